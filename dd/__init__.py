@@ -1,0 +1,1 @@
+"""Diverse Density on numeric arrays."""

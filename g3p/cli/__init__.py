@@ -1,0 +1,3 @@
+"""Thin commands over the Python interface."""
+
+__all__: list[str] = []

@@ -1,0 +1,63 @@
+"""The `g3p` command. Each command imports its heavy libraries only when it runs."""
+
+import importlib
+import logging
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from g3p.errors import G3PError
+
+COMMANDS = (
+    "evolve",
+    "dd",
+    "scorecard",
+    "inspect",
+    "convert",
+    "predict",
+    "explain",
+    "score",
+    "export",
+    "report",
+    "cv",
+    "grammar",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f"g3p.cli.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` has had enough
+        except (G3PError, OSError) as error:
+            raise click.ClickException(str(error)) from error
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="g3p")
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Mine rules that a person can read from bags of rows, or from a plain table."""
+    handler = _Notices()
+    for name in ("g3p", "dd"):
+        logger = logging.getLogger(name)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [handler]
+    context.with_resource(warnings.catch_warnings())
+    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,184 @@
+"""Bags of rows: the container that every learner and model takes."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.errors import DataError, suggestion
+
+Label = str | int | float | bool
+MISSING_LEVEL = -1
+
+
+@dataclass(frozen=True)
+class Column:
+    """An attribute: numeric, or nominal with the levels that its codes stand for."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+
+    @property
+    def nominal(self) -> bool:
+        return self.levels is not None
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {level: code for code, level in enumerate(self.levels or ())}
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """The cells of a whole data set, column by column, with the rows of each bag side by side."""
+
+    columns: tuple[Column, ...]
+    cells: Mapping[str, NDArray[Any]]  # float64 with NaN, or int32 codes with MISSING_LEVEL
+    offsets: NDArray[np.int64]  # bag b holds rows offsets[b]:offsets[b + 1]; none is empty
+    ids: NDArray[Any]  # one per bag, as in the source
+    source_rows: NDArray[np.int64] | None = None  # each row's place in the source, from 0; None: unmoved
+    aside: pd.DataFrame | None = None  # per row: columns that are shown but never learnt from
+    weights: NDArray[np.float64] | None = None  # per bag, as the source gave them
+    positive: Label | None = None  # settled on the whole data set, so that no fold flips it
+    tabular: bool = False  # the source had no bags: each row stands alone
+    reading: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready options that read such data again
+
+
+class Bags:
+    """A sequence of bags with named columns.
+
+    Indexing with a slice, a mask or positions gives a view that shares the cells, so a fold costs no copy.
+    Indexing with one integer gives that bag's rows as a DataFrame.
+    """
+
+    def __init__(self, store: Store, selection: NDArray[np.intp] | None = None) -> None:
+        self._store = store
+        self._selection = selection
+
+    def __len__(self) -> int:
+        return len(self._store.ids if self._selection is None else self._selection)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Bags and attributes. scikit-learn's splitters keep a container only if it has a shape."""
+        return len(self), len(self.columns)
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, tuple):  # scikit-learn indexes with [positions, ...]
+            key = key[0]
+        chosen = (np.arange(len(self)) if self._selection is None else self._selection)[key]
+        if np.ndim(chosen) == 0:
+            return Bags(self._store, np.array([chosen])).to_frame()
+        return Bags(self._store, chosen)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        return (self[position] for position in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Bags: {len(self)} bags, {self.n_rows} rows, {len(self.columns)} attributes>"
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """The attributes. A view keeps the whole data set's levels, also those that its rows lack."""
+        return self._store.columns
+
+    @property
+    def positive(self) -> Label | None:
+        return self._store.positive
+
+    @property
+    def tabular(self) -> bool:
+        return self._store.tabular
+
+    @property
+    def reading(self) -> Mapping[str, Any]:
+        return self._store.reading
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        return self._per_bag(self._store.ids)
+
+    @property
+    def weights(self) -> NDArray[np.float64] | None:
+        return None if self._store.weights is None else self._per_bag(self._store.weights)
+
+    @cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        return self._per_bag(np.diff(self._store.offsets))
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        """Bag b holds the entries offsets[b]:offsets[b + 1] of any per-row array."""
+        return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def source_rows(self) -> NDArray[np.int64]:
+        """Each row's place among the source's data rows, from 0."""
+        places = self._store.source_rows
+        return self._per_row(np.arange(self._store.offsets[-1]) if places is None else places)
+
+    @property
+    def aside(self) -> pd.DataFrame:
+        """The set-aside columns, one row per row."""
+        if self._store.aside is None:
+            return pd.DataFrame(index=pd.RangeIndex(self.n_rows))
+        return self._store.aside.iloc[self._rows].reset_index(drop=True)
+
+    def column(self, name: str) -> Column:
+        if name not in self._by_name:
+            raise DataError(f"The data has no column {name!r}.{suggestion(name, self._by_name)}")
+        return self._by_name[name]
+
+    def values(self, name: str) -> NDArray[Any]:
+        """One column over all rows: floats with NaN where missing, or level codes with -1 where missing."""
+        return self._per_row(self._store.cells[self.column(name).name])
+
+    def stored(self, name: str) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        """A column without a copy: all stored cells, and where each of these bags starts among them."""
+        return self._store.cells[self.column(name).name], self._starts
+
+    def to_frame(self, names: Sequence[str] | None = None) -> pd.DataFrame:
+        """The rows as a table, with nominal columns as categoricals."""
+        columns = self.columns if names is None else [self.column(name) for name in names]
+        cells = {column.name: self._decoded(column) for column in columns}
+        return pd.DataFrame(cells, index=pd.RangeIndex(self.n_rows))
+
+    def fingerprint(self) -> str:
+        """A digest of the columns, the cells and their grouping into bags."""
+        digest = hashlib.sha256(repr((self.columns, self.tabular)).encode())
+        digest.update(np.ascontiguousarray(self.sizes).data)
+        for column in self.columns:
+            digest.update(np.ascontiguousarray(self.values(column.name)).data)
+        return digest.hexdigest()
+
+    def _decoded(self, column: Column) -> Any:
+        values = self.values(column.name)
+        return pd.Categorical.from_codes(values, column.levels) if column.nominal else values
+
+    def _per_bag(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array if self._selection is None else array[self._selection]
+
+    def _per_row(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array[self._rows]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def _starts(self) -> NDArray[np.int64]:
+        return self._per_bag(self._store.offsets[:-1])
+
+    @cached_property
+    def _rows(self) -> slice | NDArray[np.int64]:
+        if self._selection is None:
+            return slice(None)
+        return np.repeat(self._starts - self.offsets[:-1], self.sizes) + np.arange(self.n_rows)

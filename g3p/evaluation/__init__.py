@@ -1,0 +1,3 @@
+"""Cross-validation and the comparison of learners."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""From a .lark file to typed productions."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Figures and the HTML report."""
+
+__all__: list[str] = []

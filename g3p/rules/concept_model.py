@@ -1,0 +1,109 @@
+"""Fitted Diverse Density models, exactly, in the user's columns and units."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from g3p.data.bags import Bags
+from g3p.rules.counts import Counts
+from g3p.rules.evaluate import numbers
+from g3p.rules.model import ScoringModel
+from g3p.rules.tree import Rule
+
+
+@dataclass(frozen=True)
+class NumericAxis:
+    """Adds (scale × (cell − centre))² to a row's distance. A missing cell counts as `fill`."""
+
+    column: str
+    centre: float
+    scale: float
+    fill: float
+
+    def distance(self, bags: Bags) -> NDArray[np.float64]:
+        cells = numbers(bags, self.column)
+        with np.errstate(over="ignore"):
+            return np.square(self.scale * (np.where(np.isnan(cells), self.fill, cells) - self.centre))
+
+
+@dataclass(frozen=True)
+class NominalAxis:
+    """Adds the cost of the row's level: `other` for a level not listed, `missing` for a missing cell."""
+
+    column: str
+    costs: tuple[tuple[str, float], ...]
+    other: float
+    missing: float
+
+    def distance(self, bags: Bags) -> NDArray[np.float64]:
+        costs = dict(self.costs)
+        by_code = [costs.get(level, self.other) for level in bags.column(self.column).levels or ()]
+        return np.array([*by_code, self.missing])[bags.values(self.column)]
+
+
+@dataclass(frozen=True)
+class Concept:
+    """A point and a scaling. A row belongs to it with probability exp(−distance)."""
+
+    axes: tuple[NumericAxis | NominalAxis, ...]
+    positive: bool  # whether it votes for the positive class
+    weight: float  # its share of a boosted sum: shrinkage × the rounds that found it
+    summary: Rule  # the short NEAR rule that describes it; `then` is the class that it votes for
+    counts: Counts  # the summary's on the training bags, taking the class that it votes for as positive
+    agreement: float  # the share of training bags on which the summary and the concept agree
+    bag: str | None = None  # the training bag and source row (from 0) that it is centred on, if any
+    row: int | None = None
+
+    def distance(self, bags: Bags) -> NDArray[np.float64]:
+        return sum((axis.distance(bags) for axis in self.axes), np.zeros(bags.n_rows))
+
+
+@dataclass(frozen=True)
+class Boosting:
+    """How Real AdaBoost adds concepts up."""
+
+    prior: float  # half the log-odds of round 0
+    n_bags: int  # the N by which a concept's probability p is smoothed to (Np + 1) / (N + 2)
+    one_sided: bool  # whether p is first raised to (1 + p) / 2
+    accuracy: tuple[float, ...] = ()  # on the training bags, from round 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConceptModel(ScoringModel):
+    """One concept, whose presence is the probability, or a boosted sum of several."""
+
+    concepts: tuple[Concept, ...]
+    combine: Literal["noisy-or", "most-likely-cause"] = "noisy-or"
+    boosting: Boosting | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(len(concept.axes) for concept in self.concepts)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(axis.column for concept in self.concepts for axis in concept.axes))
+
+    def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
+        """Per bag, the probability that the concept is in it."""
+        belongs, starts = np.exp(-concept.distance(bags)), bags.offsets[:-1]
+        if self.combine == "most-likely-cause":
+            return np.maximum.reduceat(belongs, starts)
+        return 1 - np.multiply.reduceat(1 - belongs, starts)
+
+    def vote(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
+        """Per bag, the half log-odds that a boosted concept adds for the positive class."""
+        assert self.boosting is not None
+        p, n = self.presence(concept, bags), self.boosting.n_bags
+        if self.boosting.one_sided:
+            p = (1 + p) / 2
+        return (1 if concept.positive else -1) * concept.weight * logit((n * p + 1) / (n + 2)) / 2
+
+    def probability(self, bags: Bags) -> NDArray[np.float64]:
+        if self.boosting is None:
+            return self.presence(self.concepts[0], bags)
+        votes = (self.vote(concept, bags) for concept in self.concepts)
+        return expit(2 * sum(votes, np.full(len(bags), self.boosting.prior)))
