@@ -1,0 +1,116 @@
+"""The cross-validated estimate that a learner prints beside its flattering training figures."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+from g3p.data.bags import Bags, Label
+from g3p.evaluation.metrics import accuracy, balanced_accuracy, confusion
+from g3p.evaluation.splits import Split, make_splits
+from g3p.learners.problem import Progress
+from g3p.parallel import run_all
+from g3p.rules.model import HeldOut
+
+logger = logging.getLogger(__name__)
+
+
+def held_out(
+    estimator: Any,
+    bags: Bags,
+    y: Any,
+    *,
+    folds: int = 5,
+    seed: int,
+    sample_weight: Any = None,
+    groups: Any = None,
+    fold_ids: Any = None,
+    jobs: int = 1,
+    progress: Progress | None = None,
+) -> HeldOut | None:
+    """Refit copies of a fitted g3p estimator on each training fold, and pool their test predictions.
+
+    Small data gets fewer folds. The result is None for 0 folds and, with a notice, where no estimate can be
+    made or `progress`, which is told of the folds done, asks to stop. Weights affect only the fits.
+    """
+    y = np.asarray(y)
+    splits = held_out_splits(y, folds=folds, seed=seed, groups=groups, fold_ids=fold_ids)
+    if not splits:
+        return None
+    predicted: dict[int, NDArray[Any]] = {}
+
+    def stopping(*_: int) -> bool:
+        return bool(progress and progress(len(predicted), len(splits)))
+
+    template = clone(estimator).set_params(n_jobs=1)
+    weights = None if sample_weight is None else np.asarray(sample_weight)
+    predict = partial(_predict, template, bags, y, weights, stopping if jobs == 1 else None)
+    with _no_notices(), closing(run_all(predict, splits, jobs=jobs)) as finished:
+        while len(predicted) < len(splits) and not stopping():
+            predicted.update([next(finished)])
+    if stopping():  # the last fit may have been cut short too
+        logger.info("No held-out estimate: it was interrupted.")
+        return None
+    actual = np.concatenate([y[splits[index].test] for index in predicted])
+    return _pooled(actual, np.concatenate(list(predicted.values())), estimator.model_.classes, len(splits))
+
+
+def held_out_splits(
+    y: NDArray[Any], *, folds: int, seed: int, groups: Any = None, fold_ids: Any = None
+) -> list[Split]:
+    """As many of the folds as the data allows, with a notice if that is fewer or none."""
+    if folds == 0:
+        return []
+    counts = pd.Series(y).value_counts()
+    limits = [(int(counts.iloc[-1]), f"bags of the class {str(counts.index[-1])!r}")]
+    if groups is not None:
+        limits.append((pd.Series(groups).nunique(dropna=False), "groups"))
+    limit, scarce = min(limits)
+    if limit < 2:
+        logger.info("No held-out estimate: that needs at least 2 %s.", scarce)
+        return []
+    if limit < folds and fold_ids is None:
+        logger.info("The held-out estimate uses %d folds, as there are only %d %s.", limit, limit, scarce)
+    splits = make_splits(y, folds=min(folds, limit), repeats=1, seed=seed, groups=groups, fold_ids=fold_ids)
+    if any(len(set(y[split.train])) < len(counts) for split in splits):
+        logger.info("No held-out estimate: all the bags of one class lie in the same fold.")
+        return []
+    return splits
+
+
+def _predict(
+    template: Any,
+    bags: Bags,
+    y: NDArray[Any],
+    weights: NDArray[np.float64] | None,
+    progress: Progress | None,
+    split: Split,
+) -> NDArray[Any]:
+    train = split.train
+    estimator = clone(template)
+    if estimator.random_state is None:
+        estimator.set_params(random_state=split.seed)
+    estimator.fit(bags[train], y[train], None if weights is None else weights[train], progress=progress)
+    return estimator.predict(bags[split.test])
+
+
+@contextmanager
+def _no_notices() -> Iterator[None]:
+    """Each fold would repeat the notices of the fit on all the data."""
+    before = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(before)
+
+
+def _pooled(actual: NDArray[Any], predicted: NDArray[Any], classes: tuple[Label, ...], folds: int) -> HeldOut:
+    counts = confusion(actual, predicted, classes)
+    return HeldOut(folds, accuracy(counts), balanced_accuracy(counts), tuple(map(tuple, counts.tolist())))
