@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,23 @@ Progress = Callable[[int, int], bool | None]
 """Called with the steps done and the steps planned. Returning True ends the fit with the best so far."""
 
 
+class StopLatch:
+    """A progress callback that, once told to stop, tells every later part of the fit too."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress
+        self.stopped = False
+
+    def __call__(self, done: int, planned: int) -> bool:
+        self.stopped = self.stopped or bool(self._progress and self._progress(done, planned))
+        return self.stopped
+
+
+def part_of(progress: Progress, part: int, parts: int) -> Progress:
+    """Report one of several equal parts of a fit as progress of the whole."""
+    return lambda done, planned: progress(part * planned + done, parts * planned)
+
+
 @dataclass(frozen=True)
 class Problem:
     bags: Bags
@@ -21,6 +39,22 @@ class Problem:
     classes: tuple[Label, Label]  # the negative, then the positive
     seed: int
     progress: Progress
+    part: int = 0  # with more than two classes, which of them this task is for
+
+    @classmethod
+    def of(
+        cls,
+        bags: Bags,
+        target: NDArray[np.bool_],
+        weights: NDArray[np.float64],
+        classes: tuple[Label, Label],
+        seed: int,
+        progress: Progress,
+        part: int = 0,
+    ) -> Self:
+        """A task with weights of any scale."""
+        scaled = weights / weights.mean() if np.ptp(weights) else None
+        return cls(bags, target, scaled, classes, seed, progress, part)
 
     def rule(self, condition: Condition, *, positive: bool = True) -> Rule:
         """The rule that speaks for the positive class, or for the negative, where a condition holds."""

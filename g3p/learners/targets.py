@@ -1,0 +1,58 @@
+"""Checking the labels and weights that a fit is given."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import column_or_1d
+
+from g3p.errors import DataError, G3PError
+
+
+def checked_labels(y: Any, n_bags: int) -> NDArray[Any]:
+    if y is None:
+        raise DataError("Fitting requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != n_bags:
+        raise DataError(f"There are {n_bags} bags but {len(labels)} labels. Give one label for each bag.")
+    if (absent := pd.isna(labels)).any():
+        raise DataError(f"The label at position {absent.argmax()} is missing (NaN).")
+    if (kind := type_of_target(labels, input_name="y")) not in ("binary", "multiclass"):
+        raise DataError(f"Unknown label type: {kind}. Labels must be classes: texts or whole numbers.")
+    return labels
+
+
+def bag_weights(labels: NDArray[Any], sample_weight: Any, class_weight: Any) -> NDArray[np.float64]:
+    """Each bag's own weight times its class's. At least two classes are left with some weight."""
+    weights = np.ones(len(labels)) if sample_weight is None else np.array(sample_weight, dtype=float)
+    if weights.shape != labels.shape:
+        raise DataError(f"There are {len(labels)} bags, but sample_weight has the shape {weights.shape}.")
+    classes, places = np.unique(labels, return_inverse=True)
+    weights = weights * _class_weights(classes, np.bincount(places, weights), class_weight)[places]
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("Weights must be finite and not negative.")
+    if not weights.any():
+        raise DataError("Every weight is zero.")
+    if len(left := np.unique(labels[weights > 0]).tolist()) < 2:
+        raise DataError(
+            f"The training bags have only one class, {left[0]!r}; a rule needs two to tell apart."
+        )
+    return weights
+
+
+def _class_weights(classes: NDArray[Any], totals: NDArray[Any], class_weight: Any) -> NDArray[np.float64]:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if class_weight == "balanced":
+        return 1 / np.where(totals > 0, totals, 1)
+    if not isinstance(class_weight, dict):
+        raise G3PError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    # By text, since the command line and model.json have no other kind of key.
+    given, names = {str(label): weight for label, weight in class_weight.items()}, list(map(str, classes))
+    weights = [class_weight.get(label, given.get(str(label))) for label in classes.tolist()]
+    if None in weights and sum(weight is not None for weight in weights) < len(given):
+        stray = next(label for label in given if label not in names)
+        raise G3PError(f"class_weight names {stray!r}, but the classes are {', '.join(names)}.")
+    return np.array([1 if weight is None else weight for weight in weights], dtype=float)
