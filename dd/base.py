@@ -1,0 +1,165 @@
+"""What every estimator shares: checking its input, its threads, and prediction."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from dd.algorithms import Progress
+from dd.candidates import Map
+from dd.kernels import Doubles, Task
+from dd.labels import checked_labels, checked_weights, positive_place
+from dd.likelihood import presence
+from dd.space import Space, filled
+from dd.table import Table, as_table
+
+MODELS = ("noisy-or", "most-likely-cause")
+
+
+class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
+    """A two-class classifier of bags. Its subclasses all take these parameters:
+
+    initial_scale: the scale of every column before optimising, or "auto" to choose it from the data.
+    max_steps: the most quasi-Newton steps in one optimisation.
+    model: "noisy-or" or "most-likely-cause", the way from the rows' probabilities to the bag's.
+    normalize: whether to map each numeric column's training range to [0, 1] first.
+    max_candidates: the most rows to try as a concept's point. None samples only on large data.
+    positive: the positive label. None takes the data's own, else a conventional one, else the rarer.
+    random_state: draws the starting bags, and the candidates where they are sampled.
+    n_jobs: the number of threads. The result is the same for any number.
+    """
+
+    initial_scale: float | str
+    max_steps: int
+    model: str
+    normalize: bool
+    max_candidates: int | None
+    positive: Any
+    random_state: Any
+    n_jobs: int | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
+        """Learn from a `g3p.Bags` or a list of 2-D arrays, with a label and a weight for each bag.
+
+        `progress` is called with the rounds or restarts done and planned. If it returns True, the fit ends
+        with the best so far.
+        """
+        self._check_parameters()
+        table = as_table(X)
+        labels, weights = checked_labels(y, len(table)), checked_weights(sample_weight, len(table))
+        counted = weights > 0
+        target = self._settle_classes(labels[counted], getattr(X, "positive", None))
+        space = Space.of(table.only(counted), normalize=self.normalize)
+        relative = weights[counted] / weights.max()
+        task = space.task(target, relative / relative.mean(), noisy_or=self.model == "noisy-or")
+        self.n_features_in_, self.fill_, self._levels = len(table.levels), space.fill, table.levels
+        self._names = table.names
+        with _threads(self.n_jobs) as spread:
+            self._learn(space, task, spread, progress or (lambda done, planned: None))
+        return self
+
+    def predict_proba(self, X: Any) -> Doubles:
+        """Bags × classes, in the order of `classes_`."""
+        positive = self._probability(self._table(X))
+        return np.column_stack([1 - positive, positive][:: 1 if self._positive_place else -1])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._labelled(self._probability(self._table(X)))
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if self._names is None:
+            raise AttributeError("The training bags had no column names.")
+        return np.array(self._names, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.allow_nan, tags.classifier_tags.multi_class = True, False
+        return tags
+
+    @abstractmethod
+    def _learn(self, space: Space, task: Task, spread: Map, progress: Progress) -> None: ...
+
+    @abstractmethod
+    def _probability(self, table: Table) -> Doubles:
+        """Per bag, the probability of the positive class."""
+
+    def _check_parameters(self) -> None:
+        self._require_choice("model", MODELS)
+        self._require_count("max_steps", least=0)
+        self._require_count("max_candidates", optional=True)
+        scale = self.initial_scale
+        if scale != "auto" and not (isinstance(scale, Real) and 0 < float(scale) < 1e15):
+            raise ValueError(f"initial_scale must be 'auto' or a number between 0 and 1e15, not {scale!r}.")
+
+    def _require_choice(self, name: str, choices: tuple[str, ...]) -> None:
+        if (value := getattr(self, name)) not in choices:
+            options = ", ".join(map(repr, choices))
+            raise ValueError(f"{type(self).__name__}'s {name} must be one of {options}, not {value!r}.")
+
+    def _require_count(self, name: str, *, least: int = 1, optional: bool = False) -> None:
+        value = getattr(self, name)
+        if not (optional and value is None) and not (isinstance(value, Integral) and int(value) >= least):
+            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+    def _settle_classes(self, labels: NDArray[Any], of_data: Any) -> NDArray[np.bool_]:
+        """Per bag, whether it is positive."""
+        classes, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        if len(classes) != 2:
+            cure = " g3p.ConceptClassifier takes more." if len(classes) > 2 else ""
+            raise ValueError(f"Diverse Density needs bags of two classes, but got {len(classes)}.{cure}")
+        if str(of_data) not in map(str, classes.tolist()):  # the caller has relabelled the bags
+            of_data = None
+        self._positive_place = positive_place(
+            classes, counts, of_data if self.positive is None else self.positive
+        )
+        self.classes_, self.positive_ = classes, classes.tolist()[self._positive_place]
+        return places == self._positive_place
+
+    def _table(self, X: Any) -> Table:
+        check_is_fitted(self, "initial_scale_")
+        return as_table(X).like(self._levels, self._names)
+
+    def _labelled(self, probability: Doubles) -> NDArray[Any]:
+        return self.classes_[np.where(probability > 0.5, self._positive_place, 1 - self._positive_place)]
+
+    def _presences(self, table: Table, points: Doubles, scales: Doubles) -> Iterator[Doubles]:
+        """Per concept and bag, the probability that the bag holds it, in double precision."""
+        size = max(2**22 // int(table.offsets[-1]), 1)  # concepts that share one reading of the columns
+        for start in range(0, len(points), size):
+            group = slice(start, start + size)
+            for distances in self._distances(table, points[group], scales[group]):
+                yield presence(distances, table.offsets, noisy_or=self.model == "noisy-or")
+
+    def _distances(self, table: Table, points: Doubles, scales: Doubles) -> Doubles:
+        """Concepts × rows."""
+        distances = np.zeros((len(points), table.offsets[-1]))
+        with np.errstate(over="ignore"):
+            for place in np.flatnonzero(scales.any(axis=0)):
+                gaps = filled(table.column(place), self.fill_[place]) - points[:, place, None]
+                nominal = table.levels[place] is not None
+                distances += np.square(scales[:, place, None] * (gaps != 0 if nominal else gaps))
+        return distances
+
+
+@contextmanager
+def _threads(n_jobs: int | None) -> Iterator[Map]:
+    """A `map` on that many threads. They end with the fit, so a later fork inherits none."""
+    if (count := effective_n_jobs(n_jobs)) == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,171 @@
+"""Boosted QuickDD: Real AdaBoost with Scaling Once as the weak learner."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+from sklearn.utils import check_random_state
+
+from dd.algorithms import Progress
+from dd.base import DiverseDensity
+from dd.candidates import Map, Rows, announced_rows, candidate_limit, log_densities, scan_blocks
+from dd.initial_scale import auto_scale
+from dd.kernels import Doubles, Singles, Task
+from dd.likelihood import bag_presence, fit_scale, on_row
+from dd.space import Hypothesis, Space
+from dd.table import Table
+
+
+@dataclass(frozen=True)
+class WeakLearner:
+    """Scaling Once for one class. The scan does not depend on the weights, so every round shares it."""
+
+    task: Task
+    rows: Rows
+    scale: Doubles
+    gains: list[Singles]
+
+    @classmethod
+    def of(cls, task: Task, rows: Rows, scale: float, spread: Map = map) -> "WeakLearner":
+        scales = np.full(len(task.caps), scale)
+        return cls(task, rows, scales, list(scan_blocks(task, rows, scales, spread)))
+
+    def fit(self, weights: Doubles, max_steps: int) -> Hypothesis:
+        start = on_row(self.task, self.rows[np.argmax(log_densities(self.gains, weights))], self.scale)
+        return fit_scale(self.task._replace(weights=weights), start, max_steps)
+
+
+def half_log_odds(presence: Doubles, n_bags: int, *, one_sided: bool) -> Doubles:
+    """A concept's vote for its own class, smoothed so that it stays finite."""
+    probability = (1 + presence) / 2 if one_sided else presence
+    return logit((n_bags * probability + 1) / (n_bags + 2)) / 2
+
+
+def reweighted(task: Task, score: Doubles) -> tuple[Doubles, float]:
+    """AdaBoost's weights for these half log-odds, with mean 1, and the logarithm of its exponential loss."""
+    exponents = np.where(task.target, -score, score)
+    weights = task.weights * np.exp(exponents - exponents.max())
+    return weights / weights.mean(), float(np.log(weights.sum()) + exponents.max())
+
+
+class BoostedDD(DiverseDensity):
+    """A sum of concepts, each of which votes for one class. Round 0 is the class prior.
+
+    rounds: the most concepts.
+    shrinkage: the share of each concept's half log-odds that is added, above 0 and at most 1.
+    early_stop: end before the first round that would raise the exponential loss on the training bags.
+    symmetric: seek a concept for either class in each round, and keep the likelier.
+    one_sided: let a concept abstain on bags that are far from it, rather than vote against its class.
+
+    Once fitted it has, with one entry for each round:
+
+    points_, scales_, rows_: the concepts in the data's units, and the training rows that they lie on.
+    votes_: 1 for a concept of the positive class, −1 for one of the negative.
+
+    and `prior_` (round 0's half log-odds), `accuracy_` (on the training bags, from round 0), `n_bags_`,
+    `initial_scale_` and `sampled_`.
+    """
+
+    def __init__(
+        self,
+        rounds: int = 100,
+        shrinkage: float = 0.5,
+        *,
+        initial_scale: float | str = "auto",
+        max_steps: int = 30,
+        early_stop: bool = True,
+        symmetric: bool = True,
+        one_sided: bool = True,
+        model: str = "noisy-or",
+        normalize: bool = True,
+        max_candidates: int | None = None,
+        positive: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.rounds = rounds
+        self.shrinkage = shrinkage
+        self.initial_scale = initial_scale
+        self.max_steps = max_steps
+        self.early_stop = early_stop
+        self.symmetric = symmetric
+        self.one_sided = one_sided
+        self.model = model
+        self.normalize = normalize
+        self.max_candidates = max_candidates
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """The predictions after round 0, round 1 and so on."""
+        return (self._labelled(expit(2 * score)) for score in self._scores(self._table(X)))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_count("rounds")
+        if not (isinstance(self.shrinkage, Real) and 0 < self.shrinkage <= 1):
+            raise ValueError(f"shrinkage must be above 0 and at most 1, not {self.shrinkage!r}.")
+
+    def _learn(self, space: Space, task: Task, spread: Map, progress: Progress) -> None:
+        task = task._replace(one_sided=bool(self.one_sided))
+        self.n_bags_ = len(task.target)
+        self.prior_ = float(logit((task.weights[task.target].sum() + 1) / (self.n_bags_ + 2)) / 2)
+        self.initial_scale_ = auto_scale(task) if self.initial_scale == "auto" else float(self.initial_scale)
+        found, votes, accuracy = [], [], [np.mean(task.target == (self.prior_ > 0))]
+        for hypothesis, vote, score in self._rounds(task, self._weak_learners(task, spread), spread):
+            found.append(hypothesis)
+            votes.append(vote)
+            accuracy.append(np.mean(task.target == (score > 0)))
+            if progress(len(found), self.rounds):
+                break
+        concepts = space.concepts(found)
+        self.points_ = np.array([concept.point for concept in concepts])
+        self.scales_ = np.array([concept.scale for concept in concepts])
+        self.rows_ = np.array([concept.row for concept in concepts])
+        self.votes_, self.accuracy_ = np.array(votes), np.array(accuracy)
+
+    def _weak_learners(self, task: Task, spread: Map) -> dict[int, WeakLearner]:
+        """By the vote that their concepts cast."""
+        random, learners = check_random_state(self.random_state), {}
+        limit, self.sampled_ = candidate_limit(task, self.max_candidates, kept=True), False
+        for vote in (1, -1) if self.symmetric else (1,):
+            own = task._replace(target=task.target == (vote > 0))
+            rows, sampled = announced_rows(own, limit, random)
+            learners[vote] = WeakLearner.of(own, rows, self.initial_scale_, spread)
+            self.sampled_ |= sampled
+        return learners
+
+    def _rounds(
+        self, task: Task, learners: dict[int, WeakLearner], spread: Map
+    ) -> Iterator[tuple[Hypothesis, int, Doubles]]:
+        """Per round: its concept, the concept's vote, and the training bags' half log-odds so far."""
+        score = np.full(self.n_bags_, self.prior_)
+        weights, loss = reweighted(task, score)
+        for number in range(self.rounds):
+            fit = partial(WeakLearner.fit, weights=weights, max_steps=int(self.max_steps))
+            found = dict(zip(learners, spread(fit, learners.values()), strict=True))
+            vote = min(found, key=lambda vote: found[vote].loss)
+            score = score + self._added(vote, bag_presence(task, found[vote]))
+            weights, new_loss = reweighted(task, score)
+            if self.early_stop and number > 0 and new_loss >= loss:
+                return
+            loss = new_loss
+            yield found[vote], vote, score
+
+    def _added(self, vote: int, presence: Doubles) -> Doubles:
+        return vote * self.shrinkage * half_log_odds(presence, self.n_bags_, one_sided=self.one_sided)
+
+    def _scores(self, table: Table) -> Iterator[Doubles]:
+        added = map(self._added, self.votes_, self._presences(table, self.points_, self.scales_))
+        return accumulate(added, initial=np.full(len(table), self.prior_))
+
+    def _probability(self, table: Table) -> Doubles:
+        return expit(2 * deque(self._scores(table), maxlen=1)[0])

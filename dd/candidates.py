@@ -1,0 +1,78 @@
+"""The rows of positive bags as candidates for a concept's point: choosing them, and scanning them."""
+
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dd import kernels
+from dd.kernels import Doubles, Singles, Task
+from dd.space import LANES, padded
+
+Rows = NDArray[np.intp]
+Map = Callable[..., Iterator[Any]]
+
+MAX_PAIRS = 2**28  # of a candidate and a row, in one scan
+MIN_CANDIDATES = 1024  # however many rows there are
+KEPT_GAINS = 2**26  # the most entries, of four bytes, in a scan that is kept
+BLOCK_GAINS = 2**24  # the same for one block of a scan
+BLOCK_CELLS = 2**15  # a block's candidates should stay in the processor's cache
+
+logger = logging.getLogger(__name__)
+
+
+def candidate_limit(task: Task, max_candidates: int | None = None, *, kept: bool = False) -> int:
+    """The limit given, or one that keeps a scan's time linear in the rows and its memory bounded."""
+    if max_candidates is not None:
+        return max_candidates
+    limit = max(MAX_PAIRS // len(task.members), MIN_CANDIDATES)
+    return min(limit, max(KEPT_GAINS // len(task.target), LANES)) if kept else limit
+
+
+def distinct_rows(task: Task, bags: NDArray[np.intp]) -> Rows:
+    """The rows of the given bags, in that order, less those that repeat an earlier one."""
+    sizes = np.diff(task.offsets)[bags]
+    rows = np.repeat(task.offsets[bags] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    return rows[np.sort(np.unique(task.members[rows], return_index=True)[1])]
+
+
+def candidate_rows(task: Task, limit: int, random: np.random.RandomState) -> tuple[Rows, bool]:
+    """The distinct rows of the positive bags, or a sample of them; and whether it is a sample.
+
+    A sample takes whole bags, since each is sure to hold a row of the concept, however rare those are.
+    """
+    bags = np.flatnonzero(task.target)
+    rows = distinct_rows(task, bags)
+    if len(rows) <= limit:
+        return rows, False
+    drawn = distinct_rows(task, random.permutation(bags))
+    owners = np.searchsorted(task.offsets, drawn, "right")
+    whole, cut = drawn[:limit][owners[:limit] != owners[limit]], drawn[owners == owners[limit]]
+    return np.sort(np.concatenate([whole, random.choice(cut, limit - len(whole), replace=False)])), True
+
+
+def announced_rows(task: Task, limit: int, random: np.random.RandomState) -> tuple[Rows, bool]:
+    """`candidate_rows`, with a notice when they are a sample."""
+    rows, sampled = candidate_rows(task, limit, random)
+    if sampled:
+        logger.info(f"The data is large, so a sample of {limit:,} rows is tried as the centre of a concept.")
+    return rows, sampled
+
+
+def scan_blocks(task: Task, rows: Rows, scale: Doubles, spread: Map = map) -> Iterator[Singles]:
+    """`kernels.scan` of the rows, block by block. The blocks do not depend on how they are `spread`."""
+    fitting = min(BLOCK_GAINS // len(task.target), max(BLOCK_CELLS // max(len(scale), 1), 4 * LANES))
+    size = max(fitting // LANES, 1) * LANES
+
+    def block(start: int) -> Singles:
+        members = task.members[rows[start : start + size]]
+        return np.ascontiguousarray(kernels.scan(task, padded(task.cells, members), scale)[:, : len(members)])
+
+    return spread(block, range(0, len(rows), size))
+
+
+def log_densities(blocks: Iterator[Singles] | list[Singles], weights: Doubles) -> Doubles:
+    """Per candidate of a scan, the logarithm of its diverse density: its weighted log-likelihood."""
+    return np.concatenate([kernels.weighted_sum(gains, weights) for gains in blocks])

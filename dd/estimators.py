@@ -1,0 +1,233 @@
+"""The classifiers that learn one concept."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from dd import algorithms
+from dd.algorithms import Progress, Search
+from dd.base import DiverseDensity
+from dd.candidates import Map, announced_rows, candidate_limit
+from dd.initial_scale import auto_scale
+from dd.kernels import Doubles, Task
+from dd.likelihood import fit_point_and_scale, fit_scale
+from dd.space import Hypothesis, Space
+from dd.table import Table
+
+
+class SingleConcept(DiverseDensity):
+    """Predicts the probability that a bag holds one concept. Once fitted it has:
+
+    point_, scale_: the concept in the data's units. A constant column has scale 0.
+    row_: the training row that the point lies on, counted through all bags from 0; or None.
+    log_likelihood_: on the training bags, with their weights scaled to a mean of 1.
+    initial_scale_, sampled_: the initial scale in effect, and whether the candidates were a sample.
+    """
+
+    def _learn(self, space: Space, task: Task, spread: Map, progress: Progress) -> None:
+        random = check_random_state(self.random_state)
+        starts = task._replace(target=self._starting_bags(task, random))
+        rows, self.sampled_ = announced_rows(starts, candidate_limit(task, self.max_candidates), random)
+        self.initial_scale_ = auto_scale(task) if self.initial_scale == "auto" else float(self.initial_scale)
+        scale = np.full(len(task.caps), self.initial_scale_)
+        found = self._search(Search(task, rows, scale, int(self.max_steps), spread, progress))
+        concept = space.concepts([found])[0]
+        self.point_, self.scale_, self.row_ = concept.point, concept.scale, concept.row
+        self.log_likelihood_ = -found.loss
+
+    def _starting_bags(self, task: Task, random: np.random.RandomState) -> Any:
+        """A mask of the positive bags, or of `start_bags` random ones where that is a parameter."""
+        count = getattr(self, "start_bags", None)
+        if count is None:
+            return task.target
+        drawn = random.permutation(np.flatnonzero(task.target))[:count]
+        return np.isin(np.arange(len(task.target)), drawn)
+
+    def _probability(self, table: Table) -> Doubles:
+        return next(self._presences(table, self.point_[None], self.scale_[None]))
+
+    @abstractmethod
+    def _search(self, search: Search) -> Hypothesis: ...
+
+
+class QuickDD(SingleConcept):
+    """Foulds & Frank's QuickDD: the concept's point is a row of a positive bag.
+
+    scaling: "none" takes the best row at the initial scale. "once" then fits the scale at that row.
+        "iterative" repeats those two steps up to `max_iterations` times. "only" fits a scale at every row.
+    """
+
+    def __init__(
+        self,
+        scaling: str = "once",
+        *,
+        initial_scale: float | str = 1.0,
+        max_steps: int = 200,
+        max_iterations: int = 10,
+        model: str = "noisy-or",
+        normalize: bool = True,
+        max_candidates: int | None = None,
+        positive: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.scaling = scaling
+        self.initial_scale = initial_scale
+        self.max_steps = max_steps
+        self.max_iterations = max_iterations
+        self.model = model
+        self.normalize = normalize
+        self.max_candidates = max_candidates
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_choice("scaling", ("none", "once", "iterative", "only"))
+        self._require_count("max_iterations")
+
+    def _search(self, search: Search) -> Hypothesis:
+        match self.scaling:
+            case "none":
+                return algorithms.no_scaling(search, algorithms.best_row)
+            case "once":
+                return algorithms.scaling_once(search, algorithms.best_row)
+            case "iterative":
+                return algorithms.iterative(search, algorithms.best_row, self.max_iterations)
+        return algorithms.scaling_only(search)
+
+
+class PWDD(SingleConcept):
+    """Maron's Pointwise Diverse Density: the point is the mean of each positive bag's best row.
+
+    scaling: "none" keeps the initial scale. "last" fits the scale at that mean. "iterative" repeats those two
+        steps up to `max_iterations` times. "first" takes the best of the scales fitted at every row.
+    """
+
+    def __init__(
+        self,
+        scaling: str = "last",
+        *,
+        initial_scale: float | str = 1.0,
+        max_steps: int = 200,
+        max_iterations: int = 10,
+        model: str = "noisy-or",
+        normalize: bool = True,
+        max_candidates: int | None = None,
+        positive: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.scaling = scaling
+        self.initial_scale = initial_scale
+        self.max_steps = max_steps
+        self.max_iterations = max_iterations
+        self.model = model
+        self.normalize = normalize
+        self.max_candidates = max_candidates
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_choice("scaling", ("none", "last", "iterative", "first"))
+        self._require_count("max_iterations")
+
+    def _search(self, search: Search) -> Hypothesis:
+        match self.scaling:
+            case "none":
+                return algorithms.no_scaling(search, algorithms.pointwise_mean)
+            case "last":
+                return algorithms.scaling_once(search, algorithms.pointwise_mean)
+            case "iterative":
+                return algorithms.iterative(search, algorithms.pointwise_mean, self.max_iterations)
+        return algorithms.scaling_first(search)
+
+
+class MaxDD(SingleConcept):
+    """Maron & Lozano-Pérez's maxDD: the point and the scale are optimised together, from many starts.
+
+    start_bags: start from every row of this many random positive bags; None for all of them.
+    """
+
+    def __init__(
+        self,
+        start_bags: int | None = None,
+        *,
+        initial_scale: float | str = 1.0,
+        max_steps: int = 200,
+        model: str = "noisy-or",
+        normalize: bool = True,
+        max_candidates: int | None = None,
+        positive: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.start_bags = start_bags
+        self.initial_scale = initial_scale
+        self.max_steps = max_steps
+        self.model = model
+        self.normalize = normalize
+        self.max_candidates = max_candidates
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_count("start_bags", optional=True)
+
+    def _search(self, search: Search) -> Hypothesis:
+        return algorithms.max_dd(search)
+
+
+class EMDD(SingleConcept):
+    """Zhang & Goldman's EM-DD: by turns, take each bag's nearest row and fit the concept to those rows.
+
+    Its model is the most likely cause. Of its starts it keeps the one with the fewest training errors.
+
+    scaling: "joint" optimises the point and the scale. "only" leaves the point on its starting row.
+    start_bags: start from every row of this many random positive bags; None for all of them.
+    max_iterations: the most turns from one start.
+    """
+
+    model = "most-likely-cause"
+
+    def __init__(
+        self,
+        scaling: str = "joint",
+        *,
+        initial_scale: float | str = 1.0,
+        max_steps: int = 200,
+        start_bags: int | None = 3,
+        max_iterations: int = 10,
+        normalize: bool = True,
+        max_candidates: int | None = None,
+        positive: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.scaling = scaling
+        self.initial_scale = initial_scale
+        self.max_steps = max_steps
+        self.start_bags = start_bags
+        self.max_iterations = max_iterations
+        self.normalize = normalize
+        self.max_candidates = max_candidates
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._require_choice("scaling", ("joint", "only"))
+        self._require_count("start_bags", optional=True)
+        self._require_count("max_iterations")
+
+    def _search(self, search: Search) -> Hypothesis:
+        maximise = fit_scale if self.scaling == "only" else fit_point_and_scale
+        return algorithms.em_dd(search, maximise, self.max_iterations)
