@@ -1,6 +1,6 @@
 """Fitted Diverse Density models, exactly, in the user's columns and units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -50,7 +50,7 @@ class Concept:
 
     axes: tuple[NumericAxis | NominalAxis, ...]
     positive: bool  # whether it votes for the positive class
-    weight: float  # its share of a boosted sum: shrinkage × the rounds that found it
+    weight: float  # its share of a boosted sum: the shrinkage; once merged, times the rounds that found it
     summary: Rule  # the short NEAR rule that describes it; `then` is the class that it votes for
     counts: Counts  # the summary's on the training bags, taking the class that it votes for as positive
     agreement: float  # the share of training bags on which the summary and the concept agree
@@ -86,6 +86,21 @@ class ConceptModel(ScoringModel):
     @property
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(axis.column for concept in self.concepts for axis in concept.axes))
+
+    def merged(self) -> tuple[Concept, ...]:
+        """The concepts as a person reads them: repeats as one, with their weights added, heaviest first.
+
+        Repeats may differ in scale, so prediction uses `concepts`.
+        """
+        groups: dict[Rule, list[Concept]] = {}
+        for concept in self.concepts:
+            groups.setdefault(concept.summary, []).append(concept)
+        merged = (replace(same[0], weight=round(sum(c.weight for c in same), 12)) for same in groups.values())
+        return tuple(sorted(merged, key=lambda concept: -concept.weight))
+
+    def repeats(self, concept: Concept) -> tuple[Concept, ...]:
+        """The rounds' concepts that share this one's summary."""
+        return tuple(each for each in self.concepts if each.summary == concept.summary)
 
     def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per bag, the probability that the concept is in it."""
