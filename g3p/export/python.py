@@ -1,0 +1,205 @@
+"""The model as a Python module that imports nothing but `math`."""
+
+import inspect
+from collections.abc import Iterator
+
+from g3p.export import python_runtime
+from g3p.rules.concept_model import Concept, ConceptModel, NominalAxis, NumericAxis
+from g3p.rules.model import Model
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.printing import visible
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.scorecard_model import ScorecardModel
+from g3p.rules.tree import (
+    And,
+    Between,
+    Comparison,
+    Condition,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+    Or,
+    Quantified,
+    Summary,
+    speaks_of_bags,
+)
+from g3p.rules.usage import nominal_columns
+
+_HEAD = '''"""A model exported by g3p.
+
+predict(rows) takes one bag as a list of dicts, one for each row, and returns its label. None is a missing cell.
+"""
+
+from __future__ import annotations
+
+import math'''
+
+
+def to_python(model: Model) -> str:
+    nominal = nominal_columns(model)
+    constants = [
+        f"CLASSES = {list(model.classes)!r}",
+        f"NUMERIC = {[name for name in model.columns if name not in nominal]!r}",
+        f"NOMINAL = {[name for name in model.columns if name in nominal]!r}",
+    ]
+    parts = list(_definitions(model))
+    return "\n\n\n".join(["\n\n".join([_HEAD, "\n".join(constants)]), *parts, *_helpers(parts)]) + "\n"
+
+
+def _helpers(parts: list[str]) -> list[str]:
+    """The source of the runtime's functions that the parts call, directly or not."""
+    sources = {
+        name: inspect.getsource(each)
+        for name, each in vars(python_runtime).items()
+        if inspect.isfunction(each)
+    }
+    needed: list[str] = []
+    for name, source in sources.items():  # each is defined before those that it calls
+        if any(f"{name}(" in text for text in (*parts, *needed)):
+            needed.append(source.rstrip())
+    return needed
+
+
+def _function(name: str, *lines: str) -> str:
+    return "\n    ".join([f"def {name}(rows):", *lines])
+
+
+def _definitions(model: Model) -> Iterator[str]:
+    read = "rows = _read(rows, NUMERIC, NOMINAL)"
+    if isinstance(model, OneVsRestModel):
+        yield from _one_vs_rest(model, read)
+        return
+    yield _function("predict", read, f"return CLASSES[1] if {_decision(model, '')} else CLASSES[0]")
+    if not isinstance(model, RuleModel):
+        yield _function(
+            "probability", '"""The probability of CLASSES[1]."""', read, "return _probability(rows)"
+        )
+    yield from _binary(model, "")
+
+
+def _one_vs_rest(model: OneVsRestModel, read: str) -> Iterator[str]:
+    suffixes = [f"_{place}" for place in range(len(model.members))]
+    if model.default is None:
+        claims = ", ".join(f"_probability{suffix}(rows)" for suffix in suffixes)
+        yield _function("predict", read, f"claims = [{claims}]", "return CLASSES[claims.index(max(claims))]")
+    else:
+        steps = (
+            f"if {_decision(member, suffixes[place])}:\n        return CLASSES[{place}]"
+            for place, member in enumerate(model.members)
+        )
+        yield _function("predict", read, *steps, f"return {model.default!r}")
+    for member, suffix in zip(model.members, suffixes, strict=True):
+        yield from _binary(member, suffix)
+
+
+def _decision(model: Model, suffix: str) -> str:
+    if isinstance(model, ScorecardModel):
+        return f"_total{suffix}(rows) >= {model.cutoff}"
+    return f"_holds{suffix}(rows)" if isinstance(model, RuleModel) else f"_probability{suffix}(rows) > 0.5"
+
+
+def _binary(model: Model, suffix: str) -> Iterator[str]:
+    match model:
+        case RuleModel():
+            yield _function(f"_holds{suffix}", f"# {model.rule}", f"return {_of_bag(model.rule.condition)}")
+        case ScorecardModel():
+            steps = (
+                f"if {_of_bag(item.rule.condition)}:\n        total += {item.points}" for item in model.items
+            )
+            yield _function(f"_total{suffix}", "total = 0", *steps, "return total")
+            log_odds = f"{_number(model.intercept)} + {_number(model.slope)} * _total{suffix}(rows)"
+            yield _function(f"_probability{suffix}", f"return _logistic({log_odds})")
+        case ConceptModel():
+            yield from _concepts(model, suffix)
+
+
+def _concepts(model: ConceptModel, suffix: str) -> Iterator[str]:
+    presence = "_noisy_or" if model.combine == "noisy-or" else "_most_likely_cause"
+    if (boosting := model.boosting) is None:
+        yield _function(f"_probability{suffix}", f"return {presence}(rows, _CONCEPTS{suffix}[0])")
+    else:
+        vote = f"_vote({presence}(rows, concept), concept, {boosting.n_bags}, {boosting.one_sided})"
+        steps = [
+            f"total = {_number(boosting.prior)}",
+            f"for concept in _CONCEPTS{suffix}:",
+            f"    total += {vote}",
+        ]
+        yield _function(f"_probability{suffix}", *steps, "return _logistic(2 * total)")
+    lines = (line for concept in model.concepts for line in _concept(concept))
+    legend = "# numeric: column, centre, scale, value of a missing cell\n# nominal: column, costs, cost of another level, of a missing cell"
+    yield "\n    ".join([f"{legend}\n_CONCEPTS{suffix} = [", *lines]) + "\n]"
+
+
+def _concept(concept: Concept) -> Iterator[str]:
+    yield f"{{  # summary: {visible(str(concept.summary))}"
+    yield f'    "weight": {_number(concept.weight if concept.positive else -concept.weight)},'
+    yield '    "numeric": ['
+    for axis in concept.axes:
+        if isinstance(axis, NumericAxis):
+            yield f"        {(axis.column, float(axis.centre), float(axis.scale), float(axis.fill))!r},"
+    yield "    ],"
+    yield '    "nominal": ['
+    for axis in concept.axes:
+        if isinstance(axis, NominalAxis):
+            costs = {level: float(cost) for level, cost in axis.costs}
+            yield f"        {(axis.column, costs, float(axis.other), float(axis.missing))!r},"
+    yield "    ],"
+    yield "},"
+
+
+def _of_bag(condition: Condition) -> str:
+    return _expression(condition if speaks_of_bags(condition) else Quantified("some", condition))
+
+
+def _expression(condition: Condition) -> str:
+    """A missing number is NaN, which fails every inequality, and a missing level is None."""
+    match condition:
+        case And(operands) | Or(operands):
+            parts = (
+                f"({_expression(each)})" if isinstance(each, And | Or) else _expression(each)
+                for each in operands
+            )
+            return (" and " if isinstance(condition, And) else " or ").join(parts)
+        case Quantified():
+            return _clause(condition)
+        case Summary(statistic, column, sign, value):
+            subject = "len(rows)" if column is None else f"_{statistic}(rows, {column!r})"
+            return f"{subject} {sign} {_number(value)}"
+        case Comparison(column, sign, str(level)):
+            return (
+                f"row[{column!r}] == {level!r}"
+                if sign == "="
+                else f"row[{column!r}] not in ({level!r}, None)"
+            )
+        case Comparison(column, "!=", value):
+            return f"abs(row[{column!r}] - {_number(value)}) > 0"
+        case Comparison(column, sign, value):
+            return f"row[{column!r}] {'==' if sign == '=' else sign} {_number(value)}"
+        case Between(column, low, high):
+            return f"{_number(low)} <= row[{column!r}] <= {_number(high)}"
+        case OneOf(column, levels):
+            return f"row[{column!r}] in {levels!r}"
+        case IsMissing(column):
+            return f"_is_missing(row[{column!r}])"
+        case Near(terms):
+            return f"_near({', '.join(map(_term, terms))})"
+
+
+def _clause(clause: Quantified) -> str:
+    rows = f"({_expression(clause.condition)} for row in rows)"
+    if clause.amount is None:
+        return {"some": "any", "every": "all", "no": "not any"}[clause.kind] + rows
+    needed = int(clause.amount) if clause.kind == "count" else f"{_number(clause.amount)} * len(rows) / 100"
+    return f"sum{rows} >= {needed}"
+
+
+def _term(term: NumericTerm | NominalTerm) -> str:
+    if isinstance(term, NominalTerm):
+        return f"_penalty(row[{term.column!r}], {term.level!r}, {_number(term.penalty)})"
+    return f"_square((row[{term.column!r}] - {_number(term.centre)}) / {_number(term.width)})"
+
+
+def _number(value: float | str) -> str:
+    return repr(float(value))

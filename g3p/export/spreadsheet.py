@@ -1,0 +1,35 @@
+"""CSV that a spreadsheet opens without taking any text for a formula."""
+
+import csv
+import re
+from types import SimpleNamespace
+from typing import Any
+
+import pandas as pd
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+
+
+def safe_csv(table: pd.DataFrame) -> str:
+    """The table without its index. Text that could start a formula gets an apostrophe before it."""
+    return verbatim_csv(table.apply(_defused_column).rename(columns=_defused))
+
+
+def verbatim_csv(table: pd.DataFrame) -> str:
+    """The table without its index, with every cell as it is."""
+    lines: list[str] = []
+    # The writer quotes a cell with a carriage return only if its own line ending has one.
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    writer.writerow(table.columns)
+    writer.writerows(table.astype(object).where(table.notna(), None).itertuples(index=False))
+    return "".join(f"{line[:-2]}\n" for line in lines)
+
+
+def _defused_column(column: pd.Series) -> pd.Series:
+    return column if pd.api.types.is_numeric_dtype(column) else column.map(_defused)
+
+
+def _defused(cell: Any) -> Any:
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if risky else cell

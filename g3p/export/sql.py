@@ -1,0 +1,87 @@
+"""The model as one SELECT that scores a table in place, on SQLite, DuckDB and PostgreSQL."""
+
+from g3p.export.sql_concepts import ConceptSql, logistic
+from g3p.export.sql_query import BAG, Query
+from g3p.export.sql_rules import of_bag
+from g3p.export.sql_syntax import chained, double, identifier, labels, number, numeric_cell, table_name
+from g3p.rules.concept_model import ConceptModel
+from g3p.rules.model import Model
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.scorecard_model import ScorecardModel
+from g3p.rules.usage import nominal_columns
+
+DEFAULT_TABLE = "data"
+
+
+def to_sql(model: Model, table: str | None = None, bag: str | None = None) -> str:
+    """A query with the columns `bag` and `prediction`.
+
+    `bag` is the column of ids, by default the one that training used. A plain table's rows are numbered.
+    """
+    scorer = _Scorer(model)
+    prediction = scorer.prediction(model)
+    selects = {"g3p_cells": _cells(model, DEFAULT_TABLE if table is None else table, bag)}
+    for step in scorer.query.steps():
+        selects[f"g3p_{step.name}"] = step.select(next(reversed(selects)))
+    # Left to inline the steps, an engine would repeat each expression wherever its name is used.
+    steps = ",\n".join(f"{name} AS MATERIALIZED (\n  {select}\n)" for name, select in selects.items())
+    result = f"SELECT {BAG} AS bag,\n  {prediction} AS prediction\nFROM {next(reversed(selects))}"
+    return f"WITH {steps}\n{result}\nORDER BY {BAG}\n"
+
+
+def _cells(model: Model, table: str, bag: str | None) -> str:
+    """Columns go by `t.`, because SQLite takes an unknown name in bare double quotes for a string."""
+    if bag is None and not model.tabular:
+        bag = str(model.origin.reading.get("bag") or "bag")
+    columns = [f"{'ROW_NUMBER() OVER ()' if bag is None else f't.{identifier(bag)}'} AS {BAG}"]
+    nominal = nominal_columns(model)
+    for name in model.columns:
+        cell = f"t.{identifier(name)}"
+        columns.append(f"{cell if name in nominal else numeric_cell(cell)} AS {identifier(name)}")
+    return "SELECT " + ",\n    ".join(columns) + f"\n  FROM {table_name(table)} AS t"
+
+
+class _Scorer:
+    def __init__(self, model: Model) -> None:
+        members = model.members if isinstance(model, OneVsRestModel) else (model,)
+        self.query = Query()
+        self._nominal = nominal_columns(model)
+        self._concepts = ConceptSql(self.query, [each for each in members if isinstance(each, ConceptModel)])
+
+    def prediction(self, model: Model) -> str:
+        names = labels(model.classes)
+        if not isinstance(model, OneVsRestModel):
+            return f"CASE WHEN {self._decision(model)} THEN {names[1]} ELSE {names[0]} END"
+        if model.default is None:
+            claims = [self.query.claim.add(self._probability(member)) for member in model.members]
+            tests = [
+                chained([f"{claim} >= {later}" for later in claims[place + 1 :]], " AND ")
+                for place, claim in enumerate(claims[:-1])
+            ]
+            otherwise = names[-1]
+        else:
+            tests = [self._decision(member) for member in model.members]
+            otherwise = names[model.classes.index(model.default)]
+        cases = "".join(f"\n    WHEN {test} THEN {name}" for test, name in zip(tests, names, strict=False))
+        return f"CASE{cases}\n    ELSE {otherwise}\n  END"
+
+    def _decision(self, model: Model) -> str:
+        if isinstance(model, RuleModel):
+            return self.query.per_bag.add(f"({of_bag(model.rule.condition, self._nominal)})")
+        if isinstance(model, ScorecardModel):
+            return f"{self._total(model)} >= {model.cutoff}"
+        return f"{self._probability(model)} > 0.5"
+
+    def _probability(self, model: Model) -> str:
+        if isinstance(model, ConceptModel):
+            return self._concepts.probability(model)
+        assert isinstance(model, ScorecardModel)
+        return logistic(f"{number(model.intercept)} + {number(model.slope)} * {double(self._total(model))}")
+
+    def _total(self, model: ScorecardModel) -> str:
+        earned = [
+            f"CASE WHEN {of_bag(item.rule.condition, self._nominal)} THEN {item.points} ELSE 0 END"
+            for item in model.items
+        ]
+        return self.query.per_bag.add(chained(earned, "\n      + ") or "0")

@@ -1,0 +1,89 @@
+"""Conditions as SQL. Nothing is ever negated, so a comparison with NULL acts as false."""
+
+from g3p.export.sql_syntax import chained, double, has_level, identifier, level_missing, number
+from g3p.rules.soundness import nesting
+from g3p.rules.tree import (
+    And,
+    Between,
+    Comparison,
+    Condition,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+    Or,
+    Quantified,
+    Summary,
+    speaks_of_bags,
+)
+
+_DEEP = 8
+
+
+def of_bag(condition: Condition, nominal: set[str]) -> str:
+    """An aggregate over a bag's rows that is true where the condition holds."""
+    return _expression(condition if speaks_of_bags(condition) else Quantified("some", condition), nominal)
+
+
+def _expression(condition: Condition, nominal: set[str]) -> str:
+    match condition:
+        case And() | Or():
+            return _joined(condition, nominal)
+        case Quantified():
+            return _clause(condition, nominal)
+        case Summary(_, _, sign, value):
+            return f"{_statistic(condition)} {sign} {number(value)}"
+        case Near(terms):
+            return "(" + "\n      + ".join(map(_term, terms)) + ") <= 1"
+    cell = identifier(condition.column)
+    match condition:
+        case Comparison(_, "=", str(level)):
+            return has_level(cell, [level])
+        case Comparison(_, _, str(level)):
+            return f"CASE WHEN {level_missing(cell)} OR {has_level(cell, [level])} THEN 0 ELSE 1 END = 1"
+        case Comparison(_, sign, value):
+            return f"{cell} {sign} {number(value)}"
+        case Between(_, low, high):
+            return f"{cell} BETWEEN {number(low)} AND {number(high)}"
+        case OneOf(_, levels):
+            return has_level(cell, levels)
+        case IsMissing(column):
+            return level_missing(cell) if column in nominal else f"{cell} IS NULL"
+
+
+def _joined(condition: And | Or, nominal: set[str]) -> str:
+    # SQLite's parser holds 100 pending symbols: a deep rule opens with its deepest part, and spares parentheses.
+    deep = nesting(condition) > _DEEP
+    operands = sorted(condition.operands, key=nesting, reverse=True) if deep else condition.operands
+    enclosed = Or if deep else And | Or
+    texts = ((_expression(each, nominal), isinstance(each, enclosed)) for each in operands)
+    parts = [f"({text})" if enclose else text for text, enclose in texts]
+    return chained(parts, " AND " if isinstance(condition, And) else " OR ")
+
+
+def _clause(clause: Quantified, nominal: set[str]) -> str:
+    matching = f"COUNT(CASE WHEN {_expression(clause.condition, nominal)} THEN 1 END)"
+    if clause.amount is None:
+        return matching + {"some": " > 0", "every": " = COUNT(*)", "no": " = 0"}[clause.kind]
+    if clause.kind == "count":
+        return f"{matching} >= {int(clause.amount)}"
+    return f"{matching} >= {number(clause.amount)} * {double('COUNT(*)')} / 100"
+
+
+def _statistic(summary: Summary) -> str:
+    if summary.column is None:
+        return "COUNT(*)"
+    cell = identifier(summary.column)
+    return f"SUM({cell})" if summary.statistic == "sum" else f"SUM({cell}) / NULLIF(COUNT({cell}), 0)"
+
+
+def _term(term: NumericTerm | NominalTerm) -> str:
+    cell = identifier(term.column)
+    if isinstance(term, NominalTerm):
+        cases = f"WHEN {level_missing(cell)} THEN NULL WHEN {has_level(cell, [term.level])} THEN 0"
+        return f"CASE {cases} ELSE {double(number(term.penalty))} END"
+    # PostgreSQL raises an error where a product overflows or underflows.
+    offset, width = f"({cell} - {number(term.centre)})", number(term.width)
+    guards = f"WHEN ABS{offset} > {width} * 2 THEN 4 WHEN ABS{offset} <= {term.width * 1e-20:.0e} THEN 0"
+    return f"CASE {guards} ELSE {offset} / {width} * ({offset} / {width}) END"

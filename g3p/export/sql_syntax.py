@@ -1,0 +1,85 @@
+"""Names, literals and cells, spelt so that SQLite, DuckDB and PostgreSQL all read them alike."""
+
+import math
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+
+from g3p.data.bags import Label
+from g3p.errors import G3PError
+
+_GROUP = 50  # operands in a row; the engines refuse an expression about 1,000 deep
+_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def identifier(name: str) -> str:
+    return _enclosed(name, '"')
+
+
+def string(text: str) -> str:
+    return _enclosed(text, "'")
+
+
+def table_name(name: str) -> str:
+    """`schema.table` has two parts. A name with a dot of its own comes in double quotes."""
+    if re.fullmatch(r'"([^"]|"")+"(\."([^"]|"")+")*', name):
+        return name
+    if not all(parts := name.split(".")):
+        raise G3PError(f"{name!r} is not a table's name.")
+    return ".".join(map(identifier, parts))
+
+
+def number(value: float | str) -> str:
+    """A literal that becomes exactly this double."""
+    value = float(value)
+    text = repr(value)
+    if abs(Fraction(text) - Fraction(value)) > 0.49 * Fraction(math.ulp(value)) or abs(value) > 1e50:
+        text = f"{value:.17e}"  # SQLite may round the shortest form to the next double
+    elif len(text) > 15 and "e" not in text:
+        text += "e0"  # DuckDB would take it for a decimal, and convert that inexactly
+    return f"({text})" if text.startswith("-") else text  # two minus signs start a comment
+
+
+def labels(classes: Sequence[Label]) -> list[str]:
+    """The classes as literals of one type."""
+    if any(isinstance(label, str) for label in classes):
+        return [string(str(label)) for label in classes]
+    return [number(label) if isinstance(label, float) else str(label).upper() for label in classes]
+
+
+def double(expression: str) -> str:
+    return f"CAST({expression} AS DOUBLE PRECISION)"
+
+
+def numeric_cell(cell: str) -> str:
+    """A double or NULL, also where numbers were imported as text, or NaN marks the missing ones."""
+    return f"CASE WHEN LOWER(TRIM(CAST({cell} AS TEXT))) NOT IN ('', '?', 'na', 'nan', '-nan') THEN {double(cell)} END"
+
+
+def level_missing(cell: str) -> str:
+    return f"COALESCE(CAST({cell} AS TEXT), '') = ''"
+
+
+def has_level(cell: str, levels: Sequence[str]) -> str:
+    """True where the cell is one of the levels, be it stored as text, a number or a boolean."""
+    spellings = [*levels, *(_TRUTHS[level.lower()] for level in levels if level.lower() in _TRUTHS)]
+    test = f"CAST({cell} AS TEXT) IN ({', '.join(map(string, spellings))})"
+    if typed := [level for level in levels if _NUMERAL.fullmatch(level) or level.lower() in _TRUTHS]:
+        return f"({test} OR {cell} IN ({', '.join(map(string, typed))}))"  # these take the column's type
+    return test
+
+
+def chained(parts: Sequence[str], separator: str) -> str:
+    """The parts joined, in parenthesised groups if there are many."""
+    while len(parts) > _GROUP:
+        parts = [
+            f"({separator.join(parts[start : start + _GROUP])})" for start in range(0, len(parts), _GROUP)
+        ]
+    return separator.join(parts)
+
+
+def _enclosed(text: str, quote: str) -> str:
+    if "\0" in text:
+        raise G3PError(f"SQL cannot hold the NUL character in {text!r}.")
+    return quote + text.replace(quote, quote * 2) + quote

@@ -1,0 +1,107 @@
+"""Explanations as tables: per bag, the prediction and the rows behind it."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from g3p.data.bags import MISSING_LEVEL, Bags
+from g3p.rules.accounts import Account, accountant
+from g3p.rules.evidence import Evidence, Finding
+from g3p.rules.model import Model
+from g3p.rules.predictions import predict_rows, prediction_table
+from g3p.rules.printing import level_text, name_text, number_text
+
+__all__ = ["explain", "predict_rows"]
+
+_BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
+_ROWS_WITH_VALUES = 5
+_BRIEF = ["reason", "rows", "values", "failed"]
+_DETAILED = ["subject", "note", "row", "values", "failed"]
+
+
+def explain(model: Model, bags: Bags, *, detail: bool = False) -> pd.DataFrame:
+    """One line per bag: its prediction, the `reason`, and the `rows` behind it with their `values`.
+
+    For a negative, `rows` starts with the nearest miss, and `failed` is what that row failed. Rows are
+    numbered as in the source, from 1, and their set-aside columns come last. `detail` gives instead one
+    line for each row and each clause, rule or concept that it counts for, with nothing left out.
+    """
+    spread = cache(partial(_spread, bags))
+    owners, lines, aside_lines = [], [], []
+    for start, batch in _batches(bags):
+        account_of, writer = accountant(model, Evidence(batch, spread)), _Writer(batch)
+        for bag in range(len(batch)):
+            account = account_of(bag)
+            for line, rows in writer.detailed(account) if detail else [writer.brief(account)]:
+                owners.append(start + bag)
+                lines.append(line)
+                aside_lines.append(writer.aside(rows))
+    table = prediction_table(model, bags).iloc[owners].reset_index(drop=True)
+    table = table.join(pd.DataFrame(lines, columns=_DETAILED if detail else _BRIEF))
+    if detail:
+        table["row"] = table["row"].astype("Int64")
+    return table.join(pd.DataFrame(aside_lines, columns=bags[:0].aside.columns), rsuffix=" (data)")
+
+
+def _batches(bags: Bags) -> Iterator[tuple[int, Bags]]:
+    starts = np.unique(bags.offsets[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
+    for start, end in zip(starts, [*starts[1:], len(bags)], strict=False):
+        yield start, bags[start:end]
+
+
+def _spread(bags: Bags, name: str) -> float:
+    with np.errstate(over="ignore"):
+        deviation = pd.Series(bags.values(name)).std()
+    return deviation if 0 < deviation < np.inf else 1.0
+
+
+class _Writer:
+    """Turns accounts into lines of text, each with the rows that it speaks of."""
+
+    def __init__(self, bags: Bags) -> None:
+        self._bags = bags
+        self._numbers = (bags.source_rows + 1).tolist()
+        self._aside = bags.aside.astype(object).fillna("").to_numpy()
+        self._values = cache(bags.values)
+        self._name = cache(name_text)
+
+    def brief(self, account: Account) -> tuple[list[Any], list[int]]:
+        shown: dict[int, dict[str, None]] = {}  # rows and their columns, both in order of first mention
+        for finding in account.leading:
+            for row in finding.rows:
+                shown.setdefault(row, {}).update(dict.fromkeys(finding.columns))
+        rows = list(shown)
+        values = [
+            f"row {self._numbers[row]}: {self._cells(row, shown[row])}" for row in rows[:_ROWS_WITH_VALUES]
+        ]
+        if len(rows) > _ROWS_WITH_VALUES:
+            values.append(f"and {len(rows) - _ROWS_WITH_VALUES:,} more")
+        numbers = ", ".join(str(self._numbers[row]) for row in rows)
+        failed = next((finding.title + finding.failed for finding in account.leading if finding.failed), "")
+        return [account.reason, numbers, "; ".join(values), failed], rows
+
+    def detailed(self, account: Account) -> Iterator[tuple[list[Any], list[int]]]:
+        for finding in account.leading + account.others() or [Finding("", account.reason)]:
+            start = [finding.title + finding.subject, finding.note]
+            if not finding.rows:
+                yield [*start, None, "", finding.failed], []
+            for place, row in enumerate(finding.rows):
+                failed = "" if place else finding.failed
+                yield [*start, self._numbers[row], self._cells(row, finding.columns), failed], [row]
+
+    def aside(self, rows: list[int]) -> list[str]:
+        """Each set-aside column over the rows; a value that they all share is given once."""
+        texts = ([str(cell) for cell in column] for column in self._aside[rows].T)
+        return [", ".join(cells[:1] if len(set(cells)) == 1 else cells) for cells in texts]
+
+    def _cells(self, row: int, names: Iterable[str]) -> str:
+        return ", ".join(self._cell(row, name) for name in names)
+
+    def _cell(self, row: int, name: str) -> str:
+        value, levels = self._values(name)[row], self._bags.column(name).levels
+        if value == MISSING_LEVEL if levels is not None else np.isnan(value):
+            return f"{self._name(name)} is missing"
+        return f"{self._name(name)} = {number_text(value) if levels is None else level_text(levels[value])}"

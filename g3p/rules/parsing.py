@@ -1,0 +1,233 @@
+"""Rule text to a rule. The syntax is in rule_text.lark."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any, TypeVar
+
+from lark import Lark, Token, Transformer_NonRecursive, Tree, UnexpectedInput, UnexpectedToken, v_args
+from lark.exceptions import VisitError
+
+from g3p.data.bags import Label
+from g3p.errors import RuleError
+from g3p.rules.printing import WHOLE_NUMBER
+from g3p.rules.soundness import MAX_NESTING, TOO_DEEP, node_fault
+from g3p.rules.syntax_errors import pointing_at, unexpected
+from g3p.rules.tree import (
+    And,
+    Between,
+    Comparison,
+    Condition,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+    Or,
+    Quantified,
+    Rule,
+    Summary,
+    join,
+    speaks_of_bags,
+)
+
+MAX_CHARACTERS = 500_000
+_RULING_OUT = 2.0  # the penalty of a nominal NEAR term typed without one: anything above 1 rules a row out
+_SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!="}
+_GLUED = re.compile(r"\w\w")
+_Node = TypeVar("_Node")
+
+
+def parse_rule(text: str) -> Rule:
+    """Read a rule such as `IF SOME row HAS f36 <= -94 THEN musk ELSE non-musk`.
+
+    IF, THEN and ELSE may be left out. Text that is no rule raises a `RuleError` that points at the fault.
+    """
+    if len(text) > MAX_CHARACTERS:
+        raise RuleError(f"The rule is longer than {MAX_CHARACTERS:,} characters.")
+    try:
+        return _Builder(text).transform(_syntax_tree(text))
+    except VisitError as error:
+        raise error.orig_exc from None
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("rule_text.lark", rel_to=__file__, start="rule", parser="lalr", propagate_positions=True)
+
+
+def _syntax_tree(text: str) -> Tree[Token]:
+    progress = _parser().parse_interactive(text)
+    previous, depth = None, 0
+    try:
+        for token in progress.lexer_thread.lex(progress.parser_state):
+            depth += (token.type == "LPAR") - (token.type == "RPAR")
+            if depth > MAX_NESTING + 2:  # a NEAR and a penalty in it have parentheses too
+                raise pointing_at(text, token.start_pos, TOO_DEEP)
+            if _GLUED.match(text, token.end_pos - 1):  # or `orange` would pass for `OR ange`
+                raise UnexpectedToken(token, set())
+            progress.feed_token(token)
+            previous = token
+        return progress.feed_eof(previous)
+    except UnexpectedInput as error:
+        ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+        position = len(text.rstrip()) if ended else error.pos_in_stream or 0
+        raise unexpected(text, position, previous, _accepted(text[:position]), _parser()) from None
+
+
+def _accepted(opening: str) -> set[str]:
+    """The terminals that may follow this much text."""
+    progress = _parser().parse_interactive(opening)
+    progress.exhaust_lexer()
+    return progress.accepts()
+
+
+@dataclass
+class _Link:
+    """One step of a chain, with the quantifier that opens there, if any."""
+
+    position: int
+    quantifier: partial[Quantified] | None
+    condition: Condition
+
+
+@v_args(inline=True)
+class _Builder(Transformer_NonRecursive[Token, Rule]):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    def rule(self, condition: Condition, then: Token | None, otherwise: Token | None) -> Rule:
+        return Rule(condition, self._label(then), self._label(otherwise))
+
+    def chain(self, *parts: Any) -> Condition:
+        """A quantifier reaches to the next statement about the bag, or to the end of its parentheses."""
+        links: tuple[_Link, ...] = parts[::2]
+        words = [word.type for word in parts[1::2]]
+        starts = [i for i, link in enumerate(links) if link.quantifier or speaks_of_bags(link.condition)]
+        if not starts:
+            return self._joined([link.condition for link in links], words, links[0].position)
+        if starts[0] > 0:
+            raise self._stray(links[0])
+        spans = zip(starts, [*starts[1:], len(links)], strict=True)
+        clauses = [self._clause(links[start:end], words[start : end - 1]) for start, end in spans]
+        return self._joined(clauses, [words[start - 1] for start in starts[1:]], links[0].position)
+
+    @v_args(meta=True)
+    def link(self, meta: Any, parts: list[Any]) -> _Link:
+        return _Link(meta.start_pos, *parts)
+
+    def quantifier(self, word: Token) -> partial[Quantified]:
+        return partial(Quantified, word.type.lower())  # type: ignore[arg-type]
+
+    def at_least(self, amount: Token) -> partial[Quantified]:
+        return partial(Quantified, "count", amount=self._number(amount))
+
+    def at_least_percent(self, amount: Token) -> partial[Quantified]:
+        return partial(Quantified, "percent", amount=self._number(amount))
+
+    def inequality(self, name: Token, sign: Token, value: Token) -> Comparison:
+        return Comparison(self._word(name), _sign(sign), self._number(value))
+
+    def equality(self, name: Token, sign: Token, value: Token) -> Comparison:
+        """A whole number stays text, as `007` must, until `bind_rule` finds its column to be numeric."""
+        numeric = value.type == "NUMBER" and not WHOLE_NUMBER.fullmatch(value)
+        return Comparison(
+            self._word(name), _sign(sign), self._number(value) if numeric else self._word(value)
+        )
+
+    def between(self, name: Token, low: Token, _: Token, high: Token) -> Between:
+        return self._sound(Between(self._word(name), self._number(low), self._number(high)), low.start_pos)
+
+    def one_of(self, name: Token, *levels: Token) -> OneOf:
+        return OneOf(self._word(name), tuple(map(self._word, levels)))
+
+    def is_missing(self, name: Token) -> IsMissing:
+        return IsMissing(self._word(name))
+
+    def near(self, _: Token, *terms: NumericTerm | NominalTerm) -> Near:
+        return Near(terms)
+
+    def numeric_term(self, name: Token, _: Token, centre: Token, width: Token) -> NumericTerm:
+        term = NumericTerm(self._word(name), self._number(centre), self._number(width))
+        return self._sound(term, width.start_pos)
+
+    def nominal_term(self, name: Token, _: Token, level: Token, penalty: Token | None) -> NominalTerm:
+        cost = _RULING_OUT if penalty is None else self._number(penalty)
+        return self._sound(
+            NominalTerm(self._word(name), self._word(level), cost), (penalty or level).start_pos
+        )
+
+    def row_count(self, _: Token, sign: Token, value: Token) -> Summary:
+        return Summary("count", None, _sign(sign), self._number(value))
+
+    def summary(self, statistic: Token, name: Token, sign: Token, value: Token) -> Summary:
+        return Summary(
+            "mean" if statistic.type == "MEAN" else "sum", self._word(name), _sign(sign), self._number(value)
+        )
+
+    def _clause(self, links: tuple[_Link, ...], words: list[str]) -> Condition:
+        first = links[0]
+        if first.quantifier is None:
+            if len(links) > 1:
+                raise self._stray(links[1])
+            return first.condition
+        self._sound(first.quantifier(first.condition), first.position)
+        tests = self._joined([link.condition for link in links], words, first.position)
+        return self._sound(first.quantifier(tests), first.position)
+
+    def _joined(self, conditions: list[Condition], words: list[str], position: int) -> Condition:
+        """AND binds more tightly than OR."""
+        groups = [[conditions[0]]]
+        for word, condition in zip(words, conditions[1:], strict=True):
+            if word == "OR":
+                groups.append([])
+            groups[-1].append(condition)
+        return self._sound(join(Or, [join(And, group) for group in groups]), position)
+
+    def _stray(self, link: _Link) -> RuleError:
+        cure = "Put a quantifier, such as SOME row HAS, before it."
+        return pointing_at(
+            self._text,
+            link.position,
+            f"This tests one row, but it is joined with a statement about the bag. {cure}",
+        )
+
+    def _sound(self, node: _Node, position: int | None) -> _Node:
+        if fault := node_fault(node):
+            raise pointing_at(self._text, position or 0, fault)
+        return node
+
+    def _number(self, token: Token) -> float:
+        if token.type != "NUMBER":
+            raise pointing_at(self._text, token.start_pos or 0, "Expected a number.")
+        if not math.isfinite(number := float(token.replace("−", "-"))):
+            raise pointing_at(self._text, token.start_pos or 0, "This number is too large.")
+        return number
+
+    def _word(self, token: Token) -> str:
+        if token.type != "STRING":
+            return str(token)
+        if not token.startswith('"'):
+            return token[1:-1]
+        try:
+            return json.loads(token, strict=False)
+        except json.JSONDecodeError as error:
+            position = (token.start_pos or 0) + error.pos
+            raise pointing_at(self._text, position, r"Write a backslash in quotes as \\.") from None
+
+    def _label(self, token: Token | None) -> Label | None:
+        if token is None:
+            return None
+        if token.type == "NUMBER":
+            number = self._number(token)
+            if not WHOLE_NUMBER.fullmatch(token):
+                return number
+            return str(token) if re.match(r"-?0.", token) else int(token)  # 007 is not 7
+        return {"True": True, "False": False}.get(token, self._word(token))
+
+
+def _sign(token: Token) -> Any:
+    return _SPELLINGS.get(token, str(token))

@@ -1,0 +1,92 @@
+"""What a stored model must satisfy beyond the types of its fields."""
+
+from dataclasses import astuple
+
+from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NominalAxis
+from g3p.rules.counts import Counts
+from g3p.rules.model import HeldOut, Model, ScoringModel
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.scorecard_model import ScorecardModel
+from g3p.rules.soundness import node_fault
+from g3p.rules.usage import column_uses, kept_rules
+
+MAX_POINTS = 100_000  # a scorecard's table has a line for each total
+
+
+def fault(part: object) -> str | None:
+    """What is wrong with this part of a model, if anything. The parts inside it are taken to be sound."""
+    match part:
+        case Counts() if min(astuple(part)) < 0:
+            return "A count is negative."
+        case HeldOut(folds, accuracy, balanced) if folds < 1 or not (
+            0 <= accuracy <= 1 and 0 <= balanced <= 1
+        ):
+            return "The held-out estimate is out of range."
+        case NominalAxis(_, costs, other, missing) if min(other, missing, *dict(costs).values()) < 0:
+            return "A cost is negative."
+        case Concept() if part.weight < 0 or not 0 <= part.agreement <= 1:
+            return "The concept's weight or agreement is out of range."
+        case Boosting() if not 1 <= part.n_bags < 2**50:
+            return "The number of bags is out of range."
+        case Model():
+            return _class_fault(part) or _kind_fault(part) or _schema_fault(part)
+    return node_fault(part)
+
+
+def _class_fault(model: Model) -> str | None:
+    count = len(model.classes)
+    if count < 2 or (count > 2 and not isinstance(model, OneVsRestModel)):
+        return f"This kind of model cannot have {count} classes."
+    if len(set(map(str, model.classes))) < count:
+        return "A class is listed twice."
+    held_out = model.origin.held_out
+    if held_out and [len(row) for row in held_out.confusion] != [count] * count:
+        return "The held-out confusion matrix does not fit the classes."
+    return None
+
+
+def _kind_fault(model: Model) -> str | None:
+    match model:
+        case RuleModel():
+            negative, positive = model.classes
+            if any(
+                rule.then not in (None, positive) or rule.otherwise not in (None, negative)
+                for rule in kept_rules(model)
+            ):
+                return "A rule's labels are not the model's classes."
+        case ConceptModel() if model.boosting is None and len(model.concepts) != 1:
+            return "A model without boosting has exactly one concept."
+        case ScorecardModel() if model.slope <= 0 or not abs(model.intercept / model.slope) < 2**53:
+            return "The slope must be above zero, and give a finite cut-off."
+        case ScorecardModel() if sum(abs(item.points) for item in model.items) > MAX_POINTS:
+            return f"The points come to more than {MAX_POINTS:,}."
+        case OneVsRestModel():
+            return _members_fault(model)
+    return None
+
+
+def _members_fault(model: OneVsRestModel) -> str | None:
+    if len(model.members) != len(model.classes):
+        return "There must be one member for each class."
+    if len(kinds := set(map(type, model.members))) > 1 or OneVsRestModel in kinds:
+        return "The members must be two-class models of one kind."
+    if model.default is None and not all(isinstance(member, ScoringModel) for member in model.members):
+        return "Members without probabilities need a default class."
+    if model.default is not None and model.default not in model.classes:
+        return "The default is not one of the classes."
+    return None
+
+
+def _schema_fault(model: Model) -> str | None:
+    nominal = {column.name: column.nominal for column in model.schema}
+    if len(nominal) < len(model.schema):
+        return "The schema lists a column twice."
+    if not nominal:
+        return None
+    for name, as_levels in column_uses(model):
+        if name not in nominal:
+            return f"Column {name!r} is not in the schema."
+        if as_levels is not None and as_levels != nominal[name]:
+            return f"Column {name!r} is not of the kind that the schema gives."
+    return None
