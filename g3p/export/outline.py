@@ -66,13 +66,13 @@ def _body(model: Model, alternatives: bool, level: int, member: bool = False) ->
         case ConceptModel():
             yield from _concepts(model, level, member)
         case OneVsRestModel():
-            yield _contest(model)
+            yield contest(model)
             for each in model.members:
                 yield Heading(title(each), level)
                 yield from _body(each, alternatives, level + 1, member=True)
 
 
-def _contest(model: OneVsRestModel) -> str:
+def contest(model: OneVsRestModel) -> str:
     if model.default is None:
         return "The class with the highest probability wins. A tie goes to the one listed first."
     return f"The first rule that holds decides. If none holds, the class is {label_text(model.default)}."

@@ -42,8 +42,14 @@ def pick(model: Model, index: int | None = None, **needs: float | None) -> Model
 
 def pick_by_text(model: Model, text: str) -> Model:
     """`pick` as the command line spells it: `3`, `sensitivity>=0.95`, or `specificity>=90%,size<=3`."""
+    choice = parse_pick(text)
+    return pick(model, choice) if isinstance(choice, int) else pick(model, None, **choice)
+
+
+def parse_pick(text: str) -> int | dict[str, float]:
+    """The index, or the needs, that the text asks for."""
     if re.fullmatch(r"\s*-?[0-9]{1,9}\s*", text):
-        return pick(model, int(text))
+        return int(text)
     needs: dict[str, float] = {}
     for part in re.split(r",|\sand\s", text.lower()):
         found = re.fullmatch(r"\s*([a-z]+)\s*([<>]=)\s*([0-9]*\.?[0-9]+)\s*(%?)\s*", part)
@@ -60,7 +66,7 @@ def pick_by_text(model: Model, text: str) -> Model:
         if (name := f"{'min' if sign == '>=' else 'max'}_{figure}") not in _NEEDS:
             raise RuleError(f"A need for {figure} takes {'<=' if sign == '>=' else '>='}.")
         needs[name] = float(f"{number}e-2" if percent else number)
-    return pick(model, None, **needs)
+    return _checked(needs)
 
 
 def front_table(model: Model, *, shorter: bool = False) -> pd.DataFrame:
