@@ -1,3 +1,25 @@
-"""Figures and the HTML report."""
+"""Figures of a fitted model.
 
-__all__: list[str] = []
+Each function takes a fitted estimator and an optional `ax`, and returns the `Axes` that it drew on. With more
+than two classes, `label` says which class to draw.
+"""
+
+from g3p.report.front_plots import plot_columns, plot_front, plot_front_on_test, plot_hypervolume, plot_size
+from g3p.report.saving import save_figure
+from g3p.report.score_plots import plot_calibration, plot_confusion, plot_roc, plot_rounds
+from g3p.report.spread_plots import plot_concept, plot_thresholds
+
+__all__ = [
+    "plot_calibration",
+    "plot_columns",
+    "plot_concept",
+    "plot_confusion",
+    "plot_front",
+    "plot_front_on_test",
+    "plot_hypervolume",
+    "plot_roc",
+    "plot_rounds",
+    "plot_size",
+    "plot_thresholds",
+    "save_figure",
+]

@@ -1,0 +1,85 @@
+"""`g3p evolve`: search for a Pareto front of rules."""
+
+from functools import partial
+from typing import Any
+
+import click
+
+from g3p.cli.run_options import RunOptions, run_options
+
+_COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
+_SHARE: dict[str, Any] = {"type": float, "metavar": "X"}
+_BY_GRAMMAR = "as the grammar says"
+
+
+@click.command("evolve")
+@click.option("--grammar", metavar="G", default="mi", help="A .lark file, or mi, conjunctive, dnf or rich.")
+@click.option("--population", **_COUNT, default=1000, help="Rules bred in each generation.")
+@click.option("--archive", **_COUNT, default=50, help="Best rules kept to breed from.")
+@click.option("--generations", **_COUNT, default=100, help="Generations to run.")
+@click.option("--crossover", **_SHARE, default=0.95, help="The probability of crossover.")
+@click.option("--mutation", **_SHARE, default=0.15, help="The probability of mutation.")
+@click.option("--max-depth", **_COUNT, default=15, help="The deepest derivation from the grammar.")
+@click.option("--max-size", **_COUNT, show_default=_BY_GRAMMAR, help="The most comparisons in a rule.")
+@click.option(
+    "--size-objective/--no-size-objective",
+    default=None,
+    show_default=_BY_GRAMMAR,
+    help="Make a small size a third objective.",
+)
+@click.option(
+    "--prune/--no-prune",
+    default=None,
+    show_default=_BY_GRAMMAR,
+    help="Drop comparisons that do not earn their place.",
+)
+@click.option("--patience", **_COUNT, help="Stop when the hypervolume has stalled for N generations.")
+@click.option("--time-budget", type=float, metavar="SECONDS", help="Stop each search after this long.")
+@click.option(
+    "--seed-rule", "seed_rules", metavar="RULE", multiple=True, help="Start from this rule too. Repeatable."
+)
+@click.option("--min-sensitivity", **_SHARE, help="Search for rules at least this sensitive, from 0 to 1.")
+@click.option("--min-specificity", **_SHARE, help="Search for rules at least this specific, from 0 to 1.")
+@click.option("--restarts", **_COUNT, default=1, help="Independent searches, whose fronts are merged.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the restarts on this Dask cluster.")
+@click.option(
+    "--pick",
+    metavar="CHOICE",
+    help="Choose the rule by its index, or by a need such as 'sensitivity>=0.95' or 'size<=3'.",
+)
+@click.option(
+    "--checkpoint-every",
+    type=click.IntRange(min=1),
+    metavar="N",
+    default=10,
+    help="Save the search's state every N generations.",
+)
+@click.option(
+    "--resume", is_flag=True, help="Continue the run in --out. More --generations extend a finished one."
+)
+@run_options
+def command(
+    options: RunOptions,
+    seed_rules: tuple[str, ...],
+    pick: str | None,
+    checkpoint_every: int,
+    resume: bool,
+    **parameters: Any,
+) -> None:
+    """Mine a Pareto front of rules from DATA, and choose one.
+
+    Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
+    """
+    from g3p.cli.picking_learner import apply_pick
+    from g3p.cli.run import learn
+    from g3p.cli.run_folder import RunFolder
+    from g3p.learners.rule import RuleClassifier
+    from g3p.rules.picking import parse_pick
+    from g3p.search.checkpoint import Checkpoint
+
+    def checkpointed(folder: RunFolder) -> dict[str, Any]:
+        return {"checkpoint": Checkpoint(folder.checkpoint(resume=resume), checkpoint_every, resume)}
+
+    search = RuleClassifier(seed_rules=list(seed_rules) or None, **parameters, **options.parameters)
+    choose = None if pick is None else partial(apply_pick, parse_pick(pick))
+    learn(search, options, "Generations", fit_options=checkpointed, choose=choose)

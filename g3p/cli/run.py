@@ -1,0 +1,129 @@
+"""What a learner's command does: read, fit, estimate, save and print."""
+
+import logging
+import shlex
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from g3p.cli.data_options import Dataset, load_for_model, load_training
+from g3p.cli.progress import progress_bar
+from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, RunFolder, run_folder
+from g3p.cli.run_options import RunOptions
+from g3p.cli.signals import Interruption, interruptible
+from g3p.cli.terminal import print_json, print_result
+from g3p.errors import G3PError, G3PWarning
+from g3p.evaluation.held_out import held_out, held_out_splits
+from g3p.export.formats import export
+from g3p.export.spreadsheet import safe_csv
+from g3p.files import write_text
+from g3p.report.gallery import pareto_figure
+from g3p.report.page import page_html
+from g3p.report.saving import figure_saver, house_style, save_figure
+from g3p.report.scoring import Evidence, gather
+from g3p.report.subject import columns_shown, labelled, members
+from g3p.rules.model import HeldOut
+from g3p.rules.picking import front_table
+from g3p.rules.printing import visible
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.storage import save_model
+
+logger = logging.getLogger(__name__)
+
+
+def learn(
+    estimator: Any,
+    options: RunOptions,
+    steps: str,
+    *,
+    fit_options: Callable[[RunFolder], dict[str, Any]] = lambda _: {},
+    choose: Callable[[Any], Any] | None = None,
+) -> None:
+    """Run an estimator from the data to the printed result.
+
+    `steps` names what the progress bar counts. `choose` may change the fitted estimator's rule, and returns
+    the estimator whose held-out estimate then applies, or None if there can be none.
+    """
+    with run_folder(options.out) as folder:
+        data = load_training(options.data, options.reading, aside=[options.group, options.fold_column])
+        design = _design(data, options)
+        with interruptible() as interruption:
+            with progress_bar(steps, interruption) as progress:
+                estimator.fit(data.bags, data.y, data.weights, progress=progress, **fit_options(folder))
+            save_model(estimator.model_, folder.stage(MODEL))  # whatever happens next, the fit is kept
+            assessed = choose(estimator) if choose else estimator
+            model = estimator.model_
+            test = None if options.test is None else _load_test(options, model)
+            if design and assessed is not None and not interruption:
+                estimate = _estimate(assessed, data, design, options.jobs, interruption)
+                model = replace(model, origin=replace(model.origin, held_out=estimate))
+            evidence = gather(model, labelled(model, data.bags, data.y), test)
+            _write(evidence, folder, options)
+            folder.publish()
+            _print(evidence, options)
+    interruption.exit_if_signalled()
+
+
+def _design(data: Dataset, options: RunOptions) -> dict[str, Any] | None:
+    """The arguments that fix the held-out folds, checked before the fit; None if there are no folds."""
+    columns = {"groups": options.group, "fold_ids": options.fold_column}
+    given = {key: data.bags.per_bag(column) for key, column in columns.items() if column is not None}
+    design: dict[str, Any] = {"folds": options.cv, "seed": options.seed, **given}
+    assert data.y is not None
+    return design if held_out_splits(data.y, **design) else None
+
+
+def _load_test(options: RunOptions, model: Any) -> Any:
+    assert options.test is not None
+    needed = columns_shown(model)
+    test = load_for_model(options.test, model, options.reading, need_labels=True, needed=needed)
+    return labelled(model, test.bags, test.y, needed)
+
+
+def _estimate(
+    estimator: Any, data: Dataset, design: dict[str, Any], jobs: int, interruption: Interruption
+) -> HeldOut | None:
+    try:
+        with progress_bar("Held-out folds", interruption) as progress, interruption.abandoning():
+            return held_out(
+                estimator,
+                data.bags,
+                data.y,
+                **design,
+                sample_weight=data.weights,
+                jobs=jobs,
+                progress=progress,
+            )
+        logger.info("No held-out estimate: it was interrupted.")
+    except G3PError as error:
+        warnings.warn(
+            f"No held-out estimate, since one of its folds failed. {error}", G3PWarning, stacklevel=1
+        )
+    return None
+
+
+def _write(evidence: Evidence, folder: RunFolder, options: RunOptions) -> None:
+    model = evidence.model
+    save_model(model, folder.stage(MODEL))
+    write_text(folder.stage(RULES), export(model, "text"))
+    if all(isinstance(member, RuleModel) and member.front for member in members(model)):
+        write_text(folder.stage(FRONT), safe_csv(front_table(model)))
+        with house_style():
+            save_figure(pareto_figure(model), folder.stage(PARETO))
+    facts = {
+        "Data": visible(options.data or "the bundled Musk1"),
+        "Command": visible(shlex.join(["g3p", *sys.argv[1:]])),
+    }
+    keep = figure_saver(folder.stage(FIGURES), options.figures) if options.figures else None
+    write_text(folder.stage(REPORT), page_html(evidence, facts, keep))
+
+
+def _print(evidence: Evidence, options: RunOptions) -> None:
+    if options.as_json:
+        print_json(evidence, options.out)
+    else:
+        print_result(evidence)
+    logger.info("\nSaved in %s. Open %s to see more.", options.out, Path(options.out, REPORT))

@@ -1,0 +1,114 @@
+"""The options that `evolve`, `dd` and `scorecard` share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from g3p.cli.data_options import Reading, data_options
+from g3p.cli.split_options import split_options
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    data: str | None
+    reading: Reading
+    class_weight: str | dict[str, float] | None
+    seed: int
+    jobs: int
+    cv: int
+    group: str | None
+    fold_column: str | None
+    test: str | None
+    out: Path
+    figures: str | None
+    as_json: bool
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those that every estimator takes."""
+        return {"class_weight": self.class_weight, "random_state": self.seed, "n_jobs": self.jobs}
+
+
+def _class_weight(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
+    if text is None or text == "balanced":
+        return text
+    try:
+        return {
+            label.strip(): float(weight)
+            for label, weight in (part.rsplit("=", 1) for part in text.split(","))
+        }
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is neither 'balanced' nor like 'fail=5,ok=1'.") from None
+
+
+def _refusing(value: int, reason: str) -> Callable[[click.Context, click.Parameter, int], int]:
+    def check(_context: click.Context, _option: click.Parameter, given: int) -> int:
+        if given == value:
+            raise click.BadParameter(reason)
+        return given
+
+    return check
+
+
+figures_option = click.option(
+    "--figures",
+    type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
+    help="Also save each of the report's figures in this format.",
+)
+_OPTIONS = (
+    click.argument("data", required=False),
+    click.option(
+        "--class-weight",
+        metavar="WEIGHTS",
+        callback=_class_weight,
+        help="'balanced', for classes of unequal size; or a weight for each, as in 'fail=5,ok=1'.",
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="One seed, one result."
+    ),
+    click.option(
+        "--jobs",
+        type=int,
+        metavar="N",
+        default=1,
+        callback=_refusing(0, "give the number of cores, or -1 for all."),
+        help="Cores to use; -1 for all. The result is the same.",
+    ),
+    click.option(
+        "--cv",
+        type=click.IntRange(min=0),
+        metavar="K",
+        default=5,
+        callback=_refusing(1, "give 2 folds or more, or 0 for no estimate."),
+        help="Folds of the held-out estimate, each a further fit; 0 skips it.",
+    ),
+    split_options,
+    click.option(
+        "--test",
+        type=click.Path(exists=True, dir_okay=False),
+        help="Labelled data to score the result on. It has no part in the fit.",
+    ),
+    click.option(
+        "--out", type=click.Path(path_type=Path), metavar="DIR", default="g3p-run", help="The run's folder."
+    ),
+    figures_option,
+    click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
+    data_options,
+)
+
+
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add DATA and the shared options, which arrive together as the first argument."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        command(RunOptions(**{field.name: given.pop(field.name) for field in fields(RunOptions)}), **given)
+
+    decorated: Callable[..., None] = gathered
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated

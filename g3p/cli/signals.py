@@ -1,0 +1,82 @@
+"""Turning Ctrl-C and SIGTERM into a request to stop, so that the work done so far can be kept."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
+from typing import Any, TextIO, cast
+
+_ECHO_SECONDS = 1.0  # wrappers such as `timeout` and `uv run` can deliver one signal twice
+
+
+class Interruption:
+    """Whether a signal has come. A later Ctrl-C, from a user who will not wait, raises KeyboardInterrupt."""
+
+    def __init__(self) -> None:
+        self.signal: int | None = None
+        self._since = 0.0
+        self._abandoning = False
+
+    def __bool__(self) -> bool:
+        return self.signal is not None
+
+    def exit_if_signalled(self) -> None:
+        """End with the status by which a shell knows that a command was cut short."""
+        if self.signal is not None:
+            sys.exit(128 + self.signal)
+
+    @contextmanager
+    def abandoning(self) -> Iterator[None]:
+        """A block whose partial result is worth nothing, and which a signal therefore ends at once."""
+        try:
+            self._abandoning = True
+            yield
+        except BaseException:  # compiled code can dress the KeyboardInterrupt as another error
+            if not self:
+                raise
+        finally:
+            self._abandoning = False
+
+    def handle(self, number: int, _frame: object) -> None:
+        if self:
+            if number == signal.SIGINT and time.monotonic() - self._since > _ECHO_SECONDS:
+                raise KeyboardInterrupt
+            return
+        self.signal, self._since = number, time.monotonic()
+        with suppress(OSError):  # not `print`, which may be the very thing that was interrupted
+            os.write(2, b"\nStopping, and saving the work so far. Ctrl-C again quits at once.\n")
+        if self._abandoning:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def interruptible() -> Iterator[Interruption]:
+    interruption = Interruption()
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stderr(cast(TextIO, _Forgiving(sys.stderr))))
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, interruption.handle))
+        yield interruption
+
+
+class _Forgiving:
+    """A stream that outlives its reader: in `g3p evolve 2>&1 | tee log`, Ctrl-C ends `tee` first."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()

@@ -1,0 +1,136 @@
+"""A run's result on stdout: as tables and words, or as JSON."""
+
+import json
+import math
+import shutil
+import sys
+import textwrap
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from g3p.export.text import aligned
+from g3p.report.scoring import Evidence
+from g3p.report.statement import Statement, statement
+from g3p.report.subject import members, rules_of
+from g3p.report.tables import Result, Table, front_table, performance_table, results
+from g3p.rules.concept_model import ConceptModel
+from g3p.rules.printing import label_text
+from g3p.rules.rule_model import RuleModel
+
+_MOST_FRONT_ROWS = 30
+_MOST_CONCEPTS = 10
+_PROSE_WIDTH = 100
+
+
+def print_result(evidence: Evidence) -> None:
+    """The answer comes last, where it stays on the screen."""
+    model, said = evidence.model, statement(evidence.model)
+    if isinstance(model, RuleModel) and model.front:
+        _table(_thinned(front_table(model, evidence.tested(model)), len(model.front)), wrap=False)
+    if isinstance(model, ConceptModel) and said.table and len(said.table.rows) > _MOST_CONCEPTS:
+        note = f"These are the {_MOST_CONCEPTS} weightiest; rules.txt has them all. {said.table.note}"
+        said = replace(said, table=replace(said.table, rows=said.table.rows[:_MOST_CONCEPTS], note=note))
+    _statement(said)
+    if performance := performance_table(model, results(evidence)):
+        if len(model.classes) == 2:
+            title = f"{performance.title} (the positive class is {label_text(model.classes[1])})"
+            performance = replace(performance, title=title)
+        _table(performance)
+    if model.origin.interrupted:
+        _prose("The run was stopped early. This is the best that it had found.")
+
+
+def print_json(evidence: Evidence, folder: Path) -> None:
+    model, found = evidence.model, {each.kind: each for each in results(evidence)}
+    rules = [str(rule) for member in members(model) for rule in rules_of(member)]
+    estimate = model.origin.held_out
+    document = {
+        "rule": "\n".join(rules),
+        "rules": rules,
+        "size": model.size,
+        "classes": model.classes,
+        "positive": model.classes[1] if len(model.classes) == 2 else None,
+        "training_accuracy": found["training"].accuracy,
+        "held_out_accuracy": estimate and estimate.accuracy,
+        "training": _figures(found["training"]),
+        "held_out": estimate and _figures(found["held-out"]) | asdict(estimate),
+        "test": _figures(found["test"]) if "test" in found else None,
+        "seed": model.origin.seed,
+        "interrupted": model.origin.interrupted,
+        "out": str(folder),
+    }
+    click.echo(json.dumps(document, indent=1))
+
+
+def _figures(result: Result) -> dict[str, Any]:
+    rates = {name.lower().replace(" ", "_"): rate for name, rate in result.rates.items()}
+    known = {name: None if math.isnan(rate) else rate for name, rate in rates.items()}
+    return {"bags": result.cases, **known, "confusion": result.confusion.tolist()}
+
+
+def _thinned(table: Table, on_front: int) -> Table:
+    """Rules from all along a long front, and the chosen one."""
+    places = set(np.linspace(0, on_front - 1, _MOST_FRONT_ROWS).round().astype(int).tolist())
+    kept = sorted(places if table.marked is None else places | {table.marked})
+    note = "A star marks the chosen rule; --pick INDEX takes another."
+    if len(kept) < len(table.rows):
+        note += f" These are {len(kept)} of the {len(table.rows)} kept rules; report.html lists them all."
+    marked = None if table.marked is None else kept.index(table.marked)
+    return replace(table, rows=[table.rows[place] for place in kept], marked=marked, note=note)
+
+
+def _statement(said: Statement) -> None:
+    _heading(said.title)
+    if said.rule:
+        click.secho(f"\n  {said.rule}\n", fg="cyan")  # on one line, so that it can be copied
+    _prose(" ".join(said.sentences))
+    if said.table:
+        _table(said.table)
+    if said.totals:
+        _heading(said.totals.title)
+        cells = [f"{total}: {probability}" for total, probability in said.totals.rows]
+        width = max(map(len, cells)) + 3
+        across = max(1, _prose_width() // width)
+        for start in range(0, len(cells), across):
+            click.echo("".join(cell.rjust(width) for cell in cells[start : start + across]))
+
+
+def _table(table: Table, *, wrap: bool = True) -> None:
+    """On a screen, a long rule is wrapped or else cut. In a file or a pipe it stays whole, on its line."""
+    _heading(table.title)
+    rows = [table.header, *table.rows]
+    if not table.has_rules:
+        first = max(len(row[0]) for row in rows)
+        rows = [(row[0].ljust(first), *row[1:]) for row in rows]
+    for place, (line, row) in enumerate(zip(aligned(rows, ragged=table.has_rules), rows, strict=True), -1):
+        chosen = place == table.marked
+        line = ("* " if chosen else "  ") + line
+        if table.has_rules and sys.stdout.isatty():
+            line = _fitted(line, len(line) - len(row[-1]), wrap)
+        click.secho(line, bold=chosen or None, dim=place < 0 or None)
+    _prose(table.note)
+
+
+def _fitted(line: str, rule_start: int, wrap: bool) -> str:
+    width = shutil.get_terminal_size().columns
+    if not wrap:
+        return line if len(line) <= width else line[: width - 3] + "..."
+    indent = " " * (rule_start if rule_start < width // 2 else 6)
+    return textwrap.fill(line, width, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)
+
+
+def _prose(text: str) -> None:
+    if text:
+        click.echo(textwrap.fill(text, _prose_width(), break_on_hyphens=False))
+
+
+def _prose_width() -> int:
+    return min(shutil.get_terminal_size((_PROSE_WIDTH, 0)).columns, _PROSE_WIDTH)

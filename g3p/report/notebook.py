@@ -1,0 +1,19 @@
+"""A fitted model as a notebook shows it."""
+
+from g3p.report.scoring import Evidence
+from g3p.report.statement import statement
+from g3p.report.tables import front_table, performance_table, results
+from g3p.report.templating import render
+from g3p.rules.model import Model
+from g3p.rules.rule_model import RuleModel
+
+
+def model_html(model: Model) -> str:
+    """An HTML fragment with the model in words and its stored figures. Its style touches nothing around it."""
+    return render(
+        "notebook.html",
+        model=model,
+        statement=statement(model),
+        performance=performance_table(model, results(Evidence(model))),
+        front=front_table(model) if isinstance(model, RuleModel) and model.front else None,
+    )

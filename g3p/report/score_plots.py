@@ -1,0 +1,149 @@
+"""Figures of how well a model predicts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from g3p.data.bags import Label
+from g3p.errors import DataError, ModelError
+from g3p.report.scoring import Scored
+from g3p.report.style import BLUE, GREY, INK, LITERAL, PALE, SMALL, canvas, clipped, legend, name_axes
+from g3p.report.subject import labelled, model_of, of_kind, two_class
+from g3p.rules.concept_model import ConceptModel
+from g3p.rules.model import Model
+
+Scores = tuple[NDArray[np.float64], NDArray[np.bool_]]  # per bag: its probability, and whether it is positive
+_TRAINING_LINE: dict[str, Any] = {"color": GREY, "ls": "--", "mfc": "white"}
+_TEST_LINE: dict[str, Any] = {"color": BLUE, "ls": "-"}
+_ROC_STEPS = 500
+_MOST_NUMBERED_CLASSES = 12
+
+
+def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
+    """The confusion matrix on the bags given; without bags, that of the model's held-out estimate."""
+    fitted = model_of(model)
+    if X is not None:
+        return draw_confusion(Scored(fitted, labelled(model, X, y), False).confusion, fitted.classes, ax)
+    if fitted.origin.held_out is None:
+        raise ModelError("The model holds no held-out estimate, so this figure needs bags and labels.")
+    return draw_confusion(np.array(fitted.origin.held_out.confusion), fitted.classes, ax)
+
+
+def draw_confusion(confusion: NDArray[np.int64], classes: Sequence[Label], ax: Axes | None) -> Axes:
+    ax = canvas(ax)
+    n = len(classes)
+    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", lw=1.5 if n < 20 else 0)
+    if n <= _MOST_NUMBERED_CLASSES:
+        for (row, column), count in np.ndenumerate(confusion):
+            share = shares[row, column]
+            text = f"{count:,}\n{share:.0%}" if n <= 3 else str(count or "")
+            look: dict[str, Any] = {"color": "white" if share > 0.6 else INK, "size": 11 if n <= 3 else 8}
+            ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", **look, **LITERAL)
+    names = [clipped(label, 20 if n == 2 else 12) for label in classes]
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right"} if n * max(map(len, names)) > 40 else {}
+    ax.set_xticks(np.arange(n) + 0.5, names, size=SMALL, **slanted, **LITERAL)
+    ax.set_yticks(np.arange(n) + 0.5, names, size=SMALL, rotation=90 * (n == 2), va="center", **LITERAL)
+    ax.set_ylim(n, 0)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    name_axes(ax, "Predicted class", "Actual class")
+    return ax
+
+
+def plot_roc(model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
+    """The ROC curve of a scorecard or a concept model on the bags given, with the area under it."""
+    return draw_roc(_scores(model, X, y, label), "", ax)
+
+
+def draw_roc(scores: Scores, name: str, ax: Axes | None, *, training: bool = False) -> Axes:
+    ax = _with_diagonal(ax, "False positive rate (%)", "Sensitivity (%)")
+    curve = roc_curve(*scores)
+    area = np.trapezoid(curve[:, 1], curve[:, 0])
+    _, corners = np.unique((curve * _ROC_STEPS).round(), axis=0, return_index=True)
+    line = _TRAINING_LINE if training else _TEST_LINE
+    ax.plot(*100 * curve[corners].T, label=f"{name}{', ' if name else ''}AUC {area:.3f}", **line)
+    legend(ax, list(zip(*ax.get_legend_handles_labels(), strict=True)), loc="lower right")
+    return ax
+
+
+def plot_calibration(
+    model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None
+) -> Axes:
+    """The share of positive bags against the probability that the model gave them."""
+    return draw_calibration(_scores(model, X, y, label), "", ax)
+
+
+def draw_calibration(scores: Scores, name: str, ax: Axes | None, *, training: bool = False) -> Axes:
+    ax = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)")
+    predicted, found, counts = calibration_curve(*scores)
+    line = _TRAINING_LINE if training else _TEST_LINE
+    ax.plot(100 * predicted, 100 * found, lw=1, label=name, **line)
+    areas = 12 + 110 * counts / counts.max()
+    fill = line.get("mfc", line["color"])
+    ax.scatter(100 * predicted, 100 * found, s=areas, fc=fill, ec=line["color"], zorder=3, clip_on=False)
+    if name:
+        legend(ax, list(zip(*ax.get_legend_handles_labels(), strict=True)), loc="upper left")
+    return ax
+
+
+def plot_rounds(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
+    """The training accuracy of boosted concepts after each round; round 0 is the prior alone."""
+    boosted = of_kind(two_class(model, label), ConceptModel, "boosted concepts")
+    if boosted.boosting is None:
+        raise ModelError("This figure needs boosted concepts, and the model is a single one.")
+    ax = canvas(ax)
+    accuracy = 100 * np.array(boosted.boosting.accuracy)
+    (line,) = ax.plot(accuracy, marker="o" if len(accuracy) < 30 else "", ms=4, **_TRAINING_LINE)
+    entries = [(line, "training")]
+    if (estimate := boosted.origin.held_out) and label is None:
+        (last,) = ax.plot(len(accuracy) - 1, 100 * estimate.accuracy, "s", color=BLUE)
+        entries.append((last, "held out, after the last round"))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    name_axes(ax, "Boosting round", "Accuracy (%)")
+    legend(ax, entries, loc="lower right")
+    return ax
+
+
+def roc_curve(probability: NDArray[np.float64], target: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Rows of (false, true) positive rates from (0, 0) to (1, 1), one for each distinct probability."""
+    if target.all() or not target.any():
+        raise DataError("A ROC curve needs bags of both classes.")
+    distinct, rank = np.unique(-probability, return_inverse=True)
+    found = np.column_stack([np.bincount(rank[side], minlength=len(distinct)) for side in (~target, target)])
+    return np.vstack([[0, 0], found.cumsum(axis=0) / found.sum(axis=0)])
+
+
+def calibration_curve(
+    probability: NDArray[np.float64], target: NDArray[np.bool_]
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.intp]]:
+    """Per occupied bin of equal width: the mean probability, the share of positives and the bags."""
+    n_bins = 10 if len(target) >= 300 else 5
+    bins = np.minimum((probability * n_bins).astype(np.intp), n_bins - 1)
+    counts = np.bincount(bins)
+    used = counts > 0
+    predicted, found = (np.bincount(bins, each)[used] / counts[used] for each in (probability, target))
+    return predicted, found, counts[used]
+
+
+def scores_of(scored: Scored, member: Model) -> Scores:
+    """A class's probabilities as the whole model gives them."""
+    if scored.probabilities is None:
+        raise ModelError("This figure needs probabilities, and a rule only says yes or no.")
+    return scored.probabilities[:, scored.model.classes.index(member.classes[1])], scored.data.target(member)
+
+
+def _scores(model: Any, X: Any, y: Any, label: Label | None) -> Scores:
+    return scores_of(Scored(model_of(model), labelled(model, X, y), False), two_class(model, label))
+
+
+def _with_diagonal(ax: Axes | None, x: str, y: str) -> Axes:
+    ax = canvas(ax)
+    ax.plot([0, 100], [0, 100], color=PALE, lw=0.8, zorder=0)
+    ax.set(xlim=(-3, 103), ylim=(-3, 103))
+    name_axes(ax, x, y)
+    return ax

@@ -1,0 +1,110 @@
+"""A model's predictions on labelled bags, made once for every table and figure that needs them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Label
+from g3p.report.subject import Labelled, members, rules_of
+from g3p.rules.concept_model import ConceptModel
+from g3p.rules.counts import Counts
+from g3p.rules.evaluate import holds
+from g3p.rules.model import Model
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.scorecard_model import ScorecardModel
+from g3p.rules.wording import unit
+
+# Rows × comparisons: a few seconds' work. Training figures beyond it come from a sample of the bags.
+TRAINING_BUDGET = 500_000_000
+_FEWEST_SAMPLED = 200
+_RULES_COMPARED = 8
+
+
+@dataclass(frozen=True)
+class Scored:
+    model: Model
+    data: Labelled
+    training: bool  # whether the model was fitted on these bags
+    sampled_from: int | None = None  # the number of bags of which `data` is a random sample
+
+    @property
+    def name(self) -> str:
+        return f"{'training' if self.training else 'test'} {unit(self.model)}s"
+
+    @cached_property
+    def probabilities(self) -> NDArray[np.float64] | None:
+        return self.model.probabilities(self.data.bags)
+
+    @cached_property
+    def confusion(self) -> NDArray[np.int64]:
+        """Bags by [actual][predicted] class."""
+        n = len(self.model.classes)
+        return np.bincount(n * self.data.actual + self._decisions(), minlength=n * n).reshape(n, n)
+
+    @cached_property
+    def recounted(self) -> dict[Label, list[Counts]]:
+        """By positive class, the counts of each candidate of its search on these bags."""
+        searched = [member for member in members(self.model) if isinstance(member, RuleModel)]
+        return {member.classes[1]: recount(member, self.data) for member in searched}
+
+    def _decisions(self) -> NDArray[np.intp]:
+        # A second pass over many concepts is dear; a scorecard's printed cutoff has the last word.
+        if self.probabilities is None or isinstance(self.model, ScorecardModel):
+            return self.model.decide(self.data.bags)
+        return self.probabilities.argmax(axis=1)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A model with its predictions on whatever data there is."""
+
+    model: Model
+    training: Scored | None = None
+    test: Scored | None = None
+
+    @property
+    def scored(self) -> list[Scored]:
+        """The fairest first."""
+        return [each for each in (self.test, self.training) if each]
+
+    def tested(self, member: Model) -> list[Counts] | None:
+        return self.test.recounted[member.classes[1]] if self.test else None
+
+
+def gather(model: Model, training: Labelled | None, test: Labelled | None) -> Evidence:
+    return Evidence(
+        model, training and _score_training(model, training), test and Scored(model, test, training=False)
+    )
+
+
+def recount(model: RuleModel, data: Labelled) -> list[Counts]:
+    """The counts of each of the model's candidates on other bags."""
+    target = data.target(model)
+    return [Counts.of(holds(each.rule.condition, data.bags), target) for each in model.candidates]
+
+
+def _score_training(model: Model, data: Labelled) -> Scored:
+    n_bags = len(data.bags)
+    affordable = max(_FEWEST_SAMPLED, n_bags * TRAINING_BUDGET // max(model.size * data.bags.n_rows, 1))
+    if affordable >= n_bags:
+        return Scored(model, data, training=True)
+    sample = np.sort(np.random.default_rng(0).choice(n_bags, affordable, replace=False))
+    return Scored(model, data.subset(sample), training=True, sampled_from=n_bags)
+
+
+def is_training_data(model: Model, data: Labelled) -> bool:
+    """Whether the bags give the very counts that the model stored, which others all but never do."""
+    member = members(model)[0]
+    if isinstance(member, RuleModel):
+        stored = [(each.rule, each.counts) for each in member.candidates]
+    else:
+        assert isinstance(member, ScorecardModel | ConceptModel)
+        parts = member.items if isinstance(member, ScorecardModel) else member.merged()
+        stored = list(zip(rules_of(member), (part.counts for part in parts), strict=True))
+    target = data.target(member)
+    return bool(stored) and all(
+        Counts.of(holds(rule.condition, data.bags), target == (rule.then == member.classes[1])) == counts
+        for rule, counts in stored[:: 1 + len(stored) // _RULES_COMPARED]
+    )

@@ -1,0 +1,48 @@
+"""What the figures share: colours that survive colour blindness, and text that stays text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# From Okabe & Ito's palette. Shape, fill or position always repeats what a colour says.
+BLUE = "#0072b2"
+ORANGE = "#d55e00"
+INK = "#222222"
+GREY = "#666666"
+PALE = "#c9ccd1"
+BAND = "#f0e442"
+
+SIZE = (4.8, 3.6)  # inches: one column of a paper, or the width of a phone
+SMALL = 8.5  # points
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def canvas(ax: Axes | None, height: float = SIZE[1]) -> Axes:
+    """The caller's axes, or those of a new figure that pyplot knows nothing of."""
+    if ax is None:
+        ax = Figure(figsize=(SIZE[0], height), layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def name_axes(ax: Axes, x: str, y: str) -> None:
+    ax.set_xlabel(x, **LITERAL)
+    ax.set_ylabel(y, **LITERAL)
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
+    # The labels go in afterwards, since a legend drops one that starts with an underscore.
+    defaults = {"fontsize": SMALL, "frameon": False, "handletextpad": 0.5}
+    box = ax.legend([handle for handle, _ in entries], ["?"] * len(entries), **defaults | options)
+    for text, (_, label) in zip(box.get_texts(), entries, strict=True):
+        text.set(text=label, **LITERAL)
+
+
+def clipped(text: object, length: int) -> str:
+    """Text on one line, with its middle left out if it is longer than `length`."""
+    line = "".join(character if character.isprintable() else " " for character in str(text))
+    tail = length // 3
+    return line if len(line) <= length else f"{line[: length - tail - 1]}…{line[-tail:]}"

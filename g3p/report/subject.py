@@ -1,0 +1,119 @@
+"""What a figure or a page is about: a model, one class of it, and labelled bags."""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Label
+from g3p.data.coercion import conform
+from g3p.errors import DataError, ModelError, suggestion
+from g3p.rules.concept_model import ConceptModel
+from g3p.rules.model import Model
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.scorecard_model import ScorecardModel
+from g3p.rules.tree import Rule
+
+Kind = TypeVar("Kind", bound=Model)
+
+
+def model_of(fitted: Any) -> Model:
+    model = getattr(fitted, "model_", fitted)
+    if not isinstance(model, Model):
+        raise ModelError(f"Expected a fitted g3p estimator, not this {type(fitted).__name__}.")
+    return model
+
+
+def two_class(fitted: Any, label: Label | None) -> Model:
+    """The model, or with more than two classes the member that tells `label` from the rest."""
+    model = model_of(fitted)
+    if not isinstance(model, OneVsRestModel):
+        if label is not None and str(label) != str(model.classes[1]):
+            raise ModelError(f"The model's positive class is {model.classes[1]!r}, not {label!r}.")
+        return model
+    names = [str(each) for each in model.classes]
+    if label is None or str(label) not in names:
+        raise ModelError(f"Say which class to draw, with label= one of {', '.join(names)}.")
+    return model.members[names.index(str(label))]
+
+
+def of_kind(model: Model, kind: type[Kind], needs: str) -> Kind:
+    if not isinstance(model, kind):
+        raise ModelError(f"This figure needs {needs}.")
+    return model
+
+
+def members(model: Model) -> tuple[Model, ...]:
+    return model.members if isinstance(model, OneVsRestModel) else (model,)
+
+
+def rules_of(model: Model) -> list[Rule]:
+    """A two-class model's rules, in the order in which it lists them."""
+    if isinstance(model, RuleModel):
+        return [model.rule]
+    if isinstance(model, ScorecardModel):
+        return [item.rule for item in model.items]
+    assert isinstance(model, ConceptModel)
+    return [concept.summary for concept in model.merged()]
+
+
+def weightiest(model: Model) -> list[int]:
+    """The places in `rules_of(model)`, the rule that counts most first."""
+    if isinstance(model, ScorecardModel):
+        return sorted(range(len(model.items)), key=lambda place: -abs(model.items[place].points))
+    return list(range(len(rules_of(model))))
+
+
+def columns_shown(model: Model) -> tuple[str, ...]:
+    """The columns that the model predicts from, and those of its other kept rules."""
+    kept = [each.rule for one in members(model) if isinstance(one, RuleModel) for each in one.candidates]
+    return tuple(dict.fromkeys([*model.columns, *(name for rule in kept for name in rule.columns)]))
+
+
+@dataclass(frozen=True)
+class Labelled:
+    bags: Bags
+    actual: NDArray[np.intp]  # per bag, the place of its label in `classes`
+    classes: tuple[Label, ...]
+
+    def target(self, member: Model) -> NDArray[np.bool_]:
+        """Per bag, whether it has a two-class model's positive class."""
+        return self.actual == self.classes.index(member.classes[1])
+
+    def sample(self, rows: int, bags: int) -> "Labelled":
+        """Random bags of each class: at most `bags`, and no more than hold `rows` rows, but at least 20."""
+        order = np.random.default_rng(0).permutation(len(self.actual))
+        chosen = []
+        for place in range(len(self.classes)):
+            drawn = order[self.actual[order] == place][:bags]
+            chosen.append(drawn[: max(20, int(np.searchsorted(self.bags.sizes[drawn].cumsum(), rows)))])
+        return self.subset(np.sort(np.concatenate(chosen)))
+
+    def subset(self, places: NDArray[np.intp]) -> "Labelled":
+        if len(places) == len(self.actual):
+            return self
+        return Labelled(self.bags[places], self.actual[places], self.classes)
+
+
+def labelled(fitted: Any, X: Any, y: Any, needed: tuple[str, ...] | None = None) -> Labelled:
+    """Any input that an estimator takes, with its labels checked against the model's classes."""
+    model = model_of(fitted)
+    bags = conform(X, model.schema, model.columns if needed is None else needed)
+    if np.shape(y) != (len(bags),):
+        raise DataError(f"Expected one label for each of the {len(bags)} bags.")
+    codes, found = pd.factorize(np.asarray(y), use_na_sentinel=False)
+    places = np.array([_place(label, model.classes) for label in found.tolist()], np.intp)
+    return Labelled(bags, places[codes], model.classes)
+
+
+def _place(label: Label, classes: tuple[Label, ...]) -> int:
+    names = [str(each) for each in classes]
+    if label in classes:
+        return classes.index(label)
+    if str(label) not in names:
+        hint = suggestion(str(label), names)
+        raise DataError(f"The label {label!r} is none of the model's classes: {', '.join(names)}.{hint}")
+    return names.index(str(label))

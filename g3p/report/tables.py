@@ -1,0 +1,201 @@
+"""A model's figures as tables of plain text, which the page, the notebook and the terminal each set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.export.outline import probability_rows
+from g3p.report.scoring import Evidence
+from g3p.rules.concept_model import Concept, ConceptModel
+from g3p.rules.counts import Counts
+from g3p.rules.model import Model
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.printing import condition_text, label_text, visible
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.scorecard_model import ScorecardModel
+from g3p.rules.wording import counted, percent, unit
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+    note: str = ""
+    has_rules: bool = False  # whether the last column holds rule text
+    marked: int | None = None  # the row of the chosen rule
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a model did on one set of bags."""
+
+    kind: Literal["test", "held-out", "training"]
+    name: str
+    confusion: NDArray[np.int64]  # [actual][predicted]
+
+    @property
+    def fair(self) -> bool:
+        """Whether the bags had no part in the fit."""
+        return self.kind != "training"
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Of the accuracy, at 95%."""
+        return wilson_interval(int(self.confusion.trace()), self.cases)
+
+    @property
+    def cases(self) -> int:
+        return int(self.confusion.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return int(self.confusion.trace()) / self.cases
+
+    @property
+    def commonest(self) -> float:
+        """The accuracy of always answering the commonest class."""
+        return int(self.confusion.sum(axis=1).max()) / self.cases
+
+    @property
+    def rates(self) -> dict[str, float]:
+        with np.errstate(invalid="ignore"):
+            recalls = (self.confusion.diagonal() / self.confusion.sum(axis=1)).tolist()
+        known = [recall for recall in recalls if not np.isnan(recall)]
+        balanced = float(np.mean(known)) if len(known) > 1 else np.nan
+        rates = {"Accuracy": self.accuracy, "Balanced accuracy": balanced}
+        return rates | ({"Sensitivity": recalls[1], "Specificity": recalls[0]} if len(recalls) == 2 else {})
+
+
+def results(evidence: Evidence) -> list[Result]:
+    """The fairest first: test data, the held-out estimate, the training data."""
+    model, found = evidence.model, []
+    if evidence.test:
+        found.append(Result("test", "Test data", evidence.test.confusion))
+    if estimate := model.origin.held_out:
+        found.append(
+            Result("held-out", f"Held out, {counted(estimate.folds, 'fold')}", np.array(estimate.confusion))
+        )
+    if evidence.training:
+        name = "Training, a sample" if evidence.training.sampled_from else "Training"
+        found.append(Result("training", name, evidence.training.confusion))
+    elif isinstance(model, RuleModel):
+        own = [each.counts for each in model.candidates if each.rule == model.rule]
+        found += [Result("training", "Training", np.array([[c.tn, c.fp], [c.fn, c.tp]])) for c in own[:1]]
+    return found
+
+
+def performance_table(model: Model, found: Sequence[Result]) -> Table | None:
+    if not found:
+        return None
+    rows = [(each.name, f"{each.cases:,}", *map(percent, each.rates.values())) for each in found]
+    notes = []
+    if not found[-1].fair:
+        notes.append(f"Training figures flatter the model, which was fitted to those very {unit(model)}s.")
+    if model.origin.held_out:
+        notes.append(f"Held-out figures repeat the whole fit without the {unit(model)}s that they score.")
+    elif not found[0].fair:
+        notes.append("There is no held-out estimate, so expect less on new data.")
+    notes.append(f"Always answering the commonest class would score {percent(found[0].commonest)}.")
+    return Table("Performance", ("", f"{unit(model).title()}s", *found[0].rates), rows, " ".join(notes))
+
+
+def front_table(model: RuleModel, tested: Sequence[Counts] | None = None) -> Table:
+    """Every kept rule, under the index that picks it: the front, then the shorter ones off it."""
+    header = (
+        "Index",
+        "Size",
+        "Sens.",
+        "Spec.",
+        "Acc.",
+        *(("Test sens.", "Test spec.", "Test acc.") if tested else ()),
+    )
+    rows = [
+        (
+            str(index),
+            str(each.rule.size),
+            *_rates(each.counts),
+            *(_rates(tested[index]) if tested else ()),
+            condition_text(each.rule.condition),
+        )
+        for index, each in enumerate(model.candidates)
+    ]
+    marked = next((index for index, each in enumerate(model.candidates) if each.rule == model.rule), None)
+    title = "The front, with training and test figures" if tested else "The front, with training figures"
+    note = "A star marks the chosen rule; --pick INDEX takes another."
+    if model.shorter:
+        note += f" From index {len(model.front)} on, rules are off the front, but none as short beats them."
+    return Table(title, (*header, f"{label_text(model.classes[1])} if"), rows, note, True, marked)
+
+
+def scorecard_table(model: ScorecardModel) -> Table:
+    rows = [
+        (
+            str(number),
+            f"{item.points:+d}",
+            *(percent(share) for share in _fires_on(item.counts)[:: 1 if item.points > 0 else -1]),
+            condition_text(item.rule.condition),
+        )
+        for number, item in enumerate(model.items, 1)
+    ]
+    negative, positive = map(label_text, model.classes)
+    note = f"The two shares say how often the rule holds on the training {unit(model)}s of each class."
+    return Table(
+        "The scorecard", ("No.", "Points", f"Of {positive}", f"Of {negative}", "Rule"), rows, note, True
+    )
+
+
+def totals_table(model: ScorecardModel) -> Table:
+    title = f"From the total to the probability of {label_text(model.classes[1])}"
+    return Table(title, ("Total", "Probability"), list(probability_rows(model)))
+
+
+def concepts_table(model: ConceptModel) -> Table:
+    rows = [
+        (
+            str(number),
+            label_text(model.classes[concept.positive]),
+            f"{concept.weight:.3g}",
+            *_rates(concept.counts)[:2],
+            percent(concept.agreement),
+            centre(concept, model),
+            condition_text(concept.summary.condition),
+        )
+        for number, concept in enumerate(model.merged(), 1)
+    ]
+    header = ("No.", "Votes for", "Weight", "Sens.", "Spec.", "Agrees", "Centre", "Summary")
+    note = (
+        f"Sensitivity and specificity are the summary's, on the training {unit(model)}s, for the class that it "
+        "votes for. It agrees that often with its full concept."
+    )
+    return Table("The concepts", header, rows, note, True)
+
+
+def classes_table(model: OneVsRestModel) -> Table:
+    """The rules in the order in which they are tried, or how large each class's model is."""
+    rules = [member.rule for member in model.members if isinstance(member, RuleModel)]
+    rows: list[tuple[str, ...]] = [(label_text(each.classes[1]), str(each.size)) for each in model.members]
+    if not rules:
+        return Table("The classes", ("Class", "Size"), rows)
+    rows = [(*row, condition_text(rule.condition)) for row, rule in zip(rows, rules, strict=True)]
+    return Table("The rules, in order", ("Class", "Size", "If"), rows, has_rules=True)
+
+
+def centre(concept: Concept, model: Model) -> str:
+    """The training row that a concept is centred on, counted from 1; or nothing."""
+    if concept.row is None:
+        return ""
+    owner = "" if model.tabular or concept.bag is None else f" of bag {visible(concept.bag)}"
+    return f"row {concept.row + 1}{owner}"
+
+
+def _rates(counts: Counts) -> tuple[str, str, str]:
+    return percent(counts.sensitivity), percent(counts.specificity), percent(counts.accuracy)
+
+
+def _fires_on(counts: Counts) -> tuple[float, float]:
+    """The shares of a rule's own class, and of the other, on which it holds."""
+    return counts.sensitivity, 1 - counts.specificity

@@ -1,0 +1,21 @@
+"""The templates, which escape every value that they are given."""
+
+from typing import Any
+
+import jinja2
+
+from g3p.report.rule_layout import keyword_runs, rule_lines
+from g3p.rules.wording import percent
+
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("g3p.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.filters.update(keyword_runs=keyword_runs, rule_lines=rule_lines, percent=percent)
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment.get_template(template).render(**values)

@@ -1,0 +1,120 @@
+"""Small models of every kind, built by hand, with data that suits them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from g3p.data.bags import Bags, Column, Store
+from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.rules.counts import Counts
+from g3p.rules.evaluate import holds
+from g3p.rules.model import HeldOut, Origin
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.rule_model import Candidate, RuleModel
+from g3p.rules.scorecard_model import Item, ScorecardModel
+from g3p.rules.tree import (
+    And,
+    Between,
+    Comparison,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+    Or,
+    Quantified,
+    Rule,
+    Summary,
+)
+
+PLAIN = ("heat", "load", "shift", "night", "ok", "fail")
+AWKWARD = ("$x^$ <b>", "</script>größe 温度", "_[red]it's", "<img src=x>", "_$ok$", '$\\fail"<i>$')
+
+
+class Example:
+    """Bags that are positive when a row is hot and loaded, but for some noise."""
+
+    def __init__(self, names=PLAIN, n_bags=80, seed=0):
+        self.heat, self.load, self.shift, self.level, *classes = names
+        self.classes = tuple(classes)
+        rng = np.random.default_rng(seed)
+        offsets = np.concatenate([[0], rng.integers(1, 8, n_bags).cumsum()])
+        n = offsets[-1]
+        cells = {
+            self.heat: rng.normal(60, 15, n).round(1),
+            self.load: np.where(rng.random(n) < 0.05, np.nan, rng.random(n)),
+            self.shift: rng.integers(-1, 2, n).astype(np.int32),
+        }
+        columns = (Column(self.heat), Column(self.load), Column(self.shift, ("day", self.level)))
+        self.bags = Bags(Store(columns, cells, offsets, np.arange(n_bags)))
+        self.schema = (*columns[:2], Column(self.shift, ()))
+        self.hot, self.loaded = Comparison(self.heat, ">", 68.0), Comparison(self.load, ">", 0.4)
+        self.planted = Quantified("some", And((self.hot, self.loaded)))
+        self.target = holds(self.planted, self.bags) ^ (rng.random(n_bags) < 0.1)
+        self.y = np.array(self.classes)[self.target.astype(int)]
+
+    def rule(self):
+        cuts = (100.0, 85.0, 78.0, 68.0, 55.0, 30.0)
+        conditions = [Quantified("some", And((replace(self.hot, value=cut), self.loaded))) for cut in cuts]
+        front = tuple(self._candidate(condition) for condition in conditions)
+        return RuleModel(
+            **self._shared(),
+            rule=front[3].rule,
+            front=front,
+            shorter=(self._candidate(Quantified("some", self.hot)),),
+            hypervolume=(0.7, 0.8, 0.85, 0.85),
+            cloud=((0.2, 0.6), (0.5, 0.5), (0.7, 0.4)),
+        )
+
+    def concept(self):
+        return ConceptModel(**self._shared(), concepts=(self._concept(80, True),))
+
+    def boosted(self, rounds=3):
+        concepts = tuple(self._concept(80 - 30 * (i % 2) + i / 10, i % 2 == 0) for i in range(rounds))
+        boosting = Boosting(0.0, len(self.bags), True, tuple(np.linspace(0.5, 0.9, rounds + 1).tolist()))
+        return ConceptModel(**self._shared(), concepts=concepts, boosting=boosting)
+
+    def scorecard(self):
+        every_leaf = {
+            self.planted: 5,
+            Quantified("every", Comparison(self.heat, "<=", 60.0)): -3,
+            Quantified("count", Or((Between(self.load, 0.2, 0.5), IsMissing(self.load))), 2): -1,
+            Quantified("no", OneOf(self.shift, (self.level,))): -1,
+            Quantified("percent", Comparison(self.shift, "!=", self.level), 50): 1,
+            And((Summary("mean", self.heat, ">", 62.0), Summary("count", None, ">=", 3.0))): 2,
+            Quantified("some", self._near(80)): 2,
+        }
+        items = []
+        for condition, points in every_leaf.items():
+            candidate = self._candidate(condition, points > 0)
+            items.append(Item(candidate.rule, points, candidate.counts))
+        return ScorecardModel(**self._shared(), items=tuple(items), intercept=-1.2, slope=0.5)
+
+    def three_classes(self, kind):
+        """A model with one member of the kind for each class, and labels for it."""
+        classes = (*self.classes, "unsure")
+        members = tuple(getattr(self._renamed((f"non-{label}", label)), kind)() for label in classes)
+        y = np.where(np.arange(len(self.y)) % 5 == 0, "unsure", self.y)
+        default = classes[0] if kind == "rule" else None
+        return OneVsRestModel(classes=classes, schema=self.schema, members=members, default=default), y
+
+    def _renamed(self, classes):
+        return Example((self.heat, self.load, self.shift, self.level, *classes), len(self.y))
+
+    def _shared(self):
+        estimate = HeldOut(5, 0.75, 0.75, ((32, 8), (12, 28)))
+        origin = Origin("Example", {"grammar": self.heat}, 7, {"bag": "bag"}, {"g3p": "1.0"}, estimate)
+        return {"classes": self.classes, "schema": self.schema, "origin": origin}
+
+    def _candidate(self, condition, positive=True):
+        rule = Rule(condition, self.classes[positive], self.classes[not positive])
+        return Candidate(rule, Counts.of(holds(condition, self.bags), self.target == positive))
+
+    def _near(self, heat):
+        terms = (NumericTerm(self.heat, heat, 14.0), NumericTerm(self.load, 0.7, 0.4))
+        return Near((*terms, NominalTerm(self.shift, self.level, 0.1)))
+
+    def _concept(self, heat, positive):
+        axes = (NumericAxis(self.heat, heat, 0.08, 60), NumericAxis(self.load, 0.7, 2.5, 0.5))
+        summary = self._candidate(Quantified("some", self._near(float(heat))), positive)
+        return Concept(axes, positive, 0.5, summary.rule, summary.counts, 0.9, self.level, 11)
