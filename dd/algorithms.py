@@ -51,8 +51,8 @@ def pointwise_mean(search: Search, scale: Doubles) -> Hypothesis:
     losses[task.members[search.rows]] = -search.densities(scale)
     best = task.members[least_per_bag(losses[task.members], task.offsets)]
     voting = task.target & np.isfinite(losses[best])  # a sample of candidates misses some bags
-    points, weights = task.cells[:, best[voting]], task.weights[voting]
-    point = np.average(points, axis=1, weights=weights) if len(points) else np.zeros(0)
+    points, weights = task.cells[:, best[voting]].astype(np.float64), task.weights[voting]
+    point = (points * weights).sum(axis=1) / weights.sum()
     for column in np.flatnonzero(task.caps == 1):
         point[column] = np.bincount(points[column].astype(np.intp), weights).argmax()
     return Hypothesis(point, scale, np.nan)

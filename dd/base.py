@@ -145,7 +145,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         """Concepts × rows."""
         distances = np.zeros((len(points), table.offsets[-1]))
         with np.errstate(over="ignore"):
-            for place in np.flatnonzero(scales.any(axis=0)):
+            for place in np.flatnonzero(scales.any(axis=0)).tolist():
                 gaps = filled(table.column(place), self.fill_[place]) - points[:, place, None]
                 nominal = table.levels[place] is not None
                 distances += np.square(scales[:, place, None] * (gaps != 0 if nominal else gaps))

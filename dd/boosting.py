@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from dd.algorithms import Progress
 from dd.base import DiverseDensity
 from dd.candidates import Map, Rows, announced_rows, candidate_limit, log_densities, scan_blocks
-from dd.initial_scale import auto_scale
+from dd.initial_scale import local_scale
 from dd.kernels import Doubles, Singles, Task
 from dd.likelihood import bag_presence, fit_scale, on_row
 from dd.space import Hypothesis, Space
@@ -118,7 +118,7 @@ class BoostedDD(DiverseDensity):
         task = task._replace(one_sided=bool(self.one_sided))
         self.n_bags_ = len(task.target)
         self.prior_ = float(logit((task.weights[task.target].sum() + 1) / (self.n_bags_ + 2)) / 2)
-        self.initial_scale_ = auto_scale(task) if self.initial_scale == "auto" else float(self.initial_scale)
+        self.initial_scale_ = local_scale(task) if self.initial_scale == "auto" else float(self.initial_scale)
         found, votes, accuracy = [], [], [np.mean(task.target == (self.prior_ > 0))]
         for hypothesis, vote, score in self._rounds(task, self._weak_learners(task, spread), spread):
             found.append(hypothesis)

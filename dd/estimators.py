@@ -10,7 +10,7 @@ from dd import algorithms
 from dd.algorithms import Progress, Search
 from dd.base import DiverseDensity
 from dd.candidates import Map, announced_rows, candidate_limit
-from dd.initial_scale import auto_scale
+from dd.initial_scale import scale_ladder
 from dd.kernels import Doubles, Task
 from dd.likelihood import fit_point_and_scale, fit_scale
 from dd.space import Hypothesis, Space
@@ -30,9 +30,16 @@ class SingleConcept(DiverseDensity):
         random = check_random_state(self.random_state)
         starts = task._replace(target=self._starting_bags(task, random))
         rows, self.sampled_ = announced_rows(starts, candidate_limit(task, self.max_candidates), random)
-        self.initial_scale_ = auto_scale(task) if self.initial_scale == "auto" else float(self.initial_scale)
-        scale = np.full(len(task.caps), self.initial_scale_)
-        found = self._search(Search(task, rows, scale, int(self.max_steps), spread, progress))
+
+        def search_from(scale: float) -> Search:
+            return Search(task, rows, np.full(len(task.caps), scale), int(self.max_steps), spread, progress)
+
+        def pilot_loss(scale: float) -> float:
+            return algorithms.scaling_once(search_from(scale), algorithms.best_row).loss
+
+        automatic = self.initial_scale == "auto"
+        self.initial_scale_ = min(scale_ladder(task), key=pilot_loss) if automatic else float(self.initial_scale)
+        found = self._search(search_from(self.initial_scale_))
         concept = space.concepts([found])[0]
         self.point_, self.scale_, self.row_ = concept.point, concept.scale, concept.row
         self.log_likelihood_ = -found.loss

@@ -1,20 +1,36 @@
-"""Choosing the initial scale from the training data."""
+"""Choosing the initial scale from the distances in the training data."""
 
 import numpy as np
 
 from dd.kernels import Task
 from dd.likelihood import on_row, row_distances
 
-PROBES = 64
+PROBES = 64  # rows, evenly spaced through the data, from which distances are taken
+TYPICAL_BAG = 5.0  # a distance at which a row's probability is under 1%
+TYPICAL_ROW = 2.0
+RUNGS = 4
 
 
-def auto_scale(task: Task) -> float:
-    """The scale at which a typical row lies at distance 1 from its nearest unequal row in another bag."""
-    ones, gaps = np.ones(len(task.caps)), []
+def local_scale(task: Task) -> float:
+    """The scale at which a concept on a typical row just misses the typical bag, and reaches nearer ones."""
+    return _scale_range(task)[1]
+
+
+def scale_ladder(task: Task) -> list[float]:
+    """Scales in equal ratios, from one at which a concept takes in most rows up to `local_scale`."""
+    broad, local = _scale_range(task)
+    return np.unique(np.geomspace(min(broad, local / 2), local, RUNGS)).tolist()
+
+
+def _scale_range(task: Task) -> tuple[float, float]:
+    ones, to_rows, to_bags = np.ones(len(task.caps)), [], []
     for row in np.unique(np.linspace(0, len(task.members) - 1, PROBES).astype(np.intp)):
         distances = row_distances(task, on_row(task, row, ones))
-        bag = np.searchsorted(task.offsets, row, "right") - 1
-        distances[task.offsets[bag] : task.offsets[bag + 1]] = 0
-        if distances.any():
-            gaps.append(distances[distances > 0].min())
-    return float(np.median(gaps) ** -0.5) if gaps else 1.0
+        # A copy of the row is at distance 0 whatever the scale, so it says nothing about which is right.
+        nearest = np.minimum.reduceat(np.where(distances > 0, distances, np.inf), task.offsets[:-1])
+        if len(nearest := nearest[np.isfinite(nearest)]):
+            to_rows.append(distances.mean())
+            to_bags.append(np.median(nearest))
+    if not to_bags:
+        return 1.0, 1.0
+    return float(np.sqrt(TYPICAL_ROW / np.median(to_rows))), float(np.sqrt(TYPICAL_BAG / np.median(to_bags)))
