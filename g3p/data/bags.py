@@ -132,6 +132,23 @@ class Bags:
             return pd.DataFrame(index=pd.RangeIndex(self.n_rows))
         return self._store.aside.iloc[self._rows].reset_index(drop=True)
 
+    def per_bag(self, name: str) -> NDArray[Any]:
+        """Each bag's value in a set-aside column, such as its site or fold, or in the bag column."""
+        aside = self.aside
+        by_folded = {str(known).casefold(): known for known in [self.reading.get("bag"), *aside] if known}
+        found = name if name in aside else by_folded.get(name.casefold())
+        if found is None:
+            raise DataError(f"No column {name!r} was set aside.{suggestion(name, aside)}")
+        if found not in aside:
+            return self.ids
+        codes, values = pd.factorize(aside[found])
+        firsts = codes[self.offsets[:-1]]
+        if (unsettled := (codes < 0) | (codes != np.repeat(firsts, self.sizes))).any():
+            bag = str(np.repeat(self.ids, self.sizes)[unsettled.argmax()])
+            problem = "lacks a value" if codes[unsettled.argmax()] < 0 else "has several values"
+            raise DataError(f"Column {found!r} must have one value per bag, but bag {bag!r} {problem}.")
+        return np.asarray(values)[firsts]
+
     def column(self, name: str) -> Column:
         if name not in self._by_name:
             raise DataError(f"The data has no column {name!r}.{suggestion(name, self._by_name)}")

@@ -1,0 +1,34 @@
+"""`g3p convert`: write data in another format."""
+
+import logging
+
+import click
+
+from g3p.cli.data_options import Reading, announce, data_options
+
+log = logging.getLogger(__name__)
+
+
+@click.command("convert")
+@click.argument("data")
+@click.argument("output")
+@click.option(
+    "--format",
+    type=click.Choice(["csv", "tsv", "parquet", "arff"]),
+    help="The format to write, if OUTPUT's suffix does not tell it.",
+)
+@data_options
+def command(data: str, output: str, format: str | None, reading: Reading) -> None:
+    """Write DATA as CSV, TSV, Parquet or Weka's relational ARFF.
+
+    OUTPUT may end in .gz, .bz2 or .xz, or be - for standard output. Columns named by --ignore are left out.
+    """
+    from g3p.data.reading import understand
+    from g3p.data.writing import format_of, write
+
+    format = format_of(output, format)
+    understood = understand(data, reading.options)
+    announce(data, understood.bags, understood.y)
+    write(understood.bags, understood.y, output, format)
+    if output != "-":
+        log.info("Wrote %s.", output)

@@ -1,0 +1,152 @@
+"""The options of every command that reads data, and the loading that they share."""
+
+import functools
+import logging
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from g3p.data.options import Options
+from g3p.errors import DataError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from g3p.data.bags import Bags, Label
+    from g3p.data.reading import Fitted, Understood
+
+log = logging.getLogger(__name__)
+
+_COLUMNS: dict[str, Any] = {"metavar": "COLUMNS", "multiple": True}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "bag": {
+        "metavar": "COLUMN",
+        "help": "The bag id, by name or position from 1, or 'none'. Usually bag or bag_id.",
+    },
+    "label": {
+        "metavar": "COLUMN",
+        "help": "The label. Usually label, class or target, else the last column.",
+    },
+    "positive": {"metavar": "CLASS", "help": "The class that rules describe."},
+    "nominal": _COLUMNS | {"help": "Columns that hold levels, even if they look like numbers: a,b,c."},
+    "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes."},
+    "ignore": _COLUMNS | {"help": "Columns to show beside a row but never learn from."},
+    "missing": {"metavar": "TEXT", "multiple": True, "help": "Another spelling of a missing cell."},
+    "labels": {"metavar": "FILE", "help": "Take the labels from a second table, keyed by bag id."},
+    "bag_label": {
+        "type": click.Choice(["same", "any"]),
+        "help": "The rows of a bag must agree on the label, or any positive row makes it positive.",
+    },
+    "weights": {"is_flag": True, "help": "Use the bag weights in the data."},
+    "weight_column": {"metavar": "COLUMN", "help": "Weigh bags by this column. Usually bag_weight."},
+    "encoding": {"metavar": "NAME", "help": "The text encoding, if not UTF-8, UTF-16 or Windows-1252."},
+    "delimiter": {"metavar": "CHAR", "help": "The character between fields, or 'tab' or 'space'."},
+    "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','."},
+    "header": {"metavar": "LINE", "help": "The line of the column names, from 1, or 'none'."},
+    "sheet": {"metavar": "NAME", "help": "The worksheet of an Excel file."},
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The reading options on a command line."""
+
+    keywords: Mapping[str, Any] = field(default_factory=dict)  # those of `g3p.read`
+    weights: bool = False
+
+    @property
+    def options(self) -> Options:
+        return Options(**self.keywords)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    bags: "Bags"
+    y: Any  # one label per bag; None only where labels were not needed
+    weights: "NDArray[Any] | None"  # per bag, under --weights
+
+
+def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the reading options to a command, which receives them all as `reading`."""
+
+    @functools.wraps(command)
+    def with_reading(*arguments: Any, **given: Any) -> Any:
+        keywords = {name: given.pop(name) for name in _OPTIONS}
+        weights = keywords.pop("weights") or keywords["weight_column"] not in (None, "none")
+        return command(*arguments, reading=Reading(keywords, weights), **given)
+
+    for name, settings in reversed(_OPTIONS.items()):
+        click.option("--" + name.replace("_", "-"), **settings)(with_reading)
+    return with_reading
+
+
+def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:
+    """Data to learn from; without any, the bundled Musk1. The `aside` columns are there for `Bags.per_bag`."""
+    from g3p.data.reading import understand
+    from g3p.data.samples import MUSK1
+
+    if data is None:
+        log.info("No DATA was given, so this is the bundled Musk1 (Dietterich, Lathrop & Lozano-Pérez; UCI).")
+        data = str(MUSK1)
+    options = reading.options
+    options = replace(options, ignore=(*options.ignore, *filter(None, aside)))
+    dataset = _labelled(data, understand(data, options), reading)
+    if (dataset.y == dataset.y[0]).all():
+        raise DataError(f"{data} has only one class, {str(dataset.y[0])!r}, and learning needs two.")
+    return dataset
+
+
+def load_labelled(
+    data: str, reading: Reading, *, nominal: Iterable[str] = (), positive: "Label | None" = None
+) -> Dataset:
+    """Data to score a typed rule on, where `nominal` and `positive` are what the rule implies."""
+    from g3p.data.reading import understand
+
+    options = reading.options
+    options = replace(options, nominal=(*options.nominal, *nominal), preferred=positive)
+    return _labelled(data, understand(data, options), reading)
+
+
+def load_for_model(
+    data: str,
+    model: "Fitted",
+    reading: Reading,
+    *,
+    need_labels: bool = False,
+    needed: Collection[str] | None = None,
+) -> Dataset:
+    from g3p.data.reading import read_for
+
+    bags, y = read_for(model, data, need_labels=need_labels, needed=needed, **reading.keywords)
+    return _dataset(data, bags, y, reading)
+
+
+def announce(data: str, bags: "Bags", y: Any) -> None:
+    """Say what was read, and what was chosen."""
+    from g3p.data.describing import summary
+
+    log.info("%s: %s", _name(data), summary(bags, y))
+
+
+def _dataset(data: str, bags: "Bags", y: Any, reading: Reading) -> Dataset:
+    announce(data, bags, y)
+    if reading.weights and bags.weights is None:
+        raise DataError(f"--weights was given, but {data} has none. Name their column with --weight-column.")
+    if bags.weights is not None and not reading.weights:
+        log.info("The bags have weights, which count only under --weights.")
+    return Dataset(_name(data), bags, y, bags.weights if reading.weights else None)
+
+
+def _labelled(data: str, understood: "Understood", reading: Reading) -> Dataset:
+    if understood.y is None:
+        raise DataError(f"{data} has no labels. Give --label or --labels.")
+    return _dataset(data, understood.bags, understood.y, reading)
+
+
+def _name(data: str) -> str:
+    path = Path("stdin" if data == "-" else data)
+    return Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zip") else path.stem

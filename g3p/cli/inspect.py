@@ -1,0 +1,70 @@
+"""`g3p inspect`: show what was understood of a data set."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from g3p.cli.data_options import Reading, data_options
+
+SHOWN_LEVELS = 6
+
+
+@click.command("inspect")
+@click.argument("data")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@data_options
+def command(data: str, as_json: bool, reading: Reading) -> None:
+    """Show how DATA is read: its layout, bags, classes and columns.
+
+    DATA is a file in any format that g3p reads, or - for standard input.
+    """
+    from g3p.data.describing import describe
+    from g3p.data.reading import understand
+
+    about = describe(understand(data, reading.options))
+    if as_json:
+        click.echo(json.dumps(about, indent=2))
+    else:
+        click.echo("\n".join([*_aligned(list(_facts(about))), "", *_aligned(list(_columns(about)))]))
+
+
+def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for choice, value in about["layout"].items():
+        if choice == "header":
+            yield "Header", f"line {value}" if value else "none"
+        else:
+            yield choice.capitalize(), value if choice in ("format", "encoding") else repr(value)
+    yield "Bag column", about["bag_column"] or "none: each row stands alone"
+    yield "Label column", about["label_column"] or "none"
+    yield "Bags", f"{about['bags']:,}" + (", with weights" if about["weighted"] else "")
+    yield "Rows", f"{about['instances']:,}"
+    yield "Rows per bag", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
+    yield "Attributes", f"{about['attributes']:,}"
+    for place, (label, count) in enumerate(about["classes"].items()):
+        role = " (positive)" if label == about["positive"] else ""
+        yield "" if place else "Bags per class", f"{label}: {count:,}{role}"
+    if len(about["classes"]) == 1:
+        yield "", "only one class, and learning needs two"
+
+
+def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    from g3p.data.table import listing
+
+    yield "Column", "Type", "Missing", "Values"
+    for column in about["columns"]:
+        if column["type"] == "nominal":
+            values = listing(column["levels"], SHOWN_LEVELS)
+        else:
+            values = "" if column["min"] is None else "{min:.6g} to {max:.6g}".format(**column)
+        yield column["name"], column["type"], f"{column['missing']:,}", values
+    for name, reason in about["set_aside"].items():
+        yield name, "set aside", "", reason
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    # A name with a line break or an escape code must not move the terminal's cursor.
+    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

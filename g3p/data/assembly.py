@@ -1,0 +1,195 @@
+"""Typing a table's columns one at a time and packing them into `Bags`, with no second copy of the whole."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Column, Store
+from g3p.data.cells import Cells, Numbers
+from g3p.data.grouping import Grouping
+from g3p.data.guards import reason_to_set_aside
+from g3p.data.options import Options
+from g3p.data.roles import Roles
+from g3p.data.table import Table, are_unnamed, listing, unnamed
+from g3p.data.text import Text
+from g3p.errors import DataError
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Assembly:
+    """The columns taken from a table so far, still in the source's row order."""
+
+    table: Table
+    options: Options
+    roles: Roles
+    attributes: dict[str, Numbers | Text] = field(default_factory=dict)
+    aside: dict[str, pd.Series] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)  # why each column in `aside` is there
+
+    def __post_init__(self) -> None:
+        table, roles = self.table, self.roles
+        table.load([roles.bag, roles.label, *roles.nominal])
+        self._taken: dict[str, pd.Series] = {}
+        if roles.bag is not None:
+            self.grouping = Grouping.by_column(table, roles.bag)
+        elif table.sizes is not None:
+            self.grouping = Grouping.by_sizes(table.sizes)
+        else:
+            first = self._taken[table.names[0]] = table.take(table.names[0])
+            self.grouping = Grouping.row_by_row(len(first))
+        if not len(self.grouping.ids):
+            raise DataError(f"{table.source} has no rows of data.")
+
+    def take(self, name: str) -> Cells:
+        series = self._taken.pop(name) if name in self._taken else self.table.take(name)
+        return Cells(self.table, name, series, self.options)
+
+    def infer_attributes(self) -> None:
+        """Type the columns for training, and set aside those that nothing should be learnt from."""
+        for name in self.roles.others(self.table):
+            cells = self.take(name)
+            if name in self.roles.ignore:
+                self._set_aside(cells, "ignored")
+            elif name in self.roles.nominal or name in self.roles.numeric:
+                self._add_as_told(cells)
+            else:
+                self._add_as_inferred(cells)
+        self._tell_what_was_set_aside()
+        if not self.attributes:
+            raise DataError(
+                f"{self.table.source} has no attribute to learn from; its columns are "
+                f"{listing(self.table.names)}."
+                + (" If that should be several, give --delimiter." if len(self.table.names) == 1 else "")
+            )
+
+    def follow_schema(self, needed: Collection[str]) -> None:
+        """Type the columns as a model's were. A fault in one that the model does not need stops nothing."""
+        for name in self.roles.others(self.table):
+            cells = self.take(name)
+            try:
+                if name in self.roles.ignore:
+                    self._set_aside(cells, "not in the model")
+                else:
+                    self._add_as_told(cells)
+            except DataError:
+                if name in needed:
+                    raise
+
+    def bags(self, **about: Any) -> Bags:
+        """Finish. `about` are the fields of `Store` that do not come from the cells."""
+        grouping, weights = self.grouping, self._weights()
+        columns, cells = [], {}
+        for name in list(self.attributes):
+            typed = self.attributes.pop(name)
+            if isinstance(typed, Text):
+                typed = typed.sorted()
+            columns.append(Column(name, tuple(typed.levels) if isinstance(typed, Text) else None))
+            cells[name] = grouping.arranged(typed.codes if isinstance(typed, Text) else typed)
+        aside = pd.DataFrame(self.aside) if self.aside else None
+        if aside is not None and grouping.order is not None:
+            aside = aside.iloc[grouping.order].reset_index(drop=True)
+        store = Store(
+            columns=tuple(columns),
+            cells=cells,
+            offsets=grouping.offsets,
+            ids=grouping.ids,
+            source_rows=grouping.order,
+            aside=aside,
+            weights=weights,
+            tabular=grouping.tabular,
+            **about,
+        )
+        return Bags(store)
+
+    def _add_as_told(self, cells: Cells) -> None:
+        nominal = cells.name in self.roles.nominal
+        self.attributes[cells.name] = cells.as_text() if nominal else cells.as_numbers()
+
+    def _add_as_inferred(self, cells: Cells) -> None:
+        if cells.series.dtype.kind in "Mm":
+            return self._set_aside(cells, "dates or times")
+        typed = cells.inferred()
+        nameless = cells.name in self.table.blank
+        if nameless and not isinstance(typed, Text) and np.isnan(typed).all():
+            return None  # a spacer in a spreadsheet
+        if reason := reason_to_set_aside(cells.name, typed, self.grouping, unnamed=nameless):
+            return self._set_aside(cells, reason, typed if isinstance(typed, Text) else None)
+        self.attributes[cells.name] = typed
+        return None
+
+    def _set_aside(self, cells: Cells, reason: str, text: Text | None = None) -> None:
+        series = cells.series
+        if series.dtype.kind == "O":
+            series = (text or Text.of(series.map(str, na_action="ignore"))).to_series()
+        self.aside[cells.name] = series.reset_index(drop=True)
+        self.reasons[cells.name] = reason
+
+    def _tell_what_was_set_aside(self) -> None:
+        by_reason = defaultdict(list)
+        for name, reason in self.reasons.items():
+            if name not in self.roles.ignore:
+                by_reason[reason].append(name)
+        for reason, names in by_reason.items():
+            log.info("Set aside %s as %s. --nominal or --numeric keeps a column.", listing(names), reason)
+
+    def _weights(self) -> NDArray[np.float64] | None:
+        if self.roles.weight is None:
+            return None
+        per_row = self.take(self.roles.weight).as_numbers()
+        weights = self.grouping.largest(per_row)
+        agreed = weights[self.grouping.bag_of_row]
+        if (wrong := ~(agreed >= 0) | (per_row < agreed)).any():
+            row = int(wrong.argmax())
+            raise DataError(
+                f"{self.table.where(row)}: {self.grouping.name(row)} needs one weight of zero or more "
+                f"in {self.roles.weight!r}."
+            )
+        return weights
+
+
+def align(table: Table, schema: Sequence[Column], needed: Collection[str], options: Options) -> None:
+    """Give a table's columns the names that a model knows them by, and check that none is lacking."""
+    names = [column.name for column in schema]
+    if not table.named:
+        table.rename(_names_by_position(table, names, options))
+    elif are_unnamed(names) and len(names) == len(table.names) and not any(map(table.match, names)):
+        table.rename(names)
+    exact = set(table.names)
+    respelt = {table.match(name): name for name in names if name not in exact}
+    known = set(names)
+    table.rename([name if name in known else respelt.get(name, name) for name in table.names])
+    if lacking := [name for name in needed if name not in table.names]:
+        raise DataError(
+            f"{table.source} lacks the column {listing(lacking)}, which the model needs."
+            + table.hint(lacking[0], besides=known)
+        )
+
+
+def _names_by_position(table: Table, attributes: list[str], options: Options) -> list[str]:
+    """Columns without names stand as they did in training, with or without the label, or are the attributes."""
+    width, before = len(table.names), options.remembered
+    trained = [unnamed(place) for place in range(before.get("width", 0))]
+    unlabelled = [name for name in trained if name != before.get("label")]
+    placed = {
+        table.find(key, "--bag or --label") for key in (options.bag, options.label) if str(key).isdecimal()
+    }
+    declared = {name for name in (table.bag, table.label) if name}
+    placed |= declared
+    if not placed and width in (len(trained), len(unlabelled)):
+        return trained if width == len(trained) else unlabelled
+    if width - len(placed) != len(attributes):
+        raise DataError(
+            f"X has {width - len(placed)} features, but g3p is expecting {len(attributes)} features as input: "
+            f"the columns of {table.source} have no names, so they are matched by position."
+        )
+    remaining = iter(attributes)
+    kept = {name: name if name in declared else f"{name} of the file" for name in placed}
+    return [kept.get(name) or next(remaining) for name in table.names]

@@ -1,0 +1,131 @@
+"""Giving one column its type: numbers, or text."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data import numerals
+from g3p.data.options import Options
+from g3p.data.table import Table
+from g3p.data.text import Text
+from g3p.errors import DataError
+
+log = logging.getLogger(__name__)
+
+Numbers = NDArray[np.float64]
+FEW_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Cells:
+    """One column of a table, to be read as the type that is asked for or as the one that it shows."""
+
+    table: Table
+    name: str
+    series: pd.Series
+    options: Options
+
+    def as_text(self) -> Text:
+        """`NA` and its like are levels here; only `?` and an empty cell are missing."""
+        return Text.of(self.series, {"?", *self.options.missing})
+
+    def as_numbers(self) -> Numbers:
+        if self.series.dtype.kind in "iufb":
+            return self._checked(self.series.to_numpy(dtype=np.float64, na_value=np.nan))
+        return self._parsed(self._without_gaps(self.as_text()))
+
+    def inferred(self) -> Numbers | Text:
+        if self.series.dtype.kind == "c":
+            raise DataError(f"Complex data not supported: column {self.name!r} of {self.table.source}.")
+        if self.series.dtype.kind in "iuf":
+            return self.as_numbers()
+        text = self.as_text()
+        if self.series.dtype.kind != "O" or isinstance(self.series.dtype, pd.CategoricalDtype):
+            return text
+        filled = self._without_gaps(text)
+        return self._parsed(filled) if self._is_numeric(filled) else text
+
+    def _is_numeric(self, text: Text) -> bool:
+        """Whether the column is meant as numbers, even if a few cells spoil it."""
+        is_number = np.array([numerals.is_number(level) for level in text.levels], dtype=bool)
+        counts = text.counts()
+        numbers, words = counts[is_number].sum(), counts[~is_number].sum()
+        if numbers < words:
+            return False
+        if code := next(filter(numerals.is_code, text.levels), None):
+            return self._nominal_because(f"it holds codes such as {code!r}")
+        if words > max(1, numbers / 10) and is_number.sum() <= FEW_LEVELS:
+            return self._nominal_because(f"{text.levels[np.argmin(is_number)]!r} is common among its numbers")
+        return True
+
+    def _nominal_because(self, reason: str) -> bool:
+        log.info("Column %r is nominal, since %s. --numeric overrides that.", self.name, reason)
+        return False
+
+    def _without_gaps(self, text: Text) -> Text:
+        return text.renamed([None if level in numerals.MISSING_NUMBERS else level for level in text.levels])
+
+    def _parsed(self, text: Text) -> Numbers:
+        mark = self._decimal_mark(text)
+        numbers = [numerals.parse_number(level, mark) for level in text.levels]
+        if None in numbers:
+            raise self._stray(text, numbers.index(None), mark)
+        units = [numerals.unit_of(level) for level in text.levels]
+        if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
+            odd = next(place for place, unit in enumerate(units) if unit != units[0])
+            raise self._error(text, odd, f"but {text.levels[0]!r} has another unit. Give them all the same.")
+        return self._checked(text.spread(np.array(numbers, dtype=np.float64), np.nan))
+
+    def _decimal_mark(self, text: Text) -> str:
+        settled = self.options.decimal or self.table.layout.get("decimal")
+        mark = str(settled or numerals.decimal_mark(text.levels) or self._likely_mark(text))
+        if "decimal" in self.table.layout and any(mark in level for level in text.levels):
+            self.table.layout["decimal"] = mark
+        return mark
+
+    def _likely_mark(self, text: Text) -> str:
+        """The mark where every cell, such as `1,234`, can be read both ways."""
+        if remembered := self.options.remembered.get("decimal"):
+            return str(remembered)
+        commas, points = (_numbers_with(mark, text.levels) for mark in ",.")
+        if self.table.layout.get("delimiter") != ";":
+            doubtful = commas
+        elif commas:
+            return ","  # spreadsheets write semicolons where the comma is taken
+        else:
+            doubtful = points if len(points) < len(text.levels) else []
+        if doubtful:
+            problem = "which is ambiguous: is that a decimal mark, or does it group thousands?"
+            raise self._error(text, doubtful[0], f"{problem} Give --decimal '.' or --decimal ','.")
+        return "."
+
+    def _stray(self, text: Text, level: int, mark: str) -> DataError:
+        if numerals.is_number(text.levels[level]):
+            cure = f"but the decimal mark is {mark!r}. Mend the cell, or give --decimal"
+        else:
+            cure = "which is not a number. Mend the cell, or name it with --missing"
+        return self._error(text, level, f"{cure}; if the column holds levels, name it with --nominal.")
+
+    def _error(self, text: Text, level: int, problem: str) -> DataError:
+        where = self.table.where(text.first_row(level))
+        return DataError(f"{where}: column {self.name!r} holds {text.levels[level][:60]!r}, {problem}")
+
+    def _checked(self, numbers: Numbers) -> Numbers:
+        # One layout for every column, so that each kernel compiles once.
+        numbers = np.require(numbers, requirements=["C", "W", "O"])
+        for marker in self.options.missing:
+            numbers[numbers == numerals.parse_number(marker.replace(",", "."), ".")] = np.nan
+        if (infinite := np.isinf(numbers)).any():
+            raise DataError(
+                f"{self.table.where(int(infinite.argmax()))}: column {self.name!r} holds an infinity. "
+                "Put a finite number there, or read it as missing with --missing inf --missing=-inf."
+            )
+        return numbers
+
+
+def _numbers_with(mark: str, levels: Sequence[str]) -> list[int]:
+    return [place for place, level in enumerate(levels) if mark in level and numerals.is_number(level)]

@@ -1,0 +1,81 @@
+"""Turning whatever an estimator is given into `Bags`."""
+
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from g3p.data.assembly import Assembly, align
+from g3p.data.bags import Bags, Column, Store
+from g3p.data.formats.memory import memory_table
+from g3p.data.options import BAG_NAMES, Options
+from g3p.data.roles import Roles
+from g3p.data.table import Table, are_unnamed
+from g3p.errors import G3PWarning
+
+_NO_ROLES = Roles(None, None, None, frozenset(), frozenset(), frozenset())
+
+
+def as_bags(X: Any) -> Bags:
+    """Bags as they are; a list of 2-D arrays or frames, or a 3-D array, as bags; a table as bags of one row."""
+    if isinstance(X, Bags):
+        return X
+    table = memory_table(X)
+    if bag := table.match(*BAG_NAMES):
+        message = f"Column {bag!r} is taken as an attribute. To group the rows by it, use g3p.read first."
+        warnings.warn(message, G3PWarning, stacklevel=3)
+    assembly = Assembly(table, Options(), _NO_ROLES)
+    assembly.infer_attributes()
+    return assembly.bags()
+
+
+def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
+    """Bags whose `needed` columns have the names and kinds of a model's schema.
+
+    Named columns match by name, in any order; others match by position, and then all must be there.
+    """
+    kinds = {column.name: column.nominal for column in schema}
+    if not isinstance(X, Bags):
+        return _typed(memory_table(X), schema, needed)
+    present = {column.name: column.nominal for column in X.columns}
+    if all(name in present and present[name] == kinds.get(name, present[name]) for name in needed):
+        return X
+    typed = _typed(_as_table(X), schema, needed)
+    store = Store(
+        columns=typed.columns,
+        cells={column.name: typed.values(column.name) for column in typed.columns},
+        offsets=X.offsets,
+        ids=X.ids,
+        source_rows=X.source_rows,
+        aside=typed.aside,
+        weights=X.weights,
+        positive=X.positive,
+        tabular=X.tabular,
+        reading=X.reading,
+    )
+    return Bags(store)
+
+
+def _typed(table: Table, schema: Sequence[Column], needed: Collection[str]) -> Bags:
+    align(table, schema, needed, Options())
+    nominal = frozenset(column.name for column in schema if column.nominal)
+    numeric = frozenset(column.name for column in schema) - nominal
+    present = frozenset(table.names)
+    roles = replace(_NO_ROLES, nominal=nominal & present, ignore=present - nominal - numeric)
+    assembly = Assembly(table, Options(), roles)
+    assembly.follow_schema(set(needed))
+    return assembly.bags()
+
+
+def _as_table(bags: Bags) -> Table:
+    """The attributes, and the set-aside columns too: what few rows made look like an id may be a level."""
+    attributes, aside = [column.name for column in bags.columns], bags.aside
+    names = [*attributes, *aside]
+
+    def fetch(place: int) -> pd.Series:
+        name = names[place]
+        return bags.to_frame([name])[name] if place < len(attributes) else aside[name]
+
+    return Table(source="The data", names=names, fetch=fetch, named=not are_unnamed(names))

@@ -1,0 +1,107 @@
+"""The three layouts in which multi-instance data sets are shared as MATLAB files."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.io
+from scipy import sparse
+
+from g3p.data.formats.memory import bags_table, matrix_table
+from g3p.data.formats.source import Source, damaged
+from g3p.data.table import Table, listing
+from g3p.errors import DataError
+
+_SAVE_AGAIN = (
+    "In MATLAB, put the rows in a matrix `features`, with one entry per row in `bag_ids` and in `labels`, "
+    "and save it again: save('data.mat', 'features', 'bag_ids', 'labels', '-v7')."
+)
+
+
+def matlab_table(source: Source) -> Table:
+    variables = _variables(source)
+    try:
+        table = _recognised(variables, source.name)
+    except (IndexError, KeyError, TypeError, AttributeError) as error:
+        raise DataError(f"{source.name} is not laid out as expected ({error}). {_SAVE_AGAIN}") from error
+    if table is not None:
+        return table
+    if any(isinstance(value, scipy.io.matlab.MatlabOpaque) for value in variables.values()):
+        raise DataError(f"{source.name} holds a MATLAB object that only MATLAB can decode. {_SAVE_AGAIN}")
+    raise DataError(f"{source.name} has no bags in its variables {listing(variables)}. {_SAVE_AGAIN}")
+
+
+def _variables(source: Source) -> dict[str, Any]:
+    if source.head().startswith(b"MATLAB 7.3"):
+        raise DataError(f"{source.name} is in MATLAB's version 7.3 format, which is not read. {_SAVE_AGAIN}")
+    try:
+        content = scipy.io.loadmat(source.path, appendmat=False)
+    except Exception as error:  # scipy raises a dozen kinds for a damaged file
+        raise damaged(source, error) from error
+    return {name: value for name, value in content.items() if not name.startswith("__")}
+
+
+def _recognised(variables: Mapping[str, Any], name: str) -> Table | None:
+    if {"features", "bag_ids"} <= variables.keys():
+        return _andrews(variables, name)
+    for value in variables.values():
+        if {"data", "nlab", "lablist", "ident"} <= set(value.dtype.names or ()):
+            return _prtools(value.flat[0], name)
+        if value.dtype == object and value.ndim == 2 and value.shape[1] == 2 and len(value):
+            return _cells(value, name)
+    return None
+
+
+def _andrews(variables: Mapping[str, Any], name: str) -> Table:
+    """`features`, with `bag_ids` and `labels` for each row. One positive row makes a bag positive."""
+    per_row = {"bag": _vector(variables["bag_ids"])}
+    if "labels" in variables:
+        per_row["label"] = _vector(variables["labels"])
+    return replace(_with_columns(matrix_table(variables["features"], name), per_row), bag_label="any")
+
+
+def _prtools(dataset: Any, name: str) -> Table:
+    """A PRTools data set: `nlab` counts from 1 into the first list of `lablist`, and 0 is no label."""
+    lists = dataset["lablist"]
+    classes = _vector(lists[0, 0] if lists.dtype == object else lists)
+    labels = np.array([None, *classes], dtype=object)[dataset["nlab"][:, 0].astype(int)]
+    per_row = {"bag": _vector(dataset["ident"]["milbag"].flat[0]), "label": labels}
+    return _with_columns(matrix_table(dataset["data"], name), per_row)
+
+
+def _cells(cells: Any, name: str) -> Table:
+    """A cell array with a row per bag: its matrix, then its label."""
+    table = bags_table(list(cells[:, 0]), name)
+    assert table.sizes is not None
+    labels = [_vector(label) for label in cells[:, 1]]
+    if any(len(set(label)) != 1 for label in labels):
+        raise DataError(f"{name}: the second cell of each bag must hold one label. {_SAVE_AGAIN}")
+    per_bag = {"bag": np.arange(1, len(cells) + 1), "label": np.array([label[0] for label in labels])}
+    return _with_columns(table, {key: values.repeat(table.sizes) for key, values in per_bag.items()})
+
+
+def _vector(value: Any) -> Any:
+    flat = np.ravel(value.toarray() if sparse.issparse(value) else value)
+    return np.array([np.ravel(cell)[0] for cell in flat]) if flat.dtype == object else flat
+
+
+def _with_columns(features: Table, per_row: Mapping[str, Any]) -> Table:
+    rows, width = len(features.fetch(0)), len(features.names)
+    for key, values in per_row.items():
+        if len(values) != rows:
+            raise DataError(
+                f"{features.source} has {rows} rows of features, but {len(values)} {key} entries."
+            )
+    added = [pd.Series(values) for values in per_row.values()]
+    return Table(
+        source=features.source,
+        names=[*features.names, *per_row],
+        fetch=lambda place: features.fetch(place) if place < width else added[place - width],
+        named=False,
+        bag="bag",
+        label="label" if "label" in per_row else None,
+        label_last=False,
+        layout={"format": "MATLAB"},
+    )

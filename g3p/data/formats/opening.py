@@ -1,0 +1,57 @@
+"""Choosing the reader for a source. Its content decides, so a wrong suffix or a pipe does no harm."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from g3p.data.formats.arff import arff_table, is_arff
+from g3p.data.formats.c45 import c45_table
+from g3p.data.formats.delimited import delimited_table
+from g3p.data.formats.excel import excel_table
+from g3p.data.formats.matlab import matlab_table
+from g3p.data.formats.memory import memory_table
+from g3p.data.formats.parquet import parquet_table
+from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
+from g3p.data.options import Options
+from g3p.data.table import Table
+from g3p.errors import DataError
+
+_UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx or CSV",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first, or pipe it in",
+    b"\x1f\x9d": "packed with Unix compress. Unpack it first, with gunzip",
+    b"<!DOCTYPE": "a web page. Download the data file itself",
+    b"<!doctype": "a web page. Download the data file itself",
+}
+
+
+@contextmanager
+def open_table(given: Any, options: Options) -> Iterator[Table]:
+    """The table in a file, a stream or an object in memory. Its columns can be taken within the block."""
+    if not isinstance(given, str | os.PathLike) and not hasattr(type(given), "read"):
+        yield memory_table(given)
+        return
+    with unpacked(given) as source:
+        if source.head().startswith(b"PAR1\x15"):
+            with parquet_table(source) as table:
+                yield table
+        else:
+            yield _table(source, options)
+
+
+def _table(source: Source, options: Options) -> Table:
+    head = source.head()
+    if not head:
+        raise DataError(f"{source.name} is empty.")
+    for magic, what in _UNREAD.items():
+        if head.startswith(magic):
+            raise DataError(f"{source.name} is {what}.")
+    if head.startswith(ZIP):
+        return excel_table(source, options)
+    if head.startswith((b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")):
+        return matlab_table(source)
+    text = TextSource.of(source, options)
+    if is_arff(text):
+        return arff_table(text)
+    return c45_table(text, options) or delimited_table(text, options)

@@ -1,0 +1,45 @@
+"""Parquet, read a column at a time so that the table is never in memory twice."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+
+from g3p.data.formats.extras import require
+from g3p.data.formats.source import Source, damaged
+from g3p.data.limits import check_shape
+from g3p.data.table import Table
+from g3p.errors import DataError
+
+
+@contextmanager
+def parquet_table(source: Source) -> Iterator[Table]:
+    arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
+    faults = (arrow.ArrowException, OSError, ValueError)
+    try:
+        file = parquet.ParquetFile(source.path)
+        fields = list(file.schema_arrow)
+        names = [field.name for field in fields]
+    except faults as error:
+        raise damaged(source, error) from error
+
+    def fetch(place: int) -> pd.Series:
+        try:
+            column = file.read([names[place]], use_threads=False).column(0)
+            column.validate(full=True)
+            series = column.to_pandas()
+        except faults as error:
+            raise damaged(source, error) from error
+        if len(series) != file.metadata.num_rows:
+            raise DataError(f"{source.name} is damaged: column {names[place]!r} has the wrong length.")
+        # Integers with gaps come as floats, which would merge long ids.
+        exact = arrow.types.is_integer(column.type) and column.null_count
+        return column.to_pandas(types_mapper=pd.ArrowDtype) if exact else series
+
+    with file:
+        check_shape(source.name, file.metadata.num_rows, len(names))
+        if not names:
+            raise DataError(f"{source.name} is empty.")
+        index = frozenset(name for name in names if name.startswith("__index_level_"))
+        yield Table(source=source.name, names=names, fetch=fetch, ignored=index, layout={"format": "Parquet"})
+    arrow.default_memory_pool().release_unused()

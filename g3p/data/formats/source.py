@@ -1,0 +1,185 @@
+"""From a path or a stream, packed or not, to a plain file that can be read more than once."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import chardet
+
+from g3p.data.limits import MAX_LINE, check_unpacked
+from g3p.data.options import Options
+from g3p.data.table import listing
+from g3p.errors import DataError, suggestion
+
+BLOCK = 2**16
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_PACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 9)}
+ZIP = b"PK\x03\x04"
+DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # how messages name it
+    path: Path  # the unpacked bytes
+    origin: Path | None = None  # the file that the user named
+
+    def head(self, size: int = 16) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
+
+@dataclass(frozen=True)
+class TextSource:
+    source: Source
+    encoding: str
+
+    @classmethod
+    def of(cls, source: Source, options: Options) -> "TextSource":
+        legacy = options.remembered.get("encoding") or "cp1252"
+        try:
+            encoding = (
+                options.encoding
+                or chardet.detect(
+                    _telling_bytes(source), include_encodings=[*ENCODINGS, legacy], no_match_encoding="utf-8"
+                )["encoding"]
+            )
+            if encoding is not None:
+                io.TextIOWrapper(io.BytesIO(), encoding)
+        except (LookupError, ValueError) as error:
+            raise DataError(f"--encoding: {error}.") from error
+        if encoding is None:
+            raise _not_text(source.name)
+        return cls(source, encoding.lower())
+
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        """The text, with any line end as `\\n` and without a byte-order mark."""
+        try:
+            with self.source.path.open(encoding=self.encoding) as file:
+                if file.read(1) != "\ufeff":
+                    file.seek(0)
+                yield file
+        except UnicodeError as error:
+            where = f"{self.source.name}, line {self._undecodable_line()}"
+            raise DataError(f"{where} is not {self.encoding} text. Give the right --encoding.") from error
+
+    def lines(self, file: IO[str]) -> Iterator[str]:
+        while line := file.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise DataError(
+                    f"{self.source.name} has a line longer than the limit of {MAX_LINE:,} characters."
+                )
+            yield self.checked(line)
+
+    def checked(self, text: str) -> str:
+        if "\0" in text:
+            raise _not_text(self.source.name)
+        return text
+
+    def _undecodable_line(self) -> int:
+        try:
+            with self.source.path.open(encoding=self.encoding, errors="replace") as file:
+                return next((number for number, line in enumerate(file, 1) if "\ufffd" in line), 1)
+        except UnicodeError:  # UTF-16 refuses a file without its mark
+            return 1
+
+
+@contextmanager
+def unpacked(given: Any) -> Iterator[Source]:
+    """`given` is a path, "-" for standard input, or an open file."""
+    origin = Path(given).expanduser() if isinstance(given, str | os.PathLike) and given != "-" else None
+    if origin is not None and origin.is_file() and not _is_packed(Source(str(given), origin)):
+        yield Source(str(given), origin, origin)
+        return
+    with tempfile.TemporaryDirectory(prefix="g3p-") as folder:
+        source = _on_disk(given, origin, Path(folder, "stream"))
+        yield _unpack(source, Path(folder, "unpacked")) if _is_packed(source) else source
+
+
+def is_workbook(source: Source) -> bool:
+    try:
+        with zipfile.ZipFile(source.path) as archive:
+            return any(name.startswith("xl/") for name in archive.namelist())
+    except DAMAGE as error:
+        raise damaged(source, error) from error
+
+
+def damaged(source: Source, error: Exception) -> DataError:
+    return DataError(f"{source.name} is truncated or damaged: {str(error) or type(error).__name__}")
+
+
+def _on_disk(given: Any, origin: Path | None, spool: Path) -> Source:
+    if origin is None:
+        stream = sys.stdin.buffer if given == "-" else given
+        with spool.open("wb") as copy:
+            while block := stream.read(BLOCK):
+                copy.write(block.encode() if isinstance(block, str) else block)
+        return Source("Standard input" if given == "-" else str(getattr(given, "name", "The stream")), spool)
+    if origin.is_dir():
+        raise DataError(f"{given} is a folder, not a data file.")
+    if not origin.exists():
+        beside = (path.name for path in origin.parent.glob("*"))
+        raise DataError(f"There is no file {given}.{suggestion(origin.name, beside)}")
+    if origin.is_file():
+        return Source(str(given), origin, origin)
+    with origin.open("rb") as pipe, spool.open("wb") as copy:
+        shutil.copyfileobj(pipe, copy)
+    return Source(str(given), spool)
+
+
+def _is_packed(source: Source) -> bool:
+    head = source.head()
+    return head.startswith(tuple(_PACKERS)) or (head.startswith(ZIP) and not is_workbook(source))
+
+
+def _unpack(source: Source, target: Path) -> Source:
+    head, packed = source.head(), source.path.stat().st_size
+    opener = next((opener for magic, opener in _PACKERS.items() if head.startswith(magic)), None)
+    try:
+        with opener(source.path) if opener else _only_member(source) as stream, target.open("wb") as copy:
+            while block := stream.read(16 * BLOCK):
+                check_unpacked(source.name, packed, copy.tell() + len(block))
+                copy.write(block)
+    except DAMAGE as error:
+        raise damaged(source, error) from error
+    return Source(source.name, target, source.origin)
+
+
+def _only_member(source: Source) -> IO[bytes]:
+    with zipfile.ZipFile(source.path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(names) != 1:
+            raise DataError(
+                f"{source.name} holds {len(names)} files: {listing(names)}. Unpack the one to read."
+            )
+        return archive.open(names[0])
+
+
+def _telling_bytes(source: Source) -> bytes:
+    """The first stretch that is not plain ASCII, which may come late, up to the end of a character."""
+    with source.path.open("rb") as file:
+        blocks = iter(lambda: file.read(BLOCK), b"")
+        block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+        while len(block) < 2 * BLOCK and not block[-1:].isascii() and (more := file.read(4)):
+            block += more
+    return block
+
+
+def _not_text(name: str) -> DataError:
+    return DataError(
+        f"{name} is not text, nor any other format that g3p reads. If it is text, give --encoding."
+    )

@@ -1,0 +1,61 @@
+"""Which rows make up which bag."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data.table import Table
+from g3p.data.text import Text
+from g3p.errors import DataError
+
+
+@dataclass(frozen=True)
+class Grouping:
+    ids: NDArray[Any]  # per bag, in order of first appearance
+    bag_of_row: NDArray[Any]  # per row of the source, a place in `ids`
+    tabular: bool = False
+
+    @classmethod
+    def by_column(cls, table: Table, name: str) -> "Grouping":
+        cells = table.take(name)
+        text = Text.of(cells, {"?"})
+        if (text.codes < 0).any():
+            raise DataError(f"{table.where(int(text.codes.argmin()))}: the bag id in {name!r} is missing.")
+        ids = pd.unique(cells.to_numpy()) if cells.dtype.kind in "iu" else np.array(text.levels, dtype=object)
+        return cls(ids, text.codes)
+
+    @classmethod
+    def by_sizes(cls, sizes: NDArray[np.int64]) -> "Grouping":
+        return cls(np.arange(1, len(sizes) + 1), np.repeat(np.arange(len(sizes)), sizes))
+
+    @classmethod
+    def row_by_row(cls, rows: int) -> "Grouping":
+        return cls(np.arange(1, rows + 1), np.arange(rows), tabular=True)
+
+    @cached_property
+    def offsets(self) -> NDArray[np.int64]:
+        return np.concatenate([[0], np.cumsum(np.bincount(self.bag_of_row))]).astype(np.int64)
+
+    @cached_property
+    def order(self) -> NDArray[np.int64] | None:
+        """The source rows with each bag's side by side, or None if they are so already."""
+        scattered = (self.bag_of_row[1:] < self.bag_of_row[:-1]).any()
+        return np.argsort(self.bag_of_row, kind="stable") if scattered else None
+
+    def arranged(self, per_row: NDArray[Any]) -> NDArray[Any]:
+        return per_row if self.order is None else per_row[self.order]
+
+    def largest(self, per_row: NDArray[Any]) -> NDArray[Any]:
+        """Per bag, the largest value among its rows, passing over NaN."""
+        return np.fmax.reduceat(self.arranged(per_row), self.offsets[:-1])
+
+    def first_row(self, bag: int) -> int:
+        return int(np.argmax(self.bag_of_row == bag))
+
+    def name(self, row: int) -> str:
+        """How a message names the bag that holds a row."""
+        return "the row" if self.tabular else f"bag {str(self.ids[self.bag_of_row[row]])!r}"

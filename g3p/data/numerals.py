@@ -1,0 +1,69 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, a currency or percent sign."""
+
+import re
+from collections.abc import Iterable
+
+MISSING_NUMBERS = frozenset(
+    spelling
+    for marker in ("", "?", "-", "--", "–", "—", ".", "NA", "N/A", "#N/A", "<NA>", "NaN", "Null", "None")
+    for spelling in (marker, marker.lower(), marker.upper())
+)
+OTHER_MARK = {".": ",", ",": "."}
+
+_UNIT = re.compile(r"[%$€£¥]")
+_SEPARATORS = " '’\u00a0\u202f\u2009"
+_PLAIN = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.I | re.A
+    )
+    for mark in OTHER_MARK
+}
+_GROUPED = {
+    mark: re.compile(
+        rf"[+-]?[1-9]\d{{0,2}}([{other}{_SEPARATORS}])(?:\d{{2,3}}\1)*\d{{3}}(?:[{mark}]\d*)?", re.A
+    )
+    for mark, other in OTHER_MARK.items()
+}
+_CODE = re.compile(r"0\d+|\d{17,}")
+
+
+def parse_number(cell: str, mark: str) -> float | None:
+    """The number in a cell under a decimal mark, or None if it holds none."""
+    if not is_plain_number(cell, mark):
+        cell = _UNIT.sub("", cell, count=1).strip().replace("−", "-")
+        if cell.startswith("(") and cell.endswith(")"):  # an accountant's negative
+            cell = "-" + cell[1:-1].strip()
+        if grouped := _GROUPED[mark].fullmatch(cell):
+            cell = cell.replace(grouped[1], "")
+        if not is_plain_number(cell, mark):
+            return None
+    return float(cell.replace(mark, "."))
+
+
+def is_plain_number(cell: str, mark: str) -> bool:
+    return _PLAIN[mark].fullmatch(cell) is not None
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell holds a number under either decimal mark."""
+    return any(parse_number(cell, mark) is not None for mark in OTHER_MARK)
+
+
+def is_code(cell: str) -> bool:
+    """Whether digits would lose something as a number: a leading zero, or more of them than a float holds."""
+    return _CODE.fullmatch(cell) is not None
+
+
+def unit_of(cell: str) -> str:
+    """The currency or percent sign in a cell, or nothing."""
+    return found[0] if (found := _UNIT.search(cell)) else ""
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells call for. `1,5` and `1.234,5` call for a comma; `1,234` and `7` for neither."""
+    lead = sum(
+        (parse_number(cell, ".") is not None) - (parse_number(cell, ",") is not None)
+        for cell in cells
+        if "." in cell or "," in cell
+    )
+    return "." if lead > 0 else "," if lead < 0 else None

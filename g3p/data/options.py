@@ -1,0 +1,88 @@
+"""What a user can say about how to read a source."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from g3p.errors import DataError
+
+NONE = "none"
+BAG_NAMES = ("bag", "bag_id")
+LABEL_NAMES = ("label", "class", "target")
+WEIGHT_NAME = "bag_weight"
+LAYOUT = ("encoding", "delimiter", "decimal", "header", "sheet")
+DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+
+ColumnKey = str | int
+"""A column's name, or its position from 1."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The keywords of `g3p.read`, which describes them. None leaves the choice to the reader."""
+
+    bag: ColumnKey | None = None
+    label: ColumnKey | None = None
+    positive: Any = None
+    nominal: Sequence[ColumnKey] = ()
+    numeric: Sequence[ColumnKey] = ()
+    ignore: Sequence[ColumnKey] = ()
+    missing: Sequence[str] = ()
+    labels: Any = None
+    bag_label: str | None = None
+    weight_column: ColumnKey | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: int | str | None = None
+    sheet: str | None = None
+    preferred: Any = None  # the positive class, if none is given and it is one of two
+    # A model's `Bags.reading`. Its layout described another file, so it only settles what this one leaves open.
+    remembered: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        tidied = {name: _several(getattr(self, name)) for name in ("nominal", "numeric", "ignore")}
+        tidied["missing"] = tuple(str(marker).strip() for marker in _several(self.missing))
+        tidied["delimiter"] = _delimiter(self.delimiter)
+        tidied["header"] = _header_line(self.header)
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.bag_label not in (None, "same", "any"):
+            raise DataError(f"--bag-label takes 'same' or 'any', not {self.bag_label!r}.")
+
+    @property
+    def expected_names(self) -> set[str]:
+        """Case-folded names that mark a row as the header."""
+        keys = [self.bag, self.label, *self.nominal, *self.numeric, *self.ignore]
+        keys += [self.remembered.get("bag"), self.remembered.get("label")]
+        given = {key.casefold() for key in keys if isinstance(key, str) and not key.isdecimal()}
+        return {*BAG_NAMES, *LABEL_NAMES, *given} - {NONE}
+
+
+def _several(value: Any) -> Any:
+    if value is None:
+        return ()
+    return (value,) if isinstance(value, str | int | float) else tuple(value)
+
+
+def _delimiter(given: str | None) -> str | None:
+    if given is None:
+        return None
+    delimiter = DELIMITERS.get(given.lower(), given)
+    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
+        raise DataError(f"--delimiter takes one character, or 'tab' or 'space', not {given!r}.")
+    return delimiter
+
+
+def _header_line(given: int | str | None) -> int | None:
+    """The header's line from 1, or 0 for no header."""
+    if given is None:
+        return None
+    text = str(given).lower()
+    if text.isdecimal():
+        return int(text)
+    if text in (NONE, "no", "false", "yes", "true"):
+        return int(text in ("yes", "true"))
+    raise DataError(f"--header takes the header's line number, or 'none', not {given!r}.")

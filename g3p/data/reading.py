@@ -1,0 +1,164 @@
+"""Reading a source into bags and their labels, for training or for a model that is already fitted."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from g3p.data.assembly import Assembly, align
+from g3p.data.bags import Bags, Column, Label
+from g3p.data.formats.opening import open_table
+from g3p.data.guards import refuse_unnoticed_bags, warn_of_leaks
+from g3p.data.label_table import separate_labels
+from g3p.data.labelling import Labels, bag_labels
+from g3p.data.labels import named_class
+from g3p.data.options import ColumnKey, Options
+from g3p.data.roles import prediction_roles, to_remember, training_roles
+from g3p.errors import DataError
+
+
+class Fitted(Protocol):
+    """What reading needs to know of a model."""
+
+    @property
+    def schema(self) -> Sequence[Column]: ...
+    @property
+    def columns(self) -> Sequence[str]: ...
+    @property
+    def classes(self) -> Sequence[Label]: ...
+    @property
+    def tabular(self) -> bool: ...
+    @property
+    def origin(self) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Understood:
+    """Bags and their labels, with the choices that were made on the way."""
+
+    bags: Bags
+    y: NDArray[Any] | None
+    layout: Mapping[str, Any]
+    set_aside: Mapping[str, str]  # each column with its reason
+
+
+def read(
+    source: Any,
+    *,
+    bag: ColumnKey | None = None,
+    label: ColumnKey | None = None,
+    positive: Label | None = None,
+    nominal: Sequence[ColumnKey] = (),
+    numeric: Sequence[ColumnKey] = (),
+    ignore: Sequence[ColumnKey] = (),
+    missing: Sequence[str] = (),
+    labels: Any = None,
+    bag_label: str | None = None,
+    weight_column: ColumnKey | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: int | str | None = None,
+    sheet: str | None = None,
+) -> tuple[Bags, Any]:
+    """Read bags, in order of first appearance, and an array with one label for each.
+
+    Columns go by name, in any letter case, or by position from 1. A keyword that is left out is settled
+    from the data, and a source that can be read in two ways raises `DataError`.
+
+    Args:
+        source: A path, "-" for standard input, an open file, a DataFrame, or a list of 2-D arrays.
+        bag: The bag id; by default `bag` or `bag_id`. With "none", each row stands alone.
+        label: By default `label`, `class` or `target`, else the last. With "none", the labels are None.
+        positive: The class that rules describe.
+        nominal: Columns that hold levels, even if they look like numbers or identifiers.
+        numeric: Columns that hold numbers, even if they look like codes.
+        ignore: Columns that are shown beside a row but never learnt from.
+        missing: Further spellings of a missing cell, such as "-999".
+        labels: A path or DataFrame keyed by bag id, a mapping from id to label, or one label per bag.
+        bag_label: "same" if the rows of a bag must agree; "any" if one positive row makes it positive.
+        weight_column: Each bag's weight, kept as `bags.weights`; by default `bag_weight`.
+        encoding: The text encoding.
+        delimiter: The character between fields.
+        decimal: The decimal mark, "." or ",".
+        header: The line of the column names, from 1, or "none".
+        sheet: The worksheet of an Excel file.
+    """
+    keywords = {name: value for name, value in locals().items() if name != "source"}
+    understood = understand(source, Options(**keywords))
+    return understood.bags, understood.y
+
+
+def read_for(
+    model: Fitted,
+    source: Any,
+    *,
+    need_labels: bool = False,
+    needed: Collection[str] | None = None,
+    **keywords: Any,
+) -> tuple[Bags, NDArray[Any] | None]:
+    """Read new data as a model's training data was read. `keywords` are those of `read`.
+
+    Only the `needed` columns must be there: by default, those that prediction uses. Labels are spelt as the
+    model's classes. Unless `need_labels`, they are None where they are absent, incomplete or foreign.
+    """
+    options = _as_remembered(Options(**keywords), model)
+    needed = model.columns if needed is None else needed
+    with open_table(source, options) as table:
+        align(table, model.schema, needed, options)
+        kinds = {column.name: column.nominal for column in model.schema}
+        assembly = Assembly(table, options, prediction_roles(table, options, kinds, tabular=model.tabular))
+        try:
+            name, labels = _labels(assembly, model.classes)
+        except DataError:
+            if need_labels or options.labels is not None:
+                raise
+            name, labels = None, None
+        if need_labels and labels is None:
+            usual = options.remembered.get("label") or "label"
+            raise DataError(f"{table.source} has no label column {usual!r}. Give --label or --labels.")
+        assembly.follow_schema(set(needed))
+        reading = {**options.remembered, "bag": assembly.roles.bag, "label": name}
+        positive = model.classes[-1] if len(model.classes) == 2 else None
+        return assembly.bags(positive=positive, reading=reading), labels.y if labels else None
+
+
+def understand(source: Any, options: Options) -> Understood:
+    """What `read` does, with the choices that it made."""
+    with open_table(source, options) as table:
+        assembly = Assembly(table, options, training_roles(table, options))
+        name, labels = _labels(assembly)
+        assembly.infer_attributes()
+        if labels is not None:
+            if assembly.grouping.tabular and options.bag is None:
+                refuse_unnoticed_bags(assembly.attributes, labels.codes, table.source)
+            warn_of_leaks(assembly.attributes, labels.codes, assembly.grouping)
+        reading = to_remember(table, options, assembly.roles) | {"label": name}
+        bags = assembly.bags(positive=labels.positive if labels else None, reading=reading)
+    return Understood(bags, labels.y if labels else None, table.layout, assembly.reasons)
+
+
+def _labels(assembly: Assembly, known: Sequence[Label] = ()) -> tuple[str | None, Labels | None]:
+    roles = assembly.roles
+    if assembly.options.labels is not None:
+        return separate_labels(assembly.options, assembly.grouping, roles.bag, known)
+    if roles.label is None:
+        return None, None
+    cells = assembly.take(roles.label)
+    return roles.label, bag_labels(
+        cells, assembly.grouping, nominal=roles.label in roles.nominal, known=known
+    )
+
+
+def _as_remembered(options: Options, model: Fitted) -> Options:
+    before = model.origin.reading
+    if options.positive is not None and named_class(options.positive, model.classes) != model.classes[-1]:
+        raise DataError(f"The model's positive class is {model.classes[-1]!r}; only training can change it.")
+    return replace(
+        options,
+        positive=None,
+        missing=(*options.missing, *before.get("missing", ())),
+        bag_label=options.bag_label or before.get("bag_label"),
+        remembered=before,
+    )

@@ -1,0 +1,110 @@
+"""What every format's reader gives: named columns that have neither a role nor a type yet."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data.limits import check_shape
+from g3p.errors import DataError, suggestion
+
+
+@dataclass(kw_only=True)
+class Table:
+    source: str  # how messages name it
+    names: list[str]
+    fetch: Callable[[int], pd.Series]  # a column by position, asked for once; a categorical one is nominal
+    prepare: Callable[[Collection[int]], None] = lambda _: None  # first told which columns must stay text
+    line_of: Callable[[int], int] | None = None  # a row's line in the file, from 1
+    layout: dict[str, str | int | None] = field(default_factory=dict)  # the format, and each choice made
+    named: bool = True  # False: the source has no column names, and these are x1, x2, ...
+    bag: str | None = None  # the bag and label columns, where the format declares them
+    label: str | None = None
+    label_last: bool = True  # whether the last column is the label when no name says otherwise
+    bag_label: str = "same"
+    ignored: frozenset[str] = frozenset()  # columns that the format itself sets aside
+    sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
+    unfinished: bool = False  # the last line has no end, so its last cell may have been cut
+
+    def __post_init__(self) -> None:
+        check_shape(self.source, 0, len(self.names))
+        given = [name.strip() for name in self.names]
+        used = set(given)
+        spare = (unnamed(place) + "_" * (unnamed(place) in used) for place in range(len(given)))
+        self.rename([name or other for name, other in zip(given, spare, strict=True)])
+        self.blank = set(self.names) - used  # the columns whose header cell is empty
+
+    def rename(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._places = {name: place for place, name in enumerate(names)}
+        if len(self._places) < len(names):
+            name = Counter(names).most_common(1)[0][0]
+            first, second, *_ = (place + 1 for place, other in enumerate(names) if other == name)
+            line = f", line {self.layout['header']}" if self.layout.get("header") else ""
+            raise DataError(
+                f"{self.source}{line}: duplicate column name {name!r}, in columns {first} and {second}. "
+                "Rename one of them."
+            )
+        spellings = Counter(map(_folded, names))
+        self._by_folded = {_folded(name): name for name in names if spellings[_folded(name)] == 1}
+
+    def load(self, as_text: Iterable[str | None]) -> None:
+        """Get ready for `take`. The columns named keep their spelling, even if they look like numbers."""
+        self.prepare({self._places[name] for name in as_text if name is not None})
+
+    def take(self, name: str) -> pd.Series:
+        """Hand a column over, so that the table need keep no copy of it."""
+        return self.fetch(self._places[name])
+
+    def match(self, *candidates: str | None) -> str | None:
+        """The column that the first matching candidate names, in whatever letter case."""
+        for name in filter(None, candidates):
+            if found := name if name in self._places else self._by_folded.get(_folded(name)):
+                return found
+        return None
+
+    def find(self, key: str | int, option: str) -> str:
+        """The column that a user means by a name or by a position from 1."""
+        text = str(key).strip()
+        if found := self.match(text if isinstance(key, str) else None):
+            return found
+        if not text.isdecimal():
+            raise DataError(f"{self.source} has no column {text!r} for {option}.{self.hint(text)}")
+        if not 1 <= int(text) <= len(self.names):
+            raise DataError(f"{option} {text}: the columns of {self.source} go from 1 to {len(self.names)}.")
+        return self.names[int(text) - 1]
+
+    def hint(self, name: str, besides: Collection[str] = ()) -> str:
+        """A sentence for a user who asked for a column that is not there."""
+        if not self.named:
+            return " It has no header, so its columns are x1, x2 and so on; see --header."
+        candidates = (other for other in self.names if other not in besides)
+        return suggestion(name, candidates) or f" Its columns are {listing(self.names)}."
+
+    def where(self, row: int) -> str:
+        """A data row, counted from 0, as the user would find it."""
+        if self.line_of is None:
+            return f"{self.source}, row {row + 1}"
+        return f"{self.source}, line {self.line_of(row)} (row {row + 1})"
+
+
+def unnamed(place: int) -> str:
+    """What a column without a name is called, from its place counted from 0."""
+    return f"x{place + 1}"
+
+
+def are_unnamed(names: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"x\d+", name) for name in names)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    shown = [repr(item) for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def _folded(name: str) -> str:
+    return " ".join(name.casefold().split())

@@ -1,0 +1,67 @@
+"""A column as text: its distinct cells, and which of them each row holds."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data.bags import MISSING_LEVEL
+from g3p.errors import DataError
+
+
+class CellError(DataError, TypeError):
+    """A cell that is neither text nor a number. scikit-learn expects a TypeError for it."""
+
+
+@dataclass(frozen=True)
+class Text:
+    codes: NDArray[np.int32]  # per row, a place in `levels`, or MISSING_LEVEL
+    levels: list[str]  # each occurs
+
+    @classmethod
+    def of(cls, cells: pd.Series, missing: Collection[str] = ()) -> "Text":
+        """Cells without the spaces around them, with levels in order of first appearance."""
+        try:
+            codes, distinct = pd.factorize(cells)
+        except TypeError as error:
+            raise CellError(f"Each cell of an argument must be a string or a number: {error}.") from error
+        spelt = [spell(cell) for cell in distinct.tolist()]
+        return cls(codes, spelt).renamed([None if not cell or cell in missing else cell for cell in spelt])
+
+    def renamed(self, names: list[str | None] | list[str]) -> "Text":
+        """Give each level a new name. Equal names merge, and None makes a level missing."""
+        places, levels = pd.factorize(np.array(names, dtype=object))
+        return Text(self.spread(places.astype(np.int32), MISSING_LEVEL), levels.tolist())
+
+    def sorted(self) -> "Text":
+        """The same cells with levels in order, so that the order of rows leaves no trace in the codes."""
+        order = sorted(range(len(self.levels)), key=self.levels.__getitem__)
+        ranks = np.argsort(order).astype(np.int32)
+        return Text(self.spread(ranks, MISSING_LEVEL), [self.levels[place] for place in order])
+
+    def spread(self, per_level: NDArray[Any], missing: Any) -> NDArray[Any]:
+        """Per row, the value of its level."""
+        return np.append(per_level, np.array(missing, dtype=per_level.dtype))[self.codes]
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    def first_row(self, level: int) -> int:
+        return int(np.argmax(self.codes == level))
+
+    def to_series(self) -> pd.Series:
+        return pd.Series(pd.Categorical.from_codes(self.codes, self.levels))
+
+
+def spell(cell: Any) -> str:
+    """A cell as a CSV file would hold it. Whole floats lose their point: one gap makes integers floats."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace").strip()
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    return str(cell)
