@@ -1,7 +1,7 @@
 """Mine rules that a person can read from multi-instance data.
 
-The names in `__all__` are the public interface; every submodule is private. Each name is imported on first
-use, so `import g3p` loads no numba, scikit-learn or matplotlib.
+The names in `__all__`, and those in `g3p.report.__all__`, are the public interface; all else is private.
+Each name is imported on first use, so `import g3p` loads no numba, scikit-learn or matplotlib.
 """
 
 import importlib
@@ -9,27 +9,68 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from g3p.data.bags import Bags
+    from g3p.data.reading import read
+    from g3p.data.samples import musk1
     from g3p.errors import DataError, G3PError, G3PWarning, GrammarError, ModelError, RuleError
+    from g3p.evaluation.bag_summary import BagSummary
+    from g3p.evaluation.comparing import compare
+    from g3p.evaluation.comparison import Comparison
+    from g3p.learners.concept import ConceptClassifier
+    from g3p.learners.loading import load
+    from g3p.learners.rule import RuleClassifier
+    from g3p.learners.scorecard import ScorecardClassifier
+    from g3p.rules.parsing import parse_rule
+    from g3p.rules.scoring import Score, score
     from g3p.rules.tree import Rule
+    from g3p.search.checkpoint import Checkpoint
+
+__all__ = [
+    "BagSummary",
+    "Bags",
+    "Checkpoint",
+    "Comparison",
+    "ConceptClassifier",
+    "DataError",
+    "G3PError",
+    "G3PWarning",
+    "GrammarError",
+    "ModelError",
+    "Rule",
+    "RuleClassifier",
+    "RuleError",
+    "Score",
+    "ScorecardClassifier",
+    "compare",
+    "load",
+    "musk1",
+    "parse_rule",
+    "read",
+    "score",
+]
 
 _HOMES = {
+    "BagSummary": "evaluation.bag_summary",
     "Bags": "data.bags",
-    "read": "data.reading",
-    "Rule": "rules.tree",
-    "parse_rule": "rules.parsing",
-    "RuleClassifier": "learners.rule",
+    "Checkpoint": "search.checkpoint",
+    "Comparison": "evaluation.comparison",
     "ConceptClassifier": "learners.concept",
-    "ScorecardClassifier": "learners.scorecard",
-    "load": "learners.loading",
     "DataError": "errors",
     "G3PError": "errors",
     "G3PWarning": "errors",
     "GrammarError": "errors",
     "ModelError": "errors",
+    "Rule": "rules.tree",
+    "RuleClassifier": "learners.rule",
     "RuleError": "errors",
+    "Score": "rules.scoring",
+    "ScorecardClassifier": "learners.scorecard",
+    "compare": "evaluation.comparing",
+    "load": "learners.loading",
+    "musk1": "data.samples",
+    "parse_rule": "rules.parsing",
+    "read": "data.reading",
+    "score": "rules.scoring",
 }
-
-__all__ = ["Bags", "DataError", "G3PError", "G3PWarning", "GrammarError", "ModelError", "Rule", "RuleError"]
 
 
 def __getattr__(name: str) -> Any:

@@ -23,9 +23,10 @@ from g3p.learners.one_vs_rest import fit_one_vs_rest
 from g3p.learners.origin import settings_of, versions
 from g3p.learners.problem import Problem, Progress, StopLatch
 from g3p.learners.targets import bag_weights, checked_labels
-from g3p.rules.explaining import explain, predict_rows
+from g3p.rules.explaining import explain
 from g3p.rules.model import Model, Origin
 from g3p.rules.picking import pick
+from g3p.rules.predictions import predict_rows
 from g3p.rules.storage import save_model
 
 
@@ -61,9 +62,9 @@ class Learner(ClassifierMixin, BaseEstimator):
         """What the model says of each row on its own."""
         return predict_rows(self._fitted(), self._conformed(X))
 
-    def explain(self, X: Any) -> pd.DataFrame:
+    def explain(self, X: Any, *, detail: bool = False) -> pd.DataFrame:
         """Per bag, the prediction and the rows that caused it, or else the nearest miss."""
-        return explain(self._fitted(), self._conformed(X))
+        return explain(self._fitted(), self._conformed(X), detail=detail)
 
     def pick(self, index: int | None = None, **needs: Any) -> Self:
         """A copy that predicts with another of the kept rules: one by its index, or the best for a need."""
@@ -79,11 +80,13 @@ class Learner(ClassifierMixin, BaseEstimator):
         """Write the JSON file that `g3p.load` reads."""
         save_model(self._fitted(), path)
 
-    def report(self, X: Any, y: Any, path: str | os.PathLike[str] = "report.html") -> None:
-        """Write a self-contained HTML page on how the model does on these bags."""
+    def report(
+        self, X: Any, y: Any, path: str | os.PathLike[str] = "report.html", *, test: Any = None
+    ) -> None:
+        """Write a self-contained HTML page on how the model does on these bags, and on `test`, an (X, y)."""
         from g3p.report.page import write_report  # fitting needs no matplotlib
 
-        write_report(self._fitted(), self._conformed(X), np.asarray(y), path)
+        write_report(self._fitted(), X, y, path, test=test)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
@@ -103,6 +106,9 @@ class Learner(ClassifierMixin, BaseEstimator):
     def _fit_binary(self, problem: Problem) -> Model:
         raise NotImplementedError
 
+    def _check_parameters(self) -> None:
+        """Raise for a setting that no data could make right."""
+
     def _has_probabilities(self) -> bool:
         return True
 
@@ -114,6 +120,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         sample_weight: Any,
         progress: Progress | None,
     ) -> Self:
+        self._check_parameters()
         bags = as_bags(X)
         labels = checked_labels(y, len(bags))
         weights = bag_weights(labels, sample_weight, self.class_weight)

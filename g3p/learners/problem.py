@@ -39,7 +39,7 @@ class Problem:
     classes: tuple[Label, Label]  # the negative, then the positive
     seed: int
     progress: Progress
-    part: int = 0  # with more than two classes, which of them this task is for
+    part: int | None = None  # with more than two classes, which of them this task tells from the rest
 
     @classmethod
     def of(
@@ -50,7 +50,7 @@ class Problem:
         classes: tuple[Label, Label],
         seed: int,
         progress: Progress,
-        part: int = 0,
+        part: int | None = None,
     ) -> Self:
         """A task with weights of any scale."""
         scaled = weights / weights.mean() if np.ptp(weights) else None

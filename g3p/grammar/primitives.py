@@ -1,0 +1,151 @@
+"""A bound grammar as a strongly typed DEAP primitive set, with one type for each symbol."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from deap import gp
+
+from g3p.grammar.binding import bind
+from g3p.grammar.menus import Listed, Menu, Value
+from g3p.grammar.productions import Grammar, Operation, Production, depth_of, least, size_of
+from g3p.grammar.values import Values
+from g3p.rules.tree import And, Condition, Or, Quantified, join
+
+Encoder = Callable[[Value | Operation], int]  # gives a node its instruction for the kernel
+
+
+class Operator(gp.Primitive):
+    def __init__(self, number: int, production: Production, types: dict[str, type], encode: Encoder) -> None:
+        assert isinstance(production.body, Operation)
+        self.verb = production.body.verb
+        arguments = [types[symbol] for symbol in production.arguments]
+        super().__init__(f"{self.verb}_{number}", arguments, types[production.symbol])
+        self.number, self.production, self.share = number, production, production.share
+        self.code = encode(production.body)
+
+
+@dataclass(eq=False)
+class Ephemeral:
+    """A maker of terminals. DEAP's own ephemerals draw from the global state and know nothing of columns."""
+
+    number: int
+    production: Production
+    ret: type
+    menu: Menu
+    share: float
+    encode: Encoder
+
+
+class Leaf(gp.Terminal):
+    """Never changed once made, so trees share their leaves."""
+
+    __slots__ = ("code", "maker")
+    arity, name, conv_fct = 0, "leaf", repr
+
+    def __init__(self, maker: Ephemeral, value: Value) -> None:
+        self.maker, self.value, self.ret, self.code = maker, value, maker.ret, maker.encode(value)
+
+
+Node = Operator | Leaf
+
+
+class Tree(gp.PrimitiveTree):
+    """An individual. Never changed once made, so what is learnt of its shape can be kept."""
+
+    __init__ = list.__init__  # DEAP's only adds a call
+
+    def end_of(self, start: int) -> int:
+        """Where the subtree that begins at `start` ends."""
+        end, wanted = start, 1
+        while wanted:
+            wanted += self[end].arity - 1
+            end += 1
+        return end
+
+    def grafted(self, start: int, end: int, subtree: list[Node]) -> "Tree":
+        """A copy with `subtree` in the place of these nodes."""
+        child = Tree(self)
+        list.__setitem__(child, slice(start, end), subtree)  # DEAP's recounts the arities
+        return child
+
+    @cached_property
+    def anatomy(self) -> tuple[list[tuple[type, int, int]], dict[type, list[tuple[int, int]]]]:
+        """The type and bounds of each subtree but the whole, and the bounds of all of them by type."""
+        spans, by_type, ends = [], defaultdict(list), list[int]()
+        for start in reversed(range(len(self))):
+            node = self[start]
+            if node.arity:
+                del ends[len(ends) - node.arity + 1 :]
+            else:
+                ends.append(start + 1)
+            spans.append((node.ret, start, ends[-1]))
+            by_type[node.ret].append((start, ends[-1]))
+        return spans[:-1] or spans, by_type
+
+    def condition(self) -> Condition:
+        return _condition(iter(self))
+
+
+def _condition(nodes: Iterator[Node]) -> Any:
+    node = next(nodes)
+    if isinstance(node, Leaf):
+        return node.value
+    arguments = [_condition(nodes) for _ in range(node.arity)]
+    if node.verb in ("and", "or"):
+        return join(And if node.verb == "and" else Or, arguments)
+    if node.verb == "same":
+        return arguments[0]
+    return Quantified(node.verb, *reversed(arguments))  # type: ignore[arg-type]
+
+
+class Language:
+    """The rules that one grammar allows on one data set."""
+
+    def __init__(self, grammar: Grammar, values: Values, encode: Encoder) -> None:
+        bound = bind(grammar, values)
+        productions = [production for production, _ in bound]
+        types = {production.symbol: type(production.symbol, (), {}) for production in productions}
+        self.grammar, self.tabular = grammar, values.tabular
+        self.depths = {types[symbol]: depth for symbol, depth in least(productions, depth_of).items()}
+        self.sizes = {types[symbol]: size for symbol, size in least(productions, size_of).items()}
+        self.pset = gp.PrimitiveSetTyped("rule", [], types[productions[0].symbol])
+        self.options: list[Operator | Ephemeral] = []
+        for number, (production, menu) in enumerate(bound):
+            ret = types[production.symbol]
+            if menu is None:
+                self.options.append(Operator(number, production, types, encode))
+            else:
+                self.options.append(Ephemeral(number, production, ret, menu, production.share, encode))
+            (self.pset.primitives if menu is None else self.pset.terminals)[ret].append(self.options[-1])
+        for makers in self.pset.terminals.values():
+            _share_by_columns([maker for maker in makers if maker.menu.n_columns])
+
+    @cached_property
+    def fixed(self) -> frozenset[Value]:
+        """The leaves whose values the grammar spells out."""
+        menus = [option.menu for option in self.options if isinstance(option, Ephemeral)]
+        return frozenset(value for menu in menus if isinstance(menu, Listed) for value in menu.values)
+
+    def check_fits(self, max_depth: int, max_size: int) -> None:
+        """Raise unless some rule keeps within both limits."""
+        start = self.pset.ret
+        for what, needed, limit in [
+            ("depth", self.depths[start], max_depth),
+            ("size", self.sizes[start], max_size),
+        ]:
+            if needed > limit:
+                raise self.grammar.source.error(
+                    self.grammar.productions[0].line,
+                    f"the smallest rule has a {what} of {needed:,}, but max_{what} is {limit}.",
+                )
+
+
+def _share_by_columns(makers: list[Ephemeral]) -> None:
+    """So that one nominal column among a hundred numeric ones does not get half of the draws."""
+    total = sum(maker.share for maker in makers)
+    weighted = sum(maker.share * maker.menu.n_columns for maker in makers)
+    for maker in makers:
+        maker.share *= maker.menu.n_columns * total / weighted

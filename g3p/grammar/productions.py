@@ -1,0 +1,113 @@
+"""A grammar in normal form: each production is one operation on symbols, or one kind of leaf."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from g3p.grammar.source import Source
+
+COLUMN_PLACEHOLDERS = ("NUMERIC", "NOMINAL", "COLUMN")
+PLACEHOLDERS = (*COLUMN_PLACEHOLDERS, "NUMBER", "LEVEL", "LEVELS", "CONCEPT")
+
+Verb = Literal["same", "and", "or", "some", "every", "no", "count", "percent"]
+Form = Literal["threshold", "equality", "between", "in", "missing", "near", "count", "mean", "sum", "k", "p"]
+SUMMARIES = ("count", "mean", "sum")
+
+
+@dataclass(frozen=True)
+class Word:
+    """What may stand at one place of a rule: any of these texts, matches or things from the data."""
+
+    literals: tuple[str, ...] = ()
+    regexes: tuple[str, ...] = ()
+    placeholders: tuple[str, ...] = ()
+    line: int = field(default=0, compare=False)
+
+    def spells(self, text: str) -> bool:
+        return text in self.literals or any(re.fullmatch(regex, text) for regex in self.regexes)
+
+    @property
+    def text(self) -> str | None:
+        """The one literal, if that is all that it allows."""
+        alone = len(self.literals) == 1 and not self.regexes and not self.placeholders
+        return self.literals[0] if alone else None
+
+    def __str__(self) -> str:
+        quoted = [f'"{text}"' for text in self.literals] + [f"/{regex}/" for regex in self.regexes]
+        return " | ".join([*quoted, *self.placeholders])
+
+
+@dataclass(frozen=True)
+class Reference:
+    symbol: str
+    line: int
+
+    def __str__(self) -> str:
+        return self.symbol
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """A family of leaves. The forms `k` and `p` are the amounts of AT LEAST k and AT LEAST p%."""
+
+    form: Form
+    column: Word | None = None
+    operators: tuple[str, ...] = ()
+    values: tuple[Word, ...] = ()
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`same` passes its one argument on; `count` and `percent` take an amount and then a row condition."""
+
+    verb: Verb
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Production:
+    symbol: str
+    body: Operation | Pattern
+    share: float  # its chance among the symbol's productions
+    line: int
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.body.arguments if isinstance(self.body, Operation) else ()
+
+
+@dataclass(frozen=True)
+class Grammar:
+    source: Source
+    productions: tuple[Production, ...]  # the start symbol's come first
+    speaks_of_bags: bool  # else the whole rule is a row condition, read as SOME
+    defaults: Mapping[str, int | bool]  # the search settings that the file asks for
+
+    @property
+    def start(self) -> str:
+        return self.productions[0].symbol
+
+
+def least(productions: Iterable[Production], cost: Callable[[Production, list[int]], int]) -> dict[str, int]:
+    """Each symbol's cheapest derivation, by fixpoint. A symbol that never ends is absent."""
+    productions, best = list(productions)[::-1], dict[str, int]()
+    changed = True
+    while changed:
+        changed = False
+        for production in productions:
+            if all(argument in best for argument in production.arguments):
+                found = cost(production, [best[argument] for argument in production.arguments])
+                if production.symbol not in best or found < best[production.symbol]:
+                    best[production.symbol], changed = found, True
+    return best
+
+
+def depth_of(production: Production, depths: list[int]) -> int:
+    return 1 + max(depths, default=-1)
+
+
+def size_of(production: Production, sizes: list[int]) -> int:
+    return (
+        sum(sizes) if isinstance(production.body, Operation) else int(production.body.form not in ("k", "p"))
+    )

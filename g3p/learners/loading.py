@@ -1,0 +1,46 @@
+"""Opening a saved model as a fitted estimator."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import dd
+from g3p.learners.base import Learner
+from g3p.learners.concept import ConceptClassifier
+from g3p.learners.rule import RuleClassifier
+from g3p.learners.scorecard import ScorecardClassifier
+from g3p.rules.concept_model import ConceptModel
+from g3p.rules.model import Model
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.storage import load_model
+
+
+def load(path: str | os.PathLike[str]) -> Learner:
+    """The estimator that a `model.json`, or the run folder around one, was saved from. No code is run."""
+    model = load_model(path)
+    return _built(_learner_of(model), model.origin.settings)._adopt(model)
+
+
+def _learner_of(model: Model) -> type[Learner]:
+    member = model.members[0] if isinstance(model, OneVsRestModel) else model
+    if isinstance(member, ConceptModel) or model.origin.learner == ConceptClassifier.__name__:
+        return ConceptClassifier
+    return RuleClassifier if isinstance(member, RuleModel) else ScorecardClassifier
+
+
+def _built(kind: Any, settings: Mapping[str, Any]) -> Any:
+    known = kind().get_params(deep=False)
+    return kind(**{name: _revived(value) for name, value in settings.items() if name in known})
+
+
+def _revived(value: Any) -> Any:
+    """A setting that was one of `dd`'s estimators, as that estimator."""
+    name = value.get("estimator") if isinstance(value, Mapping) else None
+    if (
+        name in dd.__all__
+        and isinstance(getattr(dd, name), type)
+        and isinstance(value.get("settings"), Mapping)
+    ):
+        return _built(getattr(dd, name), value["settings"])
+    return value

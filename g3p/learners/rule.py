@@ -1,0 +1,207 @@
+"""MOG3P-MI as a scikit-learn classifier."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+
+from g3p.data.bags import Label
+from g3p.data.labels import find_label
+from g3p.errors import G3PError, RuleError
+from g3p.grammar.loading import load_grammar
+from g3p.grammar.productions import Grammar
+from g3p.learners.base import Learner
+from g3p.learners.problem import Problem, Progress
+from g3p.learners.searching import Search
+from g3p.rules.binding import bind_rule
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.parsing import parse_rule
+from g3p.rules.picking import front_table
+from g3p.rules.rule_model import Candidate, RuleModel
+from g3p.rules.tree import Condition, Rule
+from g3p.search.checkpoint import Checkpoint
+from g3p.search.evolution import Evolution
+from g3p.search.finishing import finish
+from g3p.search.settings import Settings, check_range
+from g3p.search.space import Space
+
+
+class RuleClassifier(Learner):
+    """One readable rule, chosen from a Pareto front of sensitivity against specificity.
+
+    The defaults are those of Zafra & Ventura (2007).
+
+    Parameters
+    ----------
+    grammar
+        The path of a `.lark` file, or the name of a shipped one: mi, conjunctive, dnf or rich.
+    population, archive, generations, crossover, mutation, max_depth
+        SPEA2's sizes and length, the operators' probabilities, and the greatest height of a tree.
+    max_size, size_objective, prune
+        A cap on the comparisons in a rule; whether brevity is a third objective; and whether each comparison
+        of the chosen rule must pay for itself. None leaves each to the grammar's `@default`.
+    patience, time_budget
+        Stop once the hypervolume has not grown for so many generations, or after so many seconds of search.
+    seed_rules
+        Rules or their texts, which join the first population.
+    min_sensitivity, min_specificity
+        Floors on the training bags, from 0 to 1.
+    restarts, n_jobs, scheduler
+        Independent searches whose fronts are merged. They run in `n_jobs` processes or on the Dask scheduler
+        at this address. A single search uses `n_jobs` threads. The result does not depend on either.
+    class_weight
+        None, "balanced", or a weight for each label.
+    positive
+        The class that the rule describes.
+
+    Attributes
+    ----------
+    rule_
+        The chosen rule. With more than two classes there is one for each, in `rules_`.
+    front_
+        The front as a DataFrame, with figures from the training bags.
+    """
+
+    def __init__(
+        self,
+        grammar: str | os.PathLike[str] = "mi",
+        *,
+        population: int = 1000,
+        archive: int = 50,
+        generations: int = 100,
+        crossover: float = 0.95,
+        mutation: float = 0.15,
+        max_depth: int = 15,
+        max_size: int | None = None,
+        size_objective: bool | None = None,
+        prune: bool | None = None,
+        patience: int | None = None,
+        time_budget: float | None = None,
+        seed_rules: Sequence[str | Rule] | None = None,
+        min_sensitivity: float | None = None,
+        min_specificity: float | None = None,
+        restarts: int = 1,
+        scheduler: str | None = None,
+        class_weight: Any = None,
+        positive: Label | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = 1,
+    ) -> None:
+        self.grammar = grammar
+        self.population = population
+        self.archive = archive
+        self.generations = generations
+        self.crossover = crossover
+        self.mutation = mutation
+        self.max_depth = max_depth
+        self.max_size = max_size
+        self.size_objective = size_objective
+        self.prune = prune
+        self.patience = patience
+        self.time_budget = time_budget
+        self.seed_rules = seed_rules
+        self.min_sensitivity = min_sensitivity
+        self.min_specificity = min_specificity
+        self.restarts = restarts
+        self.scheduler = scheduler
+        self.class_weight = class_weight
+        self.positive = positive
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        progress: Progress | None = None,
+        checkpoint: Checkpoint | None = None,
+    ) -> Self:
+        """As for every learner, and with a `g3p.Checkpoint` the search saves itself and can be resumed."""
+        return self._fit(partial(self._fit_binary, checkpoint=checkpoint), X, y, sample_weight, progress)
+
+    @property
+    def rule_(self) -> Rule:
+        if not isinstance(model := self._fitted(), RuleModel):
+            raise AttributeError("With more than two classes there is a rule for each: see rules_.")
+        return model.rule
+
+    @property
+    def rules_(self) -> list[Rule]:
+        """The chosen rules, in the order in which they are tried."""
+        model = self._fitted()
+        members = model.members if isinstance(model, OneVsRestModel) else [model]
+        return [member.rule for member in members if isinstance(member, RuleModel)]
+
+    @property
+    def front_(self) -> pd.DataFrame:
+        return front_table(self._fitted())
+
+    def _has_probabilities(self) -> bool:
+        return False
+
+    def _check_parameters(self) -> None:
+        check_range("restarts", self.restarts, Integral, 1)
+        self._settings(load_grammar(self.grammar))
+        self._parsed_seeds()
+
+    def _fit_binary(self, problem: Problem, checkpoint: Checkpoint | None = None) -> RuleModel:
+        grammar = load_grammar(self.grammar)
+        search = Search(problem, grammar, self._settings(grammar), self._seeds(problem))
+        jobs, saved = effective_n_jobs(self.n_jobs), search.saved_in(checkpoint)
+        space = search.space(jobs)
+        space.language.check_fits(search.settings.max_depth, search.settings.max_size)
+        if self.scheduler is not None or min(jobs, self.restarts) > 1:
+            return _model(
+                search, space, search.side_by_side(space, self.restarts, saved, jobs, self.scheduler)
+            )
+        return _model(search, space, search.in_turn(space, self.restarts, saved))
+
+    def _settings(self, grammar: Grammar) -> Settings:
+        given = {field.name: getattr(self, field.name) for field in fields(Settings)}
+        return Settings(**{**grammar.defaults, **{name: v for name, v in given.items() if v is not None}})  # type: ignore[arg-type]
+
+    def _parsed_seeds(self) -> list[Rule]:
+        given = [self.seed_rules] if isinstance(self.seed_rules, str | Rule) else self.seed_rules
+        return [
+            parse_rule(seed) if isinstance(seed, str) else seed for seed in (() if given is None else given)
+        ]
+
+    def _seeds(self, problem: Problem) -> tuple[Condition, ...]:
+        """With more than two classes, a seed that names its class serves only that one."""
+        seeds = []
+        for seed in self._parsed_seeds():
+            if seed.then is None or find_label(seed.then, problem.classes[1:]) is not None:
+                seeds.append(bind_rule(seed, problem.bags.columns).condition)
+            elif problem.part is None:
+                raise RuleError(
+                    f"The seed rule says THEN {seed.then}, but the positive class is {problem.classes[1]}."
+                )
+        return tuple(seeds)
+
+
+def _model(search: Search, space: Space, evolutions: list[Evolution]) -> RuleModel:
+    found = [tree.condition() for evolution in evolutions for tree in evolution.hall_of_fame.trees]
+    if not found:
+        raise G3PError(
+            f"The search found no rule of size {search.settings.max_size} or less. Raise max_size."
+        )
+    kept = finish(space, search.settings, found, search.seeds)
+    rules = map(search.problem.rule, kept.conditions)
+    candidates = tuple(map(Candidate, rules, kept.counts))
+    cloud = np.unique([point for evolution in evolutions for point in evolution.cloud], axis=0)
+    return RuleModel(
+        classes=search.problem.classes,
+        rule=candidates[kept.chosen].rule,
+        front=candidates[: kept.on_front],
+        shorter=candidates[kept.on_front :],
+        hypervolume=tuple(max((each.hypervolume for each in evolutions), key=lambda history: history[-1])),
+        cloud=tuple(map(tuple, cloud[:: len(evolutions)].round(4).tolist())),
+    )

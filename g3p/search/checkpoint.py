@@ -1,0 +1,123 @@
+"""Saving a search as it goes, and taking it up again exactly where it was."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from g3p.errors import ModelError
+from g3p.files import write_text
+from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
+from g3p.rules.storage_codec import decode, encode
+from g3p.rules.tree import Condition
+from g3p.search.evolution import Evolution
+
+logger = logging.getLogger(__name__)
+
+FORMAT, VERSION = "g3p-checkpoint", 1
+State = dict[str, Any]  # a search's, ready for JSON
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Where a fit saves its searches: a folder, with a file for each class and restart.
+
+    A search is saved after each `every` generations, when it is stopped and when it ends. With `resume`, it
+    goes on from what the folder holds.
+    """
+
+    path: str | os.PathLike[str]
+    every: int = 10
+    resume: bool = False
+
+
+class SavedSearches:
+    """One two-class task's files. `identity` names all that must be the same for a search to go on."""
+
+    def __init__(self, checkpoint: Checkpoint, part: int, identity: Mapping[str, Any]) -> None:
+        self.every = checkpoint.every
+        self._checkpoint, self._part, self._identity = checkpoint, part, json.loads(json.dumps(identity))
+
+    def save(self, restart: int, state: State) -> None:
+        path = self._path(restart)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = {"identity": self._identity, "state": state}
+        write_text(
+            path, json.dumps({"format": FORMAT, "version": VERSION, "sha256": _digest(content), **content})
+        )
+
+    def load(self, restart: int) -> State | None:
+        path = self._path(restart)
+        if not self._checkpoint.resume:
+            return None
+        if not path.exists():
+            if restart == self._part == 0:
+                logger.info("There is no checkpoint to resume, so the search starts afresh.")
+            return None
+        identity, state = _read(path)
+        if changed := [name for name, value in self._identity.items() if identity.get(name) != value]:
+            raise ModelError(f"Cannot resume from {path}: it was made with other {' and '.join(changed)}.")
+        logger.info(f"Resuming after generation {len(state['hypervolume']) - 1}.")
+        return state
+
+    def _path(self, restart: int) -> Path:
+        return Path(self._checkpoint.path) / f"search-{self._part}-{restart}.json"
+
+
+def state_of(evolution: Evolution) -> State:
+    return {
+        "random": evolution.rng.getstate(),
+        "archive": [list(map(_stored, tree)) for tree in evolution.archive.trees],
+        "hall_of_fame": [list(map(_stored, tree)) for tree in evolution.hall_of_fame.trees],
+        "hypervolume": evolution.hypervolume,
+        "cloud": evolution.cloud,
+    }
+
+
+def restore(evolution: Evolution, language: Language, state: State) -> None:
+    version, words, gauss = state["random"]
+    evolution.rng.setstate((version, tuple(words), gauss))
+    evolution.archive, evolution.hall_of_fame = (
+        evolution.score([Tree(_node(language, node) for node in tree) for tree in state[name]])
+        for name in ("archive", "hall_of_fame")
+    )
+    evolution.hypervolume, evolution.cloud = list(state["hypervolume"]), list(state["cloud"])
+
+
+def _stored(node: Node) -> Any:
+    """A production's number, and for a leaf, its value too."""
+    return node.number if isinstance(node, Operator) else [node.maker.number, encode(node.value)]
+
+
+def _node(language: Language, stored: Any) -> Any:
+    options: list[Any] = language.options
+    if isinstance(stored, int):
+        return options[stored]
+    number, value = stored
+    return Leaf(options[number], decode(value, Condition) if isinstance(value, dict) else value)
+
+
+def _read(path: Path) -> tuple[dict[str, Any], State]:
+    damaged = ModelError(f"{path} is damaged, or is no checkpoint. Run again without resuming.")
+    try:
+        document = json.loads(path.read_bytes())
+        if document["format"] != FORMAT:
+            raise damaged
+        later = document["version"] > VERSION
+        content = {} if later else {"identity": document["identity"], "state": document["state"]}
+        whole = later or document["sha256"] == _digest(content)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise damaged from None
+    if later:
+        raise ModelError(f"{path} has format version {document['version']}, which needs a later g3p.")
+    if not whole:
+        raise damaged
+    return content["identity"], content["state"]
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,49 @@
+"""The variants of a fitted concept among which the search tunes: fewer terms, and other radii."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags
+from g3p.rules.evaluate import term_distance
+from g3p.rules.tree import Near, NominalTerm, NumericTerm
+from g3p.search.kernel import Floats
+
+_LENGTHS = (2, 4, 6, 8, 10, 12, 14)
+_SHARES = np.linspace(0.1, 0.9, 9)  # of the bags that a radius takes in
+
+
+def variants(near: Near, bags: Bags, target: NDArray[np.bool_]) -> list[list[Near]]:
+    """By rising number of terms, then by rising radius. The strongest terms come first in `near`."""
+    by_length, distances = [], np.zeros(bags.n_rows)
+    for length, term in enumerate(near.terms, 1):
+        distances += term_distance(term, bags)
+        if length in (*_LENGTHS, len(near.terms)):
+            radii = _radii(np.fmin.reduceat(distances, bags.offsets[:-1]), target)
+            by_length.append([Near(tuple(_widened(each, r) for each in near.terms[:length])) for r in radii])
+    return by_length
+
+
+def _radii(nearest: Floats, target: NDArray[np.bool_]) -> list[float]:
+    """Squared radii, each halfway between two bags: at even shares, and where the classes part best."""
+    order = np.argsort(nearest, kind="stable")[: np.isfinite(nearest).sum()]
+    rising = nearest[order]
+    gaps = np.flatnonzero(np.diff(rising) > 0)
+    if not len(gaps):
+        return [1.0]
+    lead = np.cumsum(np.where(target, 1 / target.sum(), -1 / (~target).sum())[order])[gaps]
+    places = np.minimum(np.searchsorted(gaps, _SHARES * len(rising)), len(gaps) - 1)
+    chosen = gaps[np.unique([*places, np.abs(lead).argmax()])]
+    return ((rising[chosen] + rising[chosen + 1]) / 2).tolist()
+
+
+def _widened(term: NumericTerm | NominalTerm, squared_radius: float) -> NumericTerm | NominalTerm:
+    if isinstance(term, NominalTerm):
+        return replace(term, penalty=_rounded(term.penalty / squared_radius))
+    return replace(term, width=_rounded(term.width * math.sqrt(squared_radius)))
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.3g}")

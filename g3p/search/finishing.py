@@ -1,0 +1,89 @@
+"""From a search's hall of fame to the rules that a model keeps."""
+
+import warnings
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from g3p.errors import G3PWarning
+from g3p.rules.counts import Counts
+from g3p.rules.tree import Condition, leaves, size
+from g3p.search.choice import choose
+from g3p.search.kernel import Floats, Ints
+from g3p.search.pareto import non_dominated, shortest_at_each_point
+from g3p.search.refinement import refine
+from g3p.search.scoring import BREVITY, SENSITIVITY, SPECIFICITY
+from g3p.search.settings import Settings
+from g3p.search.simplification import simplify
+from g3p.search.space import Space
+from g3p.search.thresholds import round_thresholds
+
+_REFINING_PASSES = 3
+_CELLS_TO_REFINE = 3e9  # read in each pass, so that on large data only the most accurate rules are refined
+
+
+@dataclass(frozen=True)
+class Kept:
+    conditions: list[Condition]  # the front by rising sensitivity, then the shorter rules by rising size
+    counts: list[Counts]
+    on_front: int
+    chosen: int
+
+
+def finish(space: Space, settings: Settings, found: Sequence[Condition], seeds: Sequence[Condition]) -> Kept:
+    """Simplify, refine, sift and round. The thresholds of the grammar and of `seeds` stay as written."""
+    fixed = space.language.fixed | {leaf for seed in seeds for leaf in leaves(seed)}
+    conditions, points = _sifted(space, simplify(space, found))
+    settled: set[Condition] = set()
+    for _ in range(_REFINING_PASSES):
+        conditions, points = _refined(space, conditions, points, fixed, settled)
+    wanted = _wanted(settings, points, space.scorer.points_of(seeds))
+    front = wanted[_front(points[wanted])]
+    shorter = np.setdiff1d(wanted, front)
+    shorter = shorter[np.lexsort([points[shorter, SENSITIVITY], -points[shorter, BREVITY]])]
+    order = np.concatenate([front, shorter])
+    kept = [conditions[place] for place in order]
+    chosen = choose(space, settings, points[order], kept)
+    return Kept(round_thresholds(space.values, kept, fixed), space.scorer.counts(kept), len(front), chosen)
+
+
+def _sifted(space: Space, conditions: list[Condition]) -> tuple[list[Condition], Floats]:
+    points = space.scorer.points_of(conditions)
+    kept = non_dominated(points)
+    return [conditions[place] for place in kept], points[kept]
+
+
+def _front(points: Floats) -> Ints:
+    distinct = shortest_at_each_point(points)
+    return distinct[non_dominated(points[distinct, :BREVITY])]
+
+
+def _refined(
+    space: Space, conditions: list[Condition], points: Floats, fixed: Container[Any], settled: set[Condition]
+) -> tuple[list[Condition], Floats]:
+    """Refine the most accurate rule of each size, then the front. One that gains nothing joins `settled`."""
+    by_accuracy = np.argsort(-space.scorer.accuracy(points), kind="stable")
+    _, leaders = np.unique(-points[by_accuracy, BREVITY], return_index=True)
+    featured = [*by_accuracy[leaders], *by_accuracy[np.isin(by_accuracy, _front(points))]]
+    places = [place for place in dict.fromkeys(featured) if conditions[place] not in settled]
+    cells = np.cumsum([size(conditions[place]) ** 2 * space.bags.n_rows for place in places])
+    places = places[: np.searchsorted(cells, _CELLS_TO_REFINE) + 1]
+    refined = simplify(space, [refine(space, conditions[place], fixed) for place in places])
+    unmoved = (space.scorer.points_of(refined) == points[places]).all(axis=1)
+    settled.update(condition for condition, same in zip(refined, unmoved, strict=True) if same)
+    return _sifted(space, refined + conditions)
+
+
+def _wanted(settings: Settings, points: Floats, seed_points: Floats) -> Ints:
+    """The rules that meet the floors and do not say the same of every bag, as far as there are any."""
+    shortfall = settings.shortfall(points)
+    if shortfall.min() > 0:
+        warnings.warn(
+            "No rule that was found meets the floors. The nearest is chosen.", G3PWarning, stacklevel=2
+        )
+    meeting = (shortfall == 0) | (shortfall.min() > 0)
+    constant = np.abs(points[:, SENSITIVITY] - points[:, SPECIFICITY]) == 1
+    wanted = meeting & ~constant if (meeting & ~constant).any() else meeting
+    return np.flatnonzero(wanted | (points[:, None, :BREVITY] == seed_points[:, :BREVITY]).all(2).any(1))

@@ -1,0 +1,103 @@
+"""Scoring many rules at once on the training bags."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.grammar.primitives import Tree
+from g3p.rules.counts import Counts
+from g3p.rules.tree import Condition
+from g3p.search import instructions as op
+from g3p.search.index import Index
+from g3p.search.kernel import Floats, Ints, count_fired, measure, weigh_fired
+
+SENSITIVITY, SPECIFICITY, BREVITY = range(3)  # the columns of a table of points; brevity is minus the size
+_WORDS_WORTH_A_THREAD = 2_000_000
+
+
+@dataclass(frozen=True)
+class Programs:
+    codes: Ints
+    spans: Ints  # programs × (start, end)
+    heights: Ints
+    sizes: Ints
+
+    @classmethod
+    def of_trees(cls, trees: Sequence[Tree]) -> Self:
+        return cls._of(trees, map(attrgetter("code"), chain.from_iterable(trees)))
+
+    @classmethod
+    def of_codes(cls, programs: Sequence[list[int]]) -> Self:
+        return cls._of(programs, chain.from_iterable(programs))
+
+    @classmethod
+    def _of(cls, programs: Sequence[list[Any]], codes: Any) -> Self:
+        bounds = np.zeros(len(programs) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, programs), np.int64, len(programs)), out=bounds[1:])
+        flat = np.fromiter(codes, np.int64, bounds[-1])
+        return cls(flat, np.column_stack([bounds[:-1], bounds[1:]]), *measure(flat, bounds))
+
+    def __getitem__(self, chosen: NDArray[Any]) -> Self:
+        return type(self)(self.codes, self.spans[chosen], self.heights[chosen], self.sizes[chosen])
+
+
+class Scorer:
+    def __init__(
+        self, index: Index, target: NDArray[np.bool_], weights: Floats | None, threads: int = 1
+    ) -> None:
+        self.index, self._threads = index, threads
+        self._positives = index.add_verdicts(target)
+        self._class_sizes = int(target.sum()), int((~target).sum())
+        self.prevalence = float(np.average(target, weights=weights))
+        self._weights = None  # weights that only differ between the classes change neither rate
+        if weights is not None and (np.ptp(weights[target]) or np.ptp(weights[~target])):
+            self._weights = np.column_stack([weights * target, weights * ~target])
+        self._totals = self._fired(Programs.of_codes([[op.leaf(op.ALL_VERDICTS)]]))[0]
+
+    def points(self, programs: Programs) -> Floats:
+        """Programs × (sensitivity, specificity, brevity), with the bags weighted."""
+        rates = self._fired(programs) / self._totals
+        return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.sizes])
+
+    def points_of(self, conditions: Sequence[Condition]) -> Floats:
+        return self.points(self.compile(conditions))
+
+    def accuracy(self, points: Floats) -> Floats:
+        """Weighted, and rounded so that equal counts tie."""
+        return (points[:, :BREVITY] @ [self.prevalence, 1 - self.prevalence]).round(12)
+
+    def counts(self, conditions: Sequence[Condition]) -> list[Counts]:
+        """Numbers of bags, whatever their weights."""
+        positives, negatives = self._class_sizes
+        fired = self._run(count_fired, self.compile(conditions), self._positives).astype(int).tolist()
+        return [Counts(tp, fp, negatives - fp, positives - tp) for tp, fp in fired]
+
+    def sums(self, programs: Programs, weights: Floats) -> Floats:
+        """Programs × 2: the sums of `weights` (bags × 2) over the bags that each holds of."""
+        return self._run(weigh_fired, programs, weights)
+
+    def compile(self, conditions: Sequence[Condition]) -> Programs:
+        return Programs.of_codes([self.index.program(condition) for condition in conditions])
+
+    def _fired(self, programs: Programs) -> Floats:
+        if self._weights is None:
+            return self._run(count_fired, programs, self._positives)
+        return self.sums(programs, self._weights)
+
+    def _run(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
+        """Threads share out the programs, not the bags, so that no sum depends on their number."""
+        depth = int(programs.sizes.max(initial=0))
+
+        def run(spans: Ints) -> Floats:
+            return tally(programs.codes, spans, self.index.bits, self.index.layout, against, depth)
+
+        if self._threads == 1 or len(programs.codes) * self.index.layout.n_words < _WORDS_WORTH_A_THREAD:
+            return run(programs.spans)
+        with ThreadPoolExecutor(self._threads) as pool:
+            return np.concatenate(list(pool.map(run, np.array_split(programs.spans, self._threads))))

@@ -1,0 +1,44 @@
+"""The user's own rules, as members of the first population."""
+
+from typing import Any
+
+from g3p.errors import RuleError
+from g3p.grammar.primitives import Tree
+from g3p.rules.printing import condition_text
+from g3p.rules.tree import Comparison, Condition, Quantified, Summary, size, speaks_of_bags
+from g3p.search.editing import map_leaves
+from g3p.search.settings import Settings
+from g3p.search.space import Space
+from g3p.search.thresholds import bounds_of
+
+_TWINS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+
+
+def seed_tree(space: Space, settings: Settings, condition: Condition) -> Tree:
+    """The tree by which the grammar derives a seed, with `<` for `<=` and the like where it must."""
+    named = f"The seed rule {condition_text(condition)!r}"
+    if size(condition) > settings.max_size:
+        raise RuleError(f"{named} has size {size(condition)}, but max_size is {settings.max_size}.")
+    if not space.bags.tabular and not speaks_of_bags(condition):
+        condition = Quantified("some", condition)
+    if space.bags.tabular and isinstance(condition, Quantified) and condition.kind in ("some", "every"):
+        condition = condition.condition
+    tree = space.deriver.derive(map_leaves(condition, lambda leaf: _as_admitted(space, leaf)))
+    if tree is None:
+        raise RuleError(
+            f"{named} is not one that the grammar {space.language.grammar.source.name} can make. "
+            "`g3p grammar` shows what it can; dnf allows an OR of ANDs, and rich every kind of test."
+        )
+    if tree.height > settings.max_depth:
+        raise RuleError(f"{named} needs a depth of {tree.height}, but max_depth is {settings.max_depth}.")
+    return tree
+
+
+def _as_admitted(space: Space, leaf: Any) -> Any:
+    makers = (maker for makers in space.language.pset.terminals.values() for maker in makers)
+    if not isinstance(leaf, Comparison | Summary) or not bounds_of(leaf):
+        return leaf
+    if any(maker.menu.admits(leaf) for maker in makers):
+        return leaf
+    twin = type(leaf)(**vars(leaf) | {"operator": _TWINS[leaf.operator]})
+    return bounds_of(twin)[0].moved(twin, bounds_of(leaf)[0].limit(leaf))

@@ -1,0 +1,39 @@
+"""A grammar on one set of training bags: the rules that may be made, and the means to score them."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags
+from g3p.grammar.derivation import Deriver
+from g3p.grammar.primitives import Language
+from g3p.grammar.productions import Grammar
+from g3p.rules.tree import Near
+from g3p.search.index import Index
+from g3p.search.kernel import Floats
+from g3p.search.scoring import Scorer
+from g3p.search.values import TrainingValues, cuts_within_budget
+
+
+class Space:
+    def __init__(
+        self,
+        grammar: Grammar,
+        bags: Bags,
+        target: NDArray[np.bool_],
+        weights: Floats | None = None,
+        concepts: Callable[[], Sequence[Near]] = tuple,
+        threads: int = 1,
+    ) -> None:
+        """`concepts` is called only if the grammar has NEAR."""
+        self.bags, self.target, self.weights = bags, target, weights
+        self.values = TrainingValues(bags, target, cuts_within_budget(bags, grammar), concepts)
+        self.index = Index(bags, self.values.cuts)
+        self.language = Language(grammar, self.values, self.index.encode)
+        self.scorer = Scorer(self.index, target, weights, threads)
+
+    @cached_property
+    def deriver(self) -> Deriver:
+        return Deriver(self.language)
