@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from g3p.cli.model_options import pick_option
 from g3p.cli.run_options import RunOptions, run_options
 
 _COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
@@ -42,11 +43,7 @@ _BY_GRAMMAR = "as the grammar says"
 @click.option("--min-specificity", **_SHARE, help="Search for rules at least this specific, from 0 to 1.")
 @click.option("--restarts", **_COUNT, default=1, help="Independent searches, whose fronts are merged.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the restarts on this Dask cluster.")
-@click.option(
-    "--pick",
-    metavar="CHOICE",
-    help="Choose the rule by its index, or by a need such as 'sensitivity>=0.95' or 'size<=3'.",
-)
+@pick_option
 @click.option(
     "--checkpoint-every",
     type=click.IntRange(min=1),

@@ -1,4 +1,4 @@
-"""`evolve --pick`. The held-out estimate must make the same choice in each fold, from that fold's own front."""
+"""`evolve --pick`. For an honest estimate, each held-out fold must make the choice from its own front."""
 
 import logging
 from typing import Any, Self

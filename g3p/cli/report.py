@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from g3p.cli.data_options import Reading, data_options
+from g3p.cli.model_options import open_model, pick_option
 from g3p.cli.run_folder import check_writable
 from g3p.cli.run_options import figures_option
 
@@ -20,11 +21,7 @@ logger = logging.getLogger(__name__)
     type=click.Path(exists=True, dir_okay=False),
     help="Labelled data that the model has not seen, when DATA is its training data.",
 )
-@click.option(
-    "--pick",
-    metavar="CHOICE",
-    help="Choose the rule by its index, or by a need such as 'sensitivity>=0.95' or 'size<=3'.",
-)
+@pick_option
 @click.option(
     "--out",
     type=click.Path(path_type=Path),
@@ -51,12 +48,9 @@ def command(
     from g3p.report.page import evidence_from, page_html
     from g3p.report.saving import figure_saver
     from g3p.report.subject import columns_shown
-    from g3p.rules.picking import pick_by_text
     from g3p.rules.printing import visible
-    from g3p.rules.storage import load_model
 
-    model = load_model(model_path)
-    model = model if pick is None else pick_by_text(model, pick)
+    model = open_model(model_path, pick)
     page = out if out.suffix.lower() in (".html", ".htm") and not out.is_dir() else out / "report.html"
 
     def load(source: str | None) -> tuple[object, object] | None:

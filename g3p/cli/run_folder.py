@@ -35,7 +35,7 @@ class RunFolder:
         return self.work / name
 
     def checkpoint(self, *, resume: bool) -> Path:
-        """Where the search keeps its state. Resuming takes up a killed run's, else a copy of the last result's."""
+        """The search's folder. Resuming takes up a killed run's, or else a copy of the last result's."""
         own = self.stage(CHECKPOINT)
         if not resume and own.exists():
             logger.info("Starting afresh, although %s holds a run that --resume would continue.", self.work)

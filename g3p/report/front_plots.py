@@ -9,22 +9,36 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import ModelError
 from g3p.report.scoring import recount
-from g3p.report.style import BLUE, GREY, INK, LITERAL, ORANGE, PALE, SMALL, canvas, clipped, legend, name_axes
+from g3p.report.style import (
+    BLUE,
+    GREY,
+    INK,
+    LITERAL,
+    ORANGE,
+    PALE,
+    SMALL,
+    canvas,
+    clipped,
+    legend,
+    name_axes,
+    whole_ticks,
+)
 from g3p.report.subject import columns_shown, labelled, of_kind, rules_of, two_class
 from g3p.rules.counts import Counts
 from g3p.rules.model import Model
 from g3p.rules.rule_model import RuleModel
+from g3p.rules.tree import Rule
 
 POINTS = "rules"  # the label of the markers that stand for `RuleModel.candidates`, in their order
 _CLOUD_STEP = 0.8  # percentage points; closer dots would only paint over each other
 _LABEL_GAP = 4.5  # percentage points between numbered rules
-_MOST_COLUMNS = 12
+_MOST_COLUMNS = 10
+_BOXED = {"frameon": True, "edgecolor": PALE, "borderpad": 0.6}  # lest a key be taken for a rule
 
 
 def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
@@ -49,7 +63,7 @@ def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None
     entries += _ring_chosen(ax, searched, _rates([each.counts for each in searched.candidates]))
     _number(ax, points, searched)
     _frame(ax, "Training specificity (%)", "Training sensitivity (%)")
-    legend(ax, entries[::-1], loc="lower left", frameon=True, framealpha=0.85, edgecolor="none")
+    legend(ax, entries[::-1], loc="lower left", **_BOXED)
     return ax
 
 
@@ -72,7 +86,7 @@ def draw_front_on_test(model: RuleModel, tested: Sequence[Counts], ax: Axes | No
     ring = _ring_chosen(ax, model, after)
     _number(ax, on_front, model)
     _frame(ax, "Specificity (%)", "Sensitivity (%)")
-    legend(ax, [*ring, (test, "test"), (training, "training")], loc="lower left")
+    legend(ax, [*ring, (test, "test"), (training, "training")], loc="lower left", **_BOXED)
     return ax
 
 
@@ -96,10 +110,10 @@ def draw_size(model: RuleModel, tested: Sequence[Counts] | None, ax: Axes | None
         accuracy = [100 * tested[index].accuracy for index in best]
         (test,) = ax.plot(points[best, 0], accuracy, "s--", color=BLUE, ms=4, lw=1)
         entries.append((test, "the same rules, test"))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    whole_ticks(ax)
     ax.margins(0.06)
     name_axes(ax, "Size (comparisons)", "Accuracy (%)")
-    legend(ax, [*entries, (others, "other kept rules")], loc="best")
+    legend(ax, [*entries, (others, "other kept rules")], loc="best", **_BOXED)
     return ax
 
 
@@ -108,7 +122,7 @@ def plot_hypervolume(model: Any, *, label: Label | None = None, ax: Axes | None 
     searched = _searched(two_class(model, label))
     ax = canvas(ax)
     ax.plot(searched.hypervolume, color=BLUE, marker="o", ms=4, markevery=slice(-1, None))
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    whole_ticks(ax)
     name_axes(ax, "Generation", "Hypervolume of the training front")
     return ax
 
@@ -116,21 +130,34 @@ def plot_hypervolume(model: Any, *, label: Label | None = None, ax: Axes | None 
 def plot_columns(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The columns that most rules use: of a front, a scorecard, or the summaries of boosted concepts."""
     member = two_class(model, label)
-    on_front = [each.rule for each in member.front] if isinstance(member, RuleModel) else []
-    rules = on_front or rules_of(member)
+    rules, on_front = _column_users(member), isinstance(member, RuleModel) and bool(member.front)
     uses = Counter(name for rule in rules for name in rule.columns).most_common(_MOST_COLUMNS)
-    ax = canvas(ax)
-    chosen = [bool(on_front) and name in member.columns for name, _ in uses]
+    ax = canvas(ax, columns_height(member))
+    chosen = [on_front and name in member.columns for name, _ in uses]
     colours = [ORANGE if is_chosen else BLUE for is_chosen in chosen]
     ax.barh(range(len(uses)), [count for _, count in uses], height=0.26, color=colours)
     for row, (name, _) in enumerate(uses):
         text = clipped(name, 36) + ("  (in the chosen rule)" if chosen[row] else "")
         ax.text(0, row - 0.18, text, va="bottom", fontsize=SMALL, **LITERAL)
-    ax.set(ylim=(max(len(uses), 6) - 0.5, -0.9), yticks=[])
+    ax.set(ylim=(len(uses) - 0.5, -0.9), yticks=[])
     ax.spines["left"].set_visible(False)
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    whole_ticks(ax)
     name_axes(ax, f"Rules that use the column, of {len(rules)}{' on the front' if on_front else ''}", "")
     return ax
+
+
+def columns_height(model: Model) -> float:
+    """The inches that `plot_columns` needs."""
+    used = {name for rule in _column_users(model) for name in rule.columns}
+    return 0.7 + 0.29 * min(len(used), _MOST_COLUMNS)
+
+
+def _column_users(model: Model) -> list[Rule]:
+    return (
+        [each.rule for each in model.front]
+        if isinstance(model, RuleModel) and model.front
+        else rules_of(model)
+    )
 
 
 def _searched(model: Model) -> RuleModel:
@@ -152,7 +179,7 @@ def _frame(ax: Axes, x: str, y: str) -> None:
 
 def _size_marks(shown: NDArray[np.int64], sizes: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Marker areas and colours for the sizes `shown`, on the scale that `sizes` span."""
-    share = (shown - sizes.min()) / max(np.ptp(sizes), 1)
+    share = (shown - sizes.min()) / np.ptp(sizes) if np.ptp(sizes) else np.full(len(shown), 0.4)
     return 16 + 54 * share, colormaps["Blues"](0.2 + 0.75 * share)
 
 

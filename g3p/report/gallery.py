@@ -15,6 +15,7 @@ from g3p.report.spread_plots import draw_spreads, spreads_height
 from g3p.report.spreads import Sample, Spread, drawable, leaf_spread, quantified_leaves, term_spread
 from g3p.report.style import LITERAL, SIZE, clipped
 from g3p.report.subject import members, rules_of, weightiest
+from g3p.report.tables import Table, front_table
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
 from g3p.rules.multiclass_model import OneVsRestModel
@@ -22,7 +23,7 @@ from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Near, leaves
 from g3p.rules.wording import unit
 
-_MOST_STRIPS = 120  # of thresholds, on one page; and as many again would bury the rest
+_MOST_STRIPS = 120  # of thresholds, on one page
 _MOST_TERMS = 48
 _STRIPS_PER_FIGURE = 4
 _PLOT_MARGINS = (0.62, 0.48, 0.1, 0.08)  # inches: left, bottom, right, top
@@ -56,12 +57,13 @@ class Group:
     panels: Sequence[Panel]
     note: str = ""
     links: Mapping[int, str] = field(default_factory=dict)
+    table: Table | None = None
 
 
 def pareto_figure(model: Model) -> Figure:
     """The front, or a grid of each class's."""
     if not isinstance(model, OneVsRestModel):
-        return Panel("pareto", "", "", lambda ax: front_plots.plot_front(model, ax=ax)).figure()
+        return Panel("pareto", "", "", partial(_on, front_plots.plot_front, model)).figure()
     across = int(np.ceil(np.sqrt(len(model.classes))))
     down = -(-len(model.classes) // across)
     width, height = SIZE[0] * across, (SIZE[1] + 0.4) * down
@@ -94,35 +96,44 @@ def confusion_panels(evidence: Evidence) -> list[Panel]:
     ]
 
 
-def search_group(evidence: Evidence, member: RuleModel) -> Group:
+def groups(evidence: Evidence, member: Model) -> list[Group]:
+    """All that there is to draw of one two-class model."""
+    if isinstance(member, RuleModel):
+        leading = _search_groups(evidence, member) if member.front else []
+    else:
+        leading = [_scores_group(evidence, member)]
+    return [group for group in leading + _spread_groups(evidence, member) if group.panels]
+
+
+def _search_groups(evidence: Evidence, member: RuleModel) -> list[Group]:
+    """The front with its table, and then how the search came to it."""
     tested = evidence.tested(member)
-    panels = [
-        Panel(
-            "pareto",
-            "The Pareto front",
-            "No rule tried beats these on both rates. Each number is a rule in the table; a point links to it.",
-            lambda ax: front_plots.plot_front(member, ax=ax),
-        ),
-        Panel(
-            "size",
-            "Accuracy against size",
-            "Where the line levels off, more comparisons buy little.",
-            partial(front_plots.draw_size, member, tested),
-        ),
-        _columns_panel(member, "A column that many rules share is less likely to be there by chance."),
-    ]
+    caption = (
+        "No rule tried beats these on both rates. A number is an index in the table; a point links to it."
+    )
+    panels = [Panel("pareto", "The Pareto front", caption, partial(_on, front_plots.plot_front, member))]
     if tested:
         caption = "A line joins each rule's two results. A long line is a rule that did not carry over."
         draw = partial(front_plots.draw_front_on_test, member, tested)
-        panels.insert(1, Panel("front-on-test", "Training against test", caption, draw))
+        panels.append(Panel("front-on-test", "Training against test", caption, draw))
+    caption = "Where the line levels off, more comparisons buy little."
+    panels.append(
+        Panel("size", "Accuracy against size", caption, partial(front_plots.draw_size, member, tested))
+    )
     if member.hypervolume:
         caption = "The area under the front, from 0 to 1. If it is still rising, more generations may help."
         progress = partial(_on, front_plots.plot_hypervolume, member)
         panels.append(Panel("hypervolume", "Progress of the search", caption, progress))
-    return Group("The search", panels, links={i: str(each.rule) for i, each in enumerate(member.candidates)})
+    caption = "The rules of one front share ancestors, so trust a column more if other seeds find it too."
+    panels.append(_columns_panel(member, caption))
+    links = {index: str(each.rule) for index, each in enumerate(member.candidates)}
+    return [
+        Group("The trade-off", panels[:2], links=links, table=front_table(member, tested)),
+        Group("The search", panels[2:], links=links),
+    ]
 
 
-def scores_group(evidence: Evidence, member: Model) -> Group:
+def _scores_group(evidence: Evidence, member: Model) -> Group:
     panels = []
     if mixed := [each for each in evidence.scored if len(np.unique(each.data.target(member))) == 2]:
         curves = partial(_curves, mixed, member)
@@ -144,7 +155,7 @@ def scores_group(evidence: Evidence, member: Model) -> Group:
     return Group("Scores", panels)
 
 
-def spread_groups(evidence: Evidence, member: Model) -> list[Group]:
+def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
     """The thresholds, then the terms of the concepts; of the rules that count most, if there are too many."""
     if not evidence.scored:
         return []
@@ -159,7 +170,7 @@ def spread_groups(evidence: Evidence, member: Model) -> list[Group]:
         for leaf, kind in quantified_leaves(rules[place].condition)
     ]
     shown = [leaf_spread(leaf, kind, sample, prefix) for prefix, leaf, kind in tests[: _MOST_STRIPS // share]]
-    note = f"Each test on its own, over the two classes of {source}. Outliers are gathered at the ends."
+    note = f"Each comparison on its own, over the two classes of {source}. Outliers are gathered at the ends."
     if len(shown) < len(tests):
         note += (
             f" These are the first {len(shown)} of {len(tests)}; g3p.report.plot_thresholds draws any rule."
@@ -204,7 +215,8 @@ def _strip_panels(name: str, spreads: Sequence[Spread], member: Model) -> list[P
 
 def _columns_panel(member: Model, caption: str) -> Panel:
     draw = partial(_on, front_plots.plot_columns, member)
-    return Panel("columns", "Columns relied on", caption, draw, margins=(0.15, *_PLOT_MARGINS[1:]))
+    height = front_plots.columns_height(member)
+    return Panel("columns", "Columns relied on", caption, draw, height, (0.15, *_PLOT_MARGINS[1:]))
 
 
 def _on(plot: Callable[..., Axes], member: Model, ax: Axes) -> None:

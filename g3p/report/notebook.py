@@ -9,7 +9,7 @@ from g3p.rules.rule_model import RuleModel
 
 
 def model_html(model: Model) -> str:
-    """An HTML fragment with the model in words and its stored figures. Its style touches nothing around it."""
+    """An HTML fragment with the model in words and its stored figures. Its style stays inside it."""
     return render(
         "notebook.html",
         model=model,

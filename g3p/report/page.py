@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -16,10 +16,9 @@ from g3p.report.saving import house_style, inline_svg
 from g3p.report.scoring import Evidence, gather, is_training_data
 from g3p.report.statement import Statement, statement
 from g3p.report.subject import columns_shown, labelled, members
-from g3p.report.tables import Table, front_table, performance_table, results
+from g3p.report.tables import Table, performance_table, results
 from g3p.report.templating import render
 from g3p.rules.model import Model
-from g3p.rules.rule_model import RuleModel
 from g3p.rules.wording import unit
 
 Keep = Callable[[str, Figure], None]
@@ -38,7 +37,7 @@ class _Section:
     title: str
     note: str
     figures: list[_Drawn]
-    table: Table | None = None
+    table: Table | None
 
 
 @dataclass(frozen=True)
@@ -89,14 +88,9 @@ def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, keep: 
 
 def _part(evidence: Evidence, member: Model, place: int, keep: Keep | None) -> _Part:
     alone = member is evidence.model
-    prefix, sections = "" if alone else f"class-{place}-", []
-    if not isinstance(member, RuleModel):
-        sections.append(_section(gallery.scores_group(evidence, member), prefix, keep))
-    elif member.front:
-        search = _section(gallery.search_group(evidence, member), prefix, keep)
-        sections.append(replace(search, table=front_table(member, evidence.tested(member))))
-    sections += [_section(group, prefix, keep) for group in gallery.spread_groups(evidence, member)]
-    return _Part(prefix, statement(member, member=not alone), [each for each in sections if each.figures])
+    prefix = "" if alone else f"class-{place}-"
+    sections = [_section(group, prefix, keep) for group in gallery.groups(evidence, member)]
+    return _Part(prefix, statement(member, member=not alone), sections)
 
 
 def _section(group: gallery.Group, prefix: str, keep: Keep | None) -> _Section:
@@ -106,7 +100,7 @@ def _section(group: gallery.Group, prefix: str, keep: Keep | None) -> _Section:
         if keep:
             keep(name, figure)
         drawn.append(_Drawn(panel.title, panel.caption, _linked_svg(figure, name, prefix, group.links)))
-    return _Section(group.title, group.note, drawn)
+    return _Section(group.title, group.note, drawn, group.table)
 
 
 def _linked_svg(figure: Figure, name: str, prefix: str, rules: Mapping[int, str]) -> Markup:

@@ -10,8 +10,8 @@ _INDENT = "  "
 _DEEPEST = 6  # a long chain would otherwise walk off the page
 _QUOTED_OR_KEYWORD = re.compile(
     r'"(?:\\.|[^"\\])*"|(?<![^\s(])'
-    r"(IF|THEN|ELSE|AND|OR|SOME|EVERY|NO|AT LEAST|(?:COUNT |MEAN |SUM )?OF|HAS|HAVE|IS MISSING|IS|ARE|IN|NEAR|BETWEEN)"
-    r"(?!\S)"
+    r"(IF|THEN|ELSE|AND|OR|SOME|EVERY|NO|AT LEAST|(?:COUNT |MEAN |SUM )?OF"
+    r"|HAS|HAVE|IS MISSING|IS|ARE|IN|NEAR|BETWEEN)(?!\S)"
 )
 
 

@@ -5,13 +5,24 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
 from g3p.report.scoring import Scored
-from g3p.report.style import BLUE, GREY, INK, LITERAL, PALE, SMALL, canvas, clipped, legend, name_axes
+from g3p.report.style import (
+    BLUE,
+    GREY,
+    INK,
+    LITERAL,
+    PALE,
+    SMALL,
+    canvas,
+    clipped,
+    legend,
+    name_axes,
+    whole_ticks,
+)
 from g3p.report.subject import labelled, model_of, of_kind, two_class
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
@@ -103,7 +114,7 @@ def plot_rounds(model: Any, *, label: Label | None = None, ax: Axes | None = Non
     if (estimate := boosted.origin.held_out) and label is None:
         (last,) = ax.plot(len(accuracy) - 1, 100 * estimate.accuracy, "s", color=BLUE)
         entries.append((last, "held out, after the last round"))
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    whole_ticks(ax)
     name_axes(ax, "Boosting round", "Accuracy (%)")
     legend(ax, entries, loc="lower right")
     return ax

@@ -25,8 +25,8 @@ from g3p.rules.model import Model
 from g3p.rules.tree import Near, Rule, leaves
 
 # One unit of height holds one strip: its title, then the positive class above a line and the negative below.
-_TITLE, _LINE, _REACH = 0.19, 0.51, 0.26
-_STRIP_INCHES, _LEGEND_UNITS = 0.9, 0.3
+_TITLE, _LINE, _REACH = 0.17, 0.5, 0.27
+_STRIP_INCHES, _LEGEND_UNITS = 1.1, 0.25
 _LINE_LENGTH = 70  # characters
 
 
@@ -46,7 +46,7 @@ def plot_thresholds(
 def plot_concept(
     model: Any, X: Any, y: Any, *, rule: int | None = None, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Each term of a NEAR, with its tolerance, against the spread of the rows. `rule` is as for thresholds."""
+    """Each term of a NEAR against the spread of the rows. `rule` is as in `plot_thresholds`."""
     member = two_class(model, label)
     shown, sample = _rule_and_sample(model, member, rule, X, y)
     terms = [term for leaf in leaves(shown.condition) if isinstance(leaf, Near) for term in leaf.terms]
@@ -72,8 +72,10 @@ def draw_spreads(spreads: Sequence[Spread], classes: Sequence[Label], ax: Axes |
             _draw_histogram(ax, spread.shape, top + _LINE)
         else:
             _draw_shares(ax, spread.shape, top + _LINE)
-    negative, positive = (clipped(each, 14) for each in classes)
-    keys = [(ORANGE, f"{positive} (above)"), (BLUE, f"{negative} (below)"), (BAND + "66", "true")]
+    negative, positive = (clipped(each, 13) for each in classes)
+    keys = [(ORANGE, f"{positive} (above)"), (BLUE, f"{negative} (below)")]
+    if any(isinstance(spread.shape, Histogram) for spread in spreads):
+        keys.append((BAND + "66", "passes"))
     entries = [(Patch(color=colour, lw=0), text) for colour, text in keys]
     legend(
         ax, entries, loc="upper left", ncols=3, borderaxespad=0, borderpad=0, handlelength=1, columnspacing=1
@@ -108,7 +110,7 @@ def _draw_histogram(ax: Axes, histogram: Histogram, line: float) -> None:
     limits = [[(x, top), (x, bottom)] for x in (start, end) if 0 < x < 1]
     ax.add_collection(LineCollection([[(0, line), (1, line)], *limits], colors=INK, lw=0.6), autolim=False)
     for x, value, side in ((0, low, "left"), (1, high, "right")):
-        ax.text(x, bottom + 0.11, _rounded(value, high - low), size=7.5, color=GREY, ha=side, **LITERAL)
+        ax.text(x, bottom + 0.1, _rounded(value, high - low), size=7.5, color=GREY, ha=side, **LITERAL)
 
 
 def _draw_shares(ax: Axes, shares: tuple[float, float], line: float) -> None:

@@ -72,20 +72,21 @@ def _adding(model: ScorecardModel, member: bool) -> tuple[str, ...]:
 
 def _summarising(model: ConceptModel) -> tuple[str, ...]:
     concept = model.concepts[0]
-    centre = tables.centre(concept, model)
+    centre, columns = tables.centre(concept, model), counted(len(model.columns), "column")
     return (
-        f"This rule is a summary. Predictions come from the full concept, over {counted(len(model.columns), 'column')}.",
-        f"The two agree on {percent(concept.agreement)} of the training {unit(model)}s, where the summary has "
-        f"sensitivity {percent(concept.counts.sensitivity)} and specificity {percent(concept.counts.specificity)}.",
+        f"This rule is a summary. Predictions come from the full concept, over {columns}.",
+        f"The two agree on {percent(concept.agreement)} of the training {unit(model)}s, where the summary "
+        f"has sensitivity {percent(concept.counts.sensitivity)} and specificity "
+        f"{percent(concept.counts.specificity)}.",
         *([f"It is centred on training {centre}."] if centre else []),
         _NEAR,
     )
 
 
 def _voting(model: ConceptModel) -> tuple[str, ...]:
+    concepts, columns = counted(len(model.merged()), "concept"), counted(len(model.columns), "column")
     return (
-        f"It has {counted(len(model.merged()), 'concept')}. Each votes for a class, by its weight and by how "
-        f"surely a {unit(model)} holds it.",
-        f"The rules are summaries: predictions come from the full concepts, over {counted(len(model.columns), 'column')}.",
+        f"It has {concepts}. Each votes for a class, by its weight and how surely a {unit(model)} holds it.",
+        f"The rules are summaries: predictions come from the full concepts, over {columns}.",
         _NEAR,
     )

@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 # From Okabe & Ito's palette. Shape, fill or position always repeats what a colour says.
 BLUE = "#0072b2"
@@ -31,6 +32,10 @@ def canvas(ax: Axes | None, height: float = SIZE[1]) -> Axes:
 def name_axes(ax: Axes, x: str, y: str) -> None:
     ax.set_xlabel(x, **LITERAL)
     ax.set_ylabel(y, **LITERAL)
+
+
+def whole_ticks(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:

@@ -11,6 +11,7 @@ from g3p.export.outline import probability_rows
 from g3p.report.scoring import Evidence
 from g3p.rules.concept_model import Concept, ConceptModel
 from g3p.rules.counts import Counts
+from g3p.rules.intervals import wilson
 from g3p.rules.model import Model
 from g3p.rules.multiclass_model import OneVsRestModel
 from g3p.rules.printing import condition_text, label_text, visible
@@ -45,7 +46,7 @@ class Result:
     @property
     def interval(self) -> tuple[float, float]:
         """Of the accuracy, at 95%."""
-        return wilson_interval(int(self.confusion.trace()), self.cases)
+        return wilson(int(self.confusion.trace()), self.cases)
 
     @property
     def cases(self) -> int:
@@ -168,8 +169,8 @@ def concepts_table(model: ConceptModel) -> Table:
     ]
     header = ("No.", "Votes for", "Weight", "Sens.", "Spec.", "Agrees", "Centre", "Summary")
     note = (
-        f"Sensitivity and specificity are the summary's, on the training {unit(model)}s, for the class that it "
-        "votes for. It agrees that often with its full concept."
+        f"Sensitivity and specificity are the summary's, on the training {unit(model)}s, for the class "
+        "that it votes for. It agrees that often with its full concept."
     )
     return Table("The concepts", header, rows, note, True)
 
@@ -188,7 +189,7 @@ def centre(concept: Concept, model: Model) -> str:
     """The training row that a concept is centred on, counted from 1; or nothing."""
     if concept.row is None:
         return ""
-    owner = "" if model.tabular or concept.bag is None else f" of bag {visible(concept.bag)}"
+    owner = "" if model.tabular or concept.bag is None else f", in bag {visible(concept.bag)}"
     return f"row {concept.row + 1}{owner}"
 
 

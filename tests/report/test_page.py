@@ -1,0 +1,173 @@
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+from html.parser import HTMLParser
+
+import matplotlib
+import numpy as np
+import pytest
+
+from g3p.report import scoring
+from g3p.report.notebook import model_html
+from g3p.report.page import evidence_from, page_html, write_report
+from g3p.report.rule_layout import keyword_runs, rule_lines
+from g3p.report.subject import labelled
+from g3p.report.tables import results, scorecard_table
+from g3p.rules.evaluate import holds
+from g3p.rules.model import Origin
+from g3p.rules.parsing import parse_rule
+from g3p.rules.printing import condition_text
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.tree import And, Or, Rule
+from tests.report.examples import AWKWARD, Example
+
+EXAMPLE, OTHER, ODD = Example(), Example(seed=1), Example(AWKWARD)
+KINDS = ["rule", "concept", "boosted", "scorecard"]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.pieces = [], []
+        self.feed(html)
+        self.text = "".join(self.pieces)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.pieces.append(data)
+
+    def values(self, attribute):
+        return [attributes[attribute] for _, attributes in self.tags if attribute in attributes]
+
+
+@cache
+def odd_page(kind):
+    if kind.startswith("three "):
+        model, y = ODD.three_classes(kind.removeprefix("three "))
+        return Page(page_html(evidence_from(model, (ODD.bags, y), None)))
+    test = Example(AWKWARD, seed=1)
+    return Page(page_html(evidence_from(getattr(ODD, kind)(), (ODD.bags, ODD.y), (test.bags, test.y))))
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "three rule", "three concept"])
+def test_a_page_stands_alone_and_keeps_the_users_text_as_text(kind):
+    page = odd_page(kind)
+    assert not {tag for tag, _ in page.tags} & {"script", "img", "image", "i", "link", "iframe"}
+    assert not page.values("src") and "url(http" not in page.text
+    assert all(name in page.text for name in AWKWARD[:2])
+    ids = page.values("id")
+    assert len(ids) == len(set(ids))
+    assert {link.removeprefix("#") for link in page.values("href")} <= set(ids)
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        (
+            "rule",
+            ["Pareto front", "against test", "against size", "Hypervolume", "Columns relied on"],
+        ),
+        ("concept", ["is a summary", "agree on 90.0%", "training row 12", "against the spread of the data"]),
+        ("boosted", ["3 concepts", "Votes for", "Accuracy by boosting round", "ROC curve"]),
+        ("scorecard", ["A total of 3 or more", "to the probability", "ROC curve", "Calibration"]),
+    ],
+)
+def test_each_kind_gets_its_figures(kind, expected):
+    common = ["Held out, 5 folds", "flatter", "Confusion matrix", "Where the thresholds fall", "g3p 1.0"]
+    assert [words for words in expected + common if words not in odd_page(kind).text] == []
+
+
+def test_each_point_of_the_front_leads_to_its_rule():
+    page = odd_page("rule")
+    assert {f"#rule-{index}" for index in range(7)} <= set(page.values("href"))
+    assert f"2: {ODD.rule().front[2].rule}" in page.pieces
+
+
+def test_the_page_leads_with_the_rule_and_the_held_out_figure(tmp_path):
+    write_report(EXAMPLE.rule(), EXAMPLE.bags, EXAMPLE.y, tmp_path / "page.html")
+    text = " ".join(Page((tmp_path / "page.html").read_text(encoding="utf-8")).text.split())
+    assert re.search(r"IF SOME row HAS heat > 68 .*? 75\.0% held-out accuracy .*? Performance", text)
+    assert "80 training bags" in text and "test bags" not in text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_training_bags_are_never_passed_off_as_new(kind):
+    model = getattr(EXAMPLE, kind)()
+    assert evidence_from(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
+    new = evidence_from(model, (OTHER.bags, OTHER.y), None)
+    assert new.training is None
+    assert results(new)[0].accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
+
+
+def test_without_a_fair_figure_the_headline_says_so():
+    model = replace(EXAMPLE.rule(), front=(), origin=Origin(interrupted=True))
+    text = Page(page_html(scoring.gather(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
+    assert (
+        "accuracy on the training bags" in text and "no held-out estimate" in text and "stopped early" in text
+    )
+
+
+def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypatch):
+    example = Example(n_bags=1000)
+    monkeypatch.setattr(scoring, "TRAINING_BUDGET", example.bags.n_rows)
+    test, _, training = results(evidence_from(example.concept(), *[(example.bags, example.y)] * 2))
+    assert (training.name, training.cases) == ("Training, a sample", 500)
+    assert test.cases == 1000
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        replace(EXAMPLE.scorecard(), items=()),
+        EXAMPLE.boosted(rounds=0),
+        RuleModel(classes=EXAMPLE.classes, schema=EXAMPLE.schema, rule=Rule(EXAMPLE.hot), tabular=True),
+        EXAMPLE.rule(),
+    ],
+)
+def test_bare_models_and_data_of_one_class_still_get_a_page(model):
+    bags = OTHER.bags[OTHER.target]
+    text = Page(page_html(evidence_from(model, (bags, ["fail"] * len(bags)), None))).text
+    assert "n/a" in text and "nan" not in text.replace("ancestors", "")
+
+
+def test_pages_are_the_same_from_two_threads_and_under_any_matplotlib_settings():
+    evidence = evidence_from(EXAMPLE.boosted(), None, None)
+    expected = page_html(evidence)
+    with matplotlib.rc_context({"text.usetex": True, "font.size": 30}), ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(page_html, [evidence] * 2)) == [expected] * 2
+        assert matplotlib.rcParams["font.size"] == 30
+
+
+def test_the_scorecards_shares_are_those_of_each_class():
+    model = EXAMPLE.scorecard()
+    for item, row in zip(model.items, scorecard_table(model).rows, strict=True):
+        fired = holds(item.rule.condition, EXAMPLE.bags)
+        assert row[2:4] == tuple(f"{fired[side].mean():.1%}" for side in (EXAMPLE.target, ~EXAMPLE.target))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_notebook_gets_an_escaped_fragment_whose_style_stays_inside(kind):
+    html = model_html(getattr(ODD, kind)())
+    page = Page(html)
+    assert "$x^$ <b>" in page.text and "75.0%" in page.text
+    assert not {tag for tag, _ in page.tags} & {"html", "body", "img", "i"}
+    selectors = re.findall(r"^(\S.*?) \{", html.partition("</style>")[0], flags=re.MULTILINE)
+    assert selectors and all(selector.startswith(".g3p ") for selector in selectors)
+
+
+def test_a_rule_set_over_lines_is_the_same_rule():
+    clauses = [item.rule.condition for item in ODD.scorecard().items]
+    rules = [Rule(each) for each in clauses] + [Rule(Or((clauses[6], And(tuple(clauses[:5])))), *ODD.classes)]
+    for rule in rules:
+        assert parse_rule("\n".join(rule_lines(rule))) == rule
+    assert len(rule_lines(rules[-1])) > 10
+
+
+def test_keywords_inside_a_name_are_not_marked():
+    text = condition_text(Example(("a AND b", "ORDER", "c", "d", "no", "yes")).planted)
+    runs = keyword_runs(text)
+    assert "".join(run for run, _ in runs) == text
+    assert [run for run, is_keyword in runs if is_keyword] == ["SOME", "HAS", "AND"]

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+
+from g3p.report.spreads import Sample, histogram, leaf_spread, quantified_leaves
+from g3p.report.subject import labelled
+from g3p.rules.evaluate import holds, matches
+from g3p.rules.tree import Between, Comparison, IsMissing, Near, NumericTerm, OneOf, Quantified, Summary
+from tests.report.examples import Example
+
+EXAMPLE = Example(n_bags=200)
+SAMPLE = Sample(EXAMPLE.bags, EXAMPLE.target)
+ON_A_VALUE = float(np.sort(EXAMPLE.bags.values("heat"))[500])
+TESTS = [
+    *(Comparison("heat", sign, ON_A_VALUE) for sign in ("<", "<=", ">", ">=", "=")),
+    Comparison("heat", ">", 1000.0),
+    Near((NumericTerm("heat", 60, 10),)),
+    OneOf("shift", ("night",)),
+    IsMissing("load"),
+]
+
+
+def passing(spread):
+    """The share of each class that the figure shows as passing."""
+    if isinstance(spread.shape, tuple):
+        return spread.shape
+    low, high = spread.shape.inside
+    edges = spread.shape.edges
+    return spread.shape.shares[:, (edges[:-1] >= low) & (edges[1:] <= high)].sum(axis=1)
+
+
+def by_class(mask, target):
+    return [mask[~target].mean(), mask[target].mean()]
+
+
+@pytest.mark.parametrize("kind", ["some", "every"])
+@pytest.mark.parametrize("test", TESTS)
+def test_the_share_drawn_as_passing_is_the_share_of_bags_that_pass(test, kind):
+    expected = by_class(holds(Quantified(kind, test), EXAMPLE.bags), EXAMPLE.target)
+    np.testing.assert_allclose(passing(leaf_spread(test, kind, SAMPLE)), expected)
+
+
+@pytest.mark.parametrize(
+    "test", [*TESTS, Between("heat", 50.0, ON_A_VALUE), Between("heat", *[ON_A_VALUE] * 2)]
+)
+def test_where_rows_are_counted_the_share_is_of_rows(test):
+    expected = by_class(matches(test, EXAMPLE.bags), SAMPLE.row_target)
+    np.testing.assert_allclose(passing(leaf_spread(test, "count", SAMPLE)), expected)
+
+
+def test_a_summary_is_drawn_over_bags():
+    test = Summary("count", None, "<=", 3.0)
+    expected = by_class(EXAMPLE.bags.sizes <= 3, EXAMPLE.target)
+    np.testing.assert_allclose(passing(leaf_spread(test, "some", SAMPLE)), expected)
+
+
+def test_each_leaf_knows_its_quantifier():
+    kinds = [
+        kind for item in EXAMPLE.scorecard().items[:3] for _, kind in quantified_leaves(item.rule.condition)
+    ]
+    assert kinds == ["some", "some", "every", "count", "count"]
+
+
+@pytest.mark.parametrize(
+    "values", [[0, 0], [5, 5], [np.nan, np.nan], [np.inf, 1], [-1e300, 1e300], [1e-300, 0]]
+)
+@pytest.mark.parametrize("limit", [0.0, 5e-324, 5.0])
+def test_degenerate_columns_get_a_few_finite_rising_bins(values, limit):
+    found = histogram(np.array(values, float), np.array([False, True]), (limit, np.inf))
+    assert np.isfinite(found.edges).all() and (np.diff(found.edges) > 0).all() and len(found.edges) < 50
+    assert found.shares.sum() == np.count_nonzero(~np.isnan(values))
+
+
+def test_a_sample_keeps_to_its_budget_and_keeps_a_rare_class():
+    example = Example(n_bags=3000)
+    y = np.where(np.arange(3000) < 5, "fail", "ok")
+    sample = labelled(example.rule(), example.bags, y).sample(rows=400, bags=1000)
+    assert (sample.actual == 1).sum() == 5
+    assert 390 < sample.bags.sizes[sample.actual == 0].sum() <= 400
