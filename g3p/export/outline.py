@@ -95,7 +95,9 @@ def _scorecard(model: ScorecardModel, member: bool) -> Iterator[Block]:
     negative, positive = map(label_text, model.classes)
     yield "Start from 0, and add the points of each rule that holds."
     if model.items:
-        yield Table(("Points", "Rule"), [(f"{item.points:+d}", item.rule) for item in model.items])
+        rows: list[tuple[str | Rule, ...]]
+        rows = [(str(number), f"{item.points:+d}", item.rule) for number, item in enumerate(model.items, 1)]
+        yield Table(("No.", "Points", "Rule"), rows)
     if not member:
         yield f"Cut-off: a total of {model.cutoff} or more means {positive}, and less means {negative}."
     intercept, slope = number_text(model.intercept), number_text(model.slope)
@@ -123,7 +125,7 @@ def _concepts(model: ConceptModel, level: int, member: bool) -> Iterator[Block]:
     if model.boosting is None:
         yield from _concept(model.concepts[0], model)
         return
-    for number, concept in enumerate(model.concepts, 1):
+    for number, concept in enumerate(model.merged(), 1):
         side = label_text(model.classes[concept.positive])
         yield Heading(f"Concept {number} votes for {side}, with weight {concept.weight:.4g}", level)
         yield from _concept(concept, model)

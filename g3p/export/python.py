@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator
 
+from g3p.data.numerals import MISSING_NUMBERS
 from g3p.export import python_runtime
 from g3p.rules.concept_model import Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.rules.model import Model
@@ -25,27 +26,44 @@ from g3p.rules.tree import (
     Summary,
     speaks_of_bags,
 )
-from g3p.rules.usage import nominal_columns
+from g3p.rules.usage import missing_markers, missing_numbers, nominal_columns
 
 _HEAD = '''"""A model exported by g3p.
 
-predict(rows) takes one bag as a list of dicts, one for each row, and returns its label. None is a missing cell.
+predict(rows) takes one bag, as a list with a dict for each row, and returns its label.
+None is a missing cell.
 """
 
 from __future__ import annotations
 
 import math'''
+_LEGEND = """# numeric: column, centre, scale, the value that a missing cell takes
+# nominal: column, the cost of each level, of any other level, and of a missing cell"""
 
 
 def to_python(model: Model) -> str:
-    nominal = nominal_columns(model)
-    constants = [
-        f"CLASSES = {list(model.classes)!r}",
-        f"NUMERIC = {[name for name in model.columns if name not in nominal]!r}",
-        f"NOMINAL = {[name for name in model.columns if name in nominal]!r}",
-    ]
     parts = list(_definitions(model))
-    return "\n\n\n".join(["\n\n".join([_HEAD, "\n".join(constants)]), *parts, *_helpers(parts)]) + "\n"
+    return (
+        "\n\n\n".join(
+            [
+                "\n\n".join([_HEAD, f"CLASSES = {list(model.classes)!r}\n{_columns(model)}"]),
+                *parts,
+                *_helpers(parts),
+            ]
+        )
+        + "\n"
+    )
+
+
+def _columns(model: Model) -> str:
+    nominal, markers = nominal_columns(model), missing_markers(model)
+    lists = {
+        "numeric": [name for name in model.columns if name not in nominal],
+        "nominal": [name for name in model.columns if name in nominal],
+        "missing numbers": [*sorted(MISSING_NUMBERS), *markers, *missing_numbers(model)],
+        "missing levels": ["", "?", *markers],
+    }
+    return "COLUMNS = {\n" + "".join(f"    {key!r}: {each!r},\n" for key, each in lists.items()) + "}"
 
 
 def _helpers(parts: list[str]) -> list[str]:
@@ -67,7 +85,7 @@ def _function(name: str, *lines: str) -> str:
 
 
 def _definitions(model: Model) -> Iterator[str]:
-    read = "rows = _read(rows, NUMERIC, NOMINAL)"
+    read = "rows = _read(rows, COLUMNS)"
     if isinstance(model, OneVsRestModel):
         yield from _one_vs_rest(model, read)
         return
@@ -128,8 +146,7 @@ def _concepts(model: ConceptModel, suffix: str) -> Iterator[str]:
         ]
         yield _function(f"_probability{suffix}", *steps, "return _logistic(2 * total)")
     lines = (line for concept in model.concepts for line in _concept(concept))
-    legend = "# numeric: column, centre, scale, value of a missing cell\n# nominal: column, costs, cost of another level, of a missing cell"
-    yield "\n    ".join([f"{legend}\n_CONCEPTS{suffix} = [", *lines]) + "\n]"
+    yield "\n    ".join([f"{_LEGEND}\n_CONCEPTS{suffix} = [", *lines]) + "\n]"
 
 
 def _concept(concept: Concept) -> Iterator[str]:

@@ -7,30 +7,30 @@ import math
 from typing import Any
 
 
-def _read(rows: Any, numeric: list[str], nominal: list[str]) -> list[dict[str, Any]]:
-    if isinstance(rows, dict):
-        rows = [rows]
+def _read(rows: Any, columns: dict[str, Any]) -> list[dict[str, Any]]:
     read = [
-        {name: _as_number(row[name]) for name in numeric} | {name: _as_level(row[name]) for name in nominal}
-        for row in rows
+        {name: _as_number(row[name], columns["missing numbers"]) for name in columns["numeric"]}
+        | {name: _as_level(row[name], columns["missing levels"]) for name in columns["nominal"]}
+        for row in ([rows] if isinstance(rows, dict) else rows)
     ]
     if not read:
         raise ValueError("A bag needs at least one row.")
     return read
 
 
-def _as_number(cell: Any) -> float:
-    return math.nan if _is_missing(cell) or str(cell).strip() in ("", "?", "NA") else float(cell)
+def _as_number(cell: Any, missing: list[str | float]) -> float:
+    if _is_missing(cell) or str(cell).strip() in missing or float(cell) in missing:
+        return math.nan
+    return float(cell)
 
 
-def _as_level(cell: Any) -> str | None:
-    if _is_missing(cell) or cell == "":
-        return None
-    return str(cell) if isinstance(cell, str) else str(cell).removesuffix(".0")
+def _as_level(cell: Any, missing: list[str]) -> str | None:
+    level = cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
+    return None if _is_missing(cell) or level in missing else level
 
 
 def _is_missing(cell: Any) -> bool:
-    return cell is None or cell != cell  # NaN alone differs from itself
+    return cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "NaN", "<NA>"))
 
 
 def _near(*terms: float) -> bool:

@@ -2,18 +2,24 @@
 
 import csv
 import re
+from collections.abc import Collection
 from types import SimpleNamespace
 from typing import Any
 
 import pandas as pd
 
+from g3p.rules.printing import NUMERAL
+
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
-def safe_csv(table: pd.DataFrame) -> str:
-    """The table without its index. Text that could start a formula gets an apostrophe before it."""
-    return verbatim_csv(table.apply(_defused_column).rename(columns=_defused))
+def safe_csv(table: pd.DataFrame, verbatim: Collection[str] = ()) -> str:
+    """The table without its index. Text that could start a formula gets an apostrophe before it.
+
+    The columns named in `verbatim` are spared.
+    """
+    defused = table.apply(lambda column: column if column.name in verbatim else _defused_column(column))
+    return verbatim_csv(defused.rename(columns=_defused))
 
 
 def verbatim_csv(table: pd.DataFrame) -> str:
@@ -31,5 +37,5 @@ def _defused_column(column: pd.Series) -> pd.Series:
 
 
 def _defused(cell: Any) -> Any:
-    risky = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not NUMERAL.fullmatch(cell)
     return f"'{cell}" if risky else cell

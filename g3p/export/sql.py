@@ -1,15 +1,15 @@
 """The model as one SELECT that scores a table in place, on SQLite, DuckDB and PostgreSQL."""
 
+from g3p.export.sql_cells import select_cells
 from g3p.export.sql_concepts import ConceptSql, logistic
 from g3p.export.sql_query import BAG, Query
 from g3p.export.sql_rules import of_bag
-from g3p.export.sql_syntax import chained, double, identifier, labels, number, numeric_cell, table_name
+from g3p.export.sql_syntax import chained, double, labels, number
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
 from g3p.rules.multiclass_model import OneVsRestModel
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
-from g3p.rules.usage import nominal_columns
 
 DEFAULT_TABLE = "data"
 
@@ -21,7 +21,7 @@ def to_sql(model: Model, table: str | None = None, bag: str | None = None) -> st
     """
     scorer = _Scorer(model)
     prediction = scorer.prediction(model)
-    selects = {"g3p_cells": _cells(model, DEFAULT_TABLE if table is None else table, bag)}
+    selects = {"g3p_cells": select_cells(model, DEFAULT_TABLE if table is None else table, bag)}
     for step in scorer.query.steps():
         selects[f"g3p_{step.name}"] = step.select(next(reversed(selects)))
     # Left to inline the steps, an engine would repeat each expression wherever its name is used.
@@ -30,23 +30,10 @@ def to_sql(model: Model, table: str | None = None, bag: str | None = None) -> st
     return f"WITH {steps}\n{result}\nORDER BY {BAG}\n"
 
 
-def _cells(model: Model, table: str, bag: str | None) -> str:
-    """Columns go by `t.`, because SQLite takes an unknown name in bare double quotes for a string."""
-    if bag is None and not model.tabular:
-        bag = str(model.origin.reading.get("bag") or "bag")
-    columns = [f"{'ROW_NUMBER() OVER ()' if bag is None else f't.{identifier(bag)}'} AS {BAG}"]
-    nominal = nominal_columns(model)
-    for name in model.columns:
-        cell = f"t.{identifier(name)}"
-        columns.append(f"{cell if name in nominal else numeric_cell(cell)} AS {identifier(name)}")
-    return "SELECT " + ",\n    ".join(columns) + f"\n  FROM {table_name(table)} AS t"
-
-
 class _Scorer:
     def __init__(self, model: Model) -> None:
         members = model.members if isinstance(model, OneVsRestModel) else (model,)
         self.query = Query()
-        self._nominal = nominal_columns(model)
         self._concepts = ConceptSql(self.query, [each for each in members if isinstance(each, ConceptModel)])
 
     def prediction(self, model: Model) -> str:
@@ -68,7 +55,7 @@ class _Scorer:
 
     def _decision(self, model: Model) -> str:
         if isinstance(model, RuleModel):
-            return self.query.per_bag.add(f"({of_bag(model.rule.condition, self._nominal)})")
+            return self.query.per_bag.add(f"({of_bag(model.rule.condition)})")
         if isinstance(model, ScorecardModel):
             return f"{self._total(model)} >= {model.cutoff}"
         return f"{self._probability(model)} > 0.5"
@@ -81,7 +68,6 @@ class _Scorer:
 
     def _total(self, model: ScorecardModel) -> str:
         earned = [
-            f"CASE WHEN {of_bag(item.rule.condition, self._nominal)} THEN {item.points} ELSE 0 END"
-            for item in model.items
+            f"CASE WHEN {of_bag(item.rule.condition)} THEN {item.points} ELSE 0 END" for item in model.items
         ]
         return self.query.per_bag.add(chained(earned, "\n      + ") or "0")

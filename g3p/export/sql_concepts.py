@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from g3p.export.sql_query import Query
-from g3p.export.sql_syntax import chained, double, has_level, identifier, level_missing, number
+from g3p.export.sql_syntax import chained, double, identifier, number, string
 from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
 
 _PLUS = "\n      + "
@@ -15,9 +15,7 @@ class ConceptSql:
 
     def __init__(self, query: Query, models: Iterable[ConceptModel]) -> None:
         self._query = query
-        self._far: dict[
-            str, float
-        ] = {}  # per column, a size past which a cell rules its row out of every concept
+        self._far: dict[str, float] = {}  # per column: past this size, a cell is far from every concept
         for axis in (axis for model in models for concept in model.concepts for axis in concept.axes):
             if isinstance(axis, NumericAxis) and axis.scale:
                 far = min(2 * abs(axis.centre) + 100 / abs(axis.scale), sys.float_info.max / 4)
@@ -28,9 +26,7 @@ class ConceptSql:
         presences = [self._presence(concept, model) for concept in model.concepts]
         if model.boosting is None:
             return self._query.score.add(presences[0])
-        votes = [
-            _vote(p, concept, model.boosting) for p, concept in zip(presences, model.concepts, strict=True)
-        ]
+        votes = [_vote(*pair, model.boosting) for pair in zip(presences, model.concepts, strict=True)]
         total = chained([double(number(model.boosting.prior)), *votes], _PLUS)
         return logistic(f"2 * {self._query.score.add(total)}")
 
@@ -48,13 +44,7 @@ class ConceptSql:
     def _term(self, axis: NumericAxis | NominalAxis) -> str:
         cell = identifier(axis.column)
         if isinstance(axis, NominalAxis):
-            cell = self._query.filled.add(cell)
-            cases = "".join(
-                f" WHEN {has_level(cell, [level])} THEN {number(cost)}" for level, cost in axis.costs
-            )
-            return double(
-                f"CASE WHEN {level_missing(cell)} THEN {number(axis.missing)}{cases} ELSE {number(axis.other)} END"
-            )
+            return _cost(self._query.filled.add(cell), axis)
         far = number(self._far[axis.column])
         cases = f"WHEN {cell} IS NULL THEN {number(axis.fill)} WHEN ABS({cell}) > {far} THEN {far}"
         cell = self._query.filled.add(f"CASE {cases} ELSE {cell} END")
@@ -62,7 +52,14 @@ class ConceptSql:
 
 
 def logistic(log_odds: str) -> str:
-    return f"CASE WHEN {log_odds} < -700 THEN 0.0 WHEN {log_odds} > 40 THEN 1.0 ELSE 1 / (1 + EXP(-({log_odds}))) END"
+    cases = f"WHEN {log_odds} < -700 THEN 0.0 WHEN {log_odds} > 40 THEN 1.0"
+    return f"CASE {cases} ELSE 1 / (1 + EXP(-({log_odds}))) END"
+
+
+def _cost(cell: str, axis: NominalAxis) -> str:
+    cases = [f"WHEN {cell} IS NULL THEN {number(axis.missing)}"]
+    cases += [f"WHEN {cell} = {string(level)} THEN {number(cost)}" for level, cost in axis.costs]
+    return double(f"CASE {' '.join(cases)} ELSE {number(axis.other)} END")
 
 
 def _vote(presence: str, concept: Concept, boosting: Boosting) -> str:

@@ -1,6 +1,6 @@
 """Conditions as SQL. Nothing is ever negated, so a comparison with NULL acts as false."""
 
-from g3p.export.sql_syntax import chained, double, has_level, identifier, level_missing, number
+from g3p.export.sql_syntax import chained, double, identifier, number, string
 from g3p.rules.soundness import nesting
 from g3p.rules.tree import (
     And,
@@ -21,49 +21,43 @@ from g3p.rules.tree import (
 _DEEP = 8
 
 
-def of_bag(condition: Condition, nominal: set[str]) -> str:
+def of_bag(condition: Condition) -> str:
     """An aggregate over a bag's rows that is true where the condition holds."""
-    return _expression(condition if speaks_of_bags(condition) else Quantified("some", condition), nominal)
+    return _expression(condition if speaks_of_bags(condition) else Quantified("some", condition))
 
 
-def _expression(condition: Condition, nominal: set[str]) -> str:
+def _expression(condition: Condition) -> str:
     match condition:
         case And() | Or():
-            return _joined(condition, nominal)
+            return _joined(condition)
         case Quantified():
-            return _clause(condition, nominal)
-        case Summary(_, _, sign, value):
-            return f"{_statistic(condition)} {sign} {number(value)}"
+            return _clause(condition)
+        case Summary():
+            return f"{_statistic(condition)} {condition.operator} {number(condition.value)}"
+        case Comparison(column, sign, value):
+            return f"{identifier(column)} {sign} {string(value) if isinstance(value, str) else number(value)}"
+        case Between(column, low, high):
+            return f"{identifier(column)} BETWEEN {number(low)} AND {number(high)}"
+        case OneOf(column, levels):
+            return f"{identifier(column)} IN ({', '.join(map(string, levels))})"
+        case IsMissing(column):
+            return f"{identifier(column)} IS NULL"
         case Near(terms):
             return "(" + "\n      + ".join(map(_term, terms)) + ") <= 1"
-    cell = identifier(condition.column)
-    match condition:
-        case Comparison(_, "=", str(level)):
-            return has_level(cell, [level])
-        case Comparison(_, _, str(level)):
-            return f"CASE WHEN {level_missing(cell)} OR {has_level(cell, [level])} THEN 0 ELSE 1 END = 1"
-        case Comparison(_, sign, value):
-            return f"{cell} {sign} {number(value)}"
-        case Between(_, low, high):
-            return f"{cell} BETWEEN {number(low)} AND {number(high)}"
-        case OneOf(_, levels):
-            return has_level(cell, levels)
-        case IsMissing(column):
-            return level_missing(cell) if column in nominal else f"{cell} IS NULL"
 
 
-def _joined(condition: And | Or, nominal: set[str]) -> str:
-    # SQLite's parser holds 100 pending symbols: a deep rule opens with its deepest part, and spares parentheses.
+def _joined(condition: And | Or) -> str:
+    # SQLite's parser holds 100 pending symbols, so a deep rule opens with its deepest part.
     deep = nesting(condition) > _DEEP
     operands = sorted(condition.operands, key=nesting, reverse=True) if deep else condition.operands
     enclosed = Or if deep else And | Or
-    texts = ((_expression(each, nominal), isinstance(each, enclosed)) for each in operands)
+    texts = ((_expression(each), isinstance(each, enclosed)) for each in operands)
     parts = [f"({text})" if enclose else text for text, enclose in texts]
     return chained(parts, " AND " if isinstance(condition, And) else " OR ")
 
 
-def _clause(clause: Quantified, nominal: set[str]) -> str:
-    matching = f"COUNT(CASE WHEN {_expression(clause.condition, nominal)} THEN 1 END)"
+def _clause(clause: Quantified) -> str:
+    matching = f"COUNT(CASE WHEN {_expression(clause.condition)} THEN 1 END)"
     if clause.amount is None:
         return matching + {"some": " > 0", "every": " = COUNT(*)", "no": " = 0"}[clause.kind]
     if clause.kind == "count":
@@ -81,7 +75,7 @@ def _statistic(summary: Summary) -> str:
 def _term(term: NumericTerm | NominalTerm) -> str:
     cell = identifier(term.column)
     if isinstance(term, NominalTerm):
-        cases = f"WHEN {level_missing(cell)} THEN NULL WHEN {has_level(cell, [term.level])} THEN 0"
+        cases = f"WHEN {cell} IS NULL THEN NULL WHEN {cell} = {string(term.level)} THEN 0"
         return f"CASE {cases} ELSE {double(number(term.penalty))} END"
     # PostgreSQL raises an error where a product overflows or underflows.
     offset, width = f"({cell} - {number(term.centre)})", number(term.width)

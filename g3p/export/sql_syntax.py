@@ -1,4 +1,4 @@
-"""Names, literals and cells, spelt so that SQLite, DuckDB and PostgreSQL all read them alike."""
+"""Names and literals, spelt so that SQLite, DuckDB and PostgreSQL all read them alike."""
 
 import math
 import re
@@ -9,8 +9,6 @@ from g3p.data.bags import Label
 from g3p.errors import G3PError
 
 _GROUP = 50  # operands in a row; the engines refuse an expression about 1,000 deep
-_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_TRUTHS = {"true": "1", "false": "0"}
 
 
 def identifier(name: str) -> str:
@@ -50,24 +48,6 @@ def labels(classes: Sequence[Label]) -> list[str]:
 
 def double(expression: str) -> str:
     return f"CAST({expression} AS DOUBLE PRECISION)"
-
-
-def numeric_cell(cell: str) -> str:
-    """A double or NULL, also where numbers were imported as text, or NaN marks the missing ones."""
-    return f"CASE WHEN LOWER(TRIM(CAST({cell} AS TEXT))) NOT IN ('', '?', 'na', 'nan', '-nan') THEN {double(cell)} END"
-
-
-def level_missing(cell: str) -> str:
-    return f"COALESCE(CAST({cell} AS TEXT), '') = ''"
-
-
-def has_level(cell: str, levels: Sequence[str]) -> str:
-    """True where the cell is one of the levels, be it stored as text, a number or a boolean."""
-    spellings = [*levels, *(_TRUTHS[level.lower()] for level in levels if level.lower() in _TRUTHS)]
-    test = f"CAST({cell} AS TEXT) IN ({', '.join(map(string, spellings))})"
-    if typed := [level for level in levels if _NUMERAL.fullmatch(level) or level.lower() in _TRUTHS]:
-        return f"({test} OR {cell} IN ({', '.join(map(string, typed))}))"  # these take the column's type
-    return test
 
 
 def chained(parts: Sequence[str], separator: str) -> str:

@@ -1,13 +1,13 @@
 """The model as plain text, which is also rules.txt. Everything but rules and their points is a comment."""
 
 import textwrap
-from collections.abc import Sequence
 
 from g3p.export.outline import Block, Heading, Table, outline
 from g3p.rules.model import Model
 from g3p.rules.printing import visible
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Rule
+from g3p.rules.wording import aligned
 
 _WIDTH = 110
 
@@ -16,14 +16,6 @@ def to_text(model: Model) -> str:
     if isinstance(model, RuleModel):
         return f"{model.rule}\n"
     return "\n".join(map(_block, outline(model, alternatives=False))).lstrip() + "\n"
-
-
-def aligned(rows: Sequence[Sequence[str]], *, ragged: bool) -> list[str]:
-    """Lines with each column set to the right, except the last one if that is `ragged`."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    if ragged:
-        widths[-1] = 0
-    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
 
 
 def _block(block: Block) -> str:

@@ -24,6 +24,7 @@ from g3p.rules.tree import (
 )
 from g3p.rules.wording import counted
 
+LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons
 
 
@@ -38,6 +39,18 @@ class Finding:
     failed: str = ""  # what the first of the rows, or else the bag, failed
     gap: float = 0.0  # about the number of comparisons that the bag is short of
     title: str = ""  # which of a model's parts this belongs to, ready to go before the subject
+
+
+@dataclass(frozen=True)
+class Account:
+    """Why a model predicts what it does for one bag."""
+
+    reason: str
+    leading: list[Finding]  # what most caused the prediction; for a negative, the nearest miss comes first
+    others: Callable[[], list[Finding]] = list  # everything else that counted
+
+
+Accountant = Callable[[int], Account]
 
 
 class Evidence:
@@ -116,7 +129,7 @@ class Evidence:
                 yield self._text(condition)
 
     def _row_gaps(self, condition: Condition) -> NDArray[np.float64]:
-        """Per row: 0 where it matches, else the number of tests that it fails and a little for their distance."""
+        """Per row, the number of tests that it fails and a little for their distance; 0 if it matches."""
         if isinstance(condition, And | Or):
             combine = np.add if isinstance(condition, And) else np.minimum
             return reduce(combine, map(self._gaps, condition.operands))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from g3p.data.bags import MISSING_LEVEL, Bags
-from g3p.rules.accounts import Account, accountant
-from g3p.rules.evidence import Evidence, Finding
+from g3p.rules.accounts import accountant
+from g3p.rules.evidence import Account, Evidence, Finding
 from g3p.rules.model import Model
 from g3p.rules.predictions import predict_rows, prediction_table
 from g3p.rules.printing import level_text, name_text, number_text

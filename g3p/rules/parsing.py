@@ -2,9 +2,11 @@
 
 import json
 import math
+import os
 import re
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from lark import Lark, Token, Transformer_NonRecursive, Tree, UnexpectedInput, UnexpectedToken, v_args
@@ -51,6 +53,15 @@ def parse_rule(text: str) -> Rule:
         return _Builder(text).transform(_syntax_tree(text))
     except VisitError as error:
         raise error.orig_exc from None
+
+
+def read_rule(path: str | os.PathLike[str]) -> Rule:
+    """The rule in a UTF-8 text file."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            return parse_rule(file.read(MAX_CHARACTERS + 1))
+    except UnicodeDecodeError:
+        raise RuleError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
 @cache

@@ -22,6 +22,7 @@ from g3p.rules.tree import (
 )
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+")
+NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*(\.\w+)*")
 _PLAIN_LEVEL = re.compile(r"[^\W\d]\w*([.-]\w+)*")
 _JOINING_WORDS = frozenset({"if", "then", "else", "and", "or"})

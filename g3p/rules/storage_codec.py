@@ -21,7 +21,7 @@ from g3p.rules.soundness import MAX_NESTING
 from g3p.rules.storage_checks import fault
 
 # Where one of several classes may stand, the key "type" says which.
-_TAGS: dict[type, str] = {
+_TAGS: dict[Any, str] = {
     RuleModel: "rule",
     ConceptModel: "concepts",
     ScorecardModel: "scorecard",
@@ -41,6 +41,7 @@ _TAGS: dict[type, str] = {
     tree.Summary: "summary",
 }
 _KIND_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false", NoneType: "null"}
+_CONTAINER_NAMES: dict[type, str] = {dict: "an object", list: "a list"}
 _MAX_DEPTH = 2 * MAX_NESTING + 16  # each level of a rule is an object and a list
 _Path = tuple[str | int, ...]
 
@@ -82,6 +83,7 @@ def _decode(value: Any, hint: Any, path: _Path) -> Any:
 def _decode_object(value: dict[str, Any], options: tuple[Any, ...], path: _Path) -> Any:
     if get_origin(options[0]) is Mapping:
         return {key: _decode(each, get_args(options[0])[1], (*path, key)) for key, each in value.items()}
+    classes: dict[str | None, Any]
     classes = {_TAGS.get(option): option for option in options if dataclasses.is_dataclass(option)}
     if not classes:
         raise _mismatch(value, options, path)
@@ -131,7 +133,7 @@ def _field_hints(cls: Any) -> dict[str, Any]:
 
 def _mismatch(value: Any, options: tuple[Any, ...], path: _Path) -> ModelError:
     wanted = " or ".join(dict.fromkeys(map(_describe, options)))
-    found = {dict: "an object", list: "a list"}.get(type(value)) or json.dumps(value)[:40]
+    found = _CONTAINER_NAMES.get(type(value)) or json.dumps(value)[:40]
     return _error(path, f"Expected {wanted}, found {found}.")
 
 

@@ -1,0 +1,126 @@
+"""The result of scoring, and its forms as JSON and as text."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from g3p.data.bags import Label
+from g3p.rules.counts import Counts
+from g3p.rules.intervals import CONFIDENCE, intervals, wilson
+from g3p.rules.printing import label_text
+from g3p.rules.tree import Rule
+from g3p.rules.wording import aligned, percent
+
+
+@dataclass(frozen=True)
+class Contribution:
+    part: str  # a comparison, or one of a larger model's rules or concepts
+    without: Counts  # of the model with this part left out
+    gain: float  # the accuracy with the part, less the accuracy without it
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    """One class against the rest."""
+
+    positive: Label
+    counts: Counts
+    contributions: tuple[Contribution, ...]
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """95% Wilson intervals for sensitivity, specificity, precision and accuracy."""
+        return intervals(self.counts)
+
+
+@dataclass(frozen=True)
+class Score:
+    """How a model did. `by_class` has one entry for two classes, and otherwise one for each."""
+
+    rule: Rule | None  # if the model is a single rule
+    size: int
+    classes: tuple[Label, ...]
+    confusion: tuple[tuple[int, ...], ...]  # [actual][predicted], in the order of `classes`
+    by_class: tuple[ClassScore, ...]
+
+    @property
+    def counts(self) -> Counts | None:
+        """tp, fp, tn and fn, with their rates; None for more than two classes."""
+        return self.by_class[0].counts if len(self.by_class) == 1 else None
+
+    @property
+    def accuracy(self) -> float:
+        right, total = self._tally()
+        return right / total
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean share found of each class that the data has."""
+        found = [row[place] / sum(row) for place, row in enumerate(self.confusion) if sum(row)]
+        return sum(found) / len(found)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `g3p score --json` prints. A rate over no bags is None."""
+        each = [_class_dict(one) for one in self.by_class]
+        overall = {"accuracy": self.accuracy, "intervals": {"accuracy": list(wilson(*self._tally()))}}
+        figures = each[0] if self.counts else dict.fromkeys(each[0]) | overall | {"by_class": each}
+        head = {"rule": self.rule and str(self.rule), "size": self.size, "classes": list(self.classes)}
+        tail = {"balanced_accuracy": self.balanced_accuracy, "confusion": list(map(list, self.confusion))}
+        return head | figures | tail
+
+    def __str__(self) -> str:
+        paragraphs = [[str(self.rule)]] if self.rule else []
+        paragraphs.append(self._confusion_lines())
+        if not self.counts:
+            paragraphs.append([f"Accuracy {percent(self.accuracy)} ({_span(wilson(*self._tally()))})"])
+        for one in self.by_class:
+            paragraphs.extend(_class_paragraphs(one, alone=bool(self.counts)))
+        return "\n\n".join(map("\n".join, paragraphs))
+
+    def _tally(self) -> tuple[int, int]:
+        return sum(row[place] for place, row in enumerate(self.confusion)), sum(map(sum, self.confusion))
+
+    def _confusion_lines(self) -> list[str]:
+        names = list(map(label_text, self.classes))
+        rows = ([name, *map(str, row)] for name, row in zip(names, self.confusion, strict=True))
+        return aligned([["actual \\ predicted", *names], *rows], ragged=False)
+
+
+def _class_dict(one: ClassScore) -> dict[str, Any]:
+    return {
+        "positive": one.positive,
+        **asdict(one.counts),
+        **{rate: _known(getattr(one.counts, rate)) for rate in one.intervals},
+        "intervals": {rate: list(map(_known, ends)) for rate, ends in one.intervals.items()},
+        "contributions": list(map(asdict, one.contributions)),
+    }
+
+
+def _known(rate: float) -> float | None:
+    return None if math.isnan(rate) else rate
+
+
+def _class_paragraphs(one: ClassScore, alone: bool) -> Iterator[list[str]]:
+    counts = ", ".join(f"{name} {count}" for name, count in asdict(one.counts).items())
+    rates = [[rate, percent(getattr(one.counts, rate)), _span(ends)] for rate, ends in one.intervals.items()]
+    yield [f"With {label_text(one.positive)} as the positive class: {counts}", *aligned(rates, ragged=True)]
+    if one.contributions:
+        whole = "the model" if alone else "this class's own model"
+        header = ["gain", "tp", "fp", "sensitivity", "specificity", "part left out"]
+        yield [
+            f"What each part adds to accuracy, in points, and how {whole} does without it:",
+            *aligned([header, *map(_contribution_row, one.contributions)], ragged=True),
+        ]
+
+
+def _contribution_row(each: Contribution) -> list[str]:
+    without = each.without
+    rates = percent(without.sensitivity), percent(without.specificity)
+    return [f"{100 * each.gain:+.1f}", str(without.tp), str(without.fp), *rates, each.part]
+
+
+def _span(ends: tuple[float, float]) -> str:
+    return (
+        "" if math.isnan(ends[0]) else f"{CONFIDENCE:.0%} interval {percent(ends[0])} to {percent(ends[1])}"
+    )

@@ -1,0 +1,118 @@
+"""How a rule or a model does on labelled bags."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Label
+from g3p.data.coercion import as_bags, conform
+from g3p.data.labels import find_label, positive_class
+from g3p.errors import DataError, G3PError, RuleError, suggestion
+from g3p.rules.binding import bind_rule
+from g3p.rules.contributions import without_each_part
+from g3p.rules.counts import Counts
+from g3p.rules.model import Model
+from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.parsing import parse_rule
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.score import ClassScore, Contribution, Score
+from g3p.rules.tree import Rule
+
+
+def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Score:
+    """The confusion counts, their confidence intervals, and what each comparison contributes.
+
+    `subject` is a rule, its text, or a fitted estimator. `positive` is the class that the counts take as
+    positive. By default it is the model's, or a rule's THEN label, or else the data's.
+    """
+    subject = parse_rule(subject) if isinstance(subject, str) else getattr(subject, "model_", subject)
+    if not isinstance(subject, Rule | Model):
+        raise G3PError(f"Expected a rule, its text or a fitted estimator, not {type(subject).__name__}.")
+    bags = as_bags(X) if isinstance(subject, Rule) else conform(X, subject.schema, subject.columns)
+    labels = np.asarray([] if y is None else y)
+    if labels.shape != (len(bags),) or pd.isna(labels).any():
+        raise DataError(f"Scoring needs one label for each of the {len(bags)} bags.")
+    if isinstance(subject, Rule):
+        model: Model = _rule_model(subject, bags, labels, positive)
+        actual = (labels == model.classes[1]).astype(np.intp)
+    else:
+        model, actual = subject, _places(labels, subject.classes)
+    return _score(model, bags, actual, positive)
+
+
+def _rule_model(rule: Rule, bags: Bags, labels: NDArray[Any], positive: Label | None) -> RuleModel:
+    """The rule as a model that tells its THEN class from all the others."""
+    present = pd.unique(labels).tolist()
+    then, otherwise = (_spelt(label, present) for label in (rule.then, rule.otherwise))
+    if then is None and otherwise is not None and len(present) == 2:
+        then = present[present.index(otherwise) - 1]
+    if then is None:
+        if positive is None and bags.positive in present:
+            positive = bags.positive
+        if positive is None and len(present) != 2:
+            raise RuleError(f"Say which of the classes {present} the rule is for: end it with THEN and one.")
+        then = positive_class(labels) if positive is None else _spelt(positive, present)
+    assert then is not None
+    if then == otherwise:
+        raise RuleError("THEN and ELSE name the same class.")
+    others = [label for label in present if label != then]
+    rest = others[0] if len(others) == 1 else f"non-{then}" if others or otherwise is None else otherwise
+    bound = replace(bind_rule(rule, bags.columns), then=then, otherwise=rest)
+    return RuleModel(classes=(rest, then), rule=bound, tabular=bags.tabular)
+
+
+def _spelt(label: Label | None, present: list[Label]) -> Label | None:
+    """The label as the data spells it. Data of one class, or of many, may lack the other of a pair."""
+    if label is None:
+        return None
+    if (found := find_label(label, present)) is not None:
+        return found
+    if len(present) == 1 or (len(present) > 2 and str(label).startswith("non-")):
+        return label
+    hint = suggestion(str(label), map(str, present))
+    raise RuleError(f"The data has no class {label!r}, only {present}.{hint}")
+
+
+def _places(labels: NDArray[Any], classes: tuple[Label, ...]) -> NDArray[np.intp]:
+    codes, present = pd.factorize(labels)
+    return np.array([_place(label, classes) for label in present.tolist()], np.intp)[codes]
+
+
+def _place(label: Label, classes: tuple[Label, ...]) -> int:
+    if (found := find_label(label, classes)) is None:
+        raise DataError(f"The model has no class {label!r}, only {list(classes)}.")
+    return classes.index(found)
+
+
+def _score(model: Model, bags: Bags, actual: NDArray[np.intp], positive: Label | None) -> Score:
+    predicted, count = model.decide(bags), len(model.classes)
+    confusion = np.bincount(actual * count + predicted, minlength=count**2).reshape(count, count)
+    if isinstance(model, OneVsRestModel):
+        by_class = [
+            ClassScore(
+                label,
+                Counts.of(predicted == place, actual == place),
+                _contributions(member, bags, actual == place),
+            )
+            for place, (label, member) in enumerate(zip(model.classes, model.members, strict=True))
+        ]
+    else:
+        place = 1 if positive is None else _place(positive, model.classes)
+        counts = Counts.of(predicted == place, actual == place)
+        by_class = [
+            ClassScore(model.classes[place], counts, _contributions(model, bags, actual == 1, bool(place)))
+        ]
+    rule = model.rule if isinstance(model, RuleModel) else None
+    return Score(rule, model.size, model.classes, tuple(map(tuple, confusion.tolist())), tuple(by_class))
+
+
+def _contributions(
+    model: Model, bags: Bags, actual: NDArray[np.bool_], side: bool = True
+) -> tuple[Contribution, ...]:
+    """`side` is the outcome of the two-class model that counts as positive."""
+    whole = Counts.of(model.decide(bags) == side, actual == side)
+    parts = ((part, Counts.of(mask == side, actual == side)) for part, mask in without_each_part(model, bags))
+    return tuple(Contribution(part, without, whole.accuracy - without.accuracy) for part, without in parts)
