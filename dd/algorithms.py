@@ -26,14 +26,18 @@ Locate = Callable[["Search", Doubles], Hypothesis]
 LEAST_GAIN = 1e-6  # relative; an iteration that gains less has converged
 
 
+def unwatched(done: int, planned: int) -> None:
+    """The progress callback of a fit that runs to its end."""
+
+
 @dataclass(frozen=True)
 class Search:
     task: Task
     rows: Rows  # the candidate points, or the starts
     scale: Doubles  # the initial one
     max_steps: int
-    spread: Map
-    progress: Progress
+    spread: Map = map
+    progress: Progress = unwatched
 
     def densities(self, scale: Doubles) -> Doubles:
         return log_densities(scan_blocks(self.task, self.rows, scale, self.spread), self.task.weights)

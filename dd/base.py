@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dd.algorithms import Progress
+from dd.algorithms import Progress, unwatched
 from dd.candidates import Map
 from dd.kernels import Doubles, Task
 from dd.labels import checked_labels, checked_weights, positive_place
@@ -22,7 +22,7 @@ from dd.likelihood import presence
 from dd.space import Space, filled
 from dd.table import Table, as_table
 
-MODELS = ("noisy-or", "most-likely-cause")
+BagModel = Literal["noisy-or", "most-likely-cause"]
 
 
 class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
@@ -40,7 +40,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
 
     initial_scale: float | str
     max_steps: int
-    model: str
+    model: BagModel
     normalize: bool
     max_candidates: int | None
     positive: Any
@@ -64,7 +64,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         self.n_features_in_, self.fill_, self._levels = len(table.levels), space.fill, table.levels
         self._names = table.names
         with _threads(self.n_jobs) as spread:
-            self._learn(space, task, spread, progress or (lambda done, planned: None))
+            self._learn(space, task, spread, progress or unwatched)
         return self
 
     def predict_proba(self, X: Any) -> Doubles:
@@ -95,7 +95,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         """Per bag, the probability of the positive class."""
 
     def _check_parameters(self) -> None:
-        self._require_choice("model", MODELS)
+        self._require_choice("model", get_args(BagModel))
         self._require_count("max_steps", least=0)
         self._require_count("max_candidates", optional=True)
         scale = self.initial_scale

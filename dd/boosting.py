@@ -1,7 +1,7 @@
 """Boosted QuickDD: Real AdaBoost with Scaling Once as the weak learner."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 from sklearn.utils import check_random_state
 
 from dd.algorithms import Progress
-from dd.base import DiverseDensity
+from dd.base import BagModel, DiverseDensity
 from dd.candidates import Map, Rows, announced_rows, candidate_limit, log_densities, scan_blocks
 from dd.initial_scale import local_scale
 from dd.kernels import Doubles, Singles, Task
@@ -37,8 +37,11 @@ class WeakLearner:
         scales = np.full(len(task.caps), scale)
         return cls(task, rows, scales, list(scan_blocks(task, rows, scales, spread)))
 
-    def fit(self, weights: Doubles, max_steps: int) -> Hypothesis:
-        start = on_row(self.task, self.rows[np.argmax(log_densities(self.gains, weights))], self.scale)
+    def fit(self, weights: Doubles, max_steps: int, avoid: Sequence[int | None] = ()) -> Hypothesis:
+        """The likeliest concept under these bag weights that lies on no row in `avoid`."""
+        densities = log_densities(self.gains, weights)
+        densities[np.isin(self.rows, np.array(avoid))] = -np.inf
+        start = on_row(self.task, self.rows[np.argmax(densities)], self.scale)
         return fit_scale(self.task._replace(weights=weights), start, max_steps)
 
 
@@ -83,7 +86,7 @@ class BoostedDD(DiverseDensity):
         early_stop: bool = True,
         symmetric: bool = True,
         one_sided: bool = True,
-        model: str = "noisy-or",
+        model: BagModel = "noisy-or",
         normalize: bool = True,
         max_candidates: int | None = None,
         positive: Any = None,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from dd import kernels
 from dd.kernels import Doubles, Singles, Task
 from dd.space import LANES, padded
+from dd.table import rows_of
 
 Rows = NDArray[np.intp]
 Map = Callable[..., Iterator[Any]]
@@ -33,15 +34,15 @@ def candidate_limit(task: Task, max_candidates: int | None = None, *, kept: bool
 
 def distinct_rows(task: Task, bags: NDArray[np.intp]) -> Rows:
     """The rows of the given bags, in that order, less those that repeat an earlier one."""
-    sizes = np.diff(task.offsets)[bags]
-    rows = np.repeat(task.offsets[bags] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    rows = rows_of(task.offsets, bags)
     return rows[np.sort(np.unique(task.members[rows], return_index=True)[1])]
 
 
 def candidate_rows(task: Task, limit: int, random: np.random.RandomState) -> tuple[Rows, bool]:
     """The distinct rows of the positive bags, or a sample of them; and whether it is a sample.
 
-    A sample takes whole bags, since each is sure to hold a row of the concept, however rare those are.
+    Half of a sample is whole bags, since each is sure to hold a row of the concept, however rare those are.
+    The rest is drawn row by row, for variety.
     """
     bags = np.flatnonzero(task.target)
     rows = distinct_rows(task, bags)
@@ -49,8 +50,9 @@ def candidate_rows(task: Task, limit: int, random: np.random.RandomState) -> tup
         return rows, False
     drawn = distinct_rows(task, random.permutation(bags))
     owners = np.searchsorted(task.offsets, drawn, "right")
-    whole, cut = drawn[:limit][owners[:limit] != owners[limit]], drawn[owners == owners[limit]]
-    return np.sort(np.concatenate([whole, random.choice(cut, limit - len(whole), replace=False)])), True
+    whole = np.flatnonzero(owners == owners[limit // 2])[-1] + 1
+    ordered = np.concatenate([random.permutation(drawn[:whole]), random.permutation(drawn[whole:])])
+    return np.sort(ordered[:limit]), True
 
 
 def announced_rows(task: Task, limit: int, random: np.random.RandomState) -> tuple[Rows, bool]:

@@ -8,9 +8,9 @@ from sklearn.utils import check_random_state
 
 from dd import algorithms
 from dd.algorithms import Progress, Search
-from dd.base import DiverseDensity
+from dd.base import BagModel, DiverseDensity
 from dd.candidates import Map, announced_rows, candidate_limit
-from dd.initial_scale import scale_ladder
+from dd.initial_scale import piloted_scale
 from dd.kernels import Doubles, Task
 from dd.likelihood import fit_point_and_scale, fit_scale
 from dd.space import Hypothesis, Space
@@ -30,16 +30,10 @@ class SingleConcept(DiverseDensity):
         random = check_random_state(self.random_state)
         starts = task._replace(target=self._starting_bags(task, random))
         rows, self.sampled_ = announced_rows(starts, candidate_limit(task, self.max_candidates), random)
-
-        def search_from(scale: float) -> Search:
-            return Search(task, rows, np.full(len(task.caps), scale), int(self.max_steps), spread, progress)
-
-        def pilot_loss(scale: float) -> float:
-            return algorithms.scaling_once(search_from(scale), algorithms.best_row).loss
-
         automatic = self.initial_scale == "auto"
-        self.initial_scale_ = min(scale_ladder(task), key=pilot_loss) if automatic else float(self.initial_scale)
-        found = self._search(search_from(self.initial_scale_))
+        self.initial_scale_ = piloted_scale(task, random) if automatic else float(self.initial_scale)
+        scale = np.full(len(task.caps), self.initial_scale_)
+        found = self._search(Search(task, rows, scale, int(self.max_steps), spread, progress))
         concept = space.concepts([found])[0]
         self.point_, self.scale_, self.row_ = concept.point, concept.scale, concept.row
         self.log_likelihood_ = -found.loss
@@ -73,7 +67,7 @@ class QuickDD(SingleConcept):
         initial_scale: float | str = 1.0,
         max_steps: int = 200,
         max_iterations: int = 10,
-        model: str = "noisy-or",
+        model: BagModel = "noisy-or",
         normalize: bool = True,
         max_candidates: int | None = None,
         positive: Any = None,
@@ -121,7 +115,7 @@ class PWDD(SingleConcept):
         initial_scale: float | str = 1.0,
         max_steps: int = 200,
         max_iterations: int = 10,
-        model: str = "noisy-or",
+        model: BagModel = "noisy-or",
         normalize: bool = True,
         max_candidates: int | None = None,
         positive: Any = None,
@@ -167,7 +161,7 @@ class MaxDD(SingleConcept):
         *,
         initial_scale: float | str = 1.0,
         max_steps: int = 200,
-        model: str = "noisy-or",
+        model: BagModel = "noisy-or",
         normalize: bool = True,
         max_candidates: int | None = None,
         positive: Any = None,

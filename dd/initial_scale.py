@@ -2,13 +2,18 @@
 
 import numpy as np
 
+from dd.algorithms import Search, best_row, scaling_once
+from dd.candidates import MIN_CANDIDATES, candidate_rows
 from dd.kernels import Task
 from dd.likelihood import on_row, row_distances
+from dd.sampling import sampled_task
 
 PROBES = 64  # rows, evenly spaced through the data, from which distances are taken
 TYPICAL_BAG = 5.0  # a distance at which a row's probability is under 1%
 TYPICAL_ROW = 2.0
-RUNGS = 4
+RUNGS = 3
+PILOT_STEPS = 30
+CLEARLY = 1.5  # times less loss; a smaller gain on the training bags seldom holds on new ones
 
 
 def local_scale(task: Task) -> float:
@@ -16,10 +21,20 @@ def local_scale(task: Task) -> float:
     return _scale_range(task)[1]
 
 
-def scale_ladder(task: Task) -> list[float]:
-    """Scales in equal ratios, from one at which a concept takes in most rows up to `local_scale`."""
+def piloted_scale(task: Task, random: np.random.RandomState) -> float:
+    """The paper's 1, unless a brief Scaling Once does clearly better from another scale.
+
+    The others run from one at which a concept takes in most rows up to `local_scale`.
+    """
+    task = sampled_task(task, random)
+    rows, _ = candidate_rows(task, MIN_CANDIDATES, random)
+
+    def loss(scale: float) -> float:
+        search = Search(task, rows, np.full(len(task.caps), scale), PILOT_STEPS)
+        return scaling_once(search, best_row).loss * (1 if scale == 1 else CLEARLY)
+
     broad, local = _scale_range(task)
-    return np.unique(np.geomspace(min(broad, local / 2), local, RUNGS)).tolist()
+    return min([1.0, *np.geomspace(min(broad, local / 2), local, RUNGS).tolist()], key=loss)
 
 
 def _scale_range(task: Task) -> tuple[float, float]:

@@ -76,6 +76,12 @@ def offsets_of(sizes: Any) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
 
 
+def rows_of(offsets: NDArray[np.int64], bags: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The rows of the given bags, in that order."""
+    sizes = np.diff(offsets)[bags]
+    return np.repeat(offsets[bags] - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
+
+
 def _from_bags(bags: Any) -> Table:
     columns = bags.columns
 

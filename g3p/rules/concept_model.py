@@ -44,11 +44,15 @@ class NominalAxis:
         return np.array([*by_code, self.missing])[bags.values(self.column)]
 
 
+Axis = NumericAxis | NominalAxis
+Combine = Literal["noisy-or", "most-likely-cause"]
+
+
 @dataclass(frozen=True)
 class Concept:
     """A point and a scaling. A row belongs to it with probability exp(−distance)."""
 
-    axes: tuple[NumericAxis | NominalAxis, ...]
+    axes: tuple[Axis, ...]
     positive: bool  # whether it votes for the positive class
     weight: float  # its share of a boosted sum: the shrinkage; once merged, times the rounds that found it
     summary: Rule  # the short NEAR rule that describes it; `then` is the class that it votes for
@@ -58,7 +62,7 @@ class Concept:
     row: int | None = None
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
-        return sum((axis.distance(bags) for axis in self.axes), np.zeros(bags.n_rows))
+        return _distance(self.axes, bags)
 
 
 @dataclass(frozen=True)
@@ -76,7 +80,7 @@ class ConceptModel(ScoringModel):
     """One concept, whose presence is the probability, or a boosted sum of several."""
 
     concepts: tuple[Concept, ...]
-    combine: Literal["noisy-or", "most-likely-cause"] = "noisy-or"
+    combine: Combine = "noisy-or"
     boosting: Boosting | None = None
 
     @property
@@ -104,10 +108,7 @@ class ConceptModel(ScoringModel):
 
     def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per bag, the probability that the concept is in it."""
-        belongs, starts = np.exp(-concept.distance(bags)), bags.offsets[:-1]
-        if self.combine == "most-likely-cause":
-            return np.maximum.reduceat(belongs, starts)
-        return 1 - np.multiply.reduceat(1 - belongs, starts)
+        return presence(concept.axes, bags, self.combine)
 
     def vote(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per bag, the half log-odds that a boosted concept adds for the positive class."""
@@ -122,3 +123,15 @@ class ConceptModel(ScoringModel):
             return self.presence(self.concepts[0], bags)
         votes = (self.vote(concept, bags) for concept in self.concepts)
         return expit(2 * sum(votes, np.full(len(bags), self.boosting.prior)))
+
+
+def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np.float64]:
+    """Per bag, the probability that the concept with these axes is in it."""
+    belongs, starts = np.exp(-_distance(axes, bags)), bags.offsets[:-1]
+    if combine == "most-likely-cause":
+        return np.maximum.reduceat(belongs, starts)
+    return 1 - np.multiply.reduceat(1 - belongs, starts)
+
+
+def _distance(axes: tuple[Axis, ...], bags: Bags) -> NDArray[np.float64]:
+    return sum((axis.distance(bags) for axis in axes), np.zeros(bags.n_rows))

@@ -1,0 +1,99 @@
+"""Ready-made NEAR concepts, for the rich grammar and the scorecard to choose from."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dd.boosting import WeakLearner, half_log_odds, reweighted
+from dd.candidates import MIN_CANDIDATES, Rows, candidate_rows
+from dd.initial_scale import local_scale, piloted_scale
+from dd.kernels import Task
+from dd.likelihood import bag_presence
+from dd.space import Hypothesis
+from g3p.learners.near import Sample
+from g3p.learners.problem import Problem
+from g3p.rules.tree import Near
+
+Weights = NDArray[np.float64] | None
+
+SCAN_CELLS = 2**31  # candidates × cells in one scan: a tenth of a second
+GLOBAL_STEPS = 200
+LOCAL_STEPS = 30
+
+
+class ConceptPool:
+    """Fits concepts to one problem's bags again and again; each class's candidates are scanned only once.
+
+    `weights` are per bag, of any scale, and replace the problem's own. A bag may weigh nothing.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._sample = Sample.of(problem)
+        self._learners: dict[tuple[bool, bool], WeakLearner] = {}
+
+    def best(self, weights: Weights = None, *, max_terms: int = 16, positive: bool = True) -> list[Near]:
+        """The one concept that best accounts for a whole class; none if no column varies."""
+        task = self._task(weights, positive, one_sided=False)
+        if not len(task.caps) or not task.weights.any():
+            return []
+        found = self._learner(positive, one_sided=False).fit(task.weights, GLOBAL_STEPS)
+        return [self._sample.near(task, self._sample.space.concepts([found])[0], max_terms)]
+
+    def local(
+        self, weights: Weights = None, *, count: int, max_terms: int = 16, positive: bool = True
+    ) -> list[Near]:
+        """Up to `count` concepts that each account for part of a class, as rounds of boosting find them."""
+        given = task = self._task(weights, positive, one_sided=True)
+        if not len(task.caps) or not task.weights[task.target].any():
+            return []
+        learner, score = self._learner(positive, one_sided=True), np.zeros(len(task.target))
+        tasks, concepts = [], list[Hypothesis]()
+        for _ in range(min(count, len(learner.rows))):
+            found = learner.fit(task.weights, LOCAL_STEPS, avoid=[each.row for each in concepts])
+            tasks.append(task)
+            concepts.append(found)
+            score += half_log_odds(bag_presence(task, found), len(score), one_sided=True) / 2
+            task = given._replace(weights=_balanced_like(given, reweighted(given, score)[0]))
+        pairs = zip(tasks, self._sample.space.concepts(concepts), strict=True)
+        return list(dict.fromkeys(self._sample.near(task, concept, max_terms) for task, concept in pairs))
+
+    def _task(self, weights: Weights, positive: bool, *, one_sided: bool) -> Task:
+        weights = self._problem.weights if weights is None else weights
+        return self._sample.task(self._problem.target == positive, weights, one_sided=one_sided)
+
+    def _learner(self, positive: bool, *, one_sided: bool) -> WeakLearner:
+        if (positive, one_sided) not in self._learners:
+            task = self._task(None, positive, one_sided=one_sided)
+            rows = self._candidates(task)
+            scale = self._local_scale if one_sided else piloted_scale(task, self._random())
+            self._learners[positive, one_sided] = WeakLearner.of(task, rows, scale)
+        return self._learners[positive, one_sided]
+
+    def _candidates(self, task: Task) -> Rows:
+        limit = int(np.clip(SCAN_CELLS // (len(task.members) * (len(task.caps) + 32)), MIN_CANDIDATES, 2048))
+        return candidate_rows(task, limit, self._random())[0]
+
+    def _random(self) -> np.random.RandomState:
+        """A fresh one each time, so that no result depends on the order of the calls."""
+        return np.random.RandomState(self._problem.seed % 2**32)
+
+    @cached_property
+    def _local_scale(self) -> float:
+        return local_scale(self._task(None, True, one_sided=True))
+
+
+def concept_pool(problem: Problem, *, count: int, max_terms: int = 16, positive: bool = True) -> list[Near]:
+    """Up to `count` diverse concepts of one class: first the best single one, then local ones."""
+    pool = ConceptPool(problem)
+    best = pool.best(max_terms=max_terms, positive=positive)
+    local = pool.local(count=count - 1, max_terms=max_terms, positive=positive) if count > 1 else []
+    return list(dict.fromkeys(best + local))[:count]
+
+
+def _balanced_like(task: Task, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Give each class its total in the task again. No concept of the other class is there to do so."""
+    classes = task.target.astype(np.intp)
+    totals = np.bincount(classes, weights, 2)
+    return weights * (np.bincount(classes, task.weights, 2) / np.where(totals > 0, totals, 1))[classes]

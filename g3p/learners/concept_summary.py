@@ -1,0 +1,91 @@
+"""From a fitted `dd` estimator to a model: its exact concepts, each with a short rule that sums it up."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import dd
+from dd.space import Concept as Found
+from g3p.data.bags import Bags, Column
+from g3p.errors import DataError
+from g3p.learners.near import Sample
+from g3p.learners.problem import Problem
+from g3p.rules.concept_model import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
+from g3p.rules.counts import Counts
+from g3p.rules.evaluate import holds
+from g3p.rules.tree import Quantified
+
+
+def concept_model(estimator: Any, problem: Problem, max_terms: int) -> ConceptModel:
+    sample = Sample.of(problem)
+    if not len(sample.space.kept):
+        raise DataError("Every column is constant in the training bags, so there is no concept to find.")
+    summariser = _Summariser(estimator, problem, sample, max_terms)
+    if not isinstance(estimator, dd.BoostedDD):
+        concepts = summariser.concepts([Found(estimator.point_, estimator.scale_, estimator.row_)], True)
+        return ConceptModel(classes=problem.classes, concepts=tuple(concepts), combine=estimator.model)
+    repeats = defaultdict(list)
+    for vote, row, point, scale in zip(
+        estimator.votes_.tolist(), estimator.rows_.tolist(), estimator.points_, estimator.scales_, strict=True
+    ):
+        repeats[vote, row].append(Found(point, scale, row))
+    done = {(vote, row): iter(summariser.concepts(same, vote > 0)) for (vote, row), same in repeats.items()}
+    by_round = (next(done[key]) for key in zip(estimator.votes_, estimator.rows_, strict=True))
+    accuracy = tuple(estimator.accuracy_.tolist())
+    boosting = Boosting(estimator.prior_, estimator.n_bags_, bool(estimator.one_sided), accuracy)
+    return ConceptModel(
+        classes=problem.classes, concepts=tuple(by_round), combine=estimator.model, boosting=boosting
+    )
+
+
+@dataclass(frozen=True)
+class _Summariser:
+    estimator: Any
+    problem: Problem
+    sample: Sample
+    max_terms: int
+
+    def concepts(self, repeats: list[Found], positive: bool) -> list[Concept]:
+        """Concepts on one centre, which share a summary."""
+        bags, own = self.problem.bags, self.problem.target == positive
+        boosted = isinstance(self.estimator, dd.BoostedDD)
+        axes = [_axes(bags.columns, found, self.estimator.fill_) for found in repeats]
+        present = np.mean([presence(each, bags, self.estimator.model) for each in axes], axis=0) > 0.5
+        # A boosted concept answers only to its round's weights, so its rule imitates it, not the labels.
+        task = self.sample.task(present, None) if boosted else self.sample.task(own, self.problem.weights)
+        scale = np.mean([found.scale for found in repeats], axis=0)
+        near = self.sample.near(task, Found(repeats[0].point, scale), self.max_terms)
+        summary = self.problem.rule(near if bags.tabular else Quantified("some", near), positive=positive)
+        fires = holds(near, bags)
+        weight, agreement = (
+            float(self.estimator.shrinkage) if boosted else 1.0,
+            float(np.mean(fires == present)),
+        )
+        centre = _centre(bags, repeats[0].row)
+        return [
+            Concept(each, positive, weight, summary, Counts.of(fires, own), agreement, *centre)
+            for each in axes
+        ]
+
+
+def _axes(columns: tuple[Column, ...], found: Found, fill: NDArray[np.float64]) -> tuple[Axis, ...]:
+    parts = zip(columns, found.point.tolist(), found.scale.tolist(), fill.tolist(), strict=True)
+    return tuple(_axis(column, centre, scale, filler) for column, centre, scale, filler in parts if scale)
+
+
+def _axis(column: Column, centre: float, scale: float, fill: float) -> Axis:
+    if column.levels is None:
+        return NumericAxis(column.name, centre, scale, fill)
+    cost = scale**2
+    return NominalAxis(column.name, ((column.levels[round(centre)], 0.0),), cost, cost * (fill != centre))
+
+
+def _centre(bags: Bags, row: int | None) -> tuple[str | None, int | None]:
+    """The bag's id and the source's row for one of these bags' rows."""
+    if row is None:
+        return None, None
+    place = int(np.searchsorted(bags.offsets, row, "right")) - 1
+    return str(bags.ids[place]), int(bags.source_rows[row])
