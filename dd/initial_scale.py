@@ -13,6 +13,7 @@ TYPICAL_BAG = 5.0  # a distance at which a row's probability is under 1%
 TYPICAL_ROW = 2.0
 RUNGS = 3
 PILOT_STEPS = 30
+PILOT_CANDIDATES = 256
 CLEARLY = 1.5  # times less loss; a smaller gain on the training bags seldom holds on new ones
 
 
@@ -27,7 +28,8 @@ def piloted_scale(task: Task, random: np.random.RandomState) -> float:
     The others run from one at which a concept takes in most rows up to `local_scale`.
     """
     task = sampled_task(task, random)
-    rows, _ = candidate_rows(task, MIN_CANDIDATES, random)
+    typical_bag = int(np.median(np.diff(task.offsets)))
+    rows, _ = candidate_rows(task, min(max(typical_bag, PILOT_CANDIDATES), MIN_CANDIDATES), random)
 
     def loss(scale: float) -> float:
         search = Search(task, rows, np.full(len(task.caps), scale), PILOT_STEPS)

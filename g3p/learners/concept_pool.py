@@ -45,17 +45,17 @@ class ConceptPool:
         self, weights: Weights = None, *, count: int, max_terms: int = 16, positive: bool = True
     ) -> list[Near]:
         """Up to `count` concepts that each account for part of a class, as rounds of boosting find them."""
-        given = task = self._task(weights, positive, one_sided=True)
-        if not len(task.caps) or not task.weights[task.target].any():
+        given = self._task(weights, positive, one_sided=True)
+        if not len(given.caps) or not given.weights[given.target].any():
             return []
-        learner, score = self._learner(positive, one_sided=True), np.zeros(len(task.target))
+        learner, score = self._learner(positive, one_sided=True), np.zeros(len(given.target))
         tasks, concepts = [], list[Hypothesis]()
         for _ in range(min(count, len(learner.rows))):
+            task = _balanced(given, reweighted(given, score)[0])
             found = learner.fit(task.weights, LOCAL_STEPS, avoid=[each.row for each in concepts])
             tasks.append(task)
             concepts.append(found)
             score += half_log_odds(bag_presence(task, found), len(score), one_sided=True) / 2
-            task = given._replace(weights=_balanced_like(given, reweighted(given, score)[0]))
         pairs = zip(tasks, self._sample.space.concepts(concepts), strict=True)
         return list(dict.fromkeys(self._sample.near(task, concept, max_terms) for task, concept in pairs))
 
@@ -92,8 +92,8 @@ def concept_pool(problem: Problem, *, count: int, max_terms: int = 16, positive:
     return list(dict.fromkeys(best + local))[:count]
 
 
-def _balanced_like(task: Task, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Give each class its total in the task again. No concept of the other class is there to do so."""
+def _balanced(task: Task, weights: NDArray[np.float64]) -> Task:
+    """Give the classes equal weight. Otherwise a concept of the commoner class would just take in every bag."""
     classes = task.target.astype(np.intp)
     totals = np.bincount(classes, weights, 2)
-    return weights * (np.bincount(classes, task.weights, 2) / np.where(totals > 0, totals, 1))[classes]
+    return task._replace(weights=weights / np.where(totals > 0, totals, 1)[classes] * len(weights) / 2)
