@@ -85,7 +85,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:
-    """Data to learn from; without any, the bundled Musk1. The `aside` columns are there for `Bags.per_bag`."""
+    """Data to learn from; without any, the bundled Musk1. `aside` names columns for `Bags.per_bag`."""
     from g3p.data.reading import understand
     from g3p.data.samples import MUSK1
 

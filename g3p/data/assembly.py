@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +16,7 @@ from g3p.data.grouping import Grouping
 from g3p.data.guards import reason_to_set_aside
 from g3p.data.options import Options
 from g3p.data.roles import Roles
-from g3p.data.table import Table, are_unnamed, listing, unnamed
+from g3p.data.table import Table, listing
 from g3p.data.text import Text
 from g3p.errors import DataError
 
@@ -103,6 +103,7 @@ class Assembly:
             ids=grouping.ids,
             source_rows=grouping.order,
             aside=aside,
+            source_names=tuple(self.table.names),
             weights=weights,
             tabular=grouping.tabular,
             **about,
@@ -153,43 +154,3 @@ class Assembly:
                 f"in {self.roles.weight!r}."
             )
         return weights
-
-
-def align(table: Table, schema: Sequence[Column], needed: Collection[str], options: Options) -> None:
-    """Give a table's columns the names that a model knows them by, and check that none is lacking."""
-    names = [column.name for column in schema]
-    if not table.named:
-        table.rename(_names_by_position(table, names, options))
-    elif are_unnamed(names) and len(names) == len(table.names) and not any(map(table.match, names)):
-        table.rename(names)
-    exact = set(table.names)
-    respelt = {table.match(name): name for name in names if name not in exact}
-    known = set(names)
-    table.rename([name if name in known else respelt.get(name, name) for name in table.names])
-    if lacking := [name for name in needed if name not in table.names]:
-        raise DataError(
-            f"{table.source} lacks the column {listing(lacking)}, which the model needs."
-            + table.hint(lacking[0], besides=known)
-        )
-
-
-def _names_by_position(table: Table, attributes: list[str], options: Options) -> list[str]:
-    """Columns without names stand as they did in training, with or without the label, or are the attributes."""
-    width, before = len(table.names), options.remembered
-    trained = [unnamed(place) for place in range(before.get("width", 0))]
-    unlabelled = [name for name in trained if name != before.get("label")]
-    placed = {
-        table.find(key, "--bag or --label") for key in (options.bag, options.label) if str(key).isdecimal()
-    }
-    declared = {name for name in (table.bag, table.label) if name}
-    placed |= declared
-    if not placed and width in (len(trained), len(unlabelled)):
-        return trained if width == len(trained) else unlabelled
-    if width - len(placed) != len(attributes):
-        raise DataError(
-            f"X has {width - len(placed)} features, but g3p is expecting {len(attributes)} features as input: "
-            f"the columns of {table.source} have no names, so they are matched by position."
-        )
-    remaining = iter(attributes)
-    kept = {name: name if name in declared else f"{name} of the file" for name in placed}
-    return [kept.get(name) or next(remaining) for name in table.names]

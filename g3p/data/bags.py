@@ -42,6 +42,7 @@ class Store:
     ids: NDArray[Any]  # one per bag, as in the source
     source_rows: NDArray[np.int64] | None = None  # each row's place in the source, from 0; None: unmoved
     aside: pd.DataFrame | None = None  # per row: columns that are shown but never learnt from
+    source_names: tuple[str, ...] = ()  # every column of the source, in its order
     weights: NDArray[np.float64] | None = None  # per bag, as the source gave them
     positive: Label | None = None  # settled on the whole data set, so that no fold flips it
     tabular: bool = False  # the source had no bags: each row stands alone
@@ -135,6 +136,8 @@ class Bags:
     def per_bag(self, name: str) -> NDArray[Any]:
         """Each bag's value in a set-aside column, such as its site or fold, or in the bag column."""
         aside = self.aside
+        if name not in aside and name.isdecimal():
+            name = dict(enumerate(self._store.source_names, 1)).get(int(name), name)
         by_folded = {str(known).casefold(): known for known in [self.reading.get("bag"), *aside] if known}
         found = name if name in aside else by_folded.get(name.casefold())
         if found is None:

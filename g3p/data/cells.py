@@ -54,8 +54,8 @@ class Cells:
         is_number = np.array([numerals.is_number(level) for level in text.levels], dtype=bool)
         counts = text.counts()
         numbers, words = counts[is_number].sum(), counts[~is_number].sum()
-        if numbers < words:
-            return False
+        if numbers < words:  # many readings beside a common word, such as `<LOD`, are still readings
+            return bool(is_number.sum() > FEW_LEVELS * (~is_number).sum())
         if code := next(filter(numerals.is_code, text.levels), None):
             return self._nominal_because(f"it holds codes such as {code!r}")
         if words > max(1, numbers / 10) and is_number.sum() <= FEW_LEVELS:
@@ -92,12 +92,12 @@ class Cells:
         if remembered := self.options.remembered.get("decimal"):
             return str(remembered)
         commas, points = (_numbers_with(mark, text.levels) for mark in ",.")
-        if self.table.layout.get("delimiter") != ";":
-            doubtful = commas
-        elif commas:
+        semicolons = self.table.layout.get("delimiter") == ";"
+        if commas and semicolons:
             return ","  # spreadsheets write semicolons where the comma is taken
-        else:
-            doubtful = points if len(points) < len(text.levels) else []
+        # Where commas may be the custom, `1.250` beside `980` is as doubtful as `1,250` is anywhere.
+        may_group = (semicolons or "sheet" in self.table.layout) and len(points) < len(text.levels)
+        doubtful = commas or (points if may_group else [])
         if doubtful:
             problem = "which is ambiguous: is that a decimal mark, or does it group thousands?"
             raise self._error(text, doubtful[0], f"{problem} Give --decimal '.' or --decimal ','.")

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from g3p.data.assembly import Assembly, align
+from g3p.data.alignment import align
+from g3p.data.assembly import Assembly
 from g3p.data.bags import Bags, Column, Store
 from g3p.data.formats.memory import memory_table
 from g3p.data.options import BAG_NAMES, Options
@@ -19,7 +20,7 @@ _NO_ROLES = Roles(None, None, None, frozenset(), frozenset(), frozenset())
 
 
 def as_bags(X: Any) -> Bags:
-    """Bags as they are; a list of 2-D arrays or frames, or a 3-D array, as bags; a table as bags of one row."""
+    """A list of 2-D arrays or frames, or a 3-D array, as bags; a table as bags of one row."""
     if isinstance(X, Bags):
         return X
     table = memory_table(X)

@@ -12,6 +12,8 @@ from g3p.data.table import Table
 from g3p.data.text import Text
 from g3p.errors import DataError
 
+NOT_A_ROW = "Fill it in or, if this is a row of units or totals, delete it."
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -24,7 +26,8 @@ class Grouping:
         cells = table.take(name)
         text = Text.of(cells, {"?"})
         if (text.codes < 0).any():
-            raise DataError(f"{table.where(int(text.codes.argmin()))}: the bag id in {name!r} is missing.")
+            where = table.where(int(text.codes.argmin()))
+            raise DataError(f"{where}: the bag id in {name!r} is missing. {NOT_A_ROW}")
         ids = pd.unique(cells.to_numpy()) if cells.dtype.kind in "iu" else np.array(text.levels, dtype=object)
         return cls(ids, text.codes)
 

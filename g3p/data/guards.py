@@ -22,7 +22,7 @@ UNLIKELY = math.log(1e-3)
 SCREENED_ROWS = 2000  # a look at this many clears almost every column
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a-z](Id|ID)$")
-_ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+|__index_level_\d+__")
+_ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2(\d\d){1,2}|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
@@ -35,7 +35,7 @@ def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *,
     """Why nothing should be learnt from a column, if there is a reason."""
     if not isinstance(cells, Text):
         suspect = unnamed or _ID_NAME.search(name) or _ROW_NUMBER_NAME.fullmatch(name)
-        if suspect and _is_whole(cells) and _nearly_all(len(pd.unique(cells)), len(cells), ENOUGH_ROWS):
+        if suspect and _is_whole(cells) and _nearly_all(len(pd.unique(cells)), len(cells), 3):
             return "an identifier"
         return None
     some = cells.levels[:SCREENED_ROWS]
@@ -51,12 +51,12 @@ def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *,
 
 
 def refuse_unnoticed_bags(columns: Mapping[str, Numbers | Text], labels: NDArray[Any], source: str) -> None:
-    """Stop if a plain table seems to hold bags, whose rows would otherwise land on both sides of a split."""
+    """Stop if a plain table seems to hold bags, whose rows would land on both sides of a split."""
     for name in sorted(columns, key=lambda name: not _ID_NAME.search(name)):
         if count := _bags_in(name, columns[name], labels):
             raise DataError(
-                f"Column {name!r} of {source} looks like a bag id: its {count:,} values repeat, and the label "
-                f"is constant within each. Give --bag {_as_argument(name)} to keep those rows together, "
+                f"Column {name!r} of {source} looks like a bag id: its {count:,} values repeat, and the "
+                f"label is constant within each. Give --bag {_as_argument(name)} to keep those rows together, "
                 "or --bag none if each row stands alone."
             )
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from g3p.data import numerals
 from g3p.data.bags import Label
 from g3p.data.cells import Cells
-from g3p.data.grouping import Grouping
+from g3p.data.grouping import NOT_A_ROW, Grouping
 from g3p.data.labels import find_label, label_key, named_class, positive_class
 from g3p.data.table import listing
 from g3p.data.text import Text
@@ -34,7 +34,7 @@ class Labels:
 
 
 def bag_labels(cells: Cells, grouping: Grouping, *, nominal: bool, known: Sequence[Label] = ()) -> Labels:
-    """Each bag's label. With `known`, a model's classes, the labels must be among them and are spelt alike."""
+    """Each bag's label. With `known`, a model's classes, labels must be among them, and are spelt alike."""
     text = _merge_spellings(_without_gaps(cells, known))
     if known:
         classes = [_known_class(cells, text, level, known) for level in range(len(text.levels))]
@@ -46,7 +46,8 @@ def bag_labels(cells: Cells, grouping: Grouping, *, nominal: bool, known: Sequen
     codes = grouping.largest(text.codes)
     if codes.min() < 0:
         row = grouping.first_row(int(codes.argmin()))
-        raise DataError(f"{cells.table.where(row)}: {grouping.name(row)} has no label in {cells.name!r}.")
+        where = cells.table.where(row)
+        raise DataError(f"{where}: {grouping.name(row)} has no label in {cells.name!r}. {NOT_A_ROW}")
     given = known[-1] if len(known) == 2 else cells.options.positive
     if given is None and len(classes) == 2 and cells.options.preferred is not None:
         given = find_label(cells.options.preferred, classes)

@@ -33,6 +33,8 @@ def parse_number(cell: str, mark: str) -> float | None:
         cell = _UNIT.sub("", cell, count=1).strip().replace("−", "-")
         if cell.startswith("(") and cell.endswith(")"):  # an accountant's negative
             cell = "-" + cell[1:-1].strip()
+        elif cell.endswith("-") and mark in cell:  # without the mark, `2-` may be a grade
+            cell = "-" + cell[:-1]
         if grouped := _GROUPED[mark].fullmatch(cell):
             cell = cell.replace(grouped[1], "")
         if not is_plain_number(cell, mark):
@@ -60,7 +62,7 @@ def unit_of(cell: str) -> str:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most cells call for. `1,5` and `1.234,5` call for a comma; `1,234` and `7` for neither."""
+    """The mark that most cells call for: `1,5` and `1.234,5` call for a comma, `1,234` for neither."""
     lead = sum(
         (parse_number(cell, ".") is not None) - (parse_number(cell, ",") is not None)
         for cell in cells

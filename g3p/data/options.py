@@ -37,7 +37,7 @@ class Options:
     header: int | str | None = None
     sheet: str | None = None
     preferred: Any = None  # the positive class, if none is given and it is one of two
-    # A model's `Bags.reading`. Its layout described another file, so it only settles what this one leaves open.
+    # A model's `Bags.reading`. Its layout was another file's, so it only settles what this one leaves open.
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

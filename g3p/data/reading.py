@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from g3p.data.assembly import Assembly, align
+from g3p.data.alignment import align
+from g3p.data.assembly import Assembly
 from g3p.data.bags import Bags, Column, Label
 from g3p.data.formats.opening import open_table
 from g3p.data.guards import refuse_unnoticed_bags, warn_of_leaks

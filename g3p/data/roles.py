@@ -53,7 +53,7 @@ def training_roles(table: Table, options: Options) -> Roles:
 
 
 def prediction_roles(table: Table, options: Options, attributes: dict[str, bool], *, tabular: bool) -> Roles:
-    """The roles in new data for a model. `attributes` tells, for each of the model's, whether it is nominal."""
+    """The roles in new data for a model. `attributes` tells whether each of the model's is nominal."""
 
     def usual(*candidates: str | None) -> str | None:
         return next((name for name in map(table.match, candidates) if name and name not in attributes), None)

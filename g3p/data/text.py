@@ -1,5 +1,6 @@
 """A column as text: its distinct cells, and which of them each row holds."""
 
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +30,9 @@ class Text:
         except TypeError as error:
             raise CellError(f"Each cell of an argument must be a string or a number: {error}.") from error
         spelt = [spell(cell) for cell in distinct.tolist()]
+        if not all(map(str.isascii, spelt)):  # é is one character or two, depending on who saved it
+            first: dict[str, str] = {}
+            spelt = [first.setdefault(unicodedata.normalize("NFC", cell), cell) for cell in spelt]
         return cls(codes, spelt).renamed([None if not cell or cell in missing else cell for cell in spelt])
 
     def renamed(self, names: list[str | None] | list[str]) -> "Text":
@@ -62,6 +66,6 @@ def spell(cell: Any) -> str:
         return cell.strip()
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace").strip()
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 2**53:
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(float(cell)) < 2**53:
         return str(int(cell))
     return str(cell)

@@ -1,4 +1,4 @@
-"""Quinlan's C4.5: rows in a `.data` or `.test` file, and their declarations in the `.names` file beside it."""
+"""Quinlan's C4.5: rows in a `.data` or `.test` file, declared in the `.names` file beside it."""
 
 import logging
 import re
@@ -51,9 +51,9 @@ def c45_table(text: TextSource, options: Options) -> Table | None:
 
 
 def _names_file(data: Path | None) -> Path | None:
-    found = re.fullmatch(r"(.+)\.(?:data|test)(?:\.gz|\.bz2|\.xz|\.zip)?", data.name) if data else None
-    names = data.with_name(f"{found[1]}.names") if data and found else None
-    return names if names and names.is_file() else None
+    found = re.fullmatch(r"(.+)\.(?:data|test)(?:\.gz|\.bz2|\.xz|\.zip)?", data.name, re.I) if data else None
+    beside = [data.with_name(found[1] + suffix) for suffix in (".names", ".NAMES")] if data and found else []
+    return next(filter(Path.is_file, beside), None)
 
 
 def _declarations(text: TextSource) -> tuple[list[Attribute], str, frozenset[str]] | None:

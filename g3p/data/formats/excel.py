@@ -1,6 +1,7 @@
 """Excel workbooks. A sheet is laid out as freely as a CSV file, and its header is found in the same way."""
 
 import logging
+import math
 import warnings
 import zipfile
 from typing import Any
@@ -11,12 +12,17 @@ from g3p.data.formats.extras import require
 from g3p.data.formats.header import Record, find_header, first_records
 from g3p.data.formats.source import Source, damaged
 from g3p.data.limits import check_unpacked
+from g3p.data.numerals import MISSING_NUMBERS
 from g3p.data.options import Options
 from g3p.data.table import Table, listing
 from g3p.data.text import spell
 from g3p.errors import DataError
 
 log = logging.getLogger(__name__)
+
+
+class _Number(str):
+    """A cell that the workbook stores as a number, whatever decimal mark it shows."""
 
 
 def excel_table(source: Source, options: Options) -> Table:
@@ -31,14 +37,28 @@ def excel_table(source: Source, options: Options) -> Table:
     rows = [record for record in records if record.line >= header.rows[0].line]
     if beyond := next((record for record in rows if record.reach > len(header.names)), None):
         raise DataError(f"{source.name}, line {beyond.line} has a cell to the right of the table.")
+    as_text: set[int] = set()
     return Table(
         source=source.name,
         names=header.names,
         named=header.line is not None,
-        fetch=lambda place: pd.Series([record.cells[place] for record in rows], dtype=object),
+        prepare=as_text.update,
+        fetch=lambda place: _column([record.cells[place] for record in rows], place in as_text),
         line_of=lambda row: rows[row].line,
         layout={"format": "Excel", "sheet": sheet, "header": header.line},
     )
+
+
+def _column(cells: list[str], as_text: bool) -> pd.Series:
+    if not as_text and all(isinstance(cell, _Number) or cell in MISSING_NUMBERS for cell in cells):
+        return pd.Series([float(cell) if isinstance(cell, _Number) else math.nan for cell in cells])
+    return pd.Series([str(cell) for cell in cells], dtype=object)
+
+
+def _spelt(cell: Any) -> str:
+    if cell is None:
+        return ""
+    return _Number(spell(cell)) if type(cell) in (int, float) else spell(cell)
 
 
 def _read_sheet(source: Source, options: Options) -> tuple[str, list[Record]]:
@@ -74,5 +94,5 @@ def _first_table(sheets: dict[str, Any], options: Options, name: str) -> tuple[s
 def _records(sheet: Any) -> list[Record]:
     sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
     rows = enumerate(sheet.iter_rows(values_only=True), 1)
-    records = (Record(line, ["" if cell is None else spell(cell) for cell in row]) for line, row in rows)
+    records = (Record(line, [_spelt(cell) for cell in row]) for line, row in rows)
     return [record for record in records if record.filled]

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from g3p.data.limits import check_shape
@@ -73,36 +73,39 @@ def find_header(sample: list[Record], options: Options, source: str) -> Header:
     # An empty cell at the end of the first row is a column only if another row fills it.
     width = min(len(first.cells), max(record.reach for record in sample))
     if named:
-        return Header(first.cells[:width], first.line, rest)
+        names = [first.cells[0].removeprefix("# "), *first.cells[1:width]]  # numpy writes it as a comment
+        return Header(names, first.line, rest)
     if options.header is None:
         log.info("%s has no header, so its columns are x1, x2 and so on. --header overrides that.", source)
     return Header([unnamed(place) for place in range(width)], None, sample)
 
 
 def _after_titles(sample: list[Record], options: Options) -> int:
-    """Where the table starts. Titles and notes fill fewer cells than its header does."""
+    """Where the table starts: at the likeliest header above the first full row, or else at the first row."""
     body = sample[len(sample) // 2 :]
-    used = sum(map(any, _columns(body)))
-    width = min(used, Counter(len(record.cells) for record in body).most_common(1)[0][0])
-    leading = sample[: min(MAX_TITLES, len(sample) - 1)]
-    for place, record in enumerate(leading):
-        if record.filled >= width or (record.filled > width / 2 and _has_known_name(record, options)):
-            if any(_is_like_a_row(earlier, body) for earlier in sample[:place]):
-                break
-            return place
-        if record.filled > width / 2 and not _has_words(sample[place + 1], body):
-            return place
-    return next((place for place, record in enumerate(leading) if record.filled > 1), 0)
-
-
-def _is_like_a_row(record: Record, body: Sequence[Record]) -> bool:
-    """Whether a thin record is a row with gaps rather than a title."""
-    same_shape = len(record.cells) == len(body[0].cells) and record.filled > 1
-    return same_shape and not _has_words(record, body) and not _has_known_name(body[0], Options())
+    fields = Counter(len(record.cells) for record in body).most_common(1)[0][0]
+    width = min(fields, sum(map(any, _columns(body))))
+    ranks = {}
+    for place, (record, following) in enumerate(pairwise(sample[:MAX_TITLES])):
+        known = _has_known_name(record, body, options)
+        if record.filled > width / 2 and (known or _has_words(record, body)):
+            comment, adjoins = record.cells[0].startswith("#"), following.line == record.line + 1
+            ranks[place] = (
+                known and record.filled >= width - 1,
+                min(record.filled, width),
+                not comment,
+                adjoins,
+            )
+        elif record.filled >= width:
+            break
+    if ranks:
+        return max(ranks, key=ranks.__getitem__)
+    rows = (record.filled > (1 if len(record.cells) == fields else width / 2) for record in sample)
+    return next((place for place, is_row in enumerate(rows) if is_row), 0)
 
 
 def _is_header(first: Record, rest: list[Record], options: Options, source: str) -> bool:
-    if _has_known_name(first, options) or first.cells == [str(place) for place in range(len(first.cells))]:
+    if _has_known_name(first, rest, options) or first.cells == list(map(str, range(len(first.cells)))):
         return True
     rest = [record for record in rest if record.cells != first.cells] or rest
     if not rest:
@@ -125,8 +128,13 @@ def _is_header(first: Record, rest: list[Record], options: Options, source: str)
     )
 
 
-def _has_known_name(record: Record, options: Options) -> bool:
-    return not options.expected_names.isdisjoint(cell.casefold() for cell in record.cells)
+def _has_known_name(record: Record, body: Sequence[Record], options: Options) -> bool:
+    """Whether a record holds a name such as `target`, and not as one of its column's values."""
+    names, others = options.expected_names, [other for other in body if other.cells != record.cells]
+    return any(
+        cell.casefold() in names and not any(other.cells[place : place + 1] == [cell] for other in others)
+        for place, cell in enumerate(record.cells)
+    )
 
 
 def _has_words(record: Record, body: Sequence[Record]) -> bool:

@@ -42,6 +42,14 @@ def frame_table(frame: pd.DataFrame) -> Table:
     return Table(source=SOURCE, names=names, fetch=fetch, named=named, layout={"format": "DataFrame"})
 
 
+def indexed_table(frame: pd.DataFrame) -> Table:
+    """A frame with its named index levels set aside, where one of them can serve as the bag id."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    table = frame_table(frame.reset_index(levels))
+    table.ignored = frozenset(table.names[: len(levels)])
+    return table
+
+
 def matrix_table(matrix: Any, source: str = SOURCE) -> Table:
     """A dense or sparse matrix, which is never made dense as a whole."""
     if matrix.ndim != 2:
@@ -67,10 +75,7 @@ def bags_table(bags: Sequence[Any], source: str = SOURCE) -> Table:
         bags = [_matrix(bag, f"{source}: bag {number}") for number, bag in enumerate(bags, 1)]
     for number, bag in enumerate(bags, 1):
         _check_bag(bag, bags[0], f"{source}: bag {number} (counting from 1)")
-    if framed:
-        table = frame_table(_stacked_frames(bags))
-    else:
-        table = matrix_table(np.concatenate(bags), source)
+    table = frame_table(_stacked_frames(bags)) if framed else matrix_table(np.concatenate(bags), source)
     return replace(table, sizes=np.array([len(bag) for bag in bags], dtype=np.int64), label_last=False)
 
 
@@ -107,8 +112,9 @@ def _check_bag(bag: Any, first: Any, name: str) -> None:
         raise DataError(f"{name} has the shape {bag.shape}, but must be 2-D: rows × columns.")
     if bag.shape[1] != first.shape[1]:
         raise DataError(f"{name} has {bag.shape[1]} columns, but the first has {first.shape[1]}.")
-    if isinstance(bag, pd.DataFrame) and not bag.columns.equals(first.columns):  # noqa: SIM102
-        if differing := set(bag.columns) ^ set(first.columns):
+    if isinstance(bag, pd.DataFrame) and not bag.columns.equals(first.columns):
+        differing = set(bag.columns) ^ set(first.columns)
+        if differing:
             raise DataError(
                 f"{name} and the first differ in the columns {listing(sorted(map(str, differing)))}."
             )

@@ -5,30 +5,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import pandas as pd
+
 from g3p.data.formats.arff import arff_table, is_arff
 from g3p.data.formats.c45 import c45_table
 from g3p.data.formats.delimited import delimited_table
 from g3p.data.formats.excel import excel_table
 from g3p.data.formats.matlab import matlab_table
-from g3p.data.formats.memory import memory_table
+from g3p.data.formats.memory import indexed_table, memory_table
 from g3p.data.formats.parquet import parquet_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.errors import DataError
 
-_UNREAD = {
+_UNREAD: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx or CSV",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first, or pipe it in",
     b"\x1f\x9d": "packed with Unix compress. Unpack it first, with gunzip",
-    b"<!DOCTYPE": "a web page. Download the data file itself",
-    b"<!doctype": "a web page. Download the data file itself",
+    (b"<!DOCTYPE", b"<!doctype", b"<html"): "a web page. Download the data file itself",
+    (b'{"', b"[{", b"[\n", b"{\n"): "JSON. Load it with pandas and pass the DataFrame, or save it as CSV",
 }
 
 
 @contextmanager
 def open_table(given: Any, options: Options) -> Iterator[Table]:
     """The table in a file, a stream or an object in memory. Its columns can be taken within the block."""
+    if isinstance(given, pd.DataFrame):
+        yield indexed_table(given)
+        return
     if not isinstance(given, str | os.PathLike) and not hasattr(type(given), "read"):
         yield memory_table(given)
         return

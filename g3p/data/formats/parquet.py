@@ -18,8 +18,9 @@ def parquet_table(source: Source) -> Iterator[Table]:
     faults = (arrow.ArrowException, OSError, ValueError)
     try:
         file = parquet.ParquetFile(source.path)
-        fields = list(file.schema_arrow)
-        names = [field.name for field in fields]
+        names = file.schema_arrow.names
+        # pandas stores its index last, where it would pass for the label.
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
     except faults as error:
         raise damaged(source, error) from error
 
@@ -40,6 +41,8 @@ def parquet_table(source: Source) -> Iterator[Table]:
         check_shape(source.name, file.metadata.num_rows, len(names))
         if not names:
             raise DataError(f"{source.name} is empty.")
-        index = frozenset(name for name in names if name.startswith("__index_level_"))
-        yield Table(source=source.name, names=names, fetch=fetch, ignored=index, layout={"format": "Parquet"})
+        ignored = frozenset(name for name in names if name in index)
+        yield Table(
+            source=source.name, names=names, fetch=fetch, ignored=ignored, layout={"format": "Parquet"}
+        )
     arrow.default_memory_pool().release_unused()
