@@ -29,7 +29,7 @@ from g3p.cli.run_options import RunOptions, run_options
 @click.option(
     "--initial-scale",
     metavar="X|auto",
-    show_default="1; auto with --rounds",
+    show_default="auto",
     help="The scale that the optimiser starts from; auto chooses it from the training data.",
 )
 @click.option(

@@ -28,3 +28,6 @@ def progress_bar(label: str, stop: object = False) -> Iterator[Callable[[int, in
         except Exception:
             bar.update(task, visible=False)  # leave the last line to the error
             raise
+        if not stop:  # work can end early, or take no steps at all
+            done = bar.tasks[0].completed
+            bar.update(task, total=done, completed=done, visible=done > 0)

@@ -47,6 +47,7 @@ def learn(
     `steps` names what the progress bar counts. `choose` may change the fitted estimator's rule, and returns
     the estimator whose held-out estimate then applies, or None if there can be none.
     """
+    estimator._check_parameters()  # before a long read
     with run_folder(options.out) as folder:
         data = load_training(options.data, options.reading, aside=[options.group, options.fold_column])
         design = _design(data, options)

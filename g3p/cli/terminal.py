@@ -15,13 +15,14 @@ import numpy as np
 from g3p.export.text import aligned
 from g3p.report.scoring import Evidence
 from g3p.report.statement import Statement, statement
-from g3p.report.subject import members, rules_of
+from g3p.report.subject import best_by_size, members, rules_of
 from g3p.report.tables import Result, Table, front_table, performance_table, results
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.printing import label_text
 from g3p.rules.rule_model import RuleModel
 
-_MOST_FRONT_ROWS = 30
+_MOST_FRONT_ROWS = 25
+_MOST_SHORT_RULES = 4
 _MOST_CONCEPTS = 10
 _PROSE_WIDTH = 100
 
@@ -30,7 +31,7 @@ def print_result(evidence: Evidence) -> None:
     """The answer comes last, where it stays on the screen."""
     model, said = evidence.model, statement(evidence.model)
     if isinstance(model, RuleModel) and model.front:
-        _table(_thinned(front_table(model, evidence.tested(model)), len(model.front)), wrap=False)
+        _table(_thinned(front_table(model, evidence.tested(model)), model), wrap=False)
     if isinstance(model, ConceptModel) and said.table and len(said.table.rows) > _MOST_CONCEPTS:
         note = f"These are the {_MOST_CONCEPTS} weightiest; rules.txt has them all. {said.table.note}"
         said = replace(said, table=replace(said.table, rows=said.table.rows[:_MOST_CONCEPTS], note=note))
@@ -72,14 +73,15 @@ def _figures(result: Result) -> dict[str, Any]:
     return {"bags": result.cases, **known, "confusion": result.confusion.tolist()}
 
 
-def _thinned(table: Table, on_front: int) -> Table:
-    """Rules from all along a long front, and the chosen one."""
-    places = set(np.linspace(0, on_front - 1, _MOST_FRONT_ROWS).round().astype(int).tolist())
-    kept = sorted(places if table.marked is None else places | {table.marked})
-    note = "A star marks the chosen rule; --pick INDEX takes another."
+def _thinned(table: Table, model: RuleModel) -> Table:
+    """The chosen rule, rules from all along the front, and the best of the shortest."""
+    along = np.linspace(0, len(model.front) - 1, _MOST_FRONT_ROWS).round().astype(int).tolist()
+    chosen = [] if table.marked is None else [table.marked]
+    kept = sorted({*chosen, *along, *best_by_size(model)[:_MOST_SHORT_RULES]})
+    note = table.note
     if len(kept) < len(table.rows):
-        note += f" These are {len(kept)} of the {len(table.rows)} kept rules; report.html lists them all."
-    marked = None if table.marked is None else kept.index(table.marked)
+        note += f" Shown here: {len(kept)} of the {len(table.rows)} rules in report.html."
+    marked = kept.index(chosen[0]) if chosen else None
     return replace(table, rows=[table.rows[place] for place in kept], marked=marked, note=note)
 
 

@@ -28,42 +28,53 @@ from g3p.report.style import (
     name_axes,
     whole_ticks,
 )
-from g3p.report.subject import columns_shown, labelled, of_kind, rules_of, two_class
+from g3p.report.subject import best_by_size, columns_shown, labelled, of_kind, rules_of, two_class
 from g3p.rules.counts import Counts
 from g3p.rules.model import Model
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Rule
 
 POINTS = "rules"  # the label of the markers that stand for `RuleModel.candidates`, in their order
-_CLOUD_STEP = 0.8  # percentage points; closer dots would only paint over each other
-_LABEL_GAP = 4.5  # percentage points between numbered rules
+_CLOUD_CELLS = 90  # along each axis
+_SHORT_FRONTS = {3: "--", 1: ":"}
+_LABEL_GAP = 4.5  # between numbered rules, in hundredths of an axis
 _MOST_COLUMNS = 10
-_BOXED = {"frameon": True, "edgecolor": PALE, "borderpad": 0.6}  # lest a key be taken for a rule
+_BOXED = {
+    "frameon": True,
+    "edgecolor": PALE,
+    "borderpad": 0.6,
+    "framealpha": 0.92,
+    "fontsize": 8,
+}  # lest a key be taken for a rule
 
 
 def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The Pareto front on the training bags, over a sample of the rules that it dominates.
 
     A marker's area and shade give the rule's size, its number is the rule's index, and a ring marks the
-    chosen rule.
+    chosen rule. Broken lines are the fronts of much shorter rules.
     """
     searched = _searched(two_class(model, label))
     ax = canvas(ax)
-    points = _rates([each.counts for each in searched.front])
-    sizes = np.array([each.rule.size for each in searched.front])
-    entries = []
-    if searched.cloud:
-        cloud = np.unique(np.round(100 * np.array(searched.cloud) / _CLOUD_STEP), axis=0) * _CLOUD_STEP
-        (dots,) = ax.plot(cloud[:, 1], cloud[:, 0], ".", color=PALE, ms=3.5, mew=0, zorder=1)
-        entries.append((dots, "dominated"))
-    ax.plot(*points.T, drawstyle="steps-post", color=GREY, lw=0.8, zorder=2)
-    areas, shades = _size_marks(sizes, sizes)
+    kept = _rates([each.counts for each in searched.candidates])
+    sizes = np.array([each.rule.size for each in searched.candidates])
+    points, on_front = kept[: len(searched.front)], sizes[: len(searched.front)]
+    low = _frame(ax, points, "Training specificity (%)", "Training sensitivity (%)")
+    entries = [*_ring_chosen(ax, searched, kept), *_size_keys(on_front)]
+    ax.plot(*points.T, drawstyle="steps-post", color=INK, lw=0.9)
+    areas, shades = _size_marks(on_front)
     ax.scatter(*points.T, s=areas, c=shades, edgecolors=INK, linewidths=0.5, zorder=3, label=POINTS)
-    entries += _size_keys(sizes)
-    entries += _ring_chosen(ax, searched, _rates([each.counts for each in searched.candidates]))
+    for cap, dashes in _SHORT_FRONTS.items():
+        if sizes.min() <= cap < np.median(on_front):
+            (line,) = ax.plot(
+                *_staircase(kept[sizes <= cap]).T, drawstyle="steps-post", color=BLUE, lw=1, ls=dashes
+            )
+            entries.append((line, f"best at size ≤ {cap}"))
+    if searched.cloud:
+        (dots,) = ax.plot(*_thinned(searched.cloud, low).T, ".", color=PALE, ms=3.5, mew=0, zorder=1)
+        entries.append((dots, "dominated"))
     _number(ax, points, searched)
-    _frame(ax, "Training specificity (%)", "Training sensitivity (%)")
-    legend(ax, entries[::-1], loc="lower left", **_BOXED)
+    legend(ax, entries, loc="lower left", **_BOXED)
     return ax
 
 
@@ -84,8 +95,8 @@ def draw_front_on_test(model: RuleModel, tested: Sequence[Counts], ax: Axes | No
     (training,) = ax.plot(*before.T, "o", mfc="white", mec=GREY, ms=4.5)
     test = ax.scatter(*on_front.T, s=22, marker="s", color=BLUE, linewidths=0, zorder=3, label=POINTS)
     ring = _ring_chosen(ax, model, after)
+    _frame(ax, np.vstack([before, on_front]), "Specificity (%)", "Sensitivity (%)")
     _number(ax, on_front, model)
-    _frame(ax, "Specificity (%)", "Sensitivity (%)")
     legend(ax, [*ring, (test, "test"), (training, "training")], loc="lower left", **_BOXED)
     return ax
 
@@ -102,7 +113,7 @@ def plot_size(
 def draw_size(model: RuleModel, tested: Sequence[Counts] | None, ax: Axes | None) -> Axes:
     ax = canvas(ax)
     points = np.array([(each.rule.size, 100 * each.counts.accuracy) for each in model.candidates])
-    best = _record_holders(points)
+    best = best_by_size(model)
     others = ax.scatter(*points.T, s=14, color=PALE, linewidths=0, label=POINTS)
     (steps,) = ax.plot(*points[best].T, "o-", drawstyle="steps-post", color=INK, ms=4, lw=1)
     entries = [*_ring_chosen(ax, model, points), (steps, "best of at most this size, training")]
@@ -171,23 +182,40 @@ def _rates(counts: Sequence[Counts]) -> NDArray[np.float64]:
     return 100 * np.array([(each.specificity, each.sensitivity) for each in counts])
 
 
-def _frame(ax: Axes, x: str, y: str) -> None:
-    ax.set(xlim=(-3, 107), ylim=(-3, 107), xticks=range(0, 101, 20), yticks=range(0, 101, 20))
-    ax.spines[["left", "bottom"]].set_bounds(0, 100)
+def _frame(ax: Axes, points: NDArray[np.float64], x: str, y: str) -> int:
+    """Set equal axes up to 100 that hold the points, and give the percentage at which they start."""
+    low = int(np.clip(np.nanmin(points) // 20 * 20, 0, 40))
+    limits, ticks = (low - 0.03 * (100 - low), 100 + 0.07 * (100 - low)), range(low, 101, 10 if low else 20)
+    ax.set(xlim=limits, ylim=limits, xticks=ticks, yticks=ticks)
+    ax.spines[["left", "bottom"]].set_bounds(low, 100)
     name_axes(ax, x, y)
+    return low
 
 
-def _size_marks(shown: NDArray[np.int64], sizes: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Marker areas and colours for the sizes `shown`, on the scale that `sizes` span."""
-    share = (shown - sizes.min()) / np.ptp(sizes) if np.ptp(sizes) else np.full(len(shown), 0.4)
-    return 16 + 54 * share, colormaps["Blues"](0.2 + 0.75 * share)
+def _thinned(cloud: Sequence[tuple[float, float]], low: int) -> NDArray[np.float64]:
+    """The cloud's dots within the axes, without those that would only paint over another."""
+    dots = 100 * np.array(cloud)[:, ::-1]
+    dots = dots[(dots >= low).all(axis=1)]
+    return dots[np.unique((dots * _CLOUD_CELLS / (100 - low)).round(), axis=0, return_index=True)[1]]
+
+
+def _staircase(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The points that no other dominates, by falling specificity."""
+    ordered = points[np.lexsort((-points[:, 1], -points[:, 0]))]
+    return ordered[ordered[:, 1] == np.maximum.accumulate(ordered[:, 1])]
+
+
+def _size_marks(sizes: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Marker areas, in step with the size, and shades, which bring out small differences too."""
+    shade = 0.25 + 0.7 * (sizes - sizes.min()) / max(np.ptp(sizes), 3)
+    return 8 + 48 * sizes / max(sizes.max(), 4), colormaps["Blues"](shade)
 
 
 def _size_keys(sizes: NDArray[np.int64]) -> list[tuple[Line2D, str]]:
-    shown = np.unique(np.linspace(sizes.min(), sizes.max(), 3).round().astype(np.int64))[::-1]
+    shown = np.unique([sizes.min(), sizes.max()])[::-1]
     return [
         (Line2D([], [], ls="", marker="o", ms=area**0.5, mfc=shade, mec=INK, mew=0.5), f"size {size}")
-        for size, area, shade in zip(shown, *_size_marks(shown, sizes), strict=True)
+        for size, area, shade in zip(shown, *_size_marks(shown), strict=True)
     ]
 
 
@@ -195,8 +223,8 @@ def _ring_chosen(ax: Axes, model: RuleModel, points: NDArray[np.float64]) -> lis
     """Ring the chosen rule among the candidates' points, and give its legend entry."""
     for index, candidate in enumerate(model.candidates):
         if candidate.rule == model.rule:
-            (ring,) = ax.plot(*points[index], "o", ms=13, mfc="none", mec=ORANGE, mew=1.8, zorder=4)
-            return [(ring, f"chosen: rule {index}, size {model.size}")]
+            (ring,) = ax.plot(*points[index], "o", ms=12, mfc="none", mec=ORANGE, mew=1.8, zorder=4)
+            return [(ring, f"chosen, size {model.size}")]
     return []
 
 
@@ -204,17 +232,9 @@ def _number(ax: Axes, points: NDArray[np.float64], model: RuleModel) -> None:
     """Write indices beside as many points as have room, the chosen rule's first."""
     chosen = [each.rule == model.rule for each in model.front]
     placed: list[int] = []
+    step = np.ptp(ax.get_xlim()) / 110
     for index in sorted(np.flatnonzero(np.isfinite(points).all(axis=1)), key=lambda each: not chosen[each]):
-        if all(np.hypot(*(points[index] - points[other])) > _LABEL_GAP for other in placed):
+        if all(np.hypot(*(points[index] - points[other])) > _LABEL_GAP * step for other in placed):
             placed.append(index)
-            x, y = points[index] + (2.6 if chosen[index] else 1.5)
+            x, y = points[index] + step * (2.6 if chosen[index] else 1.5)
             ax.text(x, y, str(index), fontsize=7, color=ORANGE if chosen[index] else GREY)
-
-
-def _record_holders(points: NDArray[np.float64]) -> list[int]:
-    """The rules, shortest first, that are more accurate than every shorter one."""
-    holders: list[int] = []
-    for index in np.lexsort((-points[:, 1], points[:, 0])).tolist():
-        if not holders or points[index, 1] > points[holders[-1], 1]:
-            holders.append(index)
-    return holders

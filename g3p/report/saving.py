@@ -20,7 +20,7 @@ from g3p.report.style import GREY, INK, SMALL
 # No dates, so that the same run gives the same bytes.
 _METADATA: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _NO_METADATA = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-_PRINT_DPI = 300
+_PRINT_DPI, _MOST_PIXELS_ACROSS = 300, 3600
 _HOUSE_STYLE = {
     "font.size": 9.5,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -41,9 +41,10 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
     format_ = Path(path).suffix.lower().removeprefix(".")
     if format_ not in _METADATA:
         raise G3PError(f"Cannot save a figure as {Path(path).name!r}: end the name in .png, .svg or .pdf.")
+    dpi = min(_PRINT_DPI, _MOST_PIXELS_ACROSS / figure.get_figwidth())
     # Journals refuse the Type 3 fonts that matplotlib embeds by default.
     with _settings({"pdf.fonttype": 42, "svg.hashsalt": "g3p"}), replacing(path) as scratch:
-        figure.savefig(scratch, format=format_, dpi=_PRINT_DPI, metadata=_METADATA[format_])
+        figure.savefig(scratch, format=format_, dpi=dpi, metadata=_METADATA[format_])
 
 
 def figure_saver(folder: Path, format_: str) -> Callable[[str, Figure], None]:

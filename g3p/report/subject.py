@@ -67,6 +67,16 @@ def weightiest(model: Model) -> list[int]:
     return list(range(len(rules_of(model))))
 
 
+def best_by_size(model: RuleModel) -> list[int]:
+    """The indices of the kept rules, shortest first, that are more accurate than every shorter one."""
+    ranked = sorted((each.rule.size, -each.counts.accuracy, i) for i, each in enumerate(model.candidates))
+    best = ranked[:1]
+    for entry in ranked:
+        if entry[1] < best[-1][1]:
+            best.append(entry)
+    return [index for *_, index in best]
+
+
 def columns_shown(model: Model) -> tuple[str, ...]:
     """The columns that the model predicts from, and those of its other kept rules."""
     kept = [each.rule for one in members(model) if isinstance(one, RuleModel) for each in one.candidates]

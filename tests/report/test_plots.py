@@ -71,8 +71,8 @@ def test_the_front_shows_each_rules_rates_and_size_and_rings_the_chosen_one():
     np.testing.assert_allclose(rule_markers(ax).get_offsets(), expected)
     areas = rule_markers(ax).get_sizes()
     assert areas[4] < areas[0] == areas[3]
-    np.testing.assert_allclose(ax.lines[-1].get_xydata(), [expected[3]])
-    assert legend_texts(ax) == ["chosen: rule 3, size 2", "size 1", "size 2", "dominated"]
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), [expected[3]])
+    assert legend_texts(ax) == ["chosen, size 2", "size 2", "size 1", "best at size ≤ 1", "dominated"]
 
 
 def test_the_front_on_test_data_is_counted_on_that_data():
