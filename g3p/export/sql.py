@@ -2,7 +2,7 @@
 
 from g3p.export.sql_cells import select_cells
 from g3p.export.sql_concepts import ConceptSql, logistic
-from g3p.export.sql_query import BAG, Query
+from g3p.export.sql_query import BAG, Step
 from g3p.export.sql_rules import of_bag
 from g3p.export.sql_syntax import chained, double, labels, number
 from g3p.rules.concept_model import ConceptModel
@@ -22,26 +22,31 @@ def to_sql(model: Model, table: str | None = None, bag: str | None = None) -> st
     scorer = _Scorer(model)
     prediction = scorer.prediction(model)
     selects = {"g3p_cells": select_cells(model, DEFAULT_TABLE if table is None else table, bag)}
-    for step in scorer.query.steps():
+    for step in scorer.steps():
         selects[f"g3p_{step.name}"] = step.select(next(reversed(selects)))
+    source = next(reversed(selects))
+    selects = scorer.concepts.tables() | selects
     # Left to inline the steps, an engine would repeat each expression wherever its name is used.
     steps = ",\n".join(f"{name} AS MATERIALIZED (\n  {select}\n)" for name, select in selects.items())
-    result = f"SELECT {BAG} AS bag,\n  {prediction} AS prediction\nFROM {next(reversed(selects))}"
+    result = f"SELECT {BAG} AS bag,\n  {prediction} AS prediction\nFROM {source}"
     return f"WITH {steps}\n{result}\nORDER BY {BAG}\n"
 
 
 class _Scorer:
     def __init__(self, model: Model) -> None:
         members = model.members if isinstance(model, OneVsRestModel) else (model,)
-        self.query = Query()
-        self._concepts = ConceptSql(self.query, [each for each in members if isinstance(each, ConceptModel)])
+        self._per_bag, self._claims = Step("per_bag", grouped=True), Step("claim")
+        self.concepts = ConceptSql([each for each in members if isinstance(each, ConceptModel)])
+
+    def steps(self) -> list[Step]:
+        return [*self.concepts.steps(), self._per_bag, *([self._claims] if self._claims.columns else [])]
 
     def prediction(self, model: Model) -> str:
         names = labels(model.classes)
         if not isinstance(model, OneVsRestModel):
             return f"CASE WHEN {self._decision(model)} THEN {names[1]} ELSE {names[0]} END"
         if model.default is None:
-            claims = [self.query.claim.add(self._probability(member)) for member in model.members]
+            claims = [self._claims.add(self._probability(member)) for member in model.members]
             tests = [
                 chained([f"{claim} >= {later}" for later in claims[place + 1 :]], " AND ")
                 for place, claim in enumerate(claims[:-1])
@@ -55,14 +60,14 @@ class _Scorer:
 
     def _decision(self, model: Model) -> str:
         if isinstance(model, RuleModel):
-            return self.query.per_bag.add(f"({of_bag(model.rule.condition)})")
+            return self._per_bag.add(f"({of_bag(model.rule.condition)})")
         if isinstance(model, ScorecardModel):
             return f"{self._total(model)} >= {model.cutoff}"
         return f"{self._probability(model)} > 0.5"
 
     def _probability(self, model: Model) -> str:
         if isinstance(model, ConceptModel):
-            return self._concepts.probability(model)
+            return self.concepts.probability(model, self._per_bag)
         assert isinstance(model, ScorecardModel)
         return logistic(f"{number(model.intercept)} + {number(model.slope)} * {double(self._total(model))}")
 
@@ -70,4 +75,4 @@ class _Scorer:
         earned = [
             f"CASE WHEN {of_bag(item.rule.condition)} THEN {item.points} ELSE 0 END" for item in model.items
         ]
-        return self.query.per_bag.add(chained(earned, "\n      + ") or "0")
+        return self._per_bag.add(chained(earned, "\n      + ") or "0")

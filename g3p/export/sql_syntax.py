@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from fractions import Fraction
+from decimal import Decimal
 
 from g3p.data.bags import Label
 from g3p.errors import G3PError
@@ -32,7 +32,7 @@ def number(value: float | str) -> str:
     """A literal that becomes exactly this double."""
     value = float(value)
     text = repr(value)
-    if abs(Fraction(text) - Fraction(value)) > 0.49 * Fraction(math.ulp(value)) or abs(value) > 1e50:
+    if abs(float(Decimal(text) - Decimal(value))) > 0.49 * math.ulp(value) or abs(value) > 1e50:
         text = f"{value:.17e}"  # SQLite may round the shortest form to the next double
     elif len(text) > 15 and "e" not in text:
         text += "e0"  # DuckDB would take it for a decimal, and convert that inexactly

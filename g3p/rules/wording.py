@@ -3,15 +3,14 @@
 import math
 from collections.abc import Sequence
 
+from g3p.data.describing import counted
 from g3p.rules.model import Model
+
+__all__ = ["aligned", "counted", "percent", "unit"]
 
 
 def percent(share: float) -> str:
     return "n/a" if math.isnan(share) else f"{share:.1%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def unit(model: Model) -> str:
