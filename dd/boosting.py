@@ -15,7 +15,15 @@ from sklearn.utils import check_random_state
 
 from dd.algorithms import Progress
 from dd.base import BagModel, DiverseDensity
-from dd.candidates import Map, Rows, announced_rows, candidate_limit, log_densities, scan_blocks
+from dd.candidates import (
+    Map,
+    Rows,
+    announce_sample,
+    candidate_limit,
+    candidate_rows,
+    log_densities,
+    scan_blocks,
+)
 from dd.initial_scale import local_scale
 from dd.kernels import Doubles, Singles, Task
 from dd.likelihood import bag_presence, fit_scale, on_row
@@ -141,9 +149,11 @@ class BoostedDD(DiverseDensity):
         limit, self.sampled_ = candidate_limit(task, self.max_candidates, kept=True), False
         for vote in (1, -1) if self.symmetric else (1,):
             own = task._replace(target=task.target == (vote > 0))
-            rows, sampled = announced_rows(own, limit, random)
+            rows, sampled = candidate_rows(own, limit, random)
             learners[vote] = WeakLearner.of(own, rows, self.initial_scale_, spread)
             self.sampled_ |= sampled
+        if self.sampled_:
+            announce_sample(limit)
         return learners
 
     def _rounds(

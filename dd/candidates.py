@@ -17,6 +17,8 @@ Map = Callable[..., Iterator[Any]]
 
 MAX_PAIRS = 2**28  # of a candidate and a row, in one scan
 MIN_CANDIDATES = 1024  # however many rows there are
+FEW_CANDIDATES = 256  # the same for a brief scan
+EXP_COST = 32  # a row's probability takes as long as reading this many cells
 KEPT_GAINS = 2**26  # the most entries, of four bytes, in a scan that is kept
 BLOCK_GAINS = 2**24  # the same for one block of a scan
 BLOCK_CELLS = 2**15  # a block's candidates should stay in the processor's cache
@@ -30,6 +32,12 @@ def candidate_limit(task: Task, max_candidates: int | None = None, *, kept: bool
         return max_candidates
     limit = max(MAX_PAIRS // len(task.members), MIN_CANDIDATES)
     return min(limit, max(KEPT_GAINS // len(task.target), LANES)) if kept else limit
+
+
+def brief_limit(task: Task, cells: int) -> int:
+    """A limit for a scan that should read about so many cells, but that still has room for a typical bag."""
+    least = np.clip(np.median(np.diff(task.offsets)), FEW_CANDIDATES, MIN_CANDIDATES)
+    return int(max(cells // (len(task.members) * (len(task.caps) + EXP_COST)), least))
 
 
 def distinct_rows(task: Task, bags: NDArray[np.intp]) -> Rows:
@@ -55,12 +63,8 @@ def candidate_rows(task: Task, limit: int, random: np.random.RandomState) -> tup
     return np.sort(ordered[:limit]), True
 
 
-def announced_rows(task: Task, limit: int, random: np.random.RandomState) -> tuple[Rows, bool]:
-    """`candidate_rows`, with a notice when they are a sample."""
-    rows, sampled = candidate_rows(task, limit, random)
-    if sampled:
-        logger.info(f"The data is large, so a sample of {limit:,} rows is tried as the centre of a concept.")
-    return rows, sampled
+def announce_sample(limit: int) -> None:
+    logger.info(f"The data is large, so a sample of {limit:,} rows is tried as the centre of a concept.")
 
 
 def scan_blocks(task: Task, rows: Rows, scale: Doubles, spread: Map = map) -> Iterator[Singles]:

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from dd import algorithms
 from dd.algorithms import Progress, Search
 from dd.base import BagModel, DiverseDensity
-from dd.candidates import Map, announced_rows, candidate_limit
+from dd.candidates import Map, announce_sample, candidate_limit, candidate_rows
 from dd.initial_scale import piloted_scale
 from dd.kernels import Doubles, Task
 from dd.likelihood import fit_point_and_scale, fit_scale
@@ -29,7 +29,9 @@ class SingleConcept(DiverseDensity):
     def _learn(self, space: Space, task: Task, spread: Map, progress: Progress) -> None:
         random = check_random_state(self.random_state)
         starts = task._replace(target=self._starting_bags(task, random))
-        rows, self.sampled_ = announced_rows(starts, candidate_limit(task, self.max_candidates), random)
+        rows, self.sampled_ = candidate_rows(starts, candidate_limit(task, self.max_candidates), random)
+        if self.sampled_:
+            announce_sample(len(rows))
         automatic = self.initial_scale == "auto"
         self.initial_scale_ = piloted_scale(task, random) if automatic else float(self.initial_scale)
         scale = np.full(len(task.caps), self.initial_scale_)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dd.algorithms import Search, best_row, scaling_once
-from dd.candidates import MIN_CANDIDATES, candidate_rows
+from dd.candidates import brief_limit, candidate_rows
 from dd.kernels import Task
 from dd.likelihood import on_row, row_distances
 from dd.sampling import sampled_task
@@ -13,7 +13,7 @@ TYPICAL_BAG = 5.0  # a distance at which a row's probability is under 1%
 TYPICAL_ROW = 2.0
 RUNGS = 3
 PILOT_STEPS = 30
-PILOT_CANDIDATES = 256
+PILOT_CELLS = 2**28
 CLEARLY = 1.5  # times less loss; a smaller gain on the training bags seldom holds on new ones
 
 
@@ -28,8 +28,7 @@ def piloted_scale(task: Task, random: np.random.RandomState) -> float:
     The others run from one at which a concept takes in most rows up to `local_scale`.
     """
     task = sampled_task(task, random)
-    typical_bag = int(np.median(np.diff(task.offsets)))
-    rows, _ = candidate_rows(task, min(max(typical_bag, PILOT_CANDIDATES), MIN_CANDIDATES), random)
+    rows, _ = candidate_rows(task, brief_limit(task, PILOT_CELLS), random)
 
     def loss(scale: float) -> float:
         search = Search(task, rows, np.full(len(task.caps), scale), PILOT_STEPS)

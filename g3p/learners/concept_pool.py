@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dd.boosting import WeakLearner, half_log_odds, reweighted
-from dd.candidates import MIN_CANDIDATES, Rows, candidate_rows
+from dd.candidates import brief_limit, candidate_rows
 from dd.initial_scale import local_scale, piloted_scale
 from dd.kernels import Task
 from dd.likelihood import bag_presence
@@ -17,7 +17,7 @@ from g3p.rules.tree import Near
 
 Weights = NDArray[np.float64] | None
 
-SCAN_CELLS = 2**31  # candidates × cells in one scan: a tenth of a second
+SCAN_CELLS = 2**30  # that one scan reads: about a tenth of a second
 GLOBAL_STEPS = 200
 LOCAL_STEPS = 30
 
@@ -66,14 +66,10 @@ class ConceptPool:
     def _learner(self, positive: bool, *, one_sided: bool) -> WeakLearner:
         if (positive, one_sided) not in self._learners:
             task = self._task(None, positive, one_sided=one_sided)
-            rows = self._candidates(task)
+            rows, _ = candidate_rows(task, brief_limit(task, SCAN_CELLS), self._random())
             scale = self._local_scale if one_sided else piloted_scale(task, self._random())
             self._learners[positive, one_sided] = WeakLearner.of(task, rows, scale)
         return self._learners[positive, one_sided]
-
-    def _candidates(self, task: Task) -> Rows:
-        limit = int(np.clip(SCAN_CELLS // (len(task.members) * (len(task.caps) + 32)), MIN_CANDIDATES, 2048))
-        return candidate_rows(task, limit, self._random())[0]
 
     def _random(self) -> np.random.RandomState:
         """A fresh one each time, so that no result depends on the order of the calls."""
@@ -93,7 +89,7 @@ def concept_pool(problem: Problem, *, count: int, max_terms: int = 16, positive:
 
 
 def _balanced(task: Task, weights: NDArray[np.float64]) -> Task:
-    """Give the classes equal weight. Otherwise a concept of the commoner class would just take in every bag."""
+    """Give the classes equal weight. Otherwise a concept of the commoner would just take in every bag."""
     classes = task.target.astype(np.intp)
     totals = np.bincount(classes, weights, 2)
     return task._replace(weights=weights / np.where(totals > 0, totals, 1)[classes] * len(weights) / 2)
