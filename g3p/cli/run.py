@@ -80,7 +80,8 @@ def _design(data: Dataset, options: RunOptions) -> dict[str, Any] | None:
 def _load_test(options: RunOptions, model: Any) -> Any:
     assert options.test is not None
     needed = columns_shown(model)
-    test = load_for_model(options.test, model, options.reading, need_labels=True, needed=needed)
+    reading = replace(options.reading, weights=False)  # figures count bags
+    test = load_for_model(options.test, model, reading, need_labels=True, needed=needed)
     return labelled(model, test.bags, test.y, needed)
 
 

@@ -1,5 +1,6 @@
 """A model's predictions on labelled bags, made once for every table and figure that needs them."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Label
+from g3p.errors import G3PWarning
 from g3p.report.subject import Labelled, members, rules_of
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.counts import Counts
@@ -16,8 +18,8 @@ from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.wording import unit
 
-# Rows × comparisons: a few seconds' work. Training figures beyond it come from a sample of the bags.
-TRAINING_BUDGET = 500_000_000
+# Rows × comparisons: a few seconds' work. A list's training figures beyond it come from a sample of bags.
+TRAINING_BUDGET = 200_000_000
 _FEWEST_SAMPLED = 200
 _RULES_COMPARED = 8
 
@@ -74,6 +76,9 @@ class Evidence:
 
 
 def gather(model: Model, training: Labelled | None, test: Labelled | None) -> Evidence:
+    if test and is_training_data(model, test):
+        message = "The test data gives exactly the training counts. If it is the training data, it flatters."
+        warnings.warn(message, G3PWarning, stacklevel=2)
     return Evidence(
         model, training and _score_training(model, training), test and Scored(model, test, training=False)
     )
@@ -88,7 +93,7 @@ def recount(model: RuleModel, data: Labelled) -> list[Counts]:
 def _score_training(model: Model, data: Labelled) -> Scored:
     n_bags = len(data.bags)
     affordable = max(_FEWEST_SAMPLED, n_bags * TRAINING_BUDGET // max(model.size * data.bags.n_rows, 1))
-    if affordable >= n_bags:
+    if affordable >= n_bags or isinstance(members(model)[0], RuleModel):
         return Scored(model, data, training=True)
     sample = np.sort(np.random.default_rng(0).choice(n_bags, affordable, replace=False))
     return Scored(model, data.subset(sample), training=True, sampled_from=n_bags)

@@ -8,6 +8,7 @@ import matplotlib
 import numpy as np
 import pytest
 
+from g3p.errors import G3PWarning
 from g3p.report import scoring
 from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report
@@ -113,7 +114,8 @@ def test_without_a_fair_figure_the_headline_says_so():
 def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypatch):
     example = Example(n_bags=1000)
     monkeypatch.setattr(scoring, "TRAINING_BUDGET", example.bags.n_rows)
-    test, _, training = results(evidence_from(example.concept(), *[(example.bags, example.y)] * 2))
+    with pytest.warns(G3PWarning, match="exactly the training counts"):
+        test, _, training = results(evidence_from(example.concept(), *[(example.bags, example.y)] * 2))
     assert (training.name, training.cases) == ("Training, a sample", 500)
     assert test.cases == 1000
 
