@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
-from sklearn.utils import check_random_state
 
 from dd.algorithms import Progress
 from dd.base import BagModel, DiverseDensity
@@ -27,6 +26,7 @@ from dd.candidates import (
 from dd.initial_scale import local_scale
 from dd.kernels import Doubles, Singles, Task
 from dd.likelihood import bag_presence, fit_scale, on_row
+from dd.sampling import random_source
 from dd.space import Hypothesis, Space
 from dd.table import Table
 
@@ -145,7 +145,7 @@ class BoostedDD(DiverseDensity):
 
     def _weak_learners(self, task: Task, spread: Map) -> dict[int, WeakLearner]:
         """By the vote that their concepts cast."""
-        random, learners = check_random_state(self.random_state), {}
+        random, learners = random_source(self.random_state), {}
         limit, self.sampled_ = candidate_limit(task, self.max_candidates, kept=True), False
         for vote in (1, -1) if self.symmetric else (1,):
             own = task._replace(target=task.target == (vote > 0))

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from dd import algorithms
 from dd.algorithms import Progress, Search
@@ -13,6 +12,7 @@ from dd.candidates import Map, announce_sample, candidate_limit, candidate_rows
 from dd.initial_scale import piloted_scale
 from dd.kernels import Doubles, Task
 from dd.likelihood import fit_point_and_scale, fit_scale
+from dd.sampling import random_source
 from dd.space import Hypothesis, Space
 from dd.table import Table
 
@@ -27,7 +27,7 @@ class SingleConcept(DiverseDensity):
     """
 
     def _learn(self, space: Space, task: Task, spread: Map, progress: Progress) -> None:
-        random = check_random_state(self.random_state)
+        random = random_source(self.random_state)
         starts = task._replace(target=self._starting_bags(task, random))
         rows, self.sampled_ = candidate_rows(starts, candidate_limit(task, self.max_candidates), random)
         if self.sampled_:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
+
+from dd.sampling import random_source
 
 SIDE = 100.0
 TARGET_SIDE = 5.0
@@ -20,7 +21,7 @@ def make_maron(
     """
     if bag_size < 1 or min(n_positive, n_negative) < 0:
         raise ValueError("A bag needs at least one row, and the numbers of bags cannot be negative.")
-    random = check_random_state(random_state)
+    random = random_source(random_state)
     labels = np.repeat([1, 0], [n_positive, n_negative])
     return [_bag(bool(label), bag_size, random) for label in labels], labels
 

@@ -1,7 +1,10 @@
 """A part of a large data set, for the steps that need not see all of it."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 from dd.kernels import Doubles, Task
 from dd.space import padded
@@ -9,6 +12,11 @@ from dd.table import offsets_of, rows_of
 
 MAX_ROWS = 25_000  # of each class
 MIN_BAGS = 100  # of each class, however large they are
+
+
+def random_source(random_state: Any) -> np.random.RandomState:
+    """As scikit-learn's `check_random_state`, but None leaves the caller's global state untouched."""
+    return np.random.RandomState() if random_state is None else check_random_state(random_state)
 
 
 def sample_shares(

@@ -51,8 +51,7 @@ class Sample:
 
     def near(self, task: Task, concept: Concept, max_terms: int) -> Near:
         """The concept's strongest terms, refitted, with the radius that best tells the task's bags apart."""
-        # A rule looks at a bag's nearest row alone, as the most-likely-cause model does.
-        columns, scales = pruned(task._replace(noisy_or=False), self.space.hypothesis(concept), max_terms)
+        columns, scales = pruned(task, self.space.hypothesis(concept), max_terms)
         terms = [self._term(k, concept, scale) for k, scale in zip(columns, scales, strict=True)]
         terms = self._without_harmful_gaps(task, terms)
         radius, error = _best_radius(self._nearest(terms), task)
