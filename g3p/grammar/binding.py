@@ -99,7 +99,7 @@ def _columns(source: Source, pattern: Pattern, word: Word, values: Values) -> li
     named = [column for column in values.columns if column.nominal in any_of_kind or word.spells(column.name)]
     if not named and not word.placeholders:
         raise source.error(word.line, f"no attribute's whole name matches {word}.")
-    nominal = _needs_levels(pattern)
+    nominal = needs_levels(pattern)
     fitting = [column for column in named if nominal in (None, column.nominal)]
     if not fitting and word.text is not None:
         kind, needed = ("numeric", "nominal") if nominal else ("nominal", "numeric")
@@ -114,7 +114,7 @@ def _columns(source: Source, pattern: Pattern, word: Word, values: Values) -> li
     return fitting
 
 
-def _needs_levels(pattern: Pattern) -> bool | None:
+def needs_levels(pattern: Pattern) -> bool | None:
     """None where either kind of column will do."""
     if pattern.form == "equality":
         value = pattern.values[0]

@@ -74,7 +74,7 @@ def _parse(source: Source) -> Any:
     except UnexpectedInput as error:
         raise source.error(
             error.line,
-            "this is not lark's notation. A rule reads `name: ... | ...`, with its quotes and brackets closed."
+            "this is not lark's notation. A rule reads `name: ... | ...`, with quotes and brackets closed."
             f"\n{error.get_context(text).rstrip()}",
         ) from None
 

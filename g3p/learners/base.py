@@ -121,6 +121,8 @@ class Learner(ClassifierMixin, BaseEstimator):
         progress: Progress | None,
     ) -> Self:
         self._check_parameters()
+        if self.n_jobs == 0:
+            raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
         bags = as_bags(X)
         labels = checked_labels(y, len(bags))
         weights = bag_weights(labels, sample_weight, self.class_weight)

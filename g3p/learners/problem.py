@@ -14,6 +14,10 @@ Progress = Callable[[int, int], bool | None]
 """Called with the steps done and the steps planned. Returning True ends the fit with the best so far."""
 
 
+def go_on(done: int, planned: int) -> bool:
+    return False
+
+
 class StopLatch:
     """A progress callback that, once told to stop, tells every later part of the fit too."""
 

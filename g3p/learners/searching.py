@@ -1,6 +1,7 @@
 """Running the searches of one fit: in turn or side by side, with progress and checkpoints."""
 
 import hashlib
+import math
 import time
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any
 
 from g3p.errors import ModelError
 from g3p.grammar.productions import Grammar
-from g3p.learners.problem import Problem, Progress, part_of
+from g3p.learners.problem import Problem, Progress, go_on, part_of
 from g3p.learners.spaces import space_for
 from g3p.parallel import run_all
 from g3p.rules.storage_codec import encode
@@ -21,6 +22,14 @@ from g3p.search.settings import Settings
 from g3p.search.space import Space
 
 _FREE_TO_CHANGE = ("generations", "time_budget", "patience", "prune")  # they only end a search, or follow it
+_LEG_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class _Leg:
+    restart: int
+    state: Any  # a `State`, or None before the first leg
+    seconds: float = 0  # of search so far
 
 
 @dataclass(frozen=True)
@@ -47,32 +56,45 @@ class Search:
             self._begin(space, restart, saved and saved.load(restart)) for restart in range(restarts)
         ]
         for restart, evolution in enumerate(evolutions):
-            if self._run(evolution, part_of(self.problem.progress, restart, restarts), saved, restart):
+            if self._run(
+                evolution, part_of(self.problem.progress, restart, restarts), saved, restart, self._budget
+            ):
                 break
         return [evolution for evolution in evolutions if evolution.hypervolume]
 
     def side_by_side(
         self, space: Space, restarts: int, saved: SavedSearches | None, jobs: int, scheduler: str | None
     ) -> list[Evolution]:
-        """Progress, a request to stop and the checkpoint are heeded as each restart ends."""
-        tasks = [(restart, saved and saved.load(restart)) for restart in range(restarts)]
-        evolutions = [self._begin(space, *task) for task in tasks]
-        elsewhere = replace(self, problem=replace(self.problem, progress=_go_on))
-        with closing(
-            run_all(partial(Search._finished, elsewhere), tasks, jobs=jobs, scheduler=scheduler)
-        ) as ends:
-            for done, (restart, state) in enumerate(ends, 1):
-                restore(evolutions[restart], space.language, state)
-                if saved:
-                    saved.save(restart, state)
-                if self.problem.progress(done, restarts):
-                    break
+        """Restarts run elsewhere in legs of some seconds, between which they are saved and can be stopped."""
+        legs = [_Leg(restart, saved and saved.load(restart)) for restart in range(restarts)]
+        evolutions = [self._begin(space, leg.restart, leg.state) for leg in legs]
+        run_leg = partial(Search._run_leg, replace(self, problem=replace(self.problem, progress=go_on)))
+        planned = restarts * self.settings.generations
+        while legs:
+            with closing(run_all(run_leg, legs, jobs=jobs, scheduler=scheduler)) as ended:
+                legs = []
+                for _, leg in ended:
+                    restore(evolutions[leg.restart], space.language, leg.state)
+                    if saved:
+                        saved.save(leg.restart, leg.state)
+                    if not evolutions[leg.restart].finished and leg.seconds < self._budget:
+                        legs.append(leg)
+                    if self.problem.progress(sum(max(each.generation, 0) for each in evolutions), planned):
+                        legs = []
+                        break
         return [evolution for evolution in evolutions if evolution.hypervolume]
 
-    def _finished(self, task: tuple[int, State | None]) -> State:
-        evolution = self._begin(self.space(), *task)
-        self._run(evolution, _go_on, None, task[0])
-        return state_of(evolution)
+    @property
+    def _budget(self) -> float:
+        return math.inf if self.settings.time_budget is None else self.settings.time_budget
+
+    def _run_leg(self, leg: _Leg) -> _Leg:
+        started = time.monotonic()
+        evolution = self._begin(self.space(), leg.restart, leg.state)
+        ready = time.monotonic()
+        length = max(_LEG_SECONDS, 4 * (ready - started))  # each leg builds its index anew
+        self._run(evolution, go_on, None, leg.restart, min(length, self._budget - leg.seconds))
+        return _Leg(leg.restart, state_of(evolution), leg.seconds + time.monotonic() - ready)
 
     def _begin(self, space: Space, restart: int, state: State | None) -> Evolution:
         seeds = [seed_tree(space, self.settings, seed) for seed in self.seeds]
@@ -81,23 +103,27 @@ class Search:
             restore(evolution, space.language, state)
         if evolution.generation > self.settings.generations:
             raise ModelError(
-                f"The checkpoint is at generation {evolution.generation}, past the {self.settings.generations} "
-                "that were asked for. Ask for at least as many."
+                f"The checkpoint is at generation {evolution.generation}, past the "
+                f"{self.settings.generations} that were asked for. Ask for at least as many."
             )
         return evolution
 
     def _run(
-        self, evolution: Evolution, progress: Progress, saved: SavedSearches | None, restart: int
+        self,
+        evolution: Evolution,
+        progress: Progress,
+        saved: SavedSearches | None,
+        restart: int,
+        seconds: float,
     ) -> bool:
         """Whether `progress` stopped it."""
-        budget, started = self.settings.time_budget, time.monotonic()
-        stopped = late = False
+        deadline, stopped, late = time.monotonic() + seconds, False, False
         while not (evolution.finished or stopped or late):
             evolution.step()
             if saved and saved.every and evolution.generation % saved.every == 0:
                 saved.save(restart, state_of(evolution))
             stopped = bool(progress(evolution.generation, self.settings.generations))
-            late = budget is not None and time.monotonic() - started >= budget
+            late = time.monotonic() >= deadline
         if saved:
             saved.save(restart, state_of(evolution))
         return stopped
@@ -118,7 +144,3 @@ class Search:
             "seed rules": encode(self.seeds),
             **encode(settings),
         }
-
-
-def _go_on(done: int, planned: int) -> bool:
-    return False

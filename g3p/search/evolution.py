@@ -11,7 +11,7 @@ from g3p.grammar.primitives import Tree
 from g3p.search import spea2
 from g3p.search.kernel import Floats, Ints
 from g3p.search.pareto import hypervolume, non_dominated, shortest_at_each_point
-from g3p.search.scoring import BREVITY, Programs
+from g3p.search.scoring import BREVITY, PLAINNESS, Programs
 from g3p.search.settings import Settings
 from g3p.search.space import Space
 from g3p.search.variation import breed, make_toolbox
@@ -22,10 +22,10 @@ _SIZE_SCALE = 20  # in density, so many comparisons lie as far apart as the ends
 
 @dataclass(frozen=True)
 class Scored:
-    """Trees with their sensitivity, specificity and brevity."""
+    """Trees with their table of points."""
 
     trees: list[Tree] = field(default_factory=list)
-    points: Floats = field(default_factory=lambda: np.empty((0, 3)))
+    points: Floats = field(default_factory=lambda: np.empty((0, 4)))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.trees + other.trees, np.concatenate([self.points, other.points]))
@@ -81,7 +81,7 @@ class Evolution:
 
     def _objectives(self, points: Floats) -> Floats:
         settings = self._settings
-        objectives = points / [1, 1, _SIZE_SCALE] if settings.size_objective else points[:, :BREVITY]
+        objectives = (points[:, :PLAINNESS] / [1, 1, _SIZE_SCALE])[:, : 2 + settings.size_objective]
         if settings.min_sensitivity or settings.min_specificity:
             # A rule under a floor loses to all above it, and to those that are less far under.
             shortfall = settings.shortfall(points)[:, None]

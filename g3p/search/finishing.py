@@ -12,7 +12,7 @@ from g3p.rules.counts import Counts
 from g3p.rules.tree import Condition, leaves, size
 from g3p.search.choice import choose
 from g3p.search.kernel import Floats, Ints
-from g3p.search.pareto import non_dominated, shortest_at_each_point
+from g3p.search.pareto import front, non_dominated
 from g3p.search.refinement import refine
 from g3p.search.scoring import BREVITY, SENSITIVITY, SPECIFICITY
 from g3p.search.settings import Settings
@@ -40,13 +40,13 @@ def finish(space: Space, settings: Settings, found: Sequence[Condition], seeds: 
     for _ in range(_REFINING_PASSES):
         conditions, points = _refined(space, conditions, points, fixed, settled)
     wanted = _wanted(settings, points, space.scorer.points_of(seeds))
-    front = wanted[_front(points[wanted])]
-    shorter = np.setdiff1d(wanted, front)
+    best = wanted[front(points[wanted])]
+    shorter = np.setdiff1d(wanted, best)
     shorter = shorter[np.lexsort([points[shorter, SENSITIVITY], -points[shorter, BREVITY]])]
-    order = np.concatenate([front, shorter])
+    order = np.concatenate([best, shorter])
     kept = [conditions[place] for place in order]
     chosen = choose(space, settings, points[order], kept)
-    return Kept(round_thresholds(space.values, kept, fixed), space.scorer.counts(kept), len(front), chosen)
+    return Kept(round_thresholds(space.values, kept, fixed), space.scorer.counts(kept), len(best), chosen)
 
 
 def _sifted(space: Space, conditions: list[Condition]) -> tuple[list[Condition], Floats]:
@@ -55,18 +55,13 @@ def _sifted(space: Space, conditions: list[Condition]) -> tuple[list[Condition],
     return [conditions[place] for place in kept], points[kept]
 
 
-def _front(points: Floats) -> Ints:
-    distinct = shortest_at_each_point(points)
-    return distinct[non_dominated(points[distinct, :BREVITY])]
-
-
 def _refined(
     space: Space, conditions: list[Condition], points: Floats, fixed: Container[Any], settled: set[Condition]
 ) -> tuple[list[Condition], Floats]:
     """Refine the most accurate rule of each size, then the front. One that gains nothing joins `settled`."""
     by_accuracy = np.argsort(-space.scorer.accuracy(points), kind="stable")
     _, leaders = np.unique(-points[by_accuracy, BREVITY], return_index=True)
-    featured = [*by_accuracy[leaders], *by_accuracy[np.isin(by_accuracy, _front(points))]]
+    featured = [*by_accuracy[leaders], *by_accuracy[np.isin(by_accuracy, front(points))]]
     places = [place for place in dict.fromkeys(featured) if conditions[place] not in settled]
     cells = np.cumsum([size(conditions[place]) ** 2 * space.bags.n_rows for place in places])
     places = places[: np.searchsorted(cells, _CELLS_TO_REFINE) + 1]

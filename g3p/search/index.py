@@ -12,7 +12,19 @@ from g3p.grammar.menus import Value
 from g3p.grammar.productions import Operation
 from g3p.grammar.values import Cuts, Subject
 from g3p.rules.evaluate import matches, summarise
-from g3p.rules.tree import And, Between, Comparison, Condition, IsMissing, Or, Quantified, Summary, size
+from g3p.rules.tree import (
+    And,
+    Between,
+    Comparison,
+    Condition,
+    IsMissing,
+    Near,
+    OneOf,
+    Or,
+    Quantified,
+    Summary,
+    size,
+)
 from g3p.search import instructions as op
 from g3p.search.layout import lay_out
 from g3p.search.packing import pack_cuts, pack_mask
@@ -38,16 +50,19 @@ class Index:
             return self._threshold((node.column, None), node.operator, node.value)
         match node:
             case Summary(statistic, column, operator, value):
-                return self._threshold((column, statistic), operator, value)
+                return self._threshold((column, statistic), operator, value) | op.ORNATE
             case Between(column, low, high):
-                return op.leaf(self._at_most((column, None), high), self._below((column, None), low))
+                return (
+                    op.leaf(self._at_most((column, None), high), self._below((column, None), low)) | op.ORNATE
+                )
             case Comparison(column, "!=", level):
                 return op.leaf(self._present(column), self._mask(Comparison(column, "=", level)))
             case Operation(verb, arguments):
                 return op.operation(verb, len(arguments))
             case float() | int():
                 return op.amount(node)
-        return op.leaf(self._mask(node), size=min(size(node), op.SIZE_MASK))
+        ornate = op.ORNATE * isinstance(node, OneOf | Near)
+        return op.leaf(self._mask(node), size=min(size(node), op.SIZE_MASK)) | ornate
 
     def program(self, condition: Condition) -> list[int]:
         """The instructions of a condition that speaks of bags, or on a plain table, of rows."""

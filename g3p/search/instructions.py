@@ -1,6 +1,7 @@
 """The kernel's instruction set. A program is a rule's nodes in prefix order, one 64-bit integer each.
 
-From the lowest bit: the opcode, the node's size, and two arguments.
+From the lowest bit: the opcode, the node's size, whether it is ornate, and two arguments. Ornate nodes are
+those that say more than a plain threshold or SOME; of two equally good rules, that with fewer is kept.
 """
 
 from g3p.grammar.productions import Verb
@@ -18,7 +19,8 @@ _OPCODES: dict[Verb, int] = {
 }
 
 OPCODE_MASK = 15
-SIZE_SHIFT, SIZE_MASK = 4, 1023
+SIZE_SHIFT, SIZE_MASK = 4, 511
+ORNATE = 1 << 13
 FIRST_SHIFT, SECOND_SHIFT, ARGUMENT_MASK = 14, 38, 2**24 - 1
 AMOUNT_UNIT = 10_000  # amounts are exact to four decimals
 
@@ -31,8 +33,8 @@ def leaf(within: int, without: int = NOTHING, size: int = 1) -> int:
 
 
 def amount(value: float) -> int:
-    return AMOUNT | round(value * AMOUNT_UNIT) << FIRST_SHIFT
+    return AMOUNT | ORNATE | round(value * AMOUNT_UNIT) << FIRST_SHIFT
 
 
 def operation(verb: Verb, arity: int) -> int:
-    return _OPCODES[verb] | arity << FIRST_SHIFT
+    return _OPCODES[verb] | ORNATE * (verb in ("every", "no")) | arity << FIRST_SHIFT

@@ -28,9 +28,9 @@ def _popcount(typing_context: Any, word: Any) -> Any:
 
 
 @kernel()
-def measure(codes: Ints, bounds: Ints) -> tuple[Ints, Ints]:
-    """Each program's height, as DEAP counts it, and its size."""
-    heights, sizes = np.zeros(len(bounds) - 1, np.int64), np.zeros(len(bounds) - 1, np.int64)
+def measure(codes: Ints, bounds: Ints) -> Ints:
+    """Three rows: each program's height as DEAP counts it, its size, and its number of ornate nodes."""
+    measures = np.zeros((3, len(bounds) - 1), np.int64)
     stack = np.empty(len(codes), np.int64)
     for program in range(len(bounds) - 1):
         top = 0
@@ -42,9 +42,10 @@ def measure(codes: Ints, bounds: Ints) -> tuple[Ints, Ints]:
                     height = max(height, stack[top] + 1)
             stack[top] = height
             top += 1
-            sizes[program] += code >> op.SIZE_SHIFT & op.SIZE_MASK
-        heights[program] = stack[0]
-    return heights, sizes
+            measures[1, program] += code >> op.SIZE_SHIFT & op.SIZE_MASK
+            measures[2, program] += code & op.ORNATE > 0
+        measures[0, program] = stack[0]
+    return measures
 
 
 @kernel()

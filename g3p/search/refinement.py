@@ -63,7 +63,7 @@ def _turning_points(space: Space, whole: Condition, path: Path, bound: Bound) ->
 
 
 def _decides(condition: Condition, path: Path, truth: Callable[[Condition], Mask], count: int) -> Mask:
-    """Where the part at `path` alone settles the condition: all that it is ANDed with holds, and nothing ORed."""
+    """Where the part at `path` settles the condition: all that is ANDed with it holds, and nothing ORed."""
     siblings: dict[type, list[Condition]] = {And: [], Or: []}
     for place in path:
         parts = parts_of(condition)

@@ -17,7 +17,8 @@ from g3p.search import instructions as op
 from g3p.search.index import Index
 from g3p.search.kernel import Floats, Ints, count_fired, measure, weigh_fired
 
-SENSITIVITY, SPECIFICITY, BREVITY = range(3)  # the columns of a table of points; brevity is minus the size
+# The columns of a table of points. Brevity is minus the size, and plainness minus the ornate nodes.
+SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
 
 
@@ -27,6 +28,7 @@ class Programs:
     spans: Ints  # programs × (start, end)
     heights: Ints
     sizes: Ints
+    ornaments: Ints
 
     @classmethod
     def of_trees(cls, trees: Sequence[Tree]) -> Self:
@@ -44,7 +46,8 @@ class Programs:
         return cls(flat, np.column_stack([bounds[:-1], bounds[1:]]), *measure(flat, bounds))
 
     def __getitem__(self, chosen: NDArray[Any]) -> Self:
-        return type(self)(self.codes, self.spans[chosen], self.heights[chosen], self.sizes[chosen])
+        measures = self.heights[chosen], self.sizes[chosen], self.ornaments[chosen]
+        return type(self)(self.codes, self.spans[chosen], *measures)
 
 
 class Scorer:
@@ -61,9 +64,9 @@ class Scorer:
         self._totals = self._fired(Programs.of_codes([[op.leaf(op.ALL_VERDICTS)]]))[0]
 
     def points(self, programs: Programs) -> Floats:
-        """Programs × (sensitivity, specificity, brevity), with the bags weighted."""
+        """Programs × (sensitivity, specificity, brevity, plainness), with the bags weighted."""
         rates = self._fired(programs) / self._totals
-        return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.sizes])
+        return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.sizes, -programs.ornaments])
 
     def points_of(self, conditions: Sequence[Condition]) -> Floats:
         return self.points(self.compile(conditions))

@@ -80,7 +80,7 @@ class Mutation:
         return tree.grafted(place, tree.end_of(place), self._grower.subtree(node.ret))
 
     def _other_terminal(self, leaf: Leaf) -> Node:
-        """A leaf stands for the paper's attribute and value together, so half the time only its value moves."""
+        """A leaf is the paper's attribute and value in one, so half the time only its value moves."""
         if self._rng.random() < 0.5:
             return Leaf(leaf.maker, leaf.maker.menu.nudge(leaf.value, self._rng))
         maker = self._makers[leaf.ret].draw(self._rng)

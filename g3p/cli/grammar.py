@@ -1,0 +1,28 @@
+"""`g3p grammar`: check a grammar and show what it makes."""
+
+import click
+
+from g3p.cli.data_options import Reading, data_options, load_training
+
+
+@click.command("grammar")
+@click.argument("grammar", metavar="G")
+@click.argument("data", required=False)
+@click.option("--samples", type=click.IntRange(0, 10_000), default=10, help="How many rules to print.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="The seed of the samples.")
+@data_options
+def command(grammar: str, data: str | None, samples: int, seed: int, reading: Reading) -> None:
+    """Check the grammar G, a path or a shipped name, and print sample rules.
+
+    With DATA the grammar is checked against its columns too. Without, the samples speak of made-up ones.
+    """
+    from g3p.grammar.loading import load_grammar
+    from g3p.learners.sampling import sample_rules
+
+    loaded = load_grammar(grammar)
+    dataset = None if data is None else load_training(data, reading)
+    rules = sample_rules(loaded, None if dataset is None else (dataset.bags, dataset.y), samples, seed)
+    where = "made-up columns" if dataset is None else dataset.name
+    click.echo(f"{grammar} is a sound grammar. Random rules on {where}:", err=True)
+    for rule in rules:
+        click.echo(str(rule))

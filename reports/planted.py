@@ -1,0 +1,63 @@
+"""Generated data sets whose labels follow a known rule."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import pyarrow.parquet
+
+BAG_SIZE = 20
+_CHUNK_ROWS = 500_000
+
+DENSE_COLUMNS = {"f7", "f23", "f41"}
+SPARSE_COLUMNS = {"w1234", "w4321"}
+LEVELS_COLUMNS = {"x", "code"}
+
+
+def dense(rows: int, seed: int = 0) -> pd.DataFrame:
+    """Fifty normal columns. A bag is positive if some row has f7 > 0.8 AND f23 <= -0.5 AND f41 > 0.1."""
+    cells = np.random.default_rng(seed).standard_normal((50, rows)).round(4)
+    frame = pd.DataFrame({f"f{number}": column for number, column in enumerate(cells, 1)}, copy=False)
+    fires = (frame["f7"] > 0.8) & (frame["f23"] <= -0.5) & (frame["f41"] > 0.1)
+    return _labelled(frame, fires, BAG_SIZE, first_bag=seed * rows)
+
+
+def write_dense(path: Path, rows: int) -> None:
+    tables = map(pyarrow.Table.from_pandas, _dense_chunks(rows))
+    first = next(tables)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+def sparse(rows: int = 2000, columns: int = 6000) -> pd.DataFrame:
+    """One cell in fifty is set. A bag of ten is positive if some row has w1234 > 0 OR w4321 > 0."""
+    random = np.random.default_rng(0)
+    cells = np.where(random.random((rows, columns)) < 0.02, random.random((rows, columns)).round(3), 0)
+    frame = pd.DataFrame(cells, columns=[f"w{number}" for number in range(1, columns + 1)])
+    return _labelled(frame, (frame["w1234"] > 0) | (frame["w4321"] > 0), 10)
+
+
+def many_levels(rows: int = 500_000, levels: int = 50_000) -> pd.DataFrame:
+    """A bag is positive if some row has code = c0 AND x > 0. That level is in one row of twenty."""
+    random = np.random.default_rng(0)
+    codes = np.where(random.random(rows) < 0.05, 0, random.integers(0, levels, rows))
+    frame = pd.DataFrame(
+        {"x": random.standard_normal(rows).round(4), "code": np.char.add("c", codes.astype(str))}
+    )
+    return _labelled(frame, (codes == 0) & (frame["x"] > 0), BAG_SIZE)
+
+
+def _dense_chunks(rows: int) -> Iterator[pd.DataFrame]:
+    size = min(rows, _CHUNK_ROWS)
+    return (dense(size, seed) for seed in range(rows // size))
+
+
+def _labelled(frame: pd.DataFrame, fires: Any, bag_size: int, first_bag: int = 0) -> pd.DataFrame:
+    bag = first_bag + np.arange(len(frame)) // bag_size
+    label = np.repeat(np.asarray(fires).reshape(-1, bag_size).any(axis=1), bag_size).astype(int)
+    return pd.concat([pd.DataFrame({"bag": bag}), frame, pd.DataFrame({"label": label})], axis=1)

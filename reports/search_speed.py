@@ -1,0 +1,110 @@
+"""How fast the search and its kernel are, each beside a plain baseline in the same run."""
+
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from random import Random
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+import g3p
+from g3p.grammar.loading import load_grammar
+from g3p.rules.tree import And
+from g3p.search.growth import Grower
+from g3p.search.scoring import Programs, Scorer
+from g3p.search.space import Space
+from reports import planted
+from reports.baselines.plain_deap import seconds_per_generation
+from reports.studies import argument_parser, examples, machine, table, write_report
+
+BASELINE_GENERATIONS, FITS = 10, 7
+ROWS, RULES, PLAIN_RULES = 1_000_000, 1000, 200
+
+
+def main() -> None:
+    folder = argument_parser(__doc__).parse_args().data
+    fits = [_against_plain_deap(folder, name) for name in ("musk1", "musk2")]
+    write_report(
+        "search_speed.md",
+        [
+            "# Search speed",
+            f"Made by `python -m reports.search_speed --data FOLDER` on {machine()}.",
+            "## A whole fit",
+            "`RuleClassifier().fit` at the paper's settings, warm and on one thread, from the bags to the "
+            f"finished front: the median CPU time of {FITS} seeds. The baseline, `baselines/plain_deap.py`, "
+            f"is timed over its first {BASELINE_GENERATIONS} generations and scaled to 100. "
+            "The target is 150.",
+            table(["data", "plain DEAP, s", "g3p, s", "ratio"], fits),
+            "## Rule evaluation",
+            f"A first population of {RULES} rules of `mi.lark`, on {ROWS:,} generated rows × 50 columns "
+            f"in bags of {planted.BAG_SIZE}, with the index already built. The baseline evaluates "
+            f"{PLAIN_RULES} of them with numpy masks and `reduceat`, and must give the same counts. "
+            "Medians of elapsed time. The targets are 50 times numpy on one thread, and 1.6 times that on two.",
+            table(["evaluator", "µs per rule", "ratio to the line above"], _against_numpy()),
+        ],
+    )
+
+
+def _against_plain_deap(folder: Path, name: str) -> list[str]:
+    bags, y = examples(folder, name)
+    g3p.RuleClassifier(generations=2).fit(bags, y)
+    fits = [partial(g3p.RuleClassifier(random_state=seed).fit, bags, y) for seed in range(FITS)]
+    ours = median(_seconds(fit, time.process_time) for fit in fits)
+    with warnings.catch_warnings(action="ignore"):  # DEAP objects to its classes being made twice
+        theirs = 100 * sum(
+            seconds_per_generation(folder / "bags" / f"{name}.csv", BASELINE_GENERATIONS).values()
+        )
+    return [name, f"{theirs:.0f}", f"{ours:.2f}", f"{theirs / ours:.0f}"]
+
+
+def _against_numpy() -> list[list[str]]:
+    bags, y = g3p.read(planted.dense(ROWS))
+    space = Space(load_grammar("mi"), bags, y == 1)
+    trees = Grower(space.language, Random(0), 15, 100).ramped_half_and_half(RULES)
+    conditions = [tree.condition() for tree in trees[:PLAIN_RULES]]
+    columns, starts = {column.name: bags.values(column.name) for column in bags.columns}, bags.offsets[:-1]
+
+    def plain() -> list[int]:
+        fired = (np.logical_or.reduceat(_mask(each.condition, columns), starts) for each in conditions)  # type: ignore[union-attr]
+        return [np.count_nonzero(each & space.target) for each in fired]  # type: ignore[misc]
+
+    assert plain() == [counts.tp for counts in space.scorer.counts(conditions)]
+    costs = {"numpy": median(_seconds(plain) for _ in range(3)) / PLAIN_RULES}
+    for label, threads in (("bitsets, one thread", 1), ("bitsets, two threads", 2)):
+        scorer = Scorer(space.index, space.target, None, threads)
+        costs[label] = median(_seconds(partial(_score, scorer, trees)) for _ in range(31)) / RULES
+    values = list(costs.values())
+    ratios = ["", *(f"{slower / faster:.2f}" for slower, faster in pairwise(values))]
+    return [
+        [label, f"{1e6 * cost:.1f}", ratio]
+        for (label, cost), ratio in zip(costs.items(), ratios, strict=True)
+    ]
+
+
+def _score(scorer: Scorer, trees: list[Any]) -> None:
+    scorer.points(Programs.of_trees(trees))
+
+
+def _mask(condition: Any, columns: dict[str, Any]) -> Any:
+    if not hasattr(condition, "operands"):
+        cells = columns[condition.column]
+        return cells > condition.value if condition.operator == ">" else cells <= condition.value
+    mask, *others = (_mask(operand, columns) for operand in condition.operands)
+    for other in others:
+        (np.logical_and if isinstance(condition, And) else np.logical_or)(mask, other, out=mask)
+    return mask
+
+
+def _seconds(work: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> float:
+    started = clock()
+    work()
+    return clock() - started
+
+
+if __name__ == "__main__":
+    main()

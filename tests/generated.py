@@ -1,0 +1,60 @@
+"""Seeded data and grammars for the tests of the search."""
+
+import numpy as np
+import pandas as pd
+
+import g3p
+from g3p.data.bags import Bags, Column, Store
+from g3p.grammar.loading import compile_grammar, load_grammar
+from g3p.grammar.source import Source
+from g3p.rules.evaluate import holds
+from g3p.rules.tree import Near, NominalTerm, NumericTerm
+from g3p.search.space import Space
+
+CONCEPT = Near((NumericTerm("a", 0.5, 0.3), NumericTerm("b", 0.4, 0.5), NominalTerm("colour", "red", 0.4)))
+
+
+def mixed_bags(seed, sizes=None, tabular=False):
+    """Two uniform columns, one of whole numbers with gaps, and one of levels with gaps."""
+    random = np.random.default_rng(seed)
+    sizes = random.integers(1, 9, 120) if sizes is None else np.asarray(sizes)
+    rows = sizes.sum()
+    cells = {
+        "a": random.random(rows),
+        "b": random.random(rows),
+        "n": np.where(random.random(rows) < 0.15, np.nan, random.integers(0, 6, rows)),
+        "colour": random.integers(-1, 4, rows).astype(np.int32),
+    }
+    columns = (Column("a"), Column("b"), Column("n"), Column("colour", ("red", "green", "blue", "grey")))
+    offsets = np.concatenate([[0], np.cumsum(sizes)])
+    return Bags(Store(columns, cells, offsets, np.arange(len(sizes)), tabular=tabular))
+
+
+def planted(text, seed=0, noise=0.0, **shape):
+    """Bags, and labels that follow a rule but for a share of flips."""
+    bags = mixed_bags(seed, **shape)
+    flipped = np.random.default_rng(seed + 1).random(len(bags)) < noise
+    return bags, (holds(g3p.parse_rule(text).condition, bags) ^ flipped).astype(int)
+
+
+def noisy(seed=0):
+    return planted("SOME row HAS a > 0.6 AND b <= 0.4", seed, noise=0.15)
+
+
+def table(**columns):
+    return g3p.read(pd.DataFrame(columns), bag="none")
+
+
+def grammar_of(text):
+    return compile_grammar(Source("my.lark", text))
+
+
+def space_of(grammar, bags=None, weights=None, threads=1):
+    """`grammar` is a shipped name or a text. Every other bag is positive."""
+    bags = mixed_bags(0) if bags is None else bags
+    loaded = grammar_of(grammar) if ":" in grammar else load_grammar(grammar)
+    return Space(loaded, bags, np.arange(len(bags)) % 2 == 0, weights, lambda: [CONCEPT], threads)
+
+
+def quick(grammar="mi", **settings):
+    return g3p.RuleClassifier(grammar, **{"population": 150, "generations": 15, "random_state": 0} | settings)

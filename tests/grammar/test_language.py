@@ -1,0 +1,113 @@
+from random import Random
+
+import pytest
+from click.testing import CliRunner
+from deap import gp
+
+import g3p
+from g3p.cli.main import main
+from g3p.grammar.source import shipped
+from g3p.rules.printing import condition_text
+from g3p.rules.tree import leaves, size, speaks_of_bags
+from g3p.search.growth import Grower
+from tests.generated import mixed_bags, space_of
+
+TEST = '\ntest: NUMERIC ("<=" | ">") NUMBER'
+
+
+def samples(grammar, bags=None):
+    grower = Grower(space_of(grammar, bags).language, Random(0), 15, 100)
+    return [tree.condition() for tree in grower.ramped_half_and_half(200)]
+
+
+def test_a_grammar_is_a_typed_primitive_set():
+    pset = space_of("mi").language.pset
+    assert isinstance(pset, gp.PrimitiveSetTyped)
+    (some,) = pset.primitives[pset.ret]
+    assert [each.verb for each in pset.primitives[some.args[0]]] == ["same", "and", "or"]
+
+
+def test_deleting_the_or_line_leaves_no_or():
+    lines = shipped()["mi"].read_text().splitlines()
+    assert any(" OR " in condition_text(each) for each in samples("mi"))
+    edited = "\n".join(line for line in lines if '"OR"' not in line)
+    assert not any(" OR " in condition_text(each) for each in samples(edited))
+
+
+@pytest.mark.parametrize("columns", ['("a" | "n")', "/[an]/", "chosen", "CHOSEN"])
+def test_a_symbol_can_be_kept_to_some_columns(columns):
+    named = f'\n{columns}: "a" | "n"' if columns.isalpha() else ""
+    found = samples(f'start: "SOME" {columns} ">" NUMBER{named}')
+    assert {leaf.column for each in found for leaf in leaves(each)} == {"a", "n"}
+
+
+def test_part_of_a_rule_can_be_fixed():
+    found = samples(
+        'start: "SOME" "colour" "=" "red" "AND" "a" "BETWEEN" "0.25" "AND" "0.5" "AND" test' + TEST
+    )
+    assert all(
+        condition_text(each).startswith("SOME row HAS colour = red AND a BETWEEN 0.25 AND 0.5 AND")
+        for each in found
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "sizes"),
+    [
+        ('test ("AND" test)?', {1, 2}),
+        ('test ["AND" test]', {1, 2}),
+        ('test ("OR" test)~2..3', {3, 4}),
+        ('(test "AND")+ test', set(range(2, 16))),
+        ('test (("AND" | "OR") test)*', set(range(1, 16))),
+    ],
+)
+def test_optional_and_repeated_parts_give_their_sizes(shape, sizes):
+    found = set(map(size, samples(f"start: {shape}{TEST}")))
+    assert found <= sizes
+    assert len(found) >= min(len(sizes), 10)
+
+
+def test_a_quantifier_reaches_to_the_next_clause():
+    (found, *_) = samples('start: "SOME" "a" ">" "1" "AND" "b" ">" "2" "OR" "AT LEAST" "3" "n" "IS MISSING"')
+    assert condition_text(found) == "(SOME row HAS a > 1 AND b > 2) OR (AT LEAST 3 rows HAVE n IS MISSING)"
+
+
+def test_on_a_plain_table_no_rule_has_a_quantifier():
+    assert not any(map(speaks_of_bags, samples("rich", mixed_bags(0, [1] * 50, tabular=True))))
+
+
+@pytest.mark.parametrize("grammar", ["mi", "conjunctive", "dnf", "rich"])
+def test_whatever_is_grown_can_be_derived_again(grammar):
+    deriver = space_of(grammar).deriver
+    assert all(deriver.derive(each).condition() == each for each in samples(grammar)[:60])
+
+
+@pytest.mark.parametrize(
+    ("text", "allowed"),
+    [
+        ("a > 1 AND b > 1", {"mi", "conjunctive", "dnf"}),
+        ("(a > 1 OR b > 1) AND n > 1", {"mi"}),
+        ("(a > 1 AND b > 1) OR (n > 1 AND a <= 0)", {"dnf"}),
+        ("a BETWEEN 1 AND 2", set()),
+    ],
+)
+def test_each_grammar_derives_just_its_own_rules(text, allowed):
+    condition = g3p.parse_rule(f"SOME row HAS {text}").condition
+    assert {
+        name for name in ("mi", "conjunctive", "dnf") if space_of(name).deriver.derive(condition)
+    } == allowed
+
+
+def test_the_command_prints_samples_that_parse(tmp_path):
+    (tmp_path / "my.lark").write_text('start: "SOME" /f\\d+/ ">" NUMBER "AND" "element" "=" "c"')
+    for grammar in ("rich", str(tmp_path / "my.lark")):
+        result = CliRunner().invoke(main, ["grammar", grammar, "--samples", "30"])
+        assert len([g3p.parse_rule(line) for line in result.stdout.splitlines()]) == 30
+
+
+def test_the_command_checks_against_data(tmp_path):
+    (tmp_path / "my.lark").write_text('start: "dose" ">" NUMBER')
+    (tmp_path / "data.csv").write_text("doses,label\n1,0\n2,1\n3,0\n")
+    result = CliRunner().invoke(main, ["grammar", str(tmp_path / "my.lark"), str(tmp_path / "data.csv")])
+    assert result.exit_code == 1
+    assert "line 1: the data has no attribute 'dose'" in result.stderr

@@ -1,0 +1,83 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import g3p
+from tests.generated import noisy, quick
+
+RELEASED = Path(__file__).with_name("checkpoint_v1")
+
+
+def resumed(folder, model, data=None):
+    return model.fit(*(data or noisy()), checkpoint=g3p.Checkpoint(folder, resume=True))
+
+
+@pytest.mark.parametrize("grammar", ["mi", "rich"])
+def test_a_search_that_died_resumes_to_the_unbroken_result(tmp_path, grammar):
+    def die(done, planned):
+        if done == 8:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        quick(grammar).fit(*noisy(), progress=die, checkpoint=g3p.Checkpoint(tmp_path, every=3))
+    steps = []
+    model = quick(grammar).fit(
+        *noisy(),
+        progress=lambda done, planned: steps.append(done),
+        checkpoint=g3p.Checkpoint(tmp_path, resume=True),
+    )
+    assert steps[0] == 7
+    assert model.model_ == quick(grammar).fit(*noisy()).model_
+
+
+def test_more_generations_extend_a_finished_search_and_fewer_are_refused(tmp_path):
+    resumed(tmp_path, quick(generations=5, restarts=2))
+    assert resumed(tmp_path, quick(restarts=2)).model_ == quick(restarts=2).fit(*noisy()).model_
+    with pytest.raises(g3p.ModelError, match="at generation 15, past the 5"):
+        resumed(tmp_path, quick(generations=5))
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "changed"),
+    [
+        (quick("dnf"), None, "grammar"),
+        (quick(), noisy(1), "data"),
+        (quick(population=50), None, "population"),
+    ],
+)
+def test_a_changed_run_is_refused(tmp_path, model, data, changed):
+    resumed(tmp_path, quick(generations=1))
+    with pytest.raises(g3p.ModelError, match=f"made with other {changed}"):
+        resumed(tmp_path, model, data)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda text: text[:500], "damaged"),
+        (lambda text: "[]", "damaged"),
+        (lambda text: text.replace('"<="', '">"', 1), "damaged"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "needs a later g3p"),
+    ],
+)
+def test_a_damaged_or_later_checkpoint_is_refused(tmp_path, damage, message):
+    resumed(tmp_path, quick(generations=1))
+    (path,) = tmp_path.iterdir()
+    path.write_text(damage(path.read_text()))
+    with pytest.raises(g3p.ModelError, match=message):
+        resumed(tmp_path, quick())
+
+
+def test_a_checkpoint_of_format_1_opens_whole(tmp_path):
+    folder = shutil.copytree(RELEASED, tmp_path / "checkpoint")
+    stored = json.loads((folder / "search-0-0.json").read_text())["state"]
+    settings = {"grammar": folder / "grammar.lark", "population": 30, "archive": 5}
+    data = g3p.read(folder / "bags.csv")
+    assert (
+        list(resumed(folder, quick(**settings, generations=3), data).model_.hypervolume)
+        == stored["hypervolume"]
+    )
+    assert json.loads((folder / "search-0-0.json").read_text())["state"] == stored
+    assert len(resumed(folder, quick(**settings, generations=5), data).model_.hypervolume) == 6

@@ -1,0 +1,104 @@
+from random import Random
+
+import numpy as np
+import pytest
+
+import g3p
+from g3p.grammar.loading import load_grammar
+from g3p.rules.evaluate import holds, matches
+from g3p.rules.printing import condition_text
+from g3p.rules.tree import Summary, leaves
+from g3p.search.growth import Grower
+from g3p.search.refinement import refine
+from g3p.search.simplification import simplify
+from g3p.search.space import Space
+from g3p.search.thresholds import round_thresholds
+from tests.generated import grammar_of, mixed_bags, planted, space_of, table
+from tests.search.test_kernel import ANY_OPERATOR
+
+
+def condition(text):
+    return g3p.parse_rule(text).condition
+
+
+def random_conditions(space):
+    return [tree.condition() for tree in Grower(space.language, Random(1), 12, 6).ramped_half_and_half(80)]
+
+
+def planted_space(text, grammar, **shape):
+    bags, y = planted(text, **shape)
+    return Space(grammar, bags, y == 1)
+
+
+@pytest.mark.parametrize(
+    "padded",
+    [
+        "a > 0.8 AND a > 0.5",
+        "a > 0.8 OR a > 0.9",
+        "a > 0.8 OR (b > 0.5 AND b <= 0.2)",
+        "a > 0.8 AND (b > 0.5 OR b <= 0.7)",
+    ],
+)
+def test_redundant_and_contradictory_comparisons_go(padded):
+    space = planted_space("a > 0.8", load_grammar("mi"))
+    assert simplify(space, [condition(f"SOME row HAS {padded}")]) == [condition("SOME row HAS a > 0.8")]
+
+
+def test_simplifying_never_leaves_the_grammar():
+    space = planted_space("a > 0.8", grammar_of('start: "SOME" "b" ">" "-1" ("AND" NUMERIC ">" NUMBER)+'))
+    (simplest,) = simplify(space, [condition("SOME row HAS b > -1 AND a > 0.1 AND a > 0.8")])
+    assert condition_text(simplest) == "SOME row HAS b > -1 AND a > 0.8"
+
+
+@pytest.mark.parametrize("grammar", ["rich", ANY_OPERATOR], ids=["rich", "any operator"])
+def test_neither_simplifying_nor_refining_lowers_a_rate(grammar):
+    space = space_of(grammar)
+    conditions = random_conditions(space)
+    before = space.scorer.points_of(conditions)
+    for changed in (
+        simplify(space, conditions),
+        [refine(space, each, space.language.fixed) for each in conditions],
+    ):
+        after = space.scorer.points_of(changed)
+        assert (after >= before).all()
+        assert (after > before).any(axis=1).sum() > 10
+        assert all(map(space.deriver.derive, changed))
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "SOME row HAS a > {} AND b <= 0.5",
+        "NO row HAS a >= {}",
+        "AT LEAST 2 rows HAVE a < {}",
+        "MEAN OF a > {}",
+        "EVERY row HAS a BETWEEN 0.05 AND {}",
+    ],
+)
+@pytest.mark.parametrize("start", [0.5, 0.8])
+def test_refining_finds_a_threshold_between_the_cuts(shape, start):
+    space = planted_space(shape.format(0.6543), load_grammar("mi"), sizes=[4] * 2000)
+    refined = refine(space, refine(space, condition(shape.format(start)), ()), ())
+    assert np.array_equal(holds(refined, space.bags), space.target)
+
+
+@pytest.mark.parametrize("grammar", ["rich", ANY_OPERATOR], ids=["rich", "any operator"])
+def test_rounding_splits_the_training_values_the_same_way(grammar):
+    space = space_of(grammar, mixed_bags(3))
+    conditions = random_conditions(space)
+    for raw, rounded in zip(
+        conditions, round_thresholds(space.values, conditions, space.language.fixed), strict=True
+    ):
+        for old, new in zip(leaves(raw), leaves(rounded), strict=True):
+            truth = holds if isinstance(old, Summary) else matches
+            assert np.array_equal(truth(old, space.bags), truth(new, space.bags))
+            assert len(repr(getattr(new, "value", ""))) < 12
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "printed"), [(1.00001, 1.00002, "1.000015"), (8.7, 11.9, "10"), (-3, 4, "0")]
+)
+def test_a_threshold_is_a_short_decimal_in_the_gap(low, high, printed):
+    space = space_of("mi", table(x=[low, high], label=[0, 1])[0])
+    (rounded,) = round_thresholds(space.values, [condition(f"x <= {low}")], ())
+    assert condition_text(rounded) == f"x <= {printed}"

@@ -1,0 +1,97 @@
+from random import Random
+
+import numpy as np
+import pytest
+
+import g3p
+from g3p.rules.binding import bind_rule
+from g3p.rules.counts import Counts
+from g3p.rules.evaluate import holds
+from g3p.rules.tree import size
+from g3p.search import layout, scoring, values
+from g3p.search.cuts import extremes
+from g3p.search.growth import Grower
+from g3p.search.scoring import Programs
+from tests.generated import mixed_bags, space_of
+
+SHAPES = {
+    "small bags": {},
+    "bags across words": {"sizes": [63, 64, 65, 1, 127, 128, 129, 62, 300, 2] * 3},
+    "plain table": {"sizes": [1] * 200, "tabular": True},
+}
+ANY_OPERATOR = """
+start: clause | clause "AND" start "OR" clause
+clause: ("SOME" | "NO" | "EVERY" | "AT LEAST" "33.3" "%") rows | "MEAN" NUMERIC order NUMBER
+rows: test | rows "AND" rows | test "OR" test "OR" rows
+test: NUMERIC order NUMBER | "n" ("=" | "!=" | "<" | ">=") "3"
+order: "<" | ">=" | "<=" | ">"
+"""
+
+
+def random_trees(space, count=150):
+    return Grower(space.language, Random(0), 12, 100).ramped_half_and_half(count)
+
+
+@pytest.fixture(autouse=True)
+def many_blocks(monkeypatch):
+    monkeypatch.setattr(layout, "BLOCK_BITS", 150)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("grammar", ["mi", "rich", ANY_OPERATOR], ids=["mi", "rich", "any operator"])
+def test_the_kernel_equals_plain_evaluation(grammar, shape):
+    bags = mixed_bags(1, **SHAPES[shape])[::-1][3:]  # a view, as a fold is
+    weights = np.random.default_rng(0).random(len(bags)) + 0.1
+    space = space_of(grammar, bags, weights)
+    trees, target = random_trees(space), space.target
+    conditions = [tree.condition() for tree in trees]
+    fired = np.array([holds(condition, bags) for condition in conditions])
+    assert 0.1 < fired.mean() < 0.9
+    assert space.scorer.counts(conditions) == [Counts.of(each, target) for each in fired]
+    programs = Programs.of_trees(trees)
+    rates = [
+        np.average(fired[:, side] == side[side & target].any(), 1, weights[side])
+        for side in (target, ~target)
+    ]
+    np.testing.assert_allclose(space.scorer.points(programs)[:, :2].T, rates, atol=1e-12)
+    assert programs.heights.tolist() == [tree.height for tree in trees]
+    assert programs.sizes.tolist() == list(map(size, conditions))
+
+
+def test_printed_rules_parse_back_to_the_same_counts():
+    space = space_of("rich")
+    conditions = [tree.condition() for tree in random_trees(space)]
+    reparsed = [
+        bind_rule(g3p.parse_rule(str(g3p.Rule(each))), space.bags.columns).condition for each in conditions
+    ]
+    assert space.scorer.counts(reparsed) == space.scorer.counts(conditions)
+
+
+def test_threads_change_no_sum(monkeypatch):
+    monkeypatch.setattr(scoring, "_WORDS_WORTH_A_THREAD", 0)
+    spaces = [space_of("rich", weights=np.linspace(0.1, 2, 120), threads=threads) for threads in (1, 3)]
+    one, three = (space.scorer.points(Programs.of_trees(random_trees(space))) for space in spaces)
+    assert np.array_equal(one, three)
+
+
+def test_extremes_and_separation_equal_their_plain_twins():
+    bags = mixed_bags(2)
+    frames = [frame["n"] for frame in bags]
+    lows, highs = extremes(*bags.stored("n"), bags.sizes)
+    np.testing.assert_array_equal(
+        [lows, highs], [[each.min() for each in frames], [each.max() for each in frames]]
+    )
+    target = np.arange(len(bags)) % 3 == 0
+    gap = np.nanmean(highs[target]) - np.nanmean(highs[~target])
+    variance = (np.nanvar(highs[target]) + np.nanvar(highs[~target])) / 2 + gap**2 / 4
+    assert values.separation(highs, target) == pytest.approx(abs(gap) / variance**0.5)
+
+
+def test_the_index_keeps_to_its_budget_and_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(values, "INDEX_BYTES", 8000)
+    monkeypatch.setattr(layout, "BLOCK_BITS", 2**15)
+    with caplog.at_level("INFO", "g3p"):
+        space = space_of("mi")
+    random_trees(space, 500)
+    assert "cuts per column instead of 48" in caplog.text
+    assert 4000 < space.index.bits.nbytes < 8000 * 1.2
