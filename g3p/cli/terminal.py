@@ -121,8 +121,12 @@ def _fitted(line: str, rule_start: int, wrap: bool) -> str:
     width = shutil.get_terminal_size().columns
     if not wrap:
         return line if len(line) <= width else line[: width - 3] + "..."
-    indent = " " * (rule_start if rule_start < width // 2 else 6)
-    return textwrap.fill(line, width, subsequent_indent=indent, break_on_hyphens=False)
+    figures, beside = line[:rule_start], rule_start < width // 2
+    indent = " " * (rule_start if beside else 7)
+    rule = textwrap.fill(
+        line[rule_start:], width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
+    )
+    return figures + rule.lstrip() if beside else f"{figures.rstrip()}\n{rule}"
 
 
 def _heading(text: str) -> None:

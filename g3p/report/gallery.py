@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from g3p.report import front_plots, score_plots
-from g3p.report.scoring import Evidence, Scored
+from g3p.report.scoring import Evidence
 from g3p.report.spread_plots import draw_spreads, spreads_height
 from g3p.report.spreads import Sample, Spread, drawable, leaf_spread, quantified_leaves, term_spread
 from g3p.report.style import LITERAL, SIZE, clipped
@@ -77,7 +77,7 @@ def pareto_figure(model: Model) -> Figure:
 
 def confusion_panels(evidence: Evidence) -> list[Panel]:
     model, estimate = evidence.model, evidence.model.origin.held_out
-    cases = [(each.name.split()[0], each.name, each.confusion) for each in evidence.scored]
+    cases = [(each.kind, each.name, each.confusion) for each in evidence.scored]
     if estimate:
         cases.insert(
             bool(evidence.test), ("held-out", f"held-out {unit(model)}s", np.array(estimate.confusion))
@@ -135,13 +135,17 @@ def _search_groups(evidence: Evidence, member: RuleModel) -> list[Group]:
 
 def _scores_group(evidence: Evidence, member: Model) -> Group:
     panels = []
-    if mixed := [each for each in evidence.scored if len(np.unique(each.data.target(member))) == 2]:
-        curves = partial(_curves, mixed, member)
+    place, note = evidence.model.classes.index(member.classes[1]), ""
+    if mixed := [each for each in evidence.forecasts if 0 < np.mean(each.actual == place) < 1]:
+        if mixed[0].kind == "training":
+            note = "These curves are from the training data, and flatter the model. --test gives fair ones."
         roc = "Every cutoff of the probability. An area (AUC) of 0.5 is chance, and 1 is perfect."
         calibration = "On the diagonal, a probability means what it says. A larger marker holds more cases."
         panels += [
-            Panel("roc", "ROC curve", roc, partial(curves, score_plots.draw_roc)),
-            Panel("calibration", "Calibration", calibration, partial(curves, score_plots.draw_calibration)),
+            Panel("roc", "ROC curve", roc, partial(score_plots.draw_roc, mixed, place)),
+            Panel(
+                "calibration", "Calibration", calibration, partial(score_plots.draw_calibration, mixed, place)
+            ),
         ]
     if isinstance(member, ConceptModel) and member.boosting and member.boosting.accuracy:
         caption = "Round 0 knows only the classes' shares."
@@ -152,7 +156,7 @@ def _scores_group(evidence: Evidence, member: Model) -> Group:
         )
     if len(rules_of(member)) > 1:
         panels.append(_columns_panel(member, "How many of the listed rules test each column."))
-    return Group("Scores", panels)
+    return Group("Scores", panels, note)
 
 
 def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
@@ -191,7 +195,8 @@ def _detailed(member: Model, budget: int) -> Iterator[tuple[str, Near]]:
     )
     for place, near in islice(nears, 3):
         if budget > 0:
-            which = "The concept" if len(rules) == 1 else f"The concept of no. {place + 1}"
+            numbered = "Concept" if isinstance(member, ConceptModel) else "The concept in rule"
+            which = "The concept" if len(rules) == 1 else f"{numbered} {place + 1}"
             yield f"{which} against the spread of the data", near
         budget -= len(near.terms)
 
@@ -221,8 +226,3 @@ def _columns_panel(member: Model, caption: str) -> Panel:
 
 def _on(plot: Callable[..., Axes], member: Model, ax: Axes) -> None:
     plot(member, ax=ax)
-
-
-def _curves(scored: Sequence[Scored], member: Model, draw: Callable[..., Axes], ax: Axes) -> None:
-    for each in scored:
-        draw(score_plots.scores_of(each, member), each.name, ax, training=each.training)

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
-from g3p.report.scoring import Scored
+from g3p.report.scoring import Forecast, Kind, Scored
 from g3p.report.style import (
     BLUE,
     GREY,
     INK,
     LITERAL,
+    ORANGE,
     PALE,
     SMALL,
     canvas,
@@ -25,11 +26,12 @@ from g3p.report.style import (
 )
 from g3p.report.subject import labelled, model_of, of_kind, two_class
 from g3p.rules.concept_model import ConceptModel
-from g3p.rules.model import Model
 
-Scores = tuple[NDArray[np.float64], NDArray[np.bool_]]  # per bag: its probability, and whether it is positive
-_TRAINING_LINE: dict[str, Any] = {"color": GREY, "ls": "--", "mfc": "white"}
-_TEST_LINE: dict[str, Any] = {"color": BLUE, "ls": "-"}
+_LINES: dict[Kind, dict[str, Any]] = {
+    "test": {"color": BLUE, "ls": "-", "zorder": 4},
+    "held-out": {"color": ORANGE, "ls": (0, (6, 1.2)), "zorder": 3},
+    "training": {"color": GREY, "ls": ":", "mfc": "white", "zorder": 2},
+}
 _ROC_STEPS = 500
 _MOST_NUMBERED_CLASSES = 12
 
@@ -38,7 +40,7 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None 
     """The confusion matrix on the bags given; without bags, that of the model's held-out estimate."""
     fitted = model_of(model)
     if X is not None:
-        return draw_confusion(Scored(fitted, labelled(model, X, y), False).confusion, fitted.classes, ax)
+        return draw_confusion(Scored(fitted, labelled(model, X, y)).confusion, fitted.classes, ax)
     if fitted.origin.held_out is None:
         raise ModelError("The model holds no held-out estimate, so this figure needs bags and labels.")
     return draw_confusion(np.array(fitted.origin.held_out.confusion), fitted.classes, ax)
@@ -68,17 +70,20 @@ def draw_confusion(confusion: NDArray[np.int64], classes: Sequence[Label], ax: A
 
 def plot_roc(model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The ROC curve of a scorecard or a concept model on the bags given, with the area under it."""
-    return draw_roc(_scores(model, X, y, label), "", ax)
+    return draw_roc(*_forecast(model, X, y, label), ax, named=False)
 
 
-def draw_roc(scores: Scores, name: str, ax: Axes | None, *, training: bool = False) -> Axes:
+def draw_roc(forecasts: Sequence[Forecast], place: int, ax: Axes | None, *, named: bool = True) -> Axes:
+    """`place` is that of the positive class."""
     ax = _with_diagonal(ax, "False positive rate (%)", "Sensitivity (%)")
-    curve = roc_curve(*scores)
-    area = np.trapezoid(curve[:, 1], curve[:, 0])
-    _, corners = np.unique((curve * _ROC_STEPS).round(), axis=0, return_index=True)
-    line = _TRAINING_LINE if training else _TEST_LINE
-    ax.plot(*100 * curve[corners].T, label=f"{name}{', ' if name else ''}AUC {area:.3f}", **line)
-    legend(ax, list(zip(*ax.get_legend_handles_labels(), strict=True)), loc="lower right")
+    entries = []
+    for each in forecasts:
+        curve = roc_curve(each.probabilities[:, place], each.actual == place)
+        _, corners = np.unique((curve * _ROC_STEPS).round(), axis=0, return_index=True)
+        (line,) = ax.plot(*100 * curve[corners].T, **_LINES[each.kind])
+        area = f"AUC {np.trapezoid(curve[:, 1], curve[:, 0]):.3f}"
+        entries.append((line, f"{each.kind}, {area}" if named else area))
+    legend(ax, entries, loc="lower right")
     return ax
 
 
@@ -86,19 +91,23 @@ def plot_calibration(
     model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
     """The share of positive bags against the probability that the model gave them."""
-    return draw_calibration(_scores(model, X, y, label), "", ax)
+    return draw_calibration(*_forecast(model, X, y, label), ax, named=False)
 
 
-def draw_calibration(scores: Scores, name: str, ax: Axes | None, *, training: bool = False) -> Axes:
+def draw_calibration(
+    forecasts: Sequence[Forecast], place: int, ax: Axes | None, *, named: bool = True
+) -> Axes:
     ax = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)")
-    predicted, found, counts = calibration_curve(*scores)
-    line = _TRAINING_LINE if training else _TEST_LINE
-    ax.plot(100 * predicted, 100 * found, lw=1, label=name, **line)
-    areas = 12 + 110 * counts / counts.max()
-    fill = line.get("mfc", line["color"])
-    ax.scatter(100 * predicted, 100 * found, s=areas, fc=fill, ec=line["color"], zorder=3, clip_on=False)
-    if name:
-        legend(ax, list(zip(*ax.get_legend_handles_labels(), strict=True)), loc="upper left")
+    entries = []
+    for each in forecasts:
+        predicted, found, counts = calibration_curve(each.probabilities[:, place], each.actual == place)
+        look, areas = _LINES[each.kind], 12 + 110 * counts / counts.max()
+        (line,) = ax.plot(100 * predicted, 100 * found, lw=1, **look)
+        marks = {"fc": look.get("mfc", look["color"]), "ec": look["color"], "zorder": look["zorder"]}
+        ax.scatter(*line.get_data(), s=areas, clip_on=False, **marks)
+        entries.append((line, each.kind))
+    if named:
+        legend(ax, entries, loc="upper left")
     return ax
 
 
@@ -109,10 +118,10 @@ def plot_rounds(model: Any, *, label: Label | None = None, ax: Axes | None = Non
         raise ModelError("This figure needs boosted concepts, and the model is a single one.")
     ax = canvas(ax)
     accuracy = 100 * np.array(boosted.boosting.accuracy)
-    (line,) = ax.plot(accuracy, marker="o" if len(accuracy) < 30 else "", ms=4, **_TRAINING_LINE)
+    (line,) = ax.plot(accuracy, marker="o" if len(accuracy) < 30 else "", ms=4, **_LINES["training"])
     entries = [(line, "training")]
     if (estimate := boosted.origin.held_out) and label is None:
-        (last,) = ax.plot(len(accuracy) - 1, 100 * estimate.accuracy, "s", color=BLUE)
+        (last,) = ax.plot(len(accuracy) - 1, 100 * estimate.accuracy, "s", color=ORANGE)
         entries.append((last, "held out, after the last round"))
     whole_ticks(ax)
     name_axes(ax, "Boosting round", "Accuracy (%)")
@@ -141,15 +150,12 @@ def calibration_curve(
     return predicted, found, counts[used]
 
 
-def scores_of(scored: Scored, member: Model) -> Scores:
-    """A class's probabilities as the whole model gives them."""
-    if scored.probabilities is None:
+def _forecast(model: Any, X: Any, y: Any, label: Label | None) -> tuple[list[Forecast], int]:
+    """The whole model's probabilities, and the place of the class to draw."""
+    whole, member = model_of(model), two_class(model, label)
+    if (forecast := Scored(whole, labelled(model, X, y)).forecast) is None:
         raise ModelError("This figure needs probabilities, and a rule only says yes or no.")
-    return scored.probabilities[:, scored.model.classes.index(member.classes[1])], scored.data.target(member)
-
-
-def _scores(model: Any, X: Any, y: Any, label: Label | None) -> Scores:
-    return scores_of(Scored(model_of(model), labelled(model, X, y), False), two_class(model, label))
+    return [forecast], whole.classes.index(member.classes[1])
 
 
 def _with_diagonal(ax: Axes | None, x: str, y: str) -> Axes:

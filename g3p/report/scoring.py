@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,16 +25,34 @@ _FEWEST_SAMPLED = 200
 _RULES_COMPARED = 8
 
 
+Kind = Literal["test", "held-out", "training"]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Probabilities beside the truth."""
+
+    kind: Kind
+    probabilities: NDArray[np.float64]  # bags × the model's classes
+    actual: NDArray[np.intp]  # per bag, the place of its class
+
+
 @dataclass(frozen=True)
 class Scored:
     model: Model
     data: Labelled
-    training: bool  # whether the model was fitted on these bags
+    kind: Kind = "test"
     sampled_from: int | None = None  # the number of bags of which `data` is a random sample
 
     @property
     def name(self) -> str:
-        return f"{'training' if self.training else 'test'} {unit(self.model)}s"
+        return f"{self.kind} {unit(self.model)}s"
+
+    @property
+    def forecast(self) -> Forecast | None:
+        return (
+            None if self.probabilities is None else Forecast(self.kind, self.probabilities, self.data.actual)
+        )
 
     @cached_property
     def probabilities(self) -> NDArray[np.float64] | None:
@@ -65,11 +84,17 @@ class Evidence:
     model: Model
     training: Scored | None = None
     test: Scored | None = None
+    held_out: Forecast | None = None  # known only to the run that made the estimate
 
     @property
     def scored(self) -> list[Scored]:
         """The fairest first."""
         return [each for each in (self.test, self.training) if each]
+
+    @property
+    def forecasts(self) -> list[Forecast]:
+        found = (self.test and self.test.forecast, self.held_out, self.training and self.training.forecast)
+        return [each for each in found if each]
 
     def tested(self, member: Model) -> list[Counts] | None:
         return self.test.recounted[member.classes[1]] if self.test else None
@@ -79,9 +104,7 @@ def gather(model: Model, training: Labelled | None, test: Labelled | None) -> Ev
     if test and is_training_data(model, test):
         message = "The test data gives exactly the training counts. If it is the training data, it flatters."
         warnings.warn(message, G3PWarning, stacklevel=2)
-    return Evidence(
-        model, training and _score_training(model, training), test and Scored(model, test, training=False)
-    )
+    return Evidence(model, training and _score_training(model, training), test and Scored(model, test))
 
 
 def recount(model: RuleModel, data: Labelled) -> list[Counts]:
@@ -94,9 +117,9 @@ def _score_training(model: Model, data: Labelled) -> Scored:
     n_bags = len(data.bags)
     affordable = max(_FEWEST_SAMPLED, n_bags * TRAINING_BUDGET // max(model.size * data.bags.n_rows, 1))
     if affordable >= n_bags or isinstance(members(model)[0], RuleModel):
-        return Scored(model, data, training=True)
+        return Scored(model, data, "training")
     sample = np.sort(np.random.default_rng(0).choice(n_bags, affordable, replace=False))
-    return Scored(model, data.subset(sample), training=True, sampled_from=n_bags)
+    return Scored(model, data.subset(sample), "training", sampled_from=n_bags)
 
 
 def is_training_data(model: Model, data: Labelled) -> bool:

@@ -29,6 +29,10 @@ from g3p.rules.tree import (
 
 _BINS = 32
 _TAIL = 0.02  # this share at each end is gathered into the last bin, lest an outlier flatten the rest
+_FAR = 5.0  # times a NEAR's reach; farther rows share the last bin
+_QUANTIFIERS = {"no": "NO row: ", "every": "EVERY row: "}
+_VALUES = ("each bag's lowest", "each bag's highest", "all rows")
+_DISTANCES = ("distance of the nearest row", "distance of the farthest row", "distance of each row")
 _MOST_ROWS, _MOST_BAGS = 50_000, 5_000  # of each class
 
 
@@ -84,24 +88,17 @@ def leaf_spread(leaf: Test | Summary, kind: QuantifierKind, sample: Sample, pref
     if isinstance(leaf, Summary):
         values = summarise(leaf.statistic, leaf.column, sample.bags)
         return Spread(prefix + condition_text(leaf), "bags", histogram(values, sample.target, _inside(leaf)))
-    title = prefix + (_near_title(leaf) if isinstance(leaf, Near) else condition_text(leaf))
-    by_row = sample.single_rows or kind in ("count", "percent")
-    if isinstance(leaf, Near):
-        values, inside, lowest = np.sqrt(distance(leaf, sample.bags)), (-inf, nextafter(1, inf)), True
-        words = ("distance of the nearest row", "distance of the farthest row", "distance of each row")
-    elif isinstance(leaf, Comparison) and leaf.operator not in ("=", "!="):
-        values, inside, lowest = numbers(sample.bags, leaf.column), _inside(leaf), leaf.operator[0] == "<"
-        ends = ("each bag's lowest", "each bag's highest")
-        words = (ends[not lowest], ends[lowest], "all rows")
-    elif isinstance(leaf, Between):
+    text = _near_title(leaf) if isinstance(leaf, Near) else condition_text(leaf)
+    title = prefix + _QUANTIFIERS.get(kind, "") + text
+    kind = "count" if sample.single_rows else kind
+    if isinstance(leaf, Between):
         return _interval_spread(title, leaf, sample)
-    else:
-        return _share_spread(title, leaf, "count" if by_row else kind, sample)
-    if by_row:
-        return Spread(title, words[2], histogram(values, sample.row_target, inside))
-    extreme = np.fmin if lowest != (kind == "every") else np.fmax
-    per_bag = extreme.reduceat(values, sample.bags.offsets[:-1])
-    return Spread(title, words[kind == "every"], histogram(per_bag, sample.target, inside))
+    if isinstance(leaf, Near):
+        reach = np.minimum(np.sqrt(distance(leaf, sample.bags)), _FAR)
+        return _limit_spread(title, reach, (-inf, nextafter(1, inf)), kind, sample, _DISTANCES)
+    if isinstance(leaf, Comparison) and leaf.operator not in ("=", "!="):
+        return _limit_spread(title, numbers(sample.bags, leaf.column), _inside(leaf), kind, sample, _VALUES)
+    return _share_spread(title, leaf, kind, sample)
 
 
 def term_spread(term: NumericTerm | NominalTerm, sample: Sample) -> Spread:
@@ -139,6 +136,21 @@ def _inside(test: Comparison | Summary) -> tuple[float, float]:
     limit = float(test.value)
     limit = nextafter(limit, inf) if test.operator in ("<=", ">") else limit
     return (-inf, limit) if test.operator[0] == "<" else (limit, inf)
+
+
+def _limit_spread(
+    title: str,
+    values: NDArray[np.float64],
+    inside: tuple[float, float],
+    kind: QuantifierKind,
+    sample: Sample,
+    measures: tuple[str, str, str],
+) -> Spread:
+    if kind in ("count", "percent"):
+        return Spread(title, measures[2], histogram(values, sample.row_target, inside))
+    highest = (inside[1] == inf) != (kind == "every")
+    per_bag = (np.fmax if highest else np.fmin).reduceat(values, sample.bags.offsets[:-1])
+    return Spread(title, measures[highest], histogram(per_bag, sample.target, inside))
 
 
 def _interval_spread(title: str, test: Between, sample: Sample) -> Spread:

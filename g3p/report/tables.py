@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from g3p.export.outline import probability_rows
-from g3p.report.scoring import Evidence
+from g3p.report.scoring import Evidence, Kind
 from g3p.rules.concept_model import Concept, ConceptModel
 from g3p.rules.counts import Counts
 from g3p.rules.intervals import wilson
@@ -34,7 +33,7 @@ class Table:
 class Result:
     """How a model did on one set of bags."""
 
-    kind: Literal["test", "held-out", "training"]
+    kind: Kind
     name: str
     confusion: NDArray[np.int64]  # [actual][predicted]
 
