@@ -1,16 +1,19 @@
 """Independent tasks, run here, in joblib's processes or on a Dask cluster, with the same results."""
 
+import asyncio
 import logging
 import signal
+import sys
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from g3p.errors import G3PError
 
@@ -53,8 +56,14 @@ def run_all(
 
 def _on_one_thread(function: Callable[[Task], Result], index: int, task: Task) -> tuple[int, Result]:
     # Besides oversubscribing the cores, a threaded BLAS sums in an order that varies with its thread count.
-    with threadpool_limits(1):
+    with _thread_pools(len(sys.modules)).limit(limits=1):
         return index, function(task)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the native libraries takes longer than a small fit, and only an import can add one."""
+    return ThreadpoolController()
 
 
 def _refuse(task: object) -> Any:
@@ -116,7 +125,7 @@ def _on_dask(
             client.submit(partial(_apply, index, task), shared, key=f"g3p-{client.id}-{index}"): index
             for index, task in pending.items()
         }
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=client.loop):
             index = futures.pop(future)
             if future.cancelled():
                 raise G3PError(f"The connection to the Dask scheduler at {address} was lost.")
@@ -133,6 +142,8 @@ def _connect(address: str) -> Any:
     except ImportError as error:
         raise G3PError('A scheduler needs Dask, which is an extra: pip install "g3p[dask]"') from error
     try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
+            thread.submit(asyncio.run, _greet(address)).result()
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
         raise G3PError(
@@ -140,6 +151,15 @@ def _connect(address: str) -> Any:
         ) from error
     except ValueError as error:
         raise G3PError(f"{address!r} is not a scheduler's address, such as tcp://HOST:8786.") from error
+
+
+async def _greet(address: str) -> None:
+    """A client's own timeout ends once the port is open, so another kind of server would hold it forever."""
+    from distributed import Security
+    from distributed.comm import connect
+
+    greeting = connect(address, timeout=CONNECT_SECONDS, **Security().get_connection_args("client"))
+    (await asyncio.wait_for(greeting, CONNECT_SECONDS)).abort()
 
 
 def _same(value: Result) -> Result:

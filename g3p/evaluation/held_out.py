@@ -1,7 +1,7 @@
 """The cross-validated estimate that a learner prints beside its flattering training figures."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from g3p.data.bags import Bags, Label
+from g3p.evaluation.estimators import class_scores, seeded
 from g3p.evaluation.metrics import accuracy, balanced_accuracy, confusion
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
 from g3p.parallel import run_all
 from g3p.rules.model import HeldOut
+
+_Predictions = tuple[NDArray[Any], NDArray[np.float64] | None]  # labels, and any probabilities
 
 logger = logging.getLogger(__name__)
 
@@ -33,17 +36,20 @@ def held_out(
     fold_ids: Any = None,
     jobs: int = 1,
     progress: Progress | None = None,
+    scores: Callable[[NDArray[np.intp], NDArray[np.float64]], None] | None = None,
 ) -> HeldOut | None:
     """Refit copies of a fitted g3p estimator on each training fold, and pool their test predictions.
 
     Small data gets fewer folds. The result is None for 0 folds and, with a notice, where no estimate can be
     made or `progress`, which is told of the folds done, asks to stop. Weights affect only the fits.
+    Where the estimator has probabilities, `scores` is given the positions of the tested bags and their
+    out-of-fold probabilities, as bags × `classes_`.
     """
     y = np.asarray(y)
     splits = held_out_splits(y, folds=folds, seed=seed, groups=groups, fold_ids=fold_ids)
     if not splits:
         return None
-    predicted: dict[int, NDArray[Any]] = {}
+    predicted: dict[int, _Predictions] = {}
 
     def stopping(*_: int) -> bool:
         return bool(progress and progress(len(predicted), len(splits)))
@@ -57,8 +63,11 @@ def held_out(
     if stopping():  # the last fit may have been cut short too
         logger.info("No held-out estimate: it was interrupted.")
         return None
-    actual = np.concatenate([y[splits[index].test] for index in predicted])
-    return _pooled(actual, np.concatenate(list(predicted.values())), estimator.model_.classes, len(splits))
+    tested = np.concatenate([split.test for split in splits])
+    labels, probabilities = zip(*(predicted[index] for index in range(len(splits))), strict=True)
+    if scores and probabilities[0] is not None:
+        scores(tested, np.concatenate(probabilities))
+    return _pooled(y[tested], np.concatenate(labels), estimator.model_.classes, len(splits))
 
 
 def held_out_splits(
@@ -91,13 +100,12 @@ def _predict(
     weights: NDArray[np.float64] | None,
     progress: Progress | None,
     split: Split,
-) -> NDArray[Any]:
+) -> _Predictions:
     train = split.train
-    estimator = clone(template)
-    if estimator.random_state is None:
-        estimator.set_params(random_state=split.seed)
+    estimator = seeded(template, split.seed)
     estimator.fit(bags[train], y[train], None if weights is None else weights[train], progress=progress)
-    return estimator.predict(bags[split.test])
+    test = bags[split.test]
+    return estimator.predict(test), class_scores(estimator, test, tuple(np.unique(y).tolist()))
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def accuracy(counts: NDArray[np.int64]) -> float:
 
 def balanced_accuracy(counts: NDArray[np.int64]) -> float:
     """The mean recall of the classes present, of which there must be two."""
-    recalls = [_against_rest(counts, place).sensitivity for place in np.flatnonzero(counts.sum(axis=1))]
+    recalls = [_against_rest(counts, place).sensitivity for place, row in enumerate(counts) if row.any()]
     return _mean(recalls) if len(recalls) > 1 else math.nan
 
 

@@ -42,6 +42,8 @@ def make_splits(
         raise G3PError("Give groups or a fold column, not both: a fold column already fixes the split.")
     if folds < 2 or repeats < 1:
         raise G3PError(f"Cross-validation needs at least 2 folds and 1 repeat, not {folds} and {repeats}.")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise G3PError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
     if fold_ids is not None:
         assignments = [_as_given(fold_ids, len(y))]
     else:

@@ -1,0 +1,138 @@
+"""`g3p cv`: compare learners on the same folds."""
+
+import logging
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from g3p.cli.data_options import Reading, data_options, load_training
+from g3p.cli.learner_words import LearnersWithOptions
+from g3p.cli.signals import interruptible
+from g3p.cli.split_options import split_options
+from g3p.errors import DataError
+
+if TYPE_CHECKING:
+    from g3p.evaluation.comparison import Comparison
+
+logger = logging.getLogger(__name__)
+
+_METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc")
+
+
+@click.command("cv", cls=LearnersWithOptions)
+@click.argument("data", nargs=-1)
+@click.option(
+    "--learner",
+    "learners",
+    metavar="NAME",
+    multiple=True,
+    required=True,
+    help="rule, rich, dd, boosted-dd, scorecard or forest, with any options after it. Repeat it for each "
+    "learner; the first is the baseline.",
+)
+@click.option("--folds", type=click.IntRange(min=2), default=10, help="Folds in each repeat.")
+@click.option("--repeats", type=click.IntRange(min=1), default=5, help="Times to deal the folds anew.")
+@click.option(
+    "--seed", type=click.IntRange(min=0), default=0, help="Decides the folds and the learners' seeds."
+)
+@split_options
+@click.option("--metric", type=click.Choice(_METRICS), default="accuracy", help="What counts as a win.")
+@click.option("--jobs", type=int, default=1, help="Processes that run folds; -1 for one per core.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster instead.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="g3p-cv",
+    help="The folder for the tables, the figure and the saved folds.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of the table.")
+@data_options
+def command(
+    data: tuple[str, ...],
+    learners: tuple[str, ...],
+    group: str | None,
+    fold_column: str | None,
+    metric: str,
+    out: Path,
+    as_json: bool,
+    reading: Reading,
+    **design: Any,
+) -> None:
+    """Compare learners by repeated cross-validation, on the same folds of each DATA file.
+
+    Finished folds are saved, so the same command resumes an interrupted study.
+
+    \b
+    g3p cv musk1.csv --learner rule --learner forest
+    g3p cv a.csv b.csv --learner dd --learner dd:method=emdd --learner boosted-dd:rounds=10
+    """
+    from g3p.cli.progress import progress_bar
+    from g3p.evaluation.comparing import compare
+    from g3p.evaluation.comparison import Comparison
+    from g3p.evaluation.learner_names import named_learners
+
+    estimators = named_learners(learners)
+    studies = _load(data, reading, group, fold_column, design)
+    results = []
+    with interruptible() as interruption, interruption.abandoning():
+        for name, study in studies.items():
+            with progress_bar(name, interruption) as progress:
+                results.append(
+                    compare(estimators, **study, **design, name=name, store=out / "saved", progress=progress)
+                )
+    if interruption:
+        logger.info("The finished folds are saved in %s. The same command resumes the study.", out / "saved")
+        interruption.exit_if_signalled()
+    _present(Comparison.concat(results), metric, out, as_json)
+
+
+def _load(
+    data: tuple[str, ...],
+    reading: Reading,
+    group: str | None,
+    fold_column: str | None,
+    design: dict[str, Any],
+) -> dict[str, dict[str, Any]]:
+    """Each data set's arguments for `compare`. A fault in the last is found before the first is run."""
+    from g3p.evaluation.splits import make_splits
+    from g3p.rules.wording import counted
+
+    if len(set(data)) < len(data):
+        raise click.UsageError(f"{max(data, key=data.count)} is given twice.")
+    sources = data or (None,)
+    datasets = [load_training(source, reading, aside=[group, fold_column]) for source in sources]
+    names = [dataset.name for dataset in datasets]
+    studies = {}
+    for source, dataset in zip(sources, datasets, strict=True):
+        name = dataset.name if names.count(dataset.name) == 1 else str(source)
+        columns = {"groups": group, "fold_ids": fold_column}
+        given = {key: dataset.bags.per_bag(column) for key, column in columns.items() if column is not None}
+        try:
+            splits = make_splits(dataset.y, folds=design["folds"], repeats=1, seed=design["seed"], **given)
+        except DataError as error:
+            raise DataError(f"{name}: {error}") from error
+        if fold_column is not None:
+            logger.info(
+                "%s: %s from the column %r, run once.", name, counted(len(splits), "test fold"), fold_column
+            )
+        studies[name] = {"X": dataset.bags, "y": dataset.y, "sample_weight": dataset.weights, **given}
+    return studies
+
+
+def _present(comparison: "Comparison", metric: str, out: Path, as_json: bool) -> None:
+    summary = comparison.summary(metric)
+    if not summary["folds"].any():
+        raise click.ClickException("Every fold failed, so no results were written.")
+    if as_json:
+        click.echo(summary.to_json(orient="records", indent=2, double_precision=15))
+    else:
+        click.echo(
+            comparison.to_text(metric, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+        )
+    comparison.save(out, metric)
+    logger.info("Wrote folds.csv, summary.md, summary.tex and comparison.png and .pdf to %s.", out)
+    if not summary["folds"].all():
+        raise click.ClickException(f"{summary.set_index('learner')['folds'].idxmin()} failed on every fold.")

@@ -1,0 +1,104 @@
+"""Digests of what decides a fold's result, so that a saved fold is never served for anything else."""
+
+import hashlib
+import inspect
+import os
+import sys
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import joblib
+
+from g3p.errors import GrammarError
+from g3p.evaluation.estimators import package_of
+from g3p.evaluation.fold import Examples
+from g3p.evaluation.splits import Split
+from g3p.grammar.source import read_source
+from g3p.learners.origin import versions
+
+
+def data_key(examples: Examples) -> str:
+    weights = None if examples.weights is None else examples.weights.tolist()
+    return _digest(examples.bags.fingerprint(), examples.y.tolist(), examples.classes, weights, versions())
+
+
+def learner_key(estimator: Any, scoring: Mapping[str, Any]) -> str:
+    return _digest(_described(estimator), _described(scoring))
+
+
+def split_key(split: Split) -> str:
+    return _digest(split.test.tolist(), split.seed)
+
+
+def fold_key(data: str, learner: str, split: str) -> str:
+    return _digest(data, learner, split)
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def _described(value: Any) -> Any:
+    """Plain values whose `repr` is the same in every process, and changes with any setting."""
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple):
+        return [_described(item) for item in value]
+    if isinstance(value, Mapping):
+        return [(repr(name), _setting(str(name), value[name])) for name in sorted(value, key=repr)]
+    if isinstance(value, partial):
+        return _described([value.func, value.args, value.keywords])
+    if inspect.isfunction(value):
+        return _function(value)
+    if inspect.isclass(value):
+        return value.__module__, value.__qualname__, _code(value)
+    if hasattr(value, "get_params"):
+        return _described([type(value), value.get_params(deep=False)])
+    try:
+        return _described(type(value)), joblib.hash(value)
+    except Exception:  # whatever pickling it raises
+        return _unique()
+
+
+def _setting(name: str, value: Any) -> Any:
+    """A grammar counts by its text, also where a parameter grid lists several."""
+    if name.rpartition("__")[2] == "grammar":
+        with suppress(GrammarError, TypeError):
+            return [
+                read_source(each).text for each in (value if isinstance(value, list | tuple) else [value])
+            ]
+    return _described(value)
+
+
+def _function(function: Any) -> Any:
+    captured = inspect.getclosurevars(function).nonlocals.values()
+    others = [value for value in captured if value is not function]
+    code = function.__code__
+    place = function.__module__, function.__qualname__, code.co_firstlineno
+    columns = (
+        list(code.co_positions()) if "<lambda>" in function.__qualname__ else None
+    )  # two can share a line
+    return place, columns, _code(function), _described([others, function.__defaults__])
+
+
+def _code(definition: Any) -> Any:
+    """What stands for the code of a class or function: its package's version, or else its module's text."""
+    package = package_of(definition)
+    if package in ("g3p", "dd") or package in sys.stdlib_module_names:
+        return None  # ours is in the data's key
+    if version := getattr(sys.modules.get(package), "__version__", None):
+        return str(version)
+    try:
+        return _digest(inspect.getsource(sys.modules[definition.__module__]))
+    except (KeyError, OSError, TypeError):  # typed into a notebook
+        return _unique()
+
+
+def _unique() -> str:
+    """What cannot be described matches nothing, and so is run again."""
+    return uuid.uuid4().hex

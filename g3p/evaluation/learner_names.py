@@ -1,0 +1,153 @@
+"""From a learner's name and options to an estimator."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, get_type_hints
+
+from sklearn.ensemble import RandomForestClassifier
+
+import dd
+from g3p.errors import G3PError, suggestion
+from g3p.evaluation.option_text import read_options, split_name
+from g3p.learners.concept_choice import METHODS, concept_learner
+from g3p.learners.rule import RuleClassifier
+
+_SYNONYMS = {
+    "evolve": "rule",
+    "mi": "rule",
+    "quickdd": "dd",
+    "boosteddd": "boosted-dd",
+    "random-forest": "forest",
+}
+_ALIASES = {"seed": "random_state", "jobs": "n_jobs", "seed_rule": "seed_rules", "trees": "n_estimators"}
+_SHARED = {"class_weight": Any, "random_state": int, "n_jobs": int}
+_NOT_OPTIONS = ("return", "shared", "positive", "scheduler")  # the last two are the study's, not a learner's
+
+
+@dataclass(frozen=True)
+class _Family:
+    build: Callable[..., Any]
+    types: Mapping[str, Any]
+
+
+def named_learners(learners: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
+    """Estimators by the names that the results give them. A name used again gets a number."""
+    if isinstance(learners, str) or hasattr(learners, "fit"):
+        learners = [learners]
+    pairs = learners.items() if isinstance(learners, Mapping) else ((_label(each), each) for each in learners)
+    named: dict[str, Any] = {}
+    for label, learner in pairs:
+        unique, copies = str(label), 1
+        while unique in named:
+            copies += 1
+            unique = f"{label} ({copies})"
+        named[unique] = _estimator(learner)
+    if not named:
+        raise G3PError(f"Name at least one learner: {', '.join(_FAMILIES)}.")
+    return named
+
+
+def parse_learner(text: str) -> Any:
+    """The estimator for a name with options, such as `rule:generations=50,class_weight=balanced`."""
+    try:
+        name, option_text = split_name(text)
+        family = _family(name)
+        return family.build(**_collected(read_options(option_text, family.types, _ALIASES)))
+    except ValueError as error:  # dd and scikit-learn raise the plain kind
+        raise G3PError(f"Learner {text!r}: {error}") from error
+
+
+def _label(learner: Any) -> str:
+    return learner.strip() if isinstance(learner, str) else " ".join(repr(learner).split())
+
+
+def _estimator(learner: Any) -> Any:
+    if isinstance(learner, str):
+        return parse_learner(learner)
+    if isinstance(learner, type) or not all(hasattr(learner, each) for each in ("fit", "get_params")):
+        raise G3PError(
+            f"{learner!r} is neither a learner's name nor an instance of a scikit-learn estimator."
+        )
+    return learner
+
+
+def _family(name: str) -> _Family:
+    folded = name.casefold().replace("_", "-")
+    known = _SYNONYMS.get(folded, folded)
+    if known not in _FAMILIES:
+        raise G3PError(f"The name is not one of {', '.join(_FAMILIES)}.{suggestion(folded, _FAMILIES)}")
+    return _FAMILIES[known]()
+
+
+def _collected(options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in options:
+        if key == "seed_rules":
+            settings.setdefault(key, []).append(value)
+        elif key in settings:
+            raise G3PError(f"The option {key!r} is given twice.")
+        else:
+            settings[key] = value
+    return settings
+
+
+def _types(*functions: Callable[..., Any]) -> dict[str, Any]:
+    hints = {name: hint for function in functions for name, hint in get_type_hints(function).items()}
+    return {name: hint for name, hint in hints.items() if name not in _NOT_OPTIONS} | _SHARED
+
+
+def _rule(**defaults: Any) -> _Family:
+    return _Family(partial(_checked, RuleClassifier, **defaults), _types(RuleClassifier.__init__))
+
+
+def _scorecard() -> _Family:
+    from g3p.learners.scorecard import ScorecardClassifier
+
+    return _Family(partial(_checked, ScorecardClassifier), _types(ScorecardClassifier.__init__))
+
+
+def _checked(learner: Callable[..., Any], **settings: Any) -> Any:
+    """A fault that every fold would meet is found before the first."""
+    estimator = learner(**settings)
+    estimator._check_parameters()
+    return estimator
+
+
+def _concept(**defaults: Any) -> _Family:
+    """The options of `g3p dd`, and any other parameter of the algorithm that they choose."""
+    outer = _types(concept_learner) | {"scaling": str}  # where `none` is a word, and not the default
+    algorithms = (*METHODS.values(), dd.BoostedDD)
+
+    def build(**settings: Any) -> Any:
+        learner = concept_learner(**defaults | {key: x for key, x in settings.items() if key in outer})
+        for key in sorted(settings.keys() - outer.keys()):
+            if key not in learner.estimator.get_params():
+                raise G3PError(f"The option {key!r} does not apply to {type(learner.estimator).__name__}.")
+            learner.estimator.set_params(**{key: settings[key]})
+        learner._check_parameters()
+        return learner
+
+    return _Family(build, _types(*(algorithm.__init__ for algorithm in algorithms)) | outer)
+
+
+def _forest() -> _Family:
+    """Cross-validation gives it each bag's summaries, as it does to any learner of tables."""
+
+    def build(**settings: Any) -> RandomForestClassifier:
+        forest = RandomForestClassifier(**settings)
+        forest._validate_params()
+        return forest
+
+    return _Family(build, dict.fromkeys(RandomForestClassifier().get_params(), Any) | {"n_estimators": int})
+
+
+# A family imports its learner only when it is named.
+_FAMILIES: dict[str, Callable[[], _Family]] = {
+    "rule": _rule,
+    "rich": partial(_rule, grammar="rich"),
+    "dd": _concept,
+    "boosted-dd": partial(_concept, rounds=dd.BoostedDD().rounds),
+    "scorecard": _scorecard,
+    "forest": _forest,
+}

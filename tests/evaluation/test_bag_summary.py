@@ -1,0 +1,47 @@
+import numpy as np
+import pandas as pd
+
+from g3p.data.reading import read
+from g3p.evaluation.bag_summary import MAX_LEVELS, BagSummary
+
+TABLE = pd.DataFrame(
+    {
+        "bag": [1, 1, 1, 2, 3, 4, 4],
+        "x": [1, 3, np.nan, 10, np.nan, 900, 700],
+        "kind": ["c", "n", "c", "c", None, "o", "n"],
+        "label": [1, 1, 1, 0, 0, 1, 1],
+    }
+)
+
+
+def test_levels_and_fill_values_come_from_the_training_bags_alone():
+    bags, _ = read(TABLE, nominal=["kind"])
+    summary = BagSummary().fit(bags[:2])
+    table = summary.transform(bags)
+    assert table["size"].tolist() == [3, 1, 1, 2]
+    assert table["min(x)"].tolist() == [1, 10, 5.5, 700]
+    assert table["max(x)"].tolist() == [3, 10, 6.5, 900]
+    assert table["mean(x)"].tolist() == [2, 10, 6, 800]
+    assert table["mean(kind = n)"].tolist() == [1 / 3, 0, 0, 1 / 2]
+    assert "mean(kind = o)" not in table
+    assert summary.get_feature_names_out().tolist() == table.columns.tolist()
+
+
+def test_new_data_matches_levels_by_name():
+    summary = BagSummary().fit(read(TABLE, nominal=["kind"])[0])
+    table = summary.transform([pd.DataFrame({"kind": ["o", "z"], "x": [1.0, 2.0]})])
+    assert table[["mean(kind = o)", "mean(kind = c)", "max(x)"]].to_numpy().tolist() == [[0.5, 0, 2]]
+
+
+def test_a_plain_table_keeps_its_columns():
+    table = BagSummary().fit_transform(TABLE[["x", "kind"]])
+    assert table.columns.tolist() == ["x", "kind = c", "kind = n", "kind = o"]
+    assert table["x"].tolist() == [1, 3, 10, 10, 10, 900, 700]
+
+
+def test_only_the_commonest_levels_get_a_column():
+    table = BagSummary().fit_transform(
+        pd.DataFrame({"word": [f"w{i % 150}" for i in range(600)] + ["zz"] * 5})
+    )
+    assert table.shape[1] == MAX_LEVELS
+    assert table["word = zz"].sum() == 5
