@@ -54,7 +54,8 @@ def pointwise_mean(search: Search, scale: Doubles) -> Hypothesis:
     losses = np.full(task.cells.shape[1], np.inf)
     losses[task.members[search.rows]] = -search.densities(scale)
     best = task.members[least_per_bag(losses[task.members], task.offsets)]
-    voting = task.target & np.isfinite(losses[best])  # a sample of candidates misses some bags
+    scanned = np.add.reduceat(np.isfinite(losses[task.members]), task.offsets[:-1]) / np.diff(task.offsets)
+    voting = task.target & (scanned == scanned[task.target].max())  # of a sample, the bags that it has whole
     points, weights = task.cells[:, best[voting]].astype(np.float64), task.weights[voting]
     point = (points * weights).sum(axis=1) / weights.sum()
     for column in np.flatnonzero(task.caps == 1):

@@ -12,7 +12,7 @@ from dd.space import Hypothesis
 STEPS = 30  # of a refit after many columns have gone
 STEPS_AFTER_ONE = 8
 SLACK = 0.5  # the log-likelihood that a column must earn: what a column of noise gains on average
-SLACK_PER_BAG = 0.001  # on large data, where every trifle is significant
+SLACK_SHARE = 0.003  # of the loss, on large data, where every trifle is significant
 
 
 class _Cut(NamedTuple):
@@ -44,7 +44,7 @@ def pruned(task: Task, concept: Hypothesis, max_terms: int) -> tuple[NDArray[np.
     cut = cut.keeping(cut.by_share()[: 2 * max_terms], STEPS)
     while len(cut.columns) > max_terms:
         cut = cut.keeping(cut.by_strength()[: max(len(cut.columns) * 3 // 4, max_terms)], STEPS)
-    slack = max(SLACK, SLACK_PER_BAG * len(task.target))
+    slack = max(SLACK, SLACK_SHARE * cut.concept.loss)
     order = cut.by_strength()
     while len(order) > 1:
         shorter = cut.keeping(order[:-1], STEPS_AFTER_ONE)

@@ -107,7 +107,7 @@ def padded(cells: Singles, rows: NDArray[np.integer]) -> Singles:
 
 def _placed(cells: Doubles, origin: Doubles | float, unit: Doubles | float) -> Doubles:
     with np.errstate(over="ignore"):
-        return np.minimum((cells - origin) / unit, np.sqrt(LARGEST))
+        return np.clip((cells - origin) / unit, -np.sqrt(LARGEST), np.sqrt(LARGEST))
 
 
 def _distinct(cells: Singles) -> tuple[Singles, NDArray[np.uint32]]:

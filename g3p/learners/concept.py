@@ -22,8 +22,8 @@ from g3p.rules.tree import Rule
 class ConceptClassifier(Learner):
     """Fits one of `dd`'s estimators, and sums up each of its concepts in a short NEAR rule.
 
-    estimator: a `dd` estimator; None is `dd.QuickDD(initial_scale="auto")`. Its `positive`, `random_state`
-        and `n_jobs` give way to the ones here.
+    estimator: a `dd` estimator; None is `dd.QuickDD(initial_scale="auto")`. Its `random_state` gives
+        way to the one here.
     max_terms: the most terms in a short rule.
     as_rule: make the short rule the model, in place of the probabilistic concept. Not for boosting.
     class_weight: None, "balanced", or a weight for each class.
@@ -71,6 +71,8 @@ class ConceptClassifier(Learner):
     def _check_parameters(self) -> None:
         if not isinstance(self.estimator, DiverseDensity | None):
             raise G3PError(f"estimator must be one of dd's, such as dd.QuickDD(), not {self.estimator!r}.")
+        if self.estimator is not None and self.estimator.positive is not None:
+            raise G3PError("Give `positive` to the ConceptClassifier, not to its estimator.")
         if not isinstance(self.max_terms, Integral) or self.max_terms < 1:
             raise G3PError(f"max_terms must be a whole number of at least 1, not {self.max_terms!r}.")
         if self.as_rule and isinstance(self.estimator, dd.BoostedDD):
@@ -86,7 +88,9 @@ class ConceptClassifier(Learner):
     def _fit_binary(self, problem: Problem) -> Model:
         self._check_parameters()
         estimator = self._estimator()
-        estimator.set_params(positive=True, random_state=problem.seed % 2**32, n_jobs=self.n_jobs)
+        estimator.set_params(positive=True, random_state=problem.seed % 2**32)
+        if self.n_jobs not in (None, 1):
+            estimator.set_params(n_jobs=self.n_jobs)
         estimator.fit(problem.bags, problem.target, problem.weights, progress=problem.progress)
         model = concept_model(estimator, problem, int(self.max_terms))
         if not self.as_rule:

@@ -36,7 +36,7 @@ class ConceptPool:
     def best(self, weights: Weights = None, *, max_terms: int = 16, positive: bool = True) -> list[Near]:
         """The one concept that best accounts for a whole class; none if no column varies."""
         task = self._task(weights, positive, one_sided=False)
-        if not len(task.caps) or not task.weights.any():
+        if not len(task.caps) or not task.weights[task.target].any():
             return []
         found = self._learner(positive, one_sided=False).fit(task.weights, GLOBAL_STEPS)
         return [self._sample.near(task, self._sample.space.concepts([found])[0], max_terms)]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -14,13 +15,15 @@ from dd.space import Concept, Space
 from dd.table import as_table
 from g3p.data.bags import Bags
 from g3p.learners.problem import Problem
-from g3p.rules.evaluate import distance, missing
+from g3p.rules.evaluate import distance, matches, missing
 from g3p.rules.tree import Near, NominalTerm, NumericTerm
 
 Term = NumericTerm | NominalTerm
 Floats = NDArray[np.float64]
 
-DIGITS = (2, 3, 4, 6, 17)  # tried in turn, until rounding does no harm
+DIGITS = (2, 3, 4, 6)  # tried in turn, until rounding does no harm
+NUDGES = (1.0, 1.03, 0.97, 1.07, 0.93)  # of the radius; each makes the widths round another way
+EXACT = 17
 HARMLESS = 0.005  # the share of the bags' weight that rounding may put in the wrong
 SCALES = (1e-3, 1e9)  # per range of a column; beyond these a width is as good as infinite, or as 0
 MAX_PENALTY = 2.0  # any penalty above 1 rules the other levels out
@@ -53,15 +56,25 @@ class Sample:
         """The concept's strongest terms, refitted, with the radius that best tells the task's bags apart."""
         columns, scales = pruned(task, self.space.hypothesis(concept), max_terms)
         terms = [self._term(k, concept, scale) for k, scale in zip(columns, scales, strict=True)]
-        terms = self._without_harmful_gaps(task, terms)
-        radius, error = _best_radius(self._nearest(terms), task)
         spans = {self._name(k): float(self.space.unit[k]) for k in columns}
-        for digits in DIGITS:
-            rounded = [_rounded(term, radius, digits, spans[term.column]) for term in terms]
+        rounded = self._in_round_numbers(task, self._without_harmful_gaps(task, terms), spans)
+        return self._without_idle_terms(Near(tuple(rounded)))
+
+    def _in_round_numbers(self, task: Task, terms: list[Term], spans: dict[str, float]) -> list[Term]:
+        radius, error = _best_radius(self._nearest(terms), task)
+        for digits, nudge in product(DIGITS, NUDGES):
+            rounded = [_rounded(term, radius * nudge, digits, spans[term.column]) for term in terms]
             wrong = (self._nearest(rounded) <= 1) != task.target
             if np.average(wrong, weights=task.weights) <= error + HARMLESS:
-                break
-        return Near(tuple(rounded))
+                return rounded
+        return [_rounded(term, radius, EXACT, spans[term.column]) for term in terms]
+
+    def _without_idle_terms(self, near: Near) -> Near:
+        """Drop the weakest term for as long as every row is judged as before."""
+        before = matches(near, self.bags)
+        while len(near.terms) > 1 and np.array_equal(matches(Near(near.terms[:-1]), self.bags), before):
+            near = Near(near.terms[:-1])
+        return near
 
     def _name(self, column: int) -> str:
         return self.bags.columns[self.space.kept[column]].name

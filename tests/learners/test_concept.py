@@ -1,0 +1,271 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import cross_val_score
+
+import dd
+import g3p
+from dd import sampling
+from g3p.data.coercion import as_bags
+from g3p.learners.concept_choice import concept_learner
+from g3p.learners.concept_pool import ConceptPool, concept_pool
+from g3p.learners.problem import Problem
+from g3p.rules.counts import Counts
+from g3p.rules.evaluate import holds
+from g3p.rules.rule_model import RuleModel
+from g3p.rules.storage import load_model
+from g3p.rules.tree import Near, NominalTerm, NumericTerm, leaves
+from tests.dd import plain
+
+
+def molecules(seed=0, n_bags=120):
+    """A bag is active if it has a nitrogen of mass near 800. The rows of a bag are scattered."""
+    random = np.random.default_rng(seed)
+    bag = np.tile(np.arange(n_bags), 4)
+    frame = pd.DataFrame(
+        {
+            "bag": [f"m{number}" for number in bag],
+            "noise": np.where(random.random(len(bag)) < 0.1, np.nan, random.normal(size=len(bag))),
+            "mass": random.uniform(0, 1000, len(bag)),
+            "element": random.choice(["c", "h", "n", "o"], len(bag)),
+            "constant": 1.5,
+            "label": np.where(bag % 2, "active", "inert"),
+        }
+    )
+    frame.loc[(frame.element == "n") & (frame.mass > 600), "mass"] -= 600
+    witnesses = np.flatnonzero(bag[:n_bags] % 2)
+    frame.loc[witnesses, "element"] = "n"
+    frame.loc[witnesses, "mass"] = random.normal(800, 20, len(witnesses))
+    frame.loc[frame.index[-10:], "element"] = None
+    return frame
+
+
+def terms_of(rule):
+    (near,) = leaves(rule.condition)
+    return near.terms
+
+
+def problem_of(bags, target, weights=None):
+    return Problem(bags, np.asarray(target, dtype=bool), weights, (0, 1), 0, lambda done, planned: None)
+
+
+def two_clusters(seed=0):
+    """Half the positive bags have a row near (8, 2), and half one near (2, 8)."""
+    bags, y = plain.planted(seed, 120)
+    for place, rows in enumerate(bags):
+        rows[np.hypot(rows[:, 0] - 2, rows[:, 1] - 8) < 2.5, 1] -= 4.5
+        if place % 4 == 1:
+            rows[-1, :2] = rows[-1, 1::-1]
+    return as_bags(bags), y
+
+
+def test_the_summary_names_the_planted_terms_in_round_numbers():
+    frame = molecules()
+    bags, y = g3p.read(frame)
+    model = g3p.ConceptClassifier().fit(bags, y)
+    terms = {term.column: term for term in terms_of(model.rule_)}
+    assert terms.keys() == {"element", "mass"}
+    assert terms["element"].level == "n"
+    assert terms["mass"].centre == pytest.approx(800, abs=50)
+    assert all(number % 1 == 0 for number in (terms["mass"].centre, terms["mass"].width))
+    assert (model.rule_.then, model.rule_.otherwise) == ("active", "inert")
+    assert g3p.parse_rule(str(model.rule_)) == model.rule_
+    assert model.score(*g3p.read(molecules(1))) > 0.95
+
+    (concept,) = model.model_.concepts
+    centres = {axis.column: getattr(axis, "centre", None) for axis in concept.axes}
+    assert frame.loc[concept.row, ["bag", "mass"]].tolist() == [concept.bag, centres["mass"]]
+    assert "constant" not in model.model_.columns
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [dd.QuickDD(), dd.PWDD(), dd.MaxDD(2), dd.EMDD(), dd.BoostedDD(12), dd.BoostedDD(4, one_sided=False)],
+    ids=repr,
+)
+def test_the_model_is_exactly_the_estimators_and_survives_saving(estimator, tmp_path):
+    bags, y = g3p.read(molecules())
+    new, _ = g3p.read(molecules(1).replace({"element": {"o": "unseen"}}))
+    model = g3p.ConceptClassifier(estimator, random_state=0).fit(bags, y)
+    assert not hasattr(estimator, "classes_")
+    assert model.predict_proba(new) == pytest.approx(estimator.fit(bags, y).predict_proba(new), abs=1e-12)
+    model.save(tmp_path / "model.json")
+    assert load_model(tmp_path).concepts == pickle.loads(pickle.dumps(model)).model_.concepts
+
+
+def test_counts_and_agreement_are_those_of_the_printed_rule():
+    bags, y = plain.muddled(n_bags=80)
+    model = g3p.ConceptClassifier(max_terms=1).fit(bags, y)
+    fires = holds(g3p.parse_rule(str(model.rule_)).condition, as_bags(bags))
+    (concept,) = model.model_.concepts
+    assert model.rule_.size == 1
+    assert concept.counts == Counts.of(fires, y == 1)
+    assert concept.agreement == np.mean(fires == model.predict(bags)) < 1
+
+
+def test_the_strongest_term_comes_first():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(-1, 1, (600, 3)), columns=["weak", "noise", "strong"])
+    inside = (table.weak / 0.9) ** 2 + (table.strong / 0.3) ** 2 < 1
+    rule = g3p.ConceptClassifier().fit(table, inside).rule_
+    assert isinstance(rule.condition, Near)  # a plain table needs no quantifier
+    assert rule.columns == ("strong", "weak")
+    assert np.mean(holds(rule.condition, as_bags(table)) == inside) > 0.9
+
+
+def test_as_rule_makes_the_summary_the_model():
+    bags, y = g3p.read(molecules())
+    short = g3p.ConceptClassifier(as_rule=True).fit(bags, y)
+    assert isinstance(short.model_, RuleModel)
+    assert short.rule_ == g3p.ConceptClassifier().fit(bags, y).rule_
+    assert not hasattr(short, "predict_proba")
+    assert cross_val_score(short, bags, y, cv=3).mean() > 0.9
+
+
+@pytest.mark.filterwarnings("ignore:Column .assay. alone")
+def test_a_term_that_is_mostly_missing_does_not_silence_the_rule():
+    frame = molecules()
+    witness = (frame.element == "n") & (frame.mass > 600)
+    frame["assay"] = np.where(witness, np.where(frame.index % 8 == 1, 5.0, np.nan), frame.index % 2 * 10.0)
+    bags, y = g3p.read(frame)
+    assert g3p.ConceptClassifier(as_rule=True).fit(bags, y).score(bags, y) > 0.9
+
+
+def test_repeats_are_merged_for_reading():
+    bags, y = plain.planted()
+    model = g3p.ConceptClassifier(dd.BoostedDD(30, 0.1)).fit(bags, y)
+    merged = model.model_.merged()
+    weights = [concept.weight for concept in merged]
+    assert len(model.rules_) == len(set(model.rules_)) == len(merged) < len(model.model_.concepts) == 30
+    assert weights == sorted(weights, reverse=True)
+    assert weights == pytest.approx([0.1 * len(model.model_.repeats(concept)) for concept in merged])
+    assert all(concept.summary.then == concept.positive for concept in merged)
+    assert np.mean([concept.agreement for concept in merged]) > 0.9
+
+
+def test_a_column_of_50000_levels_is_one_term():
+    random = np.random.default_rng(0)
+    codes = random.integers(0, 50_000, 400)
+    codes[::4] = 777
+    table = pd.DataFrame({"part": pd.Categorical.from_codes(codes, [f"p{n}" for n in range(50_000)])})
+    rule = g3p.ConceptClassifier().fit(table.assign(x=random.random(400)), codes == 777).rule_
+    assert terms_of(rule) == (NominalTerm("part", "p777", 2.0),)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("unit", "offset"), [(1e-200, 0), (1e200, 0), (1e-3, 1.7e9)])
+def test_any_units_give_the_same_rule(unit, offset):
+    bags, y = plain.planted()
+    bags = [rows * unit + offset for rows in bags]
+    model = g3p.ConceptClassifier(as_rule=True).fit(bags, y)
+    assert sorted(model.rule_.columns) == ["x1", "x2"]
+    assert model.score(bags, y) == 1
+
+
+def test_more_classes_get_a_rule_each():
+    bags, y = two_clusters()
+    labels = np.where(np.arange(len(y)) % 4 == 1, 2, y)
+    model = g3p.ConceptClassifier().fit(bags, labels)
+    assert [rule.then for rule in model.rules_] == [0, 1, 2]
+    assert not hasattr(model, "rule_")
+
+
+def test_progress_ends_boosting_with_a_usable_model():
+    bags, y = plain.muddled()
+    model = g3p.ConceptClassifier(dd.BoostedDD()).fit(bags, y, progress=lambda done, planned: done == 3)
+    assert len(model.model_.concepts) == 3
+    assert model.model_.origin.interrupted
+
+
+def test_constant_data_is_refused_and_has_an_empty_pool():
+    bags, y = as_bags(np.ones((6, 2))), np.arange(6) % 2
+    with pytest.raises(g3p.DataError, match="Every column is constant"):
+        g3p.ConceptClassifier().fit(bags, y)
+    assert concept_pool(problem_of(bags, y), count=3) == []
+
+
+def test_a_term_that_decides_no_row_is_dropped():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({name: random.choice(["y", "n"], 600) for name in ("main", "minor")})
+    chance = np.where(table.main == "y", np.where(table.minor == "y", 0.99, 0.75), 0.02)
+    assert g3p.ConceptClassifier().fit(table, random.random(600) < chance).rule_.columns == ("main",)
+
+
+def test_a_wrong_estimator_is_refused():
+    with pytest.raises(g3p.G3PError, match="one of dd's"):
+        g3p.ConceptClassifier(dd.QuickDD).fit(*plain.planted())
+    with pytest.raises(g3p.G3PError, match="not to its estimator"):
+        g3p.ConceptClassifier(dd.QuickDD(positive=0)).fit(*plain.planted())
+
+
+def test_options_become_an_estimator():
+    assert repr(concept_learner(method="emdd", scaling="only", initial_scale="2").estimator) == repr(
+        dd.EMDD("only", initial_scale=2.0)
+    )
+    assert repr(concept_learner(rounds=7, shrinkage=1.0).estimator) == repr(dd.BoostedDD(7, 1.0))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "quikdd"}, "Did you mean 'quickdd'"),
+        ({"scaling": "last"}, "scaling must be one of"),
+        ({"method": "maxdd", "scaling": "once"}, "takes no scaling"),
+        ({"method": "emdd", "rounds": 5}, "Boosting uses QuickDD"),
+        ({"shrinkage": 0.5}, "give the number of rounds"),
+        ({"rounds": 5, "as_rule": True}, "no single rule"),
+        ({"initial_scale": "big"}, "a number or auto"),
+        ({"initial_scale": "-1"}, "initial_scale must be"),
+        ({"max_terms": 0}, "max_terms"),
+    ],
+)
+def test_options_that_make_no_sense_are_refused_before_any_fit(options, message):
+    with pytest.raises(g3p.G3PError, match=message):
+        concept_learner(**options)
+
+
+def centres(near):
+    by_column = {term.column: term.centre for term in near.terms if isinstance(term, NumericTerm)}
+    return [by_column.get("x1"), by_column.get("x2")]
+
+
+@pytest.mark.parametrize("max_rows", [sampling.MAX_ROWS, 160])
+def test_the_pool_finds_both_clusters_also_in_a_sample(max_rows, monkeypatch):
+    monkeypatch.setattr(sampling, "MAX_ROWS", max_rows)
+    monkeypatch.setattr(sampling, "MIN_BAGS", 1)
+    bags, y = two_clusters()
+    pool = concept_pool(problem_of(bags, y), count=5, max_terms=2)
+    assert len(set(pool)) == len(pool) <= 5
+    assert all(len(near.terms) <= 2 for near in pool)
+    for centre in ([8, 2], [2, 8]):
+        assert any(centres(near) == pytest.approx(centre, abs=1) for near in pool)
+
+
+def test_the_pool_serves_the_negative_class_alike():
+    bags, y = two_clusters()
+    negative = concept_pool(problem_of(bags, 1 - y), count=3, positive=False)
+    assert negative == concept_pool(problem_of(bags, y), count=3)
+
+
+def test_a_reused_pool_follows_the_weights_and_forgets_earlier_calls():
+    bags, y = two_clusters()
+    pool = ConceptPool(problem_of(bags, y))
+    for ignored, centre in ((1, [8, 2]), (3, [2, 8])):
+        weights = 1e-3 * (np.arange(len(y)) % 4 != ignored)
+        (near,) = pool.local(weights, count=1)
+        assert centres(near) == pytest.approx(centre, abs=1)
+        assert centres(ConceptPool(problem_of(bags, y, weights + 1e-9)).best()[0]) == pytest.approx(
+            centre, abs=1
+        )
+        assert ConceptPool(problem_of(bags, y)).local(weights, count=1) == [near]
+    assert pool.local(1.0 - y, count=2) == pool.best(1.0 - y) == []
+
+
+def test_a_sample_keeps_a_rare_class_whole_and_each_classs_total_weight():
+    target = np.arange(100_000) < 500
+    shares = sampling.sample_shares(np.full(len(target), 10), target, np.random.RandomState(0))
+    assert (shares[target] == 1).all()
+    assert np.count_nonzero(shares[~target]) == sampling.MAX_ROWS // 10
+    assert shares[~target].sum() == pytest.approx(99_500)
