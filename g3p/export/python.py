@@ -34,8 +34,6 @@ predict(rows) takes one bag, as a list with a dict for each row, and returns its
 None is a missing cell.
 """
 
-from __future__ import annotations
-
 import math'''
 _LEGEND = """# numeric: column, centre, scale, the value that a missing cell takes
 # nominal: column, the cost of each level, of any other level, and of a missing cell"""
@@ -67,16 +65,12 @@ def _columns(model: Model) -> str:
 
 
 def _helpers(parts: list[str]) -> list[str]:
-    """The source of the runtime's functions that the parts call, directly or not."""
-    sources = {
-        name: inspect.getsource(each)
-        for name, each in vars(python_runtime).items()
-        if inspect.isfunction(each)
-    }
+    """The source of the runtime's functions that the parts call, directly or not, without annotations."""
     needed: list[str] = []
-    for name, source in sources.items():  # each is defined before those that it calls
-        if any(f"{name}(" in text for text in (*parts, *needed)):
-            needed.append(source.rstrip())
+    for name, function in vars(python_runtime).items():  # each comes before those that it calls
+        if inspect.isfunction(function) and any(f"{name}(" in text for text in (*parts, *needed)):
+            body = inspect.getsource(function).split(":\n", 1)[1].rstrip()
+            needed.append(f"def {name}({', '.join(inspect.signature(function).parameters)}):\n{body}")
     return needed
 
 
@@ -201,7 +195,7 @@ def _expression(condition: Condition) -> str:
         case IsMissing(column):
             return f"_is_missing(row[{column!r}])"
         case Near(terms):
-            return f"_near({', '.join(map(_term, terms))})"
+            return f"_added([{', '.join(map(_term, terms))}]) <= 1"
 
 
 def _clause(clause: Quantified) -> str:

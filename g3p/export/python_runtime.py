@@ -1,6 +1,6 @@
 """Functions whose source is copied into exported Python modules.
 
-Each may use only `math` and the functions below it. Their annotations are never evaluated there.
+Each may use only `math` and the functions below it.
 """
 
 import math
@@ -31,10 +31,6 @@ def _as_level(cell: Any, missing: list[str]) -> str | None:
 
 def _is_missing(cell: Any) -> bool:
     return cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "NaN", "<NA>"))
-
-
-def _near(*terms: float) -> bool:
-    return _added(terms) <= 1
 
 
 def _penalty(cell: str | None, level: str, penalty: float) -> float:

@@ -11,6 +11,7 @@ from g3p.rules.usage import missing_markers, missing_numbers, named_levels, nomi
 
 # A cell made of nothing but these is a gap. DuckDB would turn a list of the spellings into a join per column.
 _GAP_CHARACTERS = "".join(sorted(set(" ".join(MISSING_NUMBERS))))
+_COMMENT = "/* Numbers as doubles and levels as text, with NULL for gaps such as NA, NaN or no text. */"
 _STORED_TRUTHS = {"true": "'true', '1'", "false": "'false', '0'"}
 
 
@@ -23,7 +24,7 @@ def select_cells(model: Model, table: str, bag: str | None) -> str:
     for name in model.columns:
         cell = _level(name, levels[name], model) if name in nominal else _number(name, model)
         columns.append(f"{cell} AS {identifier(name)}")
-    return "SELECT " + ",\n    ".join(columns) + f"\n  FROM {table_name(table)} AS t"
+    return f"{_COMMENT}\n  SELECT " + ",\n    ".join(columns) + f"\n  FROM {table_name(table)} AS t"
 
 
 def _stored(name: str) -> str:
@@ -41,7 +42,9 @@ def _unless(expression: str, literals: Iterable[str]) -> str:
 
 
 def _number(name: str, model: Model) -> str:
-    present = f"TRIM({_text(name, missing_markers(model))}, {string(_GAP_CHARACTERS)}) <> ''"
+    markers = missing_markers(model)
+    text = _text(name, markers) if markers else f"CAST({_stored(name)} AS TEXT)"
+    present = f"TRIM({text}, {string(_GAP_CHARACTERS)}) <> ''"
     value = _unless(double(_stored(name)), map(number, missing_numbers(model)))
     return f"CASE WHEN {present} THEN {value} END"
 

@@ -36,7 +36,7 @@ def number(value: float | str) -> str:
         text = f"{value:.17e}"  # SQLite may round the shortest form to the next double
     elif len(text) > 15 and "e" not in text:
         text += "e0"  # DuckDB would take it for a decimal, and convert that inexactly
-    return f"({text})" if text.startswith("-") else text  # two minus signs start a comment
+    return text
 
 
 def labels(classes: Sequence[Label]) -> list[str]:

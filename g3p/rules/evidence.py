@@ -108,7 +108,7 @@ class Evidence:
     def _tally(self, matching: int, size: int) -> str:
         if self.bags.tabular:
             return "the row matches" if matching else "the row does not match"
-        return f"{matching:,} of {counted(size, 'row')} {'matches' if matching == 1 else 'match'}"
+        return f"{matching:,} of {counted(size, 'row')} {'matches' if 1 in (matching, size) else 'match'}"
 
     def _failures(self, condition: Condition, row: int) -> Iterator[str]:
         """The fewest tests that the row would have to pass as well."""

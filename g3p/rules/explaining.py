@@ -11,10 +11,8 @@ from g3p.data.bags import MISSING_LEVEL, Bags
 from g3p.rules.accounts import accountant
 from g3p.rules.evidence import Account, Evidence, Finding
 from g3p.rules.model import Model
-from g3p.rules.predictions import predict_rows, prediction_table
+from g3p.rules.predictions import prediction_table, with_aside
 from g3p.rules.printing import level_text, name_text, number_text
-
-__all__ = ["explain", "predict_rows"]
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
 _ROWS_WITH_VALUES = 5
@@ -43,7 +41,7 @@ def explain(model: Model, bags: Bags, *, detail: bool = False) -> pd.DataFrame:
     table = table.join(pd.DataFrame(lines, columns=_DETAILED if detail else _BRIEF))
     if detail:
         table["row"] = table["row"].astype("Int64")
-    return table.join(pd.DataFrame(aside_lines, columns=bags[:0].aside.columns), rsuffix=" (data)")
+    return with_aside(table, pd.DataFrame(aside_lines, columns=bags[:0].aside.columns))
 
 
 def _batches(bags: Bags) -> Iterator[tuple[int, Bags]]:

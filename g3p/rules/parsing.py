@@ -62,6 +62,8 @@ def read_rule(path: str | os.PathLike[str]) -> Rule:
             return parse_rule(file.read(MAX_CHARACTERS + 1))
     except UnicodeDecodeError:
         raise RuleError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except RuleError as error:
+        raise RuleError(f"{path} must hold one rule; for more, give the model's folder. {error}") from None
 
 
 @cache

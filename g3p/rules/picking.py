@@ -139,10 +139,10 @@ def _aim(needs: dict[str, float]) -> str:
 
 
 def _shortfall(figures: dict[str, Any], needs: dict[str, float]) -> float:
-    """How far a rule is from the needs. Excess size counts as a share of the rule's size."""
+    """How far a rule is from the needs. Excess size counts roughly as a share of the rule's size."""
     total = 0.0
     for name, limit in needs.items():
         figure = figures[_NEEDS[name]]
-        gap = (figure - limit) / figure if name == "max_size" else limit - figure
+        gap = (figure - limit) / (figure + 1) if name == "max_size" else limit - figure
         total += 1 if pd.isna(gap) else max(gap, 0)
     return total

@@ -37,7 +37,12 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
     rows = Bags(Store(columns, cells, np.arange(bags.n_rows + 1), np.repeat(bags.ids, bags.sizes)))
     table = prediction_table(_for_one_row(model), rows)
     table.insert(2, "row", bags.source_rows + 1)
-    return table.join(bags.aside, rsuffix=" (data)")
+    return with_aside(table, bags.aside)
+
+
+def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:
+    """The set-aside columns after the table's own, renamed where a name is taken."""
+    return table.join(aside.rename(columns=lambda name: f"{name} (data)" if name in table else name))
 
 
 def _for_one_row(model: Model) -> Model:

@@ -25,10 +25,12 @@ WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*(\.\w+)*")
 _PLAIN_LEVEL = re.compile(r"[^\W\d]\w*([.-]\w+)*")
-_JOINING_WORDS = frozenset({"if", "then", "else", "and", "or"})
-_OPENING_WORDS = frozenset({"some", "every", "no", "at", "count", "mean", "sum", "is", "near"})
-_INNER_WORDS = frozenset({"of", "row", "rows", "has", "have", "are", "in", "between", "missing", "least"})
-_KEYWORDS = _JOINING_WORDS | _OPENING_WORDS | _INNER_WORDS
+_JOINING_WORDS = re.compile("if|then|else|and|or", re.IGNORECASE)
+_KEYWORDS = re.compile(
+    f"{_JOINING_WORDS.pattern}|some|every|no|at|least|of|rows?|has|have|is|are"
+    "|count|mean|sum|near|in|between|missing",
+    re.IGNORECASE,
+)
 
 
 def rule_text(rule: Rule) -> str:
@@ -112,8 +114,8 @@ def visible(text: str) -> str:
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
-def _is_plain(text: str, shape: re.Pattern[str], reserved: frozenset[str]) -> bool:
-    return shape.fullmatch(text) is not None and text.lower() not in reserved
+def _is_plain(text: str, shape: re.Pattern[str], reserved: re.Pattern[str]) -> bool:
+    return shape.fullmatch(text) is not None and not reserved.fullmatch(text)
 
 
 def _operand_text(operand: Condition) -> str:

@@ -8,7 +8,7 @@ def shortest_between(low: float, high: float) -> float:
     """
     low, high = float(low), float(high)
     middle, reach = low / 2 + high / 2, high / 4 - low / 4  # divided first, so that nothing overflows
-    if abs(middle) <= reach and low < 0:
+    if abs(middle) <= reach and low < 0 < high:
         return 0.0
     for digits in range(1, 18):
         rounded = float(f"{middle:.{digits}g}")

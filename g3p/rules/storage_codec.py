@@ -59,9 +59,9 @@ def encode(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def decode(document: Any) -> Model:
-    """The model that a JSON value describes, or a `ModelError` that says where the value is wrong."""
-    return _decode(document, Model, ())
+def decode(document: Any, hint: Any = Model) -> Any:
+    """The value of type `hint` that some JSON describes, or a `ModelError` that says where it is wrong."""
+    return _decode(document, hint, ())
 
 
 def _decode(value: Any, hint: Any, path: _Path) -> Any:

@@ -233,3 +233,11 @@ def records(bags):
     frame = bags.to_frame().astype(object)
     frame[BAG_COLUMN] = pd.Series(np.repeat(bags.ids, bags.sizes).tolist(), dtype=object)
     return frame.where(frame.notna(), None).to_dict("records")
+
+
+def nested(levels):
+    """The text of a rule with this many levels of AND and OR, each of which matters for some x."""
+    text = "x > 0"
+    for level in range(1, levels + 1):
+        text = f"x > -{level} AND ({text})" if level % 2 else f"x < -{level} OR ({text})"
+    return text
