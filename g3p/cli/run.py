@@ -3,20 +3,18 @@
 import logging
 import shlex
 import sys
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from g3p.cli.data_options import Dataset, load_for_model, load_training
+from g3p.cli.data_options import load_for_model, load_training
+from g3p.cli.estimate import planned, with_estimate
 from g3p.cli.progress import progress_bar
 from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, RunFolder, run_folder
 from g3p.cli.run_options import RunOptions
-from g3p.cli.signals import Interruption, interruptible
+from g3p.cli.signals import interruptible
 from g3p.cli.terminal import print_json, print_result
-from g3p.errors import G3PError, G3PWarning
-from g3p.evaluation.held_out import held_out, held_out_splits
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
@@ -24,8 +22,8 @@ from g3p.report.gallery import pareto_figure
 from g3p.report.page import page_html
 from g3p.report.saving import figure_saver, house_style, save_figure
 from g3p.report.scoring import Evidence, gather
-from g3p.report.subject import columns_shown, labelled, members
-from g3p.rules.model import HeldOut
+from g3p.report.subject import Labelled, columns_shown, labelled, members
+from g3p.rules.model import Model
 from g3p.rules.picking import front_table
 from g3p.rules.printing import visible
 from g3p.rules.rule_model import RuleModel
@@ -50,61 +48,28 @@ def learn(
     estimator._check_parameters()  # before a long read
     with run_folder(options.out) as folder:
         data = load_training(options.data, options.reading, aside=[options.group, options.fold_column])
-        design = _design(data, options)
+        plan = planned(data, options)
         with interruptible() as interruption:
             with progress_bar(steps, interruption) as progress:
                 estimator.fit(data.bags, data.y, data.weights, progress=progress, **fit_options(folder))
             save_model(estimator.model_, folder.stage(MODEL))  # whatever happens next, the fit is kept
             assessed = choose(estimator) if choose else estimator
-            model = estimator.model_
-            test = None if options.test is None else _load_test(options, model)
-            if design and assessed is not None and not interruption:
-                estimate = _estimate(assessed, data, design, options.jobs, interruption)
-                model = replace(model, origin=replace(model.origin, held_out=estimate))
-            evidence = gather(model, labelled(model, data.bags, data.y), test)
+            training = labelled(estimator, data.bags, data.y)
+            evidence = gather(estimator.model_, training, _test_data(options, estimator.model_))
+            if plan and assessed is not None and not interruption:
+                evidence = with_estimate(evidence, assessed, plan, training.actual, interruption)
             _write(evidence, folder, options)
             folder.publish()
             _print(evidence, options)
     interruption.exit_if_signalled()
 
 
-def _design(data: Dataset, options: RunOptions) -> dict[str, Any] | None:
-    """The arguments that fix the held-out folds, checked before the fit; None if there are no folds."""
-    columns = {"groups": options.group, "fold_ids": options.fold_column}
-    given = {key: data.bags.per_bag(column) for key, column in columns.items() if column is not None}
-    design: dict[str, Any] = {"folds": options.cv, "seed": options.seed, **given}
-    assert data.y is not None
-    return design if held_out_splits(data.y, **design) else None
-
-
-def _load_test(options: RunOptions, model: Any) -> Any:
-    assert options.test is not None
-    needed = columns_shown(model)
-    reading = replace(options.reading, weights=False)  # figures count bags
+def _test_data(options: RunOptions, model: Model) -> Labelled | None:
+    if options.test is None:
+        return None
+    needed, reading = columns_shown(model), replace(options.reading, weights=False)  # figures count bags
     test = load_for_model(options.test, model, reading, need_labels=True, needed=needed)
     return labelled(model, test.bags, test.y, needed)
-
-
-def _estimate(
-    estimator: Any, data: Dataset, design: dict[str, Any], jobs: int, interruption: Interruption
-) -> HeldOut | None:
-    try:
-        with progress_bar("Held-out folds", interruption) as progress, interruption.abandoning():
-            return held_out(
-                estimator,
-                data.bags,
-                data.y,
-                **design,
-                sample_weight=data.weights,
-                jobs=jobs,
-                progress=progress,
-            )
-        logger.info("No held-out estimate: it was interrupted.")
-    except G3PError as error:
-        warnings.warn(
-            f"No held-out estimate, since one of its folds failed. {error}", G3PWarning, stacklevel=1
-        )
-    return None
 
 
 def _write(evidence: Evidence, folder: RunFolder, options: RunOptions) -> None:

@@ -63,7 +63,9 @@ def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None
     entries = [*_ring_chosen(ax, searched, kept), *_size_keys(on_front)]
     ax.plot(*points.T, drawstyle="steps-post", color=INK, lw=0.9)
     areas, shades = _size_marks(on_front)
-    ax.scatter(*points.T, s=areas, c=shades, edgecolors=INK, linewidths=0.5, zorder=3, label=POINTS)
+    ax.scatter(
+        points[:, 0], points[:, 1], s=areas, c=shades, edgecolors=INK, linewidths=0.5, zorder=3, label=POINTS
+    )
     for cap, dashes in _SHORT_FRONTS.items():
         if sizes.min() <= cap < np.median(on_front):
             (line,) = ax.plot(
@@ -93,7 +95,9 @@ def draw_front_on_test(model: RuleModel, tested: Sequence[Counts], ax: Axes | No
     on_front = after[: len(before)]
     ax.add_collection(LineCollection(list(np.stack([before, on_front], axis=1)), colors=PALE, lw=0.7))
     (training,) = ax.plot(*before.T, "o", mfc="white", mec=GREY, ms=4.5)
-    test = ax.scatter(*on_front.T, s=22, marker="s", color=BLUE, linewidths=0, zorder=3, label=POINTS)
+    test = ax.scatter(
+        on_front[:, 0], on_front[:, 1], s=22, marker="s", color=BLUE, linewidths=0, zorder=3, label=POINTS
+    )
     ring = _ring_chosen(ax, model, after)
     _frame(ax, np.vstack([before, on_front]), "Specificity (%)", "Sensitivity (%)")
     _number(ax, on_front, model)
@@ -114,7 +118,7 @@ def draw_size(model: RuleModel, tested: Sequence[Counts] | None, ax: Axes | None
     ax = canvas(ax)
     points = np.array([(each.rule.size, 100 * each.counts.accuracy) for each in model.candidates])
     best = best_by_size(model)
-    others = ax.scatter(*points.T, s=14, color=PALE, linewidths=0, label=POINTS)
+    others = ax.scatter(points[:, 0], points[:, 1], s=14, color=PALE, linewidths=0, label=POINTS)
     (steps,) = ax.plot(*points[best].T, "o-", drawstyle="steps-post", color=INK, ms=4, lw=1)
     entries = [*_ring_chosen(ax, model, points), (steps, "best of at most this size, training")]
     if tested is not None:
@@ -233,7 +237,8 @@ def _number(ax: Axes, points: NDArray[np.float64], model: RuleModel) -> None:
     chosen = [each.rule == model.rule for each in model.front]
     placed: list[int] = []
     step = np.ptp(ax.get_xlim()) / 110
-    for index in sorted(np.flatnonzero(np.isfinite(points).all(axis=1)), key=lambda each: not chosen[each]):
+    drawn = np.flatnonzero(np.isfinite(points).all(axis=1)).tolist()
+    for index in sorted(drawn, key=lambda each: not chosen[each]):
         if all(np.hypot(*(points[index] - points[other])) > _LABEL_GAP * step for other in placed):
             placed.append(index)
             x, y = points[index] + step * (2.6 if chosen[index] else 1.5)

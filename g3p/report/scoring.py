@@ -104,7 +104,9 @@ def gather(model: Model, training: Labelled | None, test: Labelled | None) -> Ev
     if test and is_training_data(model, test):
         message = "The test data gives exactly the training counts. If it is the training data, it flatters."
         warnings.warn(message, G3PWarning, stacklevel=2)
-    return Evidence(model, training and _score_training(model, training), test and Scored(model, test))
+    return Evidence(
+        model, _score_training(model, training) if training else None, Scored(model, test) if test else None
+    )
 
 
 def recount(model: RuleModel, data: Labelled) -> list[Counts]:

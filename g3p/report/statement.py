@@ -14,7 +14,7 @@ from g3p.rules.tree import And, Near, Or, Quantified, Rule, leaves, speaks_of_ba
 from g3p.rules.wording import counted, percent, unit
 
 _NEAR = (
-    "A row is NEAR when the squares of (value − centre) / tolerance, and the stated penalties for other "
+    "A row is NEAR when the squares of (value - centre) / tolerance, and the stated penalties for other "
     "levels, add up to at most 1."
 )
 

@@ -40,7 +40,7 @@ def whole_ticks(ax: Axes) -> None:
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
     # The labels go in afterwards, since a legend drops one that starts with an underscore.
-    defaults = {"fontsize": SMALL, "frameon": False, "handletextpad": 0.5}
+    defaults: dict[str, Any] = {"fontsize": SMALL, "frameon": False, "handletextpad": 0.5}
     box = ax.legend([handle for handle, _ in entries], ["?"] * len(entries), **defaults | options)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set(text=label, **LITERAL)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.coercion import conform
+from g3p.data.labels import find_label
 from g3p.errors import DataError, ModelError, suggestion
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
@@ -112,18 +113,18 @@ def labelled(fitted: Any, X: Any, y: Any, needed: tuple[str, ...] | None = None)
     """Any input that an estimator takes, with its labels checked against the model's classes."""
     model = model_of(fitted)
     bags = conform(X, model.schema, model.columns if needed is None else needed)
-    if np.shape(y) != (len(bags),):
+    if np.shape(y) != (len(bags),) or pd.isna(np.asarray(y)).any():
         raise DataError(f"Expected one label for each of the {len(bags)} bags.")
-    codes, found = pd.factorize(np.asarray(y), use_na_sentinel=False)
-    places = np.array([_place(label, model.classes) for label in found.tolist()], np.intp)
-    return Labelled(bags, places[codes], model.classes)
+    labels, actual = np.asarray(y), np.full(len(bags), -1, np.intp)
+    while len(left := np.flatnonzero(actual < 0)):  # a pass for each class, and no object for each bag
+        place = _place(labels[left[:1]].tolist()[0], model.classes)
+        actual[labels == labels[left[0]]] = place
+    return Labelled(bags, actual, model.classes)
 
 
 def _place(label: Label, classes: tuple[Label, ...]) -> int:
     names = [str(each) for each in classes]
-    if label in classes:
-        return classes.index(label)
-    if str(label) not in names:
+    if (found := find_label(label, classes)) is None:
         hint = suggestion(str(label), names)
         raise DataError(f"The label {label!r} is none of the model's classes: {', '.join(names)}.{hint}")
-    return names.index(str(label))
+    return classes.index(found)
