@@ -1,20 +1,21 @@
 """Which bags are positive, and how much each counts."""
 
-import re
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
 CONVENTIONAL = ("1", "1.0", "+1", "true", "yes", "positive", "active", "fail")
+NEGATIONS = ("non-", "non_", "non ", "non")
 
 
 def checked_labels(y: Any, n_bags: int) -> NDArray[Any]:
     labels = column_or_1d(y, warn=True)
     if len(labels) != n_bags:
         raise ValueError(f"There are {n_bags} bags but {len(labels)} labels.")
-    if any(label is None or label != label for label in set(labels.tolist())):
+    if pd.isna(labels).any():
         raise ValueError("A bag's label is missing.")
     return labels
 
@@ -35,11 +36,7 @@ def positive_place(classes: NDArray[Any], counts: NDArray[np.intp], given: Any) 
             if label == given or str(label) == str(given):
                 return place
         raise ValueError(f"The positive class {given!r} is not among the labels {classes.tolist()}.")
-    words = [str(label).casefold() for label in classes.tolist()]
-    for place in (1, 0):
-        if words[place] in CONVENTIONAL:
-            return place
-    for place in (1, 0):
-        if re.fullmatch(rf"no[nt]?[-_ ]?{re.escape(words[place])}", words[1 - place]):
-            return place
-    return int(counts[1] <= counts[0])
+    places = {str(label).casefold(): place for place, label in enumerate(classes.tolist())}
+    conventional = [places[word] for word in CONVENTIONAL if word in places]
+    negated = [places[word] for word in places if any(prefix + word in places for prefix in NEGATIONS)]
+    return (conventional or negated or [int(counts[1] <= counts[0])])[0]

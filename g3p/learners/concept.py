@@ -15,7 +15,7 @@ from g3p.learners.problem import Problem
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
 from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import Candidate, RuleModel
+from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Rule
 
 
@@ -93,10 +93,7 @@ class ConceptClassifier(Learner):
             estimator.set_params(n_jobs=self.n_jobs)
         estimator.fit(problem.bags, problem.target, problem.weights, progress=problem.progress)
         model = concept_model(estimator, problem, int(self.max_terms))
-        if not self.as_rule:
-            return model
-        short = Candidate(model.concepts[0].summary, model.concepts[0].counts)
-        return RuleModel(classes=problem.classes, rule=short.rule, front=(short,))
+        return RuleModel(classes=problem.classes, rule=model.concepts[0].summary) if self.as_rule else model
 
 
 def _short_rules(model: Model) -> list[Rule]:
