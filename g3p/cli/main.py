@@ -1,6 +1,7 @@
 """The `g3p` command. Each command imports its heavy libraries only when it runs."""
 
 import importlib
+import io
 import logging
 import sys
 import warnings
@@ -54,6 +55,8 @@ class _Notices(logging.Handler):
 @click.pass_context
 def main(context: click.Context) -> None:
     """Mine rules that a person can read from bags of rows, or from a plain table."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's code page may lack a letter of some name
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = _Notices()
     for name in ("g3p", "dd"):
         logger = logging.getLogger(name)
