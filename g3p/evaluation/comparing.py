@@ -3,40 +3,25 @@
 import logging
 import os
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from g3p.data.coercion import as_bags
 from g3p.data.labels import positive_class
 from g3p.errors import DataError, G3PError, G3PWarning
-from g3p.evaluation import keys
-from g3p.evaluation.comparison import FOLD_COLUMNS, Comparison
+from g3p.evaluation.comparison import Comparison
 from g3p.evaluation.estimators import for_bags, weight_parameter
-from g3p.evaluation.fold import MEASURES, Examples, Outcome, Scorer, run_fold
+from g3p.evaluation.fold import FOLD_COLUMNS, MEASURES, Examples, Scorer
 from g3p.evaluation.learner_names import named_learners
 from g3p.evaluation.saved_folds import SavedFolds
 from g3p.evaluation.splits import Split, make_splits
+from g3p.evaluation.study import Study
 from g3p.learners.problem import Progress
 from g3p.learners.targets import bag_weights, checked_labels
-from g3p.parallel import run_all
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class _Trial:
-    learner: str
-    estimator: Any
-    split: Split
-    key: str = ""
-    outcome: Outcome | None = None
 
 
 def compare(
@@ -78,21 +63,12 @@ def compare(
     )
     _remark_on(splits, examples, name)
 
-    # Fold by fold, so that the learners of an unfinished study can still be paired.
-    trials = [_Trial(label, estimator, split) for split in splits for label, estimator in estimators.items()]
-    saved = None if store is None else SavedFolds(store)
-    if saved:
-        _recall(trials, saved, examples, scorers, name)
-    waiting = [trial for trial in trials if trial.outcome is None]
-    tasks = [(trial.estimator, trial.split) for trial in waiting]
-    work = partial(run_fold, examples, scorers)
-    with closing(run_all(work, tasks, jobs=jobs, scheduler=scheduler, if_fatal=_fatal)) as finished:
-        done = len(trials) - len(waiting)
-        while not (progress and progress(done, len(trials))) and (result := next(finished, None)):
-            _record(waiting[result[0]], result[1], saved, name)
-            done += 1
-    _pass_on_troubles(trials, name)
-    return Comparison(_table(sorted(trials, key=lambda t: list(estimators).index(t.learner)), name, scorers))
+    study = Study(name, examples, estimators, splits, scorers)
+    if store is not None:
+        study.resume(SavedFolds(store))
+    study.run(jobs, scheduler, progress)
+    study.warn_of_troubles()
+    return Comparison(study.table())
 
 
 def _examples(X: Any, y: Any, sample_weight: Any, positive: Any) -> Examples:
@@ -144,68 +120,3 @@ def _remark_on(splits: list[Split], examples: Examples, name: str) -> None:
             G3PWarning,
             stacklevel=3,
         )
-
-
-def _recall(
-    trials: list[_Trial], saved: SavedFolds, examples: Examples, scorers: dict[str, Scorer], name: str
-) -> None:
-    data = keys.data_key(examples)
-    estimators = {trial.learner: trial.estimator for trial in trials}
-    learners = {label: keys.learner_key(estimator, scorers) for label, estimator in estimators.items()}
-    for trial in trials:
-        trial.key = keys.fold_key(data, learners[trial.learner], keys.split_key(trial.split))
-        trial.outcome = saved.get(trial.key)
-    if found := sum(trial.outcome is not None for trial in trials):
-        logger.info(
-            "%s: %d of the %d folds were saved earlier, and are not run again.", name, found, len(trials)
-        )
-
-
-def _fatal(task: object) -> Outcome:
-    return Outcome(error="Its worker process died every time; it may be out of memory.")
-
-
-def _record(trial: _Trial, outcome: Outcome, saved: SavedFolds | None, name: str) -> None:
-    trial.outcome = outcome
-    if saved and outcome.error is None:  # a failed fold is tried again by the next run
-        saved.put(trial.key, outcome, _place(trial, name))
-
-
-def _place(trial: _Trial, name: str) -> dict[str, str | int]:
-    return {
-        "data": name,
-        "learner": trial.learner,
-        "repeat": trial.split.repeat + 1,
-        "fold": trial.split.fold + 1,
-    }
-
-
-def _pass_on_troubles(trials: list[_Trial], name: str) -> None:
-    """Warn once of each failure and warning, with the number of folds that had it."""
-    troubles: Counter[tuple[str, str, str]] = Counter()
-    for trial in trials:
-        outcome = trial.outcome or Outcome()
-        troubles.update((trial.learner, "warned", text) for text in outcome.warnings)
-        if outcome.error is not None:
-            troubles[trial.learner, "failed", outcome.error] += 1
-    planned = Counter(trial.learner for trial in trials)
-    for (learner, verb, text), count in troubles.items():
-        message = f"{name}: {learner} {verb} on {count} of {planned[learner]} folds. {text}"
-        warnings.warn(message, G3PWarning, stacklevel=3)
-
-
-def _table(trials: list[_Trial], name: str, scorers: dict[str, Scorer]) -> pd.DataFrame:
-    rows = [
-        {
-            **_place(trial, name),
-            "train_bags": len(trial.split.train),
-            "test_bags": len(trial.split.test),
-            **trial.outcome.measures,
-            "error": trial.outcome.error or "",
-        }
-        for trial in trials
-        if trial.outcome is not None
-    ]
-    measures = [*MEASURES, *scorers]
-    table = pd.DataFrame(rows, columns=[*FOLD_COLUMNS[:-1], *measures, FOLD_COLUMNS[-1]])
-    return table.astype(dict.fromkeys(measures, float))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from g3p.errors import G3PError, suggestion
-from g3p.evaluation.fold import COSTS
+from g3p.evaluation.fold import COSTS, FOLD_COLUMNS
 from g3p.evaluation.t_test import ALPHA, corrected_t_test
 from g3p.evaluation.tables import Layout, lay_out, to_latex, to_markdown, to_text
 from g3p.export.spreadsheet import safe_csv
@@ -18,8 +18,6 @@ from g3p.files import write_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-FOLD_COLUMNS = ("data", "learner", "repeat", "fold", "train_bags", "test_bags", "error")
 
 
 class Comparison:

@@ -21,6 +21,7 @@ Scorer = Callable[[Any, Bags, NDArray[Any]], float]
 RATES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc", "train_accuracy")
 COSTS = ("size", "seconds")
 MEASURES = (*RATES, *COSTS)
+FOLD_COLUMNS = ("data", "learner", "repeat", "fold", "train_bags", "test_bags", "error")  # all but measures
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """The cross-validated estimate that a learner prints beside its flattering training figures."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from sklearn.base import clone
 from g3p.data.bags import Bags, Label
 from g3p.evaluation.estimators import class_scores, seeded
 from g3p.evaluation.metrics import accuracy, balanced_accuracy, confusion
+from g3p.evaluation.notices import muted
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
 from g3p.parallel import run_all
@@ -57,7 +58,7 @@ def held_out(
     template = clone(estimator).set_params(n_jobs=1)
     weights = None if sample_weight is None else np.asarray(sample_weight)
     predict = partial(_predict, template, bags, y, weights, stopping if jobs == 1 else None)
-    with _no_notices(), closing(run_all(predict, splits, jobs=jobs)) as finished:
+    with muted(), closing(run_all(predict, splits, jobs=jobs)) as finished:
         while len(predicted) < len(splits) and not stopping():
             predicted.update([next(finished)])
     if stopping():  # the last fit may have been cut short too
@@ -106,17 +107,6 @@ def _predict(
     estimator.fit(bags[train], y[train], None if weights is None else weights[train], progress=progress)
     test = bags[split.test]
     return estimator.predict(test), class_scores(estimator, test, tuple(np.unique(y).tolist()))
-
-
-@contextmanager
-def _no_notices() -> Iterator[None]:
-    """Each fold would repeat the notices of the fit on all the data."""
-    before = logging.root.manager.disable
-    logging.disable(logging.INFO)
-    try:
-        yield
-    finally:
-        logging.disable(before)
 
 
 def _pooled(actual: NDArray[Any], predicted: NDArray[Any], classes: tuple[Label, ...], folds: int) -> HeldOut:

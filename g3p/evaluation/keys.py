@@ -4,7 +4,6 @@ import hashlib
 import inspect
 import os
 import sys
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -20,21 +19,25 @@ from g3p.grammar.source import read_source
 from g3p.learners.origin import versions
 
 
+class _Opaque(Exception):
+    """A value that no digest can stand for."""
+
+
 def data_key(examples: Examples) -> str:
     weights = None if examples.weights is None else examples.weights.tolist()
     return _digest(examples.bags.fingerprint(), examples.y.tolist(), examples.classes, weights, versions())
 
 
-def learner_key(estimator: Any, scoring: Mapping[str, Any]) -> str:
-    return _digest(_described(estimator), _described(scoring))
+def learner_key(estimator: Any, scoring: Mapping[str, Any]) -> str | None:
+    """None if some part could change unseen, such as a class typed into a notebook."""
+    try:
+        return _digest(_described(estimator), _described(scoring))
+    except (_Opaque, RecursionError):
+        return None
 
 
-def split_key(split: Split) -> str:
-    return _digest(split.test.tolist(), split.seed)
-
-
-def fold_key(data: str, learner: str, split: str) -> str:
-    return _digest(data, learner, split)
+def fold_key(data: str, learner: str, split: Split) -> str:
+    return _digest(data, learner, _digest(split.test.tolist(), split.seed))
 
 
 def _digest(*parts: Any) -> str:
@@ -61,17 +64,16 @@ def _described(value: Any) -> Any:
         return _described([type(value), value.get_params(deep=False)])
     try:
         return _described(type(value)), joblib.hash(value)
-    except Exception:  # whatever pickling it raises
-        return _unique()
+    except Exception as error:  # whatever pickling it raises
+        raise _Opaque from error
 
 
 def _setting(name: str, value: Any) -> Any:
     """A grammar counts by its text, also where a parameter grid lists several."""
     if name.rpartition("__")[2] == "grammar":
+        grammars = value if isinstance(value, list | tuple) else [value]
         with suppress(GrammarError, TypeError):
-            return [
-                read_source(each).text for each in (value if isinstance(value, list | tuple) else [value])
-            ]
+            return [read_source(grammar).text for grammar in grammars]
     return _described(value)
 
 
@@ -80,9 +82,8 @@ def _function(function: Any) -> Any:
     others = [value for value in captured if value is not function]
     code = function.__code__
     place = function.__module__, function.__qualname__, code.co_firstlineno
-    columns = (
-        list(code.co_positions()) if "<lambda>" in function.__qualname__ else None
-    )  # two can share a line
+    is_lambda = "<lambda>" in function.__qualname__  # two of them can share a line
+    columns = list(code.co_positions()) if is_lambda else None
     return place, columns, _code(function), _described([others, function.__defaults__])
 
 
@@ -95,10 +96,5 @@ def _code(definition: Any) -> Any:
         return str(version)
     try:
         return _digest(inspect.getsource(sys.modules[definition.__module__]))
-    except (KeyError, OSError, TypeError):  # typed into a notebook
-        return _unique()
-
-
-def _unique() -> str:
-    """What cannot be described matches nothing, and so is run again."""
-    return uuid.uuid4().hex
+    except (KeyError, OSError, TypeError) as error:
+        raise _Opaque from error

@@ -127,6 +127,12 @@ def test_a_warning_in_every_fold_is_given_once():
     assert [str(each.message)[:34] for each in caught] == ["data: slow warned on 4 of 4 folds."]
 
 
+def test_a_learners_notices_come_from_one_fold(caplog):
+    with caplog.at_level(logging.INFO, "dd"):
+        compare([dd.QuickDD(max_candidates=5)], X, Y, **SMALL)
+    assert len(caplog.records) == 1
+
+
 def test_leaving_one_out_says_which_rates_are_undefined(caplog):
     with (
         caplog.at_level(logging.INFO, "g3p"),

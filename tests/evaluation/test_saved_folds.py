@@ -9,7 +9,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 from g3p.data.coercion import as_bags
-from g3p.errors import G3PWarning, ModelError
+from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.evaluation.comparing import compare
 from g3p.evaluation.keys import learner_key
 from g3p.evaluation.learner_names import parse_learner
@@ -80,6 +80,25 @@ def test_a_grammar_counts_by_its_contents(tmp_path):
     text = read_source("mi").text
     assert keys(text) == keys(text)
     assert keys(text).isdisjoint(keys(read_source("conjunctive").text))
+
+
+def test_a_grammar_edited_during_a_study_stops_it(study, tmp_path):
+    path = tmp_path / "mine.lark"
+    path.write_text(read_source("mi").text)
+
+    def edit(done, planned):
+        if done == 1:
+            path.write_text(read_source("conjunctive").text)
+
+    with pytest.raises(G3PError, match="changed during the study"):
+        study(learners=[f"rule:population=20,generations=1,grammar='{path}'"], progress=edit)
+    assert len(list(tmp_path.glob("*.json"))) == 1
+
+
+def test_code_with_no_file_is_never_saved(study, tmp_path):
+    typed_in = type("Typed", (Spy,), {"__module__": "a_notebook"})
+    assert len(study(learners=[typed_in()])) == 4
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_users_own_code_counts_by_its_text(tmp_path, monkeypatch):
