@@ -88,6 +88,10 @@ class Grammar:
     def start(self) -> str:
         return self.productions[0].symbol
 
+    @property
+    def forms(self) -> set[Form]:
+        return {each.body.form for each in self.productions if isinstance(each.body, Pattern)}
+
 
 def least(productions: Iterable[Production], cost: Callable[[Production, list[int]], int]) -> dict[str, int]:
     """Each symbol's cheapest derivation, by fixpoint. A symbol that never ends is absent."""

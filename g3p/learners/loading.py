@@ -11,7 +11,7 @@ from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.multiclass_model import members_of
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.storage import load_model
 
@@ -23,7 +23,7 @@ def load(path: str | os.PathLike[str]) -> Learner:
 
 
 def _learner_of(model: Model) -> type[Learner]:
-    member = model.members[0] if isinstance(model, OneVsRestModel) else model
+    member = members_of(model)[0]
     if isinstance(member, ConceptModel) or model.origin.learner == ConceptClassifier.__name__:
         return ConceptClassifier
     return RuleClassifier if isinstance(member, RuleModel) else ScorecardClassifier

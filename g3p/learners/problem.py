@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
+from g3p.rules.counts import effective_count
 from g3p.rules.tree import Condition, Rule
 
 Progress = Callable[[int, int], bool | None]
@@ -59,6 +60,13 @@ class Problem:
         """A task with weights of any scale."""
         scaled = weights / weights.mean() if np.ptp(weights) else None
         return cls(bags, target, scaled, classes, seed, progress, part)
+
+    @property
+    def evidence(self) -> NDArray[np.float64]:
+        """The weights, scaled to add up to the number of equal bags that they are worth."""
+        if self.weights is None:
+            return np.ones(len(self.target))
+        return self.weights * (effective_count(self.weights) / len(self.weights))
 
     def rule(self, condition: Condition, *, positive: bool = True) -> Rule:
         """The rule that speaks for the positive class, or for the negative, where a condition holds."""

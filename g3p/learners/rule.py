@@ -20,7 +20,7 @@ from g3p.learners.base import Learner
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.searching import Search
 from g3p.rules.binding import bind_rule
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.multiclass_model import members_of
 from g3p.rules.parsing import parse_rule
 from g3p.rules.picking import front_table
 from g3p.rules.rule_model import Candidate, RuleModel
@@ -136,9 +136,7 @@ class RuleClassifier(Learner):
     @property
     def rules_(self) -> list[Rule]:
         """The chosen rules, in the order in which they are tried."""
-        model = self._fitted()
-        members = model.members if isinstance(model, OneVsRestModel) else [model]
-        return [member.rule for member in members if isinstance(member, RuleModel)]
+        return [member.rule for member in members_of(self._fitted())]
 
     @property
     def front_(self) -> pd.DataFrame:

@@ -44,3 +44,8 @@ class Counts:
 
 def _share(right: int, wrong: int) -> float:
     return right / (right + wrong) if right + wrong else float("nan")
+
+
+def effective_count(weights: NDArray[np.float64]) -> float:
+    """How many bags of equal weight would give a mean as precise as these do (Kish)."""
+    return float(weights.sum() ** 2 / (weights**2).sum())

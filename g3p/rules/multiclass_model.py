@@ -1,6 +1,7 @@
 """More than two classes, as one two-class model for each against the rest."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,3 +44,8 @@ class OneVsRestModel(Model):
     def _claims(self, bags: Bags) -> NDArray[np.float64]:
         scoring = [member for member in self.members if isinstance(member, ScoringModel)]
         return np.column_stack([member.probability(bags) for member in scoring])
+
+
+def members_of(model: Model) -> tuple[Any, ...]:
+    """The two-class models in a model: one for each class, or just itself."""
+    return model.members if isinstance(model, OneVsRestModel) else (model,)

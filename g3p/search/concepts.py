@@ -1,4 +1,4 @@
-"""The variants of a fitted concept among which the search tunes: fewer terms, and other radii."""
+"""The radii of a fitted concept among which the search tunes."""
 
 import math
 from dataclasses import replace
@@ -7,23 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.rules.evaluate import term_distance
+from g3p.rules.evaluate import distance
 from g3p.rules.tree import Near, NominalTerm, NumericTerm
 from g3p.search.kernel import Floats
 
-_LENGTHS = (2, 4, 6, 8, 10, 12, 14)
 _SHARES = np.linspace(0.1, 0.9, 9)  # of the bags that a radius takes in
 
 
-def variants(near: Near, bags: Bags, target: NDArray[np.bool_]) -> list[list[Near]]:
-    """By rising number of terms, then by rising radius. The strongest terms come first in `near`."""
-    by_length, distances = [], np.zeros(bags.n_rows)
-    for length, term in enumerate(near.terms, 1):
-        distances += term_distance(term, bags)
-        if length in (*_LENGTHS, len(near.terms)):
-            radii = _radii(np.fmin.reduceat(distances, bags.offsets[:-1]), target)
-            by_length.append([Near(tuple(_widened(each, r) for each in near.terms[:length])) for r in radii])
-    return by_length
+def radii_of(near: Near, bags: Bags, target: NDArray[np.bool_]) -> list[Near]:
+    """The concept at several radii, rising."""
+    radii = _radii(np.fmin.reduceat(distance(near, bags), bags.offsets[:-1]), target)
+    return [Near(tuple(_widened(term, radius) for term in near.terms)) for radius in radii]
 
 
 def _radii(nearest: Floats, target: NDArray[np.bool_]) -> list[float]:

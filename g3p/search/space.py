@@ -1,6 +1,5 @@
 """A grammar on one set of training bags: the rules that may be made, and the means to score them."""
 
-from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +9,10 @@ from g3p.data.bags import Bags
 from g3p.grammar.derivation import Deriver
 from g3p.grammar.primitives import Language
 from g3p.grammar.productions import Grammar
-from g3p.rules.tree import Near
 from g3p.search.index import Index
 from g3p.search.kernel import Floats
 from g3p.search.scoring import Scorer
-from g3p.search.values import TrainingValues, cuts_within_budget
+from g3p.search.values import ConceptSource, TrainingValues, cuts_within_budget
 
 
 class Space:
@@ -24,7 +22,7 @@ class Space:
         bags: Bags,
         target: NDArray[np.bool_],
         weights: Floats | None = None,
-        concepts: Callable[[], Sequence[Near]] = tuple,
+        concepts: ConceptSource = tuple,
         threads: int = 1,
     ) -> None:
         """`concepts` is called only if the grammar has NEAR."""

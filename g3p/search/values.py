@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from dd.jit import kernel
 from g3p.data.bags import MISSING_LEVEL, Bags
-from g3p.grammar.productions import Grammar, Pattern
+from g3p.grammar.productions import Grammar
 from g3p.grammar.values import Cuts, Subject
 from g3p.rules.evaluate import missing, summarise
 from g3p.rules.tree import Near
-from g3p.search.concepts import variants
+from g3p.search.concepts import radii_of
 from g3p.search.cuts import choose_cuts, extremes
 from g3p.search.kernel import Floats
+
+ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +29,7 @@ _FAINT = 1e-9  # the relevance of a column that varies, but alike in both classe
 
 
 class TrainingValues:
-    def __init__(
-        self, bags: Bags, target: NDArray[np.bool_], n_cuts: int, concepts: Callable[[], Sequence[Near]]
-    ) -> None:
+    def __init__(self, bags: Bags, target: NDArray[np.bool_], n_cuts: int, concepts: ConceptSource) -> None:
         self.columns, self.tabular = bags.columns, bags.tabular
         self._bags, self._target, self._n_cuts, self._fit_concepts = bags, target, n_cuts, concepts
         self.cuts, self.relevance = cache(self._cuts), cache(self._relevance)
@@ -54,7 +54,9 @@ class TrainingValues:
 
     @cached_property
     def _concepts(self) -> list[list[list[Near]]]:
-        return [variants(near, self._bags, self._target) for near in self._fit_concepts()]
+        return [
+            [radii_of(near, self._bags, self._target) for near in lengths] for lengths in self._fit_concepts()
+        ]
 
     def _extremes(self, subject: Subject) -> tuple[Floats, Floats]:
         if subject.statistic:
@@ -113,9 +115,7 @@ def separation(values: Floats, target: NDArray[np.bool_]) -> float:
 
 def cuts_within_budget(bags: Bags, grammar: Grammar) -> int:
     """The cuts per column that keep the index within INDEX_BYTES, with a notice if they are fewer."""
-    forms = {
-        production.body.form for production in grammar.productions if isinstance(production.body, Pattern)
-    }
+    forms = grammar.forms
     ladders = 1 + (0 if bags.tabular else len(forms & {"mean", "sum"}))
     slots = INDEX_BYTES * 8 // (bags.n_rows + (0 if bags.tabular else len(bags)))
 
