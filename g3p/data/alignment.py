@@ -13,6 +13,7 @@ def align(table: Table, schema: Sequence[Column], needed: Collection[str], optio
     names = [column.name for column in schema]
     if not table.named:
         table.rename(_names_by_position(table, names, options))
+        table.named = True
     elif are_unnamed(names) and len(names) == len(table.names) and not any(map(table.match, names)):
         table.rename(names)
     exact = set(table.names)

@@ -103,6 +103,7 @@ class Assembly:
             ids=grouping.ids,
             source_rows=grouping.order,
             aside=aside,
+            named=self.table.named,
             source_names=tuple(self.table.names),
             weights=weights,
             tabular=grouping.tabular,

@@ -43,6 +43,7 @@ class Store:
     source_rows: NDArray[np.int64] | None = None  # each row's place in the source, from 0; None: unmoved
     aside: pd.DataFrame | None = None  # per row: columns that are shown but never learnt from
     source_names: tuple[str, ...] = ()  # every column of the source, in its order
+    named: bool = True  # False: the source had no column names, and these are x1, x2, ...
     weights: NDArray[np.float64] | None = None  # per bag, as the source gave them
     positive: Label | None = None  # settled on the whole data set, so that no fold flips it
     tabular: bool = False  # the source had no bags: each row stands alone
@@ -94,6 +95,10 @@ class Bags:
     @property
     def tabular(self) -> bool:
         return self._store.tabular
+
+    @property
+    def named(self) -> bool:
+        return self._store.named
 
     @property
     def reading(self) -> Mapping[str, Any]:

@@ -30,8 +30,9 @@ class Cells:
     options: Options
 
     def as_text(self) -> Text:
-        """`NA` and its like are levels here; only `?` and an empty cell are missing."""
-        return Text.of(self.series, {"?", *self.options.missing})
+        """`NA` and its like are levels here. An empty cell is missing, and so is an undeclared `?`."""
+        declared = isinstance(self.series.dtype, pd.CategoricalDtype)
+        return Text.of(self.series, self.options.missing if declared else {"?", *self.options.missing})
 
     def as_numbers(self) -> Numbers:
         if self.series.dtype.kind in "iufb":

@@ -13,7 +13,7 @@ from g3p.data.bags import Bags, Column, Store
 from g3p.data.formats.memory import memory_table
 from g3p.data.options import BAG_NAMES, Options
 from g3p.data.roles import Roles
-from g3p.data.table import Table, are_unnamed
+from g3p.data.table import Table
 from g3p.errors import G3PWarning
 
 _NO_ROLES = Roles(None, None, None, frozenset(), frozenset(), frozenset())
@@ -41,7 +41,10 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     if not isinstance(X, Bags):
         return _typed(memory_table(X), schema, needed)
     present = {column.name: column.nominal for column in X.columns}
-    if all(name in present and present[name] == kinds.get(name, present[name]) for name in needed):
+    aligned = X.named or not schema or list(present) == list(kinds)
+    if aligned and all(
+        name in present and present[name] == kinds.get(name, present[name]) for name in needed
+    ):
         return X
     typed = _typed(_as_table(X), schema, needed)
     store = Store(
@@ -73,10 +76,10 @@ def _typed(table: Table, schema: Sequence[Column], needed: Collection[str]) -> B
 def _as_table(bags: Bags) -> Table:
     """The attributes, and the set-aside columns too: what few rows made look like an id may be a level."""
     attributes, aside = [column.name for column in bags.columns], bags.aside
-    names = [*attributes, *aside]
+    names = [*attributes, *aside] if bags.named else attributes
 
     def fetch(place: int) -> pd.Series:
         name = names[place]
         return bags.to_frame([name])[name] if place < len(attributes) else aside[name]
 
-    return Table(source="The data", names=names, fetch=fetch, named=not are_unnamed(names))
+    return Table(source="The data", names=names, fetch=fetch, named=bags.named)

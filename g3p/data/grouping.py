@@ -50,7 +50,7 @@ class Grouping:
         return np.argsort(self.bag_of_row, kind="stable") if scattered else None
 
     def arranged(self, per_row: NDArray[Any]) -> NDArray[Any]:
-        return per_row if self.order is None else per_row[self.order]
+        return per_row if self.order is None else per_row.take(self.order)
 
     def largest(self, per_row: NDArray[Any]) -> NDArray[Any]:
         """Per bag, the largest value among its rows, passing over NaN."""

@@ -56,8 +56,8 @@ def refuse_unnoticed_bags(columns: Mapping[str, Numbers | Text], labels: NDArray
         if count := _bags_in(name, columns[name], labels):
             raise DataError(
                 f"Column {name!r} of {source} looks like a bag id: its {count:,} values repeat, and the "
-                f"label is constant within each. Give --bag {_as_argument(name)} to keep those rows together, "
-                "or --bag none if each row stands alone."
+                f"label is constant within each. Give --bag {_as_argument(name)} to keep such rows "
+                "together, or --bag none if each row stands alone."
             )
 
 

@@ -27,6 +27,8 @@ def separate_labels(
     source = options.labels
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         source = _keyed(source, grouping)
+    elif grouping.tabular:
+        raise DataError("--labels are matched by bag id, but the data has no bag column. Name it with --bag.")
     # The layout options describe the data file; the labels may have been saved in another way.
     own = Options(label=options.label, remembered={"bag": bag, "encoding": options.encoding})
     with open_table(source, own) as table:
@@ -48,10 +50,11 @@ def _keyed(labels: Any, grouping: Grouping) -> pd.DataFrame:
 
 def _columns(table: Table, options: Options, bag: str | None) -> tuple[str, str]:
     key = table.match(bag, *BAG_NAMES) or table.names[0]
+    others = [name for name in table.names if name != key]
     if options.label is not None:
         name = table.find(options.label, "--label")
     else:
-        name = table.match(options.remembered.get("label"), *LABEL_NAMES) or table.names[-1]
+        name = table.match(options.remembered.get("label"), *LABEL_NAMES) or [key, *others][-1]
     if key == name:
         raise DataError(f"{table.source} needs a column of bag ids and another of labels.")
     return key, name

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 MISSING_NUMBERS = frozenset(
     spelling
@@ -63,9 +64,8 @@ def unit_of(cell: str) -> str:
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells call for: `1,5` and `1.234,5` call for a comma, `1,234` for neither."""
+    marked = islice((cell for cell in cells if "." in cell or "," in cell), 2000)
     lead = sum(
-        (parse_number(cell, ".") is not None) - (parse_number(cell, ",") is not None)
-        for cell in cells
-        if "." in cell or "," in cell
+        (parse_number(cell, ".") is not None) - (parse_number(cell, ",") is not None) for cell in marked
     )
     return "." if lead > 0 else "," if lead < 0 else None

@@ -29,7 +29,7 @@ class Text:
             codes, distinct = pd.factorize(cells)
         except TypeError as error:
             raise CellError(f"Each cell of an argument must be a string or a number: {error}.") from error
-        spelt = [spell(cell) for cell in distinct.tolist()]
+        spelt = list(map(str.strip if isinstance(cells.dtype, pd.StringDtype) else spell, distinct.tolist()))
         if not all(map(str.isascii, spelt)):  # é is one character or two, depending on who saved it
             first: dict[str, str] = {}
             spelt = [first.setdefault(unicodedata.normalize("NFC", cell), cell) for cell in spelt]

@@ -8,7 +8,7 @@ MISSING = ("?", "<null>", "")
 
 _QUOTED = r"""'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+\""""
 _VALUE = re.compile(rf"""\s*+(?:({_QUOTED})\s*+|(?!['"])([^,]*+))(,|$)""", re.S)
-_SPACED_VALUE = re.compile(rf"""\s*+(?:({_QUOTED})|(?!['"])(\S++))(\s++|$)""", re.S)
+_SPACED_VALUE = re.compile(rf"""\s*+(?:({_QUOTED})|(?!['"])([^\s,]++))(\s++|$)""", re.S)
 _SPARSE_VALUE = re.compile(
     rf"""\s*+(\d{{1,9}})\s++(?:({_QUOTED})\s*+|(?!['"])([^,]++))(?:,|$)""", re.S | re.A
 )

@@ -1,30 +1,27 @@
 """CSV, TSV and their like.
 
-pandas splits the fields. It pads short rows in silence and knows no line numbers, so where the count of
-delimiters shows that something is amiss, the `csv` module walks the file to say what and where.
+pandas splits the fields, but knows no line numbers. So the `csv` module reads the first rows, which settle
+the layout, and walks the whole file only where there is a fault to locate or a blank row to drop.
 """
 
 import csv
 from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import IO, Any
 
 import clevercsv
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from g3p.data import numerals
 from g3p.data.formats.header import Record, find_header, first_records
-from g3p.data.formats.source import TextSource
-from g3p.data.limits import check_shape
+from g3p.data.formats.source import BLOCK, TextSource
+from g3p.data.formats.splitting import Columns, Splitter, blocks_of, is_numeric
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.errors import DataError
 
 USUAL_DELIMITERS = ",;\t|"
-SNIFFED_CHARACTERS = 20_000
-CHUNK_CELLS = 2_000_000
+SNIFFED_CHARACTERS = 5000
 
 
 def delimited_table(text: TextSource, options: Options) -> Table:
@@ -40,16 +37,16 @@ class _DelimitedFile:
         self.fields = max(self.width, *(len(record.cells) for record in self.sample))
         for record in self.sample:
             self._check(record)
-        cells = {cell for record in self.sample for cell in record.cells}
+        cells = dict.fromkeys(cell for record in self.sample for cell in record.cells)
         self.decimal = options.decimal or numerals.decimal_mark(cells)
         self.gaps = numerals.MISSING_NUMBERS | set(options.missing)
-        self.columns: dict[int, NDArray[Any]] = {}
+        self.columns: dict[int, pd.Series] = {}
         self.table = Table(
             source=self.name,
             names=header.names,
             named=header.line is not None,
             prepare=self._load,
-            fetch=self._fetch,
+            fetch=self.columns.pop,
             line_of=self._line_of,
             layout={
                 "format": "delimited text",
@@ -60,83 +57,69 @@ class _DelimitedFile:
             },
         )
 
-    def _fetch(self, place: int) -> pd.Series:
-        cells = self.columns.pop(place)
-        return pd.Series(cells, dtype=cells.dtype, copy=False)
-
     def _load(self, as_text: Collection[int]) -> None:
         textual = {place for place in range(self.width) if place in as_text or not self._is_plain(place)}
-        regular = self._split(textual)
-        surprising = {place for place, cells in self.columns.items() if cells.dtype == object} - textual
-        if surprising:  # words further down, where pandas has already read `007` or `NA` as numbers
-            regular = self._split(textual | surprising)
-        if not regular or _any_row_is_empty(self.columns.values()):
-            kept = np.array([self._check(record) for record in self._rows()])
-            if len(kept) != len(self.columns[0]):
-                raise DataError(
-                    f"{self.name} has quotes that do not pair up, so its rows cannot be told apart."
-                )
-            for place in self.columns:
-                self.columns[place] = self.columns[place][kept]
+        columns, regular = self._split(textual)
+        if surprising := {place for place, cells in enumerate(columns) if not is_numeric(cells)} - textual:
+            del columns  # words came late, when pandas had already read `007` and `NA` as numbers
+            columns, regular = self._split(textual | surprising)
+        self.columns.update(enumerate(columns))
+        if not regular or _any_row_is_empty(columns):
+            del columns
+            self._drop_blank_rows()
+
+    def _drop_blank_rows(self) -> None:
+        """Walk the file, refusing ragged rows on the way."""
+        kept = np.array([self._check(record) for record in self._rows()])
+        if len(kept) != len(self.columns[0]):
+            raise DataError(f"{self.name} has stray quotes, so its rows cannot be told apart.")
+        for place, cells in self.columns.items():
+            self.columns[place] = cells[kept]
 
     def _is_plain(self, place: int) -> bool:
         """Whether the first rows suggest that pandas may read a column as numbers, which is much quicker."""
-        cells = {record.cells[place] for record in self.sample} - self.gaps
+        cells = {record.cells[place] for record in self.sample}.difference(self.gaps)
         if self.decimal is None and self.delimiter == ";" and any("." in cell for cell in cells):
             return False
         mark = self.decimal or "."
         return all(numerals.is_plain_number(cell, mark) and not numerals.is_code(cell) for cell in cells)
 
-    def _split(self, textual: set[int]) -> bool:
-        """Fill `columns`, and tell whether every row is sure to have had the right number of fields."""
-        self.columns.clear()
-        pieces: list[list[NDArray[Any]]] = [[] for _ in range(self.width)]
-        rows, surplus, quoted = 0, False, 0
-        with self.text.open() as file:
-            for _ in range(self.sample[0].line - 1):
-                file.readline()
-            counter = _Counter(self.text, file, self.delimiter)
-            for chunk in self._chunks(counter, textual):
-                rows += len(chunk)
-                check_shape(self.name, rows, self.width)
-                for place, series in chunk.items():
-                    numeric = series.dtype.kind in "iuf"
-                    cells = series.to_numpy(dtype=None if numeric else object)
-                    if place >= self.width:
-                        surplus |= bool((cells != "").any())
-                        continue
-                    pieces[place].append(cells)
-                    if place in textual and counter.saw_quotes:
-                        quoted += "".join(cells).count(self.delimiter)
-        for place, parts in enumerate(pieces):
-            self.columns[place] = np.concatenate(parts)
-            parts.clear()
-        self.table.unfinished = not counter.last.endswith("\n")
-        return not surplus and counter.delimiters == quoted + rows * (self.fields - 1)
-
-    def _chunks(self, file: Any, textual: set[int]) -> Iterator[pd.DataFrame]:
-        places = range(self.fields + 1)  # one to spare, which catches the rows that are too long
-        textual = textual | set(places[self.width :])
+    def _split(self, textual: set[int]) -> Columns:
+        splitter = Splitter(
+            source=self.name,
+            delimiter=self.delimiter,
+            decimal=self.decimal or ".",
+            width=self.width,
+            fields=self.fields,
+            textual=textual,
+            gaps=self.gaps,
+            wordy={place for place in textual if _is_word(self.sample[0].cells[place])},
+            seen_gaps={
+                "",
+                *(cell for record in self.sample for cell in self.gaps.intersection(record.cells)),
+            },
+        )
         try:
-            yield from pd.read_csv(
-                file,
-                sep=self.delimiter,
-                decimal=self.decimal or ".",
-                header=None,
-                names=places,
-                index_col=False,
-                dtype=dict.fromkeys(textual, object),
-                keep_default_na=False,
-                na_values={place: self.gaps for place in places if place not in textual},
-                skipinitialspace=True,
-                chunksize=max(1, CHUNK_CELLS // len(places)),
-                low_memory=False,
-            )
+            return splitter.split(blocks_of(self._body()), self._expected_rows())
         except pd.errors.ParserError as error:
             line = max(record.line for record in self._rows() if self._check(record))
             raise DataError(
                 f"{self.name}, line {line}: a quote opens and never closes. Is the file truncated?"
             ) from error
+
+    def _expected_rows(self) -> int:
+        """A generous guess. Memory that is reserved but never written costs nothing."""
+        length = sum(len(cell) + 1 for record in self.sample for cell in record.cells) / len(self.sample)
+        return int(1.2 * self.text.source.path.stat().st_size / length)
+
+    def _body(self) -> Iterator[str]:
+        """The text from the first row on, in runs of whole lines."""
+        with self.text.open() as file:
+            for _ in range(self.sample[0].line - 1):
+                file.readline()
+            while part := self.text.checked(file.read(BLOCK)) + next(self.text.lines(file), ""):
+                self.table.unfinished = not part.endswith("\n")
+                yield part
 
     def _records(self) -> Iterator[Record]:
         """Every record, including blank ones such as `,,` but not empty lines, which pandas skips too."""
@@ -160,7 +143,7 @@ class _DelimitedFile:
     def _check(self, record: Record) -> bool:
         """Refuse a ragged row; tell whether it holds anything."""
         count = len(record.cells)
-        if count > self.fields + 1 or record.reach > self.width:
+        if count > self.fields or record.reach > self.width:
             cause = f"A cell that holds {self.delimiter!r} needs quotes"
         elif count < self.width and record.filled:
             cause = "Is the file truncated, or a quote left open? A missing cell still needs its delimiter"
@@ -170,26 +153,6 @@ class _DelimitedFile:
             f"{self.name}, line {record.line} has {count} field{'s' * (count != 1)}, but the table has "
             f"{self.width}. {cause}; see also --delimiter and --header."
         )
-
-
-class _Counter:
-    """A text file that counts the delimiters that are read from it."""
-
-    def __init__(self, text: TextSource, file: IO[str], delimiter: str) -> None:
-        self._text, self._file, self._delimiter = text, file, ord(delimiter)
-        self.delimiters, self.saw_quotes, self.last = 0, False, ""
-
-    def read(self, size: int = -1) -> bytes:
-        block = self._text.checked(self._file.read(size))
-        self.saw_quotes |= '"' in block
-        self.last = block or self.last
-        encoded = block.encode()
-        self.delimiters += int(np.count_nonzero(np.frombuffer(encoded, np.uint8) == self._delimiter))
-        return encoded
-
-    def __iter__(self) -> Iterator[str]:
-        """pandas takes only what is iterable for a file, although it never iterates."""
-        return iter(self._file)
 
 
 def _delimiter(text: TextSource, options: Options) -> str:
@@ -209,14 +172,15 @@ def _delimiter(text: TextSource, options: Options) -> str:
     return (dialect and dialect.delimiter) or ","
 
 
-def _any_row_is_empty(columns: Collection[NDArray[Any]]) -> bool:
-    rows: Any = slice(None)
-    for cells in sorted(columns, key=lambda cells: cells.dtype == object):
-        some = cells[rows]
-        empty = (
-            np.array([not cell.strip() for cell in some], bool) if some.dtype == object else np.isnan(some)
-        )
-        rows = np.flatnonzero(empty) if isinstance(rows, slice) else rows[empty]
-        if not len(rows):
+def _is_word(cell: str) -> bool:
+    """Whether pandas takes a cell for text unasked, which is quicker than when it is asked to."""
+    return bool(cell) and not numerals.is_number(cell) and cell.lower() not in ("true", "false")
+
+
+def _any_row_is_empty(columns: list[pd.Series]) -> bool:
+    empty = np.ones(len(columns[0]), dtype=bool)
+    for cells in sorted(columns, key=is_numeric, reverse=True):
+        empty &= (cells.isna() if is_numeric(cells) else cells.str.strip() == "").to_numpy()
+        if not empty.any():
             return False
     return True

@@ -87,11 +87,11 @@ def _after_titles(sample: list[Record], options: Options) -> int:
     width = min(fields, sum(map(any, _columns(body))))
     ranks = {}
     for place, (record, following) in enumerate(pairwise(sample[:MAX_TITLES])):
-        known = _has_known_name(record, body, options)
-        if record.filled > width / 2 and (known or _has_words(record, body)):
+        known, words = _has_known_name(record, body, options), _has_words(record, body)
+        if record.filled > width / 2 and (known or words):
             comment, adjoins = record.cells[0].startswith("#"), following.line == record.line + 1
             ranks[place] = (
-                known and record.filled >= width - 1,
+                known and words and record.filled >= width - 1,
                 min(record.filled, width),
                 not comment,
                 adjoins,

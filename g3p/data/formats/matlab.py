@@ -11,6 +11,7 @@ from scipy import sparse
 
 from g3p.data.formats.memory import bags_table, matrix_table
 from g3p.data.formats.source import Source, damaged
+from g3p.data.limits import check_shape
 from g3p.data.table import Table, listing
 from g3p.errors import DataError
 
@@ -24,7 +25,9 @@ def matlab_table(source: Source) -> Table:
     variables = _variables(source)
     try:
         table = _recognised(variables, source.name)
-    except (IndexError, KeyError, TypeError, AttributeError) as error:
+    except DataError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise DataError(f"{source.name} is not laid out as expected ({error}). {_SAVE_AGAIN}") from error
     if table is not None:
         return table
@@ -59,7 +62,7 @@ def _andrews(variables: Mapping[str, Any], name: str) -> Table:
     per_row = {"bag": _vector(variables["bag_ids"])}
     if "labels" in variables:
         per_row["label"] = _vector(variables["labels"])
-    return replace(_with_columns(matrix_table(variables["features"], name), per_row), bag_label="any")
+    return replace(_with_columns(matrix_table(_sound(variables["features"]), name), per_row), bag_label="any")
 
 
 def _prtools(dataset: Any, name: str) -> Table:
@@ -68,12 +71,12 @@ def _prtools(dataset: Any, name: str) -> Table:
     classes = _vector(lists[0, 0] if lists.dtype == object else lists)
     labels = np.array([None, *classes], dtype=object)[dataset["nlab"][:, 0].astype(int)]
     per_row = {"bag": _vector(dataset["ident"]["milbag"].flat[0]), "label": labels}
-    return _with_columns(matrix_table(dataset["data"], name), per_row)
+    return _with_columns(matrix_table(_sound(dataset["data"]), name), per_row)
 
 
 def _cells(cells: Any, name: str) -> Table:
     """A cell array with a row per bag: its matrix, then its label."""
-    table = bags_table(list(cells[:, 0]), name)
+    table = bags_table([_sound(bag) for bag in cells[:, 0]], name)
     assert table.sizes is not None
     labels = [_vector(label) for label in cells[:, 1]]
     if any(len(set(label)) != 1 for label in labels):
@@ -82,8 +85,18 @@ def _cells(cells: Any, name: str) -> Table:
     return _with_columns(table, {key: values.repeat(table.sizes) for key, values in per_bag.items()})
 
 
+def _sound(matrix: Any) -> Any:
+    """scipy trusts the indices of a sparse matrix, and damaged ones crash the process."""
+    if sparse.issparse(matrix):
+        check_shape("A sparse matrix", max(matrix.shape), min(matrix.shape))
+        matrix.check_format(full_check=True)
+        if (np.diff(matrix.indptr) < 0).any():
+            raise ValueError("a sparse matrix is damaged")
+    return matrix
+
+
 def _vector(value: Any) -> Any:
-    flat = np.ravel(value.toarray() if sparse.issparse(value) else value)
+    flat = np.ravel(_sound(value).toarray() if sparse.issparse(value) else value)
     return np.array([np.ravel(cell)[0] for cell in flat]) if flat.dtype == object else flat
 
 

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import logging
 import lzma
 import os
 import shutil
@@ -23,8 +24,11 @@ from g3p.data.options import Options
 from g3p.data.table import listing
 from g3p.errors import DataError, suggestion
 
+log = logging.getLogger(__name__)
+
 BLOCK = 2**16
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+SELF_EVIDENT = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+ENCODINGS = (*SELF_EVIDENT, "utf-16-le", "utf-16-be")
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _PACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 9)}
 ZIP = b"PK\x03\x04"
@@ -63,6 +67,8 @@ class TextSource:
             raise DataError(f"--encoding: {error}.") from error
         if encoding is None:
             raise _not_text(source.name)
+        if options.encoding is None and encoding.lower() not in SELF_EVIDENT:
+            log.info("%s seems to be %s text. --encoding overrides that.", source.name, encoding)
         return cls(source, encoding.lower())
 
     @contextmanager

@@ -1,0 +1,164 @@
+"""ARFF, KEEL and C4.5."""
+
+import gzip
+import re
+
+import pytest
+
+from g3p.data.reading import read
+from g3p.errors import DataError
+from tests.data.tables import AWKWARD, awkward_frame, content
+
+RELATIONAL = r"""% A comment
+@RELATION trains
+@attribute train {007, 7}
+@attribute bag relational
+  @attribute 'top speed' numeric
+  @attribute roof {flat, "it's, 50%"}
+@end bag
+@attribute class {0,1}
+@data
+007,"1.5,flat\n?,\"it's, 50%\",",1,{2.5} % another
+7,'{0 3}\n{1 \'it\\\'s, 50%\'}',0
+"""
+FLAT = """@relation r
+@attribute x integer [1, 10]
+@attribute code {1, 2, '?'}
+@attribute note string
+@attribute day date "yyyy-MM-dd"
+@attribute outcome {bad, good}
+@data
+1, 2, 'a b', 2024-01-05, good
+? '?' größe ? bad
+{0 3, 4 good}, {4}
+"""
+KEEL = """@relation k
+@attribute Id {a, b, absent}
+@attribute Kind {0, 1}
+@attribute X real[0.0,9.0]
+@inputs Id, X real
+@outputs Kind
+@data
+a, 1, 0.5
+a, 1, <null>
+b, 0, 2.0
+"""
+NAMES = """| A comment
+good, bad.
+size: continuous.
+town: New York, St\\. Ives,
+  a\\,b.
+serial: ignore.
+"""
+
+
+def test_relational_arff_keeps_quotes_gaps_and_weights(saved):
+    bags, y = read(saved(RELATIONAL, "r.arff"))
+    assert content(bags, y) == {
+        "ids": ["007", "7"],
+        "sizes": [2, 2],
+        "y": [1, 0],
+        "top speed": [1.5, None, 3, 0],
+        "roof": ["flat", "it's, 50%"] * 2,
+    }
+    assert bags.weights.tolist() == [2.5, 1]
+
+
+def test_flat_arff_is_a_plain_table_of_declared_types(saved):
+    bags, y = read(saved(gzip.compress(FLAT.encode("cp1252")), "misnamed.csv"))
+    assert content(bags, y) == {
+        "ids": [1, 2, 3],
+        "sizes": [1, 1, 1],
+        "y": ["good", "bad", "good"],
+        "x": [1, None, 3],
+        "code": ["2", "?", "1"],
+        "note": ["a b", "größe", None],
+    }
+    assert (bags.tabular, list(bags.aside), bags.weights.tolist()) == (True, ["day"], [1, 1, 4])
+
+
+def test_keel_names_its_label(saved):
+    expected = {"ids": ["a", "b"], "sizes": [2, 1], "y": [1, 0], "X": [0.5, None, 2]}
+    assert content(*read(saved(KEEL, "k.dat"), bag="id")) == expected
+
+
+def test_c45_takes_its_columns_from_the_names_file(saved):
+    saved(NAMES, "t.names")
+    bags, y = read(saved("1.5,New York,s1,good.\n?, St\\. Ives,s2,bad\n2,a\\,b,s3,bad. | why\n", "t.data"))
+    assert bags.to_frame()["town"].tolist() == ["New York", "St. Ives", "a,b"]
+    assert (y.tolist(), list(bags.aside)) == (["good", "bad", "bad"], ["serial"])
+
+
+def test_a_names_file_of_prose_leaves_a_table_without_a_header(saved):
+    saved("1. Title: Iris Plants\n2. Sources:\n   (a) Creator: R.A. Fisher\n", "iris.names")
+    bags, y = read(saved("5.1,3.5,setosa\n7.0,3.2,versicolor\n", "iris.data"))
+    assert (bags.shape, y.tolist()) == ((2, 2), ["setosa", "versicolor"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (RELATIONAL[:-12], "line 11: .*truncated"),
+        (RELATIONAL[:100], "line 5"),
+        (RELATIONAL.partition("@data")[0], "before @data"),
+        (RELATIONAL.partition('007,"')[0], "no rows"),
+        (RELATIONAL.replace("1.5,flat", "1.5,flta"), "line 10: .*'flta'.*Did you mean 'flat'"),
+        (RELATIONAL.replace("1.5", "fast"), "line 10: column 'top speed' holds 'fast'"),
+        (RELATIONAL.replace("1.5", "Infinity"), "line 10 .*infinity"),
+        (RELATIONAL.replace("\n7,", "\n007,"), "line 11: bag '007' is there twice"),
+        (RELATIONAL.partition("\n7,")[0] + "\n7,'',0", "line 11: bag '7' is empty"),
+        (RELATIONAL.replace("{2.5}", "{-1}"), "line 10 .*weight of zero or more"),
+        (FLAT.replace("4 good", "5 good"), "line 10: there is no attribute 5"),
+        (FLAT.replace(", good\n", "\n"), "line 8: the row has 4 values, but 5"),
+        (FLAT.replace("note", "x"), "duplicate column name 'x'"),
+    ],
+    ids=lambda value: value[-20:],
+)
+def test_a_fault_is_reported_with_its_line(saved, text, message):
+    with pytest.raises(DataError, match=message):
+        read(saved(text, "bad.arff"))
+
+
+def rows_of(frame, spell):
+    return [["?" if cell != cell else spell(cell) for cell in row] for row in frame.to_numpy().tolist()]
+
+
+def declared_kinds(frame, spell):
+    return {
+        name: None if cells.dtype == float else ", ".join(map(spell, cells.dropna().unique()))
+        for name, cells in frame.items()
+    }
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_sparse_arff_reads_back(saved, seed):
+    def spell(cell):
+        return (
+            '"' + re.sub(r'["\\]', r"\\\g<0>", cell).replace("\n", "\\n") + '"'
+            if type(cell) is str
+            else repr(cell)
+        )
+
+    frame = awkward_frame(seed)
+    kinds = declared_kinds(frame, spell)
+    lines = [f"@attribute {spell(name)} {f'{{{kind}}}' if kind else 'real'}" for name, kind in kinds.items()]
+    pairs = [
+        [f"{at} {cell}" for at, cell in enumerate(row) if cell != "0.0"] for row in rows_of(frame, spell)
+    ]
+    text = "\n".join(["@relation r", *lines, "@data", *("{" + ", ".join(row) + "}" for row in pairs)])
+    assert content(*read(saved(text + "\n", "s.arff"))) == content(*read(frame))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_c45_reads_back(saved, seed):
+    def spell(cell):
+        return re.sub(r"[,:.|\\]", r"\\\g<0>", cell) if type(cell) is str else repr(cell)
+
+    frame = awkward_frame(seed, [word for word in AWKWARD if "\n" not in word])
+    *kinds, (_, classes) = declared_kinds(frame, spell).items()
+    saved(
+        f"{classes}.\n" + "".join(f"{spell(name)}: {kind or 'continuous'}.\n" for name, kind in kinds),
+        "r.names",
+    )
+    text = "".join(",".join(row) + ".\n" for row in rows_of(frame, spell))
+    assert content(*read(saved(text, "r.data"))) == content(*read(frame))

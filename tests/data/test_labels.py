@@ -1,0 +1,125 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from g3p.data.labels import positive_class
+from g3p.data.reading import read
+from g3p.errors import DataError, G3PWarning
+
+
+def frame(labels, bags=None):
+    return pd.DataFrame({"bag": list(bags or range(len(labels))), "x": 0.5, "label": labels})
+
+
+@pytest.mark.parametrize(
+    ("y", "given", "positive"),
+    [
+        ([1, 1, 0], None, 1),
+        ([True, True, False], None, True),
+        (["+1", "+1", "-1"], None, "+1"),
+        (["Fail", "Fail", "pass"], None, "Fail"),
+        (["musk", "musk", "Non-Musk"], None, "musk"),
+        (["a", "b", "b"], None, "a"),
+        (["b", "a"], None, "b"),
+        ([1, 0], "0", 0),
+        (["yes", "no"], "NO", "no"),
+    ],
+)
+def test_the_positive_class(y, given, positive):
+    found = positive_class(y, given)
+    assert (found, type(found)) == (positive, type(positive))
+
+
+def test_one_class_has_no_positive():
+    assert read(frame(["a", "a"]))[0].positive is None
+    with pytest.raises(DataError, match="one class"):
+        positive_class(["a", "a"])
+
+
+def test_no_fold_flips_the_positive_class():
+    bags, _ = read(frame(list("aabbb")))
+    assert bags[[0, 1, 2]].positive == "a"
+
+
+@pytest.mark.parametrize(
+    ("labels", "y"),
+    [
+        (["1", "0"], [1, 0]),
+        ([1.0, 0.0], [1, 0]),
+        (["1.0", "0.0"], ["1.0", "0.0"]),
+        (["01", "1"], ["01", "1"]),
+        (["1", "1.0", "1", "0"], [1, 1, 1, 0]),
+        (["MUSK", "musk", "musk", "other"], ["musk", "musk", "musk", "other"]),
+        ([True, False], [True, False]),
+        (["EU", "NA"], ["EU", "NA"]),
+        (list("abc"), list("abc")),
+    ],
+)
+def test_labels_keep_their_spelling(labels, y):
+    assert repr(read(frame(labels))[1].tolist()) == repr(y)
+
+
+def test_rows_that_disagree_name_their_bag():
+    data = frame(["no", "no", "no", "yes"], "aabb")
+    with pytest.raises(DataError, match=r"row 4: the rows of bag 'b' disagree.*--bag-label any"):
+        read(data)
+    assert read(data, bag_label="any")[1].tolist() == ["no", "yes"]
+    assert read(data, bag_label="any", positive="no")[1].tolist() == ["no", "no"]
+
+
+def test_one_row_of_a_bag_may_carry_the_label():
+    assert read(frame([1, None, None, 0], "aabb"))[1].tolist() == [1, 0]
+    with pytest.raises(DataError, match="row 3: bag 'b' has no label"):
+        read(frame(["1", "1", "NA", "?"], "aabb"))
+
+
+def test_na_as_a_third_class_draws_a_warning():
+    with pytest.warns(G3PWarning, match="row 3: the label 'NA'"):
+        read(frame(["yes", "no", "NA"]))
+
+
+@pytest.mark.parametrize("labels", [np.arange(300) % 100, np.arange(60) % 12 / 8, np.arange(9)])
+def test_a_measurement_is_no_label(labels):
+    with pytest.raises(DataError, match=r"numeric with \d+ distinct values"):
+        read(frame(labels))
+    assert len(set(read(frame(labels), nominal="label")[1])) == len(set(labels))
+
+
+def test_a_positive_class_needs_two_classes():
+    with pytest.raises(DataError, match="needs two classes"):
+        read(frame(list("abc")), positive="a")
+
+
+class TestSeparateLabels:
+    ROWS = pd.DataFrame({"molecule": ["007", "7", "007"], "x": [1, 2, 3], "z": [4, 5, 6]})
+
+    def test_they_are_matched_by_bag_id(self, saved):
+        bags, y = read(self.ROWS, bag="molecule", labels=saved("smell;Molecule\nno;7\nyes;007\n"))
+        assert (y.tolist(), bags.shape, bags.positive) == (["yes", "no"], (2, 2), "yes")
+
+    @pytest.mark.parametrize("labels", [{"7": 0, "007": 1}, pd.Series([0, 1], ["7", "007"]), [1, 0]])
+    def test_they_may_be_in_memory(self, labels):
+        assert read(self.ROWS, bag="molecule", labels=labels)[1].tolist() == [1, 0]
+
+    def test_a_label_in_the_data_is_not_learnt_from(self):
+        bags, _ = read(self.ROWS.assign(label=[1, 0, 1]), bag="molecule", labels=[1, 0])
+        assert list(bags.aside) == ["label"]
+
+    def test_a_bag_without_rows_draws_a_warning(self):
+        with pytest.warns(G3PWarning, match="bag '8'"):
+            read(self.ROWS, bag="molecule", labels={"7": 0, "007": 1, "8": 1})
+
+    @pytest.mark.parametrize(
+        ("text", "message"),
+        [
+            ("bag,label\n7,a\n", "no label for bag '007'"),
+            ("bag,label\n7,a\n007,b\n7,b\n", "line 4 .*disagree"),
+        ],
+    )
+    def test_each_bag_needs_one(self, saved, text, message):
+        with pytest.raises(DataError, match=message):
+            read(self.ROWS, bag="molecule", labels=saved(text))
+
+    def test_a_table_needs_a_bag_column_to_be_matched_by(self, saved):
+        with pytest.raises(DataError, match="--bag"):
+            read(self.ROWS, labels=saved("id,label\n1,a\n2,b\n3,a\n"))
