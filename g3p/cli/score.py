@@ -14,7 +14,9 @@ from g3p.cli.model_options import open_model, pick_option, write_out
 if TYPE_CHECKING:
     from g3p.rules.tree import Rule
 
-_RULE_SIGNS = re.compile(r"[<>=≤≥≠]|\s(IN|IS|BETWEEN|HAS|HAVE)\b|^IF\s", re.IGNORECASE)
+# Of text that names no file, these tell a rule from a mistyped path, so that each gets the right error.
+_LIKE_A_RULE = re.compile(r"[<>=≤≥≠]|\S\s+\S+\s+\S")
+_LIKE_A_PATH = re.compile(r"[^\s\"']*[/\\]\S*|[^<>=]*\.(json|txt)")
 
 
 @click.command("score", short_help="Score a saved model, or a rule typed by hand, on labelled data.")
@@ -53,4 +55,8 @@ def _typed_rule(argument: str) -> "Rule | None":
 
     if os.path.exists(argument):  # noqa: PTH110  # Path.exists raises on a rule too long to be a file's name
         return read_rule(argument) if Path(argument).suffix.lower() == ".txt" else None
-    return parse_rule(argument) if _RULE_SIGNS.search(argument) else None
+    return (
+        parse_rule(argument)
+        if _LIKE_A_RULE.search(argument) and not _LIKE_A_PATH.fullmatch(argument)
+        else None
+    )

@@ -7,7 +7,7 @@ from g3p.export.sql_rules import of_bag
 from g3p.export.sql_syntax import chained, double, labels, number
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.multiclass_model import OneVsRestModel, members_of
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
 
@@ -34,9 +34,8 @@ def to_sql(model: Model, table: str | None = None, bag: str | None = None) -> st
 
 class _Scorer:
     def __init__(self, model: Model) -> None:
-        members = model.members if isinstance(model, OneVsRestModel) else (model,)
         self._per_bag, self._claims = Step("per_bag", grouped=True), Step("claim")
-        self.concepts = ConceptSql([each for each in members if isinstance(each, ConceptModel)])
+        self.concepts = ConceptSql([each for each in members_of(model) if isinstance(each, ConceptModel)])
 
     def steps(self) -> list[Step]:
         return [*self.concepts.steps(), self._per_bag, *([self._claims] if self._claims.columns else [])]

@@ -1,6 +1,6 @@
 """Diverse Density models as SQL.
 
-Centres and scales are tables with a row per concept, since the engines take minutes to plan an expression for
+Centres and scales are tables with a row per concept, since the engines are slow to plan an expression for
 each. The CASEs keep clear of overflow and underflow, on which PostgreSQL raises an error.
 """
 
@@ -22,9 +22,7 @@ class ConceptSql:
 
     def __init__(self, models: Sequence[ConceptModel]) -> None:
         self._models = list(models)
-        self._concepts = [
-            (place, concept) for place, model in enumerate(models) for concept in model.concepts
-        ]
+        self._concepts = [(place, each) for place, model in enumerate(models) for each in model.concepts]
         self._axes = [_numeric_axes(concept) for _, concept in self._concepts]
         self._slots = list(dict.fromkeys(slot for axes in self._axes for slot in axes))
         self._filled = Step("filled")
@@ -87,13 +85,11 @@ class ConceptSql:
 
     def _cell(self, slot: _Slot) -> str:
         """The cell with its gap filled, and no larger than it takes to be far from every concept."""
-        reach = max(
-            2 * abs(axes[slot].centre) + 100 / abs(axes[slot].scale) for axes in self._axes if slot in axes
-        )
+        used = (axes[slot] for axes in self._axes if slot in axes)
+        reach = max(2 * abs(axis.centre) + 100 / abs(axis.scale) for axis in used)
         cell, fill, far = identifier(slot[0]), number(slot[1]), number(min(reach, sys.float_info.max / 4))
-        return self._filled.add(
-            f"CASE WHEN {cell} IS NULL THEN {fill} WHEN ABS({cell}) > {far} THEN {far} ELSE {cell} END"
-        )
+        cases = f"WHEN {cell} IS NULL THEN {fill} WHEN ABS({cell}) > {far} THEN {far}"
+        return self._filled.add(f"CASE {cases} ELSE {cell} END")
 
     def _cost(self, axis: NominalAxis) -> str:
         cell = self._filled.add(identifier(axis.column))

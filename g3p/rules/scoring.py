@@ -14,6 +14,7 @@ from g3p.errors import DataError, G3PError, RuleError, suggestion
 from g3p.rules.binding import bind_rule
 from g3p.rules.contributions import without_each_part
 from g3p.rules.counts import Counts
+from g3p.rules.evaluate import Mask
 from g3p.rules.model import Model
 from g3p.rules.multiclass_model import OneVsRestModel
 from g3p.rules.parsing import parse_rule
@@ -89,30 +90,23 @@ def _place(label: Label, classes: tuple[Label, ...]) -> int:
 
 def _score(model: Model, bags: Bags, actual: NDArray[np.intp], positive: Label | None) -> Score:
     predicted, count = model.decide(bags), len(model.classes)
-    confusion = np.bincount(actual * count + predicted, minlength=count**2).reshape(count, count)
+    confusion = np.bincount(actual * count + predicted, minlength=count**2).reshape(count, count).tolist()
+
+    def of_class(place: int, teller: Model, side: bool) -> ClassScore:
+        counts = Counts.of(predicted == place, actual == place)
+        return ClassScore(model.classes[place], counts, _contributions(teller, side, bags, actual == place))
+
     if isinstance(model, OneVsRestModel):
-        by_class = [
-            ClassScore(
-                label,
-                Counts.of(predicted == place, actual == place),
-                _contributions(member, bags, actual == place),
-            )
-            for place, (label, member) in enumerate(zip(model.classes, model.members, strict=True))
-        ]
+        by_class = [of_class(place, member, side=True) for place, member in enumerate(model.members)]
     else:
         place = 1 if positive is None else _place(positive, model.classes)
-        counts = Counts.of(predicted == place, actual == place)
-        by_class = [
-            ClassScore(model.classes[place], counts, _contributions(model, bags, actual == 1, bool(place)))
-        ]
+        by_class = [of_class(place, model, side=place == 1)]
     rule = model.rule if isinstance(model, RuleModel) else None
-    return Score(rule, model.size, model.classes, tuple(map(tuple, confusion.tolist())), tuple(by_class))
+    return Score(rule, model.size, model.classes, tuple(map(tuple, confusion)), tuple(by_class))
 
 
-def _contributions(
-    model: Model, bags: Bags, actual: NDArray[np.bool_], side: bool = True
-) -> tuple[Contribution, ...]:
-    """`side` is the outcome of the two-class model that counts as positive."""
-    whole = Counts.of(model.decide(bags) == side, actual == side)
-    parts = ((part, Counts.of(mask == side, actual == side)) for part, mask in without_each_part(model, bags))
+def _contributions(model: Model, side: bool, bags: Bags, actual: Mask) -> tuple[Contribution, ...]:
+    """`side` is the outcome by which a two-class model claims the `actual` bags."""
+    whole = Counts.of(model.decide(bags) == side, actual)
+    parts = ((part, Counts.of(mask == side, actual)) for part, mask in without_each_part(model, bags))
     return tuple(Contribution(part, without, whole.accuracy - without.accuracy) for part, without in parts)

@@ -1,17 +1,24 @@
 """What a stored model must satisfy beyond the types of its fields."""
 
+from collections.abc import Mapping
 from dataclasses import astuple
+from typing import Any
 
+from g3p.data.bags import Label
 from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NominalAxis
 from g3p.rules.counts import Counts
-from g3p.rules.model import HeldOut, Model, ScoringModel
+from g3p.rules.model import HeldOut, Model, Origin, ScoringModel
 from g3p.rules.multiclass_model import OneVsRestModel
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.soundness import node_fault
+from g3p.rules.tree import Rule
 from g3p.rules.usage import column_uses, kept_rules
 
 MAX_POINTS = 100_000  # a scorecard's table has a line for each total
+_MAX_WIDTH = 10_000_000
+_TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
+_LIST_OPTIONS = ("nominal", "numeric", "ignore", "missing")
 
 
 def fault(part: object) -> str | None:
@@ -19,19 +26,35 @@ def fault(part: object) -> str | None:
     match part:
         case Counts() if min(astuple(part)) < 0:
             return "A count is negative."
-        case HeldOut(folds, accuracy, balanced) if folds < 1 or not (
-            0 <= accuracy <= 1 and 0 <= balanced <= 1
-        ):
+        case HeldOut(folds, accuracy, balanced) if folds < 1 or not _are_shares(accuracy, balanced):
             return "The held-out estimate is out of range."
         case NominalAxis(_, costs, other, missing) if min(other, missing, *dict(costs).values()) < 0:
             return "A cost is negative."
-        case Concept() if part.weight < 0 or not 0 <= part.agreement <= 1:
+        case Concept() if part.weight < 0 or not _are_shares(part.agreement):
             return "The concept's weight or agreement is out of range."
         case Boosting() if not 1 <= part.n_bags < 2**50:
             return "The number of bags is out of range."
+        case Origin():
+            return _reading_fault(part.reading)
         case Model():
             return _class_fault(part) or _kind_fault(part) or _schema_fault(part)
     return node_fault(part)
+
+
+def _are_shares(*numbers: float) -> bool:
+    return all(0 <= number <= 1 for number in numbers)
+
+
+def _reading_fault(reading: Mapping[str, Any]) -> str | None:
+    wrong = [name for name in _TEXT_OPTIONS if not isinstance(reading.get(name), str | None)]
+    wrong += [name for name in _LIST_OPTIONS if not _is_texts(reading.get(name, []))]
+    if type(width := reading.get("width", 0)) is not int or not 0 <= width <= _MAX_WIDTH:
+        wrong.append("width")
+    return f"The reading option {wrong[0]!r} is damaged." if wrong else None
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
 def _class_fault(model: Model) -> str | None:
@@ -48,13 +71,8 @@ def _class_fault(model: Model) -> str | None:
 
 def _kind_fault(model: Model) -> str | None:
     match model:
-        case RuleModel():
-            negative, positive = model.classes
-            if any(
-                rule.then not in (None, positive) or rule.otherwise not in (None, negative)
-                for rule in kept_rules(model)
-            ):
-                return "A rule's labels are not the model's classes."
+        case RuleModel() if not all(_has_labels(rule, *model.classes) for rule in kept_rules(model)):
+            return "A rule's labels are not the model's classes."
         case ConceptModel() if model.boosting is None and len(model.concepts) != 1:
             return "A model without boosting has exactly one concept."
         case ScorecardModel() if model.slope <= 0 or not abs(model.intercept / model.slope) < 2**53:
@@ -64,6 +82,10 @@ def _kind_fault(model: Model) -> str | None:
         case OneVsRestModel():
             return _members_fault(model)
     return None
+
+
+def _has_labels(rule: Rule, negative: Label, positive: Label) -> bool:
+    return rule.then in (None, positive) and rule.otherwise in (None, negative)
 
 
 def _members_fault(model: OneVsRestModel) -> str | None:

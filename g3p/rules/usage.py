@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from g3p.data.options import Options
 from g3p.rules.concept_model import ConceptModel, NominalAxis
 from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.multiclass_model import OneVsRestModel, members_of
 from g3p.rules.printing import NUMERAL
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
@@ -36,7 +36,7 @@ def nominal_columns(model: Model) -> set[str]:
 def named_levels(model: Model) -> defaultdict[str, set[str]]:
     """By column, the levels that prediction tells apart."""
     levels = defaultdict(set)
-    for member in model.members if isinstance(model, OneVsRestModel) else [model]:
+    for member in members_of(model):
         for part in _predicting_parts(member):
             match part:
                 case Comparison(name, _, str(level)) | NominalTerm(name, level):

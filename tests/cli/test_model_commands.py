@@ -91,6 +91,8 @@ def test_sql_takes_its_names():
             "Did you mean 'AND'?\n  dose > 5 ADN arm = 7\n           ^",
         ),
         (["score", "doze > 5", "data.csv"], "Did you mean 'dose'?"),
+        (["score", "arm IZ MISSING", "data.csv"], "Unexpected 'IZ'"),
+        (["score", "runs/seed=3", "data.csv"], "There is no model at runs/seed=3."),
         (["score", "runn", "data.csv"], "There is no model at runn."),
         (["score", RULE, "data.csv", "--pick", "1"], "cannot go with a typed rule"),
         (["predict", "data.csv", "run"], "Cannot load data.csv"),

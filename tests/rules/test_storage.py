@@ -124,6 +124,8 @@ def test_a_file_that_is_no_model(load, content, message):
         ("rule", ["classes"], ["one"], "cannot have 1 classes"),
         ("rule", ["schema"], [{"name": "z", "levels": None}], "not in the schema"),
         ("rule", ["fronts"], [], "Did you mean 'front'"),
+        ("rule", ["origin", "reading", "bag"], 5, "option 'bag' is damaged"),
+        ("rule", ["origin", "reading", "missing"], None, "option 'missing' is damaged"),
         ("concept", ["combine"], GONE, "'combine' is missing"),
         ("concept", ["concepts"], [], "exactly one concept"),
         ("boosted", ["boosting", "prior"], float("nan"), "not finite"),
