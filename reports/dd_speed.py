@@ -91,7 +91,7 @@ def main() -> None:
     formats = (".2f", ".2f", ".1f", ".1f", ".1f")
     rows = [[name, *map(format, row, formats)] for name, row in zip(SCALES, figures, strict=True)]
     means = (gmean(figures[:, 2]), *figures[:, 3:].mean(axis=0))
-    rows.append(["mean", "", "", *(f"**{mean:.1f}**" for mean in means)])
+    rows.append(["mean", "", "", *(f"{mean:.1f}" for mean in means)])
     header = ["set", "baseline, s", "dd, s", "times faster", "baseline, held out", "dd, held out"]
     method = (
         f"`python -m reports.dd_speed --data FOLDER` fits {ROUNDS} rounds of {STEPS} optimiser steps with "

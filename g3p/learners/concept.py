@@ -14,7 +14,7 @@ from g3p.learners.concept_summary import concept_model
 from g3p.learners.problem import Problem
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.multiclass_model import members_of
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Rule
 
@@ -54,9 +54,7 @@ class ConceptClassifier(Learner):
     @property
     def rules_(self) -> list[Rule]:
         """The short rule of each concept, with repeats merged and the heaviest first; class by class."""
-        model = self._fitted()
-        members = model.members if isinstance(model, OneVsRestModel) else (model,)
-        return [rule for member in members for rule in _short_rules(member)]
+        return [rule for member in members_of(self._fitted()) for rule in _short_rules(member)]
 
     @property
     def rule_(self) -> Rule:

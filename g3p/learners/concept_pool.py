@@ -1,5 +1,6 @@
 """Ready-made NEAR concepts, for the rich grammar and the scorecard to choose from."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -33,13 +34,16 @@ class ConceptPool:
         self._sample = Sample.of(problem)
         self._learners: dict[tuple[bool, bool], WeakLearner] = {}
 
-    def best(self, weights: Weights = None, *, max_terms: int = 16, positive: bool = True) -> list[Near]:
-        """The one concept that best accounts for a whole class; none if no column varies."""
+    def best(
+        self, weights: Weights = None, *, lengths: Sequence[int] = (16,), positive: bool = True
+    ) -> list[Near]:
+        """The concept that best accounts for a whole class, cut to each length; none if no column varies."""
         task = self._task(weights, positive, one_sided=False)
         if not len(task.caps) or not task.weights[task.target].any():
             return []
         found = self._learner(positive, one_sided=False).fit(task.weights, GLOBAL_STEPS)
-        return [self._sample.near(task, self._sample.space.concepts([found])[0], max_terms)]
+        (concept,) = self._sample.space.concepts([found])
+        return list(dict.fromkeys(self._sample.near(task, concept, length) for length in lengths))
 
     def local(
         self, weights: Weights = None, *, count: int, max_terms: int = 16, positive: bool = True
@@ -78,14 +82,6 @@ class ConceptPool:
     @cached_property
     def _local_scale(self) -> float:
         return local_scale(self._task(None, True, one_sided=True))
-
-
-def concept_pool(problem: Problem, *, count: int, max_terms: int = 16, positive: bool = True) -> list[Near]:
-    """Up to `count` diverse concepts of one class: first the best single one, then local ones."""
-    pool = ConceptPool(problem)
-    best = pool.best(max_terms=max_terms, positive=positive)
-    local = pool.local(count=count - 1, max_terms=max_terms, positive=positive) if count > 1 else []
-    return list(dict.fromkeys(best + local))[:count]
 
 
 def _balanced(task: Task, weights: NDArray[np.float64]) -> Task:

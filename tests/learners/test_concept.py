@@ -10,7 +10,7 @@ import g3p
 from dd import sampling
 from g3p.data.coercion import as_bags
 from g3p.learners.concept_choice import concept_learner
-from g3p.learners.concept_pool import ConceptPool, concept_pool
+from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem
 from g3p.rules.counts import Counts
 from g3p.rules.evaluate import holds
@@ -183,7 +183,8 @@ def test_constant_data_is_refused_and_has_an_empty_pool():
     bags, y = as_bags(np.ones((6, 2))), np.arange(6) % 2
     with pytest.raises(g3p.DataError, match="Every column is constant"):
         g3p.ConceptClassifier().fit(bags, y)
-    assert concept_pool(problem_of(bags, y), count=3) == []
+    pool = ConceptPool(problem_of(bags, y))
+    assert pool.best() == pool.local(count=3) == []
 
 
 def test_a_term_that_decides_no_row_is_dropped():
@@ -236,7 +237,7 @@ def test_the_pool_finds_both_clusters_also_in_a_sample(max_rows, monkeypatch):
     monkeypatch.setattr(sampling, "MAX_ROWS", max_rows)
     monkeypatch.setattr(sampling, "MIN_BAGS", 1)
     bags, y = two_clusters()
-    pool = concept_pool(problem_of(bags, y), count=5, max_terms=2)
+    pool = ConceptPool(problem_of(bags, y)).local(count=5, max_terms=2)
     assert len(set(pool)) == len(pool) <= 5
     assert all(len(near.terms) <= 2 for near in pool)
     for centre in ([8, 2], [2, 8]):
@@ -245,8 +246,15 @@ def test_the_pool_finds_both_clusters_also_in_a_sample(max_rows, monkeypatch):
 
 def test_the_pool_serves_the_negative_class_alike():
     bags, y = two_clusters()
-    negative = concept_pool(problem_of(bags, 1 - y), count=3, positive=False)
-    assert negative == concept_pool(problem_of(bags, y), count=3)
+    flipped, pool = ConceptPool(problem_of(bags, 1 - y)), ConceptPool(problem_of(bags, y))
+    assert flipped.local(count=3, positive=False) == pool.local(count=3)
+    assert flipped.best(positive=False) == pool.best()
+
+
+def test_the_best_concept_comes_once_for_each_length_that_changes_it():
+    bags, y = plain.planted()
+    nears = ConceptPool(problem_of(as_bags(bags), y)).best(lengths=[1, 8, 16])
+    assert [len(near.terms) for near in nears] == [1, 2]
 
 
 def test_a_reused_pool_follows_the_weights_and_forgets_earlier_calls():
