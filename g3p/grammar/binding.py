@@ -105,7 +105,8 @@ def _columns(source: Source, pattern: Pattern, word: Word, values: Values) -> li
         kind, needed = ("numeric", "nominal") if nominal else ("nominal", "numeric")
         raise source.error(word.line, f"{word.text!r} is {kind}, but this test needs a {needed} column.")
     if nominal and pattern.values[0].placeholders:
-        fitting = [column for column in fitting if values.levels(column.name)]
+        fewest = 3 if pattern.form == "in" and word.placeholders else 1  # with two, a set says no more than =
+        fitting = [column for column in fitting if len(values.levels(column.name)) >= fewest]
     if pattern.form == "missing" and word.placeholders:
         fitting = [column for column in fitting if values.has_missing(column.name)]
     if not fitting:

@@ -47,9 +47,9 @@ class _Tally:
                 break
         return fitted, (fitted**2 / np.diag(np.linalg.inv(hessian)))[:-1] / 2
 
-    def errors(self, kept: Ints, fitted: Floats) -> float:
+    def faultless(self, kept: Ints, fitted: Floats) -> bool:
         predicted = self.fired[:, kept] @ fitted[:-1] + fitted[-1] > 0
-        return round(float(np.where(predicted, self.total - self.positive, self.positive).sum()), 9)
+        return bool(np.array_equal(self.positive, self.total * predicted))
 
 
 def assign_points(
@@ -89,7 +89,7 @@ def _distinct(fired: Floats, sizes: Ints) -> Ints:
 def _selected(tally: _Tally, kept: Ints, sizes: Ints, max_rules: int) -> tuple[Ints, Floats]:
     """Drop the least useful rule, time after time, and take the first card on which each earns its place.
 
-    A shorter card further on is taken instead if it is as accurate and has too few comparisons to overfit.
+    A shorter card is taken instead if it makes no error, with too few comparisons to overfit.
     """
     evidence, sound = tally.total.sum(), []
     while True:
@@ -99,8 +99,6 @@ def _selected(tally: _Tally, kept: Ints, sizes: Ints, max_rules: int) -> tuple[I
         if len(kept) <= 1:
             break
         kept = np.delete(kept, savings.argmin())
-    allowance, errors = max(evidence / _BAGS_PER_COMPARISON, 2), tally.errors(*sound[0])
-    short = (
-        card for card in sound[::-1] if sizes[card[0]].sum() <= allowance and tally.errors(*card) <= errors
-    )
-    return next(short, sound[0])
+    allowance = max(evidence / _BAGS_PER_COMPARISON, 2)
+    exact = (card for card in sound[::-1] if sizes[card[0]].sum() <= allowance and tally.faultless(*card))
+    return next(exact, sound[0])

@@ -65,7 +65,9 @@ class RuleClassifier(Learner):
     rule_
         The chosen rule. With more than two classes there is one for each, in `rules_`.
     front_
-        The front as a DataFrame, with figures from the training bags.
+        The front as a DataFrame, with figures from the training bags. `pick` takes its index.
+    candidates_
+        The front, and after it the rules that no other of their size or less dominates.
     """
 
     def __init__(
@@ -141,6 +143,10 @@ class RuleClassifier(Learner):
     @property
     def front_(self) -> pd.DataFrame:
         return front_table(self._fitted())
+
+    @property
+    def candidates_(self) -> pd.DataFrame:
+        return front_table(self._fitted(), shorter=True)
 
     def _has_probabilities(self) -> bool:
         return False

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from g3p.errors import G3PError
+from g3p.rules.soundness import MAX_NESTING
 from g3p.search.kernel import Floats
 from g3p.search.scoring import BREVITY
 
-MAX_SIZE = MAX_DEPTH = 100
+MAX_SIZE = 100
+MAX_DEPTH = MAX_NESTING  # so that whatever is found can be loaded again
 MAX_POPULATION = 20_000  # SPEA2 compares every pair
 
 

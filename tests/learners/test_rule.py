@@ -67,8 +67,9 @@ def test_kept_rules_have_their_true_counts_and_none_is_dominated(grammar):
 
 
 def test_the_most_accurate_rule_is_chosen_unless_pruning():
-    plain, pruned = (quick(prune=prune, generations=40).fit(*noisy()) for prune in (False, True))
-    assert plain.score(*noisy()) == plain.front_.accuracy.max()
+    data = planted("SOME row HAS a > 0.6 AND b <= 0.4", noise=0.25)
+    plain, pruned = (quick(prune=prune, population=500, generations=40).fit(*data) for prune in (False, True))
+    assert plain.score(*data) == plain.front_.accuracy.max()
     assert pruned.rule_.size < plain.rule_.size
 
 

@@ -44,6 +44,13 @@ def test_redundant_and_contradictory_comparisons_go(padded):
     assert simplify(space, [condition(f"SOME row HAS {padded}")]) == [condition("SOME row HAS a > 0.8")]
 
 
+def test_an_idle_end_of_a_range_goes():
+    space = planted_space("a <= 0.2", load_grammar("rich"))
+    assert simplify(space, [condition("SOME row HAS a BETWEEN -1 AND 0.2")]) == [
+        condition("SOME row HAS a <= 0.2")
+    ]
+
+
 def test_simplifying_never_leaves_the_grammar():
     space = planted_space("a > 0.8", grammar_of('start: "SOME" "b" ">" "-1" ("AND" NUMERIC ">" NUMBER)+'))
     (simplest,) = simplify(space, [condition("SOME row HAS b > -1 AND a > 0.1 AND a > 0.8")])
