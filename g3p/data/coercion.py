@@ -42,9 +42,8 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
         return _typed(memory_table(X), schema, needed)
     present = {column.name: column.nominal for column in X.columns}
     aligned = X.named or not schema or list(present) == list(kinds)
-    if aligned and all(
-        name in present and present[name] == kinds.get(name, present[name]) for name in needed
-    ):
+    alike = {name for name, nominal in present.items() if kinds.get(name, nominal) == nominal}
+    if aligned and alike.issuperset(needed):
         return X
     typed = _typed(_as_table(X), schema, needed)
     store = Store(

@@ -37,6 +37,7 @@ class Options:
     header: int | str | None = None
     sheet: str | None = None
     preferred: Any = None  # the positive class, if none is given and it is one of two
+    attributes: Sequence[str] = ()  # a model's, where its data had a header
     # A model's `Bags.reading`. Its layout was another file's, so it only settles what this one leaves open.
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
@@ -58,7 +59,7 @@ class Options:
         keys = [self.bag, self.label, *self.nominal, *self.numeric, *self.ignore]
         keys += [self.remembered.get("bag"), self.remembered.get("label")]
         given = {key.casefold() for key in keys if isinstance(key, str) and not key.isdecimal()}
-        return {*BAG_NAMES, *LABEL_NAMES, *given} - {NONE}
+        return {*BAG_NAMES, *LABEL_NAMES, *given, *map(str.casefold, self.attributes)} - {NONE}
 
 
 def _several(value: Any) -> Any:

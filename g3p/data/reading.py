@@ -161,5 +161,6 @@ def _as_remembered(options: Options, model: Fitted) -> Options:
         positive=None,
         missing=(*options.missing, *before.get("missing", ())),
         bag_label=options.bag_label or before.get("bag_label"),
+        attributes=() if "width" in before else [column.name for column in model.schema],
         remembered=before,
     )

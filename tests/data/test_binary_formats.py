@@ -33,6 +33,11 @@ def matlab(**variables):
     return buffer.getvalue()
 
 
+def with_unknown_number_type(data):
+    """Damage that crashes scipy outright."""
+    return data.replace(b"features\x09\x00", b"features\x00\x00")
+
+
 def workbook(**sheets):
     book, buffer = openpyxl.Workbook(), io.BytesIO()
     for title, rows in sheets.items():
@@ -72,6 +77,7 @@ def test_matlab_prtools_data_set(saved):
         (matlab(features=ROWS, bag_ids=[1, 2]), "3 rows of features, but 2 bag"),
         (matlab(data=cell_array((ROWS, 1), (ROWS[:0], 0))), "bag 2 .* is empty"),
         (matlab(features=ROWS, bag_ids=[1, 1, 2])[:-30], "truncated"),
+        (with_unknown_number_type(matlab(features=ROWS, bag_ids=[1, 1, 2])), "damaged"),
         (b"MATLAB 7.3 MAT-file", "-v7"),
         (FRAME.to_parquet()[:-30], "truncated"),
         (workbook(data=[["x", "label"], [1, "a"]])[:-30], "truncated"),

@@ -85,3 +85,8 @@ def test_a_model_of_a_plain_table_judges_each_row(saved):
     model = model_of(saved("x,label\n1,a\n2,b\n", "training.csv"), ("x",))
     assert read_for(model, saved("bag,x\nk,1\nk,2\n"))[0].ids.tolist() == [1, 2]
     assert read_for(model, saved("x\n1.5\n2.5\n"))[0].values("x").tolist() == [1.5, 2.5]
+
+
+def test_names_that_are_numbers_are_known_from_the_model(saved):
+    model = model_of(saved("400,402,label\n1.5,2,a\n2.5,3,b\n", "training.csv"), ("400",))
+    assert read_for(model, saved("402,400\n7,0.5\n"))[0].values("400").tolist() == [0.5]

@@ -1,5 +1,8 @@
 """The three layouts in which multi-instance data sets are shared as MATLAB files."""
 
+import pickle
+import subprocess
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,6 +18,7 @@ from g3p.data.limits import check_shape
 from g3p.data.table import Table, listing
 from g3p.errors import DataError
 
+_DECODE = "import pickle, sys, scipy.io; pickle.dump(scipy.io.loadmat(sys.argv[1]), sys.stdout.buffer)"
 _SAVE_AGAIN = (
     "In MATLAB, put the rows in a matrix `features`, with one entry per row in `bag_ids` and in `labels`, "
     "and save it again: save('data.mat', 'features', 'bag_ids', 'labels', '-v7')."
@@ -39,10 +43,12 @@ def matlab_table(source: Source) -> Table:
 def _variables(source: Source) -> dict[str, Any]:
     if source.head().startswith(b"MATLAB 7.3"):
         raise DataError(f"{source.name} is in MATLAB's version 7.3 format, which is not read. {_SAVE_AGAIN}")
-    try:
-        content = scipy.io.loadmat(source.path, appendmat=False)
-    except Exception as error:  # scipy raises a dozen kinds for a damaged file
-        raise damaged(source, error) from error
+    # Some damaged files crash scipy's decoder, and must not take the user's session with it.
+    child = subprocess.run([sys.executable, "-P", "-c", _DECODE, source.path], capture_output=True)
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise damaged(source, cause or "it cannot be decoded.")
+    content = pickle.loads(child.stdout)
     return {name: value for name, value in content.items() if not name.startswith("__")}
 
 

@@ -124,7 +124,7 @@ def is_workbook(source: Source) -> bool:
         raise damaged(source, error) from error
 
 
-def damaged(source: Source, error: Exception) -> DataError:
+def damaged(source: Source, error: Exception | str) -> DataError:
     return DataError(f"{source.name} is truncated or damaged: {str(error) or type(error).__name__}")
 
 
