@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from random import Random
 from statistics import median
 from typing import Any
 
@@ -14,16 +13,18 @@ import numpy as np
 
 import g3p
 from g3p.grammar.loading import load_grammar
+from g3p.grammar.primitives import Tree
 from g3p.rules.tree import And
-from g3p.search.growth import Grower
+from g3p.search.evolution import Evolution, Scored
 from g3p.search.scoring import Programs, Scorer
+from g3p.search.settings import Settings
 from g3p.search.space import Space
 from reports import planted
 from reports.baselines.plain_deap import seconds_per_generation
 from reports.studies import argument_parser, examples, machine, table, write_report
 
 BASELINE_GENERATIONS, FITS = 10, 7
-ROWS, RULES, PLAIN_RULES = 1_000_000, 1000, 200
+ROWS, PLAIN_STRIDE = 1_000_000, 37
 
 
 def main() -> None:
@@ -41,10 +42,10 @@ def main() -> None:
             "The target is 150.",
             table(["data", "plain DEAP, s", "g3p, s", "ratio"], fits),
             "## Rule evaluation",
-            f"A first population of {RULES} rules of `mi.lark`, on {ROWS:,} generated rows × 50 columns "
-            f"in bags of {planted.BAG_SIZE}, with the index already built. The baseline evaluates "
-            f"{PLAIN_RULES} of them with numpy masks and `reduceat`, and must give the same counts. "
-            "Medians of elapsed time. The targets are 50 times numpy on one thread, and 1.6 times that on two.",
+            f"Every tenth generation of a default search, on {ROWS:,} generated rows × 50 columns in bags of "
+            f"{planted.BAG_SIZE}, with the index already built. The baseline evaluates one in {PLAIN_STRIDE} "
+            "of those rules with numpy masks and `reduceat`, and must give the same counts. Medians of "
+            "elapsed time. The targets are 50 times numpy on one thread, and 1.6 times that on two.",
             table(["evaluator", "µs per rule", "ratio to the line above"], _against_numpy()),
         ],
     )
@@ -62,32 +63,47 @@ def _against_plain_deap(folder: Path, name: str) -> list[str]:
     return [name, f"{theirs:.0f}", f"{ours:.2f}", f"{theirs / ours:.0f}"]
 
 
+class _Recording(Evolution):
+    def score(self, trees: list[Tree]) -> Scored:
+        self.population = trees
+        return super().score(trees)
+
+
+def _populations(space: Space) -> list[list[Tree]]:
+    """Every tenth generation of a default search."""
+    evolution, populations = _Recording(space, Settings(), "0"), []
+    while not evolution.finished:
+        evolution.step()
+        populations.append(evolution.population)
+    return populations[::10]
+
+
 def _against_numpy() -> list[list[str]]:
     bags, y = g3p.read(planted.dense(ROWS))
     space = Space(load_grammar("mi"), bags, y == 1)
-    trees = Grower(space.language, Random(0), 15, 100).ramped_half_and_half(RULES)
-    conditions = [tree.condition() for tree in trees[:PLAIN_RULES]]
+    populations = _populations(space)
+    sample: list[Any] = [tree.condition() for trees in populations for tree in trees[::PLAIN_STRIDE]]
     columns, starts = {column.name: bags.values(column.name) for column in bags.columns}, bags.offsets[:-1]
 
-    def plain() -> list[int]:
-        fired = (np.logical_or.reduceat(_mask(each.condition, columns), starts) for each in conditions)  # type: ignore[union-attr]
-        return [np.count_nonzero(each & space.target) for each in fired]  # type: ignore[misc]
+    def plain() -> list[Any]:
+        fired = (np.logical_or.reduceat(_mask(each.condition, columns), starts) for each in sample)
+        return [np.count_nonzero(each & space.target) for each in fired]
 
-    assert plain() == [counts.tp for counts in space.scorer.counts(conditions)]
-    costs = {"numpy": median(_seconds(plain) for _ in range(3)) / PLAIN_RULES}
+    assert plain() == [counts.tp for counts in space.scorer.counts(sample)]
+    costs = {"numpy": median(_seconds(plain) for _ in range(3)) / len(sample)}
     for label, threads in (("bitsets, one thread", 1), ("bitsets, two threads", 2)):
-        scorer = Scorer(space.index, space.target, None, threads)
-        costs[label] = median(_seconds(partial(_score, scorer, trees)) for _ in range(31)) / RULES
-    values = list(costs.values())
-    ratios = ["", *(f"{slower / faster:.2f}" for slower, faster in pairwise(values))]
+        score = partial(_score, Scorer(space.index, space.target, None, threads), populations)
+        costs[label] = median(_seconds(score) for _ in range(11)) / sum(map(len, populations))
+    ratios = ["", *(f"{slower / faster:.2f}" for slower, faster in pairwise(costs.values()))]
     return [
         [label, f"{1e6 * cost:.1f}", ratio]
         for (label, cost), ratio in zip(costs.items(), ratios, strict=True)
     ]
 
 
-def _score(scorer: Scorer, trees: list[Any]) -> None:
-    scorer.points(Programs.of_trees(trees))
+def _score(scorer: Scorer, populations: list[list[Tree]]) -> None:
+    for trees in populations:
+        scorer.points(Programs.of_trees(trees))
 
 
 def _mask(condition: Any, columns: dict[str, Any]) -> Any:

@@ -21,7 +21,7 @@ from g3p.search.space import Space
 from g3p.search.thresholds import round_thresholds
 
 _REFINING_PASSES = 3
-_CELLS_TO_REFINE = 3e9  # read in each pass, so that on large data only the most accurate rules are refined
+_CELLS_TO_REFINE = 1e9  # read in each pass, so that on large data only the most accurate rules are refined
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,10 @@ class Index:
             source = *self._bags.stored(str(subject.column)), self._bags.sizes, self.layout.firsts
         slot = self._allocate(len(cuts))
         pack_cuts(*source, np.array(cuts, float), self.bits[slot : self._used])
-        return dict(zip(cuts, range(slot, self._used), strict=True))
+        slots = dict(zip(cuts, range(slot, self._used), strict=True))
+        if np.array_equal(self.bits[self._used - 1], self.bits[op.ALL_ROWS]):
+            slots[cuts[-1]] = op.ALL_ROWS  # which is always in the cache
+        return slots
 
     def _allocate(self, count: int) -> int:
         slot, self._used = self._used, self._used + count

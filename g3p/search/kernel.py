@@ -88,7 +88,7 @@ def _stack(layout: Layout, depth: int) -> Words:
     widest = 0
     for block in range(len(layout.block_words) - 1):
         widest = max(widest, layout.block_words[block + 1] - layout.block_words[block])
-    return np.empty((depth + 1, widest), np.uint64)
+    return np.empty((depth + 1, widest + 1), np.uint64)
 
 
 @kernel()
@@ -126,24 +126,31 @@ def _run(codes: Ints, start: int, end: int, bits: Words, layout: Layout, block: 
         elif opcode >= op.COUNT:
             _at_least(stack, top, words, layout, block, amount, opcode == op.PERCENT)
         elif opcode != op.SAME:
-            _some(stack, top, words, bits, first, opcode == op.EVERY, opcode != op.SOME)
+            _some(stack, top, words, bits, first, opcode, layout.long_bags)
         pushed = True
     return words
 
 
 @kernel(inline="always")
-def _some(stack: Words, top: int, words: int, bits: Words, first: int, failing: bool, negated: bool) -> None:
-    """Whether some row matches, or with `failing`, whether some row does not.
+def _some(stack: Words, top: int, words: int, bits: Words, first: int, opcode: int, long_bags: bool) -> None:
+    """SOME; NO, as its opposite; or EVERY, as no row failing.
 
-    Adding a run of ones to a bag's rows carries into its spare bit exactly when one of them is set.
+    Adding a run of ones to a bag's rows carries into its spare bit exactly when one of them is set. The
+    carries between words go through the stack's next line, so that the loops vectorise.
     """
-    flip_rows, flip_verdicts, carry = uint64(0) - uint64(failing), uint64(0) - uint64(negated), uint64(0)
+    flip_rows, flip_verdicts = uint64(0) - uint64(opcode == op.EVERY), uint64(0) - uint64(opcode != op.SOME)
+    carries = top + 1
+    stack[carries, 0] = 0
     for word in range(words):
         rows = bits[op.ALL_ROWS, first + word]
         total = ((stack[top, word] ^ flip_rows) & rows) + rows
-        carried = total + carry
-        carry = uint64((total < rows) | (carried < total))
-        stack[top, word] = (carried ^ flip_verdicts) & bits[op.ALL_VERDICTS, first + word]
+        stack[top, word], stack[carries, word + _ONE] = total, total < rows
+    if long_bags:  # only a word that lies wholly within a bag can pass a carry on
+        for word in range(words):
+            stack[carries, word + _ONE] |= stack[carries, word] & uint64(stack[top, word] == ~uint64(0))
+    for word in range(words):
+        total = stack[top, word] + stack[carries, word]
+        stack[top, word] = (total ^ flip_verdicts) & bits[op.ALL_VERDICTS, first + word]
 
 
 @kernel(inline="always")

@@ -18,6 +18,7 @@ class Layout(NamedTuple):
     verdicts: NDArray[np.int64]  # per bag, the bit of its verdict
     block_bags: NDArray[np.int64]  # block i holds the bags block_bags[i]:block_bags[i + 1]
     block_words: NDArray[np.int64]  # and these words, likewise
+    long_bags: bool  # whether some bag can fill a whole word
 
     @property
     def n_words(self) -> int:
@@ -31,4 +32,4 @@ def lay_out(sizes: NDArray[np.int64], tabular: bool) -> Layout:
     block_words = np.concatenate([[0], np.cumsum(-(-np.diff(bounds[block_bags]) // 64))])
     padding = 64 * block_words[:-1] - bounds[block_bags[:-1]]
     firsts = bounds[:-1] + np.repeat(padding, np.diff(block_bags))
-    return Layout(firsts, firsts + widths - 1, block_bags, block_words)
+    return Layout(firsts, firsts + widths - 1, block_bags, block_words, bool(sizes.max() >= 64))
