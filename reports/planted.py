@@ -34,17 +34,17 @@ def write_dense(path: Path, rows: int) -> None:
             writer.write_table(table)
 
 
-def sparse(rows: int = 2000, columns: int = 6000) -> pd.DataFrame:
+def sparse(seed: int = 0, rows: int = 2000, columns: int = 6000) -> pd.DataFrame:
     """One cell in fifty is set. A bag of ten is positive if some row has w1234 > 0 OR w4321 > 0."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     cells = np.where(random.random((rows, columns)) < 0.02, random.random((rows, columns)).round(3), 0)
     frame = pd.DataFrame(cells, columns=[f"w{number}" for number in range(1, columns + 1)])
     return _labelled(frame, (frame["w1234"] > 0) | (frame["w4321"] > 0), 10)
 
 
-def many_levels(rows: int = 500_000, levels: int = 50_000) -> pd.DataFrame:
+def many_levels(seed: int = 0, rows: int = 500_000, levels: int = 50_000) -> pd.DataFrame:
     """A bag is positive if some row has code = c0 AND x > 0. That level is in one row of twenty."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     codes = np.where(random.random(rows) < 0.05, 0, random.integers(0, levels, rows))
     frame = pd.DataFrame(
         {"x": random.standard_normal(rows).round(4), "code": np.char.add("c", codes.astype(str))}

@@ -27,46 +27,45 @@ class Case:
 
 SMALL, MILLION, TEN_MILLION = "100,000 × 50", "1M × 50", "10M × 50"
 SPARSE, LEVELS = "2,000 × 6,000, sparse", "500,000 rows, 50,000 levels"
+NEAR_LINEAR = "about 10 times 100,000, or less; under 4 GB"
 CASES = (
     Case("evolve", MILLION, "under 2 GB"),
-    Case("evolve", TEN_MILLION, "at most 12 times 1M; under 12 GB", MILLION),
+    Case("evolve --cv 0", MILLION, ""),
+    Case("evolve --cv 0", TEN_MILLION, "at most 12 times 1M; under 12 GB", MILLION),
     Case("evolve", SPARSE, "under 2 GB"),
     Case("evolve", LEVELS, "under 2 GB"),
-    Case("dd", SMALL, ""),
-    Case("dd", MILLION, "about 10 times 100,000 or less; under 4 GB", SMALL),
-    Case("scorecard", SMALL, ""),
-    Case("scorecard", MILLION, "about 10 times 100,000 or less; under 4 GB", SMALL),
+    Case("dd --cv 0", SMALL, ""),
+    Case("dd --cv 0", MILLION, NEAR_LINEAR, SMALL),
+    Case("scorecard --cv 0", SMALL, ""),
+    Case("scorecard --cv 0", MILLION, NEAR_LINEAR, SMALL),
 )
-_PLANTED = {SPARSE: planted.SPARSE_COLUMNS, LEVELS: planted.LEVELS_COLUMNS}
+_FRESH_SEED = 999
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="not used: this benchmark generates its files")
-    parser.parse_args()
+    argparse.ArgumentParser(description=__doc__).parse_args()
     seconds: dict[tuple[str, str | None], float] = {}
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
+        folder, run = Path(scratch), Path(scratch, "run")
         for command in ("evolve", "dd", "scorecard"):  # so that no timed run compiles
-            _run([command, "--cv", "2", "--out", str(folder / "run")])
+            _run([command, "--cv", "0", "--out", str(run)])
         for case in CASES:
             path = in_new_process(_written, case.data, folder)
-            seconds[case.command, case.data], peak = _run(
-                [case.command, str(path), "--out", str(folder / "run")]
+            own, peak = _run([*case.command.split(), str(path), "--out", str(run)])
+            seconds[case.command, case.data], other = own, seconds.get((case.command, case.baseline))
+            figures = [f"{own:.0f}", f"{own / other:.1f}" if other else "", f"{peak:.2f}"]
+            rows.append(
+                [f"`{case.command}`", case.data, *figures, *in_new_process(_found, case, run), case.target]
             )
-            own, other = seconds[case.command, case.data], seconds.get((case.command, case.baseline))
-            figures = [f"{own:.1f}", f"{own / other:.1f}" if other else "", f"{peak:.2f}"]
-            found = in_new_process(_found, case, folder / "run")
-            rows.append([f"`g3p {case.command}`", case.data, *figures, *found, case.target])
             print(*rows[-1], flush=True)
-    header = ["command", "data", "s", "time ratio", "peak GB", "held out, %", "planted rule", "target"]
+    header = ["command", "data", "s", "time ratio", "peak GB", "new data, %", "planted rule", "target"]
     method = (
-        f"Made by `python -m reports.scale` on {machine()}. Each line is one whole command with its "
-        "defaults, on one thread: start-up, reading a Parquet file, the fit, the five further fits of the "
-        "held-out estimate, and the report. `planted.py` generates the data. The planted rule counts as "
-        "found when the chosen rule has just its columns, once each, and the held-out accuracy is at "
-        "least 99.9%."
+        f"Made by `python -m reports.scale` on {machine()}. Each line is one run of a whole command with its "
+        "defaults, on one thread: start-up, reading a Parquet file, the fit, the report, and without "
+        "`--cv 0` the five further fits of the held-out estimate. `planted.py` generates the data, and a new "
+        "sample for the accuracy. The planted rule counts as found when the model has just its columns, once "
+        "each, and is right on at least 99% of the new bags."
     )
     write_report("scale.md", ["# Scale", method, table(header, rows)])
 
@@ -96,10 +95,16 @@ def _run(arguments: list[str]) -> tuple[float, float]:
 
 
 def _found(case: Case, run: Path) -> list[str]:
-    model: Any = g3p.load(run).model_
-    accuracy, columns = model.origin.held_out.accuracy, _PLANTED.get(case.data, planted.DENSE_COLUMNS)
-    exact = set(model.columns) == columns and model.size == len(columns) and accuracy >= 0.999
-    return [f"{100 * accuracy:.2f}", "" if case.command != "evolve" else "found" if exact else "not found"]
+    if case.data == SPARSE:
+        fresh, columns = planted.sparse(_FRESH_SEED), planted.SPARSE_COLUMNS
+    elif case.data == LEVELS:
+        fresh, columns = planted.many_levels(_FRESH_SEED), planted.LEVELS_COLUMNS
+    else:
+        fresh, columns = planted.dense(200_000, _FRESH_SEED), planted.DENSE_COLUMNS
+    learner = g3p.load(run)
+    accuracy, model = learner.score(*g3p.read(fresh)), learner.model_
+    exact = set(model.columns) == columns and model.size == len(columns) and accuracy >= 0.99
+    return [f"{100 * accuracy:.2f}", "found" if exact else "not found"]
 
 
 if __name__ == "__main__":

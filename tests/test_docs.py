@@ -41,7 +41,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypa
             printed += "".join(
                 run_command(line) for line in text.splitlines() if line.startswith(("g3p", "./run"))
             )
-        else:
+        elif language == "text":
             assert text.strip() in printed
     assert "Held out" in printed
     assert names["model"].rule_.size

@@ -82,20 +82,20 @@ def _either(options: Iterable[list[Alternative]]) -> list[Alternative]:
 
 def _merge_words(alternatives: list[Alternative]) -> list[Alternative]:
     """A choice of single columns, operators or values is one word, so that the search moves freely in it."""
-    words = [each.items[0] for each in alternatives if len(each.items) == 1 and _is_plain(each.items[0])]
+    alone = [each.items[0] for each in alternatives if len(each.items) == 1]
+    words = [item for item in alone if isinstance(item, Word) and _is_plain(item)]
     if len(words) < len(alternatives):
         return alternatives
-    merged = (
+    literals, regexes, placeholders = (
         tuple(dict.fromkeys(text for word in words for text in getattr(word, part)))
         for part in ("literals", "regexes", "placeholders")
     )
-    return [Alternative((Word(*merged, line=words[0].line),))]  # type: ignore[misc,arg-type]
+    return [Alternative((Word(literals, regexes, placeholders, words[0].line),))]
 
 
-def _is_plain(item: Item) -> bool:
-    if isinstance(item, Reference) or item.text in (*KEYWORDS, "=", "!=", "(", ")"):
-        return False
-    return set(item.placeholders) <= set(COLUMN_PLACEHOLDERS)
+def _is_plain(word: Word) -> bool:
+    shapes_the_rule = word.text in (*KEYWORDS, "=", "!=", "(", ")")
+    return not shapes_the_rule and set(word.placeholders) <= set(COLUMN_PLACEHOLDERS)
 
 
 def _is_connective(items: tuple[Item, ...]) -> bool:

@@ -42,7 +42,7 @@ class Ephemeral:
 class Leaf(gp.Terminal):
     """Never changed once made, so trees share their leaves."""
 
-    __slots__ = ("code", "maker")
+    __slots__ = ("code", "maker", "ret", "value")  # DEAP compares terminals by these
     arity, name, conv_fct = 0, "leaf", repr
 
     def __init__(self, maker: Ephemeral, value: Value) -> None:
@@ -98,7 +98,7 @@ def _condition(nodes: Iterator[Node]) -> Any:
         return join(And if node.verb == "and" else Or, arguments)
     if node.verb == "same":
         return arguments[0]
-    return Quantified(node.verb, *reversed(arguments))  # type: ignore[arg-type]
+    return Quantified(node.verb, *reversed(arguments))
 
 
 class Language:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from g3p.grammar.source import Source
 
@@ -82,7 +82,7 @@ class Grammar:
     source: Source
     productions: tuple[Production, ...]  # the start symbol's come first
     speaks_of_bags: bool  # else the whole rule is a row condition, read as SOME
-    defaults: Mapping[str, int | bool]  # the search settings that the file asks for
+    defaults: Mapping[str, Any]  # the search settings that the file asks for
 
     @property
     def start(self) -> str:

@@ -72,9 +72,8 @@ def _tally(fired: NDArray[np.bool_], target: Mask, weights: Floats) -> _Tally:
     _, firsts, patterns = np.unique(
         packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True
     )
-    return _Tally(
-        fired[firsts].astype(float), np.bincount(patterns, weights * target), np.bincount(patterns, weights)
-    )
+    positive, total = (np.bincount(patterns, each).astype(float) for each in (weights * target, weights))
+    return _Tally(fired[firsts].astype(float), positive, total)
 
 
 def _distinct(fired: Floats, sizes: Ints) -> Ints:

@@ -170,7 +170,8 @@ class RuleClassifier(Learner):
 
     def _settings(self, grammar: Grammar) -> Settings:
         given = {field.name: getattr(self, field.name) for field in fields(Settings)}
-        return Settings(**{**grammar.defaults, **{name: v for name, v in given.items() if v is not None}})  # type: ignore[arg-type]
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return Settings(**{**grammar.defaults, **chosen})
 
     def _parsed_seeds(self) -> list[Rule]:
         given = [self.seed_rules] if isinstance(self.seed_rules, str | Rule) else self.seed_rules

@@ -53,7 +53,7 @@ class Search:
 
     def in_turn(self, space: Space, restarts: int, saved: SavedSearches | None) -> list[Evolution]:
         evolutions = [
-            self._begin(space, restart, saved and saved.load(restart)) for restart in range(restarts)
+            self._begin(space, restart, saved.load(restart) if saved else None) for restart in range(restarts)
         ]
         for restart, evolution in enumerate(evolutions):
             if self._run(
@@ -66,7 +66,7 @@ class Search:
         self, space: Space, restarts: int, saved: SavedSearches | None, jobs: int, scheduler: str | None
     ) -> list[Evolution]:
         """Restarts run elsewhere in legs of some seconds, between which they are saved and can be stopped."""
-        legs = [_Leg(restart, saved and saved.load(restart)) for restart in range(restarts)]
+        legs = [_Leg(restart, saved.load(restart) if saved else None) for restart in range(restarts)]
         evolutions = [self._begin(space, leg.restart, leg.state) for leg in legs]
         run_leg = partial(Search._run_leg, replace(self, problem=replace(self.problem, progress=go_on)))
         planned = restarts * self.settings.generations

@@ -76,7 +76,7 @@ class Index:
                 return [op.operation(kind, 1), *self.program(rows)]
             case Quantified(kind, rows, amount):
                 return [op.operation(kind, 2), op.amount(amount or 0), *self.program(rows)]
-        return [self.encode(condition)]  # type: ignore[arg-type]
+        return [self.encode(condition)]
 
     def add_verdicts(self, mask: NDArray[np.bool_]) -> int:
         """The slot of a new bitset, from one truth value for each bag."""

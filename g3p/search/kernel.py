@@ -22,9 +22,11 @@ Floats = NDArray[np.float64]
 _ONE = np.uint64(1)
 
 
-@intrinsic
-def _popcount(typing_context: Any, word: Any) -> Any:
+def _ctpop(typing_context: Any, word: Any) -> Any:
     return uint64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_popcount: Any = intrinsic(_ctpop)
 
 
 @kernel()

@@ -6,7 +6,6 @@ at no cost, and comes to rest midway between the bags that hem it in. Neither ra
 
 import math
 from collections.abc import Callable, Container
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,7 +55,7 @@ def _turning_points(space: Space, whole: Condition, path: Path, bound: Bound) ->
         return np.where(open_bags, cells, np.nan), True
     open_rows = _decides(clause.condition, path[depth + 1 :], lambda part: matches(part, bags), bags.n_rows)
     if isinstance(leaf, Between):
-        open_rows &= matches(replace(leaf, **{bound.field: bound.sign * math.inf}), bags)
+        open_rows &= matches(bound.moved(leaf, math.inf), bags)
     needed = rows_needed(clause, bags.sizes) - per_bag_sum(matches(clause.condition, bags) & ~open_rows, bags)
     turning = _kth_least(np.where(open_rows, cells, np.nan), bags.offsets, needed)
     return np.where(open_bags, turning, np.nan), clause.kind != "no"

@@ -1,17 +1,18 @@
 """The user's own rules, as members of the first population."""
 
+from dataclasses import replace
 from typing import Any
 
 from g3p.errors import RuleError
 from g3p.grammar.primitives import Tree
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Comparison, Condition, Quantified, Summary, size, speaks_of_bags
+from g3p.rules.tree import Comparison, Condition, Inequality, Quantified, Summary, size, speaks_of_bags
 from g3p.search.editing import map_leaves
 from g3p.search.settings import Settings
 from g3p.search.space import Space
 from g3p.search.thresholds import bounds_of
 
-_TWINS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+_TWINS: dict[str, Inequality] = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 
 
 def seed_tree(space: Space, settings: Settings, condition: Condition) -> Tree:
@@ -40,5 +41,5 @@ def _as_admitted(space: Space, leaf: Any) -> Any:
         return leaf
     if any(maker.menu.admits(leaf) for maker in makers):
         return leaf
-    twin = type(leaf)(**vars(leaf) | {"operator": _TWINS[leaf.operator]})
+    twin = replace(leaf, operator=_TWINS[leaf.operator])
     return bounds_of(twin)[0].moved(twin, bounds_of(leaf)[0].limit(leaf))

@@ -40,14 +40,10 @@ class Settings:
         check_range("mutation", self.mutation, Real, 0, 1)
         check_range("max_depth", self.max_depth, Integral, 1, MAX_DEPTH)
         check_range("max_size", self.max_size, Integral, 1, MAX_SIZE)
-        for name, *limits in [
-            ("patience", Integral, 1),
-            ("time_budget", Real, 0),
-            ("min_sensitivity", Real, 0, 1),
-            ("min_specificity", Real, 0, 1),
-        ]:
-            if getattr(self, name) is not None:
-                check_range(name, getattr(self, name), *limits)  # type: ignore[arg-type]
+        check_range("patience", 1 if self.patience is None else self.patience, Integral, 1)
+        check_range("time_budget", self.time_budget or 0, Real, 0)
+        check_range("min_sensitivity", self.min_sensitivity or 0, Real, 0, 1)
+        check_range("min_specificity", self.min_specificity or 0, Real, 0, 1)
 
     def shortfall(self, points: Floats) -> Floats:
         """Per point, how far it lies under the floors."""

@@ -49,7 +49,7 @@ def round_thresholds(
     for leaf in {leaf for condition in conditions for leaf in leaves(condition)}:
         if bounds_of(leaf) and leaf not in fixed:
             by_subject[subject_of(leaf)].add(leaf)  # type: ignore[arg-type]
-    rounded = {}
+    rounded: dict[Condition, Condition] = {}
     for subject, tests in by_subject.items():
         rising = np.sort(values.cells(subject))
         rising = rising[: np.searchsorted(rising, np.inf, side="right")]
