@@ -21,6 +21,7 @@ from g3p.data.reading import read
 BAG_SIZE = 20
 CASES = {
     "50 numeric columns": "numeric.csv",
+    "8 numeric columns": "narrow.csv",
     "10 numeric columns with gaps, 2 nominal; text ids; rows shuffled": "mixed.csv",
     "50 numeric columns, Parquet": "numeric.parquet",
 }
@@ -38,7 +39,8 @@ def make_files(folder: Path, rows: int) -> None:
     mixed["element"] = random.choice(["c", "h", "n", "o"], rows)
     mixed["site"] = "s" + pd.Series(random.integers(0, 500, rows)).astype(str)
     mixed["label"] = np.where(label, "active", "inactive")
-    for name, frame in {"numeric.csv": numeric, "mixed.csv": mixed.sample(frac=1, random_state=0)}.items():
+    narrow, shuffled = numeric.iloc[:, [*range(9), -1]], mixed.sample(frac=1, random_state=0)
+    for name, frame in {"numeric.csv": numeric, "narrow.csv": narrow, "mixed.csv": shuffled}.items():
         pyarrow.csv.write_csv(pyarrow.Table.from_pandas(frame, preserve_index=False), folder / name)
 
 
@@ -78,7 +80,8 @@ def main() -> None:
     method = (
         f"`python -m reports.reading_speed` generates {options.rows:,} rows in bags of {BAG_SIZE}, and loads "
         "them with `g3p.read` and with `pandas.read_csv` or `pandas.read_parquet`, all with default options. "
-        "`g3p.read` also groups the rows and runs every check. Each load has a new process, whose peak "
+        "`g3p.read` also keeps ids as text, groups the rows and runs every check. Both use "
+        "several threads. Each load has a new process, whose peak "
         f"memory includes its imports. Figures are medians of {options.repeats} on {machine()}, with pandas "
         f"{pd.__version__}. The target for CSV is a time ratio of at most 2."
     )

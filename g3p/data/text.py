@@ -33,11 +33,15 @@ class Text:
         if not all(map(str.isascii, spelt)):  # é is one character or two, depending on who saved it
             first: dict[str, str] = {}
             spelt = [first.setdefault(unicodedata.normalize("NFC", cell), cell) for cell in spelt]
-        return cls(codes, spelt).renamed([None if not cell or cell in missing else cell for cell in spelt])
+        return cls(codes.astype(np.int32), spelt).renamed(
+            [None if not cell or cell in missing else cell for cell in spelt]
+        )
 
     def renamed(self, names: list[str | None] | list[str]) -> "Text":
         """Give each level a new name. Equal names merge, and None makes a level missing."""
         places, levels = pd.factorize(np.array(names, dtype=object))
+        if len(levels) == len(names):  # nothing merged or went missing, so the codes stand
+            return Text(self.codes, levels.tolist())
         return Text(self.spread(places.astype(np.int32), MISSING_LEVEL), levels.tolist())
 
     def sorted(self) -> "Text":
