@@ -22,8 +22,9 @@ from g3p.report.gallery import pareto_figure
 from g3p.report.page import page_html
 from g3p.report.saving import figure_saver, house_style, save_figure
 from g3p.report.scoring import Evidence, gather
-from g3p.report.subject import Labelled, columns_shown, labelled, members
+from g3p.report.subject import Labelled, columns_shown, labelled
 from g3p.rules.model import Model
+from g3p.rules.multiclass_model import members_of
 from g3p.rules.picking import front_table
 from g3p.rules.printing import visible
 from g3p.rules.rule_model import RuleModel
@@ -76,7 +77,7 @@ def _write(evidence: Evidence, folder: RunFolder, options: RunOptions) -> None:
     model = evidence.model
     save_model(model, folder.stage(MODEL))
     write_text(folder.stage(RULES), export(model, "text"))
-    if all(isinstance(member, RuleModel) and member.front for member in members(model)):
+    if all(isinstance(member, RuleModel) and member.front for member in members_of(model)):
         write_text(folder.stage(FRONT), safe_csv(front_table(model)))
         with house_style():
             save_figure(pareto_figure(model), folder.stage(PARETO))

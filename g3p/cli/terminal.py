@@ -15,9 +15,10 @@ import numpy as np
 from g3p.export.text import aligned
 from g3p.report.scoring import Evidence
 from g3p.report.statement import Statement, statement
-from g3p.report.subject import best_by_size, members, rules_of
+from g3p.report.subject import best_by_size, rules_of
 from g3p.report.tables import Result, Table, front_table, performance_table, results
 from g3p.rules.concept_model import ConceptModel
+from g3p.rules.multiclass_model import members_of
 from g3p.rules.printing import label_text
 from g3p.rules.rule_model import RuleModel
 
@@ -36,6 +37,8 @@ def print_result(evidence: Evidence) -> None:
         note = f"These are the {_MOST_CONCEPTS} weightiest; rules.txt has them all. {said.table.note}"
         said = replace(said, table=replace(said.table, rows=said.table.rows[:_MOST_CONCEPTS], note=note))
     _statement(said)
+    if said.table and not said.table.has_rules:
+        _prose("rules.txt has each class's list.")
     if performance := performance_table(model, results(evidence)):
         if len(model.classes) == 2:
             title = f"{performance.title} (the positive class is {label_text(model.classes[1])})"
@@ -47,7 +50,7 @@ def print_result(evidence: Evidence) -> None:
 
 def print_json(evidence: Evidence, folder: Path) -> None:
     model, found = evidence.model, {each.kind: each for each in results(evidence)}
-    rules = [str(rule) for member in members(model) for rule in rules_of(member)]
+    rules = [str(rule) for member in members_of(model) for rule in rules_of(member)]
     estimate = model.origin.held_out
     document = {
         "rule": "\n".join(rules),

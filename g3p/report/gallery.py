@@ -14,11 +14,11 @@ from g3p.report.scoring import Evidence
 from g3p.report.spread_plots import draw_spreads, spreads_height
 from g3p.report.spreads import Sample, Spread, drawable, leaf_spread, quantified_leaves, term_spread
 from g3p.report.style import LITERAL, SIZE, clipped
-from g3p.report.subject import members, rules_of, weightiest
+from g3p.report.subject import rules_of, weightiest
 from g3p.report.tables import Table, front_table
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.multiclass_model import OneVsRestModel, members_of
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Near, leaves
 from g3p.rules.wording import unit
@@ -167,7 +167,7 @@ def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
     data = drawable(scored.data)
     sample, rules = Sample(data.bags, data.target(member)), rules_of(member)
     source = f"the {scored.name}" if data is scored.data else f"{len(data.bags):,} of the {scored.name}"
-    share = len(members(evidence.model))
+    share = len(members_of(evidence.model))
     tests = [
         (f"{place + 1}. " if len(rules) > 1 else "", leaf, kind)
         for place in weightiest(member)

@@ -15,10 +15,11 @@ from g3p.report.front_plots import POINTS
 from g3p.report.saving import house_style, inline_svg
 from g3p.report.scoring import Evidence, gather, is_training_data
 from g3p.report.statement import Statement, statement
-from g3p.report.subject import columns_shown, labelled, members
+from g3p.report.subject import columns_shown, labelled
 from g3p.report.tables import Table, performance_table, results
 from g3p.report.templating import render
 from g3p.rules.model import Model
+from g3p.rules.multiclass_model import members_of
 from g3p.rules.wording import unit
 
 Keep = Callable[[str, Figure], None]
@@ -71,7 +72,7 @@ def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, keep: 
     model, found = evidence.model, results(evidence)
     with house_style():
         confusion = _section(gallery.Group("", gallery.confusion_panels(evidence)), "", keep)
-        parts = [_part(evidence, member, place, keep) for place, member in enumerate(members(model), 1)]
+        parts = [_part(evidence, member, place, keep) for place, member in enumerate(members_of(model), 1)]
     return render(
         "page.html",
         model=model,

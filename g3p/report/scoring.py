@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import G3PWarning
-from g3p.report.subject import Labelled, members, rules_of
+from g3p.report.subject import Labelled, rules_of
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.counts import Counts
 from g3p.rules.evaluate import holds
 from g3p.rules.model import Model
+from g3p.rules.multiclass_model import members_of
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.wording import unit
@@ -67,7 +68,7 @@ class Scored:
     @cached_property
     def recounted(self) -> dict[Label, list[Counts]]:
         """By positive class, the counts of each candidate of its search on these bags."""
-        searched = [member for member in members(self.model) if isinstance(member, RuleModel)]
+        searched = [member for member in members_of(self.model) if isinstance(member, RuleModel)]
         return {member.classes[1]: recount(member, self.data) for member in searched}
 
     def _decisions(self) -> NDArray[np.intp]:
@@ -118,7 +119,7 @@ def recount(model: RuleModel, data: Labelled) -> list[Counts]:
 def _score_training(model: Model, data: Labelled) -> Scored:
     n_bags = len(data.bags)
     affordable = max(_FEWEST_SAMPLED, n_bags * TRAINING_BUDGET // max(model.size * data.bags.n_rows, 1))
-    if affordable >= n_bags or isinstance(members(model)[0], RuleModel):
+    if affordable >= n_bags or isinstance(members_of(model)[0], RuleModel):
         return Scored(model, data, "training")
     sample = np.sort(np.random.default_rng(0).choice(n_bags, affordable, replace=False))
     return Scored(model, data.subset(sample), "training", sampled_from=n_bags)
@@ -126,7 +127,7 @@ def _score_training(model: Model, data: Labelled) -> Scored:
 
 def is_training_data(model: Model, data: Labelled) -> bool:
     """Whether the bags give the very counts that the model stored, which others all but never do."""
-    member = members(model)[0]
+    member = members_of(model)[0]
     if isinstance(member, RuleModel):
         stored = [(each.rule, each.counts) for each in member.candidates]
     else:

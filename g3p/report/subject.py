@@ -13,7 +13,7 @@ from g3p.data.labels import find_label
 from g3p.errors import DataError, ModelError, suggestion
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.rules.multiclass_model import OneVsRestModel, members_of
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import Rule
@@ -47,10 +47,6 @@ def of_kind(model: Model, kind: type[Kind], needs: str) -> Kind:
     return model
 
 
-def members(model: Model) -> tuple[Model, ...]:
-    return model.members if isinstance(model, OneVsRestModel) else (model,)
-
-
 def rules_of(model: Model) -> list[Rule]:
     """A two-class model's rules, in the order in which it lists them."""
     if isinstance(model, RuleModel):
@@ -80,7 +76,7 @@ def best_by_size(model: RuleModel) -> list[int]:
 
 def columns_shown(model: Model) -> tuple[str, ...]:
     """The columns that the model predicts from, and those of its other kept rules."""
-    kept = [each.rule for one in members(model) if isinstance(one, RuleModel) for each in one.candidates]
+    kept = [each.rule for one in members_of(model) if isinstance(one, RuleModel) for each in one.candidates]
     return tuple(dict.fromkeys([*model.columns, *(name for rule in kept for name in rule.columns)]))
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from g3p.export.outline import probability_rows
 from g3p.report.scoring import Evidence, Kind
+from g3p.report.subject import rules_of
 from g3p.rules.concept_model import Concept, ConceptModel
 from g3p.rules.counts import Counts
 from g3p.rules.intervals import wilson
@@ -175,13 +176,15 @@ def concepts_table(model: ConceptModel) -> Table:
 
 
 def classes_table(model: OneVsRestModel) -> Table:
-    """The rules in the order in which they are tried, or how large each class's model is."""
-    rules = [member.rule for member in model.members if isinstance(member, RuleModel)]
-    rows: list[tuple[str, ...]] = [(label_text(each.classes[1]), str(each.size)) for each in model.members]
-    if not rules:
-        return Table("The classes", ("Class", "Size"), rows)
-    rows = [(*row, condition_text(rule.condition)) for row, rule in zip(rows, rules, strict=True)]
-    return Table("The rules, in order", ("Class", "Size", "If"), rows, has_rules=True)
+    """Each class's rule, or else how long its list is."""
+    listed = [(label_text(each.classes[1]), rules_of(each)) for each in model.members]
+    first = model.members[0]
+    if isinstance(first, ScorecardModel) or (isinstance(first, ConceptModel) and first.boosting):
+        header = ("Class", "Rules" if isinstance(first, ScorecardModel) else "Concepts")
+        return Table("The classes", header, [(label, str(len(rules))) for label, rules in listed])
+    rows = [(label, str(rule.size), condition_text(rule.condition)) for label, (rule,) in listed]
+    title = "The rules, in order" if isinstance(first, RuleModel) else "A summary of each class's concept"
+    return Table(title, ("Class", "Size", "If"), rows, has_rules=True)
 
 
 def centre(concept: Concept, model: Model) -> str:

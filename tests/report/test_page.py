@@ -14,7 +14,7 @@ from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report
 from g3p.report.rule_layout import keyword_runs, rule_lines
 from g3p.report.subject import labelled
-from g3p.report.tables import results, scorecard_table
+from g3p.report.tables import classes_table, results, scorecard_table
 from g3p.rules.evaluate import holds
 from g3p.rules.model import Origin
 from g3p.rules.parsing import parse_rule
@@ -158,6 +158,12 @@ def test_a_notebook_gets_an_escaped_fragment_whose_style_stays_inside(kind):
     assert not {tag for tag, _ in page.tags} & {"html", "body", "img", "i"}
     selectors = re.findall(r"^(\S.*?) \{", html.partition("</style>")[0], flags=re.MULTILINE)
     assert selectors and all(selector.startswith(".g3p ") for selector in selectors)
+
+
+def test_many_classes_are_listed_with_their_one_rule_or_their_number_of_rules():
+    summary = condition_text(EXAMPLE.concept().concepts[0].summary.condition)
+    assert classes_table(EXAMPLE.three_classes("concept")[0]).rows[2] == ("unsure", "3", summary)
+    assert classes_table(EXAMPLE.three_classes("scorecard")[0]).rows[2] == ("unsure", "7")
 
 
 def test_a_rule_set_over_lines_is_the_same_rule():

@@ -1,0 +1,221 @@
+"""evolve, dd, scorecard and report, as a user calls them."""
+
+import inspect
+import json
+import shutil
+import sys
+
+import click
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
+
+import g3p
+from g3p.cli import evolve, scorecard, terminal
+from g3p.learners.rule import RuleClassifier
+from g3p.learners.scorecard import ScorecardClassifier
+from g3p.report.scoring import Evidence
+from g3p.rules.storage import load_model
+from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot, summary
+from tests.report.examples import AWKWARD, Example
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return machines(tmp_path_factory.mktemp("data") / "machines.csv")
+
+
+@pytest.fixture(scope="module")
+def unseen(data):
+    return machines(data.with_name("unseen.csv"), seed=1, n_bags=50)
+
+
+@pytest.fixture(scope="module")
+def evolved(data):
+    """A finished run's folder, and what it printed."""
+    out = data.with_name("run")
+    return out, invoke("evolve", data, *SMALL, "--out", out)
+
+
+@pytest.fixture
+def earlier(evolved, tmp_path):
+    return shutil.copytree(evolved[0], tmp_path / "run")
+
+
+def small_search(**parameters):
+    return RuleClassifier(population=40, archive=10, generations=4, random_state=0, **parameters)
+
+
+def test_evolve_prints_the_front_the_rule_and_both_accuracies(evolved):
+    out, result = evolved
+    model = load_model(out)
+    assert names(out) == EVOLVED
+    assert str(model.rule) in result.stdout and "the positive class is fail" in result.stdout
+    lines = [line.split() for line in result.stdout.splitlines()]
+    assert ["Held", "out,", "5", "folds", "60", f"{model.origin.held_out.accuracy:.1%}"] in [
+        each[:6] for each in lines
+    ]
+    front = pd.read_csv(out / "front.csv")
+    (chosen,) = front[front["chosen"]].itertuples()
+    assert ["Training", "60", f"{chosen.accuracy:.1%}"] in [each[:3] for each in lines]
+    assert all(rule[3:].partition(" THEN")[0] in result.stdout for rule in front["rule"])
+    assert "4/4" in result.stderr and str(out) in result.stderr
+
+
+def test_a_run_without_a_seed_is_the_estimator_with_seed_0(evolved, data):
+    assert load_model(evolved[0]).candidates == small_search().fit(*g3p.read(data)).model_.candidates
+
+
+@pytest.mark.parametrize(("module", "learner"), [(evolve, RuleClassifier), (scorecard, ScorecardClassifier)])
+def test_each_parameter_has_a_flag_with_the_same_default(module, learner):
+    defaults = module.command.make_context("g3p", []).params
+    renamed = {"random_state": "seed", "n_jobs": "jobs"}
+    for name, parameter in inspect.signature(learner).parameters.items():
+        given = defaults[renamed.get(name, name)]
+        assert (given or None) == parameter.default, name
+
+
+def test_json_holds_the_figures_and_test_data_has_no_part_in_the_fit(evolved, data, unseen, tmp_path):
+    found = summary(
+        "evolve", data, *SMALL, "--cv", 0, "--test", unseen, "--out", tmp_path, "--figures", "svg"
+    )
+    model, (bags, y) = load_model(evolved[0]), g3p.read(unseen)
+    assert (found["rule"], found["positive"], found["held_out_accuracy"]) == (str(model.rule), "fail", None)
+    assert found["test"]["accuracy"] == np.mean(model.predict(bags) == y)
+    assert {"pareto.svg", "front-on-test.svg", "thresholds-1.svg"} <= names(tmp_path / "report-figures")
+
+
+def test_a_pick_is_repeated_inside_each_of_the_users_folds(data, tmp_path):
+    flags = ["--pick", "sensitivity>=1", "--fold-column", "site", "--class-weight", "fail=2, ok=1"]
+    found = summary("evolve", data, *SMALL, *flags, "--out", tmp_path)
+    bags, y = g3p.read(data, ignore=["site"])
+    right = 0
+    for train, test in PredefinedSplit(np.arange(60) % 6).split():
+        picked = small_search(class_weight={"fail": 2}).fit(bags[train], y[train]).pick(min_sensitivity=1)
+        right += np.sum(picked.predict(bags[test]) == y[test])
+    assert found["training"]["sensitivity"] == 1
+    assert (found["held_out"]["folds"], found["held_out_accuracy"]) == (6, right / 60)
+
+
+def test_the_estimate_holds_out_whole_groups(data, tmp_path):
+    found = summary("dd", data, "--group", "site", "--cv", 6, "--as-rule", "--out", tmp_path)
+    bags, y = g3p.read(data, ignore=["site"])
+    learner = g3p.load(tmp_path)
+    predicted = cross_val_predict(learner, bags, y, cv=PredefinedSplit(np.arange(60) % 6))
+    assert found["held_out_accuracy"] == np.mean(predicted == y)
+    assert g3p.parse_rule(found["rule"]) == learner.model_.rule and "site" not in found["rule"]
+
+
+def test_a_pick_that_fails_keeps_the_search_and_the_earlier_result(data, earlier):
+    before = snapshot(earlier)
+    failed = invoke("evolve", data, *SMALL, "--seed", 1, "--pick", "accuracy>=1", "--out", earlier, status=1)
+    assert "The nearest is" in failed.stderr and "is kept in" in failed.stderr
+    assert snapshot(earlier, without="unfinished-run") == before
+    assert load_model(earlier / "unfinished-run").origin.seed == 1
+    again = invoke("evolve", data, *SMALL, "--seed", 1, "--pick", 0, "--resume", "--out", earlier)
+    assert "after generation 4" in again.stderr and "Held out" not in again.stdout
+    assert load_model(earlier).rule == load_model(earlier).front[0].rule
+
+
+def test_more_generations_extend_a_finished_run(data, earlier):
+    result = invoke("evolve", data, *SMALL, "--generations", 9, "--resume", "--cv", 0, "--out", earlier)
+    unbroken = small_search().set_params(generations=9).fit(*g3p.read(data))
+    assert "after generation 4" in result.stderr
+    assert load_model(earlier).candidates == unbroken.model_.candidates
+    assert names(earlier) == EVOLVED
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--resume", "--grammar", "dnf"], "other grammar"),
+        (["--resume", "--ignore", "load"], "other data"),
+        (["--grammar", "absent.lark"], "absent.lark"),
+        (["--seed-rule", "SOME row HAS haet > 1"], "Did you mean"),
+        (["--population", 0], "population"),
+        (["--pick", "speed>=1"], "Cannot pick"),
+        (["--group", "load"], "load"),
+        (["--class-weight", "broken=2"], "broken"),
+    ],
+)
+def test_a_refused_run_leaves_the_folder_as_it_was(data, earlier, flags, message):
+    before = snapshot(earlier)
+    assert message in invoke("evolve", data, *SMALL, *flags, "--out", earlier, status=1).stderr
+    assert snapshot(earlier) == before and names(earlier) == EVOLVED
+
+
+@pytest.mark.parametrize(
+    "flags", [["--cv", 1], ["--jobs", 0], ["--class-weight", "heavy"], ["--test", "absent"]]
+)
+def test_a_bad_flag_is_named(flags):
+    assert flags[0] in invoke("scorecard", *flags, status=2).stderr
+
+
+def test_another_kind_of_run_leaves_no_stale_files(data, earlier):
+    (earlier / "notes.txt").write_text("mine")
+    (earlier / "report-figures").mkdir()
+    result = invoke("dd", data, "--rounds", 3, "--cv", 0, "--out", earlier)
+    assert names(earlier) == RESULT | {"notes.txt"}
+    assert "Votes for" in result.stdout
+
+
+def test_the_roc_curve_is_drawn_from_held_out_probabilities_too(data, tmp_path):
+    invoke("dd", data, "--fold-column", "site", "--out", tmp_path)
+    bags, y = g3p.read(data, ignore=["site"])
+    folds = PredefinedSplit(np.arange(60) % 6)
+    of_failing = cross_val_predict(g3p.load(tmp_path), bags, y == "fail", cv=folds, method="predict_proba")[
+        :, 1
+    ]
+    expected = f"held-out, AUC {roc_auc_score(y == 'fail', of_failing):.3f}"
+    assert expected in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_scorecard_is_printed_whole(data, tmp_path):
+    result = invoke("scorecard", data, "--max-rules", 3, "--cv", 0, "--out", tmp_path)
+    model = load_model(tmp_path)
+    assert 1 <= len(model.items) <= 3 and names(tmp_path) == RESULT
+    assert all(str(item.rule)[3:].partition(" THEN")[0] in result.stdout for item in model.items)
+    assert f"A total of {model.cutoff} or more" in " ".join(result.stdout.split())
+
+
+def test_three_classes_of_a_plain_table_get_a_rule_each(tmp_path):
+    length = np.arange(45)
+    pd.DataFrame({"length": length, "label": np.repeat(["s", "m", "l"], 15)}).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    found = summary("evolve", tmp_path / "t.csv", *SMALL, "--cv", 2, "--out", tmp_path / "run")
+    assert len(found["rules"]) == 3 and found["positive"] is None
+    assert np.sum(found["held_out"]["confusion"]) == 45 and names(tmp_path / "run") == EVOLVED
+
+
+def test_report_scores_new_data_and_leaves_the_run_alone(evolved, unseen, tmp_path):
+    out, page = evolved[0], tmp_path / "new" / "page.html"
+    before = snapshot(out)
+    invoke("report", out, unseen, "--pick", 0, "--out", page)
+    scored = json.loads(invoke("score", out, unseen, "--pick", 0, "--json").stdout)
+    assert f"<strong>{scored['accuracy']:.1%}</strong>\naccuracy on the test data" in page.read_text("utf-8")
+    assert snapshot(out) == before
+
+
+def test_report_knows_the_training_data_and_needs_labels(evolved, data, tmp_path):
+    assert "shown as training data" in invoke("report", evolved[0], data, "--out", tmp_path).stderr
+    pd.read_csv(data).drop(columns="label").to_csv(tmp_path / "bare.csv", index=False)
+    assert "label" in invoke("report", evolved[0], tmp_path / "bare.csv", "--out", tmp_path, status=1).stderr
+    assert names(tmp_path) == {"report.html", "bare.csv"}
+
+
+@pytest.mark.parametrize("kind", ["rule", "concept", "boosted", "scorecard"])
+def test_the_terminal_shows_markup_and_escape_codes_as_text(kind, capsys):
+    terminal.print_result(Evidence(getattr(Example(("[red]\x1b[2J", *AWKWARD[1:])), kind)()))
+    printed = capsys.readouterr().out
+    assert "[red]\\u001b[2J" in printed and "\x1b" not in printed
+
+
+def test_on_a_screen_the_front_keeps_one_line_for_each_rule(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    terminal.print_result(Evidence(Example().rule()))
+    rows = [line for line in click.unstyle(capsys.readouterr().out).splitlines() if "%  SOME" in line]
+    assert len(rows) == 7 and max(map(len, rows)) == 60 and rows[0].endswith("...")

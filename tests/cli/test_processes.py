@@ -1,0 +1,221 @@
+"""No lost work, and a quick start, with real processes."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+import dd
+import g3p
+from g3p.rules.storage import load_model
+from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot
+
+PATIENCE = 300  # seconds; enough to compile every kernel on a busy machine
+ENDLESS = 10**6
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return machines(tmp_path_factory.mktemp("data") / "machines.csv", n_bags=200)
+
+
+@pytest.fixture(scope="module")
+def finished(data):
+    invoke("evolve", data, *SMALL, "--cv", 0, "--out", data.with_name("run"))
+    return data.with_name("run")
+
+
+@pytest.fixture
+def earlier(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+def python(*arguments, status=0, **options):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+@contextmanager
+def running(*arguments):
+    """The command in a process group of its own, drawing its progress as on a terminal."""
+    with subprocess.Popen(
+        [sys.executable, "-m", "g3p", *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": "1"},
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def wait_for_text(process, text):
+    seen = b""
+    while text.encode() not in seen:
+        more = process.stderr.read1()
+        assert more, seen.decode()
+        seen += more
+
+
+def wait_for_checkpoint(process, out):
+    deadline = time.monotonic() + PATIENCE
+    while not list(out.glob("unfinished-run/search-checkpoint/search-*")):
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def stop(process, number):
+    """Signal the whole group, as a terminal does, and give what the command printed."""
+    os.killpg(process.pid, number)
+    printed, notices = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 128 + number and b"Traceback" not in notices, notices.decode()
+    return " ".join(printed.decode().split())
+
+
+def test_ctrl_c_keeps_and_reports_the_best_so_far_and_the_search_goes_on_from_there(data, tmp_path):
+    command = ["evolve", data, *SMALL, "--out", tmp_path, "--generations"]
+    with running(*command, ENDLESS) as process:
+        wait_for_checkpoint(process, tmp_path)
+        printed = stop(process, signal.SIGINT)
+    model = load_model(tmp_path)
+    assert names(tmp_path) == EVOLVED and model.origin.interrupted and model.origin.held_out is None
+    assert str(model.rule) in printed and "stopped early" in printed
+
+    generations = len(model.hypervolume) + 5
+    invoke(*command, generations, "--resume", "--cv", 0)
+    unbroken = g3p.RuleClassifier(population=40, archive=10, generations=generations, random_state=0)
+    assert load_model(tmp_path).candidates == unbroken.fit(*g3p.read(data)).model_.candidates
+    assert not load_model(tmp_path).origin.interrupted
+
+
+def test_sigterm_keeps_and_reports_the_concepts_boosted_so_far(tmp_path):
+    with running("dd", "--rounds", ENDLESS, "--shrinkage", 0.001, "--json", "--out", tmp_path) as process:
+        wait_for_text(process, "Rounds")
+        found = json.loads(stop(process, signal.SIGTERM))
+    model = load_model(tmp_path)
+    assert found["interrupted"] and found["rules"] == [str(each.summary) for each in model.merged()] != []
+    assert names(tmp_path) == RESULT
+
+
+def test_ctrl_c_keeps_a_scorecard_even_when_it_has_ended_the_reader_of_the_output(tmp_path):
+    with running("scorecard", "--out", tmp_path) as process:
+        wait_for_text(process, "Rounds")
+        process.stdout.close()
+        process.stderr.close()
+        os.killpg(process.pid, signal.SIGINT)
+        process.wait(PATIENCE)
+    model = load_model(tmp_path)
+    assert names(tmp_path) == RESULT and model.origin.interrupted and model.items
+
+
+def test_a_signal_during_the_estimate_keeps_the_whole_search(data, finished, tmp_path):
+    with running("evolve", data, *SMALL, "--cv", 80, "--out", tmp_path) as process:
+        wait_for_text(process, "Held-out folds")
+        printed = stop(process, signal.SIGTERM)
+    assert load_model(tmp_path) == load_model(finished)
+    assert "no held-out estimate" in printed and "stopped early" not in printed
+
+
+def test_after_kill_9_the_earlier_result_stands_and_resume_gives_the_unbroken_front(data, earlier, tmp_path):
+    command = ["evolve", data, *SMALL, "--generations", 200, "--seed", 5, "--checkpoint-every", 7, "--cv", 0]
+    before = snapshot(earlier)
+    with running(*command, "--out", earlier) as process:
+        wait_for_checkpoint(process, earlier)
+        process.kill()
+        process.wait()
+    assert snapshot(earlier, without="unfinished-run") == before
+
+    resumed = invoke(*command, "--out", earlier, "--resume")
+    assert "Resuming after" in resumed.stderr and "after generation 200" not in resumed.stderr
+    invoke(*command, "--out", tmp_path / "unbroken")
+    for name in ("front.csv", "model.json", "pareto.png"):
+        assert (earlier / name).read_bytes() == (tmp_path / "unbroken" / name).read_bytes()
+    assert names(earlier) == EVOLVED
+
+
+def test_a_disk_that_fills_up_costs_neither_the_earlier_result_nor_the_new_model(data, earlier):
+    def limit_file_size():
+        most = (earlier / "pareto.png").stat().st_size // 2
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
+
+    before = snapshot(earlier)
+    command = ["evolve", data, *SMALL, "--seed", 1, "--cv", 0, "--out", earlier]
+    failed = python("-m", "g3p", *command, status=1, preexec_fn=limit_file_size)
+    assert "File too large" in failed.stderr and "Traceback" not in failed.stderr
+    assert snapshot(earlier, without="unfinished-run") == before
+    assert load_model(earlier / "unfinished-run").origin.seed == 1
+    assert not list(earlier.rglob("*.png"))[1:], "half a figure was left behind"
+
+
+def test_an_unwritable_folder_is_found_before_the_search(data):
+    failed = python("-m", "g3p", "evolve", data, "--generations", ENDLESS, "--out", data / "run", status=1)
+    assert "Cannot write to" in failed.stderr
+
+
+def test_fits_agree_from_two_threads_after_a_fork_and_under_spawn(data):
+    found = json.loads(python(Path(__file__).with_name("fit_everywhere.py"), data).stdout)
+    assert all("IF " in text for text in found["alone"])
+    assert found["threads"] == found["alone"] * 2
+    assert found["fork"] == found["spawn"] == found["alone"]
+
+
+def test_a_read_only_install_with_no_home_runs(data, finished, tmp_path):
+    # Files where the caches would go stop even root, whom permissions do not.
+    install, wall = tmp_path / "install", tmp_path / "wall"
+    wall.touch()
+    for package in (g3p, dd):
+        source = Path(package.__file__).parent
+        shutil.copytree(source, install / source.name, ignore=shutil.ignore_patterns("__pycache__"))
+    for module in install.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    grammar = Path(__file__).parents[2] / "grammars" / "mi.lark"
+    environment = {"HOME": str(wall), "PATH": os.environ["PATH"], "OMP_NUM_THREADS": "1"}
+    before = snapshot(install)
+    command = ["evolve", data, *SMALL, "--grammar", grammar, "--cv", 0, "--out", tmp_path / "run"]
+    script = "import g3p.cli.main as m; print(m.__file__); m.main()"
+    assert python("-c", script, *command, cwd=install, env=environment).stdout.startswith(str(install))
+    assert load_model(tmp_path / "run").candidates == load_model(finished).candidates
+    assert snapshot(install) == before
+
+
+def test_help_loads_no_heavy_library():
+    script = """
+import sys
+from g3p.cli.main import COMMANDS, main
+for command in [[], *([name] for name in COMMANDS)]:
+    main([*command, "--help"], standalone_mode=False)
+print(sorted({"numba", "sklearn", "matplotlib", "pandas", "scipy"} & set(sys.modules)))
+"""
+    printed = python("-c", script).stdout
+    assert printed.count("Usage:") == 13 and printed.endswith("\n[]\n")
+
+
+def test_a_second_run_compiles_nothing(data, tmp_path):
+    script = """
+import sys
+from numba.core.event import install_recorder
+from g3p.cli.main import main
+with install_recorder("numba:compile") as compilations:
+    for command in ("evolve --generations 2", "dd --rounds 2", "scorecard --max-rules 2"):
+        main([*command.split(), *sys.argv[1:]], standalone_mode=False)
+print(sorted({event.data["dispatcher"].__name__ for _, event in compilations.buffer}))
+"""
+
+    def compiled():
+        return python("-c", script, data, "--cv", 0, "--out", tmp_path).stdout.splitlines()[-1]
+
+    if compiled() != "[]":  # that was a first run
+        assert compiled() == "[]"
