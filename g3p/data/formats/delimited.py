@@ -6,7 +6,7 @@ the layout, and walks the whole file only where there is a fault to locate or a 
 
 import csv
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import clevercsv
 import numpy as np
@@ -93,11 +93,7 @@ class _DelimitedFile:
             fields=self.fields,
             textual=textual,
             gaps=self.gaps,
-            wordy={place for place in textual if _is_word(self.sample[0].cells[place])},
-            seen_gaps={
-                "",
-                *(cell for record in self.sample for cell in self.gaps.intersection(record.cells)),
-            },
+            seen_gaps=self.gaps.intersection(chain([""], *(record.cells for record in self.sample))),
         )
         try:
             return splitter.split(blocks_of(self._body()), self._expected_rows())
@@ -170,11 +166,6 @@ def _delimiter(text: TextSource, options: Options) -> str:
             f"{text.source.name} is ambiguous: no one delimiter fits its lines. Give --delimiter."
         )
     return (dialect and dialect.delimiter) or ","
-
-
-def _is_word(cell: str) -> bool:
-    """Whether pandas takes a cell for text unasked, which is quicker than when it is asked to."""
-    return bool(cell) and not numerals.is_number(cell) and cell.lower() not in ("true", "false")
 
 
 def _any_row_is_empty(columns: list[pd.Series]) -> bool:

@@ -21,6 +21,8 @@ from g3p.data.limits import check_shape
 
 BLOCK_BYTES = 2**23
 THREADS = min(4, os.cpu_count() or 1)
+# Asked for Arrow strings by name, pandas makes no Python object for each cell.
+TEXT = "large_string[pyarrow]" if pd.StringDtype().storage == "pyarrow" else "str"
 
 
 class Columns(NamedTuple):
@@ -37,9 +39,7 @@ class Splitter:
     fields: int  # per row: `width`, and the empty ones that some programs add
     textual: Set[int]  # the other columns are numbers, unless a cell is neither a number nor a gap
     gaps: Collection[str]
-    # What the first rows showed. It only saves time: a block that differs is split again.
-    wordy: Set[int]
-    seen_gaps: Collection[str]
+    seen_gaps: Collection[str]  # those in the first rows; pandas is quicker with fewer
 
     def split(self, blocks: Iterable[bytes], expected_rows: int) -> Columns:
         columns = [_Column(expected_rows) for _ in range(self.width)]
@@ -62,9 +62,9 @@ class Splitter:
             yield from (future.result() for future in pending)
 
     def _split_block(self, block: bytes) -> Columns:
-        cells = self._parse(block, self.textual - self.wordy, self.seen_gaps)
-        if not all(self._is_as_expected(place, cells[place]) for place in range(self.width)):
-            cells = self._parse(block, self.textual, self.gaps)
+        cells = self._parse(block, self.seen_gaps)
+        if not all(place in self.textual or is_numeric(cells[place]) for place in range(self.width)):
+            cells = self._parse(block, self.gaps)
         delimiters = _count(block, self.delimiter)
         if b'"' in block:
             delimiters -= sum(self._quoted_delimiters(cells[place]) for place in self.textual)
@@ -74,7 +74,7 @@ class Splitter:
         counted = delimiters == len(cells[0]) * (self.fields - 1)
         return Columns(cells[: self.width], counted and not surplus)
 
-    def _parse(self, block: bytes, as_text: Set[int], gaps: Collection[str]) -> list[pd.Series]:
+    def _parse(self, block: bytes, gaps: Collection[str]) -> list[pd.Series]:
         missing = {place: gaps for place in range(self.width) if place not in self.textual}
         frame = pd.read_csv(
             io.BytesIO(block),
@@ -82,15 +82,12 @@ class Splitter:
             decimal=self.decimal,
             header=None,
             names=range(self.fields),
-            dtype=dict.fromkeys(as_text, "str"),
+            dtype=dict.fromkeys(self.textual, TEXT),
             keep_default_na=False,
             na_values=missing | dict.fromkeys(range(self.width, self.fields), ("",)),
             skipinitialspace=True,
         )
         return [series for _, series in frame.items()]
-
-    def _is_as_expected(self, place: int, cells: pd.Series) -> bool:
-        return isinstance(cells.dtype, pd.StringDtype) if place in self.textual else is_numeric(cells)
 
     def _quoted_delimiters(self, cells: pd.Series) -> int:
         holders = cells[cells.str.contains(self.delimiter, regex=False).to_numpy()]
