@@ -32,7 +32,7 @@ _BY_GRAMMAR = "as the grammar says"
     "--prune/--no-prune",
     default=None,
     show_default=_BY_GRAMMAR,
-    help="Drop comparisons that do not earn their place.",
+    help="Choose a shorter rule unless each test of a longer one earns its place.",
 )
 @click.option("--patience", **_COUNT, help="Stop when the hypervolume has stalled for N generations.")
 @click.option("--time-budget", type=float, metavar="SECONDS", help="Stop each search after this long.")

@@ -26,6 +26,7 @@ _MOST_FRONT_ROWS = 25
 _MOST_SHORT_RULES = 4
 _MOST_CONCEPTS = 10
 _PROSE_WIDTH = 100
+_TOTAL_WIDTH = 13
 
 
 def print_result(evidence: Evidence) -> None:
@@ -98,10 +99,9 @@ def _statement(said: Statement) -> None:
     if said.totals:
         _heading(said.totals.title)
         cells = [f"{total}: {probability}" for total, probability in said.totals.rows]
-        width = max(map(len, cells)) + 3
-        across = max(1, _prose_width() // width)
+        across = max(1, _prose_width() // _TOTAL_WIDTH - 1)  # "or less" and "or more" make two cells wider
         for start in range(0, len(cells), across):
-            click.echo("".join(cell.rjust(width) for cell in cells[start : start + across]))
+            click.echo("".join(f"  {cell}".rjust(_TOTAL_WIDTH) for cell in cells[start : start + across]))
 
 
 def _table(table: Table, *, wrap: bool = True) -> None:

@@ -169,16 +169,17 @@ def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
     source = f"the {scored.name}" if data is scored.data else f"{len(data.bags):,} of the {scored.name}"
     share = len(members_of(evidence.model))
     tests = [
-        (f"{place + 1}. " if len(rules) > 1 else "", leaf, kind)
+        (place, leaf, kind)
         for place in weightiest(member)
         for leaf, kind in quantified_leaves(rules[place].condition)
     ]
-    shown = [leaf_spread(leaf, kind, sample, prefix) for prefix, leaf, kind in tests[: _MOST_STRIPS // share]]
+    shown = [
+        leaf_spread(leaf, kind, sample, f"{place + 1}. " if len(rules) > 1 else "")
+        for place, leaf, kind in sorted(tests[: _MOST_STRIPS // share], key=lambda test: test[0])
+    ]
     note = f"Each comparison on its own, over the two classes of {source}. Outliers are gathered at the ends."
     if len(shown) < len(tests):
-        note += (
-            f" These are the first {len(shown)} of {len(tests)}; g3p.report.plot_thresholds draws any rule."
-        )
+        note += f" Shown: {len(shown)} of {len(tests)}. g3p.report.plot_thresholds draws any rule."
     groups = [Group("Where the thresholds fall", _strip_panels("thresholds", shown, member), note)]
     for number, (title, near) in enumerate(_detailed(member, _MOST_TERMS // share), 1):
         terms = [term_spread(term, sample) for term in near.terms]

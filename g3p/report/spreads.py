@@ -15,6 +15,7 @@ from g3p.rules.printing import condition_text, name_text, term_text
 from g3p.rules.tree import (
     And,
     Between,
+    Clause,
     Comparison,
     Condition,
     Near,
@@ -72,19 +73,24 @@ def drawable(data: Labelled) -> Labelled:
 
 def quantified_leaves(
     condition: Condition, kind: QuantifierKind = "some"
-) -> Iterator[tuple[Test | Summary, QuantifierKind]]:
+) -> Iterator[tuple[Test | Clause, QuantifierKind]]:
+    """All that has a threshold: the tests, the summaries, and the clauses that count rows."""
     match condition:
         case And(operands) | Or(operands):
             for operand in operands:
                 yield from quantified_leaves(operand, kind)
         case Quantified():
+            if condition.amount is not None:
+                yield condition, condition.kind
             yield from quantified_leaves(condition.condition, condition.kind)
         case _:
             yield condition, kind
 
 
-def leaf_spread(leaf: Test | Summary, kind: QuantifierKind, sample: Sample, prefix: str = "") -> Spread:
+def leaf_spread(leaf: Test | Clause, kind: QuantifierKind, sample: Sample, prefix: str = "") -> Spread:
     """The distribution that decides a test: under SOME, of the one row of each bag that comes closest."""
+    if isinstance(leaf, Quantified):
+        return _count_spread(prefix + condition_text(leaf), leaf, sample)
     if isinstance(leaf, Summary):
         values = summarise(leaf.statistic, leaf.column, sample.bags)
         return Spread(prefix + condition_text(leaf), "bags", histogram(values, sample.target, _inside(leaf)))
@@ -136,6 +142,14 @@ def _inside(test: Comparison | Summary) -> tuple[float, float]:
     limit = float(test.value)
     limit = nextafter(limit, inf) if test.operator in ("<=", ">") else limit
     return (-inf, limit) if test.operator[0] == "<" else (limit, inf)
+
+
+def _count_spread(title: str, clause: Quantified, sample: Sample) -> Spread:
+    counts = per_bag_sum(matches(clause.condition, sample.bags), sample.bags).astype(float)
+    values, measure = (
+        (100 * counts / sample.bags.sizes, "% of rows") if clause.kind == "percent" else (counts, "such rows")
+    )
+    return Spread(title, measure, histogram(values, sample.target, (float(clause.amount or 0), inf)))
 
 
 def _limit_spread(

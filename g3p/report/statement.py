@@ -7,7 +7,6 @@ from g3p.report import tables
 from g3p.rules.concept_model import ConceptModel
 from g3p.rules.model import Model
 from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.printing import label_text
 from g3p.rules.rule_model import RuleModel
 from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import And, Near, Or, Quantified, Rule, leaves, speaks_of_bags
@@ -58,7 +57,7 @@ def _reading(model: RuleModel) -> tuple[str, ...]:
 
 
 def _adding(model: ScorecardModel, member: bool) -> tuple[str, ...]:
-    negative, positive = map(label_text, model.classes)
+    negative, positive = map(tables.class_text, model.classes)
     sentences = [
         f"It has {counted(len(model.items), 'rule')}, with {counted(model.size, 'comparison')} in all.",
         "Start from 0, and add the points of each rule that holds.",

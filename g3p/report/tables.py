@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.data.bags import Label
 from g3p.export.outline import probability_rows
 from g3p.report.scoring import Evidence, Kind
 from g3p.report.subject import rules_of
@@ -71,6 +72,11 @@ class Result:
         return rates | ({"Sensitivity": recalls[1], "Specificity": recalls[0]} if len(recalls) == 2 else {})
 
 
+def class_text(label: Label) -> str:
+    """A label for a sentence, in which a bare number would read as a quantity."""
+    return label_text(label) if isinstance(label, str) else f"class {label}"
+
+
 def results(evidence: Evidence) -> list[Result]:
     """The fairest first: test data, the held-out estimate, the training data."""
     model, found = evidence.model, []
@@ -128,8 +134,8 @@ def front_table(model: RuleModel, tested: Sequence[Counts] | None = None) -> Tab
     title = "The front, with training and test figures" if tested else "The front, with training figures"
     note = "A star marks the chosen rule; --pick INDEX takes another."
     if model.shorter:
-        note += f" From index {len(model.front)} on, rules are off the front, but none as short beats them."
-    return Table(title, (*header, f"{label_text(model.classes[1])} if"), rows, note, True, marked)
+        note += f" The front ends at index {len(model.front) - 1}. No rule as short beats a later one."
+    return Table(title, (*header, f"{class_text(model.classes[1])} if"), rows, note, True, marked)
 
 
 def scorecard_table(model: ScorecardModel) -> Table:
@@ -142,7 +148,7 @@ def scorecard_table(model: ScorecardModel) -> Table:
         )
         for number, item in enumerate(model.items, 1)
     ]
-    negative, positive = map(label_text, model.classes)
+    negative, positive = map(class_text, model.classes)
     note = f"The two shares say how often the rule holds on the training {unit(model)}s of each class."
     return Table(
         "The scorecard", ("No.", "Points", f"Of {positive}", f"Of {negative}", "Rule"), rows, note, True
@@ -150,7 +156,7 @@ def scorecard_table(model: ScorecardModel) -> Table:
 
 
 def totals_table(model: ScorecardModel) -> Table:
-    title = f"From the total to the probability of {label_text(model.classes[1])}"
+    title = f"From the total to the probability of {class_text(model.classes[1])}"
     return Table(title, ("Total", "Probability"), list(probability_rows(model)))
 
 

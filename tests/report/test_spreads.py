@@ -47,9 +47,16 @@ def test_where_rows_are_counted_the_share_is_of_rows(test):
     np.testing.assert_allclose(passing(leaf_spread(test, "count", SAMPLE)), expected)
 
 
-def test_a_summary_is_drawn_over_bags():
-    test = Summary("count", None, "<=", 3.0)
-    expected = by_class(EXAMPLE.bags.sizes <= 3, EXAMPLE.target)
+@pytest.mark.parametrize(
+    "test",
+    [
+        Summary("count", None, "<=", 3.0),
+        Quantified("count", TESTS[1], 2),
+        Quantified("percent", TESTS[1], 50),
+    ],
+)
+def test_summaries_and_counts_of_rows_are_drawn_over_bags(test):
+    expected = by_class(holds(test, EXAMPLE.bags), EXAMPLE.target)
     np.testing.assert_allclose(passing(leaf_spread(test, "some", SAMPLE)), expected)
 
 
@@ -57,7 +64,7 @@ def test_each_leaf_knows_its_quantifier():
     kinds = [
         kind for item in EXAMPLE.scorecard().items[:3] for _, kind in quantified_leaves(item.rule.condition)
     ]
-    assert kinds == ["some", "some", "every", "count", "count"]
+    assert kinds == ["some", "some", "every", "count", "count", "count"]
 
 
 @pytest.mark.parametrize(
