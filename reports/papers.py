@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from reports import papers_foulds, papers_zafra
+from reports import papers_foulds, papers_gaps, papers_zafra
 from reports.studies import argument_parser, machine, write_report
 
 PARTS = ("zafra", "foulds")
@@ -20,6 +20,7 @@ def main() -> None:
         if "zafra" in options.run:
             papers_zafra.run(options.data, options.jobs)
         if "foulds" in options.run:
+            papers_gaps.run(options.data, options.jobs)
             papers_foulds.run(options.data, options.minutes, options.jobs)
     except KeyboardInterrupt:
         print("Interrupted: the tables will hold the folds that are finished.")
@@ -41,6 +42,7 @@ compare the ratios within a row, and not our times with theirs."""
     yield "## Foulds & Frank 2010"
     yield papers_foulds.method(results)
     yield from papers_foulds.tables(results)
+    yield from papers_gaps.sections(folder, results)
 
 
 if __name__ == "__main__":

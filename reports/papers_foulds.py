@@ -18,7 +18,6 @@ from reports.studies import FOLDS, NOT_RUN, Cell, percent, table
 REPEATS = 10
 FAR = 4  # points from the published accuracy
 
-_FIRST_PASS_SECONDS = 420
 _CHEAP = {
     "QuickDD No Scaling": dd.QuickDD("none"),
     "QuickDD Scaling Once": dd.QuickDD("once"),
@@ -67,8 +66,9 @@ Results = dict[tuple[str, str], pd.DataFrame]  # the saved folds, by data set an
 
 
 def run(folder: Path, exhaustive_minutes: float, jobs: int) -> None:
-    """The dearest of the cheap cells finish last, so that a run cut short has some folds of most cells."""
-    spend(cells(folder, _CHEAP | _BOOSTED), _FIRST_PASS_SECONDS, jobs)
+    """The cheap cells' later repeats come last, so that a run cut short has some folds of most cells."""
+    for cell in cells(folder, _CHEAP | _BOOSTED):
+        cell.run(FOLDS, jobs=jobs)
     spend(cells(folder, _EXHAUSTIVE), 60 * exhaustive_minutes, jobs)
     spend(cells(folder, _CHEAP | _BOOSTED), math.inf, jobs)
 

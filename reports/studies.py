@@ -68,8 +68,9 @@ def store_of(label: str) -> Path:
 
 @cache
 def examples(folder: Path, name: str) -> tuple[Any, Any]:
-    if name == "maron":
-        arrays, y = dd.make_maron(random_state=0)
+    """A public set; or `maron`, whose other random draws are `maron-1` and so on."""
+    if name.startswith("maron"):
+        arrays, y = dd.make_maron(random_state=int(name.partition("-")[2] or 0))
         return as_bags(arrays), y
     return read(folder / "bags" / f"{_FILES.get(name, name)}.csv", nominal=_NOMINAL.get(name, ()))
 

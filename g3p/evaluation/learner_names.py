@@ -1,5 +1,6 @@
 """From a learner's name and options to an estimator."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from g3p.errors import G3PError, suggestion
 from g3p.evaluation.option_text import read_options, split_name
 from g3p.learners.concept_choice import METHODS, concept_learner
 from g3p.learners.rule import RuleClassifier
+from g3p.learners.scorecard import ScorecardClassifier
 
 _SYNONYMS = {
     "evolve": "rule",
@@ -77,7 +79,7 @@ def _family(name: str) -> _Family:
     known = _SYNONYMS.get(folded, folded)
     if known not in _FAMILIES:
         raise G3PError(f"The name is not one of {', '.join(_FAMILIES)}.{suggestion(folded, _FAMILIES)}")
-    return _FAMILIES[known]()
+    return _FAMILIES[known]
 
 
 def _collected(options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -92,19 +94,15 @@ def _collected(options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return settings
 
 
-def _types(*functions: Callable[..., Any]) -> dict[str, Any]:
+def _types(*builders: Any) -> dict[str, Any]:
+    """The annotated parameters of functions and classes."""
+    functions = (builder.__init__ if inspect.isclass(builder) else builder for builder in builders)
     hints = {name: hint for function in functions for name, hint in get_type_hints(function).items()}
     return {name: hint for name, hint in hints.items() if name not in _NOT_OPTIONS} | _SHARED
 
 
-def _rule(**defaults: Any) -> _Family:
-    return _Family(partial(_checked, RuleClassifier, **defaults), _types(RuleClassifier.__init__))
-
-
-def _scorecard() -> _Family:
-    from g3p.learners.scorecard import ScorecardClassifier
-
-    return _Family(partial(_checked, ScorecardClassifier), _types(ScorecardClassifier.__init__))
+def _evolved(learner: type, **defaults: Any) -> _Family:
+    return _Family(partial(_checked, learner, **defaults), _types(learner))
 
 
 def _checked(learner: Callable[..., Any], **settings: Any) -> Any:
@@ -117,18 +115,18 @@ def _checked(learner: Callable[..., Any], **settings: Any) -> Any:
 def _concept(**defaults: Any) -> _Family:
     """The options of `g3p dd`, and any other parameter of the algorithm that they choose."""
     outer = _types(concept_learner) | {"scaling": str}  # where `none` is a word, and not the default
-    algorithms = (*METHODS.values(), dd.BoostedDD)
 
     def build(**settings: Any) -> Any:
         learner = concept_learner(**defaults | {key: x for key, x in settings.items() if key in outer})
+        algorithm: Any = learner.estimator
         for key in sorted(settings.keys() - outer.keys()):
-            if key not in learner.estimator.get_params():
-                raise G3PError(f"The option {key!r} does not apply to {type(learner.estimator).__name__}.")
-            learner.estimator.set_params(**{key: settings[key]})
+            if key not in algorithm.get_params():
+                raise G3PError(f"The option {key!r} does not apply to {type(algorithm).__name__}.")
+            algorithm.set_params(**{key: settings[key]})
         learner._check_parameters()
         return learner
 
-    return _Family(build, _types(*(algorithm.__init__ for algorithm in algorithms)) | outer)
+    return _Family(build, _types(*METHODS.values(), dd.BoostedDD) | outer)
 
 
 def _forest() -> _Family:
@@ -142,12 +140,11 @@ def _forest() -> _Family:
     return _Family(build, dict.fromkeys(RandomForestClassifier().get_params(), Any) | {"n_estimators": int})
 
 
-# A family imports its learner only when it is named.
-_FAMILIES: dict[str, Callable[[], _Family]] = {
-    "rule": _rule,
-    "rich": partial(_rule, grammar="rich"),
-    "dd": _concept,
-    "boosted-dd": partial(_concept, rounds=dd.BoostedDD().rounds),
-    "scorecard": _scorecard,
-    "forest": _forest,
+_FAMILIES = {
+    "rule": _evolved(RuleClassifier),
+    "rich": _evolved(RuleClassifier, grammar="rich"),
+    "dd": _concept(),
+    "boosted-dd": _concept(rounds=dd.BoostedDD().rounds),
+    "scorecard": _evolved(ScorecardClassifier),
+    "forest": _forest(),
 }
