@@ -92,8 +92,9 @@ resampled t-test."""
     yield table(["", *THE_EIGHT, "Mean"], (_row(results, learner, "size") for learner in LEARNERS))
     yield "## Fit time"
     yield f"""\
-CPU seconds for one fit on one thread ({machine()}). The two cores were shared with other work, which inflates
-these somewhat."""
+CPU seconds for one fit on one thread ({machine()}).
+The two cores were shared with other work,
+which inflates these somewhat."""
     yield table(["", *THE_EIGHT, "Mean"], (_row(results, x, "seconds", decimals=2) for x in LEARNERS))
 
 

@@ -169,8 +169,8 @@ paper.
 
 The settings are the paper's: columns scaled to [0, 1] except on maron, an initial scale of 1 (100 for
 boosting on the mutagenesis sets), and at most 10 iterations. The optimiser stops after `dd`'s default of
-{dd.QuickDD().max_steps} steps ({dd.BoostedDD().max_steps} in boosting). Our maron is a new draw
-from the paper's recipe.
+{dd.QuickDD().max_steps} steps ({dd.BoostedDD().max_steps} in boosting), where Weka's runs to
+convergence. Our maron is a new draw from the paper's recipe.
 
 The fits took {sum(minutes.values()):.0f} CPU minutes, {exhaustive:.0f} of them for maxDD, Scaling Only and
 Scaling First, whose repeats went to the cheapest cells first."""

@@ -36,7 +36,9 @@ def sections(folder: Path, results: Results) -> Iterator[str]:
     }
     far = {cell: folds for cell, folds in run_cells.items() if is_far(folds, *cell)}
     yield f"### Cells more than {FAR} points from the paper"
-    yield f"These are {len(far)} of the {len(run_cells)} cells that were run."
+    yield f"""\
+These are {len(far)} of the {len(run_cells)} cells that were run. One repeat on one set varies by 2 to 3
+points, so chance alone puts a few cells of 10 or 20 folds here."""
     rows = (
         [f"{column} on {data}", f"{gap(x, data, column):+.1f}", str(len(x))]
         for (data, column), x in far.items()

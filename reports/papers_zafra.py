@@ -36,7 +36,8 @@ of the other algorithms are the paper's, which itself quotes them."""
 Only the held-out column says how a rule does on new bags. The last column takes, in each fold, whichever kept
 rule does best on the test bags themselves. No user can do that: it is an upper bound on any way of choosing a
 rule from the search, and is **unusable as an estimate**. The paper does not say how it chose one rule from
-its front, so we cannot tell what its figures measure.
+its front, so we cannot tell what its figures measure; on Musk and on mutagenesis_easy they lie nearer to our
+training accuracy than to our held-out one. [accuracy.md](accuracy.md) shows what `rich.lark` gains.
 
 Our `mutagenesis_hard` has atoms and bonds only. The paper's also has features of the whole molecule, which it
 says are highly correlated with the activity, so those two figures are not for the same task."""

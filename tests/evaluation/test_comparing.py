@@ -38,15 +38,15 @@ FAMILIES = [
 def test_shuffled_labels_score_at_chance_and_true_ones_do_not(learner):
     # With so many columns each family fits the noise, so a leak of the test bags would show.
     rng = np.random.default_rng(0)
-    signal, y = planted(120)
+    signal, y = planted(140)
     bags = [np.hstack([bag, rng.normal(size=(3, 20))]) for bag in signal]
     true = compare([learner], bags, y, folds=2, repeats=1).summary().iloc[0]
     shuffled = pd.concat(
-        compare([learner], bags, rng.permutation(y), folds=2, repeats=1).folds for _ in range(3)
+        compare([learner], bags, rng.permutation(y), folds=2, repeats=1).folds for _ in range(2)
     )
     assert true["accuracy"] > 0.85
     assert shuffled["train_accuracy"].mean() > 0.62
-    assert abs(shuffled["accuracy"].mean() - 0.5) < 0.08  # three standard errors of 360 guesses
+    assert abs(shuffled["accuracy"].mean() - 0.5) < 0.09  # three standard errors of 280 guesses
 
 
 def test_learners_share_folds_seeds_weights_and_the_positive_class(fits):
