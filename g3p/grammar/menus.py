@@ -9,6 +9,7 @@ from functools import cache
 from random import Random
 from typing import Any, Generic, TypeVar
 
+from g3p.grammar.productions import is_exact_amount
 from g3p.grammar.values import Subject, Values
 from g3p.rules.tree import Between, Comparison, Near, OneOf, Summary, Test
 
@@ -81,7 +82,7 @@ class Amounts(Menu):
         return _neighbour(self._rising, bisect_right(self._rising, value) - 1, rng)
 
     def admits(self, value: Value) -> bool:
-        return isinstance(value, float | int)
+        return isinstance(value, float | int) and is_exact_amount(value)
 
 
 class _OverColumns(Menu):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from g3p.errors import GrammarError, suggestion
 from g3p.grammar.expansion import KEYWORDS, Item
 from g3p.grammar.notation import MAX_NESTING
-from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Form, Pattern, Reference, Verb, Word
+from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Form, Pattern, Reference, Verb, Word, is_exact_amount
 from g3p.grammar.source import Source
 
 INEQUALITIES = ("<=", "<", ">", ">=")
@@ -139,7 +139,7 @@ class _Reader:
         amount = self._number()
         percent = self._skip("%")
         for value in map(float, amount.literals):
-            if not (0 < value <= 100 and round(value, 4) == value if percent else _is_count(value)):
+            if not (is_exact_amount(value) and (value <= 100 if percent else value.is_integer())):
                 allowed = (
                     "above 0 and up to 100, to 4 decimals" if percent else "a whole number from 1 to 10⁹"
                 )
@@ -205,7 +205,3 @@ def _only(word: Word, fits: Callable[[str], bool]) -> bool:
 
 def _is_numeral(word: Word) -> bool:
     return _only(word, is_number)
-
-
-def _is_count(value: float) -> bool:
-    return value.is_integer() and 1 <= value <= 1e9

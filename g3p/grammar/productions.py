@@ -115,3 +115,8 @@ def size_of(production: Production, sizes: list[int]) -> int:
     return (
         sum(sizes) if isinstance(production.body, Operation) else int(production.body.form not in ("k", "p"))
     )
+
+
+def is_exact_amount(value: float) -> bool:
+    """Whether the search can hold this k or p of AT LEAST without rounding it."""
+    return 0 < value <= 1e9 and round(value, 4) == value

@@ -53,6 +53,9 @@ class Booster:
         fitting = [condition for condition in found if size(condition) <= MAX_RULE_SIZE]
         return round_thresholds(self._space.values, fitting, self._space.language.fixed)
 
+    def close(self) -> None:
+        self._space.close()
+
     def _derivatives(self) -> Floats:
         """Bags × 2: the weighted residual, and the loss's curvature."""
         chance = expit(self._scores)

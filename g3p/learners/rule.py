@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import fields
 from functools import partial
 from numbers import Integral
@@ -160,13 +161,13 @@ class RuleClassifier(Learner):
         grammar = load_grammar(self.grammar)
         search = Search(problem, grammar, self._settings(grammar), self._seeds(problem))
         jobs, saved = effective_n_jobs(self.n_jobs), search.saved_in(checkpoint)
-        space = search.space(jobs)
-        space.language.check_fits(search.settings.max_depth, search.settings.max_size)
-        if self.scheduler is not None or min(jobs, self.restarts) > 1:
-            return _model(
-                search, space, search.side_by_side(space, self.restarts, saved, jobs, self.scheduler)
-            )
-        return _model(search, space, search.in_turn(space, self.restarts, saved))
+        with closing(search.space(jobs)) as space:
+            space.language.check_fits(search.settings.max_depth, search.settings.max_size)
+            if self.scheduler is not None or min(jobs, self.restarts) > 1:
+                evolutions = search.side_by_side(space, self.restarts, saved, jobs, self.scheduler)
+            else:
+                evolutions = search.in_turn(space, self.restarts, saved)
+            return _model(search, space, evolutions)
 
     def _settings(self, grammar: Grammar) -> Settings:
         given = {field.name: getattr(self, field.name) for field in fields(Settings)}

@@ -1,6 +1,7 @@
 """Boosted rules and concepts as a scorecard, and as a scikit-learn classifier."""
 
 import os
+from contextlib import closing
 from numbers import Integral
 from typing import Any
 
@@ -78,8 +79,8 @@ class ScorecardClassifier(Learner):
         load_grammar(self.grammar)
 
     def _fit_binary(self, problem: Problem) -> ScorecardModel:
-        booster = Booster(problem, load_grammar(self.grammar), effective_n_jobs(self.n_jobs))
-        conditions = booster.conditions(max(self.max_rules, _LEAST_ROUNDS))
+        with closing(Booster(problem, load_grammar(self.grammar), effective_n_jobs(self.n_jobs))) as booster:
+            conditions = booster.conditions(max(self.max_rules, _LEAST_ROUNDS))
         fired = np.array([holds(each, problem.bags) for each in conditions], bool).reshape(
             -1, len(problem.bags)
         )

@@ -90,10 +90,11 @@ class Search:
 
     def _run_leg(self, leg: _Leg) -> _Leg:
         started = time.monotonic()
-        evolution = self._begin(self.space(), leg.restart, leg.state)
-        ready = time.monotonic()
-        length = max(_LEG_SECONDS, 4 * (ready - started))  # each leg builds its index anew
-        self._run(evolution, go_on, None, leg.restart, min(length, self._budget - leg.seconds))
+        with closing(self.space()) as space:
+            evolution = self._begin(space, leg.restart, leg.state)
+            ready = time.monotonic()
+            length = max(_LEG_SECONDS, 4 * (ready - started))  # each leg builds its index anew
+            self._run(evolution, go_on, None, leg.restart, min(length, self._budget - leg.seconds))
         return _Leg(leg.restart, state_of(evolution), leg.seconds + time.monotonic() - ready)
 
     def _begin(self, space: Space, restart: int, state: State | None) -> Evolution:

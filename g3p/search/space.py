@@ -32,6 +32,10 @@ class Space:
         self.language = Language(grammar, self.values, self.index.encode)
         self.scorer = Scorer(self.index, target, weights, threads)
 
+    def close(self) -> None:
+        """Free the index now. Cycles would keep it until a collection, by when the next fold has its own."""
+        self.index.bits = np.zeros((0, 0), np.uint64)
+
     @cached_property
     def deriver(self) -> Deriver:
         return Deriver(self.language)

@@ -154,6 +154,10 @@ def test_a_seed_rule_may_use_the_other_inequalities():
         ({"seed_rules": ["EVERY row HAS a > 1"]}, "not one that the grammar mi can make"),
         ({"seed_rules": ["IF a > 1 THEN 0 ELSE 1"]}, "the positive class is 1"),
         ({"seed_rules": ["a > 1 AND b > 1"], "max_size": 1}, "has size 2, but max_size is 1"),
+        (
+            {"grammar": "rich", "seed_rules": "AT LEAST 33.33334% OF rows HAVE a > 1"},
+            "not one that the grammar",
+        ),
         ({"population": 1}, "population must be a whole number from 2"),
         ({"min_sensitivity": 95}, "min_sensitivity must be a number from 0 to 1"),
         ({"max_depth": 1}, "smallest rule has a depth of 2"),
@@ -180,3 +184,12 @@ def test_restarts_merge_their_fronts_alike_at_any_job_count(monkeypatch):
     )
     monkeypatch.setattr(searching.Search, "_run", lambda *arguments: run_leg(*arguments[:-1], 0))
     assert quick(restarts=3, n_jobs=2).fit(*noisy()).model_.candidates == merged.candidates
+
+
+def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
+    spaces, make = [], searching.space_for
+    monkeypatch.setattr(
+        searching, "space_for", lambda *arguments: spaces.append(make(*arguments)) or spaces[-1]
+    )
+    quick(generations=1).fit(*noisy())
+    assert [space.index.bits.size for space in spaces] == [0]
