@@ -11,7 +11,7 @@ _PROBING_SHARE = 0.1
 
 
 def spend(cells: Iterable[Cell], seconds: float, jobs: int) -> None:
-    """Add whole repeats, always to the cell that will then have cost least, until `seconds` are used.
+    """Add whole repeats, every cell's first before any second and cheapest first, until `seconds` are used.
 
     Saved folds count as spent, so a resumed run stops where an unbroken one would.
     """
@@ -21,7 +21,7 @@ def spend(cells: Iterable[Cell], seconds: float, jobs: int) -> None:
         return seconds - sum(folds["seconds"].sum() for folds in results.values())
 
     while open_cells := [cell for cell, folds in results.items() if _next_cost(cell, folds) <= left()]:
-        cell = min(open_cells, key=lambda each: results[each]["seconds"].mean() * _goal(results[each]))
+        cell = min(open_cells, key=lambda each: _priority(results[each]))
         results[cell] = folds = cell.run(_goal(results[cell]), jobs=jobs).folds
         print(f"{cell.data}, {cell.label}: {len(folds)} folds, {folds['accuracy'].mean():.1%}", flush=True)
 
@@ -38,6 +38,10 @@ def _probed(cells: Iterable[Cell], seconds: float) -> dict[Cell, pd.DataFrame]:
 def _data_size(cell: Cell) -> int:
     bags, _ = examples(cell.folder, cell.data)
     return bags.n_rows * len(bags.columns)
+
+
+def _priority(folds: pd.DataFrame) -> tuple[bool, float]:
+    return len(folds) >= FOLDS, folds["seconds"].mean() * _goal(folds)
 
 
 def _goal(folds: pd.DataFrame) -> int:

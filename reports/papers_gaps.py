@@ -50,10 +50,20 @@ that does, and the paper describes no such guard. Here is the same search withou
     yield table(
         ["", "Published", "With the guard", "Without"], (_guard_row(x, results) for x in _unguarded(folder))
     )
+    yield """\
+The guard accounts for the gap on atoms. It does not on chains, where the cause is unknown. There the paper's
+Iterative is 15 points below its Scaling Last, which is the first iteration; ours stays level."""
+    yield """\
+**PWDD Scaling First.** On atoms and bonds it does worse than guessing the larger class (66.5), both here
+and in the paper, whose folds on bonds deviate by 17 points. The two agree that it fails there; why they
+differ on how badly is not known."""
     yield f"""\
 **maron.** The paper's 50 bags are one random draw and ours are another. Here is the range of the accuracy
 over {_DRAWS} further draws, on {FOLDS} folds each."""
     yield table(["", "Published", "Lowest", "Mean", "Highest"], (_draw_row(folder, x) for x in _ON_MARON))
+    yield """\
+The draw is enough to account for EM-DD Scaling Only. PWDD No Scaling is near chance in both, and the
+published figure lies just above our range."""
 
 
 def _guard_row(cell: Cell, results: Results) -> list[str]:
