@@ -12,6 +12,7 @@ from g3p.search.kernel import Floats, Ints
 MAX_POINTS = 10
 _RIDGE_PER_RULE = 0.1  # so the prior on a bag's total is the same for a card of any length
 _LEAST_SAVING = 0.001  # in log-likelihood per bag, for a rule to stay
+_FULL_DEMAND_FROM = 600  # bags; with fewer it is less, since weak rules then average out the others' luck
 _BAGS_PER_COMPARISON = 20  # with this many, a short card's fit is no accident
 _LEAST_SLOPE = 1e-6
 
@@ -91,9 +92,10 @@ def _selected(tally: _Tally, kept: Ints, sizes: Ints, max_rules: int) -> tuple[I
     A shorter card is taken instead if it makes no error, with too few comparisons to overfit.
     """
     evidence, sound = tally.total.sum(), []
+    demand = _LEAST_SAVING * evidence * min(evidence / _FULL_DEMAND_FROM, 1)
     while True:
         fitted, savings = tally.fit(tally.fired[:, kept], _RIDGE_PER_RULE * len(kept))
-        if len(kept) <= 1 or (len(kept) <= max_rules and savings.min() >= _LEAST_SAVING * evidence):
+        if len(kept) <= 1 or (len(kept) <= max_rules and savings.min() >= demand):
             sound.append((kept, fitted))
         if len(kept) <= 1:
             break
