@@ -21,6 +21,7 @@ from g3p.search.space import Space
 from g3p.search.thresholds import round_thresholds
 
 _REFINING_PASSES = 3
+_BAGS_FOR_GREED = 2000  # among so many no move is free of cost, and none can overfit
 _CELLS_TO_REFINE = 1e9  # read in each pass, so that on large data only the most accurate rules are refined
 
 
@@ -65,7 +66,9 @@ def _refined(
     places = [place for place in dict.fromkeys(featured) if conditions[place] not in settled]
     cells = np.cumsum([size(conditions[place]) ** 2 * space.bags.n_rows for place in places])
     places = places[: np.searchsorted(cells, _CELLS_TO_REFINE) + 1]
-    refined = simplify(space, [refine(space, conditions[place], fixed) for place in places])
+    greedy = set(by_accuracy[leaders]) if len(space.bags) >= _BAGS_FOR_GREED else ()
+    moved = [refine(space, conditions[place], fixed, greedy=place in greedy) for place in places]
+    refined = simplify(space, moved)
     unmoved = (space.scorer.points_of(refined) == points[places]).all(axis=1)
     settled.update(condition for condition, same in zip(refined, unmoved, strict=True) if same)
     return _sifted(space, refined + conditions)

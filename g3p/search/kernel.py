@@ -1,7 +1,7 @@
 """Running programs over bitsets, a generation in one call.
 
-Program p is codes[bounds[p]:bounds[p + 1]]. Indices are unsigned in the inner loops, since numba's check for
-negative ones would stop them from vectorising.
+A program is a span of `codes`. Indices are unsigned in the inner loops, since numba's check for negative
+ones would stop them from vectorising.
 """
 
 from typing import Any
@@ -51,26 +51,29 @@ def measure(codes: Ints, bounds: Ints) -> Ints:
 
 
 @kernel()
-def count_fired(codes: Ints, spans: Ints, bits: Words, layout: Layout, positives: int, depth: int) -> Floats:
-    """Per span of the codes, how many positive and negative bags it holds of. `positives` is a slot."""
-    totals, stack = np.zeros((len(spans), 2)), _stack(layout, depth)
-    for block in range(len(layout.block_words) - 1):
+def count_fired(
+    codes: Ints, spans: Ints, bits: Words, layout: Layout, blocks: Ints, positives: int, depth: int
+) -> Floats:
+    """Blocks × programs × 2: how many positive and negative bags each holds of. `positives` is a slot."""
+    totals, stack = np.empty((len(blocks), len(spans), 2)), _stack(layout, depth)
+    for place, block in enumerate(blocks):
         first = uint64(layout.block_words[block])
         for program in range(len(spans)):
             fired = positive = uint64(0)
             for word in range(_run(codes, spans[program, 0], spans[program, 1], bits, layout, block, stack)):
                 fired += _popcount(stack[0, word])
                 positive += _popcount(stack[0, word] & bits[positives, first + word])
-            totals[program, 0] += positive
-            totals[program, 1] += fired - positive
+            totals[place, program, 0], totals[place, program, 1] = positive, fired - positive
     return totals
 
 
 @kernel()
-def weigh_fired(codes: Ints, spans: Ints, bits: Words, layout: Layout, weights: Floats, depth: int) -> Floats:
-    """Per span of the codes, the sums of `weights` (bags × 2) over the bags that it holds of."""
-    totals, stack = np.zeros((len(spans), 2)), _stack(layout, depth)
-    for block in range(len(layout.block_words) - 1):
+def weigh_fired(
+    codes: Ints, spans: Ints, bits: Words, layout: Layout, blocks: Ints, weights: Floats, depth: int
+) -> Floats:
+    """Blocks × programs × 2: the sums of `weights` (bags × 2) over the bags that each holds of."""
+    totals, stack = np.empty((len(blocks), len(spans), 2)), _stack(layout, depth)
+    for place, block in enumerate(blocks):
         base = 64 * layout.block_words[block]
         for program in range(len(spans)):
             _run(codes, spans[program, 0], spans[program, 1], bits, layout, block, stack)
@@ -80,8 +83,7 @@ def weigh_fired(codes: Ints, spans: Ints, bits: Words, layout: Layout, weights: 
                 fired = np.int64(stack[0, uint64(bit >> 6)] >> uint64(bit & 63) & _ONE)
                 left += fired * weights[bag, 0]
                 right += fired * weights[bag, 1]
-            totals[program, 0] += left
-            totals[program, 1] += right
+            totals[place, program, 0], totals[place, program, 1] = left, right
     return totals
 
 

@@ -21,18 +21,34 @@ from g3p.search.thresholds import Bound, bounds_of
 
 
 def refine(
-    space: Space, condition: Condition, fixed: Container[Any], target: Mask | None = None
+    space: Space,
+    condition: Condition,
+    fixed: Container[Any],
+    target: Mask | None = None,
+    *,
+    greedy: bool = False,
 ) -> Condition:
-    """One pass over the thresholds. `target` marks the bags that the condition should hold of."""
+    """One pass over the thresholds. `target` marks the bags that the condition should hold of.
+
+    With `greedy`, each first goes to where the accuracy is highest, even at the cost of one rate.
+    """
     whole = condition if speaks_of_bags(condition) else Quantified("some", condition)
     for path in leaf_paths(whole):
         leaf = part_at(whole, path)
         for bound in () if leaf in fixed else bounds_of(leaf):
             turning, firing = _turning_points(space, whole, path, bound)
-            welcome = (space.target if target is None else target) == firing
-            leaf = bound.moved(leaf, _best_limit(bound.limit(leaf), turning, welcome))
+            welcome, limit = (space.target if target is None else target) == firing, bound.limit(leaf)
+            if greedy:
+                limit = _most_accurate(limit, turning, welcome, space.weights)
+            leaf = bound.moved(leaf, _best_limit(limit, turning, welcome))
             whole = with_leaf(whole, path, leaf)
     return whole if speaks_of_bags(condition) else parts_of(whole)[0]
+
+
+def _most_accurate(limit: float, turning: Floats, welcome: Mask, weights: Floats | None) -> float:
+    gains, known = np.where(welcome, 1.0, -1.0) * (1 if weights is None else weights), np.isfinite(turning)
+    limits, places = np.unique(turning[known], return_inverse=True)
+    return float(limits[np.bincount(places, gains[known]).cumsum().argmax()]) if len(limits) else limit
 
 
 def _best_limit(limit: float, turning: Floats, welcome: Mask) -> float:

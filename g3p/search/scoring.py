@@ -20,6 +20,7 @@ from g3p.search.kernel import Floats, Ints, count_fired, measure, weigh_fired
 # The columns of a table of points. Brevity is minus the size, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
+_SHARES_PER_THREAD = 8  # so that a slow thread does not hold up the others
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,15 @@ class Scorer:
         return self.sums(programs, self._weights)
 
     def _run(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
-        """Threads share out the programs, not the bags, so that no sum depends on their number."""
-        depth = int(programs.sizes.max(initial=0))
+        """Threads share out the blocks, whose sums are added in order, so their number changes nothing."""
+        bits, layout, depth = self.index.bits, self.index.layout, int(programs.sizes.max(initial=0))
+        blocks = np.arange(len(layout.block_words) - 1)
 
-        def run(spans: Ints) -> Floats:
-            return tally(programs.codes, spans, self.index.bits, self.index.layout, against, depth)
+        def run(share: Ints) -> Floats:
+            return tally(programs.codes, programs.spans, bits, layout, share, against, depth)
 
-        if self._threads == 1 or len(programs.codes) * self.index.layout.n_words < _WORDS_WORTH_A_THREAD:
-            return run(programs.spans)
+        if self._threads == 1 or len(programs.codes) * layout.n_words < _WORDS_WORTH_A_THREAD:
+            return run(blocks).sum(axis=0)
         with ThreadPoolExecutor(self._threads) as pool:
-            return np.concatenate(list(pool.map(run, np.array_split(programs.spans, self._threads))))
+            shares = np.array_split(blocks, min(len(blocks), _SHARES_PER_THREAD * self._threads))
+            return np.concatenate(list(pool.map(run, shares))).sum(axis=0)

@@ -44,6 +44,17 @@ def test_redundant_and_contradictory_comparisons_go(padded):
     assert simplify(space, [condition(f"SOME row HAS {padded}")]) == [condition("SOME row HAS a > 0.8")]
 
 
+def test_greedy_refining_frees_thresholds_that_hem_each_other_in():
+    space = planted_space("a > 0.8 AND b <= 0.3", load_grammar("mi"), sizes=[20] * 5000)
+    accuracies = []
+    for greedy in (False, True):
+        rule = condition("SOME row HAS a > 0.85 AND b <= 0.4")
+        for _ in range(3):
+            rule = refine(space, rule, (), greedy=greedy)
+        accuracies.append(np.mean(holds(rule, space.bags) == space.target))
+    assert accuracies[0] < 0.95 < 0.999 < accuracies[1]
+
+
 def test_an_idle_end_of_a_range_goes():
     space = planted_space("a <= 0.2", load_grammar("rich"))
     assert simplify(space, [condition("SOME row HAS a BETWEEN -1 AND 0.2")]) == [
