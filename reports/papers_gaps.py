@@ -56,7 +56,8 @@ Iterative is 15 points below its Scaling Last, which is the first iteration; our
     yield """\
 **PWDD Scaling First.** On atoms and bonds it does worse than guessing the larger class (66.5), both here
 and in the paper, whose folds on bonds deviate by 17 points. The two agree that it fails there; why they
-differ on how badly is not known."""
+differ on how badly is not known. On chains ours fails in the same way, while the paper's is level with
+guessing; the cause of that is not known either."""
     yield f"""\
 **maron.** The paper's 50 bags are one random draw and ours are another. Here is the range of the accuracy
 over {_DRAWS} further draws, on {FOLDS} folds each."""
