@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from g3p.evaluation.bag_summary import BagSummary
     from g3p.evaluation.comparing import compare
     from g3p.evaluation.comparison import Comparison
+    from g3p.explaining.scoring import Score, score
     from g3p.learners.concept import ConceptClassifier
     from g3p.learners.loading import load
     from g3p.learners.rule import RuleClassifier
     from g3p.learners.scorecard import ScorecardClassifier
     from g3p.rules.parsing import parse_rule
-    from g3p.rules.scoring import Score, score
     from g3p.rules.tree import Rule
     from g3p.search.checkpoint import Checkpoint
 
@@ -62,14 +62,14 @@ _HOMES = {
     "Rule": "rules.tree",
     "RuleClassifier": "learners.rule",
     "RuleError": "errors",
-    "Score": "rules.scoring",
+    "Score": "explaining.scoring",
     "ScorecardClassifier": "learners.scorecard",
     "compare": "evaluation.comparing",
     "load": "learners.loading",
     "musk1": "data.samples",
     "parse_rule": "rules.parsing",
     "read": "data.reading",
-    "score": "rules.scoring",
+    "score": "explaining.scoring",
 }
 
 

@@ -98,7 +98,7 @@ def _load(
 ) -> dict[str, dict[str, Any]]:
     """Each data set's arguments for `compare`. A fault in the last is found before the first is run."""
     from g3p.evaluation.splits import make_splits
-    from g3p.rules.wording import counted
+    from g3p.models.wording import counted
 
     if len(set(data)) < len(data):
         raise click.UsageError(f"{max(data, key=data.count)} is given twice.")

@@ -71,7 +71,7 @@ def command(
     from g3p.cli.run import learn
     from g3p.cli.run_folder import RunFolder
     from g3p.learners.rule import RuleClassifier
-    from g3p.rules.picking import parse_pick
+    from g3p.models.picking import parse_pick
     from g3p.search.checkpoint import Checkpoint
 
     def checkpointed(folder: RunFolder) -> dict[str, Any]:

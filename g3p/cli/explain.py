@@ -18,8 +18,8 @@ def command(model: str, data: str, detail: bool, pick: str | None, reading: Read
     Each line has the rows that caused the prediction and their values; for a negative, the nearest miss and
     the comparison that it failed.
     """
+    from g3p.explaining.tables import explain
     from g3p.export.spreadsheet import safe_csv
-    from g3p.rules.explaining import explain
 
     opened = open_model(model, pick)
     write_out(safe_csv(explain(opened, load_for_model(data, opened, reading).bags, detail=detail)))

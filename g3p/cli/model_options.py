@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from g3p.rules.model import Model
+    from g3p.models.model import Model
 
 pick_option = click.option(
     "--pick",
@@ -17,9 +17,9 @@ pick_option = click.option(
 
 def open_model(path: str, pick: str | None) -> "Model":
     """The model in a file or a run's folder, with the rule that `--pick` asks for."""
-    from g3p.rules.picking import pick_by_text
-    from g3p.rules.rule_model import RuleModel
-    from g3p.rules.storage import load_model
+    from g3p.models.picking import pick_by_text
+    from g3p.models.rule import RuleModel
+    from g3p.models.storage import load_model
 
     model = load_model(path)
     if pick is not None:

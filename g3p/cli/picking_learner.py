@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
 
-from g3p.rules.picking import pick
+from g3p.models.picking import pick
 
 logger = logging.getLogger(__name__)
 

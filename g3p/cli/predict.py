@@ -15,7 +15,7 @@ from g3p.cli.model_options import open_model, pick_option, write_out
 def command(model: str, data: str, rows: bool, pick: str | None, reading: Reading) -> None:
     """Write MODEL's prediction for each bag of DATA to stdout, as CSV. DATA needs no labels."""
     from g3p.export.spreadsheet import safe_csv, verbatim_csv
-    from g3p.rules.predictions import predict_rows, prediction_table
+    from g3p.models.predictions import predict_rows, prediction_table
 
     opened = open_model(model, pick)
     bags = load_for_model(data, opened, reading).bags

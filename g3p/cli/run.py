@@ -18,17 +18,17 @@ from g3p.cli.terminal import print_json, print_result
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import members_of
+from g3p.models.picking import front_table
+from g3p.models.rule import RuleModel
+from g3p.models.storage import save_model
 from g3p.report.gallery import pareto_figure
 from g3p.report.page import page_html
 from g3p.report.saving import figure_saver, house_style, save_figure
 from g3p.report.scoring import Evidence, gather
 from g3p.report.subject import Labelled, columns_shown, labelled
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import members_of
-from g3p.rules.picking import front_table
 from g3p.rules.printing import visible
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.storage import save_model
 
 logger = logging.getLogger(__name__)
 

@@ -32,8 +32,8 @@ def command(model_or_rule: str, data: str, as_json: bool, pick: str | None, read
 
         g3p score 'SOME row HAS f36 <= -94 AND f163 > 150' musk1.csv
     """
-    from g3p.rules.scoring import score
-    from g3p.rules.usage import coded_columns
+    from g3p.explaining.scoring import score
+    from g3p.models.usage import coded_columns
 
     if (rule := _typed_rule(model_or_rule)) is None:
         model = open_model(model_or_rule, pick)

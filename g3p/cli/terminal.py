@@ -13,14 +13,14 @@ import click
 import numpy as np
 
 from g3p.export.text import aligned
+from g3p.models.concept import ConceptModel
+from g3p.models.one_vs_rest import members_of
+from g3p.models.rule import RuleModel
 from g3p.report.scoring import Evidence
 from g3p.report.statement import Statement, statement
 from g3p.report.subject import best_by_size, rules_of
 from g3p.report.tables import Result, Table, front_table, performance_table, results
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.multiclass_model import members_of
 from g3p.rules.printing import label_text
-from g3p.rules.rule_model import RuleModel
 
 _MOST_FRONT_ROWS = 25
 _MOST_SHORT_RULES = 4

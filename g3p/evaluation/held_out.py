@@ -17,8 +17,8 @@ from g3p.evaluation.metrics import accuracy, balanced_accuracy, confusion
 from g3p.evaluation.notices import muted
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
+from g3p.models.model import HeldOut
 from g3p.parallel import run_all
-from g3p.rules.model import HeldOut
 
 _Predictions = tuple[NDArray[Any], NDArray[np.float64] | None]  # labels, and any probabilities
 

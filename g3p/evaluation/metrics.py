@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from g3p.data.bags import Label
 from g3p.errors import G3PError
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
 
 
 def class_codes(labels: Any, classes: Sequence[Label]) -> NDArray[np.intp]:

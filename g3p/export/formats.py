@@ -8,8 +8,8 @@ from g3p.export.markdown import to_markdown
 from g3p.export.python import to_python
 from g3p.export.sql import to_sql
 from g3p.export.text import to_text
-from g3p.rules.model import Model
-from g3p.rules.storage import model_json
+from g3p.models.model import Model
+from g3p.models.storage import model_json
 
 FORMATS: dict[str, Callable[..., str]] = {
     "text": to_text,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from g3p.export.outline import Block, Heading, Table, outline
-from g3p.rules.model import Model
+from g3p.models.model import Model
 from g3p.rules.printing import visible
 from g3p.rules.tree import Rule
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from g3p.rules.concept_model import Concept, ConceptModel
-from g3p.rules.counts import Counts
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.picking import front_table
+from g3p.metrics.counts import Counts
+from g3p.models.concept import Concept, ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.picking import front_table
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.wording import counted, percent, unit
 from g3p.rules.printing import label_text, number_text
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import Rule
-from g3p.rules.wording import counted, percent, unit
 
 
 @dataclass(frozen=True)

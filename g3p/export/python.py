@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.export import python_runtime
-from g3p.rules.concept_model import Concept, ConceptModel, NominalAxis, NumericAxis
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.models.concept import Concept, ConceptModel, NominalAxis, NumericAxis
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.usage import missing_markers, missing_numbers, nominal_columns
 from g3p.rules.printing import visible
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import (
     And,
     Between,
@@ -26,7 +27,6 @@ from g3p.rules.tree import (
     Summary,
     speaks_of_bags,
 )
-from g3p.rules.usage import missing_markers, missing_numbers, nominal_columns
 
 _HEAD = '''"""A model exported by g3p.
 

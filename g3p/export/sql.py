@@ -5,11 +5,11 @@ from g3p.export.sql_concepts import ConceptSql, logistic
 from g3p.export.sql_query import BAG, Step
 from g3p.export.sql_rules import of_bag
 from g3p.export.sql_syntax import chained, double, labels, number
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel, members_of
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel, members_of
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 
 DEFAULT_TABLE = "data"
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.export.sql_query import BAG
 from g3p.export.sql_syntax import double, identifier, number, string, table_name
-from g3p.rules.model import Model
+from g3p.models.model import Model
+from g3p.models.usage import missing_markers, missing_numbers, named_levels, nominal_columns
 from g3p.rules.printing import NUMERAL
-from g3p.rules.usage import missing_markers, missing_numbers, named_levels, nominal_columns
 
 # A cell made of nothing but these is a gap. DuckDB would turn a list of the spellings into a join per column.
 _GAP_CHARACTERS = "".join(sorted(set(" ".join(MISSING_NUMBERS))))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from g3p.export.sql_query import BAG, Step
 from g3p.export.sql_syntax import chained, double, identifier, number, string
-from g3p.rules.concept_model import Concept, ConceptModel, NominalAxis, NumericAxis
+from g3p.models.concept import Concept, ConceptModel, NominalAxis, NumericAxis
 
 _KEYS = (BAG, "concept", "model", "weight")
 _JOINS = " CROSS JOIN g3p_centres JOIN g3p_scales USING (concept)"

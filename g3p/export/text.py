@@ -3,11 +3,11 @@
 import textwrap
 
 from g3p.export.outline import Block, Heading, Table, outline
-from g3p.rules.model import Model
+from g3p.models.model import Model
+from g3p.models.rule import RuleModel
+from g3p.models.wording import aligned
 from g3p.rules.printing import visible
-from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Rule
-from g3p.rules.wording import aligned
 
 _WIDTH = 110
 

@@ -18,16 +18,16 @@ from g3p.data.bags import Bags, Column, Label
 from g3p.data.coercion import as_bags, conform
 from g3p.data.labels import positive_class
 from g3p.errors import G3PError
+from g3p.explaining.tables import explain
 from g3p.export.formats import export
 from g3p.learners.one_vs_rest import fit_one_vs_rest
 from g3p.learners.origin import settings_of, versions
 from g3p.learners.problem import Problem, Progress, StopLatch
 from g3p.learners.targets import bag_weights, checked_labels
-from g3p.rules.explaining import explain
-from g3p.rules.model import Model, Origin
-from g3p.rules.picking import pick
-from g3p.rules.predictions import predict_rows
-from g3p.rules.storage import save_model
+from g3p.models.model import Model, Origin
+from g3p.models.picking import pick
+from g3p.models.predictions import predict_rows
+from g3p.models.storage import save_model
 
 
 class Learner(ClassifierMixin, BaseEstimator):

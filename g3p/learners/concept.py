@@ -12,10 +12,10 @@ from g3p.errors import G3PError
 from g3p.learners.base import Learner
 from g3p.learners.concept_summary import concept_model
 from g3p.learners.problem import Problem
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import members_of
-from g3p.rules.rule_model import RuleModel
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import members_of
+from g3p.models.rule import RuleModel
 from g3p.rules.tree import Rule
 
 

@@ -13,8 +13,8 @@ from g3p.data.bags import Bags, Column
 from g3p.errors import DataError
 from g3p.learners.near import Sample
 from g3p.learners.problem import Problem
-from g3p.rules.concept_model import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
+from g3p.models.concept import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
 from g3p.rules.evaluate import holds
 from g3p.rules.tree import Quantified
 

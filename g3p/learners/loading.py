@@ -9,11 +9,11 @@ from g3p.learners.base import Learner
 from g3p.learners.concept import ConceptClassifier
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import members_of
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.storage import load_model
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import members_of
+from g3p.models.rule import RuleModel
+from g3p.models.storage import load_model
 
 
 def load(path: str | os.PathLike[str]) -> Learner:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.learners.problem import Problem, Progress, part_of
-from g3p.rules.model import Model, ScoringModel
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.models.model import Model, ScoringModel
+from g3p.models.one_vs_rest import OneVsRestModel
 
 
 def fit_one_vs_rest(

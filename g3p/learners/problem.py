@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.rules.counts import effective_count
+from g3p.metrics.counts import effective_count
 from g3p.rules.tree import Condition, Rule
 
 Progress = Callable[[int, int], bool | None]

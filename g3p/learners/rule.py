@@ -20,11 +20,11 @@ from g3p.grammar.productions import Grammar
 from g3p.learners.base import Learner
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.searching import Search
+from g3p.models.one_vs_rest import members_of
+from g3p.models.picking import front_table
+from g3p.models.rule import Candidate, RuleModel
 from g3p.rules.binding import bind_rule
-from g3p.rules.multiclass_model import members_of
 from g3p.rules.parsing import parse_rule
-from g3p.rules.picking import front_table
-from g3p.rules.rule_model import Candidate, RuleModel
 from g3p.rules.tree import Condition, Rule
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution

@@ -14,10 +14,10 @@ from g3p.learners.base import Learner
 from g3p.learners.boosting import Booster
 from g3p.learners.points import assign_points
 from g3p.learners.problem import Problem
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
+from g3p.models.one_vs_rest import members_of
+from g3p.models.scorecard import Item, ScorecardModel
 from g3p.rules.evaluate import holds
-from g3p.rules.multiclass_model import members_of
-from g3p.rules.scorecard_model import Item, ScorecardModel
 from g3p.rules.tree import Rule, size
 from g3p.search.settings import check_range
 

@@ -13,6 +13,9 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import ModelError
+from g3p.metrics.counts import Counts
+from g3p.models.model import Model
+from g3p.models.rule import RuleModel
 from g3p.report.scoring import recount
 from g3p.report.style import (
     BLUE,
@@ -29,9 +32,6 @@ from g3p.report.style import (
     whole_ticks,
 )
 from g3p.report.subject import best_by_size, columns_shown, labelled, of_kind, rules_of, two_class
-from g3p.rules.counts import Counts
-from g3p.rules.model import Model
-from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Rule
 
 POINTS = "rules"  # the label of the markers that stand for `RuleModel.candidates`, in their order

@@ -9,6 +9,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel, members_of
+from g3p.models.rule import RuleModel
+from g3p.models.wording import unit
 from g3p.report import front_plots, score_plots
 from g3p.report.scoring import Evidence
 from g3p.report.spread_plots import draw_spreads, spreads_height
@@ -16,12 +21,7 @@ from g3p.report.spreads import Sample, Spread, drawable, leaf_spread, quantified
 from g3p.report.style import LITERAL, SIZE, clipped
 from g3p.report.subject import rules_of, weightiest
 from g3p.report.tables import Table, front_table
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel, members_of
-from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import Near, leaves
-from g3p.rules.wording import unit
 
 _MOST_STRIPS = 120  # of thresholds, on one page
 _MOST_TERMS = 48

@@ -1,11 +1,11 @@
 """A fitted model as a notebook shows it."""
 
+from g3p.models.model import Model
+from g3p.models.rule import RuleModel
 from g3p.report.scoring import Evidence
 from g3p.report.statement import statement
 from g3p.report.tables import front_table, performance_table, results
 from g3p.report.templating import render
-from g3p.rules.model import Model
-from g3p.rules.rule_model import RuleModel
 
 
 def model_html(model: Model) -> str:

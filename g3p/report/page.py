@@ -10,6 +10,9 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from g3p.files import write_text
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import members_of
+from g3p.models.wording import unit
 from g3p.report import gallery
 from g3p.report.front_plots import POINTS
 from g3p.report.saving import house_style, inline_svg
@@ -18,9 +21,6 @@ from g3p.report.statement import Statement, statement
 from g3p.report.subject import columns_shown, labelled
 from g3p.report.tables import Table, performance_table, results
 from g3p.report.templating import render
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import members_of
-from g3p.rules.wording import unit
 
 Keep = Callable[[str, Figure], None]
 """Given each figure of the page, with a name that suits a file."""

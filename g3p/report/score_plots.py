@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
+from g3p.models.concept import ConceptModel
 from g3p.report.scoring import Forecast, Kind, Scored
 from g3p.report.style import (
     BLUE,
@@ -25,7 +26,6 @@ from g3p.report.style import (
     whole_ticks,
 )
 from g3p.report.subject import labelled, model_of, of_kind, two_class
-from g3p.rules.concept_model import ConceptModel
 
 _LINES: dict[Kind, dict[str, Any]] = {
     "test": {"color": BLUE, "ls": "-", "zorder": 4},

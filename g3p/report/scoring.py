@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import G3PWarning
+from g3p.metrics.counts import Counts
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import members_of
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.wording import unit
 from g3p.report.subject import Labelled, rules_of
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.counts import Counts
 from g3p.rules.evaluate import holds
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import members_of
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
-from g3p.rules.wording import unit
 
 # Rows × comparisons: a few seconds' work. A list's training figures beyond it come from a sample of bags.
 TRAINING_BUDGET = 200_000_000

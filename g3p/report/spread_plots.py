@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from g3p.data.bags import Label
 from g3p.errors import ModelError
+from g3p.models.model import Model
 from g3p.report.spreads import (
     Histogram,
     Sample,
@@ -21,7 +22,6 @@ from g3p.report.spreads import (
 )
 from g3p.report.style import BAND, BLUE, GREY, INK, LITERAL, ORANGE, PALE, SMALL, canvas, clipped, legend
 from g3p.report.subject import labelled, rules_of, two_class, weightiest
-from g3p.rules.model import Model
 from g3p.rules.tree import Near, Rule, leaves
 
 # One unit of height holds one strip: its title, then the positive class above a line and the negative below.

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from g3p.export.outline import contest, title
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.wording import counted, percent, unit
 from g3p.report import tables
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import And, Near, Or, Quantified, Rule, leaves, speaks_of_bags
-from g3p.rules.wording import counted, percent, unit
 
 _NEAR = (
     "A row is NEAR when the squares of (value - centre) / tolerance, and the stated penalties for other "

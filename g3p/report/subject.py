@@ -11,11 +11,11 @@ from g3p.data.bags import Bags, Label
 from g3p.data.coercion import conform
 from g3p.data.labels import find_label
 from g3p.errors import DataError, ModelError, suggestion
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel, members_of
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel, members_of
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.tree import Rule
 
 Kind = TypeVar("Kind", bound=Model)

@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.export.outline import probability_rows
+from g3p.metrics.counts import Counts
+from g3p.metrics.intervals import wilson
+from g3p.models.concept import Concept, ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.wording import counted, percent, unit
 from g3p.report.scoring import Evidence, Kind
 from g3p.report.subject import rules_of
-from g3p.rules.concept_model import Concept, ConceptModel
-from g3p.rules.counts import Counts
-from g3p.rules.intervals import wilson
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
 from g3p.rules.printing import condition_text, label_text, visible
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
-from g3p.rules.wording import counted, percent, unit
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import jinja2
 
+from g3p.models.wording import percent
 from g3p.report.rule_layout import keyword_runs, rule_lines
-from g3p.rules.wording import percent
 
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("g3p.report"),

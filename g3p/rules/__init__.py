@@ -1,3 +1,3 @@
-"""The rule tree, its text and meaning, and the models that are built of it."""
+"""The rule language: its tree, its text and its meaning."""
 
 __all__: list[str] = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from g3p.rules.counts import effective_count
+from g3p.metrics.counts import effective_count
 from g3p.rules.tree import Condition, leaves
 from g3p.search.kernel import Floats
 from g3p.search.scoring import BREVITY

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from g3p.errors import G3PWarning
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
 from g3p.rules.tree import Condition, leaves, size
 from g3p.search.choice import choose
 from g3p.search.kernel import Floats, Ints

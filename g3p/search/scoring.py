@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.grammar.primitives import Tree
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
 from g3p.rules.tree import Condition
 from g3p.search import instructions as op
 from g3p.search.index import Index

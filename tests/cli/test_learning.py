@@ -16,8 +16,8 @@ import g3p
 from g3p.cli import evolve, scorecard, terminal
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
+from g3p.models.storage import load_model
 from g3p.report.scoring import Evidence
-from g3p.rules.storage import load_model
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot, summary
 from tests.report.examples import AWKWARD, Example
 

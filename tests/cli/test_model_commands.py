@@ -8,11 +8,11 @@ from click.testing import CliRunner
 
 from g3p.cli.main import main
 from g3p.data.bags import Column
-from g3p.rules.counts import Counts
-from g3p.rules.model import Origin
+from g3p.metrics.counts import Counts
+from g3p.models.model import Origin
+from g3p.models.rule import Candidate
+from g3p.models.storage import save_model
 from g3p.rules.parsing import parse_rule
-from g3p.rules.rule_model import Candidate
-from g3p.rules.storage import save_model
 from tests.rules.doses import CSV, RULE, model_of
 
 OTHER = "IF SOME row HAS größe > 0 THEN ill ELSE well"

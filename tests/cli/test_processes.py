@@ -15,7 +15,7 @@ import pytest
 
 import dd
 import g3p
-from g3p.rules.storage import load_model
+from g3p.models.storage import load_model
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot
 
 PATIENCE = 300  # seconds; enough to compile every kernel on a busy machine

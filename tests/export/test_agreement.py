@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from g3p.export.formats import export
+from g3p.models.storage import load_model
 from g3p.rules.parsing import parse_rule
-from g3p.rules.storage import load_model
 from tests.export.engines import by_python, by_sql, python_module
 from tests.rules.awkward import KINDS, cases, records
 

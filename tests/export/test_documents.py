@@ -16,8 +16,8 @@ from g3p.export import latex, markdown
 from g3p.export.formats import export
 from g3p.export.outline import probability_rows
 from g3p.export.spreadsheet import safe_csv
+from g3p.models.model import HeldOut, Origin
 from g3p.rules.evaluate import holds
-from g3p.rules.model import HeldOut, Origin
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import visible
 from tests.rules.awkward import KINDS, ODD, Awkward, cases

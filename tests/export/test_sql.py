@@ -8,12 +8,12 @@ import pytest
 from g3p.errors import G3PError
 from g3p.export.formats import export
 from g3p.export.sql_syntax import number
-from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.rules.counts import Counts
-from g3p.rules.model import Origin
+from g3p.metrics.counts import Counts
+from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.models.model import Origin
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.parsing import parse_rule
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.soundness import MAX_NESTING
 from tests.export.engines import fill, python_module
 from tests.rules.awkward import nested

@@ -12,10 +12,10 @@ from g3p.data.coercion import as_bags
 from g3p.learners.concept_choice import concept_learner
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
+from g3p.models.rule import RuleModel
+from g3p.models.storage import load_model
 from g3p.rules.evaluate import holds
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.storage import load_model
 from g3p.rules.tree import Near, NominalTerm, NumericTerm, leaves
 from tests.dd import plain
 

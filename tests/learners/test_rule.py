@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import g3p
 from g3p.learners import searching
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
 from g3p.rules.evaluate import holds
 from g3p.rules.tree import leaves
 from tests.generated import mixed_bags, noisy, planted, quick, table

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from g3p.data.bags import Bags, Column, Store
-from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
+from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.models.model import HeldOut, Origin
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import Candidate, RuleModel
+from g3p.models.scorecard import Item, ScorecardModel
 from g3p.rules.evaluate import holds
-from g3p.rules.model import HeldOut, Origin
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import Candidate, RuleModel
-from g3p.rules.scorecard_model import Item, ScorecardModel
 from g3p.rules.tree import (
     And,
     Between,

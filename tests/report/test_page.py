@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from g3p.errors import G3PWarning
+from g3p.models.model import Origin
+from g3p.models.rule import RuleModel
 from g3p.report import scoring
 from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report
@@ -16,10 +18,8 @@ from g3p.report.rule_layout import keyword_runs, rule_lines
 from g3p.report.subject import labelled
 from g3p.report.tables import classes_table, results, scorecard_table
 from g3p.rules.evaluate import holds
-from g3p.rules.model import Origin
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text
-from g3p.rules.rule_model import RuleModel
 from g3p.rules.tree import And, Or, Rule
 from tests.report.examples import AWKWARD, Example
 

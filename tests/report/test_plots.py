@@ -11,9 +11,9 @@ from sklearn import metrics
 
 import g3p.report as report
 from g3p.errors import DataError, G3PError, ModelError
+from g3p.metrics.counts import Counts
 from g3p.report.front_plots import POINTS
 from g3p.report.score_plots import calibration_curve, roc_curve
-from g3p.rules.counts import Counts
 from g3p.rules.evaluate import holds
 from tests.report.examples import AWKWARD, Example
 

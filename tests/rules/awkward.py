@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from g3p.data.bags import Bags, Column, Store
-from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
-from g3p.rules.counts import Counts
-from g3p.rules.model import Origin
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import Candidate, RuleModel
-from g3p.rules.scorecard_model import Item, ScorecardModel
+from g3p.metrics.counts import Counts
+from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
+from g3p.models.model import Origin
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import Candidate, RuleModel
+from g3p.models.scorecard import Item, ScorecardModel
 from g3p.rules.tree import (
     And,
     Between,

@@ -5,8 +5,8 @@ import io
 import pandas as pd
 
 from g3p.data.reading import read
+from g3p.models.rule import RuleModel
 from g3p.rules.parsing import parse_rule
-from g3p.rules.rule_model import RuleModel
 
 CSV = """bag,time,dose,arm,label
 007,t1,9,7,ill

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from g3p.models.storage import load_model
 from g3p.rules.parsing import parse_rule
-from g3p.rules.storage import load_model
 
 DOCS = Path(__file__).parents[2] / "docs"
 

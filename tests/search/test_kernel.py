@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import g3p
+from g3p.metrics.counts import Counts
 from g3p.rules.binding import bind_rule
-from g3p.rules.counts import Counts
 from g3p.rules.evaluate import holds
 from g3p.rules.tree import size
 from g3p.search import layout, scoring, values

@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from g3p.data.bags import Label
-from g3p.rules.counts import Counts
-from g3p.rules.intervals import CONFIDENCE, intervals, wilson
+from g3p.metrics.counts import Counts
+from g3p.metrics.intervals import CONFIDENCE, intervals, wilson
+from g3p.models.wording import aligned, percent
 from g3p.rules.printing import label_text
 from g3p.rules.tree import Rule
-from g3p.rules.wording import aligned, percent
 
 
 @dataclass(frozen=True)

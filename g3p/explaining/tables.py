@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from g3p.data.bags import MISSING_LEVEL, Bags
-from g3p.rules.accounts import accountant
-from g3p.rules.evidence import Account, Evidence, Finding
-from g3p.rules.model import Model
-from g3p.rules.predictions import prediction_table, with_aside
+from g3p.explaining.accounts import accountant
+from g3p.explaining.evidence import Account, Evidence, Finding
+from g3p.models.model import Model
+from g3p.models.predictions import prediction_table, with_aside
 from g3p.rules.printing import level_text, name_text, number_text
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
+from g3p.models.wording import counted
 from g3p.rules import evaluate
 from g3p.rules.printing import condition_text, statistic_text, term_text
 from g3p.rules.tree import (
@@ -22,7 +23,6 @@ from g3p.rules.tree import (
     columns,
     speaks_of_bags,
 )
-from g3p.rules.wording import counted
 
 LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from g3p.data.options import Options
-from g3p.rules.concept_model import ConceptModel, NominalAxis
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel, members_of
+from g3p.models.concept import ConceptModel, NominalAxis
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel, members_of
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.printing import NUMERAL
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import (
     Between,
     Comparison,

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from functools import cache
 
-from g3p.rules.concept_accounts import concept_accountant
-from g3p.rules.concept_model import ConceptModel
-from g3p.rules.evidence import LEADING, Account, Accountant, Evidence, Finding
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.explaining.concept_accounts import concept_accountant
+from g3p.explaining.evidence import LEADING, Account, Accountant, Evidence, Finding
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.printing import label_text
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import And, Or, speaks_of_bags
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from g3p.data.describing import counted
-from g3p.rules.model import Model
+from g3p.models.model import Model
 
 __all__ = ["aligned", "counted", "percent", "unit"]
 

@@ -7,7 +7,7 @@ import pytest
 
 import g3p
 from g3p.data.reading import read_for
-from g3p.rules.predictions import prediction_table
+from g3p.models.predictions import prediction_table
 
 FOLDER = Path(__file__).parent / "models_v1"
 NAMES = [

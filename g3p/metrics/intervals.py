@@ -3,7 +3,7 @@
 import math
 from statistics import NormalDist
 
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
 
 CONFIDENCE = 0.95
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from g3p.data.bags import Bags, Store
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.tree import And, Condition, Or, Quantified
 
 

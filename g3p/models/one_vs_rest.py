@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.rules.model import Model, ScoringModel
+from g3p.models.model import Model, ScoringModel
 
 
 @dataclass(frozen=True, kw_only=True)

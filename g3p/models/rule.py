@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
+from g3p.models.model import Model
 from g3p.rules.evaluate import holds
-from g3p.rules.model import Model
 from g3p.rules.tree import Rule
 
 

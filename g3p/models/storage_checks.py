@@ -5,15 +5,15 @@ from dataclasses import astuple
 from typing import Any
 
 from g3p.data.bags import Label
-from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NominalAxis
-from g3p.rules.counts import Counts
-from g3p.rules.model import HeldOut, Model, Origin, ScoringModel
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
+from g3p.metrics.counts import Counts
+from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis
+from g3p.models.model import HeldOut, Model, Origin, ScoringModel
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.usage import column_uses, kept_rules
 from g3p.rules.soundness import node_fault
 from g3p.rules.tree import Rule
-from g3p.rules.usage import column_uses, kept_rules
 
 MAX_POINTS = 100_000  # a scorecard's table has a line for each total
 _MAX_WIDTH = 10_000_000

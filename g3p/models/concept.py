@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from g3p.data.bags import Bags
-from g3p.rules.counts import Counts
+from g3p.metrics.counts import Counts
+from g3p.models.model import ScoringModel
 from g3p.rules.evaluate import numbers
-from g3p.rules.model import ScoringModel
 from g3p.rules.tree import Rule
 
 

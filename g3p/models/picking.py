@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 
 from g3p.errors import RuleError, suggestion
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import Candidate, RuleModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import Candidate, RuleModel
 
 _RATES = ("sensitivity", "specificity", "precision", "accuracy")
 _NEEDS = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size"}

@@ -10,12 +10,12 @@ import pytest
 
 from g3p.errors import ModelError
 from g3p.export.formats import FORMATS, export
-from g3p.rules import storage
-from g3p.rules.model import HeldOut, Origin
+from g3p.models import storage
+from g3p.models.model import HeldOut, Origin
+from g3p.models.rule import RuleModel
+from g3p.models.storage import load_model, model_json, save_model
 from g3p.rules.parsing import parse_rule
-from g3p.rules.rule_model import RuleModel
 from g3p.rules.soundness import MAX_NESTING
-from g3p.rules.storage import load_model, model_json, save_model
 from tests.rules.awkward import KINDS, Awkward, cases, nested
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs/model.schema.json").read_text(encoding="utf-8"))

@@ -11,14 +11,14 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from g3p.errors import ModelError, suggestion
+from g3p.models.concept import ConceptModel, NominalAxis, NumericAxis
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.storage_checks import fault
 from g3p.rules import tree
-from g3p.rules.concept_model import ConceptModel, NominalAxis, NumericAxis
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.soundness import MAX_NESTING
-from g3p.rules.storage_checks import fault
 
 # Where one of several classes may stand, the key "type" says which.
 _TAGS: dict[Any, str] = {

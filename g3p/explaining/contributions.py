@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from g3p.data.bags import Bags
-from g3p.rules.concept_accounts import merged_log_odds
-from g3p.rules.concept_model import Boosting, ConceptModel
+from g3p.explaining.concept_accounts import merged_log_odds
+from g3p.models.concept import Boosting, ConceptModel
+from g3p.models.model import Model
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.evaluate import Mask, holds
-from g3p.rules.model import Model
 from g3p.rules.printing import condition_text, name_text, term_text
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import ScorecardModel
 from g3p.rules.tree import And, Condition, Near, Or, Quantified, join
 
 

@@ -1,12 +1,12 @@
 import pytest
 
 from g3p.errors import RuleError
-from g3p.rules.counts import Counts
-from g3p.rules.model import HeldOut, Origin
-from g3p.rules.multiclass_model import OneVsRestModel
+from g3p.metrics.counts import Counts
+from g3p.models.model import HeldOut, Origin
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.picking import front_table, pick, pick_by_text
+from g3p.models.rule import Candidate, RuleModel
 from g3p.rules.parsing import parse_rule
-from g3p.rules.picking import front_table, pick, pick_by_text
-from g3p.rules.rule_model import Candidate, RuleModel
 from tests.rules.awkward import Awkward
 
 

@@ -11,15 +11,15 @@ from g3p.data.bags import Bags, Label
 from g3p.data.coercion import as_bags, conform
 from g3p.data.labels import find_label, positive_class
 from g3p.errors import DataError, G3PError, RuleError, suggestion
+from g3p.explaining.contributions import without_each_part
+from g3p.explaining.score import ClassScore, Contribution, Score
+from g3p.metrics.counts import Counts
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
 from g3p.rules.binding import bind_rule
-from g3p.rules.contributions import without_each_part
-from g3p.rules.counts import Counts
 from g3p.rules.evaluate import Mask
-from g3p.rules.model import Model
-from g3p.rules.multiclass_model import OneVsRestModel
 from g3p.rules.parsing import parse_rule
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.score import ClassScore, Contribution, Score
 from g3p.rules.tree import Rule
 
 

@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import binomtest
 
 from g3p.errors import DataError, RuleError
-from g3p.rules.counts import Counts
-from g3p.rules.intervals import wilson
-from g3p.rules.scoring import score
+from g3p.explaining.scoring import score
+from g3p.metrics.counts import Counts
+from g3p.metrics.intervals import wilson
 from tests.rules.awkward import KINDS, cases
 from tests.rules.doses import RULE, doses, model_of
 

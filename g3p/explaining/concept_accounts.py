@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.rules.concept_model import Concept, ConceptModel, NumericAxis
-from g3p.rules.evidence import LEADING, Account, Accountant, Finding
+from g3p.explaining.evidence import LEADING, Account, Accountant, Finding
+from g3p.models.concept import Concept, ConceptModel, NumericAxis
 from g3p.rules.printing import name_text
 
 _FAINT = 0.005  # log-odds that would print as zero

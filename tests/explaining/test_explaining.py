@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 
-from g3p.rules import explaining
-from g3p.rules.concept_model import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.rules.counts import Counts
+from g3p.explaining import tables as explaining
+from g3p.explaining.tables import explain
+from g3p.metrics.counts import Counts
+from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.predictions import predict_rows
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import Item, ScorecardModel
 from g3p.rules.evaluate import matches
-from g3p.rules.explaining import explain
-from g3p.rules.multiclass_model import OneVsRestModel
 from g3p.rules.parsing import parse_rule
-from g3p.rules.predictions import predict_rows
-from g3p.rules.rule_model import RuleModel
-from g3p.rules.scorecard_model import Item, ScorecardModel
 from g3p.rules.tree import Quantified, Rule
 from tests.rules.awkward import KINDS, Awkward, cases
 from tests.rules.doses import RULE, doses, model_of

@@ -8,8 +8,8 @@ from typing import Any
 
 from g3p.errors import ModelError
 from g3p.files import write_text
-from g3p.rules.model import Model
-from g3p.rules.storage_codec import decode, encode
+from g3p.models.model import Model
+from g3p.models.storage_codec import decode, encode
 
 FORMAT = "g3p-model"
 VERSION = 1

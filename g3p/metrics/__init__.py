@@ -1,0 +1,3 @@
+"""Confusion counts, rates and their intervals."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The kinds of fitted model, their fronts, and `model.json`."""
+
+__all__: list[str] = []
