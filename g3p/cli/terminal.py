@@ -59,7 +59,7 @@ def print_json(evidence: Evidence, folder: Path) -> None:
         "size": model.size,
         "classes": model.classes,
         "positive": model.classes[1] if len(model.classes) == 2 else None,
-        "training_accuracy": found["training"].accuracy,
+        "training_accuracy": found["training"].confusion.accuracy,
         "held_out_accuracy": estimate and estimate.accuracy,
         "training": _figures(found["training"]),
         "held_out": estimate and _figures(found["held-out"]) | asdict(estimate),
@@ -74,7 +74,7 @@ def print_json(evidence: Evidence, folder: Path) -> None:
 def _figures(result: Result) -> dict[str, Any]:
     rates = {name.lower().replace(" ", "_"): rate for name, rate in result.rates.items()}
     known = {name: None if math.isnan(rate) else rate for name, rate in rates.items()}
-    return {"bags": result.cases, **known, "confusion": result.confusion.tolist()}
+    return {"bags": result.confusion.cases, **known, "confusion": result.confusion.cells}
 
 
 def _thinned(table: Table, model: RuleModel) -> Table:

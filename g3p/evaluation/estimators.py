@@ -12,8 +12,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from g3p.data.bags import Bags, Label
+from g3p.errors import G3PError
 from g3p.evaluation.bag_summary import BagSummary
-from g3p.evaluation.metrics import class_codes
 
 # No tag tells an estimator of tables from one of bags: scikit-learn marks them all as taking a 2-D array.
 _TABLE_PACKAGES = {"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "scipy", "numpy", "builtins"}
@@ -56,6 +56,15 @@ def weight_parameter(estimator: Any) -> str | None:
         return (inner := weight_parameter(last)) and f"{step}__{inner}"
     takes_weights = has_fit_parameter(estimator, "sample_weight") or has_fit_parameter(estimator, "params")
     return "sample_weight" if takes_weights else None
+
+
+def class_codes(labels: Any, classes: tuple[Label, ...]) -> NDArray[np.intp]:
+    """Each label's place in `classes`."""
+    places = {label: place for place, label in enumerate(classes)}
+    try:
+        return np.array([places[label] for label in np.asarray(labels).tolist()], dtype=np.intp)
+    except KeyError as error:
+        raise G3PError(f"{error.args[0]!r} is not one of the data's classes.") from None
 
 
 def class_scores(fitted: Any, bags: Bags, classes: tuple[Label, ...]) -> NDArray[np.float64] | None:

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.errors import G3PError
-from g3p.evaluation import metrics
-from g3p.evaluation.estimators import class_scores, model_size, seeded, weight_parameter
+from g3p.evaluation.estimators import class_codes, class_scores, model_size, seeded, weight_parameter
 from g3p.evaluation.splits import Split
 from g3p.evaluation.stopwatch import cpu_seconds
+from g3p.metrics.counts import Confusion
+from g3p.metrics.curves import auc
 
 Scorer = Callable[[Any, Bags, NDArray[Any]], float]
 
@@ -66,14 +67,12 @@ def _measure(
     weights = {} if examples.weights is None else {str(weight_parameter(estimator)): examples.weights[train]}
     seconds = cpu_seconds(lambda: estimator.fit(train_bags, train_y, **weights))
 
-    counts = metrics.confusion(test_y, estimator.predict(test_bags), classes)
+    actual = class_codes(test_y, classes)
+    confusion = Confusion.of(actual, class_codes(estimator.predict(test_bags), classes), len(classes))
     scores = class_scores(estimator, test_bags, classes)
     return {
-        "accuracy": metrics.accuracy(counts),
-        "balanced_accuracy": metrics.balanced_accuracy(counts),
-        "sensitivity": metrics.sensitivity(counts),
-        "specificity": metrics.specificity(counts),
-        "auc": math.nan if scores is None else metrics.auc(metrics.class_codes(test_y, classes), scores),
+        **{rate: getattr(confusion, rate) for rate in RATES[:4]},
+        "auc": math.nan if scores is None else auc(actual, scores),
         "train_accuracy": float(np.mean(estimator.predict(train_bags) == train_y)),
         "size": float(model_size(estimator)),
         "seconds": seconds,

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from g3p.data.bags import Bags, Label
-from g3p.evaluation.estimators import class_scores, seeded
-from g3p.evaluation.metrics import accuracy, balanced_accuracy, confusion
+from g3p.evaluation.estimators import class_codes, class_scores, seeded
 from g3p.evaluation.notices import muted
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
+from g3p.metrics.counts import Confusion
 from g3p.models.model import HeldOut
 from g3p.parallel import run_all
 
@@ -110,5 +110,5 @@ def _predict(
 
 
 def _pooled(actual: NDArray[Any], predicted: NDArray[Any], classes: tuple[Label, ...], folds: int) -> HeldOut:
-    counts = confusion(actual, predicted, classes)
-    return HeldOut(folds, accuracy(counts), balanced_accuracy(counts), tuple(map(tuple, counts.tolist())))
+    pooled = Confusion.of(class_codes(actual, classes), class_codes(predicted, classes), len(classes))
+    return HeldOut(folds, pooled.accuracy, pooled.balanced_accuracy, pooled.cells)

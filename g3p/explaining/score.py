@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from g3p.data.bags import Label
-from g3p.metrics.counts import Counts
+from g3p.metrics.counts import Confusion, Counts
 from g3p.metrics.intervals import CONFIDENCE, intervals, wilson
 from g3p.models.wording import aligned, percent
 from g3p.rules.printing import label_text
@@ -51,14 +51,12 @@ class Score:
 
     @property
     def accuracy(self) -> float:
-        right, total = self._tally()
-        return right / total
+        return Confusion(self.confusion).accuracy
 
     @property
     def balanced_accuracy(self) -> float:
         """The mean share found of each class that the data has."""
-        found = [row[place] / sum(row) for place, row in enumerate(self.confusion) if sum(row)]
-        return sum(found) / len(found)
+        return Confusion(self.confusion).mean_recall
 
     def to_dict(self) -> dict[str, Any]:
         """What `g3p score --json` prints. A rate over no bags is None."""
@@ -79,7 +77,7 @@ class Score:
         return "\n\n".join(map("\n".join, paragraphs))
 
     def _tally(self) -> tuple[int, int]:
-        return sum(row[place] for place, row in enumerate(self.confusion)), sum(map(sum, self.confusion))
+        return Confusion(self.confusion).right, Confusion(self.confusion).cases
 
     def _confusion_lines(self) -> list[str]:
         names = list(map(label_text, self.classes))

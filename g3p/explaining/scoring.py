@@ -13,7 +13,7 @@ from g3p.data.labels import find_label, positive_class
 from g3p.errors import DataError, G3PError, RuleError, suggestion
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.score import ClassScore, Contribution, Score
-from g3p.metrics.counts import Counts
+from g3p.metrics.counts import Confusion, Counts
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
@@ -89,11 +89,11 @@ def _place(label: Label, classes: tuple[Label, ...]) -> int:
 
 
 def _score(model: Model, bags: Bags, actual: NDArray[np.intp], positive: Label | None) -> Score:
-    predicted, count = model.decide(bags), len(model.classes)
-    confusion = np.bincount(actual * count + predicted, minlength=count**2).reshape(count, count).tolist()
+    predicted = model.decide(bags)
+    confusion = Confusion.of(actual, predicted, len(model.classes))
 
     def of_class(place: int, teller: Model, side: bool) -> ClassScore:
-        counts = Counts.of(predicted == place, actual == place)
+        counts = confusion.against_rest(place)
         return ClassScore(model.classes[place], counts, _contributions(teller, side, bags, actual == place))
 
     if isinstance(model, OneVsRestModel):
@@ -102,7 +102,7 @@ def _score(model: Model, bags: Bags, actual: NDArray[np.intp], positive: Label |
         place = 1 if positive is None else _place(positive, model.classes)
         by_class = [of_class(place, model, side=place == 1)]
     rule = model.rule if isinstance(model, RuleModel) else None
-    return Score(rule, model.size, model.classes, tuple(map(tuple, confusion)), tuple(by_class))
+    return Score(rule, model.size, model.classes, confusion.cells, tuple(by_class))
 
 
 def _contributions(model: Model, side: bool, bags: Bags, actual: Mask) -> tuple[Contribution, ...]:

@@ -1,3 +1,3 @@
-"""Confusion counts, rates and their intervals."""
+"""Counts, rates, intervals and curves. Only `curves` imports scikit-learn, so using a model need not."""
 
 __all__: list[str] = []

@@ -1,7 +1,10 @@
-"""The confusion counts of a two-class prediction, and the rates that follow from them."""
+"""The confusion matrix, and the rates that follow from it. A rate over no bags is NaN."""
 
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from statistics import fmean
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +12,20 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Counts:
-    """Numbers of bags. A rate over no bags is NaN."""
+    """Numbers of bags, for one class against the rest."""
 
     tp: int
     fp: int
     tn: int
     fn: int
 
-    @classmethod
-    def of(cls, predicted: NDArray[np.bool_], actual: NDArray[np.bool_]) -> Self:
-        tn, fn, fp, tp = np.bincount(2 * predicted + actual, minlength=4).tolist()
-        return cls(tp, fp, tn, fn)
+    @staticmethod
+    def of(predicted: NDArray[np.bool_], actual: NDArray[np.bool_]) -> "Counts":
+        return Confusion.of(actual, predicted, 2).against_rest(1)
+
+    @property
+    def confusion(self) -> "Confusion":
+        return Confusion(((self.tn, self.fp), (self.fn, self.tp)))
 
     @property
     def sensitivity(self) -> float:
@@ -42,8 +48,73 @@ class Counts:
         return (self.sensitivity + self.specificity) / 2
 
 
+@dataclass(frozen=True)
+class Confusion:
+    """Numbers of bags by [actual][predicted] class.
+
+    With two classes the negative comes first. With more, a rate is the mean over each class against the rest.
+    """
+
+    cells: tuple[tuple[int, ...], ...]
+
+    @classmethod
+    def of(cls, actual: NDArray[Any], predicted: NDArray[Any], n_classes: int) -> Self:
+        """From each bag's two places among the classes."""
+        cells = np.bincount(n_classes * actual + predicted, minlength=n_classes**2)
+        return cls(tuple(map(tuple, cells.reshape(n_classes, n_classes).tolist())))
+
+    @property
+    def cases(self) -> int:
+        return sum(map(sum, self.cells))
+
+    @property
+    def right(self) -> int:
+        return sum(row[place] for place, row in enumerate(self.cells))
+
+    @property
+    def accuracy(self) -> float:
+        return _share(self.right, self.cases - self.right)
+
+    @property
+    def commonest(self) -> float:
+        """The accuracy of always answering the commonest class."""
+        return max(map(sum, self.cells)) / self.cases
+
+    @property
+    def mean_recall(self) -> float:
+        """Over the classes present."""
+        return known_mean(self.against_rest(place).sensitivity for place in range(len(self.cells)))
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall, where there are at least two classes to balance."""
+        return self.mean_recall if sum(map(any, self.cells)) > 1 else math.nan
+
+    @property
+    def sensitivity(self) -> float:
+        return known_mean(self.against_rest(place).sensitivity for place in positives(len(self.cells)))
+
+    @property
+    def specificity(self) -> float:
+        return known_mean(self.against_rest(place).specificity for place in positives(len(self.cells)))
+
+    def against_rest(self, place: int) -> Counts:
+        tp = self.cells[place][place]
+        fp, fn = sum(row[place] for row in self.cells) - tp, sum(self.cells[place]) - tp
+        return Counts(tp, fp, self.cases - tp - fp - fn, fn)
+
+
+def positives(n_classes: int) -> Sequence[int]:
+    """The places of the classes that are told from the rest."""
+    return [1] if n_classes == 2 else range(n_classes)
+
+
+def known_mean(rates: Iterable[float]) -> float:
+    return fmean([rate for rate in rates if not math.isnan(rate)] or [math.nan])
+
+
 def _share(right: int, wrong: int) -> float:
-    return right / (right + wrong) if right + wrong else float("nan")
+    return right / (right + wrong) if right + wrong else math.nan
 
 
 def effective_count(weights: NDArray[np.float64]) -> float:

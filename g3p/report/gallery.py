@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from g3p.metrics.counts import Confusion
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel, members_of
@@ -80,7 +81,7 @@ def confusion_panels(evidence: Evidence) -> list[Panel]:
     cases = [(each.kind, each.name, each.confusion) for each in evidence.scored]
     if estimate:
         cases.insert(
-            bool(evidence.test), ("held-out", f"held-out {unit(model)}s", np.array(estimate.confusion))
+            bool(evidence.test), ("held-out", f"held-out {unit(model)}s", Confusion(estimate.confusion))
         )
     two = len(model.classes) == 2
     return [

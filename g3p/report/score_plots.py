@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
+from sklearn.metrics import auc, roc_curve
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
+from g3p.metrics.counts import Confusion
+from g3p.metrics.curves import calibration
 from g3p.models.concept import ConceptModel
 from g3p.report.scoring import Forecast, Kind, Scored
 from g3p.report.style import (
@@ -43,16 +45,16 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None 
         return draw_confusion(Scored(fitted, labelled(model, X, y)).confusion, fitted.classes, ax)
     if fitted.origin.held_out is None:
         raise ModelError("The model holds no held-out estimate, so this figure needs bags and labels.")
-    return draw_confusion(np.array(fitted.origin.held_out.confusion), fitted.classes, ax)
+    return draw_confusion(Confusion(fitted.origin.held_out.confusion), fitted.classes, ax)
 
 
-def draw_confusion(confusion: NDArray[np.int64], classes: Sequence[Label], ax: Axes | None) -> Axes:
+def draw_confusion(confusion: Confusion, classes: Sequence[Label], ax: Axes | None) -> Axes:
     ax = canvas(ax)
-    n = len(classes)
-    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    n, cells = len(classes), np.array(confusion.cells)
+    shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", lw=1.5 if n < 20 else 0)
     if n <= _MOST_NUMBERED_CLASSES:
-        for (row, column), count in np.ndenumerate(confusion):
+        for (row, column), count in np.ndenumerate(cells):
             share = shares[row, column]
             text = f"{count:,}\n{share:.0%}" if n <= 3 else str(count or "")
             look: dict[str, Any] = {"color": "white" if share > 0.6 else INK, "size": 11 if n <= 3 else 8}
@@ -78,10 +80,12 @@ def draw_roc(forecasts: Sequence[Forecast], place: int, ax: Axes | None, *, name
     ax = _with_diagonal(ax, "False positive rate (%)", "Sensitivity (%)")
     entries = []
     for each in forecasts:
-        curve = roc_curve(each.probabilities[:, place], each.actual == place)
+        if not 0 < np.mean(each.actual == place) < 1:
+            raise DataError("A ROC curve needs bags of both classes.")
+        curve = np.column_stack(roc_curve(each.actual == place, each.probabilities[:, place])[:2])
         _, corners = np.unique((curve * _ROC_STEPS).round(), axis=0, return_index=True)
         (line,) = ax.plot(*100 * curve[corners].T, **_LINES[each.kind])
-        area = f"AUC {np.trapezoid(curve[:, 1], curve[:, 0]):.3f}"
+        area = f"AUC {auc(*curve.T):.3f}"
         entries.append((line, f"{each.kind}, {area}" if named else area))
     legend(ax, entries, loc="lower right")
     return ax
@@ -100,7 +104,7 @@ def draw_calibration(
     ax = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)")
     entries = []
     for each in forecasts:
-        predicted, found, counts = calibration_curve(each.probabilities[:, place], each.actual == place)
+        predicted, found, counts = calibration(each.actual == place, each.probabilities[:, place])
         look, areas = _LINES[each.kind], 12 + 110 * counts / counts.max()
         (line,) = ax.plot(100 * predicted, 100 * found, lw=1, **look)
         marks = {"fc": look.get("mfc", look["color"]), "ec": look["color"], "zorder": look["zorder"]}
@@ -127,27 +131,6 @@ def plot_rounds(model: Any, *, label: Label | None = None, ax: Axes | None = Non
     name_axes(ax, "Boosting round", "Accuracy (%)")
     legend(ax, entries, loc="lower right")
     return ax
-
-
-def roc_curve(probability: NDArray[np.float64], target: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Rows of (false, true) positive rates from (0, 0) to (1, 1), one for each distinct probability."""
-    if target.all() or not target.any():
-        raise DataError("A ROC curve needs bags of both classes.")
-    distinct, rank = np.unique(-probability, return_inverse=True)
-    found = np.column_stack([np.bincount(rank[side], minlength=len(distinct)) for side in (~target, target)])
-    return np.vstack([[0, 0], found.cumsum(axis=0) / found.sum(axis=0)])
-
-
-def calibration_curve(
-    probability: NDArray[np.float64], target: NDArray[np.bool_]
-) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.intp]]:
-    """Per occupied bin of equal width: the mean probability, the share of positives and the bags."""
-    n_bins = 10 if len(target) >= 300 else 5
-    bins = np.minimum((probability * n_bins).astype(np.intp), n_bins - 1)
-    counts = np.bincount(bins)
-    used = counts > 0
-    predicted, found = (np.bincount(bins, each)[used] / counts[used] for each in (probability, target))
-    return predicted, found, counts[used]
 
 
 def _forecast(model: Any, X: Any, y: Any, label: Label | None) -> tuple[list[Forecast], int]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import G3PWarning
-from g3p.metrics.counts import Counts
+from g3p.metrics.counts import Confusion, Counts
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import members_of
@@ -60,10 +60,8 @@ class Scored:
         return self.model.probabilities(self.data.bags)
 
     @cached_property
-    def confusion(self) -> NDArray[np.int64]:
-        """Bags by [actual][predicted] class."""
-        n = len(self.model.classes)
-        return np.bincount(n * self.data.actual + self._decisions(), minlength=n * n).reshape(n, n)
+    def confusion(self) -> Confusion:
+        return Confusion.of(self.data.actual, self._decisions(), len(self.model.classes))
 
     @cached_property
     def recounted(self) -> dict[Label, list[Counts]]:

@@ -3,12 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from numpy.typing import NDArray
-
 from g3p.data.bags import Label
 from g3p.export.outline import probability_rows
-from g3p.metrics.counts import Counts
+from g3p.metrics.counts import Confusion, Counts
 from g3p.metrics.intervals import wilson
 from g3p.models.concept import Concept, ConceptModel
 from g3p.models.model import Model
@@ -37,7 +34,7 @@ class Result:
 
     kind: Kind
     name: str
-    confusion: NDArray[np.int64]  # [actual][predicted]
+    confusion: Confusion
 
     @property
     def fair(self) -> bool:
@@ -47,29 +44,13 @@ class Result:
     @property
     def interval(self) -> tuple[float, float]:
         """Of the accuracy, at 95%."""
-        return wilson(int(self.confusion.trace()), self.cases)
-
-    @property
-    def cases(self) -> int:
-        return int(self.confusion.sum())
-
-    @property
-    def accuracy(self) -> float:
-        return int(self.confusion.trace()) / self.cases
-
-    @property
-    def commonest(self) -> float:
-        """The accuracy of always answering the commonest class."""
-        return int(self.confusion.sum(axis=1).max()) / self.cases
+        return wilson(self.confusion.right, self.confusion.cases)
 
     @property
     def rates(self) -> dict[str, float]:
-        with np.errstate(invalid="ignore"):
-            recalls = (self.confusion.diagonal() / self.confusion.sum(axis=1)).tolist()
-        known = [recall for recall in recalls if not np.isnan(recall)]
-        balanced = float(np.mean(known)) if len(known) > 1 else np.nan
-        rates = {"Accuracy": self.accuracy, "Balanced accuracy": balanced}
-        return rates | ({"Sensitivity": recalls[1], "Specificity": recalls[0]} if len(recalls) == 2 else {})
+        names = ("Accuracy", "Balanced accuracy", "Sensitivity", "Specificity")
+        shown = names if len(self.confusion.cells) == 2 else names[:2]
+        return {name: getattr(self.confusion, name.lower().replace(" ", "_")) for name in shown}
 
 
 def class_text(label: Label) -> str:
@@ -84,21 +65,21 @@ def results(evidence: Evidence) -> list[Result]:
         found.append(Result("test", "Test data", evidence.test.confusion))
     if estimate := model.origin.held_out:
         found.append(
-            Result("held-out", f"Held out, {counted(estimate.folds, 'fold')}", np.array(estimate.confusion))
+            Result("held-out", f"Held out, {counted(estimate.folds, 'fold')}", Confusion(estimate.confusion))
         )
     if evidence.training:
         name = "Training, a sample" if evidence.training.sampled_from else "Training"
         found.append(Result("training", name, evidence.training.confusion))
     elif isinstance(model, RuleModel):
         own = [each.counts for each in model.candidates if each.rule == model.rule]
-        found += [Result("training", "Training", np.array([[c.tn, c.fp], [c.fn, c.tp]])) for c in own[:1]]
+        found += [Result("training", "Training", counts.confusion) for counts in own[:1]]
     return found
 
 
 def performance_table(model: Model, found: Sequence[Result]) -> Table | None:
     if not found:
         return None
-    rows = [(each.name, f"{each.cases:,}", *map(percent, each.rates.values())) for each in found]
+    rows = [(each.name, f"{each.confusion.cases:,}", *map(percent, each.rates.values())) for each in found]
     notes = []
     if not found[-1].fair:
         notes.append(f"Training figures flatter the model, which was fitted to those very {unit(model)}s.")
@@ -106,7 +87,7 @@ def performance_table(model: Model, found: Sequence[Result]) -> Table | None:
         notes.append(f"Held-out figures repeat the whole fit without the {unit(model)}s that they score.")
     elif not found[0].fair:
         notes.append("There is no held-out estimate, so expect less on new data.")
-    notes.append(f"Always answering the commonest class would score {percent(found[0].commonest)}.")
+    notes.append(f"Always answering the commonest class would score {percent(found[0].confusion.commonest)}.")
     return Table("Performance", ("", f"{unit(model).title()}s", *found[0].rates), rows, " ".join(notes))
 
 

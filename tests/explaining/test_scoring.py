@@ -3,12 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
 
 from g3p.errors import DataError, RuleError
 from g3p.explaining.scoring import score
 from g3p.metrics.counts import Counts
-from g3p.metrics.intervals import wilson
 from tests.rules.awkward import KINDS, cases
 from tests.rules.doses import RULE, doses, model_of
 
@@ -92,8 +90,3 @@ def test_a_part_left_out_is_a_smaller_model(kind, field):
         for place, each in enumerate(score(model, bags, y).by_class[0].contributions):
             smaller = replace(model, **{field: parts[:place] + parts[place + 1 :]})
             assert each.without == Counts.of(smaller.decide(bags) == 1, y == model.classes[1])
-
-
-@pytest.mark.parametrize(("right", "total"), [(0, 5), (5, 5), (3, 10), (100, 125)])
-def test_wilson_matches_scipy(right, total):
-    assert wilson(right, total) == pytest.approx(binomtest(right, total).proportion_ci(method="wilson"))

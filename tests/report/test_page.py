@@ -100,7 +100,7 @@ def test_training_bags_are_never_passed_off_as_new(kind):
     assert evidence_from(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
     new = evidence_from(model, (OTHER.bags, OTHER.y), None)
     assert new.training is None
-    assert results(new)[0].accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
+    assert results(new)[0].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
 
 
 def test_without_a_fair_figure_the_headline_says_so():
@@ -116,8 +116,8 @@ def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypat
     monkeypatch.setattr(scoring, "TRAINING_BUDGET", example.bags.n_rows)
     with pytest.warns(G3PWarning, match="exactly the training counts"):
         test, _, training = results(evidence_from(example.concept(), *[(example.bags, example.y)] * 2))
-    assert (training.name, training.cases) == ("Training, a sample", 500)
-    assert test.cases == 1000
+    assert (training.name, training.confusion.cases) == ("Training, a sample", 500)
+    assert test.confusion.cases == 1000
 
 
 @pytest.mark.parametrize(

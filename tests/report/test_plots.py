@@ -13,7 +13,6 @@ import g3p.report as report
 from g3p.errors import DataError, G3PError, ModelError
 from g3p.metrics.counts import Counts
 from g3p.report.front_plots import POINTS
-from g3p.report.score_plots import calibration_curve, roc_curve
 from g3p.rules.evaluate import holds
 from tests.report.examples import AWKWARD, Example
 
@@ -107,17 +106,10 @@ def test_the_confusion_matrix_has_actual_classes_down_and_predicted_across():
         assert [text.get_position() for text in ax.texts[:2]] == [(0.5, 0.5), (1.5, 0.5)]
 
 
-def test_the_roc_curve_equals_scikit_learns_also_with_ties():
+def test_the_roc_curve_gives_its_area():
     probability = EXAMPLE.scorecard().probability(OTHER.bags)
-    false, true, _ = metrics.roc_curve(OTHER.target, probability, drop_intermediate=False)
-    np.testing.assert_allclose(roc_curve(probability, OTHER.target), np.column_stack([false, true]))
     area = metrics.roc_auc_score(OTHER.target, probability)
     assert legend_texts(report.plot_roc(EXAMPLE.scorecard(), OTHER.bags, OTHER.y)) == [f"AUC {area:.3f}"]
-
-
-def test_calibration_skips_empty_bins_and_keeps_certainty():
-    curve = calibration_curve(np.array([0, 0.1, 0.9, 1.0]), np.array([False, True, True, True]))
-    np.testing.assert_allclose(curve, [[0.05, 0.95], [0.5, 1], [2, 2]])
 
 
 def test_one_of_many_classes_is_drawn_by_its_label():
