@@ -24,6 +24,10 @@ class ModelError(G3PError):
     """A stored model, checkpoint or study that cannot be used."""
 
 
+class LaterVersionError(ModelError):
+    """A stored file that only a later release can read."""
+
+
 class G3PWarning(UserWarning):
     """The work goes on, but its result may mislead."""
 

@@ -9,7 +9,7 @@ ROOT = Path(g3p.__file__).parents[1]
 # From the bottom up. A part may import from the lines before its own, and from none beside it.
 STACK = [
     ["errors"],
-    ["files", "parallel"],
+    ["files", "parallel", "records"],
     ["data"],
     ["metrics", "rules"],
     ["grammar", "models"],

@@ -1,0 +1,114 @@
+"""What g3p stores: immutable records that msgspec checks, in JSON files that carry a version."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, make_dataclass
+from typing import Any, dataclass_transform
+
+import msgspec
+
+from g3p.errors import LaterVersionError, ModelError
+
+Document = dict[str, Any]
+
+
+class _LikeDataclass(msgspec.StructMeta):
+    """Released programs call `dataclasses.replace` and `asdict` on rules and counts."""
+
+    def __init__(cls: Any, name: str, *parts: Any, **options: Any) -> None:
+        twin: Any = make_dataclass(name, cls.__struct_fields__, init=False, repr=False, eq=False)
+        cls.__dataclass_fields__, cls.__dataclass_params__ = (
+            twin.__dataclass_fields__,
+            twin.__dataclass_params__,
+        )
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
+class Record(msgspec.Struct, metaclass=_LikeDataclass, frozen=True, forbid_unknown_fields=True):
+    """A frozen value that can be stored. One of a union names itself: `class And(Record, tag="and")`."""
+
+    def fault(self) -> str | None:
+        """What is wrong with it beyond the types of its fields. Its parts are taken to be sound."""
+        return None
+
+
+def encode(value: Any) -> Any:
+    """The value as JSON's dicts, lists and scalars."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item()))
+
+
+def decode(document: Any, kind: Any) -> Any:
+    """The value of type `kind` that some JSON describes, or a `ModelError` that says where it is wrong."""
+    try:
+        value = msgspec.convert(document, kind)
+        _check(value, "$")
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at ")
+        raise _error(place.strip("`") or "$", f"{problem}.") from None
+    except RecursionError:
+        raise ModelError("It is nested too deeply.") from None
+    return value
+
+
+def _check(value: Any, place: str) -> None:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _error(place, "The number is not finite.")
+    if isinstance(value, tuple):
+        for index, each in enumerate(value):
+            _check(each, f"{place}[{index}]")
+    if isinstance(value, Record):
+        for name in value.__struct_fields__:
+            _check(getattr(value, name), f"{place}.{name}")
+        if problem := value.fault():
+            raise _error(place, problem)
+
+
+def _error(place: str, problem: str) -> ModelError:
+    return ModelError(problem if place == "$" else f"At {place}: {problem}")
+
+
+@dataclass(frozen=True)
+class Format:
+    """A kind of file. The first migration takes a document from version 1 to 2, and so on."""
+
+    name: str
+    migrations: tuple[Callable[[Document], Document], ...] = ()
+
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
+
+    def text(self, document: Document, indent: int | None = 1) -> str:
+        stamped = {"format": self.name, "version": self.version} | document
+        return json.dumps(stamped, indent=indent, ensure_ascii=False, allow_nan=False) + "\n"
+
+    def read(self, content: bytes) -> Document:
+        """A file's keys, other than `format` and `version`, as today's version has them."""
+        try:
+            document = json.loads(content, object_pairs_hook=_without_repeats)
+        except RecursionError:
+            raise ModelError("It is nested too deeply.") from None
+        except ValueError as error:
+            raise ModelError(f"It is damaged, or is not JSON: {error}.") from None
+        if not isinstance(document, dict) or document.pop("format", None) != self.name:
+            raise ModelError(f'It is not a {self.name.replace("-", " ")}: it lacks "format": "{self.name}".')
+        if type(version := document.pop("version", None)) is not int or version < 1:
+            raise ModelError("Its format version is missing or damaged.")
+        if version > self.version:
+            raise LaterVersionError(
+                f"It has format version {version}, and this g3p reads up to {self.version}. Upgrade g3p."
+            )
+        try:
+            for migrate in self.migrations[version - 1 :]:
+                document = migrate(document)
+        except (LookupError, TypeError, AttributeError):
+            raise ModelError(f"It is damaged: it is not laid out as version {version} is.") from None
+        return document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Document:
+    if len(merged := dict(pairs)) < len(pairs):
+        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is repeated")
+    return merged
