@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -148,5 +149,4 @@ def _labelled(data: str, understood: "Understood", reading: Reading) -> Dataset:
 
 
 def _name(data: str) -> str:
-    path = Path("stdin" if data == "-" else data)
-    return Path(path.stem).stem if path.suffix in (".gz", ".bz2", ".xz", ".zip") else path.stem
+    return Path("stdin" if data == "-" else re.sub(r"\.(gz|bz2|xz|zip)$", "", data)).stem

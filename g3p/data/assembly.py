@@ -1,7 +1,6 @@
 """Typing a table's columns one at a time and packing them into `Bags`, with no second copy of the whole."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,7 +35,7 @@ class Assembly:
 
     def __post_init__(self) -> None:
         table, roles = self.table, self.roles
-        table.load([roles.bag, roles.label, *roles.nominal])
+        table.load([roles.bag, roles.label, *roles.of_kind("level")])
         self._taken: dict[str, pd.Series] = {}
         if roles.bag is not None:
             self.grouping = Grouping.by_column(table, roles.bag)
@@ -58,8 +57,8 @@ class Assembly:
             cells = self.take(name)
             if name in self.roles.ignore:
                 self._set_aside(cells, "ignored")
-            elif name in self.roles.nominal or name in self.roles.numeric:
-                self._add_as_told(cells)
+            elif name in self.roles.kinds:
+                self.attributes[name] = cells.as_kind(self.roles.kinds[name])
             else:
                 self._add_as_inferred(cells)
         self._tell_what_was_set_aside()
@@ -78,7 +77,7 @@ class Assembly:
                 if name in self.roles.ignore:
                     self._set_aside(cells, "not in the model")
                 else:
-                    self._add_as_told(cells)
+                    self.attributes[name] = cells.as_kind(self.roles.kinds[name])
             except DataError:
                 if name in needed:
                     raise
@@ -89,10 +88,11 @@ class Assembly:
         columns, cells = [], {}
         for name in list(self.attributes):
             typed = self.attributes.pop(name)
+            levels = None
             if isinstance(typed, Text):
-                typed = typed.sorted()
-            columns.append(Column(name, tuple(typed.levels) if isinstance(typed, Text) else None))
-            cells[name] = grouping.arranged(typed.codes if isinstance(typed, Text) else typed)
+                typed, levels = typed.sorted()
+            columns.append(Column(name, levels))
+            cells[name] = grouping.arranged(typed)
         aside = pd.DataFrame(self.aside) if self.aside else None
         if aside is not None and grouping.order is not None:
             aside = aside.iloc[grouping.order].reset_index(drop=True)
@@ -110,10 +110,6 @@ class Assembly:
             **about,
         )
         return Bags(store)
-
-    def _add_as_told(self, cells: Cells) -> None:
-        nominal = cells.name in self.roles.nominal
-        self.attributes[cells.name] = cells.as_text() if nominal else cells.as_numbers()
 
     def _add_as_inferred(self, cells: Cells) -> None:
         if cells.series.dtype.kind in "Mm":
@@ -135,11 +131,8 @@ class Assembly:
         self.reasons[cells.name] = reason
 
     def _tell_what_was_set_aside(self) -> None:
-        by_reason = defaultdict(list)
-        for name, reason in self.reasons.items():
-            if name not in self.roles.ignore:
-                by_reason[reason].append(name)
-        for reason, names in by_reason.items():
+        unasked = pd.Series(self.reasons).drop(list(self.roles.ignore), errors="ignore")
+        for reason, names in unasked.groupby(unasked, sort=False).groups.items():
             log.info("Set aside %s as %s. --nominal or --numeric keeps a column.", listing(names), reason)
 
     def _weights(self) -> NDArray[np.float64] | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,26 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.columns import MISSING_LEVEL as MISSING_LEVEL
+from g3p.data.columns import Column, Kind
 from g3p.errors import DataError, suggestion
 
 Label = str | int | float | bool
-MISSING_LEVEL = -1
-
-
-@dataclass(frozen=True)
-class Column:
-    """An attribute: numeric, or nominal with the levels that its codes stand for."""
-
-    name: str
-    levels: tuple[str, ...] | None = None
-
-    @property
-    def nominal(self) -> bool:
-        return self.levels is not None
-
-    @cached_property
-    def codes(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.levels or ())}
+_GROUPING = ("offsets", "ids", "source_rows", "weights", "positive", "tabular", "reading")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +23,7 @@ class Store:
     """The cells of a whole data set, column by column, with the rows of each bag side by side."""
 
     columns: tuple[Column, ...]
-    cells: Mapping[str, NDArray[Any]]  # float64 with NaN, or int32 codes with MISSING_LEVEL
+    cells: Mapping[str, NDArray[Any]]
     offsets: NDArray[np.int64]  # bag b holds rows offsets[b]:offsets[b + 1]; none is empty
     ids: NDArray[Any]  # one per bag, as in the source
     source_rows: NDArray[np.int64] | None = None  # each row's place in the source, from 0; None: unmoved
@@ -58,8 +44,10 @@ class Bags:
     """
 
     def __init__(self, store: Store, selection: NDArray[np.intp] | None = None) -> None:
-        self._store = store
-        self._selection = selection
+        self._store, self._selection = store, selection
+        self.columns = store.columns  # a view keeps all levels, also those that its rows lack
+        self.positive, self.tabular, self.named = store.positive, store.tabular, store.named
+        self.reading = store.reading
 
     def __len__(self) -> int:
         return len(self._store.ids if self._selection is None else self._selection)
@@ -83,26 +71,8 @@ class Bags:
     def __repr__(self) -> str:
         return f"<Bags: {len(self)} bags, {self.n_rows} rows, {len(self.columns)} attributes>"
 
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        """The attributes. A view keeps the whole data set's levels, also those that its rows lack."""
-        return self._store.columns
-
-    @property
-    def positive(self) -> Label | None:
-        return self._store.positive
-
-    @property
-    def tabular(self) -> bool:
-        return self._store.tabular
-
-    @property
-    def named(self) -> bool:
-        return self._store.named
-
-    @property
-    def reading(self) -> Mapping[str, Any]:
-        return self._store.reading
+    def of_kind(self, *kinds: Kind) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.kind in kinds)
 
     @property
     def ids(self) -> NDArray[Any]:
@@ -129,7 +99,7 @@ class Bags:
     def source_rows(self) -> NDArray[np.int64]:
         """Each row's place among the source's data rows, from 0."""
         places = self._store.source_rows
-        return self._per_row(np.arange(self._store.offsets[-1]) if places is None else places)
+        return (np.arange(self._store.offsets[-1]) if places is None else places)[self._rows]
 
     @property
     def aside(self) -> pd.DataFrame:
@@ -164,7 +134,7 @@ class Bags:
 
     def values(self, name: str) -> NDArray[Any]:
         """One column over all rows: floats with NaN where missing, or level codes with -1 where missing."""
-        return self._per_row(self._store.cells[self.column(name).name])
+        return self._store.cells[self.column(name).name][self._rows]
 
     def stored(self, name: str) -> tuple[NDArray[Any], NDArray[np.int64]]:
         """A column without a copy: all stored cells, and where each of these bags starts among them."""
@@ -173,26 +143,26 @@ class Bags:
     def to_frame(self, names: Sequence[str] | None = None) -> pd.DataFrame:
         """The rows as a table, with nominal columns as categoricals."""
         columns = self.columns if names is None else [self.column(name) for name in names]
-        cells = {column.name: self._decoded(column) for column in columns}
+        cells = {column.name: column.decoded(self.values(column.name)) for column in columns}
         return pd.DataFrame(cells, index=pd.RangeIndex(self.n_rows))
 
     def fingerprint(self) -> str:
         """A digest of the columns, the cells and their grouping into bags."""
-        digest = hashlib.sha256(repr((self.columns, self.tabular)).encode())
+        # Checkpoints and saved folds hold this digest, so the text must never change.
+        listed = ", ".join(f"Column(name={each.name!r}, levels={each.levels!r})" for each in self.columns)
+        digest = hashlib.sha256(f"(({listed}{',' * (len(self.columns) == 1)}), {self.tabular})".encode())
         digest.update(np.ascontiguousarray(self.sizes).data)
         for column in self.columns:
             digest.update(np.ascontiguousarray(self.values(column.name)).data)
         return digest.hexdigest()
 
-    def _decoded(self, column: Column) -> Any:
-        values = self.values(column.name)
-        return pd.Categorical.from_codes(values, column.levels) if column.nominal else values
+    def with_cells_of(self, rows: "Bags") -> "Bags":
+        """These bags, holding the columns of a table that has a row for each of theirs."""
+        grouping = {name: getattr(self, name) for name in _GROUPING}
+        return Bags(replace(rows._store, **grouping))
 
     def _per_bag(self, array: NDArray[Any]) -> NDArray[Any]:
         return array if self._selection is None else array[self._selection]
-
-    def _per_row(self, array: NDArray[Any]) -> NDArray[Any]:
-        return array[self._rows]
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:

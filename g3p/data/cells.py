@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data import numerals
+from g3p.data.columns import Kind
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.data.text import Text
@@ -28,6 +29,9 @@ class Cells:
     name: str
     series: pd.Series
     options: Options
+
+    def as_kind(self, kind: Kind) -> Numbers | Text:
+        return self.as_text() if kind == "level" else self.as_numbers()
 
     def as_text(self) -> Text:
         """`NA` and its like are levels here. An empty cell is missing, and so is an undeclared `?`."""

@@ -2,21 +2,18 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from g3p.data.alignment import align
 from g3p.data.assembly import Assembly
-from g3p.data.bags import Bags, Column, Store
+from g3p.data.bags import Bags, Column
 from g3p.data.formats.memory import memory_table
 from g3p.data.options import BAG_NAMES, Options
 from g3p.data.roles import Roles
 from g3p.data.table import Table
 from g3p.errors import G3PWarning
-
-_NO_ROLES = Roles(None, None, None, frozenset(), frozenset(), frozenset())
 
 
 def as_bags(X: Any) -> Bags:
@@ -27,7 +24,7 @@ def as_bags(X: Any) -> Bags:
     if bag := table.match(*BAG_NAMES):
         message = f"Column {bag!r} is taken as an attribute. To group the rows by it, use g3p.read first."
         warnings.warn(message, G3PWarning, stacklevel=3)
-    assembly = Assembly(table, Options(), _NO_ROLES)
+    assembly = Assembly(table, Options(), Roles())
     assembly.infer_attributes()
     return assembly.bags()
 
@@ -37,36 +34,21 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
 
     Named columns match by name, in any order; others match by position, and then all must be there.
     """
-    kinds = {column.name: column.nominal for column in schema}
+    kinds = {column.name: column.kind for column in schema}
     if not isinstance(X, Bags):
         return _typed(memory_table(X), schema, needed)
-    present = {column.name: column.nominal for column in X.columns}
+    present = {column.name: column.kind for column in X.columns}
     aligned = X.named or not schema or list(present) == list(kinds)
-    alike = {name for name, nominal in present.items() if kinds.get(name, nominal) == nominal}
-    if aligned and alike.issuperset(needed):
-        return X
-    typed = _typed(_as_table(X), schema, needed)
-    store = Store(
-        columns=typed.columns,
-        cells={column.name: typed.values(column.name) for column in typed.columns},
-        offsets=X.offsets,
-        ids=X.ids,
-        source_rows=X.source_rows,
-        aside=typed.aside,
-        weights=X.weights,
-        positive=X.positive,
-        tabular=X.tabular,
-        reading=X.reading,
+    alike = {name for name, kind in present.items() if kinds.get(name, kind) == kind}
+    return (
+        X if aligned and alike.issuperset(needed) else X.with_cells_of(_typed(_as_table(X), schema, needed))
     )
-    return Bags(store)
 
 
 def _typed(table: Table, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     align(table, schema, needed, Options())
-    nominal = frozenset(column.name for column in schema if column.nominal)
-    numeric = frozenset(column.name for column in schema) - nominal
-    present = frozenset(table.names)
-    roles = replace(_NO_ROLES, nominal=nominal & present, ignore=present - nominal - numeric)
+    kinds = {column.name: column.kind for column in schema}
+    roles = Roles(kinds=kinds, ignore=frozenset(table.names).difference(kinds))
     assembly = Assembly(table, Options(), roles)
     assembly.follow_schema(set(needed))
     return assembly.bags()

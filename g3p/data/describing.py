@@ -56,10 +56,9 @@ def counted(count: int, noun: str) -> str:
 
 
 def _describe_column(column: Column, values: NDArray[Any]) -> dict[str, Any]:
-    present = values[values >= 0 if column.nominal else ~np.isnan(values)]
-    kind = "nominal" if column.nominal else "numeric"
-    about = {"name": column.name, "type": kind, "missing": len(values) - len(present)}
-    if column.levels is not None:
-        return about | {"levels": list(column.levels)}
+    present = values[~column.is_missing(values)]
+    about = {"name": column.name, "missing": len(values) - len(present)}
+    if column.kind == "level":
+        return about | {"type": "nominal", "levels": list(column.codes)}
     low, high = (float(present.min()), float(present.max())) if len(present) else (None, None)
-    return about | {"min": low, "max": high}
+    return about | {"type": "numeric", "min": low, "max": high}

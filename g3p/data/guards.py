@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -56,7 +57,7 @@ def refuse_unnoticed_bags(columns: Mapping[str, Numbers | Text], labels: NDArray
         if count := _bags_in(name, columns[name], labels):
             raise DataError(
                 f"Column {name!r} of {source} looks like a bag id: its {count:,} values repeat, and the "
-                f"label is constant within each. Give --bag {_as_argument(name)} to keep such rows "
+                f"label is constant within each. Give --bag {shlex.quote(name)} to keep such rows "
                 "together, or --bag none if each row stands alone."
             )
 
@@ -143,7 +144,3 @@ def _nearly_all(part: int, whole: int, enough: int) -> bool:
 
 def _is_whole(numbers: Numbers) -> bool:
     return bool((numbers == np.round(numbers)).all())
-
-
-def _as_argument(name: str) -> str:
-    return name if name.isidentifier() else repr(name)

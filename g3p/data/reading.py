@@ -108,7 +108,7 @@ def read_for(
     needed = model.columns if needed is None else needed
     with open_table(source, options) as table:
         align(table, model.schema, needed, options)
-        kinds = {column.name: column.nominal for column in model.schema}
+        kinds = {column.name: column.kind for column in model.schema}
         assembly = Assembly(table, options, prediction_roles(table, options, kinds, tabular=model.tabular))
         try:
             name, labels = _labels(assembly, model.classes)
@@ -148,7 +148,7 @@ def _labels(assembly: Assembly, known: Sequence[Label] = ()) -> tuple[str | None
         return None, None
     cells = assembly.take(roles.label)
     return roles.label, bag_labels(
-        cells, assembly.grouping, nominal=roles.label in roles.nominal, known=known
+        cells, assembly.grouping, nominal=roles.kinds.get(roles.label) == "level", known=known
     )
 
 

@@ -1,9 +1,10 @@
 """Which column is the bag id, which the label, and what the user said about the others."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+from g3p.data.columns import Kind
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
 from g3p.data.table import Table
 from g3p.errors import DataError
@@ -11,20 +12,20 @@ from g3p.errors import DataError
 
 @dataclass(frozen=True)
 class Roles:
-    bag: str | None
-    label: str | None
-    weight: str | None
-    nominal: frozenset[str]
-    numeric: frozenset[str]
-    ignore: frozenset[str]
+    bag: str | None = None
+    label: str | None = None
+    weight: str | None = None
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the columns that are not left to inference
+    ignore: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         taken = [name for name in (self.bag, self.label, self.weight) if name is not None]
         if len(set(taken)) < len(taken):
             twice = max(taken, key=taken.count)
             raise DataError(f"Column {twice!r} can only be one of the bag id, the label and the weight.")
-        if both := self.nominal & self.numeric:
-            raise DataError(f"Column {min(both)!r} cannot be both --nominal and --numeric.")
+
+    def of_kind(self, kind: Kind) -> list[str]:
+        return sorted(name for name in self.kinds if self.kinds[name] == kind)
 
     def others(self, table: Table) -> list[str]:
         """The columns that are attributes, or set aside."""
@@ -45,15 +46,15 @@ def training_roles(table: Table, options: Options) -> Roles:
         label = _chosen(table, options.label, "--label", label or last)
     if options.bag is not None and table.bag not in (None, bag):
         ignore |= {table.bag}
-    nominal, numeric = (
-        _find_all(table, options.nominal, "--nominal"),
-        _find_all(table, options.numeric, "--numeric"),
-    )
-    return Roles(bag, label, weight, nominal, numeric, ignore)
+    kinds: dict[str, Kind] = dict.fromkeys(_find_all(table, options.nominal, "--nominal"), "level")
+    for name in _find_all(table, options.numeric, "--numeric"):
+        if kinds.setdefault(name, "number") != "number":
+            raise DataError(f"Column {name!r} cannot be both --nominal and --numeric.")
+    return Roles(bag, label, weight, kinds, ignore)
 
 
-def prediction_roles(table: Table, options: Options, attributes: dict[str, bool], *, tabular: bool) -> Roles:
-    """The roles in new data for a model. `attributes` tells whether each of the model's is nominal."""
+def prediction_roles(table: Table, options: Options, attributes: dict[str, Kind], *, tabular: bool) -> Roles:
+    """The roles in new data for a model, which has these `attributes`."""
 
     def usual(*candidates: str | None) -> str | None:
         return next((name for name in map(table.match, candidates) if name and name not in attributes), None)
@@ -73,16 +74,14 @@ def prediction_roles(table: Table, options: Options, attributes: dict[str, bool]
         label = _chosen(table, options.label, "--label", label)
     weight = usual(before.get("weight_column"), WEIGHT_NAME)
     weight = _chosen(table, options.weight_column, "--weight-column", weight)
-    nominal = frozenset(name for name in table.names if attributes.get(name))
-    numeric = frozenset(name for name in table.names if name in attributes) - nominal
-    return Roles(bag, label, weight, nominal, numeric, frozenset(table.names) - nominal - numeric)
+    return Roles(bag, label, weight, attributes, frozenset(table.names).difference(attributes))
 
 
 def to_remember(table: Table, options: Options, roles: Roles) -> dict[str, Any]:
     """The options that a model keeps, ready for JSON: columns by name, and only what was given or settled."""
     given = {
-        "nominal": sorted(roles.nominal),
-        "numeric": sorted(roles.numeric),
+        "nominal": roles.of_kind("level"),
+        "numeric": roles.of_kind("number"),
         "ignore": sorted(roles.ignore),
         "missing": list(options.missing),
         "positive": None if options.positive is None else str(options.positive),

@@ -54,7 +54,7 @@ class Table:
 
     def load(self, as_text: Iterable[str | None]) -> None:
         """Get ready for `take`. The columns named keep their spelling, even if they look like numbers."""
-        self.prepare({self._places[name] for name in as_text if name is not None})
+        self.prepare({self._places[name] for name in as_text if name in self._places})
 
     def take(self, name: str) -> pd.Series:
         """Hand a column over, so that the table need keep no copy of it."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.bags import MISSING_LEVEL
+from g3p.data.columns import MISSING_LEVEL
 from g3p.errors import DataError
 
 
@@ -44,11 +44,11 @@ class Text:
             return Text(self.codes, levels.tolist())
         return Text(self.spread(places.astype(np.int32), MISSING_LEVEL), levels.tolist())
 
-    def sorted(self) -> "Text":
-        """The same cells with levels in order, so that the order of rows leaves no trace in the codes."""
+    def sorted(self) -> tuple[NDArray[Any], tuple[str, ...]]:
+        """The codes, with the levels in order, so that the order of rows leaves no trace in the codes."""
         order = sorted(range(len(self.levels)), key=self.levels.__getitem__)
         ranks = np.argsort(order).astype(np.int32)
-        return Text(self.spread(ranks, MISSING_LEVEL), [self.levels[place] for place in order])
+        return self.spread(ranks, MISSING_LEVEL), tuple(self.levels[place] for place in order)
 
     def spread(self, per_level: NDArray[Any], missing: Any) -> NDArray[Any]:
         """Per row, the value of its level."""

@@ -10,6 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from g3p.data.columns import Column
 from g3p.errors import ModelError, suggestion
 from g3p.models.concept import ConceptModel, NominalAxis, NumericAxis
 from g3p.models.model import Model
@@ -47,6 +48,10 @@ _Path = tuple[str | int, ...]
 
 
 def encode(value: Any) -> Any:
+    if isinstance(value, Column):
+        plain = Column(value.name, value.levels)
+        differing = [key for key in _field_hints(Column) if getattr(value, key) != getattr(plain, key)]
+        return {key: encode(getattr(value, key)) for key in ("name", "levels", *differing)}
     if dataclasses.is_dataclass(value):
         tag = {"type": _TAGS[type(value)]} if type(value) in _TAGS else {}
         return tag | {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
@@ -92,6 +97,8 @@ def _decode_object(value: dict[str, Any], options: tuple[Any, ...], path: _Path)
     hints = _field_hints(classes[tag])
     if unknown := [key for key in given if key not in hints]:
         raise _error(path, f"The key {unknown[0]!r} is unknown.{suggestion(unknown[0], hints)}")
+    if classes[tag] is Column:
+        hints = {key: hints[key] for key in ("name", "levels", *given)}
     if absent := [key for key in hints if key not in given]:
         raise _error(path, f"The key {absent[0]!r} is missing.")
     built = classes[tag](**{key: _decode(given[key], hints[key], (*path, key)) for key in hints})

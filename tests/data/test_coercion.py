@@ -125,3 +125,12 @@ def test_unnamed_columns_must_all_be_there(wrap):
 def test_a_frame_serves_a_model_of_unnamed_columns():
     frame = pd.DataFrame({"u": [1], "v": [2]})
     assert conform(frame, as_bags(MATRIX).columns, ["x2"]).values("x2").tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("columns", "digest"),
+    [(["x"], "d34c06cdfc6d92c0"), (["x", "it's"], "c48a920107ac1662")],
+)
+def test_the_fingerprint_is_the_one_that_stored_checkpoints_hold(columns, digest):
+    frame = pd.DataFrame({"bag": [1, 2, 1], "x": [0.5, np.nan, 0.5], "it's": ["ü", None, "a"]})
+    assert read(frame[["bag", *columns]], label="none")[0].fingerprint()[:16] == digest
