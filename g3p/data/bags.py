@@ -15,6 +15,7 @@ from g3p.data.columns import Column, Kind
 from g3p.errors import DataError, suggestion
 
 Label = str | int | float | bool
+Integers = NDArray[np.int64]
 _GROUPING = ("offsets", "ids", "source_rows", "weights", "positive", "tabular", "reading")
 
 
@@ -23,21 +24,24 @@ class Store:
     """The cells of a whole data set, column by column, with the rows of each bag side by side."""
 
     columns: tuple[Column, ...]
-    cells: Mapping[str, NDArray[Any]]
-    offsets: NDArray[np.int64]  # bag b holds rows offsets[b]:offsets[b + 1]; none is empty
-    ids: NDArray[Any]  # one per bag, as in the source
-    source_rows: NDArray[np.int64] | None = None  # each row's place in the source, from 0; None: unmoved
-    aside: pd.DataFrame | None = None  # per row: columns that are shown but never learnt from
+    cells: Mapping[str, NDArray[Any]]  # one per stored row; for a column of scope "bag", one per bag
+    offsets: Integers  # bag b has offsets[b + 1] - offsets[b] rows, which may be none
+    ids: NDArray[Any]  # one per bag, as in the source; several cases may share one
+    source_rows: Integers | None = None  # each stored row's place in the source, from 0; None: unmoved
+    aside: pd.DataFrame | None = None  # per stored row: columns that are shown but never learnt from
     source_names: tuple[str, ...] = ()  # every column of the source, in its order
     named: bool = True  # False: the source had no column names, and these are x1, x2, ...
     weights: NDArray[np.float64] | None = None  # per bag, as the source gave them
     positive: Label | None = None  # settled on the whole data set, so that no fold flips it
     tabular: bool = False  # the source had no bags: each row stands alone
     reading: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready options that read such data again
+    starts: Integers | None = None  # each bag's first stored row, where bags share rows; None: `offsets`
+    as_of: Integers | None = None  # per bag, in ticks; all its rows are earlier
+    own_aside: pd.DataFrame | None = None  # per bag: what was set aside of a bag table
 
 
 class Bags:
-    """A sequence of bags with named columns.
+    """A sequence of bags with named columns. Where there is a time, each bag's rows are in its order.
 
     Indexing with a slice, a mask or positions gives a view that shares the cells, so a fold costs no copy.
     Indexing with one integer gives that bag's rows as a DataFrame.
@@ -60,7 +64,7 @@ class Bags:
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, tuple):  # scikit-learn indexes with [positions, ...]
             key = key[0]
-        chosen = (np.arange(len(self)) if self._selection is None else self._selection)[key]
+        chosen = self._places[key]
         if np.ndim(chosen) == 0:
             return Bags(self._store, np.array([chosen])).to_frame()
         return Bags(self._store, chosen)
@@ -71,9 +75,6 @@ class Bags:
     def __repr__(self) -> str:
         return f"<Bags: {len(self)} bags, {self.n_rows} rows, {len(self.columns)} attributes>"
 
-    def of_kind(self, *kinds: Kind) -> tuple[Column, ...]:
-        return tuple(column for column in self.columns if column.kind in kinds)
-
     @property
     def ids(self) -> NDArray[Any]:
         return self._per_bag(self._store.ids)
@@ -83,23 +84,48 @@ class Bags:
         return None if self._store.weights is None else self._per_bag(self._store.weights)
 
     @cached_property
-    def sizes(self) -> NDArray[np.int64]:
+    def sizes(self) -> Integers:
         return self._per_bag(np.diff(self._store.offsets))
 
     @cached_property
-    def offsets(self) -> NDArray[np.int64]:
+    def offsets(self) -> Integers:
         """Bag b holds the entries offsets[b]:offsets[b + 1] of any per-row array."""
-        return np.concatenate([[0], np.cumsum(self.sizes)]).astype(np.int64)
+        return offsets_of(self.sizes)
 
     @property
     def n_rows(self) -> int:
         return int(self.offsets[-1])
 
     @property
-    def source_rows(self) -> NDArray[np.int64]:
+    def owners(self) -> Integers:
+        """Per row, the position of its bag."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def source_rows(self) -> Integers:
         """Each row's place among the source's data rows, from 0."""
         places = self._store.source_rows
-        return (np.arange(self._store.offsets[-1]) if places is None else places)[self._rows]
+        return self._stored_rows() if places is None else places[self._rows]
+
+    @cached_property
+    def time(self) -> Column | None:
+        return next(iter(self.of_kind("time")), None)
+
+    @property
+    def times(self) -> Integers:
+        """Per row, in ticks of the time column's clock."""
+        if self.time is None:
+            raise DataError("The data has no time column. Name it with --time.")
+        return self.values(self.time.name)
+
+    @property
+    def as_of(self) -> Integers | None:
+        return None if self._store.as_of is None else self._per_bag(self._store.as_of)
+
+    @cached_property
+    def ends(self) -> Integers:
+        """Per bag, the first tick that its windows leave out: its as-of, or the one after its last row."""
+        return self.reduce(np.maximum, self.times, empty=0) + 1 if self.as_of is None else self.as_of
 
     @property
     def aside(self) -> pd.DataFrame:
@@ -108,24 +134,33 @@ class Bags:
             return pd.DataFrame(index=pd.RangeIndex(self.n_rows))
         return self._store.aside.iloc[self._rows].reset_index(drop=True)
 
+    @property
+    def own_aside(self) -> pd.DataFrame:
+        """The set-aside columns of a bag table, one row per bag."""
+        if self._store.own_aside is None:
+            return pd.DataFrame(index=pd.RangeIndex(len(self)))
+        return self._store.own_aside.iloc[self._places].reset_index(drop=True)
+
     def per_bag(self, name: str) -> NDArray[Any]:
         """Each bag's value in a set-aside column, such as its site or fold, or in the bag column."""
-        aside = self.aside
-        if name not in aside and name.isdecimal():
+        aside, own = self.aside, self.own_aside
+        known = [*aside, *own]
+        if name not in known and name.isdecimal():
             name = dict(enumerate(self._store.source_names, 1)).get(int(name), name)
-        by_folded = {str(known).casefold(): known for known in [self.reading.get("bag"), *aside] if known}
-        found = name if name in aside else by_folded.get(name.casefold())
+        by_folded = {str(each).casefold(): each for each in [self.reading.get("bag"), *known] if each}
+        found = name if name in known else by_folded.get(name.casefold())
         if found is None:
-            raise DataError(f"No column {name!r} was set aside.{suggestion(name, aside)}")
-        if found not in aside:
+            raise DataError(f"No column {name!r} was set aside.{suggestion(name, known)}")
+        if found not in known:
             return self.ids
-        codes, values = pd.factorize(aside[found])
-        firsts = codes[self.offsets[:-1]]
-        if (unsettled := (codes < 0) | (codes != np.repeat(firsts, self.sizes))).any():
-            bag = str(np.repeat(self.ids, self.sizes)[unsettled.argmax()])
-            problem = "lacks a value" if codes[unsettled.argmax()] < 0 else "has several values"
-            raise DataError(f"Column {found!r} must have one value per bag, but bag {bag!r} {problem}.")
-        return np.asarray(values)[firsts]
+        codes, values = pd.factorize(own[found] if found in own else aside[found])
+        codes = codes if found in own else self._shared(found, codes, MISSING_LEVEL)
+        if codes.min() < 0:
+            raise self._unsettled(found, int(codes.argmin()), "lacks a value")
+        return np.asarray(values)[codes]
+
+    def of_kind(self, *kinds: Kind) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if column.kind in kinds)
 
     def column(self, name: str) -> Column:
         if name not in self._by_name:
@@ -134,11 +169,28 @@ class Bags:
 
     def values(self, name: str) -> NDArray[Any]:
         """One column over all rows: floats with NaN where missing, or level codes with -1 where missing."""
-        return self._store.cells[self.column(name).name][self._rows]
+        if self.column(name).scope == "bag":
+            return np.repeat(self.own(name), self.sizes)
+        return self._store.cells[name][self._rows]
 
-    def stored(self, name: str) -> tuple[NDArray[Any], NDArray[np.int64]]:
-        """A column without a copy: all stored cells, and where each of these bags starts among them."""
-        return self._store.cells[self.column(name).name], self._starts
+    def own(self, name: str) -> NDArray[Any]:
+        """One column over all bags, in each of which it must be constant."""
+        column = self.column(name)
+        if column.scope == "bag":
+            return self._per_bag(self._store.cells[name])
+        return self._shared(name, self.values(name), np.nan if column.kind == "number" else MISSING_LEVEL)
+
+    def stored(self, name: str) -> tuple[NDArray[Any], Integers]:
+        """A column of the rows without a copy: all stored cells, and where each bag starts among them."""
+        if self.column(name).scope == "bag":
+            return self.values(name), self.offsets[:-1]
+        return self._store.cells[name], self._starts
+
+    def reduce(
+        self, ufunc: np.ufunc, per_row: NDArray[Any], *, empty: Any, dtype: Any = None
+    ) -> NDArray[Any]:
+        """Per bag, `ufunc` over the entries of its rows, or `empty` if it has none."""
+        return reduced(ufunc, per_row, self.offsets, empty, dtype)
 
     def to_frame(self, names: Sequence[str] | None = None) -> pd.DataFrame:
         """The rows as a table, with nominal columns as categoricals."""
@@ -154,26 +206,100 @@ class Bags:
         digest.update(np.ascontiguousarray(self.sizes).data)
         for column in self.columns:
             digest.update(np.ascontiguousarray(self.values(column.name)).data)
+            if column.scope == "bag" and not self.sizes.all():
+                digest.update(self.own(column.name).tobytes())
+        if self.as_of is not None:
+            digest.update(self.as_of.tobytes())
         return digest.hexdigest()
+
+    def until(self, sizes: Integers, as_of: Integers | None = None) -> "Bags":
+        """Each bag as it was when it had only its first `sizes` rows, which are all before `as_of`."""
+        return self._derived(np.arange(len(self)), sizes, starts=self._starts, as_of=as_of)
+
+    def single_rows(self) -> "Bags":
+        """Each row as a bag, with the id, as-of and own columns of the bag that it is in."""
+        return self._derived(self.owners, np.ones(self.n_rows, np.int64), starts=self._stored_rows())
+
+    def regrouped(self, rows: Integers, sizes: Integers, parents: Integers) -> "Bags":
+        """New bags of any of these `rows`, each with the id, as-of and own columns of its parent.
+
+        A row keeps its distance in time from the end of its bag.
+        """
+        moved = {}
+        if self.time is not None:
+            times = (self.times - self.ends[self.owners])[rows] + np.repeat(self.ends[parents], sizes)
+            order = np.lexsort((times, np.repeat(np.arange(len(sizes)), sizes)))
+            rows, moved = rows[order], {self.time.name: times[order]}
+        stored = self._stored_rows()[rows]
+        cells = {
+            each.name: self._store.cells[each.name][stored] for each in self.columns if each.scope == "row"
+        }
+        about = {"starts": None, "source_rows": self.source_rows[rows], "aside": None}
+        return self._derived(parents, sizes, cells | moved, **about)
 
     def with_cells_of(self, rows: "Bags") -> "Bags":
         """These bags, holding the columns of a table that has a row for each of theirs."""
         grouping = {name: getattr(self, name) for name in _GROUPING}
         return Bags(replace(rows._store, **grouping))
 
+    def _derived(self, parents: Integers, sizes: Integers, cells: Any = None, **changes: Any) -> "Bags":
+        like = self[parents]
+        own = {each.name: like.own(each.name) for each in self.columns if each.scope == "bag"}
+        kept = {name: getattr(like, name) for name in ("ids", "weights", "as_of", "own_aside")}
+        cells = {**(cells or self._store.cells), **own}
+        return Bags(replace(self._store, cells=cells, offsets=offsets_of(sizes), **kept | changes))
+
+    def _shared(self, name: str, per_row: NDArray[Any], empty: Any) -> NDArray[Any]:
+        shared = self.reduce(np.maximum, per_row, empty=empty)
+        if (odd := differ(np.repeat(shared, self.sizes), per_row)).any():
+            raise self._unsettled(name, int(self.owners[odd.argmax()]), "has several values")
+        return shared
+
+    def _unsettled(self, name: str, bag: int, problem: str) -> DataError:
+        return DataError(
+            f"Column {name!r} must have one value per bag, but bag {str(self.ids[bag])!r} {problem}."
+        )
+
     def _per_bag(self, array: NDArray[Any]) -> NDArray[Any]:
         return array if self._selection is None else array[self._selection]
+
+    def _stored_rows(self) -> Integers:
+        return np.repeat(self._starts - self.offsets[:-1], self.sizes) + np.arange(self.n_rows)
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
 
     @cached_property
-    def _starts(self) -> NDArray[np.int64]:
-        return self._per_bag(self._store.offsets[:-1])
+    def _places(self) -> NDArray[np.intp]:
+        return np.arange(len(self)) if self._selection is None else self._selection
 
     @cached_property
-    def _rows(self) -> slice | NDArray[np.int64]:
-        if self._selection is None:
-            return slice(None)
-        return np.repeat(self._starts - self.offsets[:-1], self.sizes) + np.arange(self.n_rows)
+    def _starts(self) -> Integers:
+        return self._per_bag(self._store.offsets[:-1] if self._store.starts is None else self._store.starts)
+
+    @cached_property
+    def _rows(self) -> slice | Integers:
+        return slice(None) if self._selection is None and self._store.starts is None else self._stored_rows()
+
+
+def offsets_of(sizes: NDArray[Any]) -> Integers:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def reduced(
+    ufunc: np.ufunc, cells: NDArray[Any], offsets: Integers, empty: Any, dtype: Any = None
+) -> NDArray[Any]:
+    """`reduceat`, which by itself would give an empty run the first cell of the next."""
+    filled = offsets[:-1] < offsets[1:]
+    found = ufunc.reduceat(cells, offsets[:-1][filled], dtype=dtype)
+    if filled.all():
+        return found
+    result = np.full((len(filled), *found.shape[1:]), empty, np.result_type(found, empty))
+    result[filled] = found
+    return result
+
+
+def differ(cells: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where two arrays differ. One gap is the same as another."""
+    return (cells != others) & ~(np.isnan(cells) & np.isnan(others))

@@ -2,23 +2,32 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, assert_never
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-Kind = Literal["number", "level"]
+from g3p.data.clock import Clock
+
+Kind = Literal["number", "level", "text", "time"]
+Scope = Literal["row", "bag"]
 MISSING_LEVEL = -1
 
 
 @dataclass(frozen=True)
 class Column:
-    """An attribute. Numbers are float64 with NaN; levels are int32 places in `levels`, or MISSING_LEVEL."""
+    """An attribute.
+
+    Numbers are float64 with NaN. Levels and texts are int32 places in `levels`, or MISSING_LEVEL. Times are
+    int64 ticks of `clock`, and are never missing.
+    """
 
     name: str
     levels: tuple[str, ...] | None = field(default=None, hash=False)
     kind: Kind = "number"  # "level", if there are levels and no other kind is given
+    scope: Scope = "row"  # "bag": the bag's own, with one value for all its rows
+    clock: Clock = Clock()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         if self.kind == "number" and self.levels is not None:
@@ -38,8 +47,22 @@ class Column:
         return replace(self, levels=self.levels and ())
 
     def is_missing(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
-        return cells == MISSING_LEVEL if self.nominal else np.isnan(cells)
+        match self.kind:
+            case "number" | "time":
+                return np.isnan(cells)
+            case "level" | "text":
+                return cells == MISSING_LEVEL
+            case _:
+                assert_never(self.kind)
 
     def decoded(self, cells: NDArray[Any]) -> Any:
         """The cells as a DataFrame holds them."""
-        return pd.Categorical.from_codes(cells, self.levels) if self.nominal else cells
+        match self.kind:
+            case "number":
+                return cells
+            case "level" | "text":
+                return pd.Categorical.from_codes(cells, self.levels)
+            case "time":
+                return self.clock.decoded(cells)
+            case _:
+                assert_never(self.kind)

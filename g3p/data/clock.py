@@ -1,0 +1,34 @@
+"""Time as whole ticks, so that the edge of a window is the same in numpy, in Python and in SQL."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+MICROSECONDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A date is its microseconds since 1970, in UTC if it has a zone. A number x is round(x * per_unit)."""
+
+    dated: bool = True
+    per_unit: int = MICROSECONDS  # ticks in a second, or in 1 of a plain number
+    zoned: bool = False  # whether the dates came with a zone
+
+    def ticks(self, length: float) -> int:
+        """A length of time, given in seconds or in the plain number's own unit."""
+        return round(length * self.per_unit)
+
+    def decoded(self, ticks: NDArray[np.int64]) -> Any:
+        if not self.dated:
+            return ticks if self.per_unit == 1 else ticks / self.per_unit
+        return pd.DatetimeIndex(ticks.view("M8[us]"), tz="UTC" if self.zoned else None)
+
+    def shown(self, tick: int) -> str:
+        """A time as a person would write it."""
+        if not self.dated:
+            return str(tick // self.per_unit if tick % self.per_unit == 0 else tick / self.per_unit)
+        return str(self.decoded(np.array([tick], np.int64))[0]).removesuffix(" 00:00:00")

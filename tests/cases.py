@@ -1,0 +1,74 @@
+"""Seeded cases: bags with a time, an as-of, columns of their own and text, some of them empty."""
+
+import numpy as np
+import pandas as pd
+
+from g3p.data.bags import Bags, Store, offsets_of
+from g3p.data.clock import Clock
+from g3p.data.columns import Column
+
+MESSAGES = (
+    "Disk FULL on node 7",
+    "Redundant copy of block 12",
+    "backup finished in 3 s",
+    "login denied for guest",
+    "login ok: 100% of 'checks'",
+)
+LEVELS, PLANS = ("ERROR", "INFO", "WARN"), ("basic", "gold")
+START = 1_704_067_200  # 2024-01-01, in seconds
+STEP = 6 * 3600  # few distinct times, so that rows tie and fall on the edges of windows
+
+
+def cases(seed=0, ids=60, *, dated=True, as_of=True, most_rows=12):
+    """Rows have `time`, `spend`, `level` and `message`, and bags `age` and `plan`; all but time have gaps.
+
+    Times span 100 steps of six hours, or of 1 if not `dated`. With `as_of`, each id is two cases.
+    """
+    random = np.random.default_rng(seed)
+    clock = Clock(dated=dated)
+    counts = random.integers(0, most_rows + 1, ids)
+    owners, rows = np.repeat(np.arange(ids), counts), counts.sum()
+    steps = random.integers(0, 100, rows)
+    steps = steps[np.lexsort((steps, owners))]
+    of_case = random.permutation(np.tile(np.arange(ids), 2 if as_of else 1))
+    ends = random.integers(20, 110, len(of_case)) if as_of else np.full(ids, 100)
+    sizes = [(steps[owners == owner] < end).sum() for owner, end in zip(of_case, ends, strict=True)]
+
+    def ticks(steps):
+        return (START + STEP * steps if dated else steps) * clock.per_unit
+
+    def numbers(values):
+        return np.where(random.random(len(values)) < 0.1, np.nan, values)
+
+    def codes(levels, count):
+        return random.integers(-1, len(levels), count).astype(np.int32)
+
+    columns = {
+        Column("time", kind="time", clock=clock): ticks(steps),
+        Column("spend"): numbers(random.integers(0, 400, rows) / 4),
+        Column("level", LEVELS): codes(LEVELS, rows),
+        Column("message", MESSAGES, "text"): codes(MESSAGES, rows),
+        Column("age", scope="bag"): numbers(random.integers(18, 90, len(of_case))),
+        Column("plan", PLANS, scope="bag"): codes(PLANS, len(of_case)),
+    }
+    reading = {"bag": "id", "label": "label", "time": "time", "bag_table": True}
+    store = Store(
+        tuple(columns),
+        {column.name: cells for column, cells in columns.items()},
+        offsets_of(sizes),
+        of_case + 1,
+        starts=offsets_of(counts)[of_case],
+        as_of=ticks(ends) if as_of else None,
+        reading=reading | ({"as_of": "as_of"} if as_of else {}),
+    )
+    return Bags(store)
+
+
+def raw_tables(bags):
+    """The rows and the bag table behind `cases()`. The rows of an id go on past its earlier as-of."""
+    own = {each.name: each.decoded(bags.own(each.name)) for each in bags.columns if each.scope == "bag"}
+    as_of = {} if bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
+    rows = bags.to_frame().drop(columns=list(own)).set_index(bags.source_rows)
+    rows.insert(0, "id", bags.ids[bags.owners])
+    rows = rows[~rows.index.duplicated()].sort_index().reset_index(drop=True)
+    return rows, pd.DataFrame({"id": bags.ids} | as_of | own)
