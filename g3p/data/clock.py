@@ -1,22 +1,25 @@
 """Time as whole ticks, so that the edge of a window is the same in numpy, in Python and in SQL."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.records import Record
+
 MICROSECONDS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(Record):
     """A date is its microseconds since 1970, in UTC if it has a zone. A number x is round(x * per_unit)."""
 
     dated: bool = True
     per_unit: int = MICROSECONDS  # ticks in a second, or in 1 of a plain number
     zoned: bool = False  # whether the dates came with a zone
+
+    def fault(self) -> str | None:
+        return None if 1 <= self.per_unit <= MICROSECONDS else "A unit of time has 1 to 1000000 ticks."
 
     def ticks(self, length: float) -> int:
         """A length of time, given in seconds or in the plain number's own unit."""

@@ -1,22 +1,23 @@
 """The kinds of column, and how each stores its cells."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, assert_never
 
 import numpy as np
 import pandas as pd
+from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from g3p.data.clock import Clock
+from g3p.records import Record
 
 Kind = Literal["number", "level", "text", "time"]
 Scope = Literal["row", "bag"]
 MISSING_LEVEL = -1
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
     """An attribute.
 
     Numbers are float64 with NaN. Levels and texts are int32 places in `levels`, or MISSING_LEVEL. Times are
@@ -24,14 +25,18 @@ class Column:
     """
 
     name: str
-    levels: tuple[str, ...] | None = field(default=None, hash=False)
+    levels: tuple[str, ...] | None = None
     kind: Kind = "number"  # "level", if there are levels and no other kind is given
     scope: Scope = "row"  # "bag": the bag's own, with one value for all its rows
-    clock: Clock = Clock()  # noqa: RUF009
+    clock: Clock = Clock()
 
     def __post_init__(self) -> None:
         if self.kind == "number" and self.levels is not None:
-            object.__setattr__(self, "kind", "level")
+            force_setattr(self, "kind", "level")
+
+    def fault(self) -> str | None:
+        coded = self.kind in ("level", "text")
+        return None if coded == self.nominal else "A column has a list of levels if it holds levels or text."
 
     @property
     def nominal(self) -> bool:
