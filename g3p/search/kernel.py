@@ -88,6 +88,21 @@ def weigh_fired(
 
 
 @kernel()
+def list_fired(
+    codes: Ints, spans: Ints, bits: Words, layout: Layout, blocks: Ints, fired: NDArray[np.bool_], depth: int
+) -> None:
+    """Set in `fired` (programs × bags) whether each holds of each bag of these blocks."""
+    stack = _stack(layout, depth)
+    for block in blocks:
+        base = 64 * layout.block_words[block]
+        for program in range(len(spans)):
+            _run(codes, spans[program, 0], spans[program, 1], bits, layout, block, stack)
+            for bag in range(uint64(layout.block_bags[block]), uint64(layout.block_bags[block + 1])):
+                bit = layout.verdicts[bag] - base
+                fired[program, bag] = stack[0, uint64(bit >> 6)] >> uint64(bit & 63) & _ONE
+
+
+@kernel()
 def _stack(layout: Layout, depth: int) -> Words:
     widest = 0
     for block in range(len(layout.block_words) - 1):

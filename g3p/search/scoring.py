@@ -15,7 +15,7 @@ from g3p.metrics.counts import Counts
 from g3p.rules.tree import Condition
 from g3p.search import instructions as op
 from g3p.search.index import Index
-from g3p.search.kernel import Floats, Ints, count_fired, measure, weigh_fired
+from g3p.search.kernel import Floats, Ints, count_fired, list_fired, measure, weigh_fired
 
 # The columns of a table of points. Brevity is minus the size, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
@@ -46,7 +46,7 @@ class Programs:
         flat = np.fromiter(codes, np.int64, bounds[-1])
         return cls(flat, np.column_stack([bounds[:-1], bounds[1:]]), *measure(flat, bounds))
 
-    def __getitem__(self, chosen: NDArray[Any]) -> Self:
+    def __getitem__(self, chosen: NDArray[Any] | slice) -> Self:
         measures = self.heights[chosen], self.sizes[chosen], self.ornaments[chosen]
         return type(self)(self.codes, self.spans[chosen], *measures)
 
@@ -79,31 +79,41 @@ class Scorer:
     def counts(self, conditions: Sequence[Condition]) -> list[Counts]:
         """Numbers of bags, whatever their weights."""
         positives, negatives = self._class_sizes
-        fired = self._run(count_fired, self.compile(conditions), self._positives).astype(int).tolist()
+        fired = self._total(count_fired, self.compile(conditions), self._positives).astype(int).tolist()
         return [Counts(tp, fp, negatives - fp, positives - tp) for tp, fp in fired]
 
     def sums(self, programs: Programs, weights: Floats) -> Floats:
         """Programs × 2: the sums of `weights` (bags × 2) over the bags that each holds of."""
-        return self._run(weigh_fired, programs, weights)
+        return self._total(weigh_fired, programs, weights)
+
+    def verdicts(self, programs: Programs) -> NDArray[np.bool_]:
+        """Programs × bags: whether each holds of each."""
+        fired = np.empty((len(programs.spans), len(self.index.layout.verdicts)), bool)
+        self._run(list_fired, programs, fired)
+        return fired
 
     def compile(self, conditions: Sequence[Condition]) -> Programs:
         return Programs.of_codes([self.index.program(condition) for condition in conditions])
 
     def _fired(self, programs: Programs) -> Floats:
         if self._weights is None:
-            return self._run(count_fired, programs, self._positives)
+            return self._total(count_fired, programs, self._positives)
         return self.sums(programs, self._weights)
 
-    def _run(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
-        """Threads share out the blocks, whose sums are added in order, so their number changes nothing."""
+    def _total(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
+        """The blocks' sums are added in order, so the number of threads changes nothing."""
+        return np.concatenate(self._run(tally, programs, against)).sum(axis=0)
+
+    def _run(self, tally: Callable[..., Any], programs: Programs, against: Any) -> list[Any]:
+        """What a kernel gives for each share of the blocks."""
         bits, layout, depth = self.index.bits, self.index.layout, int(programs.sizes.max(initial=0))
         blocks = np.arange(len(layout.block_words) - 1)
 
-        def run(share: Ints) -> Floats:
+        def run(share: Ints) -> Any:
             return tally(programs.codes, programs.spans, bits, layout, share, against, depth)
 
         if self._threads == 1 or len(programs.codes) * layout.n_words < _WORDS_WORTH_A_THREAD:
-            return run(blocks).sum(axis=0)
+            return [run(blocks)]
         with ThreadPoolExecutor(self._threads) as pool:
             shares = np.array_split(blocks, min(len(blocks), _SHARES_PER_THREAD * self._threads))
-            return np.concatenate(list(pool.map(run, shares))).sum(axis=0)
+            return list(pool.map(run, shares))
