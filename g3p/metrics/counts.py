@@ -9,19 +9,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.records import Record
 
-@dataclass(frozen=True)
-class Counts:
-    """Numbers of bags, for one class against the rest."""
 
-    tp: int
-    fp: int
-    tn: int
-    fn: int
+class Counts(Record):
+    """Numbers of bags, or sums of their weights, for one class against the rest."""
+
+    tp: int | float
+    fp: int | float
+    tn: int | float
+    fn: int | float
 
     @staticmethod
-    def of(predicted: NDArray[np.bool_], actual: NDArray[np.bool_]) -> "Counts":
-        return Confusion.of(actual, predicted, 2).against_rest(1)
+    def of(predicted: NDArray[np.bool_], actual: NDArray[np.bool_], weights: Any = None) -> "Counts":
+        return Confusion.of(actual, predicted, 2, weights).against_rest(1)
+
+    def fault(self) -> str | None:
+        return "A count is negative." if min(self.tp, self.fp, self.tn, self.fn) < 0 else None
 
     @property
     def confusion(self) -> "Confusion":
@@ -55,12 +59,12 @@ class Confusion:
     With two classes the negative comes first. With more, a rate is the mean over each class against the rest.
     """
 
-    cells: tuple[tuple[int, ...], ...]
+    cells: tuple[tuple[Any, ...], ...]  # whole numbers, unless the bags were weighed
 
     @classmethod
-    def of(cls, actual: NDArray[Any], predicted: NDArray[Any], n_classes: int) -> Self:
+    def of(cls, actual: NDArray[Any], predicted: NDArray[Any], n_classes: int, weights: Any = None) -> Self:
         """From each bag's two places among the classes."""
-        cells = np.bincount(n_classes * actual + predicted, minlength=n_classes**2)
+        cells = np.bincount(n_classes * actual + predicted, weights, minlength=n_classes**2)
         return cls(tuple(map(tuple, cells.reshape(n_classes, n_classes).tolist())))
 
     @property
@@ -99,9 +103,9 @@ class Confusion:
         return known_mean(self.against_rest(place).specificity for place in positives(len(self.cells)))
 
     def against_rest(self, place: int) -> Counts:
-        tp = self.cells[place][place]
-        fp, fn = sum(row[place] for row in self.cells) - tp, sum(self.cells[place]) - tp
-        return Counts(tp, fp, self.cases - tp - fp - fn, fn)
+        others = [row for actual, row in enumerate(self.cells) if actual != place]
+        tp, fp = self.cells[place][place], sum(row[place] for row in others)
+        return Counts(tp, fp, sum(map(sum, others)) - fp, sum(self.cells[place]) - tp)
 
 
 def positives(n_classes: int) -> Sequence[int]:
@@ -113,7 +117,7 @@ def known_mean(rates: Iterable[float]) -> float:
     return fmean([rate for rate in rates if not math.isnan(rate)] or [math.nan])
 
 
-def _share(right: int, wrong: int) -> float:
+def _share(right: float, wrong: float) -> float:
     return right / (right + wrong) if right + wrong else math.nan
 
 

@@ -1,17 +1,16 @@
 """How far predicted numbers lie from the true ones."""
 
-import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.records import Record
 
-@dataclass(frozen=True)
-class Errors:
+
+class Errors(Record):
     cases: int
-    r2: float
+    r2: float | None  # None where the labels are all the same
     mae: float  # the mean absolute error
     baseline_mae: float  # that of always answering the mean
 
@@ -24,4 +23,4 @@ class Errors:
         misses = [actual - answer for answer in (predicted, own, own if mean is None else mean)]
         left, spread, _ = np.average(np.square(misses), axis=1, weights=weights).tolist()
         mae, _, baseline = np.average(np.abs(misses), axis=1, weights=weights).tolist()
-        return Errors(len(actual), 1 - left / spread if np.ptp(actual) else math.nan, mae, baseline)
+        return Errors(len(actual), 1 - left / spread if np.ptp(actual) else None, mae, baseline)

@@ -1,9 +1,9 @@
 """What a way of choosing a model scored on bags that had no part in the choice, pooled over the folds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from g3p.metrics.counts import Confusion, Counts
+from g3p.records import Record
 
 # Each pair of bags meets twice in cross-validation, once either way round, which can double the variance of
 # a pooled result. Allowing for that, a one-sided 1% is the usual 5%.
@@ -11,28 +11,31 @@ GUESSING_LEVEL = 0.01
 COVERAGE = 0.9  # of the interval around a predicted number
 
 
-@dataclass(frozen=True)
-class _Estimate:
-    folds: int
-    split: str = field(default="", kw_only=True)  # the bags held out, in words, if not every fold in turn
-    p_value: float | None = field(default=None, kw_only=True)  # of doing as well by guessing
-    # For each column of the model, the folds whose own choice used it.
-    columns: Mapping[str, int] = field(default_factory=dict, kw_only=True)
+class _Estimate(Record, kw_only=True, omit_defaults=True):
+    split: str = ""  # the bags held out, in words, if not every fold in turn
+    p_value: float | None = None  # of doing as well by guessing
+    columns: dict[str, int] = {}  # noqa: RUF012  # for each of the model's, the folds whose choice used it too
 
     @property
     def better_than_guessing(self) -> bool | None:
         return None if self.p_value is None else self.p_value < GUESSING_LEVEL
 
 
-@dataclass(frozen=True)
-class HeldOut(_Estimate):
+class HeldOut(_Estimate, tag="classes"):
     """An estimate for classes."""
 
+    folds: int
     accuracy: float
     balanced_accuracy: float
     confusion: tuple[tuple[int, ...], ...]  # [actual][predicted], in the order of the model's classes
     auc: float | None = None  # these two need probabilities
     log_loss: float | None = None
+
+    def fault(self) -> str | None:
+        if any(len(row) != len(self.confusion) or min(row) < 0 for row in self.confusion):
+            return "The confusion matrix is not a square of counts."
+        rates = (self.accuracy, self.balanced_accuracy, self.auc or 0)
+        return None if all(0 <= rate <= 1 for rate in rates) else "A rate is not from 0 to 1."
 
     @property
     def counts(self) -> Counts:
@@ -47,16 +50,19 @@ class HeldOut(_Estimate):
         )
 
 
-@dataclass(frozen=True)
-class HeldOutErrors(_Estimate):
+class HeldOutErrors(_Estimate, tag="numbers"):
     """An estimate for a numeric label."""
 
+    folds: int
     cases: int
     r2: float
     mae: float
     baseline_mae: float  # that of always answering the training fold's mean
     mae_margin: float  # half the width of the 95% interval of `mae`
     interval: tuple[float, float]  # to add to a prediction, for the ends that hold `COVERAGE` of the labels
+
+    def fault(self) -> str | None:
+        return "The interval ends before it begins." if self.interval[0] > self.interval[1] else None
 
     @property
     def better_than_guessing(self) -> bool | None:

@@ -7,13 +7,13 @@ from g3p.metrics.counts import Counts
 CONFIDENCE = 0.95
 
 
-def wilson(right: int, total: int) -> tuple[float, float]:
+def wilson(right: float, total: float) -> tuple[float, float]:
     """Wilson's score interval for a share; NaN for a share of nothing."""
     from scipy.stats import binomtest  # slow to import, and predicting has no use for it
 
-    if total == 0:
+    if round(total) == 0:
         return math.nan, math.nan
-    low, high = binomtest(right, total).proportion_ci(CONFIDENCE, method="wilson")
+    low, high = binomtest(round(right), round(total)).proportion_ci(CONFIDENCE, method="wilson")
     return float(low), float(high)
 
 
