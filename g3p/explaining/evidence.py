@@ -9,20 +9,9 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.models.wording import counted
-from g3p.rules import evaluate
 from g3p.rules.printing import condition_text, statistic_text, term_text
-from g3p.rules.tree import (
-    And,
-    Between,
-    Comparison,
-    Condition,
-    Near,
-    Or,
-    Quantified,
-    Summary,
-    columns,
-    speaks_of_bags,
-)
+from g3p.rules.row_tests import Near, RowTest
+from g3p.rules.tree import And, Condition, Or, Quantified, Summary
 
 LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons
@@ -59,17 +48,17 @@ class Evidence:
     def __init__(self, bags: Bags, spread: Callable[[str], float]) -> None:
         self.bags = bags
         self._spread = spread
-        self.holds = cache(lambda condition: evaluate.holds(condition, bags))
+        self.holds = cache(lambda condition: condition.holds(bags))
         self._gaps = cache(self._row_gaps)
         self._text = cache(condition_text)
-        self._columns = cache(columns)
-        self._term_distance = cache(lambda term: evaluate.term_distance(term, bags))
-        self._needed = cache(lambda clause: evaluate.rows_needed(clause, bags.sizes))
-        self._statistic = cache(lambda summary: evaluate.summarise(summary.statistic, summary.column, bags))
+        self._columns = cache(lambda condition: condition.columns)
+        self._term_distance = cache(lambda term: term.distance(bags))
+        self._needed = cache(lambda clause: clause.needed(bags))
+        self._statistic = cache(lambda summary: summary.measure(bags))
 
     def findings(self, condition: Condition, bag: int) -> Iterator[Finding]:
         """One for each clause that goes the way that the whole condition does."""
-        if not speaks_of_bags(condition):
+        if not condition.speaks_of_bags:
             yield self._of_clause(Quantified("some", condition), self._text(condition), bag)
         elif isinstance(condition, Quantified):
             yield self._of_clause(condition, self._text(condition), bag)
@@ -133,17 +122,7 @@ class Evidence:
         if isinstance(condition, And | Or):
             combine = np.add if isinstance(condition, And) else np.minimum
             return reduce(combine, map(self._gaps, condition.operands))
+        assert isinstance(condition, RowTest)
         with np.errstate(over="ignore", invalid="ignore"):
-            closeness = np.nan_to_num(1 / (1 + self._distance(condition)))
-        return np.where(evaluate.matches(condition, self.bags), 0, 1 + _TIE_BREAK * (1 - closeness))
-
-    def _distance(self, test: Condition) -> NDArray[np.float64]:
-        match test:
-            case Near():
-                return np.sqrt(evaluate.distance(test, self.bags))
-            case Between(column, low, high):
-                cells = evaluate.numbers(self.bags, column)
-                return np.abs(cells - cells.clip(low, high)) / self._spread(column)
-            case Comparison(column, _, value) if not isinstance(value, str):
-                return np.abs(evaluate.numbers(self.bags, column) - value) / self._spread(column)
-        return np.ones(self.bags.n_rows)
+            closeness = np.nan_to_num(1 / (1 + condition.miss(self.bags, self._spread)))
+        return np.where(condition.matches(self.bags), 0, 1 + _TIE_BREAK * (1 - closeness))

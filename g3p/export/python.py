@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.export import python_runtime
+from g3p.export.python_rules import number, of_bag
 from g3p.models.concept import Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
@@ -12,21 +13,6 @@ from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.usage import missing_markers, missing_numbers, nominal_columns
 from g3p.rules.printing import visible
-from g3p.rules.tree import (
-    And,
-    Between,
-    Comparison,
-    Condition,
-    IsMissing,
-    Near,
-    NominalTerm,
-    NumericTerm,
-    OneOf,
-    Or,
-    Quantified,
-    Summary,
-    speaks_of_bags,
-)
 
 _HEAD = '''"""A model exported by g3p.
 
@@ -115,13 +101,13 @@ def _decision(model: Model, suffix: str) -> str:
 def _binary(model: Model, suffix: str) -> Iterator[str]:
     match model:
         case RuleModel():
-            yield _function(f"_holds{suffix}", f"# {model.rule}", f"return {_of_bag(model.rule.condition)}")
+            yield _function(f"_holds{suffix}", f"# {model.rule}", f"return {of_bag(model.rule.condition)}")
         case ScorecardModel():
             steps = (
-                f"if {_of_bag(item.rule.condition)}:\n        total += {item.points}" for item in model.items
+                f"if {of_bag(item.rule.condition)}:\n        total += {item.points}" for item in model.items
             )
             yield _function(f"_total{suffix}", "total = 0", *steps, "return total")
-            log_odds = f"{_number(model.intercept)} + {_number(model.slope)} * _total{suffix}(rows)"
+            log_odds = f"{number(model.intercept)} + {number(model.slope)} * _total{suffix}(rows)"
             yield _function(f"_probability{suffix}", f"return _logistic({log_odds})")
         case ConceptModel():
             yield from _concepts(model, suffix)
@@ -134,7 +120,7 @@ def _concepts(model: ConceptModel, suffix: str) -> Iterator[str]:
     else:
         vote = f"_vote({presence}(rows, concept), concept, {boosting.n_bags}, {boosting.one_sided})"
         steps = [
-            f"total = {_number(boosting.prior)}",
+            f"total = {number(boosting.prior)}",
             f"for concept in _CONCEPTS{suffix}:",
             f"    total += {vote}",
         ]
@@ -145,7 +131,7 @@ def _concepts(model: ConceptModel, suffix: str) -> Iterator[str]:
 
 def _concept(concept: Concept) -> Iterator[str]:
     yield f"{{  # summary: {visible(str(concept.summary))}"
-    yield f'    "weight": {_number(concept.weight if concept.positive else -concept.weight)},'
+    yield f'    "weight": {number(concept.weight if concept.positive else -concept.weight)},'
     yield '    "numeric": ['
     for axis in concept.axes:
         if isinstance(axis, NumericAxis):
@@ -158,59 +144,3 @@ def _concept(concept: Concept) -> Iterator[str]:
             yield f"        {(axis.column, costs, float(axis.other), float(axis.missing))!r},"
     yield "    ],"
     yield "},"
-
-
-def _of_bag(condition: Condition) -> str:
-    return _expression(condition if speaks_of_bags(condition) else Quantified("some", condition))
-
-
-def _expression(condition: Condition) -> str:
-    """A missing number is NaN, which fails every inequality, and a missing level is None."""
-    match condition:
-        case And(operands) | Or(operands):
-            parts = (
-                f"({_expression(each)})" if isinstance(each, And | Or) else _expression(each)
-                for each in operands
-            )
-            return (" and " if isinstance(condition, And) else " or ").join(parts)
-        case Quantified():
-            return _clause(condition)
-        case Summary(statistic, column, sign, value):
-            subject = "len(rows)" if column is None else f"_{statistic}(rows, {column!r})"
-            return f"{subject} {sign} {_number(value)}"
-        case Comparison(column, sign, str(level)):
-            return (
-                f"row[{column!r}] == {level!r}"
-                if sign == "="
-                else f"row[{column!r}] not in ({level!r}, None)"
-            )
-        case Comparison(column, "!=", value):
-            return f"abs(row[{column!r}] - {_number(value)}) > 0"
-        case Comparison(column, sign, value):
-            return f"row[{column!r}] {'==' if sign == '=' else sign} {_number(value)}"
-        case Between(column, low, high):
-            return f"{_number(low)} <= row[{column!r}] <= {_number(high)}"
-        case OneOf(column, levels):
-            return f"row[{column!r}] in {levels!r}"
-        case IsMissing(column):
-            return f"_is_missing(row[{column!r}])"
-        case Near(terms):
-            return f"_added([{', '.join(map(_term, terms))}]) <= 1"
-
-
-def _clause(clause: Quantified) -> str:
-    rows = f"({_expression(clause.condition)} for row in rows)"
-    if clause.amount is None:
-        return {"some": "any", "every": "all", "no": "not any"}[clause.kind] + rows
-    needed = int(clause.amount) if clause.kind == "count" else f"{_number(clause.amount)} * len(rows) / 100"
-    return f"sum{rows} >= {needed}"
-
-
-def _term(term: NumericTerm | NominalTerm) -> str:
-    if isinstance(term, NominalTerm):
-        return f"_penalty(row[{term.column!r}], {term.level!r}, {_number(term.penalty)})"
-    return f"_square((row[{term.column!r}] - {_number(term.centre)}) / {_number(term.width)})"
-
-
-def _number(value: float | str) -> str:
-    return repr(float(value))

@@ -1,29 +1,17 @@
 """Conditions as SQL. Nothing is ever negated, so a comparison with NULL acts as false."""
 
+from typing import assert_never
+
 from g3p.export.sql_syntax import chained, double, identifier, number, string
-from g3p.rules.soundness import nesting
-from g3p.rules.tree import (
-    And,
-    Between,
-    Comparison,
-    Condition,
-    IsMissing,
-    Near,
-    NominalTerm,
-    NumericTerm,
-    OneOf,
-    Or,
-    Quantified,
-    Summary,
-    speaks_of_bags,
-)
+from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
+from g3p.rules.tree import And, Condition, Or, Quantified, Summary
 
 _DEEP = 8
 
 
 def of_bag(condition: Condition) -> str:
     """An aggregate over a bag's rows that is true where the condition holds."""
-    return _expression(condition if speaks_of_bags(condition) else Quantified("some", condition))
+    return _expression(condition if condition.speaks_of_bags else Quantified("some", condition))
 
 
 def _expression(condition: Condition) -> str:
@@ -44,12 +32,18 @@ def _expression(condition: Condition) -> str:
             return f"{identifier(column)} IS NULL"
         case Near(terms):
             return "(" + "\n      + ".join(map(_term, terms)) + ") <= 1"
+        case _:
+            assert_never(condition)
 
 
 def _joined(condition: And | Or) -> str:
     # SQLite's parser holds 100 pending symbols, so a deep rule opens with its deepest part.
-    deep = nesting(condition) > _DEEP
-    operands = sorted(condition.operands, key=nesting, reverse=True) if deep else condition.operands
+    deep = condition.nesting > _DEEP
+    operands = (
+        sorted(condition.operands, key=lambda each: each.nesting, reverse=True)
+        if deep
+        else condition.operands
+    )
     enclosed = Or if deep else And | Or
     texts = ((_expression(each), isinstance(each, enclosed)) for each in operands)
     parts = [f"({text})" if enclose else text for text, enclose in texts]

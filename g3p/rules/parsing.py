@@ -7,39 +7,34 @@ import re
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, assert_never, get_args
 
 from lark import Lark, Token, Transformer_NonRecursive, Tree, UnexpectedInput, UnexpectedToken, v_args
 from lark.exceptions import VisitError
 
 from g3p.data.bags import Label
 from g3p.errors import RuleError
+from g3p.rules.node import MAX_NESTING, TOO_DEEP
 from g3p.rules.printing import WHOLE_NUMBER
-from g3p.rules.soundness import MAX_NESTING, TOO_DEEP, node_fault
-from g3p.rules.syntax_errors import pointing_at, unexpected
-from g3p.rules.tree import (
-    And,
+from g3p.rules.row_tests import (
     Between,
     Comparison,
-    Condition,
     IsMissing,
     Near,
     NominalTerm,
     NumericTerm,
     OneOf,
-    Or,
-    Quantified,
-    Rule,
-    Summary,
-    join,
-    speaks_of_bags,
+    Test,
 )
+from g3p.rules.syntax_errors import pointing_at, unexpected
+from g3p.rules.tree import And, Condition, Or, Quantified, Rule, Summary, join
 
 MAX_CHARACTERS = 500_000
 _RULING_OUT = 2.0  # the penalty of a nominal NEAR term typed without one: anything above 1 rules a row out
 _SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!="}
 _GLUED = re.compile(r"\w\w")
-_Node = TypeVar("_Node")
+_TESTS = {kind.__struct_config__.tag: kind for kind in get_args(Test)}
+_Node = TypeVar("_Node", bound=Condition | NumericTerm | NominalTerm)
 
 
 def parse_rule(text: str) -> Rule:
@@ -119,7 +114,7 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
         """A quantifier reaches to the next statement about the bag, or to the end of its parentheses."""
         links: tuple[_Link, ...] = parts[::2]
         words = [word.type for word in parts[1::2]]
-        starts = [i for i, link in enumerate(links) if link.quantifier or speaks_of_bags(link.condition)]
+        starts = [i for i, link in enumerate(links) if link.quantifier or link.condition.speaks_of_bags]
         if not starts:
             return self._joined([link.condition for link in links], words, links[0].position)
         if starts[0] > 0:
@@ -141,27 +136,28 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
     def at_least_percent(self, amount: Token) -> partial[Quantified]:
         return partial(Quantified, "percent", amount=self._number(amount))
 
-    def inequality(self, name: Token, sign: Token, value: Token) -> Comparison:
-        return Comparison(self._word(name), _sign(sign), self._number(value))
+    def test(self, tree: Tree[Any]) -> Test:
+        kind, (name, *rest) = _TESTS[tree.data.replace("_", "-")], tree.children
+        return self._sound(self._test(kind, name, *rest), getattr(rest[0], "start_pos", 0) if rest else 0)
 
-    def equality(self, name: Token, sign: Token, value: Token) -> Comparison:
-        """A whole number stays text, as `007` must, until `bind_rule` finds its column to be numeric."""
-        numeric = value.type == "NUMBER" and not WHOLE_NUMBER.fullmatch(value)
-        return Comparison(
-            self._word(name), _sign(sign), self._number(value) if numeric else self._word(value)
-        )
+    def _test(self, kind: type[Test], name: Any, *rest: Any) -> Test:
+        """Each kind of test has a line in rule_text.lark, named as its tag is."""
+        if issubclass(kind, Comparison):
+            return Comparison(self._word(name), _sign(rest[0]), self._value(*rest))
+        if issubclass(kind, Between):
+            return Between(self._word(name), self._number(rest[0]), self._number(rest[-1]))
+        if issubclass(kind, OneOf):
+            return OneOf(self._word(name), tuple(map(self._word, rest)))
+        if issubclass(kind, IsMissing):
+            return IsMissing(self._word(name))
+        if issubclass(kind, Near):
+            return Near(rest)
+        assert_never(kind)
 
-    def between(self, name: Token, low: Token, _: Token, high: Token) -> Between:
-        return self._sound(Between(self._word(name), self._number(low), self._number(high)), low.start_pos)
-
-    def one_of(self, name: Token, *levels: Token) -> OneOf:
-        return OneOf(self._word(name), tuple(map(self._word, levels)))
-
-    def is_missing(self, name: Token) -> IsMissing:
-        return IsMissing(self._word(name))
-
-    def near(self, _: Token, *terms: NumericTerm | NominalTerm) -> Near:
-        return Near(terms)
+    def _value(self, sign: Token, value: Token) -> float | str:
+        """After = and !=, a whole number stays text, as `007` must, until its column proves numeric."""
+        numeric = sign.type == "INEQUALITY" or (value.type == "NUMBER" and not WHOLE_NUMBER.fullmatch(value))
+        return self._number(value) if numeric else self._word(value)
 
     def numeric_term(self, name: Token, _: Token, centre: Token, width: Token) -> NumericTerm:
         term = NumericTerm(self._word(name), self._number(centre), self._number(width))
@@ -209,7 +205,7 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
         )
 
     def _sound(self, node: _Node, position: int | None) -> _Node:
-        if fault := node_fault(node):
+        if fault := node.fault():
             raise pointing_at(self._text, position or 0, fault)
         return node
 

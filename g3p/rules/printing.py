@@ -3,23 +3,11 @@
 import json
 import re
 from decimal import Decimal
+from typing import assert_never
 
 from g3p.data.bags import Label
-from g3p.rules.tree import (
-    And,
-    Between,
-    Comparison,
-    Condition,
-    IsMissing,
-    Near,
-    NominalTerm,
-    NumericTerm,
-    OneOf,
-    Or,
-    Quantified,
-    Rule,
-    Summary,
-)
+from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
+from g3p.rules.tree import And, Condition, Or, Quantified, Rule, Summary
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -67,6 +55,8 @@ def condition_text(condition: Condition) -> str:
             return f"{name_text(column)} IS MISSING"
         case Near(terms):
             return f"NEAR ({', '.join(map(term_text, terms))})"
+        case _:
+            assert_never(condition)
 
 
 def term_text(term: NumericTerm | NominalTerm) -> str:

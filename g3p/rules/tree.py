@@ -1,87 +1,83 @@
 """The immutable rule tree that learners produce and everything else consumes.
 
 A *test* looks at one row. A *clause* speaks of a bag. `And` and `Or` join tests or clauses, never a mixture.
-A rule whose condition has no clause belongs to a plain table; on larger bags it reads as SOME.
+`holds` and `matches` are the one plain evaluator, which the kernel and the exports must agree with.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Literal
 
-from g3p.data.bags import Label
+import numpy as np
+from numpy.typing import NDArray
 
-Inequality = Literal["<=", "<", ">", ">="]
-Operator = Inequality | Literal["=", "!="]
+from g3p.data.bags import Bags, Label
+from g3p.records import Record
+from g3p.rules.node import MAX_NESTING, TOO_DEEP, Bound, Floats, Mask, Node, Use, per_bag_sum
+from g3p.rules.row_tests import (  # noqa: F401  # fmt: skip
+    OPERATORS,
+    Between,
+    Comparison,
+    Inequality,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+    Operator,
+    RowTest,
+    Test,
+    bounds_of,
+    numbers,
+)
+
 QuantifierKind = Literal["some", "every", "no", "count", "percent"]
 Statistic = Literal["count", "mean", "sum"]
+_MAX_ROWS = 2**53
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """A cell against a number (any operator) or a level (`=` and `!=`). False on a missing cell."""
-
-    column: str
-    operator: Operator
-    value: float | str
-
-
-@dataclass(frozen=True)
-class Between:
-    """low <= cell <= high."""
-
-    column: str
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class OneOf:
-    column: str
-    levels: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class IsMissing:
-    column: str
-
-
-@dataclass(frozen=True)
-class NumericTerm:
-    """Adds ((cell − centre) / width)² to a row's distance."""
-
-    column: str
-    centre: float
-    width: float
-
-
-@dataclass(frozen=True)
-class NominalTerm:
-    """Adds `penalty` to a row's distance when its level is another."""
-
-    column: str
-    level: str
-    penalty: float
-
-
-@dataclass(frozen=True)
-class Near:
-    """The terms, added up in order, come to at most 1. False if any of their cells is missing."""
-
-    terms: tuple[NumericTerm | NominalTerm, ...]
-
-
-@dataclass(frozen=True)
-class And:
+class _Joined(Node):
     operands: "tuple[Condition, ...]"
 
+    @property
+    def parts(self) -> "tuple[Condition, ...]":
+        return self.operands
 
-@dataclass(frozen=True)
-class Or:
-    operands: "tuple[Condition, ...]"
+    def fault(self) -> str | None:
+        if len(self.operands) < 2:
+            return "AND and OR join at least two conditions."
+        if len({operand.speaks_of_bags for operand in self.operands}) > 1:
+            return "A test of one row is joined with a statement about the bag."
+        return TOO_DEEP if self.nesting > MAX_NESTING else None
 
 
-@dataclass(frozen=True)
-class Quantified:
+class And(_Joined, tag="and"):
+    def with_parts(self, parts: "Sequence[Condition]") -> "Condition":
+        return join(And, parts)
+
+    def matches(self, bags: Bags) -> Mask:
+        return reduce(operator.and_, (operand.matches(bags) for operand in self.operands))
+
+    def holds(self, bags: Bags) -> Mask:
+        if not self.speaks_of_bags:  # one row must pass them all
+            return super().holds(bags)
+        return reduce(operator.and_, (operand.holds(bags) for operand in self.operands))
+
+
+class Or(_Joined, tag="or"):
+    def with_parts(self, parts: "Sequence[Condition]") -> "Condition":
+        return join(Or, parts)
+
+    def matches(self, bags: Bags) -> Mask:
+        return reduce(operator.or_, (operand.matches(bags) for operand in self.operands))
+
+    def holds(self, bags: Bags) -> Mask:
+        return reduce(operator.or_, (operand.holds(bags) for operand in self.operands))
+
+
+class Quantified(Node, tag="quantified"):
     """How many of a bag's rows meet a row condition.
 
     `amount` is the k of AT LEAST k (`count`), or the p of AT LEAST p% (`percent`), which holds when
@@ -92,9 +88,46 @@ class Quantified:
     condition: "Condition"
     amount: float | None = None
 
+    @property
+    def parts(self) -> "tuple[Condition, ...]":
+        return (self.condition,)
 
-@dataclass(frozen=True)
-class Summary:
+    def with_parts(self, parts: "Sequence[Condition]") -> "Quantified":
+        return replace(self, condition=parts[0])
+
+    @property
+    def speaks_of_bags(self) -> bool:
+        return True
+
+    def fault(self) -> str | None:
+        amount = self.amount
+        if self.condition.speaks_of_bags:
+            return "A quantifier takes tests of one row, not another statement about the bag."
+        if self.kind == "count" and (amount is None or amount % 1 or not 1 <= amount <= _MAX_ROWS):
+            return "AT LEAST takes a whole number of rows, 1 or more."
+        if self.kind == "percent" and (amount is None or not 0 < amount <= 100):
+            return "AT LEAST takes a percentage above 0 and up to 100."
+        if self.kind not in ("count", "percent") and amount is not None:
+            return f"{self.kind.upper()} takes no amount."
+        return TOO_DEEP if self.nesting > MAX_NESTING else None
+
+    def tally(self, bags: Bags) -> NDArray[np.int64]:
+        """Per bag, the rows that count."""
+        return per_bag_sum(self.condition.matches(bags), bags)
+
+    def needed(self, bags: Bags) -> NDArray[np.int64]:
+        """Per bag, the tally that makes the clause true; for NO, that makes it false."""
+        if self.kind == "every":
+            return bags.sizes
+        if self.kind == "percent":
+            return np.ceil((self.amount or 0) * bags.sizes / 100).astype(np.int64)
+        return np.full(len(bags), int(self.amount or 1))
+
+    def holds(self, bags: Bags) -> Mask:
+        return (self.tally(bags) >= self.needed(bags)) != (self.kind == "no")
+
+
+class Summary(Node, tag="summary"):
     """A bag's row count, or the mean or sum of a column's present cells, against a number.
 
     False for a bag with no present cell. `column` is None for the row count.
@@ -105,14 +138,45 @@ class Summary:
     operator: Inequality
     value: float
 
+    @property
+    def comparisons(self) -> int:
+        return 1
 
-Test = Comparison | Between | OneOf | IsMissing | Near
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return () if self.column is None else (Use(self.column, "number"),)
+
+    @property
+    def speaks_of_bags(self) -> bool:
+        return True
+
+    @property
+    def bounds(self) -> tuple[Bound, ...]:
+        return bounds_of(self.operator)
+
+    def fault(self) -> str | None:
+        wrong = (self.statistic == "count") != (self.column is None)
+        return "MEAN and SUM take a column, and COUNT takes none." if wrong else None
+
+    def measure(self, bags: Bags) -> Floats:
+        """Per bag, the statistic; NaN where no cell is present. Cells are added in row order."""
+        if self.column is None:
+            return bags.sizes.astype(float)
+        cells = numbers(bags, self.column)
+        present = ~np.isnan(cells)
+        counts = per_bag_sum(present, bags)
+        sums = np.where(counts > 0, np.bincount(bags.owners[present], cells[present], len(bags)), np.nan)
+        return sums / np.maximum(counts, 1) if self.statistic == "mean" else sums
+
+    def holds(self, bags: Bags) -> Mask:
+        return OPERATORS[self.operator](self.measure(bags), self.value)
+
+
 Clause = Quantified | Summary
 Condition = Test | Clause | And | Or
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Record):
     """IF condition THEN then ELSE otherwise. A rule typed without its labels has None for them."""
 
     condition: Condition
@@ -121,11 +185,12 @@ class Rule:
 
     @property
     def size(self) -> int:
-        return size(self.condition)
+        """The number of comparisons. A NEAR counts one for each term."""
+        return self.condition.size
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return columns(self.condition)
+        return self.condition.columns
 
     def __str__(self) -> str:
         from g3p.rules.printing import rule_text  # printing is built on this module
@@ -133,38 +198,13 @@ class Rule:
         return rule_text(self)
 
 
-def join(connective: type[And] | type[Or], operands: "list[Condition] | tuple[Condition, ...]") -> Condition:
+def join(connective: type[And] | type[Or], operands: Sequence[Condition]) -> Condition:
     """Join conditions in the one flat form that text parses back to."""
     flat = [part for each in operands for part in (each.operands if isinstance(each, connective) else [each])]
     return flat[0] if len(flat) == 1 else connective(tuple(flat))
 
 
-def leaves(condition: Condition) -> Iterator[Test | Summary]:
-    """The tests and summaries, from left to right."""
-    match condition:
-        case And(operands) | Or(operands):
-            for operand in operands:
-                yield from leaves(operand)
-        case Quantified():
-            yield from leaves(condition.condition)
-        case _:
-            yield condition
-
-
-def size(condition: Condition) -> int:
-    """The number of comparisons. A NEAR counts one for each term."""
-    return sum(len(leaf.terms) if isinstance(leaf, Near) else 1 for leaf in leaves(condition))
-
-
-def columns(condition: Condition) -> tuple[str, ...]:
-    """The columns that a condition reads, in order of first use."""
-    parts = (
-        part for leaf in leaves(condition) for part in (leaf.terms if isinstance(leaf, Near) else [leaf])
-    )
-    return tuple(dict.fromkeys(part.column for part in parts if part.column is not None))
-
-
-def speaks_of_bags(condition: Condition) -> bool:
-    if isinstance(condition, And | Or):
-        return speaks_of_bags(condition.operands[0])
-    return isinstance(condition, Quantified | Summary)
+size = operator.attrgetter("size")
+columns = operator.attrgetter("columns")
+speaks_of_bags = operator.attrgetter("speaks_of_bags")
+leaves = operator.methodcaller("leaves")

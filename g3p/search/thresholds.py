@@ -48,7 +48,7 @@ def round_thresholds(
     by_subject: dict[Subject, set[Any]] = defaultdict(set)
     for leaf in {leaf for condition in conditions for leaf in leaves(condition)}:
         if bounds_of(leaf) and leaf not in fixed:
-            by_subject[subject_of(leaf)].add(leaf)  # type: ignore[arg-type]
+            by_subject[subject_of(leaf)].add(leaf)
     rounded: dict[Condition, Condition] = {}
     for subject, tests in by_subject.items():
         rising = np.sort(values.cells(subject))

@@ -13,8 +13,8 @@ from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
 from g3p.models.model import Origin
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import parse_rule
-from g3p.rules.soundness import MAX_NESTING
 from tests.export.engines import fill, python_module
 from tests.rules.awkward import nested
 

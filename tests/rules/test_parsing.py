@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from g3p.errors import RuleError
+from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import MAX_CHARACTERS, parse_rule, read_rule
-from g3p.rules.soundness import MAX_NESTING
 from g3p.rules.tree import And, Comparison, Near, NumericTerm, OneOf, Or, Quantified, Rule
 from tests.rules.awkward import LABELS, LEVELS, Awkward, nested
 

@@ -1,0 +1,121 @@
+"""What every node of a rule can say of itself."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags
+from g3p.data.columns import Column, Kind
+from g3p.records import Record
+
+if TYPE_CHECKING:
+    from g3p.rules.binding import Binder
+    from g3p.rules.tree import Condition
+
+Mask = NDArray[np.bool_]
+Floats = NDArray[np.float64]
+MAX_NESTING = 64
+TOO_DEEP = f"The rule is nested more than {MAX_NESTING} levels deep."
+
+
+class Use(NamedTuple):
+    """A column that a node reads, the kind that it needs (None: any), and the levels that it names."""
+
+    column: str
+    kind: Kind | None
+    levels: tuple[str, ...] = ()
+
+    def suits(self, column: Column) -> bool:
+        """Levels and text serve for each other. Times are no attribute."""
+        worded = ("level", "text")
+        if self.kind is None:
+            return column.kind != "time"
+        return column.kind in (worded if self.kind in worded else (self.kind,))
+
+
+class Bound(NamedTuple):
+    """One threshold of a node, seen as `sign × cell <= limit` whatever its operator."""
+
+    field: str
+    sign: int
+    strict: bool
+
+    def limit(self, node: Any) -> float:
+        value = self.sign * getattr(node, self.field)
+        return math.nextafter(value, -math.inf) if self.strict else value
+
+    def moved(self, node: Any, limit: float) -> Any:
+        value = math.nextafter(limit, math.inf) if self.strict else limit
+        return replace(node, **{self.field: float(self.sign * value) + 0.0})
+
+
+class Node(Record):
+    """The defaults suit a node that only joins its parts."""
+
+    @property
+    def parts(self) -> "tuple[Condition, ...]":
+        return ()
+
+    def with_parts(self: Any, parts: "Sequence[Condition]") -> "Condition":
+        return self
+
+    def walk(self: Any) -> "Iterator[Condition]":
+        """This node and all within it, from the top down and from left to right."""
+        yield self
+        for part in self.parts:
+            yield from part.walk()
+
+    def leaves(self) -> "Iterator[Condition]":
+        """The nodes that make a comparison of their own."""
+        return (node for node in self.walk() if node.comparisons)
+
+    @property
+    def comparisons(self) -> int:
+        """What this node adds to the size of its parts."""
+        return 0
+
+    @property
+    def size(self) -> int:
+        return sum(node.comparisons for node in self.walk())
+
+    @property
+    def nesting(self) -> int:
+        return max((1 + part.nesting for part in self.parts), default=0)
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return tuple(use for part in self.parts for use in part.uses)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """In order of first use."""
+        return tuple(dict.fromkeys(use.column for use in self.uses))
+
+    @property
+    def speaks_of_bags(self) -> bool:
+        return any(part.speaks_of_bags for part in self.parts)
+
+    @property
+    def bounds(self) -> tuple[Bound, ...]:
+        """The thresholds of this node itself."""
+        return ()
+
+    def bound(self, binder: "Binder") -> "Condition":
+        """The node with each value as a level or a number, whichever its column holds."""
+        return self.with_parts([binder.bind(part) for part in self.parts])
+
+    def matches(self, bags: Bags) -> Mask:
+        """Per row, whether a row condition is true of it."""
+        raise TypeError(f"{self} is not a row condition")
+
+    def holds(self, bags: Bags) -> Mask:
+        """Per bag, whether the condition is true of it. A row condition reads as SOME."""
+        return per_bag_sum(self.matches(bags), bags) > 0
+
+
+def per_bag_sum(mask: Mask, bags: Bags) -> NDArray[np.int64]:
+    return bags.reduce(np.add, mask, empty=0, dtype=np.int64)
