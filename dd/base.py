@@ -4,20 +4,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dd.algorithms import Progress, unwatched
 from dd.candidates import Map
 from dd.kernels import Doubles, Task
-from dd.labels import checked_labels, checked_weights, positive_place
+from dd.labels import label_key, positive_class
 from dd.likelihood import presence
 from dd.space import Space, filled
 from dd.table import Table, as_table
@@ -25,6 +28,7 @@ from dd.table import Table, as_table
 BagModel = Literal["noisy-or", "most-likely-cause"]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     """A two-class classifier of bags. Its subclasses all take these parameters:
 
@@ -38,24 +42,24 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     n_jobs: the number of threads. The result is the same for any number.
     """
 
-    initial_scale: float | str
-    max_steps: int
-    model: BagModel
-    normalize: bool
-    max_candidates: int | None
-    positive: Any
-    random_state: Any
-    n_jobs: int | None
+    initial_scale: float | str = 1.0
+    max_steps: int = 200
+    model: BagModel = "noisy-or"
+    normalize: bool = True
+    max_candidates: int | None = None
+    positive: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = 1
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
-        """Learn from a `g3p.Bags` or a list of 2-D arrays, with a label and a weight for each bag.
+        """Learn from a `g3p.Bags`, a list of 2-D arrays or one table, with a label and a weight for each bag.
 
         `progress` is called with the rounds or restarts done and planned. If it returns True, the fit ends
         with the best so far.
         """
-        self._check_parameters()
+        self.check_parameters()
         table = as_table(X)
-        labels, weights = checked_labels(y, len(table)), checked_weights(sample_weight, len(table))
+        labels, weights = _labels(y, len(table)), _weights(sample_weight, len(table))
         counted = weights > 0
         target = self._settle_classes(labels[counted], getattr(X, "positive", None))
         space = Space.of(table.only(counted), normalize=self.normalize)
@@ -83,8 +87,8 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
-        tags.input_tags.allow_nan, tags.classifier_tags.multi_class = True, False
+        tags.input_tags.three_d_array = tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = False
         return tags
 
     @abstractmethod
@@ -94,7 +98,8 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     def _probability(self, table: Table) -> Doubles:
         """Per bag, the probability of the positive class."""
 
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
+        """Raise ValueError for a setting that no data could make right."""
         self._require_choice("model", get_args(BagModel))
         self._require_count("max_steps", least=0)
         self._require_count("max_candidates", optional=True)
@@ -115,20 +120,25 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     def _settle_classes(self, labels: NDArray[Any], of_data: Any) -> NDArray[np.bool_]:
         """Per bag, whether it is positive."""
         classes, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        if len(classes) != 2:
-            cure = " g3p.ConceptClassifier takes more." if len(classes) > 2 else ""
-            raise ValueError(f"Diverse Density needs bags of two classes, but got {len(classes)}.{cure}")
-        if str(of_data) not in map(str, classes.tolist()):  # the caller has relabelled the bags
-            of_data = None
-        self._positive_place = positive_place(
-            classes, counts, of_data if self.positive is None else self.positive
-        )
-        self.classes_, self.positive_ = classes, classes.tolist()[self._positive_place]
+        known = classes.tolist()
+        if len(known) < 2:
+            raise ValueError("Diverse Density needs bags of two classes, but got 1 class.")
+        if len(known) > 2:
+            check_classification_targets(labels)
+            raise ValueError("Only binary classification is supported. g3p.ConceptClassifier takes more.")
+        given = of_data if self.positive is None else self.positive
+        named = [label for label in known if label == given or str(label) == str(given)]
+        named += [label for label in known if label_key(label) == label_key(given)]
+        if not named and self.positive is not None:  # the data's own is absent if the bags were relabelled
+            raise ValueError(f"The positive class {given!r} is not among the labels {known}.")
+        usual = positive_class(dict(zip(known, counts, strict=True)))
+        self.classes_, self.positive_ = classes, named[0] if named and given is not None else usual
+        self._positive_place = known.index(self.positive_)
         return places == self._positive_place
 
     def _table(self, X: Any) -> Table:
         check_is_fitted(self, "initial_scale_")
-        return as_table(X).like(self._levels, self._names)
+        return as_table(X).like(self._levels, self._names, type(self).__name__)
 
     def _labelled(self, probability: Doubles) -> NDArray[Any]:
         return self.classes_[np.where(probability > 0.5, self._positive_place, 1 - self._positive_place)]
@@ -150,6 +160,24 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
                 nominal = table.levels[place] is not None
                 distances += np.square(scales[:, place, None] * (gaps != 0 if nominal else gaps))
         return distances
+
+
+def _labels(y: Any, n_bags: int) -> NDArray[Any]:
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != n_bags:
+        raise ValueError(f"There are {n_bags} bags but {len(labels)} labels.")
+    if pd.isna(labels).any():
+        raise ValueError("A bag's label is missing.")
+    return labels
+
+
+def _weights(sample_weight: Any, n_bags: int) -> Doubles:
+    weights = np.ones(n_bags) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_bags,):
+        raise ValueError(f"sample_weight needs one number for each of the {n_bags} bags.")
+    if not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
+        raise ValueError("sample_weight must be finite and not negative, and not all zero.")
+    return weights
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import accumulate
 from numbers import Real
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from dd.algorithms import Progress
-from dd.base import BagModel, DiverseDensity
+from dd.base import DiverseDensity
 from dd.candidates import (
     Map,
     Rows,
@@ -66,6 +66,7 @@ def reweighted(task: Task, score: Doubles) -> tuple[Doubles, float]:
     return weights / weights.mean(), float(np.log(weights.sum()) + exponents.max())
 
 
+@dataclass(eq=False, repr=False)
 class BoostedDD(DiverseDensity):
     """A sum of concepts, each of which votes for one class. Round 0 is the class prior.
 
@@ -84,43 +85,21 @@ class BoostedDD(DiverseDensity):
     `initial_scale_` and `sampled_`.
     """
 
-    def __init__(
-        self,
-        rounds: int = 100,
-        shrinkage: float = 0.5,
-        *,
-        initial_scale: float | str = "auto",
-        max_steps: int = 30,
-        early_stop: bool = True,
-        symmetric: bool = True,
-        one_sided: bool = True,
-        model: BagModel = "noisy-or",
-        normalize: bool = True,
-        max_candidates: int | None = None,
-        positive: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.rounds = rounds
-        self.shrinkage = shrinkage
-        self.initial_scale = initial_scale
-        self.max_steps = max_steps
-        self.early_stop = early_stop
-        self.symmetric = symmetric
-        self.one_sided = one_sided
-        self.model = model
-        self.normalize = normalize
-        self.max_candidates = max_candidates
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    rounds: int = 100
+    shrinkage: float = 0.5
+    _: KW_ONLY
+    initial_scale: float | str = "auto"
+    max_steps: int = 30
+    early_stop: bool = True
+    symmetric: bool = True
+    one_sided: bool = True
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """The predictions after round 0, round 1 and so on."""
         return (self._labelled(expit(2 * score)) for score in self._scores(self._table(X)))
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         self._require_count("rounds")
         if not (isinstance(self.shrinkage, Real) and 0 < self.shrinkage <= 1):
             raise ValueError(f"shrinkage must be above 0 and at most 1, not {self.shrinkage!r}.")

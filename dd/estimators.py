@@ -1,6 +1,7 @@
 """The classifiers that learn one concept."""
 
 from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,7 @@ class SingleConcept(DiverseDensity):
     def _search(self, search: Search) -> Hypothesis: ...
 
 
+@dataclass(eq=False, repr=False)
 class QuickDD(SingleConcept):
     """Foulds & Frank's QuickDD: the concept's point is a row of a positive bag.
 
@@ -62,33 +64,12 @@ class QuickDD(SingleConcept):
         "iterative" repeats those two steps up to `max_iterations` times. "only" fits a scale at every row.
     """
 
-    def __init__(
-        self,
-        scaling: str = "once",
-        *,
-        initial_scale: float | str = 1.0,
-        max_steps: int = 200,
-        max_iterations: int = 10,
-        model: BagModel = "noisy-or",
-        normalize: bool = True,
-        max_candidates: int | None = None,
-        positive: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.scaling = scaling
-        self.initial_scale = initial_scale
-        self.max_steps = max_steps
-        self.max_iterations = max_iterations
-        self.model = model
-        self.normalize = normalize
-        self.max_candidates = max_candidates
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    scaling: str = "once"
+    _: KW_ONLY
+    max_iterations: int = 10
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         self._require_choice("scaling", ("none", "once", "iterative", "only"))
         self._require_count("max_iterations")
 
@@ -103,6 +84,7 @@ class QuickDD(SingleConcept):
         return algorithms.scaling_only(search)
 
 
+@dataclass(eq=False, repr=False)
 class PWDD(SingleConcept):
     """Maron's Pointwise Diverse Density: the point is the mean of each positive bag's best row.
 
@@ -110,33 +92,12 @@ class PWDD(SingleConcept):
         steps up to `max_iterations` times. "first" takes the best of the scales fitted at every row.
     """
 
-    def __init__(
-        self,
-        scaling: str = "last",
-        *,
-        initial_scale: float | str = 1.0,
-        max_steps: int = 200,
-        max_iterations: int = 10,
-        model: BagModel = "noisy-or",
-        normalize: bool = True,
-        max_candidates: int | None = None,
-        positive: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.scaling = scaling
-        self.initial_scale = initial_scale
-        self.max_steps = max_steps
-        self.max_iterations = max_iterations
-        self.model = model
-        self.normalize = normalize
-        self.max_candidates = max_candidates
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    scaling: str = "last"
+    _: KW_ONLY
+    max_iterations: int = 10
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         self._require_choice("scaling", ("none", "last", "iterative", "first"))
         self._require_count("max_iterations")
 
@@ -151,43 +112,24 @@ class PWDD(SingleConcept):
         return algorithms.scaling_first(search)
 
 
+@dataclass(eq=False, repr=False)
 class MaxDD(SingleConcept):
     """Maron & Lozano-Pérez's maxDD: the point and the scale are optimised together, from many starts.
 
     start_bags: start from every row of this many random positive bags; None for all of them.
     """
 
-    def __init__(
-        self,
-        start_bags: int | None = None,
-        *,
-        initial_scale: float | str = 1.0,
-        max_steps: int = 200,
-        model: BagModel = "noisy-or",
-        normalize: bool = True,
-        max_candidates: int | None = None,
-        positive: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.start_bags = start_bags
-        self.initial_scale = initial_scale
-        self.max_steps = max_steps
-        self.model = model
-        self.normalize = normalize
-        self.max_candidates = max_candidates
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    start_bags: int | None = None
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         self._require_count("start_bags", optional=True)
 
     def _search(self, search: Search) -> Hypothesis:
         return algorithms.max_dd(search)
 
 
+@dataclass(eq=False, repr=False)
 class EMDD(SingleConcept):
     """Zhang & Goldman's EM-DD: by turns, take each bag's nearest row and fit the concept to those rows.
 
@@ -198,35 +140,14 @@ class EMDD(SingleConcept):
     max_iterations: the most turns from one start.
     """
 
-    model = "most-likely-cause"
+    scaling: str = "joint"
+    _: KW_ONLY
+    start_bags: int | None = 3
+    max_iterations: int = 10
+    model: BagModel = field(default="most-likely-cause", init=False)
 
-    def __init__(
-        self,
-        scaling: str = "joint",
-        *,
-        initial_scale: float | str = 1.0,
-        max_steps: int = 200,
-        start_bags: int | None = 3,
-        max_iterations: int = 10,
-        normalize: bool = True,
-        max_candidates: int | None = None,
-        positive: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.scaling = scaling
-        self.initial_scale = initial_scale
-        self.max_steps = max_steps
-        self.start_bags = start_bags
-        self.max_iterations = max_iterations
-        self.normalize = normalize
-        self.max_candidates = max_candidates
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         self._require_choice("scaling", ("joint", "only"))
         self._require_count("start_bags", optional=True)
         self._require_count("max_iterations")

@@ -1,12 +1,13 @@
 """Bags as columns of numbers, from whatever form the caller holds them in."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import check_array
 
 Levels = tuple[str, ...] | None
 UNSEEN_LEVEL = -1.0
@@ -38,9 +39,9 @@ class Table:
         """A row's number among all the bags given, also those that were left out."""
         return row if row is None or self.rows is None else int(self.rows[row])
 
-    def like(self, levels: tuple[Levels, ...], names: tuple[str, ...] | None) -> "Table":
+    def like(self, levels: tuple[Levels, ...], names: tuple[str, ...] | None, model: str) -> "Table":
         """These bags in the column order and level codes of the training data."""
-        places = self._places(len(levels), names)
+        places = self._places(len(levels), names, model)
         for number, (place, known) in enumerate(zip(places, levels, strict=True)):
             if (known is None) != (self.levels[place] is None):
                 kind = "numeric" if known is None else "nominal"
@@ -52,10 +53,10 @@ class Table:
 
         return Table(column, self.offsets, levels, names)
 
-    def _places(self, count: int, names: tuple[str, ...] | None) -> Sequence[int]:
+    def _places(self, count: int, names: tuple[str, ...] | None, model: str) -> Sequence[int]:
         if names is None or self.names is None:
-            if len(self.levels) != count:
-                raise ValueError(f"The bags have {len(self.levels)} columns, but the model takes {count}.")
+            if (have := len(self.levels)) != count:
+                raise ValueError(f"X has {have} features, but {model} is expecting {count} features as input")
             return range(count)
         places = {name: place for place, name in enumerate(self.names)}
         if absent := [name for name in names if name not in places]:
@@ -64,12 +65,16 @@ class Table:
 
 
 def as_table(bags: Any) -> Table:
-    """Take a `g3p.Bags`, a sequence of 2-D arrays or DataFrames, or a 3-D array."""
-    if hasattr(bags, "offsets"):
+    """Take a `g3p.Bags`, a sequence of 2-D arrays or DataFrames, or one table, whose rows are the bags."""
+    if hasattr(bags, "offsets") and not sparse.issparse(bags):
         return _from_bags(bags)
-    if sparse.issparse(bags) or getattr(bags, "ndim", None) == 2 or not hasattr(bags, "__len__"):
-        raise ValueError("Expected bags: a list with one 2-D array of rows × columns for each.")
-    return _from_arrays(list(bags))
+    if hasattr(bags, "__len__") and getattr(bags, "ndim", None) != 2:
+        bags = list(bags)
+        if not bags or any(np.ndim(bag[:1] if isinstance(bag, list) else bag) > 1 for bag in bags):
+            return _from_arrays(bags)
+    cells = check_array(bags, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
+    whole = _from_arrays([bags if hasattr(bags, "columns") else cells])
+    return replace(whole, offsets=np.arange(cells.shape[0] + 1, dtype=np.int64))
 
 
 def offsets_of(sizes: Any) -> NDArray[np.int64]:

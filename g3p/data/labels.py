@@ -1,6 +1,5 @@
 """Telling classes apart, and choosing the positive one."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,18 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+import dd
+from dd import label_key
 from g3p.data.bags import Label
 from g3p.data.table import listing
 from g3p.errors import DataError, suggestion
-
-CONVENTIONAL = ("1", "true", "yes", "positive", "active", "fail")
-
-
-def label_key(label: Any) -> str:
-    """What all spellings of one class share: `Musk` is `musk`, and `1.0` and `+1` are `1`."""
-    text = " ".join(str(label).casefold().replace("−", "-").split())
-    whole = re.fullmatch(r"\+?(-?\d+)(?:[.,]0*)?", text)
-    return whole[1] if whole else text
 
 
 def find_label(label: Any, classes: Iterable[Label]) -> Label | None:
@@ -39,12 +31,7 @@ def positive_class(y: ArrayLike, given: Any = None) -> Label:
     counts = class_counts(y)
     if len(counts) < 2:
         raise DataError(f"The labels hold only one class, {listing(counts)}, and learning needs two.")
-    if given is not None:
-        return named_class(given, counts)
-    keys = {label_key(label): label for label in counts}
-    conventional = [keys[key] for key in CONVENTIONAL if key in keys]
-    negated = [keys[key] for key in keys if any(f"non{joint}{key}" in keys for joint in ("-", "_", " ", ""))]
-    return (conventional or negated or [min(reversed(counts), key=counts.__getitem__)])[0]
+    return dd.positive_class(counts) if given is None else named_class(given, counts)
 
 
 def named_class(given: Any, classes: Iterable[Label]) -> Label:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags, Column
@@ -26,7 +27,7 @@ class BagSummary(TransformerMixin, BaseEstimator):
         bags = as_bags(X)
         self.schema_ = tuple(Column(column.name, () if column.nominal else None) for column in bags.columns)
         self.levels_ = {column.name: _commonest(bags, column) for column in bags.columns if column.nominal}
-        self.tabular_ = bags.tabular
+        self.tabular_, self.n_features_in_ = bags.tabular, len(bags.columns)
         self.medians_ = self._summaries(bags).median().fillna(0.0)
         return self
 
@@ -38,6 +39,12 @@ class BagSummary(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         check_is_fitted(self)
         return self.medians_.index.to_numpy(dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = []  # it gives a DataFrame
+        return tags
 
     def _summaries(self, bags: Bags) -> pd.DataFrame:
         starts = bags.offsets[:-1]

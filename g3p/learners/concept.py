@@ -6,9 +6,8 @@ from typing import Any
 from sklearn.base import clone
 
 import dd
-from dd.base import DiverseDensity
 from g3p.data.bags import Label
-from g3p.errors import G3PError
+from g3p.errors import DataError, G3PError
 from g3p.learners.base import Learner
 from g3p.learners.concept_summary import concept_model
 from g3p.learners.problem import Problem
@@ -34,7 +33,7 @@ class ConceptClassifier(Learner):
 
     def __init__(
         self,
-        estimator: DiverseDensity | None = None,
+        estimator: dd.DiverseDensity | None = None,
         max_terms: int = 16,
         *,
         as_rule: bool = False,
@@ -67,7 +66,7 @@ class ConceptClassifier(Learner):
         return not self.as_rule
 
     def _check_parameters(self) -> None:
-        if not isinstance(self.estimator, DiverseDensity | None):
+        if not isinstance(self.estimator, dd.DiverseDensity | None):
             raise G3PError(f"estimator must be one of dd's, such as dd.QuickDD(), not {self.estimator!r}.")
         if self.estimator is not None and self.estimator.positive is not None:
             raise G3PError("Give `positive` to the ConceptClassifier, not to its estimator.")
@@ -76,21 +75,23 @@ class ConceptClassifier(Learner):
         if self.as_rule and isinstance(self.estimator, dd.BoostedDD):
             raise G3PError("A boosted model is no single rule. For a short list of rules, fit a scorecard.")
         try:
-            self._estimator()._check_parameters()
+            self._estimator().check_parameters()
         except ValueError as error:
             raise G3PError(str(error)) from None
 
-    def _estimator(self) -> DiverseDensity:
+    def _estimator(self) -> dd.DiverseDensity:
         return dd.QuickDD(initial_scale="auto") if self.estimator is None else clone(self.estimator)
 
     def _fit_binary(self, problem: Problem) -> Model:
-        self._check_parameters()
         estimator = self._estimator()
         estimator.set_params(positive=True, random_state=problem.seed % 2**32)
         if self.n_jobs not in (None, 1):
             estimator.set_params(n_jobs=self.n_jobs)
-        estimator.fit(problem.bags, problem.target, problem.weights, progress=problem.progress)
-        model = concept_model(estimator, problem, int(self.max_terms))
+        try:
+            estimator.fit(problem.bags, problem.target, problem.weights, progress=problem.progress)
+            model = concept_model(estimator, problem, int(self.max_terms))
+        except ValueError as error:  # dd knows only the plain kind
+            raise DataError(str(error)) from error
         return RuleModel(classes=problem.classes, rule=model.concepts[0].summary) if self.as_rule else model
 
 

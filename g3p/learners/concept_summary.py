@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import dd
-from dd.space import Concept as Found
 from g3p.data.bags import Bags, Column
-from g3p.errors import DataError
-from g3p.learners.near import Sample
+from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.concept import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
@@ -19,11 +17,14 @@ from g3p.rules.evaluate import holds
 from g3p.rules.tree import Quantified
 
 
+class Found(NamedTuple):
+    point: NDArray[np.float64]
+    scale: NDArray[np.float64]
+    row: int | None
+
+
 def concept_model(estimator: Any, problem: Problem, max_terms: int) -> ConceptModel:
-    sample = Sample.of(problem)
-    if not len(sample.space.kept):
-        raise DataError("Every column is constant in the training bags, so there is no concept to find.")
-    summariser = _Summariser(estimator, problem, sample, max_terms)
+    summariser = _Summariser(estimator, problem, ConceptPool(problem), max_terms)
     if not isinstance(estimator, dd.BoostedDD):
         concepts = summariser.concepts([Found(estimator.point_, estimator.scale_, estimator.row_)], True)
         return ConceptModel(classes=problem.classes, concepts=tuple(concepts), combine=estimator.model)
@@ -45,7 +46,7 @@ def concept_model(estimator: Any, problem: Problem, max_terms: int) -> ConceptMo
 class _Summariser:
     estimator: Any
     problem: Problem
-    sample: Sample
+    pool: ConceptPool
     max_terms: int
 
     def concepts(self, repeats: list[Found], positive: bool) -> list[Concept]:
@@ -55,15 +56,14 @@ class _Summariser:
         axes = [_axes(bags.columns, found, self.estimator.fill_) for found in repeats]
         present = np.mean([presence(each, bags, self.estimator.model) for each in axes], axis=0) > 0.5
         # A boosted concept answers only to its round's weights, so its rule imitates it, not the labels.
-        task = self.sample.task(present, None) if boosted else self.sample.task(own, self.problem.weights)
+        target, weights = (present, None) if boosted else (own, self.problem.weights)
         scale = np.mean([found.scale for found in repeats], axis=0)
-        near = self.sample.near(task, Found(repeats[0].point, scale), self.max_terms)
+        short = self.pool.finder.shorten(repeats[0].point, scale, target, weights, length=self.max_terms)
+        (near,) = self.pool.nears([short])
         summary = self.problem.rule(near if bags.tabular else Quantified("some", near), positive=positive)
         fires = holds(near, bags)
-        weight, agreement = (
-            float(self.estimator.shrinkage) if boosted else 1.0,
-            float(np.mean(fires == present)),
-        )
+        weight = float(self.estimator.shrinkage) if boosted else 1.0
+        agreement = float(np.mean(fires == present))
         centre = _centre(bags, repeats[0].row)
         return [
             Concept(each, positive, weight, summary, Counts.of(fires, own), agreement, *centre)

@@ -7,6 +7,7 @@ from typing import Any
 import dd
 from g3p.learners.base import Learner
 from g3p.learners.concept import ConceptClassifier
+from g3p.learners.concept_choice import METHODS
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
 from g3p.models.concept import ConceptModel
@@ -37,10 +38,7 @@ def _built(kind: Any, settings: Mapping[str, Any]) -> Any:
 def _revived(value: Any) -> Any:
     """A setting that was one of `dd`'s estimators, as that estimator."""
     name = value.get("estimator") if isinstance(value, Mapping) else None
-    if (
-        name in dd.__all__
-        and isinstance(getattr(dd, name), type)
-        and isinstance(value.get("settings"), Mapping)
-    ):
-        return _built(getattr(dd, name), value["settings"])
+    for kind in (*METHODS.values(), dd.BoostedDD):
+        if name == kind.__name__ and isinstance(value.get("settings"), Mapping):
+            return _built(kind, value["settings"])
     return value

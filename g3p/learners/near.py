@@ -1,20 +1,13 @@
 """From a concept to a short NEAR condition, with round numbers in the user's units."""
 
 import math
-from dataclasses import dataclass
 from itertools import product
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dd.kernels import Task
-from dd.pruning import pruned
-from dd.sampling import sample_shares
-from dd.space import Concept, Space
-from dd.table import as_table
-from g3p.data.bags import Bags
-from g3p.learners.problem import Problem
+from dd import ShortConcept
+from g3p.data.bags import Bags, Column
 from g3p.rules.evaluate import distance, matches, missing
 from g3p.rules.tree import Near, NominalTerm, NumericTerm
 
@@ -30,84 +23,64 @@ MAX_PENALTY = 2.0  # any penalty above 1 rules the other levels out
 EVEN_ODDS = math.log(2)  # the distance at which a row's probability is one half
 
 
-@dataclass(frozen=True)
-class Sample:
-    """The training bags, or a fair part of them if they are many, in the form that `dd` works on."""
-
-    places: NDArray[np.intp]  # among the problem's bags
-    shares: Floats  # how many bags each stands for
-    bags: Bags
-    space: Space
-
-    @classmethod
-    def of(cls, problem: Problem) -> Self:
-        random = np.random.RandomState(problem.seed % 2**32)
-        shares = sample_shares(problem.bags.sizes, problem.target, random)
-        places = np.flatnonzero(shares)
-        bags = problem.bags if shares.all() else problem.bags[places]
-        return cls(places, shares[places], bags, Space.of(as_table(bags)))
-
-    def task(self, target: NDArray[np.bool_], weights: Floats | None, *, one_sided: bool = False) -> Task:
-        """From a target and weights for all of the problem's bags."""
-        own = self.shares if weights is None else self.shares * weights[self.places]
-        return self.space.task(target[self.places], own / (own.mean() or 1), one_sided=one_sided)
-
-    def near(self, task: Task, concept: Concept, max_terms: int) -> Near:
-        """The concept's strongest terms, refitted, with the radius that best tells the task's bags apart."""
-        columns, scales = pruned(task, self.space.hypothesis(concept), max_terms)
-        terms = [self._term(k, concept, scale) for k, scale in zip(columns, scales, strict=True)]
-        spans = {self._name(k): float(self.space.unit[k]) for k in columns}
-        rounded = self._in_round_numbers(task, self._without_harmful_gaps(task, terms), spans)
-        return self._without_idle_terms(Near(tuple(rounded)))
-
-    def _in_round_numbers(self, task: Task, terms: list[Term], spans: dict[str, float]) -> list[Term]:
-        radius, error = _best_radius(self._nearest(terms), task)
-        for digits, nudge in product(DIGITS, NUDGES):
-            rounded = [_rounded(term, radius * nudge, digits, spans[term.column]) for term in terms]
-            wrong = (self._nearest(rounded) <= 1) != task.target
-            if np.average(wrong, weights=task.weights) <= error + HARMLESS:
-                return rounded
-        return [_rounded(term, radius, EXACT, spans[term.column]) for term in terms]
-
-    def _without_idle_terms(self, near: Near) -> Near:
-        """Drop the weakest term for as long as every row is judged as before."""
-        before = matches(near, self.bags)
-        while len(near.terms) > 1 and np.array_equal(matches(Near(near.terms[:-1]), self.bags), before):
-            near = Near(near.terms[:-1])
-        return near
-
-    def _name(self, column: int) -> str:
-        return self.bags.columns[self.space.kept[column]].name
-
-    def _term(self, place: int, concept: Concept, scale: float) -> Term:
-        column, scale = self.bags.column(self._name(place)), float(np.clip(scale, *SCALES))
-        centre = float(concept.point[self.space.kept[place]])
-        if column.levels is not None:
-            return NominalTerm(column.name, column.levels[round(centre)], scale**2)
-        return NumericTerm(column.name, centre, _finite(float(self.space.unit[place]) / scale))
-
-    def _nearest(self, terms: list[Term]) -> Floats:
-        """Per bag, the distance of its nearest row; infinite if each row lacks a cell."""
-        nearest = np.fmin.reduceat(distance(Near(tuple(terms)), self.bags), self.bags.offsets[:-1])
-        return np.where(np.isnan(nearest), np.inf, nearest)
-
-    def _without_harmful_gaps(self, task: Task, terms: list[Term]) -> list[Term]:
-        """A missing cell makes NEAR false where the concept fills it in, so such a term may do more harm."""
-        for term in [term for term in reversed(terms) if missing(self.bags, term.column).any()]:
-            others = [other for other in terms if other is not term]
-            if others and self._error(task, others) <= self._error(task, terms):
-                terms = others
-        return terms
-
-    def _error(self, task: Task, terms: list[Term]) -> float:
-        return _best_radius(self._nearest(terms), task)[1]
+def near_of(concept: ShortConcept, bags: Bags) -> Near:
+    """The concept at the radius that best tells apart the bags that it was fitted to."""
+    columns = [bags.columns[place] for place in concept.columns]
+    terms = list(map(_term, columns, concept.centres, concept.scales, concept.spans))
+    rounded = _in_round_numbers(_without_harmful_gaps(terms, concept, bags), concept, bags)
+    return _without_idle_terms(Near(tuple(rounded)), bags)
 
 
-def _best_radius(nearest: Floats, task: Task) -> tuple[float, float]:
+def _term(column: Column, centre: float, scale: float, span: float) -> Term:
+    scale = float(np.clip(scale, *SCALES))
+    if column.levels is not None:
+        return NominalTerm(column.name, column.levels[round(centre)], scale**2)
+    return NumericTerm(column.name, centre, _finite(span / scale))
+
+
+def _in_round_numbers(terms: list[Term], concept: ShortConcept, bags: Bags) -> list[Term]:
+    spans = {bags.columns[k].name: span for k, span in zip(concept.columns, concept.spans, strict=True)}
+    radius, error = _best_radius(_nearest(terms, bags), concept)
+    for digits, nudge in product(DIGITS, NUDGES):
+        rounded = [_rounded(term, radius * nudge, digits, spans[term.column]) for term in terms]
+        wrong = (_nearest(rounded, bags) <= 1) != concept.target
+        if np.average(wrong, weights=concept.weights) <= error + HARMLESS:
+            return rounded
+    return [_rounded(term, radius, EXACT, spans[term.column]) for term in terms]
+
+
+def _without_idle_terms(near: Near, bags: Bags) -> Near:
+    """Drop the weakest term for as long as every row is judged as before."""
+    before = matches(near, bags)
+    while len(near.terms) > 1 and np.array_equal(matches(Near(near.terms[:-1]), bags), before):
+        near = Near(near.terms[:-1])
+    return near
+
+
+def _without_harmful_gaps(terms: list[Term], concept: ShortConcept, bags: Bags) -> list[Term]:
+    """A missing cell makes NEAR false where the concept fills it in, so such a term may do more harm."""
+
+    def error(terms: list[Term]) -> float:
+        return _best_radius(_nearest(terms, bags), concept)[1]
+
+    for term in [term for term in reversed(terms) if missing(bags, term.column).any()]:
+        others = [other for other in terms if other is not term]
+        if others and error(others) <= error(terms):
+            terms = others
+    return terms
+
+
+def _nearest(terms: list[Term], bags: Bags) -> Floats:
+    """Per bag, the distance of its nearest row; infinite if each row lacks a cell."""
+    nearest = np.fmin.reduceat(distance(Near(tuple(terms)), bags), bags.offsets[:-1])
+    return np.where(np.isnan(nearest), np.inf, nearest)
+
+
+def _best_radius(nearest: Floats, concept: ShortConcept) -> tuple[float, float]:
     """The distance, halfway between two bags', that puts the least weight in the wrong; and that share."""
     distances, places = np.unique(nearest, return_inverse=True)
-    gains = np.cumsum(np.bincount(places, np.where(task.target, task.weights, -task.weights)))
-    errors = (task.weights[task.target].sum() - gains) / task.weights.sum()
+    gains = np.cumsum(np.bincount(places, np.where(concept.target, concept.weights, -concept.weights)))
+    errors = (concept.weights[concept.target].sum() - gains) / concept.weights.sum()
     if not (count := int(np.isfinite(distances).sum())):
         return EVEN_ODDS, 1.0
     distances, errors = distances[:count], errors[:count]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dd.jit import kernel
+from dd import kernel
 from g3p.grammar.values import Cuts
 from g3p.search.kernel import Floats, Ints
 

@@ -11,7 +11,7 @@ from numba import uint64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from dd.jit import kernel
+from dd import kernel
 from g3p.search import instructions as op
 from g3p.search.layout import Layout
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from dd.jit import kernel
+from dd import kernel
 from g3p.search.kernel import Floats, Ints, Words
 
 

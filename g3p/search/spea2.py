@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from dd.jit import kernel
+from dd import kernel
 from g3p.search.kernel import Floats, Ints
 
 Dominance = NDArray[np.bool_]  # [i, j]: whether i dominates j

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from dd.jit import kernel
+from dd import kernel
 from g3p.data.bags import MISSING_LEVEL, Bags
 from g3p.grammar.productions import Grammar
 from g3p.grammar.values import Cuts, Subject

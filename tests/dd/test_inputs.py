@@ -32,6 +32,13 @@ def test_every_form_of_bags_gives_one_model():
         assert np.array_equal(dd.QuickDD().fit(bags, pd.Series(Y)).predict_proba(bags), expected)
 
 
+def test_a_table_is_bags_of_one_row():
+    rows, y = np.vstack(BAGS), np.repeat(Y, 4)
+    expected = dd.QuickDD().fit(rows[:, None], y).predict_proba(rows[:, None])
+    for table in rows, rows.tolist(), pd.DataFrame(rows, columns=NAMES), sparse.csr_array(rows):
+        assert np.array_equal(dd.QuickDD().fit(table, y).predict_proba(table), expected)
+
+
 def test_prediction_matches_columns_by_name_and_levels_by_text():
     frame = as_frame().assign(kind=np.where(np.vstack(BAGS)[:, 0] > 6, "high", "low"), a=0.0)
     bags, y = g3p.read(frame)
@@ -57,7 +64,10 @@ def test_a_missing_cell_takes_the_training_mean():
 
 @pytest.mark.parametrize(
     ("negative", "positive"),
-    [(0, 1), (-1.0, 1.0), (False, True), ("no", "Yes"), ("pass", "fail"), ("non-musk", "musk"), (2, 1)],
+    [
+        *[(0, 1), (-1.0, 1.0), (False, True), (2, 1), ("0.00", "1.00"), ("0,0", "1,0")],
+        *[("no", "Yes"), ("no", " yes "), ("pass", "fail"), ("non-musk", "musk")],
+    ],
 )
 def test_the_positive_class_is_the_one_that_g3p_takes(negative, positive):
     labels = np.where(Y, positive, negative)[1:]
@@ -71,13 +81,14 @@ def test_without_a_convention_the_positive_class_is_given_or_the_datas_or_the_ra
     labels = np.where(Y, "cat", "dog")
     assert dd.QuickDD().fit(BAGS[:39], labels[:39]).positive_ == "cat"
     assert dd.QuickDD(positive="dog").fit(BAGS[:39], labels[:39]).positive_ == "dog"
+    assert dd.QuickDD(positive="Dog").fit(BAGS[:39], labels[:39]).positive_ == "dog"
     assert dd.QuickDD().fit(*g3p.read(as_frame(), positive=0)).positive_ == 0
 
 
 @pytest.mark.parametrize(
     ("bags", "y", "weights", "message"),
     [
-        (np.ones((40, 3)), Y, None, "Expected bags"),
+        (np.ones(40), Y, None, "Expected 2D array"),
         ([], [], None, "no bags"),
         ([*BAGS[1:], np.ones((0, 5))], Y, None, r"Bag 39 has shape \(0, 5\)"),
         ([*BAGS[1:], np.ones((2, 4))], Y, None, "Bag 39 has 4 columns, but bag 0 has 5"),
@@ -119,5 +130,5 @@ def test_a_bad_parameter_is_named(estimator, message):
 def test_prediction_needs_a_fit_and_the_same_width():
     with pytest.raises(NotFittedError):
         dd.BoostedDD().predict(BAGS)
-    with pytest.raises(ValueError, match="have 2 columns, but the model takes 5"):
+    with pytest.raises(ValueError, match="has 2 features, but QuickDD is expecting 5"):
         dd.QuickDD().fit(BAGS, Y).predict([np.ones((1, 2))])

@@ -1,5 +1,6 @@
 """What every estimator promises."""
 
+import inspect
 import pickle
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import dd
 import g3p
 from g3p.learners import scorecard
 from tests.generated import planted, quick
@@ -18,12 +20,32 @@ LEARNERS = {
     "concept": g3p.ConceptClassifier(random_state=0),
     "scorecard": g3p.ScorecardClassifier(max_rules=4, random_state=0),
 }
-_WANDERS = "a repeated bag and a doubled weight lead the random search along different paths"
-EXPECTED_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": _WANDERS,
-    "check_sample_weight_equivalence_on_sparse_data": _WANDERS,
-    "check_class_weight_classifiers": "it wants a rule that never fires, and none is offered",
-}
+CHECKED = [
+    quick(population=40, generations=4),
+    g3p.ConceptClassifier(random_state=0),
+    g3p.ScorecardClassifier(max_rules=4, random_state=0),
+    g3p.BagSummary(),
+    dd.QuickDD(initial_scale="auto"),
+    dd.PWDD(initial_scale="auto"),
+    dd.MaxDD(2, initial_scale="auto", max_steps=20),
+    dd.EMDD(initial_scale="auto", max_steps=20),
+    dd.BoostedDD(5),
+]
+_WEIGHT_CHECKS = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+
+
+def expected_failures(estimator):
+    wanders = "a repeated bag and a doubled weight lead the random search along different paths"
+    counts = "weights are relative, so a repeated bag adds evidence where a doubled weight does not"
+    match estimator:
+        case g3p.RuleClassifier():
+            never = "it wants a rule that never fires, and none is offered"
+            return dict.fromkeys(_WEIGHT_CHECKS, wanders) | {"check_class_weight_classifiers": never}
+        case g3p.ScorecardClassifier() | dd.BoostedDD():
+            return dict.fromkeys(_WEIGHT_CHECKS, counts)
+        case g3p.ConceptClassifier() | dd.DiverseDensity():
+            return dict.fromkeys(_WEIGHT_CHECKS, "the automatic scale is read off the rows, unweighted")
+    return {}
 
 
 @pytest.fixture(params=LEARNERS)
@@ -36,11 +58,15 @@ def brief_boosting(monkeypatch):
     monkeypatch.setattr(scorecard, "_LEAST_ROUNDS", 4)
 
 
-@parametrize_with_checks(
-    [quick(population=40, generations=4)], expected_failed_checks=lambda _: EXPECTED_FAILURES
-)
+@parametrize_with_checks(CHECKED, expected_failed_checks=expected_failures)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_every_public_estimator_is_checked():
+    public = [getattr(package, name) for package in (g3p, dd) for name in package.__all__]
+    estimators = {each for each in public if hasattr(each, "fit") and not inspect.isabstract(each)}
+    assert estimators == set(map(type, CHECKED))
 
 
 def test_it_predicts_alike_after_pickling_saving_and_refitting(learner, tmp_path):
