@@ -1,9 +1,9 @@
 """What every node of a rule can say of itself."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+Trend = Literal["up", "down", "none", "mixed"]
+REVERSED: dict[Trend, Trend] = {"up": "down", "down": "up", "none": "none", "mixed": "mixed"}
 MAX_NESTING = 64
 TOO_DEEP = f"The rule is nested more than {MAX_NESTING} levels deep."
 
@@ -104,6 +106,14 @@ class Node(Record):
         """The thresholds of this node itself."""
         return ()
 
+    def trend(self, column: str) -> Trend:
+        """Which way the truth can move as the column's cells rise: "up" is from false to true only."""
+        return together(part.trend(column) for part in self.parts)
+
+    def opposite(self, bags: Bags) -> "Condition | None":
+        """What is true just where this is false, on these bags, if that can be said at the same size."""
+        return None
+
     def bound(self, binder: "Binder") -> "Condition":
         """The node with each value as a level or a number, whichever its column holds."""
         return self.with_parts([binder.bind(part) for part in self.parts])
@@ -115,6 +125,11 @@ class Node(Record):
     def holds(self, bags: Bags) -> Mask:
         """Per bag, whether the condition is true of it. A row condition reads as SOME."""
         return per_bag_sum(self.matches(bags), bags) > 0
+
+
+def together(trends: Iterable[Trend]) -> Trend:
+    moving = {trend for trend in trends if trend != "none"}
+    return "mixed" if len(moving) > 1 else next(iter(moving), "none")
 
 
 def per_bag_sum(mask: Mask, bags: Bags) -> NDArray[np.int64]:

@@ -22,12 +22,12 @@ _KEYWORDS = re.compile(
 
 
 def rule_text(rule: Rule) -> str:
-    text = f"IF {condition_text(rule.condition)}"
-    if rule.then is not None:
-        text += f" THEN {label_text(rule.then)}"
-    if rule.otherwise is not None:
-        text += f" ELSE {label_text(rule.otherwise)}"
-    return text
+    return f"IF {condition_text(rule.condition)}{outcome_text(rule)}"
+
+
+def outcome_text(rule: Rule) -> str:
+    labels = {"THEN": rule.then, "ELSE": rule.otherwise}
+    return "".join(f" {word} {label_text(label)}" for word, label in labels.items() if label is not None)
 
 
 def condition_text(condition: Condition) -> str:
@@ -37,7 +37,7 @@ def condition_text(condition: Condition) -> str:
         case Or(operands):
             return " OR ".join(map(_operand_text, operands))
         case Quantified():
-            return _clause_text(condition)
+            return f"{quantifier_text(condition)} {condition_text(condition.condition)}"
         case Summary(_, _, sign, value):
             return f"{statistic_text(condition)} {sign} {number_text(value)}"
         case Comparison(column, sign, str(level)):
@@ -110,10 +110,15 @@ def _is_plain(text: str, shape: re.Pattern[str], reserved: re.Pattern[str]) -> b
 
 def _operand_text(operand: Condition) -> str:
     text = condition_text(operand)
-    return f"({text})" if isinstance(operand, And | Or | Quantified) else text
+    return f"({text})" if is_enclosed(operand) else text
 
 
-def _clause_text(clause: Quantified) -> str:
+def is_enclosed(operand: Condition) -> bool:
+    """Whether it takes parentheses beside AND or OR."""
+    return isinstance(operand, And | Or | Quantified)
+
+
+def quantifier_text(clause: Quantified) -> str:
     amount = number_text(clause.amount or 0)
     if clause.kind == "percent":
         subject, plural = f"AT LEAST {amount}% OF rows", True
@@ -125,4 +130,4 @@ def _clause_text(clause: Quantified) -> str:
     inner = clause.condition
     first = inner.operands[0] if isinstance(inner, And | Or) else inner
     verbs = ("IS", "ARE") if isinstance(first, Near) else ("HAS", "HAVE")
-    return f"{subject} {verbs[plural]} {condition_text(inner)}"
+    return f"{subject} {verbs[plural]}"

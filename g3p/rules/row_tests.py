@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.errors import DataError
 from g3p.records import Record
-from g3p.rules.node import Bound, Floats, Mask, Node, Use
+from g3p.rules.node import Bound, Floats, Mask, Node, Trend, Use
 
 if TYPE_CHECKING:
     from g3p.rules.binding import Binder
@@ -30,6 +30,15 @@ OPERATORS = {
     "=": operator.eq,
     "!=": operator.ne,
 }
+OPPOSITES: dict[Operator, Any] = {"<=": ">", "<": ">=", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
+TRENDS: dict[Operator, Trend] = {
+    "<=": "down",
+    "<": "down",
+    ">": "up",
+    ">=": "up",
+    "=": "mixed",
+    "!=": "mixed",
+}
 
 
 class RowTest(Node):
@@ -43,6 +52,9 @@ class RowTest(Node):
 
     @abstractmethod
     def matches(self, bags: Bags) -> Mask: ...
+
+    def trend(self, column: str) -> Trend:
+        return "mixed" if column in self.columns else "none"
 
     def miss(self, bags: Bags, deviation: Deviation) -> Floats:
         """Per row, how far it is from passing. This orders the rows that fail."""
@@ -70,6 +82,14 @@ class Comparison(RowTest, tag="comparison"):
     def fault(self) -> str | None:
         wrong = isinstance(self.value, str) and self.bounds
         return f"{self.operator} needs a number, not a level." if wrong else None
+
+    def trend(self, column: str) -> Trend:
+        return TRENDS[self.operator] if column == self.column else "none"
+
+    def opposite(self, bags: Bags) -> "Comparison | None":
+        column = bags.column(self.column)
+        gaps = column.is_missing(bags.own(column.name) if column.scope == "bag" else bags.values(column.name))
+        return None if gaps.any() else replace(self, operator=OPPOSITES[self.operator])
 
     def bound(self, binder: "Binder") -> "Comparison":
         return self if self.bounds else replace(self, value=binder.value(self.column, self.value))
@@ -140,6 +160,9 @@ class IsMissing(RowTest, tag="is-missing"):
     @property
     def uses(self) -> tuple[Use, ...]:
         return (Use(self.column, None),)
+
+    def trend(self, column: str) -> Trend:
+        return "none"
 
     def matches(self, bags: Bags) -> Mask:
         return missing(bags, self.column)

@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.records import Record
-from g3p.rules.node import MAX_NESTING, TOO_DEEP, Bound, Floats, Mask, Node, Use, per_bag_sum
-from g3p.rules.row_tests import (  # noqa: F401  # fmt: skip
+from g3p.rules.node import MAX_NESTING, REVERSED, TOO_DEEP, Bound, Floats, Mask, Node, Trend, Use, per_bag_sum
+from g3p.rules.row_tests import (  # noqa: F401
     OPERATORS,
+    OPPOSITES,
+    TRENDS,
     Between,
     Comparison,
     Inequality,
@@ -26,7 +28,6 @@ from g3p.rules.row_tests import (  # noqa: F401  # fmt: skip
     NominalTerm,
     NumericTerm,
     OneOf,
-    Operator,
     RowTest,
     Test,
     bounds_of,
@@ -51,6 +52,11 @@ class _Joined(Node):
         if len({operand.speaks_of_bags for operand in self.operands}) > 1:
             return "A test of one row is joined with a statement about the bag."
         return TOO_DEEP if self.nesting > MAX_NESTING else None
+
+    def opposite(self, bags: Bags) -> "Condition | None":
+        opposites = [each for operand in self.operands if (each := operand.opposite(bags))]
+        complete = len(opposites) == len(self.operands)
+        return join(Or if isinstance(self, And) else And, opposites) if complete else None
 
 
 class And(_Joined, tag="and"):
@@ -111,6 +117,17 @@ class Quantified(Node, tag="quantified"):
             return f"{self.kind.upper()} takes no amount."
         return TOO_DEEP if self.nesting > MAX_NESTING else None
 
+    def trend(self, column: str) -> Trend:
+        return REVERSED[super().trend(column)] if self.kind == "no" else super().trend(column)
+
+    def opposite(self, bags: Bags) -> "Quantified | None":
+        if self.kind == "every":
+            failing = self.condition.opposite(bags)
+            return replace(self, kind="some", condition=failing) if failing else None
+        if self.kind == "no":
+            return replace(self, kind="some")
+        return replace(self, kind="no") if self.kind == "some" else None
+
     def tally(self, bags: Bags) -> NDArray[np.int64]:
         """Per bag, the rows that count."""
         return per_bag_sum(self.condition.matches(bags), bags)
@@ -157,6 +174,14 @@ class Summary(Node, tag="summary"):
     def fault(self) -> str | None:
         wrong = (self.statistic == "count") != (self.column is None)
         return "MEAN and SUM take a column, and COUNT takes none." if wrong else None
+
+    def trend(self, column: str) -> Trend:
+        return TRENDS[self.operator] if column == self.column else "none"
+
+    def opposite(self, bags: Bags) -> "Summary | None":
+        return (
+            None if np.isnan(self.measure(bags)).any() else replace(self, operator=OPPOSITES[self.operator])
+        )
 
     def measure(self, bags: Bags) -> Floats:
         """Per bag, the statistic; NaN where no cell is present. Cells are added in row order."""
