@@ -12,14 +12,14 @@ from typing import Any
 import click
 import numpy as np
 
-from g3p.export.text import aligned
 from g3p.models.concept import ConceptModel
+from g3p.models.description import Description, describe
 from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
+from g3p.models.wording import Table, aligned
 from g3p.report.scoring import Evidence
-from g3p.report.statement import Statement, statement
-from g3p.report.subject import best_by_size, rules_of
-from g3p.report.tables import Result, Table, front_table, performance_table, results
+from g3p.report.subject import best_by_size
+from g3p.report.tables import Result, front_table, performance_table, results
 from g3p.rules.printing import label_text
 
 _MOST_FRONT_ROWS = 25
@@ -31,7 +31,7 @@ _TOTAL_WIDTH = 13
 
 def print_result(evidence: Evidence) -> None:
     """The answer comes last, where it stays on the screen."""
-    model, said = evidence.model, statement(evidence.model)
+    model, said = evidence.model, describe(evidence.model)
     if isinstance(model, RuleModel) and model.front:
         _table(_thinned(front_table(model, evidence.tested(model)), model), wrap=False)
     if isinstance(model, ConceptModel) and said.table and len(said.table.rows) > _MOST_CONCEPTS:
@@ -51,7 +51,7 @@ def print_result(evidence: Evidence) -> None:
 
 def print_json(evidence: Evidence, folder: Path) -> None:
     model, found = evidence.model, {each.kind: each for each in results(evidence)}
-    rules = [str(rule) for member in members_of(model) for rule in rules_of(member)]
+    rules = [str(rule) for member in members_of(model) for rule in member.rules]
     estimate = model.origin.held_out
     document = {
         "rule": "\n".join(rules),
@@ -89,7 +89,7 @@ def _thinned(table: Table, model: RuleModel) -> Table:
     return replace(table, rows=[table.rows[place] for place in kept], marked=marked, note=note)
 
 
-def _statement(said: Statement) -> None:
+def _statement(said: Description) -> None:
     _heading(said.title)
     if said.rule:
         click.secho(f"\n  {said.rule}\n", fg="cyan")  # on one line, so that it can be copied

@@ -17,7 +17,7 @@ from g3p.evaluation.notices import muted
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
 from g3p.metrics.counts import Confusion
-from g3p.models.model import HeldOut
+from g3p.metrics.estimates import HeldOut
 from g3p.parallel import run_all
 
 _Predictions = tuple[NDArray[Any], NDArray[np.float64] | None]  # labels, and any probabilities

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from typing import assert_never
 
 from g3p.explaining.concept_accounts import concept_accountant
 from g3p.explaining.evidence import LEADING, Account, Accountant, Evidence, Finding
@@ -11,24 +12,27 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.rules.printing import label_text
-from g3p.rules.tree import And, Or, speaks_of_bags
+from g3p.rules.tree import And, Or
 
 
 def accountant(model: Model, evidence: Evidence) -> Accountant:
     """A function from a bag's place among `evidence.bags` to its account."""
-    if isinstance(model, RuleModel):
-        return lambda bag: _rule_account(model, evidence, bag)
-    if isinstance(model, ScorecardModel):
-        return _scorecard_accountant(model, evidence)
-    if isinstance(model, ConceptModel):
-        return concept_accountant(model, evidence.bags)
-    assert isinstance(model, OneVsRestModel)
-    return _contest_accountant(model, evidence)
+    match model:
+        case RuleModel():
+            return lambda bag: _rule_account(model, evidence, bag)
+        case ScorecardModel():
+            return _scorecard_accountant(model, evidence)
+        case ConceptModel():
+            return concept_accountant(model, evidence.bags)
+        case OneVsRestModel():
+            return _contest_accountant(model, evidence)
+        case _:
+            assert_never(model)
 
 
 def _rule_account(model: RuleModel, evidence: Evidence, bag: int) -> Account:
     findings = sorted(evidence.findings(model.rule.condition, bag), key=lambda finding: finding.gap)
-    if isinstance(model.rule.condition, And | Or) and speaks_of_bags(model.rule.condition):
+    if isinstance(model.rule.condition, And | Or) and model.rule.condition.speaks_of_bags:
         return Account("; ".join(f"{each.subject}: {each.note}" for each in findings), findings)
     return Account(findings[0].note, findings)
 

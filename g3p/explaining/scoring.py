@@ -15,10 +15,10 @@ from g3p.explaining.contributions import without_each_part
 from g3p.explaining.score import ClassScore, Contribution, Score
 from g3p.metrics.counts import Confusion, Counts
 from g3p.models.model import Model
-from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.one_vs_rest import Member, OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.rules.binding import bind_rule
-from g3p.rules.evaluate import Mask
+from g3p.rules.node import Mask
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Rule
 
@@ -92,7 +92,7 @@ def _score(model: Model, bags: Bags, actual: NDArray[np.intp], positive: Label |
     predicted = model.decide(bags)
     confusion = Confusion.of(actual, predicted, len(model.classes))
 
-    def of_class(place: int, teller: Model, side: bool) -> ClassScore:
+    def of_class(place: int, teller: Member, side: bool) -> ClassScore:
         counts = confusion.against_rest(place)
         return ClassScore(model.classes[place], counts, _contributions(teller, side, bags, actual == place))
 
@@ -105,7 +105,7 @@ def _score(model: Model, bags: Bags, actual: NDArray[np.intp], positive: Label |
     return Score(rule, model.size, model.classes, confusion.cells, tuple(by_class))
 
 
-def _contributions(model: Model, side: bool, bags: Bags, actual: Mask) -> tuple[Contribution, ...]:
+def _contributions(model: Member, side: bool, bags: Bags, actual: Mask) -> tuple[Contribution, ...]:
     """`side` is the outcome by which a two-class model claims the `actual` bags."""
     whole = Counts.of(model.decide(bags) == side, actual)
     parts = ((part, Counts.of(mask == side, actual)) for part, mask in without_each_part(model, bags))

@@ -1,5 +1,6 @@
 """The export targets, by name."""
 
+import json
 from collections.abc import Callable
 
 from g3p.errors import G3PError, suggestion
@@ -9,11 +10,12 @@ from g3p.export.python import to_python
 from g3p.export.sql import to_sql
 from g3p.export.text import to_text
 from g3p.models.model import Model
-from g3p.models.storage import model_json
+from g3p.models.storage import model_json, model_schema
 
 FORMATS: dict[str, Callable[..., str]] = {
     "text": to_text,
     "json": model_json,
+    "schema": lambda _: json.dumps(model_schema(), indent=1) + "\n",
     "python": to_python,
     "sql": to_sql,
     "latex": to_latex,

@@ -4,8 +4,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from g3p.export.outline import Block, Heading, Table, outline
+from g3p.export.outline import Block, Heading, outline
 from g3p.models.model import Model
+from g3p.models.wording import Table
 from g3p.rules.printing import visible
 from g3p.rules.tree import Rule
 
@@ -40,7 +41,7 @@ _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 
 
 def to_latex(model: Model) -> str:
-    return "\n\n".join([_PREAMBLE, *map(_block, outline(model, alternatives=True)), "\\end{document}\n"])
+    return "\n\n".join([_PREAMBLE, *map(_block, outline(model)), "\\end{document}\n"])
 
 
 def escape(text: str) -> str:
@@ -50,10 +51,16 @@ def escape(text: str) -> str:
 
 
 def table(
-    header: Sequence[str], rows: Iterable[Sequence[str | Rule]], align: str, environment: str = "tabular"
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    align: str,
+    environment: str = "tabular",
+    *,
+    rules: bool = False,
 ) -> str:
-    """A table of unescaped cells. `align` is LaTeX's column specification."""
-    first, *rest = (" & ".join(map(_cell, row)) + r" \\" for row in [header, *rows])
+    """A table of unescaped cells. `align` is LaTeX's column specification. `rules` end the rows."""
+    cells = ([*map(escape, most), (_code if rules else escape)(last)] for *most, last in rows)
+    first, *rest = (" & ".join(row) + r" \\" for row in [list(map(escape, header)), *cells])
     head = [r"\hline", first, r"\hline\endhead" if environment == "longtable" else r"\hline"]
     return "\n".join(
         [rf"\begin{{{environment}}}{{{align}}}", *head, *rest, r"\hline", rf"\end{{{environment}}}"]
@@ -63,20 +70,18 @@ def table(
 def _block(block: Block) -> str:
     match block:
         case Rule():
-            return f"\\begin{{quote}}\n{_cell(block)}\n\\end{{quote}}"
+            return f"\\begin{{quote}}\n{_code(str(block))}\n\\end{{quote}}"
         case Heading(text, level):
             return rf"\{_SECTIONS[level]}*{{{escape(text)}}}"
-        case Table(header, rows):
+        case Table(_, header, rows, has_rules=rules):
             narrow = len(header) - 1
-            last = rf"p{{{0.96 - 0.11 * narrow:.2f}\linewidth}}" if block.has_rules else "r"
-            return table(header, rows, "r" * narrow + last, "longtable")
+            last = rf"p{{{max(0.96 - 0.12 * narrow, 0.3):.2f}\linewidth}}" if rules else "r"
+            return table(header, rows, "r" * narrow + last, "longtable", rules=rules)
     return escape(block)
 
 
-def _cell(cell: str | Rule) -> str:
-    if isinstance(cell, str):
-        return escape(cell)
-    return rf"{{\raggedright\ttfamily\small\frenchspacing {escape(str(cell))}\par}}"
+def _code(rule: str) -> str:
+    return rf"{{\raggedright\ttfamily\small\frenchspacing {escape(rule)}\par}}"
 
 
 def _character(char: str) -> str:

@@ -4,8 +4,9 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from g3p.export.outline import Block, Heading, Table, outline
+from g3p.export.outline import Block, Heading, outline
 from g3p.models.model import Model
+from g3p.models.wording import Table
 from g3p.rules.printing import visible
 from g3p.rules.tree import Rule
 
@@ -13,7 +14,7 @@ _SPECIAL = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www
 
 
 def to_markdown(model: Model) -> str:
-    return "\n\n".join(map(_block, outline(model, alternatives=True))) + "\n"
+    return "\n\n".join(map(_block, outline(model))) + "\n"
 
 
 def escape(text: str) -> str:
@@ -21,10 +22,14 @@ def escape(text: str) -> str:
     return html.escape(_SPECIAL.sub(r"\\\g<0>", visible(text)), quote=False)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str | Rule]], align: str) -> str:
-    """A table of unescaped cells. `align` has an `l` or an `r` for each column."""
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str, *, rules: bool = False) -> str:
+    """A table of unescaped cells. `align` has an `l` or an `r` for each column. `rules` end the rows."""
     ruler = ["---:" if side == "r" else ":---" for side in align]
-    lines = [map(escape, header), ruler, *(map(_cell, row) for row in rows)]
+    lines = [
+        map(escape, header),
+        ruler,
+        *([*map(escape, most), (_code if rules else escape)(last)] for *most, last in rows),
+    ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -36,14 +41,12 @@ def _block(block: Block) -> str:
             )
         case Heading(text, level):
             return f"{'#' * level} {escape(text)}"
-        case Table(header, rows):
-            return table(header, rows, "r" * (len(header) - 1) + ("l" if block.has_rules else "r"))
+        case Table(_, header, rows, has_rules=rules):
+            return table(header, rows, "r" * (len(header) - 1) + ("l" if rules else "r"), rules=rules)
     return escape(block)
 
 
-def _cell(cell: str | Rule) -> str:
-    if isinstance(cell, str):
-        return escape(cell)
-    text = str(cell).replace("|", r"\|")
+def _code(rule: str) -> str:
+    text = rule.replace("|", r"\|")
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{text}{fence}"

@@ -2,10 +2,10 @@
 
 import textwrap
 
-from g3p.export.outline import Block, Heading, Table, outline
+from g3p.export.outline import Block, Heading, outline
 from g3p.models.model import Model
 from g3p.models.rule import RuleModel
-from g3p.models.wording import aligned
+from g3p.models.wording import Table, aligned
 from g3p.rules.printing import visible
 from g3p.rules.tree import Rule
 
@@ -15,7 +15,7 @@ _WIDTH = 110
 def to_text(model: Model) -> str:
     if isinstance(model, RuleModel):
         return f"{model.rule}\n"
-    return "\n".join(map(_block, outline(model, alternatives=False))).lstrip() + "\n"
+    return "\n".join(map(_block, outline(model, fronts=False))).lstrip() + "\n"
 
 
 def _block(block: Block) -> str:
@@ -24,10 +24,11 @@ def _block(block: Block) -> str:
             return str(block)
         case Heading(text):
             return f"\n# {visible(text)}"
-        case Table(header, rows):
-            first, *rest = aligned([header, *([*map(str, row)] for row in rows)], ragged=block.has_rules)
-            margin = "  " if block.has_rules else "# "
-            return "\n".join(["", f"# {first}", *(margin + line for line in rest), ""])
+        case Table(_, header, rows, has_rules=rules):
+            if rules:
+                header, rows = (*header[:2], header[-1]), [(*row[:2], f"IF {row[-1]}") for row in rows]
+            first, *rest = aligned([header, *rows], ragged=rules)
+            return "\n".join(["", f"# {first}", *(("  " if rules else "# ") + line for line in rest), ""])
     return textwrap.fill(
         visible(block), _WIDTH, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False
     )

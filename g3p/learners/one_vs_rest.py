@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.learners.problem import Problem, Progress, part_of
 from g3p.models.model import Model, ScoringModel
-from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.one_vs_rest import Member, OneVsRestModel
 
 
 def fit_one_vs_rest(
-    fit_binary: Callable[[Problem], Model],
+    fit_binary: Callable[[Problem], Any],
     bags: Bags,
     labels: NDArray[Any],
     weights: NDArray[np.float64],
@@ -35,7 +35,7 @@ def fit_one_vs_rest(
 
 
 def _decision_list(
-    members: list[Model], bags: Bags, labels: NDArray[Any], weights: NDArray[np.float64]
+    members: list[Member], bags: Bags, labels: NDArray[Any], weights: NDArray[np.float64]
 ) -> OneVsRestModel:
     """The most precise rule goes first. A bag that none matches gets the commonest class among such bags."""
     classes = [member.classes[1] for member in members]

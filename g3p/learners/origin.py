@@ -1,5 +1,6 @@
 """What a model records of the run that made it."""
 
+import math
 import os
 import platform
 from functools import cache
@@ -35,7 +36,9 @@ def _plain(value: Any) -> Any:
         case list() | tuple() | np.ndarray():
             return [_plain(each) for each in value]
         case np.generic():
-            return value.item()
+            return _plain(value.item())
+        case float() if not math.isfinite(value):
+            return str(value)  # JSON has no such number
         case Rule() | os.PathLike():
             return str(value)
         case str() | int() | float():

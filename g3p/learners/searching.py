@@ -12,8 +12,8 @@ from g3p.errors import ModelError
 from g3p.grammar.productions import Grammar
 from g3p.learners.problem import Problem, Progress, go_on, part_of
 from g3p.learners.spaces import space_for
-from g3p.models.storage_codec import encode
 from g3p.parallel import run_all
+from g3p.records import encode
 from g3p.rules.tree import Condition
 from g3p.search.checkpoint import Checkpoint, SavedSearches, State, restore, state_of
 from g3p.search.evolution import Evolution

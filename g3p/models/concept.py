@@ -1,6 +1,6 @@
 """Fitted Diverse Density models, exactly, in the user's columns and units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,13 +9,14 @@ from scipy.special import expit, logit
 
 from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
-from g3p.models.model import ScoringModel
-from g3p.rules.evaluate import numbers
+from g3p.models.base import ScoringModel
+from g3p.records import Record
+from g3p.rules.node import Use
+from g3p.rules.row_tests import numbers
 from g3p.rules.tree import Rule
 
 
-@dataclass(frozen=True)
-class NumericAxis:
+class NumericAxis(Record, tag="numeric"):
     """Adds (scale × (cell − centre))² to a row's distance. A missing cell counts as `fill`."""
 
     column: str
@@ -23,20 +24,32 @@ class NumericAxis:
     scale: float
     fill: float
 
+    @property
+    def use(self) -> Use:
+        return Use(self.column, "number")
+
     def distance(self, bags: Bags) -> NDArray[np.float64]:
         cells = numbers(bags, self.column)
         with np.errstate(over="ignore"):
             return np.square(self.scale * (np.where(np.isnan(cells), self.fill, cells) - self.centre))
 
 
-@dataclass(frozen=True)
-class NominalAxis:
+class NominalAxis(Record, tag="nominal"):
     """Adds the cost of the row's level: `other` for a level not listed, `missing` for a missing cell."""
 
     column: str
     costs: tuple[tuple[str, float], ...]
     other: float
     missing: float
+
+    @property
+    def use(self) -> Use:
+        return Use(self.column, "level", tuple(dict(self.costs)))
+
+    def fault(self) -> str | None:
+        return (
+            "A cost is negative." if min(self.other, self.missing, *dict(self.costs).values()) < 0 else None
+        )
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
         costs = dict(self.costs)
@@ -48,8 +61,7 @@ Axis = NumericAxis | NominalAxis
 Combine = Literal["noisy-or", "most-likely-cause"]
 
 
-@dataclass(frozen=True)
-class Concept:
+class Concept(Record):
     """A point and a scaling. A row belongs to it with probability exp(−distance)."""
 
     axes: tuple[Axis, ...]
@@ -64,9 +76,12 @@ class Concept:
     def distance(self, bags: Bags) -> NDArray[np.float64]:
         return _distance(self.axes, bags)
 
+    def fault(self) -> str | None:
+        sound = self.weight >= 0 and 0 <= self.agreement <= 1
+        return None if sound else "The concept's weight or agreement is out of range."
 
-@dataclass(frozen=True)
-class Boosting:
+
+class Boosting(Record):
     """How Real AdaBoost adds concepts up."""
 
     prior: float  # half the log-odds of round 0
@@ -74,9 +89,11 @@ class Boosting:
     one_sided: bool  # whether p is first raised to (1 + p) / 2
     accuracy: tuple[float, ...] = ()  # on the training bags, from round 0
 
+    def fault(self) -> str | None:
+        return None if 1 <= self.n_bags < 2**50 else "The number of bags is out of range."
 
-@dataclass(frozen=True, kw_only=True)
-class ConceptModel(ScoringModel):
+
+class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
     """One concept, whose presence is the probability, or a boosted sum of several."""
 
     concepts: tuple[Concept, ...]
@@ -88,8 +105,12 @@ class ConceptModel(ScoringModel):
         return sum(len(concept.axes) for concept in self.concepts)
 
     @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(axis.column for concept in self.concepts for axis in concept.axes))
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(concept.summary for concept in self.merged())
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return tuple(axis.use for concept in self.concepts for axis in concept.axes)
 
     def merged(self) -> tuple[Concept, ...]:
         """The concepts as a person reads them: repeats as one, with their weights added, heaviest first.
@@ -124,13 +145,17 @@ class ConceptModel(ScoringModel):
         votes = (self.vote(concept, bags) for concept in self.concepts)
         return expit(2 * sum(votes, np.full(len(bags), self.boosting.prior)))
 
+    def _own_fault(self) -> str | None:
+        sound = self.boosting or len(self.concepts) == 1
+        return None if sound else "A model without boosting has exactly one concept."
+
 
 def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np.float64]:
     """Per bag, the probability that the concept with these axes is in it."""
-    belongs, starts = np.exp(-_distance(axes, bags)), bags.offsets[:-1]
+    belongs = np.exp(-_distance(axes, bags))
     if combine == "most-likely-cause":
-        return np.maximum.reduceat(belongs, starts)
-    return 1 - np.multiply.reduceat(1 - belongs, starts)
+        return bags.reduce(np.maximum, belongs, empty=0)
+    return 1 - bags.reduce(np.multiply, 1 - belongs, empty=1)
 
 
 def _distance(axes: tuple[Axis, ...], bags: Bags) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ _NEEDS = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size"}
 _FRONT_COLUMNS = ["rule", "size", "sensitivity", "specificity", "accuracy", "tp", "fp", "tn", "fn", "chosen"]
 
 
-def pick(model: Model, index: int | None = None, **needs: float | None) -> Model:
+def pick(model: Model, index: int | None = None, **needs: float | None) -> Any:
     """The model with another of its kept rules: the one at `index`, or the best that meets the needs.
 
     The needs are `min_sensitivity`, `min_specificity`, `min_precision`, `min_accuracy` and `max_size`, all
@@ -27,17 +27,16 @@ def pick(model: Model, index: int | None = None, **needs: float | None) -> Model
     wanted = _checked({name: limit for name, limit in needs.items() if limit is not None})
     if (index is None) == (not wanted):
         raise RuleError("Pick a rule either by its index or by a need, such as min_sensitivity=0.95.")
-    picked: Model
     if isinstance(model, OneVsRestModel):
         if index is not None:
             raise RuleError("Each class has a front of its own, so pick by a need and not by an index.")
-        picked = replace(model, members=tuple(pick(member, None, **wanted) for member in model.members))
-    elif isinstance(model, RuleModel) and model.candidates:
-        chosen = _meeting(model.candidates, wanted) if index is None else _at(model.candidates, index)
-        picked = replace(model, rule=chosen.rule)
-    else:
+        picked = replace(model, members=tuple(pick(each, None, **wanted) for each in model.members))
+        changed = picked != model
+        return replace(picked, origin=replace(model.origin, held_out=None)) if changed else model
+    if not model.candidates:
         raise RuleError("This model has no front to pick from. Only a search for one rule keeps one.")
-    return model if picked == model else replace(picked, origin=replace(model.origin, held_out=None))
+    place = _meeting(model.candidates, wanted) if index is None else _at(model.candidates, index)
+    return model if place == model.chosen else model.at(place)
 
 
 def pick_by_text(model: Model, text: str) -> Model:
@@ -104,13 +103,13 @@ def _checked(needs: dict[str, float]) -> dict[str, float]:
     return needs
 
 
-def _at(candidates: tuple[Candidate, ...], index: int) -> Candidate:
+def _at(candidates: tuple[Candidate, ...], index: int) -> int:
     if not 0 <= index < len(candidates):
         raise RuleError(f"There is no rule {index}: the model keeps rules 0 to {len(candidates) - 1}.")
-    return candidates[index]
+    return index
 
 
-def _meeting(candidates: tuple[Candidate, ...], needs: dict[str, float]) -> Candidate:
+def _meeting(candidates: tuple[Candidate, ...], needs: dict[str, float]) -> int:
     figures = [_figures(candidate) for candidate in candidates]
     aim = _aim(needs)
 
@@ -120,7 +119,7 @@ def _meeting(candidates: tuple[Candidate, ...], needs: dict[str, float]) -> Cand
 
     best = min(range(len(candidates)), key=rank)
     if _shortfall(figures[best], needs) == 0:
-        return candidates[best]
+        return best
     asked = " and ".join(
         f"{_NEEDS[name]} {'<=' if name == 'max_size' else '>='} {needs[name]:g}" for name in needs
     )

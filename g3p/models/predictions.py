@@ -1,16 +1,12 @@
 """Predictions as tables, per bag and per row."""
 
-from dataclasses import replace
-
-import numpy as np
 import pandas as pd
 
-from g3p.data.bags import Bags, Store
+from g3p.data.bags import Bags
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.tree import And, Condition, Or, Quantified
+from g3p.rules.tree import Condition, Quantified
 
 
 def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:
@@ -32,10 +28,7 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
     AT LEAST k reads as SOME here, so a row is marked if it counts towards the k. The rows come in the
     order of their bags, with their set-aside columns.
     """
-    columns = tuple(map(bags.column, model.columns))
-    cells = {name: bags.values(name) for name in model.columns}
-    rows = Bags(Store(columns, cells, np.arange(bags.n_rows + 1), np.repeat(bags.ids, bags.sizes)))
-    table = prediction_table(_for_one_row(model), rows)
+    table = prediction_table(model.with_conditions(_uncounted), bags.single_rows())
     table.insert(2, "row", bags.source_rows + 1)
     return with_aside(table, bags.aside)
 
@@ -45,24 +38,7 @@ def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:
     return table.join(aside.rename(columns=lambda name: f"{name} (data)" if name in table else name))
 
 
-def _for_one_row(model: Model) -> Model:
-    match model:
-        case RuleModel(rule=rule):
-            return replace(model, rule=replace(rule, condition=_uncounted(rule.condition)))
-        case ScorecardModel():
-            rules = (replace(item.rule, condition=_uncounted(item.rule.condition)) for item in model.items)
-            return replace(
-                model, items=tuple(replace(i, rule=r) for i, r in zip(model.items, rules, strict=True))
-            )
-        case OneVsRestModel():
-            return replace(model, members=tuple(map(_for_one_row, model.members)))
-    return model
-
-
 def _uncounted(condition: Condition) -> Condition:
-    match condition:
-        case And(operands) | Or(operands):
-            return type(condition)(tuple(map(_uncounted, operands)))
-        case Quantified("count", inner):
-            return Quantified("some", inner)
-    return condition
+    if isinstance(condition, Quantified) and condition.kind == "count":
+        return Quantified("some", condition.condition)
+    return condition.with_parts([_uncounted(part) for part in condition.parts])

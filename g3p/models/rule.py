@@ -1,25 +1,29 @@
 """One rule, with the alternatives that its search found."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
-from g3p.models.model import Model
-from g3p.rules.evaluate import holds
+from g3p.models.base import BaseModel, Change
+from g3p.models.front import FrontEntry
 from g3p.rules.tree import Rule
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(FrontEntry):
+    PREDICTOR = ("rule",)
     rule: Rule
     counts: Counts  # on the training bags
 
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (self.rule,)
 
-@dataclass(frozen=True, kw_only=True)
-class RuleModel(Model):
+
+class RuleModel(BaseModel, kw_only=True, tag="rule"):
     """Positive where `rule` holds. A rule typed by hand has no front."""
 
     rule: Rule
@@ -29,17 +33,26 @@ class RuleModel(Model):
     cloud: tuple[tuple[float, float], ...] = ()  # sensitivity and specificity of a sample of all rules tried
 
     @property
-    def size(self) -> int:
-        return self.rule.size
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.rule.columns
+    def rules(self) -> tuple[Rule, ...]:
+        return (self.rule,)
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:
-        """Every kept rule, the chosen one among them. A rule's index is its place here."""
         return self.front + self.shorter
 
+    def with_candidates(self, candidates: tuple[Candidate, ...]) -> Self:
+        return replace(self, front=candidates[: len(self.front)], shorter=candidates[len(self.front) :])
+
+    def with_conditions(self, change: Change) -> Self:
+        return replace(self, rule=replace(self.rule, condition=change(self.rule.condition)))
+
     def decide(self, bags: Bags) -> NDArray[np.intp]:
-        return holds(self.rule.condition, bags).astype(np.intp)
+        return self.rule.condition.holds(bags).astype(np.intp)
+
+    def _own_fault(self) -> str | None:
+        negative, positive = self.classes
+        if all(
+            rule.then in (None, positive) and rule.otherwise in (None, negative) for rule in self.kept_rules
+        ):
+            return None
+        return "A rule's labels are not the model's classes."

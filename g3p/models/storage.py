@@ -1,18 +1,24 @@
 """model.json. Loading checks every value and runs no code."""
 
-import json
 import os
-from collections import Counter
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from g3p.errors import ModelError
 from g3p.files import write_text
 from g3p.models.model import Model
-from g3p.models.storage_codec import decode, encode
+from g3p.records import Document, Format, decode, encode
 
-FORMAT = "g3p-model"
-VERSION = 1
+
+def _from_version_1(document: Document) -> Document:
+    """Version 2 adds keys that have defaults, and names the kind of an estimate."""
+    if estimate := document.get("origin", {}).get("held_out"):
+        estimate["type"] = "classes"
+    return document
+
+
+FORMAT = Format("g3p-model", migrations=(_from_version_1,))
 FILE_NAME = "model.json"
 MAX_BYTES = 128 * 2**20
 
@@ -36,8 +42,16 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def model_json(model: Model) -> str:
-    document = {"format": FORMAT, "version": VERSION} | encode(model)
-    return json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False, default=str) + "\n"
+    return FORMAT.text(encode(model))
+
+
+def model_schema() -> Document:
+    """The JSON Schema of model.json."""
+    schema = msgspec.json.schema(Model)
+    stamp = {"format": {"const": FORMAT.name}, "version": {"const": FORMAT.version}}
+    for kind in schema["anyOf"]:
+        schema["$defs"][kind["$ref"].rpartition("/")[2]]["properties"] |= stamp
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "required": list(stamp)} | schema
 
 
 def _file(path: str | os.PathLike[str]) -> Path:
@@ -47,23 +61,4 @@ def _file(path: str | os.PathLike[str]) -> Path:
 def _model_from(content: bytes) -> Model:
     if len(content) > MAX_BYTES:
         raise ModelError(f"It is larger than {MAX_BYTES // 2**20} MiB, the limit for a model.")
-    try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
-    except RecursionError:
-        raise ModelError("It is nested too deeply to be a model.") from None
-    except ValueError as error:
-        raise ModelError(f"It is damaged, or is not a model's JSON: {error}.") from None
-    if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
-        raise ModelError(f'It is not a g3p model: it lacks "format": "{FORMAT}".')
-    version = document.pop("version", None)
-    if type(version) is not int or version < 1:
-        raise ModelError("Its format version is missing or damaged.")
-    if version > VERSION:
-        raise ModelError(f"It has format version {version}, and this g3p reads up to {VERSION}. Upgrade g3p.")
-    return decode(document)
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(merged := dict(pairs)) < len(pairs):
-        raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is repeated")
-    return merged
+    return decode(FORMAT.read(content), Model)

@@ -2,11 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+from g3p.data.bags import Label
 from g3p.data.describing import counted
 from g3p.models.model import Model
+from g3p.rules.printing import label_text
 
-__all__ = ["aligned", "counted", "percent", "unit"]
+__all__ = ["Table", "aligned", "class_text", "counted", "percent", "unit"]
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+    note: str = ""
+    has_rules: bool = False  # whether the last column holds rule text
+    marked: int | None = None  # the row of the chosen rule
+
+
+def class_text(label: Label) -> str:
+    """A label for a sentence, in which a bare number would read as a quantity."""
+    return label_text(label) if isinstance(label, str) else f"class {label}"
 
 
 def percent(share: float) -> str:

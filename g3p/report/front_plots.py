@@ -31,7 +31,7 @@ from g3p.report.style import (
     name_axes,
     whole_ticks,
 )
-from g3p.report.subject import best_by_size, columns_shown, labelled, of_kind, rules_of, two_class
+from g3p.report.subject import best_by_size, columns_shown, labelled, of_kind, two_class
 from g3p.rules.tree import Rule
 
 POINTS = "rules"  # the label of the markers that stand for `RuleModel.candidates`, in their order
@@ -167,11 +167,9 @@ def columns_height(model: Model) -> float:
     return 0.7 + 0.29 * min(len(used), _MOST_COLUMNS)
 
 
-def _column_users(model: Model) -> list[Rule]:
+def _column_users(model: Model) -> Sequence[Rule]:
     return (
-        [each.rule for each in model.front]
-        if isinstance(model, RuleModel) and model.front
-        else rules_of(model)
+        [each.rule for each in model.front] if isinstance(model, RuleModel) and model.front else model.rules
     )
 
 

@@ -14,14 +14,14 @@ from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
-from g3p.models.wording import unit
+from g3p.models.wording import Table, unit
 from g3p.report import front_plots, score_plots
 from g3p.report.scoring import Evidence
 from g3p.report.spread_plots import draw_spreads, spreads_height
 from g3p.report.spreads import Sample, Spread, drawable, leaf_spread, quantified_leaves, term_spread
 from g3p.report.style import LITERAL, SIZE, clipped
-from g3p.report.subject import rules_of, weightiest
-from g3p.report.tables import Table, front_table
+from g3p.report.subject import weightiest
+from g3p.report.tables import front_table
 from g3p.rules.tree import Near, leaves
 
 _MOST_STRIPS = 120  # of thresholds, on one page
@@ -155,7 +155,7 @@ def _scores_group(evidence: Evidence, member: Model) -> Group:
                 "rounds", "Accuracy by boosting round", caption, partial(_on, score_plots.plot_rounds, member)
             )
         )
-    if len(rules_of(member)) > 1:
+    if len(member.rules) > 1:
         panels.append(_columns_panel(member, "How many of the listed rules test each column."))
     return Group("Scores", panels, note)
 
@@ -166,7 +166,7 @@ def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
         return []
     scored = evidence.scored[0]
     data = drawable(scored.data)
-    sample, rules = Sample(data.bags, data.target(member)), rules_of(member)
+    sample, rules = Sample(data.bags, data.target(member)), member.rules
     source = f"the {scored.name}" if data is scored.data else f"{len(data.bags):,} of the {scored.name}"
     share = len(members_of(evidence.model))
     tests = [
@@ -191,7 +191,7 @@ def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
 
 def _detailed(member: Model, budget: int) -> Iterator[tuple[str, Near]]:
     """The weightiest concepts, until their terms have used up the budget."""
-    rules = rules_of(member)
+    rules = member.rules
     nears = (
         (i, leaf) for i in weightiest(member) for leaf in leaves(rules[i].condition) if isinstance(leaf, Near)
     )

@@ -1,9 +1,9 @@
 """A fitted model as a notebook shows it."""
 
+from g3p.models.description import describe
 from g3p.models.model import Model
 from g3p.models.rule import RuleModel
 from g3p.report.scoring import Evidence
-from g3p.report.statement import statement
 from g3p.report.tables import front_table, performance_table, results
 from g3p.report.templating import render
 
@@ -13,7 +13,7 @@ def model_html(model: Model) -> str:
     return render(
         "notebook.html",
         model=model,
-        statement=statement(model),
+        statement=describe(model),
         performance=performance_table(model, results(Evidence(model))),
         front=front_table(model) if isinstance(model, RuleModel) and model.front else None,
     )

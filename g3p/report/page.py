@@ -10,16 +10,16 @@ from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from g3p.files import write_text
+from g3p.models.description import Description, describe
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import members_of
-from g3p.models.wording import unit
+from g3p.models.wording import Table, unit
 from g3p.report import gallery
 from g3p.report.front_plots import POINTS
 from g3p.report.saving import house_style, inline_svg
 from g3p.report.scoring import Evidence, gather, is_training_data
-from g3p.report.statement import Statement, statement
 from g3p.report.subject import columns_shown, labelled
-from g3p.report.tables import Table, performance_table, results
+from g3p.report.tables import performance_table, results
 from g3p.report.templating import render
 
 Keep = Callable[[str, Figure], None]
@@ -46,7 +46,7 @@ class _Part:
     """All on one two-class model. Its `prefix` starts its anchors and the names of its figures."""
 
     prefix: str
-    statement: Statement
+    statement: Description
     sections: list[_Section]
 
 
@@ -77,7 +77,7 @@ def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, keep: 
         "page.html",
         model=model,
         unit=unit(model),
-        statement=statement(model),
+        statement=describe(model),
         evidence=evidence,
         headline=found[0] if found else None,
         performance=performance_table(model, found),
@@ -91,7 +91,7 @@ def _part(evidence: Evidence, member: Model, place: int, keep: Keep | None) -> _
     alone = member is evidence.model
     prefix = "" if alone else f"class-{place}-"
     sections = [_section(group, prefix, keep) for group in gallery.groups(evidence, member)]
-    return _Part(prefix, statement(member, member=not alone), sections)
+    return _Part(prefix, describe(member, member=not alone), sections)
 
 
 def _section(group: gallery.Group, prefix: str, keep: Keep | None) -> _Section:

@@ -17,7 +17,7 @@ from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import unit
-from g3p.report.subject import Labelled, rules_of
+from g3p.report.subject import Labelled
 from g3p.rules.evaluate import holds
 
 # Rows × comparisons: a few seconds' work. A list's training figures beyond it come from a sample of bags.
@@ -131,7 +131,7 @@ def is_training_data(model: Model, data: Labelled) -> bool:
     else:
         assert isinstance(member, ScorecardModel | ConceptModel)
         parts = member.items if isinstance(member, ScorecardModel) else member.merged()
-        stored = list(zip(rules_of(member), (part.counts for part in parts), strict=True))
+        stored = list(zip(member.rules, (part.counts for part in parts), strict=True))
     target = data.target(member)
     return bool(stored) and all(
         Counts.of(holds(rule.condition, data.bags), target == (rule.then == member.classes[1])) == counts

@@ -21,7 +21,7 @@ from g3p.report.spreads import (
     term_spread,
 )
 from g3p.report.style import BAND, BLUE, GREY, INK, LITERAL, ORANGE, PALE, SMALL, canvas, clipped, legend
-from g3p.report.subject import labelled, rules_of, two_class, weightiest
+from g3p.report.subject import labelled, two_class, weightiest
 from g3p.rules.tree import Near, Rule, leaves
 
 # One unit of height holds one strip: its title, then the positive class above a line and the negative below.
@@ -84,7 +84,7 @@ def draw_spreads(spreads: Sequence[Spread], classes: Sequence[Label], ax: Axes |
 
 
 def _rule_and_sample(model: Any, member: Model, index: int | None, X: Any, y: Any) -> tuple[Rule, Sample]:
-    rules = rules_of(member)
+    rules = member.rules
     if not rules:
         raise ModelError("The model has no rule to draw.")
     if index is not None and not 0 <= index < len(rules):

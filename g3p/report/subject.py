@@ -11,12 +11,10 @@ from g3p.data.bags import Bags, Label
 from g3p.data.coercion import conform
 from g3p.data.labels import find_label
 from g3p.errors import DataError, ModelError, suggestion
-from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.tree import Rule
 
 Kind = TypeVar("Kind", bound=Model)
 
@@ -47,21 +45,11 @@ def of_kind(model: Model, kind: type[Kind], needs: str) -> Kind:
     return model
 
 
-def rules_of(model: Model) -> list[Rule]:
-    """A two-class model's rules, in the order in which it lists them."""
-    if isinstance(model, RuleModel):
-        return [model.rule]
-    if isinstance(model, ScorecardModel):
-        return [item.rule for item in model.items]
-    assert isinstance(model, ConceptModel)
-    return [concept.summary for concept in model.merged()]
-
-
 def weightiest(model: Model) -> list[int]:
-    """The places in `rules_of(model)`, the rule that counts most first."""
+    """The places in `model.rules`, the rule that counts most first."""
     if isinstance(model, ScorecardModel):
         return sorted(range(len(model.items)), key=lambda place: -abs(model.items[place].points))
-    return list(range(len(rules_of(model))))
+    return list(range(len(model.rules)))
 
 
 def best_by_size(model: RuleModel) -> list[int]:

@@ -12,7 +12,7 @@ from typing import Any
 from g3p.errors import ModelError
 from g3p.files import write_text
 from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
-from g3p.models.storage_codec import decode, encode
+from g3p.records import decode, encode
 from g3p.rules.tree import Condition
 from g3p.search.evolution import Evolution
 

@@ -14,38 +14,32 @@ from markdown_it import MarkdownIt
 from g3p.errors import G3PError
 from g3p.export import latex, markdown
 from g3p.export.formats import export
-from g3p.export.outline import probability_rows
 from g3p.export.spreadsheet import safe_csv
-from g3p.models.model import HeldOut, Origin
-from g3p.rules.evaluate import holds
+from g3p.metrics.estimates import HeldOut
+from g3p.models.description import probability_rows
+from g3p.models.model import Origin
 from g3p.rules.parsing import parse_rule
-from g3p.rules.printing import visible
+from g3p.rules.printing import condition_text, visible
 from tests.rules.awkward import KINDS, ODD, Awkward, cases
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-
-
-def rules_of(model):
-    if hasattr(model, "members"):
-        return [rule for member in model.members for rule in rules_of(member)]
-    if hasattr(model, "concepts"):
-        return [concept.summary for concept in model.merged()]
-    return [item.rule for item in model.items] if hasattr(model, "items") else [model.rule]
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_text_is_the_rules_and_comments(kind):
     for model, _ in cases(kind, 3):
         lines = [line for line in export(model, "text").splitlines() if line and not line.startswith("#")]
-        assert [parse_rule(re.sub(r"^ +\d+ +[-+]\d+ ", "", line)) for line in lines] == rules_of(model)
+        assert [parse_rule(re.sub(r"^ +\d+ +[-+]\d+ ", "", line)).condition for line in lines] == [
+            rule.condition for rule in model.rules
+        ]
 
 
 def test_a_scorecard_can_be_worked_from_its_text_alone():
     for model, bags in cases("scorecard", 6):
         text = export(model, "text")
         items = re.findall(r"^ +\d+ +([-+]\d+)  (IF .*)$", text, re.MULTILINE)
-        totals = sum(int(points) * holds(parse_rule(rule).condition, bags) for points, rule in items)
-        cutoff = int(re.search(r"Cut-off: a total of (-?\d+) or more", text)[1])
+        totals = sum(int(points) * parse_rule(rule).condition.holds(bags) for points, rule in items)
+        cutoff = int(re.search(r"total of (-?\d+) or more", text)[1])
         table = dict(re.findall(r"^# +(-?\d+) +(0\.\d+)$", text, re.MULTILINE))
         assert (totals >= cutoff).tolist() == model.decide(bags).tolist()
         read = np.array([float(table.get(str(total), total > 0)) for total in totals])
@@ -68,10 +62,9 @@ def test_a_concept_is_labelled_a_summary():
     repeated = replace(model.concepts[0], weight=2, bag="b7")
     origin = Origin(held_out=HeldOut(5, 0.8, 0.75, ((1, 1), (1, 1))))
     text = export(replace(model, concepts=(repeated, repeated), origin=origin), "text")
-    assert "Each rule here is a summary" in text
-    assert "Concept 1 votes for ill, with weight 4\n# Centred on training row 5, in bag b7." in text
+    assert "The rules are summaries" in text.replace("\n# ", " ")
+    assert re.search(r"# +1 +ill +4 .* 90.0% +row 5, in bag b7\n", text)
     assert "Concept 2" not in text
-    assert "agrees with the full concept on 90.0%" in text
     assert "5-fold cross-validation: 80.0%" in text
 
 
@@ -81,7 +74,7 @@ def test_markdown_renders_each_rule_as_it_is(kind):
         blocks = MARKDOWN.parse(export(model, "markdown"))
         tokens = [each for block in blocks for each in block.children or [block]]
         code = [token.content.strip() for token in tokens if token.type in ("fence", "code_inline")]
-        assert {str(rule) for rule in rules_of(model)} <= set(code)
+        assert all({str(rule), condition_text(rule.condition)} & set(code) for rule in model.rules)
         assert not [token for token in tokens if re.match("html|em_|strong|link|image", token.type)]
 
 
@@ -110,7 +103,7 @@ def test_latex_keeps_text_plain(text, escaped):
 def test_latex_has_every_rule_and_no_stray_special(kind):
     for model, _ in cases(kind, 3):
         document = export(model, "latex")
-        assert all(latex.escape(str(rule)) in document for rule in rules_of(model))
+        assert all(latex.escape(condition_text(rule.condition)) in document for rule in model.rules)
         bare = re.sub(r"\\.", "", document)
         assert not set(bare) & set('$#%^_~<>|"')
         assert bare.count("{") == bare.count("}")

@@ -2,7 +2,6 @@ import copy
 import json
 import random
 from dataclasses import replace
-from pathlib import Path
 
 import jsonschema
 import numpy as np
@@ -10,15 +9,18 @@ import pytest
 
 from g3p.errors import ModelError
 from g3p.export.formats import FORMATS, export
+from g3p.learners.origin import settings_of
+from g3p.learners.rule import RuleClassifier
+from g3p.metrics.estimates import HeldOut
 from g3p.models import storage
-from g3p.models.model import HeldOut, Origin
+from g3p.models.model import Origin
 from g3p.models.rule import RuleModel
 from g3p.models.storage import load_model, model_json, save_model
+from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import parse_rule
-from g3p.rules.soundness import MAX_NESTING
 from tests.rules.awkward import KINDS, Awkward, cases, nested
 
-SCHEMA = json.loads((Path(__file__).parents[2] / "docs/model.schema.json").read_text(encoding="utf-8"))
+SCHEMA = json.loads(export(Awkward(0).model("rule"), "schema"))
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 ORIGIN = Origin(
     "RuleClassifier", {"a": [1, {"b": None}]}, 3, {}, {"g3p": "1"}, HeldOut(5, 0.5, 0.5, ((1, 1), (1, 1)))
@@ -65,11 +67,11 @@ def test_a_model_comes_back_from_a_file_or_a_folder(tmp_path):
 
 
 def test_numpy_scalars_and_endless_settings_are_saved(tmp_path):
-    origin = Origin(settings={"time_budget": float("inf"), "population": np.int64(5)})
+    origin = Origin(settings=settings_of(RuleClassifier(time_budget=float("inf"), population=np.int64(5))))
     save_model(
         RuleModel(classes=(np.int64(0), np.int64(1)), rule=parse_rule("x > 1"), origin=origin), tmp_path
     )
-    assert load_model(tmp_path).origin.settings == {"time_budget": "inf", "population": 5}
+    assert load_model(tmp_path).origin.settings.items() >= {"time_budget": "inf", "population": 5}.items()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -83,10 +85,10 @@ def test_the_schema_is_valid_and_strict():
     document = json.loads(model_json(RuleModel(classes=(0, 1), rule=parse_rule("x > 1"), origin=ORIGIN)))
     VALIDATOR.validate(document)
     for path, value in [
-        (["version"], 2),
+        (["version"], 3),
         (["rule", "condition", "operator"], "=>"),
         (["extra"], 1),
-        (["front"], GONE),
+        (["rule"], GONE),
     ]:
         assert not VALIDATOR.is_valid(changed(document, path, value))
 
@@ -100,7 +102,7 @@ def test_the_schema_is_valid_and_strict():
         (b"[1, 2]", "not a g3p model"),
         (b'{"format": "g3p-model", "version": 1, "version": 1}', "'version' is repeated"),
         (b'{"format": "g3p-model", "version": "1"}', "version is missing or damaged"),
-        (b'{"format": "g3p-model", "version": 2, "new": 1}', "version 2.*Upgrade g3p"),
+        (b'{"format": "g3p-model", "version": 3, "new": 1}', "version 3.*Upgrade g3p"),
         pytest.param(b"[" * 100_000, "nested too deeply", id="deep"),
     ],
 )
@@ -112,21 +114,21 @@ def test_a_file_that_is_no_model(load, content, message):
 @pytest.mark.parametrize(
     ("kind", "path", "value", "message"),
     [
-        ("rule", ["type"], "os.system", 'At /type: Expected "rule" or'),
+        ("rule", ["type"], "os.system", r"At \$.type: Invalid value 'os.system'"),
         (
             "rule",
             ["front", 0, "counts", "tp"],
             True,
-            "At /front/0/counts/tp: Expected a whole number, found true",
+            r"At \$.front\[0\].counts.tp: Expected `int \| float`, got `bool`",
         ),
         ("rule", ["front", 0, "counts", "tp"], -1, "negative"),
         ("rule", ["rule", "then"], "another", "labels are not the model's classes"),
         ("rule", ["classes"], ["one"], "cannot have 1 classes"),
         ("rule", ["schema"], [{"name": "z", "levels": None}], "not in the schema"),
-        ("rule", ["fronts"], [], "Did you mean 'front'"),
+        ("rule", ["fronts"], [], "unknown field `fronts`"),
         ("rule", ["origin", "reading", "bag"], 5, "option 'bag' is damaged"),
         ("rule", ["origin", "reading", "missing"], None, "option 'missing' is damaged"),
-        ("concept", ["combine"], GONE, "'combine' is missing"),
+        ("concept", ["concepts"], GONE, "missing required field `concepts`"),
         ("concept", ["concepts"], [], "exactly one concept"),
         ("boosted", ["boosting", "prior"], float("nan"), "not finite"),
         ("scorecard", ["slope"], 0, "slope"),
@@ -152,7 +154,7 @@ def test_a_damaged_model_is_refused_or_works(load, kind):
             refused += 1
             continue
         assert len(model.predict(bags)) == 3
-        assert all(export(model, name) for name in FORMATS)
+        assert all(export(model, name) for name in FORMATS if name != "schema")
     assert refused > 20
 
 

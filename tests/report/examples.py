@@ -6,8 +6,9 @@ import numpy as np
 
 from g3p.data.bags import Bags, Column, Store
 from g3p.metrics.counts import Counts
+from g3p.metrics.estimates import HeldOut
 from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.models.model import HeldOut, Origin
+from g3p.models.model import Origin
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
 from g3p.models.scorecard import Item, ScorecardModel

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from g3p.errors import G3PWarning
+from g3p.models.description import describe
 from g3p.models.model import Origin
 from g3p.models.rule import RuleModel
 from g3p.report import scoring
@@ -16,7 +17,7 @@ from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report
 from g3p.report.rule_layout import keyword_runs, rule_lines
 from g3p.report.subject import labelled
-from g3p.report.tables import classes_table, results, scorecard_table
+from g3p.report.tables import results
 from g3p.rules.evaluate import holds
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text
@@ -145,7 +146,7 @@ def test_pages_are_the_same_from_two_threads_and_under_any_matplotlib_settings()
 
 def test_the_scorecards_shares_are_those_of_each_class():
     model = EXAMPLE.scorecard()
-    for item, row in zip(model.items, scorecard_table(model).rows, strict=True):
+    for item, row in zip(model.items, describe(model).table.rows, strict=True):
         fired = holds(item.rule.condition, EXAMPLE.bags)
         assert row[2:4] == tuple(f"{fired[side].mean():.1%}" for side in (EXAMPLE.target, ~EXAMPLE.target))
 
@@ -162,8 +163,8 @@ def test_a_notebook_gets_an_escaped_fragment_whose_style_stays_inside(kind):
 
 def test_many_classes_are_listed_with_their_one_rule_or_their_number_of_rules():
     summary = condition_text(EXAMPLE.concept().concepts[0].summary.condition)
-    assert classes_table(EXAMPLE.three_classes("concept")[0]).rows[2] == ("unsure", "3", summary)
-    assert classes_table(EXAMPLE.three_classes("scorecard")[0]).rows[2] == ("unsure", "7")
+    assert describe(EXAMPLE.three_classes("concept")[0]).table.rows[2] == ("unsure", "3", summary)
+    assert describe(EXAMPLE.three_classes("scorecard")[0]).table.rows[2] == ("unsure", "7", "12")
 
 
 def test_a_rule_set_over_lines_is_the_same_rule():

@@ -1,0 +1,156 @@
+"""What every fitted model is: immutable, free of training data, and able to predict without a learner."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Column, Label
+from g3p.metrics.estimates import HeldOut
+from g3p.records import Record
+from g3p.rules.node import Use
+from g3p.rules.tree import Condition, Rule
+
+Change = Callable[[Condition], Condition]
+
+_MAX_WIDTH = 10_000_000
+_TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
+_LIST_OPTIONS = ("nominal", "numeric", "ignore", "missing")
+
+
+class Origin(Record):
+    """How a model was made: enough to read new data in the same way and to repeat the run."""
+
+    learner: str = ""  # the estimator's class name
+    settings: Mapping[str, Any] = {}  # its parameters, ready for JSON
+    seed: int | None = None  # the seed in effect, also when none was given
+    reading: Mapping[str, Any] = {}  # `Bags.reading`
+    versions: Mapping[str, str] = {}
+    held_out: HeldOut | None = None
+    interrupted: bool = False
+
+    def fault(self) -> str | None:
+        wrong = [name for name in _TEXT_OPTIONS if not isinstance(self.reading.get(name), str | None)]
+        wrong += [name for name in _LIST_OPTIONS if not _is_texts(self.reading.get(name, []))]
+        if type(width := self.reading.get("width", 0)) is not int or not 0 <= width <= _MAX_WIDTH:
+            wrong.append("width")
+        return f"The reading option {wrong[0]!r} is damaged." if wrong else None
+
+
+class BaseModel(Record, kw_only=True):
+    classes: tuple[Label, ...]  # with two classes: the negative, then the positive
+    schema: tuple[Column, ...] = ()  # the training attributes
+    tabular: bool = False
+    origin: Origin = Origin()
+
+    @property
+    @abstractmethod
+    def rules(self) -> tuple[Rule, ...]:
+        """The rules that it shows, in their order."""
+
+    @abstractmethod
+    def decide(self, bags: Bags) -> NDArray[np.intp]:
+        """Per bag, the place of its predicted class in `classes`."""
+
+    def probabilities(self, bags: Bags) -> NDArray[np.float64] | None:
+        """Bags × classes, or None for a model that gives none."""
+        return None
+
+    def predict(self, bags: Bags) -> NDArray[Any]:
+        return np.array(self.classes)[self.decide(bags)]
+
+    def with_conditions(self, change: Change) -> Self:
+        """The model with a change made to each condition that it predicts by."""
+        return self
+
+    @property
+    def size(self) -> int:
+        """The number of comparisons and terms that prediction uses."""
+        return sum(rule.size for rule in self.rules)
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        """What prediction reads."""
+        return tuple(use for rule in self.rules for use in rule.condition.uses)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(use.column for use in self.uses))
+
+    @property
+    def kept_rules(self) -> tuple[Rule, ...]:
+        """Its own rules, and those of all that can be picked from it."""
+        return (*self.rules, *(rule for each in self.candidates for rule in each.rules))
+
+    @property
+    def candidates(self) -> tuple[Any, ...]:
+        """The `FrontEntry`s that can be picked. An entry's index is its place here."""
+        return ()
+
+    def with_candidates(self, candidates: tuple[Any, ...]) -> Self:
+        """The model with other figures for the same candidates."""
+        return self
+
+    @property
+    def chosen(self) -> int | None:
+        """The index of the candidate that it predicts by, if it keeps one."""
+        return next((index for index, each in enumerate(self.candidates) if each.predicts_for(self)), None)
+
+    @property
+    def candidate(self) -> Any:
+        return None if (index := self.chosen) is None else self.candidates[index]
+
+    def at(self, index: int) -> Self:
+        """The model that predicts by one of the candidates, and carries its estimate."""
+        entry = self.candidates[index]
+        return replace(self, **entry.predictor, origin=replace(self.origin, held_out=entry.held_out))
+
+    def fault(self) -> str | None:
+        count, held_out = len(self.classes), self.origin.held_out
+        if not self._takes_classes(count):
+            return f"This kind of model cannot have {count} classes."
+        if len(set(map(str, self.classes))) < count:
+            return "A class is listed twice."
+        if held_out and [len(row) for row in held_out.confusion] != [count] * count:
+            return "The held-out confusion matrix does not fit the classes."
+        return self._own_fault() or self._schema_fault()
+
+    def _takes_classes(self, count: int) -> bool:
+        return count == 2
+
+    def _own_fault(self) -> str | None:
+        return None
+
+    def _schema_fault(self) -> str | None:
+        known = {column.name: column for column in self.schema}
+        if len(known) < len(self.schema):
+            return "The schema lists a column twice."
+        uses = (*self.uses, *(use for rule in self.kept_rules for use in rule.condition.uses))
+        for use in uses if known else ():
+            if use.column not in known:
+                return f"Column {use.column!r} is not in the schema."
+            if not use.suits(known[use.column]):
+                return f"Column {use.column!r} is not of the kind that the schema gives."
+        return None
+
+
+class ScoringModel(BaseModel):
+    """A two-class model with a probability."""
+
+    @abstractmethod
+    def probability(self, bags: Bags) -> NDArray[np.float64]:
+        """Per bag, the probability of the positive class."""
+
+    def decide(self, bags: Bags) -> NDArray[np.intp]:
+        return (self.probability(bags) > 0.5).astype(np.intp)
+
+    def probabilities(self, bags: Bags) -> NDArray[np.float64]:
+        positive = self.probability(bags)
+        return np.column_stack([1 - positive, positive])
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)

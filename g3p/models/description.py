@@ -1,0 +1,162 @@
+"""What a model is, in the fewest words and tables, for exports, pages, notebooks and the terminal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+from g3p.models.concept import Concept, ConceptModel
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.wording import Table, class_text, counted, percent, unit
+from g3p.rules.printing import condition_text, label_text, number_text, visible
+from g3p.rules.tree import And, Near, Or, Quantified, Rule
+
+_SAME_ROW = "Everything after one HAS or HAVE must be true of the same row."
+_NEAR = (
+    "A row is NEAR when the squares of (value - centre) / tolerance, and the stated penalties for other "
+    "levels, add up to at most 1."
+)
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    sentences: tuple[str, ...]
+    rule: Rule | None = None  # the model itself, where it is one rule
+    table: Table | None = None  # or where it is a list: a row for each of `model.rules`, or for each class
+    totals: Table | None = None  # a scorecard's probabilities
+
+
+def describe(model: Model, *, member: bool = False) -> Description:
+    """`member`: the model is one class's against the rest, and so does not decide alone."""
+    match model:
+        case RuleModel():
+            size = f"It has {counted(model.size, 'comparison')}."
+            said = Description(f"Rule for {label_text(model.classes[1])}", (size,), model.rule)
+        case ScorecardModel():
+            said = _scorecard(model, member)
+        case ConceptModel():
+            said = _concepts(model) if model.boosting else _concept(model)
+        case OneVsRestModel():
+            return _contest(model)
+        case _:
+            assert_never(model)
+    return replace(said, sentences=(*said.sentences, *how_to_read(model)))
+
+
+def how_to_read(model: Model) -> Iterator[str]:
+    nodes = [node for rule in model.rules for node in rule.condition.walk()]
+    if any(isinstance(node, Quantified) and isinstance(node.condition, And | Or) for node in nodes):
+        yield _SAME_ROW
+    if any(isinstance(node, Near) for node in nodes):
+        yield _NEAR
+
+
+def _scorecard(model: ScorecardModel, member: bool) -> Description:
+    negative, positive = map(class_text, model.classes)
+    sentences = (
+        f"It has {counted(len(model.items), 'rule')}, with {counted(model.size, 'comparison')} in all.",
+        "Start from 0, and add the points of each rule that holds.",
+        *(
+            []
+            if member
+            else [f"A total of {model.cutoff} or more means {positive}, and less means {negative}."]
+        ),
+    )
+    rows = []
+    for number, item in enumerate(model.items, 1):
+        shares = (item.counts.sensitivity, 1 - item.counts.specificity)[:: 1 if item.points > 0 else -1]
+        rows.append(
+            (str(number), f"{item.points:+d}", *map(percent, shares), condition_text(item.rule.condition))
+        )
+    note = f"The two shares say how often the rule holds on the training {unit(model)}s of each class."
+    lines = Table(
+        "The scorecard", ("No.", "Points", f"Of {positive}", f"Of {negative}", "Rule"), rows, note, True
+    )
+    link = f"The log-odds are {number_text(model.intercept)} + {number_text(model.slope)} × total."
+    title = f"From the total to the probability of {positive}"
+    totals = Table(title, ("Total", "Probability"), list(probability_rows(model)), link)
+    return Description(
+        f"Scorecard for {label_text(model.classes[1])}", sentences, None, lines if rows else None, totals
+    )
+
+
+def probability_rows(model: ScorecardModel) -> Iterator[tuple[str, str]]:
+    """Each total and its probability. The totals that round to certainty share a line at either end."""
+    totals = model.possible_totals
+    shown = dict(zip(totals, (f"{p:.3f}" for p in model.probability_at(totals)), strict=True))
+    if lowest := [total for total in totals if shown[total] == "0.000"]:
+        yield f"{lowest[-1]} or less", "< 0.001"
+    yield from ((str(total), text) for total, text in shown.items() if text not in ("0.000", "1.000"))
+    if highest := [total for total in totals if shown[total] == "1.000"]:
+        yield f"{highest[0]} or more", "> 0.999"
+
+
+def _concept(model: ConceptModel) -> Description:
+    concept = model.concepts[0]
+    centre, columns = _centre(concept, model), counted(len(model.columns), "column")
+    sentences = (
+        f"This rule is a summary. Predictions come from the full concept, over {columns}.",
+        f"The two agree on {percent(concept.agreement)} of the training {unit(model)}s, where the summary "
+        f"has sensitivity {percent(concept.counts.sensitivity)} and specificity "
+        f"{percent(concept.counts.specificity)}.",
+        *([f"It is centred on training {centre}."] if centre else []),
+    )
+    return Description(f"Concept for {label_text(model.classes[1])}", sentences, concept.summary)
+
+
+def _concepts(model: ConceptModel) -> Description:
+    rows = [
+        (
+            str(number),
+            label_text(model.classes[each.positive]),
+            f"{each.weight:.3g}",
+            *map(percent, (each.counts.sensitivity, each.counts.specificity, each.agreement)),
+            _centre(each, model),
+            condition_text(each.summary.condition),
+        )
+        for number, each in enumerate(model.merged(), 1)
+    ]
+    header = ("No.", "Votes for", "Weight", "Sens.", "Spec.", "Agrees", "Centre", "Summary")
+    note = (
+        f"Sensitivity and specificity are the summary's, on the training {unit(model)}s, for the class "
+        "that it votes for. It agrees that often with its full concept."
+    )
+    concepts, columns = counted(len(rows), "concept"), counted(len(model.columns), "column")
+    sentences = (
+        f"It has {concepts}. Each votes for a class, by its weight and how surely a {unit(model)} holds it.",
+        f"The rules are summaries: predictions come from the full concepts, over {columns}.",
+    )
+    table = Table("The concepts", header, rows, note, True) if rows else None
+    return Description(f"Boosted concepts for {label_text(model.classes[1])}", sentences, None, table)
+
+
+def _centre(concept: Concept, model: Model) -> str:
+    """The training row that a concept is centred on, counted from 1; or nothing."""
+    owner = "" if model.tabular or concept.bag is None else f", in bag {visible(concept.bag)}"
+    return "" if concept.row is None else f"row {concept.row + 1}{owner}"
+
+
+def _contest(model: OneVsRestModel) -> Description:
+    """Its table has each class's rule, or else how long its list is."""
+    if model.default is None:
+        sentence = "The class with the highest probability wins. A tie goes to the one listed first."
+    else:
+        sentence = (
+            f"The first rule that holds decides. If none holds, the class is {label_text(model.default)}."
+        )
+    names = [label_text(member.classes[1]) for member in model.members]
+    if rules := [rule for member in model.members if (rule := describe(member).rule)]:
+        rows = [
+            (n, str(rule.size), condition_text(rule.condition)) for n, rule in zip(names, rules, strict=False)
+        ]
+        title = "A summary of each class's concept" if model.default is None else "The rules, in order"
+        table = Table(title, ("Class", "Size", "If"), rows, has_rules=True)
+    else:
+        rows = [
+            (n, str(len(each.rules)), str(each.size)) for n, each in zip(names, model.members, strict=True)
+        ]
+        table = Table("The classes", ("Class", "Rules", "Comparisons"), rows)
+    return Description(f"{len(model.classes)} classes, each against the rest", (sentence,), None, table)
