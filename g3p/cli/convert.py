@@ -1,10 +1,13 @@
 """`g3p convert`: write data in another format."""
 
 import logging
+from contextlib import nullcontext
+from pathlib import Path
 
 import click
 
 from g3p.cli.data_options import Reading, announce, data_options
+from g3p.cli.own_files import sparing
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +30,12 @@ def command(data: str, output: str, format: str | None, reading: Reading) -> Non
     from g3p.data.writing import format_of, write
 
     format = format_of(output, format)
+    target = Path(output)
+    if output != "-" and target.exists() and Path(data).exists() and target.samefile(data):
+        raise click.UsageError(f"{output} is DATA itself, which would be lost. Choose another OUTPUT.")
     understood = understand(data, reading.options)
     announce(data, understood.bags, understood.y)
-    write(understood.bags, understood.y, output, format)
+    with nullcontext() if output == "-" else sparing(target):
+        write(understood.bags, understood.y, output, format)
     if output != "-":
         log.info("Wrote %s.", output)

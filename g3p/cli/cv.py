@@ -10,6 +10,7 @@ import click
 
 from g3p.cli.data_options import Reading, data_options, load_training
 from g3p.cli.learner_words import LearnersWithOptions
+from g3p.cli.own_files import check_replaceable
 from g3p.cli.signals import interruptible
 from g3p.cli.split_options import split_options
 from g3p.errors import DataError
@@ -71,10 +72,11 @@ def command(
     """
     from g3p.cli.progress import progress_bar
     from g3p.evaluation.comparing import compare
-    from g3p.evaluation.comparison import Comparison
+    from g3p.evaluation.comparison import FIGURES, TABLES, Comparison
     from g3p.evaluation.learner_names import named_learners
 
     estimators = named_learners(learners)
+    check_replaceable(*(out / name for name in (*TABLES, *FIGURES)))
     studies = _load(data, reading, group, fold_column, design)
     results = []
     with interruptible() as interruption, interruption.abandoning():

@@ -1,6 +1,5 @@
 """`g3p evolve`: search for a Pareto front of rules."""
 
-from functools import partial
 from typing import Any
 
 import click
@@ -67,16 +66,8 @@ def command(
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
-    from g3p.cli.picking_learner import apply_pick
     from g3p.cli.run import learn
-    from g3p.cli.run_folder import RunFolder
     from g3p.learners.rule import RuleClassifier
-    from g3p.models.picking import parse_pick
-    from g3p.search.checkpoint import Checkpoint
-
-    def checkpointed(folder: RunFolder) -> dict[str, Any]:
-        return {"checkpoint": Checkpoint(folder.checkpoint(resume=resume), checkpoint_every, resume)}
 
     search = RuleClassifier(seed_rules=list(seed_rules) or None, **parameters, **options.parameters)
-    choose = None if pick is None else partial(apply_pick, parse_pick(pick))
-    learn(search, options, "Generations", fit_options=checkpointed, choose=choose)
+    learn(search, options, "Generations", pick=pick, checkpoint_every=checkpoint_every, resume=resume)

@@ -2,12 +2,13 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
 from g3p.cli.data_options import Reading, data_options
 from g3p.cli.model_options import open_model, pick_option
-from g3p.cli.run_folder import check_writable
+from g3p.cli.own_files import check_replaceable
 from g3p.cli.run_options import figures_option
 
 logger = logging.getLogger(__name__)
@@ -46,12 +47,18 @@ def command(
     from g3p.cli.data_options import load_for_model
     from g3p.files import write_text
     from g3p.report.page import evidence_from, page_html
-    from g3p.report.saving import figure_saver
+    from g3p.report.saving import save_marked
     from g3p.report.subject import columns_shown
     from g3p.rules.printing import visible
 
     model = open_model(model_path, pick)
     page = out if out.suffix.lower() in (".html", ".htm") and not out.is_dir() else out / "report.html"
+    check_replaceable(page)
+
+    def keep(name: str, figure: Any) -> None:
+        file = page.with_name(f"{page.stem}-figures") / f"{name}.{figures}"
+        check_replaceable(file)
+        save_marked(figure, file)
 
     def load(source: str | None) -> tuple[object, object] | None:
         if source is None:
@@ -63,9 +70,7 @@ def command(
     if evidence.training and test is None:
         logger.info("%s gives exactly the model's training counts, so it is shown as training data.", data)
     page.parent.mkdir(parents=True, exist_ok=True)
-    check_writable(page)
     named = {"Model": model_path, "Data": data, "Test data": test}
     facts = {name: visible(source) for name, source in named.items() if source}
-    keep = figure_saver(page.with_name(f"{page.stem}-figures"), figures) if figures else None
-    write_text(page, page_html(evidence, facts, keep))
+    write_text(page, page_html(evidence, facts, keep if figures else None))
     click.echo(page)

@@ -2,87 +2,80 @@
 
 import logging
 import os
-import shutil
+import re
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from g3p.errors import G3PError
+from g3p.cli.own_files import check_replaceable, free_name, is_ours, sparing
+from g3p.errors import G3PError, ModelError
+from g3p.export.formats import export
+from g3p.models.storage import load_model
 
 logger = logging.getLogger(__name__)
 
-MODEL, RULES, REPORT, FRONT, PARETO = "model.json", "rules.txt", "report.html", "front.csv", "pareto.png"
-# These are deleted whole, so they have names that no folder of the user's is likely to have.
+MODEL, RULES, REPORT = "model.json", "rules.txt", "report.html"
+FRONT, PARETO, SIZES = "front.csv", "pareto.png", "size.png"
 FIGURES, CHECKPOINT, UNFINISHED = "report-figures", "search-checkpoint", "unfinished-run"
-_FILES = (MODEL, RULES, REPORT, FRONT, PARETO)
 
 
 class RunFolder:
+    """`work` is this run's own folder, and `unfinished` are those that earlier runs left."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.work = path / UNFINISHED
-        self._written: list[str] = []
-        self._set_aside = self.work / "earlier-checkpoint"
+        left = [each for each in sorted(path.glob(f"{UNFINISHED}*")) if _is_work(each)]
+        _remove_if_empty(*left)  # a run can be killed before it writes a thing
+        self.unfinished = [each for each in left if each.exists()]
+        self.work = free_name(path / UNFINISHED)
 
-    def stage(self, name: str) -> Path:
-        """Where to write one of the run's files or folders, until `publish`."""
-        if name not in self._written:
-            self._written.append(name)
-            if name == FIGURES:
-                _remove(self.work / name)
-        return self.work / name
+    @property
+    def checkpoints(self) -> list[Path]:
+        """Those of earlier runs."""
+        return [each / CHECKPOINT for each in (*self.unfinished, self.path)]
 
-    def checkpoint(self, *, resume: bool) -> Path:
-        """The search's folder. Resuming takes up a killed run's, or else a copy of the last result's."""
-        own = self.stage(CHECKPOINT)
-        if not resume and own.exists():
-            logger.info("Starting afresh, although %s holds a run that --resume would continue.", self.work)
-            _remove(self._set_aside)
-            own.rename(self._set_aside)
-        elif resume and not own.exists() and (self.path / CHECKPOINT).is_dir():
-            copy = self.work / "copy"
-            _remove(copy)
-            shutil.copytree(self.path / CHECKPOINT, copy).rename(own)
-        own.mkdir(exist_ok=True)
-        return own
-
-    def publish(self) -> None:
+    def publish(self) -> Path:
         """Swap the results. The folder never mixes two runs' files, and never lacks a model that it had."""
-        outdated = [FIGURES, CHECKPOINT, *(_FILES[1:] if (self.path / MODEL).exists() else ())]
-        for name in outdated:
-            _remove(self.path / name)
-        for name in sorted(self._written, key=MODEL.__ne__):
-            (self.work / name).replace(self.path / name)
-        _remove(self.work)
+        moves = {file: self.path / file.relative_to(self.work) for file in _results(self.work)}
+        check_replaceable(*moves.values())
+        with sparing(self.path / RULES) if _edited(self.path) else nullcontext():
+            _clear(self.path, keep=self.path / MODEL)
+        for file, target in moves.items():
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
+        for each in (self.work, *self.unfinished):
+            _clear(each)
+            _remove_if_empty(each)
+        return self.path
+
+    def publish_partial(self, *, resumed: bool) -> Path:
+        """Publish a run that was cut short, unless it could cost better work. Says where its files are."""
+        earlier = [each for each in (self.path, *self.unfinished) if _results(each)]
+        if not earlier or (resumed and len(earlier) == 1 and _stopped_search(earlier[0])):
+            return self.publish()
+        logger.info("This run was cut short, so the earlier work in %s stays as it is.", self.path)
+        return self.work
 
     def withdraw(self) -> None:
         """After a failure, keep what took time to make, and otherwise leave things as they were found."""
-        own = self.work / CHECKPOINT
-        if CHECKPOINT in self._written and _contents(own) in ({}, _contents(self.path / CHECKPOINT)):
-            _remove(own)
-            if self._set_aside.exists():
-                self._set_aside.rename(own)
-        if MODEL in self._written and (self.work / MODEL).exists():
+        if (self.work / MODEL).exists():
             logger.info("The run did not finish. The model that it fitted is kept in %s.", self.work / MODEL)
-        with suppress(OSError):
-            self.work.rmdir()
+        _remove_if_empty(self.work / CHECKPOINT, self.work)
 
 
 @contextmanager
-def run_folder(path: Path) -> Iterator[RunFolder]:
-    """The folder, known to be writable and in use by no other run."""
-    folder = RunFolder(path)
+def run_folder(path: Path, names: Iterable[str] = ()) -> Iterator[RunFolder]:
+    """The folder, known to be in use by no other run, and to have room for a result with these files too."""
     with ExitStack() as stack:
         try:
             for new in reversed([each for each in (path, *path.parents) if not each.exists()]):
                 new.mkdir(exist_ok=True)
                 stack.callback(_remove_if_empty, new)
             stack.enter_context(_locked(path))
-            check_writable(*(path / name for name in _FILES))
-            folder.work.mkdir(exist_ok=True)
-            check_writable(folder.work / MODEL)
+            check_replaceable(*(path / name for name in (MODEL, RULES, REPORT, *names)))
+            folder = RunFolder(path)
+            folder.work.mkdir()
         except OSError as error:
             raise G3PError(f"Cannot write to {path}: {error.strerror}. Choose another --out.") from None
         try:
@@ -90,18 +83,6 @@ def run_folder(path: Path) -> Iterator[RunFolder]:
         except BaseException:
             folder.withdraw()
             raise
-
-
-def check_writable(*files: Path) -> None:
-    for file in files:
-        if file.is_dir():
-            raise G3PError(f"Cannot write {file}: it is a folder. Choose another --out.")
-        try:
-            tempfile.TemporaryFile(dir=file.parent).close()
-        except OSError as error:
-            raise G3PError(
-                f"Cannot write to {file.parent}: {error.strerror}. Choose another --out."
-            ) from None
 
 
 @contextmanager
@@ -124,17 +105,45 @@ def _locked(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _contents(folder: Path) -> dict[str, bytes]:
-    return {file.name: file.read_bytes() for file in folder.glob("*") if file.is_file()}
+def _is_work(folder: Path) -> bool:
+    return folder.is_dir() and re.fullmatch(rf"{UNFINISHED}(-\d+)?", folder.name) is not None
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+def _results(folder: Path) -> list[Path]:
+    """The files that a run wrote there, its model first. Anything else is the user's."""
+    files = [folder / name for name in (MODEL, RULES, REPORT, FRONT, PARETO, SIZES)]
+    inner = (file for name in (FIGURES, CHECKPOINT) for file in sorted((folder / name).glob("*")))
+    return [file for file in (*files, *inner, *folder.glob(".*.g3p.*")) if is_ours(file)]
 
 
-def _remove_if_empty(folder: Path) -> None:
-    with suppress(OSError):
-        folder.rmdir()
+def _stopped_search(folder: Path) -> bool:
+    """Whether it holds a search that was cut short, all of which a resumed run has taken up."""
+    try:
+        return load_model(folder).origin.interrupted and (folder / CHECKPOINT).exists()
+    except ModelError:
+        return not (folder / MODEL).exists()
+
+
+def _edited(folder: Path) -> bool:
+    """Whether rules.txt says other than the model beside it, as it does once someone has worked on it."""
+
+    def words(text: str) -> list[str]:
+        return re.sub(r"(?m)^\s*#.*", "", text).split()
+
+    try:
+        return words((folder / RULES).read_text("utf-8")) != words(export(load_model(folder), "text"))
+    except (OSError, ValueError):
+        return True
+
+
+def _clear(folder: Path, keep: Path | None = None) -> None:
+    for file in reversed(_results(folder)):
+        if file != keep:
+            file.unlink()
+    _remove_if_empty(folder / FIGURES, folder / CHECKPOINT)
+
+
+def _remove_if_empty(*folders: Path) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()

@@ -19,6 +19,8 @@ from g3p.files import write_text
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+TABLES, FIGURES = ("folds.csv", "summary.md", "summary.tex"), ("comparison.png", "comparison.pdf")
+
 
 class Comparison:
     """What `compare` returns. `folds` is a DataFrame with a row for each data set, learner, repeat and fold.
@@ -77,12 +79,10 @@ class Comparison:
 
         out, layout = Path(folder), self._layout(metric)
         out.mkdir(parents=True, exist_ok=True)
-        write_text(out / "folds.csv", safe_csv(self.folds))
-        write_text(out / "summary.md", to_markdown(layout))
-        write_text(out / "summary.tex", to_latex(layout))
-        write_figure(
-            self.folds, self.summary(metric), metric, [out / "comparison.png", out / "comparison.pdf"]
-        )
+        texts = (safe_csv(self.folds), to_markdown(layout), to_latex(layout))
+        for name, text in zip(TABLES, texts, strict=True):
+            write_text(out / name, text)
+        write_figure(self.folds, self.summary(metric), metric, [out / name for name in FIGURES])
 
     def __repr__(self) -> str:
         return "<Comparison: no folds>" if self.folds.empty else self.to_text()

@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from g3p.errors import G3PError
-from g3p.files import replacing
+from g3p.files import FIGURE_MARK, replacing
 from g3p.report.style import GREY, INK, SMALL
 
 # No dates, so that the same run gives the same bytes.
@@ -38,19 +38,23 @@ _settings_lock = threading.RLock()
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write a PNG, SVG or PDF, as the path's suffix says, fit for print."""
+    _save(figure, path, {})
+
+
+def save_marked(figure: Figure, path: Path) -> None:
+    """Save one of a command's own figures, which a later command may replace."""
+    path.parent.mkdir(exist_ok=True)
+    _save(figure, path, {"Creator": FIGURE_MARK})
+
+
+def _save(figure: Figure, path: str | os.PathLike[str], metadata: dict[str, str]) -> None:
     format_ = Path(path).suffix.lower().removeprefix(".")
     if format_ not in _METADATA:
         raise G3PError(f"Cannot save a figure as {Path(path).name!r}: end the name in .png, .svg or .pdf.")
     dpi = min(_PRINT_DPI, _MOST_PIXELS_ACROSS / figure.get_figwidth())
     # Journals refuse the Type 3 fonts that matplotlib embeds by default.
     with _settings({"pdf.fonttype": 42, "svg.hashsalt": "g3p"}), replacing(path) as scratch:
-        figure.savefig(scratch, format=format_, dpi=dpi, metadata=_METADATA[format_])
-
-
-def figure_saver(folder: Path, format_: str) -> Callable[[str, Figure], None]:
-    """A function that saves figures in a folder, each under the name that it is given."""
-    folder.mkdir(exist_ok=True)
-    return lambda name, figure: save_figure(figure, folder / f"{name}.{format_}")
+        figure.savefig(scratch, format=format_, dpi=dpi, metadata=_METADATA[format_] | metadata)
 
 
 def inline_svg(figure: Figure, name: str) -> str:

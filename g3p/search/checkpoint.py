@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,13 @@ class Checkpoint:
     """Where a fit saves its searches: a folder, with a file for each class and restart.
 
     A search is saved after each `every` generations, when it is stopped and when it ends. With `resume`, it
-    goes on from what the folder holds.
+    goes on from the furthest matching search in that folder or in those of `earlier`, which it only reads.
     """
 
     path: str | os.PathLike[str]
     every: int = 10
     resume: bool = False
+    earlier: Sequence[str | os.PathLike[str]] = ()
 
 
 class SavedSearches:
@@ -51,17 +52,30 @@ class SavedSearches:
         )
 
     def load(self, restart: int) -> State | None:
-        path = self._path(restart)
         if not self._checkpoint.resume:
             return None
-        if not path.exists():
+        own, states, refusals = self._path(restart), [], []
+        for path in filter(Path.exists, [own, *(Path(each, own.name) for each in self._checkpoint.earlier)]):
+            try:
+                states.append(self._matching(path))
+            except ModelError as refusal:
+                refusals.append(refusal)
+        if refusals and not states:
+            raise refusals[0]
+        if not states:
             if restart == self._part == 0:
                 logger.info("There is no checkpoint to resume, so the search starts afresh.")
             return None
+        state = max(states, key=lambda each: len(each["hypervolume"]))
+        logger.info(f"Resuming after generation {len(state['hypervolume']) - 1}.")
+        if restart:  # the fit may be stopped before this search's turn
+            self.save(restart, state)
+        return state
+
+    def _matching(self, path: Path) -> State:
         identity, state = _read(path)
         if changed := [name for name, value in self._identity.items() if identity.get(name) != value]:
             raise ModelError(f"Cannot resume from {path}: it was made with other {' and '.join(changed)}.")
-        logger.info(f"Resuming after generation {len(state['hypervolume']) - 1}.")
         return state
 
     def _path(self, restart: int) -> Path:

@@ -1,80 +1,196 @@
+"""A command destroys neither better work nor a file that g3p did not write."""
+
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
-from g3p.cli.run_folder import FRONT, MODEL, REPORT, run_folder
+from g3p.cli import run
+from g3p.cli.run_folder import run_folder
 from g3p.errors import G3PError
-from tests.cli.runs import names
+from g3p.files import write_text
+from g3p.learners.rule import RuleClassifier
+from g3p.models.storage import load_model
+from g3p.report import save_figure
+from tests.cli.runs import EVOLVED, SMALL, invoke, machines, names, snapshot
 
 
-def finish(out, text, files=(MODEL, REPORT), *, searching=False):
-    with run_folder(out) as folder:
-        if searching:
-            (folder.checkpoint(resume=False) / "state").write_text(text)
-        for name in files:
-            folder.stage(name).write_text(text)
-        folder.publish()
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return machines(tmp_path_factory.mktemp("data") / "machines.csv")
 
 
-def fail(out, *, state=None, resume=False):
-    """Fail in a search, and give the state that it was handed."""
-    with pytest.raises(ZeroDivisionError), run_folder(out) as folder:
-        file = folder.checkpoint(resume=resume) / "state"
-        handed = file.read_text() if file.exists() else None
-        if state:
-            file.write_text(state)
-        raise ZeroDivisionError
-    return handed
+@pytest.fixture(scope="module")
+def finished(data):
+    invoke("evolve", data, *SMALL, "--cv", 0, "--figures", "svg", "--out", data.with_name("run"))
+    return data.with_name("run")
+
+
+@pytest.fixture
+def earlier(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "run")
+
+
+@pytest.fixture(autouse=True)
+def quick_pages(monkeypatch):
+    monkeypatch.setattr(run, "page_html", lambda *_: '<main class="g3p">')
+
+
+@pytest.fixture
+def evolve(data, tmp_path, monkeypatch):
+    """Run into one folder. The search gets a Ctrl-C at the generation `stop`, or dies at `crash`."""
+    fit = RuleClassifier.fit
+
+    def command(*flags, stop=None, crash=None):
+        def troubled(self, *arguments, progress, **options):
+            def watch(done, planned):
+                if done == stop:
+                    signal.raise_signal(signal.SIGINT)
+                if done == crash:
+                    raise G3PError("crash")
+                return progress(done, planned)
+
+            return fit(self, *arguments, progress=watch, **options)
+
+        monkeypatch.setattr(RuleClassifier, "fit", troubled)
+        flags = [*SMALL, "--cv", 0, "--checkpoint-every", 1, *flags, "--out", tmp_path / "run"]
+        return invoke("evolve", data, *flags, status=130 if stop else 1 if crash else 0).stderr
+
+    return command
 
 
 def test_a_failed_first_run_leaves_no_folder(tmp_path):
-    fail(tmp_path / "a" / "b")
+    with pytest.raises(ZeroDivisionError), run_folder(tmp_path / "a" / "b"):
+        raise ZeroDivisionError
     assert names(tmp_path) == set()
 
 
-def test_resuming_prefers_an_unfinished_search_and_never_touches_the_finished_one(tmp_path):
-    finish(tmp_path, "finished", searching=True)
-    assert fail(tmp_path, resume=True, state="further") == "finished"
-    assert fail(tmp_path, resume=True) == "further"
-    assert (tmp_path / "search-checkpoint" / "state").read_text() == "finished"
+@pytest.mark.parametrize("flags", [[], ["--seed", 1], ["--resume", "--generations", 9]])
+def test_a_rerun_that_is_cut_short_leaves_a_finished_result(earlier, evolve, flags):
+    before = snapshot(earlier)
+    assert "stays as it is" in evolve(*flags, stop=6 if "--resume" in flags else 1)
+    assert snapshot(earlier, without="unfinished-run") == before
+    assert load_model(earlier / "unfinished-run").origin.interrupted
+    assert f"after generation {6 if '--resume' in flags else 4}" in evolve("--resume", "--generations", 7)
+    assert names(earlier) == EVOLVED
 
 
-def test_a_fresh_run_that_gets_nowhere_gives_an_unfinished_search_back(tmp_path):
-    fail(tmp_path, state="hours of work")
-    assert fail(tmp_path) is None
-    assert fail(tmp_path, resume=True) == "hours of work"
+@pytest.mark.parametrize("end", ["stop", "crash"])
+def test_mistaken_reruns_leave_an_unfinished_search_to_be_resumed(evolve, end, tmp_path):
+    evolve(**{end: 3})
+    evolve(stop=1)
+    evolve(crash=2)
+    assert "after generation 3" in evolve("--resume")
+    assert names(tmp_path / "run") == EVOLVED
 
 
-def test_at_no_moment_does_the_folder_mix_two_runs_or_lack_a_model(tmp_path, monkeypatch):
-    finish(tmp_path, "old", (MODEL, REPORT, FRONT))
+def test_a_stopped_search_that_is_resumed_and_stopped_again_moves_on(evolve, tmp_path):
+    evolve(stop=1)
+    evolve("--resume", stop=3)
+    assert len(load_model(tmp_path / "run").hypervolume) == 4 and names(tmp_path / "run") == EVOLVED
+
+
+def test_a_signal_after_the_fit_leaves_the_earlier_result_too(earlier, data, monkeypatch):
+    before = snapshot(earlier)
+    monkeypatch.setattr(run, "page_html", lambda *_: signal.raise_signal(signal.SIGTERM) or "")
+    invoke("dd", data, "--cv", 0, "--out", earlier, status=143)
+    assert snapshot(earlier, without="unfinished-run") == before
+
+
+def test_at_no_moment_does_the_folder_mix_two_runs_or_lack_a_model(earlier, evolve, monkeypatch):
     moments, move = [], Path.replace
 
     def watched(source, target):
-        moments.append({file.name: file.read_text() for file in tmp_path.glob("*.*")})
+        if Path(target).parent == earlier:
+            moments.append(({file.name for file in earlier.glob("*.*")}, load_model(earlier).origin.seed))
         return move(source, target)
 
     monkeypatch.setattr(Path, "replace", watched)
-    finish(tmp_path, "new", (REPORT, MODEL))
-    assert moments == [{MODEL: "old"}, {MODEL: "new"}]
-    assert names(tmp_path) == {MODEL, REPORT}
+    evolve("--seed", 1)
+    assert moments[:2] == [({"model.json"}, 0), ({"model.json"}, 1)]
 
 
-def test_a_file_that_only_shares_a_name_with_a_result_is_kept(tmp_path):
-    (tmp_path / FRONT).write_text("the user's own")
-    finish(tmp_path, "new")
-    assert (tmp_path / FRONT).read_text() == "the user's own"
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [("evolve", name) for name in ("model.json", "rules.txt", "front.csv", "pareto.png", "report.html")]
+    + [("cv", name) for name in ("folds.csv", "summary.md", "summary.tex", "comparison.png")]
+    + [("report", "report.html")],
+)
+def test_someone_elses_file_is_refused_before_any_work(data, finished, tmp_path, command, name):
+    if name.endswith(".png"):
+        save_figure(Figure(figsize=(1, 1)), tmp_path / name)
+    else:
+        (tmp_path / name).write_text("IF mine > 1")
+    before = snapshot(tmp_path)
+    arguments = {"evolve": [data], "cv": [data, "--learner", "rule"], "report": [finished]}[command]
+    refusal = invoke(command, *arguments, "--out", tmp_path, status=1).stderr
+    assert refusal.startswith(f"Error: {tmp_path / name} was not written by g3p")
+    assert snapshot(tmp_path) == before and names(tmp_path) == {name}
+
+
+def test_a_rerun_clears_its_own_files_and_no_others(earlier, data):
+    (earlier / "unfinished-run").mkdir()
+    mine = [
+        "front.csv",
+        "size.png",
+        "report-figures/a.svg",
+        "search-checkpoint/a",
+        "unfinished-run/model.json",
+    ]
+    (earlier / "pareto.png").unlink()
+    for name in mine:
+        (earlier / name).write_text("mine")
+    invoke("dd", data, "--cv", 0, "--out", earlier)
+    left = {str(file.relative_to(earlier)) for file in snapshot(earlier)}
+    assert left == {*mine, "model.json", "rules.txt", "report.html"}
+
+
+def test_the_releases_figures_bear_no_mark_and_are_still_replaced(earlier, evolve):
+    for name in ("pareto.png", "report-figures/thresholds-1.svg"):
+        save_figure(Figure(figsize=(1, 1)), earlier / name)
+    evolve()
+    assert names(earlier) == EVOLVED
+
+
+def test_rules_that_were_edited_are_kept(earlier, evolve):
+    (earlier / "rules.txt").write_text("IF SOME row HAS heat > 1")
+    assert "is kept in" in evolve()
+    assert (earlier / "rules-earlier.txt").read_text() == "IF SOME row HAS heat > 1"
+
+
+def test_cv_and_report_run_again_into_their_own_files(data, finished, tmp_path):
+    for _ in range(2):
+        invoke("cv", data, "--learner", "forest:trees=2", "--folds", 2, "--repeats", 1, "--out", tmp_path)
+    invoke("report", finished, "--out", shutil.copy(finished / "report.html", tmp_path))
+
+
+def test_convert_keeps_what_it_replaces_and_spares_its_input(data, tmp_path):
+    (tmp_path / "out.csv").write_text("mine")
+    for _ in range(2):
+        invoke("convert", data, tmp_path / "out.csv")
+    assert names(tmp_path) == {"out.csv", "out-earlier.csv"}
+    assert (tmp_path / "out-earlier.csv").read_text() == "mine"
+    assert "DATA itself" in invoke("convert", data, data, status=2).stderr
+
+
+def test_a_failed_write_names_its_file(tmp_path):
+    with pytest.raises(FileNotFoundError) as failure:
+        write_text(tmp_path / "absent" / "rules.txt", "")
+    assert failure.value.filename == str(tmp_path / "absent" / "rules.txt")
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
     with run_folder(tmp_path) as folder:
-        with pytest.raises(G3PError, match="Another run"):
-            finish(tmp_path, "second")
+        with pytest.raises(G3PError, match="Another run"), run_folder(tmp_path):
+            pytest.fail("the run began")
         assert folder.work.is_dir()
 
 
 @pytest.mark.parametrize("out", ["file", "file/below", "."])
 def test_a_place_that_cannot_take_the_result_is_refused_at_once(tmp_path, out):
     (tmp_path / "file").touch()
-    (tmp_path / REPORT).mkdir()
+    (tmp_path / "report.html").mkdir()
     with pytest.raises(G3PError, match="Choose another --out"), run_folder(tmp_path / out):
         pytest.fail("the run began")
