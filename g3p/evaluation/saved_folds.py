@@ -1,20 +1,26 @@
 """Finished folds on disk: one small JSON file each, named by a digest of everything that decides it."""
 
-import json
 import logging
 import math
 import os
 import tempfile
 from pathlib import Path
 
-from g3p.errors import ModelError
+from g3p.errors import LaterVersionError, ModelError
 from g3p.evaluation.fold import MEASURES, Outcome
 from g3p.files import write_text
+from g3p.records import Format, Record, decode, encode
 
-FORMAT = "g3p-fold"
-VERSION = 1
+FORMAT = Format("g3p-fold")
 
 logger = logging.getLogger(__name__)
+
+
+class _SavedFold(Record):
+    key: str
+    about: dict[str, str | int]  # for a person who opens the file
+    measures: dict[str, float | None]
+    warnings: tuple[str, ...]
 
 
 class SavedFolds:
@@ -26,41 +32,27 @@ class SavedFolds:
         except OSError as error:
             raise ModelError(f"Folds cannot be saved in {self._folder}: {error.strerror}.") from error
 
-    def get(self, key: str) -> Outcome | None:
+    def get(self, key: str, measures: tuple[str, ...] = MEASURES) -> Outcome | None:
         """The fold saved under a key; None if there is none, or if its file is damaged."""
         path = self._path(key)
         if not path.exists():
             return None
         try:
-            record = json.loads(path.read_bytes())
-            if record["version"] <= VERSION:
-                return _outcome(record, key)
-        except (ValueError, LookupError, TypeError, AttributeError):
+            saved = decode(FORMAT.read(path.read_bytes()), _SavedFold)
+        except LaterVersionError as error:
+            raise ModelError(f"Cannot use {path}. {error} Or use another folder.") from None
+        except ModelError:
+            saved = None
+        if saved is None or saved.key != key or not set(measures) <= set(saved.measures):
             logger.info("The saved fold %s is damaged, and will be run again.", path)
             return None
-        raise ModelError(
-            f"{path} has format version {record['version']}, and this g3p reads up to {VERSION}. "
-            "Upgrade g3p, or use another folder."
+        return Outcome(
+            {name: math.nan if x is None else x for name, x in saved.measures.items()}, saved.warnings
         )
 
     def put(self, key: str, outcome: Outcome, about: dict[str, str | int]) -> None:
-        """`about` is for a person who opens the file; nothing reads it back."""
-        record = {
-            "format": FORMAT,
-            "version": VERSION,
-            "key": key,
-            "about": about,
-            "measures": {name: None if math.isnan(x) else x for name, x in outcome.measures.items()},
-            "warnings": outcome.warnings,
-        }
-        write_text(self._path(key), json.dumps(record, indent=1) + "\n")
+        measures = {name: x if math.isfinite(x) else None for name, x in outcome.measures.items()}
+        write_text(self._path(key), FORMAT.text(encode(_SavedFold(key, about, measures, outcome.warnings))))
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.json"
-
-
-def _outcome(record: dict, key: str) -> Outcome:
-    measures = {name: math.nan if x is None else float(x) for name, x in record["measures"].items()}
-    if record["format"] != FORMAT or record["key"] != key or not set(MEASURES) <= set(measures):
-        raise ValueError("not this fold")
-    return Outcome(measures, tuple(map(str, record["warnings"])))
