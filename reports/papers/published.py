@@ -1,4 +1,4 @@
-"""The figures printed in the two papers."""
+"""The figures printed by Foulds & Frank."""
 
 FOULDS_SETS = ("musk1", "musk2", "atoms", "bonds", "chains", "elephant", "fox", "tiger", "maron")
 
@@ -20,7 +20,6 @@ ACCURACY = {
     "10 rounds": (88.2, 88.1, 80.6, 80.8, 80.3, 84.5, 62.2, 81.1),
     "100 rounds, shrinkage 0.5": (89.8, 90.8, 84.7, 87.6, 84.6, 86.9, 64.4, 82.1),
 }
-MILES = (89.1, 91.6, 83.9, 86.3, 86.0, 84.1, 64.9, 81.7)
 
 # Tables 3, 5, 7 and 9: CPU time on a 3 GHz Pentium 4. For maron, Table 9 has 0.9s where the others have 1.2s.
 TIME = {
@@ -37,24 +36,3 @@ TIME = {
     "EM-DD Scaling Only": "36.2s 8.1m 0.3s 3.3s 12.0s 1.5h 16.5m 8.2m 0.9s",
     "QuickDD Scaling Once": "1.7s 4.2m 0.7s 5.0s 11.8s 4.8m 1.2m 39.7s 1.2s",
 }
-
-# Zafra & Ventura 2007, Tables 2 and 3: percent, and the mean number of comparisons where the text gives it.
-MUSK = {
-    "MOG3P-MI": (93, 93),
-    "Iterated-discrim APR": (92, 89),
-    "Citation-kNN": (92, 86),
-    "Diverse Density": (89, 82),
-    "RipperMI": (88, 77),
-    "Naive RipperMI": (88, 77),
-    "TILDE": (87, 79),
-    "SVM": (87, 83),
-}
-MUTAGENESIS = {
-    "MOG3P-MI": (84, 100),
-    "RipperMI": (82, 91),
-    "Naive RipperMI": (78, 91),
-    "TILDE": (77, 86),
-    "Progol": (76, 86),
-    "FOIL": (61, 83),
-}
-RULE_SIZE = {"musk1": 8, "mutagenesis_easy": 7}

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from reports.studies import FOLDS, Cell, examples
+from reports.sets import FOLDS, Cell, examples
 
 _PROBING_SHARE = 0.1
 
 
-def spend(cells: Iterable[Cell], seconds: float, jobs: int) -> None:
+def spend(cells: Iterable[Cell], seconds: float) -> None:
     """Add whole repeats, every cell's first before any second and cheapest first, until `seconds` are used.
 
     Saved folds count as spent, so a resumed run stops where an unbroken one would.
@@ -22,7 +22,7 @@ def spend(cells: Iterable[Cell], seconds: float, jobs: int) -> None:
 
     while open_cells := [cell for cell, folds in results.items() if _next_cost(cell, folds) <= left()]:
         cell = min(open_cells, key=lambda each: _priority(results[each]))
-        results[cell] = folds = cell.run(_goal(results[cell]), jobs=jobs).folds
+        results[cell] = folds = cell.run(_goal(results[cell]))
         print(f"{cell.data}, {cell.label}: {len(folds)} folds, {folds['accuracy'].mean():.1%}", flush=True)
 
 
@@ -30,13 +30,13 @@ def _probed(cells: Iterable[Cell], seconds: float) -> dict[Cell, pd.DataFrame]:
     """Learn the cells' costs from one fold each, from the smallest data up, for as long as `seconds` last."""
     results = {}
     for cell in sorted(cells, key=_data_size):
-        results[cell] = cell.run(1 if seconds > 0 else 0).folds
+        results[cell] = cell.run(1 if seconds > 0 else 0)
         seconds -= results[cell]["seconds"][:1].sum()
     return results
 
 
 def _data_size(cell: Cell) -> int:
-    bags, _ = examples(cell.folder, cell.data)
+    bags, _ = examples(cell.study.data, cell.data)
     return bags.n_rows * len(bags.columns)
 
 

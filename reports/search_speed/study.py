@@ -21,34 +21,22 @@ from g3p.search.settings import Settings
 from g3p.search.space import Space
 from reports import planted
 from reports.baselines.plain_deap import seconds_per_generation
-from reports.studies import argument_parser, examples, machine, table, write_report
+from reports.harness import Study
+from reports.sets import examples
 
 BASELINE_GENERATIONS, FITS = 10, 7
 ROWS, PLAIN_STRIDE = 1_000_000, 37
+NAMES = ("musk1", "musk2", "kernel")
 
 
-def main() -> None:
-    folder = argument_parser(__doc__).parse_args().data
-    fits = [_against_plain_deap(folder, name) for name in ("musk1", "musk2")]
-    write_report(
-        "search_speed.md",
-        [
-            "# Search speed",
-            f"Made by `python -m reports.search_speed --data FOLDER` on {machine()}.",
-            "## A whole fit",
-            "`RuleClassifier().fit` at the paper's settings, warm and on one thread, from the bags to the "
-            f"finished front: the median CPU time of {FITS} seeds. The baseline, `baselines/plain_deap.py`, "
-            f"is timed over its first {BASELINE_GENERATIONS} generations and scaled to 100. "
-            "The target is 150.",
-            table(["data", "plain DEAP, s", "g3p, s", "ratio"], fits),
-            "## Rule evaluation",
-            f"Every tenth generation of a default search, on {ROWS:,} generated rows × 50 columns in bags of "
-            f"{planted.BAG_SIZE}, with the index already built. The baseline evaluates one in {PLAIN_STRIDE} "
-            "of those rules with numpy masks and `reduceat`, and must give the same counts. Medians of "
-            "elapsed time. The targets are 50 times numpy on one thread, and 1.6 times that on two.",
-            table(["evaluator", "µs per rule", "ratio to the line above"], _against_numpy()),
-        ],
-    )
+def run(study: Study) -> None:
+    for name in study.chosen:
+        if name == "kernel":
+            for label, *cells in study.saved(name, "rules", _against_numpy):
+                study.fill("Rule evaluation", label, cells)
+        else:
+            cells = study.saved(name, "fit", partial(_against_plain_deap, study.data, name))
+            study.fill("A whole fit", name, cells)
 
 
 def _against_plain_deap(folder: Path, name: str) -> list[str]:
@@ -60,7 +48,7 @@ def _against_plain_deap(folder: Path, name: str) -> list[str]:
         theirs = 100 * sum(
             seconds_per_generation(folder / "bags" / f"{name}.csv", BASELINE_GENERATIONS).values()
         )
-    return [name, f"{theirs:.0f}", f"{ours:.2f}", f"{theirs / ours:.0f}"]
+    return [f"{theirs:.0f}", f"{ours:.2f}", f"{theirs / ours:.0f}"]
 
 
 class _Recording(Evolution):
@@ -120,7 +108,3 @@ def _seconds(work: Callable[[], Any], clock: Callable[[], float] = time.perf_cou
     started = clock()
     work()
     return clock() - started
-
-
-if __name__ == "__main__":
-    main()

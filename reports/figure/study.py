@@ -1,4 +1,4 @@
-"""Draw the README's figure: a default search on the bundled Musk1. Run `python -m reports.readme_figure`."""
+"""Draw the README's figure: a default search on the bundled Musk1."""
 
 from pathlib import Path
 
@@ -9,11 +9,13 @@ from g3p.evaluation.held_out import held_out
 from g3p.learners.rule import RuleClassifier
 from g3p.report import plot_front, plot_size, save_figure
 from g3p.report.saving import house_style
+from reports.harness import Study
 
+NAMES = ("musk1",)
 SEED = 0  # the command's default, so that `g3p evolve` gives this very front
 
 
-def main() -> None:
+def run(study: Study) -> None:
     bags, y = musk1()
     model = RuleClassifier(random_state=SEED).fit(bags, y)
     estimate = held_out(model, bags, y, seed=SEED)
@@ -26,7 +28,3 @@ def main() -> None:
             f"Training accuracy by size (held out: {estimate.accuracy:.1%})", loc="left"
         )
         save_figure(figure, Path(__file__).with_name("musk1_front.png"))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,8 +1,5 @@
-"""Time `dd.BoostedDD` beside a vectorised numpy and scipy version, and write reports/dd_speed.md."""
+"""Time `dd.BoostedDD` beside a vectorised numpy and scipy version."""
 
-import argparse
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,22 +7,26 @@ from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import gmean
 from sklearn.model_selection import StratifiedKFold
 from threadpoolctl import threadpool_limits
 
 import dd
 from reports.baselines import plain_boosted_dd as plain
-from reports.studies import examples, machine, table, write_report
+from reports.harness import Study, cpu_seconds
+from reports.sets import examples
 
 Arrays = list[NDArray[np.float64]]
 
 SCALES = {"musk1": 1.0, "musk2": 1.0, "elephant": 1.0, "bonds": 100.0}  # the paper's
+NAMES = tuple(SCALES)
 ROUNDS, STEPS = 100, 30
+REPEATS, FOLDS = 3, 5
 
 
 def ours(bags: Arrays, y: NDArray[Any], scale: float) -> dd.BoostedDD:
-    return dd.BoostedDD(ROUNDS, 0.5, initial_scale=scale, max_steps=STEPS, early_stop=False).fit(bags, y)
+    return dd.BoostedDD(
+        ROUNDS, 0.5, initial_scale=scale, max_steps=STEPS, early_stop=False, normalize=True
+    ).fit(bags, y)
 
 
 def baseline_predictions(bags: Arrays, y: NDArray[Any], scale: float, new: Arrays) -> NDArray[np.bool_]:
@@ -55,54 +56,28 @@ def baseline_predictions(bags: Arrays, y: NDArray[Any], scale: float, new: Array
     return score > 0
 
 
-def held_out(bags: Arrays, y: NDArray[Any], scale: float, folds: int) -> NDArray[np.float64]:
+def held_out(bags: Arrays, y: NDArray[Any], scale: float) -> NDArray[np.float64]:
     """The baseline's accuracy and ours, in percent, on the same folds."""
     right = np.zeros(2)
-    for train, test in StratifiedKFold(folds, shuffle=True, random_state=0).split(y, y):
+    for train, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(y, y):
         seen, new = [bags[place] for place in train], [bags[place] for place in test]
         predicted = baseline_predictions(seen, y[train], scale, new), ours(seen, y[train], scale).predict(new)
         right += [(each == y[test]).sum() for each in predicted]
     return 100 * right / len(y)
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    began = time.process_time()
-    work()
-    return time.process_time() - began
-
-
-def measure(folder: Path, name: str, repeats: int, folds: int) -> list[float]:
+def measure(folder: Path, name: str, repeats: int) -> list[float]:
     named, y = examples(folder, name)
     bags, scale = [rows.to_numpy(float) for rows in named], SCALES[name]
     fits = partial(plain.fit, bags, y, scale, ROUNDS, 0.5, STEPS), partial(ours, bags, y, scale)
     theirs, mine = np.median([[cpu_seconds(fit) for fit in fits] for _ in range(repeats)], axis=0)
-    return [theirs, mine, theirs / mine, *held_out(bags, y, scale, folds)]
+    return [theirs, mine, theirs / mine, *held_out(bags, y, scale)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds bags/musk1.csv")
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--folds", type=int, default=5)
-    options = parser.parse_args()
+def run(study: Study) -> None:
     ours(*dd.make_maron(random_state=0), 1.0)  # compiles the kernels
     with threadpool_limits(1):
-        figures = np.array([measure(options.data, name, options.repeats, options.folds) for name in SCALES])
-    formats = (".2f", ".2f", ".1f", ".1f", ".1f")
-    rows = [[name, *map(format, row, formats)] for name, row in zip(SCALES, figures, strict=True)]
-    means = (gmean(figures[:, 2]), *figures[:, 3:].mean(axis=0))
-    rows.append(["mean", "", "", *(f"{mean:.1f}" for mean in means)])
-    header = ["set", "baseline, s", "dd, s", "times faster", "baseline, held out", "dd, held out"]
-    method = (
-        f"`python -m reports.dd_speed --data FOLDER` fits {ROUNDS} rounds of {STEPS} optimiser steps with "
-        "shrinkage 0.5 and no early stop, by `dd.BoostedDD` and by `baselines/plain_boosted_dd.py`. Both "
-        "start from the paper's scale: 100 on bonds, else 1. Times are CPU seconds for the whole set on one "
-        f"thread with the kernels compiled, as medians of {options.repeats} on {machine()}. The mean of the "
-        f"ratios is geometric, and its target is 3. Accuracy is in percent, over the same {options.folds} "
-        "stratified folds for both; one bag is worth 0.5 to 1.1 points."
-    )
-    write_report("dd_speed.md", ["# Speed of boosted Diverse Density", method, table(header, rows)])
-
-
-if __name__ == "__main__":
-    main()
+        for name in study.chosen:
+            figures = study.saved(name, "fit", partial(measure, study.data, name, study.repeats or REPEATS))
+            cells = map(format, figures, (".2f", ".2f", ".1f", ".1f", ".1f"))
+            study.fill("Speed of boosted Diverse Density", name, cells)
