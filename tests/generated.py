@@ -7,7 +7,6 @@ import g3p
 from g3p.data.bags import Bags, Column, Store
 from g3p.grammar.loading import compile_grammar, load_grammar
 from g3p.grammar.source import Source
-from g3p.rules.evaluate import holds
 from g3p.rules.tree import Near, NominalTerm, NumericTerm
 from g3p.search.space import Space
 
@@ -34,7 +33,7 @@ def planted(text, seed=0, noise=0.0, **shape):
     """Bags, and labels that follow a rule but for a share of flips."""
     bags = mixed_bags(seed, **shape)
     flipped = np.random.default_rng(seed + 1).random(len(bags)) < noise
-    return bags, (holds(g3p.parse_rule(text).condition, bags) ^ flipped).astype(int)
+    return bags, (g3p.parse_rule(text).condition.holds(bags) ^ flipped).astype(int)
 
 
 def noisy(seed=0):

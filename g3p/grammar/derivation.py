@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
-from g3p.rules.tree import And, Condition, Or, Quantified, size
+from g3p.rules.tree import And, Condition, Or, Quantified
 
 Nodes = tuple[Node, ...]
+_SIZE = attrgetter("size")
 
 
 class Deriver:
@@ -78,8 +80,8 @@ class Deriver:
 
 def _orders(operands: tuple[Condition, ...]) -> Iterator[tuple[Condition, ...]]:
     yield operands
-    yield tuple(sorted(operands, key=size))
+    yield tuple(sorted(operands, key=_SIZE))
     for place, operand in enumerate(operands):
-        others = sorted(operands[:place] + operands[place + 1 :], key=size)
+        others = sorted(operands[:place] + operands[place + 1 :], key=_SIZE)
         yield (operand, *others)
         yield (*others, operand)

@@ -6,15 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from g3p.grammar.notation import Choice, Expression, Repeat, Series
-from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Reference, Word
+from g3p.grammar.phrases import KEYWORDS
+from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Item, Reference, Word
 from g3p.grammar.source import Source
 
 MAX_WORDS = 500_000  # in all the alternatives together, multiplied out
-CONNECTIVES = ("AND", "OR")
-QUANTIFIERS = ("SOME", "EVERY", "NO", "AT LEAST")
-KEYWORDS = (*CONNECTIVES, *QUANTIFIERS, "COUNT", "MEAN", "SUM", "NEAR", "BETWEEN", "IN", "IS MISSING")
-
-Item = Word | Reference
 
 
 @dataclass(frozen=True)
@@ -94,12 +90,11 @@ def _merge_words(alternatives: list[Alternative]) -> list[Alternative]:
 
 
 def _is_plain(word: Word) -> bool:
-    shapes_the_rule = word.text in (*KEYWORDS, "=", "!=", "(", ")")
-    return not shapes_the_rule and set(word.placeholders) <= set(COLUMN_PLACEHOLDERS)
+    return word.text not in KEYWORDS and set(word.placeholders) <= set(COLUMN_PLACEHOLDERS)
 
 
 def _is_connective(items: tuple[Item, ...]) -> bool:
-    return any(isinstance(item, Word) and item.text in CONNECTIVES for item in items)
+    return any(isinstance(item, Word) and item.text in ("AND", "OR") for item in items)
 
 
 def _bracketed(items: tuple[Item, ...], line: int) -> tuple[Item, ...]:

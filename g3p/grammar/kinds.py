@@ -1,6 +1,6 @@
 """The type check: every symbol speaks either of one row or of a whole bag."""
 
-from g3p.grammar.productions import SUMMARIES, Operation, Production
+from g3p.grammar.productions import Operation, Production
 from g3p.grammar.source import Source
 
 _NAMES = {False: "a row condition", True: "a statement about a bag"}
@@ -22,7 +22,7 @@ def speaks_of_bags(source: Source, productions: tuple[Production, ...]) -> bool:
 def _kind(production: Production, kinds: dict[str, bool]) -> bool | None:
     body = production.body
     if not isinstance(body, Operation):
-        return body.form in SUMMARIES
+        return body.role == "clause"
     return kinds.get(body.arguments[0]) if body.verb in ("same", "and", "or") else True
 
 

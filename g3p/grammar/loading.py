@@ -12,17 +12,8 @@ from g3p.grammar.expansion import Alternative, Expander
 from g3p.grammar.kinds import speaks_of_bags
 from g3p.grammar.notation import Choice, Definition, Expression, Repeat, Series, definitions
 from g3p.grammar.phrases import Applied, Phrase, read_phrase
-from g3p.grammar.productions import (
-    PLACEHOLDERS,
-    Grammar,
-    Operation,
-    Pattern,
-    Production,
-    Reference,
-    Word,
-    depth_of,
-    least,
-)
+from g3p.grammar.productions import Grammar, Operation, Pattern, Production, Reference, Word, depth_of, least
+from g3p.grammar.row_tests import PLACEHOLDERS
 from g3p.grammar.source import Source, read_source
 
 MAX_SYMBOLS = 500

@@ -5,14 +5,20 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from g3p.data.columns import Kind
 from g3p.grammar.source import Source
 
-COLUMN_PLACEHOLDERS = ("NUMERIC", "NOMINAL", "COLUMN")
-PLACEHOLDERS = (*COLUMN_PLACEHOLDERS, "NUMBER", "LEVEL", "LEVELS", "CONCEPT")
-
+COLUMN_PLACEHOLDERS: dict[str, tuple[Kind, ...]] = {
+    "NUMERIC": ("number",),
+    "NOMINAL": ("level",),
+    "COLUMN": ("number", "level"),
+}
 Verb = Literal["same", "and", "or", "some", "every", "no", "count", "percent"]
-Form = Literal["threshold", "equality", "between", "in", "missing", "near", "count", "mean", "sum", "k", "p"]
-SUMMARIES = ("count", "mean", "sum")
+Role = Literal["test", "clause", "amount"]  # of a leaf: it speaks of a row, of a bag, or sets up a quantifier
+
+
+class Unfit(Exception):
+    """An alternative that this data has no use for."""
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,18 @@ class Word:
     def spells(self, text: str) -> bool:
         return text in self.literals or any(re.fullmatch(regex, text) for regex in self.regexes)
 
+    def only(self, fits: Callable[[str], bool]) -> bool:
+        """Whether it allows nothing but literals that fit."""
+        return not self.regexes and not self.placeholders and all(map(fits, self.literals))
+
+    @property
+    def numbers(self) -> list[float]:
+        return [float(text) for text in self.literals]
+
     @property
     def text(self) -> str | None:
         """The one literal, if that is all that it allows."""
-        alone = len(self.literals) == 1 and not self.regexes and not self.placeholders
-        return self.literals[0] if alone else None
+        return self.literals[0] if len(self.literals) == 1 and self.only(lambda text: True) else None
 
     def __str__(self) -> str:
         quoted = [f'"{text}"' for text in self.literals] + [f"/{regex}/" for regex in self.regexes]
@@ -47,14 +60,24 @@ class Reference:
         return self.symbol
 
 
+Item = Word | Reference
+
+
 @dataclass(frozen=True)
 class Pattern:
     """A family of leaves. The forms `k` and `p` are the amounts of AT LEAST k and AT LEAST p%."""
 
-    form: Form
+    form: str
     column: Word | None = None
+    kinds: tuple[Kind, ...] = ()  # that the column may have
     operators: tuple[str, ...] = ()
     values: tuple[Word, ...] = ()
+    role: Role = "test"
+
+    @property
+    def tuned(self) -> bool:
+        """Whether the search chooses its value."""
+        return bool(self.values and self.values[0].placeholders)
 
 
 @dataclass(frozen=True)
@@ -89,8 +112,12 @@ class Grammar:
         return self.productions[0].symbol
 
     @property
-    def forms(self) -> set[Form]:
-        return {each.body.form for each in self.productions if isinstance(each.body, Pattern)}
+    def patterns(self) -> list[Pattern]:
+        return [each.body for each in self.productions if isinstance(each.body, Pattern)]
+
+    @property
+    def forms(self) -> set[str]:
+        return {pattern.form for pattern in self.patterns}
 
 
 def least(productions: Iterable[Production], cost: Callable[[Production, list[int]], int]) -> dict[str, int]:
@@ -112,9 +139,7 @@ def depth_of(production: Production, depths: list[int]) -> int:
 
 
 def size_of(production: Production, sizes: list[int]) -> int:
-    return (
-        sum(sizes) if isinstance(production.body, Operation) else int(production.body.form not in ("k", "p"))
-    )
+    return sum(sizes) if isinstance(production.body, Operation) else int(production.body.role != "amount")
 
 
 def is_exact_amount(value: float) -> bool:

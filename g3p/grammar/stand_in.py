@@ -1,14 +1,16 @@
-"""Made-up columns and values, on which a grammar can be sampled without data."""
+"""Made-up bags, on which a grammar can be sampled without data."""
 
 from dataclasses import replace
 
-from g3p.data.bags import Column
-from g3p.grammar.binding import needs_levels
+import numpy as np
+
+from g3p.data.bags import Bags, Store
+from g3p.data.columns import Column, Kind
 from g3p.grammar.productions import Grammar, Pattern, Production, Word
-from g3p.grammar.values import Cuts, Subject
 from g3p.rules.tree import Near, NumericTerm
 
-_LEVELS = ("red", "green", "blue", "grey")
+CONCEPT = Near((NumericTerm("x1", 4.0, 1.5), NumericTerm("x2", 12.0, 3.0)))
+_BAGS, _ROWS = 100, 10
 
 
 def spelt_out(grammar: Grammar) -> Grammar:
@@ -26,40 +28,20 @@ def spelt_out(grammar: Grammar) -> Grammar:
     return replace(grammar, productions=tuple(map(spelt, grammar.productions)))
 
 
-class StandInValues:
-    """A few columns of each kind, and each column and level that the grammar names."""
-
-    tabular = False
-
-    def __init__(self, grammar: Grammar) -> None:
-        kinds = {"x1": False, "x2": False, "x3": False, "colour": True}
-        levels = dict.fromkeys(_LEVELS)
-        for pattern in (each.body for each in grammar.productions if isinstance(each.body, Pattern)):
-            nominal = bool(needs_levels(pattern))
-            for name in pattern.column.literals if pattern.column else ():
-                if pattern.column and (pattern.column.text or name not in kinds):
-                    kinds[name] = nominal if needs_levels(pattern) is not None else kinds.get(name, False)
-            if pattern.form in ("equality", "in"):
-                levels |= dict.fromkeys(text for word in pattern.values for text in word.literals)
-        self.columns = tuple(
-            Column(name, tuple(levels) if nominal else None) for name, nominal in kinds.items()
-        )
-
-    def relevance(self, subject: Subject) -> float:
-        return 1.0
-
-    def has_missing(self, column: str) -> bool:
-        return True
-
-    def cuts(self, subject: Subject) -> Cuts:
-        cuts = [float(cut) for cut in range(1, 20)]
-        return Cuts(cuts, cuts)
-
-    def levels(self, column: str) -> list[str]:
-        return list(_LEVELS)
-
-    def row_counts(self) -> list[float]:
-        return [2.0, 3.0, 5.0, 10.0]
-
-    def concepts(self) -> list[list[list[Near]]]:
-        return [[[Near((NumericTerm("x1", 4.0, 1.5), NumericTerm("x2", 12.0, 3.0)))]]]
+def made_up_bags(grammar: Grammar) -> Bags:
+    """With a few columns of each kind, and each column and level that the grammar names."""
+    kinds: dict[str, Kind] = {"x1": "number", "x2": "number", "x3": "number", "colour": "level"}
+    levels = dict.fromkeys(("red", "green", "blue", "grey"))
+    for pattern in grammar.patterns:
+        for name in pattern.column.literals if pattern.column else ():
+            if name not in kinds or (pattern.column == Word((name,)) and kinds[name] not in pattern.kinds):
+                kinds[name] = pattern.kinds[0]
+        if "level" in pattern.kinds:
+            levels |= dict.fromkeys(text for word in pattern.values for text in word.literals)
+    columns = tuple(Column(name, tuple(levels) if kind == "level" else None) for name, kind in kinds.items())
+    random = np.random.default_rng(0)
+    cells = {}
+    for column in columns:
+        codes = random.integers(-1, len(column.codes) or 20, _BAGS * _ROWS, np.int32)
+        cells[column.name] = codes if column.codes else np.where(codes < 0, np.nan, codes)
+    return Bags(Store(columns, cells, np.arange(_BAGS + 1) * _ROWS, np.arange(_BAGS)))

@@ -6,12 +6,13 @@ from random import Random
 import numpy as np
 from scipy.special import expit, logit
 
+from g3p.grammar.concepts import radii_of
 from g3p.grammar.productions import Grammar
+from g3p.grammar.thresholds import round_thresholds
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem
 from g3p.rules.evaluate import Mask, holds
 from g3p.rules.tree import Condition, Near, Quantified, size
-from g3p.search.concepts import radii_of
 from g3p.search.hunt import Hunter
 from g3p.search.kernel import Floats
 from g3p.search.refinement import refine
@@ -19,7 +20,6 @@ from g3p.search.scoring import Programs
 from g3p.search.settings import MAX_DEPTH
 from g3p.search.simplification import simplify
 from g3p.search.space import Space
-from g3p.search.thresholds import round_thresholds
 
 MAX_RULE_SIZE = 16
 _EVOLVED_SIZE = 6
@@ -81,7 +81,7 @@ class Booster:
     def _evolved(self, sampled: Floats) -> Condition:
         space, target, derivatives = self._space, self._problem.target, self._derivatives()
         found = self._hunter.best(partial(self._gain, sampled))
-        inside, outside = self._steps(holds(found, space.bags))
+        inside, outside = self._steps(holds(found, self._problem.bags))
         refined = refine(space, found, space.language.fixed, target if inside > outside else ~target)
         return simplify(space, [refined], lambda programs: self._gain(derivatives, programs)[:, None])[0]
 

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from g3p.errors import ModelError
+from g3p.errors import LaterVersionError, ModelError
 from g3p.files import write_text
 from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
-from g3p.records import decode, encode
+from g3p.records import Format, decode, encode
 from g3p.rules.tree import Condition
 from g3p.search.evolution import Evolution
 
 logger = logging.getLogger(__name__)
 
-FORMAT, VERSION = "g3p-checkpoint", 1
+FORMAT = Format("g3p-checkpoint")
 State = dict[str, Any]  # a search's, ready for JSON
 
 
@@ -47,9 +47,7 @@ class SavedSearches:
         path = self._path(restart)
         path.parent.mkdir(parents=True, exist_ok=True)
         content = {"identity": self._identity, "state": state}
-        write_text(
-            path, json.dumps({"format": FORMAT, "version": VERSION, "sha256": _digest(content), **content})
-        )
+        write_text(path, FORMAT.text({"sha256": _digest(content), **content}, indent=None))
 
     def load(self, restart: int) -> State | None:
         if not self._checkpoint.resume:
@@ -116,20 +114,14 @@ def _node(language: Language, stored: Any) -> Any:
 
 
 def _read(path: Path) -> tuple[dict[str, Any], State]:
-    damaged = ModelError(f"{path} is damaged, or is no checkpoint. Run again without resuming.")
     try:
-        document = json.loads(path.read_bytes())
-        if document["format"] != FORMAT:
-            raise damaged
-        later = document["version"] > VERSION
-        content = {} if later else {"identity": document["identity"], "state": document["state"]}
-        whole = later or document["sha256"] == _digest(content)
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise damaged from None
-    if later:
-        raise ModelError(f"{path} has format version {document['version']}, which needs a later g3p.")
-    if not whole:
-        raise damaged
+        content = FORMAT.read(path.read_bytes())
+    except LaterVersionError as error:
+        raise ModelError(f"{path} needs a later g3p. {error}") from None
+    except ModelError:
+        content = {}
+    if content.pop("sha256", None) != _digest(content) or set(content) != {"identity", "state"}:
+        raise ModelError(f"{path} is damaged, or is no checkpoint. Run again without resuming.")
     return content["identity"], content["state"]
 
 

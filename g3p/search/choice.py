@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from g3p.metrics.counts import effective_count
-from g3p.rules.tree import Condition, leaves
+from g3p.rules.tree import Condition
 from g3p.search.kernel import Floats
 from g3p.search.scoring import BREVITY
 from g3p.search.settings import Settings
 from g3p.search.space import Space
-from g3p.search.values import CUTS
 
 _BAGS_PER_NAT = 0.14
 _FULL_TOLL_FROM = 40  # bags; with fewer the toll shrinks, so that tiny clean data yields its exact rule
@@ -24,13 +22,11 @@ def choose(space: Space, settings: Settings, points: Floats, conditions: Sequenc
     """
     merit = space.scorer.accuracy(points)
     if settings.prune:
-        merit = merit - _toll(space) * np.array([len(list(leaves(each))) for each in conditions])
+        merit = merit - _toll(space) * np.array([len(list(each.leaves())) for each in conditions])
     balanced = points[:, :BREVITY].sum(axis=1)
     return int(np.lexsort([-balanced, -points[:, BREVITY], -merit, settings.shortfall(points)])[0])
 
 
 def _toll(space: Space) -> float:
     """The accuracy that one test must add. The more tests there are to choose from, the more luck can add."""
-    bags = len(space.bags) if space.weights is None else effective_count(space.weights)
-    choices = 2 * len(space.bags.columns) * min(space.bags.n_rows, CUTS)
-    return _BAGS_PER_NAT * math.log(choices) / max(bags, _FULL_TOLL_FROM)
+    return _BAGS_PER_NAT * math.log(space.values.n_tests) / max(space.scorer.evidence, _FULL_TOLL_FROM)

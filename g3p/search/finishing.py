@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from g3p.errors import G3PWarning
+from g3p.grammar.thresholds import round_thresholds
 from g3p.metrics.counts import Counts
-from g3p.rules.tree import Condition, leaves, size
+from g3p.rules.tree import Condition
 from g3p.search.choice import choose
 from g3p.search.kernel import Floats, Ints
 from g3p.search.pareto import front, non_dominated
@@ -18,7 +19,6 @@ from g3p.search.scoring import BREVITY, SENSITIVITY, SPECIFICITY
 from g3p.search.settings import Settings
 from g3p.search.simplification import simplify
 from g3p.search.space import Space
-from g3p.search.thresholds import round_thresholds
 
 _REFINING_PASSES = 3
 _BAGS_FOR_GREED = 2000  # among so many no move is free of cost, and none can overfit
@@ -35,7 +35,7 @@ class Kept:
 
 def finish(space: Space, settings: Settings, found: Sequence[Condition], seeds: Sequence[Condition]) -> Kept:
     """Simplify, refine, sift and round. The thresholds of the grammar and of `seeds` stay as written."""
-    fixed = space.language.fixed | {leaf for seed in seeds for leaf in leaves(seed)}
+    fixed = space.language.fixed | {leaf for seed in seeds for leaf in seed.leaves()}
     conditions, points = _sifted(space, simplify(space, found))
     settled: set[Condition] = set()
     for _ in range(_REFINING_PASSES):
@@ -64,9 +64,9 @@ def _refined(
     _, leaders = np.unique(-points[by_accuracy, BREVITY], return_index=True)
     featured = [*by_accuracy[leaders], *by_accuracy[np.isin(by_accuracy, front(points))]]
     places = [place for place in dict.fromkeys(featured) if conditions[place] not in settled]
-    cells = np.cumsum([size(conditions[place]) ** 2 * space.bags.n_rows for place in places])
+    cells = np.cumsum([conditions[place].size ** 2 * 64 * space.index.layout.n_words for place in places])
     places = places[: np.searchsorted(cells, _CELLS_TO_REFINE) + 1]
-    greedy = set(by_accuracy[leaders]) if len(space.bags) >= _BAGS_FOR_GREED else ()
+    greedy = set(by_accuracy[leaders]) if len(space.target) >= _BAGS_FOR_GREED else ()
     moved = [refine(space, conditions[place], fixed, greedy=place in greedy) for place in places]
     refined = simplify(space, moved)
     unmoved = (space.scorer.points_of(refined) == points[places]).all(axis=1)

@@ -24,7 +24,7 @@ ORNATE = 1 << 13
 FIRST_SHIFT, SECOND_SHIFT, ARGUMENT_MASK = 14, 38, 2**24 - 1
 AMOUNT_UNIT = 10_000  # amounts are exact to four decimals
 
-NOTHING, ALL_ROWS, ALL_VERDICTS = range(3)  # the slots that every index begins with
+NOTHING, ALL_ROWS, ALL_VERDICTS, SCRATCH = range(4)  # the slots that every index begins with
 
 
 def leaf(within: int, without: int = NOTHING, size: int = 1) -> int:

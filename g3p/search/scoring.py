@@ -11,11 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.grammar.primitives import Tree
-from g3p.metrics.counts import Counts
+from g3p.grammar.values import subject_of
+from g3p.metrics.counts import Counts, effective_count
+from g3p.rules.editing import Path, part_at
+from g3p.rules.node import Bound, Mask
 from g3p.rules.tree import Condition
 from g3p.search import instructions as op
 from g3p.search.index import Index
 from g3p.search.kernel import Floats, Ints, count_fired, list_fired, measure, weigh_fired
+from g3p.search.packing import pack_limits, pivots
 
 # The columns of a table of points. Brevity is minus the size, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
@@ -52,13 +56,12 @@ class Programs:
 
 
 class Scorer:
-    def __init__(
-        self, index: Index, target: NDArray[np.bool_], weights: Floats | None, threads: int = 1
-    ) -> None:
+    def __init__(self, index: Index, target: Mask, weights: Floats | None, threads: int = 1) -> None:
         self.index, self._threads = index, threads
         self._positives = index.add_verdicts(target)
         self._class_sizes = int(target.sum()), int((~target).sum())
         self.prevalence = float(np.average(target, weights=weights))
+        self.evidence = len(target) if weights is None else effective_count(weights)  # in equal bags
         self._weights = None  # weights that only differ between the classes change neither rate
         if weights is not None and (np.ptp(weights[target]) or np.ptp(weights[~target])):
             self._weights = np.column_stack([weights * target, weights * ~target])
@@ -86,14 +89,39 @@ class Scorer:
         """Programs × 2: the sums of `weights` (bags × 2) over the bags that each holds of."""
         return self._total(weigh_fired, programs, weights)
 
-    def verdicts(self, programs: Programs) -> NDArray[np.bool_]:
+    def verdicts(self, programs: Programs) -> Mask:
         """Programs × bags: whether each holds of each."""
         fired = np.empty((len(programs.spans), len(self.index.layout.verdicts)), bool)
         self._run(list_fired, programs, fired)
         return fired
 
+    def turning_points(self, condition: Condition, path: Path, bound: Bound) -> tuple[Floats, bool]:
+        """Per bag, the limit of one threshold from which the verdict is another, or NaN; and that verdict.
+
+        A verdict turns at most once as a limit rises, so each bag bisects its own cells, all in step.
+        """
+        leaf, (codes, places) = part_at(condition, path), self.index.program(condition)
+        other_end = [self.index.encode(bound.moved(leaf, np.inf))] if leaf.bounds[1:] else []
+        codes[places[path]] = [*[op.operation("and", 2)] * len(other_end), *other_end, op.leaf(op.SCRATCH)]
+        programs, cells = Programs.of_codes([codes]), self.index.cells(subject_of(leaf))
+
+        def fired(limits: Floats) -> Mask:
+            pack_limits(cells, bound.sign, limits, self.index.bits[op.SCRATCH])
+            return self.verdicts(programs)[0]
+
+        lows = np.full(len(cells.sizes), -np.inf)
+        before, after = fired(lows), fired(-lows)
+        highs = np.where(before != after, np.inf, np.nan)
+        while not np.isnan(limits := pivots(cells, bound.sign, lows, highs)).all():
+            turned = (fired(limits) != before) & ~np.isnan(limits)
+            lows, highs = (
+                np.where(turned, lows, np.nan_to_num(limits, nan=np.inf)),
+                np.where(turned, limits, highs),
+            )
+        return highs, bool((after & ~before).any())
+
     def compile(self, conditions: Sequence[Condition]) -> Programs:
-        return Programs.of_codes([self.index.program(condition) for condition in conditions])
+        return Programs.of_codes([self.index.program(condition)[0] for condition in conditions])
 
     def _fired(self, programs: Programs) -> Floats:
         if self._weights is None:

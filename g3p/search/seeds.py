@@ -5,12 +5,11 @@ from typing import Any
 
 from g3p.errors import RuleError
 from g3p.grammar.primitives import Tree
+from g3p.rules.editing import map_leaves
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Comparison, Condition, Inequality, Quantified, Summary, size, speaks_of_bags
-from g3p.search.editing import map_leaves
+from g3p.rules.tree import Comparison, Condition, Inequality, Quantified, Summary
 from g3p.search.settings import Settings
 from g3p.search.space import Space
-from g3p.search.thresholds import bounds_of
 
 _TWINS: dict[str, Inequality] = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 
@@ -18,11 +17,11 @@ _TWINS: dict[str, Inequality] = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 def seed_tree(space: Space, settings: Settings, condition: Condition) -> Tree:
     """The tree by which the grammar derives a seed, with `<` for `<=` and the like where it must."""
     named = f"The seed rule {condition_text(condition)!r}"
-    if size(condition) > settings.max_size:
-        raise RuleError(f"{named} has size {size(condition)}, but max_size is {settings.max_size}.")
-    if not space.bags.tabular and not speaks_of_bags(condition):
+    if condition.size > settings.max_size:
+        raise RuleError(f"{named} has size {condition.size}, but max_size is {settings.max_size}.")
+    if not space.language.tabular and not condition.speaks_of_bags:
         condition = Quantified("some", condition)
-    if space.bags.tabular and isinstance(condition, Quantified) and condition.kind in ("some", "every"):
+    if space.language.tabular and isinstance(condition, Quantified) and condition.kind in ("some", "every"):
         condition = condition.condition
     tree = space.deriver.derive(map_leaves(condition, lambda leaf: _as_admitted(space, leaf)))
     if tree is None:
@@ -37,9 +36,9 @@ def seed_tree(space: Space, settings: Settings, condition: Condition) -> Tree:
 
 def _as_admitted(space: Space, leaf: Any) -> Any:
     makers = (maker for makers in space.language.pset.terminals.values() for maker in makers)
-    if not isinstance(leaf, Comparison | Summary) or not bounds_of(leaf):
+    if not isinstance(leaf, Comparison | Summary) or not leaf.bounds:
         return leaf
     if any(maker.menu.admits(leaf) for maker in makers):
         return leaf
     twin = replace(leaf, operator=_TWINS[leaf.operator])
-    return bounds_of(twin)[0].moved(twin, bounds_of(leaf)[0].limit(leaf))
+    return twin.bounds[0].moved(twin, leaf.bounds[0].limit(leaf))

@@ -9,10 +9,10 @@ from g3p.data.bags import Bags
 from g3p.grammar.derivation import Deriver
 from g3p.grammar.primitives import Language
 from g3p.grammar.productions import Grammar
-from g3p.search.index import Index
+from g3p.grammar.values import ConceptSource, Values
+from g3p.search.index import Index, cuts_within_budget
 from g3p.search.kernel import Floats
 from g3p.search.scoring import Scorer
-from g3p.search.values import ConceptSource, TrainingValues, cuts_within_budget
 
 
 class Space:
@@ -26,9 +26,9 @@ class Space:
         threads: int = 1,
     ) -> None:
         """`concepts` is called only if the grammar has NEAR."""
-        self.bags, self.target, self.weights = bags, target, weights
-        self.values = TrainingValues(bags, target, cuts_within_budget(bags, grammar), concepts)
-        self.index = Index(bags, self.values.cuts)
+        self.target, self.weights = target, weights
+        self.values = Values(bags, target, cuts_within_budget(bags, grammar), concepts)
+        self.index = Index(bags, self.values)
         self.language = Language(grammar, self.values, self.index.encode)
         self.scorer = Scorer(self.index, target, weights, threads)
 

@@ -8,7 +8,6 @@ import g3p
 from g3p.cli.main import main
 from g3p.grammar.source import shipped
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import leaves, size, speaks_of_bags
 from g3p.search.growth import Grower
 from tests.generated import mixed_bags, space_of
 
@@ -38,7 +37,7 @@ def test_deleting_the_or_line_leaves_no_or():
 def test_a_symbol_can_be_kept_to_some_columns(columns):
     named = f'\n{columns}: "a" | "n"' if columns.isalpha() else ""
     found = samples(f'start: "SOME" {columns} ">" NUMBER{named}')
-    assert {leaf.column for each in found for leaf in leaves(each)} == {"a", "n"}
+    assert {leaf.column for each in found for leaf in each.leaves()} == {"a", "n"}
 
 
 def test_part_of_a_rule_can_be_fixed():
@@ -62,7 +61,7 @@ def test_part_of_a_rule_can_be_fixed():
     ],
 )
 def test_optional_and_repeated_parts_give_their_sizes(shape, sizes):
-    found = set(map(size, samples(f"start: {shape}{TEST}")))
+    found = {each.size for each in samples(f"start: {shape}{TEST}")}
     assert found <= sizes
     assert len(found) >= min(len(sizes), 10)
 
@@ -73,7 +72,7 @@ def test_a_quantifier_reaches_to_the_next_clause():
 
 
 def test_on_a_plain_table_no_rule_has_a_quantifier():
-    assert not any(map(speaks_of_bags, samples("rich", mixed_bags(0, [1] * 50, tabular=True))))
+    assert not any(each.speaks_of_bags for each in samples("rich", mixed_bags(0, [1] * 50, tabular=True)))
 
 
 @pytest.mark.parametrize("grammar", ["mi", "conjunctive", "dnf", "rich"])

@@ -8,8 +8,6 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 import g3p
 from g3p.learners import searching
 from g3p.metrics.counts import Counts
-from g3p.rules.evaluate import holds
-from g3p.rules.tree import leaves
 from tests.generated import mixed_bags, noisy, planted, quick, table
 
 
@@ -51,7 +49,7 @@ def test_the_rich_grammar_recovers_what_only_it_can_say(text):
 def test_tiny_clean_data_yields_its_exact_rule(grammar):
     bags, y = table(x=[0, 0, 1, 1, 0, 1], z=[0, 1, 0, 1, 0, 1], label=[0, 0, 0, 1, 0, 1])
     rule = quick(grammar).fit(bags, y).rule_
-    assert set(leaves(rule.condition)) == set(leaves(g3p.parse_rule("x > 0.5 AND z > 0.5").condition))
+    assert set(rule.condition.leaves()) == set(g3p.parse_rule("x > 0.5 AND z > 0.5").condition.leaves())
 
 
 @pytest.mark.parametrize("grammar", ["mi", "rich"])
@@ -59,7 +57,7 @@ def test_kept_rules_have_their_true_counts_and_none_is_dominated(grammar):
     bags, y = noisy()
     model = quick(grammar).fit(bags, y).model_
     for candidate in model.candidates:
-        assert Counts.of(holds(candidate.rule.condition, bags), y == 1) == candidate.counts
+        assert Counts.of(candidate.rule.condition.holds(bags), y == 1) == candidate.counts
         assert sum((point(other) >= point(candidate)).all() for other in model.candidates) == 1
     steps = np.diff([point(candidate)[:2] for candidate in model.front], axis=0)
     assert (steps * [1, -1] > 0).all()

@@ -80,4 +80,27 @@ def test_a_checkpoint_of_format_1_opens_whole(tmp_path):
         == stored["hypervolume"]
     )
     assert json.loads((folder / "search-0-0.json").read_text())["state"] == stored
-    assert len(resumed(folder, quick(**settings, generations=5), data).model_.hypervolume) == 6
+    further = resumed(folder, quick(**settings, generations=8), data)  # as the release went on
+    assert [round(144 * each) for each in further.model_.hypervolume] == [
+        75,
+        86,
+        93,
+        104,
+        105,
+        108,
+        109,
+        109,
+        109,
+    ]
+    assert str(further.rule_) == "IF (SOME row HAS b > 0.935) AND (EVERY row HAS a <= 0.6) THEN 1 ELSE 0"
+
+
+def test_the_furthest_matching_of_the_earlier_folders_is_taken_and_left_alone(tmp_path):
+    earlier = {"other": quick("dnf"), "short": quick(generations=2), "long": quick(generations=6)}
+    for name, model in earlier.items():
+        resumed(tmp_path / name, model)
+    before, steps = {path: path.read_bytes() for path in tmp_path.glob("*/*")}, []
+    checkpoint = g3p.Checkpoint(tmp_path / "new", resume=True, earlier=[tmp_path / name for name in earlier])
+    model = quick().fit(*noisy(), progress=lambda done, planned: steps.append(done), checkpoint=checkpoint)
+    assert (steps[0], model.model_) == (7, quick().fit(*noisy()).model_)
+    assert all(path.read_bytes() == content for path, content in before.items())

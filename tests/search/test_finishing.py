@@ -5,14 +5,15 @@ import pytest
 
 import g3p
 from g3p.grammar.loading import load_grammar
-from g3p.rules.evaluate import holds, matches
+from g3p.grammar.thresholds import round_thresholds
+from g3p.grammar.values import subject_of
+from g3p.rules.editing import leaf_paths, part_at, with_leaf
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Summary, leaves
+from g3p.rules.tree import Summary
 from g3p.search.growth import Grower
 from g3p.search.refinement import refine
 from g3p.search.simplification import simplify
 from g3p.search.space import Space
-from g3p.search.thresholds import round_thresholds
 from tests.generated import grammar_of, mixed_bags, planted, space_of, table
 from tests.search.test_kernel import ANY_OPERATOR
 
@@ -27,7 +28,9 @@ def random_conditions(space):
 
 def planted_space(text, grammar, **shape):
     bags, y = planted(text, **shape)
-    return Space(grammar, bags, y == 1)
+    space = Space(grammar, bags, y == 1)
+    space.bags = bags
+    return space
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,7 @@ def test_greedy_refining_frees_thresholds_that_hem_each_other_in():
         rule = condition("SOME row HAS a > 0.85 AND b <= 0.4")
         for _ in range(3):
             rule = refine(space, rule, (), greedy=greedy)
-        accuracies.append(np.mean(holds(rule, space.bags) == space.target))
+        accuracies.append(np.mean(rule.holds(space.bags) == space.target))
     assert accuracies[0] < 0.95 < 0.999 < accuracies[1]
 
 
@@ -97,19 +100,19 @@ def test_neither_simplifying_nor_refining_lowers_a_rate(grammar):
 def test_refining_finds_a_threshold_between_the_cuts(shape, start):
     space = planted_space(shape.format(0.6543), load_grammar("mi"), sizes=[4] * 2000)
     refined = refine(space, refine(space, condition(shape.format(start)), ()), ())
-    assert np.array_equal(holds(refined, space.bags), space.target)
+    assert np.array_equal(refined.holds(space.bags), space.target)
 
 
 @pytest.mark.parametrize("grammar", ["rich", ANY_OPERATOR], ids=["rich", "any operator"])
 def test_rounding_splits_the_training_values_the_same_way(grammar):
-    space = space_of(grammar, mixed_bags(3))
+    space = space_of(grammar, bags := mixed_bags(3))
     conditions = random_conditions(space)
     for raw, rounded in zip(
         conditions, round_thresholds(space.values, conditions, space.language.fixed), strict=True
     ):
-        for old, new in zip(leaves(raw), leaves(rounded), strict=True):
-            truth = holds if isinstance(old, Summary) else matches
-            assert np.array_equal(truth(old, space.bags), truth(new, space.bags))
+        for old, new in zip(raw.leaves(), rounded.leaves(), strict=True):
+            truth = type(old).holds if isinstance(old, Summary) else type(old).matches
+            assert np.array_equal(truth(old, bags), truth(new, bags))
             assert len(repr(getattr(new, "value", ""))) < 12
 
 
@@ -120,3 +123,19 @@ def test_a_threshold_is_a_short_decimal_in_the_gap(low, high, printed):
     space = space_of("mi", table(x=[low, high], label=[0, 1])[0])
     (rounded,) = round_thresholds(space.values, [condition(f"x <= {low}")], ())
     assert condition_text(rounded) == f"x <= {printed}"
+
+
+@pytest.mark.parametrize("grammar", ["rich", ANY_OPERATOR], ids=["rich", "any operator"])
+def test_turning_points_equal_a_plain_scan_of_every_limit(grammar):
+    space = space_of(grammar, bags := mixed_bags(4)[:15])
+    for whole in random_conditions(space)[:30]:
+        for path in leaf_paths(whole):
+            leaf = part_at(whole, path)
+            for bound in leaf.bounds:
+                cells = bound.sign * space.values.cells(subject_of(leaf))
+                limits = np.unique([-np.inf, *cells[~np.isnan(cells)]])
+                scan = np.array([with_leaf(whole, path, bound.moved(leaf, at)).holds(bags) for at in limits])
+                turned = scan != scan[0]
+                turning, firing = space.scorer.turning_points(whole, path, bound)
+                np.testing.assert_array_equal(turning, np.where(turned[-1], limits[turned.argmax(0)], np.nan))
+                assert (scan[-1, turned[-1]] == firing).all()

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 import g3p
+from g3p.grammar.cuts import extremes
+from g3p.grammar.values import separation
 from g3p.metrics.counts import Counts
 from g3p.rules.binding import bind_rule
-from g3p.rules.evaluate import holds
-from g3p.rules.tree import size
-from g3p.search import layout, scoring, values
-from g3p.search.cuts import extremes
+from g3p.search import index, layout, scoring
 from g3p.search.growth import Grower
 from g3p.search.scoring import Programs
 from tests.generated import mixed_bags, space_of
@@ -45,7 +44,7 @@ def test_the_kernel_equals_plain_evaluation(grammar, shape):
     space = space_of(grammar, bags, weights)
     trees, target = random_trees(space), space.target
     conditions = [tree.condition() for tree in trees]
-    fired = np.array([holds(condition, bags) for condition in conditions])
+    fired = np.array([condition.holds(bags) for condition in conditions])
     assert 0.1 < fired.mean() < 0.9
     assert space.scorer.counts(conditions) == [Counts.of(each, target) for each in fired]
     programs = Programs.of_trees(trees)
@@ -56,14 +55,14 @@ def test_the_kernel_equals_plain_evaluation(grammar, shape):
     ]
     np.testing.assert_allclose(space.scorer.points(programs)[:, :2].T, rates, atol=1e-12)
     assert programs.heights.tolist() == [tree.height for tree in trees]
-    assert programs.sizes.tolist() == list(map(size, conditions))
+    assert programs.sizes.tolist() == [each.size for each in conditions]
 
 
 def test_printed_rules_parse_back_to_the_same_counts():
     space = space_of("rich")
     conditions = [tree.condition() for tree in random_trees(space)]
     reparsed = [
-        bind_rule(g3p.parse_rule(str(g3p.Rule(each))), space.bags.columns).condition for each in conditions
+        bind_rule(g3p.parse_rule(str(g3p.Rule(each))), mixed_bags(0).columns).condition for each in conditions
     ]
     assert space.scorer.counts(reparsed) == space.scorer.counts(conditions)
 
@@ -85,11 +84,11 @@ def test_extremes_and_separation_equal_their_plain_twins():
     target = np.arange(len(bags)) % 3 == 0
     gap = np.nanmean(highs[target]) - np.nanmean(highs[~target])
     variance = (np.nanvar(highs[target]) + np.nanvar(highs[~target])) / 2 + gap**2 / 4
-    assert values.separation(highs, target) == pytest.approx(abs(gap) / variance**0.5)
+    assert separation(highs, target) == pytest.approx(abs(gap) / variance**0.5)
 
 
 def test_the_index_keeps_to_its_budget_and_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(values, "INDEX_BYTES", 8000)
+    monkeypatch.setattr(index, "INDEX_BYTES", 8000)
     monkeypatch.setattr(layout, "BLOCK_BITS", 2**15)
     with caplog.at_level("INFO", "g3p"):
         space = space_of("mi")

@@ -1,17 +1,26 @@
 """Choosing the few dozen thresholds of a column that the search tries."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from dd import kernel
-from g3p.grammar.values import Cuts
-from g3p.search.kernel import Floats, Ints
+from g3p.data.bags import Integers
+from g3p.rules.node import Floats
 
 _SAMPLE = 200_000  # quantiles of more values than this gain nothing
 
 
+class Cuts(NamedTuple):
+    """Thresholds for `<=`, rising. `common` repeats each as often as it deserves to be drawn."""
+
+    distinct: list[float]
+    common: list[float]
+
+
 @kernel()
-def extremes(cells: Floats, starts: Ints, sizes: Ints) -> tuple[Floats, Floats]:
+def extremes(cells: Floats, starts: Integers, sizes: Integers) -> tuple[Floats, Floats]:
     """Each bag's least and greatest cell; NaN where all are missing."""
     lows, highs = np.empty(len(sizes)), np.empty(len(sizes))
     for bag in range(len(sizes)):

@@ -4,23 +4,21 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.rules.evaluate import distance
+from g3p.rules.node import Floats, Mask
 from g3p.rules.tree import Near, NominalTerm, NumericTerm
-from g3p.search.kernel import Floats
 
 _SHARES = np.linspace(0.1, 0.9, 9)  # of the bags that a radius takes in
 
 
-def radii_of(near: Near, bags: Bags, target: NDArray[np.bool_]) -> list[Near]:
+def radii_of(near: Near, bags: Bags, target: Mask) -> list[Near]:
     """The concept at several radii, rising."""
-    radii = _radii(np.fmin.reduceat(distance(near, bags), bags.offsets[:-1]), target)
+    radii = _radii(bags.reduce(np.fmin, near.distance(bags), empty=np.nan), target)
     return [Near(tuple(_widened(term, radius) for term in near.terms)) for radius in radii]
 
 
-def _radii(nearest: Floats, target: NDArray[np.bool_]) -> list[float]:
+def _radii(nearest: Floats, target: Mask) -> list[float]:
     """Squared radii, each halfway between two bags: at even shares, and where the classes part best."""
     order = np.argsort(nearest, kind="stable")[: np.isfinite(nearest).sum()]
     rising = nearest[order]

@@ -1,0 +1,48 @@
+"""Rounding thresholds to short decimals."""
+
+import math
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from g3p.grammar.values import Subject, Values, subject_of
+from g3p.rules.editing import map_leaves
+from g3p.rules.node import Floats
+from g3p.rules.rounding import shortest_between
+from g3p.rules.tree import Condition
+
+
+def round_thresholds(
+    values: Values, conditions: Sequence[Condition], fixed: Container[Any]
+) -> list[Condition]:
+    """Each threshold as the shortest decimal near the middle of its gap in the training values."""
+    by_subject: dict[Subject, set[Any]] = defaultdict(set)
+    for leaf in {leaf for condition in conditions for leaf in condition.leaves()}:
+        if leaf.bounds and leaf not in fixed:
+            by_subject[subject_of(leaf)].add(leaf)
+    rounded: dict[Condition, Condition] = {}
+    for subject, tests in by_subject.items():
+        rising = np.sort(values.cells(subject))
+        rising = rising[: np.searchsorted(rising, np.inf, side="right")]
+        rounded |= {leaf: _rounded(leaf, rising) for leaf in tests}
+    return [map_leaves(condition, lambda leaf: rounded.get(leaf, leaf)) for condition in conditions]
+
+
+def _rounded(leaf: Any, rising: Floats) -> Any:
+    for bound in leaf.bounds if len(rising) else ():
+        ties_below = (bound.sign > 0) != bound.strict  # a cell on the threshold goes with those under it
+        place = int(rising.searchsorted(getattr(leaf, bound.field), "right" if ties_below else "left"))
+        below = float(rising[place - 1]) if place else _beyond(float(rising[0]), -1)
+        above = float(rising[place]) if place < len(rising) else _beyond(below, 1)
+        value = shortest_between(below, above) if ties_below else -shortest_between(-above, -below)
+        if leaf.column is None:  # a row count reads best as a whole number
+            value = math.floor(value) if ties_below else math.ceil(value)
+        leaf = replace(leaf, **{bound.field: value + 0.0})
+    return leaf
+
+
+def _beyond(edge: float, direction: int) -> float:
+    return float(np.nan_to_num(edge + direction * max(abs(edge), 1)))
