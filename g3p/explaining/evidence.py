@@ -77,7 +77,7 @@ class Evidence:
 
     def _of_clause(self, clause: Quantified, text: str, bag: int) -> Finding:
         start, end = self.bags.offsets[bag : bag + 2].tolist()
-        gaps, shown = self._gaps(clause.condition)[start:end], self._columns(clause)
+        gaps, shown = self._gaps(clause.parts[0])[start:end], self._columns(clause)
         matching = tuple((start + np.flatnonzero(gaps == 0)).tolist())
         note = self._tally(len(matching), end - start)
         if self.holds(clause)[bag]:
@@ -91,7 +91,7 @@ class Evidence:
         if not len(missing):  # the bag is too small
             return Finding(text, note, matching, shown, text, needed - len(matching))
         rows = tuple((start + (missing if clause.kind == "every" else missing[:1])).tolist())
-        failed = " AND ".join(self._failures(clause.condition, rows[0]))
+        failed = " AND ".join(self._failures(clause.parts[0], rows[0]))
         return Finding(text, note, rows, shown, failed, gaps[missing[0]] + needed - len(matching) - 1)
 
     def _tally(self, matching: int, size: int) -> str:

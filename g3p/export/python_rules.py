@@ -2,8 +2,9 @@
 
 from typing import assert_never
 
+from g3p.errors import G3PError
 from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
-from g3p.rules.tree import And, Condition, Or, Quantified, Summary
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary
 
 
 def of_bag(condition: Condition) -> str:
@@ -13,6 +14,10 @@ def of_bag(condition: Condition) -> str:
 def _expression(condition: Condition) -> str:
     """A missing number is NaN, which fails every inequality, and a missing level is None."""
     match condition:
+        case Followed() | Quantified("most") | Quantified(_, None) | Summary("last" | "change"):
+            raise G3PError("This rule cannot be exported yet.")
+        case Quantified() | Summary() if condition.spans or getattr(condition, "where", None):
+            raise G3PError("This rule cannot be exported yet.")
         case And(operands) | Or(operands):
             parts = (
                 f"({_expression(each)})" if isinstance(each, And | Or) else _expression(each)
@@ -47,7 +52,7 @@ def _expression(condition: Condition) -> str:
 
 
 def _clause(clause: Quantified) -> str:
-    rows = f"({_expression(clause.condition)} for row in rows)"
+    rows = f"({_expression(clause.parts[0])} for row in rows)"
     if clause.amount is None:
         return {"some": "any", "every": "all", "no": "not any"}[clause.kind] + rows
     needed = int(clause.amount) if clause.kind == "count" else f"{number(clause.amount)} * len(rows) / 100"

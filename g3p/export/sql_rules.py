@@ -2,9 +2,10 @@
 
 from typing import assert_never
 
+from g3p.errors import G3PError
 from g3p.export.sql_syntax import chained, double, identifier, number, string
 from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
-from g3p.rules.tree import And, Condition, Or, Quantified, Summary
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary
 
 _DEEP = 8
 
@@ -16,6 +17,10 @@ def of_bag(condition: Condition) -> str:
 
 def _expression(condition: Condition) -> str:
     match condition:
+        case Followed() | Quantified("most") | Quantified(_, None) | Summary("last" | "change"):
+            raise G3PError("This rule cannot be exported yet.")
+        case Quantified() | Summary() if condition.spans or getattr(condition, "where", None):
+            raise G3PError("This rule cannot be exported yet.")
         case And() | Or():
             return _joined(condition)
         case Quantified():
@@ -51,7 +56,7 @@ def _joined(condition: And | Or) -> str:
 
 
 def _clause(clause: Quantified) -> str:
-    matching = f"COUNT(CASE WHEN {_expression(clause.condition)} THEN 1 END)"
+    matching = f"COUNT(CASE WHEN {_expression(clause.parts[0])} THEN 1 END)"
     if clause.amount is None:
         return matching + {"some": " > 0", "every": " = COUNT(*)", "no": " = 0"}[clause.kind]
     if clause.kind == "count":

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from g3p.data.columns import Column
 from g3p.errors import G3PWarning, RuleError, suggestion
-from g3p.rules.printing import condition_text, name_text, number_text
+from g3p.rules.printing import condition_text, name_text, number_text, span_text
 from g3p.rules.syntax_errors import pointing_at
 from g3p.rules.tree import Condition, Or, Rule, join
 
@@ -25,6 +25,11 @@ def bind_rule(rule: Rule, columns: Sequence[Column]) -> Rule:
     An unknown column, or a test that does not suit its column, is a `RuleError`. A level that the column
     lacks draws a warning, since it may be a typo or just absent from this sample.
     """
+    time = next((column for column in columns if column.kind == "time"), None)
+    for span in rule.condition.spans:
+        if problem := span.misfit(time):
+            text = condition_text(rule.condition)
+            raise pointing_at(text, text.find(span_text(span)), problem)
     return replace(rule, condition=Binder(rule, columns).bind(rule.condition))
 
 
@@ -41,6 +46,12 @@ class Binder:
             if not use.suits(column := self.column(use.column)):
                 raise self.error(column.name, f"Column {column.name!r} {_CURES[column.kind]}.")
         return bound
+
+    def require_own(self, tests: Condition) -> None:
+        for name in tests.columns:
+            if self.column(name).scope != "bag":
+                problem = f"Column {name!r} is the rows', but it is joined with a statement about the bag."
+                raise self.error(name, f"{problem} Put a quantifier, such as SOME row HAS, before it.", tests)
 
     def any_of(self, conditions: Sequence[Condition]) -> Condition:
         return join(Or, list(map(self.bind, conditions)))
@@ -73,11 +84,13 @@ class Binder:
             raise self.error(name, f"The data has no attribute {name!r}.{hint}")
         return self._columns[name]
 
-    def error(self, name: str, message: str) -> RuleError:
+    def error(self, name: str, message: str, part: Condition | None = None) -> RuleError:
+        """The caret is under the first use of the column, or under the last copy of `part`."""
         text = condition_text(self._rule.condition)
-        return pointing_at(
-            text, f" {text.replace('(', ' ')} ".find(f" {name_text(name).replace('(', ' ')} "), message
-        )
+        if part is not None:
+            return pointing_at(text, text.rfind(condition_text(part)), message)
+        spaced = f" {text.replace('(', ' ')} "
+        return pointing_at(text, spaced.find(f" {name_text(name).replace('(', ' ')} "), message)
 
 
 def _spells(level: str, value: float | str) -> bool:

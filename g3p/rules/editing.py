@@ -53,4 +53,4 @@ def reductions(condition: Condition) -> Iterator[tuple[Condition, Condition | No
     for place, part in enumerate(parts):
         for dropped, rest in reductions(part):
             kept = [*parts[:place], *([rest] if rest else []), *parts[place + 1 :]]
-            yield dropped, condition.with_parts(kept) if kept or condition.comparisons else None
+            yield dropped, condition.with_parts(kept) if kept else None

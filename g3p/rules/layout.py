@@ -5,16 +5,23 @@ from collections.abc import Sequence
 
 from g3p.rules.editing import Path
 from g3p.rules.logic import alternatives
-from g3p.rules.printing import condition_text, is_enclosed, outcome_text, quantifier_text, term_text
+from g3p.rules.printing import (
+    condition_text,
+    followed_text,
+    is_enclosed,
+    outcome_text,
+    quantifier_text,
+    term_text,
+)
 from g3p.rules.row_tests import Near
-from g3p.rules.tree import And, Condition, Or, Quantified, Rule
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Rule
 
 _INDENT = "  "
 _DEEPEST = 6  # a long chain would otherwise walk off the page
 _QUOTED_OR_KEYWORD = re.compile(
     r'"(?:\\.|[^"\\])*"|#.*|(?<![^\s(])'
-    r"(IF|THEN|ELSE|AND|OR|SOME|EVERY|NO|AT LEAST|(?:COUNT |MEAN |SUM )?OF"
-    r"|HAS|HAVE|IS MISSING|IS|ARE|IN|NEAR|BETWEEN)(?!\S)"
+    r"(IF|THEN|ELSE|AND|OR|SOME|EVERY|NO|AT LEAST|AT MOST|(?:COUNT |MEAN |SUM |LAST |CHANGE )?OF|HAS|HAVE"
+    r"|IS MISSING|IS|ARE|IN THE LAST|IN|NEAR|BETWEEN|WHERE|WITHIN|FOLLOWED|BY)(?!\S)"
 )
 _Line = tuple[str, str]  # the text, and the note beside it
 
@@ -52,7 +59,10 @@ class _Layout:
             word = "AND " if isinstance(condition, And) else "OR "
             first, *rest = (self._operand(part, (*path, n)) for n, part in enumerate(condition.operands))
             return [*first, *(line for lines in rest for line in _opened(word, lines))]
-        if isinstance(condition, Quantified):
+        if isinstance(condition, Followed):
+            first, then = (self._operand(part, (*path, n)) for n, part in enumerate(condition.parts))
+            return [*first, *_opened(f"{followed_text(condition)} ", then)]
+        if isinstance(condition, Quantified) and condition.condition:
             opening, inner = quantifier_text(condition), self.lines(condition.condition, (*path, 0))
             if isinstance(condition.condition, Near):
                 return _opened(f"{opening} ", inner)

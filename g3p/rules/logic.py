@@ -7,8 +7,9 @@ import numpy as np
 
 from g3p.data.bags import Bags
 from g3p.rules.editing import Path, map_leaves, without_part
+from g3p.rules.node import own_columns
 from g3p.rules.row_tests import Between, Comparison, Near, NominalTerm, NumericTerm
-from g3p.rules.tree import And, Condition, Or, Quantified, join
+from g3p.rules.tree import And, Condition, Or, Quantified, join, stated
 
 
 def negation(condition: Condition, bags: Bags) -> Condition | None:
@@ -16,9 +17,7 @@ def negation(condition: Condition, bags: Bags) -> Condition | None:
 
     `x > 5` is no negation of `x <= 5` where x has gaps, since both are false there.
     """
-    if condition.speaks_of_bags or bags.tabular:
-        return condition.opposite(bags)
-    return Quantified("no", condition)
+    return (condition if bags.tabular else stated(condition, own_columns(bags.columns))).opposite(bags)
 
 
 def plainly(condition: Condition, bags: Bags) -> Condition:
@@ -55,7 +54,7 @@ def alternatives(condition: Condition) -> Iterator[Path]:
     """The operands of the outermost ORs, from left to right, where they speak for the condition."""
     if isinstance(condition, Or):
         yield from ((place,) for place in range(len(condition.operands)))
-    elif not (isinstance(condition, Quantified) and condition.kind == "no"):
+    elif not (isinstance(condition, Quantified) and condition.forbids):
         for place, part in enumerate(condition.parts):
             yield from ((place, *path) for path in alternatives(part))
 

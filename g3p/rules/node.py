@@ -1,19 +1,20 @@
 """What every node of a rule can say of itself."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags
+from g3p.data.bags import Bags, Store
 from g3p.data.columns import Column, Kind
 from g3p.records import Record
 
 if TYPE_CHECKING:
     from g3p.rules.binding import Binder
+    from g3p.rules.timing import Span
     from g3p.rules.tree import Condition
 
 Mask = NDArray[np.bool_]
@@ -102,6 +103,16 @@ class Node(Record):
         return any(part.speaks_of_bags for part in self.parts)
 
     @property
+    def spans(self) -> "tuple[Span, ...]":
+        """The lengths of time in it. With any, it needs a time column."""
+        return tuple(span for part in self.parts for span in part.spans)
+
+    @property
+    def stays_true(self) -> bool:
+        """Whether, once true of a bag, it stays so whatever rows and time are added."""
+        return all(part.stays_true for part in self.parts)
+
+    @property
     def bounds(self) -> tuple[Bound, ...]:
         """The thresholds of this node itself."""
         return ()
@@ -122,9 +133,25 @@ class Node(Record):
         """Per row, whether a row condition is true of it."""
         raise TypeError(f"{self} is not a row condition")
 
+    def is_own(self, columns: Container[str]) -> bool:
+        """Whether it tests no row, but only these columns, which are the bags' own."""
+        return not self.speaks_of_bags and all(name in columns for name in self.columns)
+
     def holds(self, bags: Bags) -> Mask:
-        """Per bag, whether the condition is true of it. A row condition reads as SOME."""
+        """Per bag, whether the condition is true of it. A test of the rows reads as SOME."""
+        if self.is_own(own_columns(map(bags.column, self.columns))):
+            return self.matches(own_rows(bags, self.columns))
         return per_bag_sum(self.matches(bags), bags) > 0
+
+
+def own_columns(columns: Iterable[Column]) -> set[str]:
+    return {column.name for column in columns if column.scope == "bag"}
+
+
+def own_rows(bags: Bags, names: Sequence[str]) -> Bags:
+    """One row for each bag, empty or not, with these columns of its own."""
+    cells = {name: bags.own(name) for name in names}
+    return Bags(Store(tuple(map(bags.column, names)), cells, np.arange(len(bags) + 1), bags.ids))
 
 
 def together(trends: Iterable[Trend]) -> Trend:

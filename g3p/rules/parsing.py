@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from lark.exceptions import VisitError
 
 from g3p.data.bags import Label
 from g3p.errors import RuleError
+from g3p.records import Record
 from g3p.rules.node import MAX_NESTING, TOO_DEEP
 from g3p.rules.printing import WHOLE_NUMBER
 from g3p.rules.row_tests import (
@@ -27,14 +29,15 @@ from g3p.rules.row_tests import (
     Test,
 )
 from g3p.rules.syntax_errors import pointing_at, unexpected
-from g3p.rules.tree import And, Condition, Or, Quantified, Rule, Summary, join
+from g3p.rules.timing import Span
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Rule, Summary, join
 
 MAX_CHARACTERS = 500_000
 _RULING_OUT = 2.0  # the penalty of a nominal NEAR term typed without one: anything above 1 rules a row out
 _SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!="}
 _GLUED = re.compile(r"\w\w")
 _TESTS = {kind.__struct_config__.tag: kind for kind in get_args(Test)}
-_Node = TypeVar("_Node", bound=Condition | NumericTerm | NominalTerm)
+_Node = TypeVar("_Node", bound=Record)
 
 
 def parse_rule(text: str) -> Rule:
@@ -72,7 +75,7 @@ def _syntax_tree(text: str) -> Tree[Token]:
     try:
         for token in progress.lexer_thread.lex(progress.parser_state):
             depth += (token.type == "LPAR") - (token.type == "RPAR")
-            if depth > MAX_NESTING + 2:  # a NEAR and a penalty in it have parentheses too
+            if depth > MAX_NESTING + 3:  # a WHERE, a NEAR and a penalty in it have parentheses too
                 raise pointing_at(text, token.start_pos, TOO_DEEP)
             if _GLUED.match(text, token.end_pos - 1):  # or `orange` would pass for `OR ange`
                 raise UnexpectedToken(token, set())
@@ -108,33 +111,53 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
         self._text = text
 
     def rule(self, condition: Condition, then: Token | None, otherwise: Token | None) -> Rule:
+        if isinstance(condition, Followed):
+            condition = Quantified("some", condition)
         return Rule(condition, self._label(then), self._label(otherwise))
 
     def chain(self, *parts: Any) -> Condition:
         """A quantifier reaches to the next statement about the bag, or to the end of its parentheses."""
         links: tuple[_Link, ...] = parts[::2]
-        words = [word.type for word in parts[1::2]]
-        starts = [i for i, link in enumerate(links) if link.quantifier or link.condition.speaks_of_bags]
-        if not starts:
-            return self._joined([link.condition for link in links], words, links[0].position)
-        if starts[0] > 0:
-            raise self._stray(links[0])
+        words, starts = parts[1::2], [0]
+        for place, link in enumerate(links[1:], 1):
+            if link.quantifier or link.condition.speaks_of_bags or not links[starts[-1]].quantifier:
+                starts.append(place)
         spans = zip(starts, [*starts[1:], len(links)], strict=True)
         clauses = [self._clause(links[start:end], words[start : end - 1]) for start, end in spans]
-        return self._joined(clauses, [words[start - 1] for start in starts[1:]], links[0].position)
+        return self._ordered(clauses, [words[start - 1] for start in starts[1:]], links[0].position)
 
     @v_args(meta=True)
     def link(self, meta: Any, parts: list[Any]) -> _Link:
         return _Link(meta.start_pos, *parts)
 
-    def quantifier(self, word: Token) -> partial[Quantified]:
-        return partial(Quantified, word.type.lower())  # type: ignore[arg-type]
+    @v_args(meta=True)
+    def any_rows(self, meta: Any, parts: list[Any]) -> _Link:
+        return _Link(meta.start_pos, None, self._sound(parts[0](None), meta.start_pos))
+
+    def followed(self, within: Span | None) -> partial[Followed]:
+        return partial(Followed, within=within)
+
+    def quantifier(self, how_many: Any, within: Span | None, window: Span | None) -> partial[Quantified]:
+        return partial(how_many, within=within, window=window)
+
+    def how_many(self, word: Any) -> partial[Quantified]:
+        return partial(Quantified, word.type.lower())
 
     def at_least(self, amount: Token) -> partial[Quantified]:
         return partial(Quantified, "count", amount=self._number(amount))
 
     def at_least_percent(self, amount: Token) -> partial[Quantified]:
         return partial(Quantified, "percent", amount=self._number(amount))
+
+    def at_most(self, amount: Token) -> partial[Quantified]:
+        return partial(Quantified, "most", amount=self._number(amount))
+
+    def window(self, _: Token, span: Span) -> Span:
+        return span
+
+    def span(self, length: Token, unit: Any) -> Span:
+        plural = unit and unit.casefold().removesuffix("s") + "s"
+        return self._sound(Span(self._number(length), plural), length.start_pos)
 
     def test(self, tree: Tree[Any]) -> Test:
         kind, (name, *rest) = _TESTS[tree.data.replace("_", "-")], tree.children
@@ -169,40 +192,41 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
             NominalTerm(self._word(name), self._word(level), cost), (penalty or level).start_pos
         )
 
-    def row_count(self, _: Token, sign: Token, value: Token) -> Summary:
-        return Summary("count", None, _sign(sign), self._number(value))
+    def row_count(self, word: Token, *rest: Any) -> Summary:
+        return self.summary(word, None, *rest)
 
-    def summary(self, statistic: Token, name: Token, sign: Token, value: Token) -> Summary:
-        return Summary(
-            "mean" if statistic.type == "MEAN" else "sum", self._word(name), _sign(sign), self._number(value)
-        )
+    def summary(self, word: Any, name: Token | None, filters: Any, sign: Token, value: Token) -> Summary:
+        column = None if name is None else self._word(name)
+        summary = Summary(word.type.lower(), column, _sign(sign), self._value(sign, value), **filters or {})
+        return self._sound(summary, word.start_pos)
 
-    def _clause(self, links: tuple[_Link, ...], words: list[str]) -> Condition:
+    def filters(self, *parts: Span | Condition | None) -> dict[str, Any]:
+        return {"window" if isinstance(part, Span) else "where": part for part in parts if part}
+
+    def _clause(self, links: tuple[_Link, ...], words: Sequence[Any]) -> Condition:
         first = links[0]
         if first.quantifier is None:
-            if len(links) > 1:
-                raise self._stray(links[1])
             return first.condition
-        self._sound(first.quantifier(first.condition), first.position)
-        tests = self._joined([link.condition for link in links], words, first.position)
+        tests = self._ordered([link.condition for link in links], words, first.position)
         return self._sound(first.quantifier(tests), first.position)
 
-    def _joined(self, conditions: list[Condition], words: list[str], position: int) -> Condition:
+    def _ordered(self, conditions: list[Condition], words: Sequence[Any], position: int) -> Condition:
+        """FOLLOWED BY binds least tightly, and from the right."""
+        starts = [0, *(place for place, word in enumerate(words, 1) if not isinstance(word, Token))]
+        spans = zip(starts, [*starts[1:], len(conditions)], strict=True)
+        *events, ordered = (self._joined(conditions[a:b], words[a : b - 1], position) for a, b in spans)
+        for event, start in reversed(list(zip(events, starts[1:], strict=True))):
+            ordered = self._sound(words[start - 1](event, ordered), position)
+        return ordered
+
+    def _joined(self, conditions: list[Condition], words: Sequence[Any], position: int) -> Condition:
         """AND binds more tightly than OR."""
         groups = [[conditions[0]]]
         for word, condition in zip(words, conditions[1:], strict=True):
-            if word == "OR":
+            if word.type == "OR":
                 groups.append([])
             groups[-1].append(condition)
-        return self._sound(join(Or, [join(And, group) for group in groups]), position)
-
-    def _stray(self, link: _Link) -> RuleError:
-        cure = "Put a quantifier, such as SOME row HAS, before it."
-        return pointing_at(
-            self._text,
-            link.position,
-            f"This tests one row, but it is joined with a statement about the bag. {cure}",
-        )
+        return self._sound(join(Or, [self._sound(join(And, group), position) for group in groups]), position)
 
     def _sound(self, node: _Node, position: int | None) -> _Node:
         if fault := node.fault():

@@ -7,7 +7,8 @@ from typing import assert_never
 
 from g3p.data.bags import Label
 from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
-from g3p.rules.tree import And, Condition, Or, Quantified, Rule, Summary
+from g3p.rules.timing import Span
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Rule, Summary
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -36,17 +37,15 @@ def condition_text(condition: Condition) -> str:
             return " AND ".join(map(_operand_text, operands))
         case Or(operands):
             return " OR ".join(map(_operand_text, operands))
+        case Followed(first, then):
+            last = condition_text(then) if isinstance(then, Followed) else _operand_text(then)
+            return f"{_operand_text(first)} {followed_text(condition)} {last}"
         case Quantified():
-            return f"{quantifier_text(condition)} {condition_text(condition.condition)}"
-        case Summary(_, _, sign, value):
-            return f"{statistic_text(condition)} {sign} {number_text(value)}"
-        case Comparison(column, sign, str(level)):
-            return f"{name_text(column)} {sign} {level_text(level)}"
-        case Comparison(column, sign, value):
-            number = number_text(float(value))
-            if sign in ("=", "!=") and WHOLE_NUMBER.fullmatch(number):
-                number += ".0"  # without it, this would read back as a level
-            return f"{name_text(column)} {sign} {number}"
+            return " ".join([quantifier_text(condition), *map(condition_text, condition.parts)])
+        case Summary():
+            return f"{statistic_text(condition)} {_against(condition.test)}"
+        case Comparison(column):
+            return f"{name_text(column)} {_against(condition)}"
         case Between(column, low, high):
             return f"{name_text(column)} BETWEEN {number_text(low)} AND {number_text(high)}"
         case OneOf(column, levels):
@@ -67,7 +66,32 @@ def term_text(term: NumericTerm | NominalTerm) -> str:
 
 def statistic_text(summary: Summary) -> str:
     subject = "rows" if summary.column is None else name_text(summary.column)
-    return f"{summary.statistic.upper()} OF {subject}"
+    filters = [f"IN THE LAST {span_text(summary.window)}"] if summary.window else []
+    filters += [f"WHERE {condition_text(summary.where)}"] if summary.where else []
+    return f"{summary.statistic.upper()} OF {subject}" + f" ({', '.join(filters)})" * summary.filtered
+
+
+def quantifier_text(clause: Quantified) -> str:
+    """All of a clause that comes before its tests."""
+    amount = number_text(clause.amount or 0)
+    counts = {"count": f"AT LEAST {amount}", "most": f"AT MOST {amount}", "percent": f"AT LEAST {amount}% OF"}
+    plural = clause.kind == "percent" or clause.amount not in (None, 1)
+    words = [counts.get(clause.kind, clause.kind.upper()), "rows" if plural else "row"]
+    words += [f"WITHIN {span_text(clause.within)}"] if clause.within else []
+    words += [f"IN THE LAST {span_text(clause.window)}"] if clause.window else []
+    for inner in clause.parts:
+        verbs = ("IS", "ARE") if isinstance((inner.parts or [inner])[0], Near) else ("HAS", "HAVE")
+        words.append(verbs[plural])
+    return " ".join(words)
+
+
+def followed_text(order: Followed) -> str:
+    return f"FOLLOWED WITHIN {span_text(order.within)} BY" if order.within else "FOLLOWED BY"
+
+
+def span_text(span: Span) -> str:
+    unit = (span.unit or "").upper()
+    return f"{number_text(span.length)} {unit[:-1] if span.length == 1 else unit}".rstrip()
 
 
 def number_text(number: float) -> str:
@@ -118,16 +142,10 @@ def is_enclosed(operand: Condition) -> bool:
     return isinstance(operand, And | Or | Quantified)
 
 
-def quantifier_text(clause: Quantified) -> str:
-    amount = number_text(clause.amount or 0)
-    if clause.kind == "percent":
-        subject, plural = f"AT LEAST {amount}% OF rows", True
-    elif clause.kind == "count":
-        plural = clause.amount != 1
-        subject = f"AT LEAST {amount} {'rows' if plural else 'row'}"
-    else:
-        subject, plural = f"{clause.kind.upper()} row", False
-    inner = clause.condition
-    first = inner.operands[0] if isinstance(inner, And | Or) else inner
-    verbs = ("IS", "ARE") if isinstance(first, Near) else ("HAS", "HAVE")
-    return f"{subject} {verbs[plural]}"
+def _against(test: Comparison) -> str:
+    if isinstance(test.value, str):
+        return f"{test.operator} {level_text(test.value)}"
+    number = number_text(test.value)
+    if not test.bounds and WHOLE_NUMBER.fullmatch(number):
+        number += ".0"  # without it, this would read back as a level
+    return f"{test.operator} {number}"

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
+from g3p.data.columns import Column
 from g3p.errors import DataError
 from g3p.records import Record
 from g3p.rules.node import Bound, Floats, Mask, Node, Trend, Use
@@ -262,8 +263,12 @@ def numbers(bags: Bags, name: str) -> NDArray[Any]:
     return bags.values(name)
 
 
-def has_level(bags: Bags, name: str, levels: tuple[str, ...]) -> Mask:
-    column = bags.column(name)
-    if not Use(name, "level").suits(column):
+def levels_column(bags: Bags, name: str) -> Column:
+    if not Use(name, "level").suits(column := bags.column(name)):
         raise DataError(f"Column {name!r} holds numbers, but the rule compares it with a level.")
-    return np.isin(bags.values(name), [column.codes[level] for level in levels if level in column.codes])
+    return column
+
+
+def has_level(bags: Bags, name: str, levels: tuple[str, ...]) -> Mask:
+    codes = levels_column(bags, name).codes
+    return np.isin(bags.values(name), [codes[level] for level in levels if level in codes])

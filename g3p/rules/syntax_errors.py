@@ -17,9 +17,10 @@ _DESCRIPTIONS = {
     "EQUALS": "=",
     "DIFFERS": "!=",
     "_PLUS_MINUS": "±",
+    "UNIT": "SECONDS, MINUTES, HOURS, DAYS, WEEKS",
     "$END": "the end",
 }
-_OPENERS = ("IF", "SOME", "EVERY", "NO", "AT", "COUNT", "MEAN", "SUM", "NEAR")
+_OPENERS = ("IF", "SOME", "EVERY", "NO", "AT", "COUNT", "MEAN", "SUM", "LAST", "CHANGE", "NEAR")
 _HABITS = {  # what people bring from other languages, and what it is here
     "&": "AND",
     "|": "OR",
@@ -70,6 +71,8 @@ def unexpected(
         hint = f" Did you mean '{found}='?"
     if found == "," and previous is not None and previous.type == "NUMBER":
         hint = " Numbers take a decimal point and no thousands separator."
+    if "UNIT" in accepted and found.lower().rstrip("s") in ("month", "year"):
+        hint = " Months and years differ in length: give the DAYS."
     options = wanted[0] if len(wanted) == 1 else f"one of: {', '.join(wanted)}"
     problem = f"Unexpected {found!r}" if found else "The rule ends too soon"
     return pointing_at(text, position, f"{problem}; expected {options}.{hint}")

@@ -23,6 +23,11 @@ def test_the_tree_of_a_rule():
         "IF SOME row IS NEAR (f36 = -120 ± 14, element = n (else +0.8)) THEN musk ELSE non-musk",
         "IF (EVERY row HAS x BETWEEN 1 AND 2.5) AND (NO row HAS c IN {a, 007}) AND COUNT OF rows >= 3",
         "IF (AT LEAST 12.5% OF rows HAVE x IS MISSING) OR (MEAN OF x > 0.00001 AND SUM OF y < 1e+30)",
+        "IF age > 60 AND (AT MOST 2 rows IN THE LAST 30 DAYS)",
+        "IF SUM OF spend (IN THE LAST 90 DAYS, WHERE fuel > 0) <= 50 OR LAST OF bilirubin > 2.1",
+        "IF CHANGE OF sensor11 (IN THE LAST 20) > 0.35 AND LAST OF level != WARN",
+        "IF SOME row HAS level = WARN FOLLOWED WITHIN 5 MINUTES BY (level = ERROR OR x > 1)",
+        "IF AT LEAST 5 rows WITHIN 1 HOUR IN THE LAST 2 WEEKS HAVE status = denied",
         "IF AT LEAST 1 row HAS x = 7.0 THEN yes ELSE no",
         'IF "2nd dose" != "and" THEN "1" ELSE False',
     ],
@@ -47,12 +52,29 @@ def test_text_prints_as_it_was_typed(text):
         ),
         ("NEAR (x = 1 +- 2, y = 3+/-4, c = a)", "IF NEAR (x = 1 ± 2, y = 3 ± 4, c = a (else +2))"),
         ("mean(x) > 1 and count rows < 4", "IF MEAN OF x > 1 AND COUNT OF rows < 4"),
+        ("last(x) (where a>1, in last 1 days) > 1", "IF LAST OF x (IN THE LAST 1 DAY, WHERE a > 1) > 1"),
+        ("no rows and age > 1 or some row has a > 1", "IF ((NO row) AND age > 1) OR (SOME row HAS a > 1)"),
         ("count > 1 and mean < 2 and order = 2nd", 'IF "count" > 1 AND "mean" < 2 AND order = "2nd"'),
         ("\ufeff# why\r\nIF x > 1  # because\r\n\tTHEN 007", 'IF x > 1 THEN "007"'),
     ],
 )
 def test_other_spellings(typed, printed):
     assert str(parse_rule(typed)) == printed
+
+
+@pytest.mark.parametrize(
+    "word",
+    ["last", "change", "most", "the", "where", "within", "followed", "by", "days", "contains", "CHANGE"],
+)
+def test_a_name_need_not_be_quoted_for_being_a_word_of_time_or_text(word):
+    texts = [
+        "{0} > 1 AND {0} = {0} OR {0} IN {{{0}}} OR {0} IS MISSING THEN {0} ELSE {0}",
+        "SOME row HAS {0} BETWEEN 1 AND 2 AND NEAR ({0} = 1 ± 2, {0} = {0})",
+        "MEAN {0} > 1 AND SUM OF {0} > 1 AND MEAN({0}) > 1",
+        "LAST OF {0} (WHERE {0} > 1) = {0} AND SOME row HAS {0} = {0} FOLLOWED BY {0} > 1",
+    ]
+    for text in texts:
+        assert parse_rule(text.format(word)) == parse_rule(text.format(f'"{word}"'))
 
 
 def test_random_rules_parse_back():
@@ -106,8 +128,15 @@ def test_any_float_parses_back():
         ("^AT LEAST 2.5 rows HAVE a > 1", "whole number"),
         ("^AT LEAST 101% OF rows HAVE a > 1", "up to 100"),
         ("^SOME row HAS (NO row HAS a > 1)", "another statement"),
-        ("(SOME row HAS a > 1) AND ^b > 1", "Put a quantifier"),
-        ("^b > 1 AND COUNT OF rows > 1", "Put a quantifier"),
+        ("^AT MOST 1.5 rows", "whole number"),
+        ("^EVERY row IN THE LAST 3", "need a test"),
+        ("^SOME row WITHIN 3 HAS a > 1", "number of rows"),
+        ("NO row IN THE LAST ^0 DAYS", "above zero"),
+        ("NO row IN THE LAST 3 ^MONTHS", "give the DAYS"),
+        ("^EVERY row HAS a > 1 FOLLOWED BY b > 1", "nothing follows"),
+        ("^SOME row HAS c > 1 AND (a > 1 FOLLOWED BY b > 1)", "straight after"),
+        ("^SOME row HAS a > 1 FOLLOWED BY SOME row HAS b > 1", "tests of one row"),
+        ("^SUM OF x (WHERE NO row HAS a > 1) > 1", "tests of one row"),
     ],
 )
 def test_a_typo_gets_a_caret(marked, message):
