@@ -18,9 +18,10 @@ from g3p.cli.terminal import print_json, print_result
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
+from g3p.models.front_table import front_table
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import members_of
-from g3p.models.picking import front_table, parse_pick
+from g3p.models.picking import parse_pick
 from g3p.models.rule import RuleModel
 from g3p.models.storage import save_model
 from g3p.report.gallery import pareto_figure
@@ -81,7 +82,7 @@ def _write(evidence: Evidence, folder: Path, options: RunOptions) -> None:
     save_model(model, folder / MODEL)
     write_text(folder / RULES, export(model, "text"))
     if all(isinstance(member, RuleModel) and member.front for member in members_of(model)):
-        write_text(folder / FRONT, safe_csv(front_table(model)))
+        write_text(folder / FRONT, safe_csv(front_table(model, padded=True)))
         with house_style():
             save_marked(pareto_figure(model), folder / PARETO)
     facts = {

@@ -6,12 +6,14 @@ from typing import assert_never
 
 from g3p.explaining.concept_accounts import concept_accountant
 from g3p.explaining.evidence import LEADING, Account, Accountant, Evidence, Finding
+from g3p.models.card_description import AnyCard, points_text
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.printing import label_text
+from g3p.rules.printing import label_text, number_text
 from g3p.rules.tree import And, Or
 
 
@@ -20,8 +22,8 @@ def accountant(model: Model, evidence: Evidence) -> Accountant:
     match model:
         case RuleModel():
             return lambda bag: _rule_account(model, evidence, bag)
-        case ScorecardModel():
-            return _scorecard_accountant(model, evidence)
+        case ScorecardModel() | NumericCardModel():
+            return _card_accountant(model, evidence)
         case ConceptModel():
             return concept_accountant(model, evidence.bags)
         case OneVsRestModel():
@@ -37,12 +39,13 @@ def _rule_account(model: RuleModel, evidence: Evidence, bag: int) -> Account:
     return Account(findings[0].note, findings)
 
 
-def _scorecard_accountant(model: ScorecardModel, evidence: Evidence) -> Accountant:
-    items = model.items
+def _card_accountant(model: AnyCard, evidence: Evidence) -> Accountant:
+    items, worth = model.items, [points_text(model, item) for item in model.items]
+    predicted = model.predict(evidence.bags) if isinstance(model, NumericCardModel) else ()
     holding = [evidence.holds(item.rule.condition) for item in items]
 
     def findings(place: int, bag: int) -> list[Finding]:
-        title = f"rule {place + 1} ({items[place].points:+d}): "
+        title = f"rule {place + 1} ({worth[place]}): "
         found = evidence.findings(items[place].rule.condition, bag)
         return [replace(each, title=title) for each in found]
 
@@ -53,24 +56,25 @@ def _scorecard_accountant(model: ScorecardModel, evidence: Evidence) -> Accounta
 
     def account(bag: int) -> Account:
         held = {place: items[place].points for place, mask in enumerate(holding) if mask[bag]}
-        side = 1 if sum(held.values()) >= model.cutoff else -1
-        ranked = sorted(held, key=lambda place: -side * held[place])
-        top = [place for place in ranked[:LEADING] if side * held[place] > 0]
+        earned = ", ".join(f"{worth[place]} from rule {place + 1}" for place in held) or "no rule holds"
+        if isinstance(model, NumericCardModel):
+            reason = f"{number_text(predicted[bag])}, from the base {number_text(model.base)}: {earned}"
+            pull, missed = {place: abs(amount) for place, amount in held.items()}, []
+        else:
+            total = sum(held.values())
+            side, verdict = (1, "reaching") if total >= model.cutoff else (-1, "below")
+            reason = f"total {total}, {verdict} the cut-off {model.cutoff}: {earned}" if items else earned
+            pull = {place: side * points for place, points in held.items()}
+            missed = nearest_miss(bag) if side < 0 else []
+        ranked = sorted(held, key=lambda place: -pull[place])
+        top = [place for place in ranked[:LEADING] if pull[place] > 0]
         return Account(
-            _sum_in_words(held, model.cutoff),
-            (nearest_miss(bag) if side < 0 else [])
-            + [each for place in top for each in findings(place, bag)],
+            reason,
+            missed + [each for place in top for each in findings(place, bag)],
             lambda: [each for place in ranked[len(top) :] for each in findings(place, bag)],
         )
 
     return account
-
-
-def _sum_in_words(held: dict[int, int], cutoff: int) -> str:
-    total = sum(held.values())
-    earned = ", ".join(f"{points:+d} from rule {place + 1}" for place, points in held.items())
-    verdict = "reaching" if total >= cutoff else "below"
-    return f"total {total}, {verdict} the cut-off {cutoff}: {earned or 'no rule holds'}"
 
 
 def _contest_accountant(model: OneVsRestModel, evidence: Evidence) -> Accountant:

@@ -12,9 +12,11 @@ from g3p.data.coercion import as_bags, conform
 from g3p.data.labels import find_label, positive_class
 from g3p.errors import DataError, G3PError, RuleError, suggestion
 from g3p.explaining.contributions import without_each_part
+from g3p.explaining.numeric_score import numeric_score
 from g3p.explaining.score import ClassScore, Contribution, Score
 from g3p.metrics.counts import Confusion, Counts
 from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.rules.binding import bind_rule
@@ -23,7 +25,7 @@ from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Rule
 
 
-def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Score:
+def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Any:
     """The confusion counts, their confidence intervals, and what each comparison contributes.
 
     `subject` is a rule, its text, or a fitted estimator. `positive` is the class that the counts take as
@@ -36,8 +38,10 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Sco
     labels = np.asarray([] if y is None else y)
     if labels.shape != (len(bags),) or pd.isna(labels).any():
         raise DataError(f"Scoring needs one label for each of the {len(bags)} bags.")
+    if isinstance(subject, NumericCardModel):
+        return numeric_score(subject, bags, _numbers(labels), None)
     if isinstance(subject, Rule):
-        model: Model = _rule_model(subject, bags, labels, positive)
+        model: Member | OneVsRestModel = _rule_model(subject, bags, labels, positive)
         actual = (labels == model.classes[1]).astype(np.intp)
     else:
         model, actual = subject, _places(labels, subject.classes)
@@ -77,6 +81,14 @@ def _spelt(label: Label | None, present: list[Label]) -> Label | None:
     raise RuleError(f"The data has no class {label!r}, only {present}.{hint}")
 
 
+def _numbers(labels: NDArray[Any]) -> NDArray[np.float64]:
+    numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), float)
+    if not np.isfinite(numbers).all():
+        odd = labels[~np.isfinite(numbers)].tolist()[0]
+        raise DataError(f"The model predicts a number, but the label {odd!r} is not one.")
+    return numbers
+
+
 def _places(labels: NDArray[Any], classes: tuple[Label, ...]) -> NDArray[np.intp]:
     codes, present = pd.factorize(labels)
     return np.array([_place(label, classes) for label in present.tolist()], np.intp)[codes]
@@ -88,7 +100,9 @@ def _place(label: Label, classes: tuple[Label, ...]) -> int:
     return classes.index(found)
 
 
-def _score(model: Model, bags: Bags, actual: NDArray[np.intp], positive: Label | None) -> Score:
+def _score(
+    model: Member | OneVsRestModel, bags: Bags, actual: NDArray[np.intp], positive: Label | None
+) -> Score:
     predicted = model.decide(bags)
     confusion = Confusion.of(actual, predicted, len(model.classes))
 

@@ -1,17 +1,30 @@
 """A model's description and figures, as the blocks that the Markdown and LaTeX exports each set."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
-from g3p.models.assessment import estimate_sentences, estimate_warning
+from g3p.models.assessment import amount, estimate_sentences, estimate_warning
 from g3p.models.concept import ConceptModel
 from g3p.models.description import describe
+from g3p.models.front_table import front_table
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.picking import front_table
 from g3p.models.rule import RuleModel
-from g3p.models.wording import Table, percent, unit
+from g3p.models.wording import Table, percent
 from g3p.rules.tree import Rule
+
+_FRONT_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "size": ("Size", str),
+    "sensitivity": ("Sens.", percent),
+    "specificity": ("Spec.", percent),
+    "held_out_sensitivity": ("Held-out sens.", percent),
+    "held_out_specificity": ("Held-out spec.", percent),
+    "r2": ("R²", "{:.3f}".format),
+    "mae": ("Error", amount),
+    "held_out_r2": ("Held-out R²", "{:.3f}".format),
+    "held_out_mae": ("Held-out error", amount),
+}
 
 
 @dataclass(frozen=True)
@@ -46,11 +59,15 @@ def _described(model: Model, fronts: bool, level: int) -> Iterator[Block | None]
 
 
 def _front(model: Model) -> Table | None:
-    if not isinstance(model, RuleModel) or not model.front:
+    if not model.candidates:
         return None
-    rows = [
-        (f"{'* ' * line.chosen}{line.Index}", percent(line.sensitivity), percent(line.specificity), line.rule)
-        for line in front_table(model).itertuples()
-    ]
-    note = f"A star marks the rule above. The figures are from the training {unit(model)}s, which flatter it."
-    return Table("The front", ("Index", "Sens.", "Spec.", "Rule"), rows, note, True)
+    front, noun = front_table(model), "rule" if isinstance(model, RuleModel) else "card"
+    shown = {name: column for name, column in _FRONT_COLUMNS.items() if name in front}
+    columns = [front[name].map(form, na_action="ignore").fillna("n/a") for name, (_, form) in shown.items()]
+    marks = [f"{'* ' * chosen}{index}" for index, chosen in front["chosen"].items()]
+    header, rows = ("Index", *(title for title, _ in shown.values())), list(zip(marks, *columns, strict=True))
+    note = f"A star marks the {noun} above. Figures that are not held out are from training, and flatter it."
+    if isinstance(model, RuleModel):
+        rows = [(*row, rule) for row, rule in zip(rows, front["rule"], strict=True)]
+        return Table("The front", (*header, "Rule"), rows, note, True)
+    return Table("The front", header, rows, note)

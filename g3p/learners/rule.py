@@ -20,8 +20,8 @@ from g3p.grammar.productions import Grammar
 from g3p.learners.base import Learner
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.searching import Search
+from g3p.models.front_table import front_table
 from g3p.models.one_vs_rest import members_of
-from g3p.models.picking import front_table
 from g3p.models.rule import Candidate, RuleModel
 from g3p.rules.binding import bind_rule
 from g3p.rules.parsing import parse_rule

@@ -69,7 +69,7 @@ class ScorecardClassifier(Learner):
 
     @property
     def points_(self) -> list[int]:
-        return [item.points for item in self._items()]
+        return [int(item.points) for item in self._items()]
 
     def _items(self) -> list[Item]:
         return [item for card in members_of(self._fitted()) for item in card.items]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Column, Label
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.estimates import Estimate, HeldOut
 from g3p.records import Record
 from g3p.rules.node import Use
 from g3p.rules.tree import Condition, Rule
@@ -29,7 +29,7 @@ class Origin(Record):
     seed: int | None = None  # the seed in effect, also when none was given
     reading: Mapping[str, Any] = {}  # `Bags.reading`
     versions: Mapping[str, str] = {}
-    held_out: HeldOut | None = None
+    held_out: Estimate | None = None
     interrupted: bool = False
 
     def fault(self) -> str | None:
@@ -103,19 +103,24 @@ class BaseModel(Record, kw_only=True):
     def candidate(self) -> Any:
         return None if (index := self.chosen) is None else self.candidates[index]
 
+    @property
+    def training(self) -> Any:
+        """Its `Counts` or `Errors` on the training bags, if it keeps them."""
+        return (entry := self.candidate) and entry.counts
+
     def at(self, index: int) -> Self:
         """The model that predicts by one of the candidates, and carries its estimate."""
         entry = self.candidates[index]
         return replace(self, **entry.predictor, origin=replace(self.origin, held_out=entry.held_out))
 
     def fault(self) -> str | None:
-        count, held_out = len(self.classes), self.origin.held_out
+        count = len(self.classes)
         if not self._takes_classes(count):
             return f"This kind of model cannot have {count} classes."
         if len(set(map(str, self.classes))) < count:
             return "A class is listed twice."
-        if held_out and [len(row) for row in held_out.confusion] != [count] * count:
-            return "The held-out confusion matrix does not fit the classes."
+        if not all(_fits(each.held_out, count) for each in (self.origin, *self.candidates)):
+            return "A held-out estimate does not fit the classes."
         return self._own_fault() or self._schema_fault()
 
     def _takes_classes(self, count: int) -> bool:
@@ -150,6 +155,11 @@ class ScoringModel(BaseModel):
     def probabilities(self, bags: Bags) -> NDArray[np.float64]:
         positive = self.probability(bags)
         return np.column_stack([1 - positive, positive])
+
+
+def _fits(estimate: Estimate | None, classes: int) -> bool:
+    rows = estimate.confusion if isinstance(estimate, HeldOut) else ()
+    return estimate is None or [len(row) for row in rows] == [classes] * classes
 
 
 def _is_texts(value: Any) -> bool:

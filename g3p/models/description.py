@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import assert_never
 
+from g3p.models import card_description as cards
 from g3p.models.concept import Concept, ConceptModel
 from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.models.wording import Table, class_text, counted, percent, unit
-from g3p.rules.printing import condition_text, label_text, number_text, visible
+from g3p.models.wording import Table, counted, percent, unit
+from g3p.rules.printing import condition_text, label_text, visible
 from g3p.rules.tree import And, Near, Or, Quantified, Rule
 
 _SAME_ROW = "Everything after one HAS or HAVE must be true of the same row."
@@ -37,6 +39,8 @@ def describe(model: Model, *, member: bool = False) -> Description:
             said = Description(f"Rule for {label_text(model.classes[1])}", (size,), model.rule)
         case ScorecardModel():
             said = _scorecard(model, member)
+        case NumericCardModel():
+            said = _card(model, cards.subject(model), cards.one_answer(model))
         case ConceptModel():
             said = _concepts(model) if model.boosting else _concept(model)
         case OneVsRestModel():
@@ -55,43 +59,15 @@ def how_to_read(model: Model) -> Iterator[str]:
 
 
 def _scorecard(model: ScorecardModel, member: bool) -> Description:
-    negative, positive = map(class_text, model.classes)
-    sentences = (
-        f"It has {counted(len(model.items), 'rule')}, with {counted(model.size, 'comparison')} in all.",
-        "Start from 0, and add the points of each rule that holds.",
-        *(
-            []
-            if member
-            else [f"A total of {model.cutoff} or more means {positive}, and less means {negative}."]
-        ),
-    )
-    rows = []
-    for number, item in enumerate(model.items, 1):
-        shares = (item.counts.sensitivity, 1 - item.counts.specificity)[:: 1 if item.points > 0 else -1]
-        rows.append(
-            (str(number), f"{item.points:+d}", *map(percent, shares), condition_text(item.rule.condition))
-        )
-    note = f"The two shares say how often the rule holds on the training {unit(model)}s of each class."
-    lines = Table(
-        "The scorecard", ("No.", "Points", f"Of {positive}", f"Of {negative}", "Rule"), rows, note, True
-    )
-    link = f"The log-odds are {number_text(model.intercept)} + {number_text(model.slope)} × total."
-    title = f"From the total to the probability of {positive}"
-    totals = Table(title, ("Total", "Probability"), list(probability_rows(model)), link)
-    return Description(
-        f"Scorecard for {label_text(model.classes[1])}", sentences, None, lines if rows else None, totals
-    )
+    verdict = None if member else cards.one_answer(model) or cards.cutoff_sentence(model)
+    said = _card(model, label_text(model.classes[1]), verdict, cards.WEIGHTED if model.weighted else None)
+    return replace(said, totals=cards.totals_table(model))
 
 
-def probability_rows(model: ScorecardModel) -> Iterator[tuple[str, str]]:
-    """Each total and its probability. The totals that round to certainty share a line at either end."""
-    totals = model.possible_totals
-    shown = dict(zip(totals, (f"{p:.3f}" for p in model.probability_at(totals)), strict=True))
-    if lowest := [total for total in totals if shown[total] == "0.000"]:
-        yield f"{lowest[-1]} or less", "< 0.001"
-    yield from ((str(total), text) for total, text in shown.items() if text not in ("0.000", "1.000"))
-    if highest := [total for total in totals if shown[total] == "1.000"]:
-        yield f"{highest[0]} or more", "> 0.999"
+def _card(model: cards.AnyCard, subject: str, *closing: str | None) -> Description:
+    opening = (cards.size_sentence(model), cards.working(model)) if model.items else ()
+    table = cards.lines_table(model) if model.items else None
+    return Description(f"Scorecard for {subject}", (*opening, *filter(None, closing)), None, table)
 
 
 def _concept(model: ConceptModel) -> Description:
@@ -147,6 +123,8 @@ def _contest(model: OneVsRestModel) -> Description:
         sentence = (
             f"The first rule that holds decides. If none holds, the class is {label_text(model.default)}."
         )
+    if isinstance(model.members[0], ScorecardModel):
+        sentence += " Each class has a card of its own, and max_size is for each."
     names = [label_text(member.classes[1]) for member in model.members]
     if rules := [rule for member in model.members if (rule := describe(member).rule)]:
         rows = [

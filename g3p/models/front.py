@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.estimates import Estimate
 from g3p.records import Record
 from g3p.rules.tree import Rule
 
@@ -12,7 +12,7 @@ class FrontEntry(Record, kw_only=True):
     """A subclass adds `counts`, its training figures, and the fields that `PREDICTOR` names."""
 
     PREDICTOR: ClassVar[tuple[str, ...]]  # the model has fields of the same names
-    held_out: HeldOut | None = None  # what the same choice scored in each fold
+    held_out: Estimate | None = None  # what the same choice scored in each fold
 
     @property
     @abstractmethod

@@ -1,42 +1,60 @@
-"""Taking another rule from a saved front, with no new search."""
+"""Taking another rule or card from a saved front, with no new search."""
 
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from g3p.errors import RuleError, suggestion
+from g3p.metrics.counts import Counts
+from g3p.models.card import CardModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import Candidate, RuleModel
+from g3p.models.scorecard import ScorecardModel
 
 _RATES = ("sensitivity", "specificity", "precision", "accuracy")
 _NEEDS = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size"}
-_FRONT_COLUMNS = ["rule", "size", "sensitivity", "specificity", "accuracy", "tp", "fp", "tn", "fn", "chosen"]
+_Needs = dict[str, float]
 
 
 def pick(model: Model, index: int | None = None, **needs: float | None) -> Any:
-    """The model with another of its kept rules: the one at `index`, or the best that meets the needs.
+    """The model with another of its candidates: the one at `index`, or the best that meets the needs.
 
     The needs are `min_sensitivity`, `min_specificity`, `min_precision`, `min_accuracy` and `max_size`, all
-    on the training bags. A floor on sensitivity gives the most specific rule, a floor on specificity or
-    precision the most sensitive, and anything else the best balanced accuracy. With more than two classes
-    the needs apply to each class's rule. The held-out estimate was for the old choice, so it is dropped.
+    on the training bags. A floor on sensitivity gives the most specific choice, a floor on specificity or
+    precision the most sensitive, and anything else the best balanced accuracy. Of cards, `max_size` takes the
+    longest that fits, and a floor moves the cut-off. With more than two classes the needs apply to each
+    class. The held-out estimate is the new choice's own, if it has one.
     """
     wanted = _checked({name: limit for name, limit in needs.items() if limit is not None})
     if (index is None) == (not wanted):
-        raise RuleError("Pick a rule either by its index or by a need, such as min_sensitivity=0.95.")
+        raise RuleError("Pick either by an index or by a need, such as min_sensitivity=0.95.")
+    return _picked(model, index, wanted, nearest=False)
+
+
+def pick_nearest(model: Model, needs: _Needs) -> Any:
+    """As `pick`, but where nothing meets the needs, what comes nearest."""
+    return _picked(model, None, needs, nearest=True)
+
+
+def _picked(model: Any, index: int | None, wanted: _Needs, nearest: bool) -> Any:
     if isinstance(model, OneVsRestModel):
-        if index is not None:
-            raise RuleError("Each class has a front of its own, so pick by a need and not by an index.")
-        picked = replace(model, members=tuple(pick(each, None, **wanted) for each in model.members))
-        changed = picked != model
-        return replace(picked, origin=replace(model.origin, held_out=None)) if changed else model
+        return _for_each_class(model, wanted, nearest)
     if not model.candidates:
-        raise RuleError("This model has no front to pick from. Only a search for one rule keeps one.")
-    place = _meeting(model.candidates, wanted) if index is None else _at(model.candidates, index)
-    return model if place == model.chosen else model.at(place)
+        raise RuleError("This model has no front to pick from. Only a fitted rule or scorecard keeps one.")
+    noun, count = "card" if isinstance(model, CardModel) else "rule", len(model.candidates)
+    if index is not None:
+        if not 0 <= index < count:
+            raise RuleError(f"There is no {noun} {index}: the model keeps {noun}s 0 to {count - 1}.")
+        return _at(model, index)
+    if isinstance(model, CardModel):
+        return _card_meeting(model, wanted, nearest)
+    figures = [_rates(each.counts) | {"size": each.size} for each in model.candidates]
+    best = _best(figures, wanted)
+    if _shortfall(figures[best], wanted) and not nearest:
+        raise RuleError(f"{_unmet('rule', best, figures[best], wanted)}:\n  {model.candidates[best].rule}")
+    return _at(model, best)
 
 
 def pick_by_text(model: Model, text: str) -> Model:
@@ -68,33 +86,7 @@ def parse_pick(text: str) -> int | dict[str, float]:
     return _checked(needs)
 
 
-def front_table(model: Model, *, shorter: bool = False) -> pd.DataFrame:
-    """The front and the chosen rule, with their training figures, indexed as `pick` takes them.
-
-    `shorter` adds the rules that are off the front but the best of their size. With more than two classes
-    the fronts follow one another, and a last column names the class.
-    """
-    if isinstance(model, OneVsRestModel):
-        pairs = zip(model.classes, model.members, strict=True)
-        return pd.concat(
-            front_table(member, shorter=shorter).assign(**{"class": label}) for label, member in pairs
-        )
-    if not isinstance(model, RuleModel):
-        raise RuleError("This model has no front. Only a search for one rule keeps one.")
-    rows = {
-        index: _figures(each) | {"rule": str(each.rule), "chosen": each.rule == model.rule}
-        for index, each in enumerate(model.candidates)
-        if shorter or index < len(model.front) or each.rule == model.rule
-    }
-    return pd.DataFrame(list(rows.values()), index=list(rows), columns=_FRONT_COLUMNS)
-
-
-def _figures(candidate: Candidate) -> dict[str, Any]:
-    rates = {rate: getattr(candidate.counts, rate) for rate in (*_RATES, "balanced_accuracy")}
-    return {"size": candidate.rule.size} | rates | asdict(candidate.counts)
-
-
-def _checked(needs: dict[str, float]) -> dict[str, float]:
+def _checked(needs: _Needs) -> _Needs:
     for name, limit in needs.items():
         if name not in _NEEDS:
             raise RuleError(f"There is no need called {name!r}.{suggestion(name, _NEEDS)}")
@@ -103,41 +95,76 @@ def _checked(needs: dict[str, float]) -> dict[str, float]:
     return needs
 
 
-def _at(candidates: tuple[Candidate, ...], index: int) -> int:
-    if not 0 <= index < len(candidates):
-        raise RuleError(f"There is no rule {index}: the model keeps rules 0 to {len(candidates) - 1}.")
-    return index
+def _at(model: Model, index: int) -> Any:
+    """The model itself if the choice is the one that it has, which keeps its estimate."""
+    picked = model.at(index)
+    return model if replace(picked, origin=model.origin) == model else picked
 
 
-def _meeting(candidates: tuple[Candidate, ...], needs: dict[str, float]) -> int:
-    figures = [_figures(candidate) for candidate in candidates]
+def _for_each_class(model: OneVsRestModel, needs: _Needs, nearest: bool) -> OneVsRestModel:
+    if not needs:
+        raise RuleError("Each class has a front of its own, so pick by a need and not by an index.")
+    if isinstance(model.members[0], ScorecardModel) and set(needs) != {"max_size"}:
+        raise RuleError("The most probable class wins, so these cards have no cut-off to move. Pick by size.")
+    members = tuple(_picked(each, None, needs, nearest) for each in model.members)
+    if members == model.members:
+        return model
+    return replace(model, members=members, origin=replace(model.origin, held_out=None))
+
+
+def _card_meeting(model: Any, needs: _Needs, nearest: bool) -> Any:
+    floors = {name: limit for name, limit in needs.items() if name != "max_size"}
+    if floors and not isinstance(model, ScorecardModel):
+        raise RuleError("A card for a number has no cut-off to move. Pick by size, as in 'size<=8'.")
+    if "max_size" in needs:
+        fitting = [index for index, card in enumerate(model.front) if card.size <= needs["max_size"]]
+        if not fitting and not nearest:
+            raise RuleError(
+                f"No card has size <= {needs['max_size']:g}. The shortest has {model.front[0].size}."
+            )
+        model = _at(model, max(fitting, default=0))
+    if not floors:
+        return model
+    if model.candidate is None:
+        raise RuleError("This card is not on the model's front, so it has no figures to set a cut-off by.")
+    cutoffs = model.candidate.cutoffs
+    figures = [_rates(each.counts) for each in cutoffs]
+    best = _best(figures, floors)
+    if _shortfall(figures[best], floors) and not nearest:
+        raise RuleError(f"{_unmet('cut-off', cutoffs[best].total, figures[best], floors)}.")
+    return model if cutoffs[best].total == model.cutoff else model.cut_at(cutoffs[best])
+
+
+def _rates(counts: Counts) -> dict[str, float]:
+    return {rate: getattr(counts, rate) for rate in (*_RATES, "balanced_accuracy")}
+
+
+def _best(figures: list[dict[str, float]], needs: _Needs) -> int:
     aim = _aim(needs)
+    ranks = [
+        (_shortfall(each, needs), -each[aim], -each["balanced_accuracy"], each.get("size"))
+        for each in figures
+    ]
+    return min(range(len(figures)), key=ranks.__getitem__)
 
-    def rank(index: int) -> tuple[float, ...]:
-        each = figures[index]
-        return _shortfall(each, needs), -each[aim], -each["balanced_accuracy"], each["size"]
 
-    best = min(range(len(candidates)), key=rank)
-    if _shortfall(figures[best], needs) == 0:
-        return best
+def _unmet(noun: str, number: int, figures: dict[str, float], needs: _Needs) -> str:
     asked = " and ".join(
         f"{_NEEDS[name]} {'<=' if name == 'max_size' else '>='} {needs[name]:g}" for name in needs
     )
     shown = dict.fromkeys(["sensitivity", "specificity", "size", *map(_NEEDS.__getitem__, needs)])
-    reached = ", ".join(f"{figure} {figures[best][figure]:.4g}" for figure in shown)
-    raise RuleError(
-        f"No rule has {asked}. The nearest is rule {best}, with {reached}:\n  {candidates[best].rule}"
-    )
+    reached = ", ".join(f"{figure} {figures[figure]:.4g}" for figure in shown if figure in figures)
+    return f"No {noun} has {asked}. The nearest is {noun} {number}, with {reached}"
 
 
-def _aim(needs: dict[str, float]) -> str:
+def _aim(needs: _Needs) -> str:
     catching, sparing = "min_sensitivity" in needs, "min_specificity" in needs or "min_precision" in needs
     if catching == sparing:
         return "balanced_accuracy"
     return "specificity" if catching else "sensitivity"
 
 
-def _shortfall(figures: dict[str, Any], needs: dict[str, float]) -> float:
+def _shortfall(figures: dict[str, Any], needs: _Needs) -> float:
     """How far a rule is from the needs. Excess size counts roughly as a share of the rule's size."""
     total = 0.0
     for name, limit in needs.items():

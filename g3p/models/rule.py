@@ -17,6 +17,7 @@ class Candidate(FrontEntry):
     PREDICTOR = ("rule",)
     rule: Rule
     counts: Counts  # on the training bags
+    alone: tuple[int, ...] = ()  # for each of its alternatives, the training bags that only that one catches
 
     @property
     def rules(self) -> tuple[Rule, ...]:

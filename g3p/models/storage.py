@@ -12,9 +12,13 @@ from g3p.records import Document, Format, decode, encode
 
 
 def _from_version_1(document: Document) -> Document:
-    """Version 2 adds keys that have defaults, and names the kind of an estimate."""
+    """Version 2 adds keys that have defaults, names the kind of an estimate, and marks weighted cards."""
     if estimate := document.get("origin", {}).get("held_out"):
         estimate["type"] = "classes"
+    weighted = document.get("origin", {}).get("settings", {}).get("class_weight") is not None
+    for member in document.get("members", [document]):
+        if member.get("type") == "scorecard":
+            member["weighted"] = weighted
     return document
 
 

@@ -16,10 +16,11 @@ from g3p.export import latex, markdown
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.metrics.estimates import HeldOut
-from g3p.models.description import probability_rows
+from g3p.models.card_description import probability_rows
 from g3p.models.model import Origin
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, visible
+from tests.models.cards import card_of
 from tests.rules.awkward import KINDS, ODD, Awkward, cases
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -47,13 +48,13 @@ def test_a_scorecard_can_be_worked_from_its_text_alone():
 
 
 def test_certain_totals_share_a_line():
-    rows = list(probability_rows(replace(Awkward(0).model("scorecard"), intercept=0, slope=5)))
+    rows = list(probability_rows(card_of({"a > 0": -4, "b > 0": 1, "c > 0": 2, "d > 0": 1}, slope=5)))
     assert rows == [
-        ("-2 or less", "< 0.001"),
+        ("-4 to -2", "< 0.001"),
         ("-1", "0.007"),
         ("0", "0.500"),
         ("1", "0.993"),
-        ("2 or more", "> 0.999"),
+        ("2 to 4", "> 0.999"),
     ]
 
 

@@ -1,0 +1,75 @@
+"""A card for a numeric label: a base value, and a round amount for each rule that holds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Label
+from g3p.errors import ModelError
+from g3p.metrics.errors import Errors
+from g3p.metrics.estimates import HeldOutErrors
+from g3p.models.card import CardEntry, CardModel, Item, Lines, Training
+from g3p.rules.tree import Rule
+
+
+class NumericCard(CardEntry):
+    """A numeric card on a front, with its training figures."""
+
+    PREDICTOR = ("items", "base")
+    base: float
+    counts: Errors
+
+    @classmethod
+    def of(cls, lines: Lines, base: float, training: Training) -> Self:
+        items = (
+            Item(Rule(each), float(amount), cases=int(training.holds(each).sum())) for each, amount in lines
+        )
+        errors = Errors.of(base + training.totals(lines), training.y, training.weights)
+        return cls(items=tuple(items), base=float(base), counts=errors)
+
+
+class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
+    """Predicts `base` plus the amounts of the rules that hold. It has no classes."""
+
+    classes: tuple[Label, ...] = ()
+    base: float
+    front: tuple[NumericCard, ...] = ()  # by rising size
+
+    @classmethod
+    def of(cls, front: Sequence[NumericCard], chosen: int) -> Self:
+        return cls(front=tuple(front), **front[chosen].predictor)
+
+    @property
+    def candidates(self) -> tuple[NumericCard, ...]:
+        return self.front
+
+    def with_candidates(self, candidates: tuple[NumericCard, ...]) -> Self:
+        return replace(self, front=candidates)
+
+    @property
+    def decimals(self) -> int:
+        """The decimal places that the base and the amounts take to write."""
+        numbers = (self.base, *(item.points for item in self.items))
+        return max(0, *(-int(Decimal(repr(float(each))).normalize().as_tuple().exponent) for each in numbers))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """What to add to a prediction for the ends of its 90% interval, if there were held-out errors."""
+        estimate = self.origin.held_out
+        return estimate.interval if isinstance(estimate, HeldOutErrors) else None
+
+    def predict(self, bags: Bags) -> NDArray[np.float64]:
+        """The sum as on paper, where 0.1 + 0.2 is 0.3."""
+        sums, places = np.unique(self.base + self.totals(bags), return_inverse=True)
+        decimals = self.decimals
+        return np.array([round(each, decimals) + 0.0 for each in sums.tolist()])[places]
+
+    def decide(self, bags: Bags) -> NDArray[Any]:
+        raise ModelError("This model predicts a number, not a class.")
+
+    def _takes_classes(self, count: int) -> bool:
+        return count == 0

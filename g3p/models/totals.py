@@ -1,0 +1,118 @@
+"""The totals that a card can come to. Lines that test one quantity depend on one another."""
+
+import math
+import operator
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.models.card import CardModel
+from g3p.rules.row_tests import OPERATORS, Between, Comparison, IsMissing, OneOf
+from g3p.rules.tree import And, Condition, Or, Quantified, Summary
+
+_MOST_COMBINATIONS = 2**20  # of the values of related quantities; beyond it their lines count as unrelated
+_Test = Comparison | Between | OneOf | IsMissing
+_Atom = tuple[Hashable, _Test]  # a quantity that a bag has one value of, and what is asked of that value
+_Line = tuple[Condition, int]
+
+
+def possible_totals(model: CardModel) -> list[int]:
+    """Rising. None that can occur is left out, and different quantities are taken to vary freely."""
+    own = {column.name for column in model.schema if column.scope == "bag"}
+    reader = _Reader(set(model.columns) if model.tabular else own)
+    groups: list[tuple[set[Hashable], list[_Line]]] = []
+    for item in model.items:
+        quantities = {quantity for quantity, _ in reader.atoms(item.rule.condition)}
+        lines = [(item.rule.condition, int(item.points))]
+        for related in [group for group in groups if group[0] & quantities]:
+            groups.remove(related)
+            quantities, lines = quantities | related[0], lines + related[1]
+        groups.append((quantities, lines))
+    totals = {0}
+    for sums in (sums for _, lines in groups for sums in reader.sums(lines)):
+        totals = {total + each for total in totals for each in sums}
+    return sorted(totals)
+
+
+class _Reader:
+    def __init__(self, single: set[str]) -> None:
+        self._single = single  # the columns of which a bag has one cell
+
+    def sums(self, lines: list[_Line]) -> list[set[int]]:
+        """What related lines can come to together, as one set; or else a set for each line."""
+        tests: dict[Hashable, list[_Test]] = {}
+        for quantity, test in dict.fromkeys(atom for each, _ in lines for atom in self.atoms(each)):
+            tests.setdefault(quantity, []).append(test)
+        outcomes = [_outcomes(each) for each in tests.values()]
+        if (count := math.prod(map(len, outcomes))) > _MOST_COMBINATIONS:
+            return [{0, points} for _, points in lines]
+        truth: dict[_Atom, NDArray[np.bool_]] = {}
+        combination = np.arange(count)
+        for (quantity, asked), table in zip(tests.items(), outcomes, strict=True):
+            combination, row = np.divmod(combination, len(table))
+            truth |= {(quantity, test): table[row, place] for place, test in enumerate(asked)}
+        totals = np.zeros(count, np.int64)
+        for each, points in lines:
+            totals += points * self._holds(each, truth)
+        return [set(np.unique(totals).tolist())]
+
+    def atoms(self, condition: Condition) -> Iterator[_Atom]:
+        if self._joins(condition):
+            yield from (atom for part in condition.parts for atom in self.atoms(part))
+        else:
+            yield self._atom(condition)
+
+    def _holds(self, condition: Condition, truth: dict[_Atom, NDArray[np.bool_]]) -> NDArray[np.bool_]:
+        if not self._joins(condition):
+            return truth[self._atom(condition)] != (
+                isinstance(condition, Quantified) and condition.kind == "no"
+            )
+        combine = operator.and_ if isinstance(condition, And) else operator.or_
+        return reduce(combine, (self._holds(part, truth) for part in condition.parts))
+
+    def _joins(self, condition: Condition) -> bool:
+        of_bag = condition.speaks_of_bags or self._single.issuperset(condition.columns)
+        return of_bag and isinstance(condition, And | Or)
+
+    def _atom(self, node: Condition) -> _Atom:
+        """For NO, that of SOME. What is not known to be a threshold is a quantity of its own."""
+        match node:
+            case Comparison() | Between() | OneOf() | IsMissing() if node.column in self._single:
+                return node.column, node
+            case Summary():
+                return replace(node, operator=">", value=0), Comparison("", node.operator, node.value)
+            case Quantified(kind="no"):
+                return self._atom(replace(node, kind="some"))
+            case Quantified("some" | "every", Comparison() as test) if test.bounds:  # of a bag's extreme cell
+                return replace(node, condition=replace(test, operator=test.operator[0], value=0)), test  # type: ignore[arg-type]
+            case Quantified(kind, amount=float() | int() as amount):
+                return replace(node, amount=None), Comparison("", "<=" if kind == "most" else ">=", amount)
+        return node, IsMissing("")
+
+
+def _outcomes(tests: Sequence[_Test]) -> NDArray[np.bool_]:
+    """The ways in which some tests of one quantity can turn out, a row for each."""
+    named: list[Any] = [level for test in tests for use in test.uses for level in use.levels]
+    marks = [getattr(test, name, "") for test in tests for name in ("value", "low", "high")]
+    numbers = [mark for mark in marks if not isinstance(mark, str)]
+    beside = [math.nextafter(mark, way) for mark in numbers for way in (-math.inf, math.inf)]
+    values = [None, *numbers, *beside, *named, *([] if numbers else ["".join(named) + " and another"])]
+    return np.unique([[_passes(test, value) for test in tests] for value in values], axis=0)
+
+
+def _passes(test: _Test, value: Any) -> bool:
+    if value is None or isinstance(test, IsMissing):
+        return value is None and isinstance(test, IsMissing)
+    if isinstance(test, OneOf):
+        return value in test.levels
+    if isinstance(value, str) and test.bounds:
+        return False
+    return (
+        test.low <= value <= test.high
+        if isinstance(test, Between)
+        else OPERATORS[test.operator](value, test.value)
+    )
