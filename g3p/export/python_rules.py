@@ -3,7 +3,17 @@
 from typing import assert_never
 
 from g3p.errors import G3PError
-from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
+from g3p.rules.row_tests import (
+    Between,
+    Comparison,
+    Contains,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+    folded,
+)
 from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary
 
 
@@ -45,6 +55,8 @@ def _expression(condition: Condition) -> str:
             return f"row[{column!r}] in {levels!r}"
         case IsMissing(column):
             return f"_is_missing(row[{column!r}])"
+        case Contains(column, text):
+            return f"{folded(text)!r} in (row[{column!r}] or '').encode().lower()"
         case Near(terms):
             return f"_added([{', '.join(map(_term, terms))}]) <= 1"
         case _:

@@ -1,10 +1,22 @@
 """Conditions as SQL. Nothing is ever negated, so a comparison with NULL acts as false."""
 
+import re
+from string import ascii_lowercase
 from typing import assert_never
 
 from g3p.errors import G3PError
 from g3p.export.sql_syntax import chained, double, identifier, number, string
-from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
+from g3p.rules.row_tests import (
+    Between,
+    Comparison,
+    Contains,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+    folded,
+)
 from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary
 
 _DEEP = 8
@@ -35,6 +47,12 @@ def _expression(condition: Condition) -> str:
             return f"{identifier(column)} IN ({', '.join(map(string, levels))})"
         case IsMissing(column):
             return f"{identifier(column)} IS NULL"
+        case Contains(column, text):
+            cell, wanted = identifier(column), folded(text).decode()
+            for letter in sorted(set(wanted) & set(ascii_lowercase)):  # LOWER would change more than A to Z
+                cell = f"REPLACE({cell}, '{letter.upper()}', '{letter}')"
+            pattern = re.sub("[%_!]", r"!\g<0>", wanted)
+            return f"{cell} LIKE {string(f'%{pattern}%')} ESCAPE '!'"
         case Near(terms):
             return "(" + "\n      + ".join(map(_term, terms)) + ") <= 1"
         case _:

@@ -14,7 +14,7 @@ from g3p.rules.tree import Condition, Or, Rule, join
 _CURES = {
     "number": "holds numbers: test it with <=, <, >, >=, = or BETWEEN",
     "level": "holds levels: test it with =, != or IN",
-    "text": "holds text: test it with =, != or IN",
+    "text": "holds text: test it with CONTAINS, =, != or IN",
     "time": "holds the rows' times, which no test reads",
 }
 

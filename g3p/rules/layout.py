@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from g3p.rules.editing import Path
 from g3p.rules.logic import alternatives
+from g3p.rules.parsing import keywords
 from g3p.rules.printing import (
     condition_text,
     followed_text,
@@ -18,11 +19,7 @@ from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Rule
 
 _INDENT = "  "
 _DEEPEST = 6  # a long chain would otherwise walk off the page
-_QUOTED_OR_KEYWORD = re.compile(
-    r'"(?:\\.|[^"\\])*"|#.*|(?<![^\s(])'
-    r"(IF|THEN|ELSE|AND|OR|SOME|EVERY|NO|AT LEAST|AT MOST|(?:COUNT |MEAN |SUM |LAST |CHANGE )?OF|HAS|HAVE"
-    r"|IS MISSING|IS|ARE|IN THE LAST|IN|NEAR|BETWEEN|WHERE|WITHIN|FOLLOWED|BY)(?!\S)"
-)
+_QUOTED_OR_CAPITALS = re.compile(r'"(?:\\.|[^"\\])*"|#.*|(?<![^\s(])([A-Z]+)(?!\S)')
 _Line = tuple[str, str]  # the text, and the note beside it
 
 
@@ -39,8 +36,8 @@ def rule_lines(rule: Rule, width: int = 44, notes: Sequence[str] = ()) -> list[s
 def keyword_runs(text: str) -> list[tuple[str, bool]]:
     """Rule text cut into pieces, each with whether it is a keyword."""
     runs, start = [], 0
-    for found in _QUOTED_OR_KEYWORD.finditer(text):
-        if found[1]:
+    for found in _QUOTED_OR_CAPITALS.finditer(text):
+        if found[1] in keywords():
             runs += [(text[start : found.start()], False), (found[1], True)]
             start = found.end()
     return [*runs, (text[start:], False)]

@@ -21,6 +21,7 @@ from g3p.rules.printing import WHOLE_NUMBER
 from g3p.rules.row_tests import (
     Between,
     Comparison,
+    Contains,
     IsMissing,
     Near,
     NominalTerm,
@@ -36,6 +37,24 @@ MAX_CHARACTERS = 500_000
 _RULING_OUT = 2.0  # the penalty of a nominal NEAR term typed without one: anything above 1 rules a row out
 _SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!="}
 _GLUED = re.compile(r"\w\w")
+# The tests of one row, each named as its tag is. They stand here, beside `_Builder._test`, which mypy checks.
+_TEST_SYNTAX = """
+test: tagged
+tagged: name INEQUALITY NUMBER                         -> comparison
+      | name (EQUALS | DIFFERS) value                  -> comparison
+      | name "BETWEEN"i NUMBER AND NUMBER              -> between
+      | name _IN "{" value ("," value)* "}"            -> one_of
+      | name _IS "MISSING"i                            -> is_missing
+      | name CONTAINS value                            -> contains
+      | _IS? NEAR "(" term ("," term)* ")"             -> near
+
+term: name EQUALS value _PLUS_MINUS NUMBER             -> numeric_term
+    | name EQUALS value ["(" _ELSE NUMBER ")"]         -> nominal_term
+
+NEAR: "NEAR"i
+CONTAINS: "CONTAINS"i
+%extend name: CONTAINS
+"""
 _TESTS = {kind.__struct_config__.tag: kind for kind in get_args(Test)}
 _Node = TypeVar("_Node", bound=Record)
 
@@ -66,7 +85,13 @@ def read_rule(path: str | os.PathLike[str]) -> Rule:
 
 @cache
 def _parser() -> Lark:
-    return Lark.open("rule_text.lark", rel_to=__file__, start="rule", parser="lalr", propagate_positions=True)
+    syntax = Path(__file__).with_name("rule_text.lark").read_text("utf-8") + _TEST_SYNTAX
+    return Lark(syntax, start="rule", parser="lalr", propagate_positions=True)
+
+
+@cache
+def keywords() -> frozenset[str]:
+    return frozenset(word for each in _parser().terminals if (word := each.pattern.value).isalpha())
 
 
 def _syntax_tree(text: str) -> Tree[Token]:
@@ -164,7 +189,6 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
         return self._sound(self._test(kind, name, *rest), getattr(rest[0], "start_pos", 0) if rest else 0)
 
     def _test(self, kind: type[Test], name: Any, *rest: Any) -> Test:
-        """Each kind of test has a line in rule_text.lark, named as its tag is."""
         if issubclass(kind, Comparison):
             return Comparison(self._word(name), _sign(rest[0]), self._value(*rest))
         if issubclass(kind, Between):
@@ -173,6 +197,8 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
             return OneOf(self._word(name), tuple(map(self._word, rest)))
         if issubclass(kind, IsMissing):
             return IsMissing(self._word(name))
+        if issubclass(kind, Contains):
+            return Contains(self._word(name), self._word(rest[-1]))
         if issubclass(kind, Near):
             return Near(rest)
         assert_never(kind)

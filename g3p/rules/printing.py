@@ -6,7 +6,16 @@ from decimal import Decimal
 from typing import assert_never
 
 from g3p.data.bags import Label
-from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
+from g3p.rules.row_tests import (
+    Between,
+    Comparison,
+    Contains,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+)
 from g3p.rules.timing import Span
 from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Rule, Summary
 
@@ -52,6 +61,8 @@ def condition_text(condition: Condition) -> str:
             return f"{name_text(column)} IN {{{', '.join(map(level_text, levels))}}}"
         case IsMissing(column):
             return f"{name_text(column)} IS MISSING"
+        case Contains(column, text):
+            return f"{name_text(column)} CONTAINS {quoted(text)}"
         case Near(terms):
             return f"NEAR ({', '.join(map(term_text, terms))})"
         case _:

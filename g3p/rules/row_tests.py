@@ -4,10 +4,11 @@ import operator
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
@@ -40,6 +41,7 @@ TRENDS: dict[Operator, Trend] = {
     "=": "mixed",
     "!=": "mixed",
 }
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 
 
 class RowTest(Node):
@@ -169,6 +171,31 @@ class IsMissing(RowTest, tag="is-missing"):
         return missing(bags, self.column)
 
 
+class Contains(RowTest, tag="contains"):
+    """The text occurs in the cell, whatever the case of the letters A to Z."""
+
+    column: str
+    text: str
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return (Use(self.column, "text"),)
+
+    def fault(self) -> str | None:
+        return None if self.text else "CONTAINS needs some text."
+
+    def matches(self, bags: Bags) -> Mask:
+        column, codes, wanted = levels_column(bags, self.column), bags.values(self.column), folded(self.text)
+        places, shapes = _shapes(column)
+        shape = wanted.translate(_ZEROS)
+        found = np.array([*(shape in each for each in shapes), False])[places[codes]]
+        if b"0" in shape:
+            suspects, copies = np.unique(codes[found], return_inverse=True)
+            texts = column.levels or ()
+            found[found] = np.array([wanted in folded(texts[code]) for code in suspects], bool)[copies]
+        return found
+
+
 class NumericTerm(Record, tag="numeric"):
     """Adds ((cell − centre) / width)² to a row's distance."""
 
@@ -246,7 +273,7 @@ class Near(RowTest, tag="near"):
         return np.sqrt(self.distance(bags))
 
 
-Test = Comparison | Between | OneOf | IsMissing | Near
+Test = Comparison | Between | OneOf | IsMissing | Contains | Near
 
 
 def bounds_of(sign: Operator) -> tuple[Bound, ...]:
@@ -272,3 +299,15 @@ def levels_column(bags: Bags, name: str) -> Column:
 def has_level(bags: Bags, name: str, levels: tuple[str, ...]) -> Mask:
     codes = levels_column(bags, name).codes
     return np.isin(bags.values(name), [codes[level] for level in levels if level in codes])
+
+
+def folded(text: str) -> bytes:
+    return text.encode(errors="surrogatepass").lower()  # of bytes, this changes A to Z alone
+
+
+@lru_cache(maxsize=16)
+def _shapes(column: Column) -> tuple[NDArray[np.intp], list[bytes]]:
+    """Each code's place among the texts with every digit as 0. A million log lines have few such shapes."""
+    shapes = [folded(text).translate(_ZEROS) for text in column.levels or ()]
+    places, distinct = pd.factorize(np.array(shapes, object))
+    return np.append(places, -1), distinct.tolist()

@@ -12,6 +12,7 @@ from g3p.models.model import Origin
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
 from g3p.models.scorecard import Item, ScorecardModel
+from g3p.rules.row_tests import Contains
 from g3p.rules.tree import (
     And,
     Between,
@@ -134,6 +135,7 @@ class Awkward:
                 Between(number, *sorted(rng.sample(NUMBERS, 2))),
                 OneOf(nominal, tuple(rng.sample(levels, rng.randint(1, 2)))),
                 IsMissing(rng.choice([number, nominal])),
+                Contains(nominal, rng.choice([str.upper, str.lower])(rng.choice(levels)[-2:])),
                 self.near(),
             ]
         )

@@ -2,7 +2,16 @@
 
 import random
 
-from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
+from g3p.rules.row_tests import (
+    Between,
+    Comparison,
+    Contains,
+    IsMissing,
+    Near,
+    NominalTerm,
+    NumericTerm,
+    OneOf,
+)
 from g3p.rules.timing import Span
 from g3p.rules.tree import And, Followed, Or, Quantified, Summary, join
 from tests.cases import LEVELS, PLANS, cases
@@ -46,6 +55,7 @@ class DatedRules:
                 Comparison("level", rng.choice(["=", "!="]), rng.choice(LEVELS)),
                 Between("spend", 20, 70),
                 OneOf("level", LEVELS[:2]),
+                Contains("message", rng.choice(["full", "LOGIN", "0% of '", "node 7", "node 8", "k_"])),
                 IsMissing(rng.choice(["spend", "message"])),
                 Near((NumericTerm("spend", 50, 40), NominalTerm("plan", "gold", 0.5))),
                 self.own_test(),

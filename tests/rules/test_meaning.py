@@ -184,3 +184,13 @@ def test_a_window_needs_a_time():
     timeless = Bags(Store((), {}, offsets_of([1]), np.arange(1)))
     with pytest.raises(DataError, match="--time"):
         parse_rule("NO row IN THE LAST 3").condition.holds(timeless)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("disk", [0, 1]), ("K F", [0]), ("e 7", [0]), ("e 8", []), ("é", [2]), ("É", [3]), ("k", [0, 1])],
+)
+def test_contains_ignores_the_case_of_a_to_z_alone(text, expected):
+    column = Column("m", ("Disk full on node 7", "DISKS", "Café", "CAFÉ \u212a"), "text")
+    bags = Bags(Store((column,), {"m": np.array([0, 1, 2, 3, -1])}, np.arange(6), np.arange(5)))
+    assert np.flatnonzero(parse_rule(f'm CONTAINS "{text}"').condition.holds(bags)).tolist() == expected

@@ -1,9 +1,11 @@
 import random
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from g3p.errors import RuleError
+from g3p.rules import row_tests
 from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import MAX_CHARACTERS, parse_rule, read_rule
 from g3p.rules.tree import And, Comparison, Near, NumericTerm, OneOf, Or, Quantified, Rule
@@ -28,6 +30,7 @@ def test_the_tree_of_a_rule():
         "IF CHANGE OF sensor11 (IN THE LAST 20) > 0.35 AND LAST OF level != WARN",
         "IF SOME row HAS level = WARN FOLLOWED WITHIN 5 MINUTES BY (level = ERROR OR x > 1)",
         "IF AT LEAST 5 rows WITHIN 1 HOUR IN THE LAST 2 WEEKS HAVE status = denied",
+        'IF SOME row HAS message CONTAINS "redundant"',
         "IF AT LEAST 1 row HAS x = 7.0 THEN yes ELSE no",
         'IF "2nd dose" != "and" THEN "1" ELSE False',
     ],
@@ -71,7 +74,7 @@ def test_a_name_need_not_be_quoted_for_being_a_word_of_time_or_text(word):
         "{0} > 1 AND {0} = {0} OR {0} IN {{{0}}} OR {0} IS MISSING THEN {0} ELSE {0}",
         "SOME row HAS {0} BETWEEN 1 AND 2 AND NEAR ({0} = 1 ± 2, {0} = {0})",
         "MEAN {0} > 1 AND SUM OF {0} > 1 AND MEAN({0}) > 1",
-        "LAST OF {0} (WHERE {0} > 1) = {0} AND SOME row HAS {0} = {0} FOLLOWED BY {0} > 1",
+        "LAST OF {0} (WHERE {0} > 1) = {0} AND SOME row HAS {0} = {0} FOLLOWED BY {0} CONTAINS {0}",
     ]
     for text in texts:
         assert parse_rule(text.format(word)) == parse_rule(text.format(f'"{word}"'))
@@ -84,6 +87,10 @@ def test_random_rules_parse_back():
         parsed = parse_rule(str(rule))
         assert parsed == rule
         assert type(parsed.then) is type(rule.then)
+
+
+def test_the_random_rules_have_every_kind_of_test():
+    assert {type(Awkward(seed).test()) for seed in range(99)} == set(get_args(row_tests.Test))
 
 
 def test_any_text_serves_as_a_name_a_level_and_a_label():
