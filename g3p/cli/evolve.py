@@ -12,6 +12,18 @@ _SHARE: dict[str, Any] = {"type": float, "metavar": "X"}
 _BY_GRAMMAR = "as the grammar says"
 
 
+def trend_options(command: Any) -> Any:
+    """`--increasing` and `--decreasing`, as lists of names or None."""
+
+    def names(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+        return list(given) or None
+
+    for flag, way in (("--decreasing", "against"), ("--increasing", "for")):
+        text = f"Numeric columns whose higher values can only speak {way} the positive class: a,b,c."
+        command = click.option(flag, metavar="COLUMNS", multiple=True, callback=names, help=text)(command)
+    return command
+
+
 @click.command("evolve")
 @click.option("--grammar", metavar="G", default="mi", help="A .lark file, or mi, conjunctive, dnf or rich.")
 @click.option("--population", **_COUNT, default=1000, help="Rules bred in each generation.")
@@ -40,6 +52,7 @@ _BY_GRAMMAR = "as the grammar says"
 )
 @click.option("--min-sensitivity", **_SHARE, help="Search for rules at least this sensitive, from 0 to 1.")
 @click.option("--min-specificity", **_SHARE, help="Search for rules at least this specific, from 0 to 1.")
+@trend_options
 @click.option("--restarts", **_COUNT, default=1, help="Independent searches, whose fronts are merged.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the restarts on this Dask cluster.")
 @pick_option

@@ -22,7 +22,6 @@ from g3p.grammar.source import Source
 from g3p.grammar.values import Subject, Values
 
 _KIND_NAMES: dict[Kind, str] = {"number": "numeric", "level": "nominal", "text": "text", "time": "the time"}
-_PERCENTS = [float(percent) for percent in range(5, 100, 5)]
 _NO_BAGS = "it counts or sums a bag's rows, and the data is a plain table"
 
 
@@ -62,7 +61,7 @@ def _menu(source: Source, pattern: Pattern, values: Values) -> Menu:
     if values.tabular and pattern.role != "test":
         raise Unfit(_NO_BAGS)
     if pattern.role == "amount":
-        rising = values.row_counts() if pattern.form == "k" else _PERCENTS
+        rising = values.amounts(pattern.form)
         return Amounts(rising) if pattern.tuned else Listed(pattern.values[0].numbers)
     family = FAMILIES.get(pattern.form, Thresholds)
     statistic: Any = None if pattern.form in FAMILIES else pattern.form

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from random import Random
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from g3p.grammar.productions import is_exact_amount
 from g3p.rules.tree import Summary, Test
@@ -14,6 +14,14 @@ Value = Test | Summary | float  # a float is the amount of AT LEAST
 Thing = TypeVar("Thing")
 
 _STEPS = (-4, -2, -2, -1, -1, -1, 1, 1, 1, 2, 2, 4)
+
+
+class Detail(NamedTuple):
+    """The most values that a listing gives for each column, amount or length of time."""
+
+    cuts: int = 16
+    amounts: int = 4
+    spans: int = 8
 
 
 class Odds(Generic[Thing]):
@@ -29,6 +37,12 @@ class Odds(Generic[Thing]):
 
 def any_of(things: Sequence[Thing], rng: Random) -> Thing:
     return things[int(rng.random() * len(things))]
+
+
+def spread(things: Sequence[Thing], count: int) -> list[Thing]:
+    """At most `count` of them, from the middles of equal stretches."""
+    count = min(count, len(things))
+    return [things[(2 * place + 1) * len(things) // (2 * count)] for place in range(count)]
 
 
 def neighbour(things: Sequence[Thing], place: int, rng: Random) -> Thing:
@@ -52,6 +66,10 @@ class Menu(ABC):
         """A value like this one."""
         return self.draw(rng)
 
+    def listed(self, detail: Detail) -> list[Value]:
+        """Its values, thinned evenly. Those that hold several numbers are too many to list."""
+        return []
+
 
 class Listed(Menu):
     """A few leaves that leave nothing to tune."""
@@ -64,6 +82,9 @@ class Listed(Menu):
 
     def admits(self, value: Value) -> bool:
         return value in self.values
+
+    def listed(self, detail: Detail) -> list[Value]:
+        return self.values
 
 
 class Amounts(Menu):
@@ -78,3 +99,6 @@ class Amounts(Menu):
 
     def admits(self, value: Value) -> bool:
         return isinstance(value, float | int) and is_exact_amount(value)
+
+    def listed(self, detail: Detail) -> list[Value]:
+        return spread(self._rising, detail.amounts)

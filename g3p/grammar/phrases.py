@@ -85,8 +85,10 @@ class _Reader(Cursor):
                     "above 0 and up to 100, to 4 decimals" if percent else "a whole number from 1 to 10⁹"
                 )
                 raise self.source.error(amount.line, f"the amount of AT LEAST must be {allowed}.")
-        pattern = Pattern("p" if percent else "k", values=(amount,), role="amount")
-        return Applied("percent" if percent else "count", (pattern, self.condition(quantified=True)))
+        verb: Verb = "percent" if percent else "count"
+        return Applied(
+            verb, (Pattern(verb, values=(amount,), role="amount"), self.condition(quantified=True))
+        )
 
     def _starts_test(self, ahead: int) -> bool:
         """Told by what follows, since a column may be called NO or SUM."""

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import chain, product
 from typing import Any
 
 from deap import gp
 
 from g3p.grammar.binding import bind
-from g3p.grammar.menus import Listed, Menu, Value
+from g3p.grammar.menus import Detail, Listed, Menu, Value
 from g3p.grammar.productions import Grammar, Operation, Production, depth_of, least, size_of
 from g3p.grammar.values import Values
 from g3p.rules.tree import And, Condition, Or, Quantified, join
@@ -128,6 +129,20 @@ class Language:
         """The leaves whose values the grammar spells out."""
         menus = [option.menu for option in self.options if isinstance(option, Ephemeral)]
         return frozenset(value for menu in menus if isinstance(menu, Listed) for value in menu.values)
+
+    def simplest(self, detail: Detail) -> list[Tree]:
+        """Every rule of one comparison, as far as the menus list their values."""
+        leaves = cache(lambda maker: [[Leaf(maker, value)] for value in maker.menu.listed(detail)])
+
+        def trees(type_: type, above: set[type]) -> Iterator[list[Any]]:
+            for maker in self.pset.terminals[type_]:
+                yield from leaves(maker)
+            for operator in self.pset.primitives[type_]:
+                if sum(self.sizes[each] for each in operator.args) == 1 and above.isdisjoint(operator.args):
+                    for branches in product(*(trees(each, {type_, *above}) for each in operator.args)):
+                        yield [operator, *chain.from_iterable(branches)]
+
+        return list(map(Tree, trees(self.pset.ret, set())))
 
     def check_fits(self, max_depth: int, max_size: int) -> None:
         """Raise unless some rule keeps within both limits."""

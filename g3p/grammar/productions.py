@@ -65,7 +65,7 @@ Item = Word | Reference
 
 @dataclass(frozen=True)
 class Pattern:
-    """A family of leaves. The forms `k` and `p` are the amounts of AT LEAST k and AT LEAST p%."""
+    """A family of leaves. The form of an amount is the verb of its quantifier."""
 
     form: str
     column: Word | None = None

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, assert_never
 from g3p.data.columns import Column
 from g3p.errors import suggestion
 from g3p.grammar.cursor import EQUALITIES, INEQUALITIES, Cursor, is_number
-from g3p.grammar.menus import Menu, Odds, Value, any_of, neighbour, nudged
+from g3p.grammar.menus import Detail, Menu, Odds, Value, any_of, neighbour, nudged, spread
 from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Pattern, Unfit, Word
 from g3p.grammar.source import Source
 from g3p.grammar.values import Subject, Values, subject_of
@@ -79,6 +79,14 @@ class Thresholds(Family):
         subject = subject_of(value)
         cut = nudged(self._values.cuts(subject).distinct, value.value, rng)
         return self._leaf(subject, value.operator, cut)
+
+    def listed(self, detail: Detail) -> list[Value]:
+        return [
+            self._leaf(subject, operator, cut)
+            for subject in self._subjects.things
+            for cut in spread(self._values.cuts(subject).distinct, detail.cuts)
+            for operator in self._operators
+        ]
 
     @staticmethod
     def _leaf(subject: Subject, operator: Any, cut: float) -> Value:
@@ -159,6 +167,14 @@ class Levels(Family):
     def nudge(self, value: Comparison, rng: Random) -> Value:
         return self._on(subject_of(value), rng)
 
+    def listed(self, detail: Detail) -> list[Value]:
+        return [
+            subject.compared(operator, level)
+            for subject in self._subjects.things
+            for level in self._values.levels(subject.column)
+            for operator in self._operators
+        ]
+
     def _on(self, subject: Any, rng: Random) -> Value:
         operator = any_of(self._operators, rng)
         return subject.compared(operator, any_of(self._values.levels(subject.column), rng))
@@ -198,6 +214,9 @@ class LevelSets(Family):
 
     def nudge(self, value: OneOf, rng: Random) -> Value:
         return any_of(self._sets(value.column), rng)
+
+    def listed(self, detail: Detail) -> list[Value]:
+        return [each for subject in self._subjects.things for each in self._sets(subject.column)]
 
 
 class Gaps(Family):

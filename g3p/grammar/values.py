@@ -42,15 +42,22 @@ class Values:
         self.columns, self.column, self.tabular = bags.columns, bags.column, bags.tabular
         self.n_tests = 2 * len(bags.columns) * min(bags.n_rows, CUTS)
         self._bags, self._target, self._n_cuts, self._fit_concepts = bags, target, n_cuts, concepts
-        self.cuts, self.relevance = cache(self._cuts), cache(self._relevance)
+        self.cuts, self.relevance, self.amounts = (
+            cache(self._cuts),
+            cache(self._relevance),
+            cache(self._amounts),
+        )
+        self.is_whole = cache(lambda subject: not (np.abs(np.modf(self.cells(subject))[0]) > 0).any())
         self._level_scores = cache(self._score_levels)
         self.levels = cache(lambda column: list(self._level_scores(column)))
 
     def has_missing(self, column: str) -> bool:
         return bool(missing(self._bags, column).any())
 
-    def row_counts(self) -> list[float]:
-        """The k worth trying in AT LEAST k, rising."""
+    def _amounts(self, verb: str) -> list[float]:
+        """The numbers worth trying in a quantifier, rising."""
+        if verb == "percent":
+            return [float(percent) for percent in range(5, 100, 5)]
         largest = max(float(np.quantile(self._bags.sizes, 0.9)), 2)
         return np.unique(np.geomspace(2, largest, 96).round()).tolist()
 

@@ -20,10 +20,12 @@ from g3p.grammar.productions import Grammar
 from g3p.learners.base import Learner
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.searching import Search
+from g3p.learners.spaces import trends_of
 from g3p.models.front_table import front_table
 from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import Candidate, RuleModel
 from g3p.rules.binding import bind_rule
+from g3p.rules.logic import plainly
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Condition, Rule
 from g3p.search.checkpoint import Checkpoint
@@ -53,6 +55,8 @@ class RuleClassifier(Learner):
         Rules or their texts, which join the first population.
     min_sensitivity, min_specificity
         Floors on the training bags, from 0 to 1.
+    increasing, decreasing
+        Numeric columns in which a higher value can only speak for the positive class, or only against it.
     restarts, n_jobs, scheduler
         Independent searches whose fronts are merged. They run in `n_jobs` processes or on the Dask scheduler
         at this address. A single search uses `n_jobs` threads. The result does not depend on either.
@@ -89,6 +93,8 @@ class RuleClassifier(Learner):
         seed_rules: Sequence[str | Rule] | None = None,
         min_sensitivity: float | None = None,
         min_specificity: float | None = None,
+        increasing: Sequence[str] | None = None,
+        decreasing: Sequence[str] | None = None,
         restarts: int = 1,
         scheduler: str | None = None,
         class_weight: Any = None,
@@ -111,6 +117,8 @@ class RuleClassifier(Learner):
         self.seed_rules = seed_rules
         self.min_sensitivity = min_sensitivity
         self.min_specificity = min_specificity
+        self.increasing = increasing
+        self.decreasing = decreasing
         self.restarts = restarts
         self.scheduler = scheduler
         self.class_weight = class_weight
@@ -159,7 +167,10 @@ class RuleClassifier(Learner):
 
     def _fit_binary(self, problem: Problem, checkpoint: Checkpoint | None = None) -> RuleModel:
         grammar = load_grammar(self.grammar)
-        search = Search(problem, grammar, self._settings(grammar), self._seeds(problem))
+        trends = trends_of(self.increasing, self.decreasing, problem.bags)
+        if trends and problem.part is not None:
+            raise G3PError("increasing and decreasing need two classes: no column can speak for all of more.")
+        search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), trends)
         jobs, saved = effective_n_jobs(self.n_jobs), search.saved_in(checkpoint)
         with closing(search.space(jobs)) as space:
             space.language.check_fits(search.settings.max_depth, search.settings.max_size)
@@ -196,11 +207,12 @@ class RuleClassifier(Learner):
 def _model(search: Search, space: Space, evolutions: list[Evolution]) -> RuleModel:
     found = [tree.condition() for evolution in evolutions for tree in evolution.hall_of_fame.trees]
     if not found:
-        raise G3PError(
-            f"The search found no rule of size {search.settings.max_size} or less. Raise max_size."
-        )
+        wanted = f"of size {search.settings.max_size} or less"
+        if search.trends:
+            raise G3PError(f"The search found no rule {wanted} that keeps to increasing and decreasing.")
+        raise G3PError(f"The search found no rule {wanted}. Raise max_size.")
     kept = finish(space, search.settings, found, search.seeds)
-    rules = map(search.problem.rule, kept.conditions)
+    rules = [search.problem.rule(plainly(each, search.problem.bags)) for each in kept.conditions]
     candidates = tuple(map(Candidate, rules, kept.counts))
     cloud = np.unique([point for evolution in evolutions for point in evolution.cloud], axis=0)
     return RuleModel(

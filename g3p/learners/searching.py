@@ -3,6 +3,7 @@
 import hashlib
 import math
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from g3p.learners.problem import Problem, Progress, go_on, part_of
 from g3p.learners.spaces import space_for
 from g3p.parallel import run_all
 from g3p.records import encode
+from g3p.rules.node import Trend
 from g3p.rules.tree import Condition
 from g3p.search.checkpoint import Checkpoint, SavedSearches, State, restore, state_of
 from g3p.search.evolution import Evolution
@@ -40,9 +42,10 @@ class Search:
     grammar: Grammar
     settings: Settings
     seeds: tuple[Condition, ...]
+    trends: Mapping[str, Trend]
 
     def space(self, threads: int = 1) -> Space:
-        return space_for(self.grammar, self.problem, self.settings.max_size, threads)
+        return space_for(self.grammar, self.problem, self.settings.max_size, threads, self.trends)
 
     def saved_in(self, checkpoint: Checkpoint | None) -> SavedSearches | None:
         return (
@@ -143,5 +146,6 @@ class Search:
             "grammar": hashlib.sha256(self.grammar.source.text.encode()).hexdigest(),
             "seed": problem.seed,
             "seed rules": encode(self.seeds),
+            "increasing or decreasing columns": self.trends or None,
             **encode(settings),
         }

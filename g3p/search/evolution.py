@@ -65,11 +65,10 @@ class Evolution:
         self._remember(union, population)
 
     def score(self, trees: list[Tree]) -> Scored:
-        """Those that keep within the limits, with their points."""
+        """Those that keep to the limits and the trends, with their points."""
         programs, settings = Programs.of_trees(trees), self._settings
-        fitting = np.flatnonzero(
-            (programs.heights <= settings.max_depth) & (programs.sizes <= settings.max_size)
-        )
+        small = (programs.heights <= settings.max_depth) & (programs.sizes <= settings.max_size)
+        fitting = np.flatnonzero(small & ~programs.opposes)
         return Scored([trees[place] for place in fitting.tolist()], self._scorer.points(programs[fitting]))
 
     def _next_population(self) -> list[Tree]:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, assert_never
 
 import numpy as np
@@ -12,7 +12,7 @@ from g3p.grammar.menus import Value
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.values import CUTS, LEVELS_PER_CUT, Subject, Values, subject_of
 from g3p.rules.editing import Path
-from g3p.rules.node import Mask
+from g3p.rules.node import Mask, Trend
 from g3p.rules.row_tests import Between, Comparison, IsMissing, RowTest
 from g3p.rules.tree import And, Condition, Or, Quantified, Summary
 from g3p.search import instructions as op
@@ -26,10 +26,10 @@ _FEWEST_CUTS, _CONCEPT_SLOTS = 6, 500
 
 
 class Index:
-    def __init__(self, bags: Bags, values: Values) -> None:
+    def __init__(self, bags: Bags, values: Values, trends: Mapping[str, Trend]) -> None:
         self.layout = lay_out(bags.sizes, bags.tabular)
         self.bits = np.zeros((0, self.layout.n_words), np.uint64)  # slots × words
-        self._bags, self._values, self._used = bags, values, 0
+        self._bags, self._values, self._trends, self._used = bags, values, trends, 0
         self._ones = np.ones(len(bags), np.int64)
         self._ladders: dict[Subject, dict[float, int]] = {}  # the slot of `<= cut`, by subject and cut
         self._masks: dict[Hashable, int] = {}
@@ -39,18 +39,10 @@ class Index:
         self._allocate(1)
 
     def encode(self, node: Value | Operation) -> int:
-        """The instruction of one node. A row test that is not named here gets a bitset of its own."""
+        """The instruction of one node."""
         match node:
-            case Comparison(column, "!=", level):
-                return op.leaf(self._present(column), self._mask(Comparison(column, "=", level)))
-            case Comparison() | Summary() if node.bounds:
-                return self._threshold(node) | op.ORNATE * isinstance(node, Summary)
-            case Between(column, low, high):
-                subject = Subject(column)
-                return op.leaf(self._at_most(subject, high), self._below(subject, low)) | op.ORNATE
             case RowTest() | Summary():
-                ornate = op.ORNATE * (not isinstance(node, Comparison | IsMissing))
-                return op.leaf(self._mask(node), size=min(node.size, op.SIZE_MASK)) | ornate
+                return self._leaf(node) | (self._trend_flags(node) if self._trends else 0)
             case Operation(verb, arguments):
                 return op.operation(verb, len(arguments))
             case float() | int():
@@ -96,6 +88,25 @@ class Index:
                 return [self.encode(part)]
             case _:
                 assert_never(part)
+
+    def _leaf(self, leaf: RowTest | Summary) -> int:
+        """A test that is not named here gets a bitset of its own, from its plain evaluation."""
+        ornate = op.ORNATE * (not isinstance(leaf, Comparison | IsMissing))
+        if isinstance(leaf, Between):
+            subject = Subject(leaf.column)
+            return op.leaf(self._at_most(subject, leaf.high), self._below(subject, leaf.low)) | ornate
+        if isinstance(leaf, Comparison | Summary) and leaf.bounds:
+            return self._threshold(leaf) | ornate
+        if isinstance(leaf, Comparison) and leaf.operator == "!=":
+            return op.leaf(self._present(leaf.column), self._mask(Comparison(leaf.column, "=", leaf.value)))
+        return op.leaf(self._mask(leaf), size=min(leaf.size, op.SIZE_MASK)) | ornate
+
+    def _trend_flags(self, leaf: RowTest | Summary) -> int:
+        flags = 0
+        for column in self._trends.keys() & leaf.columns:
+            wanted, found = self._trends[column], leaf.trend(column)
+            flags |= op.AGREES * (found in (wanted, "mixed")) | op.OPPOSES * (found not in (wanted, "none"))
+        return flags
 
     def _add_rows(self, mask: Mask) -> int:
         slot = self._allocate(1)

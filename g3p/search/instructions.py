@@ -1,7 +1,8 @@
 """The kernel's instruction set. A program is a rule's nodes in prefix order, one 64-bit integer each.
 
-From the lowest bit: the opcode, the node's size, whether it is ornate, and two arguments. Ornate nodes are
-those that say more than a plain threshold or SOME; of two equally good rules, that with fewer is kept.
+From the lowest bit: the opcode, the node's size, three flags, and two arguments. Ornate nodes are those that
+say more than a plain threshold or SOME; of two equally good rules, that with fewer is kept. A leaf agrees or
+opposes if it can move with or against a trend that the user has asked for.
 """
 
 from g3p.grammar.productions import Verb
@@ -19,9 +20,9 @@ _OPCODES: dict[Verb, int] = {
 }
 
 OPCODE_MASK = 15
-SIZE_SHIFT, SIZE_MASK = 4, 511
-ORNATE = 1 << 13
-FIRST_SHIFT, SECOND_SHIFT, ARGUMENT_MASK = 14, 38, 2**24 - 1
+SIZE_SHIFT, SIZE_MASK = 4, 127
+ORNATE, AGREES, OPPOSES = 1 << 13, 1 << 14, 1 << 15
+FIRST_SHIFT, SECOND_SHIFT, ARGUMENT_MASK = 16, 39, 2**23 - 1
 AMOUNT_UNIT = 10_000  # amounts are exact to four decimals
 
 NOTHING, ALL_ROWS, ALL_VERDICTS, SCRATCH = range(4)  # the slots that every index begins with

@@ -31,22 +31,24 @@ _popcount: Any = intrinsic(_ctpop)
 
 @kernel()
 def measure(codes: Ints, bounds: Ints) -> Ints:
-    """Three rows: each program's height as DEAP counts it, its size, and its number of ornate nodes."""
-    measures = np.zeros((3, len(bounds) - 1), np.int64)
-    stack = np.empty(len(codes), np.int64)
+    """Four rows: each program's height as DEAP counts it, size, number of ornate nodes and trend flags."""
+    measures = np.zeros((4, len(bounds) - 1), np.int64)
+    heights, trends = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     for program in range(len(bounds) - 1):
         top = 0
         for place in range(bounds[program + 1] - 1, bounds[program] - 1, -1):
-            code, height = codes[place], 0
-            if code & op.OPCODE_MASK > op.AMOUNT:
-                for _ in range(code >> op.FIRST_SHIFT):
-                    top -= 1
-                    height = max(height, stack[top] + 1)
-            stack[top] = height
+            code = codes[place]
+            opcode, height, trend = code & op.OPCODE_MASK, 0, code & (op.AGREES | op.OPPOSES)
+            for _ in range(code >> op.FIRST_SHIFT if opcode >= op.SAME else 0):
+                top -= 1
+                height, trend = max(height, heights[top] + 1), trend | trends[top]
+            if opcode == op.NO:
+                trend = (trend & op.AGREES) << 1 | (trend & op.OPPOSES) >> 1
+            heights[top], trends[top] = height, trend
             top += 1
             measures[1, program] += code >> op.SIZE_SHIFT & op.SIZE_MASK
             measures[2, program] += code & op.ORNATE > 0
-        measures[0, program] = stack[0]
+        measures[0, program], measures[3, program] = heights[0], trends[0]
     return measures
 
 

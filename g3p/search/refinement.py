@@ -41,10 +41,16 @@ def refine(
     return condition
 
 
-def _most_accurate(limit: float, turning: Floats, welcome: Mask, weights: Floats | None) -> float:
-    gains, known = np.where(welcome, 1.0, -1.0) * (1 if weights is None else weights), np.isfinite(turning)
+def gain_curve(turning: Floats, gains: Floats) -> tuple[Floats, Floats]:
+    """The limits at which bags turn, rising, and the gains of all that have turned by each."""
+    known = np.isfinite(turning)
     limits, places = np.unique(turning[known], return_inverse=True)
-    return float(limits[np.bincount(places, gains[known]).cumsum().argmax()]) if len(limits) else limit
+    return limits, np.bincount(places, gains[known]).cumsum()
+
+
+def _most_accurate(limit: float, turning: Floats, welcome: Mask, weights: Floats | None) -> float:
+    limits, gained = gain_curve(turning, np.where(welcome, 1.0, -1.0) * (1 if weights is None else weights))
+    return float(limits[gained.argmax()]) if len(limits) else limit
 
 
 def _best_limit(limit: float, turning: Floats, welcome: Mask) -> float:

@@ -24,6 +24,7 @@ from g3p.search.packing import pack_limits, pivots
 # The columns of a table of points. Brevity is minus the size, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
+_VERDICTS_AT_ONCE = 2**23
 _SHARES_PER_THREAD = 8  # so that a slow thread does not hold up the others
 
 
@@ -34,6 +35,17 @@ class Programs:
     heights: Ints
     sizes: Ints
     ornaments: Ints
+    trends: Ints
+
+    @property
+    def agrees(self) -> Mask:
+        """Whether some part of each can move with a trend that was asked for."""
+        return self.trends & op.AGREES > 0
+
+    @property
+    def opposes(self) -> Mask:
+        """Whether some part of each can move against one."""
+        return self.trends & op.OPPOSES > 0
 
     @classmethod
     def of_trees(cls, trees: Sequence[Tree]) -> Self:
@@ -51,7 +63,7 @@ class Programs:
         return cls(flat, np.column_stack([bounds[:-1], bounds[1:]]), *measure(flat, bounds))
 
     def __getitem__(self, chosen: NDArray[Any] | slice) -> Self:
-        measures = self.heights[chosen], self.sizes[chosen], self.ornaments[chosen]
+        measures = self.heights[chosen], self.sizes[chosen], self.ornaments[chosen], self.trends[chosen]
         return type(self)(self.codes, self.spans[chosen], *measures)
 
 
@@ -94,6 +106,12 @@ class Scorer:
         fired = np.empty((len(programs.spans), len(self.index.layout.verdicts)), bool)
         self._run(list_fired, programs, fired)
         return fired
+
+    def packed_verdicts(self, programs: Programs) -> NDArray[np.uint8]:
+        """As `np.packbits` would make of the verdicts, which are never held all at once."""
+        step = _VERDICTS_AT_ONCE // len(self.index.layout.verdicts) + 1
+        shares = (programs[start : start + step] for start in range(0, len(programs.spans) or 1, step))
+        return np.concatenate([np.packbits(self.verdicts(share), axis=1) for share in shares])
 
     def turning_points(self, condition: Condition, path: Path, bound: Bound) -> tuple[Floats, bool]:
         """Per bag, the limit of one threshold from which the verdict is another, or NaN; and that verdict.

@@ -8,6 +8,7 @@ from g3p.grammar.primitives import Tree
 from g3p.rules.editing import map_leaves
 from g3p.rules.printing import condition_text
 from g3p.rules.tree import Comparison, Condition, Inequality, Quantified, Summary
+from g3p.search.scoring import Programs
 from g3p.search.settings import Settings
 from g3p.search.space import Space
 
@@ -31,6 +32,8 @@ def seed_tree(space: Space, settings: Settings, condition: Condition) -> Tree:
         )
     if tree.height > settings.max_depth:
         raise RuleError(f"{named} needs a depth of {tree.height}, but max_depth is {settings.max_depth}.")
+    if Programs.of_trees([tree]).opposes[0]:
+        raise RuleError(f"{named} can move against a column that was declared increasing or decreasing.")
     return tree
 
 

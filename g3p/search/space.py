@@ -1,5 +1,6 @@
 """A grammar on one set of training bags: the rules that may be made, and the means to score them."""
 
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +11,7 @@ from g3p.grammar.derivation import Deriver
 from g3p.grammar.primitives import Language
 from g3p.grammar.productions import Grammar
 from g3p.grammar.values import ConceptSource, Values
+from g3p.rules.node import Trend
 from g3p.search.index import Index, cuts_within_budget
 from g3p.search.kernel import Floats
 from g3p.search.scoring import Scorer
@@ -24,11 +26,12 @@ class Space:
         weights: Floats | None = None,
         concepts: ConceptSource = tuple,
         threads: int = 1,
+        trends: Mapping[str, Trend] | None = None,
     ) -> None:
-        """`concepts` is called only if the grammar has NEAR."""
+        """`concepts` is called only if the grammar has NEAR. `trends` are those that rules should keep."""
         self.target, self.weights = target, weights
         self.values = Values(bags, target, cuts_within_budget(bags, grammar), concepts)
-        self.index = Index(bags, self.values)
+        self.index = Index(bags, self.values, trends or {})
         self.language = Language(grammar, self.values, self.index.encode)
         self.scorer = Scorer(self.index, target, weights, threads)
 

@@ -6,6 +6,7 @@ from deap import gp
 
 import g3p
 from g3p.cli.main import main
+from g3p.grammar.menus import Detail
 from g3p.grammar.source import shipped
 from g3p.rules.printing import condition_text
 from g3p.search.growth import Grower
@@ -95,6 +96,15 @@ def test_each_grammar_derives_just_its_own_rules(text, allowed):
     assert {
         name for name in ("mi", "conjunctive", "dnf") if space_of(name).deriver.derive(condition)
     } == allowed
+
+
+def test_the_simplest_rules_are_listed_with_every_column_and_level():
+    rules = [tree.condition() for tree in space_of("mi").language.simplest(Detail(cuts=3))]
+    assert len(set(rules)) == len(rules) == 2 * (3 * 3 + 4)
+    space = space_of("rich")
+    rules = [tree.condition() for tree in space.language.simplest(Detail(cuts=2, amounts=1))]
+    assert all(each.size == 1 and space.deriver.derive(each) for each in rules)
+    assert {condition_text(each).split()[0] for each in rules} >= {"SOME", "EVERY", "AT", "COUNT", "MEAN"}
 
 
 def test_the_command_prints_samples_that_parse(tmp_path):

@@ -49,7 +49,7 @@ def test_the_rich_grammar_recovers_what_only_it_can_say(text):
 def test_tiny_clean_data_yields_its_exact_rule(grammar):
     bags, y = table(x=[0, 0, 1, 1, 0, 1], z=[0, 1, 0, 1, 0, 1], label=[0, 0, 0, 1, 0, 1])
     rule = quick(grammar).fit(bags, y).rule_
-    assert set(rule.condition.leaves()) == set(g3p.parse_rule("x > 0.5 AND z > 0.5").condition.leaves())
+    assert set(rule.condition.leaves()) == set(g3p.parse_rule("x > 0 AND z > 0").condition.leaves())
 
 
 @pytest.mark.parametrize("grammar", ["mi", "rich"])
@@ -126,6 +126,23 @@ def test_bag_weights_decide_between_two_explanations():
         assert quick(max_size=1).fit(bags, y, np.where(heavy, 20, 1)).rule_.columns == (column,)
 
 
+@pytest.mark.parametrize("grammar", ["mi", "rich"])
+def test_every_kept_rule_is_monotone_where_asked(grammar):
+    data = planted("SOME row HAS a BETWEEN 0.7 AND 0.9 AND b <= 0.5", sizes=[3] * 400)
+    free, bound = (
+        [each.rule.condition for each in quick(grammar, **asked).fit(*data).model_.candidates]
+        for asked in ({}, {"increasing": ["a"], "decreasing": ["b"]})
+    )
+    assert "mixed" in {each.trend("a") for each in free}
+    assert {each.trend("a") for each in bound} == {"up", "none"}
+    assert {each.trend("b") for each in bound} == {"down", "none"}
+
+
+def test_trends_need_two_classes():
+    with pytest.raises(g3p.G3PError, match="need two classes"):
+        quick(increasing=["a"]).fit(mixed_bags(0), np.arange(120) % 3)
+
+
 def test_a_search_stops_when_stalled_late_or_told_to():
     data = planted("SOME row HAS a > 0.8")
     assert len(quick().fit(*data).model_.hypervolume) == 16
@@ -160,6 +177,10 @@ def test_a_seed_rule_may_use_the_other_inequalities():
         ({"min_sensitivity": 95}, "min_sensitivity must be a number from 0 to 1"),
         ({"max_depth": 1}, "smallest rule has a depth of 2"),
         ({"class_weight": {"yes": 2}}, "class_weight names 'yes'"),
+        ({"increasing": ["aa"]}, "increasing names 'aa', which is no attribute. Did you mean 'a'"),
+        ({"decreasing": ["colour"]}, "only a numeric attribute"),
+        ({"increasing": ["a"], "decreasing": "b,a"}, "cannot be both"),
+        ({"increasing": ["a"], "seed_rules": "a <= 1"}, "can move against"),
         ({"n_jobs": 0}, "n_jobs"),
     ],
 )

@@ -5,12 +5,13 @@ import pytest
 
 import g3p
 from g3p.grammar.loading import load_grammar
-from g3p.grammar.thresholds import round_thresholds
+from g3p.grammar.thresholds import inclusively, round_thresholds
 from g3p.grammar.values import subject_of
 from g3p.rules.editing import leaf_paths, part_at, with_leaf
 from g3p.rules.printing import condition_text
 from g3p.rules.tree import Summary
 from g3p.search.growth import Grower
+from g3p.search.placing import place_thresholds
 from g3p.search.refinement import refine
 from g3p.search.simplification import simplify
 from g3p.search.space import Space
@@ -117,7 +118,15 @@ def test_rounding_splits_the_training_values_the_same_way(grammar):
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "printed"), [(1.00001, 1.00002, "1.000015"), (8.7, 11.9, "10"), (-3, 4, "0")]
+    ("low", "high", "printed"),
+    [
+        (1.00001, 1.00002, "1.000015"),
+        (8.7, 11.9, "10"),
+        (-3, 4, "0"),
+        (1, 2, "1"),
+        (-2, -1, "-2"),
+        (12, 31, "20"),
+    ],
 )
 def test_a_threshold_is_a_short_decimal_in_the_gap(low, high, printed):
     space = space_of("mi", table(x=[low, high], label=[0, 1])[0])
@@ -139,3 +148,25 @@ def test_turning_points_equal_a_plain_scan_of_every_limit(grammar):
                 turning, firing = space.scorer.turning_points(whole, path, bound)
                 np.testing.assert_array_equal(turning, np.where(turned[-1], limits[turned.argmax(0)], np.nan))
                 assert (scan[-1, turned[-1]] == firing).all()
+
+
+def test_whole_thresholds_can_be_spelt_inclusively():
+    respelt = inclusively(space_of("mi").values, condition("n > 1 AND n < 4 AND a > 0.5"), ())
+    assert condition_text(respelt) == "n >= 2 AND n <= 3 AND a > 0.5"
+
+
+@pytest.mark.parametrize(
+    ("truth", "start", "slack", "placed"),
+    [
+        ("SOME row HAS a > 0.812", "SOME row HAS a > 0.3", 0, "SOME row HAS a > 0.812"),
+        ("SOME row HAS a > 0.812", "SOME row HAS a > 0.3", 100, "SOME row HAS a > 0.8"),
+        ("NO row HAS b <= 0.15", "NO row HAS b <= 0.9", 0, "NO row HAS b <= 0.15"),
+        ("EVERY row HAS n >= 2", "EVERY row HAS n >= 0.5", 0, "EVERY row HAS n >= 2"),
+        ("EVERY row HAS n >= 2", "EVERY row HAS n > 3.5", 0, "EVERY row HAS n > 1"),
+        ("AT LEAST 3 rows HAVE colour != red", "AT LEAST 2 rows HAVE colour != red", 0, None),
+    ],
+)
+def test_placing_gives_the_roundest_numbers_that_gain_nearly_the_most(truth, start, slack, placed):
+    space = planted_space(truth, load_grammar("rich"), sizes=[4] * 3000)
+    found = place_thresholds(space, condition(start), (), np.where(space.target, 1.0, -1.0), slack)
+    assert condition_text(found) == (placed or truth)

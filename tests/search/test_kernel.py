@@ -34,6 +34,7 @@ def random_trees(space, count=150):
 @pytest.fixture(autouse=True)
 def many_blocks(monkeypatch):
     monkeypatch.setattr(layout, "BLOCK_BITS", 150)
+    monkeypatch.setattr(scoring, "_VERDICTS_AT_ONCE", 5000)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -48,7 +49,7 @@ def test_the_kernel_equals_plain_evaluation(grammar, shape):
     assert 0.1 < fired.mean() < 0.9
     assert space.scorer.counts(conditions) == [Counts.of(each, target) for each in fired]
     programs = Programs.of_trees(trees)
-    assert np.array_equal(space.scorer.verdicts(programs), fired)
+    assert np.array_equal(space.scorer.packed_verdicts(programs), np.packbits(fired, axis=1))
     rates = [
         np.average(fired[:, side] == side[side & target].any(), 1, weights[side])
         for side in (target, ~target)
@@ -65,6 +66,14 @@ def test_printed_rules_parse_back_to_the_same_counts():
         bind_rule(g3p.parse_rule(str(g3p.Rule(each))), mixed_bags(0).columns).condition for each in conditions
     ]
     assert space.scorer.counts(reparsed) == space.scorer.counts(conditions)
+
+
+def test_the_kernel_finds_the_same_trends_as_the_nodes():
+    trees = random_trees(space_of("rich", trends={"a": "up", "n": "down"}), 400)
+    trends = [(tree.condition().trend("a"), tree.condition().trend("n")) for tree in trees]
+    programs = Programs.of_trees(trees)
+    assert programs.agrees.tolist() == [a in ("up", "mixed") or n in ("down", "mixed") for a, n in trends]
+    assert programs.opposes.tolist() == [a in ("down", "mixed") or n in ("up", "mixed") for a, n in trends]
 
 
 def test_threads_change_no_sum(monkeypatch):
