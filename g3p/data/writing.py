@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.formats.arff_writing import arff_lines
-from g3p.data.formats.extras import require
 from g3p.data.numerals import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME
 from g3p.data.table import are_unnamed, listing
@@ -59,7 +58,6 @@ def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = 
         return
     frame = _flat(bags, y, aside, _bag_name(bags, others | {label.casefold()}), label)
     if format == "parquet":
-        require("pyarrow.parquet", "parquet")
         with replacing(target) as scratch:
             frame.to_parquet(scratch, index=False)
     else:

@@ -108,12 +108,8 @@ def test_the_index_in_a_parquet_file_is_not_the_label(saved):
     assert content(*read(saved(frame.to_parquet()))) == content(*read(FRAME))
 
 
-@pytest.mark.parametrize(
-    ("module", "data", "extra"),
-    [("pyarrow", FRAME.to_parquet(), "parquet"), ("openpyxl", workbook(data=[[1]]), "excel")],
-    ids=["parquet", "excel"],
-)
-def test_a_missing_extra_is_named(saved, monkeypatch, module, data, extra):
-    monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(DataError, match=rf"g3p\[{extra}\]"):
-        read(saved(data))
+def test_a_missing_extra_is_named(saved, monkeypatch):
+    path = saved(workbook(data=[[1]]))
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    with pytest.raises(DataError, match=r"g3p\[excel\]"):
+        read(path)

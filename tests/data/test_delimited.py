@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from g3p.data.formats import delimited, splitting
+from g3p.data.formats import delimited
 from g3p.data.reading import read
 from g3p.errors import DataError
 from tests.data.tables import CLEAN, CLEAN_CONTENT, awkward_frame, content
@@ -81,6 +81,30 @@ def test_scattered_rows_remember_their_place(saved):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(saved, encoding):
     assert read(saved((LONG + "a,1,yes\n" * 20_000 + "€½,1,no\n").encode(encoding)))[0].ids[-1] == "€½"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *(("cp1252", word) for word in ("£/h", "µg", "°C", "naïve", "Tromsø", "niño", "città", "ÉCOLE")),
+        ("cp1251", "Москва Казань"),
+        ("koi8-r", "Москва Казань"),
+        ("cp1253", "Αθήνα Πάτρα"),
+        ("cp932", "東京都 大阪府 さいたま市 横浜市"),
+        ("gbk", "北京 上海"),
+        ("cp949", "서울 부산"),
+        ("utf-16-be", "plain"),
+        ("utf-8", "\x1b[0m"),
+    ],
+)
+def test_the_encoding_is_told_from_the_text(saved, encoding, words):
+    rows = "".join(f"{word},{x}.5,{x % 2}\n" for word in words.split() for x in range(8))
+    bags, _ = read(saved(f"site,x,label\n{rows}".encode(encoding)))
+    assert bags.column("site").levels == tuple(sorted(words.split()))
+
+
+def test_a_header_may_begin_like_a_picture(saved):
+    assert read(saved("BMI,label\n21.5,sí\n30.5,no\n"))[1].tolist() == ["sí", "no"]
 
 
 def test_options_override_what_is_detected(saved):
@@ -175,8 +199,7 @@ def test_a_row_of_gaps_is_not_a_blank_row(saved):
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(splitting, "BLOCK_BYTES", 400)
-    monkeypatch.setattr(delimited, "BLOCK", 50)
+    monkeypatch.setattr(delimited, "BLOCK", 20)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -189,16 +212,42 @@ def test_random_tables_read_back_exactly(tmp_path, tiny_blocks, seed):
     assert content(*read(path)) == content(*read(frame))
 
 
-def test_later_blocks_may_differ_from_the_first_rows(saved, monkeypatch):
-    monkeypatch.setattr(splitting, "BLOCK_BYTES", 4000)
-    monkeypatch.setattr(delimited, "BLOCK", 500)
+def test_later_blocks_may_differ_from_the_first_rows(saved, tiny_blocks):
     bags, _ = read(saved(LONG + "007,NA,no\n" * 1000 + "\n" * 9000 + "7,0.5,no\n"))
     assert bags.ids.tolist() == ["a", "b", "007", "7"]
     np.testing.assert_array_equal(bags.values("x")[[0, -2, -1]], [1, np.nan, 0.5])
 
 
-def test_a_long_row_is_caught_at_the_start_of_a_block(saved, monkeypatch):
-    monkeypatch.setattr(splitting, "BLOCK_BYTES", 1)
-    monkeypatch.setattr(delimited, "BLOCK", len(LONG) - len("bag,x,label\n") - 2)
-    with pytest.raises(DataError, match="line 1202 has 4 fields"):
-        read(saved(LONG + "9,c,1,no\nc,1\n"))
+@pytest.mark.parametrize("code", ["007", "12345678901234567"])
+def test_codes_may_come_late(saved, code):
+    assert read(saved(LONG + f"c,{code},no\n"))[0].column("x").levels == tuple(sorted([code, "1", "2"]))
+
+
+@pytest.mark.parametrize(
+    ("row", "bag", "x"),
+    [
+        ('"c\nd",2.5,no', "c\nd", 2.5),
+        ('"c\r\nd",2.5,no', "c\nd", 2.5),
+        ('c, 2.5, "no"', "c", 2.5),
+        ('c,"1,200.5",no', "c", 1200.5),
+        ("c,2.5,no,", "c", 2.5),
+        ('5" pipe,2.5,no', '5" pipe', 2.5),
+        ("  \n,,\nc,2.5,no", "c", 2.5),
+    ],
+)
+def test_an_untidy_row_may_come_late(saved, tiny_blocks, row, bag, x):
+    bags, y = read(saved(LONG.replace("1", "1.5") + f"{row}\n" * 100))
+    assert (bags.ids[-1], bags.sizes[-1], bags.values("x")[-1], y[-1]) == (bag, 100, x, "no")
+
+
+@pytest.mark.parametrize("before", range(0, 40, 13))
+@pytest.mark.parametrize("after", [0, 5, 200])
+def test_a_quote_left_open_never_swallows_rows(saved, tiny_blocks, before, after):
+    with pytest.raises(DataError, match=f"line {1202 + before}: a quote opens"):
+        read(saved(LONG + "a,1,yes\n" * before + 'a,1,"yes\n' + "a,1,yes\n" * after))
+
+
+@pytest.mark.parametrize("text", [CLEAN, GERMAN, "Title\n" + CLEAN.replace("\n", ",\r\n")])
+def test_tidy_rows_are_left_to_pyarrow(saved, monkeypatch, text):
+    monkeypatch.delattr(delimited._DelimitedFile, "_mended")
+    assert content(*read(saved(text))) == CLEAN_CONTENT

@@ -1,27 +1,35 @@
 """CSV, TSV and their like.
 
-pandas splits the fields, but knows no line numbers. So the `csv` module reads the first rows, which settle
-the layout, and walks the whole file only where there is a fault to locate or a blank row to drop.
+pyarrow parses the table. It knows neither titles nor line numbers, so the `csv` module reads the first rows,
+which settle the layout, and takes over where rows are uneven, to mend them or to name the line at fault.
 """
 
 import csv
+from collections import Counter
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain, islice
+from types import SimpleNamespace
+from typing import Any
 
-import clevercsv
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from g3p.data import numerals
 from g3p.data.formats.header import Record, find_header, first_records
 from g3p.data.formats.source import BLOCK, TextSource
-from g3p.data.formats.splitting import Columns, Splitter, blocks_of, is_numeric
+from g3p.data.limits import check_shape
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.errors import DataError
 
-USUAL_DELIMITERS = ",;\t|"
-SNIFFED_CHARACTERS = 5000
+# Both parsers accept a quote that never closes. It shows by swallowing a last row of ours, which holds this.
+END = "\0"
 
 
 def delimited_table(text: TextSource, options: Options) -> Table:
@@ -32,15 +40,14 @@ class _DelimitedFile:
     def __init__(self, text: TextSource, options: Options) -> None:
         self.text, self.name = text, text.source.name
         self.delimiter = options.delimiter or _delimiter(text, options)
-        header = find_header(first_records(self._records(), options), options, self.name)
+        header = find_header(first_records(_records(text, self.delimiter), options), options, self.name)
         self.sample, self.width = header.rows, len(header.names)
         self.fields = max(self.width, *(len(record.cells) for record in self.sample))
-        for record in self.sample:
-            self._check(record)
-        cells = dict.fromkeys(cell for record in self.sample for cell in record.cells)
+        cells = dict.fromkeys(chain.from_iterable(map(self._cells, self.sample)))
         self.decimal = options.decimal or numerals.decimal_mark(cells)
         self.gaps = numerals.MISSING_NUMBERS | set(options.missing)
         self.columns: dict[int, pd.Series] = {}
+        self.kept: NDArray[np.int64] | None = None  # the rows that are not blank, if some are
         self.table = Table(
             source=self.name,
             names=header.names,
@@ -58,120 +65,151 @@ class _DelimitedFile:
         )
 
     def _load(self, as_text: Collection[int]) -> None:
-        textual = {place for place in range(self.width) if place in as_text or not self._is_plain(place)}
-        columns, regular = self._split(textual)
-        if surprising := {place for place, cells in enumerate(columns) if not is_numeric(cells)} - textual:
-            del columns  # words came late, when pandas had already read `007` and `NA` as numbers
-            columns, regular = self._split(textual | surprising)
-        self.columns.update(enumerate(columns))
-        if not regular or _any_row_is_empty(columns):
-            del columns
-            self._drop_blank_rows()
+        mark = self.decimal or "."
+        seen = {place: self._seen(place) for place in range(self.width) if place not in as_text}
+        numeric = {place for place, cells in seen.items() if self._are_plain(cells, mark)}
+        # Whole numbers are parsed as text, since codes such as `007` may follow.
+        cells = self._parsed({place for place in numeric if mark in "".join(seen[place])}) or self._mended()
+        check_shape(self.name, len(cells), self.width)
+        self.kept = _filled_rows(cells.columns)
+        if self.kept is not None:
+            cells = cells.take(self.kept)
+        columns = dict(enumerate(cells.columns))
+        del cells  # so that each column's memory is free once it is converted
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            converted = pool.map(
+                lambda place: self._series(columns.pop(place), place in numeric), range(self.width)
+            )
+            self.columns.update(enumerate(converted))
 
-    def _drop_blank_rows(self) -> None:
-        """Walk the file, refusing ragged rows on the way."""
-        kept = np.array([self._check(record) for record in self._rows()])
-        if len(kept) != len(self.columns[0]):
-            raise DataError(f"{self.name} has stray quotes, so its rows cannot be told apart.")
-        for place, cells in self.columns.items():
-            self.columns[place] = cells[kept]
+    def _seen(self, place: int) -> set[str]:
+        return {record.cells[place] for record in self.sample} - self.gaps
 
-    def _is_plain(self, place: int) -> bool:
-        """Whether the first rows suggest that pandas may read a column as numbers, which is much quicker."""
-        cells = {record.cells[place] for record in self.sample}.difference(self.gaps)
+    def _are_plain(self, cells: set[str], mark: str) -> bool:
         if self.decimal is None and self.delimiter == ";" and any("." in cell for cell in cells):
             return False
-        mark = self.decimal or "."
         return all(numerals.is_plain_number(cell, mark) and not numerals.is_code(cell) for cell in cells)
 
-    def _split(self, textual: set[int]) -> Columns:
-        splitter = Splitter(
-            source=self.name,
-            delimiter=self.delimiter,
-            decimal=self.decimal or ".",
-            width=self.width,
-            fields=self.fields,
-            textual=textual,
-            gaps=self.gaps,
-            seen_gaps=self.gaps.intersection(chain([""], *(record.cells for record in self.sample))),
-        )
-        try:
-            return splitter.split(blocks_of(self._body()), self._expected_rows())
-        except pd.errors.ParserError as error:
-            line = max(record.line for record in self._rows() if self._check(record))
-            raise DataError(
-                f"{self.name}, line {line}: a quote opens and never closes. Is the file truncated?"
-            ) from error
+    def _parsed(self, fractional: set[int]) -> pa.Table | None:
+        """None if the rows are uneven, or later cells belie the first."""
+        types = {str(at): pa.float64() if at in fractional else pa.string() for at in range(self.fields)}
+        size = min(max(16, self.fields), 256) * BLOCK
+        blocks = chain(self._body(size), [f"\n{self.delimiter.join([END] * self.fields)}\n"])
+        numbers = {"null_values": [END, *self.gaps], "decimal_point": self.decimal or "."}
+        with suppress(pa.ArrowInvalid):
+            cells = read_csv(
+                SimpleNamespace(read=lambda _: next(blocks, "").encode(), closed=False, close=lambda: None),
+                ReadOptions(column_names=list(types), block_size=4 * size),
+                ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+                ConvertOptions(column_types=types, check_utf8=False, **numbers),
+            )
+            closed = cells[-1][-1].as_py() in (END, None)
+            surplus = any(pc.any(_filled(extra[:-1])).as_py() for extra in cells.columns[self.width :])
+            if closed and not surplus and not any(map(_has_padded_quotes, cells.columns)):
+                return cells[:-1].select(range(self.width))
+        return None
 
-    def _expected_rows(self) -> int:
-        """A generous guess. Memory that is reserved but never written costs nothing."""
-        length = sum(len(cell) + 1 for record in self.sample for cell in record.cells) / len(self.sample)
-        return int(1.2 * self.text.source.path.stat().st_size / length)
-
-    def _body(self) -> Iterator[str]:
-        """The text from the first row on, in runs of whole lines."""
+    def _body(self, size: int) -> Iterator[str]:
         with self.text.open() as file:
             for _ in range(self.sample[0].line - 1):
                 file.readline()
-            while part := self.text.checked(file.read(BLOCK)) + next(self.text.lines(file), ""):
-                self.table.unfinished = not part.endswith("\n")
-                yield part
+            while block := self.text.checked(file.read(size)):
+                self.table.unfinished = not block.endswith("\n")
+                yield block
 
-    def _records(self) -> Iterator[Record]:
-        """Every record, including blank ones such as `,,` but not empty lines, which pandas skips too."""
-        with self.text.open() as file:
-            reader = csv.reader(self.text.lines(file), delimiter=self.delimiter, skipinitialspace=True)
-            line = 1
-            try:
-                for cells in reader:
-                    if len(cells) > 1 or (cells and cells[0].strip(" \t")):
-                        yield Record(line, [cell.strip() for cell in cells])
-                    line = reader.line_num + 1
-            except csv.Error as error:
-                raise DataError(f"{self.name}, line {line}: {error}. Is a quote left open?") from error
+    def _mended(self) -> pa.Table:
+        rows, names = map(self._cells, self._rows()), list(map(str, range(self.width)))
+        batches = iter(lambda: list(islice(rows, 10_000)), [])
+        return pa.concat_tables(pa.table(list(zip(*batch, strict=True)), names) for batch in batches)
 
-    def _rows(self) -> Iterator[Record]:
-        return (record for record in self._records() if record.line >= self.sample[0].line)
+    def _series(self, cells: pa.ChunkedArray, numeric: bool) -> pd.Series:
+        pa.default_memory_pool().release_unused()
+        if cells.type == pa.float64():
+            return pd.Series(np.concatenate([part.to_numpy(False) for part in cells.chunks]), copy=False)
+        if numeric:
+            coded = cells.dictionary_encode().combine_chunks()
+            if (numbers := self._numbers(coded.dictionary)) is not None:
+                return pd.Series(numbers[coded.indices.to_numpy()], copy=False)
+        return pd.Series(pd.arrays.ArrowStringArray(cells))
+
+    def _numbers(self, cells: pa.Array) -> NDArray[Any] | None:
+        """None if a cell is neither a plain number nor a gap, or has digits that a float would lose."""
+        cells = pc.ascii_trim_whitespace(cells)
+        cells = pc.if_else(pc.is_in(cells, pa.array(list(self.gaps))), None, cells)
+        if pc.any(pc.match_substring_regex(cells, r"^-?(0\d+|\d{16,})$")).as_py():
+            return None
+        if self.decimal == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+        whole = pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py()
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.int64() if whole else pa.float64()).to_numpy(False)
+        return None
 
     def _line_of(self, row: int) -> int:
-        return next(islice((record.line for record in self._rows() if record.filled), row, None))
+        return next(islice(self._rows(), row if self.kept is None else self.kept[row], None)).line
 
-    def _check(self, record: Record) -> bool:
-        """Refuse a ragged row; tell whether it holds anything."""
+    def _rows(self) -> Iterator[Record]:
+        return (each for each in _records(self.text, self.delimiter) if each.line >= self.sample[0].line)
+
+    def _cells(self, record: Record) -> list[str]:
+        """One cell for each column. A ragged row is refused."""
         count = len(record.cells)
-        if count > self.fields or record.reach > self.width:
+        if count > self.width and record.reach > self.width:
             cause = f"A cell that holds {self.delimiter!r} needs quotes"
         elif count < self.width and record.filled:
             cause = "Is the file truncated, or a quote left open? A missing cell still needs its delimiter"
         else:
-            return bool(record.filled)
+            return record.cells[: self.width] + [""] * (self.width - count)
         raise DataError(
             f"{self.name}, line {record.line} has {count} field{'s' * (count != 1)}, but the table has "
             f"{self.width}. {cause}; see also --delimiter and --header."
         )
 
 
-def _delimiter(text: TextSource, options: Options) -> str:
-    lines: list[str] = []
+def _records(text: TextSource, delimiter: str) -> Iterator[Record]:
+    """Every record, including blank ones such as `,,` but not empty lines, which pyarrow skips too."""
     with text.open() as file:
-        for line in islice(text.lines(file), int(options.header or 1) - 1, None):
-            if line.strip():
-                lines.append(line if len(line) < SNIFFED_CHARACTERS else line[:1000] + "\n")
-            if len(lines) >= 100 or (len(lines) >= 10 and sum(map(len, lines)) > SNIFFED_CHARACTERS):
-                break
-    candidates = {*USUAL_DELIMITERS, options.remembered.get("delimiter") or ","}
-    dialect = clevercsv.Detector().detect("".join(lines), delimiters=sorted(candidates)) if lines else None
-    if dialect is None and lines:
-        raise DataError(
-            f"{text.source.name} is ambiguous: no one delimiter fits its lines. Give --delimiter."
-        )
-    return (dialect and dialect.delimiter) or ","
+        reader = csv.reader(chain(text.lines(file), [END]), delimiter=delimiter, skipinitialspace=True)
+        line = 1
+        try:
+            for cells in iter(reader.__next__, [END]):
+                if cells and cells[-1].endswith(END):
+                    raise csv.Error("a quote opens and never closes")
+                if len(cells) > 1 or (cells and cells[0].strip(" \t")):
+                    yield Record(line, [cell.strip() for cell in cells])
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise DataError(f"{text.source.name}, line {line}: {error}. Is the file truncated?") from error
 
 
-def _any_row_is_empty(columns: list[pd.Series]) -> bool:
-    empty = np.ones(len(columns[0]), dtype=bool)
-    for cells in sorted(columns, key=is_numeric, reverse=True):
-        empty &= (cells.isna() if is_numeric(cells) else cells.str.strip() == "").to_numpy()
-        if not empty.any():
-            return False
-    return True
+def _delimiter(text: TextSource, options: Options) -> str:
+    """The one that cuts most lines alike. Of equals the comma comes last, as it may be a decimal mark."""
+
+    def agreement(delimiter: str) -> int:
+        widths: Counter[int] = Counter()
+        with suppress(DataError):  # a wrong delimiter may leave a quote open
+            records = (each for each in _records(text, delimiter) if each.line >= int(options.header or 0))
+            widths.update(len(record.cells) for record in islice(records, 100) if len(record.cells) > 1)
+        return max(widths.values(), default=0)
+
+    counts = {each: agreement(each) for each in options.remembered.get("delimiter", "") + "\t;|,"}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else ","
+
+
+def _has_padded_quotes(cells: pa.ChunkedArray) -> bool:
+    """pyarrow takes a quote that follows a space for part of the cell."""
+    padded = cells.type == pa.string() and pc.any(pc.starts_with(cells, " ")).as_py()
+    return bool(padded and pc.any(pc.match_substring_regex(cells, '^ +"')).as_py())
+
+
+def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "") if cells.type == pa.string() else cells.is_valid()
+
+
+def _filled_rows(columns: list[pa.ChunkedArray]) -> NDArray[np.int64] | None:
+    """None if that is all of them."""
+    filled = False
+    for cells in sorted(columns, key=lambda cells: cells.type == pa.string()):
+        if pc.all(filled := pc.or_(filled, _filled(cells))).as_py():
+            return None
+    return np.flatnonzero(filled)

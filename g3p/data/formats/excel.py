@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from g3p.data.formats.extras import require
 from g3p.data.formats.header import Record, find_header, first_records
 from g3p.data.formats.source import Source, damaged
 from g3p.data.limits import check_unpacked
@@ -62,7 +61,10 @@ def _spelt(cell: Any) -> str:
 
 
 def _read_sheet(source: Source, options: Options) -> tuple[str, list[Record]]:
-    openpyxl = require("openpyxl", "excel")
+    try:
+        import openpyxl
+    except ImportError as error:
+        raise DataError("Excel files need openpyxl: pip install 'g3p[excel]'") from error
     try:
         with source.path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pandas as pd
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
 
-from g3p.data.formats.extras import require
 from g3p.data.formats.source import Source, damaged
 from g3p.data.limits import check_shape
 from g3p.data.table import Table
@@ -14,10 +15,9 @@ from g3p.errors import DataError
 
 @contextmanager
 def parquet_table(source: Source) -> Iterator[Table]:
-    arrow, parquet = require("pyarrow", "parquet"), require("pyarrow.parquet", "parquet")
-    faults = (arrow.ArrowException, OSError, ValueError)
+    faults = (pa.ArrowException, OSError, ValueError)
     try:
-        file = parquet.ParquetFile(source.path)
+        file = ParquetFile(source.path)
         names = file.schema_arrow.names
         # pandas stores its index last, where it would pass for the label.
         index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
@@ -34,7 +34,7 @@ def parquet_table(source: Source) -> Iterator[Table]:
         if len(series) != file.metadata.num_rows:
             raise DataError(f"{source.name} is damaged: column {names[place]!r} has the wrong length.")
         # Integers with gaps come as floats, which would merge long ids.
-        exact = arrow.types.is_integer(column.type) and column.null_count
+        exact = pa.types.is_integer(column.type) and column.null_count
         return column.to_pandas(types_mapper=pd.ArrowDtype) if exact else series
 
     with file:
@@ -45,4 +45,4 @@ def parquet_table(source: Source) -> Iterator[Table]:
         yield Table(
             source=source.name, names=names, fetch=fetch, ignored=ignored, layout={"format": "Parquet"}
         )
-    arrow.default_memory_pool().release_unused()
+    pa.default_memory_pool().release_unused()

@@ -6,6 +6,7 @@ import io
 import logging
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -27,10 +28,10 @@ from g3p.errors import DataError, suggestion
 log = logging.getLogger(__name__)
 
 BLOCK = 2**16
-SELF_EVIDENT = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
-ENCODINGS = (*SELF_EVIDENT, "utf-16-le", "utf-16-be")
-_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
-_PACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 9)}
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+CODE_PAGES = ("cp1252", "cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949")
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
+_PACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 ZIP = b"PK\x03\x04"
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
 
@@ -53,23 +54,14 @@ class TextSource:
 
     @classmethod
     def of(cls, source: Source, options: Options) -> "TextSource":
-        legacy = options.remembered.get("encoding") or "cp1252"
         try:
-            encoding = (
-                options.encoding
-                or chardet.detect(
-                    _telling_bytes(source), include_encodings=[*ENCODINGS, legacy], no_match_encoding="utf-8"
-                )["encoding"]
-            )
-            if encoding is not None:
-                io.TextIOWrapper(io.BytesIO(), encoding)
+            encoding = (options.encoding or _encoding(source, options.remembered.get("encoding"))).lower()
+            io.TextIOWrapper(io.BytesIO(), encoding)
         except (LookupError, ValueError) as error:
             raise DataError(f"--encoding: {error}.") from error
-        if encoding is None:
-            raise _not_text(source.name)
-        if options.encoding is None and encoding.lower() not in SELF_EVIDENT:
+        if options.encoding is None and encoding not in UNICODE:
             log.info("%s seems to be %s text. --encoding overrides that.", source.name, encoding)
-        return cls(source, encoding.lower())
+        return cls(source, encoding)
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
@@ -80,7 +72,9 @@ class TextSource:
                     file.seek(0)
                 yield file
         except UnicodeError as error:
-            where = f"{self.source.name}, line {self._undecodable_line()}"
+            self.checked(content := self.source.path.read_bytes().decode(self.encoding, "replace"))
+            line = 1 + content.partition("\ufffd")[0].count("\n")
+            where = f"{self.source.name}, line {line}"
             raise DataError(f"{where} is not {self.encoding} text. Give the right --encoding.") from error
 
     def lines(self, file: IO[str]) -> Iterator[str]:
@@ -93,15 +87,11 @@ class TextSource:
 
     def checked(self, text: str) -> str:
         if "\0" in text:
-            raise _not_text(self.source.name)
+            raise DataError(
+                f"{self.source.name} is not text, nor any other format that g3p reads. "
+                "If it is text, give --encoding."
+            )
         return text
-
-    def _undecodable_line(self) -> int:
-        try:
-            with self.source.path.open(encoding=self.encoding, errors="replace") as file:
-                return next((number for number, line in enumerate(file, 1) if "\ufffd" in line), 1)
-        except UnicodeError:  # UTF-16 refuses a file without its mark
-            return 1
 
 
 @contextmanager
@@ -175,17 +165,13 @@ def _only_member(source: Source) -> IO[bytes]:
         return archive.open(names[0])
 
 
-def _telling_bytes(source: Source) -> bytes:
-    """The first stretch that is not plain ASCII, which may come late, up to the end of a character."""
+def _encoding(source: Source, remembered: str | None) -> str:
     with source.path.open("rb") as file:
-        blocks = iter(lambda: file.read(BLOCK), b"")
-        block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-        while len(block) < 2 * BLOCK and not block[-1:].isascii() and (more := file.read(4)):
-            block += more
-    return block
-
-
-def _not_text(name: str) -> DataError:
-    return DataError(
-        f"{name} is not text, nor any other format that g3p reads. If it is text, give --encoding."
-    )
+        if all(block.isascii() and b"\0" not in block for block in iter(lambda: file.read(BLOCK), b"")):
+            return "utf-8"  # chardet would take as long to say so as parsing does
+    data = source.path.read_bytes()
+    # On a table's few words chardet takes `£5` for Cyrillic, so other scripts must show a whole word.
+    pages = CODE_PAGES if re.search(rb"[\x80-\xff]{4}", data[:BLOCK]) else CODE_PAGES[:1]
+    among = [*UNICODE, *([remembered] if remembered else pages)]
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=among, no_match_encoding="utf-8")
+    return found["encoding"] or "utf-8"
