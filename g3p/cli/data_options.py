@@ -32,8 +32,22 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The label. Usually label, class or target, else the last column.",
     },
     "positive": {"metavar": "CLASS", "help": "The class that rules describe."},
+    "bag_table": {
+        "metavar": "FILE",
+        "help": "A table with a line for each case: its id, its own columns and its label.",
+    },
+    "time": {"metavar": "COLUMN", "help": "The rows' time: dates, or plain numbers."},
+    "as_of": {
+        "metavar": "COLUMN|TIME",
+        "help": "Each case's time, or one for all. Only the rows from strictly before it are used.",
+    },
+    "date_order": {
+        "type": click.Choice(["dmy", "mdy", "ymd"]),
+        "help": "The order of day, month and year in dates like 01/02/2024.",
+    },
     "nominal": _COLUMNS | {"help": "Columns that hold levels, even if they look like numbers: a,b,c."},
     "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes."},
+    "text": _COLUMNS | {"help": "Columns that hold free text, even if they look like levels or ids."},
     "ignore": _COLUMNS | {"help": "Columns to show beside a row but never learn from."},
     "missing": {"metavar": "TEXT", "multiple": True, "help": "Another spelling of a missing cell."},
     "labels": {"metavar": "FILE", "help": "Take the labels from a second table, keyed by bag id."},

@@ -1,6 +1,7 @@
 """`g3p inspect`: show what was understood of a data set."""
 
 import json
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 from g3p.cli.data_options import Reading, data_options
 
 SHOWN_LEVELS = 6
+SHOWN_CHARACTERS = 50
 
 
 @click.command("inspect")
@@ -31,6 +33,8 @@ def command(data: str, as_json: bool, reading: Reading) -> None:
 
 
 def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    from g3p.data.membership import REASONS
+
     for choice, value in about["layout"].items():
         if choice == "header":
             yield "Header", f"line {value}" if value else "none"
@@ -38,8 +42,22 @@ def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield choice.capitalize(), value if choice in ("format", "encoding") else repr(value)
     yield "Bag column", about["bag_column"] or "none: each row stands alone"
     yield "Label column", about["label_column"] or "none"
-    yield "Bags", f"{about['bags']:,}" + (", with weights" if about["weighted"] else "")
-    yield "Rows", f"{about['instances']:,}"
+    if about["time_column"]:
+        yield "Time column", about["time_column"]
+        yield "As of", _as_of(about["as_of"]) if about["as_of"] else "none: every row counts"
+    remarks = {
+        f"of {about['ids']:,} ids": about["ids"] < about["bags"],
+        f"{about['empty_bags']:,} with no rows": about["empty_bags"],
+        "with weights": about["weighted"],
+    }
+    yield "Bags", ", ".join([f"{about['bags']:,}", *filter(remarks.get, remarks)])
+    yield (
+        "Rows",
+        f"{about['instances']:,}"
+        + ", each counted in every bag that has it" * (about["ids"] < about["bags"]),
+    )
+    for place, (reason, count) in enumerate(about["rows_left_out"].items()):
+        yield "" if place else "Rows left out", f"{count:,} {REASONS[reason]}"
     yield "Rows per bag", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
     yield "Attributes", f"{about['attributes']:,}"
     for place, (label, count) in enumerate(about["classes"].items()):
@@ -49,6 +67,11 @@ def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "", "only one class, and learning needs two"
 
 
+def _as_of(about: dict[str, Any]) -> str:
+    span = " to ".join(dict.fromkeys([about["min"], about["max"]]))
+    return f"{about['column']}: {span}" if about["column"] else span
+
+
 def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
     from g3p.data.table import listing
 
@@ -56,9 +79,21 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
     for column in about["columns"]:
         if column["type"] == "nominal":
             values = listing(column["levels"], SHOWN_LEVELS)
+        elif column["type"] == "text":
+            examples = [
+                textwrap.shorten(text, SHOWN_CHARACTERS, placeholder="…") for text in column["examples"]
+            ]
+            values = f"{column['distinct']:,} distinct, such as {listing(examples[:1])}"
+        elif column["type"] == "time":
+            values = "{min} to {max}".format(**column)
         else:
             values = "" if column["min"] is None else "{min:.6g} to {max:.6g}".format(**column)
-        yield column["name"], column["type"], f"{column['missing']:,}", values
+        yield (
+            column["name"],
+            column["type"] + ", per bag" * (column["name"] in about["own_columns"]),
+            f"{column['missing']:,}",
+            values,
+        )
     for name, reason in about["set_aside"].items():
         yield name, "set aside", "", reason
 

@@ -8,23 +8,44 @@ from g3p.data.table import Table, are_unnamed, listing, unnamed
 from g3p.errors import DataError
 
 
-def align(table: Table, schema: Sequence[Column], needed: Collection[str], options: Options) -> None:
-    """Give a table's columns the names that a model knows them by, and check that none is lacking."""
+def align(
+    table: Table,
+    schema: Sequence[Column],
+    needed: Collection[str],
+    options: Options,
+    cases: Table | None = None,
+) -> None:
+    """Give the tables' columns the names that a model knows them by, and check that none is lacking."""
     names = [column.name for column in schema]
+    times = [column.name for column in schema if column.kind == "time"]
     if not table.named:
         table.rename(_names_by_position(table, names, options))
         table.named = True
     elif are_unnamed(names) and len(names) == len(table.names) and not any(map(table.match, names)):
         table.rename(names)
-    exact = set(table.names)
-    respelt = {table.match(name): name for name in names if name not in exact}
-    known = set(names)
-    table.rename([name if name in known else respelt.get(name, name) for name in table.names])
-    if lacking := [name for name in needed if name not in table.names]:
+    known, tables = set(names), [table, *filter(None, [cases])]
+    for each in tables:
+        exact = set(each.names)
+        respelt = {each.match(name): name for name in names if name not in exact}
+        each.rename([name if name in known else respelt.get(name, name) for name in each.names])
+    present = {name for each in tables for name in each.names}
+    wanted = [*(name for name in needed if name not in times), *(times if options.time is None else ())]
+    if lacking := [name for name in wanted if name not in present]:
+        own = any(column.scope == "bag" for column in schema if column.name == lacking[0])
+        holder = cases if own and cases else table
+        forgotten = own and not cases and options.remembered.get("bag_table")
         raise DataError(
-            f"{table.source} lacks the column {listing(lacking)}, which the model needs."
-            + table.hint(lacking[0], besides=known)
+            f"{holder.source} lacks the column {listing(lacking)}, which the model needs."
+            + (" In training it came from a --bag-table." if forgotten else holder.hint(lacking[0], known))
         )
+
+
+def lacks_as_of(column: str | None = None) -> DataError:
+    usual = f"a bag table with the column {column!r}, or " if column else ""
+    return DataError(
+        "The model was trained with an as-of time and this data has none, so later rows would reach its "
+        f"rules. Give {usual}--as-of with a column or a time; in Python, give g3p.read `as_of`."
+    )
 
 
 def _names_by_position(table: Table, attributes: list[str], options: Options) -> list[str]:

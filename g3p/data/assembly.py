@@ -1,150 +1,211 @@
-"""Typing a table's columns one at a time and packing them into `Bags`, with no second copy of the whole."""
+"""Packing the rows, and any bag table, into `Bags`."""
 
-import logging
+import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Column, Store
-from g3p.data.cells import Cells, Numbers
+from g3p.data.bags import Bags, Integers, Store, differ, offsets_of
+from g3p.data.cells import Cells
+from g3p.data.clock import NO_TIME, Clock
+from g3p.data.columns import Column
+from g3p.data.formats.memory import frame_table
 from g3p.data.grouping import Grouping
-from g3p.data.guards import reason_to_set_aside
+from g3p.data.membership import membership
 from g3p.data.options import Options
 from g3p.data.roles import Roles
+from g3p.data.sheet import Sheet
 from g3p.data.table import Table, listing
-from g3p.data.text import Text
-from g3p.errors import DataError
-
-log = logging.getLogger(__name__)
+from g3p.data.times import read_times
+from g3p.errors import DataError, G3PWarning
 
 
-@dataclass
 class Assembly:
-    """The columns taken from a table so far, still in the source's row order."""
+    """Which rows each bag has is settled first, so that no other row bears on how a column is read."""
 
-    table: Table
-    options: Options
-    roles: Roles
-    attributes: dict[str, Numbers | Text] = field(default_factory=dict)
-    aside: dict[str, pd.Series] = field(default_factory=dict)
-    reasons: dict[str, str] = field(default_factory=dict)  # why each column in `aside` is there
+    def __init__(
+        self, rows: Table, cases: Table | None, options: Options, roles: Roles, clock: Clock | None = None
+    ) -> None:
+        self.roles, self.cases, by_id = roles, None, None
+        self.whole = _sheet(rows, options, roles, gaps=cases is not None)
+        # Where the label, the weight and the as-of are, with the lines that hold each bag's.
+        self.heads = self.whole
+        if cases is not None:
+            self.cases = _sheet(cases, options.for_bag_table(), roles)
+            by_id = self.cases.grouping
+            lines = Grouping(by_id.ids[by_id.bag_of_row], np.arange(len(by_id.bag_of_row)))
+            self.heads = replace(self.cases, grouping=lines)
+        self.time, times, self.as_of = self._times(clock)
+        self.members = membership(self.whole.grouping, by_id, times, self.as_of)
+        self.members.tell(rows.source)
+        self.rows = Sheet(rows.only(self.members.kept), options, roles, self.members.grouping)
 
-    def __post_init__(self) -> None:
-        table, roles = self.table, self.roles
-        table.load([roles.bag, roles.label, *roles.of_kind("level")])
-        self._taken: dict[str, pd.Series] = {}
-        if roles.bag is not None:
-            self.grouping = Grouping.by_column(table, roles.bag)
-        elif table.sizes is not None:
-            self.grouping = Grouping.by_sizes(table.sizes)
-        else:
-            first = self._taken[table.names[0]] = table.take(table.names[0])
-            self.grouping = Grouping.row_by_row(len(first))
-        if not len(self.grouping.ids):
-            raise DataError(f"{table.source} has no rows of data.")
-
-    def take(self, name: str) -> Cells:
-        series = self._taken.pop(name) if name in self._taken else self.table.take(name)
-        return Cells(self.table, name, series, self.options)
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Each set-aside column, with the reason."""
+        return self.rows.reasons | (self.cases.reasons if self.cases else {})
 
     def infer_attributes(self) -> None:
-        """Type the columns for training, and set aside those that nothing should be learnt from."""
-        for name in self.roles.others(self.table):
-            cells = self.take(name)
-            if name in self.roles.ignore:
-                self._set_aside(cells, "ignored")
-            elif name in self.roles.kinds:
-                self.attributes[name] = cells.as_kind(self.roles.kinds[name])
-            else:
-                self._add_as_inferred(cells)
-        self._tell_what_was_set_aside()
-        if not self.attributes:
+        if not self.members.sizes.any():
+            raise DataError(self._why_all_are_empty())
+        own, shadowed, others = self._divided()
+        self.rows.infer(others)
+        self.rows.tell_what_was_set_aside("--time names the rows' time, and --nominal keeps a column.")
+        for name in shadowed:
+            self.rows.set_aside(self.rows.take(name), "also in the bag table")
+        if self.cases:
+            self.cases.infer(own)
+            self.cases.tell_what_was_set_aside(
+                "--as-of names each case's time, and --nominal keeps a column."
+            )
+        if clashing := [name for name in shadowed if name in own and name not in self.roles.ignore]:
+            message = f"Both tables have the column {listing(clashing)}, and only the bag table's is used."
+            warnings.warn(f"{message} To use both, rename one.", G3PWarning, stacklevel=2)
+        if not (self.rows.attributes or self.cases or self.time):
+            table = self.rows.table
             raise DataError(
-                f"{self.table.source} has no attribute to learn from; its columns are "
-                f"{listing(self.table.names)}."
-                + (" If that should be several, give --delimiter." if len(self.table.names) == 1 else "")
+                f"{table.source} has no attribute to learn from; its columns are {listing(table.names)}."
+                + (" If that should be several, give --delimiter." if len(table.names) == 1 else "")
             )
 
-    def follow_schema(self, needed: Collection[str]) -> None:
-        """Type the columns as a model's were. A fault in one that the model does not need stops nothing."""
-        for name in self.roles.others(self.table):
-            cells = self.take(name)
-            try:
-                if name in self.roles.ignore:
-                    self._set_aside(cells, "not in the model")
-                else:
-                    self.attributes[name] = cells.as_kind(self.roles.kinds[name])
-            except DataError:
-                if name in needed:
-                    raise
+    def follow_schema(self, schema: Collection[Column], needed: Collection[str]) -> None:
+        if not self.members.sizes.any():
+            warnings.warn(self._why_all_are_empty(), G3PWarning, stacklevel=2)
+        of_rows = {column.name for column in schema if column.scope == "row"}
+        own, _, others = self._divided(of_rows)
+        self.rows.follow(others, needed)
+        if self.cases:
+            self.cases.follow(own, needed)
 
     def bags(self, **about: Any) -> Bags:
         """Finish. `about` are the fields of `Store` that do not come from the cells."""
-        grouping, weights = self.grouping, self._weights()
-        columns, cells = [], {}
-        for name in list(self.attributes):
-            typed = self.attributes.pop(name)
-            levels = None
-            if isinstance(typed, Text):
-                typed, levels = typed.sorted()
-            columns.append(Column(name, levels))
-            cells[name] = grouping.arranged(typed)
-        aside = pd.DataFrame(self.aside) if self.aside else None
+        members, grouping, table = self.members, self.members.grouping, self.rows.table
+        offsets, typed = offsets_of(members.sizes), self.rows.attributes
+        if self.time is not None and grouping.times is not None:
+            typed = {self.time: grouping.times} | typed
+        typed = {column: grouping.arranged(typed.pop(column)) for column in list(typed)}
+        if self.cases:
+            typed |= {replace(column, scope="bag"): cells for column, cells in self.cases.attributes.items()}
+        aside = pd.DataFrame(self.rows.aside) if self.rows.aside else None
         if aside is not None and grouping.order is not None:
             aside = aside.iloc[grouping.order].reset_index(drop=True)
         store = Store(
-            columns=tuple(columns),
-            cells=cells,
-            offsets=grouping.offsets,
-            ids=grouping.ids,
-            source_rows=grouping.order,
+            columns=tuple(typed),
+            cells={column.name: cells for column, cells in typed.items()},
+            offsets=offsets,
+            starts=members.starts,
+            ids=self.heads.grouping.ids,
+            as_of=self.as_of,
+            source_rows=grouping.order if members.kept is None else grouping.arranged(members.kept),
             aside=aside,
-            named=self.table.named,
-            source_names=tuple(self.table.names),
-            weights=weights,
+            own_aside=pd.DataFrame(self.cases.aside) if self.cases and self.cases.aside else None,
+            named=table.named,
+            source_names=tuple(table.names),
+            weights=self._weights(),
             tabular=grouping.tabular,
             **about,
         )
-        return Bags(store)
+        return Bags(store if self.cases else _with_own_columns(store))
 
-    def _add_as_inferred(self, cells: Cells) -> None:
-        if cells.series.dtype.kind in "Mm":
-            return self._set_aside(cells, "dates or times")
-        typed = cells.inferred()
-        nameless = cells.name in self.table.blank
-        if nameless and not isinstance(typed, Text) and np.isnan(typed).all():
-            return None  # a spacer in a spreadsheet
-        if reason := reason_to_set_aside(cells.name, typed, self.grouping, unnamed=nameless):
-            return self._set_aside(cells, reason, typed if isinstance(typed, Text) else None)
-        self.attributes[cells.name] = typed
-        return None
+    def _divided(self, of_rows: Collection[str] = ()) -> tuple[list[str], list[str], list[str]]:
+        """The attributes of the bag table, the rows' columns that it shadows, and the rows' attributes."""
+        roles = self.roles
+        names = [name for name in self.rows.table.names if name not in (roles.bag, roles.time)]
+        of_heads = (roles.bag, roles.label, roles.weight, roles.as_of)
+        if self.cases is None:
+            return [], [], [name for name in names if name not in of_heads]
+        rivals = {roles.time, *(name for name in names if name in of_rows)}
+        own = [name for name in self.cases.table.names if name not in (*of_heads, *rivals)]
+        taken = {*of_heads, *own}
+        return own, [name for name in names if name in taken], [name for name in names if name not in taken]
 
-    def _set_aside(self, cells: Cells, reason: str, text: Text | None = None) -> None:
-        series = cells.series
-        if series.dtype.kind == "O":
-            series = (text or Text.of(series.map(str, na_action="ignore"))).to_series()
-        self.aside[cells.name] = series.reset_index(drop=True)
-        self.reasons[cells.name] = reason
-
-    def _tell_what_was_set_aside(self) -> None:
-        unasked = pd.Series(self.reasons).drop(list(self.roles.ignore), errors="ignore")
-        for reason, names in unasked.groupby(unasked, sort=False).groups.items():
-            log.info("Set aside %s as %s. --nominal or --numeric keeps a column.", listing(names), reason)
+    def _times(self, known: Clock | None) -> tuple[Column | None, Integers | None, Integers | None]:
+        """The time column, each row's time in the source, and each bag's as-of."""
+        roles, heads = self.roles, self.heads
+        if roles.time is None:
+            return None, None, None
+        columns = [self.whole.take(roles.time)]
+        if roles.as_of is not None:
+            columns.append(heads.take(roles.as_of))
+        elif heads.options.as_of is not None:
+            columns.append(_one_time(heads))
+        clock, (times, *ends) = read_times(columns, known, plain=roles.kinds.get(roles.time) == "number")
+        if self.whole.grouping.tabular and (times == NO_TIME).any():
+            raise DataError(f"{columns[0].table.where(int(times.argmin()))} has no time in {roles.time!r}.")
+        time = Column(roles.time, kind="time", clock=replace(clock, cut=bool(ends)))
+        if not ends:
+            return time, times, None
+        per_line = np.broadcast_to(ends[0], heads.grouping.bag_of_row.shape)
+        as_of = heads.grouping.largest(per_line)
+        agreed = as_of[heads.grouping.bag_of_row]
+        wrong = (agreed == NO_TIME) | ((per_line != agreed) & (per_line != NO_TIME))
+        cure = "" if self.cases else " To judge one id at several times, list its cases in a --bag-table."
+        self._refuse(wrong, f"needs one as-of time in {columns[1].name!r}.{cure}")
+        return time, times, as_of
 
     def _weights(self) -> NDArray[np.float64] | None:
         if self.roles.weight is None:
             return None
-        per_row = self.take(self.roles.weight).as_numbers()
-        weights = self.grouping.largest(per_row)
-        agreed = weights[self.grouping.bag_of_row]
-        if (wrong := ~(agreed >= 0) | (per_row < agreed)).any():
-            row = int(wrong.argmax())
-            raise DataError(
-                f"{self.table.where(row)}: {self.grouping.name(row)} needs one weight of zero or more "
-                f"in {self.roles.weight!r}."
-            )
+        per_line = self.heads.take(self.roles.weight).as_numbers()
+        weights = self.heads.grouping.largest(per_line)
+        agreed = weights[self.heads.grouping.bag_of_row]
+        wrong = ~(agreed >= 0) | (per_line < agreed)
+        self._refuse(wrong, f"needs one weight of zero or more in {self.roles.weight!r}.")
         return weights
+
+    def _refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
+        if wrong.any():
+            line = int(wrong.argmax())
+            raise DataError(f"{self.heads.table.where(line)}: {self.heads.grouping.name(line)} {problem}")
+
+    def _why_all_are_empty(self) -> str:
+        rows, cases = self.whole, self.heads
+        if self.members.left_out.keys() != {"no_case"}:
+            return f"No row of {rows.table.source} has a time before the as-of of its case."
+        return (
+            f"No row of {rows.table.source} belongs to a case: its ids are "
+            f"{listing(rows.grouping.ids.tolist(), 3)}, and those of {cases.table.source} are "
+            f"{listing(cases.grouping.ids.tolist(), 3)}."
+        )
+
+
+def _sheet(table: Table, options: Options, roles: Roles, *, gaps: bool = False) -> Sheet:
+    table.load([roles.bag, roles.label, *roles.of_kind("level"), *roles.of_kind("text")])
+    if roles.bag is not None:
+        grouping = Grouping.by_column(table, roles.bag, gaps=gaps)
+    elif table.sizes is not None:
+        grouping = Grouping.by_sizes(table.sizes)
+    else:
+        grouping = Grouping.row_by_row(table.count_rows())
+    if not len(grouping.ids):
+        raise DataError(f"{table.source} has no rows of data.")
+    return Sheet(table, options, roles, grouping)
+
+
+def _one_time(heads: Sheet) -> Cells:
+    """An as-of that is the same for every bag, as a column of one cell."""
+    table = frame_table(pd.DataFrame({"--as-of": [heads.options.as_of]}))
+    table.source = "The option"
+    return Cells(table, "--as-of", table.take("--as-of"), heads.options)
+
+
+def _with_own_columns(store: Store) -> Store:
+    """Give the bags those columns that vary among them but within none."""
+    inner = np.ones(store.offsets[-1] + 1, bool)
+    inner[store.offsets] = False
+    later = np.flatnonzero(inner)  # the rows that follow another of their bag
+
+    def is_own(cells: NDArray[Any]) -> bool:
+        varies = (differ(cells[some], cells[some - 1]).any() for some in (later[:100], later))
+        return not any(varies) and bool(differ(cells, cells[0]).any())
+
+    if not len(later):
+        return store
+    bags = Bags(store)
+    own = {each.name for each in store.columns if each.kind != "time" and is_own(store.cells[each.name])}
+    columns = tuple(replace(each, scope="bag") if each.name in own else each for each in store.columns)
+    return replace(store, columns=columns, cells={**store.cells, **{name: bags.own(name) for name in own}})

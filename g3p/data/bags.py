@@ -16,7 +16,6 @@ from g3p.errors import DataError, suggestion
 
 Label = str | int | float | bool
 Integers = NDArray[np.int64]
-_GROUPING = ("offsets", "ids", "source_rows", "weights", "positive", "tabular", "reading")
 
 
 @dataclass(frozen=True, eq=False)
@@ -236,11 +235,6 @@ class Bags:
         }
         about = {"starts": None, "source_rows": self.source_rows[rows], "aside": None}
         return self._derived(parents, sizes, cells | moved, **about)
-
-    def with_cells_of(self, rows: "Bags") -> "Bags":
-        """These bags, holding the columns of a table that has a row for each of theirs."""
-        grouping = {name: getattr(self, name) for name in _GROUPING}
-        return Bags(replace(rows._store, **grouping))
 
     def _derived(self, parents: Integers, sizes: Integers, cells: Any = None, **changes: Any) -> "Bags":
         like = self[parents]

@@ -1,15 +1,18 @@
 """Giving one column its type: numbers, or text."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data import numerals
-from g3p.data.columns import Kind
+from g3p.data.columns import Column, Kind
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.data.text import Text
@@ -19,6 +22,7 @@ log = logging.getLogger(__name__)
 
 Numbers = NDArray[np.float64]
 FEW_LEVELS = 10
+_BAND = re.compile(r"([<>≤≥]=? ?)?\d+( ?\+| ?(-|–|to) ?\d+| or (more|less|fewer))?")
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,17 @@ class Cells:
     series: pd.Series
     options: Options
 
-    def as_kind(self, kind: Kind) -> Numbers | Text:
-        return self.as_text() if kind == "level" else self.as_numbers()
+    def as_kind(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
+        return self.stored(self.as_numbers() if kind == "number" else self.text, kind)
 
-    def as_text(self) -> Text:
+    def stored(self, typed: Numbers | Text, kind_of_words: Kind) -> tuple[Column, NDArray[Any]]:
+        if not isinstance(typed, Text):
+            return Column(self.name), typed
+        codes, levels = typed.sorted()
+        return Column(self.name, levels, kind_of_words), codes
+
+    @cached_property
+    def text(self) -> Text:
         """`NA` and its like are levels here. An empty cell is missing, and so is an undeclared `?`."""
         declared = isinstance(self.series.dtype, pd.CategoricalDtype)
         return Text.of(self.series, self.options.missing if declared else {"?", *self.options.missing})
@@ -41,17 +52,17 @@ class Cells:
     def as_numbers(self) -> Numbers:
         if self.series.dtype.kind in "iufb":
             return self._checked(self.series.to_numpy(dtype=np.float64, na_value=np.nan))
-        return self._parsed(self._without_gaps(self.as_text()))
+        return self._parsed(self.without_gaps(self.text))
 
     def inferred(self) -> Numbers | Text:
         if self.series.dtype.kind == "c":
             raise DataError(f"Complex data not supported: column {self.name!r} of {self.table.source}.")
         if self.series.dtype.kind in "iuf":
             return self.as_numbers()
-        text = self.as_text()
+        text = self.text
         if self.series.dtype.kind != "O" or isinstance(self.series.dtype, pd.CategoricalDtype):
             return text
-        filled = self._without_gaps(text)
+        filled = self.without_gaps(text)
         return self._parsed(filled) if self._is_numeric(filled) else text
 
     def _is_numeric(self, text: Text) -> bool:
@@ -65,13 +76,15 @@ class Cells:
             return self._nominal_because(f"it holds codes such as {code!r}")
         if words > max(1, numbers / 10) and is_number.sum() <= FEW_LEVELS:
             return self._nominal_because(f"{text.levels[np.argmin(is_number)]!r} is common among its numbers")
+        if words and is_number.sum() <= FEW_LEVELS and all(map(_BAND.fullmatch, text.levels)):
+            return self._nominal_because(f"it holds bands such as {text.levels[np.argmin(is_number)]!r}")
         return True
 
     def _nominal_because(self, reason: str) -> bool:
         log.info("Column %r is nominal, since %s. --numeric overrides that.", self.name, reason)
         return False
 
-    def _without_gaps(self, text: Text) -> Text:
+    def without_gaps(self, text: Text) -> Text:
         return text.renamed([None if level in numerals.MISSING_NUMBERS else level for level in text.levels])
 
     def _parsed(self, text: Text) -> Numbers:
@@ -82,7 +95,7 @@ class Cells:
         units = [numerals.unit_of(level) for level in text.levels]
         if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
             odd = next(place for place, unit in enumerate(units) if unit != units[0])
-            raise self._error(text, odd, f"but {text.levels[0]!r} has another unit. Give them all the same.")
+            raise self.error(text, odd, f"but {text.levels[0]!r} has another unit. Give them all the same.")
         return self._checked(text.spread(np.array(numbers, dtype=np.float64), np.nan))
 
     def _decimal_mark(self, text: Text) -> str:
@@ -105,7 +118,7 @@ class Cells:
         doubtful = commas or (points if may_group else [])
         if doubtful:
             problem = "which is ambiguous: is that a decimal mark, or does it group thousands?"
-            raise self._error(text, doubtful[0], f"{problem} Give --decimal '.' or --decimal ','.")
+            raise self.error(text, doubtful[0], f"{problem} Give --decimal '.' or --decimal ','.")
         return "."
 
     def _stray(self, text: Text, level: int, mark: str) -> DataError:
@@ -113,9 +126,9 @@ class Cells:
             cure = f"but the decimal mark is {mark!r}. Mend the cell, or give --decimal"
         else:
             cure = "which is not a number. Mend the cell, or name it with --missing"
-        return self._error(text, level, f"{cure}; if the column holds levels, name it with --nominal.")
+        return self.error(text, level, f"{cure}; if the column holds levels, name it with --nominal.")
 
-    def _error(self, text: Text, level: int, problem: str) -> DataError:
+    def error(self, text: Text, level: int, problem: str) -> DataError:
         where = self.table.where(text.first_row(level))
         return DataError(f"{where}: column {self.name!r} holds {text.levels[level][:60]!r}, {problem}")
 

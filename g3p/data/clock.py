@@ -1,6 +1,6 @@
 """Time as whole ticks, so that the edge of a window is the same in numpy, in Python and in SQL."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from g3p.records import Record
 
 MICROSECONDS = 1_000_000
+NO_TIME = np.iinfo(np.int64).min  # a gap, while a file is being read
+Order = Literal["dmy", "mdy", "ymd"]
 
 
 class Clock(Record):
@@ -17,6 +19,9 @@ class Clock(Record):
     dated: bool = True
     per_unit: int = MICROSECONDS  # ticks in a second, or in 1 of a plain number
     zoned: bool = False  # whether the dates came with a zone
+    iso: bool = True  # False: some were text in another form than 2024-01-31 14:30:00+01:00
+    order: Order | None = None  # of the day, month and year in dates like 01/02/2024
+    cut: bool = False  # whether each bag ends at an as-of
 
     def fault(self) -> str | None:
         return None if 1 <= self.per_unit <= MICROSECONDS else "A unit of time has 1 to 1000000 ticks."

@@ -2,18 +2,22 @@
 
 import warnings
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
-from g3p.data.alignment import align
+from g3p.data.alignment import align, lacks_as_of
 from g3p.data.assembly import Assembly
-from g3p.data.bags import Bags, Column
+from g3p.data.bags import Bags, Store
+from g3p.data.cells import Cells
+from g3p.data.columns import Column
 from g3p.data.formats.memory import memory_table
 from g3p.data.options import BAG_NAMES, Options
 from g3p.data.roles import Roles
 from g3p.data.table import Table
-from g3p.errors import G3PWarning
+from g3p.errors import DataError, G3PWarning
 
 
 def as_bags(X: Any) -> Bags:
@@ -24,7 +28,7 @@ def as_bags(X: Any) -> Bags:
     if bag := table.match(*BAG_NAMES):
         message = f"Column {bag!r} is taken as an attribute. To group the rows by it, use g3p.read first."
         warnings.warn(message, G3PWarning, stacklevel=3)
-    assembly = Assembly(table, Options(), Roles())
+    assembly = Assembly(table, None, Options(), Roles())
     assembly.infer_attributes()
     return assembly.bags()
 
@@ -34,33 +38,57 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
 
     Named columns match by name, in any order; others match by position, and then all must be there.
     """
-    kinds = {column.name: column.kind for column in schema}
+    time = next((column for column in schema if column.kind == "time"), None)
+    if time and time.clock.cut and (not isinstance(X, Bags) or X.as_of is None):
+        raise lacks_as_of()
     if not isinstance(X, Bags):
-        return _typed(memory_table(X), schema, needed)
+        return _typed(memory_table(X), schema, needed, time)
+    if time and (X.time is None or X.time.clock.dated != time.clock.dated):
+        held = "dates" if time.clock.dated else "plain numbers"
+        raise DataError(f"The model needs the rows' time, as {held}. Give g3p.read time={time.name!r}.")
+    kinds = {column.name: column.kind for column in schema}
     present = {column.name: column.kind for column in X.columns}
     aligned = X.named or not schema or list(present) == list(kinds)
     alike = {name for name, kind in present.items() if kinds.get(name, kind) == kind}
-    return (
-        X if aligned and alike.issuperset(needed) else X.with_cells_of(_typed(_as_table(X), schema, needed))
-    )
+    if aligned and alike.issuperset(needed):
+        return X
+    return Bags(_retyped(X._store, schema, needed), X._selection)
 
 
-def _typed(table: Table, schema: Sequence[Column], needed: Collection[str]) -> Bags:
+def _typed(table: Table, schema: Sequence[Column], needed: Collection[str], time: Column | None) -> Bags:
     align(table, schema, needed, Options())
-    kinds = {column.name: column.kind for column in schema}
-    roles = Roles(kinds=kinds, ignore=frozenset(table.names).difference(kinds))
-    assembly = Assembly(table, Options(), roles)
-    assembly.follow_schema(set(needed))
+    roles = Roles(time=time.name if time else None, kinds={column.name: column.kind for column in schema})
+    assembly = Assembly(table, None, Options(), roles, time.clock if time else None)
+    assembly.follow_schema(schema, set(needed))
     return assembly.bags()
 
 
-def _as_table(bags: Bags) -> Table:
-    """The attributes, and the set-aside columns too: what few rows made look like an id may be a level."""
-    attributes, aside = [column.name for column in bags.columns], bags.aside
-    names = [*attributes, *aside] if bags.named else attributes
+def _retyped(store: Store, schema: Sequence[Column], needed: Collection[str]) -> Store:
+    """Set-aside columns are candidates too: what few rows made look like an id may be a level."""
+    held: list[tuple[Column, Any]] = [(column, store.cells[column.name]) for column in store.columns]
+    for frame, blank in ((store.aside, Column("")), (store.own_aside, Column("", scope="bag"))):
+        if frame is not None and store.named:
+            taken = {column.name for column, _ in held}
+            held += [(replace(blank, name=name), frame[name]) for name in frame if name not in taken]
 
     def fetch(place: int) -> pd.Series:
-        name = names[place]
-        return bags.to_frame([name])[name] if place < len(attributes) else aside[name]
+        column, cells = held[place]
+        return cells if isinstance(cells, pd.Series) else pd.Series(column.decoded(cells))
 
-    return Table(source="The data", names=names, fetch=fetch, named=bags.named)
+    table = Table(
+        source="The data", names=[column.name for column, _ in held], fetch=fetch, named=store.named
+    )
+    time = next((column.name for column in store.columns if column.kind == "time"), None)
+    align(table, schema, needed, Options(time=time))
+    known = {column.name: column for column in schema}
+    typed: dict[Column, NDArray[Any]] = {}
+    for name, (column, cells) in zip(table.names, held, strict=True):
+        wanted = known.get(name, column)
+        if wanted.kind == column.kind and not isinstance(cells, pd.Series):
+            typed[replace(column, name=name)] = cells
+        elif name in needed:
+            found, cells = Cells(table, name, table.take(name), Options()).as_kind(wanted.kind)
+            typed[replace(found, scope=column.scope)] = cells
+    cells = {column.name: each for column, each in typed.items()}
+    aside = None if store.aside is None else store.aside.drop(columns=list(cells), errors="ignore")
+    return replace(store, columns=tuple(typed), cells=cells, aside=aside, named=True)

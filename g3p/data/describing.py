@@ -1,6 +1,6 @@
 """What was understood of a data set, in a sentence or in full."""
 
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Column
 from g3p.data.labels import class_counts
 from g3p.data.reading import Understood
+from g3p.data.table import counted as counted
+
+SHOWN_TEXTS = 3
 
 
 def summary(bags: Bags, y: NDArray[Any] | None) -> str:
@@ -17,6 +20,8 @@ def summary(bags: Bags, y: NDArray[Any] | None) -> str:
         text = f"{rows}, with no bag column."
     else:
         text = f"{counted(len(bags), 'bag')} by {bags.reading.get('bag') or 'bag'!r}, with {rows}."
+    if empty := int((bags.sizes == 0).sum()):
+        text += f" {empty:,} of the bags {'has' if empty == 1 else 'have'} no rows."
     counts = {} if y is None else class_counts(y)
     if counts:
         text += f" The label is {bags.reading.get('label')!r}."
@@ -43,22 +48,48 @@ def describe(understood: Understood) -> dict[str, Any]:
         "positive": None if bags.positive is None else str(bags.positive),
         "bag_column": bags.reading["bag"],
         "label_column": bags.reading["label"],
+        "time_column": bags.reading.get("time"),
+        "as_of": _describe_as_of(bags),
+        "ids": len(set(bags.ids.tolist())),
+        "empty_bags": int((sizes == 0).sum()),
+        "rows_left_out": dict(understood.left_out),
         "bag_sizes": {"min": int(sizes.min()), "median": float(np.median(sizes)), "max": int(sizes.max())},
         "weighted": bags.weights is not None,
         "layout": layout,
-        "columns": [_describe_column(column, bags.values(column.name)) for column in bags.columns],
+        "columns": [_describe_column(column, bags) for column in bags.columns],
+        "own_columns": [column.name for column in bags.columns if column.scope == "bag"],
         "set_aside": dict(understood.set_aside),
     }
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def _describe_as_of(bags: Bags) -> dict[str, Any] | None:
+    if bags.as_of is None or bags.time is None:
+        return None
+    first, last = (bags.time.clock.shown(int(tick)) for tick in (bags.as_of.min(), bags.as_of.max()))
+    return {"column": bags.reading.get("as_of"), "min": first, "max": last}
 
 
-def _describe_column(column: Column, values: NDArray[Any]) -> dict[str, Any]:
+def _describe_column(column: Column, bags: Bags) -> dict[str, Any]:
+    """Missing cells are counted in rows, but those of a bag table in bags."""
+    listed = column.scope == "bag" and bags.reading.get("bag_table")
+    values = bags.own(column.name) if listed else bags.values(column.name)
     present = values[~column.is_missing(values)]
     about = {"name": column.name, "missing": len(values) - len(present)}
-    if column.kind == "level":
-        return about | {"type": "nominal", "levels": list(column.codes)}
-    low, high = (float(present.min()), float(present.max())) if len(present) else (None, None)
-    return about | {"type": "numeric", "min": low, "max": high}
+    low, high = (present.min().item(), present.max().item()) if len(present) else (None, None)
+    match column.kind:
+        case "number":
+            return about | {"type": "numeric", "min": low, "max": high}
+        case "level":
+            return about | {"type": "nominal", "levels": list(column.levels or ())}
+        case "text":
+            texts = column.levels or ()
+            examples = [texts[code] for code in dict.fromkeys(present[:SHOWN_TEXTS].tolist())]
+            return about | {"type": "text", "distinct": len(texts), "examples": examples}
+        case "time":
+            return about | {
+                "type": "time",
+                "min": column.clock.shown(low or 0),
+                "max": column.clock.shown(high or 0),
+            }
+        case _:
+            assert_never(column.kind)

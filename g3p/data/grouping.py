@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.bags import offsets_of, reduced
 from g3p.data.table import Table
 from g3p.data.text import Text
 from g3p.errors import DataError
@@ -20,12 +21,16 @@ class Grouping:
     ids: NDArray[Any]  # per bag, in order of first appearance
     bag_of_row: NDArray[Any]  # per row of the source, a place in `ids`
     tabular: bool = False
+    times: NDArray[np.int64] | None = None  # per row, to order each bag's by
 
     @classmethod
-    def by_column(cls, table: Table, name: str) -> "Grouping":
+    def by_column(cls, table: Table, name: str, *, gaps: bool = False) -> "Grouping":
+        """With `gaps`, the rows that have no id are a bag whose id is empty."""
         cells = table.take(name)
         text = Text.of(cells, {"?"})
         if (text.codes < 0).any():
+            if gaps:
+                return cls(np.array(["", *text.levels], dtype=object), text.codes + 1)
             where = table.where(int(text.codes.argmin()))
             raise DataError(f"{where}: the bag id in {name!r} is missing. {NOT_A_ROW}")
         ids = pd.unique(cells.to_numpy()) if cells.dtype.kind in "iu" else np.array(text.levels, dtype=object)
@@ -41,11 +46,13 @@ class Grouping:
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
-        return np.concatenate([[0], np.cumsum(np.bincount(self.bag_of_row))]).astype(np.int64)
+        return offsets_of(np.bincount(self.bag_of_row, minlength=len(self.ids)))
 
     @cached_property
     def order(self) -> NDArray[np.int64] | None:
         """The source rows with each bag's side by side, or None if they are so already."""
+        if self.times is not None:
+            return np.lexsort((self.times, self.bag_of_row))
         scattered = (self.bag_of_row[1:] < self.bag_of_row[:-1]).any()
         return np.argsort(self.bag_of_row, kind="stable") if scattered else None
 
@@ -54,7 +61,7 @@ class Grouping:
 
     def largest(self, per_row: NDArray[Any]) -> NDArray[Any]:
         """Per bag, the largest value among its rows, passing over NaN."""
-        return np.fmax.reduceat(self.arranged(per_row), self.offsets[:-1])
+        return reduced(np.fmax, self.arranged(per_row), self.offsets, empty=0)
 
     def first_row(self, bag: int) -> int:
         return int(np.argmax(self.bag_of_row == bag))

@@ -4,14 +4,16 @@ import math
 import re
 import shlex
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.bags import Bags
 from g3p.data.cells import Numbers
+from g3p.data.clock import NO_TIME
+from g3p.data.columns import Column
 from g3p.data.grouping import Grouping
 from g3p.data.table import listing
 from g3p.data.text import Text
@@ -21,7 +23,12 @@ NEARLY_ALL = 0.9
 ENOUGH_ROWS = 8  # fewer all differ by chance
 UNLIKELY = math.log(1e-3)
 SCREENED_ROWS = 2000  # a look at this many clears almost every column
+MANY_SENTENCES = 50  # fewer, repeated, are levels
+TELLING = 0.8  # the balanced accuracy from which dates alone are taken to give the label away
+PERIODS = 32
+DATES = "dates or times"
 
+_WORD = re.compile(r"[^\W\d_]{2,}")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a-z](Id|ID)$")
 _ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -30,6 +37,17 @@ _DAY = (
     rf"|(19|20)\d\d-(0\d|1[012])|(\w+, )?(\d\d?\w*[-. ]+{_MONTH}|{_MONTH} \d\d?\w*)[-, ]+\d{{2,4}}"
 )
 _DATE = re.compile(rf"(?:{_DAY})([T, ]+\d\d?:\d\d.*)?|(\d+ days )?\d\d?:\d\d:\d\d.*", re.I)
+
+
+def is_prose(name: str, cells: Text) -> bool:
+    """Whether a column holds sentences or messages, rather than levels, names, addresses or dates."""
+    count = len(cells.levels)
+    varied = count > MANY_SENTENCES or _nearly_all(count, int((cells.codes >= 0).sum()), ENOUGH_ROWS)
+    if not varied or _ID_NAME.search(name):
+        return False
+    some = cells.levels[:: count // SCREENED_ROWS + 1]
+    wordy = (cell for cell in some if len(cell.split()) >= 3 and len(_WORD.findall(cell)) >= 2)
+    return sum(not cell.istitle() and not _DATE.fullmatch(cell) for cell in wordy) >= len(some) / 2
 
 
 def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *, unnamed: bool) -> str | None:
@@ -41,7 +59,7 @@ def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *,
         return None
     some = cells.levels[:SCREENED_ROWS]
     if _nearly_all(sum(_DATE.fullmatch(level) is not None for level in some), len(some), 1):
-        return "dates or times"
+        return DATES
     enough = 3 if _ID_NAME.search(name) else ENOUGH_ROWS
     if _nearly_all(len(cells.levels), int((cells.codes >= 0).sum()), enough):
         return "an identifier"
@@ -51,10 +69,11 @@ def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *,
     return None
 
 
-def refuse_unnoticed_bags(columns: Mapping[str, Numbers | Text], labels: NDArray[Any], source: str) -> None:
+def refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None:
     """Stop if a plain table seems to hold bags, whose rows would land on both sides of a split."""
-    for name in sorted(columns, key=lambda name: not _ID_NAME.search(name)):
-        if count := _bags_in(name, columns[name], labels):
+    names = [column.name for column in bags.of_kind("number", "level")]
+    for name in sorted(names, key=lambda name: not _ID_NAME.search(name)):
+        if count := _bags_in(bags.column(name), bags.values(name), labels):
             raise DataError(
                 f"Column {name!r} of {source} looks like a bag id: its {count:,} values repeat, and the "
                 f"label is constant within each. Give --bag {shlex.quote(name)} to keep such rows "
@@ -62,24 +81,27 @@ def refuse_unnoticed_bags(columns: Mapping[str, Numbers | Text], labels: NDArray
             )
 
 
-def warn_of_leaks(columns: Mapping[str, Numbers | Text], labels: NDArray[Any], grouping: Grouping) -> None:
+def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
     """Warn of columns that alone tell the label of every row. `labels` are class codes, one per bag."""
+    columns, per_row = bags.of_kind("number", "level"), labels[bags.owners]
     counts = np.bincount(labels)
-    if np.count_nonzero(counts) < 2:
+    if np.count_nonzero(counts) < 2 or not columns:
         return
-    per_row = labels[grouping.bag_of_row]
     unlikely = UNLIKELY - math.log(len(columns))
     # The chance that random values put the classes in separate ranges.
     ordered = math.lgamma(len(counts) + 1) + sum(map(math.lgamma, counts + 1)) - math.lgamma(len(labels) + 1)
-    step = slice(None, None, max(1, len(per_row) // SCREENED_ROWS))
 
-    def leaks(cells: Numbers | Text) -> bool:
-        if isinstance(cells, Text):
-            chance = _chance_of_agreeing(labels, len(labels) - len(cells.levels))
-            return chance < unlikely and _determines(cells.codes + 1, per_row)
-        return ordered < unlikely and _separates(cells[step], per_row[step]) and _separates(cells, per_row)
+    def leaks(column: Column) -> bool:
+        own = column.scope == "bag"
+        cells, told = (bags.own(column.name), labels) if own else (bags.values(column.name), per_row)
+        if column.kind == "level":
+            chance = _chance_of_agreeing(labels, len(labels) - len(column.codes))
+            return chance < unlikely and told.min() < told.max() and _determines(cells + 1, told)
+        step = slice(None, None, max(1, len(told) // SCREENED_ROWS))
+        screened = ordered < unlikely and _separates(cells[step], told[step])
+        return screened and told.min() < told.max() and _separates(cells, told)
 
-    if found := [name for name, cells in columns.items() if leaks(cells)]:
+    if found := [column.name for column in columns if leaks(column)]:
         warnings.warn(
             f"Column {listing(found)} alone gives away the label. "
             "If it would not be known before the label is, set it aside with --ignore.",
@@ -88,10 +110,49 @@ def warn_of_leaks(columns: Mapping[str, Numbers | Text], labels: NDArray[Any], g
         )
 
 
-def _bags_in(name: str, cells: Numbers | Text, labels: NDArray[Any]) -> int:
+def warn_of_telling_times(bags: Bags, time: Column, ticks: NDArray[np.int64], labels: NDArray[Any]) -> None:
+    """Warn if having a row in some stretch of time tells the label. `labels` are class codes, or numbers."""
+    known = ticks != NO_TIME
+    if not known.any():
+        return
+    starts = np.unique(np.quantile(ticks[known], np.arange(PERIODS) / PERIODS, method="lower"))
+    active = np.zeros((len(starts), len(bags)), bool)
+    active[np.searchsorted(starts, ticks[known], "right") - 1, bags.owners[known]] = True
+    sides = (
+        [labels > np.median(labels)] if labels.dtype.kind == "f" else labels == np.unique(labels)[1:, None]
+    )
+    accuracy, first, last = max((_telling_stretch(active, side) for side in sides), default=(0, 0, 0))
+    if accuracy >= TELLING:
+        since, until = (
+            time.clock.shown(int(np.append(starts, ticks.max())[each])) for each in (first, last + 1)
+        )
+        warnings.warn(
+            f"The dates alone give away the label: whether a bag has a row with {time.name!r} from {since} "
+            f"to {until} tells it with a balanced accuracy of {accuracy:.1%}. If the rows go on past the "
+            "moment of prediction, the model learns from the future. Give that moment with "
+            f"{'' if bags.time else '--time and '}--as-of.",
+            G3PWarning,
+            stacklevel=2,
+        )
+
+
+def _telling_stretch(active: NDArray[np.bool_], side: NDArray[np.bool_]) -> tuple[float, int, int]:
+    """The best balanced accuracy of a run of periods, or 0 if chance explains it; and the run's ends."""
+    inside, outside, best = active[:, side], active[:, ~side], (0.0, 0, 0)
+    if not (inside.size and outside.size):
+        return best
+    for first in range(len(active)):
+        shares = [np.logical_or.accumulate(each[first:]).mean(axis=1) for each in (inside, outside)]
+        leads = np.abs(shares[0] - shares[1])
+        best = max(best, (float(leads.max()), first, first + int(leads.argmax())))
+    error = math.sqrt(1 / inside.shape[1] + 1 / outside.shape[1]) / 2
+    return (0.5 + best[0] / 2 if best[0] > 4 * error else 0.0), best[1], best[2]
+
+
+def _bags_in(column: Column, cells: NDArray[Any], labels: NDArray[Any]) -> int:
     """How many bags a column would make, if it looks like their id; otherwise 0."""
-    if isinstance(cells, Text):
-        codes, count = cells.codes, len(cells.levels)
+    if column.kind == "level":
+        codes, count = cells, len(column.codes)
     elif _is_whole(cells[:SCREENED_ROWS]) and _is_whole(cells):
         codes, distinct = pd.factorize(cells, sort=True)
         count = len(distinct)
@@ -102,13 +163,13 @@ def _bags_in(name: str, cells: Numbers | Text, labels: NDArray[Any]) -> int:
         return 0
     if labels.min() == labels.max() or not _determines(codes, labels):
         return 0
-    if _ID_NAME.search(name):
+    if _ID_NAME.search(column.name):
         return count
     if count < 4 or _chance_of_agreeing(labels, repeats) > UNLIKELY:
         return 0
     in_runs = np.count_nonzero(np.diff(codes)) + 1 == count
-    if isinstance(cells, Text):
-        numbered = all(re.search(r"\d", level) for level in cells.levels)
+    if column.kind == "level":
+        numbered = all(re.search(r"\d", level) for level in column.codes)
         return count if in_runs or numbered or count >= 10 else 0
     # A measurement that decides the label does so at a threshold or two; an id does so haphazardly.
     haphazard = np.count_nonzero(np.diff(_label_of_each(codes, labels))) > labels.max() + 2

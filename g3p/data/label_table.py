@@ -1,5 +1,6 @@
 """Labels that come apart from the rows: a second table keyed by bag id, or one label per bag."""
 
+import logging
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -14,10 +15,12 @@ from g3p.data.cells import Cells
 from g3p.data.formats.opening import open_table
 from g3p.data.grouping import Grouping
 from g3p.data.labelling import Labels, bag_labels
+from g3p.data.membership import places_of
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.table import Table, listing
-from g3p.data.text import spell
 from g3p.errors import DataError, G3PWarning
+
+log = logging.getLogger(__name__)
 
 
 def separate_labels(
@@ -33,6 +36,9 @@ def separate_labels(
     own = Options(label=options.label, remembered={"bag": bag, "encoding": options.encoding})
     with open_table(source, own) as table:
         key, name = _columns(table, options, bag)
+        if ignored := [other for other in table.names if other not in (key, name)]:
+            message = "--labels ignores %s in %s. To learn from them, give the file as --bag-table."
+            log.info(message, listing(ignored), table.source)
         table.load([key, name])
         listed = Grouping.by_column(table, key)
         cells = Cells(table, name, table.take(name), replace(options, decimal=None))
@@ -61,11 +67,10 @@ def _columns(table: Table, options: Options, bag: str | None) -> tuple[str, str]
 
 
 def _places(grouping: Grouping, listed: Grouping, source: str) -> Any:
-    wanted, present = (pd.Index([spell(bag) for bag in each.ids.tolist()]) for each in (grouping, listed))
-    places = present.get_indexer(wanted)
-    if len(unlabelled := wanted[places < 0]):
+    places = places_of(grouping.ids, listed.ids)
+    if unlabelled := grouping.ids[places < 0].astype(str).tolist():
         raise DataError(f"{source} has no label for bag {listing(unlabelled)}.")
-    if len(empty := present.difference(wanted)):
+    if empty := np.delete(listed.ids, places).astype(str).tolist():
         message = f"{source} has a label for bag {listing(empty)}, but the data has no such rows: left out."
-        warnings.warn(message, G3PWarning, 2)
+        warnings.warn(f"{message} --bag-table keeps a case without rows.", G3PWarning, 2)
     return places

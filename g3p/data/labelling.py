@@ -74,7 +74,7 @@ def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | 
 
 def _without_gaps(cells: Cells, known: Sequence[Label]) -> Text:
     """`NA` among numbers is a gap. Among words it may be North America, so it stays, with a warning."""
-    text = cells.as_text()
+    text = cells.text
     gaps = [level for level in text.levels if level in numerals.MISSING_NUMBERS and level not in known]
     others = [level for level in text.levels if level not in gaps]
     if all(map(numerals.is_number, others)):

@@ -1,9 +1,10 @@
 """What a user can say about how to read a source."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, get_args
 
+from g3p.data.clock import Order
 from g3p.errors import DataError
 
 NONE = "none"
@@ -36,13 +37,18 @@ class Options:
     decimal: str | None = None
     header: int | str | None = None
     sheet: str | None = None
+    bag_table: Any = None
+    time: ColumnKey | None = None
+    as_of: Any = None
+    text: Sequence[ColumnKey] = ()
+    date_order: Order | None = None
     preferred: Any = None  # the positive class, if none is given and it is one of two
     attributes: Sequence[str] = ()  # a model's, where its data had a header
     # A model's `Bags.reading`. Its layout was another file's, so it only settles what this one leaves open.
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        tidied = {name: _several(getattr(self, name)) for name in ("nominal", "numeric", "ignore")}
+        tidied = {name: _several(getattr(self, name)) for name in ("nominal", "numeric", "text", "ignore")}
         tidied["missing"] = tuple(str(marker).strip() for marker in _several(self.missing))
         tidied["delimiter"] = _delimiter(self.delimiter)
         tidied["header"] = _header_line(self.header)
@@ -52,12 +58,23 @@ class Options:
             raise DataError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.bag_label not in (None, "same", "any"):
             raise DataError(f"--bag-label takes 'same' or 'any', not {self.bag_label!r}.")
+        if self.date_order not in (None, *get_args(Order)):
+            raise DataError(f"--date-order takes 'dmy', 'mdy' or 'ymd', not {self.date_order!r}.")
+        if self.bag_table is not None and self.labels is not None:
+            raise DataError("A bag table holds the labels, so --labels cannot go with --bag-table.")
+
+    def for_bag_table(self) -> "Options":
+        """The layout options describe the rows. Of another file, they only settle what it leaves open."""
+        layout = {name: getattr(self, name) for name in LAYOUT if getattr(self, name) is not None}
+        unset: dict[str, Any] = dict.fromkeys((*LAYOUT, "time", "bag_table"))
+        return replace(self, **unset, remembered={**self.remembered, **layout, "sheet": None, "time": None})
 
     @property
     def expected_names(self) -> set[str]:
         """Case-folded names that mark a row as the header."""
-        keys = [self.bag, self.label, *self.nominal, *self.numeric, *self.ignore]
-        keys += [self.remembered.get("bag"), self.remembered.get("label")]
+        roles = ("bag", "time", "label", "as_of")[: 4 if self.bag_table is None else 2]
+        keys = [key for role in roles for key in (getattr(self, role), self.remembered.get(role))]
+        keys += [*self.nominal, *self.numeric, *self.text, *self.ignore]
         given = {key.casefold() for key in keys if isinstance(key, str) and not key.isdecimal()}
         return {*BAG_NAMES, *LABEL_NAMES, *given, *map(str.casefold, self.attributes)} - {NONE}
 

@@ -1,21 +1,26 @@
 """Reading a source into bags and their labels, for training or for a model that is already fitted."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from g3p.data.alignment import align
+from g3p.data.alignment import align, lacks_as_of
 from g3p.data.assembly import Assembly
 from g3p.data.bags import Bags, Column, Label
+from g3p.data.cells import Cells
+from g3p.data.clock import Order
 from g3p.data.formats.opening import open_table
-from g3p.data.guards import refuse_unnoticed_bags, warn_of_leaks
+from g3p.data.guards import DATES, refuse_unnoticed_bags, warn_of_leaks, warn_of_telling_times
 from g3p.data.label_table import separate_labels
 from g3p.data.labelling import Labels, bag_labels
 from g3p.data.labels import named_class
 from g3p.data.options import ColumnKey, Options
-from g3p.data.roles import prediction_roles, to_remember, training_roles
+from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
+from g3p.data.table import Table
+from g3p.data.times import read_times
 from g3p.errors import DataError
 
 
@@ -42,6 +47,7 @@ class Understood:
     y: NDArray[Any] | None
     layout: Mapping[str, Any]
     set_aside: Mapping[str, str]  # each column with its reason
+    left_out: Mapping[str, int]  # rows, by reason
 
 
 def read(
@@ -62,8 +68,14 @@ def read(
     decimal: str | None = None,
     header: int | str | None = None,
     sheet: str | None = None,
+    bag_table: Any = None,
+    time: ColumnKey | None = None,
+    as_of: Any = None,
+    text: Sequence[ColumnKey] = (),
+    date_order: Order | None = None,
+    like: Any = None,
 ) -> tuple[Bags, Any]:
-    """Read bags, in order of first appearance, and an array with one label for each.
+    """Read bags, in order of first appearance or in the bag table's, and an array with one label for each.
 
     Columns go by name, in any letter case, or by position from 1. A keyword that is left out is settled
     from the data, and a source that can be read in two ways raises `DataError`.
@@ -85,8 +97,18 @@ def read(
         decimal: The decimal mark, "." or ",".
         header: The line of the column names, from 1, or "none".
         sheet: The worksheet of an Excel file.
+        bag_table: A second source with a line for each case: its id, its own columns and its label.
+        time: The rows' time: dates, or plain numbers.
+        as_of: A column, or one time for all. A bag holds only the rows from strictly before it.
+        text: Columns that hold free text, even if they look like levels or identifiers.
+        date_order: "dmy", "mdy" or "ymd", for dates like 01/02/2024.
+        like: A fitted estimator, whose training data this is to be read like. It then needs no labels.
     """
-    keywords = {name: value for name, value in locals().items() if name != "source"}
+    keywords = {name: value for name, value in locals().items() if name not in ("source", "like")}
+    if like is not None:
+        if not hasattr(like, "model_"):
+            raise DataError(f"`like` takes a fitted or loaded estimator, not {like!r}.")
+        return read_for(like.model_, source, **keywords)
     understood = understand(source, Options(**keywords))
     return understood.bags, understood.y
 
@@ -106,10 +128,13 @@ def read_for(
     """
     options = _as_remembered(Options(**keywords), model)
     needed = model.columns if needed is None else needed
-    with open_table(source, options) as table:
-        align(table, model.schema, needed, options)
-        kinds = {column.name: column.kind for column in model.schema}
-        assembly = Assembly(table, options, prediction_roles(table, options, kinds, tabular=model.tabular))
+    with _opened(source, options) as (table, cases):
+        align(table, model.schema, needed, options, cases)
+        roles = prediction_roles(table, cases, options, model.schema, tabular=model.tabular)
+        clock = next((column.clock for column in model.schema if column.kind == "time"), None)
+        if clock and clock.cut and roles.as_of is None and options.as_of is None:
+            raise lacks_as_of(options.remembered.get("as_of"))
+        assembly = Assembly(table, cases, options, roles, clock)
         try:
             name, labels = _labels(assembly, model.classes)
         except DataError:
@@ -118,38 +143,69 @@ def read_for(
             name, labels = None, None
         if need_labels and labels is None:
             usual = options.remembered.get("label") or "label"
-            raise DataError(f"{table.source} has no label column {usual!r}. Give --label or --labels.")
-        assembly.follow_schema(set(needed))
-        reading = {**options.remembered, "bag": assembly.roles.bag, "label": name}
+            cure = "Give --label." if cases else "Give --label or --labels."
+            raise DataError(f"{(cases or table).source} has no label column {usual!r}. {cure}")
+        assembly.follow_schema(model.schema, set(needed))
+        reading = {**options.remembered, **cases_read(options, roles), "bag": roles.bag, "label": name}
         positive = model.classes[-1] if len(model.classes) == 2 else None
         return assembly.bags(positive=positive, reading=reading), labels.y if labels else None
 
 
 def understand(source: Any, options: Options) -> Understood:
     """What `read` does, with the choices that it made."""
-    with open_table(source, options) as table:
-        assembly = Assembly(table, options, training_roles(table, options))
+    with _opened(source, options) as (table, cases):
+        assembly = Assembly(table, cases, options, training_roles(table, cases, options))
         name, labels = _labels(assembly)
         assembly.infer_attributes()
-        if labels is not None:
-            if assembly.grouping.tabular and options.bag is None:
-                refuse_unnoticed_bags(assembly.attributes, labels.codes, table.source)
-            warn_of_leaks(assembly.attributes, labels.codes, assembly.grouping)
         reading = to_remember(table, options, assembly.roles) | {"label": name}
         bags = assembly.bags(positive=labels.positive if labels else None, reading=reading)
-    return Understood(bags, labels.y if labels else None, table.layout, assembly.reasons)
+        if labels is not None:
+            if bags.tabular and options.bag is None:
+                refuse_unnoticed_bags(bags, labels.codes, table.source)
+            warn_of_leaks(bags, labels.codes)
+            for column, times in _uncut_times(bags, assembly):
+                warn_of_telling_times(bags, column, times, labels.codes)
+    y = labels.y if labels else None
+    return Understood(bags, y, table.layout, assembly.reasons, assembly.members.left_out)
+
+
+@contextmanager
+def _opened(source: Any, options: Options) -> Iterator[tuple[Table, Table | None]]:
+    """The rows, and the bag table if there is one."""
+    with open_table(source, options) as rows:
+        if options.bag_table is None:
+            yield rows, None
+            return
+        with open_table(options.bag_table, options.for_bag_table()) as cases:
+            if cases.source == rows.source:
+                cases.source = "The bag table"
+            yield rows, cases
+
+
+def _uncut_times(bags: Bags, assembly: Assembly) -> Iterator[tuple[Column, NDArray[Any]]]:
+    """The rows' times where no as-of ends them: the time column, or else the dates that were set aside."""
+    if bags.as_of is not None or bags.tabular:
+        return
+    if bags.time is not None:
+        yield bags.time, bags.times
+        return
+    rows = assembly.rows
+    for name in (name for name, reason in rows.reasons.items() if reason == DATES):
+        with suppress(DataError):
+            clock, (ticks,) = read_times(
+                [Cells(rows.table, name, bags.aside[name], rows.options)], None, plain=False
+            )
+            yield Column(name, kind="time", clock=clock), ticks
 
 
 def _labels(assembly: Assembly, known: Sequence[Label] = ()) -> tuple[str | None, Labels | None]:
-    roles = assembly.roles
-    if assembly.options.labels is not None:
-        return separate_labels(assembly.options, assembly.grouping, roles.bag, known)
+    roles, heads = assembly.roles, assembly.heads
+    if heads.options.labels is not None:
+        return separate_labels(heads.options, heads.grouping, roles.bag, known)
     if roles.label is None:
         return None, None
-    cells = assembly.take(roles.label)
-    return roles.label, bag_labels(
-        cells, assembly.grouping, nominal=roles.kinds.get(roles.label) == "level", known=known
-    )
+    nominal = roles.kinds.get(roles.label) == "level"
+    return roles.label, bag_labels(heads.take(roles.label), heads.grouping, nominal=nominal, known=known)
 
 
 def _as_remembered(options: Options, model: Fitted) -> Options:

@@ -1,96 +1,161 @@
-"""Which column is the bag id, which the label, and what the user said about the others."""
+"""Which column is the bag id, which the label and the time, and what the user said about the others."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from g3p.data.columns import Kind
+from g3p.data.columns import Column, Kind
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
 from g3p.data.table import Table
-from g3p.errors import DataError
+from g3p.errors import DataError, G3PWarning
+
+_KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}
+_AS_OF_NAME = re.compile(r"(?i)(as[\W_]?of|cut[\W_]?off[\W_]?(?=date|time))[\W_]?(date|time)?")
 
 
 @dataclass(frozen=True)
 class Roles:
+    """Where there is a bag table, the label, the weight and the as-of are among its columns."""
+
     bag: str | None = None
     label: str | None = None
     weight: str | None = None
+    time: str | None = None
+    as_of: str | None = None
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the columns that are not left to inference
     ignore: frozenset[str] = frozenset()
-
-    def __post_init__(self) -> None:
-        taken = [name for name in (self.bag, self.label, self.weight) if name is not None]
-        if len(set(taken)) < len(taken):
-            twice = max(taken, key=taken.count)
-            raise DataError(f"Column {twice!r} can only be one of the bag id, the label and the weight.")
 
     def of_kind(self, kind: Kind) -> list[str]:
         return sorted(name for name in self.kinds if self.kinds[name] == kind)
 
-    def others(self, table: Table) -> list[str]:
-        """The columns that are attributes, or set aside."""
-        return [name for name in table.names if name not in (self.bag, self.label, self.weight)]
 
-
-def training_roles(table: Table, options: Options) -> Roles:
-    ignore = _find_all(table, options.ignore, "--ignore") | table.ignored
-    bag = _chosen(table, options.bag, "--bag", table.bag or table.match(*BAG_NAMES))
-    weight = _chosen(table, options.weight_column, "--weight-column", table.match(WEIGHT_NAME))
-    named = (name for name in (table.label, *map(table.match, LABEL_NAMES)) if name and name not in ignore)
+def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
+    tables, heads = [rows, *filter(None, [cases])], cases or rows
+    ignore = _find_all(tables, options.ignore, "--ignore") | rows.ignored | heads.ignored
+    bag = _bag(rows, cases, options, rows.bag or rows.match(*BAG_NAMES))
+    weight = _chosen(heads, options.weight_column, "--weight-column", heads.match(WEIGHT_NAME))
+    time, as_of = _chosen(rows, options.time, "--time", None), _as_of(heads, options)
+    named = (name for name in (heads.label, *map(heads.match, LABEL_NAMES)) if name and name not in ignore)
     label = next(named, None)
     if options.labels is not None:
         ignore, label = ignore | ({label} if label else set()), None
     else:
-        free = [name for name in table.names if name not in ignore and name not in (bag, weight)]
-        last = free[-1] if free and table.label_last else None
-        label = _chosen(table, options.label, "--label", label or last)
-    if options.bag is not None and table.bag not in (None, bag):
-        ignore |= {table.bag}
-    kinds: dict[str, Kind] = dict.fromkeys(_find_all(table, options.nominal, "--nominal"), "level")
-    for name in _find_all(table, options.numeric, "--numeric"):
-        if kinds.setdefault(name, "number") != "number":
-            raise DataError(f"Column {name!r} cannot be both --nominal and --numeric.")
-    return Roles(bag, label, weight, kinds, ignore)
+        free = [name for name in heads.names if name not in ignore and name not in (bag, weight, time, as_of)]
+        last = free[-1] if free and heads.label_last else None
+        label = _chosen(heads, options.label, "--label", label or last)
+    if options.bag is not None and rows.bag not in (None, bag):
+        ignore |= {rows.bag}
+    if cases and options.as_of is None and (unused := next(filter(_AS_OF_NAME.fullmatch, cases.names), None)):
+        message = f"{cases.source} has the column {unused!r}, but rows from after it are being used."
+        warnings.warn(f"{message} To leave them out, give --time and --as-of {unused}.", G3PWarning, 2)
+    return _checked(
+        Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore), rows, cases, options
+    )
 
 
-def prediction_roles(table: Table, options: Options, attributes: dict[str, Kind], *, tabular: bool) -> Roles:
-    """The roles in new data for a model, which has these `attributes`."""
+def prediction_roles(
+    rows: Table, cases: Table | None, options: Options, schema: Sequence[Column], *, tabular: bool
+) -> Roles:
+    """The roles in new data for a model."""
+    kinds = {column.name: column.kind for column in schema if column.kind != "time"}
+    before, heads = options.remembered, cases or rows
 
-    def usual(*candidates: str | None) -> str | None:
-        return next((name for name in map(table.match, candidates) if name and name not in attributes), None)
+    def usual(table: Table, *candidates: str | None) -> str | None:
+        return next((name for name in map(table.match, candidates) if name and name not in kinds), None)
 
-    before = options.remembered
-    bag = None if tabular else usual(before.get("bag"), table.bag, *BAG_NAMES)
-    if bag is None and options.bag is None and not tabular and table.sizes is None:
+    bag = None if tabular else usual(rows, before.get("bag"), rows.bag, *BAG_NAMES)
+    if bag is None and options.bag is None and not tabular and rows.sizes is None:
         name = before.get("bag") or BAG_NAMES[0]
         raise DataError(
-            f"The model judges bags, but {table.source} has no bag column {name!r}.{table.hint(name)} "
+            f"The model judges bags, but {rows.source} has no bag column {name!r}.{rows.hint(name)} "
             "Name it with --bag, or give --bag none to judge each row alone."
         )
-    bag = _chosen(table, options.bag, "--bag", bag)
     label = None
     if options.labels is None:
-        label = usual(before.get("label"), table.label, *LABEL_NAMES)
-        label = _chosen(table, options.label, "--label", label)
-    weight = usual(before.get("weight_column"), WEIGHT_NAME)
-    weight = _chosen(table, options.weight_column, "--weight-column", weight)
-    return Roles(bag, label, weight, attributes, frozenset(table.names).difference(attributes))
+        label = usual(heads, before.get("label"), heads.label, *LABEL_NAMES)
+        label = _chosen(heads, options.label, "--label", label)
+    weight = usual(heads, before.get("weight_column"), WEIGHT_NAME)
+    weight = _chosen(heads, options.weight_column, "--weight-column", weight)
+    time = _chosen(rows, options.time, "--time", rows.match(before.get("time")))
+    as_of = usual(heads, before.get("as_of")) if options.as_of is None else _as_of(heads, options)
+    roles = Roles(_bag(rows, cases, options, bag), label, weight, time, as_of, kinds)
+    return _checked(roles, rows, cases, options)
 
 
-def to_remember(table: Table, options: Options, roles: Roles) -> dict[str, Any]:
+def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
     """The options that a model keeps, ready for JSON: columns by name, and only what was given or settled."""
-    given = {
-        "nominal": roles.of_kind("level"),
-        "numeric": roles.of_kind("number"),
+    given = {option: roles.of_kind(kind) for option, kind in _KIND_OPTIONS.items()} | {
         "ignore": sorted(roles.ignore),
         "missing": list(options.missing),
         "positive": None if options.positive is None else str(options.positive),
         "bag_label": options.bag_label,
         "weight_column": roles.weight,
-        "width": None if table.named else len(table.names),
-    } | {name: getattr(options, name) for name in LAYOUT}
-    bag = roles.bag or (None if table.sizes is None else BAG_NAMES[0])
+        "width": None if rows.named else len(rows.names),
+    }
+    given |= {name: getattr(options, name) for name in (*LAYOUT, "date_order")} | cases_read(options, roles)
+    bag = roles.bag or (None if rows.sizes is None else BAG_NAMES[0])
     return {"bag": bag, "label": roles.label} | {k: v for k, v in given.items() if v not in (None, [])}
+
+
+def cases_read(options: Options, roles: Roles) -> dict[str, Any]:
+    """The part of `Bags.reading` that says how the cases were made."""
+    return {
+        "bag_table": options.bag_table is not None or None,
+        "time": roles.time,
+        "as_of": roles.as_of,
+        "as_of_time": None if roles.as_of or options.as_of is None else str(options.as_of),
+    }
+
+
+def _checked(roles: Roles, rows: Table, cases: Table | None, options: Options) -> Roles:
+    of_heads = [roles.bag, roles.label, roles.weight, roles.as_of]
+    for together in [of_heads, [roles.bag, roles.time]] if cases else [[*of_heads, roles.time]]:
+        taken = list(filter(None, together))
+        if len(set(taken)) < len(taken):
+            raise DataError(
+                f"Column {max(taken, key=taken.count)!r} can only be one of the bag id, the label, "
+                "the weight, the time and the as-of."
+            )
+    if roles.as_of or options.as_of is not None:
+        if roles.time is None:
+            raise DataError("--as-of leaves out the later rows, so it needs their time. Name it with --time.")
+        if roles.bag is None and rows.sizes is None:
+            raise DataError("--as-of leaves out a bag's later rows, but there are no bags. Give --bag.")
+    return replace(roles, ignore=roles.ignore - {roles.time, roles.as_of})
+
+
+def _bag(rows: Table, cases: Table | None, options: Options, usual: str | None) -> str | None:
+    """The bag id, which a bag table is given the same name for."""
+    if cases is None:
+        return _chosen(rows, options.bag, "--bag", usual)
+    if not cases.named:
+        raise DataError(f"{cases.source} needs a header, since its columns are known by name.")
+    shared = [name for name in rows.names if cases.match(name)]
+    bag = _chosen(rows, options.bag, "--bag", usual or (shared[0] if len(shared) == 1 else None))
+    if bag is None:
+        raise DataError("Rows are matched to the cases of a bag table by their id. Name it with --bag.")
+    key = cases.find(bag, "--bag")
+    cases.rename([bag if name == key else name for name in cases.names])
+    return bag
+
+
+def _as_of(heads: Table, options: Options) -> str | None:
+    """The column that `--as-of` names, or None if it is a time."""
+    if not isinstance(given := options.as_of, str):
+        return None
+    is_time = re.search(r"\d\d|^\W*\d", given) and not re.fullmatch(r"[^\W\d]\w*", given)
+    return heads.match(given) or (None if is_time else heads.find(given, "--as-of"))
+
+
+def _kinds(tables: Sequence[Table], options: Options) -> dict[str, Kind]:
+    told: dict[str, str] = {}
+    for option in _KIND_OPTIONS:
+        for name in _find_all(tables, getattr(options, option), f"--{option}"):
+            if told.setdefault(name, option) != option:
+                raise DataError(f"Column {name!r} cannot be both --{told[name]} and --{option}.")
+    return {name: _KIND_OPTIONS[option] for name, option in told.items()}
 
 
 def _chosen(table: Table, given: ColumnKey | None, option: str, default: str | None) -> str | None:
@@ -101,10 +166,14 @@ def _chosen(table: Table, given: ColumnKey | None, option: str, default: str | N
     return table.find(given, option)
 
 
-def _find_all(table: Table, keys: Iterable[ColumnKey], option: str) -> frozenset[str]:
-    """Columns, where one key may list several with commas between."""
+def _find_all(tables: Sequence[Table], keys: Iterable[ColumnKey], option: str) -> frozenset[str]:
+    """Columns of either table, where one key may list several with commas between."""
+
+    def holder(key: ColumnKey) -> Table | None:
+        return next((table for table in tables if isinstance(key, str) and table.match(key.strip())), None)
+
     found: set[str] = set()
     for key in keys:
-        parts = key.split(",") if isinstance(key, str) and not table.match(key) else [key]
-        found.update(table.find(part, option) for part in parts if part != "")
+        parts = key.split(",") if isinstance(key, str) and not holder(key) else [key]
+        found.update((holder(part) or tables[0]).find(part, option) for part in parts if part != "")
     return frozenset(found)

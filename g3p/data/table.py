@@ -1,5 +1,6 @@
 """What every format's reader gives: named columns that have neither a role nor a type yet."""
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -36,6 +37,8 @@ class Table:
         used = set(given)
         spare = (unnamed(place) + "_" * (unnamed(place) in used) for place in range(len(given)))
         self.rename([name or other for name, other in zip(given, spare, strict=True)])
+        self._rows: NDArray[np.int64] | None = None  # see `only`
+        self._first: pd.Series | None = None  # see `count_rows`
         self.blank = set(self.names) - used  # the columns whose header cell is empty
 
     def rename(self, names: Sequence[str]) -> None:
@@ -58,7 +61,19 @@ class Table:
 
     def take(self, name: str) -> pd.Series:
         """Hand a column over, so that the table need keep no copy of it."""
-        return self.fetch(self._places[name])
+        place = self._places[name]
+        cells = self._first if place == 0 and self._first is not None else self.fetch(place)
+        return cells if self._rows is None else cells.iloc[self._rows]
+
+    def count_rows(self) -> int:
+        self._first = self.fetch(0)
+        return len(self._first)
+
+    def only(self, rows: NDArray[np.int64] | None) -> "Table":
+        """Some of the rows, or with None all. Messages still give their places in the source."""
+        part = copy.copy(self)
+        part._rows = rows
+        return part
 
     def match(self, *candidates: str | None) -> str | None:
         """The column that the first matching candidate names, in whatever letter case."""
@@ -87,6 +102,7 @@ class Table:
 
     def where(self, row: int) -> str:
         """A data row, counted from 0, as the user would find it."""
+        row = row if self._rows is None else int(self._rows[row])
         if self.line_of is None:
             return f"{self.source}, row {row + 1}"
         return f"{self.source}, line {self.line_of(row)} (row {row + 1})"
@@ -104,6 +120,10 @@ def are_unnamed(names: Iterable[str]) -> bool:
 def listing(items: Iterable[object], most: int = 8) -> str:
     shown = [repr(item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _folded(name: str) -> str:

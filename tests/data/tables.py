@@ -1,7 +1,12 @@
 """Small tables for the readers' tests, and a plain form in which to compare what was read."""
 
+import json
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
+
+from g3p.data.reading import read
 
 CLEAN = """bag,dose,mass,country,label
 007,1.5,1200.25,NA,yes
@@ -56,6 +61,17 @@ def content(bags, y):
     }
     labels = None if y is None else y.tolist()
     return {"ids": bags.ids.tolist(), "sizes": bags.sizes.tolist(), "y": labels} | cells
+
+
+def model_of(path, needs, **options):
+    bags, y = read(path, **options)
+    return SimpleNamespace(
+        schema=bags.columns,
+        columns=needs,
+        classes=tuple(sorted(set(y.tolist()), key=lambda label: label == bags.positive)),
+        tabular=bags.tabular,
+        origin=SimpleNamespace(reading=json.loads(json.dumps(bags.reading))),
+    )
 
 
 def awkward_frame(seed, words=AWKWARD):

@@ -1,25 +1,12 @@
 """Reading new data for a fitted model."""
 
-import json
-from types import SimpleNamespace
-
 import pytest
 
-from g3p.data.reading import read, read_for
+from g3p.data.reading import read_for
 from g3p.errors import DataError
+from tests.data.tables import model_of
 
 TRAINING = "mol;dose;code;spare;smell\na;1,5;1;1;musk\na;-9;2;2;musk\nb;2,5;2;3;non-musk\n"
-
-
-def model_of(path, needs, **options):
-    bags, y = read(path, **options)
-    return SimpleNamespace(
-        schema=bags.columns,
-        columns=needs,
-        classes=tuple(sorted(set(y.tolist()), key=lambda label: label == bags.positive)),
-        tabular=bags.tabular,
-        origin=SimpleNamespace(reading=json.loads(json.dumps(bags.reading))),
-    )
 
 
 @pytest.fixture
