@@ -140,6 +140,20 @@ def load_for_model(
     return _dataset(data, bags, y, reading)
 
 
+def load_test(data: str, bag_table: str | None, training: Dataset, reading: Reading) -> Dataset:
+    """Labelled test data, read as the training data was, before any fit. It has no weights.
+
+    `data` has the rows, which with a `bag_table` may be the training rows again. A column that is lacking or
+    faulty is refused only later, if the model turns out to need it.
+    """
+    from g3p.data.reading import Training, read_like
+
+    options = replace(reading.options, bag_table=bag_table)
+    bags, y = read_like(Training.of(training.bags, training.y), data, options, (), need_labels=True)
+    announce(bag_table or data, bags, y)
+    return Dataset(_name(bag_table or data), bags, y, None)
+
+
 def announce(data: str, bags: "Bags", y: Any) -> None:
     """Say what was read, and what was chosen."""
     from g3p.data.describing import summary

@@ -16,7 +16,7 @@ from g3p.data.formats.opening import open_table
 from g3p.data.guards import DATES, refuse_unnoticed_bags, warn_of_leaks, warn_of_telling_times
 from g3p.data.label_table import separate_labels
 from g3p.data.labelling import Labels, bag_labels
-from g3p.data.labels import named_class
+from g3p.data.labels import class_counts, named_class
 from g3p.data.options import ColumnKey, Options
 from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
 from g3p.data.table import Table
@@ -37,6 +37,21 @@ class Fitted(Protocol):
     def tabular(self) -> bool: ...
     @property
     def origin(self) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Training:
+    """The data that new data is to be read like."""
+
+    schema: Sequence[Column]
+    classes: Sequence[Label]  # with two: the negative, then the positive; none for a numeric label
+    tabular: bool
+    reading: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, bags: Bags, y: NDArray[Any]) -> "Training":
+        classes = sorted(class_counts(y), key=lambda label: label == bags.positive)
+        return cls([column.bare() for column in bags.columns], classes, bags.tabular, bags.reading)
 
 
 @dataclass(frozen=True)
@@ -126,8 +141,17 @@ def read_for(
     Only the `needed` columns must be there: by default, those that prediction uses. Labels are spelt as the
     model's classes. Unless `need_labels`, they are None where they are absent, incomplete or foreign.
     """
-    options = _as_remembered(Options(**keywords), model)
-    needed = model.columns if needed is None else needed
+    training = Training(model.schema, model.classes, model.tabular, model.origin.reading)
+    return read_like(
+        training, source, Options(**keywords), model.columns if needed is None else needed, need_labels
+    )
+
+
+def read_like(
+    model: Training, source: Any, options: Options, needed: Collection[str], need_labels: bool
+) -> tuple[Bags, NDArray[Any] | None]:
+    """What `read_for` does, which needs no fit."""
+    options = _as_remembered(options, model)
     with _opened(source, options) as (table, cases):
         align(table, model.schema, needed, options, cases)
         roles = prediction_roles(table, cases, options, model.schema, tabular=model.tabular)
@@ -208,8 +232,8 @@ def _labels(assembly: Assembly, known: Sequence[Label] = ()) -> tuple[str | None
     return roles.label, bag_labels(heads.take(roles.label), heads.grouping, nominal=nominal, known=known)
 
 
-def _as_remembered(options: Options, model: Fitted) -> Options:
-    before = model.origin.reading
+def _as_remembered(options: Options, model: Training) -> Options:
+    before = model.reading
     if options.positive is not None and named_class(options.positive, model.classes) != model.classes[-1]:
         raise DataError(f"The model's positive class is {model.classes[-1]!r}; only training can change it.")
     return replace(

@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from g3p.data.bags import Bags, Column, Label
+from g3p.data.bags import Bags, Label
 from g3p.data.coercion import as_bags, conform
 from g3p.data.labels import positive_class
 from g3p.errors import G3PError
@@ -144,7 +144,7 @@ class Learner(ClassifierMixin, BaseEstimator):
             versions=versions(),
             interrupted=latch.stopped,
         )
-        schema = tuple(Column(column.name, () if column.nominal else None) for column in bags.columns)
+        schema = tuple(column.bare() for column in bags.columns)
         return self._adopt(replace(model, schema=schema, tabular=bags.tabular, origin=origin), classes)
 
     def _adopt(self, model: Model, classes: NDArray[Any] | None = None) -> Self:

@@ -18,7 +18,8 @@ Change = Callable[[Condition], Condition]
 
 _MAX_WIDTH = 10_000_000
 _TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
-_LIST_OPTIONS = ("nominal", "numeric", "ignore", "missing")
+_CASE_OPTIONS = ("time", "as_of", "as_of_time", "date_order")
+_LIST_OPTIONS = ("nominal", "numeric", "text", "ignore", "missing")
 
 
 class Origin(Record):
@@ -33,7 +34,8 @@ class Origin(Record):
     interrupted: bool = False
 
     def fault(self) -> str | None:
-        wrong = [name for name in _TEXT_OPTIONS if not isinstance(self.reading.get(name), str | None)]
+        texts = _TEXT_OPTIONS + _CASE_OPTIONS
+        wrong = [name for name in texts if not isinstance(self.reading.get(name), str | None)]
         wrong += [name for name in _LIST_OPTIONS if not _is_texts(self.reading.get(name, []))]
         if type(width := self.reading.get("width", 0)) is not int or not 0 <= width <= _MAX_WIDTH:
             wrong.append("width")

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from g3p.cli.data_options import Reading, load_test, load_training
 from g3p.cli.main import main
 from g3p.data.coercion import conform
 from g3p.data.reading import read, read_for
@@ -193,6 +194,17 @@ def test_inspect_shows_the_cases(files):
     shown = " ".join(CliRunner().invoke(main, ["inspect", str(files[0]), *options]).stdout.split())
     assert "As of cutoff: 2024-02-01 to 2024-03-01 Bags 4, of 3 ids, 1 with no rows" in shown
     assert "day time 0 2024-01-15 to 2024-02-01" in shown and "age numeric, per bag" in shown
+
+
+def test_a_second_bag_table_is_a_test_set(files, saved):
+    rows, reading = str(files[0]), Reading(OPTIONS | {"bag_table": files[1]})
+    training = load_training(rows, reading)
+    test = load_test(rows, str(saved("id,cutoff,age,label\na,2024-04-01,old,YES\n")), training, reading)
+    assert (spends(test.bags), test.y.tolist(), test.bags.positive) == ([[3, 4, 2, 9]], ["yes"], "yes")
+    with pytest.raises(DataError, match="'age' holds 'old'"):
+        conform(test.bags, training.bags.columns, ["age"])
+    with pytest.raises(DataError, match="no label column"):
+        load_test(rows, str(saved("id,cutoff\na,2024-04-01\n")), training, reading)
 
 
 class TestNewData:
