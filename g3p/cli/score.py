@@ -28,7 +28,8 @@ _LIKE_A_PATH = re.compile(r"[^\s\"']*[/\\]\S*|[^<>=]*\.(json|txt)")
 def command(model_or_rule: str, data: str, as_json: bool, pick: str | None, reading: Reading) -> None:
     """Show the confusion counts on DATA, their confidence intervals, and what each comparison contributes.
 
-    MODEL_OR_RULE is a run's folder, its model.json, a .txt file that holds one rule, or a rule in quotes:
+    MODEL_OR_RULE is a run's folder, its model.json, a .txt file that holds a card or one rule, or a
+    rule in quotes:
 
         g3p score 'SOME row HAS f36 <= -94 AND f163 > 150' musk1.csv
     """
@@ -51,10 +52,13 @@ def command(model_or_rule: str, data: str, as_json: bool, pick: str | None, read
 
 def _typed_rule(argument: str) -> "Rule | None":
     """The rule that the argument spells or whose file it names; None if it names a model."""
+    from g3p.models.card_text import is_card
     from g3p.rules.parsing import parse_rule, read_rule
 
     if os.path.exists(argument):  # noqa: PTH110  # Path.exists raises on a rule too long to be a file's name
-        return read_rule(argument) if Path(argument).suffix.lower() == ".txt" else None
+        path = Path(argument)
+        typed = path.suffix.lower() == ".txt" and not is_card(path.read_text("utf-8", errors="replace"))
+        return read_rule(path) if typed else None
     return (
         parse_rule(argument)
         if _LIKE_A_RULE.search(argument) and not _LIKE_A_PATH.fullmatch(argument)

@@ -15,6 +15,7 @@ from g3p.explaining.contributions import without_each_part
 from g3p.explaining.numeric_score import numeric_score
 from g3p.explaining.score import ClassScore, Contribution, Score
 from g3p.metrics.counts import Confusion, Counts
+from g3p.models.card_text import is_card, parse_card
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel
@@ -28,10 +29,12 @@ from g3p.rules.tree import Rule
 def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Any:
     """The confusion counts, their confidence intervals, and what each comparison contributes.
 
-    `subject` is a rule, its text, or a fitted estimator. `positive` is the class that the counts take as
-    positive. By default it is the model's, or a rule's THEN label, or else the data's.
+    `subject` is a rule, its text, a card's text, or a fitted estimator. `positive` is the class that the
+    counts take as positive. By default it is the model's, or a rule's THEN label, or else the data's.
     """
-    subject = parse_rule(subject) if isinstance(subject, str) else getattr(subject, "model_", subject)
+    if isinstance(subject, str):
+        subject = parse_card(subject) if is_card(subject) else parse_rule(subject)
+    subject = getattr(subject, "model_", subject)
     if not isinstance(subject, Rule | Model):
         raise G3PError(f"Expected a rule, its text or a fitted estimator, not {type(subject).__name__}.")
     bags = as_bags(X) if isinstance(subject, Rule) else conform(X, subject.schema, subject.columns)

@@ -36,25 +36,27 @@ class Heading:
 Block = Heading | Table | Rule | str  # a str is a paragraph
 
 
-def outline(model: Model, *, fronts: bool = True) -> Iterator[Block]:
-    heading, *rest = _described(model, fronts, level=1)
-    yield from filter(None, [heading, estimate_warning(model.origin.held_out), *rest])
+def outline(model: Model) -> Iterator[Block]:
+    yield from filter(None, [estimate_warning(model.origin.held_out), *_described(model, 1), *closing(model)])
+
+
+def closing(model: Model) -> Iterator[str]:
     yield from estimate_sentences(model.origin.held_out)
     if model.origin.interrupted:
         yield "The run was stopped early. This is the best that it had found."
 
 
-def _described(model: Model, fronts: bool, level: int) -> Iterator[Block | None]:
+def _described(model: Model, level: int) -> Iterator[Block | None]:
     said = describe(model, member=level > 1)
     yield from (Heading(said.title, level), said.rule, " ".join(said.sentences))
     if isinstance(model, OneVsRestModel):
-        yield from (block for member in model.members for block in _described(member, fronts, level + 1))
+        yield from (block for member in model.standing_alone for block in _described(member, level + 1))
     elif isinstance(model, ConceptModel) and (table := said.table):  # a summary is too long for a cell
         yield from (Table("", table.header[:-1], [row[:-1] for row in table.rows]), table.note)
         for number, rule in enumerate(model.rules, 1):
             yield from (Heading(f"Concept {number}", level + 1), rule)
     else:
-        for table in filter(None, [said.table, said.totals, _front(model) if fronts else None]):
+        for table in filter(None, [said.table, said.totals, _front(model)]):
             yield from (f"{table.title}:", table, table.note)
 
 

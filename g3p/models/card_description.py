@@ -2,19 +2,21 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
+from g3p.models.assessment import amount
 from g3p.models.card import Item
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.totals import possible_totals
-from g3p.models.wording import Table, class_text, counted, percent, unit
+from g3p.models.wording import Table, class_text, counted, fraction, percent, unit
 from g3p.rules.printing import condition_text, name_text, number_text
 
 AnyCard = ScorecardModel | NumericCardModel
 WEIGHTED = (
-    "Class weights have moved the probabilities: they are for the weighted classes, and not the real risk."
+    "Class weights have moved the probabilities: they are not the risks in data like the training data."
 )
 _MOST_TOTALS = 20  # a longer table goes in bands
 _BANDS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -29,10 +31,25 @@ def size_sentence(model: AnyCard) -> str:
     return f"It has {counted(len(model.items), 'rule')}, with {counted(model.size, 'comparison')} in all."
 
 
+def training_sentence(model: AnyCard) -> str:
+    figures: Any = model.training
+    opening = f"On the training {unit(model)}s, which flatter it:"
+    if figures is None:
+        fitted = any(item.counts or item.cases is not None for item in model.items)
+        return "" if fitted else "It was typed or edited, and has no figures of its own."
+    if isinstance(model, NumericCardModel):
+        errors = (
+            f"{amount(figures.mae)}, against {amount(figures.baseline_mae)} for always answering the mean"
+        )
+        return f"{opening} R² {fraction(figures.r2 or 0)} and mean absolute error {errors}."
+    rates = f"sensitivity {percent(figures.sensitivity)}, specificity {percent(figures.specificity)}"
+    return f"{opening} {rates}, AUC {fraction(model.candidate.auc)}, log loss {model.candidate.log_loss:.3f}."
+
+
 def working(model: AnyCard) -> str:
     if isinstance(model, ScorecardModel):
         return "Start from 0, and add the points of each rule that holds."
-    return f"Start from {number_text(model.base)}, and add the amount of each rule that holds."
+    return "Start from the base value, and add the amount of each rule that holds."
 
 
 def one_answer(model: AnyCard) -> str | None:

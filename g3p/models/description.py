@@ -12,7 +12,7 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import Table, counted, percent, unit
-from g3p.rules.printing import condition_text, label_text, visible
+from g3p.rules.printing import condition_text, label_text, number_text, visible
 from g3p.rules.tree import And, Near, Or, Quantified, Rule
 
 _SAME_ROW = "Everything after one HAS or HAVE must be true of the same row."
@@ -40,7 +40,8 @@ def describe(model: Model, *, member: bool = False) -> Description:
         case ScorecardModel():
             said = _scorecard(model, member)
         case NumericCardModel():
-            said = _card(model, cards.subject(model), cards.one_answer(model))
+            base = f"The base value is {number_text(model.base)}."
+            said = _card(model, cards.subject(model), cards.one_answer(model) or base)
         case ConceptModel():
             said = _concepts(model) if model.boosting else _concept(model)
         case OneVsRestModel():

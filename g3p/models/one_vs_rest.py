@@ -43,6 +43,11 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
     def uses(self) -> tuple[Use, ...]:
         return tuple(use for member in self.members for use in member.uses)
 
+    @property
+    def standing_alone(self) -> tuple[Member, ...]:
+        """The members with the columns that they share, as they are shown."""
+        return tuple(replace(member, schema=self.schema, tabular=self.tabular) for member in self.members)
+
     def with_conditions(self, change: Change) -> Self:
         return replace(self, members=tuple(member.with_conditions(change) for member in self.members))
 

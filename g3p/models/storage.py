@@ -1,11 +1,12 @@
 """model.json. Loading checks every value and runs no code."""
 
+import codecs
 import os
 from pathlib import Path
 
 import msgspec
 
-from g3p.errors import ModelError
+from g3p.errors import G3PError, ModelError
 from g3p.files import write_text
 from g3p.models.model import Model
 from g3p.records import Document, Format, decode, encode
@@ -33,16 +34,16 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a model from its file, or from a run's folder."""
+    """Read a model from its file, from a card's text, or from a run's folder."""
     file = _file(path)
     if not file.exists():
         raise ModelError(f"There is no model at {file}.")
     with file.open("rb") as stream:
         content = stream.read(MAX_BYTES + 1)
     try:
-        return _model_from(content)
-    except ModelError as error:
-        raise ModelError(f"Cannot load {file}. {error}") from None
+        return _model_from(content, file.suffix.lower() != ".json")
+    except G3PError as error:
+        raise type(error)(f"Cannot load {file}. {error}") from None
 
 
 def model_json(model: Model) -> str:
@@ -62,7 +63,21 @@ def _file(path: str | os.PathLike[str]) -> Path:
     return Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
 
 
-def _model_from(content: bytes) -> Model:
+def _model_from(content: bytes, may_be_text: bool) -> Model:
     if len(content) > MAX_BYTES:
         raise ModelError(f"It is larger than {MAX_BYTES // 2**20} MiB, the limit for a model.")
+    if may_be_text and not content.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"{"):
+        return _card_from(content)
     return decode(FORMAT.read(content), Model)
+
+
+def _card_from(content: bytes) -> Model:
+    from g3p.models.card_text import is_card, parse_card  # predicting from JSON needs no parser
+
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ModelError("It is neither a model's JSON nor UTF-8 text. Save a card again as UTF-8.") from None
+    if not is_card(text):
+        raise ModelError("It is neither a model's JSON nor a card's text. Give the run's folder.")
+    return parse_card(text)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from g3p.data.bags import Label
 from g3p.data.describing import counted
 from g3p.models.model import Model
+from g3p.models.rule import RuleModel
 from g3p.rules.printing import label_text
 
-__all__ = ["Table", "aligned", "class_text", "counted", "percent", "unit"]
+__all__ = ["Table", "aligned", "alone_notes", "class_text", "counted", "fraction", "percent", "unit"]
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,29 @@ def class_text(label: Label) -> str:
 
 
 def percent(share: float) -> str:
-    return "n/a" if math.isnan(share) else f"{share:.1%}"
+    return "n/a" if math.isnan(share) else _short_of_certain(share, 1, "%")
+
+
+def fraction(share: float) -> str:
+    return _short_of_certain(share, 3, "f")
+
+
+def _short_of_certain(share: float, places: int, form: str) -> str:
+    """With as many more places as it takes not to read as none or all, unless it is."""
+    while 0 < share < 1 and f"{share:.{places}{form}}" in (f"{0:.{places}{form}}", f"{1:.{places}{form}}"):
+        places += 1
+    return f"{share:.{places}{form}}"
 
 
 def unit(model: Model) -> str:
     """What one example is called."""
     return "row" if model.tabular else "bag"
+
+
+def alone_notes(model: Model) -> list[str]:
+    """For each alternative of a fitted rule, what it alone catches."""
+    counts = model.candidate.alone if isinstance(model, RuleModel) and model.candidate else ()
+    return [f"alone catches {counted(count, f'training {unit(model)}')}" for count in counts]
 
 
 def aligned(rows: Sequence[Sequence[str]], *, ragged: bool) -> list[str]:

@@ -6,7 +6,6 @@ import io
 import re
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
@@ -15,36 +14,62 @@ from g3p.errors import G3PError
 from g3p.export import latex, markdown
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
+from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.card_description import probability_rows
 from g3p.models.model import Origin
+from g3p.models.rule import Candidate, RuleModel
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, visible
-from tests.models.cards import card_of
+from tests.models.cards import BAGS, card_of, scorecard
 from tests.rules.awkward import KINDS, ODD, Awkward, cases
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if "scorecard" not in kind])
 def test_the_text_is_the_rules_and_comments(kind):
     for model, _ in cases(kind, 3):
-        lines = [line for line in export(model, "text").splitlines() if line and not line.startswith("#")]
-        assert [parse_rule(re.sub(r"^ +\d+ +[-+]\d+ ", "", line)).condition for line in lines] == [
-            rule.condition for rule in model.rules
-        ]
+        _, *texts = re.split(r"^(?=IF )", export(model, "text"), flags=re.MULTILINE)
+        assert tuple(map(parse_rule, texts)) == model.rules
+
+
+def test_a_rules_text_shows_what_each_alternative_alone_catches_after_any_warning():
+    rule = parse_rule("IF x > 1 OR (y > 2 AND z > 3) THEN 1 ELSE 0")
+    front = (Candidate(rule, Counts(5, 5, 5, 5), alone=(7, 1)),)
+    model = RuleModel(classes=(0, 1), rule=rule, front=front, tabular=True)
+    assert export(model).splitlines() == [
+        "IF x > 1              # alone catches 7 training rows",
+        "OR (y > 2 AND z > 3)  # alone catches 1 training row",
+        "THEN 1 ELSE 0",
+    ]
+    assert export(replace(model, front=())) == f"{rule}\n"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("form", ["text", "markdown"])
+def test_a_model_that_does_not_beat_guessing_says_so_first(kind, form):
+    model = Awkward(0).model(kind)
+    ones = ((1,) * len(model.classes),) * len(model.classes)
+    for p_value, warned in [(0.4, True), (1e-6, False)]:
+        text = export(
+            replace(model, origin=Origin(held_out=HeldOut(5, 0.5, 0.5, ones, p_value=p_value))), form
+        )
+        assert ("does not beat guessing" in text.splitlines()[0]) == ("guessing" in text) == warned
 
 
 def test_a_scorecard_can_be_worked_from_its_text_alone():
-    for model, bags in cases("scorecard", 6):
-        text = export(model, "text")
-        items = re.findall(r"^ +\d+ +([-+]\d+)  (IF .*)$", text, re.MULTILINE)
-        totals = sum(int(points) * parse_rule(rule).condition.holds(bags) for points, rule in items)
-        cutoff = int(re.search(r"total of (-?\d+) or more", text)[1])
-        table = dict(re.findall(r"^# +(-?\d+) +(0\.\d+)$", text, re.MULTILINE))
-        assert (totals >= cutoff).tolist() == model.decide(bags).tolist()
-        read = np.array([float(table.get(str(total), total > 0)) for total in totals])
-        assert read == pytest.approx(model.probability(bags), abs=0.0005)
+    model = scorecard()
+    text = export(model, "text")
+    items = re.findall(r"^ +\d+ +([-+]\d+)  (IF .*)$", text, re.MULTILINE)
+    totals = sum(int(points) * parse_rule(rule).condition.holds(BAGS) for points, rule in items)
+    cutoff = int(re.search(r"Cut-off: a total of (-?\d+) or more", text)[1])
+    table = dict(re.findall(r"^# +(-?\d+) +(0\.\d+)$", text, re.MULTILINE))
+    assert (totals >= cutoff).tolist() == model.decide(BAGS).tolist()
+    assert [float(table[str(total)]) for total in totals] == pytest.approx(
+        model.probability(BAGS), abs=0.0005
+    )
+    assert "ELSE" not in text
 
 
 def test_certain_totals_share_a_line():

@@ -1,0 +1,258 @@
+"""The lines of a card's text that are the model, written and read. All else in the text is comment."""
+
+import hashlib
+import json
+import math
+import re
+import warnings
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from g3p.data.bags import Column, Label
+from g3p.errors import G3PError, G3PWarning, RuleError
+from g3p.models.base import Origin
+from g3p.models.card import Item
+from g3p.models.card_description import WEIGHTED, AnyCard, link, points_text, subject
+from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.one_vs_rest import OneVsRestModel, members_of
+from g3p.models.scorecard import ScorecardModel, line
+from g3p.models.totals import possible_totals
+from g3p.models.wording import aligned
+from g3p.records import Record, decode, encode
+from g3p.rules.binding import bind_rule
+from g3p.rules.parsing import parse_rule
+from g3p.rules.printing import condition_text, label_text, number_text, visible
+from g3p.rules.tree import Rule
+
+_REST = "the rest"
+_LABEL = r'"(?:\\.|[^"\\])*"|[^\s,"#]+?'
+_UNSIGNED = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
+_SIGN = "[-+−–]"
+_NUMBER = rf"{_SIGN}?\s*{_UNSIGNED}"
+_STATEMENTS = {
+    "title": rf"scorecard for ({_LABEL})(?:, against ({_REST}|{_LABEL}))?",
+    "Cut-off": rf"cut-off:\s*a total of ({_NUMBER}) or more means ({_LABEL}), and less means ({_LABEL})\.?",
+    "Log-odds": rf"log-odds:\s*({_NUMBER})(?:\s*\+\s*({_NUMBER})\s*[×x*]\s*total)?",
+    "Base value": rf"base value:\s*({_NUMBER})",
+    "weights": r"class weights have moved\b.*",
+    "Data": r"data:\s*(\{.*\})",
+}
+# Without a line's number before them, bare points could be that number with the points deleted.
+_LINE = re.compile(rf"(?:[0-9]+[.)]?\s+({_NUMBER})|({_SIGN}\s*{_UNSIGNED}))\s+(.+)", re.IGNORECASE)
+_OF_A_CARD = re.compile(r"^[\s\ufeff]*(scorecard for |log-odds:|base value:)", re.IGNORECASE | re.MULTILINE)
+_CHECK = re.compile(r"^#.*\(check ([0-9a-f]{8})\)", re.MULTILINE)
+
+
+class _Data(Record, omit_defaults=True):
+    """What it takes to read new data as the training data was read. A bare name is a column of numbers."""
+
+    tabular: bool | None = None
+    reading: dict[str, Any] = {}  # noqa: RUF012  # msgspec copies it
+    columns: tuple[str | Column, ...] = ()
+
+
+def title_line(card: AnyCard, *, member: bool) -> str:
+    if isinstance(card, NumericCardModel):
+        return f"Scorecard for {subject(card)}"
+    negative, positive = map(label_text, card.classes)
+    return f"Scorecard for {positive}, against {_REST if member else negative}"
+
+
+def item_lines(card: AnyCard) -> list[str]:
+    """The first is their heading, which is a comment."""
+    rows = [
+        (str(number), points_text(card, item), f"IF {condition_text(item.rule.condition)}")
+        for number, item in enumerate(card.items, 1)
+    ]
+    header = ("# No.", "Points" if isinstance(card, ScorecardModel) else "Amount", "Rule")
+    return aligned([header, *rows], ragged=True) if rows else []
+
+
+def link_lines(card: AnyCard, *, member: bool) -> list[str]:
+    """How the lines' total becomes an answer."""
+    if isinstance(card, NumericCardModel):
+        return [f"Base value: {number_text(card.base)}"]
+    negative, positive = map(label_text, card.classes)
+    totals = possible_totals(card)
+    decides = not member and (card.moved_cutoff is not None or totals[0] < card.cutoff <= totals[-1])
+    cutoff = f"Cut-off: a total of {card.cutoff} or more means {positive}, and less means {negative}."
+    return [cutoff] * decides + [f"Log-odds: {link(card)}"] + [WEIGHTED] * card.weighted
+
+
+def data_line(model: Model) -> str:
+    columns = (each.name if each == Column(each.name) else each for each in model.schema)
+    data = encode(_Data(model.tabular, dict(model.origin.reading), tuple(columns)))
+    return f"Data: {visible(json.dumps(data, ensure_ascii=False))}"
+
+
+def check(model: Model) -> str:
+    """Eight digits that change with any edit that changes a prediction."""
+    said = [
+        (
+            item_lines(card),
+            card.base + 0.0 if isinstance(card, NumericCardModel) else (link(card), card.cutoff),
+        )
+        for card in members_of(model)
+        if card.items
+    ]
+    return hashlib.sha256(json.dumps(said).encode()).hexdigest()[:8]
+
+
+def is_card(text: str) -> bool:
+    return _OF_A_CARD.search(text.replace("\r", "\n")) is not None
+
+
+def parse_card(text: str) -> Model:
+    """The model in a card's text. It has no front and no figures, since those are in comments."""
+    sections, data = _sections(text)
+    rules = [rule for section in sections for _, _, rule in section.lines]
+    schema, of_rows = _schema(data, rules), not any(rule.condition.speaks_of_bags for rule in rules)
+    cards = [section.card(schema) for section in sections]
+    model: Model = cards[0]
+    if len(cards) > 1:
+        members = tuple(card for card in cards if isinstance(card, ScorecardModel))
+        if not all(section.against == _REST and "Cut-off" not in section.said for section in sections):
+            raise RuleError("Several cards must each be for one class against the rest, with no cut-off.")
+        model = OneVsRestModel(classes=tuple(card.classes[1] for card in members), members=members)
+    origin = Origin(reading=data.reading)
+    model = replace(
+        model, schema=schema, tabular=of_rows if data.tabular is None else data.tabular, origin=origin
+    )
+    if problem := origin.fault() or model.fault():
+        raise RuleError(problem)
+    if (fitted := _CHECK.search(text)) and fitted[1] != check(model):
+        message = (
+            "This card has been edited, so the figures in its comments no longer apply, and nothing has "
+            "checked its totals against the labels. `g3p refit` fits it to data again."
+        )
+        warnings.warn(message, G3PWarning, stacklevel=2)
+    return model
+
+
+@dataclass
+class _Section:
+    """One card, as far as it has been read."""
+
+    name: str
+    against: str | None  # None for a numeric label
+    lines: list[tuple[int, float, Rule]] = field(default_factory=list)  # each with its place in the text
+    said: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def card(self, schema: tuple[Column, ...]) -> AnyCard:
+        needed, *allowed = ("Base value",) if self.against is None else ("Log-odds", "Cut-off", "weights")
+        if stray := set(self.said) - {needed, *allowed}:
+            raise RuleError(
+                f"The line {stray.pop()!r} does not go with the title. A card for classes is headed "
+                "'Scorecard for ill, against well', and one for a number 'Scorecard for cost'."
+            )
+        if needed not in self.said:
+            raise RuleError(f"The card for {self.name} lacks its line '{needed}: ...'.")
+        items = []
+        for place, points, rule in self.lines:
+            try:
+                items.append(self._item(points, bind_rule(rule, schema)))
+            except RuleError as error:
+                raise RuleError(f"Line {place}: {error}") from None
+        if self.against is None:
+            return NumericCardModel(items=tuple(items), base=_number(self.said[needed][0]))
+        return self._scorecard(tuple(items))
+
+    @property
+    def _classes(self) -> tuple[Label, Label]:
+        positive = _label(self.name)
+        return f"non-{positive}" if self.against == _REST else _label(self.against or ""), positive
+
+    def _item(self, points: float, rule: Rule) -> Item:
+        if self.against is not None and not points.is_integer():
+            raise RuleError(f"Points are whole numbers, and {number_text(points)} is not.")
+        item = (
+            Item(Rule(rule.condition), points)
+            if self.against is None
+            else line(rule.condition, int(points), self._classes)
+        )
+        if rule.then not in (None, item.rule.then) or rule.otherwise not in (None, item.rule.otherwise):
+            raise RuleError(
+                "A card's line takes no THEN or ELSE: the sign of its points says which way it counts."
+            )
+        return item
+
+    def _scorecard(self, items: tuple[Item, ...]) -> ScorecardModel:
+        intercept, slope = self.said["Log-odds"]
+        if items and slope is None:
+            raise RuleError(
+                "A card with rules needs the log-odds of a point, as in 'Log-odds: -1.2 + 0.5 × total'."
+            )
+        card = ScorecardModel(
+            classes=self._classes,
+            items=items,
+            intercept=_number(intercept),
+            slope=_number(slope or "1"),
+            weighted="weights" in self.said,
+        )
+        if problem := card.fault():
+            raise RuleError(problem)
+        if "Cut-off" not in self.said:
+            return card
+        total, positive, negative = self.said["Cut-off"]
+        if (_label(negative), _label(positive)) != card.classes:
+            raise RuleError("The cut-off must name the classes of the title, in the same order.")
+        cutoff = math.ceil(_number(total))
+        return card if cutoff == card.cutoff else replace(card, moved_cutoff=cutoff)
+
+
+def _sections(text: str) -> tuple[list[_Section], _Data]:
+    sections: list[_Section] = []
+    data = _Data()
+    for place, whole in enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), 1):
+        if not (content := whole.strip()) or content.startswith("#"):
+            continue
+        try:
+            kind, parts = _statement(content)
+            if kind == "Data":
+                data = decode(json.loads(parts[0]), _Data)
+            elif kind == "title":
+                sections.append(_Section(*parts))
+            elif not sections:
+                raise RuleError("A card starts with its title, such as 'Scorecard for ill, against well'.")
+            elif kind == "line":
+                sections[-1].lines.append((place, _number(parts[0] or parts[1]), parse_rule(parts[2])))
+            elif sections[-1].said.setdefault(kind, parts) is not parts:
+                raise RuleError(f"The card has a second line {kind!r}.")
+        except (G3PError, json.JSONDecodeError) as error:
+            raise RuleError(f"Line {place}: {error}") from None
+    if not sections:
+        raise RuleError("The text holds no title, such as 'Scorecard for ill, against well'.")
+    return sections, data
+
+
+def _statement(content: str) -> tuple[str, tuple[Any, ...]]:
+    if found := _LINE.fullmatch(content):
+        return "line", found.groups()
+    for kind, shape in _STATEMENTS.items():
+        if found := re.fullmatch(rf"{shape}\s*(?:#.*)?", content, re.IGNORECASE):
+            return kind, found.groups()
+    raise RuleError(
+        f"Cannot read {visible(content[:60])!r}. A rule goes on one line, after its signed points, as "
+        "in '+2  IF age > 60'. The other lines keep their wording, and a comment starts with #."
+    )
+
+
+def _schema(data: _Data, rules: list[Rule]) -> tuple[Column, ...]:
+    """The training columns, and then any others that the rules read, of the kind that they take them for."""
+    columns = {each.name: each for each in (Column(c) if isinstance(c, str) else c for c in data.columns)}
+    uses = [use for rule in rules for use in rule.condition.uses]
+    for use in sorted(uses, key=lambda use: (use.kind != "number", use.kind is None)):
+        kind = use.kind or "number"
+        columns.setdefault(use.column, Column(use.column, None if kind == "number" else (), kind))
+    return tuple(columns.values())
+
+
+def _label(text: str) -> Any:
+    return parse_rule(f"x > 0 THEN {text}").then
+
+
+def _number(text: str) -> float:
+    if not math.isfinite(number := float(re.sub(r"\s", "", re.sub("[−–]", "-", text)))):
+        raise RuleError(f"The number {text} is too large.")
+    return number
