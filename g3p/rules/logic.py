@@ -25,7 +25,16 @@ def plainly(condition: Condition, bags: Bags) -> Condition:
 
     It matches the same rows of these bags. Use it as a rule is made, so that the printed rule is the rule.
     """
-    return map_leaves(condition, lambda leaf: _unpacked(leaf, bags) if isinstance(leaf, Near) else leaf)
+    unpacked = map_leaves(condition, lambda leaf: _unpacked(leaf, bags) if isinstance(leaf, Near) else leaf)
+    return map_leaves(unpacked, _without_point_range)
+
+
+def _without_point_range(leaf: Condition) -> Condition:
+    return (
+        Comparison(leaf.column, "=", leaf.low)
+        if isinstance(leaf, Between) and leaf.low == leaf.high
+        else leaf
+    )
 
 
 def _unpacked(near: Near, bags: Bags) -> Condition:

@@ -3,9 +3,10 @@
 import json
 import re
 from decimal import Decimal
-from typing import assert_never
+from typing import Any, assert_never
 
 from g3p.data.bags import Label
+from g3p.data.columns import Column
 from g3p.rules.row_tests import (
     Between,
     Comparison,
@@ -103,6 +104,22 @@ def followed_text(order: Followed) -> str:
 def span_text(span: Span) -> str:
     unit = (span.unit or "").upper()
     return f"{number_text(span.length)} {unit[:-1] if span.length == 1 else unit}".rstrip()
+
+
+def cell_text(column: Column, cell: Any) -> str:
+    """One stored cell with its column's name, as in `dose = 9`."""
+    if column.is_missing(cell):
+        return f"{name_text(column.name)} is missing"
+    match column.kind:
+        case "number":
+            shown = number_text(cell)
+        case "level" | "text":
+            shown = level_text((column.levels or ())[cell])
+        case "time":
+            shown = column.clock.shown(cell)
+        case _:
+            assert_never(column.kind)
+    return f"{name_text(column.name)} = {shown}"
 
 
 def number_text(number: float) -> str:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from msgspec import field
 
-from g3p.data.bags import Bags, Integers, Label
+from g3p.data.bags import Bags, Integers, Label, offsets_of
 from g3p.records import Record
 from g3p.rules.node import (
     MAX_NESTING,
@@ -246,11 +246,14 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
 
     def needed(self, bags: Bags) -> Integers:
         """Per bag, the tally that makes the clause true; if it `forbids`, that makes it false."""
+        return self.needed_of(self.rows(bags))
+
+    def needed_of(self, rows: Integers) -> Integers:
         if self.kind == "every":
-            return self.rows(bags)
+            return rows
         if self.kind == "percent":
-            return np.ceil((self.amount or 0) * self.rows(bags) / 100).astype(np.int64).clip(1)
-        return np.full(len(bags), 1 if self.amount is None else int(self.amount) + self.forbids)
+            return np.ceil((self.amount or 0) * rows / 100).astype(np.int64).clip(1)
+        return np.full(len(rows), 1 if self.amount is None else int(self.amount) + self.forbids)
 
     def holds(self, bags: Bags) -> Mask:
         return (self.tally(bags) >= self.needed(bags)) != self.forbids
@@ -341,29 +344,38 @@ class Summary(Node, tag="summary", omit_defaults=True):
         chosen = _chosen(self.where, self.window, bags)
         return chosen if self.column is None else chosen & ~missing(bags, self.column)
 
-    def measure(self, bags: Bags) -> Floats:
-        """Per bag, the statistic, or NaN; for a level, its code. Cells are added in row order."""
-        counted = self.counted(bags)
-        counts = per_bag_sum(counted, bags)
+    def cells(self, bags: Bags) -> Floats:
+        """Per row, what the statistic is of; for a level, its code."""
         if self.column is None:
-            return counts.astype(float)
-        cells = (bags.values(self.column) if isinstance(self.value, str) else numbers(bags, self.column))[
-            counted
-        ]
-        if self.statistic in ("last", "change"):
-            padded, ends = np.append(cells, np.nan), np.cumsum(counts)
-            found = padded[ends - 1] - (padded[ends - counts] if self.statistic == "change" else 0)
-        else:
-            found = np.bincount(bags.owners[counted], cells, len(bags)).astype(float)
-        if self.statistic == "sum" and self.filtered:
-            return found
-        return np.where(counts > 0, found / counts.clip(1) if self.statistic == "mean" else found, np.nan)
+            return np.ones(bags.n_rows)
+        return bags.values(self.column) if isinstance(self.value, str) else numbers(bags, self.column)
 
-    def holds(self, bags: Bags) -> Mask:
-        found, value = self.measure(bags), self.value
+    def measure(self, bags: Bags) -> Floats:
+        """Per bag, the statistic, or NaN. Cells are added in row order."""
+        counted = self.counted(bags)
+        cells, offsets = self.cells(bags)[counted], offsets_of(per_bag_sum(counted, bags))
+        sums = np.bincount(bags.owners[counted], cells, len(bags)).astype(float)
+        return self.measure_of(cells, offsets[:-1], offsets[1:], sums)
+
+    def measure_of(self, cells: Floats, starts: Integers, ends: Integers, sums: Floats) -> Floats:
+        """The statistic of each run of the counted cells, given their sums."""
+        if self.statistic == "count" or (self.statistic == "sum" and self.filtered):
+            return sums
+        if self.statistic in ("last", "change"):
+            padded = np.append(cells, np.nan)
+            found = padded[ends - 1] - (padded[starts] if self.statistic == "change" else 0)
+        else:
+            found = sums / (ends - starts).clip(1) if self.statistic == "mean" else sums
+        return np.where(starts < ends, found, np.nan)
+
+    def passes(self, measures: Floats, bags: Bags) -> Mask:
+        value = self.value
         if isinstance(value, str):
             value = levels_column(bags, self.test.column).codes.get(value, np.nan)
-        return OPERATORS[self.operator](found, value) & ~np.isnan(found)
+        return OPERATORS[self.operator](measures, value) & ~np.isnan(measures)
+
+    def holds(self, bags: Bags) -> Mask:
+        return self.passes(self.measure(bags), bags)
 
 
 Clause = Quantified | Summary

@@ -2,6 +2,11 @@
 
 import random
 
+import numpy as np
+
+from g3p.data.bags import Bags, Store, offsets_of
+from g3p.data.clock import Clock
+from g3p.data.columns import Column
 from g3p.rules.row_tests import (
     Between,
     Comparison,
@@ -102,3 +107,11 @@ def conditions_and_cases(count, ids=15):
     for place, setting in enumerate(SETTINGS):
         rules = DatedRules(place, setting["dated"])
         yield [rules.condition() for _ in range(count)], cases(place, ids, **setting)
+
+
+def by_hand(as_of):
+    """A bag with x = 1, gap, 5, 2 at the times 1, 5, 5, 10; and an empty one. Both have the age 70."""
+    columns = (Column("t", kind="time", clock=Clock(False, 1)), Column("x"), Column("age", scope="bag"))
+    cells = {"t": np.array([1, 5, 5, 10]), "x": np.array([1, np.nan, 5, 2]), "age": np.array([70.0, 70])}
+    ends = None if as_of is None else np.array([as_of, as_of])
+    return Bags(Store(columns, cells, offsets_of([4, 0]), np.arange(2), as_of=ends))

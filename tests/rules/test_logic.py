@@ -109,6 +109,7 @@ def test_negations_are_exact():
         ("NEAR (c = a (else +1.5), x = 2 ± 1)", "c = a AND x BETWEEN 1 AND 3"),
         ("SOME row HAS x > 1 AND NEAR (n = 1 ± 0.4, c = b)", "SOME row HAS x > 1 AND n = 1.0 AND c = b"),
         ("NEAR (c = a, x = 2 ± 1, n = 1 ± 3)", "c = a AND NEAR (x = 2 ± 1, n = 1 ± 3)"),
+        ("n BETWEEN 1 AND 1", "n = 1.0"),
         ("NEAR (c = a (else +0.5), x = 2 ± 1)", None),
         ("NEAR (x = 3 ± 0.5, n = 1 ± 3)", None),
         ("NEAR (x = 0.3 ± 0.1)", None),  # in floats, the cell 0.4 is just outside it

@@ -3,12 +3,12 @@
 import math
 import warnings
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 from g3p.data.bags import Bags, Store, offsets_of
-from g3p.data.clock import Clock
 from g3p.data.columns import Column
 from g3p.errors import DataError, RuleError
 from g3p.records import decode, encode
@@ -17,11 +17,12 @@ from g3p.rules.layout import rule_lines
 from g3p.rules.logic import negation
 from g3p.rules.node import own_rows
 from g3p.rules.parsing import parse_rule
+from g3p.rules.replay import first_held
 from g3p.rules.row_tests import OPERATORS
 from g3p.rules.timing import SECONDS
 from g3p.rules.tree import And, Followed, Or, Quantified, Rule, Summary, stated
 from tests.cases import cases
-from tests.rules.dated import conditions_and_cases
+from tests.rules.dated import by_hand, conditions_and_cases
 
 
 class Twin:
@@ -119,12 +120,24 @@ def test_what_is_said_to_stay_true_does():
     assert min(flickered[True, False], flickered[False, True]) > 50
 
 
-def by_hand(as_of):
-    """A bag with x = 1, gap, 5, 2 at the times 1, 5, 5, 10; and an empty one. Both have the age 70."""
-    columns = (Column("t", kind="time", clock=Clock(False, 1)), Column("x"), Column("age", scope="bag"))
-    cells = {"t": np.array([1, 5, 5, 10]), "x": np.array([1, np.nan, 5, 2]), "age": np.array([70.0, 70])}
-    ends = None if as_of is None else np.array([as_of, as_of])
-    return Bags(Store(columns, cells, offsets_of([4, 0]), np.arange(2), as_of=ends))
+def test_when_a_condition_first_held():
+    later = 0
+    for conditions, bags in conditions_and_cases(60):
+        stages = [bags.until(bags.sizes.clip(max=size)) for size in range(1, 13)]
+        moments = [
+            [start + place for place in range(end - start) if times[place] not in times[place + 1 :]]
+            for start, end in pairwise(bags.offsets)
+            for times in [bags.times[start:end]]
+        ]
+        for condition in conditions:
+            held = np.array([condition.holds(stage) for stage in stages]).T
+            expected = [
+                next((row for row in rows if each[row - start]), -1)
+                for rows, each, start in zip(moments, held, bags.offsets, strict=False)
+            ]
+            assert first_held(condition, bags).tolist() == expected, condition
+            later += (expected > bags.offsets[:-1]).any()
+    assert later > 100
 
 
 @pytest.mark.parametrize(

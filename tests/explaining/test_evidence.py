@@ -1,0 +1,41 @@
+import pytest
+
+from g3p.explaining.evidence import Evidence
+from g3p.rules.parsing import parse_rule
+from tests.rules.dated import by_hand, conditions_and_cases
+
+
+@pytest.mark.parametrize(
+    ("text", "note", "rows", "failed"),
+    [
+        ("age > 60", "age = 70", (), ""),
+        ("age > 60 AND age > 80", "age = 70", (), "age > 80"),
+        ("AT MOST 2 rows IN THE LAST 10", "3 rows in the last 10, and only 2 may", (1, 2, 3), None),
+        ("SOME row IN THE LAST 2 HAS x > 0", "0 rows in the last 2", (), None),
+        ("SOME row IN THE LAST 10 HAS x < 1.5", "0 of 3 rows in the last 10 match", (3,), "x < 1.5"),
+        ("AT LEAST 3 rows WITHIN 4", "4 rows, at most 3 of them within 4", (0, 1, 2), ""),
+        ("SOME row HAS x < 2 FOLLOWED BY x > 4", "1 of 4 rows matches", (0, 2), ""),
+        (
+            "SOME row HAS x > 4 FOLLOWED WITHIN 1 BY x > 1",
+            "0 of 4 rows match",
+            (2,),
+            "FOLLOWED WITHIN 1 BY x > 1",
+        ),
+        ("SUM OF x (WHERE x > 1) > 5", "SUM OF x (WHERE x > 1) is 7", (2, 3), ""),
+        ("LAST OF x > 5", "LAST OF x is 2", (3,), None),
+        ("CHANGE OF x > 0", "CHANGE OF x is 1", (0, 3), ""),
+    ],
+)
+def test_what_is_found(text, note, rows, failed):
+    (found,) = Evidence(by_hand(15), lambda _: 1).findings(parse_rule(text).condition, 0)
+    assert (found.note, found.rows, found.failed) == (note, rows, text if failed is None else failed)
+
+
+def test_every_verdict_has_findings_that_go_its_way_and_name_only_the_bag_s_rows():
+    for conditions, bags in conditions_and_cases(25, ids=8):
+        evidence = Evidence(bags, lambda _: 1)
+        for condition in conditions:
+            for bag, holds in enumerate(condition.holds(bags)):
+                found = list(evidence.findings(condition, bag))
+                assert {not each.failed for each in found} == {holds}
+                assert {bags.owners[row] for each in found for row in each.rows} <= {bag}
