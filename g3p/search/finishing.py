@@ -21,7 +21,6 @@ from g3p.search.simplification import simplify
 from g3p.search.space import Space
 
 _REFINING_PASSES = 3
-_BAGS_FOR_GREED = 2000  # among so many no move is free of cost, and none can overfit
 _CELLS_TO_REFINE = 1e9  # read in each pass, so that on large data only the most accurate rules are refined
 
 
@@ -66,7 +65,7 @@ def _refined(
     places = [place for place in dict.fromkeys(featured) if conditions[place] not in settled]
     cells = np.cumsum([conditions[place].size ** 2 * 64 * space.index.layout.n_words for place in places])
     places = places[: np.searchsorted(cells, _CELLS_TO_REFINE) + 1]
-    greedy = set(by_accuracy[leaders]) if len(space.target) >= _BAGS_FOR_GREED else ()
+    greedy = set(by_accuracy[leaders])
     moved = [refine(space, conditions[place], fixed, greedy=place in greedy) for place in places]
     refined = simplify(space, moved)
     unmoved = (space.scorer.points_of(refined) == points[places]).all(axis=1)

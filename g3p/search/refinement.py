@@ -16,6 +16,8 @@ from g3p.rules.rounding import shortest_between
 from g3p.rules.tree import Condition
 from g3p.search.space import Space
 
+_DEVIATIONS = 2
+
 
 def refine(
     space: Space,
@@ -27,7 +29,7 @@ def refine(
 ) -> Condition:
     """One pass over the thresholds. `target` marks the bags that the condition should hold of.
 
-    With `greedy`, each first goes to where the accuracy is highest, even at the cost of one rate.
+    With `greedy`, each first goes to where the accuracy is clearly higher, even at the cost of one rate.
     """
     for path in leaf_paths(condition):
         leaf = part_at(condition, path)
@@ -49,8 +51,12 @@ def gain_curve(turning: Floats, gains: Floats) -> tuple[Floats, Floats]:
 
 
 def _most_accurate(limit: float, turning: Floats, welcome: Mask, weights: Floats | None) -> float:
-    limits, gained = gain_curve(turning, np.where(welcome, 1.0, -1.0) * (1 if weights is None else weights))
-    return float(limits[gained.argmax()]) if len(limits) else limit
+    """The best limit, if a sign test on the bags that it would move puts its gain beyond luck."""
+    gains = np.where(welcome, 1.0, -1.0) * (1 if weights is None else weights)
+    limits, gained = gain_curve(turning, gains)
+    best = float(limits[gained.argmax()]) if len(limits) else limit
+    moved = gains * ((turning <= best).astype(int) - (turning <= limit))
+    return best if moved.sum() > _DEVIATIONS * np.linalg.norm(moved) else limit
 
 
 def _best_limit(limit: float, turning: Floats, welcome: Mask) -> float:

@@ -170,3 +170,11 @@ def test_placing_gives_the_roundest_numbers_that_gain_nearly_the_most(truth, sta
     space = planted_space(truth, load_grammar("rich"), sizes=[4] * 3000)
     found = place_thresholds(space, condition(start), (), np.where(space.target, 1.0, -1.0), slack)
     assert condition_text(found) == (placed or truth)
+
+
+@pytest.mark.parametrize(("gained", "moves"), [(2, False), (20, True)])
+def test_a_rate_is_traded_for_accuracy_only_on_evidence(gained, moves):
+    label = [1] * 30 + [0] + [1] * gained + [0] * 30
+    bags, y = table(x=np.arange(len(label)), label=label)
+    refined = refine(Space(load_grammar("mi"), bags, y == 1), condition("x <= 29.5"), (), greedy=True)
+    assert refined.holds(bags).sum() == (31 + gained if moves else 30)
