@@ -31,7 +31,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "COLUMN",
         "help": "The label. Usually label, class or target, else the last column.",
     },
-    "positive": {"metavar": "CLASS", "help": "The class that rules describe."},
+    "positive": {
+        "metavar": "CLASS",
+        "help": "The class that rules describe, or a cut such as '>=8' in a numeric label.",
+    },
     "bag_table": {
         "metavar": "FILE",
         "help": "A table with a line for each case: its id, its own columns and its label.",
@@ -46,7 +49,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "The order of day, month and year in dates like 01/02/2024.",
     },
     "nominal": _COLUMNS | {"help": "Columns that hold levels, even if they look like numbers: a,b,c."},
-    "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes."},
+    "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes or classes."},
     "text": _COLUMNS | {"help": "Columns that hold free text, even if they look like levels or ids."},
     "ignore": _COLUMNS | {"help": "Columns to show beside a row but never learn from."},
     "missing": {"metavar": "TEXT", "multiple": True, "help": "Another spelling of a missing cell."},
@@ -57,7 +60,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "weights": {"is_flag": True, "help": "Use the bag weights in the data."},
     "weight_column": {"metavar": "COLUMN", "help": "Weigh bags by this column. Usually bag_weight."},
-    "encoding": {"metavar": "NAME", "help": "The text encoding, if not UTF-8, UTF-16 or Windows-1252."},
+    "encoding": {"metavar": "NAME", "help": "The text encoding, if it is not recognised."},
     "delimiter": {"metavar": "CHAR", "help": "The character between fields, or 'tab' or 'space'."},
     "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','."},
     "header": {"metavar": "LINE", "help": "The line of the column names, from 1, or 'none'."},
@@ -83,6 +86,13 @@ class Dataset:
     bags: "Bags"
     y: Any  # one label per bag; None only where labels were not needed
     weights: "NDArray[Any] | None"  # per bag, under --weights
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the labels are numbers to predict, rather than classes."""
+        from g3p.data.labels import is_numeric
+
+        return is_numeric(self.y)
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -111,7 +121,8 @@ def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | N
     options = replace(options, ignore=(*options.ignore, *filter(None, aside)))
     dataset = _labelled(data, understand(data, options), reading)
     if (dataset.y == dataset.y[0]).all():
-        raise DataError(f"{data} has only one class, {str(dataset.y[0])!r}, and learning needs two.")
+        kind = "value of its label" if dataset.numeric else "class"
+        raise DataError(f"{data} has only one {kind}, {str(dataset.y[0])!r}, and learning needs two.")
     return dataset
 
 

@@ -60,6 +60,8 @@ def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "" if place else "Rows left out", f"{count:,} {REASONS[reason]}"
     yield "Rows per bag", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
     yield "Attributes", f"{about['attributes']:,}"
+    if about["numeric_label"]:
+        yield "Label", "a number from {min:g} to {max:g}, median {median:g}".format(**about["numeric_label"])
     for place, (label, count) in enumerate(about["classes"].items()):
         role = " (positive)" if label == about["positive"] else ""
         yield "" if place else "Bags per class", f"{label}: {count:,}{role}"

@@ -37,6 +37,7 @@ class Store:
     starts: Integers | None = None  # each bag's first stored row, where bags share rows; None: `offsets`
     as_of: Integers | None = None  # per bag, in ticks; all its rows are earlier
     own_aside: pd.DataFrame | None = None  # per bag: what was set aside of a bag table
+    labels: NDArray[Any] | None = None  # as `read` gave them; only ever compared with those given to a fit
 
 
 class Bags:
@@ -81,6 +82,11 @@ class Bags:
     @property
     def weights(self) -> NDArray[np.float64] | None:
         return None if self._store.weights is None else self._per_bag(self._store.weights)
+
+    @property
+    def numeric_label(self) -> bool:
+        """Whether these bags were read with a label that is a number to predict."""
+        return self._store.labels is not None and self._store.labels.dtype.kind == "f"
 
     @cached_property
     def sizes(self) -> Integers:
@@ -240,6 +246,7 @@ class Bags:
         like = self[parents]
         own = {each.name: like.own(each.name) for each in self.columns if each.scope == "bag"}
         kept = {name: getattr(like, name) for name in ("ids", "weights", "as_of", "own_aside")}
+        changes["labels"] = None
         cells = {**(cells or self._store.cells), **own}
         return Bags(replace(self._store, cells=cells, offsets=offsets_of(sizes), **kept | changes))
 

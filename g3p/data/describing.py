@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Column
-from g3p.data.labels import class_counts
+from g3p.data.labels import class_counts, is_numeric
 from g3p.data.reading import Understood
 from g3p.data.table import counted as counted
 
@@ -22,6 +22,8 @@ def summary(bags: Bags, y: NDArray[Any] | None) -> str:
         text = f"{counted(len(bags), 'bag')} by {bags.reading.get('bag') or 'bag'!r}, with {rows}."
     if empty := int((bags.sizes == 0).sum()):
         text += f" {empty:,} of the bags {'has' if empty == 1 else 'have'} no rows."
+    if y is not None and is_numeric(y):
+        return f"{text} The label is {bags.reading.get('label')!r}, a number from {y.min():g} to {y.max():g}."
     counts = {} if y is None else class_counts(y)
     if counts:
         text += f" The label is {bags.reading.get('label')!r}."
@@ -36,7 +38,10 @@ def summary(bags: Bags, y: NDArray[Any] | None) -> str:
 def describe(understood: Understood) -> dict[str, Any]:
     """Everything that `g3p inspect` shows, ready for JSON."""
     bags, sizes = understood.bags, understood.bags.sizes
-    counts = {} if understood.y is None else class_counts(understood.y)
+    y, numbers = understood.y, None
+    if y is not None and is_numeric(y):
+        numbers = {"min": y.min().item(), "median": float(np.median(y)), "max": y.max().item()}
+    counts = {} if y is None or numbers else class_counts(y)
     layout = dict(understood.layout)
     if "decimal" in layout:
         layout["decimal"] = layout["decimal"] or "."
@@ -45,6 +50,7 @@ def describe(understood: Understood) -> dict[str, Any]:
         "instances": bags.n_rows,
         "attributes": len(bags.columns),
         "classes": {str(label): count for label, count in counts.items()},
+        "numeric_label": numbers,
         "positive": None if bags.positive is None else str(bags.positive),
         "bag_column": bags.reading["bag"],
         "label_column": bags.reading["label"],

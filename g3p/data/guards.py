@@ -101,9 +101,24 @@ def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
         screened = ordered < unlikely and _separates(cells[step], told[step])
         return screened and told.min() < told.max() and _separates(cells, told)
 
-    if found := [column.name for column in columns if leaks(column)]:
+    _warn_of_giving_away([column.name for column in columns if leaks(column)])
+
+
+def warn_of_copies(bags: Bags, y: NDArray[np.float64]) -> None:
+    """Warn of columns that put the bags in the order of a numeric label, as a change of unit does."""
+    some = bags[:: len(bags) // SCREENED_ROWS + 1]
+    told = pd.Series(y[:: len(bags) // SCREENED_ROWS + 1]).rank()
+    own = [each.name for each in bags.of_kind("number") if each.scope == "bag" or bags.tabular]
+    if len(told) >= ENOUGH_ROWS and own:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            agreement = pd.DataFrame({name: some.own(name) for name in own}).rank().corrwith(told).abs()
+        _warn_of_giving_away(list(agreement.index[agreement > 0.9999]))
+
+
+def _warn_of_giving_away(names: list[str]) -> None:
+    if names:
         warnings.warn(
-            f"Column {listing(found)} alone gives away the label. "
+            f"Column {listing(names)} alone gives away the label. "
             "If it would not be known before the label is, set it aside with --ignore.",
             G3PWarning,
             stacklevel=2,

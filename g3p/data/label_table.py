@@ -12,6 +12,7 @@ import pandas as pd
 
 from g3p.data.bags import Label
 from g3p.data.cells import Cells
+from g3p.data.columns import Kind
 from g3p.data.formats.opening import open_table
 from g3p.data.grouping import Grouping
 from g3p.data.labelling import Labels, bag_labels
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def separate_labels(
-    options: Options, grouping: Grouping, bag: str | None, known: Sequence[Label] = ()
+    options: Options, grouping: Grouping, bag: str | None, known: Sequence[Label] | None
 ) -> tuple[str, Labels]:
     """The name of the label column in `options.labels`, and its labels in the order of the bags."""
     source = options.labels
@@ -42,7 +43,10 @@ def separate_labels(
         table.load([key, name])
         listed = Grouping.by_column(table, key)
         cells = Cells(table, name, table.take(name), replace(options, decimal=None))
-        labels = bag_labels(cells, listed, nominal=name in options.nominal, known=known)
+        kind: Kind | None = (
+            "level" if name in options.nominal else "number" if name in options.numeric else None
+        )
+        labels = bag_labels(cells, listed, kind, known)
     return name, replace(labels, codes=labels.codes[_places(grouping, listed, table.source)])
 
 

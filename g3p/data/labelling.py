@@ -7,58 +7,102 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data import numerals
 from g3p.data.bags import Label
 from g3p.data.cells import Cells
+from g3p.data.columns import Kind
 from g3p.data.grouping import NOT_A_ROW, Grouping
-from g3p.data.labels import find_label, label_key, named_class, positive_class
+from g3p.data.guards import NEARLY_ALL
+from g3p.data.labels import Cut, find_label, label_key, named_class, positive_class
 from g3p.data.table import listing
-from g3p.data.text import Text
+from g3p.data.text import Text, spell
 from g3p.errors import DataError, G3PWarning
 
 MANY_CLASSES = 20
 MANY_FRACTIONS = 5
+SCREENED_LABELS = 1000
 
 
 @dataclass(frozen=True)
 class Labels:
     codes: NDArray[Any]  # per bag, a place in `classes`
-    classes: list[Label]
+    classes: list[Label]  # or the distinct numbers, rising
     positive: Label | None = None
+    numeric: bool = False
 
     @property
     def y(self) -> NDArray[Any]:
         return np.array(self.classes)[self.codes]
 
 
-def bag_labels(cells: Cells, grouping: Grouping, *, nominal: bool, known: Sequence[Label] = ()) -> Labels:
-    """Each bag's label. With `known`, a model's classes, labels must be among them, and are spelt alike."""
-    text = _merge_spellings(_without_gaps(cells, known))
+def bag_labels(cells: Cells, grouping: Grouping, kind: Kind | None, known: Sequence[Label] | None) -> Labels:
+    """Each bag's label. `kind` is what the user said of the column.
+
+    With `known`, a model's classes, labels must be among them and are spelt alike. No classes means numbers.
+    """
+    text, options = _without_gaps(cells, known or ()), cells.options
+    given = known[-1] if known and len(known) == 2 else options.positive
+    if cut := _cut(text, options.preferred if given is None else given):
+        numbers = cells.as_numbers()
+        sides = np.array(cut.classes, dtype=object)[cut.holds(numbers).astype(np.intp)]
+        text = Text.of(pd.Series(sides).mask(np.isnan(numbers)))
+    elif not known and (known is not None or _is_measurement(cells, text, len(grouping.ids), kind)):
+        return _numbers(cells, grouping)
+    text = _merge_spellings(text)
     if known:
         classes = [_known_class(cells, text, level, known) for level in range(len(text.levels))]
     else:
-        if not nominal:
-            _refuse_measurements(cells, text, len(grouping.ids))
         _refuse_cut_label(cells, text)
         classes = _typed(text.levels, cells.series.dtype.kind)
-    codes = grouping.largest(text.codes)
-    if codes.min() < 0:
-        row = grouping.first_row(int(codes.argmin()))
-        where = cells.table.where(row)
-        raise DataError(f"{where}: {grouping.name(row)} has no label in {cells.name!r}. {NOT_A_ROW}")
-    given = known[-1] if len(known) == 2 else cells.options.positive
+    codes = _filled(cells, grouping, text.codes)
     if given is None and len(classes) == 2 and cells.options.preferred is not None:
         given = find_label(cells.options.preferred, classes)
     agreed = codes[grouping.bag_of_row]
     if not (disagrees := (text.codes != agreed) & (text.codes >= 0)).any():
-        return Labels(codes, classes, given if len(known) == 2 else _positive(codes, classes, given))
+        return Labels(
+            codes, classes, given if known and len(known) == 2 else _positive(codes, classes, given)
+        )
     if (cells.options.bag_label or cells.table.bag_label) != "any" or len(classes) > 2:
         raise _disagreement(cells, text, grouping, int(disagrees.argmax()))
     positive = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)
     place = classes.index(positive)
     return Labels(np.where(grouping.largest(text.codes == place), place, 1 - place), classes, positive)
+
+
+def _cut(text: Text, positive: Any) -> Cut | None:
+    """The cut that `positive` makes in numbers. It may instead be a class's name, as `>50` is."""
+    cut = Cut.named(positive)
+    named = any(Cut.named(level) == cut for level in text.levels[:SCREENED_LABELS])
+    return cut if not named and any(map(numerals.is_number, text.levels)) else None
+
+
+def _numbers(cells: Cells, grouping: Grouping) -> Labels:
+    if (given := cells.options.positive) is not None:
+        raise DataError(
+            f"The label {cells.name!r} is numeric, so --positive takes a cut such as '>=8', not {given!r}. "
+            f"If its values are classes, add --nominal {cells.name!r}."
+        )
+    per_row, numbers = pd.factorize(cells.as_numbers(), sort=True)
+    codes = _filled(cells, grouping, per_row)
+    if (disagrees := (per_row != codes[grouping.bag_of_row]) & (per_row >= 0)).any():
+        text = Text(per_row, list(map(spell, numbers)))
+        raise _disagreement(
+            cells, text, grouping, int(disagrees.argmax()), "A bag has one number as its label."
+        )
+    return Labels(codes, numbers.tolist(), numeric=True)
+
+
+def _filled(cells: Cells, grouping: Grouping, per_row: NDArray[Any]) -> NDArray[Any]:
+    """Per bag, a code that one of its rows has."""
+    codes = grouping.largest(per_row)
+    if codes.min() < 0:
+        row = grouping.first_row(int(codes.argmin()))
+        where = cells.table.where(row)
+        raise DataError(f"{where}: {grouping.name(row)} has no label in {cells.name!r}. {NOT_A_ROW}")
+    return codes
 
 
 def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | None:
@@ -112,17 +156,23 @@ def _known_class(cells: Cells, text: Text, level: int, known: Sequence[Label]) -
     return found
 
 
-def _refuse_measurements(cells: Cells, text: Text, bags: int) -> None:
-    distinct = len(text.levels)
-    numeric = all(map(numerals.is_number, text.levels[:1000])) and cells.series.dtype != "category"
-    fractional = numeric and not all(label_key(level).lstrip("-").isdecimal() for level in text.levels)
-    most = MANY_FRACTIONS if fractional else MANY_CLASSES if numeric else max(MANY_CLASSES, bags // 2)
-    if distinct > most or (numeric and distinct > max(MANY_FRACTIONS, 0.75 * bags)):
+def _is_measurement(cells: Cells, text: Text, bags: int, kind: Kind | None) -> bool:
+    """Whether labels are numbers to predict. Text with too many values to be classes is refused."""
+    if kind is not None:
+        return kind == "number"
+    some = text.levels[:SCREENED_LABELS]
+    distinct = len(text.levels) - len(some) + len(set(map(label_key, some)))
+    numbers = list(filter(numerals.is_number, some))
+    if len(numbers) >= NEARLY_ALL * len(some) and cells.series.dtype != "category":
+        whole = all(label_key(level).lstrip("-").isdecimal() for level in numbers)
+        return distinct > (min(MANY_CLASSES, max(MANY_FRACTIONS, 0.75 * bags)) if whole else MANY_FRACTIONS)
+    if distinct > max(MANY_CLASSES, bags // 2):
         raise DataError(
-            f"The label column {cells.name!r} of {cells.table.source} is {'numeric' if numeric else 'text'} "
-            f"with {distinct:,} distinct values, too many to be classes. Name the label with --label, or "
-            f"turn the values into classes first. If they are classes, add --nominal {cells.name!r}."
+            f"The label column {cells.name!r} of {cells.table.source} is text with {distinct:,} distinct "
+            "values, too many to be classes. Name the label with --label, or turn the values into classes "
+            f"first. If they are classes, add --nominal {cells.name!r}."
         )
+    return False
 
 
 def _refuse_cut_label(cells: Cells, text: Text) -> None:
@@ -138,11 +188,11 @@ def _refuse_cut_label(cells: Cells, text: Text) -> None:
         )
 
 
-def _disagreement(cells: Cells, text: Text, grouping: Grouping, row: int) -> DataError:
+def _disagreement(cells: Cells, text: Text, grouping: Grouping, row: int, cure: str = "") -> DataError:
     rows = np.flatnonzero((grouping.bag_of_row == grouping.bag_of_row[row]) & (text.codes >= 0))
     codes = text.codes[rows]
     other = int(np.argmax(codes != codes[0]))
-    cure = (
+    cure = cure or (
         "With --bag-label any, a bag is positive if any of its rows is."
         if len(text.levels) == 2
         else f"--bag-label any needs two classes, and the labels are {listing(text.levels)}."

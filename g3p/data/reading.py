@@ -13,10 +13,10 @@ from g3p.data.bags import Bags, Column, Label
 from g3p.data.cells import Cells
 from g3p.data.clock import Order
 from g3p.data.formats.opening import open_table
-from g3p.data.guards import DATES, refuse_unnoticed_bags, warn_of_leaks, warn_of_telling_times
+from g3p.data.guards import DATES, refuse_unnoticed_bags, warn_of_copies, warn_of_leaks, warn_of_telling_times
 from g3p.data.label_table import separate_labels
 from g3p.data.labelling import Labels, bag_labels
-from g3p.data.labels import class_counts, named_class
+from g3p.data.labels import class_counts, is_numeric, named_class
 from g3p.data.options import ColumnKey, Options
 from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
 from g3p.data.table import Table
@@ -50,7 +50,7 @@ class Training:
 
     @classmethod
     def of(cls, bags: Bags, y: NDArray[Any]) -> "Training":
-        classes = sorted(class_counts(y), key=lambda label: label == bags.positive)
+        classes = [] if is_numeric(y) else sorted(class_counts(y), key=lambda label: label == bags.positive)
         return cls([column.bare() for column in bags.columns], classes, bags.tabular, bags.reading)
 
 
@@ -92,6 +92,8 @@ def read(
 ) -> tuple[Bags, Any]:
     """Read bags, in order of first appearance or in the bag table's, and an array with one label for each.
 
+    A numeric label comes as floats, and classes never do.
+
     Columns go by name, in any letter case, or by position from 1. A keyword that is left out is settled
     from the data, and a source that can be read in two ways raises `DataError`.
 
@@ -99,9 +101,9 @@ def read(
         source: A path, "-" for standard input, an open file, a DataFrame, or a list of 2-D arrays.
         bag: The bag id; by default `bag` or `bag_id`. With "none", each row stands alone.
         label: By default `label`, `class` or `target`, else the last. With "none", the labels are None.
-        positive: The class that rules describe.
+        positive: The class that rules describe; or a cut such as ">=8", which makes two classes of numbers.
         nominal: Columns that hold levels, even if they look like numbers or identifiers.
-        numeric: Columns that hold numbers, even if they look like codes.
+        numeric: Columns that hold numbers, even if they look like codes; or the label, even if like classes.
         ignore: Columns that are shown beside a row but never learnt from.
         missing: Further spellings of a missing cell, such as "-999".
         labels: A path or DataFrame keyed by bag id, a mapping from id to label, or one label per bag.
@@ -182,14 +184,15 @@ def understand(source: Any, options: Options) -> Understood:
         name, labels = _labels(assembly)
         assembly.infer_attributes()
         reading = to_remember(table, options, assembly.roles) | {"label": name}
-        bags = assembly.bags(positive=labels.positive if labels else None, reading=reading)
+        y, positive = (labels.y, labels.positive) if labels else (None, None)
+        bags = assembly.bags(positive=positive, reading=reading, labels=None if y is None else y.copy())
         if labels is not None:
             if bags.tabular and options.bag is None:
                 refuse_unnoticed_bags(bags, labels.codes, table.source)
-            warn_of_leaks(bags, labels.codes)
+            told = labels.y if labels.numeric else labels.codes
+            (warn_of_copies if labels.numeric else warn_of_leaks)(bags, told)
             for column, times in _uncut_times(bags, assembly):
-                warn_of_telling_times(bags, column, times, labels.codes)
-    y = labels.y if labels else None
+                warn_of_telling_times(bags, column, times, told)
     return Understood(bags, y, table.layout, assembly.reasons, assembly.members.left_out)
 
 
@@ -222,18 +225,21 @@ def _uncut_times(bags: Bags, assembly: Assembly) -> Iterator[tuple[Column, NDArr
             yield Column(name, kind="time", clock=clock), ticks
 
 
-def _labels(assembly: Assembly, known: Sequence[Label] = ()) -> tuple[str | None, Labels | None]:
+def _labels(assembly: Assembly, known: Sequence[Label] | None = None) -> tuple[str | None, Labels | None]:
     roles, heads = assembly.roles, assembly.heads
     if heads.options.labels is not None:
         return separate_labels(heads.options, heads.grouping, roles.bag, known)
     if roles.label is None:
         return None, None
-    nominal = roles.kinds.get(roles.label) == "level"
-    return roles.label, bag_labels(heads.take(roles.label), heads.grouping, nominal=nominal, known=known)
+    return roles.label, bag_labels(
+        heads.take(roles.label), heads.grouping, roles.kinds.get(roles.label), known
+    )
 
 
 def _as_remembered(options: Options, model: Training) -> Options:
     before = model.reading
+    if options.positive is not None and not model.classes:
+        raise DataError("The model predicts a number, so it has no positive class.")
     if options.positive is not None and named_class(options.positive, model.classes) != model.classes[-1]:
         raise DataError(f"The model's positive class is {model.classes[-1]!r}; only training can change it.")
     return replace(

@@ -50,9 +50,8 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     if cases and options.as_of is None and (unused := next(filter(_AS_OF_NAME.fullmatch, cases.names), None)):
         message = f"{cases.source} has the column {unused!r}, but rows from after it are being used."
         warnings.warn(f"{message} To leave them out, give --time and --as-of {unused}.", G3PWarning, 2)
-    return _checked(
-        Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore), rows, cases, options
-    )
+    roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore)
+    return _checked(roles, rows, cases, options)
 
 
 def prediction_roles(
@@ -151,8 +150,10 @@ def _as_of(heads: Table, options: Options) -> str | None:
 
 def _kinds(tables: Sequence[Table], options: Options) -> dict[str, Kind]:
     told: dict[str, str] = {}
+    apart = () if options.labels is None else (options.label, *LABEL_NAMES)  # the label of another file
     for option in _KIND_OPTIONS:
-        for name in _find_all(tables, getattr(options, option), f"--{option}"):
+        keys = [key for key in getattr(options, option) if key not in apart]
+        for name in _find_all(tables, keys, f"--{option}"):
             if told.setdefault(name, option) != option:
                 raise DataError(f"Column {name!r} cannot be both --{told[name]} and --{option}.")
     return {name: _KIND_OPTIONS[option] for name, option in told.items()}

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.coercion import as_bags, conform
-from g3p.data.labels import find_label, positive_class
+from g3p.data.labels import as_classes, find_label, positive_class
 from g3p.errors import DataError, G3PError, RuleError, suggestion
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.numeric_score import numeric_score
@@ -44,6 +44,7 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Any
     if isinstance(subject, NumericCardModel):
         return numeric_score(subject, bags, _numbers(labels), None)
     if isinstance(subject, Rule):
+        labels = as_classes(labels, subject.then if positive is None else positive)
         model: Member | OneVsRestModel = _rule_model(subject, bags, labels, positive)
         actual = (labels == model.classes[1]).astype(np.intp)
     else:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags, Label
 from g3p.data.coercion import as_bags, conform
-from g3p.data.labels import positive_class
+from g3p.data.labels import as_classes, positive_class
 from g3p.errors import G3PError
 from g3p.explaining.tables import explain
 from g3p.export.formats import export
@@ -49,6 +49,10 @@ class Learner(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         bags = self._conformed(X)
         return self.classes_[self._places()[self.model_.decide(bags)]]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. If the classes were cut from a number, `y` may hold the numbers."""
+        return super().score(X, as_classes(np.asarray(y), self._fitted().classes[-1]), sample_weight)
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -124,7 +128,7 @@ class Learner(ClassifierMixin, BaseEstimator):
         if self.n_jobs == 0:
             raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
         bags = as_bags(X)
-        labels = checked_labels(y, len(bags))
+        labels = checked_labels(y, len(bags), self.positive, numeric=bags.numeric_label)
         weights = bag_weights(labels, sample_weight, self.class_weight)
         if not weights.all():
             bags, labels, weights = bags[weights > 0], labels[weights > 0], weights[weights > 0]

@@ -8,10 +8,15 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
+from g3p.data.labels import as_classes, is_numeric
 from g3p.errors import DataError, G3PError
 
 
-def checked_labels(y: Any, n_bags: int) -> NDArray[Any]:
+def checked_labels(y: Any, n_bags: int, positive: Any = None, *, numeric: bool = False) -> NDArray[Any]:
+    """One class for each bag. A `positive` such as ">=8" makes two classes of numbers.
+
+    `numeric` says that floats are numbers even if they are whole.
+    """
     if y is None:
         raise DataError("Fitting requires y to be passed, but the target y is None.")
     labels = column_or_1d(y, warn=True)
@@ -19,9 +24,23 @@ def checked_labels(y: Any, n_bags: int) -> NDArray[Any]:
         raise DataError(f"There are {n_bags} bags but {len(labels)} labels. Give one label for each bag.")
     if (absent := pd.isna(labels)).any():
         raise DataError(f"The label at position {absent.argmax()} is missing (NaN).")
-    if (kind := type_of_target(labels, input_name="y")) not in ("binary", "multiclass"):
+    labels = as_classes(labels, positive)
+    kind = type_of_target(labels, input_name="y")
+    if kind == "continuous" or (numeric and is_numeric(labels) and len(np.unique(labels)) > 2):
+        raise numeric_label_error(labels)
+    if kind not in ("binary", "multiclass"):
         raise DataError(f"Unknown label type: {kind}. Labels must be classes: texts or whole numbers.")
     return labels
+
+
+def numeric_label_error(y: NDArray[Any]) -> DataError:
+    cut = f">={np.median(y):.3g}"
+    return DataError(
+        f"The label is a continuous number, from {y.min():g} to {y.max():g}, and this learner needs classes. "
+        "To predict the number, use g3p scorecard, or ScorecardRegressor. To make two classes of it, give a "
+        f"cut such as --positive '{cut}', or positive=\"{cut}\". If its values are classes, name the label "
+        "with --nominal."
+    )
 
 
 def bag_weights(labels: NDArray[Any], sample_weight: Any, class_weight: Any) -> NDArray[np.float64]:

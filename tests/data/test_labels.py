@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p.data.labels import positive_class
+import g3p
+from g3p.data.labels import is_numeric, positive_class
 from g3p.data.reading import read
 from g3p.errors import DataError, G3PWarning
+from tests.generated import quick
 
 
 def frame(labels, bags=None):
@@ -79,10 +81,66 @@ def test_na_as_a_third_class_draws_a_warning():
 
 
 @pytest.mark.parametrize("labels", [np.arange(300) % 100, np.arange(60) % 12 / 8, np.arange(9)])
-def test_a_measurement_is_no_label(labels):
-    with pytest.raises(DataError, match=r"numeric with \d+ distinct values"):
-        read(frame(labels))
-    assert len(set(read(frame(labels), nominal="label")[1])) == len(set(labels))
+def test_a_measurement_is_read_as_numbers(labels):
+    bags, y = read(frame(labels))
+    assert (is_numeric(y), y.tolist(), bags.positive) == (True, labels.tolist(), None)
+    classes = read(frame(labels), nominal="label")[1]
+    assert (is_numeric(classes), len(set(classes))) == (False, len(set(labels)))
+
+
+def test_a_label_that_could_be_either_is_classes_unless_told():
+    data = frame([1, 2, 3, 4, 5] * 4)
+    assert not is_numeric(read(data)[1])
+    assert is_numeric(read(data, numeric="label")[1])
+    assert is_numeric(read(data[["bag", "x"]], labels=data[["bag", "label"]], numeric="label")[1])
+
+
+def test_a_numeric_label_is_read_like_any_number(saved):
+    text = "bag;x;label\na;1;1.200,5\na;2;\nb;1;7\n"
+    assert read(saved(text), numeric="label")[1].tolist() == [1200.5, 7]
+    with pytest.raises(DataError, match=r"line 5 .*bag 'b' disagree.*'7' and '8'"):
+        read(saved(text + "b;3;8\n"), numeric="label")
+    with pytest.raises(DataError, match="row 31: column 'label' holds 'unknown'"):
+        read(frame([*map(str, range(30)), "unknown"]))
+
+
+@pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
+def test_a_numeric_label_in_another_unit_draws_a_warning():
+    y = np.random.default_rng(0).normal(size=40)
+    read(frame(y).assign(guess=y + np.arange(40) % 2).drop(columns="bag"))
+    with pytest.warns(G3PWarning, match="'ki' alone gives away"):
+        read(frame(y).assign(ki=10**-y).drop(columns="bag"))
+
+
+class TestACut:
+    NUMBERS = np.arange(40) / 4
+    DATA = pd.DataFrame({"x": np.arange(40) // 4, "label": NUMBERS})
+
+    @pytest.mark.parametrize(
+        ("cut", "classes", "count"),
+        [(">=8", ("<8", ">=8"), 8), (" > 8.0", ("<=8", ">8"), 7), ("≤0.5", (">0.5", "<=0.5"), 3)],
+    )
+    def test_it_makes_two_classes(self, cut, classes, count):
+        bags, y = read(self.DATA, bag="none", positive=cut)
+        assert (set(y), bags.positive, (y == classes[1]).sum()) == (set(classes), classes[1], count)
+
+    def test_it_may_be_the_name_of_a_class(self):
+        assert read(frame(["<=50", ">50", ">50"]), positive=">50")[1].tolist() == ["<=50", ">50", ">50"]
+
+    def test_a_model_remembers_it(self, tmp_path):
+        bags, y = read(self.DATA, bag="none")
+        quick(positive=">=8").fit(bags, y).save(tmp_path)
+        model = g3p.load(tmp_path)
+        assert model.predict(bags[[0, 39]]).tolist() == ["<8", ">=8"]
+        assert model.score(bags, y) == g3p.score(model, bags, y).accuracy == 1
+        assert g3p.score(model.rule_, bags, y).accuracy == 1
+        assert read(self.DATA[30:34], like=model)[1].tolist() == ["<8", "<8", ">=8", ">=8"]
+
+    @pytest.mark.parametrize("scale", [1, 4])
+    def test_a_classifier_without_one_names_both_ways_on(self, scale):
+        bags, y = read(self.DATA.assign(label=self.NUMBERS * scale), bag="none")
+        with pytest.raises(DataError, match=r"g3p scorecard.*--positive '>="):
+            quick().fit(bags, y)
 
 
 def test_a_positive_class_needs_two_classes():
