@@ -4,7 +4,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -36,17 +36,19 @@ def command(model_or_rule: str, data: str, as_json: bool, pick: str | None, read
     from g3p.explaining.scoring import score
     from g3p.models.usage import coded_columns
 
-    if (rule := _typed_rule(model_or_rule)) is None:
-        model = open_model(model_or_rule, pick)
-        dataset = load_for_model(data, model, reading, need_labels=True)
-        result = score(model, dataset.bags, dataset.y, positive=reading.options.positive)
+    subject: Any = _typed_rule(model_or_rule)
+    if subject is None:
+        subject = open_model(model_or_rule, pick)
+        dataset = load_for_model(data, subject, reading, need_labels=True)
     elif pick is not None:
         raise click.UsageError(
             "--pick chooses among a saved model's rules, so it cannot go with a typed rule."
         )
     else:
-        dataset = load_labelled(data, reading, nominal=coded_columns(rule), positive=rule.then)
-        result = score(rule, dataset.bags, dataset.y, positive=reading.options.positive)
+        dataset = load_labelled(data, reading, nominal=coded_columns(subject), positive=subject.then)
+    result = score(
+        subject, dataset.bags, dataset.y, positive=reading.options.positive, sample_weight=dataset.weights
+    )
     write_out(f"{json.dumps(result.to_dict(), indent=1) if as_json else result}\n")
 
 

@@ -12,7 +12,7 @@ from g3p.metrics.estimates import COVERAGE
 from g3p.models.assessment import amount
 from g3p.models.card_description import points_text
 from g3p.models.numeric_card import NumericCardModel
-from g3p.models.wording import aligned, counted, percent
+from g3p.models.wording import aligned, counted, fraction, percent
 from g3p.rules.printing import condition_text
 
 
@@ -72,4 +72,4 @@ def numeric_score(
 
 
 def _r2(r2: float | None) -> str:
-    return "n/a" if r2 is None else f"{r2:.3f}"
+    return "n/a" if r2 is None else fraction(r2)

@@ -27,11 +27,14 @@ class ClassScore:
     positive: Label
     counts: Counts
     contributions: tuple[Contribution, ...]
+    worth: dict[str, float] | None = None  # with weights, the number of equal bags that each rate rests on
 
     @property
     def intervals(self) -> dict[str, tuple[float, float]]:
         """95% Wilson intervals for sensitivity, specificity, precision and accuracy."""
-        return intervals(self.counts)
+        if self.worth is None:
+            return intervals(self.counts)
+        return {rate: wilson(getattr(self.counts, rate) * bags, bags) for rate, bags in self.worth.items()}
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Score:
     rule: Rule | None  # if the model is a single rule
     size: int
     classes: tuple[Label, ...]
-    confusion: tuple[tuple[int, ...], ...]  # [actual][predicted], in the order of `classes`
+    confusion: tuple[tuple[float, ...], ...]  # [actual][predicted], in the order of `classes`
     by_class: tuple[ClassScore, ...]
 
     @property
@@ -69,6 +72,8 @@ class Score:
 
     def __str__(self) -> str:
         paragraphs = [[str(self.rule)]] if self.rule else []
+        if self.by_class[0].worth:
+            paragraphs.append(["Counts are sums of the bags' weights."])
         paragraphs.append(self._confusion_lines())
         if not self.counts:
             paragraphs.append([f"Accuracy {percent(self.accuracy)} ({_span(wilson(*self._tally()))})"])
@@ -76,12 +81,14 @@ class Score:
             paragraphs.extend(_class_paragraphs(one, alone=bool(self.counts)))
         return "\n\n".join(map("\n".join, paragraphs))
 
-    def _tally(self) -> tuple[int, int]:
-        return Confusion(self.confusion).right, Confusion(self.confusion).cases
+    def _tally(self) -> tuple[float, float]:
+        worth = self.by_class[0].worth
+        bags = Confusion(self.confusion).cases if worth is None else worth["accuracy"]
+        return self.accuracy * bags, bags
 
     def _confusion_lines(self) -> list[str]:
         names = list(map(label_text, self.classes))
-        rows = ([name, *map(str, row)] for name, row in zip(names, self.confusion, strict=True))
+        rows = ([name, *map(_count, row)] for name, row in zip(names, self.confusion, strict=True))
         return aligned([["actual \\ predicted", *names], *rows], ragged=False)
 
 
@@ -95,12 +102,16 @@ def _class_dict(one: ClassScore) -> dict[str, Any]:
     }
 
 
+def _count(count: float) -> str:
+    return f"{count:.0f}" if count >= 1e5 else f"{count:.6g}"
+
+
 def _known(rate: float) -> float | None:
     return None if math.isnan(rate) else rate
 
 
 def _class_paragraphs(one: ClassScore, alone: bool) -> Iterator[list[str]]:
-    counts = ", ".join(f"{name} {count}" for name, count in asdict(one.counts).items())
+    counts = ", ".join(f"{name} {_count(count)}" for name, count in asdict(one.counts).items())
     rates = [[rate, percent(getattr(one.counts, rate)), _span(ends)] for rate, ends in one.intervals.items()]
     yield [f"With {label_text(one.positive)} as the positive class: {counts}", *aligned(rates, ragged=True)]
     if one.contributions:
@@ -115,7 +126,7 @@ def _class_paragraphs(one: ClassScore, alone: bool) -> Iterator[list[str]]:
 def _contribution_row(each: Contribution) -> list[str]:
     without = each.without
     rates = percent(without.sensitivity), percent(without.specificity)
-    return [f"{100 * each.gain:+.1f}", str(without.tp), str(without.fp), *rates, each.part]
+    return [f"{100 * each.gain:+.1f}", _count(without.tp), _count(without.fp), *rates, each.part]
 
 
 def _span(ends: tuple[float, float]) -> str:

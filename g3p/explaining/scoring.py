@@ -14,7 +14,7 @@ from g3p.errors import DataError, G3PError, RuleError, suggestion
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.numeric_score import numeric_score
 from g3p.explaining.score import ClassScore, Contribution, Score
-from g3p.metrics.counts import Confusion, Counts
+from g3p.metrics.counts import Confusion, Counts, effective_count
 from g3p.models.card_text import is_card, parse_card
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
@@ -25,12 +25,15 @@ from g3p.rules.node import Mask
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Rule
 
+_Weights = NDArray[np.float64] | None
 
-def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Any:
+
+def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample_weight: Any = None) -> Any:
     """The confusion counts, their confidence intervals, and what each comparison contributes.
 
     `subject` is a rule, its text, a card's text, or a fitted estimator. `positive` is the class that the
     counts take as positive. By default it is the model's, or a rule's THEN label, or else the data's.
+    With `sample_weight`, counts are sums of weights. A card for a number gets its errors instead.
     """
     if isinstance(subject, str):
         subject = parse_card(subject) if is_card(subject) else parse_rule(subject)
@@ -41,15 +44,25 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None) -> Any
     labels = np.asarray([] if y is None else y)
     if labels.shape != (len(bags),) or pd.isna(labels).any():
         raise DataError(f"Scoring needs one label for each of the {len(bags)} bags.")
+    weights = _checked_weights(sample_weight, len(bags))
     if isinstance(subject, NumericCardModel):
-        return numeric_score(subject, bags, _numbers(labels), None)
+        return numeric_score(subject, bags, _numbers(labels), weights)
     if isinstance(subject, Rule):
         labels = as_classes(labels, subject.then if positive is None else positive)
         model: Member | OneVsRestModel = _rule_model(subject, bags, labels, positive)
         actual = (labels == model.classes[1]).astype(np.intp)
     else:
         model, actual = subject, _places(labels, subject.classes)
-    return _score(model, bags, actual, positive)
+    return _score(model, bags, actual, positive, weights)
+
+
+def _checked_weights(given: Any, n_bags: int) -> _Weights:
+    if given is None:
+        return None
+    weights = np.asarray(given, float)
+    if weights.shape != (n_bags,) or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise DataError(f"Give each of the {n_bags} bags a finite weight: none negative, and not all zero.")
+    return weights
 
 
 def _rule_model(rule: Rule, bags: Bags, labels: NDArray[Any], positive: Label | None) -> RuleModel:
@@ -105,14 +118,21 @@ def _place(label: Label, classes: tuple[Label, ...]) -> int:
 
 
 def _score(
-    model: Member | OneVsRestModel, bags: Bags, actual: NDArray[np.intp], positive: Label | None
+    model: Member | OneVsRestModel,
+    bags: Bags,
+    actual: NDArray[np.intp],
+    positive: Label | None,
+    weights: _Weights,
 ) -> Score:
     predicted = model.decide(bags)
-    confusion = Confusion.of(actual, predicted, len(model.classes))
+    confusion = Confusion.of(actual, predicted, len(model.classes), weights)
 
     def of_class(place: int, teller: Member, side: bool) -> ClassScore:
-        counts = confusion.against_rest(place)
-        return ClassScore(model.classes[place], counts, _contributions(teller, side, bags, actual == place))
+        truly, said = actual == place, predicted == place
+        among = {"sensitivity": truly, "specificity": ~truly, "precision": said, "accuracy": slice(None)}
+        worth = None if weights is None else {rate: _worth(weights[these]) for rate, these in among.items()}
+        contributions = _contributions(teller, side, bags, truly, weights)
+        return ClassScore(model.classes[place], confusion.against_rest(place), contributions, worth)
 
     if isinstance(model, OneVsRestModel):
         by_class = [of_class(place, member, side=True) for place, member in enumerate(model.members)]
@@ -123,8 +143,16 @@ def _score(
     return Score(rule, model.size, model.classes, confusion.cells, tuple(by_class))
 
 
-def _contributions(model: Member, side: bool, bags: Bags, actual: Mask) -> tuple[Contribution, ...]:
+def _worth(weights: NDArray[np.float64]) -> float:
+    return effective_count(weights) if weights.any() else 0
+
+
+def _contributions(
+    model: Member, side: bool, bags: Bags, actual: Mask, weights: _Weights
+) -> tuple[Contribution, ...]:
     """`side` is the outcome by which a two-class model claims the `actual` bags."""
-    whole = Counts.of(model.decide(bags) == side, actual)
-    parts = ((part, Counts.of(mask == side, actual)) for part, mask in without_each_part(model, bags))
+    whole = Counts.of(model.decide(bags) == side, actual, weights)
+    parts = (
+        (part, Counts.of(mask == side, actual, weights)) for part, mask in without_each_part(model, bags)
+    )
     return tuple(Contribution(part, without, whole.accuracy - without.accuracy) for part, without in parts)

@@ -11,7 +11,7 @@ from g3p.models.front_table import front_table
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
-from g3p.models.wording import Table, percent
+from g3p.models.wording import Table, fraction, percent
 from g3p.rules.tree import Rule
 
 _FRONT_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -20,9 +20,9 @@ _FRONT_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "specificity": ("Spec.", percent),
     "held_out_sensitivity": ("Held-out sens.", percent),
     "held_out_specificity": ("Held-out spec.", percent),
-    "r2": ("R²", "{:.3f}".format),
+    "r2": ("R²", fraction),
     "mae": ("Error", amount),
-    "held_out_r2": ("Held-out R²", "{:.3f}".format),
+    "held_out_r2": ("Held-out R²", fraction),
     "held_out_mae": ("Held-out error", amount),
 }
 

@@ -119,8 +119,11 @@ class BaseModel(Record, kw_only=True):
         count = len(self.classes)
         if not self._takes_classes(count):
             return f"This kind of model cannot have {count} classes."
-        if len(set(map(str, self.classes))) < count:
+        if min(len(set(self.classes)), len(set(map(str, self.classes)))) < count:
             return "A class is listed twice."
+        kinds = {(isinstance(label, str), isinstance(label, bool)) for label in self.classes}
+        if len(kinds) > 1 and self.classes != (f"non-{self.classes[1]}", self.classes[1]):
+            return "The classes must be all text, all numbers, or true and false."
         if not all(_fits(each.held_out, count) for each in (self.origin, *self.candidates)):
             return "A held-out estimate does not fit the classes."
         return self._own_fault() or self._schema_fault()

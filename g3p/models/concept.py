@@ -68,8 +68,8 @@ class Concept(Record):
     positive: bool  # whether it votes for the positive class
     weight: float  # its share of a boosted sum: the shrinkage; once merged, times the rounds that found it
     summary: Rule  # the short NEAR rule that describes it; `then` is the class that it votes for
-    counts: Counts  # the summary's on the training bags, taking the class that it votes for as positive
-    agreement: float  # the share of training bags on which the summary and the concept agree
+    counts: Counts | None  # the summary's in training, taking the class that it votes for as positive
+    agreement: float | None  # the share of training bags on which the summary and the concept agree
     bag: str | None = None  # the training bag and source row (from 0) that it is centred on, if any
     row: int | None = None
 
@@ -77,7 +77,7 @@ class Concept(Record):
         return _distance(self.axes, bags)
 
     def fault(self) -> str | None:
-        sound = self.weight >= 0 and 0 <= self.agreement <= 1
+        sound = self.weight >= 0 and 0 <= (self.agreement or 0) <= 1
         return None if sound else "The concept's weight or agreement is out of range."
 
 

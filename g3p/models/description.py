@@ -74,14 +74,16 @@ def _card(model: cards.AnyCard, subject: str, *closing: str | None) -> Descripti
 def _concept(model: ConceptModel) -> Description:
     concept = model.concepts[0]
     centre, columns = _centre(concept, model), counted(len(model.columns), "column")
-    sentences = (
-        f"This rule is a summary. Predictions come from the full concept, over {columns}.",
-        f"The two agree on {percent(concept.agreement)} of the training {unit(model)}s, where the summary "
-        f"has sensitivity {percent(concept.counts.sensitivity)} and specificity "
-        f"{percent(concept.counts.specificity)}.",
-        *([f"It is centred on training {centre}."] if centre else []),
-    )
-    return Description(f"Concept for {label_text(model.classes[1])}", sentences, concept.summary)
+    sentences = [f"This rule is a summary. Predictions come from the full concept, over {columns}."]
+    if concept.counts:
+        sensitivity, specificity, agreement = _figures(concept)
+        sentences.append(
+            f"The two agree on {agreement} of the training {unit(model)}s, where the summary has sensitivity "
+            f"{sensitivity} and specificity {specificity}."
+        )
+    if centre:
+        sentences.append(f"It is centred on training {centre}.")
+    return Description(f"Concept for {label_text(model.classes[1])}", tuple(sentences), concept.summary)
 
 
 def _concepts(model: ConceptModel) -> Description:
@@ -90,7 +92,7 @@ def _concepts(model: ConceptModel) -> Description:
             str(number),
             label_text(model.classes[each.positive]),
             f"{each.weight:.3g}",
-            *map(percent, (each.counts.sensitivity, each.counts.specificity, each.agreement)),
+            *_figures(each),
             _centre(each, model),
             condition_text(each.summary.condition),
         )
@@ -108,6 +110,13 @@ def _concepts(model: ConceptModel) -> Description:
     )
     table = Table("The concepts", header, rows, note, True) if rows else None
     return Description(f"Boosted concepts for {label_text(model.classes[1])}", sentences, None, table)
+
+
+def _figures(concept: Concept) -> tuple[str, ...]:
+    counts, agreement = concept.counts, concept.agreement
+    if counts is None or agreement is None:
+        return ("n/a",) * 3
+    return percent(counts.sensitivity), percent(counts.specificity), percent(agreement)
 
 
 def _centre(concept: Concept, model: Model) -> str:

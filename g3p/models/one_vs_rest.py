@@ -71,7 +71,10 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
         return count >= 2
 
     def _own_fault(self) -> str | None:
-        if len(self.members) != len(self.classes) or len(set(map(type, self.members))) > 1:
+        if (
+            tuple(member.classes[1] for member in self.members) != self.classes
+            or len(set(map(type, self.members))) > 1
+        ):
             return "There must be one member for each class, all of one kind."
         if self.default is None and not isinstance(self.members[0], ScoringModel):
             return "Members without probabilities need a default class."

@@ -2,12 +2,14 @@
 
 import codecs
 import os
+import warnings
 from pathlib import Path
 
 import msgspec
 
-from g3p.errors import G3PError, ModelError
+from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.files import write_text
+from g3p.models.edits import digests, without_stale_figures
 from g3p.models.model import Model
 from g3p.records import Document, Format, decode, encode
 
@@ -47,7 +49,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def model_json(model: Model) -> str:
-    return FORMAT.text(encode(model))
+    document = encode(model)
+    return FORMAT.text(document | {"digests": digests(document)})
 
 
 def model_schema() -> Document:
@@ -55,7 +58,9 @@ def model_schema() -> Document:
     schema = msgspec.json.schema(Model)
     stamp = {"format": {"const": FORMAT.name}, "version": {"const": FORMAT.version}}
     for kind in schema["anyOf"]:
-        schema["$defs"][kind["$ref"].rpartition("/")[2]]["properties"] |= stamp
+        schema["$defs"][kind["$ref"].rpartition("/")[2]]["properties"] |= stamp | {
+            "digests": {"type": "object"}
+        }
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "required": list(stamp)} | schema
 
 
@@ -68,7 +73,16 @@ def _model_from(content: bytes, may_be_text: bool) -> Model:
         raise ModelError(f"It is larger than {MAX_BYTES // 2**20} MiB, the limit for a model.")
     if may_be_text and not content.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"{"):
         return _card_from(content)
-    return decode(FORMAT.read(content), Model)
+    document = FORMAT.read(content)
+    saved = document.pop("digests", None)
+    stored = decode(document, Model)
+    if (model := without_stale_figures(stored, document, saved)) is not stored:
+        message = (
+            "The model's file was edited after it was saved, so the held-out and training figures of what "
+            "changed are dropped. Score it on data that had no part in the edit."
+        )
+        warnings.warn(message, G3PWarning, stacklevel=4)
+    return model
 
 
 def _card_from(content: bytes) -> Model:

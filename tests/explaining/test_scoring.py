@@ -3,11 +3,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
+from g3p.explaining.contributions import without_each_part
 from g3p.explaining.scoring import score
 from g3p.metrics.counts import Counts
+from g3p.models.rule import RuleModel
+from g3p.models.wording import fraction, percent
+from g3p.rules.editing import reductions
+from g3p.rules.node import own_columns
+from g3p.rules.printing import condition_text
+from g3p.rules.row_tests import Comparison
+from g3p.rules.tree import Rule, stated
+from tests.models.cards import FRAME, LABELS, scorecard
 from tests.rules.awkward import KINDS, cases
+from tests.rules.dated import conditions_and_cases
 from tests.rules.doses import RULE, doses, model_of
 
 BAGS, Y = doses()
@@ -90,3 +102,54 @@ def test_a_part_left_out_is_a_smaller_model(kind, field):
         for place, each in enumerate(score(model, bags, y).by_class[0].contributions):
             smaller = replace(model, **{field: parts[:place] + parts[place + 1 :]})
             assert each.without == Counts.of(smaller.decide(bags) == 1, y == model.classes[1])
+
+
+def test_leaving_a_comparison_out_is_evaluating_the_rule_without_it():
+    plain = [([model.rule.condition], bags) for model, bags in cases("rule", 20)]
+    for conditions, bags in [*plain, *conditions_and_cases(20)]:
+        for condition in conditions:
+            found = without_each_part(RuleModel(classes=(0, 1), rule=Rule(condition)), bags)
+            assert [(part, mask.tolist()) for part, mask in found] == [
+                (condition_text(part), rest.holds(bags).tolist() if rest else [True] * len(bags))
+                for part, rest in reductions(stated(condition, own_columns(bags.columns)))
+            ]
+
+
+def test_each_comparison_is_evaluated_as_often_in_a_long_rule_as_in_a_short_one(monkeypatch):
+    calls, matches = [], Comparison.matches
+    monkeypatch.setattr(Comparison, "matches", lambda test, bags: calls.append(test) or matches(test, bags))
+
+    def evaluations(pairs):
+        calls.clear()
+        score("SOME row HAS " + " OR ".join(f"(dose > {n} AND dose < {n}.5)" for n in range(pairs)), BAGS, Y)
+        return len(calls)
+
+    assert evaluations(100) == 20 * evaluations(5)
+
+
+@pytest.mark.parametrize("subject", ["dose > 4 AND age > 30 THEN ill", scorecard()])
+def test_a_weight_counts_as_so_many_copies(subject):
+    weights = np.random.default_rng(0).integers(0, 4, len(LABELS))
+    weighted = score(subject, FRAME, LABELS, sample_weight=weights)
+    copied = score(subject, FRAME.loc[FRAME.index.repeat(weights)], LABELS.repeat(weights))
+    assert weighted.confusion == copied.confusion
+    assert weighted.by_class[0].contributions == copied.by_class[0].contributions
+
+
+def test_the_scale_of_the_weights_does_not_narrow_the_intervals():
+    plain, heavy = (score("dose > 4 THEN ill", FRAME, LABELS, sample_weight=w) for w in (None, [1000] * 200))
+    assert heavy.by_class[0].intervals == plain.by_class[0].intervals
+    with pytest.raises(DataError, match="none negative"):
+        score(RULE, BAGS, Y, sample_weight=[1, 1, 1, -1])
+
+
+def test_the_command_honours_weights(tmp_path):
+    (tmp_path / "w.csv").write_text("x,w,label\n1,2.5,yes\n0,1,yes\n1,4,no\n0,1,no\n")
+    arguments = ["score", "x > 0.5", str(tmp_path / "w.csv"), "--weight-column", "w"]
+    assert "tp 2.5, fp 4, tn 1, fn 1" in CliRunner().invoke(main, arguments).stdout
+
+
+def test_no_rate_rounds_to_none_or_all_unless_it_is():
+    shares = [0, 1 / 30_000, 0.0005, 0.5, 0.9996, 1 - 1e-7, 1]
+    assert list(map(percent, shares)) == ["0.0%", "0.003%", "0.1%", "50.0%", "99.96%", "99.99999%", "100.0%"]
+    assert list(map(fraction, [-0.25, 0.99996, 1])) == ["-0.250", "0.99996", "1.000"]

@@ -123,6 +123,10 @@ def test_a_file_that_is_no_model(load, content, message):
         ),
         ("rule", ["front", 0, "counts", "tp"], -1, "negative"),
         ("rule", ["rule", "then"], "another", "labels are not the model's classes"),
+        ("concept", ["classes"], ["no", True], "all text, all numbers"),
+        ("scorecard", ["classes"], [0, True], "all text, all numbers"),
+        ("scorecard", ["classes"], [1, 1.0], "listed twice"),
+        ("rules-vs-rest", ["members", 0, "classes", 0], True, r"At \$.members\[0\]"),
         ("rule", ["classes"], ["one"], "cannot have 1 classes"),
         ("rule", ["schema"], [{"name": "z", "levels": None}], "not in the schema"),
         ("rule", ["fronts"], [], "unknown field `fronts`"),
@@ -142,6 +146,7 @@ def test_a_wrong_value_is_named(load, kind, path, value, message):
         load(changed(document_of(kind), path, value))
 
 
+@pytest.mark.filterwarnings("ignore:The model's file was edited")
 @pytest.mark.parametrize("kind", KINDS[:5])
 def test_a_damaged_model_is_refused_or_works(load, kind):
     awkward, rng = Awkward(1), random.Random(0)

@@ -1,0 +1,86 @@
+"""A model.json that was edited keeps no figure that was measured on another model."""
+
+import json
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from g3p.errors import G3PWarning
+from g3p.export.formats import export
+from g3p.metrics.estimates import HeldOut
+from g3p.models.one_vs_rest import members_of
+from g3p.models.picking import pick
+from g3p.models.storage import load_model, model_json
+from tests.models.cards import scorecard
+from tests.models.test_storage import changed
+from tests.rules.awkward import Awkward
+
+OTHER = {"type": "summary", "statistic": "count", "column": None, "operator": ">", "value": 77}
+
+
+def estimated(model):
+    ones = ((1,) * len(model.classes),) * len(model.classes)
+    return replace(model, origin=replace(model.origin, held_out=HeldOut(5, 0.5, 0.5, ones)))
+
+
+def loaded(document, folder, *, edited):
+    (folder / "model.json").write_text(json.dumps(document, sort_keys=True))
+    with pytest.warns(G3PWarning, match="was edited") if edited else warnings.catch_warnings(action="error"):
+        return load_model(folder)
+
+
+@pytest.mark.parametrize(
+    ("kind", "path", "value"),
+    [
+        ("rule", ["rule", "condition"], OTHER),
+        ("scorecard", ["items", 0, "rule", "condition"], OTHER),
+        ("scorecard", ["items", 0, "points"], 77),
+        ("scorecard", ["moved_cutoff"], 77),
+        ("concept", ["concepts", 0, "axes"], []),
+        ("boosted", ["concepts", 0, "summary", "condition"], OTHER),
+        ("rules-vs-rest", ["members", 1, "rule", "condition"], OTHER),
+        ("scorecards-vs-rest", ["members", 1, "slope"], 77),
+    ],
+)
+def test_an_edit_drops_the_figures(tmp_path, kind, path, value):
+    saved = estimated(Awkward(2).model(kind))
+    model = loaded(changed(json.loads(model_json(saved)), path, value), tmp_path, edited=True)
+    assert model.origin.held_out is None
+    assert members_of(model)[path[1] if path[0] == "members" else 0].training is None
+    parts = [
+        part for each in members_of(model) for part in getattr(each, "items", getattr(each, "concepts", ()))
+    ]
+    assert not any(part.counts for part in parts)
+    assert "Held-out" not in export(model, "markdown")
+    assert loaded(json.loads(model_json(model)), tmp_path, edited=False) == model
+
+
+def test_the_front_stays_unless_it_was_edited_too(tmp_path):
+    saved = estimated(scorecard())
+    document = changed(json.loads(model_json(saved)), ["items", 0, "points"], 9)
+    assert pick(loaded(document, tmp_path, edited=True), 2).items == saved.items
+    everywhere = json.loads(model_json(saved).replace('"value": 60.0', '"value": 65.0'))
+    model = loaded(everywhere, tmp_path, edited=True)
+    assert (model.front, model.training, model.origin.held_out) == ((), None, None)
+
+
+def test_laying_the_file_out_again_is_no_edit(tmp_path):
+    saved = estimated(scorecard())
+    document = json.loads(model_json(saved).replace('"value": 60.0', '"value": 60'))
+    assert loaded(changed(document, ["origin", "seed"], 5), tmp_path, edited=False).origin.held_out
+
+
+def test_an_edited_rule_of_version_1_is_noticed(tmp_path):
+    document = json.loads((Path(__file__).parent / "models_v1/rule.json").read_text("utf-8"))
+    document["origin"]["held_out"] = {
+        "folds": 2,
+        "accuracy": 1,
+        "balanced_accuracy": 1,
+        "confusion": [[1, 0], [0, 1]],
+    }
+    assert loaded(document, tmp_path, edited=False).origin.held_out.folds == 2
+    assert (
+        loaded(changed(document, ["rule", "condition"], OTHER), tmp_path, edited=True).origin.held_out is None
+    )
