@@ -34,7 +34,8 @@ def accountant(model: Model, evidence: Evidence) -> Accountant:
 
 def _rule_account(model: RuleModel, evidence: Evidence, bag: int) -> Account:
     findings = sorted(evidence.findings(model.rule.condition, bag), key=lambda finding: finding.gap)
-    if isinstance(model.rule.condition, And | Or) and model.rule.condition.speaks_of_bags:
+    joined = isinstance(model.rule.condition, And | Or) and model.rule.condition.speaks_of_bags
+    if joined or len(findings) > 1:
         return Account("; ".join(f"{each.subject}: {each.note}" for each in findings), findings)
     return Account(findings[0].note, findings)
 

@@ -44,6 +44,8 @@ class _Sighting:
 
     def finding(self, bag: int, missed: bool) -> Finding:
         start, end = self._bags.offsets[bag : bag + 2]
+        if start == end:
+            return Finding("NEAR the concept", "no rows, so the concept is absent", gap=np.inf)
         rows = start + np.argsort(self._distance[start:end], kind="stable")
         least = self._distance[rows[0]]
         note = f"the concept is present with probability {self.presence[bag]:.3f}"

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from g3p.data.bags import MISSING_LEVEL, Bags
+from g3p.data.bags import Bags, Column
 from g3p.explaining.accounts import accountant
 from g3p.explaining.evidence import Account, Evidence, Finding
 from g3p.models.model import Model
 from g3p.models.predictions import prediction_table, with_aside
-from g3p.rules.printing import level_text, name_text, number_text
+from g3p.models.rule import RuleModel
+from g3p.rules.printing import cell_text
+from g3p.rules.replay import first_held
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
 _ROWS_WITH_VALUES = 5
+_CELL_LENGTH = 16_000  # Excel holds 32,767 UTF-16 units in a cell, and Python's csv reads 131,072 characters
+_VALUE_LENGTH = 1_000
 _BRIEF = ["reason", "rows", "values", "failed"]
 _DETAILED = ["subject", "note", "row", "values", "failed"]
 
@@ -25,7 +29,8 @@ def explain(model: Model, bags: Bags, *, detail: bool = False) -> pd.DataFrame:
 
     For a negative, `rows` starts with the nearest miss, and `failed` is what that row failed. Rows are
     numbered as in the source, from 1, and their set-aside columns come last. `detail` gives instead one
-    line for each row and each clause, rule or concept that it counts for, with nothing left out.
+    line for each row and each clause, rule or concept that it counts for, with no row left out. Where the
+    data has times, a single rule also gets `first_held`.
     """
     spread = cache(partial(_spread, bags))
     owners, lines, aside_lines = [], [], []
@@ -35,13 +40,41 @@ def explain(model: Model, bags: Bags, *, detail: bool = False) -> pd.DataFrame:
             account = account_of(bag)
             for line, rows in writer.detailed(account) if detail else [writer.brief(account)]:
                 owners.append(start + bag)
-                lines.append(line)
+                lines.append(
+                    [_clipped(cell, _CELL_LENGTH) if isinstance(cell, str) else cell for cell in line]
+                )
                 aside_lines.append(writer.aside(rows))
     table = prediction_table(model, bags).iloc[owners].reset_index(drop=True)
     table = table.join(pd.DataFrame(lines, columns=_DETAILED if detail else _BRIEF))
     if detail:
         table["row"] = table["row"].astype("Int64")
-    return with_aside(table, pd.DataFrame(aside_lines, columns=bags[:0].aside.columns))
+    if isinstance(model, RuleModel) and bags.time is not None:
+        table["first_held"] = _first_held(model, bags, bags.time).iloc[owners].array
+    table = with_aside(table, pd.DataFrame(aside_lines, columns=bags[:0].aside.columns))
+    return with_aside(table, bags.own_aside.iloc[owners].reset_index(drop=True))
+
+
+def _first_held(model: RuleModel, bags: Bags, time: Column) -> pd.Series:
+    """Per bag, the time of the row after which the rule first held; the as-of if it has held only since."""
+    rows = first_held(model.rule.condition, bags)
+    ticks, known = np.append(bags.times, 0)[rows], rows >= 0
+    if bags.as_of is not None:
+        ticks, known = np.where(known, ticks, bags.as_of), known | model.decide(bags).astype(bool)
+    return pd.Series(time.decoded(ticks)).convert_dtypes().where(known)
+
+
+def _clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def _listed(cells: list[str]) -> str:
+    """As many as one cell has room for, and the number of the rest."""
+    if len(text := ", ".join(cells)) <= _CELL_LENGTH:
+        return text
+    ends = np.cumsum([len(cell) + 2 for cell in cells])
+    fitting = max(int(np.searchsorted(ends, _CELL_LENGTH - 30)), 1)
+    shown = _clipped(", ".join(cells[:fitting]), _CELL_LENGTH - 30)
+    return f"{shown}, and {len(cells) - fitting} more" if cells[fitting:] else shown
 
 
 def _batches(bags: Bags) -> Iterator[tuple[int, Bags]]:
@@ -64,7 +97,6 @@ class _Writer:
         self._numbers = (bags.source_rows + 1).tolist()
         self._aside = bags.aside.astype(object).fillna("").to_numpy()
         self._values = cache(bags.values)
-        self._name = cache(name_text)
 
     def brief(self, account: Account) -> tuple[list[Any], list[int]]:
         shown: dict[int, dict[str, None]] = {}  # rows and their columns, both in order of first mention
@@ -77,7 +109,7 @@ class _Writer:
         ]
         if len(rows) > _ROWS_WITH_VALUES:
             values.append(f"and {len(rows) - _ROWS_WITH_VALUES:,} more")
-        numbers = ", ".join(str(self._numbers[row]) for row in rows)
+        numbers = _listed([str(self._numbers[row]) for row in rows])
         failed = next((finding.title + finding.failed for finding in account.leading if finding.failed), "")
         return [account.reason, numbers, "; ".join(values), failed], rows
 
@@ -93,13 +125,8 @@ class _Writer:
     def aside(self, rows: list[int]) -> list[str]:
         """Each set-aside column over the rows; a value that they all share is given once."""
         texts = ([str(cell) for cell in column] for column in self._aside[rows].T)
-        return [", ".join(cells[:1] if len(set(cells)) == 1 else cells) for cells in texts]
+        return [_listed(cells[:1] if len(set(cells)) == 1 else cells) for cells in texts]
 
     def _cells(self, row: int, names: Iterable[str]) -> str:
-        return ", ".join(self._cell(row, name) for name in names)
-
-    def _cell(self, row: int, name: str) -> str:
-        value, levels = self._values(name)[row], self._bags.column(name).levels
-        if value == MISSING_LEVEL if levels is not None else np.isnan(value):
-            return f"{self._name(name)} is missing"
-        return f"{self._name(name)} = {number_text(value) if levels is None else level_text(levels[value])}"
+        cells = (cell_text(self._bags.column(name), self._values(name)[row]) for name in names)
+        return ", ".join(_clipped(cell, _VALUE_LENGTH) for cell in cells)

@@ -28,7 +28,8 @@ def verbatim_csv(table: pd.DataFrame) -> str:
     # The writer quotes a cell with a carriage return only if its own line ending has one.
     writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
     writer.writerow(table.columns)
-    writer.writerows(table.astype(object).where(table.notna(), None).itertuples(index=False))
+    dates = dict.fromkeys(table.select_dtypes(["datetime", "datetimetz"]), str)  # days print with no 00:00:00
+    writer.writerows(table.astype(dates).astype(object).where(table.notna(), None).itertuples(index=False))
     return "".join(f"{line[:-2]}\n" for line in lines)
 
 

@@ -1,5 +1,7 @@
 """Predictions as tables, per bag and per row."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, assert_never
 
 import pandas as pd
@@ -7,12 +9,14 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.models.concept import ConceptModel
+from g3p.models.known import Known
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.tree import Condition, Quantified
+from g3p.rules.timing import in_window
+from g3p.rules.tree import Condition, Quantified, Summary
 
 
 def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:
@@ -49,12 +53,13 @@ def _scores(model: Model, bags: Bags, predicted: NDArray[Any]) -> dict[str, NDAr
 def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
     """The prediction for each row as a bag of its own, with `row`, its number in the source from 1.
 
-    AT LEAST k reads as SOME here, so a row is marked if it counts towards the k. The rows come in the
-    order of their bags, with their set-aside columns.
+    AT LEAST k reads as SOME here and AT MOST k as NO, so a row is marked if it counts towards the k. Windows,
+    and what follows a row, are those of its real bag. The rows come in the order of their bags, with their
+    set-aside columns.
     """
-    table = prediction_table(model.with_conditions(_uncounted), bags.single_rows())
+    table = prediction_table(model.with_conditions(partial(_for_one_row, bags)), bags.single_rows())
     table.insert(table.columns.get_loc("prediction") + 1, "row", bags.source_rows + 1)
-    return with_aside(table, bags.aside)
+    return with_aside(with_aside(table, bags.aside), bags.own_aside.iloc[bags.owners].reset_index(drop=True))
 
 
 def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:
@@ -62,7 +67,14 @@ def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:
     return table.join(aside.rename(columns=lambda name: f"{name} (data)" if name in table else name))
 
 
-def _uncounted(condition: Condition) -> Condition:
-    if isinstance(condition, Quantified) and condition.kind == "count":
-        return Quantified("some", condition.condition)
-    return condition.with_parts([_uncounted(part) for part in condition.parts])
+def _for_one_row(bags: Bags, condition: Condition) -> Condition:
+    counted: Any
+    match condition:
+        case Quantified(kind):
+            spared = kind == "every" and ~in_window(condition.window, bags)
+            counted = Known(condition.counted(bags) | spared)
+            return Quantified("no" if condition.forbids else "some", counted)
+        case Summary() if condition.filtered:
+            counted = Known(condition.counted(bags))
+            return replace(condition, where=counted, window=None)
+    return condition.with_parts([_for_one_row(bags, part) for part in condition.parts])

@@ -9,7 +9,6 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.predictions import predict_rows
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import Item, ScorecardModel
-from g3p.rules.evaluate import matches
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Quantified, Rule
 from tests.rules.awkward import KINDS, Awkward, cases
@@ -47,7 +46,7 @@ def test_a_positive_shows_the_rows_that_caused_it():
         (RULE, "b", "4", "dose > 5"),
         (RULE, "=c", "7", "arm = 7"),
         ("dose > 20 OR dose < 0.5", "b", "2", "dose < 0.5"),
-        ("dose BETWEEN 3 AND 4 AND arm = 1", "b", "4", "dose BETWEEN 3 AND 4 AND arm = 1"),
+        ("SOME row HAS dose BETWEEN 3 AND 4 AND arm = 1", "b", "4", "dose BETWEEN 3 AND 4 AND arm = 1"),
         ("AT LEAST 3 rows HAVE dose > 5", "007", "3", "dose > 5"),
         ("AT LEAST 2 rows HAVE dose > 5", "d", "8", "AT LEAST 2 rows HAVE dose > 5"),
         ("EVERY row HAS dose > 3", "b", "2, 6", "dose > 3"),
@@ -117,7 +116,7 @@ def test_the_rows_given_are_those_that_match():
         table = explain(model, bags, detail=True)
         assert (
             table[table.prediction == 1]["row"].tolist()
-            == (np.flatnonzero(matches(condition, bags)) + 1).tolist()
+            == (np.flatnonzero(condition.matches(bags)) + 1).tolist()
         )
         assert ((table.failed != "") == (table.prediction == 0)).all()
 

@@ -1,0 +1,122 @@
+"""Explanations and tables of predictions for cases: as-of times, empty bags, own columns and text."""
+
+import csv
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from g3p.data.reading import read
+from g3p.explaining.scoring import score
+from g3p.explaining.tables import explain
+from g3p.export.spreadsheet import safe_csv
+from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.predictions import predict_rows, prediction_table
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel, line
+from g3p.rules.parsing import parse_rule
+from g3p.rules.tree import Rule
+from tests.rules.dated import conditions_and_cases
+from tests.rules.doses import model_of
+
+ROWS = """id,time,dose,note
+a,2024-01-01,9,felt dizzy after the walk
+a,2024-02-20,2,slept well through the night
+a,2024-02-25,7,dizzy again in the morning
+a,2024-03-05,9,seen again after the fall
+"""
+CASES = """id,as_of,age,name,label
+a,2024-02-01,70,Ann,well
+a,2024-03-01,70,Ann,ill
+b,2024-03-01,40,Bo,well
+"""
+BAGS, Y = read(
+    pd.read_csv(io.StringIO(ROWS)),
+    bag="id",
+    bag_table=pd.read_csv(io.StringIO(CASES)),
+    time="time",
+    as_of="as_of",
+    text=["note"],
+    ignore=["name"],
+)
+
+
+def test_each_case_has_its_as_of_its_rows_and_when_the_rule_first_held():
+    model = model_of('age > 60 AND (AT LEAST 2 rows HAVE note CONTAINS "dizzy")')
+    assert safe_csv(prediction_table(model, BAGS)).splitlines() == [
+        "bag,as_of,prediction",
+        "a,2024-02-01,well",
+        "a,2024-03-01,ill",
+        "b,2024-03-01,well",
+    ]
+    table = explain(model, BAGS)
+    assert table["rows"].tolist() == ["1", "1, 3", ""]
+    assert table["first_held"].isna().tolist() == [True, False, True]
+    assert table["first_held"][1] == pd.Timestamp("2024-02-25")
+    assert 'row 3: time = 2024-02-25, note = "dizzy again in the morning"' in table["values"][1]
+    assert "age = 40" in table["reason"][2]
+    assert table["name"].tolist() == ["Ann", "Ann", "Bo"]
+
+
+def test_a_rule_that_holds_of_no_rows_first_held_at_the_as_of():
+    table = explain(model_of("NO row IN THE LAST 20 DAYS HAS dose > 0"), BAGS)
+    assert table["first_held"].isna().tolist() == [False, True, False]
+    assert table["first_held"].dropna().tolist() == table["as_of"][[0, 2]].tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "marked"),
+    [
+        ("AT LEAST 2 rows IN THE LAST 10 DAYS", [0, 0, 1, 1]),
+        ("AT MOST 1 row HAS dose > 5", [0, 0, 1, 0]),
+        ("EVERY row IN THE LAST 10 DAYS HAS dose > 5", [1, 1, 0, 1]),
+        ("SOME row HAS dose < 5 FOLLOWED BY dose > 5", [0, 0, 1, 0]),
+        ("SUM OF dose (IN THE LAST 10 DAYS) > 5", [0, 0, 0, 1]),
+        ("age > 60 AND (AT LEAST 2 rows WITHIN 2 DAYS HAVE dose > 5)", [1, 1, 0, 1]),
+    ],
+)
+def test_a_row_is_marked_by_what_it_counts_for_in_its_own_bag(text, marked):
+    table = predict_rows(model_of(text), BAGS)
+    assert table["row"].tolist() == [1, 1, 2, 3]
+    assert (table["prediction"] == "ill").tolist() == marked
+    assert table.columns.tolist() == ["bag", "as_of", "prediction", "row", "name"]
+
+
+def models_of(conditions):
+    items = tuple(line(each, points, (0, 1)) for each, points in zip(conditions, (2, -1, 1), strict=False))
+    concept = Concept(
+        (NumericAxis("spend", 50, 0.1, 0),), True, 1, parse_rule("NEAR (spend = 50 ± 9)"), None, None
+    )
+    yield from (RuleModel(classes=(0, 1), rule=Rule(each)) for each in conditions[3:])
+    yield ScorecardModel(classes=(0, 1), items=items, intercept=-0.5, slope=1)
+    yield NumericCardModel(items=items, base=0.5)
+    yield (lone := ConceptModel(classes=(0, 1), concepts=(concept,)))
+    yield replace(lone, boosting=Boosting(0.1, 20, False))
+
+
+def test_every_kind_of_model_explains_and_scores_any_case():
+    for conditions, bags in conditions_and_cases(6, ids=8):
+        for model in models_of(conditions):
+            predicted = model.predict(bags)
+            assert explain(model, bags)["prediction"].tolist() == predicted.tolist()
+            assert len(explain(model, bags, detail=True)) >= len(bags)
+            assert predict_rows(model, bags)["row"].tolist() == (bags.source_rows + 1).tolist()
+            figures = score(model, bags, predicted).to_dict()
+            assert figures["accuracy"] == 1 if model.classes else figures["mae"] == 0
+
+
+def test_no_cell_is_too_long_for_a_spreadsheet():
+    count = 30_000
+    notes = ["😀 " * 40_000, *(f"a note on line {n}" for n in range(1, count))]
+    frame = pd.DataFrame({"bag": "a", "dose": 9, "note": notes, "copy": notes})
+    bags, _ = read(frame, label="none", ignore=["copy"], text=["note"])
+    model = model_of('SOME row HAS dose > 5 AND note CONTAINS " "')
+    for table in (explain(model, bags), explain(model, bags, detail=True)[:2]):
+        cells = [cell for row in csv.reader(io.StringIO(safe_csv(table))) for cell in row]
+        assert max(len(cell.encode("utf-16-le")) // 2 for cell in cells) <= 32_767
+    *listed, rest = explain(model, bags)["rows"][0].split(", ")
+    assert listed == list(map(str, np.arange(len(listed)) + 1))
+    assert rest == f"and {count - len(listed)} more"
