@@ -22,7 +22,7 @@ from dd.candidates import Map
 from dd.kernels import Doubles, Task
 from dd.labels import label_key, positive_class
 from dd.likelihood import presence
-from dd.space import Space, filled
+from dd.space import Normalize, Space, filled
 from dd.table import Table, as_table
 
 BagModel = Literal["noisy-or", "most-likely-cause"]
@@ -35,7 +35,8 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     initial_scale: the scale of every column before optimising, or "auto" to choose it from the data.
     max_steps: the most quasi-Newton steps in one optimisation.
     model: "noisy-or" or "most-likely-cause", the way from the rows' probabilities to the bag's.
-    normalize: whether to map each numeric column's training range to [0, 1] first.
+    normalize: "robust" maps each numeric column's training range, less its outliers, to [0, 1]. True maps the
+        whole range, as the papers do, and False leaves the data's units.
     max_candidates: the most rows to try as a concept's point. None samples only on large data.
     positive: the positive label. None takes the data's own, else a conventional one, else the rarer.
     random_state: draws the starting bags, and the candidates where they are sampled.
@@ -45,7 +46,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     initial_scale: float | str = 1.0
     max_steps: int = 200
     model: BagModel = "noisy-or"
-    normalize: bool = True
+    normalize: Normalize = "robust"
     max_candidates: int | None = None
     positive: Any = None
     random_state: Any = 0
@@ -62,7 +63,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         labels, weights = _labels(y, len(table)), _weights(sample_weight, len(table))
         counted = weights > 0
         target = self._settle_classes(labels[counted], getattr(X, "positive", None))
-        space = Space.of(table.only(counted), normalize=self.normalize)
+        space = Space.of(table.only(counted), target, self.normalize)
         relative = weights[counted] / weights.max()
         task = space.task(target, relative / relative.mean(), noisy_or=self.model == "noisy-or")
         self.n_features_in_, self.fill_, self._levels = len(table.levels), space.fill, table.levels
@@ -101,13 +102,14 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     def check_parameters(self) -> None:
         """Raise ValueError for a setting that no data could make right."""
         self._require_choice("model", get_args(BagModel))
+        self._require_choice("normalize", ("robust", True, False))
         self._require_count("max_steps", least=0)
         self._require_count("max_candidates", optional=True)
         scale = self.initial_scale
         if scale != "auto" and not (isinstance(scale, Real) and 0 < float(scale) < 1e15):
             raise ValueError(f"initial_scale must be 'auto' or a number between 0 and 1e15, not {scale!r}.")
 
-    def _require_choice(self, name: str, choices: tuple[str, ...]) -> None:
+    def _require_choice(self, name: str, choices: tuple[Any, ...]) -> None:
         if (value := getattr(self, name)) not in choices:
             options = ", ".join(map(repr, choices))
             raise ValueError(f"{type(self).__name__}'s {name} must be one of {options}, not {value!r}.")

@@ -48,7 +48,7 @@ class ConceptFinder:
         table = as_table(bags)
         self._shares = sample_shares(np.diff(table.offsets), self._target, self._random())
         self.sample = np.flatnonzero(self._shares)
-        self._space = Space.of(table.only(self._shares > 0))
+        self._space = Space.of(table.only(self._shares > 0), self._target[self.sample])
         self._learners: dict[tuple[bool, bool], WeakLearner] = {}
 
     def best(

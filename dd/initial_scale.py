@@ -11,6 +11,7 @@ from dd.sampling import sampled_task
 PROBES = 64  # rows, evenly spaced through the data, from which distances are taken
 TYPICAL_BAG = 5.0  # a distance at which a row's probability is under 1%
 TYPICAL_ROW = 2.0
+FARTHEST = 100  # times the median distance; an outlier counts as no farther
 RUNGS = 3
 PILOT_STEPS = 30
 PILOT_CELLS = 2**28
@@ -45,7 +46,7 @@ def _scale_range(task: Task) -> tuple[float, float]:
         # A copy of the row is at distance 0 whatever the scale, so it says nothing about which is right.
         nearest = np.minimum.reduceat(np.where(distances > 0, distances, np.inf), task.offsets[:-1])
         if len(nearest := nearest[np.isfinite(nearest)]):
-            to_rows.append(distances.mean())
+            to_rows.append(np.minimum(distances, FARTHEST * np.median(distances[distances > 0])).mean())
             to_bags.append(np.median(nearest))
     if not to_bags:
         return 1.0, 1.0

@@ -27,8 +27,8 @@ class _Cut(NamedTuple):
 
     def by_share(self) -> NDArray[np.intp]:
         """The places of the columns, from the one that adds most to the rows' distances."""
-        cells, point = self.task.cells, self.concept.point
-        squares = [np.minimum((cells[k] - point[k]) ** 2, cap).mean() for k, cap in enumerate(self.task.caps)]
+        pairs = zip(self.task.cells, self.concept.point, strict=True)
+        squares = [np.minimum((cells - centre) ** 2, 1).mean() for cells, centre in pairs]  # 1 caps outliers
         return np.argsort(-(self.concept.scale**2) * squares, kind="stable")
 
     def by_strength(self) -> NDArray[np.intp]:

@@ -1,7 +1,7 @@
 """The space in which concepts are sought, and the way between it and the data's own units."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 from dd.kernels import LARGEST, Doubles, Singles, Task
 from dd.table import Table
 
+Normalize = bool | Literal["robust"]
+
 LANES = 32  # rows are padded to a multiple of this, so that vector loops leave no remainder
+FAR, LEAP = (
+    4,
+    2,
+)  # an outlier's least distance from the median, in usual reaches and in the next nearer cell's
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -49,8 +55,8 @@ class Space:
     members: NDArray[np.uint32]
 
     @classmethod
-    def of(cls, table: Table, *, normalize: bool = True) -> "Space":
-        """With `normalize`, each numeric column spans [0, 1]."""
+    def of(cls, table: Table, target: NDArray[np.bool_], normalize: Normalize = "robust") -> "Space":
+        """With `normalize`, each numeric column spans [0, 1]; if "robust", all but its outliers do."""
         nominal = np.array([levels is not None for levels in table.levels], dtype=bool)
         fill, origin, unit = np.zeros(len(nominal)), np.zeros(len(nominal)), np.ones(len(nominal))
         cells, kept = np.empty((len(nominal), table.offsets[-1]), np.float32), list[int]()
@@ -63,6 +69,9 @@ class Space:
             if nominal[place]:
                 fill[place] = np.bincount(present.astype(np.intp)).argmax()
             else:
+                if normalize == "robust":
+                    present = _without_outliers(column, table.offsets, target)
+                    low, high = present.min(), present.max()
                 fill[place], origin[place] = np.clip((present / len(present)).sum(), low, high), low
                 unit[place] = min(float(high) - float(low), np.finfo(float).max) if normalize else 1
             cells[len(kept)] = _placed(filled(column, fill[place]), origin[place], unit[place])
@@ -103,6 +112,24 @@ def filled(column: Doubles, fill: float) -> Doubles:
 def padded(cells: Singles, rows: NDArray[np.integer]) -> Singles:
     """The given rows, repeated from the start up to a multiple of `LANES`."""
     return cells.take(np.resize(rows, -(-len(rows) // LANES) * LANES), axis=1)
+
+
+def _without_outliers(column: Doubles, offsets: NDArray[np.int64], target: NDArray[np.bool_]) -> Doubles:
+    """The cells, of at least two values, up to the first far one that a gap parts from all nearer ones.
+
+    A long tail has no such gap. The usual reach takes in four in five of the distinct values, so that a code
+    such as 99999 counts only once, and three in four of either class's bags, since a far cell that marks a
+    class is the very thing sought. A column that is flat in that many bags has too little to judge by.
+    """
+    rising = np.sort(column[~np.isnan(column)])
+    middle, distinct = rising[len(rising) // 2], rising[np.append(True, rising[1:] != rising[:-1])]
+    with np.errstate(over="ignore"):
+        distances, steps = np.abs(column - middle), np.sort(np.abs(distinct - middle))[1:]
+        by_bag = np.fmax.reduceat(np.nan_to_num(distances), offsets[:-1])
+        reach = max(np.quantile(by_bag[target == side], 0.75, method="lower") for side in np.unique(target))
+        reach = max(reach, np.quantile(steps, 0.8, method="lower")) if reach else np.inf
+        leaps = steps[:-1][(steps[1:] > FAR * reach) & (steps[1:] > LEAP * steps[:-1])]
+    return column[distances <= leaps.min(initial=np.inf)]
 
 
 def _placed(cells: Doubles, origin: Doubles | float, unit: Doubles | float) -> Doubles:

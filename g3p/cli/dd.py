@@ -33,6 +33,9 @@ from g3p.cli.run_options import RunOptions, run_options
     help="The scale that the optimiser starts from; auto chooses it from the training data.",
 )
 @click.option(
+    "--min-max", is_flag=True, help="Scale each column by its whole range, outliers too, as the papers do."
+)
+@click.option(
     "--max-terms", type=int, metavar="N", default=16, help="The most terms in a concept's short rule."
 )
 @click.option(

@@ -16,6 +16,7 @@ def concept_learner(
     rounds: int | None = None,
     shrinkage: float | None = None,
     initial_scale: float | str | None = None,
+    min_max: bool = False,
     max_terms: int = 16,
     as_rule: bool = False,
     **shared: Any,
@@ -38,7 +39,7 @@ def concept_learner(
         raise G3PError("Boosting uses QuickDD Scaling Once: leave out the method and scaling, or the rounds.")
     else:
         estimator = dd.BoostedDD(rounds, **_given(shrinkage=shrinkage))
-    estimator.set_params(initial_scale=_scale(initial_scale))
+    estimator.set_params(initial_scale=_scale(initial_scale), normalize=min_max or "robust")
     learner = ConceptClassifier(estimator, max_terms, as_rule=as_rule, **shared)
     learner._check_parameters()
     return learner

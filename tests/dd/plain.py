@@ -17,8 +17,8 @@ def random_task(seed, noisy_or=True, one_sided=False, width=7):
     rows[:, -1] = random.integers(0, 4, len(rows))
     rows[-5:] = rows[:5]
     levels = (*[None] * (width - 1), tuple("abcd"))
-    space = Space.of(Table(lambda place: rows[:, place], offsets_of(sizes), levels))
     target, weights = np.arange(len(sizes)) % 2 == 0, random.uniform(0.2, 2, len(sizes))
+    space = Space.of(Table(lambda place: rows[:, place], offsets_of(sizes), levels), target)
     return space.task(target, weights, noisy_or=noisy_or, one_sided=one_sided)
 
 

@@ -247,3 +247,34 @@ def test_fits_work_from_threads_and_other_processes(where):
 def test_dd_stands_without_g3p():
     code = "import sys, dd; sys.exit('g3p' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def spoiled(bags, column, value, count):
+    cells = np.array(bags)
+    cells[np.arange(count) * 7, 0, column] = value
+    return list(cells)
+
+
+@pytest.mark.parametrize("estimator", [dd.QuickDD(initial_scale="auto"), dd.BoostedDD(5)], ids=repr)
+@pytest.mark.parametrize(
+    ("column", "value", "count"), [(0, 99999, 1), (1, 60, 1), (0, -1e12, 1), (1, -9999, 10), (4, 1e300, 2)]
+)
+def test_outliers_do_not_hide_the_concept(estimator, column, value, count):
+    (bags, y), new = plain.planted(n_bags=80), plain.planted(1, 200)
+    clean = estimator.fit(bags, y).score(*new)
+    assert estimator.fit(spoiled(bags, column, value, count), y).score(*new) >= clean - 0.03 > 0.9
+    assert estimator.fill_[column] == pytest.approx(np.mean(bags, axis=(0, 1))[column], abs=0.2)
+
+
+def test_the_papers_scaling_spans_the_outliers_too():
+    bags, y = plain.planted()
+    bags = spoiled(bags, 0, 99999, 1)
+    spans = [1 / dd.QuickDD("none", normalize=how).fit(bags, y).scale_[0] for how in (True, "robust")]
+    assert spans == pytest.approx([99999, 10], rel=0.05)
+
+
+def test_far_cells_that_mark_a_rare_class_are_no_outliers():
+    random = np.random.default_rng(0)
+    bags, y = random.normal(size=(200, 20, 2)), np.arange(200) < 12
+    bags[y, 0, 0] = random.normal(1000, 100, 12)
+    assert dd.QuickDD().fit(bags, y).score(bags, y) == 1
