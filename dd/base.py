@@ -61,7 +61,8 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         self.check_parameters()
         table = as_table(X)
         labels, weights = _labels(y, len(table)), _weights(sample_weight, len(table))
-        counted = weights > 0
+        table.announce_omissions()
+        counted = (weights > 0) & table.occupied
         target = self._settle_classes(labels[counted], getattr(X, "positive", None))
         space = Space.of(table.only(counted), target, self.normalize)
         relative = weights[counted] / weights.max()
@@ -124,7 +125,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         classes, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
         known = classes.tolist()
         if len(known) < 2:
-            raise ValueError("Diverse Density needs bags of two classes, but got 1 class.")
+            raise ValueError(f"Diverse Density needs rows of two classes, but got {len(known)} class.")
         if len(known) > 2:
             check_classification_targets(labels)
             raise ValueError("Only binary classification is supported. g3p.ConceptClassifier takes more.")
@@ -147,11 +148,14 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
 
     def _presences(self, table: Table, points: Doubles, scales: Doubles) -> Iterator[Doubles]:
         """Per concept and bag, the probability that the bag holds it, in double precision."""
-        size = max(2**22 // int(table.offsets[-1]), 1)  # concepts that share one reading of the columns
+        size = max(2**22 // int(table.offsets[-1] + 1), 1)  # concepts that share one reading of the columns
+        occupied, offsets = table.occupied, np.unique(table.offsets)
         for start in range(0, len(points), size):
             group = slice(start, start + size)
             for distances in self._distances(table, points[group], scales[group]):
-                yield presence(distances, table.offsets, noisy_or=self.model == "noisy-or")
+                held = np.zeros(len(table))
+                held[occupied] = presence(distances, offsets, noisy_or=self.model == "noisy-or")
+                yield held
 
     def _distances(self, table: Table, points: Doubles, scales: Doubles) -> Doubles:
         """Concepts × rows."""

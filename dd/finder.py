@@ -40,12 +40,14 @@ class ConceptFinder:
     """Fits concepts to the same bags again and again; each class's candidates are scanned only once.
 
     `target` says which bags are positive. Weights are per bag and of any scale, and those given to a method
-    replace those given here. `sample` has the places of the bags in use: all, or a fair part of many.
+    replace those given here. `sample` has the places of the bags in use: those that have rows, or a fair part
+    of them if they are many.
     """
 
     def __init__(self, bags: Any, target: Any, weights: Weights = None, *, seed: int = 0) -> None:
         self._target, self._weights, self._seed = np.asarray(target, dtype=bool), weights, seed % 2**32
         table = as_table(bags)
+        self._announce_omissions = table.announce_omissions
         self._shares = sample_shares(np.diff(table.offsets), self._target, self._random())
         self.sample = np.flatnonzero(self._shares)
         self._space = Space.of(table.only(self._shares > 0), self._target[self.sample])
@@ -94,13 +96,17 @@ class ConceptFinder:
 
     def _task(self, target: Mask, weights: Weights, *, one_sided: bool = False) -> Task:
         own = (self._shares if weights is None else self._shares * weights)[self.sample]
-        return self._space.task(target[self.sample], own / (own.mean() or 1), one_sided=one_sided)
+        return self._space.task(
+            target[self.sample], own / (own.mean() if own.any() else 1), one_sided=one_sided
+        )
 
     def _class_task(self, weights: Weights, positive: bool, *, one_sided: bool) -> Task:
         weights = self._weights if weights is None else weights
         return self._task(self._target == positive, weights, one_sided=one_sided)
 
     def _learner(self, positive: bool, *, one_sided: bool) -> WeakLearner:
+        if not self._learners:
+            self._announce_omissions()
         if (positive, one_sided) not in self._learners:
             task = self._class_task(None, positive, one_sided=one_sided)
             rows, _ = candidate_rows(task, brief_limit(task, SCAN_CELLS), self._random())

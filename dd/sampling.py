@@ -22,9 +22,9 @@ def random_source(random_state: Any) -> np.random.RandomState:
 def sample_shares(
     sizes: NDArray[np.int64], target: NDArray[np.bool_], random: np.random.RandomState
 ) -> Doubles:
-    """Per bag, how many bags of its class it stands for in a sample: 0 if left out, 1 on small data."""
+    """Per bag, how many of its class it stands for in a sample: 0 if left out or empty, 1 on small data."""
     shares = np.zeros(len(target))
-    for members in (np.flatnonzero(target), np.flatnonzero(~target)):
+    for members in (np.flatnonzero(side & (sizes > 0)) for side in (target, ~target)):
         drawn = random.permutation(members)
         count = max(int(np.searchsorted(np.cumsum(sizes[drawn]), MAX_ROWS, "right")), MIN_BAGS)
         shares[drawn[:count]] = max(len(members) / count, 1)

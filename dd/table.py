@@ -1,5 +1,6 @@
 """Bags as columns of numbers, from whatever form the caller holds them in."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,6 +13,8 @@ from sklearn.utils import check_array
 Levels = tuple[str, ...] | None
 UNSEEN_LEVEL = -1.0
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -22,9 +25,22 @@ class Table:
     levels: tuple[Levels, ...]  # per column; None for a numeric one
     names: tuple[str, ...] | None = None
     rows: NDArray[np.intp] | None = None  # after `only`: each row's number among all the bags given
+    unusable: tuple[str, ...] = ()  # the columns of text or time, which are given as missing throughout
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    @property
+    def occupied(self) -> NDArray[np.bool_]:
+        """Per bag, whether it has a row. One that has none holds no concept, wherever that lies."""
+        return np.diff(self.offsets) > 0
+
+    def announce_omissions(self) -> None:
+        if self.unusable:
+            names = ", ".join(map(repr, self.unusable))
+            logger.info(f"Concepts (Diverse Density) cannot use text or time, so they leave out {names}.")
+        if not self.occupied.all():
+            logger.info("Concepts (Diverse Density) leave out the bags with no rows, which can hold none.")
 
     def only(self, kept: NDArray[np.bool_]) -> "Table":
         """The bags that a mask keeps."""
@@ -89,13 +105,16 @@ def rows_of(offsets: NDArray[np.int64], bags: NDArray[np.intp]) -> NDArray[np.in
 
 def _from_bags(bags: Any) -> Table:
     columns = bags.columns
+    unusable = tuple(each.name for each in columns if each.kind not in ("number", "level"))
 
     def column(place: int) -> NDArray[np.float64]:
+        if columns[place].name in unusable:
+            return np.full(bags.n_rows, np.nan)
         cells = bags.values(columns[place].name)
-        return cells if columns[place].levels is None else np.where(cells < 0, np.nan, cells)
+        return cells if levels[place] is None else np.where(cells < 0, np.nan, cells)
 
-    levels, names = tuple(each.levels for each in columns), tuple(each.name for each in columns)
-    return Table(column, bags.offsets, levels, names)
+    levels = tuple(each.levels if each.kind == "level" else None for each in columns)
+    return Table(column, bags.offsets, levels, tuple(each.name for each in columns), unusable=unusable)
 
 
 def _from_arrays(bags: list[Any]) -> Table:

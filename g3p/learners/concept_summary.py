@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 import dd
 from g3p.data.bags import Bags, Column
 from g3p.learners.concept_pool import ConceptPool
+from g3p.learners.near import level_of
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.concept import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
-from g3p.rules.evaluate import holds
+from g3p.rules.logic import plainly
 from g3p.rules.tree import Quantified
 
 
@@ -60,8 +61,9 @@ class _Summariser:
         scale = np.mean([found.scale for found in repeats], axis=0)
         short = self.pool.finder.shorten(repeats[0].point, scale, target, weights, length=self.max_terms)
         (near,) = self.pool.nears([short])
-        summary = self.problem.rule(near if bags.tabular else Quantified("some", near), positive=positive)
-        fires = holds(near, bags)
+        plain = plainly(near, bags)
+        summary = self.problem.rule(plain if bags.tabular else Quantified("some", plain), positive=positive)
+        fires = summary.condition.holds(bags)
         weight = float(self.estimator.shrinkage) if boosted else 1.0
         agreement = float(np.mean(fires == present))
         centre = _centre(bags, repeats[0].row)
@@ -77,10 +79,10 @@ def _axes(columns: tuple[Column, ...], found: Found, fill: NDArray[np.float64]) 
 
 
 def _axis(column: Column, centre: float, scale: float, fill: float) -> Axis:
-    if column.levels is None:
+    if column.kind == "number":
         return NumericAxis(column.name, centre, scale, fill)
-    cost = scale**2
-    return NominalAxis(column.name, ((column.levels[round(centre)], 0.0),), cost, cost * (fill != centre))
+    cost, level = scale**2, level_of(column, centre)
+    return NominalAxis(column.name, ((level, 0.0),), cost, cost * (fill != centre))
 
 
 def _centre(bags: Bags, row: int | None) -> tuple[str | None, int | None]:

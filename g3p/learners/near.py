@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dd import ShortConcept
 from g3p.data.bags import Bags, Column
-from g3p.rules.evaluate import distance, matches, missing
+from g3p.rules.row_tests import missing
 from g3p.rules.tree import Near, NominalTerm, NumericTerm
 
 Term = NumericTerm | NominalTerm
@@ -31,10 +31,14 @@ def near_of(concept: ShortConcept, bags: Bags) -> Near:
     return _without_idle_terms(Near(tuple(rounded)), bags)
 
 
+def level_of(column: Column, centre: float) -> str:
+    return (column.levels or ())[round(centre)]
+
+
 def _term(column: Column, centre: float, scale: float, span: float) -> Term:
     scale = float(np.clip(scale, *SCALES))
-    if column.levels is not None:
-        return NominalTerm(column.name, column.levels[round(centre)], scale**2)
+    if column.kind == "level":
+        return NominalTerm(column.name, level_of(column, centre), scale**2)
     return NumericTerm(column.name, centre, _finite(span / scale))
 
 
@@ -51,8 +55,8 @@ def _in_round_numbers(terms: list[Term], concept: ShortConcept, bags: Bags) -> l
 
 def _without_idle_terms(near: Near, bags: Bags) -> Near:
     """Drop the weakest term for as long as every row is judged as before."""
-    before = matches(near, bags)
-    while len(near.terms) > 1 and np.array_equal(matches(Near(near.terms[:-1]), bags), before):
+    before = near.matches(bags)
+    while len(near.terms) > 1 and np.array_equal(Near(near.terms[:-1]).matches(bags), before):
         near = Near(near.terms[:-1])
     return near
 
@@ -72,7 +76,7 @@ def _without_harmful_gaps(terms: list[Term], concept: ShortConcept, bags: Bags) 
 
 def _nearest(terms: list[Term], bags: Bags) -> Floats:
     """Per bag, the distance of its nearest row; infinite if each row lacks a cell."""
-    nearest = np.fmin.reduceat(distance(Near(tuple(terms)), bags), bags.offsets[:-1])
+    nearest = bags.reduce(np.fmin, Near(tuple(terms)).distance(bags), empty=np.nan)
     return np.where(np.isnan(nearest), np.inf, nearest)
 
 

@@ -75,6 +75,7 @@ def test_auto_follows_the_data_where_a_fixed_scale_fails():
         bags, y = plain.planted(seed, 80)
         return [np.vstack([bags[0], np.full(5, 1000)]), *bags[1:]], y
 
-    auto, fixed = (dd.BoostedDD(5, initial_scale=s, max_steps=3).fit(*squeezed(0)) for s in ("auto", 1))
+    both = (dd.BoostedDD(5, initial_scale=scale, max_steps=3, normalize=True) for scale in ("auto", 1))
+    auto, fixed = (each.fit(*squeezed(0)) for each in both)
     assert auto.initial_scale_ > 100
     assert auto.score(*squeezed(1)) > max(0.85, fixed.score(*squeezed(1)))

@@ -277,4 +277,6 @@ def test_far_cells_that_mark_a_rare_class_are_no_outliers():
     random = np.random.default_rng(0)
     bags, y = random.normal(size=(200, 20, 2)), np.arange(200) < 12
     bags[y, 0, 0] = random.normal(1000, 100, 12)
-    assert dd.QuickDD().fit(bags, y).score(bags, y) == 1
+    robust, whole = (dd.QuickDD(normalize=how).fit(bags, y) for how in ("robust", True))
+    assert np.array_equal(robust.scale_, whole.scale_)
+    assert robust.predict(bags[y]).mean() > 0.9

@@ -15,8 +15,8 @@ from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.rule import RuleModel
 from g3p.models.storage import load_model
-from g3p.rules.evaluate import holds
-from g3p.rules.tree import Near, NominalTerm, NumericTerm, leaves
+from g3p.rules.tree import Comparison, Near, NumericTerm
+from tests.cases import cases
 from tests.dd import plain
 
 
@@ -42,11 +42,6 @@ def molecules(seed=0, n_bags=120):
     return frame
 
 
-def terms_of(rule):
-    (near,) = leaves(rule.condition)
-    return near.terms
-
-
 def problem_of(bags, target, weights=None):
     return Problem(bags, np.asarray(target, dtype=bool), weights, (0, 1), 0, lambda done, planned: None)
 
@@ -65,11 +60,10 @@ def test_the_summary_names_the_planted_terms_in_round_numbers():
     frame = molecules()
     bags, y = g3p.read(frame)
     model = g3p.ConceptClassifier().fit(bags, y)
-    terms = {term.column: term for term in terms_of(model.rule_)}
-    assert terms.keys() == {"element", "mass"}
-    assert terms["element"].level == "n"
-    assert terms["mass"].centre == pytest.approx(800, abs=50)
-    assert all(number % 1 == 0 for number in (terms["mass"].centre, terms["mass"].width))
+    element, mass = model.rule_.condition.leaves()
+    assert element == Comparison("element", "=", "n")
+    assert (mass.column, mass.low % 1, mass.high % 1) == ("mass", 0, 0)
+    assert (mass.low + mass.high) / 2 == pytest.approx(800, abs=50)
     assert (model.rule_.then, model.rule_.otherwise) == ("active", "inert")
     assert g3p.parse_rule(str(model.rule_)) == model.rule_
     assert model.score(*g3p.read(molecules(1))) > 0.95
@@ -98,7 +92,7 @@ def test_the_model_is_exactly_the_estimators_and_survives_saving(estimator, tmp_
 def test_counts_and_agreement_are_those_of_the_printed_rule():
     bags, y = plain.muddled(n_bags=80)
     model = g3p.ConceptClassifier(max_terms=1).fit(bags, y)
-    fires = holds(g3p.parse_rule(str(model.rule_)).condition, as_bags(bags))
+    fires = g3p.parse_rule(str(model.rule_)).condition.holds(as_bags(bags))
     (concept,) = model.model_.concepts
     assert model.rule_.size == 1
     assert concept.counts == Counts.of(fires, y == 1)
@@ -112,7 +106,7 @@ def test_the_strongest_term_comes_first():
     rule = g3p.ConceptClassifier().fit(table, inside).rule_
     assert isinstance(rule.condition, Near)  # a plain table needs no quantifier
     assert rule.columns == ("strong", "weak")
-    assert np.mean(holds(rule.condition, as_bags(table)) == inside) > 0.9
+    assert np.mean(rule.condition.holds(as_bags(table)) == inside) > 0.9
 
 
 def test_as_rule_makes_the_summary_the_model():
@@ -151,7 +145,7 @@ def test_a_column_of_50000_levels_is_one_term():
     codes[::4] = 777
     table = pd.DataFrame({"part": pd.Categorical.from_codes(codes, [f"p{n}" for n in range(50_000)])})
     rule = g3p.ConceptClassifier().fit(table.assign(x=random.random(400)), codes == 777).rule_
-    assert terms_of(rule) == (NominalTerm("part", "p777", 2.0),)
+    assert rule.condition == Comparison("part", "=", "p777")
 
 
 @pytest.mark.filterwarnings("error")
@@ -277,3 +271,40 @@ def test_a_sample_keeps_a_rare_class_whole_and_each_classs_total_weight():
     assert (shares[target] == 1).all()
     assert np.count_nonzero(shares[~target]) == sampling.MAX_ROWS // 10
     assert shares[~target].sum() == pytest.approx(99_500)
+
+
+def gold_and_lavish(seed):
+    bags = cases(seed, ids=150, most_rows=5)
+    lavish = bags.reduce(np.logical_or, np.abs(bags.values("spend") - 80) < 15, empty=False)
+    return bags, lavish & (bags.own("plan") == 1)
+
+
+@pytest.mark.parametrize(
+    "estimator", [dd.QuickDD(initial_scale="auto"), dd.EMDD(), dd.BoostedDD(8)], ids=repr
+)
+def test_cases_give_a_concept_of_their_numbers_and_levels_and_say_what_is_left_out(estimator, caplog):
+    (bags, y), (new, new_y) = gold_and_lavish(0), gold_and_lavish(1)
+    with caplog.at_level("INFO"):
+        model = g3p.ConceptClassifier(estimator, random_state=0).fit(bags, y)
+    assert {"spend", "plan"} <= set(model.model_.columns) <= {"spend", "level", "age", "plan"}
+    assert caplog.text.count("leave out 'time', 'message'") == 1
+    assert "bags with no rows" in caplog.text
+    assert model.score(new, new_y) > 0.85
+    assert model.predict_proba(new) == pytest.approx(estimator.fit(bags, y).predict_proba(new), abs=1e-12)
+    empty = new[new.sizes == 0]
+    assert set(model.predict(empty)) == set(estimator.predict(empty)) == {False}
+    concept = model.model_.concepts[0]
+    owners = bags.ids[bags.owners[bags.source_rows == concept.row]]
+    assert isinstance(estimator, dd.EMDD) or concept.bag in map(str, owners)  # EM-DD leaves the rows
+
+
+def test_the_pool_takes_cases_even_where_a_class_or_every_bag_is_empty(caplog):
+    bags, y = gold_and_lavish(0)
+    with caplog.at_level("INFO"):
+        assert {"spend", "plan"} <= set(ConceptPool(problem_of(bags, y)).best()[0].columns)
+    assert "leave out 'time', 'message'" in caplog.text
+    assert ConceptPool(problem_of(bags, bags.sizes == 0)).local(count=1) == []
+    empty = bags[bags.sizes == 0]
+    assert ConceptPool(problem_of(empty, np.arange(len(empty)) % 2)).best() == []
+    with pytest.raises(g3p.DataError, match="needs rows of two classes"):
+        g3p.ConceptClassifier().fit(bags, bags.sizes == 0)
