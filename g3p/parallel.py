@@ -115,6 +115,7 @@ def _on_dask(
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
 
+        _require_g3p(client, address)
         if not client.nthreads():
             logger.info("The Dask scheduler at %s has no workers yet; waiting for one.", address)
         # The function carries the data, so it travels once. As a task's result, unlike scattered data, it
@@ -151,6 +152,27 @@ def _connect(address: str) -> Any:
         ) from error
     except ValueError as error:
         raise G3PError(f"{address!r} is not a scheduler's address, such as tcp://HOST:8786.") from error
+
+
+def _require_g3p(client: Any, address: str) -> None:
+    """The scheduler too unpickles each task. A local function is pickled whole, so it runs without g3p."""
+
+    def lacks_g3p() -> bool:
+        try:
+            __import__("g3p.parallel")
+        except ImportError:
+            return True
+        return False
+
+    if client.run_on_scheduler(lacks_g3p):
+        lacking = [f"scheduler at {address}"]
+    else:
+        answers = client.run(lacks_g3p, on_error="ignore")
+        lacking = [f"worker at {worker}" for worker, lacks in answers.items() if lacks]
+    if lacking:
+        raise G3PError(
+            f"The Dask {lacking[0]} cannot import g3p. The scheduler and every worker need it installed."
+        )
 
 
 async def _greet(address: str) -> None:

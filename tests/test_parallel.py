@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from distributed import Client
 from threadpoolctl import threadpool_info
 
 from g3p import parallel
@@ -49,8 +50,6 @@ def test_a_task_that_kills_its_process_loses_no_other():
 @pytest.fixture
 def cluster(tmp_path):
     """The address of a real scheduler on loopback, and the processes of its two workers."""
-    from distributed import Client
-
     processes, contact = [], tmp_path / "scheduler.json"
     environment = os.environ | {
         "PYTHONPATH": str(Path(__file__).parents[1]),
@@ -101,6 +100,12 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed_midway(cluster):
     assert dict(run_all(lambda _: os.getpid(), [0], scheduler=address)) == {0: workers[1].pid}
     with pytest.raises(ZeroDivisionError):
         list(run_all(lambda task: 1 / task, [0], scheduler=address))
+
+    with Client(address, set_as_default=False) as client:
+        for run, part in (client.run, "worker"), (client.run_on_scheduler, "scheduler"):
+            run(lambda: sys.modules.update(dict.fromkeys(["g3p", "g3p.parallel"])))  # as if not installed
+            with pytest.raises(G3PError, match=f"The Dask {part} at tcp://.* cannot import g3p"):
+                list(run_all(abs, [1], scheduler=address))
 
 
 @pytest.mark.parametrize("listening", [False, True], ids=["refuses", "stays silent"])
