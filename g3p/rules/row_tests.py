@@ -186,7 +186,7 @@ class Contains(RowTest, tag="contains"):
 
     def matches(self, bags: Bags) -> Mask:
         column, codes, wanted = levels_column(bags, self.column), bags.values(self.column), folded(self.text)
-        places, shapes = _shapes(column)
+        places, shapes = shapes_of(column)
         shape = wanted.translate(_ZEROS)
         found = np.array([*(shape in each for each in shapes), False])[places[codes]]
         if b"0" in shape:
@@ -306,7 +306,7 @@ def folded(text: str) -> bytes:
 
 
 @lru_cache(maxsize=16)
-def _shapes(column: Column) -> tuple[NDArray[np.intp], list[bytes]]:
+def shapes_of(column: Column) -> tuple[NDArray[np.intp], list[bytes]]:
     """Each code's place among the texts with every digit as 0. A million log lines have few such shapes."""
     shapes = [folded(text).translate(_ZEROS) for text in column.levels or ()]
     places, distinct = pd.factorize(np.array(shapes, object))
