@@ -1,4 +1,4 @@
-"""Dealing bags into folds: stratified, by group, or as the user says."""
+"""Dealing bags into folds: stratified, by group, by time, or as the user says. No id is on both sides."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,11 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold
 
+from g3p.data.bags import Bags
 from g3p.errors import DataError, G3PError
 
 NEVER_TESTED = -1
+LATEST_SHARE = 0.2
+
+Codes = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,83 +25,134 @@ class Split:
 
     repeat: int
     fold: int
-    assignment: NDArray[np.intp]  # per bag, its fold in this repeat
+    assignment: Codes  # per bag, its fold in this repeat
     seed: int  # for a learner that has none of its own
+    late: NDArray[np.bool_] | None = None  # by time: only these bags are tested, and only others trained on
 
     @property
-    def test(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.assignment == self.fold)
+    def test(self) -> Codes:
+        return np.flatnonzero((self.assignment == self.fold) & (self.late is None or self.late))
 
     @property
-    def train(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.assignment != self.fold)
+    def train(self) -> Codes:
+        return np.flatnonzero((self.assignment != self.fold) & (self.late is None or ~self.late))
 
 
 def make_splits(
-    y: NDArray[Any], *, folds: int, repeats: int, seed: int, groups: Any = None, fold_ids: Any = None
+    y: NDArray[Any],
+    *,
+    folds: int,
+    repeats: int,
+    seed: int,
+    bags: Bags | None = None,
+    groups: Any = None,
+    fold_ids: Any = None,
+    by_time: bool = False,
 ) -> list[Split]:
     """The splits of every repeat. A repeat does not depend on how many follow, so a study can be extended.
 
-    `groups` and `fold_ids` have a value per bag. Fold ids fix one repeat, whatever `folds` and `repeats` are.
+    `y` is what the folds should share evenly; it, `groups` and `fold_ids` have a value per bag. `bags` gives
+    the ids and the times. Fold ids and time each fix one repeat.
     """
-    if groups is not None and fold_ids is not None:
-        raise G3PError("Give groups or a fold column, not both: a fold column already fixes the split.")
+    if fold_ids is not None and (groups is not None or by_time):
+        other = "a split by time" if by_time else "groups"
+        raise G3PError(f"Give {other} or a fold column, not both: a fold column already fixes the split.")
     if folds < 2 or repeats < 1:
         raise G3PError(f"Cross-validation needs at least 2 folds and 1 repeat, not {folds} and {repeats}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise G3PError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
+    ids = np.arange(len(y)) if bags is None else bags.ids
+    classes, units, late = pd.factorize(y)[0], units_of(ids, groups), None
+    streams = [np.random.default_rng([seed, repeat]) for repeat in range(repeats)]
     if fold_ids is not None:
-        assignments = [_as_given(fold_ids, len(y))]
+        assignments = [_as_given(fold_ids, ids)]
+    elif by_time:
+        late = _latest(bags)
+        assignments = [_deal_latest(classes, units, late, folds, streams[0])]
     else:
-        classes = pd.factorize(y)[0]
-        members = None if groups is None else _codes(groups, len(y), "group")
-        streams = (np.random.default_rng([seed, repeat]) for repeat in range(repeats))
-        assignments = [_deal(classes, members, folds, stream) for stream in streams]
+        if (found := units.max() + 1) < folds:
+            name = unit_name(units, groups)
+            raise DataError(f"{folds} folds need at least {folds} {name}, and the data has {found}.")
+        deal = _stratified if groups is None else _grouped
+        assignments = [deal(classes, units, folds, stream) for stream in streams]
     return [
-        Split(repeat, fold, assignment, _seed(seed, repeat, fold))
+        Split(repeat, fold, assignment, _seed(seed, repeat, fold), late)
         for repeat, assignment in enumerate(assignments)
         for fold in range(assignment.max() + 1)
     ]
+
+
+def units_of(ids: NDArray[Any], groups: Any) -> Codes:
+    """Per bag, a number that it shares with all those of its id or its group, which must stay together."""
+    owners = pd.factorize(ids)[0]
+    if groups is None:
+        return owners
+    members = _codes(groups, len(ids), "group")
+    firsts = members[np.unique(owners, return_index=True)[1]]  # an id in two groups makes them one
+    links = coo_array((np.ones(len(ids)), (members, firsts[owners])), shape=(members.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1].astype(np.intp)[members]
+
+
+def unit_name(units: Codes, groups: Any) -> str:
+    if groups is not None:
+        return "groups" if units.max() + 1 == len(set(groups)) else "groups that share no id"
+    return "ids" if units.max() + 1 < len(units) else "bags"
 
 
 def _seed(seed: int, repeat: int, fold: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=(repeat, fold)).generate_state(1)[0] >> 1)
 
 
-def _deal(
-    classes: NDArray[np.intp], groups: NDArray[np.intp] | None, folds: int, rng: np.random.Generator
-) -> NDArray[np.intp]:
-    units, name = (len(classes), "bags") if groups is None else (groups.max() + 1, "groups")
-    if units < folds:
-        raise DataError(f"{folds} folds need at least {folds} {name}, and the data has {units}.")
-    return _stratified(classes, folds, rng) if groups is None else _grouped(classes, groups, folds, rng)
+def _stratified(classes: Codes, units: Codes, folds: int, rng: np.random.Generator) -> Codes:
+    """Deal shuffled units like cards, by their rarest class. Unlike StratifiedKFold, it can leave one out."""
+    rarest_first = np.argsort(np.bincount(classes)[classes], kind="stable")
+    suits = classes[rarest_first[np.unique(units[rarest_first], return_index=True)[1]]]
+    order = np.lexsort((rng.permutation(len(suits)), suits))
+    return (np.argsort(order) % folds)[units]
 
 
-def _stratified(classes: NDArray[np.intp], folds: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """Deal shuffled bags like cards, class by class. Unlike StratifiedKFold, this can leave one out."""
-    order = np.lexsort((rng.permutation(len(classes)), classes))
-    return np.argsort(order) % folds
+def _latest(bags: Bags | None) -> NDArray[np.bool_]:
+    """As near to `LATEST_SHARE` of the bags as can be, without parting those of one time."""
+    if bags is None or bags.time is None:
+        raise DataError("A split by time needs a time column. Name it with --time.")
+    times, counts = np.unique(bags.ends, return_counts=True)
+    if len(times) == 1:
+        raise DataError("A split by time needs cases of different times, and these all have the same.")
+    later = 1 - counts.cumsum()[:-1] / len(bags)
+    return bags.ends > times[np.abs(later - LATEST_SHARE).argmin()]
 
 
-def _grouped(
-    classes: NDArray[np.intp], groups: NDArray[np.intp], folds: int, rng: np.random.Generator
-) -> NDArray[np.intp]:
+def _deal_latest(
+    classes: Codes, units: Codes, late: NDArray[np.bool_], folds: int, rng: np.random.Generator
+) -> Codes:
+    """One fold; but where units have early cases too, several, so that each can be kept from its own past."""
+    tested, members = np.unique(units[late], return_inverse=True)
+    folds = folds if np.isin(units[~late], tested).any() else 1
+    by_unit = np.full(units.max() + 1, NEVER_TESTED)
+    by_unit[units[late]] = _stratified(classes[late], members, folds, rng)
+    return by_unit[units]
+
+
+def _grouped(classes: Codes, groups: Codes, folds: int, rng: np.random.Generator) -> Codes:
     if groups.max() + 1 == folds:
         return groups
     # Where a class has fewer bags than there are folds, the splitter warns or refuses: balance sizes instead.
     strata = classes if np.bincount(classes).min() >= folds else np.zeros_like(classes)
-    shuffled = rng.permutation(groups.max() + 1)[
-        groups
-    ]  # its own shuffle loses the stratification before 1.8
+    shuffled = rng.permutation(groups.max() + 1)[groups]  # before 1.8, its own shuffle loses the strata
     assignment = np.empty_like(classes)
     for fold, (_, test) in enumerate(StratifiedGroupKFold(folds).split(strata, strata, shuffled)):
         assignment[test] = fold
     return np.unique(assignment, return_inverse=True)[1]  # it can leave a fold empty
 
 
-def _as_given(fold_ids: Any, n_bags: int) -> NDArray[np.intp]:
+def _as_given(fold_ids: Any, ids: NDArray[Any]) -> Codes:
     """Each value is a test fold in turn; but the pair `train` and `test` is a single split."""
-    codes = _codes(fold_ids, n_bags, "fold")
+    codes = _codes(fold_ids, len(ids), "fold")
+    if (parted := pd.Series(codes).groupby(ids).nunique() > 1).any():
+        raise DataError(
+            f"The id {str(parted.idxmax())!r} is in two of the folds given, so a model would be tested on "
+            "what it had seen. Give all of an id's cases one fold, or use --split-by-time."
+        )
     words = np.array([str(value).casefold() for value in fold_ids])
     if set(words) == {"train", "test"}:
         return np.where(words == "test", 0, NEVER_TESTED)
@@ -104,7 +161,7 @@ def _as_given(fold_ids: Any, n_bags: int) -> NDArray[np.intp]:
     return codes
 
 
-def _codes(values: Any, n_bags: int, kind: str) -> NDArray[np.intp]:
+def _codes(values: Any, n_bags: int, kind: str) -> Codes:
     """Number the distinct values in their natural order, so that the user's fold 10 follows their fold 9."""
     if np.shape(values) != (n_bags,):
         raise DataError(f"There are {n_bags} bags, but the {kind}s have the shape {np.shape(values)}.")

@@ -3,6 +3,7 @@ import pandas as pd
 
 from g3p.data.reading import read
 from g3p.evaluation.bag_summary import MAX_LEVELS, BagSummary
+from tests.cases import cases
 
 TABLE = pd.DataFrame(
     {
@@ -45,3 +46,16 @@ def test_only_the_commonest_levels_get_a_column():
     )
     assert table.shape[1] == MAX_LEVELS
     assert table["word = zz"].sum() == 5
+
+
+def test_cases_keep_their_own_columns_and_get_ages_last_values_and_words():
+    bags = cases()
+    table = BagSummary().fit(bags[:80]).transform(bags)
+    assert not bags.sizes.all() and table.notna().all(axis=None)
+    assert table["plan = gold"].tolist() == (bags.own("plan") == 1).tolist()
+    assert table["rows(message has login)"].tolist() == [
+        bag["message"].str.contains("login").sum() for bag in bags
+    ]
+    place = int(bags.sizes.argmax())
+    assert table["last(spend)"][place] == bags[place]["spend"].dropna().iloc[-1]
+    assert table["since last(time)"][place] * 1e6 == bags.as_of[place] - bags[[place]].times[-1]

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from g3p.errors import G3PError
+from g3p.errors import DataError, G3PError
 from g3p.evaluation.splits import make_splits
+from tests.cases import cases
 
 Y = np.array(["a"] * 23 + ["b"] * 11 + ["c"] * 6)
 
@@ -75,3 +76,29 @@ def test_train_and_test_is_one_split():
 def test_refusals(options, message):
     with pytest.raises(G3PError, match=message):
         held(**options)
+
+
+@pytest.mark.parametrize("design", [{}, {"groups": np.arange(120).clip(5)}, {"by_time": True}])
+def test_no_id_is_on_both_sides(design):
+    bags = cases()
+    splits = make_splits(np.arange(120) % 2, folds=2, repeats=2, seed=0, bags=bags, **design)
+    assert all(
+        len(each.test) and set(bags.ids[each.test]).isdisjoint(bags.ids[each.train]) for each in splits
+    )
+
+
+@pytest.mark.parametrize(("as_of", "folds"), [(True, 5), (False, 1)])
+def test_a_split_by_time_tests_the_latest_fifth_once_after_training_on_earlier_cases(as_of, folds):
+    bags = cases(as_of=as_of)
+    splits = make_splits(np.arange(len(bags)) % 2, folds=5, repeats=3, seed=0, bags=bags, by_time=True)
+    tested = np.concatenate([each.test for each in splits])
+    assert len(splits) == folds and len(set(tested)) == len(tested) == pytest.approx(len(bags) / 5, abs=3)
+    assert all(bags.ends[each.train].max() < bags.ends[tested].min() for each in splits)
+
+
+def test_a_fold_column_that_parts_an_id_and_a_split_by_no_time_are_refused():
+    design = {"y": np.arange(120) % 2, "folds": 2, "repeats": 1, "seed": 0}
+    with pytest.raises(DataError, match="is in two of the folds"):
+        make_splits(**design, bags=cases(), fold_ids=np.arange(120) // 60)
+    with pytest.raises(DataError, match="--time"):
+        make_splits(**design, by_time=True)
