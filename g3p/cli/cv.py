@@ -12,7 +12,7 @@ from g3p.cli.data_options import Reading, data_options, load_training
 from g3p.cli.learner_words import LearnersWithOptions
 from g3p.cli.own_files import check_replaceable
 from g3p.cli.signals import interruptible
-from g3p.cli.split_options import split_options
+from g3p.cli.split_options import Splitting, split_options
 from g3p.errors import DataError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc")
+_METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc", "r2", "mae")
 
 
 @click.command("cv", cls=LearnersWithOptions)
@@ -40,7 +40,12 @@ _METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc"
     "--seed", type=click.IntRange(min=0), default=0, help="Decides the folds and the learners' seeds."
 )
 @split_options
-@click.option("--metric", type=click.Choice(_METRICS), default="accuracy", help="What counts as a win.")
+@click.option(
+    "--metric",
+    type=click.Choice(_METRICS),
+    show_default="accuracy, or r2 for numbers",
+    help="What counts as a win.",
+)
 @click.option("--jobs", type=int, default=1, help="Processes that run folds; -1 for one per core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster instead.")
 @click.option(
@@ -54,9 +59,8 @@ _METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc"
 def command(
     data: tuple[str, ...],
     learners: tuple[str, ...],
-    group: str | None,
-    fold_column: str | None,
-    metric: str,
+    splitting: Splitting,
+    metric: str | None,
     out: Path,
     as_json: bool,
     reading: Reading,
@@ -69,15 +73,24 @@ def command(
     \b
     g3p cv musk1.csv --learner rule --learner forest
     g3p cv a.csv b.csv --learner dd --learner dd:method=emdd --learner boosted-dd:rounds=10
+    g3p cv a.csv --learner scorecard:max_size=8 --learner scorecard:increasing=age,increasing=dose
     """
     from g3p.cli.progress import progress_bar
+    from g3p.data.labels import is_numeric
     from g3p.evaluation.comparing import compare
     from g3p.evaluation.comparison import FIGURES, TABLES, Comparison
     from g3p.evaluation.learner_names import named_learners
+    from g3p.evaluation.objectives import Numbers
 
-    estimators = named_learners(learners)
-    check_replaceable(*(out / name for name in (*TABLES, *FIGURES)))
-    studies = _load(data, reading, group, fold_column, design)
+    check_replaceable(*filter(Path.exists, (out / name for name in (*TABLES, *FIGURES))))
+    studies = _load(data, reading, splitting, design)
+    kinds = {is_numeric(study["y"]) for study in studies.values()}
+    if len(kinds) > 1:
+        raise DataError("Some of the data sets have classes, and some a numeric label. Compare them apart.")
+    numeric = kinds.pop()
+    if metric and (metric in Numbers.MEASURES) != numeric:
+        raise click.UsageError(f"--metric {metric} is not for {'a numeric label' if numeric else 'classes'}.")
+    estimators = named_learners(learners, numeric=numeric)
     results = []
     with interruptible() as interruption, interruption.abandoning():
         for name, study in studies.items():
@@ -94,37 +107,40 @@ def command(
 def _load(
     data: tuple[str, ...],
     reading: Reading,
-    group: str | None,
-    fold_column: str | None,
+    splitting: Splitting,
     design: dict[str, Any],
 ) -> dict[str, dict[str, Any]]:
     """Each data set's arguments for `compare`. A fault in the last is found before the first is run."""
+    from g3p.evaluation.objectives import Numbers
     from g3p.evaluation.splits import make_splits
     from g3p.models.wording import counted
 
     if len(set(data)) < len(data):
         raise click.UsageError(f"{max(data, key=data.count)} is given twice.")
     sources = data or (None,)
-    datasets = [load_training(source, reading, aside=[group, fold_column]) for source in sources]
+    datasets = [load_training(source, reading, aside=splitting.aside) for source in sources]
     names = [dataset.name for dataset in datasets]
     studies = {}
     for source, dataset in zip(sources, datasets, strict=True):
         name = dataset.name if names.count(dataset.name) == 1 else str(source)
-        columns = {"groups": group, "fold_ids": fold_column}
-        given = {key: dataset.bags.per_bag(column) for key, column in columns.items() if column is not None}
+        given = splitting.of(dataset.bags)
         try:
-            splits = make_splits(dataset.y, folds=design["folds"], repeats=1, seed=design["seed"], **given)
+            strata = Numbers().strata(dataset.y) if dataset.numeric else dataset.y
+            splits = make_splits(
+                strata, folds=design["folds"], repeats=1, seed=design["seed"], bags=dataset.bags, **given
+            )
         except DataError as error:
             raise DataError(f"{name}: {error}") from error
-        if fold_column is not None:
-            logger.info(
-                "%s: %s from the column %r, run once.", name, counted(len(splits), "test fold"), fold_column
+        if splitting.fold_column is not None or splitting.by_time:
+            source = (
+                "of the latest cases" if splitting.by_time else f"from the column {splitting.fold_column!r}"
             )
+            logger.info("%s: %s %s, run once.", name, counted(len(splits), "test fold"), source)
         studies[name] = {"X": dataset.bags, "y": dataset.y, "sample_weight": dataset.weights, **given}
     return studies
 
 
-def _present(comparison: "Comparison", metric: str, out: Path, as_json: bool) -> None:
+def _present(comparison: "Comparison", metric: str | None, out: Path, as_json: bool) -> None:
     summary = comparison.summary(metric)
     if not summary["folds"].any():
         raise click.ClickException("Every fold failed, so no results were written.")

@@ -20,7 +20,7 @@ _MARKS = {
     r"model\.json": rb'"format":\s*"g3p-model"',
     r"search-\d+-\d+\.json": rb'"format":\s*"g3p-checkpoint"',
     r"(?i).*\.html?": rb'<main class="g3p">',
-    r"front\.csv": rb"\Arule,size,(sensitivity,specificity,accuracy,tp,fp,tn,fn|r2,mae),.*chosen",
+    r"front\.csv": rb"\Arule,size,(n_rules|sensitivity,specificity,accuracy,tp,fp,tn,fn),.*chosen",
     r"folds\.csv": rb"\Adata,learner,repeat,fold,train_bags,test_bags,",
     r"summary\.md": rb"(?s)\A\| Data +\| Learner.*deviation over \d",
     r"summary\.tex": rb"\\providecommand\{\\resizebox\}\[3\]\{#3\}\\resizebox",
@@ -29,7 +29,7 @@ _MARKS = {
 }
 # Files that bear no mark, and the file that was always written beside each: rules, and the release's figures.
 _VOUCHED = {
-    r".*/rules\.txt": (rb"\A(IF\s|# )", "model.json"),
+    r".*/rules\.txt": (rb"\A(IF\s|# |Scorecard for )", "model.json"),
     r".*/pareto\.png": (rb"Matplotlib", "front.csv"),
     r".*/comparison\.(png|pdf)": (rb"Matplotlib", "folds.csv"),
     r".*/(?P<page>[^/]*)-figures/(class-\d+-)?(pareto|front-on-test|size|hypervolume|columns|roc|calibration"

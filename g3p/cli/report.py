@@ -1,6 +1,7 @@
 """`g3p report`: the HTML page for a saved model on new data."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import click
 from g3p.cli.data_options import Reading, data_options
 from g3p.cli.model_options import open_model, pick_option
 from g3p.cli.own_files import check_replaceable
-from g3p.cli.run_options import figures_option
+from g3p.cli.run_options import figures_option, test_rows_option, test_source
 
 logger = logging.getLogger(__name__)
 
@@ -20,8 +21,10 @@ logger = logging.getLogger(__name__)
 @click.option(
     "--test",
     type=click.Path(exists=True, dir_okay=False),
-    help="Labelled data that the model has not seen, when DATA is its training data.",
+    help="Labelled data that the model has not seen, when DATA is its training data. With --bag-table, "
+    "a second bag table.",
 )
+@test_rows_option
 @pick_option
 @click.option(
     "--out",
@@ -35,6 +38,7 @@ def command(
     model_path: str,
     data: str | None,
     test: str | None,
+    test_rows: str | None,
     pick: str | None,
     out: Path,
     figures: str | None,
@@ -60,15 +64,19 @@ def command(
         check_replaceable(file)
         save_marked(figure, file)
 
-    def load(source: str | None) -> tuple[object, object] | None:
-        if source is None:
-            return None
-        dataset = load_for_model(source, model, reading, need_labels=True, needed=columns_shown(model))
+    def load(rows: str, bag_table: Any) -> tuple[object, object]:
+        given = replace(reading, keywords={**reading.keywords, "bag_table": bag_table})
+        dataset = load_for_model(rows, model, given, need_labels=True, needed=columns_shown(model))
         return dataset.bags, dataset.y
 
-    evidence = evidence_from(model, load(data), load(test))
+    source = test_source(data, test, test_rows, reading)
+    first = None if data is None else load(data, reading.options.bag_table)
+    evidence = evidence_from(model, first, source and load(*source))
     if evidence.training and test is None:
-        logger.info("%s gives exactly the model's training counts, so it is shown as training data.", data)
+        logger.info(
+            "%s gives exactly the model's training counts, so it is shown as training data.",
+            reading.options.bag_table or data,
+        )
     page.parent.mkdir(parents=True, exist_ok=True)
     named = {"Model": model_path, "Data": data, "Test data": test}
     facts = {name: visible(source) for name, source in named.items() if source}

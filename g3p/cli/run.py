@@ -3,32 +3,41 @@
 import logging
 import shlex
 import sys
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from g3p.cli.data_options import load_for_model, load_training
-from g3p.cli.estimate import planned, with_estimate
-from g3p.cli.picking_learner import apply_pick
+import pandas as pd
+
+from g3p.cli.data_options import Dataset, load_test, load_training
 from g3p.cli.progress import progress_bar
-from g3p.cli.run_folder import CHECKPOINT, FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, run_folder
-from g3p.cli.run_options import RunOptions
-from g3p.cli.signals import interruptible
+from g3p.cli.run_folder import CHECKPOINT, FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
+from g3p.cli.run_options import RunOptions, test_source
+from g3p.cli.signals import Interruption, interruptible
 from g3p.cli.terminal import print_json, print_result
+from g3p.data.labels import class_counts
+from g3p.errors import G3PError, G3PWarning
+from g3p.evaluation.held_out import fit_folds, held_out_splits
+from g3p.evaluation.same_choice import Folds
+from g3p.evaluation.splits import Split
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
+from g3p.learners.rule import RuleClassifier
+from g3p.models.assessment import estimate_warning
 from g3p.models.front_table import front_table
-from g3p.models.model import Model
+from g3p.models.labelled import Labelled
 from g3p.models.one_vs_rest import members_of
-from g3p.models.picking import parse_pick
-from g3p.models.rule import RuleModel
+from g3p.models.picking import parse_pick, pick_by_text
 from g3p.models.storage import save_model
-from g3p.report.gallery import pareto_figure
+from g3p.report.gallery import front_figure
 from g3p.report.page import page_html
 from g3p.report.saving import house_style, save_marked
 from g3p.report.scoring import Evidence, gather
-from g3p.report.subject import Labelled, columns_shown, labelled
+from g3p.report.subject import columns_shown, labelled
+from g3p.report.tables import class_weight_advice
 from g3p.rules.printing import visible
 from g3p.search.checkpoint import Checkpoint
 
@@ -41,15 +50,22 @@ def learn(
     steps: str,
     *,
     pick: str | None = None,
+    for_numbers: Callable[[], Any] | None = None,
     checkpoint_every: int | None = None,
     resume: bool = False,
 ) -> None:
-    """Run an estimator from the data to the printed result. `steps` names what the progress bar counts."""
+    """Run an estimator from the data to the printed result.
+
+    `steps` names what the progress bar counts. `for_numbers` makes the estimator for a numeric label.
+    """
     estimator._check_parameters()  # before a long read
     choice = None if pick is None else parse_pick(pick)
-    with run_folder(options.out, (FRONT, PARETO) if checkpoint_every else ()) as folder:
-        data = load_training(options.data, options.reading, aside=[options.group, options.fold_column])
-        plan = planned(data, options)
+    plot = PARETO if isinstance(estimator, RuleClassifier) else SIZES
+    with run_folder(options.out, (FRONT, plot) if hasattr(type(estimator), "front_") else ()) as folder:
+        data = load_training(options.data, options.reading, aside=options.splitting.aside)
+        if for_numbers and data.numeric:
+            estimator = for_numbers()
+        splits, test = _splits(data, options), _test_data(data, options)
         saving = {}
         if checkpoint_every:
             own = folder.work / CHECKPOINT
@@ -58,33 +74,65 @@ def learn(
             with progress_bar(steps, interruption) as progress:
                 estimator.fit(data.bags, data.y, data.weights, progress=progress, **saving)
             save_model(estimator.model_, folder.work / MODEL)  # whatever happens next, the fit is kept
-            assessed = estimator if choice is None else apply_pick(choice, estimator)
-            training = labelled(estimator, data.bags, data.y)
-            evidence = gather(estimator.model_, training, _test_data(options, estimator.model_))
-            if plan and assessed is not None and not interruption:
-                evidence = with_estimate(evidence, assessed, plan, training.actual, interruption)
-            _write(evidence, folder.work, options)
+            model = estimator.model_ if pick is None else pick_by_text(estimator.model_, pick)
+            tested = labelled(model, test.bags, test.y, columns_shown(model)) if test else None
+            answers = None
+            if (
+                splits
+                and not interruption
+                and (folds := _folds(estimator, data, splits, options, interruption))
+            ):
+                model, answers = folds.assess(estimator.model_, choice)
+            evidence = gather(model, labelled(model, data.bags, data.y, columns_shown(model)), tested)
+            evidence = replace(evidence, held_out=answers, weights=data.weights)
+            _write(evidence, folder.work, plot, options)
             out = folder.publish_partial(resumed=resume) if interruption else folder.publish()
             _print(evidence, out, options)
     interruption.exit_if_signalled()
 
 
-def _test_data(options: RunOptions, model: Model) -> Labelled | None:
-    if options.test is None:
+def _splits(data: Dataset, options: RunOptions) -> list[Split]:
+    design = options.splitting.of(data.bags)
+    return held_out_splits(
+        data.bags, data.y, folds=options.cv, seed=options.seed, numeric=data.numeric, **design
+    )
+
+
+def _test_data(data: Dataset, options: RunOptions) -> Dataset | None:
+    if (source := test_source(options.data, options.test, options.test_rows, options.reading)) is None:
         return None
-    needed, reading = columns_shown(model), replace(options.reading, weights=False)  # figures count bags
-    test = load_for_model(options.test, model, reading, need_labels=True, needed=needed)
-    return labelled(model, test.bags, test.y, needed)
+    test = load_test(*source, data, options.reading)
+    Labelled.of(test.bags, test.y, () if data.numeric else tuple(class_counts(data.y)))  # refuses strangers
+    if source[1] and (shared := int(pd.Index(test.bags.ids).isin(data.bags.ids).sum())):
+        logger.info("%d of the %d test cases have an id that is also in training.", shared, len(test.bags))
+    return test
 
 
-def _write(evidence: Evidence, folder: Path, options: RunOptions) -> None:
+def _folds(
+    estimator: Any, data: Dataset, splits: list[Split], options: RunOptions, stop: Interruption
+) -> Folds | None:
+    """A failure or a signal here costs only the estimate."""
+    try:
+        with progress_bar("Held-out folds", stop) as progress, stop.abandoning():
+            given: dict[str, Any] = {
+                "sample_weight": data.weights,
+                "jobs": options.jobs,
+                "progress": progress,
+            }
+            return fit_folds(estimator, data.bags, data.y, splits, **given)
+    except G3PError as error:
+        warnings.warn(f"No held-out estimate, since a fold failed. {error}", G3PWarning, stacklevel=1)
+    return None
+
+
+def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> None:
     model = evidence.model
     save_model(model, folder / MODEL)
     write_text(folder / RULES, export(model, "text"))
-    if all(isinstance(member, RuleModel) and member.front for member in members_of(model)):
+    if all(member.candidates for member in members_of(model)):
         write_text(folder / FRONT, safe_csv(front_table(model, padded=True)))
         with house_style():
-            save_marked(pareto_figure(model), folder / PARETO)
+            save_marked(front_figure(evidence), folder / plot)
     facts = {
         "Data": visible(options.data or "the bundled Musk1"),
         "Command": visible(shlex.join(["g3p", *sys.argv[1:]])),
@@ -98,6 +146,10 @@ def _write(evidence: Evidence, folder: Path, options: RunOptions) -> None:
 
 def _print(evidence: Evidence, out: Path, options: RunOptions) -> None:
     if options.as_json:
+        for notice in filter(
+            None, [estimate_warning(evidence.model.origin.held_out), *class_weight_advice(evidence)]
+        ):
+            logger.info("%s", notice)
         print_json(evidence, out)
     else:
         print_result(evidence)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from g3p.cli.data_options import Reading, data_options
-from g3p.cli.split_options import split_options
+from g3p.cli.split_options import Splitting, split_options
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class RunOptions:
     seed: int
     jobs: int
     cv: int
-    group: str | None
-    fold_column: str | None
+    splitting: Splitting
     test: str | None
+    test_rows: str | None
     out: Path
     figures: str | None
     as_json: bool
@@ -54,6 +54,24 @@ def _refusing(value: int, reason: str) -> Callable[[click.Context, click.Paramet
     return check
 
 
+def test_source(
+    data: str | None, test: str | None, test_rows: str | None, reading: Reading
+) -> tuple[str, str | None] | None:
+    """The files of the test set, if there is one: its rows, and any bag table."""
+    if test_rows is not None and (test is None or reading.options.bag_table is None):
+        raise click.UsageError("--test-rows goes with --bag-table, and with --test for a second bag table.")
+    if test is None or reading.options.bag_table is None:
+        return None if test is None else (test, None)
+    if (rows := test_rows or data) in (None, "-"):
+        raise click.UsageError("The second bag table needs its rows in a file. Name it with --test-rows.")
+    return str(rows), test
+
+
+test_rows_option = click.option(
+    "--test-rows",
+    type=click.Path(exists=True, dir_okay=False),
+    help="The rows of the second bag table, if they are not in DATA.",
+)
 figures_option = click.option(
     "--figures",
     type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
@@ -90,8 +108,9 @@ _OPTIONS = (
     click.option(
         "--test",
         type=click.Path(exists=True, dir_okay=False),
-        help="Labelled data to score the result on. It has no part in the fit.",
+        help="Labelled data to score the result on, with no part in the fit. With --bag-table, a second one.",
     ),
+    test_rows_option,
     click.option(
         "--out", type=click.Path(path_type=Path), metavar="DIR", default="g3p-run", help="The run's folder."
     ),

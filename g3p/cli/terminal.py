@@ -5,21 +5,25 @@ import math
 import shutil
 import sys
 import textwrap
-from dataclasses import asdict, replace
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
+from g3p.models.assessment import estimate_warning
 from g3p.models.concept import ConceptModel
 from g3p.models.description import Description, describe
+from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
-from g3p.models.wording import Table, aligned
+from g3p.models.wording import Table, aligned, alone_notes
+from g3p.report.results import Result
 from g3p.report.scoring import Evidence
-from g3p.report.subject import best_by_size
-from g3p.report.tables import Result, front_table, performance_table, results
+from g3p.report.tables import advice, bands, front_table, performance_table
+from g3p.rules.layout import rule_lines
 from g3p.rules.printing import label_text
 
 _MOST_FRONT_ROWS = 25
@@ -27,43 +31,59 @@ _MOST_SHORT_RULES = 4
 _MOST_CONCEPTS = 10
 _PROSE_WIDTH = 100
 _TOTAL_WIDTH = 13
+_LEAST_RULE_WIDTH = 20  # with less room beside its figures, a rule of the front goes under them
 
 
 def print_result(evidence: Evidence) -> None:
-    """The answer comes last, where it stays on the screen."""
+    """The answer comes last, where it stays on the screen. A warning against it comes first and last."""
     model, said = evidence.model, describe(evidence.model)
-    if isinstance(model, RuleModel) and model.front:
-        _table(_thinned(front_table(model, evidence.tested(model)), model), wrap=False)
+    warning = estimate_warning(model.origin.held_out)
+    _prose(warning or "", bold=True)
+    if model.candidates:
+        _table(_thinned(front_table(evidence, model), evidence), wrap=False)
     if isinstance(model, ConceptModel) and said.table and len(said.table.rows) > _MOST_CONCEPTS:
         note = f"These are the {_MOST_CONCEPTS} weightiest; rules.txt has them all. {said.table.note}"
         said = replace(said, table=replace(said.table, rows=said.table.rows[:_MOST_CONCEPTS], note=note))
-    _statement(said)
+    _statement(said, alone_notes(model))
     if said.table and not said.table.has_rules:
         _prose("rules.txt has each class's list.")
-    if performance := performance_table(model, results(evidence)):
+    if performance := performance_table(evidence):
         if len(model.classes) == 2:
             title = f"{performance.title} (the positive class is {label_text(model.classes[1])})"
             performance = replace(performance, title=title)
         _table(performance)
-    if model.origin.interrupted:
-        _prose("The run was stopped early. This is the best that it had found.")
+    stopped = "The run was stopped early. This is the best that it had found." * model.origin.interrupted
+    for paragraph in filter(None, [*advice(evidence), stopped, warning and warning.partition(" On ")[0]]):
+        click.echo()
+        _prose(paragraph)
 
 
 def print_json(evidence: Evidence, folder: Path) -> None:
-    model, found = evidence.model, {each.kind: each for each in results(evidence)}
+    model, found = evidence.model, {each.kind: _figures(each) for each in evidence.results}
     rules = [str(rule) for member in members_of(model) for rule in member.rules]
     estimate = model.origin.held_out
+    if estimate:
+        found["held-out"] |= {
+            "folds": estimate.folds,
+            "p_value": estimate.p_value,
+            "columns": estimate.columns,
+        }
     document = {
+        "better_than_guessing": estimate and estimate.better_than_guessing,
         "rule": "\n".join(rules),
         "rules": rules,
         "size": model.size,
         "classes": model.classes,
         "positive": model.classes[1] if len(model.classes) == 2 else None,
-        "training_accuracy": found["training"].confusion.accuracy,
-        "held_out_accuracy": estimate and estimate.accuracy,
-        "training": _figures(found["training"]),
-        "held_out": estimate and _figures(found["held-out"]) | asdict(estimate),
-        "test": _figures(found["test"]) if "test" in found else None,
+        **{
+            f"{kind.replace('-', '_')}_{name}": found.get(kind, {}).get(name)
+            for name in ("accuracy", *(() if model.classes else ("r2", "mae")))
+            for kind in ("training", "held-out")
+        },
+        "training": found["training"],
+        "held_out": found.get("held-out"),
+        "test": found.get("test"),
+        **({"interval": model.interval} if isinstance(model, NumericCardModel) else {}),
         "seed": model.origin.seed,
         "interrupted": model.origin.interrupted,
         "out": str(folder),
@@ -72,27 +92,34 @@ def print_json(evidence: Evidence, folder: Path) -> None:
 
 
 def _figures(result: Result) -> dict[str, Any]:
-    rates = {name.lower().replace(" ", "_"): rate for name, rate in result.rates.items()}
-    known = {name: None if math.isnan(rate) else rate for name, rate in rates.items()}
-    return {"bags": result.confusion.cases, **known, "confusion": result.confusion.cells}
+    known = {name: None if math.isnan(figure) else figure for name, figure in result.figures.items()}
+    return {
+        "bags": result.cases,
+        **known,
+        **({"confusion": result.confusion.cells} if result.confusion else {}),
+    }
 
 
-def _thinned(table: Table, model: RuleModel) -> Table:
-    """The chosen rule, rules from all along the front, and the best of the shortest."""
+def _thinned(table: Table, evidence: Evidence) -> Table:
+    """The chosen one, others from all along the front, and the best of the shortest rules."""
+    model: Any = evidence.model
     along = np.linspace(0, len(model.front) - 1, _MOST_FRONT_ROWS).round().astype(int).tolist()
+    short = evidence.short_rules(model)[:_MOST_SHORT_RULES] if isinstance(model, RuleModel) else []
     chosen = [] if table.marked is None else [table.marked]
-    kept = sorted({*chosen, *along, *best_by_size(model)[:_MOST_SHORT_RULES]})
+    kept = sorted({*chosen, *along, *short})
     note = table.note
     if len(kept) < len(table.rows):
-        note += f" Shown here: {len(kept)} of the {len(table.rows)} rules in report.html."
+        note += f" Shown here: {len(kept)} of the {len(table.rows)} in report.html."
     marked = kept.index(chosen[0]) if chosen else None
     return replace(table, rows=[table.rows[place] for place in kept], marked=marked, note=note)
 
 
-def _statement(said: Description) -> None:
+def _statement(said: Description, notes: list[str]) -> None:
     _heading(said.title)
     if said.rule:
-        click.secho(f"\n  {said.rule}\n", fg="cyan")  # on one line, so that it can be copied
+        fits = not notes and len(str(said.rule)) + 2 <= _prose_width()
+        lines = [str(said.rule)] if fits else rule_lines(said.rule, notes=notes)
+        click.secho(textwrap.indent("\n".join(["", *lines, ""]), "  "), fg="cyan")
     _prose(" ".join(said.sentences))
     if said.table:
         _table(said.table)
@@ -108,7 +135,9 @@ def _table(table: Table, *, wrap: bool = True) -> None:
     """On a screen, a long rule is wrapped or else cut. In a file or a pipe it stays whole, on its line."""
     _heading(table.title)
     rows = [table.header, *table.rows]
-    if not table.has_rules:
+    if bands(table):
+        click.secho(f"  {_band_line(table)}", dim=True)
+    elif not table.has_rules:
         first = max(len(row[0]) for row in rows)
         rows = [(row[0].ljust(first), *row[1:]) for row in rows]
     for place, (line, row) in enumerate(zip(aligned(rows, ragged=table.has_rules), rows, strict=True), -1):
@@ -120,9 +149,18 @@ def _table(table: Table, *, wrap: bool = True) -> None:
     _prose(table.note)
 
 
+def _band_line(table: Table) -> str:
+    """Each band's name, ruled out to the width of its columns."""
+    widths = (max(map(len, column)) + 2 for column in zip(table.header, *table.rows, strict=True))
+    spans = ((band, sum(islice(widths, count)) - 2) for band, count in bands(table))
+    return "  ".join(f" {band} ".center(span, "-") if band else " " * span for band, span in spans).rstrip()
+
+
 def _fitted(line: str, rule_start: int, wrap: bool) -> str:
     width = shutil.get_terminal_size().columns
     if not wrap:
+        if rule_start and width - rule_start < _LEAST_RULE_WIDTH:
+            return f"{line[:rule_start].rstrip()}\n{_fitted(' ' * 9 + line[rule_start:], 0, False)}"
         return line if len(line) <= width else line[: width - 3] + "..."
     figures, beside = line[:rule_start], rule_start < width // 2
     indent = " " * (rule_start if beside else 7)
@@ -136,9 +174,9 @@ def _heading(text: str) -> None:
     click.secho(f"\n{text}", bold=True)
 
 
-def _prose(text: str) -> None:
+def _prose(text: str, *, bold: bool | None = None) -> None:
     if text:
-        click.echo(textwrap.fill(text, _prose_width(), break_on_hyphens=False))
+        click.secho(textwrap.fill(text, _prose_width(), break_on_hyphens=False), bold=bold)
 
 
 def _prose_width() -> int:

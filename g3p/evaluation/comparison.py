@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from g3p.errors import G3PError, suggestion
-from g3p.evaluation.fold import COSTS, FOLD_COLUMNS
+from g3p.evaluation.fold import FOLD_COLUMNS, LOWER_IS_BETTER
 from g3p.evaluation.t_test import ALPHA, corrected_t_test
 from g3p.evaluation.tables import Layout, lay_out, to_latex, to_markdown, to_text
 from g3p.export.spreadsheet import safe_csv
@@ -25,7 +25,8 @@ TABLES, FIGURES = ("folds.csv", "summary.md", "summary.tex"), ("comparison.png",
 class Comparison:
     """What `compare` returns. `folds` is a DataFrame with a row for each data set, learner, repeat and fold.
 
-    Wherever there is a `metric`, it is the measure on which wins and losses are counted.
+    Wherever there is a `metric`, it is the measure on which wins and losses are counted: by default
+    `accuracy`, or `r2` for a numeric label.
     """
 
     def __init__(self, folds: pd.DataFrame) -> None:
@@ -39,13 +40,13 @@ class Comparison:
             raise G3PError("A learner appears twice on one data set. Give `compare` each data set's `name`.")
         return cls(folds)
 
-    def summary(self, metric: str = "accuracy") -> pd.DataFrame:
+    def summary(self, metric: str | None = None) -> pd.DataFrame:
         """A row for each data set and learner.
 
         Each measure has its mean over the finished folds, its deviation (`_std`), and the corrected t-test
         against the first learner (`_t`, `_p`). `verdict` is `win`, `loss` or `tie`, or missing with no test.
         """
-        self._check(metric)
+        metric = self._metric(metric)
         rows = []
         for data, study in self.folds.groupby("data", sort=False):
             first = study[study["learner"] == self.folds["learner"].iloc[0]]
@@ -57,23 +58,23 @@ class Comparison:
                 rows.append(row | {"verdict": _verdict(row, metric)})
         return pd.DataFrame(rows)
 
-    def to_markdown(self, metric: str = "accuracy") -> str:
+    def to_markdown(self, metric: str | None = None) -> str:
         return to_markdown(self._layout(metric))
 
-    def to_latex(self, metric: str = "accuracy") -> str:
+    def to_latex(self, metric: str | None = None) -> str:
         return to_latex(self._layout(metric))
 
-    def to_text(self, metric: str = "accuracy", width: int | None = None) -> str:
+    def to_text(self, metric: str | None = None, width: int | None = None) -> str:
         """The table for a terminal, with its cells folded if it would be wider than `width`."""
         return to_text(self._layout(metric), width)
 
-    def plot(self, metric: str = "accuracy", *, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, metric: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """One measure of every learner on every data set: the folds, their mean and their deviation."""
         from g3p.evaluation.figure import draw_measure  # a study needs no matplotlib
 
-        return draw_measure(self.folds, self.summary(metric), metric, ax)
+        return draw_measure(self.folds, self.summary(metric), self._metric(metric), ax)
 
-    def save(self, folder: str | os.PathLike[str], metric: str = "accuracy") -> None:
+    def save(self, folder: str | os.PathLike[str], metric: str | None = None) -> None:
         """Write `folds.csv`, `summary.md`, `summary.tex`, `comparison.png` and `comparison.pdf`."""
         from g3p.evaluation.figure import write_figure
 
@@ -82,7 +83,7 @@ class Comparison:
         texts = (safe_csv(self.folds), to_markdown(layout), to_latex(layout))
         for name, text in zip(TABLES, texts, strict=True):
             write_text(out / name, text)
-        write_figure(self.folds, self.summary(metric), metric, [out / name for name in FIGURES])
+        write_figure(self.folds, self.summary(metric), self._metric(metric), [out / name for name in FIGURES])
 
     def __repr__(self) -> str:
         return "<Comparison: no folds>" if self.folds.empty else self.to_text()
@@ -91,14 +92,16 @@ class Comparison:
     def _measures(self) -> list[str]:
         return [column for column in self.folds if column not in FOLD_COLUMNS]
 
-    def _check(self, metric: str) -> None:
+    def _metric(self, metric: str | None) -> str:
+        metric = metric or ("accuracy" if "accuracy" in self._measures else "r2")
         if metric not in self._measures:
             raise G3PError(f"There is no measure {metric!r}.{suggestion(metric, self._measures)}")
+        return metric
 
-    def _layout(self, metric: str) -> Layout:
+    def _layout(self, metric: str | None) -> Layout:
         if self.folds.empty:
             raise G3PError("The study was stopped before any fold finished.")
-        return lay_out(self.summary(metric), self._measures, metric)
+        return lay_out(self.summary(metric), self._measures, self._metric(metric))
 
 
 def _statistics(measure: str, folds: pd.DataFrame, first: pd.DataFrame) -> dict[str, float]:
@@ -116,4 +119,4 @@ def _verdict(row: dict[str, Any], metric: str) -> str | None:
         return None
     if row[f"{metric}_p"] >= ALPHA:
         return "tie"
-    return "win" if (row[f"{metric}_t"] > 0) != (metric in COSTS) else "loss"
+    return "win" if (row[f"{metric}_t"] > 0) != (metric in LOWER_IS_BETTER) else "loss"

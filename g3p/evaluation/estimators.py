@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
@@ -12,7 +11,6 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from g3p.data.bags import Bags, Label
-from g3p.errors import G3PError
 from g3p.evaluation.bag_summary import BagSummary
 
 # No tag tells an estimator of tables from one of bags: scikit-learn marks them all as taking a 2-D array.
@@ -56,29 +54,6 @@ def weight_parameter(estimator: Any) -> str | None:
         return (inner := weight_parameter(last)) and f"{step}__{inner}"
     takes_weights = has_fit_parameter(estimator, "sample_weight") or has_fit_parameter(estimator, "params")
     return "sample_weight" if takes_weights else None
-
-
-def class_codes(labels: Any, classes: tuple[Label, ...]) -> NDArray[np.intp]:
-    """Each label's place in `classes`."""
-    places = {label: place for place, label in enumerate(classes)}
-    try:
-        return np.array([places[label] for label in np.asarray(labels).tolist()], dtype=np.intp)
-    except KeyError as error:
-        raise G3PError(f"{error.args[0]!r} is not one of the data's classes.") from None
-
-
-def class_scores(fitted: Any, bags: Bags, classes: tuple[Label, ...]) -> NDArray[np.float64] | None:
-    """Bags × classes, higher for a likelier class; None for a model that only says yes or no."""
-    if hasattr(fitted, "predict_proba"):
-        given = fitted.predict_proba(bags)
-    elif hasattr(fitted, "decision_function"):
-        margins = fitted.decision_function(bags)
-        given = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-    else:
-        return None
-    scores = np.zeros((len(bags), len(classes)))  # a class that was not trained on ranks no bag above another
-    scores[:, class_codes(fitted.classes_, classes)] = given
-    return scores
 
 
 def model_size(fitted: Any) -> float:

@@ -1,6 +1,5 @@
 """One learner on one fold: fit on the training bags, measure on the test bags."""
 
-import math
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -9,19 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Label
+from g3p.data.bags import Bags
 from g3p.errors import G3PError
-from g3p.evaluation.estimators import class_codes, class_scores, model_size, seeded, weight_parameter
+from g3p.evaluation.estimators import model_size, seeded, weight_parameter
+from g3p.evaluation.objectives import Classes, Objective
 from g3p.evaluation.splits import Split
 from g3p.evaluation.stopwatch import cpu_seconds
-from g3p.metrics.counts import Confusion
-from g3p.metrics.curves import auc
 
 Scorer = Callable[[Any, Bags, NDArray[Any]], float]
 
-RATES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc", "train_accuracy")
+RATES = Classes.MEASURES  # shown as percentages
 COSTS = ("size", "seconds")
-MEASURES = (*RATES, *COSTS)
+LOWER_IS_BETTER = ("mae", "baseline_mae", *COSTS)
 FOLD_COLUMNS = ("data", "learner", "repeat", "fold", "train_bags", "test_bags", "error")  # all but measures
 
 
@@ -29,8 +27,12 @@ FOLD_COLUMNS = ("data", "learner", "repeat", "fold", "train_bags", "test_bags", 
 class Examples:
     bags: Bags
     y: NDArray[Any]
-    classes: tuple[Label, ...]  # with two: the negative, then the positive
+    objective: Objective
     weights: NDArray[np.float64] | None
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return (*self.objective.MEASURES, *COSTS)
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def run_fold(examples: Examples, scoring: Mapping[str, Scorer], task: tuple[Any,
 def _measure(
     estimator: Any, examples: Examples, split: Split, scoring: Mapping[str, Scorer]
 ) -> dict[str, float]:
-    train, test, classes = split.train, split.test, examples.classes
+    train, test = split.train, split.test
     train_bags, train_y = examples.bags[train], examples.y[train]
     test_bags, test_y = examples.bags[test], examples.y[test]
     if (train_y == train_y[0]).all():
@@ -67,14 +69,6 @@ def _measure(
     weights = {} if examples.weights is None else {str(weight_parameter(estimator)): examples.weights[train]}
     seconds = cpu_seconds(lambda: estimator.fit(train_bags, train_y, **weights))
 
-    actual = class_codes(test_y, classes)
-    confusion = Confusion.of(actual, class_codes(estimator.predict(test_bags), classes), len(classes))
-    scores = class_scores(estimator, test_bags, classes)
-    return {
-        **{rate: getattr(confusion, rate) for rate in RATES[:4]},
-        "auc": math.nan if scores is None else auc(actual, scores),
-        "train_accuracy": float(np.mean(estimator.predict(train_bags) == train_y)),
-        "size": float(model_size(estimator)),
-        "seconds": seconds,
-        **{name: float(scorer(estimator, test_bags, test_y)) for name, scorer in scoring.items()},
-    }
+    figures = examples.objective.measure(estimator, (train_bags, train_y), (test_bags, test_y))
+    measured = dict(zip(examples.measures, [*figures, float(model_size(estimator)), seconds], strict=True))
+    return measured | {name: float(scorer(estimator, test_bags, test_y)) for name, scorer in scoring.items()}

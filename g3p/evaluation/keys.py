@@ -25,7 +25,8 @@ class _Opaque(Exception):
 
 def data_key(examples: Examples) -> str:
     weights = None if examples.weights is None else examples.weights.tolist()
-    return _digest(examples.bags.fingerprint(), examples.y.tolist(), examples.classes, weights, versions())
+    classes = examples.objective.classes
+    return _digest(examples.bags.fingerprint(), examples.y.tolist(), classes, weights, versions())
 
 
 def learner_key(estimator: Any, scoring: Mapping[str, Any]) -> str | None:
@@ -37,7 +38,8 @@ def learner_key(estimator: Any, scoring: Mapping[str, Any]) -> str | None:
 
 
 def fold_key(data: str, learner: str, split: Split) -> str:
-    return _digest(data, learner, _digest(split.test.tolist(), split.seed))
+    trained = () if split.late is None else (split.train.tolist(),)  # else they are all the other bags
+    return _digest(data, learner, _digest(split.test.tolist(), split.seed, *trained))
 
 
 def _digest(*parts: Any) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, get_type_hints
 
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import dd
 from g3p.errors import G3PError, suggestion
@@ -33,8 +33,13 @@ class _Family:
     types: Mapping[str, Any]
 
 
-def named_learners(learners: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
-    """Estimators by the names that the results give them. A name used again gets a number."""
+def named_learners(learners: Mapping[str, Any] | Iterable[Any], *, numeric: bool = False) -> dict[str, Any]:
+    """Estimators, for classes or for a numeric label, by the names that the results give them."""
+    return {label: _estimator(learner, numeric) for label, learner in labelled_learners(learners).items()}
+
+
+def labelled_learners(learners: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
+    """The learners as they were given, each under a name. A name used again gets a number."""
     if isinstance(learners, str) or hasattr(learners, "fit"):
         learners = [learners]
     pairs = learners.items() if isinstance(learners, Mapping) else ((_label(each), each) for each in learners)
@@ -44,17 +49,17 @@ def named_learners(learners: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any
         while unique in named:
             copies += 1
             unique = f"{label} ({copies})"
-        named[unique] = _estimator(learner)
+        named[unique] = learner
     if not named:
         raise G3PError(f"Name at least one learner: {', '.join(_FAMILIES)}.")
     return named
 
 
-def parse_learner(text: str) -> Any:
+def parse_learner(text: str, *, numeric: bool = False) -> Any:
     """The estimator for a name with options, such as `rule:generations=50,class_weight=balanced`."""
     try:
         name, option_text = split_name(text)
-        family = _family(name)
+        family = _family(name, numeric)
         return family.build(**_collected(read_options(option_text, family.types, _ALIASES)))
     except ValueError as error:  # dd and scikit-learn raise the plain kind
         raise G3PError(f"Learner {text!r}: {error}") from error
@@ -64,9 +69,9 @@ def _label(learner: Any) -> str:
     return learner.strip() if isinstance(learner, str) else " ".join(repr(learner).split())
 
 
-def _estimator(learner: Any) -> Any:
+def _estimator(learner: Any, numeric: bool) -> Any:
     if isinstance(learner, str):
-        return parse_learner(learner)
+        return parse_learner(learner, numeric=numeric)
     if isinstance(learner, type) or not all(hasattr(learner, each) for each in ("fit", "get_params")):
         raise G3PError(
             f"{learner!r} is neither a learner's name nor an instance of a scikit-learn estimator."
@@ -74,12 +79,17 @@ def _estimator(learner: Any) -> Any:
     return learner
 
 
-def _family(name: str) -> _Family:
+def _family(name: str, numeric: bool) -> _Family:
     folded = name.casefold().replace("_", "-")
     known = _SYNONYMS.get(folded, folded)
     if known not in _FAMILIES:
         raise G3PError(f"The name is not one of {', '.join(_FAMILIES)}.{suggestion(folded, _FAMILIES)}")
-    return _FAMILIES[known]
+    if numeric and known not in _FOR_NUMBERS:
+        raise G3PError(
+            f"It needs classes, and the label is a number. Use {' or '.join(_FOR_NUMBERS)}, or make two "
+            "classes of the label, as with --positive '>=8'."
+        )
+    return (_FOR_NUMBERS if numeric else _FAMILIES)[known]
 
 
 def _collected(options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -129,15 +139,15 @@ def _concept(**defaults: Any) -> _Family:
     return _Family(build, _types(*METHODS.values(), dd.BoostedDD) | outer)
 
 
-def _forest() -> _Family:
+def _forest(kind: Any) -> _Family:
     """Cross-validation gives it each bag's summaries, as it does to any learner of tables."""
 
-    def build(**settings: Any) -> RandomForestClassifier:
-        forest = RandomForestClassifier(**settings)
+    def build(**settings: Any) -> Any:
+        forest = kind(**settings)
         forest._validate_params()
         return forest
 
-    return _Family(build, dict.fromkeys(RandomForestClassifier().get_params(), Any) | {"n_estimators": int})
+    return _Family(build, dict.fromkeys(kind().get_params(), Any) | {"n_estimators": int})
 
 
 _FAMILIES = {
@@ -146,5 +156,6 @@ _FAMILIES = {
     "dd": _concept(),
     "boosted-dd": _concept(rounds=dd.BoostedDD().rounds),
     "scorecard": _evolved(ScorecardClassifier),
-    "forest": _forest(),
+    "forest": _forest(RandomForestClassifier),
 }
+_FOR_NUMBERS = {"forest": _forest(RandomForestRegressor)}

@@ -64,7 +64,9 @@ class Numbers:
         return (pd.Series(y).rank(method="first").to_numpy(np.intp) - 1) * _BANDS // len(y)
 
     def measure(self, fitted: Any, train: tuple[Bags, Any], test: tuple[Bags, Any]) -> list[float]:
-        found, fit = (Errors.of(np.ravel(fitted.predict(X)), y, mean=train[1].mean()) for X, y in (test, train))
+        found, fit = (
+            Errors.of(np.ravel(fitted.predict(X)), y, mean=train[1].mean()) for X, y in (test, train)
+        )
         return [math.nan if x is None else x for x in (found.r2, found.mae, found.baseline_mae, fit.r2)]
 
 

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from g3p.errors import LaterVersionError, ModelError
-from g3p.evaluation.fold import MEASURES, Outcome
+from g3p.evaluation.fold import Outcome
 from g3p.files import write_text
 from g3p.records import Format, Record, decode, encode
 
@@ -32,7 +32,7 @@ class SavedFolds:
         except OSError as error:
             raise ModelError(f"Folds cannot be saved in {self._folder}: {error.strerror}.") from error
 
-    def get(self, key: str, measures: tuple[str, ...] = MEASURES) -> Outcome | None:
+    def get(self, key: str, measures: tuple[str, ...] = ()) -> Outcome | None:
         """The fold saved under a key; None if there is none, or if its file is damaged."""
         path = self._path(key)
         if not path.exists():

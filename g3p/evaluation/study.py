@@ -13,7 +13,7 @@ import pandas as pd
 
 from g3p.errors import G3PError, G3PWarning
 from g3p.evaluation import keys
-from g3p.evaluation.fold import FOLD_COLUMNS, MEASURES, Examples, Outcome, Scorer, run_fold
+from g3p.evaluation.fold import FOLD_COLUMNS, Examples, Outcome, Scorer, run_fold
 from g3p.evaluation.notices import muted
 from g3p.evaluation.saved_folds import SavedFolds
 from g3p.evaluation.splits import Split
@@ -59,7 +59,7 @@ class Study:
         for trial in self._trials:
             if trial.learner in self._learner_keys:
                 trial.key = keys.fold_key(data, self._learner_keys[trial.learner], trial.split)
-                trial.outcome = saved.get(trial.key)
+                trial.outcome = saved.get(trial.key, self._examples.measures)
         if found := len(self._finished()):
             logger.info("%s: %d of the %d folds were saved earlier.", self._name, found, len(self._trials))
 
@@ -96,7 +96,7 @@ class Study:
             | {**outcome.measures, "error": outcome.error or ""}
             for trial, outcome in sorted(self._finished(), key=lambda pair: order.index(pair[0].learner))
         ]
-        measures = [*MEASURES, *self._scorers]
+        measures = [*self._examples.measures, *self._scorers]
         table = pd.DataFrame(rows, columns=[*FOLD_COLUMNS[:-1], *measures, FOLD_COLUMNS[-1]])
         return table.astype(dict.fromkeys(measures, float))
 
@@ -105,9 +105,7 @@ class Study:
         trial.outcome = outcome
         if self._saved is None or trial.key is None or outcome.error is not None:
             return
-        if (
-            self._learner_key(trial.learner) != self._learner_keys[trial.learner]
-        ):  # each fit reads its grammar
+        if self._learner_key(trial.learner) != self._learner_keys[trial.learner]:  # a fit reads its grammar
             raise G3PError(f"The grammar or code of {trial.learner} changed during the study. Run it again.")
         self._saved.put(trial.key, outcome, self._place(trial))
 

@@ -26,6 +26,10 @@ _HEADINGS = {
     "specificity": "Specificity",
     "auc": "AUC",
     "train_accuracy": "Training accuracy",
+    "r2": "R²",
+    "mae": "Mean abs. error",
+    "baseline_mae": "Error of the mean",
+    "train_r2": "Training R²",
     "size": "Size",
     "seconds": "Fit seconds",
 }
@@ -54,7 +58,7 @@ def mark(row: Mapping[Any, Any], measure: str) -> str:
 
 
 def lay_out(summary: pd.DataFrame, measures: list[str], metric: str) -> Layout:
-    shown = [each for each in measures if each == metric or each != "train_accuracy"]
+    shown = [each for each in measures if each == metric or each not in ("train_accuracy", "train_r2")]
     rows = [
         [row["data"], row["learner"], *(_cell(row, measure) for measure in shown)]
         for row in summary.to_dict("records")
@@ -80,7 +84,8 @@ def _decimals(number: float, most: int) -> int:
 def _notes(summary: pd.DataFrame, metric: str) -> list[str]:
     fewest, most = summary["folds"].min(), summary["folds"].max()
     folds = f"{most}" if fewest == most else f"{fewest} to {most}"
-    notes = [f"Mean ± deviation over {folds} test fold{'' if most == 1 else 's'}; rates are percentages."]
+    rates = "; rates are percentages" * ("accuracy" in summary)
+    notes = [f"Mean ± deviation over {folds} test fold{'' if most == 1 else 's'}{rates}."]
     tested = summary.dropna(subset="verdict")
     if not tested.empty:
         first = summary["learner"].iloc[0]

@@ -51,6 +51,10 @@ class Counts(Record):
     def balanced_accuracy(self) -> float:
         return (self.sensitivity + self.specificity) / 2
 
+    def mixed(self, share: float) -> float:
+        """The accuracy if the positive class had this share of the weight."""
+        return share * self.sensitivity + (1 - share) * self.specificity
+
 
 @dataclass(frozen=True)
 class Confusion:

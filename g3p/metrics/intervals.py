@@ -1,6 +1,9 @@
-"""Confidence intervals for the rates of a two-class prediction."""
+"""Confidence intervals for rates and for means."""
 
 import math
+
+import numpy as np
+from numpy.typing import NDArray
 
 from g3p.metrics.counts import Counts
 
@@ -26,3 +29,26 @@ def intervals(counts: Counts) -> dict[str, tuple[float, float]]:
         "precision": wilson(tp, tp + fp),
         "accuracy": wilson(tp + tn, tp + fp + tn + fn),
     }
+
+
+def margin(values: NDArray[np.float64]) -> float:
+    """Half the width of Student's interval for their mean."""
+    from scipy.stats import sem, t
+
+    return float(sem(values) * t.ppf((1 + CONFIDENCE) / 2, len(values) - 1)) if len(values) > 1 else 0.0
+
+
+def mixed_interval(counts: Counts, share: float) -> tuple[float, float]:
+    """Of `share` × sensitivity + the rest × specificity, from the Wilson interval of each (Zou & Donner)."""
+    rates, weights = np.array([counts.sensitivity, counts.specificity]), np.array([share, 1 - share])
+    ends = np.array([wilson(counts.tp, counts.tp + counts.fn), wilson(counts.tn, counts.tn + counts.fp)])
+    below, above = np.linalg.norm(weights * (ends.T - rates), axis=1)
+    return float(weights @ rates - below), float(weights @ rates + above)
+
+
+def auc_interval(auc: float, counts: Counts) -> tuple[float, float]:
+    """Two standard errors either way, as Hanley & McNeil give them from the sizes of the classes."""
+    positives, negatives = counts.tp + counts.fn, counts.tn + counts.fp
+    spread = 1 + (positives - 1) * (1 - auc) / (2 - auc) + (negatives - 1) * auc / (1 + auc)
+    reach = 2 * math.sqrt(auc * (1 - auc) * spread / max(positives * negatives, 1))
+    return max(auc - reach, 0), min(auc + reach, 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from g3p.metrics.estimates import COVERAGE, Estimate, HeldOut, HeldOutErrors
-from g3p.models.wording import counted, percent
+from g3p.models.wording import counted, fraction, percent
 from g3p.rules.printing import name_text
 
 
@@ -58,11 +58,12 @@ def _figures(estimate: Estimate) -> Iterator[str]:
                     f"{counted(int(found.fp), 'false alarm')} (precision: {percent(found.precision)})."
                 )
             if estimate.auc is not None:
-                yield f"AUC {estimate.auc:.3f}, log loss {estimate.log_loss:.3f}."
+                yield f"AUC {fraction(estimate.auc)}, log loss {estimate.log_loss:.3f}."
         case HeldOutErrors():
             yield (
-                f"Held out, {how}: R² {estimate.r2:.3f} and mean absolute error {amount(estimate.mae)}, "
-                f"against {amount(estimate.baseline_mae)} for always answering the mean."
+                f"Held out, {how}: R² {fraction(estimate.r2)} and mean absolute error "
+                f"{amount(estimate.mae)}, against {amount(estimate.baseline_mae)} for always answering "
+                "the mean."
             )
             yield interval_sentence(estimate)
         case _:

@@ -4,9 +4,11 @@ Each function takes a fitted estimator and an optional `ax`, and returns the `Ax
 than two classes, `label` says which class to draw.
 """
 
-from g3p.report.front_plots import plot_columns, plot_front, plot_front_on_test, plot_hypervolume, plot_size
+from g3p.report.front_plots import plot_columns, plot_front, plot_front_on_test, plot_hypervolume
+from g3p.report.number_plots import plot_predictions
 from g3p.report.saving import save_figure
 from g3p.report.score_plots import plot_calibration, plot_confusion, plot_roc, plot_rounds
+from g3p.report.size_plots import plot_size
 from g3p.report.spread_plots import plot_concept, plot_thresholds
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "plot_front",
     "plot_front_on_test",
     "plot_hypervolume",
+    "plot_predictions",
     "plot_roc",
     "plot_rounds",
     "plot_size",

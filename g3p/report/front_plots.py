@@ -16,51 +16,52 @@ from g3p.errors import ModelError
 from g3p.metrics.counts import Counts
 from g3p.models.model import Model
 from g3p.models.rule import RuleModel
-from g3p.report.scoring import recount
+from g3p.report.results import Result
+from g3p.report.scoring import Evidence, Scored
 from g3p.report.style import (
     BLUE,
+    BOXED,
     GREY,
     INK,
     LITERAL,
     ORANGE,
     PALE,
+    POINTS,
     SMALL,
     canvas,
     clipped,
     legend,
     name_axes,
+    ring,
     whole_ticks,
 )
-from g3p.report.subject import best_by_size, columns_shown, labelled, of_kind, two_class
+from g3p.report.subject import columns_shown, labelled, member_of, model_of, of_kind
 from g3p.rules.tree import Rule
 
-POINTS = "rules"  # the label of the markers that stand for `RuleModel.candidates`, in their order
 _CLOUD_CELLS = 90  # along each axis
 _SHORT_FRONTS = {3: "--", 1: ":"}
 _LABEL_GAP = 4.5  # between numbered rules, in hundredths of an axis
 _MOST_COLUMNS = 10
-_BOXED = {
-    "frameon": True,
-    "edgecolor": PALE,
-    "borderpad": 0.6,
-    "framealpha": 0.92,
-    "fontsize": 8,
-}  # lest a key be taken for a rule
 
 
 def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The Pareto front on the training bags, over a sample of the rules that it dominates.
 
     A marker's area and shade give the rule's size, its number is the rule's index, and a ring marks the
-    chosen rule. Broken lines are the fronts of much shorter rules.
+    chosen rule. Broken lines are the fronts of much shorter rules. Diamonds are the held-out figures.
     """
-    searched = _searched(two_class(model, label))
+    searched = _searched(member_of(model, label))
     ax = canvas(ax)
     kept = _rates([each.counts for each in searched.candidates])
     sizes = np.array([each.rule.size for each in searched.candidates])
     points, on_front = kept[: len(searched.front)], sizes[: len(searched.front)]
-    low = _frame(ax, points, "Training specificity (%)", "Training sensitivity (%)")
-    entries = [*_ring_chosen(ax, searched, kept), *_size_keys(on_front)]
+    entries = [*ring(ax, searched, kept), *_size_keys(on_front)]
+    if found := Evidence(searched).front(searched).get("held-out"):
+        entries = [(handle, f"training, {text}") for handle, text in entries] + _held_out(ax, searched, found)
+        both = np.vstack([points, _rates([each.counts for each in found[: len(points)]])])
+        low = _frame(ax, both, "Specificity (%)", "Sensitivity (%)")
+    else:
+        low = _frame(ax, points, "Training specificity (%)", "Training sensitivity (%)")
     ax.plot(*points.T, drawstyle="steps-post", color=INK, lw=0.9)
     areas, shades = _size_marks(on_front)
     ax.scatter(
@@ -76,7 +77,7 @@ def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None
         (dots,) = ax.plot(*_thinned(searched.cloud, low).T, ".", color=PALE, ms=3.5, mew=0, zorder=1)
         entries.append((dots, "dominated"))
     _number(ax, points, searched)
-    legend(ax, entries, loc="lower left", **_BOXED)
+    legend(ax, entries, loc="lower left", **BOXED)
     return ax
 
 
@@ -84,57 +85,31 @@ def plot_front_on_test(
     model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each rule of the front on the training bags, joined to the same rule on the bags given."""
-    searched = _searched(two_class(model, label))
-    data = labelled(model, X, y, columns_shown(searched))
-    return draw_front_on_test(searched, recount(searched, data), ax)
+    searched = _searched(member_of(model, label))
+    test = Scored(model_of(model), labelled(model, X, y, columns_shown(searched)))
+    return draw_front_on_test(Evidence(test.model, test=test), searched, ax)
 
 
-def draw_front_on_test(model: RuleModel, tested: Sequence[Counts], ax: Axes | None) -> Axes:
+def draw_front_on_test(evidence: Evidence, model: RuleModel, ax: Axes | None) -> Axes:
     ax = canvas(ax)
-    before, after = _rates([each.counts for each in model.front]), _rates(tested)
+    before = _rates([each.counts for each in model.front])
+    after = _rates([each.counts for each in evidence.front(model)["test"]])
     on_front = after[: len(before)]
     ax.add_collection(LineCollection(list(np.stack([before, on_front], axis=1)), colors=PALE, lw=0.7))
     (training,) = ax.plot(*before.T, "o", mfc="white", mec=GREY, ms=4.5)
     test = ax.scatter(
         on_front[:, 0], on_front[:, 1], s=22, marker="s", color=BLUE, linewidths=0, zorder=3, label=POINTS
     )
-    ring = _ring_chosen(ax, model, after)
+    chosen = ring(ax, model, after)
     _frame(ax, np.vstack([before, on_front]), "Specificity (%)", "Sensitivity (%)")
     _number(ax, on_front, model)
-    legend(ax, [*ring, (test, "test"), (training, "training")], loc="lower left", **_BOXED)
-    return ax
-
-
-def plot_size(
-    model: Any, X: Any = None, y: Any = None, *, label: Label | None = None, ax: Axes | None = None
-) -> Axes:
-    """The training accuracy of every kept rule against its size; with bags, the best ones' accuracy there."""
-    searched = _searched(two_class(model, label))
-    tested = None if X is None else recount(searched, labelled(model, X, y, columns_shown(searched)))
-    return draw_size(searched, tested, ax)
-
-
-def draw_size(model: RuleModel, tested: Sequence[Counts] | None, ax: Axes | None) -> Axes:
-    ax = canvas(ax)
-    points = np.array([(each.rule.size, 100 * each.counts.accuracy) for each in model.candidates])
-    best = best_by_size(model)
-    others = ax.scatter(points[:, 0], points[:, 1], s=14, color=PALE, linewidths=0, label=POINTS)
-    (steps,) = ax.plot(*points[best].T, "o-", drawstyle="steps-post", color=INK, ms=4, lw=1)
-    entries = [*_ring_chosen(ax, model, points), (steps, "best of at most this size, training")]
-    if tested is not None:
-        accuracy = [100 * tested[index].accuracy for index in best]
-        (test,) = ax.plot(points[best, 0], accuracy, "s--", color=BLUE, ms=4, lw=1)
-        entries.append((test, "the same rules, test"))
-    whole_ticks(ax)
-    ax.margins(0.06)
-    name_axes(ax, "Size (comparisons)", "Accuracy (%)")
-    legend(ax, [*entries, (others, "other kept rules")], loc="best", **_BOXED)
+    legend(ax, [*chosen, (test, "test"), (training, "training")], loc="lower left", **BOXED)
     return ax
 
 
 def plot_hypervolume(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The area under the training front after each generation."""
-    searched = _searched(two_class(model, label))
+    searched = _searched(member_of(model, label))
     ax = canvas(ax)
     ax.plot(searched.hypervolume, color=BLUE, marker="o", ms=4, markevery=slice(-1, None))
     whole_ticks(ax)
@@ -144,7 +119,7 @@ def plot_hypervolume(model: Any, *, label: Label | None = None, ax: Axes | None 
 
 def plot_columns(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The columns that most rules use: of a front, a scorecard, or the summaries of boosted concepts."""
-    member = two_class(model, label)
+    member = member_of(model, label)
     rules, on_front = _column_users(member), isinstance(member, RuleModel) and bool(member.front)
     uses = Counter(name for rule in rules for name in rule.columns).most_common(_MOST_COLUMNS)
     ax = canvas(ax, columns_height(member))
@@ -221,13 +196,26 @@ def _size_keys(sizes: NDArray[np.int64]) -> list[tuple[Line2D, str]]:
     ]
 
 
-def _ring_chosen(ax: Axes, model: RuleModel, points: NDArray[np.float64]) -> list[tuple[Line2D, str]]:
-    """Ring the chosen rule among the candidates' points, and give its legend entry."""
-    for index, candidate in enumerate(model.candidates):
-        if candidate.rule == model.rule:
-            (ring,) = ax.plot(*points[index], "o", ms=12, mfc="none", mec=ORANGE, mew=1.8, zorder=4)
-            return [(ring, f"chosen, size {model.size}")]
-    return []
+def _held_out(ax: Axes, model: RuleModel, found: Sequence[Result]) -> list[tuple[Any, str]]:
+    """The front's held-out rates, with faint intervals; and boldly, the chosen rule's."""
+
+    def crosses(results: Sequence[Result], **look: Any) -> Any:
+        points = _rates([each.counts for each in results])
+        x, y = (
+            100 * np.array([each.interval(rate) for each in results])
+            for rate in ("specificity", "sensitivity")
+        )
+        errors: dict[str, Any] = {"xerr": abs(x.T - points[:, 0]), "yerr": abs(y.T - points[:, 1])}
+        return ax.errorbar(
+            points[:, 0], points[:, 1], **errors, marker="D", ls="", color=ORANGE, mew=0, **look
+        )
+
+    entries = [
+        (crosses(found[: len(model.front)], ms=4, ecolor=ORANGE + "28", lw=0.7), "held out, 95% intervals")
+    ]
+    if (index := model.chosen) is not None:
+        entries.append((crosses([found[index]], ms=7, lw=1.4, zorder=5), "held out, chosen"))
+    return entries
 
 
 def _number(ax: Axes, points: NDArray[np.float64], model: RuleModel) -> None:

@@ -1,34 +1,40 @@
 """Which figures a model gets, with their titles and captions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from typing import Any, assert_never
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from g3p.metrics.counts import Confusion
+from g3p.metrics.answers import Amounts, Decisions
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
-from g3p.models.one_vs_rest import OneVsRestModel, members_of
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.one_vs_rest import Member, members_of
 from g3p.models.rule import RuleModel
-from g3p.models.wording import Table, unit
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.wording import Table, counted, unit
 from g3p.report import front_plots, score_plots
+from g3p.report.number_plots import draw_predictions
 from g3p.report.scoring import Evidence
+from g3p.report.size_plots import draw_size
 from g3p.report.spread_plots import draw_spreads, spreads_height
-from g3p.report.spreads import Sample, Spread, drawable, leaf_spread, quantified_leaves, term_spread
+from g3p.report.spreads import Sample, Spread, leaf_spread, placed_leaves, term_spread
 from g3p.report.style import LITERAL, SIZE, clipped
 from g3p.report.subject import weightiest
-from g3p.report.tables import front_table
-from g3p.rules.tree import Near, leaves
+from g3p.report.tables import cutoff_table, front_table
+from g3p.rules.tree import Near
 
 _MOST_STRIPS = 120  # of thresholds, on one page
 _MOST_TERMS = 48
 _STRIPS_PER_FIGURE = 4
 _PLOT_MARGINS = (0.62, 0.48, 0.1, 0.08)  # inches: left, bottom, right, top
 _BARE_MARGINS = (0.05, 0.02, 0.05, 0.02)
+_LEVELS_OFF = "Where the line levels off, more comparisons buy little."
 
 
 @dataclass(frozen=True)
@@ -61,103 +67,139 @@ class Group:
     table: Table | None = None
 
 
-def pareto_figure(model: Model) -> Figure:
-    """The front, or a grid of each class's."""
-    if not isinstance(model, OneVsRestModel):
-        return Panel("pareto", "", "", partial(_on, front_plots.plot_front, model)).figure()
-    across = int(np.ceil(np.sqrt(len(model.classes))))
-    down = -(-len(model.classes) // across)
+def front_figure(evidence: Evidence) -> Figure:
+    """The Pareto front of rules or the sizes of cards; with more than two classes, a grid of each class's."""
+
+    def draw(member: Model, ax: Axes) -> Axes:
+        return (
+            front_plots.plot_front(member, ax=ax)
+            if isinstance(member, RuleModel)
+            else draw_size(evidence, member, ax)
+        )
+
+    members = members_of(evidence.model)
+    if len(members) == 1:
+        return Panel("", "", "", partial(draw, members[0])).figure()
+    across = int(np.ceil(np.sqrt(len(members))))
+    down = -(-len(members) // across)
     width, height = SIZE[0] * across, (SIZE[1] + 0.4) * down
     figure = Figure(figsize=(width, height))
     figure.subplots_adjust(0.65 / width, 0.5 / height, 1 - 0.1 / width, 1 - 0.35 / height, 0.18, 0.28)
-    for place, label in enumerate(model.classes, 1):
-        ax = front_plots.plot_front(model, label=label, ax=figure.add_subplot(down, across, place))
-        ax.set_title(f"{clipped(label, 30)} against the rest", **LITERAL)
+    for place, member in enumerate(members, 1):
+        ax = draw(member, figure.add_subplot(down, across, place))
+        ax.set_title(f"{clipped(member.classes[1], 30)} against the rest", **LITERAL)
     return figure
 
 
-def confusion_panels(evidence: Evidence) -> list[Panel]:
-    model, estimate = evidence.model, evidence.model.origin.held_out
-    cases = [(each.kind, each.name, each.confusion) for each in evidence.scored]
-    if estimate:
-        cases.insert(
-            bool(evidence.test), ("held-out", f"held-out {unit(model)}s", Confusion(estimate.confusion))
-        )
-    two = len(model.classes) == 2
+def performance_panels(evidence: Evidence) -> list[Panel]:
+    """The answers against the truth, on the two fairest sets of bags."""
+    model, units = evidence.model, f"{unit(evidence.model)}s"
+    if isinstance(model, NumericCardModel):
+        caption = "Each dot is a case. The nearer to the line, the better."
+        return [
+            Panel(f"predictions-{kind}", f"Predicted against actual, {kind} {units}", caption, draw)
+            for kind, answers in list(evidence.answers.items())[:2]
+            if isinstance(answers, Amounts)
+            for draw in [partial(draw_predictions, answers, model.interval)]
+        ]
+    shape: tuple[Any, Any] = (2.5, (0.5, 0.45, 0.1, 0.05)) if len(model.classes) == 2 else (4.2, None)
     return [
         Panel(
-            f"confusion-{key}",
-            f"Confusion matrix, {name}",
+            f"confusion-{each.kind}",
+            f"Confusion matrix, {each.kind} {units}",
             "The shade is the share of the actual class.",
-            partial(score_plots.draw_confusion, confusion, model.classes),
-            2.5 if two else 4.2,
-            (0.5, 0.45, 0.1, 0.05) if two else None,
+            partial(score_plots.draw_confusion, each.confusion, model.classes),
+            *shape,
         )
-        for key, name, confusion in cases[:2]
+        for each in evidence.results[:2]
+        if each.confusion
     ]
 
 
-def groups(evidence: Evidence, member: Model) -> list[Group]:
-    """All that there is to draw of one two-class model."""
-    if isinstance(member, RuleModel):
-        leading = _search_groups(evidence, member) if member.front else []
-    else:
-        leading = [_scores_group(evidence, member)]
+def groups(evidence: Evidence, member: Member | NumericCardModel) -> list[Group]:
+    """All that there is to draw of one class's model, or of the only one."""
+    match member:
+        case RuleModel():
+            leading = _search_groups(evidence, member) if member.front else []
+        case ScorecardModel():
+            cutoffs = cutoff_table(member) if member.candidate and member is evidence.model else None
+            leading = [
+                *_size_groups(evidence, member),
+                replace(_scores_group(evidence, member), table=cutoffs),
+            ]
+        case NumericCardModel():
+            leading = [*_size_groups(evidence, member), Group("The columns", _listed_columns(member))]
+        case ConceptModel():
+            leading = [_scores_group(evidence, member, _rounds(member))]
+        case _:
+            assert_never(member)
     return [group for group in leading + _spread_groups(evidence, member) if group.panels]
 
 
 def _search_groups(evidence: Evidence, member: RuleModel) -> list[Group]:
     """The front with its table, and then how the search came to it."""
-    tested = evidence.tested(member)
-    caption = (
-        "No rule tried beats these on both rates. A number is an index in the table; a point links to it."
-    )
+    caption = "No rule tried beats these on both training rates. A number is an index in the table."
     panels = [Panel("pareto", "The Pareto front", caption, partial(_on, front_plots.plot_front, member))]
-    if tested:
+    if evidence.test:
         caption = "A line joins each rule's two results. A long line is a rule that did not carry over."
-        draw = partial(front_plots.draw_front_on_test, member, tested)
+        draw = partial(front_plots.draw_front_on_test, evidence, member)
         panels.append(Panel("front-on-test", "Training against test", caption, draw))
-    caption = "Where the line levels off, more comparisons buy little."
-    panels.append(
-        Panel("size", "Accuracy against size", caption, partial(front_plots.draw_size, member, tested))
-    )
+    panels.append(Panel("size", "Accuracy against size", _LEVELS_OFF, partial(draw_size, evidence, member)))
     if member.hypervolume:
         caption = "The area under the front, from 0 to 1. If it is still rising, more generations may help."
         progress = partial(_on, front_plots.plot_hypervolume, member)
         panels.append(Panel("hypervolume", "Progress of the search", caption, progress))
-    caption = "The rules of one front share ancestors, so trust a column more if other seeds find it too."
+    caption = "The rules of one front share ancestors, so trust a column more if the folds find it too."
     panels.append(_columns_panel(member, caption))
     links = {index: str(each.rule) for index, each in enumerate(member.candidates)}
     return [
-        Group("The trade-off", panels[:2], links=links, table=front_table(member, tested)),
+        Group("The trade-off", panels[:2], links=links, table=front_table(evidence, member)),
         Group("The search", panels[2:], links=links),
     ]
 
 
-def _scores_group(evidence: Evidence, member: Model) -> Group:
-    panels = []
-    place, note = evidence.model.classes.index(member.classes[1]), ""
-    if mixed := [each for each in evidence.forecasts if 0 < np.mean(each.actual == place) < 1]:
-        if mixed[0].kind == "training":
+def _size_groups(evidence: Evidence, member: Model) -> list[Group]:
+    if not member.candidates:
+        return []
+    draw = partial(draw_size, evidence, member)
+    panels = [Panel("size", f"{'Accuracy' if member.classes else 'Error'} against size", _LEVELS_OFF, draw)]
+    if member.classes:
+        caption = "How well the total ranks the cases, whatever the cut-off."
+        panels.append(Panel("auc-by-size", "AUC against size", caption, partial(draw, figure="auc")))
+    links = {index: counted(each.size, "comparison") for index, each in enumerate(member.candidates)}
+    return [Group("Shorter and longer cards", panels, links=links, table=front_table(evidence, member))]
+
+
+def _scores_group(evidence: Evidence, member: Model, more: Sequence[Panel] = ()) -> Group:
+    panels, place, note = [], evidence.model.classes.index(member.classes[1]), ""
+    mixed = {
+        kind: (each.actual == place, each.probabilities[:, place])
+        for kind, each in evidence.answers.items()
+        if isinstance(each, Decisions)
+        and each.probabilities is not None
+        and 0 < np.mean(each.actual == place) < 1
+    }
+    if mixed:
+        if list(mixed) == ["training"]:
             note = "These curves are from the training data, and flatter the model. --test gives fair ones."
-        roc = "Every cutoff of the probability. An area (AUC) of 0.5 is chance, and 1 is perfect."
-        calibration = "On the diagonal, a probability means what it says. A larger marker holds more cases."
-        panels += [
-            Panel("roc", "ROC curve", roc, partial(score_plots.draw_roc, mixed, place)),
-            Panel(
-                "calibration", "Calibration", calibration, partial(score_plots.draw_calibration, mixed, place)
-            ),
-        ]
-    if isinstance(member, ConceptModel) and member.boosting and member.boosting.accuracy:
-        caption = "Round 0 knows only the classes' shares."
+        caption = "Every cutoff of the probability. An area (AUC) of 0.5 is chance, and 1 is perfect."
+        panels.append(Panel("roc", "ROC curve", caption, partial(score_plots.draw_roc, mixed)))
+        caption = "On the diagonal, a probability means what it says. A larger marker holds more cases."
         panels.append(
-            Panel(
-                "rounds", "Accuracy by boosting round", caption, partial(_on, score_plots.plot_rounds, member)
-            )
+            Panel("calibration", "Calibration", caption, partial(score_plots.draw_calibration, mixed))
         )
-    if len(member.rules) > 1:
-        panels.append(_columns_panel(member, "How many of the listed rules test each column."))
-    return Group("Scores", panels, note)
+    return Group("Scores", [*panels, *more, *_listed_columns(member)], note)
+
+
+def _rounds(member: ConceptModel) -> list[Panel]:
+    draw = partial(_on, score_plots.plot_rounds, member)
+    panel = Panel("rounds", "Accuracy by boosting round", "Round 0 knows only the classes' shares.", draw)
+    return [panel] if member.boosting and member.boosting.accuracy else []
+
+
+def _listed_columns(member: Model) -> list[Panel]:
+    caption = "How many of the listed rules test each column."
+    return [_columns_panel(member, caption)] if len(member.rules) > 1 and member.columns else []
 
 
 def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
@@ -165,27 +207,28 @@ def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
     if not evidence.scored:
         return []
     scored = evidence.scored[0]
-    data = drawable(scored.data)
-    sample, rules = Sample(data.bags, data.target(member)), member.rules
-    source = f"the {scored.name}" if data is scored.data else f"{len(data.bags):,} of the {scored.name}"
+    sample, rules = Sample.of(scored.data, member), member.rules
+    whole = len(sample.bags) == len(scored.data.bags)
+    source = f"the {scored.name}" if whole else f"{len(sample.bags):,} of the {scored.name}"
     share = len(members_of(evidence.model))
     tests = [
-        (place, leaf, kind)
+        (place, leaf, clause)
         for place in weightiest(member)
-        for leaf, kind in quantified_leaves(rules[place].condition)
+        for leaf, clause in placed_leaves(rules[place].condition)
     ]
     shown = [
-        leaf_spread(leaf, kind, sample, f"{place + 1}. " if len(rules) > 1 else "")
-        for place, leaf, kind in sorted(tests[: _MOST_STRIPS // share], key=lambda test: test[0])
+        leaf_spread(leaf, clause, sample, f"{place + 1}. " if len(rules) > 1 else "")
+        for place, leaf, clause in sorted(tests[: _MOST_STRIPS // share], key=lambda test: test[0])
     ]
-    note = f"Each comparison on its own, over the two classes of {source}. Outliers are gathered at the ends."
+    sides = "the two classes" if member.classes else "the high and the low labels"
+    note = f"Each comparison on its own, over {sides} of {source}. Outliers are gathered at the ends."
     if len(shown) < len(tests):
         note += f" Shown: {len(shown)} of {len(tests)}. g3p.report.plot_thresholds draws any rule."
-    groups = [Group("Where the thresholds fall", _strip_panels("thresholds", shown, member), note)]
+    groups = [Group("Where the thresholds fall", _strip_panels("thresholds", shown, sample), note)]
     for number, (title, near) in enumerate(_detailed(member, _MOST_TERMS // share), 1):
         terms = [term_spread(term, sample) for term in near.terms]
         note = f"Each term, strongest first, over {source}. Outside any one tolerance a row cannot be near."
-        groups.append(Group(title, _strip_panels(f"concept-{number}", terms, member), note))
+        groups.append(Group(title, _strip_panels(f"concept-{number}", terms, sample), note))
     return groups
 
 
@@ -193,7 +236,10 @@ def _detailed(member: Model, budget: int) -> Iterator[tuple[str, Near]]:
     """The weightiest concepts, until their terms have used up the budget."""
     rules = member.rules
     nears = (
-        (i, leaf) for i in weightiest(member) for leaf in leaves(rules[i].condition) if isinstance(leaf, Near)
+        (i, leaf)
+        for i in weightiest(member)
+        for leaf in rules[i].condition.leaves()
+        if isinstance(leaf, Near)
     )
     for place, near in islice(nears, 3):
         if budget > 0:
@@ -203,7 +249,7 @@ def _detailed(member: Model, budget: int) -> Iterator[tuple[str, Near]]:
         budget -= len(near.terms)
 
 
-def _strip_panels(name: str, spreads: Sequence[Spread], member: Model) -> list[Panel]:
+def _strip_panels(name: str, spreads: Sequence[Spread], sample: Sample) -> list[Panel]:
     """Short figures, which flow into columns on a wide screen."""
     each = min(_STRIPS_PER_FIGURE, max(1, -(-len(spreads) // 2)))
     parts = [spreads[start : start + each] for start in range(0, len(spreads), each)]
@@ -212,7 +258,7 @@ def _strip_panels(name: str, spreads: Sequence[Spread], member: Model) -> list[P
             f"{name}-{number}",
             "",
             "",
-            partial(draw_spreads, part, member.classes),
+            partial(draw_spreads, part, sample.sides),
             spreads_height(len(part)),
             _BARE_MARGINS,
         )

@@ -2,18 +2,19 @@
 
 from g3p.models.description import describe
 from g3p.models.model import Model
-from g3p.models.rule import RuleModel
 from g3p.report.scoring import Evidence
-from g3p.report.tables import front_table, performance_table, results
+from g3p.report.tables import advice, front_table, performance_table
 from g3p.report.templating import render
 
 
 def model_html(model: Model) -> str:
     """An HTML fragment with the model in words and its stored figures. Its style stays inside it."""
+    evidence = Evidence(model)
     return render(
         "notebook.html",
         model=model,
         statement=describe(model),
-        performance=performance_table(model, results(Evidence(model))),
-        front=front_table(model) if isinstance(model, RuleModel) and model.front else None,
+        performance=performance_table(evidence),
+        advice=advice(evidence),
+        front=front_table(evidence, model) if model.candidates else None,
     )

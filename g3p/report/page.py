@@ -12,14 +12,14 @@ from matplotlib.figure import Figure
 from g3p.files import write_text
 from g3p.models.description import Description, describe
 from g3p.models.model import Model
-from g3p.models.one_vs_rest import members_of
+from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.wording import Table, unit
 from g3p.report import gallery
-from g3p.report.front_plots import POINTS
 from g3p.report.saving import house_style, inline_svg
 from g3p.report.scoring import Evidence, gather, is_training_data
+from g3p.report.style import POINTS
 from g3p.report.subject import columns_shown, labelled
-from g3p.report.tables import performance_table, results
+from g3p.report.tables import advice, performance_table
 from g3p.report.templating import render
 
 Keep = Callable[[str, Figure], None]
@@ -46,6 +46,7 @@ class _Part:
     """All on one two-class model. Its `prefix` starts its anchors and the names of its figures."""
 
     prefix: str
+    member: Model
     statement: Description
     sections: list[_Section]
 
@@ -69,10 +70,11 @@ def evidence_from(model: Model, data: tuple[Any, Any] | None, test: tuple[Any, A
 
 def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, keep: Keep | None = None) -> str:
     """`facts` are further lines for the record of the run, such as its data file and its command."""
-    model, found = evidence.model, results(evidence)
+    model, found = evidence.model, evidence.results
+    members = model.standing_alone if isinstance(model, OneVsRestModel) else [model]
     with house_style():
-        confusion = _section(gallery.Group("", gallery.confusion_panels(evidence)), "", keep)
-        parts = [_part(evidence, member, place, keep) for place, member in enumerate(members_of(model), 1)]
+        answers = _section(gallery.Group("", gallery.performance_panels(evidence)), "", keep)
+        parts = [_part(evidence, member, place, keep) for place, member in enumerate(members, 1)]
     return render(
         "page.html",
         model=model,
@@ -80,18 +82,19 @@ def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, keep: 
         statement=describe(model),
         evidence=evidence,
         headline=found[0] if found else None,
-        performance=performance_table(model, found),
-        confusion=confusion,
+        performance=performance_table(evidence),
+        advice=advice(evidence),
+        answers=answers,
         parts=parts,
         record=[*(facts or {}).items(), *_record(model)],
     )
 
 
-def _part(evidence: Evidence, member: Model, place: int, keep: Keep | None) -> _Part:
+def _part(evidence: Evidence, member: Any, place: int, keep: Keep | None) -> _Part:
     alone = member is evidence.model
     prefix = "" if alone else f"class-{place}-"
     sections = [_section(group, prefix, keep) for group in gallery.groups(evidence, member)]
-    return _Part(prefix, describe(member, member=not alone), sections)
+    return _Part(prefix, member, describe(member, member=not alone), sections)
 
 
 def _section(group: gallery.Group, prefix: str, keep: Keep | None) -> _Section:

@@ -1,18 +1,21 @@
 """Figures of how well a model predicts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 from sklearn.metrics import auc, roc_curve
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
+from g3p.metrics.answers import Decisions
 from g3p.metrics.counts import Confusion
 from g3p.metrics.curves import calibration
+from g3p.metrics.estimates import HeldOut
 from g3p.models.concept import ConceptModel
-from g3p.report.scoring import Forecast, Kind, Scored
+from g3p.report.results import Kind
 from g3p.report.style import (
     BLUE,
     GREY,
@@ -27,7 +30,9 @@ from g3p.report.style import (
     name_axes,
     whole_ticks,
 )
-from g3p.report.subject import labelled, model_of, of_kind, two_class
+from g3p.report.subject import labelled, member_of, model_of, of_kind
+
+Forecasts = Mapping[Kind, tuple[NDArray[np.bool_], NDArray[np.float64]]]  # is it positive, and how probably
 
 _LINES: dict[Kind, dict[str, Any]] = {
     "test": {"color": BLUE, "ls": "-", "zorder": 4},
@@ -42,8 +47,8 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None 
     """The confusion matrix on the bags given; without bags, that of the model's held-out estimate."""
     fitted = model_of(model)
     if X is not None:
-        return draw_confusion(Scored(fitted, labelled(model, X, y)).confusion, fitted.classes, ax)
-    if fitted.origin.held_out is None:
+        return draw_confusion(_decisions(model, X, y).tally, fitted.classes, ax)
+    if not isinstance(fitted.origin.held_out, HeldOut):
         raise ModelError("The model holds no held-out estimate, so this figure needs bags and labels.")
     return draw_confusion(Confusion(fitted.origin.held_out.confusion), fitted.classes, ax)
 
@@ -72,21 +77,20 @@ def draw_confusion(confusion: Confusion, classes: Sequence[Label], ax: Axes | No
 
 def plot_roc(model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The ROC curve of a scorecard or a concept model on the bags given, with the area under it."""
-    return draw_roc(*_forecast(model, X, y, label), ax, named=False)
+    return draw_roc(_forecast(model, X, y, label), ax, named=False)
 
 
-def draw_roc(forecasts: Sequence[Forecast], place: int, ax: Axes | None, *, named: bool = True) -> Axes:
-    """`place` is that of the positive class."""
+def draw_roc(forecasts: Forecasts, ax: Axes | None, *, named: bool = True) -> Axes:
     ax = _with_diagonal(ax, "False positive rate (%)", "Sensitivity (%)")
     entries = []
-    for each in forecasts:
-        if not 0 < np.mean(each.actual == place) < 1:
+    for kind, (target, probability) in forecasts.items():
+        if not 0 < np.mean(target) < 1:
             raise DataError("A ROC curve needs bags of both classes.")
-        curve = np.column_stack(roc_curve(each.actual == place, each.probabilities[:, place])[:2])
+        curve = np.column_stack(roc_curve(target, probability)[:2])
         _, corners = np.unique((curve * _ROC_STEPS).round(), axis=0, return_index=True)
-        (line,) = ax.plot(*100 * curve[corners].T, **_LINES[each.kind])
+        (line,) = ax.plot(*100 * curve[corners].T, **_LINES[kind])
         area = f"AUC {auc(*curve.T):.3f}"
-        entries.append((line, f"{each.kind}, {area}" if named else area))
+        entries.append((line, f"{kind}, {area}" if named else area))
     legend(ax, entries, loc="lower right")
     return ax
 
@@ -95,21 +99,19 @@ def plot_calibration(
     model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
     """The share of positive bags against the probability that the model gave them."""
-    return draw_calibration(*_forecast(model, X, y, label), ax, named=False)
+    return draw_calibration(_forecast(model, X, y, label), ax, named=False)
 
 
-def draw_calibration(
-    forecasts: Sequence[Forecast], place: int, ax: Axes | None, *, named: bool = True
-) -> Axes:
+def draw_calibration(forecasts: Forecasts, ax: Axes | None, *, named: bool = True) -> Axes:
     ax = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)")
     entries = []
-    for each in forecasts:
-        predicted, found, counts = calibration(each.actual == place, each.probabilities[:, place])
-        look, areas = _LINES[each.kind], 12 + 110 * counts / counts.max()
+    for kind, (target, probability) in forecasts.items():
+        predicted, found, counts = calibration(target, probability)
+        look, areas = _LINES[kind], 12 + 110 * counts / counts.max()
         (line,) = ax.plot(100 * predicted, 100 * found, lw=1, **look)
         marks = {"fc": look.get("mfc", look["color"]), "ec": look["color"], "zorder": look["zorder"]}
         ax.scatter(*line.get_data(), s=areas, clip_on=False, **marks)
-        entries.append((line, each.kind))
+        entries.append((line, kind))
     if named:
         legend(ax, entries, loc="upper left")
     return ax
@@ -117,14 +119,14 @@ def draw_calibration(
 
 def plot_rounds(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The training accuracy of boosted concepts after each round; round 0 is the prior alone."""
-    boosted = of_kind(two_class(model, label), ConceptModel, "boosted concepts")
+    boosted = of_kind(member_of(model, label), ConceptModel, "boosted concepts")
     if boosted.boosting is None:
         raise ModelError("This figure needs boosted concepts, and the model is a single one.")
     ax = canvas(ax)
     accuracy = 100 * np.array(boosted.boosting.accuracy)
     (line,) = ax.plot(accuracy, marker="o" if len(accuracy) < 30 else "", ms=4, **_LINES["training"])
     entries = [(line, "training")]
-    if (estimate := boosted.origin.held_out) and label is None:
+    if isinstance(estimate := boosted.origin.held_out, HeldOut) and label is None:
         (last,) = ax.plot(len(accuracy) - 1, 100 * estimate.accuracy, "s", color=ORANGE)
         entries.append((last, "held out, after the last round"))
     whole_ticks(ax)
@@ -133,12 +135,19 @@ def plot_rounds(model: Any, *, label: Label | None = None, ax: Axes | None = Non
     return ax
 
 
-def _forecast(model: Any, X: Any, y: Any, label: Label | None) -> tuple[list[Forecast], int]:
-    """The whole model's probabilities, and the place of the class to draw."""
-    whole, member = model_of(model), two_class(model, label)
-    if (forecast := Scored(whole, labelled(model, X, y)).forecast) is None:
+def _decisions(model: Any, X: Any, y: Any) -> Decisions:
+    if not isinstance(answers := labelled(model, X, y).answers(model_of(model)), Decisions):
+        raise ModelError("This figure needs classes, and the model predicts a number.")
+    return answers
+
+
+def _forecast(model: Any, X: Any, y: Any, label: Label | None) -> Forecasts:
+    """The whole model's probabilities of the class to draw."""
+    member, found = member_of(model, label), _decisions(model, X, y)
+    if found.probabilities is None:
         raise ModelError("This figure needs probabilities, and a rule only says yes or no.")
-    return [forecast], whole.classes.index(member.classes[1])
+    place = model_of(model).classes.index(member.classes[1])
+    return {"test": (found.actual == place, found.probabilities[:, place])}
 
 
 def _with_diagonal(ax: Axes | None, x: str, y: str) -> Axes:

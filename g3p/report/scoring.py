@@ -1,41 +1,32 @@
-"""A model's predictions on labelled bags, made once for every table and figure that needs them."""
+"""A model's answers on labelled bags, made once for every table and figure that needs them."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.bags import Label
 from g3p.errors import G3PWarning
-from g3p.metrics.counts import Confusion, Counts
+from g3p.metrics.answers import Answers
+from g3p.metrics.counts import Counts
 from g3p.models.concept import ConceptModel
+from g3p.models.labelled import Labelled
 from g3p.models.model import Model
-from g3p.models.one_vs_rest import members_of
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import unit
-from g3p.report.subject import Labelled
-from g3p.rules.evaluate import holds
+from g3p.report.results import Kind, Result, from_answers, from_estimate, from_training
+from g3p.report.subject import best_by_size
 
-# Rows × comparisons: a few seconds' work. A list's training figures beyond it come from a sample of bags.
+# Rows × comparisons: a few seconds' work. Concepts' training figures beyond it come from a sample of bags.
 TRAINING_BUDGET = 200_000_000
 _FEWEST_SAMPLED = 200
 _RULES_COMPARED = 8
-
-
-Kind = Literal["test", "held-out", "training"]
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """Probabilities beside the truth."""
-
-    kind: Kind
-    probabilities: NDArray[np.float64]  # bags × the model's classes
-    actual: NDArray[np.intp]  # per bag, the place of its class
 
 
 @dataclass(frozen=True)
@@ -49,75 +40,97 @@ class Scored:
     def name(self) -> str:
         return f"{self.kind} {unit(self.model)}s"
 
-    @property
-    def forecast(self) -> Forecast | None:
-        return (
-            None if self.probabilities is None else Forecast(self.kind, self.probabilities, self.data.actual)
-        )
-
     @cached_property
-    def probabilities(self) -> NDArray[np.float64] | None:
-        return self.model.probabilities(self.data.bags)
-
-    @cached_property
-    def confusion(self) -> Confusion:
-        return Confusion.of(self.data.actual, self._decisions(), len(self.model.classes))
-
-    @cached_property
-    def recounted(self) -> dict[Label, list[Counts]]:
-        """By positive class, the counts of each candidate of its search on these bags."""
-        searched = [member for member in members_of(self.model) if isinstance(member, RuleModel)]
-        return {member.classes[1]: recount(member, self.data) for member in searched}
-
-    def _decisions(self) -> NDArray[np.intp]:
-        # A second pass over many concepts is dear; a scorecard's printed cutoff has the last word.
-        if self.probabilities is None or isinstance(self.model, ScorecardModel):
-            return self.model.decide(self.data.bags)
-        return self.probabilities.argmax(axis=1)
+    def answers(self) -> Answers:
+        return self.data.answers(self.model)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A model with its predictions on whatever data there is."""
+    """A model with its answers on whatever data there is."""
 
     model: Model
     training: Scored | None = None
     test: Scored | None = None
-    held_out: Forecast | None = None  # known only to the run that made the estimate
+    # Only the run that made the model knows these.
+    held_out: Answers | None = None
+    weights: NDArray[np.float64] | None = None  # the training bags' own, without their classes'
 
     @property
     def scored(self) -> list[Scored]:
-        """The fairest first."""
+        """The fairest first, as in all that follows."""
         return [each for each in (self.test, self.training) if each]
 
     @property
-    def forecasts(self) -> list[Forecast]:
-        found = (self.test and self.test.forecast, self.held_out, self.training and self.training.forecast)
-        return [each for each in found if each]
+    def answers(self) -> dict[Kind, Answers]:
+        found: dict[Kind, Answers | None] = {
+            "test": self.test.answers if self.test else None,
+            "held-out": self.held_out,
+            "training": self.training.answers if self.training else None,
+        }
+        return {kind: each for kind, each in found.items() if each}
 
-    def tested(self, member: Model) -> list[Counts] | None:
-        return self.test.recounted[member.classes[1]] if self.test else None
+    @cached_property
+    def results(self) -> list[Result]:
+        model, found = self.model, []
+        if self.test:
+            found.append(from_answers("test", self.test.answers, model))
+        if model.origin.held_out:
+            found.append(from_estimate(model.origin.held_out))
+        if self.training:
+            found.append(from_answers("training", self.training.answers, model))
+        elif model.training:
+            found.append(from_training(model.candidate, model.training))
+        return found
+
+    def front(self, member: Model) -> dict[Kind, list[Result]]:
+        """The results of each of a member's candidates."""
+        entries, found = member.candidates, dict[Kind, list[Result]]()
+        if self.test:
+            picked = [member.at(index) for index in range(len(entries))]
+            found["test"] = [from_answers("test", self.test.data.answers(each), each) for each in picked]
+        if len(estimates := [from_estimate(each.held_out) for each in entries if each.held_out]) == len(
+            entries
+        ):
+            found["held-out"] = estimates
+        return found | {"training": [from_training(each, each.counts) for each in entries]}
+
+    def positives_share(self, member: Model, counts: Counts) -> float | None:
+        """The positive class's share of the weight, if class weights were in use."""
+        given = self.model.origin.settings.get("class_weight")
+        if not isinstance(given, Mapping):
+            return 1 / len(self.model.classes) if given == "balanced" else None
+        others = [given.get(str(label), 1) for label in self.model.classes if label != member.classes[1]]
+        positives = given.get(str(member.classes[1]), 1) * (counts.tp + counts.fn)
+        return positives / (positives + float(np.mean(others)) * (counts.tn + counts.fp))
+
+    def short_rules(self, member: RuleModel) -> list[int]:
+        """The indices of the best rule of each size, by the weights that the search had."""
+        counts = [each.counts for each in member.candidates]
+        if self.training and self.weights is not None:
+            said: Any = (self.training.data.answers(member.at(index)) for index in range(len(counts)))
+            counts = [Counts.of(each.predicted, each.actual, self.weights) for each in said]
+        share = self.positives_share(member, counts[0])
+        return best_by_size(
+            member, [each.accuracy if share is None else each.mixed(share) for each in counts]
+        )
 
 
 def gather(model: Model, training: Labelled | None, test: Labelled | None) -> Evidence:
     if test and is_training_data(model, test):
         message = "The test data gives exactly the training counts. If it is the training data, it flatters."
         warnings.warn(message, G3PWarning, stacklevel=2)
+    if training and test:
+        test = replace(test, mean=training.actual.mean())
     return Evidence(
         model, _score_training(model, training) if training else None, Scored(model, test) if test else None
     )
 
 
-def recount(model: RuleModel, data: Labelled) -> list[Counts]:
-    """The counts of each of the model's candidates on other bags."""
-    target = data.target(model)
-    return [Counts.of(holds(each.rule.condition, data.bags), target) for each in model.candidates]
-
-
 def _score_training(model: Model, data: Labelled) -> Scored:
     n_bags = len(data.bags)
     affordable = max(_FEWEST_SAMPLED, n_bags * TRAINING_BUDGET // max(model.size * data.bags.n_rows, 1))
-    if affordable >= n_bags or isinstance(members_of(model)[0], RuleModel):
+    if affordable >= n_bags or members_of(model)[0].candidates:
         return Scored(model, data, "training")
     sample = np.sort(np.random.default_rng(0).choice(n_bags, affordable, replace=False))
     return Scored(model, data.subset(sample), "training", sampled_from=n_bags)
@@ -125,15 +138,24 @@ def _score_training(model: Model, data: Labelled) -> Scored:
 
 def is_training_data(model: Model, data: Labelled) -> bool:
     """Whether the bags give the very counts that the model stored, which others all but never do."""
-    member = members_of(model)[0]
-    if isinstance(member, RuleModel):
-        stored = [(each.rule, each.counts) for each in member.candidates]
-    else:
-        assert isinstance(member, ScorecardModel | ConceptModel)
-        parts = member.items if isinstance(member, ScorecardModel) else member.merged()
-        stored = list(zip(member.rules, (part.counts for part in parts), strict=True))
-    target = data.target(member)
+    match model:
+        case OneVsRestModel():
+            return is_training_data(model.members[0], data)
+        case NumericCardModel():
+            alike = (item.rule.condition.holds(data.bags).sum() == item.cases for item in model.items)
+            return bool(model.training) and model.training.cases == len(data.bags) and all(alike)
+        case RuleModel():
+            stored: list[tuple[Any, Any]] = [(each.rule, each.counts) for each in model.candidates]
+        case ScorecardModel():
+            stored = [(item.rule, item.counts) for item in model.items]
+            if not stored:
+                return data.answers(model).tally == (model.training and model.training.confusion)
+        case ConceptModel():
+            stored = [(each.summary, each.counts) for each in model.merged()]
+        case _:
+            assert_never(model)
+    target = data.target(model)
     return bool(stored) and all(
-        Counts.of(holds(rule.condition, data.bags), target == (rule.then == member.classes[1])) == counts
+        Counts.of(rule.condition.holds(data.bags), target == (rule.then == model.classes[1])) == counts
         for rule, counts in stored[:: 1 + len(stored) // _RULES_COMPARED]
     )

@@ -15,14 +15,13 @@ from g3p.report.spreads import (
     Histogram,
     Sample,
     Spread,
-    drawable,
     leaf_spread,
-    quantified_leaves,
+    placed_leaves,
     term_spread,
 )
 from g3p.report.style import BAND, BLUE, GREY, INK, LITERAL, ORANGE, PALE, SMALL, canvas, clipped, legend
-from g3p.report.subject import labelled, two_class, weightiest
-from g3p.rules.tree import Near, Rule, leaves
+from g3p.report.subject import labelled, member_of, weightiest
+from g3p.rules.tree import Near, Rule
 
 # One unit of height holds one strip: its title, then the positive class above a line and the negative below.
 _TITLE, _LINE, _REACH = 0.17, 0.5, 0.27
@@ -37,22 +36,22 @@ def plot_thresholds(
 
     `rule` is a place, from 0, among a scorecard's rules or a model's concepts; the default counts most.
     """
-    member = two_class(model, label)
+    member = member_of(model, label)
     shown, sample = _rule_and_sample(model, member, rule, X, y)
-    spreads = [leaf_spread(leaf, kind, sample) for leaf, kind in quantified_leaves(shown.condition)]
-    return draw_spreads(spreads, member.classes, ax)
+    spreads = [leaf_spread(leaf, clause, sample) for leaf, clause in placed_leaves(shown.condition)]
+    return draw_spreads(spreads, sample.sides, ax)
 
 
 def plot_concept(
     model: Any, X: Any, y: Any, *, rule: int | None = None, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each term of a NEAR against the spread of the rows. `rule` is as in `plot_thresholds`."""
-    member = two_class(model, label)
+    member = member_of(model, label)
     shown, sample = _rule_and_sample(model, member, rule, X, y)
-    terms = [term for leaf in leaves(shown.condition) if isinstance(leaf, Near) for term in leaf.terms]
+    terms = [term for leaf in shown.condition.leaves() if isinstance(leaf, Near) for term in leaf.terms]
     if not terms:
         raise ModelError("This figure needs a concept, and the rule has no NEAR.")
-    return draw_spreads([term_spread(term, sample) for term in terms], member.classes, ax)
+    return draw_spreads([term_spread(term, sample) for term in terms], sample.sides, ax)
 
 
 def spreads_height(count: int) -> float:
@@ -90,8 +89,7 @@ def _rule_and_sample(model: Any, member: Model, index: int | None, X: Any, y: An
     if index is not None and not 0 <= index < len(rules):
         raise ModelError(f"The model's rules go from 0 to {len(rules) - 1}, so there is no rule {index}.")
     rule = rules[weightiest(member)[0] if index is None else index]
-    data = drawable(labelled(model, X, y, rule.columns))
-    return rule, Sample(data.bags, data.target(member))
+    return rule, Sample.of(labelled(model, X, y, rule.columns), member)
 
 
 def _draw_histogram(ax: Axes, histogram: Histogram, line: float) -> None:

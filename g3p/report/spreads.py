@@ -1,32 +1,22 @@
 """Where the two classes lie relative to each threshold, tolerance or level that a rule tests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf, nextafter
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags
-from g3p.report.subject import Labelled
-from g3p.rules.evaluate import distance, matches, numbers, per_bag_sum, summarise
+from g3p.data.bags import Bags, Label
+from g3p.models.labelled import Labelled
+from g3p.models.model import Model
+from g3p.rules.node import own_columns, own_rows, per_bag_sum
 from g3p.rules.printing import condition_text, name_text, term_text
-from g3p.rules.tree import (
-    And,
-    Between,
-    Clause,
-    Comparison,
-    Condition,
-    Near,
-    NominalTerm,
-    NumericTerm,
-    Or,
-    Quantified,
-    QuantifierKind,
-    Summary,
-    Test,
-)
+from g3p.rules.row_tests import Between, Comparison, Near, NominalTerm, NumericTerm, RowTest, Test, numbers
+from g3p.rules.timing import in_window
+from g3p.rules.tree import And, Clause, Condition, Followed, Or, Quantified, Summary
 
 _BINS = 32
 _TAIL = 0.02  # this share at each end is gathered into the last bin, lest an outlier flatten the rest
@@ -34,7 +24,10 @@ _FAR = 5.0  # times a NEAR's reach; farther rows share the last bin
 _QUANTIFIERS = {"no": "NO row: ", "every": "EVERY row: "}
 _VALUES = ("each bag's lowest", "each bag's highest", "all rows")
 _DISTANCES = ("distance of the nearest row", "distance of the farthest row", "distance of each row")
-_MOST_ROWS, _MOST_BAGS = 50_000, 5_000  # of each class
+_COUNTING = ("count", "percent", "most")  # no one row decides these
+_MOST_ROWS, _MOST_BAGS, _FEWEST_BAGS = 50_000, 5_000, 20  # of each side
+
+Leaf = Test | Clause | Followed
 
 
 @dataclass(frozen=True)
@@ -53,68 +46,98 @@ class Spread:
 
 @dataclass(frozen=True)
 class Sample:
-    """Few enough bags to draw quickly, with the class of each."""
+    """Few enough bags to draw quickly, each on one of two sides."""
 
     bags: Bags
     target: NDArray[np.bool_]
+    sides: tuple[Label, ...] = ()
+
+    @staticmethod
+    def of(data: Labelled, member: Model) -> "Sample":
+        """The sides are the classes, or the labels up to the median and those above it."""
+        if member.classes:
+            target, sides = data.target(member), member.classes
+        else:
+            middle = np.quantile(data.actual, 0.5, method="lower")
+            middle = min(middle, data.actual[data.actual < data.actual.max()].max(initial=data.actual.min()))
+            target, sides = data.actual > middle, (f"≤ {middle:g}", f"> {middle:g}")
+        order, chosen = np.random.default_rng(0).permutation(len(target)), []
+        for side in (~target, target):
+            drawn = order[side[order]][:_MOST_BAGS]
+            fitting = int(np.searchsorted(data.bags.sizes[drawn].cumsum(), _MOST_ROWS))
+            chosen.append(drawn[: max(_FEWEST_BAGS, fitting)])
+        places = np.sort(np.concatenate(chosen))
+        return Sample(data.bags[places], target[places], sides)
 
     @property
     def row_target(self) -> NDArray[np.bool_]:
         return np.repeat(self.target, self.bags.sizes)
 
-    @property
-    def single_rows(self) -> bool:
-        return self.bags.n_rows == len(self.bags)
+    def seen_by(self, clause: Clause | None) -> "Sample":
+        """Only the rows in the clause's window."""
+        if clause is None or clause.window is None:
+            return self
+        inside, bags = in_window(clause.window, self.bags), self.bags
+        kept = bags.regrouped(np.flatnonzero(inside), per_bag_sum(inside, bags), np.arange(len(bags)))
+        return Sample(kept, self.target)
 
 
-def drawable(data: Labelled) -> Labelled:
-    return data.sample(_MOST_ROWS, _MOST_BAGS)
-
-
-def quantified_leaves(
-    condition: Condition, kind: QuantifierKind = "some"
-) -> Iterator[tuple[Test | Clause, QuantifierKind]]:
-    """All that has a threshold: the tests, the summaries, and the clauses that count rows."""
+def placed_leaves(condition: Condition, clause: Clause | None = None) -> Iterator[tuple[Leaf, Clause | None]]:
+    """All that gets a strip, each with the clause that it stands in."""
     match condition:
-        case And(operands) | Or(operands):
-            for operand in operands:
-                yield from quantified_leaves(operand, kind)
+        case And() | Or():
+            for part in condition.parts:
+                yield from placed_leaves(part, clause)
+        case Followed():
+            yield condition, clause
+            for part in condition.parts:
+                yield from placed_leaves(part, clause)
         case Quantified():
-            if condition.amount is not None:
-                yield condition, condition.kind
-            yield from quantified_leaves(condition.condition, condition.kind)
+            if condition.amount is not None or condition.condition is None:
+                yield condition, None
+            for part in condition.parts:
+                yield from placed_leaves(part, condition)
+        case Summary():
+            yield condition, None
+            if condition.where:
+                yield from placed_leaves(condition.where, condition)
+        case RowTest():
+            yield condition, clause
         case _:
-            yield condition, kind
+            assert_never(condition)
 
 
-def leaf_spread(leaf: Test | Clause, kind: QuantifierKind, sample: Sample, prefix: str = "") -> Spread:
+def leaf_spread(leaf: Leaf, clause: Clause | None, sample: Sample, prefix: str = "") -> Spread:
     """The distribution that decides a test: under SOME, of the one row of each bag that comes closest."""
-    if isinstance(leaf, Quantified):
-        return _count_spread(prefix + condition_text(leaf), leaf, sample)
-    if isinstance(leaf, Summary):
-        values = summarise(leaf.statistic, leaf.column, sample.bags)
-        return Spread(prefix + condition_text(leaf), "bags", histogram(values, sample.target, _inside(leaf)))
     text = _near_title(leaf) if isinstance(leaf, Near) else condition_text(leaf)
+    title = prefix + text
+    if isinstance(leaf, Quantified):
+        return _count_spread(title, leaf, sample)
+    if isinstance(leaf, Summary):
+        if not leaf.bounds:
+            return Spread(title, "bags that pass", _shares(leaf.holds(sample.bags), sample.target))
+        return Spread(title, "bags", histogram(leaf.measure(sample.bags), sample.target, _inside(leaf)))
+    kind = "some" if clause is None else clause.kind if isinstance(clause, Quantified) else "count"
     title = prefix + _QUANTIFIERS.get(kind, "") + text
-    kind = "count" if sample.single_rows else kind
-    if isinstance(leaf, Between):
-        return _interval_spread(title, leaf, sample)
-    if isinstance(leaf, Near):
-        reach = np.minimum(np.sqrt(distance(leaf, sample.bags)), _FAR)
-        return _limit_spread(title, reach, (-inf, nextafter(1, inf)), kind, sample, _DISTANCES)
-    if isinstance(leaf, Comparison) and leaf.operator not in ("=", "!="):
-        return _limit_spread(title, numbers(sample.bags, leaf.column), _inside(leaf), kind, sample, _VALUES)
-    return _share_spread(title, leaf, kind, sample)
+    if leaf.is_own(own_columns(sample.bags.columns)):
+        own = Sample(own_rows(sample.bags, leaf.columns), sample.target)
+        spread = _row_spread(title, leaf, "count", own)
+        return replace(spread, measure=spread.measure.replace("all rows", "rows").replace("row", "bag"))
+    single = (sample.bags.sizes == 1).all()
+    spread = _row_spread(title, leaf, "count" if single else kind, sample.seen_by(clause))
+    return replace(spread, measure=f"{spread.measure}, in window") if clause and clause.window else spread
 
 
 def term_spread(term: NumericTerm | NominalTerm, sample: Sample) -> Spread:
     """A NEAR term's tolerance, or its level, against all rows."""
-    title = term_text(term)
-    if isinstance(term, NominalTerm):
-        return _share_spread(title, Comparison(term.column, "=", term.level), "count", sample)
-    return _interval_spread(
-        title, Between(term.column, term.centre - term.width, term.centre + term.width), sample
-    )
+    match term:
+        case NominalTerm():
+            test: RowTest = Comparison(term.column, "=", term.level)
+        case NumericTerm():
+            test = Between(term.column, term.centre - term.width, term.centre + term.width)
+        case _:
+            assert_never(term)
+    return _row_spread(term_text(term), test, "count", sample)
 
 
 def histogram(
@@ -145,42 +168,55 @@ def _inside(test: Comparison | Summary) -> tuple[float, float]:
 
 
 def _count_spread(title: str, clause: Quantified, sample: Sample) -> Spread:
-    counts = per_bag_sum(matches(clause.condition, sample.bags), sample.bags).astype(float)
-    values, measure = (
-        (100 * counts / sample.bags.sizes, "% of rows") if clause.kind == "percent" else (counts, "such rows")
+    counts = clause.tally(sample.bags).astype(float)
+    if clause.kind == "percent":
+        rows = clause.rows(sample.bags)
+        values, limit = 100 * counts / np.where(rows > 0, rows, np.nan), float(clause.amount or 0)
+        return Spread(title, "% of rows", histogram(values, sample.target, (limit, inf)))
+    limit = float(clause.needed(sample.bags)[0])
+    inside = (-inf, limit) if clause.forbids else (limit, inf)
+    return Spread(
+        title, "greatest burst" if clause.within else "such rows", histogram(counts, sample.target, inside)
     )
-    return Spread(title, measure, histogram(values, sample.target, (float(clause.amount or 0), inf)))
+
+
+def _row_spread(title: str, test: RowTest | Followed, kind: str, sample: Sample) -> Spread:
+    """A test with a scale of its own is drawn on it, and any other as the share that passes."""
+    if isinstance(test, Between):
+        values, inside = numbers(sample.bags, test.column), (test.low, nextafter(test.high, inf))
+        return Spread(title, "all rows", histogram(values, sample.row_target, inside))
+    if isinstance(test, Near):
+        reach = np.minimum(np.sqrt(test.distance(sample.bags)), _FAR)
+        return _limit_spread(title, reach, (-inf, nextafter(1, inf)), kind, sample, _DISTANCES)
+    if isinstance(test, Comparison) and test.bounds:
+        return _limit_spread(title, numbers(sample.bags, test.column), _inside(test), kind, sample, _VALUES)
+    passes = test.matches(sample.bags)
+    if kind in _COUNTING:
+        return Spread(title, "rows that pass", _shares(passes, sample.row_target))
+    found = per_bag_sum(passes, sample.bags)
+    if kind == "every":
+        return Spread(title, "bags whose rows all pass", _shares(found == sample.bags.sizes, sample.target))
+    return Spread(title, "bags with such a row", _shares(found > 0, sample.target))
 
 
 def _limit_spread(
     title: str,
     values: NDArray[np.float64],
     inside: tuple[float, float],
-    kind: QuantifierKind,
+    kind: str,
     sample: Sample,
     measures: tuple[str, str, str],
 ) -> Spread:
-    if kind in ("count", "percent"):
+    if kind in _COUNTING:
         return Spread(title, measures[2], histogram(values, sample.row_target, inside))
     highest = (inside[1] == inf) != (kind == "every")
-    per_bag = (np.fmax if highest else np.fmin).reduceat(values, sample.bags.offsets[:-1])
+    per_bag = sample.bags.reduce(np.fmax if highest else np.fmin, values, empty=np.nan)
     return Spread(title, measures[highest], histogram(per_bag, sample.target, inside))
 
 
-def _interval_spread(title: str, test: Between, sample: Sample) -> Spread:
-    inside = (test.low, nextafter(test.high, inf))
-    return Spread(title, "all rows", histogram(numbers(sample.bags, test.column), sample.row_target, inside))
-
-
-def _share_spread(title: str, test: Test, kind: QuantifierKind, sample: Sample) -> Spread:
-    passes, target, measure = matches(test, sample.bags), sample.row_target, "rows that pass"
-    if kind == "every":
-        passes, target = per_bag_sum(passes, sample.bags) == sample.bags.sizes, sample.target
-        measure = "bags whose rows all pass"
-    elif kind in ("some", "no"):
-        passes, target, measure = per_bag_sum(passes, sample.bags) > 0, sample.target, "bags with such a row"
+def _shares(passes: NDArray[np.bool_], target: NDArray[np.bool_]) -> tuple[float, float]:
     negative, positive = (passes[side].sum() / max(side.sum(), 1) for side in (~target, target))
-    return Spread(title, measure, (negative, positive))
+    return negative, positive
 
 
 def _near_title(near: Near) -> str:

@@ -1,102 +1,166 @@
 """A model's figures as tables of plain text, which the page, the notebook and the terminal each set."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
-from g3p.metrics.counts import Confusion, Counts
-from g3p.metrics.intervals import wilson
+from g3p.metrics.estimates import HeldOutErrors
+from g3p.models.assessment import interval_sentence, recurrence
 from g3p.models.model import Model
 from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import Table, class_text, counted, percent, unit
-from g3p.report.scoring import Evidence, Kind
+from g3p.report.results import NAMES, Kind, Result
+from g3p.report.scoring import Evidence
 from g3p.rules.printing import condition_text
+
+# The figures of a front: those for the fairest bags, and those for any others.
+_OF_RULES = (
+    ("tp", "fp", "sensitivity", "specificity", "precision", "accuracy"),
+    ("sensitivity", "specificity"),
+)
+_OF_CARDS = (*_OF_RULES[0], "auc", "log_loss"), ("accuracy", "auc")
+_OF_NUMBERS = ("r2", "mae", "baseline_mae"), ("r2", "mae")
+_BANDS: dict[Kind, str] = {"training": "Training", "held-out": "Held out", "test": "Test"}
+_COUNTS = "TP and FP are the positives found and the false alarms."
+_SAME_CHOICE = "A held-out figure is what the same choice scored in the folds, each from its own front."
+
+_Column = tuple[str, str, list[str]]  # its band, its heading and its cells
 
 
 @dataclass(frozen=True)
-class Result:
-    """How a model did on one set of bags."""
-
-    kind: Kind
-    name: str
-    confusion: Confusion
-
-    @property
-    def fair(self) -> bool:
-        """Whether the bags had no part in the fit."""
-        return self.kind != "training"
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Of the accuracy, at 95%."""
-        return wilson(self.confusion.right, self.confusion.cases)
-
-    @property
-    def rates(self) -> dict[str, float]:
-        names = ("Accuracy", "Balanced accuracy", "Sensitivity", "Specificity")
-        shown = names if len(self.confusion.cells) == 2 else names[:2]
-        return {name: getattr(self.confusion, name.lower().replace(" ", "_")) for name in shown}
+class BandedTable(Table):
+    bands: tuple[str, ...] = ()  # for each column, a heading that it shares with its neighbours
 
 
-def results(evidence: Evidence) -> list[Result]:
-    """The fairest first: test data, the held-out estimate, the training data."""
-    model, found = evidence.model, []
-    if evidence.test:
-        found.append(Result("test", "Test data", evidence.test.confusion))
-    if estimate := model.origin.held_out:
-        found.append(
-            Result("held-out", f"Held out, {counted(estimate.folds, 'fold')}", Confusion(estimate.confusion))
-        )
-    if evidence.training:
-        name = "Training, a sample" if evidence.training.sampled_from else "Training"
-        found.append(Result("training", name, evidence.training.confusion))
-    elif isinstance(model, RuleModel):
-        own = [each.counts for each in model.candidates if each.rule == model.rule]
-        found += [Result("training", "Training", counts.confusion) for counts in own[:1]]
-    return found
+def bands(table: Table) -> list[tuple[str, int]]:
+    """Each heading above a table's header, with the number of columns under it."""
+    return [(band, len(list(run))) for band, run in groupby(getattr(table, "bands", ()))]
 
 
-def performance_table(model: Model, found: Sequence[Result]) -> Table | None:
-    if not found:
+def performance_table(evidence: Evidence) -> Table | None:
+    if not (found := evidence.results):
         return None
-    rows = [(each.name, f"{each.confusion.cases:,}", *map(percent, each.rates.values())) for each in found]
-    notes = []
-    if not found[-1].fair:
-        notes.append(f"Training figures flatter the model, which was fitted to those very {unit(model)}s.")
-    if model.origin.held_out:
-        notes.append(f"Held-out figures repeat the whole fit without the {unit(model)}s that they score.")
-    elif not found[0].fair:
-        notes.append("There is no held-out estimate, so expect less on new data.")
-    notes.append(f"Always answering the commonest class would score {percent(found[0].confusion.commonest)}.")
-    return Table("Performance", ("", f"{unit(model).title()}s", *found[0].rates), rows, " ".join(notes))
-
-
-def front_table(model: RuleModel, tested: Sequence[Counts] | None = None) -> Table:
-    """Every kept rule, under the index that picks it: the front, then the shorter ones off it."""
-    header = (
-        "Index",
-        "Size",
-        "Sens.",
-        "Spec.",
-        "Acc.",
-        *(("Test sens.", "Test spec.", "Test acc.") if tested else ()),
-    )
+    names = [name for name in NAMES if name not in ("tp", "fp") and name in found[0].figures]
     rows = [
         (
-            str(index),
-            str(each.rule.size),
-            *_rates(each.counts),
-            *(_rates(tested[index]) if tested else ()),
-            condition_text(each.rule.condition),
+            _row_name(each, evidence),
+            f"{each.cases:,}",
+            *(each.text(name) if name in each.figures else "" for name in names),
         )
-        for index, each in enumerate(model.candidates)
+        for each in found
     ]
-    marked = model.chosen
-    title = "The front, with training and test figures" if tested else "The front, with training figures"
-    note = "A star marks the chosen rule; --pick INDEX takes another."
-    if model.shorter:
-        note += f" The front ends at index {len(model.front) - 1}. No rule as short beats a later one."
-    return Table(title, (*header, f"{class_text(model.classes[1])} if"), rows, note, True, marked)
+    headings = (NAMES[name][len(names) > 5] for name in names)
+    header = ("", f"{unit(evidence.model).title()}s", *headings)
+    return Table("Performance", header, rows, " ".join(_remarks(evidence.model, found)))
 
 
-def _rates(counts: Counts) -> tuple[str, str, str]:
-    return percent(counts.sensitivity), percent(counts.specificity), percent(counts.accuracy)
+def advice(evidence: Evidence) -> list[str]:
+    """Paragraphs on what the figures mean for the use of the model."""
+    estimate = evidence.model.origin.held_out
+    interval = [interval_sentence(estimate)] if isinstance(estimate, HeldOutErrors) else []
+    return [*interval, *(recurrence(estimate) if estimate else []), *class_weight_advice(evidence)]
+
+
+def class_weight_advice(evidence: Evidence) -> Iterator[str]:
+    """Where a class has at most half the commonest one's bags, and most of them are missed."""
+    model = evidence.model
+    found = evidence.results[0].confusion if evidence.results else None
+    if found is None or model.origin.settings.get("class_weight", "unknown") is not None:
+        return
+    for place, row in enumerate(found.cells):
+        if 2 * row[place] < sum(row) <= max(map(sum, found.cells)) / 2:
+            yield (
+                f"The model finds only {row[place]:,.0f} of the {sum(row):,.0f} {unit(model)}s of the rare "
+                f"class, {class_text(model.classes[place])}, since ignoring it costs little accuracy. "
+                "If they matter, try --class-weight balanced."
+            )
+            return
+
+
+def front_table(evidence: Evidence, member: Model) -> BandedTable:
+    """Every candidate, under the index that picks it."""
+    entries, front = member.candidates, evidence.front(member)
+    columns = [_column("Index", range(len(entries))), _column("Size", (each.size for each in entries))]
+    noun = "rule" if isinstance(member, RuleModel) else "card"
+    notes = [
+        f"A star marks the chosen {noun}; --pick INDEX takes another.",
+        *[_SAME_CHOICE] * ("held-out" in front),
+    ]
+    if isinstance(member, RuleModel):
+        texts = (condition_text(each.rule.condition) for each in member.candidates)
+        columns += [*_banded(front, *_OF_RULES), _column(f"{class_text(member.classes[1])} if", texts)]
+        notes.append(_COUNTS)
+        if member.shorter:
+            notes.append(
+                f"The front ends at index {len(member.front) - 1}. No rule as short beats a later one."
+            )
+    else:
+        columns.append(_column("Rules", (len(each.rules) for each in entries)))
+        columns += _banded(front, *(_OF_CARDS if member.classes else _OF_NUMBERS))
+        notes.append(_COUNTS if member.classes else "An error is the mean absolute one.")
+    title = f"The front of {noun}s" + ", with training figures" * (len(front) == 1)
+    return _table(title, columns, notes, noun == "rule", member.chosen)
+
+
+def cutoff_table(card: ScorecardModel) -> BandedTable:
+    """What comes of each cut-off that can be picked for the chosen card."""
+    cutoffs = card.candidate.cutoffs
+    found: dict[Kind, list[Result]] = {"training": [Result.of("training", each.counts) for each in cutoffs]}
+    if all(each.held_out for each in cutoffs):
+        found["held-out"] = [Result.of("held-out", each.held_out) for each in cutoffs]
+    columns = [_column("From a total of", (each.total for each in cutoffs)), *_banded(found, *_OF_RULES)]
+    marked = next((place for place, each in enumerate(cutoffs) if each.total >= card.cutoff), None)
+    note = "A star marks the cut-off in use; --pick 'sensitivity>=0.9' moves it."
+    return _table("Other cut-offs", columns, [note, _COUNTS], False, marked)
+
+
+def _row_name(result: Result, evidence: Evidence) -> str:
+    if result.kind == "held-out" and (estimate := evidence.model.origin.held_out):
+        return f"Held out, {'by time' if estimate.split else counted(estimate.folds, 'fold')}"
+    sampled = evidence.training and evidence.training.sampled_from
+    return "Test data" if result.fair else "Training, a sample" if sampled else "Training"
+
+
+def _remarks(model: Model, found: Sequence[Result]) -> Iterator[str]:
+    first, units = found[0], f"{unit(model)}s"
+    if len(model.classes) == 2:
+        counts, where = first.counts, "Held out," if first.kind == "held-out" else f"On the {first.kind} data"
+        yield (
+            f"{where} it found {first.text('tp')} of the {counts.tp + counts.fn:,.0f} positives, with "
+            f"{counted(round(counts.fp), 'false alarm')}."
+        )
+    if not found[-1].fair:
+        yield f"Training figures flatter the model, which was fitted to those very {units}."
+    if (estimate := model.origin.held_out) and estimate.split:
+        yield f"Held-out figures are for {estimate.split}, from fits to earlier ones."
+    elif estimate:
+        yield f"Held-out figures repeat the whole fit without the {units} that they score."
+    elif not first.fair:
+        yield "There is no held-out estimate, so expect less on new data."
+    if first.confusion:
+        yield f"Always answering the commonest class would score {percent(first.confusion.commonest)}."
+    else:
+        yield "The error of the mean is that of always answering it."
+
+
+def _banded(found: Mapping[Kind, list[Result]], full: Sequence[str], brief: Sequence[str]) -> list[_Column]:
+    fairest = next(kind for kind in ("held-out", "test", "training") if kind in found)
+    return [
+        (band, NAMES[name][1], [each.text(name) for each in found[kind]])
+        for kind, band in _BANDS.items()
+        if kind in found
+        for name in (full if kind == fairest else brief)
+    ]
+
+
+def _column(heading: str, cells: Any) -> _Column:
+    return "", heading, list(map(str, cells))
+
+
+def _table(
+    title: str, columns: list[_Column], notes: list[str], rules: bool, marked: int | None
+) -> BandedTable:
+    bands, header, cells = zip(*columns, strict=True)
+    return BandedTable(title, header, list(zip(*cells, strict=True)), " ".join(notes), rules, marked, bands)

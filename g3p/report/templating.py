@@ -4,8 +4,11 @@ from typing import Any
 
 import jinja2
 
-from g3p.models.wording import percent
-from g3p.report.rule_layout import keyword_runs, rule_lines
+from g3p.models.assessment import amount, estimate_warning
+from g3p.models.wording import alone_notes, percent
+from g3p.report.results import NAMES
+from g3p.report.tables import bands
+from g3p.rules.layout import keyword_runs, rule_lines
 
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("g3p.report"),
@@ -14,7 +17,10 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters.update(keyword_runs=keyword_runs, rule_lines=rule_lines, percent=percent)
+_environment.filters.update(keyword_runs=keyword_runs, rule_lines=rule_lines, percent=percent, amount=amount)
+_environment.globals.update(
+    alone_notes=alone_notes, estimate_warning=estimate_warning, names=NAMES, bands=bands
+)
 
 
 def render(template: str, **values: Any) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from g3p.data.samples import musk1
-from g3p.evaluation.held_out import held_out
+from g3p.evaluation.held_out import fit_folds, held_out_splits
 from g3p.learners.rule import RuleClassifier
 from g3p.report import plot_front, plot_size, save_figure
 from g3p.report.saving import house_style
@@ -17,14 +17,13 @@ SEED = 0  # the command's default, so that `g3p evolve` gives this very front
 
 def run(study: Study) -> None:
     bags, y = musk1()
-    model = RuleClassifier(random_state=SEED).fit(bags, y)
-    estimate = held_out(model, bags, y, seed=SEED)
-    assert estimate is not None
+    search = RuleClassifier(random_state=SEED).fit(bags, y)
+    folds = fit_folds(search, bags, y, held_out_splits(bags, y, seed=SEED))
+    assert folds is not None
+    model, _ = folds.assess(search.model_)
     with house_style():
         figure = Figure(figsize=(9.6, 3.9), layout="constrained")
         left, right = figure.subplots(1, 2)
         plot_front(model, ax=left).set_title("The Pareto front on Musk1", loc="left")
-        plot_size(model, ax=right).set_title(
-            f"Training accuracy by size (held out: {estimate.accuracy:.1%})", loc="left"
-        )
+        plot_size(model, ax=right).set_title("Accuracy by size", loc="left")
         save_figure(figure, Path(__file__).with_name("musk1_front.png"))

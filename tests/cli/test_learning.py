@@ -4,6 +4,7 @@ import inspect
 import json
 import shutil
 import sys
+from dataclasses import replace
 
 import click
 import numpy as np
@@ -52,7 +53,8 @@ def test_evolve_prints_the_front_the_rule_and_both_accuracies(evolved):
     out, result = evolved
     model = load_model(out)
     assert names(out) == EVOLVED
-    assert str(model.rule) in result.stdout and "the positive class is fail" in result.stdout
+    printed = result.stdout.partition("Rule for fail")[2].partition("It has")[0]
+    assert g3p.parse_rule(printed) == model.rule and "the positive class is fail" in result.stdout
     lines = [line.split() for line in result.stdout.splitlines()]
     assert ["Held", "out,", "5", "folds", "60", f"{model.origin.held_out.accuracy:.1%}"] in [
         each[:6] for each in lines
@@ -65,7 +67,8 @@ def test_evolve_prints_the_front_the_rule_and_both_accuracies(evolved):
 
 
 def test_a_run_without_a_seed_is_the_estimator_with_seed_0(evolved, data):
-    assert load_model(evolved[0]).candidates == small_search().fit(*g3p.read(data)).model_.candidates
+    unassessed = tuple(replace(each, held_out=None) for each in load_model(evolved[0]).candidates)
+    assert unassessed == small_search().fit(*g3p.read(data)).model_.candidates
 
 
 @pytest.mark.parametrize(("module", "learner"), [(evolve, RuleClassifier), (scorecard, ScorecardClassifier)])
@@ -115,8 +118,9 @@ def test_a_pick_that_fails_keeps_the_search_and_the_earlier_result(data, earlier
     assert snapshot(earlier, without="unfinished-run") == before
     assert load_model(earlier / "unfinished-run").origin.seed == 1
     again = invoke("evolve", data, *SMALL, "--seed", 1, "--pick", 0, "--resume", "--out", earlier)
-    assert "after generation 4" in again.stderr and "Held out" not in again.stdout
+    assert "after generation 4" in again.stderr and "Held out" in again.stdout
     assert load_model(earlier).rule == load_model(earlier).front[0].rule
+    assert load_model(earlier).origin.held_out == load_model(earlier).front[0].held_out
 
 
 def test_more_generations_extend_a_finished_run(data, earlier):
@@ -175,7 +179,7 @@ def test_the_roc_curve_is_drawn_from_held_out_probabilities_too(data, tmp_path):
 def test_a_scorecard_is_printed_whole(data, tmp_path):
     result = invoke("scorecard", data, "--max-rules", 3, "--cv", 0, "--out", tmp_path)
     model = load_model(tmp_path)
-    assert 1 <= len(model.items) <= 3 and names(tmp_path) == RESULT
+    assert 1 <= len(model.items) <= 3 and names(tmp_path) >= RESULT
     assert all(str(item.rule)[3:].partition(" THEN")[0] in result.stdout for item in model.items)
     assert f"A total of {model.cutoff} or more" in " ".join(result.stdout.split())
 
@@ -214,8 +218,8 @@ def test_the_terminal_shows_markup_and_escape_codes_as_text(kind, capsys):
 
 
 def test_on_a_screen_the_front_keeps_one_line_for_each_rule(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "60")
+    monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     terminal.print_result(Evidence(Example().rule()))
     rows = [line for line in click.unstyle(capsys.readouterr().out).splitlines() if "%  SOME" in line]
-    assert len(rows) == 7 and max(map(len, rows)) == 60 and rows[0].endswith("...")
+    assert len(rows) == 7 and max(map(len, rows)) == 80 and rows[0].endswith("...")

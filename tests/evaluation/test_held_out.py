@@ -2,9 +2,10 @@ import logging
 
 import numpy as np
 import pytest
+from sklearn.metrics import log_loss, roc_auc_score
 
 from g3p.data.coercion import as_bags
-from g3p.evaluation.held_out import held_out
+from g3p.evaluation.held_out import fit_folds, held_out_splits
 from g3p.evaluation.learner_names import parse_learner
 from g3p.evaluation.splits import make_splits
 from tests.evaluation.toys import planted
@@ -15,6 +16,12 @@ BAGS = as_bags(X)
 
 def rule():
     return parse_learner("rule:population=40,generations=3,seed=0").set_params(positive="no")
+
+
+def held_out(estimator, bags, y, *, sample_weight=None, progress=None, **design):
+    splits = held_out_splits(bags, y, **design)
+    folds = splits and fit_folds(estimator, bags, y, splits, sample_weight=sample_weight, progress=progress)
+    return folds.assess(estimator.model_)[0].origin.held_out if folds else None
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +59,7 @@ def test_small_data_gets_fewer_folds(fitted, notices):
         (3, {}, "at least 2 bags of the class 'no'"),
         (40, {"groups": ["one"] * 40}, "at least 2 groups"),
         (40, {"groups": Y}, "one class lie in the same fold"),
+        (40, {"fold_ids": ["test"] + ["train"] * 39}, "all have the same label"),
         (40, {"progress": lambda done, planned: done == 2}, "interrupted"),
     ],
 )
@@ -65,11 +73,23 @@ def test_the_users_folds_and_no_folds(fitted):
     assert held_out(fitted, BAGS, Y, seed=0, folds=0) is None
 
 
-def test_out_of_fold_probabilities_are_those_behind_the_estimate(fitted):
-    y, given = np.random.default_rng(0).permutation(Y), []
+def test_out_of_fold_probabilities_are_those_behind_the_estimate():
+    y = np.random.default_rng(0).permutation(Y)
     concept = parse_learner("dd:max_terms=2").fit(BAGS, y)
-    for estimator in (fitted, concept):  # a rule has no probabilities
-        estimate = held_out(estimator, BAGS, y, folds=2, seed=0, scores=lambda *scores: given.append(scores))
-    ((tested, probabilities),) = given
-    assert sorted(tested) == list(range(40))
-    assert np.mean(concept.classes_[probabilities.argmax(axis=1)] == y[tested]) == estimate.accuracy != 0.5
+    model, answers = fit_folds(concept, BAGS, y, held_out_splits(BAGS, y, folds=2, seed=0)).assess(
+        concept.model_
+    )
+    estimate = model.origin.held_out
+    assert np.mean(answers.probabilities.argmax(axis=1) == answers.actual) == estimate.accuracy != 0.5
+    assert estimate.auc == roc_auc_score(answers.actual, answers.probabilities[:, 1])
+    assert estimate.log_loss == pytest.approx(log_loss(answers.actual, answers.probabilities[:, 1]))
+
+
+def test_each_of_many_classes_has_its_own_fronts_estimates():
+    y = np.where(np.arange(40) % 4 == 1, "maybe", Y)
+    search = rule().set_params(positive=None).fit(BAGS, y)
+    model, _ = fit_folds(search, BAGS, y, held_out_splits(BAGS, y, folds=2, seed=0)).assess(search.model_)
+    sizes = [sum(y == label) for label in model.classes]
+    assert [sum(row) for row in model.origin.held_out.confusion] == sizes
+    for member, size in zip(model.members, sizes, strict=True):
+        assert {sum(each.held_out.confusion[1]) for each in member.candidates} == {size}

@@ -15,10 +15,9 @@ from g3p.models.rule import RuleModel
 from g3p.report import scoring
 from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report
-from g3p.report.rule_layout import keyword_runs, rule_lines
 from g3p.report.subject import labelled
-from g3p.report.tables import results
-from g3p.rules.evaluate import holds
+from g3p.report.tables import performance_table
+from g3p.rules.layout import keyword_runs, rule_lines
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text
 from g3p.rules.tree import And, Or, Rule
@@ -101,7 +100,7 @@ def test_training_bags_are_never_passed_off_as_new(kind):
     assert evidence_from(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
     new = evidence_from(model, (OTHER.bags, OTHER.y), None)
     assert new.training is None
-    assert results(new)[0].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
+    assert new.results[0].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
 
 
 def test_without_a_fair_figure_the_headline_says_so():
@@ -116,8 +115,10 @@ def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypat
     example = Example(n_bags=1000)
     monkeypatch.setattr(scoring, "TRAINING_BUDGET", example.bags.n_rows)
     with pytest.warns(G3PWarning, match="exactly the training counts"):
-        test, _, training = results(evidence_from(example.concept(), *[(example.bags, example.y)] * 2))
-    assert (training.name, training.confusion.cases) == ("Training, a sample", 500)
+        test, _, training = (
+            evidence := evidence_from(example.concept(), *[(example.bags, example.y)] * 2)
+        ).results
+    assert training.cases == 500 and performance_table(evidence).rows[-1][0] == "Training, a sample"
     assert test.confusion.cases == 1000
 
 
@@ -147,7 +148,7 @@ def test_pages_are_the_same_from_two_threads_and_under_any_matplotlib_settings()
 def test_the_scorecards_shares_are_those_of_each_class():
     model = EXAMPLE.scorecard()
     for item, row in zip(model.items, describe(model).table.rows, strict=True):
-        fired = holds(item.rule.condition, EXAMPLE.bags)
+        fired = item.rule.condition.holds(EXAMPLE.bags)
         assert row[2:4] == tuple(f"{fired[side].mean():.1%}" for side in (EXAMPLE.target, ~EXAMPLE.target))
 
 

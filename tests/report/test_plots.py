@@ -12,8 +12,8 @@ from sklearn import metrics
 import g3p.report as report
 from g3p.errors import DataError, G3PError, ModelError
 from g3p.metrics.counts import Counts
-from g3p.report.front_plots import POINTS
-from g3p.rules.evaluate import holds
+from g3p.report.style import POINTS
+from tests.models import cards
 from tests.report.examples import AWKWARD, Example
 
 EXAMPLE, OTHER = Example(), Example(seed=1)
@@ -41,7 +41,7 @@ def legend_texts(ax):
 
 
 def test_every_public_plot_is_tested():
-    assert {*PLOTS, "save_figure"} == set(report.__all__)
+    assert {*PLOTS, "plot_predictions", "save_figure"} == set(report.__all__)
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
@@ -76,7 +76,7 @@ def test_the_front_shows_each_rules_rates_and_size_and_rings_the_chosen_one():
 
 def test_the_front_on_test_data_is_counted_on_that_data():
     model = EXAMPLE.rule()
-    counts = [Counts.of(holds(each.rule.condition, OTHER.bags), OTHER.target) for each in model.front]
+    counts = [Counts.of(each.rule.condition.holds(OTHER.bags), OTHER.target) for each in model.front]
     ax = report.plot_front_on_test(model, OTHER.bags, OTHER.y)
     expected = [(100 * each.specificity, 100 * each.sensitivity) for each in counts]
     np.testing.assert_allclose(rule_markers(ax).get_offsets(), expected)
@@ -157,3 +157,28 @@ def test_figures_are_saved_in_the_format_of_their_name_and_alike_each_time(tmp_p
 def test_an_unknown_format_is_refused(tmp_path):
     with pytest.raises(G3PError, match=r"\.png, \.svg or \.pdf"):
         report.save_figure(Figure(), tmp_path / "front.doc")
+
+
+def test_predictions_are_drawn_against_the_truth_and_a_wild_label_does_not_set_the_scale():
+    model, cost = cards.numeric_card(), np.append(cards.COST[:-1], 1e6)
+    ax = report.plot_predictions(model, cards.BAGS, cost)
+    expected = zip(cost[:-1].round(6), model.predict(cards.BAGS), strict=False)
+    assert sorted(map(tuple, ax.collections[0].get_offsets().round(6).tolist())) == sorted(expected)
+    assert ax.get_xlim()[1] < 20 and "far off the scale" in legend_texts(ax)
+    with pytest.raises(ModelError, match="predicts a number"):
+        report.plot_roc(model, cards.BAGS, cost)
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "name", "worth"),
+    [(None, "Accuracy", 1), ("balanced", "Balanced accuracy", 9), ({"fail": 30}, "Weighted accuracy", 30)],
+)
+def test_short_rules_are_ranked_by_the_weights_in_use(class_weight, name, worth):
+    model = EXAMPLE.rule()
+    counts = [Counts(1, 0, 90, 9), Counts(9, 20, 70, 1), Counts(10, 40, 50, 0)]
+    front = tuple(replace(each, counts=found) for each, found in zip(model.front[1:4], counts, strict=True))
+    origin = replace(model.origin, settings={"class_weight": class_weight})
+    ax = report.plot_size(replace(model, front=front, shorter=(), origin=origin))
+    best = max((worth * each.tp + each.tn) / (worth * 10 + 90) for each in counts)
+    assert ax.lines[0].get_xydata().tolist() == [[2, pytest.approx(100 * best)]]
+    assert ax.get_ylabel() == f"{name} (%)"

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from g3p.report.spreads import Sample, histogram, leaf_spread, quantified_leaves
+from g3p.report import spreads
+from g3p.report.spreads import Sample, histogram, leaf_spread, placed_leaves
 from g3p.report.subject import labelled
-from g3p.rules.evaluate import holds, matches
+from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Between, Comparison, IsMissing, Near, NumericTerm, OneOf, Quantified, Summary
+from tests.cases import cases
 from tests.report.examples import Example
 
 EXAMPLE = Example(n_bags=200)
@@ -35,16 +37,16 @@ def by_class(mask, target):
 @pytest.mark.parametrize("kind", ["some", "every"])
 @pytest.mark.parametrize("test", TESTS)
 def test_the_share_drawn_as_passing_is_the_share_of_bags_that_pass(test, kind):
-    expected = by_class(holds(Quantified(kind, test), EXAMPLE.bags), EXAMPLE.target)
-    np.testing.assert_allclose(passing(leaf_spread(test, kind, SAMPLE)), expected)
+    expected = by_class(Quantified(kind, test).holds(EXAMPLE.bags), EXAMPLE.target)
+    np.testing.assert_allclose(passing(leaf_spread(test, Quantified(kind, test), SAMPLE)), expected)
 
 
 @pytest.mark.parametrize(
     "test", [*TESTS, Between("heat", 50.0, ON_A_VALUE), Between("heat", *[ON_A_VALUE] * 2)]
 )
 def test_where_rows_are_counted_the_share_is_of_rows(test):
-    expected = by_class(matches(test, EXAMPLE.bags), SAMPLE.row_target)
-    np.testing.assert_allclose(passing(leaf_spread(test, "count", SAMPLE)), expected)
+    expected = by_class(test.matches(EXAMPLE.bags), SAMPLE.row_target)
+    np.testing.assert_allclose(passing(leaf_spread(test, Quantified("count", test, 2), SAMPLE)), expected)
 
 
 @pytest.mark.parametrize(
@@ -56,15 +58,33 @@ def test_where_rows_are_counted_the_share_is_of_rows(test):
     ],
 )
 def test_summaries_and_counts_of_rows_are_drawn_over_bags(test):
-    expected = by_class(holds(test, EXAMPLE.bags), EXAMPLE.target)
-    np.testing.assert_allclose(passing(leaf_spread(test, "some", SAMPLE)), expected)
+    expected = by_class(test.holds(EXAMPLE.bags), EXAMPLE.target)
+    np.testing.assert_allclose(passing(leaf_spread(test, None, SAMPLE)), expected)
 
 
 def test_each_leaf_knows_its_quantifier():
-    kinds = [
-        kind for item in EXAMPLE.scorecard().items[:3] for _, kind in quantified_leaves(item.rule.condition)
-    ]
-    assert kinds == ["some", "some", "every", "count", "count", "count"]
+    found = [clause for rule in EXAMPLE.scorecard().rules[:3] for _, clause in placed_leaves(rule.condition)]
+    assert [each and each.kind for each in found] == ["some", "some", "every", None, "count", "count"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "plan = gold",
+        "AT MOST 2 rows IN THE LAST 5 DAYS",
+        "AT LEAST 2 rows WITHIN 1 DAYS HAVE spend > 10",
+        "SUM OF spend (IN THE LAST 9 DAYS, WHERE level = INFO) <= 50",
+        "LAST OF level = WARN",
+        'SOME row IN THE LAST 5 DAYS HAS message CONTAINS "login"',
+        "EVERY row IN THE LAST 2 DAYS HAS level = INFO",
+        "SOME row HAS level = WARN FOLLOWED WITHIN 3 DAYS BY level = ERROR",
+    ],
+)
+def test_on_cases_the_first_strip_shows_the_share_of_cases_that_pass(text):
+    bags, condition = cases(), parse_rule(text).condition
+    sample = Sample(bags, np.arange(len(bags)) % 3 == 0)
+    first, *_ = [leaf_spread(leaf, clause, sample) for leaf, clause in placed_leaves(condition)]
+    np.testing.assert_allclose(passing(first), by_class(condition.holds(bags), sample.target))
 
 
 @pytest.mark.parametrize(
@@ -77,9 +97,10 @@ def test_degenerate_columns_get_a_few_finite_rising_bins(values, limit):
     assert found.shares.sum() == np.count_nonzero(~np.isnan(values))
 
 
-def test_a_sample_keeps_to_its_budget_and_keeps_a_rare_class():
+def test_a_sample_keeps_to_its_budget_and_keeps_a_rare_class(monkeypatch):
+    monkeypatch.setattr(spreads, "_MOST_ROWS", 400)
     example = Example(n_bags=3000)
     y = np.where(np.arange(3000) < 5, "fail", "ok")
-    sample = labelled(example.rule(), example.bags, y).sample(rows=400, bags=1000)
-    assert (sample.actual == 1).sum() == 5
-    assert 390 < sample.bags.sizes[sample.actual == 0].sum() <= 400
+    sample = Sample.of(labelled(example.rule(), example.bags, y), example.rule())
+    assert sample.target.sum() == 5
+    assert 390 < sample.bags.sizes[~sample.target].sum() <= 400

@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.metrics import mean_absolute_error, r2_score
+
+from g3p.evaluation.same_choice import Folds
+from g3p.metrics.counts import Counts
+from g3p.models.card import Training
+from g3p.models.labelled import Labelled
+from g3p.models.numeric_card import NumericCard, NumericCardModel
+from g3p.models.picking import pick
+from g3p.models.rule import Candidate, RuleModel
+from g3p.models.scorecard import Card, ScorecardModel
+from g3p.models.storage import load_model, save_model
+from g3p.report.page import page_html
+from g3p.report.scoring import gather
+from g3p.rules.parsing import parse_rule
+from tests.models import cards
+from tests.models.cards import BAGS, CLASSES, COST, ILL, LABELS
+
+HALVES = [np.arange(100), np.arange(100, 200)]  # each is tested on, after training on the other
+LINES = cards.lines_of({"dose >= 6": 3, "age > 55 AND dose > 1": 2, "dose >= 3 AND dose < 9": 1})
+
+
+def folds_of(fit, y, classes=CLASSES):
+    return Folds([fit(half) for half in HALVES[::-1]], [Labelled.of(BAGS[h], y[h], classes) for h in HALVES])
+
+
+def search(bags, texts):
+    rules = map(parse_rule, texts)
+    front = tuple(Candidate(rule, Counts.of(rule.condition.holds(BAGS[bags]), ILL[bags])) for rule in rules)
+    return RuleModel(classes=CLASSES, rule=front[0].rule, front=front)
+
+
+def card(bags):
+    front = [Card.of(LINES[:count], -2.5, 1, CLASSES, Training(BAGS[bags], ILL[bags])) for count in (1, 2, 3)]
+    return ScorecardModel.of(CLASSES, front, 1, weighted=False)
+
+
+def numeric_card(bags):
+    lines = [(condition, points / 2) for condition, points in LINES]
+    return NumericCardModel.of(
+        [NumericCard.of(lines[:n], 0.1, Training(BAGS[bags], COST[bags])) for n in (1, 2)], 1
+    )
+
+
+def counts_of(text):
+    return Counts.of(parse_rule(text).condition.holds(BAGS), ILL)
+
+
+def test_a_rule_stands_for_each_folds_nearest_that_is_no_longer():
+    folds = folds_of(
+        lambda bags: search(bags, ["age > 70", "dose > 7", "dose > 4 AND age > 0", "dose > 3"]), LABELS
+    )
+    model, _ = folds.assess(search(slice(None), ["dose > 8", "dose > 4", "dose > 4 AND age > 1"]))
+    own, short, long = (each.held_out for each in model.front)
+    assert own == model.origin.held_out and own.counts == counts_of("age > 70") and own.columns == {"dose": 0}
+    assert short.counts == counts_of("dose > 3") and short.columns == {"dose": 2}
+    assert long.counts == counts_of("dose > 4")
+    assert pick(model, 1).origin.held_out == short
+
+
+def test_a_need_is_met_anew_in_each_fold_as_well_as_it_can_be():
+    folds = folds_of(lambda bags: search(bags, ["dose > 8", "dose > 6"]), LABELS)
+    model, _ = folds.assess(search(slice(None), ["dose > 8", "dose >= 0"]), {"min_sensitivity": 1})
+    assert model.origin.held_out == model.front[1].held_out
+    assert model.origin.held_out.counts == counts_of("dose > 6")
+
+
+def test_a_card_stands_for_each_folds_longest_that_fits_and_survives_saving(tmp_path):
+    model, _ = folds_of(card, LABELS).assess(cards.scorecard())
+    whole = card(slice(None)).front  # of the sizes 1, 3 and 5, where the model's are 1, 3 and its chosen 5
+    assert [each.held_out.counts for each in model.front] == [whole[index].counts for index in (0, 1, 1)]
+    assert model.front[0].held_out.auc == pytest.approx(whole[0].auc)
+    save_model(model, tmp_path)
+    assert load_model(tmp_path) == model
+
+
+def test_a_moved_cut_off_stands_for_each_folds_nearest():
+    folds = folds_of(card, LABELS)
+    model = pick(folds.assess(cards.scorecard())[0], min_sensitivity=0.97)
+    wanted, said = np.array([model.training.sensitivity, model.training.specificity]), []
+    for fold, half in zip(folds.models, HALVES, strict=True):
+        gaps = {
+            each.total: np.hypot(*wanted - (each.counts.sensitivity, each.counts.specificity))
+            for each in fold.candidate.cutoffs
+        }
+        said += list(fold.totals(BAGS[half]) >= min(gaps, key=gaps.get))
+    assert model.origin.held_out.counts == Counts.of(np.array(said), ILL) != model.candidate.held_out.counts
+
+
+def test_a_numeric_card_gets_errors_an_interval_and_a_page():
+    model, answers = folds_of(numeric_card, COST, ()).assess(cards.numeric_card())
+    estimate, predicted = model.origin.held_out, numeric_card(slice(None)).predict(BAGS)
+    assert estimate.r2 == pytest.approx(r2_score(COST, predicted)) and estimate.better_than_guessing
+    assert estimate.mae == pytest.approx(mean_absolute_error(COST, predicted))
+    assert model.interval == pytest.approx(np.sort(COST - predicted)[[9, -10]])
+    assert pick(model, max_size=1).interval == model.front[0].held_out.interval != model.interval
+    page = page_html(replace(gather(model, Labelled.of(BAGS, COST, ()), None), held_out=answers))
+    assert all(
+        words in page
+        for words in ("Predicted against actual, held-out", "Error against size", "90% interval")
+    )
