@@ -1,132 +1,188 @@
-"""The model as a Python module that imports nothing but `math`."""
+"""The model as a Python module that needs only the standard library."""
 
-import inspect
 from collections.abc import Iterator
+from typing import Any, assert_never
 
+from g3p.data.columns import Column
 from g3p.data.numerals import MISSING_NUMBERS
-from g3p.export import python_runtime
-from g3p.export.python_rules import number, of_bag
+from g3p.export.inputs import Inputs
+from g3p.export.python_rules import RulePython, number
+from g3p.export.python_source import carried
+from g3p.models.card import Item
 from g3p.models.concept import Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.model import Model
-from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.one_vs_rest import Member, OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.models.usage import missing_markers, missing_numbers, nominal_columns
-from g3p.rules.printing import visible
+from g3p.models.usage import missing_markers, missing_numbers
+from g3p.rules.printing import condition_text, visible
 
-_HEAD = '''"""A model exported by g3p.
-
-predict(rows) takes one bag, as a list with a dict for each row, and returns its label.
-None is a missing cell.
-"""
-
-import math'''
+_OF_A_BAG = "predict(rows) takes one bag, as a list with a dict for each row, and returns its label."
+_OF_A_CASE = """predict(rows, case) takes one id's rows, as dicts, and the case's line of the bag table.
+predict_all(rows, cases) takes both whole tables, and returns a label for each case."""
+_OF_TIME = "Rows from the as-of onwards are never seen. `as_of=` overrides the one in the data."
 _LEGEND = """# numeric: column, centre, scale, the value that a missing cell takes
 # nominal: column, the cost of each level, of any other level, and of a missing cell"""
 
 
-def to_python(model: Model) -> str:
-    parts = list(_definitions(model))
-    return (
-        "\n\n\n".join(
-            [
-                "\n\n".join([_HEAD, f"CLASSES = {list(model.classes)!r}\n{_columns(model)}"]),
-                *parts,
-                *_helpers(parts),
-            ]
-        )
-        + "\n"
-    )
+def to_python(model: Model, inputs: Inputs) -> str:
+    writer = _Writer(inputs)
+    code = "\n\n\n".join([_constants(model, inputs), *writer.definitions(model), *writer.reading()])
+    imports, helpers = carried(code)
+    usage = [
+        _OF_A_CASE if inputs.bag_table else _OF_A_BAG,
+        *[_OF_TIME] * inputs.cut,
+        "None is a missing cell.",
+    ]
+    head = "\n".join(['"""A model exported by g3p.\n', *usage, '"""\n', *imports])
+    return "\n\n\n".join([f"{head}\n\n{code}", *helpers]) + "\n"
 
 
-def _columns(model: Model) -> str:
-    nominal, markers = nominal_columns(model), missing_markers(model)
-    lists = {
-        "numeric": [name for name in model.columns if name not in nominal],
-        "nominal": [name for name in model.columns if name in nominal],
-        "missing numbers": [*sorted(MISSING_NUMBERS), *markers, *missing_numbers(model)],
-        "missing levels": ["", "?", *markers],
+def _constants(model: Model, inputs: Inputs) -> str:
+    tables: dict[str, dict[str, Any]] = {
+        "COLUMNS": {each.name: _spelling(each, model) for each in inputs.rows}
     }
-    return "COLUMNS = {\n" + "".join(f"    {key!r}: {each!r},\n" for key, each in lists.items()) + "}"
+    if inputs.bag_table:
+        tables["OWN_COLUMNS"] = {each.name: _spelling(each, model) for each in inputs.own}
+    if time := inputs.time:
+        tables["TIME"] = {
+            "name": time.name,
+            "dated": time.clock.dated,
+            "order": time.clock.order,
+            "ticks per unit": time.clock.per_unit,
+            "as-of column": inputs.as_of,
+            "as-of time": inputs.as_of_time,
+            **_spelling(Column(time.name), model),
+        }
+    texts = (
+        f"{name} = {{\n" + "".join(f"    {key!r}: {value!r},\n" for key, value in table.items()) + "}"
+        for name, table in tables.items()
+    )
+    return "\n".join([f"CLASSES = {list(model.classes)!r}", *texts])
 
 
-def _helpers(parts: list[str]) -> list[str]:
-    """The source of the runtime's functions that the parts call, directly or not, without annotations."""
-    needed: list[str] = []
-    for name, function in vars(python_runtime).items():  # each comes before those that it calls
-        if inspect.isfunction(function) and any(f"{name}(" in text for text in (*parts, *needed)):
-            body = inspect.getsource(function).split(":\n", 1)[1].rstrip()
-            needed.append(f"def {name}({', '.join(inspect.signature(function).parameters)}):\n{body}")
-    return needed
+def _spelling(column: Column, model: Model) -> dict[str, Any]:
+    if column.kind == "number":
+        return {
+            "kind": "number",
+            "missing": [*sorted(MISSING_NUMBERS), *missing_markers(model), *missing_numbers(model)],
+        }
+    return {"kind": "level", "missing": ["", "?", *missing_markers(model)]}
 
 
-def _function(name: str, *lines: str) -> str:
-    return "\n    ".join([f"def {name}(rows):", *lines])
+class _Writer:
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self._rules = inputs, RulePython(inputs)
+        self._bag = "rows, case" if inputs.bag_table else "rows"  # what the inner functions take
+        self._given = self._bag + ", as_of=None" * bool(inputs.time)
 
+    def definitions(self, model: Model) -> Iterator[str]:
+        match model:
+            case RuleModel() | ScorecardModel() | ConceptModel():
+                yield self._public(
+                    "predict", f"return CLASSES[1] if {self._decision(model, '')} else CLASSES[0]"
+                )
+                if not isinstance(model, RuleModel):
+                    answer = f"return _probability({self._bag})"
+                    yield self._public("probability", answer, about="The probability of CLASSES[1].")
+                yield from self._member(model, "")
+            case NumericCardModel():
+                total = f"{number(model.base)} + _total({self._bag})"
+                yield self._public("predict", f"return round({total}, {model.decimals}) + 0.0")
+                yield self._total(model.items, "")
+            case OneVsRestModel():
+                yield self._public("predict", *self._contest(model))
+                for place, member in enumerate(model.members):
+                    yield from self._member(member, f"_{place}")
+            case _:
+                assert_never(model)
 
-def _definitions(model: Model) -> Iterator[str]:
-    read = "rows = _read(rows, COLUMNS)"
-    if isinstance(model, OneVsRestModel):
-        yield from _one_vs_rest(model, read)
-        return
-    yield _function("predict", read, f"return CLASSES[1] if {_decision(model, '')} else CLASSES[0]")
-    if not isinstance(model, RuleModel):
+    def reading(self) -> Iterator[str]:
+        """What takes the raw rows, and any case, to what the inner functions take."""
+        inputs = self._inputs
+        rows = "[_typed(row, COLUMNS) for row in rows]" if inputs.bag_table else "_read(rows, COLUMNS)"
+        if inputs.time:
+            heads = "[case]" if inputs.bag_table else "rows"
+            rows = f"_read_timed(rows, COLUMNS, TIME, _end(as_of, {heads}, TIME))"
         yield _function(
-            "probability", '"""The probability of CLASSES[1]."""', read, "return _probability(rows)"
+            f"_bag({self._given})", f"return {rows}" + ", _typed(case, OWN_COLUMNS)" * inputs.bag_table
         )
-    yield from _binary(model, "")
-
-
-def _one_vs_rest(model: OneVsRestModel, read: str) -> Iterator[str]:
-    suffixes = [f"_{place}" for place in range(len(model.members))]
-    if model.default is None:
-        claims = ", ".join(f"_probability{suffix}(rows)" for suffix in suffixes)
-        yield _function("predict", read, f"claims = [{claims}]", "return CLASSES[claims.index(max(claims))]")
-    else:
-        steps = (
-            f"if {_decision(member, suffixes[place])}:\n        return CLASSES[{place}]"
-            for place, member in enumerate(model.members)
-        )
-        yield _function("predict", read, *steps, f"return {model.default!r}")
-    for member, suffix in zip(model.members, suffixes, strict=True):
-        yield from _binary(member, suffix)
-
-
-def _decision(model: Model, suffix: str) -> str:
-    if isinstance(model, ScorecardModel):
-        return f"_total{suffix}(rows) >= {model.cutoff}"
-    return f"_holds{suffix}(rows)" if isinstance(model, RuleModel) else f"_probability{suffix}(rows) > 0.5"
-
-
-def _binary(model: Model, suffix: str) -> Iterator[str]:
-    match model:
-        case RuleModel():
-            yield _function(f"_holds{suffix}", f"# {model.rule}", f"return {of_bag(model.rule.condition)}")
-        case ScorecardModel():
-            steps = (
-                f"if {of_bag(item.rule.condition)}:\n        total += {item.points}" for item in model.items
+        if inputs.bag_table:
+            each = f"predict({self._given.removesuffix('=None')}) for rows, case"
+            given = self._given.replace("case", "cases")
+            yield _function(
+                f"predict_all({given})", f"return [{each} in _by_case(rows, cases, {inputs.bag!r})]"
             )
-            yield _function(f"_total{suffix}", "total = 0", *steps, "return total")
-            log_odds = f"{number(model.intercept)} + {number(model.slope)} * _total{suffix}(rows)"
-            yield _function(f"_probability{suffix}", f"return _logistic({log_odds})")
-        case ConceptModel():
-            yield from _concepts(model, suffix)
+
+    def _public(self, name: str, *lines: str, about: str = "") -> str:
+        read = f"{self._bag} = _bag({self._given.removesuffix('=None')})"
+        return _function(f"{name}({self._given})", *[f'"""{about}"""'] * bool(about), read, *lines)
+
+    def _inner(self, name: str, *lines: str) -> str:
+        return _function(f"{name}({self._bag})", *lines)
+
+    def _contest(self, model: OneVsRestModel) -> Iterator[str]:
+        if model.default is None:
+            claims = (f"_probability_{place}({self._bag})" for place in range(len(model.members)))
+            yield f"claims = [{', '.join(claims)}]"
+            yield "return CLASSES[claims.index(max(claims))]"
+        else:
+            for place, member in enumerate(model.members):
+                yield f"if {self._decision(member, f'_{place}')}:\n        return CLASSES[{place}]"
+            yield f"return {model.default!r}"
+
+    def _decision(self, model: Member, suffix: str) -> str:
+        match model:
+            case RuleModel():
+                return f"_holds{suffix}({self._bag})"
+            case ScorecardModel():
+                return f"_total{suffix}({self._bag}) >= {model.cutoff}"
+            case ConceptModel():
+                return f"_probability{suffix}({self._bag}) > 0.5"
+            case _:
+                assert_never(model)
+
+    def _member(self, model: Member, suffix: str) -> Iterator[str]:
+        match model:
+            case RuleModel(rule=rule):
+                yield self._inner(
+                    f"_holds{suffix}", f"# {rule}", f"return {self._rules.of_bag(rule.condition)}"
+                )
+            case ScorecardModel():
+                yield self._total(model.items, suffix)
+                log_odds = f"{number(model.intercept)} + {number(model.slope)} * _total{suffix}({self._bag})"
+                yield self._inner(f"_probability{suffix}", f"return _logistic({log_odds})")
+            case ConceptModel():
+                yield self._inner(f"_probability{suffix}", *self._votes(model, suffix))
+                lines = (line for concept in model.concepts for line in _concept(concept))
+                yield "\n    ".join([f"{_LEGEND}\n_CONCEPTS{suffix} = [", *lines]) + "\n]"
+            case _:
+                assert_never(model)
+
+    def _total(self, items: tuple[Item, ...], suffix: str) -> str:
+        lines = ["total = 0"]
+        for item in items:
+            test = f"if {self._rules.of_bag(item.rule.condition)}:"
+            lines += [f"# {condition_text(item.rule.condition)}", test, f"    total += {item.points}"]
+        return self._inner(f"_total{suffix}", *lines, "return total")
+
+    def _votes(self, model: ConceptModel, suffix: str) -> Iterator[str]:
+        if self._inputs.own:
+            yield "rows = [row | case for row in rows]"
+        presence = "_noisy_or" if model.combine == "noisy-or" else "_most_likely_cause"
+        if (boosting := model.boosting) is None:
+            yield f"return {presence}(rows, _CONCEPTS{suffix}[0])"
+            return
+        yield f"total = {number(boosting.prior)}"
+        yield f"for concept in _CONCEPTS{suffix}:"
+        smoothing = f"{boosting.n_bags}, {boosting.one_sided}"
+        yield f"    total += _vote({presence}(rows, concept), concept, {smoothing})"
+        yield "return _logistic(2 * total)"
 
 
-def _concepts(model: ConceptModel, suffix: str) -> Iterator[str]:
-    presence = "_noisy_or" if model.combine == "noisy-or" else "_most_likely_cause"
-    if (boosting := model.boosting) is None:
-        yield _function(f"_probability{suffix}", f"return {presence}(rows, _CONCEPTS{suffix}[0])")
-    else:
-        vote = f"_vote({presence}(rows, concept), concept, {boosting.n_bags}, {boosting.one_sided})"
-        steps = [
-            f"total = {number(boosting.prior)}",
-            f"for concept in _CONCEPTS{suffix}:",
-            f"    total += {vote}",
-        ]
-        yield _function(f"_probability{suffix}", *steps, "return _logistic(2 * total)")
-    lines = (line for concept in model.concepts for line in _concept(concept))
-    yield "\n    ".join([f"{_LEGEND}\n_CONCEPTS{suffix} = [", *lines]) + "\n]"
+def _function(head: str, *lines: str) -> str:
+    return "\n    ".join([f"def {head}:", *lines])
 
 
 def _concept(concept: Concept) -> Iterator[str]:

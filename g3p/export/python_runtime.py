@@ -1,36 +1,9 @@
-"""Functions whose source is copied into exported Python modules.
-
-Each may use only `math` and the functions below it.
-"""
+"""What an exported Python module computes with. `python_source` copies what it needs of this."""
 
 import math
 from typing import Any
 
-
-def _read(rows: Any, columns: dict[str, Any]) -> list[dict[str, Any]]:
-    read = [
-        {name: _as_number(row[name], columns["missing numbers"]) for name in columns["numeric"]}
-        | {name: _as_level(row[name], columns["missing levels"]) for name in columns["nominal"]}
-        for row in ([rows] if isinstance(rows, dict) else rows)
-    ]
-    if not read:
-        raise ValueError("A bag needs at least one row.")
-    return read
-
-
-def _as_number(cell: Any, missing: list[str | float]) -> float:
-    if _is_missing(cell) or str(cell).strip() in missing or float(cell) in missing:
-        return math.nan
-    return float(cell)
-
-
-def _as_level(cell: Any, missing: list[str]) -> str | None:
-    level = cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
-    return None if _is_missing(cell) or level in missing else level
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or (not isinstance(cell, str) and str(cell) in ("nan", "NaN", "<NA>"))
+from g3p.export.python_cells import Row, _is_missing
 
 
 def _penalty(cell: str | None, level: str, penalty: float) -> float:
@@ -39,13 +12,51 @@ def _penalty(cell: str | None, level: str, penalty: float) -> float:
     return 0.0 if cell == level else penalty
 
 
-def _mean(rows: list[dict[str, Any]], name: str) -> float:
-    return _sum(rows, name) / max(sum(not math.isnan(row[name]) for row in rows), 1)
+def _recent(rows: list[Row], length: int) -> list[Row]:
+    return [row for row in rows if row[None] <= length]
 
 
-def _sum(rows: list[dict[str, Any]], name: str) -> float:
-    present = [row[name] for row in rows if not math.isnan(row[name])]
-    return _added(present) if present else math.nan
+def _followed(rows: list[Row], firsts: list[Row], thens: list[Row], within: int | None) -> list[Row]:
+    """Those of `firsts` that one of `thens` follows."""
+    is_first, is_then = set(map(id, firsts)), set(map(id, thens))
+    found, following = [], None
+    for row in reversed(rows):
+        if (
+            id(row) in is_first
+            and following is not None
+            and (within is None or row[None] - following[None] <= within)
+        ):
+            found.append(row)
+        following = row if id(row) in is_then else following
+    return found[::-1]
+
+
+def _burst(rows: list[Row], within: int) -> int:
+    """The most rows of which the last is at most `within` after the first."""
+    most = 0
+    for place, row in enumerate(rows):
+        most += rows[place - most][None] - row[None] <= within
+    return most
+
+
+def _present(cells: Any) -> list[Any]:
+    return [cell for cell in cells if not _is_missing(cell)]
+
+
+def _mean(cells: list[float]) -> float:
+    return _sum(cells) / max(len(cells), 1)
+
+
+def _sum(cells: list[float]) -> float:
+    return _added(cells) if cells else math.nan
+
+
+def _last(cells: list[float]) -> float:
+    return cells[-1] if cells else math.nan
+
+
+def _change(cells: list[float]) -> float:
+    return cells[-1] - cells[0] if cells else math.nan
 
 
 def _added(numbers: Any) -> float:
@@ -62,15 +73,15 @@ def _vote(presence: float, concept: dict[str, Any], n_bags: int, one_sided: bool
     return concept["weight"] * math.log(smoothed / (1 - smoothed)) / 2
 
 
-def _noisy_or(rows: list[dict[str, Any]], concept: dict[str, Any]) -> float:
+def _noisy_or(rows: list[Row], concept: dict[str, Any]) -> float:
     return 1 - math.prod(1 - _belonging(row, concept) for row in rows)
 
 
-def _most_likely_cause(rows: list[dict[str, Any]], concept: dict[str, Any]) -> float:
-    return max(_belonging(row, concept) for row in rows)
+def _most_likely_cause(rows: list[Row], concept: dict[str, Any]) -> float:
+    return max((_belonging(row, concept) for row in rows), default=0.0)
 
 
-def _belonging(row: dict[str, Any], concept: dict[str, Any]) -> float:
+def _belonging(row: Row, concept: dict[str, Any]) -> float:
     distance = 0.0
     for name, centre, scale, fill in concept["numeric"]:
         distance += _square(scale * ((fill if math.isnan(row[name]) else row[name]) - centre))

@@ -8,8 +8,9 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
+from g3p.export.sql_bags import BagSql
 from g3p.export.sql_query import BAG, Step
-from g3p.export.sql_syntax import chained, double, identifier, number, string
+from g3p.export.sql_syntax import chained, double, number, string
 from g3p.models.concept import Concept, ConceptModel, NominalAxis, NumericAxis
 
 _KEYS = (BAG, "concept", "model", "weight")
@@ -20,8 +21,8 @@ _Slot = tuple[str, float, int]  # a column, its fill, and how often the concept 
 class ConceptSql:
     """The tables and steps that take rows to each concept's presence in each bag."""
 
-    def __init__(self, models: Sequence[ConceptModel]) -> None:
-        self._models = list(models)
+    def __init__(self, models: Sequence[ConceptModel], bags: BagSql) -> None:
+        self._models, self._names = list(models), bags.names
         self._concepts = [(place, each) for place, model in enumerate(models) for each in model.concepts]
         self._axes = [_numeric_axes(concept) for _, concept in self._concepts]
         self._slots = list(dict.fromkeys(slot for axes in self._axes for slot in axes))
@@ -29,7 +30,10 @@ class ConceptSql:
         self._distances = Step("distance", _KEYS, joins=_JOINS)
         self._gathered = Step("gathered", _KEYS, grouped=True)
         self._presences = Step("presence", _KEYS)
-        self._distance = self._distances.add(chained(self._terms(), "\n      + ") or double("0"))
+        distance = chained(self._terms(), "\n      + ") or double("0")
+        if bags.joined:  # the line of a bag with no rows is far from every concept
+            distance = f"CASE WHEN {self._filled.add(bags.row)} IS NULL THEN 1000 ELSE {distance} END"
+        self._distance = self._distances.add(distance)
 
     def steps(self) -> list[Step]:
         return [self._filled, self._distances, self._gathered, self._presences] if self._concepts else []
@@ -87,12 +91,12 @@ class ConceptSql:
         """The cell with its gap filled, and no larger than it takes to be far from every concept."""
         used = (axes[slot] for axes in self._axes if slot in axes)
         reach = max(2 * abs(axis.centre) + 100 / abs(axis.scale) for axis in used)
-        cell, fill, far = identifier(slot[0]), number(slot[1]), number(min(reach, sys.float_info.max / 4))
+        cell, fill, far = self._names[slot[0]], number(slot[1]), number(min(reach, sys.float_info.max / 4))
         cases = f"WHEN {cell} IS NULL THEN {fill} WHEN ABS({cell}) > {far} THEN {far}"
         return self._filled.add(f"CASE {cases} ELSE {cell} END")
 
     def _cost(self, axis: NominalAxis) -> str:
-        cell = self._filled.add(identifier(axis.column))
+        cell = self._filled.add(self._names[axis.column])
         cases = [f"WHEN {cell} IS NULL THEN {number(axis.missing)}"]
         cases += [f"WHEN {cell} = {string(level)} THEN {number(cost)}" for level, cost in axis.costs]
         return double(f"CASE {' '.join(cases)} ELSE {number(axis.other)} END")

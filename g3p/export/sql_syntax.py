@@ -50,6 +50,16 @@ def double(expression: str) -> str:
     return f"CAST({expression} AS DOUBLE PRECISION)"
 
 
+def whole(expression: str) -> str:
+    return f"CAST({expression} AS BIGINT)"
+
+
+def refusal(problem: str, cell: str) -> str:
+    """A number that stops the query. SQLite casts any text, so it is given an overflow to stop at."""
+    message = whole(f"{string(f'{problem}: ')} || {cell}")
+    return f"ABS({message} - {2**63 - 1} - 1)"
+
+
 def chained(parts: Sequence[str], separator: str) -> str:
     """The parts joined, in parenthesised groups if there are many."""
     while len(parts) > _GROUP:

@@ -4,6 +4,7 @@ import ast
 import csv
 import io
 import re
+import sys
 from dataclasses import replace
 
 import pandas as pd
@@ -136,11 +137,10 @@ def test_latex_has_every_rule_and_no_stray_special(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_python_imports_only_math(kind):
+def test_python_imports_only_the_standard_library(kind):
     nodes = ast.walk(ast.parse(export(Awkward(0).model(kind), "python")))
-    assert [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)] == [
-        "import math"
-    ]
+    imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert {line.split()[1].split(".")[0] for line in imports} <= sys.stdlib_module_names
 
 
 def test_no_cell_becomes_a_formula():

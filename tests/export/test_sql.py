@@ -18,6 +18,8 @@ from g3p.rules.parsing import parse_rule
 from tests.export.engines import fill, python_module
 from tests.rules.awkward import nested
 
+EMBEDDED = sqlite3.Connection | duckdb.DuckDBPyConnection
+
 
 def model_of(text, **reading):
     return RuleModel(classes=(0, 1), rule=parse_rule(text), tabular=True, origin=Origin(reading=reading))
@@ -96,14 +98,14 @@ def test_models_that_read_no_column(connection):
 
 def test_the_table_and_its_ids_can_be_named(connection):
     fill(connection, {"id": "TEXT", "x": "REAL"}, [["a", 0], ["b", 0], ["a", 2]], '"my table"')
-    for name in ["main.my table", '"my table"']:
+    for name in [f"{'main' if isinstance(connection, EMBEDDED) else 'pg_temp'}.my table", '"my table"']:
         query = export(model_of("x > 1"), "sql", table=name, bag="id")
         assert connection.execute(query).fetchall() == [("a", 1), ("b", 0)]
 
 
 def test_a_column_that_the_table_lacks_is_an_error(connection):
     fill(connection, {"y": "REAL"}, [[1]])
-    with pytest.raises((sqlite3.OperationalError, duckdb.BinderException), match="x"):
+    with pytest.raises(Exception, match=r't\.x|"x"'):
         connection.execute(export(model_of("x > 1"), "sql"))
 
 
