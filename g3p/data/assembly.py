@@ -87,7 +87,7 @@ class Assembly:
         offsets, typed = offsets_of(members.sizes), self.rows.attributes
         if self.time is not None and grouping.times is not None:
             typed = {self.time: grouping.times} | typed
-        typed = {column: grouping.arranged(typed.pop(column)) for column in list(typed)}
+        typed = grouping.all_arranged(typed)
         if self.cases:
             typed |= {replace(column, scope="bag"): cells for column, cells in self.cases.attributes.items()}
         aside = pd.DataFrame(self.rows.aside) if self.rows.aside else None
@@ -174,6 +174,7 @@ class Assembly:
 
 
 def _sheet(table: Table, options: Options, roles: Roles, *, gaps: bool = False) -> Sheet:
+    table.keyed = any(map(table.match, (roles.bag, roles.label, roles.time)))
     table.load([roles.bag, roles.label, *roles.of_kind("level"), *roles.of_kind("text")])
     if roles.bag is not None:
         grouping = Grouping.by_column(table, roles.bag, gaps=gaps)

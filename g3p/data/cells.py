@@ -2,6 +2,7 @@
 
 import logging
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from g3p.data.columns import Column, Kind
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.data.text import Text
-from g3p.errors import DataError
+from g3p.errors import DataError, G3PWarning
 
 log = logging.getLogger(__name__)
 
@@ -57,19 +58,30 @@ class Cells:
     def inferred(self) -> Numbers | Text:
         if self.series.dtype.kind == "c":
             raise DataError(f"Complex data not supported: column {self.name!r} of {self.table.source}.")
-        if self.series.dtype.kind in "iuf":
+        if self.series.dtype.kind in "iuf" and not self._has_long_codes():
             return self.as_numbers()
         text = self.text
-        if self.series.dtype.kind != "O" or isinstance(self.series.dtype, pd.CategoricalDtype):
+        if self.series.dtype.kind not in "Oiu" or isinstance(self.series.dtype, pd.CategoricalDtype):
             return text
         filled = self.without_gaps(text)
         return self._parsed(filled) if self._is_numeric(filled) else text
+
+    def _has_long_codes(self) -> bool:
+        whole = self.series.dropna() if self.series.dtype.kind in "iu" else ()
+        return bool(len(whole)) and any(numerals.is_code(str(end)) for end in (np.min(whole), np.max(whole)))
 
     def _is_numeric(self, text: Text) -> bool:
         """Whether the column is meant as numbers, even if a few cells spoil it."""
         is_number = np.array([numerals.is_number(level) for level in text.levels], dtype=bool)
         counts = text.counts()
         numbers, words = counts[is_number].sum(), counts[~is_number].sum()
+        if unit := numerals.common_unit(text.levels[:1000]):
+            warnings.warn(
+                f"Column {self.name!r} is not read as numbers, since they carry the unit {unit!r}. "
+                "Move the unit to the column's name or, if these are levels, name it with --nominal.",
+                G3PWarning,
+                stacklevel=2,
+            )
         if numbers < words:  # many readings beside a common word, such as `<LOD`, are still readings
             return bool(is_number.sum() > FEW_LEVELS * (~is_number).sum())
         if code := next(filter(numerals.is_code, text.levels), None):

@@ -1,7 +1,8 @@
 """Numbers as people write them: either decimal mark, grouped thousands, a currency or percent sign."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 MISSING_NUMBERS = frozenset(
@@ -25,7 +26,8 @@ _GROUPED = {
     )
     for mark, other in OTHER_MARK.items()
 }
-_CODE = re.compile(r"0\d+|\d{17,}")
+_CODE = re.compile(r"0\d+|-?(\d{17,}|9\d{15})")
+_MEASURE = re.compile(r"[-+−]?[\d.,]*\d ?([^\W\d_]{1,6}[23]?(/\w{1,6})?|°[CF]?|/\w{1,6})")
 
 
 def parse_number(cell: str, mark: str) -> float | None:
@@ -60,6 +62,12 @@ def is_code(cell: str) -> bool:
 def unit_of(cell: str) -> str:
     """The currency or percent sign in a cell, or nothing."""
     return found[0] if (found := _UNIT.search(cell)) else ""
+
+
+def common_unit(cells: Sequence[str]) -> str | None:
+    """The unit that follows the number in nearly every cell, such as `kg`."""
+    units = Counter(found[1] for found in map(_MEASURE.fullmatch, cells) if found)
+    return next((unit for unit, count in units.items() if count >= max(3, 0.9 * len(cells))), None)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from g3p.data.columns import Column, Kind
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
-from g3p.data.table import Table
+from g3p.data.table import Table, listing
 from g3p.errors import DataError, G3PWarning
 
 _KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}
@@ -47,6 +47,13 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
         label = _chosen(heads, options.label, "--label", label or last)
     if options.bag is not None and rows.bag not in (None, bag):
         ignore |= {rows.bag}
+    ignore |= heads.outputs - {label}
+    alike = [
+        name for name in (*heads.like_label, heads.label) if name and name != label and name not in ignore
+    ]
+    if heads.like_label and alike:
+        message = f"{heads.source} declares {listing(alike)} just as it does the label, {label!r}."
+        warnings.warn(f"{message} Another label must not be learnt from: see --ignore.", G3PWarning, 2)
     if cases and options.as_of is None and (unused := next(filter(_AS_OF_NAME.fullmatch, cases.names), None)):
         message = f"{cases.source} has the column {unused!r}, but rows from after it are being used."
         warnings.warn(f"{message} To leave them out, give --time and --as-of {unused}.", G3PWarning, 2)

@@ -76,6 +76,8 @@ class Sheet:
     def _add_as_inferred(self, cells: Cells) -> None:
         if cells.series.dtype.kind in "Mm":
             return self.set_aside(cells, DATES)
+        if cells.series.dtype == object and _holds_lists(cells.series):
+            return self.set_aside(cells, "lists or records")
         if cells.series.dtype.kind == "O" and is_prose(cells.name, cells.text):
             return self.attributes.update([cells.as_kind("text")])
         typed = cells.inferred()
@@ -85,3 +87,8 @@ class Sheet:
         if reason := reason_to_set_aside(cells.name, typed, self.grouping, unnamed=nameless):
             return self.set_aside(cells, reason, typed if isinstance(typed, Text) else None)
         return self.attributes.update([cells.stored(typed, "level")])
+
+
+def _holds_lists(cells: pd.Series) -> bool:
+    filled = cells.dropna()
+    return len(filled) > 0 and all(map(pd.api.types.is_list_like, filled))

@@ -28,6 +28,9 @@ class Table:
     label_last: bool = True  # whether the last column is the label when no name says otherwise
     bag_label: str = "same"
     ignored: frozenset[str] = frozenset()  # columns that the format itself sets aside
+    outputs: frozenset[str] = frozenset()  # declared outcomes: any that is not the label is set aside
+    like_label: Sequence[str] = ()  # attributes that are declared just as the label is
+    keyed: bool = True  # whether each row has an id or a label. If not, a row of blank cells is a row
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
     unfinished: bool = False  # the last line has no end, so its last cell may have been cut
 

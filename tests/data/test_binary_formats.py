@@ -113,3 +113,18 @@ def test_a_missing_extra_is_named(saved, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(DataError, match=r"g3p\[excel\]"):
         read(path)
+
+
+@pytest.mark.parametrize("shape", [(1, 2), (2, 1)])
+@pytest.mark.parametrize(
+    ("labels", "y"), [([1, 0], [1, 0]), (np.array(["yes", "no"], object), ["yes", "no"])]
+)
+def test_matlab_vector_of_bags_beside_its_labels(saved, shape, labels, y):
+    data = matlab(bags=cell_array((ROWS[:2], ROWS[2:])).reshape(shape), sizes=[2, 1], labels=labels)
+    assert content(*read(saved(data))) == BAGS | {"y": y}
+
+
+def test_matlab_version_4(tmp_path):
+    variables = {"features": ROWS, "bag_ids": [1.0, 1, 2], "labels": [1.0, 1, 0]}
+    scipy.io.savemat(path := tmp_path / "old.mat", variables, format="4")
+    assert content(*read(path)) == BAGS | {"ids": ["1", "2"], "y": [1, 0]}

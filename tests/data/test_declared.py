@@ -3,10 +3,11 @@
 import gzip
 import re
 
+import pandas as pd
 import pytest
 
 from g3p.data.reading import read
-from g3p.errors import DataError
+from g3p.errors import DataError, G3PWarning
 from tests.data.tables import AWKWARD, awkward_frame, content
 
 RELATIONAL = r"""% A comment
@@ -120,7 +121,7 @@ def test_a_fault_is_reported_with_its_line(saved, text, message):
 
 
 def rows_of(frame, spell):
-    return [["?" if cell != cell else spell(cell) for cell in row] for row in frame.to_numpy().tolist()]
+    return [["?" if pd.isna(cell) else spell(cell) for cell in row] for row in frame.to_numpy().tolist()]
 
 
 def declared_kinds(frame, spell):
@@ -162,3 +163,60 @@ def test_random_c45_reads_back(saved, seed):
     )
     text = "".join(",".join(row) + ".\n" for row in rows_of(frame, spell))
     assert content(*read(saved(text, "r.data"))) == content(*read(frame))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "shown"),
+    [
+        ("yyyyMMdd", "20200102", "2020-01-02"),
+        ("'dd/MM/yy hh:mm a'", "'01/02/20 01:30 PM'", "2020-02-01 13:30:00"),
+        ("\"d MMM yyyy 'at' HH:mm:ss.SSSZ\"", "'1 Feb 2020 at 10:00:00.250+0100'", "2020-02-01 09:00:00.25"),
+        ("", "2020-01-02T10:30:00", "2020-01-02 10:30:00"),
+        ("'HH:mm'", "01:00", "3600"),
+    ],
+)
+def test_declared_dates_are_dates(saved, pattern, cell, shown):
+    text = f"@relation r\n@attribute d date {pattern}\n@attribute x real\n@attribute c {{n,y}}\n@data\n"
+    path = saved(text + f"{cell},1,n\n{cell},2,y\n")
+    assert list(read(path)[0].aside) == ["d"]
+    assert read(path, nominal="d")[0].column("d").levels == (cell.strip("'"),)
+    bags, _ = read(path, time="d")
+    assert bags.time.clock.shown(bags.times[0]).startswith(shown)
+
+
+def test_a_date_that_belies_its_format_is_reported(saved):
+    with pytest.warns(G3PWarning, match="'day' .* does not fit its date format"):
+        read(saved(FLAT.replace("2024-01-05", "5.1.2024")))
+
+
+@pytest.mark.parametrize(("label", "aside"), [(None, ["secret", "c2"]), ("c2", ["secret", "c1"])])
+def test_keel_learns_from_its_inputs_alone(saved, label, aside):
+    declared = "".join(f"@attribute {name} real\n" for name in ("x", "secret", "c1", "c2"))
+    path = saved(f"@relation r\n{declared}@inputs x\n@outputs c1, c2\n@data\n1,5,0,1\n2,6,1,0\n")
+    assert list(read(path, label=label)[0].aside) == aside
+
+
+MULTILABEL = RELATIONAL.partition("@attribute class")[0] + (
+    "@attribute cat {0,1}\n@attribute dog {0,1}\n@data\n007,'1,flat',0,0\n7,'2,flat',0,1\n"
+)
+
+
+@pytest.mark.parametrize(("label", "other"), [(None, "cat"), ("cat", "dog")])
+def test_a_second_label_is_named_until_it_is_ignored(saved, recwarn, label, other):
+    read(saved(MULTILABEL), label=label, ignore=other)
+    assert not recwarn
+    with pytest.warns(G3PWarning, match=f"declares '{other}' just as it does the label"):
+        read(saved(MULTILABEL), label=label)
+
+
+def test_a_relational_row_may_be_sparse(saved):
+    header = RELATIONAL.partition('007,"')[0]
+    sparse = read(saved(header + '{1 "1,flat\\n2,flat",2 1},{3}\n{0 7,1 "3,flat"}\n'))
+    assert content(*sparse) == content(*read(saved(header + '007,"1,flat\\n2,flat",1\n7,"3,flat",0\n')))
+    assert sparse[0].weights.tolist() == [3, 1]
+
+
+@pytest.mark.parametrize("row", ["1 a,n", "1,a n", "1\ta , n", "1 'a',n", "1, 'a'\t'n',"])
+def test_commas_and_spaces_both_separate_values(saved, row):
+    header = "@relation r\n@attribute x real\n@attribute k {a,b}\n@attribute c {n,y}\n@data\n2,b,y\n"
+    assert content(*read(saved(header + row))) == content(*read(saved(header + "1,a,n")))

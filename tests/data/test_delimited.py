@@ -193,8 +193,15 @@ def test_a_missing_file_gets_a_suggestion(saved):
         read(saved(CLEAN).with_name("dta.csv"))
 
 
-def test_a_row_of_gaps_is_not_a_blank_row(saved):
-    assert read(saved("x,y\n1,2\n?,?\n,\n3,4\n"), label="none")[0].n_rows == 3
+@pytest.mark.parametrize("end", ["\n", ",\n"], ids=["tidy", "uneven"])
+def test_a_row_of_blank_cells_is_a_row_where_there_is_no_id_or_label_to_lack(saved, end):
+    bags, _ = read(saved("x,y\n,\n1.5,2\n?,?\n\n,\n3,4" + end), label="none")
+    np.testing.assert_array_equal(bags.values("x"), [np.nan, 1.5, np.nan, np.nan, 3])
+
+
+def test_lines_are_counted_past_blank_rows(saved):
+    with pytest.raises(DataError, match=r"line 5 \(row 2\): the bag id"):
+        read(saved("bag,x,label\n,,\na,1.5,y\n,,\n,2.5,n\n"))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Weka's ARFF, flat or relational, dense or sparse; and KEEL's `.dat`, which is a dialect of it."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -16,8 +17,10 @@ from g3p.data.formats.arff_syntax import (
 from g3p.data.formats.declared import Attribute, Cell, LineError, Rows
 from g3p.data.formats.source import TextSource
 from g3p.data.options import WEIGHT_NAME
-from g3p.data.table import Table
+from g3p.data.table import Table, listing
 from g3p.errors import DataError
+
+log = logging.getLogger(__name__)
 
 
 def is_arff(text: TextSource) -> bool:
@@ -44,7 +47,8 @@ class _Header:
     def __init__(self, source: str) -> None:
         self.source = source
         self.attributes: list[Attribute] = []
-        self.output: Cell = None
+        self.inputs: list[Cell] = []  # KEEL's
+        self.outputs: list[Cell] = []
         self._open: Attribute | None = None  # the relational attribute that is being declared
 
     def read(self, line: str, _: int) -> "_Header | _Body":
@@ -55,12 +59,14 @@ class _Header:
             case "@end":
                 self._open = None
             case "@output" | "@outputs":
-                self.output = next(iter(split_values(rest)), None)
+                self.outputs += split_values(rest)
+            case "@input" | "@inputs":
+                self.inputs += split_values(rest)
             case "@data":
                 if self._open or not self.attributes:
                     raise LineError("@data comes before the attributes are fully declared.")
                 return _Body(self)
-            case "@relation" | "@input" | "@inputs":
+            case "@relation":
                 pass
             case _:
                 raise LineError(f"expected @attribute or @data, not {keyword[:40]!r}.")
@@ -94,12 +100,18 @@ class _Body:
         if self.nested is None:
             _add(self.outer, line, number)
             return self
-        cells = split_values(line, len(self.outer.attributes))
-        content = "".join(filter(None, cells[self.nested : self.nested + 1]))
-        self.outer.add([None if place == self.nested else cell for place, cell in enumerate(cells)], number)
+        sparse = line.startswith("{")
+        cells = (
+            split_sparse(line) if sparse else dict(enumerate(split_values(line, len(self.outer.attributes))))
+        )
+        content, cells[self.nested] = cells.get(self.nested) or "", None
+        if sparse:
+            self.outer.add_sparse(cells, number)
+        else:
+            self.outer.add(list(cells.values()), number)
         rows = [row for row in map(str.strip, content.split("\n")) if row]
         if not rows:
-            raise LineError(f"bag {cells[0]!r} is empty. A bag needs at least one row.")
+            raise LineError(f"bag {cells.get(0)!r} is empty. A bag needs at least one row.")
         for row in rows:
             _add(self.inner, split_weight(row)[0], number)
         self.sizes.append(len(rows))
@@ -108,21 +120,22 @@ class _Body:
     def table(self, encoding: str) -> Table:
         if not len(self.inner):
             raise DataError(f"{self.header.source} has no rows after @data.")
-        columns = self._columns()
+        columns, as_text = self._columns(), set[int]()
         table = Table(
             source=self.header.source,
             names=[name for name, _ in columns],
-            fetch=lambda place: columns[place][1](),
+            prepare=as_text.update,
+            fetch=lambda place: columns[place][1](place in as_text),
             line_of=self.inner.lines.__getitem__,
-            layout={"format": "ARFF" if self.header.output is None else "KEEL", "encoding": encoding},
+            layout={"format": "KEEL" if self.header.outputs else "ARFF", "encoding": encoding},
         )
-        table.label = table.match(self.header.output)
+        self._follow_keel(table)
         if self.nested is not None:
             self._describe_bags(table, self.nested)
         return table
 
-    def _columns(self) -> list[tuple[str, Callable[[], pd.Series]]]:
-        columns: list[tuple[str, Callable[[], pd.Series]]] = []
+    def _columns(self) -> list[tuple[str, Callable[[bool], pd.Series]]]:
+        columns: list[tuple[str, Callable[[bool], pd.Series]]] = []
         for place, attribute in enumerate(self.outer.attributes):
             if place == self.nested:
                 columns += [
@@ -131,20 +144,35 @@ class _Body:
             else:
                 columns.append((attribute.name, partial(self._outer_column, place)))
         if self.weighted:
-            columns.append((WEIGHT_NAME, lambda: self._per_row(pd.Series(self.weights))))
+            columns.append((WEIGHT_NAME, lambda _: self._per_row(pd.Series(self.weights))))
         return columns
 
-    def _outer_column(self, place: int) -> pd.Series:
-        return self._per_row(self.outer.column(place))
+    def _outer_column(self, place: int, as_text: bool) -> pd.Series:
+        return self._per_row(self.outer.column(place, as_text))
 
     def _per_row(self, per_line: pd.Series) -> pd.Series:
         return per_line if self.nested is None else per_line.repeat(self.sizes)
+
+    def _follow_keel(self, table: Table) -> None:
+        """The first output is the label. Nothing is learnt from another, nor from what is not an input."""
+        outputs = list(filter(None, map(table.match, self.header.outputs)))
+        # Published files have stray words after a name, as in `X real`.
+        inputs = {table.match(name, name.split()[0]) for name in self.header.inputs if name}
+        known = {*(inputs if inputs - {None} else table.names), WEIGHT_NAME}
+        table.label, table.outputs = next(iter(outputs), None), frozenset(outputs)
+        table.ignored = frozenset(table.names).difference(known, outputs)
+        if unused := [name for name in table.names if name in table.ignored or name in outputs[1:]]:
+            log.info("%s does not have %s among its @inputs.", table.source, listing(unused))
 
     def _describe_bags(self, table: Table, nested: int) -> None:
         """By Weka's convention the id comes first and the class last."""
         table.layout["format"], table.label_last = "relational ARFF", False
         if nested < len(self.outer.attributes) - 1:
             table.label = table.names[-1 - self.weighted]
+            *others, last = self.outer.attributes[nested + 1 :]
+            table.like_label = [
+                one.name for one in others if one.kind == "nominal" and one.codes.keys() == last.codes.keys()
+            ]
         if nested == 0:
             table.sizes = np.array(self.sizes, dtype=np.int64)
             return

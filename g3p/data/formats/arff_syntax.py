@@ -8,7 +8,7 @@ MISSING = ("?", "<null>", "")
 
 _QUOTED = r"""'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+\""""
 _VALUE = re.compile(rf"""\s*+(?:({_QUOTED})\s*+|(?!['"])([^,]*+))(,|$)""", re.S)
-_SPACED_VALUE = re.compile(rf"""\s*+(?:({_QUOTED})|(?!['"])([^\s,]++))(\s++|$)""", re.S)
+_SPACED_VALUE = re.compile(rf"""\s*+(?:({_QUOTED})|(?!['"])([^\s,]++))(\s*+,|\s++|$)""", re.S)
 _SPARSE_VALUE = re.compile(
     rf"""\s*+(\d{{1,9}})\s++(?:({_QUOTED})\s*+|(?!['"])([^,]++))(?:,|$)""", re.S | re.A
 )
@@ -42,18 +42,18 @@ def split_weight(line: str) -> tuple[str, str | None]:
 
 
 def split_values(text: str, expected: int | None = None) -> list[Cell]:
-    """Values between commas or, in a row that has none, between spaces. A last comma may close a row."""
+    """Values between commas or, if those give too few, between spaces too. A last comma may close a row."""
     if "'" not in text and '"' not in text:
-        words = text.split(",") if "," in text or expected == 1 else text.split()
-        values: list[Cell] = [None if word in MISSING else word for word in map(str.strip, words)]
+        values: list[Cell] = [None if word in MISSING else word for word in map(str.strip, text.split(","))]
     else:
         values = _scan(text, _VALUE) or []
-        if len(values) <= 1 and expected != 1:
-            values = _scan(text, _SPACED_VALUE) or values
-        if not values:
-            raise LineError("a quote is left open, or text follows it. Is the file truncated?")
-    closed = text.endswith(",") and (expected is None or len(values) == expected + 1)
-    return values[:-1] if closed else values
+    if text.endswith(",") and (expected is None or len(values) == expected + 1):
+        return values[:-1]
+    if len(values) < (expected or 2):
+        values = _scan(text.removesuffix(","), _SPACED_VALUE) or values
+    if not values:
+        raise LineError("a quote is left open, or text follows it. Is the file truncated?")
+    return values
 
 
 def split_sparse(text: str) -> dict[int, Cell]:
@@ -83,7 +83,10 @@ def parse_attribute(text: str) -> Attribute:
     word = re.split(r"[\s\[]", kind.lower())[0]
     if word in ("numeric", "real", "integer"):
         return Attribute(name, "numeric")
-    if word in ("string", "date", "relational"):
+    if word == "date":
+        pattern = kind[len(word) :].strip()
+        return Attribute(name, "text", pattern=_unquote(pattern) if pattern[:1] in ("'", '"') else pattern)
+    if word in ("string", "relational"):
         return Attribute(name, "relational" if word == "relational" else "text")
     raise LineError(
         f"attribute {name!r} has the type {kind[:40]!r}, which is not numeric, string, date, relational or "

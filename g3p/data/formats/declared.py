@@ -1,6 +1,7 @@
 """Rows of formats that declare their attributes first: ARFF, KEEL and C4.5."""
 
 import math
+import warnings
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +11,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from g3p.data.formats.java_dates import parse_dates
 from g3p.data.limits import check_shape
-from g3p.errors import DataError, suggestion
+from g3p.errors import DataError, G3PWarning, suggestion
 
 Cell = str | None
 """None is a missing cell."""
@@ -27,6 +29,7 @@ class Attribute:
     kind: Literal["numeric", "nominal", "text", "relational"]
     codes: dict[str, int] = field(default_factory=dict)  # as declared if nominal, as met if text
     inner: list["Attribute"] = field(default_factory=list)
+    pattern: str | None = None  # of text that is declared as dates, in Java's notation; "" is ISO's
 
     @classmethod
     def nominal(cls, name: str, levels: Iterable[str]) -> "Attribute":
@@ -76,13 +79,20 @@ class Rows:
                 row[place] = math.nan
         self._append(row, line)
 
-    def column(self, place: int) -> pd.Series:
+    def column(self, place: int, as_text: bool = True) -> pd.Series:
         attribute = self.attributes[place]
         cells = np.frombuffer(self._cells).reshape(-1, len(self.attributes))[:, place]
         if attribute.kind == "numeric":
             return pd.Series(cells, copy=False)
         codes = np.where(cells < len(attribute.codes), cells, -1).astype(np.int32)
-        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(list(attribute.codes), dtype=object)))
+        levels = pd.Index(list(attribute.codes), dtype=object)
+        if attribute.pattern is not None and not as_text:
+            try:
+                return pd.Series(parse_dates(levels, attribute.pattern).array.take(codes, allow_fill=True))
+            except (KeyError, ValueError):
+                message = f"Column {attribute.name!r} of {self.source} does not fit its date format"
+                warnings.warn(f"{message} {attribute.pattern!r}, and is read as text.", G3PWarning, 2)
+        return pd.Series(pd.Categorical.from_codes(codes, levels))
 
     @cached_property
     def _texts(self) -> list[int]:

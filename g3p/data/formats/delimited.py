@@ -41,6 +41,8 @@ class _DelimitedFile:
         self.text, self.name = text, text.source.name
         self.delimiter = options.delimiter or _delimiter(text, options)
         header = find_header(first_records(_records(text, self.delimiter), options), options, self.name)
+        above = header.line or header.rows[0].line - 1
+        self.start = next(record.line for record in _records(text, self.delimiter) if record.line > above)
         self.sample, self.width = header.rows, len(header.names)
         self.fields = max(self.width, *(len(record.cells) for record in self.sample))
         cells = dict.fromkeys(chain.from_iterable(map(self._cells, self.sample)))
@@ -71,7 +73,7 @@ class _DelimitedFile:
         # Whole numbers are parsed as text, since codes such as `007` may follow.
         cells = self._parsed({place for place in numeric if mark in "".join(seen[place])}) or self._mended()
         check_shape(self.name, len(cells), self.width)
-        self.kept = _filled_rows(cells.columns)
+        self.kept = _filled_rows(cells.columns) if self.table.keyed else None
         if self.kept is not None:
             cells = cells.take(self.kept)
         columns = dict(enumerate(cells.columns))
@@ -111,7 +113,7 @@ class _DelimitedFile:
 
     def _body(self, size: int) -> Iterator[str]:
         with self.text.open() as file:
-            for _ in range(self.sample[0].line - 1):
+            for _ in range(self.start - 1):
                 file.readline()
             while block := self.text.checked(file.read(size)):
                 self.table.unfinished = not block.endswith("\n")
@@ -149,7 +151,7 @@ class _DelimitedFile:
         return next(islice(self._rows(), row if self.kept is None else self.kept[row], None)).line
 
     def _rows(self) -> Iterator[Record]:
-        return (each for each in _records(self.text, self.delimiter) if each.line >= self.sample[0].line)
+        return (each for each in _records(self.text, self.delimiter) if each.line >= self.start)
 
     def _cells(self, record: Record) -> list[str]:
         """One cell for each column. A ragged row is refused."""

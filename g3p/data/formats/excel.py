@@ -2,99 +2,184 @@
 
 import logging
 import math
+import re
 import warnings
 import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from itertools import islice, product
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import pandas as pd
 
-from g3p.data.formats.header import Record, find_header, first_records
+from g3p.data.formats.arrow import with_typed_times
+from g3p.data.formats.header import MAX_TITLES, Record, find_header, first_records
 from g3p.data.formats.source import Source, damaged
-from g3p.data.limits import check_unpacked
+from g3p.data.limits import check_shape, check_unpacked
 from g3p.data.numerals import MISSING_NUMBERS
-from g3p.data.options import Options
-from g3p.data.table import Table, listing
+from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
+from g3p.data.table import Table, counted, listing
 from g3p.data.text import spell
-from g3p.errors import DataError
+from g3p.errors import DataError, G3PWarning
 
 log = logging.getLogger(__name__)
 
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # the parts of a number format that change no value
 
-class _Number(str):
-    """A cell that the workbook stores as a number, whatever decimal mark it shows."""
+
+class _Stored(str):
+    """The spelling of a cell that the workbook stores as a number, a date or a time."""
+
+    value: Any
+    percent: bool
 
 
 def excel_table(source: Source, options: Options) -> Table:
-    with zipfile.ZipFile(source.path) as archive:
-        unpacked = sum(member.file_size for member in archive.infolist())
-    check_unpacked(source.name, source.path.stat().st_size, unpacked)
-    sheet, records = _read_sheet(source, options)
-    margin = min((next(place for place, cell in enumerate(r.cells) if cell) for r in records), default=0)
-    width = max((record.reach for record in records), default=0)
-    records = [Record(line, (cells + [""] * width)[margin:width]) for line, cells in records]
-    header = find_header(first_records(records, options), options, source.name)
-    rows = [record for record in records if record.line >= header.rows[0].line]
-    if beyond := next((record for record in rows if record.reach > len(header.names)), None):
-        raise DataError(f"{source.name}, line {beyond.line} has a cell to the right of the table.")
-    as_text: set[int] = set()
-    return Table(
-        source=source.name,
-        names=header.names,
-        named=header.line is not None,
-        prepare=as_text.update,
-        fetch=lambda place: _column([record.cells[place] for record in rows], place in as_text),
-        line_of=lambda row: rows[row].line,
-        layout={"format": "Excel", "sheet": sheet, "header": header.line},
-    )
-
-
-def _column(cells: list[str], as_text: bool) -> pd.Series:
-    if not as_text and all(isinstance(cell, _Number) or cell in MISSING_NUMBERS for cell in cells):
-        return pd.Series([float(cell) if isinstance(cell, _Number) else math.nan for cell in cells])
-    return pd.Series([str(cell) for cell in cells], dtype=object)
-
-
-def _spelt(cell: Any) -> str:
-    if cell is None:
-        return ""
-    return _Number(spell(cell)) if type(cell) in (int, float) else spell(cell)
-
-
-def _read_sheet(source: Source, options: Options) -> tuple[str, list[Record]]:
     try:
         import openpyxl
     except ImportError as error:
         raise DataError("Excel files need openpyxl: pip install 'g3p[excel]'") from error
+    with zipfile.ZipFile(source.path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    check_unpacked(source.name, source.path.stat().st_size, unpacked)
     try:
         with source.path.open("rb") as file, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles, which are not read
-            sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-            return _first_table({sheet.title: sheet for sheet in sheets}, options, source.name)
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles that are not read
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            sheet = _chosen({sheet.title: sheet for sheet in book.worksheets}, options, source.name)
+            records, (merged, unsaved) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
     except DataError:
         raise
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise damaged(source, error) from error
+    if unsaved:
+        warnings.warn(
+            f"{source.name} has no saved value for {counted(len(unsaved), 'formula')}, which are read as "
+            f"missing: {listing(unsaved, 3)}. Open the workbook in a spreadsheet program, and save it again.",
+            G3PWarning,
+            stacklevel=2,
+        )
+    bounds = [openpyxl.utils.range_boundaries(cells) for cells in merged]
+    return _table(source.name, sheet.title, records, bounds, options)
 
 
-def _first_table(sheets: dict[str, Any], options: Options, name: str) -> tuple[str, list[Record]]:
-    """The sheet that was asked for, or else the first that holds more than a cover note."""
+def _table(source: str, sheet: str, records: list[Record], merged: list[Any], options: Options) -> Table:
+    margin = min((next(place for place, cell in enumerate(r.cells) if cell) for r in records), default=0)
+    width = max((record.reach for record in records), default=0)
+    records = [Record(line, (cells + [""] * width)[margin:width]) for line, cells in records]
+    header = find_header(first_records(records, options), options, source)
+    lines = range(header.line + 1 if header.line else header.rows[0].line, records[-1].line + 1)
+    check_shape(source, len(lines), width - margin)
+    rows = {line: cells for line, cells in records if line in lines}
+    if beyond := next((line for line, cells in rows.items() if any(cells[len(header.names) :])), None):
+        raise DataError(f"{source}, line {beyond} has a cell to the right of the table.")
+    for left, top, right, bottom in merged:
+        places = range(left - 1 - margin, min(right - margin, len(header.names)))
+        if top in rows and places.start >= 0:
+            for line, place in product(range(top, min(bottom + 1, lines.stop)), places):
+                rows.setdefault(line, [""] * width)[place] = rows[top][places.start]
+    as_text: set[int] = set()
+    kept: list[int] = []
+
+    def prepare(places: Collection[int]) -> None:
+        as_text.update(places)
+        kept.extend(sorted(rows) if table.keyed else lines)
+
+    def fetch(place: int) -> pd.Series:
+        cells = [rows[line][place] if line in rows else "" for line in kept]
+        return _column(cells, table.names[place], place in as_text)
+
+    table = Table(
+        source=source,
+        names=header.names,
+        named=header.line is not None,
+        prepare=prepare,
+        fetch=fetch,
+        line_of=kept.__getitem__,
+        layout={"format": "Excel", "sheet": sheet, "header": header.line},
+    )
+    return table
+
+
+def _column(cells: list[str], name: str, as_text: bool) -> pd.Series:
+    values: list[Any] = [cell.value if isinstance(cell, _Stored) else None for cell in cells]
+    if any(isinstance(cell, _Stored) and cell.percent for cell in cells):
+        log.info("Column %r is read as it is shown, in percent: 12%% is 12.", name)
+        values = [float(Decimal(repr(each)) * 100) if _is_number(each) else each for each in values]
+        cells = [
+            f"{spell(each)}%" if _is_number(each) else cell for cell, each in zip(cells, values, strict=True)
+        ]
+    filled = [value for cell, value in zip(cells, values, strict=True) if cell not in MISSING_NUMBERS]
+    if not as_text and all(map(_is_number, filled)):
+        return pd.Series([math.nan if value is None else value for value in values])
+    if (
+        not as_text
+        and None not in filled
+        and (times := with_typed_times(pd.Series(values, dtype=object))).dtype != object
+    ):
+        return times
+    return pd.Series([str(cell) for cell in cells], dtype=object)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:
+    """The sheet that was asked for; or else, of those that hold a table, the first with the columns named."""
     if options.sheet is not None:
         if options.sheet not in sheets:
             raise DataError(f"{name} has no sheet {options.sheet!r}. Its sheets are {listing(sheets)}.")
-        return options.sheet, _records(sheets[options.sheet])
+        return sheets[options.sheet]
     visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
-    for title in sorted(visible, key=lambda title: title != options.remembered.get("sheet")):
-        records = _records(sheets[title])
-        if len(visible) == 1:
-            return title, records
-        if sum(record.filled > 1 for record in records) > 1:
-            log.info("Read the sheet %r, of %s. --sheet names another.", title, listing(visible))
-            return title, records
-    raise DataError(f"No sheet of {name} holds a table. Name one with --sheet: {listing(sheets)}.")
+    if len(visible) == 1:
+        return sheets[visible[0]]
+    heads = {title: list(islice(_records(sheets[title]), 2 * MAX_TITLES)) for title in visible}
+    tables = [title for title in visible if sum(record.filled > 1 for record in heads[title]) > 1]
+    if not tables:
+        raise DataError(f"No sheet of {name} holds a table. Name one with --sheet: {listing(sheets)}.")
+    before = options.remembered.get("sheet")
+    title = max(tables, key=lambda title: (_names_found(heads[title], options), title == before))
+    log.info("Read the sheet %r, of %s. --sheet names another.", title, listing(visible))
+    return sheets[title]
 
 
-def _records(sheet: Any) -> list[Record]:
+def _names_found(records: list[Record], options: Options) -> int:
+    """The usual names count only beside one that was asked for: a sheet of notes may well have a `label`."""
+    asked = options.expected_names - {*BAG_NAMES, *LABEL_NAMES}
+    asked |= {str(key).casefold() for key in (options.bag, options.label) if key}
+    with suppress(DataError):
+        names = {name.casefold() for name in find_header(first_records(records, options), options, "").names}
+        labelled = options.bag_table is None and options.labels is None and not names.isdisjoint(LABEL_NAMES)
+        return len(names & asked) and len(names & asked) + labelled
+    return 0
+
+
+def _records(sheet: Any) -> Iterator[Record]:
     sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
-    rows = enumerate(sheet.iter_rows(values_only=True), 1)
-    records = (Record(line, [_spelt(cell) for cell in row]) for line, row in rows)
-    return [record for record in records if record.filled]
+    records = (Record(line, list(map(_spelt, row))) for line, row in enumerate(sheet.iter_rows(), 1))
+    return (record for record in records if record.filled)
+
+
+def _spelt(cell: Any) -> str:
+    if cell.value is None or isinstance(cell.value, str | bool):
+        return "" if cell.value is None else spell(cell.value)
+    stored, shown = _Stored(spell(cell.value)), cell.number_format
+    stored.value, stored.percent = cell.value, "%" in shown and "%" in _LITERAL.sub("", shown)
+    return stored
+
+
+def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], list[str]]:
+    """Merged ranges, and formulas with no value. To tell of them, it would load every cell twice."""
+    merged, unsaved = [], []
+    with sheet._get_source() as xml:
+        for _, element in iterparse(xml):
+            if element.tag.endswith("}mergeCell"):
+                merged.append(element.attrib["ref"])
+            elif element.tag.endswith("}row"):
+                formulas = (cell for cell in element.iterfind("{*}c/{*}f/..") if cell.get("t") != "str")
+                unsaved += [cell.get("r", "") for cell in formulas if not cell.findtext("{*}v")]
+                element.clear()
+    return merged, unsaved

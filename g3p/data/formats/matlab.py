@@ -1,6 +1,7 @@
-"""The three layouts in which multi-instance data sets are shared as MATLAB files."""
+"""The layouts in which multi-instance data sets are shared as MATLAB files."""
 
 import pickle
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -23,6 +24,16 @@ _SAVE_AGAIN = (
     "In MATLAB, put the rows in a matrix `features`, with one entry per row in `bag_ids` and in `labels`, "
     "and save it again: save('data.mat', 'features', 'bag_ids', 'labels', '-v7')."
 )
+
+
+# Version 4 has no signature. It begins with a matrix's type, rows, columns and whether it is complex.
+_START = re.compile(
+    rb"MATLAB (5\.0|7\.3) MAT|[\x00-\x34]\0{3}.{8}[\0\1]\0{3}|\0\0[\3\4].{9}\0{3}[\0\1]", re.S
+)
+
+
+def is_matlab(head: bytes) -> bool:
+    return _START.match(head) is not None
 
 
 def matlab_table(source: Source) -> Table:
@@ -56,11 +67,35 @@ def _recognised(variables: Mapping[str, Any], name: str) -> Table | None:
     if {"features", "bag_ids"} <= variables.keys():
         return _andrews(variables, name)
     for value in variables.values():
+        if _is_vector_of_bags(value) and (labels := _labels_beside(value, variables)) is not None:
+            return _cells(value.ravel(), labels, name)
         if {"data", "nlab", "lablist", "ident"} <= set(value.dtype.names or ()):
             return _prtools(value.flat[0], name)
         if value.dtype == object and value.ndim == 2 and value.shape[1] == 2 and len(value):
-            return _cells(value, name)
+            return _cells(value[:, 0], value[:, 1], name)
     return None
+
+
+def _is_vector_of_bags(value: Any) -> bool:
+    return (
+        value.dtype == object
+        and min(value.shape) == 1
+        and all(bag.dtype.kind in "fiub" for bag in value.flat)
+        and any(max(bag.shape) > 1 for bag in value.flat)
+    )
+
+
+def _labels_beside(bags: Any, variables: Mapping[str, Any]) -> Any:
+    """The one other variable with an entry for each bag; of several, the one that is named like labels."""
+    fitting = {
+        key: value
+        for key, value in variables.items()
+        if value is not bags and value.shape in ((1, bags.size), (bags.size, 1), (bags.size,))
+    }
+    named = [key for key in fitting if re.search(r"(?i)lab|class|target|^y$", key)]
+    if len(keys := named or list(fitting)) > 1:
+        raise ValueError(f"the labels may be in any of {listing(keys)}")
+    return np.ravel(fitting[keys[0]]) if keys else None
 
 
 def _andrews(variables: Mapping[str, Any], name: str) -> Table:
@@ -80,14 +115,14 @@ def _prtools(dataset: Any, name: str) -> Table:
     return _with_columns(matrix_table(_sound(dataset["data"]), name), per_row)
 
 
-def _cells(cells: Any, name: str) -> Table:
-    """A cell array with a row per bag: its matrix, then its label."""
-    table = bags_table([_sound(bag) for bag in cells[:, 0]], name)
+def _cells(bags: Any, labels: Any, name: str) -> Table:
+    """A matrix and a label for each bag."""
+    table = bags_table([_sound(bag) for bag in bags], name)
     assert table.sizes is not None
-    labels = [_vector(label) for label in cells[:, 1]]
+    labels = [_vector(label) for label in labels]
     if any(len(set(label)) != 1 for label in labels):
-        raise DataError(f"{name}: the second cell of each bag must hold one label. {_SAVE_AGAIN}")
-    per_bag = {"bag": np.arange(1, len(cells) + 1), "label": np.array([label[0] for label in labels])}
+        raise DataError(f"{name}: each bag must have one label. {_SAVE_AGAIN}")
+    per_bag = {"bag": np.arange(1, len(bags) + 1), "label": np.array([label[0] for label in labels])}
     return _with_columns(table, {key: values.repeat(table.sizes) for key, values in per_bag.items()})
 
 

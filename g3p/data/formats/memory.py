@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from g3p.data.formats.arrow import as_frame, is_frame, with_typed_times
 from g3p.data.limits import check_shape
 from g3p.data.table import Table, listing, unnamed
 from g3p.errors import DataError
@@ -16,7 +17,7 @@ SOURCE = "The data"
 
 
 def memory_table(data: Any) -> Table:
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data := as_frame(data), pd.DataFrame):
         return frame_table(data)
     if sparse.issparse(data):
         return matrix_table(data)
@@ -25,7 +26,7 @@ def memory_table(data: Any) -> Table:
     if isinstance(data, str) or getattr(data, "ndim", 1) == 0:
         raise DataError(f"Expected bags or a table, not {data!r}. A file is read by g3p.read.")
     if len(data) and getattr(data, "ndim", 1) != 2 and _holds_rows(next(iter(data))):
-        return bags_table(list(data))
+        return bags_table(list(map(as_frame, data)))
     return matrix_table(_matrix(data, SOURCE))
 
 
@@ -33,13 +34,21 @@ def frame_table(frame: pd.DataFrame) -> Table:
     _check_size(frame.shape, SOURCE)
     named = list(frame.columns) != list(range(frame.shape[1]))
     names = [str(name) if named else unnamed(place) for place, name in enumerate(frame.columns)]
+    as_text: set[int] = set()
 
     def fetch(place: int) -> pd.Series:
         column = frame.iloc[:, place]
         dense = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
-        return dense.infer_objects()
+        return dense.infer_objects() if place in as_text else with_typed_times(dense.infer_objects())
 
-    return Table(source=SOURCE, names=names, fetch=fetch, named=named, layout={"format": "DataFrame"})
+    return Table(
+        source=SOURCE,
+        names=names,
+        prepare=as_text.update,
+        fetch=fetch,
+        named=named,
+        layout={"format": "DataFrame"},
+    )
 
 
 def indexed_table(frame: pd.DataFrame) -> Table:
@@ -90,7 +99,7 @@ def _stacked_frames(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def _holds_rows(item: Any) -> bool:
     if isinstance(item, list | tuple):
         return not item or np.ndim(item[0]) > 0
-    return getattr(item, "ndim", 0) >= 2 or getattr(item, "shape", None) == (0,)
+    return is_frame(item) or getattr(item, "ndim", 0) >= 2 or getattr(item, "shape", None) == (0,)
 
 
 def _matrix(rows: Any, source: str) -> Any:

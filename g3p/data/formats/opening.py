@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from g3p.data.formats.arff import arff_table, is_arff
+from g3p.data.formats.arrow import as_frame, parquet_table
 from g3p.data.formats.c45 import c45_table
 from g3p.data.formats.delimited import delimited_table
 from g3p.data.formats.excel import excel_table
-from g3p.data.formats.matlab import matlab_table
+from g3p.data.formats.matlab import is_matlab, matlab_table
 from g3p.data.formats.memory import indexed_table, memory_table
-from g3p.data.formats.parquet import parquet_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
 from g3p.data.options import Options
 from g3p.data.table import Table
@@ -31,7 +31,7 @@ _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
 @contextmanager
 def open_table(given: Any, options: Options) -> Iterator[Table]:
     """The table in a file, a stream or an object in memory. Its columns can be taken within the block."""
-    if isinstance(given, pd.DataFrame):
+    if isinstance(given := as_frame(given), pd.DataFrame):
         yield indexed_table(given)
         return
     if not isinstance(given, str | os.PathLike) and not hasattr(type(given), "read"):
@@ -54,7 +54,7 @@ def _table(source: Source, options: Options) -> Table:
             raise DataError(f"{source.name} is {what}.")
     if head.startswith(ZIP):
         return excel_table(source, options)
-    if head.startswith((b"MATLAB 5.0 MAT", b"MATLAB 7.3 MAT")):
+    if is_matlab(head):
         return matlab_table(source)
     text = TextSource.of(source, options)
     if is_arff(text):

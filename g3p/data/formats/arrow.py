@@ -1,0 +1,100 @@
+"""Arrow's columns: in a Parquet file, or in a table of Arrow, Polars or the like."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from g3p.data.formats.source import Source, damaged
+from g3p.data.limits import check_shape
+from g3p.data.table import Table
+from g3p.errors import DataError
+
+
+def is_frame(data: Any) -> bool:
+    """Whether it is a table with named columns, of pandas or of a library that speaks Arrow."""
+    return hasattr(type(data), "__arrow_c_stream__") and hasattr(type(data), "columns")
+
+
+def as_frame(data: Any) -> Any:
+    """Such a table as a DataFrame, and anything else as it is."""
+    if isinstance(data, pd.DataFrame) or not is_frame(data):
+        return data
+    table = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
+    columns = {place: _series(column) for place, column in enumerate(table.columns)}
+    return pd.DataFrame(columns, copy=False).set_axis(table.column_names, axis=1)
+
+
+@contextmanager
+def parquet_table(source: Source) -> Iterator[Table]:
+    """Read a column at a time, so that the table is never in memory twice."""
+    faults = (pa.ArrowException, OSError, ValueError)
+    try:
+        file = ParquetFile(source.path)
+        names, about = file.schema_arrow.names, file.schema_arrow.pandas_metadata or {}
+    except faults as error:
+        raise damaged(source, error) from error
+    # Parquet itself remembers a categorical only if its levels are text.
+    nominal = {
+        each.get("name") for each in about.get("columns", []) if each.get("pandas_type") == "categorical"
+    }
+    as_text: set[int] = set()
+
+    def fetch(place: int) -> pd.Series:
+        try:
+            column = file.read([names[place]], use_threads=False).column(0)
+            column.validate(full=True)
+            series = (
+                column.to_pandas() if place in as_text and pa.types.is_date(column.type) else _series(column)
+            )
+        except faults as error:
+            raise damaged(source, error) from error
+        if len(series) != file.metadata.num_rows:
+            raise DataError(f"{source.name} is damaged: column {names[place]!r} has the wrong length.")
+        if names[place] in nominal:
+            return series.astype("category")
+        return series if place in as_text else with_typed_times(series)
+
+    with file:
+        check_shape(source.name, file.metadata.num_rows, len(names))
+        if not names:
+            raise DataError(f"{source.name} is empty.")
+        # pandas stores its index last, where it would pass for the label.
+        ignored = frozenset(name for name in names if name in about.get("index_columns", []))
+        yield Table(
+            source=source.name,
+            names=names,
+            prepare=as_text.update,
+            fetch=fetch,
+            ignored=ignored,
+            layout={"format": "Parquet"},
+        )
+    pa.default_memory_pool().release_unused()
+
+
+def with_typed_times(cells: pd.Series) -> pd.Series:
+    """Dates as datetime64, and times of day or durations as timedelta64, in whatever form they are held."""
+    if isinstance(cells.dtype, pd.ArrowDtype):
+        cells = _series(pa.chunked_array(pa.array(cells)))
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return cells.dt.to_timestamp()
+    held = pd.api.types.infer_dtype(cells) if cells.dtype == object else None
+    with suppress(ValueError):  # such as a year that pandas 2 cannot hold; the cells are then read as text
+        if held in ("date", "datetime"):
+            return pd.to_datetime(cells, utc=any(getattr(cell, "tzinfo", None) for cell in cells))
+        if held in ("time", "timedelta"):
+            return pd.to_timedelta(cells.map(str, na_action="ignore"))
+    return cells
+
+
+def _series(column: pa.ChunkedArray) -> pd.Series:
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return pd.Series(pd.arrays.ArrowStringArray(column.cast(pa.large_string())))
+    if pa.types.is_dictionary(column.type):  # pandas takes no unsigned codes
+        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))
+    # Integers with gaps would come as floats, which merge long ids.
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()} if column.null_count else {}
+    return column.to_pandas(date_as_object=False, types_mapper=exact.get)

@@ -1,0 +1,92 @@
+"""A column means the same in a frame, an Arrow or Polars table, and a Parquet file."""
+
+import io
+import logging
+from datetime import UTC, date, datetime, time
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from g3p.data.coercion import as_bags
+from g3p.data.reading import read
+from tests.data.tables import content
+
+CONTAINERS = {
+    "pandas": lambda frame: frame,
+    "pandas on Arrow": lambda frame: pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype),
+    "Arrow": pa.table,
+    "Polars": lambda frame: pl.from_arrow(pa.table(frame)),
+    "Parquet": lambda frame: io.BytesIO(frame.to_parquet()),
+}
+FRAME = pd.DataFrame(
+    {
+        "bag": [7, 7, 9, 9],
+        "x": [1.5, None, 3, 4],
+        "count": pd.array([1, None, 3, 3], "Int64"),
+        "town": ["NA", None, "York", "York"],
+        "kind": pd.Categorical(["1", "2", None, "2"]),
+        "seen": [True, False, True, True],
+        "label": ["a", "a", "b", "b"],
+    }
+)
+
+
+@pytest.fixture(params=CONTAINERS)
+def held(request):
+    return CONTAINERS[request.param]
+
+
+def test_a_table_reads_the_same_in_any_container(held):
+    assert content(*read(held(FRAME))) == content(*read(FRAME))
+
+
+@pytest.mark.parametrize("convert", [CONTAINERS["Arrow"], CONTAINERS["Polars"]])
+def test_an_estimator_takes_them_as_a_table_or_as_bags(convert):
+    frame = FRAME[["x", "town", "kind"]]
+    assert content(as_bags(convert(frame)), None) == content(as_bags(frame), None)
+    bags = as_bags([convert(frame[:1]), convert(frame[1:])])
+    assert (bags.sizes.tolist(), bags.column("kind").levels) == ([1, 3], ("1", "2"))
+
+
+@pytest.mark.parametrize("first", [2**60, -(2**60), 2**53])
+@pytest.mark.parametrize("last", [0, None])
+def test_long_codes_stay_apart(held, first, last):
+    codes = pd.array([first, first + 1, first, last], "Int64")
+    levels = read(held(FRAME.assign(device=codes)))[0].column("device").levels
+    assert {str(first), str(first + 1)} <= set(levels)
+
+
+def test_a_categorical_of_numbers_is_nominal_in_parquet():
+    frame = FRAME.assign(kind=pd.Categorical([1, 7, None, 7]))
+    assert read(CONTAINERS["Parquet"](frame))[0].column("kind").levels == ("1", "7")
+
+
+@pytest.mark.parametrize("cell", [[1.0, 2.0], {"a": 1}])
+def test_a_column_of_lists_is_set_aside_by_name(held, cell, caplog):
+    with caplog.at_level(logging.INFO, "g3p"):
+        bags, _ = read(held(FRAME.assign(v=[cell, None, cell, cell])))
+    assert list(bags.aside) == ["v"]
+    assert "'v' as lists" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("moment", "shown"),
+    [
+        (date(2024, 1, 5), "2024-01-05"),
+        (datetime(2024, 1, 5, 10, 30), "2024-01-05 10:30:00"),
+        (datetime(2024, 1, 5, 10, 30, tzinfo=UTC), "2024-01-05 10:30:00+00:00"),
+        (time(0, 1, 30), "90"),
+    ],
+)
+def test_dates_are_dates(held, moment, shown):
+    frame = FRAME.assign(when=pd.Series([moment] * 4, dtype=object))
+    assert read(held(frame))[0].aside["when"].dtype.kind in "Mm"
+    bags, _ = read(held(frame), time="when")
+    assert bags.time.clock.shown(bags.times[0]) == shown
+
+
+def test_periods_are_dates():
+    bags, _ = read(FRAME.assign(when=pd.period_range("2024-01", periods=4, freq="M")), time="when")
+    assert bags.time.clock.shown(bags.times[1]) == "2024-02-01"
