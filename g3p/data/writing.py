@@ -1,12 +1,15 @@
-"""Writing bags as CSV, TSV, Parquet or ARFF, in a form that reads back with no options."""
+"""Writing bags as CSV, TSV, Parquet or ARFF, in a form that reads back as it was."""
 
 import bz2
 import gzip
 import logging
 import lzma
+import shlex
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,10 +19,11 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.formats.arff_writing import arff_lines
+from g3p.data.labels import is_numeric
 from g3p.data.numerals import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME
-from g3p.data.table import are_unnamed, listing
-from g3p.errors import DataError
+from g3p.data.table import are_unnamed, counted, listing
+from g3p.errors import DataError, G3PWarning
 from g3p.files import replacing
 
 log = logging.getLogger(__name__)
@@ -43,20 +47,33 @@ def format_of(target: str, given: str | None = None) -> str:
 
 
 def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = None) -> None:
+    """One table holds all: a case's own columns and its as-of are repeated on each of its rows."""
     format = format_of(target, format)
+    bags, y = _with_rows(bags, y)
+    aside = pd.concat([bags.own_aside.iloc[bags.owners].reset_index(drop=True), bags.aside], axis=1)
+    cells = {column: bags.values(column.name) for column in bags.columns}
     # Columns that the user ignored would come back as attributes; the others are set aside again.
-    aside = bags.aside.drop(columns=bags.reading.get("ignore", []), errors="ignore")
-    others = {name.casefold() for name in [*(column.name for column in bags.columns), *aside]}
-    label = _label_name(bags.reading.get("label"), others)
+    unwanted = {*bags.reading.get("ignore", []), *(column.name for column in cells)}
+    aside = aside.loc[:, ~(aside.columns.isin(unwanted) | aside.columns.duplicated())]
+    others = {name.casefold() for name in [*(column.name for column in cells), *aside]}
+    label, as_of = _label_name(bags.reading.get("label"), others), None
+    if bags.time and bags.as_of is not None:
+        as_of = _free_name([bags.reading.get("as_of"), "as_of"], others | {label.casefold()})
+        cells[replace(bags.time, name=as_of)] = bags.as_of[bags.owners]
+    _tell_options(bags, as_of, label if y is not None and is_numeric(y) else None)
     if format == "arff":
         if len(aside.columns):
             log.info("Left out %s, which Weka would learn from.", listing(aside))
         bag = _free_name([bags.reading.get("bag"), "bag_id"], others | {label.casefold(), "bag"})
+        names = {"relation": Path(target).name.partition(".")[0], "bag": bag, "label": label}
         with _text_output(target) as file:
-            lines = arff_lines(bags, y, relation=Path(target).name.partition(".")[0], bag=bag, label=label)
-            file.writelines(line + "\n" for line in lines)
+            file.writelines(line + "\n" for line in arff_lines(bags, cells, _ids(bags), y, **names))
         return
-    frame = _flat(bags, y, aside, _bag_name(bags, others | {label.casefold()}), label)
+    first = _per_row(bags, {_bag_name(bags, others | {label.casefold()}): _ids(bags)})
+    decoded = {column.name: column.decoded(each) for column, each in cells.items()}
+    frame = pd.DataFrame(
+        first | dict(aside) | decoded | _per_row(bags, {WEIGHT_NAME: bags.weights, label: y})
+    )
     if format == "parquet":
         with replacing(target) as scratch:
             frame.to_parquet(scratch, index=False)
@@ -64,25 +81,45 @@ def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = 
         _write_delimited(frame, bags, target, "\t" if format == "tsv" else ",")
 
 
-def _flat(
-    bags: Bags, y: NDArray[Any] | None, aside: pd.DataFrame, bag: str | None, label: str
-) -> pd.DataFrame:
-    def per_row(name: str | None, per_bag: NDArray[Any] | None) -> pd.DataFrame:
-        absent = name is None or per_bag is None
-        return pd.DataFrame({} if absent else {name: pd.Series(per_bag).repeat(bags.sizes).array})
+def _with_rows(bags: Bags, y: NDArray[Any] | None) -> tuple[Bags, NDArray[Any] | None]:
+    if (filled := bags.sizes > 0).all():
+        return bags, y
+    problem = f"A table of rows cannot hold a case that has none: {listing(bags.ids[~filled].tolist(), 3)}."
+    cure = "To keep every case, convert the rows and the bag table one at a time."
+    if not filled.any():
+        raise DataError(f"{problem} {cure}")
+    warnings.warn(f"{problem} Left out {counted(int((~filled).sum()), 'case')}. {cure}", G3PWarning, 2)
+    return bags[filled], None if y is None else y[filled]
 
-    parts = [
-        per_row(bag, bags.ids),
-        aside,
-        bags.to_frame(),
-        per_row(WEIGHT_NAME, bags.weights),
-        per_row(label, y),
-    ]
-    return pd.concat([part for part in parts if len(part.columns)], axis=1)
+
+def _ids(bags: Bags) -> Any:
+    """The cases of one id need ids of their own, or they would be read back as one bag."""
+    ids = pd.Series(bags.ids)
+    if ids.is_unique:
+        return bags.ids
+    numbered = ids.astype(str) + "#" + (ids.groupby(ids).cumcount() + 1).astype(str)
+    warnings.warn(
+        f"Some ids are several cases, so each case is numbered, as in {numbered.iloc[-1]!r}. Folds made from "
+        "this file will not keep the cases of one id together.",
+        G3PWarning,
+        stacklevel=2,
+    )
+    return numbered.to_numpy()
+
+
+def _per_row(bags: Bags, per_bag: dict[Any, Any]) -> dict[str, Any]:
+    return {name: cells[bags.owners] for name, cells in per_bag.items() if name and cells is not None}
+
+
+def _tell_options(bags: Bags, as_of: str | None, numeric_label: str | None) -> None:
+    options = [("--time", bags.time and bags.time.name), ("--as-of", as_of), ("--numeric", numeric_label)]
+    options += [("--text", column.name) for column in bags.of_kind("text")]
+    if words := [word for option in options if option[1] for word in option]:
+        log.info("To read this file in the same way, give %s.", shlex.join(map(str, words)))
 
 
 def _write_delimited(frame: pd.DataFrame, bags: Bags, target: str, delimiter: str) -> None:
-    if numerals := [column.name for column in bags.columns if any(map(is_number, column.levels or ()))]:
+    if numerals := [column.name for column in bags.of_kind("level") if any(map(is_number, column.codes))]:
         log.info("Text files keep no types: name %s with --nominal when reading this one.", listing(numerals))
     whole = [
         name for name, cells in frame.items() if cells.dtype.kind == "f" and _are_integers(cells.dropna())

@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ import scipy.io.arff
 
 from g3p.data.reading import read
 from g3p.data.writing import write
-from g3p.errors import DataError
+from g3p.errors import DataError, G3PWarning
 from tests.data.tables import awkward_frame, content
 
 FRAME = pd.DataFrame(
@@ -40,3 +42,41 @@ def test_another_reader_opens_our_arff(tmp_path):
 def test_a_bad_target_is_refused(tmp_path, name, message):
     with pytest.raises(DataError, match=message):
         write(*read(FRAME, bag="mol"), str(tmp_path / name))
+
+
+ROWS = pd.DataFrame(
+    {"id": list("aabb"), "note": ["it's 50%, up", "two\nlines", None, "?!"], "x": [1.5, 2, np.nan, 4]}
+)
+CASES = pd.DataFrame(
+    {"id": list("ab"), "age": [60, 35], "born": pd.to_datetime(["1964", "1989"]), "cost": [10.0, 20]}
+)
+TIMES = {
+    "days": pd.date_range("2024-01-01", periods=6),
+    "zoned": pd.date_range("2024-01-01", periods=6, freq="90s", tz="Europe/Oslo"),
+    "fine": pd.date_range("2024-01-01", periods=6, freq="500ms") + pd.to_timedelta([0, 0, 7, 0, 0, 0], "us"),
+    "numbers": np.arange(6) / 4,
+}
+OPTIONS = {"time": "when", "as_of": "cut", "text": "note", "numeric": "cost"}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "arff"])
+@pytest.mark.parametrize("times", TIMES)
+def test_a_bag_table_keeps_its_columns_times_and_text(tmp_path, caplog, suffix, times):
+    rows, cases = ROWS.assign(when=TIMES[times][:4]), CASES.assign(cut=TIMES[times][4:])
+    bags, y = read(rows, bag="id", bag_table=cases, **OPTIONS)
+    with caplog.at_level(logging.INFO, "g3p"):
+        write(bags, y, str(path := tmp_path / f"out.{suffix}"))
+    assert "give --time when --as-of cut --numeric cost --text note" in caplog.text
+    again, labels = read(path, **OPTIONS)
+    assert (content(again, labels), again.as_of.tolist()) == (content(bags, y), bags.as_of.tolist())
+    assert (again.column("age").scope, labels.dtype.kind) == ("bag", "f")
+    assert "born" in again.aside or "Left out 'born'" in caplog.text
+
+
+def test_what_one_table_cannot_hold_is_said(tmp_path):
+    cases = pd.DataFrame({"id": list("aac"), "cut": [1, 2, 2], "label": list("yny")})
+    bags, y = read(ROWS.assign(when=range(4)), bag="id", bag_table=cases, time="when", as_of="cut")
+    with pytest.warns(G3PWarning, match="none: 'c'. Left out 1 case"), pytest.warns(match="numbered"):
+        write(bags, y, str(path := tmp_path / "out.csv"))
+    again, labels = read(path, time="when", as_of="cut")
+    assert (again.ids.tolist(), again.sizes.tolist(), labels.tolist()) == (["a#1", "a#2"], [1, 2], ["y", "n"])
