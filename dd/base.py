@@ -63,7 +63,8 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         labels, weights = _labels(y, len(table)), _weights(sample_weight, len(table))
         table.announce_omissions()
         counted = (weights > 0) & table.occupied
-        target = self._settle_classes(labels[counted], getattr(X, "positive", None))
+        wanted = X.positive_in(labels, self.positive) if hasattr(X, "positive_in") else self.positive
+        target = self._settle_classes(labels[counted], wanted)
         space = Space.of(table.only(counted), target, self.normalize)
         relative = weights[counted] / weights.max()
         task = space.task(target, relative / relative.mean(), noisy_or=self.model == "noisy-or")
@@ -120,7 +121,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         if not (optional and value is None) and not (isinstance(value, Integral) and int(value) >= least):
             raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
-    def _settle_classes(self, labels: NDArray[Any], of_data: Any) -> NDArray[np.bool_]:
+    def _settle_classes(self, labels: NDArray[Any], given: Any) -> NDArray[np.bool_]:
         """Per bag, whether it is positive."""
         classes, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
         known = classes.tolist()
@@ -129,7 +130,6 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         if len(known) > 2:
             check_classification_targets(labels)
             raise ValueError("Only binary classification is supported. g3p.ConceptClassifier takes more.")
-        given = of_data if self.positive is None else self.positive
         named = [label for label in known if label == given or str(label) == str(given)]
         named += [label for label in known if label_key(label) == label_key(given)]
         if not named and self.positive is not None:  # the data's own is absent if the bags were relabelled

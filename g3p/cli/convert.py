@@ -26,14 +26,13 @@ def command(data: str, output: str, format: str | None, reading: Reading) -> Non
 
     OUTPUT may end in .gz, .bz2 or .xz, or be - for standard output. Columns named by --ignore are left out.
     """
-    from g3p.data.reading import understand
     from g3p.data.writing import format_of, write
 
     format = format_of(output, format)
     target = Path(output)
     if output != "-" and target.exists() and Path(data).exists() and target.samefile(data):
         raise click.UsageError(f"{output} is DATA itself, which would be lost. Choose another OUTPUT.")
-    understood = understand(data, reading.options)
+    understood = reading.understand(data)
     announce(data, understood.bags, understood.y)
     with nullcontext() if output == "-" else sparing(target):
         write(understood.bags, understood.y, output, format)

@@ -3,7 +3,9 @@
 import functools
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from g3p.data.options import Options
-from g3p.errors import DataError
+from g3p.errors import DataError, G3PWarning
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -52,7 +54,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes or classes."},
     "text": _COLUMNS | {"help": "Columns that hold free text, even if they look like levels or ids."},
     "ignore": _COLUMNS | {"help": "Columns to show beside a row but never learn from."},
-    "missing": {"metavar": "TEXT", "multiple": True, "help": "Another spelling of a missing cell."},
+    "missing": {
+        "metavar": "[COLUMN=]TEXT",
+        "multiple": True,
+        "help": "Another spelling of a missing cell, in every column or in one.",
+    },
     "labels": {"metavar": "FILE", "help": "Take the labels from a second table, keyed by bag id."},
     "bag_label": {
         "type": click.Choice(["same", "any"]),
@@ -65,6 +71,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','."},
     "header": {"metavar": "LINE", "help": "The line of the column names, from 1, or 'none'."},
     "sheet": {"metavar": "NAME", "help": "The worksheet of an Excel file."},
+    "strict": {
+        "is_flag": True,
+        "help": "Stop at a warning about the data, such as that it is unlike a model's.",
+    },
 }
 
 
@@ -74,10 +84,29 @@ class Reading:
 
     keywords: Mapping[str, Any] = field(default_factory=dict)  # those of `g3p.read`
     weights: bool = False
+    strict: bool = False
 
     @property
     def options(self) -> Options:
         return Options(**self.keywords)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Under --strict, the warnings of the block become one error."""
+        if not self.strict:
+            yield
+            return
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", G3PWarning)
+            yield
+        if found := [str(each.message) for each in caught if issubclass(each.category, G3PWarning)]:
+            raise DataError("\n".join([*found, "Without --strict, the work would go on with a warning."]))
+
+    def understand(self, data: str, **changes: Any) -> "Understood":
+        from g3p.data.reading import understand
+
+        with self.watching():
+            return understand(data, replace(self.options, **changes))
 
 
 @dataclass(frozen=True)
@@ -102,7 +131,8 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_reading(*arguments: Any, **given: Any) -> Any:
         keywords = {name: given.pop(name) for name in _OPTIONS}
         weights = keywords.pop("weights") or keywords["weight_column"] not in (None, "none")
-        return command(*arguments, reading=Reading(keywords, weights), **given)
+        strict = keywords.pop("strict")
+        return command(*arguments, reading=Reading(keywords, weights, strict), **given)
 
     for name, settings in reversed(_OPTIONS.items()):
         click.option("--" + name.replace("_", "-"), **settings)(with_reading)
@@ -111,15 +141,13 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:
     """Data to learn from; without any, the bundled Musk1. `aside` names columns for `Bags.per_bag`."""
-    from g3p.data.reading import understand
     from g3p.data.samples import MUSK1
 
     if data is None:
         log.info("No DATA was given, so this is the bundled Musk1 (Dietterich, Lathrop & Lozano-Pérez; UCI).")
         data = str(MUSK1)
-    options = reading.options
-    options = replace(options, ignore=(*options.ignore, *filter(None, aside)))
-    dataset = _labelled(data, understand(data, options), reading)
+    understood = reading.understand(data, ignore=(*reading.options.ignore, *filter(None, aside)))
+    dataset = _labelled(data, understood, reading)
     if (dataset.y == dataset.y[0]).all():
         kind = "value of its label" if dataset.numeric else "class"
         raise DataError(f"{data} has only one {kind}, {str(dataset.y[0])!r}, and learning needs two.")
@@ -130,11 +158,8 @@ def load_labelled(
     data: str, reading: Reading, *, nominal: Iterable[str] = (), positive: "Label | None" = None
 ) -> Dataset:
     """Data to score a typed rule on, where `nominal` and `positive` are what the rule implies."""
-    from g3p.data.reading import understand
-
-    options = reading.options
-    options = replace(options, nominal=(*options.nominal, *nominal), preferred=positive)
-    return _labelled(data, understand(data, options), reading)
+    understood = reading.understand(data, nominal=(*reading.options.nominal, *nominal), preferred=positive)
+    return _labelled(data, understood, reading)
 
 
 def load_for_model(
@@ -145,9 +170,12 @@ def load_for_model(
     need_labels: bool = False,
     needed: Collection[str] | None = None,
 ) -> Dataset:
+    from g3p.data.coercion import conform
     from g3p.data.reading import read_for
 
-    bags, y = read_for(model, data, need_labels=need_labels, needed=needed, **reading.keywords)
+    with reading.watching():
+        bags, y = read_for(model, data, need_labels=need_labels, needed=needed, **reading.keywords)
+        bags = conform(bags, model.schema, model.columns)
     return _dataset(data, bags, y, reading)
 
 
@@ -160,7 +188,8 @@ def load_test(data: str, bag_table: str | None, training: Dataset, reading: Read
     from g3p.data.reading import Training, read_like
 
     options = replace(reading.options, bag_table=bag_table)
-    bags, y = read_like(Training.of(training.bags, training.y), data, options, (), need_labels=True)
+    with reading.watching():
+        bags, y = read_like(Training.of(training.bags, training.y), data, options, (), need_labels=True)
     announce(bag_table or data, bags, y)
     return Dataset(_name(bag_table or data), bags, y, None)
 

@@ -23,9 +23,8 @@ def command(data: str, as_json: bool, reading: Reading) -> None:
     DATA is a file in any format that g3p reads, or - for standard input.
     """
     from g3p.data.describing import describe
-    from g3p.data.reading import understand
 
-    about = describe(understand(data, reading.options))
+    about = describe(reading.understand(data))
     if as_json:
         click.echo(json.dumps(about, indent=2))
     else:

@@ -18,7 +18,10 @@ def align(
     """Give the tables' columns the names that a model knows them by, and check that none is lacking."""
     names = [column.name for column in schema]
     times = [column.name for column in schema if column.kind == "time"]
-    if not table.named:
+    if renumbered := _renumbered(table, names):
+        table.rename(renumbered)
+        table.named = True
+    elif not table.named:
         table.rename(_names_by_position(table, names, options))
         table.named = True
     elif are_unnamed(names) and len(names) == len(table.names) and not any(map(table.match, names)):
@@ -46,6 +49,25 @@ def lacks_as_of(column: str | None = None) -> DataError:
         "The model was trained with an as-of time and this data has none, so later rows would reach its "
         f"rules. Give {usual}--as-of with a column or a time; in Python, give g3p.read `as_of`."
     )
+
+
+def _renumbered(table: Table, attributes: list[str]) -> list[str] | None:
+    """The model's names for columns that are numbered from 0, as in pandas and scikit-learn."""
+    count = len(attributes)
+    if not table.named:
+        numbers = list(map(str, range(len(table.names))))
+        return (
+            numbers if table.layout.get("format") == "DataFrame" and set(numbers) == set(attributes) else None
+        )
+    if attributes != list(map(unnamed, range(count))) or set(attributes) <= set(table.names):
+        return None
+    for prefix in ("", "x"):
+        by_number = {f"{prefix}{place}": unnamed(place) for place in range(count)}
+        if f"{prefix}0" in table.names or not (prefix or set(attributes) & set(table.names)):
+            names = [by_number.get(name, name) for name in table.names]
+            if names != table.names:
+                return names
+    return None
 
 
 def _names_by_position(table: Table, attributes: list[str], options: Options) -> list[str]:

@@ -1,7 +1,7 @@
 """Packing the rows, and any bag table, into `Bags`."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -72,14 +72,14 @@ class Assembly:
                 + (" If that should be several, give --delimiter." if len(table.names) == 1 else "")
             )
 
-    def follow_schema(self, schema: Collection[Column], needed: Collection[str]) -> None:
+    def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
         if not self.members.sizes.any():
             warnings.warn(self._why_all_are_empty(), G3PWarning, stacklevel=2)
         of_rows = {column.name for column in schema if column.scope == "row"}
         own, _, others = self._divided(of_rows)
-        self.rows.follow(others, needed)
+        self.rows.follow(others, schema, needed)
         if self.cases:
-            self.cases.follow(own, needed)
+            self.cases.follow(own, schema, needed)
 
     def bags(self, **about: Any) -> Bags:
         """Finish. `about` are the fields of `Store` that do not come from the cells."""

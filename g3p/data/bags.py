@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from dd import label_key
 from g3p.data.columns import MISSING_LEVEL as MISSING_LEVEL
 from g3p.data.columns import Column, Kind
 from g3p.errors import DataError, suggestion
@@ -38,6 +39,7 @@ class Store:
     as_of: Integers | None = None  # per bag, in ticks; all its rows are earlier
     own_aside: pd.DataFrame | None = None  # per bag: what was set aside of a bag table
     labels: NDArray[Any] | None = None  # as `read` gave them; only ever compared with those given to a fit
+    checked: frozenset[Column] = frozenset()  # the columns of a schema that it has been compared with
 
 
 class Bags:
@@ -87,6 +89,19 @@ class Bags:
     def numeric_label(self) -> bool:
         """Whether these bags were read with a label that is a number to predict."""
         return self._store.labels is not None and self._store.labels.dtype.kind == "f"
+
+    def positive_in(self, y: NDArray[Any], given: Any = None) -> Any:
+        """The class given, or else the data's positive one, as the labels `y` of these bags have it.
+
+        scikit-learn's ensembles number the classes in sorted order before they call `fit`.
+        """
+        label = self.positive if given is None else given
+        if self._store.labels is None or y.dtype.kind not in "iu" or given in y.tolist():
+            return label
+        classes, codes = np.unique(self._store.labels, return_inverse=True)
+        names = list(map(label_key, classes.tolist()))
+        numbered = label_key(label) in names and np.array_equal(self._per_bag(codes), y)
+        return names.index(label_key(label)) if numbered else label
 
     @cached_property
     def sizes(self) -> Integers:

@@ -4,7 +4,7 @@ import logging
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from g3p.data import numerals
 from g3p.data.columns import Column, Kind
+from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
+from g3p.data.spelling import Spelling
 from g3p.data.table import Table
 from g3p.data.text import Text
 from g3p.errors import DataError, G3PWarning
@@ -26,7 +28,7 @@ FEW_LEVELS = 10
 _BAND = re.compile(r"([<>≤≥]=? ?)?\d+( ?\+| ?(-|–|to) ?\d+| or (more|less|fewer))?")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Cells:
     """One column of a table, to be read as the type that is asked for or as the one that it shows."""
 
@@ -34,26 +36,43 @@ class Cells:
     name: str
     series: pd.Series
     options: Options
+    known: Spelling | None = None  # as a model's training data had it
+
+    def __post_init__(self) -> None:
+        own = [marker for column, marker in self.options.missing_in if column == self.name]
+        markers = (*self.options.missing, *own, *(self.known.missing if self.known else ()))
+        self.spelling = Spelling(tuple(dict.fromkeys(markers)))  # reading adds what it finds
 
     def as_kind(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
-        return self.stored(self.as_numbers() if kind == "number" else self.text, kind)
+        if kind == "number":
+            return self.stored(self.as_numbers(), kind)
+        text = self.text
+        if self.known and (self.known.levels or kind == "level"):
+            text = text.renamed([respelt(level, self.known) for level in text.levels])
+        return self.stored(text, kind)
 
     def stored(self, typed: Numbers | Text, kind_of_words: Kind) -> tuple[Column, NDArray[Any]]:
         if not isinstance(typed, Text):
-            return Column(self.name), typed
+            return Column(self.name, spelling=self.spelling), typed
         codes, levels = typed.sorted()
-        return Column(self.name, levels, kind_of_words), codes
+        return Column(self.name, levels, kind_of_words, spelling=self.spelling), codes
 
     @cached_property
     def text(self) -> Text:
         """`NA` and its like are levels here. An empty cell is missing, and so is an undeclared `?`."""
         declared = isinstance(self.series.dtype, pd.CategoricalDtype)
-        return Text.of(self.series, self.options.missing if declared else {"?", *self.options.missing})
+        return Text.of(self.series, {*self.spelling.missing, *([] if declared else ["?"])})
 
     def as_numbers(self) -> Numbers:
         if self.series.dtype.kind in "iufb":
-            return self._checked(self.series.to_numpy(dtype=np.float64, na_value=np.nan))
-        return self._parsed(self.without_gaps(self.text))
+            numbers = self._checked(self.series.to_numpy(dtype=np.float64, na_value=np.nan))
+            if self.table.layout.get("decimal") == ",":
+                self.spelling = replace(self.spelling, decimal=",", plain=not (numbers % 1 > 0).any())
+            return numbers
+        text = self.without_gaps(self.text)
+        if self.known:
+            text = text.renamed([TRUTH_NUMBERS.get(level.lower(), level) for level in text.levels])
+        return self._parsed(text)
 
     def inferred(self) -> Numbers | Text:
         if self.series.dtype.kind == "c":
@@ -108,6 +127,9 @@ class Cells:
         if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
             odd = next(place for place, unit in enumerate(units) if unit != units[0])
             raise self.error(text, odd, f"but {text.levels[0]!r} has another unit. Give them all the same.")
+        plain = all(numerals.is_plain_number(level, ".") for level in text.levels) and mark == "."
+        decimal: Any = mark
+        self.spelling = replace(self.spelling, decimal=decimal, plain=plain, unit=max(units, default=""))
         return self._checked(text.spread(np.array(numbers, dtype=np.float64), np.nan))
 
     def _decimal_mark(self, text: Text) -> str:
@@ -125,6 +147,8 @@ class Cells:
         semicolons = self.table.layout.get("delimiter") == ";"
         if commas and semicolons:
             return ","  # spreadsheets write semicolons where the comma is taken
+        if self.known and not self.known.plain:
+            return self.known.decimal
         # Where commas may be the custom, `1.250` beside `980` is as doubtful as `1,250` is anywhere.
         may_group = (semicolons or "sheet" in self.table.layout) and len(points) < len(text.levels)
         doubtful = commas or (points if may_group else [])
@@ -147,14 +171,19 @@ class Cells:
     def _checked(self, numbers: Numbers) -> Numbers:
         # One layout for every column, so that each kernel compiles once.
         numbers = np.require(numbers, requirements=["C", "W", "O"])
-        for marker in self.options.missing:
-            numbers[numbers == numerals.parse_number(marker.replace(",", "."), ".")] = np.nan
+        for marker in self.spelling.missing_numbers:
+            numbers[numbers == marker] = np.nan
         if (infinite := np.isinf(numbers)).any():
             raise DataError(
                 f"{self.table.where(int(infinite.argmax()))}: column {self.name!r} holds an infinity. "
                 "Put a finite number there, or read it as missing with --missing inf --missing=-inf."
             )
         return numbers
+
+
+def respelt(level: str, known: Spelling) -> str | None:
+    """A `?` that is still a level was declared as one."""
+    return level if level == "?" else read_level(level, known.description)
 
 
 def _numbers_with(mark: str, levels: Sequence[str]) -> list[int]:

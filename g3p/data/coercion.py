@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from g3p.data.alignment import align, lacks_as_of
 from g3p.data.assembly import Assembly
 from g3p.data.bags import Bags, Store
-from g3p.data.cells import Cells
+from g3p.data.cells import Cells, respelt
+from g3p.data.changes import changes
 from g3p.data.columns import Column
 from g3p.data.formats.memory import memory_table
 from g3p.data.options import BAG_NAMES, Options
@@ -34,10 +35,20 @@ def as_bags(X: Any) -> Bags:
 
 
 def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
-    """Bags whose `needed` columns have the names and kinds of a model's schema.
+    """Bags whose `needed` columns have the names, kinds and spellings of a model's schema.
 
-    Named columns match by name, in any order; others match by position, and then all must be there.
+    Named columns match by name, in any order; others match by position, and then all must be there. A
+    column that is unlike the model's training data draws a warning, once.
     """
+    bags = _followed(X, schema, needed)
+    described = (each for each in schema if each.name in needed and each.kind != "time")
+    unchecked = [column for column in described if column not in bags._store.checked]
+    for change in (change for column in unchecked for change in changes(column, bags)):
+        warnings.warn(change, G3PWarning, stacklevel=4)
+    return Bags(replace(bags._store, checked=bags._store.checked.union(unchecked)), bags._selection)
+
+
+def _followed(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     time = next((column for column in schema if column.kind == "time"), None)
     if time and time.clock.cut and (not isinstance(X, Bags) or X.as_of is None):
         raise lacks_as_of()
@@ -46,13 +57,19 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     if time and (X.time is None or X.time.clock.dated != time.clock.dated):
         held = "dates" if time.clock.dated else "plain numbers"
         raise DataError(f"The model needs the rows' time, as {held}. Give g3p.read time={time.name!r}.")
-    kinds = {column.name: column.kind for column in schema}
-    present = {column.name: column.kind for column in X.columns}
-    aligned = X.named or not schema or list(present) == list(kinds)
-    alike = {name for name, kind in present.items() if kinds.get(name, kind) == kind}
+    known = {column.name: column for column in schema}
+    aligned = X.named or not schema or [column.name for column in X.columns] == list(known)
+    alike = {each.name for each in X.columns if _is_alike(each, known.get(each.name, each))}
     if aligned and alike.issuperset(needed):
         return X
     return Bags(_retyped(X._store, schema, needed), X._selection)
+
+
+def _is_alike(column: Column, known: Column) -> bool:
+    """Whether reading a column as the model does would leave it as it is."""
+    if column.kind != known.kind or not set(known.spelling.missing) <= set(column.spelling.missing):
+        return column.kind == known.kind == "time"
+    return not known.spelling.levels or all(respelt(each, known.spelling) == each for each in column.codes)
 
 
 def _typed(table: Table, schema: Sequence[Column], needed: Collection[str], time: Column | None) -> Bags:
@@ -84,11 +101,16 @@ def _retyped(store: Store, schema: Sequence[Column], needed: Collection[str]) ->
     typed: dict[Column, NDArray[Any]] = {}
     for name, (column, cells) in zip(table.names, held, strict=True):
         wanted = known.get(name, column)
-        if wanted.kind == column.kind and not isinstance(cells, pd.Series):
+        if _is_alike(column, wanted) and not isinstance(cells, pd.Series):
             typed[replace(column, name=name)] = cells
         elif name in needed:
-            found, cells = Cells(table, name, table.take(name), Options()).as_kind(wanted.kind)
-            typed[replace(found, scope=column.scope)] = cells
+            found, cells = Cells(table, name, table.take(name), Options(), wanted.spelling).as_kind(
+                wanted.kind
+            )
+            spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
+            typed[replace(found, scope=column.scope, spelling=spelling)] = cells
+        elif not isinstance(cells, pd.Series):
+            typed[replace(column, name=name)] = cells
     cells = {column.name: each for column, each in typed.items()}
     aside = None if store.aside is None else store.aside.drop(columns=list(cells), errors="ignore")
     return replace(store, columns=tuple(typed), cells=cells, aside=aside, named=True)

@@ -10,6 +10,7 @@ from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from g3p.data.clock import Clock
+from g3p.data.spelling import Profile, Spelling
 from g3p.records import Record
 
 Kind = Literal["number", "level", "text", "time"]
@@ -29,6 +30,8 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
     kind: Kind = "number"  # "level", if there are levels and no other kind is given
     scope: Scope = "row"  # "bag": the bag's own, with one value for all its rows
     clock: Clock = Clock()
+    spelling: Spelling = Spelling()
+    profile: Profile | None = None  # in a schema, of the columns that the model uses
 
     def __post_init__(self) -> None:
         if self.kind == "number" and self.levels is not None:

@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 import warnings
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ PERIODS = 32
 DATES = "dates or times"
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
+_SPOKEN = re.compile(r"no|(?=.*[^\W\d_]{3})[\w '’-]+")
+_EXCEL_DAYS = (25569, 73050)  # 1970 to 2099
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|dob|timestamp|datetime)($|[\W_]))|[a-z]Date$")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a-z](Id|ID)$")
 _ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -56,7 +60,9 @@ def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *,
         suspect = unnamed or _ID_NAME.search(name) or _ROW_NUMBER_NAME.fullmatch(name)
         if suspect and _is_whole(cells) and _nearly_all(len(pd.unique(cells)), len(cells), 3):
             return "an identifier"
-        return None
+        present = cells[~np.isnan(cells)] if _DATE_NAME.search(name) else cells[:0]
+        serial = len(present) and _EXCEL_DAYS[0] <= present.min() <= present.max() <= _EXCEL_DAYS[1]
+        return "dates in a spreadsheet's serial numbers" if serial else None
     some = cells.levels[:SCREENED_ROWS]
     if _nearly_all(sum(_DATE.fullmatch(level) is not None for level in some), len(some), 1):
         return DATES
@@ -78,6 +84,23 @@ def refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None
                 f"Column {name!r} of {source} looks like a bag id: its {count:,} values repeat, and the "
                 f"label is constant within each. Give --bag {shlex.quote(name)} to keep such rows "
                 "together, or --bag none if each row stands alone."
+            )
+
+
+def warn_of_spellings(bags: Bags) -> None:
+    """Warn of levels that look like one. Short codes and formulas, such as `Co` and `CO`, may well be two."""
+    for column in bags.of_kind("level"):
+        alike = defaultdict(list)
+        for level in column.levels or ():
+            key = " ".join(level.casefold().split()).rstrip(".")
+            if _SPOKEN.fullmatch(key):
+                alike[key].append(level)
+        if found := [listing(levels) for levels in alike.values() if len(levels) > 1]:
+            warnings.warn(
+                f"Column {column.name!r} has levels that differ only in letter case, spaces or a full stop, "
+                f"and are taken as different: {'; '.join(found[:3])}. If they are one, spell them alike.",
+                G3PWarning,
+                stacklevel=2,
             )
 
 

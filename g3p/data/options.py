@@ -28,7 +28,7 @@ class Options:
     nominal: Sequence[ColumnKey] = ()
     numeric: Sequence[ColumnKey] = ()
     ignore: Sequence[ColumnKey] = ()
-    missing: Sequence[str] = ()
+    missing: Any = ()
     labels: Any = None
     bag_label: str | None = None
     weight_column: ColumnKey | None = None
@@ -42,6 +42,7 @@ class Options:
     as_of: Any = None
     text: Sequence[ColumnKey] = ()
     date_order: Order | None = None
+    missing_in: Sequence[tuple[str, str]] = ()  # columns, each with a marker of its own
     preferred: Any = None  # the positive class, if none is given and it is one of two
     attributes: Sequence[str] = ()  # a model's, where its data had a header
     # A model's `Bags.reading`. Its layout was another file's, so it only settles what this one leaves open.
@@ -49,7 +50,7 @@ class Options:
 
     def __post_init__(self) -> None:
         tidied = {name: _several(getattr(self, name)) for name in ("nominal", "numeric", "text", "ignore")}
-        tidied["missing"] = tuple(str(marker).strip() for marker in _several(self.missing))
+        tidied["missing"] = tuple(str(marker).strip() for marker in _markers(self.missing))
         tidied["delimiter"] = _delimiter(self.delimiter)
         tidied["header"] = _header_line(self.header)
         for name, value in tidied.items():
@@ -83,6 +84,12 @@ def _several(value: Any) -> Any:
     if value is None:
         return ()
     return (value,) if isinstance(value, str | int | float) else tuple(value)
+
+
+def _markers(given: Any) -> Any:
+    if not isinstance(given, Mapping):
+        return _several(given)
+    return [f"{column}={marker}" for column, markers in given.items() for marker in _several(markers)]
 
 
 def _delimiter(given: str | None) -> str | None:

@@ -13,10 +13,18 @@ from g3p.data.bags import Bags, Column, Label
 from g3p.data.cells import Cells
 from g3p.data.clock import Order
 from g3p.data.formats.opening import open_table
-from g3p.data.guards import DATES, refuse_unnoticed_bags, warn_of_copies, warn_of_leaks, warn_of_telling_times
+from g3p.data.guards import (
+    DATES,
+    refuse_unnoticed_bags,
+    warn_of_copies,
+    warn_of_leaks,
+    warn_of_spellings,
+    warn_of_telling_times,
+)
 from g3p.data.label_table import separate_labels
 from g3p.data.labelling import Labels, bag_labels
 from g3p.data.labels import class_counts, is_numeric, named_class
+from g3p.data.markers import with_markers
 from g3p.data.options import ColumnKey, Options
 from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
 from g3p.data.table import Table
@@ -74,7 +82,7 @@ def read(
     nominal: Sequence[ColumnKey] = (),
     numeric: Sequence[ColumnKey] = (),
     ignore: Sequence[ColumnKey] = (),
-    missing: Sequence[str] = (),
+    missing: Sequence[str] | Mapping[str, Any] = (),
     labels: Any = None,
     bag_label: str | None = None,
     weight_column: ColumnKey | None = None,
@@ -105,7 +113,7 @@ def read(
         nominal: Columns that hold levels, even if they look like numbers or identifiers.
         numeric: Columns that hold numbers, even if they look like codes; or the label, even if like classes.
         ignore: Columns that are shown beside a row but never learnt from.
-        missing: Further spellings of a missing cell, such as "-999".
+        missing: Further spellings of a missing cell, such as "-999"; for one column, "plas=0" or {"plas": 0}.
         labels: A path or DataFrame keyed by bag id, a mapping from id to label, or one label per bag.
         bag_label: "same" if the rows of a bag must agree; "any" if one positive row makes it positive.
         weight_column: Each bag's weight, kept as `bags.weights`; by default `bag_weight`.
@@ -156,6 +164,7 @@ def read_like(
     options = _as_remembered(options, model)
     with _opened(source, options) as (table, cases):
         align(table, model.schema, needed, options, cases)
+        options = with_markers(options, [table, *filter(None, [cases])])
         roles = prediction_roles(table, cases, options, model.schema, tabular=model.tabular)
         clock = next((column.clock for column in model.schema if column.kind == "time"), None)
         if clock and clock.cut and roles.as_of is None and options.as_of is None:
@@ -180,12 +189,14 @@ def read_like(
 def understand(source: Any, options: Options) -> Understood:
     """What `read` does, with the choices that it made."""
     with _opened(source, options) as (table, cases):
+        options = with_markers(options, [table, *filter(None, [cases])])
         assembly = Assembly(table, cases, options, training_roles(table, cases, options))
         name, labels = _labels(assembly)
         assembly.infer_attributes()
         reading = to_remember(table, options, assembly.roles) | {"label": name}
         y, positive = (labels.y, labels.positive) if labels else (None, None)
         bags = assembly.bags(positive=positive, reading=reading, labels=None if y is None else y.copy())
+        warn_of_spellings(bags)
         if labels is not None:
             if bags.tabular and options.bag is None:
                 refuse_unnoticed_bags(bags, labels.codes, table.source)

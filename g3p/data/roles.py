@@ -95,6 +95,7 @@ def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
     given = {option: roles.of_kind(kind) for option, kind in _KIND_OPTIONS.items()} | {
         "ignore": sorted(roles.ignore),
         "missing": list(options.missing),
+        "missing_in": [f"{column}={marker}" for column, marker in options.missing_in],
         "positive": None if options.positive is None else str(options.positive),
         "bag_label": options.bag_label,
         "weight_column": roles.weight,

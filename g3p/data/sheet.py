@@ -1,8 +1,8 @@
 """Typing a table's columns one at a time, with no second copy of the whole."""
 
 import logging
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -47,12 +47,13 @@ class Sheet:
             else:
                 self._add_as_inferred(cells)
 
-    def follow(self, names: Iterable[str], needed: Collection[str]) -> None:
-        """Type columns as a model's were. A fault in one that the model does not need stops nothing."""
+    def follow(self, names: Iterable[str], schema: Sequence[Column], needed: Collection[str]) -> None:
+        """Read columns as a model's were. A fault in one that the model does not need stops nothing."""
+        known = {column.name: column for column in schema if column.kind != "time"}
         for cells in map(self.take, names):
             try:
-                if cells.name in self.roles.kinds:
-                    self.attributes.update([cells.as_kind(self.roles.kinds[cells.name])])
+                if column := known.get(cells.name):
+                    self.attributes.update([replace(cells, known=column.spelling).as_kind(column.kind)])
                 else:
                     self.set_aside(cells, "not in the model")
             except DataError:

@@ -19,7 +19,7 @@ Change = Callable[[Condition], Condition]
 _MAX_WIDTH = 10_000_000
 _TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
 _CASE_OPTIONS = ("time", "as_of", "as_of_time", "date_order")
-_LIST_OPTIONS = ("nominal", "numeric", "text", "ignore", "missing")
+_LIST_OPTIONS = ("nominal", "numeric", "text", "ignore", "missing", "missing_in")
 
 
 class Origin(Record):

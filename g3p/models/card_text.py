@@ -81,7 +81,8 @@ def link_lines(card: AnyCard, *, member: bool) -> list[str]:
 
 
 def data_line(model: Model) -> str:
-    columns = (each.name if each == Column(each.name) else each for each in model.schema)
+    schema = (replace(each, profile=None) for each in model.schema)
+    columns = (each.name if each == Column(each.name) else each for each in schema)
     data = encode(_Data(model.tabular, dict(model.origin.reading), tuple(columns)))
     return f"Data: {visible(json.dumps(data, ensure_ascii=False))}"
 

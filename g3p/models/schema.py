@@ -1,0 +1,25 @@
+"""What a model keeps of its training columns."""
+
+from collections import defaultdict
+
+from g3p.data.bags import Bags
+from g3p.data.columns import Column
+from g3p.data.profiling import described
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import members_of
+from g3p.rules.row_tests import Contains
+
+
+def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
+    """Every attribute, with a description of those that the model, or any pick from it, uses."""
+    conditions = [rule.condition for member in members_of(model) for rule in member.kept_rules]
+    levels, phrases = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for use in (*model.uses, *(use for condition in conditions for use in condition.uses)):
+        levels[use.column].update(use.levels)
+    for node in (node for condition in conditions for node in condition.walk()):
+        if isinstance(node, Contains):
+            phrases[node.column].add(node.text)
+    return tuple(
+        described(each, bags, levels[each.name], phrases[each.name]) if each.name in levels else each.bare()
+        for each in bags.columns
+    )

@@ -1,0 +1,191 @@
+"""A model meets data that is spelt another way, or that has changed."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import g3p
+from g3p.data.coercion import conform
+from g3p.data.meaning import read_number
+from g3p.data.profiling import described
+from g3p.errors import G3PWarning
+
+pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
+
+
+def schema_of(data, levels=(), phrases=(), **options):
+    bags = g3p.read(data, **{"label": "none"} | options)[0]
+    return [described(column, bags, levels, phrases) for column in bags.columns]
+
+
+def column(cells):
+    return pd.DataFrame({"v": cells})
+
+
+def seen_as(schema, X):
+    cells = conform(X, schema, ["v"]).to_frame()["v"]
+    return [None if pd.isna(cell) else cell for cell in cells]
+
+
+def containers(cells):
+    frame = column(cells)
+    file = io.StringIO(frame.assign(other=1.5).to_csv(index=False))
+    return [frame, frame.to_numpy(), g3p.read(frame, label="none")[0], g3p.read(file, label="none")[0]]
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "meant"),
+    [
+        (["True", "False"], ["TRUE", "false"], ["True", "False"]),
+        (["True", "False"], [1, 0], ["True", "False"]),
+        (["yes", "no"], [True, False], ["yes", "no"]),
+        (["t", "f", None], [1.0, None], ["t", None]),
+        (["1", "3", None], [3.0, None], ["3", None]),
+        (["2.50", "007"], [2.5, 7], ["2.50", "007"]),
+        (["North", "new york"], ["NORTH\t", "New York"], ["North", "new york"]),
+        (["a b", "é"], ["a\xa0b", "e\u0301"], ["a b", "é"]),
+        (["red", None], ["red", "NA"], ["red", None]),
+        (["7", "007", "NA", "Co", "CO"], ["007", "7", "NA", "CO"], ["007", "7", "NA", "CO"]),
+    ],
+)
+def test_a_level_is_the_same_however_it_is_spelt(trained, new, meant):
+    schema = schema_of(column(trained * 10), nominal="v")
+    for X in containers(new)[: 2 if "007" in new else 4]:
+        assert seen_as(schema, X) == meant
+
+
+@pytest.mark.parametrize(
+    ("trained", "new"), [("Co", "CO"), ("*c1ccccc1", "*C1CCCCC1"), ("7", "007"), ("t", "y")]
+)
+def test_another_code_is_another_level(trained, new):
+    with pytest.warns(G3PWarning, match="100% of its cells hold levels that were unseen"):
+        assert seen_as(schema_of(column([trained, "other"] * 10), nominal="v"), column([new])) == [new]
+
+
+def test_among_many_levels_those_of_training_stand_for_themselves():
+    levels = [*(f"town {number}" for number in range(50)), "TOWN 1", "NA"]
+    with pytest.warns(G3PWarning, match="'TOWN 1', 'town 1'"):
+        schema = schema_of(column(levels * 3), levels=["town 1", "town 2"])
+    assert seen_as(schema, column([*levels, "TOWN 2"])) == [*levels, "town 2"]
+
+
+@pytest.mark.parametrize("missing", ["-9999", "v=-9999", {"V": [-9999]}])
+def test_a_missing_code_is_missing_in_every_container(missing):
+    schema = schema_of(column([-9999, 5, 20] * 5), missing=missing)
+    for X in [*containers([-9999, 10]), column(["-9999.0", "10"])]:
+        assert seen_as(schema, X) == [None, 10]
+
+
+def test_a_missing_code_may_be_one_columns_own(saved):
+    path = saved("plas,a=b,n\n0,0,0\n1,1,n.d.\n")
+    bags, _ = g3p.read(path, label="none", missing=["plas=0", "a=b=1", "n=n.d."])
+    assert bags.to_frame().isna().to_numpy().tolist() == [[True, False, False], [False, True, True]]
+    with pytest.warns(G3PWarning, match="no column 'plsa'.*Did you mean 'plas'"):
+        g3p.read(path, label="none", missing=["plsa=0", "n.d."])
+
+
+@pytest.mark.parametrize(
+    ("trained", "new", "meant"),
+    [
+        (["1,5", "2.000,5"], "1,250", 1.25),
+        (["1.5", "2,000.5"], "1,250", 1250),
+        (["$1", "$20"], "$12", 12),
+        ([0, 1], "TRUE", 1),
+    ],
+)
+def test_training_settles_how_a_number_is_written(trained, new, meant):
+    schema = schema_of(column(trained))
+    assert seen_as(schema, column([new])) == [read_number(new, schema[0].spelling.description)] == [meant]
+
+
+class TestNames:
+    CELLS = np.random.default_rng(0).random((60, 3)) + np.array([0, 10, 20])
+
+    @pytest.mark.parametrize(
+        ("trained", "new"),
+        [
+            (pd.DataFrame(CELLS), pd.DataFrame(CELLS)[[2, 1, 0]]),
+            (pd.DataFrame(CELLS)[[2, 1, 0]], pd.DataFrame(CELLS)),
+            (CELLS, pd.DataFrame(CELLS, columns=["x0", "x1", "x2"])),
+            (CELLS, pd.DataFrame(CELLS, columns=["x1", "x2", "x3"])[["x3", "x1", "x2"]]),
+        ],
+    )
+    def test_columns_that_are_numbered_match(self, trained, new):
+        schema = schema_of(trained)
+        names = [each.name for each in schema]
+        assert (conform(new, schema, names).to_frame(names).to_numpy() == np.asarray(trained)).all()
+
+
+class TestChanges:
+    @staticmethod
+    def sample(seed, rows):
+        random = np.random.default_rng(seed)
+        words = np.array([f"{a}{b}{c}" for a in "bdfgklmn" for b in "aeiou" for c in "bdfgklmnprst"])
+        return pd.DataFrame(
+            {
+                "age": random.normal(50, 10, rows),
+                "cost": random.lognormal(3, 1, rows),
+                "gappy": np.where(random.random(rows) < 0.1, np.nan, random.random(rows)),
+                "colour": random.choice(["red", "green", "blue"], rows),
+                "town": words[random.zipf(1.5, rows) % len(words)],
+                "note": [" ".join(words[random.zipf(1.3, 8) % len(words)]) for _ in range(rows)],
+            }
+        )
+
+    SCHEMA = schema_of(sample(0, 300))
+    NAMES = tuple(each.name for each in SCHEMA)
+
+    @pytest.mark.parametrize("rows", [1, 10, 100, 1000])
+    def test_ordinary_samples_draw_no_warning(self, rows):
+        for seed in range(1, 11):
+            assert len(conform(self.sample(seed, rows), self.SCHEMA, self.NAMES)) == rows
+
+    @pytest.mark.parametrize(
+        ("name", "change", "message"),
+        [
+            ("colour", lambda v: v.mask(v.index < 30, "rot"), "30% of its cells .* unseen .* 'rot'"),
+            ("town", lambda v: v + "ton", "100% of its cells .* unseen or rare"),
+            ("age", lambda v: v.mask(v.index >= 95), "5% of its cells are blank, as in row 96, .* none"),
+            ("gappy", lambda v: v.mask(v.index < 60), "blank"),
+            ("age", lambda v: v * 12, "100% of its numbers lie far outside the training range"),
+            ("age", lambda v: v / 12, "100% of its numbers lie far outside"),
+            ("age", lambda v: v.mask(v.index == 3, -999), "1% of its numbers .* such as -999"),
+            ("age", lambda v: v.round().astype(str) + "%", "in '%'"),
+            ("note", lambda v: v.str.replace("a", "aa"), "of its words were unseen"),
+        ],
+    )
+    def test_a_change_is_named_once(self, name, change, message):
+        new = self.sample(1, 100)
+        new[name] = change(new[name])
+        with pytest.warns(G3PWarning, match=f"'{name}' has changed.*{message}"):
+            bags = conform(new, self.SCHEMA, self.NAMES)
+        conform(bags, self.SCHEMA, self.NAMES)
+        conform(new, self.SCHEMA, set(self.NAMES) - {name})
+
+    @pytest.mark.parametrize(
+        ("alarm", "message"),
+        [
+            ("Request {} received - for a full disk", "other punctuation.*'Request \\d+ received - for"),
+            ("Request {} arrived for a full disk", "in 5% of the training bags and is in 0%.*arrived"),
+            ("Request {} received for a full disk", None),
+            ("Block {} was served to the client", None),
+        ],
+    )
+    def test_a_phrase_that_is_now_written_otherwise(self, alarm, message):
+        def log(alarm):
+            forms = [alarm, *["Block {} was served to the client"] * 19] * 20
+            return column([form.format(number) for number, form in enumerate(forms)])
+
+        schema = schema_of(log("Request {} received for a full disk"), phrases=["received for"])
+        if message is None:
+            assert len(conform(log(alarm), schema, ["v"])) == 400
+        else:
+            with pytest.warns(G3PWarning, match=f"looks for 'received for'.*{message}"):
+                conform(log(alarm), schema, ["v"])
+
+
+def test_serial_numbers_under_the_name_of_a_date_are_set_aside():
+    bags, _ = g3p.read(pd.DataFrame({"visit_date": [45304, 45400], "salary": [45304, 45400]}), label="none")
+    assert list(bags.aside) == ["visit_date"]
