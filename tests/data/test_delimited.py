@@ -124,6 +124,8 @@ def test_options_override_what_is_detected(saved):
         ("red,big,y\nred,small,n\nblue,big,y\n", ["x1", "x2"], 3),
         ("colour,size,sold\nred,big,y\nred,small,n\n", ["colour", "size"], 2),
         ("400,402,kind\n" + "1.5,2.5,a\n1.1,2.2,b\n" * 4, ["400", "402"], 8),
+        ("1,5;2,5;1\n2,5;3,5;0\n", ["x1", "x2"], 2),
+        ("a|b,1,y\nc|d,2,n\n", ["x1", "x2"], 2),
         ("0,1,2\n1.5,2,1\n2.5,3,0\n", ["0", "1"], 2),
     ],
 )

@@ -28,6 +28,7 @@ from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.errors import DataError
 
+DELIMITERS = ",;\t|"
 # Both parsers accept a quote that never closes. It shows by swallowing a last row of ours, which holds this.
 END = "\0"
 
@@ -185,17 +186,18 @@ def _records(text: TextSource, delimiter: str) -> Iterator[Record]:
 
 
 def _delimiter(text: TextSource, options: Options) -> str:
-    """The one that cuts most lines alike. Of equals the comma comes last, as it may be a decimal mark."""
+    """The one that cuts most lines alike; and of equals, the one that leaves the plainest cells."""
 
-    def agreement(delimiter: str) -> int:
-        widths: Counter[int] = Counter()
+    def fit(delimiter: str) -> tuple[int, float]:
+        rows: list[list[str]] = []
         with suppress(DataError):  # a wrong delimiter may leave a quote open
             records = (each for each in _records(text, delimiter) if each.line >= int(options.header or 0))
-            widths.update(len(record.cells) for record in islice(records, 100) if len(record.cells) > 1)
-        return max(widths.values(), default=0)
+            rows.extend(record.cells for record in islice(records, 100) if len(record.cells) > 1)
+        cells = list(islice(chain.from_iterable(reversed(rows)), 500))
+        plain = sum(set(cell).isdisjoint(DELIMITERS + '"') or numerals.is_number(cell) for cell in cells)
+        return max(Counter(map(len, rows)).values(), default=0), plain / max(len(cells), 1)
 
-    counts = {each: agreement(each) for each in options.remembered.get("delimiter", "") + "\t;|,"}
-    return max(counts, key=counts.__getitem__) if any(counts.values()) else ","
+    return max(DELIMITERS + options.remembered.get("delimiter", ""), key=fit)
 
 
 def _has_padded_quotes(cells: pa.ChunkedArray) -> bool:
