@@ -42,6 +42,7 @@ _CLOUD_CELLS = 90  # along each axis
 _SHORT_FRONTS = {3: "--", 1: ":"}
 _LABEL_GAP = 4.5  # between numbered rules, in hundredths of an axis
 _MOST_COLUMNS = 10
+_KEY_ROOM = 25  # points of each axis, left free so that the key hides no held-out figure
 
 
 def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
@@ -59,7 +60,7 @@ def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None
     if found := Evidence(searched).front(searched).get("held-out"):
         entries = [(handle, f"training, {text}") for handle, text in entries] + _held_out(ax, searched, found)
         both = np.vstack([points, _rates([each.counts for each in found[: len(points)]])])
-        low = _frame(ax, both, "Specificity (%)", "Sensitivity (%)")
+        low = _frame(ax, both - _KEY_ROOM, "Specificity (%)", "Sensitivity (%)")
     else:
         low = _frame(ax, points, "Training specificity (%)", "Training sensitivity (%)")
     ax.plot(*points.T, drawstyle="steps-post", color=INK, lw=0.9)
@@ -77,7 +78,7 @@ def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None
         (dots,) = ax.plot(*_thinned(searched.cloud, low).T, ".", color=PALE, ms=3.5, mew=0, zorder=1)
         entries.append((dots, "dominated"))
     _number(ax, points, searched)
-    legend(ax, entries, loc="lower left", **BOXED)
+    legend(ax, entries, loc="lower left", labelspacing=0.3, **BOXED | {"fontsize": 7.5})
     return ax
 
 
