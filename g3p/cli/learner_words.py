@@ -32,6 +32,8 @@ def _continued(learner: str, word: str, own: list[str]) -> list[str]:
     open_option = re.search(r" (--[\w-]+)$", learner)
     if open_option and open_option[1] == "--grammar":  # the one value that can be a file
         return [f"{learner} {_quoted(word)}"]
+    if open_option and open_option[1] in ("--increasing", "--decreasing"):  # its commas part no options
+        return [f'{learner} "{word}"']
     if os.path.isfile(word):  # noqa: PTH113 (Path raises on a long word, such as a seed rule)
         return [learner, word]
     if word.startswith("-") and difflib.get_close_matches(key, own, cutoff=_TYPO):

@@ -23,6 +23,7 @@ _SYNONYMS = {
     "random-forest": "forest",
 }
 _ALIASES = {"seed": "random_state", "jobs": "n_jobs", "seed_rule": "seed_rules", "trees": "n_estimators"}
+_RULE_LISTS, _COLUMN_LISTS = ("seed_rules", "keep"), ("increasing", "decreasing")  # these may be repeated
 _SHARED = {"class_weight": Any, "random_state": int, "n_jobs": int}
 _NOT_OPTIONS = ("return", "shared", "positive", "scheduler")  # the last two are the study's, not a learner's
 
@@ -95,8 +96,10 @@ def _family(name: str, numeric: bool) -> _Family:
 def _collected(options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, value in options:
-        if key == "seed_rules":
+        if key in _RULE_LISTS:
             settings.setdefault(key, []).append(value)
+        elif key in _COLUMN_LISTS:
+            settings.setdefault(key, []).extend(str(value).split(","))
         elif key in settings:
             raise G3PError(f"The option {key!r} is given twice.")
         else:

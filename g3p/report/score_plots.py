@@ -15,6 +15,7 @@ from g3p.metrics.counts import Confusion
 from g3p.metrics.curves import calibration
 from g3p.metrics.estimates import HeldOut
 from g3p.models.concept import ConceptModel
+from g3p.models.wording import percent
 from g3p.report.results import Kind
 from g3p.report.style import (
     BLUE,
@@ -61,7 +62,7 @@ def draw_confusion(confusion: Confusion, classes: Sequence[Label], ax: Axes | No
     if n <= _MOST_NUMBERED_CLASSES:
         for (row, column), count in np.ndenumerate(cells):
             share = shares[row, column]
-            text = f"{count:,}\n{share:.0%}" if n <= 3 else str(count or "")
+            text = f"{count:,}\n{percent(share)}" if n <= 3 else str(count or "")
             look: dict[str, Any] = {"color": "white" if share > 0.6 else INK, "size": 11 if n <= 3 else 8}
             ax.text(column + 0.5, row + 0.5, text, ha="center", va="center", **look, **LITERAL)
     names = [clipped(label, 20 if n == 2 else 12) for label in classes]

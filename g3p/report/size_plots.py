@@ -80,6 +80,9 @@ def draw_size(evidence: Evidence, member: Model, ax: Axes | None, figure: str | 
         entries.append((ax.axhline(baseline, color=GREY, ls=":", lw=1), "always answering the mean"))
     whole_ticks(ax)
     ax.margins(0.06)
+    if of_rules:  # the ends of a front are far less accurate, and would flatten the lines
+        lowest, top = min(each[best].min() for each in values.values()), ax.get_ylim()[1]
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest - (top - lowest)))
     name_axes(ax, "Size (comparisons)", measure.name + " (%)" * (measure.scale == 100))
     legend(ax, [*entries, *[(others, "other kept rules")] * of_rules], loc="best", **BOXED)
     return ax
