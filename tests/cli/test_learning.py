@@ -17,8 +17,10 @@ import g3p
 from g3p.cli import evolve, scorecard, terminal
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
+from g3p.models.picking import pick
 from g3p.models.storage import load_model
 from g3p.report.scoring import Evidence
+from tests.cases import cases, raw_tables
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot, summary
 from tests.report.examples import AWKWARD, Example
 
@@ -223,3 +225,58 @@ def test_on_a_screen_the_front_keeps_one_line_for_each_rule(capsys, monkeypatch)
     terminal.print_result(Evidence(Example().rule()))
     rows = [line for line in click.unstyle(capsys.readouterr().out).splitlines() if "%  SOME" in line]
     assert len(rows) == 7 and max(map(len, rows)) == 80 and rows[0].endswith("...")
+
+
+def test_a_model_of_noise_says_first_and_everywhere_that_it_does_not_beat_guessing(evolved, tmp_path):
+    noise, warning = machines(tmp_path / "noise.csv", noise=0.5), "This model does not beat guessing."
+    assert invoke("evolve", noise, *SMALL, "--out", tmp_path).stdout.startswith(warning)
+    assert (tmp_path / "rules.txt").read_text().startswith(f"# {warning}")
+    assert warning in (tmp_path / "report.html").read_text("utf-8").partition("<header>")[0]
+    assert summary("dd", noise, "--out", tmp_path)["better_than_guessing"] is False
+    assert load_model(evolved[0]).origin.held_out.better_than_guessing and warning not in evolved[1].stdout
+
+
+def test_front_csv_and_a_later_pick_have_the_same_held_out_figures(evolved):
+    model = load_model(evolved[0])
+    for row in pd.read_csv(evolved[0] / "front.csv")[: len(model.front)].itertuples():
+        counts = pick(model, row.Index).origin.held_out.counts
+        assert (row.held_out_sensitivity, row.held_out_specificity) == pytest.approx(
+            (counts.sensitivity, counts.specificity)
+        )
+
+
+@pytest.mark.parametrize(("class_weight", "advised"), [(None, True), ("balanced", False)])
+def test_class_weights_are_suggested_when_the_rare_class_is_ignored(class_weight, advised, capsys):
+    model = Example().rule()
+    estimate = replace(model.origin.held_out, confusion=((88, 2), (8, 2)))
+    origin = replace(model.origin, held_out=estimate, settings={"class_weight": class_weight})
+    terminal.print_result(Evidence(replace(model, origin=origin)))
+    assert ("only 2 of the 10 bags of the rare class, fail" in capsys.readouterr().out) == advised
+
+
+@pytest.mark.parametrize(("labels", "message"), [({}, "label"), ({"label": "broken"}, "broken")])
+def test_test_data_that_cannot_be_scored_is_refused_before_the_fit(data, tmp_path, labels, message):
+    pd.read_csv(data).drop(columns="label").assign(**labels).to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--generations", 10**6, "--test", tmp_path / "t.csv", "--out", tmp_path]
+    assert message in invoke("evolve", data, *flags, status=1).stderr.partition("Error:")[2]
+
+
+def test_cases_are_tested_on_a_second_bag_table_and_held_out_by_time(tmp_path):
+    bags = cases()
+    rows, table = raw_tables(bags)
+    table["label"] = np.where(bags.sizes > 3, "yes", "no")
+    for name, frame in {"rows": rows, "train": table[:90], "test": table[90:]}.items():
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+    reading = [tmp_path / "rows.csv", "--bag", "id", "--time", "time", "--as-of", "as_of"]
+    reading += ["--bag-table", tmp_path / "train.csv"]
+    tested = [*reading, "--test", tmp_path / "test.csv", "--out", tmp_path]
+    found = summary("evolve", *tested, *SMALL, "--grammar", "rich", "--split-by-time", "--cv", 2)
+    assert (found["training"]["bags"], found["test"]["bags"]) == (90, 30) and 15 < found["held_out"][
+        "bags"
+    ] < 21
+    invoke("report", tmp_path, *tested)
+    assert "90 training bags and\n30 test bags" in (tmp_path / "report.html").read_text("utf-8")
+    (row,) = summary(
+        "cv", *reading, "--learner", "forest:trees=5", "--split-by-time", "--folds", 2, "--out", tmp_path
+    )
+    assert row["folds"] == 2 and row["accuracy"] > 0.7
