@@ -5,6 +5,7 @@ import re
 import shlex
 import warnings
 from collections import defaultdict
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.cells import Numbers
+from g3p.data.cells import FEW_LEVELS, Numbers
 from g3p.data.clock import NO_TIME
 from g3p.data.columns import Column
 from g3p.data.grouping import Grouping
-from g3p.data.table import listing
+from g3p.data.table import Table, listing
 from g3p.data.text import Text
 from g3p.errors import DataError, G3PWarning
 
@@ -102,6 +103,25 @@ def warn_of_spellings(bags: Bags) -> None:
                 G3PWarning,
                 stacklevel=2,
             )
+
+
+def refuse_doubtful_label(bags: Bags, label: str, table: Table, *, numeric: bool) -> None:
+    """Stop if the last column of a plain table was taken for the label, but one at the front is likelier."""
+    front = [each for each in bags.of_kind("number", "level") if each.name in table.names[:2]]
+    codes = {each.name: pd.factorize(bags.values(each.name))[0] for each in front}
+    few = [name for name, each in codes.items() if each.min() == 0 and 0 < each.max() < FEW_LEVELS]
+    guess = f"{table.source} names no label, and the last column, {label!r}, may not be it:"
+    for classes, ids in product(few, front):
+        # Under a header, `patient` and then `sex` are usual, and so are `country` and then `town`.
+        suspect = classes == table.names[0] and (ids.kind == "number" or _ID_NAME.search(ids.name))
+        finer = codes[ids.name].max() > 2 * codes[classes].max()
+        if finer and (suspect or not bags.named) and _bags_in(ids, bags.values(ids.name), codes[classes]):
+            raise DataError(
+                f"{guess} {ids.name!r} looks like a bag id, and {classes!r} like each bag's label. Give "
+                f"{shlex.join(['--label', classes, '--bag', ids.name])}, or --label {shlex.quote(label)}."
+            )
+    if numeric and not bags.named and table.names[0] in few:
+        raise DataError(f"{guess} {few[0]!r} looks like classes. Name the label with --label.")
 
 
 def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:

@@ -15,6 +15,7 @@ from g3p.data.clock import Order
 from g3p.data.formats.opening import open_table
 from g3p.data.guards import (
     DATES,
+    refuse_doubtful_label,
     refuse_unnoticed_bags,
     warn_of_copies,
     warn_of_leaks,
@@ -25,7 +26,7 @@ from g3p.data.label_table import separate_labels
 from g3p.data.labelling import Labels, bag_labels
 from g3p.data.labels import class_counts, is_numeric, named_class
 from g3p.data.markers import with_markers
-from g3p.data.options import ColumnKey, Options
+from g3p.data.options import LABEL_NAMES, ColumnKey, Options
 from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
 from g3p.data.table import Table
 from g3p.data.times import read_times
@@ -199,6 +200,9 @@ def understand(source: Any, options: Options) -> Understood:
         warn_of_spellings(bags)
         if labels is not None:
             if bags.tabular and options.bag is None:
+                guessed = options.label is None and options.labels is None and name != table.label
+                if guessed and name and name.casefold() not in LABEL_NAMES:
+                    refuse_doubtful_label(bags, name, table, numeric=labels.numeric)
                 refuse_unnoticed_bags(bags, labels.codes, table.source)
             told = labels.y if labels.numeric else labels.codes
             (warn_of_copies if labels.numeric else warn_of_leaks)(bags, told)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -50,7 +50,7 @@ class _DelimitedFile:
         self.decimal = options.decimal or numerals.decimal_mark(cells)
         self.gaps = numerals.MISSING_NUMBERS | set(options.missing)
         self.columns: dict[int, pd.Series] = {}
-        self.kept: NDArray[np.int64] | None = None  # the rows that are not blank, if some are
+        self.kept: pa.ChunkedArray | None = None  # whether each row is filled, if some are not
         self.table = Table(
             source=self.name,
             names=header.names,
@@ -76,7 +76,7 @@ class _DelimitedFile:
         check_shape(self.name, len(cells), self.width)
         self.kept = _filled_rows(cells.columns) if self.table.keyed else None
         if self.kept is not None:
-            cells = cells.take(self.kept)
+            cells = cells.filter(self.kept)
         columns = dict(enumerate(cells.columns))
         del cells  # so that each column's memory is free once it is converted
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
@@ -149,7 +149,8 @@ class _DelimitedFile:
         return None
 
     def _line_of(self, row: int) -> int:
-        return next(islice(self._rows(), row if self.kept is None else self.kept[row], None)).line
+        rows = self._rows() if self.kept is None else compress(self._rows(), self.kept.to_numpy())
+        return next(islice(rows, row, None)).line
 
     def _rows(self) -> Iterator[Record]:
         return (each for each in _records(self.text, self.delimiter) if each.line >= self.start)
@@ -210,10 +211,10 @@ def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.not_equal(pc.utf8_trim_whitespace(cells), "") if cells.type == pa.string() else cells.is_valid()
 
 
-def _filled_rows(columns: list[pa.ChunkedArray]) -> NDArray[np.int64] | None:
+def _filled_rows(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
     """None if that is all of them."""
-    filled = False
+    filled: Any = False
     for cells in sorted(columns, key=lambda cells: cells.type == pa.string()):
         if pc.all(filled := pc.or_(filled, _filled(cells))).as_py():
             return None
-    return np.flatnonzero(filled)
+    return filled

@@ -1,0 +1,51 @@
+"""Tables that would be misread in silence."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from g3p.data.reading import read
+from g3p.errors import DataError, G3PWarning
+
+RANDOM = np.random.default_rng(0)
+BAGS = pd.DataFrame(
+    {
+        "active": np.repeat([1, 0, 0, 1] * 5, 3),
+        "mol": np.repeat(np.arange(20), 3),
+        "x": RANDOM.random(60),
+        "last": RANDOM.integers(0, 2, 60),
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("frame", "header", "cure"),
+    [
+        (BAGS, False, "--label x1 --bag x2"),
+        (BAGS, True, "--label active --bag mol"),
+        (BAGS.drop(columns="last"), False, "--label x1 --bag x2"),
+        (BAGS[["mol", "active", "x", "last"]], False, "--label x2 --bag x1"),
+        (BAGS[["active", "last", "x"]], False, "'x1' looks like classes"),
+    ],
+)
+def test_a_likelier_label_at_the_front_stops_the_guess(saved, frame, header, cure):
+    path = saved(frame.to_csv(index=False, header=header))
+    with pytest.raises(DataError, match=cure):
+        read(path)
+    assert len(read(path, label=len(frame.columns), bag="none")[0]) == 60
+
+
+def test_an_id_and_a_trait_at_the_front_of_a_named_table_are_no_reason_to_stop():
+    assert read(BAGS[["mol", "active", "x", "last"]])[0].reading["label"] == "last"
+
+
+@pytest.mark.parametrize("unit", [" kg", "kg", " mg/dL", "°C", " µm2"])
+def test_a_unit_in_every_cell_is_named(unit):
+    with pytest.warns(G3PWarning, match=f"'mass' .* the unit '{unit.strip()}'"):
+        read(BAGS.assign(mass=[f"{x:.1f}{unit}" for x in 90 * BAGS["x"]]), label="last", bag="none")
+
+
+@pytest.mark.filterwarnings("error")
+def test_ordinals_have_no_unit():
+    frame = pd.DataFrame({"deck": ["1st", "2nd", "3rd", "4th"] * 3, "label": [0, 1, 1] * 4})
+    assert read(frame)[0].column("deck").kind == "level"
