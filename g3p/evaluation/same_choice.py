@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 import pandas as pd
@@ -19,12 +19,13 @@ from g3p.metrics.answers import Answers, pooled
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import Estimate
 from g3p.metrics.guessing import chance_of_guessing
-from g3p.models.card import CardModel
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCard
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.picking import pick, pick_nearest
-from g3p.models.scorecard import Cutoff, ScorecardModel
+from g3p.models.rule import Candidate
+from g3p.models.scorecard import Card, Cutoff, ScorecardModel
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,14 @@ class Folds:
         """For the model's own choice, a fold's own; else its longest card or nearest rule, no longer."""
         if index == model.chosen:
             return self
-        entry = model.candidates[index]
-        if isinstance(model, CardModel):
-            return replace(
-                self, models=[pick_nearest(each, {"max_size": entry.size}) for each in self.models]
-            )
-        return replace(self, models=[each.at(_nearest_rule(entry, each.candidates)) for each in self.models])
+        match entry := model.candidates[index]:
+            case Candidate():
+                same = [each.at(_nearest_rule(entry, each.candidates)) for each in self.models]
+            case Card() | NumericCard():
+                same = [pick_nearest(each, {"max_size": entry.size}) for each in self.models]
+            case _:
+                assert_never(entry)
+        return replace(self, models=same)
 
     def _with_cutoffs(self, cutoffs: Sequence[Cutoff]) -> tuple[Cutoff, ...]:
         """Each stands for the cut-off of a fold's card that is nearest in sensitivity and specificity."""

@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, assert_never
 
+from g3p.errors import ModelError
 from g3p.metrics.estimates import HeldOutErrors
 from g3p.models.assessment import interval_sentence, recurrence
+from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import Table, class_text, counted, percent, unit
@@ -83,23 +87,24 @@ def front_table(evidence: Evidence, member: Model) -> BandedTable:
     """Every candidate, under the index that picks it."""
     entries, front = member.candidates, evidence.front(member)
     columns = [_column("Index", range(len(entries))), _column("Size", (each.size for each in entries))]
-    noun = "rule" if isinstance(member, RuleModel) else "card"
-    notes = [
-        f"A star marks the chosen {noun}; --pick INDEX takes another.",
-        *[_SAME_CHOICE] * ("held-out" in front),
-    ]
-    if isinstance(member, RuleModel):
-        texts = (condition_text(each.rule.condition) for each in member.candidates)
-        columns += [*_banded(front, *_OF_RULES), _column(f"{class_text(member.classes[1])} if", texts)]
-        notes.append(_COUNTS)
-        if member.shorter:
-            notes.append(
-                f"The front ends at index {len(member.front) - 1}. No rule as short beats a later one."
-            )
-    else:
-        columns.append(_column("Rules", (len(each.rules) for each in entries)))
-        columns += _banded(front, *(_OF_CARDS if member.classes else _OF_NUMBERS))
-        notes.append(_COUNTS if member.classes else "An error is the mean absolute one.")
+    lines, remarks = _column("Rules", (len(each.rules) for each in entries)), [_COUNTS]
+    match member:
+        case RuleModel():
+            texts = (condition_text(each.rule.condition) for each in member.candidates)
+            columns += [*_banded(front, *_OF_RULES), _column(f"{class_text(member.classes[1])} if", texts)]
+            ending = f"The front ends at index {len(member.front) - 1}. No rule as short beats a later one."
+            noun, remarks = "rule", [_COUNTS, *[ending] * bool(member.shorter)]
+        case ScorecardModel():
+            noun, columns = "card", [*columns, lines, *_banded(front, *_OF_CARDS)]
+        case NumericCardModel():
+            noun, columns = "card", [*columns, lines, *_banded(front, *_OF_NUMBERS)]
+            remarks = ["An error is the mean absolute one."]
+        case ConceptModel() | OneVsRestModel():
+            raise ModelError("This model has no front of its own.")
+        case _:
+            assert_never(member)
+    notes = [f"A star marks the chosen {noun}; --pick INDEX takes another."]
+    notes += [*[_SAME_CHOICE] * ("held-out" in front), *remarks]
     title = f"The front of {noun}s" + ", with training figures" * (len(front) == 1)
     return _table(title, columns, notes, noun == "rule", member.chosen)
 

@@ -155,6 +155,7 @@ def test_a_disk_that_fills_up_costs_neither_the_earlier_result_nor_the_new_model
     command = ["evolve", data, *SMALL, "--seed", 1, "--cv", 0, "--out", earlier]
     failed = python("-m", "g3p", *command, status=1, preexec_fn=limit_file_size)
     assert "File too large" in failed.stderr and "Traceback" not in failed.stderr
+    assert str(earlier / "unfinished-run") in failed.stderr.partition("Error:")[2]
     assert snapshot(earlier, without="unfinished-run") == before
     assert load_model(earlier / "unfinished-run").origin.seed == 1
     assert not list(earlier.rglob("*.png"))[1:], "half a figure was left behind"
@@ -201,6 +202,18 @@ print(sorted({"numba", "sklearn", "matplotlib", "pandas", "scipy"} & set(sys.mod
 """
     printed = python("-c", script).stdout
     assert printed.count("Usage:") == 13 and printed.endswith("\n[]\n")
+
+
+def test_using_a_model_loads_neither_the_learners_nor_the_figures(data, finished):
+    script = """
+import sys
+from g3p.cli.main import main
+for command in ("predict", "explain", "score"):
+    main([command, *sys.argv[1:]], standalone_mode=False)
+main(["export", sys.argv[1]], standalone_mode=False)
+print(sorted({"numba", "sklearn", "matplotlib"} & set(sys.modules)))
+"""
+    assert python("-c", script, finished, data).stdout.endswith("\n[]\n")
 
 
 def test_a_second_run_compiles_nothing(data, tmp_path):

@@ -12,7 +12,6 @@ from g3p.models.model import Origin
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
 from g3p.models.scorecard import Item, ScorecardModel
-from g3p.rules.evaluate import holds
 from g3p.rules.tree import (
     And,
     Between,
@@ -51,7 +50,7 @@ class Example:
         self.schema = (*columns[:2], Column(self.shift, ()))
         self.hot, self.loaded = Comparison(self.heat, ">", 68.0), Comparison(self.load, ">", 0.4)
         self.planted = Quantified("some", And((self.hot, self.loaded)))
-        self.target = holds(self.planted, self.bags) ^ (rng.random(n_bags) < 0.1)
+        self.target = self.planted.holds(self.bags) ^ (rng.random(n_bags) < 0.1)
         self.y = np.array(self.classes)[self.target.astype(int)]
 
     def rule(self):
@@ -109,7 +108,7 @@ class Example:
 
     def _candidate(self, condition, positive=True):
         rule = Rule(condition, self.classes[positive], self.classes[not positive])
-        return Candidate(rule, Counts.of(holds(condition, self.bags), self.target == positive))
+        return Candidate(rule, Counts.of(condition.holds(self.bags), self.target == positive))
 
     def _near(self, heat):
         terms = (NumericTerm(self.heat, heat, 14.0), NumericTerm(self.load, 0.7, 0.4))
