@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from g3p.explaining.scoring import Score, score
     from g3p.learners.concept import ConceptClassifier
     from g3p.learners.loading import load
+    from g3p.learners.numeric_card import ScorecardRegressor
     from g3p.learners.rule import RuleClassifier
     from g3p.learners.scorecard import ScorecardClassifier
     from g3p.rules.parsing import parse_rule
@@ -40,6 +41,7 @@ __all__ = [
     "RuleError",
     "Score",
     "ScorecardClassifier",
+    "ScorecardRegressor",
     "compare",
     "load",
     "musk1",
@@ -64,6 +66,7 @@ _HOMES = {
     "RuleError": "errors",
     "Score": "explaining.scoring",
     "ScorecardClassifier": "learners.scorecard",
+    "ScorecardRegressor": "learners.numeric_card",
     "compare": "evaluation.comparing",
     "load": "learners.loading",
     "musk1": "data.samples",

@@ -11,13 +11,13 @@ import g3p
 ROOT = Path(g3p.__file__).parents[1]
 # From the bottom up. A part may import from the lines before its own, and from none beside it.
 STACK = [
-    ["errors"],
+    ["errors", "notices"],
     ["files", "parallel", "records"],
     ["data"],
     ["metrics", "rules"],
     ["grammar", "models"],
     ["explaining", "search"],
-    ["export"],
+    ["cards", "export"],
     ["report"],
     ["learners"],
     ["evaluation"],

@@ -46,8 +46,16 @@ class _Commands(click.Group):
 
 
 class _Notices(logging.Handler):
+    """Prints each notice once, however many parts of a fit give it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said = set[str]()
+
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            print(message, file=sys.stderr)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -257,6 +257,10 @@ class Bags:
         about = {"starts": None, "source_rows": self.source_rows[rows], "aside": None}
         return self._derived(parents, sizes, cells | moved, **about)
 
+    def with_cells(self, cells: Mapping[str, NDArray[Any]]) -> "Bags":
+        """Bags that were just `regrouped`, with other cells in some columns."""
+        return Bags(replace(self._store, cells={**self._store.cells, **cells}))
+
     def _derived(self, parents: Integers, sizes: Integers, cells: Any = None, **changes: Any) -> "Bags":
         like = self[parents]
         own = {each.name: like.own(each.name) for each in self.columns if each.scope == "bag"}

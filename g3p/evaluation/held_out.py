@@ -13,7 +13,6 @@ from sklearn.base import clone
 
 from g3p.data.bags import Bags
 from g3p.evaluation.estimators import seeded
-from g3p.evaluation.notices import muted
 from g3p.evaluation.objectives import Numbers
 from g3p.evaluation.same_choice import Folds
 from g3p.evaluation.splits import Split, make_splits, unit_name, units_of
@@ -21,6 +20,7 @@ from g3p.learners.problem import Progress
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.models.wording import counted
+from g3p.notices import muted
 from g3p.parallel import run_all
 
 logger = logging.getLogger(__name__)

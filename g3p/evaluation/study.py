@@ -14,10 +14,10 @@ import pandas as pd
 from g3p.errors import G3PError, G3PWarning
 from g3p.evaluation import keys
 from g3p.evaluation.fold import FOLD_COLUMNS, Examples, Outcome, Scorer, run_fold
-from g3p.evaluation.notices import muted
 from g3p.evaluation.saved_folds import SavedFolds
 from g3p.evaluation.splits import Split
 from g3p.learners.problem import Progress
+from g3p.notices import muted
 from g3p.parallel import run_all
 
 logger = logging.getLogger(__name__)

@@ -5,25 +5,29 @@ from collections.abc import Mapping
 from typing import Any
 
 import dd
-from g3p.learners.base import Learner
 from g3p.learners.concept import ConceptClassifier
 from g3p.learners.concept_choice import METHODS
+from g3p.learners.estimator import Estimator
+from g3p.learners.numeric_card import ScorecardRegressor
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
 from g3p.models.storage import load_model
 
 
-def load(path: str | os.PathLike[str]) -> Learner:
+def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that a `model.json`, or the run folder around one, was saved from. No code is run."""
     model = load_model(path)
     return _built(_learner_of(model), model.origin.settings)._adopt(model)
 
 
-def _learner_of(model: Model) -> type[Learner]:
+def _learner_of(model: Model) -> type[Estimator]:
+    if isinstance(model, NumericCardModel):
+        return ScorecardRegressor
     member = members_of(model)[0]
     if isinstance(member, ConceptModel) or model.origin.learner == ConceptClassifier.__name__:
         return ConceptClassifier

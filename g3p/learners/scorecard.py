@@ -1,38 +1,43 @@
-"""Boosted rules and concepts as a scorecard, and as a scikit-learn classifier."""
+"""The scorecard for classes, as a scikit-learn classifier."""
 
 import os
-from contextlib import closing
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 
+from g3p.cards.fitting import Found
+from g3p.cards.objective import Logistic, Objective
+from g3p.cards.regression import regress
 from g3p.data.bags import Label
-from g3p.grammar.loading import load_grammar
+from g3p.data.labels import find_label
 from g3p.learners.base import Learner
-from g3p.learners.boosting import Booster
-from g3p.learners.points import assign_points
+from g3p.learners.card_settings import CardEstimator, Rules
 from g3p.learners.problem import Problem
-from g3p.metrics.counts import Counts
-from g3p.models.one_vs_rest import members_of
-from g3p.models.scorecard import Item, ScorecardModel
-from g3p.rules.evaluate import holds
-from g3p.rules.tree import Rule, size
-from g3p.search.settings import check_range
+from g3p.learners.spaces import Names
+from g3p.models.card import Training
+from g3p.models.scorecard import Card, ScorecardModel
+from g3p.rules.tree import Rule
 
-_LEAST_ROUNDS, _MOST_RULES = 60, 500
+_LEAST_SLOPE = 0.001
 
 
-class ScorecardClassifier(Learner):
-    """A list of rules worth whole points, whose total gives a probability.
+class ScorecardClassifier(Learner, CardEstimator):
+    """A short list of rules worth whole points, whose total gives a probability.
+
+    One fit gives the best card of each size, and chooses the longest that the data supports.
 
     Parameters
     ----------
-    max_rules
-        The most rules on the card; with more than two classes, on each class's card.
+    max_rules, max_size
+        The most lines on the card, and the most comparisons in all of them: 32, unless `max_rules` alone is
+        given. With more than two classes, both are for each class's card.
     grammar
-        What the rules may say: a path or a shipped name. Concepts join in if it allows SOME row NEAR one.
+        What a line may say: a path or a shipped name. On bags, concepts join in if it allows NEAR.
+    increasing, decreasing
+        Columns in which the probability of the positive class may only rise, or only fall.
+    keep, only_keep
+        Rules or their texts that are lines of every card; and whether to add no others, which refits a card.
+        With more than two classes, a rule that ends with THEN and a class is for that class's card.
     class_weight
         None, "balanced", or a weight for each label. The probabilities are then for the weighted bags.
     positive
@@ -44,58 +49,61 @@ class ScorecardClassifier(Learner):
     ----------
     rules_, points_
         The rules, and the points of each: above zero for the positive class, below zero against it.
+    front_
+        The card of each size as a DataFrame, with figures from the training bags. `pick` takes its index.
     """
 
     def __init__(
         self,
-        max_rules: int = 60,
+        max_rules: int | None = None,
         *,
+        max_size: int | None = None,
         grammar: str | os.PathLike[str] = "rich",
+        increasing: Names = None,
+        decreasing: Names = None,
+        keep: Rules = None,
+        only_keep: bool = False,
         class_weight: Any = None,
         positive: Label | None = None,
         random_state: Any = None,
         n_jobs: int | None = 1,
     ) -> None:
         self.max_rules = max_rules
+        self.max_size = max_size
         self.grammar = grammar
+        self.increasing = increasing
+        self.decreasing = decreasing
+        self.keep = keep
+        self.only_keep = only_keep
         self.class_weight = class_weight
         self.positive = positive
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    @property
-    def rules_(self) -> list[Rule]:
-        return [item.rule for item in self._items()]
-
-    @property
-    def points_(self) -> list[int]:
-        return [int(item.points) for item in self._items()]
-
-    def _items(self) -> list[Item]:
-        return [item for card in members_of(self._fitted()) for item in card.items]
-
-    def _check_parameters(self) -> None:
-        check_range("max_rules", self.max_rules, Integral, 1, _MOST_RULES)
-        load_grammar(self.grammar)
-
     def _fit_binary(self, problem: Problem) -> ScorecardModel:
-        with closing(Booster(problem, load_grammar(self.grammar), effective_n_jobs(self.n_jobs))) as booster:
-            conditions = booster.conditions(max(self.max_rules, _LEAST_ROUNDS))
-        fired = np.array([holds(each, problem.bags) for each in conditions], bool).reshape(
-            -1, len(problem.bags)
-        )
-        sizes = np.array([size(each) for each in conditions], np.int64)
-        card = assign_points(fired.T, sizes, problem.target, problem.evidence, self.max_rules)
-        items = [
-            Item(
-                problem.rule(each, positive=points > 0),
-                points,
-                Counts.of(holding, problem.target == (points > 0)),
-            )
-            for each, holding, points in zip(conditions, fired, card.points.tolist(), strict=True)
-            if points
+        objective = Logistic(problem.target.astype(float), problem.evidence)
+        kept = [rule for rule in self._kept() if _is_for(rule, problem)]
+        front = self._front(problem.bags, objective, problem.target, kept, problem.seed, problem.progress)
+        training = Training(problem.bags, problem.target, problem.weights)
+        cards = [
+            Card.of(found.lines, *_link(found, front.objective), problem.classes, training)
+            for found in front.cards
         ]
-        items.sort(key=lambda item: -item.points)
-        return ScorecardModel(
-            classes=problem.classes, items=tuple(items), intercept=card.intercept, slope=card.slope
-        )
+        return ScorecardModel.of(problem.classes, cards, front.chosen, weighted=self.class_weight is not None)
+
+
+def _is_for(rule: Rule, problem: Problem) -> bool:
+    return problem.part is None or rule.then is None or find_label(rule.then, problem.classes[1:]) is not None
+
+
+def _link(found: Found, objective: Objective) -> tuple[float, float]:
+    """The log-odds at a total of zero, and for each point."""
+    slope, intercept = 1.0, objective.start
+    if found.lines:
+        typical = np.sqrt(np.mean([points**2 for _, points in found.lines]))  # the prior is for one line
+        intercept, worth = regress(found.totals[:, None] / typical, objective, within=1e-6).worths
+        slope = worth / typical
+        if slope < _LEAST_SLOPE:  # the lines were forced, and the labels do not bear them out
+            slope = _LEAST_SLOPE
+            intercept = objective.start - slope * np.average(found.totals, weights=objective.weights)
+    return float(f"{intercept:.4g}"), float(f"{slope:.4g}")

@@ -17,6 +17,25 @@ def checked_labels(y: Any, n_bags: int, positive: Any = None, *, numeric: bool =
 
     `numeric` says that floats are numbers even if they are whole.
     """
+    labels = as_classes(_one_for_each(y, n_bags), positive)
+    kind = type_of_target(labels, input_name="y")
+    if kind == "continuous" or (numeric and is_numeric(labels) and len(np.unique(labels)) > 2):
+        raise numeric_label_error(labels)
+    if kind not in ("binary", "multiclass"):
+        raise DataError(f"Unknown label type: {kind}. Labels must be classes: texts or whole numbers.")
+    return labels
+
+
+def checked_numbers(y: Any, n_bags: int) -> NDArray[np.float64]:
+    """One finite number for each bag."""
+    labels = _one_for_each(y, n_bags)
+    numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), dtype=float)
+    if (odd := ~np.isfinite(numbers)).any():
+        raise DataError(f"The label at position {odd.argmax()} is {labels[odd][0]!s}, not a finite number.")
+    return numbers
+
+
+def _one_for_each(y: Any, n_bags: int) -> NDArray[Any]:
     if y is None:
         raise DataError("Fitting requires y to be passed, but the target y is None.")
     labels = column_or_1d(y, warn=True)
@@ -24,13 +43,18 @@ def checked_labels(y: Any, n_bags: int, positive: Any = None, *, numeric: bool =
         raise DataError(f"There are {n_bags} bags but {len(labels)} labels. Give one label for each bag.")
     if (absent := pd.isna(labels)).any():
         raise DataError(f"The label at position {absent.argmax()} is missing (NaN).")
-    labels = as_classes(labels, positive)
-    kind = type_of_target(labels, input_name="y")
-    if kind == "continuous" or (numeric and is_numeric(labels) and len(np.unique(labels)) > 2):
-        raise numeric_label_error(labels)
-    if kind not in ("binary", "multiclass"):
-        raise DataError(f"Unknown label type: {kind}. Labels must be classes: texts or whole numbers.")
     return labels
+
+
+def checked_weights(sample_weight: Any, n_bags: int) -> NDArray[np.float64]:
+    weights = np.ones(n_bags) if sample_weight is None else np.array(sample_weight, dtype=float)
+    if weights.shape != (n_bags,):
+        raise DataError(f"There are {n_bags} bags, but sample_weight has the shape {weights.shape}.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("Weights must be finite and not negative.")
+    if not weights.any():
+        raise DataError("Every weight is zero.")
+    return weights
 
 
 def numeric_label_error(y: NDArray[Any]) -> DataError:
@@ -45,15 +69,10 @@ def numeric_label_error(y: NDArray[Any]) -> DataError:
 
 def bag_weights(labels: NDArray[Any], sample_weight: Any, class_weight: Any) -> NDArray[np.float64]:
     """Each bag's own weight times its class's. At least two classes are left with some weight."""
-    weights = np.ones(len(labels)) if sample_weight is None else np.array(sample_weight, dtype=float)
-    if weights.shape != labels.shape:
-        raise DataError(f"There are {len(labels)} bags, but sample_weight has the shape {weights.shape}.")
+    weights = checked_weights(sample_weight, len(labels))
     classes, places = np.unique(labels, return_inverse=True)
-    weights = weights * _class_weights(classes, np.bincount(places, weights), class_weight)[places]
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise DataError("Weights must be finite and not negative.")
-    if not weights.any():
-        raise DataError("Every weight is zero.")
+    by_class = _class_weights(classes, np.bincount(places, weights), class_weight)
+    weights = checked_weights(weights * by_class[places], len(labels))
     if len(left := np.unique(labels[weights > 0]).tolist()) < 2:
         raise DataError(
             f"The training bags have only one class, {left[0]!r}; a rule needs two to tell apart."

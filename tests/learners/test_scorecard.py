@@ -1,91 +1,150 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
 
 import g3p
-from g3p.learners.points import _tally, assign_points
-from g3p.rules.evaluate import holds
-from g3p.rules.tree import Near, leaves
+from g3p.rules.tree import Near, Or
 from tests.generated import mixed_bags, planted
 
 SIGNS = {"SOME row HAS a > 0.85": 3, "NO row HAS colour = red": -2.5, "COUNT OF rows > 5": -2}
 
 
+def holds(text, bags):
+    return g3p.parse_rule(str(text)).condition.holds(bags)
+
+
 def additive(seed):
     """Bags, labels drawn from three rules' log-odds, and each bag's true probability."""
     bags = mixed_bags(seed, np.random.default_rng(seed).integers(2, 9, 1500))
-    chance = expit(
-        sum(weight * holds(g3p.parse_rule(text).condition, bags) for text, weight in SIGNS.items())
-    )
+    chance = expit(sum(weight * holds(text, bags) for text, weight in SIGNS.items()))
     return bags, (np.random.default_rng(seed + 1).random(len(bags)) < chance).astype(int), chance
+
+
+def patients(seed=0, count=500):
+    """The risk rises with visits, and is highest at a middling dose."""
+    random = np.random.default_rng(seed)
+    table = pd.DataFrame({"visits": random.integers(0, 6, count), "dose": random.random(count).round(3)})
+    table["height"] = random.normal(170, 10, count).round(1)
+    log_odds = 2 * (table.visits >= 3) + 2.5 * table.dose.between(0.3, 0.7) - 2
+    return table, (random.random(count) < expit(log_odds)).astype(int)
+
+
+def fitted(*data, **settings):
+    return g3p.ScorecardClassifier(random_state=0, **settings).fit(*data)
 
 
 @pytest.fixture(scope="module")
 def card():
-    return g3p.ScorecardClassifier(max_rules=8, random_state=0).fit(*additive(0)[:2])
+    return fitted(*additive(0)[:2], max_size=12)
 
 
 def test_the_prediction_follows_from_the_printed_points(card):
     bags = additive(2)[0]
-    totals = sum(
-        points * holds(g3p.parse_rule(str(rule)).condition, bags)
-        for rule, points in zip(card.rules_, card.points_, strict=True)
-    )
+    totals = sum(points * holds(rule, bags) for rule, points in zip(card.rules_, card.points_, strict=True))
     assert all(isinstance(points, int) and 0 < abs(points) <= 10 for points in card.points_)
     assert np.array_equal(card.predict(bags), totals >= card.model_.cutoff)
     assert np.array_equal(card.predict_proba(bags)[:, 1], card.model_.probability_at(totals))
 
 
-def test_a_card_is_short_and_has_rules_for_and_against(card):
-    assert 3 <= len(card.rules_) <= 8
-    assert max(rule.size for rule in card.rules_) <= 16
+def test_a_card_takes_no_more_than_the_data_supports(card):
+    assert 3 <= card.model_.size <= 6
     assert [rule.then for rule in card.rules_] == [int(points > 0) for points in card.points_]
-    assert {rule.then for rule in card.rules_} == {0, 1}
 
 
 def test_its_probabilities_are_near_the_true_ones(card):
     bags, _, chance = additive(2)
-    assert np.abs(card.predict_proba(bags)[:, 1] - chance).mean() < 0.1
+    assert np.abs(card.predict_proba(bags)[:, 1] - chance).mean() < 0.05
+
+
+def test_one_fit_gives_a_card_for_each_size(card):
+    sizes = card.front_["size"].tolist()
+    assert sizes == sorted(set(sizes))
+    assert sizes[-1] <= 12
+    assert [card.pick(max_size=size).model_.size for size in (1, 2, 3)] == [1, 2, 3]
+
+
+def test_no_line_is_a_tangle_or_rests_on_a_handful(card):
+    bags = additive(0)[0]
+    for rule in {rule for each in card.model_.candidates for rule in each.rules}:
+        assert not any(isinstance(node, Or) for node in rule.condition.walk())
+        assert 10 <= holds(rule, bags).sum() <= len(bags) - 10
 
 
 def test_clean_data_gets_a_card_of_one_rule():
     data = planted("SOME row HAS a > 0.7 AND b <= 0.35", sizes=[5] * 400)
-    model = g3p.ScorecardClassifier(random_state=0).fit(*data)
+    model = fitted(*data)
     assert (len(model.rules_), model.score(*data)) == (1, 1)
 
 
-def test_concepts_join_in_only_where_the_grammar_allows():
-    data = planted("SOME row IS NEAR (a = 0.5 ± 0.2, b = 0.5 ± 0.2)", sizes=[5] * 200)
-    for grammar, expected in (("rich", True), ("mi", False)):
-        model = g3p.ScorecardClassifier(grammar=grammar, random_state=0).fit(
-            *data, progress=lambda done, _: done == 8
-        )
-        assert (
-            any(isinstance(leaf, Near) for rule in model.rules_ for leaf in leaves(rule.condition))
-            == expected
-        )
-        assert model.model_.origin.interrupted
+def test_noise_gets_a_card_with_no_lines():
+    table, labels = patients()
+    assert fitted(table, np.random.default_rng(0).permutation(labels)).rules_ == []
 
 
-def test_repeats_opposites_constants_and_noise_are_dropped():
-    random = np.random.default_rng(0)
-    strong, weak, noise = random.random((3, 20_000)) < 0.5
-    target = random.random(20_000) < expit(3 * strong - 1.5 * weak - 0.75)
-    fired = np.column_stack([strong, strong, ~strong, weak, noise, np.ones(20_000, bool)])
-    card = assign_points(fired, np.array([3, 1, 2, 1, 1, 1]), target, np.ones(20_000), 60)
-    assert card.points.tolist() == [0, 2, 0, -1, 0, 0]
-    assert (card.slope, card.intercept) == pytest.approx((1.5, -0.75), abs=0.06)
+def test_concepts_join_in_only_on_bags_and_where_the_grammar_allows():
+    near = "NEAR (a = 0.5 ± 0.2, b = 0.5 ± 0.2)"
+    bags, rows = planted(f"SOME row IS {near}", sizes=[5] * 200), planted(near, sizes=[1] * 200)
+    for data, grammar, expected in ((bags, "rich", True), (bags, "mi", False), (rows, "rich", False)):
+        data = data if data is bags else (data[0].to_frame(), data[1])
+        rules = fitted(*data, grammar=grammar, max_size=4).rules_
+        assert any(isinstance(leaf, Near) for rule in rules for leaf in rule.condition.leaves()) == expected
 
 
-def test_with_no_useful_rule_the_card_is_the_prior():
-    card = assign_points(np.ones((8, 1), bool), np.array([1]), np.arange(8) < 2, np.ones(8), 60)
-    assert (card.points.tolist(), expit(card.intercept)) == ([0], pytest.approx(0.25, abs=1e-3))
+def test_thresholds_are_round_and_whole_columns_get_whole_ones():
+    tests = {rule.columns[0]: rule.condition for rule in fitted(*patients(), max_size=2).rules_}
+    assert (tests["visits"].operator, tests["visits"].value) in [(">=", 3), ("<=", 2)]
+    ends = [tests["dose"].low, tests["dose"].high]
+    assert [round(end, 2) for end in ends] == ends == pytest.approx([0.3, 0.7], abs=0.025)
 
 
-def test_the_refit_equals_scikit_learns():
-    random = np.random.default_rng(0)
-    fired, target, weights = random.random((300, 4)) < 0.4, random.random(300) < 0.3, random.random(300)
-    tally = _tally(fired, target, weights)
-    plain = LogisticRegression(C=0.5, tol=1e-10).fit(fired, target, weights)
-    np.testing.assert_allclose(tally.fit(tally.fired, 2)[0], [*plain.coef_[0], *plain.intercept_], atol=1e-5)
+@pytest.mark.parametrize(("option", "sign"), [("increasing", 1), ("decreasing", -1)])
+def test_a_monotone_column_never_turns_back(option, sign):
+    table, labels = patients()
+    model = fitted(table, labels, max_size=8, **{option: ["dose"]})
+    for index in model.front_.index:
+        chances = [model.pick(index).predict_proba(table.assign(dose=dose))[:, 1] for dose in np.r_[0:1:8j]]
+        assert (sign * np.diff(chances, axis=0) >= 0).all()
+    assert any("dose" in rule.columns for rule in model.rules_)
+
+
+def test_a_kept_line_is_on_every_card_as_written():
+    kept = g3p.parse_rule("height > 171.25").condition
+    model = fitted(*patients(), keep="height > 171.25", max_size=4)
+    assert all(kept in [rule.condition for rule in each.rules] for each in model.model_.candidates)
+    assert len(model.rules_) >= 3
+
+
+def test_a_refit_has_just_the_kept_lines_with_points_in_proportion():
+    bags, labels, _ = additive(0)
+    model = fitted(bags, labels, keep=list(SIGNS), only_keep=True)
+    assert [rule.condition for rule in model.rules_] == [g3p.parse_rule(text).condition for text in SIGNS]
+    assert model.model_.slope * np.array(model.points_) == pytest.approx(list(SIGNS.values()), abs=0.45)
+
+
+def test_max_rules_alone_leaves_the_size_free():
+    model = fitted(*patients(), max_rules=1)
+    assert max(len(each.rules) for each in model.model_.candidates) == 1
+    assert model.model_.size > 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"max_size": 0}, "max_size must be"),
+        ({"keep": ["dose > 0.5 AND visits > 1"], "max_size": 1}, "2 comparisons, but max_size is 1"),
+        ({"keep": ["dose > 0.5", "visits > 1"], "max_rules": 1}, "2 kept rules, but max_rules is 1"),
+        ({"keep": "does > 0.5"}, "Did you mean 'dose'"),
+        ({"keep": "dose BETWEEN 0.1 AND 0.2", "increasing": "dose"}, "No points can make"),
+    ],
+)
+def test_what_cannot_be_met_is_refused(settings, message):
+    with pytest.raises(g3p.G3PError, match=message):
+        fitted(*patients(count=40), **settings)
+
+
+@pytest.mark.parametrize("after", [1, 11])
+def test_a_fit_that_is_stopped_keeps_a_card(after):
+    model = g3p.ScorecardClassifier(random_state=0).fit(*patients(), progress=lambda done, _: done >= after)
+    assert model.model_.origin.interrupted
+    assert 1 <= model.model_.size <= 4

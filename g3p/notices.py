@@ -1,4 +1,4 @@
-"""Keeping each fold from repeating the same notices."""
+"""Keeping each fold, or each part of a fit, from repeating the same notices."""
 
 import logging
 from collections.abc import Iterator

@@ -1,0 +1,149 @@
+"""Finding rules for a card's pool, and making one fit to print."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from g3p.cards.objective import Objective
+from g3p.cards.pool import Pool
+from g3p.cards.regression import Fit, regress
+from g3p.grammar.menus import Detail
+from g3p.grammar.primitives import Tree
+from g3p.grammar.productions import Grammar, Operation
+from g3p.grammar.thresholds import inclusively
+from g3p.rules.node import Floats
+from g3p.rules.tree import Condition
+from g3p.search.hunt import Hunter
+from g3p.search.placing import place_thresholds
+from g3p.search.scoring import Programs
+from g3p.search.settings import MAX_DEPTH
+from g3p.search.simplification import simplify
+from g3p.search.space import Space
+
+LONGEST_LINE = 16  # a concept's; or whatever a grammar's shortest rule needs, up to this
+_LONGEST_AND = 4
+_DETAILS = [Detail(*each) for each in [(4, 0, 3), (8, 0, 4), (16, 0, 5), (16, 2, 6), (24, 4, 8), (48, 6, 8)]]
+_ENOUGH_SIMPLEST = 15_000  # a line's thresholds are placed exactly later, so more would only cost time
+_LEADS = 40
+_PLACING_PASSES = 3
+
+
+def one_idea(grammar: Grammar) -> Grammar:
+    """The grammar without its open-ended chains of OR. On a card, each alternative is a line of its own."""
+    kept = (
+        each
+        for each in grammar.productions
+        if not (isinstance(each.body, Operation) and each.body.verb == "or" and each.symbol in each.arguments)
+    )
+    return replace(grammar, productions=tuple(kept))
+
+
+class Scout:
+    """Its pool begins with every rule of one comparison. `simplest` has their places."""
+
+    def __init__(self, space: Space, pool: Pool, rng: Random, max_size: int) -> None:
+        self.pool, self._space = pool, space
+        language = space.language
+        language.check_fits(MAX_DEPTH, min(max_size, LONGEST_LINE))
+        longest = max(min(_LONGEST_AND, max_size), language.sizes[language.pset.ret])
+        self._hunter = Hunter(space, rng, longest)
+        trees = _simplest(space)
+        places = self._add_trees(trees)
+        self.simplest, firsts = np.unique(places[places >= 0], return_index=True)
+        self._trees = [trees[number] for number in np.flatnonzero(places >= 0)[firsts]]
+
+    def offer(self, conditions: Iterable[Condition]) -> None:
+        """Add those that the grammar allows."""
+        self._add(list(filter(self._space.deriver.derive, conditions)))
+
+    def hunt(self, objective: Objective, scores: Floats) -> None:
+        """Evolve rules for what these scores still get wrong, starting from the best of the simplest."""
+        statistics = np.column_stack(objective.derivatives(scores))
+        total, ridge = statistics.sum(axis=0), 2 / objective.spread**2
+
+        def gain(programs: Programs) -> Floats:
+            inside = self._space.scorer.sums(programs, statistics)
+            rising = inside[:, 0] * total[1] > total[0] * inside[:, 1]
+            return _gains(inside, total, ridge) * ~np.where(rising, programs.opposes, programs.agrees)
+
+        ranked = np.argsort(-self.simplest_gains(objective, scores), kind="stable")
+        places = self._add_trees(self._hunter.best(gain, [self._trees[number] for number in ranked[:_LEADS]]))
+        # On the search's few cuts, a rule with several thresholds looks worse than it is.
+        tangled = (
+            each for each in places[places >= 0].tolist() if _thresholds(self.pool.conditions[each]) > 1
+        )
+        if (best := next(tangled, None)) is not None:
+            inside = self.pool.fired([best])[:, 0] @ statistics
+            steps = [sums[0] / (sums[1] + ridge) for sums in (total - inside, inside)]
+            without, held = (objective.losses(scores + step) for step in steps)
+            self._add([self._placed(self.pool.conditions[best], without - held, 0)])
+
+    def simplest_gains(self, objective: Objective, scores: Floats) -> Floats:
+        statistics = np.column_stack(objective.derivatives(scores))
+        return _gains(
+            self.pool.sums(statistics)[self.simplest], statistics.sum(axis=0), 2 / objective.spread**2
+        )
+
+    def settle(
+        self, lines: tuple[int, ...], fit: Fit, objective: Objective, slack: float
+    ) -> tuple[tuple[int, ...], Fit] | None:
+        """The card with its last line's numbers put where they suit the others, if it is then still fit."""
+        *others, last = lines
+        if last in self.pool.settled:
+            return lines, fit
+        without = fit.scores - fit.worths[-1] * self.pool.fired([last])[:, 0]
+        gains = objective.losses(without) - objective.losses(without + fit.worths[-1])
+        if (last := self._settled(last, gains, slack)) < 0 or last in others:
+            return None
+        return (*others, last), regress(self.pool.fired([*others, last]), objective, fit.worths)
+
+    def _settled(self, place: int, gains: Floats, slack: float) -> int:
+        """The place of a rule once its idle parts are gone and its numbers are round, or -1 if it is unfit.
+
+        `gains` is, per bag, the loss that is saved if the rule holds; `slack` may be given up of their sum.
+        """
+        space, condition = self._space, self.pool.conditions[place]
+        fixed, both = space.language.fixed, np.column_stack([gains, gains])
+
+        def merits(programs: Programs) -> Floats:
+            return space.scorer.sums(programs, both)[:, :1] - slack * programs.ornaments[:, None]
+
+        tangled = condition.size > 1 or _thresholds(condition) > 1
+        (condition,) = simplify(space, [condition], merits) if tangled else [condition]
+        return self.pool.add_settled(self._placed(inclusively(space.values, condition, fixed), gains, slack))
+
+    def _placed(self, condition: Condition, gains: Floats, slack: float) -> Condition:
+        for _ in range(_PLACING_PASSES if _thresholds(condition) > 1 else 1):
+            placed = place_thresholds(self._space, condition, self._space.language.fixed, gains, slack)
+            if placed == condition:
+                break
+            condition = placed
+        return condition
+
+    def _add(self, conditions: list[Condition]) -> None:
+        self.pool.add(self._space.scorer.compile(conditions), conditions.__getitem__)
+
+    def _add_trees(self, trees: list[Tree]) -> np.ndarray:
+        return self.pool.add(Programs.of_trees(trees), lambda number: trees[number].condition())
+
+
+def _thresholds(condition: Condition) -> int:
+    return sum(len(leaf.bounds) for leaf in condition.leaves())
+
+
+def _simplest(space: Space) -> list[Tree]:
+    for detail in _DETAILS:
+        if len(trees := space.language.simplest(detail)) >= _ENOUGH_SIMPLEST:
+            break
+    return trees
+
+
+def _gains(inside: np.ndarray, total: Floats, ridge: float) -> Floats:
+    """The loss that a Newton step on each side of a rule would save, from the sums of the derivatives."""
+
+    def saving(sums: np.ndarray) -> Floats:
+        return sums[..., 0] ** 2 / (np.maximum(sums[..., 1], 0) + ridge) / 2
+
+    return saving(inside) + saving(total - inside) - saving(total)
