@@ -115,8 +115,10 @@ class Cells:
         log.info("Column %r is nominal, since %s. --numeric overrides that.", self.name, reason)
         return False
 
-    def without_gaps(self, text: Text) -> Text:
-        return text.renamed([None if level in numerals.MISSING_NUMBERS else level for level in text.levels])
+    def without_gaps(self, text: Text, gaps: frozenset[str] = numerals.MISSING_NUMBERS) -> Text:
+        if gaps.isdisjoint(text.levels):
+            return text
+        return text.renamed([None if level in gaps else level for level in text.levels])
 
     def _parsed(self, text: Text) -> Numbers:
         mark = self._decimal_mark(text)

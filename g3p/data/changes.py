@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
-from g3p.data.profiling import Messages, cells_of
+from g3p.data.profiling import Messages, cells_of, letters_of
 from g3p.data.spelling import Phrase, Profile
 from g3p.data.table import listing
 
@@ -98,6 +98,13 @@ def _levels(
             f"{_percent(share)} of its cells hold levels that were unseen{' or rare' * bool(profile.novel)} "
             f"in training, such as {levels[unseen.argmax()]!r}; training had {listing(profile.seen, 4)}"
         )
+        return
+    # However rare, a level that a rule names must not give way to its like. In formulas, punctuation counts.
+    gone = set(known.spelling.levels).difference(levels[code] for code in np.unique(codes))
+    likes = {letters_of(level).lower(): level for level in gone if " " in level or not profile.novel}
+    for code in np.flatnonzero(unseen):
+        if like := likes.get(letters_of(levels[code]).lower()):
+            yield f"{_percent(unseen[code] / len(codes))} of its cells hold {levels[code]!r}, where training had {like!r}"
 
 
 def _words(profile: Profile, sample: Messages) -> Iterator[str]:

@@ -90,7 +90,7 @@ class Messages:
         return np.array([wanted in shape for shape in self.shapes], bool)
 
     def nearly_with(self, phrase: str) -> NDArray[np.bool_]:
-        wanted = _letters(_shape(phrase))
+        wanted = letters_of(_shape(phrase))
         return np.array(
             [bool(wanted) and wanted in each for each in self._letters], bool
         ) & ~self.with_phrase(phrase)
@@ -111,14 +111,14 @@ class Messages:
 
     @cached_property
     def _letters(self) -> list[str]:
-        return list(map(_letters, self.shapes))
+        return list(map(letters_of, self.shapes))
 
 
 def _shape(text: str) -> str:
     return text.lower().encode(errors="replace").translate(None, b"0123456789").decode()
 
 
-def _letters(text: str) -> str:
+def letters_of(text: str) -> str:
     return re.sub(r"[\W_]+", "", text)
 
 

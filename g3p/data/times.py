@@ -63,8 +63,7 @@ def _held(cells: Cells, plain: bool) -> Any:
         return series
     if series.dtype.kind == "m":
         return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-    text = cells.without_gaps(cells.text)
-    text = text.renamed([None if level == "NaT" else level for level in text.levels])
+    text = cells.without_gaps(cells.text, numerals.MISSING_NUMBERS | {"NaT"})
     compact = text.levels and not plain and all(map(_COMPACT.fullmatch, text.levels))
     return text if compact or not all(map(numerals.is_number, text.levels[:3])) else cells.as_numbers()
 

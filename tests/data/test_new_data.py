@@ -64,6 +64,12 @@ def test_another_code_is_another_level(trained, new):
         assert seen_as(schema_of(column([trained, "other"] * 10), nominal="v"), column([new])) == [new]
 
 
+def test_a_rare_level_that_gives_way_to_its_like_draws_a_warning():
+    schema = schema_of(column(["disk full:"] * 2 + ["fine"] * 50))
+    with pytest.warns(G3PWarning, match="1% of its cells hold 'disk full', where training had 'disk full:'"):
+        conform(column(["disk full"] + ["fine"] * 99), schema, ["v"])
+
+
 def test_among_many_levels_those_of_training_stand_for_themselves():
     levels = [*(f"town {number}" for number in range(50)), "TOWN 1", "NA"]
     with pytest.warns(G3PWarning, match="'TOWN 1', 'town 1'"):
