@@ -20,6 +20,7 @@ from g3p.data.options import Options
 from g3p.data.roles import Roles
 from g3p.data.sheet import Sheet
 from g3p.data.table import Table, listing
+from g3p.data.text import Text
 from g3p.data.times import read_times
 from g3p.errors import DataError, G3PWarning
 
@@ -31,7 +32,7 @@ class Assembly:
         self, rows: Table, cases: Table | None, options: Options, roles: Roles, clock: Clock | None = None
     ) -> None:
         self.roles, self.cases, by_id = roles, None, None
-        self.whole = _sheet(rows, options, roles, gaps=cases is not None)
+        self.whole = _sheet(rows, options, roles, joined=cases is not None)
         # Where the label, the weight and the as-of are, with the lines that hold each bag's.
         self.heads = self.whole
         if cases is not None:
@@ -65,7 +66,7 @@ class Assembly:
         if clashing := [name for name in shadowed if name in own and name not in self.roles.ignore]:
             message = f"Both tables have the column {listing(clashing)}, and only the bag table's is used."
             warnings.warn(f"{message} To use both, rename one.", G3PWarning, stacklevel=2)
-        if not (self.rows.attributes or self.cases or self.time):
+        if not (self.rows.attributes or (self.cases and self.cases.attributes) or self.time):
             table = self.rows.table
             raise DataError(
                 f"{table.source} has no attribute to learn from; its columns are {listing(table.names)}."
@@ -132,7 +133,7 @@ class Assembly:
         if roles.as_of is not None:
             columns.append(heads.take(roles.as_of))
         elif heads.options.as_of is not None:
-            columns.append(_one_time(heads))
+            columns.append(_AsOfOption(heads.options))
         clock, (times, *ends) = read_times(columns, known, plain=roles.kinds.get(roles.time) == "number")
         if self.whole.grouping.tabular and (times == NO_TIME).any():
             raise DataError(f"{columns[0].table.where(int(times.argmin()))} has no time in {roles.time!r}.")
@@ -164,6 +165,8 @@ class Assembly:
 
     def _why_all_are_empty(self) -> str:
         rows, cases = self.whole, self.heads
+        if not self.members.left_out:
+            return f"{rows.table.source} has no rows, so no case has any."
         if self.members.left_out.keys() != {"no_case"}:
             return f"No row of {rows.table.source} has a time before the as-of of its case."
         return (
@@ -173,25 +176,30 @@ class Assembly:
         )
 
 
-def _sheet(table: Table, options: Options, roles: Roles, *, gaps: bool = False) -> Sheet:
+def _sheet(table: Table, options: Options, roles: Roles, *, joined: bool = False) -> Sheet:
     table.keyed = any(map(table.match, (roles.bag, roles.label, roles.time)))
     table.load([roles.bag, roles.label, *roles.of_kind("level"), *roles.of_kind("text")])
     if roles.bag is not None:
-        grouping = Grouping.by_column(table, roles.bag, gaps=gaps)
+        grouping = Grouping.by_column(table, roles.bag, gaps=joined)
     elif table.sizes is not None:
         grouping = Grouping.by_sizes(table.sizes)
     else:
         grouping = Grouping.row_by_row(table.count_rows())
-    if not len(grouping.ids):
+    if not len(grouping.ids) and not joined:
         raise DataError(f"{table.source} has no rows of data.")
     return Sheet(table, options, roles, grouping)
 
 
-def _one_time(heads: Sheet) -> Cells:
+class _AsOfOption(Cells):
     """An as-of that is the same for every bag, as a column of one cell."""
-    table = frame_table(pd.DataFrame({"--as-of": [heads.options.as_of]}))
-    table.source = "The option"
-    return Cells(table, "--as-of", table.take("--as-of"), heads.options)
+
+    def __init__(self, options: Options) -> None:
+        table = frame_table(pd.DataFrame({"--as-of": [options.as_of]}))
+        table.source = "The option"
+        super().__init__(table, "--as-of", table.take("--as-of"), options)
+
+    def error(self, text: Text, level: int, problem: str) -> DataError:
+        return DataError(f"--as-of names no column, and as a time it is {text.levels[level]!r}, {problem}")
 
 
 def _with_own_columns(store: Store) -> Store:

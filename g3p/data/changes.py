@@ -104,7 +104,8 @@ def _levels(
     likes = {letters_of(level).lower(): level for level in gone if " " in level or not profile.novel}
     for code in np.flatnonzero(unseen):
         if like := likes.get(letters_of(levels[code]).lower()):
-            yield f"{_percent(unseen[code] / len(codes))} of its cells hold {levels[code]!r}, where training had {like!r}"
+            some = _percent(unseen[code] / len(codes))
+            yield f"{some} of its cells hold {levels[code]!r}, where training had {like!r}"
 
 
 def _words(profile: Profile, sample: Messages) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Reading a source into bags and their labels, for training or for a model that is already fitted."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ from g3p.data.assembly import Assembly
 from g3p.data.bags import Bags, Column, Label
 from g3p.data.cells import Cells
 from g3p.data.clock import Order
+from g3p.data.formats.memory import SOURCE
 from g3p.data.formats.opening import open_table
 from g3p.data.guards import (
     DATES,
@@ -28,7 +29,7 @@ from g3p.data.labels import class_counts, is_numeric, named_class
 from g3p.data.markers import with_markers
 from g3p.data.options import LABEL_NAMES, ColumnKey, Options
 from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
-from g3p.data.table import Table
+from g3p.data.table import NoRowsError, Table
 from g3p.data.times import read_times
 from g3p.errors import DataError
 
@@ -214,14 +215,18 @@ def understand(source: Any, options: Options) -> Understood:
 @contextmanager
 def _opened(source: Any, options: Options) -> Iterator[tuple[Table, Table | None]]:
     """The rows, and the bag table if there is one."""
-    with open_table(source, options) as rows:
-        if options.bag_table is None:
-            yield rows, None
-            return
-        with open_table(options.bag_table, options.for_bag_table()) as cases:
-            if cases.source == rows.source:
-                cases.source = "The bag table"
-            yield rows, cases
+    with ExitStack() as stack:
+        try:
+            rows = stack.enter_context(open_table(source, options))
+        except NoRowsError as empty:
+            if options.bag_table is None or not empty.names:
+                raise
+            rows = empty.table()
+        cases = None
+        if options.bag_table is not None:
+            cases = stack.enter_context(open_table(options.bag_table, options.for_bag_table()))
+            cases.source = "The bag table" if cases.source == SOURCE else cases.source
+        yield rows, cases
 
 
 def _uncut_times(bags: Bags, assembly: Assembly) -> Iterator[tuple[Column, NDArray[Any]]]:

@@ -9,7 +9,7 @@ from typing import Any
 from g3p.data.columns import Column, Kind
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
 from g3p.data.table import Table, listing
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError, G3PWarning, suggestion
 
 _KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}
 _AS_OF_NAME = re.compile(r"(?i)(as[\W_]?of|cut[\W_]?off[\W_]?(?=date|time))[\W_]?(date|time)?")
@@ -181,8 +181,16 @@ def _find_all(tables: Sequence[Table], keys: Iterable[ColumnKey], option: str) -
     def holder(key: ColumnKey) -> Table | None:
         return next((table for table in tables if isinstance(key, str) and table.match(key.strip())), None)
 
+    def find(key: ColumnKey) -> str:
+        near = (
+            table
+            for table in tables
+            if not str(key).strip().isdecimal() and suggestion(str(key), table.names)
+        )
+        return (holder(key) or next(near, tables[0])).find(key, option)
+
     found: set[str] = set()
     for key in keys:
         parts = key.split(",") if isinstance(key, str) and not holder(key) else [key]
-        found.update((holder(part) or tables[0]).find(part, option) for part in parts if part != "")
+        found.update(find(part) for part in parts if part != "")
     return frozenset(found)

@@ -111,6 +111,17 @@ class Table:
         return f"{self.source}, line {self.line_of(row)} (row {row + 1})"
 
 
+class NoRowsError(DataError):
+    """A source with column names and nothing else. Beside a bag table, that is a table too."""
+
+    def __init__(self, message: str, source: str = "", names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.source, self.names = source, names
+
+    def table(self) -> Table:
+        return Table(source=self.source, names=list(self.names), fetch=lambda _: pd.Series(dtype=object))
+
+
 def unnamed(place: int) -> str:
     """What a column without a name is called, from its place counted from 0."""
     return f"x{place + 1}"

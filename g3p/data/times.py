@@ -44,10 +44,14 @@ def read_times(columns: Sequence[Cells], known: Clock | None, *, plain: bool) ->
     `known` is a model's clock. With `plain`, digits such as 20240105 are a number.
     """
     held = [_held(cells, plain or bool(known and not known.dated)) for cells in columns]
-    kinds = [not isinstance(each, np.ndarray) for each in held]
-    dated = known.dated if known else kinds[0]
-    for cells, each, kind in zip(columns, held, kinds, strict=True):
-        if kind != dated and not (isinstance(each, np.ndarray) and np.isnan(each).all()):
+    filled = [
+        (cells, not isinstance(each, np.ndarray))
+        for cells, each in zip(columns, held, strict=True)
+        if not (isinstance(each, np.ndarray) and np.isnan(each).all())
+    ]
+    dated = known.dated if known else any(kind for _, kind in filled[:1])
+    for cells, kind in filled:
+        if kind != dated:
             other = "the model's times" if known else f"the times in {columns[0].name!r}"
             raise DataError(
                 f"{cells.table.source}: {cells.name!r} holds {'dates' if kind else 'plain numbers'}, but "
@@ -105,7 +109,7 @@ def _parsed(cells: Cells, text: Text, order: Order | None) -> _Dates:
     moments: list[Any] = [parse_date(level, order) for level in text.levels]
     if None in moments:
         how = f" with the {_ORDERS[order]}" if order else ""
-        cure = "Write it as in 2024-01-31 14:30:00+01:00, or name it with --missing."
+        cure = "Write it as in 2024-01-31 14:30:00+01:00."
         raise cells.error(text, moments.index(None), f"which is not a date{how}. {cure}")
     ticks = np.fromiter(map(microseconds, moments), np.int64, len(moments))
     offsets = set(map(datetime.utcoffset, moments))

@@ -131,6 +131,8 @@ def test_a_row_without_a_time_is_left_out_with_a_warning(files, saved):
     [
         (CASES, {"time": None}, "Name it with --time"),
         (CASES, {"as_of": "cutof"}, "Did you mean 'cutoff'"),
+        (CASES, {"ignore": "agee"}, "Did you mean 'age'"),
+        (CASES, {"as_of": "2024-13-01"}, "--as-of names no column, .* not a date"),
         (CASES, {"as_of": "17"}, "plain numbers, but the times in 'day' are dates"),
         (CASES, {"as_of": "2020-01-01"}, "No row .* before the as-of"),
         (CASES, {"labels": [1, 0]}, "--labels cannot go with --bag-table"),
@@ -227,6 +229,12 @@ class TestNewData:
         for X in (uncut, uncut.to_frame(), list(uncut)):
             with pytest.raises(DataError, match="trained with an as-of"):
                 conform(X, model.schema, model.columns)
+
+    def test_there_may_be_no_rows_at_all(self, model, files, saved):
+        for rows in (saved("id,day,spend\n"), pd.read_csv(files[0])[:0]):
+            with pytest.warns(G3PWarning, match="has no rows"):
+                bags, _ = read_for(model, rows, bag_table=files[1])
+            assert (spends(bags), bags.own("age").tolist()) == ([[]] * 4, [30, 41, 52, 40])
 
     def test_a_forgotten_bag_table_is_named(self, model, files):
         with pytest.raises(DataError, match=r"lacks the column 'age'.*--bag-table"):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from g3p.data.limits import check_shape
 from g3p.data.numerals import MISSING_NUMBERS, is_number
 from g3p.data.options import Options
-from g3p.data.table import unnamed
+from g3p.data.table import NoRowsError, unnamed
 from g3p.errors import DataError
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ def find_header(sample: list[Record], options: Options, source: str) -> Header:
     first, *rest = sample
     named = _is_header(first, rest, options, source) if options.header is None else bool(options.header)
     if named and not rest:
-        raise DataError(f"{source} has a header but no rows of data.")
+        raise NoRowsError(f"{source} has a header but no rows of data.", source, first.cells)
     # An empty cell at the end of the first row is a column only if another row fills it.
     width = min(len(first.cells), max(record.reach for record in sample))
     if named:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from g3p.data.formats.arrow import as_frame, is_frame, with_typed_times
 from g3p.data.limits import check_shape
-from g3p.data.table import Table, listing, unnamed
+from g3p.data.table import NoRowsError, Table, listing, unnamed
 from g3p.errors import DataError
 
 SOURCE = "The data"
@@ -31,7 +31,7 @@ def memory_table(data: Any) -> Table:
 
 
 def frame_table(frame: pd.DataFrame) -> Table:
-    _check_size(frame.shape, SOURCE)
+    _check_size(frame.shape, SOURCE, list(map(str, frame.columns)))
     named = list(frame.columns) != list(range(frame.shape[1]))
     names = [str(name) if named else unnamed(place) for place, name in enumerate(frame.columns)]
     as_text: set[int] = set()
@@ -129,8 +129,9 @@ def _check_bag(bag: Any, first: Any, name: str) -> None:
             )
 
 
-def _check_size(shape: tuple[int, int], source: str) -> None:
+def _check_size(shape: tuple[int, int], source: str, names: Sequence[str] = ()) -> None:
     check_shape(source, *shape)
     for count, what in zip(shape, ("sample(s)", "feature(s)"), strict=True):
         if not count:
-            raise DataError(f"{source} is empty: 0 {what} (shape={shape}) while a minimum of 1 is required.")
+            message = f"{source} is empty: 0 {what} (shape={shape}) while a minimum of 1 is required."
+            raise NoRowsError(message, source, names)
