@@ -1,12 +1,16 @@
 """What an exported model reads from the raw tables."""
 
 import warnings
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from g3p.data.clock import Clock
 from g3p.data.columns import Column
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.numerals import parse_number
+from g3p.data.spelling import Spelling
 from g3p.errors import G3PError, G3PWarning
 from g3p.models.model import Model
 from g3p.rules.timing import Span
@@ -21,13 +25,17 @@ class Inputs:
     time: Column | None
     as_of: str | None  # a column of the bag table, or of the rows if there is none
     as_of_time: str | None  # or one time for every bag
+    named: dict[str, set[str]]  # by column, the levels that prediction tells apart
 
     @classmethod
     def of(cls, model: Model, bag: str | None = None, as_of: str | None = None) -> "Inputs":
         """`as_of` is a time if it reads as one, and otherwise a column."""
         reading, known = model.origin.reading, {column.name: column for column in model.schema}
-        worded = {use.column for use in model.uses if use.kind in ("level", "text")}
-        used = [known.get(name) or Column(name, () if name in worded else None) for name in model.columns]
+        named, worded = defaultdict[str, set[str]](set), set()
+        for use in model.uses:
+            named[use.column].update(use.levels)
+            worded |= {use.column} if use.kind in ("level", "text") else set()
+        used = [known.get(name) or _guessed(name, name in worded, named[name], reading) for name in named]
         own = tuple(column for column in used if column.scope == "bag" and reading.get("bag_table"))
         time = next((column for column in model.schema if column.kind == "time"), None)
         for span in (span for rule in model.rules for span in rule.condition.spans):
@@ -52,6 +60,7 @@ class Inputs:
             time,
             column,
             moment,
+            named,
         )
 
     @property
@@ -68,6 +77,12 @@ class Inputs:
 
     def length(self, span: Span) -> int:
         return span.on(self.clock)
+
+
+def _guessed(name: str, worded: bool, levels: set[str], reading: Mapping[str, Any]) -> Column:
+    """A column of a model that has no schema, going by how the model tests it."""
+    spelling = Spelling(tuple(reading.get("missing", ())), levels=tuple(sorted(levels)))
+    return Column(name, () if worded else None, spelling=spelling)
 
 
 def ticks(text: str, clock: Clock) -> int | None:

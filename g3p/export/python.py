@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, assert_never
 
 from g3p.data.columns import Column
-from g3p.data.numerals import MISSING_NUMBERS
 from g3p.export.inputs import Inputs
 from g3p.export.python_rules import RulePython, number
 from g3p.export.python_source import carried
@@ -15,7 +14,6 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.models.usage import missing_markers, missing_numbers
 from g3p.rules.printing import condition_text, visible
 
 _OF_A_BAG = "predict(rows) takes one bag, as a list with a dict for each row, and returns its label."
@@ -40,11 +38,9 @@ def to_python(model: Model, inputs: Inputs) -> str:
 
 
 def _constants(model: Model, inputs: Inputs) -> str:
-    tables: dict[str, dict[str, Any]] = {
-        "COLUMNS": {each.name: _spelling(each, model) for each in inputs.rows}
-    }
+    tables: dict[str, dict[str, Any]] = {"COLUMNS": {each.name: _description(each) for each in inputs.rows}}
     if inputs.bag_table:
-        tables["OWN_COLUMNS"] = {each.name: _spelling(each, model) for each in inputs.own}
+        tables["OWN_COLUMNS"] = {each.name: _description(each) for each in inputs.own}
     if time := inputs.time:
         tables["TIME"] = {
             "name": time.name,
@@ -53,7 +49,7 @@ def _constants(model: Model, inputs: Inputs) -> str:
             "ticks per unit": time.clock.per_unit,
             "as-of column": inputs.as_of,
             "as-of time": inputs.as_of_time,
-            **_spelling(Column(time.name), model),
+            **_description(time),
         }
     texts = (
         f"{name} = {{\n" + "".join(f"    {key!r}: {value!r},\n" for key, value in table.items()) + "}"
@@ -62,13 +58,14 @@ def _constants(model: Model, inputs: Inputs) -> str:
     return "\n".join([f"CLASSES = {list(model.classes)!r}", *texts])
 
 
-def _spelling(column: Column, model: Model) -> dict[str, Any]:
-    if column.kind == "number":
-        return {
-            "kind": "number",
-            "missing": [*sorted(MISSING_NUMBERS), *missing_markers(model), *missing_numbers(model)],
-        }
-    return {"kind": "level", "missing": ["", "?", *missing_markers(model)]}
+def _description(column: Column) -> dict[str, Any]:
+    """What `read_level` or `read_number` needs of it."""
+    keys = (
+        ("levels", "aliases", "numerals")
+        if column.kind in ("level", "text")
+        else ("decimal", "missing numbers")
+    )
+    return {key: column.spelling.description[key] for key in ("missing", *keys)}
 
 
 class _Writer:

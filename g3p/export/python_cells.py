@@ -1,9 +1,12 @@
 """How an exported Python module reads its input. `python_source` copies what it needs of this."""
 
 import math
-from typing import Any
+from numbers import Number
+from typing import Any, SupportsFloat
 
 from g3p.data.dates import microseconds, parse_date
+from g3p.data.meaning import read_level, read_number
+from g3p.data.numerals import MISSING_NUMBERS
 
 Row = dict[Any, Any]
 
@@ -43,7 +46,7 @@ def _ticks(cell: Any, time: dict[str, Any]) -> int | None:
     if not time["dated"]:
         number = _as_cell(cell, time)
         return None if math.isnan(number) else math.floor(number * time["ticks per unit"] + 0.5)
-    if _is_missing(cell) or (text := str(cell).strip()) in time["missing"]:
+    if _is_missing(cell) or (text := str(cell).strip()) in (*MISSING_NUMBERS, "NaT", *time["missing"]):
         return None
     if (moment := parse_date(text, time["order"])) is None:
         raise ValueError(f"{cell!r} is not a date.")
@@ -71,14 +74,15 @@ def _cell(row: Row, name: str) -> Any:
     raise KeyError(name)
 
 
-def _as_cell(cell: Any, spelling: dict[str, Any]) -> Any:
-    missing = spelling["missing"]
-    if spelling["kind"] == "number":
-        if _is_missing(cell) or str(cell).strip() in missing or float(cell) in missing:
-            return math.nan
-        return float(cell)
-    level = cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
-    return None if _is_missing(cell) or level in missing else level
+def _as_cell(cell: Any, description: dict[str, Any]) -> Any:
+    if "levels" in description:
+        whole = isinstance(cell, Number) and str(cell).endswith(".0")  # one gap makes integers floats
+        return None if _is_missing(cell) else read_level(str(cell)[: -2 if whole else None], description)
+    if _is_missing(cell):
+        return math.nan
+    if isinstance(cell, str) or not isinstance(cell, SupportsFloat):
+        return read_number(str(cell), description)
+    return math.nan if float(cell) in description["missing numbers"] else float(cell)
 
 
 def _is_missing(cell: Any) -> bool:

@@ -5,10 +5,10 @@ import inspect
 from collections.abc import Iterator
 from functools import cache
 
-from g3p.data import dates, numerals
+from g3p.data import dates, meaning, numerals
 from g3p.export import python_cells, python_runtime
 
-_MODULES = (numerals, dates, python_cells, python_runtime)
+_MODULES = (numerals, dates, meaning, python_cells, python_runtime)
 
 
 def carried(code: str) -> tuple[list[str], list[str]]:

@@ -9,6 +9,7 @@ from g3p.errors import G3PWarning
 from g3p.export.inputs import Inputs
 from g3p.export.sql_bags import BagSql, Tables
 from g3p.export.sql_concepts import ConceptSql, logistic
+from g3p.export.sql_doubts import doubts
 from g3p.export.sql_query import Step, Workings
 from g3p.export.sql_rules import RuleSql
 from g3p.export.sql_syntax import chained, double, identifier, labels, number
@@ -25,17 +26,12 @@ Columns = dict[str, str]  # expressions, by name
 
 def to_sql(model: Model, inputs: Inputs, tables: Tables, *, scores: bool = False) -> str:
     """A query with the columns `bag`, any `as_of`, and `prediction`; with `scores`, those of `predict`."""
-    bags = BagSql(model, inputs, tables)
+    bags = BagSql(inputs, tables)
     workings = Workings("g3p_rows", bags.last_step, keep=True)
     scorer = _Scorer(model, bags, RuleSql(bags, workings))
     columns = scorer.columns(model)
-    if bags.ordered and tables.order is None:
-        which = "rows of one time" if inputs.time else "rows"
-        message = (
-            f"The model depends on the order of the {which}, and the query takes them as the engine reads "
-            "them. If a column holds their order, name it with --order."
-        )
-        warnings.warn(message, G3PWarning, stacklevel=4)
+    for doubt in doubts(model, inputs, ordered=bags.ordered and tables.order is None):
+        warnings.warn(doubt, G3PWarning, stacklevel=4)
     selects = bags.selects() | workings.selects()
     for step in scorer.steps():
         selects[f"g3p_{step.name}"] = step.select(next(reversed(selects)))

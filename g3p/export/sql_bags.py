@@ -1,13 +1,12 @@
 """A query's first steps: from the raw tables to each bag's rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from g3p.data.columns import Column
 from g3p.export.inputs import Inputs, ticks
-from g3p.export.sql_cells import CellSql, stored
+from g3p.export.sql_cells import cell, source, stored
 from g3p.export.sql_query import BAG, END, ROW, TIME, Workings
-from g3p.export.sql_syntax import identifier, refusal, string, table_name
-from g3p.models.model import Model
+from g3p.export.sql_syntax import identifier, refusal, string
 
 _CASES, _CELLS, _BAGS = "g3p_cases", "g3p_cells", "g3p_bags"
 _ID, _KEY, _AS_OF = "g3p_id", "g3p_key", "g3p_as_of"
@@ -25,8 +24,8 @@ class Tables:
 class BagSql:
     """Its last step has a line for each row of each bag, and one with no ROW for a bag that has none."""
 
-    def __init__(self, model: Model, inputs: Inputs, tables: Tables) -> None:
-        self.inputs, self._model, self._tables = inputs, model, tables
+    def __init__(self, inputs: Inputs, tables: Tables) -> None:
+        self.inputs, self._tables = inputs, tables
         self.names = _names([*inputs.rows, *inputs.own])
         self.joined = inputs.time is not None or tables.cases is not None
         self.last_step = _BAGS if self.joined else _CELLS
@@ -52,7 +51,7 @@ class BagSql:
             rows.let(ids, BAG)
             return rows.selects()
         if time := self.inputs.time:
-            rows.let(CellSql(self._model, rows.let).ticks(time.name, time.clock), TIME)
+            rows.let(cell(time, (), rows.let), TIME)
         rows.let(ids if self._tables.cases is None else _key(ids), _KEY)
         cases = self._cases_of(rows) if self._tables.cases is None else self._listed_cases(ids)
         return rows.selects() | cases | {_BAGS: self._join()}
@@ -65,9 +64,9 @@ class BagSql:
         return f"SELECT {listed}\nFROM {source}{joins}\nORDER BY {BAG}\n"
 
     def _sheet(self, name: str, table: str, columns: tuple[Column, ...]) -> Workings:
-        sheet = Workings(name, f"{table_name(table)} AS t", keep=False)
+        sheet = Workings(name, source(table), keep=False)
         for column in columns:
-            sheet.let(CellSql(self._model, sheet.let).cell(column), self.names[column.name])
+            sheet.let(cell(column, self.inputs.named[column.name], sheet.let), self.names[column.name])
         return sheet
 
     def _listed_cases(self, ids: str) -> dict[str, str]:
@@ -86,9 +85,9 @@ class BagSql:
 
     def _add_as_of(self, sheet: Workings) -> None:
         inputs = self.inputs
-        if inputs.as_of is not None:
+        if inputs.time is not None and inputs.as_of is not None:
             sheet.let(stored(inputs.as_of), _AS_OF)
-            end = sheet.let(CellSql(self._model, sheet.let).ticks(inputs.as_of, inputs.clock))
+            end = sheet.let(cell(replace(inputs.time, name=inputs.as_of), (), sheet.let))
             lacking = refusal("a case has no as-of", f"COALESCE(CAST({_AS_OF} AS TEXT), 'NULL')")
             sheet.let(f"CASE WHEN {end} IS NULL THEN {lacking} ELSE {end} END", END)
         elif inputs.as_of_time is not None:
@@ -115,7 +114,7 @@ class BagSql:
 
 def _key(ids: str) -> str:
     """The two tables may store their ids as different types, and 7.0 is 7."""
-    text = f"TRIM(CAST({ids} AS TEXT))"
+    text = f"TRIM(CAST({ids} AS TEXT), g3p_spaces)"
     return f"CASE WHEN {text} LIKE '%.0' THEN SUBSTR({text}, 1, LENGTH({text}) - 2) ELSE {text} END"
 
 

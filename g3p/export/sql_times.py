@@ -6,7 +6,7 @@ from g3p.data.clock import MICROSECONDS, Clock
 from g3p.export.sql_syntax import double, refusal, whole
 
 Let = Callable[[str], str]
-_DIGITS = "0123456789"
+DIGITS = "0123456789"
 _DAY = 86_400 * MICROSECONDS
 
 
@@ -14,11 +14,11 @@ def date_ticks(text: str, clock: Clock, let: Let) -> str:
     """The microseconds since 1970 of a date in digits, with any time of day and offset from UTC."""
     if not clock.iso:
         dashed = " || '-' || ".join(f"SUBSTR({text}, {place})" for place in ("1, 4", "5, 2", "7, 2"))
-        compact = f"LENGTH({text}) = 8 AND LTRIM({text}, '{_DIGITS}') = ''"
+        compact = f"LENGTH({text}) = 8 AND LTRIM({text}, '{DIGITS}') = ''"
         text = let(f"CASE WHEN {compact} THEN {dashed} ELSE UPPER({text}) END")
     second = _after_number(text)
     third = _after_number(second)
-    fields = [let(_leading(each, _DIGITS)) for each in (text, let(second), let(third))]
+    fields = [let(_leading(each, DIGITS)) for each in (text, let(second), let(third))]
     days, is_day = _days(fields, clock, let)
     ticks, is_time = _time_of_day(let(_after_number(third)), clock, let)
     return (
@@ -49,11 +49,11 @@ def _days(fields: list[str], clock: Clock, let: Let) -> tuple[str, str]:
 
 def _time_of_day(text: str, clock: Clock, let: Let) -> tuple[str, str]:
     """The ticks since midnight in UTC, and whether the text is empty or like 2:30:15.5 PM +01:00."""
-    digits, zone = let(_leading(text, f"{_DIGITS}:.")), f"LTRIM({text}, '{_DIGITS}:.')"
+    digits, zone = let(_leading(text, f"{DIGITS}:.")), f"LTRIM({text}, '{DIGITS}:.')"
     for word in (" ", ":", "UTC", "Z", *(() if clock.iso else ("GMT", "AM", "PM"))):
         zone = f"REPLACE({zone}, '{word}', '')"
-    zone, rest = let(zone), f"LTRIM({digits}, '{_DIGITS}')"
-    hours = _read(_leading(digits, _DIGITS))
+    zone, rest = let(zone), f"LTRIM({digits}, '{DIGITS}')"
+    hours = _read(_leading(digits, DIGITS))
     if not clock.iso:
         hours = let(hours)
         halves = f"WHEN {text} LIKE '%PM%' THEN {hours} % 12 + 12 WHEN {text} LIKE '%AM%' THEN {hours} % 12"
@@ -63,7 +63,7 @@ def _time_of_day(text: str, clock: Clock, let: Let) -> tuple[str, str]:
     minutes = f"{hours} * 60 + {_read(f'SUBSTR({rest}, 2, 2)')}\n        + {sign} * ({offset})"
     seconds = double(f"'0' || SUBSTR({rest}, 5, 9)")
     ticks = f"({minutes}) * {60 * MICROSECONDS}\n        + {whole(f'ROUND({seconds} * {MICROSECONDS})')}"
-    is_zone = f"RTRIM({zone}, '{_DIGITS}') IN ('+', '-') AND LENGTH({zone}) IN (3, 5)"
+    is_zone = f"RTRIM({zone}, '{DIGITS}') IN ('+', '-') AND LENGTH({zone}) IN (3, 5)"
     return ticks, f"({text} = '' OR {rest} LIKE ':__%') AND ({zone} = '' OR {is_zone})"
 
 
@@ -72,7 +72,7 @@ def _leading(text: str, characters: str) -> str:
 
 
 def _after_number(text: str) -> str:
-    return f"LTRIM(LTRIM({text}, '{_DIGITS}'), '-/., T')"
+    return f"LTRIM(LTRIM({text}, '{DIGITS}'), '-/., T')"
 
 
 def _read(digits: str) -> str:

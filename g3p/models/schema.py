@@ -7,7 +7,6 @@ from g3p.data.columns import Column
 from g3p.data.profiling import described
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import members_of
-from g3p.rules.row_tests import Contains
 
 
 def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
@@ -16,9 +15,7 @@ def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
     levels, phrases = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     for use in (*model.uses, *(use for condition in conditions for use in condition.uses)):
         levels[use.column].update(use.levels)
-    for node in (node for condition in conditions for node in condition.walk()):
-        if isinstance(node, Contains):
-            phrases[node.column].add(node.text)
+        phrases[use.column].update(use.phrases)
     return tuple(
         described(each, bags, levels[each.name], phrases[each.name]) if each.name in levels else each.bare()
         for each in bags.columns

@@ -26,11 +26,12 @@ TOO_DEEP = f"The rule is nested more than {MAX_NESTING} levels deep."
 
 
 class Use(NamedTuple):
-    """A column that a node reads, the kind that it needs (None: any), and the levels that it names."""
+    """A column that a node reads, the kind that it needs (None: any), and what it looks for there."""
 
     column: str
     kind: Kind | None
     levels: tuple[str, ...] = ()
+    phrases: tuple[str, ...] = ()
 
     def suits(self, column: Column) -> bool:
         """Levels and text serve for each other. Times are no attribute."""

@@ -179,7 +179,7 @@ class Contains(RowTest, tag="contains"):
 
     @property
     def uses(self) -> tuple[Use, ...]:
-        return (Use(self.column, "text"),)
+        return (Use(self.column, "text", phrases=(self.text,)),)
 
     def fault(self) -> str | None:
         return None if self.text else "CONTAINS needs some text."

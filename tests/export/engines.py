@@ -9,6 +9,7 @@ import pytest
 from g3p.export.formats import export
 from tests.rules.awkward import BAG_COLUMN, records
 
+EMBEDDED = sqlite3.Connection | duckdb.DuckDBPyConnection
 ENGINES = {
     "sqlite": lambda: sqlite3.connect(":memory:"),
     "duckdb": lambda: duckdb.connect(config={"threads": 1}),

@@ -1,7 +1,6 @@
 import math
 import sqlite3
 
-import duckdb
 import numpy as np
 import pytest
 
@@ -15,10 +14,8 @@ from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import parse_rule
-from tests.export.engines import fill, python_module
+from tests.export.engines import EMBEDDED, fill, python_module
 from tests.rules.awkward import nested
-
-EMBEDDED = sqlite3.Connection | duckdb.DuckDBPyConnection
 
 
 def model_of(text, **reading):
@@ -40,7 +37,10 @@ def predictions(connection, model, kind, cells):
         ("x = 7", "INTEGER", [7, 1, None], [1, 0, 0]),
         ("x != 7", "DOUBLE PRECISION", [7.0, 1.0, None], [0, 1, 0]),
         ('x IN {7, "7.5"}', "DOUBLE PRECISION", [7.0, 7.5, 8.0], [1, 1, 0]),
-        ("x = 7", "TEXT", ["7", "007", "7.0", " 7 "], [1, 0, 0, 1]),
+        ("x = 7", "TEXT", ["7", "007", "7.0", " 7 "], [1, 0, 1, 1]),
+        ("x != 7", "DOUBLE PRECISION", [math.nan, 1.0], [0, 1]),
+        ('x = "2.5"', "NUMERIC(5, 2)", [2.5, 2.25], [1, 0]),
+        ("x <= 0.1", "REAL", [0.1, 0.2], [1, 0]),
         ("x != a", "TEXT", ["", "?", "NA", "A"], [0, 0, 1, 1]),
         ("x = True", "BOOLEAN", [True, False, None], [1, 0, 0]),
         ("x < 9", "TEXT", ["10", "-1e3", "", "NA", "?"], [0, 1, 0, 0, 0]),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from g3p.data.bags import Bags, Column, Store
+from g3p.data.spelling import Spelling
 from g3p.metrics.counts import Counts
 from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.model import Origin
@@ -191,9 +192,8 @@ class Awkward:
     def model(self, kind, classes=None):
         rng = self.random
         classes = classes or rng.choice([*LABELS, *(tuple(rng.sample(ODD, 2)) for _ in LABELS)])
-        schema = [Column(name) for name in [*self.numeric, self.summed]] + [
-            Column(n, ()) for n in self.levels
-        ]
+        schema = [Column(name) for name in [*self.numeric, self.summed]]
+        schema += [Column(name, (), spelling=Spelling(levels=tuple(ls))) for name, ls in self.levels.items()]
         origin = Origin(reading={"bag": None if self.tabular else BAG_COLUMN})
         shared = {"classes": classes, "schema": tuple(schema), "tabular": self.tabular, "origin": origin}
         combine = rng.choice(["noisy-or", "most-likely-cause"])
