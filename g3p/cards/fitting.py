@@ -34,7 +34,7 @@ from g3p.search.space import Space
 
 DEFAULT_SIZE = 32
 _MOST_BAGS, _MOST_FOR_TEACHERS = 30_000, 6000  # more would refine the figures, but not change the rules
-_MORE_THAN_A_HANDFUL = 10
+MORE_THAN_A_HANDFUL = 10
 _LEAST_SHARE = 0.0007  # of all the loss, that one comparison must save on a card of the default size
 _LUCK = 0.35  # of the logarithm of the rules on offer; the best useless line saves about twice this
 
@@ -97,7 +97,7 @@ def fit_cards(
     space = Space(one_idea(brief.grammar), both, guide[like], None, source, brief.threads, brief.trends)
     with closing(space):
         rarer = int(min(guide.sum(), (~guide).sum()))
-        pool = Pool(space.scorer, len(both), len(bags), int(np.clip(rarer // 2, 1, _MORE_THAN_A_HANDFUL)))
+        pool = Pool(space.scorer, len(both), len(bags), int(np.clip(rarer // 2, 1, MORE_THAN_A_HANDFUL)))
         scout = Scout(space, pool, Random(brief.seed), brief.max_size)
         seen = fair_shares(guide[like], objective.weights > 0, _MOST_FOR_TEACHERS, random) * objective.weights
         staff = _teachers(scout, replace(objective, weights=seen), random)

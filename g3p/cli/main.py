@@ -15,6 +15,7 @@ COMMANDS = (
     "evolve",
     "dd",
     "scorecard",
+    "refit",
     "inspect",
     "convert",
     "predict",

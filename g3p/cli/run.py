@@ -51,18 +51,21 @@ def learn(
     *,
     pick: str | None = None,
     for_numbers: Callable[[], Any] | None = None,
+    load: Callable[[], Dataset] | None = None,
     checkpoint_every: int | None = None,
     resume: bool = False,
 ) -> None:
     """Run an estimator from the data to the printed result.
 
-    `steps` names what the progress bar counts. `for_numbers` makes the estimator for a numeric label.
+    `steps` names what the progress bar counts. `for_numbers` makes the estimator for a numeric label, and
+    `load` reads the data if the options alone do not say how.
     """
     estimator._check_parameters()  # before a long read
     choice = None if pick is None else parse_pick(pick)
     plot = PARETO if isinstance(estimator, RuleClassifier) else SIZES
     with run_folder(options.out, (FRONT, plot) if hasattr(type(estimator), "front_") else ()) as folder:
-        data = load_training(options.data, options.reading, aside=options.splitting.aside)
+        aside = options.splitting.aside
+        data = load() if load else load_training(options.data, options.reading, aside=aside)
         if for_numbers and data.numeric:
             estimator = for_numbers()
         splits, test = _splits(data, options), _test_data(data, options)

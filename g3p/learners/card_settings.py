@@ -1,6 +1,7 @@
 """What the card for classes and the card for numbers are asked, and how both are read."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from numbers import Integral
@@ -9,11 +10,11 @@ import pandas as pd
 from joblib import effective_n_jobs
 from threadpoolctl import threadpool_limits
 
-from g3p.cards.fitting import DEFAULT_SIZE, Brief, Front, fit_cards, refit, sign_of
+from g3p.cards.fitting import DEFAULT_SIZE, MORE_THAN_A_HANDFUL, Brief, Front, fit_cards, refit, sign_of
 from g3p.cards.objective import Objective
 from g3p.cards.scout import LONGEST_LINE
 from g3p.data.bags import Bags
-from g3p.errors import G3PError, RuleError
+from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.grammar.loading import load_grammar
 from g3p.learners.card_concepts import CardConcepts
 from g3p.learners.estimator import Estimator
@@ -25,7 +26,8 @@ from g3p.models.one_vs_rest import members_of
 from g3p.rules.binding import bind_rule
 from g3p.rules.node import Mask
 from g3p.rules.parsing import parse_rule
-from g3p.rules.tree import Rule
+from g3p.rules.printing import condition_text
+from g3p.rules.tree import Condition, Rule
 from g3p.search.settings import check_range
 
 Rules = str | Rule | Sequence[str | Rule] | None
@@ -74,6 +76,7 @@ class CardEstimator(Estimator):
         trends = trends_of(self.increasing, self.decreasing, bags)
         for condition in keep:
             sign_of(condition, trends)
+            _check_support(condition, bags)
         most_rules = self.max_rules or _MOST_RULES
         most = self.max_size or (DEFAULT_SIZE if self.max_rules is None else _room_for(most_rules))
         threads = effective_n_jobs(self.n_jobs)
@@ -87,6 +90,14 @@ class CardEstimator(Estimator):
 
 def _room_for(rules: int) -> int:
     return min(rules * LONGEST_LINE, _MOST_COMPARISONS)
+
+
+def _check_support(condition: Condition, bags: Bags) -> None:
+    held = int(condition.holds(bags).sum())
+    if min(held, len(bags) - held) < min(MORE_THAN_A_HANDFUL, len(bags) / 10):
+        share = f"{held:,} of the {len(bags):,} training {'rows' if bags.tabular else 'bags'}"
+        message = f"The kept rule {condition_text(condition)!r} holds of {share}, so its points mean little."
+        warnings.warn(message, G3PWarning, stacklevel=2)
 
 
 def _check_room(brief: Brief) -> None:

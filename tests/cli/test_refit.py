@@ -1,0 +1,45 @@
+import pandas as pd
+import pytest
+
+import g3p
+from tests.cli.runs import invoke, machines
+
+
+def edited_card(folder, data):
+    invoke("scorecard", data, "--ignore", "site", "--max-size", 1, "--cv", 0, "--out", folder / "run")
+    (rule, *_) = g3p.load(folder / "run").rules_
+    written = str(rule).removeprefix("IF ").partition(" THEN")[0]
+    text = (folder / "run" / "rules.txt").read_text("utf-8")
+    (folder / "card.txt").write_text(text.replace(written, "NO row HAS heat > 85", 1), "utf-8")
+    return folder / "card.txt"
+
+
+def test_an_edited_line_stays_as_written_and_gets_the_risk_that_the_data_shows(tmp_path):
+    data = machines(tmp_path / "machines.csv", n_bags=400)
+    result = invoke("refit", edited_card(tmp_path, data), data, "--out", tmp_path / "again")
+    model, (bags, y) = g3p.load(tmp_path / "again"), g3p.read(data, ignore=["site"])
+    assert "has been edited" not in result.output
+    assert list(map(str, model.rules_)) == ["IF NO row HAS heat > 85 THEN ok ELSE fail"]
+    assert (model.points_, model.model_.origin.held_out) == ([-1], None)
+    for chance, fails in pd.Series(y == "fail").groupby(model.predict_proba(bags)[:, 0]):
+        assert chance == pytest.approx(fails.mean(), abs=0.01)
+
+
+def test_a_numeric_card_and_a_card_for_each_class_refit_too(tmp_path):
+    rows = pd.read_csv(machines(tmp_path / "machines.csv", n_bags=120)).drop(columns="site")
+    hottest = rows.groupby("bag").heat.transform("max")
+    for name, labels in [
+        ("cost", hottest / 7),
+        ("grade", pd.cut(hottest, [0, 70, 90, 100], labels=[*"abc"])),
+    ]:
+        rows.assign(label=labels).to_csv(data := tmp_path / f"{name}.csv", index=False)
+        invoke("scorecard", data, "--max-size", 1, "--cv", 0, "--out", tmp_path / name)
+        invoke("refit", tmp_path / name / "rules.txt", data, "--out", tmp_path / f"{name}2")
+        before, after = g3p.load(tmp_path / name), g3p.load(tmp_path / f"{name}2")
+        assert (type(after), after.rules_) == (type(before), before.rules_)
+
+
+def test_only_a_card_can_be_refitted(tmp_path):
+    data = machines(tmp_path / "machines.csv")
+    g3p.RuleClassifier(population=20, generations=1).fit(*g3p.read(data)).save(tmp_path / "rule.json")
+    assert "is no scorecard" in invoke("refit", tmp_path / "rule.json", data, status=1).output
