@@ -11,6 +11,8 @@ import pyarrow.parquet
 
 BAG_SIZE = 20
 _CHUNK_ROWS = 500_000
+_EVENTS_IN_A_CASE = 30
+_EVENTS = ["open", "close", "read", "write", "seek", "sync", "lock", "unlock", "list", "stat", "move", "copy"]
 
 DENSE_COLUMNS = {"f7", "f23", "f41"}
 SPARSE_COLUMNS = {"w1234", "w4321"}
@@ -50,6 +52,50 @@ def many_levels(seed: int = 0, rows: int = 500_000, levels: int = 50_000) -> pd.
         {"x": random.standard_normal(rows).round(4), "code": np.char.add("c", codes.astype(str))}
     )
     return _labelled(frame, (codes == 0) & (frame["x"] > 0), BAG_SIZE)
+
+
+def order(cases: int = 2000, seed: int = 0, *, timed: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Rows and cases. Each case has one `retry` and one `timeout` among other events.
+
+    In a positive case the retry comes first. With `timed` it always does, and a positive case's timeout
+    comes within five minutes where a negative one's takes more than ten.
+    """
+    random, (events, seconds, label) = np.random.default_rng([seed, 1]), _background(cases, seed)
+    soon, late = random.uniform(10, 300, cases), random.uniform(600, 7200, cases)
+    delays = np.where(label, soon, late) if timed else np.where(label, late, -late)
+    events[:, :2], seconds[:, 1] = ("retry", "timeout"), seconds[:, 0] + delays
+    if timed:  # so that both classes have two rows close together, and two far apart
+        seconds[:, 2] = seconds[:, 0] + np.where(label, late, soon)
+    return _tables(events, seconds, label, random)
+
+
+def bursts(cases: int = 2000, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Rows and cases. Each case has six `denied`, and five rows within ten minutes.
+
+    In a positive case those five are all denied, and in a negative one up to three are.
+    """
+    random, (events, seconds, label) = np.random.default_rng([seed, 1]), _background(cases, seed)
+    seconds[:, :5] = seconds[:, :1] + random.uniform(0, 600, (cases, 5))
+    first = np.where(label, 0, random.integers(2, 6, cases))[:, None]
+    events[(np.arange(_EVENTS_IN_A_CASE) - first) // 6 == 0] = "denied"
+    return _tables(events, seconds, label, random)
+
+
+def _background(cases: int, seed: int) -> tuple[Any, Any, Any]:
+    random, shape = np.random.default_rng(seed), (cases, _EVENTS_IN_A_CASE)
+    events = random.choice(np.array(_EVENTS, object), shape)
+    return events, random.uniform(0, 86_400, shape), random.random(cases) < 0.5
+
+
+def _tables(events: Any, seconds: Any, label: Any, random: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    ids = np.arange(len(label))
+    rows = {
+        "id": np.repeat(ids, _EVENTS_IN_A_CASE),
+        "time": pd.Timestamp("2024-01-01") + pd.to_timedelta(seconds.ravel().round(), "s"),
+        "event": events.ravel(),
+        "load": random.standard_normal(events.size).round(2),
+    }
+    return pd.DataFrame(rows), pd.DataFrame({"id": ids, "label": np.where(label, "yes", "no")})
 
 
 def _dense_chunks(rows: int) -> Iterator[pd.DataFrame]:

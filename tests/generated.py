@@ -52,7 +52,8 @@ def space_of(grammar, bags=None, weights=None, threads=1, trends=None):
     """`grammar` is a shipped name or a text. Every other bag is positive."""
     bags = mixed_bags(0) if bags is None else bags
     loaded = grammar_of(grammar) if ":" in grammar else load_grammar(grammar)
-    return Space(loaded, bags, np.arange(len(bags)) % 2 == 0, weights, lambda: [[CONCEPT]], threads, trends)
+    concepts = [[CONCEPT]] if set(CONCEPT.columns) <= {column.name for column in bags.columns} else []
+    return Space(loaded, bags, np.arange(len(bags)) % 2 == 0, weights, lambda: concepts, threads, trends)
 
 
 def quick(grammar="mi", **settings):

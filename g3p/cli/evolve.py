@@ -25,7 +25,9 @@ def trend_options(command: Any) -> Any:
 
 
 @click.command("evolve")
-@click.option("--grammar", metavar="G", default="mi", help="A .lark file, or mi, conjunctive, dnf or rich.")
+@click.option(
+    "--grammar", metavar="G", default="mi", help="A .lark file, or mi, conjunctive, dnf, rich or alert."
+)
 @click.option("--population", **_COUNT, default=1000, help="Rules bred in each generation.")
 @click.option("--archive", **_COUNT, default=50, help="Best rules kept to breed from.")
 @click.option("--generations", **_COUNT, default=100, help="Generations to run.")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from dd import kernel
 from g3p.data.bags import Integers
 from g3p.rules.node import Floats
+from g3p.rules.rounding import shortest_between
 
 _SAMPLE = 200_000  # quantiles of more values than this gain nothing
 
@@ -51,6 +52,19 @@ def choose_cuts(cells: Floats, lows: Floats, highs: Floats, target: NDArray[np.b
     under = distinct[max(np.searchsorted(distinct, top) - 1, 0)]
     listed = np.sort(np.where(common < top, common, under)).tolist()
     return Cuts(list(dict.fromkeys(listed)), listed)
+
+
+def round_quantiles(cells: Floats, whole: bool) -> list[float]:
+    """Short numbers near the median, the upper and lower tenths, and the quartiles."""
+    rising = _sorted(cells)
+    if not len(rising := rising[np.isfinite(rising)]):
+        return []
+    ends = np.quantile(
+        rising, [(0.4, 0.6), (0.85, 0.95), (0.05, 0.15), (0.7, 0.8), (0.2, 0.3)], method="lower"
+    )
+    under = rising[max(np.searchsorted(rising, rising[-1]) - 1, 0)]  # no cell lies above the greatest
+    cuts = [shortest_between(min(low, under), high) for low, high in ends]
+    return [float(np.floor(cut)) if whole else cut for cut in cuts]
 
 
 def _sorted(values: Floats) -> Floats:

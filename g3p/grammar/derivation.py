@@ -6,7 +6,8 @@ from operator import attrgetter
 from typing import Any
 
 from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
-from g3p.rules.tree import And, Condition, Or, Quantified
+from g3p.grammar.productions import SETTINGS
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified
 
 Nodes = tuple[Node, ...]
 _SIZE = attrgetter("size")
@@ -46,9 +47,10 @@ class Deriver:
             return next(
                 filter(None, (self._group(verb, order, type_) for order in _orders(part.operands))), None
             )
-        if isinstance(part, Quantified):
-            parts = (part.condition,) if part.amount is None else (float(part.amount), part.condition)
-            return self._applied(part.kind, parts, type_)
+        if isinstance(part, Quantified | Followed):
+            settings = {name: value for name in SETTINGS if (value := getattr(part, name, None)) is not None}
+            parts = (*settings.values(), *(part.parts or [None]))
+            return self._applied(getattr(part, "kind", "followed"), parts, type_, tuple(settings))
         for route, reached in self._routes(type_):
             for maker in self._pset.terminals[reached]:
                 if maker.menu.admits(part):
@@ -58,9 +60,11 @@ class Deriver:
     def _derive_group(self, verb: str, parts: tuple[Any, ...], type_: type) -> Nodes | None:
         return self._whole(parts[0], type_) if len(parts) == 1 else self._applied(verb, parts, type_)
 
-    def _applied(self, verb: str, parts: tuple[Any, ...], type_: type) -> Nodes | None:
+    def _applied(
+        self, verb: str, parts: tuple[Any, ...], type_: type, settings: tuple[str, ...] = ()
+    ) -> Nodes | None:
         for route, operator in self._operators(type_, verb):
-            if (arguments := self._shared_out(verb, parts, operator.args)) is not None:
+            if operator.settings == settings and (arguments := self._shared_out(verb, parts, operator.args)):
                 return (*route, operator, *arguments)
         return None
 

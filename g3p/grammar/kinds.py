@@ -23,7 +23,7 @@ def _kind(production: Production, kinds: dict[str, bool]) -> bool | None:
     body = production.body
     if not isinstance(body, Operation):
         return body.role == "clause"
-    return kinds.get(body.arguments[0]) if body.verb in ("same", "and", "or") else True
+    return kinds.get(body.arguments[0]) if body.verb in ("same", "and", "or") else body.verb != "followed"
 
 
 def _fault(production: Production, kinds: dict[str, bool]) -> str | None:
@@ -32,10 +32,12 @@ def _fault(production: Production, kinds: dict[str, bool]) -> str | None:
         if body.verb in ("and", "or") and len({kinds[argument] for argument in body.arguments}) > 1:
             return (
                 f"{body.verb.upper()} joins {_NAMES[False]} with {_NAMES[True]}. Give the row condition a "
-                'quantifier of its own, and close a quantifier\'s reach with "(" and ")".'
+                'quantifier of its own, and close a quantifier\'s reach with "(" and ")". '
+                'Before a test of the bag\'s own columns, write "OWN".'
             )
-        if body.verb not in ("same", "and", "or") and kinds[body.arguments[-1]]:
-            return f"a quantifier needs {_NAMES[False]}, but what follows it is already {_NAMES[True]}."
+        if body.verb not in ("same", "and", "or") and any(kinds[each] for each in body.arguments):
+            what = "FOLLOWED BY" if body.verb == "followed" else "a quantifier"
+            return f"{what} needs {_NAMES[False]}, but what it is given is already {_NAMES[True]}."
     if _kind(production, kinds) != kind:
         return (
             f"this alternative is {_NAMES[not kind]}, but another of {production.symbol} is {_NAMES[kind]}."

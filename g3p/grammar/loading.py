@@ -5,16 +5,17 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 from g3p.errors import G3PWarning, GrammarError, suggestion
 from g3p.grammar.expansion import Alternative, Expander
 from g3p.grammar.kinds import speaks_of_bags
 from g3p.grammar.notation import Choice, Definition, Expression, Repeat, Series, definitions
-from g3p.grammar.phrases import Applied, Phrase, read_phrase
+from g3p.grammar.phrases import PLACEHOLDERS, Applied, Phrase, read_phrase
 from g3p.grammar.productions import Grammar, Operation, Pattern, Production, Reference, Word, depth_of, least
-from g3p.grammar.row_tests import PLACEHOLDERS
-from g3p.grammar.source import Source, read_source
+from g3p.grammar.source import Source, read_source, shipped
 
 MAX_SYMBOLS = 500
 MAX_PRODUCTIONS = 5000
@@ -27,10 +28,18 @@ def load_grammar(grammar: str | os.PathLike[str]) -> Grammar:
     return compile_grammar(read_source(grammar))
 
 
+def former_edition(grammar: Grammar) -> Grammar | None:
+    """A shipped grammar as it was in an earlier release, whose checkpoints number its productions."""
+    for path in Path(__file__).with_name("former").glob("*.lark"):
+        if read_source(shipped()[path.stem]).text == grammar.source.text:
+            return load_grammar(path)
+    return None
+
+
 @lru_cache(maxsize=16)
 def compile_grammar(source: Source) -> Grammar:
     defined = definitions(source)
-    productions = _normal_form(_conditions(source, defined, _uses(source, defined)))
+    productions = _normal_form(source, _conditions(source, defined, _uses(source, defined)))
     if len(productions) > MAX_PRODUCTIONS:
         raise source.error(None, f"a grammar may multiply out to at most {MAX_PRODUCTIONS:,} alternatives.")
     _check_ends(source, productions, defined)
@@ -49,7 +58,7 @@ def _uses(source: Source, defined: dict[str, Definition]) -> dict[str, list[str]
             if reference.symbol in defined:
                 uses[name].append(reference.symbol)
             elif reference.symbol not in PLACEHOLDERS:
-                hint = suggestion(reference.symbol, [*defined, *PLACEHOLDERS])
+                hint = suggestion(reference.symbol, defined) or suggestion(reference.symbol, PLACEHOLDERS)
                 raise source.error(reference.line, f"{reference.symbol} is not defined.{hint}")
     used = {"start", *_reached("start", uses)}
     for name in (name for name in defined if name not in used):
@@ -114,14 +123,18 @@ def _read(source: Source, alternatives: list[Alternative], line: int) -> list[Li
     ]
 
 
-def _normal_form(conditions: dict[str, list[Line]]) -> tuple[Production, ...]:
+def _normal_form(source: Source, conditions: dict[str, list[Line]]) -> tuple[Production, ...]:
     """One operation to a production: each nested phrase gets a symbol of its own."""
     made: dict[Operation | Pattern, Production] = {}
 
     def body_of(phrase: Phrase, line: int) -> Operation | Pattern:
         if isinstance(phrase, Applied):
             return Operation(phrase.verb, tuple(symbol_of(operand, line) for operand in phrase.operands))
-        return Operation("same", (phrase.symbol,)) if isinstance(phrase, Reference) else phrase
+        if isinstance(phrase, Reference):
+            return Operation("same", (phrase.symbol,))
+        return replace(
+            phrase, where=tuple(_tests(source, conditions, each, line) for (each,) in phrase.where)
+        )
 
     def symbol_of(phrase: Phrase, line: int) -> str:
         if isinstance(phrase, Reference):
@@ -135,6 +148,21 @@ def _normal_form(conditions: dict[str, list[Line]]) -> tuple[Production, ...]:
         for phrase, share, line in lines
     ]
     return (*written, *made.values())
+
+
+def _tests(
+    source: Source, conditions: dict[str, list[Line]], first: Phrase, line: int
+) -> tuple[Pattern, ...]:
+    """The single tests that a phrase after WHERE may stand for."""
+    phrases = [first]
+    for phrase in phrases:
+        if isinstance(phrase, Reference):
+            phrases += [each for each, _, _ in conditions[phrase.symbol] if each not in phrases]
+        elif not isinstance(phrase, Pattern) or phrase.role != "test":
+            raise source.error(
+                line, 'WHERE takes single tests of a row, or choices of them, with "AND" between.'
+            )
+    return tuple(phrase for phrase in phrases if isinstance(phrase, Pattern))
 
 
 def _check_ends(source: Source, productions: tuple[Production, ...], defined: dict[str, Definition]) -> None:

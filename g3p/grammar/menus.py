@@ -8,11 +8,13 @@ from random import Random
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from g3p.grammar.productions import is_exact_amount
+from g3p.rules.timing import Span
 from g3p.rules.tree import Summary, Test
 
-Value = Test | Summary | float  # a float is the amount of AT LEAST
+Value = Test | Summary | Span | float | None  # a float is a quantifier's amount, and None its lack of a test
 Thing = TypeVar("Thing")
 
+RARE = 4  # levels and words mark a kind of row so many times more often than other tests
 _STEPS = (-4, -2, -2, -1, -1, -1, 1, 1, 1, 2, 2, 4)
 
 
@@ -21,7 +23,7 @@ class Detail(NamedTuple):
 
     cuts: int = 16
     amounts: int = 4
-    spans: int = 8
+    spans: int = 10
 
 
 class Odds(Generic[Thing]):
@@ -70,6 +72,15 @@ class Menu(ABC):
         """Its values, thinned evenly. Those that hold several numbers are too many to list."""
         return []
 
+    def landmarks(self) -> Iterable[tuple[int, Value]]:
+        """Tests that may mark a kind of row, whatever the labels, each with its rank from 0."""
+        return ((RARE * (RARE + place), test) for place, test in enumerate(self.listed(Detail())))
+
+
+def landmarks(menus: Iterable[Menu], count: int) -> list[Value]:
+    ranked = sorted((each for menu in menus for each in menu.landmarks()), key=lambda each: each[0])
+    return list(dict.fromkeys(test for _, test in ranked))[:count]
+
 
 class Listed(Menu):
     """A few leaves that leave nothing to tune."""
@@ -101,4 +112,26 @@ class Amounts(Menu):
         return isinstance(value, float | int) and is_exact_amount(value)
 
     def listed(self, detail: Detail) -> list[Value]:
-        return spread(self._rising, detail.amounts)
+        """Most are small, since few rows more or less mean little among many."""
+        places = {
+            round((len(self._rising) - 1) * (step / detail.amounts) ** 2) for step in range(detail.amounts)
+        }
+        return [self._rising[place] for place in sorted(places)]
+
+
+class Spans(Menu):
+    def __init__(self, rising: list[Span]) -> None:
+        self._rising = rising
+
+    def draw(self, rng: Random) -> Value:
+        return any_of(self._rising, rng)
+
+    def nudge(self, value: Span, rng: Random) -> Value:
+        known = value in self._rising
+        return neighbour(self._rising, self._rising.index(value), rng) if known else self.draw(rng)
+
+    def admits(self, value: Value) -> bool:
+        return isinstance(value, Span)
+
+    def listed(self, detail: Detail) -> list[Value]:
+        return spread(self._rising, detail.spans)

@@ -1,18 +1,57 @@
 """What one alternative says: its words, read as tests, connectives and quantifiers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import get_args
 
-from g3p.grammar.cursor import INEQUALITIES, Cursor
+from g3p.grammar.cursor import EQUALITIES, INEQUALITIES, Cursor
 from g3p.grammar.notation import MAX_NESTING
-from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Item, Pattern, Reference, Verb, Word, is_exact_amount
-from g3p.grammar.row_tests import SIGNS, Concepts, Thresholds
+from g3p.grammar.productions import (
+    COLUMN_PLACEHOLDERS,
+    Item,
+    Pattern,
+    Reference,
+    Setting,
+    Verb,
+    Word,
+    is_exact_amount,
+)
+from g3p.grammar.row_tests import FAMILIES, SIGNS, Concepts, Levels, Thresholds
 from g3p.grammar.source import Source
+from g3p.grammar.spans import span_of
+from g3p.rules.tree import Statistic
 
-_QUANTIFIERS: dict[str, Verb] = {"SOME": "some", "EVERY": "every", "NO": "no"}
-_SUMMARIES = ("COUNT", "MEAN", "SUM")
-_CLAUSES = (*_QUANTIFIERS, "AT LEAST", *_SUMMARIES)
-KEYWORDS = ("AND", "OR", "(", ")", "NEAR", *_CLAUSES, *(sign for sign in SIGNS if sign not in INEQUALITIES))
+_QUANTIFIERS: dict[str, Verb] = {
+    "SOME": "some",
+    "EVERY": "every",
+    "NO": "no",
+    "AT LEAST": "count",
+    "AT MOST": "most",
+}
+_SUMMARIES: dict[str, Statistic] = {statistic.upper(): statistic for statistic in get_args(Statistic)}
+_CLAUSES = (*_QUANTIFIERS, *_SUMMARIES, "OWN")
+KEYWORDS = (
+    *(
+        "AND",
+        "OR",
+        "(",
+        ")",
+        "NEAR",
+        "ROWS",
+        "WHERE",
+        "IN THE LAST",
+        "WITHIN",
+        "FOLLOWED BY",
+        "FOLLOWED WITHIN",
+    ),
+    *_CLAUSES,
+    *(sign for sign in SIGNS if sign not in INEQUALITIES),
+)
+PLACEHOLDERS = (
+    *COLUMN_PLACEHOLDERS,
+    "SPAN",
+    *(name for each in FAMILIES.values() for name in each.placeholders),
+)
 
 
 @dataclass(frozen=True)
@@ -56,45 +95,97 @@ class _Reader(Cursor):
             self.place += 1
             return item
         if self._starts_test(0):
-            return SIGNS.get(self.text(1) or "", Thresholds).read(self)
+            return self._test()
         if text == "NEAR":
             return Concepts.read(self)
         if self.skip("("):
             inner = self.condition()
             self.need(")")
             return inner
-        if self.skip("AT LEAST"):
-            return self._at_least()
         if text in _QUANTIFIERS and self.skip(text):
-            return Applied(_QUANTIFIERS[text], (self.condition(quantified=True),))
+            return self._quantified(_QUANTIFIERS[text])
         if text in _SUMMARIES and self.skip(text):
-            column = None if text == "COUNT" else self.column("NUMERIC")
-            operators = self.operators(INEQUALITIES)
-            return Pattern(text.lower(), column, ("number",), operators, (self.number(),), "clause")
+            return self._summary(_SUMMARIES[text])
+        if self.skip("OWN"):
+            if not self._starts_test(0):
+                raise self.expected("a test that begins with its column")
+            return replace(self._test(), role="clause")
         if item is not None and (item.placeholders or item.regexes):
             self.column(*COLUMN_PLACEHOLDERS)
             raise self.expected(f"one of {' '.join(SIGNS)} after the column")
         raise self.expected("a test, a quantifier or a symbol that stands for one")
 
-    def _at_least(self) -> Applied:
-        amount = self.number()
-        percent = self.skip("%")
-        for value in amount.numbers:
-            if not (is_exact_amount(value) and (value <= 100 if percent else value.is_integer())):
-                allowed = (
-                    "above 0 and up to 100, to 4 decimals" if percent else "a whole number from 1 to 10⁹"
-                )
-                raise self.source.error(amount.line, f"the amount of AT LEAST must be {allowed}.")
-        verb: Verb = "percent" if percent else "count"
+    def _test(self) -> Pattern:
+        return SIGNS.get(self.text(1) or "", Thresholds).read(self)
+
+    def _quantified(self, verb: Verb) -> Applied:
+        settings = []
+        if verb in ("count", "most"):
+            amount = self.number()
+            verb = "percent" if verb == "count" and self.skip("%") else verb
+            settings.append(self._amount(verb, amount))
+        any_row = verb not in ("every", "percent") and self._keyword("ROWS")
+        if self._keyword("IN THE LAST"):
+            settings.append(self._span("window"))
+        if verb in ("count", "most") and self._keyword("WITHIN"):
+            settings.append(self._span("within"))
+        if any_row:
+            return Applied(verb, (*settings, Pattern("rows")))
         return Applied(
-            verb, (Pattern(verb, values=(amount,), role="amount"), self.condition(quantified=True))
+            verb, (*settings, self.condition(quantified=True) if verb == "every" else self._series())
         )
+
+    def _amount(self, verb: Verb, amount: Word) -> Pattern:
+        least = int(verb != "most")
+        for value in amount.numbers:
+            fits = 0 < value <= 100 if verb == "percent" else value >= least and value.is_integer()
+            if not (fits and is_exact_amount(value)):
+                whole = f"a whole number from {least} to 10⁹"
+                allowed = "above 0 and up to 100, to 4 decimals" if verb == "percent" else whole
+                words = "AT LEAST" if least else "AT MOST"
+                raise self.source.error(amount.line, f"the amount of {words} must be {allowed}.")
+        return Pattern(verb, values=(amount,), role="amount")
+
+    def _series(self, depth: int = 0) -> Phrase:
+        first, settings = self.condition(quantified=True), []
+        if self.skip("FOLLOWED WITHIN"):
+            settings.append(self._span("within"))
+            self.need("BY")
+        elif not self.skip("FOLLOWED BY"):
+            return first
+        if depth == MAX_NESTING:
+            raise self.source.error(self.line, f"conditions may nest at most {MAX_NESTING} deep.")
+        return Applied("followed", (*settings, first, self._series(depth + 1)))
+
+    def _span(self, role: Setting) -> Pattern:
+        what = 'SPAN or a quoted length such as "30 DAYS"'
+        length = self.word(what, lambda word: word.placeholders == ("SPAN",) or word.only(span_of))
+        return Pattern(role, values=(length,), role=role)
+
+    def _summary(self, statistic: Statistic) -> Pattern:
+        kinds = ("NUMERIC", "NOMINAL") if statistic == "last" else ("NUMERIC",)
+        column = None if statistic == "count" else self.column(*kinds)
+        window = self._span("window") if self.skip("IN THE LAST") else None
+        where: list[tuple[Phrase]] = []
+        while self.skip("AND" if where else "WHERE"):
+            if self._starts_clause(0):
+                raise self.expected("a test of a row")
+            where.append((self._operand(),))
+        if column and statistic == "last" and self.text() in EQUALITIES:
+            test = Levels.after(column, self)
+        else:
+            test = Thresholds.after(column, self)
+        return replace(test, role="clause", statistic=statistic, window=window, where=tuple(where))
+
+    def _keyword(self, text: str) -> bool:
+        return not self._starts_test(0) and self.skip(text)
 
     def _starts_test(self, ahead: int) -> bool:
         """Told by what follows, since a column may be called NO or SUM."""
         after = self.peek(ahead + 1)
         follows = isinstance(after, Word) and any(text in SIGNS for text in after.literals)
-        return follows and self.text(ahead) != "COUNT"
+        named = self.text(ahead + 1) == "CONTAINS" and self._starts_test(ahead + 1)  # a column so called
+        return follows and not named and self.text(ahead) != "COUNT"
 
     def _starts_clause(self, ahead: int) -> bool:
         return self.text(ahead) in _CLAUSES and not self._starts_test(ahead)

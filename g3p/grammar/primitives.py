@@ -11,21 +11,39 @@ from deap import gp
 
 from g3p.grammar.binding import bind
 from g3p.grammar.menus import Detail, Listed, Menu, Value
-from g3p.grammar.productions import Grammar, Operation, Production, depth_of, least, size_of
+from g3p.grammar.productions import (
+    SETTINGS,
+    Grammar,
+    Operation,
+    Pattern,
+    Production,
+    Role,
+    depth_of,
+    least,
+    size_of,
+)
 from g3p.grammar.values import Values
-from g3p.rules.tree import And, Condition, Or, Quantified, join
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified, join
 
-Encoder = Callable[[Value | Operation], int]  # gives a node its instruction for the kernel
+Encoder = Callable[[Value | Operation, Role], int]  # gives a node its instruction for the kernel
 
 
 class Operator(gp.Primitive):
-    def __init__(self, number: int, production: Production, types: dict[str, type], encode: Encoder) -> None:
+    def __init__(
+        self,
+        number: int,
+        production: Production,
+        types: dict[str, type],
+        roles: dict[str, Role],
+        encode: Encoder,
+    ) -> None:
         assert isinstance(production.body, Operation)
         self.verb = production.body.verb
         arguments = [types[symbol] for symbol in production.arguments]
         super().__init__(f"{self.verb}_{number}", arguments, types[production.symbol])
-        self.number, self.production, self.share = number, production, production.share
-        self.code = encode(production.body)
+        self.number, self.share = number, production.share
+        self.settings = tuple(roles[each] for each in production.arguments if roles.get(each) in SETTINGS)
+        self.code = encode(production.body, "clause")
 
 
 @dataclass(eq=False)
@@ -33,7 +51,7 @@ class Ephemeral:
     """A maker of terminals. DEAP's own ephemerals draw from the global state and know nothing of columns."""
 
     number: int
-    production: Production
+    role: Role
     ret: type
     menu: Menu
     share: float
@@ -47,7 +65,7 @@ class Leaf(gp.Terminal):
     arity, name, conv_fct = 0, "leaf", repr
 
     def __init__(self, maker: Ephemeral, value: Value) -> None:
-        self.maker, self.value, self.ret, self.code = maker, value, maker.ret, maker.encode(value)
+        self.maker, self.value, self.ret, self.code = maker, value, maker.ret, maker.encode(value, maker.role)
 
 
 Node = Operator | Leaf
@@ -95,11 +113,17 @@ def _condition(nodes: Iterator[Node]) -> Any:
     if isinstance(node, Leaf):
         return node.value
     arguments = [_condition(nodes) for _ in range(node.arity)]
-    if node.verb in ("and", "or"):
+    if node.verb == "and" or node.verb == "or":
         return join(And if node.verb == "and" else Or, arguments)
     if node.verb == "same":
         return arguments[0]
-    return Quantified(node.verb, *reversed(arguments))
+    settings, parts = (
+        dict[str, Any](zip(node.settings, arguments, strict=False)),
+        arguments[len(node.settings) :],
+    )
+    if node.verb == "followed":
+        return Followed(*parts, **settings)
+    return Quantified(node.verb, parts[0], **settings)
 
 
 class Language:
@@ -109,6 +133,7 @@ class Language:
         bound = bind(grammar, values)
         productions = [production for production, _ in bound]
         types = {production.symbol: type(production.symbol, (), {}) for production in productions}
+        roles = {each.symbol: each.body.role for each in productions if isinstance(each.body, Pattern)}
         self.grammar, self.tabular = grammar, values.tabular
         self.depths = {types[symbol]: depth for symbol, depth in least(productions, depth_of).items()}
         self.sizes = {types[symbol]: size for symbol, size in least(productions, size_of).items()}
@@ -116,10 +141,10 @@ class Language:
         self.options: list[Operator | Ephemeral] = []
         for number, (production, menu) in enumerate(bound):
             ret = types[production.symbol]
-            if menu is None:
-                self.options.append(Operator(number, production, types, encode))
+            if menu is not None and isinstance(body := production.body, Pattern):
+                self.options.append(Ephemeral(number, body.role, ret, menu, production.share, encode))
             else:
-                self.options.append(Ephemeral(number, production, ret, menu, production.share, encode))
+                self.options.append(Operator(number, production, types, roles, encode))
             (self.pset.primitives if menu is None else self.pset.terminals)[ret].append(self.options[-1])
         for makers in self.pset.terminals.values():
             _share_by_columns([maker for maker in makers if maker.menu.n_columns])
@@ -127,8 +152,11 @@ class Language:
     @cached_property
     def fixed(self) -> frozenset[Value]:
         """The leaves whose values the grammar spells out."""
-        menus = [option.menu for option in self.options if isinstance(option, Ephemeral)]
+        menus = self.menus("test", "clause", *SETTINGS)
         return frozenset(value for menu in menus if isinstance(menu, Listed) for value in menu.values)
+
+    def menus(self, *roles: Role) -> list[Menu]:
+        return [each.menu for each in self.options if isinstance(each, Ephemeral) and each.role in roles]
 
     def simplest(self, detail: Detail) -> list[Tree]:
         """Every rule of one comparison, as far as the menus list their values."""

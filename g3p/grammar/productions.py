@@ -3,18 +3,22 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from g3p.data.columns import Kind
 from g3p.grammar.source import Source
+from g3p.rules.tree import QuantifierKind, Statistic
 
 COLUMN_PLACEHOLDERS: dict[str, tuple[Kind, ...]] = {
     "NUMERIC": ("number",),
     "NOMINAL": ("level",),
-    "COLUMN": ("number", "level"),
+    "TEXT": ("text",),
+    "COLUMN": ("number", "level", "text"),
 }
-Verb = Literal["same", "and", "or", "some", "every", "no", "count", "percent"]
-Role = Literal["test", "clause", "amount"]  # of a leaf: it speaks of a row, of a bag, or sets up a quantifier
+Verb = Literal["same", "and", "or", "followed"] | QuantifierKind
+Setting = Literal["amount", "window", "within"]  # a leaf that fills the node's field of this name
+Role = Literal["test", "clause"] | Setting  # a test speaks of a row, and a clause of a bag
+SETTINGS: tuple[Setting, ...] = get_args(Setting)
 
 
 class Unfit(Exception):
@@ -33,7 +37,7 @@ class Word:
     def spells(self, text: str) -> bool:
         return text in self.literals or any(re.fullmatch(regex, text) for regex in self.regexes)
 
-    def only(self, fits: Callable[[str], bool]) -> bool:
+    def only(self, fits: Callable[[str], object]) -> bool:
         """Whether it allows nothing but literals that fit."""
         return not self.regexes and not self.placeholders and all(map(fits, self.literals))
 
@@ -65,7 +69,10 @@ Item = Word | Reference
 
 @dataclass(frozen=True)
 class Pattern:
-    """A family of leaves. The form of an amount is the verb of its quantifier."""
+    """A family of leaves. The form of a test names its family, and that of an amount its quantifier.
+
+    A clause is a test of a `statistic`, or without one, of a column of the bag's own.
+    """
 
     form: str
     column: Word | None = None
@@ -73,6 +80,17 @@ class Pattern:
     operators: tuple[str, ...] = ()
     values: tuple[Word, ...] = ()
     role: Role = "test"
+    statistic: Statistic | None = None
+    window: "Pattern | None" = None
+    where: "tuple[tuple[Any, ...], ...]" = ()  # for each test, its alternatives: symbols, and later patterns
+
+    @property
+    def own(self) -> bool:
+        return self.role == "clause" and self.statistic is None
+
+    @property
+    def inner(self) -> "list[Pattern]":
+        return [*filter(None, [self.window]), *(each for choice in self.where for each in choice)]
 
     @property
     def tuned(self) -> bool:
@@ -82,7 +100,7 @@ class Pattern:
 
 @dataclass(frozen=True)
 class Operation:
-    """`same` passes its one argument on; `count` and `percent` take an amount and then a row condition."""
+    """`same` passes its one argument on; the others take their settings, and then their conditions."""
 
     verb: Verb
     arguments: tuple[str, ...]
@@ -113,7 +131,14 @@ class Grammar:
 
     @property
     def patterns(self) -> list[Pattern]:
-        return [each.body for each in self.productions if isinstance(each.body, Pattern)]
+        outer = [each.body for each in self.productions if isinstance(each.body, Pattern)]
+        return outer + [inner for pattern in outer for inner in pattern.inner]
+
+    @property
+    def speaks_of_time(self) -> bool:
+        verbs = {each.body.verb for each in self.productions if isinstance(each.body, Operation)}
+        statistics = {pattern.statistic for pattern in self.patterns}
+        return bool((verbs | statistics | self.forms) & {"followed", "last", "change", "window", "within"})
 
     @property
     def forms(self) -> set[str]:
@@ -139,9 +164,10 @@ def depth_of(production: Production, depths: list[int]) -> int:
 
 
 def size_of(production: Production, sizes: list[int]) -> int:
-    return sum(sizes) if isinstance(production.body, Operation) else int(production.body.role != "amount")
+    body = production.body
+    return sum(sizes) if isinstance(body, Operation) else (body.role not in SETTINGS) + len(body.where)
 
 
 def is_exact_amount(value: float) -> bool:
-    """Whether the search can hold this k or p of AT LEAST without rounding it."""
-    return 0 < value <= 1e9 and round(value, 4) == value
+    """Whether the search can hold this k or p of a quantifier without rounding it."""
+    return 0 <= value <= 1e9 and round(value, 4) == value

@@ -4,7 +4,7 @@ import itertools
 import math
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from random import Random
 from typing import Any, ClassVar, assert_never
@@ -12,14 +12,16 @@ from typing import Any, ClassVar, assert_never
 from g3p.data.columns import Column
 from g3p.errors import suggestion
 from g3p.grammar.cursor import EQUALITIES, INEQUALITIES, Cursor, is_number
-from g3p.grammar.menus import Detail, Menu, Odds, Value, any_of, neighbour, nudged, spread
+from g3p.grammar.menus import RARE, Detail, Menu, Odds, Value, any_of, neighbour, nudged, spread
 from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Pattern, Unfit, Word
 from g3p.grammar.source import Source
-from g3p.grammar.values import Subject, Values, subject_of
-from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, OneOf, RowTest, Test
+from g3p.grammar.subjects import Subject, subject_of
+from g3p.grammar.values import Values
+from g3p.rules.row_tests import Between, Comparison, Contains, IsMissing, Near, OneOf, RowTest, Test
 from g3p.rules.tree import Summary
 
-MAX_SET_SIZE = 8  # a set counts as one comparison, so it has to stay readable
+MAX_SET_SIZE = 4  # a set counts as one comparison, so it has to stay readable
+_LANDMARK_COLUMNS = 8
 
 
 class Family(Menu):
@@ -30,12 +32,10 @@ class Family(Menu):
     placeholders: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, values: Values, subjects: list[Subject], operators: tuple[Any, ...]) -> None:
-        self._values, self._operators, self._allowed = values, operators, set(subjects)
+        self._values, self._operators, self._allowed = values, operators, {each[:2] for each in subjects}
         varying = [subject for subject in subjects if values.relevance(subject)] or subjects
-        merits = [values.relevance(subject) ** 2 for subject in varying]
-        mean = sum(merits) / len(merits) or 1
-        self._subjects: Odds[Any] = Odds(varying, [1 + merit / mean for merit in merits])
-        self.n_columns = len(varying) if subjects[0].column else 0
+        self._subjects = _favouring(varying, map(values.relevance, varying))
+        self.n_columns = len({subject.column for subject in varying} - {None})
 
     @classmethod
     @abstractmethod
@@ -54,7 +54,11 @@ class Family(Menu):
     def admits(self, value: Any) -> bool:
         ours = isinstance(value, Summary) or (isinstance(value, RowTest) and family_of(value) is type(self))  # type: ignore[arg-type]
         operator = getattr(value, "operator", None)
-        return ours and operator in (*self._operators, None) and subject_of(value) in self._allowed
+        return ours and operator in (*self._operators, None) and subject_of(value)[:2] in self._allowed
+
+    def moved(self, value: Any, subject: Subject) -> Value:
+        """A like test of another subject."""
+        return subject.compared(value.operator, value.value)
 
 
 class Thresholds(Family):
@@ -62,7 +66,10 @@ class Thresholds(Family):
 
     @classmethod
     def read(cls, words: Cursor) -> Pattern:
-        column = words.column("NUMERIC")
+        return cls.after(words.column("NUMERIC"), words)
+
+    @classmethod
+    def after(cls, column: Word | None, words: Cursor) -> Pattern:
         return Pattern(cls.form, column, ("number",), words.operators(INEQUALITIES), (words.number(),))
 
     @staticmethod
@@ -87,6 +94,20 @@ class Thresholds(Family):
             for cut in spread(self._values.cuts(subject).distinct, detail.cuts)
             for operator in self._operators
         ]
+
+    def landmarks(self) -> Iterable[tuple[int, Value]]:
+        subjects = sorted(self._subjects.things, key=lambda each: -self._values.relevance(each))[
+            :_LANDMARK_COLUMNS
+        ]
+        for place, subject in enumerate(subjects):
+            for stage, cut in enumerate(self._values.round_cuts(subject)):
+                for operator in self._operators:
+                    yield RARE * (stage * len(subjects) + place), subject.compared(operator, cut)
+
+    def moved(self, value: Any, subject: Subject) -> Value:
+        old, new = (self._values.cuts(each).distinct for each in (subject_of(value), subject))
+        place = max(bisect_right(old, value.value) - 1, 0)
+        return self._leaf(subject, value.operator, new[place * len(new) // len(old)])
 
     @staticmethod
     def _leaf(subject: Subject, operator: Any, cut: float) -> Value:
@@ -139,7 +160,11 @@ class Levels(Family):
 
     @classmethod
     def read(cls, words: Cursor) -> Pattern:
-        column, operators = words.column("NUMERIC", "NOMINAL"), words.operators(EQUALITIES)
+        return cls.after(words.column("NUMERIC", "NOMINAL"), words)
+
+    @classmethod
+    def after(cls, column: Word, words: Cursor) -> Pattern:
+        operators = words.operators(EQUALITIES)
         if "NUMERIC" in column.placeholders:
             value = words.word('a fixed number such as "0" (NUMBER goes with <=, <, > or >=)', _is_numeral)
         else:
@@ -174,6 +199,11 @@ class Levels(Family):
             for level in self._values.levels(subject.column)
             for operator in self._operators
         ]
+
+    def landmarks(self) -> Iterable[tuple[int, Value]]:
+        for subject, operator in itertools.product(self._subjects.things, self._operators):
+            for place, level in enumerate(self._values.common_levels(subject.column)):
+                yield place if operator == "=" else RARE * (RARE + place), subject.compared(operator, level)
 
     def _on(self, subject: Any, rng: Random) -> Value:
         operator = any_of(self._operators, rng)
@@ -226,7 +256,7 @@ class Gaps(Family):
     def read(cls, words: Cursor) -> Pattern:
         column = words.column(*COLUMN_PLACEHOLDERS)
         words.need("IS MISSING")
-        return Pattern(cls.form, column, ("number", "level"))
+        return Pattern(cls.form, column, COLUMN_PLACEHOLDERS["COLUMN"])
 
     @staticmethod
     def suits(pattern: Any, values: Values, column: Column) -> bool:
@@ -235,6 +265,48 @@ class Gaps(Family):
     @staticmethod
     def spelt(source: Source, pattern: Any, subjects: list[Any], values: Values) -> list[Value]:
         return [IsMissing(subject.column) for subject in subjects]
+
+
+class Words(Family):
+    """Within a column too, half of the draws favour the words that tell the classes apart."""
+
+    form, signs, placeholders = "contains", ("CONTAINS",), ("WORD",)
+
+    def __init__(self, values: Values, subjects: list[Subject], operators: tuple[Any, ...]) -> None:
+        super().__init__(values, subjects, operators)
+        scored = {subject.column: values.words(subject.column) for subject in subjects}
+        self._words = {name: _favouring(list(words), words.values()) for name, words in scored.items()}
+
+    @classmethod
+    def read(cls, words: Cursor) -> Pattern:
+        column = words.column("TEXT", "NOMINAL")
+        words.need("CONTAINS")
+        text = words.word(
+            "WORD or a quoted text", lambda word: word.placeholders == ("WORD",) or word.only(len)
+        )
+        return Pattern(cls.form, column, ("text", "level"), values=(text,))
+
+    @staticmethod
+    def suits(pattern: Pattern, values: Values, column: Column) -> bool:
+        return not pattern.tuned or bool(values.words(column.name))
+
+    @staticmethod
+    def spelt(source: Source, pattern: Any, subjects: list[Any], values: Values) -> list[Value]:
+        return [Contains(subject.column, text) for subject in subjects for text in pattern.values[0].literals]
+
+    def draw(self, rng: Random) -> Value:
+        column = self._subjects.draw(rng).column
+        return Contains(column, self._words[column].draw(rng))
+
+    def nudge(self, value: Contains, rng: Random) -> Value:
+        return Contains(value.column, self._words[value.column].draw(rng))
+
+    def listed(self, detail: Detail) -> list[Value]:
+        return [test for _, test in self.landmarks()]
+
+    def landmarks(self) -> Iterable[tuple[int, Value]]:
+        for name, words in self._words.items():
+            yield from ((place, Contains(name, word)) for place, word in enumerate(words.things))
 
 
 class Concepts(Family):
@@ -282,6 +354,8 @@ def family_of(test: Test) -> type[Family]:
             return LevelSets
         case IsMissing():
             return Gaps
+        case Contains():
+            return Words
         case Near():
             return Concepts
         case _:
@@ -290,7 +364,12 @@ def family_of(test: Test) -> type[Family]:
 
 FAMILIES = {family.form: family for family in Family.__subclasses__()}
 SIGNS = {sign: family for family in FAMILIES.values() if family is not Concepts for sign in family.signs}
-PLACEHOLDERS = (*COLUMN_PLACEHOLDERS, *(name for each in FAMILIES.values() for name in each.placeholders))
+
+
+def _favouring(things: list[Any], relevances: Iterable[float]) -> Odds[Any]:
+    merits = [relevance**2 for relevance in relevances]
+    mean = sum(merits) / len(merits) or 1
+    return Odds(things, [1 + merit / mean for merit in merits])
 
 
 def _is_numeral(word: Word) -> bool:

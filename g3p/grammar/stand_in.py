@@ -5,12 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from g3p.data.bags import Bags, Store
+from g3p.data.clock import Clock
 from g3p.data.columns import Column, Kind
-from g3p.grammar.productions import Grammar, Pattern, Production, Word
+from g3p.grammar.cursor import is_number
+from g3p.grammar.productions import Grammar, Pattern, Word
+from g3p.rules.timing import SECONDS
 from g3p.rules.tree import Near, NumericTerm
 
 CONCEPT = Near((NumericTerm("x1", 4.0, 1.5), NumericTerm("x2", 12.0, 3.0)))
 _BAGS, _ROWS = 100, 10
+_OWN: dict[str, Kind] = {"age": "number", "badge": "level"}
+_MESSAGES = ("disk full", "login denied", "backup done", "login done")
+_TIME = ""  # a name that no grammar uses
 
 
 def spelt_out(grammar: Grammar) -> Grammar:
@@ -19,29 +25,53 @@ def spelt_out(grammar: Grammar) -> Grammar:
     def literal(word: Word) -> Word:
         return replace(word, literals=(*word.literals, *(f"/{regex}/" for regex in word.regexes)), regexes=())
 
-    def spelt(production: Production) -> Production:
-        if not isinstance(body := production.body, Pattern):
-            return production
-        column = body.column and literal(body.column)
-        return replace(production, body=replace(body, column=column, values=tuple(map(literal, body.values))))
+    def spelt(pattern: Pattern) -> Pattern:
+        column, values = pattern.column and literal(pattern.column), tuple(map(literal, pattern.values))
+        where = tuple(tuple(map(spelt, choice)) for choice in pattern.where)
+        return replace(pattern, column=column, values=values, where=where)
 
-    return replace(grammar, productions=tuple(map(spelt, grammar.productions)))
+    productions = (
+        replace(each, body=spelt(each.body)) if isinstance(each.body, Pattern) else each
+        for each in grammar.productions
+    )
+    return replace(grammar, productions=tuple(productions))
 
 
 def made_up_bags(grammar: Grammar) -> Bags:
     """With a few columns of each kind, and each column and level that the grammar names."""
-    kinds: dict[str, Kind] = {"x1": "number", "x2": "number", "x3": "number", "colour": "level"}
-    levels = dict.fromkeys(("red", "green", "blue", "grey"))
+    columns, random = _columns(grammar), np.random.default_rng(0)
+    cells = {}
+    for column in columns:
+        count = _BAGS if column.scope == "bag" else _BAGS * _ROWS
+        codes = random.integers(-1, len(column.codes) or 20, count, np.int32)
+        cells[column.name] = codes if column.codes else np.where(codes < 0, np.nan, codes)
+    lengths = [word for each in grammar.patterns if each.role in ("window", "within") for word in each.values]
+    clock = Clock(dated=not any(is_number(text) for word in lengths for text in word.literals))
+    steps = np.sort(random.integers(0, 100, (_BAGS, _ROWS))).ravel()
+    cells[_TIME] = steps * clock.ticks(SECONDS["days"] if clock.dated else 1)
+    columns += (Column(_TIME, kind="time", clock=clock),)
+    return Bags(Store(columns, cells, np.arange(_BAGS + 1) * _ROWS, np.arange(_BAGS)))
+
+
+def _columns(grammar: Grammar) -> tuple[Column, ...]:
+    kinds: dict[str, Kind] = {
+        "x1": "number",
+        "x2": "number",
+        "x3": "number",
+        "colour": "level",
+        "message": "text",
+    }
+    levels, own = dict.fromkeys(("red", "green", "blue", "grey")), set[str]()
     for pattern in grammar.patterns:
         for name in pattern.column.literals if pattern.column else ():
             if name not in kinds or (pattern.column == Word((name,)) and kinds[name] not in pattern.kinds):
                 kinds[name] = pattern.kinds[0]
+        if pattern.own and pattern.column:
+            kinds = _OWN | kinds
+            own |= {*_OWN, *pattern.column.literals}
         if "level" in pattern.kinds:
             levels |= dict.fromkeys(text for word in pattern.values for text in word.literals)
-    columns = tuple(Column(name, tuple(levels) if kind == "level" else None) for name, kind in kinds.items())
-    random = np.random.default_rng(0)
-    cells = {}
-    for column in columns:
-        codes = random.integers(-1, len(column.codes) or 20, _BAGS * _ROWS, np.int32)
-        cells[column.name] = codes if column.codes else np.where(codes < 0, np.nan, codes)
-    return Bags(Store(columns, cells, np.arange(_BAGS + 1) * _ROWS, np.arange(_BAGS)))
+    coded = {"level": tuple(levels), "text": _MESSAGES}
+    return tuple(
+        Column(name, coded.get(kind), kind, "bag" if name in own else "row") for name, kind in kinds.items()
+    )

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from g3p.grammar.values import Subject, Values, subject_of
+from g3p.grammar.subjects import Subject, subject_of
+from g3p.grammar.values import Values
 from g3p.rules.editing import map_leaves
 from g3p.rules.node import Floats
 from g3p.rules.rounding import shortest_between
@@ -30,7 +31,8 @@ def round_thresholds(
     for subject, tests in by_subject.items():
         rising = np.sort(values.cells(subject))
         rising = rising[: np.searchsorted(rising, np.inf, side="right")]
-        rounded |= {leaf: _rounded(leaf, rising, values.is_whole(subject)) for leaf in tests}
+        settled = subject.settled(rising)
+        rounded |= {leaf: _rounded(leaf, rising, settled, values.is_whole(subject)) for leaf in tests}
     return [map_leaves(condition, lambda leaf: rounded.get(leaf, leaf)) for condition in conditions]
 
 
@@ -47,10 +49,12 @@ def inclusively(values: Values, condition: Condition, fixed: Container[Any]) -> 
     return map_leaves(condition, respelt)
 
 
-def _rounded(leaf: Any, rising: Floats, whole: bool) -> Any:
+def _rounded(leaf: Any, rising: Floats, settled: Floats, whole: bool) -> Any:
     for bound in leaf.bounds if len(rising) else ():
         ties_below = (bound.sign > 0) != bound.strict  # a cell on the threshold goes with those under it
         place = int(rising.searchsorted(getattr(leaf, bound.field), "right" if ties_below else "left"))
+        if 0 < place < len(rising) and settled[place - 1] == settled[place]:  # equals all pass together
+            place = int(settled.searchsorted(settled[place], "right" if bound.sign > 0 else "left"))
         below = float(rising[place - 1]) if place else _beyond(float(rising[0]), -1)
         above = float(rising[place]) if place < len(rising) else _beyond(below, 1)
         value = shortest_between(below, above) if ties_below else -shortest_between(-above, -below)

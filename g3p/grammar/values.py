@@ -1,71 +1,60 @@
-"""The thresholds, levels, counts and concepts that the training bags offer to a grammar."""
+"""The thresholds, levels, words, counts, lengths and concepts that the training bags offer to a grammar."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from functools import cache, cached_property, lru_cache
+from typing import assert_never
 
 import numpy as np
 
-from dd import kernel
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_LEVEL
 from g3p.grammar.concepts import radii_of
-from g3p.grammar.cuts import Cuts, choose_cuts, extremes
-from g3p.rules.node import Floats, Mask
-from g3p.rules.row_tests import Comparison, Near, missing
-from g3p.rules.tree import Statistic, Summary
+from g3p.grammar.cuts import Cuts, choose_cuts, extremes, round_quantiles
+from g3p.grammar.relevance import FAINT, leaning, separation
+from g3p.grammar.spans import delays_of, windows_of
+from g3p.grammar.subjects import Subject, Summariser
+from g3p.grammar.vocabulary import vocabulary
+from g3p.rules.node import Floats, Mask, own_columns
+from g3p.rules.row_tests import Near
 
 ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
 
 CUTS, LEVELS_PER_CUT = 48, 5
-_FAINT = 1e-9  # the relevance of a column that varies, but alike in both classes
-
-
-class Subject(NamedTuple):
-    """What a test applies to: a column's cells, or a summary of each bag."""
-
-    column: Any
-    statistic: Statistic | None = None
-
-    def compared(self, operator: Any, value: Any) -> Comparison | Summary:
-        if self.statistic:
-            return Summary(self.statistic, self.column, operator, value)
-        return Comparison(self.column, operator, value)
-
-
-def subject_of(leaf: Any) -> Subject:
-    return Subject(leaf.column, leaf.statistic if isinstance(leaf, Summary) else None)
 
 
 class Values:
     def __init__(self, bags: Bags, target: Mask, n_cuts: int, concepts: ConceptSource) -> None:
-        self.columns, self.column, self.tabular = bags.columns, bags.column, bags.tabular
+        self.columns, self.column, self.tabular, self.time = (
+            bags.columns,
+            bags.column,
+            bags.tabular,
+            bags.time,
+        )
+        self.own = own_columns(bags.columns)
         self.n_tests = 2 * len(bags.columns) * min(bags.n_rows, CUTS)
         self._bags, self._target, self._n_cuts, self._fit_concepts = bags, target, n_cuts, concepts
-        self.cuts, self.relevance, self.amounts = (
-            cache(self._cuts),
-            cache(self._relevance),
-            cache(self._amounts),
+        self._summaries, self._level_counts = (
+            lru_cache(4)(Summariser(bags).measure),
+            cache(self._count_levels),
         )
-        self.is_whole = cache(lambda subject: not (np.abs(np.modf(self.cells(subject))[0]) > 0).any())
-        self._level_scores = cache(self._score_levels)
-        self.levels = cache(lambda column: list(self._level_scores(column)))
+        self.cuts, self.levels, self.amounts = cache(self._cuts), cache(self._levels), cache(self._amounts)
+        self.relevance, self.is_whole = cache(self._relevance), cache(self._is_whole)
+        self.words = cache(lambda name: vocabulary(bags, name, target))
+        self.spans = cache(lambda role: windows_of(bags) if role == "window" else delays_of(bags))
+        self.round_cuts = cache(lambda subject: round_quantiles(self.cells(subject), self.is_whole(subject)))
 
-    def has_missing(self, column: str) -> bool:
-        return bool(missing(self._bags, column).any())
-
-    def _amounts(self, verb: str) -> list[float]:
-        """The numbers worth trying in a quantifier, rising."""
-        if verb == "percent":
-            return [float(percent) for percent in range(5, 100, 5)]
-        largest = max(float(np.quantile(self._bags.sizes, 0.9)), 2)
-        return np.unique(np.geomspace(2, largest, 96).round()).tolist()
+    def has_missing(self, name: str) -> bool:
+        return bool(self.column(name).is_missing(self.cells(Subject(name))).any())
 
     def cells(self, subject: Subject) -> Floats:
-        """One value for each row, or for a summary, each bag."""
+        """One value for each row; or for each bag, of a summary or of a column of its own."""
         if subject.statistic:
-            return Summary(subject.statistic, subject.column, ">", 0).measure(self._bags)
-        return self._bags.values(subject.column)
+            return self._summaries(subject)
+        return (self._bags.own if subject.column in self.own else self._bags.values)(subject.column)
+
+    def common_levels(self, name: str) -> list[str]:
+        """The levels worth testing, from that in the most bags down."""
+        return sorted(self.levels(name), key=lambda level: -self._level_counts(name)[level][1])
 
     @cached_property
     def concepts(self) -> list[list[list[Near]]]:
@@ -74,52 +63,61 @@ class Values:
             [radii_of(near, self._bags, self._target) for near in lengths] for lengths in self._fit_concepts()
         ]
 
+    def _amounts(self, verb: str) -> list[float]:
+        """The numbers worth trying in a quantifier, rising."""
+        if verb == "percent":
+            return [float(percent) for percent in range(5, 100, 5)]
+        largest = max(float(np.quantile(self._bags.sizes, 0.9)), 2)
+        return (np.unique(np.geomspace(2, largest, 96).round()) - (verb == "most")).tolist()
+
+    def _is_whole(self, subject: Subject) -> bool:
+        return not (np.abs(np.modf(self.cells(subject))[0]) > 0).any()
+
     def _extremes(self, subject: Subject) -> tuple[Floats, Floats]:
-        if subject.statistic:
+        if subject.statistic or subject.column in self.own:
             cells = self.cells(subject)
             return cells, cells
         return extremes(*self._bags.stored(subject.column), self._bags.sizes)
 
     def _cuts(self, subject: Subject) -> Cuts:
+        if subject.statistic:
+            cells = subject.settled(self.cells(subject))
+            return choose_cuts(cells, cells, cells, self._target, self._n_cuts)
         return choose_cuts(self.cells(subject), *self._extremes(subject), self._target, self._n_cuts)
 
     def _relevance(self, subject: Subject) -> float:
         """How well it tells the classes apart on its own: above zero, unless it is constant."""
-        if subject.column and self.column(subject.column).kind == "level":
-            scores = self._level_scores(subject.column).values()
-            return max(map(abs, scores)) + _FAINT if len(scores) > 1 else 0.0
-        lows, highs = self._extremes(subject)
-        if not np.fmin.reduce(lows) < np.fmax.reduce(highs):
+        if subject.statistic and subject.column is not None and not self.relevance(Subject(subject.column)):
             return 0.0
-        return max(separation(lows, self._target), separation(highs, self._target)) + _FAINT
+        match kind := self.column(subject.column).kind if subject.column is not None else "number":
+            case "level":
+                scores = [abs(score) for score, _ in self._level_counts(subject.column).values()]
+                return max(scores) + FAINT if len(scores) > 1 else 0.0
+            case "text":
+                return max(map(abs, self.words(subject.column).values()), default=0) + FAINT
+            case "number" | "time":
+                lows, highs = self._extremes(subject)
+                if not np.fmin.reduce(lows) < np.fmax.reduce(highs):
+                    return 0.0
+                return max(separation(lows, self._target), separation(highs, self._target)) + FAINT
+            case _:
+                assert_never(kind)
 
-    def _score_levels(self, name: str) -> dict[str, float]:
-        """The levels whose presence in a bag says most, by rising `separation` with its sign."""
-        codes, levels = self._bags.values(name), self._bags.column(name).levels or ()
-        pairs = np.unique((self._bags.owners * len(levels) + codes)[codes != MISSING_LEVEL])
+    def _levels(self, name: str) -> list[str]:
+        """The levels worth testing, from the most negative to the most positive."""
+        return list(self._level_counts(name))
+
+    def _count_levels(self, name: str) -> dict[str, tuple[float, int]]:
+        """The levels whose presence says most, by rising `leaning`: that, and the bags that have each."""
+        codes, levels = self.cells(Subject(name)), self.column(name).levels or ()
+        owners = np.arange(len(codes)) if name in self.own else self._bags.owners
+        pairs = np.unique((owners * len(levels) + codes)[codes != MISSING_LEVEL]).astype(np.int64)
         bags, held = np.divmod(pairs, len(levels) or 1)
-        sides = self._target, ~self._target
-        positive, negative = (np.bincount(held, side[bags], len(levels)) / side.sum() for side in sides)
-        share = (positive + negative) / 2
-        scores = (positive - negative) / np.sqrt(share * (1 - share) + _FAINT)
+        positive, negative = (
+            np.bincount(held, side[bags], len(levels)) for side in (self._target, ~self._target)
+        )
+        scores, counts = leaning(positive, negative, self._target), positive + negative
         # By name on a tie, since the order of the codes depends on bags outside the training set.
-        seen = sorted(np.flatnonzero(share).tolist(), key=lambda code: (-abs(scores[code]), levels[code]))
+        seen = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-abs(scores[code]), levels[code]))
         kept = sorted(seen[: self._n_cuts * LEVELS_PER_CUT], key=lambda code: scores[code])
-        return {levels[code]: float(scores[code]) for code in kept}
-
-
-@kernel()
-def separation(values: Floats, target: Mask) -> float:
-    """The distance between the classes' means, in standard deviations of an even mixture of the two."""
-    counts, means, squares = np.zeros(2), np.zeros(2), np.zeros(2)
-    for bag in range(len(values)):
-        if not np.isnan(values[bag]):
-            side, step = int(target[bag]), values[bag] - means[int(target[bag])]
-            counts[side] += 1
-            means[side] += step / counts[side]
-            squares[side] += step * (values[bag] - means[side])
-    if counts[0] == 0 or counts[1] == 0:
-        return 0.0
-    gap = abs(means[1] - means[0])
-    variance = (squares[0] / counts[0] + squares[1] / counts[1]) / 2 + gap * gap / 4
-    return gap / np.sqrt(variance) if 0 < variance < np.inf else 0.0
+        return {levels[code]: (float(scores[code]), int(counts[code])) for code in kept}

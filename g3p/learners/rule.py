@@ -18,14 +18,14 @@ from g3p.errors import G3PError, RuleError
 from g3p.grammar.loading import load_grammar
 from g3p.grammar.productions import Grammar
 from g3p.learners.base import Learner
+from g3p.learners.candidates import candidate_of
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.searching import Search
-from g3p.learners.spaces import trends_of
+from g3p.learners.spaces import notice_unused, trends_of
 from g3p.models.front_table import front_table
 from g3p.models.one_vs_rest import members_of
-from g3p.models.rule import Candidate, RuleModel
+from g3p.models.rule import RuleModel
 from g3p.rules.binding import bind_rule
-from g3p.rules.logic import plainly
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Condition, Rule
 from g3p.search.checkpoint import Checkpoint
@@ -43,7 +43,7 @@ class RuleClassifier(Learner):
     Parameters
     ----------
     grammar
-        The path of a `.lark` file, or the name of a shipped one: mi, conjunctive, dnf or rich.
+        The path of a `.lark` file, or the name of a shipped one: mi, conjunctive, dnf, rich or alert.
     population, archive, generations, crossover, mutation, max_depth
         SPEA2's sizes and length, the operators' probabilities, and the greatest height of a tree.
     max_size, size_objective, prune
@@ -170,7 +170,11 @@ class RuleClassifier(Learner):
         trends = trends_of(self.increasing, self.decreasing, problem.bags)
         if trends and problem.part is not None:
             raise G3PError("increasing and decreasing need two classes: no column can speak for all of more.")
-        search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), trends)
+        search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), trends).as_begun(
+            checkpoint
+        )
+        if not problem.part:
+            notice_unused(grammar, problem.bags)
         jobs, saved = effective_n_jobs(self.n_jobs), search.saved_in(checkpoint)
         with closing(search.space(jobs)) as space:
             space.language.check_fits(search.settings.max_depth, search.settings.max_size)
@@ -212,8 +216,9 @@ def _model(search: Search, space: Space, evolutions: list[Evolution]) -> RuleMod
             raise G3PError(f"The search found no rule {wanted} that keeps to increasing and decreasing.")
         raise G3PError(f"The search found no rule {wanted}. Raise max_size.")
     kept = finish(space, search.settings, found, search.seeds)
-    rules = [search.problem.rule(plainly(each, search.problem.bags)) for each in kept.conditions]
-    candidates = tuple(map(Candidate, rules, kept.counts))
+    candidates = tuple(
+        candidate_of(search.problem, space, *each) for each in zip(kept.conditions, kept.counts, strict=True)
+    )
     cloud = np.unique([point for evolution in evolutions for point in evolution.cloud], axis=0)
     return RuleModel(
         classes=search.problem.classes,

@@ -1,6 +1,7 @@
 """Running the searches of one fit: in turn or side by side, with progress and checkpoints."""
 
 import hashlib
+import logging
 import math
 import time
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from g3p.errors import ModelError
+from g3p.grammar.loading import former_edition
 from g3p.grammar.productions import Grammar
 from g3p.learners.problem import Problem, Progress, go_on, part_of
 from g3p.learners.spaces import space_for
@@ -22,6 +24,8 @@ from g3p.search.evolution import Evolution
 from g3p.search.seeds import seed_tree
 from g3p.search.settings import Settings
 from g3p.search.space import Space
+
+logger = logging.getLogger(__name__)
 
 _FREE_TO_CHANGE = ("generations", "time_budget", "patience", "prune")  # they only end a search, or follow it
 _LEG_SECONDS = 5
@@ -48,11 +52,17 @@ class Search:
         return space_for(self.grammar, self.problem, self.settings.max_size, threads, self.trends)
 
     def saved_in(self, checkpoint: Checkpoint | None) -> SavedSearches | None:
-        return (
-            None
-            if checkpoint is None
-            else SavedSearches(checkpoint, self.problem.part or 0, self._identity())
-        )
+        return None if checkpoint is None else self._saved(checkpoint)
+
+    def as_begun(self, checkpoint: Checkpoint | None) -> "Search":
+        """Itself, or the same in an earlier edition of its grammar, if only that one has a checkpoint."""
+        if not (checkpoint and checkpoint.resume and (former := former_edition(self.grammar))):
+            return self
+        older = replace(self, grammar=former)
+        if self._saved(checkpoint).can_resume() or not older._saved(checkpoint).can_resume():
+            return self
+        logger.info(f"The search goes on with the earlier {self.grammar.source.name} that it began with.")
+        return older
 
     def in_turn(self, space: Space, restarts: int, saved: SavedSearches | None) -> list[Evolution]:
         evolutions = [
@@ -90,6 +100,9 @@ class Search:
     @property
     def _budget(self) -> float:
         return math.inf if self.settings.time_budget is None else self.settings.time_budget
+
+    def _saved(self, checkpoint: Checkpoint) -> SavedSearches:
+        return SavedSearches(checkpoint, self.problem.part or 0, self._identity())
 
     def _run_leg(self, leg: _Leg) -> _Leg:
         started = time.monotonic()

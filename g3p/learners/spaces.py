@@ -1,5 +1,6 @@
 """Joining the two halves of the project: a grammar's search space, with Diverse Density's concepts in it."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 from g3p.data.bags import Bags
@@ -10,6 +11,8 @@ from g3p.learners.problem import Problem
 from g3p.rules.node import Trend
 from g3p.rules.tree import Near
 from g3p.search.space import Space
+
+logger = logging.getLogger(__name__)
 
 Names = str | Sequence[str] | None
 
@@ -31,6 +34,18 @@ def space_for(
         return [lengths for lengths in (best, *([near] for each in local for near in each)) if lengths]
 
     return Space(grammar, problem.bags, problem.target, problem.weights, concepts, threads, trends)
+
+
+def notice_unused(grammar: Grammar, bags: Bags) -> None:
+    """Say so if the data has a time or a text that the grammar has no words for."""
+    unused = [
+        f"the text in {each.name!r}" for each in bags.of_kind("text") if "contains" not in grammar.forms
+    ]
+    if bags.time and not bags.tabular and not grammar.speaks_of_time:
+        unused.insert(0, f"the time in {bags.time.name!r}")
+    if unused:
+        what = " and ".join(unused)
+        logger.info(f"The grammar {grammar.source.name} leaves {what} unused. --grammar rich would not.")
 
 
 def trends_of(increasing: Names, decreasing: Names, bags: Bags) -> dict[str, Trend]:

@@ -13,6 +13,7 @@ from g3p.errors import LaterVersionError, ModelError
 from g3p.files import write_text
 from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
 from g3p.records import Format, decode, encode
+from g3p.rules.timing import Span
 from g3p.rules.tree import Condition
 from g3p.search.evolution import Evolution
 
@@ -52,12 +53,7 @@ class SavedSearches:
     def load(self, restart: int) -> State | None:
         if not self._checkpoint.resume:
             return None
-        own, states, refusals = self._path(restart), [], []
-        for path in filter(Path.exists, [own, *(Path(each, own.name) for each in self._checkpoint.earlier)]):
-            try:
-                states.append(self._matching(path))
-            except ModelError as refusal:
-                refusals.append(refusal)
+        states, refusals = self._found(restart)
         if refusals and not states:
             raise refusals[0]
         if not states:
@@ -69,6 +65,18 @@ class SavedSearches:
         if restart:  # the fit may be stopped before this search's turn
             self.save(restart, state)
         return state
+
+    def can_resume(self) -> bool:
+        return bool(self._found(0)[0])
+
+    def _found(self, restart: int) -> tuple[list[State], list[ModelError]]:
+        own, states, refusals = self._path(restart), [], []
+        for path in filter(Path.exists, [own, *(Path(each, own.name) for each in self._checkpoint.earlier)]):
+            try:
+                states.append(self._matching(path))
+            except ModelError as refusal:
+                refusals.append(refusal)
+        return states, refusals
 
     def _matching(self, path: Path) -> State:
         identity, state = _read(path)
@@ -110,7 +118,8 @@ def _node(language: Language, stored: Any) -> Any:
     if isinstance(stored, int):
         return options[stored]
     number, value = stored
-    return Leaf(options[number], decode(value, Condition) if isinstance(value, dict) else value)
+    kind = Span if options[number].role in ("window", "within") else Condition
+    return Leaf(options[number], decode(value, kind) if isinstance(value, dict) else value)
 
 
 def _read(path: Path) -> tuple[dict[str, Any], State]:

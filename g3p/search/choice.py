@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from g3p.rules.tree import Condition
+from g3p.rules.tree import Condition, Near, OneOf
 from g3p.search.kernel import Floats
 from g3p.search.scoring import BREVITY
 from g3p.search.settings import Settings
@@ -22,9 +22,14 @@ def choose(space: Space, settings: Settings, points: Floats, conditions: Sequenc
     """
     merit = space.scorer.accuracy(points)
     if settings.prune:
-        merit = merit - _toll(space) * np.array([len(list(each.leaves())) for each in conditions])
+        merit = merit - _toll(space) * np.array([sum(map(_choices, each.leaves())) for each in conditions])
     balanced = points[:, :BREVITY].sum(axis=1)
     return int(np.lexsort([-balanced, -points[:, BREVITY], -merit, settings.shortfall(points)])[0])
+
+
+def _choices(leaf: Condition) -> int:
+    """How many tolls it pays: each level of a set was chosen, but a concept was chosen whole."""
+    return len(leaf.levels) if isinstance(leaf, OneOf) else 1 if isinstance(leaf, Near) else leaf.comparisons
 
 
 def _toll(space: Space) -> float:

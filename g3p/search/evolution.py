@@ -43,7 +43,7 @@ class Evolution:
         self.hall_of_fame = Scored()  # of all that were scored, those that none as short dominates
         self.hypervolume: list[float] = []  # by generation; the first population is generation 0
         self.cloud: list[list[float]] = []
-        self._scorer, self._settings, self._seeds = space.scorer, settings, list(seeds)
+        self._space, self._settings, self._seeds = space, settings, list(seeds)
         self._toolbox = make_toolbox(space.language, self.rng, settings.max_depth, settings.max_size)
 
     @property
@@ -69,12 +69,14 @@ class Evolution:
         programs, settings = Programs.of_trees(trees), self._settings
         small = (programs.heights <= settings.max_depth) & (programs.sizes <= settings.max_size)
         fitting = np.flatnonzero(small & ~programs.opposes)
-        return Scored([trees[place] for place in fitting.tolist()], self._scorer.points(programs[fitting]))
+        return Scored(
+            [trees[place] for place in fitting.tolist()], self._space.scorer.points(programs[fitting])
+        )
 
     def _next_population(self) -> list[Tree]:
         settings, toolbox = self._settings, self._toolbox
         if not self.archive.trees:
-            return self._seeds + toolbox.population(settings.population)
+            return self._seeds + self._space.scouted + toolbox.population(settings.population)
         parents = toolbox.select(self.archive.trees, settings.population)
         return breed(toolbox, self.rng, parents, settings.crossover, settings.mutation)
 

@@ -1,23 +1,28 @@
-"""The bitset index: one bitset for each cut, level and concept, made when a rule first needs it."""
+"""The bitset index of the training bags, and the instructions by which rules refer to it."""
 
 import logging
-import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any, assert_never
 
 import numpy as np
 
 from g3p.data.bags import Bags
 from g3p.grammar.menus import Value
-from g3p.grammar.productions import Grammar, Operation
-from g3p.grammar.values import CUTS, LEVELS_PER_CUT, Subject, Values, subject_of
+from g3p.grammar.productions import SETTINGS, Grammar, Operation, Role, Verb
+from g3p.grammar.summaries import most_subjects
+from g3p.grammar.values import CUTS, LEVELS_PER_CUT, Values
 from g3p.rules.editing import Path
 from g3p.rules.node import Mask, Trend
-from g3p.rules.row_tests import Between, Comparison, IsMissing, RowTest
-from g3p.rules.tree import And, Condition, Or, Quantified, Summary
+from g3p.rules.row_tests import Comparison, IsMissing, OneOf, RowTest
+from g3p.rules.timing import Span, in_window
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary
 from g3p.search import instructions as op
+from g3p.search.kernel import Tables
 from g3p.search.layout import lay_out
-from g3p.search.packing import Cells, pack_cuts, pack_mask
+from g3p.search.packing import pack_mask
+from g3p.search.shelf import Shelf
 
 logger = logging.getLogger(__name__)
 
@@ -26,80 +31,113 @@ _FEWEST_CUTS, _CONCEPT_SLOTS = 6, 500
 
 
 class Index:
-    def __init__(self, bags: Bags, values: Values, trends: Mapping[str, Trend]) -> None:
-        self.layout = lay_out(bags.sizes, bags.tabular)
-        self.bits = np.zeros((0, self.layout.n_words), np.uint64)  # slots × words
-        self._bags, self._values, self._trends, self._used = bags, values, trends, 0
-        self._ones = np.ones(len(bags), np.int64)
-        self._ladders: dict[Subject, dict[float, int]] = {}  # the slot of `<= cut`, by subject and cut
-        self._masks: dict[Hashable, int] = {}
-        self._allocate(1)
-        self._add_rows(np.ones(bags.n_rows, bool))
-        self.add_verdicts(np.ones(len(bags), bool))
-        self._allocate(1)
+    def __init__(self, bags: Bags, values: Values, target: Mask, trends: Mapping[str, Trend]) -> None:
+        self.layout = layout = lay_out(bags.sizes, bags.tabular)
+        self._bags, self._own, self._trends = bags, values.own, trends
+        ones, places = np.ones(len(bags), np.int64), np.arange(len(bags))
+        of_rows = (lambda test: test.matches(bags), lambda subject: bags.stored(subject.column), values.cuts)
+        of_bags = (
+            lambda leaf: leaf.holds(bags),
+            lambda subject: (values.cells(subject), places),
+            values.cuts,
+        )
+        self.per_row = Shelf(bags.sizes, layout.firsts, layout.n_words, *of_rows)
+        self.per_bag = Shelf(ones, places, len(bags) // 64 + 1, *of_bags)
+        bits = self.per_row.bits
+        pack_mask(np.ones(len(bags), bool), ones, layout.verdicts, bits[op.VERDICTS])
+        pack_mask(target, ones, layout.verdicts, bits[op.POSITIVES])
+        bits[op.EVERYTHING] = bits[op.ALL] | bits[op.VERDICTS]
+        self._times, self._delays = np.zeros(0, np.int64), np.zeros(0, np.int64)
+        self._delay = cache(self._add_delay)
 
-    def encode(self, node: Value | Operation) -> int:
+    @property
+    def tables(self) -> Tables:
+        return Tables(self.per_row.bits, self.per_bag.bits, self._times, self._delays)
+
+    def close(self) -> None:
+        self.per_row.bits = self.per_bag.bits = np.zeros((0, 0), np.uint64)
+        self._times = self._times[:0].copy()
+
+    def encode(self, node: Value | Operation, role: Role) -> int:
         """The instruction of one node."""
         match node:
             case RowTest() | Summary():
-                return self._leaf(node) | (self._trend_flags(node) if self._trends else 0)
+                return self._leaf(node, role) | (self._trend_flags(node) if self._trends else 0)
             case Operation(verb, arguments):
-                return op.operation(verb, len(arguments))
+                return self._operation(verb, len(arguments))
+            case Span() if role == "window":
+                return op.setting(
+                    op.WINDOW, self.per_row.mask(node, lambda span: in_window(span, self._bags))
+                )
+            case Span():
+                return op.setting(op.WITHIN, self._delay(node))
             case float() | int():
-                return op.amount(node)
+                return op.setting(op.AMOUNT, round(node * op.AMOUNT_UNIT))
+            case None:
+                return op.leaf(op.ALL)
             case _:
                 assert_never(node)
 
     def program(self, condition: Condition) -> tuple[list[int], dict[Path, slice]]:
         """A condition's instructions, and where each of its parts lies among them."""
-        codes = [] if self._bags.tabular or condition.speaks_of_bags else [op.operation("some", 1)]
-        places: dict[Path, slice] = {}
+        codes, places = list[int](), dict[Path, slice]()
 
-        def add(part: Condition, path: Path) -> None:
+        def add(part: Condition, path: Path, role: Role) -> None:
             places[path] = start = slice(len(codes))
-            codes.extend(self._head(part))
+            if role == "clause" and self._reads_as_some(part):
+                codes.append(op.operation("some", 1))
+                role, start = "test", slice(len(codes))
+            codes.extend(self._head(part, role))
             for place, inner in enumerate(part.parts):
-                add(inner, (*path, place))
+                add(inner, (*path, place), "test" if isinstance(part, Quantified) else role)
             places[path] = slice(start.stop, len(codes))
 
-        add(condition, ())
+        add(condition, (), "test" if self._bags.tabular else "clause")
         return codes, places
 
-    def cells(self, subject: Subject) -> Cells:
-        if subject.statistic:
-            cells = self._values.cells(subject)
-            return Cells(cells, np.arange(len(cells)), self._ones, self.layout.verdicts)
-        return Cells(*self._bags.stored(subject.column), self._bags.sizes, self.layout.firsts)
+    def _reads_as_some(self, part: Condition) -> bool:
+        """Whether a part outside any quantifier is about one row, as `holds` reads it."""
+        if isinstance(part, And):
+            return part.needs_one_row(self._own)
+        return isinstance(part, RowTest | Followed) and not part.is_own(self._own)
 
-    def add_verdicts(self, mask: Mask) -> int:
-        """The slot of a new bitset, from one truth value for each bag."""
-        slot = self._allocate(1)
-        pack_mask(mask, self._ones, self.layout.verdicts, self.bits[slot])
-        return slot
-
-    def _head(self, part: Condition) -> list[int]:
+    def _head(self, part: Condition, role: Role) -> list[int]:
         match part:
             case And(operands) | Or(operands):
                 return [op.operation("and" if isinstance(part, And) else "or", len(operands))]
-            case Quantified(kind, _, amount):
-                amounts = [] if amount is None else [op.amount(amount)]
-                return [op.operation(kind, 1 + len(amounts)), *amounts]
+            case Quantified() | Followed():
+                given = [(getattr(part, name, None), name) for name in SETTINGS]
+                codes = [self.encode(value, name) for value, name in given if value is not None]
+                codes += [] if part.parts else [self.encode(None, "test")]
+                verb: Any = part.kind if isinstance(part, Quantified) else "followed"
+                return [self._operation(verb, len(codes) + len(part.parts)), *codes]
             case RowTest() | Summary():
-                return [self.encode(part)]
+                return [self.encode(part, role)]
             case _:
                 assert_never(part)
 
-    def _leaf(self, leaf: RowTest | Summary) -> int:
-        """A test that is not named here gets a bitset of its own, from its plain evaluation."""
-        ornate = op.ORNATE * (not isinstance(leaf, Comparison | IsMissing))
-        if isinstance(leaf, Between):
-            subject = Subject(leaf.column)
-            return op.leaf(self._at_most(subject, leaf.high), self._below(subject, leaf.low)) | ornate
-        if isinstance(leaf, Comparison | Summary) and leaf.bounds:
-            return self._threshold(leaf) | ornate
-        if isinstance(leaf, Comparison) and leaf.operator == "!=":
-            return op.leaf(self._present(leaf.column), self._mask(Comparison(leaf.column, "=", leaf.value)))
-        return op.leaf(self._mask(leaf), size=min(leaf.size, op.SIZE_MASK)) | ornate
+    def _leaf(self, leaf: RowTest | Summary, role: Role) -> int:
+        opcode, shelf = (op.LEAF, self.per_row) if role == "test" else (op.BAG_LEAF, self.per_bag)
+        if isinstance(leaf, Comparison | IsMissing):
+            return op.leaf(*shelf.slots(leaf), opcode=opcode)
+        extra = len(leaf.levels) - 1 if isinstance(leaf, OneOf) else 0
+        return op.leaf(*shelf.slots(leaf), leaf.comparisons, extra, opcode) | op.ORNATE
+
+    def _operation(self, verb: Verb, arity: int) -> int:
+        if verb == "followed":
+            self._lay_out_times()
+        return op.operation(verb, arity)
+
+    def _add_delay(self, span: Span) -> int:
+        self._lay_out_times()
+        self._delays = np.append(self._delays, span.ticks(self._bags))
+        return len(self._delays) - 1
+
+    def _lay_out_times(self) -> None:
+        if not len(self._times):
+            bags, self._times = self._bags, np.full(64 * self.layout.n_words, op.NEVER)
+            bits = np.repeat(self.layout.firsts - bags.offsets[:-1], bags.sizes) + np.arange(bags.n_rows)
+            self._times[bits] = 0 if bags.time is None else bags.times
 
     def _trend_flags(self, leaf: RowTest | Summary) -> int:
         flags = 0
@@ -108,67 +146,24 @@ class Index:
             flags |= op.AGREES * (found in (wanted, "mixed")) | op.OPPOSES * (found not in (wanted, "none"))
         return flags
 
-    def _add_rows(self, mask: Mask) -> int:
-        slot = self._allocate(1)
-        pack_mask(mask, self._bags.sizes, self.layout.firsts, self.bits[slot])
-        return slot
-
-    def _mask(self, test: Any) -> int:
-        if (slot := self._masks.get(test)) is None:
-            slot = self._masks[test] = self._add_rows(test.matches(self._bags))
-        return slot
-
-    def _present(self, column: str) -> int:
-        if column not in self._masks:
-            self._masks[column] = self._add_rows(~IsMissing(column).matches(self._bags))
-        return self._masks[column]
-
-    def _threshold(self, leaf: Any) -> int:
-        subject, operator, value = subject_of(leaf), leaf.operator, leaf.value
-        lower = self._at_most(subject, value) if operator in ("<=", ">") else self._below(subject, value)
-        return op.leaf(lower) if operator[0] == "<" else op.leaf(self._ladders[subject][math.inf], lower)
-
-    def _below(self, subject: Subject, value: float) -> int:
-        return self._at_most(subject, math.nextafter(value, -math.inf))
-
-    def _at_most(self, subject: Subject, cut: float) -> int:
-        try:
-            return self._ladders[subject][cut]
-        except KeyError:
-            others = () if subject in self._ladders else (*self._values.cuts(subject).distinct, math.inf)
-            self._ladders.setdefault(subject, {}).update(self._add_cuts(subject, sorted({cut, *others})))
-            return self._ladders[subject][cut]
-
-    def _add_cuts(self, subject: Subject, cuts: list[float]) -> dict[float, int]:
-        slot = self._allocate(len(cuts))
-        pack_cuts(self.cells(subject), np.array(cuts, float), self.bits[slot : self._used])
-        slots = dict(zip(cuts, range(slot, self._used), strict=True))
-        if np.array_equal(self.bits[self._used - 1], self.bits[op.ALL_ROWS]):
-            slots[cuts[-1]] = op.ALL_ROWS  # which is always in the cache
-        return slots
-
-    def _allocate(self, count: int) -> int:
-        slot, self._used = self._used, self._used + count
-        if self._used > len(self.bits):  # in place, so that the index is never held twice
-            self.bits.resize((self._used + self._used // 16 + 8, self.layout.n_words), refcheck=False)
-        return slot
-
 
 def cuts_within_budget(bags: Bags, grammar: Grammar) -> int:
     """The cuts per column that keep the index within INDEX_BYTES, with a notice if they are fewer."""
-    forms = grammar.forms
-    ladders = 1 + (0 if bags.tabular else len(forms & {"mean", "sum"}))
-    slots = INDEX_BYTES * 8 // (bags.n_rows + (0 if bags.tabular else len(bags)))
+    numeric, coded = len(bags.of_kind("number")), bags.of_kind("level", "text")
+    summaries = {
+        replace(each, operators=()) for each in grammar.patterns if each.statistic and not bags.tabular
+    }
+    subjects = sum(most_subjects(each, numeric, bags.time is not None) for each in summaries)
+    row_bits = bags.n_rows + (0 if bags.tabular else len(bags))
 
-    def needed(cuts: int) -> int:
-        return _CONCEPT_SLOTS * ("near" in forms) + sum(
-            ladders * (cuts + 1)
-            if column.kind == "number"
-            else min(len(column.levels or ()), cuts * LEVELS_PER_CUT) + 1
-            for column in bags.columns
-        )
+    def bits(cuts: int) -> int:
+        levels = sum(min(len(column.levels or ()), cuts * LEVELS_PER_CUT) + 1 for column in coded)
+        others = levels + _CONCEPT_SLOTS * ("near" in grammar.forms)
+        return (cuts + 1) * (numeric * row_bits + subjects * len(bags)) + others * row_bits
 
-    cuts = next((cuts for cuts in range(CUTS, _FEWEST_CUTS, -1) if needed(cuts) <= slots), _FEWEST_CUTS)
+    cuts = next(
+        (cuts for cuts in range(CUTS, _FEWEST_CUTS, -1) if bits(cuts) <= 8 * INDEX_BYTES), _FEWEST_CUTS
+    )
     if cuts < CUTS:
         logger.info(
             f"To keep its index near {INDEX_BYTES / 2**30:g} GiB, the search tries {cuts} cuts per column "

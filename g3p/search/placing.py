@@ -10,9 +10,11 @@ import numpy as np
 from g3p.grammar.thresholds import round_thresholds
 from g3p.rules.editing import leaf_paths, part_at, with_leaf
 from g3p.rules.node import Floats
-from g3p.rules.tree import Condition, Quantified
+from g3p.rules.tree import Condition
 from g3p.search.refinement import gain_curve
+from g3p.search.scoring import Programs
 from g3p.search.space import Space
+from g3p.search.tuning import tuned
 
 _MOST_DIGITS = 15
 
@@ -31,7 +33,13 @@ def place_thresholds(
             else:
                 leaf = replace(leaf, **{bound.field: bound.sign * value + 0.0})
             condition = with_leaf(condition, path, leaf)
-    return _with_best_amounts(space, condition, fixed, gains, slack)
+
+    def merits(programs: Programs) -> Floats:
+        gained = space.scorer.verdicts(programs) @ gains
+        gained[0] += slack
+        return gained
+
+    return tuned(space.scorer, space.values, condition, fixed, merits)
 
 
 def _roundest(limits: Floats, gained: Floats, strict: bool, slack: float) -> float | None:
@@ -53,16 +61,3 @@ def _roundest(limits: Floats, gained: Floats, strict: bool, slack: float) -> flo
             if fits.any():
                 return float(f"{counts[fits][0]:.0f}e{power}")
     return None
-
-
-def _with_best_amounts(
-    space: Space, condition: Condition, fixed: Container[Any], gains: Floats, slack: float
-) -> Condition:
-    for path in space.index.program(condition)[1]:
-        clause = part_at(condition, path)
-        if isinstance(clause, Quantified) and clause.amount is not None and clause.amount not in fixed:
-            amounts = [clause.amount, *space.values.amounts(clause.kind)]
-            trials = [with_leaf(condition, path, replace(clause, amount=amount)) for amount in amounts]
-            gained = space.scorer.verdicts(space.scorer.compile(trials)) @ gains
-            condition = trials[gained.argmax() if gained.max() - slack > gained[0] else 0]
-    return condition

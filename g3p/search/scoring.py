@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import chain
 from operator import attrgetter
 from typing import Any, Self
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.grammar.primitives import Tree
-from g3p.grammar.values import subject_of
+from g3p.grammar.subjects import subject_of
 from g3p.metrics.counts import Counts, effective_count
 from g3p.rules.editing import Path, part_at
 from g3p.rules.node import Bound, Mask
@@ -21,7 +21,7 @@ from g3p.search.index import Index
 from g3p.search.kernel import Floats, Ints, count_fired, list_fired, measure, weigh_fired
 from g3p.search.packing import pack_limits, pivots
 
-# The columns of a table of points. Brevity is minus the size, and plainness minus the ornate nodes.
+# The columns of a table of points. Brevity is minus the cost, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
 _VERDICTS_AT_ONCE = 2**23
@@ -34,6 +34,7 @@ class Programs:
     spans: Ints  # programs × (start, end)
     heights: Ints
     sizes: Ints
+    costs: Ints  # the size, with each level of an IN counted
     ornaments: Ints
     trends: Ints
 
@@ -63,26 +64,24 @@ class Programs:
         return cls(flat, np.column_stack([bounds[:-1], bounds[1:]]), *measure(flat, bounds))
 
     def __getitem__(self, chosen: NDArray[Any] | slice) -> Self:
-        measures = self.heights[chosen], self.sizes[chosen], self.ornaments[chosen], self.trends[chosen]
-        return type(self)(self.codes, self.spans[chosen], *measures)
+        return type(self)(self.codes, *(getattr(self, each.name)[chosen] for each in fields(self)[1:]))
 
 
 class Scorer:
     def __init__(self, index: Index, target: Mask, weights: Floats | None, threads: int = 1) -> None:
         self.index, self._threads = index, threads
-        self._positives = index.add_verdicts(target)
         self._class_sizes = int(target.sum()), int((~target).sum())
         self.prevalence = float(np.average(target, weights=weights))
         self.evidence = len(target) if weights is None else effective_count(weights)  # in equal bags
         self._weights = None  # weights that only differ between the classes change neither rate
         if weights is not None and (np.ptp(weights[target]) or np.ptp(weights[~target])):
             self._weights = np.column_stack([weights * target, weights * ~target])
-        self._totals = self._fired(Programs.of_codes([[op.leaf(op.ALL_VERDICTS)]]))[0]
+        self._totals = self._fired(Programs.of_codes([[op.leaf(op.VERDICTS)]]))[0]
 
     def points(self, programs: Programs) -> Floats:
         """Programs × (sensitivity, specificity, brevity, plainness), with the bags weighted."""
         rates = self._fired(programs) / self._totals
-        return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.sizes, -programs.ornaments])
+        return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.costs, -programs.ornaments])
 
     def points_of(self, conditions: Sequence[Condition]) -> Floats:
         return self.points(self.compile(conditions))
@@ -94,7 +93,7 @@ class Scorer:
     def counts(self, conditions: Sequence[Condition]) -> list[Counts]:
         """Numbers of bags, whatever their weights."""
         positives, negatives = self._class_sizes
-        fired = self._total(count_fired, self.compile(conditions), self._positives).astype(int).tolist()
+        fired = self._total(count_fired, self.compile(conditions), op.POSITIVES).astype(int).tolist()
         return [Counts(tp, fp, negatives - fp, positives - tp) for tp, fp in fired]
 
     def sums(self, programs: Programs, weights: Floats) -> Floats:
@@ -119,12 +118,20 @@ class Scorer:
         A verdict turns at most once as a limit rises, so each bag bisects its own cells, all in step.
         """
         leaf, (codes, places) = part_at(condition, path), self.index.program(condition)
-        other_end = [self.index.encode(bound.moved(leaf, np.inf))] if leaf.bounds[1:] else []
-        codes[places[path]] = [*[op.operation("and", 2)] * len(other_end), *other_end, op.leaf(op.SCRATCH)]
-        programs, cells = Programs.of_codes([codes]), self.index.cells(subject_of(leaf))
+        opcode = codes[places[path].start] & op.OPCODE_MASK
+        shelf = self.index.per_row if opcode == op.LEAF else self.index.per_bag
+        probe, cells = [op.leaf(op.SCRATCH, opcode=opcode)], shelf.cells(subject_of(leaf))
+        if leaf.bounds[1:]:
+            probe = [
+                op.operation("and", 2),
+                op.leaf(*shelf.slots(bound.moved(leaf, np.inf)), opcode=opcode),
+                *probe,
+            ]
+        codes[places[path]] = probe
+        programs = Programs.of_codes([codes])
 
         def fired(limits: Floats) -> Mask:
-            pack_limits(cells, bound.sign, limits, self.index.bits[op.SCRATCH])
+            pack_limits(cells, bound.sign, limits, shelf.bits[op.SCRATCH])
             return self.verdicts(programs)[0]
 
         lows = np.full(len(cells.sizes), -np.inf)
@@ -136,14 +143,14 @@ class Scorer:
                 np.where(turned, lows, np.nan_to_num(limits, nan=np.inf)),
                 np.where(turned, limits, highs),
             )
-        return highs, bool((after & ~before).any())
+        return subject_of(leaf).settled(highs), bool((after & ~before).any())
 
     def compile(self, conditions: Sequence[Condition]) -> Programs:
         return Programs.of_codes([self.index.program(condition)[0] for condition in conditions])
 
     def _fired(self, programs: Programs) -> Floats:
         if self._weights is None:
-            return self._total(count_fired, programs, self._positives)
+            return self._total(count_fired, programs, op.POSITIVES)
         return self.sums(programs, self._weights)
 
     def _total(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
@@ -152,11 +159,11 @@ class Scorer:
 
     def _run(self, tally: Callable[..., Any], programs: Programs, against: Any) -> list[Any]:
         """What a kernel gives for each share of the blocks."""
-        bits, layout, depth = self.index.bits, self.index.layout, int(programs.sizes.max(initial=0))
+        tables, layout, depth = self.index.tables, self.index.layout, int(programs.sizes.max(initial=0))
         blocks = np.arange(len(layout.block_words) - 1)
 
         def run(share: Ints) -> Any:
-            return tally(programs.codes, programs.spans, bits, layout, share, against, depth)
+            return tally(programs.codes, programs.spans, tables, layout, share, against, depth)
 
         if self._threads == 1 or len(programs.codes) * layout.n_words < _WORDS_WORTH_A_THREAD:
             return [run(blocks)]

@@ -7,7 +7,7 @@ from g3p.errors import RuleError
 from g3p.grammar.primitives import Tree
 from g3p.rules.editing import map_leaves
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Comparison, Condition, Inequality, Quantified, Summary
+from g3p.rules.tree import Comparison, Condition, Inequality, Quantified, Summary, stated
 from g3p.search.scoring import Programs
 from g3p.search.settings import Settings
 from g3p.search.space import Space
@@ -20,11 +20,14 @@ def seed_tree(space: Space, settings: Settings, condition: Condition) -> Tree:
     named = f"The seed rule {condition_text(condition)!r}"
     if condition.size > settings.max_size:
         raise RuleError(f"{named} has size {condition.size}, but max_size is {settings.max_size}.")
-    if not space.language.tabular and not condition.speaks_of_bags:
-        condition = Quantified("some", condition)
-    if space.language.tabular and isinstance(condition, Quantified) and condition.kind in ("some", "every"):
-        condition = condition.condition
-    tree = space.deriver.derive(map_leaves(condition, lambda leaf: _as_admitted(space, leaf)))
+    match condition:
+        case Quantified("some" | "every", test, window=None) if test and space.language.tabular:
+            condition = test
+    condition = map_leaves(condition, lambda leaf: _as_admitted(space, leaf))
+    readings = [condition] if space.language.tabular else [stated(condition, space.values.own)]
+    if not condition.speaks_of_bags:  # a grammar without OWN tests the bags' own columns in their rows
+        readings.append(Quantified("some", condition))
+    tree = next(filter(None, map(space.deriver.derive, readings)), None)
     if tree is None:
         raise RuleError(
             f"{named} is not one that the grammar {space.language.grammar.source.name} can make. "
@@ -38,10 +41,9 @@ def seed_tree(space: Space, settings: Settings, condition: Condition) -> Tree:
 
 
 def _as_admitted(space: Space, leaf: Any) -> Any:
-    makers = (maker for makers in space.language.pset.terminals.values() for maker in makers)
     if not isinstance(leaf, Comparison | Summary) or not leaf.bounds:
         return leaf
-    if any(maker.menu.admits(leaf) for maker in makers):
+    if any(menu.admits(leaf) for menu in space.language.menus("test", "clause")):
         return leaf
     twin = replace(leaf, operator=_TWINS[leaf.operator])
     return twin.bounds[0].moved(twin, leaf.bounds[0].limit(leaf))

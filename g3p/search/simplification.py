@@ -5,12 +5,15 @@ That covers whatever is redundant or contradictory in logic, and also what is so
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from g3p.rules.editing import part_at, with_leaf, without_part
-from g3p.rules.tree import And, Between, Comparison, Condition, Or
+from g3p.rules.tree import And, Between, Comparison, Condition, Followed, OneOf, Or, Quantified
 from g3p.search import instructions as op
 from g3p.search.kernel import Floats
 from g3p.search.scoring import Programs
@@ -21,7 +24,7 @@ Trial = tuple[list[int], Callable[[], Condition]]  # a program, and what makes i
 
 
 def simplify(space: Space, conditions: Sequence[Condition], merits: Merits | None = None) -> list[Condition]:
-    """Each condition without the operands, and the ends of ranges, whose loss lowers neither rate."""
+    """Each condition without the operands and other details whose loss lowers neither rate."""
     simplest, unsettled = list(conditions), list(range(len(conditions)))
     while unsettled:
         trials = [list(_trials(space, simplest[number])) for number in unsettled]
@@ -51,16 +54,27 @@ def _trials(space: Space, whole: Condition) -> Iterator[Trial]:
     codes, places = space.index.program(whole)
     yield codes, lambda: whole
     for path, place in places.items():
-        part, parent = part_at(whole, path), part_at(whole, path[:-1])
-        before, after = codes[: place.start], codes[place.stop :]
+        parent = part_at(whole, path[:-1])
         if path and isinstance(parent, And | Or):  # a constant with no effect stands for its absence
-            truth = op.ALL_VERDICTS if part.speaks_of_bags else op.ALL_ROWS
-            idle = op.leaf(truth if isinstance(parent, And) else op.NOTHING, size=0)
-            yield [*before, idle, *after], partial(without_part, whole, path)
-        for half in _halves(part) if isinstance(part, Between) else ():
-            yield [*before, space.index.encode(half), *after], partial(with_leaf, whole, path, half)
+            idle = op.leaf(op.EVERYTHING if isinstance(parent, And) else op.NOTHING, size=0)
+            yield [*codes[: place.start], idle, *codes[place.stop :]], partial(without_part, whole, path)
+        for plainer in _plainer(part_at(whole, path)):
+            changed = partial(with_leaf, whole, path, plainer)
+            yield space.index.program(changed())[0], changed
 
 
-def _halves(between: Between) -> tuple[Comparison, Comparison]:
-    under_low = math.nextafter(between.low, -math.inf)
-    return Comparison(between.column, ">", under_low), Comparison(between.column, "<=", between.high)
+def _plainer(part: Any) -> Iterator[Condition]:
+    """The part with one thing less: an end of a range, a level, a length of time, an event or a count."""
+    if isinstance(part, Between):
+        yield Comparison(part.column, ">", math.nextafter(part.low, -math.inf))
+        yield Comparison(part.column, "<=", part.high)
+    if isinstance(part, OneOf) and part.levels[1:]:
+        for levels in combinations(part.levels, len(part.levels) - 1):
+            yield OneOf(part.column, levels) if levels[1:] else Comparison(part.column, "=", levels[0])
+    for name in ("window", "within", "where"):
+        if getattr(part, name, None):
+            yield replace(part, **{name: None})
+    if isinstance(part, Followed):
+        yield from part.parts
+    if isinstance(part, Quantified) and part.amount is not None and part.within is None:
+        yield replace(part, kind="no" if part.forbids else "some", amount=None)

@@ -76,7 +76,7 @@ def test_on_a_plain_table_no_rule_has_a_quantifier():
     assert not any(each.speaks_of_bags for each in samples("rich", mixed_bags(0, [1] * 50, tabular=True)))
 
 
-@pytest.mark.parametrize("grammar", ["mi", "conjunctive", "dnf", "rich"])
+@pytest.mark.parametrize("grammar", ["mi", "conjunctive", "dnf", "rich", "alert"])
 def test_whatever_is_grown_can_be_derived_again(grammar):
     deriver = space_of(grammar).deriver
     assert all(deriver.derive(each).condition() == each for each in samples(grammar)[:60])
@@ -109,7 +109,7 @@ def test_the_simplest_rules_are_listed_with_every_column_and_level():
 
 def test_the_command_prints_samples_that_parse(tmp_path):
     (tmp_path / "my.lark").write_text('start: "SOME" /f\\d+/ ">" NUMBER "AND" "element" "=" "c"')
-    for grammar in ("rich", str(tmp_path / "my.lark")):
+    for grammar in ("rich", "alert", str(tmp_path / "my.lark")):
         result = CliRunner().invoke(main, ["grammar", grammar, "--samples", "30"])
         assert len([g3p.parse_rule(line) for line in result.stdout.splitlines()]) == 30
 

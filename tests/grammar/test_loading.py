@@ -11,7 +11,7 @@ from tests.generated import grammar_of, space_of, table
 TEST = 'test: NUMERIC "<=" NUMBER\n'
 
 
-@pytest.mark.parametrize("name", ["mi", "conjunctive", "dnf", "rich"])
+@pytest.mark.parametrize("name", ["mi", "conjunctive", "dnf", "rich", "alert"])
 def test_shipped_grammars_are_lark_and_are_found_from_anywhere(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert Lark(shipped()[name].read_text()).rules
@@ -46,6 +46,19 @@ def test_a_path_elsewhere_is_never_taken_for_a_shipped_grammar():
         ('start: "SOME" test\n | test\n' + TEST, 2, "this alternative is a row condition"),
         ('start: test "AND" "COUNT" ">" NUMBER\n' + TEST, 1, "AND joins a row condition"),
         ('start: "AT LEAST" "0" test\n' + TEST, 1, "a whole number from 1"),
+        ('start: "AT MOST" "1.5" test\n' + TEST, 1, "a whole number from 0"),
+        ('start: "SOME" "IN THE LAST" "a week" test\n' + TEST, 1, "expected SPAN or a quoted length"),
+        ('start: "EVERY" test "FOLLOWED BY" test\n' + TEST, 1, 'but found "FOLLOWED BY"'),
+        ('start: "EVERY" "ROWS"', 1, "expected a test"),
+        ('start: "SOME" test "FOLLOWED BY" c\nc: "NO" test\n' + TEST, 1, "FOLLOWED BY needs a row condition"),
+        ('start: "OWN" test\n' + TEST, 1, "a test that begins with its column"),
+        (
+            'start: "SUM" NUMERIC "WHERE" c ">" NUMBER\nc: test "OR" test\n' + TEST,
+            1,
+            "WHERE takes single tests",
+        ),
+        ('start: "MEAN" NUMERIC "=" "1"', 1, "expected one of <="),
+        ('start: NUMERIC "CONTAINS" WORD', 1, "expected a TEXT or NOMINAL column"),
         ("start: test+\n" + TEST, 1, "must begin or end with"),
         ('start: /(/ "<=" NUMBER', 1, "cannot be read"),
         ("start: test\n// @default size = 3\n" + TEST, 2, "@default takes"),

@@ -211,4 +211,4 @@ def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
         searching, "space_for", lambda *arguments: spaces.append(make(*arguments)) or spaces[-1]
     )
     quick(generations=1).fit(*noisy())
-    assert [space.index.bits.size for space in spaces] == [0]
+    assert [space.index.per_row.bits.size for space in spaces] == [0]

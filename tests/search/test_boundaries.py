@@ -6,7 +6,7 @@ import pytest
 import g3p.search
 from tests.generated import space_of
 
-GATES = {"index", "space"}  # the space only hands the bags to the index and to the grammar's values
+GATES = {"index", "shelf", "space"}  # a shelf is part of the index, and a space only hands the bags on
 MODULES = [path for path in Path(g3p.search.__file__).parent.glob("*.py") if path.stem not in GATES]
 PLAIN_EVALUATION = {"holds", "matches", "measure", "tally", "distance", "bags", "_bags"}
 

@@ -1,10 +1,14 @@
+import hashlib
 import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import g3p
+from g3p.grammar import loading
+from tests.cases import cases
 from tests.generated import noisy, quick
 
 RELEASED = Path(__file__).with_name("checkpoint_v1")
@@ -104,3 +108,21 @@ def test_the_furthest_matching_of_the_earlier_folders_is_taken_and_left_alone(tm
     model = quick().fit(*noisy(), progress=lambda done, planned: steps.append(done), checkpoint=checkpoint)
     assert (steps[0], model.model_) == (7, quick().fit(*noisy()).model_)
     assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_search_begun_with_the_released_rich_grammar_goes_on_with_it(tmp_path):
+    former = Path(loading.__file__).with_name("former") / "rich.lark"
+    released = "180505558ea02457f4510b4b744e387ed70be67bc3a9414f60e6f516205550f8"
+    assert hashlib.sha256(former.read_text("utf-8").encode()).hexdigest() == released
+    resumed(tmp_path, quick(former, generations=2))
+    further = resumed(tmp_path, quick("rich", generations=4))
+    assert further.front_.equals(quick(former, generations=4).fit(*noisy()).front_)
+
+
+def test_a_search_on_cases_resumes_to_the_unbroken_result(tmp_path):
+    data = cases(), np.arange(120) % 2
+    resumed(tmp_path, quick("rich", generations=2), data)
+    assert (
+        resumed(tmp_path, quick("rich", generations=4), data).model_
+        == quick("rich", generations=4).fit(*data).model_
+    )

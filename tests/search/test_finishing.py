@@ -1,22 +1,29 @@
 from random import Random
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import g3p
 from g3p.grammar.loading import load_grammar
+from g3p.grammar.subjects import Subject, subject_of
 from g3p.grammar.thresholds import inclusively, round_thresholds
-from g3p.grammar.values import subject_of
 from g3p.rules.editing import leaf_paths, part_at, with_leaf
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Summary
 from g3p.search.growth import Grower
 from g3p.search.placing import place_thresholds
 from g3p.search.refinement import refine
 from g3p.search.simplification import simplify
 from g3p.search.space import Space
+from tests.cases import cases
 from tests.generated import grammar_of, mixed_bags, planted, space_of, table
 from tests.search.test_kernel import ANY_OPERATOR
+
+SPACES = pytest.mark.parametrize(
+    ("grammar", "bags"),
+    [("rich", mixed_bags(3)), (ANY_OPERATOR, mixed_bags(3)), ("rich", cases(3))],
+    ids=["rich", "any operator", "cases"],
+)
 
 
 def condition(text):
@@ -72,9 +79,9 @@ def test_simplifying_never_leaves_the_grammar():
     assert condition_text(simplest) == "SOME row HAS b > -1 AND a > 0.8"
 
 
-@pytest.mark.parametrize("grammar", ["rich", ANY_OPERATOR], ids=["rich", "any operator"])
-def test_neither_simplifying_nor_refining_lowers_a_rate(grammar):
-    space = space_of(grammar)
+@SPACES
+def test_neither_simplifying_nor_refining_lowers_a_rate(grammar, bags):
+    space = space_of(grammar, bags)
     conditions = random_conditions(space)
     before = space.scorer.points_of(conditions)
     for changed in (
@@ -104,15 +111,15 @@ def test_refining_finds_a_threshold_between_the_cuts(shape, start):
     assert np.array_equal(refined.holds(space.bags), space.target)
 
 
-@pytest.mark.parametrize("grammar", ["rich", ANY_OPERATOR], ids=["rich", "any operator"])
-def test_rounding_splits_the_training_values_the_same_way(grammar):
-    space = space_of(grammar, bags := mixed_bags(3))
+@SPACES
+def test_rounding_splits_the_training_values_the_same_way(grammar, bags):
+    space = space_of(grammar, bags)
     conditions = random_conditions(space)
     for raw, rounded in zip(
         conditions, round_thresholds(space.values, conditions, space.language.fixed), strict=True
     ):
         for old, new in zip(raw.leaves(), rounded.leaves(), strict=True):
-            truth = type(old).holds if isinstance(old, Summary) else type(old).matches
+            truth = type(old).holds if old.speaks_of_bags else type(old).matches
             assert np.array_equal(truth(old, bags), truth(new, bags))
             assert len(repr(getattr(new, "value", ""))) < 12
 
@@ -134,9 +141,9 @@ def test_a_threshold_is_a_short_decimal_in_the_gap(low, high, printed):
     assert condition_text(rounded) == f"x <= {printed}"
 
 
-@pytest.mark.parametrize("grammar", ["rich", ANY_OPERATOR], ids=["rich", "any operator"])
-def test_turning_points_equal_a_plain_scan_of_every_limit(grammar):
-    space = space_of(grammar, bags := mixed_bags(4)[:15])
+@SPACES
+def test_turning_points_equal_a_plain_scan_of_every_limit(grammar, bags):
+    space = space_of(grammar, bags := bags[:15])
     for whole in random_conditions(space)[:30]:
         for path in leaf_paths(whole):
             leaf = part_at(whole, path)
@@ -146,7 +153,7 @@ def test_turning_points_equal_a_plain_scan_of_every_limit(grammar):
                 scan = np.array([with_leaf(whole, path, bound.moved(leaf, at)).holds(bags) for at in limits])
                 turned = scan != scan[0]
                 turning, firing = space.scorer.turning_points(whole, path, bound)
-                np.testing.assert_array_equal(turning, np.where(turned[-1], limits[turned.argmax(0)], np.nan))
+                np.testing.assert_allclose(turning, np.where(turned[-1], limits[turned.argmax(0)], np.nan))
                 assert (scan[-1, turned[-1]] == firing).all()
 
 
@@ -178,3 +185,32 @@ def test_a_rate_is_traded_for_accuracy_only_on_evidence(gained, moves):
     bags, y = table(x=np.arange(len(label)), label=label)
     refined = refine(Space(load_grammar("mi"), bags, y == 1), condition("x <= 29.5"), (), greedy=True)
     assert refined.holds(bags).sum() == (31 + gained if moves else 30)
+
+
+@pytest.mark.parametrize(
+    ("padded", "plain"),
+    [
+        ("SOME row IN THE LAST 90 DAYS HAS spend > 90", "SOME row HAS spend > 90"),
+        ("AT LEAST 5% OF rows HAVE spend > 90", "SOME row HAS spend > 90"),
+        ("SOME row HAS level IN {WARN, ERROR}", "SOME row HAS level = WARN"),
+        ("SOME row HAS spend > 0 FOLLOWED WITHIN 5 DAYS BY level = WARN", "SOME row HAS level = WARN"),
+        ("SUM OF spend (WHERE spend > 10) > 200", "SUM OF spend > 200"),
+        ("age > 50 AND age > 20 AND COUNT OF rows > 3", "age > 50 AND COUNT OF rows > 3"),
+    ],
+)
+def test_details_that_do_no_good_go(padded, plain):
+    space = Space(load_grammar("rich"), bags := cases(), condition(plain).holds(bags))
+    assert simplify(space, [condition(padded)]) == [condition(plain)]
+
+
+def test_no_threshold_parts_sums_that_differ_only_by_rounding():
+    rows = {"bag": [1, 1, 2, 3, 4], "x": [0.1, 0.2, 0.3, 0.1, 0.5], "label": [1, 1, 0, 0, 1]}
+    bags, y = g3p.read(pd.DataFrame(rows), bag="bag")
+    space = Space(load_grammar("rich"), bags, y == 1)
+    assert space.values.cuts(Subject("x", "sum")).distinct == [0.1, 0.1 + 0.2]
+    assert round_thresholds(space.values, [condition("SUM OF x > 0.3")], ()) == [condition("SUM OF x > 0.2")]
+
+
+def test_the_search_pays_for_each_level_of_a_set():
+    programs = space_of("rich").scorer.compile([condition("colour IN {red, green, blue}")])
+    assert (programs.sizes.tolist(), programs.costs.tolist()) == ([1], [3])

@@ -5,13 +5,15 @@ import pytest
 
 import g3p
 from g3p.grammar.cuts import extremes
-from g3p.grammar.values import separation
+from g3p.grammar.relevance import separation
 from g3p.metrics.counts import Counts
 from g3p.rules.binding import bind_rule
 from g3p.search import index, layout, scoring
 from g3p.search.growth import Grower
 from g3p.search.scoring import Programs
+from tests.cases import cases
 from tests.generated import mixed_bags, space_of
+from tests.rules.dated import SETTINGS, DatedRules
 
 SHAPES = {
     "small bags": {},
@@ -59,6 +61,26 @@ def test_the_kernel_equals_plain_evaluation(grammar, shape):
     assert programs.sizes.tolist() == [each.size for each in conditions]
 
 
+@pytest.mark.parametrize("setting", [*SETTINGS, {"ids": 12, "most_rows": 200}], ids=str)
+def test_the_kernel_equals_plain_evaluation_on_cases(setting):
+    bags = cases(2, **setting)[::-1][3:]
+    space = space_of("rich", bags, trends={"spend": "up"})
+    typed = DatedRules(0, setting.get("dated", True))
+    trees = random_trees(space) + space.scouted
+    conditions = [typed.joined(typed.statement, 2) for _ in range(300)]
+    conditions += [typed.joined(typed.test, 2) for _ in range(40)]
+    grown = [tree.condition() for tree in trees]
+    for programs, rules in (
+        (space.scorer.compile(conditions), conditions),
+        (Programs.of_trees(trees), grown),
+    ):
+        fired = np.array([each.holds(bags) for each in rules])
+        assert 0.1 < fired.mean() < 0.9
+        assert np.array_equal(space.scorer.verdicts(programs), fired)
+        assert programs.sizes.tolist() == [each.size for each in rules]
+        assert programs.opposes.tolist() == [each.trend("spend") in ("down", "mixed") for each in rules]
+
+
 def test_printed_rules_parse_back_to_the_same_counts():
     space = space_of("rich")
     conditions = [tree.condition() for tree in random_trees(space)]
@@ -103,4 +125,4 @@ def test_the_index_keeps_to_its_budget_and_says_so(monkeypatch, caplog):
         space = space_of("mi")
     random_trees(space, 500)
     assert "cuts per column instead of 48" in caplog.text
-    assert 4000 < space.index.bits.nbytes < 8000 * 1.2
+    assert 4000 < space.index.per_row.bits.nbytes < 8000 * 1.2

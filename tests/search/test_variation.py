@@ -41,7 +41,7 @@ def test_no_survivor_is_too_deep_or_too_large(grammar):
         evolution.step()
     survivors = evolution.archive + evolution.hall_of_fame
     assert max(tree.height for tree in survivors.trees) <= 6
-    assert -survivors.points[:, 2].min() == 4
+    assert max(tree.condition().size for tree in survivors.trees) == 4
 
 
 def test_the_first_population_is_ramped_over_every_depth():
