@@ -62,7 +62,7 @@ class Learner(ClassifierMixin, Estimator):
         sample_weight: Any,
         progress: Progress | None,
     ) -> Self:
-        bags = self._training_bags(X)
+        bags = self._training_bags(X, y, sample_weight)
         labels = checked_labels(y, len(bags), self.positive, numeric=bags.numeric_label)
         weights = bag_weights(labels, sample_weight, self.class_weight)
         if not weights.all():
@@ -83,9 +83,9 @@ class Learner(ClassifierMixin, Estimator):
 
     def _negative_and_positive(self, bags: Bags, labels: NDArray[Any]) -> tuple[Label, Label]:
         first, second = np.unique(labels).tolist()
-        given = self.positive
-        if given is None and bags.positive in (first, second):  # else the caller has relabelled the bags
-            given = bags.positive
+        given = bags.positive_in(labels, self.positive)
+        if self.positive is None and given not in (first, second):  # the caller has relabelled the bags
+            given = None
         return (second, first) if positive_class(labels, given) == first else (first, second)
 
     def _places(self) -> NDArray[np.intp]:

@@ -12,15 +12,17 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
-from g3p.data.coercion import as_bags, conform
+from g3p.data.coercion import conform
 from g3p.errors import G3PError
 from g3p.explaining.tables import explain
 from g3p.export.formats import export
 from g3p.learners.origin import settings_of, versions
 from g3p.learners.problem import StopLatch
+from g3p.learners.targets import training_bags
 from g3p.models.model import Model, Origin
 from g3p.models.picking import pick
 from g3p.models.predictions import predict_rows
+from g3p.models.schema import schema_of
 from g3p.models.storage import save_model
 
 
@@ -78,11 +80,11 @@ class Estimator(BaseEstimator):
     def _check_parameters(self) -> None:
         """Raise for a setting that no data could make right."""
 
-    def _training_bags(self, X: Any) -> Bags:
+    def _training_bags(self, X: Any, y: Any, sample_weight: Any) -> Bags:
         self._check_parameters()
         if self.n_jobs == 0:
             raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
-        return as_bags(X)
+        return training_bags(X, y, sample_weight)
 
     def _described(self, model: Model, bags: Bags, seed: int, latch: StopLatch) -> Model:
         """The model with all that it records of its training."""
@@ -94,8 +96,7 @@ class Estimator(BaseEstimator):
             versions=versions(),
             interrupted=latch.stopped,
         )
-        schema = tuple(column.bare() for column in bags.columns)
-        return replace(model, schema=schema, tabular=bags.tabular, origin=origin)
+        return replace(model, schema=schema_of(model, bags), tabular=bags.tabular, origin=origin)
 
     def _adopt(self, model: Model) -> Self:
         self.model_, self.n_features_in_ = model, len(model.schema)

@@ -64,7 +64,7 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
         """Learn from bags, with one number and optionally one weight for each. See `ScorecardClassifier`."""
-        bags = self._training_bags(X)
+        bags = self._training_bags(X, y, sample_weight)
         labels, weights = checked_numbers(y, len(bags)), checked_weights(sample_weight, len(bags))
         if not weights.all():
             bags, labels, weights = bags[weights > 0], labels[weights > 0], weights[weights > 0]

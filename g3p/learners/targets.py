@@ -1,5 +1,6 @@
-"""Checking the labels and weights that a fit is given."""
+"""Checking the bags, labels and weights that a fit is given."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,39 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import column_or_1d
 
+from g3p.data.bags import Bags
+from g3p.data.coercion import as_bags
 from g3p.data.labels import as_classes, is_numeric
-from g3p.errors import DataError, G3PError
+from g3p.data.profiling import cells_of
+from g3p.errors import DataError, G3PError, G3PWarning
+
+
+def training_bags(X: Any, *per_bag: Any) -> Bags:
+    """What a fit is given, as bags that hold something. `per_bag` are the labels and the weights."""
+    bags = as_bags(X)
+    if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
+        raise DataError("Every cell of every attribute is missing, so there is nothing to learn from.")
+    for series in per_bag:
+        _warn_of_another_order(bags, series)
+    return bags
+
+
+def _warn_of_another_order(bags: Bags, series: Any) -> None:
+    """Labels and weights go by position, which misleads if they are indexed by bag id in another order."""
+    if bags.tabular or not isinstance(series, pd.Series | pd.DataFrame) or len(series) != len(bags):
+        return
+    index = series.index
+    keys, ids = index.astype(str).tolist(), bags.ids.astype(str).tolist()
+    counting = index.name is None and index.equals(pd.RangeIndex(len(index)))
+    named = index.name is not None and index.name == bags.reading.get("bag")
+    shared = set(keys) == set(ids) if index.dtype.kind in "iu" else not set(keys).isdisjoint(ids)
+    if keys != ids and not counting and (named or shared):
+        warnings.warn(
+            "The labels or weights are indexed by bag id, in another order than the bags, but are matched by "
+            "position. Put them in order with y.loc[bags.ids].",
+            G3PWarning,
+            stacklevel=6,
+        )
 
 
 def checked_labels(y: Any, n_bags: int, positive: Any = None, *, numeric: bool = False) -> NDArray[Any]:

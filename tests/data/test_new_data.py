@@ -1,16 +1,24 @@
 """A model meets data that is spelt another way, or that has changed."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.model_selection import cross_val_predict
 
+import dd
 import g3p
+from g3p.cli.main import main
 from g3p.data.coercion import conform
 from g3p.data.meaning import read_number
 from g3p.data.profiling import described
-from g3p.errors import G3PWarning
+from g3p.errors import DataError, G3PWarning
+from tests.generated import quick
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 
@@ -192,6 +200,79 @@ class TestChanges:
                 conform(log(alarm), schema, ["v"])
 
 
+def test_the_command_reads_as_python_does_and_strict_stops_it(saved, tmp_path):
+    training = saved("smoker,label\n" + "True,yes\nFalse,no\n" * 3, "training.csv")
+    quick().fit(*g3p.read(training)).save(tmp_path)
+
+    def predict(text, *options):
+        return CliRunner().invoke(main, ["predict", str(tmp_path), str(saved(text)), *options])
+
+    assert predict("smoker\nTRUE\nFALSE\n", "--strict").stdout.split()[1:] == ["1,yes", "2,no"]
+    assert g3p.load(tmp_path).predict([[1], [0]]).tolist() == ["yes", "no"]
+    result = predict("smoker\noui\nnon\n", "--strict")
+    assert (result.exit_code, result.stdout, "'smoker' has changed" in result.stderr) == (1, "", True)
+
+
+def test_nothing_is_learnt_from_nothing():
+    with pytest.raises(DataError, match="Every cell of every attribute is missing"):
+        quick("rich").fit([np.full((size, 2), np.nan) for size in (1, 2, 3, 4)], [0, 0, 1, 1])
+
+
 def test_serial_numbers_under_the_name_of_a_date_are_set_aside():
     bags, _ = g3p.read(pd.DataFrame({"visit_date": [45304, 45400], "salary": [45304, 45400]}), label="none")
     assert list(bags.aside) == ["visit_date"]
+
+
+class TestLabelsFromElsewhere:
+    @staticmethod
+    def molecules(positive="active", negative="inert"):
+        x = np.random.default_rng(0).integers(0, 8, (60, 4)).astype(float)
+        x[::2, 0] = 20
+        labels = np.repeat([positive, negative] * 30, 4)
+        return g3p.read(
+            pd.DataFrame({"bag": np.repeat(np.arange(60, 0, -1), 4), "x": x.ravel(), "label": labels})
+        )
+
+    def test_a_series_in_another_order_draws_a_warning(self):
+        bags, y = self.molecules()
+        series = pd.Series(y, bags.ids)
+        quick().fit(bags, series).fit(bags, pd.Series(y))
+        with pytest.warns(G3PWarning, match=r"y\.loc\[bags\.ids\]"):
+            quick().fit(bags, series.sort_index())
+
+    @pytest.mark.parametrize("classes", [("active", "inert"), (1, 2)])
+    @pytest.mark.parametrize("learner", [quick(population=30, generations=3), dd.QuickDD()])
+    def test_the_positive_class_survives_recoding(self, learner, classes):
+        bags, y = self.molecules(*classes)
+        voting = VotingClassifier([("one", learner)]).fit(bags, y)
+        stacking = StackingClassifier([("one", learner)], cv=2).fit(bags, y)
+        assert voting.score(bags, y) == stacking.score(bags, y) == 1
+        if hasattr(learner, "predict_proba"):
+            assert CalibratedClassifierCV(learner, cv=2).fit(bags, y).score(bags, y) == 1
+            chances = cross_val_predict(learner, bags, y, cv=2, method="predict_proba")
+            assert ((chances[:, 0] > 0.5) == (y == classes[0])).all()
+
+    def test_only_that_recoding_moves_it(self):
+        bags, y = self.molecules()
+        codes = (y == "inert").astype(int)
+        assert (bags.positive_in(codes), bags.positive_in(codes, "inert"), bags.positive_in(codes, 1)) == (
+            0,
+            1,
+            1,
+        )
+        assert bags.positive_in(1 - codes) == bags.positive_in(y == "inert") == "active"
+
+
+def test_a_model_of_format_1_knows_what_its_file_shows(tmp_path):
+    def model_for(data, **options):
+        quick().fit(*g3p.read(pd.DataFrame({"v": data * 5, "label": [1, 0] * 5}), **options)).save(tmp_path)
+        document = json.loads((tmp_path / "model.json").read_text()) | {"version": 1}
+        document["schema"] = [{"name": "v", "levels": document["schema"][0].get("levels")}]
+        (tmp_path / "model.json").write_text(json.dumps(document))
+        return g3p.load(tmp_path)
+
+    assert model_for(["True", "False"]).predict(column(["TRUE", "FALSE", 1])).tolist() == [1, 0, 1]
+    assert model_for(["3", "1"], nominal="v").predict(column([3.0, 1.0])).tolist() == [1, 0]
+    assert model_for([1, 9], missing="-9").predict(column([-9, 1])).tolist() == [0, 1]
+    with pytest.warns(G3PWarning, match="none of the model's levels"):
+        model_for(["red", "blue"]).predict(column(["rot", "blau"] * 5))
