@@ -1,16 +1,16 @@
 """Time as whole ticks, so that the edge of a window is the same in numpy, in Python and in SQL."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.options import Order
 from g3p.records import Record
 
 MICROSECONDS = 1_000_000
 NO_TIME = np.iinfo(np.int64).min  # a gap, while a file is being read
-Order = Literal["dmy", "mdy", "ymd"]
 
 
 class Clock(Record):

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
-from g3p.data.clock import Order
 from g3p.errors import DataError
 
 NONE = "none"
@@ -14,6 +13,7 @@ WEIGHT_NAME = "bag_weight"
 LAYOUT = ("encoding", "delimiter", "decimal", "header", "sheet")
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 
+Order = Literal["dmy", "mdy", "ymd"]
 ColumnKey = str | int
 """A column's name, or its position from 1."""
 

@@ -11,7 +11,6 @@ from g3p.data.alignment import align, lacks_as_of
 from g3p.data.assembly import Assembly
 from g3p.data.bags import Bags, Column, Label
 from g3p.data.cells import Cells
-from g3p.data.clock import Order
 from g3p.data.formats.memory import SOURCE
 from g3p.data.formats.opening import open_table
 from g3p.data.guards import (
@@ -27,7 +26,7 @@ from g3p.data.label_table import separate_labels
 from g3p.data.labelling import Labels, bag_labels
 from g3p.data.labels import class_counts, is_numeric, named_class
 from g3p.data.markers import with_markers
-from g3p.data.options import LABEL_NAMES, ColumnKey, Options
+from g3p.data.options import LABEL_NAMES, ColumnKey, Options, Order
 from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
 from g3p.data.table import NoRowsError, Table
 from g3p.data.times import read_times

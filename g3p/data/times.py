@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from g3p.data import numerals
 from g3p.data.bags import Integers
 from g3p.data.cells import Cells
-from g3p.data.clock import MICROSECONDS, NO_TIME, Clock, Order
+from g3p.data.clock import MICROSECONDS, NO_TIME, Clock
 from g3p.data.dates import microseconds, parse_date
+from g3p.data.options import Order
 from g3p.data.text import Text
 from g3p.errors import DataError, G3PWarning
 
