@@ -73,7 +73,7 @@ def command(
     \b
     g3p cv musk1.csv --learner rule --learner forest
     g3p cv a.csv b.csv --learner dd --learner dd:method=emdd --learner boosted-dd:rounds=10
-    g3p cv a.csv --learner scorecard:max_size=8 --learner scorecard:increasing=age,increasing=dose
+    g3p cv a.csv --learner scorecard:max_size=8 --learner scorecard --increasing age,dose
     """
     from g3p.cli.progress import progress_bar
     from g3p.data.labels import is_numeric

@@ -12,6 +12,7 @@ import dd
 from g3p.errors import G3PError, suggestion
 from g3p.evaluation.option_text import read_options, split_name
 from g3p.learners.concept_choice import METHODS, concept_learner
+from g3p.learners.numeric_card import ScorecardRegressor
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
 
@@ -115,7 +116,9 @@ def _types(*builders: Any) -> dict[str, Any]:
 
 
 def _evolved(learner: type, **defaults: Any) -> _Family:
-    return _Family(partial(_checked, learner, **defaults), _types(learner))
+    own = inspect.signature(learner).parameters
+    types = {name: hint for name, hint in _types(learner).items() if name in own}
+    return _Family(partial(_checked, learner, **defaults), types)
 
 
 def _checked(learner: Callable[..., Any], **settings: Any) -> Any:
@@ -161,4 +164,4 @@ _FAMILIES = {
     "scorecard": _evolved(ScorecardClassifier),
     "forest": _forest(RandomForestClassifier),
 }
-_FOR_NUMBERS = {"forest": _forest(RandomForestRegressor)}
+_FOR_NUMBERS = {"scorecard": _evolved(ScorecardRegressor), "forest": _forest(RandomForestRegressor)}

@@ -85,7 +85,7 @@ class Result:
         if name in ("tp", "fp"):
             return f"{figure:,.0f}"
         if name in ("auc", "log_loss", "r2"):
-            return fraction(figure)
+            return fraction(figure).replace("-0.000", "0.000")
         return amount(figure) if name.endswith("mae") else percent(figure)
 
 

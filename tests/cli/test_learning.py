@@ -75,11 +75,11 @@ def test_a_run_without_a_seed_is_the_estimator_with_seed_0(evolved, data):
 
 @pytest.mark.parametrize(("module", "learner"), [(evolve, RuleClassifier), (scorecard, ScorecardClassifier)])
 def test_each_parameter_has_a_flag_with_the_same_default(module, learner):
-    defaults = module.command.make_context("g3p", []).params
+    defaults = module.command.make_context("g3p", []).params | {"only_keep": None}  # that is `g3p refit`
     renamed = {"random_state": "seed", "n_jobs": "jobs"}
     for name, parameter in inspect.signature(learner).parameters.items():
         given = defaults[renamed.get(name, name)]
-        assert (given or None) == parameter.default, name
+        assert (given or None) == (parameter.default or None), name
 
 
 def test_json_holds_the_figures_and_test_data_has_no_part_in_the_fit(evolved, data, unseen, tmp_path):

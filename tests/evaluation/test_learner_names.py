@@ -1,4 +1,5 @@
 import pytest
+from sklearn.base import is_regressor
 
 import dd
 from g3p.errors import G3PError
@@ -87,3 +88,19 @@ def test_errors_name_the_learner_and_the_cause(text, message):
 
 def test_a_name_used_again_gets_a_number():
     assert list(named_learners(["forest", dd.EMDD(), "forest"])) == ["forest", "EMDD()", "forest (2)"]
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+def test_a_card_takes_its_size_and_lists_of_columns_and_rules(numeric):
+    text = "scorecard:max_size=8,increasing='age,dose',increasing=load,keep='age > 60'"
+    card = parse_learner(text, numeric=numeric)
+    assert (card.max_size, card.increasing, card.keep) == (8, ["age", "dose", "load"], ["age > 60"])
+    assert is_regressor(card) == numeric
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("rule", "--positive"), ("scorecard:class_weight=balanced", "no option")]
+)
+def test_what_needs_classes_is_refused_for_a_number(text, message):
+    with pytest.raises(G3PError, match=message):
+        parse_learner(text, numeric=True)
