@@ -31,7 +31,6 @@ class Values:
             bags.time,
         )
         self.own = own_columns(bags.columns)
-        self.n_tests = 2 * len(bags.columns) * min(bags.n_rows, CUTS)
         self._bags, self._target, self._n_cuts, self._fit_concepts = bags, target, n_cuts, concepts
         self._summaries, self._level_counts = (
             lru_cache(4)(Summariser(bags).measure),
@@ -55,6 +54,16 @@ class Values:
     def common_levels(self, name: str) -> list[str]:
         """The levels worth testing, from that in the most bags down."""
         return sorted(self.levels(name), key=lambda level: -self._level_counts(name)[level][1])
+
+    @cached_property
+    def n_tests(self) -> int:
+        """How many plain tests there are to choose from: each cut, level and word, for and against."""
+        varying = (each for each in self._bags.of_kind("number") if self.relevance(Subject(each.name)))
+        cuts = sum(len(self.cuts(Subject(each.name)).distinct) for each in varying)
+        levels = sum(len(self.levels(each.name)) for each in self._bags.of_kind("level"))
+        return 2 * max(
+            cuts + levels + sum(len(self.words(each.name)) for each in self._bags.of_kind("text")), 1
+        )
 
     @cached_property
     def concepts(self) -> list[list[list[Near]]]:

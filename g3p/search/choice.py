@@ -12,7 +12,6 @@ from g3p.search.settings import Settings
 from g3p.search.space import Space
 
 _BAGS_PER_NAT = 0.14
-_FULL_TOLL_FROM = 40  # bags; with fewer the toll shrinks, so that tiny clean data yields its exact rule
 
 
 def choose(space: Space, settings: Settings, points: Floats, conditions: Sequence[Condition]) -> int:
@@ -34,4 +33,4 @@ def _choices(leaf: Condition) -> int:
 
 def _toll(space: Space) -> float:
     """The accuracy that one test must add. The more tests there are to choose from, the more luck can add."""
-    return _BAGS_PER_NAT * math.log(space.values.n_tests) / max(space.scorer.evidence, _FULL_TOLL_FROM)
+    return _BAGS_PER_NAT * math.log(space.values.n_tests) / space.scorer.evidence
