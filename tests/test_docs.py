@@ -49,7 +49,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypa
 
 def test_the_example_grammars_are_sound():
     texts = [text for language, text in blocks("docs/grammars.md") if language == "lark"]
-    assert [len(sample_rules(grammar_of(text), None, 5, 0)) for text in texts] == [5, 5, 5]
+    assert [len(sample_rules(grammar_of(text), None, 5, 0)) for text in texts] == [5] * 5
 
 
 def test_the_reference_has_every_public_name():
