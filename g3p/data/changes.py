@@ -68,9 +68,8 @@ def _numbers(
     if profile.low is None or profile.high is None:
         return
     before, now = known.spelling.unit, column.spelling.unit
-    if now and now != before and (before or now == "%"):
-        were = f"in {before!r}" if before else "plain"
-        yield f"its numbers are in {now!r}, and in training they were {were}"
+    if now and before and now != before:
+        yield f"its numbers are in {now!r}, and in training they were in {before!r}"
     elif before == "%" and not now and np.abs(cells).max() <= 1 < profile.high and (cells % 1).any():
         yield f"it holds fractions such as {cells.max():g}, and in training it held percentages"
     span = profile.high - profile.low or abs(profile.high) or 1

@@ -114,6 +114,14 @@ def test_training_settles_how_a_number_is_written(trained, new, meant):
     assert seen_as(schema, column([new])) == [read_number(new, schema[0].spelling.description)] == [meant]
 
 
+def test_another_unit_draws_a_warning():
+    assert seen_as(schema_of(column([0, 97])), column(["12%"])) == [12]
+    with pytest.warns(G3PWarning, match="in '€', and in training they were in '[$]'"):
+        conform(column(["€12"]), schema_of(column(["$1", "$20"])), ["v"])
+    with pytest.warns(G3PWarning, match=r"fractions such as 0\.12"):
+        conform(column([0.12]), schema_of(column(["0%", "97%"])), ["v"])
+
+
 class TestNames:
     CELLS = np.random.default_rng(0).random((60, 3)) + np.array([0, 10, 20])
 
@@ -166,7 +174,6 @@ class TestChanges:
             ("age", lambda v: v * 12, "100% of its numbers lie far outside the training range"),
             ("age", lambda v: v / 12, "100% of its numbers lie far outside"),
             ("age", lambda v: v.mask(v.index == 3, -999), "1% of its numbers .* such as -999"),
-            ("age", lambda v: v.round().astype(str) + "%", "in '%'"),
             ("note", lambda v: v.str.replace("a", "aa"), "of its words were unseen"),
         ],
     )
