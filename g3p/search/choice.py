@@ -11,7 +11,7 @@ from g3p.search.scoring import BREVITY
 from g3p.search.settings import Settings
 from g3p.search.space import Space
 
-_BAGS_PER_NAT = 0.14
+_BAGS_PER_NAT = 0.16
 
 
 def choose(space: Space, settings: Settings, points: Floats, conditions: Sequence[Condition]) -> int:

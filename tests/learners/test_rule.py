@@ -217,4 +217,4 @@ def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
 def test_the_toll_lets_eight_clean_bags_keep_a_rule_of_several_tests():
     x, z, w = np.indices((2, 2, 2)).reshape(3, -1)
     bags, y = table(x=x, z=z, w=w, label=(x + z + w >= 2).astype(int))
-    assert quick(prune=True).fit(bags, y).score(bags, y) == 1
+    assert quick("dnf", prune=True, population=500).fit(bags, y).score(bags, y) == 1
