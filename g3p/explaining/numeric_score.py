@@ -65,9 +65,8 @@ def numeric_score(
         without = Errors.of(predicted - earned + np.average(earned, weights=weights), y, weights)
         part = f"{points_text(model, item)} IF {condition_text(item.rule.condition)}"
         contributions.append(NumericContribution(part, without, without.mae - whole.mae))
-    if model.interval:
-        low, high = (predicted + end for end in model.interval)
-        coverage = float(np.average((low <= y) & (y <= high), weights=weights))
+    if ends := model.ends(predicted):
+        coverage = float(np.average((ends["low"] <= y) & (y <= ends["high"]), weights=weights))
     return NumericScore(model.size, **asdict(whole), coverage=coverage, contributions=tuple(contributions))
 
 

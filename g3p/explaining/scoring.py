@@ -44,6 +44,8 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
     labels = np.asarray([] if y is None else y)
     if labels.shape != (len(bags),) or pd.isna(labels).any():
         raise DataError(f"Scoring needs one label for each of the {len(bags)} bags.")
+    for rule in () if isinstance(subject, Rule) or subject.origin.learner else subject.rules:
+        bind_rule(rule, bags.columns)  # in a card's text, a level that no row has may be a typo
     weights = _checked_weights(sample_weight, len(bags))
     if isinstance(subject, NumericCardModel):
         return numeric_score(subject, bags, _numbers(labels), weights)

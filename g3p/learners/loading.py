@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, assert_never
 
 import dd
 from g3p.learners.concept import ConceptClassifier
@@ -14,24 +15,32 @@ from g3p.learners.scorecard import ScorecardClassifier
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import members_of
+from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.models.storage import load_model
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that a `model.json`, or the run folder around one, was saved from. No code is run."""
+    """The estimator in a `model.json`, the run folder around one, or a card's text. No code is run."""
     model = load_model(path)
     return _built(_learner_of(model), model.origin.settings)._adopt(model)
 
 
 def _learner_of(model: Model) -> type[Estimator]:
-    if isinstance(model, NumericCardModel):
-        return ScorecardRegressor
-    member = members_of(model)[0]
-    if isinstance(member, ConceptModel) or model.origin.learner == ConceptClassifier.__name__:
-        return ConceptClassifier
-    return RuleClassifier if isinstance(member, RuleModel) else ScorecardClassifier
+    match model:
+        case OneVsRestModel():
+            return _learner_of(replace(model.members[0], origin=model.origin))
+        case RuleModel():
+            return ConceptClassifier if model.origin.learner == ConceptClassifier.__name__ else RuleClassifier
+        case ConceptModel():
+            return ConceptClassifier
+        case ScorecardModel():
+            return ScorecardClassifier
+        case NumericCardModel():
+            return ScorecardRegressor
+        case _:
+            assert_never(model)
 
 
 def _built(kind: Any, settings: Mapping[str, Any]) -> Any:

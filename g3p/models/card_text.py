@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from g3p.data.bags import Column, Label
+from g3p.data.meaning import read_level
 from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.models.base import Origin
 from g3p.models.card import Item
@@ -21,6 +22,7 @@ from g3p.models.totals import possible_totals
 from g3p.models.wording import aligned
 from g3p.records import Record, decode, encode
 from g3p.rules.binding import bind_rule
+from g3p.rules.node import Use
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, label_text, number_text, visible
 from g3p.rules.tree import Rule
@@ -84,6 +86,9 @@ def data_line(model: Model) -> str:
     schema = (replace(each, profile=None) for each in model.schema)
     columns = (each.name if each == Column(each.name) else each for each in schema)
     data = encode(_Data(model.tabular, dict(model.origin.reading), tuple(columns)))
+    for column in data.get("columns", ()):
+        if isinstance(column, dict) and column.get("spelling") == {}:
+            del column["spelling"]
     return f"Data: {visible(json.dumps(data, ensure_ascii=False))}"
 
 
@@ -246,7 +251,21 @@ def _schema(data: _Data, rules: list[Rule]) -> tuple[Column, ...]:
     for use in sorted(uses, key=lambda use: (use.kind != "number", use.kind is None)):
         kind = use.kind or "number"
         columns.setdefault(use.column, Column(use.column, None if kind == "number" else (), kind))
-    return tuple(columns.values())
+    return tuple(_knowing(column, uses) for column in columns.values())
+
+
+def _knowing(column: Column, uses: list[Use]) -> Column:
+    """A level that an edit names is matched, like the others, in any of its spellings."""
+    known = column.spelling.levels
+    named = dict.fromkeys(level for use in uses if use.column == column.name for level in use.levels)
+    if column.kind != "level" or not (new := tuple(level for level in named if level not in known)):
+        return column
+    for level in new:
+        if (meant := read_level(level, column.spelling.description)) in known:
+            raise RuleError(
+                f"In column {column.name!r}, write {level!r} as the training data did: {meant!r}."
+            )
+    return replace(column, spelling=replace(column.spelling, levels=known + new))
 
 
 def _label(text: str) -> Any:

@@ -62,7 +62,7 @@ def _lines(card: Card | NumericCard) -> dict[str, Any]:
     lines = (
         f"IF {condition_text(item.rule.condition)} ADD {number_text(item.points)}" for item in card.items
     )
-    return {"rule": "; ".join(lines), "size": card.size, "n_rules": len(card.items)}
+    return {"rule": "; ".join(lines) or "no rule", "size": card.size, "n_rules": len(card.items)}
 
 
 def _held_out(entry: Candidate | Card | NumericCard) -> dict[str, Any]:

@@ -53,8 +53,7 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
     @property
     def decimals(self) -> int:
         """The decimal places that the base and the amounts take to write."""
-        numbers = (self.base, *(item.points for item in self.items))
-        return max(0, *(-int(Decimal(repr(float(each))).normalize().as_tuple().exponent) for each in numbers))
+        return max(map(_decimals, (self.base, *(item.points for item in self.items))))
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -63,13 +62,25 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
         return estimate.interval if isinstance(estimate, HeldOutErrors) else None
 
     def predict(self, bags: Bags) -> NDArray[np.float64]:
-        """The sum as on paper, where 0.1 + 0.2 is 0.3."""
-        sums, places = np.unique(self.base + self.totals(bags), return_inverse=True)
-        decimals = self.decimals
-        return np.array([round(each, decimals) + 0.0 for each in sums.tolist()])[places]
+        return _rounded(self.base + self.totals(bags), self.decimals)
+
+    def ends(self, predicted: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+        """The `low` and `high` ends of the predictions' intervals; nothing if it has no interval."""
+        offsets = zip(("low", "high"), self.interval or (), strict=False)
+        return {name: _rounded(predicted + end, max(self.decimals, _decimals(end))) for name, end in offsets}
 
     def decide(self, bags: Bags) -> NDArray[Any]:
         raise ModelError("This model predicts a number, not a class.")
 
     def _takes_classes(self, count: int) -> bool:
         return count == 0
+
+
+def _decimals(number: float) -> int:
+    return max(0, -int(Decimal(repr(float(number))).normalize().as_tuple().exponent))
+
+
+def _rounded(sums: NDArray[np.float64], decimals: int) -> NDArray[np.float64]:
+    """As on paper, where 0.1 + 0.2 is 0.3."""
+    distinct, places = np.unique(sums, return_inverse=True)
+    return np.array([round(each, decimals) + 0.0 for each in distinct.tolist()])[places]

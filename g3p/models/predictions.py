@@ -36,10 +36,7 @@ def _scores(model: Model, bags: Bags, predicted: NDArray[Any]) -> dict[str, NDAr
             totals = model.totals(bags)
             return {"probability": model.probability_at(totals), "total": totals}
         case NumericCardModel():
-            return {
-                name: predicted + end
-                for name, end in zip(("low", "high"), model.interval or (), strict=False)
-            }
+            return model.ends(predicted)
         case OneVsRestModel():
             if (probabilities := model.probabilities(bags)) is None:
                 return {}

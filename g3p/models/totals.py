@@ -14,7 +14,7 @@ from g3p.models.card import CardModel
 from g3p.rules.row_tests import OPERATORS, Between, Comparison, IsMissing, OneOf
 from g3p.rules.tree import And, Condition, Or, Quantified, Summary
 
-_MOST_COMBINATIONS = 2**20  # of the values of related quantities; beyond it their lines count as unrelated
+_MOST_COMBINATIONS = 100_000  # of related quantities' values; beyond it their lines count as unrelated
 _Test = Comparison | Between | OneOf | IsMissing
 _Atom = tuple[Hashable, _Test]  # a quantity that a bag has one value of, and what is asked of that value
 _Line = tuple[Condition, int]

@@ -40,7 +40,7 @@ def _short_of_certain(share: float, places: int, form: str) -> str:
     """With as many more places as it takes not to read as none or all, unless it is."""
     while 0 < share < 1 and f"{share:.{places}{form}}" in (f"{0:.{places}{form}}", f"{1:.{places}{form}}"):
         places += 1
-    return f"{share:.{places}{form}}"
+    return f"{share:z.{places}{form}}"
 
 
 def unit(model: Model) -> str:

@@ -5,6 +5,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -40,7 +41,10 @@ def test_any_card_comes_back(kind):
     for model, bags in cases(kind, 8):
         back = unedited(export(model))
         assert prediction_table(back, bags).equals(prediction_table(model, bags))
-        assert (back.rules, back.schema, back.tabular) == (model.rules, model.schema, model.tabular)
+        assert (back.rules, back.tabular) == (model.rules, model.tabular)
+        assert [(each.name, each.kind) for each in back.schema] == [
+            (each.name, each.kind) for each in model.schema
+        ]
         assert (back.classes, back.origin.reading) == (model.classes, model.origin.reading)
         assert unedited(export(back)) == back
 
@@ -90,6 +94,16 @@ def test_an_edit_counts(old, new, change):
 def test_the_cutoff_and_the_link_can_be_edited():
     assert edited("total of 3", "total of 5").decide(BAGS).tolist() == (MODEL.totals(BAGS) >= 5).tolist()
     assert edited("-2.1 + 0.9", "0 + 1").probability_at(0) == 0.5
+
+
+def test_a_level_that_an_edit_names_is_matched_in_any_spelling_and_a_typo_is_noticed():
+    text = "Scorecard for ill, against well\n+1 IF grade = 3\n+2 IF smokes = True\nLog-odds: -2.5 + 1 x total"
+    frame = pd.DataFrame({"grade": [3, np.nan, 3], "smokes": ["TRUE", "TRUE", "FALSE"]})
+    assert g3p.score(text, frame, ["ill", "well", "well"]).accuracy == 1
+    with pytest.raises(RuleError, match="as the training data did: 'True'"):
+        parse_card(export(parse_card(text)).replace("Log-odds", "+1 IF smokes != TRUE\nLog-odds"))
+    with pytest.warns(G3PWarning, match="No row has 'bb' in column 'arm'"):
+        g3p.score(text.replace("grade = 3", "arm = bb"), frame.assign(arm="b"), ["ill", "well", "well"])
 
 
 def test_a_card_can_be_typed_from_nothing():

@@ -50,7 +50,7 @@ def test_training_figures_and_the_front():
 
 def test_a_picked_card_has_its_own_interval():
     table = prediction_table(pick(MODEL, max_size=4), BAGS)
-    assert (table["high"] - table["prediction"]).tolist() == pytest.approx([1.5] * 200)
+    assert table["high"].tolist() == [round(each + 1.5, 1) for each in table["prediction"]]
     assert (table["prediction"] - table["low"]).tolist() == pytest.approx([1] * 200)
     assert prediction_table(FITTED, BAGS).columns.tolist() == ["bag", "prediction"]
     with pytest.raises(RuleError, match="Pick by size"):
