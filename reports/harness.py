@@ -62,7 +62,8 @@ def filled(page: str, heading: str, key: list[str], cells: dict[str, str] | list
     rows = [[cell.strip() for cell in line[1:-1].split("|")] for line in found[1].splitlines()]
     row = next((each for each in rows[2:] if each[: len(key)] == key), None)
     if row is None:
-        rows.append(row := key + [""] * (len(rows[0]) - len(key)))
+        alike = [place for place, each in enumerate(rows) if each[0] == key[0]] or [len(rows)]
+        rows.insert(alike[-1] + 1, row := key + [""] * (len(rows[0]) - len(key)))
     named = cells.items() if isinstance(cells, dict) else zip(rows[0][len(key) :], cells, strict=True)
     for column, text in named:
         row[rows[0].index(column)] = text
