@@ -114,7 +114,7 @@ def draw_calibration(forecasts: Forecasts, ax: Axes | None, *, named: bool = Tru
         ax.scatter(*line.get_data(), s=areas, clip_on=False, **marks)
         entries.append((line, kind))
     if named:
-        legend(ax, entries, loc="upper left")
+        legend(ax, entries, loc="best")
     return ax
 
 

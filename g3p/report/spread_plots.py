@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from g3p.data.bags import Label
 from g3p.errors import ModelError
 from g3p.models.model import Model
+from g3p.models.wording import percent
 from g3p.report.spreads import (
     Histogram,
     Sample,
@@ -119,7 +120,7 @@ def _draw_shares(ax: Axes, shares: tuple[float, float], line: float) -> None:
     colours = [PALE + "55", PALE + "55", BLUE, ORANGE]
     ax.add_collection(PolyCollection(tracks + bars, facecolors=colours, lw=0), autolim=False)
     for share, span in zip(shares, spans, strict=True):
-        ax.text(1, sum(span) / 2, f"{share:.1%}", size=SMALL, color=INK, ha="right", va="center", **LITERAL)
+        ax.text(1, sum(span) / 2, percent(share), size=SMALL, color=INK, ha="right", va="center", **LITERAL)
 
 
 def _box(left: float, right: float, top: float, bottom: float) -> Any:

@@ -96,6 +96,9 @@ def front_table(evidence: Evidence, member: Model) -> BandedTable:
             noun, remarks = "rule", [_COUNTS, *[ending] * bool(member.shorter)]
         case ScorecardModel():
             noun, columns = "card", [*columns, lines, *_banded(front, *_OF_CARDS)]
+            remarks += ["These figures are from before the cut-off was moved."] * (
+                member.moved_cutoff is not None
+            )
         case NumericCardModel():
             noun, columns = "card", [*columns, lines, *_banded(front, *_OF_NUMBERS)]
             remarks = ["An error is the mean absolute one."]
