@@ -1,5 +1,6 @@
 """The model as one SELECT that scores tables in place, on SQLite, DuckDB and PostgreSQL."""
 
+import re
 import warnings
 from collections.abc import Iterable
 from decimal import Decimal
@@ -13,13 +14,14 @@ from g3p.export.sql_doubts import doubts
 from g3p.export.sql_query import Step, Workings
 from g3p.export.sql_rules import RuleSql
 from g3p.export.sql_syntax import chained, double, identifier, labels, number
-from g3p.models.card import Item
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.rules.printing import condition_text
+from g3p.rules.tree import Rule
 
 Columns = dict[str, str]  # expressions, by name
 
@@ -46,7 +48,8 @@ def to_sql(model: Model, inputs: Inputs, tables: Tables, *, scores: bool = False
 
 class _Scorer:
     def __init__(self, model: Model, bags: BagSql, rules: RuleSql) -> None:
-        self._rules, self._per_bag, self._claims = rules, Step("per_bag", grouped=True), Step("claim")
+        self._rules = rules
+        self._per_bag, self._claims = Step("per_bag", bags.keys, grouped=True), Step("claim", bags.keys)
         self.concepts = ConceptSql(
             [each for each in members_of(model) if isinstance(each, ConceptModel)], bags
         )
@@ -70,9 +73,11 @@ class _Scorer:
         """Whether a bag is positive, and its scores."""
         match model:
             case RuleModel():
-                return self._per_bag.add(f"({self._rules.of_bag(model.rule.condition)})"), {}
+                return self._per_bag.add(
+                    f"{_comment(model.rule)}({self._rules.of_bag(model.rule.condition)})"
+                ), {}
             case ScorecardModel():
-                total = self._total((item, str(item.points)) for item in model.items)
+                total = self._total((item.rule, str(item.points)) for item in model.items)
                 log_odds = f"{number(model.intercept)} + {number(model.slope)} * {double(total)}"
                 return f"{total} >= {model.cutoff}", {"total": total, "probability": logistic(log_odds)}
             case ConceptModel():
@@ -87,7 +92,7 @@ class _Scorer:
         def scaled(amount: float) -> str:
             return number(float(Decimal(repr(float(amount))).scaleb(model.decimals)))
 
-        total = self._total((item, scaled(item.points)) for item in model.items)
+        total = self._total((item.rule, scaled(item.points)) for item in model.items)
         prediction = f"{double(f'{scaled(model.base)} + {total}')} / {scaled(1)}"
         ends = zip(("low", "high"), model.interval or (), strict=False)
         return {"prediction": prediction} | {name: f"{prediction} + {number(end)}" for name, end in ends}
@@ -109,9 +114,14 @@ class _Scorer:
         cases = "".join(f"\n    WHEN {test} THEN {name}" for test, name in zip(tests, names, strict=False))
         return {"prediction": f"CASE{cases}\n    ELSE {otherwise}\n  END", **scores}
 
-    def _total(self, lines: Iterable[tuple[Item, str]]) -> str:
+    def _total(self, lines: Iterable[tuple[Rule, str]]) -> str:
         earned = [
-            f"CASE WHEN {self._rules.of_bag(item.rule.condition)} THEN {worth} ELSE 0 END"
-            for item, worth in lines
+            f"{_comment(rule)}CASE WHEN {self._rules.of_bag(rule.condition)} THEN {worth} ELSE 0 END"
+            for rule, worth in lines
         ]
         return self._per_bag.add(chained(earned, "\n      + ") or "0")
+
+
+def _comment(rule: Rule) -> str:
+    """The rule's text. PostgreSQL's comments nest, so a name may neither open one nor close it."""
+    return f"/* {re.sub(r'(?<=/)(?=[*])|(?<=[*])(?=/)', ' ', condition_text(rule.condition))} */\n      "

@@ -6,7 +6,7 @@ from g3p.data.columns import Column
 from g3p.export.inputs import Inputs, ticks
 from g3p.export.sql_cells import cell, source, stored
 from g3p.export.sql_query import BAG, END, ROW, TIME, Workings
-from g3p.export.sql_syntax import identifier, refusal, string
+from g3p.export.sql_syntax import identifier, refusal, string, table_name
 
 _CASES, _CELLS, _BAGS = "g3p_cases", "g3p_cells", "g3p_bags"
 _ID, _KEY, _AS_OF = "g3p_id", "g3p_key", "g3p_as_of"
@@ -28,6 +28,7 @@ class BagSql:
         self.inputs, self._tables = inputs, tables
         self.names = _names([*inputs.rows, *inputs.own])
         self.joined = inputs.time is not None or tables.cases is not None
+        self.keys = (BAG, _ID, *[_AS_OF] * inputs.cut) if self.joined else (BAG,)  # what names a bag
         self.last_step = _BAGS if self.joined else _CELLS
         self.ordered = False  # whether the query has come to depend on the order of the rows
 
@@ -60,8 +61,7 @@ class BagSql:
         """The last SELECT, of the bags' ids and these expressions over `source`."""
         heads = {"bag": _ID if self.joined else BAG} | ({"as_of": _AS_OF} if self.inputs.cut else {})
         listed = ",\n  ".join(f"{expression} AS {name}" for name, expression in (heads | columns).items())
-        joins = f" JOIN {_CASES} USING ({BAG})" * self.joined
-        return f"SELECT {listed}\nFROM {source}{joins}\nORDER BY {BAG}\n"
+        return f"SELECT {listed}\nFROM {source}\nORDER BY {BAG}\n"
 
     def _sheet(self, name: str, table: str, columns: tuple[Column, ...]) -> Workings:
         sheet = Workings(name, source(table), keep=False)
@@ -95,21 +95,20 @@ class BagSql:
             sheet.let(str(ticks(inputs.as_of_time, inputs.clock)), END)
 
     def _join(self) -> str:
-        of_case = [BAG, *[END] * self.inputs.cut, *(self.names[column.name] for column in self.inputs.own)]
-        of_row = [
-            ROW,
-            *[TIME] * bool(self.inputs.time),
-            *(self.names[each.name] for each in self.inputs.rows),
-        ]
+        inputs = self.inputs
+        of_case = [*self.keys, *[END] * inputs.cut, *(self.names[each.name] for each in inputs.own)]
+        of_row = [ROW, *[TIME] * bool(inputs.time), *(self.names[each.name] for each in inputs.rows)]
         columns = ", ".join([*(f"c.{name}" for name in of_case), *(f"r.{name}" for name in of_row)])
-        timely = (
-            f" AND r.{TIME} " + (f"< c.{END}" if self.inputs.cut else "IS NOT NULL")
-            if self.inputs.time
-            else ""
-        )
+        timely = f" AND r.{TIME} " + (f"< c.{END}" if inputs.cut else "IS NOT NULL") if inputs.time else ""
         return (
-            f"SELECT {columns}\n  FROM {_CASES} AS c LEFT JOIN {_CELLS} AS r ON r.{_KEY} = c.{_KEY}{timely}"
+            f"/* The empty unions tell SQLite that both sides are large, so that it builds an index. */\n"
+            f"  SELECT {columns}\n  FROM {self._large(_CASES, of_case)} AS c\n"
+            f"  LEFT JOIN {self._large(_CELLS, of_row)} AS r\n  ON r.{_KEY} = c.{_KEY}{timely}"
         )
+
+    def _large(self, step: str, names: list[str]) -> str:
+        nothing = f"SELECT NULL{', NULL' * len(names)} FROM {table_name(self._tables.rows)} WHERE 1 = 0"
+        return f"(SELECT {', '.join([_KEY, *names])} FROM {step}\n    UNION ALL {nothing})"
 
 
 def _key(ids: str) -> str:

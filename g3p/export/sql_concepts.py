@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from g3p.export.sql_bags import BagSql
-from g3p.export.sql_query import BAG, Step
+from g3p.export.sql_query import Step
 from g3p.export.sql_syntax import chained, double, number, string
 from g3p.models.concept import Concept, ConceptModel, NominalAxis, NumericAxis
 
-_KEYS = (BAG, "concept", "model", "weight")
+_KEYS = ("concept", "model", "weight")
 _JOINS = " CROSS JOIN g3p_centres JOIN g3p_scales USING (concept)"
 _Slot = tuple[str, float, int]  # a column, its fill, and how often the concept has used the two before
 
@@ -26,10 +26,11 @@ class ConceptSql:
         self._concepts = [(place, each) for place, model in enumerate(models) for each in model.concepts]
         self._axes = [_numeric_axes(concept) for _, concept in self._concepts]
         self._slots = list(dict.fromkeys(slot for axes in self._axes for slot in axes))
-        self._filled = Step("filled")
-        self._distances = Step("distance", _KEYS, joins=_JOINS)
-        self._gathered = Step("gathered", _KEYS, grouped=True)
-        self._presences = Step("presence", _KEYS)
+        keys = (*bags.keys, *_KEYS)
+        self._filled = Step("filled", bags.keys)
+        self._distances = Step("distance", keys, joins=_JOINS)
+        self._gathered = Step("gathered", keys, grouped=True)
+        self._presences = Step("presence", keys)
         distance = chained(self._terms(), "\n      + ") or double("0")
         if bags.joined:  # the line of a bag with no rows is far from every concept
             distance = f"CASE WHEN {self._filled.add(bags.row)} IS NULL THEN 1000 ELSE {distance} END"
@@ -48,7 +49,7 @@ class ConceptSql:
             scales.append(_row([index], [axis.scale for axis in used], typed=not index))
         numbers = range(1, len(self._slots) + 1)
         heads = (
-            f"g3p_centres ({', '.join([*_KEYS[1:], *(f'centre_{n}' for n in numbers)])})",
+            f"g3p_centres ({', '.join([*_KEYS, *(f'centre_{n}' for n in numbers)])})",
             f"g3p_scales ({', '.join(['concept', *(f'scale_{n}' for n in numbers)])})",
         )
         pairs = zip(heads, (centres, scales), strict=True)

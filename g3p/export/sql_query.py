@@ -13,7 +13,7 @@ END = "g3p_end"  # a bag's as-of, in ticks
 @dataclass
 class Step:
     name: str
-    keys: tuple[str, ...] = (BAG,)  # the columns that it passes on
+    keys: tuple[str, ...]  # the columns that it passes on
     grouped: bool = False  # whether its expressions are aggregates over the keys
     joins: str = ""
     columns: dict[str, str] = field(default_factory=dict)  # expression → its name

@@ -1,7 +1,9 @@
 """The exports, given the two raw tables, predict what the model does."""
 
 import random
+import sqlite3
 import warnings
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -181,3 +183,14 @@ def test_ids_may_be_stored_as_different_types_and_a_column_may_give_the_order(co
     with pytest.warns(G3PWarning, match="--order"):
         assert run(connection, model, rows, table).to_numpy().tolist() == [["8", 0], ["7", 0]]
     assert run(connection, model, rows, table, order="line")["prediction"].tolist() == [0, 1]
+
+
+@pytest.mark.filterwarnings("ignore::g3p.errors.G3PWarning")
+@pytest.mark.parametrize("table", [None, ZONED[["id", "as_of"]]])
+def test_sqlite_joins_the_tables_through_an_index(table):
+    rows = ZONED if table is None else ZONED.drop(columns="as_of")
+    model = rule_on("SOME row", rows, bag_table=table, time="time", as_of="as_of")
+    with closing(sqlite3.connect(":memory:")) as connection:
+        run(connection, model, rows, table)
+        plan = connection.execute(f"EXPLAIN QUERY PLAN {export(model, 'sql')}").fetchall()
+    assert any(step[-1].startswith("SEARCH r USING AUTOMATIC") for step in plan)

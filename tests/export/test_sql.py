@@ -41,6 +41,7 @@ def predictions(connection, model, kind, cells):
         ("x != 7", "DOUBLE PRECISION", [math.nan, 1.0], [0, 1]),
         ('x = "2.5"', "NUMERIC(5, 2)", [2.5, 2.25], [1, 0]),
         ("x <= 0.1", "REAL", [0.1, 0.2], [1, 0]),
+        ('x IN {"/*/", "*/"}', "TEXT", ["/*/", "*/", "*"], [1, 1, 0]),
         ("x != a", "TEXT", ["", "?", "NA", "A"], [0, 0, 1, 1]),
         ("x = True", "BOOLEAN", [True, False, None], [1, 0, 0]),
         ("x < 9", "TEXT", ["10", "-1e3", "", "NA", "?"], [0, 1, 0, 0, 0]),
