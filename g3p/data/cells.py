@@ -65,7 +65,11 @@ class Cells:
 
     def as_numbers(self) -> Numbers:
         if self.series.dtype.kind in "iufb":
-            numbers = self._checked(self.series.to_numpy(dtype=np.float64, na_value=np.nan))
+            plain = self.series.dtype == np.float64  # then a reader's own array need not be copied
+            held = (
+                np.asarray(self.series.array) if plain else self.series.to_numpy(np.float64, na_value=np.nan)
+            )
+            numbers = self._checked(held)
             if self.table.layout.get("decimal") == ",":
                 self.spelling = replace(self.spelling, decimal=",", plain=not (numbers % 1 > 0).any())
             return numbers
@@ -91,16 +95,19 @@ class Cells:
 
     def _is_numeric(self, text: Text) -> bool:
         """Whether the column is meant as numbers, even if a few cells spoil it."""
-        is_number = np.array([numerals.is_number(level) for level in text.levels], dtype=bool)
-        counts = text.counts()
-        numbers, words = counts[is_number].sum(), counts[~is_number].sum()
-        if unit := numerals.common_unit(text.levels[:1000]):
+        some = text.levels[:: len(text.levels) // 1000 + 1]
+        if unit := numerals.common_unit(some):
             warnings.warn(
                 f"Column {self.name!r} is not read as numbers, since they carry the unit {unit!r}. "
                 "Move the unit to the column's name or, if these are levels, name it with --nominal.",
                 G3PWarning,
                 stacklevel=2,
             )
+        if some and not any(map(numerals.is_number, some)):
+            return False
+        is_number = np.array([numerals.is_number(level) for level in text.levels], dtype=bool)
+        counts = text.counts()
+        numbers, words = counts[is_number].sum(), counts[~is_number].sum()
         if numbers < words:  # many readings beside a common word, such as `<LOD`, are still readings
             return bool(is_number.sum() > FEW_LEVELS * (~is_number).sum())
         if code := next(filter(numerals.is_code, text.levels), None):

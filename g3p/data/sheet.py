@@ -64,7 +64,8 @@ class Sheet:
     def set_aside(self, cells: Cells, reason: str, text: Text | None = None) -> None:
         series = cells.series
         if series.dtype.kind == "O":
-            series = (text or Text.of(series.map(str, na_action="ignore"))).to_series()
+            is_text = isinstance(series.dtype, pd.StringDtype | pd.ArrowDtype)
+            series = (text or Text.of(series if is_text else series.map(str, na_action="ignore"))).to_series()
         self.aside[cells.name] = series.reset_index(drop=True)
         self.reasons[cells.name] = reason
 

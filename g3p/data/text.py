@@ -3,14 +3,18 @@
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from g3p.data.columns import MISSING_LEVEL
 from g3p.errors import DataError
+
+# Text with no gaps that a reader has factorized, on its own threads. It is not thereby nominal.
+CODED = pd.ArrowDtype(pa.dictionary(pa.int32(), pa.large_string()))
 
 
 class CellError(DataError, TypeError):
@@ -25,11 +29,7 @@ class Text:
     @classmethod
     def of(cls, cells: pd.Series, missing: Collection[str] = ()) -> "Text":
         """Cells without the spaces around them, with levels in order of first appearance."""
-        try:
-            codes, distinct = pd.factorize(cells)
-        except TypeError as error:
-            raise CellError(f"Each cell of an argument must be a string or a number: {error}.") from error
-        spelt = list(map(str.strip if isinstance(cells.dtype, pd.StringDtype) else spell, distinct.tolist()))
+        codes, spelt = _factorized(cells)
         if not all(map(str.isascii, spelt)):  # é is one character or two, depending on who saved it
             first: dict[str, str] = {}
             spelt = [first.setdefault(unicodedata.normalize("NFC", cell), cell) for cell in spelt]
@@ -39,9 +39,9 @@ class Text:
 
     def renamed(self, names: list[str | None] | list[str]) -> "Text":
         """Give each level a new name. Equal names merge, and None makes a level missing."""
+        if len({None, *names}) > len(names):  # nothing merged or went missing, so the codes stand
+            return Text(self.codes, cast(list[str], names))
         places, levels = pd.factorize(np.array(names, dtype=object))
-        if len(levels) == len(names):  # nothing merged or went missing, so the codes stand
-            return Text(self.codes, levels.tolist())
         return Text(self.spread(places.astype(np.int32), MISSING_LEVEL), levels.tolist())
 
     def sorted(self) -> tuple[NDArray[Any], tuple[str, ...]]:
@@ -62,6 +62,20 @@ class Text:
 
     def to_series(self) -> pd.Series:
         return pd.Series(pd.Categorical.from_codes(self.codes, self.levels))
+
+
+def _factorized(cells: pd.Series) -> tuple[NDArray[Any], list[str]]:
+    if isinstance(cells.dtype, pd.ArrowDtype) and cells.dtype == CODED and not cells.hasnans:
+        coded = pa.chunked_array(pa.array(cells)).combine_chunks()
+        codes, used = pd.factorize(coded.indices.to_numpy())  # some of the rows may have been left out
+        return codes, list(map(str.strip, coded.dictionary.take(used).to_pylist()))
+    try:
+        codes, distinct = pd.factorize(cells)
+    except TypeError as error:
+        raise CellError(f"Each cell of an argument must be a string or a number: {error}.") from error
+    return codes, list(
+        map(str.strip if isinstance(cells.dtype, pd.StringDtype) else spell, distinct.tolist())
+    )
 
 
 def spell(cell: Any) -> str:

@@ -4,6 +4,7 @@ import io
 import logging
 from datetime import UTC, date, datetime, time
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -90,3 +91,9 @@ def test_dates_are_dates(held, moment, shown):
 def test_periods_are_dates():
     bags, _ = read(FRAME.assign(when=pd.period_range("2024-01", periods=4, freq="M")), time="when")
     assert bags.time.clock.shown(bags.times[1]) == "2024-02-01"
+
+
+def test_a_frame_is_left_as_it_was():
+    frame = FRAME.assign(x=np.array([1.5, -999, 3, 4]))
+    assert np.isnan(read(frame, missing="-999")[0].values("x")[1])
+    assert frame["x"][1] == -999

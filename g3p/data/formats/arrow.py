@@ -16,7 +16,8 @@ from g3p.errors import DataError
 
 def is_frame(data: Any) -> bool:
     """Whether it is a table with named columns, of pandas or of a library that speaks Arrow."""
-    return hasattr(type(data), "__arrow_c_stream__") and hasattr(type(data), "columns")
+    kind = type(data)
+    return hasattr(kind, "columns") and (hasattr(kind, "__arrow_c_stream__") or hasattr(kind, "to_arrow"))
 
 
 def as_frame(data: Any) -> Any:

@@ -26,8 +26,10 @@ from g3p.data.formats.source import BLOCK, TextSource
 from g3p.data.limits import check_shape
 from g3p.data.options import Options
 from g3p.data.table import Table
+from g3p.data.text import CODED
 from g3p.errors import DataError
 
+TEXT = pa.large_string()
 DELIMITERS = ",;\t|"
 # Both parsers accept a quote that never closes. It shows by swallowing a last row of ours, which holds this.
 END = "\0"
@@ -95,7 +97,7 @@ class _DelimitedFile:
 
     def _parsed(self, fractional: set[int]) -> pa.Table | None:
         """None if the rows are uneven, or later cells belie the first."""
-        types = {str(at): pa.float64() if at in fractional else pa.string() for at in range(self.fields)}
+        types = {str(at): pa.float64() if at in fractional else TEXT for at in range(self.fields)}
         size = min(max(16, self.fields), 256) * BLOCK
         blocks = chain(self._body(size), [f"\n{self.delimiter.join([END] * self.fields)}\n"])
         numbers = {"null_values": [END, *self.gaps], "decimal_point": self.decimal or "."}
@@ -121,19 +123,18 @@ class _DelimitedFile:
                 yield block
 
     def _mended(self) -> pa.Table:
-        rows, names = map(self._cells, self._rows()), list(map(str, range(self.width)))
+        rows, schema = map(self._cells, self._rows()), pa.schema((str(at), TEXT) for at in range(self.width))
         batches = iter(lambda: list(islice(rows, 10_000)), [])
-        return pa.concat_tables(pa.table(list(zip(*batch, strict=True)), names) for batch in batches)
+        return pa.concat_tables(pa.table(list(zip(*batch, strict=True)), schema=schema) for batch in batches)
 
     def _series(self, cells: pa.ChunkedArray, numeric: bool) -> pd.Series:
         pa.default_memory_pool().release_unused()
         if cells.type == pa.float64():
             return pd.Series(np.concatenate([part.to_numpy(False) for part in cells.chunks]), copy=False)
-        if numeric:
-            coded = cells.dictionary_encode().combine_chunks()
-            if (numbers := self._numbers(coded.dictionary)) is not None:
-                return pd.Series(numbers[coded.indices.to_numpy()], copy=False)
-        return pd.Series(pd.arrays.ArrowStringArray(cells))
+        coded = cells.dictionary_encode().combine_chunks()
+        if numeric and (numbers := self._numbers(coded.dictionary)) is not None:
+            return pd.Series(numbers[coded.indices.to_numpy()], copy=False)
+        return pd.Series(coded, dtype=CODED)
 
     def _numbers(self, cells: pa.Array) -> NDArray[Any] | None:
         """None if a cell is neither a plain number nor a gap, or has digits that a float would lose."""
@@ -203,18 +204,18 @@ def _delimiter(text: TextSource, options: Options) -> str:
 
 def _has_padded_quotes(cells: pa.ChunkedArray) -> bool:
     """pyarrow takes a quote that follows a space for part of the cell."""
-    padded = cells.type == pa.string() and pc.any(pc.starts_with(cells, " ")).as_py()
+    padded = cells.type == TEXT and pc.any(pc.starts_with(cells, " ")).as_py()
     return bool(padded and pc.any(pc.match_substring_regex(cells, '^ +"')).as_py())
 
 
 def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.not_equal(pc.utf8_trim_whitespace(cells), "") if cells.type == pa.string() else cells.is_valid()
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "") if cells.type == TEXT else cells.is_valid()
 
 
 def _filled_rows(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
     """None if that is all of them."""
     filled: Any = False
-    for cells in sorted(columns, key=lambda cells: cells.type == pa.string()):
+    for cells in sorted(columns, key=lambda cells: cells.type == TEXT):
         if pc.all(filled := pc.or_(filled, _filled(cells))).as_py():
             return None
     return filled
