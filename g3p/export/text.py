@@ -69,7 +69,7 @@ def _cards(model: Model) -> Iterator[_Paragraph]:
             yield _comment(lines.note) + _rows([row[:1] + row[2:-1] for row in [lines.header, *lines.rows]])
     yield _comment(*closing(model))
     yield [
-        f"# Comments describe the card as written (check {card_text.check(model)}). An edit makes them stale.",
+        f"# Comments describe the card as written (check {card_text.check(model)}). Edits make them stale.",
         "# `g3p score` tests an edited card, and `g3p refit` fits it again. They read data by this line:",
         card_text.data_line(model),
     ]

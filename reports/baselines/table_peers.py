@@ -48,7 +48,7 @@ def fasterrisk(train: Any, y: Any, test: Any, size: int) -> tuple[Any, int]:
     optimiser = RiskScoreOptimizer(seen, np.where(y, 1.0, -1.0), k=min(size, len(cuts) - 1), **EFFORT)
     optimiser.optimize()
     multiplier, intercept, points = optimiser.get_models(0)
-    return RiskScoreClassifier(multiplier, intercept, points).predict_prob(new), np.count_nonzero(points)
+    return RiskScoreClassifier(multiplier, intercept, points).predict_prob(new), int(np.count_nonzero(points))
 
 
 def encoded(table: pd.DataFrame, train: Any) -> Any:

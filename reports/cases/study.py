@@ -23,7 +23,10 @@ NAMES = ("cards", "numbers", "rules", "planted", "aggregates", *PEERS, "time")
 SCORES = "Four jobs"
 
 _CARDS = {"cards": {"churn": 16, "hdfs": 16}, "numbers": {"turbofan": 16, "factor_xa": 32}}
-_RULES = {"`rich`, at most 8": {"grammar": "rich", "max_size": 8}, "`alert`": {"grammar": "alert"}}
+_RULES: dict[str, Any] = {
+    "`rich`, at most 8": {"grammar": "rich", "max_size": 8},
+    "`alert`": {"grammar": "alert"},
+}
 _PLANTED: dict[str, Any] = {
     "one event before another": planted.order,
     "one event soon after another": partial(planted.order, timed=True),
@@ -72,7 +75,8 @@ def _card(folder: Path, size: int) -> list[Any]:
         new, truth = _test_set(folder, card)
         return [roc_auc_score(truth, card.predict_proba(new)[:, 1]), card.model_.size]
     regressor = g3p.ScorecardRegressor(max_size=size, random_state=0).fit(bags, y)
-    model, _ = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0)).assess(regressor.model_)
+    folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0))
+    model, _ = folds.assess(regressor.model_)
     new, truth = _test_set(folder, regressor)
     errors, (low, high) = truth - regressor.predict(new), model.interval
     interval = [f"{low:+.3g} to {high:+.3g}", f"{100 * np.mean((low <= errors) & (errors <= high)):.1f}"]

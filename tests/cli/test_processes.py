@@ -112,7 +112,7 @@ def test_sigterm_keeps_and_reports_the_concepts_boosted_so_far(tmp_path):
 
 def test_ctrl_c_keeps_a_scorecard_even_when_it_has_ended_the_reader_of_the_output(tmp_path):
     with running("scorecard", "--out", tmp_path) as process:
-        wait_for_text(process, "Rounds")
+        wait_for_text(process, "/44")
         process.stdout.close()
         process.stderr.close()
         os.killpg(process.pid, signal.SIGINT)
@@ -201,7 +201,7 @@ for command in [[], *([name] for name in COMMANDS)]:
 print(sorted({"numba", "sklearn", "matplotlib", "pandas", "scipy"} & set(sys.modules)))
 """
     printed = python("-c", script).stdout
-    assert printed.count("Usage:") == 13 and printed.endswith("\n[]\n")
+    assert printed.count("Usage:") == 14 and printed.endswith("\n[]\n")
 
 
 def test_using_a_model_loads_neither_the_learners_nor_the_figures(data, finished):

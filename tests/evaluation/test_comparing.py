@@ -45,7 +45,7 @@ def test_shuffled_labels_score_at_chance_and_true_ones_do_not(learner):
         compare([learner], bags, rng.permutation(y), folds=2, repeats=1).folds for _ in range(2)
     )
     assert true["accuracy"] > 0.85
-    assert shuffled["train_accuracy"].mean() > 0.62
+    assert shuffled["train_accuracy"].mean() > 0.62 or "scorecard" in learner  # a card declines to fit noise
     assert abs(shuffled["accuracy"].mean() - 0.5) < 0.09  # three standard errors of 280 guesses
 
 

@@ -12,7 +12,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dd
 import g3p
-from g3p.learners import scorecard
 from tests.generated import planted, quick
 
 LEARNERS = {
@@ -24,6 +23,7 @@ CHECKED = [
     quick(population=40, generations=4),
     g3p.ConceptClassifier(random_state=0),
     g3p.ScorecardClassifier(max_rules=4, random_state=0),
+    g3p.ScorecardRegressor(max_rules=4, random_state=0),
     g3p.BagSummary(),
     dd.QuickDD(initial_scale="auto"),
     dd.PWDD(initial_scale="auto"),
@@ -41,7 +41,7 @@ def expected_failures(estimator):
         case g3p.RuleClassifier():
             never = "it wants a rule that never fires, and none is offered"
             return dict.fromkeys(_WEIGHT_CHECKS, wanders) | {"check_class_weight_classifiers": never}
-        case g3p.ScorecardClassifier() | dd.BoostedDD():
+        case g3p.ScorecardClassifier() | g3p.ScorecardRegressor() | dd.BoostedDD():
             return dict.fromkeys(_WEIGHT_CHECKS, counts)
         case g3p.ConceptClassifier() | dd.DiverseDensity():
             return dict.fromkeys(_WEIGHT_CHECKS, "the automatic scale is read off the rows, unweighted")
@@ -51,11 +51,6 @@ def expected_failures(estimator):
 @pytest.fixture(params=LEARNERS)
 def learner(request):
     return clone(LEARNERS[request.param])
-
-
-@pytest.fixture(autouse=True)
-def brief_boosting(monkeypatch):
-    monkeypatch.setattr(scorecard, "_LEAST_ROUNDS", 4)
 
 
 @parametrize_with_checks(CHECKED, expected_failed_checks=expected_failures)
