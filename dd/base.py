@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dd.algorithms import Progress, unwatched
 from dd.candidates import Map
-from dd.kernels import Doubles, Task
+from dd.kernels import Doubles, Task, add_squares
 from dd.labels import label_key, positive_class
 from dd.likelihood import presence
 from dd.space import Normalize, Space, filled
@@ -148,7 +148,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
 
     def _presences(self, table: Table, points: Doubles, scales: Doubles) -> Iterator[Doubles]:
         """Per concept and bag, the probability that the bag holds it, in double precision."""
-        size = max(2**22 // int(table.offsets[-1] + 1), 1)  # concepts that share one reading of the columns
+        size = max(2**21 // int(table.offsets[-1] + 1), 1)  # concepts that share one reading of the columns
         occupied, offsets = table.occupied, np.unique(table.offsets)
         for start in range(0, len(points), size):
             group = slice(start, start + size)
@@ -160,11 +160,9 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
     def _distances(self, table: Table, points: Doubles, scales: Doubles) -> Doubles:
         """Concepts × rows."""
         distances = np.zeros((len(points), table.offsets[-1]))
-        with np.errstate(over="ignore"):
-            for place in np.flatnonzero(scales.any(axis=0)).tolist():
-                gaps = filled(table.column(place), self.fill_[place]) - points[:, place, None]
-                nominal = table.levels[place] is not None
-                distances += np.square(scales[:, place, None] * (gaps != 0 if nominal else gaps))
+        for place in np.flatnonzero(scales.any(axis=0)).tolist():
+            cells, nominal = filled(table.column(place), self.fill_[place]), table.levels[place] is not None
+            add_squares(cells, points[:, place].copy(), scales[:, place].copy(), nominal, distances)
         return distances
 
 

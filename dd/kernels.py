@@ -68,6 +68,16 @@ def distances(cells: Singles, caps: Singles, point: Singles, factors: Singles, o
             out[row] += fa * _square(cells[a, row] - pa, ca)
 
 
+@kernel()
+def add_squares(cells: Doubles, centres: Doubles, scales: Doubles, nominal: bool, out: Doubles) -> None:
+    """Add one column's part to `out`, which is concepts × rows, in the precision that predictions need."""
+    for concept in range(len(centres)):
+        centre, scale = centres[concept], scales[concept]
+        for row in range(len(cells)):
+            gap = np.float64(cells[row] != centre) if nominal else cells[row] - centre
+            out[concept, row] += (scale * gap) ** 2
+
+
 @kernel(fastmath={"contract"})
 def _outside(distance: float) -> float:
     """1 − exp(−distance), floored. A series and eight doublings vectorise, where libm's exp does not."""

@@ -13,7 +13,7 @@ from g3p.cards.scout import Scout
 from g3p.rules.tree import Condition
 
 MOST_ROUNDS = 12  # for a card that only serves as a teacher or as a yardstick
-_HUNT_EVERY = 2  # rounds, since one hunt brings several rules
+_HUNT_EVERY = 3  # rounds, since one hunt brings several rules
 _BREVITY = 0.25  # the power of its size by which a rule's saving is divided
 
 
@@ -23,20 +23,26 @@ def boosted(
     least: float,
     lines: tuple[int, ...] = (),
     allowed: Callable[[Condition], bool] = lambda _: True,
+    *,
+    rough: bool = False,
 ) -> Iterator[tuple[tuple[int, ...], Fit]]:
-    """The lines and their fit, at first and after each round, for as long as a rule saves `least` nats."""
+    """The lines and their fit, at first and after each round, for as long as a rule saves `least` nats.
+
+    `rough` lines are not made fit to print.
+    """
     pool = scout.pool
     fit = regress(pool.fired(lines), objective)
     for number in count():
         yield lines, fit
-        if number % _HUNT_EVERY == 0:
+        if number % round(_HUNT_EVERY / scout.leisure) == 0:
             scout.hunt(objective, fit.scores)
         merits = moves(pool, objective, lines, fit).savings[0] / pool.sizes**_BREVITY
         ranked = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits > least)].tolist()
         if (best := next((place for place in ranked if allowed(pool.conditions[place])), None)) is None:
             return
-        trial = regress(pool.fired((*lines, best)), objective, np.append(fit.worths, 0))
-        if (settled := scout.settle((*lines, best), trial, objective, least / 4)) is None:
+        lines = (*lines, best)
+        fit = regress(pool.fired(lines), objective, np.append(fit.worths, 0))
+        if (settled := (lines, fit) if rough else scout.settle(lines, fit, objective, least / 4)) is None:
             return
         lines, fit = settled
 

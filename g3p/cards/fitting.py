@@ -22,7 +22,7 @@ from g3p.cards.regression import regress
 from g3p.cards.sampling import fair_shares
 from g3p.cards.scout import Scout, one_idea
 from g3p.cards.selection import Draft, Selection
-from g3p.cards.teaching import FOLDS, taught
+from g3p.cards.teaching import FOLDS, Examination
 from g3p.data.bags import Bags
 from g3p.errors import RuleError
 from g3p.grammar.productions import Grammar
@@ -36,6 +36,7 @@ DEFAULT_SIZE = 32
 _MOST_BAGS, _MOST_FOR_TEACHERS = 30_000, 6000  # more would refine the figures, but not change the rules
 MORE_THAN_A_HANDFUL = 10
 _LEAST_SHARE = 0.0007  # of all the loss, that one comparison must save on a card of the default size
+_DEVIATIONS = 4  # by which a concept's held-out correlation must exceed what luck gives
 _LUCK = 0.35  # of the logarithm of the rules on offer; the best useless line saves about twice this
 
 
@@ -50,6 +51,12 @@ class Concepts(Protocol):
 
     def teach(self, bags: Bags, weights: Floats) -> Floats:
         """A `Teacher` on these bags, which begin with the training bags."""
+
+    def lone(self) -> Condition | None:
+        """The one concept that best accounts for the whole positive class."""
+
+    def teach_lone(self, bags: Bags, weights: Floats) -> Floats:
+        """A `Teacher` that has nothing but such a concept."""
 
 
 @dataclass(frozen=True)
@@ -104,24 +111,27 @@ def fit_cards(
         if uses_concepts:
             staff.append(partial(concepts.teach, both))
             scout.offer(concepts.lines())
-        steps, lessons = count(1), FOLDS * len(staff)
-        planned = lessons + brief.max_size
-        objective = taught(
-            objective,
-            seen,
-            bags.ids,
-            staff,
-            partial(bound_on_loss, scout),
-            random,
-            lambda: brief.progress(next(steps), planned),
-        )
-        toll = _toll(objective, weights.sum(), len(pool), brief.max_size)
+        steps, lessons = count(1), 1 + FOLDS
+        planned, lone = lessons + brief.max_size, None
+        examination = Examination(objective, seen, bags.ids, random, brief.threads)
+        opinions = examination.opinions(staff, lambda: brief.progress(next(steps), planned))
+        if opinions is not None:
+            if uses_concepts:
+                lone, opinions = _lone_concept(concepts, both, examination, opinions)
+            objective = examination.taught(opinions, partial(bound_on_loss, scout))
         pool.settled.clear()  # they suited the teachers' folds
         kept = tuple(pool.add_settled(condition, forced=True) for condition in brief.keep)
-        selection = Selection(scout, objective, toll, kept, brief.max_size, brief.max_rules)
-        drafts = selection.front(lambda size: brief.progress(lessons + size, planned))
+        toll = _toll(objective, weights.sum(), len(pool), brief.max_size)
+        drafts, chosen = _drafts(
+            scout,
+            objective.sharpened(),
+            toll,
+            kept,
+            lone,
+            brief,
+            lambda n: brief.progress(lessons + n, planned),
+        )
     brief.progress(planned, planned)
-    chosen = int(np.argmin([draft.loss + toll * draft.size for draft in drafts]))
     return Front([_found(draft, pool, bags, kept) for draft in drafts], chosen, objective)
 
 
@@ -152,10 +162,47 @@ def _uses_concepts(grammar: Grammar, bags: Bags) -> bool:
 def _teachers(scout: Scout, objective: Objective, random: np.random.Generator) -> list[teachers.Teacher]:
     ranks = teachers.ranks(scout, objective)
     return [
+        partial(teachers.boosted_rules, scout, objective),
         partial(teachers.forest, ranks, objective, random),
         partial(teachers.ridge, ranks, objective),
-        partial(teachers.boosted_rules, scout, objective),
     ]
+
+
+def _lone_concept(
+    concepts: Concepts, bags: Bags, examination: Examination, opinions: Floats
+) -> tuple[Condition | None, Floats]:
+    """The one concept, if by itself it beats a card of tests on held-out bags; and the opinions with its own.
+
+    Tests are picked from thousands, and so can match the made-up bags by remembering the real ones. On those
+    bags alone, such a concept would lose its place to them.
+    """
+    of_rules, *_, of_concepts = examination.marks(opinions)
+    bar = max(of_rules, _DEVIATIONS / math.sqrt(examination.n_bags))
+    if (
+        of_concepts > bar
+        and (own := examination.opinions([partial(concepts.teach_lone, bags)], bool)) is not None
+    ):
+        return concepts.lone() if examination.marks(own)[0] > bar else None, np.hstack([opinions, own])
+    return None, opinions
+
+
+def _drafts(
+    scout: Scout,
+    objective: Objective,
+    toll: float,
+    kept: tuple[int, ...],
+    lone: Condition | None,
+    brief: Brief,
+    stop: Callable[[int], bool | None],
+) -> tuple[list[Draft], int]:
+    """The front, and the place of the card that the data supports. All that have room hold `lone`."""
+    shorter, room = list[Draft](), int(scout.pool.sizes[list(kept)].sum()) + (lone.size if lone else 0)
+    fits = room <= brief.max_size and len(kept) < brief.max_rules
+    if lone and fits and (place := scout.adopt(lone)) >= 0:
+        shorter = Selection(scout, objective, toll, kept, room - 1, brief.max_rules).front(stop)
+        kept = (*kept, place)
+    drafts = Selection(scout, objective, toll, kept, brief.max_size, brief.max_rules).front(stop)
+    return shorter + drafts, len(shorter) + int(np.argmin([each.loss + toll * each.size for each in drafts]))
 
 
 def _toll(objective: Objective, evidence: float, choices: int, max_size: int) -> float:

@@ -8,7 +8,8 @@ from g3p.rules.node import Floats
 _MOST_BAGS, _FEWEST_BAGS, _PER_REAL_BAG = 1500, 400, 20
 _MOST_CELLS = 4_000_000
 _TRADED = (0.1, 0.5)  # the share of a bag's rows, or of its own cells, that come from another
-_LOST, _SWAPPED = 0.1, 0.15  # in a bag that trades no rows: of its rows, and of its measured cells
+_LOST = 0.1  # of its rows, in a bag that trades none
+_SWAPPED, _RIVALS = 0.5, 100  # of a row's measured cells, for those of the nearest of so many other rows
 _FEW_VALUES = 12  # a column with no more is a code or a count, which makes no sense in another row
 
 
@@ -29,13 +30,16 @@ def with_made_up(bags: Bags, weights: Floats, random: np.random.Generator) -> tu
         np.append(bags.sizes, np.bincount(owners, minlength=count)),
         like,
     )
-    row_odds = shares if bags.tabular else np.where(trading, 0, _SWAPPED)[owners[order]]
-    cells = {}
-    for column in bags.of_kind("number", "level", "text"):
-        if column.scope == "bag":
-            cells[column.name] = _swapped(both.own(column.name), shares, random)
-        elif bags.tabular or (column.kind == "number" and _is_measured(bags.values(column.name))):
-            cells[column.name] = _swapped(both.values(column.name), row_odds, random)
+    cells = {
+        column.name: _swapped(
+            (both.own if column.scope == "bag" else both.values)(column.name), shares, random
+        )
+        for column in bags.of_kind("number", "level", "text")
+        if column.scope == "bag" or bags.tabular
+    }
+    numeric = (column.name for column in bags.of_kind("number") if column.name not in cells)
+    measured = {name: both.values(name) for name in numeric if _is_measured(bags.values(name))}
+    cells |= _blurred(measured, bags.owners[np.append(own, lent)[order]], random)
     return both.with_cells(cells), like
 
 
@@ -64,6 +68,32 @@ def _swapped(cells: np.ndarray, odds: Floats, random: np.random.Generator) -> np
     places = real + np.flatnonzero(random.random(len(odds)) < odds)
     cells[places] = cells[random.integers(real, size=len(places))]
     return cells
+
+
+def _blurred(columns: dict[str, Floats], sources: Integers, random: np.random.Generator) -> dict[str, Floats]:
+    """The last rows, which came from the bags in `sources`, take some cells of a like row of another bag.
+
+    A row at random would make one that could never occur, about which a teacher knows nothing.
+    """
+    if not columns or not len(sources):
+        return columns
+    rows = np.column_stack([cells[-len(sources) :] for cells in columns.values()])
+    places = np.column_stack([_ranks(column) for column in rows.T])
+    donors = np.empty(len(rows), np.intp)
+    for some in np.array_split(random.permutation(len(rows)), len(rows) // (2 * _RIVALS) + 1):
+        rivals = random.integers(len(rows), size=_RIVALS)
+        distances = (places[rivals] ** 2).sum(axis=1) - 2 * places[some] @ places[rivals].T
+        distances[sources[some, None] == sources[rivals]] = np.inf
+        donors[some] = rivals[distances.argmin(axis=1)]
+    for cells, last in zip(columns.values(), rows.T, strict=True):
+        cells[-len(rows) :] = np.where(random.random(len(rows)) < _SWAPPED, last[donors], last)
+    return columns
+
+
+def _ranks(cells: Floats) -> np.ndarray:
+    """Roughly, from 0 to 1. A gap ranks last."""
+    marks = np.sort(cells[:: len(cells) // _RIVALS + 1])
+    return (marks.searchsorted(cells) / len(marks)).astype(np.float32)
 
 
 def _is_measured(cells: Floats) -> bool:

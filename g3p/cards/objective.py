@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 from g3p.rules.node import Floats
 
 _SUREST = 0.98  # that a share of votes is taken to be
+_SHARPNESS = 1.5
 _LEAST_NOISE = 1e-4  # of a label's variance, so that an exact fit has a finite likelihood
 
 
@@ -61,6 +62,10 @@ class Objective(ABC):
         """The objective once it is known that honest scores can come this near."""
         return self
 
+    def sharpened(self) -> Self:
+        """The objective by which to choose lines, which puts more on deciding rightly."""
+        return self
+
     @cached_property
     def null_loss(self) -> float:
         return float(self.losses(self.start).sum())
@@ -89,6 +94,10 @@ class Logistic(Objective):
 
     def score_of(self, means: Floats) -> Floats:
         return logit(np.clip(means, 1 - _SUREST, _SUREST))
+
+    def sharpened(self) -> Self:
+        """A made-up bag is a mixture, so it leaves a teacher more in doubt than a real bag would."""
+        return replace(self, target=expit(self.start + _SHARPNESS * (logit(self.target) - self.start)))
 
     @property
     def start(self) -> float:

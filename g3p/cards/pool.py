@@ -42,7 +42,7 @@ class Pool:
     def add(self, programs: Programs, condition_at: Callable[[int], Condition]) -> Ints:
         """For each program, the place of the rule that stands for it, or -1 if it is unfit."""
         places, batch = np.full(len(programs.sizes), -1), max(_BATCH_BYTES // self._width, 1)
-        order = np.lexsort([programs.ornaments, programs.sizes])
+        order = np.lexsort([programs.frills, programs.sizes])
         for start in range(0, len(order), batch):
             numbers = order[start : start + batch]
             places[numbers] = self._admit(programs, numbers, condition_at)
@@ -82,14 +82,15 @@ class Pool:
         fit = (np.minimum(held, self._real - held) >= self._support) & ~(programs.agrees & programs.opposes)
         turned = bits[:, 0] >= 128
         keys, ways = np.where(turned[:, None], bits ^ self._all_bags, bits), np.where(turned, -signs, signs)
-        places, taken, known = np.full(len(bits), -1), list[int](), self.sizes.tolist()
+        places, taken = np.full(len(bits), -1), list[int]()
+        known, lengths = _lengths(self.sizes, self.burdens), _lengths(sizes, _burdens(programs))
         # A line reads best when it marks the exception, so of two opposites the rarer comes first.
-        order = np.lexsort([held, programs.ornaments, sizes])
+        order = np.lexsort([held, programs.frills, sizes])
         for number in order[fit[order]].tolist():
             key = hash(keys[number].tobytes()), int(ways[number])
-            if key not in self._places or known[self._places[key]] > sizes[number]:
+            if key not in self._places or known[self._places[key]] > lengths[number]:
                 self._places[key] = len(known)
-                known.append(sizes[number])
+                known.append(lengths[number])
                 taken.append(number)
             places[number] = self._places[key]
         self._append(
@@ -117,7 +118,12 @@ class Pool:
 
 
 def _burdens(programs: Programs) -> Singles:
-    return (_LINE + _ORNAMENT * programs.ornaments).astype(np.float32)
+    return (_LINE + _ORNAMENT * programs.frills).astype(np.float32)
+
+
+def _lengths(sizes: Ints, burdens: Singles) -> list[float]:
+    """The sizes, with ties broken by what else there is to read."""
+    return (sizes + burdens / 1000).tolist()
 
 
 def _signs(programs: Programs) -> NDArray[np.int64]:

@@ -14,8 +14,9 @@ from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.thresholds import inclusively
 from g3p.rules.node import Floats
-from g3p.rules.tree import Condition
+from g3p.rules.tree import Condition, Near
 from g3p.search.hunt import Hunter
+from g3p.search.narrowing import Narrower
 from g3p.search.placing import place_thresholds
 from g3p.search.scoring import Programs
 from g3p.search.settings import MAX_DEPTH
@@ -27,6 +28,8 @@ _LONGEST_AND = 4
 _DETAILS = [Detail(*each) for each in [(4, 0, 3), (8, 0, 4), (16, 0, 5), (16, 2, 6), (24, 4, 8), (48, 6, 8)]]
 _ENOUGH_SIMPLEST = 15_000  # a line's thresholds are placed exactly later, so more would only cost time
 _LEADS = 40
+_BEYOND_LUCK = 5  # the nats by which one more test must raise a gain
+_CHEAP_PASS, _MOST_LEISURE = 2e7, 2.5  # verdicts in a pass over the pool, below which time is to spare
 _PLACING_PASSES = 3
 
 
@@ -41,22 +44,30 @@ def one_idea(grammar: Grammar) -> Grammar:
 
 
 class Scout:
-    """Its pool begins with every rule of one comparison. `simplest` has their places."""
+    """Its pool begins with every rule of one comparison. `simplest` has their places.
+
+    `leisure` is how many times harder than usual a search can afford to look, since the pool is small.
+    """
 
     def __init__(self, space: Space, pool: Pool, rng: Random, max_size: int) -> None:
         self.pool, self._space = pool, space
         language = space.language
         language.check_fits(MAX_DEPTH, min(max_size, LONGEST_LINE))
-        longest = max(min(_LONGEST_AND, max_size), language.sizes[language.pset.ret])
-        self._hunter = Hunter(space, rng, longest)
-        trees = _simplest(space)
+        self._longest = max(min(_LONGEST_AND, max_size), language.sizes[language.pset.ret])
+        self._hunter, self._narrower = Hunter(space, rng, self._longest), Narrower(space)
+        trees = _simplest(space) + space.scouted
         places = self._add_trees(trees)
         self.simplest, firsts = np.unique(places[places >= 0], return_index=True)
+        self.leisure = float(np.clip(_CHEAP_PASS / max(len(pool) * pool.n_bags, 1), 1, _MOST_LEISURE))
         self._trees = [trees[number] for number in np.flatnonzero(places >= 0)[firsts]]
 
     def offer(self, conditions: Iterable[Condition]) -> None:
         """Add those that the grammar allows."""
         self._add(list(filter(self._space.deriver.derive, conditions)))
+
+    def adopt(self, condition: Condition) -> int:
+        """The place of a rule that is fit to print as it is, or -1 if the grammar or the pool refuses it."""
+        return self.pool.add_settled(condition) if self._space.deriver.derive(condition) else -1
 
     def hunt(self, objective: Objective, scores: Floats) -> None:
         """Evolve rules for what these scores still get wrong, starting from the best of the simplest."""
@@ -70,15 +81,24 @@ class Scout:
 
         ranked = np.argsort(-self.simplest_gains(objective, scores), kind="stable")
         places = self._add_trees(self._hunter.best(gain, [self._trees[number] for number in ranked[:_LEADS]]))
-        # On the search's few cuts, a rule with several thresholds looks worse than it is.
-        tangled = (
-            each for each in places[places >= 0].tolist() if _thresholds(self.pool.conditions[each]) > 1
-        )
-        if (best := next(tangled, None)) is not None:
-            inside = self.pool.fired([best])[:, 0] @ statistics
+        found = [self.pool.conditions[place] for place in places[places >= 0].tolist()]
+
+        def placed(condition: Condition) -> Condition:
+            """On the search's few cuts, a rule with several thresholds looks worse than it is."""
+            inside = self._space.scorer.sums(self._space.scorer.compile([condition]), statistics)[0]
             steps = [sums[0] / (sums[1] + ridge) for sums in (total - inside, inside)]
             without, held = (objective.losses(scores + step) for step in steps)
-            self._add([self._placed(self.pool.conditions[best], without - held, 0)])
+            self._add([condition := self._placed(condition, without - held, 0)])
+            return condition
+
+        if (tangled := next((each for each in found if _thresholds(each) > 1), None)) is not None:
+            found[found.index(tangled)] = placed(tangled)
+        found += [self.pool.conditions[place] for place in self.simplest[ranked[:_LEADS]].tolist()]
+        plain = (each for each in found if self._narrower.takes(each) and not has_concept(each))
+        best = next(plain, None)
+        while best is not None and best.size < self._longest:
+            least = gain(self._space.scorer.compile([best]))[0] + _BEYOND_LUCK
+            best = (narrower := self._narrower.best(best, gain, least)) and placed(narrower)
 
     def simplest_gains(self, objective: Objective, scores: Floats) -> Floats:
         statistics = np.column_stack(objective.derivatives(scores))
@@ -108,7 +128,7 @@ class Scout:
         fixed, both = space.language.fixed, np.column_stack([gains, gains])
 
         def merits(programs: Programs) -> Floats:
-            return space.scorer.sums(programs, both)[:, :1] - slack * programs.ornaments[:, None]
+            return space.scorer.sums(programs, both)[:, :1] - slack * programs.frills[:, None]
 
         tangled = condition.size > 1 or _thresholds(condition) > 1
         (condition,) = simplify(space, [condition], merits) if tangled else [condition]
@@ -129,15 +149,17 @@ class Scout:
         return self.pool.add(Programs.of_trees(trees), lambda number: trees[number].condition())
 
 
+def has_concept(condition: Condition) -> bool:
+    return any(isinstance(leaf, Near) for leaf in condition.leaves())
+
+
 def _thresholds(condition: Condition) -> int:
     return sum(len(leaf.bounds) for leaf in condition.leaves())
 
 
 def _simplest(space: Space) -> list[Tree]:
-    for detail in _DETAILS:
-        if len(trees := space.language.simplest(detail)) >= _ENOUGH_SIMPLEST:
-            break
-    return trees
+    enough = (each for each in _DETAILS[:-1] if space.language.count_simplest(each) >= _ENOUGH_SIMPLEST)
+    return space.language.simplest(next(enough, _DETAILS[-1]))
 
 
 def _gains(inside: np.ndarray, total: Floats, ridge: float) -> Floats:

@@ -1,6 +1,7 @@
 """The best card of each size: a floating search that adds, swaps and drops lines."""
 
 import heapq
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from g3p.cards.scout import Scout
 
 _LINES_VISITED, _MOST_VISITS = 96, 6  # at each size: one line matters less the more there are
 _HUNT_EVERY = 3  # sizes
-_WORTH_TRYING = 0.25  # tolls; the front goes on past the size that the data supports
+_WORTH_TRYING = 0.15  # tolls; the front goes on past the size that the data supports
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class Selection:
         """Cards by rising size and falling loss. `stop` is told each size that is reached."""
         best: dict[int, Draft] = {}
         visits, tried = Counter[int](), set[frozenset[int]]()
-        waiting = list(self._openings())
+        waiting, leisure = list(self._openings()), self._scout.leisure
+        hunt_every = math.ceil(_HUNT_EVERY / leisure)
         while waiting:
             proposal = heapq.heappop(waiting)
             if not self._promising(proposal) or frozenset(proposal.lines) in tried:
@@ -70,10 +72,10 @@ class Selection:
             self._bars[draft.size :] = np.minimum(self._bars[draft.size :], draft.loss)
             if furthest and len(best) > 1 and stop(draft.size):
                 break
-            if furthest and draft.size < self._most and len(best) % _HUNT_EVERY == 0:
+            if furthest and draft.size < self._most and len(best) % hunt_every == 0:
                 self._scout.hunt(self._objective, draft.fit.scores)
             visits[draft.size] += 1
-            if visits[draft.size] <= np.clip(_LINES_VISITED // max(draft.size, 1), 1, _MOST_VISITS):
+            if visits[draft.size] <= leisure * np.clip(_LINES_VISITED // max(draft.size, 1), 1, _MOST_VISITS):
                 for each in self._proposals(draft):
                     heapq.heappush(waiting, each)
         return [draft for size, draft in sorted(best.items()) if draft.loss <= self._bars[size]]

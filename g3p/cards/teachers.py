@@ -12,10 +12,10 @@ from sklearn.linear_model import RidgeCV
 from g3p.cards.boosting import MOST_ROUNDS, boosted
 from g3p.cards.kernel import Singles
 from g3p.cards.objective import Objective
-from g3p.cards.scout import Scout
+from g3p.cards.scout import Scout, has_concept
 from g3p.rules.editing import map_leaves
 from g3p.rules.node import Floats
-from g3p.rules.tree import Condition, Near
+from g3p.rules.tree import Condition
 
 Teacher = Callable[[Floats], Floats]
 """From a weight for each bag, which is 0 where it may not learn, to a score for each on any scale."""
@@ -33,7 +33,7 @@ def ranks(scout: Scout, objective: Objective) -> Singles:
     """
     ladders: dict[Condition, list[int]] = {}
     for number, place in enumerate(scout.simplest.tolist()):
-        if not _has_concept(condition := scout.pool.conditions[place]):
+        if not has_concept(condition := scout.pool.conditions[place]):
             ladders.setdefault(map_leaves(condition, _without_threshold), []).append(number)
     gains = scout.simplest_gains(objective, np.full(scout.pool.n_bags, objective.start))
     room = max(_MOST_CELLS // int(np.count_nonzero(objective.weights)), _FEWEST_RANKS)
@@ -57,9 +57,8 @@ def ridge(features: Singles, objective: Objective, weights: Floats) -> Floats:
 
 def boosted_rules(scout: Scout, objective: Objective, weights: Floats) -> Floats:
     """Concepts stay out, since they have seen every label."""
-    rounds = boosted(
-        scout, replace(objective, weights=weights), _LEAST_SAVING, allowed=lambda rule: not _has_concept(rule)
-    )
+    objective = replace(objective, weights=weights)
+    rounds = boosted(scout, objective, _LEAST_SAVING, allowed=lambda rule: not has_concept(rule), rough=True)
     *_, (_, fit) = islice(rounds, 1 + MOST_ROUNDS)
     return fit.scores
 
@@ -67,10 +66,6 @@ def boosted_rules(scout: Scout, objective: Objective, weights: Floats) -> Floats
 def _fitted(model: Any, features: Singles, objective: Objective, weights: Floats) -> Any:
     seen = weights > 0
     return model.fit(features[seen], objective.target[seen], weights[seen] / weights[seen].mean())
-
-
-def _has_concept(condition: Condition) -> bool:
-    return any(isinstance(leaf, Near) for leaf in condition.leaves())
 
 
 def _without_threshold(leaf: Any) -> Condition:

@@ -1,7 +1,10 @@
 """Labels for the made-up bags, from teachers that are trusted as far as they predict unseen labels."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import repeat
+from operator import call
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ from scipy.special import expit
 from g3p.cards.objective import Objective
 from g3p.cards.teachers import Teacher
 from g3p.data.bags import Integers
+from g3p.notices import muted
 from g3p.rules.node import Floats
 
 FOLDS = 3
@@ -18,46 +22,65 @@ _LESSON = 6000  # the bags that the made-up ones are worth, if the labels are al
 _EVENNESS = 2  # the pull of the teachers' shares towards each other, since a few bags cannot tell them apart
 
 
-def taught(
-    objective: Objective,
-    seen: Floats,
-    ids: np.ndarray,
-    teachers: Sequence[Teacher],
-    unaided: Callable[[Objective], float],
-    random: np.random.Generator,
-    stop: Callable[[], bool | None],
-) -> Objective:
-    """The objective with a target and a weight for each made-up bag; those follow the real ones, of `ids`.
+class Examination:
+    """Folds on which teachers show their worth. The made-up bags follow the real ones, which have `ids`.
 
-    `seen` has the weights from which the teachers learn. Where the labels have no noise a teacher has nothing
-    to add, so the lesson weighs as much as the teachers leave unexplained. Nor has it where a card is sure to
-    do better alone: `unaided` bounds that card's loss.
+    `seen` has the weights from which the teachers learn.
     """
-    real, folds = len(ids), _dealt(ids, objective.target[: len(ids)], random)
-    opinions = np.zeros((len(seen), len(teachers)))
-    for fold in range(FOLDS):
-        held = np.flatnonzero(folds == fold)
-        weights = seen.copy()
-        weights[held] = 0
-        if len(np.unique(objective.target[weights > 0])) < 2:
-            continue
-        for teacher, opinion in zip(teachers, opinions.T, strict=True):
+
+    def __init__(
+        self,
+        objective: Objective,
+        seen: Floats,
+        ids: np.ndarray,
+        random: np.random.Generator,
+        threads: int = 1,
+    ) -> None:
+        self._objective, self._seen, self.n_bags, self._threads = objective, seen, len(ids), threads
+        self._folds = _dealt(ids, objective.target[: len(ids)], random)
+
+    def opinions(self, teachers: Sequence[Teacher], stop: Callable[[], bool | None]) -> Floats | None:
+        """Bags × teachers: held-out scores for the real bags. None if it is told to stop.
+
+        On the made-up bags, a fit to all the labels counts as much as the folds' fits together.
+        """
+        real, found = self.n_bags, np.zeros((len(self._seen), len(teachers)))
+        for fold in range(FOLDS + 1):
+            held, weights = np.flatnonzero(self._folds == fold), self._seen.copy()
+            weights[held] = 0
             if stop():
-                return objective
-            scores = teacher(weights)
-            scores = scores - np.average(scores, weights=objective.weights)  # a fold's own mean says nothing
-            opinion[held] = scores[held]
-            opinion[real:] += scores[real:] / FOLDS
-    scores = _blended(opinions, objective)
-    lesson = _LESSON * min(objective.losses(scores).sum() / objective.null_loss, 1)
-    objective = objective.with_noise_of(scores)
-    lesson *= expit(unaided(objective) - objective.losses(scores).sum())
-    made_up = np.arange(len(seen)) >= real
-    return replace(
-        objective,
-        target=np.where(made_up, objective.expected(scores), objective.target),
-        weights=np.where(made_up, lesson / made_up.sum(), objective.weights),
-    )
+                return None
+            if len(np.unique(self._objective.target[weights > 0])) > 1:
+                with muted(), ThreadPoolExecutor(self._threads) as threads:
+                    scores = np.column_stack(list(threads.map(call, teachers, repeat(weights))))
+                scores -= scores[real:].mean(axis=0)  # a fold's own mean says nothing
+                found[held] = scores[held]
+                found[real:] += scores[real:] / (2 * FOLDS if fold < FOLDS else 2)
+        return found
+
+    def marks(self, opinions: Floats) -> Floats:
+        """For each teacher, how its held-out scores correlate with the labels."""
+        columns = np.column_stack([self._objective.target, opinions])
+        moments = np.cov(columns, rowvar=False, aweights=self._objective.weights)
+        return moments[0, 1:] / np.sqrt(moments[0, 0] * np.diag(moments)[1:]).clip(1e-300)
+
+    def taught(self, opinions: Floats, unaided: Callable[[Objective], float]) -> Objective:
+        """The objective with a target and a weight for each made-up bag.
+
+        Where the labels have no noise a teacher has nothing to add, so the lesson weighs as much as the
+        teachers leave unexplained. Nor has it where a card is sure to do better alone: `unaided` bounds that
+        card's loss.
+        """
+        scores = _blended(opinions, self._objective)
+        lesson = _LESSON * min(self._objective.losses(scores).sum() / self._objective.null_loss, 1)
+        objective = self._objective.with_noise_of(scores)
+        lesson *= expit(unaided(objective) - objective.losses(scores).sum())
+        made_up = np.arange(len(scores)) >= self.n_bags
+        return replace(
+            objective,
+            target=np.where(made_up, objective.expected(scores), objective.target),
+            weights=np.where(made_up, lesson / made_up.sum(), objective.weights),
+        )
 
 
 def _dealt(ids: np.ndarray, target: Floats, random: np.random.Generator) -> Integers:

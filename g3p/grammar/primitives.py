@@ -1,9 +1,10 @@
 """A bound grammar as a strongly typed DEAP primitive set, with one type for each symbol."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, product
 from typing import Any
 
@@ -26,6 +27,8 @@ from g3p.grammar.values import Values
 from g3p.rules.tree import And, Condition, Followed, Or, Quantified, join
 
 Encoder = Callable[[Value | Operation, Role], int]  # gives a node its instruction for the kernel
+
+_LEAVES_KEPT = 2**15
 
 
 class Operator(gp.Primitive):
@@ -57,6 +60,9 @@ class Ephemeral:
     share: float
     encode: Encoder
 
+    def __post_init__(self) -> None:
+        self.leaf = lru_cache(_LEAVES_KEPT, typed=True)(partial(Leaf, self))
+
 
 class Leaf(gp.Terminal):
     """Never changed once made, so trees share their leaves."""
@@ -84,11 +90,24 @@ class Tree(gp.PrimitiveTree):
             end += 1
         return end
 
-    def grafted(self, start: int, end: int, subtree: list[Node]) -> "Tree":
-        """A copy with `subtree` in the place of these nodes."""
-        child = Tree(self)
-        list.__setitem__(child, slice(start, end), subtree)  # DEAP's recounts the arities
+    def grafted(self, start: int, end: int, donor: "Tree", first: int, last: int) -> "Tree":
+        """A copy in which the donor's nodes from `first` to `last` replace those from `start` to `end`."""
+        child, own = Tree(self), self.codes
+        _set_slice(child, slice(start, end), donor[first:last])
+        child.codes = own[: 8 * start] + donor.codes[8 * first : 8 * last] + own[8 * end :]
         return child
+
+    def regrown(self, start: int, end: int, subtree: list[Node]) -> "Tree":
+        """A copy with `subtree` in the place of these nodes."""
+        child, own = Tree(self), self.codes
+        _set_slice(child, slice(start, end), subtree)
+        child.codes = own[: 8 * start] + _codes(subtree) + own[8 * end :]
+        return child
+
+    @cached_property
+    def codes(self) -> bytes:
+        """Its instructions, of eight bytes each. A child's are cut from its parents', not gathered anew."""
+        return _codes(self)
 
     @cached_property
     def anatomy(self) -> tuple[list[tuple[type, int, int]], dict[type, list[tuple[int, int]]]]:
@@ -106,6 +125,13 @@ class Tree(gp.PrimitiveTree):
 
     def condition(self) -> Condition:
         return _condition(iter(self))
+
+
+_set_slice = list.__setitem__  # DEAP's recounts the arities
+
+
+def _codes(nodes: list[Node]) -> bytes:
+    return array("q", [node.code for node in nodes]).tobytes()
 
 
 def _condition(nodes: Iterator[Node]) -> Any:
@@ -160,7 +186,13 @@ class Language:
 
     def simplest(self, detail: Detail) -> list[Tree]:
         """Every rule of one comparison, as far as the menus list their values."""
-        leaves = cache(lambda maker: [[Leaf(maker, value)] for value in maker.menu.listed(detail)])
+        return list(map(Tree, self._simplest(detail, Leaf)))
+
+    def count_simplest(self, detail: Detail) -> int:
+        return sum(1 for _ in self._simplest(detail, lambda maker, value: None))
+
+    def _simplest(self, detail: Detail, leaf: Callable[[Ephemeral, Value], Any]) -> Iterator[list[Any]]:
+        leaves = cache(lambda maker: [[leaf(maker, value)] for value in maker.menu.listed(detail)])
 
         def trees(type_: type, above: set[type]) -> Iterator[list[Any]]:
             for maker in self.pset.terminals[type_]:
@@ -170,7 +202,7 @@ class Language:
                     for branches in product(*(trees(each, {type_, *above}) for each in operator.args)):
                         yield [operator, *chain.from_iterable(branches)]
 
-        return list(map(Tree, trees(self.pset.ret, set())))
+        return trees(self.pset.ret, set())
 
     def check_fits(self, max_depth: int, max_size: int) -> None:
         """Raise unless some rule keeps within both limits."""

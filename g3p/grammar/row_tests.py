@@ -78,9 +78,9 @@ class Thresholds(Family):
         return [subject.compared(operator, number) for subject, operator, number in choices]
 
     def draw(self, rng: Random) -> Value:
-        subject = self._subjects.draw(rng)
-        operator = any_of(self._operators, rng)
-        return self._leaf(subject, operator, any_of(self._values.cuts(subject).common, rng))
+        subject, operators = self._subjects.draw(rng), self._operators
+        operator, cuts = operators[int(rng.random() * len(operators))], self._values.cuts(subject).common
+        return self._leaf(subject, operator, cuts[int(rng.random() * len(cuts))])
 
     def nudge(self, value: Any, rng: Random) -> Value:
         subject = subject_of(value)

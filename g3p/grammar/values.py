@@ -20,6 +20,7 @@ from g3p.rules.row_tests import Near
 ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
 
 CUTS, LEVELS_PER_CUT = 48, 5
+_STEADY = 0.02  # of its mean, the deviation of a column such as a temperature in kelvin
 
 
 class Values:
@@ -38,6 +39,7 @@ class Values:
         )
         self.cuts, self.levels, self.amounts = cache(self._cuts), cache(self._levels), cache(self._amounts)
         self.relevance, self.is_whole = cache(self._relevance), cache(self._is_whole)
+        self._is_steady = cache(self._barely_varies)
         self.words = cache(lambda name: vocabulary(bags, name, target))
         self.spans = cache(lambda role: windows_of(bags) if role == "window" else delays_of(bags))
         self.round_cuts = cache(lambda subject: round_quantiles(self.cells(subject), self.is_whole(subject)))
@@ -82,6 +84,10 @@ class Values:
     def _is_whole(self, subject: Subject) -> bool:
         return not (np.abs(np.modf(self.cells(subject))[0]) > 0).any()
 
+    def _barely_varies(self, name: str) -> bool:
+        cells = self.cells(Subject(name))
+        return bool(np.nanstd(cells) < _STEADY * abs(np.nanmean(cells)))
+
     def _extremes(self, subject: Subject) -> tuple[Floats, Floats]:
         if subject.statistic or subject.column in self.own:
             cells = self.cells(subject)
@@ -98,6 +104,8 @@ class Values:
         """How well it tells the classes apart on its own: above zero, unless it is constant."""
         if subject.statistic and subject.column is not None and not self.relevance(Subject(subject.column)):
             return 0.0
+        if subject.statistic == "sum" and self._is_steady(subject.column):
+            return 0.0  # its sum is the count or the mean in disguise, and either is easier to read
         match kind := self.column(subject.column).kind if subject.column is not None else "number":
             case "level":
                 scores = [abs(score) for score, _ in self._level_counts(subject.column).values()]

@@ -10,7 +10,6 @@ from g3p.data.bags import Bags
 from g3p.grammar.concepts import radii_of
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem, go_on
-from g3p.notices import muted
 from g3p.rules.node import Floats, Mask
 from g3p.rules.tree import Condition, Near, Quantified
 
@@ -27,9 +26,17 @@ class CardConcepts:
         return [[near] for near in self._parts if len(near.terms) <= _PART_LENGTHS[0]]
 
     def lines(self) -> list[Condition]:
-        found = [*self._pool.best(lengths=_WHOLE_LENGTHS), *self._parts]
+        found = [*self._whole, *self._parts]
         nears = [each for near in found for each in (near, *radii_of(near, self._bags, self._target))]
-        return [near if self._bags.tabular else Quantified("some", near) for near in nears]
+        return list(map(self._line, nears))
+
+    def lone(self) -> Condition | None:
+        return self._line(self._whole[-1]) if self._whole else None
+
+    def teach_lone(self, bags: Bags, weights: Floats) -> Floats:
+        whole = np.count_nonzero(weights) == len(self._bags)
+        found = self._whole[-1:] if whole else self._pool_of(weights[: len(self._bags)]).best()
+        return sum((self._line(near).holds(bags) for near in found), np.zeros(len(bags)))
 
     def teach(self, bags: Bags, weights: Floats) -> Floats:
         """Boosted DD's log-odds, for the bags that it did not learn from."""
@@ -37,8 +44,7 @@ class CardConcepts:
         scores = np.zeros(len(bags))
         if self._parts and np.ptp(self._target[places].astype(int)):
             boosted = dd.BoostedDD(_ROUNDS, max_candidates=_CANDIDATES, positive=True, random_state=0)
-            with muted():
-                boosted.fit(self._bags[places], self._target[places], sampled)
+            boosted.fit(self._bags[places], self._target[places], sampled)
             chances = boosted.predict_proba(bags[weights == 0]).clip(1e-9)
             scores[weights == 0] = np.log(chances[:, 1] / chances[:, 0])
         return scores
@@ -50,10 +56,20 @@ class CardConcepts:
         return self._pool.nears([concept for concepts in found for concept in concepts])
 
     @cached_property
+    def _whole(self) -> list[Near]:
+        return self._pool.best(lengths=_WHOLE_LENGTHS)
+
+    @cached_property
     def _pool(self) -> ConceptPool:
-        places, weights = self._sample(self._weights)
-        task = Problem.of(self._bags[places], self._target[places], weights, (0, 1), self._seed, go_on)
+        return self._pool_of(self._weights)
+
+    def _pool_of(self, weights: Floats) -> ConceptPool:
+        places, shares = self._sample(weights)
+        task = Problem.of(self._bags[places], self._target[places], shares, (0, 1), self._seed, go_on)
         return ConceptPool(task)
+
+    def _line(self, near: Near) -> Condition:
+        return near if self._bags.tabular else Quantified("some", near)
 
     def _sample(self, weights: Floats) -> tuple[np.ndarray, Floats]:
         most = max(_ROWS * len(self._bags) // max(self._bags.n_rows, 1), _FEWEST_BAGS)

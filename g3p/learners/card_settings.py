@@ -15,6 +15,7 @@ from g3p.cards.objective import Objective
 from g3p.cards.scout import LONGEST_LINE
 from g3p.data.bags import Bags
 from g3p.errors import G3PError, G3PWarning, RuleError
+from g3p.garbage import uncollected
 from g3p.grammar.loading import load_grammar
 from g3p.learners.card_concepts import CardConcepts
 from g3p.learners.estimator import Estimator
@@ -81,7 +82,8 @@ class CardEstimator(Estimator):
         most = self.max_size or (DEFAULT_SIZE if self.max_rules is None else _room_for(most_rules))
         threads = effective_n_jobs(self.n_jobs)
         brief = Brief(load_grammar(self.grammar), most, most_rules, keep, trends, seed, threads, progress)
-        with threadpool_limits(1):  # a threaded BLAS sums in an order that varies with its thread count
+        # A threaded BLAS sums in an order that varies with its thread count.
+        with threadpool_limits(1), uncollected():
             if self.only_keep:
                 return refit(bags, objective, brief)
             _check_room(brief)

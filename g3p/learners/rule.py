@@ -15,6 +15,7 @@ from joblib import effective_n_jobs
 from g3p.data.bags import Label
 from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError
+from g3p.garbage import uncollected
 from g3p.grammar.loading import load_grammar
 from g3p.grammar.productions import Grammar
 from g3p.learners.base import Learner
@@ -176,7 +177,7 @@ class RuleClassifier(Learner):
         if not problem.part:
             notice_unused(grammar, problem.bags)
         jobs, saved = effective_n_jobs(self.n_jobs), search.saved_in(checkpoint)
-        with closing(search.space(jobs)) as space:
+        with uncollected(), closing(search.space(jobs)) as space:
             space.language.check_fits(search.settings.max_depth, search.settings.max_size)
             if self.scheduler is not None or min(jobs, self.restarts) > 1:
                 evolutions = search.side_by_side(space, self.restarts, saved, jobs, self.scheduler)

@@ -4,7 +4,7 @@ import operator
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -276,6 +276,7 @@ class Near(RowTest, tag="near"):
 Test = Comparison | Between | OneOf | IsMissing | Contains | Near
 
 
+@cache
 def bounds_of(sign: Operator) -> tuple[Bound, ...]:
     return () if sign in ("=", "!=") else (Bound("value", 1 if "<" in sign else -1, "=" not in sign),)
 

@@ -8,7 +8,7 @@ from functools import cache
 from random import Random
 
 from g3p.grammar.menus import Odds, any_of
-from g3p.grammar.primitives import Ephemeral, Language, Leaf, Node, Operator, Tree
+from g3p.grammar.primitives import Ephemeral, Language, Node, Operator, Tree
 
 Step = tuple[
     Operator | Ephemeral, int, list[int]
@@ -37,7 +37,7 @@ class Grower:
     def grow(self, type_: type, depth: int, spare: int, full: bool) -> list[Node]:
         option, spent, growing = self._odds(type_, depth, spare, full).draw(self._rng)
         if isinstance(option, Ephemeral):
-            return [Leaf(option, option.menu.draw(self._rng))]
+            return [option.leaf(option.menu.draw(self._rng))]
         spares = [0] * option.arity
         if len(growing) == 1:
             spares[growing[0]] = max(spare - spent, 0)

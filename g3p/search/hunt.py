@@ -47,7 +47,7 @@ class Hunter:
         return [tree for tree, merit in zip(elite, merits, strict=True) if merit > 0]
 
     def _merits(self, gain: Gain, programs: Programs) -> Floats:
-        discounted = np.maximum(gain(programs), 0) * _DISCOUNT ** (programs.sizes + programs.ornaments / 100)
+        discounted = np.maximum(gain(programs), 0) * _DISCOUNT ** (programs.sizes + programs.frills / 10)
         return np.where(programs.sizes <= self._max_size, discounted, -programs.sizes)
 
 

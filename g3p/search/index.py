@@ -61,7 +61,7 @@ class Index:
     def encode(self, node: Value | Operation, role: Role) -> int:
         """The instruction of one node."""
         match node:
-            case RowTest() | Summary():
+            case Comparison() | RowTest() | Summary():  # an exact class is quicker to match
                 return self._leaf(node, role) | (self._trend_flags(node) if self._trends else 0)
             case Operation(verb, arguments):
                 return self._operation(verb, len(arguments))
@@ -119,7 +119,8 @@ class Index:
     def _leaf(self, leaf: RowTest | Summary, role: Role) -> int:
         opcode, shelf = (op.LEAF, self.per_row) if role == "test" else (op.BAG_LEAF, self.per_bag)
         if isinstance(leaf, Comparison | IsMissing):
-            return op.leaf(*shelf.slots(leaf), opcode=opcode)
+            denies = isinstance(leaf, Comparison) and leaf.operator == "!="
+            return op.leaf(*shelf.slots(leaf), opcode=opcode) | op.ORNATE * denies
         extra = len(leaf.levels) - 1 if isinstance(leaf, OneOf) else 0
         return op.leaf(*shelf.slots(leaf), leaf.comparisons, extra, opcode) | op.ORNATE
 

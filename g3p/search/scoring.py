@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from itertools import chain
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -39,6 +38,11 @@ class Programs:
     trends: Ints
 
     @property
+    def frills(self) -> Ints:
+        """What there is to read beyond plain comparisons: ornate nodes, and the further levels of a set."""
+        return self.ornaments + self.costs - self.sizes
+
+    @property
     def agrees(self) -> Mask:
         """Whether some part of each can move with a trend that was asked for."""
         return self.trends & op.AGREES > 0
@@ -50,18 +54,17 @@ class Programs:
 
     @classmethod
     def of_trees(cls, trees: Sequence[Tree]) -> Self:
-        return cls._of(trees, map(attrgetter("code"), chain.from_iterable(trees)))
+        return cls._of(trees, np.frombuffer(bytearray().join([tree.codes for tree in trees]), np.int64))
 
     @classmethod
     def of_codes(cls, programs: Sequence[list[int]]) -> Self:
-        return cls._of(programs, chain.from_iterable(programs))
+        return cls._of(programs, np.fromiter(chain.from_iterable(programs), np.int64))
 
     @classmethod
-    def _of(cls, programs: Sequence[list[Any]], codes: Any) -> Self:
+    def _of(cls, programs: Sequence[list[Any]], codes: Ints) -> Self:
         bounds = np.zeros(len(programs) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, programs), np.int64, len(programs)), out=bounds[1:])
-        flat = np.fromiter(codes, np.int64, bounds[-1])
-        return cls(flat, np.column_stack([bounds[:-1], bounds[1:]]), *measure(flat, bounds))
+        return cls(codes, np.column_stack([bounds[:-1], bounds[1:]]), *measure(codes, bounds))
 
     def __getitem__(self, chosen: NDArray[Any] | slice) -> Self:
         return type(self)(self.codes, *(getattr(self, each.name)[chosen] for each in fields(self)[1:]))

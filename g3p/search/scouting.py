@@ -21,7 +21,7 @@ from g3p.rules.tree import Condition, Followed, Quantified
 from g3p.search.scoring import SENSITIVITY, SPECIFICITY, Programs, Scorer
 from g3p.search.tuning import tuned
 
-_EVENTS, _KEPT, _TRIED = 48, 20, 300
+_EVENTS, _THRESHOLDS, _KEPT, _TRIED = 48, 16, 20, 300
 _FOR_PAIRS, _FOR_BURSTS = Detail(spans=3), Detail(amounts=8, spans=6)
 
 
@@ -30,6 +30,9 @@ def scout(language: Language, values: Values, scorer: Scorer, deriver: Deriver) 
     ordering = [each for each in operators if each.verb == "followed"]
     bursting = [each for each in operators if each.verb != "followed" and "within" in each.settings]
     events: list[Any] = landmarks(language.menus("test"), _EVENTS) if ordering or bursting else []
+    # A threshold holds of many rows, so it is slow to try, and it seldom marks an event.
+    spare = [each for each in events if each and each.bounds][_THRESHOLDS:]
+    events = [each for each in events if each not in spare]
 
     def listed(operator: Operator, setting: Setting, detail: Detail) -> list[Any]:
         if setting not in operator.settings:

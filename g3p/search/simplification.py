@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from g3p.grammar.row_tests import MAX_SET_SIZE
 from g3p.rules.editing import part_at, with_leaf, without_part
 from g3p.rules.tree import And, Between, Comparison, Condition, Followed, OneOf, Or, Quantified
 from g3p.search import instructions as op
@@ -58,19 +59,22 @@ def _trials(space: Space, whole: Condition) -> Iterator[Trial]:
         if path and isinstance(parent, And | Or):  # a constant with no effect stands for its absence
             idle = op.leaf(op.EVERYTHING if isinstance(parent, And) else op.NOTHING, size=0)
             yield [*codes[: place.start], idle, *codes[place.stop :]], partial(without_part, whole, path)
-        for plainer in _plainer(part_at(whole, path)):
+        for plainer in _plainer(space, part_at(whole, path)):
             changed = partial(with_leaf, whole, path, plainer)
             yield space.index.program(changed())[0], changed
 
 
-def _plainer(part: Any) -> Iterator[Condition]:
-    """The part with one thing less: an end of a range, a level, a length of time, an event or a count."""
+def _plainer(space: Space, part: Any) -> Iterator[Condition]:
+    """The part with one thing less: an end of a range, a level, a denial, a length, an event or a count."""
     if isinstance(part, Between):
         yield Comparison(part.column, ">", math.nextafter(part.low, -math.inf))
         yield Comparison(part.column, "<=", part.high)
     if isinstance(part, OneOf) and part.levels[1:]:
         for levels in combinations(part.levels, len(part.levels) - 1):
             yield OneOf(part.column, levels) if levels[1:] else Comparison(part.column, "=", levels[0])
+    if isinstance(part, Comparison) and part.operator == "!=" and isinstance(part.value, str):
+        others = space.values.levels(part.column)
+        yield from (Comparison(part.column, "=", level) for level in others if len(others) <= MAX_SET_SIZE)
     for name in ("window", "within", "where"):
         if getattr(part, name, None):
             yield replace(part, **{name: None})

@@ -50,8 +50,8 @@ def crossover(rng: Random, mother: Tree, father: Tree) -> tuple[Tree, Tree]:
         return mother, father
     other_start, other_end = compatible[int(rng.random() * len(compatible))]
     return (
-        mother.grafted(start, end, father[other_start:other_end]),
-        father.grafted(other_start, other_end, mother[start:end]),
+        mother.grafted(start, end, father, other_start, other_end),
+        father.grafted(other_start, other_end, mother, start, end),
     )
 
 
@@ -73,15 +73,15 @@ class Mutation:
         place = int(self._rng.random() * len(tree))
         node = tree[place]
         if isinstance(node, Leaf):
-            return tree.grafted(place, place + 1, [self._other_terminal(node)])
+            return tree.regrown(place, place + 1, [self._other_terminal(node)])
         others = [each for each in self._alike[node.ret, *node.args] if each is not node]
         if others and self._rng.random() < 0.5:
-            return tree.grafted(place, place + 1, [any_of(others, self._rng)])
-        return tree.grafted(place, tree.end_of(place), self._grower.subtree(node.ret))
+            return tree.regrown(place, place + 1, [any_of(others, self._rng)])
+        return tree.regrown(place, tree.end_of(place), self._grower.subtree(node.ret))
 
     def _other_terminal(self, leaf: Leaf) -> Node:
         """A leaf is the paper's attribute and value in one, so half the time only its value moves."""
         if self._rng.random() < 0.5:
-            return Leaf(leaf.maker, leaf.maker.menu.nudge(leaf.value, self._rng))
+            return leaf.maker.leaf(leaf.maker.menu.nudge(leaf.value, self._rng))
         maker = self._makers[leaf.ret].draw(self._rng)
-        return Leaf(maker, maker.menu.draw(self._rng))
+        return maker.leaf(maker.menu.draw(self._rng))

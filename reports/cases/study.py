@@ -12,6 +12,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import g3p
 from g3p.evaluation.held_out import fit_folds, held_out_splits
+from g3p.rules.printing import condition_text
 from reports import planted
 from reports.baselines import aggregates
 from reports.cases import timing
@@ -88,7 +89,7 @@ def _rule(folder: Path, settings: dict[str, Any]) -> list[str]:
     bags, y = _test_set(folder, model)
     positive, condition = y == model.rule_.then, model.rule_.condition
     counts = [(fired & side).sum() for fired in _verdicts(condition, bags) for side in (positive, ~positive)]
-    return [str(condition.size), *(f"{count:,}" for count in counts), f"`{condition}`"]
+    return [str(condition.size), *(f"{count:,}" for count in counts), f"`{condition_text(condition)}`"]
 
 
 def _verdicts(condition: Any, bags: Any) -> tuple[Any, Any]:

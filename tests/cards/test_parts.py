@@ -14,7 +14,7 @@ from g3p.cards.points import whole_points
 from g3p.cards.pool import Pool
 from g3p.cards.regression import regress
 from g3p.cards.sampling import fair_shares
-from g3p.cards.teaching import taught
+from g3p.cards.teaching import Examination
 from g3p.grammar.loading import load_grammar
 from g3p.search.space import Space
 from tests.cases import cases
@@ -123,9 +123,10 @@ def test_a_teacher_that_only_remembers_its_labels_is_not_believed():
     def parrot(weights):
         return np.tile(np.where(np.bincount(ids, weights[:300])[ids] > 0, 2 * target - 1, 0), 2)
 
-    alone = taught(objective, objective.weights, ids, [parrot], lambda _: np.inf, random, lambda: False)
-    both = taught(
-        objective, objective.weights, ids, [parrot, lambda _: signal], lambda _: np.inf, random, lambda: False
+    examination = Examination(objective, objective.weights, ids, random)
+    alone, both = (
+        examination.taught(examination.opinions(staff, bool), lambda _: np.inf)
+        for staff in ([parrot], [parrot, lambda _: signal])
     )
     assert np.ptp(alone.target[300:]) < 0.01
     assert np.corrcoef(both.target[300:], signal[300:])[0, 1] > 0.9
