@@ -13,7 +13,7 @@ from g3p.cards.scout import Scout
 from g3p.rules.tree import Condition
 
 MOST_ROUNDS = 12  # for a card that only serves as a teacher or as a yardstick
-_HUNT_EVERY = 3  # rounds, since one hunt brings several rules
+_HUNT_EVERY = 4  # rounds, since one hunt brings several rules
 _BREVITY = 0.25  # the power of its size by which a rule's saving is divided
 
 
@@ -34,7 +34,7 @@ def boosted(
     fit = regress(pool.fired(lines), objective)
     for number in count():
         yield lines, fit
-        if number % round(_HUNT_EVERY / scout.leisure) == 0:
+        if number % (_HUNT_EVERY if rough else round(_HUNT_EVERY / scout.leisure)) == 0:
             scout.hunt(objective, fit.scores)
         merits = moves(pool, objective, lines, fit).savings[0] / pool.sizes**_BREVITY
         ranked = np.argsort(-merits, kind="stable")[: np.count_nonzero(merits > least)].tolist()

@@ -29,7 +29,7 @@ _DETAILS = [Detail(*each) for each in [(4, 0, 3), (8, 0, 4), (16, 0, 5), (16, 2,
 _ENOUGH_SIMPLEST = 15_000  # a line's thresholds are placed exactly later, so more would only cost time
 _LEADS = 40
 _BEYOND_LUCK = 5  # the nats by which one more test must raise a gain
-_CHEAP_PASS, _MOST_LEISURE = 2e7, 2.5  # verdicts in a pass over the pool, below which time is to spare
+_CHEAP_PASS, _MOST_LEISURE = 1e7, 2  # verdicts in a pass over the pool, below which time is to spare
 _PLACING_PASSES = 3
 
 

@@ -17,7 +17,7 @@ from g3p.cards.regression import Fit, regress
 from g3p.cards.scout import Scout
 
 _LINES_VISITED, _MOST_VISITS = 96, 6  # at each size: one line matters less the more there are
-_HUNT_EVERY = 3  # sizes
+_HUNT_EVERY = 4  # sizes
 _WORTH_TRYING = 0.15  # tolls; the front goes on past the size that the data supports
 
 

@@ -23,6 +23,7 @@ from g3p.rules.node import Floats, Mask
 logger = logging.getLogger(__name__)
 
 _TAIL = 0.01  # of the labels, at each end; at least one
+_WILD = 10  # times the range of the others, beyond which a label is a slip or a code, not a long tail
 
 
 class ScorecardRegressor(RegressorMixin, CardEstimator):
@@ -69,13 +70,14 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
         if not weights.all():
             bags, labels, weights = bags[weights > 0], labels[weights > 0], weights[weights > 0]
         seed, latch = self._seed(), StopLatch(progress)
-        training, tamed = Training(bags, labels, weights), _tamed(labels)
+        training, (tamed, sane) = Training(bags, labels, weights), _tamed(labels)
         if not np.ptp(tamed):
             model = NumericCardModel.of([NumericCard.of([], tamed[0], training)], 0)
         else:
-            objective, unit = _objective(tamed, weights)
-            front = self._front(bags, objective, _upper_half(tamed), self._kept(), seed, latch)
-            cards = [_card(found, unit, tamed, training) for found in front.cards]
+            objective, unit = _objective(tamed[sane], weights[sane])
+            seen = bags if sane.all() else bags[sane]
+            front = self._front(seen, objective, _upper_half(tamed[sane]), self._kept(), seed, latch)
+            cards = [_card(found, unit, tamed, weights * sane, training) for found in front.cards]
             model = NumericCardModel.of(cards, front.chosen)
         return self._adopt(self._described(model, bags, seed, latch))
 
@@ -89,20 +91,22 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
         return model.base
 
 
-def _tamed(labels: Floats) -> Floats:
-    """The labels, with any that lies far beyond nearly all the others drawn in towards them."""
+def _tamed(labels: Floats) -> tuple[Floats, Mask]:
+    """The labels, with any that lies far beyond nearly all the others drawn in; and those to learn from."""
     rising, tail = np.sort(labels), math.ceil(_TAIL * len(labels))
     low, high = rising[min(tail, len(labels) - 1)], rising[-min(tail + 1, len(labels))]
     if low >= high:  # the few that differ are all that there is to learn
-        return labels
+        return labels, np.ones(len(labels), bool)
     reach = high / 2 - low / 2
     tamed = labels.clip(low - reach, high + reach)
-    if wild := int((tamed != labels).sum()):
-        logger.info(
-            f"The fit draws {counted(wild, 'outlying label')} in to the range from {tamed.min():.4g} to "
-            f"{tamed.max():.4g}. The errors that are reported still count them in full."
-        )
-    return tamed
+    sane = np.abs(labels / 2 - tamed / 2) <= _WILD * reach
+    said = {
+        f"drawn in to the range from {tamed.min():.4g} to {tamed.max():.4g}": sane & (tamed != labels),
+        "left out as too far from the rest to be real": ~sane,
+    }
+    for what, count in ((what, int(which.sum())) for what, which in said.items() if which.any()):
+        logger.info(f"For the fit, {counted(count, 'label')} {what}. The errors reported count all in full.")
+    return tamed, sane
 
 
 def _objective(labels: Floats, weights: Floats) -> tuple[Squared, float]:
@@ -119,9 +123,9 @@ def _upper_half(labels: Floats) -> Mask:
     return upper if upper.any() else labels == labels.max()
 
 
-def _card(found: Found, unit: float, labels: Floats, training: Training) -> NumericCard:
+def _card(found: Found, unit: float, labels: Floats, weights: Floats, training: Training) -> NumericCard:
     """The base is as precise as the amounts, and at least to a twentieth of the labels' deviation."""
     lines = [(condition, float(f"{points * found.step * unit:.12g}")) for condition, points in found.lines]
-    base = np.average(labels - training.totals(lines), weights=training.weights)
+    base = np.average(labels - training.totals(lines), weights=weights)
     finest = min(float(np.std(labels / unit)) / 10, *[found.step] * bool(lines), 10) * unit
     return NumericCard.of(lines, round(float(base), -math.floor(math.log10(finest) + 1e-9)), training)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, log_expit
 
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import Counts
@@ -44,14 +44,13 @@ class Card(CardEntry):
         cls, lines: Lines, intercept: float, slope: float, classes: tuple[Label, ...], training: Training
     ) -> Self:
         """`training.y` says which bags are positive. Rates follow the bags' weights within each class."""
-        from sklearn.metrics import log_loss, roc_auc_score  # predicting needs no scikit-learn
+        from sklearn.metrics import auc  # predicting needs no scikit-learn
 
         target, totals = training.y, training.totals(lines)
         seen, places = np.unique(totals, return_inverse=True)
         weights = np.ones(len(target)) if training.weights is None else training.weights
         sides = [~target, target]
-        tally = np.concatenate([np.bincount(places[side], weights[side], len(seen)) for side in sides])
-        actual, chances = np.repeat([0, 1], len(seen)), np.tile(expit(intercept + slope * seen), 2)
+        surprises = -log_expit(np.where(target, 1, -1) * (intercept + slope * totals))
         negatives, positives = (_running(places[side], weights[side], len(seen)) for side in sides)
 
         def counts(total: int) -> Counts:
@@ -70,8 +69,8 @@ class Card(CardEntry):
             intercept=float(intercept),
             slope=float(slope),
             counts=counts(even_odds(intercept, slope)),
-            auc=float(roc_auc_score(actual, np.tile(seen, 2), sample_weight=tally)),
-            log_loss=float(log_loss(actual, chances, sample_weight=tally)),
+            auc=float(auc(positives / positives[-1], negatives / negatives[-1])),
+            log_loss=float(np.average(surprises, weights=weights)),
             cutoffs=tuple(Cutoff(total, counts(total)) for total in seen.tolist()),
         )
 

@@ -14,11 +14,11 @@ from g3p.search.variation import breed, make_toolbox
 
 Gain = Callable[[Programs], Floats]  # in nats
 
-_STOCK, _DRAWN = 2000, 400  # growing a tree costs more than scoring it, so all hunts draw on one stock
-_POPULATION, _ELITE = 100, 20
+_STOCK, _DRAWN = 1000, 300  # growing a tree costs more than scoring it, so all hunts draw on one stock
+_POPULATION, _ELITE = 80, 20
 _CROSSOVER = _MUTATION = 0.6
 _DISCOUNT = 0.93  # of the gain, for each comparison
-_PATIENCE, _MOST_GENERATIONS = 4, 100
+_PATIENCE, _MOST_GENERATIONS = 3, 100
 _PROGRESS_NATS, _PROGRESS_SHARE = 2, 0.02  # of the best gain
 
 

@@ -23,7 +23,7 @@ from reports.sets import FOLDS, TABLES, THE_EIGHT, examples, path_of
 REPEATS = 5
 SIZES = (5, 16, 32)
 PEERS = ("CART", "FIGS", "FasterRisk")
-NAMES = ("default", "sized", *PEERS, "time")
+NAMES = ("bags", "tables", *PEERS, "time")
 
 Fold = dict[str, Any]  # by size: the test bags' chances of the positive class, and the model's size
 Repeats = list[list[Fold]]
@@ -33,23 +33,28 @@ def run(study: Study) -> None:
     """Repeat by repeat, so that a run cut short has whole repeats of every set."""
     for count in range(1, (study.repeats or REPEATS) + 1):
         for learner in study.chosen:
-            if learner == "default":
-                _fill_default(study, count)
+            if learner == "bags":
+                _fill_bags(study, count)
             elif learner != "time":
                 _fill_tables(study, learner, count)
+            if learner in ("bags", "tables"):
+                _fill_calibration(study, learner, count)
     if "time" in study.chosen:
         _fill_times(study)
 
 
-def _fill_default(study: Study, count: int) -> None:
-    found = {data: _repeats(study, "default", data, count) for data in THE_EIGHT}
-    for size, row in ("default", "the default"), ("16", "at most 16"):
+def _fill_bags(study: Study, count: int) -> None:
+    found = {data: _repeats(study, "bags", data, count) for data in THE_EIGHT}
+    for size, row in ("default", "the default"), ("32", "the longest"), ("16", "at most 16"):
         accuracies = [100 * _mean(found[data], size, "right") for data in THE_EIGHT]
         sizes = [_mean(found[data], size, "size") for data in THE_EIGHT]
         for heading, means in ("Accuracy", accuracies), ("Size", sizes):
             study.fill(heading, row, [*(f"{x:.1f}" for x in (*means, np.mean(means))), f"{count}×{FOLDS}"])
-    for data in (*THE_EIGHT, *TABLES):
-        repeats = _repeats(study, "default", data, count)
+
+
+def _fill_calibration(study: Study, learner: str, count: int) -> None:
+    for data in THE_EIGHT if learner == "bags" else TABLES:
+        repeats = _repeats(study, learner, data, count)
         figures = _slope(study, data, repeats), _auc(study, data, repeats, "default")
         cells = [f"{figures[0]:.2f}", f"{figures[1]:.3f}", f"{_mean(repeats, 'default', 'size'):.1f}"]
         study.fill("Calibration", data, [*cells, f"{count}×{FOLDS}"])
@@ -97,16 +102,14 @@ def _repeats(study: Study, learner: str, data: str, count: int) -> Repeats:
 
 
 def _ours(study: Study, learner: str, data: str, repeat: int) -> list[Fold]:
-    fit = partial(_card, study.data, learner, data)
+    fit = partial(_card, study.data, data)
     done = dict(run_all(fit, _splits(study, data, repeat), jobs=study.jobs))
     return [done[fold] for fold in range(FOLDS)]
 
 
-def _card(folder: Path, learner: str, data: str, split: Split) -> Fold:
+def _card(folder: Path, data: str, split: Split) -> Fold:
     bags, y = examples(folder, data)
-    card = g3p.ScorecardClassifier(random_state=split.seed)
-    card.set_params(**({} if learner == "default" else {"max_size": max(SIZES)}))
-    card.fit(bags[split.train], y[split.train])
+    card = g3p.ScorecardClassifier(random_state=split.seed).fit(bags[split.train], y[split.train])
     picked = {"default": card} | {str(size): card.pick(max_size=size) for size in SIZES}
     place = card.classes_.tolist().index(bags.positive)
     return {

@@ -43,7 +43,7 @@ def test_order_and_bursts_are_found_where_both_classes_have_the_same_events(gram
     ],
 )
 def test_rich_recovers_each_form(text):
-    model = quick("rich", population=500, generations=20).fit(*labelled(text))
+    model = quick("rich", population=500, generations=40).fit(*labelled(text))
     assert model.score(*labelled(text, 1)) > 0.97
 
 

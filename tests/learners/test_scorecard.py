@@ -143,7 +143,7 @@ def test_what_cannot_be_met_is_refused(settings, message):
         fitted(*patients(count=40), **settings)
 
 
-@pytest.mark.parametrize("after", [1, 11])
+@pytest.mark.parametrize("after", [1, 6])
 def test_a_fit_that_is_stopped_keeps_a_card(after):
     model = g3p.ScorecardClassifier(random_state=0).fit(*patients(), progress=lambda done, _: done >= after)
     assert model.model_.origin.interrupted

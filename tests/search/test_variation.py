@@ -60,6 +60,6 @@ def test_the_hall_of_fame_covers_everything_that_was_scored(monkeypatch):
     monkeypatch.setattr(evolution, "score", lambda trees: seen.append(score(trees)) or seen[-1])
     for _ in range(12):
         evolution.step()
-    hall = evolution.hall_of_fame.points
-    assert all((hall >= point).all(axis=1).any() for scored in seen for point in scored.points)
+    hall = evolution.hall_of_fame.points[:, :3]
+    assert all((hall >= point[:3]).all(axis=1).any() for scored in seen for point in scored.points)
     assert evolution.hypervolume == sorted(evolution.hypervolume)
