@@ -55,9 +55,13 @@ def run_all(
 
 
 def _on_one_thread(function: Callable[[Task], Result], index: int, task: Task) -> tuple[int, Result]:
+    return index, on_one_thread(function, task)
+
+
+def on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
     # Besides oversubscribing the cores, a threaded BLAS sums in an order that varies with its thread count.
     with _thread_pools(len(sys.modules)).limit(limits=1):
-        return index, function(task)
+        return function(task)
 
 
 @lru_cache(maxsize=1)

@@ -16,7 +16,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, help="of the folds or timings, for other than the study's own")
     parser.add_argument("--jobs", type=int, default=1, help="processes that run folds")
     parser.add_argument("--peers", type=Path, help="the Python that has other people's learners")
-    parser.add_argument("--release", type=Path, help="a checkout of an earlier release, to time beside")
+    parser.add_argument("--release", type=Path, help="the Python that has an earlier release, to time beside")
     options = vars(parser.parse_args())
     name, fresh, only = options.pop("study"), options.pop("fresh"), options.pop("only")
     module = importlib.import_module(f"reports.{name}.study")

@@ -83,10 +83,10 @@ def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(function, *arguments).result()
 
 
-def timed(*arguments: str | Path) -> tuple[float, float]:
+def timed(*arguments: str | Path, python: str | Path = sys.executable) -> tuple[float, float]:
     """The elapsed seconds and the peak memory in GB of Python with these arguments."""
     started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([python, "-P", *arguments], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"This failed: {process.args!r}")

@@ -36,6 +36,26 @@ def write_dense(path: Path, rows: int) -> None:
             writer.write_table(table)
 
 
+def narrow(rows: int, seed: int = 0, *, rare: bool = False) -> pd.DataFrame:
+    """Twenty normal columns, with the rule of `dense` on f3, f7 and f11; or with one true of 1 bag in 5,000."""
+    cells = np.random.default_rng([seed, 2]).standard_normal((20, rows)).round(4)
+    frame = pd.DataFrame({f"f{number}": column for number, column in enumerate(cells, 1)}, copy=False)
+    first, second, third = (2.1, -2, 1.96) if rare else (0.8, -0.5, 0.1)
+    fires = (frame["f3"] > first) & (frame["f7"] <= second) & (frame["f11"] > third)
+    return _labelled(frame, fires, BAG_SIZE, first_bag=seed * rows)
+
+
+def write_narrow(folder: Path, rows: int, *, rare: bool = False) -> None:
+    """Parquet files, with each bag's rows in two of them."""
+    folder.mkdir()
+    for chunk in range(rows // (2 * _CHUNK_ROWS)):
+        frame = narrow(2 * _CHUNK_ROWS, chunk, rare=rare)
+        for half in 0, 1:
+            frame[half::2].to_parquet(
+                folder / f"{chunk}-{half}.parquet", index=False, use_dictionary=False, compression=None
+            )
+
+
 def sparse(seed: int = 0, rows: int = 2000, columns: int = 6000) -> pd.DataFrame:
     """One cell in fifty is set. A bag of ten is positive if some row has w1234 > 0 OR w4321 > 0."""
     random = np.random.default_rng(seed)

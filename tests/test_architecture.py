@@ -12,7 +12,7 @@ ROOT = Path(g3p.__file__).parents[1]
 # From the bottom up. A part may import from the lines before its own, and from none beside it.
 STACK = [
     ["errors", "garbage", "notices"],
-    ["files", "parallel", "records"],
+    ["files", "forking", "parallel", "records"],
     ["data"],
     ["metrics", "rules"],
     ["grammar", "models"],
@@ -21,6 +21,7 @@ STACK = [
     ["report"],
     ["learners"],
     ["evaluation"],
+    ["large"],
     ["cli"],
 ]
 LAYERS = {part: layer for layer, parts in enumerate(STACK) for part in parts}

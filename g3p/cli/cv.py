@@ -46,7 +46,7 @@ _METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc"
     show_default="accuracy, or r2 for numbers",
     help="What counts as a win.",
 )
-@click.option("--jobs", type=int, default=1, help="Processes that run folds; -1 for one per core.")
+@click.option("--jobs", type=int, default=-1, help="Processes that run folds; -1 for one per core.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the folds on this Dask cluster instead.")
 @click.option(
     "--out",

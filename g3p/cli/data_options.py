@@ -18,7 +18,7 @@ from g3p.errors import DataError, G3PWarning
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from g3p.data.bags import Bags, Label
+    from g3p.data.bags import Bags
     from g3p.data.reading import Fitted, Understood
 
 log = logging.getLogger(__name__)
@@ -90,6 +90,9 @@ class Reading:
     def options(self) -> Options:
         return Options(**self.keywords)
 
+    def ignoring(self, aside: Iterable[str | None]) -> tuple[Any, ...]:
+        return (*self.options.ignore, *filter(None, aside))
+
     @contextmanager
     def watching(self) -> Iterator[None]:
         """Under --strict, the warnings of the block become one error."""
@@ -146,7 +149,10 @@ def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | N
     if data is None:
         log.info("No DATA was given, so this is the bundled Musk1 (Dietterich, Lathrop & Lozano-Pérez; UCI).")
         data = str(MUSK1)
-    understood = reading.understand(data, ignore=(*reading.options.ignore, *filter(None, aside)))
+    return for_training(data, reading.understand(data, ignore=reading.ignoring(aside)), reading)
+
+
+def for_training(data: str, understood: "Understood", reading: Reading) -> Dataset:
     dataset = _labelled(data, understood, reading)
     if (dataset.y == dataset.y[0]).all():
         kind = "value of its label" if dataset.numeric else "class"
@@ -154,12 +160,9 @@ def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | N
     return dataset
 
 
-def load_labelled(
-    data: str, reading: Reading, *, nominal: Iterable[str] = (), positive: "Label | None" = None
-) -> Dataset:
-    """Data to score a typed rule on, where `nominal` and `positive` are what the rule implies."""
-    understood = reading.understand(data, nominal=(*reading.options.nominal, *nominal), preferred=positive)
-    return _labelled(data, understood, reading)
+def load_labelled(data: str, reading: Reading, **changes: Any) -> Dataset:
+    """Data to score a typed rule on. `changes` are what the rule implies for the reading options."""
+    return _labelled(data, reading.understand(data, **changes), reading)
 
 
 def load_for_model(

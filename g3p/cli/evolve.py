@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from g3p.cli.budget_options import is_large
 from g3p.cli.model_options import pick_option
 from g3p.cli.run_options import RunOptions, run_options
 
@@ -56,7 +57,6 @@ def trend_options(command: Any) -> Any:
 @click.option("--min-specificity", **_SHARE, help="Search for rules at least this specific, from 0 to 1.")
 @trend_options
 @click.option("--restarts", **_COUNT, default=1, help="Independent searches, whose fronts are merged.")
-@click.option("--scheduler", metavar="ADDRESS", help="Run the restarts on this Dask cluster.")
 @pick_option
 @click.option(
     "--checkpoint-every",
@@ -84,5 +84,8 @@ def command(
     from g3p.cli.run import learn
     from g3p.learners.rule import RuleClassifier
 
+    # A lone search would gain nothing on a cluster that is there to read large data.
+    stays = parameters["restarts"] == 1 and is_large(options.data, options.reading, options.budget)
+    parameters["scheduler"] = None if stays else options.budget.scheduler
     search = RuleClassifier(seed_rules=list(seed_rules) or None, **parameters, **options.parameters)
     learn(search, options, "Generations", pick=pick, checkpoint_every=checkpoint_every, resume=resume)

@@ -7,7 +7,9 @@ from typing import Any
 
 import click
 
+from g3p.cli.budget_options import budget_options, in_parts, is_large
 from g3p.cli.data_options import Reading, data_options
+from g3p.large.budget import Budget
 
 SHOWN_LEVELS = 6
 SHOWN_CHARACTERS = 50
@@ -16,15 +18,22 @@ SHOWN_CHARACTERS = 50
 @click.command("inspect")
 @click.argument("data")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@budget_options
 @data_options
-def command(data: str, as_json: bool, reading: Reading) -> None:
+def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
     """Show how DATA is read: its layout, bags, classes and columns.
 
-    DATA is a file in any format that g3p reads, or - for standard input.
+    DATA is a file in any format that g3p reads, a folder or a glob of them, or - for standard input.
     """
     from g3p.data.describing import describe
 
-    about = describe(reading.understand(data))
+    if is_large(data, reading, budget):
+        from g3p.large.inspecting import describe_parts
+
+        with reading.watching(), in_parts(data, reading, budget) as found:
+            about = describe_parts(*found)
+    else:
+        about = describe(reading.understand(data))
     if as_json:
         click.echo(json.dumps(about, indent=2))
     else:
@@ -84,7 +93,8 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
             examples = [
                 textwrap.shorten(text, SHOWN_CHARACTERS, placeholder="…") for text in column["examples"]
             ]
-            values = f"{column['distinct']:,} distinct, such as {listing(examples[:1])}"
+            more = " or more" * column.get("at_least", False)
+            values = f"{column['distinct']:,}{more} distinct, such as {listing(examples[:1])}"
         elif column["type"] == "time":
             values = "{min} to {max}".format(**column)
         else:

@@ -1,5 +1,7 @@
 """The `g3p` command. Each command imports its heavy libraries only when it runs."""
 
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -66,6 +68,9 @@ def main(context: click.Context) -> None:
     """Mine rules that a person can read from bags of rows, or from a plain table."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's code page may lack a letter of some name
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Imports and exit would each spend a tenth of a second or more on looking for cycles among the libraries.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     handler = _Notices()
     for name in ("g3p", "dd"):
         logger = logging.getLogger(name)

@@ -1,10 +1,13 @@
 """The progress bar, on stderr."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_PAUSE, _FEW_STEPS = 0.2, 50  # seconds between drawings, unless the steps are so few that each is drawn
 
 
 @contextmanager
@@ -16,11 +19,16 @@ def progress_bar(label: str, stop: object = False) -> Iterator[Callable[[int, in
         MofNCompleteColumn(),
         TimeRemainingColumn(compact=True, elapsed_when_finished=True),
     )
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=5) as bar:
-        task = bar.add_task(label, total=None, visible=bar.console.is_terminal)
+    # With no thread of its own to draw it, a command can fork while the bar is up.
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, auto_refresh=False) as bar:
+        task, drawn = bar.add_task(label, total=None, visible=bar.console.is_terminal), 0.0
 
         def advance(done: int, planned: int) -> bool:
-            bar.update(task, completed=done, total=planned, visible=True)
+            nonlocal drawn
+            due = done != bar.tasks[0].completed or not drawn
+            if due := due and (planned < _FEW_STEPS or time.monotonic() - drawn > _PAUSE):
+                drawn = time.monotonic()
+            bar.update(task, completed=done, total=planned, visible=True, refresh=due)
             return bool(stop)
 
         try:

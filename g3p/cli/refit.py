@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from g3p.cli.data_options import load_for_model
 from g3p.cli.evolve import trend_options
@@ -55,7 +54,7 @@ def command(options: RunOptions, card: str, pick: str | None, **trends: Any) -> 
 
 
 def _with_honest_estimate(options: RunOptions) -> RunOptions:
-    if click.get_current_context().get_parameter_source("cv") is ParameterSource.DEFAULT:
+    if options.cv is None:
         return replace(options, cv=0)
     if options.cv:
         message = "The folds refit only the points. If this data chose the lines, the estimate is too high."

@@ -3,28 +3,28 @@
 import logging
 import shlex
 import sys
-import warnings
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from g3p.cli.data_options import Dataset, load_test, load_training
+from g3p.cli.data_options import Dataset, load_test
+from g3p.cli.estimating import Estimating
 from g3p.cli.progress import progress_bar
 from g3p.cli.run_folder import CHECKPOINT, FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
 from g3p.cli.run_options import RunOptions, test_source
-from g3p.cli.signals import Interruption, interruptible
+from g3p.cli.signals import interruptible
 from g3p.cli.terminal import print_json, print_result
+from g3p.cli.training_data import training_data
 from g3p.data.labels import class_counts
-from g3p.errors import G3PError, G3PWarning
-from g3p.evaluation.held_out import fit_folds, held_out_splits
-from g3p.evaluation.same_choice import Folds
-from g3p.evaluation.splits import Split
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
+from g3p.large.census import in_proportion
 from g3p.learners.rule import RuleClassifier
 from g3p.models.assessment import estimate_warning
 from g3p.models.front_table import front_table
@@ -32,14 +32,11 @@ from g3p.models.labelled import Labelled
 from g3p.models.one_vs_rest import members_of
 from g3p.models.picking import parse_pick, pick_by_text
 from g3p.models.storage import save_model
-from g3p.report.gallery import front_figure
-from g3p.report.page import page_html
-from g3p.report.saving import house_style, save_marked
 from g3p.report.scoring import Evidence, gather
 from g3p.report.subject import columns_shown, labelled
 from g3p.report.tables import class_weight_advice
 from g3p.rules.printing import visible
-from g3p.search.checkpoint import Checkpoint
+from g3p.search.checkpoint import Checkpoint, data_searched
 
 logger = logging.getLogger(__name__)
 
@@ -63,42 +60,40 @@ def learn(
     estimator._check_parameters()  # before a long read
     choice = None if pick is None else parse_pick(pick)
     plot = PARETO if isinstance(estimator, RuleClassifier) else SIZES
-    with run_folder(options.out, (FRONT, plot) if hasattr(type(estimator), "front_") else ()) as folder:
-        aside = options.splitting.aside
-        data = load() if load else load_training(options.data, options.reading, aside=aside)
+    with ExitStack() as stack:
+        names = (FRONT, plot) if hasattr(type(estimator), "front_") else ()
+        folder = stack.enter_context(run_folder(options.out, names))
+        begun = data_searched(folder.checkpoints if resume else ())
+        data, sample = (load(), None) if load else stack.enter_context(training_data(options, begun))
         if for_numbers and data.numeric:
             estimator = for_numbers()
-        splits, test = _splits(data, options), _test_data(data, options)
+        estimate, test = (
+            stack.enter_context(closing(Estimating(estimator, data, sample, options))),
+            _test_data(data, options),
+        )
         saving = {}
         if checkpoint_every:
             own = folder.work / CHECKPOINT
             saving["checkpoint"] = Checkpoint(own, checkpoint_every, resume, folder.checkpoints)
-        with interruptible() as interruption:
-            with progress_bar(steps, interruption) as progress:
-                estimator.fit(data.bags, data.y, data.weights, progress=progress, **saving)
-            save_model(estimator.model_, folder.work / MODEL)  # whatever happens next, the fit is kept
-            model = estimator.model_ if pick is None else pick_by_text(estimator.model_, pick)
-            tested = labelled(model, test.bags, test.y, columns_shown(model)) if test else None
-            answers = None
-            if (
-                splits
-                and not interruption
-                and (folds := _folds(estimator, data, splits, options, interruption))
-            ):
-                model, answers = folds.assess(estimator.model_, choice)
-            evidence = gather(model, labelled(model, data.bags, data.y, columns_shown(model)), tested)
-            evidence = replace(evidence, held_out=answers, weights=data.weights)
-            _write(evidence, folder.work, plot, options)
-            out = folder.publish_partial(resumed=resume) if interruption else folder.publish()
-            _print(evidence, out, options)
+        interruption = stack.enter_context(interruptible())
+        with progress_bar(steps, interruption) as bar:
+            estimator.fit(data.bags, data.y, data.weights, progress=estimate.beginning_with(bar), **saving)
+        save_model(fitted := estimator.model_, folder.work / MODEL)  # whatever happens next, the fit is kept
+        shown = columns_shown(fitted)
+        training = replace(
+            labelled(fitted, data.bags, data.y, shown), counts=sample.counts if sample else None
+        )
+        fitted = in_proportion(fitted, training)
+        model, answers = fitted if pick is None else pick_by_text(fitted, pick), None
+        tested = labelled(model, test.bags, test.y, shown) if test else None
+        import_module("g3p.report.page")  # slow, and the folds are still at work
+        if folds := estimate.folds(fitted, choice, interruption):
+            model, answers = folds.assess(fitted, choice)
+        evidence = replace(gather(model, training, tested), held_out=answers, weights=data.weights)
+        _write(evidence, folder.work, plot, options)
+        out = folder.publish_partial(resumed=resume) if interruption else folder.publish()
+        _print(evidence, out, options)
     interruption.exit_if_signalled()
-
-
-def _splits(data: Dataset, options: RunOptions) -> list[Split]:
-    design = options.splitting.of(data.bags)
-    return held_out_splits(
-        data.bags, data.y, folds=options.cv, seed=options.seed, numeric=data.numeric, **design
-    )
 
 
 def _test_data(data: Dataset, options: RunOptions) -> Dataset | None:
@@ -111,24 +106,11 @@ def _test_data(data: Dataset, options: RunOptions) -> Dataset | None:
     return test
 
 
-def _folds(
-    estimator: Any, data: Dataset, splits: list[Split], options: RunOptions, stop: Interruption
-) -> Folds | None:
-    """A failure or a signal here costs only the estimate."""
-    try:
-        with progress_bar("Held-out folds", stop) as progress, stop.abandoning():
-            given: dict[str, Any] = {
-                "sample_weight": data.weights,
-                "jobs": options.jobs,
-                "progress": progress,
-            }
-            return fit_folds(estimator, data.bags, data.y, splits, **given)
-    except G3PError as error:
-        warnings.warn(f"No held-out estimate, since a fold failed. {error}", G3PWarning, stacklevel=1)
-    return None
-
-
 def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> None:
+    from g3p.report.gallery import front_figure
+    from g3p.report.page import page_html
+    from g3p.report.saving import house_style, save_marked
+
     model = evidence.model
     save_model(model, folder / MODEL)
     write_text(folder / RULES, export(model, "text"))

@@ -8,8 +8,10 @@ from typing import Any
 
 import click
 
+from g3p.cli.budget_options import budget_options
 from g3p.cli.data_options import Reading, data_options
 from g3p.cli.split_options import Splitting, split_options
+from g3p.large.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -18,8 +20,8 @@ class RunOptions:
     reading: Reading
     class_weight: str | dict[str, float] | None
     seed: int
-    jobs: int
-    cv: int
+    budget: Budget
+    cv: int | None
     splitting: Splitting
     test: str | None
     test_rows: str | None
@@ -28,9 +30,13 @@ class RunOptions:
     as_json: bool
 
     @property
+    def leaves_the_estimate_open(self) -> bool:
+        return self.cv is None and not any(self.splitting.aside) and not self.splitting.by_time
+
+    @property
     def parameters(self) -> dict[str, Any]:
         """Those that every estimator takes."""
-        return {"class_weight": self.class_weight, "random_state": self.seed, "n_jobs": self.jobs}
+        return {"class_weight": self.class_weight, "random_state": self.seed, "n_jobs": self.budget.jobs}
 
 
 def _class_weight(_context: click.Context, _option: click.Parameter, text: str | None) -> Any:
@@ -45,13 +51,10 @@ def _class_weight(_context: click.Context, _option: click.Parameter, text: str |
         raise click.BadParameter(f"{text!r} is neither 'balanced' nor like 'fail=5,ok=1'.") from None
 
 
-def _refusing(value: int, reason: str) -> Callable[[click.Context, click.Parameter, int], int]:
-    def check(_context: click.Context, _option: click.Parameter, given: int) -> int:
-        if given == value:
-            raise click.BadParameter(reason)
-        return given
-
-    return check
+def _folds(_context: click.Context, _option: click.Parameter, given: int | None) -> int | None:
+    if given == 1:
+        raise click.BadParameter("give 2 folds or more, or 0 for no estimate.")
+    return given
 
 
 def test_source(
@@ -88,20 +91,13 @@ _OPTIONS = (
     click.option(
         "--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="One seed, one result."
     ),
-    click.option(
-        "--jobs",
-        type=int,
-        metavar="N",
-        default=1,
-        callback=_refusing(0, "give the number of cores, or -1 for all."),
-        help="Cores to use; -1 for all. The result is the same.",
-    ),
+    budget_options,
     click.option(
         "--cv",
         type=click.IntRange(min=0),
         metavar="K",
-        default=5,
-        callback=_refusing(1, "give 2 folds or more, or 0 for no estimate."),
+        show_default="5, or on large data the bags outside a sample",
+        callback=_folds,
         help="Folds of the held-out estimate, each a further fit; 0 skips it.",
     ),
     split_options,

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from g3p.cli.budget_options import budget_options, in_parts, is_large
 from g3p.cli.data_options import Reading, data_options, load_for_model, load_labelled
 from g3p.cli.model_options import open_model, pick_option, write_out
+from g3p.large.budget import Budget
 
 if TYPE_CHECKING:
     from g3p.rules.tree import Rule
@@ -24,8 +26,11 @@ _LIKE_A_PATH = re.compile(r"[^\s\"']*[/\\]\S*|[^<>=]*\.(json|txt)")
 @click.argument("data")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 @pick_option
+@budget_options
 @data_options
-def command(model_or_rule: str, data: str, as_json: bool, pick: str | None, reading: Reading) -> None:
+def command(
+    model_or_rule: str, data: str, as_json: bool, pick: str | None, budget: Budget, reading: Reading
+) -> None:
     """Show the confusion counts on DATA, their confidence intervals, and what each comparison contributes.
 
     MODEL_OR_RULE is a run's folder, its model.json, a .txt file that holds a card or one rule, or a
@@ -33,23 +38,35 @@ def command(model_or_rule: str, data: str, as_json: bool, pick: str | None, read
 
         g3p score 'SOME row HAS f36 <= -94 AND f163 > 150' musk1.csv
     """
-    from g3p.explaining.scoring import score
-    from g3p.models.usage import coded_columns
-
-    subject: Any = _typed_rule(model_or_rule)
-    if subject is None:
-        subject = open_model(model_or_rule, pick)
-        dataset = load_for_model(data, subject, reading, need_labels=True)
-    elif pick is not None:
+    rule = _typed_rule(model_or_rule)
+    if rule is not None and pick is not None:
         raise click.UsageError(
             "--pick chooses among a saved model's rules, so it cannot go with a typed rule."
         )
-    else:
-        dataset = load_labelled(data, reading, nominal=coded_columns(subject), positive=subject.then)
-    result = score(
-        subject, dataset.bags, dataset.y, positive=reading.options.positive, sample_weight=dataset.weights
-    )
+    result = _score(rule, None if rule else open_model(model_or_rule, pick), data, reading, budget)
     write_out(f"{json.dumps(result.to_dict(), indent=1) if as_json else result}\n")
+
+
+def _score(rule: "Rule | None", model: Any, data: str, reading: Reading, budget: Budget) -> Any:
+    from g3p.explaining.scoring import score
+    from g3p.models.usage import coded_columns
+
+    implied: dict[str, Any] = {}
+    if rule:
+        implied = {"nominal": (*reading.options.nominal, *coded_columns(rule)), "preferred": rule.then}
+    if is_large(data, reading, budget):
+        from g3p.large.scoring import score_parts
+
+        with reading.watching(), in_parts(data, reading, budget, model, **implied) as found:
+            return score_parts(*found, rule or model, weighted=reading.weights)
+    given = (
+        load_labelled(data, reading, **implied)
+        if rule
+        else load_for_model(data, model, reading, need_labels=True)
+    )
+    return score(
+        rule or model, given.bags, given.y, positive=reading.options.positive, sample_weight=given.weights
+    )
 
 
 def _typed_rule(argument: str) -> "Rule | None":

@@ -63,6 +63,16 @@ def interruptible() -> Iterator[Interruption]:
         yield interruption
 
 
+@contextmanager
+def exiting_on_sigterm() -> Iterator[None]:
+    """Let SIGTERM unwind the block, whose scratch files may be as large as the data."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
 class _Forgiving:
     """A stream that outlives its reader: in `g3p evolve 2>&1 | tee log`, Ctrl-C ends `tee` first."""
 

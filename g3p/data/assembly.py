@@ -94,6 +94,9 @@ class Assembly:
         aside = pd.DataFrame(self.rows.aside) if self.rows.aside else None
         if aside is not None and grouping.order is not None:
             aside = aside.iloc[grouping.order].reset_index(drop=True)
+        places = grouping.order if members.kept is None else grouping.arranged(members.kept)
+        if table.numbers is not None:
+            places = table.numbers if places is None else table.numbers[places]
         store = Store(
             columns=tuple(typed),
             cells={column.name: cells for column, cells in typed.items()},
@@ -101,7 +104,7 @@ class Assembly:
             starts=members.starts,
             ids=self.heads.grouping.ids,
             as_of=self.as_of,
-            source_rows=grouping.order if members.kept is None else grouping.arranged(members.kept),
+            source_rows=places,
             aside=aside,
             own_aside=pd.DataFrame(self.cases.aside) if self.cases and self.cases.aside else None,
             named=table.named,
@@ -177,14 +180,14 @@ class Assembly:
 
 
 def _sheet(table: Table, options: Options, roles: Roles, *, joined: bool = False) -> Sheet:
-    table.keyed = any(map(table.match, (roles.bag, roles.label, roles.time)))
-    table.load([roles.bag, roles.label, *roles.of_kind("level"), *roles.of_kind("text")])
+    table.keyed = roles.keys(table)
+    table.load(roles.spelt)
     if roles.bag is not None:
         grouping = Grouping.by_column(table, roles.bag, gaps=joined)
     elif table.sizes is not None:
         grouping = Grouping.by_sizes(table.sizes)
     else:
-        grouping = Grouping.row_by_row(table.count_rows())
+        grouping = Grouping.row_by_row(table.count_rows(), table.numbers)
     if not len(grouping.ids) and not joined:
         raise DataError(f"{table.source} has no rows of data.")
     return Sheet(table, options, roles, grouping)

@@ -42,8 +42,8 @@ class Grouping:
         return cls(np.arange(1, len(sizes) + 1), np.repeat(np.arange(len(sizes)), sizes))
 
     @classmethod
-    def row_by_row(cls, rows: int) -> "Grouping":
-        return cls(np.arange(1, rows + 1), np.arange(rows), tabular=True)
+    def row_by_row(cls, rows: int, numbers: NDArray[np.int64] | None = None) -> "Grouping":
+        return cls(1 + (np.arange(rows) if numbers is None else numbers), np.arange(rows), tabular=True)
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:

@@ -27,7 +27,7 @@ from g3p.data.labelling import Labels, bag_labels
 from g3p.data.labels import class_counts, is_numeric, named_class
 from g3p.data.markers import with_markers
 from g3p.data.options import LABEL_NAMES, ColumnKey, Options, Order
-from g3p.data.roles import cases_read, prediction_roles, to_remember, training_roles
+from g3p.data.roles import Roles, cases_read, prediction_roles, to_remember, training_roles
 from g3p.data.table import NoRowsError, Table
 from g3p.data.times import read_times
 from g3p.errors import DataError
@@ -61,6 +61,10 @@ class Training:
     def of(cls, bags: Bags, y: NDArray[Any]) -> "Training":
         classes = [] if is_numeric(y) else sorted(class_counts(y), key=lambda label: label == bags.positive)
         return cls([column.bare() for column in bags.columns], classes, bags.tabular, bags.reading)
+
+    @classmethod
+    def behind(cls, model: Fitted) -> "Training":
+        return cls(model.schema, model.classes, model.tabular, model.origin.reading)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,7 @@ def read(
     from the data, and a source that can be read in two ways raises `DataError`.
 
     Args:
-        source: A path, "-" for standard input, an open file, a DataFrame, or a list of 2-D arrays.
+        source: A file, a folder or a glob; "-" or an open file; a DataFrame; or a list of 2-D arrays.
         bag: The bag id; by default `bag` or `bag_id`. With "none", each row stands alone.
         label: By default `label`, `class` or `target`, else the last. With "none", the labels are None.
         positive: The class that rules describe; or a cut such as ">=8", which makes two classes of numbers.
@@ -152,21 +156,17 @@ def read_for(
     Only the `needed` columns must be there: by default, those that prediction uses. Labels are spelt as the
     model's classes. Unless `need_labels`, they are None where they are absent, incomplete or foreign.
     """
-    training = Training(model.schema, model.classes, model.tabular, model.origin.reading)
-    return read_like(
-        training, source, Options(**keywords), model.columns if needed is None else needed, need_labels
-    )
+    needed = model.columns if needed is None else needed
+    return read_like(Training.behind(model), source, Options(**keywords), needed, need_labels)
 
 
 def read_like(
     model: Training, source: Any, options: Options, needed: Collection[str], need_labels: bool
 ) -> tuple[Bags, NDArray[Any] | None]:
     """What `read_for` does, which needs no fit."""
-    options = _as_remembered(options, model)
+    options = as_remembered(options, model)
     with _opened(source, options) as (table, cases):
-        align(table, model.schema, needed, options, cases)
-        options = with_markers(options, [table, *filter(None, [cases])])
-        roles = prediction_roles(table, cases, options, model.schema, tabular=model.tabular)
+        options, roles = settle_roles(table, cases, options, model, needed)
         clock = next((column.clock for column in model.schema if column.kind == "time"), None)
         if clock and clock.cut and roles.as_of is None and options.as_of is None:
             raise lacks_as_of(options.remembered.get("as_of"))
@@ -190,8 +190,8 @@ def read_like(
 def understand(source: Any, options: Options) -> Understood:
     """What `read` does, with the choices that it made."""
     with _opened(source, options) as (table, cases):
-        options = with_markers(options, [table, *filter(None, [cases])])
-        assembly = Assembly(table, cases, options, training_roles(table, cases, options))
+        assembly = Assembly(table, cases, *settle_roles(table, cases, options))
+        options = assembly.whole.options
         name, labels = _labels(assembly)
         assembly.infer_attributes()
         reading = to_remember(table, options, assembly.roles) | {"label": name}
@@ -209,6 +209,31 @@ def understand(source: Any, options: Options) -> Understood:
             for column, times in _uncut_times(bags, assembly):
                 warn_of_telling_times(bags, column, times, told)
     return Understood(bags, y, table.layout, assembly.reasons, assembly.members.left_out)
+
+
+def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each bag's id and label, without the work of reading its attributes."""
+    with _opened(source, options) as (table, cases):
+        assembly = Assembly(table, cases, *settle_roles(table, cases, options))
+        if (labels := _labels(assembly)[1]) is None:
+            raise DataError(f"{table.source} has no labels. Give --label.")
+        return assembly.heads.grouping.ids, labels.y
+
+
+def settle_roles(
+    table: Table,
+    cases: Table | None,
+    options: Options,
+    model: Training | None = None,
+    needed: Collection[str] = (),
+) -> tuple[Options, Roles]:
+    """What each column is for, from the names alone. With a `model`, they become the names that it knows."""
+    if model:
+        align(table, model.schema, needed, options, cases)
+    options = with_markers(options, [table, *filter(None, [cases])])
+    if model:
+        return options, prediction_roles(table, cases, options, model.schema, tabular=model.tabular)
+    return options, training_roles(table, cases, options)
 
 
 @contextmanager
@@ -255,7 +280,7 @@ def _labels(assembly: Assembly, known: Sequence[Label] | None = None) -> tuple[s
     )
 
 
-def _as_remembered(options: Options, model: Training) -> Options:
+def as_remembered(options: Options, model: Training) -> Options:
     before = model.reading
     if options.positive is not None and not model.classes:
         raise DataError("The model predicts a number, so it has no positive class.")

@@ -30,6 +30,15 @@ class Roles:
     def of_kind(self, kind: Kind) -> list[str]:
         return sorted(name for name in self.kinds if self.kinds[name] == kind)
 
+    @property
+    def spelt(self) -> list[str | None]:
+        """The columns that must keep their spelling, even if they look like numbers."""
+        return [self.bag, self.label, *self.of_kind("level"), *self.of_kind("text")]
+
+    def keys(self, table: Table) -> bool:
+        """Whether each of its rows has an id, a label or a time."""
+        return any(map(table.match, (self.bag, self.label, self.time)))
+
 
 def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     tables, heads = [rows, *filter(None, [cases])], cases or rows

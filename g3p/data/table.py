@@ -32,6 +32,8 @@ class Table:
     like_label: Sequence[str] = ()  # attributes that are declared just as the label is
     keyed: bool = True  # whether each row has an id or a label. If not, a row of blank cells is a row
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
+    numbers: NDArray[np.int64] | None = None  # for a part of a source, each row's place in the whole, from 0
+    locate: Callable[[int], str] | None = None  # for a source of several files, where such a place is
     unfinished: bool = False  # the last line has no end, so its last cell may have been cut
 
     def __post_init__(self) -> None:
@@ -106,6 +108,8 @@ class Table:
     def where(self, row: int) -> str:
         """A data row, counted from 0, as the user would find it."""
         row = row if self._rows is None else int(self._rows[row])
+        if self.locate is not None:
+            return self.locate(row if self.numbers is None else int(self.numbers[row]))
         if self.line_of is None:
             return f"{self.source}, row {row + 1}"
         return f"{self.source}, line {self.line_of(row)} (row {row + 1})"

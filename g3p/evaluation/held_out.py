@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from g3p.data.bags import Bags
+from g3p.data.bags import Bags, Label
 from g3p.evaluation.estimators import seeded
 from g3p.evaluation.objectives import Numbers
 from g3p.evaluation.same_choice import Folds
 from g3p.evaluation.splits import Split, make_splits, unit_name, units_of
+from g3p.forking import CAN_FORK, Forked
 from g3p.learners.problem import Progress
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.models.wording import counted
 from g3p.notices import muted
-from g3p.parallel import run_all
+from g3p.parallel import on_one_thread, run_all
 
 logger = logging.getLogger(__name__)
 
@@ -52,44 +54,75 @@ def held_out_splits(
     return splits
 
 
+class FoldFits:
+    """Copies of a g3p estimator, fitted to each training fold. Weights affect only the fits."""
+
+    def __init__(
+        self,
+        estimator: Any,
+        bags: Bags,
+        y: NDArray[Any],
+        splits: list[Split],
+        sample_weight: NDArray[np.float64] | None = None,
+        jobs: int = 1,
+        counts: NDArray[np.int64] | None = None,
+    ) -> None:
+        """In an uneven sample, `counts` has the bags that each stands for."""
+        self._bags, self._y, self._splits, self._counts = bags, y, splits, counts
+        self._processes = min(effective_n_jobs(jobs), len(splits))
+        self._fit = partial(_fit, clone(estimator).set_params(n_jobs=1), bags, y, sample_weight)
+        self._forked: Forked[Split, Model] | None = None
+
+    def begin(self) -> None:
+        """Start on them beside the caller's own work, if there are cores for that and they can be forked."""
+        if self._forked is None and self._processes > 1 and CAN_FORK:
+            self._forked = Forked(
+                partial(on_one_thread, partial(self._fit, None)), self._splits, self._processes
+            )
+
+    def close(self) -> None:
+        if self._forked:
+            self._forked.close()
+
+    def folds(self, classes: tuple[Label, ...], progress: Progress | None = None) -> Folds | None:
+        """`progress` is told of the folds done. If it asks to stop, the result is None."""
+        models, splits = dict[int, Model](), self._splits
+
+        def stopping(*_: int) -> bool:
+            return bool(progress and progress(len(models), len(splits)))
+
+        fit = partial(self._fit, stopping if self._processes == 1 else None)
+        running = self._forked.finished() if self._forked else run_all(fit, splits, jobs=self._processes)
+        with closing(running) as finished:
+            while len(models) < len(splits) and not stopping():
+                models.update([next(finished)])
+        if stopping():  # the last fit may have been cut short too
+            logger.info("No held-out estimate: it was interrupted.")
+            return None
+        data = replace(Labelled.of(self._bags, self._y, classes), counts=self._counts)
+        tests = [replace(data.subset(each.test), mean=data.actual[each.train].mean()) for each in splits]
+        late = splits[0].late
+        split = "" if late is None else f"the latest {counted(int(late.sum()), 'case')}"
+        return Folds([models[index] for index in range(len(splits))], tests, split)
+
+
 def fit_folds(
     estimator: Any,
     bags: Bags,
     y: NDArray[Any],
     splits: list[Split],
     *,
-    sample_weight: NDArray[np.float64] | None = None,
-    jobs: int = 1,
-    progress: Progress | None = None,
+    sample_weight: Any = None,
+    progress: Any = None,
 ) -> Folds | None:
-    """Refit copies of a fitted g3p estimator on each training fold. Weights affect only the fits.
-
-    `progress` is told of the folds done. If it asks to stop, the result is None.
-    """
-    models: dict[int, Model] = {}
-
-    def stopping(*_: int) -> bool:
-        return bool(progress and progress(len(models), len(splits)))
-
+    """The folds of an estimator that is already fitted, each with its positive class."""
     classes = estimator.model_.classes
-    template = clone(estimator).set_params(
-        n_jobs=1, **({"positive": classes[1]} if len(classes) == 2 else {})
-    )
-    fit = partial(_fit, template, bags, y, sample_weight, stopping if jobs == 1 else None)
-    with muted(), closing(run_all(fit, splits, jobs=jobs)) as finished:
-        while len(models) < len(splits) and not stopping():
-            models.update([next(finished)])
-    if stopping():  # the last fit may have been cut short too
-        logger.info("No held-out estimate: it was interrupted.")
-        return None
-    data = Labelled.of(bags, y, classes)
-    tests = [replace(data.subset(each.test), mean=data.actual[each.train].mean()) for each in splits]
-    late = splits[0].late
-    split = "" if late is None else f"the latest {counted(int(late.sum()), 'case')}"
-    return Folds([models[index] for index in range(len(splits))], tests, split)
+    template = clone(estimator).set_params(**({"positive": classes[1]} if len(classes) == 2 else {}))
+    return FoldFits(template, bags, y, splits, sample_weight).folds(classes, progress)
 
 
 def _fit(template: Any, bags: Bags, y: Any, weights: Any, progress: Progress | None, split: Split) -> Model:
     train, estimator = split.train, seeded(template, split.seed)
-    estimator.fit(bags[train], y[train], None if weights is None else weights[train], progress=progress)
+    with muted():
+        estimator.fit(bags[train], y[train], None if weights is None else weights[train], progress=progress)
     return estimator.model_

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, assert_never
+from typing import Any, Protocol, assert_never
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ from g3p.metrics.answers import Answers, pooled
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import Estimate
 from g3p.metrics.guessing import chance_of_guessing
-from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCard
 from g3p.models.one_vs_rest import OneVsRestModel
@@ -28,13 +27,24 @@ from g3p.models.rule import Candidate
 from g3p.models.scorecard import Card, Cutoff, ScorecardModel
 
 
+class Test(Protocol):
+    """Bags that are held out."""
+
+    @property
+    def ids(self) -> Any:
+        """Per bag; or just their number, if the answers are merged."""
+
+    def answers(self, model: Model) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Folds:
     """Each fold's model, and the bags that it never saw."""
 
     models: Sequence[Any]
-    tests: Sequence[Labelled]
+    tests: Sequence[Test]
     split: str = ""  # as in an estimate
+    very_model: bool = False
 
     def assess(self, model: Model, choice: int | dict[str, float] | None = None) -> tuple[Model, Answers]:
         """The model after any pick, with its own and its candidates' estimates; and its held-out answers."""
@@ -82,9 +92,12 @@ class Folds:
         for card, test in zip(self.models, self.tests, strict=True):
             own = card.candidate.cutoffs
             limits = np.array([each.total for each in own])[_nearest(cutoffs, own)]
-            totals, target = test.totals(card), test.target(card)
-            tn, fn = (np.searchsorted(np.sort(totals[side]), limits) for side in (~target, target))
-            found += np.column_stack([target.sum() - fn, (~target).sum() - tn, tn, fn])
+            said = test.answers(card)
+            totals, places = np.unique(said.totals, return_inverse=True)
+            sides = np.bincount(2 * places + said.actual, said.counts, 2 * len(totals)).reshape(-1, 2)
+            below = np.vstack([[0, 0], sides.cumsum(axis=0)]).astype(np.int64)
+            (tn, fn), (negatives, positives) = below[np.searchsorted(totals, limits)].T, below[-1]
+            found += np.column_stack([positives - fn, negatives - tn, tn, fn])
         return tuple(
             replace(each, held_out=Counts(*row)) for each, row in zip(cutoffs, found.tolist(), strict=True)
         )
@@ -92,18 +105,19 @@ class Folds:
     def _carried(self, model: Any) -> Model:
         """The model with these folds' estimate as its own, and as that of the candidate that it is."""
         estimate, entries = self._estimate(model), list(model.candidates)
-        if (index := model.chosen) is not None and model.training == entries[
-            index
-        ].counts:  # no cut-off moved
+        index = model.chosen
+        if index is not None and model.training == entries[index].counts:  # no cut-off moved
             entries[index] = replace(entries[index], held_out=estimate)
         return replace(model.with_candidates(tuple(entries)), origin=replace(model.origin, held_out=estimate))
 
     def _estimate(self, model: Model) -> Estimate:
         used = Counter(name for each in self.models for name in each.columns)
-        ids = pd.factorize(np.concatenate([test.bags.ids for test in self.tests]))[0]
+        each_ids = [test.ids for test in self.tests]
+        ids = pd.factorize(np.concatenate(each_ids))[0] if np.ndim(each_ids[0]) else sum(each_ids)
         return pooled(self._answers).estimate(
             len(self.tests),
             split=self.split,
+            very_model=self.very_model,
             p_value=chance_of_guessing(self._answers, ids),
             columns={name: used[name] for name in model.columns},
         )

@@ -1,7 +1,7 @@
 """Each kind of model's account of its prediction for one bag."""
 
-from dataclasses import replace
 from functools import cache
+from operator import attrgetter
 from typing import assert_never
 
 from g3p.explaining.concept_accounts import concept_accountant
@@ -21,7 +21,7 @@ def accountant(model: Model, evidence: Evidence) -> Accountant:
     """A function from a bag's place among `evidence.bags` to its account."""
     match model:
         case RuleModel():
-            return lambda bag: _rule_account(model, evidence, bag)
+            return _rule_accountant(model, evidence)
         case ScorecardModel() | NumericCardModel():
             return _card_accountant(model, evidence)
         case ConceptModel():
@@ -32,28 +32,35 @@ def accountant(model: Model, evidence: Evidence) -> Accountant:
             assert_never(model)
 
 
-def _rule_account(model: RuleModel, evidence: Evidence, bag: int) -> Account:
-    findings = sorted(evidence.findings(model.rule.condition, bag), key=lambda finding: finding.gap)
-    joined = isinstance(model.rule.condition, And | Or) and model.rule.condition.speaks_of_bags
-    if joined or len(findings) > 1:
-        return Account("; ".join(f"{each.subject}: {each.note}" for each in findings), findings)
-    return Account(findings[0].note, findings)
+def _rule_accountant(model: RuleModel, evidence: Evidence) -> Accountant:
+    find = evidence.finder(condition := model.rule.condition)
+    joined = isinstance(condition, And | Or) and condition.speaks_of_bags
+
+    def account(bag: int) -> Account:
+        if len(findings := find(bag)) == 1 and not joined:
+            return Account(findings[0].note, findings)
+        findings.sort(key=attrgetter("gap"))
+        return Account("; ".join([f"{each.subject}: {each.note}" for each in findings]), findings)
+
+    return account
 
 
 def _card_accountant(model: AnyCard, evidence: Evidence) -> Accountant:
     items, worth = model.items, [points_text(model, item) for item in model.items]
     predicted = model.predict(evidence.bags) if isinstance(model, NumericCardModel) else ()
-    holding = [evidence.holds(item.rule.condition) for item in items]
+    holding = [evidence.holds(item.rule.condition).tolist() for item in items]
+    finders = [evidence.finder(item.rule.condition) for item in items]
+    titles = [f"rule {number} ({points}): " for number, points in enumerate(worth, 1)]
 
     def findings(place: int, bag: int) -> list[Finding]:
-        title = f"rule {place + 1} ({worth[place]}): "
-        found = evidence.findings(items[place].rule.condition, bag)
-        return [replace(each, title=title) for each in found]
+        return [Finding(*each[:-1], titles[place]) for each in finders[place](bag)]
 
     def nearest_miss(bag: int) -> list[Finding]:
         unearned = (place for place, item in enumerate(items) if item.points > 0 and not holding[place][bag])
-        misses = (findings(place, bag) for place in unearned)
-        return min(misses, key=lambda found: sum(each.gap for each in found), default=[])
+        nearest = min(
+            unearned, key=lambda place: sum([each.gap for each in finders[place](bag)]), default=None
+        )
+        return [] if nearest is None else findings(nearest, bag)
 
     def account(bag: int) -> Account:
         held = {place: items[place].points for place, mask in enumerate(holding) if mask[bag]}
@@ -85,7 +92,7 @@ def _contest_accountant(model: OneVsRestModel, evidence: Evidence) -> Accountant
 
     def named(place: int, findings: list[Finding]) -> list[Finding]:
         label = label_text(model.classes[place])
-        return [replace(each, title=f"for {label}: {each.title}") for each in findings]
+        return [each._replace(title=f"for {label}: {each.title}") for each in findings]
 
     def account(bag: int) -> Account:
         winner = winners[bag]

@@ -1,6 +1,5 @@
 """A Diverse Density model's account of its prediction for one bag."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -86,7 +85,7 @@ def _boosted_account(sightings: list[_Sighting], prior: float, bag: int, positiv
     def finding(place: int) -> Finding:
         missed = place in nearest or (votes[place] > 0) != sightings[place].concept.positive
         title = f"concept {place + 1} ({votes[place]:+.2f}): "
-        return replace(sightings[place].finding(bag, missed), title=title)
+        return sightings[place].finding(bag, missed)._replace(title=title)
 
     total = prior + sum(votes)
     parts = [f"{votes[place]:+.2f} from concept {place + 1}" for place in top]

@@ -1,8 +1,8 @@
 """Why a condition holds of a bag or fails to: the rows behind it, or the row that came nearest."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache, reduce
+from collections.abc import Callable
+from functools import cache, partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,7 @@ LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """What one clause or concept says of one bag."""
 
     subject: str  # the clause or the concept
@@ -40,8 +39,7 @@ class Finding:
     title: str = ""  # which of a model's parts this belongs to, ready to go before the subject
 
 
-@dataclass(frozen=True)
-class Account:
+class Account(NamedTuple):
     """Why a model predicts what it does for one bag."""
 
     reason: str
@@ -50,91 +48,116 @@ class Account:
 
 
 Accountant = Callable[[int], Account]
+Finder = Callable[[int], list[Finding]]
 
 
 class Evidence:
-    """Findings on some bags. `spread` gives a column's typical deviation, by which misses are compared."""
+    """Findings on some bags. `spread` gives a column's typical deviation, by which misses are compared.
+
+    All that can be worked out for every bag at once is, when a condition is first asked about.
+    """
 
     def __init__(self, bags: Bags, spread: Callable[[str], float]) -> None:
         self.bags = bags
         self._spread = spread
         self._own = set() if bags.tabular else own_columns(bags.columns)
         self.holds = cache(lambda condition: condition.holds(bags))
+        self.finder, self._failing = cache(self._finder), cache(self._failures)
         self._gaps = cache(self._row_gaps)
-        self._text = cache(condition_text)
-        self._stated = cache(lambda condition: stated(condition, self._own))
-        self._shown = cache(self._columns_to_show)
-        self._of = cache(lambda method, node: method(node, bags))  # any array that a node gives
-        self._runs = cache(lambda clause: run_lengths(clause.counted(bags), clause.within, bags))
+        self._followers = cache(lambda node: node.followers(bags))
         self._of_own = cache(lambda names: Evidence(own_rows(bags, names), spread))
 
-    def findings(self, condition: Condition, bag: int) -> Iterator[Finding]:
-        """One for each clause that goes the way that the whole condition does."""
-        meant, text = self._stated(condition), self._text(condition)
+    def _finder(self, condition: Condition) -> Finder:
+        """For a bag, a finding for each clause that goes the way that the whole condition does."""
+        meant = stated(condition, self._own)
         if isinstance(meant, Quantified):
-            yield self._of_clause(meant, text, bag)
-        elif isinstance(meant, Summary):
-            yield self._of_summary(meant, bag)
-        elif not meant.speaks_of_bags:
-            yield self._of_own(self._shown(meant))._of_own_columns(meant, bag)
-        else:
-            outcome = self.holds(meant)[bag]
-            for operand in meant.parts:
-                if self.holds(operand)[bag] == outcome:
-                    yield from self.findings(operand, bag)
+            return self._of_clause(meant, condition_text(condition))
+        if isinstance(meant, Summary):
+            return self._of_summary(meant)
+        if not meant.speaks_of_bags:
+            return self._of_own(self._shown(meant))._of_own_columns(meant)
+        outcomes = self.holds(meant)
+        parts = [((self.holds(part) == outcomes).tolist(), self.finder(part)) for part in meant.parts]
+        return lambda bag: [each for agrees, find in parts if agrees[bag] for each in find(bag)]
 
-    def _of_own_columns(self, tests: Condition, bag: int) -> Finding:
+    def _of_own_columns(self, tests: Condition) -> Finder:
         """Here each bag is one row."""
-        cells = (cell_text(self.bags.column(name), self.bags.own(name)[bag]) for name in self._shown(tests))
-        failed = " AND ".join(self._failures(tests, bag))
-        return Finding(self._text(tests), ", ".join(cells), failed=failed, gap=self._gaps(tests)[bag])
+        columns = [(self.bags.column(name), self.bags.own(name)) for name in self._shown(tests)]
+        text, failures, gaps = condition_text(tests), self._failing(tests), self._gaps(tests).tolist()
 
-    def _of_summary(self, summary: Summary, bag: int) -> Finding:
-        value, text = self._of(Summary.measure, summary)[bag], self._text(summary)
-        shown = "missing" if np.isnan(value) else f"{value:.10g}"
-        if isinstance(summary.value, str) and not np.isnan(value):
-            shown = level_text((self.bags.column(summary.test.column).levels or ())[int(value)])
-        rows = self._among(self._of(Summary.counted, summary), bag)
-        ends = {"last": rows[-1:], "change": (*rows[:1], *rows[1:][-1:])}
-        rows = ends.get(summary.statistic, rows if summary.filtered else ())
-        found = Finding(text, f"{statistic_text(summary)} is {shown}", rows, self._shown(summary))
-        return found if self.holds(summary)[bag] else replace(found, failed=text, gap=1)
+        def find(bag: int) -> list[Finding]:
+            cells = ", ".join(cell_text(column, cells[bag]) for column, cells in columns)
+            return [Finding(text, cells, failed=failures[bag], gap=gaps[bag])]
 
-    def _of_clause(self, clause: Quantified, text: str, bag: int) -> Finding:
-        end, size = int(self.bags.offsets[bag + 1]), int(self._of(Quantified.rows, clause)[bag])
-        counting = matching = self._among(self._of(Quantified.counted, clause), bag)
-        if clause.within and matching:
-            runs = self._runs(clause)[list(matching)]
-            counting = matching[runs.argmax() + 1 - runs.max() : runs.argmax() + 1]
-        needed, note = int(self._of(Quantified.needed, clause)[bag]), self._tally(clause, len(matching), size)
-        if clause.within:
-            note += f", at most {len(counting):,} of them within {span_text(clause.within).lower()}"
-        found = Finding(text, note, self._with_followers(clause.condition, counting), self._shown(clause))
-        if self.holds(clause)[bag]:
-            return found
-        if clause.forbids:
-            note += f", and {f'only {needed - 1:,}' if needed > 1 else 'none'} may"
-            return replace(found, note=note, failed=text, gap=len(counting) + 1 - needed)
-        found = replace(found, note=f"{note}, short of {needed:,}" if needed > 1 else note)
-        if clause.within or len(matching) == size:  # no row is to blame
-            return replace(found, failed=text, gap=needed - len(counting))
-        gaps = self._gaps(clause.parts[0])[end - size : end]
-        missing = np.argsort(gaps, kind="stable")[len(matching) :]
-        rows = tuple((end - size + (missing if clause.kind == "every" else missing[:1])).tolist())
-        failed = " AND ".join(self._failures(clause.parts[0], rows[0]))
-        return replace(found, rows=rows, failed=failed, gap=gaps[missing[0]] + needed - len(matching) - 1)
+        return find
 
-    def _among(self, mask: Mask, bag: int) -> tuple[int, ...]:
-        start, end = self.bags.offsets[bag : bag + 2]
-        return tuple((start + np.flatnonzero(mask[start:end])).tolist())
+    def _of_summary(self, summary: Summary) -> Finder:
+        values, held = summary.measure(self.bags).tolist(), self.holds(summary).tolist()
+        text, name, columns = condition_text(summary), statistic_text(summary), self._shown(summary)
+        levels = self.bags.column(summary.test.column).levels if isinstance(summary.value, str) else None
+        among = self._among(summary.counted(self.bags))
+
+        def find(bag: int) -> list[Finding]:
+            value, rows = values[bag], among(bag)
+            shown = (
+                "missing" if value != value else level_text(levels[int(value)]) if levels else f"{value:.10g}"
+            )
+            ends = {"last": rows[-1:], "change": (*rows[:1], *rows[1:][-1:])}
+            rows = ends.get(summary.statistic, rows if summary.filtered else ())
+            return [Finding(text, f"{name} is {shown}", rows, columns, *(() if held[bag] else (text, 1)))]
+
+        return find
+
+    def _of_clause(self, clause: Quantified, text: str) -> Finder:
+        bags, columns, held = self.bags, self._shown(clause), self.holds(clause).tolist()
+        ends, sizes, wanted = (
+            each.tolist() for each in (bags.offsets[1:], clause.rows(bags), clause.needed(bags))
+        )
+        among, tally = self._among(mask := clause.counted(bags)), cache(partial(self._tally, clause))
+        runs = run_lengths(mask, clause.within, bags) if clause.within else None
+        tests, forbids, every = clause.condition, clause.forbids, clause.kind == "every"
+        gaps, failures = (self._gaps(tests).tolist(), self._failing(tests)) if tests else ([], [])
+
+        def find(bag: int) -> list[Finding]:
+            counting = matching = among(bag)
+            end, size, needed = ends[bag], int(sizes[bag]), int(wanted[bag])
+            note = tally(len(matching), size)
+            if runs is not None and clause.within:
+                own = runs[list(matching)]
+                counting = matching and matching[own.argmax() + 1 - own.max() : own.argmax() + 1]
+                note += f", at most {len(counting):,} of them within {span_text(clause.within).lower()}"
+            rows = self._with_followers(tests, counting)
+            if held[bag]:
+                return [Finding(text, note, rows, columns)]
+            if forbids:
+                note += f", and {f'only {needed - 1:,}' if needed > 1 else 'none'} may"
+                return [Finding(text, note, rows, columns, text, len(counting) + 1 - needed)]
+            note = f"{note}, short of {needed:,}" if needed > 1 else note
+            if clause.within or len(matching) == size:  # no row is to blame
+                return [Finding(text, note, rows, columns, text, needed - len(counting))]
+            missing = sorted(range(end - size, end), key=gaps.__getitem__)[len(matching) :]
+            gap = gaps[missing[0]] + needed - len(matching) - 1
+            return [
+                Finding(
+                    text, note, tuple(missing if every else missing[:1]), columns, failures[missing[0]], gap
+                )
+            ]
+
+        return find
+
+    def _among(self, mask: Mask) -> Callable[[int], tuple[int, ...]]:
+        """For a bag, its rows in the mask."""
+        places = np.flatnonzero(mask)
+        rows, bounds = tuple(places.tolist()), np.searchsorted(places, self.bags.offsets).tolist()
+        return lambda bag: rows[bounds[bag] : bounds[bag + 1]]
 
     def _with_followers(self, condition: Condition | None, rows: tuple[int, ...]) -> tuple[int, ...]:
         if not isinstance(condition, Followed):
             return rows
-        followers = tuple(self._of(Followed.followers, condition)[list(rows)].tolist())
+        followers = tuple(self._followers(condition)[list(rows)].tolist())
         return tuple(sorted({*rows, *self._with_followers(condition.then, followers)}))
 
-    def _columns_to_show(self, condition: Condition) -> tuple[str, ...]:
+    def _shown(self, condition: Condition) -> tuple[str, ...]:
         times = self.bags.of_kind("time") if condition.speaks_of_bags else ()
         return (*(time.name for time in times), *condition.columns)
 
@@ -148,26 +171,28 @@ class Evidence:
             return "the row matches" if matching else "the row does not match"
         return f"{matching:,} of {rows} {'matches' if 1 in (matching, size) else 'match'}"
 
-    def _failures(self, condition: Condition, row: int) -> Iterator[str]:
-        """The fewest tests that the row would have to pass as well."""
-        if self._gaps(condition)[row] == 0:
-            return
+    def _failures(self, condition: Condition) -> Any:
+        """Per row, the fewest tests that it would have to pass as well, in words."""
+        found: Any
         match condition:
             case And(operands):
-                for operand in operands:
-                    yield from self._failures(operand, row)
+                found = reduce(_both, map(self._failing, operands))
             case Or(operands):
-                yield from self._failures(min(operands, key=lambda each: self._gaps(each)[row]), row)
+                nearest = np.argmin(list(map(self._gaps, operands)), axis=0)
+                found = np.array(list(map(self._failing, operands)))[nearest, np.arange(len(nearest))]
             case Followed(first, then):
-                failed = " AND ".join(self._failures(first, row))
-                yield failed or f"{followed_text(condition)} {self._text(then)}"
+                found = self._failing(first).copy()
+                found[found == ""] = f"{followed_text(condition)} {condition_text(then)}"
             case Near(terms):
-                distances = np.array([self._of(type(term).distance, term)[row] for term in terms])
-                worst, total = term_text(terms[distances.argmax()]), distances.sum()
-                why = "a missing cell at" if np.isnan(total) else f"distance {total:.4g}, most of all from"
-                yield f"NEAR ({why} {worst})"
+                distances, texts = (
+                    np.array([term.distance(self.bags) for term in terms]),
+                    list(map(term_text, terms)),
+                )
+                worst = zip(distances.argmax(axis=0).tolist(), distances.sum(axis=0).tolist(), strict=True)
+                found = np.array([_too_far(texts[term], total) for term, total in worst], object)
             case _:
-                yield self._text(condition)
+                found = np.array(condition_text(condition), object)
+        return np.where(self._gaps(condition) == 0, "", found)
 
     def _row_gaps(self, condition: Condition) -> NDArray[np.float64]:
         """Per row, the number of tests that it fails and a little for their distance; 0 if it matches."""
@@ -180,3 +205,12 @@ class Evidence:
         with np.errstate(over="ignore", invalid="ignore"):
             closeness = np.nan_to_num(1 / (1 + condition.miss(self.bags, self._spread)))
         return np.where(condition.matches(self.bags), 0, 1 + _TIE_BREAK * (1 - closeness))
+
+
+def _both(first: Any, second: Any) -> Any:
+    return first + np.where((first != "") & (second != ""), " AND ", "").astype(object) + second
+
+
+def _too_far(term: str, total: float) -> str:
+    why = "a missing cell at" if np.isnan(total) else f"distance {total:.4g}, most of all from"
+    return f"NEAR ({why} {term})"

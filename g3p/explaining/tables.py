@@ -1,6 +1,6 @@
 """Explanations as tables: per bag, the prediction and the rows behind it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -10,10 +10,12 @@ import pandas as pd
 from g3p.data.bags import Bags, Column
 from g3p.explaining.accounts import accountant
 from g3p.explaining.evidence import Account, Evidence, Finding
+from g3p.forking import in_order
+from g3p.garbage import uncollected
 from g3p.models.model import Model
 from g3p.models.predictions import prediction_table, with_aside
 from g3p.models.rule import RuleModel
-from g3p.rules.printing import cell_text
+from g3p.rules.printing import cell_text, name_text, number_text
 from g3p.rules.replay import first_held
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
@@ -24,7 +26,7 @@ _BRIEF = ["reason", "rows", "values", "failed"]
 _DETAILED = ["subject", "note", "row", "values", "failed"]
 
 
-def explain(model: Model, bags: Bags, *, detail: bool = False) -> pd.DataFrame:
+def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) -> pd.DataFrame:
     """One line per bag: its prediction, the `reason`, and the `rows` behind it with their `values`.
 
     For a negative, `rows` starts with the nearest miss, and `failed` is what that row failed. Rows are
@@ -33,17 +35,11 @@ def explain(model: Model, bags: Bags, *, detail: bool = False) -> pd.DataFrame:
     data has times, a single rule also gets `first_held`.
     """
     spread = cache(partial(_spread, bags))
-    owners, lines, aside_lines = [], [], []
-    for start, batch in _batches(bags):
-        account_of, writer = accountant(model, Evidence(batch, spread)), _Writer(batch)
-        for bag in range(len(batch)):
-            account = account_of(bag)
-            for line, rows in writer.detailed(account) if detail else [writer.brief(account)]:
-                owners.append(start + bag)
-                lines.append(
-                    [_clipped(cell, _CELL_LENGTH) if isinstance(cell, str) else cell for cell in line]
-                )
-                aside_lines.append(writer.aside(rows))
+    write, batches = partial(_written, model, spread, detail), list(_batches(bags))
+    with uncollected():
+        found = in_order(write, batches, jobs)
+    owners = np.concatenate([np.zeros(0, np.intp), *(each for each, _, _ in found)])
+    lines, aside_lines = ([line for each in found for line in each[part]] for part in (1, 2))
     table = prediction_table(model, bags).iloc[owners].reset_index(drop=True)
     table = table.join(pd.DataFrame(lines, columns=_DETAILED if detail else _BRIEF))
     if detail:
@@ -52,6 +48,23 @@ def explain(model: Model, bags: Bags, *, detail: bool = False) -> pd.DataFrame:
         table["first_held"] = _first_held(model, bags, bags.time).iloc[owners].array
     table = with_aside(table, pd.DataFrame(aside_lines, columns=bags[:0].aside.columns))
     return with_aside(table, bags.own_aside.iloc[owners].reset_index(drop=True))
+
+
+def _written(
+    model: Model, spread: Callable[[str], float], detail: bool, batch: tuple[int, Bags]
+) -> tuple[list[int], list[Any], list[Any]]:
+    """For each line: the place of its bag, its own cells, and those that were set aside."""
+    (start, bags), owners, lines, aside_lines = batch, [], [], []
+    account_of, writer = accountant(model, Evidence(bags, spread)), _Writer(bags)
+    for bag in range(len(bags)):
+        account = account_of(bag)
+        for line, rows in writer.detailed(account) if detail else [writer.brief(account)]:
+            owners.append(start + bag)
+            lines.append(
+                [_clipped(x, _CELL_LENGTH) if type(x) is str and x[_CELL_LENGTH:] else x for x in line]
+            )
+            aside_lines.append(writer.aside(rows))
+    return owners, lines, aside_lines
 
 
 def _first_held(model: RuleModel, bags: Bags, time: Column) -> pd.Series:
@@ -96,7 +109,7 @@ class _Writer:
         self._bags = bags
         self._numbers = (bags.source_rows + 1).tolist()
         self._aside = bags.aside.astype(object).fillna("").to_numpy()
-        self._values = cache(bags.values)
+        self._texts = cache(self._column_texts)
 
     def brief(self, account: Account) -> tuple[list[Any], list[int]]:
         shown: dict[int, dict[str, None]] = {}  # rows and their columns, both in order of first mention
@@ -124,9 +137,22 @@ class _Writer:
 
     def aside(self, rows: list[int]) -> list[str]:
         """Each set-aside column over the rows; a value that they all share is given once."""
+        if not self._aside.size:
+            return [""] * self._aside.shape[1]
         texts = ([str(cell) for cell in column] for column in self._aside[rows].T)
         return [_listed(cells[:1] if len(set(cells)) == 1 else cells) for cells in texts]
 
     def _cells(self, row: int, names: Iterable[str]) -> str:
-        cells = (cell_text(self._bags.column(name), self._values(name)[row]) for name in names)
-        return ", ".join(_clipped(cell, _VALUE_LENGTH) for cell in cells)
+        return ", ".join([self._texts(name)(row) for name in names])
+
+    def _column_texts(self, name: str) -> Callable[[int], str]:
+        column, cells = self._bags.column(name), self._bags.values(name)
+        if column.kind == "number":  # the commonest kind, whose cells seldom repeat
+            lead, numbers, gap = (
+                f"{name_text(name)} = "[:_VALUE_LENGTH],
+                cells.tolist(),
+                cell_text(column, np.nan),
+            )
+            return lambda row: lead + number_text(cell) if (cell := numbers[row]) == cell else gap
+        text = cache(lambda cell: _clipped(cell_text(column, cell), _VALUE_LENGTH))
+        return lambda row: text(cells[row])

@@ -13,28 +13,32 @@ from g3p.rules.printing import NUMERAL
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 
 
-def safe_csv(table: pd.DataFrame, verbatim: Collection[str] = ()) -> str:
+def safe_csv(table: pd.DataFrame, verbatim: Collection[str] = (), *, header: bool = True) -> str:
     """The table without its index. Text that could start a formula gets an apostrophe before it.
 
     The columns named in `verbatim` are spared.
     """
     defused = table.apply(lambda column: column if column.name in verbatim else _defused_column(column))
-    return verbatim_csv(defused.rename(columns=_defused))
+    return verbatim_csv(defused.rename(columns=_defused), header=header)
 
 
-def verbatim_csv(table: pd.DataFrame) -> str:
+def verbatim_csv(table: pd.DataFrame, *, header: bool = True) -> str:
     """The table without its index, with every cell as it is."""
     lines: list[str] = []
     # The writer quotes a cell with a carriage return only if its own line ending has one.
     writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    writer.writerow(table.columns)
+    writer.writerows([table.columns] * header)
     dates = dict.fromkeys(table.select_dtypes(["datetime", "datetimetz"]), str)  # days print with no 00:00:00
-    writer.writerows(table.astype(dates).astype(object).where(table.notna(), None).itertuples(index=False))
-    return "".join(f"{line[:-2]}\n" for line in lines)
+    columns = table.astype(dates).astype(object).where(table.notna(), None).to_numpy().T
+    writer.writerows(zip(*columns, strict=True))
+    return "".join([f"{line[:-2]}\n" for line in lines])
 
 
 def _defused_column(column: pd.Series) -> pd.Series:
-    return column if pd.api.types.is_numeric_dtype(column) else column.map(_defused)
+    if pd.api.types.is_numeric_dtype(column):
+        return column
+    firsts = column.str[:1].dropna().unique() if isinstance(column.dtype, pd.StringDtype) else "="
+    return column.map(_defused) if any(_FORMULA.match(f"{first}=") for first in firsts) else column
 
 
 def _defused(cell: Any) -> Any:

@@ -36,7 +36,7 @@ class CardConcepts:
     def teach_lone(self, bags: Bags, weights: Floats) -> Floats:
         whole = np.count_nonzero(weights) == len(self._bags)
         found = self._whole[-1:] if whole else self._pool_of(weights[: len(self._bags)]).best()
-        return sum((self._line(near).holds(bags) for near in found), np.zeros(len(bags)))
+        return self._line(found[0]).holds(bags).astype(float) if found else np.zeros(len(bags))
 
     def teach(self, bags: Bags, weights: Floats) -> Floats:
         """Boosted DD's log-odds, for the bags that it did not learn from."""

@@ -69,6 +69,7 @@ class Confusion:
     def of(cls, actual: NDArray[Any], predicted: NDArray[Any], n_classes: int, weights: Any = None) -> Self:
         """From each bag's two places among the classes."""
         cells = np.bincount(n_classes * actual + predicted, weights, minlength=n_classes**2)
+        cells = cells.astype(np.int64) if np.asarray(weights).dtype.kind == "i" else cells
         return cls(tuple(map(tuple, cells.reshape(n_classes, n_classes).tolist())))
 
     @property

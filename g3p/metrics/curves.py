@@ -10,10 +10,12 @@ from g3p.metrics.counts import known_mean, positives
 Floats = NDArray[np.float64]
 
 
-def auc(actual: NDArray[np.intp], scores: Floats) -> float:
+def auc(actual: NDArray[np.intp], scores: Floats, weights: Floats | None = None) -> float:
     """From the place of each bag's class, and bags × classes scores; NaN without two classes."""
     mixed = [place for place in positives(scores.shape[1]) if 0 < np.mean(actual == place) < 1]
-    return known_mean(roc_auc_score(actual == place, scores[:, place]) for place in mixed)
+    return known_mean(
+        roc_auc_score(actual == place, scores[:, place], sample_weight=weights) for place in mixed
+    )
 
 
 def calibration(target: NDArray[np.bool_], probability: Floats) -> tuple[Floats, Floats, NDArray[np.intp]]:

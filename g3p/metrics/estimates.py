@@ -13,6 +13,7 @@ COVERAGE = 0.9  # of the interval around a predicted number
 
 class _Estimate(Record, kw_only=True, omit_defaults=True):
     split: str = ""  # the bags held out, in words, if not every fold in turn
+    very_model: bool = False  # whether they tested this model itself, and not others fitted in the same way
     p_value: float | None = None  # of doing as well by guessing
     columns: dict[str, int] = {}  # noqa: RUF012  # for each of the model's, the folds whose choice used it too
 

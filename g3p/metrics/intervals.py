@@ -31,11 +31,15 @@ def intervals(counts: Counts) -> dict[str, tuple[float, float]]:
     }
 
 
-def margin(values: NDArray[np.float64]) -> float:
-    """Half the width of Student's interval for their mean."""
-    from scipy.stats import sem, t
+def margin(values: NDArray[np.float64], counts: NDArray[np.int64] | None = None) -> float:
+    """Half the width of Student's interval for their mean. Each may stand for several."""
+    from scipy.special import stdtrit
 
-    return float(sem(values) * t.ppf((1 + CONFIDENCE) / 2, len(values) - 1)) if len(values) > 1 else 0.0
+    if (count := len(values) if counts is None else counts.sum()) < 2:
+        return 0.0
+    return math.sqrt(np.cov(values, fweights=counts) / count) * float(
+        stdtrit(count - 1, (1 + CONFIDENCE) / 2)
+    )
 
 
 def mixed_interval(counts: Counts, share: float) -> tuple[float, float]:

@@ -27,6 +27,7 @@ class Labelled:
     actual: NDArray[Any]  # per bag, the place of its label in `classes`; or with no classes, its number
     classes: tuple[Label, ...]
     mean: float | None = None  # of a numeric label in training, where that is known
+    counts: NDArray[np.int64] | None = None  # in an uneven sample, the bags that each stands for
 
     @staticmethod
     def of(bags: Bags, y: Any, classes: tuple[Label, ...]) -> "Labelled":
@@ -38,7 +39,12 @@ class Labelled:
         return Labelled(bags, np.array([_place(each, classes) for each in present.tolist()])[codes], classes)
 
     def subset(self, places: NDArray[np.intp]) -> "Labelled":
-        return replace(self, bags=self.bags[places], actual=self.actual[places])
+        counts = None if self.counts is None else self.counts[places]
+        return replace(self, bags=self.bags[places], actual=self.actual[places], counts=counts)
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        return self.bags.ids
 
     def target(self, member: Model) -> NDArray[np.bool_]:
         """Per bag, whether it has a two-class model's positive class."""
@@ -49,12 +55,16 @@ class Labelled:
 
     def answers(self, model: Model) -> Answers:
         """Those of the whole model, or of one class's member."""
+        return replace(self._answers(model), counts=self.counts)
+
+    def _answers(self, model: Model) -> Answers:
         match model:
             case RuleModel():
                 return self._two_class(model, self._remembering.holds(model.rule.condition))
             case ScorecardModel():
                 totals = self.totals(model)
-                return self._two_class(model, totals >= model.cutoff, model.probability_at(totals))
+                said = self._two_class(model, totals >= model.cutoff, model.probability_at(totals))
+                return replace(said, totals=totals)
             case ConceptModel():
                 probability = model.probability(self.bags)
                 return self._two_class(model, probability > 0.5, probability)

@@ -31,9 +31,7 @@ def draw_predictions(answers: Amounts, interval: tuple[float, float] | None, ax:
     placed = actual.clip(low - _FENCE * (high - low), high + _FENCE * (high - low)) if high > low else actual
     ends, far = np.array([min(*placed, *predicted), max(*placed, *predicted)]), placed != actual
     dots = ax.scatter(placed[~far], predicted[~far], s=11, color=BLUE, alpha=0.45, linewidths=0, zorder=3)
-    entries: list[Any] = [(dots, f"{len(shown):,} of {len(answers.actual):,} cases")] * (
-        len(shown) < len(answers.actual)
-    )
+    entries: list[Any] = [(dots, f"{len(shown):,} cases at random")] * (len(shown) < len(answers.actual))
     if far.any():
         entries.append((ax.scatter(placed[far], predicted[far], marker="x", color=BLUE), "far off the scale"))
     entries.append((*ax.plot(ends, ends, color=GREY, lw=0.8), "exact"))

@@ -68,7 +68,7 @@ class Evidence:
             "held-out": self.held_out,
             "training": self.training.answers if self.training else None,
         }
-        return {kind: each for kind, each in found.items() if each}
+        return {kind: each.drawn() for kind, each in found.items() if each}
 
     @cached_property
     def results(self) -> list[Result]:

@@ -78,7 +78,7 @@ def class_weight_advice(evidence: Evidence) -> Iterator[str]:
             yield (
                 f"The model finds only {row[place]:,.0f} of the {sum(row):,.0f} {unit(model)}s of the rare "
                 f"class, {class_text(model.classes[place])}, since ignoring it costs little accuracy. "
-                "If they matter, try --class-weight balanced."
+                "If they matter, try --class-weight balanced, or --pick 'sensitivity>=0.8'."
             )
             return
 
@@ -107,7 +107,10 @@ def front_table(evidence: Evidence, member: Model) -> BandedTable:
         case _:
             assert_never(member)
     notes = [f"A star marks the chosen {noun}; --pick INDEX takes another."]
-    notes += [*[_SAME_CHOICE] * ("held-out" in front), *remarks]
+    by_folds = "held-out" in front and not any(
+        each.held_out.very_model for each in member.candidates if each.held_out
+    )
+    notes += [*[_SAME_CHOICE] * by_folds, *remarks]
     title = f"The front of {noun}s" + ", with training figures" * (len(front) == 1)
     return _table(title, columns, notes, noun == "rule", member.chosen)
 
@@ -126,8 +129,11 @@ def cutoff_table(card: ScorecardModel) -> BandedTable:
 
 def _row_name(result: Result, evidence: Evidence) -> str:
     if result.kind == "held-out" and (estimate := evidence.model.origin.held_out):
+        if estimate.very_model:
+            return "Held out"
         return f"Held out, {'by time' if estimate.split else counted(estimate.folds, 'fold')}"
-    sampled = evidence.training and evidence.training.sampled_from
+    training = evidence.training
+    sampled = training and (training.sampled_from or training.data.counts is not None)
     return "Test data" if result.fair else "Training, a sample" if sampled else "Training"
 
 
@@ -141,7 +147,9 @@ def _remarks(model: Model, found: Sequence[Result]) -> Iterator[str]:
         )
     if not found[-1].fair:
         yield f"Training figures flatter the model, which was fitted to those very {units}."
-    if (estimate := model.origin.held_out) and estimate.split:
+    if (estimate := model.origin.held_out) and estimate.very_model:
+        yield f"Held-out figures are counted on {estimate.split}."
+    elif estimate and estimate.split:
         yield f"Held-out figures are for {estimate.split}, from fits to earlier ones."
     elif estimate:
         yield f"Held-out figures repeat the whole fit without the {units} that they score."

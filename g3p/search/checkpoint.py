@@ -5,6 +5,7 @@ import json
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -86,6 +87,15 @@ class SavedSearches:
 
     def _path(self, restart: int) -> Path:
         return Path(self._checkpoint.path) / f"search-{self._part}-{restart}.json"
+
+
+def data_searched(folders: Sequence[Path]) -> set[str]:
+    """The fingerprints of the data on which the checkpoints in these folders were made."""
+    found = set()
+    for path in (folder / "search-0-0.json" for folder in folders):
+        with suppress(OSError, ModelError):
+            found.add(_read(path)[0]["data"])
+    return found
 
 
 def state_of(evolution: Evolution) -> State:

@@ -79,17 +79,20 @@ def _fill_tables(study: Study, learner: str, count: int) -> None:
 
 def _fill_times(study: Study) -> None:
     if study.release is None:
-        raise SystemExit("The times need --release, a folder that holds the release to compare with.")
+        raise SystemExit("The times need --release, the Python that has the release to compare with.")
     for data in (*THE_EIGHT, *TABLES):
-        path, trees = path_of(study.data, data).resolve(), {"release": study.release, "today": HERE.parent}
-        old, new = (study.saved("time", f"{data} {x}", partial(_seconds, trees[x], path)) for x in trees)
+        path, pythons = (
+            path_of(study.data, data).resolve(),
+            {"release": study.release, "today": sys.executable},
+        )
+        old, new = (study.saved("time", f"{data} {x}", partial(_seconds, pythons[x], path)) for x in pythons)
         study.fill("Time", data, [f"{old:.2f}", f"{new:.2f}", f"{new / old:.1f}"])
 
 
-def _seconds(tree: Path, data: Path) -> float:
-    command = [sys.executable, str(Path(__file__).with_name("timing.py")), str(data)]
+def _seconds(python: Any, data: Path) -> float:
+    command = [str(python), str(Path(__file__).with_name("timing.py")), str(data)]
     one_thread = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-    return float(subprocess.check_output(command, env=os.environ | one_thread | {"PYTHONPATH": str(tree)}))
+    return float(subprocess.check_output(command, env=os.environ | one_thread))
 
 
 def _splits(study: Study, data: str, repeat: int) -> list[Split]:

@@ -76,7 +76,7 @@ def _card(folder: Path, size: int) -> list[Any]:
         new, truth = _test_set(folder, card)
         return [roc_auc_score(truth, card.predict_proba(new)[:, 1]), card.model_.size]
     regressor = g3p.ScorecardRegressor(max_size=size, random_state=0).fit(bags, y)
-    folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0))
+    folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0, numeric=True))
     model, _ = folds.assess(regressor.model_)
     new, truth = _test_set(folder, regressor)
     errors, (low, high) = truth - regressor.predict(new), model.interval

@@ -27,7 +27,7 @@ from tests.rules.dated import by_hand, conditions_and_cases
     ],
 )
 def test_what_is_found(text, note, rows, failed):
-    (found,) = Evidence(by_hand(15), lambda _: 1).findings(parse_rule(text).condition, 0)
+    (found,) = Evidence(by_hand(15), lambda _: 1).finder(parse_rule(text).condition)(0)
     assert (found.note, found.rows, found.failed) == (note, rows, text if failed is None else failed)
 
 
@@ -36,6 +36,6 @@ def test_every_verdict_has_findings_that_go_its_way_and_name_only_the_bag_s_rows
         evidence = Evidence(bags, lambda _: 1)
         for condition in conditions:
             for bag, holds in enumerate(condition.holds(bags)):
-                found = list(evidence.findings(condition, bag))
+                found = evidence.finder(condition)(bag)
                 assert {not each.failed for each in found} == {holds}
                 assert {bags.owners[row] for each in found for row in each.rows} <= {bag}

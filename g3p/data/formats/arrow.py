@@ -1,6 +1,6 @@
 """Arrow's columns: in a Parquet file, or in a table of Arrow, Polars or the like."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -12,6 +12,10 @@ from g3p.data.formats.source import Source, damaged
 from g3p.data.limits import check_shape
 from g3p.data.table import Table
 from g3p.errors import DataError
+
+
+def is_parquet(source: Source) -> bool:
+    return source.head().startswith(b"PAR1\x15")
 
 
 def is_frame(data: Any) -> bool:
@@ -32,48 +36,84 @@ def as_frame(data: Any) -> Any:
 @contextmanager
 def parquet_table(source: Source) -> Iterator[Table]:
     """Read a column at a time, so that the table is never in memory twice."""
-    faults = (pa.ArrowException, OSError, ValueError)
-    try:
-        file = ParquetFile(source.path)
-        names, about = file.schema_arrow.names, file.schema_arrow.pandas_metadata or {}
-    except faults as error:
-        raise damaged(source, error) from error
-    # Parquet itself remembers a categorical only if its levels are text.
-    nominal = {
-        each.get("name") for each in about.get("columns", []) if each.get("pandas_type") == "categorical"
-    }
-    as_text: set[int] = set()
+    with _opened(source) as file:
+        names, as_text = file.schema_arrow.names, set[int]()
 
-    def fetch(place: int) -> pd.Series:
-        try:
-            column = file.read([names[place]], use_threads=False).column(0)
-            column.validate(full=True)
-            series = (
-                column.to_pandas() if place in as_text and pa.types.is_date(column.type) else _series(column)
-            )
-        except faults as error:
-            raise damaged(source, error) from error
-        if len(series) != file.metadata.num_rows:
-            raise DataError(f"{source.name} is damaged: column {names[place]!r} has the wrong length.")
-        if names[place] in nominal:
-            return series.astype("category")
-        return series if place in as_text else with_typed_times(series)
+        def fetch(place: int) -> pd.Series:
+            with _intact(source):
+                column = _as_declared(file, file.read([names[place]], use_threads=False)).column(0)
+                series = typed_series(column, as_text=place in as_text)
+            if len(series) != file.metadata.num_rows:
+                raise DataError(f"{source.name} is damaged: column {names[place]!r} has the wrong length.")
+            return series
 
-    with file:
-        check_shape(source.name, file.metadata.num_rows, len(names))
+        def prepare(places: Collection[int]) -> None:
+            check_shape(source.name, file.metadata.num_rows, len(names))
+            as_text.update(places)
+
         if not names:
             raise DataError(f"{source.name} is empty.")
         # pandas stores its index last, where it would pass for the label.
-        ignored = frozenset(name for name in names if name in about.get("index_columns", []))
+        indices = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
         yield Table(
             source=source.name,
             names=names,
-            prepare=as_text.update,
+            prepare=prepare,
             fetch=fetch,
-            ignored=ignored,
+            ignored=frozenset(name for name in names if name in indices),
             layout={"format": "Parquet"},
         )
     pa.default_memory_pool().release_unused()
+
+
+def parquet_sizes(source: Source) -> list[tuple[int, int]]:
+    """Each row group's rows, and about the bytes that it takes in memory."""
+    with _opened(source) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        return [
+            (each.num_rows, max(8 * each.num_rows * each.num_columns, each.total_byte_size))
+            for each in groups
+        ]
+
+
+def parquet_pieces(source: Source, groups: Sequence[int] | None, size: int) -> Iterator[pa.Table]:
+    """Some row groups, or all, in pieces of about `size` bytes."""
+    rows, taken = map(sum, zip((1, 1), *parquet_sizes(source), strict=True))
+    with _opened(source) as file, _intact(source):
+        for batch in file.iter_batches(max(size * rows // taken, 1), groups, use_threads=False):
+            yield _as_declared(file, pa.Table.from_batches([batch]))
+
+
+def typed_series(column: pa.ChunkedArray, *, as_text: bool) -> pd.Series:
+    if as_text:
+        return column.to_pandas() if pa.types.is_date(column.type) else _series(column)
+    return with_typed_times(_series(column))
+
+
+@contextmanager
+def _intact(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise damaged(source, error) from error
+
+
+def _opened(source: Source) -> ParquetFile:
+    with _intact(source):
+        return ParquetFile(source.path)
+
+
+def _as_declared(file: ParquetFile, table: pa.Table) -> pa.Table:
+    """Parquet itself remembers a categorical only if its levels are text."""
+    table.validate(full=True)
+    about = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
+    nominal = {each.get("name") for each in about if each.get("pandas_type") == "categorical"}
+    for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if name in nominal:
+            table = table.set_column(place, name, column.dictionary_encode())
+    return table
 
 
 def with_typed_times(cells: pd.Series) -> pd.Series:

@@ -5,13 +5,17 @@ which settle the layout, and takes over where rows are uneven, to mend them or t
 """
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, compress, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import SimpleNamespace
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +26,7 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from g3p.data import numerals
 from g3p.data.formats.header import Record, find_header, first_records
-from g3p.data.formats.source import BLOCK, TextSource
+from g3p.data.formats.source import BLOCK, Source, TextSource
 from g3p.data.limits import check_shape
 from g3p.data.options import Options
 from g3p.data.table import Table
@@ -33,10 +37,53 @@ TEXT = pa.large_string()
 DELIMITERS = ",;\t|"
 # Both parsers accept a quote that never closes. It shows by swallowing a last row of ours, which holds this.
 END = "\0"
+_LONGEST_CELL = 10_000  # lines
 
 
 def delimited_table(text: TextSource, options: Options) -> Table:
     return _DelimitedFile(text, options).table
+
+
+def delimited_pieces(text: TextSource, options: Options, size: int) -> Iterator[tuple[Table, int]]:
+    """The file as tables of about `size` bytes, each with what to add to the numbers of its lines."""
+    whole = _DelimitedFile(text, options)
+    if text.source.path.stat().st_size <= size:
+        yield whole.table, 0
+        return
+    header = whole.table.layout["header"] or 0
+    layout = replace(options, delimiter=whole.delimiter, decimal=whole.decimal, header=header)
+    with text.open() as file, TemporaryDirectory(prefix="g3p-") as folder:
+        above, piece, skipped = "".join(islice(text.lines(file), whole.start - 1)), Path(folder, "piece"), 0
+        while body := _whole_records(file, size):
+            piece.write_text(above + body, "utf-8")
+            lines, body = body.count("\n"), ""
+            with lines_from(skipped):
+                table = delimited_table(TextSource(Source(whole.name, piece), "utf-8"), layout)
+            yield table, skipped
+            skipped += lines
+
+
+@contextmanager
+def lines_from(skipped: int) -> Iterator[None]:
+    """Let a piece's errors name the lines of its whole file."""
+    try:
+        yield
+    except DataError as error:
+        if not skipped:
+            raise
+        raise DataError(
+            re.sub(r"(?<=, line )\d+", lambda line: str(int(line[0]) + skipped), str(error))
+        ) from None
+
+
+def _whole_records(file: IO[str], size: int) -> str:
+    """About `size` characters that end outside any quotes. One that stays open for long is a stray."""
+    lines = [file.read(size) + file.readline()]
+    is_open = lines[0].count('"') % 2
+    while is_open and len(lines) < _LONGEST_CELL and (line := file.readline()):
+        lines.append(line)
+        is_open ^= line.count('"') % 2
+    return "".join(lines)
 
 
 class _DelimitedFile:

@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from g3p.data.formats.arff import arff_table, is_arff
-from g3p.data.formats.arrow import as_frame, parquet_table
+from g3p.data.formats.arrow import as_frame, is_parquet, parquet_table
 from g3p.data.formats.c45 import c45_table
 from g3p.data.formats.delimited import delimited_table
 from g3p.data.formats.excel import excel_table
+from g3p.data.formats.folders import files_of, folder_table
 from g3p.data.formats.matlab import is_matlab, matlab_table
 from g3p.data.formats.memory import indexed_table, memory_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
@@ -30,7 +31,13 @@ _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
 
 @contextmanager
 def open_table(given: Any, options: Options) -> Iterator[Table]:
-    """The table in a file, a stream or an object in memory. Its columns can be taken within the block."""
+    """The table in a file, a folder, a stream or memory. Its columns can be taken within the block."""
+    if isinstance(given, Table):
+        yield given
+        return
+    if files := files_of(given):
+        yield folder_table(str(given), files, options)
+        return
     if isinstance(given := as_frame(given), pd.DataFrame):
         yield indexed_table(given)
         return
@@ -38,7 +45,7 @@ def open_table(given: Any, options: Options) -> Iterator[Table]:
         yield memory_table(given)
         return
     with unpacked(given) as source:
-        if source.head().startswith(b"PAR1\x15"):
+        if is_parquet(source):
             with parquet_table(source) as table:
                 yield table
         else:

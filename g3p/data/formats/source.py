@@ -125,8 +125,6 @@ def _on_disk(given: Any, origin: Path | None, spool: Path) -> Source:
             while block := stream.read(BLOCK):
                 copy.write(block.encode() if isinstance(block, str) else block)
         return Source("Standard input" if given == "-" else str(getattr(given, "name", "The stream")), spool)
-    if origin.is_dir():
-        raise DataError(f"{given} is a folder, not a data file.")
     if not origin.exists():
         beside = (path.name for path in origin.parent.glob("*"))
         raise DataError(f"There is no file {given}.{suggestion(origin.name, beside)}")

@@ -1,0 +1,237 @@
+"""A folder or a glob of Parquet or CSV files, as one table or piece by piece."""
+
+import glob
+import logging
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from g3p.data.formats.arrow import is_parquet, parquet_pieces, parquet_table, typed_series
+from g3p.data.formats.delimited import TEXT, delimited_pieces, delimited_table, lines_from
+from g3p.data.formats.source import TextSource, unpacked
+from g3p.data.options import Options
+from g3p.data.table import NoRowsError, Table, listing
+from g3p.errors import DataError
+from g3p.notices import muted
+
+log = logging.getLogger(__name__)
+
+TABULAR = re.compile(r"(?i).*\.(parquet|parq|pq|csv|tsv|txt)(\.(gz|bz2|xz|zip))?")
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+_WHOLE = 2**62
+
+
+class File(NamedTuple):
+    path: Path
+    keys: Mapping[str, str | None] = {}  # the columns that its folders give, as in site=north/part.csv
+    groups: Sequence[int] | None = None  # for a stretch of a Parquet file, its row groups
+
+
+def files_of(given: Any) -> list[File] | None:
+    """The files of a folder or a glob, in order of name; None for any other source."""
+    if not isinstance(given, str | os.PathLike) or given == "-":
+        return None
+    root = Path(given).expanduser()
+    if root.is_dir():
+        found = [
+            path for path in root.rglob("*") if path.is_file() and not _is_hidden(path.relative_to(root))
+        ]
+        paths = [
+            path for path in found if TABULAR.fullmatch(path.name) or re.fullmatch(r"\d+_\d+", path.name)
+        ]
+        if not paths:
+            raise DataError(f"{given} is a folder with no Parquet or CSV file.")
+        if others := sorted(path.name for path in {*found} - {*paths}):
+            log.info("Passed over %s in %s, whose names are not those of tables.", listing(others, 3), given)
+    elif glob.has_magic(str(given)) and not root.exists():
+        matched = map(Path, glob.glob(str(root), recursive=True))  # noqa: PTH207  # the pattern is absolute
+        if not (paths := [path for path in matched if path.is_file() and not _is_hidden(Path(path.name))]):
+            raise DataError(f"No file matches {given}.")
+        root = next(folder for folder in root.parents if not glob.has_magic(str(folder)))
+    else:
+        return None
+    return [File(path, _keys(path.relative_to(root))) for path in sorted(paths, key=_naturally)]
+
+
+def tables_of(given: Any) -> list[File]:
+    """The files of a source that can be read piece by piece; none for any other."""
+    with muted():
+        files = files_of(given)
+    single = isinstance(given, str | os.PathLike) and (path := Path(given).expanduser()).is_file()
+    return files or ([File(path)] if single and TABULAR.fullmatch(path.name) else [])
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The columns of the first file, which all must have, and how they are to be loaded."""
+
+    source: str
+    first: str  # that file
+    options: Options
+    names: Sequence[str]
+    about: Mapping[str, Any]  # other fields of `Table`
+    as_text: Collection[int] = ()
+    keyed: bool = True
+
+    @classmethod
+    def of(cls, source: str, files: Sequence[File], options: Options) -> "Heading":
+        for file in files:
+            with suppress(NoRowsError), unpacked(file.path) as opened:
+                if is_parquet(opened):
+                    with parquet_table(opened) as table:
+                        pass
+                else:
+                    table = delimited_table(TextSource.of(opened, options), options)
+                own = ["" if name in table.blank else name for name in table.names]
+                about = {name: getattr(table, name) for name in ("layout", "named", "ignored")}
+                # The keys come first, since the last column may be taken for the label.
+                return cls(
+                    source, opened.name, options, [*(key for key in file.keys if key not in own), *own], about
+                )
+        raise DataError(f"{source} has no rows of data.")
+
+    def table(self, pieces: Callable[[Table, Collection[int]], list[pa.Table]], **about: Any) -> Table:
+        """The pieces, one after another. They are asked for once it is known which columns stay text."""
+        columns, as_text = dict[int, list[pa.ChunkedArray]](), set[int]()
+
+        def prepare(places: Collection[int]) -> None:
+            as_text.update(places)
+            found = pieces(table, places)
+            columns.update((place, [each[place] for each in found]) for place in range(len(self.names)))
+
+        def fetch(place: int) -> pd.Series:
+            pa.default_memory_pool().release_unused()
+            cells = joined(columns.pop(place), self.about["layout"].get("decimal"))
+            return typed_series(cells, as_text=place in as_text)
+
+        fields = {"source": self.source, **self.about, **about}
+        table = Table(names=list(self.names), prepare=prepare, fetch=fetch, **fields)
+        return table
+
+    def pieces(self, file: File, size: int = _WHOLE) -> Iterator[pa.Table]:
+        """A file's rows, in pieces of about `size` bytes that have these columns in this order."""
+        with muted(), suppress(NoRowsError), unpacked(file.path) as opened:
+            if is_parquet(opened):
+                for piece in parquet_pieces(opened, file.groups, min(size, 2**30)):
+                    places = self._places(
+                        file, Table(source=opened.name, names=piece.column_names, fetch=pd.Series)
+                    )
+                    yield self._arranged(file, places, piece.columns)
+                return
+            options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
+            for table, skipped in delimited_pieces(TextSource.of(opened, options), options, size):
+                places, table.keyed = self._places(file, table), self.keyed
+                with lines_from(skipped):
+                    table.prepare({place for at in self.as_text if isinstance(place := places[at], int)})
+                yield self._arranged(file, places, [_cells(table.take(name)) for name in table.names])
+
+    def _places(self, file: File, table: Table) -> list[int | str]:
+        """For each column, its place in the file or else the key that gives it."""
+        wanted = Table(source=self.source, names=list(self.names), fetch=pd.Series).names
+        places: dict[str, int | str] = {key: key for key in file.keys}
+        places |= {name: place for place, name in enumerate(table.names)}
+        blanks = (place for place, name in enumerate(table.names) if name in table.blank)
+        found = [
+            places.get(table.match(name) or name) if own else next(blanks, None)
+            for name, own in zip(wanted, self.names, strict=True)
+        ]
+        lacking = [name for name, place in zip(wanted, found, strict=True) if place is None]
+        if lacking or len(places) != len(found):
+            odd = lacking or [name for name, place in places.items() if place not in found]
+            raise DataError(
+                f"The files of {self.source} must have the same columns, but {table.source} "
+                f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.first}."
+            )
+        return [place for place in found if place is not None]
+
+    def _arranged(self, file: File, places: list[int | str], columns: list[Any]) -> pa.Table:
+        def key(name: str) -> pa.Array:
+            return pa.repeat(pa.scalar(file.keys[name], TEXT), len(columns[0]))
+
+        arranged = [columns[place] if isinstance(place, int) else key(place) for place in places]
+        return pa.table(arranged, list(map(str, range(len(places)))))
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """Finds a row of the whole source in its file."""
+
+    files: Sequence[str]
+    starts: Sequence[int]  # the rows before each
+
+    @classmethod
+    def of(cls, pieces: Sequence[tuple[File, int]]) -> "Whereabouts":
+        """From each piece's file and rows."""
+        starts, firsts = accumulate((rows for _, rows in pieces), initial=0), dict[str, int]()
+        for (file, _), start in zip(pieces, starts, strict=False):
+            firsts.setdefault(str(file.path), start)
+        return cls(list(firsts), list(firsts.values()))
+
+    def __call__(self, row: int) -> str:
+        place = bisect_right(self.starts, row) - 1
+        return f"{self.files[place]}, row {row - self.starts[place] + 1}"
+
+
+def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
+    heading = Heading.of(source, files, options)
+
+    def pieces(table: Table, as_text: Collection[int]) -> list[pa.Table]:
+        settled = replace(heading, as_text=as_text, keyed=table.keyed)
+        found = [(file, piece) for file in files for piece in settled.pieces(file)]
+        table.locate = Whereabouts.of([(file, len(piece)) for file, piece in found])
+        return [piece for _, piece in found]
+
+    return heading.table(pieces)
+
+
+def joined(parts: Sequence[pa.ChunkedArray], decimal: Any = None) -> pa.ChunkedArray:
+    """A column of several pieces. Where they hold it as different things, it is text."""
+    if len({part.type for part in parts}) > 1:  # a piece with no cell filled has no say in the type
+        parts = [part if part.null_count < len(part) else pa.nulls(len(part)) for part in parts]
+    if not parts:
+        return pa.chunked_array([], TEXT)
+    with suppress(pa.ArrowException):
+        return pa.concat_tables([pa.table([part], ["x"]) for part in parts], promote_options="permissive")[0]
+
+    def spelt(part: pa.ChunkedArray) -> pa.ChunkedArray:
+        text = part.cast(TEXT)
+        return pc.replace_substring(text, ".", ",") if decimal == "," and part.type == pa.float64() else text
+
+    try:
+        return pa.chunked_array([chunk for part in parts for chunk in spelt(part).chunks], TEXT)
+    except pa.ArrowException:
+        kinds = listing(dict.fromkeys(str(part.type) for part in parts))
+        raise DataError(f"The files hold one column as different things: {kinds}.") from None
+
+
+def _cells(series: pd.Series) -> pa.Array:
+    if isinstance(series.dtype, np.dtype):
+        return pa.array(series.to_numpy(), from_pandas=True)
+    return pa.array(series).cast(TEXT)
+
+
+def _is_hidden(path: Path) -> bool:
+    """Such as the _SUCCESS and .crc files that Spark leaves."""
+    return any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
+
+
+def _keys(path: Path) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in path.parent.parts if "=" in part)
+    return {unquote(key): None if value == _NO_KEY else unquote(value) for key, value in pairs}
+
+
+def _naturally(path: Path) -> list[Any]:
+    """So that part 10 follows part 9."""
+    return [int(each) if odd % 2 else each for odd, each in enumerate(re.split(r"(\d+)", str(path)))]

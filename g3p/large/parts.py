@@ -1,0 +1,196 @@
+"""Dealing data into parts that each fit in memory and hold whole bags.
+
+One pass copies the rows to scratch files, grouped by a hash of their id. A task writes only its own files,
+so one that dies can simply be run again.
+"""
+
+import unicodedata
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from g3p.data.formats.arrow import is_parquet, parquet_sizes, typed_series
+from g3p.data.formats.folders import File, Heading, Whereabouts, files_of, tables_of
+from g3p.data.formats.source import Source
+from g3p.data.options import Options
+from g3p.data.reading import Training, as_remembered, settle_roles
+from g3p.data.table import Table
+from g3p.data.text import Text
+from g3p.errors import DataError, G3PError
+from g3p.large.budget import Budget, size_of
+from g3p.large.workers import Bar, Workers
+
+Hashes = NDArray[np.uint64]
+
+
+class Piece(NamedTuple):
+    """A scratch file, with a batch of rows for each part. Their last column is their place in the piece."""
+
+    path: Path
+    file: File
+    rows: int
+    filled: list[int]  # the parts that it has a row for
+
+
+@dataclass(frozen=True)
+class Dealt:
+    """The rows, or the bag table."""
+
+    heading: Heading
+    key: int | None  # the place of the id's column; None where each row stands alone
+    pieces: Sequence[Piece] = ()
+
+    def rows(self, part: int, among: Hashes | None = None) -> list[pa.Table]:
+        """Piece by piece, a part's rows or only those of some ids, with their places in the whole source."""
+        found, starts = [], accumulate((piece.rows for piece in self.pieces), initial=0)
+        for piece, start in zip(self.pieces, starts, strict=False):
+            with pa.OSFile(str(piece.path)) as file:
+                rows = pa.Table.from_batches([pa.ipc.open_file(file).get_batch(part)])
+            rows = rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
+            found.append(rows if among is None else rows.filter(np.isin(self.hashes(rows), among)))
+        return found
+
+    def hashes(self, rows: pa.Table) -> Hashes:
+        """Of each row's id."""
+        if self.key is None:
+            return hashed(rows[-1].to_numpy() + 1)
+        ids = Text.of(typed_series(rows[self.key], as_text=True), {"?"})
+        return ids.spread(hashed(np.array(ids.levels, object)), 0)
+
+    def table(self, rows: list[pa.Table], source: str | None = None) -> Table:
+        """Rows as a reader would give them, in the order of the source. This empties the list."""
+        places = np.concatenate([np.zeros(0, np.int64), *(each[-1].to_numpy() for each in rows)])
+        order = np.argsort(places) if (np.diff(places) < 0).any() else None
+        table = self.heading.table(
+            lambda *_: [rows.pop(0) for _ in range(len(rows))],
+            source=source or self.heading.source,
+            numbers=places if order is None else places[order],
+            locate=Whereabouts.of([(piece.file, piece.rows) for piece in self.pieces]),
+        )
+        if order is not None:
+            table.fetch = partial(_in_order, table.fetch, order)
+        return table
+
+
+@dataclass(frozen=True)
+class Parts:
+    options: Options
+    rows: Dealt
+    cases: Dealt | None
+    count: int
+    size: int  # about the bytes of all
+    folder: Path  # for scratch files
+
+    @property
+    def filled(self) -> list[int]:
+        """The parts that have a bag."""
+        return sorted({part for piece in (self.cases or self.rows).pieces for part in piece.filled})
+
+    @property
+    def n_lines(self) -> int:
+        """Of the bag table, or else of the rows."""
+        return sum(piece.rows for piece in (self.cases or self.rows).pieces)
+
+    def open(self, part: int) -> tuple[Table, Options]:
+        """A part's rows, and the options that read them with its cases."""
+        cases = self.cases and self.cases.table(self.cases.rows(part))
+        return self.rows.table(self.rows.rows(part)), replace(self.options, bag_table=cases)
+
+
+def hashed(ids: NDArray[Any]) -> Hashes:
+    """The same for all spellings that the readers take for one id."""
+    texts = [unicodedata.normalize("NFC", str(each)).removesuffix(".0") for each in ids.tolist()]
+    return pd.util.hash_array(np.array(texts, object), categorize=False)
+
+
+@contextmanager
+def dealt(
+    source: str, options: Options, budget: Budget, bar: Bar, model: Training | None = None
+) -> Iterator[tuple[Parts, Workers]]:
+    """The source and any bag table in parts, for learning or for a `model`; and workers to read them."""
+    if options.labels is not None:
+        raise DataError(
+            "Data that is read part by part takes its labels from --bag-table, not from --labels."
+        )
+    known = options if model is None else as_remembered(options, model)
+    sources = [
+        (source, known),
+        *[(options.bag_table, known.for_bag_table())] * (options.bag_table is not None),
+    ]
+    files = [files_of(each) or tables_of(each) for each, _ in sources]
+    headings = [Heading.of(str(name), each, how) for (name, how), each in zip(sources, files, strict=True)]
+    size = sum(size_of(file.path) for each in files for file in each)
+    count = -(-size // budget.part)
+    with TemporaryDirectory(prefix="g3p-") as folder, closing(Workers(budget, bar)) as workers:
+        sides = []
+        for side, each in zip(_sides(headings, known, model), files, strict=True):
+            tasks = [stretch for file in each for stretch in _stretches(file, budget.part)]
+            written = workers.run("Reading", partial(_deal, side, count, budget.part, Path(folder)), tasks)
+            sides.append(replace(side, pieces=[piece for pieces in written for piece in pieces]))
+        parts = Parts(options, sides[0], next(iter(sides[1:]), None), count, size, Path(folder))
+        if not parts.filled:
+            raise DataError(f"{headings[-1].source} has no rows of data.")
+        yield parts, workers
+
+
+def _sides(headings: list[Heading], options: Options, model: Training | None) -> list[Dealt]:
+    tables = [heading.table(lambda *_: []) for heading in headings]
+    with warnings.catch_warnings(action="ignore"):  # reading the parts gives them
+        roles = settle_roles(tables[0], next(iter(tables[1:]), None), options, model)[1]
+    sides = []
+    for heading, table in zip(headings, tables, strict=True):
+        as_text = {place for place, name in enumerate(table.names) if name in roles.spelt}
+        settled = replace(heading, as_text=as_text, keyed=roles.keys(table))
+        sides.append(Dealt(settled, None if roles.bag is None else table.names.index(roles.bag)))
+    return sides
+
+
+def _stretches(file: File, size: int) -> list[File]:
+    """A Parquet file in runs of row groups, so that several workers can share it."""
+    if not is_parquet(source := Source(str(file.path), file.path)):
+        return [file]
+    ends = list(accumulate(taken for _, taken in parquet_sizes(source)))
+    runs = groupby(range(len(ends)), lambda group: ends[group] // size)
+    return [file._replace(groups=list(groups)) for _, groups in runs]
+
+
+def _deal(side: Dealt, count: int, size: int, folder: Path, file: File) -> list[Piece]:
+    if not (folder.is_dir() and file.path.is_file()):
+        raise G3PError(
+            f"A Dask worker cannot see {file.path if folder.is_dir() else folder}. The data and the folder "
+            "for scratch files, which TMPDIR names, must be at the same paths for every worker."
+        )
+    pieces = []
+    for rows in filter(len, side.heading.pieces(file, size)):
+        rows = rows.append_column("place", pa.array(np.arange(len(rows))))
+        parts = (
+            np.arange(len(rows)) % count if side.key is None else (side.hashes(rows) % count).astype(np.int64)
+        )
+        sizes, path = np.bincount(parts, minlength=count), folder / uuid.uuid4().hex
+        (rows,) = rows.combine_chunks().take(np.argsort(parts, kind="stable")).to_batches()
+        try:
+            with pa.ipc.new_file(str(path), rows.schema) as writer:
+                for start, length in zip(sizes.cumsum() - sizes, sizes, strict=True):
+                    writer.write_batch(rows.slice(start, length))
+        except OSError as error:
+            raise G3PError(
+                f"Cannot copy the data to {folder}: {error}. TMPDIR names another folder."
+            ) from error
+        pieces.append(Piece(path, file, len(rows), np.flatnonzero(sizes).tolist()))
+    return pieces
+
+
+def _in_order(fetch: Callable[[int], pd.Series], order: NDArray[np.intp], place: int) -> pd.Series:
+    return fetch(place).iloc[order].reset_index(drop=True)

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from g3p import DataError, read
+from g3p.data.formats.folders import File, Heading
+from g3p.data.options import Options
+
+ROWS = pd.DataFrame(
+    {
+        "site": ["a b", "a b", "a b", "c", "c", "c"],
+        "bag": ["7", "007", "8", "7", "9", "8"],
+        "dose": [1, 2, 3, 4.5, np.nan, 6],
+        "code": ["1", "2", "1", "01", "2", "x"],
+        "label": ["ill", "ill", "well", "ill", "well", "well"],
+    }
+)
+
+
+def same(source, expected=ROWS, **options):
+    (found, labels), (wanted, truth) = read(source, **options), read(expected, **options)
+    assert (found.ids.tolist(), labels.tolist()) == (wanted.ids.tolist(), truth.tolist())
+    assert found.source_rows.tolist() == wanted.source_rows.tolist()
+    pd.testing.assert_frame_equal(found.to_frame(), wanted.to_frame())
+
+
+def test_a_folder_of_unlike_files_reads_as_one_table(tmp_path):
+    ROWS[:2].astype({"dose": int}).to_csv(tmp_path / "part9.csv.gz", index=False, sep=";")
+    ROWS[:0].to_csv(tmp_path / "part10.csv", index=False)
+    ROWS[2:4].iloc[:, ::-1].to_parquet(tmp_path / "part11.parquet", index=False)
+    ROWS[4:].rename(columns=str.upper).to_csv(tmp_path / "part12.csv", index=False, encoding="utf-16")
+    (tmp_path / "_SUCCESS").touch()
+    same(tmp_path)
+    same(str(tmp_path / "part*"))
+
+
+def test_the_names_of_partitions_are_columns(tmp_path):
+    ROWS.to_parquet(tmp_path / "rows", partition_cols=["site"], index=False)
+    same(tmp_path / "rows")
+    same(str(tmp_path / "rows" / "**" / "*.parquet"))
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (ROWS.drop(columns="dose"), "b.csv lacks 'dose', unlike .*a.csv"),
+        (ROWS.assign(extra=1), "b.csv has 'extra', unlike"),
+        (ROWS.assign(bag=["1", "2", "", "3", "4", "5"]), "b.csv, row 3: the bag id"),
+    ],
+)
+def test_a_fault_names_its_file(tmp_path, other, message):
+    ROWS.to_csv(tmp_path / "a.csv", index=False)
+    other.to_csv(tmp_path / "b.csv", index=False)
+    with pytest.raises(DataError, match=message):
+        read(tmp_path)
+
+
+def test_nothing_to_read_is_refused(tmp_path):
+    with pytest.raises(DataError, match="no Parquet or CSV file"):
+        read(tmp_path)
+    with pytest.raises(DataError, match="No file matches"):
+        read(tmp_path / "*.csv")
+
+
+def test_pieces_of_a_csv_end_outside_quotes_and_name_the_lines_of_the_whole(tmp_path):
+    notes = [f'line one\n"{number}", two' for number in range(300)]
+    text = "A title\n\n" + pd.DataFrame({"bag": range(300), "note": notes, "label": 1}).to_csv(index=False)
+    (path := tmp_path / "rows.csv").write_text(text)
+    heading = Heading.of("rows", [File(path)], Options())
+    pieces = list(heading.pieces(File(path), 500))
+    assert len(pieces) > 10
+    assert [note for piece in pieces for note in piece[1].to_pylist()] == notes
+    path.write_text(text + "5,x,1\n" * 2000 + "6\n")
+    with pytest.raises(DataError, match="line 2604 has 1 field"):
+        list(heading.pieces(File(path), 500))

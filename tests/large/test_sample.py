@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from g3p import G3PError
+from g3p.large.budget import parse_size
+from g3p.large.sample import Plan, is_plentiful, strata_of
+from g3p.metrics.answers import Amounts, Decisions, pooled
+
+IDS = np.arange(60_000)
+
+
+def test_an_even_sample_needs_no_weights_and_leaves_all_the_rest():
+    y = IDS % 2
+    plan = Plan.of(strata_of(y), 0, room=6000)
+    weights = plan.weights(IDS, y)
+    assert set(weights) == {0, 1}
+    assert weights.sum() == pytest.approx(6000, rel=0.05)
+    assert np.array_equal(plan.held_out(IDS), weights == 0)
+    assert not np.array_equal(Plan.of(strata_of(y), 1, room=6000).weights(IDS, y), weights)
+
+
+def test_a_rare_class_is_kept_and_the_weights_restore_its_share():
+    y = np.where(IDS % 200 == 0, "fraud", "fine")
+    plan = Plan.of(strata_of(y), 0, room=3000)
+    weights, held, rare = plan.weights(IDS, y), plan.held_out(IDS), y == "fraud"
+    assert np.count_nonzero(weights[rare]) > 220
+    assert np.count_nonzero(weights) < 3600
+    assert np.average(rare, weights=weights) == pytest.approx(0.005, rel=0.15)
+    assert rare[held].mean() == pytest.approx(0.005, rel=0.35)
+    assert not weights[held].any()
+
+
+def test_the_cases_of_one_id_go_together_however_it_is_spelt():
+    ids, y = IDS // 3, (IDS % 300 == 0).astype(int)
+    plan = Plan.of(strata_of(y), 0, room=3000)
+    assert not np.ptp(plan.weights(ids, y).reshape(-1, 3), axis=1).any()
+    assert np.array_equal(plan.held_out(ids), plan.held_out(ids.astype(float).astype(str)))
+
+
+def test_the_rarest_class_decides_whether_folds_are_needed():
+    assert is_plentiful({"a": 5000, "b": 5000})
+    assert not is_plentiful({"a": 1_000_000, "b": 4000})
+
+
+def estimates(answers):
+    """Of all the bags, and of the same merged in two parts."""
+    count = len(answers.actual)
+    halves = [
+        replace(answers, **{name: cells[half] for name, cells in answers._arrays().items()}).merged()
+        for half in (slice(count // 2), slice(count // 2, None))
+    ]
+    merged = pooled(halves).merged()
+    assert len(merged.actual) < count / 3
+    return answers.estimate(1), merged.estimate(1)
+
+
+def test_merged_decisions_give_the_figures_of_all_the_bags():
+    random = np.random.default_rng(0)
+    chance = random.beta(1, 3, 50_000)
+    actual, said = (random.random(50_000) < chance).astype(int), (chance > 0.5).astype(int)
+    whole, merged = estimates(Decisions(actual, said, 2, np.column_stack([1 - chance, chance])))
+    assert merged.confusion == whole.confusion
+    assert (merged.auc, merged.log_loss) == pytest.approx((whole.auc, whole.log_loss), abs=1e-4)
+
+
+def test_merged_amounts_give_the_figures_of_all_the_bags():
+    random = np.random.default_rng(0)
+    predicted = random.integers(0, 40, 100_000) * 2.5
+    whole, merged = estimates(
+        Amounts(predicted + random.normal(0, 15, 100_000), predicted, np.full(100_000, 50.0))
+    )
+    assert merged.cases == whole.cases
+    assert (merged.mae, merged.baseline_mae) == pytest.approx((whole.mae, whole.baseline_mae))
+    assert merged.r2 == pytest.approx(whole.r2, abs=1e-3)
+    assert merged.interval == pytest.approx(whole.interval, rel=0.03)
+
+
+def test_sizes_are_read_as_people_write_them():
+    assert [parse_size(text) for text in ("2GB", "1.5 g", "512MiB")] == [2e9, 1.5e9, 2**29]
+    with pytest.raises(G3PError, match="such as 2GB"):
+        parse_size("2")
