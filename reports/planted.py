@@ -37,7 +37,7 @@ def write_dense(path: Path, rows: int) -> None:
 
 
 def narrow(rows: int, seed: int = 0, *, rare: bool = False) -> pd.DataFrame:
-    """Twenty normal columns, with the rule of `dense` on f3, f7 and f11; or with one true of 1 bag in 5,000."""
+    """Twenty normal columns, with the rule of `dense` on f3, f7 and f11; or one true of 1 bag in 5,000."""
     cells = np.random.default_rng([seed, 2]).standard_normal((20, rows)).round(4)
     frame = pd.DataFrame({f"f{number}": column for number, column in enumerate(cells, 1)}, copy=False)
     first, second, third = (2.1, -2, 1.96) if rare else (0.8, -0.5, 0.1)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from importlib import import_module
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from g3p.data.labels import class_counts
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
+from g3p.forking import in_order
 from g3p.large.census import in_proportion
 from g3p.learners.rule import RuleClassifier
 from g3p.models.assessment import estimate_warning
@@ -114,10 +116,9 @@ def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> 
     model = evidence.model
     save_model(model, folder / MODEL)
     write_text(folder / RULES, export(model, "text"))
-    if all(member.candidates for member in members_of(model)):
+    has_front = all(member.candidates for member in members_of(model))
+    if has_front:
         write_text(folder / FRONT, safe_csv(front_table(model, padded=True)))
-        with house_style():
-            save_marked(front_figure(evidence), folder / plot)
     facts = {
         "Data": visible(options.data or "the bundled Musk1"),
         "Command": visible(shlex.join(["g3p", *sys.argv[1:]])),
@@ -126,7 +127,14 @@ def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> 
     def keep(name: str, figure: Any) -> None:
         save_marked(figure, folder / FIGURES / f"{name}.{options.figures}")
 
-    write_text(folder / REPORT, page_html(evidence, facts, keep if options.figures else None))
+    def page() -> None:
+        write_text(folder / REPORT, page_html(evidence, facts, keep if options.figures else None))
+
+    def front() -> None:
+        with house_style():
+            save_marked(front_figure(evidence), folder / plot)
+
+    in_order(call, [page, front][: 1 + has_front], options.budget.jobs)
 
 
 def _print(evidence: Evidence, out: Path, options: RunOptions) -> None:

@@ -1,5 +1,7 @@
 """Bags of rows: the container that every learner and model takes."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,13 +9,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dd import label_key
 from g3p.data.columns import MISSING_LEVEL as MISSING_LEVEL
 from g3p.data.columns import Column, Kind
 from g3p.errors import DataError, suggestion
+from g3p.lazy import pd
 
 Label = str | int | float | bool
 Integers = NDArray[np.int64]
@@ -232,15 +234,15 @@ class Bags:
             digest.update(self.as_of.tobytes())
         return digest.hexdigest()
 
-    def until(self, sizes: Integers, as_of: Integers | None = None) -> "Bags":
+    def until(self, sizes: Integers, as_of: Integers | None = None) -> Bags:
         """Each bag as it was when it had only its first `sizes` rows, which are all before `as_of`."""
         return self._derived(np.arange(len(self)), sizes, starts=self._starts, as_of=as_of)
 
-    def single_rows(self) -> "Bags":
+    def single_rows(self) -> Bags:
         """Each row as a bag, with the id, as-of and own columns of the bag that it is in."""
         return self._derived(self.owners, np.ones(self.n_rows, np.int64), starts=self._stored_rows())
 
-    def regrouped(self, rows: Integers, sizes: Integers, parents: Integers) -> "Bags":
+    def regrouped(self, rows: Integers, sizes: Integers, parents: Integers) -> Bags:
         """New bags of any of these `rows`, each with the id, as-of and own columns of its parent.
 
         A row keeps its distance in time from the end of its bag.
@@ -257,11 +259,11 @@ class Bags:
         about = {"starts": None, "source_rows": self.source_rows[rows], "aside": None}
         return self._derived(parents, sizes, cells | moved, **about)
 
-    def with_cells(self, cells: Mapping[str, NDArray[Any]]) -> "Bags":
+    def with_cells(self, cells: Mapping[str, NDArray[Any]]) -> Bags:
         """Bags that were just `regrouped`, with other cells in some columns."""
         return Bags(replace(self._store, cells={**self._store.cells, **cells}))
 
-    def _derived(self, parents: Integers, sizes: Integers, cells: Any = None, **changes: Any) -> "Bags":
+    def _derived(self, parents: Integers, sizes: Integers, cells: Any = None, **changes: Any) -> Bags:
         like = self[parents]
         own = {each.name: like.own(each.name) for each in self.columns if each.scope == "bag"}
         kept = {name: getattr(like, name) for name in ("ids", "weights", "as_of", "own_aside")}

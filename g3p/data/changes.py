@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any, assert_never
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import bdtrc
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
@@ -156,7 +156,7 @@ def _surprising(share: float, count: int, usual: float, profile: Profile, margin
 
 
 def _improbable(share: float, count: int, chance: float) -> bool:
-    return share > chance and bdtrc(round(share * count) - 1, count, chance) < UNLIKELY
+    return share > chance and scipy.special.bdtrc(round(share * count) - 1, count, chance) < UNLIKELY
 
 
 def _percent(share: float) -> str:

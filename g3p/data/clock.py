@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.options import Order
+from g3p.lazy import pd
 from g3p.records import Record
 
 MICROSECONDS = 1_000_000

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, Literal, assert_never
 
 import numpy as np
-import pandas as pd
 from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from g3p.data.clock import Clock
 from g3p.data.spelling import Profile, Spelling
+from g3p.lazy import pd
 from g3p.records import Record
 
 Kind = Literal["number", "level", "text", "time"]

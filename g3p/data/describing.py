@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Column
 from g3p.data.labels import class_counts, is_numeric
 from g3p.data.reading import Understood
-from g3p.data.table import counted as counted
+from g3p.data.table import counted
 
 SHOWN_TEXTS = 3
 

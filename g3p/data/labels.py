@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 import dd
@@ -15,6 +14,7 @@ from g3p.data.bags import Label
 from g3p.data.numerals import parse_number
 from g3p.data.table import listing
 from g3p.errors import DataError, suggestion
+from g3p.lazy import pd
 
 _CUT = re.compile(r"\s*([<>]=?)\s*(\S+)\s*")
 _SIGNS = {

@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any, assert_never
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.data.meaning import read_level
 from g3p.data.spelling import Phrase, Profile, Spelling
+from g3p.lazy import pd
 
 LISTED_LEVELS = 30  # up to this many are all listed in a spelling
 MOST_SEEN = 300

@@ -1,5 +1,7 @@
 """What every format's reader gives: named columns that have neither a role nor a type yet."""
 
+from __future__ import annotations
+
 import copy
 import re
 from collections import Counter
@@ -7,11 +9,11 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.limits import check_shape
 from g3p.errors import DataError, suggestion
+from g3p.lazy import pd
 
 
 @dataclass(kw_only=True)
@@ -74,7 +76,7 @@ class Table:
         self._first = self.fetch(0)
         return len(self._first)
 
-    def only(self, rows: NDArray[np.int64] | None) -> "Table":
+    def only(self, rows: NDArray[np.int64] | None) -> Table:
         """Some of the rows, or with None all. Messages still give their places in the source."""
         part = copy.copy(self)
         part._rows = rows

@@ -29,7 +29,9 @@ class Census:
     @staticmethod
     def of(model: Model, choice: Choice, data: Labelled) -> "Census":
         found = {_key(each): data.answers(each).merged() for each in _asked_about(model, choice)}
-        return Census(found, pd.Series(data.ids).nunique())
+        return Census(
+            found, pd.Series(data.ids if data.counts is None else data.ids[data.counts > 0]).nunique()
+        )
 
     def answers(self, model: Model) -> Answers:
         return self.found[_key(model)]

@@ -20,6 +20,7 @@ from g3p.large.census import Census, Choice, as_folds
 from g3p.large.parts import Parts, hashed
 from g3p.large.sample import Plan, is_plentiful, strata_of
 from g3p.large.workers import Workers
+from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.report.subject import columns_shown, labelled
 
@@ -109,8 +110,9 @@ def _census(
     bags, y = read_like(Training.behind(model), *parts.open(part), needed, need_labels=True)
     if y is None or not (held := plan.held_out(bags.ids)).any():
         return None
-    data = labelled(model, bags[held], y[held], needed)
-    return Census.of(model, choice, replace(data, mean=mean))
+    # Judging them all, and then counting only some, is quicker than gathering those.
+    data = replace(Labelled.of(bags, y, model.classes), mean=mean, counts=held.astype(np.int64))
+    return Census.of(model, choice, data)
 
 
 def _mean(model: Model, y: Any) -> float | None:

@@ -56,7 +56,7 @@ class Dealt:
         """Piece by piece, a part's rows or only those of some ids, with their places in the whole source."""
         found, starts = [], accumulate((piece.rows for piece in self.pieces), initial=0)
         for piece, start in zip(self.pieces, starts, strict=False):
-            with pa.OSFile(str(piece.path)) as file:
+            with pa.memory_map(str(piece.path)) as file:  # so that only the columns in use are read
                 rows = pa.Table.from_batches([pa.ipc.open_file(file).get_batch(part)])
             rows = rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
             found.append(rows if among is None else rows.filter(np.isin(self.hashes(rows), among)))

@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 
 from g3p.cards.fitting import Found
 from g3p.cards.objective import Squared
-from g3p.data.describing import counted
+from g3p.data.table import counted
 from g3p.learners.card_settings import CardEstimator, Rules
 from g3p.learners.problem import Progress, StopLatch
 from g3p.learners.spaces import Names

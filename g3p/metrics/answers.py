@@ -30,17 +30,23 @@ class _Answers:
 
     def merged(self) -> Self:
         """With like lines made one, which has their mean, so that any number of bags takes little room."""
-        keys = pd.DataFrame(dict(enumerate(self._likeness())))
-        groups = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
-        arrays = self._arrays()
-        counts = arrays.pop("counts", np.ones(len(groups), np.int64))
-        totals, firsts = np.bincount(groups, counts), np.unique(groups, return_index=True)[1]
+        keys = self._likeness()
+        counts = np.ones(len(keys[0]), np.int64) if self.counts is None else self.counts
+        groups = np.zeros(len(kept := np.flatnonzero(counts)), np.intp)
+        for key in keys:
+            codes, distinct = pd.factorize(key[kept])
+            groups = pd.factorize(groups * len(distinct) + codes)[0]
+        arrays = {name: cells[kept] for name, cells in self._arrays().items() if name != "counts"}
+        totals = np.bincount(groups, counts := counts[kept])
+        firsts = np.searchsorted(np.maximum.accumulate(groups), np.arange(len(totals)))
 
         def mean(cells: NDArray[Any]) -> NDArray[Any]:
             if cells.ndim > 1:
                 return np.column_stack(list(map(mean, cells.T)))
+            if cells.dtype.kind != "f":
+                return cells[firsts]
             gaps = np.bincount(groups, counts * (cells - cells[firsts][groups])) / totals
-            return cells[firsts] + gaps.astype(cells.dtype)
+            return cells[firsts] + gaps
 
         return replace(self, counts=totals.astype(np.int64), **{k: mean(v) for k, v in arrays.items()})
 

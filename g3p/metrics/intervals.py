@@ -1,6 +1,7 @@
 """Confidence intervals for rates and for means."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,16 +9,21 @@ from numpy.typing import NDArray
 from g3p.metrics.counts import Counts
 
 CONFIDENCE = 0.95
+_DEVIATIONS = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
 
 def wilson(right: float, total: float) -> tuple[float, float]:
-    """Wilson's score interval for a share; NaN for a share of nothing."""
-    from scipy.stats import binomtest  # slow to import, and predicting has no use for it
+    """Wilson's score interval for a share; NaN for a share of nothing.
 
-    if round(total) == 0:
+    scipy.stats has it too, but would take as long to import as the rest of `g3p score` takes to run.
+    """
+    if (count := round(total)) == 0:
         return math.nan, math.nan
-    low, high = binomtest(round(right), round(total)).proportion_ci(CONFIDENCE, method="wilson")
-    return float(low), float(high)
+    found = round(right)
+    middle = found + _DEVIATIONS**2 / 2
+    reach = _DEVIATIONS * math.sqrt(found * (count - found) / count + _DEVIATIONS**2 / 4)
+    low, high = ((middle + side * reach) / (count + _DEVIATIONS**2) for side in (-1, 1))
+    return low if found else 0.0, high if found < count else 1.0
 
 
 def intervals(counts: Counts) -> dict[str, tuple[float, float]]:

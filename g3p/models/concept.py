@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
@@ -137,13 +137,15 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         p, n = self.presence(concept, bags), self.boosting.n_bags
         if self.boosting.one_sided:
             p = (1 + p) / 2
-        return (1 if concept.positive else -1) * concept.weight * logit((n * p + 1) / (n + 2)) / 2
+        return (
+            (1 if concept.positive else -1) * concept.weight * scipy.special.logit((n * p + 1) / (n + 2)) / 2
+        )
 
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         if self.boosting is None:
             return self.presence(self.concepts[0], bags)
         votes = (self.vote(concept, bags) for concept in self.concepts)
-        return expit(2 * sum(votes, np.full(len(bags), self.boosting.prior)))
+        return scipy.special.expit(2 * sum(votes, np.full(len(bags), self.boosting.prior)))
 
     def _own_fault(self) -> str | None:
         sound = self.boosting or len(self.concepts) == 1

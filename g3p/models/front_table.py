@@ -1,11 +1,12 @@
 """A model's front as a DataFrame, which is also front.csv."""
 
+from __future__ import annotations
+
 from dataclasses import asdict
 from typing import Any, assert_never
 
-import pandas as pd
-
 from g3p.errors import RuleError
+from g3p.lazy import pd
 from g3p.metrics.estimates import HeldOut
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCard

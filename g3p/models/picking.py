@@ -4,9 +4,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import pandas as pd
-
 from g3p.errors import RuleError, suggestion
+from g3p.lazy import pd
 from g3p.metrics.counts import Counts
 from g3p.models.card import CardModel
 from g3p.models.model import Model

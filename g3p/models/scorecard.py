@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import expit, log_expit
 
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import Counts
@@ -50,7 +50,7 @@ class Card(CardEntry):
         seen, places = np.unique(totals, return_inverse=True)
         weights = np.ones(len(target)) if training.weights is None else training.weights
         sides = [~target, target]
-        surprises = -log_expit(np.where(target, 1, -1) * (intercept + slope * totals))
+        surprises = -scipy.special.log_expit(np.where(target, 1, -1) * (intercept + slope * totals))
         negatives, positives = (_running(places[side], weights[side], len(seen)) for side in sides)
 
         def counts(total: int) -> Counts:
@@ -122,7 +122,7 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
         return next((each.counts for each in card.cutoffs if each.total >= self.moved_cutoff), None)
 
     def probability_at(self, totals: Any) -> NDArray[np.float64]:
-        return expit(self.intercept + self.slope * np.asarray(totals))
+        return scipy.special.expit(self.intercept + self.slope * np.asarray(totals))
 
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         return self.probability_at(self.totals(bags))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from g3p.data.bags import Label
-from g3p.data.describing import counted
+from g3p.data.table import counted
 from g3p.models.model import Model
 from g3p.models.rule import RuleModel
 from g3p.rules.printing import label_text

@@ -8,12 +8,12 @@ from functools import cache, lru_cache, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.errors import DataError
+from g3p.lazy import pd
 from g3p.records import Record
 from g3p.rules.node import Bound, Floats, Mask, Node, Trend, Use
 

@@ -17,7 +17,7 @@ from reports.harness import Study, in_new_process
 NAMES = ("common", "rare")
 MEMORY = "2GB"
 RUNS = {  # commands, with their millions of rows
-    "common": [("evolve", 4), ("evolve", 40), ("scorecard", 40), ("predict", 40)],
+    "common": [("evolve", 4), ("evolve", 40), ("scorecard", 40)],
     "rare": [("evolve", 40)],
 }
 
@@ -35,16 +35,8 @@ def _measured(command: str, millions: int, rare: bool, scratch: Path) -> list[st
     data, out = scratch / f"{millions}", scratch / f"{command}-{millions}"
     if not data.exists():
         in_new_process(partial(planted.write_narrow, rare=rare), data, millions * 10**6)
-    model = scratch / "rule.json"
-    arguments = [model, data] if command == "predict" else [data, "--out", out]
-    if command == "predict":
-        in_new_process(_save_a_model, model)
-    seconds, peak = _watched([sys.executable, "-m", "g3p", command, *arguments, "--memory", MEMORY])
-    return [
-        f"{seconds:.0f}",
-        f"{peak:.2f}",
-        *(["", "", ""] if command == "predict" else in_new_process(_found, out)),
-    ]
+    seconds, peak = _watched([sys.executable, "-m", "g3p", command, data, "--out", out, "--memory", MEMORY])
+    return [f"{seconds:.0f}", f"{peak:.2f}", *in_new_process(_found, out)]
 
 
 def _watched(command: list[Any]) -> tuple[float, float]:
@@ -58,12 +50,6 @@ def _watched(command: list[Any]) -> tuple[float, float]:
     if process.returncode:
         raise RuntimeError(f"This failed: {command}")
     return time.perf_counter() - started, peak / 1e9
-
-
-def _save_a_model(path: Path) -> None:
-    import g3p
-
-    g3p.RuleClassifier(random_state=0).fit(*g3p.read(planted.narrow(50_000))).save(path)
 
 
 def _found(run: Path) -> list[str]:

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.io
-from scipy import sparse
+import scipy
 
 from g3p.data.formats.memory import bags_table, matrix_table
 from g3p.data.formats.source import Source, damaged
@@ -128,7 +127,7 @@ def _cells(bags: Any, labels: Any, name: str) -> Table:
 
 def _sound(matrix: Any) -> Any:
     """scipy trusts the indices of a sparse matrix, and damaged ones crash the process."""
-    if sparse.issparse(matrix):
+    if scipy.sparse.issparse(matrix):
         check_shape("A sparse matrix", max(matrix.shape), min(matrix.shape))
         matrix.check_format(full_check=True)
         if (np.diff(matrix.indptr) < 0).any():
@@ -137,7 +136,7 @@ def _sound(matrix: Any) -> Any:
 
 
 def _vector(value: Any) -> Any:
-    flat = np.ravel(_sound(value).toarray() if sparse.issparse(value) else value)
+    flat = np.ravel(_sound(value).toarray() if scipy.sparse.issparse(value) else value)
     return np.array([np.ravel(cell)[0] for cell in flat]) if flat.dtype == object else flat
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from g3p.data.formats.arrow import as_frame, is_frame, with_typed_times
 from g3p.data.limits import check_shape
@@ -19,7 +19,7 @@ SOURCE = "The data"
 def memory_table(data: Any) -> Table:
     if isinstance(data := as_frame(data), pd.DataFrame):
         return frame_table(data)
-    if sparse.issparse(data):
+    if scipy.sparse.issparse(data):
         return matrix_table(data)
     if not isinstance(data, Sequence | pd.Series):
         data = np.asarray(data)
@@ -67,7 +67,7 @@ def matrix_table(matrix: Any, source: str = SOURCE) -> Table:
             "Reshape your data: X.reshape(-1, 1) is one column, and X.reshape(1, -1) one row."
         )
     _check_size(matrix.shape, source)
-    columns = sparse.csc_array(matrix) if sparse.issparse(matrix) else None
+    columns = scipy.sparse.csc_array(matrix) if scipy.sparse.issparse(matrix) else None
 
     def fetch(place: int) -> pd.Series:
         column = matrix[:, place] if columns is None else columns[:, [place]].toarray()[:, 0]
@@ -103,7 +103,7 @@ def _holds_rows(item: Any) -> bool:
 
 
 def _matrix(rows: Any, source: str) -> Any:
-    if sparse.issparse(rows):
+    if scipy.sparse.issparse(rows):
         check_shape(source, *rows.shape)
         return rows.toarray()
     try:
