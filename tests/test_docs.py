@@ -44,7 +44,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page, tmp_path, monkeypa
         elif language == "text":
             assert text.strip() in printed
     assert "Held out" in printed
-    assert names["model"].rule_.size
+    assert names["model"].rules_
 
 
 def test_the_example_grammars_are_sound():

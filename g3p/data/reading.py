@@ -64,7 +64,9 @@ class Training:
 
     @classmethod
     def behind(cls, model: Fitted) -> "Training":
-        return cls(model.schema, model.classes, model.tabular, model.origin.reading)
+        # The first release read a workbook's 12% as 0.12, and its models' thresholds go by that.
+        first = {"percent": "fraction"} if model.origin.versions.get("g3p") == "1.0.0" else {}
+        return cls(model.schema, model.classes, model.tabular, {**model.origin.reading, **first})
 
 
 @dataclass(frozen=True)

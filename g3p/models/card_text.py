@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from g3p.data.bags import Column, Label
+from g3p.data.clock import Clock
 from g3p.data.meaning import read_level
 from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.models.base import Origin
@@ -82,13 +83,16 @@ def link_lines(card: AnyCard, *, member: bool) -> list[str]:
     return [cutoff] * decides + [f"Log-odds: {link(card)}"] + [WEIGHTED] * card.weighted
 
 
+_USUAL = {"kind": "number", "scope": "row", "clock": encode(Clock()), "spelling": {}}
+
+
 def data_line(model: Model) -> str:
     schema = (replace(each, profile=None) for each in model.schema)
     columns = (each.name if each == Column(each.name) else each for each in schema)
     data = encode(_Data(model.tabular, dict(model.origin.reading), tuple(columns)))
-    for column in data.get("columns", ()):
-        if isinstance(column, dict) and column.get("spelling") == {}:
-            del column["spelling"]
+    for column in (each for each in data.get("columns", ()) if isinstance(each, dict)):
+        for key in [key for key, usual in _USUAL.items() if column.get(key) == usual]:
+            del column[key]  # msgspec leaves a default out only if it is the very same object
     return f"Data: {visible(json.dumps(data, ensure_ascii=False))}"
 
 

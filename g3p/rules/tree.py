@@ -423,9 +423,3 @@ def stated(condition: Condition, own: Container[str]) -> Condition:
 def _chosen(condition: Condition | None, window: Span | None, bags: Bags) -> Mask:
     inside = in_window(window, bags)
     return inside if condition is None else inside & condition.matches(bags)
-
-
-size = operator.attrgetter("size")
-columns = operator.attrgetter("columns")
-speaks_of_bags = operator.attrgetter("speaks_of_bags")
-leaves = operator.methodcaller("leaves")

@@ -37,7 +37,10 @@ def _runs(name: str, musk: Path, scratch: Path, release: Path) -> dict[str, list
     out, model, data = f"--out={scratch}/{name}{{}}", f"{scratch}/musk{{}}", scratch / f"{name}.parquet"
     if name == "small":
         using = {f"`{each}` on Musk1": [each, model, musk] for each in ("predict", "score")}
-        others = {"`inspect` on Musk1": ["inspect", musk], "`export`": ["export", model]}
+        others: dict[str, list[Any]] = {
+            "`inspect` on Musk1": ["inspect", musk],
+            "`export`": ["export", model],
+        }
         return {"`evolve` on Musk1": ["evolve", musk, out], **using, **others}
     if name == "million":
         in_new_process(planted.write_dense, data, _MILLION)

@@ -76,7 +76,8 @@ def test_a_run_without_a_seed_is_the_estimator_with_seed_0(evolved, data):
 @pytest.mark.parametrize(("module", "learner"), [(evolve, RuleClassifier), (scorecard, ScorecardClassifier)])
 def test_each_parameter_has_a_flag_with_the_same_default(module, learner):
     defaults = module.command.make_context("g3p", []).params | {"only_keep": None}  # that is `g3p refit`
-    renamed = {"random_state": "seed", "n_jobs": "jobs"}
+    assert defaults["jobs"] == -1  # a command has the machine to itself, where an estimator may not
+    renamed, defaults["n_jobs"] = {"random_state": "seed"}, 1
     for name, parameter in inspect.signature(learner).parameters.items():
         given = defaults[renamed.get(name, name)]
         assert (given or None) == (parameter.default or None), name

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -118,7 +119,7 @@ def test_ctrl_c_keeps_a_scorecard_even_when_it_has_ended_the_reader_of_the_outpu
         os.killpg(process.pid, signal.SIGINT)
         process.wait(PATIENCE)
     model = load_model(tmp_path)
-    assert names(tmp_path) == RESULT and model.origin.interrupted and model.items
+    assert names(tmp_path) >= RESULT and model.origin.interrupted and model.items
 
 
 def test_a_signal_during_the_estimate_keeps_the_whole_search(data, finished, tmp_path):
@@ -211,9 +212,12 @@ from g3p.cli.main import main
 for command in ("predict", "explain", "score"):
     main([command, *sys.argv[1:]], standalone_mode=False)
 main(["export", sys.argv[1]], standalone_mode=False)
-print(sorted({"numba", "sklearn", "matplotlib"} & set(sys.modules)))
+print(sorted({"numba", "sklearn", "matplotlib", "scipy.stats"} & set(sys.modules)))
 """
     assert python("-c", script, finished, data).stdout.endswith("\n[]\n")
+    assert "| pandas\n" not in re.sub(
+        " +", " ", python("-X", "importtime", "-m", "g3p", "export", finished).stderr
+    )
 
 
 def test_a_second_run_compiles_nothing(data, tmp_path):

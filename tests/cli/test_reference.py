@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
+from g3p.cli.budget_options import budget_options
 from g3p.cli.data_options import data_options
 from g3p.cli.main import COMMANDS, main
 from g3p.cli.run_options import run_options
@@ -21,7 +22,7 @@ def flags(command):
 
 
 def shared_groups():
-    groups = {"learning": run_options, "reading": data_options}
+    groups = {"learning": run_options, "resource": budget_options, "reading": data_options}
     return {name: click.command(name)(decorator(lambda: None)) for name, decorator in groups.items()}
 
 
@@ -54,9 +55,7 @@ def block(name):
             "| option | default | meaning |\n|---|---|---|\n" + "".join(row(each, context) for each in own)
         )
     if taken and name in COMMANDS:
-        parts.append(
-            f"It also takes the {' and '.join(f'[{each}](#{each}-options)' for each in taken)} options.\n"
-        )
+        parts.append(f"Its other options: {', '.join(f'[{each}](#{each}-options)' for each in taken)}.\n")
     return "\n" + "\n".join(parts) + "\n"
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from matplotlib.figure import Figure
 
-from g3p.cli import run
 from g3p.cli.run_folder import run_folder
 from g3p.errors import G3PError
 from g3p.files import write_text
@@ -35,7 +34,7 @@ def earlier(finished, tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_pages(monkeypatch):
-    monkeypatch.setattr(run, "page_html", lambda *_: '<main class="g3p">')
+    monkeypatch.setattr("g3p.report.page.page_html", lambda *_: '<main class="g3p">')
 
 
 @pytest.fixture
@@ -94,7 +93,7 @@ def test_a_stopped_search_that_is_resumed_and_stopped_again_moves_on(evolve, tmp
 
 def test_a_signal_after_the_fit_leaves_the_earlier_result_too(earlier, data, monkeypatch):
     before = snapshot(earlier)
-    monkeypatch.setattr(run, "page_html", lambda *_: signal.raise_signal(signal.SIGTERM) or "")
+    monkeypatch.setattr("g3p.report.page.page_html", lambda *_: signal.raise_signal(signal.SIGTERM) or "")
     invoke("dd", data, "--cv", 0, "--out", earlier, status=143)
     assert snapshot(earlier, without="unfinished-run") == before
 

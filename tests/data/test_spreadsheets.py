@@ -2,12 +2,14 @@
 
 import io
 import zipfile
+from dataclasses import replace
 from datetime import date, datetime, time
 
 import numpy as np
 import openpyxl
 import pytest
 
+from g3p import RuleClassifier
 from g3p.data.reading import read
 from g3p.errors import G3PWarning
 from tests.data.tables import content
@@ -74,6 +76,16 @@ def test_percentages_read_as_they_do_from_csv(saved):
     book = workbook(formats={"A2": "0%", "A3": "0.0%", "B2": '0"%"', "B3": r"0\%"}, data=rows)
     text = "load,mark,label\n7%,7,a\n12.5%,8,b\n100%,9,b\n"
     assert content(*read(saved(book, "a.xlsx"))) == content(*read(saved(text)))
+
+
+def test_a_model_of_the_first_release_still_takes_them_as_fractions(saved):
+    rows = [["load", "label"], [0.07, "a"], [0.125, "b"]]
+    path = saved(workbook(formats={"A2": "0%"}, data=rows), "a.xlsx")
+    fitted = RuleClassifier(population=10, generations=1).fit(*read(path))
+    origin = replace(fitted.model_.origin, versions={"g3p": "1.0.0"})
+    assert read(path, like=fitted)[0].values("load").tolist() == [7, 12.5]
+    fitted.model_ = replace(fitted.model_, origin=origin)
+    assert read(path, like=fitted)[0].values("load").tolist() == [0.07, 0.125]
 
 
 def test_one_workbook_holds_the_dated_rows_and_the_bag_table(saved):

@@ -22,8 +22,8 @@ LEARNERS = {
 CHECKED = [
     quick(population=40, generations=4),
     g3p.ConceptClassifier(random_state=0),
-    g3p.ScorecardClassifier(max_rules=4, random_state=0),
-    g3p.ScorecardRegressor(max_rules=4, random_state=0),
+    g3p.ScorecardClassifier(max_size=2, grammar="conjunctive", random_state=0),
+    g3p.ScorecardRegressor(max_size=3, grammar="conjunctive", random_state=0),
     g3p.BagSummary(),
     dd.QuickDD(initial_scale="auto"),
     dd.PWDD(initial_scale="auto"),
@@ -114,7 +114,7 @@ def test_constant_columns_give_the_commoner_class(learner):
         ([1, 1, 1, 1], None, "only one class"),
         ([0, 1, 0], None, "4 bags but 3 labels"),
         ([0, 1, np.nan, 1], None, "position 2 is missing"),
-        ([0.5, 1.5, 0.1, 1], None, "Labels must be classes"),
+        ([0.5, 1.5, 0.1, 1], None, "this learner needs classes"),
         ([0, 1, 0, 1], [1, -1, 1, 1], "not negative"),
     ],
 )

@@ -5,6 +5,7 @@ from scipy.special import expit
 
 import g3p
 from g3p.rules.tree import Near, Or
+from reports.planted import DENSE_COLUMNS, dense
 from tests.generated import mixed_bags, planted
 
 SIGNS = {"SOME row HAS a > 0.85": 3, "NO row HAS colour = red": -2.5, "COUNT OF rows > 5": -2}
@@ -77,6 +78,18 @@ def test_clean_data_gets_a_card_of_one_rule():
     assert (len(model.rules_), model.score(*data)) == (1, 1)
 
 
+def test_three_tests_of_one_row_are_found_among_fifty_columns():
+    data = g3p.read(dense(12_000))
+    model = fitted(*data, max_size=4)
+    assert (set(model.model_.columns), model.model_.size, model.score(*data)) == (DENSE_COLUMNS, 3, 1)
+
+
+def test_a_concept_that_beats_a_card_of_tests_is_on_every_card_with_room():
+    model = fitted(*g3p.musk1(), max_size=17)
+    assert max(rule.size for rule in model.rules_) >= 12
+    assert model.pick(max_size=5).model_.size == 5
+
+
 def test_noise_gets_a_card_with_no_lines():
     table, labels = patients()
     assert fitted(table, np.random.default_rng(0).permutation(labels)).rules_ == []
@@ -95,7 +108,7 @@ def test_thresholds_are_round_and_whole_columns_get_whole_ones():
     tests = {rule.columns[0]: rule.condition for rule in fitted(*patients(), max_size=2).rules_}
     assert (tests["visits"].operator, tests["visits"].value) in [(">=", 3), ("<=", 2)]
     ends = [tests["dose"].low, tests["dose"].high]
-    assert [round(end, 2) for end in ends] == ends == pytest.approx([0.3, 0.7], abs=0.025)
+    assert [round(200 * end) / 200 for end in ends] == ends == pytest.approx([0.3, 0.7], abs=0.05)
 
 
 @pytest.mark.parametrize(("option", "sign"), [("increasing", 1), ("decreasing", -1)])

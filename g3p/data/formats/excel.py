@@ -89,7 +89,7 @@ def _table(source: str, sheet: str, records: list[Record], merged: list[Any], op
 
     def fetch(place: int) -> pd.Series:
         cells = [rows[line][place] if line in rows else "" for line in kept]
-        return _column(cells, table.names[place], place in as_text)
+        return _column(cells, table.names[place], place in as_text, "percent" not in options.remembered)
 
     table = Table(
         source=source,
@@ -103,9 +103,9 @@ def _table(source: str, sheet: str, records: list[Record], merged: list[Any], op
     return table
 
 
-def _column(cells: list[str], name: str, as_text: bool) -> pd.Series:
+def _column(cells: list[str], name: str, as_text: bool, as_shown: bool) -> pd.Series:
     values: list[Any] = [cell.value if isinstance(cell, _Stored) else None for cell in cells]
-    if any(isinstance(cell, _Stored) and cell.percent for cell in cells):
+    if as_shown and any(isinstance(cell, _Stored) and cell.percent for cell in cells):
         log.info("Column %r is read as it is shown, in percent: 12%% is 12.", name)
         values = [float(Decimal(repr(each)) * 100) if _is_number(each) else each for each in values]
         cells = [
