@@ -8,8 +8,8 @@ import numpy as np
 from g3p.data.bags import Bags
 from g3p.rules.editing import Path, map_leaves, without_part
 from g3p.rules.node import own_columns
-from g3p.rules.row_tests import Between, Comparison, Near, NominalTerm, NumericTerm
-from g3p.rules.tree import And, Condition, Or, Quantified, join, stated
+from g3p.rules.row_tests import OPERATORS, Between, Comparison, Near, NominalTerm, NumericTerm
+from g3p.rules.tree import And, Condition, Or, Quantified, Summary, join, stated
 
 
 def negation(condition: Condition, bags: Bags) -> Condition | None:
@@ -21,20 +21,22 @@ def negation(condition: Condition, bags: Bags) -> Condition | None:
 
 
 def plainly(condition: Condition, bags: Bags) -> Condition:
-    """The condition with what is really an AND or a range taken out of each NEAR, at the same size.
+    """The condition in its plainest words, at the same size: AND for such a NEAR, NO for a count of 0.
 
     It matches the same rows of these bags. Use it as a rule is made, so that the printed rule is the rule.
     """
     unpacked = map_leaves(condition, lambda leaf: _unpacked(leaf, bags) if isinstance(leaf, Near) else leaf)
-    return map_leaves(unpacked, _without_point_range)
+    return map_leaves(unpacked, _plain_leaf)
 
 
-def _without_point_range(leaf: Condition) -> Condition:
-    return (
-        Comparison(leaf.column, "=", leaf.low)
-        if isinstance(leaf, Between) and leaf.low == leaf.high
-        else leaf
-    )
+def _plain_leaf(leaf: Condition) -> Condition:
+    if isinstance(leaf, Between) and leaf.low == leaf.high:
+        return Comparison(leaf.column, "=", leaf.low)
+    if isinstance(leaf, Summary) and leaf.statistic == "count" and leaf.window and not leaf.where:
+        of_none, of_one = OPERATORS[leaf.operator](np.arange(2), leaf.value)
+        if of_none != of_one:
+            return Quantified("no" if of_none else "some", None, window=leaf.window)
+    return leaf
 
 
 def _unpacked(near: Near, bags: Bags) -> Condition:

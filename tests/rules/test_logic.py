@@ -137,3 +137,22 @@ def test_any_layout_parses_back():
     for seed in range(60):
         rule = Awkward(seed).rule(("no", "yes"))
         assert parse_rule("\n".join(rule_lines(rule, seed, ["a note"] * (seed % 4)))) == rule
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ("<= 0", "NO row IN THE LAST 3"),
+        ("< 1", "NO row IN THE LAST 3"),
+        ("> 0", "SOME row IN THE LAST 3"),
+        (">= 1", "SOME row IN THE LAST 3"),
+        ("<= 1", None),
+        (">= 0", None),
+    ],
+)
+def test_a_count_of_none_is_said_with_no(test, expected):
+    timed = read(FRAME, bag="bag", time="x", as_of=8)[0]
+    counted = condition(text := f"COUNT OF rows (IN THE LAST 3) {test}", timed)
+    plain = plainly(counted, timed)
+    assert condition_text(plain) == (expected or text)
+    assert plain.holds(timed).tolist() == counted.holds(timed).tolist()
