@@ -70,7 +70,7 @@ def model_of(path, needs, **options):
         columns=needs,
         classes=tuple(sorted(set(y.tolist()), key=lambda label: label == bags.positive)),
         tabular=bags.tabular,
-        origin=SimpleNamespace(reading=json.loads(json.dumps(bags.reading))),
+        origin=SimpleNamespace(reading=json.loads(json.dumps(bags.reading)), versions={}),
     )
 
 
