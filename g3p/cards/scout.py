@@ -14,7 +14,7 @@ from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.thresholds import inclusively
 from g3p.rules.node import Floats
-from g3p.rules.tree import Condition, Near
+from g3p.rules.tree import Condition, Near, Quantified, Summary
 from g3p.search.hunt import Hunter
 from g3p.search.narrowing import Narrower
 from g3p.search.placing import place_thresholds
@@ -31,6 +31,7 @@ _LEADS = 40
 _BEYOND_LUCK = 5  # the nats by which one more test must raise a gain
 _CHEAP_PASS, _MOST_LEISURE = 1e7, 2  # verdicts in a pass over the pool, below which time is to spare
 _PLACING_PASSES = 3
+_TRIFLE = 0.05  # of a line's worth; a test that adds less only hides what the line is about
 
 
 def one_idea(grammar: Grammar) -> Grammar:
@@ -132,7 +133,12 @@ class Scout:
 
         tangled = condition.size > 1 or _thresholds(condition) > 1
         (condition,) = simplify(space, [condition], merits) if tangled else [condition]
-        return self.pool.add_settled(self._placed(inclusively(space.values, condition, fixed), gains, slack))
+        condition = self._placed(inclusively(space.values, condition, fixed), gains, slack)
+        if (bare := _without_its_test(condition)) and space.deriver.derive(bare):
+            saved, saved_bare = space.scorer.sums(space.scorer.compile([condition, bare]), both)[:, 0]
+            if saved - saved_bare < max(_BEYOND_LUCK, _TRIFLE * saved) < saved_bare:
+                condition = bare
+        return self.pool.add_settled(condition)
 
     def _placed(self, condition: Condition, gains: Floats, slack: float) -> Condition:
         for _ in range(_PLACING_PASSES if _thresholds(condition) > 1 else 1):
@@ -151,6 +157,17 @@ class Scout:
 
 def has_concept(condition: Condition) -> bool:
     return any(isinstance(leaf, Near) for leaf in condition.leaves())
+
+
+def _without_its_test(condition: Condition) -> Condition | None:
+    """What a rule of one test in a window comes to if all pass the test: it only counts rows, obscurely."""
+    match condition:
+        case Summary(statistic, window=window) if window and statistic not in ("count", "sum"):
+            return Quantified("some", condition.where, window=window)
+        case Quantified(window=window) if window and condition.parts and condition.size == 1:
+            bare = Quantified(condition.kind, None, condition.amount, window, condition.within)
+            return None if condition.kind in ("every", "percent") else bare
+    return None
 
 
 def _thresholds(condition: Condition) -> int:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.metrics import log_loss, roc_auc_score
 
 import g3p
 from g3p.rules.tree import Near, Or
@@ -161,3 +162,28 @@ def test_a_fit_that_is_stopped_keeps_a_card(after):
     model = g3p.ScorecardClassifier(random_state=0).fit(*patients(), progress=lambda done, _: done >= after)
     assert model.model_.origin.interrupted
     assert 1 <= model.model_.size <= 4
+
+
+@pytest.mark.parametrize(("ceiling", "plain"), [(1, True), (0.98, True), (0.5, False)])
+def test_a_test_in_a_window_must_say_more_than_that_there_are_rows(ceiling, plain):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": random.integers(0, 400, 2000), "time": random.integers(0, 100, 2000)})
+    rows["spend"] = random.random(2000).round(3)
+    held = np.isin(range(400), rows.query(f"time >= 90 and spend <= {ceiling}").id)
+    table = pd.DataFrame({"id": range(400), "as_of": 100, "label": held ^ (random.random(400) < 0.2)})
+    (line,) = fitted(
+        *g3p.read(rows, bag="id", bag_table=table, time="time", as_of="as_of"), max_size=1
+    ).rules_
+    assert line.condition.window
+    assert ("spend" not in line.columns) == plain
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_score_has_the_cards_auc_and_log_loss(card, weighted):
+    bags, y, _ = additive(1)
+    weights = np.random.default_rng(0).random(len(y)) if weighted else None
+    found, chances = g3p.score(card, bags, y, sample_weight=weights), card.predict_proba(bags)[:, 1]
+    expected = [metric(y, chances, sample_weight=weights) for metric in (roc_auc_score, log_loss)]
+    assert [found.to_dict()["auc"], found.to_dict()["log_loss"]] == pytest.approx(expected)
+    assert f"AUC {expected[0]:.3f}" in str(found)
+    assert g3p.score(card, bags[y == 0], y[y == 0]).auc is None
