@@ -1,9 +1,13 @@
 """The result of scoring, and its forms as JSON and as text."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from g3p.data.bags import Label
 from g3p.metrics.counts import Confusion, Counts
@@ -46,6 +50,8 @@ class Score:
     classes: tuple[Label, ...]
     confusion: tuple[tuple[float, ...], ...]  # [actual][predicted], in the order of `classes`
     by_class: tuple[ClassScore, ...]
+    # For a two-class card, the bags of each class's place and probability. Unlike an AUC, these add up.
+    _chances: Counter[tuple[int, float]] = field(default_factory=Counter, repr=False, compare=False)
 
     @property
     def counts(self) -> Counts | None:
@@ -61,6 +67,27 @@ class Score:
         """The mean share found of each class that the data has."""
         return Confusion(self.confusion).mean_recall
 
+    @property
+    def auc(self) -> float | None:
+        """Of a two-class card, on data with both classes."""
+        return _known(self._of_scores.get("auc", math.nan))
+
+    @property
+    def log_loss(self) -> float | None:
+        """Of a two-class card."""
+        return self._of_scores.get("log_loss")
+
+    @cached_property
+    def _of_scores(self) -> dict[str, float]:
+        if not self._chances:
+            return {}
+        from g3p.metrics.answers import Decisions  # scikit-learn is slow to import
+
+        keys, weights = zip(*sorted(self._chances.items()), strict=True)
+        actual, chances = map(np.array, zip(*keys, strict=True))
+        both = np.column_stack([1 - chances, chances])
+        return Decisions(actual, both.argmax(axis=1), 2, both, counts=np.array(weights)).of_scores
+
     def to_dict(self) -> dict[str, Any]:
         """What `g3p score --json` prints. A rate over no bags is None."""
         each = [_class_dict(one) for one in self.by_class]
@@ -68,7 +95,7 @@ class Score:
         figures = each[0] if self.counts else dict.fromkeys(each[0]) | overall | {"by_class": each}
         head = {"rule": self.rule and str(self.rule), "size": self.size, "classes": list(self.classes)}
         tail = {"balanced_accuracy": self.balanced_accuracy, "confusion": list(map(list, self.confusion))}
-        return head | figures | tail
+        return head | figures | tail | {"auc": self.auc, "log_loss": self.log_loss}
 
     def __str__(self) -> str:
         paragraphs = [[str(self.rule)]] if self.rule else []
@@ -77,6 +104,8 @@ class Score:
         paragraphs.append(self._confusion_lines())
         if not self.counts:
             paragraphs.append([f"Accuracy {percent(self.accuracy)} ({_span(wilson(*self._tally()))})"])
+        if self.auc is not None:
+            paragraphs.append([f"AUC {self.auc:.3f}, log loss {self.log_loss:.3f}"])
         for one in self.by_class:
             paragraphs.extend(_class_paragraphs(one, alone=bool(self.counts)))
         return "\n\n".join(map("\n".join, paragraphs))

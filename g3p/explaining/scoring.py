@@ -1,5 +1,6 @@
 """How a rule or a model does on labelled bags."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel
 from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.binding import bind_rule
 from g3p.rules.node import Mask
 from g3p.rules.parsing import parse_rule
@@ -142,7 +144,13 @@ def _score(
         place = 1 if positive is None else _place(positive, model.classes)
         by_class = [of_class(place, model, side=place == 1)]
     rule = model.rule if isinstance(model, RuleModel) else None
-    return Score(rule, model.size, model.classes, confusion.cells, tuple(by_class))
+    chances = _chances(model, bags, actual, weights) if isinstance(model, ScorecardModel) else Counter()
+    return Score(rule, model.size, model.classes, confusion.cells, tuple(by_class), chances)
+
+
+def _chances(card: ScorecardModel, bags: Bags, actual: NDArray[np.intp], weights: _Weights) -> Counter[Any]:
+    amounts = pd.Series(np.ones(len(bags)) if weights is None else weights)
+    return +Counter(amounts.groupby([actual, card.probability(bags)]).sum().to_dict())
 
 
 def _worth(weights: NDArray[np.float64]) -> float:

@@ -61,7 +61,8 @@ def _of_classes(scores: Sequence[Score]) -> Score:
     fullest = max(scores, key=lambda each: np.count_nonzero(np.sum(each.confusion, axis=1)))
     confusion = tuple(map(tuple, np.sum([each.confusion for each in scores], axis=0).tolist()))
     by_class = tuple(map(_of_class, zip(*(each.by_class for each in scores), strict=True)))
-    return replace(fullest, confusion=confusion, by_class=by_class)
+    chances = sum((each._chances for each in scores), Counter[Any]())
+    return replace(fullest, confusion=confusion, by_class=by_class, _chances=chances)
 
 
 def _of_class(scores: Sequence[ClassScore]) -> ClassScore:
