@@ -14,6 +14,7 @@ from g3p.grammar.thresholds import round_thresholds
 from g3p.metrics.counts import Counts
 from g3p.rules.tree import Condition
 from g3p.search.choice import choose
+from g3p.search.extending import extensions
 from g3p.search.kernel import Floats, Ints
 from g3p.search.pareto import front, non_dominated
 from g3p.search.refinement import refine
@@ -45,6 +46,10 @@ def finish(space: Space, settings: Settings, found: Sequence[Condition], seeds: 
     settled: set[Condition] = set()
     for _ in range(_REFINING_PASSES):
         conditions, points = _refined(space, conditions, points, fixed, settled)
+    if settings.prune:
+        chosen_so_far = conditions[choose(space, settings, points, conditions)]
+        longer = list(extensions(space, settings, chosen_so_far))
+        conditions = conditions + simplify(space, longer) if longer else conditions
     conditions, points = _sifted(space, conditions, by_size=True)
     wanted = _wanted(settings, points, space.scorer.points_of(seeds))
     best = wanted[front(points[wanted])]

@@ -77,3 +77,20 @@ def test_each_alternative_has_the_bags_that_it_alone_catches():
     kept = quick("rich").fit(bags, np.arange(len(bags)) % 2).model_.candidates
     assert any(each.alone for each in kept)
     assert [each.alone for each in kept] == [caught_alone(each.rule.condition, bags) for each in kept]
+
+
+@pytest.mark.parametrize(
+    ("seed", "truth"),
+    [
+        ("{warned} OR {erred}", "{warned} OR ({erred} AND (SOME row HAS level = INFO))"),
+        ("{erred}", "{erred} AND {warned}"),
+        ("{erred}", "{erred} OR {warned}"),
+    ],
+)
+def test_a_pruned_search_adds_the_clause_that_evolution_missed(seed, truth):
+    clauses = {"warned": '(SOME row HAS message CONTAINS "full")', "erred": "(SOME row HAS level = ERROR)"}
+    data = labelled(truth.format(**clauses))
+    idle = {"population": 2, "generations": 0, "seed_rules": [seed.format(**clauses)]}
+    assert quick("rich", **idle).fit(*data).score(*data) == 1
+    assert quick("rich", **idle, prune=False).fit(*data).score(*data) < 1
+    assert quick("rich", **idle, max_size=seed.count("{")).fit(*data).rule_.size <= seed.count("{")
