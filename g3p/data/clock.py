@@ -32,7 +32,7 @@ class Clock(Record):
 
     def decoded(self, ticks: NDArray[np.int64]) -> Any:
         if not self.dated:
-            return ticks if self.per_unit == 1 else ticks / self.per_unit
+            return ticks / self.per_unit if (ticks % self.per_unit).any() else ticks // self.per_unit
         return pd.DatetimeIndex(ticks.view("M8[us]"), tz="UTC" if self.zoned else None)
 
     def shown(self, tick: int) -> str:

@@ -64,6 +64,14 @@ class Result:
         return self.kind != "training"
 
     @property
+    def lead(self) -> str:
+        """The figure to give first. Accuracy would flatter a model that misses most of one class."""
+        if self.confusion is None:
+            return "mae"
+        one_sided = any(self.figures.get(rate, 1) < 0.5 for rate in ("sensitivity", "specificity"))
+        return "auc" if one_sided and self.figures.get("auc", 0) > 0 else "accuracy"
+
+    @property
     def counts(self) -> Counts:
         assert self.confusion is not None
         return self.confusion.against_rest(1)

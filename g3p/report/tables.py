@@ -75,8 +75,9 @@ def class_weight_advice(evidence: Evidence) -> Iterator[str]:
         return
     for place, row in enumerate(found.cells):
         if 2 * row[place] < sum(row) <= max(map(sum, found.cells)) / 2:
+            few = f"only {row[place]:,.0f}" if row[place] else "none"
             yield (
-                f"The model finds only {row[place]:,.0f} of the {sum(row):,.0f} {unit(model)}s of the rare "
+                f"The model finds {few} of the {sum(row):,.0f} {unit(model)}s of the rare "
                 f"class, {class_text(model.classes[place])}, since ignoring it costs little accuracy. "
                 "If they matter, try --class-weight balanced, or --pick 'sensitivity>=0.8'."
             )

@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 
 from g3p.models.assessment import amount, estimate_warning
-from g3p.models.wording import alone_notes, percent
+from g3p.models.wording import alone_notes, fraction, percent
 from g3p.report.results import NAMES
 from g3p.report.tables import bands
 from g3p.rules.layout import keyword_runs, rule_lines
@@ -17,7 +17,9 @@ _environment = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_environment.filters.update(keyword_runs=keyword_runs, rule_lines=rule_lines, percent=percent, amount=amount)
+_environment.filters.update(
+    keyword_runs=keyword_runs, rule_lines=rule_lines, percent=percent, amount=amount, fraction=fraction
+)
 _environment.globals.update(
     alone_notes=alone_notes, estimate_warning=estimate_warning, names=NAMES, bands=bands
 )

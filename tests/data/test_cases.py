@@ -246,3 +246,11 @@ class TestNewData:
         assert spends(conform([frame], model.schema, model.columns)) == [[2, 3, 1]]
         with pytest.raises(DataError, match="needs the rows' time"):
             conform(read(frame, label="none")[0], model.schema, model.columns)
+
+
+@pytest.mark.parametrize(("as_of", "shown"), [(33, "33"), (33.5, "33.5")])
+def test_a_plain_as_of_is_given_back_as_it_was_written(as_of, shown):
+    rows = pd.DataFrame({"id": [1, 2], "time": [0.5, 2], "x": [1, 2]})
+    table = pd.DataFrame({"id": [1, 2], "as_of": as_of, "label": [0, 1]})
+    bags, _ = read(rows, bag="id", bag_table=table, time="time", as_of="as_of")
+    assert str(bags.time.decoded(bags.as_of)[0]) == shown

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from g3p.errors import G3PWarning
+from g3p.metrics.estimates import HeldOut
 from g3p.models.description import describe
 from g3p.models.model import Origin
 from g3p.models.rule import RuleModel
@@ -92,6 +93,18 @@ def test_the_page_leads_with_the_rule_and_the_held_out_figure(tmp_path):
     text = " ".join(Page((tmp_path / "page.html").read_text(encoding="utf-8")).text.split())
     assert re.search(r"IF SOME row HAS heat > 68 .*? 75\.0% held-out accuracy .*? Performance", text)
     assert "80 training bags" in text and "test bags" not in text
+
+
+def test_a_card_that_misses_most_of_a_class_is_not_led_by_its_accuracy(tmp_path):
+    card = EXAMPLE.scorecard()
+    estimate = HeldOut(5, 0.9, 0.5, ((90, 0), (10, 0)), auc=0.8, log_loss=0.3)
+    write_report(
+        replace(card, origin=replace(card.origin, held_out=estimate)),
+        EXAMPLE.bags,
+        EXAMPLE.y,
+        page := tmp_path / "page.html",
+    )
+    assert "0.800 held-out AUC 95% interval, about 0." in " ".join(Page(page.read_text("utf-8")).text.split())
 
 
 @pytest.mark.parametrize("kind", KINDS)
