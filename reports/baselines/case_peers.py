@@ -28,7 +28,7 @@ def khiops(own: pd.DataFrame, past: pd.DataFrame, y: pd.Series, train: Any) -> t
         past = past.astype({"message": "string"})  # which Khiops takes for text if it is long
     model = (KhiopsRegressor if numeric else KhiopsClassifier)().fit(tables(train), y[train])
     found = model.predict(tables(~train)) if numeric else model.predict_proba(tables(~train))[:, 1]
-    return found, model.n_features_used_
+    return found, model.model_report_.modeling_report.get_snb_predictor().variable_number
 
 
 def featuretools(own: pd.DataFrame, past: pd.DataFrame, y: pd.Series, train: Any) -> tuple[Any, int]:

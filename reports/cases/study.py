@@ -23,6 +23,7 @@ PEERS = ("Featuretools", "Khiops")
 NAMES = ("cards", "numbers", "rules", "planted", "aggregates", *PEERS, "time")
 SCORES = "Four jobs"
 
+_SEEDS = 5
 _CARDS = {"cards": {"churn": 16, "hdfs": 16}, "numbers": {"turbofan": 16, "factor_xa": 32}}
 _RULES: dict[str, Any] = {
     "`rich`, at most 8": {"grammar": "rich", "max_size": 8},
@@ -38,9 +39,12 @@ _PLANTED: dict[str, Any] = {
 def run(study: Study) -> None:
     for name in study.chosen:
         for job, size in _CARDS.get(name, {}).items():
-            score, used, *interval = study.saved(name, job, partial(_card, folder_of(study, job), size))
-            study.fill(SCORES, "g3p's card", {job: f"{score:.3f} ({used})"})
-            if interval:
+            fit = partial(_card, folder_of(study, job), size)
+            found = [study.saved(name, f"{job} {seed}", partial(fit, seed)) for seed in range(_SEEDS)]
+            scores, used = np.transpose([each[:2] for each in found])
+            study.fill(SCORES, "g3p's card", {job: f"{scores.mean():.3f} ({used.mean():.0f})"})
+            study.fill(SCORES, "its worst and best seeds", {job: f"{min(scores):.3f}, {max(scores):.3f}"})
+            if interval := found[0][2:]:
                 study.fill("Intervals", job, interval)
         for row, settings in _RULES.items() if name == "rules" else ():
             study.fill(
@@ -68,20 +72,23 @@ def _test_set(folder: Path, model: Any) -> tuple[Any, Any]:
     return g3p.read(folder / "rows.csv.gz", bag_table=folder / "test.csv", like=model)
 
 
-def _card(folder: Path, size: int) -> list[Any]:
-    """The score and the size; for a numeric label also its interval's width and coverage."""
+def _card(folder: Path, size: int, seed: int) -> list[Any]:
+    """The score and the size; for a numeric label and seed 0, also its interval's width and coverage."""
     bags, y = _read(folder, "train")
     if not bags.numeric_label:
-        card = g3p.ScorecardClassifier(max_size=size, random_state=0).fit(bags, y)
+        card = g3p.ScorecardClassifier(max_size=size, random_state=seed).fit(bags, y)
         new, truth = _test_set(folder, card)
         return [roc_auc_score(truth, card.predict_proba(new)[:, 1]), card.model_.size]
-    regressor = g3p.ScorecardRegressor(max_size=size, random_state=0).fit(bags, y)
+    regressor = g3p.ScorecardRegressor(max_size=size, random_state=seed).fit(bags, y)
+    new, truth = _test_set(folder, regressor)
+    figures = [r2_score(truth, regressor.predict(new)), regressor.model_.size]
+    if seed:
+        return figures
     folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0, numeric=True))
     model, _ = folds.assess(regressor.model_)
-    new, truth = _test_set(folder, regressor)
     errors, (low, high) = truth - regressor.predict(new), model.interval
     interval = [f"{low:+.3g} to {high:+.3g}", f"{100 * np.mean((low <= errors) & (errors <= high)):.1f}"]
-    return [r2_score(truth, regressor.predict(new)), model.size, *interval]
+    return figures + interval
 
 
 def _rule(folder: Path, settings: dict[str, Any]) -> list[str]:
