@@ -59,7 +59,7 @@ class Dealt:
             with pa.memory_map(str(piece.path)) as file:  # so that only the columns in use are read
                 rows = pa.Table.from_batches([pa.ipc.open_file(file).get_batch(part)])
             rows = rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
-            found.append(rows if among is None else rows.filter(np.isin(self.hashes(rows), among)))
+            found.append(rows if among is None else rows.filter(pd.Index(self.hashes(rows)).isin(among)))
         return found
 
     def hashes(self, rows: pa.Table) -> Hashes:
