@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pyarrow.parquet import ParquetFile
 
 from g3p.data.coercion import as_bags
 from g3p.data.reading import read
@@ -97,3 +98,17 @@ def test_a_frame_is_left_as_it_was():
     frame = FRAME.assign(x=np.array([1.5, -999, 3, 4]))
     assert np.isnan(read(frame, missing="-999")[0].values("x")[1])
     assert frame["x"][1] == -999
+
+
+def test_a_wide_parquet_file_has_its_schema_built_no_more_often_than_a_narrow_one(tmp_path, monkeypatch):
+    built, schema = [], ParquetFile.schema_arrow.fget
+    monkeypatch.setattr(ParquetFile, "schema_arrow", property(lambda file: built.append(1) or schema(file)))
+
+    def times(width):
+        frame = pd.DataFrame({f"x{place}": [0.5, 1.5] for place in range(width)})
+        frame.assign(label=["a", "b"]).to_parquet(tmp_path / "wide.parquet")
+        built.clear()
+        read(tmp_path / "wide.parquet")
+        return len(built)
+
+    assert times(30) == times(2) > 0

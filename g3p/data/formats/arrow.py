@@ -37,11 +37,12 @@ def as_frame(data: Any) -> Any:
 def parquet_table(source: Source) -> Iterator[Table]:
     """Read a column at a time, so that the table is never in memory twice."""
     with _opened(source) as file:
-        names, as_text = file.schema_arrow.names, set[int]()
+        with _intact(source):
+            names, nominal, as_text = file.schema_arrow.names, _categoricals(file), set[int]()
 
         def fetch(place: int) -> pd.Series:
             with _intact(source):
-                column = _as_declared(file, file.read([names[place]], use_threads=False)).column(0)
+                column = _as_declared(file.read([names[place]], use_threads=False), nominal).column(0)
                 series = typed_series(column, as_text=place in as_text)
             if len(series) != file.metadata.num_rows:
                 raise DataError(f"{source.name} is damaged: column {names[place]!r} has the wrong length.")
@@ -80,8 +81,9 @@ def parquet_pieces(source: Source, groups: Sequence[int] | None, size: int) -> I
     """Some row groups, or all, in pieces of about `size` bytes."""
     rows, taken = map(sum, zip((1, 1), *parquet_sizes(source), strict=True))
     with _opened(source) as file, _intact(source):
+        nominal = _categoricals(file)
         for batch in file.iter_batches(max(size * rows // taken, 1), groups, use_threads=False):
-            yield _as_declared(file, pa.Table.from_batches([batch]))
+            yield _as_declared(pa.Table.from_batches([batch]), nominal)
 
 
 def typed_series(column: pa.ChunkedArray, *, as_text: bool) -> pd.Series:
@@ -105,11 +107,14 @@ def _opened(source: Source) -> ParquetFile:
         return ParquetFile(source.path)
 
 
-def _as_declared(file: ParquetFile, table: pa.Table) -> pa.Table:
+def _categoricals(file: ParquetFile) -> set[str]:
     """Parquet itself remembers a categorical only if its levels are text."""
-    table.validate(full=True)
     about = (file.schema_arrow.pandas_metadata or {}).get("columns", [])
-    nominal = {each.get("name") for each in about if each.get("pandas_type") == "categorical"}
+    return {each.get("name") for each in about if each.get("pandas_type") == "categorical"}
+
+
+def _as_declared(table: pa.Table, nominal: set[str]) -> pa.Table:
+    table.validate(full=True)
     for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
         if name in nominal:
             table = table.set_column(place, name, column.dictionary_encode())
