@@ -37,6 +37,4 @@ class Clock(Record):
 
     def shown(self, tick: int) -> str:
         """A time as a person would write it."""
-        if not self.dated:
-            return str(tick // self.per_unit if tick % self.per_unit == 0 else tick / self.per_unit)
         return str(self.decoded(np.array([tick], np.int64))[0]).removesuffix(" 00:00:00")

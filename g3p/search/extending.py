@@ -6,6 +6,7 @@ Evolution seldom stumbles on the one clause that rids a nearly right rule of a f
 import math
 from collections.abc import Iterator
 from itertools import product
+from typing import Literal
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from g3p.search.settings import Settings
 from g3p.search.space import Space
 
 _DETAIL, _MOST_CLAUSES, _TRIED = Detail(4, 2, 3), 3000, 20
-_Move = tuple[Path, type[And | Or]]  # the part that a clause joins, and how
+_Move = tuple[Path, Literal["and", "or"]]  # the part that a clause joins, and how
 
 
 def extensions(space: Space, settings: Settings, condition: Condition) -> Iterator[Condition]:
@@ -31,9 +32,9 @@ def extensions(space: Space, settings: Settings, condition: Condition) -> Iterat
     while condition.size < settings.max_size:
         codes, places = space.index.program(condition)
         alternatives = range(len(condition.parts)) if isinstance(condition, Or) else ()
-        moves: list[_Move] = [((), Or), ((), And), *(((place,), And) for place in alternatives)]
+        moves: list[_Move] = [((), "or"), ((), "and"), *(((place,), "and") for place in alternatives)]
         moves = [move for move in moves if space.values.tabular or part_at(condition, move[0]).speaks_of_bags]
-        spliced = (_joined(codes, places[path], kind, each) for (path, kind), each in product(moves, clauses))
+        spliced = (op.joined(codes, places[path], how, each) for (path, how), each in product(moves, clauses))
         programs = Programs.of_codes([codes, *spliced])
         accuracy = space.scorer.accuracy(space.scorer.points(programs))
         gains = ((accuracy - accuracy[0]) * ~programs.opposes)[1:]
@@ -53,11 +54,6 @@ def _allowed(space: Space, settings: Settings, condition: Condition) -> bool:
     return tree is not None and Programs.of_trees([tree]).heights[0] <= settings.max_depth
 
 
-def _joined(codes: list[int], part: slice, kind: type[And | Or], clause: list[int]) -> list[int]:
-    verb = op.operation("and" if kind is And else "or", 2)
-    return [*codes[: part.start], verb, *clause, *codes[part.start :]]
-
-
 def _with_clause(condition: Condition, move: _Move, clause: Condition) -> Condition:
-    path, kind = move
-    return with_leaf(condition, path, join(kind, [part_at(condition, path), clause]))
+    path, how = move
+    return with_leaf(condition, path, join(And if how == "and" else Or, [part_at(condition, path), clause]))

@@ -5,6 +5,8 @@ Ornate nodes are those that say more than a plain threshold or SOME; of two equa
 fewer is kept. A leaf agrees or opposes if it can move with or against a trend that the user has asked for.
 """
 
+from typing import Literal
+
 from g3p.grammar.productions import Verb
 
 LEAF, BAG_LEAF, AMOUNT, WINDOW, WITHIN, SAME, AND, OR, FOLLOWED, SOME, EVERY, NO, COUNT, MOST, PERCENT = (
@@ -48,3 +50,8 @@ def setting(opcode: int, argument: int) -> int:
 
 def operation(verb: Verb, arity: int) -> int:
     return _OPCODES[verb] | ORNATE * (verb in ("every", "no", "followed")) | arity << FIRST_SHIFT
+
+
+def joined(codes: list[int], part: slice, connective: Literal["and", "or"], other: list[int]) -> list[int]:
+    """A program in which one part is joined to another operand."""
+    return [*codes[: part.start], operation(connective, 2), *other, *codes[part.start :]]

@@ -45,5 +45,4 @@ class Narrower:
 
     def _programs(self, condition: Condition, path: Path) -> list[list[int]]:
         codes, places = self._space.index.program(condition)
-        before, after = [*codes[: places[path].start], op.operation("and", 2)], codes[places[path].start :]
-        return [[*before, code, *after] for code in self._codes]
+        return [op.joined(codes, places[path], "and", [code]) for code in self._codes]
