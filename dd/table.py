@@ -113,7 +113,7 @@ def _from_bags(bags: Any) -> Table:
         cells = bags.values(columns[place].name)
         return cells if levels[place] is None else np.where(cells < 0, np.nan, cells)
 
-    levels = tuple(each.levels if each.kind == "level" else None for each in columns)
+    levels = tuple(each.categories if each.kind == "level" else None for each in columns)
     return Table(column, bags.offsets, levels, tuple(each.name for each in columns), unusable=unusable)
 
 

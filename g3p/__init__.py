@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from g3p.evaluation.bag_summary import BagSummary
     from g3p.evaluation.comparing import compare
     from g3p.evaluation.comparison import Comparison
-    from g3p.explaining.scoring import Score, score
+    from g3p.explaining.score import Score
+    from g3p.explaining.scoring import score
     from g3p.learners.concept import ConceptClassifier
     from g3p.learners.loading import load
     from g3p.learners.numeric_card import ScorecardRegressor

@@ -1,37 +1,34 @@
 """What g3p stores: immutable records that msgspec checks, in JSON files that carry a version."""
 
+import dataclasses
 import json
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, make_dataclass
-from typing import Any, dataclass_transform
+from dataclasses import dataclass
+from typing import Any, TypeVar, dataclass_transform
 
 import msgspec
 
 from g3p.errors import LaterVersionError, ModelError
 
 Document = dict[str, Any]
-
-
-class _LikeDataclass(msgspec.StructMeta):
-    """Released programs call `dataclasses.replace` and `asdict` on rules and counts."""
-
-    def __init__(cls: Any, name: str, *parts: Any, **options: Any) -> None:
-        twin: Any = make_dataclass(name, cls.__struct_fields__, init=False, repr=False, eq=False)
-        cls.__dataclass_fields__, cls.__dataclass_params__ = (
-            twin.__dataclass_fields__,
-            twin.__dataclass_params__,
-        )
+_Frozen = TypeVar("_Frozen")
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
-class Record(msgspec.Struct, metaclass=_LikeDataclass, frozen=True, forbid_unknown_fields=True):
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A frozen value that can be stored. One of a union names itself: `class And(Record, tag="and")`."""
 
     def fault(self) -> str | None:
         """What is wrong with it beyond the types of its fields. Its parts are taken to be sound."""
         return None
+
+
+def replace(value: _Frozen, /, **changes: Any) -> _Frozen:
+    """A copy of a record or a dataclass with some fields changed: `copy.replace`, before Python 3.13."""
+    copier: Any = msgspec.structs.replace if isinstance(value, Record) else dataclasses.replace
+    return copier(value, **changes)
 
 
 def encode(value: Any) -> Any:

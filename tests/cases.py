@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from g3p.data.bags import Bags, Store, offsets_of
+from g3p.data.bags import Bags, Histories, Store
 from g3p.data.clock import Clock
-from g3p.data.columns import Column
+from g3p.data.columns import ROWS, Column
+from g3p.data.ranges import offsets_of
 
 MESSAGES = (
     "Disk FULL on node 7",
@@ -55,9 +56,8 @@ def cases(seed=0, ids=60, *, dated=True, as_of=True, most_rows=12):
     store = Store(
         tuple(columns),
         {column.name: cells for column, cells in columns.items()},
-        offsets_of(sizes),
+        {ROWS: Histories(offsets_of(counts)[of_case], np.array(sizes), shared=as_of)},
         of_case + 1,
-        starts=offsets_of(counts)[of_case],
         as_of=ticks(ends) if as_of else None,
         reading=reading | ({"as_of": "as_of"} if as_of else {}),
     )
@@ -66,7 +66,7 @@ def cases(seed=0, ids=60, *, dated=True, as_of=True, most_rows=12):
 
 def raw_tables(bags):
     """The rows and the bag table behind `cases()`. The rows of an id go on past its earlier as-of."""
-    own = {each.name: each.decoded(bags.own(each.name)) for each in bags.columns if each.scope == "bag"}
+    own = {each.name: each.decoded(bags.feature(each.name)) for each in bags.columns if each.scope == "bag"}
     as_of = {} if bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
     rows = bags.to_frame().drop(columns=list(own)).set_index(bags.source_rows)
     rows.insert(0, "id", bags.ids[bags.owners])

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 import g3p
-from g3p.data.bags import Bags, Column, Store
+from g3p.data.bags import Bags, Store, one_table
+from g3p.data.columns import Column
 from g3p.grammar.loading import compile_grammar, load_grammar
 from g3p.grammar.source import Source
-from g3p.rules.tree import Near, NominalTerm, NumericTerm
+from g3p.rules.row_tests import Near, NominalTerm, NumericTerm
 from g3p.search.space import Space
 
 CONCEPT = Near((NumericTerm("a", 0.5, 0.3), NumericTerm("b", 0.4, 0.5), NominalTerm("colour", "red", 0.4)))
@@ -26,7 +27,7 @@ def mixed_bags(seed, sizes=None, tabular=False):
     }
     columns = (Column("a"), Column("b"), Column("n"), Column("colour", ("red", "green", "blue", "grey")))
     offsets = np.concatenate([[0], np.cumsum(sizes)])
-    return Bags(Store(columns, cells, offsets, np.arange(len(sizes)), tabular=tabular))
+    return Bags(Store(columns, cells, one_table(offsets), np.arange(len(sizes)), tabular=tabular))
 
 
 def planted(text, seed=0, noise=0.0, **shape):

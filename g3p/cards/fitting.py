@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from random import Random
@@ -26,10 +26,12 @@ from g3p.cards.teaching import FOLDS, Examination
 from g3p.data.bags import Bags
 from g3p.errors import RuleError
 from g3p.grammar.productions import Grammar
+from g3p.records import replace
 from g3p.rules.logic import plainly
 from g3p.rules.node import Floats, Mask, Trend
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Condition, Near
+from g3p.rules.row_tests import Near
+from g3p.rules.tree import Condition
 from g3p.search.space import Space
 
 DEFAULT_SIZE = 32

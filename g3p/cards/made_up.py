@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from g3p.data.bags import Bags, Integers, offsets_of
+from g3p.data.bags import Bags
+from g3p.data.ranges import Integers, offsets_of
 from g3p.rules.node import Floats
 
 _MOST_BAGS, _FEWEST_BAGS, _PER_REAL_BAG = 1500, 400, 20
@@ -32,7 +33,7 @@ def with_made_up(bags: Bags, weights: Floats, random: np.random.Generator) -> tu
     )
     cells = {
         column.name: _swapped(
-            (both.own if column.scope == "bag" else both.values)(column.name), shares, random
+            (both.feature if column.scope == "bag" else both.values)(column.name), shares, random
         )
         for column in bags.of_kind("number", "level", "text")
         if column.scope == "bag" or bags.tabular

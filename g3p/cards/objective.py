@@ -2,13 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
 
+from g3p.records import replace
 from g3p.rules.node import Floats
 
 _SUREST = 0.98  # that a share of votes is taken to be

@@ -1,7 +1,6 @@
 """Finding rules for a card's pool, and making one fit to print."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -13,8 +12,10 @@ from g3p.grammar.menus import Detail
 from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.thresholds import inclusively
+from g3p.records import replace
 from g3p.rules.node import Floats
-from g3p.rules.tree import Condition, Near, Quantified, Summary
+from g3p.rules.row_tests import Near
+from g3p.rules.tree import Condition, Quantified, Summary
 from g3p.search.hunt import Hunter
 from g3p.search.narrowing import Narrower
 from g3p.search.placing import place_thresholds

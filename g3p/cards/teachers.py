@@ -1,7 +1,6 @@
 """Models that are too long to read, but that can teach a card."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -13,6 +12,7 @@ from g3p.cards.boosting import MOST_ROUNDS, boosted
 from g3p.cards.kernel import Singles
 from g3p.cards.objective import Objective
 from g3p.cards.scout import Scout, has_concept
+from g3p.records import replace
 from g3p.rules.editing import map_leaves
 from g3p.rules.node import Floats
 from g3p.rules.tree import Condition

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from itertools import repeat
 from operator import call
 
@@ -13,8 +12,9 @@ from scipy.special import expit
 
 from g3p.cards.objective import Objective
 from g3p.cards.teachers import Teacher
-from g3p.data.bags import Integers
+from g3p.data.ranges import Integers
 from g3p.notices import muted
+from g3p.records import replace
 from g3p.rules.node import Floats
 
 FOLDS = 3

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +10,7 @@ import click
 from g3p.cli.data_options import Reading
 from g3p.cli.signals import exiting_on_sigterm
 from g3p.large.budget import Budget, parse_size
+from g3p.records import replace
 
 if TYPE_CHECKING:
     from g3p.large.parts import Parts

@@ -111,9 +111,9 @@ def _load(
     design: dict[str, Any],
 ) -> dict[str, dict[str, Any]]:
     """Each data set's arguments for `compare`. A fault in the last is found before the first is run."""
+    from g3p.data.table import counted
     from g3p.evaluation.objectives import Numbers
     from g3p.evaluation.splits import make_splits
-    from g3p.models.wording import counted
 
     if len(set(data)) < len(data):
         raise click.UsageError(f"{max(data, key=data.count)} is given twice.")

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ import click
 
 from g3p.data.options import Options
 from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

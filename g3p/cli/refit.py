@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ from g3p.cli.model_options import open_model, pick_option
 from g3p.cli.run_options import RunOptions, run_options
 from g3p.cli.scorecard import regressor
 from g3p.errors import ModelError
+from g3p.records import replace
 
 
 @click.command("refit", short_help="Fit new points and probabilities to the lines of a card.")

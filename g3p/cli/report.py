@@ -1,7 +1,6 @@
 """`g3p report`: the HTML page for a saved model on new data."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from g3p.cli.data_options import Reading, data_options
 from g3p.cli.model_options import open_model, pick_option
 from g3p.cli.own_files import check_replaceable
 from g3p.cli.run_options import figures_option, test_rows_option, test_source
+from g3p.records import replace
 
 logger = logging.getLogger(__name__)
 

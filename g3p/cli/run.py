@@ -5,7 +5,6 @@ import shlex
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from importlib import import_module
 from operator import call
 from pathlib import Path
@@ -34,6 +33,7 @@ from g3p.models.labelled import Labelled
 from g3p.models.one_vs_rest import members_of
 from g3p.models.picking import parse_pick, pick_by_text
 from g3p.models.storage import save_model
+from g3p.records import replace
 from g3p.report.scoring import Evidence, gather
 from g3p.report.subject import columns_shown, labelled
 from g3p.report.tables import class_weight_advice

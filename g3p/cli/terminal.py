@@ -5,7 +5,6 @@ import math
 import shutil
 import sys
 import textwrap
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
 from g3p.models.wording import Table, aligned, alone_notes
+from g3p.records import replace
 from g3p.report.results import Result
 from g3p.report.scoring import Evidence
 from g3p.report.tables import advice, bands, front_table, performance_table

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from g3p.cli.budget_options import in_parts, is_large
 from g3p.cli.data_options import Dataset, for_training, load_training
 from g3p.cli.run_options import RunOptions
+from g3p.records import replace
 
 if TYPE_CHECKING:
     from g3p.large.learning import Sample

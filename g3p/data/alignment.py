@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from g3p.data.bags import Column
+from g3p.data.columns import Column
 from g3p.data.options import NONE, Options
 from g3p.data.table import Table, are_unnamed, listing, unnamed
 from g3p.errors import DataError

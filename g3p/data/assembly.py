@@ -2,27 +2,28 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Integers, Store, differ, offsets_of
+from g3p.data.bags import Bags, Histories, Store, differ
 from g3p.data.cells import Cells
 from g3p.data.clock import NO_TIME, Clock
-from g3p.data.columns import Column
+from g3p.data.columns import ROWS, Column
 from g3p.data.formats.memory import frame_table
 from g3p.data.grouping import Grouping
 from g3p.data.membership import membership
 from g3p.data.options import Options
+from g3p.data.ranges import Integers, offsets_of
 from g3p.data.roles import Roles
 from g3p.data.sheet import Sheet
 from g3p.data.table import Table, listing
 from g3p.data.text import Text
 from g3p.data.times import read_times
 from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
 
 
 class Assembly:
@@ -97,16 +98,14 @@ class Assembly:
         places = grouping.order if members.kept is None else grouping.arranged(members.kept)
         if table.numbers is not None:
             places = table.numbers if places is None else table.numbers[places]
+        starts = offsets[:-1] if members.starts is None else members.starts
         store = Store(
             columns=tuple(typed),
-            cells={column.name: cells for column, cells in typed.items()},
-            offsets=offsets,
-            starts=members.starts,
+            values={column.name: cells for column, cells in typed.items()},
+            tables={ROWS: Histories(starts, members.sizes, members.starts is not None, places, aside)},
             ids=self.heads.grouping.ids,
             as_of=self.as_of,
-            source_rows=places,
-            aside=aside,
-            own_aside=pd.DataFrame(self.cases.aside) if self.cases and self.cases.aside else None,
+            excluded_features=pd.DataFrame(self.cases.aside) if self.cases and self.cases.aside else None,
             named=table.named,
             source_names=tuple(table.names),
             weights=self._weights(),
@@ -202,13 +201,16 @@ class _AsOfOption(Cells):
         super().__init__(table, "--as-of", table.take("--as-of"), options)
 
     def error(self, text: Text, level: int, problem: str) -> DataError:
-        return DataError(f"--as-of names no column, and as a time it is {text.levels[level]!r}, {problem}")
+        return DataError(
+            f"--as-of names no column, and as a time it is {text.categories[level]!r}, {problem}"
+        )
 
 
 def _with_own_columns(store: Store) -> Store:
     """Give the bags those columns that vary among them but within none."""
-    inner = np.ones(store.offsets[-1] + 1, bool)
-    inner[store.offsets] = False
+    bags = Bags(store)
+    inner = np.ones(bags.n_rows + 1, bool)
+    inner[bags.offsets] = False
     later = np.flatnonzero(inner)  # the rows that follow another of their bag
 
     def is_own(cells: NDArray[Any]) -> bool:
@@ -217,7 +219,8 @@ def _with_own_columns(store: Store) -> Store:
 
     if not len(later):
         return store
-    bags = Bags(store)
-    own = {each.name for each in store.columns if each.kind != "time" and is_own(store.cells[each.name])}
+    own = {each.name for each in store.columns if each.kind != "time" and is_own(store.values[each.name])}
     columns = tuple(replace(each, scope="bag") if each.name in own else each for each in store.columns)
-    return replace(store, columns=columns, cells={**store.cells, **{name: bags.own(name) for name in own}})
+    return replace(
+        store, columns=columns, values={**store.values, **{name: bags.feature(name) for name in own}}
+    )

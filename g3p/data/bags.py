@@ -1,4 +1,4 @@
-"""Bags of rows: the container that every learner and model takes."""
+"""Cases and their tables of rows: the container that every learner and model takes."""
 
 from __future__ import annotations
 
@@ -6,54 +6,90 @@ import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dd import label_key
-from g3p.data.columns import MISSING_LEVEL as MISSING_LEVEL
-from g3p.data.columns import Column, Kind
+from g3p.data.columns import MISSING_CATEGORY, ROWS, Column, Kind
+from g3p.data.ranges import Integers, offsets_of, positions, reduce_ranges
 from g3p.errors import DataError, suggestion
 from g3p.lazy import pd
 
 Label = str | int | float | bool
-Integers = NDArray[np.int64]
+
+BATCH_ROWS = 2**21
+SHARE = __import__("os").environ.get("G3P_SHARE") == "1"
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """Each case's range in one table of rows, which is sorted by key and then by time."""
+
+    starts: Integers
+    sizes: Integers
+    shared: bool = False  # whether several cases may have one key; their ranges then have one start
+    source_rows: Integers | None = None  # each stored row's place in the source, from 0; None: unmoved
+    excluded: pd.DataFrame | None = None  # per stored row: columns that are shown but never learnt from
+
+
+def one_table(offsets: Integers) -> dict[str, Histories]:
+    """The tables of data in which case c has the rows offsets[c]:offsets[c + 1]."""
+    return {ROWS: Histories(offsets[:-1], np.diff(offsets))}
 
 
 @dataclass(frozen=True, eq=False)
 class Store:
-    """The cells of a whole data set, column by column, with the rows of each bag side by side."""
+    """A whole data set, column by column. Nothing is stored for each pair of case and row."""
 
-    columns: tuple[Column, ...]
-    cells: Mapping[str, NDArray[Any]]  # one per stored row; for a column of scope "bag", one per bag
-    offsets: Integers  # bag b has offsets[b + 1] - offsets[b] rows, which may be none
-    ids: NDArray[Any]  # one per bag, as in the source; several cases may share one
-    source_rows: Integers | None = None  # each stored row's place in the source, from 0; None: unmoved
-    aside: pd.DataFrame | None = None  # per stored row: columns that are shown but never learnt from
+    columns: tuple[Column, ...]  # of the cases and of every table; no two have one name
+    values: Mapping[str, NDArray[Any]]  # one per row of the column's table; for a feature, one per case
+    tables: Mapping[str, Histories]
+    ids: NDArray[Any]  # one per case, as in the source; several cases may share one
     source_names: tuple[str, ...] = ()  # every column of the source, in its order
     named: bool = True  # False: the source had no column names, and these are x1, x2, ...
-    weights: NDArray[np.float64] | None = None  # per bag, as the source gave them
+    weights: NDArray[np.float64] | None = None  # per case, as the source gave them
     positive: Label | None = None  # settled on the whole data set, so that no fold flips it
     tabular: bool = False  # the source had no bags: each row stands alone
     reading: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready options that read such data again
-    starts: Integers | None = None  # each bag's first stored row, where bags share rows; None: `offsets`
-    as_of: Integers | None = None  # per bag, in ticks; all its rows are earlier
-    own_aside: pd.DataFrame | None = None  # per bag: what was set aside of a bag table
+    as_of: Integers | None = None  # per case, in ticks; all its rows are earlier
+    excluded_features: pd.DataFrame | None = None  # per case: the excluded columns of a bag table
     labels: NDArray[Any] | None = None  # as `read` gave them; only ever compared with those given to a fit
     checked: frozenset[Column] = frozenset()  # the columns of a schema that it has been compared with
 
 
-class Bags:
-    """A sequence of bags with named columns. Where there is a time, each bag's rows are in its order.
+class _Layout(NamedTuple):
+    """The rows that some cases have, as runs of the stored rows, and each case's start among them."""
 
-    Indexing with a slice, a mask or positions gives a view that shares the cells, so a fold costs no copy.
-    Indexing with one integer gives that bag's rows as a DataFrame.
+    heads: Integers
+    lengths: Integers
+    starts: Integers
+
+
+class Bags:
+    """A sequence of cases, each with features of its own and a range of rows in each table.
+
+    Indexing with a slice, a mask or positions gives a view that shares the values, so a fold costs no copy.
+    Indexing with one integer gives that case's rows as a DataFrame.
+
+    What is said of rows here is of one table: the first, or the one given to `on`. An array with an entry
+    for each row covers the rows that these cases have, and case c has its entries starts[c]:stops[c], in
+    order of time. If cases share a history, its rows are there only once.
     """
 
-    def __init__(self, store: Store, selection: NDArray[np.intp] | None = None) -> None:
-        self._store, self._selection = store, selection
-        self.columns = store.columns  # a view keeps all levels, also those that its rows lack
+    def __init__(
+        self,
+        store: Store,
+        selection: NDArray[np.intp] | None = None,
+        table: str | None = None,
+        *,
+        share: bool = SHARE,
+    ) -> None:
+        self._store, self._selection, self._share = store, selection, share
+        self.table = table or next(iter(store.tables))
+        self._histories = store.tables[self.table]
+        self.columns = store.columns  # a view keeps all categories, also those that its rows lack
         self.positive, self.tabular, self.named = store.positive, store.tabular, store.named
         self.reading = store.reading
 
@@ -70,8 +106,8 @@ class Bags:
             key = key[0]
         chosen = self._places[key]
         if np.ndim(chosen) == 0:
-            return Bags(self._store, np.array([chosen])).to_frame()
-        return Bags(self._store, chosen)
+            return self[[key]].to_frame()
+        return Bags(self._store, chosen, self.table, share=self._share)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return (self[position] for position in range(len(self)))
@@ -107,31 +143,72 @@ class Bags:
 
     @cached_property
     def sizes(self) -> Integers:
-        return self._per_bag(np.diff(self._store.offsets))
+        return self._per_bag(self._histories.sizes)
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return tuple(self._store.tables)
+
+    def on(self, table: str | None) -> Bags:
+        """The same cases, with the rows of another table."""
+        if table is None or table == self.table:
+            return self
+        if table not in self._views:
+            if table not in self.tables:
+                raise DataError(f"The data has no table {table!r}.{suggestion(table, self.tables)}")
+            self._views[table] = Bags(self._store, self._selection, table, share=self._share)
+        return self._views[table]
+
+    @property
+    def starts(self) -> Integers:
+        return self._layout.starts
+
+    @cached_property
+    def stops(self) -> Integers:
+        return self.starts + self.sizes
+
+    @cached_property
+    def shared(self) -> bool:
+        """Whether some row is in several of these cases."""
+        return self.n_rows < int(self.sizes.sum())
+
+    def unshared(self) -> Bags:
+        """The cases, each with its own copy of its rows. That can be far more rows: see `batches`."""
+        return Bags(self._store, self._selection, self.table, share=False) if self.shared else self
+
+    def batches(self) -> Iterator[Bags]:
+        """The cases in order and `unshared`, a few million rows at a time."""
+        if not self.shared:
+            yield self
+            return
+        breaks = np.flatnonzero(np.diff(offsets_of(self.sizes)[:-1] // BATCH_ROWS)) + 1
+        yield from (self[places].unshared() for places in np.split(np.arange(len(self)), breaks))
 
     @cached_property
     def offsets(self) -> Integers:
-        """Bag b holds the entries offsets[b]:offsets[b + 1] of any per-row array."""
+        """Of cases that share no row: their starts, and then the number of rows."""
+        assert not self.shared
         return offsets_of(self.sizes)
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
-        return int(self.offsets[-1])
+        return int(self._layout.lengths.sum())
 
     @property
     def owners(self) -> Integers:
-        """Per row, the position of its bag."""
+        """Of cases that share no row: per row, the position of its case."""
+        assert not self.shared
         return np.repeat(np.arange(len(self)), self.sizes)
 
     @property
     def source_rows(self) -> Integers:
         """Each row's place among the source's data rows, from 0."""
-        places = self._store.source_rows
+        places = self._histories.source_rows
         return self._stored_rows() if places is None else places[self._rows]
 
     @cached_property
     def time(self) -> Column | None:
-        return next(iter(self.of_kind("time")), None)
+        return next((each for each in self.of_kind("time") if each.table == self.table), None)
 
     @property
     def times(self) -> Integers:
@@ -147,36 +224,38 @@ class Bags:
     @cached_property
     def ends(self) -> Integers:
         """Per bag, the first tick that its windows leave out: its as-of, or the one after its last row."""
-        return self.reduce(np.maximum, self.times, empty=0) + 1 if self.as_of is None else self.as_of
+        if self.as_of is not None:
+            return self.as_of
+        return np.where(self.sizes > 0, np.append(self.times, 0)[self.stops - 1], 0) + 1
 
     @property
-    def aside(self) -> pd.DataFrame:
-        """The set-aside columns, one row per row."""
-        if self._store.aside is None:
+    def excluded(self) -> pd.DataFrame:
+        """The excluded columns, one row per row."""
+        if self._histories.excluded is None:
             return pd.DataFrame(index=pd.RangeIndex(self.n_rows))
-        return self._store.aside.iloc[self._rows].reset_index(drop=True)
+        return self._histories.excluded.iloc[self._rows].reset_index(drop=True)
 
     @property
-    def own_aside(self) -> pd.DataFrame:
-        """The set-aside columns of a bag table, one row per bag."""
-        if self._store.own_aside is None:
+    def excluded_features(self) -> pd.DataFrame:
+        """The excluded columns of a bag table, one row per bag."""
+        if self._store.excluded_features is None:
             return pd.DataFrame(index=pd.RangeIndex(len(self)))
-        return self._store.own_aside.iloc[self._places].reset_index(drop=True)
+        return self._store.excluded_features.iloc[self._places].reset_index(drop=True)
 
     def per_bag(self, name: str) -> NDArray[Any]:
-        """Each bag's value in a set-aside column, such as its site or fold, or in the bag column."""
-        aside, own = self.aside, self.own_aside
-        known = [*aside, *own]
+        """Each bag's value in an excluded column, such as its site or fold, or in the bag column."""
+        excluded, own = self.excluded, self.excluded_features
+        known = [*excluded, *own]
         if name not in known and name.isdecimal():
             name = dict(enumerate(self._store.source_names, 1)).get(int(name), name)
         by_folded = {str(each).casefold(): each for each in [self.reading.get("bag"), *known] if each}
         found = name if name in known else by_folded.get(name.casefold())
         if found is None:
-            raise DataError(f"No column {name!r} was set aside.{suggestion(name, known)}")
+            raise DataError(f"No column {name!r} was excluded.{suggestion(name, known)}")
         if found not in known:
             return self.ids
-        codes, values = pd.factorize(own[found] if found in own else aside[found])
-        codes = codes if found in own else self._shared(found, codes, MISSING_LEVEL)
+        codes, values = pd.factorize(own[found] if found in own else excluded[found])
+        codes = codes if found in own else self._constant(found, codes, MISSING_CATEGORY)
         if codes.min() < 0:
             raise self._unsettled(found, int(codes.argmin()), "lacks a value")
         return np.asarray(values)[codes]
@@ -190,57 +269,65 @@ class Bags:
         return self._by_name[name]
 
     def values(self, name: str) -> NDArray[Any]:
-        """One column over all rows: floats with NaN where missing, or level codes with -1 where missing."""
-        if self.column(name).scope == "bag":
-            return np.repeat(self.own(name), self.sizes)
-        return self._store.cells[name][self._rows]
+        """One column over its table's rows: floats with NaN where missing, or category codes with -1."""
+        if (column := self.column(name)).scope == "bag":
+            return np.repeat(self.feature(name), np.diff(self.offsets))
+        return self._store.values[name][self.on(column.table)._rows]
 
-    def own(self, name: str) -> NDArray[Any]:
-        """One column over all bags, in each of which it must be constant."""
+    def feature(self, name: str) -> NDArray[Any]:
+        """One column over all cases, in each of which it must be constant."""
         column = self.column(name)
         if column.scope == "bag":
-            return self._per_bag(self._store.cells[name])
-        return self._shared(name, self.values(name), np.nan if column.kind == "number" else MISSING_LEVEL)
+            return self._per_bag(self._store.values[name])
+        return self._constant(
+            name, self.values(name), np.nan if column.kind == "number" else MISSING_CATEGORY
+        )
 
     def stored(self, name: str) -> tuple[NDArray[Any], Integers]:
         """A column of the rows without a copy: all stored cells, and where each bag starts among them."""
         if self.column(name).scope == "bag":
             return self.values(name), self.offsets[:-1]
-        return self._store.cells[name], self._starts
+        return self._store.values[name], self._stored_starts
 
     def reduce(
         self, ufunc: np.ufunc, per_row: NDArray[Any], *, empty: Any, dtype: Any = None
     ) -> NDArray[Any]:
         """Per bag, `ufunc` over the entries of its rows, or `empty` if it has none."""
-        return reduced(ufunc, per_row, self.offsets, empty, dtype)
+        return reduce_ranges(ufunc, per_row, self.starts, self.stops, empty, dtype)
 
     def to_frame(self, names: Sequence[str] | None = None) -> pd.DataFrame:
-        """The rows as a table, with nominal columns as categoricals."""
-        columns = self.columns if names is None else [self.column(name) for name in names]
-        cells = {column.name: column.decoded(self.values(column.name)) for column in columns}
-        return pd.DataFrame(cells, index=pd.RangeIndex(self.n_rows))
+        """Each case's rows as one table, with categorical columns as pandas' categoricals."""
+        columns = [each for each in self.columns if each.scope == "bag" or each.table == self.table]
+        columns, cases = columns if names is None else list(map(self.column, names)), self.unshared()
+        values = {column.name: column.decoded(cases.values(column.name)) for column in columns}
+        return pd.DataFrame(values, index=pd.RangeIndex(cases.n_rows))
 
     def fingerprint(self) -> str:
-        """A digest of the columns, the cells and their grouping into bags."""
+        """A digest of the columns, the values and their grouping into cases."""
         # Checkpoints and saved folds hold this digest, so the text must never change.
-        listed = ", ".join(f"Column(name={each.name!r}, levels={each.levels!r})" for each in self.columns)
+        listed = ", ".join(f"Column(name={each.name!r}, levels={each.categories!r})" for each in self.columns)
         digest = hashlib.sha256(f"(({listed}{',' * (len(self.columns) == 1)}), {self.tabular})".encode())
-        digest.update(np.ascontiguousarray(self.sizes).data)
+        for table in map(self.on, self.tables):
+            digest.update(np.ascontiguousarray([table.sizes, table.starts][: 1 + table.shared]).data)
         for column in self.columns:
-            digest.update(np.ascontiguousarray(self.values(column.name)).data)
-            if column.scope == "bag" and not self.sizes.all():
-                digest.update(self.own(column.name).tobytes())
+            if column.scope == "row" or not self.shared:
+                digest.update(np.ascontiguousarray(self.values(column.name)).data)
+            if column.scope == "bag" and (self.shared or not self.sizes.all()):
+                digest.update(self.feature(column.name).tobytes())
         if self.as_of is not None:
             digest.update(self.as_of.tobytes())
         return digest.hexdigest()
 
     def until(self, sizes: Integers, as_of: Integers | None = None) -> Bags:
-        """Each bag as it was when it had only its first `sizes` rows, which are all before `as_of`."""
-        return self._derived(np.arange(len(self)), sizes, starts=self._starts, as_of=as_of)
+        """Each case as it was when it had only its first `sizes` rows, which are all before `as_of`."""
+        earlier = replace(self._histories, starts=self._stored_starts, sizes=sizes)
+        return self._derived(np.arange(len(self)), earlier, as_of=as_of)
 
     def single_rows(self) -> Bags:
-        """Each row as a bag, with the id, as-of and own columns of the bag that it is in."""
-        return self._derived(self.owners, np.ones(self.n_rows, np.int64), starts=self._stored_rows())
+        """Each row as a case, with the id, as-of and features of the case that it is in."""
+        ones = np.ones(self.n_rows, np.int64)
+        alone = replace(self._histories, starts=self._stored_rows(), sizes=ones, shared=False)
+        return self._derived(self.owners, alone)
 
     def regrouped(self, rows: Integers, sizes: Integers, parents: Integers) -> Bags:
         """New bags of any of these `rows`, each with the id, as-of and own columns of its parent.
@@ -254,28 +341,38 @@ class Bags:
             rows, moved = rows[order], {self.time.name: times[order]}
         stored = self._stored_rows()[rows]
         cells = {
-            each.name: self._store.cells[each.name][stored] for each in self.columns if each.scope == "row"
+            each.name: self._store.values[each.name][stored] for each in self.columns if each.scope == "row"
         }
-        about = {"starts": None, "source_rows": self.source_rows[rows], "aside": None}
-        return self._derived(parents, sizes, cells | moved, **about)
+        histories = Histories(offsets_of(sizes)[:-1], sizes, source_rows=self.source_rows[rows])
+        return self._derived(parents, histories, cells | moved)
 
     def with_cells(self, cells: Mapping[str, NDArray[Any]]) -> Bags:
         """Bags that were just `regrouped`, with other cells in some columns."""
-        return Bags(replace(self._store, cells={**self._store.cells, **cells}))
+        return Bags(replace(self._store, values={**self._store.values, **cells}))
 
-    def _derived(self, parents: Integers, sizes: Integers, cells: Any = None, **changes: Any) -> Bags:
+    def _derived(self, parents: Integers, histories: Histories, cells: Any = None, **changes: Any) -> Bags:
+        """New cases with these rows, and all else from their parents."""
         like = self[parents]
-        own = {each.name: like.own(each.name) for each in self.columns if each.scope == "bag"}
-        kept = {name: getattr(like, name) for name in ("ids", "weights", "as_of", "own_aside")}
-        changes["labels"] = None
-        cells = {**(cells or self._store.cells), **own}
-        return Bags(replace(self._store, cells=cells, offsets=offsets_of(sizes), **kept | changes))
+        features = {each.name: like.feature(each.name) for each in self.columns if each.scope == "bag"}
+        tables = {
+            name: replace(
+                each, starts=like._per_bag(each.starts), sizes=like._per_bag(each.sizes), shared=True
+            )
+            for name, each in self._store.tables.items()
+        }
+        kept = {
+            name: getattr(like, name) for name in ("ids", "weights", "as_of", "excluded_features")
+        } | changes
+        values, tables[self.table] = {**(cells or self._store.values), **features}, histories
+        store = replace(self._store, values=values, tables=tables, labels=None, **kept)
+        return Bags(store, None, self.table, share=self._share)
 
-    def _shared(self, name: str, per_row: NDArray[Any], empty: Any) -> NDArray[Any]:
-        shared = self.reduce(np.maximum, per_row, empty=empty)
-        if (odd := differ(np.repeat(shared, self.sizes), per_row)).any():
-            raise self._unsettled(name, int(self.owners[odd.argmax()]), "has several values")
-        return shared
+    def _constant(self, name: str, per_row: NDArray[Any], empty: Any) -> NDArray[Any]:
+        """Per case, the value that all its rows have."""
+        changes = offsets_of(differ(per_row, np.roll(per_row, 1)))
+        if (odd := changes[self.stops] > changes[np.minimum(self.starts + 1, self.stops)]).any():
+            raise self._unsettled(name, int(odd.argmax()), "has several values")
+        return self.reduce(np.maximum, per_row, empty=empty)
 
     def _unsettled(self, name: str, bag: int, problem: str) -> DataError:
         return DataError(
@@ -286,7 +383,7 @@ class Bags:
         return array if self._selection is None else array[self._selection]
 
     def _stored_rows(self) -> Integers:
-        return np.repeat(self._starts - self.offsets[:-1], self.sizes) + np.arange(self.n_rows)
+        return positions(self._layout.heads, self._layout.lengths)
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
@@ -297,31 +394,29 @@ class Bags:
         return np.arange(len(self)) if self._selection is None else self._selection
 
     @cached_property
-    def _starts(self) -> Integers:
-        return self._per_bag(self._store.offsets[:-1] if self._store.starts is None else self._store.starts)
+    def _views(self) -> dict[str, Bags]:
+        return {}
+
+    @cached_property
+    def _stored_starts(self) -> Integers:
+        return self._per_bag(self._histories.starts)
+
+    @cached_property
+    def _layout(self) -> _Layout:
+        if self._share and self._histories.shared:
+            heads, history = np.unique(self._stored_starts, return_inverse=True)
+            np.maximum.at(lengths := np.zeros(len(heads), np.int64), history, self.sizes)
+            if lengths.sum() < self.sizes.sum():
+                return _Layout(heads, lengths, offsets_of(lengths)[history])
+        return _Layout(self._stored_starts, self.sizes, offsets_of(self.sizes)[:-1])
 
     @cached_property
     def _rows(self) -> slice | Integers:
-        return slice(None) if self._selection is None and self._store.starts is None else self._stored_rows()
-
-
-def offsets_of(sizes: NDArray[Any]) -> Integers:
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
-
-
-def reduced(
-    ufunc: np.ufunc, cells: NDArray[Any], offsets: Integers, empty: Any, dtype: Any = None
-) -> NDArray[Any]:
-    """`reduceat`, which by itself would give an empty run the first cell of the next."""
-    filled = offsets[:-1] < offsets[1:]
-    found = ufunc.reduceat(cells, offsets[:-1][filled], dtype=dtype)
-    if filled.all():
-        return found
-    result = np.full((len(filled), *found.shape[1:]), empty, np.result_type(found, empty))
-    result[filled] = found
-    return result
+        """A slice where that will do, since it costs no copy."""
+        heads, lengths, _ = self._layout
+        return slice(self.n_rows) if np.array_equal(heads, offsets_of(lengths)[:-1]) else self._stored_rows()
 
 
 def differ(cells: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
-    """Where two arrays differ. One gap is the same as another."""
+    """Where two arrays differ. One missing value is the same as another."""
     return (cells != others) & ~(np.isnan(cells) & np.isnan(others))

@@ -4,7 +4,7 @@ import logging
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +20,7 @@ from g3p.data.spelling import Spelling
 from g3p.data.table import Table
 from g3p.data.text import Text
 from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +48,8 @@ class Cells:
         if kind == "number":
             return self.stored(self.as_numbers(), kind)
         text = self.text
-        if self.known and (self.known.levels or kind == "level"):
-            text = text.renamed([respelt(level, self.known) for level in text.levels])
+        if self.known and (self.known.categories or kind == "level"):
+            text = text.renamed([respelt(level, self.known) for level in text.categories])
         return self.stored(text, kind)
 
     def stored(self, typed: Numbers | Text, kind_of_words: Kind) -> tuple[Column, NDArray[Any]]:
@@ -75,7 +76,7 @@ class Cells:
             return numbers
         text = self.without_gaps(self.text)
         if self.known:
-            text = text.renamed([TRUTH_NUMBERS.get(level.lower(), level) for level in text.levels])
+            text = text.renamed([TRUTH_NUMBERS.get(level.lower(), level) for level in text.categories])
         return self._parsed(text)
 
     def inferred(self) -> Numbers | Text:
@@ -95,7 +96,7 @@ class Cells:
 
     def _is_numeric(self, text: Text) -> bool:
         """Whether the column is meant as numbers, even if a few cells spoil it."""
-        some = text.levels[:: len(text.levels) // 1000 + 1]
+        some = text.categories[:: len(text.categories) // 1000 + 1]
         if unit := numerals.common_unit(some):
             warnings.warn(
                 f"Column {self.name!r} is not read as numbers, since they carry the unit {unit!r}. "
@@ -105,17 +106,19 @@ class Cells:
             )
         if some and not any(map(numerals.is_number, some)):
             return False
-        is_number = np.array([numerals.is_number(level) for level in text.levels], dtype=bool)
+        is_number = np.array([numerals.is_number(level) for level in text.categories], dtype=bool)
         counts = text.counts()
         numbers, words = counts[is_number].sum(), counts[~is_number].sum()
         if numbers < words:  # many readings beside a common word, such as `<LOD`, are still readings
             return bool(is_number.sum() > FEW_LEVELS * (~is_number).sum())
-        if code := next(filter(numerals.is_code, text.levels), None):
+        if code := next(filter(numerals.is_code, text.categories), None):
             return self._nominal_because(f"it holds codes such as {code!r}")
         if words > max(1, numbers / 10) and is_number.sum() <= FEW_LEVELS:
-            return self._nominal_because(f"{text.levels[np.argmin(is_number)]!r} is common among its numbers")
-        if words and is_number.sum() <= FEW_LEVELS and all(map(_BAND.fullmatch, text.levels)):
-            return self._nominal_because(f"it holds bands such as {text.levels[np.argmin(is_number)]!r}")
+            return self._nominal_because(
+                f"{text.categories[np.argmin(is_number)]!r} is common among its numbers"
+            )
+        if words and is_number.sum() <= FEW_LEVELS and all(map(_BAND.fullmatch, text.categories)):
+            return self._nominal_because(f"it holds bands such as {text.categories[np.argmin(is_number)]!r}")
         return True
 
     def _nominal_because(self, reason: str) -> bool:
@@ -123,28 +126,30 @@ class Cells:
         return False
 
     def without_gaps(self, text: Text, gaps: frozenset[str] = numerals.MISSING_NUMBERS) -> Text:
-        if gaps.isdisjoint(text.levels):
+        if gaps.isdisjoint(text.categories):
             return text
-        return text.renamed([None if level in gaps else level for level in text.levels])
+        return text.renamed([None if level in gaps else level for level in text.categories])
 
     def _parsed(self, text: Text) -> Numbers:
         mark = self._decimal_mark(text)
-        numbers = [numerals.parse_number(level, mark) for level in text.levels]
+        numbers = [numerals.parse_number(level, mark) for level in text.categories]
         if None in numbers:
             raise self._stray(text, numbers.index(None), mark)
-        units = [numerals.unit_of(level) for level in text.levels]
+        units = [numerals.unit_of(level) for level in text.categories]
         if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
             odd = next(place for place, unit in enumerate(units) if unit != units[0])
-            raise self.error(text, odd, f"but {text.levels[0]!r} has another unit. Give them all the same.")
-        plain = all(numerals.is_plain_number(level, ".") for level in text.levels) and mark == "."
+            raise self.error(
+                text, odd, f"but {text.categories[0]!r} has another unit. Give them all the same."
+            )
+        plain = all(numerals.is_plain_number(level, ".") for level in text.categories) and mark == "."
         decimal: Any = mark
         self.spelling = replace(self.spelling, decimal=decimal, plain=plain, unit=max(units, default=""))
         return self._checked(text.spread(np.array(numbers, dtype=np.float64), np.nan))
 
     def _decimal_mark(self, text: Text) -> str:
         settled = self.options.decimal or self.table.layout.get("decimal")
-        mark = str(settled or numerals.decimal_mark(text.levels) or self._likely_mark(text))
-        if "decimal" in self.table.layout and any(mark in level for level in text.levels):
+        mark = str(settled or numerals.decimal_mark(text.categories) or self._likely_mark(text))
+        if "decimal" in self.table.layout and any(mark in level for level in text.categories):
             self.table.layout["decimal"] = mark
         return mark
 
@@ -152,14 +157,14 @@ class Cells:
         """The mark where every cell, such as `1,234`, can be read both ways."""
         if remembered := self.options.remembered.get("decimal"):
             return str(remembered)
-        commas, points = (_numbers_with(mark, text.levels) for mark in ",.")
+        commas, points = (_numbers_with(mark, text.categories) for mark in ",.")
         semicolons = self.table.layout.get("delimiter") == ";"
         if commas and semicolons:
             return ","  # spreadsheets write semicolons where the comma is taken
         if self.known and not self.known.plain:
             return self.known.decimal
         # Where commas may be the custom, `1.250` beside `980` is as doubtful as `1,250` is anywhere.
-        may_group = (semicolons or "sheet" in self.table.layout) and len(points) < len(text.levels)
+        may_group = (semicolons or "sheet" in self.table.layout) and len(points) < len(text.categories)
         doubtful = commas or (points if may_group else [])
         if doubtful:
             problem = "which is ambiguous: is that a decimal mark, or does it group thousands?"
@@ -167,7 +172,7 @@ class Cells:
         return "."
 
     def _stray(self, text: Text, level: int, mark: str) -> DataError:
-        if numerals.is_number(text.levels[level]):
+        if numerals.is_number(text.categories[level]):
             cure = f"but the decimal mark is {mark!r}. Mend the cell, or give --decimal"
         else:
             cure = "which is not a number. Mend the cell, or name it with --missing"
@@ -175,7 +180,7 @@ class Cells:
 
     def error(self, text: Text, level: int, problem: str) -> DataError:
         where = self.table.where(text.first_row(level))
-        return DataError(f"{where}: column {self.name!r} holds {text.levels[level][:60]!r}, {problem}")
+        return DataError(f"{where}: column {self.name!r} holds {text.categories[level][:60]!r}, {problem}")
 
     def _checked(self, numbers: Numbers) -> Numbers:
         # One layout for every column, so that each kernel compiles once.

@@ -53,7 +53,7 @@ def _against(known: Column, profile: Profile, bags: Bags, count: int) -> Iterato
         case "text":
             assert sample is not None
             yield from _words(profile, sample)
-        case "time":
+        case "time" | "date":
             pass
         case _:
             assert_never(column.kind)
@@ -90,7 +90,7 @@ def _numbers(
 def _levels(
     known: Column, profile: Profile, column: Column, codes: NDArray[Any], count: int
 ) -> Iterator[str]:
-    levels, seen = column.levels or (), {*profile.seen, *known.spelling.levels}
+    levels, seen = column.categories or (), {*profile.seen, *known.spelling.categories}
     unseen = np.bincount(codes, minlength=len(levels)) * [level not in seen for level in levels]
     if _surprising(share := unseen.sum() / len(codes), count, profile.novel, profile):
         yield (
@@ -99,7 +99,7 @@ def _levels(
         )
         return
     # However rare, a level that a rule names must not give way to its like. In formulas, punctuation counts.
-    gone = set(known.spelling.levels).difference(levels[code] for code in np.unique(codes))
+    gone = set(known.spelling.categories).difference(levels[code] for code in np.unique(codes))
     likes = {letters_of(level).lower(): level for level in gone if " " in level or not profile.novel}
     for code in np.flatnonzero(unseen):
         if like := likes.get(letters_of(levels[code]).lower()):
@@ -136,12 +136,12 @@ def _lost(phrase: Phrase, profile: Profile, sample: Messages, *, worded: bool) -
 
 def _unprofiled(known: Column, column: Column, cells: NDArray[Any], count: int) -> Iterator[str]:
     """Without a profile, all that is known is the levels that the model names."""
-    named = known.spelling.levels
+    named = known.spelling.categories
     if column.is_missing(cells).all():
         if count >= ENOUGH_BAGS:
             yield "100% of its cells are blank"
     elif named:
-        held = [(column.levels or ())[code] for code in np.unique(cells[cells >= 0])]
+        held = [(column.categories or ())[code] for code in np.unique(cells[cells >= 0])]
         resembling = {level.casefold() for level in named} & {level.casefold() for level in held}
         if not set(named) & set(held) and (resembling or count >= ENOUGH_BAGS):
             yield f"it has {listing(held, 4)}, and none of the model's levels, {listing(named, 4)}"

@@ -22,6 +22,7 @@ class Clock(Record):
     iso: bool = True  # False: some were text in another form than 2024-01-31 14:30:00+01:00
     order: Order | None = None  # of the day, month and year in dates like 01/02/2024
     cut: bool = False  # whether each bag ends at an as-of
+    unit: str = ""  # what plain numbers count, if the user has said: a plural in lower case, such as "cycles"
 
     def fault(self) -> str | None:
         return None if 1 <= self.per_unit <= MICROSECONDS else "A unit of time has 1 to 1000000 ticks."

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -13,12 +12,13 @@ from g3p.data.assembly import Assembly
 from g3p.data.bags import Bags, Store
 from g3p.data.cells import Cells, respelt
 from g3p.data.changes import changes
-from g3p.data.columns import Column
+from g3p.data.columns import ROWS, Column
 from g3p.data.formats.memory import memory_table
 from g3p.data.options import BAG_NAMES, Options
 from g3p.data.roles import Roles
 from g3p.data.table import Table
 from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
 
 
 def as_bags(X: Any) -> Bags:
@@ -69,7 +69,9 @@ def _is_alike(column: Column, known: Column) -> bool:
     """Whether reading a column as the model does would leave it as it is."""
     if column.kind != known.kind or not set(known.spelling.missing) <= set(column.spelling.missing):
         return column.kind == known.kind == "time"
-    return not known.spelling.levels or all(respelt(each, known.spelling) == each for each in column.codes)
+    return not known.spelling.categories or all(
+        respelt(each, known.spelling) == each for each in column.codes
+    )
 
 
 def _typed(table: Table, schema: Sequence[Column], needed: Collection[str], time: Column | None) -> Bags:
@@ -82,8 +84,11 @@ def _typed(table: Table, schema: Sequence[Column], needed: Collection[str], time
 
 def _retyped(store: Store, schema: Sequence[Column], needed: Collection[str]) -> Store:
     """Set-aside columns are candidates too: what few rows made look like an id may be a level."""
-    held: list[tuple[Column, Any]] = [(column, store.cells[column.name]) for column in store.columns]
-    for frame, blank in ((store.aside, Column("")), (store.own_aside, Column("", scope="bag"))):
+    held: list[tuple[Column, Any]] = [(column, store.values[column.name]) for column in store.columns]
+    for frame, blank in (
+        (store.tables[ROWS].excluded, Column("")),
+        (store.excluded_features, Column("", scope="bag")),
+    ):
         if frame is not None and store.named:
             taken = {column.name for column, _ in held}
             held += [(replace(blank, name=name), frame[name]) for name in frame if name not in taken]
@@ -112,5 +117,6 @@ def _retyped(store: Store, schema: Sequence[Column], needed: Collection[str]) ->
         elif not isinstance(cells, pd.Series):
             typed[replace(column, name=name)] = cells
     cells = {column.name: each for column, each in typed.items()}
-    aside = None if store.aside is None else store.aside.drop(columns=list(cells), errors="ignore")
-    return replace(store, columns=tuple(typed), cells=cells, aside=aside, named=True)
+    if (rows := store.tables[ROWS]).excluded is not None:
+        rows = replace(rows, excluded=rows.excluded.drop(columns=list(cells), errors="ignore"))
+    return replace(store, columns=tuple(typed), values=cells, tables={ROWS: rows}, named=True)

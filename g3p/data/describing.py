@@ -5,7 +5,8 @@ from typing import Any, assert_never
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Column
+from g3p.data.bags import Bags
+from g3p.data.columns import Column
 from g3p.data.labels import class_counts, is_numeric
 from g3p.data.reading import Understood
 from g3p.data.table import counted
@@ -78,7 +79,7 @@ def _describe_as_of(bags: Bags) -> dict[str, Any] | None:
 def _describe_column(column: Column, bags: Bags) -> dict[str, Any]:
     """Missing cells are counted in rows, but those of a bag table in bags."""
     listed = column.scope == "bag" and bags.reading.get("bag_table")
-    values = bags.own(column.name) if listed else bags.values(column.name)
+    values = bags.feature(column.name) if listed else bags.values(column.name)
     present = values[~column.is_missing(values)]
     about = {"name": column.name, "missing": len(values) - len(present)}
     low, high = (present.min().item(), present.max().item()) if len(present) else (None, None)
@@ -86,12 +87,12 @@ def _describe_column(column: Column, bags: Bags) -> dict[str, Any]:
         case "number":
             return about | {"type": "numeric", "min": low, "max": high}
         case "level":
-            return about | {"type": "nominal", "levels": list(column.levels or ())}
+            return about | {"type": "nominal", "levels": list(column.categories or ())}
         case "text":
-            texts = column.levels or ()
+            texts = column.categories or ()
             examples = [texts[code] for code in dict.fromkeys(present[:SHOWN_TEXTS].tolist())]
             return about | {"type": "text", "distinct": len(texts), "examples": examples}
-        case "time":
+        case "time" | "date":
             return about | {
                 "type": "time",
                 "min": column.clock.shown(low or 0),

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.bags import offsets_of, reduced
+from g3p.data.ranges import offsets_of, reduce_ranges
 from g3p.data.table import Table
 from g3p.data.text import Text
 from g3p.errors import DataError
@@ -31,10 +31,14 @@ class Grouping:
         text = Text.of(cells, {"?"})
         if (text.codes < 0).any():
             if gaps:
-                return cls(np.array(["", *text.levels], dtype=object), text.codes + 1)
+                return cls(np.array(["", *text.categories], dtype=object), text.codes + 1)
             where = table.where(int(text.codes.argmin()))
             raise DataError(f"{where}: the bag id in {name!r} is missing. {NOT_A_ROW}")
-        ids = pd.unique(cells.to_numpy()) if cells.dtype.kind in "iu" else np.array(text.levels, dtype=object)
+        ids = (
+            pd.unique(cells.to_numpy())
+            if cells.dtype.kind in "iu"
+            else np.array(text.categories, dtype=object)
+        )
         return cls(ids, text.codes)
 
     @classmethod
@@ -71,7 +75,7 @@ class Grouping:
 
     def largest(self, per_row: NDArray[Any]) -> NDArray[Any]:
         """Per bag, the largest value among its rows, passing over NaN."""
-        return reduced(np.fmax, self.arranged(per_row), self.offsets, empty=0)
+        return reduce_ranges(np.fmax, self.arranged(per_row), self.offsets[:-1], self.offsets[1:], empty=0)
 
     def first_row(self, bag: int) -> int:
         return int(np.argmax(self.bag_of_row == bag))

@@ -46,11 +46,11 @@ _DATE = re.compile(rf"(?:{_DAY})([T, ]+\d\d?:\d\d.*)?|(\d+ days )?\d\d?:\d\d:\d\
 
 def is_prose(name: str, cells: Text) -> bool:
     """Whether a column holds sentences or messages, rather than levels, names, addresses or dates."""
-    count = len(cells.levels)
+    count = len(cells.categories)
     varied = count > MANY_SENTENCES or _nearly_all(count, int((cells.codes >= 0).sum()), ENOUGH_ROWS)
     if not varied or _ID_NAME.search(name):
         return False
-    some = cells.levels[:: count // SCREENED_ROWS + 1]
+    some = cells.categories[:: count // SCREENED_ROWS + 1]
     wordy = (cell for cell in some if len(cell.split()) >= 3 and len(_WORD.findall(cell)) >= 2)
     return sum(not cell.istitle() and not _DATE.fullmatch(cell) for cell in wordy) >= len(some) / 2
 
@@ -64,13 +64,13 @@ def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *,
         present = cells[~np.isnan(cells)] if _DATE_NAME.search(name) else cells[:0]
         serial = len(present) and _EXCEL_DAYS[0] <= present.min() <= present.max() <= _EXCEL_DAYS[1]
         return "dates in a spreadsheet's serial numbers" if serial else None
-    some = cells.levels[:SCREENED_ROWS]
+    some = cells.categories[:SCREENED_ROWS]
     if _nearly_all(sum(_DATE.fullmatch(level) is not None for level in some), len(some), 1):
         return DATES
     enough = 3 if _ID_NAME.search(name) else ENOUGH_ROWS
-    if _nearly_all(len(cells.levels), int((cells.codes >= 0).sum()), enough):
+    if _nearly_all(len(cells.categories), int((cells.codes >= 0).sum()), enough):
         return "an identifier"
-    if _nearly_all(len(cells.levels), len(grouping.ids), enough) and not grouping.tabular:
+    if _nearly_all(len(cells.categories), len(grouping.ids), enough) and not grouping.tabular:
         constant = (grouping.largest(cells.codes)[grouping.bag_of_row] == cells.codes).all()
         return "an identifier of the bags" if constant else None
     return None
@@ -92,7 +92,7 @@ def warn_of_spellings(bags: Bags) -> None:
     """Warn of levels that look like one. Short codes and formulas, such as `Co` and `CO`, may well be two."""
     for column in bags.of_kind("level"):
         alike = defaultdict(list)
-        for level in column.levels or ():
+        for level in column.categories or ():
             key = " ".join(level.casefold().split()).rstrip(".")
             if _SPOKEN.fullmatch(key):
                 alike[key].append(level)
@@ -136,7 +136,7 @@ def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
 
     def leaks(column: Column) -> bool:
         own = column.scope == "bag"
-        cells, told = (bags.own(column.name), labels) if own else (bags.values(column.name), per_row)
+        cells, told = (bags.feature(column.name), labels) if own else (bags.values(column.name), per_row)
         if column.kind == "level":
             chance = _chance_of_agreeing(labels, len(labels) - len(column.codes))
             return chance < unlikely and told.min() < told.max() and _determines(cells + 1, told)
@@ -154,7 +154,7 @@ def warn_of_copies(bags: Bags, y: NDArray[np.float64]) -> None:
     own = [each.name for each in bags.of_kind("number") if each.scope == "bag" or bags.tabular]
     if len(told) >= ENOUGH_ROWS and own:
         with np.errstate(invalid="ignore", divide="ignore"):
-            agreement = pd.DataFrame({name: some.own(name) for name in own}).rank().corrwith(told).abs()
+            agreement = pd.DataFrame({name: some.feature(name) for name in own}).rank().corrwith(told).abs()
         _warn_of_giving_away(list(agreement.index[agreement > 0.9999]))
 
 

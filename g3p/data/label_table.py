@@ -4,7 +4,6 @@ import logging
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from g3p.data.membership import places_of
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.table import Table, listing
 from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
 
 log = logging.getLogger(__name__)
 

@@ -53,10 +53,10 @@ def bag_labels(cells: Cells, grouping: Grouping, kind: Kind | None, known: Seque
         return _numbers(cells, grouping)
     text = _merge_spellings(text)
     if known:
-        classes = [_known_class(cells, text, level, known) for level in range(len(text.levels))]
+        classes = [_known_class(cells, text, level, known) for level in range(len(text.categories))]
     else:
         _refuse_cut_label(cells, text)
-        classes = _typed(text.levels, cells.series.dtype.kind)
+        classes = _typed(text.categories, cells.series.dtype.kind)
     codes = _filled(cells, grouping, text.codes)
     if given is None and len(classes) == 2 and cells.options.preferred is not None:
         given = find_label(cells.options.preferred, classes)
@@ -75,8 +75,8 @@ def bag_labels(cells: Cells, grouping: Grouping, kind: Kind | None, known: Seque
 def _cut(text: Text, positive: Any) -> Cut | None:
     """The cut that `positive` makes in numbers. It may instead be a class's name, as `>50` is."""
     cut = Cut.named(positive)
-    named = any(Cut.named(level) == cut for level in text.levels[:SCREENED_LABELS])
-    return cut if not named and any(map(numerals.is_number, text.levels)) else None
+    named = any(Cut.named(level) == cut for level in text.categories[:SCREENED_LABELS])
+    return cut if not named and any(map(numerals.is_number, text.categories)) else None
 
 
 def _numbers(cells: Cells, grouping: Grouping) -> Labels:
@@ -119,22 +119,22 @@ def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | 
 def _without_gaps(cells: Cells, known: Sequence[Label]) -> Text:
     """`NA` among numbers is a gap. Among words it may be North America, so it stays, with a warning."""
     text = cells.text
-    gaps = [level for level in text.levels if level in numerals.MISSING_NUMBERS and level not in known]
-    others = [level for level in text.levels if level not in gaps]
+    gaps = [level for level in text.categories if level in numerals.MISSING_NUMBERS and level not in known]
+    others = [level for level in text.categories if level not in gaps]
     if all(map(numerals.is_number, others)):
-        return text.renamed([None if level in gaps else level for level in text.levels])
+        return text.renamed([None if level in gaps else level for level in text.categories])
     if gaps and len(others) > 1 and not known:
-        where = cells.table.where(text.first_row(text.levels.index(gaps[0])))
+        where = cells.table.where(text.first_row(text.categories.index(gaps[0])))
         warnings.warn(f"{where}: the label {gaps[0]!r} is taken as a class of its own.", G3PWarning, 2)
     return text
 
 
 def _merge_spellings(text: Text) -> Text:
     """Every class under its most frequent spelling."""
-    keys = [label_key(level) for level in text.levels]
+    keys = [label_key(level) for level in text.categories]
     usual: dict[str, str] = {}
     for place in np.argsort(-text.counts(), kind="stable"):
-        usual.setdefault(keys[place], text.levels[place])
+        usual.setdefault(keys[place], text.categories[place])
     return text.renamed([usual[key] for key in keys])
 
 
@@ -147,10 +147,10 @@ def _typed(levels: list[str], kind: str) -> list[Label]:
 
 
 def _known_class(cells: Cells, text: Text, level: int, known: Sequence[Label]) -> Label:
-    found = find_label(text.levels[level], known)
+    found = find_label(text.categories[level], known)
     if found is None:
         raise DataError(
-            f"{cells.table.where(text.first_row(level))}: the label {text.levels[level]!r} in "
+            f"{cells.table.where(text.first_row(level))}: the label {text.categories[level]!r} in "
             f"{cells.name!r} is not one of the model's classes, {listing(known)}."
         )
     return found
@@ -160,8 +160,8 @@ def _is_measurement(cells: Cells, text: Text, bags: int, kind: Kind | None) -> b
     """Whether labels are numbers to predict. Text with too many values to be classes is refused."""
     if kind is not None:
         return kind == "number"
-    some = text.levels[:SCREENED_LABELS]
-    distinct = len(text.levels) - len(some) + len(set(map(label_key, some)))
+    some = text.categories[:SCREENED_LABELS]
+    distinct = len(text.categories) - len(some) + len(set(map(label_key, some)))
     numbers = list(filter(numerals.is_number, some))
     if len(numbers) >= NEARLY_ALL * len(some) and cells.series.dtype != "category":
         whole = all(label_key(level).lstrip("-").isdecimal() for level in numbers)
@@ -180,8 +180,10 @@ def _refuse_cut_label(cells: Cells, text: Text) -> None:
     last = int(text.codes[-1])
     if not cells.table.unfinished or cells.name != cells.table.names[-1] or last < 0:
         return
-    label = text.levels[last]
-    if text.counts()[last] == 1 and any(other != label and other.startswith(label) for other in text.levels):
+    label = text.categories[last]
+    if text.counts()[last] == 1 and any(
+        other != label and other.startswith(label) for other in text.categories
+    ):
         raise DataError(
             f"{cells.table.where(len(text.codes) - 1)}: the file ends in the label {label!r}, which looks "
             "truncated. If it is whole, end the line."
@@ -194,10 +196,10 @@ def _disagreement(cells: Cells, text: Text, grouping: Grouping, row: int, cure: 
     other = int(np.argmax(codes != codes[0]))
     cure = cure or (
         "With --bag-label any, a bag is positive if any of its rows is."
-        if len(text.levels) == 2
-        else f"--bag-label any needs two classes, and the labels are {listing(text.levels)}."
+        if len(text.categories) == 2
+        else f"--bag-label any needs two classes, and the labels are {listing(text.categories)}."
     )
     return DataError(
         f"{cells.table.where(int(rows[other]))}: the rows of {grouping.name(row)} disagree on the label "
-        f"{cells.name!r}: {text.levels[codes[0]]!r} and {text.levels[codes[other]]!r}. {cure}"
+        f"{cells.name!r}: {text.categories[codes[0]]!r} and {text.categories[codes[other]]!r}. {cure}"
     )

@@ -3,11 +3,11 @@
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.errors import G3PWarning, suggestion
+from g3p.records import replace
 
 
 def with_markers(options: Options, tables: Sequence[Table]) -> Options:

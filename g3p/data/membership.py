@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.bags import Integers
 from g3p.data.clock import NO_TIME
 from g3p.data.grouping import Grouping
+from g3p.data.ranges import Integers
 from g3p.data.table import counted
 from g3p.errors import G3PWarning
 

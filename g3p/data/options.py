@@ -1,10 +1,11 @@
 """What a user can say about how to read a source."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from g3p.errors import DataError
+from g3p.records import replace
 
 NONE = "none"
 BAG_NAMES = ("bag", "bag_id")

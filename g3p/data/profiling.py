@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, assert_never
 
@@ -15,6 +14,7 @@ from g3p.data.columns import Column
 from g3p.data.meaning import read_level
 from g3p.data.spelling import Phrase, Profile, Spelling
 from g3p.lazy import pd
+from g3p.records import replace
 
 LISTED_LEVELS = 30  # up to this many are all listed in a spelling
 MOST_SEEN = 300
@@ -58,7 +58,7 @@ def described(column: Column, bags: Bags, levels: Collection[str], phrases: Coll
 def cells_of(column: Column, bags: Bags) -> tuple[NDArray[Any], NDArray[Any]]:
     """A column's cells, with the bag that each is in."""
     if column.scope == "bag":
-        return bags.own(column.name), np.arange(len(bags))
+        return bags.feature(column.name), np.arange(len(bags))
     return bags.values(column.name), bags.owners
 
 
@@ -70,7 +70,7 @@ class Messages:
         cells, owners = cells_of(column, sample)
         self.bags, self._owners = len(sample), owners[cells >= 0]
         places, codes = pd.factorize(cells[cells >= 0])
-        texts = [(column.levels or ())[code] for code in codes]
+        texts = [(column.categories or ())[code] for code in codes]
         shape_of_text, self.shapes = pd.factorize(np.array(list(map(_shape, texts)), dtype=object))
         self._shape_of_cell = shape_of_text[places]
         self._examples = dict(zip(shape_of_text.tolist(), texts, strict=True))
@@ -123,12 +123,12 @@ def letters_of(text: str) -> str:
 
 
 def _by_frequency(column: Column, codes: NDArray[Any]) -> dict[str, int]:
-    counts, levels = np.bincount(codes), column.levels or ()
+    counts, levels = np.bincount(codes), column.categories or ()
     return {levels[code]: int(counts[code]) for code in np.argsort(-counts, kind="stable") if counts[code]}
 
 
 def _in_one_bag(column: Column, codes: NDArray[Any], ids: NDArray[Any]) -> set[str]:
-    some = np.zeros(len(column.levels or ()), ids.dtype)
+    some = np.zeros(len(column.categories or ()), ids.dtype)
     some[codes] = ids
     shared = set(np.unique(codes[some[codes] != ids]).tolist())
     return {level for level, code in column.codes.items() if code not in shared}
@@ -148,7 +148,7 @@ def _with_levels(spelling: Spelling, held: list[str], named: Collection[str]) ->
     listed, more = set[str](), {*named, *(held if len(held) <= LISTED_LEVELS else ())}
     while more:
         listed |= more
-        spelling = replace(spelling, levels=tuple(sorted(listed)), complete=True)
+        spelling = replace(spelling, categories=tuple(sorted(listed)), complete=True)
         more = {level for level in held if read_level(level, spelling.description) != level} - listed
     return spelling
 

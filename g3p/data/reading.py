@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 from g3p.data.alignment import align, lacks_as_of
 from g3p.data.assembly import Assembly
-from g3p.data.bags import Bags, Column, Label
+from g3p.data.bags import Bags, Label
 from g3p.data.cells import Cells
+from g3p.data.columns import Column
 from g3p.data.formats.memory import SOURCE
 from g3p.data.formats.opening import open_table
 from g3p.data.guards import (
@@ -31,6 +32,7 @@ from g3p.data.roles import Roles, cases_read, prediction_roles, to_remember, tra
 from g3p.data.table import NoRowsError, Table
 from g3p.data.times import read_times
 from g3p.errors import DataError
+from g3p.records import replace
 
 
 class Fitted(Protocol):
@@ -266,7 +268,7 @@ def _uncut_times(bags: Bags, assembly: Assembly) -> Iterator[tuple[Column, NDArr
     for name in (name for name, reason in rows.reasons.items() if reason == DATES):
         with suppress(DataError):
             clock, (ticks,) = read_times(
-                [Cells(rows.table, name, bags.aside[name], rows.options)], None, plain=False
+                [Cells(rows.table, name, bags.excluded[name], rows.options)], None, plain=False
             )
             yield Column(name, kind="time", clock=clock), ticks
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from g3p.data.roles import Roles
 from g3p.data.table import Table, listing
 from g3p.data.text import Text
 from g3p.errors import DataError
+from g3p.records import replace
 
 log = logging.getLogger(__name__)
 

@@ -4,6 +4,8 @@ import math
 from functools import cached_property
 from typing import Any, Literal
 
+from msgspec import field
+
 from g3p.data.meaning import aliases_of, numerals_of
 from g3p.data.numerals import parse_number
 from g3p.records import Record
@@ -16,7 +18,8 @@ class Spelling(Record, dict=True, omit_defaults=True):
     decimal: Literal[".", ","] = "."
     plain: bool = True  # False: some number had a decimal comma, grouped digits, brackets or a unit
     unit: str = ""
-    levels: tuple[str, ...] = ()  # in a schema: those that the model names, and any that resemble them
+    # In a schema: those that the model names, and any that resemble them.
+    categories: tuple[str, ...] = field(default=(), name="levels")
     complete: bool = False  # whether no other level of training resembles one of `levels`
 
     @property
@@ -31,9 +34,9 @@ class Spelling(Record, dict=True, omit_defaults=True):
             "missing": list(self.missing),
             "missing numbers": list(filter(math.isfinite, self.missing_numbers)),
             "decimal": self.decimal,
-            "levels": dict.fromkeys(self.levels),
-            "aliases": aliases_of(self.levels, complete=self.complete),
-            "numerals": numerals_of(self.levels, complete=self.complete),
+            "levels": dict.fromkeys(self.categories),
+            "aliases": aliases_of(self.categories, complete=self.complete),
+            "numerals": numerals_of(self.categories, complete=self.complete),
         }
 
 

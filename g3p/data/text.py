@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from g3p.data.columns import MISSING_LEVEL
+from g3p.data.columns import MISSING_CATEGORY
 from g3p.errors import DataError
 
 # Text with no gaps that a reader has factorized, on its own threads. It is not thereby nominal.
@@ -23,8 +23,8 @@ class CellError(DataError, TypeError):
 
 @dataclass(frozen=True)
 class Text:
-    codes: NDArray[np.int32]  # per row, a place in `levels`, or MISSING_LEVEL
-    levels: list[str]  # each occurs
+    codes: NDArray[np.int32]  # per row, a place in `levels`, or MISSING_CATEGORY
+    categories: list[str]  # each occurs
 
     @classmethod
     def of(cls, cells: pd.Series, missing: Collection[str] = ()) -> "Text":
@@ -42,26 +42,26 @@ class Text:
         if len({None, *names}) > len(names):  # nothing merged or went missing, so the codes stand
             return Text(self.codes, cast(list[str], names))
         places, levels = pd.factorize(np.array(names, dtype=object))
-        return Text(self.spread(places.astype(np.int32), MISSING_LEVEL), levels.tolist())
+        return Text(self.spread(places.astype(np.int32), MISSING_CATEGORY), levels.tolist())
 
     def sorted(self) -> tuple[NDArray[Any], tuple[str, ...]]:
         """The codes, with the levels in order, so that the order of rows leaves no trace in the codes."""
-        order = sorted(range(len(self.levels)), key=self.levels.__getitem__)
+        order = sorted(range(len(self.categories)), key=self.categories.__getitem__)
         ranks = np.argsort(order).astype(np.int32)
-        return self.spread(ranks, MISSING_LEVEL), tuple(self.levels[place] for place in order)
+        return self.spread(ranks, MISSING_CATEGORY), tuple(self.categories[place] for place in order)
 
     def spread(self, per_level: NDArray[Any], missing: Any) -> NDArray[Any]:
         """Per row, the value of its level."""
         return np.append(per_level, np.array(missing, dtype=per_level.dtype))[self.codes]
 
     def counts(self) -> NDArray[np.int64]:
-        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+        return np.bincount(self.codes + 1, minlength=len(self.categories) + 1)[1:]
 
     def first_row(self, level: int) -> int:
         return int(np.argmax(self.codes == level))
 
     def to_series(self) -> pd.Series:
-        return pd.Series(pd.Categorical.from_codes(self.codes, self.levels))
+        return pd.Series(pd.Categorical.from_codes(self.codes, self.categories))
 
 
 def _factorized(cells: pd.Series) -> tuple[NDArray[Any], list[str]]:

@@ -4,7 +4,7 @@ import logging
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -13,13 +13,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data import numerals
-from g3p.data.bags import Integers
 from g3p.data.cells import Cells
 from g3p.data.clock import MICROSECONDS, NO_TIME, Clock
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.options import Order
+from g3p.data.ranges import Integers
 from g3p.data.text import Text
 from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +70,8 @@ def _held(cells: Cells, plain: bool) -> Any:
     if series.dtype.kind == "m":
         return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
     text = cells.without_gaps(cells.text, numerals.MISSING_NUMBERS | {"NaT"})
-    compact = text.levels and not plain and all(map(_COMPACT.fullmatch, text.levels))
-    return text if compact or not all(map(numerals.is_number, text.levels[:3])) else cells.as_numbers()
+    compact = text.categories and not plain and all(map(_COMPACT.fullmatch, text.categories))
+    return text if compact or not all(map(numerals.is_number, text.categories[:3])) else cells.as_numbers()
 
 
 def _numbers(columns: Sequence[Cells], held: list[Any], known: Clock | None) -> tuple[Clock, list[Integers]]:
@@ -107,7 +108,7 @@ def _typed(dates: pd.Series) -> _Dates:
 
 
 def _parsed(cells: Cells, text: Text, order: Order | None) -> _Dates:
-    moments: list[Any] = [parse_date(level, order) for level in text.levels]
+    moments: list[Any] = [parse_date(level, order) for level in text.categories]
     if None in moments:
         how = f" with the {_ORDERS[order]}" if order else ""
         cure = "Write it as in 2024-01-31 14:30:00+01:00."
@@ -115,7 +116,7 @@ def _parsed(cells: Cells, text: Text, order: Order | None) -> _Dates:
     ticks = np.fromiter(map(microseconds, moments), np.int64, len(moments))
     offsets = set(map(datetime.utcoffset, moments))
     zones = frozenset(offset is not None for offset in offsets)
-    return _Dates(text.spread(ticks, NO_TIME), zones, any(offsets), all(map(_ISO.fullmatch, text.levels)))
+    return _Dates(text.spread(ticks, NO_TIME), zones, any(offsets), all(map(_ISO.fullmatch, text.categories)))
 
 
 def _orders(columns: Sequence[Cells], held: list[Any], remembered: Order | None) -> list[Order | None]:
@@ -139,7 +140,7 @@ def _orders(columns: Sequence[Cells], held: list[Any], remembered: Order | None)
 
 def _unordered_days(text: Text) -> dict[str, int]:
     """The days that are written like 01/02/2024, each with a level that holds it."""
-    found = map(_UNORDERED.match, text.levels)
+    found = map(_UNORDERED.match, text.categories)
     return {match[1]: level for level, match in enumerate(found) if match}
 
 

@@ -9,7 +9,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,6 +24,7 @@ from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME
 from g3p.data.table import are_unnamed, counted, listing
 from g3p.errors import DataError, G3PWarning
 from g3p.files import replacing
+from g3p.records import replace
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,9 @@ def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = 
     """One table holds all: a case's own columns and its as-of are repeated on each of its rows."""
     format = format_of(target, format)
     bags, y = _with_rows(bags, y)
-    aside = pd.concat([bags.own_aside.iloc[bags.owners].reset_index(drop=True), bags.aside], axis=1)
+    aside = pd.concat(
+        [bags.excluded_features.iloc[bags.owners].reset_index(drop=True), bags.excluded], axis=1
+    )
     cells = {column: bags.values(column.name) for column in bags.columns}
     # Columns that the user ignored would come back as attributes; the others are set aside again.
     unwanted = {*bags.reading.get("ignore", []), *(column.name for column in cells)}

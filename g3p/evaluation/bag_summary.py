@@ -12,9 +12,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from g3p.data.bags import Bags, Column
+from g3p.data.bags import Bags
 from g3p.data.coercion import as_bags, conform
-from g3p.data.columns import MISSING_LEVEL
+from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.rules.node import own_columns, own_rows, per_bag_sum
 from g3p.rules.tree import Summary
 
@@ -87,6 +87,8 @@ class BagSummary(TransformerMixin, BaseEstimator):
                 ages = (np.repeat(bags.ends, bags.sizes) - cells) / bags.column(name).clock.ticks(1)
                 yield f"since first({name})", bags.reduce(np.fmax, ages, empty=np.nan)
                 yield f"since last({name})", bags.reduce(np.fmin, ages, empty=np.nan)
+            case "date":
+                pass
             case _:
                 assert_never(column.kind)
 
@@ -102,7 +104,7 @@ def _spread(name: str, cells: NDArray[np.float64], bags: Bags, whole: bool) -> F
 
 
 def _commonest(bags: Bags, column: Column) -> list[str]:
-    cells = bags.own(column.name) if column.scope == "bag" else bags.values(column.name)
+    cells = bags.feature(column.name) if column.scope == "bag" else bags.values(column.name)
     counts = pd.Series(column.decoded(cells)).value_counts(sort=False)
     return _first(counts.items(), MAX_LEVELS)
 
@@ -126,8 +128,10 @@ def _first(counts: Iterable[tuple[Any, int]], most: int) -> list[str]:
 
 def _word_counts(bags: Bags, name: str, splitter: CountVectorizer) -> csr_array:
     """Bags × words: the rows that have each. A text is split once, however many rows hold it."""
-    cells, levels = bags.values(name), bags.column(name).levels or ()
+    cells, levels = bags.values(name), bags.column(name).categories or ()
     codes, places = np.unique(cells, return_inverse=True)
-    words = splitter.fit_transform(["" if code == MISSING_LEVEL else levels[code] for code in codes] or [""])
+    words = splitter.fit_transform(
+        ["" if code == MISSING_CATEGORY else levels[code] for code in codes] or [""]
+    )
     texts = csr_array((np.ones(len(cells)), (bags.owners, places)), shape=(len(bags), words.shape[0]))
     return texts @ csr_array(words)

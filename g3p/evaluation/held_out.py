@@ -2,7 +2,6 @@
 
 import logging
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from g3p.data.bags import Bags, Label
+from g3p.data.table import counted
 from g3p.evaluation.estimators import seeded
 from g3p.evaluation.objectives import Numbers
 from g3p.evaluation.same_choice import Folds
@@ -21,9 +21,9 @@ from g3p.forking import CAN_FORK, Forked
 from g3p.learners.problem import Progress
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
-from g3p.models.wording import counted
 from g3p.notices import muted
 from g3p.parallel import on_one_thread, run_all
+from g3p.records import replace
 
 logger = logging.getLogger(__name__)
 

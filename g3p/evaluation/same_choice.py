@@ -6,7 +6,7 @@ the fold's training figures decide what the same choice is.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol, assert_never
 
@@ -25,6 +25,7 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.picking import pick, pick_nearest
 from g3p.models.rule import Candidate
 from g3p.models.scorecard import Card, Cutoff, ScorecardModel
+from g3p.records import replace
 
 
 class Test(Protocol):

@@ -1,7 +1,6 @@
 """What each part of a model contributes: the predictions that the model would make without it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import accumulate
 from typing import Any, assert_never
 
@@ -14,6 +13,7 @@ from g3p.models.known import Known
 from g3p.models.one_vs_rest import Member
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.records import replace
 from g3p.rules.node import Mask, own_columns, own_rows
 from g3p.rules.printing import condition_text, name_text
 from g3p.rules.row_tests import Near

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.models.wording import counted
+from g3p.data.table import counted
 from g3p.rules.node import Mask, own_columns, own_rows
 from g3p.rules.printing import (
     cell_text,
@@ -82,7 +82,7 @@ class Evidence:
 
     def _of_own_columns(self, tests: Condition) -> Finder:
         """Here each bag is one row."""
-        columns = [(self.bags.column(name), self.bags.own(name)) for name in self._shown(tests)]
+        columns = [(self.bags.column(name), self.bags.feature(name)) for name in self._shown(tests)]
         text, failures, gaps = condition_text(tests), self._failing(tests), self._gaps(tests).tolist()
 
         def find(bag: int) -> list[Finding]:
@@ -94,7 +94,7 @@ class Evidence:
     def _of_summary(self, summary: Summary) -> Finder:
         values, held = summary.measure(self.bags).tolist(), self.holds(summary).tolist()
         text, name, columns = condition_text(summary), statistic_text(summary), self._shown(summary)
-        levels = self.bags.column(summary.test.column).levels if isinstance(summary.value, str) else None
+        levels = self.bags.column(summary.test.column).categories if isinstance(summary.value, str) else None
         among = self._among(summary.counted(self.bags))
 
         def find(bag: int) -> list[Finding]:

@@ -4,15 +4,17 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
+from g3p.data.table import counted
 from g3p.metrics.errors import Errors
 from g3p.metrics.estimates import COVERAGE
 from g3p.models.assessment import amount
 from g3p.models.card_description import points_text
 from g3p.models.numeric_card import NumericCardModel
-from g3p.models.wording import aligned, counted, fraction, percent
+from g3p.models.wording import aligned, fraction, percent
 from g3p.rules.printing import condition_text
 
 
@@ -67,7 +69,9 @@ def numeric_score(
         contributions.append(NumericContribution(part, without, without.mae - whole.mae))
     if ends := model.ends(predicted):
         coverage = float(np.average((ends["low"] <= y) & (y <= ends["high"]), weights=weights))
-    return NumericScore(model.size, **asdict(whole), coverage=coverage, contributions=tuple(contributions))
+    return NumericScore(
+        model.size, **structs.asdict(whole), coverage=coverage, contributions=tuple(contributions)
+    )
 
 
 def _r2(r2: float | None) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from g3p.data.bags import Label
 from g3p.metrics.counts import Confusion, Counts
@@ -124,7 +125,7 @@ class Score:
 def _class_dict(one: ClassScore) -> dict[str, Any]:
     return {
         "positive": one.positive,
-        **asdict(one.counts),
+        **structs.asdict(one.counts),
         **{rate: _known(getattr(one.counts, rate)) for rate in one.intervals},
         "intervals": {rate: list(map(_known, ends)) for rate, ends in one.intervals.items()},
         "contributions": list(map(asdict, one.contributions)),
@@ -140,7 +141,7 @@ def _known(rate: float) -> float | None:
 
 
 def _class_paragraphs(one: ClassScore, alone: bool) -> Iterator[list[str]]:
-    counts = ", ".join(f"{name} {_count(count)}" for name, count in asdict(one.counts).items())
+    counts = ", ".join(f"{name} {_count(count)}" for name, count in structs.asdict(one.counts).items())
     rates = [[rate, percent(getattr(one.counts, rate)), _span(ends)] for rate, ends in one.intervals.items()]
     yield [f"With {label_text(one.positive)} as the positive class: {counts}", *aligned(rates, ragged=True)]
     if one.contributions:

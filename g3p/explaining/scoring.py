@@ -1,7 +1,6 @@
 """How a rule or a model does on labelled bags."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.node import Mask
 from g3p.rules.parsing import parse_rule

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from g3p.data.bags import Bags, Column
+from g3p.data.bags import Bags
+from g3p.data.columns import Column
 from g3p.explaining.accounts import accountant
 from g3p.explaining.evidence import Account, Evidence, Finding
 from g3p.forking import in_order
@@ -46,8 +47,8 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
         table["row"] = table["row"].astype("Int64")
     if isinstance(model, RuleModel) and bags.time is not None:
         table["first_held"] = _first_held(model, bags, bags.time).iloc[owners].array
-    table = with_aside(table, pd.DataFrame(aside_lines, columns=bags[:0].aside.columns))
-    return with_aside(table, bags.own_aside.iloc[owners].reset_index(drop=True))
+    table = with_aside(table, pd.DataFrame(aside_lines, columns=bags[:0].excluded.columns))
+    return with_aside(table, bags.excluded_features.iloc[owners].reset_index(drop=True))
 
 
 def _written(
@@ -108,7 +109,7 @@ class _Writer:
     def __init__(self, bags: Bags) -> None:
         self._bags = bags
         self._numbers = (bags.source_rows + 1).tolist()
-        self._aside = bags.aside.astype(object).fillna("").to_numpy()
+        self._aside = bags.excluded.astype(object).fillna("").to_numpy()
         self._texts = cache(self._column_texts)
 
     def brief(self, account: Account) -> tuple[list[Any], list[int]]:

@@ -33,7 +33,7 @@ class Inputs:
         reading, known = model.origin.reading, {column.name: column for column in model.schema}
         named, worded = defaultdict[str, set[str]](set), set()
         for use in model.uses:
-            named[use.column].update(use.levels)
+            named[use.column].update(use.categories)
             worded |= {use.column} if use.kind in ("level", "text") else set()
         used = [known.get(name) or _guessed(name, name in worded, named[name], reading) for name in named]
         own = tuple(column for column in used if column.scope == "bag" and reading.get("bag_table"))
@@ -81,7 +81,7 @@ class Inputs:
 
 def _guessed(name: str, worded: bool, levels: set[str], reading: Mapping[str, Any]) -> Column:
     """A column of a model that has no schema, going by how the model tests it."""
-    spelling = Spelling(tuple(reading.get("missing", ())), levels=tuple(sorted(levels)))
+    spelling = Spelling(tuple(reading.get("missing", ())), categories=tuple(sorted(levels)))
     return Column(name, () if worded else None, spelling=spelling)
 
 

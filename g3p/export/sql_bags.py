@@ -1,12 +1,13 @@
 """A query's first steps: from the raw tables to each bag's rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from g3p.data.columns import Column
 from g3p.export.inputs import Inputs, ticks
 from g3p.export.sql_cells import cell, source, stored
 from g3p.export.sql_query import BAG, END, ROW, TIME, Workings
 from g3p.export.sql_syntax import identifier, refusal, string, table_name
+from g3p.records import replace
 
 _CASES, _CELLS, _BAGS = "g3p_cases", "g3p_cells", "g3p_bags"
 _ID, _KEY, _AS_OF = "g3p_id", "g3p_key", "g3p_as_of"

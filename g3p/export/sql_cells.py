@@ -52,7 +52,7 @@ def cell(column: Column, named: Collection[str], let: Let) -> str:
             return date_ticks(
                 let(_present(column.name, ["NaT", *column.spelling.missing])), column.clock, let
             )
-        case "time":
+        case "time" | "date":
             return whole(f"ROUND({_number(column, let)} * {column.clock.per_unit})")
         case _:
             assert_never(column.kind)
@@ -116,10 +116,10 @@ def _level(column: Column, named: Collection[str], let: Let) -> str:
     text, spelling = let(trimmed(column.name)), column.spelling
     meanings = {
         **{
-            gap: None for gap in ("", "?", "nan", "NaN") if gap not in spelling.levels
+            gap: None for gap in ("", "?", "nan", "NaN") if gap not in spelling.categories
         },  # NaN, if stored as a number
         **{marker + end: None for marker in spelling.missing for end in ("", ".0")},
-        **_stored_truths(spelling.levels),
+        **_stored_truths(spelling.categories),
         **spelling.description["aliases"],
     }
     cases = {}

@@ -41,7 +41,7 @@ def _problems(column: Column, names: Collection[str], named: Collection[str]) ->
         case "level" | "text":
             if change := _change_to_levels(column, named):
                 yield f"{change} {_AS_TEXT}"
-        case "time":
+        case "time" | "date":
             if not column.clock.iso:
                 yield (
                     "its dates are not written as in 2024-01-31. The query stops at the name of a month "
@@ -54,7 +54,7 @@ def _problems(column: Column, names: Collection[str], named: Collection[str]) ->
 
 def _change_to_levels(column: Column, named: Collection[str]) -> str | None:
     """What would be lost if the column were given the type that its levels suggest."""
-    levels, numerals = {*column.spelling.levels, *named}, column.spelling.description["numerals"].values()
+    levels, numerals = {*column.spelling.categories, *named}, column.spelling.description["numerals"].values()
     truths = [sorted(level for level in levels if level.lower() in words) for words in BOOLEANS.values()]
     if sum(map(len, truths)) == len(levels) and len(alike := max(truths, key=len)) > 1:
         return f"as booleans, {alike[0]!r} and {alike[1]!r} would be one level."

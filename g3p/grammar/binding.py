@@ -1,7 +1,6 @@
 """Fitting a grammar to one data set: patterns become menus, and what the data cannot serve drops out."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import assert_never
 
 from g3p.data.columns import Column, Kind
@@ -23,6 +22,7 @@ from g3p.grammar.spans import span_of
 from g3p.grammar.subjects import Subject
 from g3p.grammar.summaries import Rows, Summaries
 from g3p.grammar.values import Values
+from g3p.records import replace
 
 _KIND_NAMES: dict[Kind, str] = {"number": "numeric", "level": "nominal", "text": "text", "time": "the time"}
 _NO_BAGS = "it counts or sums a bag's rows, and the data is a plain table"

@@ -1,13 +1,13 @@
 """The radii of a fitted concept among which the search tunes."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from g3p.data.bags import Bags
+from g3p.records import replace
 from g3p.rules.node import Floats, Mask
-from g3p.rules.tree import Near, NominalTerm, NumericTerm
+from g3p.rules.row_tests import Near, NominalTerm, NumericTerm
 
 _SHARES = np.linspace(0.1, 0.9, 9)  # of the bags that a radius takes in
 

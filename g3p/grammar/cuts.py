@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dd import kernel
-from g3p.data.bags import Integers
+from g3p.data.ranges import Integers
 from g3p.rules.node import Floats
 from g3p.rules.rounding import shortest_between
 

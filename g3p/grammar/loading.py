@@ -5,7 +5,6 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from g3p.grammar.notation import Choice, Definition, Expression, Repeat, Series,
 from g3p.grammar.phrases import PLACEHOLDERS, Applied, Phrase, read_phrase
 from g3p.grammar.productions import Grammar, Operation, Pattern, Production, Reference, Word, depth_of, least
 from g3p.grammar.source import Source, read_source, shipped
+from g3p.records import replace
 
 MAX_SYMBOLS = 500
 MAX_PRODUCTIONS = 5000

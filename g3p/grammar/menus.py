@@ -8,8 +8,9 @@ from random import Random
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from g3p.grammar.productions import is_exact_amount
+from g3p.rules.row_tests import Test
 from g3p.rules.timing import Span
-from g3p.rules.tree import Summary, Test
+from g3p.rules.tree import Summary
 
 Value = Test | Summary | Span | float | None  # a float is a quantifier's amount, and None its lack of a test
 Thing = TypeVar("Thing")

@@ -1,7 +1,7 @@
 """What one alternative says: its words, read as tests, connectives and quantifiers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import get_args
 
 from g3p.grammar.cursor import EQUALITIES, INEQUALITIES, Cursor
@@ -19,6 +19,7 @@ from g3p.grammar.productions import (
 from g3p.grammar.row_tests import FAMILIES, SIGNS, Concepts, Levels, Thresholds
 from g3p.grammar.source import Source
 from g3p.grammar.spans import span_of
+from g3p.records import replace
 from g3p.rules.tree import Statistic
 
 _QUANTIFIERS: dict[str, Verb] = {

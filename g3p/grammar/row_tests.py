@@ -174,7 +174,7 @@ class Levels(Family):
 
     @staticmethod
     def suits(pattern: Pattern, values: Values, column: Column) -> bool:
-        return not pattern.tuned or bool(values.levels(column.name))
+        return not pattern.tuned or bool(values.categories(column.name))
 
     @staticmethod
     def spelt(source: Source, pattern: Any, subjects: list[Any], values: Values) -> list[Value]:
@@ -196,7 +196,7 @@ class Levels(Family):
         return [
             subject.compared(operator, level)
             for subject in self._subjects.things
-            for level in self._values.levels(subject.column)
+            for level in self._values.categories(subject.column)
             for operator in self._operators
         ]
 
@@ -207,7 +207,7 @@ class Levels(Family):
 
     def _on(self, subject: Any, rng: Random) -> Value:
         operator = any_of(self._operators, rng)
-        return subject.compared(operator, any_of(self._values.levels(subject.column), rng))
+        return subject.compared(operator, any_of(self._values.categories(subject.column), rng))
 
 
 class LevelSets(Family):
@@ -215,7 +215,7 @@ class LevelSets(Family):
 
     def __init__(self, values: Values, subjects: list[Subject], operators: tuple[Any, ...]) -> None:
         super().__init__(values, subjects, operators)
-        self._sets = cache(lambda name: _level_sets(name, values.levels(name)))
+        self._sets = cache(lambda name: _level_sets(name, values.categories(name)))
 
     @classmethod
     def read(cls, words: Cursor) -> Pattern:
@@ -231,7 +231,7 @@ class LevelSets(Family):
     @staticmethod
     def suits(pattern: Any, values: Values, column: Column) -> bool:
         fewest = 3 if pattern.column.placeholders else 1  # with two, a set says no more than =
-        return not pattern.tuned or len(values.levels(column.name)) >= fewest
+        return not pattern.tuned or len(values.categories(column.name)) >= fewest
 
     @staticmethod
     def spelt(source: Source, pattern: Any, subjects: list[Any], values: Values) -> list[Value]:

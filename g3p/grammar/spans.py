@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from g3p.data.bags import Bags, Integers
+from g3p.data.bags import Bags
+from g3p.data.ranges import Integers
 from g3p.rules.timing import SECONDS, Span, Unit
 
 _SIXTIETHS = (1, 2, 3, 5, 10, 15, 20, 30, 45)

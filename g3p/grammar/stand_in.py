@@ -1,16 +1,15 @@
 """Made-up bags, on which a grammar can be sampled without data."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from g3p.data.bags import Bags, Store
+from g3p.data.bags import Bags, Store, one_table
 from g3p.data.clock import Clock
 from g3p.data.columns import Column, Kind
 from g3p.grammar.cursor import is_number
 from g3p.grammar.productions import Grammar, Pattern, Word
+from g3p.records import replace
+from g3p.rules.row_tests import Near, NumericTerm
 from g3p.rules.timing import SECONDS
-from g3p.rules.tree import Near, NumericTerm
 
 CONCEPT = Near((NumericTerm("x1", 4.0, 1.5), NumericTerm("x2", 12.0, 3.0)))
 _BAGS, _ROWS = 100, 10
@@ -50,7 +49,7 @@ def made_up_bags(grammar: Grammar) -> Bags:
     steps = np.sort(random.integers(0, 100, (_BAGS, _ROWS))).ravel()
     cells[_TIME] = steps * clock.ticks(SECONDS["days"] if clock.dated else 1)
     columns += (Column(_TIME, kind="time", clock=clock),)
-    return Bags(Store(columns, cells, np.arange(_BAGS + 1) * _ROWS, np.arange(_BAGS)))
+    return Bags(Store(columns, cells, one_table(np.arange(_BAGS + 1) * _ROWS), np.arange(_BAGS)))
 
 
 def _columns(grammar: Grammar) -> tuple[Column, ...]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, assert_never
 import numpy as np
 
 from dd import kernel
-from g3p.data.bags import Bags, Integers
+from g3p.data.bags import Bags
+from g3p.data.ranges import Integers
 from g3p.rules.node import Floats, Mask, per_bag_sum
 from g3p.rules.row_tests import Comparison
 from g3p.rules.timing import Span, in_window

@@ -3,13 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Container, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from g3p.grammar.subjects import Subject, subject_of
 from g3p.grammar.values import Values
+from g3p.records import replace
 from g3p.rules.editing import map_leaves
 from g3p.rules.node import Floats
 from g3p.rules.rounding import shortest_between

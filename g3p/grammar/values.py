@@ -7,7 +7,7 @@ from typing import assert_never
 import numpy as np
 
 from g3p.data.bags import Bags
-from g3p.data.columns import MISSING_LEVEL
+from g3p.data.columns import MISSING_CATEGORY
 from g3p.grammar.concepts import radii_of
 from g3p.grammar.cuts import Cuts, choose_cuts, extremes, round_quantiles
 from g3p.grammar.relevance import FAINT, leaning, separation
@@ -37,7 +37,11 @@ class Values:
             lru_cache(4)(Summariser(bags).measure),
             cache(self._count_levels),
         )
-        self.cuts, self.levels, self.amounts = cache(self._cuts), cache(self._levels), cache(self._amounts)
+        self.cuts, self.categories, self.amounts = (
+            cache(self._cuts),
+            cache(self._levels),
+            cache(self._amounts),
+        )
         self.relevance, self.is_whole = cache(self._relevance), cache(self._is_whole)
         self._is_steady = cache(self._barely_varies)
         self.words = cache(lambda name: vocabulary(bags, name, target))
@@ -51,18 +55,18 @@ class Values:
         """One value for each row; or for each bag, of a summary or of a column of its own."""
         if subject.statistic:
             return self._summaries(subject)
-        return (self._bags.own if subject.column in self.own else self._bags.values)(subject.column)
+        return (self._bags.feature if subject.column in self.own else self._bags.values)(subject.column)
 
     def common_levels(self, name: str) -> list[str]:
         """The levels worth testing, from that in the most bags down."""
-        return sorted(self.levels(name), key=lambda level: -self._level_counts(name)[level][1])
+        return sorted(self.categories(name), key=lambda level: -self._level_counts(name)[level][1])
 
     @cached_property
     def n_tests(self) -> int:
         """How many plain tests there are to choose from: each cut, level and word, for and against."""
         varying = (each for each in self._bags.of_kind("number") if self.relevance(Subject(each.name)))
         cuts = sum(len(self.cuts(Subject(each.name)).distinct) for each in varying)
-        levels = sum(len(self.levels(each.name)) for each in self._bags.of_kind("level"))
+        levels = sum(len(self.categories(each.name)) for each in self._bags.of_kind("level"))
         return 2 * max(
             cuts + levels + sum(len(self.words(each.name)) for each in self._bags.of_kind("text")), 1
         )
@@ -112,7 +116,7 @@ class Values:
                 return max(scores) + FAINT if len(scores) > 1 else 0.0
             case "text":
                 return max(map(abs, self.words(subject.column).values()), default=0) + FAINT
-            case "number" | "time":
+            case "number" | "time" | "date":
                 lows, highs = self._extremes(subject)
                 if not np.fmin.reduce(lows) < np.fmax.reduce(highs):
                     return 0.0
@@ -126,9 +130,9 @@ class Values:
 
     def _count_levels(self, name: str) -> dict[str, tuple[float, int]]:
         """The levels whose presence says most, by rising `leaning`: that, and the bags that have each."""
-        codes, levels = self.cells(Subject(name)), self.column(name).levels or ()
+        codes, levels = self.cells(Subject(name)), self.column(name).categories or ()
         owners = np.arange(len(codes)) if name in self.own else self._bags.owners
-        pairs = np.unique((owners * len(levels) + codes)[codes != MISSING_LEVEL]).astype(np.int64)
+        pairs = np.unique((owners * len(levels) + codes)[codes != MISSING_CATEGORY]).astype(np.int64)
         bags, held = np.divmod(pairs, len(levels) or 1)
         positive, negative = (
             np.bincount(held, side[bags], len(levels)) for side in (self._target, ~self._target)

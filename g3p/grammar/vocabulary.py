@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from g3p.data.bags import Bags, Integers
-from g3p.data.columns import MISSING_LEVEL
+from g3p.data.bags import Bags
+from g3p.data.columns import MISSING_CATEGORY
+from g3p.data.ranges import Integers
 from g3p.grammar.relevance import leaning
 from g3p.rules.node import Floats, Mask
 from g3p.rules.row_tests import Contains, folded, shapes_of
@@ -105,8 +106,8 @@ def _plainness(phrase: str) -> tuple[int, int, str]:
 
 def _codes(bags: Bags, name: str) -> list[str]:
     """The commonest such as `status 503`. Unlike an id or a measure, a code takes few values."""
-    texts, codes = bags.column(name).levels or (), bags.values(name)
-    sample = codes[codes != MISSING_LEVEL][:: len(codes) // _ROWS_FOR_CODES + 1].tolist()
+    texts, codes = bags.column(name).categories or (), bags.values(name)
+    sample = codes[codes != MISSING_CATEGORY][:: len(codes) // _ROWS_FOR_CODES + 1].tolist()
     counts = Counter(each for code in sample for each in _CODE.findall(folded(texts[code]).decode("latin-1")))
     kinds = defaultdict(list)
     for code in counts:

@@ -1,7 +1,7 @@
 """Counting a model, and all that can be picked from it, on the bags that its search never saw."""
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -15,6 +15,7 @@ from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.picking import pick_nearest
 from g3p.models.scorecard import Card
 from g3p.models.wording import unit
+from g3p.records import replace
 
 Choice = int | dict[str, float] | None
 

@@ -1,7 +1,6 @@
 """What `g3p inspect` shows of data in parts."""
 
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ from g3p.data.numerals import is_number
 from g3p.data.reading import understand
 from g3p.large.parts import Parts
 from g3p.large.workers import Workers
+from g3p.records import replace
 
 About = dict[str, Any]
 

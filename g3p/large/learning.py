@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -22,6 +22,7 @@ from g3p.large.sample import Plan, is_plentiful, strata_of
 from g3p.large.workers import Workers
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
+from g3p.records import replace
 from g3p.report.subject import columns_shown, labelled
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, groupby
 from pathlib import Path
@@ -31,6 +31,7 @@ from g3p.data.text import Text
 from g3p.errors import DataError, G3PError
 from g3p.large.budget import Budget, size_of
 from g3p.large.workers import Bar, Workers
+from g3p.records import replace
 
 Hashes = NDArray[np.uint64]
 
@@ -67,7 +68,7 @@ class Dealt:
         if self.key is None:
             return hashed(rows[-1].to_numpy() + 1)
         ids = Text.of(typed_series(rows[self.key], as_text=True), {"?"})
-        return ids.spread(hashed(np.array(ids.levels, object)), 0)
+        return ids.spread(hashed(np.array(ids.categories, object)), 0)
 
     def table(self, rows: list[pa.Table], source: str | None = None) -> Table:
         """Rows as a reader would give them, in the order of the source. This empties the list."""

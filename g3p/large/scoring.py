@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict, astuple
 
 from dd import positive_class
 from g3p.data.labels import class_counts, find_label
@@ -20,6 +20,7 @@ from g3p.large.workers import Workers
 from g3p.metrics.counts import Counts
 from g3p.metrics.errors import Errors
 from g3p.models.model import Model
+from g3p.records import replace
 from g3p.rules.tree import Rule
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dd
-from g3p.data.bags import Bags, Column
+from g3p.data.bags import Bags
+from g3p.data.columns import Column
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.near import level_of
 from g3p.learners.problem import Problem

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, assert_never
 
 import dd
@@ -19,6 +18,7 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.storage import load_model
+from g3p.records import replace
 
 
 def load(path: str | os.PathLike[str]) -> Any:

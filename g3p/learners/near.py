@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dd import ShortConcept
-from g3p.data.bags import Bags, Column
-from g3p.rules.row_tests import missing
-from g3p.rules.tree import Near, NominalTerm, NumericTerm
+from g3p.data.bags import Bags
+from g3p.data.columns import Column
+from g3p.rules.row_tests import Near, NominalTerm, NumericTerm, missing
 
 Term = NumericTerm | NominalTerm
 Floats = NDArray[np.float64]
@@ -32,7 +32,7 @@ def near_of(concept: ShortConcept, bags: Bags) -> Near:
 
 
 def level_of(column: Column, centre: float) -> str:
-    return (column.levels or ())[round(centre)]
+    return (column.categories or ())[round(centre)]
 
 
 def _term(column: Column, centre: float, scale: float, span: float) -> Term:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.learners.problem import Problem, Progress, part_of
-from g3p.models.model import Model, ScoringModel
+from g3p.models.base import ScoringModel
+from g3p.models.model import Model
 from g3p.models.one_vs_rest import Member, OneVsRestModel
 
 

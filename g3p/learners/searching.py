@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from g3p.grammar.productions import Grammar
 from g3p.learners.problem import Problem, Progress, go_on, part_of
 from g3p.learners.spaces import space_for
 from g3p.parallel import run_all
-from g3p.records import encode
+from g3p.records import encode, replace
 from g3p.rules.node import Trend
 from g3p.rules.tree import Condition
 from g3p.search.checkpoint import Checkpoint, SavedSearches, State, restore, state_of

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,6 +16,7 @@ from g3p.metrics.curves import Floats, auc
 from g3p.metrics.errors import Errors
 from g3p.metrics.estimates import COVERAGE, HeldOut, HeldOutErrors
 from g3p.metrics.intervals import margin
+from g3p.records import replace
 
 Calls = Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]
 """Yes-or-no questions about each bag: the truth, and the side to which the model leans."""

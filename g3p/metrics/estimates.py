@@ -1,9 +1,7 @@
 """What a way of choosing a model scored on bags that had no part in the choice, pooled over the folds."""
 
-from dataclasses import replace
-
 from g3p.metrics.counts import Confusion, Counts
-from g3p.records import Record
+from g3p.records import Record, replace
 
 # Each pair of bags meets twice in cross-validation, once either way round, which can double the variance of
 # a pooled result. Allowing for that, a one-sided 1% is the usual 5%.

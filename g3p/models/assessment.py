@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import assert_never
 
+from g3p.data.table import counted
 from g3p.metrics.estimates import COVERAGE, Estimate, HeldOut, HeldOutErrors
-from g3p.models.wording import counted, fraction, percent
+from g3p.models.wording import fraction, percent
 from g3p.rules.printing import name_text
 
 

@@ -2,15 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Column, Label
+from g3p.data.bags import Bags, Label
+from g3p.data.columns import Column
 from g3p.metrics.estimates import Estimate, HeldOut
-from g3p.records import Record
+from g3p.records import Record, replace
 from g3p.rules.node import Use
 from g3p.rules.tree import Condition, Rule
 

@@ -1,7 +1,6 @@
 """What the cards for classes and for numbers share: rules whose points are added up."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
 from g3p.models.base import BaseModel, Change
 from g3p.models.front import FrontEntry
-from g3p.records import Record
+from g3p.records import Record, replace
 from g3p.rules.tree import Condition, Rule
 
 Lines = Sequence[tuple[Condition, Any]]  # each with its points or its amount

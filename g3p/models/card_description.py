@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from g3p.data.table import counted
 from g3p.models.assessment import amount
 from g3p.models.card import Item
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.totals import possible_totals
-from g3p.models.wording import Table, class_text, counted, fraction, percent, unit
+from g3p.models.wording import Table, class_text, fraction, percent, unit
 from g3p.rules.printing import condition_text, name_text, number_text
 
 AnyCard = ScorecardModel | NumericCardModel

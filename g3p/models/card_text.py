@@ -5,11 +5,12 @@ import json
 import math
 import re
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from g3p.data.bags import Column, Label
+from g3p.data.bags import Label
 from g3p.data.clock import Clock
+from g3p.data.columns import Column
 from g3p.data.meaning import read_level
 from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.models.base import Origin
@@ -21,7 +22,7 @@ from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.scorecard import ScorecardModel, line
 from g3p.models.totals import possible_totals
 from g3p.models.wording import aligned
-from g3p.records import Record, decode, encode
+from g3p.records import Record, decode, encode, replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.node import Use
 from g3p.rules.parsing import parse_rule
@@ -260,8 +261,8 @@ def _schema(data: _Data, rules: list[Rule]) -> tuple[Column, ...]:
 
 def _knowing(column: Column, uses: list[Use]) -> Column:
     """A level that an edit names is matched, like the others, in any of its spellings."""
-    known = column.spelling.levels
-    named = dict.fromkeys(level for use in uses if use.column == column.name for level in use.levels)
+    known = column.spelling.categories
+    named = dict.fromkeys(level for use in uses if use.column == column.name for level in use.categories)
     if column.kind != "level" or not (new := tuple(level for level in named if level not in known)):
         return column
     for level in new:
@@ -269,7 +270,7 @@ def _knowing(column: Column, uses: list[Use]) -> Column:
             raise RuleError(
                 f"In column {column.name!r}, write {level!r} as the training data did: {meant!r}."
             )
-    return replace(column, spelling=replace(column.spelling, levels=known + new))
+    return replace(column, spelling=replace(column.spelling, categories=known + new))
 
 
 def _label(text: str) -> Any:

@@ -1,6 +1,5 @@
 """Fitted Diverse Density models, exactly, in the user's columns and units."""
 
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
 from g3p.models.base import ScoringModel
-from g3p.records import Record
+from g3p.records import Record, replace
 from g3p.rules.node import Use
 from g3p.rules.row_tests import numbers
 from g3p.rules.tree import Rule
@@ -53,7 +52,7 @@ class NominalAxis(Record, tag="nominal"):
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
         costs = dict(self.costs)
-        by_code = [costs.get(level, self.other) for level in bags.column(self.column).levels or ()]
+        by_code = [costs.get(level, self.other) for level in bags.column(self.column).categories or ()]
         return np.array([*by_code, self.missing])[bags.values(self.column)]
 
 

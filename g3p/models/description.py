@@ -1,9 +1,10 @@
 """What a model is, in the fewest words and tables, for exports, pages, notebooks and the terminal."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import assert_never
 
+from g3p.data.table import counted
 from g3p.models import card_description as cards
 from g3p.models.concept import Concept, ConceptModel
 from g3p.models.model import Model
@@ -11,9 +12,11 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.models.wording import Table, counted, percent, unit
+from g3p.models.wording import Table, percent, unit
+from g3p.records import replace
 from g3p.rules.printing import condition_text, label_text, number_text, visible
-from g3p.rules.tree import And, Near, Or, Quantified, Rule
+from g3p.rules.row_tests import Near
+from g3p.rules.tree import And, Or, Quantified, Rule
 
 _SAME_ROW = "Everything after one HAS or HAVE must be true of the same row."
 _NEAR = (

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import replace
 from typing import Any, assert_never
 
 from g3p.models.card import Item
@@ -12,7 +11,7 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.records import Document
+from g3p.records import Document, replace
 
 _FRONT = ("front", "shorter", "hypervolume", "cloud")
 _BESIDE = ("schema", "tabular", "origin", "members")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import Any, assert_never
+
+from msgspec.structs import asdict
 
 from g3p.errors import RuleError
 from g3p.lazy import pd

@@ -1,6 +1,6 @@
 """Bags with their labels, on which a model, and all that can be picked from it, can be put to the test."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, assert_never
 
@@ -19,6 +19,7 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.records import replace
 
 
 @dataclass(frozen=True)

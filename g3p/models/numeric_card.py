@@ -1,7 +1,6 @@
 """A card for a numeric label: a base value, and a round amount for each rule that holds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from g3p.errors import ModelError
 from g3p.metrics.errors import Errors
 from g3p.metrics.estimates import HeldOutErrors
 from g3p.models.card import CardEntry, CardModel, Item, Lines, Training
+from g3p.records import replace
 from g3p.rules.tree import Rule
 
 

@@ -1,6 +1,5 @@
 """More than two classes, as one two-class model for each against the rest."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from g3p.models.base import BaseModel, Change, ScoringModel
 from g3p.models.concept import ConceptModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.records import replace
 from g3p.rules.node import Use
 from g3p.rules.tree import Rule
 

@@ -1,7 +1,6 @@
 """Taking another rule or card from a saved front, with no new search."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 from g3p.errors import RuleError, suggestion
@@ -11,6 +10,7 @@ from g3p.models.card import CardModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.records import replace
 
 _RATES = ("sensitivity", "specificity", "precision", "accuracy")
 _NEEDS = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size"}

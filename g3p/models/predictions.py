@@ -1,6 +1,5 @@
 """Predictions as tables, per bag and per row."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, assert_never
 
@@ -15,6 +14,7 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.records import replace
 from g3p.rules.timing import in_window
 from g3p.rules.tree import Condition, Quantified, Summary
 
@@ -56,7 +56,9 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
     """
     table = prediction_table(model.with_conditions(partial(_for_one_row, bags)), bags.single_rows())
     table.insert(table.columns.get_loc("prediction") + 1, "row", bags.source_rows + 1)
-    return with_aside(with_aside(table, bags.aside), bags.own_aside.iloc[bags.owners].reset_index(drop=True))
+    return with_aside(
+        with_aside(table, bags.excluded), bags.excluded_features.iloc[bags.owners].reset_index(drop=True)
+    )
 
 
 def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:

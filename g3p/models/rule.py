@@ -1,6 +1,5 @@
 """One rule, with the alternatives that its search found."""
 
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
 from g3p.models.base import BaseModel, Change
 from g3p.models.front import FrontEntry
+from g3p.records import replace
 from g3p.rules.tree import Rule
 
 

@@ -14,7 +14,7 @@ def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
     conditions = [rule.condition for member in members_of(model) for rule in member.kept_rules]
     levels, phrases = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     for use in (*model.uses, *(use for condition in conditions for use in condition.uses)):
-        levels[use.column].update(use.levels)
+        levels[use.column].update(use.categories)
         phrases[use.column].update(use.phrases)
     return tuple(
         described(each, bags, levels[each.name], phrases[each.name]) if each.name in levels else each.bare()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import ScoringModel
 from g3p.models.card import CardEntry, CardModel, Item, Lines, Training
-from g3p.records import Record
+from g3p.records import Record, replace
 from g3p.rules.tree import Condition, Rule
 
 MAX_POINTS = 100_000

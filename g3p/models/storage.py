@@ -48,7 +48,12 @@ def _levels_in(part: Any) -> Iterator[tuple[str, str]]:
             yield from _levels_in(each)
 
 
-FORMAT = Format("g3p-model", migrations=(_from_version_1,))
+def _from_version_2(document: Document) -> Document:
+    """Version 3 adds keys that have defaults."""
+    return document
+
+
+FORMAT = Format("g3p-model", migrations=(_from_version_1, _from_version_2))
 FILE_NAME = "model.json"
 MAX_BYTES = 128 * 2**20
 

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.models.card import CardModel
+from g3p.records import replace
 from g3p.rules.row_tests import OPERATORS, Between, Comparison, IsMissing, OneOf
 from g3p.rules.tree import And, Condition, Or, Quantified, Summary
 
@@ -88,7 +88,7 @@ class _Reader:
             case Quantified(kind="no"):
                 return self._atom(replace(node, kind="some"))
             case Quantified("some" | "every", Comparison() as test) if test.bounds:  # of a bag's extreme cell
-                return replace(node, condition=replace(test, operator=test.operator[0], value=0)), test  # type: ignore[arg-type]
+                return replace(node, condition=replace(test, operator=test.operator[0], value=0)), test
             case Quantified(kind, amount=float() | int() as amount):
                 return replace(node, amount=None), Comparison("", "<=" if kind == "most" else ">=", amount)
         return node, IsMissing("")
@@ -96,7 +96,7 @@ class _Reader:
 
 def _outcomes(tests: Sequence[_Test]) -> NDArray[np.bool_]:
     """The ways in which some tests of one quantity can turn out, a row for each."""
-    named: list[Any] = [level for test in tests for use in test.uses for level in use.levels]
+    named: list[Any] = [level for test in tests for use in test.uses for level in use.categories]
     marks = [getattr(test, name, "") for test in tests for name in ("value", "low", "high")]
     numbers = [mark for mark in marks if not isinstance(mark, str)]
     beside = [math.nextafter(mark, way) for mark in numbers for way in (-math.inf, math.inf)]
@@ -108,7 +108,7 @@ def _passes(test: _Test, value: Any) -> bool:
     if value is None or isinstance(test, IsMissing):
         return value is None and isinstance(test, IsMissing)
     if isinstance(test, OneOf):
-        return value in test.levels
+        return value in test.categories
     if isinstance(value, str) and test.bounds:
         return False
     return (

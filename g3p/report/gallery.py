@@ -1,7 +1,7 @@
 """Which figures a model gets, with their titles and captions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any, assert_never
@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from g3p.data.table import counted
 from g3p.metrics.answers import Amounts, Decisions
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
@@ -17,7 +18,8 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.models.wording import Table, counted, unit
+from g3p.models.wording import Table, unit
+from g3p.records import replace
 from g3p.report import front_plots, score_plots
 from g3p.report.number_plots import draw_predictions
 from g3p.report.scoring import Evidence
@@ -27,7 +29,7 @@ from g3p.report.spreads import Sample, Spread, leaf_spread, placed_leaves, term_
 from g3p.report.style import LITERAL, SIZE, clipped
 from g3p.report.subject import weightiest
 from g3p.report.tables import cutoff_table, front_table
-from g3p.rules.tree import Near
+from g3p.rules.row_tests import Near
 
 _MOST_STRIPS = 120  # of thresholds, on one page
 _MOST_TERMS = 48

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, assert_never
 
@@ -20,6 +20,7 @@ from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import unit
+from g3p.records import replace
 from g3p.report.results import Kind, Result, from_answers, from_estimate, from_training
 from g3p.report.subject import best_by_size
 

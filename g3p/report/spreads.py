@@ -1,7 +1,7 @@
 """Where the two classes lie relative to each threshold, tolerance or level that a rule tests."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from math import inf, nextafter
 from typing import assert_never
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Label
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
+from g3p.records import replace
 from g3p.rules.node import own_columns, own_rows, per_bag_sum
 from g3p.rules.printing import condition_text, name_text, term_text
 from g3p.rules.row_tests import Between, Comparison, Near, NominalTerm, NumericTerm, RowTest, Test, numbers

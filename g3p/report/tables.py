@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, assert_never
 
+from g3p.data.table import counted
 from g3p.errors import ModelError
 from g3p.metrics.estimates import HeldOutErrors
 from g3p.models.assessment import interval_sentence, recurrence
@@ -14,7 +15,7 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.models.wording import Table, class_text, counted, percent, unit
+from g3p.models.wording import Table, class_text, percent, unit
 from g3p.report.results import NAMES, Kind, Result
 from g3p.report.scoring import Evidence
 from g3p.rules.printing import condition_text

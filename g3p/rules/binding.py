@@ -3,10 +3,10 @@
 import math
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 
 from g3p.data.columns import Column
 from g3p.errors import G3PWarning, RuleError, suggestion
+from g3p.records import replace
 from g3p.rules.printing import condition_text, name_text, number_text, span_text
 from g3p.rules.syntax_errors import pointing_at
 from g3p.rules.tree import Condition, Or, Rule, join
@@ -15,6 +15,7 @@ _CURES = {
     "number": "holds numbers: test it with <=, <, >, >=, = or BETWEEN",
     "level": "holds levels: test it with =, != or IN",
     "text": "holds text: test it with CONTAINS, =, != or IN",
+    "date": "holds dates",
     "time": "holds the rows' times, which no test reads",
 }
 
@@ -66,13 +67,13 @@ class Binder:
     def level(self, name: str, value: float | str) -> str:
         column = self.column(name)
         text = value if isinstance(value, str) else number_text(value)
-        if not column.levels or (isinstance(value, str) and value in column.codes):
+        if not column.categories or (isinstance(value, str) and value in column.codes):
             return text
-        equal = [level for level in column.levels if _spells(level, value)]
+        equal = [level for level in column.categories if _spells(level, value)]
         if len(equal) > 1:
             raise self.error(name, f"{text} could be any of the levels {equal}. Put one in quotes.")
         if not equal:
-            message = f"No row has {text!r} in column {name!r}.{suggestion(text, column.levels)}"
+            message = f"No row has {text!r} in column {name!r}.{suggestion(text, column.categories)}"
             warnings.warn(message, G3PWarning, stacklevel=2)
         return equal[0] if equal else text
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from g3p.rules.tree import Condition, Near
+from g3p.rules.row_tests import Near
+from g3p.rules.tree import Condition
 
 Path = tuple[int, ...]
 

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Store
+from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column, Kind
-from g3p.records import Record
+from g3p.records import Record, replace
 
 if TYPE_CHECKING:
     from g3p.rules.binding import Binder
@@ -30,7 +29,7 @@ class Use(NamedTuple):
 
     column: str
     kind: Kind | None
-    levels: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
     phrases: tuple[str, ...] = ()
 
     def suits(self, column: Column) -> bool:
@@ -151,8 +150,8 @@ def own_columns(columns: Iterable[Column]) -> set[str]:
 
 def own_rows(bags: Bags, names: Sequence[str]) -> Bags:
     """One row for each bag, empty or not, with these columns of its own."""
-    cells = {name: bags.own(name) for name in names}
-    return Bags(Store(tuple(map(bags.column, names)), cells, np.arange(len(bags) + 1), bags.ids))
+    cells = {name: bags.feature(name) for name in names}
+    return Bags(Store(tuple(map(bags.column, names)), cells, one_table(np.arange(len(bags) + 1)), bags.ids))
 
 
 def together(trends: Iterable[Trend]) -> Trend:

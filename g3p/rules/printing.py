@@ -114,9 +114,9 @@ def cell_text(column: Column, cell: Any) -> str:
         case "number":
             shown = number_text(cell)
         case "level" | "text":
-            shown = level_text((column.levels or ())[cell])
-        case "time":
-            shown = column.clock.shown(cell)
+            shown = level_text((column.categories or ())[cell])
+        case "time" | "date":
+            shown = column.clock.shown(int(cell))
         case _:
             assert_never(column.kind)
     return f"{name_text(column.name)} = {shown}"

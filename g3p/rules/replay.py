@@ -1,11 +1,12 @@
 """Playing each bag back row by row, to find when a condition first held. It takes one pass."""
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
-from g3p.data.bags import Bags, Integers, offsets_of
+from g3p.data.bags import Bags
+from g3p.data.ranges import Integers, offsets_of
+from g3p.records import replace
 from g3p.rules.node import Mask, own_columns
 from g3p.rules.timing import Span, run_lengths
 from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary, stated

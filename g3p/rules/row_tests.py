@@ -3,18 +3,18 @@
 import operator
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, lru_cache, reduce
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from msgspec import field
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.errors import DataError
 from g3p.lazy import pd
-from g3p.records import Record
+from g3p.records import Record, replace
 from g3p.rules.node import Bound, Floats, Mask, Node, Trend, Use
 
 if TYPE_CHECKING:
@@ -91,7 +91,9 @@ class Comparison(RowTest, tag="comparison"):
 
     def opposite(self, bags: Bags) -> "Comparison | None":
         column = bags.column(self.column)
-        gaps = column.is_missing(bags.own(column.name) if column.scope == "bag" else bags.values(column.name))
+        gaps = column.is_missing(
+            bags.feature(column.name) if column.scope == "bag" else bags.values(column.name)
+        )
         return None if gaps.any() else replace(self, operator=OPPOSITES[self.operator])
 
     def bound(self, binder: "Binder") -> "Comparison":
@@ -139,22 +141,22 @@ class Between(RowTest, tag="between"):
 
 class OneOf(RowTest, tag="one-of"):
     column: str
-    levels: tuple[str, ...]
+    categories: tuple[str, ...] = field(name="levels")
 
     @property
     def uses(self) -> tuple[Use, ...]:
-        return (Use(self.column, "level", self.levels),)
+        return (Use(self.column, "level", self.categories),)
 
     def fault(self) -> str | None:
-        return None if self.levels else "The list is empty."
+        return None if self.categories else "The list is empty."
 
     def bound(self, binder: "Binder") -> "Condition":
         if binder.column(self.column).kind == "number":
-            return binder.any_of([Comparison(self.column, "=", level) for level in self.levels])
-        return replace(self, levels=tuple(binder.level(self.column, level) for level in self.levels))
+            return binder.any_of([Comparison(self.column, "=", level) for level in self.categories])
+        return replace(self, categories=tuple(binder.level(self.column, level) for level in self.categories))
 
     def matches(self, bags: Bags) -> Mask:
-        return has_level(bags, self.column, self.levels)
+        return has_level(bags, self.column, self.categories)
 
 
 class IsMissing(RowTest, tag="is-missing"):
@@ -191,7 +193,7 @@ class Contains(RowTest, tag="contains"):
         found = np.array([*(shape in each for each in shapes), False])[places[codes]]
         if b"0" in shape:
             suspects, copies = np.unique(codes[found], return_inverse=True)
-            texts = column.levels or ()
+            texts = column.categories or ()
             found[found] = np.array([wanted in folded(texts[code]) for code in suspects], bool)[copies]
         return found
 
@@ -309,6 +311,6 @@ def folded(text: str) -> bytes:
 @lru_cache(maxsize=16)
 def shapes_of(column: Column) -> tuple[NDArray[np.intp], list[bytes]]:
     """Each code's place among the texts with every digit as 0. A million log lines have few such shapes."""
-    shapes = [folded(text).translate(_ZEROS) for text in column.levels or ()]
+    shapes = [folded(text).translate(_ZEROS) for text in column.categories or ()]
     places, distinct = pd.factorize(np.array(shapes, object))
     return np.append(places, -1), distinct.tolist()

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from g3p.data.bags import Bags, Integers
+from g3p.data.bags import Bags
 from g3p.data.clock import Clock
 from g3p.data.columns import Column
+from g3p.data.ranges import Integers
 from g3p.errors import DataError
 from g3p.records import Record
 from g3p.rules.node import Mask

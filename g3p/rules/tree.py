@@ -6,15 +6,15 @@ A *test* looks at one row. A *clause* speaks of a bag. Beside a clause, a test i
 
 import operator
 from collections.abc import Container, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from msgspec import field
 
-from g3p.data.bags import Bags, Integers, Label, offsets_of
-from g3p.records import Record
+from g3p.data.bags import Bags, Label
+from g3p.data.ranges import Integers, offsets_of
+from g3p.records import Record, replace
 from g3p.rules.node import (
     MAX_NESTING,
     REVERSED,

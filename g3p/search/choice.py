@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from g3p.rules.tree import Condition, Near, OneOf
+from g3p.rules.row_tests import Near, OneOf
+from g3p.rules.tree import Condition
 from g3p.search.kernel import Floats
 from g3p.search.scoring import BREVITY
 from g3p.search.settings import Settings
@@ -28,7 +29,9 @@ def choose(space: Space, settings: Settings, points: Floats, conditions: Sequenc
 
 def _choices(leaf: Condition) -> int:
     """How many tolls it pays: each level of a set was chosen, but a concept was chosen whole."""
-    return len(leaf.levels) if isinstance(leaf, OneOf) else 1 if isinstance(leaf, Near) else leaf.comparisons
+    return (
+        len(leaf.categories) if isinstance(leaf, OneOf) else 1 if isinstance(leaf, Near) else leaf.comparisons
+    )
 
 
 def _toll(space: Space) -> float:

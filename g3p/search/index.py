@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 from typing import Any, assert_never
 
@@ -13,6 +12,7 @@ from g3p.grammar.menus import Value
 from g3p.grammar.productions import SETTINGS, Grammar, Operation, Role, Verb
 from g3p.grammar.summaries import most_subjects
 from g3p.grammar.values import CUTS, LEVELS_PER_CUT, Values
+from g3p.records import replace
 from g3p.rules.editing import Path
 from g3p.rules.node import Mask, Trend
 from g3p.rules.row_tests import Comparison, IsMissing, OneOf, RowTest
@@ -121,7 +121,7 @@ class Index:
         if isinstance(leaf, Comparison | IsMissing):
             denies = isinstance(leaf, Comparison) and leaf.operator == "!="
             return op.leaf(*shelf.slots(leaf), opcode=opcode) | op.ORNATE * denies
-        extra = len(leaf.levels) - 1 if isinstance(leaf, OneOf) else 0
+        extra = len(leaf.categories) - 1 if isinstance(leaf, OneOf) else 0
         return op.leaf(*shelf.slots(leaf), leaf.comparisons, extra, opcode) | op.ORNATE
 
     def _operation(self, verb: Verb, arity: int) -> int:
@@ -158,7 +158,7 @@ def cuts_within_budget(bags: Bags, grammar: Grammar) -> int:
     row_bits = bags.n_rows + (0 if bags.tabular else len(bags))
 
     def bits(cuts: int) -> int:
-        levels = sum(min(len(column.levels or ()), cuts * LEVELS_PER_CUT) + 1 for column in coded)
+        levels = sum(min(len(column.categories or ()), cuts * LEVELS_PER_CUT) + 1 for column in coded)
         others = levels + _CONCEPT_SLOTS * ("near" in grammar.forms)
         return (cuts + 1) * (numeric * row_bits + subjects * len(bags)) + others * row_bits
 

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Container
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from g3p.grammar.thresholds import round_thresholds
+from g3p.records import replace
 from g3p.rules.editing import leaf_paths, part_at, with_leaf
 from g3p.rules.node import Floats
 from g3p.rules.tree import Condition

@@ -5,7 +5,6 @@ That covers whatever is redundant or contradictory in logic, and also what is so
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -13,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from g3p.grammar.row_tests import MAX_SET_SIZE
+from g3p.records import replace
 from g3p.rules.editing import part_at, with_leaf, without_part
-from g3p.rules.tree import And, Between, Comparison, Condition, Followed, OneOf, Or, Quantified
+from g3p.rules.row_tests import Between, Comparison, OneOf
+from g3p.rules.tree import And, Condition, Followed, Or, Quantified
 from g3p.search import instructions as op
 from g3p.search.kernel import Floats
 from g3p.search.scoring import Programs
@@ -69,11 +70,11 @@ def _plainer(space: Space, part: Any) -> Iterator[Condition]:
     if isinstance(part, Between):
         yield Comparison(part.column, ">", math.nextafter(part.low, -math.inf))
         yield Comparison(part.column, "<=", part.high)
-    if isinstance(part, OneOf) and part.levels[1:]:
-        for levels in combinations(part.levels, len(part.levels) - 1):
+    if isinstance(part, OneOf) and part.categories[1:]:
+        for levels in combinations(part.categories, len(part.categories) - 1):
             yield OneOf(part.column, levels) if levels[1:] else Comparison(part.column, "=", levels[0])
     if isinstance(part, Comparison) and part.operator == "!=" and isinstance(part.value, str):
-        others = space.values.levels(part.column)
+        others = space.values.categories(part.column)
         yield from (Comparison(part.column, "=", level) for level in others if len(others) <= MAX_SET_SIZE)
     for name in ("window", "within", "where"):
         if getattr(part, name, None):

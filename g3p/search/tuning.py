@@ -1,13 +1,13 @@
 """Trying each amount and length of time of a condition at the other values that the data offers."""
 
 from collections.abc import Callable, Container
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from g3p.grammar.productions import SETTINGS
 from g3p.grammar.values import Values
+from g3p.records import replace
 from g3p.rules.editing import part_at, with_leaf
 from g3p.rules.node import Floats
 from g3p.rules.tree import Condition, Followed, Quantified

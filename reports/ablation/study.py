@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -19,6 +18,7 @@ from g3p.evaluation.splits import make_splits
 from g3p.grammar import values
 from g3p.grammar.cuts import Cuts
 from g3p.learners import rule
+from g3p.records import replace
 from g3p.search import finishing
 from g3p.search.choice import choose
 from reports.harness import Study

@@ -4,7 +4,6 @@ import inspect
 import json
 import shutil
 import sys
-from dataclasses import replace
 
 import click
 import numpy as np
@@ -19,6 +18,7 @@ from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
 from g3p.models.picking import pick
 from g3p.models.storage import load_model
+from g3p.records import replace
 from g3p.report.scoring import Evidence
 from tests.cases import cases, raw_tables
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot, summary

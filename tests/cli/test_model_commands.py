@@ -1,17 +1,17 @@
 """g3p predict, explain, score and export."""
 
 import json
-from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
 
 from g3p.cli.main import main
-from g3p.data.bags import Column
+from g3p.data.columns import Column
 from g3p.metrics.counts import Counts
-from g3p.models.model import Origin
+from g3p.models.base import Origin
 from g3p.models.rule import Candidate
 from g3p.models.storage import save_model
+from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from tests.rules.doses import CSV, RULE, model_of
 

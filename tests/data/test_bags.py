@@ -27,9 +27,9 @@ def test_a_reduction_gives_empty_bags_their_own_value():
 
 def test_only_a_constant_column_has_a_value_for_the_bag():
     with pytest.raises(DataError, match=r"'spend' must have one value per bag, but bag '\d+' has several"):
-        BAGS.own("spend")
-    np.testing.assert_array_equal(BAGS.single_rows().own("spend"), BAGS.values("spend"))
-    np.testing.assert_array_equal(BAGS.single_rows().own("age"), BAGS.values("age"))
+        BAGS.feature("spend")
+    np.testing.assert_array_equal(BAGS.single_rows().feature("spend"), BAGS.values("spend"))
+    np.testing.assert_array_equal(BAGS.single_rows().feature("age"), BAGS.values("age"))
 
 
 def test_without_an_as_of_windows_end_just_after_the_last_row():
@@ -50,4 +50,4 @@ def test_a_row_that_joins_another_bag_keeps_its_age():
     ages = (BAGS.ends[BAGS.owners] - BAGS.times)[rows]
     assert (made.as_of[0] - made.times).tolist() == sorted(ages, reverse=True)
     np.testing.assert_array_equal(made.values("spend"), BAGS.values("spend")[rows[np.argsort(-ages)]])
-    assert (made.ids, made.own("plan")) == (BAGS.ids[7], BAGS.own("plan")[7])
+    assert (made.ids, made.feature("plan")) == (BAGS.ids[7], BAGS.feature("plan")[7])

@@ -49,8 +49,8 @@ def test_a_case_has_its_own_columns_and_its_earlier_rows_in_order(files, caplog)
     assert (bags.ids.tolist(), y.tolist()) == (list("caba"), ["no", "yes", "no", "no"])
     assert spends(bags) == [[], [3, 4, 2], [1], [3, 4]]
     assert bags.source_rows.tolist() == [4, 5, 2, 1, 4, 5]
-    assert bags.own("age").tolist() == [30, 41, 52, 40]
-    assert bags.column("shop").levels == ("north", "south")
+    assert bags.feature("age").tolist() == [30, 41, 52, 40]
+    assert bags.column("shop").categories == ("north", "south")
     assert len(bags.stored("spend")[0]) == 4
     assert "1 row of" in caplog.text and "in no case" in caplog.text and "as-of time onwards" in caplog.text
 
@@ -90,7 +90,7 @@ def test_columns_that_are_constant_within_every_bag_are_its_own():
     )
     bags, _ = read(rows, label="none")
     assert [column.scope for column in bags.columns] == ["row", "bag", "bag"]
-    assert (bags.own("sex").tolist(), bags.values("sex").tolist()) == ([0, 1], [0, 0, 1, 1])
+    assert (bags.feature("sex").tolist(), bags.values("sex").tolist()) == ([0, 1], [0, 0, 1, 1])
 
 
 def test_a_bag_tables_columns_take_the_options(files, saved):
@@ -103,14 +103,14 @@ def test_a_bag_tables_columns_take_the_options(files, saved):
         [2.5, 1],
         [1, 0],
     )
-    assert (bags.column("grade").levels, list(bags.aside)) == (("1", "2"), ["shop"])
+    assert (bags.column("grade").categories, list(bags.excluded)) == (("1", "2"), ["shop"])
 
 
 def test_a_label_among_the_rows_is_not_learnt_from():
     rows = pd.DataFrame({"id": [1, 2], "x": [1, 2], "label": [0, 1]})
     assert read(rows, bag="id", bag_table=rows[["id", "label"]])[0].shape == (2, 1)
     with pytest.warns(G3PWarning, match="Both tables have the column 'x'"):
-        assert read(rows, bag="id", bag_table=rows.assign(x=[5, 6]))[0].own("x").tolist() == [5, 6]
+        assert read(rows, bag="id", bag_table=rows.assign(x=[5, 6]))[0].feature("x").tolist() == [5, 6]
 
 
 def test_ids_match_however_they_are_stored(saved):
@@ -218,7 +218,7 @@ class TestNewData:
         bags, y = read_for(
             model, files[0], bag_table=saved("Age,CUTOFF,id\n45,2024-01-21,a\n45,2024-01-21,new\n")
         )
-        assert (spends(bags), bags.own("age").tolist(), y) == ([[3, 4], []], [45, 45], None)
+        assert (spends(bags), bags.feature("age").tolist(), y) == ([[3, 4], []], [45, 45], None)
 
     def test_it_must_have_an_as_of(self, model, files, saved):
         table = saved("id,age\na,45\n")
@@ -234,7 +234,7 @@ class TestNewData:
         for rows in (saved("id,day,spend\n"), pd.read_csv(files[0])[:0]):
             with pytest.warns(G3PWarning, match="has no rows"):
                 bags, _ = read_for(model, rows, bag_table=files[1])
-            assert (spends(bags), bags.own("age").tolist()) == ([[]] * 4, [30, 41, 52, 40])
+            assert (spends(bags), bags.feature("age").tolist()) == ([[]] * 4, [30, 41, 52, 40])
 
     def test_a_forgotten_bag_table_is_named(self, model, files):
         with pytest.raises(DataError, match=r"lacks the column 'age'.*--bag-table"):

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from g3p.data.bags import Column
 from g3p.data.coercion import as_bags, conform
+from g3p.data.columns import Column
 from g3p.data.reading import read
 from g3p.errors import DataError, G3PWarning
 
@@ -48,7 +48,7 @@ def test_a_frames_types_are_kept():
     frame = pd.DataFrame(
         {"n": [1, 2], "code": pd.Categorical([1, 2]), "flag": [True, False], "word": ["a", None]}
     )
-    assert [column.levels for column in as_bags(frame).columns] == [
+    assert [column.categories for column in as_bags(frame).columns] == [
         None,
         ("1", "2"),
         ("False", "True"),
@@ -63,7 +63,7 @@ def test_bags_survive_being_taken_apart():
 
 def test_a_list_of_arrays_is_read_with_its_labels():
     bags, y = read([MATRIX[:3], MATRIX[3:]], labels=["no", "yes"], nominal=[2])
-    assert (bags.positive, y.tolist(), bags.column("x2").nominal) == ("yes", ["no", "yes"], True)
+    assert (bags.positive, y.tolist(), bags.column("x2").kind) == ("yes", ["no", "yes"], "level")
 
 
 def test_an_index_can_be_the_bag_id():

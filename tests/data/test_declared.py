@@ -75,7 +75,7 @@ def test_flat_arff_is_a_plain_table_of_declared_types(saved):
         "code": ["2", "?", "1"],
         "note": ["a b", "größe", None],
     }
-    assert (bags.tabular, list(bags.aside), bags.weights.tolist()) == (True, ["day"], [1, 1, 4])
+    assert (bags.tabular, list(bags.excluded), bags.weights.tolist()) == (True, ["day"], [1, 1, 4])
 
 
 def test_keel_names_its_label(saved):
@@ -87,7 +87,7 @@ def test_c45_takes_its_columns_from_the_names_file(saved):
     saved(NAMES, "t.names")
     bags, y = read(saved("1.5,New York,s1,good.\n?, St\\. Ives,s2,bad\n2,a\\,b,s3,bad. | why\n", "t.data"))
     assert bags.to_frame()["town"].tolist() == ["New York", "St. Ives", "a,b"]
-    assert (y.tolist(), list(bags.aside)) == (["good", "bad", "bad"], ["serial"])
+    assert (y.tolist(), list(bags.excluded)) == (["good", "bad", "bad"], ["serial"])
 
 
 def test_a_names_file_of_prose_leaves_a_table_without_a_header(saved):
@@ -178,8 +178,8 @@ def test_random_c45_reads_back(saved, seed):
 def test_declared_dates_are_dates(saved, pattern, cell, shown):
     text = f"@relation r\n@attribute d date {pattern}\n@attribute x real\n@attribute c {{n,y}}\n@data\n"
     path = saved(text + f"{cell},1,n\n{cell},2,y\n")
-    assert list(read(path)[0].aside) == ["d"]
-    assert read(path, nominal="d")[0].column("d").levels == (cell.strip("'"),)
+    assert list(read(path)[0].excluded) == ["d"]
+    assert read(path, nominal="d")[0].column("d").categories == (cell.strip("'"),)
     bags, _ = read(path, time="d")
     assert bags.time.clock.shown(bags.times[0]).startswith(shown)
 
@@ -193,7 +193,7 @@ def test_a_date_that_belies_its_format_is_reported(saved):
 def test_keel_learns_from_its_inputs_alone(saved, label, aside):
     declared = "".join(f"@attribute {name} real\n" for name in ("x", "secret", "c1", "c2"))
     path = saved(f"@relation r\n{declared}@inputs x\n@outputs c1, c2\n@data\n1,5,0,1\n2,6,1,0\n")
-    assert list(read(path, label=label)[0].aside) == aside
+    assert list(read(path, label=label)[0].excluded) == aside
 
 
 MULTILABEL = RELATIONAL.partition("@attribute class")[0] + (

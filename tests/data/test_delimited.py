@@ -100,7 +100,7 @@ def test_the_first_accent_may_come_late(saved, encoding):
 def test_the_encoding_is_told_from_the_text(saved, encoding, words):
     rows = "".join(f"{word},{x}.5,{x % 2}\n" for word in words.split() for x in range(8))
     bags, _ = read(saved(f"site,x,label\n{rows}".encode(encoding)))
-    assert bags.column("site").levels == tuple(sorted(words.split()))
+    assert bags.column("site").categories == tuple(sorted(words.split()))
 
 
 def test_a_header_may_begin_like_a_picture(saved):
@@ -229,7 +229,7 @@ def test_later_blocks_may_differ_from_the_first_rows(saved, tiny_blocks):
 
 @pytest.mark.parametrize("code", ["007", "12345678901234567"])
 def test_codes_may_come_late(saved, code):
-    assert read(saved(LONG + f"c,{code},no\n"))[0].column("x").levels == tuple(sorted([code, "1", "2"]))
+    assert read(saved(LONG + f"c,{code},no\n"))[0].column("x").categories == tuple(sorted([code, "1", "2"]))
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def test_identifiers_and_dates_are_set_aside_with_a_notice(caplog, name, cells, 
     caplog.set_level(logging.INFO, "g3p")
     data = BAGGED.assign(**{name: cells})
     bags, _ = read(data)
-    assert (bags.shape, list(bags.aside)) == ((30, 1), [name])
+    assert (bags.shape, list(bags.excluded)) == ((30, 1), [name])
     assert f"Set aside {name!r} as {reason}" in caplog.text
 
 
@@ -43,7 +43,7 @@ def test_levels_that_repeat_are_no_identifier():
     random = np.random.default_rng(1)
     data = pd.DataFrame({"word": random.integers(0, 5000, 8000), "label": random.integers(0, 2, 8000)})
     bags, _ = read(data.assign(word="w" + data["word"].astype(str)))
-    assert len(bags.column("word").levels) == data["word"].nunique()
+    assert len(bags.column("word").categories) == data["word"].nunique()
 
 
 @pytest.mark.parametrize("shuffled", [False, True])

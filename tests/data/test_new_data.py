@@ -23,9 +23,9 @@ from tests.generated import quick
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 
 
-def schema_of(data, levels=(), phrases=(), **options):
+def schema_of(data, categories=(), phrases=(), **options):
     bags = g3p.read(data, **{"label": "none"} | options)[0]
-    return [described(column, bags, levels, phrases) for column in bags.columns]
+    return [described(column, bags, categories, phrases) for column in bags.columns]
 
 
 def column(cells):
@@ -81,7 +81,7 @@ def test_a_rare_level_that_gives_way_to_its_like_draws_a_warning():
 def test_among_many_levels_those_of_training_stand_for_themselves():
     levels = [*(f"town {number}" for number in range(50)), "TOWN 1", "NA"]
     with pytest.warns(G3PWarning, match="'TOWN 1', 'town 1'"):
-        schema = schema_of(column(levels * 3), levels=["town 1", "town 2"])
+        schema = schema_of(column(levels * 3), categories=["town 1", "town 2"])
     assert seen_as(schema, column([*levels, "TOWN 2"])) == [*levels, "town 2"]
 
 
@@ -227,7 +227,7 @@ def test_nothing_is_learnt_from_nothing():
 
 def test_serial_numbers_under_the_name_of_a_date_are_set_aside():
     bags, _ = g3p.read(pd.DataFrame({"visit_date": [45304, 45400], "salary": [45304, 45400]}), label="none")
-    assert list(bags.aside) == ["visit_date"]
+    assert list(bags.excluded) == ["visit_date"]
 
 
 class TestLabelsFromElsewhere:

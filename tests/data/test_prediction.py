@@ -25,8 +25,8 @@ def model(saved):
 def test_columns_match_by_name_and_take_the_models_types(saved, model):
     bags, y = read_for(model, saved("CODE,extra,Dose,spare,mol\n2,u,0.5,oops,ü\n9,v,-9,1,ü\n"))
     assert bags.to_frame().to_csv(index=False, lineterminator=" ") == "code,dose 2,0.5 9, "
-    assert (y, bags.ids.tolist(), bags.column("code").nominal) == (None, ["ü"], True)
-    assert bags.aside["extra"].tolist() == ["u", "v"]
+    assert (y, bags.ids.tolist(), bags.column("code").kind) == (None, ["ü"], "level")
+    assert bags.excluded["extra"].tolist() == ["u", "v"]
 
 
 def test_the_training_options_settle_only_what_is_ambiguous(saved, model):

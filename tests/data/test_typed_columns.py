@@ -49,27 +49,27 @@ def test_an_estimator_takes_them_as_a_table_or_as_bags(convert):
     frame = FRAME[["x", "town", "kind"]]
     assert content(as_bags(convert(frame)), None) == content(as_bags(frame), None)
     bags = as_bags([convert(frame[:1]), convert(frame[1:])])
-    assert (bags.sizes.tolist(), bags.column("kind").levels) == ([1, 3], ("1", "2"))
+    assert (bags.sizes.tolist(), bags.column("kind").categories) == ([1, 3], ("1", "2"))
 
 
 @pytest.mark.parametrize("first", [2**60, -(2**60), 2**53])
 @pytest.mark.parametrize("last", [0, None])
 def test_long_codes_stay_apart(held, first, last):
     codes = pd.array([first, first + 1, first, last], "Int64")
-    levels = read(held(FRAME.assign(device=codes)))[0].column("device").levels
+    levels = read(held(FRAME.assign(device=codes)))[0].column("device").categories
     assert {str(first), str(first + 1)} <= set(levels)
 
 
 def test_a_categorical_of_numbers_is_nominal_in_parquet():
     frame = FRAME.assign(kind=pd.Categorical([1, 7, None, 7]))
-    assert read(CONTAINERS["Parquet"](frame))[0].column("kind").levels == ("1", "7")
+    assert read(CONTAINERS["Parquet"](frame))[0].column("kind").categories == ("1", "7")
 
 
 @pytest.mark.parametrize("cell", [[1.0, 2.0], {"a": 1}])
 def test_a_column_of_lists_is_set_aside_by_name(held, cell, caplog):
     with caplog.at_level(logging.INFO, "g3p"):
         bags, _ = read(held(FRAME.assign(v=[cell, None, cell, cell])))
-    assert list(bags.aside) == ["v"]
+    assert list(bags.excluded) == ["v"]
     assert "'v' as lists" in caplog.text
 
 
@@ -84,7 +84,7 @@ def test_a_column_of_lists_is_set_aside_by_name(held, cell, caplog):
 )
 def test_dates_are_dates(held, moment, shown):
     frame = FRAME.assign(when=pd.Series([moment] * 4, dtype=object))
-    assert read(held(frame))[0].aside["when"].dtype.kind in "Mm"
+    assert read(held(frame))[0].excluded["when"].dtype.kind in "Mm"
     bags, _ = read(held(frame), time="when")
     assert bags.time.clock.shown(bags.times[0]) == shown
 

@@ -52,7 +52,7 @@ def test_cases_keep_their_own_columns_and_get_ages_last_values_and_words():
     bags = cases()
     table = BagSummary().fit(bags[:80]).transform(bags)
     assert not bags.sizes.all() and table.notna().all(axis=None)
-    assert table["plan = gold"].tolist() == (bags.own("plan") == 1).tolist()
+    assert table["plan = gold"].tolist() == (bags.feature("plan") == 1).tolist()
     assert table["rows(message has login)"].tolist() == [
         bag["message"].str.contains("login").sum() for bag in bags
     ]

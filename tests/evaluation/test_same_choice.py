@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error, r2_score
@@ -13,6 +11,7 @@ from g3p.models.picking import pick
 from g3p.models.rule import Candidate, RuleModel
 from g3p.models.scorecard import Card, ScorecardModel
 from g3p.models.storage import load_model, save_model
+from g3p.records import replace
 from g3p.report.page import page_html
 from g3p.report.scoring import gather
 from g3p.rules.parsing import parse_rule

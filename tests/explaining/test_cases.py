@@ -2,7 +2,6 @@
 
 import csv
 import io
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.predictions import predict_rows, prediction_table
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel, line
+from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Rule
 from tests.rules.dated import conditions_and_cases

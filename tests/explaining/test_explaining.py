@@ -4,11 +4,12 @@ import pytest
 from g3p.explaining import tables as explaining
 from g3p.explaining.tables import explain
 from g3p.metrics.counts import Counts
+from g3p.models.card import Item
 from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.predictions import predict_rows
 from g3p.models.rule import RuleModel
-from g3p.models.scorecard import Item, ScorecardModel
+from g3p.models.scorecard import ScorecardModel
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Quantified, Rule
 from tests.rules.awkward import KINDS, Awkward, cases

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from g3p.explaining.scoring import score
 from g3p.metrics.counts import Counts
 from g3p.models.rule import RuleModel
 from g3p.models.wording import fraction, percent
+from g3p.records import replace
 from g3p.rules.editing import reductions
 from g3p.rules.node import own_columns
 from g3p.rules.printing import condition_text

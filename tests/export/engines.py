@@ -40,7 +40,10 @@ def by_python(model, bags):
 
 
 def by_sql(connection, model, bags):
-    types = {column.name: "TEXT" if column.nominal else "DOUBLE PRECISION" for column in bags.columns}
+    types = {
+        column.name: "TEXT" if column.categories is not None else "DOUBLE PRECISION"
+        for column in bags.columns
+    }
     rows = [list(row.values()) for row in records(bags)]
     fill(connection, types | {BAG_COLUMN: "INTEGER"}, rows)
     ids, predictions = zip(*connection.execute(export(model, "sql")).fetchall(), strict=True)

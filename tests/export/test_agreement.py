@@ -1,11 +1,10 @@
 """Every form of a model predicts what the model does, on every bag."""
 
-from dataclasses import replace
-
 import pytest
 
 from g3p.export.formats import export
 from g3p.models.storage import load_model
+from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from tests.export.engines import by_python, by_sql, python_module
 from tests.rules.awkward import KINDS, cases, records

@@ -13,9 +13,9 @@ from g3p.data.reading import read, read_for
 from g3p.errors import G3PWarning
 from g3p.export.formats import export
 from g3p.metrics.counts import Counts
+from g3p.models.base import Origin
 from g3p.models.card import Item
 from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
-from g3p.models.model import Origin
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.predictions import prediction_table
 from g3p.models.rule import RuleModel

@@ -5,7 +5,6 @@ import csv
 import io
 import re
 import sys
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -17,9 +16,10 @@ from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
+from g3p.models.base import Origin
 from g3p.models.card_description import probability_rows
-from g3p.models.model import Origin
 from g3p.models.rule import Candidate, RuleModel
+from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, visible
 from tests.models.cards import BAGS, card_of, scorecard

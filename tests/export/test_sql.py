@@ -8,8 +8,8 @@ from g3p.errors import G3PError
 from g3p.export.formats import export
 from g3p.export.sql_syntax import number
 from g3p.metrics.counts import Counts
+from g3p.models.base import Origin
 from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.models.model import Origin
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.rules.node import MAX_NESTING

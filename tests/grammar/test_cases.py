@@ -13,8 +13,8 @@ from g3p.grammar.subjects import Subject, Summariser
 from g3p.grammar.vocabulary import vocabulary
 from g3p.learners.sampling import sample_rules
 from g3p.rules.printing import condition_text
+from g3p.rules.row_tests import Comparison, OneOf
 from g3p.rules.timing import Span
-from g3p.rules.tree import Comparison, OneOf
 from g3p.search.growth import Grower
 from tests.cases import cases
 from tests.generated import grammar_of, space_of, table
@@ -127,7 +127,7 @@ def test_quick_summaries_equal_the_plain_ones(statistic, where, window):
 def test_a_learnt_set_holds_at_most_four_levels():
     bags, _ = table(code=list("abcdefghij") * 6, label=[0, 1] * 30)
     sets = samples(space_of('start: NOMINAL "IN" LEVELS', bags), 200)
-    assert {len(each.levels) for each in sets if isinstance(each, OneOf)} == {2, 3, 4}
+    assert {len(each.categories) for each in sets if isinstance(each, OneOf)} == {2, 3, 4}
 
 
 def logs(messages, label):

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -7,6 +5,7 @@ from g3p import G3PError
 from g3p.large.budget import parse_size
 from g3p.large.sample import Plan, is_plentiful, strata_of
 from g3p.metrics.answers import Amounts, Decisions, pooled
+from g3p.records import replace
 
 IDS = np.arange(60_000)
 

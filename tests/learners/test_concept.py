@@ -15,7 +15,7 @@ from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.rule import RuleModel
 from g3p.models.storage import load_model
-from g3p.rules.tree import Comparison, Near, NumericTerm
+from g3p.rules.row_tests import Comparison, Near, NumericTerm
 from tests.cases import cases
 from tests.dd import plain
 
@@ -276,7 +276,7 @@ def test_a_sample_keeps_a_rare_class_whole_and_each_classs_total_weight():
 def gold_and_lavish(seed):
     bags = cases(seed, ids=150, most_rows=5)
     lavish = bags.reduce(np.logical_or, np.abs(bags.values("spend") - 80) < 15, empty=False)
-    return bags, lavish & (bags.own("plan") == 1)
+    return bags, lavish & (bags.feature("plan") == 1)
 
 
 @pytest.mark.parametrize(

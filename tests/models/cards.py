@@ -1,15 +1,14 @@
 """Small fronts of cards on one made-up table."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
 from g3p.data.reading import read
+from g3p.models.base import Origin
 from g3p.models.card import Training
-from g3p.models.model import Origin
 from g3p.models.numeric_card import NumericCard, NumericCardModel
 from g3p.models.scorecard import Card, ScorecardModel, line
+from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 
 CLASSES = ("well", "ill")

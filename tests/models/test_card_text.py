@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from g3p.models.card_text import parse_card
 from g3p.models.picking import pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model
+from g3p.records import replace
 from tests.models.cards import BAGS, FRAME, LABELS, card_of, numeric_card, scorecard
 from tests.rules.awkward import cases
 

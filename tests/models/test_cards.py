@@ -1,6 +1,5 @@
 """Fronts of cards, their cut-offs and the totals that can occur."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -19,6 +18,7 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.picking import pick, pick_by_text, pick_nearest
 from g3p.models.storage import load_model, save_model
 from g3p.models.totals import possible_totals
+from g3p.records import replace
 from tests.models.cards import BAGS, ILL, card_of, scorecard
 from tests.rules.awkward import cases
 

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from g3p.metrics.estimates import HeldOut
 from g3p.models.one_vs_rest import members_of
 from g3p.models.picking import pick
 from g3p.models.storage import load_model, model_json
+from g3p.records import replace
 from tests.models.cards import scorecard
 from tests.models.test_storage import changed
 from tests.rules.awkward import Awkward

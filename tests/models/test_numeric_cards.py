@@ -1,7 +1,6 @@
 """Cards for a numeric label."""
 
 import json
-from dataclasses import replace
 
 import jsonschema
 import numpy as np
@@ -20,6 +19,7 @@ from g3p.models.front_table import front_table
 from g3p.models.picking import pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model, model_json, model_schema, save_model
+from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from tests.models.cards import BAGS, COST, FRAME, numeric_card
 

@@ -1,7 +1,6 @@
 import copy
 import json
 import random
-from dataclasses import replace
 
 import jsonschema
 import numpy as np
@@ -13,9 +12,10 @@ from g3p.learners.origin import settings_of
 from g3p.learners.rule import RuleClassifier
 from g3p.metrics.estimates import HeldOut
 from g3p.models import storage
-from g3p.models.model import Origin
+from g3p.models.base import Origin
 from g3p.models.rule import RuleModel
 from g3p.models.storage import load_model, model_json, save_model
+from g3p.records import replace
 from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import parse_rule
 from tests.rules.awkward import KINDS, Awkward, cases, nested

@@ -1,31 +1,20 @@
 """Small models of every kind, built by hand, with data that suits them."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from g3p.data.bags import Bags, Column, Store
+from g3p.data.bags import Bags, Store, one_table
+from g3p.data.columns import Column
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
+from g3p.models.base import Origin
+from g3p.models.card import Item
 from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.models.model import Origin
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
-from g3p.models.scorecard import Item, ScorecardModel
-from g3p.rules.tree import (
-    And,
-    Between,
-    Comparison,
-    IsMissing,
-    Near,
-    NominalTerm,
-    NumericTerm,
-    OneOf,
-    Or,
-    Quantified,
-    Rule,
-    Summary,
-)
+from g3p.models.scorecard import ScorecardModel
+from g3p.records import replace
+from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
+from g3p.rules.tree import And, Or, Quantified, Rule, Summary
 
 PLAIN = ("heat", "load", "shift", "night", "ok", "fail")
 AWKWARD = ("$x^$ <b>", "</script>größe 温度", "_[red]it's", "<img src=x>", "_$ok$", '$\\fail"<i>$')
@@ -46,7 +35,7 @@ class Example:
             self.shift: rng.integers(-1, 2, n).astype(np.int32),
         }
         columns = (Column(self.heat), Column(self.load), Column(self.shift, ("day", self.level)))
-        self.bags = Bags(Store(columns, cells, offsets, np.arange(n_bags)))
+        self.bags = Bags(Store(columns, cells, one_table(offsets), np.arange(n_bags)))
         self.schema = (*columns[:2], Column(self.shift, ()))
         self.hot, self.loaded = Comparison(self.heat, ">", 68.0), Comparison(self.load, ">", 0.4)
         self.planted = Quantified("some", And((self.hot, self.loaded)))

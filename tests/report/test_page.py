@@ -1,6 +1,5 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache
 from html.parser import HTMLParser
 
@@ -10,9 +9,10 @@ import pytest
 
 from g3p.errors import G3PWarning
 from g3p.metrics.estimates import HeldOut
+from g3p.models.base import Origin
 from g3p.models.description import describe
-from g3p.models.model import Origin
 from g3p.models.rule import RuleModel
+from g3p.records import replace
 from g3p.report import scoring
 from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report

@@ -1,6 +1,5 @@
 import io
 import sys
-from dataclasses import replace
 from types import SimpleNamespace
 
 import matplotlib
@@ -12,6 +11,7 @@ from sklearn import metrics
 import g3p.report as report
 from g3p.errors import DataError, G3PError, ModelError
 from g3p.metrics.counts import Counts
+from g3p.records import replace
 from g3p.report.style import POINTS
 from tests.models import cards
 from tests.report.examples import AWKWARD, Example

@@ -5,7 +5,8 @@ from g3p.report import spreads
 from g3p.report.spreads import Sample, histogram, leaf_spread, placed_leaves
 from g3p.report.subject import labelled
 from g3p.rules.parsing import parse_rule
-from g3p.rules.tree import Between, Comparison, IsMissing, Near, NumericTerm, OneOf, Quantified, Summary
+from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NumericTerm, OneOf
+from g3p.rules.tree import Quantified, Summary
 from tests.cases import cases
 from tests.report.examples import Example
 

@@ -5,30 +5,27 @@ import random
 import numpy as np
 import pandas as pd
 
-from g3p.data.bags import Bags, Column, Store
+from g3p.data.bags import Bags, Store, one_table
+from g3p.data.columns import Column
 from g3p.data.spelling import Spelling
 from g3p.metrics.counts import Counts
+from g3p.models.base import Origin
+from g3p.models.card import Item
 from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
-from g3p.models.model import Origin
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
-from g3p.models.scorecard import Item, ScorecardModel
-from g3p.rules.row_tests import Contains
-from g3p.rules.tree import (
-    And,
+from g3p.models.scorecard import ScorecardModel
+from g3p.rules.row_tests import (
     Between,
     Comparison,
+    Contains,
     IsMissing,
     Near,
     NominalTerm,
     NumericTerm,
     OneOf,
-    Or,
-    Quantified,
-    Rule,
-    Summary,
-    join,
 )
+from g3p.rules.tree import And, Or, Quantified, Rule, Summary, join
 
 ODD = [
     *[
@@ -106,7 +103,7 @@ class Awkward:
         self.tabular = tabular
         first, second, third, fourth, self.summed = rng.sample(ODD, 5)
         self.numeric = [first, second]
-        self.levels = {third: rng.sample(LEVELS, 4), fourth: rng.sample(LEVELS, 2)}
+        self.categories = {third: rng.sample(LEVELS, 4), fourth: rng.sample(LEVELS, 2)}
 
     def bags(self, count=30):
         rng = self.random
@@ -116,16 +113,22 @@ class Awkward:
         # Quarters add up exactly, in whatever order a database takes them.
         cells[self.summed] = np.array(rng.choices([-1.5, 0, 0.25, 1, 2.5, np.nan], k=rows))
         columns = [Column(name) for name in cells]
-        for name, levels in self.levels.items():
+        for name, levels in self.categories.items():
             cells[name] = np.array(rng.choices(range(-1, len(levels) + 1), k=rows), np.int32)
             columns.append(Column(name, (*levels, "unseen")))
         return Bags(
-            Store(tuple(columns), cells, np.cumsum([0, *sizes]), np.arange(count) + 1, tabular=self.tabular)
+            Store(
+                tuple(columns),
+                cells,
+                one_table(np.cumsum([0, *sizes])),
+                np.arange(count) + 1,
+                tabular=self.tabular,
+            )
         )
 
     def test(self):
         rng = self.random
-        number, (nominal, levels) = rng.choice(self.numeric), rng.choice(list(self.levels.items()))
+        number, (nominal, levels) = rng.choice(self.numeric), rng.choice(list(self.categories.items()))
         inequality = Comparison(number, rng.choice(["<=", "<", ">", ">="]), rng.choice(NUMBERS))
         return rng.choice(
             [
@@ -147,7 +150,7 @@ class Awkward:
             NumericTerm(name, rng.choice(NUMBERS), rng.choice([0.1, 1, 1.5, 95])) for name in self.numeric
         ]
         terms += [
-            NominalTerm(n, rng.choice(ls), rng.choice([0.1, 0.9, 1, 2])) for n, ls in self.levels.items()
+            NominalTerm(n, rng.choice(ls), rng.choice([0.1, 0.9, 1, 2])) for n, ls in self.categories.items()
         ]
         return Near(tuple(rng.sample(terms, rng.randint(1, 3))))
 
@@ -182,7 +185,7 @@ class Awkward:
             )
             for name in [*self.numeric, self.summed]
         ]
-        for name, levels in self.levels.items():
+        for name, levels in self.categories.items():
             costs = tuple((level, rng.choice([0, 0.3 * rng.random()])) for level in levels[1:])
             axes.append(NominalAxis(name, costs, rng.random(), rng.random()))
         summary = Rule(Quantified("some", self.near()), classes[positive], classes[not positive])
@@ -193,7 +196,9 @@ class Awkward:
         rng = self.random
         classes = classes or rng.choice([*LABELS, *(tuple(rng.sample(ODD, 2)) for _ in LABELS)])
         schema = [Column(name) for name in [*self.numeric, self.summed]]
-        schema += [Column(name, (), spelling=Spelling(levels=tuple(ls))) for name, ls in self.levels.items()]
+        schema += [
+            Column(name, (), spelling=Spelling(categories=tuple(ls))) for name, ls in self.categories.items()
+        ]
         origin = Origin(reading={"bag": None if self.tabular else BAG_COLUMN})
         shared = {"classes": classes, "schema": tuple(schema), "tabular": self.tabular, "origin": origin}
         combine = rng.choice(["noisy-or", "most-likely-cause"])

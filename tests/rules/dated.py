@@ -4,9 +4,10 @@ import random
 
 import numpy as np
 
-from g3p.data.bags import Bags, Store, offsets_of
+from g3p.data.bags import Bags, Store, one_table
 from g3p.data.clock import Clock
 from g3p.data.columns import Column
+from g3p.data.ranges import offsets_of
 from g3p.rules.row_tests import (
     Between,
     Comparison,
@@ -114,4 +115,4 @@ def by_hand(as_of):
     columns = (Column("t", kind="time", clock=Clock(False, 1)), Column("x"), Column("age", scope="bag"))
     cells = {"t": np.array([1, 5, 5, 10]), "x": np.array([1, np.nan, 5, 2]), "age": np.array([70.0, 70])}
     ends = None if as_of is None else np.array([as_of, as_of])
-    return Bags(Store(columns, cells, offsets_of([4, 0]), np.arange(2), as_of=ends))
+    return Bags(Store(columns, cells, one_table(offsets_of([4, 0])), np.arange(2), as_of=ends))

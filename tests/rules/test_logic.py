@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +6,7 @@ import pytest
 
 from g3p.data.bags import Bags
 from g3p.data.reading import read
+from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.layout import rule_lines
 from g3p.rules.logic import caught_alone, negation, plainly
@@ -36,9 +36,9 @@ def condition(text, bags):
 
 
 def raised(bags, name, rng):
-    cells = bags._store.cells
+    cells = bags._store.values
     higher = cells[name] + rng.choice([0, 0.25, 1, 100], len(cells[name]))
-    return Bags(replace(bags._store, cells={**cells, name: higher}))
+    return Bags(replace(bags._store, values={**cells, name: higher}))
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from g3p.data.bags import Bags, Store, offsets_of
+from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
+from g3p.data.ranges import offsets_of
 from g3p.errors import DataError, RuleError
 from g3p.records import decode, encode
 from g3p.rules.binding import bind_rule
@@ -194,7 +195,7 @@ def test_a_rule_that_does_not_fit_the_cases(text, dated, message):
 
 
 def test_a_window_needs_a_time():
-    timeless = Bags(Store((), {}, offsets_of([1]), np.arange(1)))
+    timeless = Bags(Store((), {}, one_table(offsets_of([1])), np.arange(1)))
     with pytest.raises(DataError, match="--time"):
         parse_rule("NO row IN THE LAST 3").condition.holds(timeless)
 
@@ -205,5 +206,5 @@ def test_a_window_needs_a_time():
 )
 def test_contains_ignores_the_case_of_a_to_z_alone(text, expected):
     column = Column("m", ("Disk full on node 7", "DISKS", "Café", "CAFÉ \u212a"), "text")
-    bags = Bags(Store((column,), {"m": np.array([0, 1, 2, 3, -1])}, np.arange(6), np.arange(5)))
+    bags = Bags(Store((column,), {"m": np.array([0, 1, 2, 3, -1])}, one_table(np.arange(6)), np.arange(5)))
     assert np.flatnonzero(parse_rule(f'm CONTAINS "{text}"').condition.holds(bags)).tolist() == expected

@@ -8,7 +8,8 @@ from g3p.errors import RuleError
 from g3p.rules import row_tests
 from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import MAX_CHARACTERS, parse_rule, read_rule
-from g3p.rules.tree import And, Comparison, Near, NumericTerm, OneOf, Or, Quantified, Rule
+from g3p.rules.row_tests import Comparison, Near, NumericTerm, OneOf
+from g3p.rules.tree import And, Or, Quantified, Rule
 from tests.rules.awkward import LABELS, LEVELS, Awkward, nested
 
 

@@ -7,8 +7,9 @@ from typing import Any, assert_never
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Column
+from g3p.data.bags import Bags
 from g3p.data.clock import MICROSECONDS
+from g3p.data.columns import Column
 from g3p.data.formats.arff_syntax import quote
 from g3p.data.labels import class_counts, is_numeric
 from g3p.data.text import spell
@@ -66,7 +67,7 @@ def _type(column: Column, cells: NDArray[Any]) -> str:
             return _listed(column.codes)
         case "text":
             return "string"
-        case "time":
+        case "time" | "date":
             if not column.clock.dated:
                 return "numeric"
             pattern = "yyyy-MM-dd HH:mm:ss" + "XXX" * column.clock.zoned

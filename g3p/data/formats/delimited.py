@@ -10,7 +10,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import chain, compress, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,6 +31,7 @@ from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.data.text import CODED
 from g3p.errors import DataError
+from g3p.records import replace
 
 TEXT = pa.large_string()
 DELIMITERS = ",;\t|"

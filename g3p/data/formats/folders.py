@@ -7,7 +7,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table, listing
 from g3p.errors import DataError
 from g3p.notices import muted
+from g3p.records import replace
 
 log = logging.getLogger(__name__)
 

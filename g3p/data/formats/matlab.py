@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from g3p.data.formats.source import Source, damaged
 from g3p.data.limits import check_shape
 from g3p.data.table import Table, listing
 from g3p.errors import DataError
+from g3p.records import replace
 
 _DECODE = "import pickle, sys, scipy.io; pickle.dump(scipy.io.loadmat(sys.argv[1]), sys.stdout.buffer)"
 _SAVE_AGAIN = (

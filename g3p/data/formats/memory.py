@@ -1,7 +1,6 @@
 """Data that is already in memory: a DataFrame, a matrix, or a list of either with one per bag."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from g3p.data.formats.arrow import as_frame, is_frame, with_typed_times
 from g3p.data.limits import check_shape
 from g3p.data.table import NoRowsError, Table, listing, unnamed
 from g3p.errors import DataError
+from g3p.records import replace
 
 SOURCE = "The data"
 
