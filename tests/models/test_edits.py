@@ -73,7 +73,7 @@ def test_laying_the_file_out_again_is_no_edit(tmp_path):
 
 
 def test_an_edited_rule_of_version_1_is_noticed(tmp_path):
-    document = json.loads((Path(__file__).parent / "models_v1/rule.json").read_text("utf-8"))
+    document = json.loads((Path(__file__).parents[1] / "stored/models_v1/rule.json").read_text("utf-8"))
     document["origin"]["held_out"] = {
         "folds": 2,
         "accuracy": 1,

@@ -11,7 +11,7 @@ from g3p.grammar import loading
 from tests.cases import cases
 from tests.generated import noisy, quick
 
-RELEASED = Path(__file__).with_name("checkpoint_v1")
+RELEASED = Path(__file__).parents[1] / "stored/checkpoint_v1"
 
 
 def resumed(folder, model, data=None):
