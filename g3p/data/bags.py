@@ -20,7 +20,6 @@ from g3p.lazy import pd
 Label = str | int | float | bool
 
 BATCH_ROWS = 2**21
-SHARE = __import__("os").environ.get("G3P_SHARE") == "1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +59,11 @@ class Store:
 
 
 class _Layout(NamedTuple):
-    """The rows that some cases have, as runs of the stored rows, and each case's start among them."""
+    """The rows that some cases have, as runs of the stored rows, each a history."""
 
     heads: Integers
     lengths: Integers
-    starts: Integers
+    history: Integers  # per case, its run
 
 
 class Bags:
@@ -84,7 +83,7 @@ class Bags:
         selection: NDArray[np.intp] | None = None,
         table: str | None = None,
         *,
-        share: bool = SHARE,
+        share: bool = True,
     ) -> None:
         self._store, self._selection, self._share = store, selection, share
         self.table = table or next(iter(store.tables))
@@ -159,9 +158,9 @@ class Bags:
             self._views[table] = Bags(self._store, self._selection, table, share=self._share)
         return self._views[table]
 
-    @property
+    @cached_property
     def starts(self) -> Integers:
-        return self._layout.starts
+        return self.histories[self._layout.history]
 
     @cached_property
     def stops(self) -> Integers:
@@ -171,6 +170,17 @@ class Bags:
     def shared(self) -> bool:
         """Whether some row is in several of these cases."""
         return self.n_rows < int(self.sizes.sum())
+
+    @cached_property
+    def histories(self) -> Integers:
+        """Where each distinct history starts among the rows, and then the number of rows."""
+        return offsets_of(self._layout.lengths)
+
+    def varies_within_history(self, name: str) -> bool:
+        """Whether a feature differs between cases that share rows."""
+        return self.shared and bool(
+            differ(self._by_history(name)[self._layout.history], self.feature(name)).any()
+        )
 
     def unshared(self) -> Bags:
         """The cases, each with its own copy of its rows. That can be far more rows: see `batches`."""
@@ -271,7 +281,8 @@ class Bags:
     def values(self, name: str) -> NDArray[Any]:
         """One column over its table's rows: floats with NaN where missing, or category codes with -1."""
         if (column := self.column(name)).scope == "bag":
-            return np.repeat(self.feature(name), np.diff(self.offsets))
+            assert not self.varies_within_history(name)
+            return np.repeat(self._by_history(name), self._layout.lengths)
         return self._store.values[name][self.on(column.table)._rows]
 
     def feature(self, name: str) -> NDArray[Any]:
@@ -322,6 +333,13 @@ class Bags:
         """Each case as it was when it had only its first `sizes` rows, which are all before `as_of`."""
         earlier = replace(self._histories, starts=self._stored_starts, sizes=sizes)
         return self._derived(np.arange(len(self)), earlier, as_of=as_of)
+
+    def prefixes(self) -> Bags:
+        """For each row, its case as it was when that row arrived, with no as-of."""
+        owners = self.owners
+        sizes = np.arange(1, self.n_rows + 1) - self.starts[owners]
+        so_far = replace(self._histories, starts=self._stored_starts[owners], sizes=sizes, shared=True)
+        return Bags(self._derived(owners, so_far, as_of=None)._store, None, self.table)
 
     def single_rows(self) -> Bags:
         """Each row as a case, with the id, as-of and features of the case that it is in."""
@@ -374,6 +392,12 @@ class Bags:
             raise self._unsettled(name, int(odd.argmax()), "has several values")
         return self.reduce(np.maximum, per_row, empty=empty)
 
+    def _by_history(self, name: str) -> NDArray[Any]:
+        """A feature of one case of each history."""
+        cases = np.empty(len(self._layout.heads), np.intp)
+        cases[self._layout.history] = np.arange(len(self))
+        return self.feature(name)[cases]
+
     def _unsettled(self, name: str, bag: int, problem: str) -> DataError:
         return DataError(
             f"Column {name!r} must have one value per bag, but bag {str(self.ids[bag])!r} {problem}."
@@ -404,11 +428,13 @@ class Bags:
     @cached_property
     def _layout(self) -> _Layout:
         if self._share and self._histories.shared:
-            heads, history = np.unique(self._stored_starts, return_inverse=True)
+            # An empty history starts where the next one does, so each is kept apart.
+            keys = np.where(self.sizes > 0, self._stored_starts, -1 - np.arange(len(self)))
+            heads, history = np.unique(keys, return_inverse=True)
             np.maximum.at(lengths := np.zeros(len(heads), np.int64), history, self.sizes)
             if lengths.sum() < self.sizes.sum():
-                return _Layout(heads, lengths, offsets_of(lengths)[history])
-        return _Layout(self._stored_starts, self.sizes, offsets_of(self.sizes)[:-1])
+                return _Layout(heads.clip(0), lengths, history)
+        return _Layout(self._stored_starts, self.sizes, np.arange(len(self)))
 
     @cached_property
     def _rows(self) -> slice | Integers:

@@ -1,109 +1,203 @@
-"""Fitting a typed rule to a data set: text alone cannot say whether `bondtype = 7` names a level."""
+"""Fitting a typed rule to a data set: text alone cannot say whether `bondtype = 7` names a category."""
 
 import math
+import re
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
-from g3p.data.columns import Column
+from g3p.data.columns import ROWS, Column
 from g3p.errors import G3PWarning, RuleError, suggestion
 from g3p.records import replace
-from g3p.rules.printing import condition_text, name_text, number_text, span_text
-from g3p.rules.syntax_errors import pointing_at
-from g3p.rules.tree import Condition, Or, Rule, join
+from g3p.rules.conditions import (
+    INEQUALITIES,
+    And,
+    CategoricalTerm,
+    Compare,
+    Condition,
+    In,
+    Near,
+    Or,
+    Predicate,
+    Quantified,
+    Rule,
+    join,
+)
+from g3p.rules.parsing import pointing_at
+from g3p.rules.printing import NUMERAL, condition_text, name_text, number_text, span_text, value_text
+from g3p.rules.values import Aggregate, Call, Value
+from g3p.rules.windows import unit_misfit
 
 _CURES = {
-    "number": "holds numbers: test it with <=, <, >, >=, = or BETWEEN",
-    "level": "holds levels: test it with =, != or IN",
-    "text": "holds text: test it with CONTAINS, =, != or IN",
-    "date": "holds dates",
-    "time": "holds the rows' times, which no test reads",
+    "number": "holds numbers: compare it with <=, <, >, >=, = or BETWEEN",
+    "level": "holds categories: compare it with =, != or IN",
+    "text": "holds text: compare it with CONTAINS, =, != or IN",
+    "time": "holds the rows' times: use it through a window or a function such as HOUR OF",
+    "date": "holds dates: use it through a function such as DAYS SINCE",
 }
 
 
 def bind_rule(rule: Rule, columns: Sequence[Column]) -> Rule:
-    """The rule with each value as a level or a number, whichever its column holds.
+    """The rule with each constant as a category or a number, whichever its column holds.
 
-    An unknown column, or a test that does not suit its column, is a `RuleError`. A level that the column
+    An unknown column, or a use that does not suit its column, is a `RuleError`. A category that the column
     lacks draws a warning, since it may be a typo or just absent from this sample.
     """
-    time = next((column for column in columns if column.kind == "time"), None)
-    for span in rule.condition.spans:
-        if problem := span.misfit(time):
-            text = condition_text(rule.condition)
-            raise pointing_at(text, text.find(span_text(span)), problem)
-    return replace(rule, condition=Binder(rule, columns).bind(rule.condition))
+    binder = _Binder(rule, columns)
+    bound = binder.condition(rule.condition)
+    for node in bound.descendants():
+        binder.check(node)
+    return replace(rule, condition=bound)
 
 
-class Binder:
-    """What a node needs in order to fit itself to the columns."""
+def coded_columns(rule: Rule) -> list[str]:
+    """The columns whose numbers a rule can only mean as categories, as in `bondtype IN {1, 7}`."""
+    listing = (leaf for leaf in rule.condition.leaves() if not isinstance(leaf, Compare))
+    uses = [use for leaf in listing for use in leaf.uses if use.kind == "level"]
+    coded = [use.column for use in uses if use.categories and all(map(NUMERAL.fullmatch, use.categories))]
+    counted = {use.column for use in rule.condition.uses if use.kind == "number"}
+    return [name for name in dict.fromkeys(coded) if name not in counted]
 
+
+class _Binder:
     def __init__(self, rule: Rule, columns: Sequence[Column]) -> None:
-        self._rule = rule
+        self._text = condition_text(rule.condition)
         self._columns = {column.name: column for column in columns}
+        self._tables = {column.table for column in columns if column.scope == "row"} or {ROWS}
+        self._time = next((column for column in columns if column.kind == "time"), None)
 
-    def bind(self, condition: Condition) -> Condition:
-        bound = condition.bound(self)
-        for use in bound.uses if bound.comparisons else ():
-            if not use.suits(column := self.column(use.column)):
-                raise self.error(column.name, f"Column {column.name!r} {_CURES[column.kind]}.")
-        return bound
+    def condition(self, node: Condition) -> Condition:
+        if isinstance(node, Near):
+            return Near(
+                tuple(self._term(each) if isinstance(each, CategoricalTerm) else each for each in node.terms)
+            )
+        if not isinstance(node, Predicate):
+            return node.with_parts(list(map(self.condition, node.parts)))
+        value = self._value(node.value)
+        column = value.result(self._column)
+        if isinstance(node, In) and column.kind == "number":
+            return join(Or, [self.condition(Compare(value, "=", each)) for each in node.categories])
+        if isinstance(node, In):
+            return In(value, tuple(self._category(column, each) for each in node.categories))
+        if isinstance(node, Compare) and node.operator not in INEQUALITIES:
+            return Compare(value, node.operator, self._constant(column, node.constant))
+        return replace(node, value=value)
 
-    def require_own(self, tests: Condition) -> None:
-        for name in tests.columns:
-            if self.column(name).scope != "bag":
+    def check(self, node: Any) -> None:
+        """Raise if this one node makes no sense on the data."""
+        for use in node.uses if isinstance(node, Predicate | Near) else ():
+            if not use.suits(column := self._column(use.column)):
+                raise self._error(column.name, f"Column {column.name!r} {_CURES[column.kind]}.")
+        for span in filter(None, (getattr(node, name, None) for name in ("window", "within"))):
+            if problem := span.misfit(self._time):
+                raise pointing_at(self._text, self._text.find(span_text(span)), problem)
+        if problem := self._misfit(node):
+            shown = value_text(node) if isinstance(node, Call | Aggregate) else condition_text(node)
+            raise pointing_at(self._text, self._text.find(shown), problem)
+        if isinstance(node, Quantified | Aggregate):
+            self._check_table(node)
+        elif isinstance(node, And | Or | Call) and node.aggregated:
+            self._check_features(node)
+
+    def _misfit(self, node: Any) -> str | None:
+        """What is wrong with its use of dates and units."""
+        if isinstance(node, Predicate) and node.value.result(self._column).kind == "date":
+            return None if not node.thresholds else "This is a date. Compare the DAYS SINCE it."
+        if not isinstance(node, Call | Aggregate):
+            return None
+        if "{unit}" in node.record.words and (problem := unit_misfit(node.unit, self._time)):
+            return problem
+        if isinstance(node, Aggregate):
+            return unit_misfit(None, None) if node.needs_time and self._time is None else None
+        for argument, wanted in zip(node.arguments, node.record.takes, strict=True):
+            column = argument.result(self._column)
+            if wanted not in ("any", column.kind):
+                return f"{node.record.words.format(unit='TIME')} takes a {wanted}."
+            # The time of the first or the last row has no column of its own.
+            clock = column.clock if column.name or self._time is None else self._time.clock
+            needed = self._time.clock.dated if node.record.from_as_of and self._time else True
+            if wanted == "date" and clock.dated != needed:
+                return "This needs dates, but the rows' time is a plain number."
+        return None
+
+    def _check_table(self, node: Quantified | Aggregate) -> None:
+        if node.table is not None and node.table not in self._tables:
+            hint = suggestion(node.table, self._tables) if len(self._tables) > 1 else " Write row or rows."
+            raise self._error(node.table, f"The data has no table {node.table!r}.{hint}")
+        columns = [column for column in map(self._column, node.columns) if column.scope == "row"]
+        for column in columns:
+            if column.table != (table := node.table or columns[0].table):
+                raise self._error(column.name, f"Column {column.name!r} is not in the table {table!r}.")
+
+    def _check_features(self, node: And | Or | Call) -> None:
+        """Beside a statement about the bag, a bare column must be the case's."""
+        for part in (part for part in node.children if not part.aggregated):
+            for name in (name for name in part.columns if self._column(name).scope != "bag"):
+                joined = isinstance(node, And | Or)
+                cure = "a quantifier, such as SOME row HAS," if joined else "an aggregate, such as MEAN OF,"
                 problem = f"Column {name!r} is the rows', but it is joined with a statement about the bag."
-                raise self.error(name, f"{problem} Put a quantifier, such as SOME row HAS, before it.", tests)
+                shown = condition_text(part) if joined else value_text(part)  # type: ignore[arg-type]
+                raise pointing_at(self._text, self._text.rfind(shown), f"{problem} Put {cure} before it.")
 
-    def any_of(self, conditions: Sequence[Condition]) -> Condition:
-        return join(Or, list(map(self.bind, conditions)))
+    def _value(self, value: Value) -> Value:
+        if isinstance(value, Call):
+            return replace(value, arguments=tuple(map(self._value, value.arguments)))
+        if isinstance(value, Aggregate) and value.where is not None:
+            return replace(value, where=self.condition(value.where))
+        return value
 
-    def value(self, name: str, value: float | str) -> float | str:
-        if self.column(name).kind != "number":
-            return self.level(name, value)
-        if (number := _as_number(value)) is None:
-            raise self.error(name, f"Column {name!r} holds numbers, but {value!r} is not a number.")
+    def _term(self, term: CategoricalTerm) -> CategoricalTerm:
+        if (column := self._column(term.column)).kind == "number":
+            cure = "give its term a width, as in 7 ± 2, or read it with --nominal"
+            raise self._error(term.column, f"Column {term.column!r} holds numbers: {cure}.")
+        return replace(term, category=self._category(column, term.category))
+
+    def _constant(self, column: Column, constant: float | str) -> float | str:
+        if column.kind != "number":
+            return self._category(column, constant)
+        if (number := _as_number(constant)) is None:
+            subject = f"Column {column.name!r} holds numbers" if column.name else "This value is a number"
+            raise self._error(column.name or str(constant), f"{subject}, but {constant!r} is not a number.")
         return number
 
-    def level(self, name: str, value: float | str) -> str:
-        column = self.column(name)
-        text = value if isinstance(value, str) else number_text(value)
-        if not column.categories or (isinstance(value, str) and value in column.codes):
+    def _category(self, column: Column, constant: float | str) -> str:
+        text = constant if isinstance(constant, str) else number_text(constant)
+        if not column.categories or (isinstance(constant, str) and constant in column.codes):
             return text
-        equal = [level for level in column.categories if _spells(level, value)]
+        equal = [category for category in column.categories if _spells(category, constant)]
         if len(equal) > 1:
-            raise self.error(name, f"{text} could be any of the levels {equal}. Put one in quotes.")
+            raise self._error(
+                column.name, f"{text} could be any of the categories {equal}. Put one in quotes."
+            )
         if not equal:
-            message = f"No row has {text!r} in column {name!r}.{suggestion(text, column.categories)}"
+            message = f"No row has {text!r} in column {column.name!r}.{suggestion(text, column.categories)}"
             warnings.warn(message, G3PWarning, stacklevel=2)
         return equal[0] if equal else text
 
-    def column(self, name: str) -> Column:
+    def _column(self, name: str) -> Column:
         if name not in self._columns:
             hint = suggestion(name, self._columns)
             if name.lower() == "count":
                 hint = hint or " A bag's size is COUNT OF rows."
-            raise self.error(name, f"The data has no attribute {name!r}.{hint}")
+            raise self._error(name, f"The data has no attribute {name!r}.{hint}")
         return self._columns[name]
 
-    def error(self, name: str, message: str, part: Condition | None = None) -> RuleError:
-        """The caret is under the first use of the column, or under the last copy of `part`."""
-        text = condition_text(self._rule.condition)
-        if part is not None:
-            return pointing_at(text, text.rfind(condition_text(part)), message)
-        spaced = f" {text.replace('(', ' ')} "
-        return pointing_at(text, spaced.find(f" {name_text(name).replace('(', ' ')} "), message)
+    def _error(self, name: str, message: str) -> RuleError:
+        """The caret is under the first use of the name."""
+        found = re.search(rf"(?<![^ (]){re.escape(name_text(name))}(?![^ )])", self._text)
+        return pointing_at(self._text, found.start() if found else 0, message)
 
 
-def _spells(level: str, value: float | str) -> bool:
-    """Whether a level is this number. A typed 7 may stand for the level `7.0`, but never for `007`."""
-    if isinstance(value, str):
-        return level == f"{value}.0"
-    return _as_number(level) == value
+def _spells(category: str, constant: float | str) -> bool:
+    """Whether a category is this number. A typed 7 may stand for the category `7.0`, but never for `007`."""
+    if isinstance(constant, str):
+        return category == f"{constant}.0"
+    return _as_number(category) == constant
 
 
-def _as_number(value: float | str) -> float | None:
+def _as_number(constant: float | str) -> float | None:
     try:
-        number = float(value)
+        number = float(constant)
     except ValueError:
         return None
     return number if math.isfinite(number) else None

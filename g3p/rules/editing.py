@@ -1,19 +1,35 @@
-"""Changing one part of a condition. A path gives the part to take at each level."""
+"""Changing one part of a condition, and wording it plainly. A path gives the part to take at each depth."""
 
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import Any
 
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import Condition
+import numpy as np
+
+from g3p.data.bags import Bags
+from g3p.rules.conditions import (
+    OPERATORS,
+    And,
+    Between,
+    CategoricalTerm,
+    Compare,
+    Condition,
+    Near,
+    NumericTerm,
+    Or,
+    Quantified,
+    join,
+)
+from g3p.rules.values import Aggregate, Field
 
 Path = tuple[int, ...]
 
 
-def leaf_paths(condition: Condition) -> Iterator[Path]:
-    if condition.comparisons:
-        yield ()
+def paths(condition: Condition) -> Iterator[Path]:
+    """Of every part, the whole included, from the top down and from left to right."""
+    yield ()
     for place, part in enumerate(condition.parts):
-        yield from ((place, *path) for path in leaf_paths(part))
+        yield from ((place, *path) for path in paths(part))
 
 
 def part_at(condition: Condition, path: Path) -> Any:
@@ -22,12 +38,19 @@ def part_at(condition: Condition, path: Path) -> Any:
     return condition
 
 
-def with_leaf(condition: Condition, path: Path, leaf: Condition) -> Condition:
+def with_part(condition: Condition, path: Path, part: Condition) -> Condition:
     if not path:
-        return leaf
+        return part
     parts = list(condition.parts)
-    parts[path[0]] = with_leaf(parts[path[0]], path[1:], leaf)
+    parts[path[0]] = with_part(parts[path[0]], path[1:], part)
     return condition.with_parts(parts)
+
+
+def without_part(condition: Condition, path: Path) -> Condition:
+    """Drop one operand of an AND or an OR."""
+    parts = list(part_at(condition, path[:-1]).parts)
+    del parts[path[-1]]
+    return with_part(condition, path[:-1], part_at(condition, path[:-1]).with_parts(parts))
 
 
 def map_leaves(condition: Condition, change: Callable[[Any], Condition]) -> Condition:
@@ -35,23 +58,54 @@ def map_leaves(condition: Condition, change: Callable[[Any], Condition]) -> Cond
     return change(changed) if condition.comparisons else changed
 
 
-def without_part(condition: Condition, path: Path) -> Condition:
-    """Drop one operand of an AND or an OR."""
-    parts = list(part_at(condition, path[:-1]).parts)
-    del parts[path[-1]]
-    return with_leaf(condition, path[:-1], part_at(condition, path[:-1]).with_parts(parts))
+def alternatives(condition: Condition) -> Iterator[Path]:
+    """The operands of the outermost ORs, from left to right, where they speak for the condition."""
+    if isinstance(condition, Or):
+        yield from ((place,) for place in range(len(condition.operands)))
+    elif not (isinstance(condition, Quantified) and condition.forbids):
+        for place, part in enumerate(condition.parts):
+            yield from ((place, *path) for path in alternatives(part))
 
 
-def reductions(condition: Condition) -> Iterator[tuple[Condition, Condition | None]]:
-    """Each comparison, and what is left of the condition without it; None if nothing is."""
-    if isinstance(condition, Near):
-        for place, term in enumerate(condition.terms):
-            others = condition.terms[:place] + condition.terms[place + 1 :]
-            yield Near((term,)), Near(others) if others else None
-    elif condition.comparisons:
-        yield condition, None
-    parts = condition.parts
-    for place, part in enumerate(parts):
-        for dropped, rest in reductions(part):
-            kept = [*parts[:place], *([rest] if rest else []), *parts[place + 1 :]]
-            yield dropped, condition.with_parts(kept) if kept else None
+def plainly(condition: Condition, bags: Bags) -> Condition:
+    """The condition in its plainest words, at the same size: AND for such a NEAR, NO for a count of 0.
+
+    It matches the same rows of these bags. Use it as a rule is made, so that the printed rule is the rule.
+    """
+    unpacked = map_leaves(condition, lambda leaf: _unpacked(leaf, bags) if isinstance(leaf, Near) else leaf)
+    return map_leaves(unpacked, _plain_leaf)
+
+
+def _plain_leaf(leaf: Condition) -> Condition:
+    match leaf:
+        case Between(value, low, high) if low == high:
+            return Compare(value, "=", low)
+        case Compare(Aggregate("count", None, where, window, table), "<=" | "<" | ">" | ">=") if window:
+            of_none, of_one = OPERATORS[leaf.operator](np.arange(2), leaf.constant)
+            if of_none != of_one and not where:
+                return Quantified("no" if of_none else "some", None, window=window, table=table)
+    return leaf
+
+
+def _unpacked(near: Near, bags: Bags) -> Condition:
+    if bags.shared and near.depends_on_case(bags):
+        return near
+    required = {term: test for term in near.terms if (test := _requirement(term, bags))}
+    tests: list[Condition] = list(required.values())
+    match [term for term in near.terms if term not in required]:
+        case [NumericTerm(column, centre, width)]:
+            middle, reach = Decimal(repr(float(centre))), Decimal(repr(float(width)))
+            tests.append(Between(Field(column), float(middle - reach), float(middle + reach)))
+        case [_, *_] as others:
+            tests.append(Near(tuple(others)))
+    plain = join(And, tests)
+    # Rounding may put a value that lies right on a range's end outside the NEAR.
+    return plain if np.array_equal(plain.matches(bags), near.matches(bags)) else near
+
+
+def _requirement(term: NumericTerm | CategoricalTerm, bags: Bags) -> Compare | None:
+    """The comparison that a term amounts to, if it either adds nothing or rules a row out."""
+    if isinstance(term, CategoricalTerm):
+        return Compare(Field(term.column), "=", term.category) if term.penalty > 1 else None
+    whole = term.width < 1 and not term.centre % 1 and not (bags.values(term.column) % 1 > 0).any()
+    return Compare(Field(term.column), "=", term.centre) if whole else None

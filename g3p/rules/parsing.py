@@ -1,61 +1,97 @@
-"""Rule text to a rule. The syntax is in rule_text.lark."""
+"""Rule text to a rule, or to an error that points at the fault. The syntax is in syntax.lark."""
 
 import json
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, assert_never, get_args
+from typing import Any, TypeVar
 
 from lark import Lark, Token, Transformer_NonRecursive, Tree, UnexpectedInput, UnexpectedToken, v_args
 from lark.exceptions import VisitError
 
 from g3p.data.bags import Label
-from g3p.errors import RuleError
+from g3p.errors import RuleError, suggestion
 from g3p.records import Record
-from g3p.rules.node import MAX_NESTING, TOO_DEEP
-from g3p.rules.printing import WHOLE_NUMBER
-from g3p.rules.row_tests import (
+from g3p.rules.conditions import (
+    And,
     Between,
-    Comparison,
+    CategoricalTerm,
+    Compare,
+    Condition,
     Contains,
+    Followed,
+    In,
     IsMissing,
     Near,
-    NominalTerm,
     NumericTerm,
-    OneOf,
-    Test,
+    Or,
+    Quantified,
+    Rule,
+    join,
 )
-from g3p.rules.syntax_errors import pointing_at, unexpected
-from g3p.rules.timing import Span
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Rule, Summary, join
+from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Function
+from g3p.rules.printing import WHOLE_NUMBER, number_text, visible
+from g3p.rules.values import (
+    MAX_NESTING,
+    TOO_DEEP,
+    Aggregate,
+    Call,
+    Constant,
+    Field,
+    Value,
+    may_be_categorical,
+)
+from g3p.rules.windows import Span
 
 MAX_CHARACTERS = 500_000
-_RULING_OUT = 2.0  # the penalty of a nominal NEAR term typed without one: anything above 1 rules a row out
-_SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!="}
+_RULING_OUT = 2.0  # the penalty of a categorical NEAR term typed without one: any above 1 rules a row out
+_SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!=", "−": "-", "×": "*", "÷": "/"}
 _GLUED = re.compile(r"\w\w")
-# The tests of one row, each named as its tag is. They stand here, beside `_Builder._test`, which mypy checks.
-_TEST_SYNTAX = """
-test: tagged
-tagged: name INEQUALITY NUMBER                         -> comparison
-      | name (EQUALS | DIFFERS) value                  -> comparison
-      | name "BETWEEN"i NUMBER AND NUMBER              -> between
-      | name _IN "{" value ("," value)* "}"            -> one_of
-      | name _IS "MISSING"i                            -> is_missing
-      | name CONTAINS value                            -> contains
-      | _IS? NEAR "(" term ("," term)* ")"             -> near
+# A function's words count only before an argument, so that a column may be called max or last.
+_BEFORE_NAME = r"(?=\s+(?!(?:BETWEEN|IN|IS)\s|CONTAINS\s+[\w\"'“‘])[\w\"'“‘⟦])"
+_BEFORE_PARENTHESIS = r"(?=\s*\((?!\s*(?:IN|WHERE)\b))"
 
-term: name EQUALS value _PLUS_MINUS NUMBER             -> numeric_term
-    | name EQUALS value ["(" _ELSE NUMBER ")"]         -> nominal_term
-
-NEAR: "NEAR"i
-CONTAINS: "CONTAINS"i
-%extend name: CONTAINS
-"""
-_TESTS = {kind.__struct_config__.tag: kind for kind in get_args(Test)}
+_CONTEXT = 60  # characters shown on each side of the caret
+_DESCRIPTIONS = {
+    "WORD": "a name",
+    "STRING": "a name",
+    "NUMBER": "a number",
+    "CALL": "a function",
+    "AGGREGATE": "an aggregate",
+    "INEQUALITY": "<=, <, >, >=",
+    "EQUALS": "=",
+    "DIFFERS": "!=",
+    "MINUS": "-",
+    "TIMES": "*",
+    "OVER": "/",
+    "_PLUS_MINUS": "±",
+    "_IN_THE_LAST": "IN THE LAST",
+    "$END": "the end",
+}
+_HABITS = {  # what people bring from other languages, and what it is here
+    "&": "AND",
+    "|": "OR",
+    "any": "SOME",
+    "exists": "SOME",
+    "all": "EVERY",
+    "each": "EVERY",
+    "none": "NO",
+    "avg": "MEAN OF",
+    "average": "MEAN OF",
+    "null": "MISSING",
+    "with": "HAS",
+    "fi": "IF",
+}
+_OPENERS = ["IF", "SOME", "EVERY", "NO", "AT", "NEAR"] + [
+    each.words.format(unit="DAYS")
+    for each in (*FUNCTIONS.values(), *AGGREGATORS.values())
+    if " " in each.words
+]
 _Node = TypeVar("_Node", bound=Record)
 
 
@@ -66,10 +102,7 @@ def parse_rule(text: str) -> Rule:
     """
     if len(text) > MAX_CHARACTERS:
         raise RuleError(f"The rule is longer than {MAX_CHARACTERS:,} characters.")
-    try:
-        return _Builder(text).transform(_syntax_tree(text))
-    except VisitError as error:
-        raise error.orig_exc from None
+    return Builder(text).build(_parser())
 
 
 def read_rule(path: str | os.PathLike[str]) -> Rule:
@@ -83,41 +116,46 @@ def read_rule(path: str | os.PathLike[str]) -> Rule:
         raise RuleError(f"{path} must hold one rule; for more, give the model's folder. {error}") from None
 
 
-@cache
-def _parser() -> Lark:
-    syntax = Path(__file__).with_name("rule_text.lark").read_text("utf-8") + _TEST_SYNTAX
-    return Lark(syntax, start="rule", parser="lalr", propagate_positions=True)
+def make_parser(additions: str = "") -> Lark:
+    """A parser of the rule syntax, with any more that is written in lark's notation."""
+    syntax = Path(__file__).with_name("syntax.lark").read_text("utf-8")
+    for name, records in (("CALL", FUNCTIONS), ("AGGREGATE", AGGREGATORS)):
+        syntax += f"{name}.4: /{'|'.join(_spelling(each) for each in _worded(records.values()))}/i\n"
+    return Lark(syntax + additions, start="rule", parser="lalr", propagate_positions=True)
+
+
+_parser = cache(make_parser)
 
 
 @cache
 def keywords() -> frozenset[str]:
-    return frozenset(word for each in _parser().terminals if (word := each.pattern.value).isalpha())
+    """The words that printed rules have in capitals."""
+    terminals = (each.pattern.value for each in _parser().terminals)
+    functions = (word for each in _OPENERS for word in each.split())
+    return frozenset(word for word in (*terminals, *functions, "THE", "TIME") if word.isalpha())
 
 
-def _syntax_tree(text: str) -> Tree[Token]:
-    progress = _parser().parse_interactive(text)
-    previous, depth = None, 0
-    try:
-        for token in progress.lexer_thread.lex(progress.parser_state):
-            depth += (token.type == "LPAR") - (token.type == "RPAR")
-            if depth > MAX_NESTING + 3:  # a WHERE, a NEAR and a penalty in it have parentheses too
-                raise pointing_at(text, token.start_pos, TOO_DEEP)
-            if _GLUED.match(text, token.end_pos - 1):  # or `orange` would pass for `OR ange`
-                raise UnexpectedToken(token, set())
-            progress.feed_token(token)
-            previous = token
-        return progress.feed_eof(previous)
-    except UnexpectedInput as error:
-        ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
-        position = len(text.rstrip()) if ended else error.pos_in_stream or 0
-        raise unexpected(text, position, previous, _accepted(text[:position]), _parser()) from None
+def pointing_at(text: str, position: int, message: str) -> RuleError:
+    """An error that shows the line with a caret under `position`."""
+    before = re.split(r"[\r\n]", text[:position])[-1]
+    after = re.split(r"[\r\n]", text[position:])[0]
+    before = "..." + before[-_CONTEXT:] if len(before) > _CONTEXT else before
+    after = after[:_CONTEXT] + "..." if len(after) > _CONTEXT else after
+    before, after = (visible(part.replace("\t", " ")) for part in (before, after))
+    return RuleError(f"{message}\n  {before}{after}\n  {' ' * len(before)}^")
 
 
-def _accepted(opening: str) -> set[str]:
-    """The terminals that may follow this much text."""
-    progress = _parser().parse_interactive(opening)
-    progress.exhaust_lexer()
-    return progress.accepts()
+def _worded(records: Collection[Any]) -> list[Any]:
+    """Those that are written in words. The longest come first, so that COUNT OF DISTINCT beats COUNT OF."""
+    return sorted((each for each in records if each.words[-1].isalpha()), key=lambda each: -len(each.words))
+
+
+def _spelling(record: Function | Aggregator) -> str:
+    """A regular expression for its words. Before a parenthesis, a closing OF may be left out."""
+    words = record.words.replace(" ", r"\s+").replace("{unit}", r"(TIME|[^\W\d_]+S)")
+    if not record.words.endswith(" OF"):
+        return f"{words}(?:{_BEFORE_NAME}|{_BEFORE_PARENTHESIS})"
+    return words.removesuffix(r"\s+OF") + rf"(?:\s+OF\b|{_BEFORE_PARENTHESIS})"
 
 
 @dataclass
@@ -130,10 +168,18 @@ class _Link:
 
 
 @v_args(inline=True)
-class _Builder(Transformer_NonRecursive[Token, Rule]):
+class Builder(Transformer_NonRecursive[Token, Rule]):
+    """Makes the nodes of one text. Its methods are named after the rules in syntax.lark."""
+
     def __init__(self, text: str) -> None:
         super().__init__()
-        self._text = text
+        self.text = text
+
+    def build(self, parser: Lark) -> Rule:
+        try:
+            return self.transform(self._syntax_tree(parser))
+        except VisitError as error:
+            raise error.orig_exc from None
 
     def rule(self, condition: Condition, then: Token | None, otherwise: Token | None) -> Rule:
         if isinstance(condition, Followed):
@@ -145,7 +191,7 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
         links: tuple[_Link, ...] = parts[::2]
         words, starts = parts[1::2], [0]
         for place, link in enumerate(links[1:], 1):
-            if link.quantifier or link.condition.speaks_of_bags or not links[starts[-1]].quantifier:
+            if link.quantifier or link.condition.aggregated or not links[starts[-1]].quantifier:
                 starts.append(place)
         spans = zip(starts, [*starts[1:], len(links)], strict=True)
         clauses = [self._clause(links[start:end], words[start : end - 1]) for start, end in spans]
@@ -159,11 +205,11 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
     def any_rows(self, meta: Any, parts: list[Any]) -> _Link:
         return _Link(meta.start_pos, None, self._sound(parts[0](None), meta.start_pos))
 
-    def followed(self, within: Span | None) -> partial[Followed]:
-        return partial(Followed, within=within)
+    def followed(self, within: dict[str, Any] | None) -> partial[Followed]:
+        return partial(Followed, **within or {})
 
-    def quantifier(self, how_many: Any, within: Span | None, window: Span | None) -> partial[Quantified]:
-        return partial(how_many, within=within, window=window)
+    def quantifier(self, how_many: Any, *settings: dict[str, Any]) -> partial[Quantified]:
+        return partial(how_many, **self.filters(*settings))
 
     def how_many(self, word: Any) -> partial[Quantified]:
         return partial(Quantified, word.type.lower())
@@ -171,63 +217,145 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
     def at_least(self, amount: Token) -> partial[Quantified]:
         return partial(Quantified, "count", amount=self._number(amount))
 
-    def at_least_percent(self, amount: Token) -> partial[Quantified]:
+    def at_least_percent(self, amount: Token, _: Token) -> partial[Quantified]:
         return partial(Quantified, "percent", amount=self._number(amount))
 
     def at_most(self, amount: Token) -> partial[Quantified]:
         return partial(Quantified, "most", amount=self._number(amount))
 
-    def window(self, _: Token, span: Span) -> Span:
-        return span
+    def table(self, name: Token) -> dict[str, Any]:
+        return {"table": _table(self._word(name))}
 
-    def span(self, length: Token, unit: Any) -> Span:
+    def within(self, span: Span) -> dict[str, Any]:
+        return {"within": span}
+
+    def window(self, span: Span) -> dict[str, Any]:
+        return {"window": span}
+
+    def where(self, condition: Condition) -> dict[str, Any]:
+        return {"where": condition}
+
+    def filters(self, *parts: dict[str, Any] | None) -> dict[str, Any]:
+        given = [pair for part in parts if part for pair in part.items()]
+        if len(dict(given)) < len(given):
+            raise self.error(0, "A quantifier takes one window and one WITHIN.")
+        return dict(given)
+
+    def span(self, length: Token, unit: Token | None) -> Span:
         plural = unit and unit.casefold().removesuffix("s") + "s"
         return self._sound(Span(self._number(length), plural), length.start_pos)
 
-    def test(self, tree: Tree[Any]) -> Test:
-        kind, (name, *rest) = _TESTS[tree.data.replace("_", "-")], tree.children
-        return self._sound(self._test(kind, name, *rest), getattr(rest[0], "start_pos", 0) if rest else 0)
+    def threshold(self, number: Token, percent: Token | None) -> float:
+        value = self._number(number)
+        return float(Decimal(repr(value)).scaleb(-2)) if percent else value
 
-    def _test(self, kind: type[Test], name: Any, *rest: Any) -> Test:
-        if issubclass(kind, Comparison):
-            return Comparison(self._word(name), _sign(rest[0]), self._value(*rest))
-        if issubclass(kind, Between):
-            return Between(self._word(name), self._number(rest[0]), self._number(rest[-1]))
-        if issubclass(kind, OneOf):
-            return OneOf(self._word(name), tuple(map(self._word, rest)))
-        if issubclass(kind, IsMissing):
-            return IsMissing(self._word(name))
-        if issubclass(kind, Contains):
-            return Contains(self._word(name), self._word(rest[-1]))
-        if issubclass(kind, Near):
-            return Near(rest)
-        assert_never(kind)
+    def compare(self, value: Value, sign: Token, threshold: float) -> Compare:
+        return Compare(_tested(value), self._sign(sign), threshold)
 
-    def _value(self, sign: Token, value: Token) -> float | str:
-        """After = and !=, a whole number stays text, as `007` must, until its column proves numeric."""
-        numeric = sign.type == "INEQUALITY" or (value.type == "NUMBER" and not WHOLE_NUMBER.fullmatch(value))
-        return self._number(value) if numeric else self._word(value)
+    def equal(self, value: Value, sign: Token, literal: Token, percent: Token | None) -> Compare:
+        """A whole number stays text, as `007` must, unless what it is compared with can only be a number."""
+        value = _tested(value)
+        numeric = literal.type == "NUMBER" and not (
+            may_be_categorical(value) and WHOLE_NUMBER.fullmatch(literal)
+        )
+        constant = self.threshold(literal, percent) if numeric or percent else self._word(literal)
+        return Compare(value, self._sign(sign), constant)
+
+    def between(self, value: Value, word: Token, low: float, _: Token, high: float) -> Between:
+        return self._sound(Between(_tested(value), low, high), (word.end_pos or 0) + 1)
+
+    def among(self, value: Value, *categories: Token) -> In:
+        return In(_tested(value), tuple(map(self._word, categories)))
+
+    def is_missing(self, value: Value) -> IsMissing:
+        return IsMissing(_tested(value))
+
+    def contains(self, value: Value, _: Token, text: Token) -> Contains:
+        return self._sound(Contains(_tested(value), self._word(text)), text.start_pos)
+
+    def near(self, _: Token, *terms: Any) -> Near:
+        return Near(terms)
 
     def numeric_term(self, name: Token, _: Token, centre: Token, width: Token) -> NumericTerm:
         term = NumericTerm(self._word(name), self._number(centre), self._number(width))
         return self._sound(term, width.start_pos)
 
-    def nominal_term(self, name: Token, _: Token, level: Token, penalty: Token | None) -> NominalTerm:
-        cost = _RULING_OUT if penalty is None else self._number(penalty)
-        return self._sound(
-            NominalTerm(self._word(name), self._word(level), cost), (penalty or level).start_pos
-        )
+    def categorical_term(self, name: Token, _: Token, category: Token, cost: Token | None) -> CategoricalTerm:
+        penalty = _RULING_OUT if cost is None else self._number(cost)
+        term = CategoricalTerm(self._word(name), self._word(category), penalty)
+        return self._sound(term, (cost or category).start_pos)
 
-    def row_count(self, word: Token, *rest: Any) -> Summary:
-        return self.summary(word, None, *rest)
+    def field(self, name: Token) -> Field:
+        return Field(self._word(name))
 
-    def summary(self, word: Any, name: Token | None, filters: Any, sign: Token, value: Token) -> Summary:
-        column = None if name is None else self._word(name)
-        summary = Summary(word.type.lower(), column, _sign(sign), self._value(sign, value), **filters or {})
-        return self._sound(summary, word.start_pos)
+    def constant(self, number: Token) -> Constant:
+        return Constant(self._number(number))
 
-    def filters(self, *parts: Span | Condition | None) -> dict[str, Any]:
-        return {"window" if isinstance(part, Span) else "where": part for part in parts if part}
+    def infix(self, left: Value, sign: Token, right: Value) -> Call:
+        name = next(each.name for each in FUNCTIONS.values() if each.words == self._sign(sign))
+        return self._sound(Call(name, (left, right)), sign.start_pos)
+
+    def call(self, words: Token, argument: Value) -> Call:
+        record, unit = self._record(words, FUNCTIONS.values())
+        return self._sound(Call(record.name, (_tested(argument),), unit), words.start_pos)
+
+    def aggregate(self, words: Token, argument: Value, filters: dict[str, Any] | None) -> Aggregate:
+        record, unit = self._record(words, AGGREGATORS.values())
+        if record.takes not in ("rows", "times"):
+            made = Aggregate(record.name, _tested(argument), unit=unit, **filters or {})
+        elif isinstance(argument, Field):
+            made = Aggregate(record.name, table=_table(argument.name), unit=unit, **filters or {})
+        else:
+            raise self.error(words.start_pos, f"{words} takes the name of a table, such as rows.")
+        return self._sound(made, words.start_pos)
+
+    def error(self, position: int | None, message: str) -> Exception:
+        return pointing_at(self.text, position or 0, message)
+
+    def unexpected(
+        self, position: int, previous: Token | None, accepted: set[str], parser: Lark
+    ) -> Exception:
+        """The error for text that cannot go on at `position`, where the terminals `accepted` could."""
+        found = match.group() if (match := re.match(r"[\w.-]{1,40}|\S", self.text[position:])) else ""
+        wanted = expected(accepted, parser)
+        hint = _keyword_hint(found, [word for word in wanted if word.isupper()])
+        if "INEQUALITY" in accepted and previous is not None and previous.type == "WORD" and not hint:
+            if misspelt := _keyword_hint(previous, _OPENERS):  # it passed for a column's name
+                return self.error(previous.start_pos, f"Unknown word {str(previous)!r}.{misspelt}")
+            hint = " Put a name with spaces in double quotes." if found[:1].isalnum() else ""
+        if found in ('"', "'") and "STRING" in accepted:
+            return self.error(position, "This quote is never closed.")
+        if found in ("<", ">") and previous == "=":
+            hint = f" Did you mean '{found}='?"
+        if found == "," and previous is not None and previous.type == "NUMBER":
+            hint = " Numbers take a decimal point and no thousands separator."
+        options = wanted[0] if len(wanted) == 1 else f"one of: {', '.join(wanted)}"
+        problem = f"Unexpected {found!r}" if found else "The rule ends too soon"
+        return self.error(position, f"{problem}; expected {options}.{hint}")
+
+    def _syntax_tree(self, parser: Lark) -> Tree[Token]:
+        progress = parser.parse_interactive(self.text)
+        previous, depth = None, 0
+        try:
+            for token in progress.lexer_thread.lex(progress.parser_state):
+                depth += (token.type == "LPAR") - (token.type == "RPAR")
+                if depth > MAX_NESTING + 3:  # a WHERE, a NEAR and a penalty in it have parentheses too
+                    raise self.error(token.start_pos, TOO_DEEP)
+                if _GLUED.match(self.text, token.end_pos - 1):  # or `orange` would pass for `OR ange`
+                    raise UnexpectedToken(token, set())
+                progress.feed_token(token)
+                previous = token
+            return progress.feed_eof(previous)
+        except UnexpectedInput as error:
+            ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
+            position = len(self.text.rstrip()) if ended else error.pos_in_stream or 0
+        # The lexer looks ahead, so the tokens up to the fault are taken from the whole text again.
+        progress = parser.parse_interactive(self.text)
+        for token in progress.lexer_thread.lex(progress.parser_state) if previous is not None else ():
+            progress.feed_token(token)
+            if previous is not None and token.start_pos == previous.start_pos:
+                break
+        raise self.unexpected(position, previous, progress.accepts(), parser)
 
     def _clause(self, links: tuple[_Link, ...], words: Sequence[Any]) -> Condition:
         first = links[0]
@@ -256,14 +384,27 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
 
     def _sound(self, node: _Node, position: int | None) -> _Node:
         if fault := node.fault():
-            raise pointing_at(self._text, position or 0, fault)
+            raise self.error(position, fault)
         return node
+
+    def _record(self, words: Token, records: Collection[Any]) -> tuple[Any, str | None]:
+        """The function or aggregate that is written here, and the unit among its words."""
+        tried = (
+            (each, re.compile(_spelling(each), re.I).match(self.text, words.start_pos or 0))
+            for each in _worded(records)
+        )
+        record, found = next((each, found) for each, found in tried if found)
+        unit = found[1].lower() if found.groups() else "time"
+        return record, None if unit == "time" else unit
+
+    def _sign(self, token: Token) -> Any:
+        return _SPELLINGS.get(token, str(token))
 
     def _number(self, token: Token) -> float:
         if token.type != "NUMBER":
-            raise pointing_at(self._text, token.start_pos or 0, "Expected a number.")
+            raise self.error(token.start_pos, "Expected a number.")
         if not math.isfinite(number := float(token.replace("−", "-"))):
-            raise pointing_at(self._text, token.start_pos or 0, "This number is too large.")
+            raise self.error(token.start_pos, "This number is too large.")
         return number
 
     def _word(self, token: Token) -> str:
@@ -274,8 +415,9 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
         try:
             return json.loads(token, strict=False)
         except json.JSONDecodeError as error:
-            position = (token.start_pos or 0) + error.pos
-            raise pointing_at(self._text, position, r"Write a backslash in quotes as \\.") from None
+            raise self.error(
+                (token.start_pos or 0) + error.pos, r"Write a backslash in quotes as \\."
+            ) from None
 
     def _label(self, token: Token | None) -> Label | None:
         if token is None:
@@ -288,5 +430,23 @@ class _Builder(Transformer_NonRecursive[Token, Rule]):
         return {"True": True, "False": False}.get(token, self._word(token))
 
 
-def _sign(token: Token) -> Any:
-    return _SPELLINGS.get(token, str(token))
+def expected(accepted: Collection[str], parser: Lark) -> list[str]:
+    """What some terminals stand for, in a few words each."""
+    if "AGGREGATE" in accepted:
+        return ["a condition" if "NEAR" in accepted else "a value"]
+    if "WORD" in accepted and "NUMBER" not in accepted and len(accepted) > 2:
+        accepted = set(accepted) - {"WORD"}  # a unit of time
+    return sorted({_DESCRIPTIONS.get(name) or parser.get_terminal(name).pattern.value for name in accepted})
+
+
+def _keyword_hint(word: str, keywords: Collection[str]) -> str:
+    return suggestion(_HABITS.get(word.lower(), word), keywords)
+
+
+def _table(name: str) -> str | None:
+    return None if name.lower() in ("row", "rows") else name
+
+
+def _tested(value: Value) -> Value:
+    """A bare number where a value is compared or aggregated is a column's name, as a frame's may be."""
+    return Field(number_text(value.number)) if isinstance(value, Constant) else value

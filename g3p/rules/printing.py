@@ -1,35 +1,47 @@
-"""Rules as text, which `parsing` reads back to an equal rule."""
+"""Rules as text, on one line or on several, which `parsing` reads back to an equal rule."""
 
 import json
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, assert_never
 
 from g3p.data.bags import Label
 from g3p.data.columns import Column
-from g3p.rules.row_tests import (
+from g3p.rules.conditions import (
+    INEQUALITIES,
+    And,
     Between,
-    Comparison,
+    CategoricalTerm,
+    Compare,
+    Condition,
     Contains,
+    Followed,
+    In,
     IsMissing,
     Near,
-    NominalTerm,
     NumericTerm,
-    OneOf,
+    Or,
+    Quantified,
+    Rule,
 )
-from g3p.rules.timing import Span
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Rule, Summary
+from g3p.rules.editing import Path, alternatives
+from g3p.rules.values import Aggregate, Call, Constant, Field, Value, may_be_categorical
+from g3p.rules.windows import Span
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*(\.\w+)*")
-_PLAIN_LEVEL = re.compile(r"[^\W\d]\w*([.-]\w+)*")
+_PLAIN_CATEGORY = re.compile(r"[^\W\d]\w*([.-]\w+)*")
 _JOINING_WORDS = re.compile("if|then|else|and|or", re.IGNORECASE)
 _KEYWORDS = re.compile(
     f"{_JOINING_WORDS.pattern}|some|every|no|at|least|of|rows?|has|have|is|are"
     "|count|mean|sum|near|in|between|missing",
     re.IGNORECASE,
 )
+_INDENT = "  "
+_DEEPEST_INDENT = 6  # a long chain would otherwise walk off the page
+_Line = tuple[str, str]  # the text, and the note beside it
 
 
 def rule_text(rule: Rule) -> str:
@@ -52,43 +64,68 @@ def condition_text(condition: Condition) -> str:
             return f"{_operand_text(first)} {followed_text(condition)} {last}"
         case Quantified():
             return " ".join([quantifier_text(condition), *map(condition_text, condition.parts)])
-        case Summary():
-            return f"{statistic_text(condition)} {_against(condition.test)}"
-        case Comparison(column):
-            return f"{name_text(column)} {_against(condition)}"
-        case Between(column, low, high):
-            return f"{name_text(column)} BETWEEN {number_text(low)} AND {number_text(high)}"
-        case OneOf(column, levels):
-            return f"{name_text(column)} IN {{{', '.join(map(level_text, levels))}}}"
-        case IsMissing(column):
-            return f"{name_text(column)} IS MISSING"
-        case Contains(column, text):
-            return f"{name_text(column)} CONTAINS {quoted(text)}"
+        case Compare(value, operator):
+            return f"{value_text(value)} {operator} {_constant_text(condition)}"
+        case Between(value, low, high):
+            return (
+                f"{value_text(value)} BETWEEN {threshold_text(value, low)} AND {threshold_text(value, high)}"
+            )
+        case In(value, categories):
+            return f"{value_text(value)} IN {{{', '.join(map(category_text, categories))}}}"
+        case IsMissing(value):
+            return f"{value_text(value)} IS MISSING"
+        case Contains(value, text):
+            return f"{value_text(value)} CONTAINS {quoted(text)}"
         case Near(terms):
             return f"NEAR ({', '.join(map(term_text, terms))})"
         case _:
             assert_never(condition)
 
 
-def term_text(term: NumericTerm | NominalTerm) -> str:
-    if isinstance(term, NominalTerm):
-        return f"{name_text(term.column)} = {level_text(term.level)} (else +{number_text(term.penalty)})"
-    return f"{name_text(term.column)} = {number_text(term.centre)} ± {number_text(term.width)}"
+def value_text(value: Value) -> str:
+    match value:
+        case Field(name):
+            return name_text(name)
+        case Constant(number):
+            return number_text(number)
+        case Call(_, (left, right)):
+            level = value.record.precedence
+            return f"{_argument_text(left, level)} {value.record.words} {_argument_text(right, level + 1)}"
+        case Call(_, arguments):
+            return f"{_words(value)} {_argument_text(arguments[0])}"
+        case Aggregate():
+            rows = "row" if value.record.gives == "date" else "rows"
+            subject = _table_text(value.table, rows) if value.value is None else _argument_text(value.value)
+            filters = [f"IN THE LAST {span_text(value.window)}"] if value.window else []
+            filters += [f"WHERE {condition_text(value.where)}"] if value.where else []
+            return f"{_words(value)} {subject}" + f" ({', '.join(filters)})" * value.filtered
+        case _:
+            assert_never(value)
 
 
-def statistic_text(summary: Summary) -> str:
-    subject = "rows" if summary.column is None else name_text(summary.column)
-    filters = [f"IN THE LAST {span_text(summary.window)}"] if summary.window else []
-    filters += [f"WHERE {condition_text(summary.where)}"] if summary.where else []
-    return f"{summary.statistic.upper()} OF {subject}" + f" ({', '.join(filters)})" * summary.filtered
+def threshold_text(value: Value, number: float) -> str:
+    """A number on the scale of a value."""
+    if isinstance(value, Aggregate) and value.record.percent and abs(number) <= 1:
+        return f"{Decimal(repr(float(number) + 0.0)).scaleb(2).normalize():f}%"
+    return number_text(number)
+
+
+def term_text(term: NumericTerm | CategoricalTerm) -> str:
+    name = name_text(term.column)
+    if isinstance(term, CategoricalTerm):
+        return f"{name} = {category_text(term.category)} (else +{number_text(term.penalty)})"
+    return f"{name} = {number_text(term.centre)} ± {number_text(term.width)}"
 
 
 def quantifier_text(clause: Quantified) -> str:
-    """All of a clause that comes before its tests."""
+    """All of a clause that comes before its condition."""
     amount = number_text(clause.amount or 0)
     counts = {"count": f"AT LEAST {amount}", "most": f"AT MOST {amount}", "percent": f"AT LEAST {amount}% OF"}
     plural = clause.kind == "percent" or clause.amount not in (None, 1)
-    words = [counts.get(clause.kind, clause.kind.upper()), "rows" if plural else "row"]
+    words = [
+        counts.get(clause.kind, clause.kind.upper()),
+        _table_text(clause.table, "rows" if plural else "row"),
+    ]
     words += [f"WITHIN {span_text(clause.within)}"] if clause.within else []
     words += [f"IN THE LAST {span_text(clause.window)}"] if clause.window else []
     for inner in clause.parts:
@@ -106,20 +143,20 @@ def span_text(span: Span) -> str:
     return f"{number_text(span.length)} {unit[:-1] if span.length == 1 else unit}".rstrip()
 
 
-def cell_text(column: Column, cell: Any) -> str:
-    """One stored cell with its column's name, as in `dose = 9`."""
-    if column.is_missing(cell):
-        return f"{name_text(column.name)} is missing"
-    match column.kind:
-        case "number":
-            shown = number_text(cell)
-        case "level" | "text":
-            shown = level_text((column.categories or ())[cell])
-        case "time" | "date":
-            shown = column.clock.shown(int(cell))
-        case _:
-            assert_never(column.kind)
-    return f"{name_text(column.name)} = {shown}"
+def result_text(column: Column, result: Any) -> str:
+    """One entry of what a column or a value holds."""
+    if column.is_missing(result):
+        return "missing"
+    if column.categories is not None:
+        return category_text(column.categories[result])
+    return number_text(result) if column.kind == "number" else column.clock.shown(int(result))
+
+
+def entry_text(column: Column, entry: Any) -> str:
+    """One entry of a column with its name, as in `dose = 9`."""
+    return (
+        f"{name_text(column.name)} {'is' if column.is_missing(entry) else '='} {result_text(column, entry)}"
+    )
 
 
 def number_text(number: float) -> str:
@@ -134,15 +171,15 @@ def name_text(name: str) -> str:
     return name if _is_plain(name, _PLAIN_NAME, _KEYWORDS) else quoted(name)
 
 
-def level_text(level: str) -> str:
-    plain = WHOLE_NUMBER.fullmatch(level) or _is_plain(level, _PLAIN_LEVEL, _JOINING_WORDS)
-    return level if plain else quoted(level)
+def category_text(category: str) -> str:
+    plain = WHOLE_NUMBER.fullmatch(category) or _is_plain(category, _PLAIN_CATEGORY, _JOINING_WORDS)
+    return category if plain else quoted(category)
 
 
 def label_text(label: Label) -> str:
     if not isinstance(label, str):
         return str(label)
-    plain = label not in ("True", "False") and _is_plain(label, _PLAIN_LEVEL, _JOINING_WORDS)
+    plain = label not in ("True", "False") and _is_plain(label, _PLAIN_CATEGORY, _JOINING_WORDS)
     return label if plain else quoted(label)
 
 
@@ -156,24 +193,92 @@ def visible(text: str) -> str:
     return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
 
 
+def rule_lines(rule: Rule, width: int = 44, notes: Sequence[str] = ()) -> list[str]:
+    """Parts longer than `width` are broken up. `notes` go as comments beside the rule's `alternatives`."""
+    layout = _Layout(width, dict(zip(alternatives(rule.condition), notes, strict=False)))
+    lines = _opened("IF ", layout.lines(rule.condition, ()))
+    if outcome := outcome_text(rule).strip():
+        lines.append((outcome, ""))
+    margin = max((len(text) for text, note in lines if note), default=0)
+    return [f"{text:{margin}}  # {note}" if note else text for text, note in lines]
+
+
+class _Layout:
+    def __init__(self, width: int, notes: dict[Path, str]) -> None:
+        self._width, self._notes = width, notes
+        self._noted_within = {path[:end] for path in notes for end in range(len(path))}
+
+    def lines(self, condition: Condition, path: Path) -> list[_Line]:
+        text = condition_text(condition)
+        if len(text) <= self._width and path not in self._noted_within:
+            return [(text, "")]
+        if isinstance(condition, And | Or):
+            word = "AND " if isinstance(condition, And) else "OR "
+            first, *rest = (self._operand(part, (*path, n)) for n, part in enumerate(condition.operands))
+            return [*first, *(line for lines in rest for line in _opened(word, lines))]
+        if isinstance(condition, Followed):
+            first, then = (self._operand(part, (*path, n)) for n, part in enumerate(condition.parts))
+            return [*first, *_opened(f"{followed_text(condition)} ", then)]
+        if isinstance(condition, Quantified) and condition.condition:
+            opening, inner = quantifier_text(condition), self.lines(condition.condition, (*path, 0))
+            if isinstance(condition.condition, Near):
+                return _opened(f"{opening} ", inner)
+            return [(opening, ""), *_indented(inner)]
+        if isinstance(condition, Near):
+            terms = ",\n".join(map(term_text, condition.terms)) + ")"
+            return [("NEAR (", ""), *_indented([(term, "") for term in terms.split("\n")])]
+        return [(text, "")]
+
+    def _operand(self, operand: Condition, path: Path) -> list[_Line]:
+        lines = self.lines(operand, path)
+        if _is_enclosed(operand):
+            flush = len(path) > _DEEPEST_INDENT or isinstance(operand, Quantified)
+            *most, (last, note) = _opened("(", [lines[0], *(lines[1:] if flush else _indented(lines[1:]))])
+            lines = [*most, (f"{last})", note)]
+        return [(lines[0][0], self._notes[path]), *lines[1:]] if path in self._notes else lines
+
+
+def _opened(opening: str, lines: list[_Line]) -> list[_Line]:
+    (text, note), *rest = lines
+    return [(opening + text, note), *rest]
+
+
+def _indented(lines: list[_Line]) -> list[_Line]:
+    return [(_INDENT + text, note) for text, note in lines]
+
+
 def _is_plain(text: str, shape: re.Pattern[str], reserved: re.Pattern[str]) -> bool:
     return shape.fullmatch(text) is not None and not reserved.fullmatch(text)
 
 
+def _words(value: Call | Aggregate) -> str:
+    return value.record.words.format(unit=(value.unit or "time").upper())
+
+
+def _table_text(table: str | None, otherwise: str) -> str:
+    return otherwise if table is None else name_text(table)
+
+
+def _argument_text(value: Value, precedence: int = 3) -> str:
+    loose = isinstance(value, Call) and value.record.precedence < precedence
+    return f"({value_text(value)})" if loose else value_text(value)
+
+
 def _operand_text(operand: Condition) -> str:
     text = condition_text(operand)
-    return f"({text})" if is_enclosed(operand) else text
+    return f"({text})" if _is_enclosed(operand) else text
 
 
-def is_enclosed(operand: Condition) -> bool:
+def _is_enclosed(operand: Condition) -> bool:
     """Whether it takes parentheses beside AND or OR."""
     return isinstance(operand, And | Or | Quantified)
 
 
-def _against(test: Comparison) -> str:
-    if isinstance(test.value, str):
-        return f"{test.operator} {level_text(test.value)}"
-    number = number_text(test.value)
-    if not test.bounds and WHOLE_NUMBER.fullmatch(number):
-        number += ".0"  # without it, this would read back as a level
-    return f"{test.operator} {number}"
+def _constant_text(compare: Compare) -> str:
+    if isinstance(compare.constant, str):
+        return category_text(compare.constant)
+    text = threshold_text(compare.value, compare.constant)
+    ambiguous = compare.operator not in INEQUALITIES and may_be_categorical(compare.value)
+    return (
+        f"{text}.0" if ambiguous and WHOLE_NUMBER.fullmatch(text) else text
+    )  # or it would read as a category

@@ -1,17 +1,38 @@
-"""Short decimals for thresholds, chosen when a rule is made so that the printed rule is the rule."""
+"""Rounding: of computed values, so that every program agrees on them, and of thresholds, for the reader."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+DIGITS = 13  # of a double's 16, which leaves room for the errors of a long sum
+_POWERS = np.array([float(f"1e{power}") for power in range(309)])
 
 
-def shortest_between(low: float, high: float) -> float:
-    """The shortest decimal in the middle half of the gap, so that low <= result < high.
+def significant(values: Floats, magnitudes: Floats | None = None) -> Floats:
+    """Results as on paper, where 4.1 + 16.1 + 9.8 is 30: to DIGITS digits of their inputs' `magnitudes`.
 
-    It is `low` itself only when the two are so close that no other float will do.
+    No whole digit is ever dropped.
     """
-    low, high = float(low), float(high)
-    middle, reach = low / 2 + high / 2, high / 4 - low / 4  # divided first, so that nothing overflows
-    if abs(middle) <= reach and low < 0 < high:
-        return 0.0
-    for digits in range(1, 18):
-        rounded = float(f"{middle:.{digits}g}")
-        if abs(rounded - middle) <= reach and low < rounded < high:
-            return rounded
-    return low
+    with np.errstate(all="ignore"):
+        decimals = DIGITS - 1 - np.floor(np.log10(np.abs(values) if magnitudes is None else magnitudes))
+        scales = _POWERS[np.fmin(np.fmax(decimals, 0), len(_POWERS) - 1).astype(np.intp)]
+        return np.rint(values * scales) / scales + 0.0
+
+
+def shortest_between(lows: ArrayLike, highs: ArrayLike) -> Floats:
+    """The shortest decimal in the middle half of each gap, so that low <= result < high.
+
+    It is `low` itself only where the two are so close that no other float will do.
+    """
+    low, high = np.asarray(lows, float), np.asarray(highs, float)
+    with np.errstate(all="ignore"):
+        middle, reach = low / 2 + high / 2, high / 4 - low / 4  # divided first, so that nothing overflows
+        # The middle half holds a multiple of this power of ten, and at most one of the next.
+        power = np.nan_to_num(np.floor(np.log10(2 * reach))).clip(-307, 307).astype(np.intp)
+        found = low
+        for each in (power - 1, power, power + 1):
+            scale = _POWERS[np.abs(each)]
+            tried = np.where(each < 0, np.rint(middle * scale) / scale, np.rint(middle / scale) * scale)
+            found = np.where((np.abs(tried - middle) <= reach) & (low < tried) & (tried < high), tried, found)
+    return found + 0.0

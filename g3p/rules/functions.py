@@ -1,0 +1,358 @@
+"""Every function and aggregate of the rule language, as one record each.
+
+The parser, the printer, grammars, the search, `explain` and the exports know them only through these records.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from g3p.data.ranges import Integers, offsets_of, reduce_ranges
+from g3p.rules.rounding import Floats, significant
+
+Type = Literal["number", "date", "any"]
+Direction = Literal["up", "down", "none", "mixed"]  # in which a result moves as an input rises
+
+
+@dataclass(frozen=True, kw_only=True)
+class Function:
+    """A function of values of one row or of one case. A missing argument gives a missing result."""
+
+    name: str  # as it is stored
+    words: str  # as it is written: a sign between two arguments, or words before one. {unit} is such as DAYS
+    takes: tuple[Type, ...]
+    compute: Callable[..., Floats]  # dates come as ticks, and a result that has a unit is in ticks too
+    monotonic: tuple[Direction, ...]
+    precedence: int = 3  # the higher binds more tightly
+    from_as_of: bool = False  # whether `compute` is first given the as-of, or else the time of the last row
+    sql: str
+    python: str
+
+
+class Groups(NamedTuple):
+    """The values that an aggregate is of, none missing, in order of time. Case c has starts[c]:stops[c].
+
+    Cases that share a history overlap. Those that start later also stop later.
+    """
+
+    values: Floats
+    starts: Integers
+    stops: Integers
+    origins: Integers  # per case, where its history starts, whatever the window
+    rows: Integers  # per case, the rows in the window, whether or not they meet the WHERE
+
+    @property
+    def counts(self) -> Integers:
+        return self.stops - self.starts
+
+    @property
+    def first(self) -> Floats:
+        return self.values.take(self.starts, mode="clip")
+
+    @property
+    def last(self) -> Floats:
+        return self.values.take(self.stops - 1, mode="clip")
+
+    def reduce(self, ufunc: np.ufunc, values: Floats | None = None) -> Floats:
+        return reduce_ranges(
+            ufunc, self.values if values is None else values, self.starts, self.stops, np.nan
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Aggregator:
+    """A function of a case's rows. It passes over missing values."""
+
+    name: str
+    words: str  # as it is written before its value, or else before the name of its table
+    takes: Type | Literal["rows", "times"]  # the last two are given no value, but the rows' times or nothing
+    gives: Type = "number"  # "any": what it takes
+    compute: Callable[[Groups], Any]  # what it gives for a case with no values is not used
+    empty: float = np.nan  # its result on no rows
+    filtered_empty: float | None = None  # and with a window or a WHERE, if that is another
+    needs_rows: bool = False  # whether it is missing, whatever `empty` says, where the window has no rows
+    monotonic: Direction = "mixed"  # as its values rise
+    counts: bool = False  # whether it can only rise as more rows meet its WHERE
+    ordered: bool = False  # whether the order of the rows matters
+    percent: bool = False  # whether its thresholds are written as percentages
+    sql: str
+    python: str
+
+
+def _sum(groups: Groups) -> Floats:
+    totals = groups.reduce(np.add)
+    signed = groups.values.min() < 0
+    return significant(totals, groups.reduce(np.add, np.abs(groups.values)) if signed else None)
+
+
+def _difference(left: Floats, right: Floats) -> Floats:
+    return significant(left - right, np.abs(left) + np.abs(right))
+
+
+def _deviation(groups: Groups) -> Floats:
+    """The sample standard deviation. Each history is measured from its first value, so that little cancels."""
+    origins = np.zeros(len(groups.values) + 1, np.int64)
+    origins[groups.origins] = groups.origins
+    shifted = groups.values - groups.values[np.maximum.accumulate(origins[:-1])]
+    sums, squares = groups.reduce(np.add, shifted), groups.reduce(np.add, shifted**2)
+    spread = significant(squares - sums**2 / groups.counts, squares).clip(0)
+    return significant(np.sqrt(spread / (groups.counts - 1)))
+
+
+def _distinct(groups: Groups) -> Integers:
+    """A value counts for the cases that hold it but not its previous occurrence. In order, those are a run."""
+    by_value = np.argsort(groups.values, kind="stable")
+    repeats = np.flatnonzero(groups.values[by_value[1:]] == groups.values[by_value[:-1]])
+    previous, places = np.full(len(by_value), -1), np.arange(len(by_value))
+    previous[by_value[repeats + 1]] = by_value[repeats]
+    cases = np.lexsort([groups.stops, groups.starts])
+    cases = cases[groups.counts[cases] > 0]
+    started, stopped = (
+        offsets_of(np.bincount(ends[cases], minlength=len(places))) for ends in (groups.starts, groups.stops)
+    )
+    first, end = np.maximum(started[previous + 1], stopped[places + 1]), started[places + 1]
+    opened, closed = (np.bincount(each[first < end], minlength=len(cases) + 1) for each in (first, end))
+    counts = np.zeros(len(groups.starts), np.int64)
+    counts[cases] = np.cumsum(opened - closed)[:-1]
+    return counts
+
+
+def _days(ticks: Floats) -> Floats:
+    return ticks // 86_400_000_000
+
+
+def _month(ticks: Floats) -> Floats:
+    months = np.nan_to_num(_days(ticks)).astype("M8[D]").astype("M8[M]").astype(float)
+    return np.where(np.isnan(ticks), np.nan, months % 12 + 1)
+
+
+_FUNCTIONS = (
+    Function(
+        name="add",
+        words="+",
+        takes=("number", "number"),
+        compute=lambda left, right: _difference(left, -right),
+        monotonic=("up", "up"),
+        precedence=1,
+        sql="{0} + {1}",
+        python="{0} + {1}",
+    ),
+    Function(
+        name="subtract",
+        words="-",
+        takes=("number", "number"),
+        compute=_difference,
+        monotonic=("up", "down"),
+        precedence=1,
+        sql="{0} - {1}",
+        python="{0} - {1}",
+    ),
+    Function(
+        name="multiply",
+        words="*",
+        takes=("number", "number"),
+        compute=lambda left, right: significant(left * right),
+        monotonic=("mixed", "mixed"),
+        precedence=2,
+        sql="{0} * {1}",
+        python="{0} * {1}",
+    ),
+    Function(
+        name="divide",
+        words="/",
+        takes=("number", "number"),
+        compute=lambda left, right: significant(left / np.where(right == 0, np.nan, right)),
+        monotonic=("mixed", "mixed"),
+        precedence=2,
+        sql="{0} / NULLIF({1}, 0)",
+        python="{0} / {1} if {1} else None",
+    ),
+    Function(
+        name="abs",
+        words="ABS OF",
+        takes=("number",),
+        compute=np.abs,
+        monotonic=("mixed",),
+        sql="ABS({0})",
+        python="abs({0})",
+    ),
+    Function(
+        name="since",
+        words="{unit} SINCE",
+        takes=("date",),
+        compute=np.subtract,
+        monotonic=("down",),
+        from_as_of=True,
+        sql="{as_of} - {0}",
+        python="{as_of} - {0}",
+    ),
+    Function(
+        name="hour",
+        words="HOUR OF",
+        takes=("date",),
+        compute=lambda ticks: ticks // 3_600_000_000 % 24,
+        monotonic=("mixed",),
+        sql="EXTRACT(HOUR FROM {0})",
+        python="{0}.hour",
+    ),
+    Function(
+        name="weekday",  # 1 is Monday, as in ISO 8601
+        words="WEEKDAY OF",
+        takes=("date",),
+        compute=lambda ticks: (_days(ticks) + 3) % 7 + 1,
+        monotonic=("mixed",),
+        sql="EXTRACT(ISODOW FROM {0})",
+        python="{0}.isoweekday()",
+    ),
+    Function(
+        name="month",
+        words="MONTH OF",
+        takes=("date",),
+        compute=_month,
+        monotonic=("mixed",),
+        sql="EXTRACT(MONTH FROM {0})",
+        python="{0}.month",
+    ),
+)
+
+_AGGREGATORS = (
+    Aggregator(
+        name="count",
+        words="COUNT OF",
+        takes="rows",
+        compute=lambda groups: groups.counts,
+        empty=0,
+        counts=True,
+        sql="COUNT(*)",
+        python="len(values)",
+    ),
+    Aggregator(
+        name="share",
+        words="SHARE OF",
+        takes="rows",
+        compute=lambda groups: significant(groups.counts / groups.rows),
+        empty=0,
+        counts=True,
+        needs_rows=True,
+        percent=True,
+        sql="",
+        python="len(values) / len(rows)",
+    ),
+    Aggregator(
+        name="distinct",
+        words="COUNT OF DISTINCT",
+        takes="any",
+        compute=_distinct,
+        empty=0,
+        counts=True,
+        sql="COUNT(DISTINCT {0})",
+        python="len(set(values))",
+    ),
+    Aggregator(
+        name="sum",
+        words="SUM OF",
+        takes="number",
+        compute=_sum,
+        filtered_empty=0,
+        monotonic="up",
+        sql="SUM({0})",
+        python="math.fsum(values)",
+    ),
+    Aggregator(
+        name="mean",
+        words="MEAN OF",
+        takes="number",
+        compute=lambda groups: significant(_sum(groups) / groups.counts),
+        monotonic="up",
+        sql="AVG({0})",
+        python="statistics.fmean(values)",
+    ),
+    Aggregator(
+        name="min",
+        words="MIN OF",
+        takes="number",
+        compute=lambda groups: groups.reduce(np.minimum),
+        monotonic="up",
+        sql="MIN({0})",
+        python="min(values)",
+    ),
+    Aggregator(
+        name="max",
+        words="MAX OF",
+        takes="number",
+        compute=lambda groups: groups.reduce(np.maximum),
+        monotonic="up",
+        sql="MAX({0})",
+        python="max(values)",
+    ),
+    Aggregator(
+        name="std",
+        words="STD OF",
+        takes="number",
+        compute=_deviation,
+        sql="STDDEV_SAMP({0})",
+        python="statistics.stdev(values) if len(values) > 1 else None",
+    ),
+    Aggregator(
+        name="first",
+        words="FIRST OF",
+        takes="any",
+        gives="any",
+        compute=lambda groups: groups.first,
+        monotonic="up",
+        ordered=True,
+        sql="",
+        python="values[0]",
+    ),
+    Aggregator(
+        name="last",
+        words="LAST OF",
+        takes="any",
+        gives="any",
+        compute=lambda groups: groups.last,
+        monotonic="up",
+        ordered=True,
+        sql="",
+        python="values[-1]",
+    ),
+    Aggregator(
+        name="change",
+        words="CHANGE OF",
+        takes="number",
+        compute=lambda groups: _difference(groups.last, groups.first),
+        ordered=True,
+        sql="",
+        python="values[-1] - values[0]",
+    ),
+    Aggregator(
+        name="first_time",
+        words="FIRST",
+        takes="times",
+        gives="date",
+        compute=lambda groups: groups.first,
+        sql="MIN({0})",
+        python="values[0]",
+    ),
+    Aggregator(
+        name="last_time",
+        words="LAST",
+        takes="times",
+        gives="date",
+        compute=lambda groups: groups.last,
+        sql="MAX({0})",
+        python="values[-1]",
+    ),
+    Aggregator(
+        name="gap",
+        words="MEAN {unit} BETWEEN",
+        takes="times",
+        compute=lambda groups: (groups.last - groups.first) / (groups.counts - 1),
+        sql="(MAX({0}) - MIN({0})) / NULLIF(COUNT(*) - 1, 0)",
+        python="(values[-1] - values[0]) / (len(values) - 1) if len(values) > 1 else None",
+    ),
+)
+
+FUNCTIONS = {function.name: function for function in _FUNCTIONS}
+AGGREGATORS = {aggregator.name: aggregator for aggregator in _AGGREGATORS}

@@ -1,0 +1,352 @@
+"""Values: what a rule measures. A value is a column, a constant, a call of a function, or an aggregate.
+
+A value that holds an aggregate has one result for each case. Any other is defined on the rows of its columns'
+table, or on the cases if all its columns are features.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags
+from g3p.data.columns import MISSING_CATEGORY, Column, Kind
+from g3p.data.ranges import Integers, offsets_of
+from g3p.errors import DataError
+from g3p.records import Record
+from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Direction, Function, Groups
+from g3p.rules.rounding import Floats, significant
+from g3p.rules.windows import Mask, Span, clock_of, in_window, unit_misfit, unit_ticks, window_starts
+
+if TYPE_CHECKING:
+    from g3p.rules.conditions import Condition
+
+Schema = Callable[[str], Column]  # gives a column by its name
+
+MAX_NESTING = 64
+TOO_DEEP = f"The rule is nested more than {MAX_NESTING} levels deep."
+ONE_ROW = "takes conditions on one row, not another statement about the bag."
+PLACE_OF_FOLLOWED = "FOLLOWED BY stands straight after a quantifier, outside any AND, OR or WHERE."
+REVERSED: dict[Direction, Direction] = {"up": "down", "down": "up", "none": "none", "mixed": "mixed"}
+_NUMBER = Column("")
+_ALIKE: dict[Kind, Kind] = {"text": "level", "time": "date"}
+
+
+class Use(NamedTuple):
+    """A column that a node reads, the kind that it needs (None: any), and what it looks for there."""
+
+    column: str
+    kind: Kind | None
+    categories: tuple[str, ...] = ()
+    phrases: tuple[str, ...] = ()
+
+    def suits(self, column: Column) -> bool:
+        """Categories and text serve for each other. The rows' time serves only as a date."""
+        if self.kind is None:
+            return column.kind != "time"
+        return _ALIKE.get(self.kind, self.kind) == _ALIKE.get(column.kind, column.kind)
+
+
+class Selection(NamedTuple):
+    """The rows that meet a condition, of which case c has the starts[c]-th up to the stops[c]-th."""
+
+    mask: Mask
+    starts: Integers
+    stops: Integers
+    origins: Integers  # as `starts` would be with no window
+    rows: Integers  # per case, all the rows in its window
+
+    @staticmethod
+    def of(mask: Mask, firsts: Integers, bags: Bags, stops: Integers | None = None) -> "Selection":
+        """Of the rows from each case's first in its window, up to its last or to these `stops`."""
+        ends = firsts, bags.stops if stops is None else np.maximum(stops, firsts), bags.starts
+        if not mask.all():
+            before = offsets_of(mask)
+            ends = before[ends[0]], before[ends[1]], before[ends[2]]
+        return Selection(mask, *ends, bags.stops - firsts)
+
+
+class Expression(Record):
+    """What values and conditions share."""
+
+    @property
+    def children(self) -> "tuple[Expression, ...]":
+        """The values and the conditions directly within it."""
+        return ()
+
+    def descendants(self) -> Iterator[Any]:
+        """Itself and every value and condition within it, from the top down and from left to right."""
+        yield self
+        for child in self.children:
+            yield from child.descendants()
+
+    @property
+    def nesting(self) -> int:
+        return max((1 + child.nesting for child in self.children), default=0)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """In order of first use."""
+        return tuple(dict.fromkeys(name for child in self.children for name in child.columns))
+
+    @property
+    def aggregated(self) -> bool:
+        """Whether it holds an aggregate or a quantifier, and so speaks of a whole bag."""
+        return any(child.aggregated for child in self.children)
+
+    @property
+    def needs_time(self) -> bool:
+        return any(child.needs_time for child in self.children)
+
+    def direction(self, column: str) -> Direction:
+        """The way in which it can move as the column's values rise. For a condition, "up" is towards true."""
+        return together(child.direction(column) for child in self.children)
+
+    def depends_on_case(self, bags: Bags) -> bool:
+        """Whether, on a row that several of these cases share, it can differ between them."""
+        return any(child.depends_on_case(bags) for child in self.children)
+
+
+class Field(Expression, tag="column"):
+    """A column's own values. A date is missing until it has passed, so that none from the future is seen."""
+
+    name: str
+
+    @property
+    def nesting(self) -> int:
+        return -1
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
+        """What it reads, if its result must be of that kind and is searched for these categories or phrases."""
+        return (Use(self.name, kind, *sought),)
+
+    def result(self, schema: Schema) -> Column:
+        """A column of the kind that it gives."""
+        column = schema(self.name)
+        return Column(self.name, kind="date", clock=column.clock) if column.kind == "time" else column
+
+    def direction(self, column: str) -> Direction:
+        return "up" if column == self.name else "none"
+
+    def depends_on_case(self, bags: Bags) -> bool:
+        column = bags.column(self.name)
+        return column.kind == "date" or (column.scope == "bag" and bags.varies_within_history(self.name))
+
+    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
+        """Floats with NaN where missing, or category codes with -1; for each case, or for each row."""
+        values, column = (
+            bags.values(self.name) if per_row else bags.feature(self.name),
+            bags.column(self.name),
+        )
+        if column.kind == "date" and bags.as_of is not None and clock_of(bags).dated:
+            return np.where(values < (bags.as_of[bags.owners] if per_row else bags.as_of), values, np.nan)
+        return values.astype(float) if column.kind == "time" else values
+
+
+class Constant(Expression, tag="constant"):
+    number: float
+
+    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
+        return ()
+
+    def result(self, schema: Schema) -> Column:
+        return _NUMBER
+
+    def evaluate(self, bags: Bags, per_row: bool = False) -> Floats:
+        return np.full(bags.n_rows if per_row else len(bags), float(self.number))
+
+
+class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
+    function: str
+    arguments: "tuple[Value, ...]"
+    unit: str | None = None  # of the result, where that is a length of time
+
+    @property
+    def record(self) -> Function:
+        return FUNCTIONS[self.function]
+
+    @property
+    def children(self) -> "tuple[Value, ...]":
+        return self.arguments
+
+    @property
+    def needs_time(self) -> bool:
+        return self.record.from_as_of or super().needs_time
+
+    def fault(self) -> str | None:
+        if self.function not in FUNCTIONS or len(self.arguments) != len(self.record.takes):
+            return f"There is no function {self.function!r} of {len(self.arguments)} values."
+        return TOO_DEEP if self.nesting > MAX_NESTING else None
+
+    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
+        pairs = zip(self.arguments, self.record.takes, strict=True)
+        return tuple(use for each, wanted in pairs for use in each.uses(None if wanted == "any" else wanted))
+
+    def result(self, schema: Schema) -> Column:
+        return _NUMBER
+
+    def direction(self, column: str) -> Direction:
+        pairs = zip(self.arguments, self.record.monotonic, strict=True)
+        return together(chained(each.direction(column), outer) for each, outer in pairs)
+
+    def depends_on_case(self, bags: Bags) -> bool:
+        return self.record.from_as_of or super().depends_on_case(bags)
+
+    def evaluate(self, bags: Bags, per_row: bool = False) -> Floats:
+        pairs = zip(self.arguments, self.record.takes, strict=True)
+        arguments = [_evaluated_as(wanted, each, bags, per_row) for each, wanted in pairs]
+        if self.record.from_as_of:
+            now = np.where(bags.sizes > 0, bags.ends - 1, np.nan) if bags.as_of is None else bags.as_of
+            arguments.insert(0, now[bags.owners] if per_row else now)
+        with np.errstate(all="ignore"):
+            return _in_unit(self, self.record.compute(*arguments), bags)
+
+
+class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True):
+    """A function of a case's rows: of all of them, or of those in a `window` that meet `where`."""
+
+    function: str
+    value: "Value | None" = None
+    where: "Condition | None" = None
+    window: Span | None = None
+    table: str | None = None  # None: that of its columns, or else the only one
+    unit: str | None = None  # of the result, where that is a length of time
+
+    @property
+    def record(self) -> Aggregator:
+        return AGGREGATORS[self.function]
+
+    @property
+    def children(self) -> "tuple[Value | Condition, ...]":
+        return tuple(each for each in (self.value, self.where) if each is not None)
+
+    @property
+    def aggregated(self) -> bool:
+        return True
+
+    @property
+    def filtered(self) -> bool:
+        return self.where is not None or self.window is not None
+
+    @property
+    def needs_time(self) -> bool:
+        timed = self.window is not None and bool(self.window.misfit(None))
+        return timed or self.record.takes == "times" or super().needs_time
+
+    @property
+    def empty(self) -> float:
+        """Its result for a case with no values."""
+        record = self.record
+        return record.filtered_empty if self.filtered and record.filtered_empty is not None else record.empty
+
+    def fault(self) -> str | None:
+        if self.function not in AGGREGATORS:
+            return f"There is no aggregate {self.function!r}."
+        if (self.record.takes in ("rows", "times")) != (self.value is None):
+            return f"The aggregate {self.function!r} takes {'a' if self.value is None else 'no'} value."
+        if self.value is not None and self.value.aggregated:
+            return "An aggregate takes a value of one row, not another aggregate."
+        if self.where is not None and (self.where.aggregated or self.where.is_sequence):
+            return f"WHERE {ONE_ROW}" if self.where.aggregated else PLACE_OF_FOLLOWED
+        return TOO_DEEP if self.nesting > MAX_NESTING else None
+
+    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
+        own: tuple[Use, ...] = ()
+        if self.value is not None:
+            wanted: Any = None if self.record.takes == "any" else self.record.takes
+            own = self.value.uses(kind, *sought) if self.record.gives == "any" else self.value.uses(wanted)
+        return (*own, *(self.where.uses if self.where else ()))
+
+    def result(self, schema: Schema) -> Column:
+        if self.record.gives == "any" and self.value is not None:
+            return self.value.result(schema)
+        return Column("", kind="date") if self.record.gives == "date" else _NUMBER
+
+    def direction(self, column: str) -> Direction:
+        values = self.value.direction(column) if self.value else "none"
+        rows = self.where.direction(column) if self.where else "none"
+        more_rows: Direction = "up" if self.record.counts else "mixed"
+        return together([chained(values, self.record.monotonic), chained(rows, more_rows)])
+
+    def counted(self, bags: Bags) -> Mask:
+        """Per row of cases that share none, whether it goes into the aggregate."""
+        return self.inputs(bags)[1] & in_window(self.window, bags)
+
+    def inputs(self, bags: Bags) -> tuple[NDArray[Any], Mask]:
+        """Per row, what is aggregated, and whether that is present and meets the WHERE."""
+        mask = np.ones(bags.n_rows, bool) if self.where is None else self.where.matches(bags)
+        if self.value is None:
+            return bags.times if self.record.takes == "times" else mask, mask
+        values = _evaluated_as(self.record.takes, self.value, bags, True)
+        return values, mask & ~self.value.result(bags.column).is_missing(values)
+
+    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
+        rows = table_of(self, bags)
+        if rows.shared and self.depends_on_case(rows):
+            return np.concatenate([self.evaluate(batch) for batch in rows.batches()])
+        return self.reduce(*self.inputs(rows), window_starts(self.window, rows), rows)
+
+    def reduce(self, values: NDArray[Any], mask: Mask, firsts: Integers, bags: Bags) -> NDArray[Any]:
+        """The result for its `inputs` and the starts of its windows, which many aggregates can share."""
+        chosen = Selection.of(mask, firsts, bags)
+        found = np.full(len(bags), float(self.empty))
+        if (filled := chosen.starts < chosen.stops).any():
+            groups = Groups((values if mask.all() else values[mask]).astype(float, copy=False), *chosen[1:])
+            with np.errstate(all="ignore"):
+                np.copyto(found, _in_unit(self, self.record.compute(groups), bags), where=filled)
+        if self.record.needs_rows:
+            found[chosen.rows == 0] = np.nan
+        coded = self.result(bags.column).categories is not None
+        return np.nan_to_num(found, nan=MISSING_CATEGORY).astype(np.int32) if coded else found
+
+
+Value = Field | Constant | Call | Aggregate
+
+
+def table_of(node: Any, bags: Bags) -> Bags:
+    """The cases with the rows that an aggregate or a quantifier looks at."""
+    if node.table is not None or len(bags.tables) == 1:
+        return bags.on(node.table)
+    return bags.on(next((each.table for each in map(bags.column, node.columns) if each.scope == "row"), None))
+
+
+def may_be_categorical(value: Value) -> bool:
+    """Whether only the data can tell that it is a number."""
+    if isinstance(value, Aggregate) and value.record.gives == "any" and value.value is not None:
+        return may_be_categorical(value.value)
+    return isinstance(value, Field)
+
+
+def together(directions: Iterable[Direction]) -> Direction:
+    moving = {direction for direction in directions if direction != "none"}
+    return "mixed" if len(moving) > 1 else next(iter(moving), "none")
+
+
+def chained(inner: Direction, outer: Direction) -> Direction:
+    """The direction of a function of something that moves with a column."""
+    if inner == "none" or outer == "up":
+        return inner
+    return REVERSED[inner] if outer == "down" else outer
+
+
+def numbers(value: Value, bags: Bags, per_row: bool) -> Floats:
+    return _evaluated_as("number", value, bags, per_row)
+
+
+def _evaluated_as(wanted: str, value: Value, bags: Bags, per_row: bool) -> NDArray[Any]:
+    if wanted not in ("any", (column := value.result(bags.column)).kind):
+        raise DataError(f"The rule takes column {column.name!r} for {wanted}s, but it holds something else.")
+    return value.evaluate(bags, per_row)
+
+
+def _in_unit(node: Call | Aggregate, found: Floats, bags: Bags) -> Floats:
+    if "{unit}" not in node.record.words:
+        return found
+    if problem := unit_misfit(node.unit, bags.time):
+        raise DataError(problem)
+    return significant(found / float(unit_ticks(node.unit, clock_of(bags))))
