@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from g3p.learners.numeric_card import ScorecardRegressor
     from g3p.learners.rule import RuleClassifier
     from g3p.learners.scorecard import ScorecardClassifier
+    from g3p.rules.conditions import Rule
     from g3p.rules.parsing import parse_rule
-    from g3p.rules.tree import Rule
     from g3p.search.checkpoint import Checkpoint
 
 __all__ = [

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from g3p.rules.row_tests import NominalTerm
 
 import g3p
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
 from g3p.grammar.loading import compile_grammar, load_grammar
 from g3p.grammar.source import Source
-from g3p.rules.row_tests import Near, NominalTerm, NumericTerm
+from g3p.rules.conditions import Near, NumericTerm
 from g3p.search.space import Space
 
 CONCEPT = Near((NumericTerm("a", 0.5, 0.3), NumericTerm("b", 0.4, 0.5), NominalTerm("colour", "red", 0.4)))

@@ -27,11 +27,12 @@ from g3p.data.bags import Bags
 from g3p.errors import RuleError
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
-from g3p.rules.logic import plainly
-from g3p.rules.node import Floats, Mask, Trend
+from g3p.rules.conditions import Condition, Near
+from g3p.rules.editing import plainly
+from g3p.rules.node import Trend
 from g3p.rules.printing import condition_text
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import Condition
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 from g3p.search.space import Space
 
 DEFAULT_SIZE = 32

@@ -4,7 +4,7 @@ import numpy as np
 
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers, offsets_of
-from g3p.rules.node import Floats
+from g3p.rules.rounding import Floats
 
 _MOST_BAGS, _FEWEST_BAGS, _PER_REAL_BAG = 1500, 400, 20
 _MOST_CELLS = 4_000_000

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from g3p.records import replace
-from g3p.rules.node import Floats
+from g3p.rules.rounding import Floats
 
 _SUREST = 0.98  # that a share of votes is taken to be
 _SHARPNESS = 1.5

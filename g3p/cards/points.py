@@ -6,7 +6,7 @@ import numpy as np
 
 from g3p.cards.objective import Objective
 from g3p.cards.regression import Fit
-from g3p.rules.node import Floats
+from g3p.rules.rounding import Floats
 from g3p.search.kernel import Ints
 
 _COARSENESS = 0.4  # the tolls that it is worth to have points e times smaller

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.cards.kernel import LANES, STRIDE, Bytes, Singles, fired_sums
-from g3p.rules.node import Floats
-from g3p.rules.tree import Condition
+from g3p.rules.conditions import Condition
+from g3p.rules.rounding import Floats
 from g3p.search.kernel import Ints
 from g3p.search.scoring import Programs, Scorer
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from g3p.rules.node import Floats, Mask
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 
 
 def fair_shares(guide: Mask, among: Mask, most: int, random: np.random.Generator) -> Floats:

@@ -13,9 +13,9 @@ from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.thresholds import inclusively
 from g3p.records import replace
-from g3p.rules.node import Floats
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import Condition, Quantified, Summary
+from g3p.rules.conditions import Condition, Near, Quantified
+from g3p.rules.rounding import Floats
+from g3p.rules.tree import Summary
 from g3p.search.hunt import Hunter
 from g3p.search.narrowing import Narrower
 from g3p.search.placing import place_thresholds

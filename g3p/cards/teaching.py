@@ -15,7 +15,7 @@ from g3p.cards.teachers import Teacher
 from g3p.data.ranges import Integers
 from g3p.notices import muted
 from g3p.records import replace
-from g3p.rules.node import Floats
+from g3p.rules.rounding import Floats
 
 FOLDS = 3
 _LESSON = 6000  # the bags that the made-up ones are worth, if the labels are all noise

@@ -14,7 +14,7 @@ from g3p.cli.model_options import open_model, pick_option, write_out
 from g3p.large.budget import Budget
 
 if TYPE_CHECKING:
-    from g3p.rules.tree import Rule
+    from g3p.rules.conditions import Rule
 
 # Of text that names no file, these tell a rule from a mistyped path, so that each gets the right error.
 _LIKE_A_RULE = re.compile(r"[<>=≤≥≠]|\S\s+\S+\s+\S")
@@ -49,7 +49,7 @@ def command(
 
 def _score(rule: "Rule | None", model: Any, data: str, reading: Reading, budget: Budget) -> Any:
     from g3p.explaining.scoring import score
-    from g3p.models.usage import coded_columns
+    from g3p.rules.binding import coded_columns
 
     implied: dict[str, Any] = {}
     if rule:

@@ -23,8 +23,7 @@ from g3p.records import replace
 from g3p.report.results import Result
 from g3p.report.scoring import Evidence
 from g3p.report.tables import advice, bands, front_table, performance_table
-from g3p.rules.layout import rule_lines
-from g3p.rules.printing import label_text
+from g3p.rules.printing import label_text, rule_lines
 
 _MOST_FRONT_ROWS = 25
 _MOST_SHORT_RULES = 4

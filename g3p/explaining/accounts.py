@@ -13,8 +13,8 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.rules.conditions import And, Or
 from g3p.rules.printing import label_text, number_text
-from g3p.rules.tree import And, Or
 
 
 def accountant(model: Model, evidence: Evidence) -> Accountant:

@@ -14,10 +14,11 @@ from g3p.models.one_vs_rest import Member
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
-from g3p.rules.node import Mask, own_columns, own_rows
+from g3p.rules.conditions import And, Condition, Near, Or
+from g3p.rules.node import own_columns, own_rows
 from g3p.rules.printing import condition_text, name_text
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import And, Condition, Or, stated
+from g3p.rules.tree import stated
+from g3p.rules.windows import Mask
 
 _Reductions = Iterator[tuple[Condition, Mask | None]]
 

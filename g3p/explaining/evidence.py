@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.table import counted
-from g3p.rules.node import Mask, own_columns, own_rows
+from g3p.rules.conditions import And, Condition, Followed, Near, Or, Quantified
+from g3p.rules.node import own_columns, own_rows
 from g3p.rules.printing import (
     cell_text,
     condition_text,
@@ -19,9 +20,10 @@ from g3p.rules.printing import (
     statistic_text,
     term_text,
 )
-from g3p.rules.row_tests import Near, RowTest
+from g3p.rules.row_tests import RowTest
 from g3p.rules.timing import run_lengths
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary, stated
+from g3p.rules.tree import Summary, stated
+from g3p.rules.windows import Mask
 
 LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons

@@ -14,8 +14,8 @@ from g3p.data.bags import Label
 from g3p.metrics.counts import Confusion, Counts
 from g3p.metrics.intervals import CONFIDENCE, intervals, wilson
 from g3p.models.wording import aligned, percent
+from g3p.rules.conditions import Rule
 from g3p.rules.printing import label_text
-from g3p.rules.tree import Rule
 
 
 @dataclass(frozen=True)

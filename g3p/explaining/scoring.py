@@ -23,9 +23,9 @@ from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.node import Mask
+from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.tree import Rule
+from g3p.rules.windows import Mask
 
 _Weights = NDArray[np.float64] | None
 

@@ -13,7 +13,7 @@ from g3p.data.numerals import parse_number
 from g3p.data.spelling import Spelling
 from g3p.errors import G3PError, G3PWarning
 from g3p.models.model import Model
-from g3p.rules.timing import Span
+from g3p.rules.windows import Span
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from g3p.export.outline import Block, Heading, outline
 from g3p.models.model import Model
 from g3p.models.wording import Table
+from g3p.rules.conditions import Rule
 from g3p.rules.printing import visible
-from g3p.rules.tree import Rule
 
 _SPECIAL = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 

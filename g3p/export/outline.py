@@ -12,7 +12,7 @@ from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.wording import Table, fraction, percent
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 _FRONT_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "size": ("Size", str),

@@ -2,20 +2,24 @@
 
 from typing import assert_never
 
+from g3p.evaluation.comparison import Comparison
 from g3p.export.inputs import Inputs
-from g3p.rules.row_tests import (
+from g3p.rules.conditions import (
+    And,
     Between,
-    Comparison,
+    Condition,
     Contains,
+    Followed,
     IsMissing,
     Near,
-    NominalTerm,
     NumericTerm,
-    OneOf,
+    Or,
+    Quantified,
     folded,
 )
-from g3p.rules.timing import Span
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary, stated
+from g3p.rules.row_tests import NominalTerm, OneOf
+from g3p.rules.tree import Summary, stated
+from g3p.rules.windows import Span
 
 
 class RulePython:

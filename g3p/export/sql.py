@@ -20,8 +20,8 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.rules.conditions import Rule
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Rule
 
 Columns = dict[str, str]  # expressions, by name
 

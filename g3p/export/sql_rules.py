@@ -4,23 +4,27 @@ import re
 from string import ascii_lowercase
 from typing import assert_never
 
+from g3p.evaluation.comparison import Comparison
 from g3p.export.sql_bags import BagSql
 from g3p.export.sql_query import BAG, END, TIME, Workings
 from g3p.export.sql_syntax import chained, double, number, string
-from g3p.rules.printing import span_text
-from g3p.rules.row_tests import (
+from g3p.rules.conditions import (
+    And,
     Between,
-    Comparison,
+    Condition,
     Contains,
+    Followed,
     IsMissing,
     Near,
-    NominalTerm,
     NumericTerm,
-    OneOf,
+    Or,
+    Quantified,
     folded,
 )
-from g3p.rules.timing import Span
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary, stated
+from g3p.rules.printing import span_text
+from g3p.rules.row_tests import NominalTerm, OneOf
+from g3p.rules.tree import Summary, stated
+from g3p.rules.windows import Span
 
 _DEEP = 8
 _LETTERS_AT_ONCE = 13  # SQLite's parser cannot hold 26 nested calls and a rule around them

@@ -16,9 +16,8 @@ from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import Table, aligned, alone_notes
-from g3p.rules.layout import rule_lines
-from g3p.rules.printing import visible
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
+from g3p.rules.printing import rule_lines, visible
 
 _WIDTH = 100
 _Paragraph = list[str]

@@ -6,8 +6,10 @@ import numpy as np
 
 from g3p.data.bags import Bags
 from g3p.records import replace
-from g3p.rules.node import Floats, Mask
-from g3p.rules.row_tests import Near, NominalTerm, NumericTerm
+from g3p.rules.conditions import Near, NumericTerm
+from g3p.rules.rounding import Floats
+from g3p.rules.row_tests import NominalTerm
+from g3p.rules.windows import Mask
 
 _SHARES = np.linspace(0.1, 0.9, 9)  # of the bags that a radius takes in
 

@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from dd import kernel
 from g3p.data.ranges import Integers
-from g3p.rules.node import Floats
-from g3p.rules.rounding import shortest_between
+from g3p.rules.rounding import Floats, shortest_between
 
 _SAMPLE = 200_000  # quantiles of more values than this gain nothing
 

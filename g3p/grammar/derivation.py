@@ -7,7 +7,7 @@ from typing import Any
 
 from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
 from g3p.grammar.productions import SETTINGS
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified
+from g3p.rules.conditions import And, Condition, Followed, Or, Quantified
 
 Nodes = tuple[Node, ...]
 _SIZE = attrgetter("size")

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from random import Random
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from g3p.evaluation.same_choice import Test
 from g3p.grammar.productions import is_exact_amount
-from g3p.rules.row_tests import Test
-from g3p.rules.timing import Span
 from g3p.rules.tree import Summary
+from g3p.rules.windows import Span
 
 Value = Test | Summary | Span | float | None  # a float is a quantifier's amount, and None its lack of a test
 Thing = TypeVar("Thing")

@@ -24,7 +24,7 @@ from g3p.grammar.productions import (
     size_of,
 )
 from g3p.grammar.values import Values
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified, join
+from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
 
 Encoder = Callable[[Value | Operation, Role], int]  # gives a node its instruction for the kernel
 

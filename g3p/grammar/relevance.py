@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from dd import kernel
-from g3p.rules.node import Floats, Mask
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 
 FAINT = 1e-9  # the relevance of what varies, but alike in both classes
 

@@ -11,13 +11,16 @@ from typing import Any, ClassVar, assert_never
 
 from g3p.data.columns import Column
 from g3p.errors import suggestion
+from g3p.evaluation.comparison import Comparison
+from g3p.evaluation.same_choice import Test
 from g3p.grammar.cursor import EQUALITIES, INEQUALITIES, Cursor, is_number
 from g3p.grammar.menus import RARE, Detail, Menu, Odds, Value, any_of, neighbour, nudged, spread
 from g3p.grammar.productions import COLUMN_PLACEHOLDERS, Pattern, Unfit, Word
 from g3p.grammar.source import Source
 from g3p.grammar.subjects import Subject, subject_of
 from g3p.grammar.values import Values
-from g3p.rules.row_tests import Between, Comparison, Contains, IsMissing, Near, OneOf, RowTest, Test
+from g3p.rules.conditions import Between, Contains, IsMissing, Near
+from g3p.rules.row_tests import OneOf, RowTest
 from g3p.rules.tree import Summary
 
 MAX_SET_SIZE = 4  # a set counts as one comparison, so it has to stay readable

@@ -6,7 +6,8 @@ import numpy as np
 
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
-from g3p.rules.timing import SECONDS, Span, Unit
+from g3p.rules.timing import Unit
+from g3p.rules.windows import SECONDS, Span
 
 _SIXTIETHS = (1, 2, 3, 5, 10, 15, 20, 30, 45)
 _FINE: dict[Unit | None, tuple[float, ...]] = {

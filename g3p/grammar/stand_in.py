@@ -8,8 +8,8 @@ from g3p.data.columns import Column, Kind
 from g3p.grammar.cursor import is_number
 from g3p.grammar.productions import Grammar, Pattern, Word
 from g3p.records import replace
-from g3p.rules.row_tests import Near, NumericTerm
-from g3p.rules.timing import SECONDS
+from g3p.rules.conditions import Near, NumericTerm
+from g3p.rules.windows import SECONDS
 
 CONCEPT = Near((NumericTerm("x1", 4.0, 1.5), NumericTerm("x2", 12.0, 3.0)))
 _BAGS, _ROWS = 100, 10

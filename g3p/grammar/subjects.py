@@ -8,10 +8,12 @@ import numpy as np
 from dd import kernel
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
-from g3p.rules.node import Floats, Mask, per_bag_sum
-from g3p.rules.row_tests import Comparison
-from g3p.rules.timing import Span, in_window
-from g3p.rules.tree import Condition, Statistic, Summary
+from g3p.evaluation.comparison import Comparison
+from g3p.rules.conditions import Condition
+from g3p.rules.node import per_bag_sum
+from g3p.rules.rounding import Floats
+from g3p.rules.tree import Statistic, Summary
+from g3p.rules.windows import Mask, Span, in_window
 
 _ROUNDING = 1e-11
 

@@ -10,7 +10,8 @@ from g3p.grammar.productions import Pattern, Unfit
 from g3p.grammar.row_tests import Family
 from g3p.grammar.subjects import Subject, subject_of
 from g3p.grammar.values import Values
-from g3p.rules.tree import And, Summary, join
+from g3p.rules.conditions import And, join
+from g3p.rules.tree import Summary
 
 # Each subject costs a pass over the rows, so a search begins with only so many that have a WHERE.
 _COLUMNS, _FILTERS, _WINDOWS = 8, 24, 3

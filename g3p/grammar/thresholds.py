@@ -10,10 +10,9 @@ import numpy as np
 from g3p.grammar.subjects import Subject, subject_of
 from g3p.grammar.values import Values
 from g3p.records import replace
+from g3p.rules.conditions import Condition
 from g3p.rules.editing import map_leaves
-from g3p.rules.node import Floats
-from g3p.rules.rounding import shortest_between
-from g3p.rules.tree import Condition
+from g3p.rules.rounding import Floats, shortest_between
 
 
 def round_thresholds(

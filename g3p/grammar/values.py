@@ -14,8 +14,10 @@ from g3p.grammar.relevance import FAINT, leaning, separation
 from g3p.grammar.spans import delays_of, windows_of
 from g3p.grammar.subjects import Subject, Summariser
 from g3p.grammar.vocabulary import vocabulary
-from g3p.rules.node import Floats, Mask, own_columns
-from g3p.rules.row_tests import Near
+from g3p.rules.conditions import Near
+from g3p.rules.node import own_columns
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 
 ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
 

@@ -17,8 +17,9 @@ from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY
 from g3p.data.ranges import Integers
 from g3p.grammar.relevance import leaning
-from g3p.rules.node import Floats, Mask
-from g3p.rules.row_tests import Contains, folded, shapes_of
+from g3p.rules.conditions import Contains, folded, shapes_of
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 
 _TELLING, _COMMON, _CODES = 80, 40, 20  # how many of each sort are kept
 _FEWEST_BAGS, _FEWEST_LETTERS, _LONGEST_PHRASE = 3, 3, 3

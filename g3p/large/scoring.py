@@ -21,7 +21,7 @@ from g3p.metrics.counts import Counts
 from g3p.metrics.errors import Errors
 from g3p.models.model import Model
 from g3p.records import replace
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 
 def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weighted: bool) -> Any:

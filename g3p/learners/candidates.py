@@ -5,9 +5,8 @@ from collections.abc import Container
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.rule import Candidate
-from g3p.rules.editing import without_part
-from g3p.rules.logic import alternatives, plainly
-from g3p.rules.tree import And, Condition, Or, Quantified, join
+from g3p.rules.conditions import And, Condition, Or, Quantified, join
+from g3p.rules.editing import alternatives, plainly, without_part
 from g3p.search.space import Space
 
 

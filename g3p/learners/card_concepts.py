@@ -10,9 +10,9 @@ from g3p.data.bags import Bags
 from g3p.grammar.concepts import radii_of
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem, go_on
-from g3p.rules.node import Floats, Mask
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import Condition, Quantified
+from g3p.rules.conditions import Condition, Near, Quantified
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 
 _WHOLE_LENGTHS, _PART_LENGTHS, _PARTS = (3, 5, 8, 12, 16), (3, 6), 3  # for a class, and for parts of either
 _ROUNDS, _CANDIDATES = 40, 500

@@ -25,10 +25,10 @@ from g3p.models.card import Item
 from g3p.models.front_table import front_table
 from g3p.models.one_vs_rest import members_of
 from g3p.rules.binding import bind_rule
-from g3p.rules.node import Mask
+from g3p.rules.conditions import Condition, Rule
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text
-from g3p.rules.tree import Condition, Rule
+from g3p.rules.windows import Mask
 from g3p.search.settings import check_range
 
 Rules = str | Rule | Sequence[str | Rule] | None

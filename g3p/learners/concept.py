@@ -15,7 +15,7 @@ from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 
 class ConceptClassifier(Learner):

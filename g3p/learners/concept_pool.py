@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import dd
 from g3p.learners.near import Floats, near_of
 from g3p.learners.problem import Problem
-from g3p.rules.row_tests import Near
+from g3p.rules.conditions import Near
 
 
 class ConceptPool:

@@ -15,8 +15,8 @@ from g3p.learners.near import level_of
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.concept import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
-from g3p.rules.logic import plainly
-from g3p.rules.tree import Quantified
+from g3p.rules.conditions import Quantified
+from g3p.rules.editing import plainly
 
 
 class Found(NamedTuple):

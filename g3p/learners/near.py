@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from dd import ShortConcept
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
-from g3p.rules.row_tests import Near, NominalTerm, NumericTerm, missing
+from g3p.rules.conditions import Near, NumericTerm
+from g3p.rules.row_tests import NominalTerm, missing
 
 Term = NumericTerm | NominalTerm
 Floats = NDArray[np.float64]

@@ -18,7 +18,8 @@ from g3p.learners.targets import checked_numbers, checked_weights
 from g3p.metrics.counts import effective_count
 from g3p.models.card import Training
 from g3p.models.numeric_card import NumericCard, NumericCardModel
-from g3p.rules.node import Floats, Mask
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 _PACKAGES = ("g3p", "deap", "numpy", "numba", "scikit-learn", "pandas")
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import effective_count
-from g3p.rules.tree import Condition, Rule
+from g3p.rules.conditions import Condition, Rule
 
 Progress = Callable[[int, int], bool | None]
 """Called with the steps done and the steps planned. Returning True ends the fit with the best so far."""

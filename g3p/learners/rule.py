@@ -27,8 +27,8 @@ from g3p.models.front_table import front_table
 from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
 from g3p.rules.binding import bind_rule
+from g3p.rules.conditions import Condition, Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.tree import Condition, Rule
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution
 from g3p.search.finishing import finish

@@ -11,7 +11,7 @@ from g3p.grammar.stand_in import CONCEPT, made_up_bags, spelt_out
 from g3p.grammar.thresholds import round_thresholds
 from g3p.learners.problem import Problem, go_on
 from g3p.learners.spaces import space_for
-from g3p.rules.tree import Condition, Rule
+from g3p.rules.conditions import Condition, Rule
 from g3p.search.growth import Grower
 from g3p.search.settings import MAX_DEPTH, MAX_SIZE
 from g3p.search.space import Space

@@ -16,7 +16,7 @@ from g3p.learners.problem import Problem
 from g3p.learners.spaces import Names
 from g3p.models.card import Training
 from g3p.models.scorecard import Card, ScorecardModel
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 _LEAST_SLOPE = 0.001
 

@@ -17,8 +17,8 @@ from g3p.learners.problem import Problem, Progress, go_on, part_of
 from g3p.learners.spaces import space_for
 from g3p.parallel import run_all
 from g3p.records import encode, replace
+from g3p.rules.conditions import Condition
 from g3p.rules.node import Trend
-from g3p.rules.tree import Condition
 from g3p.search.checkpoint import Checkpoint, SavedSearches, State, restore, state_of
 from g3p.search.evolution import Evolution
 from g3p.search.seeds import seed_tree

@@ -8,8 +8,8 @@ from g3p.errors import G3PError, suggestion
 from g3p.grammar.productions import Grammar
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem
+from g3p.rules.conditions import Near
 from g3p.rules.node import Trend
-from g3p.rules.row_tests import Near
 from g3p.search.space import Space
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.metrics.estimates import Estimate, HeldOut
 from g3p.records import Record, replace
-from g3p.rules.node import Use
-from g3p.rules.tree import Condition, Rule
+from g3p.rules.conditions import Condition, Rule
+from g3p.rules.values import Use
 
 Change = Callable[[Condition], Condition]
 

@@ -12,7 +12,7 @@ from g3p.metrics.counts import Counts
 from g3p.models.base import BaseModel, Change
 from g3p.models.front import FrontEntry
 from g3p.records import Record, replace
-from g3p.rules.tree import Condition, Rule
+from g3p.rules.conditions import Condition, Rule
 
 Lines = Sequence[tuple[Condition, Any]]  # each with its points or its amount
 

@@ -24,10 +24,10 @@ from g3p.models.totals import possible_totals
 from g3p.models.wording import aligned
 from g3p.records import Record, decode, encode, replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.node import Use
+from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, label_text, number_text, visible
-from g3p.rules.tree import Rule
+from g3p.rules.values import Use
 
 _REST = "the rest"
 _LABEL = r'"(?:\\.|[^"\\])*"|[^\s,"#]+?'

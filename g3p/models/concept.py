@@ -10,9 +10,8 @@ from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
 from g3p.models.base import ScoringModel
 from g3p.records import Record, replace
-from g3p.rules.node import Use
-from g3p.rules.row_tests import numbers
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
+from g3p.rules.values import Use, numbers
 
 
 class NumericAxis(Record, tag="numeric"):

@@ -14,9 +14,8 @@ from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import Table, percent, unit
 from g3p.records import replace
+from g3p.rules.conditions import And, Near, Or, Quantified, Rule
 from g3p.rules.printing import condition_text, label_text, number_text, visible
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import And, Or, Quantified, Rule
 
 _SAME_ROW = "Everything after one HAS or HAVE must be true of the same row."
 _NEAR = (

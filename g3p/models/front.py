@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from g3p.metrics.estimates import Estimate
 from g3p.records import Record
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 
 class FrontEntry(Record, kw_only=True):

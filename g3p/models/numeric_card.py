@@ -13,7 +13,7 @@ from g3p.metrics.errors import Errors
 from g3p.metrics.estimates import HeldOutErrors
 from g3p.models.card import CardEntry, CardModel, Item, Lines, Training
 from g3p.records import replace
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 
 class NumericCard(CardEntry):

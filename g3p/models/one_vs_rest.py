@@ -11,8 +11,8 @@ from g3p.models.concept import ConceptModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
-from g3p.rules.node import Use
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
+from g3p.rules.values import Use
 
 Member = RuleModel | ScorecardModel | ConceptModel
 

@@ -15,8 +15,9 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
-from g3p.rules.timing import in_window
-from g3p.rules.tree import Condition, Quantified, Summary
+from g3p.rules.conditions import Condition, Quantified
+from g3p.rules.tree import Summary
+from g3p.rules.windows import in_window
 
 
 def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from g3p.metrics.counts import Counts
 from g3p.models.base import BaseModel, Change
 from g3p.models.front import FrontEntry
 from g3p.records import replace
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 
 class Candidate(FrontEntry):

@@ -14,7 +14,7 @@ from g3p.metrics.estimates import HeldOut
 from g3p.models.base import ScoringModel
 from g3p.models.card import CardEntry, CardModel, Item, Lines, Training
 from g3p.records import Record, replace
-from g3p.rules.tree import Condition, Rule
+from g3p.rules.conditions import Condition, Rule
 
 MAX_POINTS = 100_000
 

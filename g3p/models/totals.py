@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.evaluation.comparison import Comparison
 from g3p.models.card import CardModel
 from g3p.records import replace
-from g3p.rules.row_tests import OPERATORS, Between, Comparison, IsMissing, OneOf
-from g3p.rules.tree import And, Condition, Or, Quantified, Summary
+from g3p.rules.conditions import OPERATORS, And, Between, Condition, IsMissing, Or, Quantified
+from g3p.rules.row_tests import OneOf
+from g3p.rules.tree import Summary
 
 _MOST_COMBINATIONS = 100_000  # of related quantities' values; beyond it their lines count as unrelated
 _Test = Comparison | Between | OneOf | IsMissing

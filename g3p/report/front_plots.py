@@ -36,7 +36,7 @@ from g3p.report.style import (
     whole_ticks,
 )
 from g3p.report.subject import columns_shown, labelled, member_of, model_of, of_kind
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Rule
 
 _CLOUD_CELLS = 90  # along each axis
 _SHORT_FRONTS = {3: "--", 1: ":"}

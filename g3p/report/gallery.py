@@ -29,7 +29,7 @@ from g3p.report.spreads import Sample, Spread, leaf_spread, placed_leaves, term_
 from g3p.report.style import LITERAL, SIZE, clipped
 from g3p.report.subject import weightiest
 from g3p.report.tables import cutoff_table, front_table
-from g3p.rules.row_tests import Near
+from g3p.rules.conditions import Near
 
 _MOST_STRIPS = 120  # of thresholds, on one page
 _MOST_TERMS = 48

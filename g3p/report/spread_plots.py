@@ -22,8 +22,7 @@ from g3p.report.spreads import (
 )
 from g3p.report.style import BAND, BLUE, GREY, INK, LITERAL, ORANGE, PALE, SMALL, canvas, clipped, legend
 from g3p.report.subject import labelled, member_of, weightiest
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import Rule
+from g3p.rules.conditions import Near, Rule
 
 # One unit of height holds one strip: its title, then the positive class above a line and the negative below.
 _TITLE, _LINE, _REACH = 0.17, 0.5, 0.27

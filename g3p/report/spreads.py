@@ -10,14 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
+from g3p.evaluation.comparison import Comparison
+from g3p.evaluation.same_choice import Test
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.records import replace
+from g3p.rules.conditions import And, Between, Condition, Followed, Near, NumericTerm, Or, Quantified
 from g3p.rules.node import own_columns, own_rows, per_bag_sum
 from g3p.rules.printing import condition_text, name_text, term_text
-from g3p.rules.row_tests import Between, Comparison, Near, NominalTerm, NumericTerm, RowTest, Test, numbers
-from g3p.rules.timing import in_window
-from g3p.rules.tree import And, Clause, Condition, Followed, Or, Quantified, Summary
+from g3p.rules.row_tests import NominalTerm, RowTest
+from g3p.rules.tree import Clause, Summary
+from g3p.rules.values import numbers
+from g3p.rules.windows import in_window
 
 _BINS = 32
 _TAIL = 0.02  # this share at each end is gathered into the last bin, lest an outlier flatten the rest

@@ -14,8 +14,8 @@ from g3p.errors import LaterVersionError, ModelError
 from g3p.files import write_text
 from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
 from g3p.records import Format, decode, encode
-from g3p.rules.timing import Span
-from g3p.rules.tree import Condition
+from g3p.rules.conditions import Condition
+from g3p.rules.windows import Span
 from g3p.search.evolution import Evolution
 
 logger = logging.getLogger(__name__)

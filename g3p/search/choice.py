@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from g3p.rules.row_tests import Near, OneOf
-from g3p.rules.tree import Condition
+from g3p.rules.conditions import Condition, Near
+from g3p.rules.row_tests import OneOf
 from g3p.search.kernel import Floats
 from g3p.search.scoring import BREVITY
 from g3p.search.settings import Settings

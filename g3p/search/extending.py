@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 
 from g3p.grammar.menus import Detail, spread
+from g3p.rules.conditions import And, Condition, Or, join
 from g3p.rules.editing import Path, part_at, with_leaf
-from g3p.rules.tree import And, Condition, Or, join
 from g3p.search import instructions as op
 from g3p.search.scoring import Programs
 from g3p.search.settings import Settings

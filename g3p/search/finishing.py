@@ -12,7 +12,7 @@ from g3p.errors import G3PWarning
 from g3p.grammar.productions import SETTINGS
 from g3p.grammar.thresholds import round_thresholds
 from g3p.metrics.counts import Counts
-from g3p.rules.tree import Condition
+from g3p.rules.conditions import Condition
 from g3p.search.choice import choose
 from g3p.search.extending import extensions
 from g3p.search.kernel import Floats, Ints

@@ -8,16 +8,18 @@ from typing import Any, assert_never
 import numpy as np
 
 from g3p.data.bags import Bags
+from g3p.evaluation.comparison import Comparison
 from g3p.grammar.menus import Value
 from g3p.grammar.productions import SETTINGS, Grammar, Operation, Role, Verb
 from g3p.grammar.summaries import most_subjects
 from g3p.grammar.values import CUTS, LEVELS_PER_CUT, Values
 from g3p.records import replace
+from g3p.rules.conditions import And, Condition, Followed, IsMissing, Or, Quantified
 from g3p.rules.editing import Path
-from g3p.rules.node import Mask, Trend
-from g3p.rules.row_tests import Comparison, IsMissing, OneOf, RowTest
-from g3p.rules.timing import Span, in_window
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified, Summary
+from g3p.rules.node import Trend
+from g3p.rules.row_tests import OneOf, RowTest
+from g3p.rules.tree import Summary
+from g3p.rules.windows import Mask, Span, in_window
 from g3p.search import instructions as op
 from g3p.search.kernel import Tables
 from g3p.search.layout import lay_out

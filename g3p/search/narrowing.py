@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from g3p.grammar.menus import Detail, spread
+from g3p.rules.conditions import And, Condition, Near, Quantified, join
 from g3p.rules.editing import Path, part_at, with_leaf
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import And, Condition, Quantified, join
 from g3p.search import instructions as op
 from g3p.search.hunt import Gain
 from g3p.search.scoring import Programs

@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from dd import kernel
-from g3p.rules.node import Mask
+from g3p.rules.windows import Mask
 from g3p.search.kernel import Floats, Ints, Words
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from g3p.grammar.thresholds import round_thresholds
 from g3p.records import replace
+from g3p.rules.conditions import Condition
 from g3p.rules.editing import leaf_paths, part_at, with_leaf
-from g3p.rules.node import Floats
-from g3p.rules.tree import Condition
+from g3p.rules.rounding import Floats
 from g3p.search.refinement import gain_curve
 from g3p.search.scoring import Programs
 from g3p.search.space import Space

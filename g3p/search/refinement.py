@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from g3p.rules.conditions import Condition
 from g3p.rules.editing import leaf_paths, part_at, with_leaf
-from g3p.rules.node import Floats, Mask
-from g3p.rules.rounding import shortest_between
-from g3p.rules.tree import Condition
+from g3p.rules.rounding import Floats, shortest_between
+from g3p.rules.windows import Mask
 from g3p.search.space import Space
 
 _DEVIATIONS = 2

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from g3p.grammar.primitives import Tree
 from g3p.grammar.subjects import subject_of
 from g3p.metrics.counts import Counts, effective_count
+from g3p.rules.conditions import Condition
 from g3p.rules.editing import Path, part_at
-from g3p.rules.node import Bound, Mask
-from g3p.rules.tree import Condition
+from g3p.rules.node import Bound
+from g3p.rules.windows import Mask
 from g3p.search import instructions as op
 from g3p.search.index import Index
 from g3p.search.kernel import Floats, Ints, count_fired, list_fired, measure, weigh_fired

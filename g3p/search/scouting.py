@@ -16,8 +16,8 @@ from g3p.grammar.menus import Detail, landmarks
 from g3p.grammar.primitives import Language, Operator, Tree
 from g3p.grammar.productions import Setting
 from g3p.grammar.values import Values
-from g3p.rules.node import Floats
-from g3p.rules.tree import Condition, Followed, Quantified
+from g3p.rules.conditions import Condition, Followed, Quantified
+from g3p.rules.rounding import Floats
 from g3p.search.scoring import SENSITIVITY, SPECIFICITY, Programs, Scorer
 from g3p.search.tuning import tuned
 

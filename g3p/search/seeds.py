@@ -3,12 +3,14 @@
 from typing import Any
 
 from g3p.errors import RuleError
+from g3p.evaluation.comparison import Comparison
 from g3p.grammar.primitives import Tree
 from g3p.records import replace
+from g3p.rules.conditions import Condition, Quantified
 from g3p.rules.editing import map_leaves
 from g3p.rules.printing import condition_text
-from g3p.rules.row_tests import Comparison, Inequality
-from g3p.rules.tree import Condition, Quantified, Summary, stated
+from g3p.rules.row_tests import Inequality
+from g3p.rules.tree import Summary, stated
 from g3p.search.scoring import Programs
 from g3p.search.settings import Settings
 from g3p.search.space import Space

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from g3p.errors import G3PError
-from g3p.rules.node import MAX_NESTING
+from g3p.rules.values import MAX_NESTING
 from g3p.search.kernel import Floats
 from g3p.search.scoring import BREVITY
 

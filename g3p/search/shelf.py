@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from g3p.evaluation.comparison import Comparison
 from g3p.grammar.cuts import Cuts
 from g3p.grammar.subjects import Subject, subject_of
-from g3p.rules.node import Mask
-from g3p.rules.row_tests import Between, Comparison, IsMissing, RowTest
+from g3p.rules.conditions import Between, IsMissing
+from g3p.rules.row_tests import RowTest
 from g3p.rules.tree import Summary
+from g3p.rules.windows import Mask
 from g3p.search import instructions as op
 from g3p.search.kernel import Floats, Ints
 from g3p.search.packing import Cells, pack_cuts, pack_mask

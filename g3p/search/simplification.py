@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from g3p.evaluation.comparison import Comparison
 from g3p.grammar.row_tests import MAX_SET_SIZE
 from g3p.records import replace
+from g3p.rules.conditions import And, Between, Condition, Followed, Or, Quantified
 from g3p.rules.editing import part_at, with_leaf, without_part
-from g3p.rules.row_tests import Between, Comparison, OneOf
-from g3p.rules.tree import And, Condition, Followed, Or, Quantified
+from g3p.rules.row_tests import OneOf
 from g3p.search import instructions as op
 from g3p.search.kernel import Floats
 from g3p.search.scoring import Programs

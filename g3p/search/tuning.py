@@ -8,9 +8,9 @@ import numpy as np
 from g3p.grammar.productions import SETTINGS
 from g3p.grammar.values import Values
 from g3p.records import replace
+from g3p.rules.conditions import Condition, Followed, Quantified
 from g3p.rules.editing import part_at, with_leaf
-from g3p.rules.node import Floats
-from g3p.rules.tree import Condition, Followed, Quantified
+from g3p.rules.rounding import Floats
 from g3p.search.scoring import Programs, Scorer
 
 _NEAREST_AMOUNTS = 20

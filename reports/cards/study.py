@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from g3p.rules.row_tests import OneOf
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -16,7 +17,7 @@ from sklearn.metrics import roc_auc_score
 import g3p
 from g3p.evaluation.splits import Split, make_splits
 from g3p.parallel import run_all
-from g3p.rules.row_tests import Between, OneOf
+from g3p.rules.conditions import Between
 from reports.harness import HERE, Study
 from reports.sets import FOLDS, TABLES, THE_EIGHT, examples, path_of
 

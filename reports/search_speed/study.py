@@ -14,7 +14,7 @@ import numpy as np
 import g3p
 from g3p.grammar.loading import load_grammar
 from g3p.grammar.primitives import Tree
-from g3p.rules.tree import And
+from g3p.rules.conditions import And
 from g3p.search.evolution import Evolution, Scored
 from g3p.search.scoring import Programs, Scorer
 from g3p.search.settings import Settings

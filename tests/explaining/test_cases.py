@@ -17,8 +17,8 @@ from g3p.models.predictions import predict_rows, prediction_table
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel, line
 from g3p.records import replace
+from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.tree import Rule
 from tests.rules.dated import conditions_and_cases
 from tests.rules.doses import model_of
 

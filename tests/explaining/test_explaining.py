@@ -10,8 +10,8 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.predictions import predict_rows
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.tree import Quantified, Rule
 from tests.rules.awkward import KINDS, Awkward, cases
 from tests.rules.doses import RULE, doses, model_of
 

@@ -3,20 +3,21 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from g3p.rules.node import own_columns
+from g3p.rules.tree import stated
 
 from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
+from g3p.evaluation.comparison import Comparison
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.scoring import score
 from g3p.metrics.counts import Counts
 from g3p.models.rule import RuleModel
 from g3p.models.wording import fraction, percent
 from g3p.records import replace
+from g3p.rules.conditions import Rule
 from g3p.rules.editing import reductions
-from g3p.rules.node import own_columns
 from g3p.rules.printing import condition_text
-from g3p.rules.row_tests import Comparison
-from g3p.rules.tree import Rule, stated
 from tests.models.cards import FRAME, LABELS, scorecard
 from tests.rules.awkward import KINDS, cases
 from tests.rules.dated import conditions_and_cases

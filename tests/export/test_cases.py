@@ -20,8 +20,8 @@ from g3p.models.numeric_card import NumericCardModel
 from g3p.models.predictions import prediction_table
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
+from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.tree import Rule
 from tests.cases import cases, raw_tables
 from tests.export.engines import fill_from, plain_rows, python_module
 from tests.rules.dated import conditions_and_cases

@@ -12,8 +12,8 @@ from g3p.models.base import Origin
 from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import parse_rule
+from g3p.rules.values import MAX_NESTING
 from tests.export.engines import EMBEDDED, fill, python_module
 from tests.rules.awkward import nested
 

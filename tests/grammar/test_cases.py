@@ -6,15 +6,16 @@ from random import Random
 import numpy as np
 import pandas as pd
 import pytest
+from g3p.rules.row_tests import OneOf
 
 import g3p
 from g3p.errors import GrammarError
+from g3p.evaluation.comparison import Comparison
 from g3p.grammar.subjects import Subject, Summariser
 from g3p.grammar.vocabulary import vocabulary
 from g3p.learners.sampling import sample_rules
 from g3p.rules.printing import condition_text
-from g3p.rules.row_tests import Comparison, OneOf
-from g3p.rules.timing import Span
+from g3p.rules.windows import Span
 from g3p.search.growth import Grower
 from tests.cases import cases
 from tests.generated import grammar_of, space_of, table

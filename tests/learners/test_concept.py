@@ -9,13 +9,14 @@ import dd
 import g3p
 from dd import sampling
 from g3p.data.coercion import as_bags
+from g3p.evaluation.comparison import Comparison
 from g3p.learners.concept_choice import concept_learner
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.rule import RuleModel
 from g3p.models.storage import load_model
-from g3p.rules.row_tests import Comparison, Near, NumericTerm
+from g3p.rules.conditions import Near, NumericTerm
 from tests.cases import cases
 from tests.dd import plain
 

@@ -5,8 +5,7 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 import g3p
-from g3p.rules.row_tests import Near
-from g3p.rules.tree import Or
+from g3p.rules.conditions import Near, Or
 from reports.planted import DENSE_COLUMNS, dense
 from tests.generated import mixed_bags, planted
 

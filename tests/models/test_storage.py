@@ -16,8 +16,8 @@ from g3p.models.base import Origin
 from g3p.models.rule import RuleModel
 from g3p.models.storage import load_model, model_json, save_model
 from g3p.records import replace
-from g3p.rules.node import MAX_NESTING
 from g3p.rules.parsing import parse_rule
+from g3p.rules.values import MAX_NESTING
 from tests.rules.awkward import KINDS, Awkward, cases, nested
 
 SCHEMA = json.loads(export(Awkward(0).model("rule"), "schema"))

@@ -1,9 +1,12 @@
 """Small models of every kind, built by hand, with data that suits them."""
 
 import numpy as np
+from g3p.rules.row_tests import NominalTerm, OneOf
+from g3p.rules.tree import Summary
 
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
+from g3p.evaluation.comparison import Comparison
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
@@ -13,8 +16,7 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
-from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NominalTerm, NumericTerm, OneOf
-from g3p.rules.tree import And, Or, Quantified, Rule, Summary
+from g3p.rules.conditions import And, Between, IsMissing, Near, NumericTerm, Or, Quantified, Rule
 
 PLAIN = ("heat", "load", "shift", "night", "ok", "fail")
 AWKWARD = ("$x^$ <b>", "</script>größe 温度", "_[red]it's", "<img src=x>", "_$ok$", '$\\fail"<i>$')

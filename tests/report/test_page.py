@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import matplotlib
 import numpy as np
 import pytest
+from g3p.rules.layout import keyword_runs
 
 from g3p.errors import G3PWarning
 from g3p.metrics.estimates import HeldOut
@@ -18,10 +19,9 @@ from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report
 from g3p.report.subject import labelled
 from g3p.report.tables import performance_table
-from g3p.rules.layout import keyword_runs, rule_lines
+from g3p.rules.conditions import And, Or, Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.printing import condition_text
-from g3p.rules.tree import And, Or, Rule
+from g3p.rules.printing import condition_text, rule_lines
 from tests.report.examples import AWKWARD, Example
 
 EXAMPLE, OTHER, ODD = Example(), Example(seed=1), Example(AWKWARD)

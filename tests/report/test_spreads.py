@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
+from g3p.rules.row_tests import OneOf
+from g3p.rules.tree import Summary
 
+from g3p.evaluation.comparison import Comparison
 from g3p.report import spreads
 from g3p.report.spreads import Sample, histogram, leaf_spread, placed_leaves
 from g3p.report.subject import labelled
+from g3p.rules.conditions import Between, IsMissing, Near, NumericTerm, Quantified
 from g3p.rules.parsing import parse_rule
-from g3p.rules.row_tests import Between, Comparison, IsMissing, Near, NumericTerm, OneOf
-from g3p.rules.tree import Quantified, Summary
 from tests.cases import cases
 from tests.report.examples import Example
 

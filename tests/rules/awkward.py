@@ -4,10 +4,13 @@ import random
 
 import numpy as np
 import pandas as pd
+from g3p.rules.row_tests import NominalTerm, OneOf
+from g3p.rules.tree import Summary
 
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
 from g3p.data.spelling import Spelling
+from g3p.evaluation.comparison import Comparison
 from g3p.metrics.counts import Counts
 from g3p.models.base import Origin
 from g3p.models.card import Item
@@ -15,17 +18,18 @@ from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis, Num
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.row_tests import (
+from g3p.rules.conditions import (
+    And,
     Between,
-    Comparison,
     Contains,
     IsMissing,
     Near,
-    NominalTerm,
     NumericTerm,
-    OneOf,
+    Or,
+    Quantified,
+    Rule,
+    join,
 )
-from g3p.rules.tree import And, Or, Quantified, Rule, Summary, join
 
 ODD = [
     *[

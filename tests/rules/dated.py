@@ -3,23 +3,27 @@
 import random
 
 import numpy as np
+from g3p.rules.row_tests import NominalTerm, OneOf
+from g3p.rules.tree import Summary
 
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.clock import Clock
 from g3p.data.columns import Column
 from g3p.data.ranges import offsets_of
-from g3p.rules.row_tests import (
+from g3p.evaluation.comparison import Comparison
+from g3p.rules.conditions import (
+    And,
     Between,
-    Comparison,
     Contains,
+    Followed,
     IsMissing,
     Near,
-    NominalTerm,
     NumericTerm,
-    OneOf,
+    Or,
+    Quantified,
+    join,
 )
-from g3p.rules.timing import Span
-from g3p.rules.tree import And, Followed, Or, Quantified, Summary, join
+from g3p.rules.windows import Span
 from tests.cases import LEVELS, PLANS, cases
 
 SIGNS = ["<=", "<", ">", ">="]

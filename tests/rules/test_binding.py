@@ -1,11 +1,12 @@
 import pytest
+from g3p.rules.row_tests import OneOf
 
 from g3p.data.columns import Column
 from g3p.errors import G3PWarning, RuleError
+from g3p.evaluation.comparison import Comparison
 from g3p.rules.binding import bind_rule
+from g3p.rules.conditions import Or
 from g3p.rules.parsing import parse_rule
-from g3p.rules.row_tests import Comparison, OneOf
-from g3p.rules.tree import Or
 from tests.rules.awkward import Awkward
 
 COLUMNS = [Column("charge"), Column("bond", ("7", "007", "1.50", "2.0", "2.5", "2.50", "aromatic"))]

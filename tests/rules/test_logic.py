@@ -3,15 +3,15 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from g3p.rules.logic import caught_alone, negation
 
 from g3p.data.bags import Bags
 from g3p.data.reading import read
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.layout import rule_lines
-from g3p.rules.logic import caught_alone, negation, plainly
+from g3p.rules.editing import plainly
 from g3p.rules.parsing import parse_rule
-from g3p.rules.printing import condition_text
+from g3p.rules.printing import condition_text, rule_lines
 from tests.rules.awkward import Awkward
 
 FRAME = pd.DataFrame(

@@ -7,6 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from g3p.rules.logic import negation
+from g3p.rules.node import own_rows
+from g3p.rules.replay import first_held
+from g3p.rules.tree import Summary, stated
 
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
@@ -14,14 +18,10 @@ from g3p.data.ranges import offsets_of
 from g3p.errors import DataError, RuleError
 from g3p.records import decode, encode
 from g3p.rules.binding import bind_rule
-from g3p.rules.layout import rule_lines
-from g3p.rules.logic import negation
-from g3p.rules.node import own_rows
+from g3p.rules.conditions import OPERATORS, And, Followed, Or, Quantified, Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.replay import first_held
-from g3p.rules.row_tests import OPERATORS
-from g3p.rules.timing import SECONDS
-from g3p.rules.tree import And, Followed, Or, Quantified, Rule, Summary, stated
+from g3p.rules.printing import rule_lines
+from g3p.rules.windows import SECONDS
 from tests.cases import cases
 from tests.rules.dated import by_hand, conditions_and_cases
 

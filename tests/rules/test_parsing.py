@@ -3,13 +3,14 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from g3p.rules.row_tests import OneOf
 
 from g3p.errors import RuleError
+from g3p.evaluation.comparison import Comparison
 from g3p.rules import row_tests
-from g3p.rules.node import MAX_NESTING
+from g3p.rules.conditions import And, Near, NumericTerm, Or, Quantified, Rule
 from g3p.rules.parsing import MAX_CHARACTERS, parse_rule, read_rule
-from g3p.rules.row_tests import Comparison, Near, NumericTerm, OneOf
-from g3p.rules.tree import And, Or, Quantified, Rule
+from g3p.rules.values import MAX_NESTING
 from tests.rules.awkward import LABELS, LEVELS, Awkward, nested
 
 
