@@ -4,13 +4,10 @@ import random
 
 import numpy as np
 import pandas as pd
-from g3p.rules.row_tests import NominalTerm, OneOf
-from g3p.rules.tree import Summary
 
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
 from g3p.data.spelling import Spelling
-from g3p.evaluation.comparison import Comparison
 from g3p.metrics.counts import Counts
 from g3p.models.base import Origin
 from g3p.models.card import Item
@@ -21,7 +18,10 @@ from g3p.models.scorecard import ScorecardModel
 from g3p.rules.conditions import (
     And,
     Between,
+    CategoricalTerm,
+    Compare,
     Contains,
+    In,
     IsMissing,
     Near,
     NumericTerm,
@@ -30,6 +30,8 @@ from g3p.rules.conditions import (
     Rule,
     join,
 )
+from g3p.rules.functions import AGGREGATORS, FUNCTIONS
+from g3p.rules.values import Aggregate, Call, Constant, Field
 
 ODD = [
     *[
@@ -133,20 +135,40 @@ class Awkward:
     def test(self):
         rng = self.random
         number, (nominal, levels) = rng.choice(self.numeric), rng.choice(list(self.categories.items()))
-        inequality = Comparison(number, rng.choice(["<=", "<", ">", ">="]), rng.choice(NUMBERS))
+        inequality = Compare(Field(number), rng.choice(["<=", "<", ">", ">="]), rng.choice(NUMBERS))
         return rng.choice(
             [
                 inequality,
                 inequality,
-                Comparison(number, rng.choice(["=", "!="]), rng.choice(NUMBERS)),
-                Comparison(nominal, rng.choice(["=", "!="]), rng.choice(levels)),
-                Between(number, *sorted(rng.sample(NUMBERS, 2))),
-                OneOf(nominal, tuple(rng.sample(levels, rng.randint(1, 2)))),
-                IsMissing(rng.choice([number, nominal])),
-                Contains(nominal, rng.choice([str.upper, str.lower])(rng.choice(levels)[-2:])),
+                Compare(Field(number), rng.choice(["=", "!="]), rng.choice(NUMBERS)),
+                Compare(Field(nominal), rng.choice(["=", "!="]), rng.choice(levels)),
+                Between(Field(number), *sorted(rng.sample(NUMBERS, 2))),
+                In(Field(nominal), tuple(rng.sample(levels, rng.randint(1, 2)))),
+                IsMissing(Field(rng.choice([number, nominal]))),
+                Contains(Field(nominal), rng.choice([str.upper, str.lower])(rng.choice(levels)[-2:])),
                 self.near(),
+                self.compared(self.call(lambda: Field(self.summed))),
             ]
         )
+
+    def call(self, operand):
+        function = self.random.choice([each for each in FUNCTIONS.values() if "date" not in each.takes])
+        others = [Constant(self.random.choice([-2, 0, 0.5, 3])), operand()]
+        return Call(function.name, (operand(), *self.random.choices(others, k=len(function.takes) - 1)))
+
+    def aggregate(self):
+        """Any that needs neither a time nor an order of the rows."""
+        rng = self.random
+        record = rng.choice(
+            [each for each in AGGREGATORS.values() if each.takes != "times" and not each.ordered]
+        )
+        names = [self.summed, *self.categories] if record.takes == "any" else [self.summed]
+        value = None if record.takes == "rows" else Field(rng.choice(names))
+        return Aggregate(record.name, value, self.test() if rng.random() < 0.3 else None)
+
+    def compared(self, value):
+        rng = self.random
+        return Compare(value, rng.choice(["<=", "<", ">", ">="]), rng.choice([0, 0.25, 1, 2]))
 
     def near(self):
         rng = self.random
@@ -154,17 +176,16 @@ class Awkward:
             NumericTerm(name, rng.choice(NUMBERS), rng.choice([0.1, 1, 1.5, 95])) for name in self.numeric
         ]
         terms += [
-            NominalTerm(n, rng.choice(ls), rng.choice([0.1, 0.9, 1, 2])) for n, ls in self.categories.items()
+            CategoricalTerm(n, rng.choice(ls), rng.choice([0.1, 0.9, 1, 2]))
+            for n, ls in self.categories.items()
         ]
         return Near(tuple(rng.sample(terms, rng.randint(1, 3))))
 
     def clause(self):
         rng = self.random
-        kind = rng.choice(["some", "every", "no", "count", "percent", "summary"])
-        if kind == "summary":
-            statistic = rng.choice(["count", "mean", "sum"])
-            column = None if statistic == "count" else self.summed
-            return Summary(statistic, column, rng.choice(["<=", "<", ">", ">="]), rng.choice([0, 0.25, 1, 2]))
+        kind = rng.choice(["some", "every", "no", "count", "percent", "aggregate", "aggregate"])
+        if kind == "aggregate":
+            return self.compared(self.aggregate() if rng.random() < 0.8 else self.call(self.aggregate))
         amount = {"count": rng.randint(1, 3), "percent": rng.choice([10, 30, 33.3, 50, 100])}.get(kind)
         return Quantified(kind, self.joined(self.test, 2), amount)
 
