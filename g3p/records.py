@@ -100,7 +100,9 @@ class Format:
         try:
             for migrate in self.migrations[version - 1 :]:
                 document = migrate(document)
-        except (LookupError, TypeError, AttributeError):
+        except RecursionError:
+            raise ModelError("It is nested too deeply.") from None
+        except (LookupError, TypeError, AttributeError, ValueError):
             raise ModelError(f"It is damaged: it is not laid out as version {version} is.") from None
         return document
 

@@ -118,7 +118,7 @@ def parse_card(text: str) -> Model:
     """The model in a card's text. It has no front and no figures, since those are in comments."""
     sections, data = _sections(text)
     rules = [rule for section in sections for _, _, rule in section.lines]
-    schema, of_rows = _schema(data, rules), not any(rule.condition.speaks_of_bags for rule in rules)
+    schema, of_rows = _schema(data, rules), not any(rule.condition.aggregated for rule in rules)
     cards = [section.card(schema) for section in sections]
     model: Model = cards[0]
     if len(cards) > 1:

@@ -11,7 +11,7 @@ from g3p.metrics.counts import Counts
 from g3p.models.base import ScoringModel
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
-from g3p.rules.values import Use, numbers
+from g3p.rules.values import Field, Use, numbers
 
 
 class NumericAxis(Record, tag="numeric"):
@@ -27,7 +27,7 @@ class NumericAxis(Record, tag="numeric"):
         return Use(self.column, "number")
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
-        cells = numbers(bags, self.column)
+        cells = numbers(Field(self.column), bags, True)
         with np.errstate(over="ignore"):
             return np.square(self.scale * (np.where(np.isnan(cells), self.fill, cells) - self.centre))
 
@@ -152,6 +152,8 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
 
 def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np.float64]:
     """Per bag, the probability that the concept with these axes is in it."""
+    if bags.shared and any(Field(axis.column).depends_on_case(bags) for axis in axes):
+        return np.concatenate([presence(axes, batch, combine) for batch in bags.batches()])
     belongs = np.exp(-_distance(axes, bags))
     if combine == "most-likely-cause":
         return bags.reduce(np.maximum, belongs, empty=0)

@@ -1,23 +1,22 @@
 """Predictions as tables, per bag and per row."""
 
-from functools import partial
 from typing import Any, assert_never
 
 import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
+from g3p.data.columns import Column
 from g3p.models.concept import ConceptModel
-from g3p.models.known import Known
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
-from g3p.rules.conditions import Condition, Quantified
-from g3p.rules.tree import Summary
-from g3p.rules.windows import in_window
+from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
+from g3p.rules.values import Aggregate, Call, Expression, Schema, table_of
+from g3p.rules.windows import Mask, in_window
 
 
 def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:
@@ -55,11 +54,15 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
     and what follows a row, are those of its real bag. The rows come in the order of their bags, with their
     set-aside columns.
     """
-    table = prediction_table(model.with_conditions(partial(_for_one_row, bags)), bags.single_rows())
+    return pd.concat([_row_predictions(model, batch) for batch in bags.batches()], ignore_index=True)
+
+
+def _row_predictions(model: Model, bags: Bags) -> pd.DataFrame:
+    rows, features = bags.single_rows(), features_of(bags.columns)
+    for_rows = model.with_conditions(lambda each: _for_one_row(explicit(each, features), bags, rows))
+    table = prediction_table(for_rows, rows)
     table.insert(table.columns.get_loc("prediction") + 1, "row", bags.source_rows + 1)
-    return with_aside(
-        with_aside(table, bags.excluded), bags.excluded_features.iloc[bags.owners].reset_index(drop=True)
-    )
+    return with_aside(with_aside(table, bags.excluded), rows.excluded_features)
 
 
 def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:
@@ -67,14 +70,51 @@ def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:
     return table.join(aside.rename(columns=lambda name: f"{name} (data)" if name in table else name))
 
 
-def _for_one_row(bags: Bags, condition: Condition) -> Condition:
-    counted: Any
-    match condition:
+class _KnownCondition(Node):
+    """A condition whose outcome for each row has been worked out already."""
+
+    outcomes: Mask
+
+    @property
+    def aggregated(self) -> bool:
+        return True
+
+    def truth(self, bags: Bags, per_row: bool) -> Mask:
+        return self.outcomes
+
+
+class _KnownValue(Expression):
+    """An aggregate whose result for each row has been worked out already."""
+
+    results: NDArray[Any]
+    column: Column
+
+    @property
+    def aggregated(self) -> bool:
+        return True
+
+    def result(self, schema: Schema) -> Column:
+        return self.column
+
+    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
+        return self.results
+
+
+def _for_one_row(node: Any, bags: Bags, rows: Bags) -> Any:
+    """A condition or a value as it applies to `rows`, which are the single rows of `bags`."""
+    match node:
+        case Quantified() | Aggregate() if table_of(node, bags).table != bags.table:
+            return node
         case Quantified(kind):
-            spared = kind == "every" and ~in_window(condition.window, bags)
-            counted = Known(condition.counted(bags) | spared)
-            return Quantified("no" if condition.forbids else "some", counted)
-        case Summary() if condition.filtered:
-            counted = Known(condition.counted(bags))
-            return replace(condition, where=counted, window=None)
-    return condition.with_parts([_for_one_row(bags, part) for part in condition.parts])
+            spared = kind == "every" and ~in_window(node.window, bags)
+            return _KnownCondition((node.counted(bags) | spared) != node.forbids)
+        case Aggregate():
+            firsts = rows.starts + ~in_window(node.window, bags)
+            return _KnownValue(node.reduce(*node.inputs(bags), firsts, rows), node.result(bags.column))
+        case Predicate():
+            return replace(node, value=_for_one_row(node.value, bags, rows))
+        case Call():
+            return replace(node, arguments=tuple(_for_one_row(each, bags, rows) for each in node.arguments))
+        case Node():
+            return node.with_parts([_for_one_row(part, bags, rows) for part in node.parts])
+    return node

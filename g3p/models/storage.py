@@ -3,57 +3,18 @@
 import codecs
 import os
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.files import write_text
 from g3p.models.edits import digests, without_stale_figures
+from g3p.models.migrations import MIGRATIONS
 from g3p.models.model import Model
 from g3p.records import Document, Format, decode, encode
 
-
-def _from_version_1(document: Document) -> Document:
-    """Version 2 adds keys that have defaults, names the kind of an estimate, and marks weighted cards.
-
-    A column's spelling is what the file shows of it: the missing markers, and the levels that are named.
-    """
-    if estimate := document.get("origin", {}).get("held_out"):
-        estimate["type"] = "classes"
-    weighted = document.get("origin", {}).get("settings", {}).get("class_weight") is not None
-    for member in document.get("members", [document]):
-        if member.get("type") == "scorecard":
-            member["weighted"] = weighted
-    missing, named = (
-        document.get("origin", {}).get("reading", {}).get("missing", []),
-        list(_levels_in(document)),
-    )
-    for column in document.get("schema", []):
-        levels = sorted({level for name, level in named if name == column["name"]})
-        column["spelling"] = {"missing": missing, "levels": levels}
-    return document
-
-
-def _levels_in(part: Any) -> Iterator[tuple[str, str]]:
-    """Each column and level that a part of a version 1 document names."""
-    if isinstance(part, dict) and "column" in part:
-        costs = (level for level, _ in part.get("costs", ()))
-        values = (*part.get("levels", ()), part.get("level"), part.get("value"), *costs)
-        yield from ((part["column"], value) for value in values if isinstance(value, str))
-    elif isinstance(part, dict | list):
-        for each in part.values() if isinstance(part, dict) else part:
-            yield from _levels_in(each)
-
-
-def _from_version_2(document: Document) -> Document:
-    """Version 3 adds keys that have defaults."""
-    return document
-
-
-FORMAT = Format("g3p-model", migrations=(_from_version_1, _from_version_2))
+FORMAT = Format("g3p-model", MIGRATIONS)
 FILE_NAME = "model.json"
 MAX_BYTES = 128 * 2**20
 

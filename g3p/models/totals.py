@@ -4,27 +4,36 @@ import math
 import operator
 from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.evaluation.comparison import Comparison
+from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.models.card import CardModel
 from g3p.records import replace
-from g3p.rules.conditions import OPERATORS, And, Between, Condition, IsMissing, Or, Quantified
-from g3p.rules.row_tests import OneOf
-from g3p.rules.tree import Summary
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Condition,
+    In,
+    IsMissing,
+    Or,
+    Quantified,
+    features_of,
+    thresholds_of,
+)
+from g3p.rules.values import Field
 
 _MOST_COMBINATIONS = 100_000  # of related quantities' values; beyond it their lines count as unrelated
-_Test = Comparison | Between | OneOf | IsMissing
+_Test = Compare | Between | In | IsMissing
 _Atom = tuple[Hashable, _Test]  # a quantity that a bag has one value of, and what is asked of that value
 _Line = tuple[Condition, int]
 
 
 def possible_totals(model: CardModel) -> list[int]:
     """Rising. None that can occur is left out, and different quantities are taken to vary freely."""
-    own = {column.name for column in model.schema if column.scope == "bag"}
+    own = features_of(model.schema)
     reader = _Reader(set(model.columns) if model.tabular else own)
     groups: list[tuple[set[Hashable], list[_Line]]] = []
     for item in model.items:
@@ -77,44 +86,37 @@ class _Reader:
         return reduce(combine, (self._holds(part, truth) for part in condition.parts))
 
     def _joins(self, condition: Condition) -> bool:
-        of_bag = condition.speaks_of_bags or self._single.issuperset(condition.columns)
+        of_bag = condition.aggregated or self._single.issuperset(condition.columns)
         return of_bag and isinstance(condition, And | Or)
 
     def _atom(self, node: Condition) -> _Atom:
         """For NO, that of SOME. What is not known to be a threshold is a quantity of its own."""
         match node:
-            case Comparison() | Between() | OneOf() | IsMissing() if node.column in self._single:
-                return node.column, node
-            case Summary():
-                return replace(node, operator=">", value=0), Comparison("", node.operator, node.value)
+            case Compare() | Between() | In() | IsMissing() if node.aggregated or node.only_reads(
+                self._single
+            ):
+                return node.value, node
             case Quantified(kind="no"):
                 return self._atom(replace(node, kind="some"))
-            case Quantified("some" | "every", Comparison() as test) if test.bounds:  # of a bag's extreme cell
-                return replace(node, condition=replace(test, operator=test.operator[0], value=0)), test
+            case Quantified("some" | "every", Compare() as test) if thresholds_of(
+                test
+            ):  # of an extreme value
+                return replace(node, condition=replace(test, operator=test.operator[0], constant=0)), test
             case Quantified(kind, amount=float() | int() as amount):
-                return replace(node, amount=None), Comparison("", "<=" if kind == "most" else ">=", amount)
-        return node, IsMissing("")
+                return replace(node, amount=None), Compare(
+                    Field(""), "<=" if kind == "most" else ">=", amount
+                )
+        return node, IsMissing(Field(""))
 
 
 def _outcomes(tests: Sequence[_Test]) -> NDArray[np.bool_]:
-    """The ways in which some tests of one quantity can turn out, a row for each."""
-    named: list[Any] = [level for test in tests for use in test.uses for level in use.categories]
-    marks = [getattr(test, name, "") for test in tests for name in ("value", "low", "high")]
-    numbers = [mark for mark in marks if not isinstance(mark, str)]
-    beside = [math.nextafter(mark, way) for mark in numbers for way in (-math.inf, math.inf)]
-    values = [None, *numbers, *beside, *named, *([] if numbers else ["".join(named) + " and another"])]
-    return np.unique([[_passes(test, value) for test in tests] for value in values], axis=0)
-
-
-def _passes(test: _Test, value: Any) -> bool:
-    if value is None or isinstance(test, IsMissing):
-        return value is None and isinstance(test, IsMissing)
-    if isinstance(test, OneOf):
-        return value in test.categories
-    if isinstance(value, str) and test.bounds:
-        return False
-    return (
-        test.low <= value <= test.high
-        if isinstance(test, Between)
-        else OPERATORS[test.operator](value, test.value)
-    )
+    """The ways in which some conditions on one quantity can turn out, a row for each."""
+    plain = [replace(test, value=Field("")) for test in tests]
+    named = tuple({category for test in plain for use in test.uses for category in use.categories})
+    if named:  # the last code stands for any other category
+        column, values = Column("", named), np.arange(MISSING_CATEGORY, len(named) + 1, dtype=float)
+    else:
+        marks = [getattr(test, name) for test in tests for name in test.thresholds]
+        beside = [math.nextafter(mark, way) for mark in marks for way in (-math.inf, math.inf)]
+        column, values = Column(""), np.array([math.nan, 0, *marks, *beside])
+    return np.unique(np.column_stack([test.passes(values, column) for test in tests]), axis=0)

@@ -1,0 +1,81 @@
+"""The steps that bring a model stored by an earlier release up to today's format."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from g3p.models.edits import digests
+from g3p.records import Document
+
+
+def _from_version_1(document: Document) -> Document:
+    """Version 2 adds keys that have defaults, names the kind of an estimate, and marks weighted cards.
+
+    A column's spelling is what the file shows of it: the missing markers, and the categories that are named.
+    """
+    if estimate := document.get("origin", {}).get("held_out"):
+        estimate["type"] = "classes"
+    weighted = document.get("origin", {}).get("settings", {}).get("class_weight") is not None
+    for member in document.get("members", [document]):
+        if member.get("type") == "scorecard":
+            member["weighted"] = weighted
+    missing = document.get("origin", {}).get("reading", {}).get("missing", [])
+    named = list(_categories_in(document))
+    for column in document.get("schema", []):
+        categories = sorted({category for name, category in named if name == column["name"]})
+        column["spelling"] = {"missing": missing, "levels": categories}
+    return document
+
+
+def _categories_in(part: Any) -> Iterator[tuple[str, str]]:
+    """Each column and category that a part of a version 1 document names."""
+    if isinstance(part, dict) and "column" in part:
+        costs = (category for category, _ in part.get("costs", ()))
+        values = (*part.get("levels", ()), part.get("level"), part.get("value"), *costs)
+        yield from ((part["column"], value) for value in values if isinstance(value, str))
+    elif isinstance(part, dict | list):
+        for each in part.values() if isinstance(part, dict) else part:
+            yield from _categories_in(each)
+
+
+def _from_version_2(document: Document) -> Document:
+    """Version 3 separates values from conditions. A digest that matched the file is renewed, and no other."""
+    saved = document.pop("digests", None)
+    migrated = migrated_conditions(document)
+    if isinstance(saved, dict):
+        before, after = digests(document), digests(migrated)
+        migrated["digests"] = {part: after[part] for part in after if saved.get(part) == before[part]}
+    return migrated
+
+
+def migrated_conditions(document: Any) -> Any:
+    """A copy of any JSON in which the conditions of model formats 1 and 2 have become today's nodes."""
+    if isinstance(document, list):
+        return list(map(migrated_conditions, document))
+    if not isinstance(document, dict):
+        return document
+    node = {key: migrated_conditions(part) for key, part in document.items()}
+    match node:
+        case {"type": "comparison", "column": name, "value": constant, **rest}:
+            return rest | {"type": "compare", "value": _field(name), "constant": constant}
+        case {"type": "one-of", "column": name, "levels": categories, **rest}:
+            return rest | {"type": "in", "value": _field(name), "categories": categories}
+        case {"type": "between" | "is-missing" | "contains" as tag, "column": name, **rest}:
+            return rest | {"type": tag, "value": _field(name)}
+        case {"type": "nominal", "level": category, **rest}:
+            return rest | {"type": "categorical", "category": category}
+        case {"type": "summary", "statistic": function, "column": name, "value": constant, **rest}:
+            value = {
+                "type": "aggregate",
+                "function": function,
+                "value": None if name is None else _field(name),
+            }
+            value |= {key: rest.pop(key) for key in ("where", "window") if key in rest}
+            return rest | {"type": "compare", "value": value, "constant": constant}
+    return node
+
+
+def _field(name: Any) -> Document:
+    return {"type": "column", "name": name}
+
+
+MIGRATIONS = (_from_version_1, _from_version_2)
