@@ -14,7 +14,7 @@ from rich.text import Text
 
 from g3p.evaluation.fold import RATES
 from g3p.evaluation.t_test import ALPHA
-from g3p.export import latex, markdown
+from g3p.export.documents import latex, markdown
 from g3p.rules.printing import visible
 
 HIGHER, LOWER, UNDEFINED = "▲", "▼", "–"

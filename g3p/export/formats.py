@@ -5,13 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from g3p.errors import G3PError, suggestion
+from g3p.export.documents import latex, markdown, to_text
 from g3p.export.inputs import Inputs
-from g3p.export.latex import to_latex
-from g3p.export.markdown import to_markdown
 from g3p.export.python import to_python
 from g3p.export.sql import to_sql
 from g3p.export.sql_bags import Tables
-from g3p.export.text import to_text
 from g3p.models.model import Model
 from g3p.models.storage import model_json, model_schema
 
@@ -21,8 +19,8 @@ FORMATS: dict[str, Callable[..., str]] = {
     "schema": lambda _: json.dumps(model_schema(), indent=1) + "\n",
     "python": to_python,
     "sql": to_sql,
-    "latex": to_latex,
-    "markdown": to_markdown,
+    "latex": latex.document,
+    "markdown": markdown.document,
 }
 
 

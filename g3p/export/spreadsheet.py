@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet opens without taking any text for a formula."""
+"""CSV in which a spreadsheet takes no text for a formula."""
 
 import csv
 import re
@@ -16,16 +16,16 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 def safe_csv(table: pd.DataFrame, verbatim: Collection[str] = (), *, header: bool = True) -> str:
     """The table without its index. Text that could start a formula gets an apostrophe before it.
 
-    The columns named in `verbatim` are spared.
+    The columns named in `verbatim` are left as they are.
     """
-    defused = table.apply(lambda column: column if column.name in verbatim else _defused_column(column))
-    return verbatim_csv(defused.rename(columns=_defused), header=header)
+    escaped = table.apply(lambda column: column if column.name in verbatim else _escaped_column(column))
+    return verbatim_csv(escaped.rename(columns=_escaped), header=header)
 
 
 def verbatim_csv(table: pd.DataFrame, *, header: bool = True) -> str:
-    """The table without its index, with every cell as it is."""
+    """The table without its index, with every value as it is."""
     lines: list[str] = []
-    # The writer quotes a cell with a carriage return only if its own line ending has one.
+    # The writer quotes a value with a carriage return only if its own line ending has one.
     writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
     writer.writerows([table.columns] * header)
     dates = dict.fromkeys(table.select_dtypes(["datetime", "datetimetz"]), str)  # days print with no 00:00:00
@@ -34,13 +34,13 @@ def verbatim_csv(table: pd.DataFrame, *, header: bool = True) -> str:
     return "".join([f"{line[:-2]}\n" for line in lines])
 
 
-def _defused_column(column: pd.Series) -> pd.Series:
+def _escaped_column(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return column
     firsts = column.str[:1].dropna().unique() if isinstance(column.dtype, pd.StringDtype) else "="
-    return column.map(_defused) if any(_FORMULA.match(f"{first}=") for first in firsts) else column
+    return column.map(_escaped) if any(_FORMULA.match(f"{first}=") for first in firsts) else column
 
 
-def _defused(cell: Any) -> Any:
-    risky = isinstance(cell, str) and _FORMULA.match(cell) and not NUMERAL.fullmatch(cell)
-    return f"'{cell}" if risky else cell
+def _escaped(value: Any) -> Any:
+    risky = isinstance(value, str) and _FORMULA.match(value) and not NUMERAL.fullmatch(value)
+    return f"'{value}" if risky else value

@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from g3p.errors import G3PError
-from g3p.export import latex, markdown
+from g3p.export.documents import latex, markdown
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.metrics.counts import Counts
