@@ -12,13 +12,29 @@ from g3p.cli.model_options import open_model, pick_option, write_out
 @click.option(
     "--format", default="text", metavar="FORMAT", help="text, json, schema, python, sql, latex or markdown."
 )
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    help="For SQL: postgres, duckdb, sqlite, mysql, spark, bigquery or snowflake.  "
+    "[default: SQL for both DuckDB and PostgreSQL]",
+)
 @click.option("--table", metavar="NAME", help="For SQL: the table of rows.  [default: data]")
 @click.option(
     "--bag-table", metavar="NAME", help="For SQL: the table of cases.  [default: cases, if training had one]"
 )
 @click.option("--bag", metavar="COLUMN", help="The column of ids.  [default: as in training]")
-@click.option("--as-of", metavar="COLUMN|TIME", help="Where each bag ends.  [default: as in training]")
+@click.option(
+    "--as-of",
+    metavar="COLUMN|TIME",
+    help="Where each case's history ends; in SQL, ? makes it a parameter.  [default: the column of training, or else today]",
+)
 @click.option("--order", metavar="COLUMN", help="For SQL: a column that orders the rows of one time.")
+@click.option(
+    "--float32",
+    metavar="COLUMN",
+    multiple=True,
+    help="For SQL: a column that is stored as a 32-bit float. Repeat it for others.",
+)
 @click.option("--scores", is_flag=True, help="For SQL: add a card's total, and any probabilities.")
 @pick_option
 def command(model: str, format: str, pick: str | None, **options: Any) -> None:

@@ -1,3 +1,3 @@
-"""A model as text or code, one file per target."""
+"""A model as a document, a SQL query or a Python module."""
 
 __all__: list[str] = []

@@ -1,9 +1,11 @@
-"""What an exported model reads from the raw tables."""
+"""What the SQL and Python exports share: the columns that a model reads, and names for what it computes."""
 
-import warnings
+import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from g3p.data.clock import Clock
@@ -11,82 +13,121 @@ from g3p.data.columns import Column
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.numerals import parse_number
 from g3p.data.spelling import Spelling
-from g3p.errors import G3PError, G3PWarning
+from g3p.errors import G3PError
 from g3p.models.model import Model
-from g3p.rules.windows import Span
+from g3p.rules.conditions import Quantified, features_of
+from g3p.rules.printing import number_text
+from g3p.rules.values import Aggregate, Call, Field
+from g3p.rules.windows import SECONDS, Span, unit_misfit
+
+PARAMETER = "?"  # the as-of that is bound when a query runs
+_LONGEST_NAME = 40
 
 
 @dataclass(frozen=True)
 class Inputs:
-    rows: tuple[Column, ...]  # the columns of the rows that prediction uses
-    own: tuple[Column, ...]  # those of the bag table
+    columns: dict[str, Column]  # those that prediction uses, and the time
+    features: set[str]  # those of them that are the cases' own
     bag: str | None  # the column of ids; None for a plain table
     bag_table: bool
     time: Column | None
-    as_of: str | None  # a column of the bag table, or of the rows if there is none
-    as_of_time: str | None  # or one time for every bag
-    named: dict[str, set[str]]  # by column, the levels that prediction tells apart
+    has_as_of: bool
+    as_of_column: str | None  # in the bag table, or in the rows if there is none
+    as_of_time: str | None  # one time for all, or PARAMETER; with neither, whoever runs the export says
 
     @classmethod
     def of(cls, model: Model, bag: str | None = None, as_of: str | None = None) -> "Inputs":
         """`as_of` is a time if it reads as one, and otherwise a column."""
-        reading, known = model.origin.reading, {column.name: column for column in model.schema}
-        named, worded = defaultdict[str, set[str]](set), set()
-        for use in model.uses:
-            named[use.column].update(use.categories)
-            worded |= {use.column} if use.kind in ("level", "text") else set()
-        used = [known.get(name) or _guessed(name, name in worded, named[name], reading) for name in named]
-        own = tuple(column for column in used if column.scope == "bag" and reading.get("bag_table"))
-        time = next((column for column in model.schema if column.kind == "time"), None)
-        for span in (span for rule in model.rules for span in rule.condition.spans):
-            if problem := span.misfit(time):
-                raise G3PError(problem)
-        if as_of is not None and time is None:
-            raise G3PError("An as-of needs a time column, and the model was made without one.")
-        if as_of is None:
-            column, moment = reading.get("as_of"), reading.get("as_of_time")
-        else:
-            column, moment = (as_of, None) if time and ticks(as_of, time.clock) is None else (None, as_of)
-        if moment and as_of is None:
-            message = (
-                f"The export sees only the rows from before {moment}, as training did. --as-of sets another."
-            )
-            warnings.warn(message, G3PWarning, stacklevel=4)
+        reading, columns = model.origin.reading, _columns(model)
+        time = next((column for column in columns.values() if column.kind == "time"), None)
+        nodes = (node for rule in model.rules for node in rule.condition.descendants())
+        if problem := next((each for node in nodes for each in _time_problems(node, time) if each), None):
+            raise G3PError(problem)
+        column, moment = reading.get("as_of"), None
+        if as_of is not None:
+            if time is None:
+                raise G3PError("An as-of needs a time column, and the model was made without one.")
+            is_time = as_of == PARAMETER or ticks(as_of, time.clock) is not None
+            column, moment = (None, as_of) if is_time else (as_of, None)
+        bag_table = bool(reading.get("bag_table"))
         return cls(
-            tuple(column for column in used if column not in own),
-            own,
-            bag or (None if model.tabular else str(reading.get("bag") or "bag")),
-            bool(reading.get("bag_table")),
+            columns,
+            set() if model.tabular and not bag_table else features_of(columns.values()),
+            bag or reading.get("bag") or (None if model.tabular else "bag"),
+            bag_table,
             time,
+            bool(column or moment or reading.get("as_of_time")),
             column,
             moment,
-            named,
         )
-
-    @property
-    def own_names(self) -> set[str]:
-        return {column.name for column in self.own}
-
-    @property
-    def cut(self) -> bool:
-        return self.as_of is not None or self.as_of_time is not None
 
     @property
     def clock(self) -> Clock:
         return self.time.clock if self.time else Clock()
 
-    def length(self, span: Span) -> int:
-        return span.on(self.clock)
+
+class Names:
+    """Gives out names that differ from each other and from those that are `taken`, even in letter case."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {name.lower() for name in taken}
+
+    def new(self, wanted: str) -> str:
+        """Return a name of plain letters, digits and underscores that is as near as can be to `wanted`."""
+        letters = unicodedata.normalize("NFKD", wanted).encode("ascii", "ignore").decode().lower()
+        name = "_".join(re.findall("[a-z0-9]+", letters))[:_LONGEST_NAME].rstrip("_")
+        name = name if name[:1].isalpha() else f"value_{name}".rstrip("_")
+        numbered = (name if number == 1 else f"{name}_{number}" for number in count(1))
+        self._taken.add(found := next(each for each in numbered if each not in self._taken))
+        return found
 
 
-def _guessed(name: str, worded: bool, levels: set[str], reading: Mapping[str, Any]) -> Column:
-    """A column of a model that has no schema, going by how the model tests it."""
-    spelling = Spelling(tuple(reading.get("missing", ())), categories=tuple(sorted(levels)))
-    return Column(name, () if worded else None, spelling=spelling)
+def variable_name(node: Any) -> str:
+    """Return words that tell what a value or a burst of rows measures, such as `sum spend 90d`."""
+    match node:
+        case Field(name):
+            return name
+        case Call(function, arguments, unit):
+            return " ".join([unit or "", function, *map(variable_name, arguments)])
+        case Aggregate() | Quantified():
+            function = node.function if isinstance(node, Aggregate) else "bursts"
+            return " ".join([function, *node.columns[:2], span_name(node.window)])
+    return ""
+
+
+def span_name(span: Span | None) -> str:
+    if span is None:
+        return ""
+    unit = span.unit or ""
+    return number_text(span.length) + (unit[0] if unit in SECONDS else f" {unit}")
 
 
 def ticks(text: str, clock: Clock) -> int | None:
-    """The time that some text names, or None."""
+    """Return the time that some text names, or None."""
     if clock.dated:
         return microseconds(moment) if (moment := parse_date(text, clock.order)) else None
     return None if (number := parse_number(text, ".")) is None else clock.ticks(number)
+
+
+def _columns(model: Model) -> dict[str, Column]:
+    """A model without a schema shows the kinds of its columns by how it uses them."""
+    known, uses = {column.name: column for column in model.schema}, defaultdict(list)
+    for use in model.uses:
+        uses[use.column].append(use)
+    columns = {column.name: column for column in model.schema if column.kind == "time"}
+    for name, used in uses.items():
+        kind = next((use.kind for use in used if use.kind), "number")
+        categories = tuple(sorted({category for use in used for category in use.categories}))
+        spelling = Spelling(tuple(model.origin.reading.get("missing", ())), categories=categories)
+        guess = Column(name, () if kind in ("level", "text") else None, kind, spelling=spelling)
+        columns[name] = known.get(name, guess)
+    return columns
+
+
+def _time_problems(node: Any, time: Column | None) -> Iterator[str | None]:
+    for span in filter(None, (getattr(node, name, None) for name in ("window", "within"))):
+        yield span.misfit(time)
+    if isinstance(node, Call | Aggregate) and (
+        "{unit}" in node.record.words or (node.needs_time and not time)
+    ):
+        yield unit_misfit(node.unit, time)

@@ -1,181 +1,301 @@
-"""The model as a Python module that needs only the standard library."""
+"""A model as a Python module that needs only the standard library, with one function for each variable."""
 
+import ast
+import builtins
+import inspect
+import keyword
+import math
 from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
 from typing import Any, assert_never
 
+from g3p.data import dates, meaning, numerals
 from g3p.data.columns import Column
-from g3p.export.inputs import Inputs
-from g3p.export.python_rules import RulePython, number
-from g3p.export.python_source import carried
-from g3p.models.card import Item
-from g3p.models.concept import Concept, ConceptModel, NominalAxis, NumericAxis
+from g3p.errors import G3PError
+from g3p.export import runtime
+from g3p.export.inputs import PARAMETER, Inputs, Names, variable_name
+from g3p.models.card import CardModel
+from g3p.models.concept import Concept, ConceptModel, NumericAxis
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.printing import condition_text, visible
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Condition,
+    Contains,
+    Followed,
+    In,
+    IsMissing,
+    Near,
+    NumericTerm,
+    Or,
+    Quantified,
+    explicit,
+    folded,
+)
+from g3p.rules.printing import condition_text, span_text, value_text, visible
+from g3p.rules.printing import number_text as number
+from g3p.rules.values import Aggregate, Call, Constant, Field, Value
+from g3p.rules.windows import BY_ROWS, SECONDS, Span, unit_ticks
 
 _OF_A_BAG = "predict(rows) takes one bag, as a list with a dict for each row, and returns its label."
-_OF_A_CASE = """predict(rows, case) takes one id's rows, as dicts, and the case's line of the bag table.
+_OF_A_CASE = """predict(rows, case) takes one id's rows, as dicts, and the case's row of the bag table.
 predict_all(rows, cases) takes both whole tables, and returns a label for each case."""
-_OF_TIME = "Rows from the as-of onwards are never seen. `as_of=` overrides the one in the data."
-_LEGEND = """# numeric: column, centre, scale, the value that a missing cell takes
-# nominal: column, the cost of each level, of any other level, and of a missing cell"""
+_OF_TIME = (
+    "No row from the as-of onwards is used. `as_of=` gives that time, or overrides the one in the data."
+)
+_AXES = """# numeric: the column, its centre, its scale, and what stands in for a missing value
+# categorical: the column, and the costs of its categories, of any other, and of a missing value"""
+_DIVIDER = "# The model ends here. The rest reads the input as g3p does, and holds what the model calls."
 
 
 def to_python(model: Model, inputs: Inputs) -> str:
+    if inputs.as_of_time == PARAMETER:
+        raise G3PError("A Python module takes its as-of as the argument `as_of`. Leave out --as-of.")
     writer = _Writer(inputs)
-    code = "\n\n\n".join([_constants(model, inputs), *writer.definitions(model), *writer.reading()])
-    imports, helpers = carried(code)
-    usage = [
-        _OF_A_CASE if inputs.bag_table else _OF_A_BAG,
-        *[_OF_TIME] * inputs.cut,
-        "None is a missing cell.",
+    parts = [f"CLASSES = {list(model.classes)!r}"] * bool(model.classes)
+    parts += [
+        *writer.public(model),
+        *writer.scores,
+        *writer.variables.values(),
+        _DIVIDER,
+        *writer.functions.values(),
     ]
-    head = "\n".join(['"""A model exported by g3p.\n', *usage, '"""\n', *imports])
-    return "\n\n\n".join([f"{head}\n\n{code}", *helpers]) + "\n"
-
-
-def _constants(model: Model, inputs: Inputs) -> str:
-    tables: dict[str, dict[str, Any]] = {"COLUMNS": {each.name: _description(each) for each in inputs.rows}}
-    if inputs.bag_table:
-        tables["OWN_COLUMNS"] = {each.name: _description(each) for each in inputs.own}
-    if time := inputs.time:
-        tables["TIME"] = {
-            "name": time.name,
-            "dated": time.clock.dated,
-            "order": time.clock.order,
-            "ticks per unit": time.clock.per_unit,
-            "as-of column": inputs.as_of,
-            "as-of time": inputs.as_of_time,
-            **_description(time),
-        }
-    texts = (
-        f"{name} = {{\n" + "".join(f"    {key!r}: {value!r},\n" for key, value in table.items()) + "}"
-        for name, table in tables.items()
-    )
-    return "\n".join([f"CLASSES = {list(model.classes)!r}", *texts])
-
-
-def _description(column: Column) -> dict[str, Any]:
-    """What `read_level` or `read_number` needs of it."""
-    keys = (
-        ("levels", "aliases", "numerals")
-        if column.kind in ("level", "text")
-        else ("decimal", "missing numbers")
-    )
-    return {key: column.spelling.description[key] for key in ("missing", *keys)}
+    imports, helpers = _needed("\n".join([*parts, schema := _schema(inputs)]))
+    usage = [_OF_A_CASE if inputs.bag_table else _OF_A_BAG, *[_OF_TIME] * inputs.has_as_of]
+    head = "\n".join(['"""A model exported by g3p.\n', *usage, 'A missing value is None.\n"""\n', *imports])
+    return "\n\n\n".join([head, *parts, *helpers, schema]) + "\n"
 
 
 class _Writer:
-    def __init__(self, inputs: Inputs) -> None:
-        self._inputs, self._rules = inputs, RulePython(inputs)
-        self._bag = "rows, case" if inputs.bag_table else "rows"  # what the inner functions take
-        self._given = self._bag + ", as_of=None" * bool(inputs.time)
+    """A missing number is NaN, which fails every inequality. Any other missing value is None."""
 
-    def definitions(self, model: Model) -> Iterator[str]:
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        helpers = (name for statement, _ in _statements() for name in _defined(statement))
+        self._names = Names(
+            [*keyword.kwlist, *dir(builtins), *helpers, "predict", "predict_all", "probability"]
+        )
+        self.scores: list[str] = []
+        self.variables: dict[Any, str] = {}  # by node, the definition of its function
+        self.functions: dict[str, str] = {}  # those of the rule language that the model calls
+        self._called: dict[Any, str] = {}
+
+    def public(self, model: Model) -> Iterator[str]:
         match model:
             case RuleModel() | ScorecardModel() | ConceptModel():
-                yield self._public(
-                    "predict", f"return CLASSES[1] if {self._decision(model, '')} else CLASSES[0]"
-                )
-                if not isinstance(model, RuleModel):
-                    answer = f"return _probability({self._bag})"
-                    yield self._public("probability", answer, about="The probability of CLASSES[1].")
-                yield from self._member(model, "")
+                positive, probability = self._member(model, "")
+                yield self._public("predict", f"return CLASSES[1] if {positive} else CLASSES[0]")
+                if probability:
+                    about = '"""Return the probability of CLASSES[1]."""'
+                    yield self._public("probability", f"return {probability}", about=[about])
             case NumericCardModel():
-                total = f"{number(model.base)} + _total({self._bag})"
+                total = f"{float(model.base)} + {self._total(model, '')}"
                 yield self._public("predict", f"return round({total}, {model.decimals}) + 0.0")
-                yield self._total(model.items, "")
             case OneVsRestModel():
-                yield self._public("predict", *self._contest(model))
-                for place, member in enumerate(model.members):
-                    yield from self._member(member, f"_{place}")
+                yield self._public("predict", *self._many_classes(model))
             case _:
                 assert_never(model)
+        if self._inputs.bag_table:
+            given, default = (", as_of", "=None") if self._inputs.time else ("", "")
+            pairs = f"rows_of_cases(rows, cases, {self._inputs.bag!r})"
+            each = f"return [predict(rows, case{given}) for rows, case in {pairs}]"
+            yield _function(f"predict_all(rows, cases{given}{default})", each)
 
-    def reading(self) -> Iterator[str]:
-        """What takes the raw rows, and any case, to what the inner functions take."""
-        inputs = self._inputs
-        rows = "[_typed(row, COLUMNS) for row in rows]" if inputs.bag_table else "_read(rows, COLUMNS)"
-        if inputs.time:
-            heads = "[case]" if inputs.bag_table else "rows"
-            rows = f"_read_timed(rows, COLUMNS, TIME, _end(as_of, {heads}, TIME))"
-        yield _function(
-            f"_bag({self._given})", f"return {rows}" + ", _typed(case, OWN_COLUMNS)" * inputs.bag_table
-        )
-        if inputs.bag_table:
-            each = f"predict({self._given.removesuffix('=None')}) for rows, case"
-            given = self._given.replace("case", "cases")
-            yield _function(
-                f"predict_all({given})", f"return [{each} in _by_case(rows, cases, {inputs.bag!r})]"
-            )
+    def _public(self, name: str, *lines: str, about: Any = ()) -> str:
+        case, timed = self._inputs.bag_table, self._inputs.time is not None
+        read = f"bag = read_bag(rows, {'case' if case else None}, {'as_of' if timed else None}, SCHEMA)"
+        return _function(f"{name}(rows{', case' * case}{', as_of=None' * timed})", *about, read, *lines)
 
-    def _public(self, name: str, *lines: str, about: str = "") -> str:
-        read = f"{self._bag} = _bag({self._given.removesuffix('=None')})"
-        return _function(f"{name}({self._given})", *[f'"""{about}"""'] * bool(about), read, *lines)
+    def _score(self, name: str, *lines: str) -> str:
+        self.scores.append(_function(call := f"{self._names.new(name)}(bag)", *lines))
+        return call
 
-    def _inner(self, name: str, *lines: str) -> str:
-        return _function(f"{name}({self._bag})", *lines)
-
-    def _contest(self, model: OneVsRestModel) -> Iterator[str]:
+    def _many_classes(self, model: OneVsRestModel) -> Iterator[str]:
+        decisions = [self._member(member, str(member.classes[1])) for member in model.members]
         if model.default is None:
-            claims = (f"_probability_{place}({self._bag})" for place in range(len(model.members)))
-            yield f"claims = [{', '.join(claims)}]"
+            yield f"claims = [{', '.join(probability for _, probability in decisions)}]"
             yield "return CLASSES[claims.index(max(claims))]"
         else:
-            for place, member in enumerate(model.members):
-                yield f"if {self._decision(member, f'_{place}')}:\n        return CLASSES[{place}]"
+            yield from (f"if {test}:\n        return CLASSES[{n}]" for n, (test, _) in enumerate(decisions))
             yield f"return {model.default!r}"
 
-    def _decision(self, model: Member, suffix: str) -> str:
-        match model:
-            case RuleModel():
-                return f"_holds{suffix}({self._bag})"
-            case ScorecardModel():
-                return f"_total{suffix}({self._bag}) >= {model.cutoff}"
-            case ConceptModel():
-                return f"_probability{suffix}({self._bag}) > 0.5"
-            case _:
-                assert_never(model)
-
-    def _member(self, model: Member, suffix: str) -> Iterator[str]:
+    def _member(self, model: Member, suffix: str) -> tuple[str, str]:
+        """Return the code for whether a bag is positive, and for any probability of that."""
         match model:
             case RuleModel(rule=rule):
-                yield self._inner(
-                    f"_holds{suffix}", f"# {rule}", f"return {self._rules.of_bag(rule.condition)}"
-                )
+                return self._score(f"rule {suffix}", f"# {rule}", f"return {self._holds(rule.condition)}"), ""
             case ScorecardModel():
-                yield self._total(model.items, suffix)
-                log_odds = f"{number(model.intercept)} + {number(model.slope)} * _total{suffix}({self._bag})"
-                yield self._inner(f"_probability{suffix}", f"return _logistic({log_odds})")
+                total = self._total(model, suffix)
+                log_odds = f"{number(model.intercept)} + {number(model.slope)} * {total}"
+                return f"{total} >= {model.cutoff}", f"logistic({log_odds})"
             case ConceptModel():
-                yield self._inner(f"_probability{suffix}", *self._votes(model, suffix))
-                lines = (line for concept in model.concepts for line in _concept(concept))
-                yield "\n    ".join([f"{_LEGEND}\n_CONCEPTS{suffix} = [", *lines]) + "\n]"
+                probability = self._votes(model, suffix)
+                return f"{probability} > 0.5", probability
             case _:
                 assert_never(model)
 
-    def _total(self, items: tuple[Item, ...], suffix: str) -> str:
-        lines = ["total = 0"]
-        for item in items:
-            test = f"if {self._rules.of_bag(item.rule.condition)}:"
-            lines += [f"# {condition_text(item.rule.condition)}", test, f"    total += {item.points}"]
-        return self._inner(f"_total{suffix}", *lines, "return total")
+    def _total(self, card: CardModel, suffix: str) -> str:
+        lines = ["points = 0"]
+        for item in card.items:
+            test, text = self._holds(item.rule.condition), condition_text(item.rule.condition)
+            lines += [f"if {test}:  # {text}", f"    points += {item.points}"]
+        return self._score(f"total {suffix}", *lines, "return points")
 
-    def _votes(self, model: ConceptModel, suffix: str) -> Iterator[str]:
-        if self._inputs.own:
-            yield "rows = [row | case for row in rows]"
-        presence = "_noisy_or" if model.combine == "noisy-or" else "_most_likely_cause"
-        if (boosting := model.boosting) is None:
-            yield f"return {presence}(rows, _CONCEPTS{suffix}[0])"
-            return
-        yield f"total = {number(boosting.prior)}"
-        yield f"for concept in _CONCEPTS{suffix}:"
-        smoothing = f"{boosting.n_bags}, {boosting.one_sided}"
-        yield f"    total += _vote({presence}(rows, concept), concept, {smoothing})"
-        yield "return _logistic(2 * total)"
+    def _votes(self, model: ConceptModel, suffix: str) -> str:
+        table, presence = self._names.new(f"concepts {suffix}").upper(), model.combine.replace("-", "_")
+        lines = [f"return {presence}(bag, {table}[0])"]
+        if boosting := model.boosting:
+            presence = ("(1 + {}) / 2" if boosting.one_sided else "{}").format(f"{presence}(bag, concept)")
+            votes = f'concept["weight"] * vote({presence}, {boosting.n_bags}) for concept in {table}'
+            lines = [f"votes = [{votes}]", f"return logistic({number(2 * boosting.prior)} + sum(votes))"]
+        call, concepts = self._score(f"presence {suffix}", *lines), map(_concept, model.concepts)
+        self.scores.append(
+            "\n    ".join([f"{_AXES}\n{table} = [", *(line for each in concepts for line in each)]) + "\n]"
+        )
+        return call
+
+    def _holds(self, condition: Condition) -> str:
+        return self._condition(explicit(condition, self._inputs.features), False)
+
+    def _condition(self, condition: Condition, per_row: bool) -> str:
+        match condition:
+            case And(operands) | Or(operands):
+                texts = ((self._condition(each, per_row), isinstance(each, And | Or)) for each in operands)
+                word = " and " if isinstance(condition, And) else " or "
+                return word.join(f"({text})" if enclose else text for text, enclose in texts)
+            case Followed():
+                return self._quantified(Quantified("some", condition))
+            case Quantified():
+                return self._quantified(condition)
+            case Compare(value, "!=", str(category)):
+                return f"{self._value(value, per_row)} not in {(category, None)}"
+            case Compare(value, "!=", constant):
+                return f"abs({self._value(value, per_row)} - {constant!r}) > 0"
+            case Compare(value, operator, constant):
+                text = repr(constant) if isinstance(constant, str) else number(constant)
+                return f"{self._value(value, per_row)} {'==' if operator == '=' else operator} {text}"
+            case Between(value, low, high):
+                return f"{number(low)} <= {self._value(value, per_row)} <= {number(high)}"
+            case In(value, categories):
+                return f"{self._value(value, per_row)} in {categories!r}"
+            case IsMissing(value):
+                return f"is_missing({self._value(value, per_row)})"
+            case Contains(value, text):
+                return f"{folded(text)!r} in ({self._value(value, per_row)} or '').encode().lower()"
+            case Near(terms):
+                return " + ".join(self._term(term, per_row) for term in terms) + " <= 1"
+            case _:
+                assert_never(condition)
+
+    def _term(self, term: Any, per_row: bool) -> str:
+        value = self._value(Field(term.column), per_row)
+        if isinstance(term, NumericTerm):
+            return f"square(({value} - {number(term.centre)}) / {number(term.width)})"
+        return f"penalty({value}, {term.category!r}, {number(term.penalty)})"
+
+    def _quantified(self, clause: Quantified) -> str:
+        matches = (
+            self._value(counted := Aggregate("count", None, clause.condition, clause.window), False)
+            if not clause.within
+            else ""
+        )
+        if clause.within:
+            counted = Aggregate("count", None, clause.condition, clause.window)
+            rows, text = (
+                self._rows(clause.condition, clause.window),
+                f"The most of {value_text(counted)} within {span_text(clause.within)}",
+            )
+            matches = self._variable(
+                clause, text, f"return longest_burst({rows}, {self._length(clause.within)})"
+            )
+        if clause.kind in ("every", "percent"):
+            rows = self._value(Aggregate("count", window=clause.window), False)
+            return (
+                f"{matches} >= max({number(clause.amount)} * {rows} / 100, 1)"
+                if clause.amount
+                else f"{matches} == {rows}"
+            )
+        return f"{matches} {'<=' if clause.forbids else '>='} {int(clause.amount or not clause.forbids)}"
+
+    def _value(self, value: Value, per_row: bool) -> str:
+        match value:
+            case Constant(constant):
+                return number(constant)
+            case Field(name):
+                return f"{'bag.features' if name in self._inputs.features else 'row'}[{name!r}]"
+            case Call():
+                call = self._call(value, per_row)
+                return call if per_row else self._variable(value, value_text(value), f"return {call}")
+            case Aggregate():
+                return self._variable(value, value_text(value), *self._aggregate(value))
+            case _:
+                assert_never(value)
+
+    def _variable(self, node: Any, text: str, *lines: str) -> str:
+        if node not in self._called:
+            self._called[node] = f"{self._names.new(variable_name(node))}(bag)"
+            self.variables[node] = _function(self._called[node], f"# {text}", *lines)
+        return self._called[node]
+
+    def _call(self, call: Call, per_row: bool) -> str:
+        given = dict(zip("xyz", (self._value(each, per_row) for each in call.arguments), strict=False))
+        given |= {"as_of": "bag.as_of"} if call.record.from_as_of else {}
+        missing = " or ".join(f"is_missing({name})" for name in given)
+        given |= {"unit": self._unit(call)} if "{unit}" in call.record.python else {}
+        name, body = f"_{call.function}", call.record.python.format(*"xyz", as_of="as_of", unit="unit")
+        lines = f"if {missing}:", "    return math.nan", f"return {body}"
+        self.functions[name] = _function(f"{name}({', '.join(given)})", *lines)
+        return f"{name}({', '.join(given.values())})"
+
+    def _aggregate(self, node: Aggregate) -> Iterator[str]:
+        record, rows = node.record, self._rows(node.where, node.window)
+        if record.takes == "rows":
+            yield f"values = {rows}"
+        else:
+            value = "row.time" if node.value is None else self._value(node.value, True)
+            where = f" if {self._condition(node.where, True)}" if node.where else ""
+            yield f"values = present({value} for row in {self._rows(None, node.window)}{where})"
+        result = record.python.format(unit=self._unit(node) if "{unit}" in record.python else "")
+        is_number = node.result(self._inputs.columns.__getitem__).kind == "number"
+        empty = number(node.empty) if not math.isnan(node.empty) else "math.nan" if is_number else "None"
+        if record.needs_rows or "rows" in result:
+            yield f"rows = {self._rows(None, node.window)}"
+            yield from ["if not rows:", "    return math.nan"] * record.needs_rows
+        if record.python == "len(values)":
+            yield f"return {result}"
+        else:
+            yield from ("if not values:", f"    return {empty}", f"return {result}")
+
+    def _rows(self, condition: Condition | None, window: Span | None) -> str:
+        """Return the code for a list of the rows that count."""
+        rows = "bag.rows"
+        if window is not None:
+            by_rows = window.unit == BY_ROWS
+            rows = f"bag.rows[-{int(window.length)}:]" if by_rows else f"recent(bag, {self._length(window)})"
+        if isinstance(condition, Followed):
+            first, then = (self._rows(part, window) for part in condition.parts)
+            within = f", {self._length(condition.within)}" if condition.within else ""
+            return f"followed(bag.rows, {first}, {then}{within})"
+        return rows if condition is None else f"[row for row in {rows} if {self._condition(condition, True)}]"
+
+    def _unit(self, node: Call | Aggregate) -> str:
+        return self._ticks(unit_ticks(node.unit, self._inputs.clock))
+
+    def _length(self, span: Span) -> str:
+        return self._ticks(Fraction(span.on(self._inputs.clock)))
+
+    def _ticks(self, ticks: Fraction) -> str:
+        length = ticks / self._inputs.clock.per_unit
+        if not self._inputs.clock.dated:
+            return str(length) if length.denominator == 1 else repr(length)
+        unit = next((each for each in ("days", "hours", "minutes") if not length % SECONDS[each]), "seconds")
+        return f"timedelta({unit}={number(float(length / SECONDS[unit]))})"
 
 
 def _function(head: str, *lines: str) -> str:
@@ -183,17 +303,87 @@ def _function(head: str, *lines: str) -> str:
 
 
 def _concept(concept: Concept) -> Iterator[str]:
-    yield f"{{  # summary: {visible(str(concept.summary))}"
-    yield f'    "weight": {number(concept.weight if concept.positive else -concept.weight)},'
-    yield '    "numeric": ['
+    axes: dict[str, list[Any]] = {"numeric": [], "categorical": []}
     for axis in concept.axes:
         if isinstance(axis, NumericAxis):
-            yield f"        {(axis.column, float(axis.centre), float(axis.scale), float(axis.fill))!r},"
-    yield "    ],"
-    yield '    "nominal": ['
-    for axis in concept.axes:
-        if isinstance(axis, NominalAxis):
-            costs = {level: float(cost) for level, cost in axis.costs}
-            yield f"        {(axis.column, costs, float(axis.other), float(axis.missing))!r},"
-    yield "    ],"
+            axes["numeric"].append((axis.column, *map(float, (axis.centre, axis.scale, axis.fill))))
+        else:
+            costs = {category: float(cost) for category, cost in axis.costs}
+            axes["categorical"].append((axis.column, costs, float(axis.other), float(axis.missing)))
+    yield f"{{  # roughly: {visible(str(concept.summary))}"
+    yield f'    "weight": {number(concept.weight if concept.positive else -concept.weight)},'
+    for kind, listed in axes.items():
+        yield from (f'    "{kind}": [', *(f"        {axis!r}," for axis in listed), "    ],")
     yield "},"
+
+
+def _schema(inputs: Inputs) -> str:
+    """Return the code for what `read_bag` needs to know of the columns."""
+    schema = {
+        "rows": [name for name in inputs.columns if name not in inputs.features],
+        "features": [name for name in inputs.columns if name in inputs.features],
+        "time": inputs.time and inputs.time.name,
+        "needs as-of": inputs.has_as_of,
+        "as-of column": inputs.as_of_column,
+        "as-of time": inputs.as_of_time,
+    }
+    lines = [f"{key!r}: {value!r}," for key, value in schema.items()]
+    columns = [
+        f"    {name!r}: ({', '.join(map(str, _reader(each)))})," for name, each in inputs.columns.items()
+    ]
+    return "\n    ".join(["SCHEMA = {", *lines, "'columns': {", *columns, "},"]) + "\n}"
+
+
+def _reader(column: Column) -> tuple[str, dict[str, Any]]:
+    """Return the name of the function that reads a column, and what that needs to know."""
+    spelling, clock = column.spelling.description, column.clock
+    if column.categories is not None:
+        return "as_category", {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
+    numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal")}
+    if column.kind == "number":
+        return "as_number", numbers
+    if clock.dated:
+        return "as_date", {"missing": spelling["missing"], "order": clock.order}
+    return "as_plain_time", numbers | {
+        "ticks per unit": clock.per_unit,
+        "seconds per unit": SECONDS.get(clock.unit, 1),
+    }
+
+
+def _needed(code: str) -> tuple[list[str], list[str]]:
+    """Return the imports and the definitions that some code needs, directly or not."""
+    wanted, needed = _names(ast.parse(code), ast.Load), list[tuple[ast.stmt, str]]()
+    while len(more := [each for each in _statements() if _defined(each[0]) & wanted]) > len(needed):
+        needed = more
+        wanted |= {name for statement, _ in needed for name in _names(statement, ast.Load)}
+    imports = {ast.unparse(each) for each, _ in needed if isinstance(each, ast.Import | ast.ImportFrom)}
+    definitions = [text for each, text in needed if not isinstance(each, ast.Import | ast.ImportFrom)]
+    return sorted(imports, key=lambda text: (text.startswith("from"), text)), definitions
+
+
+@cache
+def _statements() -> list[tuple[ast.stmt, str]]:
+    """Return what can be copied into an export: each top-level statement, with its source."""
+    found = []
+    for source in map(inspect.getsource, (runtime, numerals, dates, meaning)):
+        lines = source.splitlines()
+        for statement in ast.parse(source).body:
+            if not (isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("g3p")):
+                first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
+                found.append((statement, "\n".join(lines[first - 1 : statement.end_lineno])))
+    return found
+
+
+@cache
+def _defined(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return {alias.name for alias in statement.names}
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return {statement.name}
+    return _names(statement, ast.Store)
+
+
+def _names(code: ast.AST, context: type) -> set[str]:
+    return {
+        node.id for node in ast.walk(code) if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+    }

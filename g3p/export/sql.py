@@ -1,127 +1,382 @@
-"""The model as one SELECT that scores tables in place, on SQLite, DuckDB and PostgreSQL."""
+"""A model as one SELECT over typed tables: its variables, then the points, the total and the prediction."""
 
-import re
+import math
+import textwrap
 import warnings
-from collections.abc import Iterable
-from decimal import Decimal
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import assert_never
 
-from g3p.errors import G3PWarning
+from sqlglot import exp
+
+from g3p.data.columns import Column
+from g3p.errors import G3PError, G3PWarning, suggestion
+from g3p.export.dialects import DIALECTS, Dialect, Sql, chained
 from g3p.export.inputs import Inputs
-from g3p.export.sql_bags import BagSql, Tables
-from g3p.export.sql_concepts import ConceptSql, logistic
-from g3p.export.sql_doubts import doubts
-from g3p.export.sql_query import Step, Workings
-from g3p.export.sql_rules import RuleSql
-from g3p.export.sql_syntax import chained, double, identifier, labels, number
-from g3p.models.concept import ConceptModel
+from g3p.export.steps import Step, Steps, Tables
+from g3p.export.variables import Variables
+from g3p.models.card import CardModel
+from g3p.models.concept import ConceptModel, NominalAxis, NumericAxis
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.one_vs_rest import Member, OneVsRestModel, members_of
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
-from g3p.rules.conditions import Rule
-from g3p.rules.printing import condition_text
+from g3p.records import replace
+from g3p.rules.printing import condition_text, visible
 
-Columns = dict[str, str]  # expressions, by name
+_WIDTH = 110
+_Columns = dict[str, Sql]
 
 
-def to_sql(model: Model, inputs: Inputs, tables: Tables, *, scores: bool = False) -> str:
-    """A query with the columns `bag`, any `as_of`, and `prediction`; with `scores`, those of `predict`."""
-    bags = BagSql(inputs, tables)
-    workings = Workings("g3p_rows", bags.last_step, keep=True)
-    scorer = _Scorer(model, bags, RuleSql(bags, workings))
-    columns = scorer.columns(model)
-    for doubt in doubts(model, inputs, ordered=bags.ordered and tables.order is None):
-        warnings.warn(doubt, G3PWarning, stacklevel=4)
-    selects = bags.selects() | workings.selects()
-    for step in scorer.steps():
-        selects[f"g3p_{step.name}"] = step.select(next(reversed(selects)))
-    result = bags.result(
-        columns if scores else {"prediction": columns["prediction"]}, next(reversed(selects))
+def to_sql(
+    model: Model,
+    inputs: Inputs,
+    *,
+    dialect: str | None = None,
+    table: str | None = None,
+    bag_table: str | None = None,
+    order: str | None = None,
+    float32: Iterable[str] = (),
+    scores: bool = False,
+) -> str:
+    """Return a query for `bag`, any `as_of` and `prediction`; with `scores`, all the columns of `predict`."""
+    if (name := (dialect or "default").lower()) not in DIALECTS:
+        known = ", ".join(DIALECTS)
+        raise G3PError(f"There is no dialect {dialect!r}, only {known}.{suggestion(name, DIALECTS)}")
+    tables = Tables(
+        "data" if table is None else table,
+        "cases" if bag_table is None and inputs.bag_table else bag_table,
+        order,
+        frozenset([float32] if isinstance(float32, str) else float32),
     )
-    selects = scorer.concepts.tables() | selects
-    # Left to inline the steps, an engine would repeat each expression wherever its name is used.
-    steps = ",\n".join(f"{name} AS MATERIALIZED (\n  {select}\n)" for name, select in selects.items())
-    return f"WITH {steps}\n{result}"
+    if _scores_single_rows(model, inputs, table, bag_table):
+        tables = replace(tables, cases=tables.cases or tables.rows)
+        inputs = replace(inputs, features=set(inputs.columns), bag_table=True)
+    _check_columns(model, inputs, tables, name)
+    steps = Steps(inputs, tables, DIALECTS[name])
+    # A model without time also runs on SQLite by default, so only one with time gets PostgreSQL's own forms.
+    scorer = _Scorer(model, steps, "postgres" if name == "default" and inputs.time else name)
+    columns = scorer.columns(model)
+    result = {"bag": steps.id} | ({"as_of": steps.as_of} if steps.as_of else {})
+    result |= columns if scores else {"prediction": columns["prediction"]}
+    by = "bag" if steps.key == steps.id else steps.dialect.text(steps.key)
+    query = _written([*steps.finished(), *scorer.steps(), Step("", columns=result)], steps.dialect, by)
+    if name == "spark" and "${" in query:
+        raise G3PError("Spark would take the ${ in one of the model's names or values for a variable.")
+    for notice in (notices := list(_notices(steps))):
+        warnings.warn(notice, G3PWarning, stacklevel=4)
+    return "".join(f"-- {line}\n" for line in _header(steps, notices)) + query
+
+
+def _scores_single_rows(model: Model, inputs: Inputs, table: str | None, bag_table: str | None) -> bool:
+    """Return whether the model is of a plain table, whose rows are known to be the cases."""
+    if not model.tabular or inputs.time or any(rule.condition.aggregated for rule in model.rules):
+        return False
+    if bag_table is not None or inputs.bag_table:
+        return table is None and not inputs.bag_table
+    return inputs.bag == (model.origin.reading.get("bag") or None)
+
+
+def _check_columns(model: Model, inputs: Inputs, tables: Tables, dialect: str) -> None:
+    names = {*inputs.columns, *(column.name for column in model.schema)}
+    names |= {*filter(None, [inputs.bag, inputs.as_of_column, model.origin.reading.get("label")])}
+    if unknown := sorted(tables.float32 - names):
+        raise G3PError(f"The model has no column {unknown[0]!r}.{suggestion(unknown[0], names)}")
+    spellings = Counter(name.lower() for name in names)
+    for name in inputs.columns if dialect not in ("postgres", "snowflake") else ():
+        if spellings[name.lower()] > 1:
+            raise G3PError(
+                f"Column {name!r} differs from another only in letter case, which most engines ignore. "
+                "Rename one and train again, or use --dialect postgres."
+            )
 
 
 class _Scorer:
-    def __init__(self, model: Model, bags: BagSql, rules: RuleSql) -> None:
-        self._rules = rules
-        self._per_bag, self._claims = Step("per_bag", bags.keys, grouped=True), Step("claim", bags.keys)
-        self.concepts = ConceptSql(
-            [each for each in members_of(model) if isinstance(each, ConceptModel)], bags
+    """Builds the steps from the variables to the prediction."""
+
+    def __init__(self, model: Model, steps: Steps, variant: str) -> None:
+        self._steps, self._variables, self._dialect = steps, Variables(steps, variant), steps.dialect
+        self._sql, self._literal = steps.dialect.sql, steps.dialect.literal
+        self._points, self._totals, self._claims = (
+            steps.step(name, "*") for name in ("points", "totals", "claims")
         )
+        self._members = members_of(model)
+        if any(isinstance(member, ConceptModel) and member.concepts for member in self._members):
+            self._concepts = _Concepts(self._members, steps)
 
     def steps(self) -> list[Step]:
-        return [*self.concepts.steps(), self._per_bag, *([self._claims] if self._claims.columns else [])]
+        steps = (self._variables.derived, self._points, self._totals, self._claims)
+        return [step for step in steps if step.columns]
 
-    def columns(self, model: Model) -> Columns:
+    def columns(self, model: Model) -> _Columns:
         match model:
             case RuleModel() | ScorecardModel() | ConceptModel():
-                (positive, scores), names = self._verdict(model), labels(model.classes)
-                return {"prediction": f"CASE WHEN {positive} THEN {names[1]} ELSE {names[0]} END", **scores}
+                positive, scores = self._decision(model, "")
+                return {"prediction": self._choice(model, [(positive, 1)], 0), **scores}
             case NumericCardModel():
-                return self._amounts(model)
+                total = self._sql("CAST({0} AS DOUBLE)", self._total(model, "", model.base))
+                ends = zip(("low", "high"), model.interval or (), strict=False)
+                prediction = self._dialect.rounded(total, model.decimals)
+                return {"prediction": prediction} | {
+                    name: self._sql("{0} + {1}", prediction, self._literal(end)) for name, end in ends
+                }
             case OneVsRestModel():
-                return self._contest(model)
+                return self._many_classes(model)
             case _:
                 assert_never(model)
 
-    def _verdict(self, model: Member) -> tuple[str, Columns]:
-        """Whether a bag is positive, and its scores."""
+    def _decision(self, model: Member, suffix: str) -> tuple[Sql, _Columns]:
+        """Return whether a case is positive, and its scores."""
         match model:
-            case RuleModel():
-                return self._per_bag.add(
-                    f"{_comment(model.rule)}({self._rules.of_bag(model.rule.condition)})"
+            case RuleModel(rule=rule):
+                holds = self._variables.holds(rule.condition)
+                return self._steps.add(
+                    self._points, f"rule {suffix}", holds, condition_text(rule.condition)
                 ), {}
             case ScorecardModel():
-                total = self._total((item.rule, str(item.points)) for item in model.items)
-                log_odds = f"{number(model.intercept)} + {number(model.slope)} * {double(total)}"
-                return f"{total} >= {model.cutoff}", {"total": total, "probability": logistic(log_odds)}
+                total, link = self._total(model, suffix), map(self._literal, (model.intercept, model.slope))
+                log_odds = self._sql("{1} + {2} * CAST({0} AS DOUBLE)", total, *link)
+                most = abs(model.intercept) + model.slope * sum(abs(item.points) for item in model.items)
+                scores = {"total": total, "probability": self._logistic(log_odds, most)}
+                return self._sql("{0} >= {1}", total, self._literal(model.cutoff)), scores
             case ConceptModel():
-                probability = self.concepts.probability(model, self._per_bag)
-                return f"{probability} > 0.5", {"probability": probability}
+                probability = self._probability(model, suffix)
+                return self._sql("{0} > 0.5", probability), {"probability": probability}
             case _:
                 assert_never(model)
 
-    def _amounts(self, model: NumericCardModel) -> Columns:
-        """The amounts are added as whole numbers of their last decimal place, so that 0.1 + 0.2 is 0.3."""
+    def _total(self, card: CardModel, suffix: str, base: float = 0) -> Sql:
+        parts = [self._literal(base)] if base or not card.items else []
+        for number, item in enumerate(card.items, 1):
+            holds, text = self._variables.holds(item.rule.condition), condition_text(item.rule.condition)
+            points = self._sql("CASE WHEN {0} THEN {1} ELSE 0 END", holds, self._literal(item.points))
+            parts.append(self._steps.add(self._points, f"points {suffix} {number}", points, text))
+        return self._steps.add(self._totals, f"total {suffix}", chained(exp.Add, parts))
 
-        def scaled(amount: float) -> str:
-            return number(float(Decimal(repr(float(amount))).scaleb(model.decimals)))
-
-        total = self._total((item.rule, scaled(item.points)) for item in model.items)
-        prediction = f"{double(f'{scaled(model.base)} + {total}')} / {scaled(1)}"
-        ends = zip(("low", "high"), model.interval or (), strict=False)
-        return {"prediction": prediction} | {name: f"{prediction} + {number(end)}" for name, end in ends}
-
-    def _contest(self, model: OneVsRestModel) -> Columns:
-        names, verdicts, scores = labels(model.classes), list(map(self._verdict, model.members)), {}
-        if model.default is None:
-            claims = [self._claims.add(own["probability"]) for _, own in verdicts]
-            tests = [
-                chained([f"{claim} >= {later}" for later in claims[place + 1 :]], " AND ")
-                for place, claim in enumerate(claims[:-1])
-            ]
-            shares = [f"({claim} + 1e-300)" for claim in claims]  # no member may claim the bag at all
-            for label, share in zip(model.classes, shares, strict=True):
-                scores[identifier(f"probability_{label}")] = f"{share} / ({chained(shares, ' + ')})"
-        else:
-            tests = [positive for positive, _ in verdicts]
-        otherwise = names[-1 if model.default is None else model.classes.index(model.default)]
-        cases = "".join(f"\n    WHEN {test} THEN {name}" for test, name in zip(tests, names, strict=False))
-        return {"prediction": f"CASE{cases}\n    ELSE {otherwise}\n  END", **scores}
-
-    def _total(self, lines: Iterable[tuple[Rule, str]]) -> str:
-        earned = [
-            f"{_comment(rule)}CASE WHEN {self._rules.of_bag(rule.condition)} THEN {worth} ELSE 0 END"
-            for rule, worth in lines
+    def _many_classes(self, model: OneVsRestModel) -> _Columns:
+        decisions = [self._decision(each, str(each.classes[1])) for each in model.members]
+        if model.default is not None:
+            tests = [(positive, place) for place, (positive, _) in enumerate(decisions)]
+            return {"prediction": self._choice(model, tests, model.classes.index(model.default))}
+        claims = [
+            self._steps.add(self._claims, f"claim {label}", scores["probability"])
+            for label, (_, scores) in zip(model.classes, decisions, strict=True)
         ]
-        return self._per_bag.add(chained(earned, "\n      + ") or "0")
+        tests = [
+            (
+                chained(exp.And, [self._sql("{0} >= {1}", claim, later) for later in claims[place + 1 :]]),
+                place,
+            )
+            for place, claim in enumerate(claims[:-1])
+        ]
+        shares = [self._sql("{0} + 1e-300", claim) for claim in claims]  # no class may claim the case at all
+        whole = chained(exp.Add, [share.copy() for share in shares])
+        return {"prediction": self._choice(model, tests, -1)} | {
+            f"probability_{label}": self._sql("{0} / {1}", share, whole)
+            for label, share in zip(model.classes, shares, strict=True)
+        }
+
+    def _choice(self, model: Model, tests: Sequence[tuple[Sql, int]], otherwise: int) -> Sql:
+        """Return the class of the first test that holds. The classes are given by their places."""
+        worded = any(isinstance(label, str) for label in model.classes)
+        labels = [self._literal(str(label) if worded else label) for label in model.classes]
+        choices = [exp.If(this=test, true=labels[place].copy()) for test, place in tests]
+        return exp.Case(ifs=choices, default=labels[otherwise])
+
+    def _logistic(self, log_odds: Sql, most: float) -> Sql:
+        """`most` bounds the log-odds. PostgreSQL raises an error where EXP overflows or underflows."""
+        guards = "CASE WHEN {0} < -700 THEN 0 WHEN {0} > 700 THEN 1 ELSE 1 / (1 + EXP(-{0})) END"
+        return self._sql("1 / (1 + EXP(-{0}))" if most < 700 else guards, log_odds)
+
+    def _probability(self, model: ConceptModel, suffix: str) -> Sql:
+        steps, sql, boosting = self._steps, self._sql, model.boosting
+
+        def over_concepts(name: str, found: Sql) -> Sql:
+            if len(self._members) > 1:
+                own = sql("{0} = {1}", self._concepts.member, self._literal(self._members.index(model)))
+                found = self._dialect.filtered(found, own)
+            return steps.add(steps.variables, f"{name} {suffix}", found)
+
+        if boosting is None:
+            return over_concepts("probability", sql("MAX({0})", self._concepts.presence(model)))
+        parts, n = [sql("CAST({0} AS DOUBLE)", self._literal(2 * boosting.prior))], boosting.n_bags
+        if model.concepts:
+            presence = sql("(1 + {0}) / 2" if boosting.one_sided else "{0}", self._concepts.presence(model))
+            votes = f"SUM({{0}} * LN(({n} * {{1}} + 1) / ({n} * (1 - {{1}}) + 1)))"
+            parts.append(over_concepts("votes", sql(votes, self._concepts.weight, presence)))
+        most = 2 * abs(boosting.prior) + math.log(n + 1) * sum(each.weight for each in model.concepts)
+        return self._logistic(steps.add(self._totals, f"log_odds {suffix}", chained(exp.Add, parts)), most)
 
 
-def _comment(rule: Rule) -> str:
-    """The rule's text. PostgreSQL's comments nest, so a name may neither open one nor close it."""
-    return f"/* {re.sub(r'(?<=/)(?=[*])|(?<=[*])(?=/)', ' ', condition_text(rule.condition))} */\n      "
+class _Concepts:
+    """The steps from the rows to each concept's presence in each case.
+
+    The centres and scales are a table with a row for each concept, since engines take minutes to plan an
+    expression for each. The CASEs keep clear of underflow, on which PostgreSQL raises an error.
+    """
+
+    def __init__(self, models: Sequence[ConceptModel], steps: Steps) -> None:
+        self._steps, self._sql, self._literal = steps, steps.dialect.sql, steps.dialect.literal
+        self._all = [concept for model in models for concept in model.concepts]
+        self._table = steps.step("concepts")
+        self._number = self._constant("concept", list(range(1, len(self._all) + 1)))
+        self.member = self._constant("member", [n for n, model in enumerate(models) for _ in model.concepts])
+        weights = [float(each.weight if each.positive else -each.weight) for each in self._all]
+        self.weight = self._constant("weight", weights)
+        kept = [*steps.variables.kept, *map(steps.dialect.text, (self._number, self.member, self.weight))]
+        distances, self._presences = steps.step("distances", *kept), steps.step("presences", *kept)
+        distances.source = f"{steps.history.name} CROSS JOIN {self._table.name}"
+        distances.materialized, self._presences.group_by = True, kept
+        distance = chained(exp.Add, list(self._terms()) or [self._literal(0)])
+        self._distance = steps.add(distances, "distance", distance)
+        steps.row_steps += [self._table, distances, self._presences]
+        steps.windows.append(None)
+
+    def presence(self, model: ConceptModel) -> Sql:
+        if model.combine == "most-likely-cause":
+            least = self._steps.add(self._presences, "least_distance", self._sql("MIN({0})", self._distance))
+            return self._sql("CASE WHEN {0} > 700 THEN 0.0 ELSE EXP(-{0}) END", least)
+        total = "SUM(CASE WHEN {0} > 40 THEN 0 WHEN {0} < 1e-15 THEN -40 ELSE LN(1 - EXP(-{0})) END)"
+        log_absence = self._steps.add(self._presences, "log_absence", self._sql(total, self._distance))
+        return self._sql("CASE WHEN {0} < -40 THEN 1.0 ELSE 1 - EXP({0}) END", log_absence)
+
+    def _constant(self, name: str, values: Sequence[float]) -> Sql:
+        self._table.values[name := self._steps.names.new(name)] = values
+        return self._steps.dialect.column(name)
+
+    def _terms(self) -> Iterator[Sql]:
+        sql, literal = self._sql, self._literal
+        shared: dict[tuple[str, float, int], dict[int, NumericAxis]] = {}  # by concept, the axes of one term
+        costs = []
+        for place, concept in enumerate(self._all):
+            for axis in concept.axes:
+                if isinstance(axis, NumericAxis) and abs(axis.scale) > 1e-100:
+                    terms = (shared.setdefault((axis.column, axis.fill, n), {}) for n in count())
+                    next(term for term in terms if place not in term)[place] = axis
+            if own := [self._cost(axis) for axis in concept.axes if not isinstance(axis, NumericAxis)]:
+                costs.append(exp.If(this=literal(place + 1), true=chained(exp.Add, own)))
+        for (name, fill, _), axes in shared.items():
+            listed = [axes.get(place, NumericAxis(name, 0, 0, fill)) for place in range(len(self._all))]
+            scale = self._constant(f"scale {name}", [float(axis.scale) for axis in listed])
+            centre = self._constant(f"centre {name}", [float(axis.centre) for axis in listed])
+            text = "POWER({0} * (COALESCE({1}, {2}) - {3}), 2)"
+            yield sql(text, scale, self._steps.column(name), literal(fill), centre)
+        if costs:
+            yield sql("CAST({0} AS DOUBLE)", exp.Case(this=self._number, ifs=costs, default=literal(0)))
+        for is_row in self._steps.is_row():  # a case without rows is far from every concept
+            yield sql("CASE WHEN {0} THEN 0 ELSE 1000 END", is_row)
+
+    def _cost(self, axis: NominalAxis) -> Sql:
+        value, literal = self._steps.column(axis.column), self._literal
+        tests = [(self._sql("{0} IS NULL", value), axis.missing)]
+        tests += [(self._sql("{0} = {1}", value, literal(category)), cost) for category, cost in axis.costs]
+        choices = [exp.If(this=test, true=literal(cost)) for test, cost in tests]
+        return exp.Case(ifs=choices, default=literal(axis.other))
+
+
+def _header(steps: Steps, notices: list[str]) -> Iterator[str]:
+    """Yield the lines of the comment that says what the query expects."""
+    inputs, tables, dialect = steps.inputs, steps.tables, steps.dialect
+    types = {name: dialect.types.get(steps.kind(each), "REAL") for name, each in inputs.columns.items()}
+    ids = {inputs.bag: ""} if inputs.bag else {}
+    as_of = {inputs.as_of_column: types[inputs.time.name]} if inputs.time and inputs.as_of_column else {}
+    listed = [
+        (
+            tables.cases,
+            ids | as_of | {name: types.pop(name) for name in list(types) if steps.is_of_cases(name)},
+        )
+    ]
+    if steps.reads_rows:
+        order = {tables.order: ""} if tables.order else {}
+        listed.append((tables.rows, ids | ({} if tables.cases else as_of) | order | types))
+    each = f"row of {dialect.table(tables.cases or tables.rows)}"
+    each = dialect.name(inputs.bag) if inputs.bag and not tables.cases else each
+    yield visible(f"A g3p model for {dialect.title}, with one result for each {each}. It expects:")
+    for table, columns in listed[not tables.cases :]:
+        names = ", ".join(f"{dialect.name(name)} {kind}".rstrip() for name, kind in columns.items())
+        yield from _wrapped(f"{dialect.table(table or '')} ({names})", "  ")
+    sentences = ["A missing value is NULL."]
+    if keys := " or ".join(map(dialect.name, ids | as_of)):
+        sentences = [f"A missing value is NULL, and no {keys} is missing."]
+    if inputs.bag and tables.cases and steps.reads_rows:
+        sentences.append(f"In both tables {dialect.name(inputs.bag)} is an integer, or in both it is text.")
+    if any(steps.kind(column) == "number" for column in inputs.columns.values()):
+        sentences.append("Numbers may also be integers or DECIMAL.")
+    yield from _wrapped(" ".join(sentences + notices))
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        visible(text), _WIDTH, initial_indent=indent, subsequent_indent=2 * indent, break_long_words=False
+    )
+
+
+def _notices(steps: Steps) -> Iterator[str]:
+    if written := [repr(name) for name, column in steps.inputs.columns.items() if _was_interpreted(column)]:
+        yield (
+            f"Training had to interpret the text in {', '.join(written)}, which the query does not do. "
+            "Load the typed tables that `g3p convert --like MODEL` writes."
+        )
+    if steps.row_number:
+        yield (
+            f"The model depends on the order of the {'rows of one time' if steps.inputs.time else 'rows'}, and "
+            "the query takes them as they are stored. If a column holds their order, name it with --order."
+        )
+
+
+def _was_interpreted(column: Column) -> bool:
+    return not (column.spelling.plain and column.clock.iso) or bool(column.spelling.unit)
+
+
+def _written(steps: list[Step], dialect: Dialect, order: str) -> str:
+    """Return the query. The last step is its result."""
+    parts = []
+    for step, before in zip(steps, ["", *(step.name for step in steps)], strict=False):
+        if step.values:
+            parts.append(_values(step, dialect))
+            continue
+        source = before if step.source is None else step.source
+        lines = [*_select(step, dialect), *[f"FROM {source}"] * bool(source)]
+        lines += [f"GROUP BY {', '.join(step.group_by)}"] * bool(step.group_by)
+        if step is steps[-1]:
+            return "\n".join(["WITH " + ",\n".join(parts), *lines, f"ORDER BY {order}\n"])
+        opening = "MATERIALIZED (" if step.materialized and dialect.has_materialized else "("
+        parts.append("\n  ".join([f"{step.name} AS {opening}", *lines]) + "\n)")
+    raise AssertionError
+
+
+def _select(step: Step, dialect: Dialect) -> Iterator[str]:
+    """Yield the lines of a SELECT list: one, if it is short or plain, and otherwise one for each column."""
+    kept, items = list(step.kept), []
+    for name, value in step.columns.items():
+        text, alias = dialect.text(value), dialect.name(name)
+        if isinstance(value, exp.Column) and not items and not step.comments.get(name):
+            kept.append(text if dialect.text(value.this) == alias else f"{text} AS {alias}")
+            continue
+        if len(text) > 2 * _WIDTH and isinstance(value, exp.Add | exp.Connector):
+            sign = "+" if isinstance(value, exp.Add) else value.key.upper()
+            text = f"\n      {sign} ".join(map(dialect.text, value.flatten(unnest=False)))
+        items.append((f"{text} AS {alias}", visible(step.comments.get(name, ""))))
+    whole = ", ".join([*kept, *(item for item, _ in items)])
+    if not items or (len(whole) <= _WIDTH and not any(comment for _, comment in items)):
+        yield f"SELECT {whole}"
+        return
+    yield f"SELECT {''.join(f'{each}, ' for each in kept)}".rstrip()
+    for place, (item, comment) in enumerate(items, 1):
+        yield f"  {item}{',' * (place < len(items))}" + f"  -- {comment}" * bool(comment)
+
+
+def _values(step: Step, dialect: Dialect) -> str:
+    """Return a step that holds constants. The casts in its first row make the columns doubles."""
+    rows = []
+    for row in zip(*step.values.values(), strict=True):
+        literals = ((dialect.literal(value), isinstance(value, float) and not rows) for value in row)
+        typed = (dialect.sql("CAST({0} AS DOUBLE)", each) if cast else each for each, cast in literals)
+        rows.append(", ".join(map(dialect.text, typed)))
+    if dialect.has_values:
+        body = "VALUES " + ",\n    ".join(f"({row})" for row in rows)
+    else:
+        body = "\n  UNION ALL ".join(f"SELECT {row}" for row in rows)
+    return f"{step.name} ({', '.join(map(dialect.name, step.values))}) AS (\n  {body}\n)"

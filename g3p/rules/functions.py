@@ -1,9 +1,19 @@
 """Every function and aggregate of the rule language, as one record each.
 
 The parser, the printer, grammars, the search, `explain` and the exports know them only through these records.
+
+In a record's `sql` and `python`, {0} and {1} are the arguments and {as_of} is the as-of.
+
+`sql` is one expression, or one for "default" and for each dialect that needs another. The export restricts each
+aggregate function and each OVER (...) in it to the case's rows that count. It may use ORDER BY {order} for the
+order of the rows, {rows} for the number of rows in the window, {divisor} for the last argument or NULL if that
+is zero, and ELAPSED(start, end) for a length of time in the rule's unit.
+
+`python` sees no missing value. It may use {unit}, which is one unit of time, and what `g3p.export.runtime`
+defines or imports. That of an aggregate has the list of its `values`, and the `rows` in the window.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -27,7 +37,8 @@ class Function:
     monotonic: tuple[Direction, ...]
     precedence: int = 3  # the higher binds more tightly
     from_as_of: bool = False  # whether `compute` is first given the as-of, or else the time of the last row
-    sql: str
+    exact: bool = False  # whether its result needs no rounding
+    sql: str | Mapping[str, str]
     python: str
 
 
@@ -77,7 +88,8 @@ class Aggregator:
     counts: bool = False  # whether it can only rise as more rows meet its WHERE
     ordered: bool = False  # whether the order of the rows matters
     percent: bool = False  # whether its thresholds are written as percentages
-    sql: str
+    exact: bool = False  # whether its result needs no rounding
+    sql: str | Mapping[str, str]
     python: str
 
 
@@ -137,7 +149,7 @@ _FUNCTIONS = (
         monotonic=("up", "up"),
         precedence=1,
         sql="{0} + {1}",
-        python="{0} + {1}",
+        python="rounded({0} + {1}, abs({0}) + abs({1}))",
     ),
     Function(
         name="subtract",
@@ -147,7 +159,7 @@ _FUNCTIONS = (
         monotonic=("up", "down"),
         precedence=1,
         sql="{0} - {1}",
-        python="{0} - {1}",
+        python="rounded({0} - {1}, abs({0}) + abs({1}))",
     ),
     Function(
         name="multiply",
@@ -156,8 +168,8 @@ _FUNCTIONS = (
         compute=lambda left, right: significant(left * right),
         monotonic=("mixed", "mixed"),
         precedence=2,
-        sql="{0} * {1}",
-        python="{0} * {1}",
+        sql="CAST({0} AS DOUBLE) * {1}",
+        python="rounded({0} * {1})",
     ),
     Function(
         name="divide",
@@ -166,8 +178,8 @@ _FUNCTIONS = (
         compute=lambda left, right: significant(left / np.where(right == 0, np.nan, right)),
         monotonic=("mixed", "mixed"),
         precedence=2,
-        sql="{0} / NULLIF({1}, 0)",
-        python="{0} / {1} if {1} else None",
+        sql="CAST({0} AS DOUBLE) / {divisor}",
+        python="rounded({0} / {1}) if {1} else math.nan",
     ),
     Function(
         name="abs",
@@ -175,6 +187,7 @@ _FUNCTIONS = (
         takes=("number",),
         compute=np.abs,
         monotonic=("mixed",),
+        exact=True,
         sql="ABS({0})",
         python="abs({0})",
     ),
@@ -185,8 +198,8 @@ _FUNCTIONS = (
         compute=np.subtract,
         monotonic=("down",),
         from_as_of=True,
-        sql="{as_of} - {0}",
-        python="{as_of} - {0}",
+        sql="ELAPSED({0}, {as_of})",
+        python="rounded(({as_of} - {0}) / {unit})",
     ),
     Function(
         name="hour",
@@ -194,7 +207,8 @@ _FUNCTIONS = (
         takes=("date",),
         compute=lambda ticks: ticks // 3_600_000_000 % 24,
         monotonic=("mixed",),
-        sql="EXTRACT(HOUR FROM {0})",
+        exact=True,
+        sql={"default": "EXTRACT(HOUR FROM {0})", "sqlite": "CAST(STRFTIME('%H', {0}) AS INTEGER)"},
         python="{0}.hour",
     ),
     Function(
@@ -203,7 +217,15 @@ _FUNCTIONS = (
         takes=("date",),
         compute=lambda ticks: (_days(ticks) + 3) % 7 + 1,
         monotonic=("mixed",),
-        sql="EXTRACT(ISODOW FROM {0})",
+        exact=True,
+        sql={
+            "default": "EXTRACT(ISODOW FROM {0})",
+            "sqlite": "(STRFTIME('%w', {0}) + 6) % 7 + 1",
+            "mysql": "WEEKDAY({0}) + 1",
+            "spark": "WEEKDAY({0}) + 1",
+            "bigquery": "MOD(EXTRACT(DAYOFWEEK FROM {0}) + 5, 7) + 1",
+            "snowflake": "DAYOFWEEKISO({0})",
+        },
         python="{0}.isoweekday()",
     ),
     Function(
@@ -212,10 +234,18 @@ _FUNCTIONS = (
         takes=("date",),
         compute=_month,
         monotonic=("mixed",),
-        sql="EXTRACT(MONTH FROM {0})",
+        exact=True,
+        sql={"default": "EXTRACT(MONTH FROM {0})", "sqlite": "CAST(STRFTIME('%m', {0}) AS INTEGER)"},
         python="{0}.month",
     ),
 )
+
+_FIRST = {
+    "default": "MAX(FIRST_VALUE({0}) OVER (ORDER BY {order}))",
+    "postgres": "(ARRAY_AGG({0} ORDER BY {order}))[1]",
+    "duckdb": "FIRST({0} ORDER BY {order})",
+}
+_LAST = {dialect: sql.replace("{order}", "{order} DESC") for dialect, sql in _FIRST.items()}
 
 _AGGREGATORS = (
     Aggregator(
@@ -225,6 +255,7 @@ _AGGREGATORS = (
         compute=lambda groups: groups.counts,
         empty=0,
         counts=True,
+        exact=True,
         sql="COUNT(*)",
         python="len(values)",
     ),
@@ -237,8 +268,8 @@ _AGGREGATORS = (
         counts=True,
         needs_rows=True,
         percent=True,
-        sql="",
-        python="len(values) / len(rows)",
+        sql="CAST(COUNT(*) AS DOUBLE) / NULLIF({rows}, 0)",
+        python="rounded(len(values) / len(rows))",
     ),
     Aggregator(
         name="distinct",
@@ -247,6 +278,7 @@ _AGGREGATORS = (
         compute=_distinct,
         empty=0,
         counts=True,
+        exact=True,
         sql="COUNT(DISTINCT {0})",
         python="len(set(values))",
     ),
@@ -258,7 +290,7 @@ _AGGREGATORS = (
         filtered_empty=0,
         monotonic="up",
         sql="SUM({0})",
-        python="math.fsum(values)",
+        python="add_up(values)",
     ),
     Aggregator(
         name="mean",
@@ -267,7 +299,7 @@ _AGGREGATORS = (
         compute=lambda groups: significant(_sum(groups) / groups.counts),
         monotonic="up",
         sql="AVG({0})",
-        python="statistics.fmean(values)",
+        python="rounded(add_up(values) / len(values))",
     ),
     Aggregator(
         name="min",
@@ -275,6 +307,7 @@ _AGGREGATORS = (
         takes="number",
         compute=lambda groups: groups.reduce(np.minimum),
         monotonic="up",
+        exact=True,
         sql="MIN({0})",
         python="min(values)",
     ),
@@ -284,6 +317,7 @@ _AGGREGATORS = (
         takes="number",
         compute=lambda groups: groups.reduce(np.maximum),
         monotonic="up",
+        exact=True,
         sql="MAX({0})",
         python="max(values)",
     ),
@@ -292,8 +326,11 @@ _AGGREGATORS = (
         words="STD OF",
         takes="number",
         compute=_deviation,
-        sql="STDDEV_SAMP({0})",
-        python="statistics.stdev(values) if len(values) > 1 else None",
+        sql={
+            "default": "STDDEV_SAMP({0})",
+            "sqlite": "SQRT(SUM(POWER({0} - AVG({0}) OVER (), 2)) / NULLIF(COUNT({0}) - 1, 0))",
+        },
+        python="rounded(statistics.stdev(values)) if len(values) > 1 else math.nan",
     ),
     Aggregator(
         name="first",
@@ -303,7 +340,8 @@ _AGGREGATORS = (
         compute=lambda groups: groups.first,
         monotonic="up",
         ordered=True,
-        sql="",
+        exact=True,
+        sql=_FIRST,
         python="values[0]",
     ),
     Aggregator(
@@ -314,7 +352,8 @@ _AGGREGATORS = (
         compute=lambda groups: groups.last,
         monotonic="up",
         ordered=True,
-        sql="",
+        exact=True,
+        sql=_LAST,
         python="values[-1]",
     ),
     Aggregator(
@@ -323,8 +362,8 @@ _AGGREGATORS = (
         takes="number",
         compute=lambda groups: _difference(groups.last, groups.first),
         ordered=True,
-        sql="",
-        python="values[-1] - values[0]",
+        sql={dialect: f"{_LAST[dialect]} - {_FIRST[dialect]}" for dialect in _FIRST},
+        python="rounded(values[-1] - values[0], abs(values[-1]) + abs(values[0]))",
     ),
     Aggregator(
         name="first_time",
@@ -332,6 +371,7 @@ _AGGREGATORS = (
         takes="times",
         gives="date",
         compute=lambda groups: groups.first,
+        exact=True,
         sql="MIN({0})",
         python="values[0]",
     ),
@@ -341,6 +381,7 @@ _AGGREGATORS = (
         takes="times",
         gives="date",
         compute=lambda groups: groups.last,
+        exact=True,
         sql="MAX({0})",
         python="values[-1]",
     ),
@@ -349,8 +390,8 @@ _AGGREGATORS = (
         words="MEAN {unit} BETWEEN",
         takes="times",
         compute=lambda groups: (groups.last - groups.first) / (groups.counts - 1),
-        sql="(MAX({0}) - MIN({0})) / NULLIF(COUNT(*) - 1, 0)",
-        python="(values[-1] - values[0]) / (len(values) - 1) if len(values) > 1 else None",
+        sql="ELAPSED(MIN({0}), MAX({0})) / NULLIF(COUNT({0}) - 1, 0)",
+        python="rounded((values[-1] - values[0]) / {unit} / (len(values) - 1)) if values[1:] else math.nan",
     ),
 )
 

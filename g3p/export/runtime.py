@@ -1,0 +1,204 @@
+"""What an exported Python module reads its input and computes with. Each export copies only what it needs."""
+
+import math
+import statistics  # noqa: F401  # for the records of functions
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from fractions import Fraction
+from numbers import Number
+from typing import Any, NamedTuple, SupportsFloat
+
+from g3p.data.dates import microseconds, parse_date
+from g3p.data.meaning import read_level, read_number
+from g3p.data.numerals import MISSING_NUMBERS
+
+
+class Row(dict[str, Any]):
+    """A row's values. A missing number is NaN, and anything else that is missing is None."""
+
+    time: Any = None
+
+
+class Bag(NamedTuple):
+    rows: list[Row]  # in order of time
+    features: dict[str, Any]
+    as_of: Any  # or, if there is none, the time of the last row
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "NaN", "<NA>", "NaT"))
+
+
+def present(values: Iterable[Any]) -> list[Any]:
+    return [value for value in values if not is_missing(value)]
+
+
+def rounded(value: float, magnitude: float | None = None) -> float:
+    """Round to 13 digits of the inputs' magnitude, so that 4.1 + 16.1 + 9.8 is 30."""
+    if not value or not math.isfinite(value):
+        return float(value)
+    scale = float(f"1e{min(max(12 - math.floor(math.log10(magnitude or abs(value))), 0), 308)}")
+    return round(value * scale) / scale
+
+
+def add_up(values: list[float]) -> float:
+    return rounded(sum(values), sum(map(abs, values)))
+
+
+def recent(bag: Bag, length: Any) -> list[Row]:
+    return [row for row in bag.rows if bag.as_of - row.time <= length]
+
+
+def followed(rows: list[Row], firsts: list[Row], thens: list[Row], within: Any = None) -> list[Row]:
+    """Return those of `firsts` that one of `thens` follows."""
+    is_first, is_then = set(map(id, firsts)), set(map(id, thens))
+    found, follower = [], None
+    for row in reversed(rows):
+        if (
+            id(row) in is_first
+            and follower is not None
+            and (not within or follower.time - row.time <= within)
+        ):
+            found.append(row)
+        follower = row if id(row) in is_then else follower
+    return found[::-1]
+
+
+def longest_burst(rows: list[Row], within: Any) -> int:
+    """Return the most rows of which the last is at most `within` after the first."""
+    most = 0
+    for place, row in enumerate(rows):
+        most += row.time - rows[place - most].time <= within
+    return most
+
+
+def square(number: float) -> float:
+    return number * number  # ** would raise an error on overflow
+
+
+def penalty(value: str | None, category: str, cost: float) -> float:
+    return math.nan if value is None else cost * (value != category)
+
+
+def logistic(log_odds: float) -> float:
+    return 0.0 if log_odds < -700 else 1 / (1 + math.exp(-log_odds))
+
+
+def noisy_or(bag: Bag, concept: dict[str, Any]) -> float:
+    return 1 - math.prod(1 - belonging(row | bag.features, concept) for row in bag.rows)
+
+
+def most_likely_cause(bag: Bag, concept: dict[str, Any]) -> float:
+    return max((belonging(row | bag.features, concept) for row in bag.rows), default=0.0)
+
+
+def belonging(row: dict[str, Any], concept: dict[str, Any]) -> float:
+    distance = 0.0
+    for name, centre, scale, fill in concept["numeric"]:
+        distance += square(scale * ((fill if math.isnan(row[name]) else row[name]) - centre))
+    for name, costs, other, missing in concept["categorical"]:
+        distance += missing if row[name] is None else costs.get(row[name], other)
+    return math.exp(-distance)
+
+
+def vote(presence: float, n_bags: int) -> float:
+    """Return the log-odds of a concept's presence, smoothed by the number of training bags."""
+    return math.log((n_bags * presence + 1) / (n_bags * (1 - presence) + 1))
+
+
+def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
+    """Take the values that the model uses from the raw rows and the case, up to the as-of."""
+    rows, time = [rows] if isinstance(rows, dict) else list(rows), schema["time"]
+    if not rows and case is None and time is None:
+        raise ValueError("A bag needs at least one row.")
+    end, timed = None, [(None, row) for row in rows]
+    if time is not None:
+        end = read_as_of(as_of, rows if case is None else [case], schema)
+        timed = [(read_value(row, time, schema), row) for row in rows]
+        timed = [
+            (moment, row) for moment, row in timed if moment is not None and (end is None or moment < end)
+        ]
+        timed.sort(key=lambda pair: pair[0])  # type: ignore[arg-type, return-value]
+    kept = [Row({name: read_value(row, name, schema, end) for name in schema["rows"]}) for _, row in timed]
+    for row, (moment, _) in zip(kept, timed, strict=True):
+        row.time = moment
+    features = {}
+    for name in schema["features"]:  # without a bag table, a feature is repeated on each row
+        values = [
+            read_value(row, name, schema, end)
+            for row in ([row for _, row in timed] if case is None else [case])
+        ]
+        features[name] = next(iter(present(values)), read_value({name: None}, name, schema))
+    return Bag(kept, features, kept[-1].time if end is None and kept else end)
+
+
+def read_as_of(given: Any, heads: list[Any], schema: dict[str, Any]) -> Any:
+    """Return the as-of that was given, or else the one in the first of `heads`."""
+    if given is None and heads and schema["as-of column"]:
+        given = look_up(heads[0], schema["as-of column"])
+    end = read_value(
+        {schema["time"]: schema["as-of time"] if given is None else given}, schema["time"], schema
+    )
+    if end is None and heads and schema["needs as-of"]:
+        raise ValueError("This model needs an as-of time for each case. Give one with as_of=.")
+    return end
+
+
+def read_value(row: Any, name: str, schema: dict[str, Any], end: Any = None) -> Any:
+    """A date is missing until it has passed."""
+    reader, spelling = schema["columns"][name]
+    value = reader(look_up(row, name), spelling)
+    return None if isinstance(value, datetime) and isinstance(end, datetime) and value >= end else value
+
+
+def look_up(row: Any, name: str) -> Any:
+    """A name may differ in letter case, or have spaces or a byte order mark around it."""
+    if name in row:
+        return row[name]
+    tidy = {str(key).lstrip("\ufeff").strip(): value for key, value in row.items()}
+    for found in [name, *(key for key in tidy if key.casefold() == name.casefold())]:
+        if found in tidy:
+            return tidy[found]
+    raise KeyError(name)
+
+
+def rows_of_cases(rows: Any, cases: Any, bag: str) -> list[tuple[list[Any], Any]]:
+    def key(row: Any) -> str:
+        return str(look_up(row, bag)).strip().removesuffix(".0")
+
+    by_id: dict[str, list[Any]] = {}
+    for row in rows:
+        by_id.setdefault(key(row), []).append(row)
+    return [(by_id.get(key(case), []), case) for case in cases]
+
+
+def as_category(value: Any, spelling: dict[str, Any]) -> str | None:
+    whole = isinstance(value, Number) and str(value).endswith(".0")  # one missing value makes integers floats
+    return None if is_missing(value) else read_level(str(value)[: -2 if whole else None], spelling)
+
+
+def as_number(value: Any, spelling: dict[str, Any]) -> float:
+    if is_missing(value):
+        return math.nan
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, str) or not isinstance(value, SupportsFloat):
+        return read_number(str(value), spelling)
+    number = float(str(value) if type(value).__name__ == "float32" else value)  # as its shortest decimal
+    return math.nan if number in spelling["missing numbers"] else number
+
+
+def as_date(value: Any, spelling: dict[str, Any]) -> datetime | None:
+    """Return a time without a zone. One that had a zone is in UTC."""
+    if is_missing(value) or (text := str(value).strip()) in (*MISSING_NUMBERS, "NaT", *spelling["missing"]):
+        return None
+    if (moment := parse_date(text, spelling["order"])) is None:
+        raise ValueError(f"{value!r} is not a date.")
+    return datetime(1970, 1, 1) + timedelta(microseconds=microseconds(moment))
+
+
+def as_plain_time(value: Any, spelling: dict[str, Any]) -> Fraction | None:
+    """Return an exact fraction, so that no row falls on the wrong side of a window's edge."""
+    number, ticks = as_number(value, spelling), spelling["ticks per unit"]
+    number /= spelling["seconds per unit"] if isinstance(value, timedelta) else 1
+    return None if math.isnan(number) else Fraction(math.floor(number * ticks + 0.5), ticks)

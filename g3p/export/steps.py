@@ -1,0 +1,279 @@
+"""The steps of a SQL query that read its tables, and pair each case with the rows from before its as-of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlglot import exp
+
+from g3p.data.columns import Column
+from g3p.errors import G3PError
+from g3p.export.dialects import Dialect, Sql, chained, table_parts
+from g3p.export.inputs import PARAMETER, Inputs, Names, span_name, ticks
+from g3p.rules.windows import BY_ROWS, SECONDS, Span
+
+_UNITS = {unit[:-1].upper(): SECONDS[unit] * 10**6 for unit in ("days", "hours", "minutes", "seconds")}
+_LONGEST = 365_000 * _UNITS["DAY"]  # a longer interval could reach before an engine's first date
+
+
+@dataclass
+class Step:
+    """A common table expression."""
+
+    name: str
+    source: str | None = None  # what follows FROM, if that is not the step before
+    kept: list[str] = field(default_factory=list)  # what it selects unchanged, as SQL
+    columns: dict[str, Sql] = field(default_factory=dict)
+    comments: dict[str, str] = field(default_factory=dict)
+    group_by: list[str] = field(default_factory=list)
+    materialized: bool = False
+    values: dict[str, Sequence[float]] = field(
+        default_factory=dict
+    )  # by column, if it is a table of constants
+
+
+@dataclass(frozen=True)
+class Tables:
+    rows: str
+    cases: str | None  # None if the cases are the ids of the rows
+    order: str | None  # a column that orders the rows of one time
+    float32: frozenset[str]  # the columns that are stored as 32-bit floats
+
+
+class Steps:
+    """The steps up to the aggregates. Each gains its columns as they are asked for.
+
+    `population` has a row for each case. `history` pairs each case with its rows, or with one row of NULLs if
+    it has none. `row_steps` add what a row must know of its case's other rows, and `variables` aggregates.
+    """
+
+    def __init__(self, inputs: Inputs, tables: Tables, dialect: Dialect) -> None:
+        self.inputs, self.tables, self.dialect = inputs, tables, dialect
+        self._unused = {*inputs.columns, *filter(None, [inputs.bag, inputs.as_of_column, tables.order])}
+        self.names = Names(self._unused)
+        self._step_names = Names(table_parts(name)[-1] for name in (tables.rows, tables.cases) if name)
+        self.population, self.history, self.variables = map(self.step, ("population", "history", "variables"))
+        self.row_steps: list[Step] = []
+        self.windows: list[Span | None] = []  # one for each use of the rows
+        self.row_number: str | None = None  # the name of the rows' numbers, once their order matters
+        self._joined = tables.cases is not None or inputs.time is not None
+        self._alias = "c" if tables.cases else "r"
+        self.id, self.key = self._identify(self.population if self._joined else self.history)
+        self._parameters = self._parameter_steps()
+        self.as_of = None
+        if inputs.has_as_of:
+            self.as_of = self.carry(self.add(self.population, inputs.as_of_column or "as_of", self._as_of()))
+
+    def step(self, name: str, *kept: str) -> Step:
+        return Step(self._step_names.new(name), kept=list(kept))
+
+    def add(self, step: Step, name: str, value: Sql, comment: str = "") -> Sql:
+        """Give a step a column, unless it has that value already, and return a reference to the column."""
+        found = next((key for key, other in step.columns.items() if other == value), None)
+        if found is None:
+            own = name in self._unused and step in (self.population, self.history)
+            found = name if own else self.names.new(name)
+            self._unused.discard(found)
+            step.columns[found], step.comments[found] = value.copy(), comment
+        return self.dialect.column(found)
+
+    def carry(self, column: Sql) -> Sql:
+        """Keep a column of `population` through the aggregation."""
+        if (name := self.dialect.text(column)) not in self.variables.kept:
+            self.variables.kept.append(name)
+            self.variables.group_by.append(name)
+        return column
+
+    def is_of_cases(self, name: str) -> bool:
+        return self.inputs.bag_table and name in self.inputs.features
+
+    def kind(self, column: Column) -> str:
+        """Return the key of its type and its reader in a dialect."""
+        if column.categories is not None:
+            return "text"
+        if column.kind != "number" and column.clock.dated:
+            return "zoned" if column.clock.zoned else "time"
+        return "float32" if column.name in self.tables.float32 else "number"
+
+    def column(self, name: str) -> Sql:
+        """Return a column of either table as the model sees it."""
+        column, of_cases = self.inputs.columns[name], self.is_of_cases(name)
+        value = self._read(column, self.dialect.column(name, "c" if of_cases else "r"))
+        markers = {"number": column.spelling.description["missing numbers"], "text": column.spelling.missing}
+        for marker in markers.get("text" if column.kind == "level" else column.kind, ()):
+            value = self.dialect.sql("NULLIF({0}, {1})", value, self.dialect.literal(marker))
+        if column.kind == "date" and self.as_of and self.inputs.clock.dated:
+            end = self._read_as_of() if of_cases else _of_case(self.end())
+            value = self.dialect.sql("CASE WHEN {0} < {1} THEN {0} END", value, end)
+        return self.add(self.population if of_cases else self.history, name, value)
+
+    def time(self) -> Sql:
+        return self.column(self._time_column.name)
+
+    def end(self) -> Sql:
+        """Return, for a row, its case's as-of, or else the time of the case's last row."""
+        if self.as_of is None:
+            return self.over("last_time", self.dialect.sql("MAX({0}) OVER ()", self.time()))
+        return self.add(
+            self.population, "as_of_utc" if self.inputs.clock.zoned else "end", self._read_as_of()
+        )
+
+    def is_row(self) -> list[Sql]:
+        """Return what tells a real row from the row of NULLs, if there can be one."""
+        if not self._joined:
+            return []
+        marker = self.time() if self.inputs.time else self.add(self.history, "row_id", self._row_id)
+        return [self.dialect.sql("{0} IS NOT NULL", marker)]
+
+    def in_window(self, window: Span) -> Sql:
+        if window.unit == BY_ROWS:
+            recency = self.over("recency", self.dialect.template("ROW_NUMBER() OVER (ORDER BY {order} DESC)"))
+            return self.dialect.sql("{0} <= {1}", recency, self.dialect.literal(int(window.length)))
+        if self.as_of and not self.inputs.clock.dated:
+            start = self.earlier(self._read_as_of(), window)
+            start = self.add(self.population, f"start {span_name(window)}", start)
+        else:
+            start = self.earlier(self.end(), window)
+        return self.dialect.sql("{0} >= {1}", self.time(), start)
+
+    def earlier(self, time: Sql, span: Span) -> Sql:
+        clock, dialect = self.inputs.clock, self.dialect
+        length = span.on(clock)
+        if not clock.dated:
+            start = dialect.sql("CAST({0} AS DOUBLE) - {1}", time, dialect.literal(length / clock.per_unit))
+            return dialect.rounded(start, len(str(clock.per_unit)) - 1)
+        length = min(length, _LONGEST)
+        fraction = (length / 1e6, "SECOND") if dialect.syntax == "sqlite" else (length, "MICROSECOND")
+        whole = ((length // size, unit) for unit, size in _UNITS.items() if not length % size)
+        amount, unit = next(whole, fraction)
+        return dialect.sql(
+            dialect.earlier.format("{0}", amount=amount, unit=unit, units=f"{unit.lower()}s"), time
+        )
+
+    def over(self, name: str, window: Sql, among: Sql | None = None) -> Sql:
+        """Name a window function of each case's rows, or of only those that meet the condition `among`."""
+        window = self.ordered(window.copy())
+        window.set("partition_by", [each.copy() for each in (self.key, among) if each is not None])
+        needs = {column.name for column in window.find_all(exp.Column)}
+        place = max((n for n, step in enumerate(self.row_steps, 1) if needs & set(step.columns)), default=0)
+        if place == len(self.row_steps):
+            self.row_steps.append(self.step("sequences", "*"))
+        return self.add(self.row_steps[place], name, window)
+
+    def ordered(self, template: Sql) -> Sql:
+        """Put the order of the rows wherever a template has ORDER BY {order}."""
+        for place in [each for each in template.find_all(exp.Placeholder) if each.name == "_order"]:
+            keys = [*([self.time()] if self.inputs.time else []), self._tie_breaker()]
+            term = place.parent
+            assert term is not None and term.parent is not None
+            term.parent.set("expressions", [exp.Ordered(**term.args | {"this": key}) for key in keys])
+        return template
+
+    @property
+    def reads_rows(self) -> bool:
+        return bool(self.windows) or self.tables.cases is None
+
+    def finished(self) -> list[Step]:
+        """Return the steps in order. Call it once, when nothing more will be asked of them."""
+        dialect, first = self.dialect, list(self._parameters)
+        self.population.source = f"{dialect.table(self.tables.cases or self.tables.rows)} AS {self._alias}"
+        self.population.source += "".join(f" CROSS JOIN {step.name} AS p" for step in first)
+        if self._joined and not self.windows:
+            return [*first, self.population]
+        rows = dialect.table(self.tables.rows)
+        if self.row_number and self.dialect.row_order:
+            numbers = {self.row_number: dialect.template(self.dialect.row_order)}
+            first.append(Step(self._step_names.new("numbered_rows"), rows, ["*"], numbers))
+            rows = first[-1].name
+        self.history.source = f"{rows} AS r"
+        if self._joined:
+            self.history.kept = ["c.*"]
+            link = dialect.text(chained(exp.And, self._link()))
+            self.history.source = f"{self.population.name} AS c\n  LEFT JOIN {rows} AS r ON {link}"
+        return [*first, *[self.population] * self._joined, self.history, *self.row_steps, self.variables]
+
+    @property
+    def _time_column(self) -> Column:
+        assert self.inputs.time is not None
+        return self.inputs.time
+
+    @property
+    def _row_id(self) -> Sql:
+        return self.dialect.column(self.inputs.bag or "", "r")
+
+    def _identify(self, step: Step) -> tuple[Sql, Sql]:
+        """Return a case's id and its key. A bag table's rows are numbered, since an id can be many cases."""
+        bag, dialect = self.inputs.bag, self.dialect
+        found = [self.add(step, bag, dialect.column(bag, self._alias))] if bag else []
+        if self.tables.cases or not bag:
+            found.append(self.add(step, "case_number", dialect.template(dialect.case_number)))
+        elif self._joined:
+            step.group_by = [dialect.text(self._row_id)]
+        return self.carry(found[0]), self.carry(found[-1])
+
+    def _parameter_steps(self) -> list[Step]:
+        """Return the step that holds one as-of for all cases, if the query has one."""
+        given, clock, dialect = self.inputs.as_of_time, self.inputs.clock, self.dialect
+        if not self.inputs.has_as_of or self.inputs.as_of_column:
+            return []
+        value: Sql = exp.CurrentDate() if clock.dated and given != PARAMETER else exp.var(dialect.parameter)
+        if given and (moment := ticks(given, clock)) is not None:
+            value = dialect.literal(moment / clock.per_unit)
+            if clock.dated:
+                zone = "+00:00" * (clock.zoned and "zoned" in dialect.readers)
+                value = dialect.literal(f"{datetime(1970, 1, 1) + timedelta(microseconds=moment)}{zone}")
+        kind = dialect.types[self.kind(self._time_column)].partition(" in ")[0]
+        columns = {"as_of": exp.Cast(this=value, to=exp.var(kind))}
+        comments = {"as_of": "No row from this time onwards is used."}
+        return [Step(self._step_names.new("parameters"), "", [], columns, comments)]
+
+    def _as_of(self) -> Sql:
+        """Return the as-of as `population` finds it."""
+        name = self.inputs.as_of_column
+        found = self.dialect.column(name, self._alias) if name else exp.column("as_of", "p")
+        return self.dialect.sql("MIN({0})", found) if self.population.group_by else found
+
+    def _read_as_of(self) -> Sql:
+        return self._read(self._time_column, self._as_of())
+
+    def _read(self, column: Column, stored: Sql) -> Sql:
+        return self.dialect.sql(self.dialect.readers.get(self.kind(column), "{0}"), stored)
+
+    def _tie_breaker(self) -> Sql:
+        if (name := self.tables.order) is not None:
+            known = name in self.inputs.columns
+            return (
+                self.column(name) if known else self.add(self.history, name, self.dialect.column(name, "r"))
+            )
+        if self.dialect.row_order is None:
+            raise G3PError(
+                f"The model depends on the order of the rows, which {self.dialect.title} does not keep. "
+                "Name a column that holds it with --order."
+            )
+        self.row_number = self.row_number or Names(self.inputs.columns).new("g3p_row")
+        return self.add(self.history, "row_order", exp.column(self.row_number, "r"))
+
+    def _link(self) -> list[Sql]:
+        sql = self.dialect.sql
+        link = [sql("{0} = {1}", self._row_id, _of_case(self.id))]
+        if (time := self.inputs.time) is None:
+            return link
+        stored = self.dialect.column(time.name, "r")
+        if self.as_of is None:
+            return [*link, sql("{0} IS NOT NULL", stored)]
+        read, end = self._read(time, stored), _of_case(self.end())
+        link.append(
+            sql(
+                "{0} < {1}",
+                *(read, end) if "time" in self.dialect.readers else (stored, _of_case(self.as_of)),
+            )
+        )
+        lengths = [window for window in self.windows if window and window.unit != BY_ROWS]
+        if len(lengths) == len(self.windows):  # no older row can matter
+            longest = max(lengths, key=lambda window: window.on(time.clock))
+            link.append(sql("{0} >= {1}", read, self.earlier(end, longest)))
+        return link
+
+
+def _of_case(column: Sql) -> Sql:
+    return exp.column(column.this.copy(), "c")
