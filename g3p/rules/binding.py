@@ -15,18 +15,23 @@ from g3p.rules.conditions import (
     CategoricalTerm,
     Compare,
     Condition,
+    Contains,
     In,
+    IsMissing,
     Near,
     Or,
     Predicate,
     Quantified,
     Rule,
+    explicit,
+    features_of,
     join,
+    thresholds_of,
 )
 from g3p.rules.parsing import pointing_at
 from g3p.rules.printing import NUMERAL, condition_text, name_text, number_text, span_text, value_text
 from g3p.rules.values import Aggregate, Call, Value
-from g3p.rules.windows import unit_misfit
+from g3p.rules.windows import NO_TIME_COLUMN, unit_misfit
 
 _CURES = {
     "number": "holds numbers: compare it with <=, <, >, >=, = or BETWEEN",
@@ -45,6 +50,9 @@ def bind_rule(rule: Rule, columns: Sequence[Column]) -> Rule:
     """
     binder = _Binder(rule, columns)
     bound = binder.condition(rule.condition)
+    for node in explicit(bound, features_of(columns)).descendants():
+        if isinstance(node, Quantified | Aggregate):
+            binder.check_table(node)
     for node in bound.descendants():
         binder.check(node)
     return replace(rule, condition=bound)
@@ -52,8 +60,8 @@ def bind_rule(rule: Rule, columns: Sequence[Column]) -> Rule:
 
 def coded_columns(rule: Rule) -> list[str]:
     """The columns whose numbers a rule can only mean as categories, as in `bondtype IN {1, 7}`."""
-    listing = (leaf for leaf in rule.condition.leaves() if not isinstance(leaf, Compare))
-    uses = [use for leaf in listing for use in leaf.uses if use.kind == "level"]
+    listing = (node for node in rule.condition.descendants() if isinstance(node, In | Near))
+    uses = [use for node in listing for use in node.uses if use.kind == "level"]
     coded = [use.column for use in uses if use.categories and all(map(NUMERAL.fullmatch, use.categories))]
     counted = {use.column for use in rule.condition.uses if use.kind == "number"}
     return [name for name in dict.fromkeys(coded) if name not in counted]
@@ -94,21 +102,19 @@ class _Binder:
         if problem := self._misfit(node):
             shown = value_text(node) if isinstance(node, Call | Aggregate) else condition_text(node)
             raise pointing_at(self._text, self._text.find(shown), problem)
-        if isinstance(node, Quantified | Aggregate):
-            self._check_table(node)
-        elif isinstance(node, And | Or | Call) and node.aggregated:
+        if isinstance(node, And | Or | Call) and node.aggregated:
             self._check_features(node)
 
     def _misfit(self, node: Any) -> str | None:
         """What is wrong with its use of dates and units."""
-        if isinstance(node, Predicate) and node.value.result(self._column).kind == "date":
-            return None if not node.thresholds else "This is a date. Compare the DAYS SINCE it."
+        if isinstance(node, Predicate):
+            return self._predicate_misfit(node)
         if not isinstance(node, Call | Aggregate):
             return None
         if "{unit}" in node.record.words and (problem := unit_misfit(node.unit, self._time)):
             return problem
         if isinstance(node, Aggregate):
-            return unit_misfit(None, None) if node.needs_time and self._time is None else None
+            return NO_TIME_COLUMN if node.needs_time and self._time is None else None
         for argument, wanted in zip(node.arguments, node.record.takes, strict=True):
             column = argument.result(self._column)
             if wanted not in ("any", column.kind):
@@ -117,14 +123,33 @@ class _Binder:
             clock = column.clock if column.name or self._time is None else self._time.clock
             needed = self._time.clock.dated if node.record.from_as_of and self._time else True
             if wanted == "date" and clock.dated != needed:
-                return "This needs dates, but the rows' time is a plain number."
+                if needed:
+                    return "This needs dates, but the rows' time is a plain number."
+                return "No time can be counted since a date, because the rows' time is a plain number."
         return None
 
-    def _check_table(self, node: Quantified | Aggregate) -> None:
+    def _predicate_misfit(self, node: Predicate) -> str | None:
+        kind = node.value.result(self._column).kind
+        if kind == "date" and not isinstance(node, IsMissing):
+            return "This is a date. Compare the DAYS SINCE it."
+        if kind == "number" and isinstance(node, Contains):
+            return "CONTAINS takes text, but this is a number."
+        share = isinstance(node.value, Aggregate) and node.value.record.percent
+        if share and any(getattr(node, name) > 1 for name in thresholds_of(node)):
+            return "A share is at most 1. Write a percentage with %, as in 25%."
+        return None
+
+    def check_table(self, node: Quantified | Aggregate) -> None:
+        """Raise unless it looks at the rows of exactly one table."""
         if node.table is not None and node.table not in self._tables:
             hint = suggestion(node.table, self._tables) if len(self._tables) > 1 else " Write row or rows."
+            if node.table in self._columns:
+                hint = " It is a column, which goes in an aggregate such as LAST OF x or COUNT OF DISTINCT x."
             raise self._error(node.table, f"The data has no table {node.table!r}.{hint}")
         columns = [column for column in map(self._column, node.columns) if column.scope == "row"]
+        if not columns and node.table is None and len(self._tables) > 1:
+            message = f"Name one of the tables in place of rows: {', '.join(sorted(self._tables))}."
+            raise pointing_at(self._text, self._text.find(" row") + 1, message)
         for column in columns:
             if column.table != (table := node.table or columns[0].table):
                 raise self._error(column.name, f"Column {column.name!r} is not in the table {table!r}.")
@@ -135,7 +160,7 @@ class _Binder:
             for name in (name for name in part.columns if self._column(name).scope != "bag"):
                 joined = isinstance(node, And | Or)
                 cure = "a quantifier, such as SOME row HAS," if joined else "an aggregate, such as MEAN OF,"
-                problem = f"Column {name!r} is the rows', but it is joined with a statement about the bag."
+                problem = f"Column {name!r} has a value for each row, but here one for the case is needed."
                 shown = condition_text(part) if joined else value_text(part)  # type: ignore[arg-type]
                 raise pointing_at(self._text, self._text.rfind(shown), f"{problem} Put {cure} before it.")
 
@@ -179,6 +204,8 @@ class _Binder:
             hint = suggestion(name, self._columns)
             if name.lower() == "count":
                 hint = hint or " A bag's size is COUNT OF rows."
+            if "-" in name and name.split("-")[0] in self._columns:
+                hint = " To subtract, put a space on each side of the minus sign."
             raise self._error(name, f"The data has no attribute {name!r}.{hint}")
         return self._columns[name]
 

@@ -37,7 +37,7 @@ from g3p.rules.values import (
     numbers,
     table_of,
 )
-from g3p.rules.windows import BY_ROWS, Mask, Span, burst_lengths, in_window, next_row, window_starts
+from g3p.rules.windows import Mask, Span, burst_lengths, in_window, next_row, window_starts
 
 Operator = Literal["<=", "<", ">", ">=", "=", "!="]
 Quantifier = Literal["some", "every", "no", "count", "percent", "most"]
@@ -362,7 +362,7 @@ class Followed(Node, tag="followed"):
             return f"FOLLOWED BY {ONE_ROW}"
         if self.first.is_sequence:
             return "Write a series of events without parentheses: a FOLLOWED BY b FOLLOWED BY c."
-        if self.within and self.within.unit == BY_ROWS:
+        if self.within and not self.within.timed:
             return _WITHIN_ROWS
         return TOO_DEEP if self.nesting > MAX_NESTING else None
 
@@ -412,7 +412,7 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
 
     @property
     def needs_time(self) -> bool:
-        return any(span and span.misfit(None) for span in (self.window, self.within)) or super().needs_time
+        return any(span and span.timed for span in (self.window, self.within)) or super().needs_time
 
     @property
     def forbids(self) -> bool:
@@ -428,7 +428,7 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
             return "EVERY cannot take FOLLOWED BY, since nothing follows the last row."
         if self.within and self.kind not in ("count", "most"):
             return "WITHIN goes with a number of rows, as in AT LEAST 5 rows WITHIN 10 MINUTES."
-        if self.within and self.within.unit == BY_ROWS:
+        if self.within and not self.within.timed:
             return _WITHIN_ROWS
         return TOO_DEEP if self.nesting > MAX_NESTING else self._amount_fault()
 
@@ -476,7 +476,7 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
 
 Leaf = Compare | Between | In | IsMissing | Contains | Near
 Condition = Leaf | And | Or | Followed | Quantified
-values.Condition = Condition  # type: ignore[misc]  # msgspec looks for an aggregate's WHERE there
+values.Condition = Condition  # msgspec looks for an aggregate's WHERE there
 
 
 class Rule(Record):

@@ -20,7 +20,7 @@ from g3p.rules.conditions import (
     Quantified,
     join,
 )
-from g3p.rules.values import Aggregate, Field
+from g3p.rules.values import Aggregate, Field, table_of
 
 Path = tuple[int, ...]
 
@@ -88,6 +88,7 @@ def _plain_leaf(leaf: Condition) -> Condition:
 
 
 def _unpacked(near: Near, bags: Bags) -> Condition:
+    bags = table_of(near, bags)
     if bags.shared and near.depends_on_case(bags):
         return near
     required = {term: test for term in near.terms if (test := _requirement(term, bags))}

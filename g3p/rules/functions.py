@@ -51,7 +51,6 @@ class Groups(NamedTuple):
     values: Floats
     starts: Integers
     stops: Integers
-    origins: Integers  # per case, where its history starts, whatever the window
     rows: Integers  # per case, the rows in the window, whether or not they meet the WHERE
 
     @property
@@ -104,17 +103,35 @@ def _difference(left: Floats, right: Floats) -> Floats:
 
 
 def _deviation(groups: Groups) -> Floats:
-    """The sample standard deviation. Each history is measured from its first value, so that little cancels."""
-    origins = np.zeros(len(groups.values) + 1, np.int64)
-    origins[groups.origins] = groups.origins
-    shifted = groups.values - groups.values[np.maximum.accumulate(origins[:-1])]
-    sums, squares = groups.reduce(np.add, shifted), groups.reduce(np.add, shifted**2)
-    spread = significant(squares - sums**2 / groups.counts, squares).clip(0)
+    """The sample standard deviation. A case is made up of blocks of 1, 2, 4... values, which cases share.
+
+    Sums and squares are measured from the first value of their block or case, so that little cancels.
+    """
+
+    def measured_from(origins: Floats, blocks: Any) -> Floats:
+        step = heads[blocks] - origins
+        sums, squares = moments[0][blocks], moments[1][blocks]
+        return np.array([sums + size * step, squares + step * (2 * sums + size * step)])
+
+    heads, moments, size = groups.values, np.zeros((2, len(groups.values))), 1
+    low, high, first = groups.starts, groups.stops, groups.first
+    totals = np.zeros((2, len(first)))
+    while (unfinished := low < high).any():
+        for end, block in ((low, low), (high, high - 1)):
+            cases = np.flatnonzero(unfinished & (end % 2 == 1))
+            totals[:, cases] += measured_from(first[cases], block[cases])
+        left, right = np.s_[:-1:2], np.s_[1::2]
+        heads, moments = heads[left], moments[:, left] + measured_from(heads[left], right)
+        low, high, size = (low + 1) // 2, high // 2, 2 * size
+    spread = (totals[1] - totals[0] ** 2 / groups.counts).clip(0)
     return significant(np.sqrt(spread / (groups.counts - 1)))
 
 
 def _distinct(groups: Groups) -> Integers:
-    """A value counts for the cases that hold it but not its previous occurrence. In order, those are a run."""
+    """A value counts for the cases that hold it but not its previous occurrence.
+
+    With the cases in order, those are a run from `first` to `end`, so the counts are a running total.
+    """
     by_value = np.argsort(groups.values, kind="stable")
     repeats = np.flatnonzero(groups.values[by_value[1:]] == groups.values[by_value[:-1]])
     previous, places = np.full(len(by_value), -1), np.arange(len(by_value))

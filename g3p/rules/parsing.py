@@ -35,7 +35,7 @@ from g3p.rules.conditions import (
     join,
 )
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Function
-from g3p.rules.printing import WHOLE_NUMBER, number_text, visible
+from g3p.rules.printing import WHOLE_NUMBER, visible
 from g3p.rules.values import (
     MAX_NESTING,
     TOO_DEEP,
@@ -46,15 +46,17 @@ from g3p.rules.values import (
     Value,
     may_be_categorical,
 )
-from g3p.rules.windows import Span
+from g3p.rules.windows import BY_ROWS, SECONDS, Span
 
 MAX_CHARACTERS = 500_000
 _RULING_OUT = 2.0  # the penalty of a categorical NEAR term typed without one: any above 1 rules a row out
 _SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!=", "−": "-", "×": "*", "÷": "/"}
 _GLUED = re.compile(r"\w\w")
 # A function's words count only before an argument, so that a column may be called max or last.
-_BEFORE_NAME = r"(?=\s+(?!(?:BETWEEN|IN|IS)\s|CONTAINS\s+[\w\"'“‘])[\w\"'“‘⟦])"
-_BEFORE_PARENTHESIS = r"(?=\s*\((?!\s*(?:IN|WHERE)\b))"
+_WORD_ENDS = r"(?![\w.-])"
+_VERB = rf"(?:BETWEEN|IN|IS){_WORD_ENDS}|CONTAINS{_WORD_ENDS}\s*[\w\"'“‘]"
+_BEFORE_NAME = rf"(?=\s+(?!{_VERB})[\w\"'“‘⟦])"
+_BEFORE_PARENTHESIS = rf"(?=\s*\((?!\s*(?:IN|WHERE){_WORD_ENDS}\s*[\w\"'“‘⟦(]))"
 
 _CONTEXT = 60  # characters shown on each side of the caret
 _DESCRIPTIONS = {
@@ -87,11 +89,9 @@ _HABITS = {  # what people bring from other languages, and what it is here
     "with": "HAS",
     "fi": "IF",
 }
-_OPENERS = ["IF", "SOME", "EVERY", "NO", "AT", "NEAR"] + [
-    each.words.format(unit="DAYS")
-    for each in (*FUNCTIONS.values(), *AGGREGATORS.values())
-    if " " in each.words
-]
+_RECORDS: tuple[Function | Aggregator, ...] = (*FUNCTIONS.values(), *AGGREGATORS.values())
+_OPENERS = ["IF", "SOME", "EVERY", "NO", "AT", "NEAR"]
+_OPENERS += [each.words.format(unit="DAYS") for each in _RECORDS if " " in each.words]
 _Node = TypeVar("_Node", bound=Record)
 
 
@@ -131,8 +131,9 @@ _parser = cache(make_parser)
 def keywords() -> frozenset[str]:
     """The words that printed rules have in capitals."""
     terminals = (each.pattern.value for each in _parser().terminals)
-    functions = (word for each in _OPENERS for word in each.split())
-    return frozenset(word for word in (*terminals, *functions, "THE", "TIME") if word.isalpha())
+    functions = (word for each in _RECORDS for word in each.words.split())
+    units = (word.upper() for unit in (*SECONDS, BY_ROWS) for word in (unit, unit[:-1]))
+    return frozenset(word for word in (*terminals, *functions, *units, "THE", "TIME") if word.isalpha())
 
 
 def pointing_at(text: str, position: int, message: str) -> RuleError:
@@ -151,11 +152,20 @@ def _worded(records: Collection[Any]) -> list[Any]:
 
 
 def _spelling(record: Function | Aggregator) -> str:
-    """A regular expression for its words. Before a parenthesis, a closing OF may be left out."""
+    """A regular expression for its words. A closing OF may be left out."""
     words = record.words.replace(" ", r"\s+").replace("{unit}", r"(TIME|[^\W\d_]+S)")
+    before_argument = f"{_BEFORE_NAME}|{_BEFORE_PARENTHESIS}"
     if not record.words.endswith(" OF"):
-        return f"{words}(?:{_BEFORE_NAME}|{_BEFORE_PARENTHESIS})"
-    return words.removesuffix(r"\s+OF") + rf"(?:\s+OF\b|{_BEFORE_PARENTHESIS})"
+        return f"{words}(?:{before_argument})"
+    if any(each.words == record.words.removesuffix(" OF") for each in _RECORDS):
+        before_argument = _BEFORE_PARENTHESIS  # LAST row is another aggregate than LAST OF x
+    return words.removesuffix(r"\s+OF") + rf"(?:\s+OF{_WORD_ENDS}|{before_argument})"
+
+
+class _Percentage(float):
+    """A threshold that was written with %."""
+
+    position: int | None
 
 
 @dataclass
@@ -177,7 +187,7 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
 
     def build(self, parser: Lark) -> Rule:
         try:
-            return self.transform(self._syntax_tree(parser))
+            return self.transform(_with_numbered_columns(self._syntax_tree(parser)))
         except VisitError as error:
             raise error.orig_exc from None
 
@@ -247,31 +257,35 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
 
     def threshold(self, number: Token, percent: Token | None) -> float:
         value = self._number(number)
-        return float(Decimal(repr(value)).scaleb(-2)) if percent else value
+        if percent is None:
+            return value
+        share = _Percentage(Decimal(repr(value)).scaleb(-2))
+        share.position = percent.start_pos
+        return share
 
     def compare(self, value: Value, sign: Token, threshold: float) -> Compare:
-        return Compare(_tested(value), self._sign(sign), threshold)
+        return Compare(value, self._sign(sign), self._on_scale(value, threshold))
 
     def equal(self, value: Value, sign: Token, literal: Token, percent: Token | None) -> Compare:
         """A whole number stays text, as `007` must, unless what it is compared with can only be a number."""
-        value = _tested(value)
         numeric = literal.type == "NUMBER" and not (
             may_be_categorical(value) and WHOLE_NUMBER.fullmatch(literal)
         )
         constant = self.threshold(literal, percent) if numeric or percent else self._word(literal)
-        return Compare(value, self._sign(sign), constant)
+        return Compare(value, self._sign(sign), self._on_scale(value, constant))
 
     def between(self, value: Value, word: Token, low: float, _: Token, high: float) -> Between:
-        return self._sound(Between(_tested(value), low, high), (word.end_pos or 0) + 1)
+        low, high = self._on_scale(value, low), self._on_scale(value, high)
+        return self._sound(Between(value, low, high), (word.end_pos or 0) + 1)
 
     def among(self, value: Value, *categories: Token) -> In:
-        return In(_tested(value), tuple(map(self._word, categories)))
+        return In(value, tuple(map(self._word, categories)))
 
     def is_missing(self, value: Value) -> IsMissing:
-        return IsMissing(_tested(value))
+        return IsMissing(value)
 
     def contains(self, value: Value, _: Token, text: Token) -> Contains:
-        return self._sound(Contains(_tested(value), self._word(text)), text.start_pos)
+        return self._sound(Contains(value, self._word(text)), text.start_pos)
 
     def near(self, _: Token, *terms: Any) -> Near:
         return Near(terms)
@@ -297,12 +311,12 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
 
     def call(self, words: Token, argument: Value) -> Call:
         record, unit = self._record(words, FUNCTIONS.values())
-        return self._sound(Call(record.name, (_tested(argument),), unit), words.start_pos)
+        return self._sound(Call(record.name, (argument,), unit), words.start_pos)
 
     def aggregate(self, words: Token, argument: Value, filters: dict[str, Any] | None) -> Aggregate:
         record, unit = self._record(words, AGGREGATORS.values())
         if record.takes not in ("rows", "times"):
-            made = Aggregate(record.name, _tested(argument), unit=unit, **filters or {})
+            made = Aggregate(record.name, argument, unit=unit, **filters or {})
         elif isinstance(argument, Field):
             made = Aggregate(record.name, table=_table(argument.name), unit=unit, **filters or {})
         else:
@@ -327,6 +341,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
             return self.error(position, "This quote is never closed.")
         if found in ("<", ">") and previous == "=":
             hint = f" Did you mean '{found}='?"
+        if previous is not None and previous.type == "INEQUALITY" and found[:1].isalpha():
+            hint = " To compare two values, compare their difference or their ratio with a number."
         if found == "," and previous is not None and previous.type == "NUMBER":
             hint = " Numbers take a decimal point and no thousands separator."
         options = wanted[0] if len(wanted) == 1 else f"one of: {', '.join(wanted)}"
@@ -381,6 +397,14 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
                 groups.append([])
             groups[-1].append(condition)
         return self._sound(join(Or, [self._sound(join(And, group), position) for group in groups]), position)
+
+    def _on_scale(self, value: Value, threshold: Any) -> Any:
+        """A column may well be in percent itself, so `humidity > 80%` must not pass for `humidity > 0.8`."""
+        if not isinstance(threshold, _Percentage):
+            return threshold
+        if isinstance(value, Field) or (isinstance(value, Aggregate) and not value.record.percent):
+            raise self.error(threshold.position, "Only a share or a ratio takes %. Write a plain number.")
+        return float(threshold)
 
     def _sound(self, node: _Node, position: int | None) -> _Node:
         if fault := node.fault():
@@ -447,6 +471,10 @@ def _table(name: str) -> str | None:
     return None if name.lower() in ("row", "rows") else name
 
 
-def _tested(value: Value) -> Value:
-    """A bare number where a value is compared or aggregated is a column's name, as a frame's may be."""
-    return Field(number_text(value.number)) if isinstance(value, Constant) else value
+def _with_numbered_columns(tree: Tree[Token]) -> Tree[Token]:
+    """Outside arithmetic, a bare number in a value's place is the name of a column, as a frame's may be."""
+    for parent in (each for each in tree.iter_subtrees() if each.data != "infix"):
+        for child in parent.children:
+            if isinstance(child, Tree) and child.data == "constant":
+                child.data = "field"
+    return tree

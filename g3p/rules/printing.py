@@ -36,7 +36,7 @@ _PLAIN_CATEGORY = re.compile(r"[^\W\d]\w*([.-]\w+)*")
 _JOINING_WORDS = re.compile("if|then|else|and|or", re.IGNORECASE)
 _KEYWORDS = re.compile(
     f"{_JOINING_WORDS.pattern}|some|every|no|at|least|of|rows?|has|have|is|are"
-    "|count|mean|sum|near|in|between|missing",
+    "|count|mean|sum|near|in|between|missing|contains",
     re.IGNORECASE,
 )
 _INDENT = "  "
@@ -278,7 +278,6 @@ def _constant_text(compare: Compare) -> str:
     if isinstance(compare.constant, str):
         return category_text(compare.constant)
     text = threshold_text(compare.value, compare.constant)
+    # A whole number would read back as a category.
     ambiguous = compare.operator not in INEQUALITIES and may_be_categorical(compare.value)
-    return (
-        f"{text}.0" if ambiguous and WHOLE_NUMBER.fullmatch(text) else text
-    )  # or it would read as a category
+    return f"{text}.0" if ambiguous and WHOLE_NUMBER.fullmatch(text) else text

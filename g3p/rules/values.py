@@ -17,7 +17,7 @@ from g3p.errors import DataError
 from g3p.records import Record
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Direction, Function, Groups
 from g3p.rules.rounding import Floats, significant
-from g3p.rules.windows import Mask, Span, clock_of, in_window, unit_misfit, unit_ticks, window_starts
+from g3p.rules.windows import Mask, Span, clock_of, in_window, time_of, unit_misfit, unit_ticks, window_starts
 
 if TYPE_CHECKING:
     from g3p.rules.conditions import Condition
@@ -54,17 +54,16 @@ class Selection(NamedTuple):
     mask: Mask
     starts: Integers
     stops: Integers
-    origins: Integers  # as `starts` would be with no window
     rows: Integers  # per case, all the rows in its window
 
     @staticmethod
     def of(mask: Mask, firsts: Integers, bags: Bags, stops: Integers | None = None) -> "Selection":
         """Of the rows from each case's first in its window, up to its last or to these `stops`."""
-        ends = firsts, bags.stops if stops is None else np.maximum(stops, firsts), bags.starts
+        starts, stops = firsts, bags.stops if stops is None else np.maximum(stops, firsts)
         if not mask.all():
             before = offsets_of(mask)
-            ends = before[ends[0]], before[ends[1]], before[ends[2]]
-        return Selection(mask, *ends, bags.stops - firsts)
+            starts, stops = before[starts], before[stops]
+        return Selection(mask, starts, stops, bags.stops - firsts)
 
 
 class Expression(Record):
@@ -122,7 +121,7 @@ class Field(Expression, tag="column"):
         return (self.name,)
 
     def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
-        """What it reads, if its result must be of that kind and is searched for these categories or phrases."""
+        """What it reads, if its result must be of that kind and is searched for categories or phrases."""
         return (Use(self.name, kind, *sought),)
 
     def result(self, schema: Schema) -> Column:
@@ -139,10 +138,8 @@ class Field(Expression, tag="column"):
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
         """Floats with NaN where missing, or category codes with -1; for each case, or for each row."""
-        values, column = (
-            bags.values(self.name) if per_row else bags.feature(self.name),
-            bags.column(self.name),
-        )
+        column = bags.column(self.name)
+        values = bags.values(self.name) if per_row else bags.feature(self.name)
         if column.kind == "date" and bags.as_of is not None and clock_of(bags).dated:
             return np.where(values < (bags.as_of[bags.owners] if per_row else bags.as_of), values, np.nan)
         return values.astype(float) if column.kind == "time" else values
@@ -235,7 +232,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
 
     @property
     def needs_time(self) -> bool:
-        timed = self.window is not None and bool(self.window.misfit(None))
+        timed = self.window is not None and self.window.timed
         return timed or self.record.takes == "times" or super().needs_time
 
     @property
@@ -309,9 +306,9 @@ Value = Field | Constant | Call | Aggregate
 
 
 def table_of(node: Any, bags: Bags) -> Bags:
-    """The cases with the rows that an aggregate or a quantifier looks at."""
-    if node.table is not None or len(bags.tables) == 1:
-        return bags.on(node.table)
+    """The cases with the rows that an aggregate, a quantifier or a row condition looks at."""
+    if (table := getattr(node, "table", None)) is not None or len(bags.tables) == 1:
+        return bags.on(table)
     return bags.on(next((each.table for each in map(bags.column, node.columns) if each.scope == "row"), None))
 
 
@@ -347,6 +344,6 @@ def _evaluated_as(wanted: str, value: Value, bags: Bags, per_row: bool) -> NDArr
 def _in_unit(node: Call | Aggregate, found: Floats, bags: Bags) -> Floats:
     if "{unit}" not in node.record.words:
         return found
-    if problem := unit_misfit(node.unit, bags.time):
+    if problem := unit_misfit(node.unit, time_of(bags)):
         raise DataError(problem)
     return significant(found / float(unit_ticks(node.unit, clock_of(bags))))

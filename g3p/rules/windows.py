@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
 BY_ROWS = "rows"  # the unit of a window that counts rows
+NO_TIME_COLUMN = "The rule speaks of time, but the data has no time column. Name it with --time."
 _FOREVER = 2**62  # ticks; times lie far enough within ±2⁶³ to take this away
 
 
@@ -25,14 +26,18 @@ class Span(Record):
     length: float
     unit: str | None = None  # a plural in lower case
 
+    @property
+    def timed(self) -> bool:
+        return self.unit != BY_ROWS
+
     def fault(self) -> str | None:
-        if self.unit == BY_ROWS and self.length % 1:
+        if not self.timed and self.length % 1:
             return "A window takes a whole number of rows."
         return None if self.length > 0 else "A length of time must be above zero."
 
     def misfit(self, time: Column | None) -> str | None:
         """Why this length means nothing beside that time column, if so."""
-        if self.unit == BY_ROWS:
+        if not self.timed:
             return None
         if self.unit in ("months", "years") and time is not None and time.clock.unit != self.unit:
             return "Months and years differ in length: give the DAYS."
@@ -51,7 +56,7 @@ class Span(Record):
 def unit_misfit(unit: str | None, time: Column | None) -> str | None:
     """Why time cannot be counted in this unit, if so."""
     if time is None:
-        return "The rule speaks of time, but the data has no time column. Name it with --time."
+        return NO_TIME_COLUMN
     own = "seconds" if time.clock.dated else time.clock.unit
     if unit is None:
         needs = f"Column {time.name!r} holds dates, so a length of time needs a unit, such as DAYS."
@@ -73,17 +78,22 @@ def unit_ticks(unit: str | None, clock: Clock) -> Fraction:
     return Fraction(clock.per_unit * SECONDS[unit], SECONDS[clock.unit or "seconds"])
 
 
+def time_of(bags: Bags) -> Column | None:
+    """The time column of their table, or else of any: all tables keep time by one clock."""
+    return bags.time or next(iter(bags.of_kind("time")), None)
+
+
 def clock_of(bags: Bags) -> Clock:
-    if bags.time is None:
-        raise DataError(unit_misfit(None, None))
-    return bags.time.clock
+    if (time := time_of(bags)) is None:
+        raise DataError(NO_TIME_COLUMN)
+    return time.clock
 
 
 def window_starts(window: Span | None, bags: Bags) -> Integers:
     """Per case, its first row that is at most `window` before its as-of, or else before its last row."""
     if window is None:
         return bags.starts
-    if window.unit == BY_ROWS:
+    if not window.timed:
         return np.maximum(bags.starts, bags.stops - min(int(window.length), _FOREVER))
     earliest = -window.ticks(bags) + bags.ends - (bags.as_of is None)
     return bisect_ranges(bags.times, bags.starts, bags.stops, earliest)

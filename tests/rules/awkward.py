@@ -168,7 +168,8 @@ class Awkward:
 
     def compared(self, value):
         rng = self.random
-        return Compare(value, rng.choice(["<=", "<", ">", ">="]), rng.choice([0, 0.25, 1, 2]))
+        most = 0.5 if isinstance(value, Aggregate) and value.record.percent else 2
+        return Compare(value, rng.choice(["<=", "<", ">", ">="]), rng.choice([0, 0.25, 1, most]))
 
     def near(self):
         rng = self.random

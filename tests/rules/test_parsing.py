@@ -1,23 +1,38 @@
 import random
+import re
 from typing import get_args
 
 import numpy as np
 import pytest
-from g3p.rules.row_tests import OneOf
 
 from g3p.errors import RuleError
-from g3p.evaluation.comparison import Comparison
-from g3p.rules import row_tests
-from g3p.rules.conditions import And, Near, NumericTerm, Or, Quantified, Rule
-from g3p.rules.parsing import MAX_CHARACTERS, parse_rule, read_rule
-from g3p.rules.values import MAX_NESTING
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Contains,
+    In,
+    IsMissing,
+    Leaf,
+    Near,
+    NumericTerm,
+    Or,
+    Quantified,
+    Rule,
+)
+from g3p.rules.parsing import MAX_CHARACTERS, keywords, parse_rule, read_rule
+from g3p.rules.values import MAX_NESTING, Aggregate, Call, Constant, Field
+from tests.cases import cases
 from tests.rules.awkward import LABELS, LEVELS, Awkward, nested
+from tests.rules.dated import SETTINGS, DatedRules, with_dates
 
 
 def test_the_tree_of_a_rule():
     rule = parse_rule("IF SOME row HAS f36 <= -94 AND (f163 > 150 OR f9 > 12.5) THEN musk ELSE non-musk")
-    either = Or((Comparison("f163", ">", 150), Comparison("f9", ">", 12.5)))
-    assert rule == Rule(Quantified("some", And((Comparison("f36", "<=", -94), either))), "musk", "non-musk")
+    either = Or((Compare(Field("f163"), ">", 150), Compare(Field("f9"), ">", 12.5)))
+    assert rule == Rule(
+        Quantified("some", And((Compare(Field("f36"), "<=", -94), either))), "musk", "non-musk"
+    )
 
 
 @pytest.mark.parametrize(
@@ -45,6 +60,11 @@ def test_text_prints_as_it_was_typed(text):
     ("typed", "printed"),
     [
         ("some ROW has x<=-1 then a", "IF SOME row HAS x <= -1 THEN a"),
+        ("mean x > 1 or max(x)/min(x) > 50%", "IF MEAN OF x > 1 OR MAX OF x / MIN OF x > 0.5"),
+        ("a×(b−c)÷2 > 1 and (a*b)+c < 1", "IF a * (b - c) / 2 > 1 AND a * b + c < 1"),
+        ("count of distinct store > 1", "IF COUNT OF DISTINCT store > 1"),
+        ("share of rows (where a > 1) > .07", "IF SHARE OF rows (WHERE a > 1) > 7%"),
+        ("007 > 1 and mean of 1.50 > 1 and 2 * x > 1", 'IF "007" > 1 AND MEAN OF "1.50" > 1 AND 2 * x > 1'),
         ("a>1 or b>2 and c>3", "IF a > 1 OR (b > 2 AND c > 3)"),
         ("((a>1 AND (b>2)) AND c>3)", "IF a > 1 AND b > 2 AND c > 3"),
         (
@@ -68,18 +88,85 @@ def test_other_spellings(typed, printed):
 
 
 @pytest.mark.parametrize(
-    "word",
-    ["last", "change", "most", "the", "where", "within", "followed", "by", "days", "contains", "CHANGE"],
+    "text",
+    [
+        "COUNT OF trips (IN THE LAST 90 DAYS) <= 2",
+        "MAX OF bilirubin > 3",
+        "MIN OF balance < 0",
+        "DAYS SINCE LAST row (WHERE fuel > 0) > 30",
+        "DAYS SINCE FIRST row > 30",
+        "YEARS SINCE born > 30",
+        "COUNT OF DISTINCT store >= 3",
+        "SHARE OF trips (WHERE coupon > 0) > 25%",
+        "MEAN OF position (IN THE LAST 10 ROWS) <= 5",
+        "SOME row HAS spend / items > 20",
+        "payments / MEAN OF trans.balance > 0.3",
+        "SUM OF hits / SUM OF at_bats > 0.3",
+        "SOME purchases HAS product.department = FUEL",
+        "SOME row HAS HOUR OF time >= 22",
+        "STD OF x > 1 AND FIRST OF status = open AND MEAN DAYS BETWEEN rows < 7",
+        "TIME SINCE LAST row > 3 AND CYCLES SINCE FIRST row > 3 AND (SOME row IN THE LAST 1 CYCLE)",
+        "a - (b - c) > 1 AND a - b - c > 1 AND ABS OF (a - b) / -2 > 1",
+    ],
 )
-def test_a_name_need_not_be_quoted_for_being_a_word_of_time_or_text(word):
+def test_values_print_as_they_were_typed(text):
+    assert str(parse_rule(text)) == f"IF {text}"
+
+
+def test_arithmetic_binds_as_usual():
+    quotient = Call("divide", (Aggregate("sum", Field("b")), Constant(2)))
+    expected = Call("subtract", (Call("subtract", (Field("a"), quotient)), Field("c")))
+    assert parse_rule("a - SUM OF b / 2 - c > 1").condition.value == expected
+
+
+@pytest.mark.parametrize("setting", SETTINGS[::2])
+def test_random_values_parse_back(setting):
+    rules = DatedRules(0, bags=with_dates(cases(ids=5, **setting)))
+    for grain in ["row", "feature", "case", "case"] * 40:
+        rule = Rule(IsMissing(rules.value("any", grain, depth=4)))
+        assert parse_rule(str(rule)) == rule
+
+
+# These have always needed quotes. No other word of the language may come to need them.
+RESERVED = re.compile("if|then|else|and|or|some|every|at|least|of|has|have|is|are|near|in|between|missing")
+WORDS = [word for word in sorted(map(str.lower, keywords())) if not RESERVED.fullmatch(word)]
+WORDS += ["CHANGE", "Max", "of.x", "in.x", "last_x"]
+
+
+@pytest.mark.parametrize("word", WORDS)
+def test_a_name_need_not_be_quoted_for_being_a_word_of_the_language(word):
     texts = [
-        "{0} > 1 AND {0} = {0} OR {0} IN {{{0}}} OR {0} IS MISSING THEN {0} ELSE {0}",
-        "SOME row HAS {0} BETWEEN 1 AND 2 AND NEAR ({0} = 1 ± 2, {0} = {0})",
-        "MEAN {0} > 1 AND SUM OF {0} > 1 AND MEAN({0}) > 1",
+        "{0} > 1 AND {0} = {0} OR {0} IN {{{0}}} OR {0} IN{{a}} OR {0} IS MISSING THEN {0} ELSE {0}",
+        'SOME row HAS {0} BETWEEN 1 AND 2 AND NEAR ({0} = 1 ± 2, {0} = {0}) AND {0} CONTAINS"a"',
+        "MEAN {0} > 1 AND SUM OF {0} > 1 AND MEAN({0}) > 1 AND SUM {0} (IN THE LAST 2) > 1",
         "LAST OF {0} (WHERE {0} > 1) = {0} AND SOME row HAS {0} = {0} FOLLOWED BY {0} CONTAINS {0}",
+        "MAX OF {0} BETWEEN 1 AND 2 AND COUNT OF DISTINCT {0} / {0} - DAYS SINCE {0} IS MISSING",
+        "MEAN OF {0} CONTAINS a AND COUNT OF {0} (WHERE {0} * {0} > 1) > 1 AND DAYS SINCE LAST {0} > 1",
+        "DAYS SINCE {0} BETWEEN 1 AND 2 AND MEAN OF {0} (WHERE ({0} > 1)) > 1",
     ]
-    for text in texts:
+    for text in texts[: 4 if word == "contains" else None]:  # SINCE contains x could be read in two ways
         assert parse_rule(text.format(word)) == parse_rule(text.format(f'"{word}"'))
+
+
+def test_the_printer_quotes_any_name_that_would_be_misread():
+    names = [*WORDS, *RESERVED.pattern.split("|")]
+    for first, second in zip(names, reversed(names), strict=True):
+        values = [Call("since", (Field(first),), "days"), Call("add", (Field(first), Field(second)))]
+        values += [
+            Aggregate("distinct", Field(first)),
+            Aggregate("last_time", table=first.replace("row", "r")),
+        ]
+        for value in values:
+            rule = Rule(
+                Or((Between(value, 1, 2), Contains(value, second), In(value, (second,)), IsMissing(value)))
+            )
+            assert parse_rule(str(rule)) == rule
+
+
+def test_long_sums_have_a_limit_too():
+    for text in [" + ".join("x" * 5000), "ABS OF " * 5000 + "x"]:
+        with pytest.raises(RuleError, match="nested more than 64"):
+            parse_rule(f"{text} > 1")
 
 
 def test_random_rules_parse_back():
@@ -91,16 +178,18 @@ def test_random_rules_parse_back():
         assert type(parsed.then) is type(rule.then)
 
 
-def test_the_random_rules_have_every_kind_of_test():
-    assert {type(Awkward(seed).test()) for seed in range(99)} == set(get_args(row_tests.Test))
+def test_the_random_rules_have_every_kind_of_condition():
+    assert {type(Awkward(seed).test()) for seed in range(99)} == set(get_args(Leaf))
 
 
-def test_any_text_serves_as_a_name_a_level_and_a_label():
+def test_any_text_serves_as_a_name_a_category_and_a_label():
     rng = random.Random(0)
     alphabet = "aZ09_-+.eE \"'\\#\n\x00\x7f\x85\xa0²٣ſKİı\u2028\u202e\U000e0001−“"
     drawn = ["".join(rng.choices(alphabet, k=rng.randint(1, 3))) for _ in range(500)]
     for text in ["", "True", "ıf", "İN", "ıs", "iſ", "elſe", *LEVELS, *drawn]:
-        condition = Or((Comparison(text, "!=", text), OneOf(text, (text,)), Near((NumericTerm(text, 0, 1),))))
+        condition = Or(
+            (Compare(Field(text), "!=", text), In(Field(text), (text,)), Near((NumericTerm(text, 0, 1),)))
+        )
         rule = Rule(Quantified("some", condition), text, text)
         assert parse_rule(str(rule)) == rule
         assert str(rule).isprintable()
@@ -109,7 +198,7 @@ def test_any_text_serves_as_a_name_a_level_and_a_label():
 def test_any_float_parses_back():
     numbers = np.random.default_rng(0).integers(0, 2**64, 200, dtype=np.uint64).view(float)
     for number in [*numbers[np.isfinite(numbers)], 5e-324, 1e-5, 1e15, 1e16, 1e22]:
-        rule = Rule(And((Comparison("x", "<=", number), Comparison("x", "=", number))))
+        rule = Rule(And((Compare(Field("x"), "<=", number), Compare(Field("x"), "=", number))))
         assert parse_rule(str(rule)) == rule
 
 
@@ -128,7 +217,7 @@ def test_any_float_parses_back():
         ("a > ^1e999", "too large"),
         ("(a > 1^", "ends too soon"),
         ("^", "expected a condition"),
-        ("first ^dose > 1", "double quotes"),
+        ("next ^dose > 1", "double quotes"),
         ('a = ^"b', "never closed"),
         ('a = "C:^\\d"', "backslash"),
         ("a BETWEEN ^2 AND 1", "lower number first"),
@@ -138,14 +227,23 @@ def test_any_float_parses_back():
         ("^AT LEAST 101% OF rows HAVE a > 1", "up to 100"),
         ("^SOME row HAS (NO row HAS a > 1)", "another statement"),
         ("^AT MOST 1.5 rows", "whole number"),
-        ("^EVERY row IN THE LAST 3", "need a test"),
+        ("^EVERY row IN THE LAST 3", "need a condition"),
         ("^SOME row WITHIN 3 HAS a > 1", "number of rows"),
         ("NO row IN THE LAST ^0 DAYS", "above zero"),
-        ("NO row IN THE LAST 3 ^MONTHS", "give the DAYS"),
+        ("NO row IN THE LAST ^2.5 ROWS", "whole number"),
+        ("^AT LEAST 2 rows WITHIN 3 ROWS", "length of time"),
+        ("^MAX OF MEAN OF x > 1", "not another aggregate"),
+        ("^SUM OF x (WHERE MAX OF y > 1) > 1", "conditions on one row"),
+        ("^COUNT OF (a + b) > 1", "name of a table"),
+        ("a / 2 > ^b", "their difference or their ratio"),
+        ("a + ^> 1", "expected a value"),
+        ("humidity > 80^%", "Only a share or a ratio"),
+        ("MEAN OF humidity BETWEEN 1 AND 80^%", "Only a share or a ratio"),
+        ("humidity = 80^%", "Only a share or a ratio"),
         ("^EVERY row HAS a > 1 FOLLOWED BY b > 1", "nothing follows"),
         ("^SOME row HAS c > 1 AND (a > 1 FOLLOWED BY b > 1)", "straight after"),
-        ("^SOME row HAS a > 1 FOLLOWED BY SOME row HAS b > 1", "tests of one row"),
-        ("^SUM OF x (WHERE NO row HAS a > 1) > 1", "tests of one row"),
+        ("^SOME row HAS a > 1 FOLLOWED BY SOME row HAS b > 1", "conditions on one row"),
+        ("^SUM OF x (WHERE NO row HAS a > 1) > 1", "conditions on one row"),
     ],
 )
 def test_a_typo_gets_a_caret(marked, message):
@@ -189,7 +287,7 @@ def test_length_has_a_limit_but_long_chains_are_flat():
 def test_a_rule_in_a_file(tmp_path):
     file = tmp_path / "rule.txt"
     file.write_text("größe > 1\r\n", encoding="utf-8-sig")
-    assert read_rule(file) == Rule(Comparison("größe", ">", 1))
+    assert read_rule(file) == Rule(Compare(Field("größe"), ">", 1))
     file.write_text("größe > 1", encoding="cp1252")
     with pytest.raises(RuleError, match="not UTF-8"):
         read_rule(file)
