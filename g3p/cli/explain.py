@@ -24,7 +24,7 @@ def command(model: str, data: str, detail: bool, pick: str | None, budget: Budge
     Each line has the rows that caused the prediction and their values; for a negative, the nearest miss and
     the comparison that it failed.
     """
-    from g3p.explaining.tables import explain
+    from g3p.explaining.explanations import explain
     from g3p.export.spreadsheet import safe_csv
 
     answer = partial(explain, detail=detail, jobs=1 if is_large(data, reading, budget) else budget.jobs)

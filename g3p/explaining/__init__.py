@@ -1,3 +1,3 @@
-"""Why a model says what it does of a bag, and what each of its parts contributes."""
+"""Why a model predicts what it does for a case, and what each of its parts contributes."""
 
 __all__: list[str] = []

@@ -1,212 +1,310 @@
-"""Why a condition holds of a bag or fails to: the rows behind it, or the row that came nearest."""
+"""Why a condition or a concept holds of a case or fails to: the rows behind it, or the nearest miss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
+from g3p.data.ranges import Integers
 from g3p.data.table import counted
-from g3p.rules.conditions import And, Condition, Followed, Near, Or, Quantified
-from g3p.rules.node import own_columns, own_rows
+from g3p.models.concept import Concept, ConceptModel, NumericAxis
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Condition,
+    Followed,
+    Near,
+    Or,
+    Predicate,
+    Quantified,
+    explicit,
+    features_of,
+)
 from g3p.rules.printing import (
-    cell_text,
     condition_text,
     followed_text,
-    level_text,
+    name_text,
+    result_text,
     span_text,
-    statistic_text,
     term_text,
+    value_text,
 )
-from g3p.rules.row_tests import RowTest
-from g3p.rules.timing import run_lengths
-from g3p.rules.tree import Summary, stated
-from g3p.rules.windows import Mask
+from g3p.rules.rounding import Floats
+from g3p.rules.values import Aggregate, Call, Constant, Expression, Field, Value, table_of
+from g3p.rules.windows import Mask, burst_lengths, in_window
 
-LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons
+
+Rows = tuple[int, ...]  # places among the rows of all the cases
 
 
 class Finding(NamedTuple):
-    """What one clause or concept says of one bag."""
+    """What one clause or concept says of one case."""
 
     subject: str  # the clause or the concept
     note: str
-    rows: tuple[int, ...] = ()  # places among the rows of all the bags
-    columns: tuple[str, ...] = ()  # those worth showing of these rows
-    failed: str = ""  # what the first of the rows, or else the bag, failed
-    gap: float = 0.0  # about the number of comparisons that the bag is short of
-    title: str = ""  # which of a model's parts this belongs to, ready to go before the subject
+    rows: Rows = ()
+    values: tuple[Value, ...] = ()  # those worth showing for these rows
+    failed: str = ""  # what the first of the rows, or else the case, failed
+    shortfall: float = 0.0  # roughly, the number of comparisons that the case would have to pass as well
+    title: str = ""  # which part of the model this belongs to, ready to go before the subject
 
 
-class Account(NamedTuple):
-    """Why a model predicts what it does for one bag."""
-
-    reason: str
-    leading: list[Finding]  # what most caused the prediction; for a negative, the nearest miss comes first
-    others: Callable[[], list[Finding]] = list  # everything else that counted
-
-
-Accountant = Callable[[int], Account]
-Finder = Callable[[int], list[Finding]]
+Finder = Callable[[int], list[Finding]]  # takes the place of a case
 
 
 class Evidence:
-    """Findings on some bags. `spread` gives a column's typical deviation, by which misses are compared.
+    """Findings on cases that share no rows. When a condition is first asked about, all cases are evaluated.
 
-    All that can be worked out for every bag at once is, when a condition is first asked about.
+    `spread` gives the standard deviation of a value, by which misses on different scales are compared.
     """
 
-    def __init__(self, bags: Bags, spread: Callable[[str], float]) -> None:
-        self.bags = bags
-        self._spread = spread
-        self._own = set() if bags.tabular else own_columns(bags.columns)
+    def __init__(self, bags: Bags, spread: Callable[[Value], float]) -> None:
+        self.bags, self._spread = bags, spread
+        self._features = set() if bags.tabular else features_of(bags.columns)
         self.holds = cache(lambda condition: condition.holds(bags))
-        self.finder, self._failing = cache(self._finder), cache(self._failures)
-        self._gaps = cache(self._row_gaps)
+        self.finder, self._shortfalls = cache(self._finder), cache(self._shortfalls_of)
         self._followers = cache(lambda node: node.followers(bags))
-        self._of_own = cache(lambda names: Evidence(own_rows(bags, names), spread))
 
     def _finder(self, condition: Condition) -> Finder:
-        """For a bag, a finding for each clause that goes the way that the whole condition does."""
-        meant = stated(condition, self._own)
+        """A case gets a finding for each clause that has the same outcome as the whole condition."""
+        meant = explicit(condition, self._features)
         if isinstance(meant, Quantified):
-            return self._of_clause(meant, condition_text(condition))
-        if isinstance(meant, Summary):
-            return self._of_summary(meant)
-        if not meant.speaks_of_bags:
-            return self._of_own(self._shown(meant))._of_own_columns(meant)
+            if (table := table_of(meant, self.bags)).table == self.bags.table:
+                return self._of_quantifier(meant, condition_text(condition))
+            find = Evidence(table.unshared(), lambda _: 1).finder(condition)
+            return lambda case: [each._replace(rows=()) for each in find(case)]
+        if isinstance(meant, Predicate) or not meant.aggregated:
+            return self._of_case_values(meant)
         outcomes = self.holds(meant)
         parts = [((self.holds(part) == outcomes).tolist(), self.finder(part)) for part in meant.parts]
-        return lambda bag: [each for agrees, find in parts if agrees[bag] for each in find(bag)]
+        return lambda case: [each for agrees, find in parts if agrees[case] for each in find(case)]
 
-    def _of_own_columns(self, tests: Condition) -> Finder:
-        """Here each bag is one row."""
-        columns = [(self.bags.column(name), self.bags.feature(name)) for name in self._shown(tests)]
-        text, failures, gaps = condition_text(tests), self._failing(tests), self._gaps(tests).tolist()
-
-        def find(bag: int) -> list[Finding]:
-            cells = ", ".join(cell_text(column, cells[bag]) for column, cells in columns)
-            return [Finding(text, cells, failed=failures[bag], gap=gaps[bag])]
-
-        return find
-
-    def _of_summary(self, summary: Summary) -> Finder:
-        values, held = summary.measure(self.bags).tolist(), self.holds(summary).tolist()
-        text, name, columns = condition_text(summary), statistic_text(summary), self._shown(summary)
-        levels = self.bags.column(summary.test.column).categories if isinstance(summary.value, str) else None
-        among = self._among(summary.counted(self.bags))
-
-        def find(bag: int) -> list[Finding]:
-            value, rows = values[bag], among(bag)
-            shown = (
-                "missing" if value != value else level_text(levels[int(value)]) if levels else f"{value:.10g}"
-            )
-            ends = {"last": rows[-1:], "change": (*rows[:1], *rows[1:][-1:])}
-            rows = ends.get(summary.statistic, rows if summary.filtered else ())
-            return [Finding(text, f"{name} is {shown}", rows, columns, *(() if held[bag] else (text, 1)))]
-
-        return find
-
-    def _of_clause(self, clause: Quantified, text: str) -> Finder:
-        bags, columns, held = self.bags, self._shown(clause), self.holds(clause).tolist()
-        ends, sizes, wanted = (
-            each.tolist() for each in (bags.offsets[1:], clause.rows(bags), clause.needed(bags))
+    def _of_case_values(self, condition: Condition) -> Finder:
+        """For a condition on features and aggregates: each value that it compares, followed by its parts."""
+        compared = [value for leaf in condition.leaves() for value in leaf.children]
+        parts = dict.fromkeys(part for value in compared for part in _parts(value) if part not in compared)
+        aggregates = [each for each in (*compared, *parts) if isinstance(each, Aggregate)]
+        sources = [
+            self._sources(each) for each in aggregates if table_of(each, self.bags).table == self.bags.table
+        ]
+        shown = tuple(value for each in aggregates for value in self._shown(each))
+        stated, further = (
+            [statements(each, self.bags, per_row=False) for each in values]
+            for values in (dict.fromkeys(compared), [part for part in parts if not self._is_row_date(part)])
         )
-        among, tally = self._among(mask := clause.counted(bags)), cache(partial(self._tally, clause))
-        runs = run_lengths(mask, clause.within, bags) if clause.within else None
-        tests, forbids, every = clause.condition, clause.forbids, clause.kind == "every"
-        gaps, failures = (self._gaps(tests).tolist(), self._failing(tests)) if tests else ([], [])
+        text, shortfalls = condition_text(condition), self._shortfalls(condition, False).tolist()
+        failures = self._failures(condition, False, np.arange(len(self.bags)))
 
-        def find(bag: int) -> list[Finding]:
-            counting = matching = among(bag)
-            end, size, needed = ends[bag], int(sizes[bag]), int(wanted[bag])
+        def find(case: int) -> list[Finding]:
+            note = ", ".join([state(case) for state in stated])
+            if further:
+                note += f" ({', '.join([state(case) for state in further])})"
+            rows = sources[0](case) if len(sources) == 1 else _merged(*(each(case) for each in sources))
+            return [Finding(text, note, rows, shown, failures[case], shortfalls[case])]
+
+        return find
+
+    def _is_row_date(self, value: Value) -> bool:
+        """Whether it is a date that is shown anyway, with the row that gives it."""
+        return value.aggregated and value.result(self.bags.column).kind == "date"
+
+    def _sources(self, aggregate: Aggregate) -> Callable[[int], Rows]:
+        """For a case, the rows that give an aggregate its result."""
+        among = self._among(aggregate.counted(self.bags))
+        if (choose := aggregate.record.sources) is None:
+            return among
+        values = aggregate.inputs(self.bags)[0]
+
+        def sources(case: int) -> Rows:
+            rows = among(case)
+            return rows and _merged(tuple(rows[place] for place in choose(values[list(rows)])))
+
+        return sources
+
+    def _of_quantifier(self, clause: Quantified, text: str) -> Finder:
+        bags, inner, shown = self.bags, clause.condition, self._shown(clause)
+        mask, inside = clause.counted(bags), in_window(clause.window, bags)
+        sizes = bags.reduce(np.add, inside, empty=0, dtype=np.int64)
+        figures = list(
+            zip(self.holds(clause).tolist(), sizes.tolist(), clause.needed(sizes).tolist(), strict=True)
+        )
+        among, tally = self._among(mask), cache(partial(self._tally, clause))
+        bursts = burst_lengths(mask, clause.within, bags) if clause.within else None
+        misses = cache(lambda: self._misses(inner, inside & ~mask, every=clause.kind == "every"))
+
+        def find(case: int) -> list[Finding]:
+            counting = matching = among(case)
+            held, size, needed = figures[case]
             note = tally(len(matching), size)
-            if runs is not None and clause.within:
-                own = runs[list(matching)]
+            if bursts is not None and clause.within:
+                own = bursts[list(matching)]
                 counting = matching and matching[own.argmax() + 1 - own.max() : own.argmax() + 1]
                 note += f", at most {len(counting):,} of them within {span_text(clause.within).lower()}"
-            rows = self._with_followers(tests, counting)
-            if held[bag]:
-                return [Finding(text, note, rows, columns)]
-            if forbids:
+            rows, lacking = self._with_followers(inner, counting), needed - len(counting)
+            if held:
+                return [Finding(text, note, rows, shown)]
+            if clause.forbids:
                 note += f", and {f'only {needed - 1:,}' if needed > 1 else 'none'} may"
-                return [Finding(text, note, rows, columns, text, len(counting) + 1 - needed)]
+                return [Finding(text, note, rows, shown, text, 1 - lacking)]
             note = f"{note}, short of {needed:,}" if needed > 1 else note
             if clause.within or len(matching) == size:  # no row is to blame
-                return [Finding(text, note, rows, columns, text, needed - len(counting))]
-            missing = sorted(range(end - size, end), key=gaps.__getitem__)[len(matching) :]
-            gap = gaps[missing[0]] + needed - len(matching) - 1
-            return [
-                Finding(
-                    text, note, tuple(missing if every else missing[:1]), columns, failures[missing[0]], gap
-                )
-            ]
+                return [Finding(text, note, rows, shown, text, lacking)]
+            rows, failed, shortfall = misses()(case)
+            return [Finding(text, note, rows, shown, failed, shortfall + lacking - 1)]
 
         return find
 
-    def _among(self, mask: Mask) -> Callable[[int], tuple[int, ...]]:
-        """For a bag, its rows in the mask."""
+    def _misses(self, condition: Any, failing: Mask, every: bool) -> Callable[[int], tuple[Rows, str, float]]:
+        """For a case with `failing` rows: the nearest or `every` one, what it failed, and its shortfall."""
+        bags, shortfalls = self.bags, np.where(failing, self._shortfalls(condition, True), np.inf)
+        least = bags.reduce(np.minimum, shortfalls, empty=np.inf)
+        places = np.where(shortfalls == least[bags.owners], np.arange(bags.n_rows), bags.n_rows)
+        nearest = bags.reduce(np.minimum, places, empty=0)
+        found = list(
+            zip(zip(nearest.tolist()), self._failures(condition, True, nearest), least.tolist(), strict=True)
+        )
+        if not every:
+            return found.__getitem__
+        among = self._among(failing)
+        return lambda case: (tuple(sorted(among(case), key=shortfalls.item)), *found[case][1:])
+
+    def _among(self, mask: Mask) -> Callable[[int], Rows]:
+        """For a case, its rows in the mask."""
         places = np.flatnonzero(mask)
         rows, bounds = tuple(places.tolist()), np.searchsorted(places, self.bags.offsets).tolist()
-        return lambda bag: rows[bounds[bag] : bounds[bag + 1]]
+        return lambda case: rows[bounds[case] : bounds[case + 1]]
 
-    def _with_followers(self, condition: Condition | None, rows: tuple[int, ...]) -> tuple[int, ...]:
+    def _with_followers(self, condition: Condition | None, rows: Rows) -> Rows:
         if not isinstance(condition, Followed):
             return rows
         followers = tuple(self._followers(condition)[list(rows)].tolist())
-        return tuple(sorted({*rows, *self._with_followers(condition.then, followers)}))
+        return _merged(rows, self._with_followers(condition.then, followers))
 
-    def _shown(self, condition: Condition) -> tuple[str, ...]:
-        times = self.bags.of_kind("time") if condition.speaks_of_bags else ()
-        return (*(time.name for time in times), *condition.columns)
+    def _shown(self, node: Quantified | Aggregate) -> tuple[Value, ...]:
+        """The time of the rows, the columns that the node reads, and what it computes from them."""
+        if table_of(node, self.bags).table != self.bags.table:
+            return ()
+        names = [time.name for time in [self.bags.time] if time] + list(node.columns)
+        holders = (each for each in node.descendants() if isinstance(each, Predicate | Aggregate))
+        return (*map(Field, names), *(each.value for each in holders if isinstance(each.value, Call)))
 
     def _tally(self, clause: Quantified, matching: int, size: int) -> str:
-        rows = counted(size, "row") + (
-            f" in the last {span_text(clause.window).lower()}" if clause.window else ""
-        )
+        window = f" in the last {span_text(clause.window).lower()}" if clause.window else ""
+        rows = counted(size, "row") + window
         if clause.condition is None or not size:
             return rows
         if self.bags.tabular:
             return "the row matches" if matching else "the row does not match"
         return f"{matching:,} of {rows} {'matches' if 1 in (matching, size) else 'match'}"
 
-    def _failures(self, condition: Condition) -> Any:
-        """Per row, the fewest tests that it would have to pass as well, in words."""
+    def _failures(self, condition: Condition, per_row: bool, places: Integers) -> Any:
+        """For some rows or cases, the fewest comparisons that each would have to pass as well, in words."""
+        parts = (self._failures(part, per_row, places) for part in condition.parts)
         found: Any
         match condition:
-            case And(operands):
-                found = reduce(_both, map(self._failing, operands))
+            case And():
+                found = reduce(_both, parts)
             case Or(operands):
-                nearest = np.argmin(list(map(self._gaps, operands)), axis=0)
-                found = np.array(list(map(self._failing, operands)))[nearest, np.arange(len(nearest))]
-            case Followed(first, then):
-                found = self._failing(first).copy()
+                nearest = np.argmin([self._shortfalls(each, per_row)[places] for each in operands], axis=0)
+                found = np.array(list(parts))[nearest, np.arange(len(places))]
+            case Followed(_, then):
+                found = next(parts)
                 found[found == ""] = f"{followed_text(condition)} {condition_text(then)}"
             case Near(terms):
-                distances, texts = (
-                    np.array([term.distance(self.bags) for term in terms]),
-                    list(map(term_text, terms)),
-                )
-                worst = zip(distances.argmax(axis=0).tolist(), distances.sum(axis=0).tolist(), strict=True)
-                found = np.array([_too_far(texts[term], total) for term, total in worst], object)
+                distances = np.array([term.distance(self.bags, per_row)[places] for term in terms])
+                worst = np.array(list(map(term_text, terms)), object)[distances.argmax(axis=0)]
+                found = np.array(list(map(_too_far, worst, distances.sum(axis=0).tolist())), object)
             case _:
                 found = np.array(condition_text(condition), object)
-        return np.where(self._gaps(condition) == 0, "", found)
+        return np.where(self._shortfalls(condition, per_row)[places] == 0, "", found)
 
-    def _row_gaps(self, condition: Condition) -> NDArray[np.float64]:
-        """Per row, the number of tests that it fails and a little for their distance; 0 if it matches."""
+    def _shortfalls_of(self, condition: Condition, per_row: bool) -> Floats:
+        """Per row or case, the number of comparisons that it fails, and a little for their distance."""
         if isinstance(condition, And | Or):
             combine = np.add if isinstance(condition, And) else np.minimum
-            return reduce(combine, map(self._gaps, condition.operands))
+            return reduce(combine, (self._shortfalls(each, per_row) for each in condition.operands))
         if isinstance(condition, Followed):
-            return np.where(condition.matches(self.bags), 0, self._gaps(condition.first) + 1)
-        assert isinstance(condition, RowTest)
+            return np.where(condition.matches(self.bags), 0, self._shortfalls(condition.first, True) + 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            closeness = np.nan_to_num(1 / (1 + condition.miss(self.bags, self._spread)))
-        return np.where(condition.matches(self.bags), 0, 1 + _TIE_BREAK * (1 - closeness))
+            closeness = np.nan_to_num(1 / (1 + self._distances(condition, per_row)))
+        return np.where(condition.truth(self.bags, per_row), 0, 1 + _TIE_BREAK * (1 - closeness))
+
+    def _distances(self, leaf: Condition, per_row: bool) -> Floats | float:
+        """How far each row or case is from passing, in standard deviations."""
+        match leaf:
+            case Near():
+                return np.sqrt(leaf.distance(self.bags, per_row))
+            case Compare(value, _, float() | int()) | Between(value):
+                found, limits = (
+                    value.evaluate(self.bags, per_row),
+                    [getattr(leaf, each) for each in leaf.thresholds],
+                )
+                return np.abs(found - found.clip(limits[0], limits[-1])) / self._spread(value)
+        return 1
+
+
+class ConceptEvidence:
+    """Findings on one concept of a Diverse Density model, for cases that share no rows."""
+
+    def __init__(self, model: ConceptModel, concept: Concept, bags: Bags) -> None:
+        self.concept, self.presence = concept, model.presence(concept, bags)
+        self._offsets, self._distances = bags.offsets, concept.distance(bags)
+        self._worst_axes = cache(
+            lambda: np.column_stack([axis.distance(bags) for axis in concept.axes]).argmax(axis=1)
+        )
+        read = {axis.column for axis in concept.axes}
+        self._shown = tuple(Field(name) for name in concept.summary.columns if name in read)
+        # Under noisy-or, a row is a cause if it is at least half as likely to belong as the best one.
+        self._reach = np.log(2) if model.combine == "noisy-or" else 0
+
+    def finding(self, case: int, missed: bool) -> Finding:
+        subject, (start, end) = "NEAR the concept", self._offsets[case : case + 2]
+        if start == end:
+            return Finding(subject, "no rows, so the concept is absent", shortfall=np.inf)
+        rows = start + np.argsort(self._distances[start:end], kind="stable")
+        least = self._distances[rows[0]]
+        note = f"the concept is present with probability {self.presence[case]:.3f}"
+        if missed and self.concept.axes:
+            axis = self.concept.axes[self._worst_axes()[rows[0]]]
+            centre = f", centred at {axis.centre:.6g}" if isinstance(axis, NumericAxis) else ""
+            failed = f"distance {least:.4g}, most of all from {name_text(axis.column)}{centre}"
+            return Finding(subject, note, (int(rows[0]),), (Field(axis.column), *self._shown), failed, least)
+        causes = rows[self._distances[rows] <= least + self._reach]
+        return Finding(subject, note, tuple(causes.tolist()), self._shown)
+
+
+def statements(value: Value, bags: Bags, *, per_row: bool) -> Callable[[int], str]:
+    """For a row or a case, a value as the model sees it: `dose = 9`, or `MEAN OF dose is 4.5`."""
+    column, found = value.result(bags.column), value.evaluate(bags, per_row)
+    if column.kind == "date" and not column.name and bags.time:  # the time of a row
+        column = bags.time
+    elif per_row and bags.time and value == Field(bags.time.name):
+        found = bags.times  # floats would lose the last digits
+    name, stored = value_text(value), isinstance(value, Field)
+
+    def statement(result: Any) -> str:
+        if not stored and column.kind == "number":
+            result = float(f"{result:.10g}")
+        sign = "=" if stored and not column.is_missing(result) else "is"
+        return f"{name} {sign} {result_text(column, result)}"
+
+    remembered = cache(statement)
+    return lambda place: remembered(found.item(place))
+
+
+def _parts(value: Expression) -> Iterator[Any]:
+    """The values of the case that a value is computed from, other than constants."""
+    for argument in value.arguments if isinstance(value, Call) else ():
+        if not isinstance(argument, Constant):
+            yield from (argument, *_parts(argument))
+
+
+def _merged(*rows: Rows) -> Rows:
+    return tuple(sorted(set().union(*rows)))
 
 
 def _both(first: Any, second: Any) -> Any:
@@ -214,5 +312,5 @@ def _both(first: Any, second: Any) -> Any:
 
 
 def _too_far(term: str, total: float) -> str:
-    why = "a missing cell at" if np.isnan(total) else f"distance {total:.4g}, most of all from"
+    why = "a missing value at" if np.isnan(total) else f"distance {total:.4g}, most of all from"
     return f"NEAR ({why} {term})"

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from g3p.data.bags import Bags
 from g3p.data.coercion import conform
 from g3p.errors import G3PError
-from g3p.explaining.tables import explain
+from g3p.explaining.explanations import explain
 from g3p.export.formats import export
 from g3p.learners.origin import settings_of, versions
 from g3p.learners.problem import StopLatch

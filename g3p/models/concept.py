@@ -121,9 +121,12 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         merged = (replace(same[0], weight=round(sum(c.weight for c in same), 12)) for same in groups.values())
         return tuple(sorted(merged, key=lambda concept: -concept.weight))
 
-    def repeats(self, concept: Concept) -> tuple[Concept, ...]:
-        """The rounds' concepts that share this one's summary."""
-        return tuple(each for each in self.concepts if each.summary == concept.summary)
+    def merged_log_odds(self, bags: Bags) -> list[NDArray[np.float64]]:
+        """For each `merged` concept, what it adds to each case's log-odds over all its rounds."""
+        added = {concept.summary: np.zeros(len(bags)) for concept in self.merged()}
+        for concept in self.concepts:
+            added[concept.summary] += 2 * self.vote(concept, bags)
+        return list(added.values())
 
     def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per bag, the probability that the concept is in it."""

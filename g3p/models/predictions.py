@@ -52,7 +52,7 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
 
     AT LEAST k reads as SOME here and AT MOST k as NO, so a row is marked if it counts towards the k. Windows,
     and what follows a row, are those of its real bag. The rows come in the order of their bags, with their
-    set-aside columns.
+    excluded columns.
     """
     return pd.concat([_row_predictions(model, batch) for batch in bags.batches()], ignore_index=True)
 
@@ -62,22 +62,18 @@ def _row_predictions(model: Model, bags: Bags) -> pd.DataFrame:
     for_rows = model.with_conditions(lambda each: _for_one_row(explicit(each, features), bags, rows))
     table = prediction_table(for_rows, rows)
     table.insert(table.columns.get_loc("prediction") + 1, "row", bags.source_rows + 1)
-    return with_aside(with_aside(table, bags.excluded), rows.excluded_features)
+    return with_excluded(with_excluded(table, bags.excluded), rows.excluded_features)
 
 
-def with_aside(table: pd.DataFrame, aside: pd.DataFrame) -> pd.DataFrame:
-    """The set-aside columns after the table's own, renamed where a name is taken."""
-    return table.join(aside.rename(columns=lambda name: f"{name} (data)" if name in table else name))
+def with_excluded(table: pd.DataFrame, excluded: pd.DataFrame) -> pd.DataFrame:
+    """The excluded columns after the table's own, renamed where a name is taken."""
+    return table.join(excluded.rename(columns=lambda name: f"{name} (data)" if name in table else name))
 
 
-class _KnownCondition(Node):
+class Known(Node):
     """A condition whose outcome for each row has been worked out already."""
 
     outcomes: Mask
-
-    @property
-    def aggregated(self) -> bool:
-        return True
 
     def truth(self, bags: Bags, per_row: bool) -> Mask:
         return self.outcomes
@@ -88,10 +84,6 @@ class _KnownValue(Expression):
 
     results: NDArray[Any]
     column: Column
-
-    @property
-    def aggregated(self) -> bool:
-        return True
 
     def result(self, schema: Schema) -> Column:
         return self.column
@@ -107,7 +99,7 @@ def _for_one_row(node: Any, bags: Bags, rows: Bags) -> Any:
             return node
         case Quantified(kind):
             spared = kind == "every" and ~in_window(node.window, bags)
-            return _KnownCondition((node.counted(bags) | spared) != node.forbids)
+            return Known((node.counted(bags) | spared) != node.forbids)
         case Aggregate():
             firsts = rows.starts + ~in_window(node.window, bags)
             return _KnownValue(node.reduce(*node.inputs(bags), firsts, rows), node.result(bags.column))

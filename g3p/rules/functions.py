@@ -13,7 +13,7 @@ is zero, and ELAPSED(start, end) for a length of time in the rule's unit.
 defines or imports. That of an aggregate has the list of its `values`, and the `rows` in the window.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -87,6 +87,7 @@ class Aggregator:
     counts: bool = False  # whether it can only rise as more rows meet its WHERE
     ordered: bool = False  # whether the order of the rows matters
     percent: bool = False  # whether its thresholds are written as percentages
+    sources: Callable[[Floats], Sequence[Any]] | None = None  # the places of the values behind it
     exact: bool = False  # whether its result needs no rounding
     sql: str | Mapping[str, str]
     python: str
@@ -323,6 +324,7 @@ _AGGREGATORS = (
         words="MIN OF",
         takes="number",
         compute=lambda groups: groups.reduce(np.minimum),
+        sources=lambda values: [values.argmin()],
         monotonic="up",
         exact=True,
         sql="MIN({0})",
@@ -333,6 +335,7 @@ _AGGREGATORS = (
         words="MAX OF",
         takes="number",
         compute=lambda groups: groups.reduce(np.maximum),
+        sources=lambda values: [values.argmax()],
         monotonic="up",
         exact=True,
         sql="MAX({0})",
@@ -355,6 +358,7 @@ _AGGREGATORS = (
         takes="any",
         gives="any",
         compute=lambda groups: groups.first,
+        sources=lambda values: [0],
         monotonic="up",
         ordered=True,
         exact=True,
@@ -367,6 +371,7 @@ _AGGREGATORS = (
         takes="any",
         gives="any",
         compute=lambda groups: groups.last,
+        sources=lambda values: [-1],
         monotonic="up",
         ordered=True,
         exact=True,
@@ -378,6 +383,7 @@ _AGGREGATORS = (
         words="CHANGE OF",
         takes="number",
         compute=lambda groups: _difference(groups.last, groups.first),
+        sources=lambda values: [0, -1],
         ordered=True,
         sql={dialect: f"{_LAST[dialect]} - {_FIRST[dialect]}" for dialect in _FIRST},
         python="rounded(values[-1] - values[0], abs(values[-1]) + abs(values[0]))",
@@ -388,6 +394,7 @@ _AGGREGATORS = (
         takes="times",
         gives="date",
         compute=lambda groups: groups.first,
+        sources=lambda values: [0],
         exact=True,
         sql="MIN({0})",
         python="values[0]",
@@ -398,6 +405,7 @@ _AGGREGATORS = (
         takes="times",
         gives="date",
         compute=lambda groups: groups.last,
+        sources=lambda values: [-1],
         exact=True,
         sql="MAX({0})",
         python="values[-1]",

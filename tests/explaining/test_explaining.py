@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from g3p.explaining import tables as explaining
-from g3p.explaining.tables import explain
+from g3p.explaining import explanations
+from g3p.explaining.explanations import explain
 from g3p.metrics.counts import Counts
 from g3p.models.card import Item
 from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
@@ -131,7 +131,7 @@ def test_every_bag_is_explained_by_its_own_rows(kind, monkeypatch):
         assert detailed["bag"].unique().tolist() == bags.ids.tolist()
         located = detailed.dropna(subset="row")
         assert (np.repeat(bags.ids, bags.sizes)[located["row"] - 1] == located["bag"]).all()
-    monkeypatch.setattr(explaining, "_BATCH_ROWS", 12)
+    monkeypatch.setattr(explanations, "_BATCH_ROWS", 12)
     assert explain(model, bags).equals(table)
 
 

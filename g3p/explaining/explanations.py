@@ -1,0 +1,288 @@
+"""`explain`: for each case, a model's prediction, the reason for it, and the rows behind it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import chain, pairwise
+from operator import attrgetter
+from typing import Any, NamedTuple, assert_never
+
+import numpy as np
+import pandas as pd
+
+from g3p.data.bags import Bags
+from g3p.data.ranges import offsets_of
+from g3p.explaining.evidence import ConceptEvidence, Evidence, Finding, statements
+from g3p.forking import in_order
+from g3p.garbage import uncollected
+from g3p.models.card_description import AnyCard, points_text
+from g3p.models.concept import ConceptModel
+from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.predictions import prediction_table, with_excluded
+from g3p.models.rule import RuleModel
+from g3p.models.scorecard import ScorecardModel
+from g3p.rules.conditions import And, Condition, Or
+from g3p.rules.printing import label_text, number_text
+from g3p.rules.values import Value
+
+_BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
+_LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
+_LISTED_ROWS = 100
+_ROWS_WITH_VALUES = 5
+_CELL_LENGTH = 16_000  # Excel holds 32,767 UTF-16 units in a cell, and Python's csv reads 131,072 characters
+_VALUE_LENGTH = 1_000
+_FAINT = 0.005  # log-odds that would print as zero
+_BRIEF = ["reason", "rows", "values", "failed"]
+_DETAILED = ["subject", "note", "row", "values", "failed"]
+
+
+class _Explanation(NamedTuple):
+    reason: str
+    leading: list[Finding]  # what most caused the prediction; for a negative, the nearest miss comes first
+    others: Callable[[], list[Finding]] = list  # everything else that counted
+
+
+_Explainer = Callable[[int], _Explanation]  # takes the place of a case
+
+
+def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) -> pd.DataFrame:
+    """One line per case: its prediction, the `reason`, and the `rows` behind it with their `values`.
+
+    For a negative, `rows` starts with the nearest miss, and `failed` is what that row failed. Rows are
+    numbered as in the source, from 1, and their excluded columns come last. `detail` gives instead one
+    line for each row and each clause, rule or concept that it counts for, with no row left out. Where the
+    data has times, a single rule also gets `first_held`.
+    """
+    # Only a batch at a time has its own copy of the rows that cases share.
+    starts = np.unique(offsets_of(bags.sizes)[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
+    batches = [slice(*ends) for ends in pairwise([0, *starts[1:], len(bags)])]
+    spread = cache(partial(_spread, next(bags.batches())))
+    with uncollected():
+        found = in_order(partial(_batch_lines, model, bags, spread, detail), batches, jobs)
+    cases, lines, excluded, first_held = (
+        list(chain.from_iterable(part)) for part in zip(*found, strict=True)
+    )
+    table = prediction_table(model, bags).iloc[cases].reset_index(drop=True)
+    table = table.join(pd.DataFrame(lines, columns=_DETAILED if detail else _BRIEF))
+    if detail:
+        table["row"] = table["row"].astype("Int64")
+    if isinstance(model, RuleModel) and bags.time is not None:
+        ticks = pd.array(first_held, "Int64")
+        times = pd.Series(bags.time.decoded(ticks.to_numpy(np.int64, na_value=0))).convert_dtypes()
+        table["first_held"] = times.where(~ticks.isna()).iloc[cases].array
+    table = with_excluded(table, pd.DataFrame(excluded, columns=bags[:0].excluded.columns))
+    return with_excluded(table, bags.excluded_features.iloc[cases].reset_index(drop=True))
+
+
+def _batch_lines(
+    model: Model, whole: Bags, spread: Callable[[Value], float], detail: bool, batch: slice
+) -> tuple[list[Any], ...]:
+    """For each line, the place of its case, its entries and its excluded values; then each `first_held`."""
+    bags, cases, lines, excluded = whole[batch].unshared(), [], [], []
+    explainer, writer = _explainer(model, Evidence(bags, spread)), _Writer(bags)
+    for case in range(len(bags)):
+        for line, rows in writer.detailed(explainer(case)) if detail else [writer.brief(explainer(case))]:
+            cases.append(batch.start + case)
+            lines.append([_clipped(each, _CELL_LENGTH) if type(each) is str else each for each in line])
+            excluded.append(writer.excluded(rows))
+    timed = isinstance(model, RuleModel) and bags.time is not None
+    return cases, lines, excluded, _first_held(model.rules[0].condition, bags) if timed else []
+
+
+def _first_held(condition: Condition, bags: Bags) -> list[int | None]:
+    """Per case, the time of the row after which it first held; the as-of if it has held only since."""
+    so_far, never = bags.prefixes(), np.iinfo(np.int64).max
+    if bags.as_of is not None:  # a date must stay unknown until it has passed
+        so_far = so_far.until(so_far.sizes, bags.times)
+    held = condition.holds(so_far)
+    held[:-1] &= (np.diff(bags.times) != 0) | (np.diff(bags.owners) != 0)  # rows of one time arrive together
+    ticks = bags.reduce(np.minimum, np.where(held, bags.times, never), empty=never)
+    if bags.as_of is not None:
+        ticks = np.where((ticks == never) & condition.holds(bags), bags.as_of, ticks)
+    return [None if tick == never else tick for tick in ticks.tolist()]
+
+
+def _spread(sample: Bags, value: Value) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):
+        deviation = pd.Series(value.evaluate(sample, not value.aggregated)).std()
+    return deviation if 0 < deviation < np.inf else 1.0
+
+
+def _explainer(model: Model, evidence: Evidence) -> _Explainer:
+    match model:
+        case RuleModel():
+            return _rule_explainer(model.rule.condition, evidence)
+        case ScorecardModel() | NumericCardModel():
+            return _card_explainer(model, evidence)
+        case ConceptModel():
+            return _concept_explainer(model, evidence.bags)
+        case OneVsRestModel():
+            return _one_vs_rest_explainer(model, evidence)
+        case _:
+            assert_never(model)
+
+
+def _rule_explainer(condition: Condition, evidence: Evidence) -> _Explainer:
+    find, joined = evidence.finder(condition), isinstance(condition, And | Or) and condition.aggregated
+
+    def explainer(case: int) -> _Explanation:
+        if len(findings := find(case)) == 1 and not joined:
+            return _Explanation(findings[0].note, findings)
+        findings.sort(key=attrgetter("shortfall"))
+        return _Explanation("; ".join([f"{each.subject}: {each.note}" for each in findings]), findings)
+
+    return explainer
+
+
+def _card_explainer(model: AnyCard, evidence: Evidence) -> _Explainer:
+    items, points = model.items, [points_text(model, item) for item in model.items]
+    predicted = model.predict(evidence.bags) if isinstance(model, NumericCardModel) else ()
+    holding = [evidence.holds(item.rule.condition).tolist() for item in items]
+    finders = [evidence.finder(item.rule.condition) for item in items]
+    titles = [f"rule {number} ({each}): " for number, each in enumerate(points, 1)]
+
+    def findings(places: Iterable[int], case: int) -> list[Finding]:
+        return [Finding(*each[:-1], titles[place]) for place in places for each in finders[place](case)]
+
+    def nearest_miss(case: int) -> list[int]:
+        unearned = (place for place, item in enumerate(items) if item.points > 0 and not holding[place][case])
+        return sorted(unearned, key=lambda place: sum([each.shortfall for each in finders[place](case)]))[:1]
+
+    def explainer(case: int) -> _Explanation:
+        held = {place: items[place].points for place, mask in enumerate(holding) if mask[case]}
+        earned = ", ".join(f"{points[place]} from rule {place + 1}" for place in held) or "no rule holds"
+        if isinstance(model, NumericCardModel):
+            reason = f"{number_text(predicted[case])}, from the base {number_text(model.base)}: {earned}"
+            effects, missed = {place: abs(amount) for place, amount in held.items()}, []
+        else:
+            total = sum(held.values())
+            side, verdict = (1, "reaching") if total >= model.cutoff else (-1, "below")
+            reason = f"total {total}, {verdict} the cut-off {model.cutoff}: {earned}" if items else earned
+            effects = {place: side * each for place, each in held.items()}
+            missed = nearest_miss(case) if side < 0 else []
+        ranked = sorted(held, key=lambda place: -effects[place])
+        top = [place for place in ranked[:_LEADING] if effects[place] > 0]
+        return _Explanation(reason, findings(missed + top, case), lambda: findings(ranked[len(top) :], case))
+
+    return explainer
+
+
+def _concept_explainer(model: ConceptModel, bags: Bags) -> _Explainer:
+    concepts, positive = [ConceptEvidence(model, each, bags) for each in model.merged()], model.decide(bags)
+
+    def of_one_concept(case: int) -> _Explanation:
+        finding = concepts[0].finding(case, missed=not positive[case])
+        return _Explanation(finding.note, [finding])
+
+    if model.boosting is None:
+        return of_one_concept
+    prior, log_odds = 2 * model.boosting.prior, model.merged_log_odds(bags)
+
+    def nearest_miss(case: int) -> list[int]:
+        """The concept of the positive class that came closest to being present, if any fell short."""
+        presence = {
+            place: each.presence[case] for place, each in enumerate(concepts) if each.concept.positive
+        }
+        absent = [place for place in presence if presence[place] <= 0.5]
+        return sorted(absent, key=presence.__getitem__, reverse=True)[:1]
+
+    def explainer(case: int) -> _Explanation:
+        votes, side = [each[case] for each in log_odds], 1 if positive[case] else -1
+        ranked = [place for place, vote in enumerate(votes) if abs(vote) >= _FAINT]
+        ranked.sort(key=lambda place: -side * votes[place])
+        top = [place for place in ranked[:_LEADING] if side * votes[place] > 0]
+        nearest = [] if positive[case] else nearest_miss(case)
+
+        def finding(place: int) -> Finding:
+            missed = place in nearest or (votes[place] > 0) != concepts[place].concept.positive
+            title = f"concept {place + 1} ({votes[place]:+.2f}): "
+            return concepts[place].finding(case, missed)._replace(title=title)
+
+        total, leading = prior + sum(votes), list(dict.fromkeys(nearest + top))
+        parts = [f"{votes[place]:+.2f} from concept {place + 1}" for place in top]
+        parts.append(f"{total - sum(votes[place] for place in top):+.2f} from the prior and the rest")
+        return _Explanation(
+            f"log-odds {total:+.2f}: {', '.join(parts)}",
+            list(map(finding, leading)),
+            lambda: [finding(place) for place in ranked if place not in leading],
+        )
+
+    return explainer
+
+
+def _one_vs_rest_explainer(model: OneVsRestModel, evidence: Evidence) -> _Explainer:
+    winners = model.decide(evidence.bags)
+    of_member = cache(lambda place: _explainer(model.members[place], evidence))
+    claimed = cache(lambda place: model.members[place].decide(evidence.bags))
+
+    def named(place: int, findings: list[Finding]) -> list[Finding]:
+        label = label_text(model.classes[place])
+        return [each._replace(title=f"for {label}: {each.title}") for each in findings]
+
+    def explainer(case: int) -> _Explanation:
+        winner, places = winners[case], range(len(model.members))
+        if model.default is not None and not claimed(winner)[case]:
+            misses = [each for place in places for each in named(place, of_member(place)(case).leading)]
+            misses.sort(key=attrgetter("shortfall"))
+            return _Explanation("no rule holds, so this is the default class", misses[:1], lambda: misses[1:])
+        reason, leading, others = of_member(winner)(case)
+        why = "the most probable class" if model.default is None else "the first rule that holds"
+        return _Explanation(f"{why}: {reason}", named(winner, leading), lambda: named(winner, others()))
+
+    return explainer
+
+
+class _Writer:
+    """Turns explanations into lines of text, each with the rows that it speaks of."""
+
+    def __init__(self, bags: Bags) -> None:
+        self._number = (bags.source_rows + 1).item
+        self._excluded = bags.excluded.astype(object).fillna("").to_numpy()
+        self._statements = cache(partial(statements, bags=bags, per_row=True))
+
+    def brief(self, explanation: _Explanation) -> tuple[list[Any], list[int]]:
+        findings = explanation.leading
+        rows, values = list(dict.fromkeys(chain(*[each.rows for each in findings]))), []
+        for row in rows[:_ROWS_WITH_VALUES]:
+            shown = chain(*[each.values for each in findings if row in each.rows])
+            values.append(f"row {self._number(row)}: {self._values(row, shown)}")
+        if len(rows) > _ROWS_WITH_VALUES:
+            values.append(f"and {len(rows) - _ROWS_WITH_VALUES:,} more")
+        numbers = _listed([str(self._number(row)) for row in rows[:_LISTED_ROWS]], len(rows))
+        failed = next((each.title + each.failed for each in findings if each.failed), "")
+        return [explanation.reason, numbers, "; ".join(values), failed], rows
+
+    def detailed(self, explanation: _Explanation) -> Iterator[tuple[list[Any], list[int]]]:
+        for finding in explanation.leading + explanation.others() or [Finding("", explanation.reason)]:
+            start = [finding.title + finding.subject, finding.note]
+            if not finding.rows:
+                yield [*start, None, "", finding.failed], []
+            for place, row in enumerate(finding.rows):
+                failed = "" if place else finding.failed
+                yield [*start, self._number(row), self._values(row, finding.values), failed], [row]
+
+    def excluded(self, rows: list[int]) -> list[str]:
+        """Each excluded column over the rows. A value that they all share is given once."""
+        if not self._excluded.size:
+            return [""] * self._excluded.shape[1]
+        texts = (
+            str(column[0])
+            if len(set(column)) == 1
+            else _listed(list(map(str, column[:_LISTED_ROWS])), len(rows))
+            for column in self._excluded[rows].T
+        )
+        return [_clipped(each, _CELL_LENGTH) for each in texts]
+
+    def _values(self, row: int, values: Iterable[Value]) -> str:
+        return ", ".join(
+            [_clipped(self._statements(each)(row), _VALUE_LENGTH) for each in dict.fromkeys(values)]
+        )
+
+
+def _listed(texts: list[str], count: int) -> str:
+    return ", ".join(texts) + (f", and {count - len(texts)} more" if count > len(texts) else "")
+
+
+def _clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
