@@ -1,5 +1,6 @@
 """`explain`: for each case, a model's prediction, the reason for it, and the rows behind it."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain, pairwise
@@ -58,8 +59,14 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
     starts = np.unique(offsets_of(bags.sizes)[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
     batches = [slice(*ends) for ends in pairwise([0, *starts[1:], len(bags)])]
     spread = cache(partial(_spread, next(bags.batches())))
-    with uncollected():
-        found = in_order(partial(_batch_lines, model, bags, spread, detail), batches, jobs)
+
+    def lines_of(batch: slice) -> tuple[list[Any], ...]:
+        with uncollected():
+            lines = _lines(model, bags[batch].unshared(), batch.start, spread, detail)
+            gc.collect(0)  # a batch's evidence holds reference cycles, which would keep its rows in memory
+        return lines
+
+    found = in_order(lines_of, batches, jobs)
     cases, lines, excluded, first_held = (
         list(chain.from_iterable(part)) for part in zip(*found, strict=True)
     )
@@ -75,15 +82,15 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
     return with_excluded(table, bags.excluded_features.iloc[cases].reset_index(drop=True))
 
 
-def _batch_lines(
-    model: Model, whole: Bags, spread: Callable[[Value], float], detail: bool, batch: slice
+def _lines(
+    model: Model, bags: Bags, start: int, spread: Callable[[Value], float], detail: bool
 ) -> tuple[list[Any], ...]:
     """For each line, the place of its case, its entries and its excluded values; then each `first_held`."""
-    bags, cases, lines, excluded = whole[batch].unshared(), [], [], []
+    cases, lines, excluded = [], [], []
     explainer, writer = _explainer(model, Evidence(bags, spread)), _Writer(bags)
     for case in range(len(bags)):
         for line, rows in writer.detailed(explainer(case)) if detail else [writer.brief(explainer(case))]:
-            cases.append(batch.start + case)
+            cases.append(start + case)
             lines.append([_clipped(each, _CELL_LENGTH) if type(each) is str else each for each in line])
             excluded.append(writer.excluded(rows))
     timed = isinstance(model, RuleModel) and bags.time is not None

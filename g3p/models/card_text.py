@@ -6,11 +6,12 @@ import math
 import re
 import warnings
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from g3p.data.bags import Label
 from g3p.data.clock import Clock
-from g3p.data.columns import Column
+from g3p.data.columns import Column, Scope
 from g3p.data.meaning import read_level
 from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.models.base import Origin
@@ -24,10 +25,11 @@ from g3p.models.totals import possible_totals
 from g3p.models.wording import aligned
 from g3p.records import Record, decode, encode, replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import Rule
+from g3p.rules.conditions import And, Condition, Or, Rule
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, label_text, number_text, visible
-from g3p.rules.values import Use
+from g3p.rules.values import Aggregate, Call, Field, Use
+from g3p.rules.windows import BY_ROWS, SECONDS
 
 _REST = "the rest"
 _LABEL = r'"(?:\\.|[^"\\])*"|[^\s,"#]+?'
@@ -118,7 +120,11 @@ def parse_card(text: str) -> Model:
     """The model in a card's text. It has no front and no figures, since those are in comments."""
     sections, data = _sections(text)
     rules = [rule for section in sections for _, _, rule in section.lines]
-    schema, of_rows = _schema(data, rules), not any(rule.condition.aggregated for rule in rules)
+    if problem := Origin(reading=data.reading).fault():
+        raise RuleError(problem)
+    schema = _schema(data, [rule.condition for rule in rules])
+    time = next(({"time": column.name} for column in schema if column.kind == "time"), {})
+    of_rows = not time and not any(rule.condition.aggregated for rule in rules)
     cards = [section.card(schema) for section in sections]
     model: Model = cards[0]
     if len(cards) > 1:
@@ -126,11 +132,11 @@ def parse_card(text: str) -> Model:
         if not all(section.against == _REST and "Cut-off" not in section.said for section in sections):
             raise RuleError("Several cards must each be for one class against the rest, with no cut-off.")
         model = OneVsRestModel(classes=tuple(card.classes[1] for card in members), members=members)
-    origin = Origin(reading=data.reading)
+    origin = Origin(reading=time | data.reading)
     model = replace(
         model, schema=schema, tabular=of_rows if data.tabular is None else data.tabular, origin=origin
     )
-    if problem := origin.fault() or model.fault():
+    if problem := model.fault():
         raise RuleError(problem)
     if (fitted := _CHECK.search(text)) and fitted[1] != check(model):
         message = (
@@ -249,14 +255,35 @@ def _statement(content: str) -> tuple[str, tuple[Any, ...]]:
     )
 
 
-def _schema(data: _Data, rules: list[Rule]) -> tuple[Column, ...]:
-    """The training columns, and then any others that the rules read, of the kind that they take them for."""
+def _schema(data: _Data, conditions: list[Condition]) -> tuple[Column, ...]:
+    """The training columns, and then any others that the rules read, as the rules take them to be."""
     columns = {each.name: each for each in (Column(c) if isinstance(c, str) else c for c in data.columns)}
-    uses = [use for rule in rules for use in rule.condition.uses]
+    nodes = [node for condition in conditions for node in condition.descendants()]
+    uses = [use for condition in conditions for use in condition.uses]
+    time = data.reading.get("time") or "time"
+    timed = Use(time, "date") in uses or any(each.needs_time for each in conditions)
+    if timed and all(each.kind != "time" for each in columns.values()):
+        columns[time] = Column(time, kind="time", clock=_clock(nodes))
+    beside_aggregates = (
+        node.children for node in nodes if isinstance(node, And | Or | Call) and node.aggregated
+    )
+    features = {name for part in chain(*beside_aggregates) if not part.aggregated for name in part.columns}
+    of_any_kind = {node.value for node in nodes if isinstance(node, Aggregate) and node.record.takes == "any"}
     for use in sorted(uses, key=lambda use: (use.kind != "number", use.kind is None)):
-        kind = use.kind or "number"
-        columns.setdefault(use.column, Column(use.column, None if kind == "number" else (), kind))
+        kind = use.kind or ("level" if Field(use.column) in of_any_kind else "number")
+        categories = () if kind in ("level", "text") else None
+        scope: Scope = "bag" if use.column in features else "row"
+        columns.setdefault(use.column, Column(use.column, categories, kind, scope))
     return tuple(_knowing(column, uses) for column in columns.values())
+
+
+def _clock(nodes: list[Any]) -> Clock:
+    """The kind of time that the rules' units imply: dates, unless they have no unit or one of the user's."""
+    spans = [getattr(node, name, None) for node in nodes for name in ("window", "within")]
+    timed = [node for node in nodes if isinstance(node, Call | Aggregate) and "{unit}" in node.record.words]
+    units = (each.unit or "" for each in (*spans, *timed) if each and each.unit != BY_ROWS)
+    unit = max(units, default="days")
+    return Clock() if unit in (*SECONDS, "months") else Clock(dated=False, unit=unit)
 
 
 def _knowing(column: Column, uses: list[Use]) -> Column:

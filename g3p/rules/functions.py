@@ -13,7 +13,7 @@ is zero, and ELAPSED(start, end) for a length of time in the rule's unit.
 defines or imports. That of an aggregate has the list of its `values`, and the `rows` in the window.
 """
 
-from collections.abc import Callable, Sequence, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 

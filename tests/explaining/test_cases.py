@@ -1,13 +1,20 @@
-"""Explanations and tables of predictions for cases: as-of times, empty bags, own columns and text."""
+"""Explanations and tables of predictions for cases: as-of times, empty bags, features and text."""
 
 import csv
 import io
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from g3p.data import bags as containers
+from g3p.data.bags import Bags, Histories, Store
+from g3p.data.clock import Clock
+from g3p.data.columns import Column
 from g3p.data.reading import read
+from g3p.explaining import explanations
+from g3p.explaining.contributions import without_each_part
 from g3p.explaining.explanations import explain
 from g3p.explaining.scoring import score
 from g3p.export.spreadsheet import safe_csv
@@ -61,6 +68,28 @@ def test_each_case_has_its_as_of_its_rows_and_when_the_rule_first_held():
     assert table["name"].tolist() == ["Ann", "Ann", "Bo"]
 
 
+def test_a_value_is_stated_with_the_row_that_gives_it():
+    table = explain(model_of("DAYS SINCE LAST row (WHERE dose > 8) > 45"), BAGS)
+    subject = "DAYS SINCE LAST row (WHERE dose > 8) is"
+    assert table["reason"].tolist() == [f"{subject} 31", f"{subject} 60", f"{subject} missing"]
+    assert table["values"].tolist() == ["row 1: time = 2024-01-01, dose = 9"] * 2 + [""]
+    computed = explain(model_of("SOME row HAS age / dose > 20"), BAGS)["values"][1]
+    assert computed == "row 2: time = 2024-02-20, age = 70, dose = 2, age / dose is 35"
+
+
+def test_a_date_that_has_not_passed_is_neither_shown_nor_used():
+    store = BAGS._store
+    left = np.full(3, pd.Timestamp("2024-02-22").value / 1000)
+    columns = (*store.columns, Column("left", kind="date", scope="bag"))
+    bags = Bags(replace(store, columns=columns, values={**store.values, "left": left}))
+    table = explain(model_of("DAYS SINCE left < 30"), bags)
+    assert table["reason"][:2].tolist() == [
+        "DAYS SINCE left is missing (left is missing)",
+        "DAYS SINCE left is 8 (left = 2024-02-22)",
+    ]
+    assert table["first_held"].tolist() == [pd.NaT, pd.Timestamp("2024-02-25"), pd.Timestamp("2024-03-01")]
+
+
 def test_a_rule_that_holds_of_no_rows_first_held_at_the_as_of():
     table = explain(model_of("NO row IN THE LAST 20 DAYS HAS dose > 0"), BAGS)
     assert table["first_held"].isna().tolist() == [False, True, False]
@@ -75,6 +104,10 @@ def test_a_rule_that_holds_of_no_rows_first_held_at_the_as_of():
         ("EVERY row IN THE LAST 10 DAYS HAS dose > 5", [1, 1, 0, 1]),
         ("SOME row HAS dose < 5 FOLLOWED BY dose > 5", [0, 0, 1, 0]),
         ("SUM OF dose (IN THE LAST 10 DAYS) > 5", [0, 0, 0, 1]),
+        ("MAX OF dose (IN THE LAST 10 DAYS) < 5", [0, 0, 1, 0]),
+        ("SHARE OF rows (IN THE LAST 10 DAYS, WHERE dose > 5) < 50%", [0, 0, 1, 0]),
+        ("age / MEAN OF dose > 9", [0, 0, 1, 1]),
+        ("DAYS SINCE LAST row < 20", [0, 0, 1, 1]),
         ("age > 60 AND (AT LEAST 2 rows WITHIN 2 DAYS HAVE dose > 5)", [1, 1, 0, 1]),
     ],
 )
@@ -103,9 +136,60 @@ def test_every_kind_of_model_explains_and_scores_any_case():
             predicted = model.predict(bags)
             assert explain(model, bags)["prediction"].tolist() == predicted.tolist()
             assert len(explain(model, bags, detail=True)) >= len(bags)
-            assert predict_rows(model, bags)["row"].tolist() == (bags.source_rows + 1).tolist()
+            assert predict_rows(model, bags)["row"].tolist() == (bags.unshared().source_rows + 1).tolist()
             figures = score(model, bags, predicted).to_dict()
             assert figures["accuracy"] == 1 if model.classes else figures["mae"] == 0
+
+
+def test_sharing_a_history_changes_no_result(monkeypatch):
+    monkeypatch.setattr(containers, "BATCH_ROWS", 30)
+    for conditions, bags in conditions_and_cases(25, ids=8):
+        for model in [*models_of(conditions)][: None if bags.shared else 0]:
+            if model.classes:
+                shared, apart = (list(without_each_part(model, each)) for each in (bags, bags.unshared()))
+                np.testing.assert_equal(shared, apart)
+            pd.testing.assert_frame_equal(
+                prediction_table(model, bags), prediction_table(model, bags.unshared())
+            )
+
+
+def test_cases_that_share_a_history_are_not_expanded(monkeypatch):
+    monkeypatch.setattr(containers, "BATCH_ROWS", 10_000)
+    monkeypatch.setattr(explanations, "_BATCH_ROWS", 10_000)
+    count = 800
+    steps, columns = np.arange(count), (Column("t", kind="time", clock=Clock(False, 1)), Column("x"))
+    histories = {"rows": Histories(np.zeros(count, np.int64), steps + 1, shared=True)}
+    bags = Bags(Store(columns, {"t": steps, "x": steps % 7.0}, histories, np.zeros(count), as_of=steps + 1))
+    model = model_of("LAST OF x > 4 AND (SOME row IN THE LAST 3 HAS x < 5)")
+    explain(model, bags[:5])
+    tracemalloc.start()
+    table = explain(model, bags)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (table["prediction"] == "ill").tolist() == (steps % 7 > 4).tolist()
+    assert peak < 8 * bags.sizes.sum()  # one float for each pair of case and row
+
+
+def test_a_second_table_is_explained_in_words_and_lends_no_row_numbers():
+    columns = (Column("x"), Column("y", table="calls"))
+    tables = {
+        "rows": Histories(np.array([0, 1]), np.array([1, 1])),
+        "calls": Histories(np.array([0, 3]), np.array([3, 1])),
+    }
+    bags = Bags(
+        Store(columns, {"x": np.array([1.0, 2]), "y": np.array([5.0, 6, 7, 0])}, tables, np.arange(2))
+    )
+    model = model_of("(SOME calls HAS y > 5) AND MAX OF y / MAX OF x > 6")
+    assert explain(model, bags).loc[0, ["rows", "values"]].tolist() == ["1", "row 1: x = 1"]
+    assert "2 of 3 rows match" in explain(model, bags)["reason"][0]
+    assert predict_rows(model, bags)["prediction"].tolist() == ["ill", "well"]
+    assert [rest.tolist() for _, rest in without_each_part(model, bags)] == [[True, False]] * 2
+
+
+def test_no_cases_give_no_lines():
+    model = model_of("MAX OF dose > 5")
+    assert explain(model, BAGS[:0]).columns.equals(explain(model, BAGS).columns)
+    assert len(explain(model, BAGS[:0])) == len(predict_rows(model, BAGS[:0])) == 0
 
 
 def test_no_cell_is_too_long_for_a_spreadsheet():

@@ -1,7 +1,13 @@
+import dataclasses
+
+import numpy as np
 import pytest
 
 from g3p.explaining.evidence import Evidence
+from g3p.rules.conditions import Compare
+from g3p.rules.functions import AGGREGATORS
 from g3p.rules.parsing import parse_rule
+from g3p.rules.values import Aggregate, Field
 from tests.rules.dated import by_hand, conditions_and_cases
 
 
@@ -24,6 +30,16 @@ from tests.rules.dated import by_hand, conditions_and_cases
         ("SUM OF x (WHERE x > 1) > 5", "SUM OF x (WHERE x > 1) is 7", (2, 3), ""),
         ("LAST OF x > 5", "LAST OF x is 2", (3,), None),
         ("CHANGE OF x > 0", "CHANGE OF x is 1", (0, 3), ""),
+        ("MIN OF x > 0", "MIN OF x is 1", (0,), ""),
+        ("MAX OF x > 9", "MAX OF x is 5", (2,), None),
+        ("FIRST OF x (IN THE LAST 10) > 0", "FIRST OF x (IN THE LAST 10) is 5", (2,), ""),
+        ("MEAN OF x > 0", "MEAN OF x is 2.666666667", (0, 2, 3), ""),
+        ("MAX OF x (WHERE x > 9) > 0", "MAX OF x (WHERE x > 9) is missing", (), None),
+        ("TIME SINCE LAST row (WHERE x > 4) > 9", "TIME SINCE LAST row (WHERE x > 4) is 10", (2,), ""),
+        ("FIRST row IS MISSING", "FIRST row is 1", (0,), None),
+        ("age / MAX OF x > 20", "age / MAX OF x is 14 (age = 70, MAX OF x is 5)", (2,), None),
+        ("age / 7 > 5", "age / 7 is 10 (age = 70)", (), ""),
+        ("SOME row HAS age / x > 100", "0 of 4 rows match", (0,), "age / x > 100"),
     ],
 )
 def test_what_is_found(text, note, rows, failed):
@@ -31,11 +47,24 @@ def test_what_is_found(text, note, rows, failed):
     assert (found.note, found.rows, found.failed) == (note, rows, text if failed is None else failed)
 
 
-def test_every_verdict_has_findings_that_go_its_way_and_name_only_the_bag_s_rows():
+def test_every_verdict_has_findings_that_go_its_way_and_name_only_the_case_s_rows():
     for conditions, bags in conditions_and_cases(25, ids=8):
+        bags = bags.unshared()
         evidence = Evidence(bags, lambda _: 1)
         for condition in conditions:
             for bag, holds in enumerate(condition.holds(bags)):
                 found = evidence.finder(condition)(bag)
                 assert {not each.failed for each in found} == {holds}
                 assert {bags.owners[row] for each in found for row in each.rows} <= {bag}
+
+
+def test_a_new_aggregate_is_explained_through_its_record(monkeypatch):
+    def compute(groups):
+        return groups.reduce(np.maximum) - groups.reduce(np.minimum)
+
+    record = dataclasses.replace(AGGREGATORS["std"], name="range", words="RANGE OF", compute=compute)
+    condition = Compare(Aggregate("range", Field("x")), ">", 3)
+    for sources, rows in [(None, (0, 2, 3)), (lambda values: [values.argmax(), values.argmin()], (0, 2))]:
+        monkeypatch.setitem(AGGREGATORS, "range", dataclasses.replace(record, sources=sources))
+        (found,) = Evidence(by_hand(15), lambda _: 1).finder(condition)(0)
+        assert (found.note, found.rows) == ("RANGE OF x is 4", rows)

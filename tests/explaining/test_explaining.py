@@ -52,7 +52,7 @@ def test_a_positive_shows_the_rows_that_caused_it():
         ("AT LEAST 2 rows HAVE dose > 5", "d", "8", "AT LEAST 2 rows HAVE dose > 5"),
         ("EVERY row HAS dose > 3", "b", "2, 6", "dose > 3"),
         ("NO row HAS dose > 5", "007", "1, 5", "NO row HAS dose > 5"),
-        ("(SOME row HAS dose > 5) AND MEAN OF dose > 6", "007", "", "MEAN OF dose > 6"),
+        ("(SOME row HAS dose > 5) AND MEAN OF dose > 6", "007", "1, 3, 5", "MEAN OF dose > 6"),
         (
             "NEAR (arm = 7, dose = 5.5 ± 0.5)",
             "b",

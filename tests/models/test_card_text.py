@@ -10,6 +10,8 @@ from click.testing import CliRunner
 
 import g3p
 from g3p.cli.main import main
+from g3p.data.coercion import conform
+from g3p.data.reading import read_for
 from g3p.errors import G3PWarning, ModelError, RuleError
 from g3p.export.formats import export
 from g3p.models.card_text import parse_card
@@ -120,7 +122,7 @@ def test_a_card_can_be_typed_from_nothing():
         ("+3  IF", "+1e9  IF", "come to more than"),
         ("dose >= 5", "dose => 5", "Line 5: "),
         ("dose >= 5", "dose >= 5\n AND age > 1", "Line 6: Cannot read 'AND age"),
-        ("dose >= 5", "arm >= 5", "Line 5: .*holds levels"),
+        ("dose >= 5", "arm >= 5", "Line 5: .*holds categories"),
         ("dose >= 5", "dose >= 5 THEN well", "Line 5: .*no THEN"),
         ("Scorecard for ill, against well", "", "starts with its title"),
         (", against well", "", "does not go with the title"),
@@ -158,3 +160,47 @@ def test_text_that_is_no_card(tmp_path, content, message):
     (tmp_path / "rules.txt").write_bytes(content)
     with pytest.raises(ModelError, match=message):
         load_model(tmp_path / "rules.txt")
+
+
+VISITS = "id,{time},spend,store\na,{0},10,north\na,{1},30,south\nb,{0},80,north\n"
+CUSTOMERS = "id,as_of,limit,born,left\na,{2},100,1950-06-01,2024-02-01\nb,{2},100,2000-06-01,2024-06-01\n"
+DATES, STEPS = ("2024-01-01", "2024-02-25", "2024-03-01"), (1, 56, 61)
+
+
+@pytest.mark.parametrize("time", ["time", "when"])
+@pytest.mark.parametrize(
+    ("rule", "times", "kinds"),
+    [
+        ("SOME row IN THE LAST 30 DAYS HAS spend > 5", DATES, {"time": "time", "spend": "number"}),
+        ("SOME row IN THE LAST 30", STEPS, {"time": "time"}),
+        ("SOME row IN THE LAST 30 CYCLES", STEPS, {"time": "time"}),
+        ("DAYS SINCE LAST row < 30", DATES, {"time": "time"}),
+        ("TIME SINCE LAST row < 30", STEPS, {"time": "time"}),
+        ("YEARS SINCE born > 60", DATES, {"time": "time", "born": "date"}),
+        ("DAYS SINCE left < 60", DATES, {"time": "time", "left": "date"}),
+        ("SOME row HAS MONTH OF left > 1", DATES, {"left": "date"}),
+        ("COUNT OF DISTINCT store >= 2", DATES, {"store": "level"}),
+        ("SUM OF spend / limit < 0.5", DATES, {"spend": "number", "limit": "number"}),
+        ("limit > 50 AND MAX OF spend < 50", DATES, {"spend": "number", "limit": "number"}),
+        ("MEAN OF spend (IN THE LAST 1 ROW) < 50", DATES, {"spend": "number"}),
+    ],
+)
+def test_a_typed_card_takes_its_schema_from_its_rules(tmp_path, rule, times, kinds, time):
+    card, rows, customers = (tmp_path / name for name in ("card.txt", "rows.csv", "customers.csv"))
+    card.write_text(f"Scorecard for y, against n\n+1 IF {rule}\nLog-odds: -1 + 2 x total")
+    rows.write_text(VISITS.format(*times, time=time))
+    customers.write_text(CUSTOMERS.format(*times))
+    model = load_model(card)
+    assert {each.name: each.kind for each in model.schema} == kinds
+    assert unedited(export(model)) == model
+    options = {"bag": "id", "bag_table": customers, "time": time, "as_of": "as_of"}
+    for bags, _ in (read_for(model, rows, **options), g3p.read(rows, label="none", **options)):
+        assert model.predict(conform(bags, model.schema, model.columns)).tolist() == ["y", "n"]
+
+
+def test_a_typed_card_with_a_window_loads_and_finds_a_column_named_time(tmp_path):
+    rule = "SOME row IN THE LAST 30 DAYS HAS MONTH OF time > 1"
+    (tmp_path / "card.txt").write_text(f"Scorecard for y, against n\n+1 IF {rule}\nLog-odds: -1 + 2 x total")
+    (tmp_path / "rows.csv").write_text(VISITS.format(*DATES, time="time"))
+    card = g3p.load(tmp_path / "card.txt")
+    assert card.predict(g3p.read(tmp_path / "rows.csv", bag="id", like=card)[0]).tolist() == ["y", "n"]
