@@ -1,7 +1,7 @@
 """Bags as an ordinary table, so that any scikit-learn classifier can be compared with ours."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Self, assert_never
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,37 +15,39 @@ from sklearn.utils.validation import check_is_fitted
 from g3p.data.bags import Bags
 from g3p.data.coercion import as_bags, conform
 from g3p.data.columns import MISSING_CATEGORY, Column
-from g3p.rules.node import own_columns, own_rows, per_bag_sum
-from g3p.rules.tree import Summary
+from g3p.data.ranges import Integers
+from g3p.rules.conditions import Compare, features_of
+from g3p.rules.values import Aggregate, Field
 
-MAX_LEVELS, MAX_WORDS = 100, 500
+MAX_CATEGORIES, MAX_WORDS = 100, 500
 _WORDS: dict[str, Any] = {"binary": True, "token_pattern": r"[^\W\d_]{2,}"}  # digits are mostly ids
 
-Features = Iterator[tuple[str, NDArray[Any]]]
+_Columns = Iterator[tuple[str, NDArray[Any]]]
 
 
 class BagSummary(TransformerMixin, BaseEstimator):
     """One row per bag: each column's minimum, maximum and mean, and the number of rows.
 
-    A column of levels becomes an indicator for each of its `MAX_LEVELS` commonest training levels, and one of
-    text a count of the rows with each of its `MAX_WORDS` commonest words. With a time column there are also
-    each number's last value, and the ages of the first and the last row. The columns of a plain table or of a
-    bag table are kept. Missing cells are skipped, and a summary of no cells takes the training median.
+    A categorical column becomes an indicator for each of its `MAX_CATEGORIES` commonest training categories,
+    and a text column a count of the rows with each of its `MAX_WORDS` commonest words. With a time column
+    there are also each number's last value, and the ages of the first and the last row. The columns of a
+    plain table or of a bag table are kept. Missing values are skipped, and an aggregate of no values takes
+    the training median.
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
         bags = as_bags(X)
         self.schema_ = tuple(column.bare() for column in bags.columns)
-        self.levels_ = {column.name: _commonest(bags, column) for column in bags.of_kind("level")}
+        self.categories_ = {column.name: _commonest(bags, column) for column in bags.of_kind("level")}
         self.words_ = {column.name: _commonest_words(bags, column) for column in bags.of_kind("text")}
-        self.own_ = own_columns(bags.columns) if bags.reading.get("bag_table") else set()
+        self.features_ = features_of(bags.columns) if bags.reading.get("bag_table") else set()
         self.tabular_, self.n_features_in_ = bags.tabular, len(bags.columns)
-        self.medians_ = self._summaries(bags).median().fillna(0.0)
+        self.medians_ = self._table(bags).median().fillna(0.0)
         return self
 
     def transform(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        table = self._summaries(conform(X, self.schema_, [column.name for column in self.schema_]))
+        table = self._table(conform(X, self.schema_, [column.name for column in self.schema_]))
         return table.mask(table.isna(), np.broadcast_to(self.medians_, table.shape))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
@@ -58,80 +60,79 @@ class BagSummary(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = []  # it gives a DataFrame
         return tags
 
-    def _summaries(self, bags: Bags) -> pd.DataFrame:
+    def _table(self, bags: Bags) -> pd.DataFrame:
         table: dict[str, NDArray[Any]] = {} if self.tabular_ else {"size": bags.sizes}
-        for column in self.schema_:
-            source = own_rows(bags, [column.name]) if column.name in self.own_ else bags
-            table.update(self._features(column, source, whole=self.tabular_ or column.name in self.own_))
+        for column in (bags.column(each.name) for each in self.schema_):
+            table.update(self._columns(column, bags.on(column.table) if column.scope == "row" else bags))
         return pd.DataFrame(np.column_stack(list(table.values())).astype(float), columns=list(table))
 
-    def _features(self, column: Column, bags: Bags, *, whole: bool) -> Features:
-        """`whole`: a bag has one cell of the column."""
-        name, cells = column.name, bags.values(column.name)
-        match column.kind:
-            case "number":
-                yield from _spread(name, cells, bags, whole)
-                if bags.time and not whole:
-                    yield f"last({name})", Summary("last", name, ">", 0).measure(bags)
-            case "level":
-                for level in self.levels_[name]:
-                    code = bags.column(name).codes.get(level, np.nan)  # no cell equals NaN
-                    yield from _spread(f"{name} = {level}", (cells == code).astype(float), bags, whole)
-            case "text":
-                if words := self.words_[name]:
-                    counts = _word_counts(bags, name, CountVectorizer(**_WORDS, vocabulary=words)).toarray()
-                    yield from (
-                        (f"rows({name} has {word})", each) for word, each in zip(words, counts.T, strict=True)
-                    )
-            case "time":
-                ages = (np.repeat(bags.ends, bags.sizes) - cells) / bags.column(name).clock.ticks(1)
-                yield f"since first({name})", bags.reduce(np.fmax, ages, empty=np.nan)
-                yield f"since last({name})", bags.reduce(np.fmin, ages, empty=np.nan)
-            case "date":
-                pass
-            case _:
-                assert_never(column.kind)
+    def _columns(self, column: Column, bags: Bags) -> _Columns:
+        name, field = column.name, Field(column.name)
+        kept = self.tabular_ or name in self.features_
+        single = name in self.features_ or (self.tabular_ and (bags.sizes == 1).all())
+        if column.kind == "number" and kept:
+            yield name, (field if single else Aggregate("mean", field)).evaluate(bags)
+        elif column.kind == "number":
+            for function in ("min", "max", "mean", *["last"] * bool(bags.time)):
+                yield f"{function}({name})", Aggregate(function, field).evaluate(bags)
+        elif column.kind == "time":
+            for end in ("first", "last"):
+                time = Aggregate(f"{end}_time").evaluate(bags)
+                yield f"since {end}({name})", (bags.ends - time) / column.clock.ticks(1)
+        for category in self.categories_.get(name, ()):
+            equal, title = Compare(field, "=", category), f"{name} = {category}"
+            share = equal.truth(bags, False) if single else Aggregate("share", where=equal).evaluate(bags)
+            if not kept:
+                yield from [(f"min({title})", np.floor(share)), (f"max({title})", np.ceil(share))]
+            yield title if kept else f"mean({title})", share
+        if words := self.words_.get(name):
+            found = _words_in(bags, column, CountVectorizer(**_WORDS, vocabulary=words)).tocsc()
+            for place, word in enumerate(words):
+                has = found[:, [place]].toarray().ravel() > 0
+                if column.scope == "row":
+                    yield f"rows({name} has {word})", Aggregate("count").reduce(has, has, bags.starts, bags)
+                else:
+                    yield f"rows({name} has {word})", has * (1 if kept else bags.sizes)
 
 
-def _spread(name: str, cells: NDArray[np.float64], bags: Bags, whole: bool) -> Features:
-    present = ~np.isnan(cells)
-    with np.errstate(invalid="ignore"):
-        mean = bags.reduce(np.add, np.where(present, cells, 0.0), empty=0.0) / per_bag_sum(present, bags)
-    if not whole:
-        yield f"min({name})", bags.reduce(np.fmin, cells, empty=np.nan)
-        yield f"max({name})", bags.reduce(np.fmax, cells, empty=np.nan)
-    yield name if whole else f"mean({name})", mean
+def _entries(bags: Bags, column: Column) -> tuple[NDArray[Any], Integers, Integers]:
+    """A column's entries, each with the number of its history and the number of cases that have it."""
+    if column.scope == "bag":
+        return bags.feature(column.name), np.arange(len(bags)), np.ones(len(bags), np.int64)
+    rows = bags.on(column.table)
+    begun, ended = (np.bincount(ends, minlength=rows.n_rows + 1) for ends in (rows.starts, rows.stops))
+    lengths = np.diff(rows.histories)
+    return (
+        rows.values(column.name),
+        np.repeat(np.arange(len(lengths)), lengths),
+        (begun - ended).cumsum()[:-1],
+    )
 
 
 def _commonest(bags: Bags, column: Column) -> list[str]:
-    cells = bags.feature(column.name) if column.scope == "bag" else bags.values(column.name)
-    counts = pd.Series(column.decoded(cells)).value_counts(sort=False)
-    return _first(counts.items(), MAX_LEVELS)
+    codes, _, cases = _entries(bags, column)
+    counts = np.bincount(codes - MISSING_CATEGORY, cases)[1:]
+    return _first(zip(column.categories or (), counts, strict=False), MAX_CATEGORIES)
 
 
 def _commonest_words(bags: Bags, column: Column) -> list[str]:
-    """By the bags that have them."""
-    source, splitter = (
-        own_rows(bags, [column.name]) if column.scope == "bag" else bags,
-        CountVectorizer(**_WORDS),
-    )
+    """By the cases that have them, which are those that have a word's first row in their history."""
+    _, histories, cases = _entries(bags, column)
     try:
-        counts = _word_counts(source, column.name, splitter)
+        rows, words = _words_in(bags, column, splitter := CountVectorizer(**_WORDS)).nonzero()
     except ValueError:  # there is no word at all
         return []
-    return _first(zip(splitter.get_feature_names_out(), (counts > 0).sum(axis=0), strict=True), MAX_WORDS)
+    firsts = np.unique(histories[rows] * (int(words.max()) + 1) + words, return_index=True)[1]
+    counts = np.bincount(words[firsts], cases[rows[firsts]])
+    return _first(zip(splitter.get_feature_names_out(), counts, strict=True), MAX_WORDS)
 
 
 def _first(counts: Iterable[tuple[Any, int]], most: int) -> list[str]:
     return [name for _, name in sorted((-count, name) for name, count in counts if count)[:most]]
 
 
-def _word_counts(bags: Bags, name: str, splitter: CountVectorizer) -> csr_array:
-    """Bags × words: the rows that have each. A text is split once, however many rows hold it."""
-    cells, levels = bags.values(name), bags.column(name).categories or ()
-    codes, places = np.unique(cells, return_inverse=True)
-    words = splitter.fit_transform(
-        ["" if code == MISSING_CATEGORY else levels[code] for code in codes] or [""]
-    )
-    texts = csr_array((np.ones(len(cells)), (bags.owners, places)), shape=(len(bags), words.shape[0]))
-    return texts @ csr_array(words)
+def _words_in(bags: Bags, column: Column, splitter: CountVectorizer) -> csr_array:
+    """Entries × words: whether each has each. A text is split once, however many rows hold it."""
+    codes, places = np.unique(_entries(bags, column)[0], return_inverse=True)
+    texts = ["" if code == MISSING_CATEGORY else (column.categories or ())[code] for code in codes]
+    return csr_array(splitter.fit_transform(texts or [""]), dtype=bool)[places]
