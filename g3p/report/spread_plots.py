@@ -69,7 +69,7 @@ def draw_spreads(spreads: Sequence[Spread], classes: Sequence[Label], ax: Axes |
         ax.text(0, top + _TITLE, title, size=SMALL + 0.5, color=INK, **LITERAL)
         ax.text(1, top + _TITLE, spread.measure, size=7.5, color=GREY, ha="right", **LITERAL)
         if isinstance(spread.shape, Histogram):
-            _draw_histogram(ax, spread.shape, top + _LINE)
+            _draw_histogram(ax, spread.shape, top + _LINE, spread.percent)
         else:
             _draw_shares(ax, spread.shape, top + _LINE)
     negative, positive = (clipped(each, 13) for each in classes)
@@ -93,11 +93,11 @@ def _rule_and_sample(model: Any, member: Model, index: int | None, X: Any, y: An
     return rule, Sample.of(labelled(model, X, y, rule.columns), member)
 
 
-def _draw_histogram(ax: Axes, histogram: Histogram, line: float) -> None:
+def _draw_histogram(ax: Axes, histogram: Histogram, line: float, in_percent: bool) -> None:
     low, high = histogram.edges[[0, -1]]
     edges = np.repeat((histogram.edges - low) / (high - low), 2)
     heights = _REACH * histogram.shares / (histogram.shares.max() or 1)
-    heights[heights > 0] = np.maximum(heights[heights > 0], 0.008)  # a lone bag must still show
+    heights[heights > 0] = np.maximum(heights[heights > 0], 0.008)  # a lone case must still show
     outlines = [
         np.column_stack([edges, line + side * np.pad(np.repeat(height, 2), 1)])
         for side, height in zip((1, -1), heights, strict=True)
@@ -109,7 +109,8 @@ def _draw_histogram(ax: Axes, histogram: Histogram, line: float) -> None:
     limits = [[(x, top), (x, bottom)] for x in (start, end) if 0 < x < 1]
     ax.add_collection(LineCollection([[(0, line), (1, line)], *limits], colors=INK, lw=0.6), autolim=False)
     for x, value, side in ((0, low, "left"), (1, high, "right")):
-        ax.text(x, bottom + 0.1, _rounded(value, high - low), size=7.5, color=GREY, ha=side, **LITERAL)
+        text = f"{value:.0%}" if in_percent else _rounded(value, high - low)
+        ax.text(x, bottom + 0.1, text, size=7.5, color=GREY, ha=side, **LITERAL)
 
 
 def _draw_shares(ax: Axes, shares: tuple[float, float], line: float) -> None:

@@ -1,45 +1,49 @@
-"""Where the two classes lie relative to each threshold, tolerance or level that a rule tests."""
+"""Where the two classes lie relative to each threshold, tolerance or category of a rule."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from math import inf, nextafter
-from typing import assert_never
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.evaluation.comparison import Comparison
-from g3p.evaluation.same_choice import Test
+from g3p.data.ranges import reduce_ranges
 from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.records import replace
-from g3p.rules.conditions import And, Between, Condition, Followed, Near, NumericTerm, Or, Quantified
-from g3p.rules.node import own_columns, own_rows, per_bag_sum
+from g3p.rules.conditions import (
+    Between,
+    CategoricalTerm,
+    Compare,
+    Condition,
+    Followed,
+    Near,
+    NumericTerm,
+    Predicate,
+    Quantified,
+    features_of,
+    thresholds_of,
+)
 from g3p.rules.printing import condition_text, name_text, term_text
-from g3p.rules.row_tests import NominalTerm, RowTest
-from g3p.rules.tree import Clause, Summary
-from g3p.rules.values import numbers
-from g3p.rules.windows import in_window
+from g3p.rules.rounding import Floats
+from g3p.rules.values import Aggregate, Field, table_of
+from g3p.rules.windows import Mask, burst_lengths, in_window, window_starts
 
 _BINS = 32
 _TAIL = 0.02  # this share at each end is gathered into the last bin, lest an outlier flatten the rest
 _FAR = 5.0  # times a NEAR's reach; farther rows share the last bin
-_QUANTIFIERS = {"no": "NO row: ", "every": "EVERY row: "}
-_VALUES = ("each bag's lowest", "each bag's highest", "all rows")
-_DISTANCES = ("distance of the nearest row", "distance of the farthest row", "distance of each row")
-_COUNTING = ("count", "percent", "most")  # no one row decides these
-_MOST_ROWS, _MOST_BAGS, _FEWEST_BAGS = 50_000, 5_000, 20  # of each side
+_MOST_ROWS, _MOST_CASES, _FEWEST_CASES = 50_000, 5_000, 20  # of each side
 
-Leaf = Test | Clause | Followed
+Clause = Quantified | Aggregate
 
 
 @dataclass(frozen=True)
 class Histogram:
-    edges: NDArray[np.float64]
-    shares: NDArray[np.float64]  # [negative, positive] × bins; each class sums to 1, or to 0 if it is absent
-    inside: tuple[float, float]  # the test is true from the first value up to, but not at, the second
+    edges: Floats
+    shares: Floats  # [negative, positive] × bins; each class sums to 1, or to 0 if it is absent
+    inside: tuple[float, float]  # the condition is true from the first value up to, but not at, the second
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,15 @@ class Spread:
     title: str
     measure: str  # what one entry of the distribution is
     shape: Histogram | tuple[float, float]  # or the share of the negative and the positive class that passes
+    percent: bool = False  # whether the entries are shares
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Few enough bags to draw quickly, each on one of two sides."""
+    """Few enough cases to draw quickly, in random order, each on one of two sides."""
 
     bags: Bags
-    target: NDArray[np.bool_]
+    target: Mask
     sides: tuple[Label, ...] = ()
 
     @staticmethod
@@ -66,88 +71,113 @@ class Sample:
             middle = np.quantile(data.actual, 0.5, method="lower")
             middle = min(middle, data.actual[data.actual < data.actual.max()].max(initial=data.actual.min()))
             target, sides = data.actual > middle, (f"≤ {middle:g}", f"> {middle:g}")
-        order, chosen = np.random.default_rng(0).permutation(len(target)), []
-        for side in (~target, target):
-            drawn = order[side[order]][:_MOST_BAGS]
-            fitting = int(np.searchsorted(data.bags.sizes[drawn].cumsum(), _MOST_ROWS))
-            chosen.append(drawn[: max(_FEWEST_BAGS, fitting)])
-        places = np.sort(np.concatenate(chosen))
-        return Sample(data.bags[places], target[places], sides)
+        order = np.random.default_rng(0).permutation(len(target))
+        places = np.concatenate([order[side[order]][:_MOST_CASES] for side in (~target, target)])
+        sample = Sample(data.bags[places], target[places], sides)
+        return sample if sample.bags.shared else sample.unshared()
 
-    @property
-    def row_target(self) -> NDArray[np.bool_]:
-        return np.repeat(self.target, self.bags.sizes)
-
-    def seen_by(self, clause: Clause | None) -> "Sample":
-        """Only the rows in the clause's window."""
-        if clause is None or clause.window is None:
-            return self
-        inside, bags = in_window(clause.window, self.bags), self.bags
-        kept = bags.regrouped(np.flatnonzero(inside), per_bag_sum(inside, bags), np.arange(len(bags)))
-        return Sample(kept, self.target)
+    def unshared(self) -> "Sample":
+        """As many of the cases as can each have a copy of their rows."""
+        chosen = []
+        for side in map(np.flatnonzero, (~self.target, self.target)):
+            fitting = int(np.searchsorted(self.bags.sizes[side].cumsum(), _MOST_ROWS))
+            chosen.append(side[: max(_FEWEST_CASES, fitting)])
+        places = np.concatenate(chosen)
+        return Sample(self.bags[places].unshared(), self.target[places], self.sides)
 
 
-def placed_leaves(condition: Condition, clause: Clause | None = None) -> Iterator[tuple[Leaf, Clause | None]]:
-    """All that gets a strip, each with the clause that it stands in."""
-    match condition:
-        case And() | Or():
-            for part in condition.parts:
-                yield from placed_leaves(part, clause)
-        case Followed():
-            yield condition, clause
-            for part in condition.parts:
-                yield from placed_leaves(part, clause)
-        case Quantified():
-            if condition.amount is not None or condition.condition is None:
-                yield condition, None
-            for part in condition.parts:
-                yield from placed_leaves(part, condition)
-        case Summary():
-            yield condition, None
-            if condition.where:
-                yield from placed_leaves(condition.where, condition)
-        case RowTest():
-            yield condition, clause
-        case _:
-            assert_never(condition)
+def placed_leaves(node: Condition, clause: Clause | None = None) -> Iterator[tuple[Condition, Clause | None]]:
+    """All that gets a strip, each with the quantifier or the aggregate that it stands in."""
+    counts_rows = isinstance(node, Quantified) and node.amount is not None
+    if counts_rows or node.comparisons or node.is_sequence:
+        yield node, clause
+    for part in node.parts:
+        yield from placed_leaves(part, node if isinstance(node, Quantified) else clause)
+    for value in node.value.descendants() if isinstance(node, Predicate) else ():
+        if isinstance(value, Aggregate) and value.where:
+            yield from placed_leaves(value.where, value)
 
 
-def leaf_spread(leaf: Leaf, clause: Clause | None, sample: Sample, prefix: str = "") -> Spread:
-    """The distribution that decides a test: under SOME, of the one row of each bag that comes closest."""
-    text = _near_title(leaf) if isinstance(leaf, Near) else condition_text(leaf)
-    title = prefix + text
-    if isinstance(leaf, Quantified):
-        return _count_spread(title, leaf, sample)
-    if isinstance(leaf, Summary):
-        if not leaf.bounds:
-            return Spread(title, "bags that pass", _shares(leaf.holds(sample.bags), sample.target))
-        return Spread(title, "bags", histogram(leaf.measure(sample.bags), sample.target, _inside(leaf)))
-    kind = "some" if clause is None else clause.kind if isinstance(clause, Quantified) else "count"
-    title = prefix + _QUANTIFIERS.get(kind, "") + text
-    if leaf.is_own(own_columns(sample.bags.columns)):
-        own = Sample(own_rows(sample.bags, leaf.columns), sample.target)
-        spread = _row_spread(title, leaf, "count", own)
-        return replace(spread, measure=spread.measure.replace("all rows", "rows").replace("row", "bag"))
-    single = (sample.bags.sizes == 1).all()
-    spread = _row_spread(title, leaf, "count" if single else kind, sample.seen_by(clause))
-    return replace(spread, measure=f"{spread.measure}, in window") if clause and clause.window else spread
+def leaf_spread(leaf: Condition, clause: Clause | None, sample: Sample, prefix: str = "") -> Spread:
+    """The distribution that decides a condition: under SOME, of each case's row that comes closest."""
+    title, kind = condition_text(leaf), getattr(clause, "kind", None) if clause else "some"
+    if isinstance(leaf, Near):
+        names = [name_text(term.column) for term in leaf.terms]
+        title = f"NEAR ({', '.join(names[:2])}{', …' if len(names) > 2 else ''})"
+    quantifier = {"no": "NO row: ", "every": "EVERY row: "}.get(kind or "", "")
+    return _spread(prefix + quantifier + title, leaf, clause, kind, sample)
 
 
-def term_spread(term: NumericTerm | NominalTerm, sample: Sample) -> Spread:
-    """A NEAR term's tolerance, or its level, against all rows."""
-    match term:
-        case NominalTerm():
-            test: RowTest = Comparison(term.column, "=", term.level)
-        case NumericTerm():
-            test = Between(term.column, term.centre - term.width, term.centre + term.width)
-        case _:
-            assert_never(term)
-    return _row_spread(term_text(term), test, "count", sample)
+def term_spread(term: NumericTerm | CategoricalTerm, sample: Sample) -> Spread:
+    """A NEAR term's tolerance, or its category, against all rows."""
+    if isinstance(term, CategoricalTerm):
+        return _spread(term_text(term), Compare(Field(term.column), "=", term.category), None, None, sample)
+    tolerance = Between(Field(term.column), term.centre - term.width, term.centre + term.width)
+    return _spread(term_text(term), tolerance, None, None, sample)
 
 
-def histogram(
-    values: NDArray[np.float64], target: NDArray[np.bool_], inside: tuple[float, float]
-) -> Histogram:
+def _spread(title: str, leaf: Condition, clause: Clause | None, kind: str | None, sample: Sample) -> Spread:
+    """A condition with a scale of its own is drawn on it, and any other as the share that passes."""
+    per_row = not leaf.aggregated and not leaf.only_reads(features_of(sample.bags.columns))
+    drawn = replace(sample, bags=table_of(clause or leaf, sample.bags))
+    one_decides = (
+        kind in ("some", "no", "every") and not isinstance(leaf, Between) and drawn.bags.sizes.max() > 1
+    )
+    by_pairs = isinstance(leaf, Quantified | Followed) or (per_row and not one_decides)
+    of_rows = [leaf] if per_row else [each for each in leaf.descendants() if isinstance(each, Aggregate)]
+    if by_pairs or any(each.depends_on_case(drawn.bags) for each in of_rows):
+        drawn = drawn.unshared()
+    bags, target, window = drawn.bags, drawn.target, clause.window if clause and per_row else None
+    entries, inside = _entries(leaf, bags, per_row)
+    if not per_row:
+        measure = (
+            "cases" if not isinstance(leaf, Quantified) else "greatest burst" if leaf.within else "such rows"
+        )
+    elif one_decides:
+        highest = (inside is None or inside[1] == inf) != (kind == "every")
+        empty = np.nan if inside else not highest
+        entries = reduce_ranges(
+            np.fmax if highest else np.fmin, entries, window_starts(window, bags), bags.stops, empty
+        )
+        passing = "cases with such a row" if highest else "cases whose rows all pass"
+        measure = f"each case's {'highest' if highest else 'lowest'}" if inside else passing
+    else:
+        seen = in_window(window, bags)
+        entries, target, measure = entries[seen], target[bags.owners[seen]], "rows"
+    measure = "distance, " * isinstance(leaf, Near) + measure + ", in window" * bool(window)
+    measure += f", of {len(bags):,} cases" * (len(bags) < len(sample.bags))
+    if inside is None:
+        negative, positive = (entries[side].sum() / max(side.sum(), 1) for side in (~target, target))
+        return Spread(title, measure, (negative, positive))
+    value = getattr(leaf, "value", None)
+    shares = value.record.percent if isinstance(value, Aggregate) else getattr(leaf, "kind", "") == "percent"
+    return Spread(title, measure, histogram(entries, target, inside), shares)
+
+
+def _entries(leaf: Condition, bags: Bags, per_row: bool) -> tuple[Any, tuple[float, float] | None]:
+    """What a condition measures, and the range of that in which it is true; or else just its truth."""
+    match leaf:
+        case Quantified(kind, _, amount, window, within):
+            counted, rows = leaf.counted(bags), bags.stops - window_starts(window, bags)
+            if within:
+                counts = bags.reduce(np.maximum, burst_lengths(counted, within, bags), empty=0.0)
+            else:
+                counts = bags.reduce(np.add, counted, empty=0.0, dtype=float)
+            if kind == "percent":
+                return counts / np.where(rows > 0, rows, np.nan), ((amount or 0) / 100, inf)
+            limit = float(leaf.needed(rows)[0])
+            return counts, (-inf, limit) if leaf.forbids else (limit, inf)
+        case Near():
+            return np.minimum(np.sqrt(leaf.distance(bags, per_row)), _FAR), (-inf, nextafter(1, inf))
+        case Between(value, low, high):
+            return value.evaluate(bags, per_row), (low, nextafter(high, inf))
+        case Compare(value, operator, constant) if thresholds_of(leaf):
+            limit = nextafter(float(constant), inf) if operator in ("<=", ">") else float(constant)
+            return value.evaluate(bags, per_row), (-inf, limit) if operator[0] == "<" else (limit, inf)
+    return leaf.truth(bags, per_row), None
+
+
+def histogram(values: Floats, target: Mask, inside: tuple[float, float]) -> Histogram:
     """Bins that never straddle a limit, so that every value is drawn on its true side."""
     present = ~np.isnan(values)
     values, target = values[present], target[present]
@@ -157,73 +187,10 @@ def histogram(
     return Histogram(edges, counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), inside)
 
 
-def _edges(values: NDArray[np.float64], limits: list[float]) -> NDArray[np.float64]:
+def _edges(values: Floats, limits: list[float]) -> Floats:
     bulk = np.quantile(values, [_TAIL, 1 - _TAIL], method="nearest").tolist() if len(values) else []
     low, high = min(bulk + limits), max(bulk + limits)
     step = max(high - low, 1e-9 * abs(high)) / _BINS or 1.0
     stops = [min(low, limits[0] - step), *limits, max(high, limits[-1] + step)]
     runs = [np.linspace(a, b, max(1, round((b - a) / step)), endpoint=False) for a, b in pairwise(stops)]
     return np.concatenate([*runs, stops[-1:]])
-
-
-def _inside(test: Comparison | Summary) -> tuple[float, float]:
-    limit = float(test.value)
-    limit = nextafter(limit, inf) if test.operator in ("<=", ">") else limit
-    return (-inf, limit) if test.operator[0] == "<" else (limit, inf)
-
-
-def _count_spread(title: str, clause: Quantified, sample: Sample) -> Spread:
-    counts = clause.tally(sample.bags).astype(float)
-    if clause.kind == "percent":
-        rows = clause.rows(sample.bags)
-        values, limit = 100 * counts / np.where(rows > 0, rows, np.nan), float(clause.amount or 0)
-        return Spread(title, "% of rows", histogram(values, sample.target, (limit, inf)))
-    limit = float(clause.needed(sample.bags)[0])
-    inside = (-inf, limit) if clause.forbids else (limit, inf)
-    return Spread(
-        title, "greatest burst" if clause.within else "such rows", histogram(counts, sample.target, inside)
-    )
-
-
-def _row_spread(title: str, test: RowTest | Followed, kind: str, sample: Sample) -> Spread:
-    """A test with a scale of its own is drawn on it, and any other as the share that passes."""
-    if isinstance(test, Between):
-        values, inside = numbers(sample.bags, test.column), (test.low, nextafter(test.high, inf))
-        return Spread(title, "all rows", histogram(values, sample.row_target, inside))
-    if isinstance(test, Near):
-        reach = np.minimum(np.sqrt(test.distance(sample.bags)), _FAR)
-        return _limit_spread(title, reach, (-inf, nextafter(1, inf)), kind, sample, _DISTANCES)
-    if isinstance(test, Comparison) and test.bounds:
-        return _limit_spread(title, numbers(sample.bags, test.column), _inside(test), kind, sample, _VALUES)
-    passes = test.matches(sample.bags)
-    if kind in _COUNTING:
-        return Spread(title, "rows that pass", _shares(passes, sample.row_target))
-    found = per_bag_sum(passes, sample.bags)
-    if kind == "every":
-        return Spread(title, "bags whose rows all pass", _shares(found == sample.bags.sizes, sample.target))
-    return Spread(title, "bags with such a row", _shares(found > 0, sample.target))
-
-
-def _limit_spread(
-    title: str,
-    values: NDArray[np.float64],
-    inside: tuple[float, float],
-    kind: str,
-    sample: Sample,
-    measures: tuple[str, str, str],
-) -> Spread:
-    if kind in _COUNTING:
-        return Spread(title, measures[2], histogram(values, sample.row_target, inside))
-    highest = (inside[1] == inf) != (kind == "every")
-    per_bag = sample.bags.reduce(np.fmax if highest else np.fmin, values, empty=np.nan)
-    return Spread(title, measures[highest], histogram(per_bag, sample.target, inside))
-
-
-def _shares(passes: NDArray[np.bool_], target: NDArray[np.bool_]) -> tuple[float, float]:
-    negative, positive = (passes[side].sum() / max(side.sum(), 1) for side in (~target, target))
-    return negative, positive
-
-
-def _near_title(near: Near) -> str:
-    names = [name_text(term.column) for term in near.terms]
-    return f"NEAR ({', '.join(names[:2])}{', …' if len(names) > 2 else ''})"

@@ -1,12 +1,9 @@
 """Small models of every kind, built by hand, with data that suits them."""
 
 import numpy as np
-from g3p.rules.row_tests import NominalTerm, OneOf
-from g3p.rules.tree import Summary
 
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
-from g3p.evaluation.comparison import Comparison
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
@@ -16,7 +13,20 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import Candidate, RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
-from g3p.rules.conditions import And, Between, IsMissing, Near, NumericTerm, Or, Quantified, Rule
+from g3p.rules.conditions import (
+    And,
+    Between,
+    CategoricalTerm,
+    Compare,
+    In,
+    IsMissing,
+    Near,
+    NumericTerm,
+    Or,
+    Quantified,
+    Rule,
+)
+from g3p.rules.values import Aggregate, Field
 
 PLAIN = ("heat", "load", "shift", "night", "ok", "fail")
 AWKWARD = ("$x^$ <b>", "</script>größe 温度", "_[red]it's", "<img src=x>", "_$ok$", '$\\fail"<i>$')
@@ -26,27 +36,27 @@ class Example:
     """Bags that are positive when a row is hot and loaded, but for some noise."""
 
     def __init__(self, names=PLAIN, n_bags=80, seed=0):
-        self.heat, self.load, self.shift, self.level, *classes = names
+        self.heat, self.load, self.shift, self.category, *classes = names
         self.classes = tuple(classes)
         rng = np.random.default_rng(seed)
         offsets = np.concatenate([[0], rng.integers(1, 8, n_bags).cumsum()])
         n = offsets[-1]
-        cells = {
+        values = {
             self.heat: rng.normal(60, 15, n).round(1),
             self.load: np.where(rng.random(n) < 0.05, np.nan, rng.random(n)),
             self.shift: rng.integers(-1, 2, n).astype(np.int32),
         }
-        columns = (Column(self.heat), Column(self.load), Column(self.shift, ("day", self.level)))
-        self.bags = Bags(Store(columns, cells, one_table(offsets), np.arange(n_bags)))
+        columns = (Column(self.heat), Column(self.load), Column(self.shift, ("day", self.category)))
+        self.bags = Bags(Store(columns, values, one_table(offsets), np.arange(n_bags)))
         self.schema = (*columns[:2], Column(self.shift, ()))
-        self.hot, self.loaded = Comparison(self.heat, ">", 68.0), Comparison(self.load, ">", 0.4)
+        self.hot, self.loaded = Compare(Field(self.heat), ">", 68.0), Compare(Field(self.load), ">", 0.4)
         self.planted = Quantified("some", And((self.hot, self.loaded)))
         self.target = self.planted.holds(self.bags) ^ (rng.random(n_bags) < 0.1)
         self.y = np.array(self.classes)[self.target.astype(int)]
 
     def rule(self):
         cuts = (100.0, 85.0, 78.0, 68.0, 55.0, 30.0)
-        conditions = [Quantified("some", And((replace(self.hot, value=cut), self.loaded))) for cut in cuts]
+        conditions = [Quantified("some", And((replace(self.hot, constant=cut), self.loaded))) for cut in cuts]
         front = tuple(self._candidate(condition) for condition in conditions)
         return RuleModel(
             **self._shared(),
@@ -68,11 +78,18 @@ class Example:
     def scorecard(self):
         every_leaf = {
             self.planted: 5,
-            Quantified("every", Comparison(self.heat, "<=", 60.0)): -3,
-            Quantified("count", Or((Between(self.load, 0.2, 0.5), IsMissing(self.load))), 2): -1,
-            Quantified("no", OneOf(self.shift, (self.level,))): -1,
-            Quantified("percent", Comparison(self.shift, "!=", self.level), 50): 1,
-            And((Summary("mean", self.heat, ">", 62.0), Summary("count", None, ">=", 3.0))): 2,
+            Quantified("every", Compare(Field(self.heat), "<=", 60.0)): -3,
+            Quantified(
+                "count", Or((Between(Field(self.load), 0.2, 0.5), IsMissing(Field(self.load)))), 2
+            ): -1,
+            Quantified("no", In(Field(self.shift), (self.category,))): -1,
+            Quantified("percent", Compare(Field(self.shift), "!=", self.category), 50): 1,
+            And(
+                (
+                    Compare(Aggregate("mean", Field(self.heat)), ">", 62.0),
+                    Compare(Aggregate("count"), ">=", 3.0),
+                )
+            ): 2,
             Quantified("some", self._near(80)): 2,
         }
         items = []
@@ -90,7 +107,7 @@ class Example:
         return OneVsRestModel(classes=classes, schema=self.schema, members=members, default=default), y
 
     def _renamed(self, classes):
-        return Example((self.heat, self.load, self.shift, self.level, *classes), len(self.y))
+        return Example((self.heat, self.load, self.shift, self.category, *classes), len(self.y))
 
     def _shared(self):
         estimate = HeldOut(5, 0.75, 0.75, ((32, 8), (12, 28)))
@@ -103,9 +120,9 @@ class Example:
 
     def _near(self, heat):
         terms = (NumericTerm(self.heat, heat, 14.0), NumericTerm(self.load, 0.7, 0.4))
-        return Near((*terms, NominalTerm(self.shift, self.level, 0.1)))
+        return Near((*terms, CategoricalTerm(self.shift, self.category, 0.1)))
 
     def _concept(self, heat, positive):
         axes = (NumericAxis(self.heat, heat, 0.08, 60), NumericAxis(self.load, 0.7, 2.5, 0.5))
         summary = self._candidate(Quantified("some", self._near(float(heat))), positive)
-        return Concept(axes, positive, 0.5, summary.rule, summary.counts, 0.9, self.level, 11)
+        return Concept(axes, positive, 0.5, summary.rule, summary.counts, 0.9, self.category, 11)

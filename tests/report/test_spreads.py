@@ -1,26 +1,34 @@
 import numpy as np
 import pytest
-from g3p.rules.row_tests import OneOf
-from g3p.rules.tree import Summary
 
-from g3p.evaluation.comparison import Comparison
+from g3p.data.bags import Bags
 from g3p.report import spreads
 from g3p.report.spreads import Sample, histogram, leaf_spread, placed_leaves
 from g3p.report.subject import labelled
-from g3p.rules.conditions import Between, IsMissing, Near, NumericTerm, Quantified
+from g3p.rules.conditions import (
+    Between,
+    Compare,
+    In,
+    IsMissing,
+    Near,
+    NumericTerm,
+    Quantified,
+)
 from g3p.rules.parsing import parse_rule
+from g3p.rules.values import Aggregate, Field
 from tests.cases import cases
 from tests.report.examples import Example
+from tests.rules.dated import conditions_and_cases
 
 EXAMPLE = Example(n_bags=200)
 SAMPLE = Sample(EXAMPLE.bags, EXAMPLE.target)
 ON_A_VALUE = float(np.sort(EXAMPLE.bags.values("heat"))[500])
 TESTS = [
-    *(Comparison("heat", sign, ON_A_VALUE) for sign in ("<", "<=", ">", ">=", "=")),
-    Comparison("heat", ">", 1000.0),
+    *(Compare(Field("heat"), sign, ON_A_VALUE) for sign in ("<", "<=", ">", ">=", "=")),
+    Compare(Field("heat"), ">", 1000.0),
     Near((NumericTerm("heat", 60, 10),)),
-    OneOf("shift", ("night",)),
-    IsMissing("load"),
+    In(Field("shift"), ("night",)),
+    IsMissing(Field("load")),
 ]
 
 
@@ -45,22 +53,22 @@ def test_the_share_drawn_as_passing_is_the_share_of_bags_that_pass(test, kind):
 
 
 @pytest.mark.parametrize(
-    "test", [*TESTS, Between("heat", 50.0, ON_A_VALUE), Between("heat", *[ON_A_VALUE] * 2)]
+    "test", [*TESTS, Between(Field("heat"), 50.0, ON_A_VALUE), Between(Field("heat"), *[ON_A_VALUE] * 2)]
 )
 def test_where_rows_are_counted_the_share_is_of_rows(test):
-    expected = by_class(test.matches(EXAMPLE.bags), SAMPLE.row_target)
+    expected = by_class(test.matches(EXAMPLE.bags), EXAMPLE.target[EXAMPLE.bags.owners])
     np.testing.assert_allclose(passing(leaf_spread(test, Quantified("count", test, 2), SAMPLE)), expected)
 
 
 @pytest.mark.parametrize(
     "test",
     [
-        Summary("count", None, "<=", 3.0),
+        Compare(Aggregate("count"), "<=", 3.0),
         Quantified("count", TESTS[1], 2),
         Quantified("percent", TESTS[1], 50),
     ],
 )
-def test_summaries_and_counts_of_rows_are_drawn_over_bags(test):
+def test_aggregates_and_counts_of_rows_are_drawn_over_bags(test):
     expected = by_class(test.holds(EXAMPLE.bags), EXAMPLE.target)
     np.testing.assert_allclose(passing(leaf_spread(test, None, SAMPLE)), expected)
 
@@ -78,6 +86,10 @@ def test_each_leaf_knows_its_quantifier():
         "AT LEAST 2 rows WITHIN 1 DAYS HAVE spend > 10",
         "SUM OF spend (IN THE LAST 9 DAYS, WHERE level = INFO) <= 50",
         "LAST OF level = WARN",
+        "DAYS SINCE LAST row (WHERE spend > 50) IS MISSING",
+        "COUNT OF DISTINCT level BETWEEN 1 AND 2",
+        "COUNT OF rows / (1 + SUM OF spend (IN THE LAST 2 ROWS)) > 0.03",
+        "EVERY row IN THE LAST 2 ROWS HAS WEEKDAY OF time != 3",
         'SOME row IN THE LAST 5 DAYS HAS message CONTAINS "login"',
         "EVERY row IN THE LAST 2 DAYS HAS level = INFO",
         "SOME row HAS level = WARN FOLLOWED WITHIN 3 DAYS BY level = ERROR",
@@ -107,3 +119,37 @@ def test_a_sample_keeps_to_its_budget_and_keeps_a_rare_class(monkeypatch):
     sample = Sample.of(labelled(example.rule(), example.bags, y), example.rule())
     assert sample.target.sum() == 5
     assert 390 < sample.bags.sizes[~sample.target].sum() <= 400
+
+
+def test_any_rule_gets_strips_and_those_of_values_show_the_cases_that_pass():
+    compared = 0
+    for conditions, bags in conditions_and_cases(25):
+        sample = Sample(bags, np.arange(len(bags)) % 2 == 0)
+        for leaf, clause in (each for condition in conditions for each in placed_leaves(condition)):
+            spread = leaf_spread(leaf, clause, sample)
+            if leaf.aggregated and hasattr(leaf, "value") and not isinstance(spread.shape, tuple):
+                present = ~np.isnan(leaf.value.evaluate(bags))
+                if len(set(sample.target[present])) == 2:
+                    expected = by_class(leaf.holds(bags)[present], sample.target[present])
+                    np.testing.assert_allclose(passing(spread), expected)
+                    compared += 1
+    assert compared > 20
+
+
+@pytest.mark.parametrize(
+    ("text", "measure"),
+    [
+        ("DAYS SINCE LAST row / age > 50", "cases"),
+        ("SOME row IN THE LAST 3 DAYS HAS spend > 50", "each case's highest, in window"),
+        ("SOME row HAS DAYS SINCE time < 3", "each case's lowest, of 40 cases"),
+        ("SOME row HAS spend BETWEEN 1 AND 50", "rows, of 40 cases"),
+        ("AT LEAST 3 rows", "such rows, of 40 cases"),
+    ],
+)
+def test_shared_rows_are_copied_only_for_a_few_cases_and_only_where_they_must_be(monkeypatch, text, measure):
+    monkeypatch.setattr(spreads, "_MOST_ROWS", 1)
+    bags, unshared, copied = cases(), Bags.unshared, [0]
+    monkeypatch.setattr(Bags, "unshared", lambda bags: copied.append(len(bags)) or unshared(bags))
+    leaf, clause = next(placed_leaves(parse_rule(text).condition))
+    assert leaf_spread(leaf, clause, Sample(bags, np.arange(len(bags)) % 2 == 0)).measure == measure
+    assert max(copied) == 40 * ("40" in measure)
