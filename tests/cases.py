@@ -68,6 +68,7 @@ def raw_tables(bags):
     """The rows and the bag table behind `cases()`. The rows of an id go on past its earlier as-of."""
     own = {each.name: each.decoded(bags.feature(each.name)) for each in bags.columns if each.scope == "bag"}
     as_of = {} if bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
+    bags = bags.unshared()
     rows = bags.to_frame().drop(columns=list(own)).set_index(bags.source_rows)
     rows.insert(0, "id", bags.ids[bags.owners])
     rows = rows[~rows.index.duplicated()].sort_index().reset_index(drop=True)

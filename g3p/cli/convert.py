@@ -1,8 +1,11 @@
 """`g3p convert`: write data in another format."""
 
 import logging
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,21 +23,69 @@ log = logging.getLogger(__name__)
     type=click.Choice(["csv", "tsv", "parquet", "arff"]),
     help="The format to write, if OUTPUT's suffix does not tell it.",
 )
+@click.option(
+    "--typed",
+    is_flag=True,
+    help="Write a table to load in a database: every row once, under its own column names, with real types.",
+)
+@click.option(
+    "--bag-table-output", metavar="FILE", help="Write the bag table here, in the same way. Implies --typed."
+)
+@click.option("--like", metavar="MODEL", help="Read the data as this saved model does. Implies --typed.")
 @data_options
-def command(data: str, output: str, format: str | None, reading: Reading) -> None:
+def command(
+    data: str,
+    output: str,
+    format: str | None,
+    typed: bool,
+    bag_table_output: str | None,
+    like: str | None,
+    reading: Reading,
+) -> None:
     """Write DATA as CSV, TSV, Parquet or Weka's relational ARFF.
 
     OUTPUT may end in .gz, .bz2 or .xz, or be - for standard output. Columns named by --ignore are left out.
     """
-    from g3p.data.writing import format_of, write
+    from g3p.data.writing import format_of, write, write_frame
 
-    format = format_of(output, format)
-    target = Path(output)
-    if output != "-" and target.exists() and Path(data).exists() and target.samefile(data):
-        raise click.UsageError(f"{output} is DATA itself, which would be lost. Choose another OUTPUT.")
-    understood = reading.understand(data)
-    announce(data, understood.bags, understood.y)
-    with nullcontext() if output == "-" else sparing(target):
-        write(understood.bags, understood.y, output, format)
+    outputs = [output, *filter(None, [bag_table_output])]
+    formats = [format_of(each, format) for each in outputs]
+    _refuse_losses(outputs, {"DATA": data, "the bag table": reading.options.bag_table})
+    if not (typed or bag_table_output or like):
+        understood = reading.understand(data)
+        announce(data, understood.bags, understood.y)
+        with _writing(output):
+            write(understood.bags, understood.y, output, formats[0])
+        return
+    if "arff" in formats:
+        raise click.UsageError("A typed table is written as Parquet, CSV or TSV, not as ARFF.")
+    if (bag_table_output is None) != (reading.options.bag_table is None):
+        raise click.UsageError("For typed tables, give --bag-table and --bag-table-output together.")
+    for frame, target, chosen in zip(_typed_tables(data, reading, like), outputs, formats, strict=True):
+        with _writing(target):
+            write_frame(frame, target, chosen)
+
+
+def _typed_tables(data: str, reading: Reading, like: str | None) -> list[Any]:
+    from g3p.data.reading import typed_tables
+    from g3p.models.storage import load_model
+
+    model = None if like is None else load_model(like)
+    with reading.watching():
+        return typed_tables(data, reading.options, model)
+
+
+def _refuse_losses(outputs: list[str], inputs: dict[str, str | None]) -> None:
+    if len({Path(each).resolve() for each in outputs}) < len(outputs):
+        raise click.UsageError("The rows and the bag table need a file each. Choose another OUTPUT.")
+    for output, (role, source) in product(map(Path, outputs), inputs.items()):
+        if source and output.exists() and Path(source).exists() and output.samefile(source):
+            raise click.UsageError(f"{output} is {role} itself, which would be lost. Choose another OUTPUT.")
+
+
+@contextmanager
+def _writing(output: str) -> Iterator[None]:
+    with nullcontext() if output == "-" else sparing(Path(output)):
+        yield
     if output != "-":
         log.info("Wrote %s.", output)

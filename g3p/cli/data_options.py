@@ -43,6 +43,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "A table with a line for each case: its id, its own columns and its label.",
     },
     "time": {"metavar": "COLUMN", "help": "The rows' time: dates, or plain numbers."},
+    "time_unit": {"metavar": "NAME", "help": "What a plain-number time counts, such as minutes or cycles."},
     "as_of": {
         "metavar": "COLUMN|TIME",
         "help": "Each case's time, or one for all. Only the rows from strictly before it are used.",

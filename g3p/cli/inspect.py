@@ -59,11 +59,7 @@ def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
         "with weights": about["weighted"],
     }
     yield "Bags", ", ".join([f"{about['bags']:,}", *filter(remarks.get, remarks)])
-    yield (
-        "Rows",
-        f"{about['instances']:,}"
-        + ", each counted in every bag that has it" * (about["ids"] < about["bags"]),
-    )
+    yield "Rows", f"{about['instances']:,}"
     for place, (reason, count) in enumerate(about["rows_left_out"].items()):
         yield "" if place else "Rows left out", f"{count:,} {REASONS[reason]}"
     yield "Rows per bag", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
@@ -95,10 +91,12 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
             ]
             more = " or more" * column.get("at_least", False)
             values = f"{column['distinct']:,}{more} distinct, such as {listing(examples[:1])}"
-        elif column["type"] == "time":
-            values = "{min} to {max}".format(**column)
+        elif column["min"] is None:
+            values = ""
+        elif column["type"] == "numeric":
+            values = "{min:.6g} to {max:.6g}".format(**column)
         else:
-            values = "" if column["min"] is None else "{min:.6g} to {max:.6g}".format(**column)
+            values = f"{column['min']} to {column['max']} {column.get('unit', '')}"
         yield (
             column["name"],
             column["type"] + ", per bag" * (column["name"] in about["own_columns"]),

@@ -14,8 +14,8 @@ from g3p.data.clock import NO_TIME, Clock
 from g3p.data.columns import ROWS, Column
 from g3p.data.formats.memory import frame_table
 from g3p.data.grouping import Grouping
-from g3p.data.membership import membership
-from g3p.data.options import Options
+from g3p.data.membership import membership, places_of
+from g3p.data.options import Options, Order
 from g3p.data.ranges import Integers, offsets_of
 from g3p.data.roles import Roles
 from g3p.data.sheet import Sheet
@@ -56,14 +56,14 @@ class Assembly:
             raise DataError(self._why_all_are_empty())
         own, shadowed, others = self._divided()
         self.rows.infer(others)
-        self.rows.tell_what_was_set_aside("--time names the rows' time, and --nominal keeps a column.")
-        for name in shadowed:
-            self.rows.set_aside(self.rows.take(name), "also in the bag table")
         if self.cases:
             self.cases.infer(own)
-            self.cases.tell_what_was_set_aside(
-                "--as-of names each case's time, and --nominal keeps a column."
-            )
+        sheets = [self.rows, *filter(None, [self.cases])]
+        _add_dates(sheets, self.time.clock.order if self.time else None)
+        for sheet in sheets:
+            sheet.tell_what_was_set_aside()
+        for name in shadowed:
+            self.rows.set_aside(self.rows.take(name), "also in the bag table")
         if clashing := [name for name in shadowed if name in own and name not in self.roles.ignore]:
             message = f"Both tables have the column {listing(clashing)}, and only the bag table's is used."
             warnings.warn(f"{message} To use both, rename one.", G3PWarning, stacklevel=2)
@@ -79,9 +79,10 @@ class Assembly:
             warnings.warn(self._why_all_are_empty(), G3PWarning, stacklevel=2)
         of_rows = {column.name for column in schema if column.scope == "row"}
         own, _, others = self._divided(of_rows)
-        self.rows.follow(others, schema, needed)
+        order = self.time.clock.order if self.time else None
+        self.rows.follow(others, schema, needed, order)
         if self.cases:
-            self.cases.follow(own, schema, needed)
+            self.cases.follow(own, schema, needed, order)
 
     def bags(self, **about: Any) -> Bags:
         """Finish. `about` are the fields of `Store` that do not come from the cells."""
@@ -176,6 +177,69 @@ class Assembly:
             f"{listing(rows.grouping.ids.tolist(), 3)}, and those of {cases.table.source} are "
             f"{listing(cases.grouping.ids.tolist(), 3)}."
         )
+
+
+def typed_frames(
+    rows: Table,
+    cases: Table | None,
+    options: Options,
+    roles: Roles,
+    schema: Sequence[Column],
+    needed: Collection[str],
+) -> list[pd.DataFrame]:
+    """Each table with its columns typed, and no row left out. With a `schema`, they are read as a model's."""
+    sheets = [_sheet(rows, options, roles, joined=True)]
+    sheets += [_sheet(cases, options.for_bag_table(), roles, joined=True)] if cases else []
+    typed: list[dict[str, Any]] = [{} for _ in sheets]
+    if roles.bag:
+        for columns, sheet, ids in zip(
+            typed, sheets, _joinable([each.grouping.ids for each in sheets]), strict=True
+        ):
+            columns[roles.bag] = ids.take(sheet.grouping.bag_of_row)
+    order = None
+    if roles.time:
+        times = [sheets[0].take(roles.time), *([sheets[-1].take(roles.as_of)] if roles.as_of else [])]
+        known = next((column.clock for column in schema if column.kind == "time"), None)
+        clock, ticks = read_times(times, known, plain=roles.kinds.get(roles.time) == "number")
+        for columns, cells, each in zip((typed[0], typed[-1]), times, ticks, strict=False):
+            columns[cells.name] = pd.Series(clock.decoded(np.where(each == NO_TIME, 0, each))).mask(
+                each == NO_TIME
+            )
+        order = clock.order
+    for columns, sheet in zip(typed, sheets, strict=True):
+        names = [name for name in sheet.table.names if name not in columns and name not in roles.ignore]
+        modelled = {column.name for column in schema}.intersection(names)
+        sheet.follow(modelled, schema, needed, order)
+        sheet.infer((name for name in names if name not in modelled), lenient=bool(schema))
+    _add_dates(sheets, order)
+    for columns, sheet in zip(typed, sheets, strict=True):
+        columns |= sheet.aside | {
+            column.name: column.decoded(each) for column, each in sheet.attributes.items()
+        }
+    frames = [
+        pd.DataFrame({name: columns[name] for name in sheet.table.names if name in columns})
+        for columns, sheet in zip(typed, sheets, strict=True)
+    ]
+    return [frame.astype(dict.fromkeys(frame.select_dtypes("category"), "string")) for frame in frames]
+
+
+def _joinable(tables: list[NDArray[Any]]) -> list[Any]:
+    """The distinct ids of each table, in one type, so that a plain join matches those that g3p does."""
+    texts = [pd.Series(ids.astype(str), dtype="string").replace("", pd.NA) for ids in tables]
+    if all(each.str.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0)?").all() for each in texts):
+        return [each.str.removesuffix(".0").astype("int64[pyarrow]").astype("Int64").array for each in texts]
+    places = places_of(tables[0], tables[-1])
+    texts[0] = texts[0].mask(places >= 0, texts[-1].reindex(places).array)
+    return [each.array for each in texts]
+
+
+def _add_dates(sheets: Sequence[Sheet], order: Order | None) -> None:
+    """A column of dates that leaves the order of day and month open follows any that settles it."""
+    for last in (False, True):
+        orders = (column.clock.order for sheet in sheets for column in sheet.attributes)
+        order = order or next(filter(None, orders), None)
+        for sheet in sheets:
+            sheet.add_dates(order, last=last)
 
 
 def _sheet(table: Table, options: Options, roles: Roles, *, joined: bool = False) -> Sheet:

@@ -201,6 +201,13 @@ class Bags:
         return np.repeat(np.arange(len(self)), self.sizes)
 
     @property
+    def holders(self) -> Integers:
+        """Per row, the position of a case that has it: of several, the one with the shortest history."""
+        filled = np.flatnonzero(self.sizes)
+        order = filled[np.argsort(self.stops[filled], kind="stable")]
+        return np.repeat(order, np.diff(self.stops[order], prepend=0))
+
+    @property
     def source_rows(self) -> Integers:
         """Each row's place among the source's data rows, from 0."""
         places = self._histories.source_rows
@@ -243,9 +250,10 @@ class Bags:
         return self._store.excluded_features.iloc[self._places].reset_index(drop=True)
 
     def per_bag(self, name: str) -> NDArray[Any]:
-        """Each bag's value in an excluded column, such as its site or fold, or in the bag column."""
-        excluded, own = self.excluded, self.excluded_features
-        known = [*excluded, *own]
+        """Each case's value in an excluded column, such as its site or fold, in a date, or in the id."""
+        excluded, features = self.excluded, self.excluded_features
+        dates = {column.name: column for column in self.of_kind("date")}
+        known = [*excluded, *features, *dates]
         if name not in known and name.isdecimal():
             name = dict(enumerate(self._store.source_names, 1)).get(int(name), name)
         by_folded = {str(each).casefold(): each for each in [self.reading.get("bag"), *known] if each}
@@ -254,8 +262,13 @@ class Bags:
             raise DataError(f"No column {name!r} was excluded.{suggestion(name, known)}")
         if found not in known:
             return self.ids
-        codes, values = pd.factorize(own[found] if found in own else excluded[found])
-        codes = codes if found in own else self._constant(found, codes, MISSING_CATEGORY)
+        if found in dates:
+            codes, values = pd.factorize(dates[found].decoded(self.feature(found)))
+        elif found in features:
+            codes, values = pd.factorize(features[found])
+        else:
+            codes, values = pd.factorize(excluded[found])
+            codes = self._constant(found, codes, MISSING_CATEGORY)
         if codes.min() < 0:
             raise self._unsettled(found, int(codes.argmin()), "lacks a value")
         return np.asarray(values)[codes]
@@ -279,9 +292,8 @@ class Bags:
         column = self.column(name)
         if column.scope == "bag":
             return self._per_bag(self._store.values[name])
-        return self._constant(
-            name, self.values(name), np.nan if column.kind == "number" else MISSING_CATEGORY
-        )
+        missing = np.nan if column.kind in ("number", "date") else MISSING_CATEGORY
+        return self.on(column.table)._constant(name, self.values(name), missing)
 
     def stored(self, name: str) -> tuple[NDArray[Any], Integers]:
         """A column of the rows without a copy: all stored cells, and where each bag starts among them."""
@@ -304,12 +316,13 @@ class Bags:
 
     def fingerprint(self) -> str:
         """A digest of the columns, the values and their grouping into cases."""
-        # Checkpoints and saved folds hold this digest, so the text must never change.
-        listed = ", ".join(f"Column(name={each.name!r}, levels={each.categories!r})" for each in self.columns)
-        digest = hashlib.sha256(f"(({listed}{',' * (len(self.columns) == 1)}), {self.tabular})".encode())
+        # Checkpoints and saved folds hold this digest, so it must never change, and has no date columns.
+        columns = [each for each in self.columns if each.kind != "date"]
+        listed = ", ".join(f"Column(name={each.name!r}, levels={each.categories!r})" for each in columns)
+        digest = hashlib.sha256(f"(({listed}{',' * (len(columns) == 1)}), {self.tabular})".encode())
         for table in map(self.on, self.tables):
             digest.update(np.ascontiguousarray([table.sizes, table.starts][: 1 + table.shared]).data)
-        for column in self.columns:
+        for column in columns:
             if column.scope == "row" or not self.shared:
                 digest.update(np.ascontiguousarray(self.values(column.name)).data)
             if column.scope == "bag" and (self.shared or not self.sizes.all()):
@@ -317,6 +330,10 @@ class Bags:
         if self.as_of is not None:
             digest.update(self.as_of.tobytes())
         return digest.hexdigest()
+
+    def with_store(self, **changes: Any) -> Bags:
+        """The same cases, with some fields of the `Store` replaced."""
+        return Bags(replace(self._store, **changes), self._selection, self.table, share=self._share)
 
     def until(self, sizes: Integers, as_of: Integers | None = None) -> Bags:
         """Each case as it was when it had only its first `sizes` rows, which are all before `as_of`."""

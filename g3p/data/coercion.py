@@ -9,14 +9,16 @@ from numpy.typing import NDArray
 
 from g3p.data.alignment import align, lacks_as_of
 from g3p.data.assembly import Assembly
-from g3p.data.bags import Bags, Store
+from g3p.data.bags import Bags
 from g3p.data.cells import Cells, respelt
 from g3p.data.changes import changes
-from g3p.data.columns import ROWS, Column
+from g3p.data.columns import Column
 from g3p.data.formats.memory import memory_table
 from g3p.data.options import BAG_NAMES, Options
 from g3p.data.roles import Roles
+from g3p.data.sheet import read_as
 from g3p.data.table import Table
+from g3p.data.times import time_unit
 from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
 
@@ -45,7 +47,7 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     unchecked = [column for column in described if column not in bags._store.checked]
     for change in (change for column in unchecked for change in changes(column, bags)):
         warnings.warn(change, G3PWarning, stacklevel=4)
-    return Bags(replace(bags._store, checked=bags._store.checked.union(unchecked)), bags._selection)
+    return bags.with_store(checked=bags._store.checked.union(unchecked))
 
 
 def _followed(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
@@ -57,12 +59,15 @@ def _followed(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags
     if time and (X.time is None or X.time.clock.dated != time.clock.dated):
         held = "dates" if time.clock.dated else "plain numbers"
         raise DataError(f"The model needs the rows' time, as {held}. Give g3p.read time={time.name!r}.")
+    if time and X.time and (unit := time_unit(X.time.clock.unit, time.clock)) != X.time.clock.unit:
+        counted = replace(X.time, clock=replace(X.time.clock, unit=unit))
+        X = X.with_store(columns=tuple(counted if each is X.time else each for each in X.columns))
     known = {column.name: column for column in schema}
     aligned = X.named or not schema or [column.name for column in X.columns] == list(known)
     alike = {each.name for each in X.columns if _is_alike(each, known.get(each.name, each))}
     if aligned and alike.issuperset(needed):
         return X
-    return Bags(_retyped(X._store, schema, needed), X._selection)
+    return _retyped(X, schema, needed)
 
 
 def _is_alike(column: Column, known: Column) -> bool:
@@ -82,11 +87,12 @@ def _typed(table: Table, schema: Sequence[Column], needed: Collection[str], time
     return assembly.bags()
 
 
-def _retyped(store: Store, schema: Sequence[Column], needed: Collection[str]) -> Store:
+def _retyped(bags: Bags, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     """Set-aside columns are candidates too: what few rows made look like an id may be a level."""
+    store = bags._store
     held: list[tuple[Column, Any]] = [(column, store.values[column.name]) for column in store.columns]
     for frame, blank in (
-        (store.tables[ROWS].excluded, Column("")),
+        *((rows.excluded, Column("", table=name)) for name, rows in store.tables.items()),
         (store.excluded_features, Column("", scope="bag")),
     ):
         if frame is not None and store.named:
@@ -95,7 +101,10 @@ def _retyped(store: Store, schema: Sequence[Column], needed: Collection[str]) ->
 
     def fetch(place: int) -> pd.Series:
         column, cells = held[place]
-        return cells if isinstance(cells, pd.Series) else pd.Series(column.decoded(cells))
+        if isinstance(cells, pd.Series):
+            return cells
+        series = pd.Series(column.decoded(cells))
+        return series.astype(str).where(series.notna()) if column.kind == "date" else series
 
     table = Table(
         source="The data", names=[column.name for column, _ in held], fetch=fetch, named=store.named
@@ -109,14 +118,16 @@ def _retyped(store: Store, schema: Sequence[Column], needed: Collection[str]) ->
         if _is_alike(column, wanted) and not isinstance(cells, pd.Series):
             typed[replace(column, name=name)] = cells
         elif name in needed:
-            found, cells = Cells(table, name, table.take(name), Options(), wanted.spelling).as_kind(
-                wanted.kind
-            )
+            found, cells = read_as(Cells(table, name, table.take(name), Options()), wanted)
             spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
-            typed[replace(found, scope=column.scope, spelling=spelling)] = cells
+            typed[replace(found, scope=column.scope, table=column.table, spelling=spelling)] = cells
         elif not isinstance(cells, pd.Series):
             typed[replace(column, name=name)] = cells
     cells = {column.name: each for column, each in typed.items()}
-    if (rows := store.tables[ROWS]).excluded is not None:
-        rows = replace(rows, excluded=rows.excluded.drop(columns=list(cells), errors="ignore"))
-    return replace(store, columns=tuple(typed), values=cells, tables={ROWS: rows}, named=True)
+    tables = {
+        name: rows
+        if rows.excluded is None
+        else replace(rows, excluded=rows.excluded.drop(columns=list(cells), errors="ignore"))
+        for name, rows in store.tables.items()
+    }
+    return bags.with_store(columns=tuple(typed), values=cells, tables=tables, named=True)

@@ -21,6 +21,8 @@ def parse_date(cell: str, order: str | None) -> datetime | None:
         return datetime.fromisoformat(cell)
     except ValueError:
         cell = cell.lower()
+    if re.fullmatch(r"[1-7][0-9]{4}(\.[0-9]+)?", cell):  # a spreadsheet's serial number
+        return datetime(1899, 12, 30) + timedelta(seconds=round(float(cell) * 86400))
     time = _TIME_OF_DAY.search(cell)
     day = _day(cell[: time.start()] + " " + cell[time.end() :] if time else cell, order)
     try:

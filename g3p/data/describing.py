@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.data.labels import class_counts, is_numeric
+from g3p.data.profiling import cells_of
 from g3p.data.reading import Understood
 from g3p.data.table import counted
 
@@ -78,8 +79,9 @@ def _describe_as_of(bags: Bags) -> dict[str, Any] | None:
 
 def _describe_column(column: Column, bags: Bags) -> dict[str, Any]:
     """Missing cells are counted in rows, but those of a bag table in bags."""
-    listed = column.scope == "bag" and bags.reading.get("bag_table")
-    values = bags.feature(column.name) if listed else bags.values(column.name)
+    values, _ = cells_of(column, bags)
+    if column.scope == "bag" and not bags.reading.get("bag_table"):
+        values = np.repeat(values, bags.sizes)
     present = values[~column.is_missing(values)]
     about = {"name": column.name, "missing": len(values) - len(present)}
     low, high = (present.min().item(), present.max().item()) if len(present) else (None, None)
@@ -93,10 +95,8 @@ def _describe_column(column: Column, bags: Bags) -> dict[str, Any]:
             examples = [texts[code] for code in dict.fromkeys(present[:SHOWN_TEXTS].tolist())]
             return about | {"type": "text", "distinct": len(texts), "examples": examples}
         case "time" | "date":
-            return about | {
-                "type": "time",
-                "min": column.clock.shown(low or 0),
-                "max": column.clock.shown(high or 0),
-            }
+            first, last = (None if end is None else column.clock.shown(int(end)) for end in (low, high))
+            unit = {"unit": column.clock.unit} if column.clock.unit else {}
+            return about | {"type": column.kind, "min": first, "max": last} | unit
         case _:
             assert_never(column.kind)

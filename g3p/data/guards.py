@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.cells import FEW_LEVELS, Numbers
-from g3p.data.clock import NO_TIME
 from g3p.data.columns import Column
 from g3p.data.grouping import Grouping
 from g3p.data.table import Table, listing
 from g3p.data.text import Text
+from g3p.data.times import DATE
 from g3p.errors import DataError, G3PWarning
 
 NEARLY_ALL = 0.9
@@ -28,20 +28,11 @@ SCREENED_ROWS = 2000  # a look at this many clears almost every column
 MANY_SENTENCES = 50  # fewer, repeated, are levels
 TELLING = 0.8  # the balanced accuracy from which dates alone are taken to give the label away
 PERIODS = 32
-DATES = "dates or times"
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _SPOKEN = re.compile(r"no|(?=.*[^\W\d_]{3})[\w '’-]+")
-_EXCEL_DAYS = (25569, 73050)  # 1970 to 2099
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|dob|timestamp|datetime)($|[\W_]))|[a-z]Date$")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a-z](Id|ID)$")
 _ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2(\d\d){1,2}|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
-    rf"|(19|20)\d\d-(0\d|1[012])|(\w+, )?(\d\d?\w*[-. ]+{_MONTH}|{_MONTH} \d\d?\w*)[-, ]+\d{{2,4}}"
-)
-_DATE = re.compile(rf"(?:{_DAY})([T, ]+\d\d?:\d\d.*)?|(\d+ days )?\d\d?:\d\d:\d\d.*", re.I)
 
 
 def is_prose(name: str, cells: Text) -> bool:
@@ -52,7 +43,7 @@ def is_prose(name: str, cells: Text) -> bool:
         return False
     some = cells.categories[:: count // SCREENED_ROWS + 1]
     wordy = (cell for cell in some if len(cell.split()) >= 3 and len(_WORD.findall(cell)) >= 2)
-    return sum(not cell.istitle() and not _DATE.fullmatch(cell) for cell in wordy) >= len(some) / 2
+    return sum(not cell.istitle() and not DATE.fullmatch(cell) for cell in wordy) >= len(some) / 2
 
 
 def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *, unnamed: bool) -> str | None:
@@ -61,12 +52,7 @@ def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *,
         suspect = unnamed or _ID_NAME.search(name) or _ROW_NUMBER_NAME.fullmatch(name)
         if suspect and _is_whole(cells) and _nearly_all(len(pd.unique(cells)), len(cells), 3):
             return "an identifier"
-        present = cells[~np.isnan(cells)] if _DATE_NAME.search(name) else cells[:0]
-        serial = len(present) and _EXCEL_DAYS[0] <= present.min() <= present.max() <= _EXCEL_DAYS[1]
-        return "dates in a spreadsheet's serial numbers" if serial else None
-    some = cells.categories[:SCREENED_ROWS]
-    if _nearly_all(sum(_DATE.fullmatch(level) is not None for level in some), len(some), 1):
-        return DATES
+        return None
     enough = 3 if _ID_NAME.search(name) else ENOUGH_ROWS
     if _nearly_all(len(cells.categories), int((cells.codes >= 0).sum()), enough):
         return "an identifier"
@@ -126,7 +112,12 @@ def refuse_doubtful_label(bags: Bags, label: str, table: Table, *, numeric: bool
 
 def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
     """Warn of columns that alone tell the label of every row. `labels` are class codes, one per bag."""
-    columns, per_row = bags.of_kind("number", "level"), labels[bags.owners]
+    columns, per_row = bags.of_kind("number", "level", "date"), labels[bags.holders]
+    # A row that is in cases of different classes cannot tell the label of both.
+    agreed = not bags.shared or all(
+        (bags.reduce(end, per_row, empty=0) == labels)[bags.sizes > 0].all()
+        for end in (np.minimum, np.maximum)
+    )
     counts = np.bincount(labels)
     if np.count_nonzero(counts) < 2 or not columns:
         return
@@ -136,7 +127,12 @@ def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
 
     def leaks(column: Column) -> bool:
         own = column.scope == "bag"
+        masked = column.kind == "date" and bags.as_of is not None
+        if not own and (masked or not agreed):
+            return False
         cells, told = (bags.feature(column.name), labels) if own else (bags.values(column.name), per_row)
+        if masked:  # a model does not see a date until it has passed
+            cells = np.where(cells < bags.ends, cells, np.nan)
         if column.kind == "level":
             chance = _chance_of_agreeing(labels, len(labels) - len(column.codes))
             return chance < unlikely and told.min() < told.max() and _determines(cells + 1, told)
@@ -168,21 +164,22 @@ def _warn_of_giving_away(names: list[str]) -> None:
         )
 
 
-def warn_of_telling_times(bags: Bags, time: Column, ticks: NDArray[np.int64], labels: NDArray[Any]) -> None:
+def warn_of_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None:
     """Warn if having a row in some stretch of time tells the label. `labels` are class codes, or numbers."""
-    known = ticks != NO_TIME
-    if not known.any():
+    ticks = bags.feature(time.name) if time.scope == "bag" else bags.values(time.name)
+    if not (known := ~np.isnan(ticks)).any():
         return
     starts = np.unique(np.quantile(ticks[known], np.arange(PERIODS) / PERIODS, method="lower"))
-    active = np.zeros((len(starts), len(bags)), bool)
-    active[np.searchsorted(starts, ticks[known], "right") - 1, bags.owners[known]] = True
+    periods = np.where(known, 1 << (np.searchsorted(starts, ticks, "right") - 1), 0)  # a bit for each
+    periods = periods if time.scope == "bag" else bags.reduce(np.bitwise_or, periods, empty=0)
+    active = np.array([periods & (1 << period) > 0 for period in range(len(starts))])
     sides = (
         [labels > np.median(labels)] if labels.dtype.kind == "f" else labels == np.unique(labels)[1:, None]
     )
     accuracy, first, last = max((_telling_stretch(active, side) for side in sides), default=(0, 0, 0))
     if accuracy >= TELLING:
         since, until = (
-            time.clock.shown(int(np.append(starts, ticks.max())[each])) for each in (first, last + 1)
+            time.clock.shown(int(np.append(starts, ticks[known].max())[each])) for each in (first, last + 1)
         )
         warnings.warn(
             f"The dates alone give away the label: whether a bag has a row with {time.name!r} from {since} "

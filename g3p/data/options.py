@@ -43,6 +43,7 @@ class Options:
     as_of: Any = None
     text: Sequence[ColumnKey] = ()
     date_order: Order | None = None
+    time_unit: str | None = None
     missing_in: Sequence[tuple[str, str]] = ()  # columns, each with a marker of its own
     preferred: Any = None  # the positive class, if none is given and it is one of two
     attributes: Sequence[str] = ()  # a model's, where its data had a header
@@ -54,6 +55,7 @@ class Options:
         tidied["missing"] = tuple(str(marker).strip() for marker in _markers(self.missing))
         tidied["delimiter"] = _delimiter(self.delimiter)
         tidied["header"] = _header_line(self.header)
+        tidied["time_unit"] = _plural(self.time_unit)
         for name, value in tidied.items():
             object.__setattr__(self, name, value)
         if self.decimal not in (None, ".", ","):
@@ -91,6 +93,12 @@ def _markers(given: Any) -> Any:
     if not isinstance(given, Mapping):
         return _several(given)
     return [f"{column}={marker}" for column, markers in given.items() for marker in _several(markers)]
+
+
+def _plural(unit: str | None) -> str | None:
+    if unit is not None and not (isinstance(unit, str) and unit.isascii() and unit.isalpha()):
+        raise DataError(f"--time-unit takes one word in the plural, such as minutes or cycles, not {unit!r}.")
+    return unit and unit.lower().removesuffix("s") + "s"
 
 
 def _delimiter(given: str | None) -> str | None:

@@ -34,7 +34,7 @@ def described(column: Column, bags: Bags, levels: Collection[str], phrases: Coll
     match column.kind:
         case "number" if present.any():
             profile = replace(profile, low=float(np.nanmin(cells)), high=float(np.nanmax(cells)))
-        case "number" | "time":
+        case "number" | "time" | "date":
             pass
         case "level":
             held = _by_frequency(column, cells[present])
@@ -56,19 +56,20 @@ def described(column: Column, bags: Bags, levels: Collection[str], phrases: Coll
 
 
 def cells_of(column: Column, bags: Bags) -> tuple[NDArray[Any], NDArray[Any]]:
-    """A column's cells, with the bag that each is in."""
+    """A column's values, each with a case that has it. A row that cases share is there once."""
     if column.scope == "bag":
         return bags.feature(column.name), np.arange(len(bags))
-    return bags.values(column.name), bags.owners
+    return bags.values(column.name), bags.on(column.table).holders
 
 
 class Messages:
     """An even sample of a column's texts. Without their digits and capitals, a log has few distinct ones."""
 
     def __init__(self, column: Column, bags: Bags) -> None:
-        sample = bags[:: bags.n_rows // SAMPLED_ROWS + 1]
-        cells, owners = cells_of(column, sample)
-        self.bags, self._owners = len(sample), owners[cells >= 0]
+        sample = bags[:: bags.on(column.table).n_rows // SAMPLED_ROWS + 1]
+        cells, _ = cells_of(column, sample)
+        self.bags, self._present = len(sample), cells >= 0
+        self._rows = sample.on(column.table) if column.scope == "row" else None
         places, codes = pd.factorize(cells[cells >= 0])
         texts = [(column.categories or ())[code] for code in codes]
         shape_of_text, self.shapes = pd.factorize(np.array(list(map(_shape, texts)), dtype=object))
@@ -100,7 +101,9 @@ class Messages:
 
     def share(self, shapes: NDArray[np.bool_]) -> float:
         """Of the bags, those that have a cell of one of these shapes."""
-        return len(np.unique(self._owners[shapes[self._shape_of_cell]])) / self.bags
+        found = self._present.copy()
+        found[self._present] = shapes[self._shape_of_cell]
+        return float((self._rows.reduce(np.logical_or, found, empty=False) if self._rows else found).mean())
 
     def example(self, shapes: NDArray[np.bool_]) -> str:
         return self._examples[int((self._counts * shapes).argmax())]

@@ -1,21 +1,20 @@
 """Reading a source into bags and their labels, for training or for a model that is already fitted."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.alignment import align, lacks_as_of
-from g3p.data.assembly import Assembly
+from g3p.data.assembly import Assembly, typed_frames
 from g3p.data.bags import Bags, Label
-from g3p.data.cells import Cells
 from g3p.data.columns import Column
 from g3p.data.formats.memory import SOURCE
 from g3p.data.formats.opening import open_table
 from g3p.data.guards import (
-    DATES,
     refuse_doubtful_label,
     refuse_unnoticed_bags,
     warn_of_copies,
@@ -30,7 +29,6 @@ from g3p.data.markers import with_markers
 from g3p.data.options import LABEL_NAMES, ColumnKey, Options, Order
 from g3p.data.roles import Roles, cases_read, prediction_roles, to_remember, training_roles
 from g3p.data.table import NoRowsError, Table
-from g3p.data.times import read_times
 from g3p.errors import DataError
 from g3p.records import replace
 
@@ -66,9 +64,7 @@ class Training:
 
     @classmethod
     def behind(cls, model: Fitted) -> "Training":
-        # The first release read a workbook's 12% as 0.12, and its models' thresholds go by that.
-        first = {"percent": "fraction"} if model.origin.versions.get("g3p") == "1.0.0" else {}
-        return cls(model.schema, model.classes, model.tabular, {**model.origin.reading, **first})
+        return cls(model.schema, model.classes, model.tabular, model.origin.reading)
 
 
 @dataclass(frozen=True)
@@ -105,6 +101,7 @@ def read(
     as_of: Any = None,
     text: Sequence[ColumnKey] = (),
     date_order: Order | None = None,
+    time_unit: str | None = None,
     like: Any = None,
 ) -> tuple[Bags, Any]:
     """Read bags, in order of first appearance or in the bag table's, and an array with one label for each.
@@ -136,6 +133,7 @@ def read(
         as_of: A column, or one time for all. A bag holds only the rows from strictly before it.
         text: Columns that hold free text, even if they look like levels or identifiers.
         date_order: "dmy", "mdy" or "ymd", for dates like 01/02/2024.
+        time_unit: What a time that is a plain number counts, such as "minutes" or "cycles".
         like: A fitted estimator, whose training data this is to be read like. It then needs no labels.
     """
     keywords = {name: value for name, value in locals().items() if name not in ("source", "like")}
@@ -210,8 +208,9 @@ def understand(source: Any, options: Options) -> Understood:
                 refuse_unnoticed_bags(bags, labels.codes, table.source)
             told = labels.y if labels.numeric else labels.codes
             (warn_of_copies if labels.numeric else warn_of_leaks)(bags, told)
-            for column, times in _uncut_times(bags, assembly):
-                warn_of_telling_times(bags, column, times, told)
+            if bags.as_of is None and not bags.tabular:
+                for column in bags.of_kind("time") or bags.of_kind("date"):
+                    warn_of_telling_times(bags, column, told)
     return Understood(bags, y, table.layout, assembly.reasons, assembly.members.left_out)
 
 
@@ -222,6 +221,17 @@ def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[An
         if (labels := _labels(assembly)[1]) is None:
             raise DataError(f"{table.source} has no labels. Give --label.")
         return assembly.heads.grouping.ids, labels.y
+
+
+def typed_tables(source: Any, options: Options, model: Fitted | None = None) -> list[pd.DataFrame]:
+    """The rows and any bag table, whole and in their own order, with each value as a `model` reads it."""
+    training = Training.behind(model) if model else None
+    options = as_remembered(options, training) if training else options
+    with _opened(source, options) as (table, cases):
+        options, roles = settle_roles(table, cases, options, training)
+        return typed_frames(
+            table, cases, options, roles, model.schema if model else (), model.columns if model else ()
+        )
 
 
 def settle_roles(
@@ -255,22 +265,6 @@ def _opened(source: Any, options: Options) -> Iterator[tuple[Table, Table | None
             cases = stack.enter_context(open_table(options.bag_table, options.for_bag_table()))
             cases.source = "The bag table" if cases.source == SOURCE else cases.source
         yield rows, cases
-
-
-def _uncut_times(bags: Bags, assembly: Assembly) -> Iterator[tuple[Column, NDArray[Any]]]:
-    """The rows' times where no as-of ends them: the time column, or else the dates that were set aside."""
-    if bags.as_of is not None or bags.tabular:
-        return
-    if bags.time is not None:
-        yield bags.time, bags.times
-        return
-    rows = assembly.rows
-    for name in (name for name, reason in rows.reasons.items() if reason == DATES):
-        with suppress(DataError):
-            clock, (ticks,) = read_times(
-                [Cells(rows.table, name, bags.excluded[name], rows.options)], None, plain=False
-            )
-            yield Column(name, kind="time", clock=clock), ticks
 
 
 def _labels(assembly: Assembly, known: Sequence[Label] | None = None) -> tuple[str | None, Labels | None]:

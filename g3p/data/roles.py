@@ -111,7 +111,9 @@ def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
         "weight_column": roles.weight,
         "width": None if rows.named else len(rows.names),
     }
-    given |= {name: getattr(options, name) for name in (*LAYOUT, "date_order")} | cases_read(options, roles)
+    given |= {name: getattr(options, name) for name in (*LAYOUT, "date_order", "time_unit")} | cases_read(
+        options, roles
+    )
     bag = roles.bag or (None if rows.sizes is None else BAG_NAMES[0])
     return {"bag": bag, "label": roles.label} | {k: v for k, v in given.items() if v not in (None, [])}
 
@@ -135,6 +137,8 @@ def _checked(roles: Roles, rows: Table, cases: Table | None, options: Options) -
                 f"Column {max(taken, key=taken.count)!r} can only be one of the bag id, the label, "
                 "the weight, the time and the as-of."
             )
+    if options.time_unit and roles.time is None:
+        raise DataError("--time-unit says what the rows' time counts. Name that column with --time.")
     if roles.as_of or options.as_of is not None:
         if roles.time is None:
             raise DataError("--as-of leaves out the later rows, so it needs their time. Name it with --time.")

@@ -1,4 +1,4 @@
-"""Reading the rows' times and the cases' as-of times onto one clock."""
+"""Reading the rows' times, the cases' as-of times and other columns of dates as ticks of a clock."""
 
 import logging
 import re
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from g3p.data import numerals
 from g3p.data.cells import Cells
 from g3p.data.clock import MICROSECONDS, NO_TIME, Clock
+from g3p.data.columns import Column
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.options import Order
 from g3p.data.ranges import Integers
@@ -27,7 +28,18 @@ log = logging.getLogger(__name__)
 EXACT = 2**51  # a double holds a tick of this size with room to round in
 
 _UNORDERED = re.compile(r"(?:[a-z]+,? )?(\d\d?([-/. ]) ?\d\d?\2 ?(\d{4}|\d\d))(?![\d:])", re.I)
-_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])|99991231")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2(\d\d){1,2}|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
+    rf"|(19|20)\d\d-(0\d|1[012])|(\w+,? )?(\d\d?\w*[-./ ]+{_MONTH}|{_MONTH} \d\d?\w*)[-,/ ]+\d{{2,4}}"
+    rf"|{_MONTH}[- ]\d{{4}}|\d{{8}}T\d{{4,6}}Z?|\w+ {_MONTH} +\d\d? \d\d:\d\d.* \d{{4}}"
+)
+DATE = re.compile(rf"(?:{_DAY})(([T,: ]+| at )\d\d?:\d\d.*)?", re.I)
+_DURATION = re.compile(r"(\d+ days )?\d\d?:\d\d:\d\d.*")
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|dob|timestamp|datetime)($|[\W_]))|[a-z]Date$")
+_SERIALS = (10_000, 25_569, 73_050)  # 1927, 1970 and 2099 in a spreadsheet
+_SECONDS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -45,7 +57,8 @@ def read_times(columns: Sequence[Cells], known: Clock | None, *, plain: bool) ->
 
     `known` is a model's clock. With `plain`, digits such as 20240105 are a number.
     """
-    held = [_held(cells, plain or bool(known and not known.dated)) for cells in columns]
+    unit = time_unit(columns[0].options.time_unit or "", known)
+    held = [_held(cells, plain or bool(known and not known.dated), unit) for cells in columns]
     filled = [
         (cells, not isinstance(each, np.ndarray))
         for cells, each in zip(columns, held, strict=True)
@@ -59,17 +72,73 @@ def read_times(columns: Sequence[Cells], known: Clock | None, *, plain: bool) ->
                 f"{cells.table.source}: {cells.name!r} holds {'dates' if kind else 'plain numbers'}, but "
                 f"{other} are {'dates' if dated else 'plain numbers'}. Write both in the same way."
             )
-    return _dates(columns, held, known) if dated else _numbers(columns, held, known)
+    if dated and unit:
+        raise DataError(f"--time-unit says what plain numbers count, but {columns[0].name!r} holds dates.")
+    if dated:
+        return _dates(columns, held, known.order if known else None)
+    clock, ticks = _numbers(columns, held, known)
+    return replace(clock, unit=unit), ticks
 
 
-def _held(cells: Cells, plain: bool) -> Any:
+def time_unit(given: str, known: Clock | None) -> str:
+    """What the plain times of new data count. A model's windows are lengths in its own unit."""
+    if known and known.unit and given not in ("", known.unit):
+        raise DataError(f"The times count {given}, but the model's count {known.unit}. Convert them first.")
+    return given or (known.unit if known else "")
+
+
+def holds_dates(cells: Cells) -> bool:
+    """Whether a column is meant as dates, even if some of its values cannot be read."""
+    series = cells.series
+    if series.dtype.kind in "iuf":
+        named = _DATE_NAME.search(cells.name)
+        first = series.iloc[:100].dropna()
+        if not named and not (first >= 19_000_000).any() and len(first):
+            return False
+    elif series.dtype.kind != "O":
+        return bool(series.dtype.kind == "M")
+    if not (values := _date_text(cells).categories):
+        return False
+    some = values[:: len(values) // 2000 + 1]
+    if not all(map(numerals.is_number, some)):
+        dates = [each for each in some if DATE.fullmatch(each)]
+        serials = sum(parse_date(each, None) is not None for each in filter(numerals.is_number, some))
+        return bool(dates) and len(dates) + serials >= 0.9 * len(some)
+    if all(_COMPACT.fullmatch(each) and parse_date(each, None) for each in values):
+        return True
+    days = pd.to_numeric(pd.Series(some), errors="coerce")
+    serial = (days >= _SERIALS[0]).all() and _SERIALS[1] <= days.max() <= _SERIALS[2]
+    return bool(serial and _DATE_NAME.search(cells.name))
+
+
+def holds_durations(cells: Cells) -> bool:
+    """Whether a column holds lengths of time, or times of day."""
+    some = cells.text.categories[:2000] if cells.series.dtype.kind == "O" else []
+    return cells.series.dtype.kind == "m" or sum(map(bool, map(_DURATION.fullmatch, some))) > 0.9 * len(some)
+
+
+def read_dates(cells: Cells, order: Order | None) -> tuple[Column, NDArray[np.float64]]:
+    """A column of dates other than the time and the as-of. `order` settles what its values leave open."""
+    held = cells.series if cells.series.dtype.kind == "M" else _date_text(cells)
+    clock, (ticks,) = _dates([cells], [held], order)
+    column = Column(cells.name, kind="date", clock=clock, spelling=cells.spelling)
+    return column, np.where(ticks == NO_TIME, np.nan, ticks)
+
+
+def _date_text(cells: Cells) -> Text:
+    return cells.without_gaps(cells.text, numerals.MISSING_NUMBERS | {"NaT"})
+
+
+def _held(cells: Cells, plain: bool, unit: str) -> Any:
     """A column as plain numbers, as the text of dates, or as a Series of dates."""
     series = cells.series
     if series.dtype.kind == "M":
         return series
     if series.dtype.kind == "m":
-        return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
-    text = cells.without_gaps(cells.text, numerals.MISSING_NUMBERS | {"NaT"})
+        if unit not in ("", *_SECONDS):
+            raise DataError(f"Column {cells.name!r} holds durations, which cannot be counted in {unit}.")
+        return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan) / _SECONDS.get(unit, 1)
+    text = _date_text(cells)
     compact = text.categories and not plain and all(map(_COMPACT.fullmatch, text.categories))
     return text if compact or not all(map(numerals.is_number, text.categories[:3])) else cells.as_numbers()
 
@@ -85,8 +154,8 @@ def _numbers(columns: Sequence[Cells], held: list[Any], known: Clock | None) -> 
     return Clock(dated=False, per_unit=per_unit), [each.astype(np.int64) for each in ticks]
 
 
-def _dates(columns: Sequence[Cells], held: list[Any], known: Clock | None) -> tuple[Clock, list[Integers]]:
-    orders = _orders(columns, held, known.order if known else None)
+def _dates(columns: Sequence[Cells], held: list[Any], usual: Order | None) -> tuple[Clock, list[Integers]]:
+    orders = _orders(columns, held, usual)
     read = [
         _parsed(cells, each, order) if isinstance(each, Text) else _typed(pd.to_datetime(pd.Series(each)))
         for cells, each, order in zip(columns, held, orders, strict=True)

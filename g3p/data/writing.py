@@ -49,7 +49,7 @@ def format_of(target: str, given: str | None = None) -> str:
 def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = None) -> None:
     """One table holds all: a case's own columns and its as-of are repeated on each of its rows."""
     format = format_of(target, format)
-    bags, y = _with_rows(bags, y)
+    bags, y = _with_rows(bags.unshared(), y)
     aside = pd.concat(
         [bags.excluded_features.iloc[bags.owners].reset_index(drop=True), bags.excluded], axis=1
     )
@@ -76,11 +76,10 @@ def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = 
     frame = pd.DataFrame(
         first | dict(aside) | decoded | _per_row(bags, {WEIGHT_NAME: bags.weights, label: y})
     )
-    if format == "parquet":
-        with replacing(target) as scratch:
-            frame.to_parquet(scratch, index=False)
-    else:
-        _write_delimited(frame, bags, target, "\t" if format == "tsv" else ",")
+    numerals = [column.name for column in bags.of_kind("level") if any(map(is_number, column.codes))]
+    if numerals and format != "parquet":
+        log.info("Text files keep no types: name %s with --nominal when reading this one.", listing(numerals))
+    write_frame(frame, target, format)
 
 
 def _with_rows(bags: Bags, y: NDArray[Any] | None) -> tuple[Bags, NDArray[Any] | None]:
@@ -115,20 +114,24 @@ def _per_row(bags: Bags, per_bag: dict[Any, Any]) -> dict[str, Any]:
 
 def _tell_options(bags: Bags, as_of: str | None, numeric_label: str | None) -> None:
     options = [("--time", bags.time and bags.time.name), ("--as-of", as_of), ("--numeric", numeric_label)]
+    options += [("--time-unit", bags.time and bags.time.clock.unit)]
     options += [("--text", column.name) for column in bags.of_kind("text")]
     if words := [word for option in options if option[1] for word in option]:
         log.info("To read this file in the same way, give %s.", shlex.join(map(str, words)))
 
 
-def _write_delimited(frame: pd.DataFrame, bags: Bags, target: str, delimiter: str) -> None:
-    if numerals := [column.name for column in bags.of_kind("level") if any(map(is_number, column.codes))]:
-        log.info("Text files keep no types: name %s with --nominal when reading this one.", listing(numerals))
+def write_frame(frame: pd.DataFrame, target: str, format: str) -> None:
+    """Write a table as Parquet, CSV or TSV."""
+    if format == "parquet":
+        with replacing(target) as scratch:
+            frame.to_parquet(scratch, index=False)
+        return
     whole = [
         name for name, cells in frame.items() if cells.dtype.kind == "f" and _are_integers(cells.dropna())
     ]
     with _text_output(target) as file:
         frame.astype(dict.fromkeys(whole, "Int64")).to_csv(
-            file, sep=delimiter, index=False, lineterminator="\n"
+            file, sep="\t" if format == "tsv" else ",", index=False, lineterminator="\n"
         )
 
 

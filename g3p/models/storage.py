@@ -20,7 +20,9 @@ def _from_version_1(document: Document) -> Document:
     """Version 2 adds keys that have defaults, names the kind of an estimate, and marks weighted cards.
 
     A column's spelling is what the file shows of it: the missing markers, and the levels that are named.
+    The thresholds of version 1 take a workbook's 12% for 0.12, so its reading options now say so.
     """
+    document.setdefault("origin", {}).setdefault("reading", {})["percent"] = "fraction"
     if estimate := document.get("origin", {}).get("held_out"):
         estimate["type"] = "classes"
     weighted = document.get("origin", {}).get("settings", {}).get("class_weight") is not None

@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from g3p.data.bags import Bags
 from g3p.errors import DataError
 from tests.cases import cases, raw_tables
 
-BAGS = cases()
+BAGS = Bags(cases()._store, share=True)
 
 
 def test_a_case_holds_its_ids_rows_from_before_its_as_of():
@@ -28,8 +29,9 @@ def test_a_reduction_gives_empty_bags_their_own_value():
 def test_only_a_constant_column_has_a_value_for_the_bag():
     with pytest.raises(DataError, match=r"'spend' must have one value per bag, but bag '\d+' has several"):
         BAGS.feature("spend")
-    np.testing.assert_array_equal(BAGS.single_rows().feature("spend"), BAGS.values("spend"))
-    np.testing.assert_array_equal(BAGS.single_rows().feature("age"), BAGS.values("age"))
+    bags = BAGS.unshared()
+    np.testing.assert_array_equal(bags.single_rows().feature("spend"), bags.values("spend"))
+    np.testing.assert_array_equal(bags.single_rows().feature("age"), bags.values("age"))
 
 
 def test_without_an_as_of_windows_end_just_after_the_last_row():
@@ -45,9 +47,9 @@ def test_a_bag_can_be_replayed():
 
 
 def test_a_row_that_joins_another_bag_keeps_its_age():
-    rows = np.array([40, 3, 200])
-    made = BAGS.regrouped(rows, np.array([3]), np.array([7]))
-    ages = (BAGS.ends[BAGS.owners] - BAGS.times)[rows]
+    bags, rows = BAGS.unshared(), np.array([40, 3, 200])
+    made = bags.regrouped(rows, np.array([3]), np.array([7]))
+    ages = (bags.ends[bags.owners] - bags.times)[rows]
     assert (made.as_of[0] - made.times).tolist() == sorted(ages, reverse=True)
-    np.testing.assert_array_equal(made.values("spend"), BAGS.values("spend")[rows[np.argsort(-ages)]])
-    assert (made.ids, made.feature("plan")) == (BAGS.ids[7], BAGS.feature("plan")[7])
+    np.testing.assert_array_equal(made.values("spend"), bags.values("spend")[rows[np.argsort(-ages)]])
+    assert (made.ids, made.feature("plan")) == (bags.ids[7], bags.feature("plan")[7])

@@ -99,7 +99,7 @@ def test_a_sheet_is_found_behind_a_cover_and_below_a_title(saved):
         workbook(cover=[["Read me"]], data=[*rows, [None, 7, 1.125, day, "b"]], more=[["u", "v"], [1, 2]])
     )
     bags, y = read(path, decimal=",")
-    assert (content(bags, y), list(bags.excluded)) == (content(*read(FRAME)), ["day"])
+    assert content(bags, y) == content(*read(FRAME)) | {"day": [pd.Timestamp(day)] * 2}
     assert read(path, sheet="more")[0].columns[0].name == "u"
 
 

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from g3p.cli.data_options import Reading, load_test, load_training
 from g3p.cli.main import main
+from g3p.data.bags import Bags
 from g3p.data.coercion import conform
 from g3p.data.reading import read, read_for
 from g3p.errors import DataError, G3PWarning
@@ -48,10 +49,10 @@ def test_a_case_has_its_own_columns_and_its_earlier_rows_in_order(files, caplog)
     bags, y = read(files[0], bag_table=files[1], **OPTIONS)
     assert (bags.ids.tolist(), y.tolist()) == (list("caba"), ["no", "yes", "no", "no"])
     assert spends(bags) == [[], [3, 4, 2], [1], [3, 4]]
-    assert bags.source_rows.tolist() == [4, 5, 2, 1, 4, 5]
+    assert bags.unshared().source_rows.tolist() == [4, 5, 2, 1, 4, 5]
     assert bags.feature("age").tolist() == [30, 41, 52, 40]
     assert bags.column("shop").categories == ("north", "south")
-    assert len(bags.stored("spend")[0]) == 4
+    assert Bags(bags._store, share=True).n_rows == 4
     assert "1 row of" in caplog.text and "in no case" in caplog.text and "as-of time onwards" in caplog.text
 
 
@@ -65,7 +66,7 @@ def test_raw_tables_read_back_as_the_same_cases(saved, dated, as_of, as_files):
     if as_files:
         rows, table = saved(rows.to_csv(index=False), "rows.csv"), saved(table.to_csv(index=False))
     bags, _ = read(rows, bag_table=table, time="time", as_of="as_of" if as_of else None, label="none")
-    assert bags.fingerprint() == made.fingerprint()
+    assert bags.unshared().fingerprint() == made.unshared().fingerprint()
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,18 @@
 
 import json
 
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
 from g3p.cli.data_options import Reading, load_training
 from g3p.cli.main import main
 from g3p.data.reading import read
+from g3p.data.spelling import Spelling
 from g3p.errors import DataError
-from tests.data.tables import CLEAN, CLEAN_CONTENT, content
+from g3p.models import storage
+from g3p.records import replace
+from tests.data.tables import CLEAN, CLEAN_CONTENT, content, model_of
 
 WEIGHTED = "bag,x,bag_weight,label\na,1,2.5,yes\nb,2,1,no\n"
 
@@ -61,3 +65,65 @@ def test_weights_count_only_when_asked_for(saved):
 def test_training_needs_two_classes(saved):
     with pytest.raises(DataError, match="only one class, 'no'"):
         load_training(str(saved(CLEAN.replace("yes", "no"))), Reading())
+
+
+class TestTypedTables:
+    ROWS = """Who,day,spend,shop,note
+007,13/01/2024,"$1,200",North,x
+7,01/02/2024,n/k,South,x
+007,01/06/2024,$3.50,,x
+nobody,,$4,North,x
+"""
+    CASES = "Who,cut,born,label\n007,01/03/2024,05/06/1970,yes\n007,01/02/2024,,no\n8,01/02/2024,,no\n"
+    OPTIONS = ("--time", "day", "--as-of", "cut", "--missing", "n/k", "--ignore", "note")
+
+    def convert(self, saved, rows, cases, suffix, *options):
+        rows, cases = saved(rows, "rows.csv"), saved(cases, "cases.csv")
+        outputs = [rows.with_name(f"{name}.{suffix}") for name in "ab"]
+        result = run(
+            "convert", rows, outputs[0], "--bag-table", cases, "--bag-table-output", outputs[1], *options
+        )
+        assert result.exit_code == 0, result.stderr
+        return outputs
+
+    def test_every_row_is_written_once_under_its_own_names(self, saved):
+        rows, cases = self.convert(saved, self.ROWS, self.CASES, "csv", *self.OPTIONS)
+        assert rows.read_text().splitlines() == [
+            "Who,day,spend,shop",
+            "007,2024-01-13,1200.0,North",
+            "7,2024-02-01,,South",
+            "007,2024-06-01,3.5,",
+            "nobody,,4.0,North",
+        ]
+        assert cases.read_text().splitlines()[1:3] == ["007,2024-03-01,1970-06-05,yes", "007,2024-02-01,,no"]
+
+    def test_parquet_has_real_types_and_ids_that_join(self, saved):
+        rows = self.ROWS.replace("007", "9.0").replace("nobody", "")
+        paths = self.convert(saved, rows, self.CASES.replace("007", "9"), "parquet", *self.OPTIONS)
+        rows, cases = map(pq.read_table, paths)
+        types = [str(each).removeprefix("large_") for each in (*rows.schema.types, *cases.schema.types[:3])]
+        assert types == ["int64", "timestamp[us]", "double", "string", "int64", *["timestamp[us]"] * 2]
+        assert (rows["Who"].to_pylist(), rows["spend"].null_count) == ([9, 7, 9, None], 1)
+
+    def test_a_model_settles_how_they_are_read(self, saved, monkeypatch):
+        options = {
+            "time": "day",
+            "as_of": "cut",
+            "missing": "n/k",
+            "bag_table": saved(self.CASES, "train.csv"),
+        }
+        model = model_of(saved(self.ROWS.replace("nobody,,", "7,01/01/2024,")), ["shop"], **options)
+        spelling = Spelling(categories=("North", "South"), complete=True)
+        model.schema = [
+            replace(each, spelling=spelling) if each.name == "shop" else each for each in model.schema
+        ]
+        monkeypatch.setattr(storage, "load_model", lambda _: model)
+        new = "who,day,spend,shop\n007,03/02/2024,n/k,NORTH\n007,04/02/2024,$5,NULL\n"
+        rows, _ = self.convert(saved, new, self.CASES, "csv", "--like", "model.json")
+        assert rows.read_text().splitlines()[1:] == ["007,2024-02-03,,North", "007,2024-02-04,5,"]
+
+    def test_the_bag_table_is_never_overwritten_or_forgotten(self, saved, tmp_path):
+        cases = saved(self.CASES, "cases.csv")
+        command = "convert", saved(self.ROWS), tmp_path / "out.csv", "--bag-table", cases
+        assert "is the bag table itself" in run(*command, "--bag-table-output", cases).stderr
+        assert "--bag-table-output together" in run(*command, "--typed").stderr

@@ -67,7 +67,9 @@ def test_relational_arff_keeps_quotes_gaps_and_weights(saved):
 
 def test_flat_arff_is_a_plain_table_of_declared_types(saved):
     bags, y = read(saved(gzip.compress(FLAT.encode("cp1252")), "misnamed.csv"))
-    assert content(bags, y) == {
+    found = content(bags, y)
+    assert str(found.pop("day")[0].date()) == "2024-01-05"
+    assert found == {
         "ids": [1, 2, 3],
         "sizes": [1, 1, 1],
         "y": ["good", "bad", "good"],
@@ -75,7 +77,7 @@ def test_flat_arff_is_a_plain_table_of_declared_types(saved):
         "code": ["2", "?", "1"],
         "note": ["a b", "größe", None],
     }
-    assert (bags.tabular, list(bags.excluded), bags.weights.tolist()) == (True, ["day"], [1, 1, 4])
+    assert (bags.tabular, bags.weights.tolist()) == (True, [1, 1, 4])
 
 
 def test_keel_names_its_label(saved):
@@ -178,7 +180,7 @@ def test_random_c45_reads_back(saved, seed):
 def test_declared_dates_are_dates(saved, pattern, cell, shown):
     text = f"@relation r\n@attribute d date {pattern}\n@attribute x real\n@attribute c {{n,y}}\n@data\n"
     path = saved(text + f"{cell},1,n\n{cell},2,y\n")
-    assert list(read(path)[0].excluded) == ["d"]
+    assert [each.name for each in read(path)[0].of_kind("date")] == ["d"] * ("-" in shown)
     assert read(path, nominal="d")[0].column("d").categories == (cell.strip("'"),)
     bags, _ = read(path, time="d")
     assert bags.time.clock.shown(bags.times[0]).startswith(shown)

@@ -24,14 +24,10 @@ DAYS = pd.Timestamp("2024-01-05") + pd.to_timedelta(np.arange(120) % 7, "D")
         ("sample_id", np.arange(120), "an identifier"),
         ("Unnamed: 0", np.arange(120), "an identifier"),
         ("smiles", [f"C{bag}" for bag in BAG], "an identifier of the bags"),
-        ("day", DAYS, "dates"),
-        *(
-            ("day", DAYS.strftime(form), "dates")
-            for form in ("%F", "%FT%TZ", "%d/%m/%y", "%d.%m.%Y", "%b %d, %Y")
-        ),
+        ("hour", DAYS.strftime("%d:30:00"), "durations or times of day"),
     ],
 )
-def test_identifiers_and_dates_are_set_aside_with_a_notice(caplog, name, cells, reason):
+def test_identifiers_and_durations_are_set_aside_with_a_notice(caplog, name, cells, reason):
     caplog.set_level(logging.INFO, "g3p")
     data = BAGGED.assign(**{name: cells})
     bags, _ = read(data)

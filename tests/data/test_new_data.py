@@ -225,11 +225,6 @@ def test_nothing_is_learnt_from_nothing():
         quick("rich").fit([np.full((size, 2), np.nan) for size in (1, 2, 3, 4)], [0, 0, 1, 1])
 
 
-def test_serial_numbers_under_the_name_of_a_date_are_set_aside():
-    bags, _ = g3p.read(pd.DataFrame({"visit_date": [45304, 45400], "salary": [45304, 45400]}), label="none")
-    assert list(bags.excluded) == ["visit_date"]
-
-
 class TestLabelsFromElsewhere:
     @staticmethod
     def molecules(positive="active", negative="inert"):

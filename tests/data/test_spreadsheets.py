@@ -11,6 +11,7 @@ import pytest
 from g3p import RuleClassifier
 from g3p.data.reading import read
 from g3p.errors import G3PWarning
+from g3p.models.storage import FORMAT
 from g3p.records import replace
 from tests.data.tables import content
 
@@ -82,7 +83,8 @@ def test_a_model_of_the_first_release_still_takes_them_as_fractions(saved):
     rows = [["load", "label"], [0.07, "a"], [0.125, "b"]]
     path = saved(workbook(formats={"A2": "0%"}, data=rows), "a.xlsx")
     fitted = RuleClassifier(population=10, generations=1).fit(*read(path))
-    origin = replace(fitted.model_.origin, versions={"g3p": "1.0.0"})
+    reading = FORMAT.read(b'{"format": "g3p-model", "version": 1}')["origin"]["reading"]
+    origin = replace(fitted.model_.origin, reading={**fitted.model_.origin.reading, **reading})
     assert read(path, like=fitted)[0].values("load").tolist() == [7, 12.5]
     fitted.model_ = replace(fitted.model_, origin=origin)
     assert read(path, like=fitted)[0].values("load").tolist() == [0.07, 0.125]

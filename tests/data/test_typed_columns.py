@@ -84,7 +84,8 @@ def test_a_column_of_lists_is_set_aside_by_name(held, cell, caplog):
 )
 def test_dates_are_dates(held, moment, shown):
     frame = FRAME.assign(when=pd.Series([moment] * 4, dtype=object))
-    assert read(held(frame))[0].excluded["when"].dtype.kind in "Mm"
+    dates = read(held(frame))[0].to_frame().get("when")
+    assert dates is None if isinstance(moment, time) else (dates == pd.Timestamp(shown)).all()
     bags, _ = read(held(frame), time="when")
     assert bags.time.clock.shown(bags.times[0]) == shown
 

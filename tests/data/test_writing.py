@@ -70,7 +70,7 @@ def test_a_bag_table_keeps_its_columns_times_and_text(tmp_path, caplog, suffix, 
     again, labels = read(path, **OPTIONS)
     assert (content(again, labels), again.as_of.tolist()) == (content(bags, y), bags.as_of.tolist())
     assert (again.column("age").scope, labels.dtype.kind) == ("bag", "f")
-    assert "born" in again.excluded or "Left out 'born'" in caplog.text
+    assert again.column("born").kind == "date"
 
 
 def test_what_one_table_cannot_hold_is_said(tmp_path):

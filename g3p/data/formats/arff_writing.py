@@ -72,7 +72,7 @@ def _type(column: Column, cells: NDArray[Any]) -> str:
                 return "numeric"
             pattern = "yyyy-MM-dd HH:mm:ss" + "XXX" * column.clock.zoned
             # Java's patterns end at milliseconds, and would misread six digits.
-            return "string" if (cells % MICROSECONDS).any() else f"date {quote(pattern)}"
+            return "string" if (cells % MICROSECONDS > 0).any() else f"date {quote(pattern)}"
         case _:
             assert_never(column.kind)
 

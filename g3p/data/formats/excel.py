@@ -89,7 +89,9 @@ def _table(source: str, sheet: str, records: list[Record], merged: list[Any], op
 
     def fetch(place: int) -> pd.Series:
         cells = [rows[line][place] if line in rows else "" for line in kept]
-        return _column(cells, table.names[place], place in as_text, "percent" not in options.remembered)
+        return _column(
+            cells, table.names[place], place in as_text, options.remembered.get("percent") != "fraction"
+        )
 
     table = Table(
         source=source,

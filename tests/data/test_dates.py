@@ -1,0 +1,101 @@
+"""Columns of dates other than the time and the as-of, and the unit of a plain time."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from g3p.data.coercion import conform
+from g3p.data.reading import read, read_for
+from g3p.errors import DataError, G3PWarning
+from tests.data.tables import model_of
+
+pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
+
+BORN = pd.Series(pd.to_datetime(["1975-03-14", None, "2001-12-01", "1988-07-30"]))
+FRAME = pd.DataFrame({"x": [1, 2, 3, 4], "label": list("abba")})
+OPEN = ["01/02/2024", "03/04/2024", None, "03/04/2024"]
+FORMS = ("%F", "%FT%TZ", "%d/%m/%y", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%Y", "%Y%m%d", "%c")
+
+
+def days(bags, name):
+    return [None if pd.isna(each) else str(each.date()) for each in bags.to_frame()[name]]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        BORN,
+        BORN.dt.date,
+        *(BORN.dt.strftime(form) for form in FORMS),
+        (BORN - pd.Timestamp("1899-12-30")).dt.days,
+        pd.Series(["1975-03-14", "NA", "37226", "1988-07-30"]),
+    ],
+)
+def test_a_date_is_the_same_however_it_is_written(saved, written):
+    frame, wanted = FRAME.assign(birth_date=written), ["1975-03-14", None, "2001-12-01", "1988-07-30"]
+    model = model_of(FRAME.assign(birth_date=BORN), ["birth_date"])
+    for source in frame, saved(frame.to_csv(index=False)):
+        bags, _ = read(source)
+        assert (bags.column("birth_date").kind, bags.values("birth_date").dtype) == ("date", np.float64)
+        assert days(bags, "birth_date") == days(read_for(model, source)[0], "birth_date") == wanted
+
+
+def test_numbers_that_only_resemble_dates_stay_numbers():
+    bags, _ = read(FRAME.assign(salary=[45304, 45400] * 2, price=[20240101, 20240231] * 2))
+    assert not bags.of_kind("date")
+
+
+def test_an_ambiguous_date_is_excluded_unless_something_settles_it(caplog):
+    caplog.set_level(logging.INFO, "g3p")
+    frame = FRAME.assign(due=OPEN)
+    assert list(read(frame)[0].excluded) == ["due"] and "--date-order dmy" in caplog.text
+    assert days(read(frame, date_order="mdy")[0], "due")[0] == "2024-01-02"
+    for options in {}, {"time": "sent"}:
+        assert days(read(frame.assign(sent="13/01/2024"), **options)[0], "due")[0] == "2024-02-01"
+
+
+def test_new_dates_follow_the_model_and_stop_it_only_if_it_needs_them():
+    model = model_of(FRAME.assign(due="01/13/2024"), ["due"])
+    assert days(read_for(model, FRAME.assign(due=OPEN))[0], "due")[0] == "2024-01-02"
+    assert days(conform(read(FRAME.assign(due=OPEN))[0], model.schema, ["due"]), "due")[0] == "2024-01-02"
+    with pytest.raises(DataError, match="'soon', which is not a date"):
+        read_for(model, FRAME.assign(due="soon"))
+    assert list(read_for(model, FRAME.assign(due="soon"), needed=["x"])[0].excluded) == ["due"]
+
+
+def test_a_date_may_be_a_feature_of_the_case_and_can_group_the_cases():
+    rows = pd.DataFrame({"bag": list("aab"), "x": [1, 2, 3], "seen": BORN[[0, 0, 2]].to_numpy()})
+    bags, _ = read(rows, bag_table=pd.DataFrame({"bag": list("ab"), "born": BORN[2:], "label": [0, 1]}))
+    assert [each.scope for each in bags.of_kind("date")] == ["row", "bag"]
+    assert (bags.per_bag("Born") == BORN[2:]).all() and (bags.per_bag("seen") == BORN[[0, 2]]).all()
+
+
+def test_a_date_that_gives_away_the_label_draws_a_warning_once_it_has_passed():
+    rows = pd.DataFrame({"id": range(40), "time": "2023-01-01"})
+    table = rows[["id"]].assign(left=["2024-03-01", None] * 20, label=[1, 0] * 20)
+    read(rows, bag_table=table, time="time", as_of="2024-01-01")
+    with pytest.warns(G3PWarning, match="'left' alone gives away the label"):
+        read(rows, bag_table=table, time="time", as_of="2024-06-01")
+
+
+class TestTimeUnit:
+    ROWS = FRAME.assign(bag=list("abbc"), t=[1, 2, 3, 4])
+
+    def test_the_model_carries_it_to_new_data(self):
+        model = model_of(self.ROWS, ["x"], time="t", time_unit="Minute")
+        assert read_for(model, self.ROWS)[0].time.clock.unit == "minutes"
+        assert conform(read(self.ROWS, time="t")[0], model.schema, ["x"]).time.clock.unit == "minutes"
+        lengths = self.ROWS.assign(t=pd.to_timedelta([1, 2, 3, 4], "h"))
+        assert read_for(model, lengths)[0].to_frame()["t"].tolist() == [60, 120, 180, 240]
+        with pytest.raises(DataError, match="count hours, but the model's count minutes"):
+            read_for(model, self.ROWS, time_unit="hours")
+
+    @pytest.mark.parametrize(
+        ("time", "unit", "message"),
+        [("day", "days", "'day' holds dates"), (None, "days", "with --time"), ("t", "5 min", "one word")],
+    )
+    def test_a_misuse_is_refused(self, time, unit, message):
+        with pytest.raises(DataError, match=message):
+            read(self.ROWS.assign(day="2024-01-01"), time=time, time_unit=unit)
