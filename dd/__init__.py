@@ -1,21 +1,20 @@
 """Diverse Density: the algorithms of Foulds & Frank (2010), as scikit-learn classifiers of bags.
 
-The names in `__all__` are the public interface; every submodule is private. Each name is imported on first
-use, so the rule for the positive class costs no numba or scikit-learn.
+The names in `__all__` are the public interface; every submodule is private. The two functions on labels
+are defined here and the other names are imported on first use, so `import dd` loads no numba or scikit-learn.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
-
-from dd.labels import label_key, positive_class
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from dd.base import DiverseDensity
     from dd.boosting import BoostedDD
-    from dd.estimators import EMDD, PWDD, MaxDD, QuickDD
+    from dd.estimators import EMDD, PWDD, DiverseDensity, MaxDD, QuickDD
     from dd.finder import ConceptFinder, ShortConcept
+    from dd.instances import make_maron
     from dd.jit import kernel
-    from dd.maron import make_maron
 
 __all__ = [
     "EMDD",
@@ -32,9 +31,31 @@ __all__ = [
     "positive_class",
 ]
 
+_Label = TypeVar("_Label")
+
+_CONVENTIONAL = ("1", "true", "yes", "positive", "active", "fail")
+
+
+def label_key(label: Any) -> str:
+    """What all spellings of one class share: `Musk` is `musk`, and `1.00` and `+1` are `1`."""
+    text = " ".join(str(label).casefold().replace("−", "-").split())
+    whole = re.fullmatch(r"\+?(-?\d+)(?:[.,]0*)?", text)
+    return whole[1] if whole else text
+
+
+def positive_class(counts: Mapping[_Label, int]) -> _Label:
+    """The default positive class, given the number of bags with each label.
+
+    It is a conventional one such as `yes`, else `X` beside `non-X`, else the last of the rarest.
+    """
+    keys = {label_key(label): label for label in counts}
+    conventional = [keys[key] for key in _CONVENTIONAL if key in keys]
+    negated = [keys[key] for key in keys if any(f"non{joint}{key}" in keys for joint in ("-", "_", " ", ""))]
+    return (conventional or negated or [min(reversed(list(counts)), key=counts.__getitem__)])[0]
+
 
 def __getattr__(name: str) -> Any:
-    for home in ("jit", "estimators", "boosting", "finder", "maron") if name in __all__ else ():
+    for home in ("jit", "estimators", "boosting", "finder", "instances") if name in __all__ else ():
         if hasattr(module := importlib.import_module(f"dd.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'dd' has no attribute {name!r}")

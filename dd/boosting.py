@@ -12,36 +12,35 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from dd.algorithms import Progress
-from dd.base import DiverseDensity
-from dd.candidates import (
+from dd.algorithms import (
     Map,
+    Progress,
     Rows,
-    announce_sample,
+    bag_presence,
     candidate_limit,
     candidate_rows,
+    fit_scale,
+    local_scale,
     log_densities,
+    on_row,
     scan_blocks,
 )
-from dd.initial_scale import local_scale
-from dd.kernels import Doubles, Singles, Task
-from dd.likelihood import bag_presence, fit_scale, on_row
-from dd.sampling import random_source
-from dd.space import Hypothesis, Space
-from dd.table import Table
+from dd.estimators import DiverseDensity, announce_sample
+from dd.instances import FeatureSpace, Hypothesis, Instances, random_source
+from dd.kernels import DensityTask, Doubles, Singles
 
 
 @dataclass(frozen=True)
 class WeakLearner:
     """Scaling Once for one class. The scan does not depend on the weights, so every round shares it."""
 
-    task: Task
+    task: DensityTask
     rows: Rows
     scale: Doubles
     gains: list[Singles]
 
     @classmethod
-    def of(cls, task: Task, rows: Rows, scale: float, spread: Map = map) -> "WeakLearner":
+    def of(cls, task: DensityTask, rows: Rows, scale: float, spread: Map = map) -> "WeakLearner":
         scales = np.full(len(task.caps), scale)
         return cls(task, rows, scales, list(scan_blocks(task, rows, scales, spread)))
 
@@ -59,7 +58,7 @@ def half_log_odds(presence: Doubles, n_bags: int, *, one_sided: bool) -> Doubles
     return logit((n_bags * probability + 1) / (n_bags + 2)) / 2
 
 
-def reweighted(task: Task, score: Doubles) -> tuple[Doubles, float]:
+def reweighted(task: DensityTask, score: Doubles) -> tuple[Doubles, float]:
     """AdaBoost's weights for these half log-odds, with mean 1, and the logarithm of its exponential loss."""
     exponents = np.where(task.target, -score, score)
     weights = task.weights * np.exp(exponents - exponents.max())
@@ -96,15 +95,16 @@ class BoostedDD(DiverseDensity):
 
     def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
         """The predictions after round 0, round 1 and so on."""
-        return (self._labelled(expit(2 * score)) for score in self._scores(self._table(X)))
+        return (self._labelled(expit(2 * score)) for score in self._scores(self._instances(X)))
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        self._require_count("rounds")
         if not (isinstance(self.shrinkage, Real) and 0 < self.shrinkage <= 1):
             raise ValueError(f"shrinkage must be above 0 and at most 1, not {self.shrinkage!r}.")
 
-    def _learn(self, space: Space, task: Task, spread: Map, progress: Progress) -> None:
+    def _learn(
+        self, space: FeatureSpace, task: DensityTask, numbers: Rows, spread: Map, progress: Progress
+    ) -> None:
         task = task._replace(one_sided=bool(self.one_sided))
         self.n_bags_ = len(task.target)
         self.prior_ = float(logit((task.weights[task.target].sum() + 1) / (self.n_bags_ + 2)) / 2)
@@ -116,13 +116,11 @@ class BoostedDD(DiverseDensity):
             accuracy.append(np.mean(task.target == (score > 0)))
             if progress(len(found), self.rounds):
                 break
-        concepts = space.concepts(found)
-        self.points_ = np.array([concept.point for concept in concepts])
-        self.scales_ = np.array([concept.scale for concept in concepts])
-        self.rows_ = np.array([concept.row for concept in concepts])
+        self.points_, self.scales_ = space.concepts(found)
+        self.rows_ = numbers[np.array([each.row for each in found])]
         self.votes_, self.accuracy_ = np.array(votes), np.array(accuracy)
 
-    def _weak_learners(self, task: Task, spread: Map) -> dict[int, WeakLearner]:
+    def _weak_learners(self, task: DensityTask, spread: Map) -> dict[int, WeakLearner]:
         """By the vote that their concepts cast."""
         random, learners = random_source(self.random_state), {}
         limit, self.sampled_ = candidate_limit(task, self.max_candidates, kept=True), False
@@ -136,7 +134,7 @@ class BoostedDD(DiverseDensity):
         return learners
 
     def _rounds(
-        self, task: Task, learners: dict[int, WeakLearner], spread: Map
+        self, task: DensityTask, learners: dict[int, WeakLearner], spread: Map
     ) -> Iterator[tuple[Hypothesis, int, Doubles]]:
         """Per round: its concept, the concept's vote, and the training bags' half log-odds so far."""
         score = np.full(self.n_bags_, self.prior_)
@@ -155,9 +153,9 @@ class BoostedDD(DiverseDensity):
     def _added(self, vote: int, presence: Doubles) -> Doubles:
         return vote * self.shrinkage * half_log_odds(presence, self.n_bags_, one_sided=self.one_sided)
 
-    def _scores(self, table: Table) -> Iterator[Doubles]:
-        added = map(self._added, self.votes_, self._presences(table, self.points_, self.scales_))
-        return accumulate(added, initial=np.full(len(table), self.prior_))
+    def _scores(self, instances: Instances) -> Iterator[Doubles]:
+        added = map(self._added, self.votes_, self._presences(instances, self.points_, self.scales_))
+        return accumulate(added, initial=np.full(len(instances), self.prior_))
 
-    def _probability(self, table: Table) -> Doubles:
-        return expit(2 * deque(self._scores(table), maxlen=1)[0])
+    def _probability(self, instances: Instances) -> Doubles:
+        return expit(2 * deque(self._scores(instances), maxlen=1)[0])

@@ -1,21 +1,195 @@
-"""The classifiers that learn one concept."""
+"""The scikit-learn classifiers: their base class, and those that learn one concept."""
 
-from abc import abstractmethod
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from numbers import Integral, Real
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from dd import algorithms
-from dd.algorithms import Progress, Search
-from dd.base import BagModel, DiverseDensity
-from dd.candidates import Map, announce_sample, candidate_limit, candidate_rows
-from dd.initial_scale import piloted_scale
-from dd.kernels import Doubles, Task
-from dd.likelihood import fit_point_and_scale, fit_scale
-from dd.sampling import random_source
-from dd.space import Hypothesis, Space
-from dd.table import Table
+from dd import algorithms, label_key, positive_class
+from dd.algorithms import Map, Progress, Rows, Search
+from dd.instances import (
+    FeatureSpace,
+    Hypothesis,
+    Instances,
+    Mask,
+    Normalize,
+    as_instances,
+    filled,
+    random_source,
+    rows_of,
+)
+from dd.kernels import DensityTask, Doubles, add_squares
+
+BagModel = Literal["noisy-or", "most-likely-cause"]
+
+# The parameters that count something, with the least value of each, and those that may also be None.
+_LEAST = {"max_steps": 0, "max_candidates": 1, "max_iterations": 1, "start_bags": 1, "rounds": 1}
+_OPTIONAL = ("max_candidates", "start_bags")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
+    """A two-class classifier of bags. Its subclasses all take these parameters:
+
+    initial_scale: the scale of every column before optimising, or "auto" to choose it from the data.
+    max_steps: the most quasi-Newton steps in one optimisation.
+    model: "noisy-or" or "most-likely-cause", the way from the rows' probabilities to the bag's.
+    normalize: "robust" maps each numeric column's training range, less its outliers, to [0, 1]. True maps the
+        whole range, as the papers do, and False leaves the data's units.
+    max_candidates: the most rows to try as a concept's point. None samples only on large data.
+    positive: the positive label. None takes the data's own, else a conventional one, else the rarer.
+    random_state: draws the starting bags, and the candidates where they are sampled.
+    n_jobs: the number of threads. The result is the same for any number.
+    """
+
+    initial_scale: float | str = 1.0
+    max_steps: int = 200
+    model: BagModel = "noisy-or"
+    normalize: Normalize = "robust"
+    max_candidates: int | None = None
+    positive: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = 1
+
+    _scalings: ClassVar[tuple[str, ...]] = ()  # the choices for `scaling`, where that is a parameter
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
+        """Learn from a `g3p.Bags`, a list of 2-D arrays or one table, with a label and a weight for each bag.
+
+        `progress` is called with the rounds or restarts done and planned. If it returns True, the fit ends
+        with the best so far.
+        """
+        self.check_parameters()
+        instances = as_instances(X)
+        labels, weights = _labels(y, len(instances)), _weights(sample_weight, len(instances))
+        instances.announce_omissions()
+        counted = (weights > 0) & instances.occupied
+        wanted = X.positive_in(labels, self.positive) if hasattr(X, "positive_in") else self.positive
+        target = self._settle_classes(labels[counted], wanted)
+        space = FeatureSpace.of(instances.only(counted), target, self.normalize)
+        relative = weights[counted] / weights.max()
+        task = space.task(target, relative / relative.mean(), noisy_or=self.model == "noisy-or")
+        self.n_features_in_, self.fill_ = len(instances.categories), space.fill
+        self._names, self._categories = instances.names, instances.categories
+        numbers = rows_of(instances.offsets, np.flatnonzero(counted))
+        with _threads(self.n_jobs) as spread:
+            self._learn(space, task, numbers, spread, progress or algorithms.unwatched)
+        return self
+
+    def predict_proba(self, X: Any) -> Doubles:
+        """Bags × classes, in the order of `classes_`."""
+        positive = self._batched_probability(X)
+        return np.column_stack([1 - positive, positive][:: 1 if self._positive_place else -1])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._labelled(self._batched_probability(X))
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if self._names is None:
+            raise AttributeError("The training bags had no column names.")
+        return np.array(self._names, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    @abstractmethod
+    def _learn(
+        self, space: FeatureSpace, task: DensityTask, numbers: Rows, spread: Map, progress: Progress
+    ) -> None:
+        """Set the fitted attributes. `numbers` has each training row's number among all the rows given."""
+
+    @abstractmethod
+    def _probability(self, instances: Instances) -> Doubles:
+        """Per bag, the probability of the positive class."""
+
+    def check_parameters(self) -> None:
+        """Raise ValueError for a setting that no data could make right."""
+        choices = {
+            "model": get_args(BagModel),
+            "normalize": ("robust", True, False),
+            "scaling": self._scalings,
+        }
+        for name, value in self.get_params().items():
+            if name in choices and value not in choices[name]:
+                options = ", ".join(map(repr, choices[name]))
+                raise ValueError(f"{type(self).__name__}'s {name} must be one of {options}, not {value!r}.")
+            is_count = name in _LEAST and not (value is None and name in _OPTIONAL)
+            if is_count and not (isinstance(value, Integral) and int(value) >= _LEAST[name]):
+                raise ValueError(f"{name} must be a whole number of at least {_LEAST[name]}, not {value!r}.")
+        scale = self.initial_scale
+        if scale != "auto" and not (isinstance(scale, Real) and 0 < float(scale) < 1e15):
+            raise ValueError(f"initial_scale must be 'auto' or a number between 0 and 1e15, not {scale!r}.")
+
+    def _settle_classes(self, labels: NDArray[Any], given: Any) -> Mask:
+        """Per bag, whether it is positive."""
+        classes, places, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        known = classes.tolist()
+        if len(known) < 2:
+            raise ValueError(f"Diverse Density needs rows of two classes, but got {len(known)} class.")
+        if len(known) > 2:
+            check_classification_targets(labels)
+            raise ValueError("Only binary classification is supported. g3p.ConceptClassifier takes more.")
+        named = [label for label in known if label == given or str(label) == str(given)]
+        named += [label for label in known if label_key(label) == label_key(given)]
+        if not named and self.positive is not None:  # the data's own is absent if the bags were relabelled
+            raise ValueError(f"The positive class {given!r} is not among the labels {known}.")
+        usual = positive_class(dict(zip(known, counts, strict=True)))
+        self.classes_, self.positive_ = classes, named[0] if named and given is not None else usual
+        self._positive_place = known.index(self.positive_)
+        return places == self._positive_place
+
+    def _instances(self, X: Any) -> Instances:
+        check_is_fitted(self, "initial_scale_")
+        return as_instances(X).like(self._categories, self._names, type(self).__name__)
+
+    def _batched_probability(self, X: Any) -> Doubles:
+        """Cases that share a history are expanded a few million rows at a time."""
+        batches = X.batches() if hasattr(X, "unshared") else [X]
+        return np.concatenate([self._probability(self._instances(batch)) for batch in batches])
+
+    def _labelled(self, probability: Doubles) -> NDArray[Any]:
+        return self.classes_[np.where(probability > 0.5, self._positive_place, 1 - self._positive_place)]
+
+    def _presences(self, instances: Instances, points: Doubles, scales: Doubles) -> Iterator[Doubles]:
+        """Per concept and bag, the probability that the bag holds it, in double precision."""
+        instances.check_memory(0)  # columns are read one at a time
+        # A group of concepts shares one reading of the columns.
+        size = max(2**21 // int(instances.offsets[-1] + 1), 1)
+        occupied, offsets = instances.occupied, np.unique(instances.offsets)
+        for start in range(0, len(points), size):
+            group = slice(start, start + size)
+            for distances in self._distances(instances, points[group], scales[group]):
+                held = np.zeros(len(instances))
+                held[occupied] = algorithms.presence(distances, offsets, noisy_or=self.model == "noisy-or")
+                yield held
+
+    def _distances(self, instances: Instances, points: Doubles, scales: Doubles) -> Doubles:
+        """Concepts × rows."""
+        distances = np.zeros((len(points), instances.offsets[-1]))
+        for place in np.flatnonzero(scales.any(axis=0)).tolist():
+            values = filled(instances.column(place), self.fill_[place])
+            categorical = instances.categories[place] is not None
+            add_squares(values, points[:, place].copy(), scales[:, place].copy(), categorical, distances)
+        return distances
 
 
 class SingleConcept(DiverseDensity):
@@ -27,21 +201,26 @@ class SingleConcept(DiverseDensity):
     initial_scale_, sampled_: the initial scale in effect, and whether the candidates were a sample.
     """
 
-    def _learn(self, space: Space, task: Task, spread: Map, progress: Progress) -> None:
+    def _learn(
+        self, space: FeatureSpace, task: DensityTask, numbers: Rows, spread: Map, progress: Progress
+    ) -> None:
         random = random_source(self.random_state)
         starts = task._replace(target=self._starting_bags(task, random))
-        rows, self.sampled_ = candidate_rows(starts, candidate_limit(task, self.max_candidates), random)
+        limit = algorithms.candidate_limit(task, self.max_candidates)
+        rows, self.sampled_ = algorithms.candidate_rows(starts, limit, random)
         if self.sampled_:
             announce_sample(len(rows))
         automatic = self.initial_scale == "auto"
-        self.initial_scale_ = piloted_scale(task, random) if automatic else float(self.initial_scale)
+        self.initial_scale_ = (
+            algorithms.piloted_scale(task, random) if automatic else float(self.initial_scale)
+        )
         scale = np.full(len(task.caps), self.initial_scale_)
         found = self._search(Search(task, rows, scale, int(self.max_steps), spread, progress))
-        concept = space.concepts([found])[0]
-        self.point_, self.scale_, self.row_ = concept.point, concept.scale, concept.row
+        (self.point_,), (self.scale_,) = space.concepts([found])
+        self.row_ = None if found.row is None else int(numbers[found.row])
         self.log_likelihood_ = -found.loss
 
-    def _starting_bags(self, task: Task, random: np.random.RandomState) -> Any:
+    def _starting_bags(self, task: DensityTask, random: np.random.RandomState) -> Mask:
         """A mask of the positive bags, or of `start_bags` random ones where that is a parameter."""
         count = getattr(self, "start_bags", None)
         if count is None:
@@ -49,8 +228,8 @@ class SingleConcept(DiverseDensity):
         drawn = random.permutation(np.flatnonzero(task.target))[:count]
         return np.isin(np.arange(len(task.target)), drawn)
 
-    def _probability(self, table: Table) -> Doubles:
-        return next(self._presences(table, self.point_[None], self.scale_[None]))
+    def _probability(self, instances: Instances) -> Doubles:
+        return next(self._presences(instances, self.point_[None], self.scale_[None]))
 
     @abstractmethod
     def _search(self, search: Search) -> Hypothesis: ...
@@ -68,10 +247,7 @@ class QuickDD(SingleConcept):
     _: KW_ONLY
     max_iterations: int = 10
 
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        self._require_choice("scaling", ("none", "once", "iterative", "only"))
-        self._require_count("max_iterations")
+    _scalings = ("none", "once", "iterative", "only")
 
     def _search(self, search: Search) -> Hypothesis:
         match self.scaling:
@@ -96,10 +272,7 @@ class PWDD(SingleConcept):
     _: KW_ONLY
     max_iterations: int = 10
 
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        self._require_choice("scaling", ("none", "last", "iterative", "first"))
-        self._require_count("max_iterations")
+    _scalings = ("none", "last", "iterative", "first")
 
     def _search(self, search: Search) -> Hypothesis:
         match self.scaling:
@@ -120,10 +293,6 @@ class MaxDD(SingleConcept):
     """
 
     start_bags: int | None = None
-
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        self._require_count("start_bags", optional=True)
 
     def _search(self, search: Search) -> Hypothesis:
         return algorithms.max_dd(search)
@@ -146,12 +315,43 @@ class EMDD(SingleConcept):
     max_iterations: int = 10
     model: BagModel = field(default="most-likely-cause", init=False)
 
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        self._require_choice("scaling", ("joint", "only"))
-        self._require_count("start_bags", optional=True)
-        self._require_count("max_iterations")
+    _scalings = ("joint", "only")
 
     def _search(self, search: Search) -> Hypothesis:
-        maximise = fit_scale if self.scaling == "only" else fit_point_and_scale
+        maximise = algorithms.fit_scale if self.scaling == "only" else algorithms.fit_point_and_scale
         return algorithms.em_dd(search, maximise, self.max_iterations)
+
+
+def announce_sample(size: int) -> None:
+    logger.info(f"The data is large, so a sample of {size:,} rows is tried as the centre of a concept.")
+
+
+def _labels(y: Any, n_bags: int) -> NDArray[Any]:
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != n_bags:
+        raise ValueError(f"There are {n_bags} bags but {len(labels)} labels.")
+    if pd.isna(labels).any():
+        raise ValueError("A bag's label is missing.")
+    return labels
+
+
+def _weights(sample_weight: Any, n_bags: int) -> Doubles:
+    weights = np.ones(n_bags) if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != (n_bags,):
+        raise ValueError(f"sample_weight needs one number for each of the {n_bags} bags.")
+    if not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
+        raise ValueError("sample_weight must be finite and not negative, and not all zero.")
+    return weights
+
+
+@contextmanager
+def _threads(n_jobs: int | None) -> Iterator[Map]:
+    """A `map` on that many threads. They end with the fit, so a later fork inherits none."""
+    if (count := effective_n_jobs(n_jobs)) == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)

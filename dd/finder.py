@@ -1,4 +1,4 @@
-"""Short concepts on demand, for a learner that builds its own model out of them."""
+"""Concepts pruned to a few columns, for a learner that builds its own model out of them."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,29 +7,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dd.algorithms import (
+    bag_presence,
+    brief_limit,
+    candidate_rows,
+    fit_scale,
+    judged,
+    local_scale,
+    piloted_scale,
+    sample_shares,
+)
 from dd.boosting import WeakLearner, half_log_odds, reweighted
-from dd.candidates import brief_limit, candidate_rows
-from dd.initial_scale import local_scale, piloted_scale
-from dd.kernels import Doubles, Task
-from dd.likelihood import bag_presence
-from dd.pruning import pruned
-from dd.sampling import sample_shares
-from dd.space import Concept, Hypothesis, Space
-from dd.table import as_table
+from dd.instances import FeatureSpace, Hypothesis, Mask, as_instances
+from dd.kernels import DensityTask, Doubles
+from dd.settings import SETTINGS
 
-Mask = NDArray[np.bool_]
 Weights = Doubles | None
-
-SCAN_CELLS = 2**30  # that one scan reads: about a tenth of a second
-GLOBAL_STEPS = 200
-LOCAL_STEPS = 30
 
 
 class ShortConcept(NamedTuple):
-    """A few columns, strongest first, each of which adds (scale × (cell − centre) / span)² to a distance."""
+    """A few columns, strongest first, each of which adds (scale × (value − centre) / span)² to a distance."""
 
     columns: list[int]  # their places in the data
-    centres: list[float]  # in a nominal column, a level's code; any other level differs by 1
+    centres: list[float]  # in a categorical column, a category's code; any other category differs by 1
     scales: list[float]
     spans: list[float]
     target: Mask  # per bag of the finder's `sample`, whether it should hold the concept
@@ -40,17 +40,17 @@ class ConceptFinder:
     """Fits concepts to the same bags again and again; each class's candidates are scanned only once.
 
     `target` says which bags are positive. Weights are per bag and of any scale, and those given to a method
-    replace those given here. `sample` has the places of the bags in use: those that have rows, or a fair part
-    of them if they are many.
+    replace those given here. `sample` has the places of the bags in use: those that have rows, or a sample
+    of each class if they are many.
     """
 
     def __init__(self, bags: Any, target: Any, weights: Weights = None, *, seed: int = 0) -> None:
         self._target, self._weights, self._seed = np.asarray(target, dtype=bool), weights, seed % 2**32
-        table = as_table(bags)
-        self._announce_omissions = table.announce_omissions
-        self._shares = sample_shares(np.diff(table.offsets), self._target, self._random())
+        instances = as_instances(bags)
+        self._announce_omissions = instances.announce_omissions
+        self._shares = sample_shares(np.diff(instances.offsets), self._target, self._random())
         self.sample = np.flatnonzero(self._shares)
-        self._space = Space.of(table.only(self._shares > 0), self._target[self.sample])
+        self._space = FeatureSpace.of(instances.only(self._shares > 0), self._target[self.sample])
         self._learners: dict[tuple[bool, bool], WeakLearner] = {}
 
     def best(
@@ -60,9 +60,9 @@ class ConceptFinder:
         task = self._class_task(weights, positive, one_sided=False)
         if not len(task.caps) or not task.weights[task.target].any():
             return []
-        found = self._learner(positive, one_sided=False).fit(task.weights, GLOBAL_STEPS)
-        (concept,) = self._space.concepts([found])
-        return [self._short(task, concept, length) for length in lengths]
+        found = self._learner(positive, one_sided=False).fit(task.weights, SETTINGS.full_steps)
+        (point,), (scale,) = self._space.concepts([found])
+        return [self._short(task, point, scale, length) for length in lengths]
 
     def local(
         self, weights: Weights = None, *, count: int, lengths: Sequence[int] = (16,), positive: bool = True
@@ -72,35 +72,38 @@ class ConceptFinder:
         if not len(given.caps) or not given.weights[given.target].any():
             return []
         learner, score = self._learner(positive, one_sided=True), np.zeros(len(given.target))
-        tasks, found = list[Task](), list[Hypothesis]()
+        tasks, found = list[DensityTask](), list[Hypothesis]()
         for _ in range(min(count, len(learner.rows))):
             tasks.append(task := _balanced(given, reweighted(given, score)[0]))
-            found.append(learner.fit(task.weights, LOCAL_STEPS, avoid=[each.row for each in found]))
-            score += half_log_odds(bag_presence(task, found[-1]), len(score), one_sided=True) / 2
-        pairs = zip(tasks, self._space.concepts(found), strict=True)
-        return [self._short(task, concept, length) for task, concept in pairs for length in lengths]
+            found.append(learner.fit(task.weights, SETTINGS.brief_steps, avoid=[each.row for each in found]))
+            presence = bag_presence(task, found[-1])
+            score += SETTINGS.finder_shrinkage * half_log_odds(presence, len(score), one_sided=True)
+        concepts = zip(tasks, *self._space.concepts(found), strict=True)
+        return [
+            self._short(task, point, scale, length) for task, point, scale in concepts for length in lengths
+        ]
 
     def shorten(
         self, point: Doubles, scale: Doubles, target: Mask, weights: Weights = None, *, length: int = 16
     ) -> ShortConcept:
         """An estimator's `point_` and `scale_`, cut down and refitted to a target and weights of its own."""
-        return self._short(self._task(target, weights), Concept(point, scale), length)
+        return self._short(self._task(target, weights), point, scale, length)
 
-    def _short(self, task: Task, concept: Concept, length: int) -> ShortConcept:
+    def _short(self, task: DensityTask, point: Doubles, scale: Doubles, length: int) -> ShortConcept:
         if not len(task.caps):
             raise ValueError("Every column is constant in the training bags, so there is no concept to find.")
-        places, scales = pruned(task, self._space.hypothesis(concept), length)
+        places, scales = _pruned(task, self._space.hypothesis(point, scale), length)
         columns, spans = self._space.kept[places].tolist(), self._space.unit[places].tolist()
-        centres = concept.point[columns].tolist()
+        centres = point[columns].tolist()
         return ShortConcept(columns, centres, scales.tolist(), spans, task.target, task.weights)
 
-    def _task(self, target: Mask, weights: Weights, *, one_sided: bool = False) -> Task:
+    def _task(self, target: Mask, weights: Weights, *, one_sided: bool = False) -> DensityTask:
         own = (self._shares if weights is None else self._shares * weights)[self.sample]
         return self._space.task(
             target[self.sample], own / (own.mean() if own.any() else 1), one_sided=one_sided
         )
 
-    def _class_task(self, weights: Weights, positive: bool, *, one_sided: bool) -> Task:
+    def _class_task(self, weights: Weights, positive: bool, *, one_sided: bool) -> DensityTask:
         weights = self._weights if weights is None else weights
         return self._task(self._target == positive, weights, one_sided=one_sided)
 
@@ -109,7 +112,7 @@ class ConceptFinder:
             self._announce_omissions()
         if (positive, one_sided) not in self._learners:
             task = self._class_task(None, positive, one_sided=one_sided)
-            rows, _ = candidate_rows(task, brief_limit(task, SCAN_CELLS), self._random())
+            rows, _ = candidate_rows(task, brief_limit(task, SETTINGS.finder_scan_values), self._random())
             scale = self._local_scale if one_sided else piloted_scale(task, self._random())
             self._learners[positive, one_sided] = WeakLearner.of(task, rows, scale)
         return self._learners[positive, one_sided]
@@ -123,8 +126,52 @@ class ConceptFinder:
         return local_scale(self._class_task(None, True, one_sided=True))
 
 
-def _balanced(task: Task, weights: Doubles) -> Task:
+def _balanced(task: DensityTask, weights: Doubles) -> DensityTask:
     """Give the classes equal weight. Otherwise a concept of the commoner would just take in every bag."""
     classes = task.target.astype(np.intp)
     totals = np.bincount(classes, weights, 2)
     return task._replace(weights=weights / np.where(totals > 0, totals, 1)[classes] * len(weights) / 2)
+
+
+class _Cut(NamedTuple):
+    """A concept that has been refitted on some of the columns."""
+
+    columns: NDArray[np.intp]  # of the whole task
+    task: DensityTask
+    concept: Hypothesis
+
+    def keeping(self, places: NDArray[np.intp], max_steps: int) -> "_Cut":
+        task = self.task._replace(values=self.task.values[places], caps=self.task.caps[places])
+        start = self.concept._replace(point=self.concept.point[places], scale=self.concept.scale[places])
+        return _Cut(self.columns[places], task, fit_scale(task, start, max_steps))
+
+    def by_share(self) -> NDArray[np.intp]:
+        """The places of the columns, from the one that adds most to the rows' distances."""
+        pairs = zip(self.task.values, self.concept.point, strict=True)
+        squares = [
+            np.minimum((values - centre) ** 2, 1).mean() for values, centre in pairs
+        ]  # 1 caps outliers
+        return np.argsort(-(self.concept.scale**2) * squares, kind="stable")
+
+    def by_strength(self) -> NDArray[np.intp]:
+        """The places of the columns, from the one whose loss would cost the most likelihood."""
+        without = self.concept.scale * (1 - np.eye(len(self.columns)))
+        losses = [judged(self.task, self.concept._replace(scale=scale)).loss for scale in without]
+        return np.argsort(np.negative(losses), kind="stable")
+
+
+def _pruned(task: DensityTask, concept: Hypothesis, max_terms: int) -> tuple[NDArray[np.intp], Doubles]:
+    """At least one and at most `max_terms` columns, strongest first, and their refitted scales."""
+    cut = _Cut(np.arange(len(task.caps)), task, concept)
+    cut = cut.keeping(cut.by_share()[: SETTINGS.pruning_pool * max_terms], SETTINGS.brief_steps)
+    while len(cut.columns) > max_terms:
+        count = max(int(len(cut.columns) * SETTINGS.pruning_kept), max_terms)
+        cut = cut.keeping(cut.by_strength()[:count], SETTINGS.brief_steps)
+    penalty = max(SETTINGS.term_penalty, SETTINGS.term_penalty_share * cut.concept.loss)
+    order = cut.by_strength()
+    while len(order) > 1:
+        shorter = cut.keeping(order[:-1], SETTINGS.refit_steps)
+        if shorter.concept.loss > cut.concept.loss + penalty:
+            break
+        cut, order = shorter, shorter.by_strength()
+    return cut.columns[order], np.abs(cut.concept.scale[order])

@@ -1,7 +1,6 @@
 """The compiled core: the likelihood of a concept, its gradient, the candidate scan and L-BFGS.
 
-These share a file because numba's cache notices a change only in the file of the function that it holds.
-Cells are single precision and stored column by column, so that every inner loop runs over rows in vector
+Values are single precision and stored column by column, so that every inner loop runs over rows in vector
 registers. Probabilities and sums over bags are double precision.
 """
 
@@ -11,26 +10,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dd.jit import kernel
+from dd.settings import SETTINGS
 
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 
-FLOOR = 1.49e-8  # Weka's least value for a row's 1 − p and for a positive bag's probability
+# numba compiles plain global numbers into a kernel, but cannot read a dataclass.
+FLOOR, LARGEST = SETTINGS.probability_floor, SETTINGS.largest_square
+MEMORY, TOLERANCE, TRIALS = SETTINGS.lbfgs_memory, SETTINGS.lbfgs_tolerance, SETTINGS.line_search_trials
+DECREASE, CURVATURE = SETTINGS.wolfe_decrease, SETTINGS.wolfe_curvature
+
 FAR = 40.0  # a row at this distance has p < 1e-17, which leaves 1 − p unchanged
-LARGEST = 1e30  # keeps squares and their factors finite in single precision
 SAFE_PRODUCT = 32  # this many factors of at least FLOOR cannot underflow
-MEMORY = 10  # the steps that L-BFGS remembers
-TOLERANCE = 1e-8  # the least relative gain for which the optimiser goes on
-TRIALS = 15  # per line search
 
 _vectorised = kernel(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 
 
-class Task(NamedTuple):
+class DensityTask(NamedTuple):
     """Labelled bags and a model of them: all that the likelihood depends on, but for the concept."""
 
-    cells: Singles  # columns × distinct rows
-    caps: Singles  # per column, the most that a squared difference can be; 1 makes level codes nominal
+    values: Singles  # columns × distinct rows
+    caps: Singles  # per column, the most that a squared difference can be; 1 marks a categorical column
     members: NDArray[np.uint32]  # per row of the data, its place among the distinct rows
     offsets: NDArray[np.int64]  # bag b holds members[offsets[b]:offsets[b + 1]]
     target: NDArray[np.bool_]  # per bag, whether it should hold the concept
@@ -46,9 +46,9 @@ def _square(difference: np.float32, cap: np.float32) -> np.float32:
 
 
 @_vectorised
-def distances(cells: Singles, caps: Singles, point: Singles, factors: Singles, out: Singles) -> None:
-    """Per row, the sum over columns of factor × the capped square of (cell − point)."""
-    n_columns, n_rows = cells.shape
+def distances(values: Singles, caps: Singles, point: Singles, factors: Singles, out: Singles) -> None:
+    """Per row, the sum over columns of factor × the capped square of (value − point)."""
+    n_columns, n_rows = values.shape
     out[:] = 0
     for group in range(n_columns // 4):  # four columns to a pass quarter the traffic to `out`
         a, b, c, d = 4 * group, 4 * group + 1, 4 * group + 2, 4 * group + 3
@@ -57,25 +57,25 @@ def distances(cells: Singles, caps: Singles, point: Singles, factors: Singles, o
         ca, cb, cc, cd = caps[a], caps[b], caps[c], caps[d]
         for row in range(n_rows):
             out[row] += (
-                fa * _square(cells[a, row] - pa, ca)
-                + fb * _square(cells[b, row] - pb, cb)
-                + fc * _square(cells[c, row] - pc, cc)
-                + fd * _square(cells[d, row] - pd, cd)
+                fa * _square(values[a, row] - pa, ca)
+                + fb * _square(values[b, row] - pb, cb)
+                + fc * _square(values[c, row] - pc, cc)
+                + fd * _square(values[d, row] - pd, cd)
             )
     for a in range(n_columns - n_columns % 4, n_columns):
         pa, fa, ca = point[a], factors[a], caps[a]
         for row in range(n_rows):
-            out[row] += fa * _square(cells[a, row] - pa, ca)
+            out[row] += fa * _square(values[a, row] - pa, ca)
 
 
 @kernel()
-def add_squares(cells: Doubles, centres: Doubles, scales: Doubles, nominal: bool, out: Doubles) -> None:
+def add_squares(values: Doubles, centres: Doubles, scales: Doubles, categorical: bool, out: Doubles) -> None:
     """Add one column's part to `out`, which is concepts × rows, in the precision that predictions need."""
     for concept in range(len(centres)):
         centre, scale = centres[concept], scales[concept]
-        for row in range(len(cells)):
-            gap = np.float64(cells[row] != centre) if nominal else cells[row] - centre
-            out[concept, row] += (scale * gap) ** 2
+        for row in range(len(values)):
+            difference = np.float64(values[row] != centre) if categorical else values[row] - centre
+            out[concept, row] += (scale * difference) ** 2
 
 
 @kernel(fastmath={"contract"})
@@ -117,7 +117,7 @@ def _most_likely_cause(outside: Doubles, members: NDArray[np.uint32], start: int
 
 
 @_vectorised
-def _loss_and_slopes(task: Task, per_row: Singles) -> float:
+def _loss_and_slopes(task: DensityTask, per_row: Singles) -> float:
     """The negative log-likelihood. `per_row` comes as the distances and leaves as the slopes along them."""
     members, offsets, target, weights = task.members, task.offsets, task.target, task.weights
     outside, pulls = np.empty(len(per_row)), np.zeros(len(per_row))
@@ -147,24 +147,24 @@ def _loss_and_slopes(task: Task, per_row: Singles) -> float:
 
 
 @_vectorised
-def loss_and_gradient(task: Task, point: Doubles, free: Doubles, gradient: Doubles) -> float:
+def loss_and_gradient(task: DensityTask, point: Doubles, free: Doubles, gradient: Doubles) -> float:
     """The negative log-likelihood, with its gradient by `free` written to `gradient`.
 
-    `free` is the scale, or the scale followed by a point that replaces `point`. Nominal columns never move.
+    `free` is the scale, or the scale followed by a point that replaces `point`. Categories never move.
     """
-    cells, caps = task.cells, task.caps
-    n_columns, n_rows = cells.shape
+    values, caps = task.values, task.caps
+    n_columns, n_rows = values.shape
     moving = len(free) > n_columns
     centre = (free[n_columns:] if moving else point).astype(np.float32)
     factors, slopes = _factors(free[:n_columns]), np.empty(n_rows, np.float32)
-    distances(cells, caps, centre, factors, slopes)
+    distances(values, caps, centre, factors, slopes)
     loss = _loss_and_slopes(task, slopes)
     for step in range(n_columns):
         column = n_columns - 1 - step  # the last columns are still in the cache
         middle, cap = centre[column], caps[column]
         squares, differences = np.float32(0), np.float32(0)
         for row in range(n_rows):
-            difference = cells[column, row] - middle
+            difference = values[column, row] - middle
             squares += slopes[row] * _square(difference, cap)
             differences += slopes[row] * difference
         gradient[column] = 2 * free[column] * squares
@@ -174,12 +174,12 @@ def loss_and_gradient(task: Task, point: Doubles, free: Doubles, gradient: Doubl
 
 
 @_vectorised
-def scan(task: Task, candidates: Singles, scale: Doubles) -> Singles:
+def scan(task: DensityTask, candidates: Singles, scale: Doubles) -> Singles:
     """Bags × candidates: the log-probability of the bag's label, were the candidate the concept's point.
 
     `candidates` is columns × candidates. Weights play no part.
     """
-    cells, caps, members, offsets, target = task.cells, task.caps, task.members, task.offsets, task.target
+    values, caps, members, offsets, target = task.values, task.caps, task.members, task.offsets, task.target
     n_columns, count = candidates.shape
     gains = np.zeros((len(target), count), np.float32)
     factors, point = _factors(scale), np.empty(n_columns, np.float32)
@@ -190,7 +190,7 @@ def scan(task: Task, candidates: Singles, scale: Doubles) -> Singles:
         for place in range(offsets[bag + 1] - offsets[bag]):
             member = members[offsets[bag] + place]
             for column in range(n_columns):
-                point[column] = cells[column, member]
+                point[column] = values[column, member]
             distances(candidates, caps, point, factors, distance)
             if not task.noisy_or:
                 for each in range(count):
@@ -253,7 +253,7 @@ def _direction(gradient: Doubles, moves: Doubles, changes: Doubles, curvatures: 
 
 @_vectorised
 def _line_search(
-    task: Task, point: Doubles, free: Doubles, loss: float, gradient: Doubles, direction: Doubles
+    task: DensityTask, point: Doubles, free: Doubles, loss: float, gradient: Doubles, direction: Doubles
 ) -> tuple[Doubles, float, Doubles]:
     """The parameters, loss and gradient where the Wolfe conditions hold; failing that, the best seen."""
     slope = _dot(gradient, direction)
@@ -263,10 +263,10 @@ def _line_search(
         trial, trial_gradient = free.copy(), np.empty(len(free))
         _add(trial, length, direction)
         trial_loss = loss_and_gradient(task, point, trial, trial_gradient)
-        if trial_loss < min(best_loss, loss + 1e-4 * length * slope):
+        if trial_loss < min(best_loss, loss + DECREASE * length * slope):
             best, best_loss, best_gradient = trial, trial_loss, trial_gradient
             short, short_slope = length, _dot(trial_gradient, direction)
-            if short_slope >= 0.9 * slope:
+            if short_slope >= CURVATURE * slope:
                 break
             length = min(4 * length, (short + long) / 2)
         else:
@@ -277,7 +277,7 @@ def _line_search(
 
 
 @_vectorised
-def minimise(task: Task, point: Doubles, free: Doubles, max_steps: int) -> tuple[Doubles, float]:
+def minimise(task: DensityTask, point: Doubles, free: Doubles, max_steps: int) -> tuple[Doubles, float]:
     """Lower the loss by L-BFGS, from `free` as in `loss_and_gradient`. The loss never rises."""
     gradient = np.empty(len(free))
     loss = loss_and_gradient(task, point, free, gradient)

@@ -3,9 +3,8 @@
 import numpy as np
 
 import dd
-from dd.algorithms import Search, pointwise_mean, scaling_once
-from dd.likelihood import fit_scale
-from dd.space import Hypothesis
+from dd.algorithms import Search, fit_scale, pointwise_mean, scaling_once
+from dd.instances import Hypothesis
 from reports.harness import Study
 from reports.papers.foulds import ALGORITHMS, MUTAGENESIS, as_in_the_paper
 from reports.sets import Cell, percent

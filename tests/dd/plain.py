@@ -1,30 +1,37 @@
 """Slow and obvious twins of the kernels, and seeded data to try them on."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from dd import algorithms
+from dd.instances import FeatureSpace, Instances, offsets_of
 from dd.kernels import FLOOR
-from dd.space import Space
-from dd.table import Table, offsets_of
 
 MODELS = [(noisy_or, one_sided) for noisy_or in (True, False) for one_sided in (True, False)]
 
 
+def with_budgets(monkeypatch, **budgets):
+    """Lower the limits beyond which data counts as large."""
+    monkeypatch.setattr(algorithms, "SETTINGS", replace(algorithms.SETTINGS, **budgets))
+
+
 def random_task(seed, noisy_or=True, one_sided=False, width=7):
-    """Weighted bags of 1 to 70 rows, some repeated, whose last column is nominal."""
+    """Weighted bags of 1 to 70 rows, some repeated, whose last column is categorical."""
     random = np.random.default_rng(seed)
     sizes = [70, 70, 1, 1, *random.integers(1, 6, 12)]
     rows = random.random((sum(sizes), width))
     rows[:, -1] = random.integers(0, 4, len(rows))
     rows[-5:] = rows[:5]
-    levels = (*[None] * (width - 1), tuple("abcd"))
+    categories = (*[None] * (width - 1), tuple("abcd"))
     target, weights = np.arange(len(sizes)) % 2 == 0, random.uniform(0.2, 2, len(sizes))
-    space = Space.of(Table(lambda place: rows[:, place], offsets_of(sizes), levels), target)
+    space = FeatureSpace.of(Instances(lambda place: rows[:, place], offsets_of(sizes), categories), target)
     return space.task(target, weights, noisy_or=noisy_or, one_sided=one_sided)
 
 
 def distances(task, point, scale):
-    gaps = task.cells[:, task.members].T.astype(float) - point
-    return (scale**2 * np.where(task.caps == 1, gaps != 0, gaps**2)).sum(axis=1)
+    differences = task.values[:, task.members].T.astype(float) - point
+    return (scale**2 * np.where(task.caps == 1, differences != 0, differences**2)).sum(axis=1)
 
 
 def log_probabilities(task, point, scale):

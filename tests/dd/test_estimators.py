@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 import dd
-from dd import candidates
+from dd import algorithms
 from tests.dd import plain
 
 UNSCALED = [dd.QuickDD("none"), dd.PWDD("none")]
@@ -175,7 +175,7 @@ def test_rows_are_numbered_through_all_bags():
 def test_threads_and_blocks_change_nothing(estimator, monkeypatch):
     bags, y = plain.muddled()
     alone = fitted(estimator, bags, y).predict_proba(bags)
-    monkeypatch.setattr(candidates, "BLOCK_GAINS", 1)
+    monkeypatch.setattr(algorithms, "BLOCK_GAINS", 1)
     assert np.array_equal(fitted(estimator, bags, y, n_jobs=3).predict_proba(bags), alone)
 
 
@@ -184,8 +184,7 @@ def test_above_the_limit_candidates_are_sampled_with_a_notice(estimator, monkeyp
     bags, y = plain.planted(width=2)
     with caplog.at_level(logging.INFO, "dd"):
         assert not fitted(estimator, bags, y).sampled_
-        monkeypatch.setattr(candidates, "MAX_PAIRS", 160 * 30)
-        monkeypatch.setattr(candidates, "MIN_CANDIDATES", 1)
+        plain.with_budgets(monkeypatch, scan_pairs=160 * 30, min_candidates=1)
         model = fitted(estimator, bags, y)
     assert model.sampled_
     assert model.score(bags, y) > 0.9
@@ -195,7 +194,7 @@ def test_above_the_limit_candidates_are_sampled_with_a_notice(estimator, monkeyp
 @pytest.mark.parametrize("limit", [1, 10, 75])
 def test_a_sample_of_candidates_holds_distinct_rows_of_positive_bags(limit):
     task = plain.random_task(0)
-    rows, sampled = candidates.candidate_rows(task, limit, np.random.RandomState(0))
+    rows, sampled = algorithms.candidate_rows(task, limit, np.random.RandomState(0))
     assert sampled
     assert len(set(task.members[rows])) == limit
     assert np.repeat(task.target, np.diff(task.offsets))[rows].all()
@@ -250,9 +249,9 @@ def test_dd_stands_without_g3p():
 
 
 def spoiled(bags, column, value, count):
-    cells = np.array(bags)
-    cells[np.arange(count) * 7, 0, column] = value
-    return list(cells)
+    values = np.array(bags)
+    values[np.arange(count) * 7, 0, column] = value
+    return list(values)
 
 
 @pytest.mark.parametrize("estimator", [dd.QuickDD(initial_scale="auto"), dd.BoostedDD(5)], ids=repr)
@@ -273,7 +272,7 @@ def test_the_papers_scaling_spans_the_outliers_too():
     assert spans == pytest.approx([99999, 10], rel=0.05)
 
 
-def test_far_cells_that_mark_a_rare_class_are_no_outliers():
+def test_far_values_that_mark_a_rare_class_are_no_outliers():
     random = np.random.default_rng(0)
     bags, y = random.normal(size=(200, 20, 2)), np.arange(200) < 12
     bags[y, 0, 0] = random.normal(1000, 100, 12)

@@ -39,27 +39,27 @@ def test_a_table_is_bags_of_one_row():
         assert np.array_equal(dd.QuickDD().fit(table, y).predict_proba(table), expected)
 
 
-def test_prediction_matches_columns_by_name_and_levels_by_text():
+def test_prediction_matches_columns_by_name_and_categories_by_text():
     frame = as_frame().assign(kind=np.where(np.vstack(BAGS)[:, 0] > 6, "high", "low"), a=0.0)
     bags, y = g3p.read(frame)
     model = dd.QuickDD().fit(bags, y)
     assert model.feature_names_in_.tolist() == [*NAMES, "kind"]
-    assert bags.column("kind").levels[int(model.point_[-1])] == "high"
+    assert bags.column("kind").categories[int(model.point_[-1])] == "high"
     assert model.scale_[-1] > 1
     other, _ = g3p.read(frame.replace({"kind": {"low": "aaa"}}).iloc[:, ::-1].assign(extra=1.0))
     assert model.predict_proba(other) == pytest.approx(model.predict_proba(bags))
     with pytest.raises(ValueError, match="lack the column 'b'"):
         model.predict(g3p.read(frame.drop(columns="b"))[0])
-    with pytest.raises(ValueError, match="'kind' was nominal"):
+    with pytest.raises(ValueError, match="'kind' was categorical"):
         model.predict(g3p.read(frame.assign(kind=1.0))[0])
 
 
-def test_a_missing_cell_takes_the_training_mean():
+def test_a_missing_value_takes_the_training_mean():
     model = dd.QuickDD().fit(BAGS, Y)
     mean = np.vstack(BAGS).mean(axis=0)
-    gaps, filled = model.predict_proba([[[8, 2, np.nan, np.nan, np.nan]], [[8, 2, *mean[2:]]]])
+    missing, filled = model.predict_proba([[[8, 2, np.nan, np.nan, np.nan]], [[8, 2, *mean[2:]]]])
     assert model.fill_ == pytest.approx(mean)
-    assert gaps == pytest.approx(filled)
+    assert missing == pytest.approx(filled)
 
 
 @pytest.mark.parametrize(

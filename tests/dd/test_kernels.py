@@ -3,14 +3,14 @@ import pytest
 from scipy.optimize import minimize
 
 from dd import kernels
-from dd.likelihood import on_row, row_distances
+from dd.algorithms import on_row, row_distances
 from tests.dd import plain
 
 models = pytest.mark.parametrize(("noisy_or", "one_sided"), plain.MODELS)
 
 
 def concept(task, seed):
-    """A point off the rows but on a level, and a scale of either sign."""
+    """A point off the rows but on a category, and a scale of either sign."""
     random = np.random.default_rng(seed)
     point = np.append(random.random(len(task.caps) - 1), 2).astype(np.float32).astype(float)
     return point, random.normal(0, 2, len(point))
@@ -43,7 +43,7 @@ def test_loss_and_gradient_match_the_twin_and_its_finite_differences(seed, noisy
     assert kernels.loss_and_gradient(task, point, free, gradient) == pytest.approx(loss(free), rel=1e-5)
     steps = 1e-6 * np.eye(len(free))[:-1]
     differences = [(loss(free + step) - loss(free - step)) / 2e-6 for step in steps]
-    assert gradient == pytest.approx([*differences, 0], rel=1e-3, abs=1e-4)  # a level does not move
+    assert gradient == pytest.approx([*differences, 0], rel=1e-3, abs=1e-4)  # a category does not move
 
     fixed = np.empty(len(point))
     kernels.loss_and_gradient(task, point, scale, fixed)
@@ -54,7 +54,7 @@ def test_loss_and_gradient_match_the_twin_and_its_finite_differences(seed, noisy
 @pytest.mark.parametrize("scale", [1e-6, 1, 5, 1e4])
 def test_the_scan_and_the_loss_match_the_twin_from_underflow_to_the_floor(scale, noisy_or, one_sided):
     task = plain.random_task(1, noisy_or, one_sided)
-    scales, points = np.full(len(task.caps), float(scale)), task.cells[:, :40].copy()
+    scales, points = np.full(len(task.caps), float(scale)), task.values[:, :40].copy()
     expected = np.array([plain.log_probabilities(task, point, scales) for point in points.T]).T
     gains = kernels.scan(task, points, scales)
     assert gains == pytest.approx(expected, rel=1e-4, abs=1e-5)

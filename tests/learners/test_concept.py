@@ -7,7 +7,8 @@ from sklearn.model_selection import cross_val_score
 
 import dd
 import g3p
-from dd import sampling
+from dd.algorithms import sample_shares
+from dd.settings import SETTINGS
 from g3p.data.coercion import as_bags
 from g3p.learners.concept_choice import concept_learner
 from g3p.learners.concept_pool import ConceptPool
@@ -226,10 +227,9 @@ def centres(near):
     return [by_column.get("x1"), by_column.get("x2")]
 
 
-@pytest.mark.parametrize("max_rows", [sampling.MAX_ROWS, 160])
+@pytest.mark.parametrize("max_rows", [SETTINGS.sample_rows, 160])
 def test_the_pool_finds_both_clusters_also_in_a_sample(max_rows, monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_ROWS", max_rows)
-    monkeypatch.setattr(sampling, "MIN_BAGS", 1)
+    plain.with_budgets(monkeypatch, sample_rows=max_rows, min_sample_bags=1)
     bags, y = two_clusters()
     pool = ConceptPool(problem_of(bags, y)).local(count=5, max_terms=2)
     assert len(set(pool)) == len(pool) <= 5
@@ -267,9 +267,9 @@ def test_a_reused_pool_follows_the_weights_and_forgets_earlier_calls():
 
 def test_a_sample_keeps_a_rare_class_whole_and_each_classs_total_weight():
     target = np.arange(100_000) < 500
-    shares = sampling.sample_shares(np.full(len(target), 10), target, np.random.RandomState(0))
+    shares = sample_shares(np.full(len(target), 10), target, np.random.RandomState(0))
     assert (shares[target] == 1).all()
-    assert np.count_nonzero(shares[~target]) == sampling.MAX_ROWS // 10
+    assert np.count_nonzero(shares[~target]) == SETTINGS.sample_rows // 10
     assert shares[~target].sum() == pytest.approx(99_500)
 
 
