@@ -19,9 +19,8 @@ if TYPE_CHECKING:
     from g3p.explaining.scoring import score
     from g3p.learners.concept import ConceptClassifier
     from g3p.learners.loading import load
-    from g3p.learners.numeric_card import ScorecardRegressor
     from g3p.learners.rule import RuleClassifier
-    from g3p.learners.scorecard import ScorecardClassifier
+    from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
     from g3p.rules.conditions import Rule
     from g3p.rules.parsing import parse_rule
     from g3p.search.checkpoint import Checkpoint
@@ -62,12 +61,12 @@ _HOMES = {
     "G3PWarning": "errors",
     "GrammarError": "errors",
     "ModelError": "errors",
-    "Rule": "rules.tree",
+    "Rule": "rules.conditions",
     "RuleClassifier": "learners.rule",
     "RuleError": "errors",
     "Score": "explaining.scoring",
     "ScorecardClassifier": "learners.scorecard",
-    "ScorecardRegressor": "learners.numeric_card",
+    "ScorecardRegressor": "learners.scorecard",
     "compare": "evaluation.comparing",
     "load": "learners.loading",
     "musk1": "data.samples",

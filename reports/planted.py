@@ -127,3 +127,43 @@ def _labelled(frame: pd.DataFrame, fires: Any, bag_size: int, first_bag: int = 0
     bag = first_bag + np.arange(len(frame)) // bag_size
     label = np.repeat(np.asarray(fires).reshape(-1, bag_size).any(axis=1), bag_size).astype(int)
     return pd.concat([pd.DataFrame({"bag": bag}), frame, pd.DataFrame({"label": label})], axis=1)
+
+
+# Rules about values that no column holds, each with the words that a learnt rule should have.
+VALUE_RULES = {
+    "DAYS SINCE LAST row (WHERE fuel > 0) > 40": "SINCE LAST",
+    "COUNT OF DISTINCT store >= 4": "COUNT OF DISTINCT store",
+    "payments / MEAN OF spend > 2": "payments / MEAN OF spend",
+    "SOME row HAS spend / items > 25": " / ",
+    "SUM OF spend / SUM OF items > 7": " / SUM OF ",
+    "YEARS SINCE born > 60": "YEARS SINCE born",
+}
+
+
+def shopping(households: int, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Trips and their households, each judged on two dates. The trips go on past both."""
+    random, start = np.random.default_rng(seed), pd.Timestamp("2024-01-01")
+    owners = np.repeat(np.arange(households), random.integers(8, 40, households))
+    count, stores = len(owners), random.integers(1, 7, households)
+    trips = pd.DataFrame(
+        {
+            "id": owners,
+            "time": start + pd.to_timedelta(random.integers(0, 400, count), "D"),
+            "store": np.array(list("ABCDEFGH"))[(owners + random.integers(0, stores[owners])) % 8],
+            "items": random.integers(1, 12, count),
+            "spend": (random.lognormal(3.3, 0.5, households)[owners] * random.lognormal(0, 0.4, count)).round(
+                2
+            ),
+            "fuel": np.where(random.random(count) < 0.4, random.integers(10, 60, count), 0),
+            "discount": random.exponential(2, count).round(2),
+        }
+    )
+    people = pd.DataFrame(
+        {
+            "id": np.arange(households),
+            "born": start - pd.to_timedelta(random.integers(7000, 32_000, households), "D"),
+            "payments": random.lognormal(4, 0.6, households).round(2),
+            "visits": random.poisson(3, households),
+        }
+    )
+    return trips, pd.concat([people.assign(as_of=pd.Timestamp(day)) for day in ("2024-09-01", "2024-12-01")])

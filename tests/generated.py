@@ -2,21 +2,23 @@
 
 import numpy as np
 import pandas as pd
-from g3p.rules.row_tests import NominalTerm
 
 import g3p
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
-from g3p.grammar.loading import compile_grammar, load_grammar
-from g3p.grammar.source import Source
-from g3p.rules.conditions import Near, NumericTerm
-from g3p.search.space import Space
+from g3p.grammar.notation import Source
+from g3p.grammar.productions import compile_grammar, load_grammar
+from g3p.rules.conditions import CategoricalTerm, Near, NumericTerm
+from g3p.search.scoring import Space
+from g3p.settings import SearchSettings
 
-CONCEPT = Near((NumericTerm("a", 0.5, 0.3), NumericTerm("b", 0.4, 0.5), NominalTerm("colour", "red", 0.4)))
+CONCEPT = Near(
+    (NumericTerm("a", 0.5, 0.3), NumericTerm("b", 0.4, 0.5), CategoricalTerm("colour", "red", 0.4))
+)
 
 
 def mixed_bags(seed, sizes=None, tabular=False):
-    """Two uniform columns, one of whole numbers with gaps, and one of levels with gaps."""
+    """Two uniform columns, one of whole numbers and one of categories; the last two have missing values."""
     random = np.random.default_rng(seed)
     sizes = random.integers(1, 9, 120) if sizes is None else np.asarray(sizes)
     rows = sizes.sum()
@@ -50,12 +52,15 @@ def grammar_of(text):
     return compile_grammar(Source("my.lark", text))
 
 
-def space_of(grammar, bags=None, weights=None, threads=1, trends=None):
-    """`grammar` is a shipped name or a text. Every other bag is positive."""
+def space_of(grammar, bags=None, weights=None, threads=1, constraints=None, target=None, **settings):
+    """`grammar` is a shipped name or a text. By default every other case is positive."""
     bags = mixed_bags(0) if bags is None else bags
     loaded = grammar_of(grammar) if ":" in grammar else load_grammar(grammar)
     concepts = [[CONCEPT]] if set(CONCEPT.columns) <= {column.name for column in bags.columns} else []
-    return Space(loaded, bags, np.arange(len(bags)) % 2 == 0, weights, lambda: concepts, threads, trends)
+    target = np.arange(len(bags)) % 2 == 0 if target is None else target
+    return Space(
+        loaded, bags, target, SearchSettings(**settings), weights, lambda: concepts, threads, constraints
+    )
 
 
 def quick(grammar="mi", **settings):

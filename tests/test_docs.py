@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 import g3p
 from g3p.cli.main import main
-from g3p.learners.sampling import sample_rules
+from g3p.learners.samples import sample_rules
 from tests.generated import grammar_of
 
 ROOT = Path(__file__).parents[1]

@@ -1,76 +1,44 @@
-"""From bags and an objective to a front of cards."""
+"""From cases and an objective to a front of cards."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
-from itertools import count
-from random import Random
-from typing import Any, NamedTuple, Protocol
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from g3p.cards import teachers
-from g3p.cards.boosting import bound_on_loss
-from g3p.cards.made_up import with_made_up
+from g3p.cards.generator import Generator, one_idea
 from g3p.cards.objective import Objective
-from g3p.cards.points import whole_points
 from g3p.cards.pool import Pool
-from g3p.cards.regression import regress
-from g3p.cards.sampling import fair_shares
-from g3p.cards.scout import Scout, one_idea
+from g3p.cards.regression import regress, whole_points
 from g3p.cards.selection import Draft, Selection
-from g3p.cards.teaching import FOLDS, Examination
 from g3p.data.bags import Bags
 from g3p.errors import RuleError
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
-from g3p.rules.conditions import Condition, Near
+from g3p.rules.conditions import Condition, Near, Predicate, Quantified, thresholds_of
 from g3p.rules.editing import plainly
-from g3p.rules.node import Trend
+from g3p.rules.functions import Direction
 from g3p.rules.printing import condition_text
 from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
-from g3p.search.space import Space
+from g3p.search.local_search import luck
+from g3p.search.scoring import Space
+from g3p.settings import MAX_DEPTH, CardSettings
 
-DEFAULT_SIZE = 32
-_MOST_BAGS, _MOST_FOR_TEACHERS = 30_000, 6000  # more would refine the figures, but not change the rules
-MORE_THAN_A_HANDFUL = 10
-_LEAST_SHARE = 0.0007  # of all the loss, that one comparison must save on a card of the default size
-_DEVIATIONS = 4  # by which a concept's held-out correlation must exceed what luck gives
-_LUCK = 0.35  # of the logarithm of the rules on offer; the best useless line saves about twice this
-
-
-class Concepts(Protocol):
-    """What Diverse Density has to offer."""
-
-    def short(self) -> list[list[Near]]:
-        """Concepts for the grammar to use in rules."""
-
-    def lines(self) -> list[Condition]:
-        """Concepts at several lengths and radii, each a rule by itself."""
-
-    def teach(self, bags: Bags, weights: Floats) -> Floats:
-        """A `Teacher` on these bags, which begin with the training bags."""
-
-    def lone(self) -> Condition | None:
-        """The one concept that best accounts for the whole positive class."""
-
-    def teach_lone(self, bags: Bags, weights: Floats) -> Floats:
-        """A `Teacher` that has nothing but such a concept."""
+ConceptFinder = Callable[[Bags, Mask, Floats], list[Near]]  # from some cases, their classes and their weights
 
 
 @dataclass(frozen=True)
-class Brief:
+class Request:
     """What is asked of the cards."""
 
     grammar: Grammar
-    max_size: int
-    max_rules: int
+    settings: CardSettings
     keep: Sequence[Condition]
-    trends: Mapping[str, Trend]
+    constraints: Mapping[str, Direction]
     seed: int
     threads: int
     progress: Callable[[int, int], bool | None]
@@ -79,139 +47,118 @@ class Brief:
 class Found(NamedTuple):
     lines: list[tuple[Condition, int]]  # with their points
     step: float  # about what a point is worth
-    totals: Floats  # per bag of the objective
+    totals: Floats  # per case of the objective
 
 
 class Front(NamedTuple):
     cards: list[Found]  # by rising size
     chosen: int
-    objective: Objective  # as taught
+    objective: Objective  # of the cases that were learnt from
 
 
-def fit_cards(
-    bags: Bags,
-    objective: Objective,
-    guide: Mask,
-    brief: Brief,
-    find: Callable[[Bags, Mask, Floats], Concepts],
-) -> Front:
-    """`guide` marks the bags with a high target, from which the search takes its cuts."""
-    random, uses_concepts = np.random.default_rng(brief.seed), _uses_concepts(brief.grammar, bags)
-    shares = fair_shares(guide, np.ones(len(bags), bool), _MOST_BAGS, random)
+def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, find: ConceptFinder) -> Front:
+    """`guide` marks the cases with a high target, from which the search takes its cuts."""
+    settings, random = request.settings, np.random.default_rng(request.seed)
+    shares = fair_shares(guide, settings.cases, random)
     places = np.flatnonzero(shares)
-    bags, guide, weights = bags[places], guide[places], (objective.weights * shares)[places]
-    both, like = with_made_up(bags, weights, random)
-    objective = replace(objective, target=objective.target[places][like], weights=_padded(weights, len(both)))
-    concepts = find(bags, guide, weights)
-    source = concepts.short if uses_concepts else tuple
-    space = Space(one_idea(brief.grammar), both, guide[like], None, source, brief.threads, brief.trends)
+    bags, guide = bags[places], guide[places]
+    objective = replace(
+        objective, target=objective.target[places], weights=(objective.weights * shares)[places]
+    )
+    concepts = _concepts(bags, guide, objective.weights, request, find)
+    short = [[near] for near in concepts if near.size <= settings.concept_lengths[0]] or [
+        [each] for each in concepts[:1]
+    ]
+    search = replace(settings.search, max_size=min(settings.longest, settings.max_size))
+    space = Space(
+        one_idea(request.grammar),
+        bags,
+        guide,
+        search,
+        None,
+        lambda: short,
+        request.threads,
+        request.constraints,
+    )
     with closing(space):
-        rarer = int(min(guide.sum(), (~guide).sum()))
-        pool = Pool(space.scorer, len(both), len(bags), int(np.clip(rarer // 2, 1, MORE_THAN_A_HANDFUL)))
-        scout = Scout(space, pool, Random(brief.seed), brief.max_size)
-        seen = fair_shares(guide[like], objective.weights > 0, _MOST_FOR_TEACHERS, random) * objective.weights
-        staff = _teachers(scout, replace(objective, weights=seen), random)
-        if uses_concepts:
-            staff.append(partial(concepts.teach, both))
-            scout.offer(concepts.lines())
-        steps, lessons = count(1), 1 + FOLDS
-        planned, lone = lessons + brief.max_size, None
-        examination = Examination(objective, seen, bags.ids, random, brief.threads)
-        opinions = examination.opinions(staff, lambda: brief.progress(next(steps), planned))
-        if opinions is not None:
-            if uses_concepts:
-                lone, opinions = _lone_concept(concepts, both, examination, opinions)
-            objective = examination.taught(opinions, partial(bound_on_loss, scout))
-        pool.settled.clear()  # they suited the teachers' folds
-        kept = tuple(pool.add_settled(condition, forced=True) for condition in brief.keep)
-        toll = _toll(objective, weights.sum(), len(pool), brief.max_size)
-        drafts, chosen = _drafts(
-            scout,
-            objective.sharpened(),
-            toll,
-            kept,
-            lone,
-            brief,
-            lambda n: brief.progress(lessons + n, planned),
+        language, rarer = space.language, int(min(guide.sum(), (~guide).sum()))
+        language.check_fits(MAX_DEPTH, min(settings.max_size, settings.concept_lengths[-1]))
+        space.settings = replace(
+            space.settings,
+            max_depth=MAX_DEPTH,
+            max_size=max(search.max_size, language.sizes[language.pset.ret]),
         )
-    brief.progress(planned, planned)
+        pool = Pool(space.scorer, len(bags), int(np.clip(rarer // 2, 1, settings.support)), settings)
+        generator = Generator(space, pool, settings, request.seed)
+        usable = (near for near in concepts if not space.candidates.differs_by_case(near))
+        nears = (each for near in usable for each in (near, *space.candidates.radii(near)))
+        generator.offer(near if bags.tabular else Quantified("some", near) for near in nears)
+        kept = tuple(pool.add_settled(condition, forced=True) for condition in request.keep)
+
+        def selection() -> tuple[Selection, float]:
+            mattering = (
+                settings.least_share * objective.null_loss * min(CardSettings.max_size / settings.max_size, 1)
+            )
+            penalty = mattering + settings.luck_share * luck(len(pool) + 1)
+            return Selection(generator, objective, penalty, kept), penalty
+
+        *_, (_, rough) = islice(selection()[0].boosted(), settings.search_every)
+        objective = objective.with_noise_of(rough.scores)
+        chooser, penalty = selection()
+        drafts = chooser.front(lambda size: request.progress(size, settings.max_size + 1))
+    request.progress(settings.max_size + 1, settings.max_size + 1)
+    chosen = int(np.argmin([each.loss + penalty * each.size for each in drafts]))
     return Front([_found(draft, pool, bags, kept) for draft in drafts], chosen, objective)
 
 
-def refit(bags: Bags, objective: Objective, brief: Brief) -> Front:
+def refit(bags: Bags, objective: Objective, request: Request) -> Front:
     """The one card that has just the kept lines, with their points from the labels alone."""
-    fired = np.array([each.holds(bags) for each in brief.keep]).reshape(-1, len(bags)).T
+    fired = np.array([each.holds(bags) for each in request.keep]).reshape(-1, len(bags)).T
     objective = objective.with_noise_of(regress(fired, objective).scores)
-    signs = np.array([sign_of(each, brief.trends) for each in brief.keep], np.int64)
-    points = whole_points(regress(fired, objective), objective, signs, _LEAST_SHARE * objective.null_loss)
-    lines = list(zip(brief.keep, points.points.tolist(), strict=True))
+    signs = np.array([sign_of(each, request.constraints) for each in request.keep], np.int64)
+    penalty = request.settings.least_share * objective.null_loss
+    points = whole_points(regress(fired, objective), objective, signs, request.settings.coarseness * penalty)
+    lines = list(zip(request.keep, points.points.tolist(), strict=True))
     return Front([Found(lines, points.step, fired @ points.points.astype(float))], 0, objective)
 
 
-def sign_of(condition: Condition, trends: Mapping[str, Trend]) -> int:
-    """The sign that a line's points must have to follow the trends, or 0 for either."""
-    moving = [(own, trend) for name, trend in trends.items() if (own := condition.trend(name)) != "none"]
-    signs = {0 if own == "mixed" else 1 if own == trend else -1 for own, trend in moving}
+def sign_of(condition: Condition, constraints: Mapping[str, Direction]) -> int:
+    """The sign that a line's points must have to follow the monotonic constraints, or 0 for either."""
+    moving = [
+        (own, wanted) for name, wanted in constraints.items() if (own := condition.direction(name)) != "none"
+    ]
+    signs = {0 if own == "mixed" else 1 if own == wanted else -1 for own, wanted in moving}
     if 0 in signs or len(signs) > 1:
-        raise RuleError(f"No points can make the kept rule {condition_text(condition)!r} follow the trends.")
+        raise RuleError(
+            f"No points can make the kept rule {condition_text(condition)!r} follow the monotonic constraints."
+        )
     return signs.pop() if signs else 0
 
 
-def _uses_concepts(grammar: Grammar, bags: Bags) -> bool:
+def _concepts(bags: Bags, guide: Mask, weights: Floats, request: Request, find: ConceptFinder) -> list[Near]:
     """On a plain table a concept needs a calculator and adds little, so it is a last resort."""
-    return grammar.forms == {"near"} if bags.tabular else "near" in grammar.forms
+    if not request.grammar.has(Near) or (bags.tabular and request.grammar.has(Predicate)):
+        return []
+    most = max(
+        request.settings.concept_rows * len(bags) // max(int(bags.sizes.sum()), 1),
+        10 * request.settings.support,
+    )
+    shares = fair_shares(guide, most, np.random.default_rng(request.seed))
+    return find(bags[shares > 0], guide[shares > 0], (shares * weights)[shares > 0])
 
 
-def _teachers(scout: Scout, objective: Objective, random: np.random.Generator) -> list[teachers.Teacher]:
-    ranks = teachers.ranks(scout, objective)
-    return [
-        partial(teachers.boosted_rules, scout, objective),
-        partial(teachers.forest, ranks, objective, random),
-        partial(teachers.ridge, ranks, objective),
-    ]
+def fair_shares(guide: Mask, most: int, random: np.random.Generator) -> Floats:
+    """Per case, how many it stands for in a sample of at most `most`: 0 if left out, and 1 if all fit.
 
-
-def _lone_concept(
-    concepts: Concepts, bags: Bags, examination: Examination, opinions: Floats
-) -> tuple[Condition | None, Floats]:
-    """The one concept, if by itself it beats a card of tests on held-out bags; and the opinions with its own.
-
-    Tests are picked from thousands, and so can match the made-up bags by remembering the real ones. On those
-    bags alone, such a concept would lose its place to them.
+    The rarer side of `guide` may fill half of the sample, so that it is not thinned before the other is.
     """
-    of_rules, *_, of_concepts = examination.marks(opinions)
-    bar = max(of_rules, _DEVIATIONS / math.sqrt(examination.n_bags))
-    if (
-        of_concepts > bar
-        and (own := examination.opinions([partial(concepts.teach_lone, bags)], bool)) is not None
-    ):
-        return concepts.lone() if examination.marks(own)[0] > bar else None, np.hstack([opinions, own])
-    return None, opinions
-
-
-def _drafts(
-    scout: Scout,
-    objective: Objective,
-    toll: float,
-    kept: tuple[int, ...],
-    lone: Condition | None,
-    brief: Brief,
-    stop: Callable[[int], bool | None],
-) -> tuple[list[Draft], int]:
-    """The front, and the place of the card that the data supports. All that have room hold `lone`."""
-    shorter, room = list[Draft](), int(scout.pool.sizes[list(kept)].sum()) + (lone.size if lone else 0)
-    fits = room <= brief.max_size and len(kept) < brief.max_rules
-    if lone and fits and (place := scout.adopt(lone)) >= 0:
-        shorter = Selection(scout, objective, toll, kept, room - 1, brief.max_rules).front(stop)
-        kept = (*kept, place)
-    drafts = Selection(scout, objective, toll, kept, brief.max_size, brief.max_rules).front(stop)
-    return shorter + drafts, len(shorter) + int(np.argmin([each.loss + toll * each.size for each in drafts]))
-
-
-def _toll(objective: Objective, evidence: float, choices: int, max_size: int) -> float:
-    """The loss that a comparison must save: enough to matter, and more than luck in the real labels would."""
-    mattering = _LEAST_SHARE * objective.null_loss * min(DEFAULT_SIZE / max_size, 1)
-    return mattering + _LUCK * math.log(choices + 1) * evidence / objective.weights.sum()
+    shares, room = np.zeros(len(guide)), most
+    sides = sorted((np.flatnonzero(guide == side) for side in (True, False)), key=len)
+    for sides_left, members in zip((2, 1), sides, strict=True):
+        if count := min(len(members), room // sides_left):
+            shares[random.permutation(members)[:count]] = len(members) / count
+        room -= count
+    return shares
 
 
 def _found(draft: Draft, pool: Pool, bags: Bags, kept: tuple[int, ...]) -> Found:
@@ -231,11 +178,7 @@ def _in_reading_order(lines: list[tuple[Condition, int]]) -> list[tuple[Conditio
 
     def order(line: tuple[Condition, int]) -> tuple[Any, ...]:
         condition, about = line[0], line[0].columns[:1]
-        numbers = [getattr(leaf, bound.field) for leaf in condition.leaves() for bound in leaf.bounds]
+        numbers = [getattr(leaf, field) for leaf in condition.leaves() for field in thresholds_of(leaf)]
         return -weights[about], about, condition.size, numbers, -line[1]
 
     return sorted(lines, key=order)
-
-
-def _padded(weights: Floats, count: int) -> Floats:
-    return np.pad(weights, (0, count - len(weights)))

@@ -48,7 +48,7 @@ def command(options: RunOptions, **parameters: Any) -> None:
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
     from g3p.cli.run import learn
-    from g3p.learners.concept_choice import concept_learner
+    from g3p.learners.concept import concept_learner
 
     steps = "Concept" if parameters["rounds"] is None else "Rounds"
     learn(concept_learner(**parameters, **options.parameters), options, steps)

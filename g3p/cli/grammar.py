@@ -16,8 +16,8 @@ def command(grammar: str, data: str | None, samples: int, seed: int, reading: Re
 
     With DATA the grammar is checked against its columns too. Without, the samples speak of made-up ones.
     """
-    from g3p.grammar.loading import load_grammar
-    from g3p.learners.sampling import sample_rules
+    from g3p.grammar.productions import load_grammar
+    from g3p.learners.samples import sample_rules
 
     loaded = load_grammar(grammar)
     dataset = None if data is None else load_training(data, reading)

@@ -38,7 +38,7 @@ def command(options: RunOptions, pick: str | None, keep: tuple[str, ...], **para
 
 
 def regressor(options: RunOptions, **parameters: Any) -> Any:
-    from g3p.learners.numeric_card import ScorecardRegressor
+    from g3p.learners.scorecard import ScorecardRegressor
 
     shared = options.parameters
     if shared.pop("class_weight") is not None:

@@ -176,6 +176,11 @@ class Bags:
         """Where each distinct history starts among the rows, and then the number of rows."""
         return offsets_of(self._layout.lengths)
 
+    @property
+    def history(self) -> Integers:
+        """Per case, the place of its history among `histories`."""
+        return self._layout.history
+
     def varies_within_history(self, name: str) -> bool:
         """Whether a feature differs between cases that share rows."""
         return self.shared and bool(
@@ -209,6 +214,13 @@ class Bags:
         """Of cases that share no row: per row, the position of its case."""
         assert not self.shared
         return np.repeat(np.arange(len(self)), self.sizes)
+
+    @property
+    def holders(self) -> Integers:
+        """Per row, the position of a case that has it: of several, the one with the shortest history."""
+        filled = np.flatnonzero(self.sizes)
+        order = filled[np.argsort(self.stops[filled], kind="stable")]
+        return np.repeat(order, np.diff(self.stops[order], prepend=0))
 
     @property
     def source_rows(self) -> Integers:
@@ -253,9 +265,10 @@ class Bags:
         return self._store.excluded_features.iloc[self._places].reset_index(drop=True)
 
     def per_bag(self, name: str) -> NDArray[Any]:
-        """Each bag's value in an excluded column, such as its site or fold, or in the bag column."""
-        excluded, own = self.excluded, self.excluded_features
-        known = [*excluded, *own]
+        """Each case's value in an excluded column, such as its site or fold, in a date, or in the id."""
+        excluded, features = self.excluded, self.excluded_features
+        dates = {column.name: column for column in self.of_kind("date")}
+        known = [*excluded, *features, *dates]
         if name not in known and name.isdecimal():
             name = dict(enumerate(self._store.source_names, 1)).get(int(name), name)
         by_folded = {str(each).casefold(): each for each in [self.reading.get("bag"), *known] if each}
@@ -264,8 +277,13 @@ class Bags:
             raise DataError(f"No column {name!r} was excluded.{suggestion(name, known)}")
         if found not in known:
             return self.ids
-        codes, values = pd.factorize(own[found] if found in own else excluded[found])
-        codes = codes if found in own else self._constant(found, codes, MISSING_CATEGORY)
+        if found in dates:
+            codes, values = pd.factorize(dates[found].decoded(self.feature(found)))
+        elif found in features:
+            codes, values = pd.factorize(features[found])
+        else:
+            codes, values = pd.factorize(excluded[found])
+            codes = self._constant(found, codes, MISSING_CATEGORY)
         if codes.min() < 0:
             raise self._unsettled(found, int(codes.argmin()), "lacks a value")
         return np.asarray(values)[codes]
@@ -290,15 +308,8 @@ class Bags:
         column = self.column(name)
         if column.scope == "bag":
             return self._per_bag(self._store.values[name])
-        return self._constant(
-            name, self.values(name), np.nan if column.kind == "number" else MISSING_CATEGORY
-        )
-
-    def stored(self, name: str) -> tuple[NDArray[Any], Integers]:
-        """A column of the rows without a copy: all stored cells, and where each bag starts among them."""
-        if self.column(name).scope == "bag":
-            return self.values(name), self.offsets[:-1]
-        return self._store.values[name], self._stored_starts
+        missing = np.nan if column.kind in ("number", "date") else MISSING_CATEGORY
+        return self.on(column.table)._constant(name, self.values(name), missing)
 
     def reduce(
         self, ufunc: np.ufunc, per_row: NDArray[Any], *, empty: Any, dtype: Any = None
@@ -315,12 +326,13 @@ class Bags:
 
     def fingerprint(self) -> str:
         """A digest of the columns, the values and their grouping into cases."""
-        # Checkpoints and saved folds hold this digest, so the text must never change.
-        listed = ", ".join(f"Column(name={each.name!r}, levels={each.categories!r})" for each in self.columns)
-        digest = hashlib.sha256(f"(({listed}{',' * (len(self.columns) == 1)}), {self.tabular})".encode())
+        # Checkpoints and saved folds hold this digest, so it must never change, and has no date columns.
+        columns = [each for each in self.columns if each.kind != "date"]
+        listed = ", ".join(f"Column(name={each.name!r}, levels={each.categories!r})" for each in columns)
+        digest = hashlib.sha256(f"(({listed}{',' * (len(columns) == 1)}), {self.tabular})".encode())
         for table in map(self.on, self.tables):
             digest.update(np.ascontiguousarray([table.sizes, table.starts][: 1 + table.shared]).data)
-        for column in self.columns:
+        for column in columns:
             if column.scope == "row" or not self.shared:
                 digest.update(np.ascontiguousarray(self.values(column.name)).data)
             if column.scope == "bag" and (self.shared or not self.sizes.all()):
@@ -328,6 +340,10 @@ class Bags:
         if self.as_of is not None:
             digest.update(self.as_of.tobytes())
         return digest.hexdigest()
+
+    def with_store(self, **changes: Any) -> Bags:
+        """The same cases, with some fields of the `Store` replaced."""
+        return Bags(replace(self._store, **changes), self._selection, self.table, share=self._share)
 
     def until(self, sizes: Integers, as_of: Integers | None = None) -> Bags:
         """Each case as it was when it had only its first `sizes` rows, which are all before `as_of`."""
@@ -347,28 +363,7 @@ class Bags:
         alone = replace(self._histories, starts=self._stored_rows(), sizes=ones, shared=False)
         return self._derived(self.owners, alone)
 
-    def regrouped(self, rows: Integers, sizes: Integers, parents: Integers) -> Bags:
-        """New bags of any of these `rows`, each with the id, as-of and own columns of its parent.
-
-        A row keeps its distance in time from the end of its bag.
-        """
-        moved = {}
-        if self.time is not None:
-            times = (self.times - self.ends[self.owners])[rows] + np.repeat(self.ends[parents], sizes)
-            order = np.lexsort((times, np.repeat(np.arange(len(sizes)), sizes)))
-            rows, moved = rows[order], {self.time.name: times[order]}
-        stored = self._stored_rows()[rows]
-        cells = {
-            each.name: self._store.values[each.name][stored] for each in self.columns if each.scope == "row"
-        }
-        histories = Histories(offsets_of(sizes)[:-1], sizes, source_rows=self.source_rows[rows])
-        return self._derived(parents, histories, cells | moved)
-
-    def with_cells(self, cells: Mapping[str, NDArray[Any]]) -> Bags:
-        """Bags that were just `regrouped`, with other cells in some columns."""
-        return Bags(replace(self._store, values={**self._store.values, **cells}))
-
-    def _derived(self, parents: Integers, histories: Histories, cells: Any = None, **changes: Any) -> Bags:
+    def _derived(self, parents: Integers, histories: Histories, **changes: Any) -> Bags:
         """New cases with these rows, and all else from their parents."""
         like = self[parents]
         features = {each.name: like.feature(each.name) for each in self.columns if each.scope == "bag"}
@@ -381,7 +376,7 @@ class Bags:
         kept = {
             name: getattr(like, name) for name in ("ids", "weights", "as_of", "excluded_features")
         } | changes
-        values, tables[self.table] = {**(cells or self._store.values), **features}, histories
+        values, tables[self.table] = {**self._store.values, **features}, histories
         store = replace(self._store, values=values, tables=tables, labels=None, **kept)
         return Bags(store, None, self.table, share=self._share)
 

@@ -15,7 +15,7 @@ from g3p.errors import GrammarError
 from g3p.evaluation.estimators import package_of
 from g3p.evaluation.fold import Examples
 from g3p.evaluation.splits import Split
-from g3p.grammar.source import read_source
+from g3p.grammar.notation import read_source
 from g3p.learners.origin import versions
 
 

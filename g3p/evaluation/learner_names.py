@@ -11,10 +11,9 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 import dd
 from g3p.errors import G3PError, suggestion
 from g3p.evaluation.option_text import read_options, split_name
-from g3p.learners.concept_choice import METHODS, concept_learner
-from g3p.learners.numeric_card import ScorecardRegressor
+from g3p.learners.concept import METHODS, concept_learner
 from g3p.learners.rule import RuleClassifier
-from g3p.learners.scorecard import ScorecardClassifier
+from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
 
 _SYNONYMS = {
     "evolve": "rule",

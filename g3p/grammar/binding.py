@@ -1,150 +1,267 @@
-"""Fitting a grammar to one data set: patterns become menus, and what the data cannot serve drops out."""
+"""Fitting a grammar to one data set: templates get their samplers, and what the data cannot serve drops out."""
 
+import itertools
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import assert_never
+from typing import Any
 
 from g3p.data.columns import Column, Kind
-from g3p.errors import suggestion
-from g3p.grammar.menus import Amounts, Listed, Menu, Spans
-from g3p.grammar.productions import (
+from g3p.errors import RuleError, suggestion
+from g3p.grammar.candidates import Candidates
+from g3p.grammar.productions import Grammar, Operation, Production, Terminal, depth_of, least, uses_time
+from g3p.grammar.samplers import Concepts, Listed, Rising, Sampler, Values, events, fill, predicates_of
+from g3p.grammar.templates import (
     COLUMN_PLACEHOLDERS,
-    Grammar,
-    Operation,
-    Pattern,
-    Production,
-    Unfit,
-    Word,
-    depth_of,
-    least,
+    ColumnHole,
+    column_holes,
+    constants_of,
+    is_exact_amount,
+    spans_of,
 )
-from g3p.grammar.row_tests import FAMILIES
-from g3p.grammar.spans import span_of
-from g3p.grammar.subjects import Subject
-from g3p.grammar.summaries import Rows, Summaries
-from g3p.grammar.values import Values
 from g3p.records import replace
+from g3p.rules.binding import bind_rule
+from g3p.rules.conditions import Between, Compare, Contains, In, IsMissing, Near, Rule
+from g3p.rules.values import Aggregate, Call, Field
+from g3p.rules.windows import BY_ROWS, Span
 
-_KIND_NAMES: dict[Kind, str] = {"number": "numeric", "level": "nominal", "text": "text", "time": "the time"}
-_NO_BAGS = "it counts or sums a bag's rows, and the data is a plain table"
+SOME_ROW = -1  # the number of the production that puts SOME before a grammar of row conditions
+_KIND_NAMES: dict[Kind, str] = {
+    "number": "numeric",
+    "level": "categorical",
+    "text": "text",
+    "date": "date",
+    "time": "time",
+}
+_NO_BAGS = "it aggregates a bag's rows, and the data is a plain table"
 _NO_TIME = "it speaks of time or order, and the data has no time column (--time)"
 
 
-def bind(grammar: Grammar, values: Values) -> list[tuple[Production, Menu | None]]:
-    """The productions that survive, the start symbol's first, each leaf with its menu."""
-    productions = list(grammar.productions)
-    if not (grammar.speaks_of_bags or values.tabular):
-        productions.insert(
-            0, Production("some row", Operation("some", (grammar.start,)), 1, productions[0].line)
-        )
-    bound: list[tuple[Production, Menu | None]] = []
-    binder, dropped = _Binder(grammar, values), dict[str, None]()
-    for production in productions:
+class _Unfit(Exception):
+    """An alternative that this data has no use for."""
+
+
+def bind(grammar: Grammar, candidates: Candidates) -> dict[int, tuple[Production, Sampler | None]]:
+    """The productions that survive, by their place in the grammar, with the start symbol's first."""
+    productions, first = dict(enumerate(grammar.productions)), grammar.productions[0]
+    if not (grammar.aggregated or candidates.tabular):
+        first = Production("some row", Operation("some", (first.symbol,)), 1, first.line)
+        productions = {SOME_ROW: first} | productions
+    binder, bound, dropped = _Binder(grammar, candidates), {}, dict[str, None]()
+    for number, production in productions.items():
         try:
-            bound.append(binder.bound(production))
-        except Unfit as cause:
+            bound[number] = binder.bound(production)
+        except _Unfit as cause:
             dropped[f"line {production.line}: {cause}"] = None
-    ending = least([production for production, _ in bound], depth_of)
-    if productions[0].symbol not in ending:
+    ending = least([production for production, _ in bound.values()], depth_of)
+    if first.symbol not in ending:
         causes = "".join(f"\n  {cause}" for cause in list(dropped)[:8])
-        raise grammar.source.error(productions[0].line, f"no rule of this grammar fits the data.{causes}")
-    return [each for each in bound if all(argument in ending for argument in each[0].arguments)]
+        raise grammar.source.error(first.line, f"no rule of this grammar fits the data.{causes}")
+    return {number: each for number, each in bound.items() if set(each[0].arguments) <= set(ending)}
 
 
 class _Binder:
-    def __init__(self, grammar: Grammar, values: Values) -> None:
-        self._source, self._values = grammar.source, values
-        self._tests_own = not values.tabular and any(pattern.own for pattern in grammar.patterns)
+    def __init__(self, grammar: Grammar, candidates: Candidates) -> None:
+        self._source, self._candidates = grammar.source, candidates
+        plain = (each.template for each in grammar.terminals if each.role == "case")
+        self._has_own = not candidates.tabular and any(not template.aggregated for template in plain)
+        self._filters: dict[Any, Listed] = {}
 
-    def bound(self, production: Production) -> tuple[Production, Menu | None]:
-        body, values = production.body, self._values
-        if isinstance(body, Pattern):
-            return production, self._menu(body)
-        if body.verb == "followed" and values.time is None:
-            raise Unfit(_NO_TIME)
-        if values.tabular and body.verb in ("some", "every"):
+    def bound(self, production: Production) -> tuple[Production, Sampler | None]:
+        body, tabular = production.body, self._candidates.tabular
+        if isinstance(body, Terminal):
+            return production, self._sampler(body)
+        if body.verb == "followed" and self._candidates.time is None:
+            raise _Unfit(_NO_TIME)
+        if tabular and body.verb in ("some", "every"):
             return replace(production, body=Operation("same", body.arguments)), None
-        if values.tabular and body.verb not in ("same", "and", "or"):
-            raise Unfit(_NO_BAGS)
+        if tabular and body.verb not in ("same", "and", "or"):
+            raise _Unfit(_NO_BAGS)
         return production, None
 
-    def _menu(self, pattern: Pattern) -> Menu:
-        if self._values.tabular and (pattern.role != "test" or pattern.form == "rows"):
-            raise Unfit(_NO_BAGS)
-        match pattern.role:
-            case "test" | "clause":
-                return Listed([None]) if pattern.form == "rows" else self._tests(pattern)
-            case "amount":
-                tuned = Amounts(self._values.amounts(pattern.form))
-                return tuned if pattern.tuned else Listed(pattern.values[0].numbers)
-            case "window" | "within":
-                return self._spans(pattern)
-            case _:
-                assert_never(pattern.role)
+    def _sampler(self, terminal: Terminal) -> Sampler:
+        template, role, candidates = terminal.template, terminal.role, self._candidates
+        if candidates.tabular and (role != "row" or template is None):
+            raise _Unfit(_NO_BAGS)
+        if role == "amount":
+            quantifier, word = template
+            return (
+                Listed(word.numbers) if word.literals else Rising(candidates.amounts(quantifier), _is_amount)
+            )
+        if role in ("window", "within"):
+            return self._spans(template, role)
+        if not isinstance(template, Near):
+            return Listed([None]) if template is None else self._predicates(template, role == "case")
+        if not candidates.concepts:
+            raise _Unfit("NEAR needs a concept, and none was found")
+        return Concepts(candidates.concepts)
 
-    def _spans(self, pattern: Pattern) -> Menu:
-        if self._values.time is None:
-            raise Unfit(_NO_TIME)
-        if pattern.tuned:
-            if not self._values.spans(pattern.role):
-                raise Unfit("the rows of each bag all have one time")
-            return Spans(self._values.spans(pattern.role))
-        spans = list(filter(None, map(span_of, pattern.values[0].literals)))
-        for problem in filter(None, (span.misfit(self._values.time) for span in spans)):
-            raise self._source.error(pattern.values[0].line, problem)
-        return Listed(spans)
-
-    def _tests(self, pattern: Pattern) -> Menu:
-        family, values, word = FAMILIES[pattern.form], self._values, pattern.column
-        if pattern.statistic in ("last", "change") and values.time is None:
-            raise Unfit(_NO_TIME)
-        rows = Rows(
-            self._spans(pattern.window) if pattern.window else None, list(map(self._fitting, pattern.where))
+    def _spans(self, template: Span, role: str) -> Listed:
+        if self._candidates.time is None:
+            raise _Unfit(_NO_TIME)
+        word: Any = template.length
+        if word.literals:
+            for problem in filter(None, (span.misfit(self._candidates.time) for span in spans_of(template))):
+                raise self._source.error(word.line, problem)
+            return Listed(spans_of(template))
+        if not (spans := self._candidates.spans(template.unit or role)):
+            raise _Unfit(
+                "the bags are too short" if template.unit else "the rows of each bag all have one time"
+            )
+        return Rising(
+            spans, lambda span: isinstance(span, Span) and (span.unit == BY_ROWS) == bool(template.unit)
         )
-        names = [column.name for column in self._columns(pattern, word)] if word else [None]
-        subjects = rows.subjects([Subject(name, pattern.statistic) for name in names], values)
-        if not pattern.tuned:
-            return Listed(family.spelt(self._source, pattern, subjects, values), len(names) if word else 0)
-        menu = family(values, subjects, pattern.operators)
-        return Summaries(menu, rows) if pattern.statistic else menu
 
-    def _fitting(self, patterns: tuple[Pattern, ...]) -> list[Menu]:
-        menus = []
-        for pattern in patterns:
-            with suppress(Unfit):
-                menus.append(self._menu(pattern))
-        return menus
+    def _predicates(self, template: Any, of_case: bool, *, filtering: bool = False) -> Sampler:
+        candidates = self._candidates
+        if candidates.time is None and any(map(uses_time, template.value.descendants())):
+            raise _Unfit(_NO_TIME)
+        holes = (self._columns(template, hole, of_case, filtering) for hole in column_holes(template))
+        slots = list(self._slots(template.value, holes))
+        self._check_value(template.value, slots, of_case)
+        values = Values(template.value, slots, candidates)
+        if any(word.placeholders for word in constants_of(template)):
+            return predicates_of(template)(template, values, candidates)
+        spelt = Listed(self._spelt(template, values.built))
+        spelt.width = len(slots and slots[0].things)
+        if not spelt.things:
+            raise _Unfit("no column has those categories")
+        return spelt
 
-    def _columns(self, pattern: Pattern, word: Word) -> list[Column]:
-        values, names = self._values, [column.name for column in self._values.columns]
+    def _slots(self, value: Any, columns: Iterator[Listed]) -> Iterator[Listed]:
+        if isinstance(value, Field):
+            yield next(columns)
+        elif isinstance(value, Call):
+            yield from (slot for each in value.arguments for slot in self._slots(each, columns))
+        elif isinstance(value, Aggregate):
+            yield from self._slots(value.value, columns)
+            yield from [self._spans(value.window, "window")] if value.window else ()
+            yield from map(self._filter, value.where.parts) if value.where else ()
+
+    def _check_value(self, template: Any, slots: list[Listed], of_case: bool) -> None:
+        """Whether its functions suit the time column, and can be indexed."""
+        value = self._candidates.with_units(fill(template, (slot.things[0] for slot in slots)))
+        if isinstance(value, Field):
+            return
+        try:
+            bind_rule(Rule(IsMissing(value)), self._candidates.columns)
+        except RuleError as error:
+            raise _Unfit(str(error).partition("\n")[0]) from None
+        if not of_case and self._candidates.differs_by_case(value):
+            raise _Unfit("its value on a row depends on the case, and several cases share each row")
+
+    def _filter(self, choice: Any) -> Listed:
+        if choice not in self._filters:
+            samplers = []
+            for option in choice.options:
+                with suppress(_Unfit):
+                    near = isinstance(option, Near)
+                    samplers.append(
+                        self._sampler(Terminal(option, "row"))
+                        if near
+                        else self._predicates(option, False, filtering=True)
+                    )
+            found = events(samplers, self._candidates.settings.filters)
+            self._filters[choice] = Listed(found, lambda test: any(each.admits(test) for each in samplers))
+        if not self._filters[choice].things:
+            raise _Unfit("the data has no condition for WHERE")
+        return self._filters[choice]
+
+    def _columns(self, template: Any, hole: ColumnHole, of_case: bool, filtering: bool) -> Listed:
+        """The names that may fill a hole, the most relevant first."""
+        word, candidates = hole.word, self._candidates
+        feature = of_case and not isinstance(hole.within, Aggregate)
+        named = self._named(hole, feature)
+        kinds = {kind for placeholder in word.placeholders for kind in COLUMN_PLACEHOLDERS[placeholder]}
+        tuned = any(each.placeholders for each in constants_of(template))
+
+        def is_offered(column: Column) -> bool:
+            """A grammar that can compare the features plainly leaves them out of the rows' placeholders."""
+            if feature:
+                return not tuned or candidates.relevance(Field(column.name)) > 0
+            shared = (filtering or hole.within) and candidates.differs_by_case(Field(column.name))
+            return not (shared or (self._has_own and column.name in candidates.features))
+
+        names = [
+            column.name
+            for column in candidates.columns
+            if column.kind in hole.kinds
+            and (column.name in candidates.features or not feature)
+            and (column.name in named or (column.kind in kinds and is_offered(column)))
+            and self._has_constants(template, hole, column)
+        ]
+        if not names:
+            needed = " or ".join(_KIND_NAMES[kind] for kind in hole.kinds)
+            raise _Unfit(f"it needs a {needed} column that fits, and the data has none for {word}")
+        ranked = sorted(names, key=lambda name: -candidates.relevance(Field(name)))
+        return Listed(ranked if hole.within else names)
+
+    def _named(self, hole: ColumnHole, feature: bool) -> set[str]:
+        word, names = hole.word, [column.name for column in self._candidates.columns]
         for name in word.literals:
             if name not in names:
                 raise self._source.error(
                     word.line, f"the data has no attribute {name!r}.{suggestion(name, names)}"
                 )
-            if pattern.own and name not in values.own:
-                raise self._source.error(word.line, f"{name!r} is a column of the rows, not the bag's own.")
-        named = {name for name in names if word.spells(name)}
+            if feature and name not in self._candidates.features:
+                raise self._source.error(
+                    word.line, f"{name!r} is a column of the rows, not a case's feature."
+                )
+        named = {name for name in names if word.spells(name)} if word.literals or word.regexes else set()
         if not named and not word.placeholders:
             raise self._source.error(word.line, f"no attribute's whole name matches {word}.")
-        needed = " or ".join(_KIND_NAMES[kind] for kind in pattern.kinds)
-        if word.text is not None and (kind := values.column(word.text).kind) not in pattern.kinds:
-            cause = f"{word.text!r} is {_KIND_NAMES[kind]}, but this test needs a {needed} column."
+        if word.text is not None and (kind := self._candidates.column(word.text).kind) not in hole.kinds:
+            cause = f"{word.text!r} is a {_KIND_NAMES[kind]} column, but a {_KIND_NAMES[hole.kinds[0]]} one is needed."
             raise self._source.error(word.line, cause)
-        kinds = {kind for placeholder in word.placeholders for kind in COLUMN_PLACEHOLDERS[placeholder]}
-        columns = [
-            column
-            for column in values.columns
-            if column.kind in pattern.kinds
-            and (column.name in values.own or not pattern.own)
-            and (column.name in named or (column.kind in kinds and self._stands_for(pattern, column)))
-            and FAMILIES[pattern.form].suits(pattern, values, column)
-        ]
-        if not columns:
-            raise Unfit(f"it needs a {needed} column that fits, and the data has none for {word}")
-        return columns
+        return named
 
-    def _stands_for(self, pattern: Pattern, column: Column) -> bool:
-        """Whether a placeholder may. A grammar that can test the bags' own columns plainly does only that."""
-        if pattern.own:
-            return not pattern.tuned or self._values.relevance(Subject(column.name)) > 0
-        return not (self._tests_own and column.name in self._values.own)
+    def _has_constants(self, template: Any, hole: ColumnHole, column: Column) -> bool:
+        """Whether a column has anything to offer to the placeholder that it is compared with."""
+        candidates, tuned = (
+            self._candidates,
+            {name for word in constants_of(template) for name in word.placeholders},
+        )
+        if isinstance(template, IsMissing) and hole.word.placeholders and hole.within is None:
+            return candidates.has_missing(column.name)
+        if tuned & {"LEVEL", "LEVELS"}:  # with two categories, a set says no more than =
+            fewest = 3 if "LEVELS" in tuned and hole.word.placeholders else 1
+            return len(candidates.categories(column.name)) >= fewest
+        return "WORD" not in tuned or bool(candidates.words(column.name))
+
+    def _spelt(self, template: Any, values: list[Any]) -> list[Any]:
+        """The leaves of a template that leaves no constant to the search."""
+        words, columns = constants_of(template), [value.result(self._candidates.column) for value in values]
+        if isinstance(template, IsMissing):
+            return list(map(IsMissing, values))
+        if isinstance(template, Contains):
+            return [Contains(value, text) for value in values for text in words[0].literals]
+        if isinstance(template, Between):
+            ends = itertools.product(values, words[0].numbers, words[1].numbers)
+            return list(itertools.starmap(Between, ends))
+        self._check_categories(words, columns)
+        pairs = list(zip(values, columns, strict=True))
+        if isinstance(template, In):
+            listed = tuple(word.literals[0] for word in words)
+            return [In(value, listed) for value, column in pairs if set(listed) & set(column.codes)]
+        operators: Any = [template.operator] if isinstance(template.operator, str) else template.operator
+        return [
+            Compare(value, operator, constant)
+            for value, column in pairs
+            for constant in (
+                words[0].numbers if column.kind == "number" else filter(words[0].spells, column.codes)
+            )
+            for operator in operators
+        ]
+
+    def _check_categories(self, words: Any, columns: list[Column]) -> None:
+        known = [category for column in columns for category in column.codes]
+        for word in words if all(column.kind == "level" for column in columns) else ():
+            unknown = [text for text in word.literals if text not in known]
+            if unknown or not any(map(word.spells, known)):
+                name = unknown[0] if unknown else str(word)
+                raise self._source.error(
+                    word.line, f"the data has no category {name!r} there.{suggestion(name, known)}"
+                )
+
+
+def _is_amount(amount: Any) -> bool:
+    return isinstance(amount, float | int) and is_exact_amount(amount)

@@ -6,29 +6,30 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, product
+from operator import attrgetter
 from typing import Any
 
 from deap import gp
 
 from g3p.grammar.binding import bind
-from g3p.grammar.menus import Detail, Listed, Menu, Value
+from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import (
     SETTINGS,
     Grammar,
     Operation,
-    Pattern,
     Production,
     Role,
+    Terminal,
     depth_of,
     least,
     size_of,
 )
-from g3p.grammar.values import Values
+from g3p.grammar.samplers import Detail, Listed, Sampler, spread
 from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
 
-Encoder = Callable[[Value | Operation, Role], int]  # gives a node its instruction for the kernel
-
+Encoder = Callable[[Any, Role], int]  # gives an operation or a leaf its instruction for the kernel
 _LEAVES_KEPT = 2**15
+_SIZE = attrgetter("size")
 
 
 class Operator(gp.Primitive):
@@ -46,7 +47,7 @@ class Operator(gp.Primitive):
         super().__init__(f"{self.verb}_{number}", arguments, types[production.symbol])
         self.number, self.share = number, production.share
         self.settings = tuple(roles[each] for each in production.arguments if roles.get(each) in SETTINGS)
-        self.code = encode(production.body, "clause")
+        self.code = encode(production.body, "case")
 
 
 @dataclass(eq=False)
@@ -55,8 +56,9 @@ class Ephemeral:
 
     number: int
     role: Role
+    size: int
     ret: type
-    menu: Menu
+    sampler: Sampler
     share: float
     encode: Encoder
 
@@ -70,11 +72,12 @@ class Leaf(gp.Terminal):
     __slots__ = ("code", "maker", "ret", "value")  # DEAP compares terminals by these
     arity, name, conv_fct = 0, "leaf", repr
 
-    def __init__(self, maker: Ephemeral, value: Value) -> None:
+    def __init__(self, maker: Ephemeral, value: Any) -> None:
         self.maker, self.value, self.ret, self.code = maker, value, maker.ret, maker.encode(value, maker.role)
 
 
 Node = Operator | Leaf
+Nodes = tuple[Node, ...]
 
 
 class Tree(gp.PrimitiveTree):
@@ -155,44 +158,49 @@ def _condition(nodes: Iterator[Node]) -> Any:
 class Language:
     """The rules that one grammar allows on one data set."""
 
-    def __init__(self, grammar: Grammar, values: Values, encode: Encoder) -> None:
-        bound = bind(grammar, values)
-        productions = [production for production, _ in bound]
+    def __init__(self, grammar: Grammar, candidates: Candidates, encode: Encoder) -> None:
+        bound = bind(grammar, candidates)
+        productions = [production for production, _ in bound.values()]
         types = {production.symbol: type(production.symbol, (), {}) for production in productions}
-        roles = {each.symbol: each.body.role for each in productions if isinstance(each.body, Pattern)}
-        self.grammar, self.tabular = grammar, values.tabular
+        roles = {each.symbol: each.body.role for each in productions if isinstance(each.body, Terminal)}
+        self.grammar = grammar
         self.depths = {types[symbol]: depth for symbol, depth in least(productions, depth_of).items()}
         self.sizes = {types[symbol]: size for symbol, size in least(productions, size_of).items()}
         self.pset = gp.PrimitiveSetTyped("rule", [], types[productions[0].symbol])
-        self.options: list[Operator | Ephemeral] = []
-        for number, (production, menu) in enumerate(bound):
+        self.options: dict[int, Operator | Ephemeral] = {}  # by their place in the grammar
+        for number, (production, sampler) in bound.items():
             ret = types[production.symbol]
-            if menu is not None and isinstance(body := production.body, Pattern):
-                self.options.append(Ephemeral(number, body.role, ret, menu, production.share, encode))
+            if sampler is not None and isinstance(body := production.body, Terminal):
+                self.options[number] = Ephemeral(
+                    number, body.role, body.size, ret, sampler, production.share, encode
+                )
             else:
-                self.options.append(Operator(number, production, types, roles, encode))
-            (self.pset.primitives if menu is None else self.pset.terminals)[ret].append(self.options[-1])
+                self.options[number] = Operator(number, production, types, roles, encode)
+            (self.pset.primitives if sampler is None else self.pset.terminals)[ret].append(
+                self.options[number]
+            )
+        self.operators = [each for each in self.options.values() if isinstance(each, Operator)]
+        self.makers = [each for each in self.options.values() if isinstance(each, Ephemeral)]
         for makers in self.pset.terminals.values():
-            _share_by_columns([maker for maker in makers if maker.menu.n_columns])
+            _share_by_width([maker for maker in makers if maker.sampler.width])
+        self.derive = Deriver(self).derive
 
     @cached_property
-    def fixed(self) -> frozenset[Value]:
-        """The leaves whose values the grammar spells out."""
-        menus = self.menus("test", "clause", *SETTINGS)
-        return frozenset(value for menu in menus if isinstance(menu, Listed) for value in menu.values)
+    def fixed(self) -> frozenset[Any]:
+        """The leaves, amounts and lengths that the grammar spells out."""
+        samplers = (maker.sampler for maker in self.makers)
+        return frozenset(
+            leaf for each in samplers if isinstance(each, Listed) and each.fixed for leaf in each.things
+        )
 
-    def menus(self, *roles: Role) -> list[Menu]:
-        return [each.menu for each in self.options if isinstance(each, Ephemeral) and each.role in roles]
+    def samplers(self, role: Role) -> list[Sampler]:
+        return [maker.sampler for maker in self.makers if maker.role == role]
 
-    def simplest(self, detail: Detail) -> list[Tree]:
-        """Every rule of one comparison, as far as the menus list their values."""
-        return list(map(Tree, self._simplest(detail, Leaf)))
-
-    def count_simplest(self, detail: Detail) -> int:
-        return sum(1 for _ in self._simplest(detail, lambda maker, value: None))
-
-    def _simplest(self, detail: Detail, leaf: Callable[[Ephemeral, Value], Any]) -> Iterator[list[Any]]:
-        leaves = cache(lambda maker: [[leaf(maker, value)] for value in maker.menu.listed(detail)])
+    def simplest(self, detail: Detail, most: int) -> list[Tree]:
+        """Every rule of one comparison, as far as the samplers list their leaves; or an even share of them."""
+        leaves = cache(
+            lambda maker: [[(maker, each)] for each in maker.sampler.listed(detail)] if maker.size < 2 else []
+        )
 
         def trees(type_: type, above: set[type]) -> Iterator[list[Any]]:
             for maker in self.pset.terminals[type_]:
@@ -202,7 +210,8 @@ class Language:
                     for branches in product(*(trees(each, {type_, *above}) for each in operator.args)):
                         yield [operator, *chain.from_iterable(branches)]
 
-        return trees(self.pset.ret, set())
+        chosen = spread(list(trees(self.pset.ret, set())), most)  # before any leaf is made, which indexes it
+        return [Tree(Leaf(*node) if isinstance(node, tuple) else node for node in nodes) for nodes in chosen]
 
     def check_fits(self, max_depth: int, max_size: int) -> None:
         """Raise unless some rule keeps within both limits."""
@@ -218,9 +227,90 @@ class Language:
                 )
 
 
-def _share_by_columns(makers: list[Ephemeral]) -> None:
-    """So that one nominal column among a hundred numeric ones does not get half of the draws."""
+def _share_by_width(makers: list[Ephemeral]) -> None:
+    """So that one categorical column among a hundred numeric ones does not get half of the draws."""
     total = sum(maker.share for maker in makers)
-    weighted = sum(maker.share * maker.menu.n_columns for maker in makers)
+    weighted = sum(maker.share * maker.sampler.width for maker in makers)
     for maker in makers:
-        maker.share *= maker.menu.n_columns * total / weighted
+        maker.share *= maker.sampler.width * total / weighted
+
+
+class Deriver:
+    """Finds whether a grammar allows a given condition, and by which tree.
+
+    Operands may come in any order: as given, by size, or with any one of them first or last.
+    """
+
+    def __init__(self, language: Language) -> None:
+        self._pset = language.pset
+        self._routes = cache(self._find_routes)
+        self._whole = cache(self._derive_whole)
+        self._group = cache(self._derive_group)
+
+    def derive(self, condition: Condition) -> Tree | None:
+        nodes = self._whole(condition, self._pset.ret)
+        return None if nodes is None else Tree(nodes)
+
+    def _find_routes(self, type_: type) -> list[tuple[Nodes, type]]:
+        """The types that can stand in for this one, each with the `same` nodes that lead to it."""
+        routes: list[tuple[Nodes, type]] = [((), type_)]
+        seen = {type_}
+        for route, reached in routes:
+            for operator in self._pset.primitives[reached]:
+                if operator.verb == "same" and operator.args[0] not in seen:
+                    seen.add(operator.args[0])
+                    routes.append(((*route, operator), operator.args[0]))
+        return routes
+
+    def _operators(self, type_: type, verb: str) -> Iterator[tuple[Nodes, Operator]]:
+        for route, reached in self._routes(type_):
+            yield from ((route, each) for each in self._pset.primitives[reached] if each.verb == verb)
+
+    def _derive_whole(self, part: Any, type_: type) -> Nodes | None:
+        if isinstance(part, And | Or):
+            verb = "and" if isinstance(part, And) else "or"
+            return next(
+                filter(None, (self._group(verb, order, type_) for order in _orders(part.operands))), None
+            )
+        if isinstance(part, Quantified | Followed):
+            settings = {name: value for name in SETTINGS if (value := getattr(part, name, None)) is not None}
+            parts = (*settings.values(), *(part.parts or [None]))
+            return self._applied(getattr(part, "kind", "followed"), parts, type_, tuple(settings))
+        for route, reached in self._routes(type_):
+            for maker in self._pset.terminals[reached]:
+                if maker.sampler.admits(part):
+                    return (*route, Leaf(maker, part))
+        return None
+
+    def _derive_group(self, verb: str, parts: tuple[Any, ...], type_: type) -> Nodes | None:
+        return self._whole(parts[0], type_) if len(parts) == 1 else self._applied(verb, parts, type_)
+
+    def _applied(
+        self, verb: str, parts: tuple[Any, ...], type_: type, settings: tuple[str, ...] = ()
+    ) -> Nodes | None:
+        for route, operator in self._operators(type_, verb):
+            if operator.settings == settings and (arguments := self._shared_out(verb, parts, operator.args)):
+                return (*route, operator, *arguments)
+        return None
+
+    def _shared_out(self, verb: str, parts: tuple[Any, ...], types: list[type]) -> Nodes | None:
+        """Split the parts into one run for each type."""
+        reached: dict[int, Nodes] = {0: ()}
+        for left, type_ in zip(reversed(range(len(types))), types, strict=True):
+            last = len(parts) - left
+            reached = {
+                end: (*nodes, *run)
+                for start, nodes in reached.items()
+                for end in range(start + 1 if left else last, last + 1)
+                if (run := self._group(verb, parts[start:end], type_))
+            }
+        return reached.get(len(parts))
+
+
+def _orders(operands: tuple[Condition, ...]) -> Iterator[tuple[Condition, ...]]:
+    yield operands
+    yield tuple(sorted(operands, key=_SIZE))
+    for place, operand in enumerate(operands):
+        others = sorted(operands[:place] + operands[place + 1 :], key=_SIZE)
+        yield (operand, *others)
+        yield (*others, operand)

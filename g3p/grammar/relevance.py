@@ -1,10 +1,13 @@
-"""How well one thing alone tells the classes apart, on one scale for numbers, levels and words."""
+"""How well one thing alone tells the classes apart, on one scale for numbers, categories and words."""
 
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dd import kernel
+from g3p.data.bags import Bags
+from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
 
@@ -28,8 +31,35 @@ def separation(values: Floats, target: Mask) -> float:
     return gap / np.sqrt(variance) if 0 < variance < np.inf else 0.0
 
 
-def leaning(positive: Any, negative: Any, target: Mask) -> Any:
-    """`separation`, with its sign, of what is found in so many positive and negative bags."""
-    positive, negative = positive / target.sum(), negative / (~target).sum()
-    share = (positive + negative) / 2
-    return (positive - negative) / np.sqrt(share * (1 - share) + FAINT)
+class Presence:
+    """Counts the cases of each class that have a category or a word, in any row or else in a feature.
+
+    Cases that share a history are each taken to have all of it, which is near enough for a ranking.
+    """
+
+    def __init__(self, bags: Bags, target: Mask, *, of_rows: bool) -> None:
+        self.rarer = min(target.sum(), (~target).sum())
+        self.entries = bags.values if of_rows else bags.feature
+        lengths = np.diff(bags.histories) if of_rows else np.ones(len(bags), np.int64)
+        self._owners = np.repeat(np.arange(len(lengths)), lengths)
+        cases = np.flatnonzero(bags.sizes) if of_rows else self._owners
+        histories = self._owners[bags.starts[cases]] if of_rows else cases
+        self._cases = np.array(
+            [np.bincount(histories, side[cases], len(lengths)) for side in (target, ~target)]
+        )
+        self._classes = np.array([[target.sum()], [(~target).sum()]])
+
+    def leanings(self, codes: Integers, count: int, parts: Any = None) -> tuple[Floats, Floats]:
+        """Per code, its `separation` with a sign, and the cases that have it. A code of -1 is none.
+
+        With `parts`, which is codes × parts, the same for each part.
+        """
+        held = incidence(self._owners[codes >= 0], codes[codes >= 0], (self._cases.shape[1], count))
+        counts = self._cases @ (held if parts is None else held @ parts)
+        positive, negative = counts / self._classes
+        share = (positive + negative) / 2
+        return (positive - negative) / np.sqrt(share * (1 - share) + FAINT), counts.sum(axis=0)
+
+
+def incidence(rows: Integers, columns: Integers, shape: tuple[int, int]) -> Any:
+    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from typing import Any, assert_never
 
 import dd
-from g3p.learners.concept import ConceptClassifier
-from g3p.learners.concept_choice import METHODS
+from g3p.learners.concept import METHODS, ConceptClassifier
 from g3p.learners.estimator import Estimator
-from g3p.learners.numeric_card import ScorecardRegressor
 from g3p.learners.rule import RuleClassifier
-from g3p.learners.scorecard import ScorecardClassifier
+from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel

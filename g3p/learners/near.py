@@ -1,26 +1,28 @@
-"""From a concept to a short NEAR condition, with round numbers in the user's units."""
+"""Diverse Density concepts as short NEAR conditions, with round numbers in the user's units."""
 
 import math
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
+import dd
 from dd import ShortConcept
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
-from g3p.rules.conditions import Near, NumericTerm
-from g3p.rules.row_tests import NominalTerm, missing
+from g3p.errors import DataError
+from g3p.learners.problem import Problem
+from g3p.rules.conditions import CategoricalTerm, IsMissing, Near, NumericTerm
+from g3p.rules.rounding import Floats
+from g3p.rules.values import Field
+from g3p.settings import ConceptSettings, SearchSettings
 
-Term = NumericTerm | NominalTerm
-Floats = NDArray[np.float64]
+Term = NumericTerm | CategoricalTerm
 
-DIGITS = (2, 3, 4, 6)  # tried in turn, until rounding does no harm
-NUDGES = (1.0, 1.03, 0.97, 1.07, 0.93)  # of the radius; each makes the widths round another way
+_SETTINGS = ConceptSettings()
 EXACT = 17
-HARMLESS = 0.005  # the share of the bags' weight that rounding may put in the wrong
 SCALES = (1e-3, 1e9)  # per range of a column; beyond these a width is as good as infinite, or as 0
-MAX_PENALTY = 2.0  # any penalty above 1 rules the other levels out
+MAX_PENALTY = 2.0  # any penalty above 1 rules the other categories out
 EVEN_ODDS = math.log(2)  # the distance at which a row's probability is one half
 
 
@@ -28,28 +30,28 @@ def near_of(concept: ShortConcept, bags: Bags) -> Near:
     """The concept at the radius that best tells apart the bags that it was fitted to."""
     columns = [bags.columns[place] for place in concept.columns]
     terms = list(map(_term, columns, concept.centres, concept.scales, concept.spans))
-    rounded = _in_round_numbers(_without_harmful_gaps(terms, concept, bags), concept, bags)
+    rounded = _in_round_numbers(_without_harmful_terms(terms, concept, bags), concept, bags)
     return _without_idle_terms(Near(tuple(rounded)), bags)
 
 
-def level_of(column: Column, centre: float) -> str:
+def category_of(column: Column, centre: float) -> str:
     return (column.categories or ())[round(centre)]
 
 
 def _term(column: Column, centre: float, scale: float, span: float) -> Term:
     scale = float(np.clip(scale, *SCALES))
     if column.kind == "level":
-        return NominalTerm(column.name, level_of(column, centre), scale**2)
+        return CategoricalTerm(column.name, category_of(column, centre), scale**2)
     return NumericTerm(column.name, centre, _finite(span / scale))
 
 
 def _in_round_numbers(terms: list[Term], concept: ShortConcept, bags: Bags) -> list[Term]:
     spans = {bags.columns[k].name: span for k, span in zip(concept.columns, concept.spans, strict=True)}
     radius, error = _best_radius(_nearest(terms, bags), concept)
-    for digits, nudge in product(DIGITS, NUDGES):
+    for digits, nudge in product(_SETTINGS.digits, _SETTINGS.nudges):
         rounded = [_rounded(term, radius * nudge, digits, spans[term.column]) for term in terms]
         wrong = (_nearest(rounded, bags) <= 1) != concept.target
-        if np.average(wrong, weights=concept.weights) <= error + HARMLESS:
+        if np.average(wrong, weights=concept.weights) <= error + _SETTINGS.harmless:
             return rounded
     return [_rounded(term, radius, EXACT, spans[term.column]) for term in terms]
 
@@ -62,13 +64,13 @@ def _without_idle_terms(near: Near, bags: Bags) -> Near:
     return near
 
 
-def _without_harmful_gaps(terms: list[Term], concept: ShortConcept, bags: Bags) -> list[Term]:
-    """A missing cell makes NEAR false where the concept fills it in, so such a term may do more harm."""
+def _without_harmful_terms(terms: list[Term], concept: ShortConcept, bags: Bags) -> list[Term]:
+    """A missing value makes NEAR false where the concept fills it in, so such a term may do more harm."""
 
     def error(terms: list[Term]) -> float:
         return _best_radius(_nearest(terms, bags), concept)[1]
 
-    for term in [term for term in reversed(terms) if missing(bags, term.column).any()]:
+    for term in [term for term in reversed(terms) if IsMissing(Field(term.column)).matches(bags).any()]:
         others = [other for other in terms if other is not term]
         if others and error(others) <= error(terms):
             terms = others
@@ -76,7 +78,7 @@ def _without_harmful_gaps(terms: list[Term], concept: ShortConcept, bags: Bags) 
 
 
 def _nearest(terms: list[Term], bags: Bags) -> Floats:
-    """Per bag, the distance of its nearest row; infinite if each row lacks a cell."""
+    """Per bag, the distance of its nearest row; infinite if each row lacks a value."""
     nearest = bags.reduce(np.fmin, Near(tuple(terms)).distance(bags), empty=np.nan)
     return np.where(np.isnan(nearest), np.inf, nearest)
 
@@ -97,8 +99,10 @@ def _best_radius(nearest: Floats, concept: ShortConcept) -> tuple[float, float]:
 
 def _rounded(term: Term, radius: float, digits: int, span: float) -> Term:
     """The term for a ball of this radius. Its centre is as precise as its width, or its column's span."""
-    if isinstance(term, NominalTerm):
-        return NominalTerm(term.column, term.level, _digits(min(term.penalty / radius, MAX_PENALTY), digits))
+    if isinstance(term, CategoricalTerm):
+        return CategoricalTerm(
+            term.column, term.category, _digits(min(term.penalty / radius, MAX_PENALTY), digits)
+        )
     width = _digits(_finite(term.width * math.sqrt(radius)), digits)
     decimals = digits - 1 - math.floor(math.log10(min(width, span / 2) or span))
     return NumericTerm(term.column, round(term.centre, decimals) + 0.0, width)
@@ -110,3 +114,32 @@ def _digits(number: float, digits: int) -> float:
 
 def _finite(size: float) -> float:
     return min(max(size, 1e-300), 1e300)
+
+
+class ConceptPool:
+    """`dd.ConceptFinder` on a problem's bags, with its concepts as NEAR conditions and without repeats."""
+
+    def __init__(self, problem: Problem) -> None:
+        try:
+            self.finder = dd.ConceptFinder(problem.bags, problem.target, problem.weights, seed=problem.seed)
+        except ValueError as error:  # dd knows only the plain kind
+            raise DataError(str(error)) from error
+        self._bags = problem.bags[self.finder.sample].unshared()
+
+    def best(self, lengths: Sequence[int]) -> list[Near]:
+        """The one concept that accounts for the whole positive class, at each of these numbers of terms."""
+        return self.nears(self.finder.best(lengths=lengths))
+
+    def local(self, count: int, lengths: Sequence[int]) -> list[Near]:
+        """So many concepts for parts of each class."""
+        found = (self.finder.local(count=count, lengths=lengths, positive=side) for side in (True, False))
+        return self.nears([concept for concepts in found for concept in concepts])
+
+    def for_grammar(self, settings: SearchSettings) -> list[list[Near]]:
+        """What a grammar's CONCEPT stands for: each concept at its lengths."""
+        lengths = sorted({min(length, settings.max_size) for length in settings.concept_lengths})
+        local = self.local(settings.local_concepts, [min(settings.local_length, settings.max_size)])
+        return [each for each in (self.best(lengths), *([near] for near in local)) if each]
+
+    def nears(self, concepts: Sequence[dd.ShortConcept]) -> list[Near]:
+        return list(dict.fromkeys(near_of(concept, self._bags) for concept in concepts))

@@ -1,7 +1,8 @@
 """MOG3P-MI as a scikit-learn classifier."""
 
+import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import closing
 from dataclasses import fields
 from functools import partial
@@ -12,28 +13,31 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 
-from g3p.data.bags import Label
+from g3p.data.bags import Bags, Label
 from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError
 from g3p.garbage import uncollected
-from g3p.grammar.loading import load_grammar
-from g3p.grammar.productions import Grammar
+from g3p.grammar.productions import Grammar, load_grammar
 from g3p.learners.base import Learner
-from g3p.learners.candidates import candidate_of
+from g3p.learners.constraints import constraints_of
 from g3p.learners.problem import Problem, Progress
-from g3p.learners.searching import Search
-from g3p.learners.spaces import notice_unused, trends_of
+from g3p.learners.restarts import Search
+from g3p.metrics.counts import Counts
 from g3p.models.front_table import front_table
 from g3p.models.one_vs_rest import members_of
-from g3p.models.rule import RuleModel
+from g3p.models.rule import Candidate, RuleModel
+from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import Condition, Rule
+from g3p.rules.conditions import And, Condition, Contains, Or, Quantified, Rule, join
+from g3p.rules.editing import alternatives, plainly, without_part
 from g3p.rules.parsing import parse_rule
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution
-from g3p.search.finishing import finish
-from g3p.search.settings import Settings, check_range
-from g3p.search.space import Space
+from g3p.search.scoring import Space
+from g3p.search.selection import select_rules
+from g3p.settings import SearchSettings, check_range
+
+logger = logging.getLogger(__name__)
 
 
 class RuleClassifier(Learner):
@@ -55,7 +59,7 @@ class RuleClassifier(Learner):
     seed_rules
         Rules or their texts, which join the first population.
     min_sensitivity, min_specificity
-        Floors on the training bags, from 0 to 1.
+        Floors on the training cases, from 0 to 1.
     increasing, decreasing
         Numeric columns in which a higher value can only speak for the positive class, or only against it.
     restarts, n_jobs, scheduler
@@ -71,7 +75,7 @@ class RuleClassifier(Learner):
     rule_
         The chosen rule. With more than two classes there is one for each, in `rules_`.
     front_
-        The front as a DataFrame, with figures from the training bags. `pick` takes its index.
+        The front as a DataFrame, with figures from the training cases. `pick` takes its index.
     candidates_
         The front, and after it the rules that no other of their size or less dominates.
     """
@@ -168,15 +172,15 @@ class RuleClassifier(Learner):
 
     def _fit_binary(self, problem: Problem, checkpoint: Checkpoint | None = None) -> RuleModel:
         grammar = load_grammar(self.grammar)
-        trends = trends_of(self.increasing, self.decreasing, problem.bags)
-        if trends and problem.part is not None:
+        constraints = constraints_of(self.increasing, self.decreasing, problem.bags)
+        if constraints and problem.part is not None:
             raise G3PError("increasing and decreasing need two classes: no column can speak for all of more.")
-        search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), trends).as_begun(
-            checkpoint
-        )
+        search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), constraints)
+        if saved := search.saved_in(checkpoint) if checkpoint else None:
+            search = replace(search, grammar=saved.grammar)
         if not problem.part:
-            notice_unused(grammar, problem.bags)
-        jobs, saved = effective_n_jobs(self.n_jobs), search.saved_in(checkpoint)
+            _notice_unused(grammar, problem.bags)
+        jobs = effective_n_jobs(self.n_jobs)
         with uncollected(), closing(search.space(jobs)) as space:
             space.language.check_fits(search.settings.max_depth, search.settings.max_size)
             if self.scheduler is not None or min(jobs, self.restarts) > 1:
@@ -185,10 +189,12 @@ class RuleClassifier(Learner):
                 evolutions = search.in_turn(space, self.restarts, saved)
             return _model(search, space, evolutions)
 
-    def _settings(self, grammar: Grammar) -> Settings:
-        given = {field.name: getattr(self, field.name) for field in fields(Settings)}
-        chosen = {name: value for name, value in given.items() if value is not None}
-        return Settings(**{**grammar.defaults, **chosen})
+    def _settings(self, grammar: Grammar) -> SearchSettings:
+        names = {field.name for field in fields(SearchSettings)}
+        given = {
+            name: value for name, value in self.get_params().items() if name in names and value is not None
+        }
+        return SearchSettings(**{**grammar.defaults, **given})
 
     def _parsed_seeds(self) -> list[Rule]:
         given = [self.seed_rules] if isinstance(self.seed_rules, str | Rule) else self.seed_rules
@@ -213,12 +219,12 @@ def _model(search: Search, space: Space, evolutions: list[Evolution]) -> RuleMod
     found = [tree.condition() for evolution in evolutions for tree in evolution.hall_of_fame.trees]
     if not found:
         wanted = f"of size {search.settings.max_size} or less"
-        if search.trends:
+        if search.constraints:
             raise G3PError(f"The search found no rule {wanted} that keeps to increasing and decreasing.")
         raise G3PError(f"The search found no rule {wanted}. Raise max_size.")
-    kept = finish(space, search.settings, found, search.seeds)
+    kept = select_rules(space, found, search.seeds)
     candidates = tuple(
-        candidate_of(search.problem, space, *each) for each in zip(kept.conditions, kept.counts, strict=True)
+        _candidate(search.problem, space, *each) for each in zip(kept.conditions, kept.counts, strict=True)
     )
     cloud = np.unique([point for evolution in evolutions for point in evolution.cloud], axis=0)
     return RuleModel(
@@ -229,3 +235,39 @@ def _model(search: Search, space: Space, evolutions: list[Evolution]) -> RuleMod
         hypervolume=tuple(max((each.hypervolume for each in evolutions), key=lambda history: history[-1])),
         cloud=tuple(map(tuple, cloud[:: len(evolutions)].round(4).tolist())),
     )
+
+
+def _candidate(problem: Problem, space: Space, condition: Condition, counts: Counts) -> Candidate:
+    """A kept rule, worded as plainly as its training cases allow."""
+    match condition := plainly(condition, problem.bags):
+        case Quantified("some", tests, window=None) if tests and problem.bags.reading.get("bag_table"):
+            lifted = _features_first(tests, space.candidates.features)
+            if space.scorer.counts([lifted]) == [counts]:  # they can differ only on empty bags
+                condition = lifted
+    rests = space.scorer.counts([without_part(condition, path) for path in alternatives(condition)])
+    alone = tuple(int(counts.tp + counts.fp - rest.tp - rest.fp) for rest in rests)
+    return Candidate(problem.rule(condition), counts, alone=alone)
+
+
+def _features_first(tests: Condition, features: Container[str]) -> Condition:
+    """SOME row HAS these conditions, with those on features taken out and said of the case."""
+    if tests.only_reads(features):
+        return tests
+    if isinstance(tests, And | Or) and any(name in features for name in tests.columns):
+        outside = [each for each in tests.operands if each.only_reads(features)]
+        inside = [each for each in tests.operands if each not in outside]
+        if outside:
+            return join(type(tests), [*outside, _features_first(join(type(tests), inside), features)])
+        if isinstance(tests, Or):
+            return join(Or, [_features_first(each, features) for each in inside])
+    return Quantified("some", tests)
+
+
+def _notice_unused(grammar: Grammar, bags: Bags) -> None:
+    """Say so if the data has a time or a text that the grammar has no words for."""
+    unused = [f"the text in {each.name!r}" for each in bags.of_kind("text") if not grammar.has(Contains)]
+    if bags.time and not bags.tabular and not grammar.uses_time:
+        unused.insert(0, f"the time in {bags.time.name!r}")
+    if unused:
+        what = " and ".join(unused)
+        logger.info(f"The grammar {grammar.source.name} leaves {what} unused. --grammar rich would not.")

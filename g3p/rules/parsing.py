@@ -396,7 +396,10 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
             if word.type == "OR":
                 groups.append([])
             groups[-1].append(condition)
-        return self._sound(join(Or, [self._sound(join(And, group), position) for group in groups]), position)
+        return self._join(Or, [self._join(And, group, position) for group in groups], position)
+
+    def _join(self, connective: type[And] | type[Or], operands: list[Condition], position: int) -> Condition:
+        return self._sound(join(connective, operands), position)
 
     def _on_scale(self, value: Value, threshold: Any) -> Any:
         """A column may well be in percent itself, so `humidity > 80%` must not pass for `humidity > 0.8`."""

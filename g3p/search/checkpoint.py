@@ -1,6 +1,5 @@
 """Saving a search as it goes, and taking it up again exactly where it was."""
 
-import hashlib
 import json
 import logging
 import os
@@ -10,17 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from g3p.data.bags import Bags
 from g3p.errors import LaterVersionError, ModelError
 from g3p.files import write_text
-from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
+from g3p.grammar.notation import Source, shipped_name
+from g3p.grammar.primitives import Leaf, Node, Operator, Tree
+from g3p.grammar.productions import Grammar, compile_grammar
 from g3p.records import Format, decode, encode
 from g3p.rules.conditions import Condition
 from g3p.rules.windows import Span
+from g3p.search import checkpoint_migration as migration
+from g3p.search.checkpoint_migration import digest
 from g3p.search.evolution import Evolution
+from g3p.search.scoring import Space
 
 logger = logging.getLogger(__name__)
 
-FORMAT = Format("g3p-checkpoint")
+FORMAT = Format("g3p-checkpoint", (migration.from_version_1,))
 State = dict[str, Any]  # a search's, ready for JSON
 
 
@@ -39,51 +44,64 @@ class Checkpoint:
 
 
 class SavedSearches:
-    """One two-class task's files. `identity` names all that must be the same for a search to go on."""
+    """One two-class task's files. The bags, the grammar and `identity` must be the same for a search to go on.
 
-    def __init__(self, checkpoint: Checkpoint, part: int, identity: Mapping[str, Any]) -> None:
-        self.every = checkpoint.every
-        self._checkpoint, self._part, self._identity = checkpoint, part, json.loads(json.dumps(identity))
+    A shipped grammar goes by its name, and a search goes on with the text that it stored, whatever is shipped now.
+    """
+
+    def __init__(
+        self, checkpoint: Checkpoint, part: int, bags: Bags, grammar: Grammar, identity: Mapping[str, Any]
+    ) -> None:
+        self.every, self.grammar, self._bags = checkpoint.every, grammar, bags
+        text = grammar.source.text
+        named = {"data": bags.fingerprint(), "grammar": shipped_name(text) or migration.text_digest(text)}
+        self._checkpoint, self._part, self._identity = (
+            checkpoint,
+            part,
+            json.loads(json.dumps(named | dict(identity))),
+        )
+        for content in self._found(0)[0][:1] if checkpoint.resume else ():
+            self.grammar = compile_grammar(Source(grammar.source.name, content["grammar"] or text))
 
     def save(self, restart: int, state: State) -> None:
         path = self._path(restart)
         path.parent.mkdir(parents=True, exist_ok=True)
-        content = {"identity": self._identity, "state": state}
-        write_text(path, FORMAT.text({"sha256": _digest(content), **content}, indent=None))
+        content = {"identity": self._identity, "grammar": self.grammar.source.text, "state": state}
+        write_text(path, FORMAT.text({"sha256": digest(content), **content}, indent=None))
 
     def load(self, restart: int) -> State | None:
         if not self._checkpoint.resume:
             return None
-        states, refusals = self._found(restart)
+        found, refusals = self._found(restart)
+        states = [each["state"] for each in found if each["grammar"] in (None, self.grammar.source.text)]
         if refusals and not states:
             raise refusals[0]
         if not states:
             if restart == self._part == 0:
                 logger.info("There is no checkpoint to resume, so the search starts afresh.")
             return None
-        state = max(states, key=lambda each: len(each["hypervolume"]))
+        state = states[0]
         logger.info(f"Resuming after generation {len(state['hypervolume']) - 1}.")
         if restart:  # the fit may be stopped before this search's turn
             self.save(restart, state)
         return state
 
-    def can_resume(self) -> bool:
-        return bool(self._found(0)[0])
-
-    def _found(self, restart: int) -> tuple[list[State], list[ModelError]]:
+    def _found(self, restart: int) -> tuple[list[dict[str, Any]], list[ModelError]]:
+        """The files that match, the furthest first, and why the others do not."""
         own, states, refusals = self._path(restart), [], []
         for path in filter(Path.exists, [own, *(Path(each, own.name) for each in self._checkpoint.earlier)]):
             try:
                 states.append(self._matching(path))
             except ModelError as refusal:
                 refusals.append(refusal)
-        return states, refusals
+        return sorted(states, key=lambda each: -len(each["state"]["hypervolume"])), refusals
 
-    def _matching(self, path: Path) -> State:
-        identity, state = _read(path)
+    def _matching(self, path: Path) -> dict[str, Any]:
+        content = _read(path)
+        identity = migration.identity_for(content, self._bags)
         if changed := [name for name, value in self._identity.items() if identity.get(name) != value]:
             raise ModelError(f"Cannot resume from {path}: it was made with other {' and '.join(changed)}.")
-        return state
+        return content
 
     def _path(self, restart: int) -> Path:
         return Path(self._checkpoint.path) / f"search-{self._part}-{restart}.json"
@@ -94,7 +112,7 @@ def data_searched(folders: Sequence[Path]) -> set[str]:
     found = set()
     for path in (folder / "search-0-0.json" for folder in folders):
         with suppress(OSError, ModelError):
-            found.add(_read(path)[0]["data"])
+            found.add(_read(path)["identity"]["data"])
     return found
 
 
@@ -108,23 +126,23 @@ def state_of(evolution: Evolution) -> State:
     }
 
 
-def restore(evolution: Evolution, language: Language, state: State) -> None:
+def restore(evolution: Evolution, space: Space, state: State) -> None:
+    state = migration.state_for(state, space)
     version, words, gauss = state["random"]
     evolution.rng.setstate((version, tuple(words), gauss))
     evolution.archive, evolution.hall_of_fame = (
-        evolution.score([Tree(_node(language, node) for node in tree) for tree in state[name]])
+        evolution.score([Tree(_node(space.language.options, node) for node in tree) for tree in state[name]])
         for name in ("archive", "hall_of_fame")
     )
     evolution.hypervolume, evolution.cloud = list(state["hypervolume"]), list(state["cloud"])
 
 
 def _stored(node: Node) -> Any:
-    """A production's number, and for a leaf, its value too."""
+    """A production's place in the grammar, and for a leaf, its value too."""
     return node.number if isinstance(node, Operator) else [node.maker.number, encode(node.value)]
 
 
-def _node(language: Language, stored: Any) -> Any:
-    options: list[Any] = language.options
+def _node(options: Mapping[int, Any], stored: Any) -> Any:
     if isinstance(stored, int):
         return options[stored]
     number, value = stored
@@ -132,17 +150,13 @@ def _node(language: Language, stored: Any) -> Any:
     return Leaf(options[number], decode(value, kind) if isinstance(value, dict) else value)
 
 
-def _read(path: Path) -> tuple[dict[str, Any], State]:
+def _read(path: Path) -> dict[str, Any]:
     try:
         content = FORMAT.read(path.read_bytes())
     except LaterVersionError as error:
         raise ModelError(f"{path} needs a later g3p. {error}") from None
     except ModelError:
         content = {}
-    if content.pop("sha256", None) != _digest(content) or set(content) != {"identity", "state"}:
+    if content.pop("sha256", None) != digest(content) or set(content) != {"identity", "grammar", "state"}:
         raise ModelError(f"{path} is damaged, or is no checkpoint. Run again without resuming.")
-    return content["identity"], content["state"]
-
-
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return content

@@ -1,20 +1,23 @@
 """The generation loop of MOG3P-MI."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Self
 
 import numpy as np
 
+from g3p.data.ranges import Integers
+from g3p.errors import RuleError
 from g3p.grammar.primitives import Tree
+from g3p.rules.conditions import Condition, Quantified, explicit
+from g3p.rules.printing import condition_text
+from g3p.rules.rounding import Floats
 from g3p.search import spea2
-from g3p.search.kernel import Floats, Ints
-from g3p.search.pareto import hypervolume, non_dominated, shortest_at_each_point
-from g3p.search.scoring import BREVITY, PLAINNESS, Programs
-from g3p.search.settings import Settings
-from g3p.search.space import Space
+from g3p.search.scoring import BREVITY, PLAINNESS, Programs, Space
+from g3p.search.spea2 import hypervolume, non_dominated, shortest_at_each_point
 from g3p.search.variation import breed, make_toolbox
+from g3p.settings import SearchSettings
 
 _CLOUD_PER_GENERATION, _MOST_CLOUD = 20, 4000
 _SIZE_SCALE = 20  # in density, so many comparisons lie as far apart as the ends of sensitivity
@@ -30,20 +33,28 @@ class Scored:
     def __add__(self, other: Self) -> Self:
         return type(self)(self.trees + other.trees, np.concatenate([self.points, other.points]))
 
-    def __getitem__(self, chosen: Ints) -> Self:
+    def __getitem__(self, chosen: Integers) -> Self:
         return type(self)([self.trees[place] for place in chosen.tolist()], self.points[chosen])
 
 
 class Evolution:
     """One search. Its public attributes are all of its state."""
 
-    def __init__(self, space: Space, settings: Settings, seed: str, seeds: Sequence[Tree] = ()) -> None:
+    def __init__(
+        self,
+        space: Space,
+        seed: str,
+        seeds: Sequence[Tree] = (),
+        points: Callable[[Programs], Floats] | None = None,
+    ) -> None:
+        """`points` gives the objectives, if they are not the scorer's. It then sees to any constraints."""
+        settings, self._points = space.settings, points or space.scorer.points
         self.rng = Random(seed)
         self.archive = Scored()  # best first
         self.hall_of_fame = Scored()  # of all that were scored, those that none as short dominates
         self.hypervolume: list[float] = []  # by generation; the first population is generation 0
         self.cloud: list[list[float]] = []
-        self._space, self._settings, self._seeds = space, settings, list(seeds)
+        self._settings, self._seeds, self._constrained = settings, list(seeds), points is None
         self._toolbox = make_toolbox(space.language, self.rng, settings.max_depth, settings.max_size)
 
     @property
@@ -65,18 +76,16 @@ class Evolution:
         self._remember(union, population)
 
     def score(self, trees: list[Tree]) -> Scored:
-        """Those that keep to the limits and the trends, with their points."""
+        """Those that keep to the limits and the monotonic constraints, with their points."""
         programs, settings = Programs.of_trees(trees), self._settings
         small = (programs.heights <= settings.max_depth) & (programs.sizes <= settings.max_size)
-        fitting = np.flatnonzero(small & ~programs.opposes)
-        return Scored(
-            [trees[place] for place in fitting.tolist()], self._space.scorer.points(programs[fitting])
-        )
+        fitting = np.flatnonzero(small & ~(programs.opposes & self._constrained))
+        return Scored([trees[place] for place in fitting.tolist()], self._points(programs[fitting]))
 
     def _next_population(self) -> list[Tree]:
         settings, toolbox = self._settings, self._toolbox
         if not self.archive.trees:
-            return self._seeds + self._space.scouted + toolbox.population(settings.population)
+            return self._seeds + toolbox.population(settings.population)
         parents = toolbox.select(self.archive.trees, settings.population)
         return breed(toolbox, self.rng, parents, settings.crossover, settings.mutation)
 
@@ -85,7 +94,7 @@ class Evolution:
         objectives = (points[:, :PLAINNESS] / [1, 1, _SIZE_SCALE])[:, : 2 + settings.size_objective]
         if settings.min_sensitivity or settings.min_specificity:
             # A rule under a floor loses to all above it, and to those that are less far under.
-            shortfall = settings.shortfall(points)[:, None]
+            shortfall = shortfalls(settings, points)[:, None]
             return np.where(shortfall > 0, objectives.min(axis=0) - shortfall, objectives)
         return objectives
 
@@ -96,3 +105,34 @@ class Evolution:
         self.cloud += population.points[-_CLOUD_PER_GENERATION:, :BREVITY].tolist()
         if len(self.cloud) > _MOST_CLOUD:
             self.cloud = self.cloud[::2]
+
+
+def shortfalls(settings: SearchSettings, points: Floats) -> Floats:
+    """Per point, how far it lies under the floors."""
+    floors = np.array([settings.min_sensitivity or 0, settings.min_specificity or 0])
+    return np.maximum((floors - points[:, :BREVITY]).round(12), 0).sum(axis=1)
+
+
+def seed_tree(space: Space, condition: Condition) -> Tree:
+    """The tree by which the grammar derives one of the user's own rules."""
+    settings, tabular = space.settings, space.candidates.tabular
+    named = f"The seed rule {condition_text(condition)!r}"
+    if condition.size > settings.max_size:
+        raise RuleError(f"{named} has size {condition.size}, but max_size is {settings.max_size}.")
+    match condition:
+        case Quantified("some" | "every", test, window=None) if test and tabular:
+            condition = test
+    readings = [condition] if tabular else [explicit(condition, space.candidates.features)]
+    if not condition.aggregated:  # a grammar without OWN compares the features within the rows
+        readings.append(Quantified("some", condition))
+    tree = next(filter(None, map(space.language.derive, readings)), None)
+    if tree is None:
+        raise RuleError(
+            f"{named} is not one that the grammar {space.language.grammar.source.name} can make. "
+            "`g3p grammar` shows what it can; dnf allows an OR of ANDs, and rich every kind of condition."
+        )
+    if tree.height > settings.max_depth:
+        raise RuleError(f"{named} needs a depth of {tree.height}, but max_depth is {settings.max_depth}.")
+    if Programs.of_trees([tree]).opposes[0]:
+        raise RuleError(f"{named} can move against a column that was declared increasing or decreasing.")
+    return tree

@@ -1,84 +1,112 @@
-"""The bitset index of the training bags, and the instructions by which rules refer to it."""
+"""The bitmap index of the training cases, and the instructions by which rules refer to it."""
 
 import logging
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any, assert_never
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
+from numba import uint64
+from numpy.typing import NDArray
 
+from dd import kernel
 from g3p.data.bags import Bags
-from g3p.evaluation.comparison import Comparison
-from g3p.grammar.menus import Value
+from g3p.data.ranges import Integers, positions
+from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import SETTINGS, Grammar, Operation, Role, Verb
-from g3p.grammar.summaries import most_subjects
-from g3p.grammar.values import CUTS, LEVELS_PER_CUT, Values
 from g3p.records import replace
-from g3p.rules.conditions import And, Condition, Followed, IsMissing, Or, Quantified
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Condition,
+    Followed,
+    In,
+    IsMissing,
+    Leaf,
+    Near,
+    Or,
+    Predicate,
+    Quantified,
+    thresholds_of,
+)
 from g3p.rules.editing import Path
-from g3p.rules.node import Trend
-from g3p.rules.row_tests import OneOf, RowTest
-from g3p.rules.tree import Summary
-from g3p.rules.windows import Mask, Span, in_window
+from g3p.rules.functions import Direction
+from g3p.rules.rounding import Floats
+from g3p.rules.values import Call, Field, Value, table_of
+from g3p.rules.windows import Mask, Span, window_starts
 from g3p.search import instructions as op
-from g3p.search.kernel import Tables
-from g3p.search.layout import lay_out
-from g3p.search.packing import pack_mask
-from g3p.search.shelf import Shelf
+from g3p.search.kernel import Tables, Words
+from g3p.settings import SearchSettings
 
 logger = logging.getLogger(__name__)
 
 INDEX_BYTES = 2 * 2**30
-_FEWEST_CUTS, _CONCEPT_SLOTS = 6, 500
+_FEWEST_CUTS = 6
+
+
+class _Ladder(NamedTuple):
+    """For each of some limits, the bitset of the rows up to it; or the last bin of the cases up to it."""
+
+    steps: dict[float, int]
+    slot: int = -1  # of the bins
+
+    def within(self, opcode: int, low: float, high: float) -> int:
+        if opcode == op.LEAF:
+            return op.leaf(self.steps[high], self.steps[low])
+        return op.case_leaf(opcode, self.slot, self.steps[low] + 1, self.steps[high])
 
 
 class Index:
-    def __init__(self, bags: Bags, values: Values, target: Mask, trends: Mapping[str, Trend]) -> None:
-        self.layout = layout = lay_out(bags.sizes, bags.tabular)
-        self._bags, self._own, self._trends = bags, values.own, trends
-        ones, places = np.ones(len(bags), np.int64), np.arange(len(bags))
-        of_rows = (lambda test: test.matches(bags), lambda subject: bags.stored(subject.column), values.cuts)
-        of_bags = (
-            lambda leaf: leaf.holds(bags),
-            lambda subject: (values.cells(subject), places),
-            values.cuts,
-        )
-        self.per_row = Shelf(bags.sizes, layout.firsts, layout.n_words, *of_rows)
-        self.per_bag = Shelf(ones, places, len(bags) // 64 + 1, *of_bags)
-        bits = self.per_row.bits
-        pack_mask(np.ones(len(bags), bool), ones, layout.verdicts, bits[op.VERDICTS])
-        pack_mask(target, ones, layout.verdicts, bits[op.POSITIVES])
-        bits[op.EVERYTHING] = bits[op.ALL] | bits[op.VERDICTS]
+    """A condition on rows is a bitset, or a difference of two. One on cases is a range of bins, a byte each."""
+
+    def __init__(
+        self, bags: Bags, candidates: Candidates, target: Mask, constraints: Mapping[str, Direction]
+    ) -> None:
+        self._bags, self._candidates, self._constraints = bags, candidates, constraints
+        lengths = np.diff(bags.histories)
+        self.layout, firsts = op.lay_out(lengths, bags.history, bags.sizes, bags.tabular)
+        self._runs = firsts, lengths
+        self._bits = _Slots(op.RESERVED, self.layout.n_words, np.uint64)
+        self._bins = _Slots(1, len(bags), np.uint8)  # the first is for thresholds on trial
+        self._windows = _Slots(1, len(bags), np.int64)
         self._times, self._delays = np.zeros(0, np.int64), np.zeros(0, np.int64)
-        self._delay = cache(self._add_delay)
+        self._ladders: dict[tuple[Value, bool], list[_Ladder]] = {}
+        self._mask, self._case_mask = cache(self._add_mask), cache(self._add_case_mask)
+        self._window, self._delay = cache(self._add_window), cache(self._add_delay)
+        bits, verdicts = self._bits.table, (self.layout.verdicts, np.ones(len(bags), np.int64))
+        self._windows.table[0] = self.layout.starts
+        pack_mask(np.ones(bags.n_rows, bool), *self._runs, bits[op.ALL])
+        pack_mask(np.ones(len(bags), bool), *verdicts, bits[op.VERDICTS])
+        pack_mask(target[self.layout.cases], *verdicts, bits[op.POSITIVES])
+        bits[op.EVERYTHING] = bits[op.ALL] | bits[op.VERDICTS]
 
     @property
     def tables(self) -> Tables:
-        return Tables(self.per_row.bits, self.per_bag.bits, self._times, self._delays)
+        return Tables(self._bits.table, self._bins.table, self._windows.table, self._times, self._delays)
 
     def close(self) -> None:
-        self.per_row.bits = self.per_bag.bits = np.zeros((0, 0), np.uint64)
+        for slots in (self._bits, self._bins, self._windows):
+            slots.table = slots.table[:0].copy()
         self._times = self._times[:0].copy()
 
-    def encode(self, node: Value | Operation, role: Role) -> int:
-        """The instruction of one node."""
+    def encode(self, node: Any, role: Role) -> int:
+        """The instruction of one operation or leaf."""
         match node:
-            case Comparison() | RowTest() | Summary():  # an exact class is quicker to match
-                return self._leaf(node, role) | (self._trend_flags(node) if self._trends else 0)
+            case Compare() | Predicate() | Near():  # an exact class is quicker to match
+                return self._leaf(node, role) | self._price(node)
             case Operation(verb, arguments):
                 return self._operation(verb, len(arguments))
-            case Span() if role == "window":
-                return op.setting(
-                    op.WINDOW, self.per_row.mask(node, lambda span: in_window(span, self._bags))
-                )
             case Span():
-                return op.setting(op.WITHIN, self._delay(node))
-            case float() | int():
-                return op.setting(op.AMOUNT, round(node * op.AMOUNT_UNIT))
+                return (
+                    op.setting(op.WINDOW, self._window(node))
+                    if role == "window"
+                    else op.setting(op.WITHIN, self._delay(node))
+                )
             case None:
-                return op.leaf(op.ALL)
-            case _:
-                assert_never(node)
+                return op.leaf(op.ALL) | op.price(1, 0, False)
+        return op.setting(op.AMOUNT, round(node * op.AMOUNT_UNIT))
 
     def program(self, condition: Condition) -> tuple[list[int], dict[Path, slice]]:
         """A condition's instructions, and where each of its parts lies among them."""
@@ -86,22 +114,44 @@ class Index:
 
         def add(part: Condition, path: Path, role: Role) -> None:
             places[path] = start = slice(len(codes))
-            if role == "clause" and self._reads_as_some(part):
+            clause = Quantified("some", part) if role == "case" and self._reads_as_some(part) else part
+            opaque = isinstance(clause, Quantified) and not self._can_run(clause)
+            if clause is not part and not opaque:
                 codes.append(op.operation("some", 1))
-                role, start = "test", slice(len(codes))
-            codes.extend(self._head(part, role))
-            for place, inner in enumerate(part.parts):
-                add(inner, (*path, place), "test" if isinstance(part, Quantified) else role)
+                role, start = "row", slice(len(codes))
+            if opaque:
+                codes.append(self._case_mask(clause, op.CASE_LEAF) | self._price(clause))
+            else:
+                codes.extend(self._head(part, role))
+                for place, inner in enumerate(part.parts):
+                    add(inner, (*path, place), "row" if isinstance(part, Quantified) else role)
             places[path] = slice(start.stop, len(codes))
 
-        add(condition, (), "test" if self._bags.tabular else "clause")
+        add(condition, (), "row" if self._bags.tabular else "case")
         return codes, places
+
+    def trials(self, leaf: Compare | Between, code: int, field: str, thresholds: list[float]) -> list[int]:
+        """What a leaf's instruction would be at each of some thresholds. They hold until the next call."""
+        intervals = [_interval(replace(leaf, **{field: each})) for each in thresholds]
+        opcode, limits = code & op.OPCODE_MASK, {limit for interval in intervals for limit in interval}
+        ladder = self._packed(leaf.value, opcode == op.LEAF, sorted(limits | {math.inf}), trial=True)
+        price = code & (1 << op.FIRST_SHIFT) - 1 & ~op.OPCODE_MASK
+        return [ladder.within(opcode, *interval) | price for interval in intervals]
 
     def _reads_as_some(self, part: Condition) -> bool:
         """Whether a part outside any quantifier is about one row, as `holds` reads it."""
+        if part.aggregated or isinstance(part, Or):
+            return False
         if isinstance(part, And):
-            return part.needs_one_row(self._own)
-        return isinstance(part, RowTest | Followed) and not part.is_own(self._own)
+            return sum(not each.only_reads(self._candidates.features) for each in part.parts) > 1
+        return not part.only_reads(self._candidates.features)
+
+    def _can_run(self, clause: Quantified) -> bool:
+        """Whether each of its leaves has one bit for each row of this table, or else one bin for each case."""
+        mixed = (leaf for leaf in clause.leaves() if not leaf.only_reads(self._candidates.features))
+        return table_of(clause, self._bags) is self._bags and not any(
+            map(self._candidates.differs_by_case, mixed)
+        )
 
     def _head(self, part: Condition, role: Role) -> list[int]:
         match part:
@@ -110,66 +160,188 @@ class Index:
             case Quantified() | Followed():
                 given = [(getattr(part, name, None), name) for name in SETTINGS]
                 codes = [self.encode(value, name) for value, name in given if value is not None]
-                codes += [] if part.parts else [self.encode(None, "test")]
+                codes += [] if part.parts else [self.encode(None, "row")]
                 verb: Any = part.kind if isinstance(part, Quantified) else "followed"
                 return [self._operation(verb, len(codes) + len(part.parts)), *codes]
-            case RowTest() | Summary():
+            case Predicate() | Near():
                 return [self.encode(part, role)]
             case _:
                 assert_never(part)
 
-    def _leaf(self, leaf: RowTest | Summary, role: Role) -> int:
-        opcode, shelf = (op.LEAF, self.per_row) if role == "test" else (op.BAG_LEAF, self.per_bag)
-        if isinstance(leaf, Comparison | IsMissing):
-            denies = isinstance(leaf, Comparison) and leaf.operator == "!="
-            return op.leaf(*shelf.slots(leaf), opcode=opcode) | op.ORNATE * denies
-        extra = len(leaf.categories) - 1 if isinstance(leaf, OneOf) else 0
-        return op.leaf(*shelf.slots(leaf), leaf.comparisons, extra, opcode) | op.ORNATE
+    def _leaf(self, leaf: Any, role: Role) -> int:
+        opcode = (
+            op.CASE_LEAF
+            if role == "case"
+            else op.FEATURE
+            if self._candidates.differs_by_case(leaf)
+            else op.LEAF
+        )
+        if thresholds_of(leaf):
+            low, high = _interval(leaf)
+            return self._ladder(leaf.value, opcode == op.LEAF, low, high).within(opcode, low, high)
+        if opcode != op.LEAF:
+            return self._case_mask(leaf, opcode)
+        if isinstance(leaf, Compare) and leaf.operator == "!=":  # which then needs no bitset of its own
+            present = self._mask(IsMissing(leaf.value), False)
+            return op.leaf(present, self._mask(replace(leaf, operator="="), True))
+        return op.leaf(self._mask(leaf, True))
 
-    def _operation(self, verb: Verb, arity: int) -> int:
-        if verb == "followed":
-            self._lay_out_times()
-        return op.operation(verb, arity)
+    def _price(self, leaf: Any) -> int:
+        """Its size, its further complexity, whether it is ornate, and how it moves with the constraints."""
+        plain = isinstance(leaf, Compare | IsMissing) and isinstance(leaf.value, Field)
+        if plain and not self._constraints:  # most are, and this is called for each new one
+            return op.price(1, 0, getattr(leaf, "operator", None) == "!=")
+        flags = op.price(leaf.size, sum(_extras(leaf)), not plain or getattr(leaf, "operator", None) == "!=")
+        for column in self._constraints.keys() & leaf.columns:
+            wanted, found = self._constraints[column], leaf.direction(column)
+            flags |= op.AGREES * (found in (wanted, "mixed")) | op.OPPOSES * (found not in (wanted, "none"))
+        return flags
+
+    def _ladder(self, value: Value, per_row: bool, low: float, high: float) -> _Ladder:
+        """One with both limits. A value's first has all its cuts; a further threshold gets one of its own."""
+        if (ladders := self._ladders.get((value, per_row))) is None:
+            cuts = self._candidates.cuts(value)
+            ladder = self._packed(value, per_row, [*cuts.at_most, math.inf])
+            strict = {
+                _under(below): ladder.steps[cut] for cut, below in zip(cuts.at_most, cuts.below, strict=True)
+            }
+            ladders = self._ladders[value, per_row] = [ladder._replace(steps=strict | ladder.steps)]
+        for ladder in ladders:
+            if low in ladder.steps and high in ladder.steps:
+                return ladder
+        ladders.append(self._packed(value, per_row, sorted({low, high})))
+        return ladders[-1]
+
+    def _packed(self, value: Value, per_row: bool, limits: list[float], *, trial: bool = False) -> _Ladder:
+        limits, found = [limit for limit in limits if limit > -math.inf], self._candidates.evaluate(value)
+        if not per_row:
+            slot = 0 if trial else self._bins.allocate(1)
+            bins = np.where(np.isnan(found), op.MISSING_BIN, np.searchsorted(limits, found))
+            self._bins.table[slot] = bins[self.layout.cases]
+            return _Ladder({-math.inf: -1} | {limit: place for place, limit in enumerate(limits)}, slot)
+        slot = op.SCRATCH if trial else self._bits.allocate(len(limits))
+        rows = found if self._candidates.per_row(value) else value.evaluate(self._bags, True)
+        pack_cuts(rows, np.array(limits, float), *self._runs, self._bits.table[slot : slot + len(limits)])
+        steps = {-math.inf: op.NOTHING} | {limit: slot + place for place, limit in enumerate(limits)}
+        if np.array_equal(self._bits.table[steps[limits[-1]]], self._bits.table[op.ALL]):
+            steps[limits[-1]] = op.ALL  # which is always in the cache
+        return _Ladder(steps)
+
+    def _add_mask(self, leaf: Leaf, truth: bool) -> int:
+        mask, slot = leaf.matches(self._bags) == truth, self._bits.allocate(1)
+        pack_mask(mask, *self._runs, self._bits.table[slot])
+        return slot
+
+    def _add_case_mask(self, condition: Condition, opcode: int) -> int:
+        mask, slot = condition.truth(self._bags, False), self._bins.allocate(1)
+        self._bins.table[slot] = mask[self.layout.cases]
+        return op.case_leaf(opcode, slot, 1, 1)
+
+    def _add_window(self, span: Span) -> int:
+        skipped, slot = window_starts(span, self._bags) - self._bags.starts, self._windows.allocate(1)
+        self._windows.table[slot] = self.layout.starts + skipped[self.layout.cases]
+        return slot
 
     def _add_delay(self, span: Span) -> int:
         self._lay_out_times()
         self._delays = np.append(self._delays, span.ticks(self._bags))
         return len(self._delays) - 1
 
+    def _operation(self, verb: Verb, arity: int) -> int:
+        if verb == "followed":
+            self._lay_out_times()
+        return op.operation(verb, arity)
+
     def _lay_out_times(self) -> None:
         if not len(self._times):
-            bags, self._times = self._bags, np.full(64 * self.layout.n_words, op.NEVER)
-            bits = np.repeat(self.layout.firsts - bags.offsets[:-1], bags.sizes) + np.arange(bags.n_rows)
-            self._times[bits] = 0 if bags.time is None else bags.times
-
-    def _trend_flags(self, leaf: RowTest | Summary) -> int:
-        flags = 0
-        for column in self._trends.keys() & leaf.columns:
-            wanted, found = self._trends[column], leaf.trend(column)
-            flags |= op.AGREES * (found in (wanted, "mixed")) | op.OPPOSES * (found not in (wanted, "none"))
-        return flags
+            self._times = np.full(64 * self.layout.n_words, op.NEVER)
+            self._times[positions(*self._runs)] = 0 if self._bags.time is None else self._bags.times
 
 
-def cuts_within_budget(bags: Bags, grammar: Grammar) -> int:
-    """The cuts per column that keep the index within INDEX_BYTES, with a notice if they are fewer."""
+class _Slots:
+    """A table that grows by rows in place, so that it is never held twice."""
+
+    def __init__(self, reserved: int, width: int, dtype: Any) -> None:
+        self.table: NDArray[Any] = np.zeros((reserved, width), dtype)
+        self._used = reserved
+
+    def allocate(self, count: int) -> int:
+        slot, self._used = self._used, self._used + count
+        if self._used > len(self.table):
+            self.table.resize((self._used + self._used // 16 + 8, self.table.shape[1]), refcheck=False)
+        return slot
+
+
+def within_budget(settings: SearchSettings, bags: Bags, grammar: Grammar) -> SearchSettings:
+    """The settings with as many cuts as keep the rows' bitsets within INDEX_BYTES, and a notice if fewer."""
     numeric, coded = len(bags.of_kind("number")), bags.of_kind("level", "text")
-    summaries = {
-        replace(each, operators=()) for each in grammar.patterns if each.statistic and not bags.tabular
-    }
-    subjects = sum(most_subjects(each, numeric, bags.time is not None) for each in summaries)
-    row_bits = bags.n_rows + (0 if bags.tabular else len(bags))
+    numeric += min(numeric * (numeric - 1), settings.row_values) * grammar.has(Call)
 
-    def bits(cuts: int) -> int:
-        levels = sum(min(len(column.categories or ()), cuts * LEVELS_PER_CUT) + 1 for column in coded)
-        others = levels + _CONCEPT_SLOTS * ("near" in grammar.forms)
-        return (cuts + 1) * (numeric * row_bits + subjects * len(bags)) + others * row_bits
+    def reduced(cuts: int) -> SearchSettings:
+        return replace(settings, cuts=cuts, categories=settings.categories * cuts // settings.cuts)
 
-    cuts = next(
-        (cuts for cuts in range(CUTS, _FEWEST_CUTS, -1) if bits(cuts) <= 8 * INDEX_BYTES), _FEWEST_CUTS
+    def fits(settings: SearchSettings) -> bool:
+        categories = sum(min(len(column.categories or ()), settings.categories) + 1 for column in coded)
+        return ((settings.cuts + 1) * numeric + categories) * (bags.n_rows + len(bags)) <= 8 * INDEX_BYTES
+
+    found = next(filter(fits, map(reduced, range(settings.cuts, _FEWEST_CUTS, -1))), None) or reduced(
+        _FEWEST_CUTS
     )
-    if cuts < CUTS:
+    if found.cuts < settings.cuts:
         logger.info(
-            f"To keep its index near {INDEX_BYTES / 2**30:g} GiB, the search tries {cuts} cuts per column "
-            f"instead of {CUTS}. The best rules' thresholds are still refined on the exact values."
+            f"To keep its index near {INDEX_BYTES / 2**30:g} GiB, the search tries {found.cuts} cuts per column "
+            f"instead of {settings.cuts}. The best rules' thresholds are still refined on the exact values."
         )
-    return cuts
+    return found
+
+
+def complexity(condition: Condition) -> int:
+    """The choices that went into it. Each category and operand was one, but a concept was chosen whole."""
+    return sum(
+        1 if isinstance(leaf, Near) else leaf.comparisons + sum(_extras(leaf)) for leaf in condition.leaves()
+    )
+
+
+def _extras(condition: Condition) -> Iterator[int]:
+    for node in condition.descendants():
+        if isinstance(node, In | Call):
+            yield len(node.categories if isinstance(node, In) else node.arguments) - 1
+
+
+def _interval(leaf: Any) -> tuple[float, float]:
+    """The limits for which it says low < value <= high."""
+    if isinstance(leaf, Between):
+        return _under(leaf.low), leaf.high
+    limit = leaf.constant if leaf.operator in ("<=", ">") else _under(leaf.constant)
+    return (-math.inf, limit) if leaf.operator[0] == "<" else (limit, math.inf)
+
+
+def _under(number: float) -> float:
+    return math.nextafter(number, -math.inf)
+
+
+@kernel()
+def pack_cuts(values: Floats, cuts: Floats, firsts: Integers, lengths: Integers, bits: Words) -> None:
+    """Leave in bits[i] the rows that are at most cuts[i], which rise. Each history starts at its first bit."""
+    bits[:], row = 0, 0
+    for history in range(len(firsts)):
+        for bit in range(firsts[history], firsts[history] + lengths[history]):
+            reached = 0
+            for cut in range(len(cuts)):  # with no branch to mispredict, this beats bisection
+                reached += values[row] <= cuts[cut]
+            if reached:
+                bits[len(cuts) - reached, bit >> 6] |= uint64(1) << uint64(bit & 63)
+            row += 1
+    for cut in range(1, len(cuts)):
+        for word in range(bits.shape[1]):
+            bits[cut, word] |= bits[cut - 1, word]
+
+
+@kernel()
+def pack_mask(mask: Mask, firsts: Integers, lengths: Integers, bits: Words) -> None:
+    """Set in the zeroed `bits` the rows of a mask."""
+    row = 0
+    for history in range(len(firsts)):
+        for bit in range(firsts[history], firsts[history] + lengths[history]):
+            bits[bit >> 6] |= uint64(mask[row]) << uint64(bit & 63)
+            row += 1

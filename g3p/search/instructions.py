@@ -1,17 +1,21 @@
-"""The kernel's instruction set. A program is a rule's nodes in prefix order, one 64-bit integer each.
+"""The kernel's instruction set, and where each row and each case has its bit.
 
-From the lowest bit: the opcode, the node's size, what it costs beyond that, three flags, and two arguments.
-Ornate nodes are those that say more than a plain threshold or SOME; of two equally good rules, that with
-fewer is kept. A leaf agrees or opposes if it can move with or against a trend that the user has asked for.
+A program is a rule's nodes in prefix order, one 64-bit integer each. From the lowest bit: the opcode, the node's
+size, its complexity beyond that, three flags, and two arguments. Ornate nodes are those that say more than a plain
+threshold or SOME; of two equally good rules, that with fewer is kept. A leaf agrees or opposes if it can move with
+or against a monotonic constraint.
 """
 
-from typing import Literal
+from typing import NamedTuple
 
+import numpy as np
+
+from g3p.data.ranges import Integers, offsets_of
 from g3p.grammar.productions import Verb
 
-LEAF, BAG_LEAF, AMOUNT, WINDOW, WITHIN, SAME, AND, OR, FOLLOWED, SOME, EVERY, NO, COUNT, MOST, PERCENT = (
-    range(15)
-)
+# A FEATURE is a condition on the case that stands within a row condition. Operations come after SAME.
+LEAF, FEATURE, CASE_LEAF, AMOUNT, WINDOW, WITHIN = range(6)
+SAME, AND, OR, FOLLOWED, SOME, EVERY, NO, COUNT, MOST, PERCENT = range(6, 16)
 _OPCODES: dict[Verb, int] = {
     "same": SAME,
     "and": AND,
@@ -33,18 +37,32 @@ FIRST_SHIFT, SECOND_SHIFT, ARGUMENT_MASK = 16, 39, 2**23 - 1
 AMOUNT_UNIT = 10_000  # amounts are exact to four decimals
 NEVER, ANY_DELAY = 2**63 - 1, 2**62  # the time of a verdict's bit, and a delay that reaches all others
 
-# The slots that a shelf begins with. The last three serve only on that of the rows.
-NOTHING, ALL, SCRATCH, VERDICTS, POSITIVES, EVERYTHING, RESERVED = range(7)
+MISSING_BIN = 255
+
+# The bitsets that every index begins with. Those from SCRATCH up to RESERVED hold thresholds on trial.
+NOTHING, ALL, VERDICTS, POSITIVES, EVERYTHING, SCRATCH = range(6)
+TRIAL_CUTS = 32
+RESERVED = SCRATCH + TRIAL_CUTS + 2
+BLOCK_BITS = 512 * 64
 
 
-def leaf(within: int, without: int = NOTHING, size: int = 1, extra: int = 0, opcode: int = LEAF) -> int:
-    """The bits of the slot `within` that are not in the slot `without`. Every test has this form."""
-    price = min(size, SIZE_MASK) << SIZE_SHIFT | min(extra, EXTRA_MASK) << EXTRA_SHIFT
-    return opcode | price | within << FIRST_SHIFT | without << SECOND_SHIFT
+def leaf(within: int, without: int = NOTHING) -> int:
+    """The rows of the bitset `within` that are not in the bitset `without`. Every row condition has this form."""
+    return LEAF | within << FIRST_SHIFT | without << SECOND_SHIFT
+
+
+def case_leaf(opcode: int, slot: int, low: int, high: int) -> int:
+    """The cases whose bin in that slot is from `low` to `high`."""
+    return opcode | slot << FIRST_SHIFT | (low << 8 | high) << SECOND_SHIFT
+
+
+def price(size: int, extra: int, ornate: bool) -> int:
+    """The bits that say what a leaf costs."""
+    return min(size, SIZE_MASK) << SIZE_SHIFT | min(extra, EXTRA_MASK) << EXTRA_SHIFT | ORNATE * ornate
 
 
 def setting(opcode: int, argument: int) -> int:
-    """An amount, the slot of a window or the number of a delay, for the operation just before it."""
+    """An amount, or the number of a window or of a delay, for the operation just before it."""
     return opcode | ORNATE | argument << FIRST_SHIFT
 
 
@@ -52,6 +70,36 @@ def operation(verb: Verb, arity: int) -> int:
     return _OPCODES[verb] | ORNATE * (verb in ("every", "no", "followed")) | arity << FIRST_SHIFT
 
 
-def joined(codes: list[int], part: slice, connective: Literal["and", "or"], other: list[int]) -> list[int]:
-    """A program in which one part is joined to another operand."""
-    return [*codes[: part.start], operation(connective, 2), *other, *codes[part.start :]]
+class Layout(NamedTuple):
+    """A history's rows lie side by side, followed by a spare bit for each of its cases: that case's verdict.
+
+    A plain table needs no spare bits. Histories are grouped into blocks that start on a word, so that a block's
+    slices of the bitsets stay in the processor's cache while a whole generation runs over them. Arrays with an
+    entry for each case are in the order of the verdicts.
+    """
+
+    cases: Integers  # the place of each among the training cases
+    starts: Integers  # the bit of its first row
+    stops: Integers  # the bit after its last row
+    verdicts: Integers
+    block_cases: Integers  # block i holds the cases block_cases[i]:block_cases[i + 1]
+    block_words: Integers  # and these words, likewise
+    long_bags: bool  # whether some history can fill a whole word
+    shared: bool  # whether some history has several cases
+
+    @property
+    def n_words(self) -> int:
+        return int(self.block_words[-1])
+
+
+def lay_out(lengths: Integers, history: Integers, sizes: Integers, tabular: bool) -> tuple[Layout, Integers]:
+    """The layout of histories of these lengths, given each case's history and size; and each one's first bit."""
+    cases, sharing = np.argsort(history, kind="stable"), np.bincount(history, minlength=len(lengths))
+    bounds, ranks = offsets_of(lengths + sharing * (not tabular)), offsets_of(sharing)
+    blocks = np.append(np.flatnonzero(np.diff(bounds[:-1] // BLOCK_BITS, prepend=-1)), len(lengths))
+    block_words = offsets_of(-(-np.diff(bounds[blocks]) // 64))
+    firsts = bounds[:-1] + np.repeat(64 * block_words[:-1] - bounds[blocks[:-1]], np.diff(blocks))
+    starts = firsts[history[cases]]
+    verdicts = starts if tabular else starts + (lengths - ranks[:-1])[history[cases]] + np.arange(len(cases))
+    flags = bool(lengths.max() >= 64), bool(sharing.max() > 1)
+    return Layout(cases, starts, starts + sizes[cases], verdicts, ranks[blocks], block_words, *flags), firsts

@@ -7,74 +7,99 @@ ones would stop them from vectorising.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import boolean, uint64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from dd import kernel
+from g3p.data.ranges import Integers
+from g3p.rules.rounding import Floats
 from g3p.search import instructions as op
-from g3p.search.layout import Layout
+from g3p.search.instructions import Layout
 
-Ints = NDArray[np.int64]
 Words = NDArray[np.uint64]
-Floats = NDArray[np.float64]
 
 _ONE = np.uint64(1)
+_signed: Any = np.int64
 
 
 class Tables(NamedTuple):
     """All that instructions refer to."""
 
     bits: Words  # slots × words, laid out by rows
-    bag_bits: Words  # slots × words, with bag b at bit b
-    times: Ints  # of each bit of a row
-    delays: Ints
+    bins: NDArray[np.uint8]  # slots × cases
+    windows: Integers  # windows × cases: the first bit in each; window 0 holds all rows
+    times: Integers  # of each bit of a row
+    delays: Integers
+
+
+class _Work(NamedTuple):
+    """Room for running programs on one block."""
+
+    stack: Words  # the last three lines serve `_verdicts`
+    by_word: Integers
+    stops: Integers  # per case, where the rows that can start a whole sequence stop
 
 
 def _ctpop(typing_context: Any, word: Any) -> Any:
     return uint64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
+def _ctlz(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctlz(arguments[0], context.get_constant(boolean, False))
+
+    return uint64(uint64), generate
+
+
 _popcount: Any = intrinsic(_ctpop)
+_leading_zeros: Any = intrinsic(_ctlz)
 
 
 @kernel()
-def measure(codes: Ints, bounds: Ints) -> Ints:
-    """Five rows: each program's height as DEAP counts it, size, cost, ornate nodes and trend flags."""
+def measure(codes: Integers, bounds: Integers) -> Integers:
+    """Five rows: each program's height as DEAP counts it, size, complexity, ornate nodes and constraint flags."""
     measures = np.zeros((5, len(bounds) - 1), np.int64)
-    heights, trends = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
+    heights, flags = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     for program in range(len(bounds) - 1):
         top = 0
         for place in range(bounds[program + 1] - 1, bounds[program] - 1, -1):
             code = codes[place]
-            opcode, height, trend = code & op.OPCODE_MASK, 0, code & (op.AGREES | op.OPPOSES)
+            opcode, height, flag = code & op.OPCODE_MASK, 0, code & (op.AGREES | op.OPPOSES)
             for _ in range(code >> op.FIRST_SHIFT if opcode >= op.SAME else 0):
                 top -= 1
-                height, trend = max(height, heights[top] + 1), trend | trends[top]
+                height, flag = max(height, heights[top] + 1), flag | flags[top]
             if opcode == op.NO or opcode == op.MOST:
-                trend = (trend & op.AGREES) << 1 | (trend & op.OPPOSES) >> 1
-            heights[top], trends[top] = height, trend
+                flag = (flag & op.AGREES) << 1 | (flag & op.OPPOSES) >> 1
+            heights[top], flags[top] = height, flag
             top += 1
             measures[1, program] += code >> op.SIZE_SHIFT & op.SIZE_MASK
             measures[2, program] += code >> op.EXTRA_SHIFT & op.EXTRA_MASK
             measures[3, program] += code & op.ORNATE > 0
         measures[2, program] += measures[1, program]
-        measures[0, program], measures[4, program] = heights[0], trends[0]
+        measures[0, program], measures[4, program] = heights[0], flags[0]
     return measures
 
 
 @kernel()
 def count_fired(
-    codes: Ints, spans: Ints, tables: Tables, layout: Layout, blocks: Ints, positives: int, depth: int
+    codes: Integers,
+    spans: Integers,
+    tables: Tables,
+    layout: Layout,
+    blocks: Integers,
+    positives: int,
+    depth: int,
 ) -> Floats:
-    """Blocks × programs × 2: how many positive and negative bags each holds of. `positives` is a slot."""
-    totals, stack = np.empty((len(blocks), len(spans), 2)), _stack(layout, depth)
+    """Blocks × programs × 2: how many positive and negative cases each holds of. `positives` is a slot."""
+    totals, work = np.empty((len(blocks), len(spans), 2)), _work(layout, depth)
+    stack = work.stack
     for place, block in enumerate(blocks):
         first = uint64(layout.block_words[block])
         for program in range(len(spans)):
             fired = positive = uint64(0)
             for word in range(
-                _run(codes, spans[program, 0], spans[program, 1], tables, layout, block, stack)
+                _verdicts(codes, spans[program, 0], spans[program, 1], tables, layout, block, work)
             ):
                 fired += _popcount(stack[0, word])
                 positive += _popcount(stack[0, word] & tables.bits[positives, first + word])
@@ -84,64 +109,114 @@ def count_fired(
 
 @kernel()
 def weigh_fired(
-    codes: Ints, spans: Ints, tables: Tables, layout: Layout, blocks: Ints, weights: Floats, depth: int
+    codes: Integers,
+    spans: Integers,
+    tables: Tables,
+    layout: Layout,
+    blocks: Integers,
+    weights: Floats,
+    depth: int,
 ) -> Floats:
-    """Blocks × programs × 2: the sums of `weights` (bags × 2) over the bags that each holds of."""
-    totals, stack = np.empty((len(blocks), len(spans), 2)), _stack(layout, depth)
+    """Blocks × programs × 2: the sums of `weights`, which are cases × 2 in the layout's order, where each holds."""
+    totals, work = np.empty((len(blocks), len(spans), 2)), _work(layout, depth)
+    stack = work.stack
     for place, block in enumerate(blocks):
         base = 64 * layout.block_words[block]
         for program in range(len(spans)):
-            _run(codes, spans[program, 0], spans[program, 1], tables, layout, block, stack)
+            _verdicts(codes, spans[program, 0], spans[program, 1], tables, layout, block, work)
             left = right = 0.0
-            for bag in range(uint64(layout.block_bags[block]), uint64(layout.block_bags[block + 1])):
-                bit = layout.verdicts[bag] - base
-                fired = np.int64(stack[0, uint64(bit >> 6)] >> uint64(bit & 63) & _ONE)
-                left += fired * weights[bag, 0]
-                right += fired * weights[bag, 1]
+            for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
+                fired = np.int64(_bit(stack, 0, layout.verdicts[case] - base))
+                left += fired * weights[case, 0]
+                right += fired * weights[case, 1]
             totals[place, program, 0], totals[place, program, 1] = left, right
     return totals
 
 
 @kernel()
 def list_fired(
-    codes: Ints,
-    spans: Ints,
+    codes: Integers,
+    spans: Integers,
     tables: Tables,
     layout: Layout,
-    blocks: Ints,
+    blocks: Integers,
     fired: NDArray[np.bool_],
     depth: int,
 ) -> None:
-    """Set in `fired` (programs × bags) whether each holds of each bag of these blocks."""
-    stack = _stack(layout, depth)
+    """Set in `fired` (programs × cases) whether each holds of each case of these blocks."""
+    work = _work(layout, depth)
+    stack = work.stack
     for block in blocks:
         base = 64 * layout.block_words[block]
         for program in range(len(spans)):
-            _run(codes, spans[program, 0], spans[program, 1], tables, layout, block, stack)
-            for bag in range(uint64(layout.block_bags[block]), uint64(layout.block_bags[block + 1])):
-                bit = layout.verdicts[bag] - base
-                fired[program, bag] = stack[0, uint64(bit >> 6)] >> uint64(bit & 63) & _ONE
+            _verdicts(codes, spans[program, 0], spans[program, 1], tables, layout, block, work)
+            for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
+                fired[program, uint64(layout.cases[case])] = _bit(stack, 0, layout.verdicts[case] - base)
 
 
 @kernel()
-def _stack(layout: Layout, depth: int) -> Words:
+def _work(layout: Layout, depth: int) -> _Work:
     widest = 0
     for block in range(len(layout.block_words) - 1):
         widest = max(widest, layout.block_words[block + 1] - layout.block_words[block])
-    return np.empty((depth + 1, widest + 1), np.uint64)
+    stops = np.empty(len(layout.stops) * layout.shared, np.int64)
+    return _Work(np.zeros((depth + 5, widest + 1), np.uint64), np.empty(widest + 1, np.int64), stops)
+
+
+@kernel(inline="always")
+def _verdicts(
+    codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work
+) -> int:
+    """Leave one program's verdicts on one block in stack[0], and return the number of words."""
+    for place in range(start, end if layout.shared else start):
+        if codes[place] & op.OPCODE_MASK == op.FEATURE:
+            return _run_by_features(codes, start, end, tables, layout, block, work)
+    return _run(codes, start, end, tables, layout, block, work, 0)
 
 
 @kernel()
-def _run(codes: Ints, start: int, end: int, tables: Tables, layout: Layout, block: int, stack: Words) -> int:
-    """Leave one program's verdicts on one block in stack[0], and return the number of words."""
-    bits, first = tables.bits, uint64(layout.block_words[block])
+def _run_by_features(
+    codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work
+) -> int:
+    """A row has one bit however many cases share it. So run once for each way that the features turn out."""
+    first, stack = layout.block_words[block], work.stack
+    words, pending, alike, found = uint64(layout.block_words[block + 1] - first), -1, -2, -3
+    for word in range(words):
+        stack[pending, word], stack[found, word] = tables.bits[op.VERDICTS, uint64(first) + word], 0
+    for case in range(layout.block_cases[block], layout.block_cases[block + 1]):
+        if _bit(stack, pending, layout.verdicts[case] - 64 * first):
+            for word in range(words):
+                stack[alike, word] = stack[pending, word]
+            for code in codes[start:end]:
+                if code & op.OPCODE_MASK == op.FEATURE:
+                    _scatter(stack, 0, words, tables.bins, layout, block, code)
+                    flip = _in_bins(tables.bins, code, case) - _ONE
+                    for word in range(words):
+                        stack[alike, word] &= stack[0, word] ^ flip
+            _run(codes, start, end, tables, layout, block, work, case)
+            for word in range(words):
+                stack[found, word] |= stack[0, word] & stack[alike, word]
+                stack[pending, word] &= ~stack[alike, word]
+    for word in range(words):
+        stack[0, word] = stack[found, word]
+    return words
+
+
+@kernel()
+def _run(
+    codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work, case: int
+) -> int:
+    """As `_verdicts`, with the features within row conditions taken to be those of one case."""
+    bits, stack, first = tables.bits, work.stack, uint64(layout.block_words[block])
     words = uint64(layout.block_words[block + 1]) - first
-    top, pushed, amount, window, delay = -1, True, 0.0, op.ALL, -1
+    top, pushed, amount, window, delay, cut_short = -1, True, 0.0, 0, -1, False
     for place in range(end - 1, start - 1, -1):
         code = codes[place]
         opcode = code & op.OPCODE_MASK
-        if opcode == op.LEAF:
+        if opcode <= op.FEATURE:
             within, without = code >> op.FIRST_SHIFT & op.ARGUMENT_MASK, code >> op.SECOND_SHIFT
+            if opcode == op.FEATURE:
+                within, without = op.ALL if _in_bins(tables.bins, code, case) else op.NOTHING, op.NOTHING
             parent = codes[place - 1] & op.OPCODE_MASK if place > start else op.SAME
             pushed = parent != op.AND and parent != op.OR  # else it is joined at once, which saves a pass
             if parent == op.AND:
@@ -161,9 +236,9 @@ def _run(codes: Ints, start: int, end: int, tables: Tables, layout: Layout, bloc
                 for word in range(words):
                     left, right = stack[top + 1, word], stack[top, word]
                     stack[top, word] = left & right if opcode == op.AND else left | right
-        elif opcode == op.BAG_LEAF:
+        elif opcode == op.CASE_LEAF:
             top += 1
-            _scatter(stack, top, words, tables.bag_bits, layout, block, code)
+            _scatter(stack, top, words, tables.bins, layout, block, code)
         elif opcode == op.AMOUNT:
             amount = (code >> op.FIRST_SHIFT) / op.AMOUNT_UNIT
         elif opcode == op.WINDOW:
@@ -171,40 +246,38 @@ def _run(codes: Ints, start: int, end: int, tables: Tables, layout: Layout, bloc
         elif opcode == op.WITHIN:
             delay = tables.delays[code >> op.FIRST_SHIFT]
         elif opcode == op.FOLLOWED:
+            if layout.shared:
+                _stop_at_last(
+                    work, top - 1, words, bits, layout, block, work.stops if cut_short else layout.stops
+                )
             _followed(stack, top, words, tables, first, op.ANY_DELAY if delay < 0 else delay)
-            top, delay = top - 1, -1
+            top, delay, cut_short = top - 1, -1, layout.shared
         elif opcode != op.SAME:
-            if delay >= 0:
-                _bursts(stack, top, words, tables, first, window, int(amount) + (opcode == op.MOST), delay)
-                opcode = op.NO if opcode == op.MOST else op.SOME
-            if opcode >= op.COUNT:
-                _count(stack, top, words, bits, window, layout, block, amount, opcode)
+            if opcode >= op.COUNT or window or layout.shared:
+                stops = work.stops if cut_short else layout.stops
+                _count(work, top, words, tables, layout, block, window, stops, amount, opcode, delay)
             else:
-                _some(stack, top, words, bits, window, first, opcode, layout.long_bags)
-            window, delay = op.ALL, -1
+                _some(stack, top, words, bits, first, opcode, layout.long_bags)
+            window, delay, cut_short = 0, -1, False
         pushed = True
     return words
 
 
 @kernel(inline="always")
 def _scatter(
-    stack: Words, top: int, words: int, bag_bits: Words, layout: Layout, block: int, code: int
+    stack: Words, top: int, words: int, bins: NDArray[np.uint8], layout: Layout, block: int, code: int
 ) -> None:
-    """Move what a leaf says of each bag to the bit of its verdict."""
-    within, without = code >> op.FIRST_SHIFT & op.ARGUMENT_MASK, code >> op.SECOND_SHIFT
+    """Put what a leaf says of each case in the bit of its verdict."""
     base = 64 * layout.block_words[block]
     for word in range(words):
         stack[top, word] = 0
-    for bag in range(uint64(layout.block_bags[block]), uint64(layout.block_bags[block + 1])):
-        place, bit = bag >> uint64(6), layout.verdicts[bag] - base
-        held = (bag_bits[within, place] & ~bag_bits[without, place]) >> (bag & uint64(63)) & _ONE
-        stack[top, uint64(bit >> 6)] |= held << uint64(bit & 63)
+    for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
+        bit = layout.verdicts[case] - base
+        stack[top, uint64(bit >> 6)] |= _in_bins(bins, code, case) << uint64(bit & 63)
 
 
 @kernel(inline="always")
-def _some(
-    stack: Words, top: int, words: int, bits: Words, window: int, first: int, opcode: int, long_bags: bool
-) -> None:
+def _some(stack: Words, top: int, words: int, bits: Words, first: int, opcode: int, long_bags: bool) -> None:
     """SOME; NO, as its opposite; or EVERY, as no row failing.
 
     Adding a run of ones to a bag's rows carries into its spare bit exactly when one of them is set. The
@@ -215,7 +288,7 @@ def _some(
     stack[carries, 0] = 0
     for word in range(words):
         rows = bits[op.ALL, first + word]
-        total = ((stack[top, word] ^ flip_rows) & bits[window, first + word]) + rows
+        total = ((stack[top, word] ^ flip_rows) & rows) + rows
         stack[top, word], stack[carries, word + _ONE] = total, total < rows
     if long_bags:  # only a word that lies wholly within a bag can pass a carry on
         for word in range(words):
@@ -225,44 +298,86 @@ def _some(
         stack[top, word] = (total ^ flip_verdicts) & bits[op.VERDICTS, first + word]
 
 
-@kernel(inline="always")
+@kernel()
 def _count(
-    stack: Words,
+    work: _Work,
     top: int,
     words: int,
-    bits: Words,
-    window: int,
+    tables: Tables,
     layout: Layout,
     block: int,
+    window: int,
+    stops: Integers,
     amount: float,
     opcode: int,
+    delay: int,
 ) -> None:
-    """AT LEAST or AT MOST so many of the window's rows, or at least such a percentage of them."""
-    bag, last, base = layout.block_bags[block], layout.block_bags[block + 1], layout.block_words[block]
-    matching = seen = uint64(0)
-    most = opcode == op.MOST
+    """Any quantifier, on each case's own range of bits, as a difference of running counts."""
+    stack, before, first = work.stack, work.by_word, uint64(layout.block_words[block])
+    base, forbids, total = 64 * layout.block_words[block], opcode == op.NO or opcode == op.MOST, 0
     for word in range(words):
-        inside, verdicts = bits[window, uint64(base) + word], uint64(0)
-        rows = stack[top, word]
-        while bag < last and layout.verdicts[bag] >> 6 == base + np.int64(word):
-            verdict = _ONE << uint64(layout.verdicts[bag] & 63)
-            matching += _popcount(rows & inside & (verdict - _ONE))
-            seen += _popcount(inside & (verdict - _ONE))
-            needed = max(amount * seen / 100, 1.0) if opcode == op.PERCENT else amount + most
-            verdicts |= verdict * uint64((matching >= needed) != most)
-            inside &= ~(verdict - _ONE)
-            matching = seen = uint64(0)
-            bag += 1
-        matching += _popcount(rows & inside)
-        seen += _popcount(inside)
-        stack[top, word] = verdicts
+        stack[top + 1, word], stack[top, word] = stack[top, word] & tables.bits[op.ALL, first + word], 0
+        before[word] = total
+        total += _signed(_popcount(stack[top + 1, word]))
+    least = _signed(amount) + forbids if opcode >= op.COUNT else 1
+    bursts = (
+        _bursts(stack, top + 1, words, tables.times[base:], total, least, delay) if delay >= 0 else before
+    )
+    for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
+        start = tables.windows[window, case]
+        low = _rank(stack, top + 1, before, start - base)
+        high = _rank(stack, top + 1, before, max(stops[case], start) - base)
+        if delay >= 0:
+            held = bursts[high] > bursts[min(low + least - 1, high)]
+        elif opcode == op.PERCENT:
+            held = high - low >= max(amount * (layout.stops[case] - start) / 100, 1.0)
+        else:
+            held = high - low >= (layout.stops[case] - start if opcode == op.EVERY else least)
+        bit = layout.verdicts[case] - base
+        stack[top, uint64(bit >> 6)] |= uint64(held != forbids) << uint64(bit & 63)
+
+
+@kernel()
+def _bursts(
+    stack: Words, line: int, words: int, times: Integers, total: int, count: int, delay: int
+) -> Integers:
+    """Of the first so many of a line's `total` rows, how many end a run of `count` within the delay."""
+    earlier, bursts, seen = np.empty(total, np.int64), np.zeros(total + 1, np.int64), 0
+    for word in range(words):
+        rows = stack[line, word]
+        while rows:
+            earlier[seen] = times[(word << uint64(6)) + _lowest(rows)]
+            rows &= rows - _ONE
+            seen += 1
+            bursts[seen] = bursts[seen - 1] + (
+                seen >= count and earlier[seen - 1] - earlier[seen - count] <= delay
+            )
+    return bursts
+
+
+@kernel()
+def _stop_at_last(
+    work: _Work, line: int, words: int, bits: Words, layout: Layout, block: int, stops: Integers
+) -> None:
+    """Move each case's stop back to the last of a line's rows before it. No later row is followed in time."""
+    stack, last, base = work.stack, -1, 64 * layout.block_words[block]
+    for word in range(words):
+        stack[line, word] &= bits[op.ALL, uint64(base >> 6) + word]
+        work.by_word[word] = last
+        last = 64 * _signed(word) + _highest(stack[line, word]) if stack[line, word] else last
+    for case in range(layout.block_cases[block], layout.block_cases[block + 1]):
+        bit = max(stops[case] - base, 0)
+        earlier = stack[line, bit >> 6] & ((_ONE << uint64(bit & 63)) - _ONE)
+        work.stops[case] = base + (
+            bit - (bit & 63) + _highest(earlier) if earlier else work.by_word[bit >> 6]
+        )
 
 
 @kernel()
 def _followed(stack: Words, top: int, words: int, tables: Tables, first: int, delay: int) -> None:
     """Leave in stack[top - 1] the rows of stack[top] that one of its own rows follows soon enough.
 
-    A verdict's bit stands as such a row that never comes, so that nothing reaches into the next bag.
+    A verdict's bit stands as such a row that never comes, so that nothing reaches into the next history.
     """
     bits, times, coming = tables.bits, tables.times, op.NEVER
     for back in range(words):
@@ -286,24 +401,28 @@ def _followed(stack: Words, top: int, words: int, tables: Tables, first: int, de
             coming = times[base + _lowest(stops)]
 
 
-@kernel()
-def _bursts(
-    stack: Words, top: int, words: int, tables: Tables, first: int, window: int, count: int, delay: int
-) -> None:
-    """Keep of stack[top] the rows that end a run of `count` of them within the window and the delay."""
-    bits, times = tables.bits, tables.times
-    earlier, seen = np.empty(64 * np.int64(words), np.int64), 0
-    for word in range(words):
-        verdicts, found = bits[op.VERDICTS, first + word], uint64(0)
-        events = stack[top, word] & bits[window, first + word] | verdicts
-        while events:
-            event = events & (~events + _ONE)
-            events ^= event
-            earlier[seen] = time = times[((first + word) << uint64(6)) + _lowest(event)]
-            seen = 0 if event & verdicts else seen + 1
-            if seen >= count:
-                found |= event * uint64(time - earlier[seen - count] <= delay)
-        stack[top, word] = found
+@kernel(inline="always")
+def _in_bins(bins: NDArray[np.uint8], code: int, case: int) -> np.uint64:
+    found, ends = bins[code >> op.FIRST_SHIFT & op.ARGUMENT_MASK, case], code >> op.SECOND_SHIFT
+    return uint64((found >= ends >> 8) & (found <= ends & 255))
+
+
+@kernel(inline="always")
+def _rank(stack: Words, line: int, before: Integers, bit: int) -> int:
+    """How many of a line's bits are set before this one."""
+    word = uint64(bit >> 6)
+    return before[word] + _signed(_popcount(stack[line, word] & ((_ONE << uint64(bit & 63)) - _ONE)))
+
+
+@kernel(inline="always")
+def _bit(stack: Words, line: int, bit: int) -> np.uint64:
+    return stack[line, uint64(bit >> 6)] >> uint64(bit & 63) & _ONE
+
+
+@kernel(inline="always")
+def _highest(word: np.uint64) -> int:
+    """The place of the highest bit that is set."""
+    return 63 - _signed(_leading_zeros(word))
 
 
 @kernel(inline="always")

@@ -1,6 +1,6 @@
 """Scoring many rules at once on the training bags."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from itertools import chain
@@ -9,19 +9,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.grammar.primitives import Tree
-from g3p.grammar.subjects import subject_of
+from g3p.data.bags import Bags
+from g3p.data.ranges import Integers
+from g3p.grammar.candidates import Candidates, ConceptSource
+from g3p.grammar.primitives import Language, Tree
+from g3p.grammar.productions import Grammar
 from g3p.metrics.counts import Counts, effective_count
 from g3p.rules.conditions import Condition
-from g3p.rules.editing import Path, part_at
-from g3p.rules.node import Bound
+from g3p.rules.functions import Direction
+from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
 from g3p.search import instructions as op
-from g3p.search.index import Index
-from g3p.search.kernel import Floats, Ints, count_fired, list_fired, measure, weigh_fired
-from g3p.search.packing import pack_limits, pivots
+from g3p.search.index import Index, within_budget
+from g3p.search.kernel import count_fired, list_fired, measure, weigh_fired
+from g3p.settings import SearchSettings
 
-# The columns of a table of points. Brevity is minus the cost, and plainness minus the ornate nodes.
+# The columns of a table of points. Brevity is minus the complexity, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
 _VERDICTS_AT_ONCE = 2**23
@@ -30,28 +33,30 @@ _SHARES_PER_THREAD = 8  # so that a slow thread does not hold up the others
 
 @dataclass(frozen=True)
 class Programs:
-    codes: Ints
-    spans: Ints  # programs × (start, end)
-    heights: Ints
-    sizes: Ints
-    costs: Ints  # the size, with each level of an IN counted
-    ornaments: Ints
-    trends: Ints
+    codes: Integers
+    spans: Integers  # programs × (start, end)
+    heights: Integers
+    sizes: Integers
+    complexities: (
+        Integers  # the size, with each further category of an IN and each operand of a ratio counted
+    )
+    ornaments: Integers
+    flags: Integers
 
     @property
-    def frills(self) -> Ints:
-        """What there is to read beyond plain comparisons: ornate nodes, and the further levels of a set."""
-        return self.ornaments + self.costs - self.sizes
+    def embellishments(self) -> Integers:
+        """What there is to read beyond plain comparisons: ornate nodes, categories and operands."""
+        return self.ornaments + self.complexities - self.sizes
 
     @property
     def agrees(self) -> Mask:
-        """Whether some part of each can move with a trend that was asked for."""
-        return self.trends & op.AGREES > 0
+        """Whether some part of each can move with a monotonic constraint."""
+        return self.flags & op.AGREES > 0
 
     @property
     def opposes(self) -> Mask:
         """Whether some part of each can move against one."""
-        return self.trends & op.OPPOSES > 0
+        return self.flags & op.OPPOSES > 0
 
     @classmethod
     def of_trees(cls, trees: Sequence[Tree]) -> Self:
@@ -62,7 +67,12 @@ class Programs:
         return cls._of(programs, np.fromiter(chain.from_iterable(programs), np.int64))
 
     @classmethod
-    def _of(cls, programs: Sequence[list[Any]], codes: Ints) -> Self:
+    def of_rows(cls, programs: Integers) -> Self:
+        """From programs × instructions."""
+        return cls._of(programs, programs.ravel())
+
+    @classmethod
+    def _of(cls, programs: Any, codes: Integers) -> Self:
         bounds = np.zeros(len(programs) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, programs), np.int64, len(programs)), out=bounds[1:])
         return cls(codes, np.column_stack([bounds[:-1], bounds[1:]]), *measure(codes, bounds))
@@ -79,13 +89,13 @@ class Scorer:
         self.evidence = len(target) if weights is None else effective_count(weights)  # in equal bags
         self._weights = None  # weights that only differ between the classes change neither rate
         if weights is not None and (np.ptp(weights[target]) or np.ptp(weights[~target])):
-            self._weights = np.column_stack([weights * target, weights * ~target])
+            self._weights = np.column_stack([weights * target, weights * ~target])[index.layout.cases]
         self._totals = self._fired(Programs.of_codes([[op.leaf(op.VERDICTS)]]))[0]
 
     def points(self, programs: Programs) -> Floats:
-        """Programs × (sensitivity, specificity, brevity, plainness), with the bags weighted."""
+        """Programs × (sensitivity, specificity, brevity, plainness), with the cases weighted."""
         rates = self._fired(programs) / self._totals
-        return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.costs, -programs.ornaments])
+        return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.complexities, -programs.ornaments])
 
     def points_of(self, conditions: Sequence[Condition]) -> Floats:
         return self.points(self.compile(conditions))
@@ -101,11 +111,11 @@ class Scorer:
         return [Counts(tp, fp, negatives - fp, positives - tp) for tp, fp in fired]
 
     def sums(self, programs: Programs, weights: Floats) -> Floats:
-        """Programs × 2: the sums of `weights` (bags × 2) over the bags that each holds of."""
-        return self._total(weigh_fired, programs, weights)
+        """Programs × 2: the sums of `weights` (cases × 2) over the cases that each holds of."""
+        return self._total(weigh_fired, programs, weights[self.index.layout.cases])
 
     def verdicts(self, programs: Programs) -> Mask:
-        """Programs × bags: whether each holds of each."""
+        """Programs × cases: whether each holds of each."""
         fired = np.empty((len(programs.spans), len(self.index.layout.verdicts)), bool)
         self._run(list_fired, programs, fired)
         return fired
@@ -116,46 +126,13 @@ class Scorer:
         shares = (programs[start : start + step] for start in range(0, len(programs.spans) or 1, step))
         return np.concatenate([np.packbits(self.verdicts(share), axis=1) for share in shares])
 
-    def turning_points(self, condition: Condition, path: Path, bound: Bound) -> tuple[Floats, bool]:
-        """Per bag, the limit of one threshold from which the verdict is another, or NaN; and that verdict.
-
-        A verdict turns at most once as a limit rises, so each bag bisects its own cells, all in step.
-        """
-        leaf, (codes, places) = part_at(condition, path), self.index.program(condition)
-        opcode = codes[places[path].start] & op.OPCODE_MASK
-        shelf = self.index.per_row if opcode == op.LEAF else self.index.per_bag
-        probe, cells = [op.leaf(op.SCRATCH, opcode=opcode)], shelf.cells(subject_of(leaf))
-        if leaf.bounds[1:]:
-            probe = [
-                op.operation("and", 2),
-                op.leaf(*shelf.slots(bound.moved(leaf, np.inf)), opcode=opcode),
-                *probe,
-            ]
-        codes[places[path]] = probe
-        programs = Programs.of_codes([codes])
-
-        def fired(limits: Floats) -> Mask:
-            pack_limits(cells, bound.sign, limits, shelf.bits[op.SCRATCH])
-            return self.verdicts(programs)[0]
-
-        lows = np.full(len(cells.sizes), -np.inf)
-        before, after = fired(lows), fired(-lows)
-        highs = np.where(before != after, np.inf, np.nan)
-        while not np.isnan(limits := pivots(cells, bound.sign, lows, highs)).all():
-            turned = (fired(limits) != before) & ~np.isnan(limits)
-            lows, highs = (
-                np.where(turned, lows, np.nan_to_num(limits, nan=np.inf)),
-                np.where(turned, limits, highs),
-            )
-        return subject_of(leaf).settled(highs), bool((after & ~before).any())
-
     def compile(self, conditions: Sequence[Condition]) -> Programs:
         return Programs.of_codes([self.index.program(condition)[0] for condition in conditions])
 
     def _fired(self, programs: Programs) -> Floats:
         if self._weights is None:
             return self._total(count_fired, programs, op.POSITIVES)
-        return self.sums(programs, self._weights)
+        return self._total(weigh_fired, programs, self._weights)
 
     def _total(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
         """The blocks' sums are added in order, so the number of threads changes nothing."""
@@ -166,7 +143,7 @@ class Scorer:
         tables, layout, depth = self.index.tables, self.index.layout, int(programs.sizes.max(initial=0))
         blocks = np.arange(len(layout.block_words) - 1)
 
-        def run(share: Ints) -> Any:
+        def run(share: Integers) -> Any:
             return tally(programs.codes, programs.spans, tables, layout, share, against, depth)
 
         if self._threads == 1 or len(programs.codes) * layout.n_words < _WORDS_WORTH_A_THREAD:
@@ -174,3 +151,29 @@ class Scorer:
         with ThreadPoolExecutor(self._threads) as pool:
             shares = np.array_split(blocks, min(len(blocks), _SHARES_PER_THREAD * self._threads))
             return list(pool.map(run, shares))
+
+
+class Space:
+    """A grammar on one set of training cases: the rules that may be made, and the means to score them."""
+
+    def __init__(
+        self,
+        grammar: Grammar,
+        bags: Bags,
+        target: Mask,
+        settings: SearchSettings,
+        weights: Floats | None = None,
+        concepts: ConceptSource = tuple,
+        threads: int = 1,
+        constraints: Mapping[str, Direction] | None = None,
+    ) -> None:
+        """`concepts` is called only if the grammar has NEAR. `constraints` are the monotonic ones, by column."""
+        self.settings = within_budget(settings, bags, grammar)
+        self.candidates = Candidates(bags, target, self.settings, concepts)
+        self.index = Index(bags, self.candidates, target, constraints or {})
+        self.language = Language(grammar, self.candidates, self.index.encode)
+        self.scorer = Scorer(self.index, target, weights, threads)
+
+    def close(self) -> None:
+        """Free the index now. Cycles would keep it until a collection, by when the next fold has its own."""
+        self.index.close()

@@ -1,20 +1,23 @@
-"""SPEA2's fitness and environmental selection (Zitzler, Laumanns & Thiele 2001).
+"""SPEA2's fitness and environmental selection (Zitzler, Laumanns & Thiele 2001), and Pareto fronts.
 
 `points` is individuals × objectives, all to be maximised. A lower fitness is better.
 """
 
 import math
 
+import moocore
 import numpy as np
 from numpy.typing import NDArray
 
 from dd import kernel
-from g3p.search.kernel import Floats, Ints
+from g3p.data.ranges import Integers
+from g3p.rules.rounding import Floats
+from g3p.search.scoring import BREVITY, PLAINNESS, SENSITIVITY, SPECIFICITY
 
 Dominance = NDArray[np.bool_]  # [i, j]: whether i dominates j
 
 
-def select(points: Floats, capacity: int) -> Ints:
+def select(points: Floats, capacity: int) -> Integers:
     """The next archive, best first: the non-dominated, truncated to `capacity` or filled up to it."""
     dominates = dominance(np.ascontiguousarray(points.T))
     raw = raw_fitness(dominates, strength(dominates))
@@ -51,7 +54,7 @@ def strength(dominates: Dominance) -> NDArray[np.int32]:
 
 
 @kernel()
-def raw_fitness(dominates: Dominance, strengths: NDArray[np.int32]) -> Ints:
+def raw_fitness(dominates: Dominance, strengths: NDArray[np.int32]) -> Integers:
     """The strengths of those that dominate each, added up."""
     raw = np.zeros(len(strengths), np.int64)
     for one in range(len(strengths)):
@@ -77,14 +80,14 @@ def density(distances: Floats) -> Floats:
     return 1 / (2 + np.sqrt(np.partition(distances, k, axis=1)[:, k]))
 
 
-def truncation(distances: Floats, capacity: int) -> Ints:
+def truncation(distances: Floats, capacity: int) -> Integers:
     """Those left once the most crowded is removed, time after time."""
     neighbours = np.argsort(distances, axis=1)
     return np.flatnonzero(_survivors(np.take_along_axis(distances, neighbours, 1), neighbours, capacity))
 
 
 @kernel()
-def _survivors(nearest_first: Floats, neighbours: Ints, capacity: int) -> NDArray[np.bool_]:
+def _survivors(nearest_first: Floats, neighbours: Integers, capacity: int) -> NDArray[np.bool_]:
     alive = np.ones(len(neighbours), np.bool_)
     for _ in range(len(alive) - capacity):
         worst = -1
@@ -97,7 +100,7 @@ def _survivors(nearest_first: Floats, neighbours: Ints, capacity: int) -> NDArra
 
 @kernel(inline="always")
 def _more_crowded(
-    nearest_first: Floats, neighbours: Ints, alive: NDArray[np.bool_], one: int, other: int
+    nearest_first: Floats, neighbours: Integers, alive: NDArray[np.bool_], one: int, other: int
 ) -> bool:
     """Whether its nearest living neighbour is nearer; on a tie the second nearest decides, and so on."""
     mine = theirs = 0
@@ -111,3 +114,32 @@ def _more_crowded(
         else:
             mine, theirs = mine + 1, theirs + 1
     return False
+
+
+def shortest_at_each_point(points: Floats) -> Integers:
+    """One row for each pair of rates: the shortest, then the plainest, then the first."""
+    order = np.lexsort(
+        [-points[:, PLAINNESS], -points[:, BREVITY], points[:, SPECIFICITY], points[:, SENSITIVITY]]
+    )
+    rates = points[order, :BREVITY]
+    return order[np.append(True, (rates[1:] != rates[:-1]).any(axis=1))[: len(order)]]
+
+
+def non_dominated(points: Floats) -> Integers:
+    """The rows that no other equals or beats in both rates and in brevity."""
+    return _best(points, PLAINNESS)
+
+
+def front(points: Floats) -> Integers:
+    """The rows that no other equals or beats in both rates, by rising sensitivity."""
+    return _best(points, BREVITY)
+
+
+def _best(points: Floats, columns: int) -> Integers:
+    distinct = shortest_at_each_point(points)
+    return distinct[moocore.is_nondominated(points[distinct, :columns], maximise=True)]
+
+
+def hypervolume(points: Floats) -> float:
+    """The area that the points dominate in the square of sensitivity and specificity."""
+    return float(moocore.hypervolume(points[:, :BREVITY], ref=[0, 0], maximise=True))

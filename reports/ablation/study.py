@@ -8,6 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from g3p.search.choice import choose
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
@@ -15,12 +16,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import g3p
 from g3p.evaluation.splits import make_splits
-from g3p.grammar import values
-from g3p.grammar.cuts import Cuts
+from g3p.grammar.candidates import Cuts
 from g3p.learners import rule
 from g3p.records import replace
+from g3p.rules.conditions import values
 from g3p.search import finishing
-from g3p.search.choice import choose
 from reports.harness import Study
 from reports.sets import FOLDS, THE_EIGHT, examples
 

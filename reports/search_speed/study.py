@@ -10,15 +10,14 @@ from statistics import median
 from typing import Any
 
 import numpy as np
+from g3p.search.settings import Settings
 
 import g3p
-from g3p.grammar.loading import load_grammar
 from g3p.grammar.primitives import Tree
+from g3p.grammar.productions import load_grammar
 from g3p.rules.conditions import And
 from g3p.search.evolution import Evolution, Scored
-from g3p.search.scoring import Programs, Scorer
-from g3p.search.settings import Settings
-from g3p.search.space import Space
+from g3p.search.scoring import Programs, Scorer, Space
 from reports import planted
 from reports.baselines.plain_deap import seconds_per_generation
 from reports.harness import Study

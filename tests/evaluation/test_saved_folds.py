@@ -14,7 +14,7 @@ from g3p.evaluation.comparing import compare
 from g3p.evaluation.keys import learner_key
 from g3p.evaluation.learner_names import parse_learner
 from g3p.evaluation.saved_folds import SavedFolds
-from g3p.grammar.source import read_source
+from g3p.grammar.notation import read_source
 from tests.evaluation.toys import Spy, planted, without_times
 
 X, Y = planted()

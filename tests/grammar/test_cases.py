@@ -1,4 +1,4 @@
-"""The grammar's words for time, text and a bag's own columns."""
+"""The grammar's words for time, text and features, and its values."""
 
 import re
 from random import Random
@@ -6,20 +6,20 @@ from random import Random
 import numpy as np
 import pandas as pd
 import pytest
-from g3p.rules.row_tests import OneOf
 
 import g3p
 from g3p.errors import GrammarError
-from g3p.evaluation.comparison import Comparison
-from g3p.grammar.subjects import Subject, Summariser
-from g3p.grammar.vocabulary import vocabulary
-from g3p.learners.sampling import sample_rules
+from g3p.learners.samples import sample_rules
+from g3p.rules.conditions import Compare, In
+from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.printing import condition_text
+from g3p.rules.values import Aggregate, Call, Field
 from g3p.rules.windows import Span
-from g3p.search.growth import Grower
+from g3p.search.variation import Grower
 from tests.cases import cases
 from tests.generated import grammar_of, space_of, table
 
+WORDS = 'start: TEXT "CONTAINS" WORD'
 N, SPAN = r"-?[\d.e-]+", r"\d+ (HOUR|DAY)S?"
 
 
@@ -42,6 +42,31 @@ def samples(space, count=60):
             '"SUM" "spend" "IN THE LAST" SPAN "WHERE" "spend" ">" "5" "AND" "level" "=" LEVEL "<=" NUMBER',
             rf"SUM OF spend \(IN THE LAST {SPAN}, WHERE spend > 5 AND level = \w+\) <= {N}",
         ),
+        (
+            '"MAX OF" NUMERIC "(" "IN THE LAST" SPAN ")" ">" NUMBER',
+            rf"MAX OF spend \(IN THE LAST {SPAN}\) > {N}",
+        ),
+        ('"SOME row HAS" "spend" "*" "2" ">" NUMBER', rf"SOME row HAS spend \* 2 > {N}"),
+        (
+            '"TIME SINCE" "LAST ROW" "WHERE" "spend" ">" "0" ">" NUMBER',
+            rf"DAYS SINCE LAST row \(WHERE spend > 0\) > {N}",
+        ),
+        ('"HOURS SINCE FIRST row" ">" NUMBER', f"HOURS SINCE FIRST row > {N}"),
+        ('"COUNT OF DISTINCT" NOMINAL ">=" NUMBER', r"COUNT OF DISTINCT level >= \d"),
+        ('"SHARE" "WHERE" NOMINAL "=" LEVEL ">" "25" "%"', r"SHARE OF rows \(WHERE level = \w+\) > 25%"),
+        (
+            '"MEAN" "spend" "IN THE LAST" NUMBER "ROWS" "<=" NUMBER',
+            rf"MEAN OF spend \(IN THE LAST \d ROWS\) <= {N}",
+        ),
+        ('"NO" "IN THE LAST" "3" "ROWS" "spend" ">" "1"', "NO row IN THE LAST 3 ROWS HAS spend > 1"),
+        ('NUMERIC "/" "MEAN" "spend" ">" NUMBER', f"age / MEAN OF spend > {N}"),
+        (
+            '"SUM" "spend" "/" "COUNT" "BETWEEN" NUMBER "AND" NUMBER',
+            f"SUM OF spend / COUNT OF rows BETWEEN {N} AND {N}",
+        ),
+        ('"MEAN" "(" "spend" "+" "1" ")" "IS MISSING"', r"MEAN OF \(spend \+ 1\) IS MISSING"),
+        ('"FIRST" NOMINAL "IN" LEVELS', r"FIRST OF level IN \{\w+, \w+\}"),
+        ('"HOUR OF" DATE ">=" NUMBER', r"SOME row HAS HOUR OF time >= \d+"),
         ('"LAST" "level" "!=" LEVEL', r"LAST OF level != \w+"),
         ('"CHANGE" "spend" ["IN THE LAST" SPAN] ">" "0"', rf"CHANGE OF spend( \(IN THE LAST {SPAN}\))? > 0"),
         ('TEXT "CONTAINS" WORD', r'SOME row HAS message CONTAINS "[a-z ]+"'),
@@ -56,11 +81,45 @@ def test_a_grammar_can_name_each_form(words, text):
     space = space_of(f"start: {words}", cases())
     for each in samples(space, 20):
         assert re.fullmatch(text, condition_text(each))
-        assert space.deriver.derive(each).condition() == each
+        assert space.language.derive(each).condition() == each
     assert len(sample_rules(grammar_of(f"start: {words}"), None, 2, 0)) == 2
 
 
-@pytest.mark.parametrize("name", ["LAST", "OWN", "ROWS", "WITHIN", "WHERE", "CONTAINS", "CHANGE"])
+def words_of(record):
+    said = record.words.format(unit="TIME")
+    if record.name in AGGREGATORS:
+        words = f'"{said}" ' + ('"ROWS"' if record.takes in ("rows", "times") else '"spend"')
+        return f'"TIME SINCE" {words}' if record.gives == "date" else words
+    arguments = ['"LAST ROW"' if wanted == "date" else '"MEAN" "spend"' for wanted in record.takes]
+    return f'{arguments[0]} "{said}" "age"' if arguments[1:] else f'"{said}" {arguments[0]}'
+
+
+@pytest.mark.parametrize("record", [*FUNCTIONS.values(), *AGGREGATORS.values()], ids=lambda each: each.name)
+def test_a_grammar_can_name_every_record_and_the_kernel_runs_it(record):
+    space = space_of(f'start: {words_of(record)} ">" NUMBER', bags := cases())
+    found = samples(space, 5)
+    assert all(
+        record in [each.record for each in rule.descendants() if isinstance(each, Call | Aggregate)]
+        for rule in found
+    )
+    assert np.array_equal(
+        space.scorer.verdicts(space.scorer.compile(found)), [each.holds(bags) for each in found]
+    )
+
+
+def test_ratios_are_proposed_lazily():
+    columns = {f"x{number}": np.random.default_rng(number).random(60) for number in range(40)}
+    bags, _ = g3p.read(pd.DataFrame(columns | {"bag": np.arange(60) // 2, "label": np.arange(60) // 2 % 2}))
+    space = space_of('start: "SUM" NUMERIC "/" "SUM" NUMERIC ">" NUMBER', bags)
+    (sampler,), rng = space.language.samplers("case"), Random(0)
+    drawn = {sampler.draw(rng) for _ in range(2000)}
+    assert len({each.value for each in drawn}) <= space.settings.values
+    assert len({name for each in drawn for name in sampler.nudge(each, rng).columns}) == 40
+
+
+@pytest.mark.parametrize(
+    "name", ["MAX", "TIME", "LAST", "OWN", "ROWS", "WITHIN", "WHERE", "CONTAINS", "CHANGE"]
+)
 def test_a_column_may_be_called_by_a_keyword(name):
     bags, _ = g3p.read(pd.DataFrame({"bag": [1, 1, 2, 2], name: [1, 2, 3, 4.5], "label": [0, 0, 1, 1]}))
     (found,) = samples(space_of(f'start: "AT LEAST" "2" "{name}" ">" "1" "AND" "{name}" "<" "4"', bags), 1)
@@ -72,8 +131,10 @@ def test_a_column_may_be_called_by_a_keyword(name):
     [
         ('"OWN" "spend" ">" NUMBER', "'spend' is a column of the rows"),
         ('"NO" "ROWS" "IN THE LAST" "30"', "needs a unit"),
-        ('"message" "=" LEVEL', "'message' is text"),
-        ('"time" ">" NUMBER', "'time' is the time"),
+        ('"message" "=" LEVEL', "'message' is a text column"),
+        ('"SOME" "spend" "/" "age" ">" NUMBER', "several cases share each row"),
+        ('"FORTNIGHTS SINCE LAST ROW" ">" NUMBER', "not FORTNIGHTS"),
+        ('"time" ">" NUMBER', "'time' is a time column"),
     ],
 )
 def test_a_form_that_cannot_fit_says_why(words, cause):
@@ -90,14 +151,12 @@ def test_what_speaks_of_time_drops_out_without_one():
         space_of('start: "LAST" NUMERIC ">" NUMBER')
 
 
-def test_rich_tests_own_columns_plainly_and_what_it_grows_is_sound():
+def test_rich_tests_features_plainly_and_what_it_grows_is_sound():
     space = space_of("rich", cases())
     for each in samples(space, 300):
-        assert space.deriver.derive(each).condition() == each
+        assert space.language.derive(each).condition() == each
         assert not any(node.fault() for node in each.walk())
-        assert not any(
-            node.speaks_of_bags and not node.parts and "age" in node.columns for node in each.walk()
-        )
+        assert not any(isinstance(node, Aggregate) and "age" in node.columns for node in each.descendants())
         assert not any("age" in node.columns for node in each.walk() if hasattr(node, "kind"))
 
 
@@ -109,7 +168,7 @@ def test_an_alert_stays_true_as_its_bag_grows():
 
 
 def test_lengths_are_round_and_suit_the_data():
-    dated, plain = (space_of("mi", cases(dated=dated)).values for dated in (True, False))
+    dated, plain = (space_of("mi", cases(dated=dated)).candidates for dated in (True, False))
     assert dated.spans("window") == [
         Span(12, "hours"),
         *(Span(n, "days") for n in (1, 3, 7, 14)),
@@ -117,18 +176,18 @@ def test_lengths_are_round_and_suit_the_data():
     assert [span.length for span in plain.spans("within")][:7] == [1, 2, 3, 4, 5, 7, 10]
 
 
-@pytest.mark.parametrize("statistic", ["mean", "sum", "last", "change"])
-@pytest.mark.parametrize("where", [None, Comparison("level", "=", "WARN")])
+@pytest.mark.parametrize("function", ["mean", "sum", "last", "distinct"])
+@pytest.mark.parametrize("where", [None, Compare(Field("level"), "=", "WARN")])
 @pytest.mark.parametrize("window", [None, Span(3, "days")])
-def test_quick_summaries_equal_the_plain_ones(statistic, where, window):
-    bags, subject = cases()[::-1], Subject("spend", statistic, where, window)
-    np.testing.assert_array_equal(Summariser(bags).measure(subject), subject.compared(">", 0).measure(bags))
+def test_aggregates_that_share_their_work_equal_the_plain_ones(function, where, window):
+    bags, value = cases()[::-1], Aggregate(function, Field("spend"), where, window)
+    np.testing.assert_array_equal(space_of("mi", bags).candidates.evaluate(value), value.evaluate(bags))
 
 
-def test_a_learnt_set_holds_at_most_four_levels():
+def test_a_learnt_set_holds_at_most_four_categories():
     bags, _ = table(code=list("abcdefghij") * 6, label=[0, 1] * 30)
     sets = samples(space_of('start: NOMINAL "IN" LEVELS', bags), 200)
-    assert {len(each.categories) for each in sets if isinstance(each, OneOf)} == {2, 3, 4}
+    assert {len(each.categories) for each in sets if isinstance(each, In)} == {2, 3, 4}
 
 
 def logs(messages, label):
@@ -143,11 +202,11 @@ def test_words_are_those_that_a_person_would_pick():
         said = ["Disk not full", "disk full, not idle"][bag % 2]
         messages += [f"{said} {ids}", f"Replied with status {[200, 503][bag % 2]}"]
     target = np.arange(200) % 2 == 0
-    words = vocabulary(logs(messages, target), "message", target)
+    words = space_of(WORDS, logs(messages, target)).candidates.words("message")
     assert {word for word, score in words.items() if score > 1} == {"disk not", "status 200"}
     assert not any(re.search(r"abcd|req|took \d|^\d", word) for word in words)
 
 
 def test_words_come_from_the_training_rows_alone():
     bags = logs(["secret leak", "more secret"] * 10 + ["alpha one", "beta two"] * 10, np.arange(20) % 2)
-    assert set(vocabulary(bags[10:], "message", np.arange(10) % 2 == 0)) == {"alpha", "beta"}
+    assert set(space_of(WORDS, bags[10:]).candidates.words("message")) == {"alpha", "beta"}

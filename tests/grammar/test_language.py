@@ -6,10 +6,10 @@ from deap import gp
 
 import g3p
 from g3p.cli.main import main
-from g3p.grammar.menus import Detail
-from g3p.grammar.source import shipped
+from g3p.grammar.notation import shipped
+from g3p.grammar.samplers import Detail
 from g3p.rules.printing import condition_text
-from g3p.search.growth import Grower
+from g3p.search.variation import Grower
 from tests.generated import mixed_bags, space_of
 
 TEST = '\ntest: NUMERIC ("<=" | ">") NUMBER'
@@ -38,7 +38,7 @@ def test_deleting_the_or_line_leaves_no_or():
 def test_a_symbol_can_be_kept_to_some_columns(columns):
     named = f'\n{columns}: "a" | "n"' if columns.isalpha() else ""
     found = samples(f'start: "SOME" {columns} ">" NUMBER{named}')
-    assert {leaf.column for each in found for leaf in each.leaves()} == {"a", "n"}
+    assert {leaf.value.name for each in found for leaf in each.leaves()} == {"a", "n"}
 
 
 def test_part_of_a_rule_can_be_fixed():
@@ -73,12 +73,12 @@ def test_a_quantifier_reaches_to_the_next_clause():
 
 
 def test_on_a_plain_table_no_rule_has_a_quantifier():
-    assert not any(each.speaks_of_bags for each in samples("rich", mixed_bags(0, [1] * 50, tabular=True)))
+    assert not any(each.aggregated for each in samples("rich", mixed_bags(0, [1] * 50, tabular=True)))
 
 
 @pytest.mark.parametrize("grammar", ["mi", "conjunctive", "dnf", "rich", "alert"])
 def test_whatever_is_grown_can_be_derived_again(grammar):
-    deriver = space_of(grammar).deriver
+    deriver = space_of(grammar).language
     assert all(deriver.derive(each).condition() == each for each in samples(grammar)[:60])
 
 
@@ -94,16 +94,16 @@ def test_whatever_is_grown_can_be_derived_again(grammar):
 def test_each_grammar_derives_just_its_own_rules(text, allowed):
     condition = g3p.parse_rule(f"SOME row HAS {text}").condition
     assert {
-        name for name in ("mi", "conjunctive", "dnf") if space_of(name).deriver.derive(condition)
+        name for name in ("mi", "conjunctive", "dnf") if space_of(name).language.derive(condition)
     } == allowed
 
 
-def test_the_simplest_rules_are_listed_with_every_column_and_level():
-    rules = [tree.condition() for tree in space_of("mi").language.simplest(Detail(cuts=3))]
+def test_the_simplest_rules_are_listed_with_every_column_and_category():
+    rules = [tree.condition() for tree in space_of("mi").language.simplest(Detail(cuts=3), 1000)]
     assert len(set(rules)) == len(rules) == 2 * (3 * 3 + 4)
     space = space_of("rich")
-    rules = [tree.condition() for tree in space.language.simplest(Detail(cuts=2, amounts=1))]
-    assert all(each.size == 1 and space.deriver.derive(each) for each in rules)
+    rules = [tree.condition() for tree in space.language.simplest(Detail(cuts=2, amounts=1), 5000)]
+    assert all(each.size == 1 and space.language.derive(each) for each in rules)
     assert {condition_text(each).split()[0] for each in rules} >= {"SOME", "EVERY", "AT", "COUNT", "MEAN"}
 
 

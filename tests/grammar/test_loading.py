@@ -4,8 +4,8 @@ import pytest
 from lark import Lark
 
 from g3p.errors import G3PWarning, GrammarError
-from g3p.grammar.loading import load_grammar
-from g3p.grammar.source import shipped
+from g3p.grammar.notation import shipped
+from g3p.grammar.productions import load_grammar
 from tests.generated import grammar_of, space_of, table
 
 TEST = 'test: NUMERIC "<=" NUMBER\n'
@@ -45,20 +45,22 @@ def test_a_path_elsewhere_is_never_taken_for_a_shipped_grammar():
         ('start: "SOME" inner\ninner: "EVERY" test\n' + TEST, 1, "already a statement about a bag"),
         ('start: "SOME" test\n | test\n' + TEST, 2, "this alternative is a row condition"),
         ('start: test "AND" "COUNT" ">" NUMBER\n' + TEST, 1, "AND joins a row condition"),
-        ('start: "AT LEAST" "0" test\n' + TEST, 1, "a whole number from 1"),
-        ('start: "AT MOST" "1.5" test\n' + TEST, 1, "a whole number from 0"),
+        ('start: "AT LEAST" "0" test\n' + TEST, 1, "a whole number of rows, 1 or more"),
+        ('start: "AT MOST" "1.5" test\n' + TEST, 1, "a whole number of rows, 0 or more"),
         ('start: "SOME" "IN THE LAST" "a week" test\n' + TEST, 1, "expected SPAN or a quoted length"),
-        ('start: "EVERY" test "FOLLOWED BY" test\n' + TEST, 1, 'but found "FOLLOWED BY"'),
-        ('start: "EVERY" "ROWS"', 1, "expected a test"),
+        ('start: "EVERY" test "FOLLOWED BY" test\n' + TEST, 1, "nothing follows the last row"),
+        ('start: "EVERY" "ROWS"', 1, "need a condition"),
         ('start: "SOME" test "FOLLOWED BY" c\nc: "NO" test\n' + TEST, 1, "FOLLOWED BY needs a row condition"),
-        ('start: "OWN" test\n' + TEST, 1, "a test that begins with its column"),
+        ('start: "OWN" test\n' + TEST, 1, "a condition that begins with its column"),
         (
             'start: "SUM" NUMERIC "WHERE" c ">" NUMBER\nc: test "OR" test\n' + TEST,
             1,
-            "WHERE takes single tests",
+            "WHERE takes single conditions",
         ),
-        ('start: "MEAN" NUMERIC "=" "1"', 1, "expected one of <="),
-        ('start: NUMERIC "CONTAINS" WORD', 1, "expected a TEXT or NOMINAL column"),
+        ('start: "MEAN" NUMERIC "=" LEVEL', 1, "this value is a number"),
+        ('start: "YEARS SINCE" NUMERIC ">" NUMBER', 1, "expected a DATE column"),
+        ('start: "MAX" "MEAN" NUMERIC ">" NUMBER', 1, "not another aggregate"),
+        ('start: NUMERIC "CONTAINS" WORD', 1, "expected a NOMINAL or TEXT column"),
         ("start: test+\n" + TEST, 1, "must begin or end with"),
         ('start: /(/ "<=" NUMBER', 1, "cannot be read"),
         ("start: test\n// @default size = 3\n" + TEST, 2, "@default takes"),
@@ -77,8 +79,8 @@ def test_a_bad_grammar_gets_its_file_line_and_cause(text, line, cause):
     ("text", "cause"),
     [
         ('start: "colur" "=" LEVEL', "no attribute 'colur'. Did you mean 'colour'"),
-        ('start: "colour" "<=" NUMBER', "'colour' is nominal"),
-        ('start: "colour" "=" "gren"', "no level 'gren'. Did you mean 'green'"),
+        ('start: "colour" "<=" NUMBER', "'colour' is a categorical column"),
+        ('start: "colour" "=" "gren"', "no category 'gren' there. Did you mean 'green'"),
         ('start: /z.*/ "<=" NUMBER', "no attribute's whole name matches"),
     ],
 )
@@ -90,7 +92,7 @@ def test_a_grammar_that_cannot_fit_the_data_says_why(text, cause):
 def test_when_every_alternative_drops_out_the_reasons_are_given():
     bags, _ = table(x=[1.0, 2.0], label=[0, 1])
     with pytest.raises(
-        GrammarError, match=r"(?s)no rule of this grammar fits.*line 2.*plain table.*line 1.*nominal"
+        GrammarError, match=r"(?s)no rule of this grammar fits.*line 2.*plain table.*line 1.*categorical"
     ):
         space_of('start: "SOME" NOMINAL "=" LEVEL\n | "COUNT" ">" NUMBER', bags)
 

@@ -6,7 +6,6 @@ import pytest
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import g3p
-from g3p.learners import searching
 from g3p.metrics.counts import Counts
 from tests.generated import mixed_bags, noisy, planted, quick, table
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import g3p
-from g3p.rules.logic import caught_alone
+from g3p.rules.editing import alternatives, without_part
 from reports import planted
 from tests.cases import cases
 from tests.generated import quick
@@ -52,6 +52,8 @@ def test_rich_recovers_each_form(text):
     [
         "age > 60 AND (AT MOST 2 rows IN THE LAST 9 DAYS)",
         "age > 61",
+        "DAYS SINCE LAST row (WHERE spend > 33.3) >= 2.5",
+        "age / MEAN OF spend < 1.25",
         "SUM OF spend (IN THE LAST 9 DAYS, WHERE spend > 33.3) <= 50",
         'SOME row HAS message CONTAINS "k fu" FOLLOWED WITHIN 50 HOURS BY level = ERROR',
         "AT LEAST 2 rows WITHIN 31 HOURS HAVE level = WARN",
@@ -67,9 +69,14 @@ def test_the_papers_grammar_tests_own_columns_plainly_and_says_what_it_leaves_un
         model = quick().fit(*labelled("plan = gold AND (SOME row HAS level = WARN)"))
         quick("rich", generations=0).fit(*labelled("age > 50"))
     assert "plan" in model.rule_.condition.operands[0].columns
-    assert not model.rule_.condition.operands[0].speaks_of_bags
+    assert not model.rule_.condition.operands[0].aggregated
     (notice,) = [message for message in caplog.messages if "unused" in message]
     assert "mi leaves the time in 'time' and the text in 'message' unused. --grammar rich" in notice
+
+
+def caught_alone(condition, bags):
+    rests = (without_part(condition, path) for path in alternatives(condition))
+    return tuple(int((condition.holds(bags) & ~rest.holds(bags)).sum()) for rest in rests)
 
 
 def test_each_alternative_has_the_bags_that_it_alone_catches():

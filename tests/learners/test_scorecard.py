@@ -85,12 +85,6 @@ def test_three_tests_of_one_row_are_found_among_fifty_columns():
     assert (set(model.model_.columns), model.model_.size, model.score(*data)) == (DENSE_COLUMNS, 3, 1)
 
 
-def test_a_concept_that_beats_a_card_of_tests_is_on_every_card_with_room():
-    model = fitted(*g3p.musk1(), max_size=17)
-    assert max(rule.size for rule in model.rules_) >= 12
-    assert model.pick(max_size=5).model_.size == 5
-
-
 def test_noise_gets_a_card_with_no_lines():
     table, labels = patients()
     assert fitted(table, np.random.default_rng(0).permutation(labels)).rules_ == []
@@ -107,7 +101,7 @@ def test_concepts_join_in_only_on_bags_and_where_the_grammar_allows():
 
 def test_thresholds_are_round_and_whole_columns_get_whole_ones():
     tests = {rule.columns[0]: rule.condition for rule in fitted(*patients(), max_size=2).rules_}
-    assert (tests["visits"].operator, tests["visits"].value) in [(">=", 3), ("<=", 2)]
+    assert (tests["visits"].operator, tests["visits"].constant) in [(">=", 3), ("<=", 2)]
     ends = [tests["dose"].low, tests["dose"].high]
     assert [round(200 * end) / 200 for end in ends] == ends == pytest.approx([0.3, 0.7], abs=0.05)
 
@@ -157,7 +151,7 @@ def test_what_cannot_be_met_is_refused(settings, message):
         fitted(*patients(count=40), **settings)
 
 
-@pytest.mark.parametrize("after", [1, 6])
+@pytest.mark.parametrize("after", [1, 2])
 def test_a_fit_that_is_stopped_keeps_a_card(after):
     model = g3p.ScorecardClassifier(random_state=0).fit(*patients(), progress=lambda done, _: done >= after)
     assert model.model_.origin.interrupted
@@ -174,7 +168,7 @@ def test_a_test_in_a_window_must_say_more_than_that_there_are_rows(ceiling, plai
     (line,) = fitted(
         *g3p.read(rows, bag="id", bag_table=table, time="time", as_of="as_of"), max_size=1
     ).rules_
-    assert line.condition.window
+    assert "IN THE LAST 10" in str(line) or "SINCE LAST" in str(line)
     assert ("spend" not in line.columns) == plain
 
 

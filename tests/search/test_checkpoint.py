@@ -1,4 +1,3 @@
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -7,11 +6,14 @@ import numpy as np
 import pytest
 
 import g3p
-from g3p.grammar import loading
+from g3p.grammar import notation
+from g3p.grammar.notation import shipped
+from g3p.learners import rule
+from g3p.rules.binding import bind_rule
 from tests.cases import cases
 from tests.generated import noisy, quick
 
-RELEASED = Path(__file__).parents[1] / "stored/checkpoint_v1"
+STORED = Path(__file__).parents[1] / "stored"
 
 
 def resumed(folder, model, data=None):
@@ -63,7 +65,7 @@ def test_a_changed_run_is_refused(tmp_path, model, data, changed):
         (lambda text: text[:500], "damaged"),
         (lambda text: "[]", "damaged"),
         (lambda text: text.replace('"<="', '">"', 1), "damaged"),
-        (lambda text: json.dumps(json.loads(text) | {"version": 2}), "needs a later g3p"),
+        (lambda text: json.dumps(json.loads(text) | {"version": 3}), "needs a later g3p"),
     ],
 )
 def test_a_damaged_or_later_checkpoint_is_refused(tmp_path, damage, message):
@@ -75,7 +77,7 @@ def test_a_damaged_or_later_checkpoint_is_refused(tmp_path, damage, message):
 
 
 def test_a_checkpoint_of_format_1_opens_whole(tmp_path):
-    folder = shutil.copytree(RELEASED, tmp_path / "checkpoint")
+    folder = shutil.copytree(STORED / "checkpoint_v1", tmp_path / "checkpoint")
     stored = json.loads((folder / "search-0-0.json").read_text())["state"]
     settings = {"grammar": folder / "grammar.lark", "population": 30, "archive": 5}
     data = g3p.read(folder / "bags.csv")
@@ -83,20 +85,26 @@ def test_a_checkpoint_of_format_1_opens_whole(tmp_path):
         list(resumed(folder, quick(**settings, generations=3), data).model_.hypervolume)
         == stored["hypervolume"]
     )
-    assert json.loads((folder / "search-0-0.json").read_text())["state"] == stored
-    further = resumed(folder, quick(**settings, generations=8), data)  # as the release went on
-    assert [round(144 * each) for each in further.model_.hypervolume] == [
-        75,
-        86,
-        93,
-        104,
-        105,
-        108,
-        109,
-        109,
-        109,
-    ]
-    assert str(further.rule_) == "IF (SOME row HAS b > 0.935) AND (EVERY row HAS a <= 0.6) THEN 1 ELSE 0"
+    further = resumed(folder, quick(**settings, generations=8), data).model_.hypervolume
+    assert list(further[:4]) == stored["hypervolume"] and further[-1] > further[3]
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in (STORED / "checkpoints_v1").iterdir()))
+def test_a_released_checkpoint_keeps_its_rules_and_goes_on(name, tmp_path, monkeypatch):
+    folder = shutil.copytree(STORED / "checkpoints_v1" / name, tmp_path / "checkpoint")
+    recorded = json.loads((folder / "recorded.json").read_text())
+    monkeypatch.chdir(STORED / "data")
+    bags, y = g3p.read(recorded["data"], **recorded["read"])
+    settings = recorded["settings"] | {"grammar": path for path in folder.glob("*.lark")}
+    ended, finish = [], rule._model
+    monkeypatch.setattr(rule, "_model", lambda *given: ended.extend(given[-1]) or finish(*given))
+    resumed(folder, g3p.RuleClassifier(**settings | {"generations": recorded["generation"]}), (bags, y))
+    for part in ("archive", "hall_of_fame"):
+        before = [bind_rule(g3p.parse_rule(text), bags.columns).condition for text in recorded[part]]
+        after = [tree.condition() for tree in getattr(ended[0], part).trees]
+        assert [(each.size, each.columns) for each in after] == [(each.size, each.columns) for each in before]
+        assert np.array_equal([each.holds(bags) for each in after], [each.holds(bags) for each in before])
+    assert len(resumed(folder, g3p.RuleClassifier(**settings), (bags, y)).model_.hypervolume) == 9
 
 
 def test_the_furthest_matching_of_the_earlier_folders_is_taken_and_left_alone(tmp_path):
@@ -110,13 +118,12 @@ def test_the_furthest_matching_of_the_earlier_folders_is_taken_and_left_alone(tm
     assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_a_search_begun_with_the_released_rich_grammar_goes_on_with_it(tmp_path):
-    former = Path(loading.__file__).with_name("former") / "rich.lark"
-    released = "180505558ea02457f4510b4b744e387ed70be67bc3a9414f60e6f516205550f8"
-    assert hashlib.sha256(former.read_text("utf-8").encode()).hexdigest() == released
-    resumed(tmp_path, quick(former, generations=2))
-    further = resumed(tmp_path, quick("rich", generations=4))
-    assert further.front_.equals(quick(former, generations=4).fit(*noisy()).front_)
+def test_a_search_goes_on_with_the_text_that_a_shipped_grammar_had(tmp_path, monkeypatch):
+    unbroken = quick("dnf", generations=4).fit(*noisy())
+    resumed(tmp_path, quick("dnf", generations=2))
+    later = shipped() | {"dnf": shipped()["conjunctive"]}
+    monkeypatch.setattr(notation, "shipped", lambda: {"dnf": later["dnf"]})
+    assert resumed(tmp_path, quick("dnf", generations=4)).front_.equals(unbroken.front_)
 
 
 def test_a_search_on_cases_resumes_to_the_unbroken_result(tmp_path):

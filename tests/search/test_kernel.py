@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import g3p
-from g3p.grammar.cuts import extremes
 from g3p.grammar.relevance import separation
 from g3p.metrics.counts import Counts
 from g3p.rules.binding import bind_rule
-from g3p.search import index, layout, scoring
-from g3p.search.growth import Grower
+from g3p.search import index, instructions, scoring
+from g3p.search.local_search import LocalSearch
 from g3p.search.scoring import Programs
+from g3p.search.variation import Grower
 from tests.cases import cases
 from tests.generated import mixed_bags, space_of
 from tests.rules.dated import SETTINGS, DatedRules
@@ -35,7 +35,7 @@ def random_trees(space, count=150):
 
 @pytest.fixture(autouse=True)
 def many_blocks(monkeypatch):
-    monkeypatch.setattr(layout, "BLOCK_BITS", 150)
+    monkeypatch.setattr(instructions, "BLOCK_BITS", 150)
     monkeypatch.setattr(scoring, "_VERDICTS_AT_ONCE", 5000)
 
 
@@ -45,7 +45,7 @@ def test_the_kernel_equals_plain_evaluation(grammar, shape):
     bags = mixed_bags(1, **SHAPES[shape])[::-1][3:]  # a view, as a fold is
     weights = np.random.default_rng(0).random(len(bags)) + 0.1
     space = space_of(grammar, bags, weights)
-    trees, target = random_trees(space), space.target
+    trees, target = random_trees(space), np.arange(len(bags)) % 2 == 0
     conditions = [tree.condition() for tree in trees]
     fired = np.array([condition.holds(bags) for condition in conditions])
     assert 0.1 < fired.mean() < 0.9
@@ -64,9 +64,9 @@ def test_the_kernel_equals_plain_evaluation(grammar, shape):
 @pytest.mark.parametrize("setting", [*SETTINGS, {"ids": 12, "most_rows": 200}], ids=str)
 def test_the_kernel_equals_plain_evaluation_on_cases(setting):
     bags = cases(2, **setting)[::-1][3:]
-    space = space_of("rich", bags, trends={"spend": "up"})
+    space = space_of("rich", bags, constraints={"spend": "up"})
     typed = DatedRules(0, setting.get("dated", True))
-    trees = random_trees(space) + space.scouted
+    trees = random_trees(space) + LocalSearch(space).sequences()
     conditions = [typed.joined(typed.statement, 2) for _ in range(300)]
     conditions += [typed.joined(typed.test, 2) for _ in range(40)]
     grown = [tree.condition() for tree in trees]
@@ -78,7 +78,18 @@ def test_the_kernel_equals_plain_evaluation_on_cases(setting):
         assert 0.1 < fired.mean() < 0.9
         assert np.array_equal(space.scorer.verdicts(programs), fired)
         assert programs.sizes.tolist() == [each.size for each in rules]
-        assert programs.opposes.tolist() == [each.trend("spend") in ("down", "mixed") for each in rules]
+        assert programs.opposes.tolist() == [each.direction("spend") in ("down", "mixed") for each in rules]
+
+
+@pytest.mark.parametrize("grammar", ["mi", "dnf"])
+def test_features_within_row_conditions_differ_between_cases_that_share_rows(grammar):
+    bags = cases(4, ids=25, most_rows=90)
+    space = space_of(grammar, bags)
+    trees = random_trees(space)
+    assert bags.varies_within_history("age") and sum("age" in tree.condition().columns for tree in trees) > 30
+    assert np.array_equal(
+        space.scorer.verdicts(Programs.of_trees(trees)), [tree.condition().holds(bags) for tree in trees]
+    )
 
 
 def test_printed_rules_parse_back_to_the_same_counts():
@@ -90,9 +101,9 @@ def test_printed_rules_parse_back_to_the_same_counts():
     assert space.scorer.counts(reparsed) == space.scorer.counts(conditions)
 
 
-def test_the_kernel_finds_the_same_trends_as_the_nodes():
-    trees = random_trees(space_of("rich", trends={"a": "up", "n": "down"}), 400)
-    trends = [(tree.condition().trend("a"), tree.condition().trend("n")) for tree in trees]
+def test_the_kernel_finds_the_same_directions_as_the_nodes():
+    trees = random_trees(space_of("rich", constraints={"a": "up", "n": "down"}), 400)
+    trends = [(tree.condition().direction("a"), tree.condition().direction("n")) for tree in trees]
     programs = Programs.of_trees(trees)
     assert programs.agrees.tolist() == [a in ("up", "mixed") or n in ("down", "mixed") for a, n in trends]
     assert programs.opposes.tolist() == [a in ("down", "mixed") or n in ("up", "mixed") for a, n in trends]
@@ -105,13 +116,9 @@ def test_threads_change_no_sum(monkeypatch):
     assert np.array_equal(one, three)
 
 
-def test_extremes_and_separation_equal_their_plain_twins():
+def test_separation_equals_its_plain_twin():
     bags = mixed_bags(2)
-    frames = [frame["n"] for frame in bags]
-    lows, highs = extremes(*bags.stored("n"), bags.sizes)
-    np.testing.assert_array_equal(
-        [lows, highs], [[each.min() for each in frames], [each.max() for each in frames]]
-    )
+    highs = np.array([frame["n"].max() for frame in bags])
     target = np.arange(len(bags)) % 3 == 0
     gap = np.nanmean(highs[target]) - np.nanmean(highs[~target])
     variance = (np.nanvar(highs[target]) + np.nanvar(highs[~target])) / 2 + gap**2 / 4
@@ -120,9 +127,9 @@ def test_extremes_and_separation_equal_their_plain_twins():
 
 def test_the_index_keeps_to_its_budget_and_says_so(monkeypatch, caplog):
     monkeypatch.setattr(index, "INDEX_BYTES", 8000)
-    monkeypatch.setattr(layout, "BLOCK_BITS", 2**15)
+    monkeypatch.setattr(instructions, "BLOCK_BITS", 2**15)
     with caplog.at_level("INFO", "g3p"):
         space = space_of("mi")
     random_trees(space, 500)
     assert "cuts per column instead of 48" in caplog.text
-    assert 4000 < space.index.per_row.bits.nbytes < 8000 * 1.2
+    assert 4000 < space.index.tables.bits[instructions.RESERVED :].nbytes < 8000 * 1.2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from g3p.search import spea2
-from g3p.search.pareto import hypervolume, non_dominated, shortest_at_each_point
+from g3p.search.spea2 import hypervolume, non_dominated, shortest_at_each_point
 
 
 def dominates(one, other):

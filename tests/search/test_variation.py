@@ -5,7 +5,6 @@ import pytest
 from deap import gp
 
 from g3p.search.evolution import Evolution
-from g3p.search.settings import Settings
 from g3p.search.variation import binary_tournament, breed, make_toolbox
 from tests.generated import space_of
 
@@ -29,14 +28,14 @@ def test_offspring_stay_within_the_grammar_and_leave_their_parents_alone(grammar
     assert all(
         isinstance(tree, gp.PrimitiveTree) and well_typed(tree, space.language.pset.ret) for tree in offspring
     )
-    assert all(space.deriver.derive(tree.condition()) for tree in offspring)
+    assert all(space.language.derive(tree.condition()) for tree in offspring)
     assert [tree.condition() for tree in parents] == before
     assert len({tree.condition() for tree in offspring} - set(before)) > 100
 
 
 @pytest.mark.parametrize("grammar", ["mi", "dnf", "rich"])
 def test_no_survivor_is_too_deep_or_too_large(grammar):
-    evolution = Evolution(space_of(grammar), Settings(population=200, max_depth=6, max_size=4), "0")
+    evolution = Evolution(space_of(grammar, population=200, max_depth=6, max_size=4), "0")
     for _ in range(10):
         evolution.step()
     survivors = evolution.archive + evolution.hall_of_fame
@@ -55,7 +54,7 @@ def test_a_tournament_has_the_odds_of_the_better_of_two():
 
 
 def test_the_hall_of_fame_covers_everything_that_was_scored(monkeypatch):
-    evolution, seen = Evolution(space_of("mi"), Settings(population=100, archive=3), "0"), []
+    evolution, seen = Evolution(space_of("mi", population=100, archive=3), "0"), []
     score = evolution.score
     monkeypatch.setattr(evolution, "score", lambda trees: seen.append(score(trees)) or seen[-1])
     for _ in range(12):

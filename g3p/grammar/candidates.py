@@ -1,0 +1,289 @@
+"""The thresholds, categories, words, counts, lengths and concepts that the training cases offer to a grammar."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags
+from g3p.data.ranges import Integers, bisect_ranges
+from g3p.grammar.relevance import FAINT, Presence, separation
+from g3p.grammar.vocabulary import vocabulary
+from g3p.records import replace
+from g3p.rules.conditions import CategoricalTerm, Near, NumericTerm, features_of
+from g3p.rules.rounding import Floats, shortest_between
+from g3p.rules.values import Aggregate, Call, Field, Value
+from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, window_starts
+from g3p.settings import SearchSettings
+
+ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
+_Lengths = dict[str | None, Sequence[float]]
+
+_SIXTIETHS = (1, 2, 3, 5, 10, 15, 20, 30, 45)
+_DELAYS: _Lengths = {
+    "seconds": _SIXTIETHS,
+    "minutes": _SIXTIETHS,
+    "hours": (1, 2, 3, 4, 6, 8, 12, 18),
+    "days": (1, 2, 3, 5, 7, 10, 14, 21, 30, 45, 60, 90, 120, 180, 270, 365, 730, 1825, 3650),
+    None: [float(f"{lead}e{power}") for power in range(-6, 16) for lead in (1, 1.5, 2, 3, 4, 5, 7)],
+}
+_WINDOWS: _Lengths = {
+    "seconds": (1, 5, 10, 30),
+    "minutes": (1, 5, 10, 30),
+    "hours": (1, 3, 6, 12),
+    "days": (1, 3, 7, 14, 30, 60, 90, 180, 365, 730, 1825, 3650),
+    None: [float(f"{lead}e{power}") for power in range(-6, 16) for lead in (1, 2, 5)],
+}
+_ROW_WINDOWS = (2, 3, 5, 10, 20, 50, 100)
+
+
+class Cuts(NamedTuple):
+    """The thresholds of one value, rising. Each is the roundest number in a gap between training values."""
+
+    at_most: list[float]  # for <= and >
+    below: list[float]  # for < and >=, which then part the values alike; among whole numbers it is 1 more
+    draws: list[int]  # their places, each as often as it deserves to be drawn
+    whole: bool
+    extent: tuple[float, float]  # the least and the greatest value
+
+    def of(self, operator: str) -> list[float]:
+        return self.at_most if operator in ("<=", ">") else self.below
+
+
+class Candidates:
+    def __init__(self, bags: Bags, target: Mask, settings: SearchSettings, concepts: ConceptSource) -> None:
+        self.columns, self.column, self.time = bags.columns, bags.column, bags.time
+        self.tabular, self.features, self.settings = bags.tabular, features_of(bags.columns), settings
+        self._bags, self._target, self._fit_concepts = bags, target, concepts
+        self.evaluate = lru_cache(4)(self._evaluate)
+        self.cuts, self.relevance, self.amounts = (
+            cache(self._cuts),
+            cache(self._relevance),
+            cache(self._amounts),
+        )
+        self.spans, self.categories = cache(self._spans), cache(self._categories)
+        self.words = cache(
+            lambda name: vocabulary(bags, name, self._presence(name in self.features), settings)
+        )
+        self._presence = cache(lambda feature: Presence(bags, target, of_rows=not feature))
+        self._window_starts = cache(lambda window: window_starts(window, bags))
+        self._inputs = lru_cache(2)(lambda aggregate: aggregate.inputs(bags))
+        self._is_steady, self._date_unit = cache(self._barely_varies), cache(self._unit_of_date)
+
+    def per_row(self, value: Value) -> bool:
+        """Whether it has a result for each row, and not one for each case."""
+        return not value.aggregated and not self.features.issuperset(value.columns)
+
+    def differs_by_case(self, node: Any) -> bool:
+        """Whether, on a row that several cases share, it can differ between them."""
+        return self._bags.shared and node.depends_on_case(self._bags)
+
+    def has_missing(self, name: str) -> bool:
+        return bool(self.column(name).is_missing(self.evaluate(Field(name))).any())
+
+    def with_units(self, value: Any) -> Any:
+        """The value with the data's natural unit wherever a grammar says just TIME."""
+        if isinstance(value, Call):
+            value = replace(value, arguments=tuple(map(self.with_units, value.arguments)))
+        if not isinstance(value, Call | Aggregate) or "{unit}" not in value.record.words or value.unit:
+            return value
+        if not (clock := clock_of(self._bags)).dated:
+            return replace(value, unit=clock.unit or None)
+        if isinstance(value, Call) and isinstance(value.arguments[0], Field):
+            return replace(value, unit=self._date_unit(value))
+        return replace(value, unit=[Span(1, "days"), *self.spans("window")][-1].unit)
+
+    @cached_property
+    def n_conditions(self) -> int:
+        """How many plain conditions there are to choose from: each cut, category and word, for and against."""
+        fields = (Field(each.name) for each in self._bags.of_kind("number"))
+        cuts = sum(len(self.cuts(each).at_most) for each in fields if self.relevance(each))
+        categories = sum(len(self.categories(each.name)) for each in self._bags.of_kind("level"))
+        return 2 * max(
+            cuts + categories + sum(len(self.words(each.name)) for each in self._bags.of_kind("text")), 1
+        )
+
+    @cached_property
+    def concepts(self) -> list[list[list[Near]]]:
+        """Each concept's variants, by number of terms and then by radius."""
+        usable = (
+            [near for near in lengths if not self.differs_by_case(near)] for lengths in self._fit_concepts()
+        )
+        return [list(map(self.radii, lengths)) for lengths in usable if lengths]
+
+    def radii(self, near: Near) -> list[Near]:
+        """A concept at radii halfway between two cases: at even shares, and where the classes part best."""
+        nearest, target = self._bags.reduce(np.fmin, near.distance(self._bags), empty=np.nan), self._target
+        order = np.argsort(nearest, kind="stable")[: np.isfinite(nearest).sum()]
+        rising = nearest[order]
+        if not len(gaps := np.flatnonzero(np.diff(rising) > 0)):
+            return [near]
+        lead = np.cumsum(np.where(target, 1 / target.sum(), -1 / (~target).sum())[order])[gaps]
+        shares = np.linspace(0, len(rising), self.settings.radii + 2)[1:-1]
+        chosen = gaps[
+            np.unique([*np.searchsorted(gaps, shares).clip(max=len(gaps) - 1), np.abs(lead).argmax()])
+        ]
+        squared = ((rising[chosen] + rising[chosen + 1]) / 2).tolist()
+        return [Near(tuple(_widened(term, each) for term in near.terms)) for each in squared]
+
+    def landmarks(self, value: Value) -> list[float]:
+        """Round thresholds near the median, the upper and lower tenths, and the quartiles."""
+        rising, shares = _sorted(self.evaluate(value)), np.array([0.5, 0.9, 0.1, 0.75, 0.25])
+        if not len(rising):
+            return []
+        lows, highs = np.quantile(rising, [shares - 0.05, shares + 0.05], method="lower")
+        cuts = shortest_between(np.minimum(lows, self.cuts(value).at_most[-1]), highs)
+        return list(dict.fromkeys((np.floor(cuts) if self.cuts(value).whole else cuts).tolist()))
+
+    def _evaluate(self, value: Value) -> NDArray[Any]:
+        """For each row or for each case, whichever it has. Aggregates share their windows and their inputs."""
+        if not isinstance(value, Aggregate) or self.differs_by_case(value):
+            return value.evaluate(self._bags, self.per_row(value))
+        values, mask = self._inputs(replace(value, window=None))
+        return value.reduce(values, mask, self._window_starts(value.window), self._bags)
+
+    def _extremes(self, value: Value) -> tuple[Floats, Floats]:
+        """Per case, its least and its greatest."""
+        found = self.evaluate(value)
+        if self.tabular or not self.per_row(value):
+            return found, found
+        return self._bags.reduce(np.fmin, found, empty=np.nan), self._bags.reduce(
+            np.fmax, found, empty=np.nan
+        )
+
+    def _cuts(self, value: Value) -> Cuts:
+        """SOME and EVERY depend on a bag's extremes, which the rows' quantiles miss when bags are large."""
+        rising, count, target = _sorted(self.evaluate(value)), self.settings.cuts, self._target
+        distinct = rising[np.append(True, rising[1:] != rising[:-1])[: len(rising)]]
+        if len(distinct) < 2:
+            only = float(rising[0]) if len(rising) else 0.0
+            return Cuts([only], [math.nextafter(only, math.inf)], [0], False, (only, only))
+        share = int(count * self.settings.extreme_cuts / 4) * self.per_row(value)
+        drawn = [_quantiles(rising, count - 4 * share)]
+        for ends in self._extremes(value) if share else ():
+            drawn += [_quantiles(_sorted(ends[side]), share) for side in (target, ~target)]
+        places = np.searchsorted(distinct, np.concatenate(drawn))
+        if (room := count - len(set(places.tolist()))) > 0:  # a sparse column's quantiles are nearly all zero
+            places = np.append(places, _quantiles(np.arange(len(distinct)), min(room, len(distinct))))
+        # No value lies above the greatest, so the cut just under it takes its place.
+        places, draws = np.unique(places.clip(max=len(distinct) - 2), return_inverse=True)
+        lows, highs = distinct[places], distinct[places + 1]
+        whole, cuts = not (distinct % 1).any(), shortest_between(lows, highs)
+        below = np.minimum(np.floor(cuts) + 1, highs) if whole else cuts
+        at_most = np.floor(cuts) if whole else cuts
+        extent = float(distinct[0]), float(distinct[-1])
+        return Cuts(
+            at_most.tolist(), np.where(below > lows, below, highs).tolist(), draws.tolist(), whole, extent
+        )
+
+    def _relevance(self, value: Value) -> float:
+        """How well it tells the classes apart on its own: above zero, unless it is of no use."""
+        column = value.result(self.column)
+        if column.kind == "text":
+            return max(map(abs, self.words(column.name).values()), default=0) + FAINT
+        if column.kind == "level":
+            leanings = [abs(leaning) for leaning, _ in self.categories(column.name).values()]
+            return max(leanings) + FAINT if len(leanings) > 1 else 0.0
+        if any(map(self._is_idle, value.descendants())):
+            return 0.0
+        lows, highs = self._extremes(value)
+        if not np.fmin.reduce(lows) < np.fmax.reduce(highs):
+            return 0.0
+        return (
+            max(separation(each, self._target) for each in {id(lows): lows, id(highs): highs}.values())
+            + FAINT
+        )
+
+    def _is_idle(self, node: Any) -> bool:
+        """Whether it is an aggregate that can only count rows in disguise."""
+        if not isinstance(node, Aggregate) or not isinstance(node.value, Field):
+            return False
+        if not self.relevance(node.value) or self.column(node.value.name).kind != "number":
+            return not self.relevance(node.value)
+        measured = node.function == "distinct" and not self.cuts(node.value).whole
+        return measured or (node.function == "sum" and self._is_steady(node.value))
+
+    def _barely_varies(self, field: Field) -> bool:
+        found = self.evaluate(field)
+        return bool(np.nanstd(found) < self.settings.steady * abs(np.nanmean(found)))
+
+    def _unit_of_date(self, since: Call) -> str:
+        days = _sorted(self.evaluate(replace(since, unit="days")))
+        return "years" if len(days) and np.median(days) * SECONDS["days"] > 5 * SECONDS["years"] else "days"
+
+    def _categories(self, name: str) -> dict[str, tuple[float, float]]:
+        """Those whose presence says most, from the most negative: the leaning of each, and its cases."""
+        presence, names = self._presence(name in self.features), self.column(name).categories or ()
+        leanings, counts = presence.leanings(presence.entries(name), len(names))
+        # By name on a tie, since the order of the codes depends on cases outside the training set.
+        seen = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-abs(leanings[code]), names[code]))
+        kept = sorted(seen[: self.settings.categories], key=lambda code: leanings[code])
+        return {names[code]: (float(leanings[code]), float(counts[code])) for code in kept}
+
+    def _amounts(self, quantifier: str) -> list[float]:
+        """The numbers worth trying in a quantifier, rising."""
+        if quantifier == "percent":
+            return [float(percent) for percent in range(5, 100, 5)]
+        largest = max(float(np.quantile(self._bags.sizes, 0.9)), 2)
+        counts = np.unique(np.geomspace(2, largest, 2 * self.settings.cuts).round())
+        return (counts - (quantifier == "most")).tolist()
+
+    def _spans(self, role: str) -> list[Span]:
+        """Round lengths for a "window", for "within", or in "rows"."""
+        bags = self._bags
+        if role == BY_ROWS:
+            return [
+                Span(float(count), BY_ROWS) for count in _ROW_WINDOWS if count < self.amounts("count")[-1]
+            ]
+        times, filled = bags.times, bags.sizes > 0
+        if role == "within":  # from the shorter gaps between neighbouring rows, to the length of a long bag
+            gaps = np.diff(times, prepend=0)
+            gaps[bags.starts[filled]] = 0
+            return self._round_lengths(_DELAYS, gaps, 0.01, bags.reduce(np.add, gaps, empty=0), 0.75)
+        # From a window in which a few cases have a row, to one that leaves out only the oldest rows.
+        now, starts = (bags.ends - (bags.as_of is None))[filled], bags.starts[filled]
+        earlier = bisect_ranges(times, starts, bags.stops[filled], now)
+        youngest, oldest = (now - times[earlier - 1]) * (earlier > starts), now - times[starts]
+        return self._round_lengths(_WINDOWS, youngest, 0.05, oldest, 0.75)[-self.settings.windows :]
+
+    def _round_lengths(
+        self, lengths: _Lengths, short: Integers, low: float, long: Integers, high: float
+    ) -> list[Span]:
+        """Those from a quantile of `short` to one of `long`, or else the one just under that range.
+
+        Of any that act alike on these times, the first is kept.
+        """
+        if not short.any():
+            return []
+        clock = clock_of(self._bags)
+        shortest, longest = np.quantile(short[short > 0], low), np.quantile(long[long > 0], high)
+        by_units = clock.dated or clock.unit in lengths
+        units = [unit for unit in lengths if (unit is not None) == by_units]
+        spans = (Span(float(each), unit or clock.unit or None) for unit in units for each in lengths[unit])
+        fitting = {span: ticks for span in spans if 0 < (ticks := span.on(clock)) <= longest}
+        step, distinct = int(np.gcd.reduce(np.append(short, long))), dict[int, Span]()
+        for span in [span for span in fitting if fitting[span] >= shortest] or list(fitting)[-1:]:
+            distinct.setdefault(fitting[span] // step, span)
+        return list(distinct.values())
+
+
+def _sorted(values: Floats) -> Floats:
+    """The finite ones."""
+    rising = np.sort(values)
+    return rising[np.searchsorted(rising, -np.inf, "right") : np.searchsorted(rising, np.inf)]
+
+
+def _quantiles(rising: NDArray[Any], count: int) -> NDArray[Any]:
+    """Evenly spaced, from the first to the last."""
+    if not len(rising):
+        return rising
+    return rising[np.arange(count) * (len(rising) - 1) // (count - 1) if count > 1 else [len(rising) // 2]]
+
+
+def _widened(term: NumericTerm | CategoricalTerm, squared_radius: float) -> NumericTerm | CategoricalTerm:
+    if isinstance(term, CategoricalTerm):
+        return replace(term, penalty=float(f"{term.penalty / squared_radius:.3g}"))
+    return replace(term, width=float(f"{term.width * math.sqrt(squared_radius):.3g}"))

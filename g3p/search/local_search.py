@@ -1,0 +1,308 @@
+"""Improving one rule by small moves within the grammar: dropping a part, moving a number, or adding a part.
+
+Each move is judged by a *merit*, which is given the rule as it stands and then the alternatives to it.
+"""
+
+import math
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import combinations, groupby, islice, product
+from typing import Any, Literal
+
+import numpy as np
+
+from g3p.grammar.primitives import Operator, Tree
+from g3p.grammar.productions import SETTINGS, Setting
+from g3p.grammar.samplers import Detail, events, spread
+from g3p.records import replace
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Condition,
+    Followed,
+    In,
+    Near,
+    Or,
+    Predicate,
+    Quantified,
+    join,
+    thresholds_of,
+)
+from g3p.rules.editing import Path, part_at, paths, with_part, without_part
+from g3p.rules.rounding import Floats, shortest_between
+from g3p.rules.values import Aggregate
+from g3p.rules.windows import BY_ROWS
+from g3p.search import instructions as op
+from g3p.search.scoring import SENSITIVITY, SPECIFICITY, Programs, Space
+
+Merit = Callable[[Programs], Floats]
+_Trial = tuple[list[int], Callable[[], Condition]]  # a program, and what makes its condition
+
+_ZOOMS = 3  # each places a threshold 16 times more finely than the cuts, or than the last
+_SHORTLIST = 20  # of the best trials, those that are checked against the grammar or kept
+
+
+def luck(choices: int) -> float:
+    """The nats that the best of so many useless choices may gain by chance. A gain counts only beyond this."""
+    return math.log(max(choices, 1))
+
+
+class LocalSearch:
+    def __init__(self, space: Space, written: Container[Any] = ()) -> None:
+        """The numbers of the grammar, and of the leaves, amounts and lengths in `written`, never move."""
+        self._space, self._index, self._derive = space, space.index, space.language.derive
+        self._is_fixed = lambda part: part in space.language.fixed or part in written
+
+    def simplified(self, condition: Condition, merit: Merit) -> Condition:
+        """The condition without the operands and other details whose loss costs no merit."""
+        while simpler := self._best(condition, list(self._simplifications(condition)), merit, 0):
+            condition = simpler
+        return condition
+
+    def tuned(self, condition: Condition, merit: Merit, slack: float = 0) -> Condition:
+        """One pass over its numbers. A threshold may give up `slack` of the merit to be rounder."""
+        for path in self._index.program(condition)[1]:
+            if not self._is_fixed(part := part_at(condition, path)):
+                for field in thresholds_of(part):
+                    condition = self._with_best_threshold(condition, path, field, merit, slack)
+            for name in reversed(SETTINGS) if isinstance(part, Quantified | Followed) else ():
+                condition = self._with_best_setting(condition, path, name, merit)
+        return condition
+
+    def extended(self, condition: Condition, merit: Merit, scale: float = 1) -> Condition | None:
+        """The rule with the best further comparison, if that gains more than luck would, at `scale` a nat.
+
+        Evolution seldom stumbles on the one that rids a nearly right rule of its last errors.
+        """
+        if condition.size >= self._space.settings.max_size:
+            return None
+        trials = list(self._additions(condition))
+        return self._best(condition, trials, merit, scale * luck(len(trials)) + 1e-9)
+
+    def sequences(self) -> list[Tree]:
+        """The best rules of one common event followed by another, or of a burst of one.
+
+        Where only order or timing tells the classes apart, no part of the right rule scores above chance, so
+        evolution has no slope to climb.
+        """
+        scorer, groups = self._space.scorer, list(self._sequence_groups())
+        clauses = [(number, clause) for number, group in enumerate(groups) for clause in group]
+
+        def lead(programs: Programs) -> Floats:
+            return scorer.points(programs)[:, [SENSITIVITY, SPECIFICITY]].sum(axis=1) - 1
+
+        leads, best = lead(scorer.compile([clause for _, clause in clauses])), dict[int, Quantified]()
+        for place in np.argsort(-np.abs(leads), kind="stable")[: _SHORTLIST**2].tolist():
+            number, clause = clauses[place]
+            best.setdefault(number, clause if leads[place] > 0 else _denied(clause))
+        found = (self.tuned(each, lead) for each in islice(filter(self._derive, best.values()), _SHORTLIST))
+        return list(filter(None, map(self._derive, found)))
+
+    def _best(
+        self, condition: Condition, trials: list[_Trial], merit: Merit, least: float
+    ) -> Condition | None:
+        """The trial of the most merit that gains at least so much and is allowed; of equals, the plainest."""
+        programs = Programs.of_codes([self._index.program(condition)[0], *(codes for codes, _ in trials)])
+        gains = (merits := merit(programs))[1:] - merits[0]
+        order = np.lexsort([programs.embellishments[1:], programs.sizes[1:], -gains])
+        for place in order[gains[order] >= least][:_SHORTLIST]:
+            tree = self._derive(found := trials[place][1]())
+            if tree and Programs.of_trees([tree]).heights[0] <= self._space.settings.max_depth:
+                return found
+        return None
+
+    def _simplifications(self, whole: Condition) -> Iterator[_Trial]:
+        codes, places = self._index.program(whole)
+        for path, place in places.items():
+            parent = part_at(whole, path[:-1])
+            if path and isinstance(parent, And | Or):  # a constant with no effect stands for its absence
+                idle = op.leaf(op.EVERYTHING if isinstance(parent, And) else op.NOTHING)
+                yield [*codes[: place.start], idle, *codes[place.stop :]], partial(without_part, whole, path)
+            for plainer in self._plainer(part_at(whole, path)):
+                changed = partial(with_part, whole, path, plainer)
+                yield self._index.program(changed())[0], changed
+
+    def _plainer(self, part: Any) -> Iterator[Condition]:
+        """The part with one thing less: an end of a range, a category, a denial, a length, an event or a count."""
+        candidates = self._space.candidates
+        if isinstance(part, Between):
+            cuts = candidates.cuts(part.value)
+            above = dict(zip(cuts.below, cuts.at_most, strict=True)).get(part.low)
+            yield Compare(part.value, ">=", part.low) if above is None else Compare(part.value, ">", above)
+            yield Compare(part.value, "<=", part.high)
+        if isinstance(part, In) and part.categories[1:]:
+            for fewer in combinations(part.categories, len(part.categories) - 1):
+                yield In(part.value, fewer) if fewer[1:] else Compare(part.value, "=", fewer[0])
+        if isinstance(part, Compare) and part.operator == "!=" and isinstance(part.constant, str):
+            others = candidates.categories(part.value.result(candidates.column).name)
+            yield from (
+                Compare(part.value, "=", each)
+                for each in others
+                if len(others) <= candidates.settings.set_size
+            )
+        if isinstance(part, Predicate) and isinstance(part.value, Aggregate):
+            filters = (name for name in ("window", "where") if getattr(part.value, name))
+            yield from (replace(part, value=replace(part.value, **{name: None})) for name in filters)  # type: ignore[misc]
+            if part.value.window:  # it may only say, obscurely, that the window has rows
+                yield Quantified("some", part.value.where, window=part.value.window)
+        if (
+            isinstance(part, Quantified)
+            and part.window
+            and part.parts
+            and part.kind not in ("every", "percent")
+        ):
+            yield replace(part, condition=None)
+        yield from (
+            replace(part, **{name: None}) for name in ("window", "within") if getattr(part, name, None)
+        )
+        if isinstance(part, Followed):
+            yield from part.parts
+        if isinstance(part, Quantified) and part.amount is not None and part.within is None:
+            yield replace(part, kind="no" if part.forbids else "some", amount=None)
+
+    def _with_best_threshold(
+        self, condition: Condition, path: Path, field: str, merit: Merit, slack: float
+    ) -> Condition:
+        """Zoom in on both ends of the best stretch of thresholds, and take the roundest number in its middle."""
+        leaf, (codes, places) = part_at(condition, path), self._index.program(condition)
+        cuts, now, at = self._space.candidates.cuts(leaf.value), getattr(leaf, field), places[path].start
+
+        def merits(thresholds: list[float]) -> Floats:
+            programs = np.tile(np.array(codes), (1 + len(thresholds), 1))
+            programs[1:, at] = self._index.trials(leaf, codes[at], field, thresholds)
+            return (found := merit(Programs.of_rows(programs)))[1:] - found[0]
+
+        low = leaf.low if field == "high" else cuts.extent[0]
+        high = leaf.high if field == "low" else cuts.extent[1]
+        tried, gains = [low, *spread(cuts.at_most, op.TRIAL_CUTS - 2), high], {now: 0.0}
+        for _ in range(1 + _ZOOMS):
+            rounded = np.round(tried).tolist() if cuts.whole else tried
+            if fresh := sorted({each for each in rounded if low <= each <= high} - set(gains)):
+                gains |= zip(fresh, merits(fresh).tolist(), strict=True)
+            grid, first, last = _best_stretch(gains, now, slack)
+            edges = (grid[max(first - 1, 0)], grid[first]), (grid[last], grid[min(last + 1, len(grid) - 1)])
+            tried = [
+                each for edge in edges for each in np.linspace(*edge, op.TRIAL_CUTS // 2 + 1)[1:-1].tolist()
+            ]
+        best = float(shortest_between(grid[first], grid[last]))
+        best = float(math.floor(best)) if cuts.whole and best > grid[first] else best
+        if merits([best])[0] < max(gains.values()) - slack:  # the merit dips between those that were tried
+            return condition
+        return with_part(condition, path, replace(leaf, **{field: best}))
+
+    def _with_best_setting(self, condition: Condition, path: Path, name: Setting, merit: Merit) -> Condition:
+        """Of amounts or lengths that tie, the middle one is taken, which leaves a margin on both sides."""
+        node, candidates = part_at(condition, path), self._space.candidates
+        if (now := getattr(node, name, None)) is None or self._is_fixed(now):
+            return condition
+        if name == "amount":
+            start = max(int(np.searchsorted(candidates.amounts(node.kind), now)) - _SHORTLIST // 2, 0)
+            others: Sequence[Any] = candidates.amounts(node.kind)[start : start + _SHORTLIST]
+        else:
+            others = candidates.spans(BY_ROWS if now.unit == BY_ROWS else name)
+        trials = [with_part(condition, path, replace(node, **{name: other})) for other in others]
+        own, *merits = merit(self._space.scorer.compile([condition, *trials]))
+        best = [trial for trial, each in zip(trials, merits, strict=True) if each == max(own, *merits)]
+        return best[(len(best) - 1) // 2] if best else condition
+
+    def _additions(self, whole: Condition) -> Iterator[_Trial]:
+        """One more alternative; or one more demand of the rule, of an alternative, or of a clause's rows."""
+        codes, places = self._index.program(whole)
+        alternatives = [(place,) for place in range(len(whole.parts))] if isinstance(whole, Or) else []
+        moves: list[tuple[Path, Literal["and", "or"]]] = [
+            ((), "or"),
+            *((path, "and") for path in [(), *alternatives]),
+        ]
+        if not (self._space.candidates.tabular or whole.aggregated):
+            moves = []
+        quantifiers = (path for path in paths(whole) if isinstance(part_at(whole, path), Quantified))
+        inner = [
+            (*path, 0)
+            for path in quantifiers
+            if (*path, 0) in places and not part_at(whole, (*path, 0)).is_sequence
+        ]
+        for (path, how), (added, make) in [
+            *product(moves, self._clauses),
+            *product([(each, "and") for each in inner], self._conditions),
+        ]:
+            at = places[path].start
+            yield (
+                [*codes[:at], op.operation(how, 2), *added, *codes[at:]],
+                partial(_joined, whole, path, how, make),
+            )
+
+    @cached_property
+    def _clauses(self) -> list[_Trial]:
+        trees = self._space.language.simplest(Detail(4, 2, 3), self._space.settings.additions)
+        return [(np.frombuffer(tree.codes, np.int64).tolist(), tree.condition) for tree in trees]
+
+    @cached_property
+    def _conditions(self) -> list[_Trial]:
+        listed = (
+            leaf for sampler in self._space.language.samplers("row") for leaf in sampler.listed(Detail(4))
+        )
+        leaves = [leaf for leaf in dict.fromkeys(listed) if leaf and not isinstance(leaf, Near)]
+        return [
+            ([self._index.encode(leaf, "row")], partial(_same, leaf))
+            for leaf in spread(leaves, self._space.settings.additions // 2)
+        ]
+
+    def _sequence_groups(self) -> Iterator[list[Quantified]]:
+        """For each pair of events its delays, and for each event its bursts, as far as the grammar has them."""
+        language, count = self._space.language, self._space.settings.events
+        ordering = [each for each in language.operators if each.verb == "followed"]
+        bursting = [
+            each for each in language.operators if each.verb != "followed" and "within" in each.settings
+        ]
+        if not (count and (ordering or bursting)):
+            return
+        common = [each for each in events(language.samplers("row"), count) if each]
+        # A threshold holds of many rows, so it is slow to try, and it seldom marks an event.
+        spare = [each for each in common if thresholds_of(each)][count // 3 :]
+        common = [each for each in common if each not in spare]
+
+        def listed(operator: Operator, setting: Setting, detail: Detail) -> list[Any]:
+            if setting not in operator.settings:
+                return [None]
+            return language.pset.terminals[operator.args[operator.settings.index(setting)]][0].sampler.listed(
+                detail
+            )
+
+        delays = dict.fromkeys(
+            delay for each in ordering for delay in listed(each, "within", Detail(spans=3))
+        )
+        bursts = dict.fromkeys(
+            (amount + (each.verb == "most"), None, delay)
+            for each in bursting
+            for amount in listed(each, "amount", Detail(amounts=8))
+            for delay in listed(each, "within", Detail(spans=6))
+        )
+        for one, other in product(common, repeat=2):
+            yield [Quantified("some", Followed(one, other, delay)) for delay in delays]
+        yield from ([Quantified("count", event, *burst) for burst in bursts] for event in [None, *common])
+
+
+def _best_stretch(gains: dict[float, float], now: float, slack: float) -> tuple[list[float], int, int]:
+    """The thresholds tried, rising, and the ends of the run of good ones that holds the best nearest to `now`."""
+    grid, most = sorted(gains), max(gains.values())
+    peak = min(
+        (place for place, each in enumerate(grid) if gains[each] == most), key=lambda at: abs(grid[at] - now)
+    )
+    runs = (list(run) for _, run in groupby(range(len(grid)), lambda at: gains[grid[at]] >= most - slack))
+    run = next(run for run in runs if peak in run)
+    return grid, run[0], run[-1]
+
+
+def _same(condition: Condition) -> Condition:
+    return condition
+
+
+def _joined(whole: Condition, path: Path, how: str, make: Callable[[], Condition]) -> Condition:
+    return with_part(whole, path, join(And if how == "and" else Or, [part_at(whole, path), make()]))
+
+
+def _denied(clause: Quantified) -> Quantified:
+    if clause.amount is None:
+        return Quantified("no", clause.condition)
+    return Quantified("most", clause.condition, clause.amount - 1, None, clause.within)

@@ -1,0 +1,115 @@
+"""From a search's hall of fame to the rules that a model keeps, and the choice of one. All on the training cases."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from g3p.data.ranges import Integers
+from g3p.errors import G3PWarning
+from g3p.grammar.productions import SETTINGS
+from g3p.metrics.counts import Counts
+from g3p.rules.conditions import Condition
+from g3p.rules.rounding import Floats
+from g3p.search import instructions as op
+from g3p.search.evolution import shortfalls
+from g3p.search.index import complexity
+from g3p.search.local_search import LocalSearch, luck
+from g3p.search.scoring import BREVITY, SENSITIVITY, SPECIFICITY, Programs, Space
+from g3p.search.spea2 import front, non_dominated
+
+
+@dataclass(frozen=True)
+class Kept:
+    conditions: list[Condition]  # the front by rising sensitivity, then the shorter rules by rising size
+    counts: list[Counts]
+    on_front: int
+    chosen: int
+
+
+def select_rules(space: Space, found: Sequence[Condition], seeds: Sequence[Condition]) -> Kept:
+    """Simplify, refine and sift. The numbers of the grammar and of `seeds` stay as written."""
+    nodes = {node for seed in seeds for node in seed.walk()}
+    search = LocalSearch(space, nodes | {getattr(node, name, None) for node in nodes for name in SETTINGS})
+    simplified = partial(search.simplified, merit=partial(cases_gained, space, np.inf))
+    conditions, points = _sifted(space, list(map(simplified, found)))
+    # Trading some of one rate for accuracy is a choice among thresholds, which luck can win.
+    merit, settled = partial(cases_gained, space, luck(op.TRIAL_CUTS)), set[Condition]()
+    for _ in range(space.settings.refinements):
+        leaders = [conditions[place] for place in _leaders(space, points) if conditions[place] not in settled]
+        refined = [simplified(search.tuned(each, merit)) for each in leaders]
+        same = (space.scorer.points_of(refined) == space.scorer.points_of(leaders)).all(axis=1)
+        settled.update(each for each, unmoved in zip(refined, same, strict=True) if unmoved)
+        conditions, points = _sifted(space, refined + conditions)
+    if space.settings.prune and space.settings.additions:
+        best = conditions[_choose(space, points, conditions)]
+        while longer := search.extended(best, partial(cases_gained, space, 0)):
+            conditions.append(best := simplified(search.tuned(longer, merit)))
+    conditions, points = _sifted(space, conditions, by_size=True)
+    wanted = _wanted(space, points, space.scorer.points_of(seeds))
+    on_front = wanted[front(points[wanted])]
+    shorter = np.setdiff1d(wanted, on_front)
+    order = np.concatenate(
+        [on_front, shorter[np.lexsort([points[shorter, SENSITIVITY], -points[shorter, BREVITY]])]]
+    )
+    kept = [conditions[place] for place in order]
+    return Kept(kept, space.scorer.counts(kept), len(on_front), _choose(space, points[order], kept))
+
+
+def _choose(space: Space, points: Floats, conditions: Sequence[Condition]) -> int:
+    """The most accurate that meets the floors, after a complexity penalty if pruning.
+
+    Ties go to the shorter rule, then to the higher balanced accuracy.
+    """
+    merit, settings = space.scorer.accuracy(points), space.settings
+    if settings.prune:
+        penalty = settings.penalty * luck(space.candidates.n_conditions) / space.scorer.evidence
+        merit = merit - penalty * np.array(list(map(complexity, conditions)))
+    balanced = points[:, :BREVITY].sum(axis=1)
+    return int(np.lexsort([-balanced, -points[:, BREVITY], -merit, shortfalls(settings, points)])[0])
+
+
+def cases_gained(space: Space, price: float, programs: Programs) -> Floats:
+    """The cases that each gets right, less `price` if it has a lower rate than the first program."""
+    points = space.scorer.points(programs)
+    right = space.scorer.accuracy(points) * space.scorer.evidence
+    lowered = (points[:, :BREVITY] < points[0, :BREVITY]).any(axis=1)
+    return np.where(programs.opposes, -np.inf, np.where(lowered, right - price, right))
+
+
+def _leaders(space: Space, points: Floats) -> list[int]:
+    """The rules that are more accurate, or nearer to the floors, than all that are shorter."""
+    ranks = list(zip(-shortfalls(space.settings, points), space.scorer.accuracy(points), strict=True))
+    leaders = list[int]()
+    for place in sorted(
+        range(len(points)), key=lambda each: (points[each, BREVITY], ranks[each]), reverse=True
+    ):
+        if not leaders or ranks[place] > ranks[leaders[-1]]:
+            leaders.append(place)
+    return leaders
+
+
+def _sifted(
+    space: Space, conditions: list[Condition], by_size: bool = False
+) -> tuple[list[Condition], Floats]:
+    """Those that none dominates. The search goes by complexity, but whoever picks a rule goes by its size."""
+    points = space.scorer.points_of(conditions)
+    if by_size:
+        points[:, BREVITY] = [-each.size for each in conditions]
+    kept = non_dominated(points)
+    return [conditions[place] for place in kept], points[kept]
+
+
+def _wanted(space: Space, points: Floats, seed_points: Floats) -> Integers:
+    """The rules that meet the floors and do not say the same of every case, as far as there are any."""
+    shortfall = shortfalls(space.settings, points)
+    if shortfall.min() > 0:
+        warnings.warn(
+            "No rule that was found meets the floors. The nearest is chosen.", G3PWarning, stacklevel=2
+        )
+    meeting = (shortfall == 0) | (shortfall.min() > 0)
+    constant = np.abs(points[:, SENSITIVITY] - points[:, SPECIFICITY]) == 1
+    wanted = meeting & ~constant if (meeting & ~constant).any() else meeting
+    return np.flatnonzero(wanted | (points[:, None, :BREVITY] == seed_points[:, :BREVITY]).all(2).any(1))

@@ -1,0 +1,129 @@
+"""Every number that changes what a learner finds, in one settings object for each learner.
+
+reports/ablation measures what the heuristics among them are worth.
+"""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from g3p.errors import G3PError
+
+MAX_SIZE = 100
+MAX_DEPTH = 64  # that of a typed rule, so that whatever is found can be loaded again
+MAX_POPULATION = 20_000  # SPEA2 compares every pair
+
+
+def check_range(name: str, value: Any, kind: type, least: float, most: float = np.inf) -> None:
+    if not (isinstance(value, kind) and least <= value <= most):  # type: ignore[operator]
+        span = f"of at least {least}" if most == np.inf else f"from {least} to {most:,}"
+        raise G3PError(f"{name} must be a {'whole ' * (kind is Integral)}number {span}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """Those of one search for rules. Users set the first group; the defaults are Zafra & Ventura's."""
+
+    population: int = 1000
+    archive: int = 50
+    generations: int = 100
+    crossover: float = 0.95
+    mutation: float = 0.15
+    max_depth: int = 15
+    max_size: int = MAX_SIZE
+    size_objective: bool = False
+    prune: bool = False
+    patience: int | None = None
+    time_budget: float | None = None
+    min_sensitivity: float | None = None
+    min_specificity: float | None = None
+
+    # How much the data offers to the grammar. Each is a budget of time or memory.
+    cuts: int = 48  # of a value
+    categories: int = 240  # of a column
+    set_size: int = 4  # categories after IN, which counts as one comparison and so must stay readable
+    words: int = 120  # of a text column
+    phrase_length: int = 3
+    windows: int = 10
+    filters: int = 120  # conditions for a WHERE
+    values: int = 192  # of one alternative with several choices; mutation reaches the others
+    row_values: int = 64  # the same for a value of each row, whose index is far larger
+    radii: int = 9  # of a concept
+    concept_lengths: tuple[int, ...] = (4, 8, 12, 16)  # of the one that accounts for the whole positive class
+    local_concepts: int = 2  # for parts of each class
+    local_length: int = 6
+
+    # Heuristics. Zero turns each off.
+    extreme_cuts: float = 2 / 3  # the share of cuts that come from the bags' minima and maxima
+    relevance: float = 1  # the odds of a draw that favours what tells the classes apart, against a fair one
+    steady: float = 0.02  # a column that varies by less than this share of its mean is never summed
+    events: int = 48  # tried in every pair and in bursts, for the first population
+    refinements: int = 3  # passes of local search over the best rule of each size
+    additions: int = 3000  # conditions that are tried as one more part of a rule
+    penalty: float = 0.16  # with `prune`, the cases that a comparison must put right for each nat of luck
+
+    def __post_init__(self) -> None:
+        check_range("population", self.population, Integral, 2, MAX_POPULATION)
+        check_range("archive", self.archive, Integral, 1, MAX_POPULATION)
+        check_range("generations", self.generations, Integral, 0)
+        check_range("crossover", self.crossover, Real, 0, 1)
+        check_range("mutation", self.mutation, Real, 0, 1)
+        check_range("max_depth", self.max_depth, Integral, 1, MAX_DEPTH)
+        check_range("max_size", self.max_size, Integral, 1, MAX_SIZE)
+        check_range("patience", 1 if self.patience is None else self.patience, Integral, 1)
+        check_range("time_budget", self.time_budget or 0, Real, 0)
+        check_range("min_sensitivity", self.min_sensitivity or 0, Real, 0, 1)
+        check_range("min_specificity", self.min_specificity or 0, Real, 0, 1)
+
+
+@dataclass(frozen=True)
+class CardSettings:
+    """Those of a scorecard. A loss or a gain is in nats."""
+
+    max_size: int = 32
+    max_rules: int = 500
+
+    cases: int = 30_000  # learnt from at most; more would refine the figures, but not change the rules
+    support: int = 10  # the cases that a line must hold of, and fail on
+    simplest: int = 15_000  # rules of one comparison in the pool
+    longest: int = 4  # comparisons in an evolved line
+    search: SearchSettings = SearchSettings(
+        population=120,
+        archive=20,
+        generations=30,
+        mutation=0.6,
+        size_objective=True,
+        patience=3,
+        additions=1500,
+    )
+    search_every: int = 4  # lines or sizes, since one search brings several rules
+    visits: int = 4  # the cards of each size whose neighbours are tried
+    concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
+    concept_rows: int = 7000  # that a concept is fitted to, since its cost grows with them
+
+    # The complexity penalty of one comparison is the sum of these two, and the rest are in such penalties.
+    least_share: float = 0.0007  # of all the loss, on a card of the default size
+    luck_share: float = 0.35  # of `luck`; the best useless line saves about twice this
+    line: float = 1.0  # for each line, which is one more number to fit
+    embellishment: float = 0.4  # for each window, count, aggregate, denial, category or operand
+    slack: float = (
+        0.15  # that a round threshold may cost, and that a larger card must gain to be on the front
+    )
+    coarseness: float = 0.4  # that it is worth to have points e times smaller
+
+
+@dataclass(frozen=True)
+class ConceptSettings:
+    """How a Diverse Density concept is rounded to a NEAR condition. `dd.settings` has those of the fit."""
+
+    digits: tuple[int, ...] = (2, 3, 4, 6)  # tried in turn, until rounding does no harm
+    nudges: tuple[float, ...] = (
+        1.0,
+        1.03,
+        0.97,
+        1.07,
+        0.93,
+    )  # of the radius, so that widths round other ways
+    harmless: float = 0.005  # the share of the cases' weight that rounding may put in the wrong
