@@ -204,7 +204,9 @@ class _Binder:
             hint = suggestion(name, self._columns)
             if name.lower() == "count":
                 hint = hint or " A bag's size is COUNT OF rows."
-            if "-" in name and name.split("-")[0] in self._columns:
+            if "-" in name and all(
+                each in self._columns or NUMERAL.fullmatch(each) for each in name.split("-")
+            ):
                 hint = " To subtract, put a space on each side of the minus sign."
             raise self._error(name, f"The data has no attribute {name!r}.{hint}")
         return self._columns[name]

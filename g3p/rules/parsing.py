@@ -90,8 +90,8 @@ _HABITS = {  # what people bring from other languages, and what it is here
     "fi": "IF",
 }
 _RECORDS: tuple[Function | Aggregator, ...] = (*FUNCTIONS.values(), *AGGREGATORS.values())
-_OPENERS = ["IF", "SOME", "EVERY", "NO", "AT", "NEAR"]
-_OPENERS += [each.words.format(unit="DAYS") for each in _RECORDS if " " in each.words]
+_FUNCTION_WORDS = [each.words.format(unit="DAYS") for each in _RECORDS if " " in each.words]
+_OPENERS = ["IF", "SOME", "EVERY", "NO", "AT", "NEAR", *_FUNCTION_WORDS]
 _Node = TypeVar("_Node", bound=Record)
 
 
@@ -334,6 +334,9 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         wanted = expected(accepted, parser)
         hint = _keyword_hint(found, [word for word in wanted if word.isupper()])
         if "INEQUALITY" in accepted and previous is not None and previous.type == "WORD" and not hint:
+            if found.upper() in ("OF", "SINCE"):
+                words, known = f"{previous} {found}", ", ".join(_FUNCTION_WORDS)
+                return self.error(previous.start_pos, f"There is no function {words!r}. There are: {known}.")
             if misspelt := _keyword_hint(previous, _OPENERS):  # it passed for a column's name
                 return self.error(previous.start_pos, f"Unknown word {str(previous)!r}.{misspelt}")
             hint = " Put a name with spaces in double quotes." if found[:1].isalnum() else ""
@@ -343,6 +346,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
             hint = f" Did you mean '{found}='?"
         if previous is not None and previous.type == "INEQUALITY" and found[:1].isalpha():
             hint = " To compare two values, compare their difference or their ratio with a number."
+        if found.upper() == "THE" or (found.upper() == "WHERE" and "INEQUALITY" in accepted):
+            hint = " An aggregate's window and WHERE go in parentheses, as in SUM OF x (IN THE LAST 3 DAYS)."
         if found == "," and previous is not None and previous.type == "NUMBER":
             hint = " Numbers take a decimal point and no thousands separator."
         options = wanted[0] if len(wanted) == 1 else f"one of: {', '.join(wanted)}"

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from g3p.data.columns import Column
@@ -5,6 +7,7 @@ from g3p.errors import G3PWarning, RuleError
 from g3p.records import replace
 from g3p.rules.binding import bind_rule, coded_columns
 from g3p.rules.conditions import Compare, In, Or
+from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.parsing import parse_rule
 from g3p.rules.values import Aggregate, Field
 from tests.cases import cases
@@ -49,6 +52,7 @@ def test_the_column_decides_between_category_and_number(text, expected):
         ("charge = nan", "not a number"),
         ("NEAR (charge = 1)", "give its term a width"),
         ("charge-1 > 0", "space on each side of the minus"),
+        ("charge/2-1 > 0", "space on each side of the minus"),
         ("charge / bond > 1", "holds categories"),
         ("MAX OF charge = high", "not a number"),
         ("COUNT OF rows CONTAINS a", "takes text"),
@@ -128,3 +132,28 @@ def test_a_rule_that_does_not_fit_the_dates_the_units_or_the_grain(text, time, m
 )
 def test_columns_that_a_rule_shows_to_be_coded(text, expected):
     assert coded_columns(parse_rule(text)) == expected
+
+
+@pytest.mark.filterwarnings("ignore:No row has")
+def test_any_text_is_either_refused_or_can_be_evaluated():
+    rng, accepted = random.Random(0), 0
+    every = [with_dates(cases(ids=3, dated=dated, as_of=dated)) for dated in (True, False)]
+    names = [*(each.name for each in every[0].columns), "rows", "2"]
+    words = [each.words for each in (*FUNCTIONS.values(), *AGGREGATORS.values())]
+
+    def value(depth):
+        if depth == 0 or rng.random() < 0.3:
+            return rng.choice(names)
+        word = rng.choice(words).format(unit=rng.choice(["DAYS", "TIME"]))
+        return f"({value(depth - 1) if len(word) == 1 else ''} {word} {value(depth - 1)})"
+
+    for bags in every * 300:
+        opening = rng.choice(["", "", "SOME row HAS", "age > 1 AND"])
+        ending = rng.choice(["> 1", "= 1", "= a", "IS MISSING", "IN {1}", "CONTAINS a"])
+        try:
+            rule = bind_rule(parse_rule(f"{opening} {value(2)} {ending}"), bags.columns)
+        except RuleError:
+            continue
+        assert len(rule.condition.holds(bags)) == len(bags)
+        accepted += 1
+    assert accepted > 60
