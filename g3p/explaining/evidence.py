@@ -1,5 +1,6 @@
 """Why a condition or a concept holds of a case or fails to: the rows behind it, or the nearest miss."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cache, partial, reduce
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ from g3p.rules.printing import (
     condition_text,
     followed_text,
     name_text,
+    number_text,
     result_text,
     span_text,
     term_text,
@@ -114,14 +116,15 @@ class Evidence:
 
     def _sources(self, aggregate: Aggregate) -> Callable[[int], Rows]:
         """For a case, the rows that give an aggregate its result."""
-        among = self._among(aggregate.counted(self.bags))
+        mask = aggregate.counted(self.bags)
         if (choose := aggregate.record.sources) is None:
-            return among
-        values = aggregate.inputs(self.bags)[0]
+            return self._among(mask)
+        places, values = np.flatnonzero(mask), aggregate.inputs(self.bags)[0][mask]
+        bounds = np.searchsorted(places, self.bags.offsets).tolist()
 
         def sources(case: int) -> Rows:
-            rows = among(case)
-            return rows and _merged(tuple(rows[place] for place in choose(values[list(rows)])))
+            own = slice(bounds[case], bounds[case + 1])
+            return _merged(tuple(map(places[own].item, choose(values[own])))) if own.start < own.stop else ()
 
         return sources
 
@@ -285,15 +288,18 @@ def statements(value: Value, bags: Bags, *, per_row: bool) -> Callable[[int], st
     elif per_row and bags.time and value == Field(bags.time.name):
         found = bags.times  # floats would lose the last digits
     name, stored = value_text(value), isinstance(value, Field)
+    opening = f"{name} {'=' if stored else 'is'} "
 
+    @cache
     def statement(result: Any) -> str:
-        if not stored and column.kind == "number":
-            result = float(f"{result:.10g}")
-        sign = "=" if stored and not column.is_missing(result) else "is"
-        return f"{name} {sign} {result_text(column, result)}"
+        return f"{name} is missing" if column.is_missing(result) else opening + result_text(column, result)
 
-    remembered = cache(statement)
-    return lambda place: remembered(found.item(place))
+    def of_number(place: int) -> str:  # the commonest kind, whose values seldom repeat
+        if math.isnan(result := found.item(place)):
+            return statement(math.nan)
+        return opening + (number_text(result) if stored else f"{result:z.10g}")
+
+    return of_number if column.kind == "number" else lambda place: statement(found.item(place))
 
 
 def _parts(value: Expression) -> Iterator[Any]:
