@@ -7,11 +7,10 @@ from typing import Any, assert_never
 import numpy as np
 
 from g3p.data.bags import Bags
-from g3p.models.concept import ConceptModel
-from g3p.models.one_vs_rest import Member
+from g3p.models.card_model import ScorecardModel
+from g3p.models.concept_model import ConceptModel
+from g3p.models.model import Member, RuleModel
 from g3p.models.predictions import Known
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
 from g3p.rules.conditions import And, Condition, Near, Or, explicit, features_of
 from g3p.rules.printing import condition_text, name_text
@@ -86,8 +85,8 @@ def _without_row_conditions(node: Condition, bags: Bags, per_row: bool) -> _Abla
             (dropped, *_), rests = zip(*ablations, strict=True)
             yield dropped, None if rests[0] is None else np.concatenate(rests)
         return
-    known: list[Any] = [Known(part.matches(bags)) for part in node.parts]
+    known = [Known(part.matches(bags)) for part in node.parts]
     for place, part in enumerate(node.parts):
         for dropped, rest in _without(part, bags, True):
-            kept = [*known[:place], *([] if rest is None else [Known(rest)]), *known[place + 1 :]]
+            kept: list[Any] = [*known[:place], *([] if rest is None else [Known(rest)]), *known[place + 1 :]]
             yield dropped, node.with_parts(kept).truth(bags, per_row) if kept else None

@@ -10,7 +10,7 @@ import numpy as np
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
 from g3p.data.table import counted
-from g3p.models.concept import Concept, ConceptModel, NumericAxis
+from g3p.models.concept_model import Concept, ConceptModel, NumericAxis
 from g3p.rules.conditions import (
     And,
     Between,
@@ -87,7 +87,7 @@ class Evidence:
 
     def _of_case_values(self, condition: Condition) -> Finder:
         """For a condition on features and aggregates: each value that it compares, followed by its parts."""
-        compared = [value for leaf in condition.leaves() for value in leaf.children]
+        compared: list[Any] = [value for leaf in condition.leaves() for value in leaf.children]
         parts = dict.fromkeys(part for value in compared for part in _parts(value) if part not in compared)
         aggregates = [each for each in (*compared, *parts) if isinstance(each, Aggregate)]
         sources = [

@@ -15,14 +15,11 @@ from g3p.data.ranges import offsets_of
 from g3p.explaining.evidence import ConceptEvidence, Evidence, Finding, statements
 from g3p.forking import in_order
 from g3p.garbage import uncollected
-from g3p.models.card_description import AnyCard, points_text
-from g3p.models.concept import ConceptModel
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.card_description import points_text
+from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
+from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.predictions import prediction_table, with_excluded
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
 from g3p.rules.conditions import And, Condition, Or
 from g3p.rules.printing import label_text, number_text
 from g3p.rules.values import Value

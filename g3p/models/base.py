@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ Change = Callable[[Condition], Condition]
 
 _MAX_WIDTH = 10_000_000
 _TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
-_CASE_OPTIONS = ("time", "as_of", "as_of_time", "date_order")
+_TIME_OPTIONS = ("time", "as_of", "as_of_time", "date_order")
 _LIST_OPTIONS = ("nominal", "numeric", "text", "ignore", "missing", "missing_in")
 
 
@@ -34,7 +34,7 @@ class Origin(Record):
     interrupted: bool = False
 
     def fault(self) -> str | None:
-        texts = _TEXT_OPTIONS + _CASE_OPTIONS
+        texts = _TEXT_OPTIONS + _TIME_OPTIONS
         wrong = [name for name in texts if not isinstance(self.reading.get(name), str | None)]
         wrong += [name for name in _LIST_OPTIONS if not _is_texts(self.reading.get(name, []))]
         if type(width := self.reading.get("width", 0)) is not int or not 0 <= width <= _MAX_WIDTH:
@@ -42,9 +42,31 @@ class Origin(Record):
         return f"The reading option {wrong[0]!r} is damaged." if wrong else None
 
 
+class FrontEntry(Record, kw_only=True):
+    """A rule or a card that a model could predict by, with its figures.
+
+    A subclass adds `counts`, its training figures, and the fields that `PREDICTOR` names.
+    """
+
+    PREDICTOR: ClassVar[tuple[str, ...]]  # the model has fields of the same names
+    held_out: Estimate | None = None  # what the same choice scored in each fold
+
+    @property
+    @abstractmethod
+    def rules(self) -> tuple[Rule, ...]: ...
+
+    @property
+    def size(self) -> int:
+        return sum(rule.size for rule in self.rules)
+
+    @property
+    def predictor(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.PREDICTOR}
+
+
 class BaseModel(Record, kw_only=True):
     classes: tuple[Label, ...]  # with two classes: the negative, then the positive
-    schema: tuple[Column, ...] = ()  # the training attributes
+    schema: tuple[Column, ...] = ()  # the training columns
     tabular: bool = False
     origin: Origin = Origin()
 
@@ -55,10 +77,10 @@ class BaseModel(Record, kw_only=True):
 
     @abstractmethod
     def decide(self, bags: Bags) -> NDArray[np.intp]:
-        """Per bag, the place of its predicted class in `classes`."""
+        """Per case, the place of its predicted class in `classes`."""
 
     def probabilities(self, bags: Bags) -> NDArray[np.float64] | None:
-        """Bags × classes, or None for a model that gives none."""
+        """Cases × classes, or None for a model that gives none."""
         return None
 
     def predict(self, bags: Bags) -> NDArray[Any]:
@@ -75,7 +97,7 @@ class BaseModel(Record, kw_only=True):
 
     @property
     def uses(self) -> tuple[Use, ...]:
-        """What prediction reads."""
+        """The columns that prediction reads, each with the kind that it must be."""
         return tuple(use for rule in self.rules for use in rule.condition.uses)
 
     @property
@@ -86,6 +108,10 @@ class BaseModel(Record, kw_only=True):
     def kept_rules(self) -> tuple[Rule, ...]:
         """Its own rules, and those of all that can be picked from it."""
         return (*self.rules, *(rule for each in self.candidates for rule in each.rules))
+
+    @property
+    def kept_uses(self) -> tuple[Use, ...]:
+        return *self.uses, *(use for rule in self.kept_rules for use in rule.condition.uses)
 
     @property
     def candidates(self) -> tuple[Any, ...]:
@@ -99,7 +125,10 @@ class BaseModel(Record, kw_only=True):
     @property
     def chosen(self) -> int | None:
         """The index of the candidate that it predicts by, if it keeps one."""
-        return next((index for index, each in enumerate(self.candidates) if each.predicts_for(self)), None)
+        for index, each in enumerate(self.candidates):
+            if all(getattr(self, name) == value for name, value in each.predictor.items()):
+                return index
+        return None
 
     @property
     def candidate(self) -> Any:
@@ -107,7 +136,7 @@ class BaseModel(Record, kw_only=True):
 
     @property
     def training(self) -> Any:
-        """Its `Counts` or `Errors` on the training bags, if it keeps them."""
+        """Its `Counts` or `Errors` on the training cases, if it keeps them."""
         return (entry := self.candidate) and entry.counts
 
     def at(self, index: int) -> Self:
@@ -138,8 +167,7 @@ class BaseModel(Record, kw_only=True):
         known = {column.name: column for column in self.schema}
         if len(known) < len(self.schema):
             return "The schema lists a column twice."
-        uses = (*self.uses, *(use for rule in self.kept_rules for use in rule.condition.uses))
-        for use in uses if known else ():
+        for use in self.kept_uses if known else ():
             if use.column not in known:
                 return f"Column {use.column!r} is not in the schema."
             if not use.suits(known[use.column]):
@@ -152,7 +180,7 @@ class ScoringModel(BaseModel):
 
     @abstractmethod
     def probability(self, bags: Bags) -> NDArray[np.float64]:
-        """Per bag, the probability of the positive class."""
+        """Per case, the probability of the positive class."""
 
     def decide(self, bags: Bags) -> NDArray[np.intp]:
         return (self.probability(bags) > 0.5).astype(np.intp)

@@ -1,27 +1,46 @@
-"""A card in words and tables."""
+"""A scorecard in words and tables, with the totals that it can come to."""
 
-from collections.abc import Iterator
+import math
+import operator
+from collections.abc import Hashable, Iterator, Sequence
+from functools import reduce
 from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.data.table import counted
 from g3p.models.assessment import amount
-from g3p.models.card import Item
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.scorecard import ScorecardModel
-from g3p.models.totals import possible_totals
+from g3p.models.card_model import AnyCard, CardModel, Item, NumericCardModel, ScorecardModel
 from g3p.models.wording import Table, class_text, fraction, percent, unit
+from g3p.records import replace
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Condition,
+    In,
+    IsMissing,
+    Or,
+    Quantified,
+    features_of,
+    thresholds_of,
+)
 from g3p.rules.printing import condition_text, name_text, number_text
+from g3p.rules.values import Field
 
-AnyCard = ScorecardModel | NumericCardModel
 WEIGHTED = (
     "Class weights have moved the probabilities: they are not the risks in data like the training data."
 )
 _MOST_TOTALS = 20  # a longer table goes in bands
 _BANDS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _UNSHOWN = 0.0005  # a probability this near to 0 or 1 would print as a certainty
+_MOST_COMBINATIONS = 100_000  # of related quantities' values; beyond it their lines count as unrelated
+_Simple = Compare | Between | In | IsMissing
+_Atom = tuple[Hashable, _Simple]  # a quantity with one value per case, and a predicate on it
+_Line = tuple[Condition, int]
 
 
 def subject(model: NumericCardModel) -> str:
@@ -34,13 +53,13 @@ def size_sentence(model: AnyCard) -> str:
 
 def training_sentence(model: AnyCard) -> str:
     figures: Any = model.training
-    opening = f"On the training {unit(model)}s, which flatter it:"
+    opening = f"On the training {unit(model)}s, where its figures are optimistic:"
     if figures is None:
         fitted = any(item.counts or item.cases is not None for item in model.items)
         return "" if fitted else "It was typed or edited, and has no figures of its own."
     if isinstance(model, NumericCardModel):
         errors = (
-            f"{amount(figures.mae)}, against {amount(figures.baseline_mae)} for always answering the mean"
+            f"{amount(figures.mae)}, against {amount(figures.baseline_mae)} for always predicting the mean"
         )
         return f"{opening} R² {fraction(figures.r2 or 0)} and mean absolute error {errors}."
     rates = f"sensitivity {percent(figures.sensitivity)}, specificity {percent(figures.specificity)}"
@@ -60,8 +79,8 @@ def one_answer(model: AnyCard) -> str | None:
     else:
         sides = {total >= model.cutoff for total in possible_totals(model)}
         answer = class_text(model.classes[sides.pop()]) if len(sides) == 1 else None
-    why = "" if model.items else "No rule earned a place on the card. "
-    return answer and f"{why}Every {unit(model)} gets one answer, whatever it holds: {answer}."
+    why = "" if model.items else "No rule improved the card enough to be included. "
+    return answer and f"{why}This model predicts {answer} for every {unit(model)}."
 
 
 def cutoff_sentence(model: ScorecardModel) -> str:
@@ -83,28 +102,25 @@ def points_text(model: AnyCard, item: Item) -> str:
 
 def lines_table(model: AnyCard) -> Table:
     """The lines, with how often each held in training if that is known."""
+    cases = f"{unit(model)}s"
     support: list[tuple[str, ...]]
     if isinstance(model, NumericCardModel):
         names, support = (
-            ("Amount", f"{unit(model).title()}s"),
+            ["Amount", cases.title()],
             [(f"{i.cases:,}",) for i in model.items if i.cases is not None],
         )
-        note = f"The count is of the training {unit(model)}s of which the rule holds."
+        note = f"The count is the number of training {cases} for which the rule holds."
     else:
-        names = ("Points", *(f"Of {class_text(label)}" for label in model.classes[::-1]))  # type: ignore[assignment]
+        names = ["Points", *(f"Of {class_text(label)}" for label in model.classes[::-1])]
         support = [_shares(item) for item in model.items if item.counts]
-        note = f"The two shares say how often the rule holds on the training {unit(model)}s of each class."
-    known = len(support) == len(model.items)
+        note = f"The two shares say how often the rule holds on the training {cases} of each class."
+    if len(support) < len(model.items):
+        names, support, note = names[:1], [()] * len(model.items), ""
     rows = [
-        (
-            str(place + 1),
-            points_text(model, item),
-            *(support[place] if known else ()),
-            condition_text(item.rule.condition),
-        )
-        for place, item in enumerate(model.items)
+        (str(number), points_text(model, item), *figures, condition_text(item.rule.condition))
+        for number, (item, figures) in enumerate(zip(model.items, support, strict=True), 1)
     ]
-    return Table("The scorecard", ("No.", *(names if known else names[:1]), "Rule"), rows, note * known, True)
+    return Table("The scorecard", ("No.", *names, "Rule"), rows, note, True)
 
 
 def _shares(item: Item) -> tuple[str, ...]:
@@ -139,3 +155,89 @@ def probability_rows(model: ScorecardModel) -> Iterator[tuple[str, str]]:
 
 def _chance(probability: float) -> str:
     return {"0.000": "< 0.001", "1.000": "> 0.999"}.get(text := f"{probability:.3f}", text)
+
+
+def possible_totals(model: CardModel) -> list[int]:
+    """In rising order. Lines about one quantity depend on each other; different quantities vary freely."""
+    reader = _Quantities(set(model.columns) if model.tabular else features_of(model.schema))
+    groups: list[tuple[set[Hashable], list[_Line]]] = []
+    for item in model.items:
+        quantities = {quantity for quantity, _ in reader.atoms(item.rule.condition)}
+        lines = [(item.rule.condition, int(item.points))]
+        for related in [group for group in groups if group[0] & quantities]:
+            groups.remove(related)
+            quantities, lines = quantities | related[0], lines + related[1]
+        groups.append((quantities, lines))
+    totals = {0}
+    for sums in (sums for _, lines in groups for sums in reader.sums(lines)):
+        totals = {total + each for total in totals for each in sums}
+    return sorted(totals)
+
+
+class _Quantities:
+    """Takes conditions apart into predicates on quantities, such as a feature or an aggregate."""
+
+    def __init__(self, single: set[str]) -> None:
+        self._single = single  # the columns with one value per case
+
+    def sums(self, lines: list[_Line]) -> list[set[int]]:
+        """What related lines can come to together, as one set; or else a set for each line."""
+        predicates: dict[Hashable, list[_Simple]] = {}
+        for quantity, predicate in dict.fromkeys(atom for each, _ in lines for atom in self.atoms(each)):
+            predicates.setdefault(quantity, []).append(predicate)
+        outcomes = [_outcomes(each) for each in predicates.values()]
+        if (count := math.prod(map(len, outcomes))) > _MOST_COMBINATIONS:
+            return [{0, points} for _, points in lines]
+        truth: dict[_Atom, NDArray[np.bool_]] = {}
+        combination = np.arange(count)
+        for (quantity, asked), table in zip(predicates.items(), outcomes, strict=True):
+            combination, row = np.divmod(combination, len(table))
+            truth |= {(quantity, each): table[row, place] for place, each in enumerate(asked)}
+        totals = np.zeros(count, np.int64)
+        for each, points in lines:
+            totals += points * self._holds(each, truth)
+        return [set(np.unique(totals).tolist())]
+
+    def atoms(self, condition: Condition) -> Iterator[_Atom]:
+        if self._joins(condition):
+            yield from (atom for part in condition.parts for atom in self.atoms(part))
+        else:
+            yield self._atom(condition)
+
+    def _holds(self, condition: Condition, truth: dict[_Atom, NDArray[np.bool_]]) -> NDArray[np.bool_]:
+        if not self._joins(condition):
+            negated = isinstance(condition, Quantified) and condition.kind == "no"
+            return truth[self._atom(condition)] != negated
+        combine = operator.and_ if isinstance(condition, And) else operator.or_
+        return reduce(combine, (self._holds(part, truth) for part in condition.parts))
+
+    def _joins(self, condition: Condition) -> bool:
+        of_case = condition.aggregated or self._single.issuperset(condition.columns)
+        return of_case and isinstance(condition, And | Or)
+
+    def _atom(self, node: Condition) -> _Atom:
+        """NO has the atom of SOME. A condition that is not known to be a threshold is its own quantity."""
+        if isinstance(node, _Simple) and (node.aggregated or node.only_reads(self._single)):
+            return node.value, node
+        match node:
+            case Quantified(kind="no"):
+                return self._atom(replace(node, kind="some"))
+            case Quantified("some" | "every", Compare() as inner) if thresholds_of(inner):  # of an extreme
+                return replace(node, condition=replace(inner, operator=inner.operator[0], constant=0)), inner
+            case Quantified(kind, amount=float() | int() as number):
+                enough = Compare(Field(""), "<=" if kind == "most" else ">=", number)
+                return replace(node, amount=None), enough
+        return node, IsMissing(Field(""))
+
+
+def _outcomes(predicates: Sequence[_Simple]) -> NDArray[np.bool_]:
+    """The ways in which some predicates on one quantity can turn out, a row for each."""
+    plain = [replace(each, value=Field("")) for each in predicates]
+    named = tuple({category for each in plain for use in each.uses for category in use.categories})
+    if named:  # the last code stands for any other category
+        column, values = Column("", named), np.arange(MISSING_CATEGORY, len(named) + 1, dtype=float)
+    else:
+        marks = [getattr(each, name) for each in predicates for name in each.thresholds]
+        beside = [math.nextafter(mark, way) for mark in marks for way in (-math.inf, math.inf)]
+        column, values = Column(""), np.array([math.nan, 0, *marks, *beside])
+    return np.unique(np.column_stack([each.passes(values, column) for each in predicates]), axis=0)

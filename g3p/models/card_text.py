@@ -15,13 +15,9 @@ from g3p.data.columns import Column, Scope
 from g3p.data.meaning import read_level
 from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.models.base import Origin
-from g3p.models.card import Item
-from g3p.models.card_description import WEIGHTED, AnyCard, link, points_text, subject
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel, members_of
-from g3p.models.scorecard import ScorecardModel, line
-from g3p.models.totals import possible_totals
+from g3p.models.card_description import WEIGHTED, link, points_text, possible_totals, subject
+from g3p.models.card_model import AnyCard, Item, NumericCardModel, ScorecardModel, line
+from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import aligned
 from g3p.records import Record, decode, encode, replace
 from g3p.rules.binding import bind_rule
@@ -183,11 +179,9 @@ class _Section:
     def _item(self, points: float, rule: Rule) -> Item:
         if self.against is not None and not points.is_integer():
             raise RuleError(f"Points are whole numbers, and {number_text(points)} is not.")
-        item = (
-            Item(Rule(rule.condition), points)
-            if self.against is None
-            else line(rule.condition, int(points), self._classes)
-        )
+        item = Item(Rule(rule.condition), points)
+        if self.against is not None:
+            item = line(rule.condition, int(points), self._classes)
         if rule.then not in (None, item.rule.then) or rule.otherwise not in (None, item.rule.otherwise):
             raise RuleError(
                 "A card's line takes no THEN or ELSE: the sign of its points says which way it counts."
@@ -287,15 +281,17 @@ def _clock(nodes: list[Any]) -> Clock:
 
 
 def _knowing(column: Column, uses: list[Use]) -> Column:
-    """A level that an edit names is matched, like the others, in any of its spellings."""
+    """A category that an edit names is matched, like the others, in any of its spellings."""
     known = column.spelling.categories
-    named = dict.fromkeys(level for use in uses if use.column == column.name for level in use.categories)
-    if column.kind != "level" or not (new := tuple(level for level in named if level not in known)):
+    named = dict.fromkeys(
+        category for use in uses if use.column == column.name for category in use.categories
+    )
+    if column.kind != "level" or not (new := tuple(category for category in named if category not in known)):
         return column
-    for level in new:
-        if (meant := read_level(level, column.spelling.description)) in known:
+    for category in new:
+        if (meant := read_level(category, column.spelling.description)) in known:
             raise RuleError(
-                f"In column {column.name!r}, write {level!r} as the training data did: {meant!r}."
+                f"In column {column.name!r}, write {category!r} as the training data did: {meant!r}."
             )
     return replace(column, spelling=replace(column.spelling, categories=known + new))
 

@@ -6,12 +6,9 @@ from typing import assert_never
 
 from g3p.data.table import counted
 from g3p.models import card_description as cards
-from g3p.models.concept import Concept, ConceptModel
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import Concept, ConceptModel
+from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.wording import Table, percent, unit
 from g3p.records import replace
 from g3p.rules.conditions import And, Near, Or, Quantified, Rule
@@ -20,7 +17,7 @@ from g3p.rules.printing import condition_text, label_text, number_text, visible
 _SAME_ROW = "Everything after one HAS or HAVE must be true of the same row."
 _NEAR = (
     "A row is NEAR when the squares of (value - centre) / tolerance, and the stated penalties for other "
-    "levels, add up to at most 1."
+    "categories, add up to at most 1."
 )
 
 
@@ -47,7 +44,7 @@ def describe(model: Model, *, member: bool = False) -> Description:
         case ConceptModel():
             said = _concepts(model) if model.boosting else _concept(model)
         case OneVsRestModel():
-            return _contest(model)
+            return _one_vs_rest(model)
         case _:
             assert_never(model)
     return replace(said, sentences=(*said.sentences, *how_to_read(model)))
@@ -103,11 +100,11 @@ def _concepts(model: ConceptModel) -> Description:
     header = ("No.", "Votes for", "Weight", "Sens.", "Spec.", "Agrees", "Centre", "Summary")
     note = (
         f"Sensitivity and specificity are the summary's, on the training {unit(model)}s, for the class "
-        "that it votes for. It agrees that often with its full concept."
+        "that it votes for. The agreement is how often the summary and its full concept give the same answer."
     )
     concepts, columns = counted(len(rows), "concept"), counted(len(model.columns), "column")
     sentences = (
-        f"It has {concepts}. Each votes for a class, by its weight and how surely a {unit(model)} holds it.",
+        f"It has {concepts}. Each votes for a class, by its weight and the probability that it is present.",
         f"The rules are summaries: predictions come from the full concepts, over {columns}.",
     )
     table = Table("The concepts", header, rows, note, True) if rows else None
@@ -123,11 +120,11 @@ def _figures(concept: Concept) -> tuple[str, ...]:
 
 def _centre(concept: Concept, model: Model) -> str:
     """The training row that a concept is centred on, counted from 1; or nothing."""
-    owner = "" if model.tabular or concept.bag is None else f", in bag {visible(concept.bag)}"
+    owner = "" if model.tabular or concept.bag is None else f", in case {visible(concept.bag)}"
     return "" if concept.row is None else f"row {concept.row + 1}{owner}"
 
 
-def _contest(model: OneVsRestModel) -> Description:
+def _one_vs_rest(model: OneVsRestModel) -> Description:
     """Its table has each class's rule, or else how long its list is."""
     if model.default is None:
         sentence = "The class with the highest probability wins. A tie goes to the one listed first."
@@ -136,17 +133,13 @@ def _contest(model: OneVsRestModel) -> Description:
             f"The first rule that holds decides. If none holds, the class is {label_text(model.default)}."
         )
     if isinstance(model.members[0], ScorecardModel):
-        sentence += " Each class has a card of its own, and max_size is for each."
-    names = [label_text(member.classes[1]) for member in model.members]
-    if rules := [rule for member in model.members if (rule := describe(member).rule)]:
-        rows = [
-            (n, str(rule.size), condition_text(rule.condition)) for n, rule in zip(names, rules, strict=False)
-        ]
+        sentence += " Each class has a card of its own, and max_size applies to each."
+    members = {label_text(member.classes[1]): member for member in model.members}
+    if rules := {name: rule for name, member in members.items() if (rule := describe(member).rule)}:
+        rows = [(name, str(rule.size), condition_text(rule.condition)) for name, rule in rules.items()]
         title = "A summary of each class's concept" if model.default is None else "The rules, in order"
         table = Table(title, ("Class", "Size", "If"), rows, has_rules=True)
     else:
-        rows = [
-            (n, str(len(each.rules)), str(each.size)) for n, each in zip(names, model.members, strict=True)
-        ]
+        rows = [(name, str(len(member.rules)), str(member.size)) for name, member in members.items()]
         table = Table("The classes", ("Class", "Rules", "Comparisons"), rows)
     return Description(f"{len(model.classes)} classes, each against the rest", (sentence,), None, table)

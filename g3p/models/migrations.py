@@ -1,10 +1,28 @@
-"""The steps that bring a model stored by an earlier release up to today's format."""
+"""The steps that bring a model stored by an earlier release up to today's format, and its digests."""
 
+import hashlib
+import json
 from collections.abc import Iterator
 from typing import Any
 
-from g3p.models.edits import digests
 from g3p.records import Document
+
+FRONT_KEYS = ("front", "shorter", "hypervolume", "cloud")
+_UNCHECKED_KEYS = ("schema", "tabular", "origin", "members")
+
+
+def digests(document: Document) -> dict[str, str]:
+    """Digests of what a model predicts by, and of its front. The layout of the file does not affect them."""
+    parts, others = [document, *document.get("members", ())], (*FRONT_KEYS, *_UNCHECKED_KEYS)
+    return {
+        "model": _digest([{key: part[key] for key in part if key not in others} for part in parts]),
+        "front": _digest([[part.get(key) for key in FRONT_KEYS] for part in parts]),
+    }
+
+
+def _digest(content: Any) -> str:
+    plain = json.dumps(json.loads(json.dumps(content), parse_int=float), sort_keys=True)
+    return hashlib.sha256(plain.encode()).hexdigest()[:16]
 
 
 def _from_version_1(document: Document) -> Document:

@@ -1,9 +1,151 @@
-"""The kinds of model, as a union, so that mypy names any `match` that forgets one."""
+"""The model of one rule, the model of more than two classes, and `Model`, which is any kind of model."""
 
-from g3p.models.base import Origin, ScoringModel
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import Member, OneVsRestModel
+from collections import defaultdict
+from typing import Any, Self
 
-__all__ = ["Model", "Origin", "ScoringModel"]
+import numpy as np
+from numpy.typing import NDArray
 
+from g3p.data.bags import Bags, Label
+from g3p.data.columns import Column
+from g3p.data.profiling import described
+from g3p.metrics.counts import Counts
+from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
+from g3p.records import replace
+from g3p.rules.conditions import Rule
+from g3p.rules.values import Use
+
+
+class Candidate(FrontEntry):
+    PREDICTOR = ("rule",)
+    rule: Rule
+    counts: Counts  # on the training cases
+    alone: tuple[int, ...] = ()  # for each of its alternatives, the training cases that only that one catches
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (self.rule,)
+
+
+class RuleModel(BaseModel, kw_only=True, tag="rule"):
+    """Positive where `rule` holds. A rule typed by hand has no front."""
+
+    rule: Rule
+    front: tuple[Candidate, ...] = ()  # by rising sensitivity
+    shorter: tuple[Candidate, ...] = ()  # off the front, but beaten by no rule of their size or less
+    hypervolume: tuple[float, ...] = ()  # of the training front, by generation
+    cloud: tuple[tuple[float, float], ...] = ()  # sensitivity and specificity of a sample of all rules tried
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (self.rule,)
+
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        return self.front + self.shorter
+
+    def with_candidates(self, candidates: tuple[Candidate, ...]) -> Self:
+        return replace(self, front=candidates[: len(self.front)], shorter=candidates[len(self.front) :])
+
+    def with_conditions(self, change: Change) -> Self:
+        return replace(self, rule=replace(self.rule, condition=change(self.rule.condition)))
+
+    def decide(self, bags: Bags) -> NDArray[np.intp]:
+        return self.rule.condition.holds(bags).astype(np.intp)
+
+    def _own_fault(self) -> str | None:
+        negative, positive = self.classes
+        sound = (
+            each.then in (None, positive) and each.otherwise in (None, negative) for each in self.kept_rules
+        )
+        return None if all(sound) else "A rule's labels are not the model's classes."
+
+
+Member = RuleModel | ScorecardModel | ConceptModel
+
+
+class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
+    """`members[i]` tells `classes[i]` from the rest.
+
+    With rules, the first one that holds decides, and `default` takes a case that none matches. With
+    probabilities, the highest wins, a tie goes to the class listed first, and there is no default.
+    """
+
+    members: tuple[Member, ...]
+    default: Label | None = None
+
+    @property
+    def size(self) -> int:
+        return sum(member.size for member in self.members)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return tuple(rule for member in self.members for rule in member.rules)
+
+    @property
+    def kept_rules(self) -> tuple[Rule, ...]:
+        return tuple(rule for member in self.members for rule in member.kept_rules)
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return tuple(use for member in self.members for use in member.uses)
+
+    @property
+    def standing_alone(self) -> tuple[Member, ...]:
+        """The members with the columns that they share, as they are shown."""
+        return tuple(replace(member, schema=self.schema, tabular=self.tabular) for member in self.members)
+
+    def with_conditions(self, change: Change) -> Self:
+        return replace(self, members=tuple(member.with_conditions(change) for member in self.members))
+
+    def decide(self, bags: Bags) -> NDArray[np.intp]:
+        if self.default is None:
+            return self._claims(bags).argmax(axis=1)
+        fired = np.column_stack([member.decide(bags) for member in self.members])
+        return np.where(fired.any(axis=1), fired.argmax(axis=1), self.classes.index(self.default))
+
+    def probabilities(self, bags: Bags) -> NDArray[np.float64] | None:
+        if self.default is not None:
+            return None
+        claims = self._claims(bags) + np.finfo(float).tiny  # no member may claim the case at all
+        return claims / claims.sum(axis=1, keepdims=True)
+
+    def _claims(self, bags: Bags) -> NDArray[np.float64]:
+        scoring = [member for member in self.members if isinstance(member, ScoringModel)]
+        return np.column_stack([member.probability(bags) for member in scoring])
+
+    def _takes_classes(self, count: int) -> bool:
+        return count >= 2
+
+    def _own_fault(self) -> str | None:
+        positives = tuple(member.classes[1] for member in self.members)
+        if positives != self.classes or len(set(map(type, self.members))) > 1:
+            return "There must be one member for each class, all of one kind."
+        if self.default is None and not isinstance(self.members[0], ScoringModel):
+            return "Members without probabilities need a default class."
+        return None if self.default in (None, *self.classes) else "The default is not one of the classes."
+
+
+def members_of(model: BaseModel) -> tuple[Any, ...]:
+    """The two-class models in a model: one for each class, or just itself."""
+    return model.members if isinstance(model, OneVsRestModel) else (model,)
+
+
+# A union, so that mypy names any `match` that forgets a kind of model.
 Model = Member | NumericCardModel | OneVsRestModel
+
+
+def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
+    """Every training column, with a profile of those that the model, or any pick from it, uses."""
+    categories, phrases = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for use in model.kept_uses:
+        categories[use.column].update(use.categories)
+        phrases[use.column].update(use.phrases)
+    return tuple(
+        described(each, bags, categories[each.name], phrases[each.name])
+        if each.name in categories
+        else each.bare()
+        for each in bags.columns
+    )

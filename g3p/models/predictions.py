@@ -1,4 +1,4 @@
-"""Predictions as tables, per bag and per row."""
+"""Predictions as tables, per case and per row."""
 
 from typing import Any, assert_never
 
@@ -7,12 +7,9 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
-from g3p.models.concept import ConceptModel
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
+from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
 from g3p.rules.values import Aggregate, Call, Expression, Schema, table_of
@@ -20,7 +17,7 @@ from g3p.rules.windows import Mask, in_window
 
 
 def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:
-    """Per bag: `bag`, any `as_of`, `prediction`, and then probabilities, a total or an interval."""
+    """Per case: `bag`, any `as_of`, `prediction`, and then probabilities, a total or an interval."""
     when = {} if bags.time is None or bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
     predicted = model.predict(bags)
     return pd.DataFrame({"bag": bags.ids, **when, "prediction": predicted, **_scores(model, bags, predicted)})
@@ -38,20 +35,17 @@ def _scores(model: Model, bags: Bags, predicted: NDArray[Any]) -> dict[str, NDAr
         case NumericCardModel():
             return model.ends(predicted)
         case OneVsRestModel():
-            if (probabilities := model.probabilities(bags)) is None:
-                return {}
-            return {
-                f"probability_{label}": probabilities[:, place] for place, label in enumerate(model.classes)
-            }
+            columns = () if (found := model.probabilities(bags)) is None else found.T
+            return {f"probability_{label}": each for label, each in zip(model.classes, columns, strict=False)}
         case _:
             assert_never(model)
 
 
 def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
-    """The prediction for each row as a bag of its own, with `row`, its number in the source from 1.
+    """The prediction for each row as a case of its own, with `row`, its number in the source from 1.
 
     AT LEAST k reads as SOME here and AT MOST k as NO, so a row is marked if it counts towards the k. Windows,
-    and what follows a row, are those of its real bag. The rows come in the order of their bags, with their
+    and what follows a row, are those of its real case. The rows come in the order of their cases, with their
     excluded columns.
     """
     return pd.concat([_row_predictions(model, batch) for batch in bags.batches()], ignore_index=True)

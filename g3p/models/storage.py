@@ -1,4 +1,4 @@
-"""model.json. Loading checks every value and runs no code."""
+"""Saving and loading model.json. Loading checks every value, notices edits, and runs no code."""
 
 import codecs
 import os
@@ -9,9 +9,8 @@ import msgspec
 
 from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.files import write_text
-from g3p.models.edits import digests, without_stale_figures
-from g3p.models.migrations import MIGRATIONS
-from g3p.models.model import Model
+from g3p.models.migrations import FRONT_KEYS, MIGRATIONS, digests
+from g3p.models.model import Model, members_of
 from g3p.records import Document, Format, decode, encode
 
 FORMAT = Format("g3p-model", MIGRATIONS)
@@ -64,14 +63,33 @@ def _model_from(content: bytes, may_be_text: bool) -> Model:
         return _card_from(content)
     document = FORMAT.read(content)
     saved = document.pop("digests", None)
-    stored = decode(document, Model)
-    if (model := without_stale_figures(stored, document, saved)) is not stored:
-        message = (
-            "The model's file was edited after it was saved, so the held-out and training figures of what "
-            "changed are dropped. Score it on data that had no part in the edit."
-        )
-        warnings.warn(message, G3PWarning, stacklevel=4)
-    return model
+    model = decode(document, Model)
+    if isinstance(saved, dict):
+        edited = {part for part, digest in digests(document).items() if saved.get(part) != digest}
+    else:  # the only sign of an edit is then a rule that is no longer on its front
+        strayed = any(each.candidates and each.chosen is None for each in members_of(model))
+        edited = {"model"} if strayed and model.origin.held_out else set()
+    if not edited:
+        return model
+    message = (
+        "The model's file was edited after it was saved, so the held-out and training figures of what "
+        "changed are dropped. Score it on data that had no part in the edit."
+    )
+    warnings.warn(message, G3PWarning, stacklevel=4)
+    return decode(_without_stale_figures(encode(model), edited), Model)
+
+
+def _without_stale_figures(document: Document, edited: set[str]) -> Document:
+    """A single rule has no figures of its own: it has those of the candidate that it equals, if any."""
+    for part in [document, *document.get("members", ())]:
+        if "front" in edited:
+            part |= {key: [] for key in FRONT_KEYS if key in part}
+        if "model" in edited:
+            part["origin"]["held_out"] = None
+            for each in (*part.get("items", ()), *part.get("concepts", ())):
+                each |= {key: None for key in ("counts", "cases", "agreement") if key in each}
+            (part.get("boosting") or {}).pop("accuracy", None)
+    return document
 
 
 def _card_from(content: bytes) -> Model:

@@ -6,11 +6,8 @@ from dataclasses import dataclass
 
 from g3p.data.bags import Label
 from g3p.data.table import counted
-from g3p.models.model import Model
-from g3p.models.rule import RuleModel
+from g3p.models.model import Model, RuleModel
 from g3p.rules.printing import label_text
-
-__all__ = ["Table", "aligned", "alone_notes", "class_text", "counted", "fraction", "percent", "unit"]
 
 
 @dataclass(frozen=True)
@@ -37,15 +34,15 @@ def fraction(share: float) -> str:
 
 
 def _short_of_certain(share: float, places: int, form: str) -> str:
-    """With as many more places as it takes not to read as none or all, unless it is."""
+    """A share, with more places wherever it would otherwise be rounded to none or all."""
     while 0 < share < 1 and f"{share:.{places}{form}}" in (f"{0:.{places}{form}}", f"{1:.{places}{form}}"):
         places += 1
     return f"{share:z.{places}{form}}"
 
 
 def unit(model: Model) -> str:
-    """What one example is called."""
-    return "row" if model.tabular else "bag"
+    """What the model makes one prediction for."""
+    return "row" if model.tabular else "case"
 
 
 def alone_notes(model: Model) -> list[str]:

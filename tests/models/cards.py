@@ -5,9 +5,7 @@ import pandas as pd
 
 from g3p.data.reading import read
 from g3p.models.base import Origin
-from g3p.models.card import Training
-from g3p.models.numeric_card import NumericCard, NumericCardModel
-from g3p.models.scorecard import Card, ScorecardModel, line
+from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training, line
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 

@@ -15,7 +15,7 @@ from g3p.data.reading import read_for
 from g3p.errors import G3PWarning, ModelError, RuleError
 from g3p.export.formats import export
 from g3p.models.card_text import parse_card
-from g3p.models.picking import pick
+from g3p.models.front import pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model
 from g3p.records import replace

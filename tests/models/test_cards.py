@@ -11,16 +11,17 @@ from g3p.data.coercion import as_bags
 from g3p.errors import RuleError
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
-from g3p.models.card_description import probability_rows
+from g3p.models.card_description import possible_totals, probability_rows
+from g3p.models.card_model import line
 from g3p.models.description import describe
-from g3p.models.front_table import front_table
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.picking import pick, pick_by_text, pick_nearest
+from g3p.models.front import front_table, pick, pick_by_text, pick_nearest
+from g3p.models.model import OneVsRestModel, schema_of
 from g3p.models.storage import load_model, save_model
-from g3p.models.totals import possible_totals
 from g3p.records import replace
-from tests.models.cards import BAGS, ILL, card_of, scorecard
+from tests.cases import cases as dated_cases
+from tests.models.cards import BAGS, CLASSES, ILL, card_of, scorecard
 from tests.rules.awkward import cases
+from tests.rules.dated import conditions_and_cases, with_dates
 
 MODEL = scorecard()
 
@@ -98,7 +99,7 @@ def test_needs_that_no_card_meets():
 def test_with_many_classes_the_size_is_for_each():
     model = OneVsRestModel(classes=("a", "b", "c"), members=(MODEL,) * 3)
     assert pick(model, max_size=3).size == 9
-    assert "max_size is for each" in describe(model).sentences[0]
+    assert "max_size applies to each" in describe(model).sentences[0]
     with pytest.raises(RuleError, match="no cut-off"):
         pick(model, min_sensitivity=0.9)
 
@@ -143,5 +144,36 @@ def test_many_totals_go_in_bands_that_respect_the_cutoff():
 @pytest.mark.parametrize("lines", [{}, {"x > 1": 1}])
 def test_a_card_with_one_answer_says_so(lines):
     said = " ".join(describe(card_of(lines, 1.099, 1e-6)).sentences)
-    assert "Every bag gets one answer, whatever it holds: ill." in said
+    assert "This model predicts ill for every case." in said
     assert "or more" not in said
+
+
+@pytest.mark.parametrize(
+    ("points", "totals"),
+    [
+        ({"DAYS SINCE LAST row > 30": 1, "DAYS SINCE LAST row > 60": 2}, [0, 1, 3]),
+        ({"MAX OF x / MIN OF x BETWEEN 1 AND 2": 1, "MAX OF x / MIN OF x IS MISSING": 2}, [0, 1, 2]),
+        ({"LAST OF arm = a": 1, "LAST OF arm IN {a, b}": 2, "LAST OF arm != b": 4}, [0, 2, 4, 7]),
+        ({"SOME row HAS x / y > 1": 1, "SOME row HAS x / y > 2": 2}, [0, 1, 3]),
+        ({"MAX OF x > 1": 1, "MAX OF y > 2": 2}, [0, 1, 2, 3]),
+    ],
+)
+def test_lines_about_one_value_depend_on_each_other(points, totals):
+    assert possible_totals(card_of(points)) == totals
+
+
+def test_no_total_of_a_card_with_any_values_is_left_out():
+    for conditions, bags in conditions_and_cases(12):
+        items = tuple(line(each, 2 ** (place % 6), CLASSES) for place, each in enumerate(conditions))
+        for some in (items[:6], items[6:]):
+            card = replace(card_of({}), items=some, schema=bags.columns)
+            assert set(card.totals(bags).tolist()) <= set(possible_totals(card))
+
+
+def test_a_schema_describes_every_column_that_a_value_reads():
+    bags = with_dates(dated_cases())
+    card = card_of({"age / MEAN OF spend (WHERE level = INFO) > 1": 1, "YEARS SINCE joined > 1": 1})
+    assert card.columns == ("age", "spend", "level", "joined")
+    schema = schema_of(card, bags)
+    assert {each.name for each in schema if each.profile} == set(card.columns)
+    assert [each.kind for each in schema] == [each.kind for each in bags.columns]

@@ -9,15 +9,19 @@ import pytest
 from g3p.errors import G3PWarning
 from g3p.export.formats import export
 from g3p.metrics.estimates import HeldOut
-from g3p.models.one_vs_rest import members_of
-from g3p.models.picking import pick
+from g3p.models.card_text import parse_card
+from g3p.models.front import pick
+from g3p.models.model import members_of
 from g3p.models.storage import load_model, model_json
-from g3p.records import replace
+from g3p.records import encode, replace
+from g3p.rules.parsing import parse_rule
 from tests.models.cards import scorecard
 from tests.models.test_storage import changed
 from tests.rules.awkward import Awkward
 
-OTHER = {"type": "summary", "statistic": "count", "column": None, "operator": ">", "value": 77}
+STORED = Path(__file__).parents[1] / "stored"
+OTHER = encode(parse_rule("COUNT OF rows > 77").condition)
+OTHER_AS_RELEASED = {"type": "summary", "statistic": "count", "column": None, "operator": ">", "value": 77}
 
 
 def estimated(model):
@@ -61,19 +65,19 @@ def test_the_front_stays_unless_it_was_edited_too(tmp_path):
     saved = estimated(scorecard())
     document = changed(json.loads(model_json(saved)), ["items", 0, "points"], 9)
     assert pick(loaded(document, tmp_path, edited=True), 2).items == saved.items
-    everywhere = json.loads(model_json(saved).replace('"value": 60.0', '"value": 65.0'))
+    everywhere = json.loads(model_json(saved).replace('"constant": 60.0', '"constant": 65.0'))
     model = loaded(everywhere, tmp_path, edited=True)
     assert (model.front, model.training, model.origin.held_out) == ((), None, None)
 
 
 def test_laying_the_file_out_again_is_no_edit(tmp_path):
     saved = estimated(scorecard())
-    document = json.loads(model_json(saved).replace('"value": 60.0', '"value": 60'))
+    document = json.loads(model_json(saved).replace('"constant": 60.0', '"constant": 60'))
     assert loaded(changed(document, ["origin", "seed"], 5), tmp_path, edited=False).origin.held_out
 
 
 def test_an_edited_rule_of_version_1_is_noticed(tmp_path):
-    document = json.loads((Path(__file__).parents[1] / "stored/models_v1/rule.json").read_text("utf-8"))
+    document = json.loads((STORED / "models_v1/rule.json").read_text("utf-8"))
     document["origin"]["held_out"] = {
         "folds": 2,
         "accuracy": 1,
@@ -81,6 +85,32 @@ def test_an_edited_rule_of_version_1_is_noticed(tmp_path):
         "confusion": [[1, 0], [0, 1]],
     }
     assert loaded(document, tmp_path, edited=False).origin.held_out.folds == 2
-    assert (
-        loaded(changed(document, ["rule", "condition"], OTHER), tmp_path, edited=True).origin.held_out is None
-    )
+    document = changed(document, ["rule", "condition"], OTHER_AS_RELEASED)
+    assert loaded(document, tmp_path, edited=True).origin.held_out is None
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "on_front"),
+    [
+        ("cases_rule_rich", ["rule"], ["front", 0, "rule"]),
+        ("cases_scorecard", ["items", 0, "rule"], ["front", -1, "items", 0, "rule"]),
+        ("cases_rules_vs_rest", ["members", 0, "rule"], ["members", 1, "front", 0, "rule"]),
+    ],
+)
+def test_an_edit_to_a_file_of_version_2_is_noticed_after_its_migration(tmp_path, name, own, on_front):
+    document = json.loads((STORED / f"models_v2/{name}.json").read_text("utf-8"))
+
+    def kept(path):
+        text = changed(document, [*path, "condition"], OTHER_AS_RELEASED) if path else document
+        model = loaded(text, tmp_path, edited=bool(path))
+        return model.origin.held_out is not None, bool(members_of(model)[0].front)
+
+    assert [kept(None), kept(own), kept(on_front)] == [(True, True), (False, True), (True, False)]
+
+
+def test_an_edit_to_a_released_card_text_is_noticed():
+    text = (STORED / "cards_v1/every_node_aggregates.txt").read_text("utf-8")
+    with warnings.catch_warnings(action="error"):
+        parse_card(text)
+    with pytest.warns(G3PWarning, match="has been edited"):
+        parse_card(text.replace("IF MEAN OF", "IF SUM OF", 1))

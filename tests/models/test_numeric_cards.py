@@ -14,9 +14,8 @@ from g3p.explaining.explanations import explain
 from g3p.explaining.scoring import score
 from g3p.export.formats import export
 from g3p.metrics.estimates import HeldOutErrors
-from g3p.models.card import Item
-from g3p.models.front_table import front_table
-from g3p.models.picking import pick
+from g3p.models.card_model import Item
+from g3p.models.front import front_table, pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model, model_json, model_schema, save_model
 from g3p.records import replace

@@ -4,10 +4,8 @@ from g3p.errors import RuleError
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
-from g3p.models.front_table import front_table
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.picking import pick, pick_by_text
-from g3p.models.rule import Candidate, RuleModel
+from g3p.models.front import front_table, pick, pick_by_text
+from g3p.models.model import Candidate, OneVsRestModel, RuleModel
 from g3p.rules.parsing import parse_rule
 from tests.rules.awkward import Awkward
 

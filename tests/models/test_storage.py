@@ -13,9 +13,9 @@ from g3p.learners.rule import RuleClassifier
 from g3p.metrics.estimates import HeldOut
 from g3p.models import storage
 from g3p.models.base import Origin
-from g3p.models.rule import RuleModel
+from g3p.models.model import RuleModel
 from g3p.models.storage import load_model, model_json, save_model
-from g3p.records import replace
+from g3p.records import encode, replace
 from g3p.rules.parsing import parse_rule
 from g3p.rules.values import MAX_NESTING
 from tests.rules.awkward import KINDS, Awkward, cases, nested
@@ -85,7 +85,7 @@ def test_the_schema_is_valid_and_strict():
     document = json.loads(model_json(RuleModel(classes=(0, 1), rule=parse_rule("x > 1"), origin=ORIGIN)))
     VALIDATOR.validate(document)
     for path, value in [
-        (["version"], 3),
+        (["version"], 4),
         (["rule", "condition", "operator"], "=>"),
         (["extra"], 1),
         (["rule"], GONE),
@@ -102,7 +102,8 @@ def test_the_schema_is_valid_and_strict():
         (b"[1, 2]", "not a g3p model"),
         (b'{"format": "g3p-model", "version": 1, "version": 1}', "'version' is repeated"),
         (b'{"format": "g3p-model", "version": "1"}', "version is missing or damaged"),
-        (b'{"format": "g3p-model", "version": 3, "new": 1}', "version 3.*Upgrade g3p"),
+        (b'{"format": "g3p-model", "version": 4, "new": 1}', "version 4.*Upgrade g3p"),
+        (b'{"format": "g3p-model", "version": 2, "members": 7, "digests": {}}', "not laid out as version 2"),
         pytest.param(b"[" * 100_000, "nested too deeply", id="deep"),
     ],
 )
@@ -170,7 +171,7 @@ def test_nesting_has_a_limit(load):
     for extra in (1, 100):
         condition = document["rule"]["condition"]
         for _ in range(extra):
-            condition = {"type": "and", "operands": [condition, {"type": "is-missing", "column": "x"}]}
+            condition = {"type": "and", "operands": [condition, encode(parse_rule("x > 0").condition)]}
         with pytest.raises(ModelError, match="nested more than 64"):
             load(changed(document, ["rule", "condition"], condition))
 

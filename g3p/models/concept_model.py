@@ -15,7 +15,7 @@ from g3p.rules.values import Field, Use, numbers
 
 
 class NumericAxis(Record, tag="numeric"):
-    """Adds (scale × (cell − centre))² to a row's distance. A missing cell counts as `fill`."""
+    """Adds (scale × (value − centre))² to a row's distance. A missing value counts as `fill`."""
 
     column: str
     centre: float
@@ -27,13 +27,13 @@ class NumericAxis(Record, tag="numeric"):
         return Use(self.column, "number")
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
-        cells = numbers(Field(self.column), bags, True)
+        values = numbers(Field(self.column), bags, True)
         with np.errstate(over="ignore"):
-            return np.square(self.scale * (np.where(np.isnan(cells), self.fill, cells) - self.centre))
+            return np.square(self.scale * (np.where(np.isnan(values), self.fill, values) - self.centre))
 
 
 class NominalAxis(Record, tag="nominal"):
-    """Adds the cost of the row's level: `other` for a level not listed, `missing` for a missing cell."""
+    """Adds the cost of the row's category: `other` if it is not listed, and `missing` if it has none."""
 
     column: str
     costs: tuple[tuple[str, float], ...]
@@ -45,13 +45,12 @@ class NominalAxis(Record, tag="nominal"):
         return Use(self.column, "level", tuple(dict(self.costs)))
 
     def fault(self) -> str | None:
-        return (
-            "A cost is negative." if min(self.other, self.missing, *dict(self.costs).values()) < 0 else None
-        )
+        least = min(self.other, self.missing, *dict(self.costs).values())
+        return "A cost is negative." if least < 0 else None
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
         costs = dict(self.costs)
-        by_code = [costs.get(level, self.other) for level in bags.column(self.column).categories or ()]
+        by_code = [costs.get(each, self.other) for each in bags.column(self.column).categories or ()]
         return np.array([*by_code, self.missing])[bags.values(self.column)]
 
 
@@ -67,8 +66,8 @@ class Concept(Record):
     weight: float  # its share of a boosted sum: the shrinkage; once merged, times the rounds that found it
     summary: Rule  # the short NEAR rule that describes it; `then` is the class that it votes for
     counts: Counts | None  # the summary's in training, taking the class that it votes for as positive
-    agreement: float | None  # the share of training bags on which the summary and the concept agree
-    bag: str | None = None  # the training bag and source row (from 0) that it is centred on, if any
+    agreement: float | None  # the share of training cases on which the summary and the concept agree
+    bag: str | None = None  # the training case and source row (from 0) that it is centred on, if any
     row: int | None = None
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
@@ -85,10 +84,10 @@ class Boosting(Record):
     prior: float  # half the log-odds of round 0
     n_bags: int  # the N by which a concept's probability p is smoothed to (Np + 1) / (N + 2)
     one_sided: bool  # whether p is first raised to (1 + p) / 2
-    accuracy: tuple[float, ...] = ()  # on the training bags, from round 0
+    accuracy: tuple[float, ...] = ()  # on the training cases, from round 0
 
     def fault(self) -> str | None:
-        return None if 1 <= self.n_bags < 2**50 else "The number of bags is out of range."
+        return None if 1 <= self.n_bags < 2**50 else "The number of cases is out of range."
 
 
 class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
@@ -129,18 +128,17 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         return list(added.values())
 
     def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
-        """Per bag, the probability that the concept is in it."""
+        """Per case, the probability that the concept is in it."""
         return presence(concept.axes, bags, self.combine)
 
     def vote(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
-        """Per bag, the half log-odds that a boosted concept adds for the positive class."""
+        """Per case, the half log-odds that a boosted concept adds for the positive class."""
         assert self.boosting is not None
         p, n = self.presence(concept, bags), self.boosting.n_bags
         if self.boosting.one_sided:
             p = (1 + p) / 2
-        return (
-            (1 if concept.positive else -1) * concept.weight * scipy.special.logit((n * p + 1) / (n + 2)) / 2
-        )
+        sign = 1 if concept.positive else -1
+        return sign * concept.weight * scipy.special.logit((n * p + 1) / (n + 2)) / 2
 
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         if self.boosting is None:
@@ -154,7 +152,7 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
 
 
 def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np.float64]:
-    """Per bag, the probability that the concept with these axes is in it."""
+    """Per case, the probability that the concept with these axes is in it."""
     if bags.shared and any(Field(axis.column).depends_on_case(bags) for axis in axes):
         return np.concatenate([presence(axes, batch, combine) for batch in bags.batches()])
     belongs = np.exp(-_distance(axes, bags))
