@@ -17,8 +17,8 @@ pick_option = click.option(
 
 def open_model(path: str, pick: str | None) -> "Model":
     """The model in a file or a run's folder, with the rule that `--pick` asks for."""
-    from g3p.models.picking import pick_by_text
-    from g3p.models.rule import RuleModel
+    from g3p.models.front import pick_by_text
+    from g3p.models.model import RuleModel
     from g3p.models.storage import load_model
 
     model = load_model(path)

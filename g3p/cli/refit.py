@@ -28,8 +28,8 @@ def command(options: RunOptions, card: str, pick: str | None, **trends: Any) -> 
     """
     from g3p.cli.run import learn
     from g3p.learners.scorecard import ScorecardClassifier
-    from g3p.models.card import CardModel
-    from g3p.models.one_vs_rest import members_of
+    from g3p.models.card_model import CardModel
+    from g3p.models.model import members_of
 
     if (data := options.data) is None:
         raise click.UsageError("Missing argument 'DATA'.")

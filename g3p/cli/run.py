@@ -28,10 +28,9 @@ from g3p.forking import in_order
 from g3p.large.census import in_proportion
 from g3p.learners.rule import RuleClassifier
 from g3p.models.assessment import estimate_warning
-from g3p.models.front_table import front_table
+from g3p.models.front import front_table, parse_pick, pick_by_text
 from g3p.models.labelled import Labelled
-from g3p.models.one_vs_rest import members_of
-from g3p.models.picking import parse_pick, pick_by_text
+from g3p.models.model import members_of
 from g3p.models.storage import save_model
 from g3p.records import replace
 from g3p.report.scoring import Evidence, gather

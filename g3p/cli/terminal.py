@@ -13,11 +13,10 @@ import click
 import numpy as np
 
 from g3p.models.assessment import estimate_warning
-from g3p.models.concept import ConceptModel
+from g3p.models.card_model import NumericCardModel
+from g3p.models.concept_model import ConceptModel
 from g3p.models.description import Description, describe
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import members_of
-from g3p.models.rule import RuleModel
+from g3p.models.model import RuleModel, members_of
 from g3p.models.wording import Table, aligned, alone_notes
 from g3p.records import replace
 from g3p.report.results import Result

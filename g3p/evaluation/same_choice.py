@@ -19,12 +19,9 @@ from g3p.metrics.answers import Answers, pooled
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import Estimate
 from g3p.metrics.guessing import chance_of_guessing
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCard
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.picking import pick, pick_nearest
-from g3p.models.rule import Candidate
-from g3p.models.scorecard import Card, Cutoff, ScorecardModel
+from g3p.models.card_model import Card, Cutoff, NumericCard, ScorecardModel
+from g3p.models.front import pick, pick_nearest
+from g3p.models.model import Candidate, Model, OneVsRestModel
 from g3p.records import replace
 
 

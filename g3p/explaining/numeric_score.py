@@ -13,7 +13,7 @@ from g3p.metrics.errors import Errors
 from g3p.metrics.estimates import COVERAGE
 from g3p.models.assessment import amount
 from g3p.models.card_description import points_text
-from g3p.models.numeric_card import NumericCardModel
+from g3p.models.card_model import NumericCardModel
 from g3p.models.wording import aligned, fraction, percent
 from g3p.rules.printing import condition_text
 

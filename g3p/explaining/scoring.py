@@ -15,12 +15,9 @@ from g3p.explaining.contributions import without_each_part
 from g3p.explaining.numeric_score import numeric_score
 from g3p.explaining.score import ClassScore, Contribution, Score
 from g3p.metrics.counts import Confusion, Counts, effective_count
+from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.card_text import is_card, parse_card
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import Member, OneVsRestModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.model import Member, Model, OneVsRestModel, RuleModel
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Rule

@@ -11,14 +11,11 @@ from typing import Any, assert_never
 from g3p.models import card_description as cards
 from g3p.models import card_text
 from g3p.models.assessment import amount, estimate_sentences, estimate_warning
-from g3p.models.concept import ConceptModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
 from g3p.models.description import describe, how_to_read
-from g3p.models.front_table import front_table
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel, members_of
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.front import front_table
+from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import Table, aligned, alone_notes, fraction, percent
 from g3p.rules.conditions import Rule
 from g3p.rules.printing import rule_lines, visible

@@ -15,13 +15,9 @@ from g3p.data.columns import Column
 from g3p.errors import G3PError
 from g3p.export import runtime
 from g3p.export.inputs import PARAMETER, Inputs, Names, variable_name
-from g3p.models.card import CardModel
-from g3p.models.concept import Concept, ConceptModel, NumericAxis
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import Member, OneVsRestModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
+from g3p.models.concept_model import Concept, ConceptModel, NumericAxis
+from g3p.models.model import Member, Model, OneVsRestModel, RuleModel
 from g3p.rules.conditions import (
     And,
     Between,

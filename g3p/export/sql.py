@@ -16,13 +16,9 @@ from g3p.export.dialects import DIALECTS, Dialect, Sql, chained
 from g3p.export.inputs import Inputs
 from g3p.export.steps import Step, Steps, Tables
 from g3p.export.variables import Variables
-from g3p.models.card import CardModel
-from g3p.models.concept import ConceptModel, NominalAxis, NumericAxis
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import Member, OneVsRestModel, members_of
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel, NominalAxis, NumericAxis
+from g3p.models.model import Member, Model, OneVsRestModel, RuleModel, members_of
 from g3p.records import replace
 from g3p.rules.printing import condition_text, visible
 

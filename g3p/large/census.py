@@ -9,11 +9,10 @@ import pandas as pd
 from g3p.evaluation.same_choice import Folds
 from g3p.metrics.answers import Answers, pooled
 from g3p.metrics.counts import Counts
+from g3p.models.card_model import Card
+from g3p.models.front import pick_nearest
 from g3p.models.labelled import Labelled
-from g3p.models.model import Model
-from g3p.models.one_vs_rest import OneVsRestModel, members_of
-from g3p.models.picking import pick_nearest
-from g3p.models.scorecard import Card
+from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
 

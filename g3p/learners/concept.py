@@ -17,10 +17,8 @@ from g3p.learners.base import Learner
 from g3p.learners.near import ConceptPool, category_of
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
-from g3p.models.concept import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
-from g3p.models.model import Model
-from g3p.models.one_vs_rest import members_of
-from g3p.models.rule import RuleModel
+from g3p.models.concept_model import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
+from g3p.models.model import Model, RuleModel, members_of
 from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import plainly
 

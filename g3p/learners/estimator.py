@@ -19,10 +19,9 @@ from g3p.learners.origin import settings_of, versions
 from g3p.learners.problem import StopLatch
 from g3p.learners.targets import training_bags
 from g3p.models.base import Origin
-from g3p.models.model import Model
-from g3p.models.picking import pick
+from g3p.models.front import pick
+from g3p.models.model import Model, schema_of
 from g3p.models.predictions import predict_rows
-from g3p.models.schema import schema_of
 from g3p.models.storage import save_model
 from g3p.records import replace
 

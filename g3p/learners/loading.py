@@ -9,12 +9,9 @@ from g3p.learners.concept import METHODS, ConceptClassifier
 from g3p.learners.estimator import Estimator
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
-from g3p.models.concept import ConceptModel
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
+from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.storage import load_model
 from g3p.records import replace
 

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.learners.problem import Problem, Progress, part_of
 from g3p.models.base import ScoringModel
-from g3p.models.model import Model
-from g3p.models.one_vs_rest import Member, OneVsRestModel
+from g3p.models.model import Member, Model, OneVsRestModel
 
 
 def fit_one_vs_rest(

@@ -23,9 +23,8 @@ from g3p.learners.constraints import constraints_of
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.restarts import Search
 from g3p.metrics.counts import Counts
-from g3p.models.front_table import front_table
-from g3p.models.one_vs_rest import members_of
-from g3p.models.rule import Candidate, RuleModel
+from g3p.models.front import front_table
+from g3p.models.model import Candidate, RuleModel, members_of
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Contains, Or, Quantified, Rule, join

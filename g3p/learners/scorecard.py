@@ -31,11 +31,9 @@ from g3p.learners.near import ConceptPool
 from g3p.learners.problem import Problem, Progress, StopLatch, go_on
 from g3p.learners.targets import checked_numbers, checked_weights
 from g3p.metrics.counts import effective_count
-from g3p.models.card import Item, Training
-from g3p.models.front_table import front_table
-from g3p.models.numeric_card import NumericCard, NumericCardModel
-from g3p.models.one_vs_rest import members_of
-from g3p.models.scorecard import Card, ScorecardModel
+from g3p.models.card_model import Card, Item, NumericCard, NumericCardModel, ScorecardModel, Training
+from g3p.models.front import front_table
+from g3p.models.model import members_of
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Condition, Near, Rule

@@ -12,13 +12,9 @@ from g3p.data.bags import Bags, Label
 from g3p.data.labels import find_label
 from g3p.errors import DataError, suggestion
 from g3p.metrics.answers import Amounts, Answers, Decisions
-from g3p.models.card import CardModel, Training
-from g3p.models.concept import ConceptModel
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel, Training
+from g3p.models.concept_model import ConceptModel
+from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.records import replace
 
 

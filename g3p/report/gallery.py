@@ -12,12 +12,9 @@ from matplotlib.figure import Figure
 
 from g3p.data.table import counted
 from g3p.metrics.answers import Amounts, Decisions
-from g3p.models.concept import ConceptModel
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import Member, members_of
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
+from g3p.models.model import Member, Model, RuleModel, members_of
 from g3p.models.wording import Table, unit
 from g3p.records import replace
 from g3p.report import front_plots, score_plots

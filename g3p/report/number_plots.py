@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from g3p.metrics.answers import Amounts
 from g3p.metrics.estimates import COVERAGE
-from g3p.models.numeric_card import NumericCardModel
+from g3p.models.card_model import NumericCardModel
 from g3p.report.style import BAND, BLUE, BOXED, GREY, canvas, legend, name_axes
 from g3p.report.subject import labelled, model_of, of_kind
 

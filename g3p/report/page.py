@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 
 from g3p.files import write_text
 from g3p.models.description import Description, describe
-from g3p.models.model import Model
-from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.model import Model, OneVsRestModel
 from g3p.models.wording import Table, unit
 from g3p.report import gallery
 from g3p.report.saving import house_style, inline_svg

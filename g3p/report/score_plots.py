@@ -14,7 +14,7 @@ from g3p.metrics.answers import Decisions
 from g3p.metrics.counts import Confusion
 from g3p.metrics.curves import calibration
 from g3p.metrics.estimates import HeldOut
-from g3p.models.concept import ConceptModel
+from g3p.models.concept_model import ConceptModel
 from g3p.models.wording import percent
 from g3p.report.results import Kind
 from g3p.report.style import (

@@ -12,13 +12,10 @@ from numpy.typing import NDArray
 from g3p.errors import G3PWarning
 from g3p.metrics.answers import Answers
 from g3p.metrics.counts import Counts
-from g3p.models.concept import ConceptModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
 from g3p.models.labelled import Labelled
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel, members_of
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
 from g3p.report.results import Kind, Result, from_answers, from_estimate, from_training

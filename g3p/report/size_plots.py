@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from g3p.data.bags import Label
 from g3p.errors import ModelError
 from g3p.metrics.intervals import mixed_interval
-from g3p.models.model import Model
-from g3p.models.rule import RuleModel
+from g3p.models.model import Model, RuleModel
 from g3p.report.results import NAMES, Result
 from g3p.report.scoring import Evidence, Scored
 from g3p.report.style import (

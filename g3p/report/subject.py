@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 from g3p.data.bags import Label
 from g3p.data.coercion import conform
 from g3p.errors import ModelError
-from g3p.models.card import CardModel
+from g3p.models.card_model import CardModel
 from g3p.models.labelled import Labelled
-from g3p.models.model import Model
-from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.model import Model, OneVsRestModel
 
 Kind = TypeVar("Kind", bound=Model)
 

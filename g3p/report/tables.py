@@ -9,12 +9,9 @@ from g3p.data.table import counted
 from g3p.errors import ModelError
 from g3p.metrics.estimates import HeldOutErrors
 from g3p.models.assessment import interval_sentence, recurrence
-from g3p.models.concept import ConceptModel
-from g3p.models.model import Model
-from g3p.models.numeric_card import NumericCardModel
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.concept_model import ConceptModel
+from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.wording import Table, class_text, percent, unit
 from g3p.report.results import NAMES, Kind, Result
 from g3p.report.scoring import Evidence

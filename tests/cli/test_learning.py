@@ -16,7 +16,7 @@ import g3p
 from g3p.cli import evolve, scorecard, terminal
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
-from g3p.models.picking import pick
+from g3p.models.front import pick
 from g3p.models.storage import load_model
 from g3p.records import replace
 from g3p.report.scoring import Evidence

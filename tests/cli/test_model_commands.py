@@ -9,7 +9,7 @@ from g3p.cli.main import main
 from g3p.data.columns import Column
 from g3p.metrics.counts import Counts
 from g3p.models.base import Origin
-from g3p.models.rule import Candidate
+from g3p.models.model import Candidate
 from g3p.models.storage import save_model
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule

@@ -4,12 +4,10 @@ from sklearn.metrics import mean_absolute_error, r2_score
 
 from g3p.evaluation.same_choice import Folds
 from g3p.metrics.counts import Counts
-from g3p.models.card import Training
+from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training
+from g3p.models.front import pick
 from g3p.models.labelled import Labelled
-from g3p.models.numeric_card import NumericCard, NumericCardModel
-from g3p.models.picking import pick
-from g3p.models.rule import Candidate, RuleModel
-from g3p.models.scorecard import Card, ScorecardModel
+from g3p.models.model import Candidate, RuleModel
 from g3p.models.storage import load_model, save_model
 from g3p.records import replace
 from g3p.report.page import page_html

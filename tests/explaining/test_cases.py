@@ -18,11 +18,10 @@ from g3p.explaining.contributions import without_each_part
 from g3p.explaining.explanations import explain
 from g3p.explaining.scoring import score
 from g3p.export.spreadsheet import safe_csv
-from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.models.numeric_card import NumericCardModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel, line
+from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.models.model import RuleModel
 from g3p.models.predictions import predict_rows, prediction_table
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel, line
 from g3p.records import replace
 from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule

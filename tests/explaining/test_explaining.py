@@ -4,12 +4,10 @@ import pytest
 from g3p.explaining import explanations
 from g3p.explaining.explanations import explain
 from g3p.metrics.counts import Counts
-from g3p.models.card import Item
-from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.models.model import OneVsRestModel, RuleModel
 from g3p.models.predictions import predict_rows
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
 from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.parsing import parse_rule
 from tests.rules.awkward import KINDS, Awkward, cases

@@ -12,7 +12,7 @@ from g3p.evaluation.comparison import Comparison
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.scoring import score
 from g3p.metrics.counts import Counts
-from g3p.models.rule import RuleModel
+from g3p.models.model import RuleModel
 from g3p.models.wording import fraction, percent
 from g3p.records import replace
 from g3p.rules.conditions import Rule

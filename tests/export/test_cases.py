@@ -14,12 +14,10 @@ from g3p.errors import G3PWarning
 from g3p.export.formats import export
 from g3p.metrics.counts import Counts
 from g3p.models.base import Origin
-from g3p.models.card import Item
-from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
-from g3p.models.numeric_card import NumericCardModel
+from g3p.models.card_model import Item, NumericCardModel, ScorecardModel
+from g3p.models.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
+from g3p.models.model import RuleModel
 from g3p.models.predictions import prediction_table
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
 from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
 from tests.cases import cases, raw_tables

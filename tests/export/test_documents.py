@@ -18,7 +18,7 @@ from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
 from g3p.models.card_description import probability_rows
-from g3p.models.rule import Candidate, RuleModel
+from g3p.models.model import Candidate, RuleModel
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, visible

@@ -11,8 +11,7 @@ import g3p
 from g3p.errors import G3PWarning
 from g3p.export.formats import export
 from g3p.models.base import Origin
-from g3p.models.rule import RuleModel
-from g3p.models.schema import schema_of
+from g3p.models.model import RuleModel, schema_of
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from tests.export.engines import EMBEDDED, fill, python_module

@@ -15,7 +15,7 @@ from g3p.learners.concept import concept_learner
 from g3p.learners.near import ConceptPool
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
-from g3p.models.rule import RuleModel
+from g3p.models.model import RuleModel
 from g3p.models.storage import load_model
 from g3p.rules.conditions import Near, NumericTerm
 from tests.cases import cases

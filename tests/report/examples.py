@@ -7,11 +7,9 @@ from g3p.data.columns import Column
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
-from g3p.models.card import Item
-from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis
-from g3p.models.one_vs_rest import OneVsRestModel
-from g3p.models.rule import Candidate, RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis
+from g3p.models.model import Candidate, OneVsRestModel, RuleModel
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,

@@ -12,7 +12,7 @@ from g3p.errors import G3PWarning
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
 from g3p.models.description import describe
-from g3p.models.rule import RuleModel
+from g3p.models.model import RuleModel
 from g3p.records import replace
 from g3p.report import scoring
 from g3p.report.notebook import model_html

@@ -5,7 +5,7 @@ import io
 import pandas as pd
 
 from g3p.data.reading import read
-from g3p.models.rule import RuleModel
+from g3p.models.model import RuleModel
 from g3p.rules.parsing import parse_rule
 
 CSV = """bag,time,dose,arm,label
