@@ -26,7 +26,8 @@ from g3p.cli.model_options import open_model, pick_option, write_out
 @click.option(
     "--as-of",
     metavar="COLUMN|TIME",
-    help="Where each case's history ends; in SQL, ? makes it a parameter.  [default: the column of training, or else today]",
+    help="Where each case's history ends. In SQL, ? makes it a parameter.  "
+    "[default: the column of training, or else today]",
 )
 @click.option("--order", metavar="COLUMN", help="For SQL: a column that orders the rows of one time.")
 @click.option(

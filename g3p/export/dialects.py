@@ -35,8 +35,8 @@ class Dialect:
     readers: Mapping[str, str] = field(default_factory=dict)
     earlier: str = "{0} - INTERVAL '{amount}' {unit}"
     seconds: str  # from one time to another
-    row_order: str | None = "ROW_NUMBER() OVER ()"  # numbers a table's rows as they are stored
-    case_number: str = "ROW_NUMBER() OVER ()"
+    row_number: str = "ROW_NUMBER() OVER ()"
+    keeps_order: bool = False  # whether those numbers follow the order in which the rows were loaded
     parameter: str = ":as_of"
     has_filter: bool = True  # whether an aggregate may be written with FILTER (WHERE ...)
     has_values: bool = False  # whether a step may be VALUES (...), (...)
@@ -72,16 +72,20 @@ class Dialect:
     def literal(self, value: float | str) -> Sql:
         if isinstance(value, str):
             return exp.Literal.string(self._checked(value))
-        if isinstance(value, bool | int):
-            return exp.convert(value)
-        text = repr(size := abs(float(value))).removesuffix(".0")
-        off = abs(float(Decimal(text) - Decimal(size))) / math.ulp(size)
-        if self.syntax == "sqlite" and (off > 0.49 or size > 1e50):
-            text = f"{size:.17e}"  # SQLite may round the shortest form to the next double
-        elif len(text) > 15 and "." in text and "e" not in text:
-            text += "e0"  # DuckDB would take it for a DECIMAL, and convert that inexactly
-        number = exp.Literal(this=text, is_string=False)
-        return exp.Neg(this=number) if value < 0 else number
+        if isinstance(value, bool):
+            return exp.Boolean(this=value)
+        size = exp.Literal(this=self.number(abs(value)), is_string=False)
+        return exp.Neg(this=size) if value < 0 else size
+
+    def number(self, value: float) -> str:
+        """Return digits that become exactly this number."""
+        text = str(value).removesuffix(".0")
+        if self.syntax == "sqlite" and isinstance(value, float):
+            nearly_a_tie = abs(Decimal(text) - Decimal(value)) > 0.49 * math.ulp(value) > 0
+            if nearly_a_tie or abs(value) > 1e50:  # SQLite may round the shortest form to the next double
+                return f"{value:.17e}"
+        # DuckDB would take a long fraction for a DECIMAL, and convert that inexactly.
+        return text + "e0" * (len(text) > 15 and "." in text and "e" not in text)
 
     def rounded(self, value: Sql, decimals: int) -> Sql:
         if not decimals or (self.rounds_doubles and decimals <= 15):
@@ -116,6 +120,7 @@ _POSTGRES = Dialect(
     earlier="{0} - INTERVAL '{amount} {units}'",
     seconds="EXTRACT(EPOCH FROM CAST({1} AS TIMESTAMP) - {0})",
     parameter="$1",
+    keeps_order=True,
     has_values=True,
     has_materialized=True,
     rounds_doubles=False,
@@ -131,6 +136,7 @@ DIALECTS = {
         readers={"time": "JULIANDAY({0})", "zoned": "JULIANDAY({0})"},  # as text, times would sort wrongly
         earlier="JULIANDAY({0}, '-{amount} {units}')",
         seconds="ROUND(({1} - {0}) * 86400, 3)",
+        keeps_order=True,
         has_values=True,
         has_materialized=True,
     ),
@@ -138,7 +144,7 @@ DIALECTS = {
     "mysql": Dialect(
         title="MySQL and MariaDB",
         syntax="mysql",
-        types={"number": "DOUBLE", "text": "TEXT", "time": "DATETIME", "zoned": "DATETIME in UTC"},
+        types={"number": "DOUBLE", "text": "TEXT", "time": "DATETIME(6)", "zoned": "DATETIME(6) in UTC"},
         readers={
             "number": _AS_DOUBLE,
             "float32": "CAST(CAST(CAST({0} AS FLOAT) AS CHAR) AS DOUBLE)",
@@ -158,8 +164,7 @@ DIALECTS = {
             "zoned": "TIMESTAMP_NTZ '1970-01-01' + MAKE_DT_INTERVAL(0, 0, 0, UNIX_MICROS({0}) / 1000000.0)",
         },
         seconds="TIMESTAMPDIFF(MICROSECOND, {0}, {1}) / 1e6",
-        row_order="MONOTONICALLY_INCREASING_ID()",
-        case_number="MONOTONICALLY_INCREASING_ID()",
+        row_number="MONOTONICALLY_INCREASING_ID()",
         has_values=True,
     ),
     "bigquery": Dialect(
@@ -169,7 +174,6 @@ DIALECTS = {
         readers={"number": _AS_DOUBLE, "zoned": "DATETIME({0}, 'UTC')"},
         earlier="DATETIME_SUB({0}, INTERVAL {amount} {unit})",
         seconds="DATETIME_DIFF({1}, {0}, MICROSECOND) / 1e6",
-        row_order=None,
         parameter="@as_of",
     ),
     "snowflake": Dialect(
@@ -179,8 +183,7 @@ DIALECTS = {
         readers={"number": _AS_DOUBLE, "zoned": "CAST(CONVERT_TIMEZONE('UTC', {0}) AS TIMESTAMP_NTZ)"},
         earlier="DATEADD({unit}, -{amount}, {0})",
         seconds="CAST(DATEDIFF(MICROSECOND, {0}, {1}) AS DOUBLE) / 1e6",
-        row_order=None,
-        case_number="ROW_NUMBER() OVER (ORDER BY NULL)",
+        row_number="ROW_NUMBER() OVER (ORDER BY NULL)",
         parameter="?",
     ),
 }
@@ -233,7 +236,8 @@ def _parsed(text: str, syntax: str) -> Sql:
             exp.Placeholder(this=node.name) if isinstance(node, exp.Column) and node.name[0] == "_" else node
         )
 
-    return sqlglot.parse_one(re.sub(r"\{(\w+)\}", r"_\1", text), syntax).transform(marked)
+    select = sqlglot.parse_one("SELECT " + re.sub(r"\{(\w+)\}", r"_\1", text), syntax)
+    return select.expressions[0].transform(marked)
 
 
 @cache

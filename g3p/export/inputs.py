@@ -91,7 +91,8 @@ def variable_name(node: Any) -> str:
             return " ".join([unit or "", function, *map(variable_name, arguments)])
         case Aggregate() | Quantified():
             function = node.function if isinstance(node, Aggregate) else "bursts"
-            return " ".join([function, *node.columns[:2], span_name(node.window)])
+            subject = node.columns[:2] or ["rows"] * (function in ("count", "bursts"))
+            return " ".join([function, *subject, span_name(node.window)])
     return ""
 
 

@@ -5,6 +5,7 @@ import builtins
 import inspect
 import keyword
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
@@ -55,13 +56,7 @@ def to_python(model: Model, inputs: Inputs) -> str:
         raise G3PError("A Python module takes its as-of as the argument `as_of`. Leave out --as-of.")
     writer = _Writer(inputs)
     parts = [f"CLASSES = {list(model.classes)!r}"] * bool(model.classes)
-    parts += [
-        *writer.public(model),
-        *writer.scores,
-        *writer.variables.values(),
-        _DIVIDER,
-        *writer.functions.values(),
-    ]
+    parts += [*writer.public(model), *writer.scores, *writer.variables, _DIVIDER, *writer.functions]
     imports, helpers = _needed("\n".join([*parts, schema := _schema(inputs)]))
     usage = [_OF_A_CASE if inputs.bag_table else _OF_A_BAG, *[_OF_TIME] * inputs.has_as_of]
     head = "\n".join(['"""A model exported by g3p.\n', *usage, 'A missing value is None.\n"""\n', *imports])
@@ -78,9 +73,9 @@ class _Writer:
             [*keyword.kwlist, *dir(builtins), *helpers, "predict", "predict_all", "probability"]
         )
         self.scores: list[str] = []
-        self.variables: dict[Any, str] = {}  # by node, the definition of its function
-        self.functions: dict[str, str] = {}  # those of the rule language that the model calls
-        self._called: dict[Any, str] = {}
+        self.variables: list[str] = []
+        self.functions: list[str] = []  # those of the rule language that the model calls
+        self._defined: dict[Any, str] = {}  # the names of both
 
     def public(self, model: Model) -> Iterator[str]:
         match model:
@@ -140,7 +135,10 @@ class _Writer:
         lines = ["points = 0"]
         for item in card.items:
             test, text = self._holds(item.rule.condition), condition_text(item.rule.condition)
-            lines += [f"if {test}:  # {text}", f"    points += {item.points}"]
+            lines += [
+                f"if {test}:  # {text}",
+                f"    points {'-' if item.points < 0 else '+'}= {abs(item.points)}",
+            ]
         return self._score(f"total {suffix}", *lines, "return points")
 
     def _votes(self, model: ConceptModel, suffix: str) -> str:
@@ -166,7 +164,7 @@ class _Writer:
                 word = " and " if isinstance(condition, And) else " or "
                 return word.join(f"({text})" if enclose else text for text, enclose in texts)
             case Followed():
-                return self._quantified(Quantified("some", condition))
+                raise AssertionError("FOLLOWED BY stands straight after a quantifier.")
             case Quantified():
                 return self._quantified(condition)
             case Compare(value, "!=", str(category)):
@@ -196,28 +194,21 @@ class _Writer:
         return f"penalty({value}, {term.category!r}, {number(term.penalty)})"
 
     def _quantified(self, clause: Quantified) -> str:
-        matches = (
-            self._value(counted := Aggregate("count", None, clause.condition, clause.window), False)
-            if not clause.within
-            else ""
-        )
+        counted = Aggregate("count", None, clause.condition, clause.window)
         if clause.within:
-            counted = Aggregate("count", None, clause.condition, clause.window)
-            rows, text = (
-                self._rows(clause.condition, clause.window),
-                f"The most of {value_text(counted)} within {span_text(clause.within)}",
+            text = f"The greatest {value_text(counted)} within {span_text(clause.within)}"
+            burst = (
+                f"longest_burst({self._rows(counted.where, counted.window)}, {self._length(clause.within)})"
             )
-            matches = self._variable(
-                clause, text, f"return longest_burst({rows}, {self._length(clause.within)})"
-            )
-        if clause.kind in ("every", "percent"):
-            rows = self._value(Aggregate("count", window=clause.window), False)
-            return (
-                f"{matches} >= max({number(clause.amount)} * {rows} / 100, 1)"
-                if clause.amount
-                else f"{matches} == {rows}"
-            )
-        return f"{matches} {'<=' if clause.forbids else '>='} {int(clause.amount or not clause.forbids)}"
+        matches = (
+            self._variable(clause, text, f"return {burst}") if clause.within else self._value(counted, False)
+        )
+        if clause.kind not in ("every", "percent"):
+            return f"{matches} {'<=' if clause.forbids else '>='} {int(clause.amount or not clause.forbids)}"
+        rows = self._value(Aggregate("count", window=clause.window), False)
+        if clause.amount is None:
+            return f"{matches} == {rows}"
+        return f"{matches} >= max({number(clause.amount)} * {rows} / 100, 1)"
 
     def _value(self, value: Value, per_row: bool) -> str:
         match value:
@@ -234,39 +225,39 @@ class _Writer:
                 assert_never(value)
 
     def _variable(self, node: Any, text: str, *lines: str) -> str:
-        if node not in self._called:
-            self._called[node] = f"{self._names.new(variable_name(node))}(bag)"
-            self.variables[node] = _function(self._called[node], f"# {text}", *lines)
-        return self._called[node]
+        if node not in self._defined:
+            self._defined[node] = name = self._names.new(variable_name(node))
+            self.variables.append(_function(f"{name}(bag)", f"# {text}", *lines))
+        return f"{self._defined[node]}(bag)"
 
     def _call(self, call: Call, per_row: bool) -> str:
+        record = call.record
         given = dict(zip("xyz", (self._value(each, per_row) for each in call.arguments), strict=False))
-        given |= {"as_of": "bag.as_of"} if call.record.from_as_of else {}
+        given |= {"as_of": "bag.as_of"} if record.from_as_of else {}
         missing = " or ".join(f"is_missing({name})" for name in given)
-        given |= {"unit": self._unit(call)} if "{unit}" in call.record.python else {}
-        name, body = f"_{call.function}", call.record.python.format(*"xyz", as_of="as_of", unit="unit")
-        lines = f"if {missing}:", "    return math.nan", f"return {body}"
-        self.functions[name] = _function(f"{name}({', '.join(given)})", *lines)
-        return f"{name}({', '.join(given.values())})"
+        given |= {"unit": self._unit(call)} if "{unit}" in record.python else {}
+        if record.name not in self._defined:
+            self._defined[record.name] = name = self._names.new(record.name + " of" * ("OF" in record.words))
+            result = record.python.format(*"xyz", as_of="as_of", unit="unit")
+            lines = f"if {missing}:", "    return math.nan", f"return {result}"
+            self.functions.append(_function(f"{name}({', '.join(given)})", *lines))
+        return f"{self._defined[record.name]}({', '.join(given.values())})"
 
-    def _aggregate(self, node: Aggregate) -> Iterator[str]:
-        record, rows = node.record, self._rows(node.where, node.window)
+    def _aggregate(self, node: Aggregate) -> list[str]:
+        record, rows = node.record, self._rows(None, node.window)
         if record.takes == "rows":
-            yield f"values = {rows}"
+            values = self._rows(node.where, node.window)
         else:
             value = "row.time" if node.value is None else self._value(node.value, True)
             where = f" if {self._condition(node.where, True)}" if node.where else ""
-            yield f"values = present({value} for row in {self._rows(None, node.window)}{where})"
-        result = record.python.format(unit=self._unit(node) if "{unit}" in record.python else "")
+            values = f"present({value} for row in {rows}{where})"
+        if record.python == "len(values)":
+            return [f"return len({values})"]
         is_number = node.result(self._inputs.columns.__getitem__).kind == "number"
         empty = number(node.empty) if not math.isnan(node.empty) else "math.nan" if is_number else "None"
-        if record.needs_rows or "rows" in result:
-            yield f"rows = {self._rows(None, node.window)}"
-            yield from ["if not rows:", "    return math.nan"] * record.needs_rows
-        if record.python == "len(values)":
-            yield f"return {result}"
-        else:
-            yield from ("if not values:", f"    return {empty}", f"return {result}")
+        result = record.python.format(unit=self._unit(node) if "{unit}" in record.python else "")
+        lines = [f"rows = {rows}", "if not rows:", "    return math.nan"] if record.needs_rows else []
+        return [*lines, f"values = {values}", "if not values:", f"    return {empty}", f"return {result}"]
 
     def _rows(self, condition: Condition | None, window: Span | None) -> str:
         """Return the code for a list of the rows that count."""
@@ -352,9 +343,15 @@ def _needed(code: str) -> tuple[list[str], list[str]]:
     while len(more := [each for each in _statements() if _defined(each[0]) & wanted]) > len(needed):
         needed = more
         wanted |= {name for statement, _ in needed for name in _names(statement, ast.Load)}
-    imports = {ast.unparse(each) for each, _ in needed if isinstance(each, ast.Import | ast.ImportFrom)}
-    definitions = [text for each, text in needed if not isinstance(each, ast.Import | ast.ImportFrom)]
-    return sorted(imports, key=lambda text: (text.startswith("from"), text)), definitions
+    modules = defaultdict[str, set[str]](set)
+    for statement, _ in needed:
+        if isinstance(statement, ast.ImportFrom):
+            modules[str(statement.module)] |= _defined(statement) & wanted
+    imports = sorted({ast.unparse(each) for each, _ in needed if isinstance(each, ast.Import)})
+    imports += [
+        f"from {module} import {', '.join(sorted(names))}" for module, names in sorted(modules.items())
+    ]
+    return imports, [text for each, text in needed if not isinstance(each, ast.Import | ast.ImportFrom)]
 
 
 @cache

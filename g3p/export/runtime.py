@@ -16,7 +16,9 @@ from g3p.data.numerals import MISSING_NUMBERS
 class Row(dict[str, Any]):
     """A row's values. A missing number is NaN, and anything else that is missing is None."""
 
-    time: Any = None
+    def __init__(self, values: dict[str, Any], time: Any) -> None:
+        super().__init__(values)
+        self.time = time
 
 
 class Bag(NamedTuple):
@@ -111,24 +113,20 @@ def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
     rows, time = [rows] if isinstance(rows, dict) else list(rows), schema["time"]
     if not rows and case is None and time is None:
         raise ValueError("A bag needs at least one row.")
-    end, timed = None, [(None, row) for row in rows]
+    end, timed = None, [(0, row) for row in rows]
     if time is not None:
         end = read_as_of(as_of, rows if case is None else [case], schema)
         timed = [(read_value(row, time, schema), row) for row in rows]
-        timed = [
-            (moment, row) for moment, row in timed if moment is not None and (end is None or moment < end)
-        ]
-        timed.sort(key=lambda pair: pair[0])  # type: ignore[arg-type, return-value]
-    kept = [Row({name: read_value(row, name, schema, end) for name in schema["rows"]}) for _, row in timed]
-    for row, (moment, _) in zip(kept, timed, strict=True):
-        row.time = moment
+        timed = [(when, row) for when, row in timed if when is not None and (end is None or when < end)]
+        timed.sort(key=lambda pair: pair[0])
+    kept = [
+        Row({name: read_value(row, name, schema, end) for name in schema["rows"]}, when)
+        for when, row in timed
+    ]
     features = {}
     for name in schema["features"]:  # without a bag table, a feature is repeated on each row
-        values = [
-            read_value(row, name, schema, end)
-            for row in ([row for _, row in timed] if case is None else [case])
-        ]
-        features[name] = next(iter(present(values)), read_value({name: None}, name, schema))
+        holders = [case] if case is not None else [row for _, row in timed[:1]] or [{name: None}]
+        features[name] = read_value(holders[0], name, schema, end)
     return Bag(kept, features, kept[-1].time if end is None and kept else end)
 
 

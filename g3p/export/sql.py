@@ -50,6 +50,8 @@ def to_sql(
     if _scores_single_rows(model, inputs, table, bag_table):
         tables = replace(tables, cases=tables.cases or tables.rows)
         inputs = replace(inputs, features=set(inputs.columns), bag_table=True)
+    elif inputs.bag is None and (tables.cases or inputs.time):
+        raise G3PError("The query needs the column of ids, to find each case's rows. Name it with --bag.")
     _check_columns(model, inputs, tables, name)
     steps = Steps(inputs, tables, DIALECTS[name])
     # A model without time also runs on SQLite by default, so only one with time gets PostgreSQL's own forms.
@@ -57,7 +59,9 @@ def to_sql(
     columns = scorer.columns(model)
     result = {"bag": steps.id} | ({"as_of": steps.as_of} if steps.as_of else {})
     result |= columns if scores else {"prediction": columns["prediction"]}
-    by = "bag" if steps.key == steps.id else steps.dialect.text(steps.key)
+    by = "bag, as_of" if steps.as_of and tables.cases else "bag"
+    if tables.cases and steps.dialect.keeps_order:
+        by = steps.dialect.text(steps.key)
     query = _written([*steps.finished(), *scorer.steps(), Step("", columns=result)], steps.dialect, by)
     if name == "spark" and "${" in query:
         raise G3PError("Spark would take the ${ in one of the model's names or values for a variable.")
@@ -68,7 +72,10 @@ def to_sql(
 
 def _scores_single_rows(model: Model, inputs: Inputs, table: str | None, bag_table: str | None) -> bool:
     """Return whether the model is of a plain table, whose rows are known to be the cases."""
-    if not model.tabular or inputs.time or any(rule.condition.aggregated for rule in model.rules):
+    of_bags = isinstance(members_of(model)[0], ConceptModel) or any(
+        rule.condition.aggregated for rule in model.rules
+    )
+    if of_bags or inputs.time or not model.tabular:
         return False
     if bag_table is not None or inputs.bag_table:
         return table is None and not inputs.bag_table
@@ -275,31 +282,28 @@ class _Concepts:
 def _header(steps: Steps, notices: list[str]) -> Iterator[str]:
     """Yield the lines of the comment that says what the query expects."""
     inputs, tables, dialect = steps.inputs, steps.tables, steps.dialect
-    types = {name: dialect.types.get(steps.kind(each), "REAL") for name, each in inputs.columns.items()}
-    ids = {inputs.bag: ""} if inputs.bag else {}
-    as_of = {inputs.as_of_column: types[inputs.time.name]} if inputs.time and inputs.as_of_column else {}
-    listed = [
-        (
-            tables.cases,
-            ids | as_of | {name: types.pop(name) for name in list(types) if steps.is_of_cases(name)},
+    cases, rows = ({inputs.bag: ""} if inputs.bag else {} for _ in range(2))
+    if inputs.time and inputs.as_of_column:
+        (cases if tables.cases else rows)[inputs.as_of_column] = dialect.types[steps.kind(inputs.time)]
+    for name, column in inputs.columns.items():
+        (cases if steps.is_of_cases(name) else rows)[name] = dialect.types.get(
+            steps.kind(column), "FLOAT(24)"
         )
-    ]
-    if steps.reads_rows:
-        order = {tables.order: ""} if tables.order else {}
-        listed.append((tables.rows, ids | ({} if tables.cases else as_of) | order | types))
+    if tables.order:
+        rows.setdefault(tables.order, "")
     each = f"row of {dialect.table(tables.cases or tables.rows)}"
     each = dialect.name(inputs.bag) if inputs.bag and not tables.cases else each
     yield visible(f"A g3p model for {dialect.title}, with one result for each {each}. It expects:")
-    for table, columns in listed[not tables.cases :]:
-        names = ", ".join(f"{dialect.name(name)} {kind}".rstrip() for name, kind in columns.items())
-        yield from _wrapped(f"{dialect.table(table or '')} ({names})", "  ")
-    sentences = ["A missing value is NULL."]
-    if keys := " or ".join(map(dialect.name, ids | as_of)):
-        sentences = [f"A missing value is NULL, and no {keys} is missing."]
-    if inputs.bag and tables.cases and steps.reads_rows:
-        sentences.append(f"In both tables {dialect.name(inputs.bag)} is an integer, or in both it is text.")
-    if any(steps.kind(column) == "number" for column in inputs.columns.values()):
-        sentences.append("Numbers may also be integers or DECIMAL.")
+    for table, columns in [(tables.cases, cases), (steps.reads_rows and tables.rows, rows)]:
+        if table:
+            listed = ", ".join(f"{dialect.name(name)} {kind}".rstrip() for name, kind in columns.items())
+            yield from _wrapped(f"{dialect.table(table)} ({listed})", "  ")
+    keys = " or ".join(dialect.name(name) for name in (inputs.bag, inputs.as_of_column) if name)
+    sentences = [f"A missing value is NULL{f', and no {keys} is missing' * bool(keys)}."]
+    if tables.cases and steps.reads_rows:
+        sentences.append("The ids are integers in both tables, or text in both.")
+    if "number" in map(steps.kind, inputs.columns.values()):
+        sentences.append("Numbers may also be integers or DECIMAL, but 32-bit floats need --float32.")
     yield from _wrapped(" ".join(sentences + notices))
 
 
@@ -317,7 +321,7 @@ def _notices(steps: Steps) -> Iterator[str]:
         )
     if steps.row_number:
         yield (
-            f"The model depends on the order of the {'rows of one time' if steps.inputs.time else 'rows'}, and "
+            f"The model depends on the order of the rows{' of one time' * bool(steps.inputs.time)}, and "
             "the query takes them as they are stored. If a column holds their order, name it with --order."
         )
 
@@ -328,51 +332,56 @@ def _was_interpreted(column: Column) -> bool:
 
 def _written(steps: list[Step], dialect: Dialect, order: str) -> str:
     """Return the query. The last step is its result."""
-    parts = []
-    for step, before in zip(steps, ["", *(step.name for step in steps)], strict=False):
-        if step.values:
-            parts.append(_values(step, dialect))
-            continue
-        source = before if step.source is None else step.source
-        lines = [*_select(step, dialect), *[f"FROM {source}"] * bool(source)]
-        lines += [f"GROUP BY {', '.join(step.group_by)}"] * bool(step.group_by)
-        if step is steps[-1]:
-            return "\n".join(["WITH " + ",\n".join(parts), *lines, f"ORDER BY {order}\n"])
-        opening = "MATERIALIZED (" if step.materialized and dialect.has_materialized else "("
-        parts.append("\n  ".join([f"{step.name} AS {opening}", *lines]) + "\n)")
-    raise AssertionError
+    parts, before = [], ""
+    for step in steps[:-1]:
+        head = step.name + f" ({', '.join(map(dialect.name, step.values))})" * bool(step.values)
+        head += " AS MATERIALIZED (" if step.materialized and dialect.has_materialized else " AS ("
+        lines = _values(step, dialect) if step.values else _select(step, before, dialect)
+        parts.append("\n  ".join([head, *lines]) + "\n)")
+        before = step.name
+    return "\n".join(
+        ["WITH " + ",\n".join(parts), *_select(steps[-1], before, dialect), f"ORDER BY {order}\n"]
+    )
 
 
-def _select(step: Step, dialect: Dialect) -> Iterator[str]:
-    """Yield the lines of a SELECT list: one, if it is short or plain, and otherwise one for each column."""
+def _select(step: Step, before: str, dialect: Dialect) -> Iterator[str]:
+    """Yield the lines of a SELECT. Unless it is short, each column that it computes gets a line."""
     kept, items = list(step.kept), []
     for name, value in step.columns.items():
         text, alias = dialect.text(value), dialect.name(name)
-        if isinstance(value, exp.Column) and not items and not step.comments.get(name):
-            kept.append(text if dialect.text(value.this) == alias else f"{text} AS {alias}")
-            continue
         if len(text) > 2 * _WIDTH and isinstance(value, exp.Add | exp.Connector):
             sign = "+" if isinstance(value, exp.Add) else value.key.upper()
             text = f"\n      {sign} ".join(map(dialect.text, value.flatten(unnest=False)))
-        items.append((f"{text} AS {alias}", visible(step.comments.get(name, ""))))
-    whole = ", ".join([*kept, *(item for item, _ in items)])
-    if not items or (len(whole) <= _WIDTH and not any(comment for _, comment in items)):
+        plain = isinstance(value, exp.Column)
+        text += "" if plain and dialect.text(value.this) == alias else f" AS {alias}"
+        if plain and not items:
+            kept.append(text)
+        else:
+            items.append((text, visible(step.comments.get(name, ""))))
+    whole = ", ".join([*kept, *(text for text, _ in items)])
+    if not items or (len(whole) <= _WIDTH and not any(step.comments.values())):
         yield f"SELECT {whole}"
-        return
-    yield f"SELECT {''.join(f'{each}, ' for each in kept)}".rstrip()
-    for place, (item, comment) in enumerate(items, 1):
-        yield f"  {item}{',' * (place < len(items))}" + f"  -- {comment}" * bool(comment)
-
-
-def _values(step: Step, dialect: Dialect) -> str:
-    """Return a step that holds constants. The casts in its first row make the columns doubles."""
-    rows = []
-    for row in zip(*step.values.values(), strict=True):
-        literals = ((dialect.literal(value), isinstance(value, float) and not rows) for value in row)
-        typed = (dialect.sql("CAST({0} AS DOUBLE)", each) if cast else each for each, cast in literals)
-        rows.append(", ".join(map(dialect.text, typed)))
-    if dialect.has_values:
-        body = "VALUES " + ",\n    ".join(f"({row})" for row in rows)
     else:
-        body = "\n  UNION ALL ".join(f"SELECT {row}" for row in rows)
-    return f"{step.name} ({', '.join(map(dialect.name, step.values))}) AS (\n  {body}\n)"
+        yield " ".join(["SELECT", *(f"{each}," for each in kept)])
+        for place, (text, comment) in enumerate(items, 1):
+            line = f"  {text}{',' * (place < len(items))}"
+            if comment and len(line) > _WIDTH:
+                yield from (f"  -- {comment}", line)
+            else:
+                yield line + f"  -- {comment}" * bool(comment)
+    if source := before if step.source is None else step.source:
+        yield f"FROM {source}"
+    if step.group_by:
+        yield f"GROUP BY {', '.join(step.group_by)}"
+
+
+def _values(step: Step, dialect: Dialect) -> Iterator[str]:
+    """Yield the lines of a table of constants. The casts in its first row make the columns doubles."""
+    first, *rest = zip(*step.values.values(), strict=True)
+    double = dialect.types["number"]
+    casts = (f"CAST({dialect.number(n)} AS {double})" if isinstance(n, float) else str(n) for n in first)
+    rows = [", ".join(casts), *(", ".join(map(dialect.number, row)) for row in rest)]
+    if dialect.has_values:
+        yield "VALUES " + ",\n    ".join(f"({row})" for row in rows)
+    else:
+        yield "\n  UNION ALL ".join(f"SELECT {row}" for row in rows)

@@ -16,7 +16,7 @@ _UNITS = {unit[:-1].upper(): SECONDS[unit] * 10**6 for unit in ("days", "hours",
 _LONGEST = 365_000 * _UNITS["DAY"]  # a longer interval could reach before an engine's first date
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
     """A common table expression."""
 
@@ -51,6 +51,8 @@ class Steps:
         self.inputs, self.tables, self.dialect = inputs, tables, dialect
         self._unused = {*inputs.columns, *filter(None, [inputs.bag, inputs.as_of_column, tables.order])}
         self.names = Names(self._unused)
+        self._added: dict[tuple[str, str], str] = {}  # by step and SQL, the name of a column
+        self._columns: dict[str, Sql] = {}
         self._step_names = Names(table_parts(name)[-1] for name in (tables.rows, tables.cases) if name)
         self.population, self.history, self.variables = map(self.step, ("population", "history", "variables"))
         self.row_steps: list[Step] = []
@@ -69,10 +71,9 @@ class Steps:
 
     def add(self, step: Step, name: str, value: Sql, comment: str = "") -> Sql:
         """Give a step a column, unless it has that value already, and return a reference to the column."""
-        found = next((key for key, other in step.columns.items() if other == value), None)
-        if found is None:
-            own = name in self._unused and step in (self.population, self.history)
-            found = name if own else self.names.new(name)
+        if (found := self._added.get(key := (step.name, self.dialect.text(value)))) is None:
+            own = name in self._unused and name[:1].isalnum() and step in (self.population, self.history)
+            found = self._added[key] = name if own else self.names.new(name)
             self._unused.discard(found)
             step.columns[found], step.comments[found] = value.copy(), comment
         return self.dialect.column(found)
@@ -97,6 +98,11 @@ class Steps:
 
     def column(self, name: str) -> Sql:
         """Return a column of either table as the model sees it."""
+        if name not in self._columns:
+            self._columns[name] = self._added_column(name)
+        return self._columns[name].copy()
+
+    def _added_column(self, name: str) -> Sql:
         column, of_cases = self.inputs.columns[name], self.is_of_cases(name)
         value = self._read(column, self.dialect.column(name, "c" if of_cases else "r"))
         markers = {"number": column.spelling.description["missing numbers"], "text": column.spelling.missing}
@@ -156,6 +162,9 @@ class Steps:
         window.set("partition_by", [each.copy() for each in (self.key, among) if each is not None])
         needs = {column.name for column in window.find_all(exp.Column)}
         place = max((n for n, step in enumerate(self.row_steps, 1) if needs & set(step.columns)), default=0)
+        if self.dialect.syntax == "mysql":  # MariaDB mixes up the orders of several windows in one SELECT
+            places = (n for n, step in enumerate(self.row_steps) if window in step.columns.values())
+            place = next(places, len(self.row_steps))
         if place == len(self.row_steps):
             self.row_steps.append(self.step("sequences", "*"))
         return self.add(self.row_steps[place], name, window)
@@ -181,8 +190,8 @@ class Steps:
         if self._joined and not self.windows:
             return [*first, self.population]
         rows = dialect.table(self.tables.rows)
-        if self.row_number and self.dialect.row_order:
-            numbers = {self.row_number: dialect.template(self.dialect.row_order)}
+        if self.row_number:
+            numbers = {self.row_number: dialect.template(dialect.row_number)}
             first.append(Step(self._step_names.new("numbered_rows"), rows, ["*"], numbers))
             rows = first[-1].name
         self.history.source = f"{rows} AS r"
@@ -203,13 +212,18 @@ class Steps:
 
     def _identify(self, step: Step) -> tuple[Sql, Sql]:
         """Return a case's id and its key. A bag table's rows are numbered, since an id can be many cases."""
-        bag, dialect = self.inputs.bag, self.dialect
-        found = [self.add(step, bag, dialect.column(bag, self._alias))] if bag else []
+        bag, dialect, found = self.inputs.bag, self.dialect, []
+        if not bag and not dialect.keeps_order:
+            raise G3PError(
+                f"{dialect.title} keeps no order of rows to number them by. Name an id with --bag."
+            )
         if self.tables.cases or not bag:
-            found.append(self.add(step, "case_number", dialect.template(dialect.case_number)))
+            found.append(self.carry(self.add(step, "case_number", dialect.template(dialect.row_number))))
         elif self._joined:
             step.group_by = [dialect.text(self._row_id)]
-        return self.carry(found[0]), self.carry(found[-1])
+        if bag:
+            found.append(self.carry(self.add(step, bag, dialect.column(bag, self._alias))))
+        return found[-1], found[0]
 
     def _parameter_steps(self) -> list[Step]:
         """Return the step that holds one as-of for all cases, if the query has one."""
@@ -240,12 +254,11 @@ class Steps:
         return self.dialect.sql(self.dialect.readers.get(self.kind(column), "{0}"), stored)
 
     def _tie_breaker(self) -> Sql:
-        if (name := self.tables.order) is not None:
-            known = name in self.inputs.columns
-            return (
-                self.column(name) if known else self.add(self.history, name, self.dialect.column(name, "r"))
-            )
-        if self.dialect.row_order is None:
+        if (name := self.tables.order) in self.inputs.columns:
+            return self.column(name)
+        if name is not None:
+            return self.add(self.history, name, self.dialect.column(name, "r"))
+        if not self.dialect.keeps_order:
             raise G3PError(
                 f"The model depends on the order of the rows, which {self.dialect.title} does not keep. "
                 "Name a column that holds it with --order."
@@ -262,12 +275,8 @@ class Steps:
         if self.as_of is None:
             return [*link, sql("{0} IS NOT NULL", stored)]
         read, end = self._read(time, stored), _of_case(self.end())
-        link.append(
-            sql(
-                "{0} < {1}",
-                *(read, end) if "time" in self.dialect.readers else (stored, _of_case(self.as_of)),
-            )
-        )
+        as_stored = "time" not in self.dialect.readers  # so that an index can serve
+        link.append(sql("{0} < {1}", *((stored, _of_case(self.as_of)) if as_stored else (read, end))))
         lengths = [window for window in self.windows if window and window.unit != BY_ROWS]
         if len(lengths) == len(self.windows):  # no older row can matter
             longest = max(lengths, key=lambda window: window.on(time.clock))

@@ -4,13 +4,13 @@ The parser, the printer, grammars, the search, `explain` and the exports know th
 
 In a record's `sql` and `python`, {0} and {1} are the arguments and {as_of} is the as-of.
 
-`sql` is one expression, or one for "default" and for each dialect that needs another. The export restricts each
-aggregate function and each OVER (...) in it to the case's rows that count. It may use ORDER BY {order} for the
-order of the rows, {rows} for the number of rows in the window, {divisor} for the last argument or NULL if that
-is zero, and ELAPSED(start, end) for a length of time in the rule's unit.
+`sql` is one expression, or one for "default" and for each dialect that needs another. The export restricts
+each aggregate function and each OVER (...) in it to the case's rows that count. It may use ORDER BY {order}
+for the order of the rows, {rows} for the number of rows in the window, {divisor} for the last argument or
+NULL if that is zero, and ELAPSED(start, end) for a length of time in the rule's unit.
 
 `python` sees no missing value. It may use {unit}, which is one unit of time, and what `g3p.export.runtime`
-defines or imports. That of an aggregate has the list of its `values`, and the `rows` in the window.
+defines or imports. An aggregate has the list of its `values`, and if it `needs_rows`, the window's `rows`.
 """
 
 from collections.abc import Callable, Mapping, Sequence

@@ -1,11 +1,8 @@
-from contextlib import closing
-
 import pytest
 
-from tests.export.engines import ENGINES
+from tests.export.engines import ENGINES, connected
 
 
 @pytest.fixture(params=ENGINES)
-def connection(request):
-    with closing(ENGINES[request.param]()) as opened:
-        yield opened
+def engine(request):
+    return connected(*ENGINES[request.param])
