@@ -18,10 +18,8 @@ from g3p.data.reading import read
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
 from g3p.models.base import Origin
-from g3p.models.card import Item
-from g3p.models.rule import RuleModel
-from g3p.models.schema import schema_of
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.model import RuleModel, schema_of
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Rule

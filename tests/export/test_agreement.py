@@ -10,9 +10,8 @@ import sqlglot
 
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
-from g3p.models.card import Item
-from g3p.models.concept import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
-from g3p.models.numeric_card import NumericCardModel
+from g3p.models.card_model import Item, NumericCardModel
+from g3p.models.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model
 from g3p.records import replace

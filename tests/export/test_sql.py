@@ -5,15 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from g3p.export.sql_syntax import number
 
 from g3p.errors import G3PError
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
 from g3p.models.base import Origin
-from g3p.models.concept import Boosting, ConceptModel
-from g3p.models.rule import RuleModel
-from g3p.models.scorecard import ScorecardModel
+from g3p.models.card_model import ScorecardModel
+from g3p.models.concept_model import Boosting, ConceptModel
+from g3p.models.model import RuleModel
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from g3p.rules.values import MAX_NESTING
