@@ -120,7 +120,7 @@ def _figures(concept: Concept) -> tuple[str, ...]:
 
 def _centre(concept: Concept, model: Model) -> str:
     """The training row that a concept is centred on, counted from 1; or nothing."""
-    owner = "" if model.tabular or concept.bag is None else f", in case {visible(concept.bag)}"
+    owner = "" if model.tabular or concept.bag is None else f", in bag {visible(concept.bag)}"
     return "" if concept.row is None else f"row {concept.row + 1}{owner}"
 
 
