@@ -39,7 +39,7 @@ class Generator:
     def __init__(self, space: Space, pool: Pool, settings: CardSettings, seed: int) -> None:
         self.pool, self.settings, self._space, self._search = pool, settings, space, LocalSearch(space)
         self._seeds = (f"{seed}/{number}" for number in count())
-        trees = space.language.simplest(Detail(24, 4, 8), settings.simplest) + self._search.sequences()
+        trees = space.language.simplest(Detail(24, 4, 8), settings.simplest) + self._search.starting_rules()
         places = self._add_trees(trees)
         self._simplest, firsts = np.unique(places[places >= 0], return_index=True)
         self._trees = [trees[number] for number in np.flatnonzero(places >= 0)[firsts]]

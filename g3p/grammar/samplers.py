@@ -262,9 +262,12 @@ class Thresholds(Predicates):
         return super().admits(leaf) and leaf.operator[0] in ways
 
     def listed(self, detail: Detail) -> list[Any]:
+        return self.on(self.values.things, detail)
+
+    def on(self, values: Iterable[Value], detail: Detail) -> list[Any]:
         return [
             Compare(value, operator, cut)
-            for value in self.values.things
+            for value in values
             for operator in self._template.operator
             for cut in spread(self._candidates.cuts(value).of(operator), detail.cuts)
         ]

@@ -87,8 +87,8 @@ class Search:
 
     def in_turn(self, space: Space, restarts: int, saved: SavedSearches | None) -> list[Evolution]:
         states = [saved.load(restart) if saved else None for restart in range(restarts)]
-        sequences = [] if all(states) else LocalSearch(space).sequences()
-        evolutions = [self._begin(space, restart, state, sequences) for restart, state in enumerate(states)]
+        starting = [] if all(states) else LocalSearch(space).starting_rules()
+        evolutions = [self._begin(space, restart, state, starting) for restart, state in enumerate(states)]
         for restart, evolution in enumerate(evolutions):
             if self._run(
                 evolution, part_of(self.problem.progress, restart, restarts), saved, restart, self._budget
@@ -126,15 +126,15 @@ class Search:
         started = time.monotonic()
         with closing(self.space()) as space:
             evolution = self._begin(
-                space, leg.restart, leg.state, [] if leg.state else LocalSearch(space).sequences()
+                space, leg.restart, leg.state, [] if leg.state else LocalSearch(space).starting_rules()
             )
             ready = time.monotonic()
             length = max(_LEG_SECONDS, 4 * (ready - started))  # each leg builds its index anew
             self._run(evolution, go_on, None, leg.restart, min(length, self._budget - leg.seconds))
         return _Leg(leg.restart, state_of(evolution), leg.seconds + time.monotonic() - ready)
 
-    def _begin(self, space: Space, restart: int, state: State | None, sequences: list[Tree]) -> Evolution:
-        seeds = [seed_tree(space, seed) for seed in self.seeds] + sequences
+    def _begin(self, space: Space, restart: int, state: State | None, starting: list[Tree]) -> Evolution:
+        seeds = [seed_tree(space, seed) for seed in self.seeds] + starting
         evolution = Evolution(space, f"{self.problem.seed}/{restart}", seeds)
         if state:
             restore(evolution, space, state)

@@ -176,7 +176,8 @@ class RuleClassifier(Learner):
             raise G3PError("increasing and decreasing need two classes: no column can speak for all of more.")
         search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), constraints)
         if saved := search.saved_in(checkpoint) if checkpoint else None:
-            search = replace(search, grammar=saved.grammar)
+            bags = problem.bags.unshared() if saved.copies_rows else problem.bags
+            search = replace(search, grammar=saved.grammar, problem=replace(problem, bags=bags))
         if not problem.part:
             _notice_unused(grammar, problem.bags)
         jobs = effective_n_jobs(self.n_jobs)

@@ -47,13 +47,14 @@ class SavedSearches:
     """One two-class task's files. The bags, the grammar and `identity` must be the same for a search to go on.
 
     A shipped grammar goes by its name, and a search goes on with the text that it stored, whatever is shipped now.
+    `copies_rows` says that it runs on `bags.unshared()`, since its concepts may mix features with the rows.
     """
 
     def __init__(
         self, checkpoint: Checkpoint, part: int, bags: Bags, grammar: Grammar, identity: Mapping[str, Any]
     ) -> None:
         self.every, self.grammar, self._bags = checkpoint.every, grammar, bags
-        text = grammar.source.text
+        self.copies_rows, text = False, grammar.source.text
         named = {"data": bags.fingerprint(), "grammar": shipped_name(text) or migration.text_digest(text)}
         self._checkpoint, self._part, self._identity = (
             checkpoint,
@@ -62,11 +63,13 @@ class SavedSearches:
         )
         for content in self._found(0)[0][:1] if checkpoint.resume else ():
             self.grammar = compile_grammar(Source(grammar.source.name, content["grammar"] or text))
+            self.copies_rows = content["copies_rows"]
 
     def save(self, restart: int, state: State) -> None:
         path = self._path(restart)
         path.parent.mkdir(parents=True, exist_ok=True)
         content = {"identity": self._identity, "grammar": self.grammar.source.text, "state": state}
+        content["copies_rows"] = self.copies_rows
         write_text(path, FORMAT.text({"sha256": digest(content), **content}, indent=None))
 
     def load(self, restart: int) -> State | None:
@@ -157,6 +160,11 @@ def _read(path: Path) -> dict[str, Any]:
         raise ModelError(f"{path} needs a later g3p. {error}") from None
     except ModelError:
         content = {}
-    if content.pop("sha256", None) != digest(content) or set(content) != {"identity", "grammar", "state"}:
+    if content.pop("sha256", None) != digest(content) or set(content) != {
+        "identity",
+        "grammar",
+        "copies_rows",
+        "state",
+    }:
         raise ModelError(f"{path} is damaged, or is no checkpoint. Run again without resuming.")
     return content

@@ -83,6 +83,7 @@ def from_version_1(document: Document) -> Document:
     content = {
         "identity": identity | {_UNFINISHED: True},
         "grammar": grammar,
+        "copies_rows": True,
         "state": state | {_UNFINISHED: True},
     }
     return content | {"sha256": digest(content)}

@@ -13,7 +13,7 @@ import numpy as np
 
 from g3p.grammar.primitives import Operator, Tree
 from g3p.grammar.productions import SETTINGS, Setting
-from g3p.grammar.samplers import Detail, events, spread
+from g3p.grammar.samplers import Detail, Thresholds, events, spread
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,
@@ -26,12 +26,13 @@ from g3p.rules.conditions import (
     Or,
     Predicate,
     Quantified,
+    explicit,
     join,
     thresholds_of,
 )
 from g3p.rules.editing import Path, part_at, paths, with_part, without_part
 from g3p.rules.rounding import Floats, shortest_between
-from g3p.rules.values import Aggregate
+from g3p.rules.values import Aggregate, Field
 from g3p.rules.windows import BY_ROWS
 from g3p.search import instructions as op
 from g3p.search.scoring import SENSITIVITY, SPECIFICITY, Programs, Space
@@ -80,24 +81,44 @@ class LocalSearch:
         trials = list(self._additions(condition))
         return self._best(condition, trials, merit, scale * luck(len(trials)) + 1e-9)
 
-    def sequences(self) -> list[Tree]:
-        """The best rules of one common event followed by another, or of a burst of one.
+    def starting_rules(self) -> list[Tree]:
+        """Rules for the first population, of kinds that evolution would seldom stumble on.
 
-        Where only order or timing tells the classes apart, no part of the right rule scores above chance, so
-        evolution has no slope to climb.
+        They are the best computed value of each alternative, and the best pairs and bursts of common events.
+        Where only order or timing tells the classes apart, no part of the right rule scores above chance.
         """
-        scorer, groups = self._space.scorer, list(self._sequence_groups())
-        clauses = [(number, clause) for number, group in enumerate(groups) for clause in group]
-
-        def lead(programs: Programs) -> Floats:
-            return scorer.points(programs)[:, [SENSITIVITY, SPECIFICITY]].sum(axis=1) - 1
-
-        leads, best = lead(scorer.compile([clause for _, clause in clauses])), dict[int, Quantified]()
-        for place in np.argsort(-np.abs(leads), kind="stable")[: _SHORTLIST**2].tolist():
-            number, clause = clauses[place]
-            best.setdefault(number, clause if leads[place] > 0 else _denied(clause))
-        found = (self.tuned(each, lead) for each in islice(filter(self._derive, best.values()), _SHORTLIST))
+        sequences = islice(self._best_of_each(list(self._sequence_groups())), _SHORTLIST)
+        found = [
+            *self._best_of_each(list(self._value_groups())),
+            *(self.tuned(each, self._lead) for each in sequences),
+        ]
         return list(filter(None, map(self._derive, found)))
+
+    def _lead(self, programs: Programs) -> Floats:
+        """How far each is above chance."""
+        return self._space.scorer.points(programs)[:, [SENSITIVITY, SPECIFICITY]].sum(axis=1) - 1
+
+    def _best_of_each(self, groups: Sequence[Sequence[Condition]]) -> Iterator[Condition]:
+        """Best first, and as it is or denied, whichever speaks for the positive class."""
+        trials, seen = [(number, each) for number, group in enumerate(groups) for each in group], set[int]()
+        leads = self._lead(self._space.scorer.compile([each for _, each in trials]))
+        for place in np.argsort(-np.abs(leads), kind="stable").tolist():
+            number, trial = trials[place]
+            if number not in seen and (found := trial if leads[place] > 0 else _denied(trial)):
+                seen.add(number)
+                yield from [found] if self._derive(found) else ()
+
+    def _value_groups(self) -> Iterator[list[Condition]]:
+        """For each alternative that computes a value, thresholds on the values that are most relevant."""
+        candidates, count = self._space.candidates, self._space.settings.leads
+        for maker in self._space.language.makers:
+            if isinstance(sampler := maker.sampler, Thresholds) and not isinstance(
+                sampler.values.things[0], Field
+            ):
+                leaves = sampler.on(
+                    sorted(sampler.values.things, key=candidates.relevance, reverse=True)[:count], Detail()
+                )
+                yield [each if candidates.tabular else explicit(each, candidates.features) for each in leaves]
 
     def _best(
         self, condition: Condition, trials: list[_Trial], merit: Merit, least: float
@@ -164,7 +185,7 @@ class LocalSearch:
     def _with_best_threshold(
         self, condition: Condition, path: Path, field: str, merit: Merit, slack: float
     ) -> Condition:
-        """Zoom in on both ends of the best stretch of thresholds, and take the roundest number in its middle."""
+        """Zoom in on both ends of the best stretch of thresholds, and take the roundest number in it."""
         leaf, (codes, places) = part_at(condition, path), self._index.program(condition)
         cuts, now, at = self._space.candidates.cuts(leaf.value), getattr(leaf, field), places[path].start
 
@@ -185,8 +206,9 @@ class LocalSearch:
             tried = [
                 each for edge in edges for each in np.linspace(*edge, op.TRIAL_CUTS // 2 + 1)[1:-1].tolist()
             ]
-        best = float(shortest_between(grid[first], grid[last]))
-        best = float(math.floor(best)) if cuts.whole and best > grid[first] else best
+        reach = grid[last] / 2 - grid[first] / 2  # which makes the whole stretch the middle half
+        best = float(shortest_between(grid[first] - reach, grid[last] + reach))
+        best = float(math.floor(best)) if cuts.whole else best
         if merits([best])[0] < max(gains.values()) - slack:  # the merit dips between those that were tried
             return condition
         return with_part(condition, path, replace(leaf, **{field: best}))
@@ -302,7 +324,9 @@ def _joined(whole: Condition, path: Path, how: str, make: Callable[[], Condition
     return with_part(whole, path, join(And if how == "and" else Or, [part_at(whole, path), make()]))
 
 
-def _denied(clause: Quantified) -> Quantified:
+def _denied(clause: Condition) -> Quantified | None:
+    if not isinstance(clause, Quantified):
+        return None
     if clause.amount is None:
         return Quantified("no", clause.condition)
     return Quantified("most", clause.condition, clause.amount - 1, None, clause.within)

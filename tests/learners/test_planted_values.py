@@ -20,6 +20,6 @@ def read(folder, rule, households, seed):
 
 @pytest.mark.parametrize(("rule", "words"), VALUE_RULES.items(), ids=list(VALUE_RULES))
 def test_rich_finds_the_value(tmp_path, rule, words):
-    model = quick("rich", population=600, generations=25).fit(*read(tmp_path, rule, 250, 0))
+    model = quick("rich", population=200, generations=10).fit(*read(tmp_path, rule, 250, 0))
     assert words in str(model.rule_)
     assert model.score(*read(tmp_path, rule, 300, 1)) > 0.97

@@ -66,7 +66,7 @@ def test_the_kernel_equals_plain_evaluation_on_cases(setting):
     bags = cases(2, **setting)[::-1][3:]
     space = space_of("rich", bags, constraints={"spend": "up"})
     typed = DatedRules(0, setting.get("dated", True))
-    trees = random_trees(space) + LocalSearch(space).sequences()
+    trees = random_trees(space) + LocalSearch(space).starting_rules()
     conditions = [typed.joined(typed.statement, 2) for _ in range(300)]
     conditions += [typed.joined(typed.test, 2) for _ in range(40)]
     grown = [tree.condition() for tree in trees]
