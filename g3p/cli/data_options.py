@@ -68,7 +68,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "weights": {"is_flag": True, "help": "Use the bag weights in the data."},
     "weight_column": {"metavar": "COLUMN", "help": "Weigh bags by this column. Usually bag_weight."},
-    "encoding": {"metavar": "NAME", "help": "The text encoding, if it is not recognised."},
+    "encoding": {"metavar": "NAME", "help": "The encoding of text files that are not UTF-8, such as cp1252."},
     "delimiter": {"metavar": "CHAR", "help": "The character between fields, or 'tab' or 'space'."},
     "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','."},
     "header": {"metavar": "LINE", "help": "The line of the column names, from 1, or 'none'."},

@@ -111,7 +111,7 @@ class Cells:
         numbers, words = counts[is_number].sum(), counts[~is_number].sum()
         if numbers < words:  # many readings beside a common word, such as `<LOD`, are still readings
             return bool(is_number.sum() > FEW_LEVELS * (~is_number).sum())
-        if code := next(filter(numerals.is_code, text.categories), None):
+        if code := next(filter(numerals.is_code, text.categories), None) or _dotted_code(text.categories):
             return self._nominal_because(f"it holds codes such as {code!r}")
         if words > max(1, numbers / 10) and is_number.sum() <= FEW_LEVELS:
             return self._nominal_because(
@@ -198,6 +198,12 @@ class Cells:
 def respelt(level: str, known: Spelling) -> str | None:
     """A `?` that is still a level was declared as one."""
     return level if level == "?" else read_level(level, known.description)
+
+
+def _dotted_code(values: Sequence[str]) -> str | None:
+    """A code such as the diagnosis 008.45. Measurements padded with zeros all have equally many decimals."""
+    padded = next((each for each in values if each[0] == "0" and re.fullmatch(r"0\d+\.\d+", each)), None)
+    return padded if padded and len({len(each.partition(".")[2]) for each in values}) > 1 else None
 
 
 def _numbers_with(mark: str, levels: Sequence[str]) -> list[int]:

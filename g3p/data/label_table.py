@@ -34,7 +34,7 @@ def separate_labels(
     elif grouping.tabular:
         raise DataError("--labels are matched by bag id, but the data has no bag column. Name it with --bag.")
     # The layout options describe the data file; the labels may have been saved in another way.
-    own = Options(label=options.label, remembered={"bag": bag, "encoding": options.encoding})
+    own = Options(label=options.label, encoding=options.encoding, remembered={"bag": bag})
     with open_table(source, own) as table:
         key, name = _columns(table, options, bag)
         if ignored := [other for other in table.names if other not in (key, name)]:

@@ -58,6 +58,10 @@ class Options:
         tidied["time_unit"] = _plural(self.time_unit)
         for name, value in tidied.items():
             object.__setattr__(self, name, value)
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError) as error:
+            raise DataError(f"--encoding: {error}.") from error
         if self.decimal not in (None, ".", ","):
             raise DataError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.bag_label not in (None, "same", "any"):
@@ -68,9 +72,9 @@ class Options:
             raise DataError("A bag table holds the labels, so --labels cannot go with --bag-table.")
 
     def for_bag_table(self) -> "Options":
-        """The layout options describe the rows. Of another file, they only settle what it leaves open."""
+        """The encoding is that of every file. The rows' layout only settles what this one leaves open."""
         layout = {name: getattr(self, name) for name in LAYOUT if getattr(self, name) is not None}
-        unset: dict[str, Any] = dict.fromkeys((*LAYOUT, "time", "bag_table"))
+        unset: dict[str, Any] = dict.fromkeys({*LAYOUT, "time", "bag_table"} - {"encoding"})
         return replace(self, **unset, remembered={**self.remembered, **layout, "sheet": None, "time": None})
 
     @property

@@ -123,7 +123,7 @@ def read(
         labels: A path or DataFrame keyed by bag id, a mapping from id to label, or one label per bag.
         bag_label: "same" if the rows of a bag must agree; "any" if one positive row makes it positive.
         weight_column: Each bag's weight, kept as `bags.weights`; by default `bag_weight`.
-        encoding: The text encoding.
+        encoding: The encoding of text files that are not UTF-8.
         delimiter: The character between fields.
         decimal: The decimal mark, "." or ",".
         header: The line of the column names, from 1, or "none".

@@ -91,10 +91,9 @@ def holds_dates(cells: Cells) -> bool:
     """Whether a column is meant as dates, even if some of its values cannot be read."""
     series = cells.series
     if series.dtype.kind in "iuf":
-        named = _DATE_NAME.search(cells.name)
-        first = series.iloc[:100].dropna()
-        if not named and not (first >= 19_000_000).any() and len(first):
-            return False
+        first = series.array[:100].to_numpy(np.float64, na_value=np.nan)
+        if not _DATE_NAME.search(cells.name) and ((first < 19_000_000) | (first > 99_999_999)).any():
+            return False  # without spelling out every number
     elif series.dtype.kind != "O":
         return bool(series.dtype.kind == "M")
     if not (values := _date_text(cells).categories):

@@ -24,7 +24,7 @@ def run(*arguments, **options):
 
 def test_inspect_reports_each_choice_as_json():
     data = ("Title\n" + CLEAN.replace(",", ";").replace(".", ",")).encode("cp1252")
-    about = json.loads(run("inspect", "-", "--json", input=data).stdout)
+    about = json.loads(run("inspect", "-", "--json", "--encoding", "windows-1252", input=data).stdout)
     assert [about[key] for key in ("bags", "instances", "attributes", "positive")] == [3, 5, 3, "yes"]
     assert about["classes"] == {"no": 2, "yes": 1}
     assert list(about["layout"].values()) == ["delimited text", "windows-1252", ";", ",", 2]

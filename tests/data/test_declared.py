@@ -66,7 +66,7 @@ def test_relational_arff_keeps_quotes_gaps_and_weights(saved):
 
 
 def test_flat_arff_is_a_plain_table_of_declared_types(saved):
-    bags, y = read(saved(gzip.compress(FLAT.encode("cp1252")), "misnamed.csv"))
+    bags, y = read(saved(gzip.compress(FLAT.encode("cp1252")), "misnamed.csv"), encoding="cp1252")
     found = content(bags, y)
     assert str(found.pop("day")[0].date()) == "2024-01-05"
     assert found == {

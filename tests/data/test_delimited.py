@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 from g3p.data.formats import delimited
+from g3p.data.formats.source import TextSource, unpacked
+from g3p.data.options import Options
 from g3p.data.reading import read
 from g3p.errors import DataError
 from tests.data.tables import CLEAN, CLEAN_CONTENT, awkward_frame, content
@@ -38,8 +40,6 @@ SAVINGS = {
     "currency": CLEAN.replace("1200.25", "$1200.25").replace("980", "$980"),
     "true minus": CLEAN.replace("-", "−"),
     "bom": CLEAN.encode("utf-8-sig"),
-    "utf-16": CLEAN.encode("utf-16"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -59,7 +59,7 @@ SAVINGS = {
     "scattered": "".join(LINES[place] for place in (0, 1, 3, 5, 2, 4)),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
-    "xz": lzma.compress(GERMAN.encode("utf-16")),
+    "xz": lzma.compress(GERMAN.encode()),
     "zip": zipped(data=CLEAN),
 }
 
@@ -78,29 +78,26 @@ def test_scattered_rows_remember_their_place(saved):
     assert read(saved(SAVINGS["scattered"]))[0].source_rows.tolist() == [0, 3, 1, 4, 2]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_the_first_accent_may_come_late(saved, encoding):
-    assert read(saved((LONG + "a,1,yes\n" * 20_000 + "€½,1,no\n").encode(encoding)))[0].ids[-1] == "€½"
-
-
 @pytest.mark.parametrize(
-    ("encoding", "words"),
+    ("encoding", "word", "line"),
     [
-        *(("cp1252", word) for word in ("£/h", "µg", "°C", "naïve", "Tromsø", "niño", "città", "ÉCOLE")),
-        ("cp1251", "Москва Казань"),
-        ("koi8-r", "Москва Казань"),
-        ("cp1253", "Αθήνα Πάτρα"),
-        ("cp932", "東京都 大阪府 さいたま市 横浜市"),
-        ("gbk", "北京 上海"),
-        ("cp949", "서울 부산"),
-        ("utf-16-be", "plain"),
-        ("utf-8", "\x1b[0m"),
+        ("cp1252", "£½", 21202),
+        ("cp1250", "Łódź", 21202),
+        ("cp932", "東京都", 21202),
+        ("utf-16", "é", 1),
+        ("utf-16-be", "z", 1),
     ],
 )
-def test_the_encoding_is_told_from_the_text(saved, encoding, words):
-    rows = "".join(f"{word},{x}.5,{x % 2}\n" for word in words.split() for x in range(8))
-    bags, _ = read(saved(f"site,x,label\n{rows}".encode(encoding)))
-    assert bags.column("site").categories == tuple(sorted(words.split()))
+def test_text_that_is_not_utf8_needs_its_encoding(saved, encoding, word, line):
+    path = saved((LONG + "a,1,yes\n" * 20_000 + f"{word},1,no\n").encode(encoding))
+    with pytest.raises(DataError, match=f"line {line} is not utf-8 text.*--encoding cp1252.*cp1250.*utf-16"):
+        read(path)
+    assert read(path, encoding=encoding)[0].ids[-1] == word
+
+
+def test_the_encoding_is_also_that_of_the_bag_table(saved):
+    rows, cases = saved("id,x\nŁódź,1\n".encode("cp1250")), saved("id,y\nŁódź,a\n".encode("cp1250"), "c.csv")
+    assert read(rows, bag_table=cases, encoding="cp1250")[0].sizes.tolist() == [1]
 
 
 def test_a_header_may_begin_like_a_picture(saved):
@@ -161,7 +158,7 @@ def test_the_header_is_told_from_a_row(saved, text, names, rows):
         ("x,label\n5%,a\n0.07,b\n", "line 3 .*another unit"),
         ("a,1,oops,y\na,1,2,y\nb,1,3,n\n", "line 1 is ambiguous.*--header 1 or --header none"),
         ("x y label\n1 2 a\n3 4 b\n", "--delimiter"),
-        (bytes(range(256)), "is not text"),
+        (bytes(range(256)), "line 1 is not utf-8 text"),
         ('[{"x": 1, "label": 2}]', "is JSON"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
@@ -208,7 +205,8 @@ def test_lines_are_counted_past_blank_rows(saved):
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK", 20)
+    monkeypatch.setattr(delimited, "BLOCK", 500)
+    monkeypatch.setattr(delimited, "LARGE_BLOCK", 1000)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -218,7 +216,7 @@ def test_random_tables_read_back_exactly(tmp_path, tiny_blocks, seed):
     quoting = csv.QUOTE_ALL if seed % 3 else csv.QUOTE_MINIMAL
     encoding = "utf-16" if seed % 5 else "utf-8"
     frame.to_csv(path, index=False, sep=delimiter, decimal=decimal, quoting=quoting, encoding=encoding)
-    assert content(*read(path)) == content(*read(frame))
+    assert content(*read(path, encoding=encoding)) == content(*read(frame))
 
 
 def test_later_blocks_may_differ_from_the_first_rows(saved, tiny_blocks):
@@ -227,9 +225,31 @@ def test_later_blocks_may_differ_from_the_first_rows(saved, tiny_blocks):
     np.testing.assert_array_equal(bags.values("x")[[0, -2, -1]], [1, np.nan, 0.5])
 
 
-@pytest.mark.parametrize("code", ["007", "12345678901234567"])
-def test_codes_may_come_late(saved, code):
-    assert read(saved(LONG + f"c,{code},no\n"))[0].column("x").categories == tuple(sorted([code, "1", "2"]))
+@pytest.mark.parametrize("code", ["007", "00", "008.45", "12345678901234567"])
+@pytest.mark.parametrize("first", ["1", "1.50"])
+def test_the_whole_column_decides_its_type(saved, first, code):
+    bags, _ = read(saved(LONG.replace("1", first) + f"c,{code},no\n"))
+    assert bags.column("x").categories == tuple(sorted([code, first, "2"]))
+
+
+def test_measurements_may_be_padded_with_zeros(saved):
+    assert read(saved("x,label\n008.45,a\n250.10,b\n"))[0].values("x").tolist() == [8.45, 250.1]
+
+
+@pytest.mark.parametrize("before", [0, 1200])
+def test_a_value_may_be_very_long(saved, before):
+    note = "many, many words\n" * 9000 + "end"
+    bags, _ = read(saved("note,label\n" + "short,a\n" * before + f'"{note}",b\nshort,a\n'), text="note")
+    assert bags.column("note").categories == (note, "short")
+
+
+def test_columns_may_be_aligned_with_spaces(saved):
+    bags, y = read(saved('  x   name  label\n1.5  "a  b"  y\n 20       c  n\n'), delimiter="space")
+    assert (bags.values("x").tolist(), bags.column("name").categories, y.tolist()) == (
+        [1.5, 20],
+        ("a  b", "c"),
+        ["y", "n"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -257,6 +277,8 @@ def test_a_quote_left_open_never_swallows_rows(saved, tiny_blocks, before, after
 
 
 @pytest.mark.parametrize("text", [CLEAN, GERMAN, "Title\n" + CLEAN.replace("\n", ",\r\n")])
-def test_tidy_rows_are_left_to_pyarrow(saved, monkeypatch, text):
-    monkeypatch.delattr(delimited._DelimitedFile, "_mended")
-    assert content(*read(saved(text))) == CLEAN_CONTENT
+def test_tidy_rows_are_not_taken_apart_one_by_one(saved, monkeypatch, text):
+    with unpacked(saved(text)) as source:
+        file = delimited.DelimitedFile(TextSource(source, "utf-8"), Options())
+        monkeypatch.delattr(delimited, "_split")
+        assert content(*read(file.table)) == CLEAN_CONTENT

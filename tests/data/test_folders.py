@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,7 +30,7 @@ def test_a_folder_of_unlike_files_reads_as_one_table(tmp_path):
     ROWS[:2].astype({"dose": int}).to_csv(tmp_path / "part9.csv.gz", index=False, sep=";")
     ROWS[:0].to_csv(tmp_path / "part10.csv", index=False)
     ROWS[2:4].iloc[:, ::-1].to_parquet(tmp_path / "part11.parquet", index=False)
-    ROWS[4:].rename(columns=str.upper).to_csv(tmp_path / "part12.csv", index=False, encoding="utf-16")
+    ROWS[4:].rename(columns=str.upper).to_csv(tmp_path / "part12.csv", index=False, encoding="utf-8-sig")
     (tmp_path / "_SUCCESS").touch()
     same(tmp_path)
     same(str(tmp_path / "part*"))
@@ -38,6 +40,25 @@ def test_the_names_of_partitions_are_columns(tmp_path):
     ROWS.to_parquet(tmp_path / "rows", partition_cols=["site"], index=False)
     same(tmp_path / "rows")
     same(str(tmp_path / "rows" / "**" / "*.parquet"))
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.csv", "*/*"])
+def test_files_are_those_that_pyarrow_lists(tmp_path, caplog, pattern):
+    root = tmp_path / "rows"
+    for folder, rows in {"rows/site=a b": ROWS[:3], "linked": ROWS[3:], "rows/_temporary": ROWS}.items():
+        (tmp_path / folder).mkdir(parents=True)
+        rows.drop(columns="site").to_csv(tmp_path / folder / "part.csv", index=False)
+    (root / "site=c").symlink_to(tmp_path / "linked")
+    with caplog.at_level(logging.INFO, "g3p"):
+        same(root / pattern)
+    assert "Left out '_temporary/part.csv'" in caplog.text
+
+
+def test_files_need_no_suffix(tmp_path):
+    ROWS[:3].to_parquet(tmp_path / "20240131_101500_00042_x7k2p_0b1c-4d", index=False)
+    ROWS[3:].to_csv(tmp_path / "20240131_101500_00042_x7k2p_9e8f-1a.gz", index=False)
+    (tmp_path / "README").write_text("These are the rows.")
+    same(tmp_path)
 
 
 @pytest.mark.parametrize(

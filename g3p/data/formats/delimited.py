@@ -1,20 +1,13 @@
-"""CSV, TSV and their like.
+"""CSV, TSV and their like. pyarrow parses them as text, so that a whole column decides its type."""
 
-pyarrow parses the table. It knows neither titles nor line numbers, so the `csv` module reads the first rows,
-which settle the layout, and takes over where rows are uneven, to mend them or to name the line at fault.
-"""
-
-import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from itertools import chain, compress, islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from types import SimpleNamespace
-from typing import IO, Any
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,81 +18,39 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from g3p.data import numerals
 from g3p.data.formats.header import Record, find_header, first_records
-from g3p.data.formats.source import BLOCK, Source, TextSource
-from g3p.data.limits import check_shape
+from g3p.data.formats.source import BLOCK, TextSource
+from g3p.data.limits import MAX_LINE, check_shape
 from g3p.data.options import Options
-from g3p.data.table import Table
+from g3p.data.table import Table, counted
 from g3p.data.text import CODED
 from g3p.errors import DataError
-from g3p.records import replace
 
-TEXT = pa.large_string()
+DELIMITED = "delimited text"
 DELIMITERS = ",;\t|"
-# Both parsers accept a quote that never closes. It shows by swallowing a last row of ours, which holds this.
+LARGE_BLOCK = 2**24
+# pyarrow accepts a quote that never closes. It shows by swallowing a last line of ours, which holds this.
 END = "\0"
-_LONGEST_CELL = 10_000  # lines
+
+_Parsed = TypeVar("_Parsed")
 
 
-def delimited_table(text: TextSource, options: Options) -> Table:
-    return _DelimitedFile(text, options).table
+class _OpenQuoteError(Exception):
+    """A block ends inside the quoted value of the record that starts on the line given."""
 
 
-def delimited_pieces(text: TextSource, options: Options, size: int) -> Iterator[tuple[Table, int]]:
-    """The file as tables of about `size` bytes, each with what to add to the numbers of its lines."""
-    whole = _DelimitedFile(text, options)
-    if text.source.path.stat().st_size <= size:
-        yield whole.table, 0
-        return
-    header = whole.table.layout["header"] or 0
-    layout = replace(options, delimiter=whole.delimiter, decimal=whole.decimal, header=header)
-    with text.open() as file, TemporaryDirectory(prefix="g3p-") as folder:
-        above, piece, skipped = "".join(islice(text.lines(file), whole.start - 1)), Path(folder, "piece"), 0
-        while body := _whole_records(file, size):
-            piece.write_text(above + body, "utf-8")
-            lines, body = body.count("\n"), ""
-            with lines_from(skipped):
-                table = delimited_table(TextSource(Source(whole.name, piece), "utf-8"), layout)
-            yield table, skipped
-            skipped += lines
+class DelimitedFile:
+    """The first records settle the layout. The others are read once the table's columns are asked for."""
 
-
-@contextmanager
-def lines_from(skipped: int) -> Iterator[None]:
-    """Let a piece's errors name the lines of its whole file."""
-    try:
-        yield
-    except DataError as error:
-        if not skipped:
-            raise
-        raise DataError(
-            re.sub(r"(?<=, line )\d+", lambda line: str(int(line[0]) + skipped), str(error))
-        ) from None
-
-
-def _whole_records(file: IO[str], size: int) -> str:
-    """About `size` characters that end outside any quotes. One that stays open for long is a stray."""
-    lines = [file.read(size) + file.readline()]
-    is_open = lines[0].count('"') % 2
-    while is_open and len(lines) < _LONGEST_CELL and (line := file.readline()):
-        lines.append(line)
-        is_open ^= line.count('"') % 2
-    return "".join(lines)
-
-
-class _DelimitedFile:
     def __init__(self, text: TextSource, options: Options) -> None:
         self.text, self.name = text, text.source.name
         self.delimiter = options.delimiter or _delimiter(text, options)
         header = find_header(first_records(_records(text, self.delimiter), options), options, self.name)
         above = header.line or header.rows[0].line - 1
         self.start = next(record.line for record in _records(text, self.delimiter) if record.line > above)
-        self.sample, self.width = header.rows, len(header.names)
-        self.fields = max(self.width, *(len(record.cells) for record in self.sample))
-        cells = dict.fromkeys(chain.from_iterable(map(self._cells, self.sample)))
-        self.decimal = options.decimal or numerals.decimal_mark(cells)
-        self.gaps = numerals.MISSING_NUMBERS | set(options.missing)
-        self.columns: dict[int, pd.Series] = {}
-        self.kept: pa.ChunkedArray | None = None  # whether each row is filled, if some are not
+        self.width = len(header.names)
+        self.fields = max(self.width, *(len(record.cells) for record in header.rows))
+        values = dict.fromkeys(chain.from_iterable(map(self._values, header.rows)))
+        self.missing, self.columns = options.missing, dict[int, pd.Series]()
         self.table = Table(
             source=self.name,
             names=header.names,
@@ -108,161 +59,215 @@ class _DelimitedFile:
             fetch=self.columns.pop,
             line_of=self._line_of,
             layout={
-                "format": "delimited text",
+                "format": DELIMITED,
                 "encoding": text.encoding,
                 "delimiter": self.delimiter,
-                "decimal": self.decimal,
+                "decimal": options.decimal or numerals.decimal_mark(values),
                 "header": header.line,
             },
         )
 
+    def pieces(self, size: int) -> Iterator[pa.Table]:
+        """The rows as text, about `size` characters at a time."""
+        for piece in _blocks(self.text, self.delimiter, self._piece, self.start, min(size, LARGE_BLOCK)):
+            yield _without_blank_rows(piece) if self.table.keyed else piece
+
     def _load(self, as_text: Collection[int]) -> None:
-        mark = self.decimal or "."
-        seen = {place: self._seen(place) for place in range(self.width) if place not in as_text}
-        numeric = {place for place, cells in seen.items() if self._are_plain(cells, mark)}
-        # Whole numbers are parsed as text, since codes such as `007` may follow.
-        cells = self._parsed({place for place in numeric if mark in "".join(seen[place])}) or self._mended()
-        check_shape(self.name, len(cells), self.width)
-        self.kept = _filled_rows(cells.columns) if self.table.keyed else None
-        if self.kept is not None:
-            cells = cells.filter(self.kept)
-        columns = dict(enumerate(cells.columns))
-        del cells  # so that each column's memory is free once it is converted
+        pieces, rows = [], 0
+        for piece in self.pieces(LARGE_BLOCK):
+            check_shape(self.name, rows := rows + len(piece), self.width)
+            pieces.append(piece)
+        columns = dict(enumerate(pa.concat_tables(pieces).columns))
+        del pieces, piece  # so that each column's memory is free once it is converted
+
+        def converted(place: int) -> pd.Series:
+            return parsed_series(
+                columns.pop(place), self.table.layout, self.missing, as_text=place in as_text
+            )
+
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            converted = pool.map(
-                lambda place: self._series(columns.pop(place), place in numeric), range(self.width)
-            )
-            self.columns.update(enumerate(converted))
+            self.columns.update(enumerate(pool.map(converted, range(self.width))))
 
-    def _seen(self, place: int) -> set[str]:
-        return {record.cells[place] for record in self.sample} - self.gaps
-
-    def _are_plain(self, cells: set[str], mark: str) -> bool:
-        if self.decimal is None and self.delimiter == ";" and any("." in cell for cell in cells):
-            return False
-        return all(numerals.is_plain_number(cell, mark) and not numerals.is_code(cell) for cell in cells)
-
-    def _parsed(self, fractional: set[int]) -> pa.Table | None:
-        """None if the rows are uneven, or later cells belie the first."""
-        types = {str(at): pa.float64() if at in fractional else TEXT for at in range(self.fields)}
-        size = min(max(16, self.fields), 256) * BLOCK
-        blocks = chain(self._body(size), [f"\n{self.delimiter.join([END] * self.fields)}\n"])
-        numbers = {"null_values": [END, *self.gaps], "decimal_point": self.decimal or "."}
+    def _piece(self, block: str, line: int) -> pa.Table:
+        self.table.unfinished = not block.endswith("\n")
+        last, size = self.delimiter.join([END] * self.fields), min(max(16, self.fields), 128) * BLOCK
         with suppress(pa.ArrowInvalid):
-            cells = read_csv(
-                SimpleNamespace(read=lambda _: next(blocks, "").encode(), closed=False, close=lambda: None),
-                ReadOptions(column_names=list(types), block_size=4 * size),
-                ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
-                ConvertOptions(column_types=types, check_utf8=False, **numbers),
-            )
-            closed = cells[-1][-1].as_py() in (END, None)
-            surplus = any(pc.any(_filled(extra[:-1])).as_py() for extra in cells.columns[self.width :])
-            if closed and not surplus and not any(map(_has_padded_quotes, cells.columns)):
-                return cells[:-1].select(range(self.width))
-        return None
-
-    def _body(self, size: int) -> Iterator[str]:
-        with self.text.open() as file:
-            for _ in range(self.start - 1):
-                file.readline()
-            while block := self.text.checked(file.read(size)):
-                self.table.unfinished = not block.endswith("\n")
-                yield block
-
-    def _mended(self) -> pa.Table:
-        rows, schema = map(self._cells, self._rows()), pa.schema((str(at), TEXT) for at in range(self.width))
-        batches = iter(lambda: list(islice(rows, 10_000)), [])
-        return pa.concat_tables(pa.table(list(zip(*batch, strict=True)), schema=schema) for batch in batches)
-
-    def _series(self, cells: pa.ChunkedArray, numeric: bool) -> pd.Series:
-        pa.default_memory_pool().release_unused()
-        if cells.type == pa.float64():
-            return pd.Series(np.concatenate([part.to_numpy(False) for part in cells.chunks]), copy=False)
-        coded = cells.dictionary_encode().combine_chunks()
-        if numeric and (numbers := self._numbers(coded.dictionary)) is not None:
-            return pd.Series(numbers[coded.indices.to_numpy()], copy=False)
-        return pd.Series(coded, dtype=CODED)
-
-    def _numbers(self, cells: pa.Array) -> NDArray[Any] | None:
-        """None if a cell is neither a plain number nor a gap, or has digits that a float would lose."""
-        cells = pc.ascii_trim_whitespace(cells)
-        cells = pc.if_else(pc.is_in(cells, pa.array(list(self.gaps))), None, cells)
-        if pc.any(pc.match_substring_regex(cells, r"^-?(0\d+|\d{16,})$")).as_py():
-            return None
-        if self.decimal == ",":
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
-        whole = pc.all(pc.match_substring_regex(cells, r"^-?\d+$")).as_py()
-        with suppress(pa.ArrowInvalid):
-            return cells.cast(pa.int64() if whole else pa.float64()).to_numpy(False)
-        return None
+            piece = _parse(f"{block}\n{last}\n", self.fields, self.delimiter, size)
+            surplus = any(pc.any(_is_filled(extra[:-1])).as_py() for extra in piece.columns[self.width :])
+            if piece[-1][-1].as_py() == END and not surplus:
+                return piece[:-1].select(range(self.width))
+        # The rows are uneven: they are padded, or the line at fault is named.
+        rows = list(map(self._values, _split(self.delimiter, block, line)))
+        columns = [pa.array([row[place] for row in rows], pa.string()) for place in range(self.width)]
+        return pa.table(columns, list(map(str, range(self.width))))
 
     def _line_of(self, row: int) -> int:
-        rows = self._rows() if self.kept is None else compress(self._rows(), self.kept.to_numpy())
-        return next(islice(rows, row, None)).line
+        records = _records(self.text, self.delimiter, self.start)
+        return next(islice((each for each in records if each.filled or not self.table.keyed), row, None)).line
 
-    def _rows(self) -> Iterator[Record]:
-        return (each for each in _records(self.text, self.delimiter) if each.line >= self.start)
-
-    def _cells(self, record: Record) -> list[str]:
-        """One cell for each column. A ragged row is refused."""
+    def _values(self, record: Record) -> list[str]:
+        """One value for each column. A ragged row is refused."""
         count = len(record.cells)
         if count > self.width and record.reach > self.width:
-            cause = f"A cell that holds {self.delimiter!r} needs quotes"
+            cause = f"A value that holds {self.delimiter!r} needs quotes"
         elif count < self.width and record.filled:
-            cause = "Is the file truncated, or a quote left open? A missing cell still needs its delimiter"
+            cause = "Is the file truncated, or a quote left open? A missing value still needs its delimiter"
         else:
             return record.cells[: self.width] + [""] * (self.width - count)
         raise DataError(
-            f"{self.name}, line {record.line} has {count} field{'s' * (count != 1)}, but the table has "
+            f"{self.name}, line {record.line} has {counted(count, 'field')}, but the table has "
             f"{self.width}. {cause}; see also --delimiter and --header."
         )
 
 
-def _records(text: TextSource, delimiter: str) -> Iterator[Record]:
-    """Every record, including blank ones such as `,,` but not empty lines, which pyarrow skips too."""
+def parsed_series(
+    column: pa.ChunkedArray, layout: Mapping[str, Any], missing: Collection[str], *, as_text: bool
+) -> pd.Series:
+    """A column of a delimited file: as numbers if all its values are plain ones, and otherwise as text."""
+    if len(column) > BLOCK:
+        pa.default_memory_pool().release_unused()
+    if (
+        not as_text
+        and (numbers := _numbers(column, layout, {*numerals.MISSING_NUMBERS, *missing})) is not None
+    ):
+        return pd.Series(numbers, copy=False)
+    coded = pc.fill_null(column, "").cast(pa.large_string()).dictionary_encode()
+    return pd.Series(coded.combine_chunks(), dtype=CODED)
+
+
+def _numbers(column: pa.ChunkedArray, layout: Mapping[str, Any], missing: set[str]) -> NDArray[Any] | None:
+    """None if a value is neither a plain number nor missing, or has digits that a float would lose."""
+    mark, first = layout["decimal"] or ".", {each or "" for each in column[:10].to_pylist()}
+    plain = {each for each in first if numerals.is_plain_number(each.strip(), mark)}
+    if not {each.strip() for each in first - plain} <= missing:
+        return None
+    doubtful = mark == "," or (layout["decimal"] is None and layout["delimiter"] == ";")
+    if doubtful and pc.any(pc.match_substring(column, ".")).as_py():  # it may group thousands
+        return None
+    column = pc.replace_substring(column, ",", ".") if mark == "," else column
+    if plain != first or (numbers := _floats(column)) is None:
+        column = pc.ascii_trim_whitespace(column)
+        column = pc.if_else(pc.is_in(column, pa.array([*missing])), None, column)
+        if (numbers := _floats(column)) is None:
+            return None
+    sizes = np.abs(numbers)
+    padded = pc.starts_with(column, "0").to_numpy().astype(bool) & ((sizes == 0) | (sizes >= 1))
+    if (suspect := padded | (sizes >= 1e15)).any():
+        codes = pc.match_substring_regex(column.filter(suspect).unique(), r"^(0\d|-?\d{16,}$)")
+        if pc.any(codes).as_py():
+            return None
+    return (
+        numbers.astype(np.int64)
+        if sizes.max(initial=0) < 1e15 and (sizes == np.floor(sizes)).all()
+        else numbers
+    )
+
+
+def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
+    try:
+        return np.concatenate([[], *(part.cast(pa.float64()).to_numpy(False) for part in column.chunks)])
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse(text: str, fields: int, delimiter: str, size: int = 0, **options: Any) -> pa.Table:
+    """Every value as text. Given a `size`, threads share the work in blocks of so many bytes."""
+    names, content = list(map(str, range(fields))), text.encode()
+    return read_csv(
+        pa.BufferReader(content),
+        ReadOptions(column_names=names, block_size=size or len(content) + 1, use_threads=size > 0),
+        ParseOptions(delimiter=delimiter, newlines_in_values='"' in text, **options),
+        ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+    )
+
+
+def _blocks(
+    text: TextSource, delimiter: str, parse: Callable[[str, int], _Parsed], line: int, size: int
+) -> Iterator[_Parsed]:
+    """Parse the file from a line onwards, in blocks that end outside any quotes."""
+    # pyarrow takes a quote that follows a space for part of the value, so such spaces go first.
+    start = rf"(?<![^{re.escape(delimiter)}\n])"
+    padding = re.compile(rf"""{start}(?: +|(?="))("[^"]*+(?:""[^"]*+)*+"?)?""")
     with text.open() as file:
-        reader = csv.reader(chain(text.lines(file), [END]), delimiter=delimiter, skipinitialspace=True)
-        line = 1
-        try:
-            for cells in iter(reader.__next__, [END]):
-                if cells and cells[-1].endswith(END):
-                    raise csv.Error("a quote opens and never closes")
-                if len(cells) > 1 or (cells and cells[0].strip(" \t")):
-                    yield Record(line, [cell.strip() for cell in cells])
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise DataError(f"{text.source.name}, line {line}: {error}. Is the file truncated?") from error
+        for _ in range(line - 1):
+            file.readline()
+        lines, block = text.lines(file), ""
+        while True:
+            more = [text.checked(file.read(max(size, len(block)))) + next(lines, "")]
+            is_open = (block.count('"') + more[0].count('"')) % 2  # a guess, since `5" pipe` opens nothing
+            while is_open and len(more) < 1000:
+                more.append(next(lines, ""))
+                is_open ^= more[-1].count('"') % 2
+            block += "".join(more)
+            if not block:
+                return
+            padded = delimiter == " " or ('"' in block and ' "' in block and re.search(f'{start} +"', block))
+            try:
+                yield parse(padding.sub(r"\1", block) if padded else block, line)
+                line, block = line + block.count("\n"), ""
+            except _OpenQuoteError as error:
+                if not more[0] or len(block) > MAX_LINE:
+                    problem = "a quote opens and never closes. Is the file truncated?"
+                    raise DataError(f"{text.source.name}, line {error}: {problem}") from None
+
+
+def _records(text: TextSource, delimiter: str, line: int = 1) -> Iterator[Record]:
+    return chain.from_iterable(_blocks(text, delimiter, partial(_split, delimiter), line, BLOCK // 8))
+
+
+def _split(delimiter: str, block: str, line: int) -> list[Record]:
+    """The records of any length in a block that starts on `line`, with blank ones such as `,,`."""
+    wide: dict[int, Any] = {}
+
+    def keep(row: Any) -> str:
+        wide[row.number] = row
+        return "skip"
+
+    # Read as one column, a record of several fields is invalid, and comes with its text and its length.
+    parse = partial(_parse, fields=1, delimiter=delimiter, ignore_empty_lines=False)
+    single = parse(f"{block}\n{END}", invalid_row_handler=keep)[0].to_pylist()
+    count = len(single) + len(wide)
+    last = wide.pop(count).text if count in wide else single.pop()
+    # With line ends and delimiters swapped, the fields of all those records are one column too.
+    swap = str.maketrans("\n" + delimiter, delimiter + "\n")
+    swapped = parse("".join(row.text.translate(swap) + "\n" for row in wide.values()) + END)[0].to_pylist()
+    fields = (each.translate(swap) if delimiter in each or "\n" in each else each for each in swapped)
+    singles, records = iter(single), []
+    for row in map(wide.get, range(1, count)):
+        values = list(islice(fields, row.actual_columns)) if row else [next(singles)]
+        if row or values[0].strip(" \t"):
+            records.append(Record(line, [each.strip() for each in values]))
+        line += 1 + (row.text if row else values[0]).count("\n")
+    if last != END:
+        raise _OpenQuoteError(line)
+    return records
 
 
 def _delimiter(text: TextSource, options: Options) -> str:
-    """The one that cuts most lines alike; and of equals, the one that leaves the plainest cells."""
+    """The one that cuts most lines alike; and of equals, the one that leaves the plainest values."""
+    with text.open() as file:
+        head = "".join(islice(text.lines(file), start := max(int(options.header or 0) - 1, 0), start + 200))
 
     def fit(delimiter: str) -> tuple[int, float]:
         rows: list[list[str]] = []
         with suppress(DataError):  # a wrong delimiter may leave a quote open
-            records = (each for each in _records(text, delimiter) if each.line >= int(options.header or 0))
-            rows.extend(record.cells for record in islice(records, 100) if len(record.cells) > 1)
-        cells = list(islice(chain.from_iterable(reversed(rows)), 500))
-        plain = sum(set(cell).isdisjoint(DELIMITERS + '"') or numerals.is_number(cell) for cell in cells)
-        return max(Counter(map(len, rows)).values(), default=0), plain / max(len(cells), 1)
+            records = islice(_records(text, delimiter, start + 1), 100)
+            rows.extend(record.cells for record in records if len(record.cells) > 1)
+        values = list(islice(chain.from_iterable(reversed(rows)), 500))
+        plain = sum(set(each).isdisjoint(DELIMITERS + '"') or numerals.is_number(each) for each in values)
+        return max(Counter(map(len, rows)).values(), default=0), plain / max(len(values), 1)
 
-    return max(DELIMITERS + options.remembered.get("delimiter", ""), key=fit)
-
-
-def _has_padded_quotes(cells: pa.ChunkedArray) -> bool:
-    """pyarrow takes a quote that follows a space for part of the cell."""
-    padded = cells.type == TEXT and pc.any(pc.starts_with(cells, " ")).as_py()
-    return bool(padded and pc.any(pc.match_substring_regex(cells, '^ +"')).as_py())
+    candidates = [each for each in DELIMITERS + options.remembered.get("delimiter", "") if each in head]
+    return max(candidates, key=fit) if len(candidates) > 1 else next(iter(candidates), ",")
 
 
-def _filled(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.not_equal(pc.utf8_trim_whitespace(cells), "") if cells.type == TEXT else cells.is_valid()
+def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.not_equal(pc.utf8_trim_whitespace(column), "")
 
 
-def _filled_rows(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
-    """None if that is all of them."""
+def _without_blank_rows(piece: pa.Table) -> pa.Table:
     filled: Any = False
-    for cells in sorted(columns, key=lambda cells: cells.type == TEXT):
-        if pc.all(filled := pc.or_(filled, _filled(cells))).as_py():
-            return None
-    return filled
+    for column in piece.columns:
+        if pc.all(filled := pc.or_(filled, _is_filled(column))).as_py() is not False:
+            return piece
+    return piece.filter(filled)

@@ -13,13 +13,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from g3p.data.formats.arrow import is_parquet, parquet_pieces, parquet_table, typed_series
-from g3p.data.formats.delimited import TEXT, delimited_pieces, delimited_table, lines_from
+from g3p.data.formats.delimited import DELIMITED, DelimitedFile, parsed_series
 from g3p.data.formats.source import TextSource, unpacked
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table, listing
@@ -29,7 +27,8 @@ from g3p.records import replace
 
 log = logging.getLogger(__name__)
 
-TABULAR = re.compile(r"(?i).*\.(parquet|parq|pq|csv|tsv|txt)(\.(gz|bz2|xz|zip))?")
+# Hive and Athena number their files, and give them no suffix.
+TABULAR = re.compile(r"(?i)(.*\.(parquet|parq|pq|csv|tsv|txt)|[^.]*\d[^.]*)(\.(gz|bz2|xz|zip))?")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _WHOLE = 2**62
 
@@ -44,26 +43,54 @@ def files_of(given: Any) -> list[File] | None:
     """The files of a folder or a glob, in order of name; None for any other source."""
     if not isinstance(given, str | os.PathLike) or given == "-":
         return None
-    root = Path(given).expanduser()
-    if root.is_dir():
-        found = [
-            path for path in root.rglob("*") if path.is_file() and not _is_hidden(path.relative_to(root))
-        ]
-        paths = [
-            path for path in found if TABULAR.fullmatch(path.name) or re.fullmatch(r"\d+_\d+", path.name)
-        ]
-        if not paths:
-            raise DataError(f"{given} is a folder with no Parquet or CSV file.")
-        if others := sorted(path.name for path in {*found} - {*paths}):
-            log.info("Passed over %s in %s, whose names are not those of tables.", listing(others, 3), given)
-    elif glob.has_magic(str(given)) and not root.exists():
-        matched = map(Path, glob.glob(str(root), recursive=True))  # noqa: PTH207  # the pattern is absolute
-        if not (paths := [path for path in matched if path.is_file() and not _is_hidden(Path(path.name))]):
-            raise DataError(f"No file matches {given}.")
-        root = next(folder for folder in root.parents if not glob.has_magic(str(folder)))
+    path = Path(given).expanduser()
+    if path.is_dir():
+        root, (listed, hidden) = path, _listing(path, recursive=True)
+        paths = {each for each in listed if TABULAR.fullmatch(each.name)}
+    elif glob.has_magic(str(given)) and not path.exists():
+        root = next(folder for folder in path.parents if not glob.has_magic(str(folder)))
+        matched = set(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207  # follows links
+        recursive = path.parent != root or "**" in path.name
+        listed, hidden = (each & matched for each in _listing(root, recursive=recursive))
+        paths = listed
     else:
         return None
-    return [File(path, _keys(path.relative_to(root))) for path in sorted(paths, key=_naturally)]
+    if left_out := (listed - paths) | {
+        each for each in hidden if each.suffix and TABULAR.fullmatch(each.name)
+    }:
+        names = listing(sorted(str(each.relative_to(root)) for each in left_out), 3)
+        log.info(
+            "Left out %s in %s: a table is Parquet or CSV, and no part of its path starts with _ or a dot.",
+            names,
+            given,
+        )
+    if not paths:
+        raise DataError(
+            f"{given} is a folder with no Parquet or CSV file."
+            if path.is_dir()
+            else f"No file matches {given}."
+        )
+    return [File(each, _keys(each.relative_to(root))) for each in sorted(paths, key=_naturally)]
+
+
+def _listing(root: Path, *, recursive: bool) -> tuple[set[Path], set[Path]]:
+    """The files that `pyarrow.dataset` reads in a folder, and those that it ignores, such as _SUCCESS."""
+    from pyarrow import dataset, fs
+
+    local, selector = fs.LocalFileSystem(), fs.FileSelector(root.absolute().as_posix(), True, recursive)
+    try:
+        found = (
+            dataset.FileSystemDatasetFactory(local, selector, dataset.CsvFileFormat())
+            .finish(pa.schema([]))
+            .files
+        )
+        others = {each.path for each in local.get_file_info(selector) if each.is_file}.difference(found)
+    except OSError as error:
+        raise DataError(f"Cannot list the files of {root}: {error}") from error
+    listed, hidden = (
+        {root / Path(each).relative_to(root.absolute()) for each in paths} for paths in (found, others)
+    )
+    return listed, hidden
 
 
 def tables_of(given: Any) -> list[File]:
@@ -94,7 +121,7 @@ class Heading:
                     with parquet_table(opened) as table:
                         pass
                 else:
-                    table = delimited_table(TextSource.of(opened, options), options)
+                    table = DelimitedFile(TextSource.of(opened, options), options).table
                 own = ["" if name in table.blank else name for name in table.names]
                 about = {name: getattr(table, name) for name in ("layout", "named", "ignored")}
                 # The keys come first, since the last column may be taken for the label.
@@ -114,8 +141,10 @@ class Heading:
 
         def fetch(place: int) -> pd.Series:
             pa.default_memory_pool().release_unused()
-            cells = joined(columns.pop(place), self.about["layout"].get("decimal"))
-            return typed_series(cells, as_text=place in as_text)
+            column, layout = _joined(columns.pop(place)), self.about["layout"]
+            if layout["format"] == DELIMITED and column.type == pa.string():
+                return parsed_series(column, layout, self.options.missing, as_text=place in as_text)
+            return typed_series(column, as_text=place in as_text)
 
         fields = {"source": self.source, **self.about, **about}
         table = Table(names=list(self.names), prepare=prepare, fetch=fetch, **fields)
@@ -132,11 +161,9 @@ class Heading:
                     yield self._arranged(file, places, piece.columns)
                 return
             options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
-            for table, skipped in delimited_pieces(TextSource.of(opened, options), options, size):
-                places, table.keyed = self._places(file, table), self.keyed
-                with lines_from(skipped):
-                    table.prepare({place for at in self.as_text if isinstance(place := places[at], int)})
-                yield self._arranged(file, places, [_cells(table.take(name)) for name in table.names])
+            text = DelimitedFile(TextSource.of(opened, options), options)
+            places, text.table.keyed = self._places(file, text.table), self.keyed
+            yield from (self._arranged(file, places, piece.columns) for piece in text.pieces(size))
 
     def _places(self, file: File, table: Table) -> list[int | str]:
         """For each column, its place in the file or else the key that gives it."""
@@ -159,7 +186,7 @@ class Heading:
 
     def _arranged(self, file: File, places: list[int | str], columns: list[Any]) -> pa.Table:
         def key(name: str) -> pa.Array:
-            return pa.repeat(pa.scalar(file.keys[name], TEXT), len(columns[0]))
+            return pa.repeat(pa.scalar(file.keys[name], pa.string()), len(columns[0]))
 
         arranged = [columns[place] if isinstance(place, int) else key(place) for place in places]
         return pa.table(arranged, list(map(str, range(len(places)))))
@@ -189,7 +216,7 @@ def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
     heading = Heading.of(source, files, options)
 
     def pieces(table: Table, as_text: Collection[int]) -> list[pa.Table]:
-        settled = replace(heading, as_text=as_text, keyed=table.keyed)
+        settled = replace(heading, keyed=table.keyed)
         found = [(file, piece) for file in files for piece in settled.pieces(file)]
         table.locate = Whereabouts.of([(file, len(piece)) for file, piece in found])
         return [piece for _, piece in found]
@@ -197,35 +224,19 @@ def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
     return heading.table(pieces)
 
 
-def joined(parts: Sequence[pa.ChunkedArray], decimal: Any = None) -> pa.ChunkedArray:
-    """A column of several pieces. Where they hold it as different things, it is text."""
-    if len({part.type for part in parts}) > 1:  # a piece with no cell filled has no say in the type
+def _joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    """A column of several pieces. Where they hold it as different types, it is text."""
+    if len({part.type for part in parts}) > 1:  # a piece with no value has no say in the type
         parts = [part if part.null_count < len(part) else pa.nulls(len(part)) for part in parts]
-    if not parts:
-        return pa.chunked_array([], TEXT)
     with suppress(pa.ArrowException):
         return pa.concat_tables([pa.table([part], ["x"]) for part in parts], promote_options="permissive")[0]
-
-    def spelt(part: pa.ChunkedArray) -> pa.ChunkedArray:
-        text = part.cast(TEXT)
-        return pc.replace_substring(text, ".", ",") if decimal == "," and part.type == pa.float64() else text
-
     try:
-        return pa.chunked_array([chunk for part in parts for chunk in spelt(part).chunks], TEXT)
+        return pa.chunked_array(
+            [chunk for part in parts for chunk in part.cast("string").chunks], pa.string()
+        )
     except pa.ArrowException:
         kinds = listing(dict.fromkeys(str(part.type) for part in parts))
-        raise DataError(f"The files hold one column as different things: {kinds}.") from None
-
-
-def _cells(series: pd.Series) -> pa.Array:
-    if isinstance(series.dtype, np.dtype):
-        return pa.array(series.to_numpy(), from_pandas=True)
-    return pa.array(series).cast(TEXT)
-
-
-def _is_hidden(path: Path) -> bool:
-    """Such as the _SUCCESS and .crc files that Spark leaves."""
-    return any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
+        raise DataError(f"The files hold one column as different types: {kinds}.") from None
 
 
 def _keys(path: Path) -> dict[str, str | None]:

@@ -10,7 +10,7 @@ import pandas as pd
 from g3p.data.formats.arff import arff_table, is_arff
 from g3p.data.formats.arrow import as_frame, is_parquet, parquet_table
 from g3p.data.formats.c45 import c45_table
-from g3p.data.formats.delimited import delimited_table
+from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.excel import excel_table
 from g3p.data.formats.folders import files_of, folder_table
 from g3p.data.formats.matlab import is_matlab, matlab_table
@@ -66,4 +66,4 @@ def _table(source: Source, options: Options) -> Table:
     text = TextSource.of(source, options)
     if is_arff(text):
         return arff_table(text)
-    return c45_table(text, options) or delimited_table(text, options)
+    return c45_table(text, options) or DelimitedFile(text, options).table

@@ -2,8 +2,6 @@
 
 import bz2
 import gzip
-import io
-import logging
 import lzma
 import os
 import re
@@ -13,23 +11,21 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
-
-import chardet
 
 from g3p.data.limits import MAX_LINE, check_unpacked
 from g3p.data.options import Options
 from g3p.data.table import listing
 from g3p.errors import DataError, suggestion
 
-log = logging.getLogger(__name__)
-
 BLOCK = 2**16
-UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-CODE_PAGES = ("cp1252", "cp1251", "koi8-r", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949")
+_EXCEL_ENCODINGS = (
+    "If Excel saved it, give --encoding cp1252 for Windows in Western Europe and the Americas, cp1250 for "
+    "Central Europe, cp1251 for Cyrillic, cp932 for Japanese and so on, or utf-16 for 'Unicode text'."
+)
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
 _PACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 ZIP = b"PK\x03\x04"
@@ -54,14 +50,7 @@ class TextSource:
 
     @classmethod
     def of(cls, source: Source, options: Options) -> "TextSource":
-        try:
-            encoding = (options.encoding or _encoding(source, options.remembered.get("encoding"))).lower()
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except (LookupError, ValueError) as error:
-            raise DataError(f"--encoding: {error}.") from error
-        if options.encoding is None and encoding not in UNICODE:
-            log.info("%s seems to be %s text. --encoding overrides that.", source.name, encoding)
-        return cls(source, encoding)
+        return cls(source, (options.encoding or "utf-8").lower())
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
@@ -72,10 +61,7 @@ class TextSource:
                     file.seek(0)
                 yield file
         except UnicodeError as error:
-            self.checked(content := self.source.path.read_bytes().decode(self.encoding, "replace"))
-            line = 1 + content.partition("\ufffd")[0].count("\n")
-            where = f"{self.source.name}, line {line}"
-            raise DataError(f"{where} is not {self.encoding} text. Give the right --encoding.") from error
+            raise self._not_text() from error
 
     def lines(self, file: IO[str]) -> Iterator[str]:
         while line := file.readline(MAX_LINE):
@@ -87,11 +73,14 @@ class TextSource:
 
     def checked(self, text: str) -> str:
         if "\0" in text:
-            raise DataError(
-                f"{self.source.name} is not text, nor any other format that g3p reads. "
-                "If it is text, give --encoding."
-            )
+            raise self._not_text()
         return text
+
+    def _not_text(self) -> DataError:
+        line = 1
+        with suppress(UnicodeError), self.source.path.open(encoding=self.encoding, errors="replace") as file:
+            line = next((number for number, each in enumerate(file, 1) if re.search("[\0\ufffd]", each)), 1)
+        return DataError(f"{self.source.name}, line {line} is not {self.encoding} text. {_EXCEL_ENCODINGS}")
 
 
 @contextmanager
@@ -161,15 +150,3 @@ def _only_member(source: Source) -> IO[bytes]:
                 f"{source.name} holds {len(names)} files: {listing(names)}. Unpack the one to read."
             )
         return archive.open(names[0])
-
-
-def _encoding(source: Source, remembered: str | None) -> str:
-    with source.path.open("rb") as file:
-        if all(block.isascii() and b"\0" not in block for block in iter(lambda: file.read(BLOCK), b"")):
-            return "utf-8"  # chardet would take as long to say so as parsing does
-    data = source.path.read_bytes()
-    # On a table's few words chardet takes `£5` for Cyrillic, so other scripts must show a whole word.
-    pages = CODE_PAGES if re.search(rb"[\x80-\xff]{4}", data[:BLOCK]) else CODE_PAGES[:1]
-    among = [*UNICODE, *([remembered] if remembered else pages)]
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=among, no_match_encoding="utf-8")
-    return found["encoding"] or "utf-8"
