@@ -13,14 +13,13 @@ if TYPE_CHECKING:
     from g3p.data.samples import musk1
     from g3p.errors import DataError, G3PError, G3PWarning, GrammarError, ModelError, RuleError
     from g3p.evaluation.bag_summary import BagSummary
-    from g3p.evaluation.comparing import compare
     from g3p.evaluation.comparison import Comparison
-    from g3p.explaining.score import Score
-    from g3p.explaining.scoring import score
+    from g3p.evaluation.study import compare
+    from g3p.explaining.score import Score, score
     from g3p.learners.concept import ConceptClassifier
-    from g3p.learners.loading import load
     from g3p.learners.numeric_card import ScorecardRegressor
     from g3p.learners.rule import RuleClassifier
+    from g3p.learners.saved_models import load
     from g3p.learners.scorecard import ScorecardClassifier
     from g3p.rules.parsing import parse_rule
     from g3p.rules.tree import Rule
@@ -65,15 +64,15 @@ _HOMES = {
     "Rule": "rules.tree",
     "RuleClassifier": "learners.rule",
     "RuleError": "errors",
-    "Score": "explaining.scoring",
+    "Score": "explaining.score",
     "ScorecardClassifier": "learners.scorecard",
     "ScorecardRegressor": "learners.numeric_card",
-    "compare": "evaluation.comparing",
-    "load": "learners.loading",
+    "compare": "evaluation.study",
+    "load": "learners.saved_models",
     "musk1": "data.samples",
     "parse_rule": "rules.parsing",
     "read": "data.reading",
-    "score": "explaining.scoring",
+    "score": "explaining.score",
 }
 
 

@@ -1,67 +1,100 @@
-"""Independent tasks, run here, in joblib's processes or on a Dask cluster, with the same results."""
+"""Running independent tasks in this process, in others or on a Dask cluster, with the same results."""
 
-import asyncio
+import ctypes
+import gc
 import logging
+import multiprocessing
+import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent import futures
+from contextlib import closing, contextmanager
 from functools import lru_cache, partial
+from itertools import islice
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed, effective_n_jobs
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import ThreadpoolController
 
 from g3p.errors import G3PError
 
-Task = TypeVar("Task")
+Job = TypeVar("Job")
 Result = TypeVar("Result")
+_Work = Callable[[int, Any], tuple[int, Any]]  # from a task's index and the task, to the index and the result
+_Running = Generator[Any, None, None]  # it yields None once the tasks are handed out, and then the results
 
+CAN_FORK = sys.platform == "linux"  # elsewhere system libraries do not survive a fork
 CONNECT_SECONDS = 5
+_DIE_WITH_PARENT = 1  # prctl's PR_SET_PDEATHSIG
+_inherited: Any = None  # in a forked process, its work and the tasks
 
 logger = logging.getLogger(__name__)
 
 
 def run_all(
-    function: Callable[[Task], Result],
-    tasks: Iterable[Task],
+    function: Callable[[Job], Result],
+    tasks: Iterable[Job],
     *,
     jobs: int | None = 1,
     scheduler: str | None = None,
-    if_fatal: Callable[[Task], Result] | None = None,
+    fork: bool = False,
+    if_fatal: Callable[[Job], Result] | None = None,
 ) -> Generator[tuple[int, Result], None, None]:
-    """Yield each task's index and `function(task)`, in the order in which they finish.
+    """Start the tasks, and give a generator of each one's index and `function(task)` as they finish.
 
-    `jobs` counts processes, -1 for one per core; a `scheduler` address takes their place. Tasks bring their
-    own seeds. The work of a process that dies is done again. A task that keeps killing its process gets
-    `if_fatal(task)` as its result, or else is an error. Closing the generator cancels what is left.
+    `jobs` counts processes, with -1 for one per core, and a `scheduler` address takes their place. With one
+    job, a task runs when its result is asked for. Only a command should `fork`: the processes then share its
+    data and libraries, begin at once, and yield the cores to it.
+
+    Tasks bring their own seeds. The work of a process that dies is done again. A task that keeps killing its
+    process gets `if_fatal(task)` as its result, or else is an error. Closing the generator cancels the rest.
     """
+    from joblib import effective_n_jobs  # using a model seldom needs it
+
     if jobs == 0:
         raise G3PError("The number of jobs cannot be 0: give 1 or more, or -1 for one per core.")
-    pending = dict(enumerate(tasks))
-    work = partial(_on_one_thread, function)
-    fatal = if_fatal or _refuse
-    processes = min(effective_n_jobs(jobs), len(pending))
+    pending, work, fatal = dict(enumerate(tasks)), partial(_on_one_thread, function), if_fatal or _refuse
     if scheduler is not None and pending:
-        yield from _on_dask(work, pending, scheduler, fatal)
-    elif processes > 1:
-        yield from _on_joblib(work, pending, processes, fatal)
+        running = _on_dask(work, pending, scheduler, fatal)
+    elif (processes := min(effective_n_jobs(jobs), len(pending))) > 1:
+        pool = _forked if fork and CAN_FORK else _spawned
+        running = _in_processes(partial(pool, work, processes), pending, fatal)
     else:
-        for index, task in pending.items():
-            yield work(index, task)
+        return (work(index, task) for index, task in pending.items())
+    next(running)
+    return running
 
 
-def _on_one_thread(function: Callable[[Task], Result], index: int, task: Task) -> tuple[int, Result]:
-    return index, on_one_thread(function, task)
+def in_order(function: Callable[[Job], Result], tasks: Sequence[Job], jobs: int) -> list[Result]:
+    """The results of a command's tasks, which are too short to be worth any processes but forked ones."""
+    if jobs == 1 or len(tasks) < 2 or not CAN_FORK:
+        return list(map(function, tasks))
+    found = dict(run_all(function, tasks, jobs=jobs, fork=True))
+    return [found[index] for index in range(len(tasks))]
 
 
-def on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
+@contextmanager
+def local_cluster(workers: int) -> Iterator[str]:
+    """The address of a new Dask cluster on this machine, which listens on the loopback interface only."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=None,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",  # its HTTP server would otherwise listen on every interface
+        scheduler_kwargs={"dashboard": False},
+        silence_logs=logging.CRITICAL,
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def _on_one_thread(function: Callable[[Job], Result], index: int, task: Job) -> tuple[int, Result]:
     # Besides oversubscribing the cores, a threaded BLAS sums in an order that varies with its thread count.
     with _thread_pools(len(sys.modules)).limit(limits=1):
-        return function(task)
+        return index, function(task)
 
 
 @lru_cache(maxsize=1)
@@ -74,48 +107,89 @@ def _refuse(task: object) -> Any:
     raise G3PError("A worker process died on the same task again and again; it may be out of memory.")
 
 
-def _on_joblib(
-    work: Callable[[int, Task], tuple[int, Result]],
-    pending: dict[int, Task],
-    processes: int,
-    fatal: Callable[[Task], Result],
-) -> Iterator[tuple[int, Result]]:
-    alone = False  # one death breaks the whole pool, so the oldest task is then tried by itself
+class _WorkerDied(Exception):
+    pass
+
+
+def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Callable[[Any], Any]) -> _Running:
+    begun = alone = False  # one death breaks the whole pool, so the oldest task is then tried by itself
     while pending:
-        batch = list(pending)[:1] if alone else list(pending)
+        batch = dict(islice(pending.items(), 1 if alone else None))
         try:
-            with closing(_pool(processes)(delayed(work)(index, pending[index]) for index in batch)) as done:
-                for index, result in done:
+            with pool(batch) as finished:
+                if not begun:
+                    begun = True
+                    yield None
+                for index, result in finished:
                     del pending[index]
                     yield index, result
-        except TerminatedWorkerError:
+        except _WorkerDied:
             if alone:
-                yield batch[0], fatal(pending.pop(batch[0]))
+                (index,) = batch
+                yield index, fatal(pending.pop(index))
             alone = not alone
         else:
             alone = False
 
 
-def _pool(processes: int) -> Parallel:
+@contextmanager
+def _spawned(work: _Work, processes: int, batch: dict[int, Any]) -> Iterator[Iterator[Any]]:
+    from joblib import Parallel, delayed
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
     warnings.filterwarnings("ignore", r".*You could benefit from adjusting the input task iterator")
-    return Parallel(
+    pool = Parallel(
         processes,
         backend="loky",
         return_as="generator_unordered",
         batch_size=1,
         inner_max_num_threads=1,
-        # Ctrl-C reaches the whole process group, and what it means is for the parent to decide.
-        initializer=signal.signal,
+        initializer=signal.signal,  # Ctrl-C reaches the whole process group, but only the parent acts on it
         initargs=(signal.SIGINT, signal.SIG_IGN),
     )
+    try:
+        with closing(pool(delayed(work)(*each) for each in batch.items())) as finished:
+            yield finished
+    except TerminatedWorkerError as error:
+        raise _WorkerDied from error
 
 
-def _on_dask(
-    work: Callable[[int, Task], tuple[int, Result]],
-    pending: dict[int, Task],
-    address: str,
-    fatal: Callable[[Task], Result],
-) -> Iterator[tuple[int, Result]]:
+@contextmanager
+def _forked(work: _Work, processes: int, batch: dict[int, Any]) -> Iterator[Iterator[Any]]:
+    for stream in sys.stdout, sys.stderr:
+        stream.flush()
+    others, context = set(multiprocessing.active_children()), multiprocessing.get_context("fork")
+    with futures.ProcessPoolExecutor(processes, context, _begin_child, (work, batch)) as pool:
+        children = set()
+        try:
+            submitted = [pool.submit(_run_inherited, index) for index in batch]
+            children = set(multiprocessing.active_children()) - others
+            yield (future.result() for future in futures.as_completed(submitted))
+        except futures.BrokenExecutor as error:
+            raise _WorkerDied from error
+        finally:
+            for child in children:
+                child.kill()
+
+
+def _begin_child(*inherited: Any) -> None:
+    global _inherited
+    _inherited = inherited
+    ctypes.CDLL(None).prctl(_DIE_WITH_PARENT, signal.SIGKILL)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    sys.stderr = sys.__stderr__
+    os.nice(10)
+    gc.freeze()  # a collection would write to every inherited page, and so copy it
+    gc.enable()
+
+
+def _run_inherited(index: int) -> Any:
+    work, batch = _inherited
+    return work(index, batch[index])
+
+
+def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable[[Any], Any]) -> _Running:
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
 
@@ -126,12 +200,13 @@ def _on_dask(
         # outlives the worker that holds it. `partial` keeps Dask from looking for tasks inside our values.
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(partial(_same, work), key=f"g3p-data-{client.id}")
-        futures = {
+        submitted = {
             client.submit(partial(_apply, index, task), shared, key=f"g3p-{client.id}-{index}"): index
             for index, task in pending.items()
         }
-        for future in as_completed(futures, loop=client.loop):
-            index = futures.pop(future)
+        yield None
+        for future in as_completed(submitted, loop=client.loop):
+            index = submitted.pop(future)
             if future.cancelled():
                 raise G3PError(f"The connection to the Dask scheduler at {address} was lost.")
             try:
@@ -142,12 +217,14 @@ def _on_dask(
 
 
 def _connect(address: str) -> Any:
+    import asyncio
+
     try:
         from distributed import Client
     except ImportError as error:
         raise G3PError('A scheduler needs Dask, which is an extra: pip install "g3p[dask]"') from error
     try:
-        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
+        with futures.ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
             thread.submit(asyncio.run, _greet(address)).result()
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
@@ -181,6 +258,8 @@ def _require_g3p(client: Any, address: str) -> None:
 
 async def _greet(address: str) -> None:
     """A client's own timeout ends once the port is open, so another kind of server would hold it forever."""
+    import asyncio
+
     from distributed import Security
     from distributed.comm import connect
 
@@ -192,5 +271,5 @@ def _same(value: Result) -> Result:
     return value
 
 
-def _apply(index: int, task: Task, work: Callable[[int, Task], Result]) -> Result:
+def _apply(index: int, task: Any, work: _Work) -> Any:
     return work(index, task)

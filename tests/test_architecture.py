@@ -11,11 +11,12 @@ import g3p
 ROOT = Path(g3p.__file__).parents[1]
 # From the bottom up. A part may import from the lines before its own, and from none beside it.
 STACK = [
-    ["errors", "garbage", "lazy", "notices"],
-    ["files", "forking", "parallel", "records"],
+    ["errors", "runtime"],
+    ["files", "parallel", "records"],
     ["data"],
     ["metrics", "rules"],
     ["grammar", "models"],
+    ["tasks"],
     ["explaining", "search"],
     ["cards", "export"],
     ["report"],

@@ -8,13 +8,14 @@ from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client
 from threadpoolctl import threadpool_info
 
 from g3p import parallel
 from g3p.errors import G3PError
-from g3p.evaluation.comparing import compare
+from g3p.evaluation.study import compare
 from g3p.parallel import run_all
 from tests.evaluation.toys import Spy, planted, without_times
 
@@ -25,9 +26,9 @@ def most_threads(_):
     return max(pool["num_threads"] for pool in threadpool_info())
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_each_task_has_one_thread(jobs):
-    assert dict(run_all(most_threads, "abc", jobs=jobs)) == {0: 1, 1: 1, 2: 1}
+@pytest.mark.parametrize(("jobs", "fork"), [(1, False), (2, False), (2, True)])
+def test_each_task_has_one_thread(jobs, fork):
+    assert dict(run_all(most_threads, "abc", jobs=jobs, fork=fork)) == {0: 1, 1: 1, 2: 1}
 
 
 def test_closing_runs_no_more():
@@ -37,14 +38,34 @@ def test_closing_runs_no_more():
     assert started == [0]
 
 
-def test_a_task_that_kills_its_process_loses_no_other():
+def test_tasks_in_other_processes_begin_before_a_result_is_asked_for(tmp_path):
+    files = [tmp_path / name for name in "ab"]
+    with closing(run_all(Path.touch, files, jobs=2, fork=True)):
+        deadline = time.monotonic() + 60
+        while not all(map(Path.exists, files)):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+
+def test_a_local_cluster_listens_on_loopback_only():
+    def listening():
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return {each.laddr for one in processes for each in one.net_connections() if each.status == "LISTEN"}
+
+    before = listening()
+    with parallel.local_cluster(1):
+        assert {each.ip for each in listening() - before} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("fork", [False, True])
+def test_a_task_that_kills_its_process_loses_no_other(fork):
     def die_on_two(task):  # local, so that a new worker need not import this module
         return os._exit(1) if task == 2 else -task
 
-    results = dict(run_all(die_on_two, range(5), jobs=2, if_fatal=lambda task: f"{task} died"))
+    results = dict(run_all(die_on_two, range(5), jobs=2, fork=fork, if_fatal=lambda task: f"{task} died"))
     assert results == {0: 0, 1: -1, 2: "2 died", 3: -3, 4: -4}
     with pytest.raises(G3PError, match="worker process died"):
-        list(run_all(die_on_two, [2, 2], jobs=2))
+        list(run_all(die_on_two, [2, 2], jobs=2, fork=fork))
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from itertools import count, islice
 import numpy as np
 
 from g3p.cards.moves import moves
-from g3p.cards.objective import Objective
 from g3p.cards.regression import Fit, regress
 from g3p.cards.scout import Scout
 from g3p.rules.tree import Condition
+from g3p.tasks.task import Objective
 
 MOST_ROUNDS = 12  # for a card that only serves as a teacher or as a yardstick
 _HUNT_EVERY = 4  # rounds, since one hunt brings several rules

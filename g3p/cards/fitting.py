@@ -15,7 +15,6 @@ import numpy as np
 from g3p.cards import teachers
 from g3p.cards.boosting import bound_on_loss
 from g3p.cards.made_up import with_made_up
-from g3p.cards.objective import Objective
 from g3p.cards.points import whole_points
 from g3p.cards.pool import Pool
 from g3p.cards.regression import regress
@@ -33,6 +32,7 @@ from g3p.rules.printing import condition_text
 from g3p.rules.row_tests import Near
 from g3p.rules.tree import Condition
 from g3p.search.space import Space
+from g3p.tasks.task import Objective
 
 DEFAULT_SIZE = 32
 _MOST_BAGS, _MOST_FOR_TEACHERS = 30_000, 6000  # more would refine the figures, but not change the rules

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from g3p.cards.kernel import Singles
-from g3p.cards.objective import Objective
 from g3p.cards.pool import Pool
 from g3p.cards.regression import Fit, with_intercept
+from g3p.tasks.task import Objective
 
 
 class Moves(NamedTuple):

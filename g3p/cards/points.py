@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from g3p.cards.objective import Objective
 from g3p.cards.regression import Fit
 from g3p.rules.node import Floats
 from g3p.search.kernel import Ints
+from g3p.tasks.task import Objective
 
 _COARSENESS = 0.4  # the tolls that it is worth to have points e times smaller
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from g3p.cards.objective import Objective
 from g3p.rules.node import Floats
+from g3p.tasks.task import Objective
 
 _MOST_STEPS = 50
 _LONGEST_STEP = 3  # of a score, in spreads of the prior; a longer Newton step can overshoot

@@ -5,7 +5,6 @@ from random import Random
 
 import numpy as np
 
-from g3p.cards.objective import Objective
 from g3p.cards.pool import Pool
 from g3p.cards.regression import Fit, regress
 from g3p.grammar.menus import Detail
@@ -23,6 +22,7 @@ from g3p.search.scoring import Programs
 from g3p.search.settings import MAX_DEPTH
 from g3p.search.simplification import simplify
 from g3p.search.space import Space
+from g3p.tasks.task import Objective
 
 LONGEST_LINE = 16  # a concept's; or whatever a grammar's shortest rule needs, up to this
 _LONGEST_AND = 4

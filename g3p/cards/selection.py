@@ -11,10 +11,10 @@ import numpy as np
 
 from g3p.cards.boosting import boosted
 from g3p.cards.moves import moves
-from g3p.cards.objective import Objective
 from g3p.cards.points import Points, whole_points
 from g3p.cards.regression import Fit, regress
 from g3p.cards.scout import Scout
+from g3p.tasks.task import Objective
 
 _LINES_VISITED, _MOST_VISITS = 96, 6  # at each size: one line matters less the more there are
 _HUNT_EVERY = 4  # sizes

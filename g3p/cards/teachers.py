@@ -10,12 +10,12 @@ from sklearn.linear_model import RidgeCV
 
 from g3p.cards.boosting import MOST_ROUNDS, boosted
 from g3p.cards.kernel import Singles
-from g3p.cards.objective import Objective
 from g3p.cards.scout import Scout, has_concept
 from g3p.records import replace
 from g3p.rules.editing import map_leaves
 from g3p.rules.node import Floats
 from g3p.rules.tree import Condition
+from g3p.tasks.task import Objective
 
 Teacher = Callable[[Floats], Floats]
 """From a weight for each bag, which is 0 where it may not learn, to a score for each on any scale."""

@@ -10,12 +10,12 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from g3p.cards.objective import Objective
 from g3p.cards.teachers import Teacher
 from g3p.data.ranges import Integers
-from g3p.notices import muted
 from g3p.records import replace
 from g3p.rules.node import Floats
+from g3p.runtime import muted
+from g3p.tasks.task import Objective
 
 FOLDS = 3
 _LESSON = 6000  # the bags that the made-up ones are worth, if the labels are all noise

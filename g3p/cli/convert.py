@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from g3p.cli.data_options import Reading, announce, data_options
-from g3p.cli.own_files import sparing
+from g3p.files import sparing
 
 log = logging.getLogger(__name__)
 

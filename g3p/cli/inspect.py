@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from g3p.cli.budget_options import budget_options, in_parts, is_large
 from g3p.cli.data_options import Reading, data_options
+from g3p.cli.shared_options import budget_options, in_parts, is_large
 from g3p.large.budget import Budget
 
 SHOWN_LEVELS = 6
@@ -28,7 +28,7 @@ def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
     from g3p.data.describing import describe
 
     if is_large(data, reading, budget):
-        from g3p.large.inspecting import describe_parts
+        from g3p.large.passes import describe_parts
 
         with reading.watching(), in_parts(data, reading, budget) as found:
             about = describe_parts(*found)

@@ -13,21 +13,13 @@ import click
 
 from g3p.errors import G3PError
 
-COMMANDS = (
-    "evolve",
-    "dd",
-    "scorecard",
-    "refit",
-    "inspect",
-    "convert",
-    "predict",
-    "explain",
-    "score",
-    "export",
-    "report",
-    "cv",
-    "grammar",
-)
+# Each command's module and function, in the order of the help.
+COMMANDS = {
+    **{name: ("learner_commands", name) for name in ("evolve", "dd", "scorecard", "refit")},
+    **{name: (name, "command") for name in ("inspect", "convert")},
+    **{name: ("model_commands", name) for name in ("predict", "explain", "score", "report")},
+    **{name: (name, "command") for name in ("export", "cv", "grammar")},
+}
 
 
 class _Commands(click.Group):
@@ -37,7 +29,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return importlib.import_module(f"g3p.cli.{cmd_name}").command
+        module, function = COMMANDS[cmd_name]
+        return getattr(importlib.import_module(f"g3p.cli.{module}"), function)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,13 +1,19 @@
-"""The progress bar, on stderr."""
+"""The progress bar, and Ctrl-C or SIGTERM as a request to stop that keeps the work done so far."""
 
+import os
+import signal
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
+from typing import Any, TextIO, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 _PAUSE, _FEW_STEPS = 0.2, 50  # seconds between drawings, unless the steps are so few that each is drawn
+_ECHO_SECONDS = 1.0  # wrappers such as `timeout` and `uv run` can deliver one signal twice
 
 
 @contextmanager
@@ -39,3 +45,83 @@ def progress_bar(label: str, stop: object = False) -> Iterator[Callable[[int, in
         if not stop:  # work can end early, or take no steps at all
             done = bar.tasks[0].completed
             bar.update(task, total=done, completed=done, visible=done > 0)
+
+
+class Interruption:
+    """Whether a signal has come. A later Ctrl-C, from a user who will not wait, raises KeyboardInterrupt."""
+
+    def __init__(self) -> None:
+        self.signal: int | None = None
+        self._since = 0.0
+        self._abandoning = False
+
+    def __bool__(self) -> bool:
+        return self.signal is not None
+
+    def exit_if_signalled(self) -> None:
+        """End with the status by which a shell knows that a command was cut short."""
+        if self.signal is not None:
+            sys.exit(128 + self.signal)
+
+    @contextmanager
+    def abandoning(self) -> Iterator[None]:
+        """A block whose partial result is worth nothing, and which a signal therefore ends at once."""
+        try:
+            self._abandoning = True
+            yield
+        except BaseException:  # compiled code can dress the KeyboardInterrupt as another error
+            if not self:
+                raise
+        finally:
+            self._abandoning = False
+
+    def handle(self, number: int, _frame: object) -> None:
+        if self:
+            if number == signal.SIGINT and time.monotonic() - self._since > _ECHO_SECONDS:
+                raise KeyboardInterrupt
+            return
+        self.signal, self._since = number, time.monotonic()
+        with suppress(OSError):  # not `print`, which may be the very thing that was interrupted
+            os.write(2, b"\nStopping, and saving the work so far. Ctrl-C again quits at once.\n")
+        if self._abandoning:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def interruptible() -> Iterator[Interruption]:
+    interruption = Interruption()
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stderr(cast(TextIO, _Forgiving(sys.stderr))))
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, interruption.handle))
+        yield interruption
+
+
+@contextmanager
+def exiting_on_sigterm() -> Iterator[None]:
+    """Let SIGTERM unwind the block, whose scratch files may be as large as the data."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
+
+
+class _Forgiving:
+    """A stream that outlives its reader: in `g3p evolve 2>&1 | tee log`, Ctrl-C ends `tee` first."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()

@@ -3,8 +3,9 @@
 import logging
 import shlex
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 from operator import call
 from pathlib import Path
@@ -12,33 +13,35 @@ from typing import Any
 
 import pandas as pd
 
-from g3p.cli.data_options import Dataset, load_test
-from g3p.cli.estimating import Estimating
-from g3p.cli.progress import progress_bar
+from g3p.cli.data_options import Dataset, for_training, load_test, load_training
+from g3p.cli.progress import Interruption, interruptible, progress_bar
 from g3p.cli.run_folder import CHECKPOINT, FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
-from g3p.cli.run_options import RunOptions, test_source
-from g3p.cli.signals import interruptible
+from g3p.cli.shared_options import RunOptions, in_parts, is_large, test_source
 from g3p.cli.terminal import print_json, print_result
-from g3p.cli.training_data import training_data
-from g3p.data.labels import class_counts
+from g3p.errors import G3PError, G3PWarning
+from g3p.evaluation.cross_validation import Examples
+from g3p.evaluation.held_out import Choice, FoldFits, Folds, held_out_splits
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
-from g3p.forking import in_order
-from g3p.large.census import in_proportion
+from g3p.large.sample import Sample, announce, in_proportion, sample_in_memory, sample_of_parts
 from g3p.learners.rule import RuleClassifier
-from g3p.models.assessment import estimate_warning
 from g3p.models.front_table import front_table
-from g3p.models.labelled import Labelled
+from g3p.models.model import Model
 from g3p.models.one_vs_rest import members_of
 from g3p.models.picking import parse_pick, pick_by_text
 from g3p.models.storage import save_model
+from g3p.parallel import in_order
 from g3p.records import replace
-from g3p.report.scoring import Evidence, gather
+from g3p.report.results import Evidence, gather
 from g3p.report.subject import columns_shown, labelled
 from g3p.report.tables import class_weight_advice
 from g3p.rules.printing import visible
 from g3p.search.checkpoint import Checkpoint, data_searched
+from g3p.tasks.lookup import estimate_warning, task_of_labels
+from g3p.tasks.task import Task
+
+_USUAL_FOLDS = 5
 
 logger = logging.getLogger(__name__)
 
@@ -49,14 +52,14 @@ def learn(
     steps: str,
     *,
     pick: str | None = None,
-    for_numbers: Callable[[], Any] | None = None,
+    for_task: Callable[[Task], Any] | None = None,
     load: Callable[[], Dataset] | None = None,
     checkpoint_every: int | None = None,
     resume: bool = False,
 ) -> None:
     """Run an estimator from the data to the printed result.
 
-    `steps` names what the progress bar counts. `for_numbers` makes the estimator for a numeric label, and
+    `steps` names what the progress bar counts. `for_task` gives the estimator for the data's task, and
     `load` reads the data if the options alone do not say how.
     """
     estimator._check_parameters()  # before a long read
@@ -66,43 +69,106 @@ def learn(
         names = (FRONT, plot) if hasattr(type(estimator), "front_") else ()
         folder = stack.enter_context(run_folder(options.out, names))
         begun = data_searched(folder.checkpoints if resume else ())
-        data, sample = (load(), None) if load else stack.enter_context(training_data(options, begun))
-        if for_numbers and data.numeric:
-            estimator = for_numbers()
-        estimate, test = (
-            stack.enter_context(closing(Estimating(estimator, data, sample, options))),
-            _test_data(data, options),
-        )
+        data, sample = (load(), None) if load else stack.enter_context(_training_data(options, begun))
+        task, counts = task_of_labels(data.y), sample.counts if sample else None
+        estimator = for_task(task) if for_task else estimator
+        rest = sample if options.may_sample else None
+        fits = None if rest else stack.enter_context(_fold_fits(estimator, data, options))
+        test = _test_data(data, task, options)
         saving = {}
         if checkpoint_every:
             own = folder.work / CHECKPOINT
             saving["checkpoint"] = Checkpoint(own, checkpoint_every, resume, folder.checkpoints)
         interruption = stack.enter_context(interruptible())
         with progress_bar(steps, interruption) as bar:
-            estimator.fit(data.bags, data.y, data.weights, progress=estimate.beginning_with(bar), **saving)
+
+            def progress(done: int, planned: int) -> bool:
+                if fits:  # by the first step the kernels are loaded, so the folds' processes inherit them
+                    fits.begin()
+                return bar(done, planned)
+
+            estimator.fit(data.bags, data.y, data.weights, progress=progress, **saving)
         save_model(fitted := estimator.model_, folder.work / MODEL)  # whatever happens next, the fit is kept
         shown = columns_shown(fitted)
-        training = replace(
-            labelled(fitted, data.bags, data.y, shown), counts=sample.counts if sample else None
-        )
+        training = replace(labelled(fitted, data.bags, data.y, shown), weights=counts)
         fitted = in_proportion(fitted, training)
-        model, answers = fitted if pick is None else pick_by_text(fitted, pick), None
+        model, tally = fitted if pick is None else pick_by_text(fitted, pick), None
         tested = labelled(model, test.bags, test.y, shown) if test else None
         import_module("g3p.report.page")  # slow, and the folds are still at work
-        if folds := estimate.folds(fitted, choice, interruption):
-            model, answers = folds.assess(fitted, choice)
-        evidence = replace(gather(model, training, tested), held_out=answers, weights=data.weights)
+        if folds := _folds(fitted, fits, rest, counts, choice, interruption):
+            model, tally = folds.assess(fitted, choice)
+        evidence = replace(gather(model, training, tested), held_out=tally, weights=data.weights)
         _write(evidence, folder.work, plot, options)
         out = folder.publish_partial(resumed=resume) if interruption else folder.publish()
         _print(evidence, out, options)
     interruption.exit_if_signalled()
 
 
-def _test_data(data: Dataset, options: RunOptions) -> Dataset | None:
+@contextmanager
+def _training_data(
+    options: RunOptions, begun: Collection[str] = ()
+) -> Iterator[tuple[Dataset, Sample | None]]:
+    """All of DATA, or a sample. A search that was `begun` keeps its cases, known by their fingerprint."""
+    data, reading, excluded = options.data, options.reading, options.splitting.excluded
+    if data is not None and is_large(data, reading, options.budget):
+        with in_parts(data, reading, options.budget, ignore=reading.ignoring(excluded)) as (parts, workers):
+            with reading.watching():
+                understood, sample = sample_of_parts(parts, workers, options.budget, options.seed)
+            yield _weighted(for_training(data, understood, reading), sample), sample
+        return
+    every = load_training(data, reading, aside=excluded)
+    drawn = sample_in_memory(every.bags, every.y, options.seed) if options.may_sample or begun else None
+    if drawn is None or (begun and every.bags[drawn[0]].fingerprint() not in begun):
+        yield every, None
+        return
+    places, sample = drawn
+    announce(len(places), len(every.bags), sample.counts, "The data is plentiful")
+    weights = None if every.weights is None else every.weights[places]
+    sampled = replace(every, bags=every.bags[places], y=every.y[places], weights=weights)
+    yield _weighted(sampled, sample), sample
+
+
+def _weighted(data: Dataset, sample: Sample) -> Dataset:
+    if sample.counts is None:
+        return data
+    return replace(data, weights=sample.counts * (1.0 if data.weights is None else data.weights))
+
+
+@contextmanager
+def _fold_fits(estimator: Any, data: Dataset, options: RunOptions) -> Iterator[FoldFits | None]:
+    folds, design = _USUAL_FOLDS if options.cv is None else options.cv, options.splitting.of(data.bags)
+    splits = held_out_splits(data.bags, data.y, folds=folds, seed=options.seed, **design)
+    with closing(
+        FoldFits(estimator, Examples(data.bags, data.y, data.weights), splits, options.budget.jobs)
+    ) as fits:
+        yield fits if splits else None
+
+
+def _folds(
+    model: Model, fits: FoldFits | None, rest: Sample | None, counts: Any, choice: Choice, stop: Interruption
+) -> Folds | None:
+    """The fitted folds, or the cases outside the sample. A failure or a signal costs only the estimate."""
+    try:
+        with stop.abandoning():
+            if rest and not stop:
+                return rest.test(model, choice)
+            if fits and not stop:
+                with progress_bar("Held-out folds", stop) as progress:
+                    return fits.folds(model, progress, counts)
+    except G3PError as error:
+        what = "a fold failed" if fits else "the cases outside the sample could not be scored"
+        warnings.warn(f"There is no held-out estimate, since {what}. {error}", G3PWarning, stacklevel=1)
+    finally:
+        if fits:
+            fits.close()
+    return None
+
+
+def _test_data(data: Dataset, task: Task, options: RunOptions) -> Dataset | None:
     if (source := test_source(options.data, options.test, options.test_rows, options.reading)) is None:
         return None
     test = load_test(*source, data, options.reading)
-    Labelled.of(test.bags, test.y, () if data.numeric else tuple(class_counts(data.y)))  # refuses strangers
+    task.labelled(test.bags, test.y)  # an unknown label is refused before the fit
     if source[1] and (shared := int(pd.Index(test.bags.ids).isin(data.bags.ids).sum())):
         logger.info("%d of the %d test cases have an id that is also in training.", shared, len(test.bags))
     return test
@@ -139,9 +205,8 @@ def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> 
 
 def _print(evidence: Evidence, out: Path, options: RunOptions) -> None:
     if options.as_json:
-        for notice in filter(
-            None, [estimate_warning(evidence.model.origin.held_out), *class_weight_advice(evidence)]
-        ):
+        warning = estimate_warning(evidence.model.origin.held_out)
+        for notice in filter(None, [warning, *class_weight_advice(evidence)]):
             logger.info("%s", notice)
         print_json(evidence, out)
     else:

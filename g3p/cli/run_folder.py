@@ -5,12 +5,12 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from g3p.cli.own_files import check_replaceable, free_name, is_ours, sparing
 from g3p.errors import G3PError, ModelError
 from g3p.export.formats import export
+from g3p.files import check_replaceable, free_name, is_ours, keep_earlier
 from g3p.models.storage import load_model
 
 logger = logging.getLogger(__name__)
@@ -37,10 +37,12 @@ class RunFolder:
 
     def publish(self) -> Path:
         """Swap the results. The folder never mixes two runs' files, and never lacks a model that it had."""
-        moves = {file: self.path / file.relative_to(self.work) for file in _results(self.work)}
+        files = sorted(filter(Path.is_file, self.work.rglob("*")), key=lambda file: file.name != MODEL)
+        moves = {file: self.path / file.relative_to(self.work) for file in files}
         check_replaceable(*moves.values())
-        with sparing(self.path / RULES) if _edited(self.path) else nullcontext():
-            _clear(self.path, keep=self.path / MODEL)
+        for stranger in sorted(set(filter(Path.exists, moves.values())) - set(_results(self.path))):
+            keep_earlier(stranger)
+        _clear(self.path, keep=self.path / MODEL)
         for file, target in moves.items():
             target.parent.mkdir(exist_ok=True)
             file.replace(target)
@@ -111,9 +113,10 @@ def _is_work(folder: Path) -> bool:
 
 def _results(folder: Path) -> list[Path]:
     """The files that a run wrote there, its model first. Anything else is the user's."""
-    files = [folder / name for name in (MODEL, RULES, REPORT, FRONT, PARETO, SIZES)]
+    files = [folder / name for name in (MODEL, REPORT, FRONT, PARETO, SIZES)]
     inner = (file for name in (FIGURES, CHECKPOINT) for file in sorted((folder / name).glob("*")))
-    return [file for file in (*files, *inner, *folder.glob(".*.g3p.*")) if is_ours(file)]
+    found = [file for file in (*files, *inner, *folder.glob(".*.g3p.*")) if is_ours(file)]
+    return found if _edited(folder) else [*found, folder / RULES]
 
 
 def _stopped_search(folder: Path) -> bool:

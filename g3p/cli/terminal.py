@@ -12,7 +12,6 @@ from typing import Any
 import click
 import numpy as np
 
-from g3p.models.assessment import estimate_warning
 from g3p.models.concept import ConceptModel
 from g3p.models.description import Description, describe
 from g3p.models.numeric_card import NumericCardModel
@@ -20,11 +19,11 @@ from g3p.models.one_vs_rest import members_of
 from g3p.models.rule import RuleModel
 from g3p.models.wording import Table, aligned, alone_notes
 from g3p.records import replace
-from g3p.report.results import Result
-from g3p.report.scoring import Evidence
+from g3p.report.results import Evidence, Result
 from g3p.report.tables import advice, bands, front_table, performance_table
 from g3p.rules.layout import rule_lines
 from g3p.rules.printing import label_text
+from g3p.tasks.lookup import estimate_warning, task_of
 
 _MOST_FRONT_ROWS = 25
 _MOST_SHORT_RULES = 4
@@ -42,7 +41,9 @@ def print_result(evidence: Evidence) -> None:
     if model.candidates:
         _table(_thinned(front_table(evidence, model), evidence), wrap=False)
     if isinstance(model, ConceptModel) and said.table and len(said.table.rows) > _MOST_CONCEPTS:
-        note = f"These are the {_MOST_CONCEPTS} weightiest; rules.txt has them all. {said.table.note}"
+        note = (
+            f"These are the {_MOST_CONCEPTS} with the most weight; rules.txt has them all. {said.table.note}"
+        )
         said = replace(said, table=replace(said.table, rows=said.table.rows[:_MOST_CONCEPTS], note=note))
     _statement(said, alone_notes(model))
     if said.table and not said.table.has_rules:
@@ -63,11 +64,7 @@ def print_json(evidence: Evidence, folder: Path) -> None:
     rules = [str(rule) for member in members_of(model) for rule in member.rules]
     estimate = model.origin.held_out
     if estimate:
-        found["held-out"] |= {
-            "folds": estimate.folds,
-            "p_value": estimate.p_value,
-            "columns": estimate.columns,
-        }
+        found["held-out"] |= {name: getattr(estimate, name) for name in ("folds", "p_value", "columns")}
     document = {
         "better_than_guessing": estimate and estimate.better_than_guessing,
         "rule": "\n".join(rules),
@@ -77,7 +74,7 @@ def print_json(evidence: Evidence, folder: Path) -> None:
         "positive": model.classes[1] if len(model.classes) == 2 else None,
         **{
             f"{kind.replace('-', '_')}_{name}": found.get(kind, {}).get(name)
-            for name in ("accuracy", *(() if model.classes else ("r2", "mae")))
+            for name in ("accuracy", *task_of(model).HEADLINE)
             for kind in ("training", "held-out")
         },
         "training": found["training"],
@@ -93,11 +90,8 @@ def print_json(evidence: Evidence, folder: Path) -> None:
 
 def _figures(result: Result) -> dict[str, Any]:
     known = {name: None if math.isnan(figure) else figure for name, figure in result.figures.items()}
-    return {
-        "bags": result.cases,
-        **known,
-        **({"confusion": result.confusion.cells} if result.confusion else {}),
-    }
+    confusion = {"confusion": result.confusion.cells} if result.confusion else {}
+    return {"bags": result.cases, **known, **confusion}
 
 
 def _thinned(table: Table, evidence: Evidence) -> Table:

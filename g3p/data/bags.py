@@ -15,7 +15,7 @@ from dd import label_key
 from g3p.data.columns import MISSING_CATEGORY, ROWS, Column, Kind
 from g3p.data.ranges import Integers, offsets_of, positions, reduce_ranges
 from g3p.errors import DataError, suggestion
-from g3p.lazy import pd
+from g3p.runtime import pd
 
 Label = str | int | float | bool
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.options import Order
-from g3p.lazy import pd
 from g3p.records import Record
+from g3p.runtime import pd
 
 MICROSECONDS = 1_000_000
 NO_TIME = np.iinfo(np.int64).min  # a gap, while a file is being read

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from g3p.data.clock import NO_TIME, Clock
 from g3p.data.spelling import Profile, Spelling
-from g3p.lazy import pd
 from g3p.records import Record, replace
+from g3p.runtime import pd
 
 Kind = Literal["number", "level", "text", "time", "date"]  # "level" is categorical
 Scope = Literal["row", "bag"]

@@ -14,7 +14,7 @@ from g3p.data.bags import Label
 from g3p.data.numerals import parse_number
 from g3p.data.table import listing
 from g3p.errors import DataError, suggestion
-from g3p.lazy import pd
+from g3p.runtime import pd
 
 _CUT = re.compile(r"\s*([<>]=?)\s*(\S+)\s*")
 _SIGNS = {

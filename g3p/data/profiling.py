@@ -13,8 +13,8 @@ from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.data.meaning import read_level
 from g3p.data.spelling import Phrase, Profile, Spelling
-from g3p.lazy import pd
 from g3p.records import replace
+from g3p.runtime import pd
 
 LISTED_LEVELS = 30  # up to this many are all listed in a spelling
 MOST_SEEN = 300

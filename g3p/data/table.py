@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from g3p.data.limits import check_shape
 from g3p.errors import DataError, suggestion
-from g3p.lazy import pd
+from g3p.runtime import pd
 
 
 @dataclass(kw_only=True)

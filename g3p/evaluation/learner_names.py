@@ -1,32 +1,46 @@
-"""From a learner's name and options to an estimator."""
+"""From a learner's name and options, such as `rule:generations=50` or `dd --as-rule`, to an estimator."""
 
+import ast
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import dd
 from g3p.errors import G3PError, suggestion
-from g3p.evaluation.option_text import read_options, split_name
 from g3p.learners.concept_choice import METHODS, concept_learner
 from g3p.learners.numeric_card import ScorecardRegressor
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
+from g3p.tasks.multiclass import Multiclass
+from g3p.tasks.numeric import Numeric
+from g3p.tasks.task import Task
 
-_SYNONYMS = {
-    "evolve": "rule",
-    "mi": "rule",
-    "quickdd": "dd",
-    "boosteddd": "boosted-dd",
-    "random-forest": "forest",
-}
-_ALIASES = {"seed": "random_state", "jobs": "n_jobs", "seed_rule": "seed_rules", "trees": "n_estimators"}
+_NAME = re.compile(r"\s*(?P<name>[\w-]+)\s*(?:\((?P<bracketed>.*)\)\s*|(?P<rest>.*))", re.DOTALL)
+_SEPARATOR = re.compile(r"[\s,;:]*")
+_OPTION = re.compile(
+    r"""
+    (?P<dashes>--)? (?P<key>[A-Za-z][\w-]*)
+    (?:
+        (?: \s*=\s* | (?(dashes) \s+ (?! -- | [\w-]+= ) | (?!)) )
+        (?P<value> "[^"]*" | '[^']*' | \{[^}]*\} | (?! ["'] ) (?: (?! :[\w-]+= ) [^\s,;] )+ )
+    )?
+    (?= [\s,;:] | $ )
+    """,
+    re.VERBOSE,
+)
+_WORDS = {"none": None, "true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a word"}
+_ALIASES = {"seed": "random_state", "seed_rule": "seed_rules", "trees": "n_estimators"}
 _RULE_LISTS, _COLUMN_LISTS = ("seed_rules", "keep"), ("increasing", "decreasing")  # these may be repeated
 _SHARED = {"class_weight": Any, "random_state": int, "n_jobs": int}
 _NOT_OPTIONS = ("return", "shared", "positive", "scheduler")  # the last two are the study's, not a learner's
+_CLASSES = Multiclass()
 
 
 @dataclass(frozen=True)
@@ -35,9 +49,9 @@ class _Family:
     types: Mapping[str, Any]
 
 
-def named_learners(learners: Mapping[str, Any] | Iterable[Any], *, numeric: bool = False) -> dict[str, Any]:
-    """Estimators, for classes or for a numeric label, by the names that the results give them."""
-    return {label: _estimator(learner, numeric) for label, learner in labelled_learners(learners).items()}
+def named_learners(learners: Mapping[str, Any] | Iterable[Any], task: Task = _CLASSES) -> dict[str, Any]:
+    """Estimators for a task, by the names that the results give them."""
+    return {label: _estimator(learner, task) for label, learner in labelled_learners(learners).items()}
 
 
 def labelled_learners(learners: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
@@ -57,12 +71,13 @@ def labelled_learners(learners: Mapping[str, Any] | Iterable[Any]) -> dict[str, 
     return named
 
 
-def parse_learner(text: str, *, numeric: bool = False) -> Any:
+def parse_learner(text: str, task: Task = _CLASSES) -> Any:
     """The estimator for a name with options, such as `rule:generations=50,class_weight=balanced`."""
     try:
-        name, option_text = split_name(text)
-        family = _family(name, numeric)
-        return family.build(**_collected(read_options(option_text, family.types, _ALIASES)))
+        if (found := _NAME.fullmatch(text)) is None:
+            raise G3PError("It does not start with a name.")
+        family = _family(found["name"], task)
+        return family.build(**_collected(_options(found["rest"] or found["bracketed"] or "", family.types)))
     except ValueError as error:  # dd and scikit-learn raise the plain kind
         raise G3PError(f"Learner {text!r}: {error}") from error
 
@@ -71,9 +86,9 @@ def _label(learner: Any) -> str:
     return learner.strip() if isinstance(learner, str) else " ".join(repr(learner).split())
 
 
-def _estimator(learner: Any, numeric: bool) -> Any:
+def _estimator(learner: Any, task: Task) -> Any:
     if isinstance(learner, str):
-        return parse_learner(learner, numeric=numeric)
+        return parse_learner(learner, task)
     if isinstance(learner, type) or not all(hasattr(learner, each) for each in ("fit", "get_params")):
         raise G3PError(
             f"{learner!r} is neither a learner's name nor an instance of a scikit-learn estimator."
@@ -81,17 +96,76 @@ def _estimator(learner: Any, numeric: bool) -> Any:
     return learner
 
 
-def _family(name: str, numeric: bool) -> _Family:
-    folded = name.casefold().replace("_", "-")
-    known = _SYNONYMS.get(folded, folded)
-    if known not in _FAMILIES:
-        raise G3PError(f"The name is not one of {', '.join(_FAMILIES)}.{suggestion(folded, _FAMILIES)}")
-    if numeric and known not in _FOR_NUMBERS:
+def _family(name: str, task: Task) -> _Family:
+    name, families = name.casefold().replace("_", "-"), _FAMILIES_OF.get(type(task), _FAMILIES)
+    if name not in _FAMILIES:
+        raise G3PError(f"The name is not one of {', '.join(_FAMILIES)}.{suggestion(name, _FAMILIES)}")
+    if name not in families:
         raise G3PError(
-            f"It needs classes, and the label is a number. Use {' or '.join(_FOR_NUMBERS)}, or make two "
+            f"It needs classes, and the data has {task.NAME}. Use {' or '.join(families)}, or make two "
             "classes of the label, as with --positive '>=8'."
         )
-    return (_FOR_NUMBERS if numeric else _FAMILIES)[known]
+    return families[name]
+
+
+def _options(text: str, types: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each option as a parameter's name and a value of the type that `types` gives for it."""
+    for spelt, raw in _scan(text):
+        key = spelt.casefold().replace("-", "_")
+        if raw is None and key not in types and key.removeprefix("no_") in types:
+            key, raw = key.removeprefix("no_"), "false"
+        key = _ALIASES.get(key, key)
+        if key not in types:
+            hint = suggestion(key, types) or f" Its options are {', '.join(types)}."
+            raise G3PError(f"It has no option {spelt!r}.{hint}")
+        yield key, _typed(spelt, raw, _members(types[key]))
+
+
+def _scan(text: str) -> Iterator[tuple[str, str | None]]:
+    while text := _SEPARATOR.sub("", text, count=1):
+        match = _OPTION.match(text)
+        if match is None:
+            raise G3PError(f"Cannot read {text!r}. Write an option as NAME=VALUE.")
+        yield match["key"], match["value"]
+        text = text[match.end() :]
+
+
+def _members(annotation: Any) -> set[Any]:
+    """The plain types in a union."""
+    if get_origin(annotation) in (Union, UnionType):
+        return {kind for member in get_args(annotation) for kind in _members(member)}
+    if get_origin(annotation) is Literal:
+        return {type(choice) for choice in get_args(annotation)}
+    return {annotation if annotation in (*_KINDS, NoneType) else Any}
+
+
+def _typed(spelt: str, raw: str | None, kinds: set[Any]) -> Any:
+    if raw is None:
+        if bool not in kinds:
+            raise G3PError(f"The option {spelt!r} needs a value, as in {spelt}=VALUE.")
+        return True
+    value = _literal(raw)
+    if type(value) is int and value in (0, 1) and kinds <= {bool, NoneType}:
+        return bool(value)
+    if type(value) is int and float in kinds and int not in kinds:
+        return float(value)
+    if type(value) in kinds or (Any in kinds and str not in kinds):
+        return value
+    if str in kinds:
+        return raw  # such as a grammar file called 1
+    wanted = " or ".join(words for kind, words in _KINDS.items() if kind in kinds)
+    raise G3PError(f"The option {spelt!r} takes {wanted}, not {raw!r}.")
+
+
+def _literal(raw: str) -> Any:
+    if raw[0] in "'\"":
+        return raw[1:-1]
+    if raw.casefold() in _WORDS:
+        return _WORDS[raw.casefold()]
+    try:
+        return ast.literal_eval(raw)
+    except (ValueError, SyntaxError, TypeError):
+        return raw
 
 
 def _collected(options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -146,7 +220,7 @@ def _concept(**defaults: Any) -> _Family:
 
 
 def _forest(kind: Any) -> _Family:
-    """Cross-validation gives it each bag's summaries, as it does to any learner of tables."""
+    """Cross-validation gives it each case's aggregates, as it does to any learner of tables."""
 
     def build(**settings: Any) -> Any:
         forest = kind(**settings)
@@ -164,4 +238,6 @@ _FAMILIES = {
     "scorecard": _evolved(ScorecardClassifier),
     "forest": _forest(RandomForestClassifier),
 }
-_FOR_NUMBERS = {"scorecard": _evolved(ScorecardRegressor), "forest": _forest(RandomForestRegressor)}
+_FAMILIES_OF: dict[type, dict[str, _Family]] = {  # for the tasks that have no classes
+    Numeric: {"scorecard": _evolved(ScorecardRegressor), "forest": _forest(RandomForestRegressor)}
+}

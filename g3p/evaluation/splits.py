@@ -1,4 +1,4 @@
-"""Dealing bags into folds: stratified, by group, by time, or as the user says. No id is on both sides."""
+"""Dividing cases into folds: stratified, by group, by time, or as the user says. No id is on both sides."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -25,9 +25,9 @@ class Split:
 
     repeat: int
     fold: int
-    assignment: Codes  # per bag, its fold in this repeat
+    assignment: Codes  # per case, its fold in this repeat
     seed: int  # for a learner that has none of its own
-    late: NDArray[np.bool_] | None = None  # by time: only these bags are tested, and only others trained on
+    late: NDArray[np.bool_] | None = None  # by time: only these cases are tested, and only others trained on
 
     @property
     def test(self) -> Codes:
@@ -51,7 +51,7 @@ def make_splits(
 ) -> list[Split]:
     """The splits of every repeat. A repeat does not depend on how many follow, so a study can be extended.
 
-    `y` is what the folds should share evenly; it, `groups` and `fold_ids` have a value per bag. `bags` gives
+    `y` is what the folds should share evenly; it, `groups` and `fold_ids` have a value per case. `bags` gives
     the ids and the times. Fold ids and time each fix one repeat.
     """
     if fold_ids is not None and (groups is not None or by_time):
@@ -83,7 +83,7 @@ def make_splits(
 
 
 def units_of(ids: NDArray[Any], groups: Any) -> Codes:
-    """Per bag, a number that it shares with all those of its id or its group, which must stay together."""
+    """For each case, a number that it shares with those of its id or group, which must stay together."""
     owners = pd.factorize(ids)[0]
     if groups is None:
         return owners
@@ -96,7 +96,7 @@ def units_of(ids: NDArray[Any], groups: Any) -> Codes:
 def unit_name(units: Codes, groups: Any) -> str:
     if groups is not None:
         return "groups" if units.max() + 1 == len(set(groups)) else "groups that share no id"
-    return "ids" if units.max() + 1 < len(units) else "bags"
+    return "ids" if units.max() + 1 < len(units) else "cases"
 
 
 def _seed(seed: int, repeat: int, fold: int) -> int:
@@ -112,7 +112,7 @@ def _stratified(classes: Codes, units: Codes, folds: int, rng: np.random.Generat
 
 
 def _latest(bags: Bags | None) -> NDArray[np.bool_]:
-    """As near to `LATEST_SHARE` of the bags as can be, without parting those of one time."""
+    """As near to `LATEST_SHARE` of the cases as can be, without parting those of one time."""
     if bags is None or bags.time is None:
         raise DataError("A split by time needs a time column. Name it with --time.")
     times, counts = np.unique(bags.ends, return_counts=True)
@@ -136,7 +136,7 @@ def _deal_latest(
 def _grouped(classes: Codes, groups: Codes, folds: int, rng: np.random.Generator) -> Codes:
     if groups.max() + 1 == folds:
         return groups
-    # Where a class has fewer bags than there are folds, the splitter warns or refuses: balance sizes instead.
+    # If a class has fewer cases than there are folds, the splitter warns or refuses, so balance sizes only.
     strata = classes if np.bincount(classes).min() >= folds else np.zeros_like(classes)
     shuffled = rng.permutation(groups.max() + 1)[groups]  # before 1.8, its own shuffle loses the strata
     assignment = np.empty_like(classes)
@@ -150,24 +150,24 @@ def _as_given(fold_ids: Any, ids: NDArray[Any]) -> Codes:
     codes = _codes(fold_ids, len(ids), "fold")
     if (parted := pd.Series(codes).groupby(ids).nunique() > 1).any():
         raise DataError(
-            f"The id {str(parted.idxmax())!r} is in two of the folds given, so a model would be tested on "
-            "what it had seen. Give all of an id's cases one fold, or use --split-by-time."
+            f"The id {str(parted.idxmax())!r} is in two of the folds given, which would leak from training "
+            "into the test. Give all of an id's cases one fold, or use --split-by-time."
         )
     words = np.array([str(value).casefold() for value in fold_ids])
     if set(words) == {"train", "test"}:
         return np.where(words == "test", 0, NEVER_TESTED)
     if codes.max() == 0:
-        raise DataError("Every bag is in the same fold, which leaves none to train on.")
+        raise DataError("Every case is in the same fold, which leaves none to train on.")
     return codes
 
 
-def _codes(values: Any, n_bags: int, kind: str) -> Codes:
+def _codes(values: Any, n_cases: int, kind: str) -> Codes:
     """Number the distinct values in their natural order, so that the user's fold 10 follows their fold 9."""
-    if np.shape(values) != (n_bags,):
-        raise DataError(f"There are {n_bags} bags, but the {kind}s have the shape {np.shape(values)}.")
+    if np.shape(values) != (n_cases,):
+        raise DataError(f"There are {n_cases} cases, but the {kind}s have the shape {np.shape(values)}.")
     codes, distinct = pd.factorize(np.asarray(values, dtype=object))
     if (codes < 0).any():
-        raise DataError(f"Bag number {np.argmin(codes) + 1} has no {kind}.")
+        raise DataError(f"Case number {np.argmin(codes) + 1} has no {kind}.")
     texts = pd.Series(distinct).astype(str)
     order = np.lexsort((texts.to_numpy(str), pd.to_numeric(texts, errors="coerce")))
     return np.argsort(order)[codes]

@@ -1,28 +1,78 @@
-"""The result of scoring, and its forms as JSON and as text."""
+"""How a rule or a model does on labelled cases. The scores of two parts of some data add up with `+`."""
 
 import math
-from collections import Counter
+import operator
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from msgspec import structs
+from numpy.typing import NDArray
 
-from g3p.data.bags import Label
-from g3p.metrics.counts import Confusion, Counts
-from g3p.metrics.intervals import CONFIDENCE, intervals, wilson
-from g3p.models.wording import aligned, percent
-from g3p.rules.printing import label_text
+from g3p.data.bags import Bags, Label
+from g3p.data.coercion import as_bags, conform
+from g3p.data.labels import as_classes, find_label, positive_class
+from g3p.data.table import counted
+from g3p.errors import G3PError, RuleError, suggestion
+from g3p.explaining.contributions import without_each_part
+from g3p.metrics.counts import Counts
+from g3p.metrics.estimates import COVERAGE, Errors, amount
+from g3p.metrics.histograms import Histogram
+from g3p.metrics.intervals import CONFIDENCE, Interval, wilson
+from g3p.metrics.tallies import ClassTally, NumberTally
+from g3p.models.card_description import points_text
+from g3p.models.card_text import is_card, parse_card
+from g3p.models.model import Model
+from g3p.models.numeric_card import NumericCardModel
+from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.models.rule import RuleModel
+from g3p.models.wording import aligned, fraction, percent
+from g3p.records import replace
+from g3p.rules.binding import bind_rule
+from g3p.rules.parsing import parse_rule
+from g3p.rules.printing import condition_text, label_text
 from g3p.rules.tree import Rule
+from g3p.tasks.binary import Binary
+from g3p.tasks.lookup import task_of
+from g3p.tasks.task import Labelled, checked_weights, one_label_each
+
+
+def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample_weight: Any = None) -> Any:
+    """The confusion counts, their confidence intervals, and what each comparison contributes.
+
+    `subject` is a rule, its text, a card's text, or a fitted estimator. `positive` is the class that the
+    counts take as positive. By default it is the model's, or a rule's THEN label, or else the data's.
+    With `sample_weight`, counts are sums of weights. A card for a number gets its errors instead.
+    """
+    if isinstance(subject, str):
+        subject = parse_card(subject) if is_card(subject) else parse_rule(subject)
+    model = getattr(subject, "model_", subject)
+    if isinstance(model, Rule):
+        bags = as_bags(X)
+        labels = as_classes(one_label_each(y, len(bags)), model.then if positive is None else positive)
+        model = _rule_model(model, bags, labels, positive)
+        cases = Labelled(bags, (labels == model.classes[1]).astype(np.intp), task_of(model))
+    elif isinstance(model, Model):
+        cases = task_of(model).labelled(conform(X, model.schema, model.columns), y)
+        for rule in () if model.origin.learner else model.rules:
+            bind_rule(rule, cases.bags.columns)  # in a card's text, a category that no row has may be a typo
+    else:
+        raise G3PError(f"Expected a rule, its text or a fitted estimator, not {type(model).__name__}.")
+    if sample_weight is not None:
+        cases = replace(cases, weights=checked_weights(sample_weight, len(cases.bags)))
+    if isinstance(model, NumericCardModel):
+        return NumericScore.of(model, cases)
+    return Score.of(model, cases, positive)
 
 
 @dataclass(frozen=True)
 class Contribution:
     part: str  # a comparison, or one of a larger model's rules or concepts
-    without: Counts  # of the model with this part left out
-    gain: float  # the accuracy with the part, less the accuracy without it
+    without: Any  # the `Counts` or `Errors` of the model without this part
+    gain: float  # how much the part raises the accuracy, or lowers the mean absolute error
 
 
 @dataclass(frozen=True)
@@ -31,15 +81,29 @@ class ClassScore:
 
     positive: Label
     counts: Counts
-    contributions: tuple[Contribution, ...]
-    worth: dict[str, float] | None = None  # with weights, the number of equal bags that each rate rests on
+    _squares: Counts = field(repr=False)  # the sums of the squared weights
+    _parts: tuple[str, ...] = field(repr=False)
+    _ablations: tuple[Counts, ...] = field(repr=False)  # of this class's own model, then without each part
 
     @property
-    def intervals(self) -> dict[str, tuple[float, float]]:
+    def contributions(self) -> tuple[Contribution, ...]:
+        whole, *others = self._ablations
+        pairs = zip(self._parts, others, strict=True)
+        return tuple(Contribution(part, each, whole.accuracy - each.accuracy) for part, each in pairs)
+
+    @property
+    def intervals(self) -> dict[str, Interval]:
         """95% Wilson intervals for sensitivity, specificity, precision and accuracy."""
-        if self.worth is None:
-            return intervals(self.counts)
-        return {rate: wilson(getattr(self.counts, rate) * bags, bags) for rate, bags in self.worth.items()}
+        counts, squares = self.counts, self._squares.bases
+        return {
+            rate: _weighted_interval(getattr(counts, rate), weight, squares[rate])
+            for rate, weight in counts.bases.items()
+        }
+
+    def __add__(self, other: "ClassScore") -> "ClassScore":
+        sums = self.counts + other.counts, self._squares + other._squares
+        ablations = tuple(map(operator.add, self._ablations, other._ablations))
+        return ClassScore(self.positive, *sums, self._parts, ablations)
 
 
 @dataclass(frozen=True)
@@ -49,10 +113,41 @@ class Score:
     rule: Rule | None  # if the model is a single rule
     size: int
     classes: tuple[Label, ...]
-    confusion: tuple[tuple[float, ...], ...]  # [actual][predicted], in the order of `classes`
     by_class: tuple[ClassScore, ...]
-    # For a two-class card, the bags of each class's place and probability. Unlike an AUC, these add up.
-    _chances: Counter[tuple[int, float]] = field(default_factory=Counter, repr=False, compare=False)
+    _tally: ClassTally = field(repr=False, compare=False)
+
+    @staticmethod
+    def of(model: Any, cases: Labelled, positive: Label | None) -> "Score":
+        tally: Any = cases.tally(model)
+
+        def of_class(place: int, member: Any, side: bool) -> ClassScore:
+            """`side` is the outcome by which the two-class `member` predicts this class."""
+            actual, parts = cases.actual == place, []
+            ablations = [Counts.of(member.decide(cases.bags) == side, actual, cases.weights)]
+            for part, predicted in without_each_part(member, cases.bags):
+                parts.append(part)
+                ablations.append(Counts.of(predicted == side, actual, cases.weights))
+            counts, squares = (each.against_rest(place) for each in (tally.confusion, tally.squares))
+            return ClassScore(model.classes[place], counts, squares, tuple(parts), tuple(ablations))
+
+        if isinstance(model, OneVsRestModel):
+            by_class = [of_class(place, member, side=True) for place, member in enumerate(model.members)]
+        else:
+            place = 1 if positive is None else Binary(model.classes).place_of(positive)
+            by_class = [of_class(place, model, side=place == 1)]
+        rule = model.rule if isinstance(model, RuleModel) else None
+        return Score(rule, model.size, model.classes, tuple(by_class), tally)
+
+    def __add__(self, other: "Score") -> "Score":
+        """A typed rule takes the names of its classes from the data, and one part may lack a class."""
+        named = max(self, other, key=lambda each: sum(map(any, each.confusion)))
+        by_class = tuple(map(operator.add, self.by_class, other.by_class))
+        return replace(named, by_class=by_class, _tally=self._tally + other._tally)
+
+    @property
+    def confusion(self) -> tuple[tuple[float, ...], ...]:
+        """[actual][predicted], in the order of `classes`."""
+        return self._tally.confusion.cells
 
     @property
     def counts(self) -> Counts | None:
@@ -61,38 +156,27 @@ class Score:
 
     @property
     def accuracy(self) -> float:
-        return Confusion(self.confusion).accuracy
+        return self._tally.confusion.accuracy
 
     @property
     def balanced_accuracy(self) -> float:
-        """The mean share found of each class that the data has."""
-        return Confusion(self.confusion).mean_recall
+        """The mean recall of the classes that the data has."""
+        return self._tally.confusion.mean_recall
 
     @property
     def auc(self) -> float | None:
-        """Of a two-class card, on data with both classes."""
-        return _known(self._of_scores.get("auc", math.nan))
+        """None if the model gives no probabilities, or if the data has only one class."""
+        return _known(self._tally.of_probabilities.get("auc", math.nan))
 
     @property
     def log_loss(self) -> float | None:
-        """Of a two-class card."""
-        return self._of_scores.get("log_loss")
-
-    @cached_property
-    def _of_scores(self) -> dict[str, float]:
-        if not self._chances:
-            return {}
-        from g3p.metrics.answers import Decisions  # scikit-learn is slow to import
-
-        keys, weights = zip(*sorted(self._chances.items()), strict=True)
-        actual, chances = map(np.array, zip(*keys, strict=True))
-        both = np.column_stack([1 - chances, chances])
-        return Decisions(actual, both.argmax(axis=1), 2, both, counts=np.array(weights)).of_scores
+        """None if the model gives no probabilities."""
+        return self._tally.of_probabilities.get("log_loss")
 
     def to_dict(self) -> dict[str, Any]:
-        """What `g3p score --json` prints. A rate over no bags is None."""
+        """What `g3p score --json` prints. A rate over no cases is None."""
         each = [_class_dict(one) for one in self.by_class]
-        overall = {"accuracy": self.accuracy, "intervals": {"accuracy": list(wilson(*self._tally()))}}
+        overall = {"accuracy": self.accuracy, "intervals": {"accuracy": list(self._interval)}}
         figures = each[0] if self.counts else dict.fromkeys(each[0]) | overall | {"by_class": each}
         head = {"rule": self.rule and str(self.rule), "size": self.size, "classes": list(self.classes)}
         tail = {"balanced_accuracy": self.balanced_accuracy, "confusion": list(map(list, self.confusion))}
@@ -100,26 +184,135 @@ class Score:
 
     def __str__(self) -> str:
         paragraphs = [[str(self.rule)]] if self.rule else []
-        if self.by_class[0].worth:
-            paragraphs.append(["Counts are sums of the bags' weights."])
+        if self._tally.squares != self._tally.confusion:
+            paragraphs.append(["Counts are sums of the cases' weights."])
         paragraphs.append(self._confusion_lines())
         if not self.counts:
-            paragraphs.append([f"Accuracy {percent(self.accuracy)} ({_span(wilson(*self._tally()))})"])
+            paragraphs.append([f"Accuracy {percent(self.accuracy)} ({_span(self._interval)})"])
         if self.auc is not None:
             paragraphs.append([f"AUC {self.auc:.3f}, log loss {self.log_loss:.3f}"])
         for one in self.by_class:
             paragraphs.extend(_class_paragraphs(one, alone=bool(self.counts)))
         return "\n\n".join(map("\n".join, paragraphs))
 
-    def _tally(self) -> tuple[float, float]:
-        worth = self.by_class[0].worth
-        bags = Confusion(self.confusion).cases if worth is None else worth["accuracy"]
-        return self.accuracy * bags, bags
+    @property
+    def _interval(self) -> Interval:
+        return _weighted_interval(self.accuracy, self._tally.confusion.cases, self._tally.squares.cases)
 
     def _confusion_lines(self) -> list[str]:
         names = list(map(label_text, self.classes))
         rows = ([name, *map(_count, row)] for name, row in zip(names, self.confusion, strict=True))
         return aligned([["actual \\ predicted", *names], *rows], ragged=False)
+
+
+@dataclass(frozen=True)
+class NumericScore:
+    """How a card for a number did. `baseline_mae` is the error of always predicting these cases' mean."""
+
+    _card: NumericCardModel = field(repr=False)
+    _tally: NumberTally = field(repr=False)
+    _ablations: tuple[Histogram, ...] = field(repr=False)  # the residuals with each rule left out
+
+    @staticmethod
+    def of(card: NumericCardModel, cases: Labelled) -> "NumericScore":
+        residuals = cases.actual - card.predict(cases.bags)
+        weights = np.ones(len(residuals)) if cases.weights is None else cases.weights
+        amounts = (item.points * item.rule.condition.holds(cases.bags) for item in card.items)
+        tally: Any = cases.tally(card)
+        return NumericScore(card, tally, tuple(Histogram.of(residuals + each, weights) for each in amounts))
+
+    def __add__(self, other: "NumericScore") -> "NumericScore":
+        ablations = tuple(map(operator.add, self._ablations, other._ablations))
+        return NumericScore(self._card, self._tally + other._tally, ablations)
+
+    size = property(lambda self: self._card.size)
+    cases = property(lambda self: self._tally.cases)
+    r2 = property(lambda self: self._tally.errors.r2)
+    mae = property(lambda self: self._tally.errors.mae)
+    baseline_mae = property(lambda self: self._tally.errors.baseline_mae)
+
+    @property
+    def coverage(self) -> float | None:
+        """The share of the labels within the model's interval, if it has one."""
+        return self._tally.coverage(self._card.interval) if self._card.interval else None
+
+    @cached_property
+    def contributions(self) -> tuple[Contribution, ...]:
+        """Each rule is left out in turn, and every case gets the rule's mean amount instead."""
+        found, tally = [], self._tally
+        for item, residuals in zip(self._card.items, self._ablations, strict=True):
+            centred = residuals.shifted(tally.residuals.mean() - residuals.mean())
+            without = Errors.summarising(tally.cases, tally.labels, centred)
+            part = f"{points_text(self._card, item)} IF {condition_text(item.rule.condition)}"
+            found.append(Contribution(part, without, without.mae - self.mae))
+        return tuple(found)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `g3p score --json` prints."""
+        figures = {"size": self.size, **structs.asdict(self._tally.errors), "coverage": self.coverage}
+        return figures | {"contributions": list(map(_contribution_dict, self.contributions))}
+
+    def __str__(self) -> str:
+        rows = [["R²", _r2(self.r2)], ["mean absolute error", amount(self.mae)]]
+        rows.append(["that of always predicting the mean", amount(self.baseline_mae)])
+        if self.coverage is not None:
+            rows.append([f"labels within the {COVERAGE:.0%} interval", percent(self.coverage)])
+        lines = [f"On {counted(self.cases, 'case')}:", *aligned(rows, ragged=True)]
+        parts = [
+            [amount(each.gain, "+"), amount(each.without.mae), _r2(each.without.r2), each.part]
+            for each in self.contributions
+        ]
+        if parts:
+            lines += ["", "What each rule takes off the error, and how the card does with its mean instead:"]
+            lines += aligned([["gain", "error", "R²", "rule left out"], *parts], ragged=True)
+        return "\n".join(lines)
+
+
+def _rule_model(rule: Rule, bags: Bags, labels: NDArray[Any], positive: Label | None) -> RuleModel:
+    """The rule as a model that tells its THEN class from all the others."""
+    present = pd.unique(labels).tolist()
+    then, otherwise = (_spelt(label, present) for label in (rule.then, rule.otherwise))
+    if then is None and otherwise is not None and len(present) == 2:
+        then = present[present.index(otherwise) - 1]
+    if then is None:
+        if positive is None and bags.positive in present:
+            positive = bags.positive
+        if positive is None and len(present) != 2:
+            raise RuleError(f"Say which of the classes {present} the rule is for: end it with THEN and one.")
+        then = positive_class(labels) if positive is None else _spelt(positive, present)
+    assert then is not None
+    if then == otherwise:
+        raise RuleError("THEN and ELSE name the same class.")
+    others = [label for label in present if label != then]
+    rest = others[0] if len(others) == 1 else f"non-{then}" if others or otherwise is None else otherwise
+    bound = replace(bind_rule(rule, bags.columns), then=then, otherwise=rest)
+    return RuleModel(classes=(rest, then), rule=bound, tabular=bags.tabular)
+
+
+def _spelt(label: Label | None, present: list[Label]) -> Label | None:
+    """The label as the data spells it. Data of one class, or of many, may lack the other of a pair."""
+    if label is None:
+        return None
+    if (found := find_label(label, present)) is not None:
+        return found
+    if len(present) == 1 or (len(present) > 2 and str(label).startswith("non-")):
+        return label
+    hint = suggestion(str(label), map(str, present))
+    raise RuleError(f"The data has no class {label!r}, only {present}.{hint}")
+
+
+def _weighted_interval(rate: float, weight: float, squares: float) -> Interval:
+    """Wilson's interval for Kish's effective number of cases."""
+    cases = weight**2 / squares if weight > 0 and squares > 0 else 0
+    return wilson(rate * cases, cases)
+
+
+def _contribution_dict(each: Contribution) -> dict[str, Any]:
+    return {"part": each.part, "without": structs.asdict(each.without), "gain": each.gain}
+
+
+def _r2(r2: float | None) -> str:
+    return "n/a" if r2 is None else fraction(r2)
 
 
 def _class_dict(one: ClassScore) -> dict[str, Any]:
@@ -128,7 +321,7 @@ def _class_dict(one: ClassScore) -> dict[str, Any]:
         **structs.asdict(one.counts),
         **{rate: _known(getattr(one.counts, rate)) for rate in one.intervals},
         "intervals": {rate: list(map(_known, ends)) for rate, ends in one.intervals.items()},
-        "contributions": list(map(asdict, one.contributions)),
+        "contributions": list(map(_contribution_dict, one.contributions)),
     }
 
 
@@ -159,7 +352,7 @@ def _contribution_row(each: Contribution) -> list[str]:
     return [f"{100 * each.gain:+.1f}", _count(without.tp), _count(without.fp), *rates, each.part]
 
 
-def _span(ends: tuple[float, float]) -> str:
+def _span(ends: Interval) -> str:
     return (
         "" if math.isnan(ends[0]) else f"{CONFIDENCE:.0%} interval {percent(ends[0])} to {percent(ends[1])}"
     )

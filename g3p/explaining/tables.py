@@ -11,13 +11,13 @@ from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.explaining.accounts import accountant
 from g3p.explaining.evidence import Account, Evidence, Finding
-from g3p.forking import in_order
-from g3p.garbage import uncollected
 from g3p.models.model import Model
 from g3p.models.predictions import prediction_table, with_aside
 from g3p.models.rule import RuleModel
+from g3p.parallel import in_order
 from g3p.rules.printing import cell_text, name_text, number_text
 from g3p.rules.replay import first_held
+from g3p.runtime import uncollected
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
 _ROWS_WITH_VALUES = 5

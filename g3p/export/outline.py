@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from g3p.models.assessment import amount, estimate_sentences, estimate_warning
+from g3p.metrics.estimates import amount
 from g3p.models.concept import ConceptModel
 from g3p.models.description import describe
 from g3p.models.front_table import front_table
@@ -13,6 +13,7 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.wording import Table, fraction, percent
 from g3p.rules.tree import Rule
+from g3p.tasks.lookup import estimate_sentences, estimate_warning
 
 _FRONT_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "size": ("Size", str),

@@ -7,7 +7,6 @@ from typing import Any, assert_never
 from g3p.export.outline import Block, Heading, closing, outline
 from g3p.models import card_description as cards
 from g3p.models import card_text
-from g3p.models.assessment import estimate_warning
 from g3p.models.concept import ConceptModel
 from g3p.models.description import describe, how_to_read
 from g3p.models.model import Model
@@ -19,6 +18,7 @@ from g3p.models.wording import Table, aligned, alone_notes
 from g3p.rules.layout import rule_lines
 from g3p.rules.printing import visible
 from g3p.rules.tree import Rule
+from g3p.tasks.lookup import estimate_warning
 
 _WIDTH = 100
 _Paragraph = list[str]

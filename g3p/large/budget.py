@@ -16,6 +16,7 @@ _UNPACKED = 5  # times the size of a packed text file
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
 _PARTS_IN_MEMORY, _LARGEST_PART = 20, 2**28
 _SAMPLES_IN_MEMORY = 10
+_WORKER_BYTES, _PARTS_IN_HAND = 250_000_000, 5  # what a worker takes when idle, and then at work
 
 
 def parse_size(text: str) -> int:
@@ -47,6 +48,14 @@ class Budget:
         """The bytes that a search is given."""
         return self.memory // _SAMPLES_IN_MEMORY
 
+    @property
+    def workers(self) -> int:
+        """As many as there are cores and memory for."""
+        from joblib import effective_n_jobs
+
+        room = self.memory // (_WORKER_BYTES + _PARTS_IN_HAND * self.part)
+        return max(min(effective_n_jobs(self.jobs), room), 1)
+
     def is_exceeded_by(self, *sources: Any) -> bool:
         """Whether these sources, of which any may be None, must be read part by part."""
         from g3p.data.formats.folders import tables_of
@@ -57,13 +66,13 @@ class Budget:
             return False
         if importlib.util.find_spec("distributed"):
             return True
-        need = (
+        problem = (
             f"The data takes about {size / 1e9:.2g} GB, too much to work on in {self.memory / 1e9:.2g} GB. "
             'Reading it part by part needs Dask, which is an extra: pip install "g3p[dask]"'
         )
         if self.given or size > _machine():
-            raise G3PError(need)
-        warnings.warn(f"{need}. Meanwhile it is read whole.", G3PWarning, stacklevel=2)
+            raise G3PError(problem)
+        warnings.warn(f"{problem}. Meanwhile it is read whole.", G3PWarning, stacklevel=2)
         return False
 
 

@@ -1,20 +1,21 @@
-"""Dealing data into parts that each fit in memory and hold whole bags.
+"""Dividing data into parts that each fit in memory and hold whole cases, and running passes over them.
 
 One pass copies the rows to scratch files, grouped by a hash of their id. A task writes only its own files,
 so one that dies can simply be run again.
 """
 
+import re
 import unicodedata
 import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,12 +29,16 @@ from g3p.data.options import Options
 from g3p.data.reading import Training, as_remembered, settle_roles
 from g3p.data.table import Table
 from g3p.data.text import Text
-from g3p.errors import DataError, G3PError
+from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.large.budget import Budget, size_of
-from g3p.large.workers import Bar, Workers
+from g3p.parallel import local_cluster, run_all
 from g3p.records import replace
+from g3p.runtime import muted
 
 Hashes = NDArray[np.uint64]
+Result = TypeVar("Result")
+Bar = Callable[[str], AbstractContextManager[Callable[[int, int], Any]]]
+"""From a name for a pass, to a callable that is told the parts done and planned."""
 
 
 class Piece(NamedTuple):
@@ -46,7 +51,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Dealt:
+class Partitioned:
     """The rows, or the bag table."""
 
     heading: Heading
@@ -88,15 +93,15 @@ class Dealt:
 @dataclass(frozen=True)
 class Parts:
     options: Options
-    rows: Dealt
-    cases: Dealt | None
+    rows: Partitioned
+    cases: Partitioned | None
     count: int
     size: int  # about the bytes of all
     folder: Path  # for scratch files
 
     @property
     def filled(self) -> list[int]:
-        """The parts that have a bag."""
+        """The parts that have a case."""
         return sorted({part for piece in (self.cases or self.rows).pieces for part in piece.filled})
 
     @property
@@ -110,6 +115,49 @@ class Parts:
         return self.rows.table(self.rows.rows(part)), replace(self.options, bag_table=cases)
 
 
+class Workers:
+    """Runs passes on Dask. A local cluster starts with the first, and `close` ends it until the next."""
+
+    def __init__(self, budget: Budget, bar: Bar) -> None:
+        self._budget, self._bar, self._cluster = budget, bar, ExitStack()
+        self._address, self._said = budget.scheduler, set[str]()
+
+    def run(self, name: str, function: Callable[[Any], Result], tasks: Sequence[Any]) -> Iterator[Result]:
+        """The results, in order. Of warnings that differ only in their numbers, the first is given."""
+        early: dict[int, tuple[Result, list[str]]] = {}
+        with self._bar(name) as progress:
+            progress(0, len(tasks))
+            self._address = self._address or self._cluster.enter_context(local_cluster(self._budget.workers))
+            with closing(
+                run_all(partial(_with_warnings, function), tasks, scheduler=self._address)
+            ) as finished:
+                for place in range(len(tasks)):
+                    while place not in early:
+                        early.update([next(finished)])
+                        progress(place + len(early), len(tasks))
+                    result, heard = early.pop(place)
+                    self._repeat(heard)
+                    yield result
+
+    def close(self) -> None:
+        self._cluster.close()
+        self._address = self._budget.scheduler
+
+    def _repeat(self, heard: list[str]) -> None:
+        for message in heard:
+            if (kind := re.sub(r"such as .*|[\d.,]+", "", message)) not in self._said:
+                self._said.add(kind)
+                warnings.warn(f"In a part of the data: {message}", G3PWarning, stacklevel=2)
+
+
+def _with_warnings(function: Callable[[Any], Result], task: Any) -> tuple[Result, list[str]]:
+    with muted(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", G3PWarning)
+        result = function(task)
+    pa.default_memory_pool().release_unused()
+    return result, [str(each.message) for each in caught if issubclass(each.category, G3PWarning)]
+
+
 def hashed(ids: NDArray[Any]) -> Hashes:
     """The same for all spellings that the readers take for one id."""
     texts = [unicodedata.normalize("NFC", str(each)).removesuffix(".0") for each in ids.tolist()]
@@ -117,7 +165,7 @@ def hashed(ids: NDArray[Any]) -> Hashes:
 
 
 @contextmanager
-def dealt(
+def partitioned(
     source: str, options: Options, budget: Budget, bar: Bar, model: Training | None = None
 ) -> Iterator[tuple[Parts, Workers]]:
     """The source and any bag table in parts, for learning or for a `model`; and workers to read them."""
@@ -138,7 +186,7 @@ def dealt(
         sides = []
         for side, each in zip(_sides(headings, known, model), files, strict=True):
             tasks = [stretch for file in each for stretch in _stretches(file, budget.part)]
-            written = workers.run("Reading", partial(_deal, side, count, budget.part, Path(folder)), tasks)
+            written = workers.run("Reading", partial(_scatter, side, count, budget.part, Path(folder)), tasks)
             sides.append(replace(side, pieces=[piece for pieces in written for piece in pieces]))
         parts = Parts(options, sides[0], next(iter(sides[1:]), None), count, size, Path(folder))
         if not parts.filled:
@@ -146,7 +194,7 @@ def dealt(
         yield parts, workers
 
 
-def _sides(headings: list[Heading], options: Options, model: Training | None) -> list[Dealt]:
+def _sides(headings: list[Heading], options: Options, model: Training | None) -> list[Partitioned]:
     tables = [heading.table(lambda *_: []) for heading in headings]
     with warnings.catch_warnings(action="ignore"):  # reading the parts gives them
         roles = settle_roles(tables[0], next(iter(tables[1:]), None), options, model)[1]
@@ -154,7 +202,7 @@ def _sides(headings: list[Heading], options: Options, model: Training | None) ->
     for heading, table in zip(headings, tables, strict=True):
         as_text = {place for place, name in enumerate(table.names) if name in roles.spelt}
         settled = replace(heading, as_text=as_text, keyed=roles.keys(table))
-        sides.append(Dealt(settled, None if roles.bag is None else table.names.index(roles.bag)))
+        sides.append(Partitioned(settled, None if roles.bag is None else table.names.index(roles.bag)))
     return sides
 
 
@@ -167,7 +215,7 @@ def _stretches(file: File, size: int) -> list[File]:
     return [file._replace(groups=list(groups)) for _, groups in runs]
 
 
-def _deal(side: Dealt, count: int, size: int, folder: Path, file: File) -> list[Piece]:
+def _scatter(side: Partitioned, count: int, size: int, folder: Path, file: File) -> list[Piece]:
     if not (folder.is_dir() and file.path.is_file()):
         raise G3PError(
             f"A Dask worker cannot see {file.path if folder.is_dir() else folder}. The data and the folder "

@@ -1,40 +1,62 @@
-"""Which bags a search is given, and which are held out. A hash of the id decides, so all passes agree."""
+"""Learning from a sample of large data, and testing on the other cases.
 
+A hash of the id decides which cases are sampled and which are held out, so all passes over the data agree.
+"""
+
+import logging
 import math
+import operator
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from dd import label_key
-from g3p.data.labels import is_numeric
-from g3p.large.parts import hashed
+from g3p.data.bags import Bags
+from g3p.data.reading import Training, Understood, read_labels, read_like, understand
+from g3p.evaluation.held_out import Choice, Folds, HeldOutCases
+from g3p.large.budget import Budget
+from g3p.large.parts import Parts, Workers, hashed
+from g3p.metrics.counts import Counts
+from g3p.metrics.tallies import Tally
+from g3p.models.model import Model
+from g3p.models.one_vs_rest import OneVsRestModel, members_of
+from g3p.models.picking import pick_nearest
+from g3p.models.scorecard import Card
+from g3p.models.wording import unit
+from g3p.records import replace
+from g3p.report.subject import columns_shown, labelled
+from g3p.tasks.lookup import task_of, task_of_labels
+from g3p.tasks.task import Labelled
 
-NUMBERS = ""  # the one stratum of a numeric label
+_ALL = ""  # the one stratum of labels that have no classes
 _MOST_SHARE = 0.8  # of a class, as in one of five folds
-_ENOUGH_BAGS = 100_000  # to place a threshold more finely than anyone would write it
+_ENOUGH_CASES = 100_000  # to place a threshold more finely than anyone would write it
 _ENOUGH_HELD_OUT = 1000  # of a class, to give its rate to within 3 points at worst
 _RARE_ROOM = 0.25  # of the sample, which is shared among the classes whatever their sizes
 
+logger = logging.getLogger(__name__)
+
 
 def strata_of(y: NDArray[Any]) -> Counter[str]:
-    """The bags of each class."""
-    if is_numeric(y):
-        return Counter({NUMBERS: len(y)})
-    counts = Counter[str]()
-    for label, count in pd.Series(y).value_counts().items():
-        counts[label_key(label)] += count
-    return counts
+    """The number of cases in each class."""
+    task, counts = task_of_labels(y), Counter[str]()
+    for label, size in task.class_sizes(task.encode(y)).items():
+        counts[label_key(label)] += size
+    return counts or Counter({_ALL: len(y)})
 
 
 def is_plentiful(strata: Mapping[str, int]) -> bool:
-    """Whether the bags that one fold holds out would give an estimate that four more could add little to."""
-    needed = _ENOUGH_HELD_OUT * (2 if NUMBERS in strata else 1)
-    return round(min(strata.values()) * (1 - _MOST_SHARE)) >= needed
+    """Whether the cases that one fold holds out would give an estimate that four more could add little to."""
+    fewest = min(*strata.values(), sum(strata.values()) / 2)
+    return round(fewest * (1 - _MOST_SHARE)) >= _ENOUGH_HELD_OUT
 
 
 @dataclass(frozen=True)
@@ -45,21 +67,21 @@ class Plan:
 
     @classmethod
     def of(cls, strata: Mapping[str, int], seed: int, room: float = math.inf) -> Self:
-        """For a sample of about `room` bags at most. A rare class is thinned less than the others."""
-        total, room = sum(strata.values()), max(min(room, _ENOUGH_BAGS), 1)
-        if NUMBERS in strata:
-            strata = {NUMBERS: total}
+        """For a sample of about `room` cases at most. A rare class is thinned less than the others."""
+        total, room = sum(strata.values()), max(min(room, _ENOUGH_CASES), 1)
+        if _ALL in strata:  # some parts may have had too few distinct numbers to tell
+            strata = {_ALL: total}
         least = _RARE_ROOM * room / len(strata)
         shares = {key: min(max(room / total, least / count), _MOST_SHARE) for key, count in strata.items()}
         top = max(shares.values())
         return cls(top, {key: round(top / share) for key, share in shares.items()}, seed)
 
     def weights(self, ids: NDArray[Any], y: NDArray[Any]) -> NDArray[np.int64]:
-        """Per bag, how many it stands for in the sample, or 0. The cases of one id go together."""
-        codes, labels = pd.factorize(y)
-        if NUMBERS in self.thinning or is_numeric(y):
+        """How many cases each stands for in the sample, or 0. The cases of one id go together."""
+        if max(self.thinning.values()) == 1:
             thinning = np.ones(len(y), np.int64)
         else:
+            codes, labels = pd.factorize(y)
             own = np.array([self.thinning.get(label_key(label), 1) for label in labels.tolist()])[codes]
             thinning = pd.Series(own).groupby(ids).transform("min").to_numpy()
         return np.where(self._draws(ids) * thinning < self.share, thinning, 0)
@@ -70,3 +92,139 @@ class Plan:
 
     def _draws(self, ids: NDArray[Any]) -> NDArray[np.float64]:
         return pd.util.hash_array(hashed(ids) ^ np.uint64(self.seed)) / 2.0**64
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What goes with the cases that a search is given."""
+
+    counts: NDArray[np.int64] | None  # per case, how many it stands for; None if all stand for as many
+    test: Callable[[Model, Choice], Folds | None]  # on the cases that are held out
+
+
+def sample_in_memory(bags: Bags, y: NDArray[Any], seed: int) -> tuple[NDArray[np.intp], Sample] | None:
+    """The positions of a sample, if the cases are so many that the others can take the place of folds."""
+    if not is_plentiful(strata := strata_of(y)):
+        return None
+    plan = Plan.of(strata, seed)
+    weights, held = plan.weights(bags.ids, y), np.flatnonzero(plan.held_out(bags.ids))
+    places = np.flatnonzero(weights)
+    if not (strata_of(y[held]).keys() == strata_of(y[places]).keys() == strata.keys()):
+        return None  # a few ids have all the cases
+
+    def test(model: Model, _: Choice) -> Folds:
+        cases = labelled(model, bags, y, columns_shown(model))
+        return _as_folds(model, cases.subset(held).after(cases.subset(places)))
+
+    return places, Sample(_uneven(weights[places]), test)
+
+
+def sample_of_parts(parts: Parts, workers: Workers, budget: Budget, seed: int) -> tuple[Understood, Sample]:
+    strata = sum(workers.run("Counting", partial(_strata, parts), parts.filled), Counter[str]())
+    plan = Plan.of(strata, seed, budget.sample / parts.size * strata.total())
+    taken = list(zip(*workers.run("Sampling", partial(_taken, parts, plan), parts.filled), strict=True))
+    workers.close()  # the search needs their memory
+    rows, cases = ([piece for pieces in side for piece in pieces] for side in taken)
+    del taken
+    options = replace(parts.options, bag_table=parts.cases and parts.cases.table(cases))
+    found = understand(parts.rows.table(rows, f"the sample of {parts.rows.heading.source}"), options)
+    pa.default_memory_pool().release_unused()
+    assert found.y is not None
+    weights = plan.weights(found.bags.ids, found.y).clip(1)
+    announce(len(weights), strata.total(), _uneven(weights), "The data does not fit in memory")
+
+    def test(model: Model, choice: Choice) -> Folds | None:
+        baseline = task_of(model).baseline(task_of(model).labelled(found.bags, found.y).actual)
+        count, total = partial(_tally_part, parts, plan, model, choice, baseline), None
+        for tallies in filter(None, workers.run("Testing", count, parts.filled)):
+            total = total + tallies if total else tallies
+        workers.close()
+        return _as_folds(model, total) if total else None
+
+    return found, Sample(_uneven(weights), test)
+
+
+def announce(taken: int, total: int, counts: NDArray[np.int64] | None, why: str) -> None:
+    notice = f"{why}, so the search has a sample of {taken:,} of its {total:,} cases."
+    if counts is not None:
+        notice += f" It favours the rare class: each case of the commonest counts as {counts.max():,}."
+    logger.info(notice)
+
+
+def in_proportion(model: Any, data: Labelled) -> Model:
+    """The model with its training counts as they would be, had the sample not favoured a rare class."""
+    if data.weights is None:
+        return model
+    if isinstance(model, OneVsRestModel):
+        members: Any = tuple(in_proportion(member, data) for member in model.members)
+        return replace(model, members=members)
+    yes, no = (data.weights[data.target(model) == side].mean() for side in (True, False))
+
+    def scaled(entry: Any) -> Any:
+        old = entry.counts
+        new = Counts(*(round(each) for each in (old.tp * yes, old.fp * no, old.tn * no, old.fn * yes)))
+        cutoffs = {"cutoffs": tuple(map(scaled, entry.cutoffs))} if isinstance(entry, Card) else {}
+        return replace(entry, counts=new, **cutoffs)
+
+    return model.with_candidates(tuple(map(scaled, model.candidates)))
+
+
+def _strata(parts: Parts, part: int) -> Counter[str]:
+    return strata_of(read_labels(*parts.open(part))[1])
+
+
+def _taken(parts: Parts, plan: Plan, part: int) -> tuple[list[pa.Table], list[pa.Table]]:
+    ids, y = read_labels(*parts.open(part))
+    among = hashed(ids[plan.weights(ids, y) > 0])
+    rows, cases = (_packed(side.rows(part, among)) if side else [] for side in (parts.rows, parts.cases))
+    return rows, cases
+
+
+def _packed(pieces: list[pa.Table]) -> list[pa.Table]:
+    """As few tables as their types allow, since each costs time to send."""
+    runs = groupby(pieces, lambda piece: piece.schema)
+    return [pa.concat_tables(run).combine_chunks() for _, run in runs]
+
+
+def _uneven(weights: NDArray[np.int64]) -> NDArray[np.int64] | None:
+    return weights if np.ptp(weights) else None
+
+
+def _as_folds(model: Model, test: HeldOutCases) -> Folds:
+    """One fold, whose model is the model itself."""
+    cases = test.tally(model).metrics.cases
+    return Folds([model], [test], f"{cases:,} {unit(model)}s that the search never saw", very_model=True)
+
+
+@dataclass(frozen=True)
+class _FrontTallies:
+    """The tallies of a model and of all that can be picked from it, which stand in for the cases."""
+
+    found: Mapping[Hashable, Tally]
+
+    def tally(self, model: Model) -> Tally:
+        return self.found[_key(model)]
+
+    def __add__(self, other: "_FrontTallies") -> "_FrontTallies":
+        return _FrontTallies({key: operator.add(each, other.found[key]) for key, each in self.found.items()})
+
+
+def _tally_part(
+    parts: Parts, plan: Plan, model: Model, choice: Choice, baseline: Any, part: int
+) -> _FrontTallies | None:
+    bags, y = read_like(Training.behind(model), *parts.open(part), columns_shown(model), need_labels=True)
+    if y is None or not (held := plan.held_out(bags.ids)).any():
+        return None
+    # Predicting for them all, and then counting only some, is quicker than gathering those.
+    cases = replace(task_of(model).labelled(bags, y), weights=held.astype(np.int64), baseline=baseline)
+    models = [model, *([pick_nearest(model, choice)] if isinstance(choice, dict) else [])]
+    models += [member.at(index) for member in members_of(model) for index in range(len(member.candidates))]
+    return _FrontTallies({_key(each): cases.tally(each) for each in models})
+
+
+def _key(model: Model) -> Hashable:
+    """What tells apart the models of one front."""
+    return tuple(
+        (each.classes, getattr(each, "items", each.rules), getattr(each, "cutoff", None))
+        for each in members_of(model)
+    )

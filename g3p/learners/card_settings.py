@@ -11,11 +11,9 @@ from joblib import effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from g3p.cards.fitting import DEFAULT_SIZE, MORE_THAN_A_HANDFUL, Brief, Front, fit_cards, refit, sign_of
-from g3p.cards.objective import Objective
 from g3p.cards.scout import LONGEST_LINE
 from g3p.data.bags import Bags
 from g3p.errors import G3PError, G3PWarning, RuleError
-from g3p.garbage import uncollected
 from g3p.grammar.loading import load_grammar
 from g3p.learners.card_concepts import CardConcepts
 from g3p.learners.estimator import Estimator
@@ -29,7 +27,9 @@ from g3p.rules.node import Mask
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text
 from g3p.rules.tree import Condition, Rule
+from g3p.runtime import uncollected
 from g3p.search.settings import check_range
+from g3p.tasks.task import Objective
 
 Rules = str | Rule | Sequence[str | Rule] | None
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 import dd
 from g3p.data.bags import Label
 from g3p.errors import DataError, G3PError
-from g3p.learners.base import Learner
+from g3p.learners.classifier import Learner
 from g3p.learners.concept_summary import concept_model
 from g3p.learners.problem import Problem
 from g3p.models.concept import ConceptModel

@@ -1,7 +1,12 @@
 """What every estimator shares, for classes or for numbers: scikit-learn's conventions around a model."""
 
 import copy
+import math
 import os
+import platform
+import warnings
+from functools import cache
+from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +16,12 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
-from g3p.data.coercion import conform
-from g3p.errors import G3PError
+from g3p.data.coercion import as_bags, conform
+from g3p.data.profiling import cells_of
+from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.explaining.tables import explain
 from g3p.export.formats import export
-from g3p.learners.origin import settings_of, versions
 from g3p.learners.problem import StopLatch
-from g3p.learners.targets import training_bags
 from g3p.models.base import Origin
 from g3p.models.model import Model
 from g3p.models.picking import pick
@@ -25,6 +29,9 @@ from g3p.models.predictions import predict_rows
 from g3p.models.schema import schema_of
 from g3p.models.storage import save_model
 from g3p.records import replace
+from g3p.rules.tree import Rule
+
+_PACKAGES = ("g3p", "deap", "numpy", "numba", "scikit-learn", "pandas")
 
 
 class Estimator(BaseEstimator):
@@ -38,13 +45,13 @@ class Estimator(BaseEstimator):
         return predict_rows(self._fitted(), self._conformed(X))
 
     def explain(self, X: Any, *, detail: bool = False) -> pd.DataFrame:
-        """Per bag, the prediction and the rows that caused it, or else the nearest miss."""
+        """For each case, the prediction and the rows that caused it, or else the nearest miss."""
         return explain(self._fitted(), self._conformed(X), detail=detail)
 
-    def pick(self, index: int | None = None, **needs: Any) -> Self:
-        """A copy that predicts with another kept rule or card: one by its index, or the best for a need."""
+    def pick(self, index: int | None = None, **constraints: Any) -> Self:
+        """A copy that uses another kept rule or card: one by its index, or the best within constraints."""
         picked = copy.copy(self)
-        picked.model_ = pick(self._fitted(), index, **needs)
+        picked.model_ = pick(self._fitted(), index, **constraints)
         return picked
 
     def export(self, format: str = "text", **options: Any) -> str:
@@ -58,7 +65,7 @@ class Estimator(BaseEstimator):
     def report(
         self, X: Any, y: Any, path: str | os.PathLike[str] = "report.html", *, test: Any = None
     ) -> None:
-        """Write a self-contained HTML page on how the model does on these bags, and on `test`, an (X, y)."""
+        """Write a self-contained HTML page on how the model does on these cases, and on `test`, an (X, y)."""
         from g3p.report.page import write_report  # fitting needs no matplotlib
 
         write_report(self._fitted(), X, y, path, test=test)
@@ -85,7 +92,12 @@ class Estimator(BaseEstimator):
         self._check_parameters()
         if self.n_jobs == 0:
             raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
-        return training_bags(X, y, sample_weight)
+        bags = as_bags(X)
+        if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
+            raise DataError("Every value of every feature is missing, so there is nothing to learn from.")
+        for series in y, sample_weight:
+            _warn_of_another_order(bags, series)
+        return bags
 
     def _described(self, model: Model, bags: Bags, seed: int, latch: StopLatch) -> Model:
         """The model with all that it records of its training."""
@@ -120,3 +132,52 @@ class Estimator(BaseEstimator):
     def _conformed(self, X: Any) -> Bags:
         model = self._fitted()
         return conform(X, model.schema, model.columns)
+
+
+def settings_of(estimator: BaseEstimator) -> dict[str, Any]:
+    """The parameters, ready for JSON. One that is an estimator becomes its class's name and its own."""
+    return {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: _version(name) for name in _PACKAGES}}
+
+
+_version = cache(version)
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case BaseEstimator():
+            return {"estimator": type(value).__name__, "settings": settings_of(value)}
+        case dict():
+            return {str(key): _plain(each) for key, each in value.items()}
+        case list() | tuple() | np.ndarray():
+            return [_plain(each) for each in value]
+        case np.generic():
+            return _plain(value.item())
+        case float() if not math.isfinite(value):
+            return str(value)  # JSON has no such number
+        case Rule() | os.PathLike():
+            return str(value)
+        case str() | int() | float():
+            return value
+    return None  # a random generator, whose draw is kept as the seed
+
+
+def _warn_of_another_order(bags: Bags, series: Any) -> None:
+    """Labels and weights go by position, which misleads if they are indexed by bag id in another order."""
+    if bags.tabular or not isinstance(series, pd.Series | pd.DataFrame) or len(series) != len(bags):
+        return
+    index = series.index
+    keys, ids = index.astype(str).tolist(), bags.ids.astype(str).tolist()
+    counting = index.name is None and index.equals(pd.RangeIndex(len(index)))
+    named = index.name is not None and index.name == bags.reading.get("bag")
+    shared = set(keys) == set(ids) if index.dtype.kind in "iu" else not set(keys).isdisjoint(ids)
+    if keys != ids and not counting and (named or shared):
+        warnings.warn(
+            "The labels or weights are indexed by bag id, in another order than the bags, but are matched by "
+            "position. Put them in order with y.loc[bags.ids].",
+            G3PWarning,
+            stacklevel=5,
+        )

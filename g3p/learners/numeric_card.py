@@ -9,16 +9,16 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from g3p.cards.fitting import Found
-from g3p.cards.objective import Squared
 from g3p.data.table import counted
 from g3p.learners.card_settings import CardEstimator, Rules
 from g3p.learners.problem import Progress, StopLatch
 from g3p.learners.spaces import Names
-from g3p.learners.targets import checked_numbers, checked_weights
 from g3p.metrics.counts import effective_count
 from g3p.models.card import Training
 from g3p.models.numeric_card import NumericCard, NumericCardModel
 from g3p.rules.node import Floats, Mask
+from g3p.tasks.numeric import Squared, checked_numbers
+from g3p.tasks.task import checked_weights
 
 logger = logging.getLogger(__name__)
 

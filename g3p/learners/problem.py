@@ -1,4 +1,4 @@
-"""The two-class task that a learner is given."""
+"""The two-class problem that a learner is given, and how it reports its progress."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,12 +39,12 @@ def part_of(progress: Progress, part: int, parts: int) -> Progress:
 @dataclass(frozen=True)
 class Problem:
     bags: Bags
-    target: NDArray[np.bool_]  # per bag, whether it is positive; both kinds occur
-    weights: NDArray[np.float64] | None  # per bag, above zero and with mean 1; None when all are equal
+    target: NDArray[np.bool_]  # per case, whether it is positive; both kinds occur
+    weights: NDArray[np.float64] | None  # per case, above zero and with mean 1; None when all are equal
     classes: tuple[Label, Label]  # the negative, then the positive
     seed: int
     progress: Progress
-    part: int | None = None  # with more than two classes, which of them this task tells from the rest
+    part: int | None = None  # with more than two classes, which of them this problem tells from the rest
 
     @classmethod
     def of(
@@ -57,13 +57,13 @@ class Problem:
         progress: Progress,
         part: int | None = None,
     ) -> Self:
-        """A task with weights of any scale."""
+        """A problem with weights of any scale."""
         scaled = weights / weights.mean() if np.ptp(weights) else None
         return cls(bags, target, scaled, classes, seed, progress, part)
 
     @property
     def evidence(self) -> NDArray[np.float64]:
-        """The weights, scaled to add up to the number of equal bags that they are worth."""
+        """The weights, scaled to add up to the effective number of cases."""
         if self.weights is None:
             return np.ones(len(self.target))
         return self.weights * (effective_count(self.weights) / len(self.weights))

@@ -15,11 +15,10 @@ from joblib import effective_n_jobs
 from g3p.data.bags import Label
 from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError
-from g3p.garbage import uncollected
 from g3p.grammar.loading import load_grammar
 from g3p.grammar.productions import Grammar
-from g3p.learners.base import Learner
 from g3p.learners.candidates import candidate_of
+from g3p.learners.classifier import Learner
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.searching import Search
 from g3p.learners.spaces import notice_unused, trends_of
@@ -29,6 +28,7 @@ from g3p.models.rule import RuleModel
 from g3p.rules.binding import bind_rule
 from g3p.rules.parsing import parse_rule
 from g3p.rules.tree import Condition, Rule
+from g3p.runtime import uncollected
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution
 from g3p.search.finishing import finish

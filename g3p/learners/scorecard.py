@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 
 from g3p.cards.fitting import Found
-from g3p.cards.objective import Logistic, Objective
 from g3p.cards.regression import regress
 from g3p.data.bags import Label
 from g3p.data.labels import find_label
-from g3p.learners.base import Learner
 from g3p.learners.card_settings import CardEstimator, Rules
+from g3p.learners.classifier import Learner
 from g3p.learners.problem import Problem
 from g3p.learners.spaces import Names
 from g3p.models.card import Training
 from g3p.models.scorecard import Card, ScorecardModel
 from g3p.rules.tree import Rule
+from g3p.tasks.binary import Logistic
+from g3p.tasks.task import Objective
 
 _LEAST_SLOPE = 0.001
 

@@ -1,3 +1,3 @@
-"""Counts, rates, intervals and curves. Only `curves` imports scikit-learn, so using a model need not."""
+"""Metrics, from tallies that add up over folds and over parts of large data. None needs scikit-learn."""
 
 __all__: list[str] = []

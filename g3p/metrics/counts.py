@@ -1,4 +1,4 @@
-"""The confusion matrix, and the rates that follow from it. A rate over no bags is NaN."""
+"""The confusion matrix, and the rates that follow from it. A rate over no cases is NaN."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,11 +9,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.metrics.intervals import Metrics, auc_interval, wilson
 from g3p.records import Record
+
+_OF_TWO_CLASSES = ("sensitivity", "specificity", "precision", "tp", "fp")
 
 
 class Counts(Record):
-    """Numbers of bags, or sums of their weights, for one class against the rest."""
+    """Numbers of cases, or sums of their weights, for one class against the rest."""
 
     tp: int | float
     fp: int | float
@@ -23,6 +26,9 @@ class Counts(Record):
     @staticmethod
     def of(predicted: NDArray[np.bool_], actual: NDArray[np.bool_], weights: Any = None) -> "Counts":
         return Confusion.of(actual, predicted, 2, weights).against_rest(1)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.tp + other.tp, self.fp + other.fp, self.tn + other.tn, self.fn + other.fn)
 
     def fault(self) -> str | None:
         return "A count is negative." if min(self.tp, self.fp, self.tn, self.fn) < 0 else None
@@ -51,6 +57,16 @@ class Counts(Record):
     def balanced_accuracy(self) -> float:
         return (self.sensitivity + self.specificity) / 2
 
+    @property
+    def bases(self) -> dict[str, float]:
+        """The cases of which each rate is a share."""
+        found = {"sensitivity": self.tp + self.fn, "specificity": self.tn + self.fp}
+        return found | {"precision": self.tp + self.fp, "accuracy": sum(found.values())}
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.confusion.metrics_with()
+
     def mixed(self, share: float) -> float:
         """The accuracy if the positive class had this share of the weight."""
         return share * self.sensitivity + (1 - share) * self.specificity
@@ -58,19 +74,22 @@ class Counts(Record):
 
 @dataclass(frozen=True)
 class Confusion:
-    """Numbers of bags by [actual][predicted] class.
+    """Numbers of cases by [actual][predicted] class.
 
     With two classes the negative comes first. With more, a rate is the mean over each class against the rest.
     """
 
-    cells: tuple[tuple[Any, ...], ...]  # whole numbers, unless the bags were weighed
+    cells: tuple[tuple[Any, ...], ...]  # whole numbers, unless the cases have weights
 
     @classmethod
     def of(cls, actual: NDArray[Any], predicted: NDArray[Any], n_classes: int, weights: Any = None) -> Self:
-        """From each bag's two places among the classes."""
+        """Classes are given by their positions."""
         cells = np.bincount(n_classes * actual + predicted, weights, minlength=n_classes**2)
         cells = cells.astype(np.int64) if np.asarray(weights).dtype.kind == "i" else cells
         return cls(tuple(map(tuple, cells.reshape(n_classes, n_classes).tolist())))
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        return Confusion(tuple(map(tuple, np.add(self.cells, other.cells).tolist())))
 
     @property
     def cases(self) -> int:
@@ -112,9 +131,22 @@ class Confusion:
         tp, fp = self.cells[place][place], sum(row[place] for row in others)
         return Counts(tp, fp, sum(map(sum, others)) - fp, sum(self.cells[place]) - tp)
 
+    def metrics_with(self, **of_probabilities: float | None) -> Metrics:
+        figures = {"accuracy": self.accuracy, "balanced_accuracy": self.balanced_accuracy}
+        intervals = {"accuracy": wilson(self.right, self.cases)}
+        known = {name: figure for name, figure in of_probabilities.items() if figure is not None}
+        if len(self.cells) == 2:
+            counts = self.against_rest(1)
+            figures |= {name: getattr(counts, name) for name in _OF_TWO_CLASSES}
+            intervals["sensitivity"] = wilson(counts.tp, counts.tp + counts.fn)
+            intervals["specificity"] = wilson(counts.tn, counts.tn + counts.fp)
+            if not math.isnan(known.get("auc", math.nan)):
+                intervals["auc"] = auc_interval(known["auc"], counts)
+        return Metrics(round(self.cases), figures | known, intervals, self)
+
 
 def positives(n_classes: int) -> Sequence[int]:
-    """The places of the classes that are told from the rest."""
+    """The positions of the classes that are told from the rest."""
     return [1] if n_classes == 2 else range(n_classes)
 
 
@@ -127,5 +159,5 @@ def _share(right: float, wrong: float) -> float:
 
 
 def effective_count(weights: NDArray[np.float64]) -> float:
-    """How many bags of equal weight would give a mean as precise as these do (Kish)."""
+    """The number of cases of equal weight that would give a mean as precise as these do (Kish)."""
     return float(weights.sum() ** 2 / (weights**2).sum())

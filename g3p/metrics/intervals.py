@@ -1,22 +1,38 @@
-"""Confidence intervals for rates and for means."""
+"""Named metrics, their confidence intervals, and the test against guessing.
+
+scipy.stats has most of these formulas, but takes as long to import as `g3p score` takes to run.
+"""
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from statistics import NormalDist
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
+import scipy
 
-from g3p.metrics.counts import Counts
+if TYPE_CHECKING:
+    from g3p.metrics.counts import Confusion, Counts
 
 CONFIDENCE = 0.95
 _DEVIATIONS = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 
+Interval = tuple[float, float]
 
-def wilson(right: float, total: float) -> tuple[float, float]:
-    """Wilson's score interval for a share; NaN for a share of nothing.
 
-    scipy.stats has it too, but would take as long to import as the rest of `g3p score` takes to run.
-    """
+@dataclass(frozen=True)
+class Metrics:
+    """How a model did on some cases. Tallies and stored results all have this as their `metrics`."""
+
+    cases: int
+    figures: Mapping[str, float]  # by name; NaN where the cases do not define one
+    intervals: Mapping[str, Interval]  # for some of the figures, the main one first
+    confusion: "Confusion | None" = None
+
+
+def wilson(right: float, total: float) -> Interval:
+    """Wilson's score interval for a proportion, or NaN if there are no cases."""
     if (count := round(total)) == 0:
         return math.nan, math.nan
     found = round(right)
@@ -26,39 +42,33 @@ def wilson(right: float, total: float) -> tuple[float, float]:
     return low if found else 0.0, high if found < count else 1.0
 
 
-def intervals(counts: Counts) -> dict[str, tuple[float, float]]:
-    """An interval for each rate, by the name of the rate."""
-    tp, fp, tn, fn = counts.tp, counts.fp, counts.tn, counts.fn
-    return {
-        "sensitivity": wilson(tp, tp + fn),
-        "specificity": wilson(tn, tn + fp),
-        "precision": wilson(tp, tp + fp),
-        "accuracy": wilson(tp + tn, tp + fp + tn + fn),
-    }
-
-
-def margin(values: NDArray[np.float64], counts: NDArray[np.int64] | None = None) -> float:
-    """Half the width of Student's interval for their mean. Each may stand for several."""
-    from scipy.special import stdtrit
-
-    if (count := len(values) if counts is None else counts.sum()) < 2:
+def mean_margin(variance: float, cases: int) -> float:
+    """Half the width of Student's interval for a mean, given the variance about that mean."""
+    if cases < 2:
         return 0.0
-    return math.sqrt(np.cov(values, fweights=counts) / count) * float(
-        stdtrit(count - 1, (1 + CONFIDENCE) / 2)
-    )
+    return math.sqrt(variance / (cases - 1)) * float(scipy.special.stdtrit(cases - 1, (1 + CONFIDENCE) / 2))
 
 
-def mixed_interval(counts: Counts, share: float) -> tuple[float, float]:
-    """Of `share` × sensitivity + the rest × specificity, from the Wilson interval of each (Zou & Donner)."""
+def mixed_interval(counts: "Counts", share: float) -> Interval:
+    """The interval of `counts.mixed(share)`, from the Wilson interval of each rate (Zou & Donner)."""
     rates, weights = np.array([counts.sensitivity, counts.specificity]), np.array([share, 1 - share])
     ends = np.array([wilson(counts.tp, counts.tp + counts.fn), wilson(counts.tn, counts.tn + counts.fp)])
     below, above = np.linalg.norm(weights * (ends.T - rates), axis=1)
     return float(weights @ rates - below), float(weights @ rates + above)
 
 
-def auc_interval(auc: float, counts: Counts) -> tuple[float, float]:
+def auc_interval(auc: float, counts: "Counts") -> Interval:
     """Two standard errors either way, as Hanley & McNeil give them from the sizes of the classes."""
     positives, negatives = counts.tp + counts.fn, counts.tn + counts.fp
     spread = 1 + (positives - 1) * (1 - auc) / (2 - auc) + (negatives - 1) * auc / (1 + auc)
-    reach = 2 * math.sqrt(auc * (1 - auc) * spread / max(positives * negatives, 1))
+    reach = 2 * math.sqrt(max(auc * (1 - auc) * spread, 0) / max(positives * negatives, 1))
     return max(auc - reach, 0), min(auc + reach, 1)
+
+
+def fisher_p_value(counts: "Counts") -> float:
+    """Fisher's exact test, one-sided: the chance of so many true positives from shuffled predictions."""
+    positives, negatives, flagged = counts.tp + counts.fn, counts.tn + counts.fp, counts.tp + counts.fp
+    tp = np.arange(max(flagged - negatives, 0), min(positives, flagged) + 1)
+    tables = np.array([tp, positives - tp, flagged - tp, negatives - flagged + tp])
+    chances = scipy.special.softmax(-scipy.special.gammaln(tables + 1).sum(axis=0))
+    return min(float(chances[tp >= counts.tp].sum()), 1.0)

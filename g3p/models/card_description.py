@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from g3p.data.table import counted
-from g3p.models.assessment import amount
+from g3p.metrics.estimates import amount
 from g3p.models.card import Item
 from g3p.models.numeric_card import NumericCardModel
 from g3p.models.scorecard import ScorecardModel

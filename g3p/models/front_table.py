@@ -7,7 +7,6 @@ from typing import Any, assert_never
 from msgspec.structs import asdict
 
 from g3p.errors import RuleError
-from g3p.lazy import pd
 from g3p.metrics.estimates import HeldOut
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCard
@@ -15,6 +14,7 @@ from g3p.models.one_vs_rest import OneVsRestModel, members_of
 from g3p.models.rule import Candidate
 from g3p.models.scorecard import Card
 from g3p.rules.printing import condition_text, number_text
+from g3p.runtime import pd
 
 _RATES = ("sensitivity", "specificity", "accuracy")
 

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.errors import ModelError
-from g3p.metrics.errors import Errors
-from g3p.metrics.estimates import HeldOutErrors
+from g3p.metrics.estimates import Errors, HeldOutErrors
 from g3p.models.card import CardEntry, CardModel, Item, Lines, Training
 from g3p.records import replace
 from g3p.rules.tree import Rule

@@ -4,13 +4,13 @@ import re
 from typing import Any
 
 from g3p.errors import RuleError, suggestion
-from g3p.lazy import pd
 from g3p.metrics.counts import Counts
 from g3p.models.card import CardModel
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.records import replace
+from g3p.runtime import pd
 
 _RATES = ("sensitivity", "specificity", "precision", "accuracy")
 _NEEDS = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size"}

@@ -16,8 +16,7 @@ from g3p.errors import ModelError
 from g3p.metrics.counts import Counts
 from g3p.models.model import Model
 from g3p.models.rule import RuleModel
-from g3p.report.results import Result
-from g3p.report.scoring import Evidence, Scored
+from g3p.report.results import Evidence, Result, Scored
 from g3p.report.style import (
     BLUE,
     BOXED,

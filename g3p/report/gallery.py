@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from g3p.data.table import counted
-from g3p.metrics.answers import Amounts, Decisions
+from g3p.metrics.tallies import ClassTally, NumberTally
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
@@ -22,7 +22,7 @@ from g3p.models.wording import Table, unit
 from g3p.records import replace
 from g3p.report import front_plots, score_plots
 from g3p.report.number_plots import draw_predictions
-from g3p.report.scoring import Evidence
+from g3p.report.results import Evidence
 from g3p.report.size_plots import draw_size
 from g3p.report.spread_plots import draw_spreads, spreads_height
 from g3p.report.spreads import Sample, Spread, leaf_spread, placed_leaves, term_spread
@@ -100,9 +100,9 @@ def performance_panels(evidence: Evidence) -> list[Panel]:
         caption = "Each dot is a case. The nearer to the line, the better."
         return [
             Panel(f"predictions-{kind}", f"Predicted against actual, {kind} {units}", caption, draw)
-            for kind, answers in list(evidence.answers.items())[:2]
-            if isinstance(answers, Amounts)
-            for draw in [partial(draw_predictions, answers, model.interval)]
+            for kind, tally in list(evidence.tallies.items())[:2]
+            if isinstance(tally, NumberTally)
+            for draw in [partial(draw_predictions, tally, model.interval)]
         ]
     shape: tuple[Any, Any] = (2.5, (0.5, 0.45, 0.1, 0.05)) if len(model.classes) == 2 else (4.2, None)
     return [
@@ -175,11 +175,9 @@ def _size_groups(evidence: Evidence, member: Model) -> list[Group]:
 def _scores_group(evidence: Evidence, member: Model, more: Sequence[Panel] = ()) -> Group:
     panels, place, note = [], evidence.model.classes.index(member.classes[1]), ""
     mixed = {
-        kind: (each.actual == place, each.probabilities[:, place])
-        for kind, each in evidence.answers.items()
-        if isinstance(each, Decisions)
-        and each.probabilities is not None
-        and 0 < np.mean(each.actual == place) < 1
+        kind: each.rankings[place]
+        for kind, each in evidence.tallies.items()
+        if isinstance(each, ClassTally) and each.rankings and each.rankings[place].has_both_classes
     }
     if mixed:
         if list(mixed) == ["training"]:

@@ -2,7 +2,7 @@
 
 from g3p.models.description import describe
 from g3p.models.model import Model
-from g3p.report.scoring import Evidence
+from g3p.report.results import Evidence
 from g3p.report.tables import advice, front_table, performance_table
 from g3p.report.templating import render
 

@@ -15,8 +15,8 @@ from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.wording import Table, unit
 from g3p.report import gallery
+from g3p.report.results import Evidence, gather, is_training_data
 from g3p.report.saving import house_style, inline_svg
-from g3p.report.scoring import Evidence, gather, is_training_data
 from g3p.report.style import POINTS
 from g3p.report.subject import columns_shown, labelled
 from g3p.report.tables import advice, performance_table

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
-from sklearn.metrics import auc, roc_curve
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
-from g3p.metrics.answers import Decisions
 from g3p.metrics.counts import Confusion
-from g3p.metrics.curves import calibration
 from g3p.metrics.estimates import HeldOut
+from g3p.metrics.histograms import Ranking
+from g3p.metrics.tallies import ClassTally
 from g3p.models.concept import ConceptModel
 from g3p.models.wording import percent
 from g3p.report.results import Kind
@@ -33,7 +31,7 @@ from g3p.report.style import (
 )
 from g3p.report.subject import labelled, member_of, model_of, of_kind
 
-Forecasts = Mapping[Kind, tuple[NDArray[np.bool_], NDArray[np.float64]]]  # is it positive, and how probably
+Forecasts = Mapping[Kind, Ranking]
 
 _LINES: dict[Kind, dict[str, Any]] = {
     "test": {"color": BLUE, "ls": "-", "zorder": 4},
@@ -48,7 +46,7 @@ def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None 
     """The confusion matrix on the bags given; without bags, that of the model's held-out estimate."""
     fitted = model_of(model)
     if X is not None:
-        return draw_confusion(_decisions(model, X, y).tally, fitted.classes, ax)
+        return draw_confusion(_tally(model, X, y).confusion, fitted.classes, ax)
     if not isinstance(fitted.origin.held_out, HeldOut):
         raise ModelError("The model holds no held-out estimate, so this figure needs bags and labels.")
     return draw_confusion(Confusion(fitted.origin.held_out.confusion), fitted.classes, ax)
@@ -84,13 +82,13 @@ def plot_roc(model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes
 def draw_roc(forecasts: Forecasts, ax: Axes | None, *, named: bool = True) -> Axes:
     ax = _with_diagonal(ax, "False positive rate (%)", "Sensitivity (%)")
     entries = []
-    for kind, (target, probability) in forecasts.items():
-        if not 0 < np.mean(target) < 1:
+    for kind, ranking in forecasts.items():
+        if not ranking.has_both_classes:
             raise DataError("A ROC curve needs bags of both classes.")
-        curve = np.column_stack(roc_curve(target, probability)[:2])
+        curve = ranking.roc.T
         _, corners = np.unique((curve * _ROC_STEPS).round(), axis=0, return_index=True)
         (line,) = ax.plot(*100 * curve[corners].T, **_LINES[kind])
-        area = f"AUC {auc(*curve.T):.3f}"
+        area = f"AUC {ranking.auc:.3f}"
         entries.append((line, f"{kind}, {area}" if named else area))
     legend(ax, entries, loc="lower right")
     return ax
@@ -106,8 +104,8 @@ def plot_calibration(
 def draw_calibration(forecasts: Forecasts, ax: Axes | None, *, named: bool = True) -> Axes:
     ax = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)")
     entries = []
-    for kind, (target, probability) in forecasts.items():
-        predicted, found, counts = calibration(target, probability)
+    for kind, ranking in forecasts.items():
+        predicted, found, counts = ranking.calibration()
         look, areas = _LINES[kind], 12 + 110 * counts / counts.max()
         (line,) = ax.plot(100 * predicted, 100 * found, lw=1, **look)
         marks = {"fc": look.get("mfc", look["color"]), "ec": look["color"], "zorder": look["zorder"]}
@@ -136,19 +134,19 @@ def plot_rounds(model: Any, *, label: Label | None = None, ax: Axes | None = Non
     return ax
 
 
-def _decisions(model: Any, X: Any, y: Any) -> Decisions:
-    if not isinstance(answers := labelled(model, X, y).answers(model_of(model)), Decisions):
+def _tally(model: Any, X: Any, y: Any) -> ClassTally:
+    if not isinstance(tally := labelled(model, X, y).tally(model_of(model)), ClassTally):
         raise ModelError("This figure needs classes, and the model predicts a number.")
-    return answers
+    return tally
 
 
 def _forecast(model: Any, X: Any, y: Any, label: Label | None) -> Forecasts:
     """The whole model's probabilities of the class to draw."""
-    member, found = member_of(model, label), _decisions(model, X, y)
-    if found.probabilities is None:
+    member, found = member_of(model, label), _tally(model, X, y)
+    if not found.rankings:
         raise ModelError("This figure needs probabilities, and a rule only says yes or no.")
     place = model_of(model).classes.index(member.classes[1])
-    return {"test": (found.actual == place, found.probabilities[:, place])}
+    return {"test": found.rankings[place]}
 
 
 def _with_diagonal(ax: Axes | None, x: str, y: str) -> Axes:

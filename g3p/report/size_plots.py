@@ -12,8 +12,7 @@ from g3p.errors import ModelError
 from g3p.metrics.intervals import mixed_interval
 from g3p.models.model import Model
 from g3p.models.rule import RuleModel
-from g3p.report.results import NAMES, Result
-from g3p.report.scoring import Evidence, Scored
+from g3p.report.results import NAMES, Evidence, Result, Scored
 from g3p.report.style import (
     BLUE,
     BOXED,

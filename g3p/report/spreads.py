@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.records import replace
 from g3p.rules.node import own_columns, own_rows, per_bag_sum
@@ -18,6 +17,7 @@ from g3p.rules.printing import condition_text, name_text, term_text
 from g3p.rules.row_tests import Between, Comparison, Near, NominalTerm, NumericTerm, RowTest, Test, numbers
 from g3p.rules.timing import in_window
 from g3p.rules.tree import And, Clause, Condition, Followed, Or, Quantified, Summary
+from g3p.tasks.task import Labelled
 
 _BINS = 32
 _TAIL = 0.02  # this share at each end is gathered into the last bin, lest an outlier flatten the rest

@@ -1,4 +1,4 @@
-"""What a figure or a page is about: a model, one class of it, and labelled bags."""
+"""What a figure or a page is about: a model, one class of it, and labelled cases."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -7,11 +7,12 @@ from g3p.data.bags import Label
 from g3p.data.coercion import conform
 from g3p.errors import ModelError
 from g3p.models.card import CardModel
-from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import OneVsRestModel
+from g3p.tasks.lookup import task_of
+from g3p.tasks.task import Labelled
 
-Kind = TypeVar("Kind", bound=Model)
+_Model = TypeVar("_Model", bound=Model)
 
 
 def model_of(fitted: Any) -> Model:
@@ -35,7 +36,7 @@ def member_of(fitted: Any, label: Label | None) -> Model:
     return model.members[names.index(str(label))]
 
 
-def of_kind(model: Model, kind: type[Kind], needs: str) -> Kind:
+def of_kind(model: Model, kind: type[_Model], needs: str) -> _Model:
     if not isinstance(model, kind):
         raise ModelError(f"This figure needs {needs}.")
     return model
@@ -68,6 +69,4 @@ def columns_shown(model: Model) -> tuple[str, ...]:
 def labelled(fitted: Any, X: Any, y: Any, needed: tuple[str, ...] | None = None) -> Labelled:
     """Any input that an estimator takes, with its labels checked against the model's classes."""
     model = model_of(fitted)
-    return Labelled.of(
-        conform(X, model.schema, model.columns if needed is None else needed), y, model.classes
-    )
+    return task_of(model).labelled(conform(X, model.schema, model.columns if needed is None else needed), y)

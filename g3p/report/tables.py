@@ -8,7 +8,6 @@ from typing import Any, assert_never
 from g3p.data.table import counted
 from g3p.errors import ModelError
 from g3p.metrics.estimates import HeldOutErrors
-from g3p.models.assessment import interval_sentence, recurrence
 from g3p.models.concept import ConceptModel
 from g3p.models.model import Model
 from g3p.models.numeric_card import NumericCardModel
@@ -16,9 +15,10 @@ from g3p.models.one_vs_rest import OneVsRestModel
 from g3p.models.rule import RuleModel
 from g3p.models.scorecard import ScorecardModel
 from g3p.models.wording import Table, class_text, percent, unit
-from g3p.report.results import NAMES, Kind, Result
-from g3p.report.scoring import Evidence
+from g3p.report.results import NAMES, Evidence, Kind, Result
 from g3p.rules.printing import condition_text
+from g3p.tasks.lookup import recurrence
+from g3p.tasks.numeric import interval_sentence
 
 # The figures of a front: those for the fairest bags, and those for any others.
 _OF_RULES = (
@@ -135,7 +135,7 @@ def _row_name(result: Result, evidence: Evidence) -> str:
             return "Held out"
         return f"Held out, {'by time' if estimate.split else counted(estimate.folds, 'fold')}"
     training = evidence.training
-    sampled = training and (training.sampled_from or training.data.counts is not None)
+    sampled = training and (training.sampled_from or training.data.weights is not None)
     return "Test data" if result.fair else "Training, a sample" if sampled else "Training"
 
 

@@ -4,11 +4,12 @@ from typing import Any
 
 import jinja2
 
-from g3p.models.assessment import amount, estimate_warning
+from g3p.metrics.estimates import amount
 from g3p.models.wording import alone_notes, fraction, percent
 from g3p.report.results import NAMES
 from g3p.report.tables import bands
 from g3p.rules.layout import keyword_runs, rule_lines
+from g3p.tasks.lookup import estimate_warning
 
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("g3p.report"),

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.errors import DataError
-from g3p.lazy import pd
 from g3p.records import Record, replace
 from g3p.rules.node import Bound, Floats, Mask, Node, Trend, Use
+from g3p.runtime import pd
 
 if TYPE_CHECKING:
     from g3p.rules.binding import Binder

@@ -84,7 +84,7 @@ def _card(folder: Path, size: int, seed: int) -> list[Any]:
     figures = [r2_score(truth, regressor.predict(new)), regressor.model_.size]
     if seed:
         return figures
-    folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0, numeric=True))
+    folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0))
     model, _ = folds.assess(regressor.model_)
     errors, (low, high) = truth - regressor.predict(new), model.interval
     interval = [f"{low:+.3g} to {high:+.3g}", f"{100 * np.mean((low <= errors) & (errors <= high)):.1f}"]

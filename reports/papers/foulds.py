@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 import dd
 import g3p
-from g3p.evaluation.tables import mark
+from g3p.evaluation.comparison import mark
 from reports.harness import Study
 from reports.papers.budget import spend
 from reports.papers.published import ACCURACY, FOULDS_SETS, TIME

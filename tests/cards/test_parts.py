@@ -9,7 +9,6 @@ import g3p
 from g3p.cards.kernel import fired_sums
 from g3p.cards.made_up import with_made_up
 from g3p.cards.moves import moves
-from g3p.cards.objective import Logistic, Squared
 from g3p.cards.points import whole_points
 from g3p.cards.pool import Pool
 from g3p.cards.regression import regress
@@ -17,6 +16,8 @@ from g3p.cards.sampling import fair_shares
 from g3p.cards.teaching import Examination
 from g3p.grammar.loading import load_grammar
 from g3p.search.space import Space
+from g3p.tasks.binary import Logistic
+from g3p.tasks.numeric import Squared
 from tests.cases import cases
 from tests.generated import mixed_bags
 

@@ -13,13 +13,14 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import g3p
-from g3p.cli import evolve, scorecard, terminal
+from g3p.cli import terminal
+from g3p.cli.learner_commands import evolve, scorecard
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier
 from g3p.models.picking import pick
 from g3p.models.storage import load_model
 from g3p.records import replace
-from g3p.report.scoring import Evidence
+from g3p.report.results import Evidence
 from tests.cases import cases, raw_tables
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot, summary
 from tests.report.examples import AWKWARD, Example
@@ -73,9 +74,9 @@ def test_a_run_without_a_seed_is_the_estimator_with_seed_0(evolved, data):
     assert unassessed == small_search().fit(*g3p.read(data)).model_.candidates
 
 
-@pytest.mark.parametrize(("module", "learner"), [(evolve, RuleClassifier), (scorecard, ScorecardClassifier)])
-def test_each_parameter_has_a_flag_with_the_same_default(module, learner):
-    defaults = module.command.make_context("g3p", []).params | {"only_keep": None}  # that is `g3p refit`
+@pytest.mark.parametrize(("command", "learner"), [(evolve, RuleClassifier), (scorecard, ScorecardClassifier)])
+def test_each_parameter_has_a_flag_with_the_same_default(command, learner):
+    defaults = command.make_context("g3p", []).params | {"only_keep": None}  # that is `g3p refit`
     assert defaults["jobs"] == -1  # a command has the machine to itself, where an estimator may not
     renamed, defaults["n_jobs"] = {"random_state": "seed"}, 1
     for name, parameter in inspect.signature(learner).parameters.items():

@@ -7,10 +7,9 @@ from pathlib import Path
 import click
 import pytest
 
-from g3p.cli.budget_options import budget_options
 from g3p.cli.data_options import data_options
 from g3p.cli.main import COMMANDS, main
-from g3p.cli.run_options import run_options
+from g3p.cli.shared_options import budget_options, run_options
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(r"(<!-- options: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -42,4 +42,4 @@ def test_a_numeric_card_and_a_card_for_each_class_refit_too(tmp_path):
 def test_only_a_card_can_be_refitted(tmp_path):
     data = machines(tmp_path / "machines.csv")
     g3p.RuleClassifier(population=20, generations=1).fit(*g3p.read(data)).save(tmp_path / "rule.json")
-    assert "is no scorecard" in invoke("refit", tmp_path / "rule.json", data, status=1).output
+    assert "is not a scorecard" in invoke("refit", tmp_path / "rule.json", data, status=1).output

@@ -146,11 +146,14 @@ def test_a_rerun_clears_its_own_files_and_no_others(earlier, data):
     assert left == {*mine, "model.json", "rules.txt", "report.html"}
 
 
-def test_the_releases_figures_bear_no_mark_and_are_still_replaced(earlier, evolve):
+def test_an_unknown_figure_in_an_earlier_runs_folder_is_kept(earlier, evolve):
     for name in ("pareto.png", "report-figures/thresholds-1.svg"):
         save_figure(Figure(figsize=(1, 1)), earlier / name)
-    evolve()
-    assert names(earlier) == EVOLVED
+    mine = (earlier / "pareto.png").read_bytes()
+    assert "is kept in" in evolve()
+    assert names(earlier) == EVOLVED | {"pareto-earlier.png", "report-figures"}
+    assert (earlier / "pareto-earlier.png").read_bytes() == mine != (earlier / "pareto.png").read_bytes()
+    assert names(earlier / "report-figures") == {"thresholds-1.svg"}
 
 
 def test_rules_that_were_edited_are_kept(earlier, evolve):
@@ -160,8 +163,11 @@ def test_rules_that_were_edited_are_kept(earlier, evolve):
 
 
 def test_cv_and_report_run_again_into_their_own_files(data, finished, tmp_path):
-    for _ in range(2):
-        invoke("cv", data, "--learner", "forest:trees=2", "--folds", 2, "--repeats", 1, "--out", tmp_path)
+    command = "cv", data, "--learner", "forest:trees=2", "--folds", 2, "--repeats", 1, "--out", tmp_path
+    invoke(*command)
+    (tmp_path / "comparison.pdf").write_text("mine")
+    invoke(*command)
+    assert [file.read_text() for file in tmp_path.glob("*-earlier*")] == ["mine"]
     invoke("report", finished, "--out", shutil.copy(finished / "report.html", tmp_path))
 
 

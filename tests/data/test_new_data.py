@@ -221,7 +221,7 @@ def test_the_command_reads_as_python_does_and_strict_stops_it(saved, tmp_path):
 
 
 def test_nothing_is_learnt_from_nothing():
-    with pytest.raises(DataError, match="Every cell of every attribute is missing"):
+    with pytest.raises(DataError, match="Every value of every feature is missing"):
         quick("rich").fit([np.full((size, 2), np.nan) for size in (1, 2, 3, 4)], [0, 0, 1, 1])
 
 

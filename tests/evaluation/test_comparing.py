@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 import dd
 from g3p.data.coercion import as_bags
 from g3p.errors import G3PError, G3PWarning
-from g3p.evaluation.comparing import compare
+from g3p.evaluation.study import compare
 from tests.evaluation.toys import Spy, planted, without_times
 
 X, Y = planted()
@@ -158,7 +158,7 @@ def test_two_jobs_give_the_results_of_one():
     [
         ([], {}, "at least one learner"),
         ([LogisticRegression], {}, "nor an instance"),
-        ([KNeighborsClassifier()], {"sample_weight": np.ones(40)}, "cannot use bag weights"),
+        ([KNeighborsClassifier()], {"sample_weight": np.ones(40)}, "cannot use weights"),
         ([Spy()], {"sample_weight": -np.ones(40)}, "not negative"),
         ([Spy()], {"positive": "maybe"}, "maybe"),
         ([Spy()], {"scoring": {"auc": len}}, "already have a column 'auc'"),

@@ -2,6 +2,7 @@ import logging
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.metrics import log_loss, roc_auc_score
 
 from g3p.data.coercion import as_bags
@@ -50,13 +51,13 @@ def test_it_pools_the_predictions_of_fits_that_never_saw_the_bag(fitted, groups)
 
 def test_small_data_gets_fewer_folds(fitted, notices):
     assert held_out(fitted, BAGS[:7], Y[:7], seed=0).folds == 3
-    assert "uses 3 folds, as there are only 3 bags of the class 'no'" in notices.text
+    assert "uses 3 folds, as there are only 3 cases of the class 'no'" in notices.text
 
 
 @pytest.mark.parametrize(
     ("n_bags", "options", "notice"),
     [
-        (3, {}, "at least 2 bags of the class 'no'"),
+        (3, {}, "at least 2 cases of the class 'no'"),
         (40, {"groups": ["one"] * 40}, "at least 2 groups"),
         (40, {"groups": Y}, "one class lie in the same fold"),
         (40, {"fold_ids": ["test"] + ["train"] * 39}, "all have the same label"),
@@ -76,13 +77,16 @@ def test_the_users_folds_and_no_folds(fitted):
 def test_out_of_fold_probabilities_are_those_behind_the_estimate():
     y = np.random.default_rng(0).permutation(Y)
     concept = parse_learner("dd:max_terms=2").fit(BAGS, y)
-    model, answers = fit_folds(concept, BAGS, y, held_out_splits(BAGS, y, folds=2, seed=0)).assess(
-        concept.model_
-    )
-    estimate = model.origin.held_out
-    assert np.mean(answers.probabilities.argmax(axis=1) == answers.actual) == estimate.accuracy != 0.5
-    assert estimate.auc == roc_auc_score(answers.actual, answers.probabilities[:, 1])
-    assert estimate.log_loss == pytest.approx(log_loss(answers.actual, answers.probabilities[:, 1]))
+    splits, probability = held_out_splits(BAGS, y, folds=2, seed=0), np.empty(len(y))
+    for split in splits:
+        fold = clone(concept).set_params(random_state=split.seed, positive="yes")
+        probability[split.test] = fold.fit(BAGS[split.train], y[split.train]).predict_proba(BAGS[split.test])[
+            :, 1
+        ]
+    estimate = fit_folds(concept, BAGS, y, splits).assess(concept.model_)[0].origin.held_out
+    assert estimate.accuracy == np.mean((probability > 0.5) == (y == "yes")) != 0.5
+    assert estimate.auc == pytest.approx(roc_auc_score(y, probability))
+    assert estimate.log_loss == pytest.approx(log_loss(y, probability))
 
 
 def test_each_of_many_classes_has_its_own_fronts_estimates():

@@ -4,6 +4,8 @@ from sklearn.base import is_regressor
 import dd
 from g3p.errors import G3PError
 from g3p.evaluation.learner_names import named_learners, parse_learner
+from g3p.tasks.binary import Binary
+from g3p.tasks.numeric import Numeric
 
 
 @pytest.mark.parametrize(
@@ -15,7 +17,7 @@ from g3p.evaluation.learner_names import named_learners, parse_learner
         "rule,population=60;max_depth=5",
         " Rule(population = 60, max_depth = 5) ",
         "rule --population 60 --max-depth=5",
-        "evolve: population=60, max_depth=5",
+        "rule: population=60, max_depth=5",
     ],
 )
 def test_spellings(text):
@@ -90,12 +92,12 @@ def test_a_name_used_again_gets_a_number():
     assert list(named_learners(["forest", dd.EMDD(), "forest"])) == ["forest", "EMDD()", "forest (2)"]
 
 
-@pytest.mark.parametrize("numeric", [False, True])
-def test_a_card_takes_its_size_and_lists_of_columns_and_rules(numeric):
+@pytest.mark.parametrize("task", [Binary(), Numeric()])
+def test_a_card_takes_its_size_and_lists_of_columns_and_rules(task):
     text = "scorecard:max_size=8,increasing='age,dose',increasing=load,keep='age > 60'"
-    card = parse_learner(text, numeric=numeric)
+    card = parse_learner(text, task)
     assert (card.max_size, card.increasing, card.keep) == (8, ["age", "dose", "load"], ["age > 60"])
-    assert is_regressor(card) == numeric
+    assert is_regressor(card) == (task == Numeric())
 
 
 @pytest.mark.parametrize(
@@ -103,4 +105,4 @@ def test_a_card_takes_its_size_and_lists_of_columns_and_rules(numeric):
 )
 def test_what_needs_classes_is_refused_for_a_number(text, message):
     with pytest.raises(G3PError, match=message):
-        parse_learner(text, numeric=True)
+        parse_learner(text, Numeric())

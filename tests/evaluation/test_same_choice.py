@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error, r2_score
 
-from g3p.evaluation.same_choice import Folds
+from g3p.evaluation.held_out import Folds
 from g3p.metrics.counts import Counts
 from g3p.models.card import Training
-from g3p.models.labelled import Labelled
 from g3p.models.numeric_card import NumericCard, NumericCardModel
 from g3p.models.picking import pick
 from g3p.models.rule import Candidate, RuleModel
@@ -13,17 +12,20 @@ from g3p.models.scorecard import Card, ScorecardModel
 from g3p.models.storage import load_model, save_model
 from g3p.records import replace
 from g3p.report.page import page_html
-from g3p.report.scoring import gather
+from g3p.report.results import gather
 from g3p.rules.parsing import parse_rule
+from g3p.tasks.binary import Binary
+from g3p.tasks.numeric import Numeric
 from tests.models import cards
 from tests.models.cards import BAGS, CLASSES, COST, ILL, LABELS
 
+TASK = Binary(CLASSES)
 HALVES = [np.arange(100), np.arange(100, 200)]  # each is tested on, after training on the other
 LINES = cards.lines_of({"dose >= 6": 3, "age > 55 AND dose > 1": 2, "dose >= 3 AND dose < 9": 1})
 
 
-def folds_of(fit, y, classes=CLASSES):
-    return Folds([fit(half) for half in HALVES[::-1]], [Labelled.of(BAGS[h], y[h], classes) for h in HALVES])
+def folds_of(fit, y, task=TASK):
+    return Folds([fit(half) for half in HALVES[::-1]], [task.labelled(BAGS[h], y[h]) for h in HALVES])
 
 
 def search(bags, texts):
@@ -60,7 +62,7 @@ def test_a_rule_stands_for_each_folds_nearest_that_is_no_longer():
     assert pick(model, 1).origin.held_out == short
 
 
-def test_a_need_is_met_anew_in_each_fold_as_well_as_it_can_be():
+def test_a_constraint_is_met_anew_in_each_fold_as_well_as_it_can_be():
     folds = folds_of(lambda bags: search(bags, ["dose > 8", "dose > 6"]), LABELS)
     model, _ = folds.assess(search(slice(None), ["dose > 8", "dose >= 0"]), {"min_sensitivity": 1})
     assert model.origin.held_out == model.front[1].held_out
@@ -90,13 +92,13 @@ def test_a_moved_cut_off_stands_for_each_folds_nearest():
 
 
 def test_a_numeric_card_gets_errors_an_interval_and_a_page():
-    model, answers = folds_of(numeric_card, COST, ()).assess(cards.numeric_card())
+    model, tally = folds_of(numeric_card, COST, Numeric()).assess(cards.numeric_card())
     estimate, predicted = model.origin.held_out, numeric_card(slice(None)).predict(BAGS)
     assert estimate.r2 == pytest.approx(r2_score(COST, predicted)) and estimate.better_than_guessing
     assert estimate.mae == pytest.approx(mean_absolute_error(COST, predicted))
     assert model.interval == pytest.approx(np.sort(COST - predicted)[[9, -10]])
     assert pick(model, max_size=1).interval == model.front[0].held_out.interval != model.interval
-    page = page_html(replace(gather(model, Labelled.of(BAGS, COST, ()), None), held_out=answers))
+    page = page_html(replace(gather(model, Numeric().labelled(BAGS, COST), None), held_out=tally))
     assert all(
         words in page
         for words in ("Predicted against actual, held-out", "Error against size", "90% interval")

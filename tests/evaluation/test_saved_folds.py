@@ -10,10 +10,9 @@ from sklearn.model_selection import GridSearchCV
 
 from g3p.data.coercion import as_bags
 from g3p.errors import G3PError, G3PWarning, ModelError
-from g3p.evaluation.comparing import compare
-from g3p.evaluation.keys import learner_key
 from g3p.evaluation.learner_names import parse_learner
-from g3p.evaluation.saved_folds import SavedFolds
+from g3p.evaluation.saved_folds import SavedFolds, learner_key
+from g3p.evaluation.study import compare
 from g3p.grammar.source import read_source
 from tests.evaluation.toys import Spy, planted, without_times
 

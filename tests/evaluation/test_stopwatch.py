@@ -2,7 +2,7 @@ import time
 
 from numba.core.compiler_lock import global_compiler_lock
 
-from g3p.evaluation.stopwatch import cpu_seconds
+from g3p.evaluation.cross_validation import cpu_seconds
 
 
 def test_time_spent_compiling_is_left_out(monkeypatch):

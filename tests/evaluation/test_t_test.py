@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_1samp
 
-from g3p.evaluation.t_test import corrected_t_test
+from g3p.evaluation.comparison import corrected_t_test
 
 # Ten folds. The mean is 0.03, and the squared deviations add up to 0.006, so s² = 0.006 / 9.
 DIFFERENCES = [0.05, 0.01, 0.03, 0.07, -0.01, 0.04, 0.02, 0.06, 0.00, 0.03]

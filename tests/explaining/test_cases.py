@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from g3p.data.reading import read
-from g3p.explaining.scoring import score
+from g3p.explaining.score import score
 from g3p.explaining.tables import explain
 from g3p.export.spreadsheet import safe_csv
 from g3p.models.concept import Boosting, Concept, ConceptModel, NumericAxis

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
 from g3p.explaining.contributions import without_each_part
-from g3p.explaining.scoring import score
+from g3p.explaining.score import score
 from g3p.metrics.counts import Counts
 from g3p.models.rule import RuleModel
 from g3p.models.wording import fraction, percent
@@ -77,7 +77,7 @@ def test_wrong_labels():
         score("dose > 5 THEN il", BAGS, Y)
     with pytest.raises(RuleError, match="same class"):
         score("dose > 5 THEN ill ELSE ill", BAGS, Y)
-    with pytest.raises(DataError, match="no class 'other'"):
+    with pytest.raises(DataError, match="'other' is none of the model's classes"):
         score(model_of(RULE), BAGS, ["other"] * 4)
     with pytest.raises(DataError, match="one label for each"):
         score(RULE, BAGS, Y[:3])
@@ -139,7 +139,7 @@ def test_a_weight_counts_as_so_many_copies(subject):
 def test_the_scale_of_the_weights_does_not_narrow_the_intervals():
     plain, heavy = (score("dose > 4 THEN ill", FRAME, LABELS, sample_weight=w) for w in (None, [1000] * 200))
     assert heavy.by_class[0].intervals == plain.by_class[0].intervals
-    with pytest.raises(DataError, match="none negative"):
+    with pytest.raises(DataError, match="not negative"):
         score(RULE, BAGS, Y, sample_weight=[1, 1, 1, -1])
 
 

@@ -104,7 +104,7 @@ def test_a_plain_table_keeps_its_order_and_its_row_numbers(folder, card, tight):
 def test_every_kept_rule_is_counted_on_the_bags_outside_the_sample(folder, tight, tmp_path):
     result = invoke("evolve", folder, *SEARCH, *tight, "--out", tmp_path, "--json")
     found, model, (bags, y) = json.loads(result.stdout), load_model(tmp_path), g3p.read(folder)
-    assert f"a sample of {found['training']['bags']:,} of its 2,000 bags" in result.stderr
+    assert f"a sample of {found['training']['bags']:,} of its 2,000 cases" in result.stderr
     assert found["training"]["bags"] + found["held_out"]["bags"] == 2000
     assert found["held_out_accuracy"] > 0.95
     for each in model.candidates:
@@ -119,7 +119,10 @@ def test_cases_with_time_text_and_a_numeric_label(shop, tight, tmp_path):
     for command in "predict", "explain":
         assert printed(command, tmp_path, *shop, *tight) == printed(command, tmp_path, *shop)
     parted, whole = (summary("score", tmp_path, *shop, *how) for how in (tight, ()))
-    assert (parted["mae"], parted["r2"]) == pytest.approx((whole["mae"], whole["r2"]), abs=0.002)
+    for name in "cases", "r2", "mae", "baseline_mae", "coverage":
+        assert parted[name] == pytest.approx(whole[name], rel=1e-9)
+    gains = [[each["gain"] for each in found["contributions"]] for found in (parted, whole)]
+    assert gains[0] == pytest.approx(gains[1], rel=1e-9)
 
 
 def test_a_rare_class_is_found_and_its_training_figures_are_in_proportion(folder, tight, tmp_path):

@@ -4,8 +4,6 @@ import pytest
 from g3p import G3PError
 from g3p.large.budget import parse_size
 from g3p.large.sample import Plan, is_plentiful, strata_of
-from g3p.metrics.answers import Amounts, Decisions, pooled
-from g3p.records import replace
 
 IDS = np.arange(60_000)
 
@@ -41,39 +39,6 @@ def test_the_cases_of_one_id_go_together_however_it_is_spelt():
 def test_the_rarest_class_decides_whether_folds_are_needed():
     assert is_plentiful({"a": 5000, "b": 5000})
     assert not is_plentiful({"a": 1_000_000, "b": 4000})
-
-
-def estimates(answers):
-    """Of all the bags, and of the same merged in two parts."""
-    count = len(answers.actual)
-    halves = [
-        replace(answers, **{name: cells[half] for name, cells in answers._arrays().items()}).merged()
-        for half in (slice(count // 2), slice(count // 2, None))
-    ]
-    merged = pooled(halves).merged()
-    assert len(merged.actual) < count / 3
-    return answers.estimate(1), merged.estimate(1)
-
-
-def test_merged_decisions_give_the_figures_of_all_the_bags():
-    random = np.random.default_rng(0)
-    chance = random.beta(1, 3, 50_000)
-    actual, said = (random.random(50_000) < chance).astype(int), (chance > 0.5).astype(int)
-    whole, merged = estimates(Decisions(actual, said, 2, np.column_stack([1 - chance, chance])))
-    assert merged.confusion == whole.confusion
-    assert (merged.auc, merged.log_loss) == pytest.approx((whole.auc, whole.log_loss), abs=1e-4)
-
-
-def test_merged_amounts_give_the_figures_of_all_the_bags():
-    random = np.random.default_rng(0)
-    predicted = random.integers(0, 40, 100_000) * 2.5
-    whole, merged = estimates(
-        Amounts(predicted + random.normal(0, 15, 100_000), predicted, np.full(100_000, 50.0))
-    )
-    assert merged.cases == whole.cases
-    assert (merged.mae, merged.baseline_mae) == pytest.approx((whole.mae, whole.baseline_mae))
-    assert merged.r2 == pytest.approx(whole.r2, abs=1e-3)
-    assert merged.interval == pytest.approx(whole.interval, rel=0.03)
 
 
 def test_sizes_are_read_as_people_write_them():

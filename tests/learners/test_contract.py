@@ -112,7 +112,7 @@ def test_constant_columns_give_the_commoner_class(learner):
     ("y", "weights", "message"),
     [
         ([1, 1, 1, 1], None, "only one class"),
-        ([0, 1, 0], None, "4 bags but 3 labels"),
+        ([0, 1, 0], None, "each of the 4 cases, but got 3"),
         ([0, 1, np.nan, 1], None, "position 2 is missing"),
         ([0.5, 1.5, 0.1, 1], None, "this learner needs classes"),
         ([0, 1, 0, 1], [1, -1, 1, 1], "not negative"),

@@ -5,8 +5,13 @@ import pytest
 from sklearn import metrics as reference
 
 from g3p.metrics.counts import Confusion, Counts
-from g3p.metrics.curves import auc, calibration
+from g3p.metrics.histograms import Ranking
 from g3p.metrics.intervals import wilson
+from g3p.metrics.tallies import ClassTally
+
+
+def auc(actual, scores):
+    return ClassTally.of(actual, scores.argmax(axis=1), scores.shape[1], scores).metrics.figures["auc"]
 
 
 def test_two_classes_take_the_second_as_positive():
@@ -38,7 +43,7 @@ def test_a_fold_without_positives_defines_only_some_rates():
 
 
 def test_calibration_skips_empty_bins_and_keeps_certainty():
-    curve = calibration(np.tile([False, True, True, True], 10), np.tile([0, 0.1, 0.9, 1.0], 10))
+    curve = Ranking.by(np.tile([0, 0.1, 0.9, 1.0], 10), np.tile([False, True, True, True], 10)).calibration()
     np.testing.assert_allclose(curve, [[0.05, 0.95], [0.5, 1], [20, 20]])
 
 

@@ -1,19 +1,26 @@
 import numpy as np
 import pytest
+from scipy.stats import fisher_exact
 
-from g3p.metrics.answers import Amounts, Decisions
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import GUESSING_LEVEL
-from g3p.metrics.guessing import chance_of_guessing
-from g3p.metrics.intervals import auc_interval, mixed_interval, wilson
+from g3p.metrics.intervals import auc_interval, fisher_p_value, mixed_interval, wilson
+from g3p.metrics.tallies import ClassTally, NumberTally
 
 
-def decisions(tp, fp, tn, fn):
-    return Decisions(np.repeat([1, 0, 0, 1], [tp, fp, tn, fn]), np.repeat([1, 1, 0, 0], [tp, fp, tn, fn]), 2)
+def decisions(*counts):
+    return np.repeat([1, 0, 0, 1], counts), np.repeat([1, 1, 0, 0], counts)
 
 
-def chance(answers, ids=None):
-    return chance_of_guessing([answers], np.arange(len(answers.actual)) if ids is None else ids)
+def chance(tally):
+    return tally.estimate(1).p_value
+
+
+def test_the_p_value_is_that_of_fishers_exact_test():
+    random = np.random.default_rng(0)
+    for tp, fp, tn, fn in [*random.integers(0, 6, (60, 4)), *random.integers(9000, 10_000, (5, 4))]:
+        expected = fisher_exact([[tn, fp], [fn, tp]], alternative="greater").pvalue
+        assert fisher_p_value(Counts(tp, fp, tn, fn)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -28,27 +35,20 @@ def chance(answers, ids=None):
     ],
 )
 def test_rare_classes_and_small_data_are_judged_fairly(counts, beats):
-    assert (chance(decisions(*counts)) < GUESSING_LEVEL) == beats
+    assert (chance(ClassTally.of(*decisions(*counts), 2)) < GUESSING_LEVEL) == beats
 
 
 def test_probabilities_that_rank_a_rare_class_count_though_none_reaches_a_half():
-    found = decisions(8, 150, 840, 2)
-    probability = 0.01 + 0.1 * found.predicted
+    actual, predicted = decisions(8, 150, 840, 2)
+    probability = 0.01 + 0.1 * predicted
     assert (
-        chance(Decisions(found.actual, 0 * found.actual, 2, np.column_stack([1 - probability, probability])))
-        < 1e-4
+        chance(ClassTally.of(actual, 0 * actual, 2, np.column_stack([1 - probability, probability]))) < 1e-4
     )
-
-
-def test_copies_of_a_case_are_no_further_evidence():
-    copied = decisions(120, 80, 120, 80)
-    assert chance(copied) < GUESSING_LEVEL < chance(copied, np.arange(400) // 20)
-    assert chance(copied, np.arange(400) // 20) == chance(decisions(6, 4, 6, 4))
 
 
 def test_numbers_beat_guessing_only_if_they_follow_the_labels():
     actual, noise = np.random.default_rng(0).lognormal(size=(2, 200))
-    found = [chance(Amounts(actual, each, actual)) for each in (actual + noise, noise, 0 * noise)]
+    found = [chance(NumberTally.of(actual, each)) for each in (actual + noise, noise, 0 * noise)]
     assert found[0] < GUESSING_LEVEL < min(found[1:])
 
 

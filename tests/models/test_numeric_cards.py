@@ -10,7 +10,7 @@ from sklearn.metrics import mean_absolute_error, r2_score
 
 from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
-from g3p.explaining.scoring import score
+from g3p.explaining.score import score
 from g3p.explaining.tables import explain
 from g3p.export.formats import export
 from g3p.metrics.estimates import HeldOutErrors

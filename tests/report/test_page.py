@@ -13,7 +13,7 @@ from g3p.models.base import Origin
 from g3p.models.description import describe
 from g3p.models.rule import RuleModel
 from g3p.records import replace
-from g3p.report import scoring
+from g3p.report import results
 from g3p.report.notebook import model_html
 from g3p.report.page import evidence_from, page_html, write_report
 from g3p.report.subject import labelled
@@ -118,7 +118,7 @@ def test_training_bags_are_never_passed_off_as_new(kind):
 
 def test_without_a_fair_figure_the_headline_says_so():
     model = replace(EXAMPLE.rule(), front=(), origin=Origin(interrupted=True))
-    text = Page(page_html(scoring.gather(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
+    text = Page(page_html(results.gather(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
     assert (
         "accuracy on the training bags" in text and "no held-out estimate" in text and "stopped early" in text
     )
@@ -126,7 +126,7 @@ def test_without_a_fair_figure_the_headline_says_so():
 
 def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypatch):
     example = Example(n_bags=1000)
-    monkeypatch.setattr(scoring, "TRAINING_BUDGET", example.bags.n_rows)
+    monkeypatch.setattr(results, "TRAINING_BUDGET", example.bags.n_rows)
     with pytest.warns(G3PWarning, match="exactly the training counts"):
         test, _, training = (
             evidence := evidence_from(example.concept(), *[(example.bags, example.y)] * 2)

@@ -22,8 +22,8 @@ from g3p.data.formats.source import TextSource, unpacked
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table, listing
 from g3p.errors import DataError
-from g3p.notices import muted
 from g3p.records import replace
+from g3p.runtime import muted
 
 log = logging.getLogger(__name__)
 

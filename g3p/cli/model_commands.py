@@ -1,0 +1,228 @@
+"""The commands that apply a saved model to data: `predict`, `explain`, `score` and `report`."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from g3p.cli.data_options import Reading, data_options, load_for_model, load_labelled
+from g3p.cli.shared_options import (
+    budget_options,
+    figures_option,
+    in_parts,
+    is_large,
+    open_model,
+    pick_option,
+    test_rows_option,
+    test_source,
+    write_out,
+)
+from g3p.files import check_replaceable, write_text
+from g3p.large.budget import Budget
+from g3p.records import replace
+
+if TYPE_CHECKING:
+    from g3p.rules.tree import Rule
+
+# Of text that names no file, these tell a rule from a mistyped path, so that each gets the right error.
+_LIKE_A_RULE = re.compile(r"[<>=≤≥≠]|\S\s+\S+\s+\S")
+_LIKE_A_PATH = re.compile(r"[^\s\"']*[/\\]\S*|[^<>=]*\.(json|txt)")
+
+logger = logging.getLogger(__name__)
+
+
+@click.command("predict", short_help="Predict each case's label with a saved model.")
+@click.argument("model")
+@click.argument("data")
+@click.option("--rows", is_flag=True, help="Predict each row on its own instead.")
+@pick_option
+@budget_options
+@data_options
+def predict(model: str, data: str, rows: bool, pick: str | None, budget: Budget, reading: Reading) -> None:
+    """Write MODEL's prediction for each case of DATA to stdout, as CSV. DATA needs no labels."""
+    from g3p.export.spreadsheet import safe_csv, verbatim_csv
+    from g3p.models.predictions import predict_rows, prediction_table
+
+    by_row = predict_rows, partial(safe_csv, verbatim=("bag", "prediction"))
+    answer, csv = by_row if rows else (prediction_table, verbatim_csv)
+    _write_results(open_model(model, pick), data, reading, budget, answer, csv)
+
+
+@click.command("explain", short_help="Show the rows behind each prediction.")
+@click.argument("model")
+@click.argument("data")
+@click.option("--detail", is_flag=True, help="One line for each row and each rule that it counts for.")
+@pick_option
+@budget_options
+@data_options
+def explain(model: str, data: str, detail: bool, pick: str | None, budget: Budget, reading: Reading) -> None:
+    """Write to stdout, as CSV, why MODEL predicts what it does for each case of DATA.
+
+    Each line has the rows that caused the prediction and their values; for a negative, the nearest miss and
+    the comparison that it failed.
+    """
+    from g3p.explaining.tables import explain
+    from g3p.export.spreadsheet import safe_csv
+
+    answer = partial(explain, detail=detail, jobs=1 if is_large(data, reading, budget) else budget.jobs)
+    _write_results(open_model(model, pick), data, reading, budget, answer, safe_csv)
+
+
+def _write_results(
+    model: Any,
+    data: str,
+    reading: Reading,
+    budget: Budget,
+    answer: Callable[..., Any],
+    csv: Callable[..., str],
+) -> None:
+    """`answer` makes a table from the model and some bags, and `csv` makes text of it."""
+    if not is_large(data, reading, budget):
+        write_out(csv(answer(model, load_for_model(data, model, reading).bags)))
+        return
+    from g3p.large.passes import answer_parts
+
+    with in_parts(data, reading, budget, model) as found:
+        with reading.watching():  # all parts are answered before the first line is written
+            tables = answer_parts(*found, model, answer)
+            first = next(tables, None)
+        for table in () if first is None else chain([first], tables):
+            write_out(csv(table, header=table is first))
+
+
+@click.command("score", short_help="Score a saved model, or a rule typed by hand, on labelled data.")
+@click.argument("model_or_rule")
+@click.argument("data")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@pick_option
+@budget_options
+@data_options
+def score(
+    model_or_rule: str, data: str, as_json: bool, pick: str | None, budget: Budget, reading: Reading
+) -> None:
+    """Show the confusion counts on DATA, their confidence intervals, and what each comparison contributes.
+
+    MODEL_OR_RULE is a run's folder, its model.json, a .txt file that holds a card or one rule, or a
+    rule in quotes:
+
+        g3p score 'SOME row HAS f36 <= -94 AND f163 > 150' musk1.csv
+    """
+    rule = _typed_rule(model_or_rule)
+    if rule is not None and pick is not None:
+        raise click.UsageError(
+            "--pick chooses among a saved model's rules, so it cannot go with a typed rule."
+        )
+    result = _score(rule, None if rule else open_model(model_or_rule, pick), data, reading, budget)
+    write_out(f"{json.dumps(result.to_dict(), indent=1) if as_json else result}\n")
+
+
+def _score(rule: "Rule | None", model: Any, data: str, reading: Reading, budget: Budget) -> Any:
+    from g3p.explaining.score import score
+    from g3p.models.usage import coded_columns
+
+    implied: dict[str, Any] = {}
+    if rule:
+        implied = {"nominal": (*reading.options.nominal, *coded_columns(rule)), "preferred": rule.then}
+    if is_large(data, reading, budget):
+        from g3p.large.passes import score_parts
+
+        with reading.watching(), in_parts(data, reading, budget, model, **implied) as found:
+            return score_parts(*found, rule or model, weighted=reading.weights)
+    given = (
+        load_labelled(data, reading, **implied)
+        if rule
+        else load_for_model(data, model, reading, need_labels=True)
+    )
+    return score(
+        rule or model, given.bags, given.y, positive=reading.options.positive, sample_weight=given.weights
+    )
+
+
+def _typed_rule(argument: str) -> "Rule | None":
+    """The rule that the argument spells or whose file it names; None if it names a model."""
+    from g3p.models.card_text import is_card
+    from g3p.rules.parsing import parse_rule, read_rule
+
+    if os.path.exists(argument):  # noqa: PTH110  # Path.exists raises on a rule too long to be a file's name
+        path = Path(argument)
+        typed = path.suffix.lower() == ".txt" and not is_card(path.read_text("utf-8", errors="replace"))
+        return read_rule(path) if typed else None
+    return (
+        parse_rule(argument)
+        if _LIKE_A_RULE.search(argument) and not _LIKE_A_PATH.fullmatch(argument)
+        else None
+    )
+
+
+@click.command("report")
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data", required=False)
+@click.option(
+    "--test",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Labelled data that the model has not seen, when DATA is its training data. With --bag-table, "
+    "a second bag table.",
+)
+@test_rows_option
+@pick_option
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="report.html",
+    help="The page to write, or a folder for report.html.",
+)
+@figures_option
+@data_options
+def report(
+    model_path: str,
+    data: str | None,
+    test: str | None,
+    test_rows: str | None,
+    pick: str | None,
+    out: Path,
+    figures: str | None,
+    reading: Reading,
+) -> None:
+    """Write one HTML page on how MODEL does on the labelled DATA.
+
+    MODEL is a run's folder or its model.json. Without DATA, the page shows what the model itself holds.
+    """
+    from g3p.report.page import evidence_from, page_html
+    from g3p.report.saving import save_marked
+    from g3p.report.subject import columns_shown
+    from g3p.rules.printing import visible
+
+    model = open_model(model_path, pick)
+    page = out if out.suffix.lower() in (".html", ".htm") and not out.is_dir() else out / "report.html"
+    check_replaceable(page)
+
+    def keep(name: str, figure: Any) -> None:
+        file = page.with_name(f"{page.stem}-figures") / f"{name}.{figures}"
+        check_replaceable(file)
+        save_marked(figure, file)
+
+    def load(rows: str, bag_table: Any) -> tuple[object, object]:
+        given = replace(reading, keywords={**reading.keywords, "bag_table": bag_table})
+        dataset = load_for_model(rows, model, given, need_labels=True, needed=columns_shown(model))
+        return dataset.bags, dataset.y
+
+    source = test_source(data, test, test_rows, reading)
+    first = None if data is None else load(data, reading.options.bag_table)
+    evidence = evidence_from(model, first, source and load(*source))
+    if evidence.training and test is None:
+        logger.info(
+            "%s gives exactly the model's training counts, so it is shown as training data.",
+            reading.options.bag_table or data,
+        )
+    page.parent.mkdir(parents=True, exist_ok=True)
+    named = {"Model": model_path, "Data": data, "Test data": test}
+    facts = {name: visible(source) for name, source in named.items() if source}
+    write_text(page, page_html(evidence, facts, keep if figures else None))
+    click.echo(page)

@@ -1,0 +1,187 @@
+"""From predictions to metrics. The tallies of two folds, or of two parts of some data, add up with `+`.
+
+Weights of an integer type count cases, as in a sample in which one case stands for several.
+"""
+
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.metrics.counts import Confusion, Counts, known_mean, positives
+from g3p.metrics.estimates import COVERAGE, Errors, HeldOut, HeldOutErrors
+from g3p.metrics.histograms import Floats, Histogram, Ranking
+from g3p.metrics.intervals import Interval, Metrics, fisher_p_value, mean_margin
+
+Addend = TypeVar("Addend")
+
+MAX_EXAMPLES = 1000
+_LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn's log loss
+
+
+def added(addends: Iterable[Addend]) -> Addend:
+    return reduce(operator.add, addends)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTally:
+    """Predicted classes, and any probabilities, against the actual classes."""
+
+    confusion: Confusion
+    squares: Confusion  # the sums of the squared weights, which give the effective numbers of cases
+    rankings: tuple[Ranking, ...]  # of each class by its probability; empty if the model gives none
+    leanings: tuple[Counts, ...]  # for the test against guessing, of each class that is told from the rest
+    totals: Ranking | None = None  # of the positive class by a card's points
+
+    @staticmethod
+    def of(
+        actual: NDArray[np.intp],
+        predicted: NDArray[np.intp],
+        n_classes: int,
+        probabilities: Floats | None = None,
+        weights: Any = None,
+        independent: Any = slice(None),
+    ) -> "ClassTally":
+        """Classes are given by their positions. Only `independent` cases count in the test against guessing.
+
+        A probability leans to yes if it is above the mean, since a rare class's may never reach one half.
+        """
+        confusion = Confusion.of(actual, predicted, n_classes, weights)
+        squares = confusion if weights is None else Confusion.of(actual, predicted, n_classes, weights**2)
+        scores = [] if probabilities is None else list(probabilities.T)
+        rankings = tuple(Ranking.by(each, actual == place, weights) for place, each in enumerate(scores))
+
+        def leaning(place: int) -> Counts:
+            leans = scores[place] > rankings[place].mean() if scores else predicted == place
+            return Counts.of(leans[independent], actual[independent] == place)
+
+        return ClassTally(confusion, squares, rankings, tuple(map(leaning, positives(n_classes))))
+
+    def __add__(self, other: "ClassTally") -> "ClassTally":
+        return ClassTally(
+            self.confusion + other.confusion,
+            self.squares + other.squares,
+            tuple(map(operator.add, self.rankings, other.rankings)),
+            tuple(map(operator.add, self.leanings, other.leanings)),
+            self.totals and other.totals and self.totals + other.totals,
+        )
+
+    @property
+    def of_probabilities(self) -> dict[str, Any]:
+        """The metrics that need probabilities."""
+        if not self.rankings:
+            return {}
+        loss = sum(-each.weights[1] @ np.log(each.values.clip(_LEAST_PROBABILITY)) for each in self.rankings)
+        return {
+            "auc": known_mean(self.rankings[place].auc for place in positives(len(self.rankings))),
+            "log_loss": float(loss / self.confusion.cases),
+        }
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.confusion.metrics_with(**self.of_probabilities)
+
+    def estimate(self, folds: int, **about: Any) -> HeldOut:
+        """With more than two classes, the p-value has Bonferroni's correction."""
+        found, p_value = (
+            self.confusion,
+            min(min(map(fisher_p_value, self.leanings)) * len(self.leanings), 1.0),
+        )
+        about |= self.of_probabilities
+        return HeldOut(folds, found.accuracy, found.balanced_accuracy, found.cells, p_value=p_value, **about)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberTally:
+    """Predicted numbers against the actual ones."""
+
+    cases: int
+    labels: Histogram
+    residuals: Histogram  # actual less predicted
+    baseline: Histogram | None  # the residuals of the training mean, where that is known
+    leaning: (
+        Counts  # for the test against guessing: a prediction above the mean, and a label in the upper half
+    )
+    examples: (
+        Floats  # for a figure, a random sample of the cases: lines of a random key, actual and predicted
+    )
+
+    @staticmethod
+    def of(
+        actual: Floats,
+        predicted: Floats,
+        mean: float | None = None,
+        weights: Any = None,
+        independent: Any = slice(None),
+    ) -> "NumberTally":
+        """`mean` is that of the training labels. `independent` is as for `ClassTally.of`."""
+        weights = np.ones(len(actual), np.int64) if weights is None else weights
+        labels, kept = Histogram.of(actual, weights), weights > 0
+        leans = predicted > np.average(predicted, weights=weights)
+        keys = np.random.default_rng(0).exponential(size=kept.sum()) / weights[kept]
+        return NumberTally(
+            int(weights.sum()) if weights.dtype.kind == "i" else len(actual),
+            labels,
+            Histogram.of(actual - predicted, weights),
+            None if mean is None else labels.shifted(-mean),
+            Counts.of(leans[independent], upper_half(actual)[independent]),
+            _first_examples(np.column_stack([keys, actual[kept], predicted[kept]])),
+        )
+
+    def __add__(self, other: "NumberTally") -> "NumberTally":
+        return NumberTally(
+            self.cases + other.cases,
+            self.labels + other.labels,
+            self.residuals + other.residuals,
+            self.baseline and other.baseline and self.baseline + other.baseline,
+            self.leaning + other.leaning,
+            _first_examples(np.vstack([self.examples, other.examples])),
+        )
+
+    @property
+    def errors(self) -> Errors:
+        return Errors.summarising(self.cases, self.labels, self.residuals, self.baseline)
+
+    @property
+    def mae_margin(self) -> float:
+        sizes = np.abs(self.residuals.values)
+        return mean_margin(self.residuals.mean((sizes - self.residuals.mean(sizes)) ** 2), self.cases)
+
+    @property
+    def interval(self) -> Interval:
+        """The residuals that a further one falls between with a chance of `COVERAGE`, if there are enough."""
+        beyond = max(math.floor(round((self.cases + 1) * (1 - COVERAGE) / 2, 9)), 1)
+        low, high = self.residuals.ranked([beyond, self.cases + 1 - beyond])
+        return low, high
+
+    def coverage(self, interval: Interval) -> float:
+        """The share of the labels within an interval around their predictions, but for rounding errors."""
+        residuals = self.residuals.values
+        return self.residuals.mean(np.isclose(residuals, residuals.clip(*interval), rtol=1e-9, atol=0))
+
+    @property
+    def metrics(self) -> Metrics:
+        return self.errors.metrics_with(self.mae_margin)
+
+    def estimate(self, folds: int, **about: Any) -> HeldOutErrors:
+        found = self.errors
+        figures = found.cases, found.r2 or 0.0, found.mae, found.baseline_mae, self.mae_margin, self.interval
+        return HeldOutErrors(folds, *figures, p_value=fisher_p_value(self.leaning), **about)
+
+
+Tally = ClassTally | NumberTally
+
+
+def upper_half(labels: Floats) -> NDArray[np.bool_]:
+    """Which labels are above the median. Those that equal it join the smaller side."""
+    above, below = labels > (median := np.median(labels)), labels < median
+    return above if above.sum() >= below.sum() else ~below
+
+
+def _first_examples(examples: Floats) -> Floats:
+    return examples[np.argsort(examples[:, 0], kind="stable")[:MAX_EXAMPLES]]

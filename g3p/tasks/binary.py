@@ -1,0 +1,98 @@
+"""Two classes: the negative, then the positive."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Label
+from g3p.data.labels import positive_class
+from g3p.data.table import counted
+from g3p.metrics.estimates import HeldOut
+from g3p.metrics.histograms import Floats, Ranking
+from g3p.metrics.tallies import ClassTally
+from g3p.models.scorecard import ScorecardModel
+from g3p.models.wording import percent
+from g3p.records import replace
+from g3p.tasks.classification import Classification
+from g3p.tasks.task import Labelled, Objective
+
+_SUREST = 0.98  # the highest probability that a share of votes is taken to mean
+_SHARPNESS = 1.5
+
+
+@dataclass(frozen=True)
+class Logistic(Objective):
+    """Scores are log-odds. A target is 0, 1 or a probability."""
+
+    MOST_POINTS = 10
+
+    def losses(self, scores: Floats | float) -> Floats:
+        softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
+        return self.weights * (softplus - self.target * scores)
+
+    def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
+        chances = scipy.special.expit(scores)
+        return self.weights * (self.target - chances), self.weights * chances * (1 - chances)
+
+    def expected(self, scores: Floats) -> Floats:
+        return scipy.special.expit(scores)
+
+    def score_of(self, means: Floats) -> Floats:
+        return scipy.special.logit(np.clip(means, 1 - _SUREST, _SUREST))
+
+    def sharpened(self) -> Self:
+        """A synthetic sample is a mixture of cases, so its probability is less certain than a real one's."""
+        return replace(
+            self,
+            target=scipy.special.expit(
+                self.start + _SHARPNESS * (scipy.special.logit(self.target) - self.start)
+            ),
+        )
+
+    @property
+    def start(self) -> float:
+        return float(scipy.special.logit(np.clip(self.mean, 1e-12, 1 - 1e-12)))
+
+    @property
+    def spread(self) -> float:
+        return 1.5
+
+    def steps(self, largest: float) -> Floats:
+        return largest / np.arange(1, self.MOST_POINTS + 0.5, 0.5)
+
+    def settled_steps(self, tried: Floats, best: Floats) -> Floats:
+        return np.where(best > 0, best, tried)
+
+
+class Binary(Classification):
+    LOSS = Logistic
+
+    @classmethod
+    def of(cls, bags: Bags, labels: NDArray[Any], positive: Label | None) -> Self:
+        """The positive class is the one given, or else the one that was settled when the data was read."""
+        classes, given = np.unique(labels).tolist(), bags.positive_in(labels, positive)
+        relabelled = positive is None and given not in classes
+        chosen = positive_class(labels, None if relabelled else given)
+        return cls(tuple(sorted(classes, key=lambda label: label == chosen)))
+
+    def tally(self, model: Any, cases: Labelled) -> ClassTally:
+        """The cases may have more classes, of which the model tells one from the rest."""
+        positive, probabilities = cases.target(model), model.probabilities(cases.bags)
+        is_card = isinstance(model, ScorecardModel)  # its cut-off may not be at a probability of one half
+        predicted = model.decide(cases.bags) if is_card or probabilities is None else probabilities.argmax(1)
+        tally = ClassTally.of(
+            positive.astype(np.intp), predicted, 2, probabilities, cases.weights, cases.independent
+        )
+        totals = Ranking.by(model.totals(cases.bags), positive, cases.weights) if is_card else None
+        return replace(tally, totals=totals)
+
+    def _details(self, estimate: HeldOut) -> Iterator[str]:
+        found = estimate.counts
+        yield (
+            f"It found {found.tp:,} of the {found.tp + found.fn:,} positives, with "
+            f"{counted(int(found.fp), 'false alarm')} (precision: {percent(found.precision)})."
+        )

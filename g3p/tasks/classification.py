@@ -1,0 +1,124 @@
+"""What the tasks of two classes and of many classes share."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Label
+from g3p.data.labels import as_classes, find_label, is_numeric
+from g3p.errors import DataError, G3PError, suggestion
+from g3p.metrics.estimates import HeldOut
+from g3p.metrics.histograms import Floats
+from g3p.metrics.tallies import ClassTally
+from g3p.models.wording import fraction, percent
+from g3p.runtime import pd
+from g3p.tasks.task import Labelled, Task, checked_weights, training_labels
+
+
+class Classification(Task):
+    """A label is encoded as its position in `classes`."""
+
+    NAME = "classes"
+    GUESS = "guessing"
+    HEADLINE = ("accuracy",)
+    COMPARED = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc")
+
+    def encode(self, labels: NDArray[Any]) -> NDArray[np.intp]:
+        codes, present = pd.factorize(labels)
+        places = {label: place for place, label in enumerate(self.classes)}
+        found = [places[each] if each in places else self.place_of(each) for each in present.tolist()]
+        return np.array(found, np.intp)[codes]
+
+    def place_of(self, label: Label) -> int:
+        """The position of the class that a label names, however it is spelt."""
+        if (found := find_label(label, self.classes)) is None:
+            names = list(map(str, self.classes))
+            hint = suggestion(str(label), names)
+            raise DataError(f"The label {label!r} is none of the model's classes: {', '.join(names)}.{hint}")
+        return self.classes.index(found)
+
+    def strata(self, actual: NDArray[np.intp]) -> NDArray[np.intp]:
+        return actual
+
+    outcomes = strata
+
+    def class_sizes(self, actual: NDArray[np.intp]) -> dict[Label, int]:
+        return dict(zip(self.classes, np.bincount(actual, minlength=len(self.classes)).tolist(), strict=True))
+
+    def compared(self, fitted: Any, cases: Labelled) -> dict[str, float]:
+        predicted = self.encode(np.asarray(fitted.predict(cases.bags)))
+        tally = ClassTally.of(cases.actual, predicted, len(self.classes), self._scores(fitted, cases.bags))
+        rates = {"sensitivity": tally.confusion.sensitivity, "specificity": tally.confusion.specificity}
+        return {"auc": math.nan, **tally.metrics.figures, **rates}
+
+    def describe(self, estimate: HeldOut, how: str) -> Iterator[str]:
+        balanced = percent(estimate.balanced_accuracy)
+        yield f"Held-out accuracy, {how}: {percent(estimate.accuracy)} (balanced: {balanced})."
+        yield from self._details(estimate)
+        if estimate.auc is not None:
+            yield f"AUC {fraction(estimate.auc)}, log loss {estimate.log_loss:.3f}."
+
+    def _details(self, estimate: HeldOut) -> Iterator[str]:
+        yield from ()
+
+    def _scores(self, fitted: Any, bags: Bags) -> Floats | None:
+        """Cases × classes, higher for a likelier class; None for an estimator that gives only classes."""
+        if hasattr(fitted, "predict_proba"):
+            given = fitted.predict_proba(bags)
+        elif hasattr(fitted, "decision_function"):
+            margins = fitted.decision_function(bags)
+            given = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
+        else:
+            return None
+        scores = np.zeros((len(bags), len(self.classes)))  # the training fold may have lacked a class
+        scores[:, self.encode(np.asarray(fitted.classes_))] = given
+        return scores
+
+
+def checked_classes(y: Any, bags: Bags, positive: Any = None) -> NDArray[Any]:
+    """The class of each training case. A `positive` such as ">=8" makes two classes of numbers."""
+    from sklearn.utils.multiclass import type_of_target  # scoring a model needs no scikit-learn
+
+    labels = as_classes(training_labels(y, len(bags)), positive)
+    kind = type_of_target(labels, input_name="y")
+    if kind == "continuous" or (bags.numeric_label and is_numeric(labels) and len(np.unique(labels)) > 2):
+        cut = f">={np.median(labels):.3g}"
+        raise DataError(
+            f"The label is a continuous number, from {labels.min():g} to {labels.max():g}, and this learner "
+            "needs classes. To predict the number, use g3p scorecard, or ScorecardRegressor. To make two "
+            f"classes of it, give a cut such as --positive '{cut}', or positive=\"{cut}\". If its values are "
+            "classes, name the label with --nominal."
+        )
+    if kind not in ("binary", "multiclass"):
+        raise DataError(f"Unknown label type: {kind}. Labels must be classes: texts or whole numbers.")
+    return labels
+
+
+def case_weights(labels: NDArray[Any], sample_weight: Any, class_weight: Any) -> Floats:
+    """Each case's own weight times that of its class. At least two classes are left with some weight."""
+    weights = checked_weights(sample_weight, len(labels))
+    classes, places = np.unique(labels, return_inverse=True)
+    by_class = _class_weights(classes, np.bincount(places, weights), class_weight)
+    weights = checked_weights(weights * by_class[places], len(labels))
+    if len(left := np.unique(labels[weights > 0]).tolist()) < 2:
+        raise DataError(f"The training cases have only one class, {left[0]!r}, and learning needs two.")
+    return weights
+
+
+def _class_weights(classes: NDArray[Any], totals: NDArray[Any], class_weight: Any) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if class_weight == "balanced":
+        return 1 / np.where(totals > 0, totals, 1)
+    if not isinstance(class_weight, dict):
+        raise G3PError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    # By text, since the command line and model.json have no other kind of key.
+    given, names = {str(label): weight for label, weight in class_weight.items()}, list(map(str, classes))
+    weights = [class_weight.get(label, given.get(str(label))) for label in classes.tolist()]
+    if None in weights and sum(weight is not None for weight in weights) < len(given):
+        stray = next(label for label in given if label not in names)
+        raise G3PError(f"class_weight names {stray!r}, but the classes are {', '.join(names)}.")
+    return np.array([1 if weight is None else weight for weight in weights], dtype=float)

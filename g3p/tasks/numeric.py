@@ -1,0 +1,117 @@
+"""A label that is a number."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.errors import DataError
+from g3p.metrics.estimates import COVERAGE, HeldOutErrors, amount
+from g3p.metrics.histograms import Floats
+from g3p.metrics.tallies import NumberTally, upper_half
+from g3p.models.wording import fraction
+from g3p.records import replace
+from g3p.runtime import pd
+from g3p.tasks.task import Labelled, Objective, Task, training_labels
+
+_STRATA = 5
+_LEAST_NOISE = 1e-4  # as a share of the label's variance, so that an exact fit has a finite likelihood
+
+
+@dataclass(frozen=True)
+class Squared(Objective):
+    """Scores are in the label's units, with normal errors of the variance `noise`."""
+
+    deviation: float  # of the label
+    noise: float
+
+    MOST_POINTS = 100
+
+    def losses(self, scores: Floats | float) -> Floats:
+        return self.weights * (self.target - scores) ** 2 / (2 * self.noise)
+
+    def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
+        return self.weights * (self.target - scores) / self.noise, self.weights / self.noise
+
+    def expected(self, scores: Floats) -> Floats:
+        return scores
+
+    def score_of(self, means: Floats) -> Floats:
+        return means
+
+    @property
+    def start(self) -> float:
+        return self.mean
+
+    @property
+    def spread(self) -> float:
+        return 0.75 * self.deviation
+
+    def steps(self, largest: float) -> Floats:
+        """Round amounts: 1, 2 or 5 times a power of ten."""
+        top = math.ceil(math.log10(largest))
+        amounts = np.outer(10.0 ** np.arange(top - 3, top + 1), [1, 2, 5]).ravel()
+        return amounts[(amounts >= largest / self.MOST_POINTS) & (amounts <= 2 * largest)]
+
+    def settled_steps(self, tried: Floats, best: Floats) -> Floats:
+        return tried
+
+    def with_noise_of(self, scores: Floats) -> Self:
+        noise = float(np.average((self.target - scores) ** 2, weights=self.weights))
+        return replace(self, noise=max(noise, _LEAST_NOISE * self.deviation**2))
+
+
+class Numeric(Task):
+    NAME = "a numeric label"
+    GUESS = "guessing the mean"
+    HEADLINE = ("r2", "mae")
+    COMPARED = ("r2", "mae", "baseline_mae")
+    LOSS = Squared
+
+    def encode(self, labels: NDArray[Any]) -> Floats:
+        numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), dtype=float)
+        if (odd := ~np.isfinite(numbers)).any():
+            raise DataError(
+                f"The label at position {odd.argmax()} is {labels[odd][0]!s}, not a finite number."
+            )
+        return numbers
+
+    def strata(self, actual: Floats) -> NDArray[np.intp]:
+        """Bands of equal size, from the lowest labels to the highest."""
+        return np.argsort(np.argsort(actual, kind="stable")) * _STRATA // len(actual)
+
+    def outcomes(self, actual: Floats) -> NDArray[np.bool_]:
+        return upper_half(actual)
+
+    def baseline(self, actual: Floats) -> float:
+        return float(actual.mean())
+
+    def tally(self, model: Any, cases: Labelled) -> NumberTally:
+        predicted = np.ravel(model.predict(cases.bags))
+        return NumberTally.of(cases.actual, predicted, cases.baseline, cases.weights, cases.independent)
+
+    def compared(self, fitted: Any, cases: Labelled) -> dict[str, float]:
+        return dict(self.tally(fitted, cases).errors.metrics.figures)
+
+    def on_new_data(self, model: Any, tally: NumberTally) -> dict[str, float]:
+        return {"coverage": tally.coverage(model.interval)} if model.interval else {}
+
+    def describe(self, estimate: HeldOutErrors, how: str) -> Iterator[str]:
+        yield (
+            f"Held out, {how}: R² {fraction(estimate.r2)} and mean absolute error {amount(estimate.mae)}, "
+            f"against {amount(estimate.baseline_mae)} for always predicting the mean."
+        )
+        yield interval_sentence(estimate)
+
+
+def checked_numbers(y: Any, n_cases: int) -> Floats:
+    """The number of each training case."""
+    return Numeric().encode(training_labels(y, n_cases))
+
+
+def interval_sentence(estimate: HeldOutErrors) -> str:
+    low, high = (amount(end, sign="+") for end in estimate.interval)
+    return f"The {COVERAGE:.0%} interval for a label runs from {low} to {high} around its prediction."

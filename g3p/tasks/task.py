@@ -1,0 +1,210 @@
+"""The interface of a task and of its loss, and cases with their labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Label
+from g3p.errors import DataError
+from g3p.metrics.histograms import Floats
+from g3p.metrics.tallies import Tally
+from g3p.models.model import Model
+from g3p.records import replace
+from g3p.runtime import pd
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """All that evaluation, reports and commands need to know about a kind of label."""
+
+    classes: tuple[Label, ...] = ()
+
+    NAME: ClassVar[str]  # of such labels, in a sentence
+    GUESS: ClassVar[str]  # what a model must beat, in a sentence
+    HEADLINE: ClassVar[tuple[str, ...]]  # the main metrics; the first decides a comparison
+    COMPARED: ClassVar[tuple[str, ...]]  # the metrics on which learners are compared
+    LOSS: ClassVar[type["Objective"]]  # that a card minimises
+
+    def labelled(self, bags: Bags, y: Any) -> "Labelled":
+        """The cases with their labels, checked and encoded."""
+        return Labelled(bags, self.encode(one_label_each(y, len(bags))), self)
+
+    @abstractmethod
+    def encode(self, labels: NDArray[Any]) -> NDArray[Any]:
+        """The labels as this task computes with them, or a `DataError` for one that does not belong."""
+
+    @abstractmethod
+    def strata(self, actual: NDArray[Any]) -> NDArray[Any]:
+        """For each case, a group that the folds should share evenly."""
+
+    @abstractmethod
+    def outcomes(self, actual: NDArray[Any]) -> NDArray[Any]:
+        """For each case, the side of the label that the test against guessing asks a model to tell."""
+
+    def class_sizes(self, actual: NDArray[Any]) -> dict[Label, int]:
+        """The number of cases in each class, if there are classes."""
+        return {}
+
+    def baseline(self, actual: NDArray[Any]) -> Any:
+        """What the training labels alone predict, if the metrics compare a model with that."""
+        return None
+
+    @abstractmethod
+    def tally(self, model: Any, cases: "Labelled") -> Tally:
+        """Compare a g3p model's predictions with the labels."""
+
+    @abstractmethod
+    def compared(self, fitted: Any, cases: "Labelled") -> dict[str, float]:
+        """At least the `COMPARED` metrics of any scikit-learn estimator."""
+
+    def on_new_data(self, model: Any, tally: Any) -> dict[str, float]:
+        """Further metrics, which mean something only for cases that had no part in the model."""
+        return {}
+
+    @abstractmethod
+    def describe(self, estimate: Any, how: str) -> Iterator[str]:
+        """Sentences on a held-out estimate. `how` says on which cases it was made."""
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Cases with their labels, on which a model and all of its candidates can be tested."""
+
+    bags: Bags
+    actual: NDArray[Any]  # as the task encodes them
+    task: Task
+    weights: NDArray[Any] | None = None  # integers count the cases that each stands for
+    baseline: Any = None  # the task's, from the training labels
+    _truths: dict[Any, "_Evaluated"] = field(default_factory=dict, repr=False)
+
+    def subset(self, places: NDArray[np.intp]) -> "Labelled":
+        weights = None if self.weights is None else self.weights[places]
+        return Labelled(self.bags[places], self.actual[places], self.task, weights, self.baseline)
+
+    def after(self, training: "Labelled") -> "Labelled":
+        """The same cases, as the test set of a model that was fitted to `training`."""
+        return replace(self, baseline=self.task.baseline(training.actual))
+
+    def target(self, member: Model) -> NDArray[np.bool_]:
+        """Which cases have the positive class of a two-class model."""
+        return self.actual == self.task.classes.index(member.classes[1])
+
+    def tally(self, model: Model) -> Tally:
+        """The candidates of a front share most of their conditions, so each is evaluated only once."""
+        return self.task.tally(model.with_conditions(self._evaluated), self)
+
+    @cached_property
+    def independent(self) -> NDArray[np.intp]:
+        """The cases of one id are alike, so one at random stands for all of them with the same outcome."""
+        order = np.random.default_rng(0).permutation(len(self.actual))
+        order = order if self.weights is None else order[self.weights[order] > 0]
+        pairs = pd.DataFrame({"id": self.bags.ids[order], "outcome": self.task.outcomes(self.actual)[order]})
+        return np.sort(order[~pairs.duplicated().to_numpy()])
+
+    def _evaluated(self, condition: Any) -> Any:
+        if condition not in self._truths:
+            self._truths[condition] = _Evaluated(condition.holds(self.bags))
+        return self._truths[condition]
+
+
+@dataclass(frozen=True, eq=False)
+class _Evaluated:
+    """Stands in for a condition whose truth on the cases is known."""
+
+    truth: NDArray[np.bool_]
+
+    def holds(self, bags: Bags) -> NDArray[np.bool_]:
+        return self.truth
+
+
+def one_label_each(y: Any, n_cases: int) -> NDArray[Any]:
+    labels = np.asarray([] if y is None else y)
+    if labels.shape != (n_cases,):
+        raise DataError(f"Expected one label for each of the {n_cases} cases, but got {labels.size}.")
+    if (missing := pd.isna(labels)).any():
+        raise DataError(f"The label at position {missing.argmax()} is missing (NaN).")
+    return labels
+
+
+def training_labels(y: Any, n_cases: int) -> NDArray[Any]:
+    """The labels of a fit, which may come in any form that scikit-learn accepts."""
+    from sklearn.utils.validation import column_or_1d  # scoring a model needs no scikit-learn
+
+    if y is None:
+        raise DataError("Fitting requires y to be passed, but the target y is None.")
+    return one_label_each(column_or_1d(y, warn=True), n_cases)
+
+
+def checked_weights(sample_weight: Any, n_cases: int) -> Floats:
+    weights = np.ones(n_cases) if sample_weight is None else np.array(sample_weight, dtype=float)
+    if weights.shape != (n_cases,):
+        raise DataError(f"There are {n_cases} cases, but sample_weight has the shape {weights.shape}.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise DataError("Weights must be finite and not negative.")
+    if not weights.any():
+        raise DataError("Every weight is zero.")
+    return weights
+
+
+@dataclass(frozen=True)
+class Objective(ABC):
+    """A card's loss in nats. A case's score is the intercept plus the coefficients of the rules that hold."""
+
+    target: Floats
+    weights: Floats  # they add up to the effective number of cases, and may be zero
+
+    MOST_POINTS: ClassVar[int]
+
+    @abstractmethod
+    def losses(self, scores: Floats | float) -> Floats: ...
+
+    @abstractmethod
+    def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
+        """For each case, how fast the loss falls as the score rises, and its curvature."""
+
+    @abstractmethod
+    def expected(self, scores: Floats) -> Floats:
+        """The mean target at these scores."""
+
+    @abstractmethod
+    def score_of(self, means: Floats) -> Floats:
+        """The inverse of `expected`, for means that are only estimates."""
+
+    @property
+    @abstractmethod
+    def start(self) -> float:
+        """The best score for a card with no rules."""
+
+    @property
+    @abstractmethod
+    def spread(self) -> float:
+        """The scale of the Cauchy prior on a rule's coefficient."""
+
+    @abstractmethod
+    def steps(self, largest: float) -> Floats:
+        """What one point might be worth, on a card whose largest coefficient is this."""
+
+    @abstractmethod
+    def settled_steps(self, tried: Floats, best: Floats) -> Floats:
+        """What a point is worth once the points are whole, given what would fit them best."""
+
+    def with_noise_of(self, scores: Floats) -> Self:
+        """The objective once it is known that out-of-fold scores can come this near."""
+        return self
+
+    def sharpened(self) -> Self:
+        """The objective by which to choose rules, which puts more on deciding rightly."""
+        return self
+
+    @cached_property
+    def null_loss(self) -> float:
+        return float(self.losses(self.start).sum())
+
+    @property
+    def mean(self) -> float:
+        return float(np.average(self.target, weights=self.weights))
