@@ -9,7 +9,7 @@ import pandas as pd
 
 import dd
 import g3p
-from g3p.data.coercion import as_bags
+from g3p.data.reading import as_bags
 from reports.harness import Study
 from reports.papers.bound import best_on_test
 

@@ -67,7 +67,7 @@ def command(
 
 
 def _typed_tables(data: str, reading: Reading, like: str | None) -> list[Any]:
-    from g3p.data.reading import typed_tables
+    from g3p.data.writing import typed_tables
     from g3p.models.storage import load_model
 
     model = None if like is None else load_model(like)

@@ -40,7 +40,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "bag_table": {
         "metavar": "FILE",
-        "help": "A table with a line for each case: its id, its own columns and its label.",
+        "help": "A table with a line for each case: its id, its features and its label.",
     },
     "time": {"metavar": "COLUMN", "help": "The rows' time: dates, or plain numbers."},
     "time_unit": {"metavar": "NAME", "help": "What a plain-number time counts, such as minutes or cycles."},
@@ -52,14 +52,14 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "type": click.Choice(["dmy", "mdy", "ymd"]),
         "help": "The order of day, month and year in dates like 01/02/2024.",
     },
-    "nominal": _COLUMNS | {"help": "Columns that hold levels, even if they look like numbers: a,b,c."},
+    "nominal": _COLUMNS | {"help": "Columns that hold categories, even if they look like numbers: a,b,c."},
     "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes or classes."},
-    "text": _COLUMNS | {"help": "Columns that hold free text, even if they look like levels or ids."},
+    "text": _COLUMNS | {"help": "Columns that hold free text, even if they look like categories or ids."},
     "ignore": _COLUMNS | {"help": "Columns to show beside a row but never learn from."},
     "missing": {
         "metavar": "[COLUMN=]TEXT",
         "multiple": True,
-        "help": "Another spelling of a missing cell, in every column or in one.",
+        "help": "Another spelling of a missing value, in every column or in one.",
     },
     "labels": {"metavar": "FILE", "help": "Take the labels from a second table, keyed by bag id."},
     "bag_label": {
@@ -124,7 +124,7 @@ class Dataset:
     @property
     def numeric(self) -> bool:
         """Whether the labels are numbers to predict, rather than classes."""
-        from g3p.data.labels import is_numeric
+        from g3p.data.class_names import is_numeric
 
         return is_numeric(self.y)
 
@@ -146,7 +146,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:
     """Data to learn from; without any, the bundled Musk1. `aside` names columns for `Bags.per_bag`."""
-    from g3p.data.samples import MUSK1
+    from g3p.data.reading import MUSK1
 
     if data is None:
         log.info("No DATA was given, so this is the bundled Musk1 (Dietterich, Lathrop & Lozano-Pérez; UCI).")
@@ -175,8 +175,7 @@ def load_for_model(
     need_labels: bool = False,
     needed: Collection[str] | None = None,
 ) -> Dataset:
-    from g3p.data.coercion import conform
-    from g3p.data.reading import read_for
+    from g3p.data.reading import conform, read_for
 
     with reading.watching():
         bags, y = read_for(model, data, need_labels=need_labels, needed=needed, **reading.keywords)
@@ -201,7 +200,7 @@ def load_test(data: str, bag_table: str | None, training: Dataset, reading: Read
 
 def announce(data: str, bags: "Bags", y: Any) -> None:
     """Say what was read, and what was chosen."""
-    from g3p.data.describing import summary
+    from g3p.data.inspection import summary
 
     log.info("%s: %s", _name(data), summary(bags, y))
 

@@ -25,7 +25,7 @@ def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
 
     DATA is a file in any format that g3p reads, a folder or a glob of them, or - for standard input.
     """
-    from g3p.data.describing import describe
+    from g3p.data.inspection import describe
 
     if is_large(data, reading, budget):
         from g3p.large.passes import describe_parts
@@ -41,7 +41,7 @@ def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
 
 
 def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    from g3p.data.membership import REASONS
+    from g3p.data.grouping import REASONS
 
     for choice, value in about["layout"].items():
         if choice == "header":
@@ -99,16 +99,17 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
             values = f"{column['min']} to {column['max']} {column.get('unit', '')}"
         yield (
             column["name"],
-            column["type"] + ", per bag" * (column["name"] in about["own_columns"]),
+            column["type"].replace("nominal", "categorical")
+            + ", per bag" * (column["name"] in about["own_columns"]),
             f"{column['missing']:,}",
             values,
         )
     for name, reason in about["set_aside"].items():
-        yield name, "set aside", "", reason
+        yield name, "excluded", "", reason
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     # A name with a line break or an escape code must not move the terminal's cursor.
-    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    values = [[value if value.isprintable() else repr(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*values, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in values)

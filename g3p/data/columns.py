@@ -1,5 +1,6 @@
-"""The kinds of column, and how each stores its cells."""
+"""The kinds of column, how each stores its values, and what a model keeps of a training column."""
 
+import math
 from functools import cached_property
 from typing import Any, Literal, assert_never
 
@@ -9,7 +10,8 @@ from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from g3p.data.clock import NO_TIME, Clock
-from g3p.data.spelling import Profile, Spelling
+from g3p.data.meaning import aliases_of, numerals_of
+from g3p.data.numerals import parse_number
 from g3p.records import Record, replace
 from g3p.runtime import pd
 
@@ -17,6 +19,58 @@ Kind = Literal["number", "level", "text", "time", "date"]  # "level" is categori
 Scope = Literal["row", "bag"]
 MISSING_CATEGORY = -1
 ROWS = "rows"  # the name of the table of rows, where there is only one
+
+
+class Spelling(Record, dict=True, omit_defaults=True):
+    """How a column's values were written, which settles what new values mean."""
+
+    missing: tuple[str, ...] = ()  # further spellings of a missing value
+    decimal: Literal[".", ","] = "."
+    plain: bool = True  # False: some number had a decimal comma, grouped digits, brackets or a unit
+    unit: str = ""
+    # In a schema: those that the model names, and any that resemble them.
+    categories: tuple[str, ...] = field(default=(), name="levels")
+    complete: bool = False  # whether no other category of training resembles one of `categories`
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        numbers = (parse_number(marker.replace(",", "."), ".") for marker in self.missing)
+        return [number for number in numbers if number is not None]
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """For `meaning.read_level` and `meaning.read_number`."""
+        return {
+            "missing": list(self.missing),
+            "missing numbers": list(filter(math.isfinite, self.missing_numbers)),
+            "decimal": self.decimal,
+            "levels": dict.fromkeys(self.categories),
+            "aliases": aliases_of(self.categories, complete=self.complete),
+            "numerals": numerals_of(self.categories, complete=self.complete),
+        }
+
+
+class Phrase(Record):
+    text: str
+    share: float  # of the bags, those with a row that contains it
+    near: float = 0  # and those with a row that would, but for spaces and punctuation
+
+
+class Profile(Record, omit_defaults=True):
+    """Enough to tell when new data is unlike the training data. Shares are of values."""
+
+    bags: int  # how many distinct ones it rests on
+    blank: float = 0
+    low: float | None = None
+    high: float | None = None
+    seen: tuple[str, ...] = ()  # the commonest categories, or words of a text
+    novel: float = 0  # the share that ordinary new data should have beyond those
+    phrases: tuple[Phrase, ...] = ()  # that rules look for
+
+    def fault(self) -> str | None:
+        shares = (self.blank, self.novel, *(each.share for each in self.phrases))
+        sound = self.bags > 0 and all(0 <= share <= 1 for share in shares)
+        return None if sound else "A profile rests on at least one bag, and its shares are from 0 to 1."
 
 
 class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
@@ -50,31 +104,31 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
 
     @cached_property
     def codes(self) -> dict[str, int]:
-        return {level: code for code, level in enumerate(self.categories or ())}
+        return {category: code for code, category in enumerate(self.categories or ())}
 
     def bare(self) -> "Column":
-        """As a model's schema holds it: without the levels."""
+        """As a model's schema holds it: without the categories."""
         return replace(self, categories=self.categories and ())
 
-    def is_missing(self, cells: NDArray[Any]) -> NDArray[np.bool_]:
+    def is_missing(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         match self.kind:
             case "number" | "time" | "date":
-                return np.isnan(cells)
+                return np.isnan(values)
             case "level" | "text":
-                return cells == MISSING_CATEGORY
+                return values == MISSING_CATEGORY
             case _:
                 assert_never(self.kind)
 
-    def decoded(self, cells: NDArray[Any]) -> Any:
-        """The cells as a DataFrame holds them."""
+    def decoded(self, values: NDArray[Any]) -> Any:
+        """The values as a DataFrame holds them."""
         match self.kind:
             case "number":
-                return cells
+                return values
             case "level" | "text":
-                return pd.Categorical.from_codes(cells, self.categories)
+                return pd.Categorical.from_codes(values, self.categories)
             case "time":
-                return self.clock.decoded(cells)
+                return self.clock.decoded(values)
             case "date":
-                return self.clock.decoded(np.nan_to_num(cells, nan=NO_TIME).astype(np.int64))
+                return self.clock.decoded(np.nan_to_num(values, nan=NO_TIME).astype(np.int64))
             case _:
                 assert_never(self.kind)

@@ -13,11 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.cells import FEW_LEVELS, Numbers
 from g3p.data.columns import Column
 from g3p.data.grouping import Grouping
+from g3p.data.raw_columns import FEW_CATEGORIES, Numbers, Text
 from g3p.data.table import Table, listing
-from g3p.data.text import Text
 from g3p.data.times import DATE
 from g3p.errors import DataError, G3PWarning
 
@@ -25,7 +24,7 @@ NEARLY_ALL = 0.9
 ENOUGH_ROWS = 8  # fewer all differ by chance
 UNLIKELY = math.log(1e-3)
 SCREENED_ROWS = 2000  # a look at this many clears almost every column
-MANY_SENTENCES = 50  # fewer, repeated, are levels
+MANY_SENTENCES = 50  # fewer, repeated, are categories
 TELLING = 0.8  # the balanced accuracy from which dates alone are taken to give the label away
 PERIODS = 32
 
@@ -35,29 +34,29 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a
 _ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
 
 
-def is_prose(name: str, cells: Text) -> bool:
-    """Whether a column holds sentences or messages, rather than levels, names, addresses or dates."""
-    count = len(cells.categories)
-    varied = count > MANY_SENTENCES or _nearly_all(count, int((cells.codes >= 0).sum()), ENOUGH_ROWS)
+def is_prose(name: str, values: Text) -> bool:
+    """Whether a column holds sentences or messages, rather than categories, names, addresses or dates."""
+    count = len(values.categories)
+    varied = count > MANY_SENTENCES or _nearly_all(count, int((values.codes >= 0).sum()), ENOUGH_ROWS)
     if not varied or _ID_NAME.search(name):
         return False
-    some = cells.categories[:: count // SCREENED_ROWS + 1]
-    wordy = (cell for cell in some if len(cell.split()) >= 3 and len(_WORD.findall(cell)) >= 2)
-    return sum(not cell.istitle() and not DATE.fullmatch(cell) for cell in wordy) >= len(some) / 2
+    some = values.categories[:: count // SCREENED_ROWS + 1]
+    wordy = (value for value in some if len(value.split()) >= 3 and len(_WORD.findall(value)) >= 2)
+    return sum(not value.istitle() and not DATE.fullmatch(value) for value in wordy) >= len(some) / 2
 
 
-def reason_to_set_aside(name: str, cells: Numbers | Text, grouping: Grouping, *, unnamed: bool) -> str | None:
+def reason_to_exclude(name: str, values: Numbers | Text, grouping: Grouping, *, unnamed: bool) -> str | None:
     """Why nothing should be learnt from a column, if there is a reason."""
-    if not isinstance(cells, Text):
+    if not isinstance(values, Text):
         suspect = unnamed or _ID_NAME.search(name) or _ROW_NUMBER_NAME.fullmatch(name)
-        if suspect and _is_whole(cells) and _nearly_all(len(pd.unique(cells)), len(cells), 3):
+        if suspect and _is_whole(values) and _nearly_all(len(pd.unique(values)), len(values), 3):
             return "an identifier"
         return None
     enough = 3 if _ID_NAME.search(name) else ENOUGH_ROWS
-    if _nearly_all(len(cells.categories), int((cells.codes >= 0).sum()), enough):
+    if _nearly_all(len(values.categories), int((values.codes >= 0).sum()), enough):
         return "an identifier"
-    if _nearly_all(len(cells.categories), len(grouping.ids), enough) and not grouping.tabular:
-        constant = (grouping.largest(cells.codes)[grouping.bag_of_row] == cells.codes).all()
+    if _nearly_all(len(values.categories), len(grouping.ids), enough) and not grouping.tabular:
+        constant = (grouping.largest(values.codes)[grouping.bag_of_row] == values.codes).all()
         return "an identifier of the bags" if constant else None
     return None
 
@@ -75,17 +74,17 @@ def refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None
 
 
 def warn_of_spellings(bags: Bags) -> None:
-    """Warn of levels that look like one. Short codes and formulas, such as `Co` and `CO`, may well be two."""
+    """Warn of categories that look like one. Short codes, such as `Co` and `CO`, may well be two."""
     for column in bags.of_kind("level"):
         alike = defaultdict(list)
-        for level in column.categories or ():
-            key = " ".join(level.casefold().split()).rstrip(".")
+        for category in column.categories or ():
+            key = " ".join(category.casefold().split()).rstrip(".")
             if _SPOKEN.fullmatch(key):
-                alike[key].append(level)
-        if found := [listing(levels) for levels in alike.values() if len(levels) > 1]:
+                alike[key].append(category)
+        if found := [listing(categories) for categories in alike.values() if len(categories) > 1]:
             warnings.warn(
-                f"Column {column.name!r} has levels that differ only in letter case, spaces or a full stop, "
-                f"and are taken as different: {'; '.join(found[:3])}. If they are one, spell them alike.",
+                f"Column {column.name!r} has categories that differ only in letter case, spaces or a full "
+                f"stop, and are kept apart: {'; '.join(found[:3])}. If they are one, spell them alike.",
                 G3PWarning,
                 stacklevel=2,
             )
@@ -95,7 +94,7 @@ def refuse_doubtful_label(bags: Bags, label: str, table: Table, *, numeric: bool
     """Stop if the last column of a plain table was taken for the label, but one at the front is likelier."""
     front = [each for each in bags.of_kind("number", "level") if each.name in table.names[:2]]
     codes = {each.name: pd.factorize(bags.values(each.name))[0] for each in front}
-    few = [name for name, each in codes.items() if each.min() == 0 and 0 < each.max() < FEW_LEVELS]
+    few = [name for name, each in codes.items() if each.min() == 0 and 0 < each.max() < FEW_CATEGORIES]
     guess = f"{table.source} names no label, and the last column, {label!r}, may not be it:"
     for classes, ids in product(few, front):
         # Under a header, `patient` and then `sex` are usual, and so are `country` and then `town`.
@@ -130,15 +129,15 @@ def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
         masked = column.kind == "date" and bags.as_of is not None
         if not own and (masked or not agreed):
             return False
-        cells, told = (bags.feature(column.name), labels) if own else (bags.values(column.name), per_row)
+        values, told = (bags.feature(column.name), labels) if own else (bags.values(column.name), per_row)
         if masked:  # a model does not see a date until it has passed
-            cells = np.where(cells < bags.ends, cells, np.nan)
+            values = np.where(values < bags.ends, values, np.nan)
         if column.kind == "level":
             chance = _chance_of_agreeing(labels, len(labels) - len(column.codes))
-            return chance < unlikely and told.min() < told.max() and _determines(cells + 1, told)
+            return chance < unlikely and told.min() < told.max() and _determines(values + 1, told)
         step = slice(None, None, max(1, len(told) // SCREENED_ROWS))
-        screened = ordered < unlikely and _separates(cells[step], told[step])
-        return screened and told.min() < told.max() and _separates(cells, told)
+        screened = ordered < unlikely and _separates(values[step], told[step])
+        return screened and told.min() < told.max() and _separates(values, told)
 
     _warn_of_giving_away([column.name for column in columns if leaks(column)])
 
@@ -158,7 +157,7 @@ def _warn_of_giving_away(names: list[str]) -> None:
     if names:
         warnings.warn(
             f"Column {listing(names)} alone gives away the label. "
-            "If it would not be known before the label is, set it aside with --ignore.",
+            "If it would not be known before the label is, exclude it with --ignore.",
             G3PWarning,
             stacklevel=2,
         )
@@ -204,12 +203,12 @@ def _telling_stretch(active: NDArray[np.bool_], side: NDArray[np.bool_]) -> tupl
     return (0.5 + best[0] / 2 if best[0] > 4 * error else 0.0), best[1], best[2]
 
 
-def _bags_in(column: Column, cells: NDArray[Any], labels: NDArray[Any]) -> int:
+def _bags_in(column: Column, values: NDArray[Any], labels: NDArray[Any]) -> int:
     """How many bags a column would make, if it looks like their id; otherwise 0."""
     if column.kind == "level":
-        codes, count = cells, len(column.codes)
-    elif _is_whole(cells[:SCREENED_ROWS]) and _is_whole(cells):
-        codes, distinct = pd.factorize(cells, sort=True)
+        codes, count = values, len(column.codes)
+    elif _is_whole(values[:SCREENED_ROWS]) and _is_whole(values):
+        codes, distinct = pd.factorize(values, sort=True)
         count = len(distinct)
     else:
         return 0
@@ -224,7 +223,7 @@ def _bags_in(column: Column, cells: NDArray[Any], labels: NDArray[Any]) -> int:
         return 0
     in_runs = np.count_nonzero(np.diff(codes)) + 1 == count
     if column.kind == "level":
-        numbered = all(re.search(r"\d", level) for level in column.codes)
+        numbered = all(re.search(r"\d", category) for category in column.codes)
         return count if in_runs or numbered or count >= 10 else 0
     # A measurement that decides the label does so at a threshold or two; an id does so haphazardly.
     haphazard = np.count_nonzero(np.diff(_label_of_each(codes, labels))) > labels.max() + 2

@@ -1,100 +1,273 @@
-"""Telling classes apart, and choosing the positive one."""
+"""Reading one label for each case, from a column of its rows or from a table of labels."""
 
-import operator
+import logging
+import os
 import re
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import pandas as pd
+from numpy.typing import NDArray
 
-import dd
 from dd import label_key
+from g3p.data import numerals
 from g3p.data.bags import Label
-from g3p.data.numerals import parse_number
-from g3p.data.table import listing
-from g3p.errors import DataError, suggestion
-from g3p.runtime import pd
+from g3p.data.class_names import Cut, find_label, named_class, positive_class
+from g3p.data.columns import Kind
+from g3p.data.formats import open_table
+from g3p.data.grouping import NOT_A_ROW, Grouping, places_of
+from g3p.data.guards import NEARLY_ALL
+from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
+from g3p.data.raw_columns import RawColumn, Text, spell
+from g3p.data.table import Table, listing
+from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
 
-_CUT = re.compile(r"\s*([<>]=?)\s*(\S+)\s*")
-_SIGNS = {
-    ">=": (operator.ge, "<"),
-    ">": (operator.gt, "<="),
-    "<=": (operator.le, ">"),
-    "<": (operator.lt, ">="),
-}
+MANY_CLASSES = 20
+MANY_FRACTIONS = 5
+SCREENED_LABELS = 1000
+log = logging.getLogger(__name__)
 
 
-class Cut(NamedTuple):
-    """The numbers on one side of a limit. As a class it is called by its text, such as `>=8`."""
-
-    sign: str
-    limit: float
-
-    @classmethod
-    def named(cls, label: Any) -> "Cut | None":
-        found = _CUT.fullmatch(str(label).replace("≥", ">=").replace("≤", "<="))
-        limit = parse_number(found[2], ".") if found else None
-        return None if found is None or limit is None else cls(found[1], limit)
+@dataclass(frozen=True)
+class Labels:
+    codes: NDArray[Any]  # per bag, a place in `classes`
+    classes: list[Label]  # or the distinct numbers, rising
+    positive: Label | None = None
+    numeric: bool = False
 
     @property
-    def classes(self) -> tuple[str, str]:
-        """The other side, then this one."""
-        limit = repr(self.limit).removesuffix(".0")
-        return _SIGNS[self.sign][1] + limit, self.sign + limit
-
-    def holds(self, numbers: Any) -> Any:
-        return _SIGNS[self.sign][0](numbers, self.limit)
+    def y(self) -> NDArray[Any]:
+        return np.array(self.classes)[self.codes]
 
 
-def is_numeric(y: ArrayLike) -> bool:
-    """Whether labels from `read` are numbers to predict. It never gives classes as floats."""
-    return np.asarray(y).dtype.kind == "f"
+def bag_labels(
+    raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequence[Label] | None
+) -> Labels:
+    """Each bag's label. `kind` is what the user said of the column.
+
+    With `known`, a model's classes, labels must be among them and are spelt alike. No classes means numbers.
+    """
+    text, options = _without_missing(raw, known or ()), raw.options
+    given = known[-1] if known and len(known) == 2 else options.positive
+    if cut := _cut(text, options.preferred if given is None else given):
+        numbers = raw.as_numbers()
+        sides = np.array(cut.classes, dtype=object)[cut.holds(numbers).astype(np.intp)]
+        text = Text.of(pd.Series(sides).mask(np.isnan(numbers)))
+    elif not known and (known is not None or _is_measurement(raw, text, len(grouping.ids), kind)):
+        return _numeric_labels(raw, grouping)
+    text = _merge_spellings(text)
+    if known:
+        classes = [_known_class(raw, text, category, known) for category in range(len(text.categories))]
+    else:
+        _refuse_cut_label(raw, text)
+        classes = _typed(text.categories, raw.series.dtype.kind)
+    codes = _filled(raw, grouping, text.codes)
+    if given is None and len(classes) == 2 and raw.options.preferred is not None:
+        given = find_label(raw.options.preferred, classes)
+    agreed = codes[grouping.bag_of_row]
+    if not (disagrees := (text.codes != agreed) & (text.codes >= 0)).any():
+        return Labels(
+            codes, classes, given if known and len(known) == 2 else _positive(codes, classes, given)
+        )
+    if (raw.options.bag_label or raw.table.bag_label) != "any" or len(classes) > 2:
+        raise _disagreement(raw, text, grouping, int(disagrees.argmax()))
+    positive = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)
+    place = classes.index(positive)
+    return Labels(np.where(grouping.largest(text.codes == place), place, 1 - place), classes, positive)
 
 
-def as_classes(y: NDArray[Any], positive: Any) -> NDArray[Any]:
-    """Numbers as two classes, if `positive` is a cut such as `>=8`; any other labels as they are."""
+def _cut(text: Text, positive: Any) -> Cut | None:
+    """The cut that `positive` makes in numbers. It may instead be a class's name, as `>50` is."""
     cut = Cut.named(positive)
-    if cut is None or y.ndim != 1 or (numbers := pd.Series(y).infer_objects()).dtype.kind not in "iuf":
-        return y
-    return np.array(cut.classes)[cut.holds(numbers.to_numpy()).astype(np.intp)]
+    named = any(Cut.named(category) == cut for category in text.categories[:SCREENED_LABELS])
+    return cut if not named and any(map(numerals.is_number, text.categories)) else None
 
 
-def find_label(label: Any, classes: Iterable[Label]) -> Label | None:
-    """The class that a label names, however it is spelt, or that a number falls in; or None."""
-    classes = list(classes)
-    alike = [known for known in classes if label_key(known) == label_key(label)]
-    if not alike:
-        cuts = {known: cut for known in classes if (cut := Cut.named(known))}
-        number = parse_number(str(label), ".") if len(cuts) == len(classes) else None
-        alike = [
-            known
-            for known, cut in cuts.items()
-            if (cut.holds(number) if number is not None else cut == Cut.named(label))
-        ]
-    return next((known for known in alike if str(known) == str(label)), alike[0] if alike else None)
+def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
+    if (given := raw.options.positive) is not None:
+        raise DataError(
+            f"The label {raw.name!r} is numeric, so --positive takes a cut such as '>=8', not {given!r}. "
+            f"If its values are classes, add --nominal {raw.name!r}."
+        )
+    per_row, numbers = pd.factorize(raw.as_numbers(), sort=True)
+    codes = _filled(raw, grouping, per_row)
+    if (disagrees := (per_row != codes[grouping.bag_of_row]) & (per_row >= 0)).any():
+        text = Text(per_row, list(map(spell, numbers)))
+        raise _disagreement(
+            raw, text, grouping, int(disagrees.argmax()), "A bag has one number as its label."
+        )
+    return Labels(codes, numbers.tolist(), numeric=True)
 
 
-def class_counts(y: ArrayLike) -> dict[Label, int]:
-    """Bags per class, with the classes in order."""
-    classes, counts = np.unique(np.asarray(y), return_counts=True)
-    return dict(zip(pd.Index(classes).tolist(), counts.tolist(), strict=True))
+def _filled(raw: RawColumn, grouping: Grouping, per_row: NDArray[Any]) -> NDArray[Any]:
+    """Per bag, a code that one of its rows has."""
+    codes = grouping.largest(per_row)
+    if codes.min() < 0:
+        row = grouping.first_row(int(codes.argmin()))
+        where = raw.table.where(row)
+        raise DataError(f"{where}: {grouping.name(row)} has no label in {raw.name!r}. {NOT_A_ROW}")
+    return codes
 
 
-def positive_class(y: ArrayLike, given: Any = None) -> Label:
-    """The class given; else the conventional one; else `X` of `X` and `non-X`; else the rarer."""
-    counts = class_counts(y)
-    if len(counts) < 2:
-        raise DataError(f"The labels hold only one class, {listing(counts)}, and learning needs two.")
-    return dd.positive_class(counts) if given is None else named_class(given, counts)
+def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | None:
+    if len(classes) == 2:
+        return positive_class(np.array(classes)[codes], given)
+    if given is not None and len(classes) > 2:
+        raise DataError(
+            f"--positive {named_class(given, classes)} needs two classes, but there are {len(classes)}: "
+            f"{listing(classes)}. Without it, each class is learnt against the rest."
+        )
+    return None
 
 
-def named_class(given: Any, classes: Iterable[Label]) -> Label:
-    classes = list(classes)
-    found = find_label(given, classes)
+def _without_missing(raw: RawColumn, known: Sequence[Label]) -> Text:
+    """`NA` among numbers is missing. Among words it may be North America, so it stays, with a warning."""
+    text = raw.text
+    markers = [
+        category
+        for category in text.categories
+        if category in numerals.MISSING_NUMBERS and category not in known
+    ]
+    others = [category for category in text.categories if category not in markers]
+    if all(map(numerals.is_number, others)):
+        return text.renamed([None if category in markers else category for category in text.categories])
+    if markers and len(others) > 1 and not known:
+        where = raw.table.where(text.first_row(text.categories.index(markers[0])))
+        warnings.warn(f"{where}: the label {markers[0]!r} is taken as a class of its own.", G3PWarning, 2)
+    return text
+
+
+def _merge_spellings(text: Text) -> Text:
+    """Every class under its most frequent spelling."""
+    keys = [label_key(category) for category in text.categories]
+    usual: dict[str, str] = {}
+    for place in np.argsort(-text.counts(), kind="stable"):
+        usual.setdefault(keys[place], text.categories[place])
+    return text.renamed([usual[key] for key in keys])
+
+
+def _typed(categories: list[str], kind: str) -> list[Label]:
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", category) for category in categories):
+        return [int(category) for category in categories]
+    if kind == "b":
+        return [category == "True" for category in categories]
+    return list(categories)
+
+
+def _known_class(raw: RawColumn, text: Text, category: int, known: Sequence[Label]) -> Label:
+    found = find_label(text.categories[category], known)
     if found is None:
         raise DataError(
-            f"The positive class {given!r} is not among the labels, which are {listing(classes)}."
-            + suggestion(str(given), map(str, classes))
+            f"{raw.table.where(text.first_row(category))}: the label {text.categories[category]!r} in "
+            f"{raw.name!r} is not one of the model's classes, {listing(known)}."
         )
     return found
+
+
+def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) -> bool:
+    """Whether labels are numbers to predict. Text with too many values to be classes is refused."""
+    if kind is not None:
+        return kind == "number"
+    some = text.categories[:SCREENED_LABELS]
+    distinct = len(text.categories) - len(some) + len(set(map(label_key, some)))
+    numbers = list(filter(numerals.is_number, some))
+    if len(numbers) >= NEARLY_ALL * len(some) and raw.series.dtype != "category":
+        whole = all(label_key(category).lstrip("-").isdecimal() for category in numbers)
+        return distinct > (min(MANY_CLASSES, max(MANY_FRACTIONS, 0.75 * bags)) if whole else MANY_FRACTIONS)
+    if distinct > max(MANY_CLASSES, bags // 2):
+        raise DataError(
+            f"The label column {raw.name!r} of {raw.table.source} is text with {distinct:,} distinct "
+            "values, too many to be classes. Name the label with --label, or turn the values into classes "
+            f"first. If they are classes, add --nominal {raw.name!r}."
+        )
+    return False
+
+
+def _refuse_cut_label(raw: RawColumn, text: Text) -> None:
+    """A file cut inside its last value has all its fields, and a class that occurs nowhere else."""
+    last = int(text.codes[-1])
+    if not raw.table.unfinished or raw.name != raw.table.names[-1] or last < 0:
+        return
+    label = text.categories[last]
+    if text.counts()[last] == 1 and any(
+        other != label and other.startswith(label) for other in text.categories
+    ):
+        raise DataError(
+            f"{raw.table.where(len(text.codes) - 1)}: the file ends in the label {label!r}, which looks "
+            "truncated. If it is whole, end the line."
+        )
+
+
+def _disagreement(raw: RawColumn, text: Text, grouping: Grouping, row: int, cure: str = "") -> DataError:
+    rows = np.flatnonzero((grouping.bag_of_row == grouping.bag_of_row[row]) & (text.codes >= 0))
+    codes = text.codes[rows]
+    other = int(np.argmax(codes != codes[0]))
+    cure = cure or (
+        "With --bag-label any, a bag is positive if any of its rows is."
+        if len(text.categories) == 2
+        else f"--bag-label any needs two classes, and the labels are {listing(text.categories)}."
+    )
+    return DataError(
+        f"{raw.table.where(int(rows[other]))}: the rows of {grouping.name(row)} disagree on the label "
+        f"{raw.name!r}: {text.categories[codes[0]]!r} and {text.categories[codes[other]]!r}. {cure}"
+    )
+
+
+def separate_labels(
+    options: Options, grouping: Grouping, bag: str | None, known: Sequence[Label] | None
+) -> tuple[str, Labels]:
+    """The name of the label column in `options.labels`, and its labels in the order of the bags."""
+    source = options.labels
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        source = _keyed(source, grouping)
+    elif grouping.tabular:
+        raise DataError("--labels are matched by bag id, but the data has no bag column. Name it with --bag.")
+    # The layout options describe the data file; the labels may have been saved in another way.
+    own = Options(label=options.label, encoding=options.encoding, remembered={"bag": bag})
+    with open_table(source, own) as table:
+        key, name = _columns(table, options, bag)
+        if ignored := [other for other in table.names if other not in (key, name)]:
+            message = "--labels ignores %s in %s. To learn from them, give the file as --bag-table."
+            log.info(message, listing(ignored), table.source)
+        table.load([key, name])
+        listed = Grouping.by_column(table, key)
+        raw = RawColumn(table, name, table.take(name), replace(options, decimal=None))
+        kind: Kind | None = (
+            "level" if name in options.nominal else "number" if name in options.numeric else None
+        )
+        labels = bag_labels(raw, listed, kind, known)
+    return name, replace(labels, codes=labels.codes[_places(grouping, listed, table.source)])
+
+
+def _keyed(labels: Any, grouping: Grouping) -> pd.DataFrame:
+    if isinstance(labels, Mapping | pd.Series) and not isinstance(getattr(labels, "index", 0), pd.RangeIndex):
+        return pd.DataFrame(list(labels.items()), columns=["bag", "label"])
+    if np.shape(labels) != grouping.ids.shape:
+        raise DataError(f"There are {len(grouping.ids)} bags, but the labels have shape {np.shape(labels)}.")
+    return pd.DataFrame({"bag": grouping.ids, "label": np.asarray(labels)})
+
+
+def _columns(table: Table, options: Options, bag: str | None) -> tuple[str, str]:
+    key = table.match(bag, *BAG_NAMES) or table.names[0]
+    others = [name for name in table.names if name != key]
+    if options.label is not None:
+        name = table.find(options.label, "--label")
+    else:
+        name = table.match(options.remembered.get("label"), *LABEL_NAMES) or [key, *others][-1]
+    if key == name:
+        raise DataError(f"{table.source} needs a column of bag ids and another of labels.")
+    return key, name
+
+
+def _places(grouping: Grouping, listed: Grouping, source: str) -> Any:
+    places = places_of(grouping.ids, listed.ids)
+    if unlabelled := grouping.ids[places < 0].astype(str).tolist():
+        raise DataError(f"{source} has no label for bag {listing(unlabelled)}.")
+    if empty := np.delete(listed.ids, places).astype(str).tolist():
+        message = f"{source} has a label for bag {listing(empty)}, but the data has no such rows: left out."
+        warnings.warn(f"{message} --bag-table keeps a case without rows.", G3PWarning, 2)
+    return places

@@ -1,19 +1,22 @@
-"""Reading a source into bags and their labels, for training or for a model that is already fitted."""
+"""Turning a source, or whatever an estimator is given, into `Bags` for training or for a fitted model."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.alignment import align, lacks_as_of
-from g3p.data.assembly import Assembly, typed_frames
 from g3p.data.bags import Bags, Label
+from g3p.data.cases import BagsBuilder, read_as
+from g3p.data.class_names import class_counts, is_numeric, named_class
 from g3p.data.columns import Column
-from g3p.data.formats.memory import SOURCE
-from g3p.data.formats.opening import open_table
+from g3p.data.drift import changes
+from g3p.data.formats import open_table
+from g3p.data.formats.frames import SOURCE, memory_table
 from g3p.data.guards import (
     refuse_doubtful_label,
     refuse_unnoticed_bags,
@@ -22,15 +25,25 @@ from g3p.data.guards import (
     warn_of_spellings,
     warn_of_telling_times,
 )
-from g3p.data.label_table import separate_labels
-from g3p.data.labelling import Labels, bag_labels
-from g3p.data.labels import class_counts, is_numeric, named_class
-from g3p.data.markers import with_markers
-from g3p.data.options import LABEL_NAMES, ColumnKey, Options, Order
-from g3p.data.roles import Roles, cases_read, prediction_roles, to_remember, training_roles
+from g3p.data.labels import Labels, bag_labels, separate_labels
+from g3p.data.options import BAG_NAMES, LABEL_NAMES, ColumnKey, Options, Order
+from g3p.data.raw_columns import RawColumn, respelt
+from g3p.data.roles import (
+    Roles,
+    align,
+    cases_read,
+    lacks_as_of,
+    prediction_roles,
+    to_remember,
+    training_roles,
+    with_markers,
+)
 from g3p.data.table import NoRowsError, Table
-from g3p.errors import DataError
+from g3p.data.times import time_unit
+from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
+
+MUSK1 = Path(__file__).with_name("bundled") / "musk1.csv.gz"
 
 
 class Fitted(Protocol):
@@ -74,7 +87,7 @@ class Understood:
     bags: Bags
     y: NDArray[Any] | None
     layout: Mapping[str, Any]
-    set_aside: Mapping[str, str]  # each column with its reason
+    excluded: Mapping[str, str]  # each column with its reason
     left_out: Mapping[str, int]  # rows, by reason
 
 
@@ -116,10 +129,10 @@ def read(
         bag: The bag id; by default `bag` or `bag_id`. With "none", each row stands alone.
         label: By default `label`, `class` or `target`, else the last. With "none", the labels are None.
         positive: The class that rules describe; or a cut such as ">=8", which makes two classes of numbers.
-        nominal: Columns that hold levels, even if they look like numbers or identifiers.
+        nominal: Columns that hold categories, even if they look like numbers or identifiers.
         numeric: Columns that hold numbers, even if they look like codes; or the label, even if like classes.
         ignore: Columns that are shown beside a row but never learnt from.
-        missing: Further spellings of a missing cell, such as "-999"; for one column, "plas=0" or {"plas": 0}.
+        missing: More spellings of a missing value, such as "-999"; for one column, "plas=0" or {"plas": 0}.
         labels: A path or DataFrame keyed by bag id, a mapping from id to label, or one label per bag.
         bag_label: "same" if the rows of a bag must agree; "any" if one positive row makes it positive.
         weight_column: Each bag's weight, kept as `bags.weights`; by default `bag_weight`.
@@ -128,10 +141,10 @@ def read(
         decimal: The decimal mark, "." or ",".
         header: The line of the column names, from 1, or "none".
         sheet: The worksheet of an Excel file.
-        bag_table: A second source with a line for each case: its id, its own columns and its label.
+        bag_table: A second source with a line for each case: its id, its features and its label.
         time: The rows' time: dates, or plain numbers.
         as_of: A column, or one time for all. A bag holds only the rows from strictly before it.
-        text: Columns that hold free text, even if they look like levels or identifiers.
+        text: Columns that hold free text, even if they look like categories or identifiers.
         date_order: "dmy", "mdy" or "ymd", for dates like 01/02/2024.
         time_unit: What a time that is a plain number counts, such as "minutes" or "cycles".
         like: A fitted estimator, whose training data this is to be read like. It then needs no labels.
@@ -167,14 +180,14 @@ def read_like(
 ) -> tuple[Bags, NDArray[Any] | None]:
     """What `read_for` does, which needs no fit."""
     options = as_remembered(options, model)
-    with _opened(source, options) as (table, cases):
+    with open_tables(source, options) as (table, cases):
         options, roles = settle_roles(table, cases, options, model, needed)
         clock = next((column.clock for column in model.schema if column.kind == "time"), None)
         if clock and clock.cut and roles.as_of is None and options.as_of is None:
             raise lacks_as_of(options.remembered.get("as_of"))
-        assembly = Assembly(table, cases, options, roles, clock)
+        builder = BagsBuilder(table, cases, options, roles, clock)
         try:
-            name, labels = _labels(assembly, model.classes)
+            name, labels = _labels(builder, model.classes)
         except DataError:
             if need_labels or options.labels is not None:
                 raise
@@ -183,22 +196,22 @@ def read_like(
             usual = options.remembered.get("label") or "label"
             cure = "Give --label." if cases else "Give --label or --labels."
             raise DataError(f"{(cases or table).source} has no label column {usual!r}. {cure}")
-        assembly.follow_schema(model.schema, set(needed))
+        builder.follow_schema(model.schema, set(needed))
         reading = {**options.remembered, **cases_read(options, roles), "bag": roles.bag, "label": name}
         positive = model.classes[-1] if len(model.classes) == 2 else None
-        return assembly.bags(positive=positive, reading=reading), labels.y if labels else None
+        return builder.bags(positive=positive, reading=reading), labels.y if labels else None
 
 
 def understand(source: Any, options: Options) -> Understood:
     """What `read` does, with the choices that it made."""
-    with _opened(source, options) as (table, cases):
-        assembly = Assembly(table, cases, *settle_roles(table, cases, options))
-        options = assembly.whole.options
-        name, labels = _labels(assembly)
-        assembly.infer_attributes()
-        reading = to_remember(table, options, assembly.roles) | {"label": name}
+    with open_tables(source, options) as (table, cases):
+        builder = BagsBuilder(table, cases, *settle_roles(table, cases, options))
+        options = builder.whole.options
+        name, labels = _labels(builder)
+        builder.infer_columns()
+        reading = to_remember(table, options, builder.roles) | {"label": name}
         y, positive = (labels.y, labels.positive) if labels else (None, None)
-        bags = assembly.bags(positive=positive, reading=reading, labels=None if y is None else y.copy())
+        bags = builder.bags(positive=positive, reading=reading, labels=None if y is None else y.copy())
         warn_of_spellings(bags)
         if labels is not None:
             if bags.tabular and options.bag is None:
@@ -211,27 +224,16 @@ def understand(source: Any, options: Options) -> Understood:
             if bags.as_of is None and not bags.tabular:
                 for column in bags.of_kind("time") or bags.of_kind("date"):
                     warn_of_telling_times(bags, column, told)
-    return Understood(bags, y, table.layout, assembly.reasons, assembly.members.left_out)
+    return Understood(bags, y, table.layout, builder.reasons, builder.join.left_out)
 
 
 def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each bag's id and label, without the work of reading its attributes."""
-    with _opened(source, options) as (table, cases):
-        assembly = Assembly(table, cases, *settle_roles(table, cases, options))
-        if (labels := _labels(assembly)[1]) is None:
+    with open_tables(source, options) as (table, cases):
+        builder = BagsBuilder(table, cases, *settle_roles(table, cases, options))
+        if (labels := _labels(builder)[1]) is None:
             raise DataError(f"{table.source} has no labels. Give --label.")
-        return assembly.heads.grouping.ids, labels.y
-
-
-def typed_tables(source: Any, options: Options, model: Fitted | None = None) -> list[pd.DataFrame]:
-    """The rows and any bag table, whole and in their own order, with each value as a `model` reads it."""
-    training = Training.behind(model) if model else None
-    options = as_remembered(options, training) if training else options
-    with _opened(source, options) as (table, cases):
-        options, roles = settle_roles(table, cases, options, training)
-        return typed_frames(
-            table, cases, options, roles, model.schema if model else (), model.columns if model else ()
-        )
+        return builder.per_case.grouping.ids, labels.y
 
 
 def settle_roles(
@@ -251,7 +253,7 @@ def settle_roles(
 
 
 @contextmanager
-def _opened(source: Any, options: Options) -> Iterator[tuple[Table, Table | None]]:
+def open_tables(source: Any, options: Options) -> Iterator[tuple[Table, Table | None]]:
     """The rows, and the bag table if there is one."""
     with ExitStack() as stack:
         try:
@@ -267,14 +269,14 @@ def _opened(source: Any, options: Options) -> Iterator[tuple[Table, Table | None
         yield rows, cases
 
 
-def _labels(assembly: Assembly, known: Sequence[Label] | None = None) -> tuple[str | None, Labels | None]:
-    roles, heads = assembly.roles, assembly.heads
-    if heads.options.labels is not None:
-        return separate_labels(heads.options, heads.grouping, roles.bag, known)
+def _labels(builder: BagsBuilder, known: Sequence[Label] | None = None) -> tuple[str | None, Labels | None]:
+    roles, per_case = builder.roles, builder.per_case
+    if per_case.options.labels is not None:
+        return separate_labels(per_case.options, per_case.grouping, roles.bag, known)
     if roles.label is None:
         return None, None
     return roles.label, bag_labels(
-        heads.take(roles.label), heads.grouping, roles.kinds.get(roles.label), known
+        per_case.take(roles.label), per_case.grouping, roles.kinds.get(roles.label), known
     )
 
 
@@ -292,3 +294,118 @@ def as_remembered(options: Options, model: Training) -> Options:
         attributes=() if "width" in before else [column.name for column in model.schema],
         remembered=before,
     )
+
+
+def as_bags(X: Any) -> Bags:
+    """A list of 2-D arrays or frames, or a 3-D array, as bags; a table as bags of one row."""
+    if isinstance(X, Bags):
+        return X
+    table = memory_table(X)
+    if bag := table.match(*BAG_NAMES):
+        message = f"Column {bag!r} is taken as an attribute. To group the rows by it, use g3p.read first."
+        warnings.warn(message, G3PWarning, stacklevel=3)
+    builder = BagsBuilder(table, None, Options(), Roles())
+    builder.infer_columns()
+    return builder.bags()
+
+
+def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
+    """Bags whose `needed` columns have the names, kinds and spellings of a model's schema.
+
+    Named columns match by name, in any order; others match by position, and then all must be there. A
+    column that is unlike the model's training data draws a warning, once.
+    """
+    bags = _followed(X, schema, needed)
+    described = (each for each in schema if each.name in needed and each.kind != "time")
+    unchecked = [column for column in described if column not in bags._store.checked]
+    for change in (change for column in unchecked for change in changes(column, bags)):
+        warnings.warn(change, G3PWarning, stacklevel=4)
+    return bags.with_store(checked=bags._store.checked.union(unchecked))
+
+
+def _followed(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
+    time = next((column for column in schema if column.kind == "time"), None)
+    if time and time.clock.cut and (not isinstance(X, Bags) or X.as_of is None):
+        raise lacks_as_of()
+    if not isinstance(X, Bags):
+        return _from_table(memory_table(X), schema, needed, time)
+    if time and (X.time is None or X.time.clock.dated != time.clock.dated):
+        held = "dates" if time.clock.dated else "plain numbers"
+        raise DataError(f"The model needs the rows' time, as {held}. Give g3p.read time={time.name!r}.")
+    if time and X.time and (unit := time_unit(X.time.clock.unit, time.clock)) != X.time.clock.unit:
+        counted = replace(X.time, clock=replace(X.time.clock, unit=unit))
+        X = X.with_store(columns=tuple(counted if each is X.time else each for each in X.columns))
+    known = {column.name: column for column in schema}
+    aligned = X.named or not schema or [column.name for column in X.columns] == list(known)
+    alike = {each.name for each in X.columns if _is_alike(each, known.get(each.name, each))}
+    if aligned and alike.issuperset(needed):
+        return X
+    return _retyped(X, schema, needed)
+
+
+def _is_alike(column: Column, known: Column) -> bool:
+    """Whether reading a column as the model does would leave it as it is."""
+    if column.kind != known.kind or not set(known.spelling.missing) <= set(column.spelling.missing):
+        return column.kind == known.kind == "time"
+    return not known.spelling.categories or all(
+        respelt(each, known.spelling) == each for each in column.codes
+    )
+
+
+def _from_table(table: Table, schema: Sequence[Column], needed: Collection[str], time: Column | None) -> Bags:
+    align(table, schema, needed, Options())
+    roles = Roles(time=time.name if time else None, kinds={column.name: column.kind for column in schema})
+    builder = BagsBuilder(table, None, Options(), roles, time.clock if time else None)
+    builder.follow_schema(schema, set(needed))
+    return builder.bags()
+
+
+def _retyped(bags: Bags, schema: Sequence[Column], needed: Collection[str]) -> Bags:
+    """Excluded columns are candidates too: what few rows made look like an id may be a category."""
+    store = bags._store
+    held: list[tuple[Column, Any]] = [(column, store.values[column.name]) for column in store.columns]
+    for frame, blank in (
+        *((rows.excluded, Column("", table=name)) for name, rows in store.tables.items()),
+        (store.excluded_features, Column("", scope="bag")),
+    ):
+        if frame is not None and store.named:
+            taken = {column.name for column, _ in held}
+            held += [(replace(blank, name=name), frame[name]) for name in frame if name not in taken]
+
+    def fetch(place: int) -> pd.Series:
+        column, values = held[place]
+        if isinstance(values, pd.Series):
+            return values
+        series = pd.Series(column.decoded(values))
+        return series.astype(str).where(series.notna()) if column.kind == "date" else series
+
+    table = Table(
+        source="The data", names=[column.name for column, _ in held], fetch=fetch, named=store.named
+    )
+    time = next((column.name for column in store.columns if column.kind == "time"), None)
+    align(table, schema, needed, Options(time=time))
+    known = {column.name: column for column in schema}
+    typed: dict[Column, NDArray[Any]] = {}
+    for name, (column, values) in zip(table.names, held, strict=True):
+        wanted = known.get(name, column)
+        if _is_alike(column, wanted) and not isinstance(values, pd.Series):
+            typed[replace(column, name=name)] = values
+        elif name in needed:
+            found, values = read_as(RawColumn(table, name, table.take(name), Options()), wanted)
+            spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
+            typed[replace(found, scope=column.scope, table=column.table, spelling=spelling)] = values
+        elif not isinstance(values, pd.Series):
+            typed[replace(column, name=name)] = values
+    values = {column.name: each for column, each in typed.items()}
+    tables = {
+        name: rows
+        if rows.excluded is None
+        else replace(rows, excluded=rows.excluded.drop(columns=list(values), errors="ignore"))
+        for name, rows in store.tables.items()
+    }
+    return bags.with_store(columns=tuple(typed), values=values, tables=tables, named=True)
+
+
+def musk1() -> tuple[Bags, NDArray[Any]]:
+    """92 molecules, each a bag of its conformations with 166 shape features, labelled musk or non-musk."""
+    return read(MUSK1)

@@ -1,14 +1,14 @@
-"""Which column is the bag id, which the label and the time, and what the user said about the others."""
+"""What each column is for: the id, the label, the time and so on, or a column that a model knows."""
 
 import re
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from g3p.data.columns import Column, Kind
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
-from g3p.data.table import Table, listing
+from g3p.data.table import Table, are_unnamed, listing, unnamed
 from g3p.errors import DataError, G3PWarning, suggestion
 from g3p.records import replace
 
@@ -42,27 +42,33 @@ class Roles:
 
 
 def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
-    tables, heads = [rows, *filter(None, [cases])], cases or rows
-    ignore = _find_all(tables, options.ignore, "--ignore") | rows.ignored | heads.ignored
+    tables, per_case = [rows, *filter(None, [cases])], cases or rows
+    ignore = _find_all(tables, options.ignore, "--ignore") | rows.ignored | per_case.ignored
     bag = _bag(rows, cases, options, rows.bag or rows.match(*BAG_NAMES))
-    weight = _chosen(heads, options.weight_column, "--weight-column", heads.match(WEIGHT_NAME))
-    time, as_of = _chosen(rows, options.time, "--time", None), _as_of(heads, options)
-    named = (name for name in (heads.label, *map(heads.match, LABEL_NAMES)) if name and name not in ignore)
+    weight = _chosen(per_case, options.weight_column, "--weight-column", per_case.match(WEIGHT_NAME))
+    time, as_of = _chosen(rows, options.time, "--time", None), _as_of(per_case, options)
+    named = (
+        name for name in (per_case.label, *map(per_case.match, LABEL_NAMES)) if name and name not in ignore
+    )
     label = next(named, None)
     if options.labels is not None:
         ignore, label = ignore | ({label} if label else set()), None
     else:
-        free = [name for name in heads.names if name not in ignore and name not in (bag, weight, time, as_of)]
-        last = free[-1] if free and heads.label_last else None
-        label = _chosen(heads, options.label, "--label", label or last)
+        free = [
+            name for name in per_case.names if name not in ignore and name not in (bag, weight, time, as_of)
+        ]
+        last = free[-1] if free and per_case.label_last else None
+        label = _chosen(per_case, options.label, "--label", label or last)
     if options.bag is not None and rows.bag not in (None, bag):
         ignore |= {rows.bag}
-    ignore |= heads.outputs - {label}
+    ignore |= per_case.outputs - {label}
     alike = [
-        name for name in (*heads.like_label, heads.label) if name and name != label and name not in ignore
+        name
+        for name in (*per_case.like_label, per_case.label)
+        if name and name != label and name not in ignore
     ]
-    if heads.like_label and alike:
-        message = f"{heads.source} declares {listing(alike)} just as it does the label, {label!r}."
+    if per_case.like_label and alike:
+        message = f"{per_case.source} declares {listing(alike)} just as it does the label, {label!r}."
         warnings.warn(f"{message} Another label must not be learnt from: see --ignore.", G3PWarning, 2)
     if cases and options.as_of is None and (unused := next(filter(_AS_OF_NAME.fullmatch, cases.names), None)):
         message = f"{cases.source} has the column {unused!r}, but rows from after it are being used."
@@ -76,7 +82,7 @@ def prediction_roles(
 ) -> Roles:
     """The roles in new data for a model."""
     kinds = {column.name: column.kind for column in schema if column.kind != "time"}
-    before, heads = options.remembered, cases or rows
+    before, per_case = options.remembered, cases or rows
 
     def usual(table: Table, *candidates: str | None) -> str | None:
         return next((name for name in map(table.match, candidates) if name and name not in kinds), None)
@@ -90,12 +96,12 @@ def prediction_roles(
         )
     label = None
     if options.labels is None:
-        label = usual(heads, before.get("label"), heads.label, *LABEL_NAMES)
-        label = _chosen(heads, options.label, "--label", label)
-    weight = usual(heads, before.get("weight_column"), WEIGHT_NAME)
-    weight = _chosen(heads, options.weight_column, "--weight-column", weight)
+        label = usual(per_case, before.get("label"), per_case.label, *LABEL_NAMES)
+        label = _chosen(per_case, options.label, "--label", label)
+    weight = usual(per_case, before.get("weight_column"), WEIGHT_NAME)
+    weight = _chosen(per_case, options.weight_column, "--weight-column", weight)
     time = _chosen(rows, options.time, "--time", rows.match(before.get("time")))
-    as_of = usual(heads, before.get("as_of")) if options.as_of is None else _as_of(heads, options)
+    as_of = usual(per_case, before.get("as_of")) if options.as_of is None else _as_of(per_case, options)
     roles = Roles(_bag(rows, cases, options, bag), label, weight, time, as_of, kinds)
     return _checked(roles, rows, cases, options)
 
@@ -162,12 +168,12 @@ def _bag(rows: Table, cases: Table | None, options: Options, usual: str | None) 
     return bag
 
 
-def _as_of(heads: Table, options: Options) -> str | None:
+def _as_of(per_case: Table, options: Options) -> str | None:
     """The column that `--as-of` names, or None if it is a time."""
     if not isinstance(given := options.as_of, str):
         return None
     is_time = re.search(r"\d\d|^\W*\d", given) and not re.fullmatch(r"[^\W\d]\w*", given)
-    return heads.match(given) or (None if is_time else heads.find(given, "--as-of"))
+    return per_case.match(given) or (None if is_time else per_case.find(given, "--as-of"))
 
 
 def _kinds(tables: Sequence[Table], options: Options) -> dict[str, Kind]:
@@ -208,3 +214,115 @@ def _find_all(tables: Sequence[Table], keys: Iterable[ColumnKey], option: str) -
         parts = key.split(",") if isinstance(key, str) and not holder(key) else [key]
         found.update(find(part) for part in parts if part != "")
     return frozenset(found)
+
+
+def align(
+    table: Table,
+    schema: Sequence[Column],
+    needed: Collection[str],
+    options: Options,
+    cases: Table | None = None,
+) -> None:
+    """Give the tables' columns the names that a model knows them by, and check that none is lacking."""
+    names = [column.name for column in schema]
+    times = [column.name for column in schema if column.kind == "time"]
+    if renumbered := _renumbered(table, names):
+        table.rename(renumbered)
+        table.named = True
+    elif not table.named:
+        table.rename(_names_by_position(table, names, options))
+        table.named = True
+    elif are_unnamed(names) and len(names) == len(table.names) and not any(map(table.match, names)):
+        table.rename(names)
+    known, tables = set(names), [table, *filter(None, [cases])]
+    for each in tables:
+        exact = set(each.names)
+        respelt = {each.match(name): name for name in names if name not in exact}
+        each.rename([name if name in known else respelt.get(name, name) for name in each.names])
+    present = {name for each in tables for name in each.names}
+    wanted = [*(name for name in needed if name not in times), *(times if options.time is None else ())]
+    if lacking := [name for name in wanted if name not in present]:
+        own = any(column.scope == "bag" for column in schema if column.name == lacking[0])
+        holder = cases if own and cases else table
+        forgotten = own and not cases and options.remembered.get("bag_table")
+        raise DataError(
+            f"{holder.source} lacks the column {listing(lacking)}, which the model needs."
+            + (" In training it came from a --bag-table." if forgotten else holder.hint(lacking[0], known))
+        )
+
+
+def lacks_as_of(column: str | None = None) -> DataError:
+    usual = f"a bag table with the column {column!r}, or " if column else ""
+    return DataError(
+        "The model was trained with an as-of time and this data has none, so later rows would reach its "
+        f"rules. Give {usual}--as-of with a column or a time; in Python, give g3p.read `as_of`."
+    )
+
+
+def _renumbered(table: Table, attributes: list[str]) -> list[str] | None:
+    """The model's names for columns that are numbered from 0, as in pandas and scikit-learn."""
+    count = len(attributes)
+    if not table.named:
+        numbers = list(map(str, range(len(table.names))))
+        return (
+            numbers if table.layout.get("format") == "DataFrame" and set(numbers) == set(attributes) else None
+        )
+    if attributes != list(map(unnamed, range(count))) or set(attributes) <= set(table.names):
+        return None
+    for prefix in ("", "x"):
+        by_number = {f"{prefix}{place}": unnamed(place) for place in range(count)}
+        if f"{prefix}0" in table.names or not (prefix or set(attributes) & set(table.names)):
+            names = [by_number.get(name, name) for name in table.names]
+            if names != table.names:
+                return names
+    return None
+
+
+def _names_by_position(table: Table, attributes: list[str], options: Options) -> list[str]:
+    """Unnamed columns stand as in training, with or without the label, or else are just the attributes."""
+    width, before = len(table.names), options.remembered
+    trained = [unnamed(place) for place in range(before.get("width", 0))]
+    unlabelled = [name for name in trained if name != before.get("label")]
+    declared = {name for name in (table.bag, table.label) if name}
+    given = (str(key) for key in (options.bag, options.label) if key not in (None, NONE))
+    placed = declared | {table.find(key, "--bag or --label") for key in given}
+    if not declared and placed <= {before.get("bag"), before.get("label")} and width == len(trained):
+        return trained
+    if not placed and width == len(unlabelled):
+        return unlabelled
+    if width - len(placed) != len(attributes):
+        raise DataError(
+            f"X has {width - len(placed)} features, but g3p is expecting {len(attributes)} features as "
+            f"input. {table.source} has no column names, so its columns are matched by position."
+        )
+    remaining = iter(attributes)
+    kept = {name: name if name in declared else f"{name} of the file" for name in placed}
+    return [kept.get(name) or next(remaining) for name in table.names]
+
+
+def with_markers(options: Options, tables: Sequence[Table]) -> Options:
+    """The options with each marker that names a column moved to `missing_in`."""
+    everywhere: list[str] = []
+    by_column = [_split(marker, tables) for marker in options.remembered.get("missing_in", ())]
+    for marker in options.missing:
+        settled = marker in options.remembered.get("missing", ())
+        if not settled and (found := _split(marker, tables)):
+            by_column.append(found)
+            continue
+        everywhere.append(marker)
+        if not settled and (name := re.match(r"(\w[^=<>!]*)=", marker)):
+            hint = suggestion(name[1], (each for table in tables for each in table.names))
+            message = (
+                f"--missing {marker}: there is no column {name[1]!r}, so the whole is taken as the text."
+            )
+            warnings.warn(message + hint, G3PWarning, stacklevel=2)
+    return replace(options, missing=everywhere, missing_in=tuple(dict.fromkeys(filter(None, by_column))))
+
+
+def _split(marker: str, tables: Sequence[Table]) -> tuple[str, str] | None:
+    """A column's name may itself hold `=`, so each is tried, from the last."""
+    for sign in reversed(list(re.finditer("=", marker))):
+        for table in tables:
+            if name := table.match(marker[: sign.start()]):
+                return name, marker[sign.end() :].strip()
+    return None

@@ -1,4 +1,4 @@
-"""What every format's reader gives: named columns that have neither a role nor a type yet."""
+"""What every format's reader gives: named columns with no role or type yet, within limits of size."""
 
 from __future__ import annotations
 
@@ -11,16 +11,24 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.data.limits import check_shape
 from g3p.errors import DataError, suggestion
 from g3p.runtime import pd
+
+MAX_VALUES = 2_000_000_000
+MAX_COLUMNS = 100_000
+MAX_LINE = 2**27  # characters; a relational ARFF file keeps a whole bag on one line
+MAX_UNPACKED = 32 * 2**30
+ALWAYS_UNPACKED = 256 * 2**20  # mostly-zero tables pack far better than MAX_EXPANSION
+MAX_EXPANSION = 100
 
 
 @dataclass(kw_only=True)
 class Table:
     source: str  # how messages name it
     names: list[str]
-    fetch: Callable[[int], pd.Series]  # a column by position, asked for once; a categorical one is nominal
+    fetch: Callable[
+        [int], pd.Series
+    ]  # a column by position, asked for once; its dtype may declare it categorical
     prepare: Callable[[Collection[int]], None] = lambda _: None  # first told which columns must stay text
     line_of: Callable[[int], int] | None = None  # a row's line in the file, from 1
     layout: dict[str, str | int | None] = field(default_factory=dict)  # the format, and each choice made
@@ -29,14 +37,14 @@ class Table:
     label: str | None = None
     label_last: bool = True  # whether the last column is the label when no name says otherwise
     bag_label: str = "same"
-    ignored: frozenset[str] = frozenset()  # columns that the format itself sets aside
-    outputs: frozenset[str] = frozenset()  # declared outcomes: any that is not the label is set aside
+    ignored: frozenset[str] = frozenset()  # columns that the format itself excludes
+    outputs: frozenset[str] = frozenset()  # declared outcomes: any that is not the label is excluded
     like_label: Sequence[str] = ()  # attributes that are declared just as the label is
-    keyed: bool = True  # whether each row has an id or a label. If not, a row of blank cells is a row
+    keyed: bool = True  # whether each row has an id or a label. If not, a row of blank values is a row
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
     numbers: NDArray[np.int64] | None = None  # for a part of a source, each row's place in the whole, from 0
     locate: Callable[[int], str] | None = None  # for a source of several files, where such a place is
-    unfinished: bool = False  # the last line has no end, so its last cell may have been cut
+    unfinished: bool = False  # the last line has no end, so its last value may have been cut
 
     def __post_init__(self) -> None:
         check_shape(self.source, 0, len(self.names))
@@ -46,7 +54,7 @@ class Table:
         self.rename([name or other for name, other in zip(given, spare, strict=True)])
         self._rows: NDArray[np.int64] | None = None  # see `only`
         self._first: pd.Series | None = None  # see `count_rows`
-        self.blank = set(self.names) - used  # the columns whose header cell is empty
+        self.blank = set(self.names) - used  # the columns whose header value is empty
 
     def rename(self, names: Sequence[str]) -> None:
         self.names = list(names)
@@ -69,8 +77,8 @@ class Table:
     def take(self, name: str) -> pd.Series:
         """Hand a column over, so that the table need keep no copy of it."""
         place = self._places[name]
-        cells = self._first if place == 0 and self._first is not None else self.fetch(place)
-        return cells if self._rows is None else cells.iloc[self._rows]
+        values = self._first if place == 0 and self._first is not None else self.fetch(place)
+        return values if self._rows is None else values.iloc[self._rows]
 
     def count_rows(self) -> int:
         self._first = self.fetch(0)
@@ -148,3 +156,20 @@ def counted(count: int, noun: str) -> str:
 
 def _folded(name: str) -> str:
     return " ".join(name.casefold().split())
+
+
+def check_shape(source: str, rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise DataError(f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if rows * columns > MAX_VALUES:
+        raise DataError(f"{source} has {rows:,} × {columns:,} values, and the limit is {MAX_VALUES:,}.")
+
+
+def check_unpacked(source: str, packed: int, unpacked: int) -> None:
+    """Refuse compressed input that grows out of all proportion. Sizes are in bytes."""
+    limit = min(max(ALWAYS_UNPACKED, MAX_EXPANSION * packed), MAX_UNPACKED)
+    if unpacked > limit:
+        raise DataError(
+            f"{source} unpacks to more than {limit // 2**20:,} MB, the limit for a file of its size. "
+            "If that is expected, unpack it first."
+        )

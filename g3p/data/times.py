@@ -13,13 +13,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data import numerals
-from g3p.data.cells import Cells
 from g3p.data.clock import MICROSECONDS, NO_TIME, Clock
 from g3p.data.columns import Column
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.options import Order
 from g3p.data.ranges import Integers
-from g3p.data.text import Text
+from g3p.data.raw_columns import RawColumn, Text
 from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
 
@@ -47,29 +46,31 @@ _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "y
 @dataclass(frozen=True)
 class _Dates:
     ticks: Integers
-    zones: frozenset[bool]  # whether each cell has a zone
+    zones: frozenset[bool]  # whether each value has a zone
     shifted: bool = False  # whether some zone is not UTC
     iso: bool = True
 
 
-def read_times(columns: Sequence[Cells], known: Clock | None, *, plain: bool) -> tuple[Clock, list[Integers]]:
-    """The clock of some columns, and their cells in its ticks, with NO_TIME where one is missing.
+def read_times(
+    columns: Sequence[RawColumn], known: Clock | None, *, plain: bool
+) -> tuple[Clock, list[Integers]]:
+    """The clock of some columns, and their values in its ticks, with NO_TIME where one is missing.
 
     `known` is a model's clock. With `plain`, digits such as 20240105 are a number.
     """
     unit = time_unit(columns[0].options.time_unit or "", known)
-    held = [_held(cells, plain or bool(known and not known.dated), unit) for cells in columns]
+    held = [_held(raw, plain or bool(known and not known.dated), unit) for raw in columns]
     filled = [
-        (cells, not isinstance(each, np.ndarray))
-        for cells, each in zip(columns, held, strict=True)
+        (raw, not isinstance(each, np.ndarray))
+        for raw, each in zip(columns, held, strict=True)
         if not (isinstance(each, np.ndarray) and np.isnan(each).all())
     ]
     dated = known.dated if known else any(kind for _, kind in filled[:1])
-    for cells, kind in filled:
+    for raw, kind in filled:
         if kind != dated:
             other = "the model's times" if known else f"the times in {columns[0].name!r}"
             raise DataError(
-                f"{cells.table.source}: {cells.name!r} holds {'dates' if kind else 'plain numbers'}, but "
+                f"{raw.table.source}: {raw.name!r} holds {'dates' if kind else 'plain numbers'}, but "
                 f"{other} are {'dates' if dated else 'plain numbers'}. Write both in the same way."
             )
     if dated and unit:
@@ -87,16 +88,16 @@ def time_unit(given: str, known: Clock | None) -> str:
     return given or (known.unit if known else "")
 
 
-def holds_dates(cells: Cells) -> bool:
+def holds_dates(raw: RawColumn) -> bool:
     """Whether a column is meant as dates, even if some of its values cannot be read."""
-    series = cells.series
+    series = raw.series
     if series.dtype.kind in "iuf":
         first = series.array[:100].to_numpy(np.float64, na_value=np.nan)
-        if not _DATE_NAME.search(cells.name) and ((first < 19_000_000) | (first > 99_999_999)).any():
+        if not _DATE_NAME.search(raw.name) and ((first < 19_000_000) | (first > 99_999_999)).any():
             return False  # without spelling out every number
     elif series.dtype.kind != "O":
         return bool(series.dtype.kind == "M")
-    if not (values := _date_text(cells).categories):
+    if not (values := _date_text(raw).categories):
         return False
     some = values[:: len(values) // 2000 + 1]
     if not all(map(numerals.is_number, some)):
@@ -107,42 +108,44 @@ def holds_dates(cells: Cells) -> bool:
         return True
     days = pd.to_numeric(pd.Series(some), errors="coerce")
     serial = (days >= _SERIALS[0]).all() and _SERIALS[1] <= days.max() <= _SERIALS[2]
-    return bool(serial and _DATE_NAME.search(cells.name))
+    return bool(serial and _DATE_NAME.search(raw.name))
 
 
-def holds_durations(cells: Cells) -> bool:
+def holds_durations(raw: RawColumn) -> bool:
     """Whether a column holds lengths of time, or times of day."""
-    some = cells.text.categories[:2000] if cells.series.dtype.kind == "O" else []
-    return cells.series.dtype.kind == "m" or sum(map(bool, map(_DURATION.fullmatch, some))) > 0.9 * len(some)
+    some = raw.text.categories[:2000] if raw.series.dtype.kind == "O" else []
+    return raw.series.dtype.kind == "m" or sum(map(bool, map(_DURATION.fullmatch, some))) > 0.9 * len(some)
 
 
-def read_dates(cells: Cells, order: Order | None) -> tuple[Column, NDArray[np.float64]]:
+def read_dates(raw: RawColumn, order: Order | None) -> tuple[Column, NDArray[np.float64]]:
     """A column of dates other than the time and the as-of. `order` settles what its values leave open."""
-    held = cells.series if cells.series.dtype.kind == "M" else _date_text(cells)
-    clock, (ticks,) = _dates([cells], [held], order)
-    column = Column(cells.name, kind="date", clock=clock, spelling=cells.spelling)
+    held = raw.series if raw.series.dtype.kind == "M" else _date_text(raw)
+    clock, (ticks,) = _dates([raw], [held], order)
+    column = Column(raw.name, kind="date", clock=clock, spelling=raw.spelling)
     return column, np.where(ticks == NO_TIME, np.nan, ticks)
 
 
-def _date_text(cells: Cells) -> Text:
-    return cells.without_gaps(cells.text, numerals.MISSING_NUMBERS | {"NaT"})
+def _date_text(raw: RawColumn) -> Text:
+    return raw.without_missing(raw.text, numerals.MISSING_NUMBERS | {"NaT"})
 
 
-def _held(cells: Cells, plain: bool, unit: str) -> Any:
+def _held(raw: RawColumn, plain: bool, unit: str) -> Any:
     """A column as plain numbers, as the text of dates, or as a Series of dates."""
-    series = cells.series
+    series = raw.series
     if series.dtype.kind == "M":
         return series
     if series.dtype.kind == "m":
         if unit not in ("", *_SECONDS):
-            raise DataError(f"Column {cells.name!r} holds durations, which cannot be counted in {unit}.")
+            raise DataError(f"Column {raw.name!r} holds durations, which cannot be counted in {unit}.")
         return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan) / _SECONDS.get(unit, 1)
-    text = _date_text(cells)
+    text = _date_text(raw)
     compact = text.categories and not plain and all(map(_COMPACT.fullmatch, text.categories))
-    return text if compact or not all(map(numerals.is_number, text.categories[:3])) else cells.as_numbers()
+    return text if compact or not all(map(numerals.is_number, text.categories[:3])) else raw.as_numbers()
 
 
-def _numbers(columns: Sequence[Cells], held: list[Any], known: Clock | None) -> tuple[Clock, list[Integers]]:
+def _numbers(
+    columns: Sequence[RawColumn], held: list[Any], known: Clock | None
+) -> tuple[Clock, list[Integers]]:
     largest = max(np.nanmax(np.abs(numbers), initial=0) for numbers in held)
     per_unit = known.per_unit if known else MICROSECONDS
     while per_unit > 1 and largest * per_unit > EXACT:
@@ -153,15 +156,17 @@ def _numbers(columns: Sequence[Cells], held: list[Any], known: Clock | None) -> 
     return Clock(dated=False, per_unit=per_unit), [each.astype(np.int64) for each in ticks]
 
 
-def _dates(columns: Sequence[Cells], held: list[Any], usual: Order | None) -> tuple[Clock, list[Integers]]:
+def _dates(
+    columns: Sequence[RawColumn], held: list[Any], usual: Order | None
+) -> tuple[Clock, list[Integers]]:
     orders = _orders(columns, held, usual)
     read = [
-        _parsed(cells, each, order) if isinstance(each, Text) else _typed(pd.to_datetime(pd.Series(each)))
-        for cells, each, order in zip(columns, held, orders, strict=True)
+        _parsed(raw, each, order) if isinstance(each, Text) else _typed(pd.to_datetime(pd.Series(each)))
+        for raw, each, order in zip(columns, held, orders, strict=True)
     ]
     zones = {zoned for each in read for zoned in each.zones}
     if len(zones) > 1 and any(each.shifted for each in read):
-        bare = next(cells.name for cells, each in zip(columns, read, strict=True) if False in each.zones)
+        bare = next(raw.name for raw, each in zip(columns, read, strict=True) if False in each.zones)
         message = f"Some times have a zone, but {bare!r} holds times with none. Those are taken to be in UTC."
         warnings.warn(message, G3PWarning, stacklevel=2)
     clock = Clock(zoned=True in zones, iso=all(each.iso for each in read))
@@ -175,41 +180,41 @@ def _typed(dates: pd.Series) -> _Dates:
     return _Dates(ticks.view(np.int64), frozenset({zone is not None}), str(zone) not in ("None", "UTC"))
 
 
-def _parsed(cells: Cells, text: Text, order: Order | None) -> _Dates:
-    moments: list[Any] = [parse_date(level, order) for level in text.categories]
+def _parsed(raw: RawColumn, text: Text, order: Order | None) -> _Dates:
+    moments: list[Any] = [parse_date(category, order) for category in text.categories]
     if None in moments:
         how = f" with the {_ORDERS[order]}" if order else ""
         cure = "Write it as in 2024-01-31 14:30:00+01:00."
-        raise cells.error(text, moments.index(None), f"which is not a date{how}. {cure}")
+        raise raw.error(text, moments.index(None), f"which is not a date{how}. {cure}")
     ticks = np.fromiter(map(microseconds, moments), np.int64, len(moments))
     offsets = set(map(datetime.utcoffset, moments))
     zones = frozenset(offset is not None for offset in offsets)
     return _Dates(text.spread(ticks, NO_TIME), zones, any(offsets), all(map(_ISO.fullmatch, text.categories)))
 
 
-def _orders(columns: Sequence[Cells], held: list[Any], remembered: Order | None) -> list[Order | None]:
+def _orders(columns: Sequence[RawColumn], held: list[Any], remembered: Order | None) -> list[Order | None]:
     """Where the day stands in each column. One that leaves it open follows another, or else the model."""
     days = [_unordered_days(each) if isinstance(each, Text) else {} for each in held]
     given = columns[0].options.date_order
     fitting = [([given] if given else _fitting(list(each))) if each else [] for each in days]
     shown = next((orders[0] for orders in fitting if len(orders) == 1), remembered)
     chosen: list[Order | None] = []
-    for cells, text, each, orders in zip(columns, held, days, fitting, strict=True):
+    for raw, text, each, orders in zip(columns, held, days, fitting, strict=True):
         doubtful = [day for day in each if len({parse_date(day, order) for order in orders}) > 1]
         if doubtful and shown in orders:
-            log.info("Read %r with the %s, like the other dates.", cells.name, _ORDERS[shown])
+            log.info("Read %r with the %s, like the other dates.", raw.name, _ORDERS[shown])
         elif doubtful:
             options = " or ".join(f"--date-order {order}" for order in orders)
             problem = f"which is ambiguous: the day and the month could be either way round. Give {options}."
-            raise cells.error(text, each[doubtful[0]], problem)
+            raise raw.error(text, each[doubtful[0]], problem)
         chosen.append(shown if shown in orders else next(iter(orders), None))
     return chosen
 
 
 def _unordered_days(text: Text) -> dict[str, int]:
-    """The days that are written like 01/02/2024, each with a level that holds it."""
+    """The days that are written like 01/02/2024, each with a category that holds it."""
     found = map(_UNORDERED.match, text.categories)
-    return {match[1]: level for level, match in enumerate(found) if match}
+    return {match[1]: category for category, match in enumerate(found) if match}
 
 
 def _fitting(days: list[str]) -> list[Order]:

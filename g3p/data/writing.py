@@ -1,4 +1,4 @@
-"""Writing bags as CSV, TSV, Parquet or ARFF, in a form that reads back as it was."""
+"""Writing data: as CSV, TSV, Parquet or ARFF that reads back as it was, or as typed tables."""
 
 import bz2
 import gzip
@@ -7,21 +7,30 @@ import lzma
 import shlex
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, assert_never
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.formats.arff_writing import arff_lines
-from g3p.data.labels import is_numeric
+from g3p.data.cases import TypedTable, add_dates_to, load_table
+from g3p.data.class_names import class_counts, is_numeric
+from g3p.data.clock import MICROSECONDS, NO_TIME
+from g3p.data.columns import Column
+from g3p.data.formats.arff import quote
+from g3p.data.grouping import places_of
 from g3p.data.numerals import is_number
-from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME
+from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
+from g3p.data.raw_columns import spell
+from g3p.data.reading import Fitted, Training, as_remembered, open_tables, settle_roles
+from g3p.data.roles import Roles
 from g3p.data.table import are_unnamed, counted, listing
+from g3p.data.times import read_times
 from g3p.errors import DataError, G3PWarning
 from g3p.files import replacing
 from g3p.records import replace
@@ -30,6 +39,8 @@ log = logging.getLogger(__name__)
 
 FORMATS = ("csv", "tsv", "parquet", "arff")
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+BLOCK_VALUES = 1_000_000
+PerRow = Mapping[Column, NDArray[Any]]
 
 
 def format_of(target: str, given: str | None = None) -> str:
@@ -47,39 +58,95 @@ def format_of(target: str, given: str | None = None) -> str:
 
 
 def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = None) -> None:
-    """One table holds all: a case's own columns and its as-of are repeated on each of its rows."""
+    """One table holds all: a case's features and its as-of are repeated on each of its rows."""
     format = format_of(target, format)
     bags, y = _with_rows(bags.unshared(), y)
-    aside = pd.concat(
+    excluded = pd.concat(
         [bags.excluded_features.iloc[bags.owners].reset_index(drop=True), bags.excluded], axis=1
     )
-    cells = {column: bags.values(column.name) for column in bags.columns}
-    # Columns that the user ignored would come back as attributes; the others are set aside again.
-    unwanted = {*bags.reading.get("ignore", []), *(column.name for column in cells)}
-    aside = aside.loc[:, ~(aside.columns.isin(unwanted) | aside.columns.duplicated())]
-    others = {name.casefold() for name in [*(column.name for column in cells), *aside]}
+    values = {column: bags.values(column.name) for column in bags.columns}
+    # Columns that the user ignored would come back as attributes; the others are excluded again.
+    unwanted = {*bags.reading.get("ignore", []), *(column.name for column in values)}
+    excluded = excluded.loc[:, ~(excluded.columns.isin(unwanted) | excluded.columns.duplicated())]
+    others = {name.casefold() for name in [*(column.name for column in values), *excluded]}
     label, as_of = _label_name(bags.reading.get("label"), others), None
     if bags.time and bags.as_of is not None:
         as_of = _free_name([bags.reading.get("as_of"), "as_of"], others | {label.casefold()})
-        cells[replace(bags.time, name=as_of)] = bags.as_of[bags.owners]
+        values[replace(bags.time, name=as_of)] = bags.as_of[bags.owners]
     _tell_options(bags, as_of, label if y is not None and is_numeric(y) else None)
     if format == "arff":
-        if len(aside.columns):
-            log.info("Left out %s, which Weka would learn from.", listing(aside))
+        if len(excluded.columns):
+            log.info("Left out %s, which Weka would learn from.", listing(excluded))
         bag = _free_name([bags.reading.get("bag"), "bag_id"], others | {label.casefold(), "bag"})
         names = {"relation": Path(target).name.partition(".")[0], "bag": bag, "label": label}
         with _text_output(target) as file:
-            file.writelines(line + "\n" for line in arff_lines(bags, cells, _ids(bags), y, **names))
+            file.writelines(line + "\n" for line in arff_lines(bags, values, _ids(bags), y, **names))
         return
     first = _per_row(bags, {_bag_name(bags, others | {label.casefold()}): _ids(bags)})
-    decoded = {column.name: column.decoded(each) for column, each in cells.items()}
+    decoded = {column.name: column.decoded(each) for column, each in values.items()}
     frame = pd.DataFrame(
-        first | dict(aside) | decoded | _per_row(bags, {WEIGHT_NAME: bags.weights, label: y})
+        first | dict(excluded) | decoded | _per_row(bags, {WEIGHT_NAME: bags.weights, label: y})
     )
     numerals = [column.name for column in bags.of_kind("level") if any(map(is_number, column.codes))]
     if numerals and format != "parquet":
         log.info("Text files keep no types: name %s with --nominal when reading this one.", listing(numerals))
     write_frame(frame, target, format)
+
+
+def typed_tables(source: Any, options: Options, model: Fitted | None = None) -> list[pd.DataFrame]:
+    """The rows and any bag table, whole and in their own order, with each value as a `model` reads it."""
+    training = Training.behind(model) if model else None
+    options = as_remembered(options, training) if training else options
+    with open_tables(source, options) as (rows, cases):
+        options, roles = settle_roles(rows, cases, options, training)
+        sides = [load_table(rows, options, roles, joined=True)]
+        sides += [load_table(cases, options.for_bag_table(), roles, joined=True)] if cases else []
+        return _typed_frames(sides, roles, model)
+
+
+def _typed_frames(sides: list[TypedTable], roles: Roles, model: Fitted | None) -> list[pd.DataFrame]:
+    schema, needed = (model.schema, model.columns) if model else ((), ())
+    typed: list[dict[str, Any]] = [{} for _ in sides]
+    if roles.bag:
+        for columns, side, ids in zip(
+            typed, sides, _joinable([each.grouping.ids for each in sides]), strict=True
+        ):
+            columns[roles.bag] = ids.take(side.grouping.bag_of_row)
+    order = None
+    if roles.time:
+        times = [sides[0].take(roles.time), *([sides[-1].take(roles.as_of)] if roles.as_of else [])]
+        known = next((column.clock for column in schema if column.kind == "time"), None)
+        clock, ticks = read_times(times, known, plain=roles.kinds.get(roles.time) == "number")
+        for columns, raw, each in zip((typed[0], typed[-1]), times, ticks, strict=False):
+            columns[raw.name] = pd.Series(clock.decoded(np.where(each == NO_TIME, 0, each))).mask(
+                each == NO_TIME
+            )
+        order = clock.order
+    for columns, side in zip(typed, sides, strict=True):
+        names = [name for name in side.table.names if name not in columns and name not in roles.ignore]
+        modelled = {column.name for column in schema}.intersection(names)
+        side.follow(modelled, schema, needed, order)
+        side.infer((name for name in names if name not in modelled), lenient=bool(schema))
+    add_dates_to(sides, order)
+    for columns, side in zip(typed, sides, strict=True):
+        columns |= side.excluded | {
+            column.name: column.decoded(each) for column, each in side.columns.items()
+        }
+    frames = [
+        pd.DataFrame({name: columns[name] for name in side.table.names if name in columns})
+        for columns, side in zip(typed, sides, strict=True)
+    ]
+    return [frame.astype(dict.fromkeys(frame.select_dtypes("category"), "string")) for frame in frames]
+
+
+def _joinable(tables: list[NDArray[Any]]) -> list[Any]:
+    """The distinct ids of each table, in one type, so that a plain join matches those that g3p does."""
+    texts = [pd.Series(ids.astype(str), dtype="string").replace("", pd.NA) for ids in tables]
+    if all(each.str.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0)?").all() for each in texts):
+        return [each.str.removesuffix(".0").astype("int64[pyarrow]").astype("Int64").array for each in texts]
+    places = places_of(tables[0], tables[-1])
+    texts[0] = texts[0].mask(places >= 0, texts[-1].reindex(places).array)
+    return [each.array for each in texts]
 
 
 def _with_rows(bags: Bags, y: NDArray[Any] | None) -> tuple[Bags, NDArray[Any] | None]:
@@ -109,7 +176,7 @@ def _ids(bags: Bags) -> Any:
 
 
 def _per_row(bags: Bags, per_bag: dict[Any, Any]) -> dict[str, Any]:
-    return {name: cells[bags.owners] for name, cells in per_bag.items() if name and cells is not None}
+    return {name: values[bags.owners] for name, values in per_bag.items() if name and values is not None}
 
 
 def _tell_options(bags: Bags, as_of: str | None, numeric_label: str | None) -> None:
@@ -127,7 +194,7 @@ def write_frame(frame: pd.DataFrame, target: str, format: str) -> None:
             frame.to_parquet(scratch, index=False)
         return
     whole = [
-        name for name, cells in frame.items() if cells.dtype.kind == "f" and _are_integers(cells.dropna())
+        name for name, values in frame.items() if values.dtype.kind == "f" and _are_integers(values.dropna())
     ]
     with _text_output(target) as file:
         frame.astype(dict.fromkeys(whole, "Int64")).to_csv(
@@ -172,3 +239,77 @@ def _text_output(target: str) -> Iterator[IO[str]]:
     opener = _PACKERS.get(Path(target).suffix.lower(), open)
     with replacing(target) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as file:
         yield file
+
+
+def arff_lines(
+    bags: Bags,
+    per_row: PerRow,
+    ids: Sequence[Any],
+    y: NDArray[Any] | None,
+    *,
+    relation: str,
+    bag: str,
+    label: str,
+) -> Iterator[str]:
+    """The lines of the file, without their ends. `bag` and `label` name those two attributes."""
+    declarations = [
+        f"@attribute {quote(column.name)} {_arff_type(column, per_row[column])}" for column in per_row
+    ]
+    yield f"@relation {quote(relation)}"
+    yield ""
+    if bags.tabular:
+        yield from declarations
+    else:
+        nested = "rows" if "bag" in (bag, label) else "bag"
+        yield f"@attribute {quote(bag)} {_listed(ids)}"
+        yield f"@attribute {nested} relational"
+        yield from ("  " + declaration for declaration in declarations)
+        yield f"@end {nested}"
+    if y is not None:
+        # Weka's multi-instance learners take the second class as the positive one.
+        classes = sorted(class_counts(y), key=lambda label: label == bags.positive)
+        yield f"@attribute {quote(label)} {'numeric' if is_numeric(y) else _listed(classes)}"
+    yield ""
+    yield "@data"
+    rows, weights = _arff_rows(per_row, bags.n_rows), bags.weights
+    for place, (name, size) in enumerate(zip(ids, bags.sizes, strict=True)):
+        content = "\n".join(islice(rows, size))
+        values = [content] if bags.tabular else [quote(str(name)), quote(content, always=True)]
+        values += [] if y is None else [quote(str(y[place]))]
+        values += [] if weights is None else [f"{{{spell(weights[place])}}}"]
+        yield ",".join(values)
+
+
+def _listed(categories: Iterable[Any]) -> str:
+    return "{" + ",".join(quote(str(category)) for category in categories) + "}"
+
+
+def _arff_type(column: Column, values: NDArray[Any]) -> str:
+    match column.kind:
+        case "number":
+            return "numeric"
+        case "level":
+            return _listed(column.codes)
+        case "text":
+            return "string"
+        case "time" | "date":
+            if not column.clock.dated:
+                return "numeric"
+            pattern = "yyyy-MM-dd HH:mm:ss" + "XXX" * column.clock.zoned
+            # Java's patterns end at milliseconds, and would misread six digits.
+            return "string" if (values % MICROSECONDS > 0).any() else f"date {quote(pattern)}"
+        case _:
+            assert_never(column.kind)
+
+
+def _arff_rows(values: PerRow, count: int) -> Iterator[str]:
+    step = max(1, BLOCK_VALUES // len(values))
+    for start in range(0, count, step):
+        block = (_spelt(column.decoded(each[start : start + step])) for column, each in values.items())
+        yield from map(",".join, zip(*block, strict=True))
+
+
+def _spelt(values: Any) -> list[str]:
+    codes, distinct = pd.factorize(values)
+    words = [*(quote(spell(value)) for value in distinct.tolist()), "?"]
+    return [words[code] for code in codes.tolist()]

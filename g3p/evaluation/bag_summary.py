@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
-from g3p.data.coercion import as_bags, conform
 from g3p.data.columns import MISSING_CATEGORY, Column
+from g3p.data.reading import as_bags, conform
 from g3p.rules.node import own_columns, own_rows, per_bag_sum
 from g3p.rules.tree import Summary
 

@@ -20,8 +20,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from g3p.data.bags import Bags
-from g3p.data.coercion import as_bags
-from g3p.data.labels import is_numeric
+from g3p.data.class_names import is_numeric
+from g3p.data.reading import as_bags
 from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.evaluation.bag_summary import BagSummary
 from g3p.evaluation.comparison import COSTS, FOLD_COLUMNS, Comparison

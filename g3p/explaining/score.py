@@ -13,8 +13,8 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.data.coercion import as_bags, conform
-from g3p.data.labels import as_classes, find_label, positive_class
+from g3p.data.class_names import as_classes, find_label, positive_class
+from g3p.data.reading import as_bags, conform
 from g3p.data.table import counted
 from g3p.errors import G3PError, RuleError, suggestion
 from g3p.explaining.contributions import without_each_part

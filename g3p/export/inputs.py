@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from g3p.data.clock import Clock
-from g3p.data.columns import Column
+from g3p.data.columns import Column, Spelling
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.numerals import parse_number
-from g3p.data.spelling import Spelling
 from g3p.errors import G3PError, G3PWarning
 from g3p.models.model import Model
 from g3p.rules.timing import Span

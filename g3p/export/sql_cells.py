@@ -6,10 +6,9 @@ This follows `data.meaning`. Every cell is read through its text, the one type t
 from collections.abc import Collection, Iterable
 from typing import assert_never
 
-from g3p.data.columns import Column
+from g3p.data.columns import Column, Spelling
 from g3p.data.meaning import TRUTH_NUMBERS
 from g3p.data.numerals import MISSING_NUMBERS
-from g3p.data.spelling import Spelling
 from g3p.export.sql_syntax import double, identifier, number, refusal, string, table_name, whole
 from g3p.export.sql_times import DIGITS, Let, date_ticks
 from g3p.rules.printing import number_text

@@ -22,13 +22,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from g3p.data.formats.arrow import is_parquet, parquet_sizes, typed_series
 from g3p.data.formats.folders import File, Heading, Whereabouts, files_of, tables_of
+from g3p.data.formats.frames import is_parquet, parquet_sizes, typed_series
 from g3p.data.formats.source import Source
 from g3p.data.options import Options
+from g3p.data.raw_columns import Text
 from g3p.data.reading import Training, as_remembered, settle_roles
 from g3p.data.table import Table
-from g3p.data.text import Text
 from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.large.budget import Budget, size_of
 from g3p.parallel import local_cluster, run_all

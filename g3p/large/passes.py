@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 
 from dd import positive_class
 from g3p.data.bags import Bags
-from g3p.data.coercion import conform
-from g3p.data.describing import describe
-from g3p.data.labels import class_counts, find_label
+from g3p.data.class_names import class_counts, find_label
+from g3p.data.inspection import describe
 from g3p.data.numerals import is_number
-from g3p.data.reading import Training, read_labels, read_like, understand
+from g3p.data.reading import Training, conform, read_labels, read_like, understand
 from g3p.errors import DataError
 from g3p.explaining.score import score
 from g3p.large.parts import Parts, Workers

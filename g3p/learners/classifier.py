@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from g3p.data.bags import Bags, Label
-from g3p.data.labels import as_classes
+from g3p.data.class_names import as_classes
 from g3p.learners.estimator import Estimator
 from g3p.learners.problem import Problem, Progress, StopLatch, part_of
 from g3p.models.base import ScoringModel

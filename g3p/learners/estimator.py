@@ -16,8 +16,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
-from g3p.data.coercion import as_bags, conform
-from g3p.data.profiling import cells_of
+from g3p.data.drift import cells_of
+from g3p.data.reading import as_bags, conform
 from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.explaining.tables import explain
 from g3p.export.formats import export

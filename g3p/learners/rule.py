@@ -13,7 +13,7 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 from g3p.data.bags import Label
-from g3p.data.labels import find_label
+from g3p.data.class_names import find_label
 from g3p.errors import G3PError, RuleError
 from g3p.grammar.loading import load_grammar
 from g3p.grammar.productions import Grammar

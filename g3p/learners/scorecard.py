@@ -8,7 +8,7 @@ import numpy as np
 from g3p.cards.fitting import Found
 from g3p.cards.regression import regress
 from g3p.data.bags import Label
-from g3p.data.labels import find_label
+from g3p.data.class_names import find_label
 from g3p.learners.card_settings import CardEstimator, Rules
 from g3p.learners.classifier import Learner
 from g3p.learners.problem import Problem

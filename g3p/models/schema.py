@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
-from g3p.data.profiling import described
+from g3p.data.drift import described
 from g3p.models.model import Model
 from g3p.models.one_vs_rest import members_of
 

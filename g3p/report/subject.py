@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from g3p.data.bags import Label
-from g3p.data.coercion import conform
+from g3p.data.reading import conform
 from g3p.errors import ModelError
 from g3p.models.card import CardModel
 from g3p.models.model import Model

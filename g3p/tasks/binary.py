@@ -9,7 +9,7 @@ import scipy
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.data.labels import positive_class
+from g3p.data.class_names import positive_class
 from g3p.data.table import counted
 from g3p.metrics.estimates import HeldOut
 from g3p.metrics.histograms import Floats, Ranking

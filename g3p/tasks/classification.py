@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.data.labels import as_classes, find_label, is_numeric
+from g3p.data.class_names import as_classes, find_label, is_numeric
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.metrics.estimates import HeldOut
 from g3p.metrics.histograms import Floats

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.data.labels import is_numeric
+from g3p.data.class_names import is_numeric
 from g3p.errors import DataError
 from g3p.metrics.estimates import Estimate, HeldOut
 from g3p.models.model import Model

@@ -10,8 +10,7 @@ from click.testing import CliRunner
 from g3p.cli.data_options import Reading, load_test, load_training
 from g3p.cli.main import main
 from g3p.data.bags import Bags
-from g3p.data.coercion import conform
-from g3p.data.reading import read, read_for
+from g3p.data.reading import conform, read, read_for
 from g3p.errors import DataError, G3PWarning
 from tests.cases import cases, raw_tables
 from tests.data.tables import model_of

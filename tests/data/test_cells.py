@@ -47,7 +47,7 @@ def test_the_user_can_name_more_gaps():
 def test_codes_stay_text_with_a_notice(caplog):
     caplog.set_level(logging.INFO, "g3p")
     assert column(["007", "7", "007"]) == ["007", "7", "007"]
-    assert "'x' is nominal" in caplog.text
+    assert "'x' is categorical" in caplog.text
     assert column(["007", "7", "007"], numeric="x") == [7, 7, 7]
 
 

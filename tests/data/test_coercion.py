@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from g3p.data.coercion import as_bags, conform
 from g3p.data.columns import Column
-from g3p.data.reading import read
+from g3p.data.reading import as_bags, conform, read
 from g3p.errors import DataError, G3PWarning
 
 MATRIX = np.array([[1.0, 0], [0, np.nan], [3, 4], [5, 6]])

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from g3p.cli.data_options import Reading, load_training
 from g3p.cli.main import main
+from g3p.data.columns import Spelling
 from g3p.data.reading import read
-from g3p.data.spelling import Spelling
 from g3p.errors import DataError
 from g3p.models import storage
 from g3p.records import replace
@@ -34,7 +34,7 @@ def test_inspect_reports_each_choice_as_json():
 def test_inspect_keeps_the_users_text_as_text(saved):
     shown = run("inspect", saved(CLEAN.replace("dose", '"[red]do\nse"')), "--ignore", "mass").stdout
     assert "'[red]do\\nse'" in shown and "yes: 1 (positive)" in shown
-    assert shown.splitlines()[-1].split() == ["mass", "set", "aside", "ignored"]
+    assert shown.splitlines()[-1].split() == ["mass", "excluded", "ignored"]
 
 
 def test_bad_input_ends_with_a_message(saved):

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p.data.coercion import conform
-from g3p.data.reading import read, read_for
+from g3p.data.reading import conform, read, read_for
 from g3p.errors import DataError, G3PWarning
 from tests.data.tables import model_of
 

@@ -32,7 +32,7 @@ def test_identifiers_and_durations_are_set_aside_with_a_notice(caplog, name, cel
     data = BAGGED.assign(**{name: cells})
     bags, _ = read(data)
     assert (bags.shape, list(bags.excluded)) == ((30, 1), [name])
-    assert f"Set aside {name!r} as {reason}" in caplog.text
+    assert f"Excluded {name!r} as {reason}" in caplog.text
 
 
 def test_levels_that_repeat_are_no_identifier():

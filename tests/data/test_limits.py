@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from g3p.data import limits
+from g3p.data import table
 from g3p.data.formats import source
 from g3p.data.reading import read
 from g3p.errors import DataError
@@ -15,7 +15,7 @@ TABLE = "x,y,label\n" + "0,0,a\n0,0,b\n" * 5000
 def test_input_that_unpacks_out_of_proportion_is_refused(saved, monkeypatch):
     path = saved(gzip.compress(TABLE.encode()))
     assert len(read(path)[0]) == 10_000
-    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 1000)
+    monkeypatch.setattr(table, "ALWAYS_UNPACKED", 1000)
     with pytest.raises(DataError, match="unpacks to more than"):
         read(path)
 
@@ -30,7 +30,7 @@ def test_input_that_unpacks_out_of_proportion_is_refused(saved, monkeypatch):
     ids=["csv", "parquet", "sparse arff"],
 )
 def test_too_many_cells_are_refused(saved, monkeypatch, data):
-    monkeypatch.setattr(limits, "MAX_CELLS", 999)
+    monkeypatch.setattr(table, "MAX_VALUES", 999)
     with pytest.raises(DataError, match="the limit is 999"):
         read(saved(data))
 

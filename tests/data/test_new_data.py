@@ -14,9 +14,9 @@ from sklearn.model_selection import cross_val_predict
 import dd
 import g3p
 from g3p.cli.main import main
-from g3p.data.coercion import conform
+from g3p.data.drift import described
 from g3p.data.meaning import read_number
-from g3p.data.profiling import described
+from g3p.data.reading import conform
 from g3p.errors import DataError, G3PWarning
 from tests.generated import quick
 
@@ -68,13 +68,13 @@ def test_a_level_is_the_same_however_it_is_spelt(trained, new, meant):
     ("trained", "new"), [("Co", "CO"), ("*c1ccccc1", "*C1CCCCC1"), ("7", "007"), ("t", "y")]
 )
 def test_another_code_is_another_level(trained, new):
-    with pytest.warns(G3PWarning, match="100% of its cells hold levels that were unseen"):
+    with pytest.warns(G3PWarning, match="100% of its values are categories that were unseen"):
         assert seen_as(schema_of(column([trained, "other"] * 10), nominal="v"), column([new])) == [new]
 
 
 def test_a_rare_level_that_gives_way_to_its_like_draws_a_warning():
     schema = schema_of(column(["disk full:"] * 2 + ["fine"] * 50))
-    with pytest.warns(G3PWarning, match="1% of its cells hold 'disk full', where training had 'disk full:'"):
+    with pytest.warns(G3PWarning, match="1% of its values are 'disk full', where training had 'disk full:'"):
         conform(column(["disk full"] + ["fine"] * 99), schema, ["v"])
 
 
@@ -167,9 +167,9 @@ class TestChanges:
     @pytest.mark.parametrize(
         ("name", "change", "message"),
         [
-            ("colour", lambda v: v.mask(v.index < 30, "rot"), "30% of its cells .* unseen .* 'rot'"),
-            ("town", lambda v: v + "ton", "100% of its cells .* unseen or rare"),
-            ("age", lambda v: v.mask(v.index >= 95), "5% of its cells are blank, as in row 96, .* none"),
+            ("colour", lambda v: v.mask(v.index < 30, "rot"), "30% of its values .* unseen .* 'rot'"),
+            ("town", lambda v: v + "ton", "100% of its values .* unseen or rare"),
+            ("age", lambda v: v.mask(v.index >= 95), "5% of its values are blank, as in row 96, .* none"),
             ("gappy", lambda v: v.mask(v.index < 60), "blank"),
             ("age", lambda v: v * 12, "100% of its numbers lie far outside the training range"),
             ("age", lambda v: v / 12, "100% of its numbers lie far outside"),
@@ -276,5 +276,5 @@ def test_a_model_of_format_1_knows_what_its_file_shows(tmp_path):
     assert model_for(["True", "False"]).predict(column(["TRUE", "FALSE", 1])).tolist() == [1, 0, 1]
     assert model_for(["3", "1"], nominal="v").predict(column([3.0, 1.0])).tolist() == [1, 0]
     assert model_for([1, 9], missing="-9").predict(column([-9, 1])).tolist() == [0, 1]
-    with pytest.warns(G3PWarning, match="none of the model's levels"):
+    with pytest.warns(G3PWarning, match="none of the model's categories"):
         model_for(["red", "blue"]).predict(column(["rot", "blau"] * 5))

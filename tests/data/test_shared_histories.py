@@ -8,12 +8,12 @@ import pytest
 
 from g3p.data import bags as bags_module
 from g3p.data.bags import Bags, Histories, Store
-from g3p.data.coercion import conform
 from g3p.data.columns import Column
-from g3p.data.describing import describe
+from g3p.data.drift import described
+from g3p.data.inspection import describe
 from g3p.data.options import Options
-from g3p.data.profiling import described
-from g3p.data.reading import read, typed_tables, understand
+from g3p.data.reading import conform, read, understand
+from g3p.data.writing import typed_tables
 from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
 from tests.cases import cases

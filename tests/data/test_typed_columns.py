@@ -11,8 +11,7 @@ import pyarrow as pa
 import pytest
 from pyarrow.parquet import ParquetFile
 
-from g3p.data.coercion import as_bags
-from g3p.data.reading import read
+from g3p.data.reading import as_bags, read
 from tests.data.tables import content
 
 CONTAINERS = {

@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import dd
-from g3p.data.coercion import as_bags
+from g3p.data.reading import as_bags
 from g3p.errors import G3PError, G3PWarning
 from g3p.evaluation.study import compare
 from tests.evaluation.toys import Spy, planted, without_times

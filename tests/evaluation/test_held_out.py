@@ -5,7 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import log_loss, roc_auc_score
 
-from g3p.data.coercion import as_bags
+from g3p.data.reading import as_bags
 from g3p.evaluation.held_out import fit_folds, held_out_splits
 from g3p.evaluation.learner_names import parse_learner
 from g3p.evaluation.splits import make_splits

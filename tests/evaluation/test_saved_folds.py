@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import GridSearchCV
 
-from g3p.data.coercion import as_bags
+from g3p.data.reading import as_bags
 from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.evaluation.learner_names import parse_learner
 from g3p.evaluation.saved_folds import SavedFolds, learner_key

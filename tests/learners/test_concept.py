@@ -9,7 +9,7 @@ import dd
 import g3p
 from dd.algorithms import sample_shares
 from dd.settings import SETTINGS
-from g3p.data.coercion import as_bags
+from g3p.data.reading import as_bags
 from g3p.learners.concept_choice import concept_learner
 from g3p.learners.concept_pool import ConceptPool
 from g3p.learners.problem import Problem

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from g3p.data.coercion import as_bags
+from g3p.data.reading import as_bags
 from g3p.errors import RuleError
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from g3p.data.bags import Bags, Store, one_table
-from g3p.data.columns import Column
-from g3p.data.spelling import Spelling
+from g3p.data.columns import Column, Spelling
 from g3p.metrics.counts import Counts
 from g3p.models.base import Origin
 from g3p.models.card import Item

@@ -1,1 +1,68 @@
-"""One reader per format. Each turns its source into a `Table`; `opening` chooses among them."""
+"""One reader for each format. The content chooses it, so a wrong suffix or a pipe does no harm."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+
+from g3p.data.formats.arff import arff_table, is_arff
+from g3p.data.formats.c45 import c45_table
+from g3p.data.formats.delimited import DelimitedFile
+from g3p.data.formats.excel import excel_table
+from g3p.data.formats.folders import files_of, folder_table
+from g3p.data.formats.frames import as_frame, indexed_table, is_parquet, memory_table, parquet_table
+from g3p.data.formats.matlab import is_matlab, matlab_table
+from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
+from g3p.data.options import Options
+from g3p.data.table import Table
+from g3p.errors import DataError
+
+_UNREAD: dict[bytes | tuple[bytes, ...], str] = {
+    b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx or CSV",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first, or pipe it in",
+    b"\x1f\x9d": "packed with Unix compress. Unpack it first, with gunzip",
+    (b"<!DOCTYPE", b"<!doctype", b"<html"): "a web page. Download the data file itself",
+    (b'{"', b"[{", b"[\n", b"{\n"): "JSON. Load it with pandas and pass the DataFrame, or save it as CSV",
+}
+
+
+@contextmanager
+def open_table(given: Any, options: Options) -> Iterator[Table]:
+    """The table in a file, a folder, a stream or memory. Its columns can be taken within the block."""
+    if isinstance(given, Table):
+        yield given
+        return
+    if files := files_of(given):
+        yield folder_table(str(given), files, options)
+        return
+    if isinstance(given := as_frame(given), pd.DataFrame):
+        yield indexed_table(given)
+        return
+    if not isinstance(given, str | os.PathLike) and not hasattr(type(given), "read"):
+        yield memory_table(given)
+        return
+    with unpacked(given) as source:
+        if is_parquet(source):
+            with parquet_table(source) as table:
+                yield table
+        else:
+            yield _table(source, options)
+
+
+def _table(source: Source, options: Options) -> Table:
+    head = source.head()
+    if not head:
+        raise DataError(f"{source.name} is empty.")
+    for magic, what in _UNREAD.items():
+        if head.startswith(magic):
+            raise DataError(f"{source.name} is {what}.")
+    if head.startswith(ZIP):
+        return excel_table(source, options)
+    if is_matlab(head):
+        return matlab_table(source)
+    text = TextSource.of(source, options)
+    if is_arff(text):
+        return arff_table(text)
+    return c45_table(text, options) or DelimitedFile(text, options).table

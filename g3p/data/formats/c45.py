@@ -4,7 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from g3p.data.formats.declared import Attribute, LineError, Rows
+from g3p.data.formats.arff import Attribute, LineError, Rows
 from g3p.data.formats.source import Source, TextSource
 from g3p.data.options import Options
 from g3p.data.table import Table
@@ -32,7 +32,7 @@ def c45_table(text: TextSource, options: Options) -> Table | None:
             try:
                 if line:
                     rows.add(
-                        [None if cell in ("?", "") else cell for cell in _cells(line.removesuffix("."))],
+                        [None if value in ("?", "") else value for value in _cells(line.removesuffix("."))],
                         number,
                     )
             except LineError as error:
@@ -92,7 +92,7 @@ def _significant(line: str) -> str:
 
 
 def _cells(text: str) -> list[str]:
-    return [_revealed(cell) for cell in text.split(",")]
+    return [_revealed(value) for value in text.split(",")]
 
 
 def _revealed(text: str) -> str:

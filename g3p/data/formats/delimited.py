@@ -1,13 +1,18 @@
-"""CSV, TSV and their like. pyarrow parses them as text, so that a whole column decides its type."""
+"""CSV, TSV and their like. pyarrow parses them as text, so that a whole column decides its type.
 
+The search for the header among the first rows serves worksheets too.
+"""
+
+import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
-from typing import Any, TypeVar
+from itertools import chain, islice, pairwise, zip_longest
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,12 +22,11 @@ from numpy.typing import NDArray
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from g3p.data import numerals
-from g3p.data.formats.header import Record, find_header, first_records
 from g3p.data.formats.source import BLOCK, TextSource
-from g3p.data.limits import MAX_LINE, check_shape
+from g3p.data.numerals import MISSING_NUMBERS, is_number
 from g3p.data.options import Options
-from g3p.data.table import Table, counted
-from g3p.data.text import CODED
+from g3p.data.raw_columns import CODED
+from g3p.data.table import MAX_LINE, NoRowsError, Table, check_shape, counted, unnamed
 from g3p.errors import DataError
 
 DELIMITED = "delimited text"
@@ -32,6 +36,149 @@ LARGE_BLOCK = 2**24
 END = "\0"
 
 _Parsed = TypeVar("_Parsed")
+log = logging.getLogger(__name__)
+
+SAMPLE_ROWS = 1000
+SAMPLE_VALUES = 100_000
+MAX_TITLES = 50
+
+
+class TextRow(NamedTuple):
+    line: int  # where it starts, from 1
+    values: list[str]  # without the spaces around them
+
+    @property
+    def filled(self) -> int:
+        return len(self.values) - self.values.count("")
+
+    @property
+    def reach(self) -> int:
+        """How many values there are up to the last that is filled."""
+        return next((len(self.values) - back for back, value in enumerate(reversed(self.values)) if value), 0)
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    line: int | None  # None: the names are made up
+    rows: list[TextRow]  # the first rows of data
+
+
+def first_records(records: Iterable[TextRow], options: Options) -> list[TextRow]:
+    """Enough of the records that are not blank to judge the layout by, from the header on if it is given."""
+    sample, values = [], 0
+    for record in records:
+        if record.filled and record.line >= int(options.header or 0):
+            sample.append(record)
+            values += len(record.values)
+        if len(sample) >= SAMPLE_ROWS or (values > SAMPLE_VALUES and len(sample) >= 10):
+            break
+    return sample
+
+
+def find_header(sample: list[TextRow], options: Options, source: str) -> Header:
+    if options.header and (not sample or sample[0].line != options.header):
+        raise DataError(f"{source} has nothing on line {options.header}, which --header names.")
+    if not sample:
+        raise DataError(f"{source} is empty.")
+    check_shape(source, 0, max(len(record.values) for record in sample))
+    if options.header is None:
+        start = _after_titles(sample, options)
+        if start:
+            log.info(
+                "Skipped the text above line %d of %s. --header overrides that.", sample[start].line, source
+            )
+        sample = sample[start:]
+    first, *rest = sample
+    named = _is_header(first, rest, options, source) if options.header is None else bool(options.header)
+    if named and not rest:
+        raise NoRowsError(f"{source} has a header but no rows of data.", source, first.values)
+    # An empty value at the end of the first row is a column only if another row fills it.
+    width = min(len(first.values), max(record.reach for record in sample))
+    if named:
+        names = [first.values[0].removeprefix("# "), *first.values[1:width]]  # numpy writes it as a comment
+        return Header(names, first.line, rest)
+    if options.header is None:
+        log.info("%s has no header, so its columns are x1, x2 and so on. --header overrides that.", source)
+    return Header([unnamed(place) for place in range(width)], None, sample)
+
+
+def _after_titles(sample: list[TextRow], options: Options) -> int:
+    """Where the table starts: at the likeliest header above the first full row, or else at the first row."""
+    body = sample[len(sample) // 2 :]
+    fields = Counter(len(record.values) for record in body).most_common(1)[0][0]
+    width = min(fields, sum(map(any, _columns(body))))
+    ranks = {}
+    for place, (record, following) in enumerate(pairwise(sample[:MAX_TITLES])):
+        known, words = _has_known_name(record, body, options), _has_words(record, body)
+        if record.filled > width / 2 and (known or words):
+            comment, adjoins = record.values[0].startswith("#"), following.line == record.line + 1
+            ranks[place] = (
+                known and words and record.filled >= width - 1,
+                min(record.filled, width),
+                not comment,
+                adjoins,
+            )
+        elif record.filled >= width:
+            break
+    if ranks:
+        return max(ranks, key=ranks.__getitem__)
+    rows = (record.filled > (1 if len(record.values) == fields else width / 2) for record in sample)
+    return next((place for place, is_row in enumerate(rows) if is_row), 0)
+
+
+def _is_header(first: TextRow, rest: list[TextRow], options: Options, source: str) -> bool:
+    if _has_known_name(first, rest, options) or first.values == list(map(str, range(len(first.values)))):
+        return True
+    rest = [record for record in rest if record.values != first.values] or rest
+    if not rest:
+        return not any(map(is_number, first.values))
+    pairs = [(value, column) for value, column in zip(first.values, _columns(rest), strict=False) if value]
+    recurring = sum(value in column for value, column in pairs)
+    if _has_words(first, rest):
+        if recurring <= len(pairs) / 2:
+            return True
+    elif any(_is_numeric(column) for _, column in pairs):
+        # Names may be numbers, such as wavelengths; then the label's name is no category of its column.
+        return not recurring and any(_is_categorical(column) for _, column in pairs)
+    elif not recurring or recurring >= len(pairs) / 2:
+        return not recurring
+    if options.remembered.get("header") is not None:
+        return bool(options.remembered["header"])
+    raise DataError(
+        f"{source}, line {first.line} is ambiguous: some of its values look like column names, and some like "
+        f"the values below them. Give --header {first.line} or --header none."
+    )
+
+
+def _has_known_name(record: TextRow, body: Sequence[TextRow], options: Options) -> bool:
+    """Whether a record holds a name such as `target`, and not as one of its column's values."""
+    names, others = options.expected_names, [other for other in body if other.values != record.values]
+    return any(
+        value.casefold() in names and not any(other.values[place : place + 1] == [value] for other in others)
+        for place, value in enumerate(record.values)
+    )
+
+
+def _has_words(record: TextRow, body: Sequence[TextRow]) -> bool:
+    """Whether a record has a word above a column of numbers."""
+    return any(
+        value not in MISSING_NUMBERS and not is_number(value) and _is_numeric(column)
+        for value, column in zip(record.values, _columns(body), strict=False)
+    )
+
+
+def _columns(records: Sequence[TextRow]) -> Iterable[tuple[str, ...]]:
+    return zip_longest(*(record.values for record in records), fillvalue="")
+
+
+def _is_numeric(column: Sequence[str]) -> bool:
+    filled = [value for value in column if value not in MISSING_NUMBERS][:50]
+    return sum(map(is_number, filled)) > len(filled) / 2
+
+
+def _is_categorical(column: Sequence[str]) -> bool:
+    return not _is_numeric(column) and len(set(column)) <= len(column) / 4
 
 
 class _OpenQuoteError(Exception):
@@ -48,7 +195,7 @@ class DelimitedFile:
         above = header.line or header.rows[0].line - 1
         self.start = next(record.line for record in _records(text, self.delimiter) if record.line > above)
         self.width = len(header.names)
-        self.fields = max(self.width, *(len(record.cells) for record in header.rows))
+        self.fields = max(self.width, *(len(record.values) for record in header.rows))
         values = dict.fromkeys(chain.from_iterable(map(self._values, header.rows)))
         self.missing, self.columns = options.missing, dict[int, pd.Series]()
         self.table = Table(
@@ -105,15 +252,15 @@ class DelimitedFile:
         records = _records(self.text, self.delimiter, self.start)
         return next(islice((each for each in records if each.filled or not self.table.keyed), row, None)).line
 
-    def _values(self, record: Record) -> list[str]:
+    def _values(self, record: TextRow) -> list[str]:
         """One value for each column. A ragged row is refused."""
-        count = len(record.cells)
+        count = len(record.values)
         if count > self.width and record.reach > self.width:
             cause = f"A value that holds {self.delimiter!r} needs quotes"
         elif count < self.width and record.filled:
             cause = "Is the file truncated, or a quote left open? A missing value still needs its delimiter"
         else:
-            return record.cells[: self.width] + [""] * (self.width - count)
+            return record.values[: self.width] + [""] * (self.width - count)
         raise DataError(
             f"{self.name}, line {record.line} has {counted(count, 'field')}, but the table has "
             f"{self.width}. {cause}; see also --delimiter and --header."
@@ -211,11 +358,11 @@ def _blocks(
                     raise DataError(f"{text.source.name}, line {error}: {problem}") from None
 
 
-def _records(text: TextSource, delimiter: str, line: int = 1) -> Iterator[Record]:
+def _records(text: TextSource, delimiter: str, line: int = 1) -> Iterator[TextRow]:
     return chain.from_iterable(_blocks(text, delimiter, partial(_split, delimiter), line, BLOCK // 8))
 
 
-def _split(delimiter: str, block: str, line: int) -> list[Record]:
+def _split(delimiter: str, block: str, line: int) -> list[TextRow]:
     """The records of any length in a block that starts on `line`, with blank ones such as `,,`."""
     wide: dict[int, Any] = {}
 
@@ -236,7 +383,7 @@ def _split(delimiter: str, block: str, line: int) -> list[Record]:
     for row in map(wide.get, range(1, count)):
         values = list(islice(fields, row.actual_columns)) if row else [next(singles)]
         if row or values[0].strip(" \t"):
-            records.append(Record(line, [each.strip() for each in values]))
+            records.append(TextRow(line, [each.strip() for each in values]))
         line += 1 + (row.text if row else values[0]).count("\n")
     if last != END:
         raise _OpenQuoteError(line)
@@ -252,7 +399,7 @@ def _delimiter(text: TextSource, options: Options) -> str:
         rows: list[list[str]] = []
         with suppress(DataError):  # a wrong delimiter may leave a quote open
             records = islice(_records(text, delimiter, start + 1), 100)
-            rows.extend(record.cells for record in records if len(record.cells) > 1)
+            rows.extend(record.values for record in records if len(record.values) > 1)
         values = list(islice(chain.from_iterable(reversed(rows)), 500))
         plain = sum(set(each).isdisjoint(DELIMITERS + '"') or numerals.is_number(each) for each in values)
         return max(Counter(map(len, rows)).values(), default=0), plain / max(len(values), 1)

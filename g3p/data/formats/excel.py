@@ -14,14 +14,13 @@ from xml.etree.ElementTree import iterparse
 
 import pandas as pd
 
-from g3p.data.formats.arrow import with_typed_times
-from g3p.data.formats.header import MAX_TITLES, Record, find_header, first_records
+from g3p.data.formats.delimited import MAX_TITLES, TextRow, find_header, first_records
+from g3p.data.formats.frames import with_typed_times
 from g3p.data.formats.source import Source, damaged
-from g3p.data.limits import check_shape, check_unpacked
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
-from g3p.data.table import Table, counted, listing
-from g3p.data.text import spell
+from g3p.data.raw_columns import spell
+from g3p.data.table import Table, check_shape, check_unpacked, counted, listing
 from g3p.errors import DataError, G3PWarning
 
 log = logging.getLogger(__name__)
@@ -65,10 +64,10 @@ def excel_table(source: Source, options: Options) -> Table:
     return _table(source.name, sheet.title, records, bounds, options)
 
 
-def _table(source: str, sheet: str, records: list[Record], merged: list[Any], options: Options) -> Table:
-    margin = min((next(place for place, cell in enumerate(r.cells) if cell) for r in records), default=0)
+def _table(source: str, sheet: str, records: list[TextRow], merged: list[Any], options: Options) -> Table:
+    margin = min((next(place for place, cell in enumerate(r.values) if cell) for r in records), default=0)
     width = max((record.reach for record in records), default=0)
-    records = [Record(line, (cells + [""] * width)[margin:width]) for line, cells in records]
+    records = [TextRow(line, (cells + [""] * width)[margin:width]) for line, cells in records]
     header = find_header(first_records(records, options), options, source)
     lines = range(header.line + 1 if header.line else header.rows[0].line, records[-1].line + 1)
     check_shape(source, len(lines), width - margin)
@@ -148,7 +147,7 @@ def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:
     return sheets[title]
 
 
-def _names_found(records: list[Record], options: Options) -> int:
+def _names_found(records: list[TextRow], options: Options) -> int:
     """The usual names count only beside one that was asked for: a sheet of notes may well have a `label`."""
     asked = options.expected_names - {*BAG_NAMES, *LABEL_NAMES}
     asked |= {str(key).casefold() for key in (options.bag, options.label) if key}
@@ -159,9 +158,9 @@ def _names_found(records: list[Record], options: Options) -> int:
     return 0
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _records(sheet: Any) -> Iterator[TextRow]:
     sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
-    records = (Record(line, list(map(_spelt, row))) for line, row in enumerate(sheet.iter_rows(), 1))
+    records = (TextRow(line, list(map(_spelt, row))) for line, row in enumerate(sheet.iter_rows(), 1))
     return (record for record in records if record.filled)
 
 

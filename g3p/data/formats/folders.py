@@ -16,8 +16,8 @@ from urllib.parse import unquote
 import pandas as pd
 import pyarrow as pa
 
-from g3p.data.formats.arrow import is_parquet, parquet_pieces, parquet_table, typed_series
 from g3p.data.formats.delimited import DELIMITED, DelimitedFile, parsed_series
+from g3p.data.formats.frames import is_parquet, parquet_pieces, parquet_table, typed_series
 from g3p.data.formats.source import TextSource, unpacked
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table, listing

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from g3p.data.formats.memory import bags_table, matrix_table
+from g3p.data.formats.frames import bags_table, matrix_table
 from g3p.data.formats.source import Source, damaged
-from g3p.data.limits import check_shape
-from g3p.data.table import Table, listing
+from g3p.data.table import Table, check_shape, listing
 from g3p.errors import DataError
 from g3p.records import replace
 

@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from g3p.data.limits import MAX_LINE, check_unpacked
 from g3p.data.options import Options
-from g3p.data.table import listing
+from g3p.data.table import MAX_LINE, check_unpacked, listing
 from g3p.errors import DataError, suggestion
 
 BLOCK = 2**16
@@ -27,7 +26,7 @@ _EXCEL_ENCODINGS = (
     "Central Europe, cp1251 for Cyrillic, cp932 for Japanese and so on, or utf-16 for 'Unicode text'."
 )
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
-_PACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
+_PACKERS |= {b"BZh%d1AY" % category: bz2.open for category in range(1, 10)}
 ZIP = b"PK\x03\x04"
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
 

@@ -1,4 +1,4 @@
-"""What was understood of a data set, in a sentence or in full."""
+"""What was read from a data set, in a sentence or in full."""
 
 from typing import Any, assert_never
 
@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
+from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.columns import Column
-from g3p.data.labels import class_counts, is_numeric
-from g3p.data.profiling import cells_of
+from g3p.data.drift import cells_of
 from g3p.data.reading import Understood
 from g3p.data.table import counted
 
@@ -66,7 +66,7 @@ def describe(understood: Understood) -> dict[str, Any]:
         "layout": layout,
         "columns": [_describe_column(column, bags) for column in bags.columns],
         "own_columns": [column.name for column in bags.columns if column.scope == "bag"],
-        "set_aside": dict(understood.set_aside),
+        "set_aside": dict(understood.excluded),
     }
 
 
@@ -78,7 +78,7 @@ def _describe_as_of(bags: Bags) -> dict[str, Any] | None:
 
 
 def _describe_column(column: Column, bags: Bags) -> dict[str, Any]:
-    """Missing cells are counted in rows, but those of a bag table in bags."""
+    """Missing values are counted in rows, but those of a bag table in bags."""
     values, _ = cells_of(column, bags)
     if column.scope == "bag" and not bags.reading.get("bag_table"):
         values = np.repeat(values, bags.sizes)

@@ -1,0 +1,353 @@
+"""Building `Bags` from the rows and any bag table, one column at a time."""
+
+import logging
+import warnings
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags, Histories, Store, differ
+from g3p.data.clock import NO_TIME, Clock
+from g3p.data.columns import ROWS, Column
+from g3p.data.formats.frames import frame_table
+from g3p.data.grouping import Grouping, join_rows
+from g3p.data.guards import is_prose, reason_to_exclude
+from g3p.data.options import Options, Order
+from g3p.data.ranges import Integers, offsets_of
+from g3p.data.raw_columns import RawColumn, Text
+from g3p.data.roles import Roles
+from g3p.data.table import Table, listing
+from g3p.data.times import holds_dates, holds_durations, read_dates, read_times
+from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
+
+log = logging.getLogger(__name__)
+
+UNREADABLE_DATES = "dates that are ambiguous or unreadable"
+
+
+@dataclass
+class TypedTable:
+    """The rows, or a bag table, and the columns taken from it so far, still in the source's order."""
+
+    table: Table
+    options: Options
+    roles: Roles
+    grouping: Grouping  # by id
+    columns: dict[Column, NDArray[Any]] = field(default_factory=dict)
+    excluded: dict[str, pd.Series] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)  # why each column in `excluded` is there
+    dates: list[RawColumn] = field(default_factory=list)  # that `add_dates` has yet to read
+
+    def take(self, name: str) -> RawColumn:
+        return RawColumn(self.table, name, self.table.take(name), self.options)
+
+    def infer(self, names: Iterable[str], *, lenient: bool = False) -> None:
+        """Type columns, and exclude those not to be learnt from. If `lenient`, so are faulty ones."""
+        for raw in map(self.take, names):
+            try:
+                if raw.name in self.roles.ignore:
+                    self.exclude(raw, "ignored")
+                elif raw.name in self.roles.kinds:
+                    self.columns.update([raw.as_kind(self.roles.kinds[raw.name])])
+                else:
+                    self._add_as_inferred(raw)
+            except DataError:
+                if not lenient:
+                    raise
+                self.exclude(raw, "unreadable")
+
+    def add_dates(self, order: Order | None, *, last: bool) -> None:
+        """Read the columns of dates. One that still cannot be read at the `last` try is excluded."""
+        waiting, self.dates = self.dates, []
+        for raw in waiting:
+            try:
+                self.columns.update([read_dates(raw, order)])
+            except DataError as error:
+                if last:
+                    log.info("Excluded %r, whose dates cannot be read. %s", raw.name, error)
+                    self.exclude(raw, UNREADABLE_DATES)
+                else:
+                    self.dates.append(raw)
+        places = {name: place for place, name in enumerate(self.table.names)}
+        self.columns = dict(sorted(self.columns.items(), key=lambda pair: places[pair[0].name]))
+
+    def follow(
+        self, names: Iterable[str], schema: Sequence[Column], needed: Collection[str], order: Order | None
+    ) -> None:
+        """Read columns as a model's were. A fault in one that the model does not need stops nothing."""
+        known = {column.name: column for column in schema if column.kind != "time"}
+        for raw in map(self.take, names):
+            try:
+                if column := known.get(raw.name):
+                    self.columns.update([read_as(raw, column, order)])
+                else:
+                    self.exclude(raw, "not in the model")
+            except DataError:
+                if raw.name in needed:
+                    raise
+                self.exclude(raw, "unreadable")
+
+    def exclude(self, raw: RawColumn, reason: str, text: Text | None = None) -> None:
+        series = raw.series
+        if series.dtype.kind == "O":
+            is_text = isinstance(series.dtype, pd.StringDtype | pd.ArrowDtype)
+            series = (text or Text.of(series if is_text else series.map(str, na_action="ignore"))).to_series()
+        self.excluded[raw.name] = series.reset_index(drop=True)
+        self.reasons[raw.name] = reason
+
+    def log_exclusions(self) -> None:
+        unasked = pd.Series(self.reasons).drop(list(self.roles.ignore), errors="ignore")
+        for reason, names in unasked.groupby(unasked, sort=False).groups.items():
+            if reason != UNREADABLE_DATES:
+                log.info(
+                    "Excluded %s as %s. --nominal, --numeric or --text keeps a column.",
+                    listing(names),
+                    reason,
+                )
+
+    def _add_as_inferred(self, raw: RawColumn) -> None:
+        if raw.series.dtype == object and _holds_lists(raw.series):
+            return self.exclude(raw, "lists or records")
+        if holds_dates(raw):
+            return self.dates.append(raw)
+        if holds_durations(raw):
+            return self.exclude(raw, "durations or times of day")
+        if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):
+            return self.columns.update([raw.as_kind("text")])
+        typed = raw.inferred()
+        nameless = raw.name in self.table.blank
+        if nameless and not isinstance(typed, Text) and np.isnan(typed).all():
+            return None  # a spacer in a spreadsheet
+        if reason := reason_to_exclude(raw.name, typed, self.grouping, unnamed=nameless):
+            return self.exclude(raw, reason, typed if isinstance(typed, Text) else None)
+        return self.columns.update([raw.stored(typed, "level")])
+
+
+def read_as(raw: RawColumn, column: Column, order: Order | None = None) -> tuple[Column, NDArray[Any]]:
+    """Read a column as a model's was. `order` is that of the other dates beside it."""
+    raw = replace(raw, known=column.spelling)
+    return read_dates(raw, column.clock.order or order) if column.kind == "date" else raw.as_kind(column.kind)
+
+
+def _holds_lists(values: pd.Series) -> bool:
+    filled = values.dropna()
+    return len(filled) > 0 and all(map(pd.api.types.is_list_like, filled))
+
+
+class BagsBuilder:
+    """Which rows each bag has is settled first, so that no other row bears on how a column is read."""
+
+    def __init__(
+        self, rows: Table, cases: Table | None, options: Options, roles: Roles, clock: Clock | None = None
+    ) -> None:
+        self.roles, self.cases, by_id = roles, None, None
+        self.whole = load_table(rows, options, roles, joined=cases is not None)
+        # Where the label, the weight and the as-of are, with the lines that hold each bag's.
+        self.per_case = self.whole
+        if cases is not None:
+            self.cases = load_table(cases, options.for_bag_table(), roles)
+            by_id = self.cases.grouping
+            lines = Grouping(by_id.ids[by_id.bag_of_row], np.arange(len(by_id.bag_of_row)))
+            self.per_case = replace(self.cases, grouping=lines)
+        self.time, times, self.as_of = self._times(clock)
+        self.join = join_rows(self.whole.grouping, by_id, times, self.as_of)
+        self.join.tell(rows.source)
+        self.rows = TypedTable(rows.only(self.join.kept), options, roles, self.join.grouping)
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Each excluded column, with the reason."""
+        return self.rows.reasons | (self.cases.reasons if self.cases else {})
+
+    def infer_columns(self) -> None:
+        if not self.join.sizes.any():
+            raise DataError(self._why_all_are_empty())
+        own, shadowed, others = self._divided()
+        self.rows.infer(others)
+        if self.cases:
+            self.cases.infer(own)
+        sides = [self.rows, *filter(None, [self.cases])]
+        add_dates_to(sides, self.time.clock.order if self.time else None)
+        for side in sides:
+            side.log_exclusions()
+        for name in shadowed:
+            self.rows.exclude(self.rows.take(name), "also in the bag table")
+        if clashing := [name for name in shadowed if name in own and name not in self.roles.ignore]:
+            message = f"Both tables have the column {listing(clashing)}, and only the bag table's is used."
+            warnings.warn(f"{message} To use both, rename one.", G3PWarning, stacklevel=2)
+        if not (self.rows.columns or (self.cases and self.cases.columns) or self.time):
+            table = self.rows.table
+            raise DataError(
+                f"{table.source} has no attribute to learn from; its columns are {listing(table.names)}."
+                + (" If that should be several, give --delimiter." if len(table.names) == 1 else "")
+            )
+
+    def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
+        if not self.join.sizes.any():
+            warnings.warn(self._why_all_are_empty(), G3PWarning, stacklevel=2)
+        of_rows = {column.name for column in schema if column.scope == "row"}
+        own, _, others = self._divided(of_rows)
+        order = self.time.clock.order if self.time else None
+        self.rows.follow(others, schema, needed, order)
+        if self.cases:
+            self.cases.follow(own, schema, needed, order)
+
+    def bags(self, **about: Any) -> Bags:
+        """Finish. `about` are the fields of `Store` that do not come from the values."""
+        join, grouping, table = self.join, self.join.grouping, self.rows.table
+        offsets, typed = offsets_of(join.sizes), self.rows.columns
+        if self.time is not None and grouping.times is not None:
+            typed = {self.time: grouping.times} | typed
+        typed = grouping.all_arranged(typed)
+        if self.cases:
+            typed |= {replace(column, scope="bag"): values for column, values in self.cases.columns.items()}
+        excluded = pd.DataFrame(self.rows.excluded) if self.rows.excluded else None
+        if excluded is not None and grouping.order is not None:
+            excluded = excluded.iloc[grouping.order].reset_index(drop=True)
+        places = grouping.order if join.kept is None else grouping.arranged(join.kept)
+        if table.numbers is not None:
+            places = table.numbers if places is None else table.numbers[places]
+        starts = offsets[:-1] if join.starts is None else join.starts
+        store = Store(
+            columns=tuple(typed),
+            values={column.name: values for column, values in typed.items()},
+            tables={ROWS: Histories(starts, join.sizes, join.starts is not None, places, excluded)},
+            ids=self.per_case.grouping.ids,
+            as_of=self.as_of,
+            excluded_features=pd.DataFrame(self.cases.excluded)
+            if self.cases and self.cases.excluded
+            else None,
+            named=table.named,
+            source_names=tuple(table.names),
+            weights=self._weights(),
+            tabular=grouping.tabular,
+            **about,
+        )
+        return Bags(store if self.cases else _with_features(store))
+
+    def _divided(self, of_rows: Collection[str] = ()) -> tuple[list[str], list[str], list[str]]:
+        """The attributes of the bag table, the rows' columns that it shadows, and the rows' attributes."""
+        roles = self.roles
+        names = [name for name in self.rows.table.names if name not in (roles.bag, roles.time)]
+        of_heads = (roles.bag, roles.label, roles.weight, roles.as_of)
+        if self.cases is None:
+            return [], [], [name for name in names if name not in of_heads]
+        rivals = {roles.time, *(name for name in names if name in of_rows)}
+        own = [name for name in self.cases.table.names if name not in (*of_heads, *rivals)]
+        taken = {*of_heads, *own}
+        return own, [name for name in names if name in taken], [name for name in names if name not in taken]
+
+    def _times(self, known: Clock | None) -> tuple[Column | None, Integers | None, Integers | None]:
+        """The time column, each row's time in the source, and each bag's as-of."""
+        roles, per_case = self.roles, self.per_case
+        if roles.time is None:
+            return None, None, None
+        columns = [self.whole.take(roles.time)]
+        if roles.as_of is not None:
+            columns.append(per_case.take(roles.as_of))
+        elif per_case.options.as_of is not None:
+            columns.append(_AsOfOption(per_case.options))
+        clock, (times, *ends) = read_times(columns, known, plain=roles.kinds.get(roles.time) == "number")
+        if self.whole.grouping.tabular and (times == NO_TIME).any():
+            raise DataError(f"{columns[0].table.where(int(times.argmin()))} has no time in {roles.time!r}.")
+        time = Column(roles.time, kind="time", clock=replace(clock, cut=bool(ends)))
+        if not ends:
+            return time, times, None
+        per_line = np.broadcast_to(ends[0], per_case.grouping.bag_of_row.shape)
+        as_of = per_case.grouping.largest(per_line)
+        agreed = as_of[per_case.grouping.bag_of_row]
+        wrong = (agreed == NO_TIME) | ((per_line != agreed) & (per_line != NO_TIME))
+        cure = "" if self.cases else " To judge one id at several times, list its cases in a --bag-table."
+        self._refuse(wrong, f"needs one as-of time in {columns[1].name!r}.{cure}")
+        return time, times, as_of
+
+    def _weights(self) -> NDArray[np.float64] | None:
+        if self.roles.weight is None:
+            return None
+        per_line = self.per_case.take(self.roles.weight).as_numbers()
+        weights = self.per_case.grouping.largest(per_line)
+        agreed = weights[self.per_case.grouping.bag_of_row]
+        wrong = ~(agreed >= 0) | (per_line < agreed)
+        self._refuse(wrong, f"needs one weight of zero or more in {self.roles.weight!r}.")
+        return weights
+
+    def _refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
+        if wrong.any():
+            line = int(wrong.argmax())
+            raise DataError(
+                f"{self.per_case.table.where(line)}: {self.per_case.grouping.name(line)} {problem}"
+            )
+
+    def _why_all_are_empty(self) -> str:
+        rows, cases = self.whole, self.per_case
+        if not self.join.left_out:
+            return f"{rows.table.source} has no rows, so no case has any."
+        if self.join.left_out.keys() != {"no_case"}:
+            return f"No row of {rows.table.source} has a time before the as-of of its case."
+        return (
+            f"No row of {rows.table.source} belongs to a case: its ids are "
+            f"{listing(rows.grouping.ids.tolist(), 3)}, and those of {cases.table.source} are "
+            f"{listing(cases.grouping.ids.tolist(), 3)}."
+        )
+
+
+def add_dates_to(sides: Sequence[TypedTable], order: Order | None) -> None:
+    """A column of dates that leaves the order of day and month open follows any that settles it."""
+    for last in (False, True):
+        orders = (column.clock.order for side in sides for column in side.columns)
+        order = order or next(filter(None, orders), None)
+        for side in sides:
+            side.add_dates(order, last=last)
+
+
+def load_table(table: Table, options: Options, roles: Roles, *, joined: bool = False) -> TypedTable:
+    table.keyed = roles.keys(table)
+    table.load(roles.spelt)
+    if roles.bag is not None:
+        grouping = Grouping.by_column(table, roles.bag, unnamed=joined)
+    elif table.sizes is not None:
+        grouping = Grouping.by_sizes(table.sizes)
+    else:
+        grouping = Grouping.row_by_row(table.count_rows(), table.numbers)
+    if not len(grouping.ids) and not joined:
+        raise DataError(f"{table.source} has no rows of data.")
+    return TypedTable(table, options, roles, grouping)
+
+
+class _AsOfOption(RawColumn):
+    """An as-of that is the same for every bag, as a column of one value."""
+
+    def __init__(self, options: Options) -> None:
+        table = frame_table(pd.DataFrame({"--as-of": [options.as_of]}))
+        table.source = "The option"
+        super().__init__(table, "--as-of", table.take("--as-of"), options)
+
+    def error(self, text: Text, category: int, problem: str) -> DataError:
+        return DataError(
+            f"--as-of names no column, and as a time it is {text.categories[category]!r}, {problem}"
+        )
+
+
+def _with_features(store: Store) -> Store:
+    """Give the bags those columns that vary among them but within none."""
+    bags = Bags(store)
+    inner = np.ones(bags.n_rows + 1, bool)
+    inner[bags.offsets] = False
+    later = np.flatnonzero(inner)  # the rows that follow another of their bag
+
+    def is_feature(values: NDArray[Any]) -> bool:
+        varies = (differ(values[some], values[some - 1]).any() for some in (later[:100], later))
+        return not any(varies) and bool(differ(values, values[0]).any())
+
+    if not len(later):
+        return store
+    own = {each.name for each in store.columns if each.kind != "time" and is_feature(store.values[each.name])}
+    columns = tuple(replace(each, scope="bag") if each.name in own else each for each in store.columns)
+    return replace(
+        store, columns=columns, values={**store.values, **{name: bags.feature(name) for name in own}}
+    )

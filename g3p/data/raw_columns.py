@@ -1,0 +1,292 @@
+"""Reading one column of a table as numbers, categories or text."""
+
+import logging
+import re
+import unicodedata
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from g3p.data import numerals
+from g3p.data.columns import MISSING_CATEGORY, Column, Kind, Spelling
+from g3p.data.meaning import TRUTH_NUMBERS, read_level
+from g3p.data.options import Options
+from g3p.data.table import Table
+from g3p.errors import DataError, G3PWarning
+from g3p.records import replace
+
+# Text with no missing values that a reader has factorized, on its own threads. It is not thereby categorical.
+CODED = pd.ArrowDtype(pa.dictionary(pa.int32(), pa.large_string()))
+log = logging.getLogger(__name__)
+
+Numbers = NDArray[np.float64]
+FEW_CATEGORIES = 10
+_BAND = re.compile(r"([<>≤≥]=? ?)?\d+( ?\+| ?(-|–|to) ?\d+| or (more|less|fewer))?")
+
+
+class ValueTypeError(DataError, TypeError):
+    """A value that is neither text nor a number. scikit-learn expects a TypeError for it."""
+
+
+@dataclass(frozen=True)
+class Text:
+    codes: NDArray[np.int32]  # per row, a place in `categories`, or MISSING_CATEGORY
+    categories: list[str]  # each occurs
+
+    @classmethod
+    def of(cls, values: pd.Series, missing: Collection[str] = ()) -> "Text":
+        """Values without the spaces around them, with categories in order of first appearance."""
+        codes, spelt = _factorized(values)
+        if not all(map(str.isascii, spelt)):  # é is one character or two, depending on who saved it
+            first: dict[str, str] = {}
+            spelt = [first.setdefault(unicodedata.normalize("NFC", value), value) for value in spelt]
+        return cls(codes.astype(np.int32), spelt).renamed(
+            [None if not value or value in missing else value for value in spelt]
+        )
+
+    def renamed(self, names: list[str | None] | list[str]) -> "Text":
+        """Give each category a new name. Equal names merge, and None makes a category missing."""
+        if len({None, *names}) > len(names):  # nothing merged or went missing, so the codes stand
+            return Text(self.codes, cast(list[str], names))
+        places, categories = pd.factorize(np.array(names, dtype=object))
+        return Text(self.spread(places.astype(np.int32), MISSING_CATEGORY), categories.tolist())
+
+    def sorted(self) -> tuple[NDArray[Any], tuple[str, ...]]:
+        """The codes, with the categories in order, so that the order of rows leaves no trace in the codes."""
+        order = sorted(range(len(self.categories)), key=self.categories.__getitem__)
+        ranks = np.argsort(order).astype(np.int32)
+        return self.spread(ranks, MISSING_CATEGORY), tuple(self.categories[place] for place in order)
+
+    def spread(self, per_category: NDArray[Any], missing: Any) -> NDArray[Any]:
+        """Per row, the value of its category."""
+        return np.append(per_category, np.array(missing, dtype=per_category.dtype))[self.codes]
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes + 1, minlength=len(self.categories) + 1)[1:]
+
+    def first_row(self, category: int) -> int:
+        return int(np.argmax(self.codes == category))
+
+    def to_series(self) -> pd.Series:
+        return pd.Series(pd.Categorical.from_codes(self.codes, self.categories))
+
+
+def _factorized(values: pd.Series) -> tuple[NDArray[Any], list[str]]:
+    if isinstance(values.dtype, pd.ArrowDtype) and values.dtype == CODED and not values.hasnans:
+        coded = pa.chunked_array(pa.array(values)).combine_chunks()
+        codes, used = pd.factorize(coded.indices.to_numpy())  # some of the rows may have been left out
+        return codes, list(map(str.strip, coded.dictionary.take(used).to_pylist()))
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError as error:
+        raise ValueTypeError(f"Each value of an argument must be a string or a number: {error}.") from error
+    return codes, list(
+        map(str.strip if isinstance(values.dtype, pd.StringDtype) else spell, distinct.tolist())
+    )
+
+
+def spell(value: Any) -> str:
+    """A value as CSV would hold it. Whole floats lose their point, as a blank makes integers floats."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 2**53:
+        return str(int(value))
+    return str(value)
+
+
+@dataclass
+class RawColumn:
+    """One column of a table, to be read as the type that is asked for or as the one that it shows."""
+
+    table: Table
+    name: str
+    series: pd.Series
+    options: Options
+    known: Spelling | None = None  # as a model's training data had it
+
+    def __post_init__(self) -> None:
+        own = [marker for column, marker in self.options.missing_in if column == self.name]
+        markers = (*self.options.missing, *own, *(self.known.missing if self.known else ()))
+        self.spelling = Spelling(tuple(dict.fromkeys(markers)))  # reading adds what it finds
+
+    def as_kind(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
+        if kind == "number":
+            return self.stored(self.as_numbers(), kind)
+        text = self.text
+        if self.known and (self.known.categories or kind == "level"):
+            text = text.renamed([respelt(category, self.known) for category in text.categories])
+        return self.stored(text, kind)
+
+    def stored(self, typed: Numbers | Text, kind_of_words: Kind) -> tuple[Column, NDArray[Any]]:
+        if not isinstance(typed, Text):
+            return Column(self.name, spelling=self.spelling), typed
+        codes, categories = typed.sorted()
+        return Column(self.name, categories, kind_of_words, spelling=self.spelling), codes
+
+    @cached_property
+    def text(self) -> Text:
+        """`NA` and its like are categories here. An empty value is missing, and so is an undeclared `?`."""
+        declared = isinstance(self.series.dtype, pd.CategoricalDtype)
+        return Text.of(self.series, {*self.spelling.missing, *([] if declared else ["?"])})
+
+    def as_numbers(self) -> Numbers:
+        if self.series.dtype.kind in "iufb":
+            plain = self.series.dtype == np.float64  # then a reader's own array need not be copied
+            held = (
+                np.asarray(self.series.array) if plain else self.series.to_numpy(np.float64, na_value=np.nan)
+            )
+            numbers = self._checked(held)
+            if self.table.layout.get("decimal") == ",":
+                self.spelling = replace(self.spelling, decimal=",", plain=not (numbers % 1 > 0).any())
+            return numbers
+        text = self.without_missing(self.text)
+        if self.known:
+            text = text.renamed(
+                [TRUTH_NUMBERS.get(category.lower(), category) for category in text.categories]
+            )
+        return self._parsed(text)
+
+    def inferred(self) -> Numbers | Text:
+        if self.series.dtype.kind == "c":
+            raise DataError(f"Complex data not supported: column {self.name!r} of {self.table.source}.")
+        if self.series.dtype.kind in "iuf" and not self._has_long_codes():
+            return self.as_numbers()
+        text = self.text
+        if self.series.dtype.kind not in "Oiu" or isinstance(self.series.dtype, pd.CategoricalDtype):
+            return text
+        filled = self.without_missing(text)
+        return self._parsed(filled) if self._is_numeric(filled) else text
+
+    def _has_long_codes(self) -> bool:
+        whole = self.series.dropna() if self.series.dtype.kind in "iu" else ()
+        return bool(len(whole)) and any(numerals.is_code(str(end)) for end in (np.min(whole), np.max(whole)))
+
+    def _is_numeric(self, text: Text) -> bool:
+        """Whether the column is meant as numbers, even if a few values spoil it."""
+        some = text.categories[:: len(text.categories) // 1000 + 1]
+        if unit := numerals.common_unit(some):
+            warnings.warn(
+                f"Column {self.name!r} is not read as numbers, since they carry the unit {unit!r}. "
+                "Move the unit to the column's name or, if these are categories, name it with --nominal.",
+                G3PWarning,
+                stacklevel=2,
+            )
+        if some and not any(map(numerals.is_number, some)):
+            return False
+        is_number = np.array([numerals.is_number(category) for category in text.categories], dtype=bool)
+        counts = text.counts()
+        numbers, words = counts[is_number].sum(), counts[~is_number].sum()
+        if numbers < words:  # many readings beside a common word, such as `<LOD`, are still readings
+            return bool(is_number.sum() > FEW_CATEGORIES * (~is_number).sum())
+        if code := next(filter(numerals.is_code, text.categories), None) or _dotted_code(text.categories):
+            return self._categorical_because(f"it holds codes such as {code!r}")
+        if words > max(1, numbers / 10) and is_number.sum() <= FEW_CATEGORIES:
+            return self._categorical_because(
+                f"{text.categories[np.argmin(is_number)]!r} is common among its numbers"
+            )
+        if words and is_number.sum() <= FEW_CATEGORIES and all(map(_BAND.fullmatch, text.categories)):
+            return self._categorical_because(
+                f"it holds bands such as {text.categories[np.argmin(is_number)]!r}"
+            )
+        return True
+
+    def _categorical_because(self, reason: str) -> bool:
+        log.info("Column %r is categorical, since %s. --numeric overrides that.", self.name, reason)
+        return False
+
+    def without_missing(self, text: Text, markers: frozenset[str] = numerals.MISSING_NUMBERS) -> Text:
+        if markers.isdisjoint(text.categories):
+            return text
+        return text.renamed([None if category in markers else category for category in text.categories])
+
+    def _parsed(self, text: Text) -> Numbers:
+        mark = self._decimal_mark(text)
+        numbers = [numerals.parse_number(category, mark) for category in text.categories]
+        if None in numbers:
+            raise self._stray(text, numbers.index(None), mark)
+        units = [numerals.unit_of(category) for category in text.categories]
+        if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
+            odd = next(place for place, unit in enumerate(units) if unit != units[0])
+            raise self.error(
+                text, odd, f"but {text.categories[0]!r} has another unit. Give them all the same."
+            )
+        plain = all(numerals.is_plain_number(category, ".") for category in text.categories) and mark == "."
+        decimal: Any = mark
+        self.spelling = replace(self.spelling, decimal=decimal, plain=plain, unit=max(units, default=""))
+        return self._checked(text.spread(np.array(numbers, dtype=np.float64), np.nan))
+
+    def _decimal_mark(self, text: Text) -> str:
+        settled = self.options.decimal or self.table.layout.get("decimal")
+        mark = str(settled or numerals.decimal_mark(text.categories) or self._likely_mark(text))
+        if "decimal" in self.table.layout and any(mark in category for category in text.categories):
+            self.table.layout["decimal"] = mark
+        return mark
+
+    def _likely_mark(self, text: Text) -> str:
+        """The mark where every value, such as `1,234`, can be read both ways."""
+        if remembered := self.options.remembered.get("decimal"):
+            return str(remembered)
+        commas, points = (_numbers_with(mark, text.categories) for mark in ",.")
+        semicolons = self.table.layout.get("delimiter") == ";"
+        if commas and semicolons:
+            return ","  # spreadsheets write semicolons where the comma is taken
+        if self.known and not self.known.plain:
+            return self.known.decimal
+        # Where commas may be the custom, `1.250` beside `980` is as doubtful as `1,250` is anywhere.
+        may_group = (semicolons or "sheet" in self.table.layout) and len(points) < len(text.categories)
+        doubtful = commas or (points if may_group else [])
+        if doubtful:
+            problem = "which is ambiguous: is that a decimal mark, or does it group thousands?"
+            raise self.error(text, doubtful[0], f"{problem} Give --decimal '.' or --decimal ','.")
+        return "."
+
+    def _stray(self, text: Text, category: int, mark: str) -> DataError:
+        if numerals.is_number(text.categories[category]):
+            cure = f"but the decimal mark is {mark!r}. Mend the value, or give --decimal"
+        else:
+            cure = "which is not a number. Mend the value, or name it with --missing"
+        return self.error(text, category, f"{cure}; if the column holds categories, name it with --nominal.")
+
+    def error(self, text: Text, category: int, problem: str) -> DataError:
+        where = self.table.where(text.first_row(category))
+        return DataError(f"{where}: column {self.name!r} holds {text.categories[category][:60]!r}, {problem}")
+
+    def _checked(self, numbers: Numbers) -> Numbers:
+        # One layout for every column, so that each kernel compiles once.
+        numbers = np.require(numbers, requirements=["C", "W", "O"])
+        for marker in self.spelling.missing_numbers:
+            numbers[numbers == marker] = np.nan
+        if (infinite := np.isinf(numbers)).any():
+            raise DataError(
+                f"{self.table.where(int(infinite.argmax()))}: column {self.name!r} holds an infinity. "
+                "Put a finite number there, or read it as missing with --missing inf --missing=-inf."
+            )
+        return numbers
+
+
+def respelt(category: str, known: Spelling) -> str | None:
+    """A `?` that is still a category was declared as one."""
+    return category if category == "?" else read_level(category, known.description)
+
+
+def _dotted_code(values: Sequence[str]) -> str | None:
+    """A code such as the diagnosis 008.45. Measurements padded with zeros all have equally many decimals."""
+    padded = next((each for each in values if each[0] == "0" and re.fullmatch(r"0\d+\.\d+", each)), None)
+    return padded if padded and len({len(each.partition(".")[2]) for each in values}) > 1 else None
+
+
+def _numbers_with(mark: str, categories: Sequence[str]) -> list[int]:
+    return [
+        place
+        for place, category in enumerate(categories)
+        if mark in category and numerals.is_number(category)
+    ]
