@@ -36,7 +36,9 @@ _DAY = (
 )
 DATE = re.compile(rf"(?:{_DAY})(([T,: ]+| at )\d\d?:\d\d.*)?", re.I)
 _DURATION = re.compile(r"(\d+ days )?\d\d?:\d\d:\d\d.*")
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|dob|timestamp|datetime)($|[\W_]))|[a-z]Date$")
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\W_])(date|datum|dob|born|birthdate|timestamp|datetime)($|[\W_]))|[a-z]Date$"
+)
 _SERIALS = (10_000, 25_569, 73_050)  # 1927, 1970 and 2099 in a spreadsheet
 _SECONDS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from g3p.data.formats import delimited
-from g3p.data.formats.source import TextSource, unpacked
+from g3p.data.formats.source import Source, TextSource, unpacked
 from g3p.data.options import Options
 from g3p.data.reading import read
 from g3p.errors import DataError
@@ -274,6 +274,23 @@ def test_an_untidy_row_may_come_late(saved, tiny_blocks, row, bag, x):
 def test_a_quote_left_open_never_swallows_rows(saved, tiny_blocks, before, after):
     with pytest.raises(DataError, match=f"line {1202 + before}: a quote opens"):
         read(saved(LONG + "a,1,yes\n" * before + 'a,1,"yes\n' + "a,1,yes\n" * after))
+
+
+@pytest.mark.parametrize("delimiter", ",| ")
+def test_records_and_their_lines_are_those_of_a_plain_parser(saved, monkeypatch, delimiter):
+    monkeypatch.setattr(delimited, "BLOCK", 80)
+    random, letters = np.random.default_rng(0), [*'aé0"" \n\n', delimiter, delimiter]
+    for _ in range(40):
+        text = "".join(random.choice(letters, random.integers(1, 40)))
+        reader = csv.reader(io.StringIO(text + "\nEND"), delimiter=delimiter, skipinitialspace=True)
+        *rows, (_, last) = [(reader.line_num - "".join(row).count("\n"), row) for row in reader]
+        records = delimited._records(TextSource(Source("t", saved(text)), "utf-8"), delimiter)
+        if last == ["END"]:
+            wanted = [(line, [each.strip() for each in row]) for line, row in rows]
+            assert [each for each in records if each.filled] == [each for each in wanted if any(each[1])]
+        else:
+            with pytest.raises(DataError, match="never closes"):
+                list(records)
 
 
 @pytest.mark.parametrize("text", [CLEAN, GERMAN, "Title\n" + CLEAN.replace("\n", ",\r\n")])
