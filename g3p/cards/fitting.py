@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from g3p.cards.generator import Generator, one_idea
-from g3p.cards.objective import Objective
 from g3p.cards.pool import Pool
 from g3p.cards.regression import regress, whole_points
 from g3p.cards.selection import Draft, Selection
@@ -27,6 +26,7 @@ from g3p.rules.windows import Mask
 from g3p.search.local_search import luck
 from g3p.search.scoring import Space
 from g3p.settings import MAX_DEPTH, CardSettings
+from g3p.tasks.task import Objective
 
 ConceptFinder = Callable[[Bags, Mask, Floats], list[Near]]  # from some cases, their classes and their weights
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from g3p.cards.objective import Objective
 from g3p.cards.pool import Pool
 from g3p.cards.regression import Fit, regress
 from g3p.grammar.primitives import Tree
@@ -21,6 +20,7 @@ from g3p.search.evolution import Evolution
 from g3p.search.local_search import LocalSearch
 from g3p.search.scoring import Programs, Space
 from g3p.settings import CardSettings
+from g3p.tasks.task import Objective
 
 
 def one_idea(grammar: Grammar) -> Grammar:

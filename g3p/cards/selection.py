@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from g3p.cards.generator import Generator
-from g3p.cards.objective import Objective
 from g3p.cards.pool import Pool, Singles
 from g3p.cards.regression import Fit, Points, regress, whole_points, with_intercept
+from g3p.tasks.task import Objective
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
-from g3p.data.coercion import as_bags, conform
 from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.data.ranges import Integers
+from g3p.data.reading import as_bags, conform
 from g3p.rules.conditions import Compare, features_of
 from g3p.rules.values import Aggregate, Field
 

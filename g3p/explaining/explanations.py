@@ -13,16 +13,16 @@ import pandas as pd
 from g3p.data.bags import Bags
 from g3p.data.ranges import offsets_of
 from g3p.explaining.evidence import ConceptEvidence, Evidence, Finding, statements
-from g3p.forking import in_order
-from g3p.garbage import uncollected
 from g3p.models.card_description import points_text
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.predictions import prediction_table, with_excluded
+from g3p.parallel import in_order
 from g3p.rules.conditions import And, Condition, Or
 from g3p.rules.printing import label_text, number_text
 from g3p.rules.values import Value
+from g3p.runtime import uncollected
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
 _LEADING = 3  # the rules or concepts whose rows a one-line explanation shows

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, assert_never
 
+from g3p.metrics.estimates import amount
 from g3p.models import card_description as cards
 from g3p.models import card_text
-from g3p.models.assessment import amount, estimate_sentences, estimate_warning
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.description import describe, how_to_read
@@ -19,6 +19,7 @@ from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import Table, aligned, alone_notes, fraction, percent
 from g3p.rules.conditions import Rule
 from g3p.rules.printing import rule_lines, visible
+from g3p.tasks.lookup import estimate_sentences, estimate_warning
 
 _WIDTH = 100
 _LATEX_PREAMBLE = r"""\documentclass{article}

@@ -13,7 +13,7 @@ import dd
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.errors import DataError, G3PError, suggestion
-from g3p.learners.base import Learner
+from g3p.learners.classifier import Learner
 from g3p.learners.near import ConceptPool, category_of
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts

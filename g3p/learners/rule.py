@@ -14,11 +14,10 @@ import pandas as pd
 from joblib import effective_n_jobs
 
 from g3p.data.bags import Bags, Label
-from g3p.data.labels import find_label
+from g3p.data.class_names import find_label
 from g3p.errors import G3PError, RuleError
-from g3p.garbage import uncollected
 from g3p.grammar.productions import Grammar, load_grammar
-from g3p.learners.base import Learner
+from g3p.learners.classifier import Learner
 from g3p.learners.constraints import constraints_of
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.restarts import Search
@@ -30,6 +29,7 @@ from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Contains, Or, Quantified, Rule, join
 from g3p.rules.editing import alternatives, plainly, without_part
 from g3p.rules.parsing import parse_rule
+from g3p.runtime import uncollected
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution
 from g3p.search.scoring import Space

@@ -16,20 +16,17 @@ from sklearn.base import RegressorMixin
 from threadpoolctl import threadpool_limits
 
 from g3p.cards.fitting import Found, Front, Request, fit_cards, refit, sign_of
-from g3p.cards.objective import Logistic, Objective, Squared
 from g3p.cards.regression import regress
 from g3p.data.bags import Bags, Label
-from g3p.data.labels import find_label
+from g3p.data.class_names import find_label
 from g3p.data.table import counted
 from g3p.errors import G3PError, G3PWarning, RuleError
-from g3p.garbage import uncollected
 from g3p.grammar.productions import load_grammar
-from g3p.learners.base import Learner
+from g3p.learners.classifier import Learner
 from g3p.learners.constraints import Names, constraints_of
 from g3p.learners.estimator import Estimator
 from g3p.learners.near import ConceptPool
 from g3p.learners.problem import Problem, Progress, StopLatch, go_on
-from g3p.learners.targets import checked_numbers, checked_weights
 from g3p.metrics.counts import effective_count
 from g3p.models.card_model import Card, Item, NumericCard, NumericCardModel, ScorecardModel, Training
 from g3p.models.front import front_table
@@ -41,7 +38,11 @@ from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text
 from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
+from g3p.runtime import uncollected
 from g3p.settings import CardSettings, check_range
+from g3p.tasks.binary import Logistic
+from g3p.tasks.numeric import Squared, checked_numbers
+from g3p.tasks.task import Objective, checked_weights
 
 Rules = str | Rule | Sequence[str | Rule] | None
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.data.table import counted
-from g3p.models.assessment import amount
+from g3p.metrics.estimates import amount
 from g3p.models.card_model import AnyCard, CardModel, Item, NumericCardModel, ScorecardModel
 from g3p.models.wording import Table, class_text, fraction, percent, unit
 from g3p.records import replace

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Label
 from g3p.errors import ModelError
 from g3p.metrics.counts import Counts
-from g3p.metrics.errors import Errors
-from g3p.metrics.estimates import HeldOut, HeldOutErrors
+from g3p.metrics.estimates import Errors, HeldOut, HeldOutErrors
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
 from g3p.records import Record, replace
 from g3p.rules.conditions import Condition, Rule

@@ -9,13 +9,13 @@ from typing import Any, assert_never
 from msgspec.structs import asdict
 
 from g3p.errors import RuleError, suggestion
-from g3p.lazy import pd
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.card_model import Card, CardModel, NumericCard, ScorecardModel
 from g3p.models.model import Candidate, Model, OneVsRestModel, members_of
 from g3p.records import replace
 from g3p.rules.printing import condition_text, number_text
+from g3p.runtime import pd
 
 _TABLE_RATES = ("sensitivity", "specificity", "accuracy")
 _RATES = (*_TABLE_RATES, "precision")

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
-from g3p.data.profiling import described
+from g3p.data.drift import described
 from g3p.metrics.counts import Counts
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
 from g3p.models.card_model import NumericCardModel, ScorecardModel

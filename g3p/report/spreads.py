@@ -10,7 +10,6 @@ import numpy as np
 
 from g3p.data.bags import Bags, Label
 from g3p.data.ranges import reduce_ranges
-from g3p.models.labelled import Labelled
 from g3p.models.model import Model
 from g3p.records import replace
 from g3p.rules.conditions import (
@@ -30,6 +29,7 @@ from g3p.rules.printing import condition_text, name_text, term_text
 from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Field, table_of
 from g3p.rules.windows import Mask, burst_lengths, in_window, window_starts
+from g3p.tasks.task import Labelled
 
 _BINS = 32
 _TAIL = 0.02  # this share at each end is gathered into the last bin, lest an outlier flatten the rest

@@ -16,7 +16,6 @@ from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.data.ranges import Integers, offsets_of
 from g3p.errors import DataError
-from g3p.lazy import pd
 from g3p.records import Record, replace
 from g3p.rules import values
 from g3p.rules.functions import Direction
@@ -38,6 +37,7 @@ from g3p.rules.values import (
     table_of,
 )
 from g3p.rules.windows import Mask, Span, burst_lengths, in_window, next_row, window_starts
+from g3p.runtime import pd
 
 Operator = Literal["<=", "<", ">", ">=", "=", "!="]
 Quantifier = Literal["some", "every", "no", "count", "percent", "most"]

@@ -7,11 +7,12 @@ from scipy.special import expit
 
 import g3p
 from g3p.cards.fitting import fair_shares
-from g3p.cards.objective import Logistic, Squared
 from g3p.cards.pool import Pool, fired_sums
 from g3p.cards.regression import regress, whole_points
 from g3p.cards.selection import moves
 from g3p.settings import CardSettings
+from g3p.tasks.binary import Logistic
+from g3p.tasks.numeric import Squared
 from tests.generated import mixed_bags, space_of
 
 

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 
 from g3p.cli.data_options import Reading, load_training
 from g3p.cli.main import main
+from g3p.data.columns import Spelling
 from g3p.data.reading import read
-from g3p.data.spelling import Spelling
 from g3p.errors import DataError
 from g3p.models import storage
 from g3p.records import replace
@@ -24,7 +24,7 @@ def run(*arguments, **options):
 
 def test_inspect_reports_each_choice_as_json():
     data = ("Title\n" + CLEAN.replace(",", ";").replace(".", ",")).encode("cp1252")
-    about = json.loads(run("inspect", "-", "--json", input=data).stdout)
+    about = json.loads(run("inspect", "-", "--json", "--encoding", "windows-1252", input=data).stdout)
     assert [about[key] for key in ("bags", "instances", "attributes", "positive")] == [3, 5, 3, "yes"]
     assert about["classes"] == {"no": 2, "yes": 1}
     assert list(about["layout"].values()) == ["delimited text", "windows-1252", ";", ",", 2]
@@ -34,7 +34,7 @@ def test_inspect_reports_each_choice_as_json():
 def test_inspect_keeps_the_users_text_as_text(saved):
     shown = run("inspect", saved(CLEAN.replace("dose", '"[red]do\nse"')), "--ignore", "mass").stdout
     assert "'[red]do\\nse'" in shown and "yes: 1 (positive)" in shown
-    assert shown.splitlines()[-1].split() == ["mass", "set", "aside", "ignored"]
+    assert shown.splitlines()[-1].split() == ["mass", "excluded", "ignored"]
 
 
 def test_bad_input_ends_with_a_message(saved):

@@ -16,7 +16,7 @@ from g3p.data.reading import read
 from g3p.explaining import explanations
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.explanations import explain
-from g3p.explaining.scoring import score
+from g3p.explaining.score import score
 from g3p.export.spreadsheet import safe_csv
 from g3p.models.card_model import NumericCardModel, ScorecardModel, line
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis

@@ -6,6 +6,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import g3p
+from g3p.learners import restarts
 from g3p.metrics.counts import Counts
 from tests.generated import mixed_bags, noisy, planted, quick, table
 
@@ -196,18 +197,18 @@ def test_restarts_merge_their_fronts_alike_at_any_job_count(monkeypatch):
     assert merged.candidates == spread.candidates != one.candidates
     assert merged.hypervolume[-1] >= one.hypervolume[-1]
     # The same again in legs of one generation, without the cost of processes.
-    run_leg = searching.Search._run
+    run_leg = restarts.Search._run
     monkeypatch.setattr(
-        searching, "run_all", lambda run, legs, **_: (each for each in enumerate(map(run, legs)))
+        restarts, "run_all", lambda run, legs, **_: (each for each in enumerate(map(run, legs)))
     )
-    monkeypatch.setattr(searching.Search, "_run", lambda *arguments: run_leg(*arguments[:-1], 0))
+    monkeypatch.setattr(restarts.Search, "_run", lambda *arguments: run_leg(*arguments[:-1], 0))
     assert quick(restarts=3, n_jobs=2).fit(*noisy()).model_.candidates == merged.candidates
 
 
 def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
-    spaces, make = [], searching.space_for
+    spaces, make = [], restarts.space_for
     monkeypatch.setattr(
-        searching, "space_for", lambda *arguments: spaces.append(make(*arguments)) or spaces[-1]
+        restarts, "space_for", lambda *arguments: spaces.append(make(*arguments)) or spaces[-1]
     )
     quick(generations=1).fit(*noisy())
     assert [space.index.per_row.bits.size for space in spaces] == [0]

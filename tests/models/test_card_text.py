@@ -10,8 +10,7 @@ from click.testing import CliRunner
 
 import g3p
 from g3p.cli.main import main
-from g3p.data.coercion import conform
-from g3p.data.reading import read_for
+from g3p.data.reading import conform, read_for
 from g3p.errors import G3PWarning, ModelError, RuleError
 from g3p.export.formats import export
 from g3p.models.card_text import parse_card

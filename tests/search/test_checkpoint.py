@@ -95,7 +95,7 @@ def test_a_released_checkpoint_keeps_its_rules_and_goes_on(name, tmp_path, monke
     recorded = json.loads((folder / "recorded.json").read_text())
     monkeypatch.chdir(STORED / "data")
     bags, y = g3p.read(recorded["data"], **recorded["read"])
-    settings = recorded["settings"] | {"grammar": path for path in folder.glob("*.lark")}
+    settings = recorded["settings"] | dict(zip(["grammar"], folder.glob("*.lark"), strict=False))
     ended, finish = [], rule._model
     monkeypatch.setattr(rule, "_model", lambda *given: ended.extend(given[-1]) or finish(*given))
     resumed(folder, g3p.RuleClassifier(**settings | {"generations": recorded["generation"]}), (bags, y))
