@@ -106,6 +106,8 @@ def holds_dates(raw: RawColumn) -> bool:
         dates = [each for each in some if DATE.fullmatch(each)]
         serials = sum(parse_date(each, None) is not None for each in filter(numerals.is_number, some))
         return bool(dates) and len(dates) + serials >= 0.9 * len(some)
+    if isinstance(series.dtype, pd.CategoricalDtype):  # these numbers were declared to be categories
+        return False
     if all(_COMPACT.fullmatch(each) and parse_date(each, None) for each in values):
         return True
     days = pd.to_numeric(pd.Series(some), errors="coerce")
@@ -186,7 +188,7 @@ def _parsed(raw: RawColumn, text: Text, order: Order | None) -> _Dates:
     moments: list[Any] = [parse_date(category, order) for category in text.categories]
     if None in moments:
         how = f" with the {_ORDERS[order]}" if order else ""
-        cure = "Write it as in 2024-01-31 14:30:00+01:00."
+        cure = "Write it as in 2024-01-31 14:30:00+01:00, or name it with --missing."
         raise raw.error(text, moments.index(None), f"which is not a date{how}. {cure}")
     ticks = np.fromiter(map(microseconds, moments), np.int64, len(moments))
     offsets = set(map(datetime.utcoffset, moments))

@@ -44,6 +44,7 @@ def test_a_date_is_the_same_however_it_is_written(saved, written):
 def test_numbers_that_only_resemble_dates_stay_numbers():
     bags, _ = read(FRAME.assign(salary=[45304, 45400] * 2, price=[20240101, 20240231] * 2))
     assert not bags.of_kind("date")
+    assert not read(FRAME.assign(batch=pd.Categorical([20240101, 20240102] * 2)))[0].of_kind("date")
 
 
 def test_an_ambiguous_date_is_excluded_unless_something_settles_it(caplog):

@@ -35,6 +35,7 @@ LARGE_BLOCK = 2**24
 # pyarrow accepts a quote that never closes. It shows by swallowing a last line of ours, which holds this.
 END = "\0"
 
+_CODE_START = re.compile(r"0\d|-?\d{16,}$")
 _Parsed = TypeVar("_Parsed")
 log = logging.getLogger(__name__)
 
@@ -299,10 +300,9 @@ def _numbers(column: pa.ChunkedArray, layout: Mapping[str, Any], missing: set[st
             return None
     sizes = np.abs(numbers)
     padded = pc.starts_with(column, "0").to_numpy().astype(bool) & ((sizes == 0) | (sizes >= 1))
-    if (suspect := padded | (sizes >= 1e15)).any():
-        codes = pc.match_substring_regex(column.filter(suspect).unique(), r"^(0\d|-?\d{16,}$)")
-        if pc.any(codes).as_py():
-            return None
+    suspect = padded | (sizes >= 1e15)
+    if suspect.any() and any(map(_CODE_START.match, column.filter(suspect).unique().to_pylist())):
+        return None
     return (
         numbers.astype(np.int64)
         if sizes.max(initial=0) < 1e15 and (sizes == np.floor(sizes)).all()
@@ -312,7 +312,7 @@ def _numbers(column: pa.ChunkedArray, layout: Mapping[str, Any], missing: set[st
 
 def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
     try:
-        return np.concatenate([[], *(part.cast(pa.float64()).to_numpy(False) for part in column.chunks)])
+        return np.require(column.cast(pa.float64()).to_numpy(), requirements=["W", "O"])
     except pa.ArrowInvalid:
         return None
 
