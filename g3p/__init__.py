@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from g3p.data.bags import Bags
-    from g3p.data.reading import musk1, read
+    from g3p.data.reading import read
+    from g3p.data.samples import musk1
     from g3p.errors import DataError, G3PError, G3PWarning, GrammarError, ModelError, RuleError
     from g3p.evaluation.bag_summary import BagSummary
     from g3p.evaluation.comparison import Comparison

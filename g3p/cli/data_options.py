@@ -146,7 +146,7 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:
     """Data to learn from; without any, the bundled Musk1. `aside` names columns for `Bags.per_bag`."""
-    from g3p.data.reading import MUSK1
+    from g3p.data.samples import MUSK1
 
     if data is None:
         log.info("No DATA was given, so this is the bundled Musk1 (Dietterich, Lathrop & Lozano-Pérez; UCI).")

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
@@ -42,8 +41,6 @@ from g3p.data.table import NoRowsError, Table
 from g3p.data.times import time_unit
 from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
-
-MUSK1 = Path(__file__).with_name("bundled") / "musk1.csv.gz"
 
 
 class Fitted(Protocol):
@@ -404,8 +401,3 @@ def _retyped(bags: Bags, schema: Sequence[Column], needed: Collection[str]) -> B
         for name, rows in store.tables.items()
     }
     return bags.with_store(columns=tuple(typed), values=values, tables=tables, named=True)
-
-
-def musk1() -> tuple[Bags, NDArray[Any]]:
-    """92 molecules, each a bag of its conformations with 166 shape features, labelled musk or non-musk."""
-    return read(MUSK1)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from g3p.data.reading import musk1
+from g3p.data.samples import musk1
 from g3p.evaluation.held_out import fit_folds, held_out_splits
 from g3p.learners.rule import RuleClassifier
 from g3p.report import plot_front, plot_size, save_figure
