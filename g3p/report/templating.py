@@ -13,6 +13,19 @@ from g3p.rules.parsing import keywords
 from g3p.rules.printing import rule_lines
 from g3p.tasks.lookup import estimate_warning
 
+_QUOTED_OR_CAPITALS = re.compile(r'"(?:\\.|[^"\\])*"|#.*|(?<![^\s(])([A-Z]+)(?!\S)')
+
+
+def keyword_runs(text: str) -> list[tuple[str, bool]]:
+    """Rule text cut into pieces, each with whether it is a keyword."""
+    runs, start = [], 0
+    for found in _QUOTED_OR_CAPITALS.finditer(text):
+        if found[1] in keywords():
+            runs += [(text[start : found.start()], False), (found[1], True)]
+            start = found.end()
+    return [*runs, (text[start:], False)]
+
+
 _environment = jinja2.Environment(
     loader=jinja2.PackageLoader("g3p.report"),
     autoescape=True,
@@ -26,18 +39,6 @@ _environment.filters.update(
 _environment.globals.update(
     alone_notes=alone_notes, estimate_warning=estimate_warning, names=NAMES, bands=bands
 )
-
-_QUOTED_OR_CAPITALS = re.compile(r'"(?:\\.|[^"\\])*"|#.*|(?<![^\s(])([A-Z]+)(?!\S)')
-
-
-def keyword_runs(text: str) -> list[tuple[str, bool]]:
-    """Rule text cut into pieces, each with whether it is a keyword."""
-    runs, start = [], 0
-    for found in _QUOTED_OR_CAPITALS.finditer(text):
-        if found[1] in keywords():
-            runs += [(text[start : found.start()], False), (found[1], True)]
-            start = found.end()
-    return [*runs, (text[start:], False)]
 
 
 def render(template: str, **values: Any) -> str:
