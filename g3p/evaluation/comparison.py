@@ -123,7 +123,7 @@ class Comparison:
         return [column for column in self.folds if column not in FOLD_COLUMNS]
 
     def _metric(self, metric: str | None) -> str:
-        metric = metric or ("accuracy" if "accuracy" in self._measures else "r2")
+        metric = metric or self._measures[0]
         if metric not in self._measures:
             raise G3PError(f"There is no metric {metric!r}.{suggestion(metric, self._measures)}")
         return metric

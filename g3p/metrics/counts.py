@@ -105,7 +105,7 @@ class Confusion:
 
     @property
     def commonest(self) -> float:
-        """The accuracy of always answering the commonest class."""
+        """The accuracy of always predicting the commonest class."""
         return max(map(sum, self.cells)) / self.cases
 
     @property

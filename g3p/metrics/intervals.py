@@ -68,7 +68,11 @@ def auc_interval(auc: float, counts: "Counts") -> Interval:
 def fisher_p_value(counts: "Counts") -> float:
     """Fisher's exact test, one-sided: the chance of so many true positives from shuffled predictions."""
     positives, negatives, flagged = counts.tp + counts.fn, counts.tn + counts.fp, counts.tp + counts.fp
-    tp = np.arange(max(flagged - negatives, 0), min(positives, flagged) + 1)
+    expected = positives * flagged // max(positives + negatives, 1)
+    reach = 10 * math.isqrt(int(positives + negatives) + 100)  # 40 deviations, past which a chance underflows
+    tp = np.arange(
+        max(flagged - negatives, 0, expected - reach), min(positives, flagged, expected + reach) + 1
+    )
     tables = np.array([tp, positives - tp, flagged - tp, negatives - flagged + tp])
     chances = scipy.special.softmax(-scipy.special.gammaln(tables + 1).sum(axis=0))
     return min(float(chances[tp >= counts.tp].sum()), 1.0)

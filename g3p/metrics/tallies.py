@@ -104,12 +104,8 @@ class NumberTally:
     labels: Histogram
     residuals: Histogram  # actual less predicted
     baseline: Histogram | None  # the residuals of the training mean, where that is known
-    leaning: (
-        Counts  # for the test against guessing: a prediction above the mean, and a label in the upper half
-    )
-    examples: (
-        Floats  # for a figure, a random sample of the cases: lines of a random key, actual and predicted
-    )
+    leaning: Counts  # for the test against guessing: high predictions against high labels
+    examples: Floats  # a random sample of the cases for a figure: a random key, the label and the prediction
 
     @staticmethod
     def of(

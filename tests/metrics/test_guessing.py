@@ -18,9 +18,13 @@ def chance(tally):
 
 def test_the_p_value_is_that_of_fishers_exact_test():
     random = np.random.default_rng(0)
-    for tp, fp, tn, fn in [*random.integers(0, 6, (60, 4)), *random.integers(9000, 10_000, (5, 4))]:
+    for tp, fp, tn, fn in [
+        *random.integers(0, 6, (60, 4)),
+        *random.integers(9000, 10_000, (5, 4)),
+        (900, 700, 900, 700),
+    ]:
         expected = fisher_exact([[tn, fp], [fn, tp]], alternative="greater").pvalue
-        assert fisher_p_value(Counts(tp, fp, tn, fn)) == pytest.approx(expected)
+        assert fisher_p_value(Counts(tp, fp, tn, fn)) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize(
