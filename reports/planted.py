@@ -123,6 +123,14 @@ def _dense_chunks(rows: int) -> Iterator[pd.DataFrame]:
     return (dense(size, seed) for seed in range(rows // size))
 
 
+def spikes(seed: int = 0, bags: int = 100, size: int = 500) -> pd.DataFrame:
+    """Five normal columns. A positive bag has one row whose x1 lies beyond all the others'."""
+    values = np.random.default_rng([seed, 3]).standard_normal((bags * size, 5)).round(3)
+    values[:: 2 * size, 0] = 6 + np.abs(values[:: 2 * size, 0])
+    frame = pd.DataFrame(values, columns=[f"x{number}" for number in range(1, 6)])
+    return _labelled(frame, frame["x1"] > 6, size)
+
+
 def _labelled(frame: pd.DataFrame, fires: Any, bag_size: int, first_bag: int = 0) -> pd.DataFrame:
     bag = first_bag + np.arange(len(frame)) // bag_size
     label = np.repeat(np.asarray(fires).reshape(-1, bag_size).any(axis=1), bag_size).astype(int)

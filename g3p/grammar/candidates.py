@@ -37,6 +37,7 @@ _WINDOWS: _Lengths = {
     "days": (1, 3, 7, 14, 30, 60, 90, 180, 365, 730, 1825, 3650),
     None: [float(f"{lead}e{power}") for power in range(-6, 16) for lead in (1, 2, 5)],
 }
+_CACHED_NUMBERS = 2**23
 _ROW_WINDOWS = (2, 3, 5, 10, 20, 50, 100)
 
 
@@ -58,13 +59,10 @@ class Candidates:
         self.columns, self.column, self.time = bags.columns, bags.column, bags.time
         self.tabular, self.features, self.settings = bags.tabular, features_of(bags.columns), settings
         self._bags, self._target, self._fit_concepts = bags, target, concepts
-        self.evaluate = lru_cache(4)(self._evaluate)
-        self.cuts, self.relevance, self.amounts = (
-            cache(self._cuts),
-            cache(self._relevance),
-            cache(self._amounts),
-        )
-        self.spans, self.categories = cache(self._spans), cache(self._categories)
+        self.evaluate = lru_cache(max(_CACHED_NUMBERS // (bags.n_rows + len(bags)), 4))(self._evaluate)
+        self.cuts, self.relevance = cache(self._cuts), cache(self._relevance)
+        self.spans, self.amounts = cache(self._spans), cache(self._amounts)
+        self.categories = cache(self._categories)
         self.words = cache(
             lambda name: vocabulary(bags, name, self._presence(name in self.features), settings)
         )

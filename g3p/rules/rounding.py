@@ -29,7 +29,7 @@ def shortest_between(lows: ArrayLike, highs: ArrayLike) -> Floats:
     with np.errstate(all="ignore"):
         middle, reach = low / 2 + high / 2, high / 4 - low / 4  # divided first, so that nothing overflows
         # The middle half holds a multiple of this power of ten, and at most one of the next.
-        power = np.nan_to_num(np.floor(np.log10(2 * reach))).clip(-307, 307).astype(np.intp)
+        power = np.fmin(np.fmax(np.floor(np.log10(2 * reach)), -307), 307).astype(np.intp)
         found = low
         for each in (power - 1, power, power + 1):
             scale = _POWERS[np.abs(each)]

@@ -74,6 +74,7 @@ class Index:
         self._times, self._delays = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._ladders: dict[tuple[Value, bool], list[_Ladder]] = {}
         self._mask, self._case_mask = cache(self._add_mask), cache(self._add_case_mask)
+        self._value_price = cache(lambda value: _price(IsMissing(value)))
         self._window, self._delay = cache(self._add_window), cache(self._add_delay)
         bits, verdicts = self._bits.table, (self.layout.verdicts, np.ones(len(bags), np.int64))
         self._windows.table[0] = self.layout.starts
@@ -188,11 +189,11 @@ class Index:
 
     def _price(self, leaf: Any) -> int:
         """Its size, its further complexity, whether it is ornate, and how it moves with the constraints."""
-        plain = isinstance(leaf, Compare | IsMissing) and isinstance(leaf.value, Field)
-        if plain and not self._constraints:  # most are, and this is called for each new one
-            return op.price(1, 0, getattr(leaf, "operator", None) == "!=")
-        flags = op.price(leaf.size, sum(_extras(leaf)), not plain or getattr(leaf, "operator", None) == "!=")
-        for column in self._constraints.keys() & leaf.columns:
+        if isinstance(leaf, Compare | Between):  # most are, and this is called for each new one
+            flags = self._value_price(leaf.value) | op.ORNATE * (getattr(leaf, "operator", "!=") == "!=")
+        else:
+            flags = _price(leaf)
+        for column in self._constraints.keys() & leaf.columns if self._constraints else ():
             wanted, found = self._constraints[column], leaf.direction(column)
             flags |= op.AGREES * (found in (wanted, "mixed")) | op.OPPOSES * (found not in (wanted, "none"))
         return flags
@@ -300,6 +301,11 @@ def complexity(condition: Condition) -> int:
     return sum(
         1 if isinstance(leaf, Near) else leaf.comparisons + sum(_extras(leaf)) for leaf in condition.leaves()
     )
+
+
+def _price(condition: Condition) -> int:
+    plain = isinstance(condition, IsMissing) and isinstance(condition.value, Field)
+    return op.price(condition.size, sum(_extras(condition)), not plain)
 
 
 def _extras(condition: Condition) -> Iterator[int]:

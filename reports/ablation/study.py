@@ -1,111 +1,129 @@
-"""Take the parts of the search that look at the labels away, one at a time."""
+"""Turn off each heuristic of the search in turn, on the eight sets and on the planted job that it is meant for."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
-from g3p.search.choice import choose
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.model_selection import StratifiedKFold
 
 import g3p
-from g3p.evaluation.splits import make_splits
-from g3p.grammar.candidates import Cuts
-from g3p.learners import rule
+from g3p.grammar.productions import load_grammar
+from g3p.learners.problem import Problem, go_on
+from g3p.learners.restarts import Search
 from g3p.records import replace
-from g3p.rules.conditions import values
-from g3p.search import finishing
+from g3p.search.selection import select_rules
+from g3p.settings import SearchSettings
+from reports import planted
 from reports.harness import Study
 from reports.sets import FOLDS, THE_EIGHT, examples
 
-SEED = 1  # the accuracy study's folds are from seed 0
-FEW_BAGS, DRAWS = 40, 5
-_relevance = values.Values._relevance
+SEED, DRAWS = 1, 5  # the accuracy study's folds are from seed 0
+NAMES = ("planted", "all", "extreme_cuts", "relevance", "leads")
+_AFTER_THE_SEARCH = ("refinements", "additions", "penalty")  # these share the search with "all"
+_SHOPPING = {"bag": "id", "time": "time", "as_of": "as_of", "label": "none"}
+Examples = tuple[g3p.Bags, Any]
 
 
-def _row_quantiles(cells: Any, lows: Any, highs: Any, target: Any, count: int) -> Cuts:
-    rising = np.sort(cells[~np.isnan(cells)])
-    under_top = rising[rising < rising[-1]] if rising[0] < rising[-1] else rising
-    listed = np.quantile(under_top, np.linspace(0, 1, count), method="lower").tolist()
-    return Cuts(list(dict.fromkeys(listed)), listed)
+def _by_rule(rule: str, seed: int, noise: float = 0, **columns: Any) -> Examples:
+    trips, cases = planted.shopping(400, seed)
+    bags, _ = g3p.read(trips.assign(**columns), bag_table=cases, **_SHOPPING)
+    flipped = np.random.default_rng(seed).random(len(bags)) < noise
+    return bags, g3p.parse_rule(rule).condition.holds(bags) ^ flipped
 
 
-_CUTS = (values, "choose_cuts", _row_quantiles)
-_COLUMNS = (values.Values, "_relevance", lambda self, subject: float(_relevance(self, subject) > 0))
-_SEARCHES: dict[str, tuple[str, list[Any]]] = {
-    "whole": ("as it is", []),
-    "cuts": ("cuts at the rows' quantiles", [_CUTS]),
-    "columns": ("columns drawn evenly", [_COLUMNS]),
-    "both": ("both of those", [_CUTS, _COLUMNS]),
+def _in_order(seed: int) -> Examples:
+    rows, cases = planted.order(300, seed, timed=True)
+    return g3p.read(rows, bag="id", bag_table=cases, time="time")
+
+
+def _kelvin(trips: pd.DataFrame) -> Any:
+    return np.random.default_rng(0).normal(290, 2, len(trips)).round(2)
+
+
+_RARE_PART = "MEAN OF spend > 30 OR COUNT OF DISTINCT store >= 6 AND visits <= 2"
+_JOBS: dict[str, tuple[str, str, Callable[[int], Examples]]] = {
+    "extreme_cuts": ("one spike among 500 rows", "mi", lambda seed: g3p.read(planted.spikes(seed))),
+    "relevance": ("two columns among 6,000", "mi", lambda seed: g3p.read(planted.sparse(seed))),
+    "steady": (
+        "a noisy count, beside a temperature",
+        "rich",
+        partial(_by_rule, "COUNT OF rows > 16", noise=0.1, kelvin=_kelvin),
+    ),
+    "leads": ("days since the last fuel", "rich", partial(_by_rule, next(iter(planted.VALUE_RULES)))),
+    "events": ("a timeout soon after a retry", "rich", _in_order),
+    "refinements": (
+        "three thresholds, on 2,500 bags",
+        "mi",
+        lambda seed: g3p.read(planted.narrow(50_000, seed)),
+    ),
+    "additions": ("a rule with one rare alternative", "rich", partial(_by_rule, _RARE_PART)),
+    "penalty": (
+        "one aggregate, with 15% of labels flipped",
+        "rich",
+        partial(_by_rule, "MEAN OF spend > 30", noise=0.15),
+    ),
 }
-NAMES = (*_SEARCHES, "trees")
 
 
 def run(study: Study) -> None:
-    for name in study.chosen:
-        for grammar, heading in ("mi", "mi.lark"), ("rich", f"rich.lark on {FEW_BAGS} bags"):
-            by_set = {data: pd.DataFrame(_trials(study, name, grammar, data)).mean() for data in THE_EIGHT}
-            for row, means in (100 * pd.DataFrame(by_set)).iterrows():
-                study.fill(heading, str(row), (f"{mean:.1f}" for mean in (*means, means.mean())))
+    if "planted" in study.chosen:
+        for setting, (job, *_) in _JOBS.items():
+            draws = [
+                study.saved("planted", f"{setting} {seed}", partial(_planted, setting, seed))
+                for seed in range(DRAWS)
+            ]
+            means = np.mean([each["figures"] for each in draws], axis=0).ravel()
+            study.fill("Planted jobs", f"`{setting}`", [job, *(f"{mean:.1f}" for mean in means)])
+    for name in (name for name in study.chosen if name != "planted"):
+        figures = np.array([_folds(study, name, data) for data in THE_EIGHT])
+        for place, row in enumerate([name, *(_AFTER_THE_SEARCH if name == "all" else ())]):
+            accuracy, size = figures[:, place].T
+            cells = (f"{mean:.1f}" for mean in (*accuracy, accuracy.mean(), size.mean()))
+            study.fill("The eight sets", "all on" if row == "all" else f"no `{row}`", cells)
 
 
-def _trials(study: Study, name: str, grammar: str, data: str) -> Iterator[dict[str, float]]:
+def _planted(setting: str, seed: int) -> dict[str, Any]:
+    _, grammar, make = _JOBS[setting]
+    train, test = make(seed), make(seed + DRAWS)
+    if setting in _AFTER_THE_SEARCH:
+        found = list(_rules(grammar, train, test, seed, [setting]))
+    else:
+        found = [each for off in ({}, {setting: 0}) for each in _rules(grammar, train, test, seed, [], **off)]
+    return {"figures": [each[:2] for each in found], "rules": [each[2] for each in found]}
+
+
+def _folds(study: Study, name: str, data: str) -> Any:
     bags, y = examples(study.data, data)
-    if name == "trees" and grammar == "mi":
-        return
-    for number, (train, seed) in enumerate(_trainings(y, grammar, 5 if data.startswith("musk") else 1)):
-        test = np.setdiff1d(np.arange(len(y)), train)
-        measure = _trees if name == "trees" else partial(_searched, name, grammar)
-        trial = partial(measure, (bags[train], y[train]), (bags[test], y[test]), seed)
-        yield study.saved(name, f"{grammar} {data} {number}", trial)
+    later, off = (_AFTER_THE_SEARCH, {}) if name == "all" else ((), {name: 0})
+
+    def fold(number: int, train: Any, test: Any) -> list[Any]:
+        found = _rules("rich", (bags[train], y[train]), (bags[test], y[test]), number, later, **off)
+        return [each[:2] for each in found]
+
+    splits = enumerate(StratifiedKFold(FOLDS, shuffle=True, random_state=SEED).split(y, y))
+    return np.mean(
+        [study.saved(name, f"{data} {n}", partial(fold, n, *split)) for n, split in splits], axis=0
+    )
 
 
-def _trainings(y: Any, grammar: str, repeats: int) -> list[tuple[Any, int]]:
-    if grammar == "mi":
-        return [(each.train, each.seed) for each in make_splits(y, folds=FOLDS, repeats=repeats, seed=SEED)]
-    draw = partial(train_test_split, np.arange(len(y)), train_size=FEW_BAGS, stratify=y)
-    return [(np.sort(draw(random_state=seed)[0]), seed) for seed in range(DRAWS)]
-
-
-def _searched(name: str, grammar: str, train: Any, test: Any, seed: int) -> dict[str, float]:
-    """The test accuracy after one search; after the whole one, also of each other way to finish it."""
-    (label, patches), (bags, y), chosen = _SEARCHES[name], test, {}
-
-    def finish(*found: Any) -> finishing.Kept:
-        kept = finishing.finish(*found)
-        chosen[label] = kept.conditions[kept.chosen]
-        chosen.update(_other_finishes(kept, *found) if name == "whole" else {})
-        return kept
-
-    with ExitStack() as stack:
-        for patch in (*patches, (rule, "finish", finish)):
-            stack.enter_context(mock.patch.object(*patch))
-        g3p.RuleClassifier(grammar, random_state=seed).fit(*train)
-    return {row: float(np.mean(each.holds(bags) == (y == 1))) for row, each in chosen.items()}
-
-
-def _other_finishes(kept: finishing.Kept, space: Any, settings: Any, *found: Any) -> dict[str, Any]:
-    with mock.patch.object(finishing, "_REFINING_PASSES", 0):
-        rough = finishing.finish(space, settings, *found)
-    rules, points = kept.conditions, space.scorer.points_of(kept.conditions)
-    sizes, balanced = np.array([each.size for each in rules]), points[:, :2].sum(axis=1).round(9)
-    toggled = choose(space, replace(settings, prune=not settings.prune), points, rules)
-    longest = np.lexsort([-balanced, -sizes, -space.scorer.accuracy(points).round(9)])[0]
-    return {
-        "no refinement": rough.conditions[rough.chosen],
-        "chosen by balanced accuracy": rules[np.lexsort([sizes, -balanced])[0]],
-        "the longest of the most accurate": rules[longest],
-        "no toll on each test" if settings.prune else "a toll on each test": rules[toggled],
-    }
-
-
-def _trees(train: Any, test: Any, seed: int) -> dict[str, float]:
-    kinds = {"one tree on bag summaries": DecisionTreeClassifier, "a forest of 100": RandomForestClassifier}
-    fits = {row: make_pipeline(g3p.BagSummary(), kind(random_state=seed)) for row, kind in kinds.items()}
-    return {row: fit.fit(*train).score(*test) for row, fit in fits.items()}
+def _rules(
+    grammar: str, train: Examples, test: Examples, seed: int, later: Any, **off: Any
+) -> Iterator[tuple[float, int, str]]:
+    """The test accuracy, size and text of the chosen rule; and again with each of the `later` steps off."""
+    (bags, y), loaded = train, load_grammar(grammar)
+    positive = True if bags.positive is None else bags.positive
+    problem = Problem(bags, y == positive, None, (0, 1), seed, go_on)
+    search = Search(problem, loaded, SearchSettings(**{**loaded.defaults, **off}), (), {})
+    with closing(search.space()) as space:
+        found = [tree.condition() for tree in search.in_turn(space, 1, None)[0].hall_of_fame.trees]
+        for space.settings in [space.settings, *[replace(space.settings, **{name: 0}) for name in later]]:
+            kept = select_rules(space, found, ())
+            rule = kept.conditions[kept.chosen]
+            yield (
+                100 * float(np.mean(rule.holds(test[0]) == (test[1] == positive))),
+                rule.size,
+                str(g3p.Rule(rule)),
+            )
