@@ -333,6 +333,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         found = match.group() if (match := re.match(r"[\w.-]{1,40}|\S", self.text[position:])) else ""
         wanted = expected(accepted, parser)
         hint = _keyword_hint(found, [word for word in wanted if word.isupper()])
+        if found.upper() == "THE" or (found.upper() == "WHERE" and "INEQUALITY" in accepted):
+            hint = " An aggregate's window and WHERE go in parentheses, as in SUM OF x (IN THE LAST 3 DAYS)."
         if "INEQUALITY" in accepted and previous is not None and previous.type == "WORD" and not hint:
             if found.upper() in ("OF", "SINCE"):
                 words, known = f"{previous} {found}", ", ".join(_FUNCTION_WORDS)
@@ -346,8 +348,6 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
             hint = f" Did you mean '{found}='?"
         if previous is not None and previous.type == "INEQUALITY" and found[:1].isalpha():
             hint = " To compare two values, compare their difference or their ratio with a number."
-        if found.upper() == "THE" or (found.upper() == "WHERE" and "INEQUALITY" in accepted):
-            hint = " An aggregate's window and WHERE go in parentheses, as in SUM OF x (IN THE LAST 3 DAYS)."
         if found == "," and previous is not None and previous.type == "NUMBER":
             hint = " Numbers take a decimal point and no thousands separator."
         options = wanted[0] if len(wanted) == 1 else f"one of: {', '.join(wanted)}"
