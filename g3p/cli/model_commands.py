@@ -195,7 +195,7 @@ def report(
     MODEL is a run's folder or its model.json. Without DATA, the page shows what the model itself holds.
     """
     from g3p.report.page import evidence_from, page_html
-    from g3p.report.saving import save_marked
+    from g3p.report.style import save_marked
     from g3p.report.subject import columns_shown
     from g3p.rules.printing import visible
 

@@ -173,9 +173,8 @@ def _test_data(data: Dataset, task: Task, options: RunOptions) -> Dataset | None
 
 
 def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> None:
-    from g3p.report.gallery import front_figure
-    from g3p.report.page import page_html
-    from g3p.report.saving import house_style, save_marked
+    from g3p.report.page import front_figure, page_html
+    from g3p.report.style import house_style, save_marked
 
     model = evidence.model
     save_model(model, folder / MODEL)

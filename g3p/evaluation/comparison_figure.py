@@ -11,8 +11,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from g3p.evaluation.comparison import ALPHA, COSTS, HIGHER, LOWER, RATES, heading, mark
-from g3p.report.saving import house_style, save_marked
-from g3p.report.style import BLUE, GREY, INK, LITERAL, ORANGE, PALE, SMALL, canvas, clipped, name_axes
+from g3p.report.style import (
+    BLUE,
+    GREY,
+    INK,
+    LITERAL,
+    ORANGE,
+    PALE,
+    SMALL,
+    canvas,
+    clipped,
+    house_style,
+    name_axes,
+    save_marked,
+)
 
 _LOOKS = {"": ("o", INK), HIGHER: ("^", BLUE), LOWER: ("v", ORANGE)}
 _ROW_INCHES = 0.26

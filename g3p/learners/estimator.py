@@ -75,7 +75,7 @@ class Estimator(BaseEstimator):
     def _repr_html_(self) -> str:
         if not hasattr(self, "model_"):
             return super()._repr_html_()
-        from g3p.report.notebook import model_html
+        from g3p.report.page import model_html
 
         return model_html(self.model_)
 

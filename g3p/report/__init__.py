@@ -8,12 +8,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from g3p.report.front_plots import plot_columns, plot_front, plot_front_on_test, plot_hypervolume
-    from g3p.report.number_plots import plot_predictions
-    from g3p.report.saving import save_figure
-    from g3p.report.score_plots import plot_calibration, plot_confusion, plot_roc, plot_rounds
-    from g3p.report.size_plots import plot_size
-    from g3p.report.spread_plots import plot_concept, plot_thresholds
+    from g3p.report.front_plots import (
+        plot_columns,
+        plot_front,
+        plot_front_on_test,
+        plot_hypervolume,
+        plot_size,
+    )
+    from g3p.report.score_plots import (
+        plot_calibration,
+        plot_confusion,
+        plot_predictions,
+        plot_roc,
+        plot_rounds,
+    )
+    from g3p.report.style import save_figure
+    from g3p.report.threshold_plots import plot_concept, plot_thresholds
 
 __all__ = [
     "plot_calibration",
@@ -30,12 +40,11 @@ __all__ = [
     "plot_thresholds",
     "save_figure",
 ]
-_HOMES = ("front_plots", "number_plots", "saving", "score_plots", "size_plots", "spread_plots")
 
 
 def __getattr__(name: str) -> Any:
     """matplotlib loads with the first figure, so that a run's tables do not wait for it."""
-    for home in _HOMES if name in __all__ else ():
+    for home in ("style", "front_plots", "score_plots", "threshold_plots") if name in __all__ else ():
         if hasattr(module := importlib.import_module(f"g3p.report.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'g3p.report' has no attribute {name!r}")

@@ -1,4 +1,4 @@
-"""Figures of a search: its Pareto front, and what the front is made of."""
+"""Figures of a front of rules or cards: its trade-offs, its sizes and the columns that it uses."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from g3p.data.bags import Label
 from g3p.errors import ModelError
 from g3p.metrics.counts import Counts
+from g3p.metrics.intervals import mixed_interval
 from g3p.models.model import Model, RuleModel
-from g3p.report.results import Evidence, Result, Scored
+from g3p.report.results import NAMES, Evidence, Result, Scored
 from g3p.report.style import (
     BLUE,
     BOXED,
@@ -30,21 +31,21 @@ from g3p.report.style import (
     clipped,
     legend,
     name_axes,
-    ring,
     whole_ticks,
 )
 from g3p.report.subject import columns_shown, labelled, member_of, model_of, of_kind
 from g3p.rules.conditions import Rule
+from g3p.rules.rounding import Floats
 
 _CLOUD_CELLS = 90  # along each axis
 _SHORT_FRONTS = {3: "--", 1: ":"}
 _LABEL_GAP = 4.5  # between numbered rules, in hundredths of an axis
 _MOST_COLUMNS = 10
-_KEY_ROOM = 25  # points of each axis, left free so that the key hides no held-out figure
+_KEY_ROOM = 25  # points of each axis, left free so that the legend hides no held-out figure
 
 
 def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
-    """The Pareto front on the training bags, over a sample of the rules that it dominates.
+    """The Pareto front on the training cases, over a sample of the rules that it dominates.
 
     A marker's area and shade give the rule's size, its number is the rule's index, and a ring marks the
     chosen rule. Broken lines are the fronts of much shorter rules. Diamonds are the held-out figures.
@@ -54,23 +55,20 @@ def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None
     kept = _rates([each.counts for each in searched.candidates])
     sizes = np.array([each.rule.size for each in searched.candidates])
     points, on_front = kept[: len(searched.front)], sizes[: len(searched.front)]
-    entries = [*ring(ax, searched, kept), *_size_keys(on_front)]
+    entries = [*_ring(ax, searched, kept), *_size_keys(on_front)]
     if found := Evidence(searched).front(searched).get("held-out"):
         entries = [(handle, f"training, {text}") for handle, text in entries] + _held_out(ax, searched, found)
         both = np.vstack([points, _rates([each.counts for each in found[: len(points)]])])
         low = _frame(ax, both - _KEY_ROOM, "Specificity (%)", "Sensitivity (%)")
     else:
         low = _frame(ax, points, "Training specificity (%)", "Training sensitivity (%)")
-    ax.plot(*points.T, drawstyle="steps-post", color=INK, lw=0.9)
+    x, y = points.T
+    ax.step(x, y, where="post", color=INK, lw=0.9)
     areas, shades = _size_marks(on_front)
-    ax.scatter(
-        points[:, 0], points[:, 1], s=areas, c=shades, edgecolors=INK, linewidths=0.5, zorder=3, label=POINTS
-    )
+    ax.scatter(x, y, s=areas, c=shades, edgecolors=INK, linewidths=0.5, zorder=3, label=POINTS)
     for cap, dashes in _SHORT_FRONTS.items():
         if sizes.min() <= cap < np.median(on_front):
-            (line,) = ax.plot(
-                *_staircase(kept[sizes <= cap]).T, drawstyle="steps-post", color=BLUE, lw=1, ls=dashes
-            )
+            (line,) = ax.step(*_staircase(kept[sizes <= cap]), where="post", color=BLUE, lw=1, ls=dashes)
             entries.append((line, f"best at size ≤ {cap}"))
     if searched.cloud:
         (dots,) = ax.plot(*_thinned(searched.cloud, low).T, ".", color=PALE, ms=3.5, mew=0, zorder=1)
@@ -83,7 +81,7 @@ def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None
 def plot_front_on_test(
     model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Each rule of the front on the training bags, joined to the same rule on the bags given."""
+    """Each rule of the front on the training cases, joined to the same rule on the cases given."""
     searched = _searched(member_of(model, label))
     test = Scored(model_of(model), labelled(model, X, y, columns_shown(searched)))
     return draw_front_on_test(Evidence(test.model, test=test), searched, ax)
@@ -96,10 +94,8 @@ def draw_front_on_test(evidence: Evidence, model: RuleModel, ax: Axes | None) ->
     on_front = after[: len(before)]
     ax.add_collection(LineCollection(list(np.stack([before, on_front], axis=1)), colors=PALE, lw=0.7))
     (training,) = ax.plot(*before.T, "o", mfc="white", mec=GREY, ms=4.5)
-    test = ax.scatter(
-        on_front[:, 0], on_front[:, 1], s=22, marker="s", color=BLUE, linewidths=0, zorder=3, label=POINTS
-    )
-    chosen = ring(ax, model, after)
+    test = ax.scatter(on_front[:, 0], on_front[:, 1], 22, BLUE, marker="s", lw=0, zorder=3, label=POINTS)
+    chosen = _ring(ax, model, after)
     _frame(ax, np.vstack([before, on_front]), "Specificity (%)", "Sensitivity (%)")
     _number(ax, on_front, model)
     legend(ax, [*chosen, (test, "test"), (training, "training")], loc="lower left", **BOXED)
@@ -142,9 +138,16 @@ def columns_height(model: Model) -> float:
 
 
 def _column_users(model: Model) -> Sequence[Rule]:
-    return (
-        [each.rule for each in model.front] if isinstance(model, RuleModel) and model.front else model.rules
-    )
+    front = model.front if isinstance(model, RuleModel) else ()
+    return [each.rule for each in front] or model.rules
+
+
+def _ring(ax: Axes, model: Model, points: Floats) -> list[tuple[Any, str]]:
+    """Ring the chosen one among the candidates' points, and give its legend entry."""
+    if (index := model.chosen) is None:
+        return []
+    (drawn,) = ax.plot(*points[index], "o", ms=12, mfc="none", mec=ORANGE, mew=1.8, zorder=4)
+    return [(drawn, f"chosen, size {model.size}")]
 
 
 def _searched(model: Model) -> RuleModel:
@@ -154,11 +157,11 @@ def _searched(model: Model) -> RuleModel:
     return searched
 
 
-def _rates(counts: Sequence[Counts]) -> NDArray[np.float64]:
+def _rates(counts: Sequence[Counts]) -> Floats:
     return 100 * np.array([(each.specificity, each.sensitivity) for each in counts])
 
 
-def _frame(ax: Axes, points: NDArray[np.float64], x: str, y: str) -> int:
+def _frame(ax: Axes, points: Floats, x: str, y: str) -> int:
     """Set equal axes up to 100 that hold the points, and give the percentage at which they start."""
     low = int(np.clip(np.nanmin(points) // 20 * 20, 0, 40))
     limits, ticks = (low - 0.03 * (100 - low), 100 + 0.07 * (100 - low)), range(low, 101, 10 if low else 20)
@@ -168,17 +171,17 @@ def _frame(ax: Axes, points: NDArray[np.float64], x: str, y: str) -> int:
     return low
 
 
-def _thinned(cloud: Sequence[tuple[float, float]], low: int) -> NDArray[np.float64]:
+def _thinned(cloud: Sequence[tuple[float, float]], low: int) -> Floats:
     """The cloud's dots within the axes, without those that would only paint over another."""
     dots = 100 * np.array(cloud)[:, ::-1]
     dots = dots[(dots >= low).all(axis=1)]
     return dots[np.unique((dots * _CLOUD_CELLS / (100 - low)).round(), axis=0, return_index=True)[1]]
 
 
-def _staircase(points: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The points that no other dominates, by falling specificity."""
+def _staircase(points: Floats) -> Any:
+    """The x and the y of the points that no other dominates, by falling specificity."""
     ordered = points[np.lexsort((-points[:, 1], -points[:, 0]))]
-    return ordered[ordered[:, 1] == np.maximum.accumulate(ordered[:, 1])]
+    return ordered[ordered[:, 1] == np.maximum.accumulate(ordered[:, 1])].T
 
 
 def _size_marks(sizes: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -199,25 +202,19 @@ def _held_out(ax: Axes, model: RuleModel, found: Sequence[Result]) -> list[tuple
     """The front's held-out rates, with faint intervals; and boldly, the chosen rule's."""
 
     def crosses(results: Sequence[Result], **look: Any) -> Any:
-        points = _rates([each.counts for each in results])
-        x, y = (
-            100 * np.array([each.interval(rate) for each in results])
-            for rate in ("specificity", "sensitivity")
-        )
-        errors: dict[str, Any] = {"xerr": abs(x.T - points[:, 0]), "yerr": abs(y.T - points[:, 1])}
-        return ax.errorbar(
-            points[:, 0], points[:, 1], **errors, marker="D", ls="", color=ORANGE, mew=0, **look
-        )
+        x, y = _rates([each.counts for each in results]).T
+        across = 100 * np.array([each.interval("specificity") for each in results]).T
+        up = 100 * np.array([each.interval("sensitivity") for each in results]).T
+        return ax.errorbar(x, y, abs(up - y), abs(across - x), marker="D", ls="", color=ORANGE, mew=0, **look)
 
-    entries = [
-        (crosses(found[: len(model.front)], ms=4, ecolor=ORANGE + "28", lw=0.7), "held out, 95% intervals")
-    ]
+    front = found[: len(model.front)]
+    entries = [(crosses(front, ms=4, ecolor=ORANGE + "28", lw=0.7), "held out, 95% intervals")]
     if (index := model.chosen) is not None:
         entries.append((crosses([found[index]], ms=7, lw=1.4, zorder=5), "held out, chosen"))
     return entries
 
 
-def _number(ax: Axes, points: NDArray[np.float64], model: RuleModel) -> None:
+def _number(ax: Axes, points: Floats, model: RuleModel) -> None:
     """Write indices beside as many points as have room, the chosen rule's first."""
     chosen = [each.rule == model.rule for each in model.front]
     placed: list[int] = []
@@ -228,3 +225,59 @@ def _number(ax: Axes, points: NDArray[np.float64], model: RuleModel) -> None:
             placed.append(index)
             x, y = points[index] + step * (2.6 if chosen[index] else 1.5)
             ax.text(x, y, str(index), fontsize=7, color=ORANGE if chosen[index] else GREY)
+
+
+def plot_size(
+    model: Any, X: Any = None, y: Any = None, *, label: Label | None = None, ax: Axes | None = None
+) -> Axes:
+    """Accuracy, or a numeric label's error, against size: in training, held out and on the cases given.
+
+    Accuracy is weighted as the classes were in the fit.
+    """
+    whole, member = model_of(model), member_of(model, label)
+    if not member.candidates:
+        raise ModelError("This figure needs a front, which only a fitted rule or scorecard keeps.")
+    test = None if X is None else Scored(whole, labelled(model, X, y, columns_shown(member)))
+    return draw_size(Evidence(whole, test=test), member, ax)
+
+
+def draw_size(evidence: Evidence, member: Model, ax: Axes | None, figure: str | None = None) -> Axes:
+    ax, front, name = canvas(ax), evidence.front(member), figure or ("accuracy" if member.classes else "mae")
+    title, scale = NAMES[name][0], 100 if name == "accuracy" else 1
+    counts: Any = member.candidates[0].counts
+    if share := evidence.positives_share(member, counts) if name == "accuracy" else None:
+        title = "Balanced accuracy" if share == 0.5 else "Weighted accuracy"
+    sizes = np.array([each.size for each in member.candidates])
+    values = {
+        kind: scale * np.array([each.counts.mixed(share) if share else each.figures[name] for each in found])
+        for kind, found in front.items()
+    }
+    of_rules = isinstance(member, RuleModel)
+    best = evidence.short_rules(member) if isinstance(member, RuleModel) else list(range(len(sizes)))
+    others = ax.scatter(sizes, values["training"], s=14, color=PALE, linewidths=0, label=POINTS)
+    (steps,) = ax.step(sizes[best], values["training"][best], "o-", where="post", color=INK, ms=3, lw=1)
+    entries: list[Any] = _ring(ax, member, np.column_stack([sizes, values["training"]]))
+    entries.append((steps, "training" + ", best of at most this size" * of_rules))
+    if "held-out" in front:
+        shown = sorted({*best, best[0] if member.chosen is None else member.chosen}, key=sizes.__getitem__)
+        held_out = [front["held-out"][index] for index in shown]
+        intervals = [
+            mixed_interval(each.counts, share) if share else each.interval(name) for each in held_out
+        ]
+        low, high = scale * np.array(intervals).T
+        band = ax.fill_between(sizes[shown], low, high, color=ORANGE, alpha=0.13, lw=4 * (len(shown) == 1))
+        (line,) = ax.plot(sizes[shown], values["held-out"][shown], "D-", color=ORANGE, ms=3.5, lw=1.2)
+        entries.append(((band, line), "held out, with its 95% interval"))
+    if "test" in front:
+        entries.append((*ax.plot(sizes[best], values["test"][best], "s--", color=BLUE, ms=3.5, lw=1), "test"))
+    if not member.classes:
+        baseline = front.get("held-out", front["training"])[0].figures["baseline_mae"]
+        entries.append((ax.axhline(baseline, color=GREY, ls=":", lw=1), "always answering the mean"))
+    whole_ticks(ax)
+    ax.margins(0.06)
+    if of_rules:  # the ends of a front are far less accurate, and would flatten the lines
+        lowest, top = min(each[best].min() for each in values.values()), ax.get_ylim()[1]
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest - (top - lowest)))
+    name_axes(ax, "Size (comparisons)", title + " (%)" * (scale == 100))
+    legend(ax, [*entries, *[(others, "other kept rules")] * of_rules], loc="best", **BOXED)
+    return ax

@@ -9,14 +9,17 @@ from matplotlib.axes import Axes
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
 from g3p.metrics.counts import Confusion
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.estimates import COVERAGE, HeldOut
 from g3p.metrics.histograms import Ranking
-from g3p.metrics.tallies import ClassTally
+from g3p.metrics.tallies import ClassTally, NumberTally
+from g3p.models.card_model import NumericCardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.wording import percent
 from g3p.report.results import Kind
 from g3p.report.style import (
+    BAND,
     BLUE,
+    BOXED,
     GREY,
     INK,
     LITERAL,
@@ -31,8 +34,6 @@ from g3p.report.style import (
 )
 from g3p.report.subject import labelled, member_of, model_of, of_kind
 
-Forecasts = Mapping[Kind, Ranking]
-
 _LINES: dict[Kind, dict[str, Any]] = {
     "test": {"color": BLUE, "ls": "-", "zorder": 4},
     "held-out": {"color": ORANGE, "ls": (0, (6, 1.2)), "zorder": 3},
@@ -40,15 +41,16 @@ _LINES: dict[Kind, dict[str, Any]] = {
 }
 _ROC_STEPS = 500
 _MOST_NUMBERED_CLASSES = 12
+_FENCE = 3  # times the span of the middle nine tenths; a label farther out is drawn at the edge
 
 
 def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
-    """The confusion matrix on the bags given; without bags, that of the model's held-out estimate."""
+    """The confusion matrix on the cases given; without cases, that of the model's held-out estimate."""
     fitted = model_of(model)
     if X is not None:
         return draw_confusion(_tally(model, X, y).confusion, fitted.classes, ax)
     if not isinstance(fitted.origin.held_out, HeldOut):
-        raise ModelError("The model holds no held-out estimate, so this figure needs bags and labels.")
+        raise ModelError("The model holds no held-out estimate, so this figure needs cases and labels.")
     return draw_confusion(Confusion(fitted.origin.held_out.confusion), fitted.classes, ax)
 
 
@@ -75,16 +77,16 @@ def draw_confusion(confusion: Confusion, classes: Sequence[Label], ax: Axes | No
 
 
 def plot_roc(model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
-    """The ROC curve of a scorecard or a concept model on the bags given, with the area under it."""
-    return draw_roc(_forecast(model, X, y, label), ax, named=False)
+    """The ROC curve of a scorecard or a concept model on the cases given, with the area under it."""
+    return draw_roc(_ranking(model, X, y, label), ax, named=False)
 
 
-def draw_roc(forecasts: Forecasts, ax: Axes | None, *, named: bool = True) -> Axes:
+def draw_roc(rankings: Mapping[Kind, Ranking], ax: Axes | None, named: bool = True) -> Axes:
     ax = _with_diagonal(ax, "False positive rate (%)", "Sensitivity (%)")
     entries = []
-    for kind, ranking in forecasts.items():
+    for kind, ranking in rankings.items():
         if not ranking.has_both_classes:
-            raise DataError("A ROC curve needs bags of both classes.")
+            raise DataError("A ROC curve needs cases of both classes.")
         curve = ranking.roc.T
         _, corners = np.unique((curve * _ROC_STEPS).round(), axis=0, return_index=True)
         (line,) = ax.plot(*100 * curve[corners].T, **_LINES[kind])
@@ -97,14 +99,14 @@ def draw_roc(forecasts: Forecasts, ax: Axes | None, *, named: bool = True) -> Ax
 def plot_calibration(
     model: Any, X: Any, y: Any, *, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The share of positive bags against the probability that the model gave them."""
-    return draw_calibration(_forecast(model, X, y, label), ax, named=False)
+    """The share of positive cases against the probability that the model gave them."""
+    return draw_calibration(_ranking(model, X, y, label), ax, named=False)
 
 
-def draw_calibration(forecasts: Forecasts, ax: Axes | None, *, named: bool = True) -> Axes:
+def draw_calibration(rankings: Mapping[Kind, Ranking], ax: Axes | None, named: bool = True) -> Axes:
     ax = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)")
     entries = []
-    for kind, ranking in forecasts.items():
+    for kind, ranking in rankings.items():
         predicted, found, counts = ranking.calibration()
         look, areas = _LINES[kind], 12 + 110 * counts / counts.max()
         (line,) = ax.plot(100 * predicted, 100 * found, lw=1, **look)
@@ -140,7 +142,7 @@ def _tally(model: Any, X: Any, y: Any) -> ClassTally:
     return tally
 
 
-def _forecast(model: Any, X: Any, y: Any, label: Label | None) -> Forecasts:
+def _ranking(model: Any, X: Any, y: Any, label: Label | None) -> Mapping[Kind, Ranking]:
     """The whole model's probabilities of the class to draw."""
     member, found = member_of(model, label), _tally(model, X, y)
     if not found.rankings:
@@ -154,4 +156,32 @@ def _with_diagonal(ax: Axes | None, x: str, y: str) -> Axes:
     ax.plot([0, 100], [0, 100], color=PALE, lw=0.8, zorder=0)
     ax.set(xlim=(-3, 103), ylim=(-3, 103))
     name_axes(ax, x, y)
+    return ax
+
+
+def plot_predictions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """The predicted number against the actual one, on the cases given, with the model's interval."""
+    card = of_kind(model_of(model), NumericCardModel, "a card for a numeric label")
+    tally = labelled(card, X, y).tally(card)
+    assert isinstance(tally, NumberTally)
+    return draw_predictions(tally, card.interval, ax)
+
+
+def draw_predictions(tally: NumberTally, interval: tuple[float, float] | None, ax: Axes | None) -> Axes:
+    ax = canvas(ax)
+    _, actual, predicted = tally.examples.T
+    low, high = np.quantile([*actual, *predicted], [0.05, 0.95], method="nearest")
+    placed = actual.clip(low - _FENCE * (high - low), high + _FENCE * (high - low)) if high > low else actual
+    ends, far = np.array([min(*placed, *predicted), max(*placed, *predicted)]), placed != actual
+    dots = ax.scatter(placed[~far], predicted[~far], s=11, color=BLUE, alpha=0.45, linewidths=0, zorder=3)
+    entries: list[Any] = [(dots, f"{len(actual):,} cases at random")] * (len(actual) < tally.cases)
+    if far.any():
+        entries.append((ax.scatter(placed[far], predicted[far], marker="x", color=BLUE), "far off the scale"))
+    entries.append((*ax.plot(ends, ends, color=GREY, lw=0.8), "exact"))
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_xlim())
+    if interval:
+        band = ax.fill_betweenx(ends, ends + interval[0], ends + interval[1], color=BAND, alpha=0.3, lw=0)
+        entries.append((band, f"{COVERAGE:.0%} interval"))
+    name_axes(ax, "Actual", "Predicted")
+    legend(ax, entries, loc="upper left", **BOXED)
     return ax

@@ -3,21 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, assert_never
+from typing import Any
 
 from g3p.data.table import counted
-from g3p.errors import ModelError
 from g3p.metrics.estimates import HeldOutErrors
-from g3p.models.card_model import NumericCardModel, ScorecardModel
-from g3p.models.concept_model import ConceptModel
-from g3p.models.model import Model, OneVsRestModel, RuleModel
+from g3p.models.card_model import ScorecardModel
+from g3p.models.model import Model, RuleModel
 from g3p.models.wording import Table, class_text, percent, unit
 from g3p.report.results import NAMES, Evidence, Kind, Result
 from g3p.rules.printing import condition_text
 from g3p.tasks.lookup import recurrence
 from g3p.tasks.numeric import interval_sentence
 
-# The figures of a front: those for the fairest bags, and those for any others.
+# The figures of a front: those for the fairest cases, and those for any others.
 _OF_RULES = (
     ("tp", "fp", "sensitivity", "specificity", "precision", "accuracy"),
     ("sensitivity", "specificity"),
@@ -25,10 +23,10 @@ _OF_RULES = (
 _OF_CARDS = (*_OF_RULES[0], "auc", "log_loss"), ("accuracy", "auc")
 _OF_NUMBERS = ("r2", "mae", "baseline_mae"), ("r2", "mae")
 _BANDS: dict[Kind, str] = {"training": "Training", "held-out": "Held out", "test": "Test"}
-_COUNTS = "TP and FP are the positives found and the false alarms."
+_COUNTS = "TP and FP are the true and the false positives."
 _SAME_CHOICE = "A held-out figure is what the same choice scored in the folds, each from its own front."
 
-_Column = tuple[str, str, list[str]]  # its band, its heading and its cells
+_Column = tuple[str, str, list[str]]  # its band, its heading and its entries
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,9 @@ def performance_table(evidence: Evidence) -> Table | None:
     if not (found := evidence.results):
         return None
     names = [name for name in NAMES if name not in ("tp", "fp") and name in found[0].figures]
+    texts = ([each.text(name) if name in each.figures else "" for name in names] for each in found)
     rows = [
-        (
-            _row_name(each, evidence),
-            f"{each.cases:,}",
-            *(each.text(name) if name in each.figures else "" for name in names),
-        )
-        for each in found
+        (_row_name(each, evidence), f"{each.cases:,}", *row) for each, row in zip(found, texts, strict=True)
     ]
     headings = (NAMES[name][len(names) > 5] for name in names)
     header = ("", f"{unit(evidence.model).title()}s", *headings)
@@ -66,7 +60,7 @@ def advice(evidence: Evidence) -> list[str]:
 
 
 def class_weight_advice(evidence: Evidence) -> Iterator[str]:
-    """Where a class has at most half the commonest one's bags, and most of them are missed."""
+    """Where a class has at most half the commonest one's cases, and most of them are missed."""
     model = evidence.model
     found = evidence.results[0].confusion if evidence.results else None
     if found is None or model.origin.settings.get("class_weight", "unknown") is not None:
@@ -86,29 +80,19 @@ def front_table(evidence: Evidence, member: Model) -> BandedTable:
     """Every candidate, under the index that picks it."""
     entries, front = member.candidates, evidence.front(member)
     columns = [_column("Index", range(len(entries))), _column("Size", (each.size for each in entries))]
-    lines, remarks = _column("Rules", (len(each.rules) for each in entries)), [_COUNTS]
-    match member:
-        case RuleModel():
-            texts = (condition_text(each.rule.condition) for each in member.candidates)
-            columns += [*_banded(front, *_OF_RULES), _column(f"{class_text(member.classes[1])} if", texts)]
-            ending = f"The front ends at index {len(member.front) - 1}. No rule as short beats a later one."
-            noun, remarks = "rule", [_COUNTS, *[ending] * bool(member.shorter)]
-        case ScorecardModel():
-            noun, columns = "card", [*columns, lines, *_banded(front, *_OF_CARDS)]
-            remarks += ["These figures are from before the cut-off was moved."] * (
-                member.moved_cutoff is not None
-            )
-        case NumericCardModel():
-            noun, columns = "card", [*columns, lines, *_banded(front, *_OF_NUMBERS)]
-            remarks = ["An error is the mean absolute one."]
-        case ConceptModel() | OneVsRestModel():
-            raise ModelError("This model has no front of its own.")
-        case _:
-            assert_never(member)
+    if isinstance(member, RuleModel):
+        texts = (condition_text(each.rule.condition) for each in member.candidates)
+        columns += [*_banded(front, *_OF_RULES), _column(f"{class_text(member.classes[1])} if", texts)]
+        ending = f"The front ends at index {len(member.front) - 1}. No rule as short beats a later one."
+        noun, remarks = "rule", [_COUNTS, *[ending] * bool(member.shorter)]
+    else:
+        columns.append(_column("Rules", (len(each.rules) for each in entries)))
+        columns += _banded(front, *(_OF_CARDS if member.classes else _OF_NUMBERS))
+        noun, remarks = "card", [_COUNTS if member.classes else "An error is the mean absolute error."]
+        if isinstance(member, ScorecardModel) and member.moved_cutoff is not None:
+            remarks.append("These figures are from before the cut-off was moved.")
     notes = [f"A star marks the chosen {noun}; --pick INDEX takes another."]
-    by_folds = "held-out" in front and not any(
-        each.held_out.very_model for each in member.candidates if each.held_out
-    )
+    by_folds = all(each.held_out and not each.held_out.very_model for each in entries)
     notes += [*[_SAME_CHOICE] * by_folds, *remarks]
     title = f"The front of {noun}s" + ", with training figures" * (len(front) == 1)
     return _table(title, columns, notes, noun == "rule", member.chosen)
@@ -145,7 +129,7 @@ def _remarks(model: Model, found: Sequence[Result]) -> Iterator[str]:
             f"{counted(round(counts.fp), 'false alarm')}."
         )
     if not found[-1].fair:
-        yield f"Training figures flatter the model, which was fitted to those very {units}."
+        yield f"Training figures are optimistic, since the model was fitted to those {units}."
     if (estimate := model.origin.held_out) and estimate.very_model:
         yield f"Held-out figures are counted on {estimate.split}."
     elif estimate and estimate.split:

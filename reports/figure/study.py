@@ -8,7 +8,7 @@ from g3p.data.samples import musk1
 from g3p.evaluation.held_out import fit_folds, held_out_splits
 from g3p.learners.rule import RuleClassifier
 from g3p.report import plot_front, plot_size, save_figure
-from g3p.report.saving import house_style
+from g3p.report.style import house_style
 from reports.harness import Study
 
 NAMES = ("musk1",)

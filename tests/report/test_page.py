@@ -14,15 +14,14 @@ from g3p.models.description import describe
 from g3p.models.model import RuleModel
 from g3p.records import replace
 from g3p.report import results
-from g3p.report.notebook import model_html
-from g3p.report.page import evidence_from, page_html, write_report
+from g3p.report.page import evidence_from, keyword_runs, model_html, page_html, write_report
 from g3p.report.subject import labelled
 from g3p.report.tables import performance_table
-from g3p.report.templating import keyword_runs
-from g3p.rules.conditions import And, Or, Rule
+from g3p.rules.conditions import And, Or, Rule, explicit, features_of
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, rule_lines
 from tests.report.examples import AWKWARD, Example
+from tests.rules.dated import conditions_and_cases
 
 EXAMPLE, OTHER, ODD = Example(), Example(seed=1), Example(AWKWARD)
 KINDS = ["rule", "concept", "boosted", "scorecard"]
@@ -78,7 +77,7 @@ def test_a_page_stands_alone_and_keeps_the_users_text_as_text(kind):
     ],
 )
 def test_each_kind_gets_its_figures(kind, expected):
-    common = ["Held out, 5 folds", "flatter", "Confusion matrix", "Where the thresholds fall", "g3p 1.0"]
+    common = ["Held out, 5 folds", "optimistic", "Confusion matrix", "Where the thresholds fall", "g3p 1.0"]
     assert [words for words in expected + common if words not in odd_page(kind).text] == []
 
 
@@ -92,7 +91,7 @@ def test_the_page_leads_with_the_rule_and_the_held_out_figure(tmp_path):
     write_report(EXAMPLE.rule(), EXAMPLE.bags, EXAMPLE.y, tmp_path / "page.html")
     text = " ".join(Page((tmp_path / "page.html").read_text(encoding="utf-8")).text.split())
     assert re.search(r"IF SOME row HAS heat > 68 .*? 75\.0% held-out accuracy .*? Performance", text)
-    assert "80 training bags" in text and "test bags" not in text
+    assert "80 training cases" in text and "test cases" not in text
 
 
 def test_a_card_that_misses_most_of_a_class_is_not_led_by_its_accuracy(tmp_path):
@@ -108,7 +107,7 @@ def test_a_card_that_misses_most_of_a_class_is_not_led_by_its_accuracy(tmp_path)
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_training_bags_are_never_passed_off_as_new(kind):
+def test_training_cases_are_never_passed_off_as_new(kind):
     model = getattr(EXAMPLE, kind)()
     assert evidence_from(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
     new = evidence_from(model, (OTHER.bags, OTHER.y), None)
@@ -120,7 +119,7 @@ def test_without_a_fair_figure_the_headline_says_so():
     model = replace(EXAMPLE.rule(), front=(), origin=Origin(interrupted=True))
     text = Page(page_html(results.gather(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
     assert (
-        "accuracy on the training bags" in text and "no held-out estimate" in text and "stopped early" in text
+        "accuracy on the training cases" in text and "no held-out estimate" in text and "stopped early" in text
     )
 
 
@@ -194,3 +193,17 @@ def test_keywords_inside_a_name_are_not_marked():
     runs = keyword_runs(text)
     assert "".join(run for run, _ in runs) == text
     assert [run for run, is_keyword in runs if is_keyword] == ["SOME", "HAS", "AND"]
+
+
+def test_the_words_of_functions_and_units_are_marked():
+    text = str(parse_rule("HOURS SINCE LAST row (IN THE LAST 1 WEEK, WHERE c = FUEL) / MAX OF x > 1"))
+    marked = " ".join(run for run, is_keyword in keyword_runs(text) if is_keyword)
+    assert marked == "IF HOURS SINCE LAST IN THE LAST WEEK WHERE MAX OF"
+
+
+def test_a_page_for_any_values_on_shared_histories():
+    conditions, bags = next(conditions_and_cases(5))
+    rule = Rule(Or(tuple(explicit(each, features_of(bags.columns)) for each in conditions)), "yes", "no")
+    model = RuleModel(classes=("no", "yes"), schema=tuple(each.bare() for each in bags.columns), rule=rule)
+    html = page_html(evidence_from(model, (bags, np.resize(model.classes, len(bags))), None))
+    assert bags.shared and "Where the thresholds fall" in html and html.count("<svg") > 2

@@ -170,15 +170,15 @@ def test_predictions_are_drawn_against_the_truth_and_a_wild_label_does_not_set_t
 
 
 @pytest.mark.parametrize(
-    ("class_weight", "name", "worth"),
+    ("class_weight", "name", "weight"),
     [(None, "Accuracy", 1), ("balanced", "Balanced accuracy", 9), ({"fail": 30}, "Weighted accuracy", 30)],
 )
-def test_short_rules_are_ranked_by_the_weights_in_use(class_weight, name, worth):
+def test_short_rules_are_ranked_by_the_weights_in_use(class_weight, name, weight):
     model = EXAMPLE.rule()
     counts = [Counts(1, 0, 90, 9), Counts(9, 20, 70, 1), Counts(10, 40, 50, 0)]
     front = tuple(replace(each, counts=found) for each, found in zip(model.front[1:4], counts, strict=True))
     origin = replace(model.origin, settings={"class_weight": class_weight})
     ax = report.plot_size(replace(model, front=front, shorter=(), origin=origin))
-    best = max((worth * each.tp + each.tn) / (worth * 10 + 90) for each in counts)
+    best = max((weight * each.tp + each.tn) / (weight * 10 + 90) for each in counts)
     assert ax.lines[0].get_xydata().tolist() == [[2, pytest.approx(100 * best)]]
     assert ax.get_ylabel() == f"{name} (%)"

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from g3p.data.bags import Bags
-from g3p.report import spreads
-from g3p.report.spreads import Sample, histogram, leaf_spread, placed_leaves
+from g3p.report import threshold_plots
 from g3p.report.subject import labelled
+from g3p.report.threshold_plots import Sample, histogram, leaf_spread, placed_leaves
 from g3p.rules.conditions import (
     Between,
     Compare,
@@ -113,7 +113,7 @@ def test_degenerate_columns_get_a_few_finite_rising_bins(values, limit):
 
 
 def test_a_sample_keeps_to_its_budget_and_keeps_a_rare_class(monkeypatch):
-    monkeypatch.setattr(spreads, "_MOST_ROWS", 400)
+    monkeypatch.setattr(threshold_plots, "_MOST_ROWS", 400)
     example = Example(n_bags=3000)
     y = np.where(np.arange(3000) < 5, "fail", "ok")
     sample = Sample.of(labelled(example.rule(), example.bags, y), example.rule())
@@ -147,7 +147,7 @@ def test_any_rule_gets_strips_and_those_of_values_show_the_cases_that_pass():
     ],
 )
 def test_shared_rows_are_copied_only_for_a_few_cases_and_only_where_they_must_be(monkeypatch, text, measure):
-    monkeypatch.setattr(spreads, "_MOST_ROWS", 1)
+    monkeypatch.setattr(threshold_plots, "_MOST_ROWS", 1)
     bags, unshared, copied = cases(), Bags.unshared, [0]
     monkeypatch.setattr(Bags, "unshared", lambda bags: copied.append(len(bags)) or unshared(bags))
     leaf, clause = next(placed_leaves(parse_rule(text).condition))
