@@ -112,9 +112,8 @@ def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, keep: 
     members: Any = model.standing_alone if isinstance(model, OneVsRestModel) else [model]
     for place, member in enumerate(members, 1):
         prefix = "" if member is model else f"class-{place}-"  # of its anchors and the names of its figures
-        parts.append(
-            (prefix, member, describe(member, member=member is not model), _groups(evidence, member))
-        )
+        statement = describe(member, member=member is not model)
+        parts.append((prefix, member, statement, _groups(evidence, member)))
     with house_style():
         return _render(
             "page.html",
@@ -134,7 +133,6 @@ def model_html(model: Model) -> str:
 
 def front_figure(evidence: Evidence) -> Figure:
     """The Pareto front of rules or the sizes of cards; with more than two classes, a grid of each class's."""
-
     members = members_of(evidence.model)
     plots = [
         partial(plot_front, each) if isinstance(each, RuleModel) else partial(draw_size, evidence, each)
@@ -179,9 +177,8 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        each.__name__: each for each in (keyword_runs, rule_lines, percent, amount, fraction)
-    }
+    filters = keyword_runs, rule_lines, percent, amount, fraction
+    environment.filters |= {each.__name__: each for each in filters}
     environment.globals |= {each.__name__: each for each in (advice, alone_notes, estimate_warning, bands)}
     environment.globals["names"] = NAMES
     return environment
@@ -340,20 +337,15 @@ def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
     if len(shown) < len(leaves):
         note += f" Shown: {len(shown)} of {len(leaves)}. g3p.report.plot_thresholds draws any rule."
     groups = [Group("Where the thresholds fall", _strip_panels("thresholds", shown, sample), note)]
-    nears = [
-        (place, leaf) for place in order for leaf in rules[place].condition.leaves() if isinstance(leaf, Near)
-    ]
-    budget, noun = (
-        _MOST_TERMS // share,
-        "Concept" if isinstance(member, ConceptModel) else "The concept in rule",
-    )
+    nears = [(place, leaf) for place, leaf, _ in leaves if isinstance(leaf, Near)]
+    noun = "Concept" if isinstance(member, ConceptModel) else "The concept in rule"
+    budget = _MOST_TERMS // share
     note = f"Each term, strongest first, over {source}. Outside any one tolerance a row cannot be near."
     for number, (place, near) in enumerate(nears[:_MOST_CONCEPTS], 1):
         if budget > 0:
             which = "The concept" if len(rules) == 1 else f"{noun} {place + 1}"
-            panels = _strip_panels(
-                f"concept-{number}", [term_spread(each, sample) for each in near.terms], sample
-            )
+            terms = [term_spread(term, sample) for term in near.terms]
+            panels = _strip_panels(f"concept-{number}", terms, sample)
             groups.append(Group(f"{which} against the spread of the data", panels, note))
         budget -= len(near.terms)
     return groups
