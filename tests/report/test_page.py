@@ -119,7 +119,9 @@ def test_without_a_fair_figure_the_headline_says_so():
     model = replace(EXAMPLE.rule(), front=(), origin=Origin(interrupted=True))
     text = Page(page_html(results.gather(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
     assert (
-        "accuracy on the training cases" in text and "no held-out estimate" in text and "stopped early" in text
+        "accuracy on the training cases" in text
+        and "no held-out estimate" in text
+        and "stopped early" in text
     )
 
 
