@@ -49,6 +49,14 @@ class _Cache(caching.FunctionCache):
         content = _described([self._py_func, sig], set())
         return super()._index_key(sig, codegen), hashlib.sha256(repr(content).encode()).hexdigest()
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """A cache that cannot be read, as when it names a class that has since gone, is started afresh."""
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling can raise any kind
+            self.flush()
+            return None
+
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """Compile with numba, cached on disk and free of the GIL.

@@ -17,7 +17,7 @@ from g3p.models.card_description import points_text
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
-from g3p.models.predictions import prediction_table, with_excluded
+from g3p.models.predictions import beside, context, prediction_table
 from g3p.parallel import in_order
 from g3p.rules.conditions import And, Condition, Or
 from g3p.rules.printing import label_text, number_text
@@ -75,8 +75,8 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
         ticks = pd.array(first_held, "Int64")
         times = pd.Series(bags.time.decoded(ticks.to_numpy(np.int64, na_value=0))).convert_dtypes()
         table["first_held"] = times.where(~ticks.isna()).iloc[cases].array
-    table = with_excluded(table, pd.DataFrame(excluded, columns=bags[:0].excluded.columns))
-    return with_excluded(table, bags.excluded_features.iloc[cases].reset_index(drop=True))
+    table = beside(table, pd.DataFrame(excluded, columns=context(bags[:0], "row").columns))
+    return beside(table, context(bags, "bag").iloc[cases].reset_index(drop=True))
 
 
 def _lines(
@@ -242,7 +242,7 @@ class _Writer:
 
     def __init__(self, bags: Bags) -> None:
         self._number = (bags.source_rows + 1).item
-        self._excluded = bags.excluded.astype(object).fillna("").to_numpy()
+        self._excluded = context(bags, "row").astype(object).fillna("").to_numpy()
         self._statements = cache(partial(statements, bags=bags, per_row=True))
 
     def brief(self, explanation: _Explanation) -> tuple[list[Any], list[int]]:
@@ -271,9 +271,9 @@ class _Writer:
         if not self._excluded.size:
             return [""] * self._excluded.shape[1]
         texts = (
-            str(column[0])
+            _text(column[0])
             if len(set(column)) == 1
-            else _listed(list(map(str, column[:_LISTED_ROWS])), len(rows))
+            else _listed(list(map(_text, column[:_LISTED_ROWS])), len(rows))
             for column in self._excluded[rows].T
         )
         return [_clipped(each, _CELL_LENGTH) for each in texts]
@@ -282,6 +282,10 @@ class _Writer:
         return ", ".join(
             [_clipped(self._statements(each)(row), _VALUE_LENGTH) for each in dict.fromkeys(values)]
         )
+
+
+def _text(value: Any) -> str:
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, pd.Timestamp) else str(value)
 
 
 def _listed(texts: list[str], count: int) -> str:

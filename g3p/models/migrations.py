@@ -58,7 +58,12 @@ def _categories_in(part: Any) -> Iterator[tuple[str, str]]:
 
 
 def _from_version_2(document: Document) -> Document:
-    """Version 3 separates values from conditions. A digest that matched the file is renewed, and no other."""
+    """Version 3 separates values from conditions. A digest that matched the file is renewed, and no other.
+
+    A model that release 1.0.0 fitted, and a later one saved again, still takes a workbook's 12% for 0.12.
+    """
+    if document.get("origin", {}).get("versions", {}).get("g3p") == "1.0.0":
+        document["origin"].setdefault("reading", {})["percent"] = "fraction"
     saved = document.pop("digests", None)
     migrated = migrated_conditions(document)
     if isinstance(saved, dict):

@@ -6,7 +6,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.columns import Column
+from g3p.data.columns import Column, Scope
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
@@ -46,7 +46,7 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
 
     AT LEAST k reads as SOME here and AT MOST k as NO, so a row is marked if it counts towards the k. Windows,
     and what follows a row, are those of its real case. The rows come in the order of their cases, with their
-    excluded columns.
+    excluded columns and dates.
     """
     return pd.concat([_row_predictions(model, batch) for batch in bags.batches()], ignore_index=True)
 
@@ -56,12 +56,20 @@ def _row_predictions(model: Model, bags: Bags) -> pd.DataFrame:
     for_rows = model.with_conditions(lambda each: _for_one_row(explicit(each, features), bags, rows))
     table = prediction_table(for_rows, rows)
     table.insert(table.columns.get_loc("prediction") + 1, "row", bags.source_rows + 1)
-    return with_excluded(with_excluded(table, bags.excluded), rows.excluded_features)
+    return beside(beside(table, context(bags, "row")), context(rows, "bag"))
 
 
-def with_excluded(table: pd.DataFrame, excluded: pd.DataFrame) -> pd.DataFrame:
-    """The excluded columns after the table's own, renamed where a name is taken."""
-    return table.join(excluded.rename(columns=lambda name: f"{name} (data)" if name in table else name))
+def context(bags: Bags, scope: Scope) -> pd.DataFrame:
+    """The columns that help a reader to place a row or a case: the excluded ones, and the dates."""
+    frame, read = (bags.excluded, bags.values) if scope == "row" else (bags.excluded_features, bags.feature)
+    dates = (each for each in bags.of_kind("date") if each.scope == scope)
+    own = (each for each in dates if scope == "bag" or each.table == bags.table)
+    return frame.join(pd.DataFrame({each.name: each.decoded(read(each.name)) for each in own}, frame.index))
+
+
+def beside(table: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
+    """Columns of the data after the table's own, renamed where a name is taken."""
+    return table.join(data.rename(columns=lambda name: f"{name} (data)" if name in table else name))
 
 
 class Known(Node):

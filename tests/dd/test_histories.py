@@ -22,7 +22,7 @@ def prefixes(n_cases, n_keys, length):
     columns = (Column("x"), Column("z"), Column("age", scope="bag"))
     values = {"x": x, "z": z, "age": random.random(n_cases)}
     store = Store(columns, values, {ROWS: Histories(starts, sizes, shared=True)}, np.arange(n_cases))
-    return Bags(store, share=True), high[starts + sizes] > high[starts]
+    return Bags(store), high[starts + sizes] > high[starts]
 
 
 @pytest.mark.parametrize("estimator", [dd.QuickDD(), dd.EMDD(), dd.BoostedDD(3)], ids=repr)

@@ -87,3 +87,19 @@ def test_an_unrelated_change_keeps_the_cache_also_for_another_process(install):
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "random"}
     command = [sys.executable, "-c", "import jit_caller; print(*jit_caller.run())"]
     assert subprocess.check_output(command, env=environment, text=True).split() == ["1111", "1"]
+
+
+def test_a_cache_that_names_a_class_which_has_gone_is_compiled_again(install, tmp_path):
+    assert install(SHARED) == (1111, 0)
+    renamed = SHARED.replace("class Pair", "class Couple")
+    (tmp_path / "jit_caller.py").write_text(CALLER.replace("Pair", "Couple"))
+    assert install(renamed) == (1111, 0)
+    assert install(renamed) == (1111, 1)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_is_compiled_again(install, tmp_path, suffix):
+    install(SHARED)
+    for file in tmp_path.rglob(f"*.{suffix}"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert install(SHARED) == (1111, 0)

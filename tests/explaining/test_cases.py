@@ -203,3 +203,15 @@ def test_no_cell_is_too_long_for_a_spreadsheet():
     *listed, rest = explain(model, bags)["rows"][0].split(", ")
     assert listed == list(map(str, np.arange(len(listed)) + 1))
     assert rest == f"and {count - len(listed)} more"
+
+
+def test_dates_are_shown_beside_their_rows_and_cases():
+    rows = pd.DataFrame({"id": [*"aab"], "dose": [9, 8, 1], "seen": ["2024-01-05", "2024-01-07", None]})
+    table = pd.DataFrame({"id": [*"ab"], "born": ["1950-03-01", "1980-04-02"], "label": ["ill", "well"]})
+    bags, _ = read(rows, bag="id", bag_table=table)
+    assert [each.name for each in bags.of_kind("date")] == ["seen", "born"]
+    model = model_of("SOME row HAS dose > 5")
+    found = explain(model, bags)
+    assert found["seen"].tolist() == ["2024-01-05, 2024-01-07", ""]
+    assert found["born"].tolist() == pd.to_datetime(table["born"]).tolist()
+    assert safe_csv(predict_rows(model, bags)).splitlines()[1] == "a,ill,1,2024-01-05,1950-03-01"

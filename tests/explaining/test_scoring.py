@@ -3,20 +3,16 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from g3p.rules.node import own_columns
-from g3p.rules.tree import stated
 
 from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
-from g3p.evaluation.comparison import Comparison
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.score import score
 from g3p.metrics.counts import Counts
 from g3p.models.model import RuleModel
 from g3p.models.wording import fraction, percent
 from g3p.records import replace
-from g3p.rules.conditions import Rule
-from g3p.rules.editing import reductions
+from g3p.rules.conditions import Compare, Near, Rule, explicit, features_of
 from g3p.rules.printing import condition_text
 from tests.models.cards import FRAME, LABELS, scorecard
 from tests.rules.awkward import KINDS, cases
@@ -105,6 +101,21 @@ def test_a_part_left_out_is_a_smaller_model(kind, field):
             assert each.without == Counts.of(smaller.decide(bags) == 1, y == model.classes[1])
 
 
+def reductions(condition):
+    """Each comparison, and what is left of the condition without it; None if nothing is."""
+    if isinstance(condition, Near):
+        for place, term in enumerate(condition.terms):
+            others = condition.terms[:place] + condition.terms[place + 1 :]
+            yield Near((term,)), Near(others) if others else None
+    elif condition.comparisons:
+        yield condition, None
+    parts = condition.parts
+    for place, part in enumerate(parts):
+        for dropped, rest in reductions(part):
+            kept = [*parts[:place], *([rest] if rest else []), *parts[place + 1 :]]
+            yield dropped, condition.with_parts(kept) if kept else None
+
+
 def test_leaving_a_comparison_out_is_evaluating_the_rule_without_it():
     plain = [([model.rule.condition], bags) for model, bags in cases("rule", 20)]
     for conditions, bags in [*plain, *conditions_and_cases(20)]:
@@ -112,13 +123,13 @@ def test_leaving_a_comparison_out_is_evaluating_the_rule_without_it():
             found = without_each_part(RuleModel(classes=(0, 1), rule=Rule(condition)), bags)
             assert [(part, mask.tolist()) for part, mask in found] == [
                 (condition_text(part), rest.holds(bags).tolist() if rest else [True] * len(bags))
-                for part, rest in reductions(stated(condition, own_columns(bags.columns)))
+                for part, rest in reductions(explicit(condition, features_of(bags.columns)))
             ]
 
 
 def test_each_comparison_is_evaluated_as_often_in_a_long_rule_as_in_a_short_one(monkeypatch):
-    calls, matches = [], Comparison.matches
-    monkeypatch.setattr(Comparison, "matches", lambda test, bags: calls.append(test) or matches(test, bags))
+    calls, truth = [], Compare.truth
+    monkeypatch.setattr(Compare, "truth", lambda *arguments: calls.append(1) or truth(*arguments))
 
     def evaluations(pairs):
         calls.clear()

@@ -10,16 +10,17 @@ import g3p
 from dd.algorithms import sample_shares
 from dd.settings import SETTINGS
 from g3p.data.reading import as_bags
-from g3p.evaluation.comparison import Comparison
 from g3p.learners.concept import concept_learner
 from g3p.learners.near import ConceptPool
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.model import RuleModel
 from g3p.models.storage import load_model
-from g3p.rules.conditions import Near, NumericTerm
+from g3p.rules.conditions import Compare, Near, NumericTerm
+from g3p.rules.values import Field
 from tests.cases import cases
 from tests.dd import plain
+from tests.dd.test_histories import prefixes
 
 
 def molecules(seed=0, n_bags=120):
@@ -63,8 +64,8 @@ def test_the_summary_names_the_planted_terms_in_round_numbers():
     bags, y = g3p.read(frame)
     model = g3p.ConceptClassifier().fit(bags, y)
     element, mass = model.rule_.condition.leaves()
-    assert element == Comparison("element", "=", "n")
-    assert (mass.column, mass.low % 1, mass.high % 1) == ("mass", 0, 0)
+    assert element == Compare(Field("element"), "=", "n")
+    assert (mass.value.name, mass.low % 1, mass.high % 1) == ("mass", 0, 0)
     assert (mass.low + mass.high) / 2 == pytest.approx(800, abs=50)
     assert (model.rule_.then, model.rule_.otherwise) == ("active", "inert")
     assert g3p.parse_rule(str(model.rule_)) == model.rule_
@@ -136,7 +137,8 @@ def test_repeats_are_merged_for_reading():
     weights = [concept.weight for concept in merged]
     assert len(model.rules_) == len(set(model.rules_)) == len(merged) < len(model.model_.concepts) == 30
     assert weights == sorted(weights, reverse=True)
-    assert weights == pytest.approx([0.1 * len(model.model_.repeats(concept)) for concept in merged])
+    summaries = [concept.summary for concept in model.model_.concepts]
+    assert weights == pytest.approx([0.1 * summaries.count(concept.summary) for concept in merged])
     assert all(concept.summary.then == concept.positive for concept in merged)
     assert np.mean([concept.agreement for concept in merged]) > 0.9
 
@@ -147,7 +149,7 @@ def test_a_column_of_50000_levels_is_one_term():
     codes[::4] = 777
     table = pd.DataFrame({"part": pd.Categorical.from_codes(codes, [f"p{n}" for n in range(50_000)])})
     rule = g3p.ConceptClassifier().fit(table.assign(x=random.random(400)), codes == 777).rule_
-    assert rule.condition == Comparison("part", "=", "p777")
+    assert rule.condition == Compare(Field("part"), "=", "p777")
 
 
 @pytest.mark.filterwarnings("error")
@@ -180,7 +182,7 @@ def test_constant_data_is_refused_and_has_an_empty_pool():
     with pytest.raises(g3p.DataError, match="Every column is constant"):
         g3p.ConceptClassifier().fit(bags, y)
     pool = ConceptPool(problem_of(bags, y))
-    assert pool.best() == pool.local(count=3) == []
+    assert pool.best([16]) == pool.local(3, [16]) == []
 
 
 def test_a_term_that_decides_no_row_is_dropped():
@@ -223,6 +225,11 @@ def test_options_that_make_no_sense_are_refused_before_any_fit(options, message)
         concept_learner(**options)
 
 
+def found(pool, method, *weights, **options):
+    """What the pool's finder gives for one class, as NEAR conditions."""
+    return pool.nears(getattr(pool.finder, method)(*weights, **options))
+
+
 def centres(near):
     by_column = {term.column: term.centre for term in near.terms if isinstance(term, NumericTerm)}
     return [by_column.get("x1"), by_column.get("x2")]
@@ -232,7 +239,7 @@ def centres(near):
 def test_the_pool_finds_both_clusters_also_in_a_sample(max_rows, monkeypatch):
     plain.with_budgets(monkeypatch, sample_rows=max_rows, min_sample_bags=1)
     bags, y = two_clusters()
-    pool = ConceptPool(problem_of(bags, y)).local(count=5, max_terms=2)
+    pool = found(ConceptPool(problem_of(bags, y)), "local", count=5, lengths=[2])
     assert len(set(pool)) == len(pool) <= 5
     assert all(len(near.terms) <= 2 for near in pool)
     for centre in ([8, 2], [2, 8]):
@@ -242,8 +249,8 @@ def test_the_pool_finds_both_clusters_also_in_a_sample(max_rows, monkeypatch):
 def test_the_pool_serves_the_negative_class_alike():
     bags, y = two_clusters()
     flipped, pool = ConceptPool(problem_of(bags, 1 - y)), ConceptPool(problem_of(bags, y))
-    assert flipped.local(count=3, positive=False) == pool.local(count=3)
-    assert flipped.best(positive=False) == pool.best()
+    assert found(flipped, "local", count=3, positive=False) == found(pool, "local", count=3)
+    assert found(flipped, "best", positive=False) == pool.best([16])
 
 
 def test_the_best_concept_comes_once_for_each_length_that_changes_it():
@@ -257,13 +264,13 @@ def test_a_reused_pool_follows_the_weights_and_forgets_earlier_calls():
     pool = ConceptPool(problem_of(bags, y))
     for ignored, centre in ((1, [8, 2]), (3, [2, 8])):
         weights = 1e-3 * (np.arange(len(y)) % 4 != ignored)
-        (near,) = pool.local(weights, count=1)
+        (near,) = found(pool, "local", weights, count=1)
         assert centres(near) == pytest.approx(centre, abs=1)
-        assert centres(ConceptPool(problem_of(bags, y, weights + 1e-9)).best()[0]) == pytest.approx(
+        assert centres(ConceptPool(problem_of(bags, y, weights + 1e-9)).best([16])[0]) == pytest.approx(
             centre, abs=1
         )
-        assert ConceptPool(problem_of(bags, y)).local(weights, count=1) == [near]
-    assert pool.local(1.0 - y, count=2) == pool.best(1.0 - y) == []
+        assert found(ConceptPool(problem_of(bags, y)), "local", weights, count=1) == [near]
+    assert pool.finder.local(1.0 - y, count=2) == pool.finder.best(1.0 - y) == []
 
 
 def test_a_sample_keeps_a_rare_class_whole_and_each_classs_total_weight():
@@ -295,6 +302,7 @@ def test_cases_give_a_concept_of_their_numbers_and_levels_and_say_what_is_left_o
     empty = new[new.sizes == 0]
     assert set(model.predict(empty)) == set(estimator.predict(empty)) == {False}
     concept = model.model_.concepts[0]
+    bags = bags.unshared()
     owners = bags.ids[bags.owners[bags.source_rows == concept.row]]
     assert isinstance(estimator, dd.EMDD) or concept.bag in map(str, owners)  # EM-DD leaves the rows
 
@@ -302,10 +310,26 @@ def test_cases_give_a_concept_of_their_numbers_and_levels_and_say_what_is_left_o
 def test_the_pool_takes_cases_even_where_a_class_or_every_bag_is_empty(caplog):
     bags, y = gold_and_lavish(0)
     with caplog.at_level("INFO"):
-        assert {"spend", "plan"} <= set(ConceptPool(problem_of(bags, y)).best()[0].columns)
+        assert {"spend", "plan"} <= set(ConceptPool(problem_of(bags, y)).best([16])[0].columns)
     assert "leave out 'time', 'message'" in caplog.text
-    assert ConceptPool(problem_of(bags, bags.sizes == 0)).local(count=1) == []
+    assert ConceptPool(problem_of(bags, bags.sizes == 0)).finder.local(count=1) == []
     empty = bags[bags.sizes == 0]
-    assert ConceptPool(problem_of(empty, np.arange(len(empty)) % 2)).best() == []
+    assert ConceptPool(problem_of(empty, np.arange(len(empty)) % 2)).best([16]) == []
     with pytest.raises(g3p.DataError, match="needs rows of two classes"):
         g3p.ConceptClassifier().fit(bags, bags.sizes == 0)
+
+
+@pytest.mark.parametrize("estimator", [dd.QuickDD(), dd.BoostedDD(3)], ids=repr)
+def test_cases_may_share_a_history_and_differ_in_their_features(estimator):
+    bags, y = prefixes(80, 6, 8)
+    y = y & (bags.feature("age") > 0.4)
+    assert bags.varies_within_history("age")
+    shared, apart = (
+        g3p.ConceptClassifier(estimator, random_state=0).fit(each, y) for each in (bags, bags.unshared())
+    )
+    assert "age" in shared.model_.columns
+    assert shared.model_.concepts == apart.model_.concepts
+    assert np.array_equal(shared.predict_proba(bags), shared.predict_proba(bags.unshared()))
+    assert shared.explain(bags).equals(shared.explain(bags.unshared()))
+    assert shared.predict_rows(bags).equals(shared.predict_rows(bags.unshared()))
+    assert g3p.score(shared, bags, y).to_dict() == g3p.score(shared, bags.unshared(), y).to_dict()

@@ -203,3 +203,13 @@ def test_a_typed_card_with_a_window_loads_and_finds_a_column_named_time(tmp_path
     (tmp_path / "rows.csv").write_text(VISITS.format(*DATES, time="time"))
     card = g3p.load(tmp_path / "card.txt")
     assert card.predict(g3p.read(tmp_path / "rows.csv", bag="id", like=card)[0]).tolist() == ["y", "n"]
+
+
+def test_the_data_line_carries_a_declared_unit_of_time():
+    rows = pd.DataFrame({"id": [*"aabb"], "t": [1, 9, 1, 2], "x": [1, 0, 1, 0], "label": [*"yynn"]})
+    bags, _ = g3p.read(rows, bag="id", time="t", time_unit="cycles")
+    card = card_of({"SOME row IN THE LAST 5 CYCLES HAS x > 0": 1}, -0.5)
+    card = replace(card, schema=bags.columns, origin=replace(card.origin, reading=bags.reading))
+    again = unedited(export(card))
+    assert again.schema[bags.columns.index(bags.time)].clock.unit == "cycles"
+    assert again.predict(read_for(again, rows)[0]).tolist() == ["well", "ill"]

@@ -82,7 +82,7 @@ def test_scoring():
     within = (predicted - 1 <= COST) & (predicted + 2.5 >= COST)
     assert result.coverage == pytest.approx(np.average(within, weights=weights))
     assert max(result.contributions, key=lambda each: each.gain).part == "+1.3 IF dose >= 5"
-    with pytest.raises(DataError, match="'high' is not one"):
+    with pytest.raises(DataError, match="is high, not a finite number"):
         score(MODEL, FRAME, ["high"] * 200)
 
 

@@ -185,3 +185,9 @@ def test_size_has_a_limit(load, monkeypatch):
 def test_no_model_there(tmp_path):
     with pytest.raises(ModelError, match="no model at"):
         load_model(tmp_path)
+
+
+@pytest.mark.parametrize(("release", "percent"), [("1.0.0", "fraction"), ("1.1.0", None)])
+def test_a_model_of_the_first_release_that_was_saved_again_keeps_its_percentages(release, percent):
+    document = {"format": "g3p-model", "version": 2, "origin": {"versions": {"g3p": release}, "reading": {}}}
+    assert storage.FORMAT.read(json.dumps(document).encode())["origin"]["reading"].get("percent") == percent
