@@ -123,15 +123,13 @@ def refit(bags: Bags, objective: Objective, request: Request) -> Front:
 
 
 def sign_of(condition: Condition, constraints: Mapping[str, Direction]) -> int:
-    """The sign that a line's points must have to follow the monotonic constraints, or 0 for either."""
+    """The sign that a line's points must have to monotonic as asked, or 0 for either."""
     moving = [
         (own, wanted) for name, wanted in constraints.items() if (own := condition.direction(name)) != "none"
     ]
     signs = {0 if own == "mixed" else 1 if own == wanted else -1 for own, wanted in moving}
     if 0 in signs or len(signs) > 1:
-        raise RuleError(
-            f"No points can make the kept rule {condition_text(condition)!r} follow the monotonic constraints."
-        )
+        raise RuleError(f"No points can make the kept rule {condition_text(condition)!r} monotonic as asked.")
     return signs.pop() if signs else 0
 
 

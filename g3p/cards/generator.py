@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.samplers import Detail
 from g3p.records import replace
-from g3p.rules.conditions import Compare, Condition, Near, thresholds_of
+from g3p.rules.conditions import Compare, Condition, Near, Quantified, thresholds_of
 from g3p.rules.editing import map_leaves
 from g3p.rules.rounding import Floats
+from g3p.rules.values import Call
 from g3p.search.evolution import Evolution
-from g3p.search.local_search import LocalSearch
-from g3p.search.scoring import Programs, Space
+from g3p.search.local_search import LocalSearch, Merit, luck
+from g3p.search.scoring import BREVITY, Programs, Space
 from g3p.settings import CardSettings
 from g3p.tasks.task import Objective
 
@@ -70,20 +71,23 @@ class Generator:
             evolution.step()
         self._add_trees(evolution.archive.trees)
         # On the search's few cuts, a rule with several thresholds looks worse than it is.
-        found = (tree.condition() for tree in reversed(evolution.hall_of_fame.trees))
-        best = next(
-            (each for each in found if not any(isinstance(leaf, Near) for leaf in each.leaves())), None
-        )
-        while best is not None:
-            self.offer([best := self._search.tuned(best, gain)])
-            best = self._search.extended(best, gain)
+        hall, simplest = evolution.hall_of_fame, (tree.condition() for tree in leads)
+        merits = hall.points[:, 0] + luck(len(self.pool)) * hall.points[:, BREVITY]
+        evolved = (hall.trees[place].condition() for place in np.argsort(-merits))
+        # A count of loosely chosen rows may stand in for one row that meets several conditions.
+        counted = (Quantified("some", each.parts[0]) for each in simplest if each.parts and _is_plain(each))
+        for start in [*islice(filter(_is_plain, evolved), 1), *islice(counted, 2)]:
+            best: Condition | None = start
+            while best := best and self._search.extended(best, gain):
+                self.offer([best := self._tuned(best, gain, 0)])
+            self.offer([self._tuned(start, gain, 0)])
 
     def settle(
-        self, lines: tuple[int, ...], fit: Fit, objective: Objective, slack: float
+        self, lines: tuple[int, ...], fit: Fit, objective: Objective, penalty: float
     ) -> tuple[tuple[int, ...], Fit] | None:
         """The card with its last line simplified and its numbers rounded, if it is then still fit.
 
-        Each of those may give up `slack` of the loss that the line saves.
+        Each detail must save the `penalty` of a comparison.
         """
         *others, last = lines
         if last in self.pool.settled:
@@ -93,16 +97,22 @@ class Generator:
         both = np.column_stack([gains, gains])
 
         def merit(programs: Programs) -> Floats:
-            return self._space.scorer.sums(programs, both)[:, 0] - slack * (
-                programs.embellishments + programs.sizes
-            )
+            return self._space.scorer.sums(programs, both)[:, 0]
 
-        condition = self._search.tuned(
-            self._search.simplified(self.pool.conditions[last], merit), merit, slack
-        )
+        simplest = self._search.simplified(self.pool.conditions[last], merit, penalty)
+        condition = self._tuned(simplest, merit, self.settings.slack * penalty)
         if (last := self.pool.add_settled(map_leaves(condition, self._inclusive))) < 0 or last in others:
             return None
         return (*others, last), regress(self.pool.fired([*others, last]), objective, fit.coefficients)
+
+    def _tuned(self, condition: Condition, merit: Merit, slack: float) -> Condition:
+        """Thresholds hem each other in, so several take several passes."""
+        several = sum(len(thresholds_of(leaf)) for leaf in condition.leaves()) > 1
+        for _ in range(self._space.settings.refinements if several else 1):
+            before, condition = condition, self._search.tuned(condition, merit, slack)
+            if condition == before:
+                break
+        return condition
 
     def _inclusive(self, leaf: Any) -> Condition:
         """`>= 2` for `> 1`, where the values are whole."""
@@ -121,6 +131,10 @@ class Generator:
 
     def _add_trees(self, trees: list[Tree]) -> np.ndarray:
         return self.pool.add(Programs.of_trees(trees), lambda number: trees[number].condition())
+
+
+def _is_plain(condition: Condition) -> bool:
+    return not any(isinstance(node, Near | Call) for node in condition.descendants())
 
 
 def _gains(inside: np.ndarray, total: Floats, ridge: float) -> Floats:

@@ -31,7 +31,7 @@ class _Proposal(NamedTuple):
 
 
 class Selection:
-    """`penalty` is the loss that a comparison must save to earn its place. Every card has the `kept` lines."""
+    """`penalty` is the loss that a comparison must save. Every card has the `kept` lines."""
 
     def __init__(
         self, generator: Generator, objective: Objective, penalty: float, kept: tuple[int, ...]
@@ -75,7 +75,7 @@ class Selection:
         return [draft for size, draft in sorted(best.items()) if draft.loss <= self._bars[size]]
 
     def boosted(self) -> Iterator[tuple[tuple[int, ...], Fit]]:
-        """The lines and their fit after each round of boosting, which reaches cards that no short one leads to."""
+        """The lines and their fit after each round of boosting, which finds cards that swaps miss."""
         lines, objective, pool = self._kept, self._objective, self._pool
         settled: Any = lines, regress(pool.fired(lines), objective)
         while (
@@ -92,7 +92,7 @@ class Selection:
                 return
             lines = (*lines, int(merits.argmax()))
             fit = regress(pool.fired(lines), objective, np.append(fit.coefficients, 0))
-            settled = self._generator.settle(lines, fit, objective, self._slack)
+            settled = self._generator.settle(lines, fit, objective, self._penalty)
 
     def _size(self, lines: tuple[int, ...]) -> int:
         return int(self._pool.sizes[list(lines)].sum())
@@ -110,7 +110,7 @@ class Selection:
         if fit.loss + self._penalty_of(lines) >= self._bars[proposal.size]:
             return None
         if lines:
-            if (settled := self._generator.settle(lines, fit, self._objective, self._slack)) is None:
+            if (settled := self._generator.settle(lines, fit, self._objective, self._penalty)) is None:
                 return None
             lines, fit = settled
         points = whole_points(

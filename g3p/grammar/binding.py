@@ -1,4 +1,4 @@
-"""Fitting a grammar to one data set: templates get their samplers, and what the data cannot serve drops out."""
+"""Fitting a grammar to one data set: templates get samplers, and what the data cannot serve drops out."""
 
 import itertools
 from collections.abc import Iterator
@@ -210,7 +210,8 @@ class _Binder:
         if not named and not word.placeholders:
             raise self._source.error(word.line, f"no attribute's whole name matches {word}.")
         if word.text is not None and (kind := self._candidates.column(word.text).kind) not in hole.kinds:
-            cause = f"{word.text!r} is a {_KIND_NAMES[kind]} column, but a {_KIND_NAMES[hole.kinds[0]]} one is needed."
+            found, needed = _KIND_NAMES[kind], _KIND_NAMES[hole.kinds[0]]
+            cause = f"{word.text!r} is a {found} column, but a {needed} one is needed."
             raise self._source.error(word.line, cause)
         return named
 

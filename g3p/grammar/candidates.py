@@ -1,4 +1,4 @@
-"""The thresholds, categories, words, counts, lengths and concepts that the training cases offer to a grammar."""
+"""The thresholds, categories, words, counts, lengths and concepts that the training cases offer."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -96,7 +96,7 @@ class Candidates:
 
     @cached_property
     def n_conditions(self) -> int:
-        """How many plain conditions there are to choose from: each cut, category and word, for and against."""
+        """The plain conditions to choose from: each cut, category and word, for and against."""
         fields = (Field(each.name) for each in self._bags.of_kind("number"))
         cuts = sum(len(self.cuts(each).at_most) for each in fields if self.relevance(each))
         categories = sum(len(self.categories(each.name)) for each in self._bags.of_kind("level"))
@@ -137,7 +137,7 @@ class Candidates:
         return list(dict.fromkeys((np.floor(cuts) if self.cuts(value).whole else cuts).tolist()))
 
     def _evaluate(self, value: Value) -> NDArray[Any]:
-        """For each row or for each case, whichever it has. Aggregates share their windows and their inputs."""
+        """For each row or for each case, whichever it has. Aggregates share windows and inputs."""
         if not isinstance(value, Aggregate) or self.differs_by_case(value):
             return value.evaluate(self._bags, self.per_row(value))
         values, mask = self._inputs(replace(value, window=None))

@@ -197,7 +197,7 @@ class Language:
         return [maker.sampler for maker in self.makers if maker.role == role]
 
     def simplest(self, detail: Detail, most: int) -> list[Tree]:
-        """Every rule of one comparison, as far as the samplers list their leaves; or an even share of them."""
+        """Every rule of one comparison, as far as samplers list their leaves; or an even share of them."""
         leaves = cache(
             lambda maker: [[(maker, each)] for each in maker.sampler.listed(detail)] if maker.size < 2 else []
         )

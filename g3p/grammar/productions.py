@@ -294,7 +294,7 @@ class _NormalForm:
 
 
 def _is_aggregated(source: Source, productions: tuple[Production, ...]) -> bool:
-    """The type check: each symbol speaks either of one row or of a whole bag. Gives the start symbol's kind."""
+    """The type check: each symbol speaks of one row or of a whole bag. Gives the start symbol's kind."""
     kinds: dict[str, bool] = {}
     while len(kinds) < len({production.symbol for production in productions}):
         for production in productions:

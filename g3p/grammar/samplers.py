@@ -135,8 +135,8 @@ class Rising(Listed):
 class Values(Sampler):
     """The values of a template, which has a `slots` entry for each column, window and condition of a WHERE.
 
-    Each value costs a pass over the rows. So draws are from those that the best choices of each slot make, and
-    the others are computed only when a nudge reaches them.
+    Each value costs a pass over the rows. So draws are from those that the best choices of each slot make,
+    and the others are computed only when a nudge reaches them.
     """
 
     def __init__(self, template: Any, slots: Sequence[Listed], candidates: Candidates) -> None:

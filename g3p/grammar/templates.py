@@ -1,7 +1,7 @@
 """What one alternative of a grammar says: a template, which is a rule with holes in it.
 
-An alternative is written out as text and read by the parser of rules, so that a grammar can say whatever a rule
-can. A hole is a `Word` in the place of a name, a number, a category or an inequality.
+An alternative is written out as text and read by the parser of rules, so that a grammar can say whatever a
+rule can. A hole is a `Word` in the place of a name, a number, a category or an inequality.
 """
 
 import math

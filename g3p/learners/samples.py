@@ -1,4 +1,4 @@
-"""Random rules of a grammar, to show its author what it allows. Without data they speak of synthetic columns."""
+"""Random rules of a grammar, to show its author what it allows. Without data, columns are synthetic."""
 
 from random import Random
 from typing import Any
@@ -61,7 +61,7 @@ def sample_rules(grammar: Grammar, data: tuple[Bags, Any] | None, count: int, se
 
 
 def _spelt_out(part: Any) -> Any:
-    """A part of a production with each regular expression as a name of its own, since it has nothing to match."""
+    """A part of a production with each regular expression as a name of its own, having nothing to match."""
     match part:
         case Word():
             return replace(

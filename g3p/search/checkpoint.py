@@ -44,10 +44,11 @@ class Checkpoint:
 
 
 class SavedSearches:
-    """One two-class task's files. The bags, the grammar and `identity` must be the same for a search to go on.
+    """One two-class task's files. The bags, the grammar and `identity` must be the same to resume.
 
-    A shipped grammar goes by its name, and a search goes on with the text that it stored, whatever is shipped now.
-    `copies_rows` says that it runs on `bags.unshared()`, since its concepts may mix features with the rows.
+    A shipped grammar goes by its name, and a search goes on with the text that it stored, whatever is shipped
+    now. `copies_rows` says that it runs on `bags.unshared()`, since its concepts may mix features with the
+    rows.
     """
 
     def __init__(

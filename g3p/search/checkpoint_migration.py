@@ -1,7 +1,7 @@
 """Bringing a checkpoint of format 1 up to today's. Its rules are kept, and the search goes on from them.
 
-Format 1 has only a digest of its grammar, and numbers each production by its place among those that fit the data.
-So the last steps wait until the data is at hand.
+Format 1 has only a digest of its grammar, and numbers each production by its place among those that fit the
+data. So the last steps wait until the data is at hand.
 """
 
 import hashlib

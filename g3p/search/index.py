@@ -59,7 +59,7 @@ class _Ladder(NamedTuple):
 
 
 class Index:
-    """A condition on rows is a bitset, or a difference of two. One on cases is a range of bins, a byte each."""
+    """A condition on rows is a difference of two bitsets. One on cases is a range of bins, a byte each."""
 
     def __init__(
         self, bags: Bags, candidates: Candidates, target: Mask, constraints: Mapping[str, Direction]
@@ -74,6 +74,7 @@ class Index:
         self._times, self._delays = np.zeros(0, np.int64), np.zeros(0, np.int64)
         self._ladders: dict[tuple[Value, bool], list[_Ladder]] = {}
         self._mask, self._case_mask = cache(self._add_mask), cache(self._add_case_mask)
+        self._encoded, self._is_mixed = cache(self.encode), cache(self._mixes_row_and_case)
         self._value_price = cache(lambda value: _price(IsMissing(value)))
         self._window, self._delay = cache(self._add_window), cache(self._add_delay)
         bits, verdicts = self._bits.table, (self.layout.verdicts, np.ones(len(bags), np.int64))
@@ -148,11 +149,13 @@ class Index:
         return not part.only_reads(self._candidates.features)
 
     def _can_run(self, clause: Quantified) -> bool:
-        """Whether each of its leaves has one bit for each row of this table, or else one bin for each case."""
-        mixed = (leaf for leaf in clause.leaves() if not leaf.only_reads(self._candidates.features))
-        return table_of(clause, self._bags) is self._bags and not any(
-            map(self._candidates.differs_by_case, mixed)
-        )
+        """Whether each of its leaves has a bit for each row of this table, or else a bin for each case."""
+        if table_of(clause, self._bags) is not self._bags:
+            return False
+        return not (self._bags.shared and any(map(self._is_mixed, clause.leaves())))
+
+    def _mixes_row_and_case(self, leaf: Condition) -> bool:
+        return not leaf.only_reads(self._candidates.features) and self._candidates.differs_by_case(leaf)
 
     def _head(self, part: Condition, role: Role) -> list[int]:
         match part:
@@ -160,12 +163,12 @@ class Index:
                 return [op.operation("and" if isinstance(part, And) else "or", len(operands))]
             case Quantified() | Followed():
                 given = [(getattr(part, name, None), name) for name in SETTINGS]
-                codes = [self.encode(value, name) for value, name in given if value is not None]
+                codes = [self._encoded(value, name) for value, name in given if value is not None]
                 codes += [] if part.parts else [self.encode(None, "row")]
                 verb: Any = part.kind if isinstance(part, Quantified) else "followed"
                 return [self._operation(verb, len(codes) + len(part.parts)), *codes]
             case Predicate() | Near():
-                return [self.encode(part, role)]
+                return [self._encoded(part, role)]
             case _:
                 assert_never(part)
 
@@ -290,8 +293,8 @@ def within_budget(settings: SearchSettings, bags: Bags, grammar: Grammar) -> Sea
     )
     if found.cuts < settings.cuts:
         logger.info(
-            f"To keep its index near {INDEX_BYTES / 2**30:g} GiB, the search tries {found.cuts} cuts per column "
-            f"instead of {settings.cuts}. The best rules' thresholds are still refined on the exact values."
+            f"To keep its index near {INDEX_BYTES / 2**30:g} GiB, the search tries {found.cuts} cuts per "
+            f"column instead of {settings.cuts}. The best rules' thresholds are still refined."
         )
     return found
 
@@ -328,7 +331,7 @@ def _under(number: float) -> float:
 
 @kernel()
 def pack_cuts(values: Floats, cuts: Floats, firsts: Integers, lengths: Integers, bits: Words) -> None:
-    """Leave in bits[i] the rows that are at most cuts[i], which rise. Each history starts at its first bit."""
+    """Leave in bits[i] the rows that are at most cuts[i], which rise. Histories start at `firsts`."""
     bits[:], row = 0, 0
     for history in range(len(firsts)):
         for bit in range(firsts[history], firsts[history] + lengths[history]):

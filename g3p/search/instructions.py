@@ -1,9 +1,9 @@
 """The kernel's instruction set, and where each row and each case has its bit.
 
-A program is a rule's nodes in prefix order, one 64-bit integer each. From the lowest bit: the opcode, the node's
-size, its complexity beyond that, three flags, and two arguments. Ornate nodes are those that say more than a plain
-threshold or SOME; of two equally good rules, that with fewer is kept. A leaf agrees or opposes if it can move with
-or against a monotonic constraint.
+A program is a rule's nodes in prefix order, one 64-bit integer each. From the lowest bit: the opcode, the
+node's size, its complexity beyond that, three flags, and two arguments. Ornate nodes are those that say more
+than a plain threshold or SOME; of two equally good rules, that with fewer is kept. A leaf agrees or opposes
+if it can move with or against a monotonic constraint.
 """
 
 from typing import NamedTuple
@@ -47,7 +47,7 @@ BLOCK_BITS = 512 * 64
 
 
 def leaf(within: int, without: int = NOTHING) -> int:
-    """The rows of the bitset `within` that are not in the bitset `without`. Every row condition has this form."""
+    """The rows of the bitset `within` that are not in `without`. Every row condition has this form."""
     return LEAF | within << FIRST_SHIFT | without << SECOND_SHIFT
 
 
@@ -73,9 +73,9 @@ def operation(verb: Verb, arity: int) -> int:
 class Layout(NamedTuple):
     """A history's rows lie side by side, followed by a spare bit for each of its cases: that case's verdict.
 
-    A plain table needs no spare bits. Histories are grouped into blocks that start on a word, so that a block's
-    slices of the bitsets stay in the processor's cache while a whole generation runs over them. Arrays with an
-    entry for each case are in the order of the verdicts.
+    A plain table needs no spare bits. Histories are grouped into blocks that start on a word, so that a
+    block's slices of the bitsets stay in the processor's cache while a whole generation runs over them.
+    Arrays with an entry for each case are in the order of the verdicts.
     """
 
     cases: Integers  # the place of each among the training cases
@@ -93,7 +93,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(lengths: Integers, history: Integers, sizes: Integers, tabular: bool) -> tuple[Layout, Integers]:
-    """The layout of histories of these lengths, given each case's history and size; and each one's first bit."""
+    """For histories of these lengths, given each case's history and size. Also gives their first bits."""
     cases, sharing = np.argsort(history, kind="stable"), np.bincount(history, minlength=len(lengths))
     bounds, ranks = offsets_of(lengths + sharing * (not tabular)), offsets_of(sharing)
     blocks = np.append(np.flatnonzero(np.diff(bounds[:-1] // BLOCK_BITS, prepend=-1)), len(lengths))

@@ -58,7 +58,7 @@ _leading_zeros: Any = intrinsic(_ctlz)
 
 @kernel()
 def measure(codes: Integers, bounds: Integers) -> Integers:
-    """Five rows: each program's height as DEAP counts it, size, complexity, ornate nodes and constraint flags."""
+    """Five rows: each program's height as DEAP counts it, size, complexity, ornate nodes and flags."""
     measures = np.zeros((5, len(bounds) - 1), np.int64)
     heights, flags = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     for program in range(len(bounds) - 1):
@@ -117,7 +117,7 @@ def weigh_fired(
     weights: Floats,
     depth: int,
 ) -> Floats:
-    """Blocks × programs × 2: the sums of `weights`, which are cases × 2 in the layout's order, where each holds."""
+    """Blocks × programs × 2: the sums of `weights` (cases × 2, in the layout's order) where each holds."""
     totals, work = np.empty((len(blocks), len(spans), 2)), _work(layout, depth)
     stack = work.stack
     for place, block in enumerate(blocks):

@@ -45,7 +45,7 @@ _SHORTLIST = 20  # of the best trials, those that are checked against the gramma
 
 
 def luck(choices: int) -> float:
-    """The nats that the best of so many useless choices may gain by chance. A gain counts only beyond this."""
+    """The nats that the best of so many useless choices may gain by chance. Only more than this counts."""
     return math.log(max(choices, 1))
 
 
@@ -55,9 +55,9 @@ class LocalSearch:
         self._space, self._index, self._derive = space, space.index, space.language.derive
         self._is_fixed = lambda part: part in space.language.fixed or part in written
 
-    def simplified(self, condition: Condition, merit: Merit) -> Condition:
-        """The condition without the operands and other details whose loss costs no merit."""
-        while simpler := self._best(condition, list(self._simplifications(condition)), merit, 0):
+    def simplified(self, condition: Condition, merit: Merit, slack: float = 0) -> Condition:
+        """The condition without the operands and other details that each add at most `slack` to the merit."""
+        while simpler := self._best(condition, list(self._simplifications(condition)), merit, -slack):
             condition = simpler
         return condition
 
@@ -145,7 +145,7 @@ class LocalSearch:
                 yield self._index.program(changed())[0], changed
 
     def _plainer(self, part: Any) -> Iterator[Condition]:
-        """The part with one thing less: an end of a range, a category, a denial, a length, an event or a count."""
+        """The part less an end of a range, a category, a denial, a filter, an event or a count."""
         candidates = self._space.candidates
         if isinstance(part, Between):
             cuts = candidates.cuts(part.value)
@@ -271,7 +271,7 @@ class LocalSearch:
         ]
 
     def _sequence_groups(self) -> Iterator[list[Quantified]]:
-        """For each pair of events its delays, and for each event its bursts, as far as the grammar has them."""
+        """For each pair of events its delays, and for each event its bursts, where the grammar has them."""
         language, count = self._space.language, self._space.settings.events
         ordering = [each for each in language.operators if each.verb == "followed"]
         bursting = [
@@ -306,7 +306,7 @@ class LocalSearch:
 
 
 def _best_stretch(gains: dict[float, float], now: float, slack: float) -> tuple[list[float], int, int]:
-    """The thresholds tried, rising, and the ends of the run of good ones that holds the best nearest to `now`."""
+    """The thresholds tried, rising, and the ends of the run of good ones around the best nearest `now`."""
     grid, most = sorted(gains), max(gains.values())
     peak = min(
         (place for place, each in enumerate(grid) if gains[each] == most), key=lambda at: abs(grid[at] - now)

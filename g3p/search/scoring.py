@@ -167,7 +167,7 @@ class Space:
         threads: int = 1,
         constraints: Mapping[str, Direction] | None = None,
     ) -> None:
-        """`concepts` is called only if the grammar has NEAR. `constraints` are the monotonic ones, by column."""
+        """`concepts` is called only if the grammar has NEAR. `constraints` are the monotonic ones."""
         self.settings = within_budget(settings, bags, grammar)
         self.candidates = Candidates(bags, target, self.settings, concepts)
         self.index = Index(bags, self.candidates, target, constraints or {})

@@ -1,4 +1,4 @@
-"""From a search's hall of fame to the rules that a model keeps, and the choice of one. All on the training cases."""
+"""From a search's hall of fame to the rules that a model keeps, and the choice of one."""
 
 import warnings
 from collections.abc import Sequence

@@ -1,7 +1,7 @@
 """The growth, crossover and mutation of MOG3P-MI, in a DEAP toolbox.
 
-All keep to the grammar's types and leave the parents alone. Offspring that are too deep or too large are found
-when the generation is scored, and give way to their parents, who are in the archive already.
+All keep to the grammar's types and leave the parents alone. Offspring that are too deep or too large are
+found when the generation is scored, and give way to their parents, who are in the archive already.
 """
 
 from collections import defaultdict
@@ -93,7 +93,8 @@ class Mutation:
 class Grower:
     """Grows random trees. DEAP's generators fail on a grammar, where some types have no terminal.
 
-    A tree is given `spare` comparisons beyond the fewest that its type needs, and shares them among its branches.
+    A tree is given `spare` comparisons beyond the fewest that its type needs, and shares them among its
+    branches.
     """
 
     def __init__(self, language: Language, rng: Random, max_depth: int, max_size: int) -> None:

@@ -1,4 +1,4 @@
-"""Turn off each heuristic of the search in turn, on the eight sets and on the planted job that it is meant for."""
+"""Turn off each heuristic of the search in turn, on the eight sets and on a planted job of its kind."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -119,7 +119,9 @@ def _rules(
     search = Search(problem, loaded, SearchSettings(**{**loaded.defaults, **off}), (), {})
     with closing(search.space()) as space:
         found = [tree.condition() for tree in search.in_turn(space, 1, None)[0].hall_of_fame.trees]
-        for space.settings in [space.settings, *[replace(space.settings, **{name: 0}) for name in later]]:
+        whole = space.settings
+        for changes in [{}, *({name: 0} for name in later)]:
+            space.settings = replace(whole, **changes)
             kept = select_rules(space, found, ())
             rule = kept.conditions[kept.chosen]
             yield (

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from g3p.rules.row_tests import OneOf
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -17,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 import g3p
 from g3p.evaluation.splits import Split, make_splits
 from g3p.parallel import run_all
-from g3p.rules.conditions import Between
+from g3p.rules.conditions import Between, In
 from reports.harness import HERE, Study
 from reports.sets import FOLDS, TABLES, THE_EIGHT, examples, path_of
 
@@ -128,7 +127,7 @@ def _card(folder: Path, data: str, split: Split) -> Fold:
 
 
 def _spelt_out(leaf: Any) -> int:
-    return len(leaf.categories) if isinstance(leaf, OneOf) else 2 if isinstance(leaf, Between) else leaf.size
+    return len(leaf.categories) if isinstance(leaf, In) else 2 if isinstance(leaf, Between) else leaf.size
 
 
 def _peer(study: Study, learner: str, data: str, repeat: int) -> list[Fold]:

@@ -10,7 +10,6 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from g3p.search.settings import Settings
 
 import g3p
 from g3p.grammar.primitives import Tree
@@ -18,6 +17,7 @@ from g3p.grammar.productions import load_grammar
 from g3p.rules.conditions import And
 from g3p.search.evolution import Evolution, Scored
 from g3p.search.scoring import Programs, Scorer, Space
+from g3p.settings import SearchSettings
 from reports import planted
 from reports.baselines.plain_deap import seconds_per_generation
 from reports.harness import Study

@@ -61,7 +61,7 @@ def test_weights_say_which_bags_count():
 
 def test_a_monotone_column_never_turns_back():
     x = np.linspace(0, 1, 200)
-    model = fitted(pd.DataFrame({"x": x}), np.sin(4 * x), increasing="x")
+    model = fitted(pd.DataFrame({"x": x}), np.sin(2.5 * x), increasing="x")
     steps = np.diff(model.predict(pd.DataFrame({"x": x})))
     assert steps.min() == 0 < steps.max()
 

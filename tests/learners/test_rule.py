@@ -133,9 +133,9 @@ def test_every_kept_rule_is_monotone_where_asked(grammar):
         [each.rule.condition for each in quick(grammar, **asked).fit(*data).model_.candidates]
         for asked in ({}, {"increasing": ["a"], "decreasing": ["b"]})
     )
-    assert "mixed" in {each.trend("a") for each in free}
-    assert {each.trend("a") for each in bound} == {"up", "none"}
-    assert {each.trend("b") for each in bound} == {"down", "none"}
+    assert "mixed" in {each.direction("a") for each in free}
+    assert {each.direction("a") for each in bound} == {"up", "none"}
+    assert {each.direction("b") for each in bound} == {"down", "none"}
 
 
 def test_trends_need_two_classes():
@@ -206,12 +206,10 @@ def test_restarts_merge_their_fronts_alike_at_any_job_count(monkeypatch):
 
 
 def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
-    spaces, make = [], restarts.space_for
-    monkeypatch.setattr(
-        restarts, "space_for", lambda *arguments: spaces.append(make(*arguments)) or spaces[-1]
-    )
+    spaces, make = [], restarts.Space
+    monkeypatch.setattr(restarts, "Space", lambda *arguments: spaces.append(make(*arguments)) or spaces[-1])
     quick(generations=1).fit(*noisy())
-    assert [space.index.per_row.bits.size for space in spaces] == [0]
+    assert [space.index.tables.bits.size for space in spaces] == [0]
 
 
 def test_the_toll_lets_eight_clean_bags_keep_a_rule_of_several_tests():

@@ -131,7 +131,7 @@ def test_a_refit_has_just_the_kept_lines_with_points_in_proportion():
 
 
 def test_max_rules_alone_leaves_the_size_free():
-    model = fitted(*patients(), max_rules=1)
+    model = fitted(*planted("SOME row HAS a > 0.7 AND b <= 0.35", noise=0.1), max_rules=1)
     assert max(len(each.rules) for each in model.model_.candidates) == 1
     assert model.model_.size > 1
 
