@@ -58,7 +58,7 @@ class _Recording(Evolution):
 
 def _populations(space: Space) -> list[list[Tree]]:
     """Every tenth generation of a default search."""
-    evolution, populations = _Recording(space, Settings(), "0"), []
+    evolution, populations = _Recording(space, "0"), []
     while not evolution.finished:
         evolution.step()
         populations.append(evolution.population)
@@ -67,14 +67,14 @@ def _populations(space: Space) -> list[list[Tree]]:
 
 def _against_numpy() -> list[list[str]]:
     bags, y = g3p.read(planted.dense(ROWS))
-    space = Space(load_grammar("mi"), bags, y == 1)
-    populations = _populations(space)
+    space = Space(load_grammar("mi"), bags, y == 1, SearchSettings())
+    populations, target = _populations(space), y == 1
     sample: list[Any] = [tree.condition() for trees in populations for tree in trees[::PLAIN_STRIDE]]
     columns, starts = {column.name: bags.values(column.name) for column in bags.columns}, bags.offsets[:-1]
 
     def plain() -> list[Any]:
         fired = (np.logical_or.reduceat(_mask(each.condition, columns), starts) for each in sample)
-        return [np.count_nonzero(each & space.target) for each in fired]
+        return [np.count_nonzero(each & target) for each in fired]
 
     assert plain() == [counts.tp for counts in space.scorer.counts(sample)]
     costs = {"numpy": median(_seconds(plain) for _ in range(3)) / len(sample)}
