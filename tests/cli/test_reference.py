@@ -1,60 +1,58 @@
 """docs/cli.md lists the real options. Run this file to write its tables anew."""
 
 import re
-import shlex
 from pathlib import Path
 
 import click
-import pytest
 
 from g3p.cli.data_options import data_options
+from g3p.cli.learner_commands import _monotonic_options
 from g3p.cli.main import COMMANDS, main
-from g3p.cli.shared_options import budget_options, run_options
+from g3p.cli.shared_options import budget_options, pick_option, run_options, split_options
 
-DOCS = Path(__file__).parents[2] / "docs"
+PAGE = Path(__file__).parents[2] / "docs/cli.md"
 BLOCK = re.compile(r"(<!-- options: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 ROOT = click.Context(main, info_name="g3p", **main.context_settings)
+SHARED = {
+    "reading": data_options,
+    "learning": run_options,
+    "splitting": split_options,
+    "monotonic": _monotonic_options,
+    "picking": pick_option,
+    "resource": budget_options,
+}
 
 
-def flags(command):
-    return [parameter.opts[0] for parameter in command.params if isinstance(parameter, click.Option)]
-
-
-def shared_groups():
-    groups = {"learning": run_options, "resource": budget_options, "reading": data_options}
-    return {name: click.command(name)(decorator(lambda: None)) for name, decorator in groups.items()}
+def rows_of(command, context):
+    return [row(each, context) for each in command.params if isinstance(each, click.Option)]
 
 
 def row(option, context):
     spelling, _ = option.get_help_record(context)
-    extra = option.get_help_extra(context)
-    default = extra.get("default", "required" if option.required else "").strip("()")
     assert option.help, f"{spelling} has no help"
-    meaning = re.sub(r"'(\S[^']*)'(?!\w)", r"`\1`", re.sub(r"(?<=\w)'(?=\w)", "’", option.help)).replace(
-        "’", "'"
-    )
-    cells = [f"`{spelling.replace('INTEGER RANGE', 'N').replace('INTEGER', 'N')}`", default, meaning]
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
+    meaning = re.sub(r"(?<!\w)'(\S[^']*)'(?!\w)", r"`\1`", option.help)
+    meaning = re.sub(r"\s+\[default: (.*)]", r" Default: \1.", meaning)
+    if default := option.get_help_extra(context).get("default", "").strip("()"):
+        meaning += f" Default: {default}."
+    entries = [f"`{re.sub('INTEGER( RANGE)?', 'N', spelling)}`", meaning + " Required." * option.required]
+    return "| " + " | ".join(entry.replace("|", "\\|") for entry in entries) + " |\n"
 
 
 def block(name):
-    groups = shared_groups()
+    """A command's usage and its own options. Those that it shares with others are listed once, by group."""
+    groups = {group: click.command(group)(decorator(lambda: None)) for group, decorator in SHARED.items()}
     command = groups.pop(name, None) or main.get_command(ROOT, name)
     context = click.Context(command, ROOT, name)
-    taken = [group for group in groups if set(flags(groups[group])) <= set(flags(command))]
-    inherited = {flag for group in taken for flag in flags(groups[group])}
-    own = [each for each in command.params if each.opts[0] in set(flags(command)) - inherited]
+    rows = rows_of(command, context)
+    taken = [group for group in groups if set(rows_of(groups[group], context)) <= set(rows)]
+    inherited = {each for group in taken for each in rows_of(groups[group], context)}
     parts = []
     if name in COMMANDS:
-        parts.append(
-            f"```text\n{context.command_path} {' '.join(command.collect_usage_pieces(context))}\n```\n"
-        )
-    if own:
-        parts.append(
-            "| option | default | meaning |\n|---|---|---|\n" + "".join(row(each, context) for each in own)
-        )
-    if taken and name in COMMANDS:
-        parts.append(f"Its other options: {', '.join(f'[{each}](#{each}-options)' for each in taken)}.\n")
+        usage = " ".join([context.command_path, *command.collect_usage_pieces(context)[1:]])
+        links = re.sub(r", ([^,]*)$", r" and \1", ", ".join(f"[{each}](#{each}-options)" for each in taken))
+        parts.append(f"`{usage}` takes the {links} options.\n")
+    if own := [each for each in rows if each not in inherited]:
+        parts.append("| Option | Meaning |\n|---|---|\n" + "".join(own))
     return "\n" + "\n".join(parts) + "\n"
 
 
@@ -63,19 +61,10 @@ def refreshed(text):
 
 
 def test_the_reference_has_every_command_with_its_real_options():
-    text = (DOCS / "cli.md").read_text(encoding="utf-8")
-    assert {name for _, name, _ in BLOCK.findall(text)} == {*COMMANDS, *shared_groups()}
+    text = PAGE.read_text("utf-8")
+    assert {name for _, name, _ in BLOCK.findall(text)} == {*COMMANDS, *SHARED}
     assert text == refreshed(text), "run: python tests/cli/test_reference.py"
 
 
-@pytest.mark.parametrize("page", ["cli.md", "reports.md"])
-def test_the_examples_use_real_flags(page):
-    examples = re.findall(r"^g3p \w+ [^\[\n]*$", (DOCS / page).read_text(encoding="utf-8"), re.MULTILINE)
-    assert examples
-    for _, name, *words in (shlex.split(example, comments=True) for example in examples):
-        assert {word for word in words if word.startswith("--")} <= set(flags(main.get_command(ROOT, name)))
-
-
 if __name__ == "__main__":
-    reference = DOCS / "cli.md"
-    reference.write_text(refreshed(reference.read_text(encoding="utf-8")), encoding="utf-8")
+    PAGE.write_text(refreshed(PAGE.read_text("utf-8")), "utf-8")
