@@ -58,7 +58,6 @@ class SearchSettings:
     # Heuristics. Zero turns each off.
     extreme_cuts: float = 2 / 3  # the share of cuts that come from the bags' minima and maxima
     relevance: float = 1  # the odds of a draw that favours what tells the classes apart, against a fair one
-    steady: float = 0.02  # a column that varies by less than this share of its mean is never summed
     leads: int = 4  # computed values of each alternative that are tried for the first population
     events: int = 48  # tried in every pair and in bursts, for the first population
     refinements: int = 3  # passes of local search over the best rule of each size

@@ -14,7 +14,7 @@ from g3p.cli.data_options import Reading, data_options, load_training
 def command(grammar: str, data: str | None, samples: int, seed: int, reading: Reading) -> None:
     """Check the grammar G, a path or a shipped name, and print sample rules.
 
-    With DATA the grammar is checked against its columns too. Without, the samples speak of made-up ones.
+    With DATA the grammar is checked against its columns too. Without, the samples speak of synthetic ones.
     """
     from g3p.grammar.productions import load_grammar
     from g3p.learners.samples import sample_rules
@@ -22,7 +22,7 @@ def command(grammar: str, data: str | None, samples: int, seed: int, reading: Re
     loaded = load_grammar(grammar)
     dataset = None if data is None else load_training(data, reading)
     rules = sample_rules(loaded, None if dataset is None else (dataset.bags, dataset.y), samples, seed)
-    where = "made-up columns" if dataset is None else dataset.name
-    click.echo(f"{grammar} is a sound grammar. Random rules on {where}:", err=True)
+    where = "synthetic columns" if dataset is None else dataset.name
+    click.echo(f"{grammar} is a valid grammar. Random rules on {where}:", err=True)
     for rule in rules:
         click.echo(str(rule))

@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 
-_BLOCK = 32
-
 
 def offsets_of(sizes: NDArray[Any]) -> Integers:
     """The running totals, from 0."""
@@ -50,15 +48,32 @@ def _reduce_filled(
 ) -> NDArray[Any]:
     if np.array_equal(stops[:-1], starts[1:]):
         return ufunc.reduceat(values[: stops.max(initial=0)], starts, dtype=dtype)
-    # A long range is a head, some whole blocks and a tail, and each block is reduced only once.
-    firsts, lasts = starts // _BLOCK + 1, (stops - 1) // _BLOCK
-    long = (firsts < lasts) & ((stops - starts).sum() > 2 * len(values))
-    found = _reduce_each(ufunc, values, starts, np.where(long, firsts * _BLOCK, stops), dtype)
-    if long.any():
-        blocks = ufunc.reduceat(values, np.arange(0, len(values), _BLOCK), dtype=dtype)
-        middles = _reduce_filled(ufunc, blocks, firsts[long], lasts[long], dtype)
-        tails = _reduce_each(ufunc, values, lasts[long] * _BLOCK, stops[long], dtype)
-        found[long] = ufunc(ufunc(found[long], middles), tails)
+    # Each range has a block size: the greatest power of two under its length. Sizes whose ranges together
+    # cover the values more than once are reduced by blocks.
+    powers = np.frexp(stops - starts - 1)[1]
+    crowded = np.bincount(powers, stops - starts) > len(values)
+    crowded[0] = False
+    direct = ~crowded[powers]
+    some = _reduce_each(ufunc, values, starts[direct], stops[direct], dtype)
+    found = np.empty((len(starts), *values.shape[1:]), some.dtype)
+    found[direct] = some
+    for power in np.flatnonzero(crowded).tolist():
+        chosen = powers == power
+        found[chosen] = _reduce_blocks(ufunc, values, starts[chosen], stops[chosen], power - 1, found.dtype)
+    return found
+
+
+def _reduce_blocks(
+    ufunc: np.ufunc, values: NDArray[Any], starts: Integers, stops: Integers, power: int, dtype: Any
+) -> NDArray[Any]:
+    """Each range is the end of a block of 2 ** power values, perhaps a whole one, and the start of one."""
+    padding = values[np.zeros(-len(values) % 2**power, np.intp)]
+    blocks = np.concatenate([values, padding]).reshape(-1, 2**power, *values.shape[1:])
+    wide = np.longdouble if ufunc is np.add and dtype.kind == "f" else dtype  # running sums gather errors
+    rising, falling = (ufunc.accumulate(each, axis=1, dtype=wide) for each in (blocks, blocks[:, ::-1]))
+    (first, start), (last, stop) = np.divmod(starts, 2**power), np.divmod(stops - 1, 2**power)
+    found, apart = ufunc(falling[first, -1 - start], rising[last, stop]), last - first > 1
+    found[apart] = ufunc(found[apart], rising[first[apart] + 1, -1])
     return found
 
 

@@ -69,7 +69,7 @@ class Candidates:
         self._presence = cache(lambda feature: Presence(bags, target, of_rows=not feature))
         self._window_starts = cache(lambda window: window_starts(window, bags))
         self._inputs = lru_cache(2)(lambda aggregate: aggregate.inputs(bags))
-        self._is_steady, self._date_unit = cache(self._barely_varies), cache(self._unit_of_date)
+        self._date_unit = cache(self._unit_of_date)
 
     def per_row(self, value: Value) -> bool:
         """Whether it has a result for each row, and not one for each case."""
@@ -196,17 +196,12 @@ class Candidates:
         )
 
     def _is_idle(self, node: Any) -> bool:
-        """Whether it is an aggregate that can only count rows in disguise."""
+        """Whether it only counts rows in disguise: an aggregate of a constant, or distinct measurements."""
         if not isinstance(node, Aggregate) or not isinstance(node.value, Field):
             return False
         if not self.relevance(node.value) or self.column(node.value.name).kind != "number":
             return not self.relevance(node.value)
-        measured = node.function == "distinct" and not self.cuts(node.value).whole
-        return measured or (node.function == "sum" and self._is_steady(node.value))
-
-    def _barely_varies(self, field: Field) -> bool:
-        found = self.evaluate(field)
-        return bool(np.nanstd(found) < self.settings.steady * abs(np.nanmean(found)))
+        return node.function == "distinct" and not self.cuts(node.value).whole
 
     def _unit_of_date(self, since: Call) -> str:
         days = _sorted(self.evaluate(replace(since, unit="days")))

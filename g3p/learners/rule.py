@@ -58,7 +58,7 @@ class RuleClassifier(Learner):
     seed_rules
         Rules or their texts, which join the first population.
     min_sensitivity, min_specificity
-        Floors on the training cases, from 0 to 1.
+        The least that a rule must reach on the training cases, from 0 to 1.
     increasing, decreasing
         Numeric columns in which a higher value can only speak for the positive class, or only against it.
     restarts, n_jobs, scheduler

@@ -15,6 +15,7 @@ from g3p.learners.problem import Problem, go_on
 from g3p.learners.restarts import Search
 from g3p.records import Record, replace
 from g3p.rules.conditions import Compare, In, Near, NumericTerm, Predicate, Rule
+from g3p.rules.editing import plainly
 from g3p.rules.values import Aggregate
 from g3p.rules.windows import BY_ROWS, SECONDS, Span
 from g3p.search.scoring import Space
@@ -57,7 +58,9 @@ def sample_rules(grammar: Grammar, data: tuple[Bags, Any] | None, count: int, se
     language = space.language
     language.check_fits(MAX_DEPTH, MAX_SIZE)
     grower = Grower(language, Random(seed), MAX_DEPTH, language.sizes[language.pset.ret] + _MOST_SPARE)
-    return [Rule(tree.condition(), pair[1], pair[0]) for tree in grower.ramped_half_and_half(count)]
+    return [
+        Rule(plainly(tree.condition(), bags), pair[1], pair[0]) for tree in grower.ramped_half_and_half(count)
+    ]
 
 
 def _spelt_out(part: Any) -> Any:

@@ -115,7 +115,7 @@ def _concepts(settings: CardSettings, seed: int, bags: Bags, target: Mask, weigh
 def _check_support(condition: Condition, bags: Bags) -> None:
     held = int(condition.holds(bags).sum())
     if min(held, len(bags) - held) < min(CardSettings.support, len(bags) / 10):
-        share = f"{held:,} of the {len(bags):,} training {'rows' if bags.tabular else 'bags'}"
+        share = f"{held:,} of the {len(bags):,} training {'rows' if bags.tabular else 'cases'}"
         message = f"The kept rule {condition_text(condition)!r} holds of {share}, so its points mean little."
         warnings.warn(message, G3PWarning, stacklevel=2)
 
@@ -152,7 +152,7 @@ class ScorecardClassifier(Learner, CardEstimator):
         Rules or their texts that are lines of every card; and whether to add no others, which refits a card.
         With more than two classes, a rule that ends with THEN and a class is for that class's card.
     class_weight
-        None, "balanced", or a weight for each label. The probabilities are then for the weighted bags.
+        None, "balanced", or a weight for each label. The probabilities are then for the weighted cases.
     positive
         The class that points count towards.
     n_jobs
@@ -163,7 +163,7 @@ class ScorecardClassifier(Learner, CardEstimator):
     rules_, points_
         The rules, and the points of each: above zero for the positive class, below zero against it.
     front_
-        The card of each size as a DataFrame, with figures from the training bags. `pick` takes its index.
+        The card of each size as a DataFrame, with figures from the training cases. `pick` takes its index.
     """
 
     def __init__(
@@ -239,7 +239,7 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
     base_, rules_, points_
         The prediction where no rule holds; the rules; and the amount of each.
     front_
-        The card of each size as a DataFrame, with figures from the training bags. `pick` takes its index.
+        The card of each size as a DataFrame, with figures from the training cases. `pick` takes its index.
     """
 
     def __init__(

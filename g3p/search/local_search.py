@@ -98,17 +98,20 @@ class LocalSearch:
         """How far each is above chance."""
         return self._space.scorer.points(programs)[:, [SENSITIVITY, SPECIFICITY]].sum(axis=1) - 1
 
-    def _best_of_each(self, groups: Sequence[Sequence[Condition]]) -> Iterator[Condition]:
+    def _best_of_each(self, groups: Sequence[Sequence[_Trial]]) -> Iterator[Condition]:
         """Best first, and as it is or denied, whichever speaks for the positive class."""
-        trials, seen = [(number, each) for number, group in enumerate(groups) for each in group], set[int]()
-        leads = self._lead(self._space.scorer.compile([each for _, each in trials]))
+        trials = [(number, *each) for number, group in enumerate(groups) for each in group]
+        leads, seen = self._lead(Programs.of_codes([codes for _, codes, _ in trials])), set[int]()
         for place in np.argsort(-np.abs(leads), kind="stable").tolist():
-            number, trial = trials[place]
-            if number not in seen and (found := trial if leads[place] > 0 else _denied(trial)):
+            number, _, make = trials[place]
+            if number not in seen and (found := make() if leads[place] > 0 else _denied(make())):
                 seen.add(number)
                 yield from [found] if self._derive(found) else ()
 
-    def _value_groups(self) -> Iterator[list[Condition]]:
+    def _trial(self, condition: Condition) -> _Trial:
+        return self._index.program(condition)[0], lambda: condition
+
+    def _value_groups(self) -> Iterator[list[_Trial]]:
         """For each alternative that computes a value, thresholds on the values that are most relevant."""
         candidates, count = self._space.candidates, self._space.settings.leads
         for maker in self._space.language.makers:
@@ -118,7 +121,10 @@ class LocalSearch:
                 leaves = sampler.on(
                     sorted(sampler.values.things, key=candidates.relevance, reverse=True)[:count], Detail()
                 )
-                yield [each if candidates.tabular else explicit(each, candidates.features) for each in leaves]
+                rules = (
+                    leaves if candidates.tabular else [explicit(each, candidates.features) for each in leaves]
+                )
+                yield list(map(self._trial, rules))
 
     def _best(
         self, condition: Condition, trials: list[_Trial], merit: Merit, least: float
@@ -140,9 +146,9 @@ class LocalSearch:
             if path and isinstance(parent, And | Or):  # a constant with no effect stands for its absence
                 idle = op.leaf(op.EVERYTHING if isinstance(parent, And) else op.NOTHING)
                 yield [*codes[: place.start], idle, *codes[place.stop :]], partial(without_part, whole, path)
-            for plainer in self._plainer(part_at(whole, path)):
-                changed = partial(with_part, whole, path, plainer)
-                yield self._index.program(changed())[0], changed
+            part = part_at(whole, path)
+            for plainer in (*self._plainer(part), *_bare_counts(part)):
+                yield self._trial(with_part(whole, path, plainer))
 
     def _plainer(self, part: Any) -> Iterator[Condition]:
         """The part less an end of a range, a category, a denial, a filter, an event or a count."""
@@ -165,15 +171,6 @@ class LocalSearch:
         if isinstance(part, Predicate) and isinstance(part.value, Aggregate):
             filters = (name for name in ("window", "where") if getattr(part.value, name))
             yield from (replace(part, value=replace(part.value, **{name: None})) for name in filters)  # type: ignore[misc]
-            if part.value.window:  # it may only say, obscurely, that the window has rows
-                yield Quantified("some", part.value.where, window=part.value.window)
-        if (
-            isinstance(part, Quantified)
-            and part.window
-            and part.parts
-            and part.kind not in ("every", "percent")
-        ):
-            yield replace(part, condition=None)
         yield from (
             replace(part, **{name: None}) for name in ("window", "within") if getattr(part, name, None)
         )
@@ -265,12 +262,10 @@ class LocalSearch:
             leaf for sampler in self._space.language.samplers("row") for leaf in sampler.listed(Detail(4))
         )
         leaves = [leaf for leaf in dict.fromkeys(listed) if leaf and not isinstance(leaf, Near)]
-        return [
-            ([self._index.encode(leaf, "row")], partial(_same, leaf))
-            for leaf in spread(leaves, self._space.settings.additions // 2)
-        ]
+        chosen = spread(leaves, self._space.settings.additions // 2)
+        return [([self._index.encode(leaf, "row")], partial(join, And, [leaf])) for leaf in chosen]
 
-    def _sequence_groups(self) -> Iterator[list[Quantified]]:
+    def _sequence_groups(self) -> Iterator[list[_Trial]]:
         """For each pair of events its delays, and for each event its bursts, where the grammar has them."""
         language, count = self._space.language, self._space.settings.events
         ordering = [each for each in language.operators if each.verb == "followed"]
@@ -300,9 +295,34 @@ class LocalSearch:
             for amount in listed(each, "amount", Detail(amounts=8))
             for delay in listed(each, "within", Detail(spans=6))
         )
+        # Pairs are many, and their programs differ only in the last two instructions.
+        codes = {each: self._index.encode(each, "row") for each in common}
+        heads = {
+            delay: self._trial(_in_order(each, each, delay))[0][:-2]
+            for each in common[:1]
+            for delay in delays
+        }
         for one, other in product(common, repeat=2):
-            yield [Quantified("some", Followed(one, other, delay)) for delay in delays]
-        yield from ([Quantified("count", event, *burst) for burst in bursts] for event in [None, *common])
+            yield [
+                ([*head, codes[one], codes[other]], partial(_in_order, one, other, delay))
+                for delay, head in heads.items()
+            ]
+        for event in [None, *common]:
+            yield [self._trial(Quantified("count", event, *burst)) for burst in bursts]
+
+
+def _bare_counts(part: Any) -> Iterator[Condition]:
+    """What a clause comes to if it only counts rows in disguise, as AT LEAST 5 rows HAVE x <= 99 may."""
+    if isinstance(part, Quantified) and part.parts and part.kind in ("count", "most"):
+        yield replace(part, condition=None)
+        if not (part.window or part.within):
+            yield Compare(
+                Aggregate("count"), "<=" if part.forbids else ">", (part.amount or 0) - (not part.forbids)
+            )
+    clause = part.value if isinstance(part, Predicate) else part if part.parts else None
+    if window := getattr(clause, "window", None):
+        where = clause.where if isinstance(clause, Aggregate) else None
+        yield from (Quantified(kind, where, window=window) for kind in ("some", "no"))
 
 
 def _best_stretch(gains: dict[float, float], now: float, slack: float) -> tuple[list[float], int, int]:
@@ -316,8 +336,8 @@ def _best_stretch(gains: dict[float, float], now: float, slack: float) -> tuple[
     return grid, run[0], run[-1]
 
 
-def _same(condition: Condition) -> Condition:
-    return condition
+def _in_order(first: Condition, then: Condition, within: Any) -> Quantified:
+    return Quantified("some", Followed(first, then, within))
 
 
 def _joined(whole: Condition, path: Path, how: str, make: Callable[[], Condition]) -> Condition:

@@ -107,7 +107,9 @@ def _wanted(space: Space, points: Floats, seed_points: Floats) -> Integers:
     shortfall = shortfalls(space.settings, points)
     if shortfall.min() > 0:
         warnings.warn(
-            "No rule that was found meets the floors. The nearest is chosen.", G3PWarning, stacklevel=2
+            "No rule that was found reaches the minimum sensitivity or specificity. The nearest is chosen.",
+            G3PWarning,
+            stacklevel=2,
         )
     meeting = (shortfall == 0) | (shortfall.min() > 0)
     constant = np.abs(points[:, SENSITIVITY] - points[:, SPECIFICITY]) == 1

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
 import g3p
@@ -27,9 +26,9 @@ _SHOPPING = {"bag": "id", "time": "time", "as_of": "as_of", "label": "none"}
 Examples = tuple[g3p.Bags, Any]
 
 
-def _by_rule(rule: str, seed: int, noise: float = 0, **columns: Any) -> Examples:
+def _by_rule(rule: str, seed: int, noise: float = 0) -> Examples:
     trips, cases = planted.shopping(400, seed)
-    bags, _ = g3p.read(trips.assign(**columns), bag_table=cases, **_SHOPPING)
+    bags, _ = g3p.read(trips, bag_table=cases, **_SHOPPING)
     flipped = np.random.default_rng(seed).random(len(bags)) < noise
     return bags, g3p.parse_rule(rule).condition.holds(bags) ^ flipped
 
@@ -39,19 +38,10 @@ def _in_order(seed: int) -> Examples:
     return g3p.read(rows, bag="id", bag_table=cases, time="time")
 
 
-def _kelvin(trips: pd.DataFrame) -> Any:
-    return np.random.default_rng(0).normal(290, 2, len(trips)).round(2)
-
-
 _RARE_PART = "MEAN OF spend > 30 OR COUNT OF DISTINCT store >= 6 AND visits <= 2"
 _JOBS: dict[str, tuple[str, str, Callable[[int], Examples]]] = {
     "extreme_cuts": ("one spike among 500 rows", "mi", lambda seed: g3p.read(planted.spikes(seed))),
     "relevance": ("two columns among 6,000", "mi", lambda seed: g3p.read(planted.sparse(seed))),
-    "steady": (
-        "a noisy count, beside a temperature",
-        "rich",
-        partial(_by_rule, "COUNT OF rows > 16", noise=0.1, kelvin=_kelvin),
-    ),
     "leads": ("days since the last fuel", "rich", partial(_by_rule, next(iter(planted.VALUE_RULES)))),
     "events": ("a timeout soon after a retry", "rich", _in_order),
     "refinements": (

@@ -79,7 +79,7 @@ def _against_numpy() -> list[list[str]]:
     assert plain() == [counts.tp for counts in space.scorer.counts(sample)]
     costs = {"numpy": median(_seconds(plain) for _ in range(3)) / len(sample)}
     for label, threads in (("bitsets, one thread", 1), ("bitsets, two threads", 2)):
-        score = partial(_score, Scorer(space.index, space.target, None, threads), populations)
+        score = partial(_score, Scorer(space.index, target, None, threads), populations)
         costs[label] = median(_seconds(score) for _ in range(11)) / sum(map(len, populations))
     ratios = ["", *(f"{slower / faster:.2f}" for slower, faster in pairwise(costs.values()))]
     return [
@@ -95,8 +95,8 @@ def _score(scorer: Scorer, populations: list[list[Tree]]) -> None:
 
 def _mask(condition: Any, columns: dict[str, Any]) -> Any:
     if not hasattr(condition, "operands"):
-        cells = columns[condition.column]
-        return cells > condition.value if condition.operator == ">" else cells <= condition.value
+        cells = columns[condition.value.name]
+        return cells > condition.constant if condition.operator == ">" else cells <= condition.constant
     mask, *others = (_mask(operand, columns) for operand in condition.operands)
     for other in others:
         (np.logical_and if isinstance(condition, And) else np.logical_or)(mask, other, out=mask)

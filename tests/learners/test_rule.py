@@ -108,7 +108,7 @@ def test_a_floor_holds_of_the_whole_front(rate):
 
 
 def test_floors_that_nothing_meets_draw_a_warning():
-    with pytest.warns(g3p.G3PWarning, match="No rule that was found meets the floors"):
+    with pytest.warns(g3p.G3PWarning, match="No rule that was found reaches the minimum"):
         quick(min_sensitivity=1, min_specificity=1, max_size=2).fit(*noisy())
 
 

@@ -193,7 +193,9 @@ def test_a_rate_is_traded_for_accuracy_only_on_evidence(gained, moves):
         ("SOME row HAS level IN {WARN, ERROR}", "SOME row HAS level = WARN"),
         ("SOME row HAS spend > 0 FOLLOWED WITHIN 5 DAYS BY level = WARN", "SOME row HAS level = WARN"),
         ("SUM OF spend (WHERE spend > 10) > 200", "SUM OF spend > 200"),
-        ("SOME row IN THE LAST 3 DAYS HAS spend > -1", "SOME row IN THE LAST 3 DAYS"),
+        ("SOME row IN THE LAST 3 DAYS HAS HOUR OF time <= 30", "SOME row IN THE LAST 3 DAYS"),
+        ("EVERY row IN THE LAST 3 DAYS HAS spend > 200", "NO row IN THE LAST 3 DAYS"),
+        ("AT LEAST 4 rows HAVE HOUR OF time <= 30", "COUNT OF rows > 3"),
         ("age > 50 AND age > 20 AND COUNT OF rows > 3", "age > 50 AND COUNT OF rows > 3"),
     ],
 )
