@@ -46,7 +46,11 @@ class SearchSettings:
     set_size: int = 4  # categories after IN, which counts as one comparison and so must stay readable
     words: int = 120  # of a text column
     phrase_length: int = 3
+    word_cases: int = 3  # that must have a word
+    texts: int = 50_000  # beyond which words come from an even sample of the distinct texts
+    code_values: int = 30  # a word with digits, such as `status 503`, that has more is an id or a measure
     windows: int = 10
+    row_windows: tuple[int, ...] = (2, 3, 5, 10, 20, 50, 100)
     filters: int = 120  # conditions for a WHERE
     values: int = 192  # of one alternative with several choices; mutation reaches the others
     row_values: int = 64  # the same for a value of each row, whose index is far larger
@@ -54,6 +58,10 @@ class SearchSettings:
     concept_lengths: tuple[int, ...] = (4, 8, 12, 16)  # of the one that accounts for the whole positive class
     local_concepts: int = 2  # for parts of each class
     local_length: int = 6
+    rarity: int = 4  # a category or a word is taken for an event so many times sooner than a threshold
+    shortlist: int = 20  # of the best trials of a local search, those that are kept or checked
+    zooms: int = 3  # each places a threshold 16 times more finely than the cuts, or than the last
+    size_scale: int = 20  # to SPEA2's density, so many comparisons are as far apart as the ends of a rate
 
     # Heuristics. Zero turns each off.
     extreme_cuts: float = 2 / 3  # the share of cuts that come from the bags' minima and maxima
@@ -101,6 +109,8 @@ class CardSettings:
     search_every: int = 4  # lines or sizes, since one search brings several rules
     visits: int = 4  # the cards of each size whose neighbours are tried
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
+    tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
+    wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
     concept_rows: int = 7000  # that a concept is fitted to, since its cost grows with them
 
     # The complexity penalty of one comparison is the sum of these two, and the rest are in such penalties.

@@ -160,7 +160,7 @@ class _Binder:
                         if near
                         else self._predicates(option, False, filtering=True)
                     )
-            found = events(samplers, self._candidates.settings.filters)
+            found = events(samplers, self._candidates.settings.filters, self._candidates.settings)
             self._filters[choice] = Listed(found, lambda test: any(each.admits(test) for each in samplers))
         if not self._filters[choice].things:
             raise _Unfit("the data has no condition for WHERE")

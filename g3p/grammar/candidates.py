@@ -38,7 +38,6 @@ _WINDOWS: _Lengths = {
     None: [float(f"{lead}e{power}") for power in range(-6, 16) for lead in (1, 2, 5)],
 }
 _CACHED_NUMBERS = 2**23
-_ROW_WINDOWS = (2, 3, 5, 10, 20, 50, 100)
 
 
 class Cuts(NamedTuple):
@@ -229,7 +228,9 @@ class Candidates:
         bags = self._bags
         if role == BY_ROWS:
             return [
-                Span(float(count), BY_ROWS) for count in _ROW_WINDOWS if count < self.amounts("count")[-1]
+                Span(float(count), BY_ROWS)
+                for count in self.settings.row_windows
+                if count < self.amounts("count")[-1]
             ]
         times, filled = bags.times, bags.sizes > 0
         if role == "within":  # from the shorter gaps between neighbouring rows, to the length of a long bag

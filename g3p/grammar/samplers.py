@@ -14,11 +14,11 @@ from g3p.grammar.templates import AnyOf
 from g3p.records import replace
 from g3p.rules.conditions import INEQUALITIES, And, Between, Compare, Contains, In, Near, Predicate, join
 from g3p.rules.values import Aggregate, Call, Field, Value
+from g3p.settings import SearchSettings
 
 Thing = TypeVar("Thing")
 
-_RARE = 4  # a category or a word marks a kind of row so many times more often than another condition
-_STEPS = (-4, -2, -2, -1, -1, -1, 1, 1, 1, 2, 2, 4)
+_STEPS = (-4, -2, -2, -1, -1, -1, 1, 1, 1, 2, 2, 4)  # of a nudge, among cuts or lengths
 
 
 class Detail(NamedTuple):
@@ -82,13 +82,15 @@ class Sampler(ABC):
         """Its leaves, thinned evenly. Those that hold several numbers are too many to list."""
         return []
 
-    def events(self) -> Iterable[tuple[int, Any]]:
+    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
         """Conditions that may mark a kind of row, whatever the labels, each with its rank from 0."""
-        return ((_RARE * (_RARE + place), leaf) for place, leaf in enumerate(self.listed(Detail())))
+        return ((rare * (rare + place), leaf) for place, leaf in enumerate(self.listed(Detail())))
 
 
-def events(samplers: Iterable[Sampler], count: int) -> list[Any]:
-    ranked = sorted((each for sampler in samplers for each in sampler.events()), key=lambda each: each[0])
+def events(samplers: Iterable[Sampler], count: int, settings: SearchSettings) -> list[Any]:
+    ranked = sorted(
+        (each for sampler in samplers for each in sampler.events(settings.rarity)), key=lambda each: each[0]
+    )
     return list(dict.fromkeys(leaf for _, leaf in ranked))[:count]
 
 
@@ -272,12 +274,12 @@ class Thresholds(Predicates):
             for cut in spread(self._candidates.cuts(value).of(operator), detail.cuts)
         ]
 
-    def events(self) -> Iterable[tuple[int, Any]]:
-        best = sorted(self.values.things, key=lambda each: -self._candidates.relevance(each))[: 2 * _RARE]
+    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
+        best = sorted(self.values.things, key=lambda each: -self._candidates.relevance(each))[: 2 * rare]
         for place, value in enumerate(best):
-            rarity = _RARE if isinstance(value, Field) else _RARE**3
+            rarity = rare if isinstance(value, Field) else rare**3
             for stage, cut in enumerate(self._candidates.landmarks(value)):
-                rank = rarity * (stage * len(best) + place + (rarity > _RARE))
+                rank = rarity * (stage * len(best) + place + (rarity > rare))
                 yield from ((rank, Compare(value, operator, cut)) for operator in self._template.operator)
 
 
@@ -311,13 +313,13 @@ class Categories(Predicates):
     def admits(self, leaf: Any) -> bool:
         return super().admits(leaf) and leaf.operator == self._template.operator
 
-    def events(self) -> Iterable[tuple[int, Any]]:
+    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
         for value in self.values.things:
             counts = self._candidates.categories(self._column(value))
             for place, leaf in enumerate(
                 sorted(self._all_on(value), key=lambda each: -counts[each.constant][1])
             ):
-                yield place if leaf.operator == "=" else _RARE * (_RARE + place), leaf
+                yield place if leaf.operator == "=" else rare * (rare + place), leaf
 
 
 class CategorySets(Predicates):
@@ -352,7 +354,7 @@ class Words(Predicates):
     def _all_on(self, value: Value) -> list[Any]:
         return [Contains(value, word) for word in self._candidates.words(self._column(value))]
 
-    def events(self) -> Iterable[tuple[int, Any]]:
+    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
         return (pair for value in self.values.things for pair in enumerate(self._all_on(value)))
 
 

@@ -22,10 +22,8 @@ from g3p.rules.values import Field
 from g3p.rules.windows import Mask
 from g3p.settings import SearchSettings
 
-_FEWEST = 3  # bags that have a word, and letters in it
-_MOST_TEMPLATES = 50_000  # beyond which an even sample of them is read
-_ROWS_FOR_CODES, _CODES_OF_A_KIND = 20_000, 30
-
+_SHORTEST_WORD = 3  # letters
+_ROWS_FOR_CODES = 20_000
 _ID = re.compile(r"(?<![\w-])[\w-]*?\d[\w-]*")
 _WORD = r"[^\W\d_]+(?:['’][^\W\d_]+)?"
 _RUN = re.compile(rf"{_WORD}(?: {_WORD})*")
@@ -38,25 +36,25 @@ def vocabulary(bags: Bags, name: str, presence: Presence, settings: SearchSettin
     A common word may say nothing by its presence, and much by its count or its place in the order.
     """
     column, codes = bags.column(name), presence.entries(name)
-    templates, of_entry = _templates(column, codes)
+    templates, of_entry = _templates(column, codes, settings.texts)
     phrases, within = _phrases_in(templates, settings.phrase_length)
     scores, seen = presence.leanings(of_entry, len(templates), within)
-    fit = _distinct(phrases, within, scores, seen >= min(_FEWEST, presence.rarer))
+    fit = _distinct(phrases, within, scores, seen >= min(settings.word_cases, presence.rarer))
     common = sorted((each for each in fit if " " not in phrases[each]), key=lambda each: -seen[each])
     telling, third = sorted(fit, key=lambda each: -abs(scores[each])), settings.words // 3
     words = {phrases[each]: float(scores[each]) for each in common[:third] + telling[: 2 * third]}
-    for code in _codes(column, codes)[: third // 2]:
+    for code in _codes(column, codes, settings)[: third // 2]:
         words[code] = presence.leanings(Contains(Field(name), code).passes(codes, column) - 1, 1)[0][0]
     return words
 
 
-def _templates(column: Column, codes: Integers) -> tuple[list[str], Integers]:
+def _templates(column: Column, codes: Integers, most: int) -> tuple[list[str], Integers]:
     """The texts without their ids, in order of first use, and each row's place among them or -1."""
     places, shapes = shapes_of(column)
     of_row, used = pd.factorize(places[codes])
     texts = (_ID.sub("\n", shapes[each].decode(errors="replace")) if each >= 0 else "" for each in used)
     of_shape, templates = pd.factorize(np.fromiter(texts, object, len(used)))
-    stride = len(templates) // _MOST_TEMPLATES + 1
+    stride = len(templates) // most + 1
     return templates[::stride].tolist(), np.where(of_shape % stride, -1, of_shape // stride)[of_row]
 
 
@@ -74,7 +72,7 @@ def _phrases_in(templates: list[str], longest: int) -> tuple[list[str], Any]:
 def _phrases(text: str, longest: int) -> Iterator[str]:
     for run in _RUN.findall(text):
         words = run.split(" ")
-        yield from (word for word in words if len(word.encode()) >= _FEWEST)
+        yield from (word for word in words if len(word.encode()) >= _SHORTEST_WORD)
         for length in range(2, longest + 1):
             yield from (" ".join(words[start : start + length]) for start in range(len(words) - length + 1))
 
@@ -102,7 +100,7 @@ def _plainness(phrase: str) -> tuple[int, int, str]:
     return phrase.count(" "), -len(phrase), phrase
 
 
-def _codes(column: Column, codes: Integers) -> list[str]:
+def _codes(column: Column, codes: Integers, settings: SearchSettings) -> list[str]:
     """The commonest such as `status 503`. Unlike an id or a measure, a code takes few values."""
     texts = column.categories or ()
     sample = codes[codes != MISSING_CATEGORY][:: len(codes) // _ROWS_FOR_CODES + 1].tolist()
@@ -110,6 +108,6 @@ def _codes(column: Column, codes: Integers) -> list[str]:
     kinds = defaultdict(list)
     for code in counts:
         kinds[code.rstrip("0123456789")].append(code)
-    few = [code for kind in kinds.values() if 1 < len(kind) <= _CODES_OF_A_KIND for code in kind]
-    recurring = [code for code in few if counts[code] >= _FEWEST and code.isascii()]
+    few = [code for kind in kinds.values() if 1 < len(kind) <= settings.code_values for code in kind]
+    recurring = [code for code in few if counts[code] >= settings.word_cases and code.isascii()]
     return sorted(recurring, key=lambda code: -counts[code])

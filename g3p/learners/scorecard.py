@@ -224,9 +224,6 @@ def _link(found: Found, objective: Objective) -> tuple[float, float]:
 
 logger = logging.getLogger(__name__)
 
-_TAIL = 0.01  # of the labels, at each end; at least one
-_WILD = 10  # times the range of the others, beyond which a label is a slip or a code, not a long tail
-
 
 class ScorecardRegressor(RegressorMixin, CardEstimator):
     """A base value, and a round amount in the label's units for each rule that holds.
@@ -295,13 +292,13 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
 
 def _tamed(labels: Floats) -> tuple[Floats, Mask]:
     """The labels, with any that lies far beyond nearly all the others drawn in; and those to learn from."""
-    rising, tail = np.sort(labels), math.ceil(_TAIL * len(labels))
+    rising, tail = np.sort(labels), math.ceil(CardSettings.tail * len(labels))
     low, high = rising[min(tail, len(labels) - 1)], rising[-min(tail + 1, len(labels))]
     if low >= high:  # the few that differ are all that there is to learn
         return labels, np.ones(len(labels), bool)
     reach = high / 2 - low / 2
     tamed = labels.clip(low - reach, high + reach)
-    sane = np.abs(labels / 2 - tamed / 2) <= _WILD * reach
+    sane = np.abs(labels / 2 - tamed / 2) <= CardSettings.wild * reach
     said = {
         f"drawn in to the range from {tamed.min():.4g} to {tamed.max():.4g}": sane & (tamed != labels),
         "left out as too far from the rest to be real": ~sane,

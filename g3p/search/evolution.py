@@ -20,7 +20,6 @@ from g3p.search.variation import breed, make_toolbox
 from g3p.settings import SearchSettings
 
 _CLOUD_PER_GENERATION, _MOST_CLOUD = 20, 4000
-_SIZE_SCALE = 20  # in density, so many comparisons lie as far apart as the ends of sensitivity
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,7 @@ class Evolution:
 
     def _objectives(self, points: Floats) -> Floats:
         settings = self._settings
-        objectives = (points[:, :PLAINNESS] / [1, 1, _SIZE_SCALE])[:, : 2 + settings.size_objective]
+        objectives = (points[:, :PLAINNESS] / [1, 1, settings.size_scale])[:, : 2 + settings.size_objective]
         if settings.min_sensitivity or settings.min_specificity:
             # A rule under a floor loses to all above it, and to those that are less far under.
             shortfall = shortfalls(settings, points)[:, None]

@@ -36,12 +36,10 @@ from g3p.rules.values import Aggregate, Field
 from g3p.rules.windows import BY_ROWS
 from g3p.search import instructions as op
 from g3p.search.scoring import SENSITIVITY, SPECIFICITY, Programs, Space
+from g3p.settings import SearchSettings
 
 Merit = Callable[[Programs], Floats]
 _Trial = tuple[list[int], Callable[[], Condition]]  # a program, and what makes its condition
-
-_ZOOMS = 3  # each places a threshold 16 times more finely than the cuts, or than the last
-_SHORTLIST = 20  # of the best trials, those that are checked against the grammar or kept
 
 
 def luck(choices: int) -> float:
@@ -54,6 +52,10 @@ class LocalSearch:
         """The numbers of the grammar, and of the leaves, amounts and lengths in `written`, never move."""
         self._space, self._index, self._derive = space, space.index, space.language.derive
         self._is_fixed = lambda part: part in space.language.fixed or part in written
+
+    @property
+    def _settings(self) -> SearchSettings:
+        return self._space.settings
 
     def simplified(self, condition: Condition, merit: Merit, slack: float = 0) -> Condition:
         """The condition without the operands and other details that each add at most `slack` to the merit."""
@@ -76,7 +78,7 @@ class LocalSearch:
 
         Evolution seldom stumbles on the one that rids a nearly right rule of its last errors.
         """
-        if condition.size >= self._space.settings.max_size:
+        if condition.size >= self._settings.max_size:
             return None
         trials = list(self._additions(condition))
         return self._best(condition, trials, merit, scale * luck(len(trials)) + 1e-9)
@@ -87,7 +89,7 @@ class LocalSearch:
         They are the best computed value of each alternative, and the best pairs and bursts of common events.
         Where only order or timing tells the classes apart, no part of the right rule scores above chance.
         """
-        sequences = islice(self._best_of_each(list(self._sequence_groups())), _SHORTLIST)
+        sequences = islice(self._best_of_each(list(self._sequence_groups())), self._settings.shortlist)
         found = [
             *self._best_of_each(list(self._value_groups())),
             *(self.tuned(each, self._lead) for each in sequences),
@@ -113,7 +115,7 @@ class LocalSearch:
 
     def _value_groups(self) -> Iterator[list[_Trial]]:
         """For each alternative that computes a value, thresholds on the values that are most relevant."""
-        candidates, count = self._space.candidates, self._space.settings.leads
+        candidates, count = self._space.candidates, self._settings.leads
         for maker in self._space.language.makers:
             if isinstance(sampler := maker.sampler, Thresholds) and not isinstance(
                 sampler.values.things[0], Field
@@ -133,9 +135,9 @@ class LocalSearch:
         programs = Programs.of_codes([self._index.program(condition)[0], *(codes for codes, _ in trials)])
         gains = (merits := merit(programs))[1:] - merits[0]
         order = np.lexsort([programs.embellishments[1:], programs.sizes[1:], -gains])
-        for place in order[gains[order] >= least][:_SHORTLIST]:
+        for place in order[gains[order] >= least][: self._settings.shortlist]:
             tree = self._derive(found := trials[place][1]())
-            if tree and Programs.of_trees([tree]).heights[0] <= self._space.settings.max_depth:
+            if tree and Programs.of_trees([tree]).heights[0] <= self._settings.max_depth:
                 return found
         return None
 
@@ -194,7 +196,7 @@ class LocalSearch:
         low = leaf.low if field == "high" else cuts.extent[0]
         high = leaf.high if field == "low" else cuts.extent[1]
         tried, gains = [low, *spread(cuts.at_most, op.TRIAL_CUTS - 2), high], {now: 0.0}
-        for _ in range(1 + _ZOOMS):
+        for _ in range(1 + self._settings.zooms):
             rounded = np.round(tried).tolist() if cuts.whole else tried
             if fresh := sorted({each for each in rounded if low <= each <= high} - set(gains)):
                 gains |= zip(fresh, merits(fresh).tolist(), strict=True)
@@ -216,8 +218,10 @@ class LocalSearch:
         if (now := getattr(node, name, None)) is None or self._is_fixed(now):
             return condition
         if name == "amount":
-            start = max(int(np.searchsorted(candidates.amounts(node.kind), now)) - _SHORTLIST // 2, 0)
-            others: Sequence[Any] = candidates.amounts(node.kind)[start : start + _SHORTLIST]
+            start = max(
+                int(np.searchsorted(candidates.amounts(node.kind), now)) - self._settings.shortlist // 2, 0
+            )
+            others: Sequence[Any] = candidates.amounts(node.kind)[start : start + self._settings.shortlist]
         else:
             others = candidates.spans(BY_ROWS if now.unit == BY_ROWS else name)
         trials = [with_part(condition, path, replace(node, **{name: other})) for other in others]
@@ -253,7 +257,7 @@ class LocalSearch:
 
     @cached_property
     def _clauses(self) -> list[_Trial]:
-        trees = self._space.language.simplest(Detail(4, 2, 3), self._space.settings.additions)
+        trees = self._space.language.simplest(Detail(4, 2, 3), self._settings.additions)
         return [(np.frombuffer(tree.codes, np.int64).tolist(), tree.condition) for tree in trees]
 
     @cached_property
@@ -262,19 +266,19 @@ class LocalSearch:
             leaf for sampler in self._space.language.samplers("row") for leaf in sampler.listed(Detail(4))
         )
         leaves = [leaf for leaf in dict.fromkeys(listed) if leaf and not isinstance(leaf, Near)]
-        chosen = spread(leaves, self._space.settings.additions // 2)
+        chosen = spread(leaves, self._settings.additions // 2)
         return [([self._index.encode(leaf, "row")], partial(join, And, [leaf])) for leaf in chosen]
 
     def _sequence_groups(self) -> Iterator[list[_Trial]]:
         """For each pair of events its delays, and for each event its bursts, where the grammar has them."""
-        language, count = self._space.language, self._space.settings.events
+        language, count = self._space.language, self._settings.events
         ordering = [each for each in language.operators if each.verb == "followed"]
         bursting = [
             each for each in language.operators if each.verb != "followed" and "within" in each.settings
         ]
         if not (count and (ordering or bursting)):
             return
-        common = [each for each in events(language.samplers("row"), count) if each]
+        common = [each for each in events(language.samplers("row"), count, self._settings) if each]
         # A threshold holds of many rows, so it is slow to try, and it seldom marks an event.
         spare = [each for each in common if thresholds_of(each)][count // 3 :]
         common = [each for each in common if each not in spare]

@@ -20,9 +20,6 @@ from g3p.records import replace
 from g3p.tasks.classification import Classification
 from g3p.tasks.task import Labelled, Objective
 
-_SUREST = 0.98  # the highest probability that a share of votes is taken to mean
-_SHARPNESS = 1.5
-
 
 @dataclass(frozen=True)
 class Logistic(Objective):
@@ -37,21 +34,6 @@ class Logistic(Objective):
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
         chances = scipy.special.expit(scores)
         return self.weights * (self.target - chances), self.weights * chances * (1 - chances)
-
-    def expected(self, scores: Floats) -> Floats:
-        return scipy.special.expit(scores)
-
-    def score_of(self, means: Floats) -> Floats:
-        return scipy.special.logit(np.clip(means, 1 - _SUREST, _SUREST))
-
-    def sharpened(self) -> Self:
-        """A synthetic sample is a mixture of cases, so its probability is less certain than a real one's."""
-        return replace(
-            self,
-            target=scipy.special.expit(
-                self.start + _SHARPNESS * (scipy.special.logit(self.target) - self.start)
-            ),
-        )
 
     @property
     def start(self) -> float:

@@ -36,12 +36,6 @@ class Squared(Objective):
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
         return self.weights * (self.target - scores) / self.noise, self.weights / self.noise
 
-    def expected(self, scores: Floats) -> Floats:
-        return scores
-
-    def score_of(self, means: Floats) -> Floats:
-        return means
-
     @property
     def start(self) -> float:
         return self.mean

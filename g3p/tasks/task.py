@@ -167,14 +167,6 @@ class Objective(ABC):
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
         """For each case, how fast the loss falls as the score rises, and its curvature."""
 
-    @abstractmethod
-    def expected(self, scores: Floats) -> Floats:
-        """The mean target at these scores."""
-
-    @abstractmethod
-    def score_of(self, means: Floats) -> Floats:
-        """The inverse of `expected`, for means that are only estimates."""
-
     @property
     @abstractmethod
     def start(self) -> float:
@@ -195,10 +187,6 @@ class Objective(ABC):
 
     def with_noise_of(self, scores: Floats) -> Self:
         """The objective once it is known that out-of-fold scores can come this near."""
-        return self
-
-    def sharpened(self) -> Self:
-        """The objective by which to choose rules, which puts more on deciding rightly."""
         return self
 
     @cached_property
