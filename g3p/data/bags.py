@@ -326,8 +326,7 @@ class Bags:
 
     def fingerprint(self) -> str:
         """A digest of the columns, the values and their grouping into cases."""
-        # Checkpoints and saved folds hold this digest, so it must never change, and has no date columns.
-        columns = [each for each in self.columns if each.kind != "date"]
+        columns = self.columns  # checkpoints and saved folds hold this digest, so its form must not change
         listed = ", ".join(f"Column(name={each.name!r}, levels={each.categories!r})" for each in columns)
         digest = hashlib.sha256(f"(({listed}{',' * (len(columns) == 1)}), {self.tabular})".encode())
         for table in map(self.on, self.tables):

@@ -16,12 +16,12 @@ from g3p.data.columns import ROWS, Column
 from g3p.data.formats.frames import frame_table
 from g3p.data.grouping import Grouping, join_rows
 from g3p.data.guards import is_prose, reason_to_exclude
-from g3p.data.options import Options, Order
+from g3p.data.options import Options
 from g3p.data.ranges import Integers, offsets_of
 from g3p.data.raw_columns import RawColumn, Text
 from g3p.data.roles import Roles
 from g3p.data.table import Table, listing
-from g3p.data.times import holds_dates, holds_durations, read_dates, read_times
+from g3p.data.times import Calendar, holds_dates, holds_durations, read_dates, read_times
 from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
 
@@ -61,12 +61,12 @@ class TypedTable:
                     raise
                 self.exclude(raw, "unreadable")
 
-    def add_dates(self, order: Order | None, *, last: bool) -> None:
+    def add_dates(self, calendar: Calendar, *, last: bool) -> None:
         """Read the columns of dates. One that still cannot be read at the `last` try is excluded."""
         waiting, self.dates = self.dates, []
         for raw in waiting:
             try:
-                self.columns.update([read_dates(raw, order)])
+                self.columns.update([read_dates(raw, calendar)])
             except DataError as error:
                 if last:
                     log.info("Excluded %r, whose dates cannot be read. %s", raw.name, error)
@@ -77,14 +77,14 @@ class TypedTable:
         self.columns = dict(sorted(self.columns.items(), key=lambda pair: places[pair[0].name]))
 
     def follow(
-        self, names: Iterable[str], schema: Sequence[Column], needed: Collection[str], order: Order | None
+        self, names: Iterable[str], schema: Sequence[Column], needed: Collection[str], calendar: Calendar
     ) -> None:
         """Read columns as a model's were. A fault in one that the model does not need stops nothing."""
         known = {column.name: column for column in schema if column.kind != "time"}
         for raw in map(self.take, names):
             try:
                 if column := known.get(raw.name):
-                    self.columns.update([read_as(raw, column, order)])
+                    self.columns.update([read_as(raw, column, calendar)])
                 else:
                     self.exclude(raw, "not in the model")
             except DataError:
@@ -128,10 +128,12 @@ class TypedTable:
         return self.columns.update([raw.stored(typed, "level")])
 
 
-def read_as(raw: RawColumn, column: Column, order: Order | None = None) -> tuple[Column, NDArray[Any]]:
-    """Read a column as a model's was. `order` is that of the other dates beside it."""
+def read_as(raw: RawColumn, column: Column, calendar: Calendar) -> tuple[Column, NDArray[Any]]:
+    """Read a column as a model's was."""
     raw = replace(raw, known=column.spelling)
-    return read_dates(raw, column.clock.order or order) if column.kind == "date" else raw.as_kind(column.kind)
+    if column.kind != "date":
+        return raw.as_kind(column.kind)
+    return read_dates(raw, replace(calendar, order=column.clock.order or calendar.order))
 
 
 def _holds_lists(values: pd.Series) -> bool:
@@ -154,6 +156,7 @@ class BagsBuilder:
             by_id = self.cases.grouping
             lines = Grouping(by_id.ids[by_id.bag_of_row], np.arange(len(by_id.bag_of_row)))
             self.per_case = replace(self.cases, grouping=lines)
+        self.calendar = Calendar()
         self.time, times, self.as_of = self._times(clock)
         self.join = join_rows(self.whole.grouping, by_id, times, self.as_of)
         self.join.tell(rows.source)
@@ -172,7 +175,7 @@ class BagsBuilder:
         if self.cases:
             self.cases.infer(own)
         sides = [self.rows, *filter(None, [self.cases])]
-        add_dates_to(sides, self.time.clock.order if self.time else None)
+        add_dates_to(sides, self.calendar)
         for side in sides:
             side.log_exclusions()
         for name in shadowed:
@@ -192,10 +195,9 @@ class BagsBuilder:
             warnings.warn(self._why_all_are_empty(), G3PWarning, stacklevel=2)
         of_rows = {column.name for column in schema if column.scope == "row"}
         own, _, others = self._divided(of_rows)
-        order = self.time.clock.order if self.time else None
-        self.rows.follow(others, schema, needed, order)
+        self.rows.follow(others, schema, needed, self.calendar)
         if self.cases:
-            self.cases.follow(own, schema, needed, order)
+            self.cases.follow(own, schema, needed, self.calendar)
 
     def bags(self, **about: Any) -> Bags:
         """Finish. `about` are the fields of `Store` that do not come from the values."""
@@ -253,6 +255,7 @@ class BagsBuilder:
         elif per_case.options.as_of is not None:
             columns.append(_AsOfOption(per_case.options))
         clock, (times, *ends) = read_times(columns, known, plain=roles.kinds.get(roles.time) == "number")
+        self.calendar = Calendar.of(clock, [times, *ends])
         if self.whole.grouping.tabular and (times == NO_TIME).any():
             raise DataError(f"{columns[0].table.where(int(times.argmin()))} has no time in {roles.time!r}.")
         time = Column(roles.time, kind="time", clock=replace(clock, cut=bool(ends)))
@@ -296,13 +299,13 @@ class BagsBuilder:
         )
 
 
-def add_dates_to(sides: Sequence[TypedTable], order: Order | None) -> None:
+def add_dates_to(sides: Sequence[TypedTable], calendar: Calendar) -> None:
     """A column of dates that leaves the order of day and month open follows any that settles it."""
     for last in (False, True):
         orders = (column.clock.order for side in sides for column in side.columns)
-        order = order or next(filter(None, orders), None)
+        calendar = replace(calendar, order=calendar.order or next(filter(None, orders), None))
         for side in sides:
-            side.add_dates(order, last=last)
+            side.add_dates(calendar, last=last)
 
 
 def load_table(table: Table, options: Options, roles: Roles, *, joined: bool = False) -> TypedTable:

@@ -31,6 +31,7 @@ class Spelling(Record, dict=True, omit_defaults=True):
     # In a schema: those that the model names, and any that resemble them.
     categories: tuple[str, ...] = field(default=(), name="levels")
     complete: bool = False  # whether no other category of training resembles one of `categories`
+    last_year: int | None = None  # the latest that a date's two-digit year stood for
 
     @property
     def missing_numbers(self) -> list[float]:

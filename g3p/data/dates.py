@@ -15,8 +15,11 @@ _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|r
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
 
-def parse_date(cell: str, order: str | None) -> datetime | None:
-    """The moment that a cell names, or None. `order`, such as "dmy", is for dates like 01/02/2024."""
+def parse_date(cell: str, order: str | None, last_year: int | None = None) -> datetime | None:
+    """The moment that a value names, or None. `order`, such as "dmy", is for dates like 01/02/2024.
+
+    A year of two digits is the latest such year that is not after `last_year`, by default 2068.
+    """
     try:
         return datetime.fromisoformat(cell)
     except ValueError:
@@ -24,7 +27,7 @@ def parse_date(cell: str, order: str | None) -> datetime | None:
     if re.fullmatch(r"[1-7][0-9]{4}(\.[0-9]+)?", cell):  # a spreadsheet's serial number
         return datetime(1899, 12, 30) + timedelta(seconds=round(float(cell) * 86400))
     time = _TIME_OF_DAY.search(cell)
-    day = _day(cell[: time.start()] + " " + cell[time.end() :] if time else cell, order)
+    day = _day(cell[: time.start()] + " " + cell[time.end() :] if time else cell, order, last_year or 2068)
     try:
         return _at(day, *time.groups()) if day and time else day
     except ValueError:
@@ -37,7 +40,7 @@ def microseconds(moment: datetime) -> int:
 
 
 @lru_cache(2**14)
-def _day(text: str, order: str | None) -> datetime | None:
+def _day(text: str, order: str | None, last_year: int) -> datetime | None:
     parts = re.findall(r"[0-9]+|[^\W0-9]+", _FILLER.sub("", text))
     if words := [part for part in parts if part.isalpha()]:
         months = [n for n, name in enumerate(_MONTHS.split(), 1) if name.startswith(words[0])]
@@ -54,8 +57,8 @@ def _day(text: str, order: str | None) -> datetime | None:
         return None
     try:
         year = int(fields["y"])
-        century = 0 if len(fields["y"]) == 4 else 1900 if year >= 69 else 2000
-        return datetime(century + year, int(fields["m"]), int(fields.get("d", 1)))
+        year = year if len(fields["y"]) == 4 else last_year - (last_year - year) % 100
+        return datetime(year, int(fields["m"]), int(fields.get("d", 1)))
     except (ValueError, OverflowError):
         return None
 

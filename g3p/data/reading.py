@@ -38,7 +38,7 @@ from g3p.data.roles import (
     with_markers,
 )
 from g3p.data.table import NoRowsError, Table
-from g3p.data.times import time_unit
+from g3p.data.times import Calendar, time_unit
 from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
 
@@ -343,7 +343,7 @@ def _followed(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags
 def _is_alike(column: Column, known: Column) -> bool:
     """Whether reading a column as the model does would leave it as it is."""
     if column.kind != known.kind or not set(known.spelling.missing) <= set(column.spelling.missing):
-        return column.kind == known.kind == "time"
+        return column.kind == "time" and known.kind in ("time", "date")
     return not known.spelling.categories or all(
         respelt(each, known.spelling) == each for each in column.codes
     )
@@ -383,12 +383,13 @@ def _retyped(bags: Bags, schema: Sequence[Column], needed: Collection[str]) -> B
     align(table, schema, needed, Options(time=time))
     known = {column.name: column for column in schema}
     typed: dict[Column, NDArray[Any]] = {}
+    calendar = Calendar.of(bags.time.clock, [bags.ends]) if bags.time else Calendar()
     for name, (column, values) in zip(table.names, held, strict=True):
         wanted = known.get(name, column)
         if _is_alike(column, wanted) and not isinstance(values, pd.Series):
             typed[replace(column, name=name)] = values
         elif name in needed:
-            found, values = read_as(RawColumn(table, name, table.take(name), Options()), wanted)
+            found, values = read_as(RawColumn(table, name, table.take(name), Options()), wanted, calendar)
             spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
             typed[replace(found, scope=column.scope, table=column.table, spelling=spelling)] = values
         elif not isinstance(values, pd.Series):

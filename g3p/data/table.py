@@ -78,7 +78,7 @@ class Table:
         """Hand a column over, so that the table need keep no copy of it."""
         place = self._places[name]
         values = self._first if place == 0 and self._first is not None else self.fetch(place)
-        return values if self._rows is None else values.iloc[self._rows]
+        return widened(values if self._rows is None else values.iloc[self._rows])
 
     def count_rows(self) -> int:
         self._first = self.fetch(0)
@@ -134,6 +134,16 @@ class NoRowsError(DataError):
 
     def table(self) -> Table:
         return Table(source=self.source, names=list(self.names), fetch=lambda _: pd.Series(dtype=object))
+
+
+def widened(values: pd.Series) -> pd.Series:
+    """A 32-bit float as its shortest decimal, as CSV would hold it: 0.3, and not 0.30000001192."""
+    if values.dtype.kind != "f" or values.dtype.itemsize != 4:
+        return values
+    import pyarrow as pa
+
+    decimals = pa.array(values).cast(pa.large_string()).cast(pa.float64())
+    return pd.Series(decimals.to_numpy(zero_copy_only=False), copy=False)
 
 
 def unnamed(place: int) -> str:

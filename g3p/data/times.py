@@ -121,11 +121,29 @@ def holds_durations(raw: RawColumn) -> bool:
     return raw.series.dtype.kind == "m" or sum(map(bool, map(_DURATION.fullmatch, some))) > 0.9 * len(some)
 
 
-def read_dates(raw: RawColumn, order: Order | None) -> tuple[Column, NDArray[np.float64]]:
-    """A column of dates other than the time and the as-of. `order` settles what its values leave open."""
+@dataclass(frozen=True)
+class Calendar:
+    """What the time and the as-of settle for the other columns of dates."""
+
+    order: Order | None = None
+    last_year: int | None = None  # the latest that two digits can stand for
+
+    @classmethod
+    def of(cls, clock: Clock, ticks: Sequence[Integers]) -> "Calendar":
+        latest = max(each.max(initial=NO_TIME) for each in ticks)
+        if not clock.dated or latest == NO_TIME:
+            return cls(clock.order)
+        return cls(clock.order, np.datetime64(int(latest), "us").item().year)
+
+
+def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.float64]]:
+    """A column of dates other than the time and the as-of. `calendar` settles what its values leave open."""
     held = raw.series if raw.series.dtype.kind == "M" else _date_text(raw)
-    clock, (ticks,) = _dates([raw], [held], order)
-    column = Column(raw.name, kind="date", clock=clock, spelling=raw.spelling)
+    # New data from an earlier year must not move a date of training into another century.
+    last_year = max(filter(None, [calendar.last_year, raw.known and raw.known.last_year]), default=None)
+    clock, (ticks,) = _dates([raw], [held], calendar.order, last_year)
+    spelling = raw.spelling if clock.iso else replace(raw.spelling, last_year=last_year)
+    column = Column(raw.name, kind="date", clock=clock, spelling=spelling)
     return column, np.where(ticks == NO_TIME, np.nan, ticks)
 
 
@@ -161,11 +179,13 @@ def _numbers(
 
 
 def _dates(
-    columns: Sequence[RawColumn], held: list[Any], usual: Order | None
+    columns: Sequence[RawColumn], held: list[Any], usual: Order | None, last_year: int | None = None
 ) -> tuple[Clock, list[Integers]]:
     orders = _orders(columns, held, usual)
     read = [
-        _parsed(raw, each, order) if isinstance(each, Text) else _typed(pd.to_datetime(pd.Series(each)))
+        _parsed(raw, each, order, last_year)
+        if isinstance(each, Text)
+        else _typed(pd.to_datetime(pd.Series(each)))
         for raw, each, order in zip(columns, held, orders, strict=True)
     ]
     zones = {zoned for each in read for zoned in each.zones}
@@ -184,8 +204,8 @@ def _typed(dates: pd.Series) -> _Dates:
     return _Dates(ticks.view(np.int64), frozenset({zone is not None}), str(zone) not in ("None", "UTC"))
 
 
-def _parsed(raw: RawColumn, text: Text, order: Order | None) -> _Dates:
-    moments: list[Any] = [parse_date(category, order) for category in text.categories]
+def _parsed(raw: RawColumn, text: Text, order: Order | None, last_year: int | None) -> _Dates:
+    moments: list[Any] = [parse_date(category, order, last_year) for category in text.categories]
     if None in moments:
         how = f" with the {_ORDERS[order]}" if order else ""
         cure = "Write it as in 2024-01-31 14:30:00+01:00, or name it with --missing."

@@ -30,7 +30,7 @@ from g3p.data.raw_columns import spell
 from g3p.data.reading import Fitted, Training, as_remembered, open_tables, settle_roles
 from g3p.data.roles import Roles
 from g3p.data.table import are_unnamed, counted, listing
-from g3p.data.times import read_times
+from g3p.data.times import Calendar, read_times
 from g3p.errors import DataError, G3PWarning
 from g3p.files import replacing
 from g3p.records import replace
@@ -112,7 +112,7 @@ def _typed_frames(sides: list[TypedTable], roles: Roles, model: Fitted | None) -
             typed, sides, _joinable([each.grouping.ids for each in sides]), strict=True
         ):
             columns[roles.bag] = ids.take(side.grouping.bag_of_row)
-    order = None
+    calendar = Calendar()
     if roles.time:
         times = [sides[0].take(roles.time), *([sides[-1].take(roles.as_of)] if roles.as_of else [])]
         known = next((column.clock for column in schema if column.kind == "time"), None)
@@ -121,13 +121,13 @@ def _typed_frames(sides: list[TypedTable], roles: Roles, model: Fitted | None) -
             columns[raw.name] = pd.Series(clock.decoded(np.where(each == NO_TIME, 0, each))).mask(
                 each == NO_TIME
             )
-        order = clock.order
+        calendar = Calendar.of(clock, ticks)
     for columns, side in zip(typed, sides, strict=True):
         names = [name for name in side.table.names if name not in columns and name not in roles.ignore]
         modelled = {column.name for column in schema}.intersection(names)
-        side.follow(modelled, schema, needed, order)
+        side.follow(modelled, schema, needed, calendar)
         side.infer((name for name in names if name not in modelled), lenient=bool(schema))
-    add_dates_to(sides, order)
+    add_dates_to(sides, calendar)
     for columns, side in zip(typed, sides, strict=True):
         columns |= side.excluded | {
             column.name: column.decoded(each) for column, each in side.columns.items()

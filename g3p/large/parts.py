@@ -200,8 +200,7 @@ def _sides(headings: list[Heading], options: Options, model: Training | None) ->
         roles = settle_roles(tables[0], next(iter(tables[1:]), None), options, model)[1]
     sides = []
     for heading, table in zip(headings, tables, strict=True):
-        as_text = {place for place, name in enumerate(table.names) if name in roles.spelt}
-        settled = replace(heading, as_text=as_text, keyed=roles.keys(table))
+        settled = replace(heading, keyed=roles.keys(table))
         sides.append(Partitioned(settled, None if roles.bag is None else table.names.index(roles.bag)))
     return sides
 

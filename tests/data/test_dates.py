@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p.data.reading import conform, read, read_for
+from g3p.data.columns import Column
+from g3p.data.options import Options
+from g3p.data.reading import Training, conform, read, read_for, read_like
 from g3p.errors import DataError, G3PWarning
 from tests.data.tables import model_of
 
@@ -99,3 +101,39 @@ class TestTimeUnit:
     def test_a_misuse_is_refused(self, time, unit, message):
         with pytest.raises(DataError, match=message):
             read(self.ROWS.assign(day="2024-01-01"), time=time, time_unit=unit)
+
+
+def born_in(years, as_of):
+    rows = pd.DataFrame(
+        {"bag": range(len(years)), "time": "2001-01-01", "born": [f"25/03/{y}" for y in years]}
+    )
+    return rows, {"label": "none", "time": "time", "as_of": as_of}
+
+
+def years_of(bags):
+    return bags.to_frame()["born"].dt.year.tolist()
+
+
+def test_a_two_digit_year_is_not_after_the_latest_as_of():
+    rows, keywords = born_in(["55", "24", "25", "99"], "2024-06-01")
+    bags, _ = read(rows, **keywords)
+    assert years_of(bags) == [1955, 2024, 1925, 1999]
+    assert years_of(read(rows, **keywords | {"as_of": None})[0]) == [1955, 1924, 1925, 1999]
+
+
+@pytest.mark.parametrize(("as_of", "years"), [("2010-01-01", [2024, 1925]), ("2026-01-01", [2024, 2025])])
+def test_a_two_digit_year_of_new_data_is_not_before_the_century_of_training(as_of, years):
+    rows, keywords = born_in(["24", "25"], "2024-06-01")
+    training = Training.of(read(rows, **keywords)[0], np.array([0, 1]))
+    assert years_of(read_like(training, rows, Options(as_of=as_of), ["born"], False)[0]) == years
+
+
+def test_the_fingerprint_covers_dates():
+    one, other = (born_in(["55", year], "2024-06-01") for year in ("60", "61"))
+    assert read(one[0], **one[1])[0].fingerprint() != read(other[0], **other[1])[0].fingerprint()
+
+
+def test_the_time_serves_a_schema_that_calls_it_a_date():
+    rows, keywords = born_in(["55", "60"], None)
+    bags, _ = read(rows, **keywords)
+    assert conform(bags, [Column("time", kind="date")], ["time"]).time == bags.time

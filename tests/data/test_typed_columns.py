@@ -112,3 +112,14 @@ def test_a_wide_parquet_file_has_its_schema_built_no_more_often_than_a_narrow_on
         return len(built)
 
     assert times(30) == times(2) > 0
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_a_32_bit_float_is_its_shortest_decimal(dtype, tmp_path):
+    doses = [0.3, np.nan, 1e-7, 16.1]
+    frame = pd.DataFrame({"dose": doses}).astype(dtype)
+    frame.to_parquet(tmp_path / "1.parquet")
+    frame.assign(dose=doses).to_parquet(tmp_path / "2.parquet")
+    for source in (frame, pa.table(frame), tmp_path / "1.parquet", tmp_path):
+        np.testing.assert_array_equal(read(source, label="none")[0].values("dose")[:4], doses)
+    assert read(frame, label="none", nominal="dose")[0].column("dose").categories == ("0.3", "16.1", "1e-07")

@@ -110,7 +110,6 @@ class Heading:
     options: Options
     names: Sequence[str]
     about: Mapping[str, Any]  # other fields of `Table`
-    as_text: Collection[int] = ()
     keyed: bool = True
 
     @classmethod
@@ -228,6 +227,7 @@ def _joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     """A column of several pieces. Where they hold it as different types, it is text."""
     if len({part.type for part in parts}) > 1:  # a piece with no value has no say in the type
         parts = [part if part.null_count < len(part) else pa.nulls(len(part)) for part in parts]
+        parts = [part.cast("string").cast("double") if part.type == "float" else part for part in parts]
     with suppress(pa.ArrowException):
         return pa.concat_tables([pa.table([part], ["x"]) for part in parts], promote_options="permissive")[0]
     try:
