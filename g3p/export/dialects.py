@@ -33,6 +33,7 @@ class Dialect:
     # float is read as its shortest decimal, since engines would widen 0.3 to 0.30000001.
     types: Mapping[str, str]
     readers: Mapping[str, str] = field(default_factory=dict)
+    in_utc: str | None = None  # where times keep their zone when they are read, as that is quicker
     earlier: str = "{0} - INTERVAL '{amount}' {unit}"
     seconds: str  # from one time to another
     row_number: str = "ROW_NUMBER() OVER ()"
@@ -113,10 +114,8 @@ _POSTGRES = Dialect(
     title="PostgreSQL",
     syntax="postgres",
     types={"number": "DOUBLE PRECISION", "text": "TEXT", "time": "TIMESTAMP", "zoned": "TIMESTAMPTZ"},
-    readers={
-        "zoned": "{0} AT TIME ZONE 'UTC'",
-        "float32": "CAST(CAST(CAST({0} AS REAL) AS TEXT) AS DOUBLE)",
-    },
+    readers={"float32": "CAST(CAST(CAST({0} AS REAL) AS TEXT) AS DOUBLE)"},
+    in_utc="{0} AT TIME ZONE 'UTC'",
     earlier="{0} - INTERVAL '{amount} {units}'",
     seconds="EXTRACT(EPOCH FROM CAST({1} AS TIMESTAMP) - {0})",
     parameter="$1",

@@ -59,10 +59,9 @@ def to_sql(
     columns = scorer.columns(model)
     result = {"bag": steps.id} | ({"as_of": steps.as_of} if steps.as_of else {})
     result |= columns if scores else {"prediction": columns["prediction"]}
-    by = "bag, as_of" if steps.as_of and tables.cases else "bag"
-    if tables.cases and steps.dialect.keeps_order:
-        by = steps.dialect.text(steps.key)
-    query = _written([*steps.finished(), *scorer.steps(), Step("", columns=result)], steps.dialect, by)
+    query = _written([*steps.finished(), *scorer.steps(), Step("", columns=result)], steps.dialect)
+    if steps.dialect.keeps_order and steps.reads_rows:
+        query += f"ORDER BY {steps.dialect.text(steps.key) if tables.cases else 'bag'}\n"
     if name == "spark" and "${" in query:
         raise G3PError("Spark would take the ${ in one of the model's names or values for a variable.")
     for notice in (notices := list(_notices(steps))):
@@ -268,7 +267,9 @@ class _Concepts:
             yield sql(text, scale, self._steps.column(name), literal(fill), centre)
         if costs:
             yield sql("CAST({0} AS DOUBLE)", exp.Case(this=self._number, ifs=costs, default=literal(0)))
-        for is_row in self._steps.is_row():  # a case without rows is far from every concept
+        for is_row in (
+            self._steps.is_real() + self._steps.is_visible()
+        ):  # anything else is far from every concept
             yield sql("CASE WHEN {0} THEN 0 ELSE 1000 END", is_row)
 
     def _cost(self, axis: NominalAxis) -> Sql:
@@ -330,7 +331,7 @@ def _was_interpreted(column: Column) -> bool:
     return not (column.spelling.plain and column.clock.iso) or bool(column.spelling.unit)
 
 
-def _written(steps: list[Step], dialect: Dialect, order: str) -> str:
+def _written(steps: list[Step], dialect: Dialect) -> str:
     """Return the query. The last step is its result."""
     parts, before = [], ""
     for step in steps[:-1]:
@@ -339,9 +340,7 @@ def _written(steps: list[Step], dialect: Dialect, order: str) -> str:
         lines = _values(step, dialect) if step.values else _select(step, before, dialect)
         parts.append("\n  ".join([head, *lines]) + "\n)")
         before = step.name
-    return "\n".join(
-        ["WITH " + ",\n".join(parts), *_select(steps[-1], before, dialect), f"ORDER BY {order}\n"]
-    )
+    return "\n".join(["WITH " + ",\n".join(parts), *_select(steps[-1], before, dialect), ""])
 
 
 def _select(step: Step, before: str, dialect: Dialect) -> Iterator[str]:

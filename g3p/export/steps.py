@@ -43,8 +43,9 @@ class Tables:
 class Steps:
     """The steps up to the aggregates. Each gains its columns as they are asked for.
 
-    `population` has a row for each case. `history` pairs each case with its rows, or with one row of NULLs if
-    it has none. `row_steps` add what a row must know of its case's other rows, and `variables` aggregates.
+    `population` has a row for each case of a bag table, and `history` pairs each with its rows, or with one row
+    of NULLs if it has none. Without a bag table, `history` is all the rows, so that no id is lost, and each
+    aggregate leaves out the later ones. `row_steps` add what a row must know of its case's other rows.
     """
 
     def __init__(self, inputs: Inputs, tables: Tables, dialect: Dialect) -> None:
@@ -54,13 +55,12 @@ class Steps:
         self._added: dict[tuple[str, str], str] = {}  # by step and SQL, the name of a column
         self._columns: dict[str, Sql] = {}
         self._step_names = Names(table_parts(name)[-1] for name in (tables.rows, tables.cases) if name)
-        self.population, self.history, self.variables = map(self.step, ("population", "history", "variables"))
+        self.history, self.variables = self.step("history"), self.step("variables")
+        self.population, self._alias = (self.step("population"), "c") if tables.cases else (self.history, "r")
         self.row_steps: list[Step] = []
         self.windows: list[Span | None] = []  # one for each use of the rows
         self.row_number: str | None = None  # the name of the rows' numbers, once their order matters
-        self._joined = tables.cases is not None or inputs.time is not None
-        self._alias = "c" if tables.cases else "r"
-        self.id, self.key = self._identify(self.population if self._joined else self.history)
+        self.id, self.key = self._identify()
         self._parameters = self._parameter_steps()
         self.as_of = None
         if inputs.has_as_of:
@@ -108,10 +108,17 @@ class Steps:
         markers = {"number": column.spelling.description["missing numbers"], "text": column.spelling.missing}
         for marker in markers.get("text" if column.kind == "level" else column.kind, ()):
             value = self.dialect.sql("NULLIF({0}, {1})", value, self.dialect.literal(marker))
+        if column.kind == "date":
+            value = self.in_utc(value, column)
         if column.kind == "date" and self.as_of and self.inputs.clock.dated:
-            end = self._read_as_of() if of_cases else _of_case(self.end())
-            value = self.dialect.sql("CASE WHEN {0} < {1} THEN {0} END", value, end)
+            end = _of_case(self.end()) if self.tables.cases and not of_cases else self._read_as_of()
+            value = self.dialect.sql("CASE WHEN {0} < {1} THEN {0} END", value, self.in_utc(end))
         return self.add(self.population if of_cases else self.history, name, value)
+
+    def in_utc(self, time: Sql, column: Column | None = None) -> Sql:
+        """Return a time of the rows' clock, or of another column's, as functions need it: without a zone."""
+        zoned = (column or self._time_column).clock.zoned
+        return self.dialect.sql(self.dialect.in_utc, time) if zoned and self.dialect.in_utc else time
 
     def time(self) -> Sql:
         return self.column(self._time_column.name)
@@ -120,20 +127,27 @@ class Steps:
         """Return, for a row, its case's as-of, or else the time of the case's last row."""
         if self.as_of is None:
             return self.over("last_time", self.dialect.sql("MAX({0}) OVER ()", self.time()))
-        return self.add(
-            self.population, "as_of_utc" if self.inputs.clock.zoned else "end", self._read_as_of()
-        )
+        return self.add(self.population, "history_end", self._read_as_of())
 
-    def is_row(self) -> list[Sql]:
+    def is_visible(self) -> list[Sql]:
+        """Return what a row must meet to be in its case's history, unless a join has seen to that."""
+        if self.tables.cases or not self.inputs.time:
+            return []
+        if self.as_of is None:
+            return [self.dialect.sql("{0} IS NOT NULL", self.time())]
+        return [self.dialect.sql("{0} < {1}", self.time(), self.end())]
+
+    def is_real(self) -> list[Sql]:
         """Return what tells a real row from the row of NULLs, if there can be one."""
-        if not self._joined:
+        if not self.tables.cases:
             return []
         marker = self.time() if self.inputs.time else self.add(self.history, "row_id", self._row_id)
         return [self.dialect.sql("{0} IS NOT NULL", marker)]
 
     def in_window(self, window: Span) -> Sql:
         if window.unit == BY_ROWS:
-            recency = self.over("recency", self.dialect.template("ROW_NUMBER() OVER (ORDER BY {order} DESC)"))
+            rank = self.dialect.template("ROW_NUMBER() OVER (ORDER BY {order} DESC)")
+            recency = self.over("recency", rank, *self.is_visible())
             return self.dialect.sql("{0} <= {1}", recency, self.dialect.literal(int(window.length)))
         if self.as_of and not self.inputs.clock.dated:
             start = self.earlier(self._read_as_of(), window)
@@ -150,11 +164,11 @@ class Steps:
             return dialect.rounded(start, len(str(clock.per_unit)) - 1)
         length = min(length, _LONGEST)
         fraction = (length / 1e6, "SECOND") if dialect.syntax == "sqlite" else (length, "MICROSECOND")
-        whole = ((length // size, unit) for unit, size in _UNITS.items() if not length % size)
-        amount, unit = next(whole, fraction)
-        return dialect.sql(
-            dialect.earlier.format("{0}", amount=amount, unit=unit, units=f"{unit.lower()}s"), time
-        )
+        # The days of a time with a zone follow the session's clock changes, but a rule's have 24 hours.
+        units = list(_UNITS.items())[bool(clock.zoned and dialect.in_utc) :]
+        amount, unit = next(((length // size, unit) for unit, size in units if not length % size), fraction)
+        text = dialect.earlier.format("{0}", amount=amount, unit=unit, units=f"{unit.lower()}s")
+        return dialect.sql(text, time)
 
     def over(self, name: str, window: Sql, among: Sql | None = None) -> Sql:
         """Name a window function of each case's rows, or of only those that meet the condition `among`."""
@@ -184,22 +198,26 @@ class Steps:
 
     def finished(self) -> list[Step]:
         """Return the steps in order. Call it once, when nothing more will be asked of them."""
-        dialect, first = self.dialect, list(self._parameters)
-        self.population.source = f"{dialect.table(self.tables.cases or self.tables.rows)} AS {self._alias}"
-        self.population.source += "".join(f" CROSS JOIN {step.name} AS p" for step in first)
-        if self._joined and not self.windows:
-            return [*first, self.population]
+        dialect, cases, first = self.dialect, self.tables.cases, list(self._parameters)
+        parameters = "".join(f" CROSS JOIN {step.name} AS p" for step in first)
         rows = dialect.table(self.tables.rows)
         if self.row_number:
             numbers = {self.row_number: dialect.template(dialect.row_number)}
             first.append(Step(self._step_names.new("numbered_rows"), rows, ["*"], numbers))
             rows = first[-1].name
-        self.history.source = f"{rows} AS r"
-        if self._joined:
-            self.history.kept = ["c.*"]
-            link = dialect.text(chained(exp.And, self._link()))
-            self.history.source = f"{self.population.name} AS c\n  LEFT JOIN {rows} AS r ON {link}"
-        return [*first, *[self.population] * self._joined, self.history, *self.row_steps, self.variables]
+        rest = [self.history, *self.row_steps, self.variables]
+        if cases is None:
+            self.history.source = f"{rows} AS r{parameters}"
+            return [*first, *rest]
+        self.population.source = f"{dialect.table(cases)} AS c{parameters}"
+        if not self.reads_rows:
+            if self.inputs.bag:  # nothing is grouped, so the cases need no numbers
+                del self.population.columns[self.key.name]
+            return [*first, self.population]
+        link = dialect.text(chained(exp.And, self._link()))
+        self.history.kept = ["c.*"]
+        self.history.source = f"{self.population.name} AS c\n  LEFT JOIN {rows} AS r ON {link}"
+        return [*first, self.population, *rest]
 
     @property
     def _time_column(self) -> Column:
@@ -210,17 +228,15 @@ class Steps:
     def _row_id(self) -> Sql:
         return self.dialect.column(self.inputs.bag or "", "r")
 
-    def _identify(self, step: Step) -> tuple[Sql, Sql]:
+    def _identify(self) -> tuple[Sql, Sql]:
         """Return a case's id and its key. A bag table's rows are numbered, since an id can be many cases."""
-        bag, dialect, found = self.inputs.bag, self.dialect, []
+        bag, dialect, step, found = self.inputs.bag, self.dialect, self.population, []
         if not bag and not dialect.keeps_order:
             raise G3PError(
                 f"{dialect.title} keeps no order of rows to number them by. Name an id with --bag."
             )
         if self.tables.cases or not bag:
             found.append(self.carry(self.add(step, "case_number", dialect.template(dialect.row_number))))
-        elif self._joined:
-            step.group_by = [dialect.text(self._row_id)]
         if bag:
             found.append(self.carry(self.add(step, bag, dialect.column(bag, self._alias))))
         return found[-1], found[0]
@@ -234,7 +250,7 @@ class Steps:
         if given and (moment := ticks(given, clock)) is not None:
             value = dialect.literal(moment / clock.per_unit)
             if clock.dated:
-                zone = "+00:00" * (clock.zoned and "zoned" in dialect.readers)
+                zone = "+00:00" * (clock.zoned and not dialect.types["zoned"].endswith(" in UTC"))
                 value = dialect.literal(f"{datetime(1970, 1, 1) + timedelta(microseconds=moment)}{zone}")
         kind = dialect.types[self.kind(self._time_column)].partition(" in ")[0]
         columns = {"as_of": exp.Cast(this=value, to=exp.var(kind))}
@@ -244,8 +260,7 @@ class Steps:
     def _as_of(self) -> Sql:
         """Return the as-of as `population` finds it."""
         name = self.inputs.as_of_column
-        found = self.dialect.column(name, self._alias) if name else exp.column("as_of", "p")
-        return self.dialect.sql("MIN({0})", found) if self.population.group_by else found
+        return self.dialect.column(name, self._alias) if name else exp.column("as_of", "p")
 
     def _read_as_of(self) -> Sql:
         return self._read(self._time_column, self._as_of())

@@ -84,13 +84,14 @@ class Variables:
         match value:
             case Constant(number):
                 return self._literal(number)
+            case Field(name) if steps.inputs.columns[name].kind == "time":
+                return steps.in_utc(steps.time())
             case Field(name) if per_row:
                 return steps.column(name)
             case Field(name) if steps.is_of_cases(name):
                 return steps.carry(steps.column(name))
             case Field(name):  # without a bag table, a feature is repeated on each of the case's rows
-                steps.windows.append(None)
-                return steps.add(steps.variables, f"case {name}", self._sql("MAX({0})", steps.column(name)))
+                return steps.add(steps.variables, f"case {name}", self._aggregate(Aggregate("max", value)))
             case Call():
                 found = self._call(value, per_row)
                 return (
@@ -107,18 +108,16 @@ class Variables:
         if not _is_exact(last := call.arguments[-1]) and self._size(last):  # zero may have become 1e-17
             rounded = self._dialect.rounded(arguments[-1], self._decimals(last, 0))
             named["divisor"] = self._sql("CASE WHEN {0} <> 0 THEN {1} END", rounded, arguments[-1])
-        if call.record.from_as_of and per_row:
-            named["as_of"] = steps.end()
+        if call.record.from_as_of and (per_row or steps.as_of):
+            named["as_of"] = steps.in_utc(steps.end() if per_row else steps.carry(steps.end()))
         elif call.record.from_as_of:
-            named["as_of"] = (
-                steps.carry(steps.end()) if steps.as_of else self._value(Aggregate("last_time"), False)
-            )
+            named["as_of"] = self._value(Aggregate("last_time"), False)
         return filled(self._template(call), *arguments, **named)
 
     def _aggregate(self, node: Aggregate) -> Sql:
         steps, template = self._steps, self._template(node)
         values = [] if node.value is None else [self._value(node.value, True)]
-        values += [steps.time()] if node.record.takes == "times" else []
+        values += [steps.in_utc(steps.time())] if node.record.takes == "times" else []
         on_rows = node.record.takes == "times" or (node.value is not None and self._is_of_rows(node.value))
         counted = self._counted(node.where, node.window, on_rows=on_rows)
         if template.find(exp.Order, exp.Star):  # these do not pass over NULL by themselves
@@ -153,13 +152,12 @@ class Variables:
 
     def _counted(self, where: Condition | None, window: Span | None, *, on_rows: bool = False) -> list[Sql]:
         """Return the conditions on the rows that count. `on_rows` says that a row of NULLs adds nothing."""
-        self._steps.windows.append(window)
-        found = [self._steps.in_window(window)] if window else []
-        found += [self._condition(where, True)] if where else []
-        timed = window is not None and window.unit != BY_ROWS
-        return (
-            found if on_rows or timed or (where and self._needs_row(where)) else self._steps.is_row() + found
-        )
+        steps = self._steps
+        steps.windows.append(window)
+        on_rows = on_rows or bool(window and window.unit != BY_ROWS) or bool(where and self._needs_row(where))
+        found = steps.is_visible() + ([] if on_rows else steps.is_real())
+        found += [steps.in_window(window)] if window else []
+        return found + ([self._condition(where, True)] if where else [])
 
     def _only(self, expression: Sql, where: Sql | None) -> Sql:
         """Make each aggregate function in an expression look only at some rows."""
@@ -196,9 +194,8 @@ class Variables:
         sql, steps = self._sql, self._steps
         later = "ORDER BY {order} DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
         mark = steps.time() if node.within else self._literal(1)
-        window = sql(
-            f"MIN(CASE WHEN {{0}} THEN {{1}} END) OVER ({later})", self._condition(node.then, True), mark
-        )
+        then = chained(exp.And, [*steps.is_visible(), self._condition(node.then, True)])
+        window = sql(f"MIN(CASE WHEN {{0}} THEN {{1}} END) OVER ({later})", then, mark)
         follower = steps.over(" ".join(["next", *node.then.columns[:2]]), window)
         soon = sql("{0} IS NOT NULL", follower)
         if node.within:

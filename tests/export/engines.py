@@ -59,7 +59,7 @@ class Engine:
         if not self.keeps_order:
             unnamed = model.tabular and not model.origin.reading.get("bag")
             options = {"order": "line", "bag": "line" if unnamed else None} | options
-        return self.query(export(model, "sql", dialect=self.dialect, **options))
+        return in_order_of(self, self.query(export(model, "sql", dialect=self.dialect, **options)))
 
     def predict(self, *arguments, **options):
         return self.score(*arguments, **options)["prediction"].tolist()
@@ -241,10 +241,9 @@ def rule_on(text, rows, bag="id", **options):
 
 
 def in_order_of(engine, table):
-    """The table in the order of the engine's results."""
-    return (
-        table if engine.keeps_order else table.sort_values([key for key in ("bag", "as_of") if key in table])
-    )
+    """The table as it is, or sorted for an engine that keeps no order. Two cases may have the same as-of."""
+    keys = [key for key in ("bag", "as_of", "total", "probability", "prediction") if key in table]
+    return table if engine.keeps_order else table.sort_values(keys)
 
 
 def assert_same_table(engine, found, expected):

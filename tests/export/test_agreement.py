@@ -1,6 +1,7 @@
 """Every form of a model predicts what the model does, on every case."""
 
 import re
+import warnings
 from functools import cache
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 import sqlglot
 
+from g3p.data.reading import read
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
 from g3p.models.card_model import Item, NumericCardModel
@@ -137,6 +139,26 @@ def test_sql_agrees_on_every_function_and_form(engine, place):
         found, expected = engine.score(card, scores=True), prediction_table(card, bags)
         assert_same_totals(card, found["total"], in_order_of(engine, expected)["total"])
         assert_same_table(engine, found, expected)
+
+
+@pytest.mark.parametrize("zoned", [False, True])
+def test_sql_agrees_without_a_bag_table(engine, zoned):
+    """Here no join leaves out the later rows, so that each aggregate and window must."""
+    bags, cards = random_cards(0)
+    rows, table = tables_of(bags)
+    rows = rows.merge(table.drop_duplicates("id"), on="id").sort_values(
+        "id", kind="stable", ignore_index=True
+    )
+    rows.loc[::9, "time"] = None
+    if zoned:
+        rows = rows.assign(
+            **{name: rows[name].dt.tz_localize("UTC") for name in rows.select_dtypes("datetime")}
+        )
+    with warnings.catch_warnings(action="ignore"):
+        bags, _ = read(rows, bag="id", time="time", as_of="as_of", label="none", text=["message"])
+    engine.load("data", rows)
+    for card in (replace(card, **made_for(bags)) for card in cards):
+        assert_same_totals(card, engine.score(card, scores=True)["total"], card.totals(bags))
 
 
 @pytest.mark.parametrize("place", range(len(SETTINGS)))
