@@ -292,9 +292,9 @@ def _header(steps: Steps, notices: list[str]) -> Iterator[str]:
         )
     if tables.order:
         rows.setdefault(tables.order, "")
-    each = f"row of {dialect.table(tables.cases or tables.rows)}"
+    each = f"row of the table {dialect.table(tables.cases or tables.rows)}"
     each = dialect.name(inputs.bag) if inputs.bag and not tables.cases else each
-    yield visible(f"A g3p model for {dialect.title}, with one result for each {each}. It expects:")
+    yield visible(f"A g3p model for {dialect.title}, with a result for each {each}. It expects:")
     for table, columns in [(tables.cases, cases), (steps.reads_rows and tables.rows, rows)]:
         if table:
             listed = ", ".join(f"{dialect.name(name)} {kind}".rstrip() for name, kind in columns.items())

@@ -43,9 +43,9 @@ class Tables:
 class Steps:
     """The steps up to the aggregates. Each gains its columns as they are asked for.
 
-    `population` has a row for each case of a bag table, and `history` pairs each with its rows, or with one row
-    of NULLs if it has none. Without a bag table, `history` is all the rows, so that no id is lost, and each
-    aggregate leaves out the later ones. `row_steps` add what a row must know of its case's other rows.
+    `population` has a row for each case of a bag table, and `history` pairs each with its rows, or with one
+    row of NULLs if it has none. Without a bag table, `history` is all the rows, so that no id is lost, and
+    each aggregate leaves out the later ones. `row_steps` add what a row must know of its case's other rows.
     """
 
     def __init__(self, inputs: Inputs, tables: Tables, dialect: Dialect) -> None:

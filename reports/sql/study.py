@@ -110,7 +110,8 @@ JOBS = {
         {"bag_table": "trips", "bag": "line"},
         _by_hand(
             "line AS bag",
-            """CASE WHEN spend > 40 THEN 2 ELSE 0 END + CASE WHEN discount <= 1.4 AND store = 's3' THEN -1 ELSE 0 END
+            """CASE WHEN spend > 40 THEN 2 ELSE 0 END
+            + CASE WHEN discount <= 1.4 AND store = 's3' THEN -1 ELSE 0 END
             + CASE WHEN discount / NULLIF(spend, 0) > 0.25001 THEN 3 ELSE 0 END""",
             "trips",
         ),
@@ -184,7 +185,7 @@ def _exported(job: Job, tables: dict[str, pd.DataFrame]) -> str:
 
 
 def _seconds(execute: _Execute, queries: list[str], repeats: int) -> list[float]:
-    """The median time that each query takes to fill a table. They take turns, and must give the same totals."""
+    """The median time that each query takes to fill a table. They take turns, and must agree."""
     times: list[list[float]] = [[] for _ in queries]
     for _ in range(repeats):
         for place, query in enumerate(queries):
