@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cache, reduce
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
@@ -15,7 +16,15 @@ from g3p.errors import G3PError
 Sql = exp.Expr
 
 # From the loosest to the tightest. Anything else needs no parentheses, and gives its operands none.
-_OPERATORS = (exp.Or, exp.And, exp.Not, exp.Predicate, (exp.Add, exp.Sub), (exp.Mul, exp.Div), exp.Neg)
+_OPERATORS: tuple[Any, ...] = (
+    exp.Or,
+    exp.And,
+    exp.Not,
+    exp.Predicate,
+    (exp.Add, exp.Sub),
+    (exp.Mul, exp.Div),
+    exp.Neg,
+)
 _LONGEST_CHAIN = 50  # engines refuse an expression that is about 1,000 operators deep
 _MORE_KEYWORDS = (
     "abort action autoincrement cascade collation concurrently conflict current_catalog current_schema "

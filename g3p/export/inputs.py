@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from g3p.data.clock import Clock
-from g3p.data.columns import Column, Spelling
+from g3p.data.columns import Column, Kind, Spelling
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.numerals import parse_number
 from g3p.errors import G3PError
@@ -116,7 +116,7 @@ def _columns(model: Model) -> dict[str, Column]:
         uses[use.column].append(use)
     columns = {column.name: column for column in model.schema if column.kind == "time"}
     for name, used in uses.items():
-        kind = next((use.kind for use in used if use.kind), "number")
+        kind: Kind = next((use.kind for use in used if use.kind), "number")
         categories = tuple(sorted({category for use in used for category in use.categories}))
         spelling = Spelling(tuple(model.origin.reading.get("missing", ())), categories=categories)
         guess = Column(name, () if kind in ("level", "text") else None, kind, spelling=spelling)

@@ -345,7 +345,7 @@ def _written(steps: list[Step], dialect: Dialect) -> str:
 
 def _select(step: Step, before: str, dialect: Dialect) -> Iterator[str]:
     """Yield the lines of a SELECT. Unless it is short, each column that it computes gets a line."""
-    kept, items = list(step.kept), []
+    kept, items = list(step.kept), list[tuple[str, str]]()
     for name, value in step.columns.items():
         text, alias = dialect.text(value), dialect.name(name)
         if len(text) > 2 * _WIDTH and isinstance(value, exp.Add | exp.Connector):

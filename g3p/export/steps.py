@@ -253,7 +253,7 @@ class Steps:
                 zone = "+00:00" * (clock.zoned and not dialect.types["zoned"].endswith(" in UTC"))
                 value = dialect.literal(f"{datetime(1970, 1, 1) + timedelta(microseconds=moment)}{zone}")
         kind = dialect.types[self.kind(self._time_column)].partition(" in ")[0]
-        columns = {"as_of": exp.Cast(this=value, to=exp.var(kind))}
+        columns: dict[str, Sql] = {"as_of": exp.Cast(this=value, to=exp.var(kind))}
         comments = {"as_of": "No row from this time onwards is used."}
         return [Step(self._step_names.new("parameters"), "", [], columns, comments)]
 
