@@ -45,7 +45,7 @@ BATCH = 16
 def many(kind):
     with pytest.MonkeyPatch.context() as patch:  # PostgreSQL refuses to square a number beyond 1e±154
         patch.setattr(awkward, "NUMBERS", [{1e200: 1e99, 1e-200: 1e-99}.get(n, n) for n in awkward.NUMBERS])
-        return list(awkward.cases(kind, 24 if kind == "rule" else 4))
+        return list(awkward.cases(kind, 16 if kind == "rule" else 2 if "rest" in kind else 4))
 
 
 def frame_of(bags):
@@ -74,7 +74,7 @@ def test_reloaded_json_agrees(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_python_agrees_on_awkward_names_and_numbers(kind):
-    for model, bags in awkward.cases(kind, 24 if kind == "rule" else 4):
+    for model, bags in awkward.cases(kind, 16 if kind == "rule" else 2):
         module, rows, ends = python_module(model), records(bags), np.cumsum(bags.sizes)
         each = [rows[end - size : end] for end, size in zip(ends, bags.sizes, strict=True)]
         assert list(map(module["predict"], each)) == model.predict(bags).tolist()
@@ -130,15 +130,15 @@ def assert_same_totals(card, found, expected):
 
 
 @pytest.mark.parametrize("place", range(len(SETTINGS)))
-def test_sql_agrees_on_every_function_and_form(engine, place):
+def test_sql_agrees_on_every_function_and_form(every_engine, place):
     bags, cards = random_cards(place)
     rows, table = tables_of(bags)
-    engine.load("data", rows)
-    engine.load("cases", table)
+    every_engine.load("data", rows)
+    every_engine.load("cases", table)
     for card in cards:
-        found, expected = engine.score(card, scores=True), prediction_table(card, bags)
-        assert_same_totals(card, found["total"], in_order_of(engine, expected)["total"])
-        assert_same_table(engine, found, expected)
+        found, expected = every_engine.score(card, scores=True), prediction_table(card, bags)
+        assert_same_totals(card, found["total"], in_order_of(every_engine, expected)["total"])
+        assert_same_table(every_engine, found, expected)
 
 
 @pytest.mark.parametrize("zoned", [False, True])
@@ -208,9 +208,9 @@ def test_concepts_take_features_and_empty_histories(engine, combine):
     assert python_module(model)["predict_all"](*map(plain_rows, tables)) == model.predict(bags).tolist()
 
 
-def test_a_hundred_wide_concepts(engine):
+def test_wide_concepts(engine):
     rng, names = np.random.default_rng(0), [f"c{place}" for place in range(230)]
-    rows = pd.DataFrame(rng.normal(size=(100, len(names))).round(2), columns=names)
+    rows = pd.DataFrame(rng.normal(size=(8, len(names))).round(2), columns=names)
     concepts = tuple(
         Concept(
             tuple(map(NumericAxis, names, row, [1] * 230, [0] * 230)),

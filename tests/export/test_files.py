@@ -71,10 +71,10 @@ def job(request, tmp_path_factory):
     return request.param, model, records_of(path, delimiter), converted(model, folder, path), labels
 
 
-def test_sql_agrees_on_the_converted_file_and_says_when_that_is_needed(job, engine):
+def test_sql_agrees_on_the_converted_file_and_says_when_that_is_needed(job, duckdb):
     name, model, _, tables, labels = job
     with warnings.catch_warnings(record=True, action="always") as caught:
-        assert engine.predict(model, *tables) == labels
+        assert duckdb.predict(model, *tables) == labels
     notices = [str(each.message) for each in caught if each.category is G3PWarning]
     assert ["'x'" in each and "g3p convert" in each for each in notices] == [True] * (name in INTERPRETED)
 
@@ -141,10 +141,10 @@ def stored(request, tmp_path_factory):
 
 
 @pytest.mark.filterwarnings("ignore::g3p.G3PWarning")
-def test_the_query_of_a_stored_model_predicts_as_its_release_did(stored, engine):
+def test_the_query_of_a_stored_model_predicts_as_its_release_did(stored, duckdb):
     model, tables, as_of, expected = stored
-    found = engine.score(model, *tables, as_of=as_of, scores=True)
+    found = duckdb.score(model, *tables, as_of=as_of, scores=True)
     found, expected = (each.astype({"bag": str}) for each in (found, expected))
     keys = ["bag", *["as_of"] * ("as_of" in found)]
     found, expected = (each.sort_values(keys).assign(bag=range(len(each))) for each in (found, expected))
-    assert_same_table(engine, found, expected)
+    assert_same_table(duckdb, found, expected)

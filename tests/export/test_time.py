@@ -36,7 +36,7 @@ def by_python(model, rows, cases):
 
 
 @pytest.mark.parametrize("zoned", [False, True])
-def test_a_day_has_24_hours_and_hours_are_those_of_utc(engine, zoned):
+def test_a_day_has_24_hours_and_hours_are_those_of_utc(every_engine, zoned):
     """The clocks of the engines' sessions went forward on 10 March."""
     times = ["2024-03-09 11:59:59", "2024-03-09 12:00", "2024-03-09 12:30", "2024-03-11 12:00"]
     rows = typed(pd.DataFrame({"id": range(4), "time": times, "x": 1.0}), zoned)
@@ -47,7 +47,9 @@ def test_a_day_has_24_hours_and_hours_are_those_of_utc(engine, zoned):
         "SOME row HAS HOUR OF time = 12": [0, 1, 1, 0],
     }.items():
         model, predicted = rule_on(text, rows, bag_table=cases, **TIMED)
-        assert engine.predict(model, rows, cases) == by_python(model, rows, cases) == predicted == expected
+        assert (
+            every_engine.predict(model, rows, cases) == by_python(model, rows, cases) == predicted == expected
+        )
 
 
 def test_times_may_be_stored_as_dates(engine):
@@ -70,15 +72,15 @@ def test_sqlite_compares_times_and_not_their_text():
     assert connected(Sqlite, "sqlite").predict(model, rows, cases) == [0, 1, 1]
 
 
-def test_fractions_of_time_fall_on_a_window_s_edge(engine):
+def test_fractions_of_time_fall_on_a_window_s_edge(every_engine):
     rows = pd.DataFrame({"id": [1, 2], "time": [0.3, 0.299999], "x": 1.0})
     cases = pd.DataFrame({"id": [1, 2], "as_of": 20.3})
     model, predicted = rule_on("SOME row IN THE LAST 20", rows, bag_table=cases, **TIMED)
-    assert engine.predict(model, rows, cases) == by_python(model, rows, cases) == predicted == [1, 0]
+    assert every_engine.predict(model, rows, cases) == by_python(model, rows, cases) == predicted == [1, 0]
     rows = typed(rows.assign(time=["2024-01-01 00:00:00.75", "2024-01-01 00:00:00.749"]))
     cases = typed(cases.assign(as_of="2024-01-01 00:00:01"))
     model, predicted = rule_on("SOME row IN THE LAST 0.25 SECONDS", rows, bag_table=cases, **TIMED)
-    assert engine.predict(model, rows, cases) == by_python(model, rows, cases) == predicted == [1, 0]
+    assert every_engine.predict(model, rows, cases) == by_python(model, rows, cases) == predicted == [1, 0]
 
 
 def test_one_table_with_zones_and_a_column_for_the_as_of(engine):
