@@ -53,7 +53,7 @@ class Instances:
                 "categories in the rows of a bag."
             )
         if not self.occupied.all():
-            logger.info("Concepts (Diverse Density) leave out the bags with no rows, which can hold none.")
+            logger.info("Concepts (Diverse Density) are fitted only to the cases that have rows.")
 
     def only(self, kept: Mask) -> "Instances":
         """The bags that a mask keeps. The rows of the others are never read."""

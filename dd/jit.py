@@ -29,7 +29,7 @@ class _Announcer(event.Listener):
     def on_start(self, happening: event.Event) -> None:
         if not self.said and happening.data["dispatcher"].py_func in _kernels:
             self.said = True
-            logger.info("Compiling the kernels that this needs. They are kept, so later runs start at once.")
+            logger.info("Compiling code for this machine. This happens once, so later runs start sooner.")
 
     def on_end(self, happening: event.Event) -> None:
         pass

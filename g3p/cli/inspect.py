@@ -11,7 +11,7 @@ from g3p.cli.data_options import Reading, data_options
 from g3p.cli.shared_options import budget_options, in_parts, is_large
 from g3p.large.budget import Budget
 
-SHOWN_LEVELS = 6
+SHOWN_CATEGORIES = 6
 SHOWN_CHARACTERS = 50
 
 
@@ -21,7 +21,7 @@ SHOWN_CHARACTERS = 50
 @budget_options
 @data_options
 def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
-    """Show how DATA is read: its layout, bags, classes and columns.
+    """Show how DATA is read: its layout, cases, classes and columns.
 
     DATA is a file in any format that g3p reads, a folder or a glob of them, or - for standard input.
     """
@@ -58,17 +58,17 @@ def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
         f"{about['empty_bags']:,} with no rows": about["empty_bags"],
         "with weights": about["weighted"],
     }
-    yield "Bags", ", ".join([f"{about['bags']:,}", *filter(remarks.get, remarks)])
+    yield "Cases", ", ".join([f"{about['bags']:,}", *filter(remarks.get, remarks)])
     yield "Rows", f"{about['instances']:,}"
     for place, (reason, count) in enumerate(about["rows_left_out"].items()):
         yield "" if place else "Rows left out", f"{count:,} {REASONS[reason]}"
-    yield "Rows per bag", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
-    yield "Attributes", f"{about['attributes']:,}"
+    yield "Rows per case", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
+    yield "Columns", f"{about['attributes']:,}"
     if about["numeric_label"]:
         yield "Label", "a number from {min:g} to {max:g}, median {median:g}".format(**about["numeric_label"])
     for place, (label, count) in enumerate(about["classes"].items()):
         role = " (positive)" if label == about["positive"] else ""
-        yield "" if place else "Bags per class", f"{label}: {count:,}{role}"
+        yield "" if place else "Cases per class", f"{label}: {count:,}{role}"
     if len(about["classes"]) == 1:
         yield "", "only one class, and learning needs two"
 
@@ -84,7 +84,7 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
     yield "Column", "Type", "Missing", "Values"
     for column in about["columns"]:
         if column["type"] == "nominal":
-            values = listing(column["levels"], SHOWN_LEVELS)
+            values = listing(column["levels"], SHOWN_CATEGORIES)
         elif column["type"] == "text":
             examples = [
                 textwrap.shorten(text, SHOWN_CHARACTERS, placeholder="…") for text in column["examples"]
@@ -100,7 +100,7 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
         yield (
             column["name"],
             column["type"].replace("nominal", "categorical")
-            + ", per bag" * (column["name"] in about["own_columns"]),
+            + ", per case" * (column["name"] in about["own_columns"]),
             f"{column['missing']:,}",
             values,
         )

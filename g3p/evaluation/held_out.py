@@ -184,8 +184,8 @@ class Folds:
         return replace(model.with_candidates(tuple(entries)), origin=replace(model.origin, held_out=estimate))
 
     def _estimate(self, model: Model) -> Estimate:
-        used = Counter(name for each in self.models for name in each.columns)
-        columns = {name: used[name] for name in model.columns}
+        used = Counter(name for each in self.models for name in _columns_read(each))
+        columns = {name: used[name] for name in _columns_read(model)}
         return self._tally.estimate(
             len(self.tests), split=self.split, very_model=self.very_model, columns=columns
         )
@@ -208,3 +208,10 @@ def _nearest(wanted: Sequence[Any], offered: Sequence[Any]) -> NDArray[np.intp]:
         for side in (wanted, offered)
     )
     return np.linalg.norm(here[:, None] - there, axis=2).argmin(axis=1)
+
+
+def _columns_read(model: Model) -> list[str]:
+    """With the time column, which a window or a recency reads without naming it."""
+    timed = any(rule.condition.needs_time for rule in model.rules)
+    times = [column.name for column in model.schema if timed and column.kind == "time"]
+    return list(dict.fromkeys([*model.columns, *times]))

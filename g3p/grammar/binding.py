@@ -200,7 +200,7 @@ class _Binder:
         for name in word.literals:
             if name not in names:
                 raise self._source.error(
-                    word.line, f"the data has no attribute {name!r}.{suggestion(name, names)}"
+                    word.line, f"the data has no column {name!r}.{suggestion(name, names)}"
                 )
             if feature and name not in self._candidates.features:
                 raise self._source.error(
@@ -208,7 +208,7 @@ class _Binder:
                 )
         named = {name for name in names if word.spells(name)} if word.literals or word.regexes else set()
         if not named and not word.placeholders:
-            raise self._source.error(word.line, f"no attribute's whole name matches {word}.")
+            raise self._source.error(word.line, f"no column's whole name matches {word}.")
         if word.text is not None and (kind := self._candidates.column(word.text).kind) not in hole.kinds:
             found, needed = _KIND_NAMES[kind], _KIND_NAMES[hole.kinds[0]]
             cause = f"{word.text!r} is a {found} column, but a {needed} one is needed."

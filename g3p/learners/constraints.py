@@ -20,9 +20,9 @@ def constraints_of(increasing: Names, decreasing: Names, bags: Bags) -> dict[str
         given = map(str, [names] if isinstance(names, str) else () if names is None else names)
         for name in (name for each in given for name in ([each] if each in kinds else each.split(","))):
             if name not in kinds:
-                raise G3PError(f"{option} names {name!r}, which is no attribute.{suggestion(name, kinds)}")
+                raise G3PError(f"{option} names {name!r}, which is no column.{suggestion(name, kinds)}")
             if kinds[name] != "number":
-                raise G3PError(f"{option} names {name!r}, but only a numeric attribute can rise or fall.")
+                raise G3PError(f"{option} names {name!r}, but only a numeric column can rise or fall.")
             if constraints.setdefault(name, direction) != direction:
                 raise G3PError(f"{name!r} cannot be both increasing and decreasing.")
     return constraints

@@ -24,7 +24,7 @@ _OF_CARDS = (*_OF_RULES[0], "auc", "log_loss"), ("accuracy", "auc")
 _OF_NUMBERS = ("r2", "mae", "baseline_mae"), ("r2", "mae")
 _BANDS: dict[Kind, str] = {"training": "Training", "held-out": "Held out", "test": "Test"}
 _COUNTS = "TP and FP are the true and the false positives."
-_SAME_CHOICE = "A held-out figure is what the same choice scored in the folds, each from its own front."
+_SAME_CHOICE = "A held-out figure comes from repeating the same choice in each fold of a cross-validation."
 
 _Column = tuple[str, str, list[str]]  # its band, its heading and its entries
 
@@ -83,7 +83,7 @@ def front_table(evidence: Evidence, member: Model) -> BandedTable:
     if isinstance(member, RuleModel):
         texts = (condition_text(each.rule.condition) for each in member.candidates)
         columns += [*_banded(front, *_OF_RULES), _column(f"{class_text(member.classes[1])} if", texts)]
-        ending = f"The front ends at index {len(member.front) - 1}. No rule as short beats a later one."
+        ending = f"The front ends at index {len(member.front) - 1}; the later rules are shorter ones."
         noun, remarks = "rule", [_COUNTS, *[ending] * bool(member.shorter)]
     else:
         columns.append(_column("Rules", (len(each.rules) for each in entries)))

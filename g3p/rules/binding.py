@@ -208,7 +208,7 @@ class _Binder:
                 each in self._columns or NUMERAL.fullmatch(each) for each in name.split("-")
             ):
                 hint = " To subtract, put a space on each side of the minus sign."
-            raise self._error(name, f"The data has no attribute {name!r}.{hint}")
+            raise self._error(name, f"The data has no column {name!r}.{hint}")
         return self._columns[name]
 
     def _error(self, name: str, message: str) -> RuleError:

@@ -348,6 +348,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
             hint = f" Did you mean '{found}='?"
         if previous is not None and previous.type == "INEQUALITY" and found[:1].isalpha():
             hint = " To compare two values, compare their difference or their ratio with a number."
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", found):
+            hint = " A date is compared by its age, as in DAYS SINCE joined > 30."
         if found == "," and previous is not None and previous.type == "NUMBER":
             hint = " Numbers take a decimal point and no thousands separator."
         options = wanted[0] if len(wanted) == 1 else f"one of: {', '.join(wanted)}"

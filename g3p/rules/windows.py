@@ -40,7 +40,7 @@ class Span(Record):
         if not self.timed:
             return None
         if self.unit in ("months", "years") and time is not None and time.clock.unit != self.unit:
-            return "Months and years differ in length: give the DAYS."
+            return "Months and years differ in length, so give this length of time in DAYS."
         return unit_misfit(self.unit, time)
 
     def ticks(self, bags: Bags) -> int:
@@ -67,7 +67,8 @@ def unit_misfit(unit: str | None, time: Column | None) -> str | None:
             "20 or TIME SINCE, or declare its unit with --time-unit."
         )
     known = [each.upper() for each in (SECONDS if own in SECONDS else [own])]
-    unknown = f"Time is counted in {', '.join(known)}, not {unit.upper()}.{suggestion(unit, known)}"
+    hint = " Months differ in length." if unit == "months" else suggestion(unit, known)
+    unknown = f"Time is counted in {', '.join(known)}, not {unit.upper()}.{hint}"
     return None if unit.upper() in known else unknown
 
 

@@ -92,7 +92,7 @@ class Evolution:
         settings = self._settings
         objectives = (points[:, :PLAINNESS] / [1, 1, settings.size_scale])[:, : 2 + settings.size_objective]
         if settings.min_sensitivity or settings.min_specificity:
-            # A rule under a floor loses to all above it, and to those that are less far under.
+            # A rule under a minimum loses to all above it, and to those that are less far under.
             shortfall = shortfalls(settings, points)[:, None]
             return np.where(shortfall > 0, objectives.min(axis=0) - shortfall, objectives)
         return objectives
@@ -107,9 +107,9 @@ class Evolution:
 
 
 def shortfalls(settings: SearchSettings, points: Floats) -> Floats:
-    """Per point, how far it lies under the floors."""
-    floors = np.array([settings.min_sensitivity or 0, settings.min_specificity or 0])
-    return np.maximum((floors - points[:, :BREVITY]).round(12), 0).sum(axis=1)
+    """Per point, how far it lies under the minimum rates."""
+    least = np.array([settings.min_sensitivity or 0, settings.min_specificity or 0])
+    return np.maximum((least - points[:, :BREVITY]).round(12), 0).sum(axis=1)
 
 
 def seed_tree(space: Space, condition: Condition) -> Tree:

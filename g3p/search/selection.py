@@ -59,7 +59,7 @@ def select_rules(space: Space, found: Sequence[Condition], seeds: Sequence[Condi
 
 
 def _choose(space: Space, points: Floats, conditions: Sequence[Condition]) -> int:
-    """The most accurate that meets the floors, after a complexity penalty if pruning.
+    """The most accurate that meets the minimum rates, after a complexity penalty if pruning.
 
     Ties go to the shorter rule, then to the higher balanced accuracy.
     """
@@ -80,7 +80,7 @@ def cases_gained(space: Space, price: float, programs: Programs) -> Floats:
 
 
 def _leaders(space: Space, points: Floats) -> list[int]:
-    """The rules that are more accurate, or nearer to the floors, than all that are shorter."""
+    """The rules that are more accurate, or nearer to the minimum rates, than all that are shorter."""
     ranks = list(zip(-shortfalls(space.settings, points), space.scorer.accuracy(points), strict=True))
     leaders = list[int]()
     for place in sorted(
@@ -103,7 +103,7 @@ def _sifted(
 
 
 def _wanted(space: Space, points: Floats, seed_points: Floats) -> Integers:
-    """The rules that meet the floors and do not say the same of every case, as far as there are any."""
+    """The rules that meet the minimum rates and do not say the same of every case, if there are any."""
     shortfall = shortfalls(space.settings, points)
     if shortfall.min() > 0:
         warnings.warn(

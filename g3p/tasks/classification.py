@@ -17,6 +17,8 @@ from g3p.models.wording import fraction, percent
 from g3p.runtime import pd
 from g3p.tasks.task import Labelled, Task, checked_weights, training_labels
 
+MANY_CLASSES, FEW_CASES = 50, 5  # each class takes a whole fit, and so few cases teach nothing
+
 
 class Classification(Task):
     """A label is encoded as its position in `classes`."""
@@ -94,6 +96,12 @@ def checked_classes(y: Any, bags: Bags, positive: Any = None) -> NDArray[Any]:
         )
     if kind not in ("binary", "multiclass"):
         raise DataError(f"Unknown label type: {kind}. Labels must be classes: texts or whole numbers.")
+    counts = pd.Series(labels).value_counts()
+    if len(counts) > MANY_CLASSES and counts.median() < FEW_CASES:
+        raise DataError(
+            f"The label has {len(counts):,} classes, most of them with fewer than {FEW_CASES} cases, as an "
+            "id or free text would. Name the label with --label, or merge its classes."
+        )
     return labels
 
 

@@ -52,7 +52,7 @@ def test_a_column_that_splits_is_no_attribute(option):
     result = cv("one.csv", option, "part", *FOREST, "--learner", needs_part, *QUICK)
     folds = pd.read_csv("g3p-cv/folds.csv")
     assert folds["test_bags"][:3].tolist() == [14, 14, 12]
-    assert folds["error"][3:].str.contains("no attribute 'part'").all()
+    assert folds["error"][3:].str.contains("no column 'part'").all()
     assert result.exit_code == 1
     assert "failed on every fold" in result.stderr
 

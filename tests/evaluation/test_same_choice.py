@@ -14,6 +14,7 @@ from g3p.report.results import gather
 from g3p.rules.parsing import parse_rule
 from g3p.tasks.binary import Binary
 from g3p.tasks.numeric import Numeric
+from tests.cases import cases
 from tests.models import cards
 from tests.models.cards import BAGS, CLASSES, COST, ILL, LABELS
 
@@ -46,6 +47,13 @@ def numeric_card(bags):
 
 def counts_of(text):
     return Counts.of(parse_rule(text).condition.holds(BAGS), ILL)
+
+
+def test_the_time_column_recurs_where_a_rule_reads_it_without_naming_it():
+    bags, rule = cases(), parse_rule("DAYS SINCE LAST row > 2 AND age > 30")
+    model = RuleModel(classes=CLASSES, rule=rule, schema=bags.columns)
+    test = TASK.labelled(bags, np.resize(CLASSES, len(bags)))
+    assert Folds([model] * 2, [test] * 2).assess(model)[0].origin.held_out.columns == {"age": 2, "time": 2}
 
 
 def test_a_rule_stands_for_each_folds_nearest_that_is_no_longer():

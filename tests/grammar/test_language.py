@@ -119,4 +119,4 @@ def test_the_command_checks_against_data(tmp_path):
     (tmp_path / "data.csv").write_text("doses,label\n1,0\n2,1\n3,0\n")
     result = CliRunner().invoke(main, ["grammar", str(tmp_path / "my.lark"), str(tmp_path / "data.csv")])
     assert result.exit_code == 1
-    assert "line 1: the data has no attribute 'dose'" in result.stderr
+    assert "line 1: the data has no column 'dose'" in result.stderr

@@ -78,10 +78,10 @@ def test_a_bad_grammar_gets_its_file_line_and_cause(text, line, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('start: "colur" "=" LEVEL', "no attribute 'colur'. Did you mean 'colour'"),
+        ('start: "colur" "=" LEVEL', "no column 'colur'. Did you mean 'colour'"),
         ('start: "colour" "<=" NUMBER', "'colour' is a categorical column"),
         ('start: "colour" "=" "gren"', "no category 'gren' there. Did you mean 'green'"),
-        ('start: /z.*/ "<=" NUMBER', "no attribute's whole name matches"),
+        ('start: /z.*/ "<=" NUMBER', "no column's whole name matches"),
     ],
 )
 def test_a_grammar_that_cannot_fit_the_data_says_why(text, cause):

@@ -121,3 +121,8 @@ def test_constant_columns_give_the_commoner_class(learner):
 def test_bad_labels_and_weights_are_named(learner, y, weights, message):
     with pytest.raises(g3p.DataError, match=message):
         learner.fit(np.eye(4), y, weights)
+
+
+def test_free_text_is_not_taken_for_classes(learner):
+    with pytest.raises(g3p.DataError, match=r"100 classes, most of them with fewer than 5 cases.*--label"):
+        learner.fit(np.ones((300, 2)), [f"note {n % 100}" for n in range(300)])

@@ -92,8 +92,8 @@ def test_a_rule_that_fits_is_unchanged():
     [
         ("SOME row IN THE LAST 30", "dates", "needs a unit"),
         ("TIME SINCE LAST row > 1", "dates", "needs a unit"),
-        ("SOME row IN THE LAST 3 MONTHS", "dates", "give the DAYS"),
-        ("MONTHS SINCE joined > 1", "dates", "not MONTHS"),
+        ("SOME row IN THE LAST 3 MONTHS", "dates", "length of time in DAYS"),
+        ("MONTHS SINCE joined > 1", "dates", "not MONTHS. Months differ in length"),
         ("SOME row IN THE LAST 3 DYAS", "dates", "Did you mean 'DAYS'"),
         ("SOME row IN THE LAST 30 DAYS", "", "takes no unit"),
         ("MEAN DAYS BETWEEN rows > 1", "", "takes no unit"),

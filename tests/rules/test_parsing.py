@@ -240,6 +240,7 @@ def test_any_float_parses_back():
         ("^DAY SINCE a > 1", "no function 'DAY SINCE'. There are: .*DAYS SINCE"),
         ("SUM OF a IN ^THE LAST 3 > 1", "go in parentheses"),
         ("SUM OF a ^WHERE b > 1", "go in parentheses"),
+        ("joined > ^2024-01-01", "DAYS SINCE joined"),
         ("a + ^> 1", "expected a value"),
         ("humidity > 80^%", "Only a share or a ratio"),
         ("MEAN OF humidity BETWEEN 1 AND 80^%", "Only a share or a ratio"),
