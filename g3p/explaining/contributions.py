@@ -43,9 +43,8 @@ def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, Mask]]:
                 axes = tuple(axis for axis in concept.axes if axis.column != name)
                 yield name_text(name), model.presence(replace(concept, axes=axes), bags) > 0.5
         case ConceptModel():
-            assert model.boosting
             votes = model.merged_log_odds(bags)
-            total = 2 * model.boosting.prior + sum(votes)
+            total = model.prior_log_odds + sum(votes)
             for number, (rule, vote) in enumerate(zip(model.rules, votes, strict=True), 1):
                 yield f"concept {number}: {rule}", total - vote > 0
         case _:

@@ -10,7 +10,7 @@ import numpy as np
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
 from g3p.data.table import counted
-from g3p.models.concept_model import Concept, ConceptModel, NumericAxis
+from g3p.models.concept_model import Concept, ConceptModel, NumericAxis, distance
 from g3p.rules.conditions import (
     And,
     Between,
@@ -68,7 +68,7 @@ class Evidence:
         self.bags, self._spread = bags, spread
         self._features = set() if bags.tabular else features_of(bags.columns)
         self.holds = cache(lambda condition: condition.holds(bags))
-        self.finder, self._shortfalls = cache(self._finder), cache(self._shortfalls_of)
+        self.finder = cache(self._finder)
         self._followers = cache(lambda node: node.followers(bags))
 
     def _finder(self, condition: Condition) -> Finder:
@@ -207,47 +207,43 @@ class Evidence:
     def _failures(self, condition: Condition, per_row: bool, places: Integers) -> Any:
         """For some rows or cases, the fewest comparisons that each would have to pass as well, in words."""
         parts = (self._failures(part, per_row, places) for part in condition.parts)
-        found: Any
         match condition:
             case And():
-                found = reduce(_both, parts)
+                return np.array(
+                    [" AND ".join(filter(None, each)) for each in zip(*parts, strict=True)], object
+                )
             case Or(operands):
                 nearest = np.argmin([self._shortfalls(each, per_row)[places] for each in operands], axis=0)
-                found = np.array(list(parts))[nearest, np.arange(len(places))]
+                return np.array(list(parts))[nearest, np.arange(len(places))]
             case Followed(_, then):
-                found = next(parts)
-                found[found == ""] = f"{followed_text(condition)} {condition_text(then)}"
+                found = [each or f"{followed_text(condition)} {condition_text(then)}" for each in next(parts)]
             case Near(terms):
                 distances = np.array([term.distance(self.bags, per_row)[places] for term in terms])
                 worst = np.array(list(map(term_text, terms)), object)[distances.argmax(axis=0)]
-                found = np.array(list(map(_too_far, worst, distances.sum(axis=0).tolist())), object)
+                found = list(map(_too_far, worst, distances.sum(axis=0).tolist()))
             case _:
-                found = np.array(condition_text(condition), object)
-        return np.where(self._shortfalls(condition, per_row)[places] == 0, "", found)
+                found = [condition_text(condition)]
+        return np.where(condition.truth(self.bags, per_row)[places], "", np.array(found, object))
 
-    def _shortfalls_of(self, condition: Condition, per_row: bool) -> Floats:
+    def _shortfalls(self, condition: Condition, per_row: bool) -> Floats:
         """Per row or case, the number of comparisons that it fails, and a little for their distance."""
-        if isinstance(condition, And | Or):
-            combine = np.add if isinstance(condition, And) else np.minimum
-            return reduce(combine, (self._shortfalls(each, per_row) for each in condition.operands))
-        if isinstance(condition, Followed):
-            return np.where(condition.matches(self.bags), 0, self._shortfalls(condition.first, True) + 1)
+        parts = (self._shortfalls(part, per_row) for part in condition.parts)
         with np.errstate(over="ignore", invalid="ignore"):
-            closeness = np.nan_to_num(1 / (1 + self._distances(condition, per_row)))
+            match condition:
+                case And() | Or():
+                    return reduce(np.add if isinstance(condition, And) else np.minimum, parts)
+                case Followed():
+                    return np.where(condition.matches(self.bags), 0, next(parts) + 1)
+                case Near():
+                    distances = np.sqrt(condition.distance(self.bags, per_row))
+                case Compare(value, _, float() | int()) | Between(value):
+                    found = value.evaluate(self.bags, per_row)
+                    limits = [getattr(condition, each) for each in condition.thresholds]
+                    distances = np.abs(found - found.clip(limits[0], limits[-1])) / self._spread(value)
+                case _:
+                    distances = np.ones(1)
+            closeness = np.nan_to_num(1 / (1 + distances))
         return np.where(condition.truth(self.bags, per_row), 0, 1 + _TIE_BREAK * (1 - closeness))
-
-    def _distances(self, leaf: Condition, per_row: bool) -> Floats | float:
-        """How far each row or case is from passing, in standard deviations."""
-        match leaf:
-            case Near():
-                return np.sqrt(leaf.distance(self.bags, per_row))
-            case Compare(value, _, float() | int()) | Between(value):
-                found, limits = (
-                    value.evaluate(self.bags, per_row),
-                    [getattr(leaf, each) for each in leaf.thresholds],
-                )
-                return np.abs(found - found.clip(limits[0], limits[-1])) / self._spread(value)
-        return 1
 
 
 class ConceptEvidence:
@@ -255,7 +251,7 @@ class ConceptEvidence:
 
     def __init__(self, model: ConceptModel, concept: Concept, bags: Bags) -> None:
         self.concept, self.presence = concept, model.presence(concept, bags)
-        self._offsets, self._distances = bags.offsets, concept.distance(bags)
+        self._offsets, self._distances = bags.offsets, distance(concept.axes, bags)
         self._worst_axes = cache(
             lambda: np.column_stack([axis.distance(bags) for axis in concept.axes]).argmax(axis=1)
         )
@@ -311,10 +307,6 @@ def _parts(value: Expression) -> Iterator[Any]:
 
 def _merged(*rows: Rows) -> Rows:
     return tuple(sorted(set().union(*rows)))
-
-
-def _both(first: Any, second: Any) -> Any:
-    return first + np.where((first != "") & (second != ""), " AND ", "").astype(object) + second
 
 
 def _too_far(term: str, total: float) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain, pairwise
 from operator import attrgetter
-from typing import Any, NamedTuple, assert_never
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from g3p.data.bags import Bags
-from g3p.data.ranges import offsets_of
+from g3p.data.ranges import Integers, offsets_of
 from g3p.explaining.evidence import ConceptEvidence, Evidence, Finding, statements
 from g3p.models.card_description import points_text
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
@@ -31,6 +31,7 @@ _ROWS_WITH_VALUES = 5
 _CELL_LENGTH = 16_000  # Excel holds 32,767 UTF-16 units in a cell, and Python's csv reads 131,072 characters
 _VALUE_LENGTH = 1_000
 _FAINT = 0.005  # log-odds that would print as zero
+_NEVER = np.iinfo(np.int64).max
 _BRIEF = ["reason", "rows", "values", "failed"]
 _DETAILED = ["subject", "note", "row", "values", "failed"]
 
@@ -48,63 +49,57 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
     """One line per case: its prediction, the `reason`, and the `rows` behind it with their `values`.
 
     For a negative, `rows` starts with the nearest miss, and `failed` is what that row failed. Rows are
-    numbered as in the source, from 1, and their excluded columns come last. `detail` gives instead one
-    line for each row and each clause, rule or concept that it counts for, with no row left out. Where the
-    data has times, a single rule also gets `first_held`.
+    numbered as in the source, from 1, and their excluded columns and dates come last. `detail` gives
+    instead one line for each row and each clause, rule or concept that it counts for, with no row left out.
+    Where the data has times, a single rule also gets `first_held`.
     """
     # Only a batch at a time has its own copy of the rows that cases share.
     starts = np.unique(offsets_of(bags.sizes)[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
     batches = [slice(*ends) for ends in pairwise([0, *starts[1:], len(bags)])]
     spread = cache(partial(_spread, next(bags.batches())))
 
-    def lines_of(batch: slice) -> tuple[list[Any], ...]:
+    def table_of(batch: slice) -> pd.DataFrame:
         with uncollected():
-            lines = _lines(model, bags[batch].unshared(), batch.start, spread, detail)
+            table = _table(model, Evidence(bags[batch].unshared(), spread), detail)
             gc.collect(0)  # a batch's evidence holds reference cycles, which would keep its rows in memory
-        return lines
+        return table
 
-    found = in_order(lines_of, batches, jobs)
-    cases, lines, excluded, first_held = (
-        list(chain.from_iterable(part)) for part in zip(*found, strict=True)
-    )
+    return pd.concat(in_order(table_of, batches, jobs), ignore_index=True)
+
+
+def _table(model: Model, evidence: Evidence, detail: bool) -> pd.DataFrame:
+    bags, cases, lines, contexts = evidence.bags, [], [], []
+    explainer, writer = _explainer(model, evidence), _Writer(bags)
+    for case in range(len(bags)):
+        for line, rows in writer.detailed(explainer(case)) if detail else [writer.brief(explainer(case))]:
+            cases.append(case)
+            lines.append([_clipped(each, _CELL_LENGTH) if type(each) is str else each for each in line])
+            contexts.append(writer.context(rows))
     table = prediction_table(model, bags).iloc[cases].reset_index(drop=True)
     table = table.join(pd.DataFrame(lines, columns=_DETAILED if detail else _BRIEF))
     if detail:
         table["row"] = table["row"].astype("Int64")
     if isinstance(model, RuleModel) and bags.time is not None:
-        ticks = pd.array(first_held, "Int64")
-        times = pd.Series(bags.time.decoded(ticks.to_numpy(np.int64, na_value=0))).convert_dtypes()
-        table["first_held"] = times.where(~ticks.isna()).iloc[cases].array
-    table = beside(table, pd.DataFrame(excluded, columns=context(bags[:0], "row").columns))
+        ticks = _first_held(model.rule.condition, bags)[cases]
+        held = ticks != _NEVER
+        table["first_held"] = pd.Series(bags.time.decoded(ticks * held)).convert_dtypes().where(held)
+    table = beside(table, pd.DataFrame(contexts, columns=context(bags[:0], "row").columns))
     return beside(table, context(bags, "bag").iloc[cases].reset_index(drop=True))
 
 
-def _lines(
-    model: Model, bags: Bags, start: int, spread: Callable[[Value], float], detail: bool
-) -> tuple[list[Any], ...]:
-    """For each line, the place of its case, its entries and its excluded values; then each `first_held`."""
-    cases, lines, excluded = [], [], []
-    explainer, writer = _explainer(model, Evidence(bags, spread)), _Writer(bags)
-    for case in range(len(bags)):
-        for line, rows in writer.detailed(explainer(case)) if detail else [writer.brief(explainer(case))]:
-            cases.append(start + case)
-            lines.append([_clipped(each, _CELL_LENGTH) if type(each) is str else each for each in line])
-            excluded.append(writer.excluded(rows))
-    timed = isinstance(model, RuleModel) and bags.time is not None
-    return cases, lines, excluded, _first_held(model.rules[0].condition, bags) if timed else []
-
-
-def _first_held(condition: Condition, bags: Bags) -> list[int | None]:
+def _first_held(condition: Condition, bags: Bags) -> Integers:
     """Per case, the time of the row after which it first held; the as-of if it has held only since."""
-    so_far, never = bags.prefixes(), np.iinfo(np.int64).max
+    so_far = bags.prefixes()
     if bags.as_of is not None:  # a date must stay unknown until it has passed
         so_far = so_far.until(so_far.sizes, bags.times)
     held = condition.holds(so_far)
     held[:-1] &= (np.diff(bags.times) != 0) | (np.diff(bags.owners) != 0)  # rows of one time arrive together
-    ticks = bags.reduce(np.minimum, np.where(held, bags.times, never), empty=never)
-    if bags.as_of is not None:
-        ticks = np.where((ticks == never) & condition.holds(bags), bags.as_of, ticks)
-    return [None if tick == never else tick for tick in ticks.tolist()]
+    ticks = bags.reduce(np.minimum, np.where(held, bags.times, _NEVER), empty=_NEVER)
+    return (
+        ticks
+        if bags.as_of is None
+        else np.where((ticks == _NEVER) & condition.holds(bags), bags.as_of, ticks)
+    )
 
 
 def _spread(sample: Bags, value: Value) -> float:
@@ -123,8 +118,6 @@ def _explainer(model: Model, evidence: Evidence) -> _Explainer:
             return _concept_explainer(model, evidence.bags)
         case OneVsRestModel():
             return _one_vs_rest_explainer(model, evidence)
-        case _:
-            assert_never(model)
 
 
 def _rule_explainer(condition: Condition, evidence: Evidence) -> _Explainer:
@@ -181,7 +174,7 @@ def _concept_explainer(model: ConceptModel, bags: Bags) -> _Explainer:
 
     if model.boosting is None:
         return of_one_concept
-    prior, log_odds = 2 * model.boosting.prior, model.merged_log_odds(bags)
+    prior, log_odds = model.prior_log_odds, model.merged_log_odds(bags)
 
     def nearest_miss(case: int) -> list[int]:
         """The concept of the positive class that came closest to being present, if any fell short."""
@@ -242,7 +235,7 @@ class _Writer:
 
     def __init__(self, bags: Bags) -> None:
         self._number = (bags.source_rows + 1).item
-        self._excluded = context(bags, "row").astype(object).fillna("").to_numpy()
+        self._context = context(bags, "row").astype(object).fillna("").to_numpy()
         self._statements = cache(partial(statements, bags=bags, per_row=True))
 
     def brief(self, explanation: _Explanation) -> tuple[list[Any], list[int]]:
@@ -266,15 +259,15 @@ class _Writer:
                 failed = "" if place else finding.failed
                 yield [*start, self._number(row), self._values(row, finding.values), failed], [row]
 
-    def excluded(self, rows: list[int]) -> list[str]:
-        """Each excluded column over the rows. A value that they all share is given once."""
-        if not self._excluded.size:
-            return [""] * self._excluded.shape[1]
+    def context(self, rows: list[int]) -> list[str]:
+        """Each excluded column and date over the rows. A value that they all share is given once."""
+        if not self._context.size:
+            return [""] * self._context.shape[1]
         texts = (
             _text(column[0])
             if len(set(column)) == 1
             else _listed(list(map(_text, column[:_LISTED_ROWS])), len(rows))
-            for column in self._excluded[rows].T
+            for column in self._context[rows].T
         )
         return [_clipped(each, _CELL_LENGTH) for each in texts]
 

@@ -1,7 +1,7 @@
 """What every fitted model is: immutable, free of training data, and able to predict without a learner."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -65,6 +65,7 @@ class FrontEntry(Record, kw_only=True):
 
 
 class BaseModel(Record, kw_only=True):
+    CLASS_COUNTS: ClassVar[Container[int]] = (2,)
     classes: tuple[Label, ...]  # with two classes: the negative, then the positive
     schema: tuple[Column, ...] = ()  # the training columns
     tabular: bool = False
@@ -85,6 +86,10 @@ class BaseModel(Record, kw_only=True):
 
     def predict(self, bags: Bags) -> NDArray[Any]:
         return np.array(self.classes)[self.decide(bags)]
+
+    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+        """Per case: the `prediction`, and then any probabilities, total or interval."""
+        return {"prediction": self.predict(bags)}
 
     def with_conditions(self, change: Change) -> Self:
         """The model with a change made to each condition that it predicts by."""
@@ -145,8 +150,7 @@ class BaseModel(Record, kw_only=True):
         return replace(self, **entry.predictor, origin=replace(self.origin, held_out=entry.held_out))
 
     def fault(self) -> str | None:
-        count = len(self.classes)
-        if not self._takes_classes(count):
+        if (count := len(self.classes)) not in self.CLASS_COUNTS:
             return f"This kind of model cannot have {count} classes."
         if min(len(set(self.classes)), len(set(map(str, self.classes)))) < count:
             return "A class is listed twice."
@@ -156,9 +160,6 @@ class BaseModel(Record, kw_only=True):
         if not all(_fits(each.held_out, count) for each in (self.origin, *self.candidates)):
             return "A held-out estimate does not fit the classes."
         return self._own_fault() or self._schema_fault()
-
-    def _takes_classes(self, count: int) -> bool:
-        return count == 2
 
     def _own_fault(self) -> str | None:
         return None
@@ -184,6 +185,9 @@ class ScoringModel(BaseModel):
 
     def decide(self, bags: Bags) -> NDArray[np.intp]:
         return (self.probability(bags) > 0.5).astype(np.intp)
+
+    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+        return super().answers(bags) | {"probability": self.probability(bags)}
 
     def probabilities(self, bags: Bags) -> NDArray[np.float64]:
         positive = self.probability(bags)

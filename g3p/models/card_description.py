@@ -1,7 +1,6 @@
 """A scorecard in words and tables, with the totals that it can come to."""
 
 import math
-import operator
 from collections.abc import Hashable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby
@@ -25,6 +24,7 @@ from g3p.rules.conditions import (
     IsMissing,
     Or,
     Quantified,
+    explicit,
     features_of,
     thresholds_of,
 )
@@ -39,7 +39,6 @@ _BANDS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _UNSHOWN = 0.0005  # a probability this near to 0 or 1 would print as a certainty
 _MOST_COMBINATIONS = 100_000  # of related quantities' values; beyond it their lines count as unrelated
 _Simple = Compare | Between | In | IsMissing
-_Atom = tuple[Hashable, _Simple]  # a quantity with one value per case, and a predicate on it
 _Line = tuple[Condition, int]
 
 
@@ -102,37 +101,34 @@ def points_text(model: AnyCard, item: Item) -> str:
 
 def lines_table(model: AnyCard) -> Table:
     """The lines, with how often each held in training if that is known."""
-    cases = f"{unit(model)}s"
-    support: list[tuple[str, ...]]
+    cases, columns = f"{unit(model)}s", dict[str, list[str]]()
     if isinstance(model, NumericCardModel):
-        names, support = (
-            ["Amount", cases.title()],
-            [(f"{i.cases:,}",) for i in model.items if i.cases is not None],
-        )
+        columns[cases.title()] = [f"{item.cases:,}" for item in model.items if item.cases is not None]
         note = f"The count is the number of training {cases} for which the rule holds."
     else:
-        names = ["Points", *(f"Of {class_text(label)}" for label in model.classes[::-1])]
-        support = [_shares(item) for item in model.items if item.counts]
+        for positive in (True, False):
+            columns[f"Of {class_text(model.classes[positive])}"] = [
+                percent(
+                    item.counts.sensitivity if (item.points > 0) == positive else 1 - item.counts.specificity
+                )
+                for item in model.items
+                if item.counts
+            ]
         note = f"The two shares say how often the rule holds on the training {cases} of each class."
-    if len(support) < len(model.items):
-        names, support, note = names[:1], [()] * len(model.items), ""
+    if any(len(each) < len(model.items) for each in columns.values()):
+        columns, note = {}, ""
     rows = [
         (str(number), points_text(model, item), *figures, condition_text(item.rule.condition))
-        for number, (item, figures) in enumerate(zip(model.items, support, strict=True), 1)
+        for number, (item, *figures) in enumerate(zip(model.items, *columns.values(), strict=True), 1)
     ]
-    return Table("The scorecard", ("No.", *names, "Rule"), rows, note, True)
-
-
-def _shares(item: Item) -> tuple[str, ...]:
-    assert item.counts
-    shares = item.counts.sensitivity, 1 - item.counts.specificity
-    return tuple(map(percent, shares if item.points > 0 else shares[::-1]))
+    header = ("No.", "Amount" if isinstance(model, NumericCardModel) else "Points", *columns, "Rule")
+    return Table("The scorecard", header, rows, note, True)
 
 
 def totals_table(model: ScorecardModel) -> Table:
     title = f"From the total to the probability of {class_text(model.classes[1])}"
     return Table(
-        title, ("Total", "Probability"), list(probability_rows(model)), f"The log-odds are {link(model)}."
+        title, ("Total", "Probability"), [*probability_rows(model)], f"The log-odds are {link(model)}."
     )
 
 
@@ -159,75 +155,58 @@ def _chance(probability: float) -> str:
 
 def possible_totals(model: CardModel) -> list[int]:
     """In rising order. Lines about one quantity depend on each other; different quantities vary freely."""
-    reader = _Quantities(set(model.columns) if model.tabular else features_of(model.schema))
+    features = model.columns if model.tabular else features_of(model.schema)
     groups: list[tuple[set[Hashable], list[_Line]]] = []
     for item in model.items:
-        quantities = {quantity for quantity, _ in reader.atoms(item.rule.condition)}
-        lines = [(item.rule.condition, int(item.points))]
+        condition = explicit(item.rule.condition, features)
+        quantities, lines = {quantity for quantity, _ in _atoms(condition)}, [(condition, int(item.points))]
         for related in [group for group in groups if group[0] & quantities]:
             groups.remove(related)
             quantities, lines = quantities | related[0], lines + related[1]
         groups.append((quantities, lines))
     totals = {0}
-    for sums in (sums for _, lines in groups for sums in reader.sums(lines)):
+    for sums in (sums for _, lines in groups for sums in _sums(lines)):
         totals = {total + each for total in totals for each in sums}
     return sorted(totals)
 
 
-class _Quantities:
-    """Takes conditions apart into predicates on quantities, such as a feature or an aggregate."""
+def _sums(lines: list[_Line]) -> list[set[int]]:
+    """What related lines can come to together, as one set; or else a set for each line."""
+    predicates: dict[Hashable, list[_Simple]] = {}
+    for quantity, predicate in dict.fromkeys(atom for each, _ in lines for atom in _atoms(each)):
+        predicates.setdefault(quantity, []).append(predicate)
+    outcomes = [_outcomes(each) for each in predicates.values()]
+    if (count := math.prod(map(len, outcomes))) > _MOST_COMBINATIONS:
+        return [{0, points} for _, points in lines]
+    truth, combination = dict[Hashable, NDArray[np.bool_]](), np.arange(count)
+    for (quantity, asked), table in zip(predicates.items(), outcomes, strict=True):
+        combination, row = np.divmod(combination, len(table))
+        truth |= {(quantity, each): table[row, place] for place, each in enumerate(asked)}
 
-    def __init__(self, single: set[str]) -> None:
-        self._single = single  # the columns with one value per case
+    def holds(node: Condition) -> Any:
+        if isinstance(node, And | Or):
+            return reduce(np.logical_and if isinstance(node, And) else np.logical_or, map(holds, node.parts))
+        return truth[_atoms(node)[0]] != (isinstance(node, Quantified) and node.kind == "no")
 
-    def sums(self, lines: list[_Line]) -> list[set[int]]:
-        """What related lines can come to together, as one set; or else a set for each line."""
-        predicates: dict[Hashable, list[_Simple]] = {}
-        for quantity, predicate in dict.fromkeys(atom for each, _ in lines for atom in self.atoms(each)):
-            predicates.setdefault(quantity, []).append(predicate)
-        outcomes = [_outcomes(each) for each in predicates.values()]
-        if (count := math.prod(map(len, outcomes))) > _MOST_COMBINATIONS:
-            return [{0, points} for _, points in lines]
-        truth: dict[_Atom, NDArray[np.bool_]] = {}
-        combination = np.arange(count)
-        for (quantity, asked), table in zip(predicates.items(), outcomes, strict=True):
-            combination, row = np.divmod(combination, len(table))
-            truth |= {(quantity, each): table[row, place] for place, each in enumerate(asked)}
-        totals = np.zeros(count, np.int64)
-        for each, points in lines:
-            totals += points * self._holds(each, truth)
-        return [set(np.unique(totals).tolist())]
+    return [set(np.unique(sum(points * holds(each) for each, points in lines)).tolist())]
 
-    def atoms(self, condition: Condition) -> Iterator[_Atom]:
-        if self._joins(condition):
-            yield from (atom for part in condition.parts for atom in self.atoms(part))
-        else:
-            yield self._atom(condition)
 
-    def _holds(self, condition: Condition, truth: dict[_Atom, NDArray[np.bool_]]) -> NDArray[np.bool_]:
-        if not self._joins(condition):
-            negated = isinstance(condition, Quantified) and condition.kind == "no"
-            return truth[self._atom(condition)] != negated
-        combine = operator.and_ if isinstance(condition, And) else operator.or_
-        return reduce(combine, (self._holds(part, truth) for part in condition.parts))
-
-    def _joins(self, condition: Condition) -> bool:
-        of_case = condition.aggregated or self._single.issuperset(condition.columns)
-        return of_case and isinstance(condition, And | Or)
-
-    def _atom(self, node: Condition) -> _Atom:
-        """NO has the atom of SOME. A condition that is not known to be a threshold is its own quantity."""
-        if isinstance(node, _Simple) and (node.aggregated or node.only_reads(self._single)):
-            return node.value, node
-        match node:
-            case Quantified(kind="no"):
-                return self._atom(replace(node, kind="some"))
-            case Quantified("some" | "every", Compare() as inner) if thresholds_of(inner):  # of an extreme
-                return replace(node, condition=replace(inner, operator=inner.operator[0], constant=0)), inner
-            case Quantified(kind, amount=float() | int() as number):
-                enough = Compare(Field(""), "<=" if kind == "most" else ">=", number)
-                return replace(node, amount=None), enough
-        return node, IsMissing(Field(""))
+def _atoms(node: Condition) -> list[tuple[Hashable, _Simple]]:
+    """The quantities with one value per case that a condition depends on, each with a predicate on it."""
+    match node:
+        case And() | Or():
+            return [atom for part in node.parts for atom in _atoms(part)]
+        case Compare() | Between() | In() | IsMissing():
+            return [(node.value, node)]
+        case Quantified(kind="no"):
+            return _atoms(replace(node, kind="some"))
+        case Quantified("some" | "every", Compare() as inner) if thresholds_of(inner):  # of an extreme
+            return [(replace(node, condition=replace(inner, operator=inner.operator[0], constant=0)), inner)]
+        case Quantified(kind, amount=float() | int() as number):
+            return [
+                (replace(node, amount=None), Compare(Field(""), "<=" if kind == "most" else ">=", number))
+            ]
+    return [(node, IsMissing(Field("")))]  # it is its own quantity, which is true or false
 
 
 def _outcomes(predicates: Sequence[_Simple]) -> NDArray[np.bool_]:

@@ -102,19 +102,19 @@ class Card(_CardEntry):
         cls, lines: Lines, intercept: float, slope: float, classes: tuple[Label, ...], training: Training
     ) -> Self:
         """`training.y` says which cases are positive. Rates follow the cases' weights within each class."""
-        from sklearn.metrics import auc  # predicting needs no scikit-learn
-
         target, totals = training.y, training.totals(lines)
         seen, places = np.unique(totals, return_inverse=True)
         weights = np.ones(len(target)) if training.weights is None else training.weights
-        sides = [~target, target]
         surprises = -scipy.special.log_expit(np.where(target, 1, -1) * (intercept + slope * totals))
-        negatives, positives = (_running(places[side], weights[side], len(seen)) for side in sides)
+        # Each class's cases at each total. The weights are scaled so that class weights cancel.
+        no, yes = (
+            np.bincount(places[k], weights[k] / weights[k].mean(), len(seen)) for k in (~target, target)
+        )
 
         def counts(total: int) -> Counts:
-            place = np.searchsorted(seen, total)
-            (tn, fp), (fn, tp) = (_parted(running, place) for running in (negatives, positives))
-            return Counts(tp, fp, tn, fn)
+            up = seen >= total
+            parts = (float(f"{each.sum():.9g}") for each in (yes[up], no[up], no[~up], yes[~up]))
+            return Counts(*(int(part) if part.is_integer() else part for part in parts))
 
         items = [
             replace(
@@ -127,7 +127,7 @@ class Card(_CardEntry):
             intercept=float(intercept),
             slope=float(slope),
             counts=counts(even_odds(intercept, slope)),
-            auc=float(auc(positives / positives[-1], negatives / negatives[-1])),
+            auc=float((yes * (no.cumsum() - no / 2)).sum() / (yes.sum() * no.sum())),
             log_loss=float(np.average(surprises, weights=weights)),
             cutoffs=tuple(Cutoff(total, counts(total)) for total in seen.tolist()),
         )
@@ -181,6 +181,11 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     def decide(self, bags: Bags) -> NDArray[np.intp]:
         return (self.totals(bags) >= self.cutoff).astype(np.intp)
 
+    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+        totals = self.totals(bags)
+        predicted = np.array(self.classes)[(totals >= self.cutoff).astype(np.intp)]
+        return {"prediction": predicted, "probability": self.probability_at(totals), "total": totals}
+
     def _own_fault(self) -> str | None:
         if abs(self.moved_cutoff or 0) >= 2**53:
             return "The cut-off is out of range."
@@ -196,16 +201,6 @@ def line(condition: Condition, points: int, classes: tuple[Label, ...]) -> Item:
 def even_odds(intercept: float, slope: float) -> int:
     """The least total whose probability is above one half."""
     return math.floor(-intercept / slope) + 1
-
-
-def _running(places: NDArray[np.intp], weights: NDArray[np.float64], count: int) -> NDArray[np.float64]:
-    """One class's cases below each total, and in all. The weights are scaled so that class weights cancel."""
-    return np.append(0, np.bincount(places, weights / weights.mean(), count).cumsum())
-
-
-def _parted(running: NDArray[np.float64], place: Any) -> list[int | float]:
-    parts = (float(f"{part:.9g}") for part in (running[place], running[-1] - running[place]))
-    return [int(part) if part.is_integer() else part for part in parts]
 
 
 def _card_fault(card: Card | ScorecardModel) -> str | None:
@@ -236,6 +231,7 @@ class NumericCard(_CardEntry):
 class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
     """Predicts `base` plus the amounts of the rules that hold. It has no classes."""
 
+    CLASS_COUNTS = (0,)
     classes: tuple[Label, ...] = ()
     base: float
     front: tuple[NumericCard, ...] = ()  # by rising size
@@ -258,16 +254,14 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
     def predict(self, bags: Bags) -> NDArray[np.float64]:
         return _rounded(self.base + self.totals(bags), self.decimals)
 
-    def ends(self, predicted: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
-        """The `low` and `high` ends of the predictions' intervals; nothing if it has no interval."""
-        offsets = zip(("low", "high"), self.interval or (), strict=False)
-        return {name: _rounded(predicted + end, max(self.decimals, _decimals(end))) for name, end in offsets}
+    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+        found = super().answers(bags)
+        for name, end in zip(("low", "high"), self.interval or (), strict=False):
+            found[name] = _rounded(found["prediction"] + end, max(self.decimals, _decimals(end)))
+        return found
 
     def decide(self, bags: Bags) -> NDArray[Any]:
         raise ModelError("This model predicts a number, not a class.")
-
-    def _takes_classes(self, count: int) -> bool:
-        return count == 0
 
 
 AnyCard = ScorecardModel | NumericCardModel

@@ -5,9 +5,10 @@ import json
 import math
 import re
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from g3p.data.bags import Label
 from g3p.data.clock import Clock
@@ -15,7 +16,7 @@ from g3p.data.columns import Column, Scope
 from g3p.data.meaning import read_level
 from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.models.base import Origin
-from g3p.models.card_description import WEIGHTED, link, points_text, possible_totals, subject
+from g3p.models.card_description import WEIGHTED, lines_table, link, possible_totals, subject
 from g3p.models.card_model import AnyCard, Item, NumericCardModel, ScorecardModel, line
 from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import aligned
@@ -23,7 +24,7 @@ from g3p.records import Record, decode, encode, replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Or, Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.printing import condition_text, label_text, number_text, visible
+from g3p.rules.printing import label_text, number_text, visible
 from g3p.rules.values import Aggregate, Call, Field, Use
 from g3p.rules.windows import BY_ROWS, SECONDS
 
@@ -63,12 +64,9 @@ def title_line(card: AnyCard, *, member: bool) -> str:
 
 def item_lines(card: AnyCard) -> list[str]:
     """The first is their heading, which is a comment."""
-    rows = [
-        (str(number), points_text(card, item), f"IF {condition_text(item.rule.condition)}")
-        for number, item in enumerate(card.items, 1)
-    ]
-    header = ("# No.", "Points" if isinstance(card, ScorecardModel) else "Amount", "Rule")
-    return aligned([header, *rows], ragged=True) if rows else []
+    table = lines_table(card)
+    rows = [(number, points, f"IF {rule}") for number, points, *_, rule in table.rows]
+    return aligned([("# No.", table.header[1], "Rule"), *rows], ragged=True) if rows else []
 
 
 def link_lines(card: AnyCard, *, member: bool) -> list[str]:
@@ -121,7 +119,7 @@ def parse_card(text: str) -> Model:
     schema = _schema(data, [rule.condition for rule in rules])
     time = next(({"time": column.name} for column in schema if column.kind == "time"), {})
     of_rows = not time and not any(rule.condition.aggregated for rule in rules)
-    cards = [section.card(schema) for section in sections]
+    cards = [_card(section, schema) for section in sections]
     model: Model = cards[0]
     if len(cards) > 1:
         members = tuple(card for card in cards if isinstance(card, ScorecardModel))
@@ -143,73 +141,71 @@ def parse_card(text: str) -> Model:
     return model
 
 
-@dataclass
-class _Section:
+class _Section(NamedTuple):
     """One card, as far as it has been read."""
 
     name: str
     against: str | None  # None for a numeric label
-    lines: list[tuple[int, float, Rule]] = field(default_factory=list)  # each with its place in the text
-    said: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    lines: list[tuple[int, float, Rule]]  # each with its place in the text
+    said: dict[str, tuple[str, ...]]
 
-    def card(self, schema: tuple[Column, ...]) -> AnyCard:
-        needed, *allowed = ("Base value",) if self.against is None else ("Log-odds", "Cut-off", "weights")
-        if stray := set(self.said) - {needed, *allowed}:
-            raise RuleError(
-                f"The line {stray.pop()!r} does not go with the title. A card for classes is headed "
-                "'Scorecard for ill, against well', and one for a number 'Scorecard for cost'."
-            )
-        if needed not in self.said:
-            raise RuleError(f"The card for {self.name} lacks its line '{needed}: ...'.")
-        items = []
-        for place, points, rule in self.lines:
-            try:
-                items.append(self._item(points, bind_rule(rule, schema)))
-            except RuleError as error:
-                raise RuleError(f"Line {place}: {error}") from None
-        if self.against is None:
-            return NumericCardModel(items=tuple(items), base=_number(self.said[needed][0]))
-        return self._scorecard(tuple(items))
 
-    @property
-    def _classes(self) -> tuple[Label, Label]:
-        positive = _label(self.name)
-        return f"non-{positive}" if self.against == _REST else _label(self.against or ""), positive
+def _card(section: _Section, schema: tuple[Column, ...]) -> AnyCard:
+    name, against, lines, said = section
+    needed, *allowed = ("Base value",) if against is None else ("Log-odds", "Cut-off", "weights")
+    if stray := set(said) - {needed, *allowed}:
+        raise RuleError(
+            f"The line {stray.pop()!r} does not go with the title. A card for classes is headed "
+            "'Scorecard for ill, against well', and one for a number 'Scorecard for cost'."
+        )
+    if needed not in said:
+        raise RuleError(f"The card for {name} lacks its line '{needed}: ...'.")
+    classes = (
+        (f"non-{_label(name)}" if against == _REST else _label(against), _label(name)) if against else ()
+    )
+    items = tuple(_item(*each, classes, schema) for each in lines)
+    if against is None:
+        return NumericCardModel(items=items, base=_number(said[needed][0]))
+    if items and said[needed][1] is None:
+        raise RuleError(
+            "A card with rules needs the log-odds of a point, as in 'Log-odds: -1.2 + 0.5 × total'."
+        )
+    intercept, slope = (_number(each or "1") for each in said[needed])
+    card = ScorecardModel(
+        classes=classes, items=items, intercept=intercept, slope=slope, weighted="weights" in said
+    )
+    if problem := card.fault():
+        raise RuleError(problem)
+    if "Cut-off" not in said:
+        return card
+    total, positive, negative = said["Cut-off"]
+    if (_label(negative), _label(positive)) != classes:
+        raise RuleError("The cut-off must name the classes of the title, in the same order.")
+    cutoff = math.ceil(_number(total))
+    return card if cutoff == card.cutoff else replace(card, moved_cutoff=cutoff)
 
-    def _item(self, points: float, rule: Rule) -> Item:
-        if self.against is not None and not points.is_integer():
+
+def _item(
+    place: int, points: float, typed: Rule, classes: tuple[Label, ...], schema: tuple[Column, ...]
+) -> Item:
+    with _on_line(place):
+        rule = bind_rule(typed, schema)
+        if classes and not points.is_integer():
             raise RuleError(f"Points are whole numbers, and {number_text(points)} is not.")
-        item = Item(Rule(rule.condition), points)
-        if self.against is not None:
-            item = line(rule.condition, int(points), self._classes)
+        item = line(rule.condition, int(points), classes) if classes else Item(Rule(rule.condition), points)
         if rule.then not in (None, item.rule.then) or rule.otherwise not in (None, item.rule.otherwise):
             raise RuleError(
                 "A card's line takes no THEN or ELSE: the sign of its points says which way it counts."
             )
-        return item
+    return item
 
-    def _scorecard(self, items: tuple[Item, ...]) -> ScorecardModel:
-        intercept, slope = self.said["Log-odds"]
-        if items and slope is None:
-            raise RuleError(
-                "A card with rules needs the log-odds of a point, as in 'Log-odds: -1.2 + 0.5 × total'."
-            )
-        card = ScorecardModel(
-            classes=self._classes,
-            items=items,
-            intercept=_number(intercept),
-            slope=_number(slope or "1"),
-            weighted="weights" in self.said,
-        )
-        if problem := card.fault():
-            raise RuleError(problem)
-        if "Cut-off" not in self.said:
-            return card
-        total, positive, negative = self.said["Cut-off"]
-        if (_label(negative), _label(positive)) != card.classes:
-            raise RuleError("The cut-off must name the classes of the title, in the same order.")
-        cutoff = math.ceil(_number(total))
-        return card if cutoff == card.cutoff else replace(card, moved_cutoff=cutoff)
+
+@contextmanager
+def _on_line(place: int) -> Iterator[None]:
+    try:
+        yield
+    except (G3PError, json.JSONDecodeError) as error:
+        raise RuleError(f"Line {place}: {error}") from None
 
 
 def _sections(text: str) -> tuple[list[_Section], _Data]:
@@ -218,20 +214,18 @@ def _sections(text: str) -> tuple[list[_Section], _Data]:
     for place, whole in enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), 1):
         if not (content := whole.strip()) or content.startswith("#"):
             continue
-        try:
+        with _on_line(place):
             kind, parts = _statement(content)
             if kind == "Data":
                 data = decode(json.loads(parts[0]), _Data)
             elif kind == "title":
-                sections.append(_Section(*parts))
+                sections.append(_Section(parts[0], parts[1], [], {}))
             elif not sections:
                 raise RuleError("A card starts with its title, such as 'Scorecard for ill, against well'.")
             elif kind == "line":
                 sections[-1].lines.append((place, _number(parts[0] or parts[1]), parse_rule(parts[2])))
             elif sections[-1].said.setdefault(kind, parts) is not parts:
                 raise RuleError(f"The card has a second line {kind!r}.")
-        except (G3PError, json.JSONDecodeError) as error:
-            raise RuleError(f"Line {place}: {error}") from None
     if not sections:
         raise RuleError("The text holds no title, such as 'Scorecard for ill, against well'.")
     return sections, data

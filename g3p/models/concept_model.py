@@ -70,9 +70,6 @@ class Concept(Record):
     bag: str | None = None  # the training case and source row (from 0) that it is centred on, if any
     row: int | None = None
 
-    def distance(self, bags: Bags) -> NDArray[np.float64]:
-        return _distance(self.axes, bags)
-
     def fault(self) -> str | None:
         sound = self.weight >= 0 and 0 <= (self.agreement or 0) <= 1
         return None if sound else "The concept's weight or agreement is out of range."
@@ -109,6 +106,10 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
     def uses(self) -> tuple[Use, ...]:
         return tuple(axis.use for concept in self.concepts for axis in concept.axes)
 
+    @property
+    def prior_log_odds(self) -> float:
+        return 2 * self.boosting.prior if self.boosting else 0
+
     def merged(self) -> tuple[Concept, ...]:
         """The concepts as a person reads them: repeats as one, with their weights added, heaviest first.
 
@@ -124,27 +125,26 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         """For each `merged` concept, what it adds to each case's log-odds over all its rounds."""
         added = {concept.summary: np.zeros(len(bags)) for concept in self.merged()}
         for concept in self.concepts:
-            added[concept.summary] += 2 * self.vote(concept, bags)
+            added[concept.summary] += self._log_odds(concept, bags)
         return list(added.values())
 
     def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per case, the probability that the concept is in it."""
         return presence(concept.axes, bags, self.combine)
 
-    def vote(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
-        """Per case, the half log-odds that a boosted concept adds for the positive class."""
+    def _log_odds(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
+        """Per case, what a boosted concept adds for the positive class."""
         assert self.boosting is not None
         p, n = self.presence(concept, bags), self.boosting.n_bags
         if self.boosting.one_sided:
             p = (1 + p) / 2
-        sign = 1 if concept.positive else -1
-        return sign * concept.weight * scipy.special.logit((n * p + 1) / (n + 2)) / 2
+        return (1 if concept.positive else -1) * concept.weight * scipy.special.logit((n * p + 1) / (n + 2))
 
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         if self.boosting is None:
             return self.presence(self.concepts[0], bags)
-        votes = (self.vote(concept, bags) for concept in self.concepts)
-        return scipy.special.expit(2 * sum(votes, np.full(len(bags), self.boosting.prior)))
+        votes = (self._log_odds(concept, bags) for concept in self.concepts)
+        return scipy.special.expit(sum(votes, np.full(len(bags), self.prior_log_odds)))
 
     def _own_fault(self) -> str | None:
         sound = self.boosting or len(self.concepts) == 1
@@ -155,11 +155,11 @@ def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np
     """Per case, the probability that the concept with these axes is in it."""
     if bags.shared and any(Field(axis.column).depends_on_case(bags) for axis in axes):
         return np.concatenate([presence(axes, batch, combine) for batch in bags.batches()])
-    belongs = np.exp(-_distance(axes, bags))
+    belongs = np.exp(-distance(axes, bags))
     if combine == "most-likely-cause":
         return bags.reduce(np.maximum, belongs, empty=0)
     return 1 - bags.reduce(np.multiply, 1 - belongs, empty=1)
 
 
-def _distance(axes: tuple[Axis, ...], bags: Bags) -> NDArray[np.float64]:
+def distance(axes: tuple[Axis, ...], bags: Bags) -> NDArray[np.float64]:
     return sum((axis.distance(bags) for axis in axes), np.zeros(bags.n_rows))

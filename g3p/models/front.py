@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Any, assert_never
+from collections.abc import Iterable
+from typing import Any
 
 from msgspec.structs import asdict
 
 from g3p.errors import RuleError, suggestion
-from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import HeldOut
 from g3p.models.card_model import Card, CardModel, NumericCard, ScorecardModel
 from g3p.models.model import Candidate, Model, OneVsRestModel, members_of
 from g3p.records import replace
@@ -43,23 +42,20 @@ def pick_nearest(model: Model, limits: _Limits) -> Any:
     return _picked(model, None, limits, nearest=True)
 
 
-def _picked(model: Any, index: int | None, wanted: _Limits, nearest: bool) -> Any:
+def _picked(model: Any, index: int | None, limits: _Limits, nearest: bool) -> Any:
     if isinstance(model, OneVsRestModel):
-        return _for_each_class(model, wanted, nearest)
-    if not model.candidates:
+        return _for_each_class(model, limits, nearest)
+    if not (entries := model.candidates):
         raise RuleError("This model has no front to pick from. Only a fitted rule or scorecard keeps one.")
-    noun, count = "card" if isinstance(model, CardModel) else "rule", len(model.candidates)
-    if index is not None:
-        if not 0 <= index < count:
-            raise RuleError(f"There is no {noun} {index}: the model keeps {noun}s 0 to {count - 1}.")
-        return _at(model, index)
-    if isinstance(model, CardModel):
-        return _card_meeting(model, wanted, nearest)
-    figures = [_rates(each.counts) | {"size": each.size} for each in model.candidates]
-    best = _best(figures, wanted)
-    if _shortfall(figures[best], wanted) and not nearest:
-        raise RuleError(f"{_unmet('rule', best, figures[best], wanted)}:\n  {model.candidates[best].rule}")
-    return _at(model, best)
+    noun = "card" if isinstance(model, CardModel) else "rule"
+    if index is None and noun == "card":
+        return _card_meeting(model, limits, nearest)
+    if index is None:
+        index = _best(noun, dict(enumerate(entries)), limits, nearest)
+    if not 0 <= index < len(entries):
+        raise RuleError(f"There is no {noun} {index}: the model keeps {noun}s 0 to {len(entries) - 1}.")
+    picked = model.at(index)  # the choice that it already has keeps its estimate
+    return model if replace(picked, origin=model.origin) == model else picked
 
 
 def pick_by_text(model: Model, text: str) -> Model:
@@ -99,12 +95,6 @@ def _checked(limits: _Limits) -> _Limits:
     return limits
 
 
-def _at(model: Model, index: int) -> Any:
-    """The model itself if the choice is the one that it has, which keeps its estimate."""
-    picked = model.at(index)
-    return model if replace(picked, origin=model.origin) == model else picked
-
-
 def _for_each_class(model: OneVsRestModel, limits: _Limits, nearest: bool) -> OneVsRestModel:
     if not limits:
         raise RuleError("Each class has a front of its own, so pick by a constraint and not by an index.")
@@ -126,58 +116,56 @@ def _card_meeting(model: Any, limits: _Limits, nearest: bool) -> Any:
             raise RuleError(
                 f"No card has size <= {limits['max_size']:g}. The shortest has {model.front[0].size}."
             )
-        model = _at(model, max(fitting, default=0))
+        model = _picked(model, max(fitting, default=0), {}, nearest)
     if not minimums:
         return model
     if model.candidate is None:
         raise RuleError("This card is not on the model's front, so it has no figures to set a cut-off by.")
-    cutoffs = model.candidate.cutoffs
-    figures = [_rates(each.counts) for each in cutoffs]
-    best = _best(figures, minimums)
-    if _shortfall(figures[best], minimums) and not nearest:
-        raise RuleError(f"{_unmet('cut-off', cutoffs[best].total, figures[best], minimums)}.")
-    return model if cutoffs[best].total == model.cutoff else model.cut_at(cutoffs[best])
+    cutoffs = {each.total: each for each in model.candidate.cutoffs}
+    total = _best("cut-off", cutoffs, minimums, nearest)
+    return model if total == model.cutoff else model.cut_at(cutoffs[total])
 
 
-def _rates(counts: Counts) -> dict[str, float]:
-    return {rate: getattr(counts, rate) for rate in (*_RATES, "balanced_accuracy")}
-
-
-def _best(figures: list[dict[str, float]], limits: _Limits) -> int:
-    aim = _aim(limits)
-    ranks = [
-        (_shortfall(each, limits), -each[aim], -each["balanced_accuracy"], each.get("size"))
-        for each in figures
-    ]
-    return min(range(len(figures)), key=ranks.__getitem__)
-
-
-def _unmet(noun: str, number: int, figures: dict[str, float], limits: _Limits) -> str:
-    signs = {"min": ">=", "max": "<="}
-    asked = " and ".join(f"{_FIGURES[name]} {signs[name[:3]]} {limit:g}" for name, limit in limits.items())
-    shown = dict.fromkeys(["sensitivity", "specificity", "size", *map(_FIGURES.__getitem__, limits)])
-    reached = ", ".join(f"{figure} {figures[figure]:.4g}" for figure in shown if figure in figures)
-    return f"No {noun} has {asked}. The nearest is {noun} {number}, with {reached}"
-
-
-def _aim(limits: _Limits) -> str:
+def _best(noun: str, options: dict[int, Any], limits: _Limits, nearest: bool) -> int:
+    """The key of the best rule or cut-off that meets the limits, or else of the one that comes `nearest`."""
     on_positives, on_negatives = (
         "min_sensitivity" in limits,
-        "min_specificity" in limits or "min_precision" in limits,
+        bool({"min_specificity", "min_precision"} & {*limits}),
     )
-    if on_positives == on_negatives:
-        return "balanced_accuracy"
-    return "specificity" if on_positives else "sensitivity"
+    aim = (
+        "balanced_accuracy"
+        if on_positives == on_negatives
+        else "specificity"
+        if on_positives
+        else "sensitivity"
+    )
 
+    def rank(key: int) -> tuple[float, ...]:
+        counts, size = options[key].counts, getattr(options[key], "size", 0)
+        misses = (  # excess size counts roughly as a share of the rule's size
+            (size - limit) / (size + 1) if name == "max_size" else limit - getattr(counts, _FIGURES[name])
+            for name, limit in limits.items()
+        )
+        shortfall = sum(1 if math.isnan(each) else max(each, 0) for each in misses)
+        return shortfall, -getattr(counts, aim), -counts.balanced_accuracy, size
 
-def _shortfall(figures: dict[str, Any], limits: _Limits) -> float:
-    """How far a candidate is from the limits. Excess size counts roughly as a share of the rule's size."""
-    total = 0.0
-    for name, limit in limits.items():
-        figure = figures[_FIGURES[name]]
-        excess = (figure - limit) / (figure + 1) if name == "max_size" else limit - figure
-        total += 1 if math.isnan(excess) else max(excess, 0)
-    return total
+    if rank(key := min(options, key=rank))[0] and not nearest:
+        best, is_rule = options[key], noun == "rule"
+        asked = (
+            f"{_FIGURES[name]} {'<=' if name == 'max_size' else '>='} {limit:g}"
+            for name, limit in limits.items()
+        )
+        shown = dict.fromkeys(
+            ["sensitivity", "specificity", *["size"] * is_rule, *map(_FIGURES.__getitem__, limits)]
+        )
+        reached = ", ".join(
+            f"{name} {getattr(best if name == 'size' else best.counts, name):.4g}" for name in shown
+        )
+        ending = f":\n  {best.rule}" if is_rule else "."
+        raise RuleError(
+            f"No {noun} has {' and '.join(asked)}. The nearest is {noun} {key}, with {reached}{ending}"
+        )
+    return key
 
 
 def front_table(model: Model, *, shorter: bool = False, padded: bool = False) -> pd.DataFrame:
@@ -204,37 +192,31 @@ def front_table(model: Model, *, shorter: bool = False, padded: bool = False) ->
     return table if padded or estimates.notna().any(axis=None) else table.drop(columns=estimates.columns)
 
 
-def _training(entry: Candidate | Card | NumericCard) -> dict[str, Any]:
-    match entry:
-        case Candidate():
-            return {"rule": str(entry.rule), "size": entry.size, **_counted(entry)}
-        case Card():
-            scores = {"cutoff": entry.cutoff, "auc": entry.auc, "log_loss": entry.log_loss}
-            return _lines(entry) | _counted(entry) | scores
-        case NumericCard():
-            return _lines(entry) | {"base": entry.base} | asdict(entry.counts)
-        case _:
-            assert_never(entry)
+def _training(entry: Any) -> dict[str, Any]:
+    said = {"rule": str(entry.rule) if isinstance(entry, Candidate) else _lines(entry), "size": entry.size}
+    if not isinstance(entry, Candidate):
+        said["n_rules"] = len(entry.items)
+    said |= _named(entry, ["base"]) | _named(entry.counts, _TABLE_RATES) | asdict(entry.counts)
+    return said | _named(entry, ["cutoff", "auc", "log_loss"])
 
 
-def _counted(entry: Candidate | Card) -> dict[str, Any]:
-    return {rate: getattr(entry.counts, rate) for rate in _TABLE_RATES} | asdict(entry.counts)
+def _named(record: Any, names: Iterable[str]) -> dict[str, Any]:
+    """Those of some figures that this kind of record has."""
+    return {name: getattr(record, name) for name in names if hasattr(record, name)}
 
 
-def _lines(card: Card | NumericCard) -> dict[str, Any]:
+def _lines(card: Card | NumericCard) -> str:
     lines = (
-        f"IF {condition_text(item.rule.condition)} ADD {number_text(item.points)}" for item in card.items
+        f"IF {condition_text(each.rule.condition)} ADD {number_text(each.points)}" for each in card.items
     )
-    return {"rule": "; ".join(lines) or "no rule", "size": card.size, "n_rules": len(card.items)}
+    return "; ".join(lines) or "no rule"
 
 
-def _held_out(entry: Candidate | Card | NumericCard) -> dict[str, Any]:
-    estimate = entry.held_out
-    sources: dict[str, Any]
-    if isinstance(entry, NumericCard):
-        sources = dict.fromkeys(("r2", "mae", "baseline_mae"), estimate)
-    else:
-        sources = dict.fromkeys(_RATES, isinstance(estimate, HeldOut) and estimate.counts)
-        sources |= dict.fromkeys(("auc", "log_loss") if isinstance(entry, Card) else (), estimate)
-    figures = {name: getattr(source, name) if source else None for name, source in sources.items()}
-    return {f"held_out_{name}": float("nan") if each is None else each for name, each in figures.items()}
+def _held_out(entry: Any) -> dict[str, Any]:
+    names = (
+        ["r2", "mae", "baseline_mae"]
+        if isinstance(entry, NumericCard)
+        else [*_RATES, *_named(entry, ["auc", "log_loss"])]
+    )
+    known = _named(entry.held_out, names) | _named(getattr(entry.held_out, "counts", None), names)
+    return {f"held_out_{name}": math.nan if known.get(name) is None else known[name] for name in names}

@@ -1,5 +1,6 @@
 """The model of one rule, the model of more than two classes, and `Model`, which is any kind of model."""
 
+import sys
 from collections import defaultdict
 from typing import Any, Self
 
@@ -73,6 +74,7 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
     probabilities, the highest wins, a tie goes to the class listed first, and there is no default.
     """
 
+    CLASS_COUNTS = range(2, sys.maxsize)
     members: tuple[Member, ...]
     default: Label | None = None
 
@@ -112,12 +114,15 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
         claims = self._claims(bags) + np.finfo(float).tiny  # no member may claim the case at all
         return claims / claims.sum(axis=1, keepdims=True)
 
+    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+        columns = (
+            () if (found := self.probabilities(bags)) is None else zip(self.classes, found.T, strict=True)
+        )
+        return super().answers(bags) | {f"probability_{label}": each for label, each in columns}
+
     def _claims(self, bags: Bags) -> NDArray[np.float64]:
         scoring = [member for member in self.members if isinstance(member, ScoringModel)]
         return np.column_stack([member.probability(bags) for member in scoring])
-
-    def _takes_classes(self, count: int) -> bool:
-        return count >= 2
 
     def _own_fault(self) -> str | None:
         positives = tuple(member.classes[1] for member in self.members)

@@ -1,15 +1,13 @@
 """Predictions as tables, per case and per row."""
 
-from typing import Any, assert_never
+from typing import Any
 
 import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column, Scope
-from g3p.models.card_model import NumericCardModel, ScorecardModel
-from g3p.models.concept_model import ConceptModel
-from g3p.models.model import Model, OneVsRestModel, RuleModel
+from g3p.models.model import Model
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
 from g3p.rules.values import Aggregate, Call, Expression, Schema, table_of
@@ -19,26 +17,7 @@ from g3p.rules.windows import Mask, in_window
 def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:
     """Per case: `bag`, any `as_of`, `prediction`, and then probabilities, a total or an interval."""
     when = {} if bags.time is None or bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
-    predicted = model.predict(bags)
-    return pd.DataFrame({"bag": bags.ids, **when, "prediction": predicted, **_scores(model, bags, predicted)})
-
-
-def _scores(model: Model, bags: Bags, predicted: NDArray[Any]) -> dict[str, NDArray[Any]]:
-    match model:
-        case RuleModel():
-            return {}
-        case ConceptModel():
-            return {"probability": model.probability(bags)}
-        case ScorecardModel():
-            totals = model.totals(bags)
-            return {"probability": model.probability_at(totals), "total": totals}
-        case NumericCardModel():
-            return model.ends(predicted)
-        case OneVsRestModel():
-            columns = () if (found := model.probabilities(bags)) is None else found.T
-            return {f"probability_{label}": each for label, each in zip(model.classes, columns, strict=False)}
-        case _:
-            assert_never(model)
+    return pd.DataFrame({"bag": bags.ids, **when, **model.answers(bags)})
 
 
 def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
