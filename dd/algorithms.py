@@ -82,10 +82,8 @@ def most_likely_causes(task: DensityTask, hypothesis: Hypothesis) -> DensityTask
     )
 
 
-def candidate_limit(task: DensityTask, max_candidates: int | None, *, kept: bool = False) -> int:
-    """The limit given, or one that keeps a scan's time linear in the rows and its memory bounded."""
-    if max_candidates is not None:
-        return max_candidates
+def candidate_limit(task: DensityTask, *, kept: bool) -> int:
+    """A limit that keeps a scan's time linear in the rows, and its memory bounded."""
     limit = max(SETTINGS.scan_pairs // len(task.members), SETTINGS.min_candidates)
     return min(limit, max(SETTINGS.kept_scan_entries // len(task.target), LANES)) if kept else limit
 
@@ -202,10 +200,6 @@ def pointwise_mean(search: Search, scale: Doubles) -> Hypothesis:
     return Hypothesis(point, scale, np.nan)
 
 
-def no_scaling(search: Search, locate: Locate) -> Hypothesis:
-    return judged(search.task, locate(search, search.scale))
-
-
 def scaling_once(search: Search, locate: Locate) -> Hypothesis:
     """QuickDD's Scaling Once, and PWDD's Scaling Last."""
     return fit_scale(search.task, locate(search, search.scale), search.max_steps)
@@ -224,16 +218,9 @@ def iterative(search: Search, locate: Locate, max_iterations: int) -> Hypothesis
     return best
 
 
-def scaling_only(search: Search) -> Hypothesis:
-    return _best_restart(search, lambda start: fit_scale(search.task, start, search.max_steps))
-
-
-def scaling_first(search: Search) -> Hypothesis:
-    return judged(search.task, pointwise_mean(search, scaling_only(search).scale))
-
-
-def max_dd(search: Search) -> Hypothesis:
-    return _best_restart(search, lambda start: fit_point_and_scale(search.task, start, search.max_steps))
+def from_every_row(search: Search, optimise: Optimiser) -> Hypothesis:
+    """QuickDD's Scaling Only, or maxDD if the point is optimised too."""
+    return _best_restart(search, lambda start: optimise(search.task, start, search.max_steps))
 
 
 def em_dd(search: Search, maximise: Optimiser, max_iterations: int) -> Hypothesis:

@@ -17,32 +17,23 @@ from dd.algorithms import (
     Progress,
     Rows,
     bag_presence,
-    candidate_limit,
-    candidate_rows,
     fit_scale,
     local_scale,
     log_densities,
     on_row,
     scan_blocks,
 )
-from dd.estimators import DiverseDensity, announce_sample
+from dd.estimators import DiverseDensity
 from dd.instances import FeatureSpace, Hypothesis, Instances, random_source
-from dd.kernels import DensityTask, Doubles, Singles
+from dd.kernels import DensityTask, Doubles
 
 
-@dataclass(frozen=True)
 class WeakLearner:
     """Scaling Once for one class. The scan does not depend on the weights, so every round shares it."""
 
-    task: DensityTask
-    rows: Rows
-    scale: Doubles
-    gains: list[Singles]
-
-    @classmethod
-    def of(cls, task: DensityTask, rows: Rows, scale: float, spread: Map = map) -> "WeakLearner":
-        scales = np.full(len(task.caps), scale)
-        return cls(task, rows, scales, list(scan_blocks(task, rows, scales, spread)))
+    def __init__(self, task: DensityTask, rows: Rows, scale: float, spread: Map = map) -> None:
+        self.task, self.rows, self.scale = task, rows, np.full(len(task.caps), scale)
+        self.gains = list(scan_blocks(task, rows, self.scale, spread))
 
     def fit(self, weights: Doubles, max_steps: int, avoid: Sequence[int | None] = ()) -> Hypothesis:
         """The likeliest concept under these bag weights that lies on no row in `avoid`."""
@@ -109,46 +100,34 @@ class BoostedDD(DiverseDensity):
         self.n_bags_ = len(task.target)
         self.prior_ = float(logit((task.weights[task.target].sum() + 1) / (self.n_bags_ + 2)) / 2)
         self.initial_scale_ = local_scale(task) if self.initial_scale == "auto" else float(self.initial_scale)
-        found, votes, accuracy = [], [], [np.mean(task.target == (self.prior_ > 0))]
-        for hypothesis, vote, score in self._rounds(task, self._weak_learners(task, spread), spread):
-            found.append(hypothesis)
+        sides = {
+            vote: task._replace(target=task.target == (vote > 0))
+            for vote in ((1, -1) if self.symmetric else (1,))
+        }
+        candidates = self._candidates(list(sides.values()), random_source(self.random_state), kept=True)
+        learners = {
+            vote: WeakLearner(own, rows, self.initial_scale_, spread)
+            for (vote, own), rows in zip(sides.items(), candidates, strict=True)
+        }
+        score = np.full(self.n_bags_, self.prior_)
+        weights, loss = reweighted(task, score)
+        found, votes, accuracy = [], [], [np.mean(task.target == (score > 0))]
+        for done in range(1, self.rounds + 1):
+            fit = partial(WeakLearner.fit, weights=weights, max_steps=int(self.max_steps))
+            rivals = zip(learners, spread(fit, learners.values()), strict=True)
+            vote, concept = min(rivals, key=lambda rival: rival[1].loss)
+            score, before = score + self._added(vote, bag_presence(task, concept)), loss
+            weights, loss = reweighted(task, score)
+            if self.early_stop and done > 1 and loss >= before:
+                break
+            found.append(concept)
             votes.append(vote)
             accuracy.append(np.mean(task.target == (score > 0)))
-            if progress(len(found), self.rounds):
+            if progress(done, self.rounds):
                 break
         self.points_, self.scales_ = space.concepts(found)
         self.rows_ = numbers[np.array([each.row for each in found])]
         self.votes_, self.accuracy_ = np.array(votes), np.array(accuracy)
-
-    def _weak_learners(self, task: DensityTask, spread: Map) -> dict[int, WeakLearner]:
-        """By the vote that their concepts cast."""
-        random, learners = random_source(self.random_state), {}
-        limit, self.sampled_ = candidate_limit(task, self.max_candidates, kept=True), False
-        for vote in (1, -1) if self.symmetric else (1,):
-            own = task._replace(target=task.target == (vote > 0))
-            rows, sampled = candidate_rows(own, limit, random)
-            learners[vote] = WeakLearner.of(own, rows, self.initial_scale_, spread)
-            self.sampled_ |= sampled
-        if self.sampled_:
-            announce_sample(limit)
-        return learners
-
-    def _rounds(
-        self, task: DensityTask, learners: dict[int, WeakLearner], spread: Map
-    ) -> Iterator[tuple[Hypothesis, int, Doubles]]:
-        """Per round: its concept, the concept's vote, and the training bags' half log-odds so far."""
-        score = np.full(self.n_bags_, self.prior_)
-        weights, loss = reweighted(task, score)
-        for number in range(self.rounds):
-            fit = partial(WeakLearner.fit, weights=weights, max_steps=int(self.max_steps))
-            found = dict(zip(learners, spread(fit, learners.values()), strict=True))
-            vote = min(found, key=lambda vote: found[vote].loss)
-            score = score + self._added(vote, bag_presence(task, found[vote]))
-            weights, new_loss = reweighted(task, score)
-            if self.early_stop and number > 0 and new_loss >= loss:
-                return
-            loss = new_loss
-            yield found[vote], vote, score
 
     def _added(self, vote: int, presence: Doubles) -> Doubles:
         return vote * self.shrinkage * half_log_odds(presence, self.n_bags_, one_sided=self.one_sided)

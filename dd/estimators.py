@@ -157,6 +157,19 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         self._positive_place = known.index(self.positive_)
         return places == self._positive_place
 
+    def _candidates(
+        self, tasks: list[DensityTask], random: np.random.RandomState, *, kept: bool
+    ) -> list[Rows]:
+        """For each task, the rows to try as a point. A scan that is `kept` must also fit in memory."""
+        limit = self.max_candidates or algorithms.candidate_limit(tasks[0], kept=kept)
+        drawn = [algorithms.candidate_rows(task, limit, random) for task in tasks]
+        self.sampled_ = any(sampled for _, sampled in drawn)
+        if self.sampled_:
+            logger.info(
+                f"The data is large, so a sample of {limit:,} rows is tried as the centre of a concept."
+            )
+        return [rows for rows, _ in drawn]
+
     def _instances(self, X: Any) -> Instances:
         check_is_fitted(self, "initial_scale_")
         return as_instances(X).like(self._categories, self._names, type(self).__name__)
@@ -177,19 +190,18 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         occupied, offsets = instances.occupied, np.unique(instances.offsets)
         for start in range(0, len(points), size):
             group = slice(start, start + size)
-            for distances in self._distances(instances, points[group], scales[group]):
+            distances = np.zeros((len(points[group]), instances.offsets[-1]))
+            for place in np.flatnonzero(scales[group].any(axis=0)).tolist():
+                values, categories = (
+                    filled(instances.column(place), self.fill_[place]),
+                    instances.categories[place],
+                )
+                centres, factors = points[group, place].copy(), scales[group, place].copy()
+                add_squares(values, centres, factors, categories is not None, distances)
+            for each in distances:
                 held = np.zeros(len(instances))
-                held[occupied] = algorithms.presence(distances, offsets, noisy_or=self.model == "noisy-or")
+                held[occupied] = algorithms.presence(each, offsets, noisy_or=self.model == "noisy-or")
                 yield held
-
-    def _distances(self, instances: Instances, points: Doubles, scales: Doubles) -> Doubles:
-        """Concepts × rows."""
-        distances = np.zeros((len(points), instances.offsets[-1]))
-        for place in np.flatnonzero(scales.any(axis=0)).tolist():
-            values = filled(instances.column(place), self.fill_[place])
-            categorical = instances.categories[place] is not None
-            add_squares(values, points[:, place].copy(), scales[:, place].copy(), categorical, distances)
-        return distances
 
 
 class SingleConcept(DiverseDensity):
@@ -205,11 +217,11 @@ class SingleConcept(DiverseDensity):
         self, space: FeatureSpace, task: DensityTask, numbers: Rows, spread: Map, progress: Progress
     ) -> None:
         random = random_source(self.random_state)
-        starts = task._replace(target=self._starting_bags(task, random))
-        limit = algorithms.candidate_limit(task, self.max_candidates)
-        rows, self.sampled_ = algorithms.candidate_rows(starts, limit, random)
-        if self.sampled_:
-            announce_sample(len(rows))
+        starts = task
+        if (count := getattr(self, "start_bags", None)) is not None:
+            drawn = random.permutation(np.flatnonzero(task.target))[:count]
+            starts = task._replace(target=np.isin(np.arange(len(task.target)), drawn))
+        (rows,) = self._candidates([starts], random, kept=False)
         automatic = self.initial_scale == "auto"
         self.initial_scale_ = (
             algorithms.piloted_scale(task, random) if automatic else float(self.initial_scale)
@@ -220,14 +232,6 @@ class SingleConcept(DiverseDensity):
         self.row_ = None if found.row is None else int(numbers[found.row])
         self.log_likelihood_ = -found.loss
 
-    def _starting_bags(self, task: DensityTask, random: np.random.RandomState) -> Mask:
-        """A mask of the positive bags, or of `start_bags` random ones where that is a parameter."""
-        count = getattr(self, "start_bags", None)
-        if count is None:
-            return task.target
-        drawn = random.permutation(np.flatnonzero(task.target))[:count]
-        return np.isin(np.arange(len(task.target)), drawn)
-
     def _probability(self, instances: Instances) -> Doubles:
         return next(self._presences(instances, self.point_[None], self.scale_[None]))
 
@@ -236,7 +240,31 @@ class SingleConcept(DiverseDensity):
 
 
 @dataclass(eq=False, repr=False)
-class QuickDD(SingleConcept):
+class _Scanning(SingleConcept):
+    """Finds the point by a scan of the rows. A subclass says how, in `_locate`."""
+
+    scaling: str
+    _: KW_ONLY
+    max_iterations: int = 10
+
+    _locate: ClassVar[Any]
+
+    def _search(self, search: Search) -> Hypothesis:
+        if self.scaling in ("once", "last", "iterative"):
+            turns = self.max_iterations if self.scaling == "iterative" else 1
+            return algorithms.iterative(search, self._locate, turns)
+        if self.scaling == "none":
+            return algorithms.judged(search.task, self._locate(search, search.scale))
+        best = algorithms.from_every_row(search, algorithms.fit_scale)
+        return (
+            best
+            if self.scaling == "only"
+            else algorithms.judged(search.task, self._locate(search, best.scale))
+        )
+
+
+@dataclass(eq=False, repr=False)
+class QuickDD(_Scanning):
     """Foulds & Frank's QuickDD: the concept's point is a row of a positive bag.
 
     scaling: "none" takes the best row at the initial scale. "once" then fits the scale at that row.
@@ -244,24 +272,13 @@ class QuickDD(SingleConcept):
     """
 
     scaling: str = "once"
-    _: KW_ONLY
-    max_iterations: int = 10
 
     _scalings = ("none", "once", "iterative", "only")
-
-    def _search(self, search: Search) -> Hypothesis:
-        match self.scaling:
-            case "none":
-                return algorithms.no_scaling(search, algorithms.best_row)
-            case "once":
-                return algorithms.scaling_once(search, algorithms.best_row)
-            case "iterative":
-                return algorithms.iterative(search, algorithms.best_row, self.max_iterations)
-        return algorithms.scaling_only(search)
+    _locate = staticmethod(algorithms.best_row)
 
 
 @dataclass(eq=False, repr=False)
-class PWDD(SingleConcept):
+class PWDD(_Scanning):
     """Maron's Pointwise Diverse Density: the point is the mean of each positive bag's best row.
 
     scaling: "none" keeps the initial scale. "last" fits the scale at that mean. "iterative" repeats those two
@@ -269,20 +286,9 @@ class PWDD(SingleConcept):
     """
 
     scaling: str = "last"
-    _: KW_ONLY
-    max_iterations: int = 10
 
     _scalings = ("none", "last", "iterative", "first")
-
-    def _search(self, search: Search) -> Hypothesis:
-        match self.scaling:
-            case "none":
-                return algorithms.no_scaling(search, algorithms.pointwise_mean)
-            case "last":
-                return algorithms.scaling_once(search, algorithms.pointwise_mean)
-            case "iterative":
-                return algorithms.iterative(search, algorithms.pointwise_mean, self.max_iterations)
-        return algorithms.scaling_first(search)
+    _locate = staticmethod(algorithms.pointwise_mean)
 
 
 @dataclass(eq=False, repr=False)
@@ -295,7 +301,7 @@ class MaxDD(SingleConcept):
     start_bags: int | None = None
 
     def _search(self, search: Search) -> Hypothesis:
-        return algorithms.max_dd(search)
+        return algorithms.from_every_row(search, algorithms.fit_point_and_scale)
 
 
 @dataclass(eq=False, repr=False)
@@ -320,10 +326,6 @@ class EMDD(SingleConcept):
     def _search(self, search: Search) -> Hypothesis:
         maximise = algorithms.fit_scale if self.scaling == "only" else algorithms.fit_point_and_scale
         return algorithms.em_dd(search, maximise, self.max_iterations)
-
-
-def announce_sample(size: int) -> None:
-    logger.info(f"The data is large, so a sample of {size:,} rows is tried as the centre of a concept.")
 
 
 def _labels(y: Any, n_bags: int) -> NDArray[Any]:

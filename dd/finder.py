@@ -1,22 +1,13 @@
 """Concepts pruned to a few columns, for a learner that builds its own model out of them."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dd.algorithms import (
-    bag_presence,
-    brief_limit,
-    candidate_rows,
-    fit_scale,
-    judged,
-    local_scale,
-    piloted_scale,
-    sample_shares,
-)
+from dd import algorithms
+from dd.algorithms import fit_scale, judged
 from dd.boosting import WeakLearner, half_log_odds, reweighted
 from dd.instances import FeatureSpace, Hypothesis, Mask, as_instances
 from dd.kernels import DensityTask, Doubles
@@ -48,7 +39,7 @@ class ConceptFinder:
         self._target, self._weights, self._seed = np.asarray(target, dtype=bool), weights, seed % 2**32
         instances = as_instances(bags)
         self._announce_omissions = instances.announce_omissions
-        self._shares = sample_shares(np.diff(instances.offsets), self._target, self._random())
+        self._shares = algorithms.sample_shares(np.diff(instances.offsets), self._target, self._random())
         self.sample = np.flatnonzero(self._shares)
         self._space = FeatureSpace.of(instances.only(self._shares > 0), self._target[self.sample])
         self._learners: dict[tuple[bool, bool], WeakLearner] = {}
@@ -76,7 +67,7 @@ class ConceptFinder:
         for _ in range(min(count, len(learner.rows))):
             tasks.append(task := _balanced(given, reweighted(given, score)[0]))
             found.append(learner.fit(task.weights, SETTINGS.brief_steps, avoid=[each.row for each in found]))
-            presence = bag_presence(task, found[-1])
+            presence = algorithms.bag_presence(task, found[-1])
             score += SETTINGS.finder_shrinkage * half_log_odds(presence, len(score), one_sided=True)
         concepts = zip(tasks, *self._space.concepts(found), strict=True)
         return [
@@ -112,18 +103,18 @@ class ConceptFinder:
             self._announce_omissions()
         if (positive, one_sided) not in self._learners:
             task = self._class_task(None, positive, one_sided=one_sided)
-            rows, _ = candidate_rows(task, brief_limit(task, SETTINGS.finder_scan_values), self._random())
-            scale = self._local_scale if one_sided else piloted_scale(task, self._random())
-            self._learners[positive, one_sided] = WeakLearner.of(task, rows, scale)
+            rows, _ = algorithms.candidate_rows(
+                task, algorithms.brief_limit(task, SETTINGS.finder_scan_values), self._random()
+            )
+            scale = (
+                algorithms.local_scale(task) if one_sided else algorithms.piloted_scale(task, self._random())
+            )
+            self._learners[positive, one_sided] = WeakLearner(task, rows, scale)
         return self._learners[positive, one_sided]
 
     def _random(self) -> np.random.RandomState:
         """A fresh one each time, so that no result depends on the order of the calls."""
         return np.random.RandomState(self._seed)
-
-    @cached_property
-    def _local_scale(self) -> float:
-        return local_scale(self._class_task(None, True, one_sided=True))
 
 
 def _balanced(task: DensityTask, weights: Doubles) -> DensityTask:
@@ -133,45 +124,31 @@ def _balanced(task: DensityTask, weights: Doubles) -> DensityTask:
     return task._replace(weights=weights / np.where(totals > 0, totals, 1)[classes] * len(weights) / 2)
 
 
-class _Cut(NamedTuple):
-    """A concept that has been refitted on some of the columns."""
-
-    columns: NDArray[np.intp]  # of the whole task
-    task: DensityTask
-    concept: Hypothesis
-
-    def keeping(self, places: NDArray[np.intp], max_steps: int) -> "_Cut":
-        task = self.task._replace(values=self.task.values[places], caps=self.task.caps[places])
-        start = self.concept._replace(point=self.concept.point[places], scale=self.concept.scale[places])
-        return _Cut(self.columns[places], task, fit_scale(task, start, max_steps))
-
-    def by_share(self) -> NDArray[np.intp]:
-        """The places of the columns, from the one that adds most to the rows' distances."""
-        pairs = zip(self.task.values, self.concept.point, strict=True)
-        squares = [
-            np.minimum((values - centre) ** 2, 1).mean() for values, centre in pairs
-        ]  # 1 caps outliers
-        return np.argsort(-(self.concept.scale**2) * squares, kind="stable")
-
-    def by_strength(self) -> NDArray[np.intp]:
-        """The places of the columns, from the one whose loss would cost the most likelihood."""
-        without = self.concept.scale * (1 - np.eye(len(self.columns)))
-        losses = [judged(self.task, self.concept._replace(scale=scale)).loss for scale in without]
-        return np.argsort(np.negative(losses), kind="stable")
-
-
 def _pruned(task: DensityTask, concept: Hypothesis, max_terms: int) -> tuple[NDArray[np.intp], Doubles]:
     """At least one and at most `max_terms` columns, strongest first, and their refitted scales."""
-    cut = _Cut(np.arange(len(task.caps)), task, concept)
-    cut = cut.keeping(cut.by_share()[: SETTINGS.pruning_pool * max_terms], SETTINGS.brief_steps)
-    while len(cut.columns) > max_terms:
-        count = max(int(len(cut.columns) * SETTINGS.pruning_kept), max_terms)
-        cut = cut.keeping(cut.by_strength()[:count], SETTINGS.brief_steps)
-    penalty = max(SETTINGS.term_penalty, SETTINGS.term_penalty_share * cut.concept.loss)
-    order = cut.by_strength()
-    while len(order) > 1:
-        shorter = cut.keeping(order[:-1], SETTINGS.refit_steps)
-        if shorter.concept.loss > cut.concept.loss + penalty:
+
+    def refitted(columns: NDArray[np.intp], scale: Doubles, max_steps: int) -> tuple[Any, Doubles, float]:
+        """The columns and their new scales, from the one whose loss would cost the most; and the loss."""
+        part = task._replace(values=task.values[columns], caps=task.caps[columns])
+        fitted = fit_scale(part, Hypothesis(concept.point[columns], scale, np.nan), max_steps)
+        without = fitted.scale * (1 - np.eye(len(columns)))
+        order = np.argsort(
+            [-judged(part, fitted._replace(scale=each)).loss for each in without], kind="stable"
+        )
+        return columns[order], fitted.scale[order], fitted.loss
+
+    # At first, columns are ranked by what they add to the rows' distances. The 1 caps outliers.
+    pairs = zip(task.values, concept.point, strict=True)
+    shares = concept.scale**2 * [np.minimum((values - centre) ** 2, 1).mean() for values, centre in pairs]
+    pool = np.argsort(-shares, kind="stable")[: SETTINGS.pruning_pool * max_terms]
+    columns, scale, loss = refitted(pool, concept.scale[pool], SETTINGS.brief_steps)
+    while len(columns) > max_terms:
+        count = max(int(len(columns) * SETTINGS.pruning_kept), max_terms)
+        columns, scale, loss = refitted(columns[:count], scale[:count], SETTINGS.brief_steps)
+    penalty = max(SETTINGS.term_penalty, SETTINGS.term_penalty_share * loss)
+    while len(columns) > 1:
+        shorter = refitted(columns[:-1], scale[:-1], SETTINGS.refit_steps)
+        if shorter[2] > loss + penalty:
             break
-        cut, order = shorter, shorter.by_strength()
-    return cut.columns[order], np.abs(cut.concept.scale[order])
+        columns, scale, loss = shorter
+    return columns, np.abs(scale)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 from numpy.typing import NDArray
 from scipy import sparse
@@ -18,7 +19,6 @@ Categories = tuple[str, ...] | None
 Mask = NDArray[np.bool_]
 Normalize = bool | Literal["robust"]
 
-UNSEEN_CATEGORY = -1.0
 LANES = 32  # rows are padded to a multiple of this, so that vector loops leave no remainder
 ROW_BYTES = 64  # the indices, hashes and working copies that are held for each row
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -81,27 +81,27 @@ class Instances:
         self, categories: tuple[Categories, ...], names: tuple[str, ...] | None, model: str
     ) -> "Instances":
         """These bags in the column order and category codes of the training data."""
-        places = self._places(len(categories), names, model)
+        places: Sequence[int] = range(count := len(categories))
+        if names is not None and self.names is not None:
+            by_name = {name: place for place, name in enumerate(self.names)}
+            if absent := [name for name in names if name not in by_name]:
+                raise ValueError(f"The bags lack the column {absent[0]!r}, which the model was trained on.")
+            places = [by_name[name] for name in names]
+        elif (have := len(self.categories)) != count:
+            raise ValueError(f"X has {have} features, but {model} is expecting {count} features as input")
         for number, (place, known) in enumerate(zip(places, categories, strict=True)):
             if (known is None) != (self.categories[place] is None):
                 kind = "numeric" if known is None else "categorical"
                 raise ValueError(f"Column {names[number] if names else number!r} was {kind} in training.")
 
         def column(number: int) -> Doubles:
-            values, known = self.column(places[number]), categories[number]
-            return values if known is None else _recoded(values, self.categories[places[number]] or (), known)
+            values, own = self.column(places[number]), self.categories[places[number]]
+            if own is None:
+                return values
+            codes = pd.Index(categories[number]).get_indexer(own)  # -1 for a category that is new
+            return np.append(codes, np.nan)[np.nan_to_num(values, nan=-1).astype(np.intp)]
 
         return Instances(column, self.offsets, categories, names)
-
-    def _places(self, count: int, names: tuple[str, ...] | None, model: str) -> Sequence[int]:
-        if names is None or self.names is None:
-            if (have := len(self.categories)) != count:
-                raise ValueError(f"X has {have} features, but {model} is expecting {count} features as input")
-            return range(count)
-        places = {name: place for place, name in enumerate(self.names)}
-        if absent := [name for name in names if name not in places]:
-            raise ValueError(f"The bags lack the column {absent[0]!r}, which the model was trained on.")
-        return [places[name] for name in names]
 
 
 def as_instances(bags: Any) -> Instances:
@@ -179,12 +179,6 @@ def _numbers(bag: Any, place: int, names: Any) -> Doubles:
             f"Bag {place} has shape {rows.shape}, but needs rows × columns, at least one of each."
         )
     return rows
-
-
-def _recoded(values: Doubles, categories: Sequence[str], known: Sequence[str]) -> Doubles:
-    codes = {category: code for code, category in enumerate(known)}
-    by_code = np.array([*(codes.get(category, UNSEEN_CATEGORY) for category in categories), np.nan])
-    return by_code[np.nan_to_num(values, nan=-1).astype(np.intp)]
 
 
 class Hypothesis(NamedTuple):
@@ -332,16 +326,14 @@ def make_maron(
     square around (50, 50). The paper fits this set with `normalize=False`.
     """
     if bag_size < 1 or min(n_positive, n_negative) < 0:
-        raise ValueError("A bag needs about one row, and the numbers of bags cannot be negative.")
+        raise ValueError("A bag needs at least one row, and the numbers of bags cannot be negative.")
     random = random_source(random_state)
     labels = np.repeat([1, 0], [n_positive, n_negative])
-    return [_maron_bag(bool(label), bag_size, random) for label in labels], labels
-
-
-def _maron_bag(positive: bool, size: int, random: np.random.RandomState) -> Doubles:
-    """Draw whole bags until one is positive; for a negative one, draw its points in the target again."""
-    rows = random.uniform(0, 100, (size, 2))
-    while (inside := (np.abs(rows - 50) <= 2.5).all(axis=1)).any() != positive:
-        again = inside | positive
-        rows[again] = random.uniform(0, 100, (again.sum(), 2))
-    return rows
+    bags = []
+    for positive in labels.astype(bool):
+        # Whole bags are drawn until one is positive. A negative one has its points in the target drawn again.
+        bags.append(rows := random.uniform(0, 100, (bag_size, 2)))
+        while (inside := (np.abs(rows - 50) <= 2.5).all(axis=1)).any() != positive:
+            again = inside | positive
+            rows[again] = random.uniform(0, 100, (again.sum(), 2))
+    return bags, labels

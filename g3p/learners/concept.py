@@ -1,16 +1,15 @@
 """Diverse Density on named and categorical columns with missing values, read as NEAR rules."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import cache
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
 import dd
-from g3p.data.bags import Bags, Label
+from g3p.data.bags import Label
 from g3p.data.columns import Column
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.learners.classifier import Learner
@@ -18,9 +17,11 @@ from g3p.learners.near import ConceptPool, category_of
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.concept_model import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
-from g3p.models.model import Model, RuleModel, members_of
+from g3p.models.model import Model, RuleModel
+from g3p.records import replace
 from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import plainly
+from g3p.rules.rounding import Floats
 
 
 class ConceptClassifier(Learner):
@@ -58,7 +59,7 @@ class ConceptClassifier(Learner):
     @property
     def rules_(self) -> list[Rule]:
         """The short rule of each concept, with repeats merged and the heaviest first; class by class."""
-        return [rule for member in members_of(self._fitted()) for rule in _short_rules(member)]
+        return list(self._fitted().rules)
 
     @property
     def rule_(self) -> Rule:
@@ -100,13 +101,6 @@ class ConceptClassifier(Learner):
         return RuleModel(classes=problem.classes, rule=model.concepts[0].summary) if self.as_rule else model
 
 
-def _short_rules(model: Model) -> list[Rule]:
-    if isinstance(model, ConceptModel):
-        return [concept.summary for concept in model.merged()]
-    assert isinstance(model, RuleModel)
-    return [model.rule]
-
-
 METHODS = {"quickdd": dd.QuickDD, "maxdd": dd.MaxDD, "emdd": dd.EMDD, "pwdd": dd.PWDD}
 
 
@@ -135,100 +129,68 @@ def concept_learner(
             raise G3PError("Shrinkage applies to boosting: give the number of rounds too.")
         if method == "maxdd" and scaling is not None:
             raise G3PError("maxdd takes no scaling: it always fits the point and the scale together.")
-        estimator = METHODS[method](**_given(scaling=scaling))
+        estimator = METHODS[method]() if scaling is None else METHODS[method](scaling)
     elif method != "quickdd" or scaling not in (None, "once"):
         raise G3PError("Boosting uses QuickDD Scaling Once: leave out the method and scaling, or the rounds.")
     else:
-        estimator = dd.BoostedDD(rounds, **_given(shrinkage=shrinkage))
-    estimator.set_params(initial_scale=_scale(initial_scale), normalize=min_max or "robust")
+        estimator = dd.BoostedDD(rounds) if shrinkage is None else dd.BoostedDD(rounds, shrinkage)
+    try:
+        scale = "auto" if initial_scale is None or initial_scale == "auto" else float(initial_scale)
+    except ValueError:
+        raise G3PError(f"The initial scale is a number or auto, not {initial_scale!r}.") from None
+    estimator.set_params(initial_scale=scale, normalize=min_max or "robust")
     learner = ConceptClassifier(estimator, max_terms, as_rule=as_rule, **shared)
     learner._check_parameters()
     return learner
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _scale(given: float | str | None) -> float | str:
-    if given is None or given == "auto":
-        return "auto"
-    try:
-        return float(given)
-    except ValueError:
-        raise G3PError(f"The initial scale is a number or auto, not {given!r}.") from None
-
-
-class Found(NamedTuple):
-    point: NDArray[np.float64]
-    scale: NDArray[np.float64]
-    row: int | None
-
-
 def concept_model(estimator: Any, problem: Problem, max_terms: int) -> ConceptModel:
-    summariser = _Summariser(estimator, problem, ConceptPool(problem), max_terms)
-    if not isinstance(estimator, dd.BoostedDD):
-        concepts = summariser.concepts([Found(estimator.point_, estimator.scale_, estimator.row_)], True)
-        return ConceptModel(classes=problem.classes, concepts=tuple(concepts), combine=estimator.model)
-    repeats = defaultdict(list)
-    for vote, row, point, scale in zip(
-        estimator.votes_.tolist(), estimator.rows_.tolist(), estimator.points_, estimator.scales_, strict=True
-    ):
-        repeats[vote, row].append(Found(point, scale, row))
-    done = {(vote, row): iter(summariser.concepts(same, vote > 0)) for (vote, row), same in repeats.items()}
-    by_round = (next(done[key]) for key in zip(estimator.votes_, estimator.rows_, strict=True))
-    accuracy = tuple(estimator.accuracy_.tolist())
-    boosting = Boosting(estimator.prior_, estimator.n_bags_, bool(estimator.one_sided), accuracy)
+    """A fitted estimator as a model. Concepts for one class that lie on one row share a summary."""
+    bags, pool, boosting = problem.bags.unshared(), ConceptPool(problem), None
+    if isinstance(estimator, dd.BoostedDD):
+        points, scales, weight = estimator.points_, estimator.scales_, float(estimator.shrinkage)
+        keys = list(zip((estimator.votes_ > 0).tolist(), estimator.rows_.tolist(), strict=True))
+        accuracy = tuple(estimator.accuracy_.tolist())
+        boosting = Boosting(estimator.prior_, estimator.n_bags_, bool(estimator.one_sided), accuracy)
+    else:
+        points, scales, weight = estimator.point_[None], estimator.scale_[None], 1.0
+        keys = [(True, estimator.row_)]
+    axes = [tuple(_axes(bags.columns, *each, estimator.fill_)) for each in zip(points, scales, strict=True)]
+
+    @cache
+    def summarised(positive: bool, row: int | None) -> Concept:
+        same, own = (
+            [place for place, key in enumerate(keys) if key == (positive, row)],
+            problem.target == positive,
+        )
+        present = np.mean([presence(axes[place], bags, estimator.model) for place in same], axis=0) > 0.5
+        # A boosted concept answers only to its round's weights, so its rule imitates it, not the labels.
+        target, weights = (present, None) if boosting else (own, problem.weights)
+        short = pool.finder.shorten(
+            points[same[0]], scales[same].mean(axis=0), target, weights, length=max_terms
+        )
+        plain = plainly(pool.nears([short])[0], bags)
+        summary = problem.rule(plain if bags.tabular else Quantified("some", plain), positive=positive)
+        fires = summary.condition.holds(bags)
+        centre: Any = () if row is None else (str(bags.ids[bags.owners[row]]), int(bags.source_rows[row]))
+        return Concept(
+            (), positive, weight, summary, Counts.of(fires, own), float(np.mean(fires == present)), *centre
+        )
+
+    concepts = tuple(replace(summarised(*key), axes=each) for key, each in zip(keys, axes, strict=True))
     return ConceptModel(
-        classes=problem.classes, concepts=tuple(by_round), combine=estimator.model, boosting=boosting
+        classes=problem.classes, concepts=concepts, combine=estimator.model, boosting=boosting
     )
 
 
-@dataclass(frozen=True)
-class _Summariser:
-    estimator: Any
-    problem: Problem
-    pool: ConceptPool
-    max_terms: int
-
-    def concepts(self, repeats: list[Found], positive: bool) -> list[Concept]:
-        """Concepts on one centre, which share a summary."""
-        bags, own = self.problem.bags.unshared(), self.problem.target == positive
-        boosted = isinstance(self.estimator, dd.BoostedDD)
-        axes = [_axes(bags.columns, found, self.estimator.fill_) for found in repeats]
-        present = np.mean([presence(each, bags, self.estimator.model) for each in axes], axis=0) > 0.5
-        # A boosted concept answers only to its round's weights, so its rule imitates it, not the labels.
-        target, weights = (present, None) if boosted else (own, self.problem.weights)
-        scale = np.mean([found.scale for found in repeats], axis=0)
-        short = self.pool.finder.shorten(repeats[0].point, scale, target, weights, length=self.max_terms)
-        (near,) = self.pool.nears([short])
-        plain = plainly(near, bags)
-        summary = self.problem.rule(plain if bags.tabular else Quantified("some", plain), positive=positive)
-        fires = summary.condition.holds(bags)
-        weight = float(self.estimator.shrinkage) if boosted else 1.0
-        agreement = float(np.mean(fires == present))
-        centre = _centre(bags, repeats[0].row)
-        return [
-            Concept(each, positive, weight, summary, Counts.of(fires, own), agreement, *centre)
-            for each in axes
-        ]
-
-
-def _axes(columns: tuple[Column, ...], found: Found, fill: NDArray[np.float64]) -> tuple[Axis, ...]:
-    parts = zip(columns, found.point.tolist(), found.scale.tolist(), fill.tolist(), strict=True)
-    return tuple(_axis(column, centre, scale, filler) for column, centre, scale, filler in parts if scale)
-
-
-def _axis(column: Column, centre: float, scale: float, fill: float) -> Axis:
-    if column.kind == "number":
-        return NumericAxis(column.name, centre, scale, fill)
-    cost, category = scale**2, category_of(column, centre)
-    return NominalAxis(column.name, ((category, 0.0),), cost, cost * (fill != centre))
-
-
-def _centre(bags: Bags, row: int | None) -> tuple[str | None, int | None]:
-    """The bag's id and the source's row for one of these bags' rows."""
-    if row is None:
-        return None, None
-    place = int(np.searchsorted(bags.offsets, row, "right")) - 1
-    return str(bags.ids[place]), int(bags.source_rows[row])
+def _axes(columns: tuple[Column, ...], point: Floats, scales: Floats, fills: Floats) -> Iterator[Axis]:
+    for column, centre, scale, fill in zip(
+        columns, point.tolist(), scales.tolist(), fills.tolist(), strict=True
+    ):
+        if scale and column.kind == "number":
+            yield NumericAxis(column.name, centre, scale, fill)
+        elif scale:
+            cost = scale**2
+            yield NominalAxis(
+                column.name, ((category_of(column, centre), 0.0),), cost, cost * (fill != centre)
+            )
