@@ -152,13 +152,6 @@ def result_text(column: Column, result: Any) -> str:
     return number_text(result) if column.kind == "number" else column.clock.shown(int(result))
 
 
-def entry_text(column: Column, entry: Any) -> str:
-    """One entry of a column with its name, as in `dose = 9`."""
-    return (
-        f"{name_text(column.name)} {'is' if column.is_missing(entry) else '='} {result_text(column, entry)}"
-    )
-
-
 def number_text(number: float) -> str:
     """The fewest digits that read back as the same float."""
     text = repr(float(number) + 0.0)

@@ -51,8 +51,6 @@ class Logistic(Objective):
 
 
 class Binary(Classification):
-    LOSS = Logistic
-
     @classmethod
     def of(cls, bags: Bags, labels: NDArray[Any], positive: Label | None) -> Self:
         """The positive class is the one given, or else the one that was settled when the data was read."""

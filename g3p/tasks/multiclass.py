@@ -12,8 +12,6 @@ from g3p.tasks.task import Labelled
 
 
 class Multiclass(Classification):
-    LOSS = Binary.LOSS  # each class has a card of its own
-
     @property
     def against_rest(self) -> list[Binary]:
         """The two-class task of each class."""

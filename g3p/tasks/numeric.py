@@ -63,7 +63,6 @@ class Numeric(Task):
     GUESS = "guessing the mean"
     HEADLINE = ("r2", "mae")
     COMPARED = ("r2", "mae", "baseline_mae")
-    LOSS = Squared
 
     def encode(self, labels: NDArray[Any]) -> Floats:
         numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), dtype=float)

@@ -28,7 +28,6 @@ class Task(ABC):
     GUESS: ClassVar[str]  # what a model must beat, in a sentence
     HEADLINE: ClassVar[tuple[str, ...]]  # the main metrics; the first decides a comparison
     COMPARED: ClassVar[tuple[str, ...]]  # the metrics on which learners are compared
-    LOSS: ClassVar[type["Objective"]]  # that a card minimises
 
     def labelled(self, bags: Bags, y: Any) -> "Labelled":
         """The cases with their labels, checked and encoded."""

@@ -1,4 +1,4 @@
-"""Turn off each heuristic of the search in turn, on the eight sets and on a planted job of its kind."""
+"""Turn off each heuristic of the search in turn, on a planted job of the kind that it is for."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
 
 import g3p
 from g3p.grammar.productions import load_grammar
@@ -17,11 +16,9 @@ from g3p.search.selection import select_rules
 from g3p.settings import SearchSettings
 from reports import planted
 from reports.harness import Study
-from reports.sets import FOLDS, THE_EIGHT, examples
 
-SEED, DRAWS = 1, 5  # the accuracy study's folds are from seed 0
-NAMES = ("planted", "all", "extreme_cuts", "relevance", "leads")
-_AFTER_THE_SEARCH = ("refinements", "additions", "penalty")  # these share the search with "all"
+DRAWS = 5
+_AFTER_THE_SEARCH = ("refinements", "additions", "penalty")  # these act on what the search found
 _SHOPPING = {"bag": "id", "time": "time", "as_of": "as_of", "label": "none"}
 Examples = tuple[g3p.Bags, Any]
 
@@ -56,23 +53,14 @@ _JOBS: dict[str, tuple[str, str, Callable[[int], Examples]]] = {
         partial(_by_rule, "MEAN OF spend > 30", noise=0.15),
     ),
 }
+NAMES = tuple(_JOBS)
 
 
 def run(study: Study) -> None:
-    if "planted" in study.chosen:
-        for setting, (job, *_) in _JOBS.items():
-            draws = [
-                study.saved("planted", f"{setting} {seed}", partial(_planted, setting, seed))
-                for seed in range(DRAWS)
-            ]
-            means = np.mean([each["figures"] for each in draws], axis=0).ravel()
-            study.fill("Planted jobs", f"`{setting}`", [job, *(f"{mean:.1f}" for mean in means)])
-    for name in (name for name in study.chosen if name != "planted"):
-        figures = np.array([_folds(study, name, data) for data in THE_EIGHT])
-        for place, row in enumerate([name, *(_AFTER_THE_SEARCH if name == "all" else ())]):
-            accuracy, size = figures[:, place].T
-            cells = (f"{mean:.1f}" for mean in (*accuracy, accuracy.mean(), size.mean()))
-            study.fill("The eight sets", "all on" if row == "all" else f"no `{row}`", cells)
+    for setting in study.chosen:
+        draws = [study.saved(setting, str(seed), partial(_planted, setting, seed)) for seed in range(DRAWS)]
+        means = np.mean([each["figures"] for each in draws], axis=0).ravel()
+        study.fill("Planted jobs", f"`{setting}`", [_JOBS[setting][0], *(f"{mean:.1f}" for mean in means)])
 
 
 def _planted(setting: str, seed: int) -> dict[str, Any]:
@@ -83,20 +71,6 @@ def _planted(setting: str, seed: int) -> dict[str, Any]:
     else:
         found = [each for off in ({}, {setting: 0}) for each in _rules(grammar, train, test, seed, [], **off)]
     return {"figures": [each[:2] for each in found], "rules": [each[2] for each in found]}
-
-
-def _folds(study: Study, name: str, data: str) -> Any:
-    bags, y = examples(study.data, data)
-    later, off = (_AFTER_THE_SEARCH, {}) if name == "all" else ((), {name: 0})
-
-    def fold(number: int, train: Any, test: Any) -> list[Any]:
-        found = _rules("rich", (bags[train], y[train]), (bags[test], y[test]), number, later, **off)
-        return [each[:2] for each in found]
-
-    splits = enumerate(StratifiedKFold(FOLDS, shuffle=True, random_state=SEED).split(y, y))
-    return np.mean(
-        [study.saved(name, f"{data} {n}", partial(fold, n, *split)) for n, split in splits], axis=0
-    )
 
 
 def _rules(
