@@ -34,7 +34,7 @@ from g3p.cli.shared_options import open_model, pick_option, write_out
     "--float32",
     metavar="COLUMN",
     multiple=True,
-    help="For SQL: a column that is stored as a 32-bit float. Repeat it for others.",
+    help="For SQL: a column that is a 32-bit float, though it was none in training. Repeat it for others.",
 )
 @click.option("--scores", is_flag=True, help="For SQL: add a card's total, and any probabilities.")
 @pick_option

@@ -116,7 +116,8 @@ class RawColumn:
     def __post_init__(self) -> None:
         own = [marker for column, marker in self.options.missing_in if column == self.name]
         markers = (*self.options.missing, *own, *(self.known.missing if self.known else ()))
-        self.spelling = Spelling(tuple(dict.fromkeys(markers)))  # reading adds what it finds
+        narrow = self.name in self.table.float32
+        self.spelling = Spelling(tuple(dict.fromkeys(markers)), float32=narrow)  # reading adds what it finds
 
     def as_kind(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
         if kind == "number":

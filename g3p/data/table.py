@@ -54,6 +54,7 @@ class Table:
         self.rename([name or other for name, other in zip(given, spare, strict=True)])
         self._rows: NDArray[np.int64] | None = None  # see `only`
         self._first: pd.Series | None = None  # see `count_rows`
+        self.float32 = set[str]()  # of the columns that were taken, those stored as 32-bit floats
         self.blank = set(self.names) - used  # the columns whose header value is empty
 
     def rename(self, names: Sequence[str]) -> None:
@@ -78,7 +79,11 @@ class Table:
         """Hand a column over, so that the table need keep no copy of it."""
         place = self._places[name]
         values = self._first if place == 0 and self._first is not None else self.fetch(place)
-        return widened(values if self._rows is None else values.iloc[self._rows])
+        values = values if self._rows is None else values.iloc[self._rows]
+        if values.dtype.kind != "f" or values.dtype.itemsize != 4:
+            return values
+        self.float32.add(name)
+        return _widened(values)
 
     def count_rows(self) -> int:
         self._first = self.fetch(0)
@@ -136,10 +141,8 @@ class NoRowsError(DataError):
         return Table(source=self.source, names=list(self.names), fetch=lambda _: pd.Series(dtype=object))
 
 
-def widened(values: pd.Series) -> pd.Series:
+def _widened(values: pd.Series) -> pd.Series:
     """A 32-bit float as its shortest decimal, as CSV would hold it: 0.3, and not 0.30000001192."""
-    if values.dtype.kind != "f" or values.dtype.itemsize != 4:
-        return values
     import pyarrow as pa
 
     decimals = pa.array(values).cast(pa.large_string()).cast(pa.float64())

@@ -94,7 +94,7 @@ class Steps:
             return "text"
         if column.kind != "number" and column.clock.dated:
             return "zoned" if column.clock.zoned else "time"
-        return "float32" if column.name in self.tables.float32 else "number"
+        return "float32" if column.spelling.float32 or column.name in self.tables.float32 else "number"
 
     def column(self, name: str) -> Sql:
         """Return a column of either table as the model sees it."""

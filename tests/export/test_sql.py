@@ -105,6 +105,8 @@ def test_a_32_bit_float_is_its_shortest_decimal(engine, text):
     predict = python_module(model)["predict"]
     by_python = [predict([{"x": x} for x in own.to_numpy(np.float32)]) for _, own in rows.groupby("id")["x"]]
     assert engine.predict(model, float32=["x"]) == by_python == predicted == [0, 1]
+    trained_on_them, predicted = rule_on(text, rows.astype({"x": "float32"}))
+    assert engine.predict(trained_on_them) == predicted == [0, 1]
 
 
 def test_the_training_data_s_missing_markers_hold(engine):
