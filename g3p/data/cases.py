@@ -1,7 +1,6 @@
 """Building `Bags` from the rows and any bag table, one column at a time."""
 
 import logging
-import warnings
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,9 +19,9 @@ from g3p.data.options import Options
 from g3p.data.ranges import Integers, offsets_of
 from g3p.data.raw_columns import RawColumn, Text
 from g3p.data.roles import Roles
-from g3p.data.table import Table, listing
+from g3p.data.table import Table, listing, warn
 from g3p.data.times import Calendar, holds_dates, holds_durations, read_dates, read_times
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 from g3p.records import replace
 
 log = logging.getLogger(__name__)
@@ -182,7 +181,7 @@ class BagsBuilder:
             self.rows.exclude(self.rows.take(name), "also in the bag table")
         if clashing := [name for name in shadowed if name in own and name not in self.roles.ignore]:
             message = f"Both tables have the column {listing(clashing)}, and only the bag table's is used."
-            warnings.warn(f"{message} To use both, rename one.", G3PWarning, stacklevel=2)
+            warn(f"{message} To use both, rename one.")
         if not (self.rows.columns or (self.cases and self.cases.columns) or self.time):
             table = self.rows.table
             raise DataError(
@@ -192,7 +191,7 @@ class BagsBuilder:
 
     def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
         if not self.join.sizes.any():
-            warnings.warn(self._why_all_are_empty(), G3PWarning, stacklevel=2)
+            warn(self._why_all_are_empty())
         of_rows = {column.name for column in schema if column.scope == "row"}
         own, _, others = self._divided(of_rows)
         self.rows.follow(others, schema, needed, self.calendar)
@@ -309,8 +308,7 @@ def add_dates_to(sides: Sequence[TypedTable], calendar: Calendar) -> None:
 
 
 def load_table(table: Table, options: Options, roles: Roles, *, joined: bool = False) -> TypedTable:
-    table.keyed = roles.keys(table)
-    table.load(roles.spelt)
+    table.keyed, table.spelt = roles.keys(table), set(roles.spelt)
     if roles.bag is not None:
         grouping = Grouping.by_column(table, roles.bag, unnamed=joined)
     elif table.sizes is not None:

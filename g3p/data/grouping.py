@@ -2,7 +2,6 @@
 
 import logging
 import re
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,8 +14,8 @@ from numpy.typing import NDArray
 from g3p.data.clock import NO_TIME
 from g3p.data.ranges import Integers, bisect_ranges, offsets_of, reduce_ranges
 from g3p.data.raw_columns import Text
-from g3p.data.table import Table, counted
-from g3p.errors import DataError, G3PWarning
+from g3p.data.table import Table, counted, warn
+from g3p.errors import DataError
 
 NOT_A_ROW = "Fill it in or, if this is a row of units or totals, delete it."
 log = logging.getLogger(__name__)
@@ -108,7 +107,7 @@ class Join:
         for reason, count in self.left_out.items():
             message = f"Left out {counted(count, 'row')} of {source} {REASONS[reason]}."
             if reason == "no_time":
-                warnings.warn(message, G3PWarning, stacklevel=2)
+                warn(message)
             else:
                 log.info("%s", message)
 
@@ -158,9 +157,7 @@ def _warn_of_lookalikes(lost: pd.Index, unfound: pd.Index) -> None:
 
     by_loose = {loose(key): key for key in unfound}
     if alike := [key for key in lost if by_loose and loose(key) in by_loose]:
-        warnings.warn(
+        warn(
             f"The two tables spell {counted(len(alike), 'id')} differently, such as {alike[0]!r} and "
-            f"{by_loose[loose(alike[0])]!r}. These do not match: if they are the same, spell them alike.",
-            G3PWarning,
-            stacklevel=2,
+            f"{by_loose[loose(alike[0])]!r}. These do not match: if they are the same, spell them alike."
         )

@@ -3,7 +3,6 @@
 import math
 import re
 import shlex
-import warnings
 from collections import defaultdict
 from itertools import product
 from typing import Any
@@ -16,9 +15,9 @@ from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.data.grouping import Grouping
 from g3p.data.raw_columns import FEW_CATEGORIES, Numbers, Text
-from g3p.data.table import Table, listing
+from g3p.data.table import Table, listing, warn
 from g3p.data.times import DATE
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 
 NEARLY_ALL = 0.9
 ENOUGH_ROWS = 8  # fewer all differ by chance
@@ -82,11 +81,9 @@ def warn_of_spellings(bags: Bags) -> None:
             if _SPOKEN.fullmatch(key):
                 alike[key].append(category)
         if found := [listing(categories) for categories in alike.values() if len(categories) > 1]:
-            warnings.warn(
+            warn(
                 f"Column {column.name!r} has categories that differ only in letter case, spaces or a full "
-                f"stop, and are kept apart: {'; '.join(found[:3])}. If they are one, spell them alike.",
-                G3PWarning,
-                stacklevel=2,
+                f"stop, and are kept apart: {'; '.join(found[:3])}. If they are one, spell them alike."
             )
 
 
@@ -155,11 +152,9 @@ def warn_of_copies(bags: Bags, y: NDArray[np.float64]) -> None:
 
 def _warn_of_giving_away(names: list[str]) -> None:
     if names:
-        warnings.warn(
+        warn(
             f"Column {listing(names)} alone gives away the label. "
-            "If it would not be known before the label is, exclude it with --ignore.",
-            G3PWarning,
-            stacklevel=2,
+            "If it would not be known before the label is, exclude it with --ignore."
         )
 
 
@@ -180,13 +175,11 @@ def warn_of_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> Non
         since, until = (
             time.clock.shown(int(np.append(starts, ticks[known].max())[each])) for each in (first, last + 1)
         )
-        warnings.warn(
+        warn(
             f"The dates alone give away the label: whether a bag has a row with {time.name!r} from {since} "
             f"to {until} tells it with a balanced accuracy of {accuracy:.1%}. If the rows go on past the "
             "moment of prediction, the model learns from the future. Give that moment with "
-            f"{'' if bags.time else '--time and '}--as-of.",
-            G3PWarning,
-            stacklevel=2,
+            f"{'' if bags.time else '--time and '}--as-of."
         )
 
 

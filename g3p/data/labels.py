@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,8 +21,8 @@ from g3p.data.grouping import NOT_A_ROW, Grouping, places_of
 from g3p.data.guards import NEARLY_ALL
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import RawColumn, Text, spell
-from g3p.data.table import Table, listing
-from g3p.errors import DataError, G3PWarning
+from g3p.data.table import Table, listing, warn
+from g3p.errors import DataError
 from g3p.records import replace
 
 MANY_CLASSES = 20
@@ -137,7 +136,7 @@ def _without_missing(raw: RawColumn, known: Sequence[Label]) -> Text:
         return text.renamed([None if category in markers else category for category in text.categories])
     if markers and len(others) > 1 and not known:
         where = raw.table.where(text.first_row(text.categories.index(markers[0])))
-        warnings.warn(f"{where}: the label {markers[0]!r} is taken as a class of its own.", G3PWarning, 2)
+        warn(f"{where}: the label {markers[0]!r} is taken as a class of its own.")
     return text
 
 
@@ -233,7 +232,7 @@ def separate_labels(
         if ignored := [other for other in table.names if other not in (key, name)]:
             message = "--labels ignores %s in %s. To learn from them, give the file as --bag-table."
             log.info(message, listing(ignored), table.source)
-        table.load([key, name])
+        table.spelt = (key, name)
         listed = Grouping.by_column(table, key)
         raw = RawColumn(table, name, table.take(name), replace(options, decimal=None))
         kind: Kind | None = (
@@ -269,5 +268,5 @@ def _places(grouping: Grouping, listed: Grouping, source: str) -> Any:
         raise DataError(f"{source} has no label for bag {listing(unlabelled)}.")
     if empty := np.delete(listed.ids, places).astype(str).tolist():
         message = f"{source} has a label for bag {listing(empty)}, but the data has no such rows: left out."
-        warnings.warn(f"{message} --bag-table keeps a case without rows.", G3PWarning, 2)
+        warn(f"{message} --bag-table keeps a case without rows.")
     return places

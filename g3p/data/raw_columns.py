@@ -3,7 +3,6 @@
 import logging
 import re
 import unicodedata
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,8 +17,8 @@ from g3p.data import numerals
 from g3p.data.columns import MISSING_CATEGORY, Column, Kind, Spelling
 from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
-from g3p.data.table import Table
-from g3p.errors import DataError, G3PWarning
+from g3p.data.table import Table, warn
+from g3p.errors import DataError
 from g3p.records import replace
 
 # Text with no missing values that a reader has factorized, on its own threads. It is not thereby categorical.
@@ -174,11 +173,9 @@ class RawColumn:
         """Whether the column is meant as numbers, even if a few values spoil it."""
         some = text.categories[:: len(text.categories) // 1000 + 1]
         if unit := numerals.common_unit(some):
-            warnings.warn(
+            warn(
                 f"Column {self.name!r} is not read as numbers, since they carry the unit {unit!r}. "
-                "Move the unit to the column's name or, if these are categories, name it with --nominal.",
-                G3PWarning,
-                stacklevel=2,
+                "Move the unit to the column's name or, if these are categories, name it with --nominal."
             )
         if some and not any(map(numerals.is_number, some)):
             return False

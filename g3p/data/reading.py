@@ -258,7 +258,7 @@ def open_tables(source: Any, options: Options) -> Iterator[tuple[Table, Table | 
         except NoRowsError as empty:
             if options.bag_table is None or not empty.names:
                 raise
-            rows = empty.table()
+            rows = Table(source=empty.source, names=list(empty.names))
         cases = None
         if options.bag_table is not None:
             cases = stack.enter_context(open_table(options.bag_table, options.for_bag_table()))
@@ -369,7 +369,7 @@ def _retyped(bags: Bags, schema: Sequence[Column], needed: Collection[str]) -> B
             taken = {column.name for column, _ in held}
             held += [(replace(blank, name=name), frame[name]) for name in frame if name not in taken]
 
-    def fetch(place: int) -> pd.Series:
+    def fetch(place: int, _: bool) -> pd.Series:
         column, values = held[place]
         if isinstance(values, pd.Series):
             return values

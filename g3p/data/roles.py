@@ -1,15 +1,14 @@
 """What each column is for: the id, the label, the time and so on, or a column that a model knows."""
 
 import re
-import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from g3p.data.columns import Column, Kind
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
-from g3p.data.table import Table, are_unnamed, listing, unnamed
-from g3p.errors import DataError, G3PWarning, suggestion
+from g3p.data.table import Table, are_unnamed, listing, unnamed, warn
+from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
 _KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}
@@ -69,10 +68,10 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     ]
     if per_case.like_label and alike:
         message = f"{per_case.source} declares {listing(alike)} just as it does the label, {label!r}."
-        warnings.warn(f"{message} Another label must not be learnt from: see --ignore.", G3PWarning, 2)
+        warn(f"{message} Another label must not be learnt from: see --ignore.")
     if cases and options.as_of is None and (unused := next(filter(_AS_OF_NAME.fullmatch, cases.names), None)):
         message = f"{cases.source} has the column {unused!r}, but rows from after it are being used."
-        warnings.warn(f"{message} To leave them out, give --time and --as-of {unused}.", G3PWarning, 2)
+        warn(f"{message} To leave them out, give --time and --as-of {unused}.")
     roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore)
     return _checked(roles, rows, cases, options)
 
@@ -315,7 +314,7 @@ def with_markers(options: Options, tables: Sequence[Table]) -> Options:
             message = (
                 f"--missing {marker}: there is no column {name[1]!r}, so the whole is taken as the text."
             )
-            warnings.warn(message + hint, G3PWarning, stacklevel=2)
+            warn(message + hint)
     return replace(options, missing=everywhere, missing_in=tuple(dict.fromkeys(filter(None, by_column))))
 
 

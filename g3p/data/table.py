@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from g3p.errors import DataError, suggestion
+from g3p.errors import DataError, G3PWarning, suggestion
 from g3p.runtime import pd
 
 MAX_VALUES = 2_000_000_000
@@ -26,10 +27,9 @@ MAX_EXPANSION = 100
 class Table:
     source: str  # how messages name it
     names: list[str]
-    fetch: Callable[
-        [int], pd.Series
-    ]  # a column by position, asked for once; its dtype may declare it categorical
-    prepare: Callable[[Collection[int]], None] = lambda _: None  # first told which columns must stay text
+    # A column by position, asked for once, and whether it must keep its spelling. Its dtype may declare it
+    # categorical.
+    fetch: Callable[[int, bool], pd.Series] = lambda *_: pd.Series(dtype=object)
     line_of: Callable[[int], int] | None = None  # a row's line in the file, from 1
     layout: dict[str, str | int | None] = field(default_factory=dict)  # the format, and each choice made
     named: bool = True  # False: the source has no column names, and these are x1, x2, ...
@@ -41,6 +41,7 @@ class Table:
     outputs: frozenset[str] = frozenset()  # declared outcomes: any that is not the label is excluded
     like_label: Sequence[str] = ()  # attributes that are declared just as the label is
     keyed: bool = True  # whether each row has an id or a label. If not, a row of blank values is a row
+    spelt: Collection[str | None] = ()  # columns that keep their spelling, even if they look like numbers
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
     numbers: NDArray[np.int64] | None = None  # for a part of a source, each row's place in the whole, from 0
     locate: Callable[[int], str] | None = None  # for a source of several files, where such a place is
@@ -70,18 +71,14 @@ class Table:
         spellings = Counter(map(_folded, names))
         self._by_folded = {_folded(name): name for name in names if spellings[_folded(name)] == 1}
 
-    def load(self, as_text: Iterable[str | None]) -> None:
-        """Get ready for `take`. The columns named keep their spelling, even if they look like numbers."""
-        self.prepare({self._places[name] for name in as_text if name in self._places})
-
     def take(self, name: str) -> pd.Series:
         """Hand a column over, so that the table need keep no copy of it."""
-        place = self._places[name]
-        values = self._first if place == 0 and self._first is not None else self.fetch(place)
+        place, first = self._places[name], self._first
+        values = first if place == 0 and first is not None else self.fetch(place, name in self.spelt)
         return widened(values if self._rows is None else values.iloc[self._rows])
 
     def count_rows(self) -> int:
-        self._first = self.fetch(0)
+        self._first = self.take(self.names[0])
         return len(self._first)
 
     def only(self, rows: NDArray[np.int64] | None) -> Table:
@@ -132,9 +129,6 @@ class NoRowsError(DataError):
         super().__init__(message)
         self.source, self.names = source, names
 
-    def table(self) -> Table:
-        return Table(source=self.source, names=list(self.names), fetch=lambda _: pd.Series(dtype=object))
-
 
 def widened(values: pd.Series) -> pd.Series:
     """A 32-bit float as its shortest decimal, as CSV would hold it: 0.3, and not 0.30000001192."""
@@ -158,6 +152,10 @@ def are_unnamed(names: Iterable[str]) -> bool:
 def listing(items: Iterable[object], most: int = 8) -> str:
     shown = [repr(item) for item in items]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, G3PWarning, stacklevel=3)
 
 
 def counted(count: int, noun: str) -> str:

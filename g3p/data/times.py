@@ -2,7 +2,6 @@
 
 import logging
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +18,8 @@ from g3p.data.dates import microseconds, parse_date
 from g3p.data.options import Order
 from g3p.data.ranges import Integers
 from g3p.data.raw_columns import RawColumn, Text
-from g3p.errors import DataError, G3PWarning
+from g3p.data.table import warn
+from g3p.errors import DataError
 from g3p.records import replace
 
 log = logging.getLogger(__name__)
@@ -192,7 +192,7 @@ def _dates(
     if len(zones) > 1 and any(each.shifted for each in read):
         bare = next(raw.name for raw, each in zip(columns, read, strict=True) if False in each.zones)
         message = f"Some times have a zone, but {bare!r} holds times with none. Those are taken to be in UTC."
-        warnings.warn(message, G3PWarning, stacklevel=2)
+        warn(message)
     clock = Clock(zoned=True in zones, iso=all(each.iso for each in read))
     return replace(clock, order=next(filter(None, orders), None)), [each.ticks for each in read]
 

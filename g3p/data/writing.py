@@ -6,7 +6,6 @@ import logging
 import lzma
 import shlex
 import sys
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -29,9 +28,9 @@ from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
 from g3p.data.raw_columns import spell
 from g3p.data.reading import Fitted, Training, as_remembered, open_tables, settle_roles
 from g3p.data.roles import Roles
-from g3p.data.table import are_unnamed, counted, listing
+from g3p.data.table import are_unnamed, counted, listing, warn
 from g3p.data.times import Calendar, read_times
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 from g3p.files import replacing
 from g3p.records import replace
 
@@ -156,7 +155,7 @@ def _with_rows(bags: Bags, y: NDArray[Any] | None) -> tuple[Bags, NDArray[Any] |
     cure = "To keep every case, convert the rows and the bag table one at a time."
     if not filled.any():
         raise DataError(f"{problem} {cure}")
-    warnings.warn(f"{problem} Left out {counted(int((~filled).sum()), 'case')}. {cure}", G3PWarning, 2)
+    warn(f"{problem} Left out {counted(int((~filled).sum()), 'case')}. {cure}")
     return bags[filled], None if y is None else y[filled]
 
 
@@ -166,11 +165,9 @@ def _ids(bags: Bags) -> Any:
     if ids.is_unique:
         return bags.ids
     numbered = ids.astype(str) + "#" + (ids.groupby(ids).cumcount() + 1).astype(str)
-    warnings.warn(
+    warn(
         f"Some ids are several cases, so each case is numbered, as in {numbered.iloc[-1]!r}. Folds made from "
-        "this file will not keep the cases of one id together.",
-        G3PWarning,
-        stacklevel=2,
+        "this file will not keep the cases of one id together."
     )
     return numbered.to_numpy()
 

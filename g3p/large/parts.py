@@ -80,7 +80,7 @@ class Partitioned:
         places = np.concatenate([np.zeros(0, np.int64), *(each[-1].to_numpy() for each in rows)])
         order = np.argsort(places) if (np.diff(places) < 0).any() else None
         table = self.heading.table(
-            lambda *_: [rows.pop(0) for _ in range(len(rows))],
+            lambda _: [rows.pop(0) for _ in range(len(rows))],
             source=source or self.heading.source,
             numbers=places if order is None else places[order],
             locate=Whereabouts.of([(piece.file, piece.rows) for piece in self.pieces]),
@@ -195,7 +195,7 @@ def partitioned(
 
 
 def _sides(headings: list[Heading], options: Options, model: Training | None) -> list[Partitioned]:
-    tables = [heading.table(lambda *_: []) for heading in headings]
+    tables = [heading.table(lambda _: []) for heading in headings]
     with warnings.catch_warnings(action="ignore"):  # reading the parts gives them
         roles = settle_roles(tables[0], next(iter(tables[1:]), None), options, model)[1]
     sides = []
@@ -240,5 +240,5 @@ def _scatter(side: Partitioned, count: int, size: int, folder: Path, file: File)
     return pieces
 
 
-def _in_order(fetch: Callable[[int], pd.Series], order: NDArray[np.intp], place: int) -> pd.Series:
-    return fetch(place).iloc[order].reset_index(drop=True)
+def _in_order(fetch: Callable[..., pd.Series], order: NDArray[np.intp], *column: Any) -> pd.Series:
+    return fetch(*column).iloc[order].reset_index(drop=True)

@@ -3,11 +3,10 @@
 import logging
 import math
 import re
-import warnings
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -15,8 +14,8 @@ import pandas as pd
 
 from g3p.data.formats.source import TextSource
 from g3p.data.options import WEIGHT_NAME
-from g3p.data.table import Table, check_shape, listing
-from g3p.errors import DataError, G3PWarning, suggestion
+from g3p.data.table import Table, check_shape, listing, warn
+from g3p.errors import DataError, suggestion
 
 Field = str | None
 """None is a missing value."""
@@ -119,7 +118,7 @@ class Rows:
                 )
             except (KeyError, ValueError):
                 message = f"Column {attribute.name!r} of {self.source} does not fit its date format"
-                warnings.warn(f"{message} {attribute.pattern!r}, and is read as text.", G3PWarning, 2)
+                warn(f"{message} {attribute.pattern!r}, and is read as text.")
         return pd.Series(pd.Categorical.from_codes(codes, categories))
 
     @cached_property
@@ -199,13 +198,13 @@ class _Body:
         self.outer = Rows(declared, header.source)
         self.inner = self.outer if self.nested is None else Rows(declared[self.nested].inner, header.source)
         self.sizes: list[int] = []
-        self.weights: list[float] = []
+        self.weights = Rows([Attribute(WEIGHT_NAME, "numeric")], header.source)
         self.weighted = False
 
     def read(self, line: str, number: int) -> "_Body":
         line, weight = split_weight(line)
         self.weighted |= weight is not None
-        self.weights.append(Attribute(WEIGHT_NAME, "numeric").encode(weight or "1"))
+        self.weights.add([weight or "1"], number)
         if self.nested is None:
             _add(self.outer, line, number)
             return self
@@ -229,12 +228,23 @@ class _Body:
     def table(self, encoding: str) -> Table:
         if not len(self.inner):
             raise DataError(f"{self.header.source} has no rows after @data.")
-        columns, as_text = self._columns(), set[int]()
+        columns = [(self.outer, place) for place in range(len(self.outer.attributes))]
+        if self.nested is not None:
+            columns[self.nested : self.nested + 1] = [
+                (self.inner, at) for at in range(len(self.inner.attributes))
+            ]
+        if self.weighted:
+            columns.append((self.weights, 0))
+
+        def fetch(place: int, as_text: bool) -> pd.Series:
+            rows, at = columns[place]
+            values = rows.column(at, as_text)
+            return values if self.nested is None or rows is self.inner else values.repeat(self.sizes)
+
         table = Table(
             source=self.header.source,
-            names=[name for name, _ in columns],
-            prepare=as_text.update,
-            fetch=lambda place: columns[place][1](place in as_text),
+            names=[rows.attributes[place].name for rows, place in columns],
+            fetch=fetch,
             line_of=self.inner.lines.__getitem__,
             layout={"format": "KEEL" if self.header.outputs else "ARFF", "encoding": encoding},
         )
@@ -242,25 +252,6 @@ class _Body:
         if self.nested is not None:
             self._describe_bags(table, self.nested)
         return table
-
-    def _columns(self) -> list[tuple[str, Callable[[bool], pd.Series]]]:
-        columns: list[tuple[str, Callable[[bool], pd.Series]]] = []
-        for place, attribute in enumerate(self.outer.attributes):
-            if place == self.nested:
-                columns += [
-                    (one.name, partial(self.inner.column, at)) for at, one in enumerate(attribute.inner)
-                ]
-            else:
-                columns.append((attribute.name, partial(self._outer_column, place)))
-        if self.weighted:
-            columns.append((WEIGHT_NAME, lambda _: self._per_row(pd.Series(self.weights))))
-        return columns
-
-    def _outer_column(self, place: int, as_text: bool) -> pd.Series:
-        return self._per_row(self.outer.column(place, as_text))
-
-    def _per_row(self, per_line: pd.Series) -> pd.Series:
-        return per_line if self.nested is None else per_line.repeat(self.sizes)
 
     def _follow_keel(self, table: Table) -> None:
         """The first output is the label. Nothing is learnt from another, nor from what is not an input."""

@@ -6,36 +6,30 @@ The search for the header among the first rows serves worksheets too.
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice, pairwise, zip_longest
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from g3p.data import numerals
+from g3p.data.formats.pieces import DELIMITED, pieced_table
 from g3p.data.formats.source import BLOCK, TextSource
 from g3p.data.numerals import MISSING_NUMBERS, is_number
 from g3p.data.options import Options
-from g3p.data.raw_columns import CODED
-from g3p.data.table import MAX_LINE, NoRowsError, Table, check_shape, counted, unnamed
+from g3p.data.table import MAX_LINE, NoRowsError, check_shape, counted, unnamed
 from g3p.errors import DataError
 
-DELIMITED = "delimited text"
 DELIMITERS = ",;\t|"
 LARGE_BLOCK = 2**24
 # pyarrow accepts a quote that never closes. It shows by swallowing a last line of ours, which holds this.
 END = "\0"
 
-_CODE_START = re.compile(r"0\d|-?\d{16,}$")
 _Parsed = TypeVar("_Parsed")
 log = logging.getLogger(__name__)
 
@@ -198,13 +192,12 @@ class DelimitedFile:
         self.width = len(header.names)
         self.fields = max(self.width, *(len(record.values) for record in header.rows))
         values = dict.fromkeys(chain.from_iterable(map(self._values, header.rows)))
-        self.missing, self.columns = options.missing, dict[int, pd.Series]()
-        self.table = Table(
+        self.table = pieced_table(
+            lambda _: self.pieces(LARGE_BLOCK),
+            options.missing,
             source=self.name,
             names=header.names,
             named=header.line is not None,
-            prepare=self._load,
-            fetch=self.columns.pop,
             line_of=self._line_of,
             layout={
                 "format": DELIMITED,
@@ -219,22 +212,6 @@ class DelimitedFile:
         """The rows as text, about `size` characters at a time."""
         for piece in _blocks(self.text, self.delimiter, self._piece, self.start, min(size, LARGE_BLOCK)):
             yield _without_blank_rows(piece) if self.table.keyed else piece
-
-    def _load(self, as_text: Collection[int]) -> None:
-        pieces, rows = [], 0
-        for piece in self.pieces(LARGE_BLOCK):
-            check_shape(self.name, rows := rows + len(piece), self.width)
-            pieces.append(piece)
-        columns = dict(enumerate(pa.concat_tables(pieces).columns))
-        del pieces, piece  # so that each column's memory is free once it is converted
-
-        def converted(place: int) -> pd.Series:
-            return parsed_series(
-                columns.pop(place), self.table.layout, self.missing, as_text=place in as_text
-            )
-
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            self.columns.update(enumerate(pool.map(converted, range(self.width))))
 
     def _piece(self, block: str, line: int) -> pa.Table:
         self.table.unfinished = not block.endswith("\n")
@@ -266,55 +243,6 @@ class DelimitedFile:
             f"{self.name}, line {record.line} has {counted(count, 'field')}, but the table has "
             f"{self.width}. {cause}; see also --delimiter and --header."
         )
-
-
-def parsed_series(
-    column: pa.ChunkedArray, layout: Mapping[str, Any], missing: Collection[str], *, as_text: bool
-) -> pd.Series:
-    """A column of a delimited file: as numbers if all its values are plain ones, and otherwise as text."""
-    if len(column) > BLOCK:
-        pa.default_memory_pool().release_unused()
-    if (
-        not as_text
-        and (numbers := _numbers(column, layout, {*numerals.MISSING_NUMBERS, *missing})) is not None
-    ):
-        return pd.Series(numbers, copy=False)
-    coded = pc.fill_null(column, "").cast(pa.large_string()).dictionary_encode()
-    return pd.Series(coded.combine_chunks(), dtype=CODED)
-
-
-def _numbers(column: pa.ChunkedArray, layout: Mapping[str, Any], missing: set[str]) -> NDArray[Any] | None:
-    """None if a value is neither a plain number nor missing, or has digits that a float would lose."""
-    mark, first = layout["decimal"] or ".", {each or "" for each in column[:10].to_pylist()}
-    plain = {each for each in first if numerals.is_plain_number(each.strip(), mark)}
-    if not {each.strip() for each in first - plain} <= missing:
-        return None
-    doubtful = mark == "," or (layout["decimal"] is None and layout["delimiter"] == ";")
-    if doubtful and pc.any(pc.match_substring(column, ".")).as_py():  # it may group thousands
-        return None
-    column = pc.replace_substring(column, ",", ".") if mark == "," else column
-    if plain != first or (numbers := _floats(column)) is None:
-        column = pc.ascii_trim_whitespace(column)
-        column = pc.if_else(pc.is_in(column, pa.array([*missing])), None, column)
-        if (numbers := _floats(column)) is None:
-            return None
-    sizes = np.abs(numbers)
-    padded = pc.starts_with(column, "0").to_numpy().astype(bool) & ((sizes == 0) | (sizes >= 1))
-    suspect = padded | (sizes >= 1e15)
-    if suspect.any() and any(map(_CODE_START.match, column.filter(suspect).unique().to_pylist())):
-        return None
-    return (
-        numbers.astype(np.int64)
-        if sizes.max(initial=0) < 1e15 and (sizes == np.floor(sizes)).all()
-        else numbers
-    )
-
-
-def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
-    try:
-        return np.require(column.cast(pa.float64()).to_numpy(), requirements=["W", "O"])
-    except pa.ArrowInvalid:
-        return None
 
 
 def _parse(text: str, fields: int, delimiter: str, size: int = 0, **options: Any) -> pa.Table:

@@ -5,7 +5,7 @@ import math
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import islice, product
@@ -20,8 +20,8 @@ from g3p.data.formats.source import Source, damaged
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import spell
-from g3p.data.table import Table, check_shape, check_unpacked, counted, listing
-from g3p.errors import DataError, G3PWarning
+from g3p.data.table import Table, check_shape, check_unpacked, counted, listing, warn
+from g3p.errors import DataError
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +54,9 @@ def excel_table(source: Source, options: Options) -> Table:
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise damaged(source, error) from error
     if unsaved:
-        warnings.warn(
+        warn(
             f"{source.name} has no saved value for {counted(len(unsaved), 'formula')}, which are read as "
-            f"missing: {listing(unsaved, 3)}. Open the workbook in a spreadsheet program, and save it again.",
-            G3PWarning,
-            stacklevel=2,
+            f"missing: {listing(unsaved, 3)}. Open the workbook in a spreadsheet program, and save it again."
         )
     bounds = [openpyxl.utils.range_boundaries(cells) for cells in merged]
     return _table(source.name, sheet.title, records, bounds, options)
@@ -79,26 +77,21 @@ def _table(source: str, sheet: str, records: list[TextRow], merged: list[Any], o
         if top in rows and places.start >= 0:
             for line, place in product(range(top, min(bottom + 1, lines.stop)), places):
                 rows.setdefault(line, [""] * width)[place] = rows[top][places.start]
-    as_text: set[int] = set()
-    kept: list[int] = []
+    as_shown = options.remembered.get("percent") != "fraction"
 
-    def prepare(places: Collection[int]) -> None:
-        as_text.update(places)
-        kept.extend(sorted(rows) if table.keyed else lines)
+    def kept() -> Sequence[int]:
+        return sorted(rows) if table.keyed else lines
 
-    def fetch(place: int) -> pd.Series:
-        cells = [rows[line][place] if line in rows else "" for line in kept]
-        return _column(
-            cells, table.names[place], place in as_text, options.remembered.get("percent") != "fraction"
-        )
+    def fetch(place: int, as_text: bool) -> pd.Series:
+        cells = [rows[line][place] if line in rows else "" for line in kept()]
+        return _column(cells, table.names[place], as_text, as_shown)
 
     table = Table(
         source=source,
         names=header.names,
         named=header.line is not None,
-        prepare=prepare,
         fetch=fetch,
-        line_of=kept.__getitem__,
+        line_of=lambda row: kept()[row],
         layout={"format": "Excel", "sheet": sheet, "header": header.line},
     )
     return table

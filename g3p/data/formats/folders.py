@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import pandas as pd
 import pyarrow as pa
+from pyarrow import fs
 
-from g3p.data.formats.delimited import DELIMITED, DelimitedFile, parsed_series
-from g3p.data.formats.frames import is_parquet, parquet_pieces, parquet_table, typed_series
+from g3p.data.formats.delimited import DelimitedFile
+from g3p.data.formats.frames import is_parquet, parquet_pieces, parquet_table
+from g3p.data.formats.pieces import pieced_table
 from g3p.data.formats.source import TextSource, unpacked
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table, listing
@@ -45,52 +46,40 @@ def files_of(given: Any) -> list[File] | None:
         return None
     path = Path(given).expanduser()
     if path.is_dir():
-        root, (listed, hidden) = path, _listing(path, recursive=True)
-        paths = {each for each in listed if TABULAR.fullmatch(each.name)}
+        root, found = path, _listing(path)
+        paths = set(filter(_is_tabular, found))
     elif glob.has_magic(str(given)) and not path.exists():
         root = next(folder for folder in path.parents if not glob.has_magic(str(folder)))
-        matched = set(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207  # follows links
-        recursive = path.parent != root or "**" in path.name
-        listed, hidden = (each & matched for each in _listing(root, recursive=recursive))
-        paths = listed
+        matched = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207  # follows links
+        paths = found = set(filter(Path.is_file, matched))
     else:
         return None
-    if left_out := (listed - paths) | {
-        each for each in hidden if each.suffix and TABULAR.fullmatch(each.name)
-    }:
+    hidden = {each for each in found if any(part[0] in "_." for part in each.relative_to(root).parts)}
+    paths = paths - hidden
+    if left_out := (found - paths - hidden) | {each for each in hidden if each.suffix and _is_tabular(each)}:
         names = listing(sorted(str(each.relative_to(root)) for each in left_out), 3)
-        log.info(
-            "Left out %s in %s: a table is Parquet or CSV, and no part of its path starts with _ or a dot.",
-            names,
-            given,
-        )
+        rule = "a table is Parquet or CSV, and no part of its path starts with _ or a dot"
+        log.info("Left out %s in %s: %s.", names, given, rule)
+    if not paths and path.is_dir():
+        raise DataError(f"{given} is a folder with no Parquet or CSV file.")
     if not paths:
-        raise DataError(
-            f"{given} is a folder with no Parquet or CSV file."
-            if path.is_dir()
-            else f"No file matches {given}."
-        )
+        raise DataError(f"No file matches {given}.")
     return [File(each, _keys(each.relative_to(root))) for each in sorted(paths, key=_naturally)]
 
 
-def _listing(root: Path, *, recursive: bool) -> tuple[set[Path], set[Path]]:
-    """The files that `pyarrow.dataset` reads in a folder, and those that it ignores, such as _SUCCESS."""
-    from pyarrow import dataset, fs
-
-    local, selector = fs.LocalFileSystem(), fs.FileSelector(root.absolute().as_posix(), True, recursive)
+def _listing(root: Path) -> set[Path]:
+    """Every file below a folder. Links are followed."""
     try:
-        found = (
-            dataset.FileSystemDatasetFactory(local, selector, dataset.CsvFileFormat())
-            .finish(pa.schema([]))
-            .files
+        found = fs.LocalFileSystem().get_file_info(
+            fs.FileSelector(root.absolute().as_posix(), recursive=True)
         )
-        others = {each.path for each in local.get_file_info(selector) if each.is_file}.difference(found)
     except OSError as error:
         raise DataError(f"Cannot list the files of {root}: {error}") from error
-    listed, hidden = (
-        {root / Path(each).relative_to(root.absolute()) for each in paths} for paths in (found, others)
-    )
-    return listed, hidden
+    return {root / Path(each.path).relative_to(root.absolute()) for each in found if each.is_file}
+
+
+def _is_tabular(path: Path) -> bool:
+    return TABULAR.fullmatch(path.name) is not None
 
 
 def tables_of(given: Any) -> list[File]:
@@ -98,7 +87,7 @@ def tables_of(given: Any) -> list[File]:
     with muted():
         files = files_of(given)
     single = isinstance(given, str | os.PathLike) and (path := Path(given).expanduser()).is_file()
-    return files or ([File(path)] if single and TABULAR.fullmatch(path.name) else [])
+    return files or ([File(path)] if single and _is_tabular(path) else [])
 
 
 @dataclass(frozen=True)
@@ -129,34 +118,16 @@ class Heading:
                 )
         raise DataError(f"{source} has no rows of data.")
 
-    def table(self, pieces: Callable[[Table, Collection[int]], list[pa.Table]], **about: Any) -> Table:
-        """The pieces, one after another. They are asked for once it is known which columns stay text."""
-        columns, as_text = dict[int, list[pa.ChunkedArray]](), set[int]()
-
-        def prepare(places: Collection[int]) -> None:
-            as_text.update(places)
-            found = pieces(table, places)
-            columns.update((place, [each[place] for each in found]) for place in range(len(self.names)))
-
-        def fetch(place: int) -> pd.Series:
-            pa.default_memory_pool().release_unused()
-            column, layout = _joined(columns.pop(place)), self.about["layout"]
-            if layout["format"] == DELIMITED and column.type == pa.string():
-                return parsed_series(column, layout, self.options.missing, as_text=place in as_text)
-            return typed_series(column, as_text=place in as_text)
-
+    def table(self, pieces: Callable[[Table], Iterable[pa.Table]], **about: Any) -> Table:
         fields = {"source": self.source, **self.about, **about}
-        table = Table(names=list(self.names), prepare=prepare, fetch=fetch, **fields)
-        return table
+        return pieced_table(pieces, self.options.missing, names=list(self.names), **fields)
 
     def pieces(self, file: File, size: int = _WHOLE) -> Iterator[pa.Table]:
         """A file's rows, in pieces of about `size` bytes that have these columns in this order."""
         with muted(), suppress(NoRowsError), unpacked(file.path) as opened:
             if is_parquet(opened):
                 for piece in parquet_pieces(opened, file.groups, min(size, 2**30)):
-                    places = self._places(
-                        file, Table(source=opened.name, names=piece.column_names, fetch=pd.Series)
-                    )
+                    places = self._places(file, Table(source=opened.name, names=piece.column_names))
                     yield self._arranged(file, places, piece.columns)
                 return
             options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
@@ -166,7 +137,7 @@ class Heading:
 
     def _places(self, file: File, table: Table) -> list[int | str]:
         """For each column, its place in the file or else the key that gives it."""
-        wanted = Table(source=self.source, names=list(self.names), fetch=pd.Series).names
+        wanted = Table(source=self.source, names=list(self.names)).names
         places: dict[str, int | str] = {key: key for key in file.keys}
         places |= {name: place for place, name in enumerate(table.names)}
         blanks = (place for place, name in enumerate(table.names) if name in table.blank)
@@ -214,29 +185,13 @@ class Whereabouts:
 def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
     heading = Heading.of(source, files, options)
 
-    def pieces(table: Table, as_text: Collection[int]) -> list[pa.Table]:
+    def pieces(table: Table) -> list[pa.Table]:
         settled = replace(heading, keyed=table.keyed)
         found = [(file, piece) for file in files for piece in settled.pieces(file)]
         table.locate = Whereabouts.of([(file, len(piece)) for file, piece in found])
         return [piece for _, piece in found]
 
     return heading.table(pieces)
-
-
-def _joined(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    """A column of several pieces. Where they hold it as different types, it is text."""
-    if len({part.type for part in parts}) > 1:  # a piece with no value has no say in the type
-        parts = [part if part.null_count < len(part) else pa.nulls(len(part)) for part in parts]
-        parts = [part.cast("string").cast("double") if part.type == "float" else part for part in parts]
-    with suppress(pa.ArrowException):
-        return pa.concat_tables([pa.table([part], ["x"]) for part in parts], promote_options="permissive")[0]
-    try:
-        return pa.chunked_array(
-            [chunk for part in parts for chunk in part.cast("string").chunks], pa.string()
-        )
-    except pa.ArrowException:
-        kinds = listing(dict.fromkeys(str(part.type) for part in parts))
-        raise DataError(f"The files hold one column as different types: {kinds}.") from None
 
 
 def _keys(path: Path) -> dict[str, str | None]:

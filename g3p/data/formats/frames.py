@@ -1,6 +1,6 @@
 """Data with typed columns: pandas, Arrow and Polars tables, Parquet files, matrices and lists of bags."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -36,21 +36,13 @@ def frame_table(frame: pd.DataFrame) -> Table:
     _check_size(frame.shape, SOURCE, list(map(str, frame.columns)))
     named = list(frame.columns) != list(range(frame.shape[1]))
     names = [str(name) if named else unnamed(place) for place, name in enumerate(frame.columns)]
-    as_text: set[int] = set()
 
-    def fetch(place: int) -> pd.Series:
+    def fetch(place: int, as_text: bool) -> pd.Series:
         column = frame.iloc[:, place]
         dense = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
-        return dense.infer_objects() if place in as_text else with_typed_times(dense.infer_objects())
+        return dense.infer_objects() if as_text else with_typed_times(dense.infer_objects())
 
-    return Table(
-        source=SOURCE,
-        names=names,
-        prepare=as_text.update,
-        fetch=fetch,
-        named=named,
-        layout={"format": "DataFrame"},
-    )
+    return Table(source=SOURCE, names=names, fetch=fetch, named=named, layout={"format": "DataFrame"})
 
 
 def indexed_table(frame: pd.DataFrame) -> Table:
@@ -71,7 +63,7 @@ def matrix_table(matrix: Any, source: str = SOURCE) -> Table:
     _check_size(matrix.shape, source)
     columns = scipy.sparse.csc_array(matrix) if scipy.sparse.issparse(matrix) else None
 
-    def fetch(place: int) -> pd.Series:
+    def fetch(place: int, _: bool) -> pd.Series:
         column = matrix[:, place] if columns is None else columns[:, [place]].toarray()[:, 0]
         return pd.Series(column, copy=False).infer_objects()
 
@@ -163,19 +155,16 @@ def parquet_table(source: Source) -> Iterator[Table]:
     """Read a column at a time, so that the table is never in memory twice."""
     with _opened(source) as file:
         with _intact(source):
-            names, nominal, as_text = file.schema_arrow.names, _categoricals(file), set[int]()
+            names, nominal = file.schema_arrow.names, _categoricals(file)
 
-        def fetch(place: int) -> pd.Series:
+        def fetch(place: int, as_text: bool) -> pd.Series:
+            check_shape(source.name, file.metadata.num_rows, len(names))
             with _intact(source):
                 column = _as_declared(file.read([names[place]], use_threads=False), nominal).column(0)
-                series = typed_series(column, as_text=place in as_text)
+                series = typed_series(column, as_text=as_text)
             if len(series) != file.metadata.num_rows:
                 raise DataError(f"{source.name} is damaged: column {names[place]!r} has the wrong length.")
             return series
-
-        def prepare(places: Collection[int]) -> None:
-            check_shape(source.name, file.metadata.num_rows, len(names))
-            as_text.update(places)
 
         if not names:
             raise DataError(f"{source.name} is empty.")
@@ -184,7 +173,6 @@ def parquet_table(source: Source) -> Iterator[Table]:
         yield Table(
             source=source.name,
             names=names,
-            prepare=prepare,
             fetch=fetch,
             ignored=frozenset(name for name in names if name in indices),
             layout={"format": "Parquet"},

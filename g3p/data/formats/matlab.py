@@ -140,7 +140,7 @@ def _vector(value: Any) -> Any:
 
 
 def _with_columns(features: Table, per_row: Mapping[str, Any]) -> Table:
-    rows, width = len(features.fetch(0)), len(features.names)
+    rows, width = len(features.fetch(0, False)), len(features.names)
     for key, values in per_row.items():
         if len(values) != rows:
             raise DataError(
@@ -150,7 +150,7 @@ def _with_columns(features: Table, per_row: Mapping[str, Any]) -> Table:
     return Table(
         source=features.source,
         names=[*features.names, *per_row],
-        fetch=lambda place: features.fetch(place) if place < width else added[place - width],
+        fetch=lambda place, _: features.fetch(place, False) if place < width else added[place - width],
         named=False,
         bag="bag",
         label="label" if "label" in per_row else None,

@@ -5,13 +5,12 @@ import gzip
 import lzma
 import os
 import re
-import shutil
 import sys
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -86,12 +85,30 @@ class TextSource:
 def unpacked(given: Any) -> Iterator[Source]:
     """`given` is a path, "-" for standard input, or an open file."""
     origin = Path(given).expanduser() if isinstance(given, str | os.PathLike) and given != "-" else None
-    if origin is not None and origin.is_file() and not _is_packed(Source(str(given), origin)):
-        yield Source(str(given), origin, origin)
-        return
-    with tempfile.TemporaryDirectory(prefix="g3p-") as folder:
-        source = _on_disk(given, origin, Path(folder, "stream"))
-        yield _unpack(source, Path(folder, "unpacked")) if _is_packed(source) else source
+    if origin and not origin.exists():
+        beside = (path.name for path in origin.parent.glob("*"))
+        raise DataError(f"There is no file {given}.{suggestion(origin.name, beside)}")
+    with ExitStack() as stack:
+
+        def scratch() -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="g3p-")), "data")
+
+        if origin and origin.is_file():
+            source = Source(str(given), origin, origin)
+        elif origin:  # a named pipe
+            source = _spooled(str(given), stack.enter_context(origin.open("rb")), scratch())
+        elif given == "-":
+            source = _spooled("Standard input", sys.stdin.buffer, scratch())
+        else:
+            source = _spooled(str(getattr(given, "name", "The stream")), given, scratch())
+        yield _unpack(source, scratch()) if _is_packed(source) else source
+
+
+def _spooled(name: str, stream: IO[Any], spool: Path) -> Source:
+    with spool.open("wb") as copy:
+        while block := stream.read(BLOCK):
+            copy.write(block.encode() if isinstance(block, str) else block)
+    return Source(name, spool)
 
 
 def is_workbook(source: Source) -> bool:
@@ -104,23 +121,6 @@ def is_workbook(source: Source) -> bool:
 
 def damaged(source: Source, error: Exception | str) -> DataError:
     return DataError(f"{source.name} is truncated or damaged: {str(error) or type(error).__name__}")
-
-
-def _on_disk(given: Any, origin: Path | None, spool: Path) -> Source:
-    if origin is None:
-        stream = sys.stdin.buffer if given == "-" else given
-        with spool.open("wb") as copy:
-            while block := stream.read(BLOCK):
-                copy.write(block.encode() if isinstance(block, str) else block)
-        return Source("Standard input" if given == "-" else str(getattr(given, "name", "The stream")), spool)
-    if not origin.exists():
-        beside = (path.name for path in origin.parent.glob("*"))
-        raise DataError(f"There is no file {given}.{suggestion(origin.name, beside)}")
-    if origin.is_file():
-        return Source(str(given), origin, origin)
-    with origin.open("rb") as pipe, spool.open("wb") as copy:
-        shutil.copyfileobj(pipe, copy)
-    return Source(str(given), spool)
 
 
 def _is_packed(source: Source) -> bool:
