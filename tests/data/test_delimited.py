@@ -277,20 +277,24 @@ def test_a_quote_left_open_never_swallows_rows(saved, tiny_blocks, before, after
 
 
 @pytest.mark.parametrize("delimiter", ",| ")
-def test_records_and_their_lines_are_those_of_a_plain_parser(saved, monkeypatch, delimiter):
-    monkeypatch.setattr(delimited, "BLOCK", 80)
-    random, letters = np.random.default_rng(0), [*'aé0"" \n\n', delimiter, delimiter]
-    for _ in range(40):
-        text = "".join(random.choice(letters, random.integers(1, 40)))
-        reader = csv.reader(io.StringIO(text + "\nEND"), delimiter=delimiter, skipinitialspace=True)
-        *rows, (_, last) = [(reader.line_num - "".join(row).count("\n"), row) for row in reader]
-        records = delimited._records(TextSource(Source("t", saved(text)), "utf-8"), delimiter)
-        if last == ["END"]:
-            wanted = [(line, [each.strip() for each in row]) for line, row in rows]
-            assert [each for each in records if each.filled] == [each for each in wanted if any(each[1])]
-        else:
-            with pytest.raises(DataError, match="never closes"):
-                list(records)
+def test_pieces_of_any_size_hold_the_records_of_a_plain_parser(saved, delimiter):
+    random, letters = np.random.default_rng(0), [*'aé0"" \n', delimiter]
+
+    def value():
+        text = "".join(random.choice(letters, random.integers(0, 6)))
+        quoted = " " * (random.random() < 0.1) + '"x' + text.replace('"', '""') + '"'
+        return random.choice(["plain", '5"pipe', quoted])
+
+    for _ in range(20):
+        body = "\n".join(delimiter.join([value(), value()]) for _ in range(12))
+        wanted = list(csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True))
+        path = saved(f"a{delimiter}b\n{body}")
+        file = delimited.DelimitedFile(
+            TextSource(Source("t", path), "utf-8"), Options(delimiter=delimiter, header=1)
+        )
+        pieces = file.pieces(int(random.integers(1, 60)))
+        found = [[each.strip() for each in row.values()] for piece in pieces for row in piece.to_pylist()]
+        assert found == [[each.strip() for each in row] for row in wanted]
 
 
 @pytest.mark.parametrize("text", [CLEAN, GERMAN, "Title\n" + CLEAN.replace("\n", ",\r\n")])

@@ -1,18 +1,21 @@
 """CSV, TSV and their like. pyarrow parses them as text, so that a whole column decides its type.
 
+It knows no line numbers, so the `csv` module reads the first rows, and any block whose rows are uneven.
 The search for the header among the first rows serves worksheets too.
 """
 
+import csv
+import io
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice, pairwise, zip_longest
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
@@ -27,10 +30,9 @@ from g3p.errors import DataError
 
 DELIMITERS = ",;\t|"
 LARGE_BLOCK = 2**24
-# pyarrow accepts a quote that never closes. It shows by swallowing a last line of ours, which holds this.
+# Both parsers accept a quote that never closes. It shows by swallowing a last line of ours, which holds this.
 END = "\0"
 
-_Parsed = TypeVar("_Parsed")
 log = logging.getLogger(__name__)
 
 SAMPLE_ROWS = 1000
@@ -176,10 +178,6 @@ def _is_categorical(column: Sequence[str]) -> bool:
     return not _is_numeric(column) and len(set(column)) <= len(column) / 4
 
 
-class _OpenQuoteError(Exception):
-    """A block ends inside the quoted value of the record that starts on the line given."""
-
-
 class DelimitedFile:
     """The first records settle the layout. The others are read once the table's columns are asked for."""
 
@@ -210,21 +208,50 @@ class DelimitedFile:
 
     def pieces(self, size: int) -> Iterator[pa.Table]:
         """The rows as text, about `size` characters at a time."""
-        for piece in _blocks(self.text, self.delimiter, self._piece, self.start, min(size, LARGE_BLOCK)):
-            yield _without_blank_rows(piece) if self.table.keyed else piece
+        with self.text.open(self.start) as file:
+            line, lines = self.start, self.text.lines(file)
+            while block := self.text.checked(file.read(min(size, LARGE_BLOCK))):
+                block += _to_record_end(block, lines)
+                content = block.encode()
+                count = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+                self.table.unfinished = not block.endswith("\n")
+                if (piece := self._parsed(content)) is None:
+                    piece, count = self._mended(chain(io.StringIO(block), lines), line, count)
+                line += count
+                yield _without_blank_rows(piece) if self.table.keyed else piece
 
-    def _piece(self, block: str, line: int) -> pa.Table:
-        self.table.unfinished = not block.endswith("\n")
-        last, size = self.delimiter.join([END] * self.fields), min(max(16, self.fields), 128) * BLOCK
+    def _parsed(self, content: bytes) -> pa.Table | None:
+        """None if the rows are uneven, if a quote is left open, or if spaces come before a quote."""
+        padding = (
+            rb"(?<![^ \n]) "
+            if self.delimiter == " "
+            else rb'(?<![^%s\n]) +"' % re.escape(self.delimiter.encode())
+        )
+        if (self.delimiter == " " or (b'"' in content and b' "' in content)) and re.search(padding, content):
+            return None
+        names, last = list(map(str, range(self.fields))), self.delimiter.join([END] * self.fields)
         with suppress(pa.ArrowInvalid):
-            piece = _parse(f"{block}\n{last}\n", self.fields, self.delimiter, size)
+            piece = read_csv(
+                pa.BufferReader(content + f"\n{last}\n".encode()),
+                ReadOptions(column_names=names, block_size=min(max(16, self.fields), 128) * BLOCK),
+                ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in content),
+                ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            )
             surplus = any(pc.any(_is_filled(extra[:-1])).as_py() for extra in piece.columns[self.width :])
             if piece[-1][-1].as_py() == END and not surplus:
                 return piece[:-1].select(range(self.width))
-        # The rows are uneven: they are padded, or the line at fault is named.
-        rows = list(map(self._values, _split(self.delimiter, block, line)))
+        return None
+
+    def _mended(self, lines: Iterator[str], first: int, count: int) -> tuple[pa.Table, int]:
+        """The records that start in the next `count` lines, and how many lines they take."""
+        rows, end = [], first
+        for record, end in _split(lines, self.delimiter, first, self.name):
+            if record.values:
+                rows.append(self._values(record))
+            if end >= first + count + self.table.unfinished:
+                break
         columns = [pa.array([row[place] for row in rows], pa.string()) for place in range(self.width)]
-        return pa.table(columns, list(map(str, range(self.width))))
+        return pa.table(columns, list(map(str, range(self.width)))), end - first
 
     def _line_of(self, row: int) -> int:
         records = _records(self.text, self.delimiter, self.start)
@@ -245,88 +272,53 @@ class DelimitedFile:
         )
 
 
-def _parse(text: str, fields: int, delimiter: str, size: int = 0, **options: Any) -> pa.Table:
-    """Every value as text. Given a `size`, threads share the work in blocks of so many bytes."""
-    names, content = list(map(str, range(fields))), text.encode()
-    return read_csv(
-        pa.BufferReader(content),
-        ReadOptions(column_names=names, block_size=size or len(content) + 1, use_threads=size > 0),
-        ParseOptions(delimiter=delimiter, newlines_in_values='"' in text, **options),
-        ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-    )
-
-
-def _blocks(
-    text: TextSource, delimiter: str, parse: Callable[[str, int], _Parsed], line: int, size: int
-) -> Iterator[_Parsed]:
-    """Parse the file from a line onwards, in blocks that end outside any quotes."""
-    # pyarrow takes a quote that follows a space for part of the value, so such spaces go first.
-    start = rf"(?<![^{re.escape(delimiter)}\n])"
-    padding = re.compile(rf"""{start}(?: +|(?="))("[^"]*+(?:""[^"]*+)*+"?)?""")
-    with text.open() as file:
-        for _ in range(line - 1):
-            file.readline()
-        lines, block = text.lines(file), ""
-        while True:
-            more = [text.checked(file.read(max(size, len(block)))) + next(lines, "")]
-            is_open = (block.count('"') + more[0].count('"')) % 2  # a guess, since `5" pipe` opens nothing
-            while is_open and len(more) < 1000:
-                more.append(next(lines, ""))
-                is_open ^= more[-1].count('"') % 2
-            block += "".join(more)
-            if not block:
-                return
-            padded = delimiter == " " or ('"' in block and ' "' in block and re.search(f'{start} +"', block))
-            try:
-                yield parse(padding.sub(r"\1", block) if padded else block, line)
-                line, block = line + block.count("\n"), ""
-            except _OpenQuoteError as error:
-                if not more[0] or len(block) > MAX_LINE:
-                    problem = "a quote opens and never closes. Is the file truncated?"
-                    raise DataError(f"{text.source.name}, line {error}: {problem}") from None
+def _to_record_end(block: str, lines: Iterator[str]) -> str:
+    """The rest of a block's last line, and of any quoted value. This is a guess: `5" pipe` opens nothing."""
+    more = [next(lines, "")]
+    is_open = (block.count('"') if '"' in block else 0) + more[0].count('"')
+    while is_open % 2 and len(more) < 1000:
+        more.append(next(lines, ""))
+        is_open += more[-1].count('"')
+    return "".join(more)
 
 
 def _records(text: TextSource, delimiter: str, line: int = 1) -> Iterator[TextRow]:
-    return chain.from_iterable(_blocks(text, delimiter, partial(_split, delimiter), line, BLOCK // 8))
+    """The records from a line onwards, with blank ones such as `,,` but without empty lines."""
+    with text.open(line) as file:
+        yield from (
+            each for each, _ in _split(text.lines(file), delimiter, line, text.source.name) if each.values
+        )
 
 
-def _split(delimiter: str, block: str, line: int) -> list[TextRow]:
-    """The records of any length in a block that starts on `line`, with blank ones such as `,,`."""
-    wide: dict[int, Any] = {}
-
-    def keep(row: Any) -> str:
-        wide[row.number] = row
-        return "skip"
-
-    # Read as one column, a record of several fields is invalid, and comes with its text and its length.
-    parse = partial(_parse, fields=1, delimiter=delimiter, ignore_empty_lines=False)
-    single = parse(f"{block}\n{END}", invalid_row_handler=keep)[0].to_pylist()
-    count = len(single) + len(wide)
-    last = wide.pop(count).text if count in wide else single.pop()
-    # With line ends and delimiters swapped, the fields of all those records are one column too.
-    swap = str.maketrans("\n" + delimiter, delimiter + "\n")
-    swapped = parse("".join(row.text.translate(swap) + "\n" for row in wide.values()) + END)[0].to_pylist()
-    fields = (each.translate(swap) if delimiter in each or "\n" in each else each for each in swapped)
-    singles, records = iter(single), []
-    for row in map(wide.get, range(1, count)):
-        values = list(islice(fields, row.actual_columns)) if row else [next(singles)]
-        if row or values[0].strip(" \t"):
-            records.append(TextRow(line, [each.strip() for each in values]))
-        line += 1 + (row.text if row else values[0]).count("\n")
-    if last != END:
-        raise _OpenQuoteError(line)
-    return records
+def _split(lines: Iterable[str], delimiter: str, first: int, source: str) -> Iterator[tuple[TextRow, int]]:
+    """Each record of the lines, which count from `first`, and the line after it."""
+    reader, line = csv.reader(chain(lines, [END]), delimiter=delimiter, skipinitialspace=True), first
+    while True:
+        usual = csv.field_size_limit(MAX_LINE)  # the whole process shares it
+        try:
+            values = next(reader)
+        except csv.Error:
+            break
+        finally:
+            csv.field_size_limit(usual)
+        if values == [END] and line == first + reader.line_num - 1:
+            return
+        if values and values[-1].endswith(END):
+            break
+        empty = len(values) == 1 and not values[0].strip(" \t")
+        yield TextRow(line, [] if empty else list(map(str.strip, values))), (line := first + reader.line_num)
+    raise DataError(f"{source}, line {line}: a quote opens and never closes. Is the file truncated?")
 
 
 def _delimiter(text: TextSource, options: Options) -> str:
     """The one that cuts most lines alike; and of equals, the one that leaves the plainest values."""
-    with text.open() as file:
-        head = "".join(islice(text.lines(file), start := max(int(options.header or 0) - 1, 0), start + 200))
+    with text.open(start := int(options.header or 1)) as file:
+        head = "".join(islice(text.lines(file), 200))
 
     def fit(delimiter: str) -> tuple[int, float]:
         rows: list[list[str]] = []
         with suppress(DataError):  # a wrong delimiter may leave a quote open
-            records = islice(_records(text, delimiter, start + 1), 100)
+            records = islice(_records(text, delimiter, start), 100)
             rows.extend(record.values for record in records if len(record.values) > 1)
         values = list(islice(chain.from_iterable(reversed(rows)), 500))
         plain = sum(set(each).isdisjoint(DELIMITERS + '"') or numerals.is_number(each) for each in values)

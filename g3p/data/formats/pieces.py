@@ -1,6 +1,5 @@
 """From Arrow tables that each hold some rows, of one file or of many, to the columns of the whole."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,7 +20,6 @@ from g3p.data.table import Table, check_shape, listing
 from g3p.errors import DataError
 
 DELIMITED = "delimited text"
-_CODE_START = re.compile(r"0\d|-?\d{16,}$")
 
 
 def pieced_table(
@@ -104,16 +102,22 @@ def _numbers(column: pa.ChunkedArray, layout: Mapping[str, Any], missing: set[st
         column = pc.if_else(pc.is_in(column, pa.array([*missing])), None, column)
         if (numbers := _floats(column)) is None:
             return None
-    sizes = np.abs(numbers)
-    padded = pc.starts_with(column, "0").to_numpy().astype(bool) & ((sizes == 0) | (sizes >= 1))
-    suspect = padded | (sizes >= 1e15)
-    if suspect.any() and any(map(_CODE_START.match, column.filter(suspect).unique().to_pylist())):
+    large = np.fmax.reduce(np.abs(numbers), initial=0) >= 1e15
+    if any(map(_is_padded, filter(len, column.chunks))) or (
+        large and pc.any(pc.match_substring_regex(column, r"^-?\d{16,}$")).as_py()
+    ):
         return None
-    return (
-        numbers.astype(np.int64)
-        if sizes.max(initial=0) < 1e15 and (sizes == np.floor(sizes)).all()
-        else numbers
-    )
+    whole = not large and all((some == np.floor(some)).all() for some in (numbers[:100], numbers))
+    return numbers.astype(np.int64) if whole else numbers
+
+
+def _is_padded(values: pa.StringArray) -> bool:
+    """Whether a value starts with a zero and another digit. A pattern would cost as much as parsing."""
+    offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
+    text = np.frombuffer(values.buffers()[2], np.uint8)
+    starts = offsets[:-1][np.diff(offsets) > 1]
+    pairs = text.take(starts).astype(np.uint16) << 8 | text[1:].take(starts)
+    return bool(((pairs >= int.from_bytes(b"00")) & (pairs <= int.from_bytes(b"09"))).any())
 
 
 def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:

@@ -51,12 +51,14 @@ class TextSource:
         return cls(source, (options.encoding or "utf-8").lower())
 
     @contextmanager
-    def open(self) -> Iterator[IO[str]]:
-        """The text, with any line end as `\\n` and without a byte-order mark."""
+    def open(self, line: int = 1) -> Iterator[IO[str]]:
+        """The text from a line onwards, with any line end as `\\n` and without a byte-order mark."""
         try:
             with self.source.path.open(encoding=self.encoding) as file:
                 if file.read(1) != "\ufeff":
                     file.seek(0)
+                for _ in range(line - 1):
+                    file.readline()
                 yield file
         except UnicodeError as error:
             raise self._not_text() from error
