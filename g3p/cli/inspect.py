@@ -63,7 +63,9 @@ def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for place, (reason, count) in enumerate(about["rows_left_out"].items()):
         yield "" if place else "Rows left out", f"{count:,} {REASONS[reason]}"
     yield "Rows per case", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
-    yield "Columns", f"{about['attributes']:,}"
+    yield "Columns of the rows", f"{about['attributes'] - len(about['own_columns']):,}"
+    if about["own_columns"]:
+        yield "Features of the cases", f"{len(about['own_columns']):,}"
     if about["numeric_label"]:
         yield "Label", "a number from {min:g} to {max:g}, median {median:g}".format(**about["numeric_label"])
     for place, (label, count) in enumerate(about["classes"].items()):
@@ -100,7 +102,7 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
         yield (
             column["name"],
             column["type"].replace("nominal", "categorical")
-            + ", per case" * (column["name"] in about["own_columns"]),
+            + ", feature" * (column["name"] in about["own_columns"]),
             f"{column['missing']:,}",
             values,
         )

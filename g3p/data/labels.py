@@ -126,14 +126,10 @@ def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | 
 def _without_missing(raw: RawColumn, known: Sequence[Label]) -> Text:
     """`NA` among numbers is missing. Among words it may be North America, so it stays, with a warning."""
     text = raw.text
-    markers = [
-        category
-        for category in text.categories
-        if category in numerals.MISSING_NUMBERS and category not in known
-    ]
-    others = [category for category in text.categories if category not in markers]
+    markers = [each for each in text.categories if each in numerals.MISSING_NUMBERS and each not in known]
+    others = [each for each in text.categories if each not in markers]
     if all(map(numerals.is_number, others)):
-        return text.renamed([None if category in markers else category for category in text.categories])
+        return raw.without_missing(text, frozenset(markers))
     if markers and len(others) > 1 and not known:
         where = raw.table.where(text.first_row(text.categories.index(markers[0])))
         warn(f"{where}: the label {markers[0]!r} is taken as a class of its own.")
