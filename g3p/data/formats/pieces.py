@@ -78,13 +78,16 @@ def _parsed(
     """A column of a delimited file: as numbers if all its values are plain ones, and otherwise as text."""
     if len(column) > BLOCK:
         pa.default_memory_pool().release_unused()
-    if (
-        not as_text
-        and (numbers := _numbers(column, layout, {*numerals.MISSING_NUMBERS, *missing})) is not None
-    ):
+    markers = {*numerals.MISSING_NUMBERS, *missing}
+    # Fractions seldom repeat. Whole numbers do, so each distinct one is parsed once.
+    fractions = not as_text and pc.any(pc.match_substring(column[:100], layout["decimal"] or ".")).as_py()
+    if fractions and (numbers := _numbers(column, layout, markers)) is not None:
         return pd.Series(numbers, copy=False)
-    coded = pc.fill_null(column, "").cast(pa.large_string()).dictionary_encode()
-    return pd.Series(coded.combine_chunks(), dtype=CODED)
+    coded = pc.fill_null(column, "").cast(pa.large_string()).dictionary_encode().combine_chunks()
+    distinct = pa.chunked_array([coded.dictionary])
+    if not (as_text or fractions) and (numbers := _numbers(distinct, layout, markers)) is not None:
+        return pd.Series(numbers[coded.indices.to_numpy()], copy=False)
+    return pd.Series(coded, dtype=CODED)
 
 
 def _numbers(column: pa.ChunkedArray, layout: Mapping[str, Any], missing: set[str]) -> NDArray[Any] | None:
@@ -111,9 +114,10 @@ def _numbers(column: pa.ChunkedArray, layout: Mapping[str, Any], missing: set[st
     return numbers.astype(np.int64) if whole else numbers
 
 
-def _is_padded(values: pa.StringArray) -> bool:
+def _is_padded(values: pa.Array) -> bool:
     """Whether a value starts with a zero and another digit. A pattern would cost as much as parsing."""
-    offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
+    width = 4 if values.type == pa.string() else 8
+    offsets = np.frombuffer(values.buffers()[1], f"i{width}", len(values) + 1, width * values.offset)
     text = np.frombuffer(values.buffers()[2], np.uint8)
     starts = offsets[:-1][np.diff(offsets) > 1]
     pairs = text.take(starts).astype(np.uint16) << 8 | text[1:].take(starts)
