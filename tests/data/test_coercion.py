@@ -112,7 +112,7 @@ def test_new_data_takes_the_names_and_kinds_of_the_schema(X):
 
 def test_bags_that_conform_are_not_copied():
     bags = as_bags(pd.DataFrame({"dose": [0.5]}))
-    assert conform(bags, SCHEMA, ["dose"]).stored("dose")[0] is bags.stored("dose")[0]
+    assert conform(bags, SCHEMA, ["dose"])._store.values["dose"] is bags._store.values["dose"]
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, as_bags])
