@@ -330,7 +330,8 @@ def _reader(column: Column) -> tuple[str, dict[str, Any]]:
     if column.kind == "number":
         return "as_number", numbers
     if clock.dated:
-        return "as_date", {"missing": spelling["missing"], "order": clock.order}
+        century = {"last year": column.spelling.last_year}
+        return "as_date", {"missing": spelling["missing"], "order": clock.order} | century
     return "as_plain_time", numbers | {
         "ticks per unit": clock.per_unit,
         "seconds per unit": SECONDS.get(clock.unit, 1),

@@ -145,6 +145,8 @@ def read_as_of(given: Any, heads: list[Any], schema: dict[str, Any]) -> Any:
 def read_value(row: Any, name: str, schema: dict[str, Any], end: Any = None) -> Any:
     """A date is missing until it has passed."""
     reader, spelling = schema["columns"][name]
+    if reader is as_date and isinstance(end, datetime):  # a year of two digits is not in the future
+        spelling = spelling | {"last year": max(spelling["last year"] or 0, end.year)}
     value = reader(look_up(row, name), spelling)
     return None if isinstance(value, datetime) and isinstance(end, datetime) and value >= end else value
 
@@ -190,7 +192,7 @@ def as_date(value: Any, spelling: dict[str, Any]) -> datetime | None:
     """Return a time without a zone. One that had a zone is in UTC."""
     if is_missing(value) or (text := str(value).strip()) in (*MISSING_NUMBERS, "NaT", *spelling["missing"]):
         return None
-    if (moment := parse_date(text, spelling["order"])) is None:
+    if (moment := parse_date(text, spelling["order"], spelling["last year"])) is None:
         raise ValueError(f"{value!r} is not a date.")
     return datetime(1970, 1, 1) + timedelta(microseconds=microseconds(moment))
 
