@@ -187,3 +187,11 @@ def test_python_reads_dates_as_training_did(order, layout):
     text = "COUNT OF rows = 2 AND COUNT OF rows (IN THE LAST 1 MINUTE) = 1"
     model, predicted = rule_on(text, rows, bag_table=cases, date_order=order, **TIMED)
     assert by_python(model, rows, cases) == predicted == [1, 1, 1]
+
+
+def test_python_puts_a_two_digit_year_in_the_century_that_the_model_does():
+    born = ["25/03/55", "25/03/20"]
+    rows = pd.DataFrame({"id": [1, 2], "time": "2001-01-01", "as_of": "2024-06-01", "born": born})
+    model, predicted = rule_on("YEARS SINCE born > 60", rows, time="time", as_of="as_of")
+    predict = python_module(model)["predict"]
+    assert [predict([row]) for row in rows.to_dict("records")] == predicted == [1, 0]
