@@ -17,13 +17,13 @@ SHOWN_TEXTS = 3
 
 def summary(bags: Bags, y: NDArray[Any] | None) -> str:
     """The size of the data, the columns that were chosen, and the positive class."""
-    rows = f"{counted(bags.n_rows, 'row')} and {counted(len(bags.columns), 'attribute')}"
+    rows = f"{counted(bags.n_rows, 'row')} and {counted(len(bags.columns), 'column')}"
     if bags.tabular:
         text = f"{rows}, with no bag column."
     else:
-        text = f"{counted(len(bags), 'bag')} by {bags.reading.get('bag') or 'bag'!r}, with {rows}."
+        text = f"{counted(len(bags), 'case')} by {bags.reading.get('bag') or 'bag'!r}, with {rows}."
     if empty := int((bags.sizes == 0).sum()):
-        text += f" {empty:,} of the bags {'has' if empty == 1 else 'have'} no rows."
+        text += f" {empty:,} of the cases {'has' if empty == 1 else 'have'} no rows."
     if y is not None and is_numeric(y):
         return f"{text} The label is {bags.reading.get('label')!r}, a number from {y.min():g} to {y.max():g}."
     counts = {} if y is None else class_counts(y)

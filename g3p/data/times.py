@@ -140,7 +140,8 @@ def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.f
     """A column of dates other than the time and the as-of. `calendar` settles what its values leave open."""
     held = raw.series if raw.series.dtype.kind == "M" else _date_text(raw)
     # New data from an earlier year must not move a date of training into another century.
-    last_year = max(filter(None, [calendar.last_year, raw.known and raw.known.last_year]), default=None)
+    known = raw.known.last_year if raw.known else None
+    last_year = max(filter(None, [calendar.last_year, known]), default=None)
     clock, (ticks,) = _dates([raw], [held], calendar.order, last_year)
     spelling = raw.spelling if clock.iso else replace(raw.spelling, last_year=last_year)
     column = Column(raw.name, kind="date", clock=clock, spelling=spelling)

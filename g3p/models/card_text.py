@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from g3p.data.bags import Label
 from g3p.data.clock import Clock
-from g3p.data.columns import Column, Scope
+from g3p.data.columns import ROWS, Column, Scope
 from g3p.data.meaning import read_level
 from g3p.errors import G3PError, G3PWarning, RuleError
 from g3p.models.base import Origin
@@ -80,7 +80,7 @@ def link_lines(card: AnyCard, *, member: bool) -> list[str]:
     return [cutoff] * decides + [f"Log-odds: {link(card)}"] + [WEIGHTED] * card.weighted
 
 
-_USUAL = {"kind": "number", "scope": "row", "clock": encode(Clock()), "spelling": {}}
+_USUAL = {"kind": "number", "scope": "row", "clock": encode(Clock()), "spelling": {}, "table": ROWS}
 
 
 def data_line(model: Model) -> str:

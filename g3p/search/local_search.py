@@ -5,8 +5,9 @@ Each move is judged by a *merit*, which is given the rule as it stands and then 
 
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
+from decimal import ROUND_DOWN, ROUND_UP, Decimal
 from functools import cached_property, partial
-from itertools import combinations, groupby, islice, product
+from itertools import combinations, compress, groupby, islice, product
 from typing import Any, Literal
 
 import numpy as np
@@ -208,9 +209,10 @@ class LocalSearch:
         reach = grid[last] / 2 - grid[first] / 2  # which makes the whole stretch the middle half
         best = float(shortest_between(grid[first] - reach, grid[last] + reach))
         best = float(math.floor(best)) if cuts.whole else best
-        if merits([best])[0] < max(gains.values()) - slack:  # the merit dips between those that were tried
-            return condition
-        return with_part(condition, path, replace(leaf, **{field: best}))
+        # The stretch was sampled, so a rounder number may lie just beyond it, and the merit may dip in it.
+        near = [each for each in _cut_short(best) if slack and low <= each <= high] + [best]
+        good = compress(near, merits(near) >= max(gains.values()) - slack)
+        return next((with_part(condition, path, replace(leaf, **{field: each})) for each in good), condition)
 
     def _with_best_setting(self, condition: Condition, path: Path, name: Setting, merit: Merit) -> Condition:
         """Of amounts or lengths that tie, the middle one is taken, which leaves a margin on both sides."""
@@ -338,6 +340,14 @@ def _best_stretch(gains: dict[float, float], now: float, slack: float) -> tuple[
     runs = (list(run) for _, run in groupby(range(len(grid)), lambda at: gains[grid[at]] >= most - slack))
     run = next(run for run in runs if peak in run)
     return grid, run[0], run[-1]
+
+
+def _cut_short(number: float) -> list[float]:
+    """The number rounded down and up at one digit fewer."""
+    written = Decimal(repr(number)).normalize()
+    unit = Decimal(1).scaleb(int(written.as_tuple().exponent) + 1)
+    ways = (ROUND_DOWN, ROUND_UP) if len(written.as_tuple().digits) > 1 else ()
+    return [float(written.quantize(unit, way)) for way in ways]
 
 
 def _in_order(first: Condition, then: Condition, within: Any) -> Quantified:

@@ -19,7 +19,7 @@ from reports.harness import Study
 
 DRAWS = 5
 _AFTER_THE_SEARCH = ("refinements", "additions", "penalty")  # these act on what the search found
-_SHOPPING = {"bag": "id", "time": "time", "as_of": "as_of", "label": "none"}
+_SHOPPING: dict[str, Any] = {"bag": "id", "time": "time", "as_of": "as_of", "label": "none"}
 Examples = tuple[g3p.Bags, Any]
 
 

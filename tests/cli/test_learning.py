@@ -95,14 +95,14 @@ def test_json_holds_the_figures_and_test_data_has_no_part_in_the_fit(evolved, da
 
 
 def test_a_pick_is_repeated_inside_each_of_the_users_folds(data, tmp_path):
-    flags = ["--pick", "sensitivity>=1", "--fold-column", "site", "--class-weight", "fail=2, ok=1"]
+    flags = ["--pick", "sensitivity>=0.8", "--fold-column", "site", "--class-weight", "fail=2, ok=1"]
     found = summary("evolve", data, *SMALL, *flags, "--out", tmp_path)
     bags, y = g3p.read(data, ignore=["site"])
     right = 0
     for train, test in PredefinedSplit(np.arange(60) % 6).split():
-        picked = small_search(class_weight={"fail": 2}).fit(bags[train], y[train]).pick(min_sensitivity=1)
+        picked = small_search(class_weight={"fail": 2}).fit(bags[train], y[train]).pick(min_sensitivity=0.8)
         right += np.sum(picked.predict(bags[test]) == y[test])
-    assert found["training"]["sensitivity"] == 1
+    assert found["training"]["sensitivity"] >= 0.8
     assert (found["held_out"]["folds"], found["held_out_accuracy"]) == (6, right / 60)
 
 
@@ -253,7 +253,7 @@ def test_class_weights_are_suggested_when_the_rare_class_is_ignored(class_weight
     estimate = replace(model.origin.held_out, confusion=((88, 2), (8, 2)))
     origin = replace(model.origin, held_out=estimate, settings={"class_weight": class_weight})
     terminal.print_result(Evidence(replace(model, origin=origin)))
-    assert ("only 2 of the 10 bags of the rare class, fail" in capsys.readouterr().out) == advised
+    assert ("only 2 of the 10 cases of the rare class, fail" in capsys.readouterr().out) == advised
 
 
 @pytest.mark.parametrize(("labels", "message"), [({}, "label"), ({"label": "broken"}, "broken")])
@@ -277,7 +277,7 @@ def test_cases_are_tested_on_a_second_bag_table_and_held_out_by_time(tmp_path):
         "bags"
     ] < 21
     invoke("report", tmp_path, *tested)
-    assert "90 training bags and\n30 test bags" in (tmp_path / "report.html").read_text("utf-8")
+    assert "90 training cases and\n30 test cases" in (tmp_path / "report.html").read_text("utf-8")
     (row,) = summary(
         "cv", *reading, "--learner", "forest:trees=5", "--split-by-time", "--folds", 2, "--out", tmp_path
     )

@@ -79,8 +79,8 @@ def test_every_command_can_pick():
 
 def test_sql_takes_its_names():
     query = run("export", "run", "--format", "sql", "--table", "lab.doses", "--bag", "patient")
-    assert 'FROM "lab"."doses"' in query
-    assert 't."patient"' in query
+    assert "FROM lab.doses" in query
+    assert "patient AS bag" in query
 
 
 @pytest.mark.parametrize(

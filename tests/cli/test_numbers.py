@@ -27,7 +27,7 @@ def test_a_run_reports_its_errors_at_each_size_and_stores_its_interval(files, tm
     assert found["better_than_guessing"] and card.model_.interval == (low, high)
     assert found["test"]["mae"] == pytest.approx(mean_absolute_error(y, card.predict(bags)))
     assert found["test"]["baseline_mae"] == pytest.approx(np.abs(y - COST[:140].round(2).mean()).mean())
-    assert found["test"]["coverage"] == np.mean((low <= errors) & (errors <= high)) > 0.75
+    assert found["test"]["coverage"] == np.mean((low <= errors.round(9)) & (errors.round(9) <= high)) > 0.75
     front = pd.read_csv(tmp_path / "front.csv")
     assert front["held_out_r2"].notna().all() and names(tmp_path) == RESULT | {"front.csv", "size.png"}
     assert front["held_out_mae"][front["chosen"]].item() == pytest.approx(found["held_out_mae"])

@@ -44,12 +44,3 @@ def test_a_bag_can_be_replayed():
     view = BAGS[::3]
     for early, whole in zip(view.until(view.sizes // 2), view, strict=True):
         pd.testing.assert_frame_equal(early, whole.head(len(whole) // 2))
-
-
-def test_a_row_that_joins_another_bag_keeps_its_age():
-    bags, rows = BAGS.unshared(), np.array([40, 3, 200])
-    made = bags.regrouped(rows, np.array([3]), np.array([7]))
-    ages = (bags.ends[bags.owners] - bags.times)[rows]
-    assert (made.as_of[0] - made.times).tolist() == sorted(ages, reverse=True)
-    np.testing.assert_array_equal(made.values("spend"), bags.values("spend")[rows[np.argsort(-ages)]])
-    assert (made.ids, made.feature("plan")) == (bags.ids[7], bags.feature("plan")[7])

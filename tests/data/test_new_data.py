@@ -270,6 +270,10 @@ def test_a_model_of_format_1_knows_what_its_file_shows(tmp_path):
         quick().fit(*g3p.read(pd.DataFrame({"v": data * 5, "label": [1, 0] * 5}), **options)).save(tmp_path)
         document = json.loads((tmp_path / "model.json").read_text()) | {"version": 1}
         document["schema"] = [{"name": "v", "levels": document["schema"][0].get("levels")}]
+        test = {"column": "v", "operator": "=" if isinstance(data[0], str) else "<=", "value": data[0]}
+        document["rule"]["condition"] = {"type": "comparison", **test}
+        kept = ("format", "version", "type", "classes", "schema", "tabular", "origin", "rule")
+        document = {key: document[key] for key in kept if key in document}
         (tmp_path / "model.json").write_text(json.dumps(document))
         return g3p.load(tmp_path)
 
