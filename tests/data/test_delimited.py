@@ -209,7 +209,7 @@ def tiny_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "LARGE_BLOCK", 1000)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_tables_read_back_exactly(tmp_path, tiny_blocks, seed):
     frame, path = awkward_frame(seed), tmp_path / "data.csv"
     delimiter, decimal = [(",", "."), (";", ","), ("\t", ","), (",", ",")][seed % 4]

@@ -296,7 +296,7 @@ def test_cases_give_a_concept_of_their_numbers_and_levels_and_say_what_is_left_o
         model = g3p.ConceptClassifier(estimator, random_state=0).fit(bags, y)
     assert {"spend", "plan"} <= set(model.model_.columns) <= {"spend", "level", "age", "plan"}
     assert caplog.text.count("leave out 'time', 'message'") == 1
-    assert "bags with no rows" in caplog.text
+    assert "cases that have rows" in caplog.text
     assert model.score(new, new_y) > 0.85
     assert model.predict_proba(new) == pytest.approx(estimator.fit(bags, y).predict_proba(new), abs=1e-12)
     empty = new[new.sizes == 0]
