@@ -154,7 +154,7 @@ def test_a_disk_that_fills_up_costs_neither_the_earlier_result_nor_the_new_model
 
     before = snapshot(earlier)
     command = ["evolve", data, *SMALL, "--seed", 1, "--cv", 0, "--out", earlier]
-    failed = python("-m", "g3p", *command, status=1, preexec_fn=limit_file_size)
+    failed = python("-B", "-m", "g3p", *command, status=1, preexec_fn=limit_file_size)
     assert "File too large" in failed.stderr and "Traceback" not in failed.stderr
     assert str(earlier / "unfinished-run") in failed.stderr.partition("Error:")[2]
     assert snapshot(earlier, without="unfinished-run") == before
