@@ -150,6 +150,18 @@ def test_a_fold_of_format_1_is_read():
     assert outcome.warnings == ("A warning from the fit.",)
 
 
+@pytest.mark.parametrize(
+    ("key", "metric", "value"),
+    [
+        ("2aa1e7661ba58053073e78929b692399", "accuracy", 2 / 3),
+        ("3cf5fb2f16c65174d0631e6889546eea", "mae", 5.6125),
+    ],
+)
+def test_the_folds_of_a_released_scorecard_are_read(key, metric, value):
+    outcome = SavedFolds(Path(__file__).parents[1] / "stored" / "folds_v1").get(key)
+    assert (outcome.measures[metric], outcome.measures["size"]) == (value, 2)
+
+
 def test_a_store_that_cannot_be_written_is_found_before_any_fit(study, fits, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ModelError, match="cannot be saved"):
