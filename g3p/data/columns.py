@@ -91,6 +91,8 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
     spelling: Spelling = Spelling()
     profile: Profile | None = None  # in a schema, of the columns that the model uses
     table: str = ROWS  # that a column of the rows is in
+    identifier: bool = False  # categories that are keys: a search counts them as distinct, and no more
+    special: tuple[float, ...] = ()  # numbers that the user declared to be codes, such as -9 for "not asked"
 
     def __post_init__(self) -> None:
         if self.kind == "number" and self.categories is not None:

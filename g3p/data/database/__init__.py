@@ -1,0 +1,1 @@
+"""Reading several linked tables as cases and their tables of rows."""

@@ -1,0 +1,264 @@
+"""A database's schema as the user writes it, and the joins by which the cases reach its tables."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from g3p.errors import DataError, suggestion
+from g3p.records import Record, decode
+
+CASES = "cases"  # what a schema calls the bag table
+MAX_JOINS = 1000
+WORDS = ".text"  # ends the name of the categories in a column of numbers and words
+Type = Literal["number", "category", "text", "date", "identifier", "mixed"]
+
+_ID_AFFIX = re.compile(r"(?i:[\W_](id|key)$|^id[\W_])|(?<=[a-z])(Id|ID)$")
+
+
+class Link(NamedTuple):
+    """Many rows of the child refer to one row of the parent."""
+
+    child: str
+    keys: tuple[str, ...]
+    parent: str
+    parent_keys: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Link":
+        sides = [side.strip().rpartition(".") for side in text.split("->")]
+        keys = [tuple(map(str.strip, columns.split("+"))) for _, _, columns in sides]
+        if len(sides) != 2 or not all(side[0] for side in sides) or len(keys[0]) != len(keys[1]):
+            raise DataError(
+                f"The schema's link {text!r} must read 'child.key -> parent.key', with as many columns on "
+                "each side. A + joins the columns of a composite key."
+            )
+        return cls(sides[0][0], keys[0], sides[1][0], keys[1])
+
+    def __str__(self) -> str:
+        return f"{self.child}.{'+'.join(self.keys)} -> {self.parent}.{'+'.join(self.parent_keys)}"
+
+
+class Schema(Record, omit_defaults=True):
+    """What a schema file holds. A column is written `table.column`."""
+
+    links: tuple[str, ...]
+    times: Mapping[str, str] = {}  # each dated table's time column
+    depth: int = 3  # the most links from the cases to a table of rows; a row's lookups take one fewer
+    time_unit: str | None = None
+    ignore: tuple[str, ...] = ()  # tables and columns
+    types: Mapping[str, Type] = {}
+    missing: Mapping[str, tuple[str | int | float, ...]] = {}
+    special: Mapping[str, tuple[float, ...]] = {}  # numbers that are codes, such as -9 for "not asked"
+
+    @classmethod
+    def load(cls, given: Any) -> "Schema":
+        """From a TOML file, or from a dict of the same form."""
+        name = "The schema" if isinstance(given, Mapping) else str(given)
+        try:
+            if not isinstance(given, Mapping):
+                given = tomllib.loads(Path(given).expanduser().read_text("utf-8-sig"))
+            for key in given.keys() - cls.__struct_fields__:
+                raise DataError(
+                    f"{name} has the unknown key {key!r}.{suggestion(key, cls.__struct_fields__)}"
+                )
+            flat = {
+                key: dict(_flat(each)) if isinstance(each, Mapping) else each for key, each in given.items()
+            }
+            schema = msgspec.convert(flat, cls)
+        except (OSError, TypeError, UnicodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+            raise DataError(f"{name} cannot be read as a schema: {error}.") from None
+        if schema.depth < 1:
+            raise DataError(f"{name} must have a depth of 1 or more.")
+        return schema
+
+
+def _flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `trans.amount = ...`, without quotes, as a table within a table."""
+    for key, value in section.items():
+        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
+
+
+class Join(Record, omit_defaults=True):
+    """One step of a path from the cases. The columns that it brings are called `name.column`.
+
+    A row of `table` joins where its `keys` equal the parent's `parent_keys`, none is missing, and its `time`,
+    if it has one, is before the case's as-of. If `many`, it makes the table of rows called `name`, and a
+    row's time is the latest of those on its path's `many` joins. Otherwise it is a lookup, whose columns are
+    missing where no row joins.
+    """
+
+    name: str
+    parent: str  # the name of the join before it, or CASES
+    table: str  # in the database
+    keys: tuple[str, ...]
+    parent_keys: tuple[str, ...]
+    many: bool = False
+    time: str | None = None
+
+
+class Plan(Record, dict=True):
+    """How a database was read, which `Bags.reading` holds under "database"."""
+
+    schema: Schema
+    joins: tuple[Join, ...]  # each after its parent
+    # Columns that hold both numbers and words. Each is read twice: as numbers, with whatever is not a plain
+    # number missing, and under its name and WORDS as categories.
+    mixed: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, reading: Mapping[str, Any]) -> "Plan | None":
+        """None for data that was not read with a schema."""
+        return decode(reading["database"], cls) if reading.get("database") else None
+
+    def fault(self) -> str | None:
+        known = {CASES}
+        for join in self.joins:
+            if join.name in known or join.parent not in known or len(join.keys) != len(join.parent_keys):
+                return f"The join {join.name!r} is damaged."
+            known.add(join.name)
+        return None
+
+    @cached_property
+    def by_name(self) -> dict[str, Join]:
+        return {join.name: join for join in self.joins}
+
+    def path(self, name: str) -> tuple[Join, ...]:
+        """The joins from the cases to this one."""
+        return () if name == CASES else (*self.path(self.by_name[name].parent), self.by_name[name])
+
+    def grain(self, name: str) -> str:
+        """The table of rows that a join's columns belong to, or CASES if they are features."""
+        return next((join.name for join in reversed(self.path(name)) if join.many), CASES)
+
+    def time(self, name: str) -> str | None:
+        """What a table of rows calls its time column. An undated table below a dated one has that one's."""
+        dated = [join for join in self.path(name) if join.many and join.time]
+        if not dated:
+            return None
+        return f"{name}.{dated[-1].time}" if dated[-1].name == name else f"{name}.{dated[-1].table}_time"
+
+    def source(self, column: str) -> tuple[str, str]:
+        """The join that brings a column, or CASES, and the column's name in that join's table."""
+        if column.removesuffix(WORDS) in self.mixed:
+            column = column.removesuffix(WORDS)
+        name = max((name for name in self.by_name if column.startswith(f"{name}.")), key=len, default=None)
+        return (CASES, column) if name is None else (name, column[len(name) + 1 :])
+
+
+class _Step(NamedTuple):
+    link: Link
+    up: bool  # from the child to the parent
+    many: bool
+
+    @property
+    def table(self) -> str:
+        return self.link.parent if self.up else self.link.child
+
+    def undoes(self, other: "_Step") -> bool:
+        return self.link == other.link and self.up != other.up
+
+
+_Steps = tuple[_Step, ...]
+
+
+def plan_joins(schema: Schema, links: Sequence[Link], is_single: Callable[[Link], bool]) -> Plan:
+    """Every path within the schema's depth. `is_single` tells the links that are one to one."""
+    paths: list[_Steps] = [()]
+    for path in paths:  # which grows, breadth first
+        paths += [(*path, step) for step in _next_steps(path, schema, links, is_single)]
+        if len(paths) > MAX_JOINS:
+            raise DataError(
+                f"The schema has over {MAX_JOINS:,} paths. Lower its depth, or remove some links."
+            )
+    names, joins = _names(paths[1:], links), []
+    for path in paths[1:]:
+        link, up, many = step = path[-1]
+        keys = (link.parent_keys, link.keys) if up else (link.keys, link.parent_keys)
+        joins.append(
+            Join(names[path], names[path[:-1]], step.table, *keys, many, schema.times.get(step.table))
+        )
+    return Plan(schema, tuple(joins))
+
+
+def _next_steps(
+    path: _Steps, schema: Schema, links: Sequence[Link], is_single: Callable[[Link], bool]
+) -> Iterator[_Step]:
+    """A path is lookups from the cases, then tables of rows, then lookups from the last of those."""
+    table = path[-1].table if path else CASES
+    rows, lookups = _split(path)
+    for link in links:
+        if link.child == table and link.parent != CASES:
+            step = _Step(link, True, False)
+            if len(lookups) < schema.depth - bool(rows) and not _returns_to_case((*path, step)):
+                yield step
+        if (
+            link.parent == table
+            and link.child != CASES
+            and len(path) < schema.depth
+            and not (rows and lookups)
+        ):
+            dated, step = link.child in schema.times, _Step(link, False, True)
+            if path and step.undoes(path[-1]):
+                # A looked-up row's siblings, such as a customer's other orders, need a time to end at.
+                yield from [step] * dated
+            else:
+                yield _Step(link, False, bool(rows) or dated or not is_single(link))
+
+
+def _returns_to_case(path: _Steps) -> bool:
+    """Whether its last steps lead back to a row that the case itself looks up, and so bring nothing new."""
+    left: list[_Step] = []
+    for step in path:
+        if undone := bool(left) and step.up and step.undoes(left[-1]):
+            left.pop()
+        else:
+            left.append(step)
+    return undone and not any(step.many for step in left)
+
+
+def _split(path: _Steps) -> tuple[_Steps, _Steps]:
+    """The steps as far as its last table of rows, and the lookups after that."""
+    end = max((place + 1 for place, step in enumerate(path) if step.many), default=0)
+    return path[:end], path[end:]
+
+
+def _names(paths: Sequence[_Steps], links: Sequence[Link]) -> dict[_Steps, str]:
+    """Each path's shortest ending that no path as short shares. A row's lookups are spelt in full."""
+    words = {path: [_word(path[: end + 1], links) for end in range(len(path))] for path in paths}
+    rivals = [path for path in paths if not all(_split(path))]
+    names: dict[_Steps, str] = {(): CASES}
+    for path, own in words.items():
+        if path in rivals:
+            # The clients of the account's district are `district.client`, as `client` would mislead.
+            first = next((place for place, step in enumerate(path) if step.many), 0)
+            size = len(path) - first + 1 if first > 1 else 1
+            if len(path) > 1 and own[-1] != path[-1].table and (len(path) > 2 or own[0] != path[0].table):
+                size = max(size, 1 + (not path[-1].up))  # `flights_by_dest` must say whose destination
+            others = [words[other] for other in rivals if other != path and len(other) <= len(path)]
+            while size < len(own) and any(other[-size:] == own[-size:] for other in others):
+                size += 1
+            name = ".".join(own[-size:])
+        else:
+            name = f"{names[path[:-1]]}.{own[-1]}"
+        while name in names.values():
+            name += "_"
+        names[path] = name
+    return names
+
+
+def _word(path: _Steps, links: Sequence[Link]) -> str:
+    """The last step's table; or its key, where the table would not say which link is meant."""
+    link, up, _ = step = path[-1]
+    twins = [other for other in links if (other.child, other.parent) == (link.child, link.parent)]
+    if len(twins) == 1 and link.child != link.parent:
+        return step.table
+    own = [key for key in link.keys if not all(key in other.keys for other in twins)] or link.keys
+    role = "_".join(_ID_AFFIX.sub("", key) or key for key in own)
+    if up:
+        return role
+    return link.child if len(path) > 1 and _word(path[:-1], links) == role else f"{link.child}_by_{role}"
