@@ -28,9 +28,10 @@ from g3p.rules.conditions import (
     join,
     thresholds_of,
 )
+from g3p.rules.names import OF_CASE, endings, with_names
 from g3p.rules.parsing import pointing_at
 from g3p.rules.printing import NUMERAL, condition_text, name_text, number_text, span_text, value_text
-from g3p.rules.values import Aggregate, Call, Value
+from g3p.rules.values import Aggregate, Call, Value, table_name
 from g3p.rules.windows import NO_TIME_COLUMN, unit_misfit
 
 _CURES = {
@@ -43,13 +44,13 @@ _CURES = {
 
 
 def bind_rule(rule: Rule, columns: Sequence[Column]) -> Rule:
-    """The rule with each constant as a category or a number, whichever its column holds.
+    """The rule with full names, and each constant as a category or a number, whichever its column holds.
 
     An unknown column, or a use that does not suit its column, is a `RuleError`. A category that the column
     lacks draws a warning, since it may be a typo or just absent from this sample.
     """
     binder = _Binder(rule, columns)
-    bound = binder.condition(rule.condition)
+    bound = binder.condition(binder.named(rule.condition))
     for node in explicit(bound, features_of(columns)).descendants():
         if isinstance(node, Quantified | Aggregate):
             binder.check_table(node)
@@ -72,7 +73,63 @@ class _Binder:
         self._text = condition_text(rule.condition)
         self._columns = {column.name: column for column in columns}
         self._tables = {column.table for column in columns if column.scope == "row"} or {ROWS}
-        self._time = next((column for column in columns if column.kind == "time"), None)
+        self._times = {column.table: column for column in columns if column.kind == "time"}
+        self._time = next(iter(self._times.values()), None)
+
+    def named(self, node: Any) -> Any:
+        """With each column and table as the data calls it. A name may be cut short while it stays unique."""
+        match node:
+            case Quantified() | Aggregate() if node.table or self._tables != {ROWS}:
+                return self._named_in_table(node)
+            case Predicate():
+                return replace(node, value=self.named(node.value))
+            case Call():
+                return replace(node, arguments=tuple(map(self.named, node.arguments)))
+            case And() | Or():
+                return node.with_parts(list(map(self.named, node.parts)))
+        return with_names(node, self._full_name) if self._tables != {ROWS} else node
+
+    def _named_in_table(self, node: Quantified | Aggregate) -> Any:
+        written, value = node.table, getattr(node, "value", None)
+        if written is None:
+            for name in (name for name in node.columns if name in self._columns):
+                if twins := [each for table in self._tables if (each := f"{table}.{name}") in self._columns]:
+                    raise self._error(name, f"{name!r} is a feature of the case. Did you mean {min(twins)!r}?")
+            table = self._table_of(with_names(value or node, self._full_name))
+        else:
+            table = self._full_table(written)
+        node = with_names(node, lambda name: self._full_name(name, table, written))
+        return node if value or table is None else replace(node, table=table_name(table))
+
+    def _full_table(self, name: str) -> str:
+        named = self._tables - {ROWS}
+        found = endings(name, named) or endings(f"{name}s", named)
+        if len(found) != 1:
+            hint = suggestion(name, self._tables) if named else " Write row or rows."
+            if found:
+                hint = f" It could be any of {', '.join(sorted(found))}."
+            elif endings(name, self._columns):
+                hint = " It is a column, which goes in an aggregate such as LAST OF x or COUNT OF DISTINCT x."
+            raise self._error(name, f"The data has no table {name!r}.{hint}")
+        return found[0]
+
+    def _full_name(self, name: str, table: str | None = None, written: str | None = None) -> str:
+        """`table` is that of the clause that it stands in, which the text calls `written`."""
+        if name in self._columns:
+            return name
+        short = name.removeprefix(f"{written}." if written else OF_CASE)
+        own = [each.name for each in self._columns.values() if each.table == table and each.scope == "row"]
+        found = endings(f"{table}.{short}", own) or endings(short, own) or endings(short, self._columns)
+        if len(found) > 1:
+            raise self._error(name, f"{short!r} could be any of {', '.join(found)}. Write its full name.")
+        return found[0] if found else name
+
+    def _table_of(self, node: Any) -> str | None:
+        """The table that a node names, or else that of its columns, or else the only one."""
+        tables = [getattr(node, "table", None)]
+        tables += [column.table for column in map(self._column, node.columns) if column.scope == "row"]
+        tables += self._tables if len(self._tables) == 1 else self._tables & {ROWS}
+        return next(filter(None, tables), None)
 
     def condition(self, node: Condition) -> Condition:
         if isinstance(node, Near):
@@ -141,18 +198,17 @@ class _Binder:
 
     def check_table(self, node: Quantified | Aggregate) -> None:
         """Raise unless it looks at the rows of exactly one table."""
-        if node.table is not None and node.table not in self._tables:
-            hint = suggestion(node.table, self._tables) if len(self._tables) > 1 else " Write row or rows."
-            if node.table in self._columns:
-                hint = " It is a column, which goes in an aggregate such as LAST OF x or COUNT OF DISTINCT x."
-            raise self._error(node.table, f"The data has no table {node.table!r}.{hint}")
-        columns = [column for column in map(self._column, node.columns) if column.scope == "row"]
-        if not columns and node.table is None and len(self._tables) > 1:
+        if (table := self._table_of(node)) is None:
             message = f"Name one of the tables in place of rows: {', '.join(sorted(self._tables))}."
             raise pointing_at(self._text, self._text.find(" row") + 1, message)
-        for column in columns:
-            if column.table != (table := node.table or columns[0].table):
+        for column in map(self._column, node.columns):
+            if column.scope == "row" and column.table != table:
                 raise self._error(column.name, f"Column {column.name!r} is not in the table {table!r}.")
+        spans = (getattr(each, name, None) for each in node.descendants() for name in ("window", "within"))
+        timed = any(span and span.timed for span in spans)
+        timed |= isinstance(node, Aggregate) and node.record.takes == "times"
+        if timed and self._time and table not in self._times:
+            raise self._error(table, f"The table {table!r} has no time. Name it under [times] in the schema.")
 
     def _check_features(self, node: And | Or | Call) -> None:
         """Beside a statement about the bag, a bare column must be the case's."""
@@ -213,7 +269,8 @@ class _Binder:
 
     def _error(self, name: str, message: str) -> RuleError:
         """The caret is under the first use of the name."""
-        found = re.search(rf"(?<![^ (]){re.escape(name_text(name))}(?![^ )])", self._text)
+        spellings = (name_text(name.split(".", skipped)[-1]) for skipped in range(name.count(".") + 1))
+        found = re.search(rf"(?<![^ (])({'|'.join(map(re.escape, spellings))})(?![^ )])", self._text)
         return pointing_at(self._text, found.start() if found else 0, message)
 
 

@@ -16,7 +16,7 @@ from lark.exceptions import VisitError
 
 from g3p.data.bags import Label
 from g3p.errors import RuleError, suggestion
-from g3p.records import Record
+from g3p.records import Record, replace
 from g3p.rules.conditions import (
     And,
     Between,
@@ -35,6 +35,7 @@ from g3p.rules.conditions import (
     join,
 )
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Function
+from g3p.rules.names import as_meant
 from g3p.rules.printing import WHOLE_NUMBER, visible
 from g3p.rules.values import (
     MAX_NESTING,
@@ -319,6 +320,7 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
             made = Aggregate(record.name, argument, unit=unit, **filters or {})
         elif isinstance(argument, Field):
             made = Aggregate(record.name, table=_table(argument.name), unit=unit, **filters or {})
+            made = replace(made, where=as_meant(made.where, made.table))
         else:
             raise self.error(words.start_pos, f"{words} takes the name of a table, such as rows.")
         return self._sound(made, words.start_pos)
@@ -385,7 +387,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         if first.quantifier is None:
             return first.condition
         tests = self._ordered([link.condition for link in links], words, first.position)
-        return self._sound(first.quantifier(tests), first.position)
+        table = first.quantifier.keywords.get("table")
+        return self._sound(first.quantifier(as_meant(tests, table)), first.position)
 
     def _ordered(self, conditions: list[Condition], words: Sequence[Any], position: int) -> Condition:
         """FOLLOWED BY binds least tightly, and from the right."""

@@ -26,6 +26,7 @@ from g3p.rules.conditions import (
     Rule,
 )
 from g3p.rules.editing import Path, alternatives
+from g3p.rules.names import as_written
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, may_be_categorical
 from g3p.rules.windows import Span
 
@@ -63,7 +64,8 @@ def condition_text(condition: Condition) -> str:
             last = condition_text(then) if isinstance(then, Followed) else _operand_text(then)
             return f"{_operand_text(first)} {followed_text(condition)} {last}"
         case Quantified():
-            return " ".join([quantifier_text(condition), *map(condition_text, condition.parts)])
+            parts = as_written(condition.parts, condition.table)
+            return " ".join([quantifier_text(condition), *map(condition_text, parts)])
         case Compare(value, operator):
             return f"{value_text(value)} {operator} {_constant_text(condition)}"
         case Between(value, low, high):
@@ -97,7 +99,7 @@ def value_text(value: Value) -> str:
             rows = "row" if value.record.gives == "date" else "rows"
             subject = _table_text(value.table, rows) if value.value is None else _argument_text(value.value)
             filters = [f"IN THE LAST {span_text(value.window)}"] if value.window else []
-            filters += [f"WHERE {condition_text(value.where)}"] if value.where else []
+            filters += [f"WHERE {condition_text(as_written(value.where, value.table))}"] if value.where else []
             return f"{_words(value)} {subject}" + f" ({', '.join(filters)})" * value.filtered
         case _:
             assert_never(value)
@@ -213,7 +215,8 @@ class _Layout:
             first, then = (self._operand(part, (*path, n)) for n, part in enumerate(condition.parts))
             return [*first, *_opened(f"{followed_text(condition)} ", then)]
         if isinstance(condition, Quantified) and condition.condition:
-            opening, inner = quantifier_text(condition), self.lines(condition.condition, (*path, 0))
+            opening = quantifier_text(condition)
+            inner = self.lines(as_written(condition.condition, condition.table), (*path, 0))
             if isinstance(condition.condition, Near):
                 return _opened(f"{opening} ", inner)
             return [(opening, ""), *_indented(inner)]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.columns import MISSING_CATEGORY, Column, Kind
+from g3p.data.columns import MISSING_CATEGORY, ROWS, Column, Kind
 from g3p.data.ranges import Integers, offsets_of
 from g3p.errors import DataError
 from g3p.records import Record
@@ -211,7 +211,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
     value: "Value | None" = None
     where: "Condition | None" = None
     window: Span | None = None
-    table: str | None = None  # None: that of its columns, or else the only one
+    table: str | None = None  # None: that of its columns, or else the only one. With a value, always None
     unit: str | None = None  # of the result, where that is a length of time
 
     @property
@@ -309,7 +309,13 @@ def table_of(node: Any, bags: Bags) -> Bags:
     """The cases with the rows that an aggregate, a quantifier or a row condition looks at."""
     if (table := getattr(node, "table", None)) is not None or len(bags.tables) == 1:
         return bags.on(table)
-    return bags.on(next((each.table for each in map(bags.column, node.columns) if each.scope == "row"), None))
+    tables = (each.table for each in map(bags.column, node.columns) if each.scope == "row")
+    return bags.on(next(tables, ROWS if ROWS in bags.tables else None))
+
+
+def table_name(table: str) -> str | None:
+    """What a node that names its table holds: None where the text says `rows`."""
+    return None if table == ROWS else table
 
 
 def may_be_categorical(value: Value) -> bool:
