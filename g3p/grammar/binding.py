@@ -1,14 +1,23 @@
 """Fitting a grammar to one data set: templates get samplers, and what the data cannot serve drops out."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from g3p.data.columns import Column, Kind
+from g3p.data.columns import ROWS, Column, Kind
 from g3p.errors import RuleError, suggestion
 from g3p.grammar.candidates import Candidates
-from g3p.grammar.productions import Grammar, Operation, Production, Terminal, depth_of, least, uses_time
+from g3p.grammar.productions import (
+    MAX_PRODUCTIONS,
+    Grammar,
+    Operation,
+    Production,
+    Terminal,
+    depth_of,
+    least,
+    uses_time,
+)
 from g3p.grammar.samplers import Concepts, Listed, Rising, Sampler, Values, events, fill, predicates_of
 from g3p.grammar.templates import (
     COLUMN_PLACEHOLDERS,
@@ -21,7 +30,7 @@ from g3p.grammar.templates import (
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Between, Compare, Contains, In, IsMissing, Near, Rule
-from g3p.rules.values import Aggregate, Call, Field
+from g3p.rules.values import Aggregate, Call, Field, table_name
 from g3p.rules.windows import BY_ROWS, Span
 
 SOME_ROW = -1  # the number of the production that puts SOME before a grammar of row conditions
@@ -46,10 +55,11 @@ def bind(grammar: Grammar, candidates: Candidates) -> dict[int, tuple[Production
     if not (grammar.aggregated or candidates.tabular):
         first = Production("some row", Operation("some", (first.symbol,)), 1, first.line)
         productions = {SOME_ROW: first} | productions
-    binder, bound, dropped = _Binder(grammar, candidates), {}, dict[str, None]()
-    for number, production in productions.items():
+    binders = {table: _Binder(grammar, candidates, table) for table in candidates.tables}
+    bound, dropped = {}, dict[str, None]()
+    for number, production in _for_each_table(productions, grammar.of_rows, candidates.tables):
         try:
-            bound[number] = binder.bound(production)
+            bound[number] = binders[production.body.table].bound(production)
         except _Unfit as cause:
             dropped[f"line {production.line}: {cause}"] = None
     ending = least([production for production, _ in bound.values()], depth_of)
@@ -59,9 +69,37 @@ def bind(grammar: Grammar, candidates: Candidates) -> dict[int, tuple[Production
     return {number: each for number, each in bound.items() if set(each[0].arguments) <= set(ending)}
 
 
+def _for_each_table(
+    productions: dict[int, Production], of_rows: Container[str], tables: Sequence[str]
+) -> Iterator[tuple[int, Production]]:
+    """Whatever speaks of rows is repeated for each table, with symbols of its own."""
+    for number, production in productions.items():
+        body, inner = production.body, production.symbol in of_rows
+        copies = inner or (body.quantifies if isinstance(body, Operation) else body.template.aggregated)
+        for place, table in enumerate(tables if copies else tables[:1]):
+            symbol, *arguments = (
+                f"{each} of {table}" if place and each in of_rows else each
+                for each in (production.symbol, *production.arguments)
+            )
+            own = replace(body, table=table, **{"arguments": tuple(arguments)} if arguments else {})
+            share = production.share / len(tables) if copies and not inner else production.share
+            yield number + place * (MAX_PRODUCTIONS + 1), Production(symbol, own, share, production.line)
+
+
+def _of_table(value: Any, table: str) -> Any:
+    """A value's template with the table named wherever no column will name it."""
+    if isinstance(value, Call):
+        return replace(value, arguments=tuple(_of_table(each, table) for each in value.arguments))
+    unnamed = isinstance(value, Aggregate) and value.value is None
+    return replace(value, table=table_name(table)) if unnamed else value
+
+
 class _Binder:
-    def __init__(self, grammar: Grammar, candidates: Candidates) -> None:
-        self._source, self._candidates = grammar.source, candidates
+    """Binds the productions of one table."""
+
+    def __init__(self, grammar: Grammar, candidates: Candidates, table: str) -> None:
+        self._source, self._candidates, self._table = grammar.source, candidates, table
+        self._time = candidates.rows(table).time
         plain = (each.template for each in grammar.terminals if each.role == "case")
         self._has_own = not candidates.tabular and any(not template.aggregated for template in plain)
         self._filters: dict[Any, Listed] = {}
@@ -70,10 +108,10 @@ class _Binder:
         body, tabular = production.body, self._candidates.tabular
         if isinstance(body, Terminal):
             return production, self._sampler(body)
-        if body.verb == "followed" and self._candidates.time is None:
+        if body.verb == "followed" and self._time is None:
             raise _Unfit(_NO_TIME)
         if tabular and body.verb in ("some", "every"):
-            return replace(production, body=Operation("same", body.arguments)), None
+            return replace(production, body=replace(body, verb="same")), None
         if tabular and body.verb not in ("same", "and", "or"):
             raise _Unfit(_NO_BAGS)
         return production, None
@@ -84,26 +122,26 @@ class _Binder:
             raise _Unfit(_NO_BAGS)
         if role == "amount":
             quantifier, word = template
-            return (
-                Listed(word.numbers) if word.literals else Rising(candidates.amounts(quantifier), _is_amount)
-            )
+            amounts = candidates.amounts(quantifier, self._table)
+            return Listed(word.numbers) if word.literals else Rising(amounts, _is_amount)
         if role in ("window", "within"):
             return self._spans(template, role)
         if not isinstance(template, Near):
             return Listed([None]) if template is None else self._predicates(template, role == "case")
-        if not candidates.concepts:
+        concepts = [each for each in candidates.concepts if candidates.table_of(each[0][0]) == self._table]
+        if not concepts:
             raise _Unfit("NEAR needs a concept, and none was found")
-        return Concepts(candidates.concepts)
+        return Concepts(concepts)
 
     def _spans(self, template: Span, role: str) -> Listed:
-        if self._candidates.time is None:
+        if self._time is None:
             raise _Unfit(_NO_TIME)
         word: Any = template.length
         if word.literals:
-            for problem in filter(None, (span.misfit(self._candidates.time) for span in spans_of(template))):
+            for problem in filter(None, (span.misfit(self._time) for span in spans_of(template))):
                 raise self._source.error(word.line, problem)
             return Listed(spans_of(template))
-        if not (spans := self._candidates.spans(template.unit or role)):
+        if not (spans := self._candidates.spans(template.unit or role, self._table)):
             raise _Unfit(
                 "the bags are too short" if template.unit else "the rows of each bag all have one time"
             )
@@ -112,8 +150,12 @@ class _Binder:
         )
 
     def _predicates(self, template: Any, of_case: bool, *, filtering: bool = False) -> Sampler:
-        candidates = self._candidates
-        if candidates.time is None and any(map(uses_time, template.value.descendants())):
+        candidates, template = (
+            self._candidates,
+            replace(template, value=_of_table(template.value, self._table)),
+        )
+        time = candidates.time if of_case and not template.aggregated else self._time
+        if time is None and any(map(uses_time, template.value.descendants())):
             raise _Unfit(_NO_TIME)
         holes = (self._columns(template, hole, of_case, filtering) for hole in column_holes(template))
         slots = list(self._slots(template.value, holes))
@@ -146,7 +188,7 @@ class _Binder:
             bind_rule(Rule(IsMissing(value)), self._candidates.columns)
         except RuleError as error:
             raise _Unfit(str(error).partition("\n")[0]) from None
-        if not of_case and self._candidates.differs_by_case(value):
+        if not of_case and self._candidates.differs_by_case(value, self._table):
             raise _Unfit("its value on a row depends on the case, and several cases share each row")
 
     def _filter(self, choice: Any) -> Listed:
@@ -176,16 +218,26 @@ class _Binder:
 
         def is_offered(column: Column) -> bool:
             """A grammar that can compare the features plainly leaves them out of the rows' placeholders."""
+            if column.identifier and getattr(hole.within, "function", None) != "distinct":
+                return False
             if feature:
                 return not tuned or candidates.relevance(Field(column.name)) > 0
-            shared = (filtering or hole.within) and candidates.differs_by_case(Field(column.name))
+            shared = (filtering or hole.within) and candidates.differs_by_case(
+                Field(column.name), self._table
+            )
             return not (shared or (self._has_own and column.name in candidates.features))
+
+        def is_in_reach(column: Column) -> bool:
+            """In a database, an aggregate's columns are what names its table."""
+            if column.scope == "row":
+                return not feature and column.table == self._table
+            return feature or self._table == ROWS or not (filtering or isinstance(hole.within, Aggregate))
 
         names = [
             column.name
             for column in candidates.columns
             if column.kind in hole.kinds
-            and (column.name in candidates.features or not feature)
+            and is_in_reach(column)
             and (column.name in named or (column.kind in kinds and is_offered(column)))
             and self._has_constants(template, hole, column)
         ]

@@ -15,8 +15,8 @@ from g3p.grammar.vocabulary import vocabulary
 from g3p.records import replace
 from g3p.rules.conditions import CategoricalTerm, Near, NumericTerm, features_of
 from g3p.rules.rounding import Floats, shortest_between
-from g3p.rules.values import Aggregate, Call, Field, Value
-from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, window_starts
+from g3p.rules.values import Aggregate, Call, Field, Value, table_name, table_of
+from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, time_of, window_starts
 from g3p.settings import SearchSettings
 
 ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
@@ -55,28 +55,33 @@ class Cuts(NamedTuple):
 
 class Candidates:
     def __init__(self, bags: Bags, target: Mask, settings: SearchSettings, concepts: ConceptSource) -> None:
-        self.columns, self.column, self.time = bags.columns, bags.column, bags.time
+        self.columns, self.column, self.time, self.rows = bags.columns, bags.column, time_of(bags), bags.on
         self.tabular, self.features, self.settings = bags.tabular, features_of(bags.columns), settings
+        self.tables = [table for table in bags.tables if bags.on(table).n_rows] or [bags.table]
         self._bags, self._target, self._fit_concepts = bags, target, concepts
-        self.evaluate = lru_cache(max(_CACHED_NUMBERS // (bags.n_rows + len(bags)), 4))(self._evaluate)
+        longest = max(bags.on(table).n_rows for table in self.tables)
+        self.evaluate = lru_cache(max(_CACHED_NUMBERS // (longest + len(bags)), 4))(self._evaluate)
         self.cuts, self.relevance = cache(self._cuts), cache(self._relevance)
         self.spans, self.amounts = cache(self._spans), cache(self._amounts)
         self.categories = cache(self._categories)
-        self.words = cache(
-            lambda name: vocabulary(bags, name, self._presence(name in self.features), settings)
-        )
-        self._presence = cache(lambda feature: Presence(bags, target, of_rows=not feature))
-        self._window_starts = cache(lambda window: window_starts(window, bags))
-        self._inputs = lru_cache(2)(lambda aggregate: aggregate.inputs(bags))
+        self.words = cache(lambda name: vocabulary(bags, name, self._presence_of(name), settings))
+        self._presence = cache(lambda table, feature: Presence(bags.on(table), target, of_rows=not feature))
+        self._window_starts = cache(lambda window, table: window_starts(window, bags.on(table)))
+        self._inputs = lru_cache(2)(lambda aggregate: aggregate.inputs(table_of(aggregate, bags)))
         self._date_unit = cache(self._unit_of_date)
+
+    def table_of(self, node: Any) -> str:
+        """The table of a quantifier, an aggregate, or a value or condition of one row."""
+        return table_of(node, self._bags).table
 
     def per_row(self, value: Value) -> bool:
         """Whether it has a result for each row, and not one for each case."""
         return not value.aggregated and not self.features.issuperset(value.columns)
 
-    def differs_by_case(self, node: Any) -> bool:
+    def differs_by_case(self, node: Any, table: str | None = None) -> bool:
         """Whether, on a row that several cases share, it can differ between them."""
-        return self._bags.shared and node.depends_on_case(self._bags)
+        rows = self.rows(table or self.table_of(node))
+        return rows.shared and node.depends_on_case(rows)
 
     def has_missing(self, name: str) -> bool:
         return bool(self.column(name).is_missing(self.evaluate(Field(name))).any())
@@ -91,14 +96,16 @@ class Candidates:
             return replace(value, unit=clock.unit or None)
         if isinstance(value, Call) and isinstance(value.arguments[0], Field):
             return replace(value, unit=self._date_unit(value))
-        return replace(value, unit=[Span(1, "days"), *self.spans("window")][-1].unit)
+        table = self.table_of(value.arguments[0] if isinstance(value, Call) else value)
+        return replace(value, unit=[Span(1, "days"), *self.spans("window", table)][-1].unit)
 
     @cached_property
     def n_conditions(self) -> int:
         """The plain conditions to choose from: each cut, category and word, for and against."""
         fields = (Field(each.name) for each in self._bags.of_kind("number"))
         cuts = sum(len(self.cuts(each).at_most) for each in fields if self.relevance(each))
-        categories = sum(len(self.categories(each.name)) for each in self._bags.of_kind("level"))
+        compared = (each for each in self._bags.of_kind("level") if not each.identifier)
+        categories = sum(len(self.categories(each.name)) for each in compared)
         return 2 * max(
             cuts + categories + sum(len(self.words(each.name)) for each in self._bags.of_kind("text")), 1
         )
@@ -113,7 +120,8 @@ class Candidates:
 
     def radii(self, near: Near) -> list[Near]:
         """A concept at radii halfway between two cases: at even shares, and where the classes part best."""
-        nearest, target = self._bags.reduce(np.fmin, near.distance(self._bags), empty=np.nan), self._target
+        rows, target = table_of(near, self._bags), self._target
+        nearest = rows.reduce(np.fmin, near.distance(rows), empty=np.nan)
         order = np.argsort(nearest, kind="stable")[: np.isfinite(nearest).sum()]
         rising = nearest[order]
         if not len(gaps := np.flatnonzero(np.diff(rising) > 0)):
@@ -137,19 +145,25 @@ class Candidates:
 
     def _evaluate(self, value: Value) -> NDArray[Any]:
         """For each row or for each case, whichever it has. Aggregates share windows and inputs."""
+        if not isinstance(value, Aggregate) and not self.per_row(value):
+            return value.evaluate(self._bags)
+        rows = table_of(value, self._bags)
         if not isinstance(value, Aggregate) or self.differs_by_case(value):
-            return value.evaluate(self._bags, self.per_row(value))
+            return value.evaluate(rows, self.per_row(value))
         values, mask = self._inputs(replace(value, window=None))
-        return value.reduce(values, mask, self._window_starts(value.window), self._bags)
+        return value.reduce(values, mask, self._window_starts(value.window, rows.table), rows)
+
+    def _presence_of(self, name: str) -> Presence:
+        feature = name in self.features
+        return self._presence(None if feature else self.column(name).table, feature)
 
     def _extremes(self, value: Value) -> tuple[Floats, Floats]:
         """Per case, its least and its greatest."""
         found = self.evaluate(value)
         if self.tabular or not self.per_row(value):
             return found, found
-        return self._bags.reduce(np.fmin, found, empty=np.nan), self._bags.reduce(
-            np.fmax, found, empty=np.nan
-        )
+        rows = table_of(value, self._bags)
+        return rows.reduce(np.fmin, found, empty=np.nan), rows.reduce(np.fmax, found, empty=np.nan)
 
     def _cuts(self, value: Value) -> Cuts:
         """SOME and EVERY depend on a bag's extremes, which the rows' quantiles miss when bags are large."""
@@ -179,6 +193,9 @@ class Candidates:
     def _relevance(self, value: Value) -> float:
         """How well it tells the classes apart on its own: above zero, unless it is of no use."""
         column = value.result(self.column)
+        if column.identifier:  # which is of use only where some case has it twice
+            counts = (Aggregate("distinct", value), Aggregate("count", table=table_name(column.table)))
+            return FAINT * (self.per_row(value) and not np.array_equal(*map(self.evaluate, counts)))
         if column.kind == "text":
             return max(map(abs, self.words(column.name).values()), default=0) + FAINT
         if column.kind == "level":
@@ -208,29 +225,29 @@ class Candidates:
 
     def _categories(self, name: str) -> dict[str, tuple[float, float]]:
         """Those whose presence says most, from the most negative: the leaning of each, and its cases."""
-        presence, names = self._presence(name in self.features), self.column(name).categories or ()
+        presence, names = self._presence_of(name), self.column(name).categories or ()
         leanings, counts = presence.leanings(presence.entries(name), len(names))
         # By name on a tie, since the order of the codes depends on cases outside the training set.
         seen = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-abs(leanings[code]), names[code]))
         kept = sorted(seen[: self.settings.categories], key=lambda code: leanings[code])
         return {names[code]: (float(leanings[code]), float(counts[code])) for code in kept}
 
-    def _amounts(self, quantifier: str) -> list[float]:
+    def _amounts(self, quantifier: str, table: str) -> list[float]:
         """The numbers worth trying in a quantifier, rising."""
         if quantifier == "percent":
             return [float(percent) for percent in range(5, 100, 5)]
-        largest = max(float(np.quantile(self._bags.sizes, 0.9)), 2)
+        largest = max(float(np.quantile(self.rows(table).sizes, 0.9)), 2)
         counts = np.unique(np.geomspace(2, largest, 2 * self.settings.cuts).round())
         return (counts - (quantifier == "most")).tolist()
 
-    def _spans(self, role: str) -> list[Span]:
+    def _spans(self, role: str, table: str) -> list[Span]:
         """Round lengths for a "window", for "within", or in "rows"."""
-        bags = self._bags
+        bags = self.rows(table)
         if role == BY_ROWS:
             return [
                 Span(float(count), BY_ROWS)
                 for count in self.settings.row_windows
-                if count < self.amounts("count")[-1]
+                if count < self.amounts("count", table)[-1]
             ]
         times, filled = bags.times, bags.sizes > 0
         if role == "within":  # from the shorter gaps between neighbouring rows, to the length of a long bag

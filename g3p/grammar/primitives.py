@@ -26,8 +26,9 @@ from g3p.grammar.productions import (
 )
 from g3p.grammar.samplers import Detail, Listed, Sampler, spread
 from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
+from g3p.rules.values import table_name
 
-Encoder = Callable[[Any, Role], int]  # gives an operation or a leaf its instruction for the kernel
+Encoder = Callable[[Any, Role, str], int]  # gives an operation or a leaf of some table its instruction
 _LEAVES_KEPT = 2**15
 _SIZE = attrgetter("size")
 
@@ -42,12 +43,12 @@ class Operator(gp.Primitive):
         encode: Encoder,
     ) -> None:
         assert isinstance(production.body, Operation)
-        self.verb = production.body.verb
+        self.verb, self.table = production.body.verb, production.body.table
         arguments = [types[symbol] for symbol in production.arguments]
         super().__init__(f"{self.verb}_{number}", arguments, types[production.symbol])
         self.number, self.share = number, production.share
         self.settings = tuple(roles[each] for each in production.arguments if roles.get(each) in SETTINGS)
-        self.code = encode(production.body, "case")
+        self.code = encode(production.body, "case", self.table)
 
 
 @dataclass(eq=False)
@@ -56,6 +57,7 @@ class Ephemeral:
 
     number: int
     role: Role
+    table: str  # that it speaks of; any, if it compares features of the case
     size: int
     ret: type
     sampler: Sampler
@@ -73,7 +75,8 @@ class Leaf(gp.Terminal):
     arity, name, conv_fct = 0, "leaf", repr
 
     def __init__(self, maker: Ephemeral, value: Any) -> None:
-        self.maker, self.value, self.ret, self.code = maker, value, maker.ret, maker.encode(value, maker.role)
+        self.maker, self.value, self.ret = maker, value, maker.ret
+        self.code = maker.encode(value, maker.role, maker.table)
 
 
 Node = Operator | Leaf
@@ -152,7 +155,7 @@ def _condition(nodes: Iterator[Node]) -> Any:
     )
     if node.verb == "followed":
         return Followed(*parts, **settings)
-    return Quantified(node.verb, parts[0], **settings)
+    return Quantified(node.verb, parts[0], table=table_name(node.table), **settings)
 
 
 class Language:
@@ -172,7 +175,7 @@ class Language:
             ret = types[production.symbol]
             if sampler is not None and isinstance(body := production.body, Terminal):
                 self.options[number] = Ephemeral(
-                    number, body.role, body.size, ret, sampler, production.share, encode
+                    number, body.role, body.table, body.size, ret, sampler, production.share, encode
                 )
             else:
                 self.options[number] = Operator(number, production, types, roles, encode)
@@ -183,7 +186,7 @@ class Language:
         self.makers = [each for each in self.options.values() if isinstance(each, Ephemeral)]
         for makers in self.pset.terminals.values():
             _share_by_width([maker for maker in makers if maker.sampler.width])
-        self.derive = Deriver(self).derive
+        self.derive = Deriver(self, candidates).derive
 
     @cached_property
     def fixed(self) -> frozenset[Any]:
@@ -193,8 +196,9 @@ class Language:
             leaf for each in samplers if isinstance(each, Listed) and each.fixed for leaf in each.things
         )
 
-    def samplers(self, role: Role) -> list[Sampler]:
-        return [maker.sampler for maker in self.makers if maker.role == role]
+    def samplers(self, role: Role, table: str | None = None) -> list[Sampler]:
+        """Those of one table, or of all."""
+        return [each.sampler for each in self.makers if each.role == role and table in (None, each.table)]
 
     def simplest(self, detail: Detail, most: int) -> list[Tree]:
         """Every rule of one comparison, as far as samplers list their leaves; or an even share of them."""
@@ -241,8 +245,8 @@ class Deriver:
     Operands may come in any order: as given, by size, or with any one of them first or last.
     """
 
-    def __init__(self, language: Language) -> None:
-        self._pset = language.pset
+    def __init__(self, language: Language, candidates: Candidates) -> None:
+        self._pset, self._table_of = language.pset, candidates.table_of
         self._routes = cache(self._find_routes)
         self._whole = cache(self._derive_whole)
         self._group = cache(self._derive_group)
@@ -275,7 +279,8 @@ class Deriver:
         if isinstance(part, Quantified | Followed):
             settings = {name: value for name in SETTINGS if (value := getattr(part, name, None)) is not None}
             parts = (*settings.values(), *(part.parts or [None]))
-            return self._applied(getattr(part, "kind", "followed"), parts, type_, tuple(settings))
+            table = self._table_of(part) if isinstance(part, Quantified) else None
+            return self._applied(getattr(part, "kind", "followed"), parts, type_, tuple(settings), table)
         for route, reached in self._routes(type_):
             for maker in self._pset.terminals[reached]:
                 if maker.sampler.admits(part):
@@ -286,10 +291,16 @@ class Deriver:
         return self._whole(parts[0], type_) if len(parts) == 1 else self._applied(verb, parts, type_)
 
     def _applied(
-        self, verb: str, parts: tuple[Any, ...], type_: type, settings: tuple[str, ...] = ()
+        self,
+        verb: str,
+        parts: tuple[Any, ...],
+        type_: type,
+        settings: tuple[str, ...] = (),
+        table: str | None = None,
     ) -> Nodes | None:
         for route, operator in self._operators(type_, verb):
-            if operator.settings == settings and (arguments := self._shared_out(verb, parts, operator.args)):
+            fits = operator.settings == settings and table in (None, operator.table)
+            if fits and (arguments := self._shared_out(verb, parts, operator.args)):
                 return (*route, operator, *arguments)
         return None
 

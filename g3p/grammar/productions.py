@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal, get_args
 
+from g3p.data.columns import ROWS
 from g3p.errors import G3PWarning, GrammarError, suggestion
 from g3p.grammar.notation import (
     Alternative,
@@ -50,6 +51,7 @@ class Terminal:
 
     template: Any  # None stands for a quantifier's lack of a condition
     role: Role
+    table: str = ROWS  # whose rows it speaks of, once it is bound to data
 
     @property
     def size(self) -> int:
@@ -64,6 +66,11 @@ class Operation:
 
     verb: Verb
     arguments: tuple[str, ...]
+    table: str = ROWS
+
+    @property
+    def quantifies(self) -> bool:
+        return self.verb in get_args(Quantifier)
 
 
 @dataclass(frozen=True)
@@ -82,8 +89,13 @@ class Production:
 class Grammar:
     source: Source
     productions: tuple[Production, ...]  # the start symbol's come first
-    aggregated: bool  # else the whole rule is a row condition, read as SOME
+    of_rows: frozenset[str]  # the symbols that stand within a quantifier: row conditions and settings
     defaults: Mapping[str, Any]  # the search settings that the file asks for
+
+    @property
+    def aggregated(self) -> bool:
+        """If not, the whole rule is a row condition, which is read as SOME."""
+        return self.productions[0].symbol not in self.of_rows
 
     @property
     def terminals(self) -> list[Terminal]:
@@ -124,7 +136,7 @@ def compile_grammar(source: Source) -> Grammar:
     if len(productions) > MAX_PRODUCTIONS:
         raise source.error(None, f"a grammar may multiply out to at most {MAX_PRODUCTIONS:,} alternatives.")
     _check_ends(source, productions, defined)
-    return Grammar(source, productions, _is_aggregated(source, productions), _defaults(source))
+    return Grammar(source, productions, _row_symbols(source, productions), _defaults(source))
 
 
 def least(productions: Iterable[Production], cost: Callable[[Production, list[int]], int]) -> dict[str, int]:
@@ -293,8 +305,8 @@ class _NormalForm:
         return AnyOf(tuple(node for node in found if not isinstance(node, Symbol)))
 
 
-def _is_aggregated(source: Source, productions: tuple[Production, ...]) -> bool:
-    """The type check: each symbol speaks of one row or of a whole bag. Gives the start symbol's kind."""
+def _row_symbols(source: Source, productions: tuple[Production, ...]) -> frozenset[str]:
+    """The type check: each symbol speaks of one row or of a whole bag. Gives those of the first kind."""
     kinds: dict[str, bool] = {}
     while len(kinds) < len({production.symbol for production in productions}):
         for production in productions:
@@ -303,7 +315,7 @@ def _is_aggregated(source: Source, productions: tuple[Production, ...]) -> bool:
     for production in productions:
         if fault := _type_fault(production, kinds):
             raise source.error(production.line, fault)
-    return kinds[productions[0].symbol]
+    return frozenset(symbol for symbol, aggregated in kinds.items() if not aggregated)
 
 
 def _kind(production: Production, kinds: dict[str, bool]) -> bool | None:

@@ -94,7 +94,9 @@ class _Binder:
         if written is None:
             for name in (name for name in node.columns if name in self._columns):
                 if twins := [each for table in self._tables if (each := f"{table}.{name}") in self._columns]:
-                    raise self._error(name, f"{name!r} is a feature of the case. Did you mean {min(twins)!r}?")
+                    raise self._error(
+                        name, f"{name!r} is a feature of the case. Did you mean {min(twins)!r}?"
+                    )
             table = self._table_of(with_names(value or node, self._full_name))
         else:
             table = self._full_table(written)

@@ -99,7 +99,9 @@ def value_text(value: Value) -> str:
             rows = "row" if value.record.gives == "date" else "rows"
             subject = _table_text(value.table, rows) if value.value is None else _argument_text(value.value)
             filters = [f"IN THE LAST {span_text(value.window)}"] if value.window else []
-            filters += [f"WHERE {condition_text(as_written(value.where, value.table))}"] if value.where else []
+            filters += (
+                [f"WHERE {condition_text(as_written(value.where, value.table))}"] if value.where else []
+            )
             return f"{_words(value)} {subject}" + f" ({', '.join(filters)})" * value.filtered
         case _:
             assert_never(value)

@@ -34,7 +34,7 @@ from g3p.rules.conditions import (
 from g3p.rules.editing import Path
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
-from g3p.rules.values import Call, Field, Value, table_of
+from g3p.rules.values import Call, Field, Value
 from g3p.rules.windows import Mask, Span, window_starts
 from g3p.search import instructions as op
 from g3p.search.kernel import Tables, Words
@@ -59,14 +59,30 @@ class _Ladder(NamedTuple):
 
 
 class Index:
-    """A condition on rows is a difference of two bitsets. One on cases is a range of bins, a byte each."""
+    """A condition on rows is a difference of two bitsets. One on cases is a range of bins, a byte each.
+
+    Data of several tables has an index for each in `parts`, since each has its own rows and shares them in
+    its own way. The whole then has one bit for each case, as for a plain table.
+    """
 
     def __init__(
-        self, bags: Bags, candidates: Candidates, target: Mask, constraints: Mapping[str, Direction]
+        self,
+        bags: Bags,
+        candidates: Candidates,
+        target: Mask,
+        constraints: Mapping[str, Direction],
+        *,
+        whole: bool = True,
     ) -> None:
         self._bags, self._candidates, self._constraints = bags, candidates, constraints
-        lengths = np.diff(bags.histories)
-        self.layout, firsts = op.lay_out(lengths, bags.history, bags.sizes, bags.tabular)
+        tables = map(bags.on, bags.tables if whole and bags.tables[1:] else ())
+        self.parts = [Index(each, candidates, target, constraints, whole=False) for each in tables]
+        if self.parts:
+            lengths = np.ones(len(bags), np.int64)
+            self.layout, firsts = op.lay_out(lengths, np.arange(len(bags)), lengths, True)
+        else:
+            lengths = np.diff(bags.histories)
+            self.layout, firsts = op.lay_out(lengths, bags.history, bags.sizes, bags.tabular)
         self._runs = firsts, lengths
         self._bits = _Slots(op.RESERVED, self.layout.n_words, np.uint64)
         self._bins = _Slots(1, len(bags), np.uint8)  # the first is for thresholds on trial
@@ -79,7 +95,7 @@ class Index:
         self._window, self._delay = cache(self._add_window), cache(self._add_delay)
         bits, verdicts = self._bits.table, (self.layout.verdicts, np.ones(len(bags), np.int64))
         self._windows.table[0] = self.layout.starts
-        pack_mask(np.ones(bags.n_rows, bool), *self._runs, bits[op.ALL])
+        pack_mask(np.ones(lengths.sum(), bool), *self._runs, bits[op.ALL])
         pack_mask(np.ones(len(bags), bool), *verdicts, bits[op.VERDICTS])
         pack_mask(target[self.layout.cases], *verdicts, bits[op.POSITIVES])
         bits[op.EVERYTHING] = bits[op.ALL] | bits[op.VERDICTS]
@@ -92,20 +108,21 @@ class Index:
         for slots in (self._bits, self._bins, self._windows):
             slots.table = slots.table[:0].copy()
         self._times = self._times[:0].copy()
+        for part in self.parts:
+            part.close()
 
-    def encode(self, node: Any, role: Role) -> int:
+    def encode(self, node: Any, role: Role, table: str) -> int:
         """The instruction of one operation or leaf."""
+        own = self if role == "case" else self._of(table)
         match node:
             case Compare() | Predicate() | Near():  # an exact class is quicker to match
-                return self._leaf(node, role) | self._price(node)
+                return own._leaf(node, role) | self._price(node)
             case Operation(verb, arguments):
-                return self._operation(verb, len(arguments))
+                return self._operation(verb, len(arguments), table)
+            case Span() if role == "window":
+                return op.setting(op.WINDOW, own._window(node))
             case Span():
-                return (
-                    op.setting(op.WINDOW, self._window(node))
-                    if role == "window"
-                    else op.setting(op.WITHIN, self._delay(node))
-                )
+                return op.setting(op.WITHIN, own._delay(node))
             case None:
                 return op.leaf(op.ALL) | op.price(1, 0, False)
         return op.setting(op.AMOUNT, round(node * op.AMOUNT_UNIT))
@@ -114,31 +131,39 @@ class Index:
         """A condition's instructions, and where each of its parts lies among them."""
         codes, places = list[int](), dict[Path, slice]()
 
-        def add(part: Condition, path: Path, role: Role) -> None:
+        def add(part: Condition, path: Path, role: Role, table: str) -> None:
             places[path] = start = slice(len(codes))
             clause = Quantified("some", part) if role == "case" and self._reads_as_some(part) else part
-            opaque = isinstance(clause, Quantified) and not self._can_run(clause)
+            table = self._candidates.table_of(clause) if isinstance(clause, Quantified) else table
+            opaque = isinstance(clause, Quantified) and not self._of(table)._can_run(clause)
             if clause is not part and not opaque:
-                codes.append(op.operation("some", 1))
+                codes.append(self._operation("some", 1, table))
                 role, start = "row", slice(len(codes))
             if opaque:
                 codes.append(self._case_mask(clause, op.CASE_LEAF) | self._price(clause))
             else:
-                codes.extend(self._head(part, role))
+                codes.extend(self._head(part, role, table))
                 for place, inner in enumerate(part.parts):
-                    add(inner, (*path, place), "row" if isinstance(part, Quantified) else role)
+                    add(inner, (*path, place), "row" if isinstance(part, Quantified) else role, table)
             places[path] = slice(start.stop, len(codes))
 
-        add(condition, (), "row" if self._bags.tabular else "case")
+        add(condition, (), "row" if self._bags.tabular else "case", self._bags.table)
         return codes, places
 
-    def trials(self, leaf: Compare | Between, code: int, field: str, thresholds: list[float]) -> list[int]:
-        """What a leaf's instruction would be at each of some thresholds. They hold until the next call."""
-        intervals = [_interval(replace(leaf, **{field: each})) for each in thresholds]
+    def trials(self, codes: list[int], at: int, leaf: Any, field: str, thresholds: list[float]) -> list[int]:
+        """What the instruction of the leaf `at` a place would be at each threshold, until the next call."""
+        code, intervals = codes[at], [_interval(replace(leaf, **{field: each})) for each in thresholds]
         opcode, limits = code & op.OPCODE_MASK, {limit for interval in intervals for limit in interval}
-        ladder = self._packed(leaf.value, opcode == op.LEAF, sorted(limits | {math.inf}), trial=True)
+        own = self
+        if self.parts and opcode != op.CASE_LEAF:  # it is of the table of the last quantifier before it
+            quantifiers = (each for each in reversed(codes[:at]) if each & op.OPCODE_MASK >= op.SOME)
+            own = self.parts[next(quantifiers) >> op.SECOND_SHIFT]
+        ladder = own._packed(leaf.value, opcode == op.LEAF, sorted(limits | {math.inf}), trial=True)
         price = code & (1 << op.FIRST_SHIFT) - 1 & ~op.OPCODE_MASK
         return [ladder.within(opcode, *interval) | price for interval in intervals]
+
+    def _of(self, table: str) -> "Index":
+        return self.parts[self._bags.tables.index(table)] if self.parts else self
 
     def _reads_as_some(self, part: Condition) -> bool:
         """Whether a part outside any quantifier is about one row, as `holds` reads it."""
@@ -150,36 +175,31 @@ class Index:
 
     def _can_run(self, clause: Quantified) -> bool:
         """Whether each of its leaves has a bit for each row of this table, or else a bin for each case."""
-        if table_of(clause, self._bags) is not self._bags:
-            return False
         return not (self._bags.shared and any(map(self._is_mixed, clause.leaves())))
 
     def _mixes_row_and_case(self, leaf: Condition) -> bool:
-        return not leaf.only_reads(self._candidates.features) and self._candidates.differs_by_case(leaf)
+        return not leaf.only_reads(self._candidates.features) and self._differs_by_case(leaf)
 
-    def _head(self, part: Condition, role: Role) -> list[int]:
+    def _differs_by_case(self, leaf: Condition) -> bool:
+        return self._candidates.differs_by_case(leaf, self._bags.table)
+
+    def _head(self, part: Condition, role: Role, table: str) -> list[int]:
         match part:
             case And(operands) | Or(operands):
                 return [op.operation("and" if isinstance(part, And) else "or", len(operands))]
             case Quantified() | Followed():
                 given = [(getattr(part, name, None), name) for name in SETTINGS]
-                codes = [self._encoded(value, name) for value, name in given if value is not None]
-                codes += [] if part.parts else [self.encode(None, "row")]
+                codes = [self._encoded(value, name, table) for value, name in given if value is not None]
+                codes += [] if part.parts else [self.encode(None, "row", table)]
                 verb: Any = part.kind if isinstance(part, Quantified) else "followed"
-                return [self._operation(verb, len(codes) + len(part.parts)), *codes]
+                return [self._operation(verb, len(codes) + len(part.parts), table), *codes]
             case Predicate() | Near():
-                return [self._encoded(part, role)]
+                return [self._encoded(part, role, table)]
             case _:
                 assert_never(part)
 
     def _leaf(self, leaf: Any, role: Role) -> int:
-        opcode = (
-            op.CASE_LEAF
-            if role == "case"
-            else op.FEATURE
-            if self._candidates.differs_by_case(leaf)
-            else op.LEAF
-        )
+        opcode = op.CASE_LEAF if role == "case" else op.FEATURE if self._differs_by_case(leaf) else op.LEAF
         if thresholds_of(leaf):
             low, high = _interval(leaf)
             return self._ladder(leaf.value, opcode == op.LEAF, low, high).within(opcode, low, high)
@@ -251,10 +271,10 @@ class Index:
         self._delays = np.append(self._delays, span.ticks(self._bags))
         return len(self._delays) - 1
 
-    def _operation(self, verb: Verb, arity: int) -> int:
+    def _operation(self, verb: Verb, arity: int, table: str) -> int:
         if verb == "followed":
-            self._lay_out_times()
-        return op.operation(verb, arity)
+            self._of(table)._lay_out_times()
+        return op.operation(verb, arity, self._bags.tables.index(table))
 
     def _lay_out_times(self) -> None:
         if not len(self._times):
@@ -278,15 +298,20 @@ class _Slots:
 
 def within_budget(settings: SearchSettings, bags: Bags, grammar: Grammar) -> SearchSettings:
     """The settings with as many cuts as keep the rows' bitsets within INDEX_BYTES, and a notice if fewer."""
-    numeric, coded = len(bags.of_kind("number")), bags.of_kind("level", "text")
-    numeric += min(numeric * (numeric - 1), settings.row_values) * grammar.has(Call)
 
     def reduced(cuts: int) -> SearchSettings:
         return replace(settings, cuts=cuts, categories=settings.categories * cuts // settings.cuts)
 
+    def bits(settings: SearchSettings, rows: Bags) -> int:
+        own = [each for each in rows.columns if each.table == rows.table or each.scope == "bag"]
+        numeric = sum(each.kind == "number" for each in own)
+        numeric += min(numeric * (numeric - 1), settings.row_values) * grammar.has(Call)
+        coded = (each.categories for each in own if each.categories is not None and not each.identifier)
+        categories = sum(min(len(each), settings.categories) + 1 for each in coded)
+        return ((settings.cuts + 1) * numeric + categories) * (rows.n_rows + len(rows))
+
     def fits(settings: SearchSettings) -> bool:
-        categories = sum(min(len(column.categories or ()), settings.categories) + 1 for column in coded)
-        return ((settings.cuts + 1) * numeric + categories) * (bags.n_rows + len(bags)) <= 8 * INDEX_BYTES
+        return sum(bits(settings, bags.on(table)) for table in bags.tables) <= 8 * INDEX_BYTES
 
     found = next(filter(fits, map(reduced, range(settings.cuts, _FEWEST_CUTS, -1))), None) or reduced(
         _FEWEST_CUTS

@@ -66,8 +66,10 @@ def setting(opcode: int, argument: int) -> int:
     return opcode | ORNATE | argument << FIRST_SHIFT
 
 
-def operation(verb: Verb, arity: int) -> int:
-    return _OPCODES[verb] | ORNATE * (verb in ("every", "no", "followed")) | arity << FIRST_SHIFT
+def operation(verb: Verb, arity: int, table: int = 0) -> int:
+    """A quantifier also holds the number of its table."""
+    opcode, ornate = _OPCODES[verb], ORNATE * (verb in ("every", "no", "followed"))
+    return opcode | ornate | arity << FIRST_SHIFT | table * (opcode >= SOME) << SECOND_SHIFT
 
 
 class Layout(NamedTuple):

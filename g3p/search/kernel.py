@@ -66,7 +66,7 @@ def measure(codes: Integers, bounds: Integers) -> Integers:
         for place in range(bounds[program + 1] - 1, bounds[program] - 1, -1):
             code = codes[place]
             opcode, height, flag = code & op.OPCODE_MASK, 0, code & (op.AGREES | op.OPPOSES)
-            for _ in range(code >> op.FIRST_SHIFT if opcode >= op.SAME else 0):
+            for _ in range(_arity(code)):
                 top -= 1
                 height, flag = max(height, heights[top] + 1), flag | flags[top]
             if opcode == op.NO or opcode == op.MOST:
@@ -79,6 +79,28 @@ def measure(codes: Integers, bounds: Integers) -> Integers:
         measures[2, program] += measures[1, program]
         measures[0, program], measures[4, program] = heights[0], flags[0]
     return measures
+
+
+@kernel()
+def find_clauses(codes: Integers, spans: Integers) -> Integers:
+    """The span of each quantifier of these programs, with its settings and its condition."""
+    found, count = np.empty(((spans[:, 1] - spans[:, 0]).sum(), 2), np.int64), 0
+    for program in range(len(spans)):
+        end = spans[program, 0]
+        while end < spans[program, 1]:
+            start, end = end, end + 1
+            if codes[start] & op.OPCODE_MASK >= op.SOME:
+                wanted = _arity(codes[start])
+                while wanted:
+                    wanted, end = wanted + _arity(codes[end]) - 1, end + 1
+                found[count, 0], found[count, 1] = start, end
+                count += 1
+    return found[:count]
+
+
+@kernel(inline="always")
+def _arity(code: int) -> int:
+    return code >> op.FIRST_SHIFT & op.ARGUMENT_MASK if code & op.OPCODE_MASK >= op.SAME else 0
 
 
 @kernel()

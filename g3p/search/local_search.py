@@ -6,12 +6,13 @@ Each move is judged by a *merit*, which is given the rule as it stands and then 
 import math
 from collections.abc import Callable, Container, Iterator, Sequence
 from decimal import ROUND_DOWN, ROUND_UP, Decimal
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import combinations, compress, groupby, islice, product
 from typing import Any, Literal
 
 import numpy as np
 
+from g3p.grammar.candidates import Candidates
 from g3p.grammar.primitives import Operator, Tree
 from g3p.grammar.productions import SETTINGS, Setting
 from g3p.grammar.samplers import Detail, Thresholds, events, spread
@@ -33,7 +34,7 @@ from g3p.rules.conditions import (
 )
 from g3p.rules.editing import Path, part_at, paths, with_part, without_part
 from g3p.rules.rounding import Floats, shortest_between
-from g3p.rules.values import Aggregate, Field
+from g3p.rules.values import Aggregate, Field, table_name
 from g3p.rules.windows import BY_ROWS
 from g3p.search import instructions as op
 from g3p.search.scoring import SENSITIVITY, SPECIFICITY, Programs, Space
@@ -53,6 +54,7 @@ class LocalSearch:
         """The numbers of the grammar, and of the leaves, amounts and lengths in `written`, never move."""
         self._space, self._index, self._derive = space, space.index, space.language.derive
         self._is_fixed = lambda part: part in space.language.fixed or part in written
+        self._conditions = cache(self._row_trials)
 
     @property
     def _settings(self) -> SearchSettings:
@@ -90,7 +92,8 @@ class LocalSearch:
         They are the best computed value of each alternative, and the best pairs and bursts of common events.
         Where only order or timing tells the classes apart, no part of the right rule scores above chance.
         """
-        sequences = islice(self._best_of_each(list(self._sequence_groups())), self._settings.shortlist)
+        groups = [each for table in self._space.candidates.tables for each in self._sequence_groups(table)]
+        sequences = islice(self._best_of_each(groups), self._settings.shortlist)
         found = [
             *self._best_of_each(list(self._value_groups())),
             *(self.tuned(each, self._lead) for each in sequences),
@@ -150,7 +153,7 @@ class LocalSearch:
                 idle = op.leaf(op.EVERYTHING if isinstance(parent, And) else op.NOTHING)
                 yield [*codes[: place.start], idle, *codes[place.stop :]], partial(without_part, whole, path)
             part = part_at(whole, path)
-            for plainer in (*self._plainer(part), *_bare_counts(part)):
+            for plainer in (*self._plainer(part), *_bare_counts(part, self._space.candidates)):
                 yield self._trial(with_part(whole, path, plainer))
 
     def _plainer(self, part: Any) -> Iterator[Condition]:
@@ -191,7 +194,7 @@ class LocalSearch:
 
         def merits(thresholds: list[float]) -> Floats:
             programs = np.tile(np.array(codes), (1 + len(thresholds), 1))
-            programs[1:, at] = self._index.trials(leaf, codes[at], field, thresholds)
+            programs[1:, at] = self._index.trials(codes, at, leaf, field, thresholds)
             return (found := merit(Programs.of_rows(programs)))[1:] - found[0]
 
         low = leaf.low if field == "high" else cuts.extent[0]
@@ -219,13 +222,14 @@ class LocalSearch:
         node, candidates = part_at(condition, path), self._space.candidates
         if (now := getattr(node, name, None)) is None or self._is_fixed(now):
             return condition
+        within = (part_at(condition, path[:end]) for end in range(len(path)))
+        table = candidates.table_of(next((each for each in within if isinstance(each, Quantified)), node))
         if name == "amount":
-            start = max(
-                int(np.searchsorted(candidates.amounts(node.kind), now)) - self._settings.shortlist // 2, 0
-            )
-            others: Sequence[Any] = candidates.amounts(node.kind)[start : start + self._settings.shortlist]
+            amounts = candidates.amounts(node.kind, table)
+            start = max(int(np.searchsorted(amounts, now)) - self._settings.shortlist // 2, 0)
+            others: Sequence[Any] = amounts[start : start + self._settings.shortlist]
         else:
-            others = candidates.spans(BY_ROWS if now.unit == BY_ROWS else name)
+            others = candidates.spans(BY_ROWS if now.unit == BY_ROWS else name, table)
         trials = [with_part(condition, path, replace(node, **{name: other})) for other in others]
         own, *merits = merit(self._space.scorer.compile([condition, *trials]))
         best = [trial for trial, each in zip(trials, merits, strict=True) if each == max(own, *merits)]
@@ -247,9 +251,13 @@ class LocalSearch:
             for path in quantifiers
             if (*path, 0) in places and not part_at(whole, (*path, 0)).is_sequence
         ]
+
+        def table_at(path: Path) -> str:
+            return self._space.candidates.table_of(part_at(whole, path[:-1]))
+
         for (path, how), (added, make) in [
             *product(moves, self._clauses),
-            *product([(each, "and") for each in inner], self._conditions),
+            *(((each, "and"), trial) for each in inner for trial in self._conditions(table_at(each))),
         ]:
             at = places[path].start
             yield (
@@ -262,25 +270,25 @@ class LocalSearch:
         trees = self._space.language.simplest(Detail(4, 2, 3), self._settings.additions)
         return [(np.frombuffer(tree.codes, np.int64).tolist(), tree.condition) for tree in trees]
 
-    @cached_property
-    def _conditions(self) -> list[_Trial]:
-        listed = (
-            leaf for sampler in self._space.language.samplers("row") for leaf in sampler.listed(Detail(4))
-        )
+    def _row_trials(self, table: str) -> list[_Trial]:
+        samplers = self._space.language.samplers("row", table)
+        listed = (leaf for sampler in samplers for leaf in sampler.listed(Detail(4)))
         leaves = [leaf for leaf in dict.fromkeys(listed) if leaf and not isinstance(leaf, Near)]
         chosen = spread(leaves, self._settings.additions // 2)
-        return [([self._index.encode(leaf, "row")], partial(join, And, [leaf])) for leaf in chosen]
+        return [([self._index.encode(leaf, "row", table)], partial(join, And, [leaf])) for leaf in chosen]
 
-    def _sequence_groups(self) -> Iterator[list[_Trial]]:
+    def _sequence_groups(self, table: str) -> Iterator[list[_Trial]]:
         """For each pair of events its delays, and for each event its bursts, where the grammar has them."""
-        language, count = self._space.language, self._settings.events
-        ordering = [each for each in language.operators if each.verb == "followed"]
-        bursting = [
-            each for each in language.operators if each.verb != "followed" and "within" in each.settings
-        ]
+        language, named = self._space.language, table_name(table)
+        count = round(
+            self._settings.events / math.sqrt(len(self._space.candidates.tables))
+        )  # as many pairs in all
+        operators = [each for each in language.operators if each.table == table]
+        ordering = [each for each in operators if each.verb == "followed"]
+        bursting = [each for each in operators if each.verb != "followed" and "within" in each.settings]
         if not (count and (ordering or bursting)):
             return
-        common = [each for each in events(language.samplers("row"), count, self._settings) if each]
+        common = [each for each in events(language.samplers("row", table), count, self._settings) if each]
         # A threshold holds of many rows, so it is slow to try, and it seldom marks an event.
         spare = [each for each in common if thresholds_of(each)][count // 3 :]
         common = [each for each in common if each not in spare]
@@ -302,33 +310,36 @@ class LocalSearch:
             for delay in listed(each, "within", Detail(spans=6))
         )
         # Pairs are many, and their programs differ only in the last two instructions.
-        codes = {each: self._index.encode(each, "row") for each in common}
+        codes = {each: self._index.encode(each, "row", table) for each in common}
         heads = {
-            delay: self._trial(_in_order(each, each, delay))[0][:-2]
+            delay: self._trial(_in_order(each, each, delay, named))[0][:-2]
             for each in common[:1]
             for delay in delays
         }
         for one, other in product(common, repeat=2):
             yield [
-                ([*head, codes[one], codes[other]], partial(_in_order, one, other, delay))
+                ([*head, codes[one], codes[other]], partial(_in_order, one, other, delay, named))
                 for delay, head in heads.items()
             ]
         for event in [None, *common]:
-            yield [self._trial(Quantified("count", event, *burst)) for burst in bursts]
+            yield [self._trial(Quantified("count", event, *burst, named)) for burst in bursts]
 
 
-def _bare_counts(part: Any) -> Iterator[Condition]:
+def _bare_counts(part: Any, candidates: Candidates) -> Iterator[Condition]:
     """What a clause comes to if it only counts rows in disguise, as AT LEAST 5 rows HAVE x <= 99 may."""
     if isinstance(part, Quantified) and part.parts and part.kind in ("count", "most"):
         yield replace(part, condition=None)
         if not (part.window or part.within):
             yield Compare(
-                Aggregate("count"), "<=" if part.forbids else ">", (part.amount or 0) - (not part.forbids)
+                Aggregate("count", table=part.table),
+                "<=" if part.forbids else ">",
+                (part.amount or 0) - (not part.forbids),
             )
     clause = part.value if isinstance(part, Predicate) else part if part.parts else None
     if window := getattr(clause, "window", None):
         where = clause.where if isinstance(clause, Aggregate) else None
-        yield from (Quantified(kind, where, window=window) for kind in ("some", "no"))
+        table = table_name(candidates.table_of(clause))
+        yield from (Quantified(kind, where, window=window, table=table) for kind in ("some", "no"))
 
 
 def _best_stretch(gains: dict[float, float], now: float, slack: float) -> tuple[list[float], int, int]:
@@ -350,8 +361,8 @@ def _cut_short(number: float) -> list[float]:
     return [float(written.quantize(unit, way)) for way in ways]
 
 
-def _in_order(first: Condition, then: Condition, within: Any) -> Quantified:
-    return Quantified("some", Followed(first, then, within))
+def _in_order(first: Condition, then: Condition, within: Any, table: str | None) -> Quantified:
+    return Quantified("some", Followed(first, then, within), table=table)
 
 
 def _joined(whole: Condition, path: Path, how: str, make: Callable[[], Condition]) -> Condition:
@@ -362,5 +373,5 @@ def _denied(clause: Condition) -> Quantified | None:
     if not isinstance(clause, Quantified):
         return None
     if clause.amount is None:
-        return Quantified("no", clause.condition)
-    return Quantified("most", clause.condition, clause.amount - 1, None, clause.within)
+        return replace(clause, kind="no")
+    return replace(clause, kind="most", amount=clause.amount - 1)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers
+from g3p.data.ranges import Integers, positions
 from g3p.grammar.candidates import Candidates, ConceptSource
 from g3p.grammar.primitives import Language, Tree
 from g3p.grammar.productions import Grammar
@@ -21,13 +21,14 @@ from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
 from g3p.search import instructions as op
 from g3p.search.index import Index, within_budget
-from g3p.search.kernel import count_fired, list_fired, measure, weigh_fired
+from g3p.search.kernel import Tables, count_fired, find_clauses, list_fired, measure, weigh_fired
 from g3p.settings import SearchSettings
 
 # The columns of a table of points. Brevity is minus the complexity, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
 _VERDICTS_AT_ONCE = 2**23
+_CLAUSE_BITS_AT_ONCE = 2**28
 _SHARES_PER_THREAD = 8  # so that a slow thread does not hold up the others
 
 
@@ -122,9 +123,8 @@ class Scorer:
 
     def packed_verdicts(self, programs: Programs) -> NDArray[np.uint8]:
         """As `np.packbits` would make of the verdicts, which are never held all at once."""
-        step = _VERDICTS_AT_ONCE // len(self.index.layout.verdicts) + 1
-        shares = (programs[start : start + step] for start in range(0, len(programs.spans) or 1, step))
-        return np.concatenate([np.packbits(self.verdicts(share), axis=1) for share in shares])
+        shares = self._shares(len(programs.spans), _VERDICTS_AT_ONCE)
+        return np.concatenate([np.packbits(self.verdicts(programs[share]), axis=1) for share in shares])
 
     def compile(self, conditions: Sequence[Condition]) -> Programs:
         return Programs.of_codes([self.index.program(condition)[0] for condition in conditions])
@@ -136,17 +136,61 @@ class Scorer:
 
     def _total(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
         """The blocks' sums are added in order, so the number of threads changes nothing."""
-        return np.concatenate(self._run(tally, programs, against)).sum(axis=0)
+        shares = (
+            self._shares(len(programs.spans), _CLAUSE_BITS_AT_ONCE) if self.index.parts else [slice(None)]
+        )
+        return np.concatenate(
+            [np.concatenate(self._run(tally, programs[each], against)).sum(0) for each in shares]
+        )
+
+    def _shares(self, programs: int, verdicts: int) -> list[slice]:
+        step = verdicts // len(self.index.layout.verdicts) + 1
+        return [slice(start, start + step) for start in range(0, programs or 1, step)]
 
     def _run(self, tally: Callable[..., Any], programs: Programs, against: Any) -> list[Any]:
+        depth = int(programs.sizes.max(initial=0))
+        codes, tables = (
+            self._joined(programs, depth) if self.index.parts else (programs.codes, self.index.tables)
+        )
+        return self._by_blocks(tally, codes, programs.spans, tables, self.index.layout, against, depth)
+
+    def _joined(self, programs: Programs, depth: int) -> tuple[Integers, Tables]:
+        """Run each distinct clause on its own table, and put in its place the bitset of its verdicts."""
+        spans, tables = find_clauses(programs.codes, programs.spans), self.index.tables
+        text, seen = programs.codes.tobytes(), dict[bytes, int]()
+        copies = np.array([seen.setdefault(text[a:b], len(seen)) for a, b in (8 * spans).tolist()], np.int64)
+        distinct, reserved = spans[np.unique(copies, return_index=True)[1]], len(tables.bits)
+        bits = np.concatenate([tables.bits, np.zeros((len(distinct), tables.bits.shape[1]), np.uint64)])
+        for number, part in enumerate(self.index.parts):
+            own = np.flatnonzero(programs.codes[distinct[:, 0]] >> op.SECOND_SHIFT == number)
+            for chosen in (own[each] for each in self._shares(len(own), _VERDICTS_AT_ONCE) if len(own)):
+                fired = np.zeros((len(chosen), 64 * bits.shape[1]), bool)
+                self._by_blocks(
+                    list_fired, programs.codes, distinct[chosen], part.tables, part.layout, fired, depth
+                )
+                bits[reserved + chosen] = np.packbits(fired, axis=1, bitorder="little").view("<u8")
+        codes = programs.codes.copy()
+        codes[positions(spans[:, 0], spans[:, 1] - spans[:, 0])] = op.SAME  # which does nothing
+        codes[spans[:, 0]] = op.LEAF | (reserved + copies) << op.FIRST_SHIFT
+        return codes, tables._replace(bits=bits)
+
+    def _by_blocks(
+        self,
+        tally: Callable[..., Any],
+        codes: Integers,
+        spans: Integers,
+        tables: Tables,
+        layout: op.Layout,
+        against: Any,
+        depth: int,
+    ) -> list[Any]:
         """What a kernel gives for each share of the blocks."""
-        tables, layout, depth = self.index.tables, self.index.layout, int(programs.sizes.max(initial=0))
         blocks = np.arange(len(layout.block_words) - 1)
 
         def run(share: Integers) -> Any:
-            return tally(programs.codes, programs.spans, tables, layout, share, against, depth)
+            return tally(codes, spans, tables, layout, share, against, depth)
 
-        if self._threads == 1 or len(programs.codes) * layout.n_words < _WORDS_WORTH_A_THREAD:
+        if self._threads == 1 or len(codes) * layout.n_words < _WORDS_WORTH_A_THREAD:
             return [run(blocks)]
         with ThreadPoolExecutor(self._threads) as pool:
             shares = np.array_split(blocks, min(len(blocks), _SHARES_PER_THREAD * self._threads))

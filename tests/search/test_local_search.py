@@ -153,7 +153,7 @@ def test_thresholds_on_trial_equal_plain_evaluation(grammar, bags):
             for field in thresholds_of(leaf := part_at(whole, path)):
                 thresholds = np.linspace(*space.candidates.cuts(leaf.value).extent, 5).tolist()
                 programs = np.tile(codes, (5, 1))
-                programs[:, place.start] = space.index.trials(leaf, codes[place.start], field, thresholds)
+                programs[:, place.start] = space.index.trials(codes, place.start, leaf, field, thresholds)
                 moved = [with_part(whole, path, replace(leaf, **{field: each})) for each in thresholds]
                 assert np.array_equal(
                     space.scorer.verdicts(Programs.of_rows(programs)), [each.holds(bags) for each in moved]
