@@ -7,6 +7,7 @@ from g3p.data.bags import Bags, Histories, Store
 from g3p.data.clock import Clock
 from g3p.data.columns import ROWS, Column
 from g3p.data.ranges import offsets_of
+from g3p.records import replace
 
 MESSAGES = (
     "Disk FULL on node 7",
@@ -62,6 +63,35 @@ def cases(seed=0, ids=60, *, dated=True, as_of=True, most_rows=12):
         reading=reading | ({"as_of": "as_of"} if as_of else {}),
     )
     return Bags(store)
+
+
+def database(seed=0, ids=60):
+    """The cases with three tables: `trips` as above, `sky.weather`, which many share, and undated `cards`."""
+    trips, random = cases(seed, ids)._store, np.random.default_rng(seed)
+    times = np.sort(START + STEP * random.integers(0, 100, (3, 90))) * Clock(dated=True).per_unit
+    skies, cards = random.integers(0, 3, 2 * ids), random.integers(0, 4, 2 * ids)
+    tables = {
+        "trips": trips.tables[ROWS],
+        "sky.weather": Histories(90 * skies, (times[skies] < trips.as_of[:, None]).sum(axis=1), shared=True),
+        "cards": Histories(offsets_of(cards)[:-1], cards),
+    }
+    shops = random.integers(0, 5, len(trips.values["time"])).astype(np.int32)
+    columns = {
+        **{replace(each, table="trips"): trips.values[each.name] for each in trips.columns},
+        Column("shop", tuple("12345"), table="trips", identifier=True): shops,
+        replace(trips.columns[0], table="sky.weather"): times.ravel(),
+        Column("wind", table="sky.weather"): random.integers(0, 30, 270).astype(float),
+        Column("spend", table="cards"): random.integers(0, 9, cards.sum()).astype(float),
+        Column("plan", PLANS, table="cards"): random.integers(-1, 2, cards.sum()).astype(np.int32),
+    }
+    named = {
+        replace(
+            each, **{"name": f"{each.table}.{each.name}"} if each.scope == "row" else {"table": ROWS}
+        ): cells
+        for each, cells in columns.items()
+    }
+    values = {column.name: cells for column, cells in named.items()}
+    return Bags(replace(trips, columns=tuple(named), values=values, tables=tables))
 
 
 def raw_tables(bags):

@@ -128,6 +128,7 @@ def evolve(
 @click.option(
     "--as-rule", is_flag=True, help="Save and assess the short NEAR rule instead of the full concept."
 )
+@click.option("--concept-table", "table", metavar="NAME", help="With --schema, the one table to learn from.")
 @run_options
 def dd(options: RunOptions, **parameters: Any) -> None:
     """Learn a Diverse Density concept from DATA, or boost many.

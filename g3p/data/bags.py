@@ -344,6 +344,10 @@ class Bags:
         """The same cases, with some fields of the `Store` replaced."""
         return Bags(replace(self._store, **changes), self._selection, self.table, share=self._share)
 
+    def only(self, columns: tuple[Column, ...]) -> Bags:
+        """The same cases, with no other table than this one and no other columns than these."""
+        return self.with_store(columns=columns, tables={self.table: self._histories})
+
     def until(self, sizes: Integers, as_of: Integers | None = None) -> Bags:
         """Each case as it was when it had only its first `sizes` rows, which are all before `as_of`."""
         earlier = replace(self._histories, starts=self._stored_starts, sizes=sizes)

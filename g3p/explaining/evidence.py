@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from g3p.data.bags import Bags
+from g3p.data.columns import ROWS
 from g3p.data.ranges import Integers
 from g3p.data.table import counted
 from g3p.models.concept_model import Concept, ConceptModel, NumericAxis, distance
@@ -40,7 +41,8 @@ from g3p.rules.windows import Mask, burst_lengths, in_window
 
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons
 
-Rows = tuple[int, ...]  # places among the rows of all the cases
+Rows = tuple[int, ...]  # places among the rows of all the cases, plus TABLE_STRIDE times that of their table
+TABLE_STRIDE = 2**40
 
 
 class Finding(NamedTuple):
@@ -70,30 +72,37 @@ class Evidence:
         self.holds = cache(lambda condition: condition.holds(bags))
         self.finder = cache(self._finder)
         self._followers = cache(lambda node: node.followers(bags))
+        self.on = cache(
+            lambda table: self if table == bags.table else Evidence(bags.on(table).unshared(), spread)
+        )
 
     def _finder(self, condition: Condition) -> Finder:
         """A case gets a finding for each clause that has the same outcome as the whole condition."""
         meant = explicit(condition, self._features)
         if isinstance(meant, Quantified):
-            if (table := table_of(meant, self.bags)).table == self.bags.table:
-                return self._of_quantifier(meant, condition_text(condition))
-            find = Evidence(table.unshared(), lambda _: 1).finder(condition)
-            return lambda case: [each._replace(rows=()) for each in find(case)]
+            own = self._for(meant)
+            find = own._of_quantifier(meant, condition_text(condition))
+            return (
+                (lambda case: [_placed(each, own.bags) for each in find(case)])
+                if _first_row(own.bags)
+                else find
+            )
         if isinstance(meant, Predicate) or not meant.aggregated:
             return self._of_case_values(meant)
         outcomes = self.holds(meant)
         parts = [((self.holds(part) == outcomes).tolist(), self.finder(part)) for part in meant.parts]
         return lambda case: [each for agrees, find in parts if agrees[case] for each in find(case)]
 
+    def _for(self, node: Quantified | Aggregate) -> "Evidence":
+        return self.on(table_of(node, self.bags).table)
+
     def _of_case_values(self, condition: Condition) -> Finder:
         """For a condition on features and aggregates: each value that it compares, followed by its parts."""
         compared: list[Any] = [value for leaf in condition.leaves() for value in leaf.children]
         parts = dict.fromkeys(part for value in compared for part in _parts(value) if part not in compared)
         aggregates = [each for each in (*compared, *parts) if isinstance(each, Aggregate)]
-        sources = [
-            self._sources(each) for each in aggregates if table_of(each, self.bags).table == self.bags.table
-        ]
-        shown = tuple(value for each in aggregates for value in self._shown(each))
+        sources = [self._for(each)._sources(each) for each in aggregates]
+        shown = tuple(value for each in aggregates for value in self._for(each)._shown(each))
         stated, further = (
             [statements(each, self.bags, per_row=False) for each in values]
             for values in (dict.fromkeys(compared), [part for part in parts if not self._is_row_date(part)])
@@ -116,11 +125,12 @@ class Evidence:
 
     def _sources(self, aggregate: Aggregate) -> Callable[[int], Rows]:
         """For a case, the rows that give an aggregate its result."""
-        mask = aggregate.counted(self.bags)
+        mask, first = aggregate.counted(self.bags), _first_row(self.bags)
         if (choose := aggregate.record.sources) is None:
-            return self._among(mask)
+            return self._among(mask, first)
         places, values = np.flatnonzero(mask), aggregate.inputs(self.bags)[0][mask]
         bounds = np.searchsorted(places, self.bags.offsets).tolist()
+        places += first
 
         def sources(case: int) -> Rows:
             own = slice(bounds[case], bounds[case + 1])
@@ -175,10 +185,10 @@ class Evidence:
         among = self._among(failing)
         return lambda case: (tuple(sorted(among(case), key=shortfalls.item)), *found[case][1:])
 
-    def _among(self, mask: Mask) -> Callable[[int], Rows]:
+    def _among(self, mask: Mask, first: int = 0) -> Callable[[int], Rows]:
         """For a case, its rows in the mask."""
         places = np.flatnonzero(mask)
-        rows, bounds = tuple(places.tolist()), np.searchsorted(places, self.bags.offsets).tolist()
+        rows, bounds = tuple((first + places).tolist()), np.searchsorted(places, self.bags.offsets).tolist()
         return lambda case: rows[bounds[case] : bounds[case + 1]]
 
     def _with_followers(self, condition: Condition | None, rows: Rows) -> Rows:
@@ -189,15 +199,13 @@ class Evidence:
 
     def _shown(self, node: Quantified | Aggregate) -> tuple[Value, ...]:
         """The time of the rows, the columns that the node reads, and what it computes from them."""
-        if table_of(node, self.bags).table != self.bags.table:
-            return ()
         names = [time.name for time in [self.bags.time] if time] + list(node.columns)
         holders = (each for each in node.descendants() if isinstance(each, Predicate | Aggregate))
         return (*map(Field, names), *(each.value for each in holders if isinstance(each.value, Call)))
 
     def _tally(self, clause: Quantified, matching: int, size: int) -> str:
         window = f" in the last {span_text(clause.window).lower()}" if clause.window else ""
-        rows = counted(size, "row") + window
+        rows = counted(size, "row") + f" of {self.bags.table}" * (self.bags.table != ROWS) + window
         if clause.condition is None or not size:
             return rows
         if self.bags.tabular:
@@ -250,6 +258,7 @@ class ConceptEvidence:
     """Findings on one concept of a Diverse Density model, for cases that share no rows."""
 
     def __init__(self, model: ConceptModel, concept: Concept, bags: Bags) -> None:
+        self._bags = bags = table_of(concept.summary.condition, bags).unshared()
         self.concept, self.presence = concept, model.presence(concept, bags)
         self._offsets, self._distances = bags.offsets, distance(concept.axes, bags)
         self._worst_axes = cache(
@@ -261,6 +270,9 @@ class ConceptEvidence:
         self._reach = np.log(2) if model.combine == "noisy-or" else 0
 
     def finding(self, case: int, missed: bool) -> Finding:
+        return _placed(self._finding(case, missed), self._bags)
+
+    def _finding(self, case: int, missed: bool) -> Finding:
         subject, (start, end) = "NEAR the concept", self._offsets[case : case + 2]
         if start == end:
             return Finding(subject, "no rows, so the concept is absent", shortfall=np.inf)
@@ -296,6 +308,16 @@ def statements(value: Value, bags: Bags, *, per_row: bool) -> Callable[[int], st
         return opening + (number_text(result) if stored else f"{result:z.10g}")
 
     return of_number if column.kind == "number" else lambda place: statement(found.item(place))
+
+
+def _first_row(bags: Bags) -> int:
+    return TABLE_STRIDE * bags.tables.index(bags.table)
+
+
+def _placed(finding: Finding, bags: Bags) -> Finding:
+    """With its rows marked as those of this table."""
+    first = _first_row(bags)
+    return finding._replace(rows=tuple([first + row for row in finding.rows]))
 
 
 def _parts(value: Expression) -> Iterator[Any]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers, offsets_of
-from g3p.explaining.evidence import ConceptEvidence, Evidence, Finding, statements
+from g3p.explaining.evidence import TABLE_STRIDE, ConceptEvidence, Evidence, Finding, statements
 from g3p.models.card_description import points_text
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
@@ -21,7 +21,7 @@ from g3p.models.predictions import beside, context, prediction_table
 from g3p.parallel import in_order
 from g3p.rules.conditions import And, Condition, Or
 from g3p.rules.printing import label_text, number_text
-from g3p.rules.values import Value
+from g3p.rules.values import Value, table_of, tables_in
 from g3p.runtime import uncollected
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
@@ -33,7 +33,7 @@ _VALUE_LENGTH = 1_000
 _FAINT = 0.005  # log-odds that would print as zero
 _NEVER = np.iinfo(np.int64).max
 _BRIEF = ["reason", "rows", "values", "failed"]
-_DETAILED = ["subject", "note", "row", "values", "failed"]
+_DETAILED = ["subject", "note", "table", "row", "values", "failed"]
 
 
 class _Explanation(NamedTuple):
@@ -51,25 +51,27 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
     For a negative, `rows` starts with the nearest miss, and `failed` is what that row failed. Rows are
     numbered as in the source, from 1, and their excluded columns and dates come last. `detail` gives
     instead one line for each row and each clause, rule or concept that it counts for, with no row left out.
-    Where the data has times, a single rule also gets `first_held`.
+    Where the data is one table with times, a single rule also gets `first_held`.
     """
     # Only a batch at a time has its own copy of the rows that cases share.
-    starts = np.unique(offsets_of(bags.sizes)[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
+    tables = [table for rule in model.rules for table in tables_in(rule.condition, bags)] or [bags.table]
+    bags, sizes = bags.on(tables[0]), sum(bags.on(table).sizes for table in set(tables))
+    starts = np.unique(offsets_of(np.asarray(sizes))[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
     batches = [slice(*ends) for ends in pairwise([0, *starts[1:], len(bags)])]
-    spread = cache(partial(_spread, next(bags.batches())))
+    spread = cache(partial(_spread, bags))
 
-    def table_of(batch: slice) -> pd.DataFrame:
+    def explained(batch: slice) -> pd.DataFrame:
         with uncollected():
             table = _table(model, Evidence(bags[batch].unshared(), spread), detail)
             gc.collect(0)  # a batch's evidence holds reference cycles, which would keep its rows in memory
         return table
 
-    return pd.concat(in_order(table_of, batches, jobs), ignore_index=True)
+    return pd.concat(in_order(explained, batches, jobs), ignore_index=True)
 
 
 def _table(model: Model, evidence: Evidence, detail: bool) -> pd.DataFrame:
     bags, cases, lines, contexts = evidence.bags, [], [], []
-    explainer, writer = _explainer(model, evidence), _Writer(bags)
+    explainer, writer = _explainer(model, evidence), _Writer(evidence)
     for case in range(len(bags)):
         for line, rows in writer.detailed(explainer(case)) if detail else [writer.brief(explainer(case))]:
             cases.append(case)
@@ -79,7 +81,8 @@ def _table(model: Model, evidence: Evidence, detail: bool) -> pd.DataFrame:
     table = table.join(pd.DataFrame(lines, columns=_DETAILED if detail else _BRIEF))
     if detail:
         table["row"] = table["row"].astype("Int64")
-    if isinstance(model, RuleModel) and bags.time is not None:
+        table = table if bags.tables[1:] else table.drop(columns="table")
+    if isinstance(model, RuleModel) and bags.time is not None and not bags.tables[1:]:
         ticks = _first_held(model.rule.condition, bags)[cases]
         held = ticks != _NEVER
         table["first_held"] = pd.Series(bags.time.decoded(ticks * held)).convert_dtypes().where(held)
@@ -102,7 +105,8 @@ def _first_held(condition: Condition, bags: Bags) -> Integers:
     )
 
 
-def _spread(sample: Bags, value: Value) -> float:
+def _spread(bags: Bags, value: Value) -> float:
+    sample = next(table_of(value, bags).batches())
     with np.errstate(over="ignore", invalid="ignore"):
         deviation = pd.Series(value.evaluate(sample, not value.aggregated)).std()
     return deviation if 0 < deviation < np.inf else 1.0
@@ -233,20 +237,23 @@ def _one_vs_rest_explainer(model: OneVsRestModel, evidence: Evidence) -> _Explai
 class _Writer:
     """Turns explanations into lines of text, each with the rows that it speaks of."""
 
-    def __init__(self, bags: Bags) -> None:
-        self._number = (bags.source_rows + 1).item
+    def __init__(self, evidence: Evidence) -> None:
+        bags = evidence.bags
+        self._tables, self._own = bags.tables, bags.tables.index(bags.table)
+        self._rows_of = cache(lambda table: evidence.on(bags.tables[table]).bags)
+        self._numbers = cache(lambda table: (self._rows_of(table).source_rows + 1).item)
         self._context = context(bags, "row").astype(object).fillna("").to_numpy()
-        self._statements = cache(partial(statements, bags=bags, per_row=True))
+        self._statements = cache(self._statements_of)
 
     def brief(self, explanation: _Explanation) -> tuple[list[Any], list[int]]:
         findings = explanation.leading
         rows, values = list(dict.fromkeys(chain(*[each.rows for each in findings]))), []
         for row in rows[:_ROWS_WITH_VALUES]:
             shown = chain(*[each.values for each in findings if row in each.rows])
-            values.append(f"row {self._number(row)}: {self._values(row, shown)}")
+            values.append(f"{self._name(row, 'row ')}: {self._values(row, shown)}")
         if len(rows) > _ROWS_WITH_VALUES:
             values.append(f"and {len(rows) - _ROWS_WITH_VALUES:,} more")
-        numbers = _listed([str(self._number(row)) for row in rows[:_LISTED_ROWS]], len(rows))
+        numbers = _listed([self._name(row) for row in rows[:_LISTED_ROWS]], len(rows))
         failed = next((each.title + each.failed for each in findings if each.failed), "")
         return [explanation.reason, numbers, "; ".join(values), failed], rows
 
@@ -254,15 +261,16 @@ class _Writer:
         for finding in explanation.leading + explanation.others() or [Finding("", explanation.reason)]:
             start = [finding.title + finding.subject, finding.note]
             if not finding.rows:
-                yield [*start, None, "", finding.failed], []
+                yield [*start, None, None, "", finding.failed], []
             for place, row in enumerate(finding.rows):
                 failed = "" if place else finding.failed
-                yield [*start, self._number(row), self._values(row, finding.values), failed], [row]
+                yield [*start, *self._source(row), self._values(row, finding.values), failed], [row]
 
     def context(self, rows: list[int]) -> list[str]:
         """Each excluded column and date over the rows. A value that they all share is given once."""
         if not self._context.size:
             return [""] * self._context.shape[1]
+        rows = [row % TABLE_STRIDE for row in rows if row // TABLE_STRIDE == self._own]
         texts = (
             _text(column[0])
             if len(set(column)) == 1
@@ -271,10 +279,24 @@ class _Writer:
         )
         return [_clipped(each, _CELL_LENGTH) for each in texts]
 
+    def _source(self, row: int) -> tuple[str, int]:
+        """Its table, and its number there."""
+        table, place = divmod(row, TABLE_STRIDE)
+        return self._tables[table], self._numbers(table)(place)
+
+    def _name(self, row: int, word: str = "") -> str:
+        table, number = self._source(row)
+        return f"{table} {word}{number}" if self._tables[1:] else f"{word}{number}"
+
+    def _statements_of(self, value: Value, table: int) -> Callable[[int], str] | None:
+        """None for a value of another table."""
+        rows = self._rows_of(table)
+        return statements(value, rows, per_row=True) if tables_in(value, rows) in ([], [rows.table]) else None
+
     def _values(self, row: int, values: Iterable[Value]) -> str:
-        return ", ".join(
-            [_clipped(self._statements(each)(row), _VALUE_LENGTH) for each in dict.fromkeys(values)]
-        )
+        table, place = divmod(row, TABLE_STRIDE)
+        stating = (self._statements(each, table) for each in dict.fromkeys(values))
+        return ", ".join([_clipped(state(place), _VALUE_LENGTH) for state in stating if state])
 
 
 def _text(value: Any) -> str:

@@ -15,7 +15,7 @@ from g3p.grammar.vocabulary import vocabulary
 from g3p.records import replace
 from g3p.rules.conditions import CategoricalTerm, Near, NumericTerm, features_of
 from g3p.rules.rounding import Floats, shortest_between
-from g3p.rules.values import Aggregate, Call, Field, Value, table_name, table_of
+from g3p.rules.values import Aggregate, Call, Field, Value, table_of
 from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, time_of, window_starts
 from g3p.settings import SearchSettings
 
@@ -193,9 +193,12 @@ class Candidates:
     def _relevance(self, value: Value) -> float:
         """How well it tells the classes apart on its own: above zero, unless it is of no use."""
         column = value.result(self.column)
-        if column.identifier:  # which is of use only where some case has it twice
-            counts = (Aggregate("distinct", value), Aggregate("count", table=table_name(column.table)))
-            return FAINT * (self.per_row(value) and not np.array_equal(*map(self.evaluate, counts)))
+        if column.identifier:  # which says more than a count of rows only if some case has it twice
+            distinct, rows = (
+                Aggregate("distinct", value),
+                self.rows(column.table) if self.per_row(value) else None,
+            )
+            return FAINT * (rows is not None and not np.array_equal(self.evaluate(distinct), rows.sizes))
         if column.kind == "text":
             return max(map(abs, self.words(column.name).values()), default=0) + FAINT
         if column.kind == "level":

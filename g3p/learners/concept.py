@@ -13,7 +13,7 @@ from g3p.data.bags import Label
 from g3p.data.columns import Column
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.learners.classifier import Learner
-from g3p.learners.near import ConceptPool, category_of
+from g3p.learners.near import ConceptPool, category_of, one_table
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.concept_model import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
@@ -22,6 +22,7 @@ from g3p.records import replace
 from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import plainly
 from g3p.rules.rounding import Floats
+from g3p.rules.values import table_name
 
 
 class ConceptClassifier(Learner):
@@ -31,6 +32,7 @@ class ConceptClassifier(Learner):
         way to the one here.
     max_terms: the most terms in a short rule.
     as_rule: make the short rule the model, in place of the probabilistic concept. Not for boosting.
+    table: of a database, the one table whose rows the concepts lie in. By default, that with most numbers.
     class_weight: None, "balanced", or a weight for each class.
     positive: the class that a single concept stands for.
     random_state: draws the starting bags, and the samples that are taken of large data.
@@ -43,6 +45,7 @@ class ConceptClassifier(Learner):
         max_terms: int = 16,
         *,
         as_rule: bool = False,
+        table: str | None = None,
         class_weight: Any = None,
         positive: Label | None = None,
         random_state: Any = None,
@@ -51,6 +54,7 @@ class ConceptClassifier(Learner):
         self.estimator = estimator
         self.max_terms = max_terms
         self.as_rule = as_rule
+        self.table = table
         self.class_weight = class_weight
         self.positive = positive
         self.random_state = random_state
@@ -89,7 +93,7 @@ class ConceptClassifier(Learner):
         return dd.QuickDD(initial_scale="auto") if self.estimator is None else clone(self.estimator)
 
     def _fit_binary(self, problem: Problem) -> Model:
-        estimator = self._estimator()
+        estimator, problem = self._estimator(), replace(problem, bags=one_table(problem.bags, self.table))
         estimator.set_params(positive=True, random_state=problem.seed % 2**32)
         if self.n_jobs not in (None, 1):
             estimator.set_params(n_jobs=self.n_jobs)
@@ -170,7 +174,10 @@ def concept_model(estimator: Any, problem: Problem, max_terms: int) -> ConceptMo
             points[same[0]], scales[same].mean(axis=0), target, weights, length=max_terms
         )
         plain = plainly(pool.nears([short])[0], bags)
-        summary = problem.rule(plain if bags.tabular else Quantified("some", plain), positive=positive)
+        summary = problem.rule(
+            plain if bags.tabular else Quantified("some", plain, table=table_name(bags.table)),
+            positive=positive,
+        )
         fires = summary.condition.holds(bags)
         centre: Any = () if row is None else (str(bags.ids[bags.owners[row]]), int(bags.source_rows[row]))
         return Concept(

@@ -1,8 +1,10 @@
 """Diverse Density concepts as short NEAR conditions, with round numbers in the user's units."""
 
+import logging
 import math
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +19,12 @@ from g3p.rules.rounding import Floats
 from g3p.rules.values import Field
 from g3p.settings import ConceptSettings, SearchSettings
 
+logger = logging.getLogger(__name__)
+
 Term = NumericTerm | CategoricalTerm
 
 _SETTINGS = ConceptSettings()
+_MOST_COPIES = 20  # the cases that may share a row, on average, of a table that is chosen for concepts
 EXACT = 17
 SCALES = (1e-3, 1e9)  # per range of a column; beyond these a width is as good as infinite, or as 0
 MAX_PENALTY = 2.0  # any penalty above 1 rules the other categories out
@@ -116,15 +121,36 @@ def _finite(size: float) -> float:
     return min(max(size, 1e-300), 1e300)
 
 
+def one_table(bags: Bags, table: str | None = None) -> Bags:
+    """The cases with the one table that concepts lie in. Of several, the notice says which."""
+    if table is None and len(bags.tables) == 1 and not any(each.identifier for each in bags.columns):
+        return bags
+
+    def columns(rows: Bags) -> tuple[Column, ...]:
+        own = (each for each in bags.columns if each.scope == "bag" or each.table == rows.table)
+        return tuple(each for each in own if not each.identifier)
+
+    def merit(rows: Bags) -> tuple[bool, Any]:
+        """Concepts need a copy of each case's rows, and do best with numbers."""
+        numbers = sum(each.scope == "row" and each.kind == "number" for each in columns(rows))
+        return rows.sizes.sum() <= _MOST_COPIES * rows.n_rows, (1 + numbers) * np.count_nonzero(rows.sizes)
+
+    rows = bags.on(table) if table else max(map(bags.on, bags.tables), key=merit)
+    if len(bags.tables) > 1:
+        logger.info(f"Concepts (Diverse Density) take one table, which is {rows.table!r}.")
+    return rows.only(columns(rows))
+
+
 class ConceptPool:
     """`dd.ConceptFinder` on a problem's bags, with its concepts as NEAR conditions and without repeats."""
 
     def __init__(self, problem: Problem) -> None:
+        bags = one_table(problem.bags)
         try:
-            self.finder = dd.ConceptFinder(problem.bags, problem.target, problem.weights, seed=problem.seed)
+            self.finder = dd.ConceptFinder(bags, problem.target, problem.weights, seed=problem.seed)
         except ValueError as error:  # dd knows only the plain kind
             raise DataError(str(error)) from error
-        self._bags = problem.bags[self.finder.sample].unshared()
+        self._bags = bags[self.finder.sample].unshared()
 
     def best(self, lengths: Sequence[int]) -> list[Near]:
         """The one concept that accounts for the whole positive class, at each of these numbers of terms."""

@@ -241,7 +241,7 @@ def _candidate(problem: Problem, space: Space, condition: Condition, counts: Cou
     """A kept rule, worded as plainly as its training cases allow."""
     match condition := plainly(condition, problem.bags):
         case Quantified("some", tests, window=None) if tests and problem.bags.reading.get("bag_table"):
-            lifted = _features_first(tests, space.candidates.features)
+            lifted = _features_first(tests, space.candidates.features, condition.table)
             if space.scorer.counts([lifted]) == [counts]:  # they can differ only on empty bags
                 condition = lifted
     rests = space.scorer.counts([without_part(condition, path) for path in alternatives(condition)])
@@ -249,7 +249,7 @@ def _candidate(problem: Problem, space: Space, condition: Condition, counts: Cou
     return Candidate(problem.rule(condition), counts, alone=alone)
 
 
-def _features_first(tests: Condition, features: Container[str]) -> Condition:
+def _features_first(tests: Condition, features: Container[str], table: str | None) -> Condition:
     """SOME row HAS these conditions, with those on features taken out and said of the case."""
     if tests.only_reads(features):
         return tests
@@ -257,10 +257,10 @@ def _features_first(tests: Condition, features: Container[str]) -> Condition:
         outside = [each for each in tests.operands if each.only_reads(features)]
         inside = [each for each in tests.operands if each not in outside]
         if outside:
-            return join(type(tests), [*outside, _features_first(join(type(tests), inside), features)])
+            return join(type(tests), [*outside, _features_first(join(type(tests), inside), features, table)])
         if isinstance(tests, Or):
-            return join(Or, [_features_first(each, features) for each in inside])
-    return Quantified("some", tests)
+            return join(Or, [_features_first(each, features, table) for each in inside])
+    return Quantified("some", tests, table=table)
 
 
 def _notice_unused(grammar: Grammar, bags: Bags) -> None:

@@ -11,7 +11,7 @@ from g3p.metrics.counts import Counts
 from g3p.models.base import ScoringModel
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
-from g3p.rules.values import Field, Use, numbers
+from g3p.rules.values import Field, Use, numbers, table_of
 
 
 class NumericAxis(Record, tag="numeric"):
@@ -130,7 +130,7 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
 
     def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per case, the probability that the concept is in it."""
-        return presence(concept.axes, bags, self.combine)
+        return presence(concept.axes, table_of(concept.summary.condition, bags), self.combine)
 
     def _log_odds(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per case, what a boosted concept adds for the positive class."""

@@ -313,6 +313,15 @@ def table_of(node: Any, bags: Bags) -> Bags:
     return bags.on(next(tables, ROWS if ROWS in bags.tables else None))
 
 
+def tables_in(node: Expression, bags: Bags) -> list[str]:
+    """The tables whose rows a value or a condition looks at, in order of first use."""
+    clauses = (each for each in node.descendants() if hasattr(each, "table"))
+    named = [table_of(each, bags).table for each in clauses]
+    return [
+        *dict.fromkeys(named + [each.table for each in map(bags.column, node.columns) if each.scope == "row"])
+    ]
+
+
 def table_name(table: str) -> str | None:
     """What a node that names its table holds: None where the text says `rows`."""
     return None if table == ROWS else table

@@ -163,10 +163,11 @@ class Scorer:
         bits = np.concatenate([tables.bits, np.zeros((len(distinct), tables.bits.shape[1]), np.uint64)])
         for number, part in enumerate(self.index.parts):
             own = np.flatnonzero(programs.codes[distinct[:, 0]] >> op.SECOND_SHIFT == number)
+            layout = part.layout._replace(cases=self.index.layout.verdicts[part.layout.cases])
             for chosen in (own[each] for each in self._shares(len(own), _VERDICTS_AT_ONCE) if len(own)):
                 fired = np.zeros((len(chosen), 64 * bits.shape[1]), bool)
                 self._by_blocks(
-                    list_fired, programs.codes, distinct[chosen], part.tables, part.layout, fired, depth
+                    list_fired, programs.codes, distinct[chosen], part.tables, layout, fired, depth
                 )
                 bits[reserved + chosen] = np.packbits(fired, axis=1, bitorder="little").view("<u8")
         codes = programs.codes.copy()

@@ -169,18 +169,27 @@ def test_cases_that_share_a_history_are_not_expanded(monkeypatch):
     assert peak < 8 * bags.sizes.sum()  # one float for each pair of case and row
 
 
-def test_a_second_table_is_explained_in_words_and_lends_no_row_numbers():
-    columns = (Column("x"), Column("y", table="calls"))
+def test_each_table_lends_its_own_rows():
+    columns = (Column("trips.x", table="trips"), Column("calls.y", table="calls"))
     tables = {
-        "rows": Histories(np.array([0, 1]), np.array([1, 1])),
+        "trips": Histories(np.array([0, 1]), np.array([1, 1])),
         "calls": Histories(np.array([0, 3]), np.array([3, 1])),
     }
-    bags = Bags(
-        Store(columns, {"x": np.array([1.0, 2]), "y": np.array([5.0, 6, 7, 0])}, tables, np.arange(2))
-    )
-    model = model_of("(SOME calls HAS y > 5) AND MAX OF y / MAX OF x > 6")
-    assert explain(model, bags).loc[0, ["rows", "values"]].tolist() == ["1", "row 1: x = 1"]
-    assert "2 of 3 rows match" in explain(model, bags)["reason"][0]
+    values = {"trips.x": np.array([1.0, 2]), "calls.y": np.array([5.0, 6, 7, 0])}
+    bags = Bags(Store(columns, values, tables, np.arange(2)))
+    model = model_of("(SOME calls HAS y > 5) AND MAX OF calls.y / MAX OF trips.x > 6")
+    assert explain(model, bags).loc[0, ["rows", "values"]].tolist() == [
+        "calls 2, calls 3, trips 1",
+        "calls row 2: calls.y = 6; calls row 3: calls.y = 7; trips row 1: trips.x = 1",
+    ]
+    assert "2 of 3 rows of calls match" in explain(model, bags)["reason"][0]
+    detail = explain(model, bags[:1], detail=True)
+    assert detail[["table", "row"]].values.tolist() == [
+        ["calls", 2],
+        ["calls", 3],
+        ["trips", 1],
+        ["calls", 3],
+    ]
     assert predict_rows(model, bags)["prediction"].tolist() == ["ill", "well"]
     assert [rest.tolist() for _, rest in without_each_part(model, bags)] == [[True, False]] * 2
 

@@ -169,11 +169,11 @@ def test_an_alert_stays_true_as_its_bag_grows():
 
 def test_lengths_are_round_and_suit_the_data():
     dated, plain = (space_of("mi", cases(dated=dated)).candidates for dated in (True, False))
-    assert dated.spans("window") == [
+    assert dated.spans("window", "rows") == [
         Span(12, "hours"),
         *(Span(n, "days") for n in (1, 3, 7, 14)),
     ]
-    assert [span.length for span in plain.spans("within")][:7] == [1, 2, 3, 4, 5, 7, 10]
+    assert [span.length for span in plain.spans("within", "rows")][:7] == [1, 2, 3, 4, 5, 7, 10]
 
 
 @pytest.mark.parametrize("function", ["mean", "sum", "last", "distinct"])
