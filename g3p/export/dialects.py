@@ -31,6 +31,7 @@ _MORE_KEYWORDS = (
     "current_role deferrable indexed nothing raise regexp session_user system_user transaction"
 )
 _AS_DOUBLE = "CAST({0} AS DOUBLE)"
+_NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,8 @@ class Dialect:
     types: Mapping[str, str]
     readers: Mapping[str, str] = field(default_factory=dict)
     in_utc: str | None = None  # where times keep their zone when they are read, as that is quicker
+    # Text that may hold a plain number, as that number or else NULL.
+    try_number: str = f"CASE WHEN REGEXP_LIKE({{0}}, '{_NUMERAL}') THEN {_AS_DOUBLE} END"
     earlier: str = "{0} - INTERVAL '{amount}' {unit}"
     seconds: str  # from one time to another
     row_number: str = "ROW_NUMBER() OVER ()"
@@ -71,7 +74,7 @@ class Dialect:
         return exp.to_identifier(name, quoted=not plain or name.lower() in _keywords())
 
     def column(self, name: str, table: str | None = None) -> Sql:
-        return exp.column(self.identifier(name), table)
+        return exp.column(self.identifier(name), self.identifier(table) if table and table[1:] else table)
 
     def name(self, name: str) -> str:
         return self.text(self.identifier(name))
@@ -142,6 +145,7 @@ DIALECTS = {
         syntax="sqlite",
         types={"number": "REAL", "text": "TEXT", "time": "TEXT in ISO 8601", "zoned": "TEXT in ISO 8601"},
         readers={"time": "JULIANDAY({0})", "zoned": "JULIANDAY({0})"},  # as text, times would sort wrongly
+        try_number="CASE WHEN {0} = CAST({0} AS REAL) THEN CAST({0} AS REAL) END",
         earlier="JULIANDAY({0}, '-{amount} {units}')",
         seconds="ROUND(({1} - {0}) * 86400, 3)",
         keeps_order=True,

@@ -9,7 +9,8 @@ from itertools import count
 from typing import Any
 
 from g3p.data.clock import Clock
-from g3p.data.columns import Column, Kind, Spelling
+from g3p.data.columns import ROWS, Column, Kind, Spelling
+from g3p.data.database.schema import Join, Plan
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.numerals import parse_number
 from g3p.errors import G3PError
@@ -25,14 +26,15 @@ _LONGEST_NAME = 40
 
 @dataclass(frozen=True)
 class Inputs:
-    columns: dict[str, Column]  # those that prediction uses, and the time
+    columns: dict[str, Column]  # those that prediction uses, and each table's time
     features: set[str]  # those of them that are the cases' own
     bag: str | None  # the column of ids; None for a plain table
     bag_table: bool
-    time: Column | None
+    time: Column | None  # of the first table; all keep time by one clock
     has_as_of: bool
     as_of_column: str | None  # in the bag table, or in the rows if there is none
     as_of_time: str | None  # one time for all, or PARAMETER; with neither, whoever runs the export says
+    plan: Plan | None  # of a database
 
     @classmethod
     def of(cls, model: Model, bag: str | None = None, as_of: str | None = None) -> "Inputs":
@@ -58,11 +60,22 @@ class Inputs:
             bool(column or moment or reading.get("as_of_time")),
             column,
             moment,
+            Plan.of(reading),
         )
 
     @property
     def clock(self) -> Clock:
         return self.time.clock if self.time else Clock()
+
+    def time_of(self, join: Join) -> Column:
+        """Return a column that is read as the time of a join's table is."""
+        assert self.time is not None
+        return self.time
+
+    def table_of(self, node: Any) -> str:
+        """Return the table whose rows an aggregate or a quantifier looks at, or else the first."""
+        own = (self.columns[name].table for name in node.columns if name not in self.features)
+        return getattr(node, "table", None) or next(own, self.time.table if self.time else ROWS)
 
 
 class Names:
@@ -90,7 +103,9 @@ def variable_name(node: Any) -> str:
             return " ".join([unit or "", function, *map(variable_name, arguments)])
         case Aggregate() | Quantified():
             function = node.function if isinstance(node, Aggregate) else "bursts"
-            subject = node.columns[:2] or ["rows"] * (function in ("count", "bursts"))
+            subject = node.columns[:2] or [node.table or "rows"] * (
+                bool(node.table) or function in ("count", "bursts")
+            )
             return " ".join([function, *subject, span_name(node.window)])
     return ""
 

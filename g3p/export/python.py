@@ -6,10 +6,12 @@ import inspect
 import keyword
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cache
 from typing import Any, assert_never
+
+from msgspec.structs import asdict
 
 from g3p.data import dates, meaning, numerals
 from g3p.data.columns import Column
@@ -19,6 +21,7 @@ from g3p.export.inputs import PARAMETER, Inputs, Names, variable_name
 from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Concept, ConceptModel, NumericAxis
 from g3p.models.model import Member, Model, OneVsRestModel, RuleModel
+from g3p.records import replace
 from g3p.rules.conditions import (
     And,
     Between,
@@ -43,6 +46,8 @@ from g3p.rules.windows import BY_ROWS, SECONDS, Span, unit_ticks
 _OF_A_BAG = "predict(rows) takes one bag, as a list with a dict for each row, and returns its label."
 _OF_A_CASE = """predict(rows, case) takes one id's rows, as dicts, and the case's row of the bag table.
 predict_all(rows, cases) takes both whole tables, and returns a label for each case."""
+_OF_A_DATABASE = """predict(tables, case) takes a dict of tables, each a list of dicts, and one of the cases.
+predict_all(tables, cases) indexes the tables once, and returns a label for each case."""
 _OF_TIME = (
     "No row from the as-of onwards is used. `as_of=` gives that time, or overrides the one in the data."
 )
@@ -57,8 +62,11 @@ def to_python(model: Model, inputs: Inputs) -> str:
     writer = _Writer(inputs)
     parts = [f"CLASSES = {list(model.classes)!r}"] * bool(model.classes)
     parts += [*writer.public(model), *writer.scores, *writer.variables, _DIVIDER, *writer.functions]
-    imports, helpers = _needed("\n".join([*parts, schema := _schema(inputs)]))
-    usage = [_OF_A_CASE if inputs.bag_table else _OF_A_BAG, *[_OF_TIME] * inputs.has_as_of]
+    imports, helpers = _needed("\n".join([*parts, schema := _schema(inputs, writer.tables)]))
+    usage = [
+        _OF_A_DATABASE if inputs.plan else _OF_A_CASE if inputs.bag_table else _OF_A_BAG,
+        *[_OF_TIME] * inputs.has_as_of,
+    ]
     head = "\n".join(['"""A model exported by g3p.\n', *usage, 'A missing value is None.\n"""\n', *imports])
     return "\n\n\n".join([head, *parts, *helpers, schema]) + "\n"
 
@@ -76,6 +84,8 @@ class _Writer:
         self.variables: list[str] = []
         self.functions: list[str] = []  # those of the rule language that the model calls
         self._defined: dict[Any, str] = {}  # the names of both
+        self.tables: dict[str, None] = {}  # of a database, those whose rows are used
+        self._source = "tables" if inputs.plan else "rows"
 
     def public(self, model: Model) -> Iterator[str]:
         match model:
@@ -96,12 +106,26 @@ class _Writer:
             given, default = (", as_of", "=None") if self._inputs.time else ("", "")
             pairs = f"rows_of_cases(rows, cases, {self._inputs.bag!r})"
             each = f"return [predict(rows, case{given}) for rows, case in {pairs}]"
-            yield _function(f"predict_all(rows, cases{given}{default})", each)
+            joined = "tables = Database(tables)", f"return [predict(tables, case{given}) for case in cases]"
+            lines = joined if self._inputs.plan else [each]
+            yield _function(f"predict_all({self._source}, cases{given}{default})", *lines)
 
     def _public(self, name: str, *lines: str, about: Any = ()) -> str:
         case, timed = self._inputs.bag_table, self._inputs.time is not None
-        read = f"bag = read_bag(rows, {'case' if case else None}, {'as_of' if timed else None}, SCHEMA)"
-        return _function(f"{name}(rows{', case' * case}{', as_of=None' * timed})", *about, read, *lines)
+        reader = "read_case" if self._inputs.plan else "read_bag"
+        given = f"{self._source}, {'case' if case else None}, {'as_of' if timed else None}, SCHEMA"
+        head = f"{name}({self._source}{', case' * case}{', as_of=None' * timed})"
+        return _function(head, *about, f"bag = {reader}({given})", *lines)
+
+    def _bag_of(self, node: Any) -> str:
+        """Return the code for the case with the rows of a node's table."""
+        if not self._inputs.plan:
+            return "bag"
+        self.tables[table := self._inputs.table_of(node)] = None
+        return f"bag.tables[{table!r}]"
+
+    def _on(self, node: Any) -> list[str]:
+        return [f"bag = {self._bag_of(node)}"] if self._inputs.plan else []
 
     def _score(self, name: str, *lines: str) -> str:
         self.scores.append(_function(call := f"{self._names.new(name)}(bag)", *lines))
@@ -148,6 +172,7 @@ class _Writer:
             presence = ("(1 + {}) / 2" if boosting.one_sided else "{}").format(f"{presence}(bag, concept)")
             votes = f'concept["weight"] * vote({presence}, {boosting.n_bags}) for concept in {table}'
             lines = [f"votes = [{votes}]", f"return logistic({number(2 * boosting.prior)} + sum(votes))"]
+        lines[:0] = self._on(model.concepts[0].summary.condition) if model.concepts else []
         call, concepts = self._score(f"presence {suffix}", *lines), map(_concept, model.concepts)
         self.scores.append(
             "\n    ".join([f"{_AXES}\n{table} = [", *(line for each in concepts for line in each)]) + "\n]"
@@ -194,18 +219,20 @@ class _Writer:
         return f"penalty({value}, {term.category!r}, {number(term.penalty)})"
 
     def _quantified(self, clause: Quantified) -> str:
-        counted = Aggregate("count", None, clause.condition, clause.window)
+        counted = Aggregate("count", None, clause.condition, clause.window, clause.table)
         if clause.within:
             text = f"The greatest {value_text(counted)} within {span_text(clause.within)}"
             burst = (
                 f"longest_burst({self._rows(counted.where, counted.window)}, {self._length(clause.within)})"
             )
         matches = (
-            self._variable(clause, text, f"return {burst}") if clause.within else self._value(counted, False)
+            self._variable(clause, text, *self._on(clause), f"return {burst}")
+            if clause.within
+            else self._value(counted, False)
         )
         if clause.kind not in ("every", "percent"):
             return f"{matches} {'<=' if clause.forbids else '>='} {int(clause.amount or not clause.forbids)}"
-        rows = self._value(Aggregate("count", window=clause.window), False)
+        rows = self._value(replace(counted, where=None), False)
         if clause.amount is None:
             return f"{matches} == {rows}"
         return f"{matches} >= max({number(clause.amount)} * {rows} / 100, 1)"
@@ -220,7 +247,7 @@ class _Writer:
                 call = self._call(value, per_row)
                 return call if per_row else self._variable(value, value_text(value), f"return {call}")
             case Aggregate():
-                return self._variable(value, value_text(value), *self._aggregate(value))
+                return self._variable(value, value_text(value), *self._on(value), *self._aggregate(value))
             case _:
                 assert_never(value)
 
@@ -233,7 +260,9 @@ class _Writer:
     def _call(self, call: Call, per_row: bool) -> str:
         record = call.record
         given = dict(zip("xyz", (self._value(each, per_row) for each in call.arguments), strict=False))
-        given |= {"as_of": "bag.as_of"} if record.from_as_of else {}
+        if record.from_as_of:  # without an as-of, time runs to the last row of the argument's table
+            own = per_row or self._inputs.has_as_of
+            given["as_of"] = f"{'bag' if own else self._bag_of(call.arguments[0])}.as_of"
         missing = " or ".join(f"is_missing({name})" for name in given)
         given |= {"unit": self._unit(call)} if "{unit}" in record.python else {}
         if record.name not in self._defined:
@@ -304,21 +333,46 @@ def _concept(concept: Concept) -> Iterator[str]:
     yield "},"
 
 
-def _schema(inputs: Inputs) -> str:
-    """Return the code for what `read_bag` needs to know of the columns."""
-    schema = {
-        "rows": [name for name in inputs.columns if name not in inputs.features],
+def _schema(inputs: Inputs, tables: Iterable[str]) -> str:
+    """Return the code for what `read_bag` or `read_case` needs to know of the columns."""
+    of_rows = [name for name in inputs.columns if name not in inputs.features]
+    schema: dict[str, Any] = {
+        "rows": of_rows,
         "features": [name for name in inputs.columns if name in inputs.features],
         "time": inputs.time and inputs.time.name,
         "needs as-of": inputs.has_as_of,
         "as-of column": inputs.as_of_column,
         "as-of time": inputs.as_of_time,
     }
-    lines = [f"{key!r}: {value!r}," for key, value in schema.items()]
-    columns = [
-        f"    {name!r}: ({', '.join(map(str, _reader(each)))})," for name, each in inputs.columns.items()
-    ]
-    return "\n    ".join(["SCHEMA = {", *lines, "'columns': {", *columns, "},"]) + "\n}"
+    readers = {name: _reader(column) for name, column in inputs.columns.items()}
+    if plan := inputs.plan:
+        schema["rows"] = {
+            table: [name for name in of_rows if inputs.columns[name].table == table] for table in tables
+        }
+        used = [*schema["features"], *(name for names in schema["rows"].values() for name in names)]
+        schema["sources"] = {name: plan.source(name) for name in used if inputs.columns[name].kind != "time"}
+        ends = [*tables, *(join for join, _ in schema["sources"].values())]
+        joins = {join.name: join for end in ends for join in plan.path(end)}
+        schema["joins"] = {name: asdict(join) | {"rows of": plan.grain(name)} for name, join in joins.items()}
+        readers = {name: readers[name] for name in [*used, *filter(None, [schema["time"]])]}
+        readers |= {name: ("as_mixed", readers[name][1]) for name in plan.mixed if name in readers}
+        readers |= {
+            f"{name}.{join.time}": _reader(inputs.time_of(join)) for name, join in joins.items() if join.time
+        }
+    schema["columns"] = {
+        name: _Code(f"({reader}, {spelling})") for name, (reader, spelling) in readers.items()
+    }
+    lines = []
+    for key, value in schema.items():
+        entries = (
+            [f"    {name!r}: {each!r}," for name, each in value.items()] if isinstance(value, dict) else None
+        )
+        lines += [f"{key!r}: {value!r},"] if entries is None else [f"{key!r}: {{", *entries, "},"]
+    return "\n    ".join(["SCHEMA = {", *lines]) + "\n}"
+
+
+class _Code(str):
+    __repr__ = str.__str__
 
 
 def _reader(column: Column) -> tuple[str, dict[str, Any]]:

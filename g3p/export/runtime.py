@@ -1,6 +1,7 @@
 """What an exported Python module reads its input and computes with. Each export copies only what it needs."""
 
 import math
+import re
 import statistics  # noqa: F401  # for the records of functions
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, SupportsFloat
 
 from g3p.data.dates import microseconds, parse_date
 from g3p.data.meaning import read_level, read_number
-from g3p.data.numerals import MISSING_NUMBERS
+from g3p.data.numerals import MISSING_NUMBERS, is_plain_number
 
 
 class Row(dict[str, Any]):
@@ -25,6 +26,7 @@ class Bag(NamedTuple):
     rows: list[Row]  # in order of time
     features: dict[str, Any]
     as_of: Any  # or, if there is none, the time of the last row
+    tables: Any = None  # of a database: the same case with the rows of each table
 
 
 def is_missing(value: Any) -> bool:
@@ -130,6 +132,63 @@ def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
     return Bag(kept, features, kept[-1].time if end is None and kept else end)
 
 
+class Database:
+    """Tables of rows by name. Each is indexed by its keys when it is first joined."""
+
+    def __init__(self, tables: Any) -> None:
+        self._tables, self._rows, self._indexes = tables, dict[str, list[Any]](), dict[str, Any]()
+
+    def matches(self, join: dict[str, Any], parent: Any, schema: dict[str, Any]) -> list[Any]:
+        """Return the rows that have a parent's keys, each as its time, its place and itself."""
+        if (name := join["name"]) not in self._indexes:
+            if join["table"] not in self._rows:
+                self._rows[join["table"]] = list(look_up(self._tables, join["table"]))
+            self._indexes[name], time = {}, f"{name}.{join['time']}"
+            for place, row in enumerate(self._rows[join["table"]]):
+                when = join["time"] and read_value({time: look_up(row, join["time"])}, time, schema)
+                if when is not None or not join["time"]:
+                    self._indexes[name].setdefault(key_of(row, join["keys"]), []).append((when, place, row))
+        key = None if parent is None else key_of(parent, join["parent_keys"])
+        return [] if key is None else self._indexes[name].get(key, [])
+
+
+def read_case(tables: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
+    """Follow the joins from a case. At every step, a row counts only if its time is before the as-of."""
+    database = tables if isinstance(tables, Database) else Database(tables)
+    end = read_as_of(as_of, [case], schema) if schema["time"] else None
+    paths: dict[str, list[dict[str, Any]]] = {"cases": [{"cases": (None, 0, case)}]}  # by table of rows
+    for name, join in schema["joins"].items():
+        above = paths[schema["joins"].get(join["parent"], {"rows of": "cases"})["rows of"]]
+        paths[join["rows of"]] = []
+        for path in above:
+            found = database.matches(join, path[join["parent"]][2], schema)
+            found = [each for each in found if each[0] is None or end is None or each[0] < end]
+            found = found if join["many"] else found[:1] or [(None, 0, None)]
+            paths[join["rows of"]] += [path | {name: each} for each in found]
+
+    def row_of(path: dict[str, Any], names: list[str]) -> Row:
+        times = [each[0] for name, each in path.items() if name != "cases" and schema["joins"][name]["many"]]
+        row = Row({}, max(present(times), default=0))
+        for name in names:
+            join, column = schema["sources"].get(name, (None, None))
+            value = path[join][2] and look_up(path[join][2], column) if join else None
+            row[name] = read_value({name: value}, name, schema, end) if join else row.time
+        return row
+
+    bag = Bag([], row_of(paths["cases"][0], schema["features"]), end, {})
+    for table, names in schema["rows"].items():
+        in_order = sorted(paths[table], key=lambda path: path[table][1])
+        rows = sorted((row_of(path, names) for path in in_order), key=lambda row: row.time)
+        bag.tables[table] = bag._replace(rows=rows, as_of=rows[-1].time if end is None and rows else end)
+    return bag
+
+
+def key_of(row: Any, names: Iterable[str]) -> tuple[str, ...] | None:
+    """7, 7.0 and "7" are one key. One with a missing part is None."""
+    parts = ["" if is_missing(each := look_up(row, name)) else str(each).strip() for name in names]
+    return tuple(re.sub(r"^(-?\d+)\.0+$", r"\1", part) for part in parts) if all(parts) else None
+
+
 def read_as_of(given: Any, heads: list[Any], schema: dict[str, Any]) -> Any:
     """Return the as-of that was given, or else the one in the first of `heads`."""
     if given is None and heads and schema["as-of column"]:
@@ -163,13 +222,10 @@ def look_up(row: Any, name: str) -> Any:
 
 
 def rows_of_cases(rows: Any, cases: Any, bag: str) -> list[tuple[list[Any], Any]]:
-    def key(row: Any) -> str:
-        return str(look_up(row, bag)).strip().removesuffix(".0")
-
-    by_id: dict[str, list[Any]] = {}
+    by_id: dict[Any, list[Any]] = {}
     for row in rows:
-        by_id.setdefault(key(row), []).append(row)
-    return [(by_id.get(key(case), []), case) for case in cases]
+        by_id.setdefault(key_of(row, [bag]), []).append(row)
+    return [(by_id.get(key_of(case, [bag]), []), case) for case in cases]
 
 
 def as_category(value: Any, spelling: dict[str, Any]) -> str | None:
@@ -186,6 +242,11 @@ def as_number(value: Any, spelling: dict[str, Any]) -> float:
         return read_number(str(value), spelling)
     number = float(str(value) if type(value).__name__ == "float32" else value)  # as its shortest decimal
     return math.nan if number in spelling["missing numbers"] else number
+
+
+def as_mixed(value: Any, spelling: dict[str, Any]) -> float:
+    """Among numbers and words, whatever is not a plain number is missing."""
+    return as_number(value, spelling) if is_plain_number(str(value).strip(), ".") else math.nan
 
 
 def as_date(value: Any, spelling: dict[str, Any]) -> datetime | None:

@@ -10,10 +10,11 @@ from typing import assert_never
 
 from sqlglot import exp
 
-from g3p.data.columns import Column
+from g3p.data.columns import ROWS, Column
 from g3p.errors import G3PError, G3PWarning, suggestion
 from g3p.export.dialects import DIALECTS, Dialect, Sql, chained
 from g3p.export.inputs import Inputs
+from g3p.export.joins import JoinedSteps
 from g3p.export.steps import Step, Steps, Tables
 from g3p.export.variables import Variables
 from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
@@ -47,13 +48,15 @@ def to_sql(
         order,
         frozenset([float32] if isinstance(float32, str) else float32),
     )
+    if inputs.plan and table is not None:
+        raise G3PError("The model is of a database, whose tables keep the schema's names. Leave out --table.")
     if _scores_single_rows(model, inputs, table, bag_table):
         tables = replace(tables, cases=tables.cases or tables.rows)
         inputs = replace(inputs, features=set(inputs.columns), bag_table=True)
     elif inputs.bag is None and (tables.cases or inputs.time):
         raise G3PError("The query needs the column of ids, to find each case's rows. Name it with --bag.")
     _check_columns(model, inputs, tables, name)
-    steps = Steps(inputs, tables, DIALECTS[name])
+    steps = (JoinedSteps if inputs.plan else Steps)(inputs, tables, DIALECTS[name])
     # A model without time also runs on SQLite by default, so only one with time gets PostgreSQL's own forms.
     scorer = _Scorer(model, steps, "postgres" if name == "default" and inputs.time else name)
     columns = scorer.columns(model)
@@ -195,11 +198,11 @@ class _Scorer:
     def _probability(self, model: ConceptModel, suffix: str) -> Sql:
         steps, sql, boosting = self._steps, self._sql, model.boosting
 
-        def over_concepts(name: str, found: Sql) -> Sql:
+        def over_concepts(name: str, found: Sql, empty: float = 0) -> Sql:
             if len(self._members) > 1:
                 own = sql("{0} = {1}", self._concepts.member, self._literal(self._members.index(model)))
                 found = self._dialect.filtered(found, own)
-            return steps.add(steps.variables, f"{name} {suffix}", found)
+            return self._concepts.rows.measure(f"{name} {suffix}", found, empty)
 
         if boosting is None:
             return over_concepts("probability", sql("MAX({0})", self._concepts.presence(model)))
@@ -207,7 +210,9 @@ class _Scorer:
         if model.concepts:
             presence = sql("(1 + {0}) / 2" if boosting.one_sided else "{0}", self._concepts.presence(model))
             votes = f"SUM({{0}} * LN(({n} * {{1}} + 1) / ({n} * (1 - {{1}}) + 1)))"
-            parts.append(over_concepts("votes", sql(votes, self._concepts.weight, presence)))
+            weights = sum(each.weight if each.positive else -each.weight for each in model.concepts)
+            absent = 0 if boosting.one_sided else -weights * math.log(n + 1)
+            parts.append(over_concepts("votes", sql(votes, self._concepts.weight, presence), absent))
         most = 2 * abs(boosting.prior) + math.log(n + 1) * sum(each.weight for each in model.concepts)
         return self._logistic(steps.add(self._totals, f"log_odds {suffix}", chained(exp.Add, parts)), most)
 
@@ -223,18 +228,21 @@ class _Concepts:
         self._steps, self._sql, self._literal = steps, steps.dialect.sql, steps.dialect.literal
         self._all = [concept for model in models for concept in model.concepts]
         self._table = steps.step("concepts")
+        self.rows = rows = steps.history(
+            steps.inputs.table_of(self._all[0].summary.condition) if steps.inputs.plan else ROWS
+        )
         self._number = self._constant("concept", list(range(1, len(self._all) + 1)))
         self.member = self._constant("member", [n for n, model in enumerate(models) for _ in model.concepts])
         weights = [float(each.weight if each.positive else -each.weight) for each in self._all]
         self.weight = self._constant("weight", weights)
-        kept = [*steps.variables.kept, *map(steps.dialect.text, (self._number, self.member, self.weight))]
+        kept = [*rows.grouped.kept, *map(steps.dialect.text, (self._number, self.member, self.weight))]
         distances, self._presences = steps.step("distances", *kept), steps.step("presences", *kept)
-        distances.source = f"{steps.history.name} CROSS JOIN {self._table.name}"
+        distances.source = f"{rows.step.name} CROSS JOIN {self._table.name}"
         distances.materialized, self._presences.group_by = True, kept
         distance = chained(exp.Add, list(self._terms()) or [self._literal(0)])
         self._distance = steps.add(distances, "distance", distance)
-        steps.row_steps += [self._table, distances, self._presences]
-        steps.windows.append(None)
+        rows.row_steps += [self._table, distances, self._presences]
+        rows.windows.append(None)
 
     def presence(self, model: ConceptModel) -> Sql:
         if model.combine == "most-likely-cause":
@@ -267,9 +275,7 @@ class _Concepts:
             yield sql(text, scale, self._steps.column(name), literal(fill), centre)
         if costs:
             yield sql("CAST({0} AS DOUBLE)", exp.Case(this=self._number, ifs=costs, default=literal(0)))
-        for is_row in (
-            self._steps.is_real() + self._steps.is_visible()
-        ):  # anything else is far from every concept
+        for is_row in self.rows.is_real() + self.rows.is_visible():  # all else is far from every concept
             yield sql("CASE WHEN {0} THEN 0 ELSE 1000 END", is_row)
 
     def _cost(self, axis: NominalAxis) -> Sql:
@@ -283,25 +289,17 @@ class _Concepts:
 def _header(steps: Steps, notices: list[str]) -> Iterator[str]:
     """Yield the lines of the comment that says what the query expects."""
     inputs, tables, dialect = steps.inputs, steps.tables, steps.dialect
-    cases, rows = ({inputs.bag: ""} if inputs.bag else {} for _ in range(2))
-    if inputs.time and inputs.as_of_column:
-        (cases if tables.cases else rows)[inputs.as_of_column] = dialect.types[steps.kind(inputs.time)]
-    for name, column in inputs.columns.items():
-        (cases if steps.is_of_cases(name) else rows)[name] = dialect.types.get(
-            steps.kind(column), "FLOAT(24)"
-        )
-    if tables.order:
-        rows.setdefault(tables.order, "")
     each = f"row of the table {dialect.table(tables.cases or tables.rows)}"
     each = dialect.name(inputs.bag) if inputs.bag and not tables.cases else each
     yield visible(f"A g3p model for {dialect.title}, with a result for each {each}. It expects:")
-    for table, columns in [(tables.cases, cases), (steps.reads_rows and tables.rows, rows)]:
-        if table:
-            listed = ", ".join(f"{dialect.name(name)} {kind}".rstrip() for name, kind in columns.items())
-            yield from _wrapped(f"{dialect.table(table)} ({listed})", "  ")
+    for table, columns in steps.expected().items():
+        listed = ", ".join(f"{dialect.name(name)} {kind}".rstrip() for name, kind in columns.items())
+        yield from _wrapped(f"{table} ({listed})", "  ")
     keys = " or ".join(dialect.name(name) for name in (inputs.bag, inputs.as_of_column) if name)
     sentences = [f"A missing value is NULL{f', and no {keys} is missing' * bool(keys)}."]
-    if tables.cases and steps.reads_rows:
+    if inputs.plan:
+        sentences.append("The keys of a join are integers on both sides, or text on both.")
+    elif tables.cases and steps.reads_rows:
         sentences.append("The ids are integers in both tables, or text in both.")
     if "number" in map(steps.kind, inputs.columns.values()):
         sentences.append("Numbers may also be integers or DECIMAL, but 32-bit floats need --float32.")
@@ -320,7 +318,7 @@ def _notices(steps: Steps) -> Iterator[str]:
             f"Training had to interpret the text in {', '.join(written)}, which the query does not do. "
             "Load the typed tables that `g3p convert --like MODEL` writes."
         )
-    if steps.row_number:
+    if any(history.row_number for history in steps.histories.values()):
         yield (
             f"The model depends on the order of the rows{' of one time' * bool(steps.inputs.time)}, and "
             "the query takes them as they are stored. If a column holds their order, name it with --order."

@@ -1,12 +1,14 @@
 """The steps of a SQL query that read its tables, and pair each case with the rows from before its as-of."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from sqlglot import exp
 
-from g3p.data.columns import Column
+from g3p.data.columns import ROWS, Column
+from g3p.data.database.schema import CASES
 from g3p.errors import G3PError
 from g3p.export.dialects import Dialect, Sql, chained, table_parts
 from g3p.export.inputs import PARAMETER, Inputs, Names, span_name, ticks
@@ -27,6 +29,7 @@ class Step:
     comments: dict[str, str] = field(default_factory=dict)
     group_by: list[str] = field(default_factory=list)
     materialized: bool = False
+    reads: bool = False  # whether it takes columns from a table of rows, and so keeps their names
     values: dict[str, Sequence[float]] = field(
         default_factory=dict
     )  # by column, if it is a table of constants
@@ -43,28 +46,32 @@ class Tables:
 class Steps:
     """The steps up to the aggregates. Each gains its columns as they are asked for.
 
-    `population` has a row for each case of a bag table, and `history` pairs each with its rows, or with one
-    row of NULLs if it has none. Without a bag table, `history` is all the rows, so that no id is lost, and
-    each aggregate leaves out the later ones. `row_steps` add what a row must know of its case's other rows.
+    `population` has a row for each case of a bag table. Without one, it is the step of the `History`.
+    `variables` has a row for each case, with its aggregates and whatever is carried there.
     """
 
     def __init__(self, inputs: Inputs, tables: Tables, dialect: Dialect) -> None:
         self.inputs, self.tables, self.dialect = inputs, tables, dialect
-        self._unused = {*inputs.columns, *filter(None, [inputs.bag, inputs.as_of_column, tables.order])}
+        own = (name for name in inputs.columns if not inputs.plan or inputs.plan.source(name)[0] == CASES)
+        self._unused = {*own, *filter(None, [inputs.bag, inputs.as_of_column, tables.order])}
         self.names = Names(self._unused)
         self._added: dict[tuple[str, str], str] = {}  # by step and SQL, the name of a column
         self._columns: dict[str, Sql] = {}
-        self._step_names = Names(table_parts(name)[-1] for name in (tables.rows, tables.cases) if name)
-        self.history, self.variables = self.step("history"), self.step("variables")
-        self.population, self._alias = (self.step("population"), "c") if tables.cases else (self.history, "r")
-        self.row_steps: list[Step] = []
-        self.windows: list[Span | None] = []  # one for each use of the rows
-        self.row_number: str | None = None  # the name of the rows' numbers, once their order matters
+        linked = [join.table for join in inputs.plan.joins] if inputs.plan else [table_parts(tables.rows)[-1]]
+        self._step_names = Names([*linked, *table_parts(tables.cases or CASES)[-1:]])
+        self.population = self.step("population" if tables.cases else "history")
+        self.variables, self._alias = self.step("variables"), "c" if tables.cases else "r"
+        self.histories: dict[str, History] = {}
         self.id, self.key = self._identify()
         self._parameters = self._parameter_steps()
         self.as_of = None
         if inputs.has_as_of:
             self.as_of = self.carry(self.add(self.population, inputs.as_of_column or "as_of", self._as_of()))
+
+    def history(self, table: str) -> "History":
+        if table not in self.histories:
+            self.histories[table] = self._new_history(table)
+        return self.histories[table]
 
     def step(self, name: str, *kept: str) -> Step:
         return Step(self._step_names.new(name), kept=list(kept))
@@ -72,7 +79,7 @@ class Steps:
     def add(self, step: Step, name: str, value: Sql, comment: str = "") -> Sql:
         """Give a step a column, unless it has that value already, and return a reference to the column."""
         if (found := self._added.get(key := (step.name, self.dialect.text(value)))) is None:
-            own = name in self._unused and name[:1].isalnum() and step in (self.population, self.history)
+            own = name in self._unused and name[:1].isalnum() and (step is self.population or step.reads)
             found = self._added[key] = name if own else self.names.new(name)
             self._unused.discard(found)
             step.columns[found], step.comments[found] = value.copy(), comment
@@ -97,64 +104,55 @@ class Steps:
         return "float32" if column.spelling.float32 or column.name in self.tables.float32 else "number"
 
     def column(self, name: str) -> Sql:
-        """Return a column of either table as the model sees it."""
+        """Return a column of any table as the model sees it."""
         if name not in self._columns:
             self._columns[name] = self._added_column(name)
         return self._columns[name].copy()
 
+    def stored(self, name: str) -> Sql:
+        """Return a column as its table holds it."""
+        return self.dialect.column(name, "c" if self.is_of_cases(name) else "r")
+
+    def read(self, column: Column, stored: Sql) -> Sql:
+        return self.dialect.sql(self.dialect.readers.get(self.kind(column), "{0}"), stored)
+
     def _added_column(self, name: str) -> Sql:
         column, of_cases = self.inputs.columns[name], self.is_of_cases(name)
-        value = self._read(column, self.dialect.column(name, "c" if of_cases else "r"))
+        step = self.population if of_cases else self.history(column.table).step
+        if column.kind == "time":
+            return self.add(step, name, self.history(column.table).read_time())
+        value = self.read(column, self.stored(name))
         markers = {"number": column.spelling.description["missing numbers"], "text": column.spelling.missing}
         for marker in markers.get("text" if column.kind == "level" else column.kind, ()):
             value = self.dialect.sql("NULLIF({0}, {1})", value, self.dialect.literal(marker))
         if column.kind == "date":
             value = self.in_utc(value, column)
         if column.kind == "date" and self.as_of and self.inputs.clock.dated:
-            end = _of_case(self.end()) if self.tables.cases and not of_cases else self._read_as_of()
+            end = self.read_as_of() if step is self.population else of_case(self.end())
             value = self.dialect.sql("CASE WHEN {0} < {1} THEN {0} END", value, self.in_utc(end))
-        return self.add(self.population if of_cases else self.history, name, value)
+        return self.add(step, name, value)
 
     def in_utc(self, time: Sql, column: Column | None = None) -> Sql:
         """Return a time of the rows' clock, or of another column's, as functions need it: without a zone."""
         zoned = (column or self._time_column).clock.zoned
         return self.dialect.sql(self.dialect.in_utc, time) if zoned and self.dialect.in_utc else time
 
-    def time(self) -> Sql:
-        return self.column(self._time_column.name)
-
     def end(self) -> Sql:
-        """Return, for a row, its case's as-of, or else the time of the case's last row."""
+        """Return the as-of, as times are read."""
+        return self.add(self.population, "history_end", self.read_as_of())
+
+    def read_as_of(self) -> Sql:
+        return self.read(self._time_column, self._as_of())
+
+    def has_passed(self, time: Column, stored: Sql, *, of_cases: bool = False) -> Sql:
+        """Return the part of a join that keeps the future out. `of_cases` says that it is in `population`."""
         if self.as_of is None:
-            return self.over("last_time", self.dialect.sql("MAX({0}) OVER ()", self.time()))
-        return self.add(self.population, "history_end", self._read_as_of())
-
-    def is_visible(self) -> list[Sql]:
-        """Return what a row must meet to be in its case's history, unless a join has seen to that."""
-        if self.tables.cases or not self.inputs.time:
-            return []
-        if self.as_of is None:
-            return [self.dialect.sql("{0} IS NOT NULL", self.time())]
-        return [self.dialect.sql("{0} < {1}", self.time(), self.end())]
-
-    def is_real(self) -> list[Sql]:
-        """Return what tells a real row from the row of NULLs, if there can be one."""
-        if not self.tables.cases:
-            return []
-        marker = self.time() if self.inputs.time else self.add(self.history, "row_id", self._row_id)
-        return [self.dialect.sql("{0} IS NOT NULL", marker)]
-
-    def in_window(self, window: Span) -> Sql:
-        if window.unit == BY_ROWS:
-            rank = self.dialect.template("ROW_NUMBER() OVER (ORDER BY {order} DESC)")
-            recency = self.over("recency", rank, *self.is_visible())
-            return self.dialect.sql("{0} <= {1}", recency, self.dialect.literal(int(window.length)))
-        if self.as_of and not self.inputs.clock.dated:
-            start = self.earlier(self._read_as_of(), window)
-            start = self.add(self.population, f"start {span_name(window)}", start)
-        else:
-            start = self.earlier(self.end(), window)
-        return self.dialect.sql("{0} >= {1}", self.time(), start)
+            return self.dialect.sql("{0} IS NOT NULL", stored)
+        if "time" in self.dialect.readers:
+            stored, end = self.read(time, stored), self.read_as_of() if of_cases else of_case(self.end())
+        else:  # as they are stored, so that an index can serve
+            end = self._as_of() if of_cases else of_case(self.as_of)
+        return self.dialect.sql("{0} < {1}", stored, end)
 
     def earlier(self, time: Sql, span: Span) -> Sql:
         clock, dialect = self.inputs.clock, self.dialect
@@ -170,63 +168,58 @@ class Steps:
         text = dialect.earlier.format("{0}", amount=amount, unit=unit, units=f"{unit.lower()}s")
         return dialect.sql(text, time)
 
-    def over(self, name: str, window: Sql, among: Sql | None = None) -> Sql:
-        """Name a window function of each case's rows, or of only those that meet the condition `among`."""
-        window = self.ordered(window.copy())
-        window.set("partition_by", [each.copy() for each in (self.key, among) if each is not None])
-        needs = {column.name for column in window.find_all(exp.Column)}
-        place = max((n for n, step in enumerate(self.row_steps, 1) if needs & set(step.columns)), default=0)
-        if self.dialect.syntax == "mysql":  # MariaDB mixes up the orders of several windows in one SELECT
-            places = (n for n, step in enumerate(self.row_steps) if window in step.columns.values())
-            place = next(places, len(self.row_steps))
-        if place == len(self.row_steps):
-            self.row_steps.append(self.step("sequences", "*"))
-        return self.add(self.row_steps[place], name, window)
-
-    def ordered(self, template: Sql) -> Sql:
-        """Put the order of the rows wherever a template has ORDER BY {order}."""
-        for place in [each for each in template.find_all(exp.Placeholder) if each.name == "_order"]:
-            keys = [*([self.time()] if self.inputs.time else []), self._tie_breaker()]
-            term = place.parent
-            assert term is not None and term.parent is not None
-            term.parent.set("expressions", [exp.Ordered(**term.args | {"this": key}) for key in keys])
-        return template
-
     @property
     def reads_rows(self) -> bool:
-        return bool(self.windows) or self.tables.cases is None
+        return self.tables.cases is None or any(each.windows for each in self.histories.values())
 
     def finished(self) -> list[Step]:
         """Return the steps in order. Call it once, when nothing more will be asked of them."""
-        dialect, cases, first = self.dialect, self.tables.cases, list(self._parameters)
-        parameters = "".join(f" CROSS JOIN {step.name} AS p" for step in first)
-        rows = dialect.table(self.tables.rows)
-        if self.row_number:
-            numbers = {self.row_number: dialect.template(dialect.row_number)}
-            first.append(Step(self._step_names.new("numbered_rows"), rows, ["*"], numbers))
-            rows = first[-1].name
-        rest = [self.history, *self.row_steps, self.variables]
+        dialect, cases, history = self.dialect, self.tables.cases, self.history(ROWS)
+        first, rows = history.numbered(dialect.table(self.tables.rows))
+        first, rest = self._parameters + first, [history.step, *history.row_steps, self.variables]
         if cases is None:
-            self.history.source = f"{rows} AS r{parameters}"
+            history.step.source = f"{rows} AS r{self._with_parameters}"
             return [*first, *rest]
-        self.population.source = f"{dialect.table(cases)} AS c{parameters}"
+        self.population.source = f"{dialect.table(cases)} AS c{self._with_parameters}"
         if not self.reads_rows:
             if self.inputs.bag:  # nothing is grouped, so the cases need no numbers
                 del self.population.columns[self.key.name]
             return [*first, self.population]
-        link = dialect.text(chained(exp.And, self._link()))
-        self.history.kept = ["c.*"]
-        self.history.source = f"{self.population.name} AS c\n  LEFT JOIN {rows} AS r ON {link}"
+        link = [dialect.sql("{0} = {1}", history.row_id, of_case(self.id))]
+        if history.time_column:
+            link += [self.has_passed(history.time_column, self.stored(history.time_column.name))]
+        on = dialect.text(chained(exp.And, link + history.is_recent()))
+        history.step.source = f"{self.population.name} AS c\n  LEFT JOIN {rows} AS r ON {on}"
         return [*first, self.population, *rest]
+
+    def expected(self) -> dict[str, dict[str, str]]:
+        """Return the tables that the query reads, with their columns and the types of those."""
+        inputs, tables, dialect = self.inputs, self.tables, self.dialect
+        cases, rows = ({inputs.bag: ""} if inputs.bag else {} for _ in range(2))
+        if inputs.time and inputs.as_of_column:
+            (cases if tables.cases else rows)[inputs.as_of_column] = self.type_of(inputs.time)
+        for name, column in inputs.columns.items():
+            (cases if self.is_of_cases(name) else rows)[name] = self.type_of(column)
+        if tables.order:
+            rows.setdefault(tables.order, "")
+        found = [(tables.cases, cases), (tables.rows if self.reads_rows else None, rows)]
+        return {dialect.table(table): columns for table, columns in found if table}
+
+    def type_of(self, column: Column) -> str:
+        return self.dialect.types.get(self.kind(column), "FLOAT(24)")
+
+    def _new_history(self, table: str) -> "History":
+        step = self.step("history", "c.*") if self.tables.cases else self.population
+        return History(self, step, self.variables, self.inputs.time)
+
+    @property
+    def _with_parameters(self) -> str:
+        return "".join(f" CROSS JOIN {step.name} AS p" for step in self._parameters)
 
     @property
     def _time_column(self) -> Column:
         assert self.inputs.time is not None
         return self.inputs.time
-
-    @property
-    def _row_id(self) -> Sql:
-        return self.dialect.column(self.inputs.bag or "", "r")
 
     def _identify(self) -> tuple[Sql, Sql]:
         """Return a case's id and its key. A bag table's rows are numbered, since an id can be many cases."""
@@ -262,42 +255,128 @@ class Steps:
         name = self.inputs.as_of_column
         return self.dialect.column(name, self._alias) if name else exp.column("as_of", "p")
 
-    def _read_as_of(self) -> Sql:
-        return self._read(self._time_column, self._as_of())
 
-    def _read(self, column: Column, stored: Sql) -> Sql:
-        return self.dialect.sql(self.dialect.readers.get(self.kind(column), "{0}"), stored)
+class History:
+    """The steps from one table's rows to its aggregates, which are in `grouped`.
+
+    `step` pairs each case of a bag table with its rows, or with one row of NULLs if it has none. Without a
+    bag table it is all the rows, so that no id is lost, and each aggregate leaves out the later ones.
+    `row_steps` add what a row must know of its case's other rows.
+    """
+
+    alias = "r"
+
+    def __init__(self, steps: Steps, step: Step, grouped: Step, time: Column | None) -> None:
+        self._steps, self._dialect, self.time_column = steps, steps.dialect, time
+        self.step, self.grouped, step.reads = step, grouped, True
+        self.row_steps: list[Step] = []
+        self.windows: list[Span | None] = []  # one for each use of the rows
+        self.row_number: str | None = None  # the name of the rows' numbers, once their order matters
+
+    def measure(self, name: str, aggregate: Sql, empty: float = math.nan, comment: str = "") -> Sql:
+        """Name an aggregate, which is `empty` where a case has no rows at all."""
+        return self._steps.add(self.grouped, name, aggregate, comment)
+
+    @property
+    def row_id(self) -> Sql:
+        return self._dialect.column(self._steps.inputs.bag or "", self.alias)
+
+    def time(self) -> Sql:
+        assert self.time_column is not None
+        return self._steps.column(self.time_column.name)
+
+    def read_time(self) -> Sql:
+        assert self.time_column is not None
+        return self._steps.read(self.time_column, self._steps.stored(self.time_column.name))
+
+    def end(self) -> Sql:
+        """Return, for a row, its case's as-of, or else the time of the case's last row."""
+        if self._steps.as_of is None:
+            return self.over("last_time", self._dialect.sql("MAX({0}) OVER ()", self.time()))
+        return self._steps.end()
+
+    def is_visible(self) -> list[Sql]:
+        """Return what a row must meet to be in its case's history, unless a join has seen to that."""
+        if self._steps.tables.cases or not self.time_column:
+            return []
+        if self._steps.as_of is None:
+            return [self._dialect.sql("{0} IS NOT NULL", self.time())]
+        return [self._dialect.sql("{0} < {1}", self.time(), self.end())]
+
+    def is_real(self) -> list[Sql]:
+        """Return what tells a real row from the row of NULLs, if there can be one."""
+        if not self._steps.tables.cases:
+            return []
+        marker = self.time() if self.time_column else self._steps.add(self.step, "row_id", self.row_id)
+        return [self._dialect.sql("{0} IS NOT NULL", marker)]
+
+    def is_recent(self) -> list[Sql]:
+        """Return the part of a join that leaves out the rows which are too old for every window."""
+        steps, lengths = self._steps, [window for window in self.windows if window and window.timed]
+        if steps.as_of is None or len(lengths) < len(self.windows):
+            return []
+        longest = max(lengths, key=lambda window: window.on(steps.inputs.clock))
+        return [
+            self._dialect.sql("{0} >= {1}", self.read_time(), steps.earlier(of_case(self.end()), longest))
+        ]
+
+    def in_window(self, window: Span) -> Sql:
+        steps, dialect = self._steps, self._dialect
+        if window.unit == BY_ROWS:
+            rank = dialect.template("ROW_NUMBER() OVER (ORDER BY {order} DESC)")
+            recency = self.over("recency", rank, *self.is_visible())
+            return dialect.sql("{0} <= {1}", recency, dialect.literal(int(window.length)))
+        if steps.as_of and not steps.inputs.clock.dated:
+            start = steps.earlier(steps.read_as_of(), window)
+            start = steps.add(steps.population, f"start {span_name(window)}", start)
+        else:
+            start = steps.earlier(self.end(), window)
+        return dialect.sql("{0} >= {1}", self.time(), start)
+
+    def over(self, name: str, window: Sql, among: Sql | None = None) -> Sql:
+        """Name a window function of each case's rows, or of only those that meet the condition `among`."""
+        window = self.ordered(window.copy())
+        window.set("partition_by", [each.copy() for each in (self._steps.key, among) if each is not None])
+        needs = {column.name for column in window.find_all(exp.Column)}
+        place = max((n for n, step in enumerate(self.row_steps, 1) if needs & set(step.columns)), default=0)
+        if self._dialect.syntax == "mysql":  # MariaDB mixes up the orders of several windows in one SELECT
+            places = (n for n, step in enumerate(self.row_steps) if window in step.columns.values())
+            place = next(places, len(self.row_steps))
+        if place == len(self.row_steps):
+            self.row_steps.append(self._steps.step("sequences", "*"))
+        return self._steps.add(self.row_steps[place], name, window)
+
+    def ordered(self, template: Sql) -> Sql:
+        """Put the order of the rows wherever a template has ORDER BY {order}."""
+        for place in [each for each in template.find_all(exp.Placeholder) if each.name == "_order"]:
+            keys = [*([self.time()] if self.time_column else []), self._tie_breaker()]
+            term = place.parent
+            assert term is not None and term.parent is not None
+            term.parent.set("expressions", [exp.Ordered(**term.args | {"this": key}) for key in keys])
+        return template
+
+    def numbered(self, table: str) -> tuple[list[Step], str]:
+        """Return the step that numbers a table's rows, if their order matters, and what to read them from."""
+        if not self.row_number:
+            return [], table
+        step = self._steps.step("numbered_rows", "*")
+        step.source, step.columns[self.row_number] = table, self._dialect.template(self._dialect.row_number)
+        return [step], step.name
 
     def _tie_breaker(self) -> Sql:
-        if (name := self.tables.order) in self.inputs.columns:
-            return self.column(name)
+        steps, dialect = self._steps, self._dialect
+        if (name := steps.tables.order) in steps.inputs.columns and not steps.inputs.plan:
+            return steps.column(name)
         if name is not None:
-            return self.add(self.history, name, self.dialect.column(name, "r"))
-        if not self.dialect.keeps_order:
+            return steps.add(self.step, name, dialect.column(name, self.alias))
+        if not dialect.keeps_order:
             raise G3PError(
-                f"The model depends on the order of the rows, which {self.dialect.title} does not keep. "
+                f"The model depends on the order of the rows, which {dialect.title} does not keep. "
                 "Name a column that holds it with --order."
             )
-        self.row_number = self.row_number or Names(self.inputs.columns).new("g3p_row")
-        return self.add(self.history, "row_order", exp.column(self.row_number, "r"))
-
-    def _link(self) -> list[Sql]:
-        sql = self.dialect.sql
-        link = [sql("{0} = {1}", self._row_id, _of_case(self.id))]
-        if (time := self.inputs.time) is None:
-            return link
-        stored = self.dialect.column(time.name, "r")
-        if self.as_of is None:
-            return [*link, sql("{0} IS NOT NULL", stored)]
-        read, end = self._read(time, stored), _of_case(self.end())
-        as_stored = "time" not in self.dialect.readers  # so that an index can serve
-        link.append(sql("{0} < {1}", *((stored, _of_case(self.as_of)) if as_stored else (read, end))))
-        lengths = [window for window in self.windows if window and window.unit != BY_ROWS]
-        if len(lengths) == len(self.windows):  # no older row can matter
-            longest = max(lengths, key=lambda window: window.on(time.clock))
-            link.append(sql("{0} >= {1}", read, self.earlier(end, longest)))
-        return link
+        self.row_number = self.row_number or Names(steps.inputs.columns).new("g3p_row")
+        return steps.add(self.step, "row_order", dialect.column(self.row_number, self.alias))
 
 
-def _of_case(column: Sql) -> Sql:
+def of_case(column: Sql) -> Sql:
     return exp.column(column.this.copy(), "c")

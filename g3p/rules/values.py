@@ -198,7 +198,8 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
         pairs = zip(self.arguments, self.record.takes, strict=True)
         arguments = [_evaluated_as(wanted, each, bags, per_row) for each, wanted in pairs]
         if self.record.from_as_of:
-            now = np.where(bags.sizes > 0, bags.ends - 1, np.nan) if bags.as_of is None else bags.as_of
+            rows = bags if per_row else table_of(self.arguments[0], bags)
+            now = np.where(rows.sizes > 0, rows.ends - 1, np.nan) if bags.as_of is None else bags.as_of
             arguments.insert(0, now[bags.owners] if per_row else now)
         with np.errstate(all="ignore"):
             return _in_unit(self, self.record.compute(*arguments), bags)
@@ -310,7 +311,7 @@ def table_of(node: Any, bags: Bags) -> Bags:
     if (table := getattr(node, "table", None)) is not None or len(bags.tables) == 1:
         return bags.on(table)
     tables = (each.table for each in map(bags.column, node.columns) if each.scope == "row")
-    return bags.on(next(tables, ROWS if ROWS in bags.tables else None))
+    return bags.on(next(tables, ROWS if ROWS in bags.tables else bags.tables[0]))
 
 
 def tables_in(node: Expression, bags: Bags) -> list[str]:
