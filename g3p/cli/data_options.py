@@ -42,6 +42,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "FILE",
         "help": "A table with a line for each case: its id, its features and its label.",
     },
+    "schema": {
+        "metavar": "FILE",
+        "help": "A TOML file that links the tables of DATA, a folder or a database. `g3p schema` drafts one.",
+    },
     "time": {"metavar": "COLUMN", "help": "The rows' time: dates, or plain numbers."},
     "time_unit": {"metavar": "NAME", "help": "What a plain-number time counts, such as minutes or cycles."},
     "as_of": {

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from g3p.data.passwords import without_password
 from g3p.errors import G3PError
 
 # Each command's module and function, in the order of the help.
@@ -23,6 +24,12 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(map(without_password, args)))
+        except G3PError as error:
+            raise click.ClickException(str(error)) from None
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

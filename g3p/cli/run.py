@@ -18,6 +18,7 @@ from g3p.cli.progress import Interruption, interruptible, progress_bar
 from g3p.cli.run_folder import CHECKPOINT, FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
 from g3p.cli.shared_options import RunOptions, in_parts, is_large, test_source
 from g3p.cli.terminal import print_json, print_result
+from g3p.data.passwords import without_password
 from g3p.errors import G3PError, G3PWarning
 from g3p.evaluation.cross_validation import Examples
 from g3p.evaluation.held_out import Choice, FoldFits, Folds, held_out_splits
@@ -184,7 +185,7 @@ def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> 
         write_text(folder / FRONT, safe_csv(front_table(model, padded=True)))
     facts = {
         "Data": visible(options.data or "the bundled Musk1"),
-        "Command": visible(shlex.join(["g3p", *sys.argv[1:]])),
+        "Command": visible(shlex.join(["g3p", *map(without_password, sys.argv[1:])])),
     }
 
     def keep(name: str, figure: Any) -> None:

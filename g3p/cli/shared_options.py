@@ -84,6 +84,8 @@ def budget_options(command: Command) -> Command:
 
 
 def is_large(data: str | None, reading: Reading, budget: Budget) -> bool:
+    if reading.options.schema is not None:
+        return False
     return data is not None and budget.is_exceeded_by(data, reading.keywords.get("bag_table"))
 
 

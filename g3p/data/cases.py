@@ -18,7 +18,7 @@ from g3p.data.guards import is_prose, reason_to_exclude
 from g3p.data.options import Options
 from g3p.data.ranges import Integers, offsets_of
 from g3p.data.raw_columns import RawColumn, Text
-from g3p.data.roles import Roles
+from g3p.data.roles import Roles, cases_read, to_remember
 from g3p.data.table import Table, listing, warn
 from g3p.data.times import Calendar, holds_dates, holds_durations, read_dates, read_times
 from g3p.errors import DataError
@@ -109,6 +109,32 @@ class TypedTable:
                     reason,
                 )
 
+    def as_of(self, ticks: Integers, problem: str) -> Integers:
+        """Each bag's as-of, from one for each line or one for all."""
+        per_line = np.broadcast_to(ticks, self.grouping.bag_of_row.shape)
+        as_of = self.grouping.largest(per_line)
+        agreed = as_of[self.grouping.bag_of_row]
+        self._refuse((agreed == NO_TIME) | ((per_line != agreed) & (per_line != NO_TIME)), problem)
+        return as_of
+
+    def weights(self) -> NDArray[np.float64] | None:
+        if self.roles.weight is None:
+            return None
+        per_line = self.take(self.roles.weight).as_numbers()
+        weights = self.grouping.largest(per_line)
+        agreed = weights[self.grouping.bag_of_row]
+        wrong = ~(agreed >= 0) | (per_line < agreed)
+        self._refuse(wrong, f"needs one weight of zero or more in {self.roles.weight!r}.")
+        return weights
+
+    def _refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
+        if wrong.any():
+            line = int(wrong.argmax())
+            raise DataError(f"{self.table.where(line)}: {self.grouping.name(line)} {problem}")
+
+    def _reason_to_exclude(self, raw: RawColumn, typed: Any) -> str | None:
+        return reason_to_exclude(raw.name, typed, self.grouping, unnamed=raw.name in self.table.blank)
+
     def _add_as_inferred(self, raw: RawColumn) -> None:
         if raw.series.dtype == object and _holds_lists(raw.series):
             return self.exclude(raw, "lists or records")
@@ -119,10 +145,9 @@ class TypedTable:
         if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):
             return self.columns.update([raw.as_kind("text")])
         typed = raw.inferred()
-        nameless = raw.name in self.table.blank
-        if nameless and not isinstance(typed, Text) and np.isnan(typed).all():
+        if raw.name in self.table.blank and not isinstance(typed, Text) and np.isnan(typed).all():
             return None  # a spacer in a spreadsheet
-        if reason := reason_to_exclude(raw.name, typed, self.grouping, unnamed=nameless):
+        if reason := self._reason_to_exclude(raw, typed):
             return self.exclude(raw, reason, typed if isinstance(typed, Text) else None)
         return self.columns.update([raw.stored(typed, "level")])
 
@@ -165,6 +190,17 @@ class BagsBuilder:
     def reasons(self) -> dict[str, str]:
         """Each excluded column, with the reason."""
         return self.rows.reasons | (self.cases.reasons if self.cases else {})
+
+    @property
+    def layout(self) -> dict[str, Any]:
+        return self.whole.table.layout
+
+    def reading(self) -> dict[str, Any]:
+        """For `Bags.reading`."""
+        options = self.whole.options
+        if options.remembered:
+            return {**options.remembered, **cases_read(options, self.roles), "bag": self.roles.bag}
+        return to_remember(self.whole.table, options, self.roles)
 
     def infer_columns(self) -> None:
         if not self.join.sizes.any():
@@ -225,7 +261,7 @@ class BagsBuilder:
             else None,
             named=table.named,
             source_names=tuple(table.names),
-            weights=self._weights(),
+            weights=self.per_case.weights(),
             tabular=grouping.tabular,
             **about,
         )
@@ -252,7 +288,7 @@ class BagsBuilder:
         if roles.as_of is not None:
             columns.append(per_case.take(roles.as_of))
         elif per_case.options.as_of is not None:
-            columns.append(_AsOfOption(per_case.options))
+            columns.append(AsOfOption(per_case.options))
         clock, (times, *ends) = read_times(columns, known, plain=roles.kinds.get(roles.time) == "number")
         self.calendar = Calendar.of(clock, [times, *ends])
         if self.whole.grouping.tabular and (times == NO_TIME).any():
@@ -260,30 +296,8 @@ class BagsBuilder:
         time = Column(roles.time, kind="time", clock=replace(clock, cut=bool(ends)))
         if not ends:
             return time, times, None
-        per_line = np.broadcast_to(ends[0], per_case.grouping.bag_of_row.shape)
-        as_of = per_case.grouping.largest(per_line)
-        agreed = as_of[per_case.grouping.bag_of_row]
-        wrong = (agreed == NO_TIME) | ((per_line != agreed) & (per_line != NO_TIME))
         cure = "" if self.cases else " To judge one id at several times, list its cases in a --bag-table."
-        self._refuse(wrong, f"needs one as-of time in {columns[1].name!r}.{cure}")
-        return time, times, as_of
-
-    def _weights(self) -> NDArray[np.float64] | None:
-        if self.roles.weight is None:
-            return None
-        per_line = self.per_case.take(self.roles.weight).as_numbers()
-        weights = self.per_case.grouping.largest(per_line)
-        agreed = weights[self.per_case.grouping.bag_of_row]
-        wrong = ~(agreed >= 0) | (per_line < agreed)
-        self._refuse(wrong, f"needs one weight of zero or more in {self.roles.weight!r}.")
-        return weights
-
-    def _refuse(self, wrong: NDArray[np.bool_], problem: str) -> None:
-        if wrong.any():
-            line = int(wrong.argmax())
-            raise DataError(
-                f"{self.per_case.table.where(line)}: {self.per_case.grouping.name(line)} {problem}"
-            )
+        return time, times, per_case.as_of(ends[0], f"needs one as-of time in {columns[1].name!r}.{cure}")
 
     def _why_all_are_empty(self) -> str:
         rows, cases = self.whole, self.per_case
@@ -320,7 +334,7 @@ def load_table(table: Table, options: Options, roles: Roles, *, joined: bool = F
     return TypedTable(table, options, roles, grouping)
 
 
-class _AsOfOption(RawColumn):
+class AsOfOption(RawColumn):
     """An as-of that is the same for every bag, as a column of one value."""
 
     def __init__(self, options: Options) -> None:

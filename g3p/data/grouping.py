@@ -117,7 +117,7 @@ def join_rows(rows: Grouping, cases: Grouping | None, times: Integers | None, as
     if cases is None and times is None:
         return Join(None, rows, np.diff(rows.offsets), None, {})
     ids = (cases or rows).ids
-    id_of_row = rows.bag_of_row if cases is None else places_of(rows.ids, ids)[rows.bag_of_row]
+    id_of_row = rows.bag_of_row if ids is rows.ids else places_of(rows.ids, ids)[rows.bag_of_row]
     id_of_case = np.arange(len(ids)) if cases is None else cases.bag_of_row
     unwanted = {"no_case": id_of_row < 0}
     if times is not None:

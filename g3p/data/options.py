@@ -44,6 +44,7 @@ class Options:
     text: Sequence[ColumnKey] = ()
     date_order: Order | None = None
     time_unit: str | None = None
+    schema: Any = None
     missing_in: Sequence[tuple[str, str]] = ()  # columns, each with a marker of its own
     preferred: Any = None  # the positive class, if none is given and it is one of two
     attributes: Sequence[str] = ()  # a model's, where its data had a header
@@ -74,7 +75,7 @@ class Options:
     def for_bag_table(self) -> "Options":
         """The encoding is that of every file. The rows' layout only settles what this one leaves open."""
         layout = {name: getattr(self, name) for name in LAYOUT if getattr(self, name) is not None}
-        unset: dict[str, Any] = dict.fromkeys({*LAYOUT, "time", "bag_table"} - {"encoding"})
+        unset: dict[str, Any] = dict.fromkeys({*LAYOUT, "time", "bag_table", "schema"} - {"encoding"})
         return replace(self, **unset, remembered={**self.remembered, **layout, "sheet": None, "time": None})
 
     @property

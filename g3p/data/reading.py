@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import pandas as pd
@@ -13,6 +13,10 @@ from g3p.data.bags import Bags, Label
 from g3p.data.cases import BagsBuilder, read_as
 from g3p.data.class_names import class_counts, is_numeric, named_class
 from g3p.data.columns import Column
+from g3p.data.database.builder import DatabaseBuilder
+from g3p.data.database.schema import Link
+from g3p.data.database.sources import open_database
+from g3p.data.database.tables import Match
 from g3p.data.drift import changes
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE, memory_table
@@ -30,10 +34,8 @@ from g3p.data.raw_columns import RawColumn, respelt
 from g3p.data.roles import (
     Roles,
     align,
-    cases_read,
     lacks_as_of,
     prediction_roles,
-    to_remember,
     training_roles,
     with_markers,
 )
@@ -86,6 +88,7 @@ class Understood:
     layout: Mapping[str, Any]
     excluded: Mapping[str, str]  # each column with its reason
     left_out: Mapping[str, int]  # rows, by reason
+    links: Mapping[Link, Match] = field(default_factory=dict)  # of a database
 
 
 def read(
@@ -112,6 +115,7 @@ def read(
     text: Sequence[ColumnKey] = (),
     date_order: Order | None = None,
     time_unit: str | None = None,
+    schema: Any = None,
     like: Any = None,
 ) -> tuple[Bags, Any]:
     """Read bags, in order of first appearance or in the bag table's, and an array with one label for each.
@@ -144,6 +148,8 @@ def read(
         text: Columns that hold free text, even if they look like categories or identifiers.
         date_order: "dmy", "mdy" or "ymd", for dates like 01/02/2024.
         time_unit: What a time that is a plain number counts, such as "minutes" or "cycles".
+        schema: A TOML file, or a dict of the same form, that links the tables of a database. The source is
+            then a folder, a workbook, a SQLite or DuckDB file, a PostgreSQL URL or a dict of frames.
         like: A fitted estimator, whose training data this is to be read like. It then needs no labels.
     """
     keywords = {name: value for name, value in locals().items() if name not in ("source", "like")}
@@ -177,12 +183,7 @@ def read_like(
 ) -> tuple[Bags, NDArray[Any] | None]:
     """What `read_for` does, which needs no fit."""
     options = as_remembered(options, model)
-    with open_tables(source, options) as (table, cases):
-        options, roles = settle_roles(table, cases, options, model, needed)
-        clock = next((column.clock for column in model.schema if column.kind == "time"), None)
-        if clock and clock.cut and roles.as_of is None and options.as_of is None:
-            raise lacks_as_of(options.remembered.get("as_of"))
-        builder = BagsBuilder(table, cases, options, roles, clock)
+    with _builder(source, options, model, needed) as builder:
         try:
             name, labels = _labels(builder, model.classes)
         except DataError:
@@ -191,25 +192,26 @@ def read_like(
             name, labels = None, None
         if need_labels and labels is None:
             usual = options.remembered.get("label") or "label"
-            cure = "Give --label." if cases else "Give --label or --labels."
-            raise DataError(f"{(cases or table).source} has no label column {usual!r}. {cure}")
+            cure = "Give --label." if options.bag_table is not None else "Give --label or --labels."
+            raise DataError(f"{builder.per_case.table.source} has no label column {usual!r}. {cure}")
         builder.follow_schema(model.schema, set(needed))
-        reading = {**options.remembered, **cases_read(options, roles), "bag": roles.bag, "label": name}
+        reading = builder.reading() | {"label": name}
         positive = model.classes[-1] if len(model.classes) == 2 else None
         return builder.bags(positive=positive, reading=reading), labels.y if labels else None
 
 
 def understand(source: Any, options: Options) -> Understood:
     """What `read` does, with the choices that it made."""
-    with open_tables(source, options) as (table, cases):
-        builder = BagsBuilder(table, cases, *settle_roles(table, cases, options))
-        options = builder.whole.options
+    with _builder(source, options) as builder:
+        table = builder.per_case.table
         name, labels = _labels(builder)
         builder.infer_columns()
-        reading = to_remember(table, options, builder.roles) | {"label": name}
+        reading = builder.reading() | {"label": name}
         y, positive = (labels.y, labels.positive) if labels else (None, None)
         bags = builder.bags(positive=positive, reading=reading, labels=None if y is None else y.copy())
-        warn_of_spellings(bags)
+        parts = list(_by_table(bags))
+        for part in parts:
+            warn_of_spellings(part)
         if labels is not None:
             if bags.tabular and options.bag is None:
                 guessed = options.label is None and options.labels is None and name != table.label
@@ -217,19 +219,51 @@ def understand(source: Any, options: Options) -> Understood:
                     refuse_doubtful_label(bags, name, table, numeric=labels.numeric)
                 refuse_unnoticed_bags(bags, labels.codes, table.source)
             told = labels.y if labels.numeric else labels.codes
-            (warn_of_copies if labels.numeric else warn_of_leaks)(bags, told)
-            if bags.as_of is None and not bags.tabular:
-                for column in bags.of_kind("time") or bags.of_kind("date"):
-                    warn_of_telling_times(bags, column, told)
-    return Understood(bags, y, table.layout, builder.reasons, builder.join.left_out)
+            for part in parts:
+                (warn_of_copies if labels.numeric else warn_of_leaks)(part, told)
+                if bags.as_of is None and not bags.tabular:
+                    for column in part.of_kind("time") or part.of_kind("date"):
+                        warn_of_telling_times(part, column, told)
+    if isinstance(builder, DatabaseBuilder):
+        return Understood(bags, y, builder.layout, builder.reasons, {}, builder.tables.matches)
+    return Understood(bags, y, builder.layout, builder.reasons, builder.join.left_out)
+
+
+def _by_table(bags: Bags) -> Iterator[Bags]:
+    """The cases with each table's columns alone, less the identifiers. The features go with the first."""
+    for name in bags.tables:
+        own = (each for each in bags.columns if name == (bags.table if each.scope == "bag" else each.table))
+        filled = (each for each in own if each.scope == "bag" or bags.on(name).n_rows)
+        yield bags.on(name).only(tuple(each for each in filled if not each.identifier))
+
+
+@contextmanager
+def _builder(
+    source: Any, options: Options, model: Training | None = None, needed: Collection[str] = ()
+) -> Iterator[BagsBuilder | DatabaseBuilder]:
+    if is_database(options):
+        with open_database(source) as database:
+            yield DatabaseBuilder(database, options, model.schema if model else None)
+        return
+    with open_tables(source, options) as (table, cases):
+        options, roles = settle_roles(table, cases, options, model, needed)
+        clock = (
+            next((column.clock for column in model.schema if column.kind == "time"), None) if model else None
+        )
+        if clock and clock.cut and roles.as_of is None and options.as_of is None:
+            raise lacks_as_of(options.remembered.get("as_of"))
+        yield BagsBuilder(table, cases, options, roles, clock)
+
+
+def is_database(options: Options) -> bool:
+    return options.schema is not None or "database" in options.remembered
 
 
 def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each bag's id and label, without the work of reading its attributes."""
-    with open_tables(source, options) as (table, cases):
-        builder = BagsBuilder(table, cases, *settle_roles(table, cases, options))
+    with _builder(source, options) as builder:
         if (labels := _labels(builder)[1]) is None:
-            raise DataError(f"{table.source} has no labels. Give --label.")
+            raise DataError(f"{builder.per_case.table.source} has no labels. Give --label.")
         return builder.per_case.grouping.ids, labels.y
 
 
@@ -266,7 +300,9 @@ def open_tables(source: Any, options: Options) -> Iterator[tuple[Table, Table | 
         yield rows, cases
 
 
-def _labels(builder: BagsBuilder, known: Sequence[Label] | None = None) -> tuple[str | None, Labels | None]:
+def _labels(
+    builder: BagsBuilder | DatabaseBuilder, known: Sequence[Label] | None = None
+) -> tuple[str | None, Labels | None]:
     roles, per_case = builder.roles, builder.per_case
     if per_case.options.labels is not None:
         return separate_labels(per_case.options, per_case.grouping, roles.bag, known)

@@ -12,7 +12,7 @@ from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
 _KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}
-_AS_OF_NAME = re.compile(r"(?i)(as[\W_]?of|cut[\W_]?off[\W_]?(?=date|time))[\W_]?(date|time)?")
+AS_OF_NAME = re.compile(r"(?i)(as[\W_]?of|cut[\W_]?off[\W_]?(?=date|time))[\W_]?(date|time)?")
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     ignore = _find_all(tables, options.ignore, "--ignore") | rows.ignored | per_case.ignored
     bag = _bag(rows, cases, options, rows.bag or rows.match(*BAG_NAMES))
     weight = _chosen(per_case, options.weight_column, "--weight-column", per_case.match(WEIGHT_NAME))
-    time, as_of = _chosen(rows, options.time, "--time", None), _as_of(per_case, options)
+    time, as_of = _chosen(rows, options.time, "--time", None), as_of_column(per_case, options)
     named = (
         name for name in (per_case.label, *map(per_case.match, LABEL_NAMES)) if name and name not in ignore
     )
@@ -69,7 +69,7 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     if per_case.like_label and alike:
         message = f"{per_case.source} declares {listing(alike)} just as it does the label, {label!r}."
         warn(f"{message} Another label must not be learnt from: see --ignore.")
-    if cases and options.as_of is None and (unused := next(filter(_AS_OF_NAME.fullmatch, cases.names), None)):
+    if cases and options.as_of is None and (unused := next(filter(AS_OF_NAME.fullmatch, cases.names), None)):
         message = f"{cases.source} has the column {unused!r}, but rows from after it are being used."
         warn(f"{message} To leave them out, give --time and --as-of {unused}.")
     roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore)
@@ -100,7 +100,7 @@ def prediction_roles(
     weight = usual(per_case, before.get("weight_column"), WEIGHT_NAME)
     weight = _chosen(per_case, options.weight_column, "--weight-column", weight)
     time = _chosen(rows, options.time, "--time", rows.match(before.get("time")))
-    as_of = usual(per_case, before.get("as_of")) if options.as_of is None else _as_of(per_case, options)
+    as_of = usual(per_case, before.get("as_of")) if options.as_of is None else as_of_column(per_case, options)
     roles = Roles(_bag(rows, cases, options, bag), label, weight, time, as_of, kinds)
     return _checked(roles, rows, cases, options)
 
@@ -167,7 +167,7 @@ def _bag(rows: Table, cases: Table | None, options: Options, usual: str | None) 
     return bag
 
 
-def _as_of(per_case: Table, options: Options) -> str | None:
+def as_of_column(per_case: Table, options: Options) -> str | None:
     """The column that `--as-of` names, or None if it is a time."""
     if not isinstance(given := options.as_of, str):
         return None

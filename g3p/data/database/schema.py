@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from g3p.errors import DataError, suggestion
-from g3p.records import Record, decode
+from g3p.records import Record, decode, replace
 
 CASES = "cases"  # what a schema calls the bag table
 MAX_JOINS = 1000
@@ -43,14 +43,15 @@ class Link(NamedTuple):
         return f"{self.child}.{'+'.join(self.keys)} -> {self.parent}.{'+'.join(self.parent_keys)}"
 
 
-class Schema(Record, omit_defaults=True):
+class Schema(Record, omit_defaults=True, dict=True):
     """What a schema file holds. A column is written `table.column`."""
 
     links: tuple[str, ...]
     times: Mapping[str, str] = {}  # each dated table's time column
+    cases: str | None = None  # the table that is the bag table, if one is
     depth: int = 3  # the most links from the cases to a table of rows; a row's lookups take one fewer
     time_unit: str | None = None
-    ignore: tuple[str, ...] = ()  # tables and columns
+    ignore: tuple[str, ...] = ()  # tables, paths and columns
     types: Mapping[str, Type] = {}
     missing: Mapping[str, tuple[str | int | float, ...]] = {}
     special: Mapping[str, tuple[float, ...]] = {}  # numbers that are codes, such as -9 for "not asked"
@@ -75,6 +76,67 @@ class Schema(Record, omit_defaults=True):
         if schema.depth < 1:
             raise DataError(f"{name} must have a depth of 1 or more.")
         return schema
+
+    @cached_property
+    def parsed(self) -> list[Link]:
+        return list(dict.fromkeys(map(Link.parse, self.links)))
+
+    @property
+    def followed(self) -> list[Link]:
+        return [link for link in self.parsed if not {link.child, link.parent} & set(self.ignore)]
+
+    @cached_property
+    def tables(self) -> set[str]:
+        return {name for link in self.parsed for name in (link.child, link.parent)}
+
+    def keys(self, table: str) -> set[str]:
+        ends = (end for link in self.followed for end in (link[:2], link[2:]))
+        return {key for name, keys in ends if name == table for key in keys}
+
+    def columns(self, table: str) -> list[str]:
+        """Those that it names, other than to ignore them."""
+        said = (self.of_table(table, each) for each in (self.types, self.missing, self.special))
+        return sorted(self.keys(table).union(*said, filter(None, [self.times.get(table)])))
+
+    def ignored(self, table: str) -> set[str]:
+        return set(self.of_table(table, dict.fromkeys(self.ignore)))
+
+    def of_table(self, table: str, section: Mapping[str, Any]) -> dict[str, Any]:
+        """The entries of a section that are about one table, by column."""
+        return {key[len(table) + 1 :]: each for key, each in section.items() if self._table_of(key) == table}
+
+    def for_cases(self) -> "Schema":
+        """With the table that holds the cases called CASES. Any link from it to itself is dropped."""
+
+        def renamed(key: str) -> str:
+            own = self.cases and self.cases in (key, self._table_of(key))
+            return CASES + key.removeprefix(self.cases or "") if own else key
+
+        links = (
+            link._replace(child=renamed(link.child), parent=renamed(link.parent)) for link in self.parsed
+        )
+        sections = {
+            name: {renamed(key): each for key, each in getattr(self, name).items()}
+            for name in ("times", "types", "missing", "special")
+        }
+        kept = tuple(str(link) for link in links if not link.child == link.parent == CASES)
+        schema = replace(self, links=kept, ignore=tuple(map(renamed, self.ignore)), **sections)
+        if not any(CASES in (link.child, link.parent) for link in schema.followed):
+            raise DataError(
+                "No link of the schema starts from the cases. Add one, such as 'cases.id -> customers.id', "
+                "or give --bag-table the name of a table that it links."
+            )
+        columns = (*schema.types, *schema.missing, *schema.special)
+        for key in [
+            *(schema.times.keys() - schema.tables),
+            *(each for each in columns if not schema._table_of(each)),
+        ]:
+            hint = suggestion(key.rpartition(".")[0] or key, schema.tables)
+            raise DataError(f"The schema names {key!r}, but no link has such a table.{hint}")
+        return schema
+
+    def _table_of(self, column: str) -> str | None:
+        return max((name for name in self.tables if column.startswith(f"{name}.")), key=len, default=None)
 
 
 def _flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -130,6 +192,26 @@ class Plan(Record, dict=True):
     def path(self, name: str) -> tuple[Join, ...]:
         """The joins from the cases to this one."""
         return () if name == CASES else (*self.path(self.by_name[name].parent), self.by_name[name])
+
+    def table(self, name: str) -> str:
+        return CASES if name == CASES else self.by_name[name].table
+
+    def link(self, join: Join) -> Link:
+        up = Link(self.table(join.parent), join.parent_keys, join.table, join.keys)
+        return up if not join.many and up in self.schema.parsed else Link(*up[2:], *up[:2])
+
+    def without_ignored(self, tables: Mapping[str, Any]) -> "Plan":
+        """Less the paths that the schema ignores. All else that it ignores must be among the `tables`."""
+        ignore = self.schema.ignore
+        known = [*self.by_name, *self.schema.tables]
+        known += [f"{name}.{column}" for name, table in tables.items() for column in table.names]
+        for key in ignore:
+            if key not in known and self.schema._table_of(key) not in ignore:
+                raise DataError(
+                    f"The schema ignores {key!r}, which is no table, path or column.{suggestion(key, known)}"
+                )
+        kept = (join for join in self.joins if not any(each.name in ignore for each in self.path(join.name)))
+        return replace(self, joins=tuple(kept))
 
     def grain(self, name: str) -> str:
         """The table of rows that a join's columns belong to, or CASES if they are features."""

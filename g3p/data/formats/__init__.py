@@ -15,6 +15,7 @@ from g3p.data.formats.folders import files_of, folder_table
 from g3p.data.formats.frames import as_frame, indexed_table, is_parquet, memory_table, parquet_table
 from g3p.data.formats.matlab import is_matlab, matlab_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
+from g3p.data.formats.sql import Address, sql_table
 from g3p.data.options import Options
 from g3p.data.table import Table
 from g3p.errors import DataError
@@ -33,6 +34,10 @@ def open_table(given: Any, options: Options) -> Iterator[Table]:
     """The table in a file, a folder, a stream or memory. Its columns can be taken within the block."""
     if isinstance(given, Table):
         yield given
+        return
+    if address := Address.of(given):
+        with sql_table(address, given) as table:
+            yield table
         return
     if files := files_of(given):
         yield folder_table(str(given), files, options)

@@ -1,0 +1,146 @@
+"""Which rows of each table a case has: those that its keys lead to, from before its as-of at every step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from g3p.data.bags import Histories
+from g3p.data.clock import NO_TIME, Clock
+from g3p.data.database.schema import CASES, Join, Plan
+from g3p.data.database.tables import Tables
+from g3p.data.grouping import Grouping, join_rows
+from g3p.data.ranges import Integers, offsets_of, positions, reduce_ranges
+from g3p.errors import DataError
+
+EARLIEST = NO_TIME + 1  # the time of an undated row
+MAX_COPIES, ALWAYS_COPIED = 20, 5_000_000  # of a table's rows
+
+
+@dataclass(frozen=True)
+class Dated:
+    """The time column of a table."""
+
+    clock: Clock
+    ticks: Integers  # per row of the source
+    ends: Integers | None  # per case, the first tick that it may not see
+
+
+@dataclass(frozen=True)
+class _Below:
+    """Every source row of a table on a path, whichever cases there are."""
+
+    anchors: Integers  # per case, the row that its lookups end at, or -1
+    owners: Integers  # per source row, the anchor above it, or -1
+    times: Integers | None  # per source row, the latest on its path
+    ends: Integers | None
+
+
+class Joined:
+    """The source row that each join brings to each case, or to each stored row of a table; -1 for none."""
+
+    def __init__(self, plan: Plan, tables: Tables, dated: Mapping[str, Dated], cases: int) -> None:
+        self._plan, self._tables, self._dated = plan, tables, dated
+        self._below: dict[str, _Below] = {}
+        self.rows: dict[str, Integers] = {CASES: np.arange(cases)}
+        self.histories: dict[str, Histories] = {}
+        self.times: dict[str, Integers] = {}  # per stored row
+        self.left_out: dict[str, dict[str, int]] = {}
+        for join in plan.joins:
+            if join.many:
+                self._add_table(join)
+            elif plan.grain(join.name) == CASES:
+                self._look_up(join)
+                self._hide_later(join, np.arange(cases))
+
+    def _look_up(self, join: Join) -> None:
+        link = self._plan.link(join)
+        match = self._tables.follow(link)
+        if link == (self._plan.table(join.parent), join.parent_keys, join.table, join.keys):
+            found = match.parents
+        else:  # one to one, against the link's direction
+            if match.children.max(initial=0) > 1:
+                raise DataError(
+                    f"In training, the link {link} was one to one, but here several rows of {join.table} "
+                    "have one key. Remove the duplicates, or train again."
+                )
+            found = np.full(len(match.first) + 1, -1)
+            found[match.parents] = np.arange(len(match.parents))
+            found = gathered(found, match.first, -1)
+        self.rows[join.name] = gathered(found, self.rows[join.parent], -1)
+
+    def _hide_later(self, join: Join, cases: Integers) -> None:
+        """A dated lookup counts once its time has passed. Each row is judged for one of the `cases`."""
+        rows = np.where(self.rows[join.parent] < 0, -1, self.rows[join.name])
+        if dated := self._dated.get(join.table):
+            ticks = gathered(dated.ticks, rows, NO_TIME)
+            rows[(ticks == NO_TIME) | (dated.ends is not None and ticks >= dated.ends[cases])] = -1
+        self.rows[join.name] = rows
+
+    def _add_table(self, join: Join) -> None:
+        below = self._below[join.name] = self._descend(join)
+        codes, anchors = pd.factorize(below.anchors)
+        owners = np.where(below.owners < 0, -1, pd.Index(anchors).get_indexer(below.owners))
+        cut = join_rows(Grouping(anchors, owners), Grouping(anchors, codes), below.times, below.ends)
+        rows = cut.grouping.arranged(np.arange(len(owners)) if cut.kept is None else cut.kept)
+        starts = cut.grouping.offsets[codes]
+        self.rows[join.name], self.left_out[join.name] = rows, cut.left_out
+        lookups = [each for each in self._plan.joins if self._plan.grain(each.name) == join.name][1:]
+        for lookup in lookups:
+            self._look_up(lookup)
+        starts, judges = self._split_versions(join, lookups, starts, cut.sizes)
+        for lookup in lookups:
+            self._hide_later(lookup, judges)
+        rows = self.rows[join.name]
+        self.histories[join.name] = Histories(starts, cut.sizes, int(cut.sizes.sum()) > len(rows), rows)
+        if below.times is not None:
+            self.times[join.name] = below.times[rows]
+
+    def _descend(self, join: Join) -> _Below:
+        match = self._tables.follow(self._plan.link(join))
+        dated = self._dated.get(join.table)
+        times, ends = (dated.ticks, dated.ends) if dated else (None, None)
+        if not (above := self._below.get(join.parent)):
+            return _Below(gathered(match.first, self.rows[join.parent], -1), match.parents, times, ends)
+        if above.times is not None:
+            earlier = gathered(above.times, match.parents, NO_TIME)
+            known = (earlier != NO_TIME) & (times is None or times != NO_TIME)
+            times = np.where(known, earlier if times is None else np.maximum(earlier, times), NO_TIME)
+            ends = above.ends if ends is None or above.ends is None else np.minimum(ends, above.ends)
+        return _Below(above.anchors, gathered(above.owners, match.parents, -1), times, ends)
+
+    def _split_versions(
+        self, join: Join, lookups: list[Join], starts: Integers, sizes: Integers
+    ) -> tuple[Integers, Integers]:
+        """Cases share a history only if its lookups are the same for all of them.
+
+        A case that has a row whose lookup is still to come gets a copy, with any others of the same as-of.
+        Returns the new starts, and for each stored row a case that may judge its lookups.
+        """
+        pending, ends = np.zeros(len(starts), bool), np.zeros(len(starts), np.int64)
+        for lookup in lookups:
+            if (dated := self._dated.get(lookup.table)) and dated.ends is not None:
+                ticks = gathered(dated.ticks, self.rows[lookup.name], NO_TIME)
+                pending |= reduce_ranges(np.maximum, ticks, starts, starts + sizes, NO_TIME) >= dated.ends
+                ends += pd.factorize(dated.ends, sort=True)[0]
+        version = pd.MultiIndex.from_arrays([np.where(sizes > 0, starts, -1), np.where(pending, ends, -1)])
+        versions = version.factorize(sort=True)[0]
+        order = np.lexsort((ends, sizes, versions))
+        longest = order[np.flatnonzero(np.diff(versions[order], append=-1))]
+        lengths = sizes[longest]
+        if lengths.sum() > max(MAX_COPIES * len(self.rows[join.name]), ALWAYS_COPIED):
+            late = next(each.name for each in lookups if each.time)
+            raise DataError(
+                f"Many cases share the rows of {join.name}, whose lookups are dated later than they are, so "
+                f"each case would need a copy. Add such lookups, as {late!r}, to the schema's `ignore`."
+            )
+        places = positions(starts[longest], lengths)
+        for each in (join, *lookups):
+            self.rows[each.name] = self.rows[each.name][places]
+        return offsets_of(lengths)[versions], np.repeat(longest, lengths)
+
+
+def gathered(values: np.ndarray, rows: Integers, missing: float) -> np.ndarray:
+    """The values at some rows, where -1 is no row."""
+    return np.append(values, np.array(missing, values.dtype))[rows]

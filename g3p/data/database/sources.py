@@ -1,0 +1,133 @@
+"""Where a database's tables come from: a folder, a workbook, a connection or a dict."""
+
+import os
+import re
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError, fromstring
+
+from g3p.data.formats import open_table
+from g3p.data.formats.frames import SOURCE
+from g3p.data.formats.source import DAMAGE, ZIP, damaged, is_workbook, unpacked
+from g3p.data.formats.sql import Address, Connection
+from g3p.data.options import Options
+from g3p.data.table import NoRowsError, Table, listing
+from g3p.errors import DataError, suggestion
+from g3p.records import replace
+
+_FILE = re.compile(r"(?i)([^_.~].*?)\.(parquet|parq|pq|csv|tsv|txt|jsonl|xlsx|arff)(\.(gz|bz2|xz|zip))?")
+
+
+@dataclass
+class Database:
+    name: str
+    format: str
+    tables: Mapping[str, Sequence[Any]]  # what `open_table` takes for each name; several are ambiguous
+    stack: ExitStack
+    connection: Connection | None = None
+
+    def match(self, name: str) -> str | None:
+        """A table in whatever letter case, since some servers fold names."""
+        alike = [each for each in self.tables if each.casefold() == name.casefold()]
+        return name if name in self.tables else alike[0] if len(alike) == 1 else None
+
+    def find(self, name: str) -> str:
+        if found := self.match(name):
+            return found
+        hint = suggestion(name, self.tables) or f" Its tables are {listing(self.tables, 20)}."
+        raise DataError(f"{self.name} has no table {name!r}.{hint}")
+
+    def open(self, name: str, options: Options) -> Table:
+        given, *others = self.tables[name := self.find(name)]
+        if others:
+            raise DataError(f"The table {name!r} could be {given} or {others[0]}. Move one of them.")
+        if self.connection:
+            return self.load(self.connection.table(name), options, name)
+        if self.format != "Excel":
+            return self.load(given, options, name)
+        table = self.load(given, replace(options, sheet=name), name)
+        table.source = f"Sheet {name!r} of {self.name}"
+        return table
+
+    def load(self, given: Any, options: Options, name: str) -> Table:
+        """A table whose columns can be taken more than once, until the database is closed."""
+        try:
+            table = self.stack.enter_context(open_table(given, options))
+        except NoRowsError as empty:
+            if not empty.names:
+                raise
+            table = Table(source=empty.source, names=list(empty.names))
+        table.fetch = cache(table.fetch)
+        table.source = f"The table {name!r}" if table.source == SOURCE else table.source
+        return table
+
+    def table_at(self, given: Any) -> str | None:
+        """The table that a bag table is, by its name, its file or its frame."""
+        if not isinstance(given, str | os.PathLike):
+            return next((name for name, each in self.tables.items() if each[0] is given), None)
+        if (address := Address.of(given)) and self.connection and address.name == self.name:
+            return self.match(address.part)
+        if not _exists(path := Path(self.beside(given)).expanduser()):
+            return self.match(str(given))
+        files = self.tables.items() if self.format == "folder" else ()
+        return next((name for name, each in files if each[0].samefile(path)), None)
+
+    def beside(self, given: Any) -> Any:
+        """A file that is not where it is said to be may be in the database's folder."""
+        absent = isinstance(given, str | os.PathLike) and not _exists(given)
+        return Path(self.name, given) if absent and _exists(Path(self.name, given)) else given
+
+
+_exists = os.path.exists  # unlike Path's, it takes a query that is too long for a file's name
+
+
+@contextmanager
+def open_database(given: Any) -> Iterator[Database]:
+    with ExitStack() as stack:
+        if isinstance(given, Mapping):
+            yield Database(SOURCE, "dict", {str(name): [each] for name, each in given.items()}, stack)
+        elif (address := Address.of(given)) and not address.part:
+            found = stack.enter_context(closing(Connection(address, given)))
+            tables = {name: [name] for name in found.tables}
+            yield Database(address.name, address.engine.name, tables, stack, found)
+        elif (
+            not address
+            and isinstance(given, str | os.PathLike)
+            and (path := Path(given).expanduser()).is_dir()
+        ):
+            yield Database(str(path), "folder", files_by_table(path), stack)
+        elif not address and isinstance(given, str | os.PathLike) and (sheets := _sheets(given)):
+            yield Database(str(given), "Excel", {name: [given] for name in sheets}, stack)
+        else:
+            raise DataError(
+                "A schema links several tables, so the data must be a folder, a workbook, a SQLite or DuckDB "
+                "file, a PostgreSQL URL or a dict of frames. This is one table."
+            )
+
+
+def files_by_table(folder: Path) -> dict[str, list[Path]]:
+    found: dict[str, list[Path]] = {}
+    for path in sorted(folder.iterdir()):
+        if file := _FILE.fullmatch(path.name):
+            found.setdefault(file[1], []).append(path)
+        elif path.is_dir() and path.name[0] not in "_.":
+            found.setdefault(path.name, []).append(path)
+    return found
+
+
+def _sheets(given: Any) -> list[str]:
+    with unpacked(given) as source:
+        if not (source.head().startswith(ZIP) and is_workbook(source)):
+            return []
+        try:
+            with zipfile.ZipFile(source.path) as archive, archive.open("xl/workbook.xml") as book:
+                return [
+                    sheet.attrib["name"] for sheet in fromstring(book.read(2**24)).iterfind("{*}sheets/*")
+                ]
+        except (KeyError, ParseError, *DAMAGE) as error:
+            raise damaged(source, error) from error

@@ -1,0 +1,155 @@
+"""The tables that a schema names, checked against it, and the rows that its links join."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from g3p.data import numerals
+from g3p.data.database.schema import CASES, Link, Schema
+from g3p.data.database.sources import Database
+from g3p.data.formats.sql import QueryTable
+from g3p.data.grouping import places_of
+from g3p.data.options import Options
+from g3p.data.ranges import Integers
+from g3p.data.raw_columns import RawColumn, Text
+from g3p.data.table import Table, listing
+from g3p.errors import DataError
+from g3p.records import replace
+
+FEW_MATCH = 0.05  # of a child's keys; unless most parents are found, as when those are a sample
+
+
+@dataclass(frozen=True)
+class Match:
+    """A link, followed."""
+
+    parents: Integers  # per row of the child, the first row of the parent with its key, or -1
+    first: Integers  # the same per row of the parent
+    keyed: int  # how many rows of the child have a key
+
+    @cached_property
+    def children(self) -> Integers:
+        """Per row of the parent, how many refer to it."""
+        return np.bincount(self.parents + 1, minlength=len(self.first) + 1)[1:]
+
+    @property
+    def rate(self) -> float | None:
+        return int(self.children.sum()) / self.keyed if self.keyed else None
+
+
+class Tables:
+    """Each table is opened when it is first asked for, and each link is followed once."""
+
+    def __init__(self, database: Database, schema: Schema, options: Options) -> None:
+        self.database, self.schema, self._options = database, schema, options
+        self.opened: dict[str, Table] = {}
+        self.matches: dict[Link, Match] = {}
+        self.markers: dict[str, list[tuple[str, str]]] = {}  # per table: columns, each with a missing value
+        self._keys: dict[tuple[str, str], Text] = {}
+
+    def __getitem__(self, name: str) -> Table:
+        if name not in self.opened:
+            self.add(name, self.database.open(name, self.options(name)))
+        return self.opened[name]
+
+    def add(self, name: str, table: Table) -> None:
+        """Check the columns that the schema names, and spell them as it does."""
+        named = self.schema.columns(name)
+        if not table.named:
+            raise DataError(f"{table.source} needs a header, since its columns are known by name.")
+        joined = self.schema.keys(name) | ({self.schema.times.get(name)} if name != CASES else set())
+        for each in named:
+            if not table.match(each) and (each in joined or "database" not in self._options.remembered):
+                problem = f"The schema names {name}.{each}, but {table.source} has no such column."
+                raise DataError(problem + table.hint(each))
+        spelt = {table.match(each): each for each in named}
+        table.rename([spelt.get(each, each) for each in table.names])
+        table.spelt = self.schema.keys(name) - {self.schema.times.get(name)}
+        self.opened[name] = table
+
+    def options(self, name: str) -> Options:
+        """The options for one table, with its own spellings of a missing value."""
+        markers = self.schema.of_table(name, self.schema.missing).items()
+        missing_in = [(column, str(marker)) for column, each in markers for marker in each]
+        missing_in += self.markers.get(name, [])
+        return replace(self._options, missing_in=missing_in, attributes=self.schema.columns(name))
+
+    def prepare(self, name: str, unwanted: set[str], spelt: Iterable[str | None]) -> None:
+        """Before any column is taken, say which are not to be fetched, and which must keep their spelling."""
+        table = self[name]
+        table.spelt = {*table.spelt, *spelt}
+        if isinstance(table, QueryTable):
+            table.unwanted = unwanted - self.schema.keys(name) - {self.schema.times.get(name)}
+
+    def raw(self, name: str, column: str) -> RawColumn:
+        return RawColumn(self[name], column, self[name].take(column), self.options(name))
+
+    def key(self, name: str, column: str) -> Text:
+        if (name, column) not in self._keys:
+            self._keys[name, column] = key_text(self.raw(name, column))
+        return self._keys[name, column]
+
+    def follow(self, link: Link) -> Match:
+        if link not in self.matches:
+            self.matches[link] = self._matched(link)
+        return self.matches[link]
+
+    def is_single(self, link: Link) -> bool:
+        """Whether a link is one to one."""
+        return int(self.follow(link).children.max(initial=0)) == 1
+
+    def mismatch(self, link: Link) -> str | None:
+        """What to say of a link that matches almost nothing."""
+        match = self.follow(link)
+        if (
+            match.rate is None
+            or match.rate >= FEW_MATCH
+            or 2 * np.count_nonzero(match.children) > len(match.first)
+        ):
+            return None
+        own, others = (
+            listing(self.key(name, keys[-1]).categories, 3) or "none"
+            for name, keys in ((link.child, link.keys), (link.parent, link.parent_keys))
+        )
+        return (
+            f"The link {link} matches {match.children.sum():,} of {match.keyed:,} rows. The keys of "
+            f"{link.child} are {own}, and those of {link.parent} are {others}. Are these the right columns?"
+        )
+
+    def _matched(self, link: Link) -> Match:
+        owns = [self.key(link.child, column) for column in link.keys]
+        others = [self.key(link.parent, column) for column in link.parent_keys]
+        count = len(others[0].codes)
+        codes = np.zeros(count + len(owns[0].codes), np.int64)  # the parent's keys, and then the child's
+        for own, other in zip(owns, others, strict=True):
+            places = places_of(*(np.array(each.categories, dtype=object) for each in (own, other)))
+            part = np.concatenate([other.codes, own.spread(places, -1)])
+            joint = pd.factorize(codes * len(other.categories) + part)[0]
+            codes = np.where((codes < 0) | (part < 0), -1, joint)
+        rows = np.full(len(codes) + 1, -1)
+        rows[codes[:count][::-1]] = np.arange(count)[::-1]
+        first, parents = np.split(np.where(codes < 0, -1, rows[codes]), [count])
+        repeats = (first >= 0) & (first != np.arange(count))
+        if link.parent != CASES and repeats.any():  # one id may be a case at several times
+            raise self._repeated(link, int(repeats.argmax()))
+        return Match(parents, first, int(np.all([own.codes >= 0 for own in owns], axis=0).sum()))
+
+    def _repeated(self, link: Link, row: int) -> DataError:
+        keys = (self.key(link.parent, column) for column in link.parent_keys)
+        shown = listing(key.categories[key.codes[row]] for key in keys)
+        return DataError(
+            f"{self[link.parent].where(row)}: the key {shown} "
+            f"repeats, but the link {link} needs each to name one row of {link.parent}. Remove the "
+            "duplicates, add a column to the key with +, or turn the link round: it runs from many to one."
+        )
+
+
+def key_text(raw: RawColumn) -> Text:
+    """`NA` and `NULL` are missing among numbers, but `NA` may well be a key among words."""
+    filled = raw.without_missing(raw.text)
+    if all(map(numerals.is_number, filled.categories[:100])):
+        return filled
+    return raw.without_missing(raw.text, frozenset({"NULL", "\\N"}))
