@@ -75,7 +75,7 @@ def cluster(tmp_path):
     environment = os.environ | {
         "PYTHONPATH": str(Path(__file__).parents[1]),
         "DASK_TEMPORARY_DIRECTORY": str(tmp_path),
-        "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "5s",  # the wait for data from the killed worker
+        "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "2s",  # the wait for data from the killed worker
     }
 
     def start(*arguments):

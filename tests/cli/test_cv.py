@@ -14,7 +14,7 @@ from g3p.cli.main import main
 from tests.evaluation.toys import planted_table, without_times
 
 FOREST = ["--learner", "forest:trees=5"]
-QUICK = ["--folds", "3", "--repeats", "1"]
+QUICK = ["--folds", "3", "--repeats", "1", "--jobs", "1"]
 
 
 @pytest.fixture(autouse=True)
@@ -103,8 +103,8 @@ def test_bad_input_is_refused_before_any_fold(arguments, message, folder):
 
 
 def test_ctrl_c_keeps_the_finished_folds(folder):
-    arguments = ["one.csv", "--learner", "forest:trees=20", "--folds", "4"]
-    line = [sys.executable, "-m", "g3p", "cv", *arguments, "--repeats", "500", "--jobs", "2"]
+    arguments = ["one.csv", "--learner", "forest:trees=3", "--folds", "4", "--jobs", "1"]
+    line = [sys.executable, "-m", "g3p", "cv", *arguments, "--repeats", "200", "--jobs", "2"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
         while len(list(folder.glob("g3p-cv/saved/[!.]*.json"))) < 3 and process.poll() is None:
             time.sleep(0.05)

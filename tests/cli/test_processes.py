@@ -8,8 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -17,10 +15,11 @@ import pytest
 import dd
 import g3p
 from g3p.models.storage import load_model
+from tests.cli.forks import PATIENCE, running
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot
 
-PATIENCE = 300  # seconds; enough to compile every kernel on a busy machine
 ENDLESS = 10**6
+CHECKPOINTS = "unfinished-run/search-checkpoint/search-*"
 
 
 @pytest.fixture(scope="module")
@@ -46,51 +45,11 @@ def python(*arguments, status=0, **options):
     return done
 
 
-@contextmanager
-def running(*arguments):
-    """The command in a process group of its own, drawing its progress as on a terminal."""
-    with subprocess.Popen(
-        [sys.executable, "-m", "g3p", *map(str, arguments)],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        env=os.environ | {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": "1"},
-        start_new_session=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def wait_for_text(process, text):
-    seen = b""
-    while text.encode() not in seen:
-        more = process.stderr.read1()
-        assert more, seen.decode()
-        seen += more
-
-
-def wait_for_checkpoint(process, out):
-    deadline = time.monotonic() + PATIENCE
-    while not list(out.glob("unfinished-run/search-checkpoint/search-*")):
-        assert process.poll() is None and time.monotonic() < deadline
-        time.sleep(0.005)
-
-
-def stop(process, number):
-    """Signal the whole group, as a terminal does, and give what the command printed."""
-    os.killpg(process.pid, number)
-    printed, notices = process.communicate(timeout=PATIENCE)
-    assert process.returncode == 128 + number and b"Traceback" not in notices, notices.decode()
-    return " ".join(printed.decode().split())
-
-
 def test_ctrl_c_keeps_and_reports_the_best_so_far_and_the_search_goes_on_from_there(data, tmp_path):
     command = ["evolve", data, *SMALL, "--out", tmp_path, "--generations"]
     with running(*command, ENDLESS) as process:
-        wait_for_checkpoint(process, tmp_path)
-        printed = stop(process, signal.SIGINT)
+        process.wait_for_files(tmp_path, CHECKPOINTS)
+        printed, _ = process.stop(signal.SIGINT)
     model = load_model(tmp_path)
     assert names(tmp_path) == EVOLVED and model.origin.interrupted and model.origin.held_out is None
     assert str(model.rule) in printed and "stopped early" in printed
@@ -104,28 +63,28 @@ def test_ctrl_c_keeps_and_reports_the_best_so_far_and_the_search_goes_on_from_th
 
 def test_sigterm_keeps_and_reports_the_concepts_boosted_so_far(tmp_path):
     with running("dd", "--rounds", ENDLESS, "--shrinkage", 0.001, "--json", "--out", tmp_path) as process:
-        wait_for_text(process, "Rounds")
-        found = json.loads(stop(process, signal.SIGTERM))
+        process.wait_for_text("Rounds")
+        found = json.loads(process.stop(signal.SIGTERM)[0])
     model = load_model(tmp_path)
     assert found["interrupted"] and found["rules"] == [str(each.summary) for each in model.merged()] != []
     assert names(tmp_path) == RESULT
 
 
 def test_ctrl_c_keeps_a_scorecard_even_when_it_has_ended_the_reader_of_the_output(tmp_path):
-    with running("scorecard", "--out", tmp_path) as process:
-        wait_for_text(process, "/33")
+    with running("scorecard", "--jobs", 1, "--out", tmp_path) as process:
+        process.wait_for_text("/33")
         process.stdout.close()
         process.stderr.close()
-        os.killpg(process.pid, signal.SIGINT)
-        process.wait(PATIENCE)
+        process.signal(signal.SIGINT)
+        process.process.join(PATIENCE)
     model = load_model(tmp_path)
     assert names(tmp_path) >= RESULT and model.origin.interrupted and model.items
 
 
 def test_a_signal_during_the_estimate_keeps_the_whole_search(data, finished, tmp_path):
     with running("evolve", data, *SMALL, "--cv", 80, "--out", tmp_path) as process:
-        wait_for_text(process, "Held-out folds")
-        printed = stop(process, signal.SIGTERM)
+        process.wait_for_text("Held-out folds")
+        printed, _ = process.stop(signal.SIGTERM)
     assert load_model(tmp_path) == load_model(finished)
     assert "no held-out estimate" in printed and "stopped early" not in printed
 
@@ -134,9 +93,8 @@ def test_after_kill_9_the_earlier_result_stands_and_resume_gives_the_unbroken_fr
     command = ["evolve", data, *SMALL, "--generations", 200, "--seed", 5, "--checkpoint-every", 7, "--cv", 0]
     before = snapshot(earlier)
     with running(*command, "--out", earlier) as process:
-        wait_for_checkpoint(process, earlier)
-        process.kill()
-        process.wait()
+        process.wait_for_files(earlier, CHECKPOINTS)
+        process.signal(signal.SIGKILL)
     assert snapshot(earlier, without="unfinished-run") == before
 
     resumed = invoke(*command, "--out", earlier, "--resume")
@@ -154,16 +112,17 @@ def test_a_disk_that_fills_up_costs_neither_the_earlier_result_nor_the_new_model
 
     before = snapshot(earlier)
     command = ["evolve", data, *SMALL, "--seed", 1, "--cv", 0, "--out", earlier]
-    failed = python("-B", "-m", "g3p", *command, status=1, preexec_fn=limit_file_size)
-    assert "File too large" in failed.stderr and "Traceback" not in failed.stderr
-    assert str(earlier / "unfinished-run") in failed.stderr.partition("Error:")[2]
+    with running(*command, prepare=limit_file_size) as process:
+        _, notices = process.finish(1)
+    assert "File too large" in notices
+    assert str(earlier / "unfinished-run") in notices.partition("Error:")[2]
     assert snapshot(earlier, without="unfinished-run") == before
     assert load_model(earlier / "unfinished-run").origin.seed == 1
     assert not list(earlier.rglob("*.png"))[1:], "half a figure was left behind"
 
 
 def test_an_unwritable_folder_is_found_before_the_search(data):
-    failed = python("-m", "g3p", "evolve", data, "--generations", ENDLESS, "--out", data / "run", status=1)
+    failed = invoke("evolve", data, "--generations", ENDLESS, "--out", data / "run", status=1)
     assert "Cannot write to" in failed.stderr
 
 
@@ -174,7 +133,7 @@ def test_fits_agree_from_two_threads_after_a_fork_and_under_spawn(data):
     assert found["fork"] == found["spawn"] == found["alone"]
 
 
-def test_a_read_only_install_with_no_home_runs(data, finished, tmp_path):
+def test_a_read_only_install_with_no_home_compiles_and_draws(finished, tmp_path):
     # Files where the caches would go stop even root, whom permissions do not.
     install, wall = tmp_path / "install", tmp_path / "wall"
     wall.touch()
@@ -183,13 +142,20 @@ def test_a_read_only_install_with_no_home_runs(data, finished, tmp_path):
         shutil.copytree(source, install / source.name, ignore=shutil.ignore_patterns("__pycache__"))
     for module in install.rglob("__init__.py"):
         module.with_name("__pycache__").touch()
-    grammar = Path(__file__).parents[2] / "grammars" / "mi.lark"
     environment = {"HOME": str(wall), "PATH": os.environ["PATH"], "OMP_NUM_THREADS": "1"}
     before = snapshot(install)
-    command = ["evolve", data, *SMALL, "--grammar", grammar, "--cv", 0, "--out", tmp_path / "run"]
-    script = "import g3p.cli.main as m; print(m.__file__); m.main()"
-    assert python("-c", script, *command, cwd=install, env=environment).stdout.startswith(str(install))
-    assert load_model(tmp_path / "run").candidates == load_model(finished).candidates
+    script = """
+import pkgutil, importlib, numpy, dd, g3p
+for package in dd, g3p:  # a kernel looks for its cache when it is defined
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+print(g3p.__file__, g3p.search.spea2.squared_distances(numpy.zeros((1, 2)), numpy.ones((1, 2))))
+g3p.cli.main.main()
+"""
+    command = "report", finished, "--out", tmp_path / "page.html"
+    printed = python("-c", script, *command, cwd=install, env=environment).stdout
+    assert printed.startswith(str(install)) and "[[1. 1.]]" in printed
+    assert "<svg" in (tmp_path / "page.html").read_text("utf-8")
     assert snapshot(install) == before
 
 

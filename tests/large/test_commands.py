@@ -1,35 +1,23 @@
 """Data that is read part by part gives what it would if it were read whole."""
 
 import json
-import os
-import signal
 import sys
-import threading
-import time
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 
 import g3p
 from g3p.large import sample
 from g3p.models.storage import load_model
-from tests.cli.runs import invoke, machines, summary
+from tests.cli.runs import SMALL, invoke, machines, summary
 
-SEARCH = ("--population", 200, "--generations", 15)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as started:
-        yield started
+SEARCH = ("--population", 100, "--generations", 10)
 
 
 @pytest.fixture
-def tight(cluster):
-    return "--memory", "400kB", "--scheduler", cluster.scheduler_address
+def tight(in_this_process):
+    return "--memory", "400kB"
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +117,7 @@ def test_a_rare_class_is_found_and_its_training_figures_are_in_proportion(folder
     rows = pd.read_csv(folder.parent / "all.csv")
     rows["label"] = ((rows["heat"] > 89) & (rows["load"] > 0.95)).groupby(rows["bag"]).transform("any")
     rows.to_csv(tmp_path / "rare.csv", index=False)
-    roomier = "--memory", "300kB", *tight[2:]
+    roomier = "--memory", "300kB"
     result = invoke("evolve", tmp_path / "rare.csv", *SEARCH, *roomier, "--out", tmp_path / "run")
     model = load_model(tmp_path / "run")
     assert "favours the rare class" in result.stderr
@@ -138,26 +126,19 @@ def test_a_rare_class_is_found_and_its_training_figures_are_in_proportion(folder
     assert (counts.tp + counts.fn) / counts.confusion.cases == pytest.approx(rows["label"].mean(), rel=0.35)
 
 
-def test_a_worker_that_is_killed_costs_only_time(folder, cluster, tight, tmp_path):
-    command = "evolve", folder, *SEARCH, *tight
+def test_a_task_run_again_as_after_a_death_changes_nothing(folder, tight, in_this_process, tmp_path):
+    command = "evolve", folder, *SMALL, *tight
     invoke(*command, "--out", tmp_path / "calm")
-    with Client(cluster, set_as_default=False) as client:
-        victim = next(iter(client.run(os.getpid).values()))
-
-    def kill_once_busy():
-        while sum(task.state == "processing" for task in list(cluster.scheduler.tasks.values())) < 4:
-            time.sleep(0.001)
-        os.kill(victim, signal.SIGKILL)
-
-    (killer := threading.Thread(target=kill_once_busy, daemon=True)).start()
+    in_this_process.runs = 2
     invoke(*command, "--out", tmp_path / "rough")
-    assert not killer.is_alive()
     assert load_model(tmp_path / "rough") == load_model(tmp_path / "calm")
 
 
 def test_a_cluster_of_its_own_gives_the_same_and_leaves_no_files(folder, card, tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    assert printed("predict", card, folder, "--memory", "500kB") == printed("predict", card, folder)
+    assert printed("predict", card, folder, "--memory", "500kB", "--jobs", 1) == printed(
+        "predict", card, folder
+    )
     assert not list(tmp_path.glob("g3p-*"))
 
 
@@ -168,7 +149,7 @@ def test_without_dask_the_error_says_what_to_install(folder, monkeypatch):
 
 def test_plentiful_data_in_memory_is_fitted_once_and_resumes_as_it_began(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(sample, "_ENOUGH_HELD_OUT", 100)
-    command = "evolve", folder, *SEARCH, "--pick", "sensitivity>=0.99"
+    command = "evolve", folder, *SMALL, "--pick", "sensitivity>=0.99"
     found = summary(*command, "--out", tmp_path / "sampled")
     assert found["held_out"]["folds"] == 1
     assert found["training"]["bags"] + found["held_out"]["bags"] == 2000

@@ -1,0 +1,22 @@
+import pickle
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from g3p.large import parts
+
+
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """In place of a cluster. Tasks and results are still pickled, and finish in another order."""
+    cluster = SimpleNamespace(runs=1)
+
+    def run_all(function, tasks, scheduler):
+        for index, task in reversed(list(enumerate(tasks))):
+            results = [pickle.loads(pickle.dumps(function))(task) for _ in range(cluster.runs)]
+            yield index, pickle.loads(pickle.dumps(results[-1]))
+
+    monkeypatch.setattr(parts, "local_cluster", lambda _: nullcontext("this process"))
+    monkeypatch.setattr(parts, "run_all", run_all)
+    return cluster
