@@ -91,12 +91,14 @@ class CardSettings:
     """Those of a scorecard. A loss or a gain is in nats."""
 
     max_size: int = 32
-    max_rules: int = 500
+    max_variables: int = 500
+    max_rules: int = 1000
 
-    cases: int = 30_000  # learnt from at most; more would refine the figures, but not change the rules
-    support: int = 10  # the cases that a line must hold of, and fail on
-    simplest: int = 15_000  # rules of one comparison in the pool
-    longest: int = 4  # comparisons in an evolved line
+    # Budgets of time.
+    cases: int = 30_000  # learnt from at most; more would refine the figures, but not change the variables
+    simplest: int = 4000  # rules of one comparison that each search tries
+    leads: int = 30  # the best of those, which become candidates and start the evolution
+    longest: int = 4  # comparisons in an evolved rule
     search: SearchSettings = SearchSettings(
         population=120,
         archive=20,
@@ -106,22 +108,46 @@ class CardSettings:
         patience=3,
         additions=1500,
     )
-    search_every: int = 4  # lines or sizes, since one search brings several rules
-    visits: int = 4  # the cards of each size whose neighbours are tried
+    extend: bool = True
+    search_every: int = 4  # variables, since one search brings several rules
+    shortlist: int = 150  # candidates that are tried between searches
+    proposals: int = 12  # the best by their histograms, which are compared with all coefficients refitted
+    swaps: int = 4  # after each addition
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
-    tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
-    wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
     concept_rows: int = 7000  # that a concept is fitted to, since its cost grows with them
 
-    # The complexity penalty of one comparison is the sum of these two, and the rest are in such penalties.
-    least_share: float = 0.0007  # of all the loss, on a card of the default size
-    luck_share: float = 0.35  # of `luck`; the best useless line saves about twice this
-    line: float = 1.0  # for each line, which is one more number to fit
-    embellishment: float = 0.4  # for each window, count, aggregate, denial, category or operand
-    slack: float = (
-        0.15  # that a round threshold may cost, and that a larger card must gain to be on the front
-    )
+    # What a reviewer asks of a card.
+    bands: int = 5  # ranges or groups of categories in a variable
+    categories: int = 40  # the commonest of a column, which can be told from the others
+    support: int = 10  # cases in a band
+    least_band: float = 0.05  # the same, as a share of the rarer class
+    likeness: float = 0.85  # the rank correlation above which two variables repeat each other
+    disguise: float = 0.95  # the correlation with a count, above which an aggregate is one
+    drift: float = 1.0  # of its gain that a variable loses, if it tells the as-of date exactly
+    tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
+    wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
+
+    # The price of a cut is the sum of the first two, or else the third if that is more.
+    least_share: float = 0.0007  # of all the loss
+    luck: float = 1.5
+    rivalry: float = 0.5  # of what the best new comparison would gain
+    least_gain: float = 0.1  # of a new variable, which validation then judges
+    # These are in such prices.
+    turn: float = 1.5  # for bands that are not monotonic
+    ornament: float = 0.4  # for each window, filter, denial, further category or operand
+    category: float = 0.15  # for each category that is sorted into groups
+    digit: float = 0.15  # for an edge that is ten times less round
     coarseness: float = 0.4  # that it is worth to have points e times smaller
+    ornament_share: float = 0.02  # of its gain that a variable also loses for each ornament
+
+    prior: float = 16  # the ridge on a step, in cases
+    refit_prior: float = 2  # the same where nothing was selected
+    folds: int = 5
+    held_out: int = 500  # cases of the rarer class, beyond which no further fold is run
+    patience: int = 4  # variables that are tried beyond the best, and half as many again as that has
+    errors: float = 0.5  # standard errors, within which a card's loss is as good as the best
+    trifle: float = 0.02  # the same, as a share of what the best gains
+    least_slope: float = 0.1
 
 
 @dataclass(frozen=True)

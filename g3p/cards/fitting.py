@@ -1,29 +1,29 @@
 """From cases and an objective to a front of cards."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from g3p.cards.generator import Generator, one_idea
 from g3p.cards.pool import Pool
-from g3p.cards.regression import regress, whole_points
 from g3p.cards.selection import Draft, Selection
+from g3p.cards.special import MOST_SPECIAL, Specials, recognised
+from g3p.cards.terms import Found, Kept, finished, kept_term
+from g3p.cards.validation import Validation
 from g3p.data.bags import Bags
-from g3p.errors import RuleError
+from g3p.errors import G3PError
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
-from g3p.rules.conditions import Condition, Near, Predicate, Quantified, thresholds_of
-from g3p.rules.editing import plainly
+from g3p.rules.conditions import Near, Predicate, Quantified
 from g3p.rules.functions import Direction
-from g3p.rules.printing import condition_text
 from g3p.rules.rounding import Floats
+from g3p.rules.values import table_name
 from g3p.rules.windows import Mask
-from g3p.search.local_search import luck
 from g3p.search.scoring import Space
 from g3p.settings import MAX_DEPTH, CardSettings
 from g3p.tasks.task import Objective
@@ -37,23 +37,17 @@ class Request:
 
     grammar: Grammar
     settings: CardSettings
-    keep: Sequence[Condition]
+    keep: Sequence[Kept]
     constraints: Mapping[str, Direction]
+    special: Mapping[str, Sequence[float]]  # by column, where they are not left to be recognised
     seed: int
     threads: int
     progress: Callable[[int, int], bool | None]
 
 
-class Found(NamedTuple):
-    lines: list[tuple[Condition, int]]  # with their points
-    step: float  # about what a point is worth
-    totals: Floats  # per case of the objective
-
-
 class Front(NamedTuple):
-    cards: list[Found]  # by rising size
+    cards: list[Found]  # by rising number of variables
     chosen: int
-    objective: Objective  # of the cases that were learnt from
 
 
 def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, find: ConceptFinder) -> Front:
@@ -66,71 +60,67 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         objective, target=objective.target[places], weights=(objective.weights * shares)[places]
     )
     concepts = _concepts(bags, guide, objective.weights, request, find)
-    short = [[near] for near in concepts if near.size <= settings.concept_lengths[0]] or [
-        [each] for each in concepts[:1]
-    ]
     search = replace(settings.search, max_size=min(settings.longest, settings.max_size))
-    space = Space(
-        one_idea(request.grammar),
-        bags,
-        guide,
-        search,
-        None,
-        lambda: short,
-        request.threads,
-        request.constraints,
-    )
+    short = [[near] for near in concepts if near.size <= search.max_size] or [[each] for each in concepts[:1]]
+    grammar, specials = one_idea(request.grammar), _specials(bags, request)
+    space = Space(grammar, bags, guide, search, None, lambda: short, request.threads, request.constraints)
     with closing(space):
-        language, rarer = space.language, int(min(guide.sum(), (~guide).sum()))
+        language = space.language
         language.check_fits(MAX_DEPTH, min(settings.max_size, settings.concept_lengths[-1]))
-        space.settings = replace(
-            space.settings,
-            max_depth=MAX_DEPTH,
-            max_size=max(search.max_size, language.sizes[language.pset.ret]),
-        )
-        pool = Pool(space.scorer, len(bags), int(np.clip(rarer // 2, 1, settings.support)), settings)
-        generator = Generator(space, pool, settings, request.seed)
+        longest = max(search.max_size, language.sizes[language.pset.ret])
+        space.settings = replace(space.settings, max_depth=MAX_DEPTH, max_size=longest)
+        pool = Pool(bags, specials, request.constraints, settings)
+        kept = [kept_term(each, pool) for each in request.keep]
+        generator = Generator(space, pool, specials, settings, request.seed)
         usable = (near for near in concepts if not space.candidates.differs_by_case(near))
         nears = (each for near in usable for each in (near, *space.candidates.radii(near)))
-        generator.offer(near if bags.tabular else Quantified("some", near) for near in nears)
-        kept = tuple(pool.add_settled(condition, forced=True) for condition in request.keep)
+        generator.offer(
+            near
+            if bags.tabular
+            else Quantified("some", near, table=table_name(space.candidates.table_of(near)))
+            for near in nears
+        )
+        generator.enumerated = len(pool)
 
-        def selection() -> tuple[Selection, float]:
-            mattering = (
-                settings.least_share * objective.null_loss * min(CardSettings.max_size / settings.max_size, 1)
-            )
-            penalty = mattering + settings.luck_share * luck(len(pool) + 1)
-            return Selection(generator, objective, penalty, kept), penalty
+        def selection(weights: Floats, final: bool = False) -> Selection:
+            return Selection(pool, replace(objective, weights=weights), kept, generator, final=final)
 
-        *_, (_, rough) = islice(selection()[0].boosted(), settings.search_every)
-        objective = objective.with_noise_of(rough.scores)
-        chooser, penalty = selection()
-        drafts = chooser.front(lambda size: request.progress(size, settings.max_size + 1))
-    request.progress(settings.max_size + 1, settings.max_size + 1)
-    chosen = int(np.argmin([each.loss + penalty * each.size for each in drafts]))
-    return Front([_found(draft, pool, bags, kept) for draft in drafts], chosen, objective)
+        validation = Validation(selection, objective, bags.ids, guide, settings, random)
+        validation.run(lambda done: request.progress(done, 2 * settings.max_size))
+        final, drafts = selection(objective.weights, final=True), list[Draft]()
+        for draft in islice(final.drafts(), validation.best + 1):
+            drafts.append(draft)
+            if len(drafts) > 1 and request.progress(
+                settings.max_size + final.size(draft.terms), 2 * settings.max_size + 1
+            ):
+                break
+        cards = [finished(each, final, slope) for each, slope in zip(drafts, validation.slopes, strict=False)]
+    request.progress(1, 1)
+    return Front(cards, min(validation.chosen, len(cards) - 1))
 
 
 def refit(bags: Bags, objective: Objective, request: Request) -> Front:
-    """The one card that has just the kept lines, with their points from the labels alone."""
-    fired = np.array([each.holds(bags) for each in request.keep]).reshape(-1, len(bags)).T
-    objective = objective.with_noise_of(regress(fired, objective).scores)
-    signs = np.array([sign_of(each, request.constraints) for each in request.keep], np.int64)
-    penalty = request.settings.least_share * objective.null_loss
-    points = whole_points(regress(fired, objective), objective, signs, request.settings.coarseness * penalty)
-    lines = list(zip(request.keep, points.points.tolist(), strict=True))
-    return Front([Found(lines, points.step, fired @ points.points.astype(float))], 0, objective)
+    """The one card that has just the kept variables, with their points from the labels alone."""
+    settings = replace(request.settings, prior=request.settings.refit_prior)
+    pool = Pool(bags, _specials(bags, request), request.constraints, settings)
+    selection = Selection(pool, objective, [kept_term(each, pool) for each in request.keep], None, final=True)
+    return Front([finished(next(selection.drafts()), selection, 1)], 0)
 
 
-def sign_of(condition: Condition, constraints: Mapping[str, Direction]) -> int:
-    """The sign that a line's points must have to monotonic as asked, or 0 for either."""
-    moving = [
-        (own, wanted) for name, wanted in constraints.items() if (own := condition.direction(name)) != "none"
-    ]
-    signs = {0 if own == "mixed" else 1 if own == wanted else -1 for own, wanted in moving}
-    if 0 in signs or len(signs) > 1:
-        raise RuleError(f"No points can make the kept rule {condition_text(condition)!r} monotonic as asked.")
-    return signs.pop() if signs else 0
+def _specials(bags: Bags, request: Request) -> Specials:
+    @cache
+    def of(name: str) -> Sequence[float]:
+        if (column := bags.column(name)).kind != "number":
+            return ()
+        if name not in request.special and not column.special:
+            return recognised(
+                bags.feature(name) if column.scope == "bag" else bags.on(column.table).values(name)
+            )
+        if len(declared := sorted({*request.special.get(name, column.special)})) > MOST_SPECIAL:
+            raise G3PError(f"Column {name!r} may have at most {MOST_SPECIAL} special values.")
+        return declared
+
+    return of
 
 
 def _concepts(bags: Bags, guide: Mask, weights: Floats, request: Request, find: ConceptFinder) -> list[Near]:
@@ -157,26 +147,3 @@ def fair_shares(guide: Mask, most: int, random: np.random.Generator) -> Floats:
             shares[random.permutation(members)[:count]] = len(members) / count
         room -= count
     return shares
-
-
-def _found(draft: Draft, pool: Pool, bags: Bags, kept: tuple[int, ...]) -> Found:
-    conditions = (
-        pool.conditions[line] if line in kept else plainly(pool.conditions[line], bags)
-        for line in draft.lines
-    )
-    lines = _in_reading_order(list(zip(conditions, draft.points.points.tolist(), strict=True)))
-    return Found(lines, draft.points.step, pool.fired(draft.lines) @ draft.points.points.astype(float))
-
-
-def _in_reading_order(lines: list[tuple[Condition, int]]) -> list[tuple[Condition, int]]:
-    """The lines about one column stand together, by rising threshold, and the weightiest column first."""
-    weights = Counter[tuple[str, ...]]()
-    for condition, points in lines:
-        weights[condition.columns[:1]] += abs(points)
-
-    def order(line: tuple[Condition, int]) -> tuple[Any, ...]:
-        condition, about = line[0], line[0].columns[:1]
-        numbers = [getattr(leaf, field) for leaf in condition.leaves() for field in thresholds_of(leaf)]
-        return -weights[about], about, condition.size, numbers, -line[1]
-
-    return sorted(lines, key=order)

@@ -1,22 +1,23 @@
-"""Generating candidate rules for a card's pool, and making one fit to print."""
+"""Generating the candidates for a card: every value that the grammar lists, and evolved rules."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
+from g3p.cards.bands import Limits
 from g3p.cards.pool import Pool
-from g3p.cards.regression import Fit, regress
-from g3p.grammar.primitives import Tree
+from g3p.cards.special import Specials, guarded
+from g3p.grammar.primitives import Ephemeral
 from g3p.grammar.productions import Grammar, Operation
-from g3p.grammar.samplers import Detail
+from g3p.grammar.samplers import Categories, CategorySets, Detail, Intervals, Thresholds
 from g3p.records import replace
-from g3p.rules.conditions import Compare, Condition, Near, Quantified, thresholds_of
+from g3p.rules.conditions import Between, Compare, Condition, In, Near, Quantified, thresholds_of
 from g3p.rules.editing import map_leaves
 from g3p.rules.rounding import Floats
-from g3p.rules.values import Call
+from g3p.rules.values import Aggregate, Call, Value, table_name
 from g3p.search.evolution import Evolution
 from g3p.search.local_search import LocalSearch, Merit, luck
 from g3p.search.scoring import BREVITY, Programs, Space
@@ -25,7 +26,7 @@ from g3p.tasks.task import Objective
 
 
 def one_idea(grammar: Grammar) -> Grammar:
-    """The grammar without its open-ended chains of OR. On a card, each alternative is a line of its own."""
+    """The grammar without its open-ended chains of OR. On a card, each alternative is a variable."""
     kept = (
         each
         for each in grammar.productions
@@ -35,25 +36,33 @@ def one_idea(grammar: Grammar) -> Grammar:
 
 
 class Generator:
-    """Its pool begins with every rule of one comparison, and grows by searches for what a card gets wrong."""
+    """Its pool begins with the values, and grows by searches for what a card gets wrong."""
 
-    def __init__(self, space: Space, pool: Pool, settings: CardSettings, seed: int) -> None:
-        self.pool, self.settings, self._space, self._search = pool, settings, space, LocalSearch(space)
-        self._seeds = (f"{seed}/{number}" for number in count())
-        trees = space.language.simplest(Detail(24, 4, 8), settings.simplest) + self._search.starting_rules()
-        places = self._add_trees(trees)
-        self._simplest, firsts = np.unique(places[places >= 0], return_index=True)
-        self._trees = [trees[number] for number in np.flatnonzero(places >= 0)[firsts]]
+    def __init__(
+        self, space: Space, pool: Pool, specials: Specials, settings: CardSettings, seed: int
+    ) -> None:
+        self.pool, self.settings, self._space, self._specials = pool, settings, space, specials
+        self._search, self._seeds = LocalSearch(space), (f"{seed}/{number}" for number in count())
+        self._settled: set[int] = set()
+        banded: list[Any] = [maker for maker in space.language.makers if self._is_banded(maker)]
+        self._values = dict.fromkeys(value for maker in banded for value in maker.sampler.values.things)
+        for value in self._values:
+            self._add_value(value)
+        self.enumerated = len(pool)
+        listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=banded)
+        self._trees = listed + self._search.starting_rules()
+        self._programs = Programs.of_trees(self._trees)
 
-    def offer(self, conditions: Iterable[Condition]) -> None:
-        """Add those that the grammar allows."""
-        allowed = list(filter(self._space.language.derive, conditions))
-        self.pool.add(self._space.scorer.compile(allowed), allowed.__getitem__)
+    def offer(self, conditions: Iterable[Condition]) -> set[int]:
+        """Add those that the grammar allows, and give their places."""
+        return {
+            place for each in conditions if self._space.language.derive(each) for place in self._add(each)
+        }
 
-    def evolve(self, objective: Objective, scores: Floats) -> None:
-        """Evolve rules for what these scores still get wrong, starting from the best of the simplest."""
+    def search(self, objective: Objective, scores: Floats, ridge: float) -> set[int]:
+        """The places of rules for what these scores get wrong: the best of the simplest, and evolved ones."""
         statistics, space = np.column_stack(objective.derivatives(scores)), self._space
-        total, ridge = statistics.sum(axis=0), 2 / objective.spread**2
+        total = statistics.sum(axis=0)
 
         def gain(programs: Programs) -> Floats:
             inside = space.scorer.sums(programs, statistics)
@@ -64,46 +73,98 @@ class Generator:
             gains = gain(programs).clip(0)
             return np.column_stack([gains, np.ones(len(gains)), -programs.complexities, -programs.ornaments])
 
-        ranked = np.argsort(-_gains(self.pool.sums(statistics)[self._simplest], total, ridge), kind="stable")
-        leads = [self._trees[number] for number in ranked[: 2 * space.settings.archive]]
+        gains = gain(self._programs) * (1 - 2 * self.settings.ornament_share * self._programs.embellishments)
+        leads = [self._trees[number] for number in np.argsort(-gains, kind="stable")[: self.settings.leads]]
+        found = [tree.condition() for tree in leads]
         evolution = Evolution(space, next(self._seeds), leads, points)
-        while not evolution.finished:
+        while not evolution.finished and space.settings.generations:
             evolution.step()
-        self._add_trees(evolution.archive.trees)
         # On the search's few cuts, a rule with several thresholds looks worse than it is.
-        hall, simplest = evolution.hall_of_fame, (tree.condition() for tree in leads)
-        merits = hall.points[:, 0] + luck(len(self.pool)) * hall.points[:, BREVITY]
-        evolved = (hall.trees[place].condition() for place in np.argsort(-merits))
+        hall = evolution.hall_of_fame
+        merits = hall.points[:, 0] + luck(len(self.pool) + len(self._trees)) * hall.points[:, BREVITY]
+        evolved = [hall.trees[place].condition() for place in np.argsort(-merits)]
         # A count of loosely chosen rows may stand in for one row that meets several conditions.
-        counted = (Quantified("some", each.parts[0]) for each in simplest if each.parts and _is_plain(each))
-        for start in [*islice(filter(_is_plain, evolved), 1), *islice(counted, 2)]:
+        counted = (
+            Quantified("some", each.condition, table=each.table)
+            for each in found
+            if isinstance(each, Quantified) and each.parts and _is_plain(each)
+        )
+        for start in (
+            [*islice(filter(_is_plain, evolved), 1), *islice(counted, 1)] if self.settings.extend else ()
+        ):
             best: Condition | None = start
             while best := best and self._search.extended(best, gain):
-                self.offer([best := self._tuned(best, gain, 0)])
-            self.offer([self._tuned(start, gain, 0)])
+                evolved.append(best := self._tuned(best, gain, 0))
+            evolved.append(self._tuned(start, gain, 0))
+        return {place for each in found for place in self._add(each)} | self.offer(evolved)
 
-    def settle(
-        self, lines: tuple[int, ...], fit: Fit, objective: Objective, penalty: float
-    ) -> tuple[tuple[int, ...], Fit] | None:
-        """The card with its last line simplified and its numbers rounded, if it is then still fit.
+    def settle(self, candidate: int, gains: Floats, limits: Limits) -> set[int]:
+        """The places of what a rule becomes once it is simplified and its numbers are rounded.
 
-        Each detail must save the `penalty` of a comparison.
+        `gains` has what each case gains where the rule holds. Each detail must save the price of a cut.
         """
-        *others, last = lines
-        if last in self.pool.settled:
-            return lines, fit
-        without = fit.scores - fit.coefficients[-1] * self.pool.fired([last])[:, 0]
-        gains = objective.losses(without) - objective.losses(without + fit.coefficients[-1])
-        both = np.column_stack([gains, gains])
+        condition, both = self.pool.candidates[candidate].subject, np.column_stack([gains, gains])
+        if candidate in self._settled or isinstance(condition, Value):
+            return {candidate}
 
         def merit(programs: Programs) -> Floats:
             return self._space.scorer.sums(programs, both)[:, 0]
 
-        simplest = self._search.simplified(self.pool.conditions[last], merit, penalty)
-        condition = self._tuned(simplest, merit, self.settings.slack * penalty)
-        if (last := self.pool.add_settled(map_leaves(condition, self._inclusive))) < 0 or last in others:
-            return None
-        return (*others, last), regress(self.pool.fired([*others, last]), objective, fit.coefficients)
+        simplest = self._search.simplified(condition, merit, limits.price)
+        places = set(self._add(map_leaves(self._tuned(simplest, merit, 2 * limits.digit), self._inclusive)))
+        self._settled |= places
+        return places
+
+    def _is_banded(self, maker: Ephemeral) -> bool:
+        """Whether it compares a value of the case with any constant, and can be a whole rule."""
+        sampler = maker.sampler
+        if not isinstance(sampler, Thresholds | Intervals | Categories | CategorySets):
+            return False
+        of_case = maker.role == "case" or self._space.candidates.tabular
+        return of_case and self._space.language.stands_alone(maker)
+
+    def _add(self, condition: Condition) -> Iterator[int]:
+        """A rule that only cuts a value stands for that value. One that counts rows may do either."""
+        value, only = self._value_of(condition)
+        places = [self._add_value(value)] if value else []
+        if not only and (safe := guarded(condition, self._specials)):
+            scorer, known = self._space.scorer, safe is not condition or safe in self.pool
+            places.append(self.pool.add(safe, None if known else scorer.verdicts(scorer.compile([safe]))[0]))
+        return (place for place in places if place >= 0)
+
+    def _value_of(self, condition: Any) -> tuple[Any, bool]:
+        if isinstance(condition, Compare | Between | In):
+            fixed = condition in self._space.language.fixed
+            return (None, False) if fixed else (condition.value, True)
+        if not isinstance(condition, Quantified) or condition.within:
+            return None, False
+        kind, inner, window, table = condition.kind, condition.condition, condition.window, condition.table
+        if condition.amount is not None and not (inner and inner.is_sequence):
+            if condition.amount in self._space.language.fixed:
+                return None, False
+            function = "share" if kind == "percent" else "count"
+            return Aggregate(function, None, inner, window, table), inner is None
+        if isinstance(inner, Compare) and thresholds_of(inner):
+            function = "max" if (inner.operator[0] == ">") != (kind == "every") else "min"
+            extreme = Aggregate(function, inner.value, None, window)
+            if self._space.language.derive(Compare(extreme, ">", inner.constant)):
+                return extreme, True
+        return None, False
+
+    def _add_value(self, value: Any) -> int:
+        candidates, safe = self._space.candidates, guarded(value, self._specials)
+        if safe is None:
+            return -1
+        if safe in self.pool or safe is not value or candidates.tabular or not value.aggregated:
+            return self.pool.add(safe)
+        found = candidates.evaluate(value)
+        if isinstance(value, Aggregate) and value.function in ("sum", "distinct"):
+            counts = candidates.evaluate(
+                replace(value, function="count", value=None, table=table_name(candidates.table_of(value)))
+            )
+            if _only_counts(found, counts, self.settings.disguise):
+                return -1
+        return self.pool.add(value, found)
 
     def _tuned(self, condition: Condition, merit: Merit, slack: float) -> Condition:
         """Thresholds hem each other in, so several take several passes."""
@@ -129,8 +190,12 @@ class Generator:
             else leaf
         )
 
-    def _add_trees(self, trees: list[Tree]) -> np.ndarray:
-        return self.pool.add(Programs.of_trees(trees), lambda number: trees[number].condition())
+
+def _only_counts(values: Floats, counts: Floats, likeness: float) -> bool:
+    """Whether an aggregate is a count of the rows in disguise."""
+    values, counts = values[present := ~np.isnan(values)], counts[present]
+    with np.errstate(all="ignore"):
+        return len(values) > 1 and bool(abs(np.corrcoef(values, counts)[0, 1]) > likeness)
 
 
 def _is_plain(condition: Condition) -> bool:

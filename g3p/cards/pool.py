@@ -1,167 +1,162 @@
-"""The rules from which cards are made, each with its verdict on every case."""
+"""The candidates for a card's variables, each with the bin of every case."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dd import kernel
+from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, binned, histograms, round_edges
+from g3p.cards.special import Specials
+from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
-from g3p.rules.conditions import Condition
+from g3p.models.variables import Variable
+from g3p.rules.conditions import Between, In, IsMissing, Node, Quantified
+from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
-from g3p.search.scoring import Programs, Scorer
+from g3p.rules.values import Aggregate, Call, Field
 from g3p.settings import CardSettings
 
-Bytes = NDArray[np.uint8]
-Singles = NDArray[np.float32]
-
-STRIDE, LANES = 4, 8  # `bits` has a multiple of STRIDE lines, and `values` of LANES columns
+_EVEN = 40  # bins of equal shares; the others go to the tails, where rare classes lie
 
 
-@kernel(fastmath=True)
-def fired_sums(bits: Bytes, values: Singles) -> Singles:
-    """Rules × statistics, from bytes × rules in the order of `np.packbits`, and bags × statistics.
-
-    The sums for all 256 values of a byte are tabled once, so that a rule takes one look-up for eight bags.
-    """
-    width = np.uint64(values.shape[1])
-    sums = np.zeros((bits.shape[1], values.shape[1]), np.float32)
-    table = np.zeros((STRIDE, 256, values.shape[1]), np.float32)
-    for first in range(0, len(bits), STRIDE):
-        for part in range(STRIDE):
-            for bit in range(8):
-                bag, done = np.uint64(8 * (first + part) + 7 - bit), np.uint64(1 << bit)
-                for byte in range(done):
-                    for k in range(width):
-                        table[part, done + byte, k] = table[part, byte, k] + values[bag, k]
-        for rule in range(np.uint64(bits.shape[1])):
-            a, b, c, d = (
-                bits[first, rule],
-                bits[first + 1, rule],
-                bits[first + 2, rule],
-                bits[first + 3, rule],
-            )
-            for k in range(width):
-                sums[rule, k] += (table[0, a, k] + table[1, b, k]) + (table[2, c, k] + table[3, d, k])
-    return sums
-
-
-_BATCH_BYTES = 2**22  # of verdicts at a time
+class Candidate(NamedTuple):
+    subject: Any  # a value or a condition
+    edges: Floats
+    listed: tuple[Any, ...]  # special values, whose bins start at ORDERED; or categories, from 1
+    conditions: int  # its own comparisons, beside the cuts
+    ornaments: int
+    shape: tuple[int, int, int]  # as `best_bands` takes it
+    digits: Floats  # by edge, the powers of ten by which it is finer than the value's spread
 
 
 class Pool:
-    """Of the rules that part the cases alike, either way round, it takes the shortest and plainest.
+    """Binning looks at no label, so that all folds can share it."""
 
-    A rule must hold of `support` cases, and fail on as many.
-    """
-
-    def __init__(self, scorer: Scorer, n_cases: int, support: int, settings: CardSettings) -> None:
-        self.n_cases = n_cases
-        self.conditions: list[Condition] = []
-        self.sizes = np.zeros(0, np.int64)
-        self.signs = np.zeros(0, np.int64)  # that its points must have; 0 for either
-        self.penalties = np.zeros(
-            0, np.float32
-        )  # the complexity penalties that it pays, beside those for its size
-        self.settled: set[int] = set()  # those that are fit to print
-        self._scorer, self._support, self._settings = scorer, support, settings
-        self._width = -(-n_cases // (8 * STRIDE)) * STRIDE
-        self._bits = np.zeros((self._width, 0), np.uint8)  # bytes × rules, with room to grow
-        self._places: dict[tuple[int, int], int] = {}  # by the hash of a rule's verdicts, and its signs
-        self._all_cases = np.packbits(np.arange(8 * self._width) < n_cases)
+    def __init__(
+        self, bags: Bags, specials: Specials, constraints: Mapping[str, Direction], settings: CardSettings
+    ) -> None:
+        self.candidates: list[Candidate] = []
+        self.codes = np.zeros((256, len(bags)), np.uint8)  # candidates × cases, with room to grow
+        self.bags, self._specials, self.constraints, self.settings = bags, specials, constraints, settings
+        self._places: dict[Any, int] = {}
+        self._ranks, self._drifts = np.zeros((0, BINS)), np.zeros(0)
+        self._times = _standardised_times(bags)
 
     def __len__(self) -> int:
-        return len(self.conditions)
+        return len(self.candidates)
 
-    def add(self, programs: Programs, condition_at: Callable[[int], Condition]) -> Integers:
-        """For each program, the place of the rule that stands for it, or -1 if it is unfit."""
-        places, batch = np.full(len(programs.sizes), -1), max(_BATCH_BYTES // self._width, 1)
-        order = np.lexsort([programs.embellishments, programs.sizes])
-        for start in range(0, len(order), batch):
-            numbers = order[start : start + batch]
-            places[numbers] = self._admit(programs, numbers, condition_at)
-        return places
+    def __contains__(self, subject: Any) -> bool:
+        return subject in self._places
 
-    def add_settled(self, condition: Condition, *, forced: bool = False) -> int:
-        """Its place, or -1. It takes over from a rule that is not yet settled and parts the cases alike."""
-        programs = self._scorer.compile([condition])
-        bits, signs = self._verdicts(programs), _signs(programs)
-        place = (
-            len(self) if forced else int(self._admit(programs, np.zeros(1, np.int64), lambda _: condition)[0])
+    def add(self, subject: Any, values: NDArray[Any] | None = None) -> int:
+        """Its place, or -1 if it is the same for all cases or cannot be monotonic as asked."""
+        if subject not in self._places:
+            values = Variable(subject, ()).values(self.bags) if values is None else values
+            sign, (candidate, codes) = sign_of(subject, self.constraints), self._binned(subject, values)
+            fit = sign is not None and codes.min() < codes.max()
+            shape = (*candidate.shape[:2], sign or 0)
+            self._places[subject] = self.append(candidate._replace(shape=shape), codes) if fit else -1
+        return self._places[subject]
+
+    def append(self, candidate: Candidate, codes: Bytes) -> int:
+        if len(self) == len(self.codes):
+            self.codes = np.pad(self.codes, ((0, len(self) // 2), (0, 0)))
+        self.codes[len(self)] = codes
+        self.candidates.append(candidate)
+        return len(self) - 1
+
+    def specials_of(self, subject: Any) -> tuple[float, ...]:
+        return tuple(self._specials(subject.name)) if isinstance(subject, Field) else ()
+
+    def sums(self, chosen: Any, statistics: Floats) -> Floats:
+        """Chosen candidates × bins × statistics."""
+        return histograms(self.codes, np.asarray(chosen, np.int64), np.ascontiguousarray(statistics))
+
+    def likeness(self, candidate: int, others: Integers) -> Floats:
+        """The rank correlation of one candidate with each of some others."""
+        self._describe()
+        own = self._ranks[candidate][self.codes[candidate]]
+        sums = self.sums(others, np.column_stack([own, own]))[:, :, 0]
+        return (sums * self._ranks[others]).sum(axis=1) / len(own)
+
+    @property
+    def drifts(self) -> Floats:
+        """Per candidate, the share of the variance in the as-of dates that its bins account for."""
+        self._describe()
+        return self._drifts
+
+    def _describe(self) -> None:
+        if not len(new := np.arange(len(self._ranks), len(self))):
+            return
+        counts, times = self.sums(new, np.column_stack([np.ones(len(self._times)), self._times])).T
+        shares = (counts := counts.T) / len(self._times)
+        ranks = shares.cumsum(axis=1) - shares / 2 - 0.5
+        ranks /= np.sqrt((shares * ranks**2).sum(axis=1, keepdims=True)) + 1e-12
+        explained = (times.T**2 / counts.clip(1)).sum(axis=1) - ((counts > 0).sum(axis=1) - 1)  # less luck
+        self._ranks = np.concatenate([self._ranks, ranks])
+        self._drifts = np.append(self._drifts, explained.clip(0) / len(self._times))
+
+    def _binned(self, subject: Any, values: NDArray[Any]) -> tuple[Candidate, Bytes]:
+        own = subject.size if isinstance(subject, Node) else IsMissing(subject).size
+        plain = Candidate(subject, np.zeros(0), (), own - 1, ornaments(subject), (2, 0, 0), np.zeros(BINS))
+        if isinstance(subject, Node):
+            return plain, values.astype(np.uint8)
+        if (names := subject.result(self.bags.column).categories) is not None:
+            counts = np.bincount(values[values >= 0], minlength=len(names))
+            common = np.flatnonzero(counts >= self.settings.support / 2).tolist()
+            common = sorted(common, key=lambda code: (-counts[code], names[code]))[: self.settings.categories]
+            bins = np.zeros(len(names) + 1, np.uint8)
+            bins[common], bins[-1] = np.arange(1, len(common) + 1), MISSING_BIN
+            return plain._replace(
+                listed=tuple(names[code] for code in common), shape=(len(common) + 1, 1, 0)
+            ), bins[values]
+        special = self.specials_of(subject)
+        rising = np.sort(values[~np.isin(values, special)] if special else values)
+        rising = rising[np.searchsorted(rising, -np.inf, "right") : np.searchsorted(rising, np.inf)]
+        below = int(np.searchsorted(rising, rising[-1])) if len(rising) else 0  # a tie at the top is one bin
+        edges, powers = round_edges(
+            rising, np.unique(_places(len(rising)).clip(max=below - 1))[: ORDERED * below]
         )
-        if forced:
-            self._append([condition], bits, programs)
-        elif place >= 0 and place not in self.settled:
-            self.conditions[place], self._bits[:, place] = condition, bits[0]
-            self.sizes[place], self.signs[place] = programs.sizes[0], signs[0]
-            self.penalties[place] = self._penalties(programs)[0]
-        self.settled.add(place)
-        return place
-
-    def fired(self, places: Sequence[int] | Integers) -> Bytes:
-        """Cases × rules, of 0 and 1."""
-        return np.unpackbits(self._bits[:, np.asarray(places, np.intp)], axis=0, count=self.n_cases)
-
-    def sums(self, statistics: Floats) -> Singles:
-        """Rules × statistics: the sums of cases × statistics over the cases that each rule holds of."""
-        count = statistics.shape[1]
-        padded = np.zeros((8 * self._width, -(-count // LANES) * LANES), np.float32)
-        padded[: self.n_cases, :count] = statistics
-        return fired_sums(self._bits, padded)[: len(self), :count]
-
-    def _admit(
-        self, offered: Programs, numbers: Integers, condition_at: Callable[[int], Condition]
-    ) -> Integers:
-        programs = offered[numbers]
-        bits, signs, sizes = self._verdicts(programs), _signs(programs), programs.sizes
-        held = np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
-        fit = (np.minimum(held, self.n_cases - held) >= self._support) & ~(programs.agrees & programs.opposes)
-        turned = bits[:, 0] >= 128
-        keys, ways = np.where(turned[:, None], bits ^ self._all_cases, bits), np.where(turned, -signs, signs)
-        places, taken = np.full(len(bits), -1), list[int]()
-        known, lengths = _lengths(self.sizes, self.penalties), _lengths(sizes, self._penalties(programs))
-        # A line reads best when it marks the exception, so of two opposites the rarer comes first.
-        order = np.lexsort([held, programs.embellishments, sizes])
-        for number in order[fit[order]].tolist():
-            key = hash(keys[number].tobytes()), int(ways[number])
-            if key not in self._places or known[self._places[key]] > lengths[number]:
-                self._places[key] = len(known)
-                known.append(lengths[number])
-                taken.append(number)
-            places[number] = self._places[key]
-        self._append(
-            list(map(condition_at, numbers[taken].tolist())), bits[taken], programs[np.array(taken, np.intp)]
-        )
-        return places
-
-    def _penalties(self, programs: Programs) -> Singles:
-        return (self._settings.line + self._settings.embellishment * programs.embellishments).astype(
-            np.float32
-        )
-
-    def _verdicts(self, programs: Programs) -> Bytes:
-        packed = self._scorer.packed_verdicts(programs)
-        bits = np.zeros((len(packed), self._width), np.uint8)
-        bits[:, : packed.shape[1]] = packed
-        return bits
-
-    def _append(self, conditions: list[Condition], bits: Bytes, programs: Programs) -> None:
-        start, end = len(self), len(self) + len(conditions)
-        if (lacking := end - self._bits.shape[1]) > 0:
-            self._bits = np.pad(self._bits, ((0, 0), (0, lacking + 256)))
-        self._bits[:, start:end] = bits.T
-        self.conditions += conditions
-        self.sizes, self.signs = (
-            np.append(self.sizes, programs.sizes),
-            np.append(self.signs, _signs(programs)),
-        )
-        self.penalties = np.append(self.penalties, self._penalties(programs))
+        codes = binned(values, edges)
+        for place, each in enumerate(special):
+            codes[values == each] = ORDERED + place
+        if len(edges):
+            spread = np.log10(max(edges[-1 - len(edges) // 4] / 2 - edges[len(edges) // 4] / 2, 1e-300))
+            plain.digits[: len(edges)] = (spread - powers).clip(0)
+        return plain._replace(edges=edges, listed=special, shape=(len(edges) + 1, 0, 0)), codes
 
 
-def _lengths(sizes: Integers, penalties: Singles) -> list[float]:
-    """The sizes, with ties broken by what else there is to read."""
-    return (sizes + penalties / 1000).tolist()
+@cache
+def _places(count: int) -> Integers:
+    """Where among so many sorted values a bin may end."""
+    tail = np.geomspace(2, max(count / _EVEN, 2), (ORDERED - _EVEN) // 2)[:-1]
+    places = np.concatenate([np.arange(_EVEN) * count / _EVEN, tail, count - 1 - tail]).astype(np.int64)
+    return np.unique(places[(places >= 0) & (places < count)])
 
 
-def _signs(programs: Programs) -> NDArray[np.int64]:
-    return programs.agrees.astype(np.int64) - programs.opposes
+def _standardised_times(bags: Bags) -> Floats:
+    """The cases' as-of dates, or zeros. Where time is a plain number, it is an age and not a calendar."""
+    dated = bags.as_of is not None and any(each.clock.dated for each in bags.of_kind("time"))
+    times: Any = bags.as_of if dated else np.zeros(len(bags))
+    return (times - times.mean()) / (times.std() or 1)
+
+
+def ornaments(subject: Any) -> int:
+    """What there is to read beyond plain comparisons of columns and their aggregates."""
+    count = 0
+    for node in subject.descendants():
+        count += sum(getattr(node, name, None) is not None for name in ("window", "where", "within"))
+        count += 2 * (len(node.arguments) - 1) if isinstance(node, Call) else isinstance(node, Between)
+        count += len(node.categories) - 1 if isinstance(node, In) else getattr(node, "operator", "") == "!="
+        count += isinstance(node, Quantified) and node.amount is not None and node.condition is not None
+        count += isinstance(node, Aggregate) and node.function in ("sum", "std", "change", "first", "gap")
+    return count
+
+
+def sign_of(subject: Any, constraints: Mapping[str, Direction]) -> int | None:
+    """1 if points must rise with a value or where a rule holds, -1 if fall, 0 if either; None if neither."""
+    moving = ((subject.direction(name), wanted) for name, wanted in constraints.items())
+    signs = {0 if own == "mixed" else 1 if own == wanted else -1 for own, wanted in moving if own != "none"}
+    return None if 0 in signs or len(signs) > 1 else signs.pop() if signs else 0

@@ -1,4 +1,4 @@
-"""The coefficient of each line of a card, and the whole points that it is rounded to."""
+"""The coefficient of each step of a card, and the whole points that it is rounded to."""
 
 from dataclasses import dataclass
 
@@ -8,88 +8,80 @@ from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
 
-_MOST_STEPS = 50
-_LONGEST_STEP = 3  # of a score, in spreads of the prior; a longer Newton step can overshoot
+_MOST_STEPS = 60
 
 
 @dataclass(frozen=True)
 class Fit:
     coefficients: Floats  # the intercept first
-    covariance: Floats  # of the coefficients
+    hessian: Floats
     scores: Floats
-    loss: float  # with the prior's
+    loss: float  # with the ridge's
 
 
 def regress(
-    features: np.ndarray, objective: Objective, start: Floats | None = None, *, within: float = 0.02
+    design: Floats, objective: Objective, ridge: float, start: Floats | None = None, *, within: float = 0.02
 ) -> Fit:
-    """The likeliest coefficients for bags × features, to `within` so many nats.
-
-    The prior is Cauchy's. Under a ridge, two copies of a strong rule would cost less than one.
-    """
-    design, spread = with_intercept(features), objective.spread
-    coefficients = np.append(objective.start, np.zeros(features.shape[1])) if start is None else start.copy()
-    scores = design @ coefficients
+    """The best coefficients for cases × features, to `within` so many nats. The first feature is all ones."""
+    ridges = np.append(1e-9 * objective.curvature, np.full(design.shape[1] - 1, ridge))
+    tried = np.append(objective.start, np.zeros(len(ridges) - 1)) if start is None else start
+    fit = Fit(tried, np.diag(ridges), design @ tried, np.inf)
     for _ in range(_MOST_STEPS):
+        scores = design @ tried
+        loss = float(objective.losses(scores).sum() + ridges @ tried**2 / 2)
+        if loss > fit.loss:  # Newton's step overshot
+            tried = (tried + fit.coefficients) / 2
+            continue
         residuals, curvatures = objective.derivatives(scores)
-        ridges = np.append(0, 2 / (spread**2 + coefficients[1:] ** 2))
-        hessian = (design.T * curvatures) @ design + np.diag(ridges + 1e-9 / spread**2)
-        slopes = design.T @ residuals - ridges * coefficients
-        step = np.linalg.solve(hessian, slopes)
-        moves = design @ step
-        share = 1 / max(np.abs(moves).max() / (_LONGEST_STEP * spread), 1)
-        coefficients, scores = coefficients + share * step, scores + share * moves
+        fit = Fit(tried, (design.T * curvatures) @ design + np.diag(ridges), scores, loss)
+        slopes = design.T @ residuals - ridges * tried
+        step = np.linalg.solve(fit.hessian, slopes)
         if step @ slopes < 2 * within:
             break
-    loss = objective.losses(scores).sum() + np.log1p((coefficients[1:] / spread) ** 2).sum()
-    return Fit(coefficients, np.linalg.inv(hessian), scores, float(loss))
+        tried = tried + step
+    return fit
 
 
-def with_intercept(features: np.ndarray) -> Floats:
-    design = np.ones((len(features), features.shape[1] + 1))
-    design[:, 1:] = features
-    return design
+def with_intercept(*features: np.ndarray) -> Floats:
+    return np.column_stack([np.ones(len(features[0])), *features])
 
 
-@dataclass(frozen=True)
-class Points:
-    points: Integers  # none is 0
-    step: float  # the coefficient of one
-    cost: float  # the loss that rounding adds
-
-
-def whole_points(fit: Fit, objective: Objective, signs: Integers, coarseness: float) -> Points:
-    """The smallest points that lose little. `signs` has the sign that each must have, or 0.
+def whole_points(
+    fit: Fit, objective: Objective, least: Integers, coarseness: float
+) -> tuple[Integers, float]:
+    """The smallest points that lose little, each at `least` so many; and the coefficient of one point.
 
     `coarseness` is the loss that it is worth to have points e times smaller.
     """
-    coefficients = fit.coefficients[1:]
+    coefficients, most = fit.coefficients[1:], objective.MOST_POINTS
     if not len(coefficients):
-        return Points(np.zeros(0, np.int64), objective.spread, 0.0)
-    curvature = np.linalg.inv(fit.covariance[1:, 1:])  # with the intercept refitted
-    sides = np.where(signs != 0, signs, np.where(coefficients < 0, -1, 1))
-    steps = objective.steps(max(np.abs(coefficients).max(), objective.spread / 1000))
-    points = sides * np.clip(np.round(sides * coefficients / steps[:, None]), 1, objective.MOST_POINTS)
-    points = _descended(points, coefficients / steps[:, None], curvature, objective.MOST_POINTS)
+        return np.zeros(0, np.int64), 1.0
+    shared = fit.hessian[0, 1:]
+    curvature = (
+        fit.hessian[1:, 1:] - np.outer(shared, shared) / fit.hessian[0, 0]
+    )  # with the intercept refitted
+    steps = objective.steps(max(coefficients.max(), 1e-4 / np.sqrt(objective.curvature)))
+    exact = coefficients / steps[:, None]
+    points = _descended(np.clip(np.round(exact), least, most), exact, curvature, least, most)
     bent = points @ curvature
-    steps = objective.settled_steps(steps, bent @ coefficients / (bent * points).sum(axis=1))
+    steps = objective.settled_steps(steps, bent @ coefficients / (bent * points).sum(axis=1).clip(1e-300))
     errors = points * steps[:, None] - coefficients
     costs = (errors @ curvature * errors).sum(axis=1) / 2
-    best = np.argmin(costs + coarseness * np.log(np.abs(points).max(axis=1)))
-    common = np.gcd.reduce(whole := points[best].astype(np.int64))
-    return Points(whole // common, float(steps[best] * common), float(costs[best]))
+    best = np.argmin(costs + coarseness * np.log(points.max(axis=1).clip(1)))
+    common = max(np.gcd.reduce(whole := points[best].astype(np.int64)), 1)
+    return whole // common, float(steps[best] * common)
 
 
-def _descended(points: Floats, exact: Floats, curvature: np.ndarray, most: int) -> Floats:
+def _descended(points: Floats, exact: Floats, curvature: Floats, least: Integers, most: int) -> Floats:
     """Each row of points after the best changes by one, for as long as they help.
 
-    Lines that overlap make up for each other's rounding, so the nearest points are not always the best.
+    Steps that overlap make up for each other's rounding, so the nearest points are not always the best.
     """
     rows = np.arange(len(points))
     for _ in range(points.shape[1]):
         slopes = (points - exact) @ curvature
         moved = points - np.sign(slopes)
-        savings = np.where((moved != 0) & (np.abs(moved) <= most), np.abs(slopes) - np.diag(curvature) / 2, 0)
+        savings = np.where((least <= moved) & (moved <= most), np.abs(slopes) - np.diag(curvature) / 2, 0)
         lines = savings.argmax(axis=1)
         if not (helped := savings[rows, lines] > 0).any():
             break

@@ -142,23 +142,49 @@ def dd(options: RunOptions, **parameters: Any) -> None:
     learn(concept_learner(**parameters, **options.parameters), options, steps)
 
 
+def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    """Texts such as `age: 40, 60`, as lists by name. Where an option allows it, a bare list stays one."""
+    parts = (each.rpartition(":") for each in given)
+    found = {name.strip(): numbers.replace(",", " ").split() for name, _, numbers in parts}
+    if "" in found and (option.name == "edges" or len(given) > 1):
+        raise click.BadParameter("Put a name before the numbers, as in 'age: 40, 60'.")
+    return found.get("", found or None)
+
+
 @click.command("scorecard")
+@click.option("--max-variables", type=int, metavar="N", help="The most variables on the card.")
 @click.option(
     "--max-size",
     type=int,
     metavar="N",
-    help="The most comparisons on the card, for each class: 32, unless --max-rules alone is given.",
+    help="The most comparisons on the card, for each class: 32, unless another limit is given.",
 )
-@click.option("--max-rules", type=int, metavar="N", help="The most rules on the card.")
+@click.option(
+    "--max-rules", type=int, metavar="N", help="The most rules: each true-or-false variable, and each cut."
+)
 @click.option("--grammar", metavar="G", default="rich", help="A .lark file, or the name of a shipped one.")
 @_monotonic_options
 @click.option(
-    "--keep", metavar="RULE", multiple=True, help="A rule that the card must have. May be repeated."
+    "--keep", metavar="RULE", multiple=True, help="A rule or a value that the card must have. Repeatable."
+)
+@click.option(
+    "--edges",
+    metavar="'VALUE: A, B'",
+    multiple=True,
+    callback=_by_name,
+    help="A value that the card must have, with the edges of its bands. Repeatable.",
+)
+@click.option(
+    "--special",
+    metavar="'[COLUMN:] A, B'",
+    multiple=True,
+    callback=_by_name,
+    help="Codes that are not quantities, in one column or in all. By default they are recognised.",
 )
 @pick_option
 @run_options
 def scorecard(options: RunOptions, pick: str | None, keep: tuple[str, ...], **parameters: Any) -> None:
-    """Learn a short list of rules worth points from DATA, for classes or for a number.
+    """Learn a scorecard of a few variables in bands from DATA, for classes or for a number.
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
@@ -183,16 +209,17 @@ def _card_learner(classifier: Any, task: Any) -> Any:
     return ScorecardRegressor(**settings)
 
 
-@click.command("refit", short_help="Fit new points and probabilities to the rules of a card.")
+@click.command("refit", short_help="Fit new points and probabilities to the bands of a card.")
 @click.argument("card")
 @_monotonic_options
 @pick_option
 @run_options
 def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) -> None:
-    """Keep the rules of CARD as they are written, and fit their points and the probabilities to DATA.
+    """Keep the bands of CARD as they are written, and fit their points and the probabilities to DATA.
 
     CARD is a card's text, which may have been edited, or a scorecard's run. DATA is read as the card's own
-    data was. There is a held-out estimate only if --cv is given, since DATA may have chosen the rules.
+    data was, and its monotonic constraints, class weights and cut-off are kept. There is a
+    held-out estimate only if --cv is given, since DATA may have chosen the bands.
     """
     from g3p.cli.run import learn
     from g3p.learners.scorecard import ScorecardClassifier
@@ -207,11 +234,14 @@ def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) ->
     cards = members_of(model)
     if not isinstance(cards[0], CardModel):
         raise ModelError(f"{card} is not a scorecard, so it has no points to fit.")
-    named = len(cards) > 1  # each rule is then for one class's card
-    lines = [replace(r, then=c.classes[1] if named else None, otherwise=None) for c in cards for r in c.rules]
-    settings = {"keep": lines, "only_keep": True, **monotonic}
+    keep = [
+        (each.classes[1] if cards[1:] else None, variable) for each in cards for variable in each.variables
+    ]
+    given = {name: value for name, value in (monotonic | options.parameters).items() if value is not None}
     positive = model.classes[1] if len(model.classes) == 2 else None
-    classifier = ScorecardClassifier(positive=positive, **settings, **options.parameters)
+    classifier = ScorecardClassifier(
+        keep=keep, only_keep=True, positive=positive, **model.origin.respected | given
+    )
     learn(
         classifier,
         _with_honest_estimate(options),
@@ -226,6 +256,6 @@ def _with_honest_estimate(options: RunOptions) -> RunOptions:
     if options.cv is None:
         return replace(options, cv=0)
     if options.cv:
-        message = "The folds refit only the points. If this data chose the rules, the estimate is optimistic."
+        message = "The folds refit only the points. If this data chose the bands, the estimate is optimistic."
         logging.getLogger(__name__).info(message)
     return options

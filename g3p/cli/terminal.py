@@ -44,7 +44,7 @@ def print_result(evidence: Evidence) -> None:
         )
         said = replace(said, table=replace(said.table, rows=said.table.rows[:_MOST_CONCEPTS], note=note))
     _statement(said, alone_notes(model))
-    if said.table and not said.table.has_rules:
+    if said.table and not (said.table.has_rules or said.table.texts):
         _prose("rules.txt has each class's list.")
     if performance := performance_table(evidence):
         if len(model.classes) == 2:
@@ -132,7 +132,9 @@ def _table(table: Table, *, wrap: bool = True) -> None:
     elif not table.has_rules:
         first = max(len(row[0]) for row in rows)
         rows = [(row[0].ljust(first), *row[1:]) for row in rows]
-    for place, (line, row) in enumerate(zip(aligned(rows, ragged=table.has_rules), rows, strict=True), -1):
+    for place, (line, row) in enumerate(
+        zip(aligned(rows, ragged=table.has_rules, texts=table.texts), rows, strict=True), -1
+    ):
         chosen = place == table.marked
         line = ("* " if chosen else "  ") + line
         if table.has_rules and sys.stdout.isatty():

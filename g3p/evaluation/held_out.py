@@ -157,11 +157,11 @@ class Folds:
         """Each fold's longest card or nearest rule that is no longer; for the model's own, its own."""
         if index == model.chosen:
             return self
-        entry = model.candidates[index]
+        entry: Any = model.candidates[index]
         if isinstance(model, RuleModel):
             same = [each.at(_nearest_rule(entry, each.candidates)) for each in self.models]
         else:
-            same = [pick_nearest(each, {"max_size": entry.size}) for each in self.models]
+            same = [pick_nearest(each, {"max_variables": len(entry.variables)}) for each in self.models]
         return replace(self, models=same)
 
     def _with_cutoffs(self, cutoffs: Sequence[Cutoff]) -> tuple[Cutoff, ...]:

@@ -137,7 +137,7 @@ def _rule_explainer(condition: Condition, evidence: Evidence) -> _Explainer:
 
 
 def _card_explainer(model: AnyCard, evidence: Evidence) -> _Explainer:
-    items, points = model.items, [points_text(model, item) for item in model.items]
+    items, points = model.items, [points_text(model, item.points) for item in model.items]
     predicted = model.predict(evidence.bags) if isinstance(model, NumericCardModel) else ()
     holding = [evidence.holds(item.rule.condition).tolist() for item in items]
     finders = [evidence.finder(item.rule.condition) for item in items]

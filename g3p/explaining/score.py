@@ -241,7 +241,7 @@ class NumericScore:
         for item, residuals in zip(self._card.items, self._ablations, strict=True):
             centred = residuals.shifted(tally.residuals.mean() - residuals.mean())
             without = Errors.summarising(tally.cases, tally.labels, centred)
-            part = f"{points_text(self._card, item)} IF {condition_text(item.rule.condition)}"
+            part = f"{points_text(self._card, item.points)} IF {condition_text(item.rule.condition)}"
             found.append(Contribution(part, without, without.mae - self.mae))
         return tuple(found)
 

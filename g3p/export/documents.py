@@ -52,6 +52,7 @@ _IN_T1 = "łŁœŒıđĐ–—‘’“”€"
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 _FRONT_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "n_variables": ("Variables", str),
     "size": ("Size", str),
     "sensitivity": ("Sens.", percent),
     "specificity": ("Spec.", percent),
@@ -149,19 +150,20 @@ def _card_paragraphs(model: Model) -> Iterator[_Paragraph]:
         yield _classes_comment(model)
     for card in _members(model):
         advice = _comment(
-            None if member else cards.one_answer(card), cards.working(card) if card.items else None
+            None if member else cards.one_answer(card), cards.working(card) if card.variables else None
         )
         yield [card_text.title_line(card, member=member), *advice]
-        listed, link = card_text.item_lines(card), card_text.link_lines(card, member=member)
+        listed, link = card_text.variable_lines(card), card_text.link_lines(card, member=member)
         if isinstance(card, ScorecardModel):
             yield from (listed, link, _text_table(cards.totals_table(card)))
         else:
             yield from (link, listed)
-        if card.items:
-            yield _comment(cards.size_sentence(card), *how_to_read(card), cards.training_sentence(card))
-        if card.items and (lines := cards.lines_table(card)).note:
-            yield _comment(lines.note) + _aligned_comment(
-                [row[:1] + row[2:-1] for row in [lines.header, *lines.rows]]
+        if card.variables:
+            yield _comment(
+                cards.size_sentence(card),
+                *how_to_read(card),
+                cards.bands_table(card).note,
+                cards.training_sentence(card),
             )
     yield _comment(*_closing(model))
     yield [
@@ -192,11 +194,7 @@ def _text_block(block: Block) -> _Paragraph:
 
 
 def _text_table(table: Table) -> _Paragraph:
-    return _aligned_comment([table.header, *table.rows])
-
-
-def _aligned_comment(rows: list[tuple[str, ...]]) -> _Paragraph:
-    return [f"# {line}" for line in aligned(rows, ragged=False)]
+    return [f"# {line}" for line in aligned([table.header, *table.rows], ragged=False)]
 
 
 def _comment(*sentences: str | None) -> _Paragraph:
@@ -227,9 +225,8 @@ class Markdown:
             case Heading(text, level):
                 return f"{'#' * level} {self.escape(text)}"
             case Table(_, header, rows, has_rules=rules):
-                return self.table(
-                    header, rows, "r" * (len(header) - 1) + ("l" if rules else "r"), rules=rules
-                )
+                align = ("l" * block.texts).ljust(len(header) - 1, "r") + ("l" if rules else "r")
+                return self.table(header, rows, align, rules=rules)
         return self.escape(block)
 
     def _code(self, rule: str) -> str:
@@ -276,7 +273,9 @@ class Latex:
             case Table(_, header, rows, has_rules=rules):
                 narrow = len(header) - 1
                 last = rf"p{{{max(0.96 - 0.12 * narrow, 0.3):.2f}\linewidth}}" if rules else "r"
-                return self.table(header, rows, "r" * narrow + last, long=True, rules=rules)
+                texts = [rf"p{{{share}\linewidth}}" for share in (0.38, 0.22)[: block.texts]]
+                align = "".join(texts) + "r" * (narrow - len(texts)) + last
+                return self.table(header, rows, align, long=True, rules=rules)
         return self.escape(block)
 
     def _code(self, rule: str) -> str:

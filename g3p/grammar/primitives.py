@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, product
@@ -200,7 +200,7 @@ class Language:
         """Those of one table, or of all."""
         return [each.sampler for each in self.makers if each.role == role and table in (None, each.table)]
 
-    def simplest(self, detail: Detail, most: int) -> list[Tree]:
+    def simplest(self, detail: Detail, most: int, without: Container[Ephemeral] = ()) -> list[Tree]:
         """Every rule of one comparison, as far as samplers list their leaves; or an even share of them."""
         leaves = cache(
             lambda maker: [[(maker, each)] for each in maker.sampler.listed(detail)] if maker.size < 2 else []
@@ -208,7 +208,7 @@ class Language:
 
         def trees(type_: type, above: set[type]) -> Iterator[list[Any]]:
             for maker in self.pset.terminals[type_]:
-                yield from leaves(maker)
+                yield from () if maker in without else leaves(maker)
             for operator in self.pset.primitives[type_]:
                 if sum(self.sizes[each] for each in operator.args) == 1 and above.isdisjoint(operator.args):
                     for branches in product(*(trees(each, {type_, *above}) for each in operator.args)):
@@ -216,6 +216,14 @@ class Language:
 
         chosen = spread(list(trees(self.pset.ret, set())), most)  # before any leaf is made, which indexes it
         return [Tree(Leaf(*node) if isinstance(node, tuple) else node for node in nodes) for nodes in chosen]
+
+    def stands_alone(self, maker: Ephemeral) -> bool:
+        """Whether one of its leaves can be a whole rule."""
+        reached = [self.pset.ret]
+        for type_ in reached:
+            same = (each.args[0] for each in self.pset.primitives[type_] if each.verb == "same")
+            reached += [each for each in same if each not in reached]
+        return maker.ret in reached
 
     def check_fits(self, max_depth: int, max_size: int) -> None:
         """Raise unless some rule keeps within both limits."""

@@ -27,6 +27,7 @@ from g3p.models.front import pick
 from g3p.models.model import Model, schema_of
 from g3p.models.predictions import predict_rows
 from g3p.models.storage import save_model
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Rule
 
@@ -157,6 +158,8 @@ def _plain(value: Any) -> Any:
             return _plain(value.item())
         case float() if not math.isfinite(value):
             return str(value)  # JSON has no such number
+        case Variable():
+            return value.name
         case Rule() | os.PathLike():
             return str(value)
         case str() | int() | float():

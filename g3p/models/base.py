@@ -11,11 +11,12 @@ from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.metrics.estimates import Estimate, HeldOut
 from g3p.records import Record, replace
-from g3p.rules.conditions import Condition, Rule
+from g3p.rules.conditions import Rule
 from g3p.rules.values import Use
 
-Change = Callable[[Condition], Condition]
+Change = Callable[[Any], Any]  # of a condition, or of the value that a card cuts into bands
 
+_RESPECTED = ("increasing", "decreasing", "class_weight")
 _MAX_WIDTH = 10_000_000
 _TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
 _TIME_OPTIONS = ("time", "as_of", "as_of_time", "date_order")
@@ -32,6 +33,11 @@ class Origin(Record):
     versions: Mapping[str, str] = {}
     held_out: Estimate | None = None
     interrupted: bool = False
+
+    @property
+    def respected(self) -> dict[str, Any]:
+        """The settings that any later fit of the same model must keep to."""
+        return {name: self.settings[name] for name in _RESPECTED if self.settings.get(name) is not None}
 
     def fault(self) -> str | None:
         texts = _TEXT_OPTIONS + _TIME_OPTIONS
@@ -58,6 +64,10 @@ class FrontEntry(Record, kw_only=True):
     @property
     def size(self) -> int:
         return sum(rule.size for rule in self.rules)
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return tuple(use for rule in self.rules for use in rule.condition.uses)
 
     @property
     def predictor(self) -> dict[str, Any]:
@@ -92,7 +102,7 @@ class BaseModel(Record, kw_only=True):
         return {"prediction": self.predict(bags)}
 
     def with_conditions(self, change: Change) -> Self:
-        """The model with a change made to each condition that it predicts by."""
+        """The model with a change made to each condition and banded value that it predicts by."""
         return self
 
     @property
@@ -116,7 +126,7 @@ class BaseModel(Record, kw_only=True):
 
     @property
     def kept_uses(self) -> tuple[Use, ...]:
-        return *self.uses, *(use for rule in self.kept_rules for use in rule.condition.uses)
+        return *self.uses, *(use for each in self.candidates for use in each.uses)
 
     @property
     def candidates(self) -> tuple[Any, ...]:

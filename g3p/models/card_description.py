@@ -1,45 +1,28 @@
 """A scorecard in words and tables, with the totals that it can come to."""
 
-import math
-from collections.abc import Hashable, Iterator, Sequence
-from functools import reduce
+from __future__ import annotations
+
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.data.table import counted
 from g3p.metrics.estimates import amount
-from g3p.models.card_model import AnyCard, CardModel, Item, NumericCardModel, ScorecardModel
+from g3p.models.card_model import AnyCard, CardModel, NumericCardModel, ScorecardModel
+from g3p.models.model import Model, OneVsRestModel, members_of
+from g3p.models.variables import Band, Points, Variable
 from g3p.models.wording import Table, class_text, fraction, percent, unit
-from g3p.records import replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    Compare,
-    Condition,
-    In,
-    IsMissing,
-    Or,
-    Quantified,
-    explicit,
-    features_of,
-    thresholds_of,
-)
-from g3p.rules.printing import condition_text, name_text, number_text
-from g3p.rules.values import Field
+from g3p.rules.printing import name_text, number_text
+from g3p.runtime import pd
 
 WEIGHTED = (
     "Class weights have moved the probabilities: they are not the risks in data like the training data."
 )
-_MOST_TOTALS = 20  # a longer table goes in bands
+_MOST_TOTALS = 20  # a longer table goes in variable.listing()
 _BANDS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _UNSHOWN = 0.0005  # a probability this near to 0 or 1 would print as a certainty
-_MOST_COMBINATIONS = 100_000  # of related quantities' values; beyond it their lines count as unrelated
-_Simple = Compare | Between | In | IsMissing
-_Line = tuple[Condition, int]
 
 
 def subject(model: NumericCardModel) -> str:
@@ -47,14 +30,15 @@ def subject(model: NumericCardModel) -> str:
 
 
 def size_sentence(model: AnyCard) -> str:
-    return f"It has {counted(len(model.items), 'rule')}, with {counted(model.size, 'comparison')} in all."
+    variables = counted(len(model.variables), "variable")
+    return f"It has {variables}, with {counted(model.size, 'comparison')} in all."
 
 
 def training_sentence(model: AnyCard) -> str:
     figures: Any = model.training
     opening = f"On the training {unit(model)}s, where its figures are optimistic:"
     if figures is None:
-        fitted = any(item.counts or item.cases is not None for item in model.items)
+        fitted = any(each.cases for each in model.variables)
         return "" if fitted else "It was typed or edited, and has no figures of its own."
     if isinstance(model, NumericCardModel):
         errors = (
@@ -66,19 +50,18 @@ def training_sentence(model: AnyCard) -> str:
 
 
 def working(model: AnyCard) -> str:
-    if isinstance(model, ScorecardModel):
-        return "Start from 0, and add the points of each rule that holds."
-    return "Start from the base value, and add the amount of each rule that holds."
+    start, what = ("0", "points") if isinstance(model, ScorecardModel) else ("the base value", "amount")
+    return f"Start from {start}, and add the {what} of the band that applies in each variable."
 
 
 def one_answer(model: AnyCard) -> str | None:
     """What there is to say of a card whose answer does not depend on the data."""
     if isinstance(model, NumericCardModel):
-        answer = None if model.items else number_text(model.base)
+        answer = None if model.variables else number_text(model.base)
     else:
         sides = {total >= model.cutoff for total in possible_totals(model)}
         answer = class_text(model.classes[sides.pop()]) if len(sides) == 1 else None
-    why = "" if model.items else "No rule improved the card enough to be included. "
+    why = "" if model.variables else "No variable improved the card enough to be included. "
     return answer and f"{why}This model predicts {answer} for every {unit(model)}."
 
 
@@ -89,40 +72,70 @@ def cutoff_sentence(model: ScorecardModel) -> str:
 
 def link(model: ScorecardModel) -> str:
     """The log-odds, exactly."""
-    return number_text(model.intercept) + (f" + {number_text(model.slope)} × total" if model.items else "")
+    return number_text(model.intercept) + (
+        f" + {number_text(model.slope)} × total" if model.variables else ""
+    )
 
 
-def points_text(model: AnyCard, item: Item) -> str:
+def points_text(model: AnyCard, points: Points) -> str:
     """Amounts line up at the decimal point."""
+    if not points:
+        return "0"
     if isinstance(model, NumericCardModel) and model.decimals <= 9:
-        return f"{item.points:+.{model.decimals}f}"
-    return f"{'+' * (item.points >= 0)}{number_text(item.points)}"
+        return f"{points:+.{model.decimals}f}"
+    return f"{'+' * (points > 0)}{number_text(points)}"
 
 
-def lines_table(model: AnyCard) -> Table:
-    """The lines, with how often each held in training if that is known."""
-    cases, columns = f"{unit(model)}s", dict[str, list[str]]()
-    if isinstance(model, NumericCardModel):
-        columns[cases.title()] = [f"{item.cases:,}" for item in model.items if item.cases is not None]
-        note = f"The count is the number of training {cases} for which the rule holds."
-    else:
-        for positive in (True, False):
-            columns[f"Of {class_text(model.classes[positive])}"] = [
-                percent(
-                    item.counts.sensitivity if (item.points > 0) == positive else 1 - item.counts.specificity
-                )
-                for item in model.items
-                if item.counts
-            ]
-        note = f"The two shares say how often the rule holds on the training {cases} of each class."
-    if any(len(each) < len(model.items) for each in columns.values()):
-        columns, note = {}, ""
+def band_rows(model: AnyCard, variable: Variable) -> list[tuple[str, str, str, str]]:
+    """Each band with its points, and its training cases and their rate if known. A rule shows only `yes`."""
+    rate_text = amount if isinstance(model, NumericCardModel) else percent
+    return [
+        (
+            text,
+            points_text(model, points),
+            "" if cases is None else f"{cases:,}",
+            "" if rate is None else rate_text(rate),
+        )
+        for text, points, cases, rate in variable.listing()
+    ][variable.is_rule :]
+
+
+def bands_table(model: AnyCard) -> Table:
+    """The card itself. A variable is named beside its first band."""
+    numeric = isinstance(model, NumericCardModel)
+    header = (
+        "Variable",
+        "Band",
+        "Amount" if numeric else "Points",
+        f"{unit(model)}s".title(),
+        "Mean" if numeric else "Rate",
+    )
     rows = [
-        (str(number), points_text(model, item), *figures, condition_text(item.rule.condition))
-        for number, (item, *figures) in enumerate(zip(model.items, *columns.values(), strict=True), 1)
+        ("" if place else each.name, *row)
+        for each in model.variables
+        for place, row in enumerate(band_rows(model, each))
     ]
-    header = ("No.", "Amount" if isinstance(model, NumericCardModel) else "Points", *columns, "Rule")
-    return Table("The scorecard", header, rows, note, True)
+    width = 3 + sum(any(row[column] for row in rows) for column in (3, 4))
+    rate = (
+        "mean is that of their labels"
+        if numeric
+        else f"rate is the share that are {class_text(model.classes[1])}"
+    )
+    note = f"The counts are of the training {unit(model)}s in each band{f', and the {rate}' * (width > 4)}."
+    return Table("The scorecard", header[:width], [row[:width] for row in rows], note * (width > 3), texts=2)
+
+
+def bands_frame(model: Model) -> pd.DataFrame:
+    """A row for each band. With more than two classes, a column says whose card it is on."""
+    rows = [
+        (*card.classes[1:] * (card is not model), each.name, *band)
+        for card in members_of(model)
+        for each in card.variables
+        for band in each.listing()
+    ]
+    return pd.DataFrame(
+        rows, columns=["class"] * isinstance(model, OneVsRestModel) + ["variable", *Band._fields]
+    )
 
 
 def totals_table(model: ScorecardModel) -> Table:
@@ -154,69 +167,8 @@ def _chance(probability: float) -> str:
 
 
 def possible_totals(model: CardModel) -> list[int]:
-    """In rising order. Lines about one quantity depend on each other; different quantities vary freely."""
-    features = model.columns if model.tabular else features_of(model.schema)
-    groups: list[tuple[set[Hashable], list[_Line]]] = []
-    for item in model.items:
-        condition = explicit(item.rule.condition, features)
-        quantities, lines = {quantity for quantity, _ in _atoms(condition)}, [(condition, int(item.points))]
-        for related in [group for group in groups if group[0] & quantities]:
-            groups.remove(related)
-            quantities, lines = quantities | related[0], lines + related[1]
-        groups.append((quantities, lines))
+    """In rising order, if the variables vary freely."""
     totals = {0}
-    for sums in (sums for _, lines in groups for sums in _sums(lines)):
-        totals = {total + each for total in totals for each in sums}
+    for variable in model.variables:
+        totals = {total + int(each) for total in totals for each in variable.points}
     return sorted(totals)
-
-
-def _sums(lines: list[_Line]) -> list[set[int]]:
-    """What related lines can come to together, as one set; or else a set for each line."""
-    predicates: dict[Hashable, list[_Simple]] = {}
-    for quantity, predicate in dict.fromkeys(atom for each, _ in lines for atom in _atoms(each)):
-        predicates.setdefault(quantity, []).append(predicate)
-    outcomes = [_outcomes(each) for each in predicates.values()]
-    if (count := math.prod(map(len, outcomes))) > _MOST_COMBINATIONS:
-        return [{0, points} for _, points in lines]
-    truth, combination = dict[Hashable, NDArray[np.bool_]](), np.arange(count)
-    for (quantity, asked), table in zip(predicates.items(), outcomes, strict=True):
-        combination, row = np.divmod(combination, len(table))
-        truth |= {(quantity, each): table[row, place] for place, each in enumerate(asked)}
-
-    def holds(node: Condition) -> Any:
-        if isinstance(node, And | Or):
-            return reduce(np.logical_and if isinstance(node, And) else np.logical_or, map(holds, node.parts))
-        return truth[_atoms(node)[0]] != (isinstance(node, Quantified) and node.kind == "no")
-
-    return [set(np.unique(sum(points * holds(each) for each, points in lines)).tolist())]
-
-
-def _atoms(node: Condition) -> list[tuple[Hashable, _Simple]]:
-    """The quantities with one value per case that a condition depends on, each with a predicate on it."""
-    match node:
-        case And() | Or():
-            return [atom for part in node.parts for atom in _atoms(part)]
-        case Compare() | Between() | In() | IsMissing():
-            return [(node.value, node)]
-        case Quantified(kind="no"):
-            return _atoms(replace(node, kind="some"))
-        case Quantified("some" | "every", Compare() as inner) if thresholds_of(inner):  # of an extreme
-            return [(replace(node, condition=replace(inner, operator=inner.operator[0], constant=0)), inner)]
-        case Quantified(kind, amount=float() | int() as number):
-            return [
-                (replace(node, amount=None), Compare(Field(""), "<=" if kind == "most" else ">=", number))
-            ]
-    return [(node, IsMissing(Field("")))]  # it is its own quantity, which is true or false
-
-
-def _outcomes(predicates: Sequence[_Simple]) -> NDArray[np.bool_]:
-    """The ways in which some predicates on one quantity can turn out, a row for each."""
-    plain = [replace(each, value=Field("")) for each in predicates]
-    named = tuple({category for each in plain for use in each.uses for category in use.categories})
-    if named:  # the last code stands for any other category
-        column, values = Column("", named), np.arange(MISSING_CATEGORY, len(named) + 1, dtype=float)
-    else:
-        marks = [getattr(each, name) for each in predicates for name in each.thresholds]
-        beside = [math.nextafter(mark, way) for mark in marks for way in (-math.inf, math.inf)]
-        column, values = Column(""), np.array([math.nan, 0, *marks, *beside])
-    return np.unique(np.column_stack([each.passes(values, column) for each in predicates]), axis=0)

@@ -1,10 +1,10 @@
-"""Scorecards: rules whose points a person can add up by hand, for two classes or for a number."""
+"""Scorecards: variables whose points a person can add up by hand, for two classes or for a number."""
 
 import math
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy
@@ -15,48 +15,76 @@ from g3p.errors import ModelError
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import Errors, HeldOut, HeldOutErrors
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
+from g3p.models.variables import Points, Variable
 from g3p.records import Record, replace
-from g3p.rules.conditions import Condition, Rule
+from g3p.rules.conditions import Rule
+from g3p.rules.values import Use
 
-Lines = Sequence[tuple[Condition, Any]]  # each with its points or its amount
 
-
-class Item(Record):
-    """A line of a card. One that was typed has no training figures."""
+class Item(NamedTuple):
+    """One of the overlapping rules that a card's variables come to."""
 
     rule: Rule  # for classes, `then` is the one that it speaks for
-    points: int | float  # whole points, above zero for the positive class; or an amount of a numeric label
-    counts: Counts | None = None  # on the training cases, taking the class that it speaks for as positive
-    cases: int | None = None  # for a numeric label, the training cases of which it holds
+    points: Points
 
 
 class Training:
-    """The cases on which cards get their figures. Cards share lines, so each is evaluated only once."""
+    """The cases on which cards get their figures. Cards share values, so each is evaluated only once."""
 
     def __init__(self, bags: Bags, y: NDArray[Any], weights: NDArray[np.float64] | None = None) -> None:
-        self.y, self.weights = y, weights
-        self.holds = cache(lambda condition: condition.holds(bags))
+        self.y, self.weights, self._bags = y, weights, bags
+        self._values = cache(lambda subject: Variable(subject, ()).values(bags))
 
-    def totals(self, lines: Lines) -> NDArray[Any]:
-        return sum((points * self.holds(each) for each, points in lines), np.zeros(len(self.y), np.int64))
+    def bands(self, variable: Variable) -> NDArray[np.intp]:
+        return variable.bands(self._bags, self._values(variable.subject))
+
+    def totals(self, variables: Sequence[Variable]) -> NDArray[Any]:
+        earned = (np.array(each.points)[self.bands(each)] for each in variables)
+        return sum(earned, np.zeros(len(self.y), np.int64))
+
+    def described(self, variables: Sequence[Variable]) -> tuple[Variable, ...]:
+        return tuple(each.described(self.bands(each), self.y) for each in variables)
 
 
 class _CardEntry(FrontEntry):
-    items: tuple[Item, ...]
+    variables: tuple[Variable, ...]
 
     @property
     def rules(self) -> tuple[Rule, ...]:
-        return tuple(item.rule for item in self.items)
+        return tuple(Rule(condition) for each in self.variables for condition, _ in each.steps())
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return tuple(use for each in self.variables for use in each.condition.uses)
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.variables)
 
 
 class CardModel(BaseModel, kw_only=True):
     """What the cards for classes and for numbers share."""
 
-    items: tuple[Item, ...]
+    variables: tuple[Variable, ...]
+
+    @property
+    def items(self) -> tuple[Item, ...]:
+        steps = (step for each in self.variables for step in each.steps())
+        return tuple(
+            Item(Rule(each, *self.classes[:: -1 if points > 0 else 1]), points) for each, points in steps
+        )
 
     @property
     def rules(self) -> tuple[Rule, ...]:
         return tuple(item.rule for item in self.items)
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.variables)
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return tuple(use for each in self.variables for use in each.condition.uses)
 
     @property
     def candidates(self) -> tuple[Any, ...]:
@@ -66,13 +94,12 @@ class CardModel(BaseModel, kw_only=True):
         return replace(self, front=candidates)
 
     def with_conditions(self, change: Change) -> Self:
-        rules = (replace(rule, condition=change(rule.condition)) for rule in self.rules)
-        return replace(self, items=tuple(replace(i, rule=r) for i, r in zip(self.items, rules, strict=True)))
+        changed = (replace(each, subject=change(each.subject)) for each in self.variables)
+        return replace(self, variables=tuple(changed))
 
     def totals(self, bags: Bags) -> NDArray[Any]:
-        """Per case, the points of the rules that hold."""
-        earned = (item.points * item.rule.condition.holds(bags) for item in self.items)
-        return sum(earned, np.zeros(len(bags), np.int64))
+        """Per case, the points of its bands."""
+        return sum((each.earned(bags) for each in self.variables), np.zeros(len(bags), np.int64))
 
 
 MAX_POINTS = 100_000
@@ -89,20 +116,29 @@ class Cutoff(Record):
 class Card(_CardEntry):
     """A scorecard on a front, with its training figures."""
 
-    PREDICTOR = ("items", "intercept", "slope")
+    PREDICTOR = ("variables", "intercept", "slope", "usual_cutoff")
     intercept: float
     slope: float
-    counts: Counts  # at a probability of one half
+    counts: Counts  # at its cut-off
     auc: float
     log_loss: float
     cutoffs: tuple[Cutoff, ...]  # one for each total of a training case, rising
+    usual_cutoff: int | None = None  # flags about as many as are positive; None: at a probability of one half
 
     @classmethod
     def of(
-        cls, lines: Lines, intercept: float, slope: float, classes: tuple[Label, ...], training: Training
+        cls,
+        variables: Sequence[Variable],
+        intercept: float,
+        slope: float,
+        training: Training,
+        alone: bool = True,
     ) -> Self:
-        """`training.y` says which cases are positive. Rates follow the cases' weights within each class."""
-        target, totals = training.y, training.totals(lines)
+        """`training.y` says which cases are positive. Rates follow the cases' weights within each class.
+
+        A card that is one of several classes' does not decide `alone`, and so needs no cut-off.
+        """
+        target, totals = training.y, training.totals(variables)
         seen, places = np.unique(totals, return_inverse=True)
         weights = np.ones(len(target)) if training.weights is None else training.weights
         surprises = -scipy.special.log_expit(np.where(target, 1, -1) * (intercept + slope * totals))
@@ -116,17 +152,19 @@ class Card(_CardEntry):
             parts = (float(f"{each.sum():.9g}") for each in (yes[up], no[up], no[~up], yes[~up]))
             return Counts(*(int(part) if part.is_integer() else part for part in parts))
 
-        items = [
-            replace(
-                line(each, points, classes), counts=Counts.of(training.holds(each), target == (points > 0))
-            )
-            for each, points in lines
-        ]
+        # The lowest total is no choice, since it would give one answer to all.
+        flagged = np.bincount(places, weights)[::-1].cumsum()[::-1]
+        usual = (
+            int(seen[1 + np.abs(flagged[1:] - weights[target].sum()).argmin()])
+            if alone and len(seen) > 1
+            else None
+        )
         return cls(
-            items=tuple(items),
+            variables=training.described(variables),
+            usual_cutoff=usual,
             intercept=float(intercept),
             slope=float(slope),
-            counts=counts(even_odds(intercept, slope)),
+            counts=counts(even_odds(intercept, slope) if usual is None else usual),
             auc=float((yes * (no.cumsum() - no / 2)).sum() / (yes.sum() * no.sum())),
             log_loss=float(np.average(surprises, weights=weights)),
             cutoffs=tuple(Cutoff(total, counts(total)) for total in seen.tolist()),
@@ -134,17 +172,18 @@ class Card(_CardEntry):
 
     @property
     def cutoff(self) -> int:
-        return even_odds(self.intercept, self.slope)
+        return even_odds(self.intercept, self.slope) if self.usual_cutoff is None else self.usual_cutoff
 
     def fault(self) -> str | None:
         return _card_fault(self)
 
 
 class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
-    """Positive where the points of the rules that hold come to `cutoff` or more."""
+    """Positive where the points of a case's bands come to `cutoff` or more."""
 
     intercept: float  # the log-odds at a total of zero
     slope: float  # the log-odds per point; above zero
+    usual_cutoff: int | None = None  # as on a `Card`
     moved_cutoff: int | None = None  # a cut-off that was picked or typed
     weighted: bool = False  # whether class weights moved the probabilities
     front: tuple[Card, ...] = ()  # by rising size
@@ -155,7 +194,8 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
 
     @property
     def cutoff(self) -> int:
-        return even_odds(self.intercept, self.slope) if self.moved_cutoff is None else self.moved_cutoff
+        given = (each for each in (self.moved_cutoff, self.usual_cutoff) if each is not None)
+        return next(given, even_odds(self.intercept, self.slope))
 
     def at(self, index: int) -> Self:
         return replace(super().at(index), moved_cutoff=None)
@@ -187,15 +227,9 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
         return {"prediction": predicted, "probability": self.probability_at(totals), "total": totals}
 
     def _own_fault(self) -> str | None:
-        if abs(self.moved_cutoff or 0) >= 2**53:
+        if max(abs(self.moved_cutoff or 0), abs(self.usual_cutoff or 0)) >= 2**53:
             return "The cut-off is out of range."
         return _card_fault(self)
-
-
-def line(condition: Condition, points: int, classes: tuple[Label, ...]) -> Item:
-    """A line of a scorecard. Its rule speaks for the class that its points count towards."""
-    favours = bool(points > 0)
-    return Item(Rule(condition, classes[favours], classes[not favours]), int(points))
 
 
 def even_odds(intercept: float, slope: float) -> int:
@@ -206,34 +240,34 @@ def even_odds(intercept: float, slope: float) -> int:
 def _card_fault(card: Card | ScorecardModel) -> str | None:
     if card.slope <= 0 or not abs(card.intercept / card.slope) < 2**53:
         return "The slope must be above zero, and give a finite cut-off."
-    if any(isinstance(item.points, float) for item in card.items):
+    if any(isinstance(points, float) for each in card.variables for points in each.points):
         return "Points are whole numbers."
-    too_many = sum(abs(item.points) for item in card.items) > MAX_POINTS
+    too_many = sum(max(map(abs, each.points)) for each in card.variables) > MAX_POINTS
     return f"The points come to more than {MAX_POINTS:,}." if too_many else None
 
 
 class NumericCard(_CardEntry):
     """A numeric card on a front, with its training figures."""
 
-    PREDICTOR = ("items", "base")
+    PREDICTOR = ("variables", "base", "limits")
     base: float
     counts: Errors
+    limits: tuple[float, float] | None = None
 
     @classmethod
-    def of(cls, lines: Lines, base: float, training: Training) -> Self:
-        items = (
-            Item(Rule(each), float(amount), cases=int(training.holds(each).sum())) for each, amount in lines
-        )
-        errors = Errors.of(base + training.totals(lines), training.y, training.weights)
-        return cls(items=tuple(items), base=float(base), counts=errors)
+    def of(cls, variables: Sequence[Variable], base: float, training: Training, limits: Any = None) -> Self:
+        predicted = np.clip(base + training.totals(variables), *(limits or (-np.inf, np.inf)))
+        errors = Errors.of(predicted, training.y, training.weights)
+        return cls(variables=training.described(variables), base=float(base), counts=errors, limits=limits)
 
 
 class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
-    """Predicts `base` plus the amounts of the rules that hold. It has no classes."""
+    """Predicts `base` plus the amounts of a case's bands, kept within any `limits`. It has no classes."""
 
     CLASS_COUNTS = (0,)
     classes: tuple[Label, ...] = ()
     base: float
+    limits: tuple[float, float] | None = None  # the least and the greatest training label
     front: tuple[NumericCard, ...] = ()  # by rising size
 
     @classmethod
@@ -243,7 +277,9 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
     @property
     def decimals(self) -> int:
         """The decimal places that the base and the amounts take to write."""
-        return max(map(_decimals, (self.base, *(item.points for item in self.items))))
+        return max(
+            map(_decimals, (self.base, *(points for each in self.variables for points in each.points)))
+        )
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -252,16 +288,28 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
         return estimate.interval if isinstance(estimate, HeldOutErrors) else None
 
     def predict(self, bags: Bags) -> NDArray[np.float64]:
-        return _rounded(self.base + self.totals(bags), self.decimals)
+        return self._limited(_rounded(self.base + self.totals(bags), self.decimals))
 
     def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
         found = super().answers(bags)
         for name, end in zip(("low", "high"), self.interval or (), strict=False):
-            found[name] = _rounded(found["prediction"] + end, max(self.decimals, _decimals(end)))
+            found[name] = self._limited(
+                _rounded(found["prediction"] + end, max(self.decimals, _decimals(end)))
+            )
         return found
 
     def decide(self, bags: Bags) -> NDArray[Any]:
         raise ModelError("This model predicts a number, not a class.")
+
+    def _limited(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
+        return numbers.clip(*self.limits) if self.limits else numbers
+
+    def _own_fault(self) -> str | None:
+        return (
+            "The range runs from the lower number."
+            if self.limits and self.limits[0] > self.limits[1]
+            else None
+        )
 
 
 AnyCard = ScorecardModel | NumericCardModel

@@ -26,7 +26,7 @@ class Description:
     title: str
     sentences: tuple[str, ...]
     rule: Rule | None = None  # the model itself, where it is one rule
-    table: Table | None = None  # or where it is a list: a row for each of `model.rules`, or for each class
+    table: Table | None = None  # or where it is a list: a row for each band, concept or class
     totals: Table | None = None  # a scorecard's probabilities
 
 
@@ -65,8 +65,8 @@ def _scorecard(model: ScorecardModel, member: bool) -> Description:
 
 
 def _card(model: cards.AnyCard, subject: str, *closing: str | None) -> Description:
-    opening = (cards.size_sentence(model), cards.working(model)) if model.items else ()
-    table = cards.lines_table(model) if model.items else None
+    opening = (cards.size_sentence(model), cards.working(model)) if model.variables else ()
+    table = cards.bands_table(model) if model.variables else None
     return Description(f"Scorecard for {subject}", (*opening, *filter(None, closing)), None, table)
 
 
@@ -140,6 +140,10 @@ def _one_vs_rest(model: OneVsRestModel) -> Description:
         title = "A summary of each class's concept" if model.default is None else "The rules, in order"
         table = Table(title, ("Class", "Size", "If"), rows, has_rules=True)
     else:
-        rows = [(name, str(len(member.rules)), str(member.size)) for name, member in members.items()]
-        table = Table("The classes", ("Class", "Rules", "Comparisons"), rows)
+        rows = [
+            (name, str(len(getattr(member, "variables", member.rules))), str(member.size))
+            for name, member in members.items()
+        ]
+        parts = "Variables" if isinstance(model.members[0], ScorecardModel) else "Rules"
+        table = Table("The classes", ("Class", parts, "Comparisons"), rows)
     return Description(f"{len(model.classes)} classes, each against the rest", (sentence,), None, table)

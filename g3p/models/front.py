@@ -18,18 +18,19 @@ from g3p.runtime import pd
 
 _TABLE_RATES = ("sensitivity", "specificity", "accuracy")
 _RATES = (*_TABLE_RATES, "precision")
-_FIGURES = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size"}
+_FIGURES = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size", "max_variables": "variables"}
+_MAXIMUMS = ("max_size", "max_variables")
 _Limits = dict[str, float]
 
 
 def pick(model: Model, index: int | None = None, **constraints: float | None) -> Any:
     """The model with another of its candidates: the one at `index`, or the best that meets the constraints.
 
-    These are `min_sensitivity`, `min_specificity`, `min_precision`, `min_accuracy` and `max_size`, all on the
-    training cases. A minimum sensitivity gives the most specific choice, a minimum specificity or precision
-    the most sensitive, and anything else the best balanced accuracy. For cards, `max_size` takes the longest
-    that fits, and a minimum moves the cut-off. With more than two classes the constraints apply to each
-    class. The held-out estimate is the new choice's own, if it has one.
+    These are `min_sensitivity`, `min_specificity`, `min_precision`, `min_accuracy`, `max_size` and
+    `max_variables`, all on the training cases. A minimum sensitivity gives the most specific choice, a
+    minimum specificity or precision the most sensitive, and anything else the best balanced accuracy. For
+    cards, a maximum takes the longest that fits, and a minimum moves the cut-off. With more than two classes
+    the constraints apply to each class. The held-out estimate is the new choice's own, if it has one.
     """
     wanted = _checked({name: limit for name, limit in constraints.items() if limit is not None})
     if (index is None) == (not wanted):
@@ -50,6 +51,8 @@ def _picked(model: Any, index: int | None, limits: _Limits, nearest: bool) -> An
     noun = "card" if isinstance(model, CardModel) else "rule"
     if index is None and noun == "card":
         return _card_meeting(model, limits, nearest)
+    if "max_variables" in limits:
+        raise RuleError("Only a scorecard has variables. Pick a rule by size, as in 'size<=3'.")
     if index is None:
         index = _best(noun, dict(enumerate(entries)), limits, nearest)
     if not 0 <= index < len(entries):
@@ -90,7 +93,7 @@ def _checked(limits: _Limits) -> _Limits:
     for name, limit in limits.items():
         if name not in _FIGURES:
             raise RuleError(f"There is no constraint called {name!r}.{suggestion(name, _FIGURES)}")
-        if name != "max_size" and not 0 <= limit <= 1:
+        if name not in _MAXIMUMS and not 0 <= limit <= 1:
             raise RuleError(f"A minimum for {_FIGURES[name]} is a fraction from 0 to 1, not {limit:g}.")
     return limits
 
@@ -98,7 +101,7 @@ def _checked(limits: _Limits) -> _Limits:
 def _for_each_class(model: OneVsRestModel, limits: _Limits, nearest: bool) -> OneVsRestModel:
     if not limits:
         raise RuleError("Each class has a front of its own, so pick by a constraint and not by an index.")
-    if isinstance(model.members[0], ScorecardModel) and set(limits) != {"max_size"}:
+    if isinstance(model.members[0], ScorecardModel) and set(limits) - {*_MAXIMUMS}:
         raise RuleError("The most probable class wins, so these cards have no cut-off to move. Pick by size.")
     members = tuple(_picked(each, None, limits, nearest) for each in model.members)
     if members == model.members:
@@ -107,14 +110,18 @@ def _for_each_class(model: OneVsRestModel, limits: _Limits, nearest: bool) -> On
 
 
 def _card_meeting(model: Any, limits: _Limits, nearest: bool) -> Any:
-    minimums = {name: limit for name, limit in limits.items() if name != "max_size"}
+    minimums = {name: limit for name, limit in limits.items() if name not in _MAXIMUMS}
     if minimums and not isinstance(model, ScorecardModel):
         raise RuleError("A card for a number has no cut-off to move. Pick by size, as in 'size<=8'.")
-    if "max_size" in limits:
-        fitting = [index for index, card in enumerate(model.front) if card.size <= limits["max_size"]]
+    if len(minimums) < len(limits):
+        size, count = (limits.get(name, math.inf) for name in _MAXIMUMS)
+        fitting = [
+            n for n, card in enumerate(model.front) if card.size <= size and len(card.variables) <= count
+        ]
         if not fitting and not nearest:
+            variables, comparisons = len(model.front[0].variables), model.front[0].size
             raise RuleError(
-                f"No card has size <= {limits['max_size']:g}. The shortest has {model.front[0].size}."
+                f"No card is so short. The shortest has {variables} variables, of size {comparisons}."
             )
         model = _picked(model, max(fitting, default=0), {}, nearest)
     if not minimums:
@@ -195,7 +202,8 @@ def front_table(model: Model, *, shorter: bool = False, padded: bool = False) ->
 def _training(entry: Any) -> dict[str, Any]:
     said = {"rule": str(entry.rule) if isinstance(entry, Candidate) else _lines(entry), "size": entry.size}
     if not isinstance(entry, Candidate):
-        said["n_rules"] = len(entry.items)
+        said["n_rules"] = len(entry.rules)
+        said["n_variables"] = len(entry.variables)
     said |= _named(entry, ["base"]) | _named(entry.counts, _TABLE_RATES) | asdict(entry.counts)
     return said | _named(entry, ["cutoff", "auc", "log_loss"])
 
@@ -206,9 +214,8 @@ def _named(record: Any, names: Iterable[str]) -> dict[str, Any]:
 
 
 def _lines(card: Card | NumericCard) -> str:
-    lines = (
-        f"IF {condition_text(each.rule.condition)} ADD {number_text(each.points)}" for each in card.items
-    )
+    steps = (step for each in card.variables for step in each.steps())
+    lines = (f"IF {condition_text(each)} ADD {number_text(points)}" for each, points in steps)
     return "; ".join(lines) or "no rule"
 
 

@@ -58,18 +58,34 @@ def _categories_in(part: Any) -> Iterator[tuple[str, str]]:
 
 
 def _from_version_2(document: Document) -> Document:
-    """Version 3 separates values from conditions. A digest that matched the file is renewed, and no other.
+    """Version 3 separates values from conditions, and makes each line of a card a variable.
 
+    A digest that matched the file is renewed, and no other.
     A model that release 1.0.0 fitted, and a later one saved again, still takes a workbook's 12% for 0.12.
     """
     if document.get("origin", {}).get("versions", {}).get("g3p") == "1.0.0":
         document["origin"].setdefault("reading", {})["percent"] = "fraction"
     saved = document.pop("digests", None)
     migrated = migrated_conditions(document)
+    for member in migrated.get("members", [migrated]):
+        for card in (each for each in (member, *member.get("front", ())) if "items" in each):
+            card["variables"] = list(map(_variable, card.pop("items")))
     if isinstance(saved, dict):
         before, after = digests(document), digests(migrated)
         migrated["digests"] = {part: after[part] for part in after if saved.get(part) == before[part]}
     return migrated
+
+
+def _variable(item: Document) -> Document:
+    """A line's counts took the class that it speaks for as the positive one."""
+    points, counts = item["points"], item.get("counts")
+    variable = {"subject": item["rule"]["condition"], "points": [type(points)(0), points]}
+    if not counts:
+        return variable | ({} if item.get("cases") is None else {"cases": [None, item["cases"]]})
+    cases = [counts["tn"] + counts["fn"], counts["tp"] + counts["fp"]]
+    positives = [counts["fn"], counts["tp"]] if points > 0 else [counts["tn"], counts["fp"]]
+    rates = [float(f"{some / n:.9g}") if n else None for some, n in zip(positives, cases, strict=True)]
+    return variable | {"cases": cases, "rates": rates}
 
 
 def migrated_conditions(document: Any) -> Any:

@@ -91,6 +91,10 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
         return tuple(rule for member in self.members for rule in member.kept_rules)
 
     @property
+    def kept_uses(self) -> tuple[Use, ...]:
+        return tuple(use for member in self.members for use in member.kept_uses)
+
+    @property
     def uses(self) -> tuple[Use, ...]:
         return tuple(use for member in self.members for use in member.uses)
 

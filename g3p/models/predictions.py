@@ -1,8 +1,9 @@
 """Predictions as tables, per case and per row."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
@@ -10,8 +11,9 @@ from g3p.data.columns import Column, Scope
 from g3p.models.model import Model
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
-from g3p.rules.values import Aggregate, Call, Expression, Schema, table_of
+from g3p.rules.values import Aggregate, Call, Expression, Schema, Value, table_of
 from g3p.rules.windows import Mask, in_window
+from g3p.runtime import pd
 
 
 def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:
@@ -32,8 +34,11 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
 
 def _row_predictions(model: Model, bags: Bags) -> pd.DataFrame:
     rows, features = bags.single_rows(), features_of(bags.columns)
-    for_rows = model.with_conditions(lambda each: _for_one_row(explicit(each, features), bags, rows))
-    table = prediction_table(for_rows, rows)
+
+    def for_one_row(each: Any) -> Any:
+        return _for_one_row(each if isinstance(each, Value) else explicit(each, features), bags, rows)
+
+    table = prediction_table(model.with_conditions(for_one_row), rows)
     table.insert(table.columns.get_loc("prediction") + 1, "row", bags.source_rows + 1)
     return beside(beside(table, context(bags, "row")), context(rows, "bag"))
 
@@ -52,7 +57,7 @@ def beside(table: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:
 
 
 class Known(Node):
-    """A condition whose outcome for each row has been worked out already."""
+    """A condition whose outcome for each row, or for each case, has been worked out already."""
 
     outcomes: Mask
 
@@ -60,11 +65,15 @@ class Known(Node):
         return self.outcomes
 
 
-class _KnownValue(Expression):
-    """An aggregate whose result for each row has been worked out already."""
+class KnownValue(Expression):
+    """A value whose result for each case has been worked out already."""
 
     results: NDArray[Any]
     column: Column
+
+    @property
+    def aggregated(self) -> bool:
+        return True
 
     def result(self, schema: Schema) -> Column:
         return self.column
@@ -83,7 +92,7 @@ def _for_one_row(node: Any, bags: Bags, rows: Bags) -> Any:
             return Known((node.counted(bags) | spared) != node.forbids)
         case Aggregate():
             firsts = rows.starts + ~in_window(node.window, bags)
-            return _KnownValue(node.reduce(*node.inputs(bags), firsts, rows), node.result(bags.column))
+            return KnownValue(node.reduce(*node.inputs(bags), firsts, rows), node.result(bags.column))
         case Predicate():
             return replace(node, value=_for_one_row(node.value, bags, rows))
         case Call():

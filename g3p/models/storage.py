@@ -86,8 +86,10 @@ def _without_stale_figures(document: Document, edited: set[str]) -> Document:
             part |= {key: [] for key in FRONT_KEYS if key in part}
         if "model" in edited:
             part["origin"]["held_out"] = None
-            for each in (*part.get("items", ()), *part.get("concepts", ())):
-                each |= {key: None for key in ("counts", "cases", "agreement") if key in each}
+            for each in part.get("concepts", ()):
+                each |= {key: None for key in ("counts", "agreement") if key in each}
+            for each in part.get("variables", ()):
+                each |= {"cases": [], "rates": []}
             (part.get("boosting") or {}).pop("accuracy", None)
     return document
 

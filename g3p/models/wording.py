@@ -18,6 +18,7 @@ class Table:
     note: str = ""
     has_rules: bool = False  # whether the last column holds rule text
     marked: int | None = None  # the row of the chosen rule
+    texts: int = 0  # the leading columns that hold words, and are set to the left
 
 
 def class_text(label: Label) -> str:
@@ -51,9 +52,10 @@ def alone_notes(model: Model) -> list[str]:
     return [f"alone catches {counted(count, f'training {unit(model)}')}" for count in counts]
 
 
-def aligned(rows: Sequence[Sequence[str]], *, ragged: bool) -> list[str]:
-    """Lines with each column set to the right, except the last one if that is `ragged`."""
+def aligned(rows: Sequence[Sequence[str]], *, ragged: bool, texts: int = 0) -> list[str]:
+    """Lines with each column set to the right, except the leading `texts`, and the last if it is `ragged`."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     if ragged:
         widths[-1] = 0
-    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in rows]
+    padded = ([*map(str.ljust, row[:texts], widths), *row[texts:]] for row in rows)
+    return ["  ".join(map(str.rjust, row, widths)).rstrip() for row in padded]

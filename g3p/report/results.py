@@ -15,7 +15,7 @@ from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import amount
 from g3p.metrics.intervals import Interval, Metrics
 from g3p.metrics.tallies import Tally
-from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import fraction, percent, unit
@@ -213,14 +213,15 @@ def is_training_data(model: Model, data: Labelled) -> bool:
         case OneVsRestModel():
             return is_training_data(model.members[0], data)
         case NumericCardModel():
-            alike = (item.rule.condition.holds(data.bags).sum() == item.cases for item in model.items)
-            return bool(model.training) and model.training.cases == len(data.bags) and all(alike)
+            return (
+                bool(model.training) and model.training.cases == len(data.bags) and _same_bands(model, data)
+            )
         case RuleModel():
             stored: list[tuple[Any, Any]] = [(each.rule, each.counts) for each in model.candidates]
         case ScorecardModel():
-            stored = [(item.rule, item.counts) for item in model.items]
-            if not stored:
-                return data.tally(model).metrics.confusion == (model.training and model.training.confusion)
+            if model.variables:
+                return _same_bands(model, data)
+            return data.tally(model).metrics.confusion == (model.training and model.training.confusion)
         case ConceptModel():
             stored = [(each.summary, each.counts) for each in model.merged()]
         case _:
@@ -229,4 +230,14 @@ def is_training_data(model: Model, data: Labelled) -> bool:
     return bool(stored) and all(
         Counts.of(rule.condition.holds(data.bags), target == (rule.then == model.classes[1])) == counts
         for rule, counts in stored[:: 1 + len(stored) // _RULES_COMPARED]
+    )
+
+
+def _same_bands(model: CardModel, data: Labelled) -> bool:
+    counts = (
+        (each.cases, np.bincount(each.bands(data.bags), minlength=len(each.points)))
+        for each in model.variables
+    )
+    return all(
+        stored and all(a in (None, b) for a, b in zip(stored, now, strict=True)) for stored, now in counts
     )

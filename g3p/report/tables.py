@@ -162,4 +162,6 @@ def _table(
     title: str, columns: list[_Column], notes: list[str], rules: bool, marked: int | None
 ) -> BandedTable:
     bands, header, cells = zip(*columns, strict=True)
-    return BandedTable(title, header, list(zip(*cells, strict=True)), " ".join(notes), rules, marked, bands)
+    return BandedTable(
+        title, header, list(zip(*cells, strict=True)), " ".join(notes), rules, marked, bands=bands
+    )

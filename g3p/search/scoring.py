@@ -121,11 +121,6 @@ class Scorer:
         self._run(list_fired, programs, fired)
         return fired
 
-    def packed_verdicts(self, programs: Programs) -> NDArray[np.uint8]:
-        """As `np.packbits` would make of the verdicts, which are never held all at once."""
-        shares = self._shares(len(programs.spans), _VERDICTS_AT_ONCE)
-        return np.concatenate([np.packbits(self.verdicts(programs[share]), axis=1) for share in shares])
-
     def compile(self, conditions: Sequence[Condition]) -> Programs:
         return Programs.of_codes([self.index.program(condition)[0] for condition in conditions])
 

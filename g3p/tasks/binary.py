@@ -39,10 +39,6 @@ class Logistic(Objective):
     def start(self) -> float:
         return float(scipy.special.logit(np.clip(self.mean, 1e-12, 1 - 1e-12)))
 
-    @property
-    def spread(self) -> float:
-        return 1.5
-
     def steps(self, largest: float) -> Floats:
         return largest / np.arange(1, self.MOST_POINTS + 0.5, 0.5)
 

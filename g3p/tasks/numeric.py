@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from g3p.metrics.estimates import COVERAGE, HeldOutErrors, amount
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import NumberTally, upper_half
 from g3p.models.wording import fraction
-from g3p.records import replace
 from g3p.runtime import pd
 from g3p.tasks.task import Labelled, Objective, Task, training_labels
 
@@ -23,26 +22,21 @@ _LEAST_NOISE = 1e-4  # as a share of the label's variance, so that an exact fit 
 
 @dataclass(frozen=True)
 class Squared(Objective):
-    """Scores are in the label's units, with normal errors of the variance `noise`."""
+    """Scores are in the label's units, and errors are measured against its variance."""
 
-    deviation: float  # of the label
-    noise: float
+    variance: float
 
     MOST_POINTS = 100
 
     def losses(self, scores: Floats | float) -> Floats:
-        return self.weights * (self.target - scores) ** 2 / (2 * self.noise)
+        return self.weights * (self.target - scores) ** 2 / (2 * self.variance)
 
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
-        return self.weights * (self.target - scores) / self.noise, self.weights / self.noise
+        return self.weights * (self.target - scores) / self.variance, self.weights / self.variance
 
     @property
     def start(self) -> float:
         return self.mean
-
-    @property
-    def spread(self) -> float:
-        return 0.75 * self.deviation
 
     def steps(self, largest: float) -> Floats:
         """Round amounts: 1, 2 or 5 times a power of ten."""
@@ -53,9 +47,8 @@ class Squared(Objective):
     def settled_steps(self, tried: Floats, best: Floats) -> Floats:
         return tried
 
-    def with_noise_of(self, scores: Floats) -> Self:
-        noise = float(np.average((self.target - scores) ** 2, weights=self.weights))
-        return replace(self, noise=max(noise, _LEAST_NOISE * self.deviation**2))
+    def dispersion(self, scores: Floats) -> float:
+        return max(float(self.losses(scores).sum()) / (self.null_loss or 1), _LEAST_NOISE)
 
 
 class Numeric(Task):

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from g3p.errors import DataError
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import Tally
 from g3p.models.model import Model
+from g3p.models.predictions import Known, KnownValue
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.runtime import pd
 
@@ -79,7 +81,7 @@ class Labelled:
     task: Task
     weights: NDArray[Any] | None = None  # integers count the cases that each stands for
     baseline: Any = None  # the task's, from the training labels
-    _truths: dict[Any, "_Evaluated"] = field(default_factory=dict, repr=False)
+    _truths: dict[Any, Known | KnownValue] = field(default_factory=dict, repr=False)
 
     def subset(self, places: NDArray[np.intp]) -> "Labelled":
         weights = None if self.weights is None else self.weights[places]
@@ -105,20 +107,13 @@ class Labelled:
         pairs = pd.DataFrame({"id": self.bags.ids[order], "outcome": self.task.outcomes(self.actual)[order]})
         return np.sort(order[~pairs.duplicated().to_numpy()])
 
-    def _evaluated(self, condition: Any) -> Any:
-        if condition not in self._truths:
-            self._truths[condition] = _Evaluated(condition.holds(self.bags))
-        return self._truths[condition]
-
-
-@dataclass(frozen=True, eq=False)
-class _Evaluated:
-    """Stands in for a condition whose truth on the cases is known."""
-
-    truth: NDArray[np.bool_]
-
-    def holds(self, bags: Bags) -> NDArray[np.bool_]:
-        return self.truth
+    def _evaluated(self, subject: Any) -> Known | KnownValue:
+        if subject not in self._truths:
+            variable = Variable(subject, ())
+            found = variable.values(self.bags)
+            known = Known(found) if variable.is_rule else KnownValue(found, subject.result(self.bags.column))
+            self._truths[subject] = known
+        return self._truths[subject]
 
 
 def one_label_each(y: Any, n_cases: int) -> NDArray[Any]:
@@ -152,7 +147,7 @@ def checked_weights(sample_weight: Any, n_cases: int) -> Floats:
 
 @dataclass(frozen=True)
 class Objective(ABC):
-    """A card's loss in nats. A case's score is the intercept plus the coefficients of the rules that hold."""
+    """A card's loss in nats. A case's score is the intercept plus the coefficients of its bands."""
 
     target: Floats
     weights: Floats  # they add up to the effective number of cases, and may be zero
@@ -169,12 +164,7 @@ class Objective(ABC):
     @property
     @abstractmethod
     def start(self) -> float:
-        """The best score for a card with no rules."""
-
-    @property
-    @abstractmethod
-    def spread(self) -> float:
-        """The scale of the Cauchy prior on a rule's coefficient."""
+        """The best score for a card with no variables."""
 
     @abstractmethod
     def steps(self, largest: float) -> Floats:
@@ -184,9 +174,24 @@ class Objective(ABC):
     def settled_steps(self, tried: Floats, best: Floats) -> Floats:
         """What a point is worth once the points are whole, given what would fit them best."""
 
-    def with_noise_of(self, scores: Floats) -> Self:
-        """The objective once it is known that out-of-fold scores can come this near."""
-        return self
+    def dispersion(self, scores: Floats) -> float:
+        """What one nat of evidence comes to in this loss, once scores can come this near."""
+        return 1.0
+
+    def intercept(self, scores: Floats) -> float:
+        """What is best added to these scores."""
+        added = self.start - float(np.average(scores, weights=self.weights))
+        for _ in range(100):
+            residuals, curvatures = self.derivatives(scores + added)
+            added += (step := residuals.sum() / (curvatures.sum() + abs(residuals.sum())))
+            if abs(step) < 1e-9:
+                break
+        return float(added)
+
+    @cached_property
+    def curvature(self) -> float:
+        """That of an average case, on a card with no variables."""
+        return float(self.derivatives(np.full(len(self.target), self.start))[1].sum() / self.weights.sum())
 
     @cached_property
     def null_loss(self) -> float:

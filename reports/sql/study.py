@@ -16,7 +16,8 @@ import psycopg
 import g3p
 from g3p.export.formats import export
 from g3p.models.base import Origin
-from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.card_model import ScorecardModel
+from g3p.models.variables import Variable
 from reports.harness import Study
 
 NAMES = ("duckdb", "postgres")
@@ -174,7 +175,9 @@ def _exported(job: Job, tables: dict[str, pd.DataFrame]) -> str:
     bags, _ = g3p.read(rows, label="none", **reading)
     card = ScorecardModel(
         classes=(0, 1),
-        items=tuple(Item(g3p.parse_rule(text), points) for text, points in job.card.items()),
+        variables=tuple(
+            Variable.rule(g3p.parse_rule(text).condition, points) for text, points in job.card.items()
+        ),
         intercept=-2.6,
         slope=0.3,
         schema=tuple(column.bare() for column in bags.columns),

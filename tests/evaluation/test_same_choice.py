@@ -34,12 +34,12 @@ def search(bags, texts):
 
 
 def card(bags):
-    front = [Card.of(LINES[:count], -2.5, 1, CLASSES, Training(BAGS[bags], ILL[bags])) for count in (1, 2, 3)]
+    front = [Card.of(LINES[:count], -2.5, 1, Training(BAGS[bags], ILL[bags])) for count in (1, 2, 3)]
     return ScorecardModel.of(CLASSES, front, 1, weighted=False)
 
 
 def numeric_card(bags):
-    lines = [(condition, points / 2) for condition, points in LINES]
+    lines = [replace(each, points=(0.0, each.points[1] / 2)) for each in LINES]
     return NumericCardModel.of(
         [NumericCard.of(lines[:n], 0.1, Training(BAGS[bags], COST[bags])) for n in (1, 2)], 1
     )
@@ -77,8 +77,8 @@ def test_a_constraint_is_met_anew_in_each_fold_as_well_as_it_can_be():
 
 def test_a_card_stands_for_each_folds_longest_that_fits_and_survives_saving(tmp_path):
     model, _ = folds_of(card, LABELS).assess(cards.scorecard())
-    whole = card(slice(None)).front  # of the sizes 1, 3 and 5, where the model's are 1, 3 and its chosen 5
-    assert [each.held_out.counts for each in model.front] == [whole[index].counts for index in (0, 1, 1)]
+    whole = card(slice(None)).front  # of 1, 2 and 3 variables, where the model's have 1, 3 and its chosen 4
+    assert [each.held_out.counts for each in model.front] == [whole[index].counts for index in (0, 2, 1)]
     assert model.front[0].held_out.auc == pytest.approx(whole[0].auc)
     save_model(model, tmp_path)
     assert load_model(tmp_path) == model

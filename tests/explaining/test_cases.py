@@ -18,10 +18,11 @@ from g3p.explaining.contributions import without_each_part
 from g3p.explaining.explanations import explain
 from g3p.explaining.score import score
 from g3p.export.spreadsheet import safe_csv
-from g3p.models.card_model import NumericCardModel, ScorecardModel, line
+from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis
 from g3p.models.model import RuleModel
 from g3p.models.predictions import predict_rows, prediction_table
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
@@ -118,13 +119,13 @@ def test_a_row_is_marked_by_what_it_counts_for_in_its_own_bag(text, marked):
 
 
 def models_of(conditions):
-    items = tuple(line(each, points, (0, 1)) for each, points in zip(conditions, (2, -1, 1), strict=False))
+    items = tuple(Variable.rule(each, points) for each, points in zip(conditions, (2, -1, 1), strict=False))
     concept = Concept(
         (NumericAxis("spend", 50, 0.1, 0),), True, 1, parse_rule("NEAR (spend = 50 ± 9)"), None, None
     )
     yield from (RuleModel(classes=(0, 1), rule=Rule(each)) for each in conditions[3:])
-    yield ScorecardModel(classes=(0, 1), items=items, intercept=-0.5, slope=1)
-    yield NumericCardModel(items=items, base=0.5)
+    yield ScorecardModel(classes=(0, 1), variables=items, intercept=-0.5, slope=1)
+    yield NumericCardModel(variables=items, base=0.5)
     yield (lone := ConceptModel(classes=(0, 1), concepts=(concept,)))
     yield replace(lone, boosting=Boosting(0.1, 20, False))
 

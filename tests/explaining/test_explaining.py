@@ -4,10 +4,11 @@ import pytest
 from g3p.explaining import explanations
 from g3p.explaining.explanations import explain
 from g3p.metrics.counts import Counts
-from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.card_model import ScorecardModel
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis
 from g3p.models.model import OneVsRestModel, RuleModel
 from g3p.models.predictions import predict_rows
+from g3p.models.variables import Variable
 from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.parsing import parse_rule
 from tests.rules.awkward import KINDS, Awkward, cases
@@ -78,8 +79,8 @@ def test_detail_has_a_line_for_each_row():
 
 def test_a_scorecard_shows_its_sum():
     points = {"dose > 5": 3, "dose < 3": -1, "arm = 1": 1}
-    items = tuple(Item(parse_rule(text), worth, COUNTS) for text, worth in points.items())
-    model = ScorecardModel(classes=CLASSES, items=items, intercept=-1.5, slope=1)
+    items = tuple(Variable.rule(parse_rule(text).condition, worth) for text, worth in points.items())
+    model = ScorecardModel(classes=CLASSES, variables=items, intercept=-1.5, slope=1)
     reason = "total 2, reaching the cut-off 2: +3 from rule 1, -1 from rule 2"
     assert line(model, "007", "total", "reason", "rows") == [2, reason, "1, 5"]
     assert line(model, "b", "total", "rows", "failed") == [-1, "4, 2", "rule 1 (+3): dose > 5"]

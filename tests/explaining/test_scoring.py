@@ -91,11 +91,11 @@ def test_every_kind_of_model_is_scored(kind):
         assert all(line.isprintable() for line in str(result).split("\n"))
 
 
-@pytest.mark.parametrize(("kind", "field"), [("scorecard", "items"), ("boosted", "concepts")])
+@pytest.mark.parametrize(("kind", "field"), [("scorecard", "variables"), ("boosted", "concepts")])
 def test_a_part_left_out_is_a_smaller_model(kind, field):
     for model, bags in cases(kind, 4):
         y = np.resize(model.classes, len(bags))
-        parts = model.items if kind == "scorecard" else model.merged()
+        parts = model.variables if kind == "scorecard" else model.merged()
         for place, each in enumerate(score(model, bags, y).by_class[0].contributions):
             smaller = replace(model, **{field: parts[:place] + parts[place + 1 :]})
             assert each.without == Counts.of(smaller.decide(bags) == 1, y == model.classes[1])

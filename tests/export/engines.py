@@ -18,11 +18,11 @@ from g3p.data.reading import read
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
 from g3p.models.base import Origin
-from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.card_model import ScorecardModel
 from g3p.models.model import RuleModel, schema_of
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
 
 ZONE = "America/New_York"  # of the sessions, so that a query which depends on that gives itself away
@@ -227,8 +227,8 @@ def made_for(bags):
 
 def telling_card(conditions, bags):
     """A card whose total tells which of the conditions hold."""
-    items = tuple(Item(Rule(each), 2**n) for n, each in enumerate(conditions))
-    return ScorecardModel(classes=(0, 1), items=items, intercept=-3, slope=1e-4, **made_for(bags))
+    items = tuple(Variable.rule(each, 2**n) for n, each in enumerate(conditions))
+    return ScorecardModel(classes=(0, 1), variables=items, intercept=-3, slope=1e-4, **made_for(bags))
 
 
 def rule_on(text, rows, bag="id", **options):

@@ -12,10 +12,11 @@ import sqlglot
 from g3p.data.reading import read
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
-from g3p.models.card_model import Item, NumericCardModel
+from g3p.models.card_model import NumericCardModel
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.parsing import parse_rule
@@ -165,7 +166,7 @@ def test_sql_agrees_without_a_bag_table(engine, zoned):
 def test_python_agrees_on_every_function_and_form(place):
     bags, cards = random_cards(place)
     for card in cards:
-        module = python_module(NumericCardModel(items=card.items, base=0.0, **made_for(bags)))
+        module = python_module(NumericCardModel(variables=card.variables, base=0.0, **made_for(bags)))
         assert_same_totals(card, module["predict_all"](*map(plain_rows, tables_of(bags))), card.totals(bags))
 
 
@@ -182,8 +183,8 @@ def test_a_numeric_card_adds_up_as_on_paper(engine):
         dated_cases.cases(1, 10),
         {"age > 40": 0.1, "SOME row HAS spend > 50": 0.2, "NO row": -1.25},
     )
-    items = tuple(Item(parse_rule(text), amount) for text, amount in amounts.items())
-    card, tables = NumericCardModel(items=items, base=0.0, **made_for(bags)), tables_of(bags)
+    items = tuple(Variable.rule(parse_rule(text).condition, amount) for text, amount in amounts.items())
+    card, tables = NumericCardModel(variables=items, base=0.0, **made_for(bags)), tables_of(bags)
     assert 0.3 in (expected := card.predict(bags).tolist())
     assert (
         engine.predict(card, *tables)

@@ -101,6 +101,7 @@ def test_markdown_renders_each_rule_as_it_is(kind):
         blocks = MARKDOWN.parse(export(model, "markdown"))
         tokens = [each for block in blocks for each in block.children or [block]]
         code = [token.content.strip() for token in tokens if token.type in ("fence", "code_inline")]
+        code += [token.content for token in tokens if token.type == "text" and "scorecard" in kind]
         assert all({str(rule), condition_text(rule.condition)} & set(code) for rule in model.rules)
         assert not [token for token in tokens if re.match("html|em_|strong|link|image", token.type)]
 

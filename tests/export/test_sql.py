@@ -124,7 +124,7 @@ def test_the_deepest_rule_and_a_very_long_one(engine):
 def test_models_that_read_no_column(engine):
     shared = {"classes": (0, 1), "tabular": True}
     for model in [
-        ScorecardModel(items=(), intercept=1, slope=1, **shared),
+        ScorecardModel(variables=(), intercept=1, slope=1, **shared),
         ConceptModel(concepts=(), boosting=Boosting(1, 9, True), **shared),
         model_of("COUNT OF rows > 0"),
     ]:

@@ -5,7 +5,8 @@ import pandas as pd
 
 from g3p.data.reading import read
 from g3p.models.base import Origin
-from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training, line
+from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 
@@ -27,21 +28,22 @@ SHARED = {
 
 
 def lines_of(points):
-    return [(parse_rule(text).condition, worth) for text, worth in points.items()]
+    return [Variable.rule(parse_rule(text).condition, worth) for text, worth in points.items()]
 
 
 def card_of(points, intercept=0.0, slope=1.0):
-    items = tuple(line(condition, worth, CLASSES) for condition, worth in lines_of(points))
-    return ScorecardModel(classes=CLASSES, items=items, intercept=intercept, slope=slope)
+    return ScorecardModel(
+        classes=CLASSES, variables=tuple(lines_of(points)), intercept=intercept, slope=slope
+    )
 
 
 def scorecard(weights=None):
     training, lines = Training(BAGS, ILL, weights), lines_of(dict(zip(RULES, [3, 2, -2, 1], strict=True)))
-    front = [Card.of(lines[:count], -2.1, 0.9, CLASSES, training) for count in (1, 3, 4)]
+    front = [Card.of(lines[:count], -2.1, 0.9, training) for count in (1, 3, 4)]
     return replace(ScorecardModel.of(CLASSES, front, 2, weighted=False), **SHARED)
 
 
 def numeric_card():
-    training, lines = Training(BAGS, COST), lines_of(dict(zip(RULES, [1.3, 1, -1, 0.6], strict=True)))
+    training, lines = Training(BAGS, COST), lines_of(dict(zip(RULES, [1.3, 1.0, -1.0, 0.6], strict=True)))
     front = [NumericCard.of(lines[:count], 0.6, training) for count in (1, 3, 4)]
     return replace(NumericCardModel.of(front, 2), **SHARED)

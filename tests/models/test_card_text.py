@@ -58,7 +58,7 @@ def test_any_card_comes_back(kind):
         *(card_of({}, intercept, 1e-6) for intercept in (-1.099, 0, 1.099)),
         card_of({"dose > 1": 1}, 1.099, 1e-6),
         numeric_card(),
-        replace(numeric_card(), items=(), base=-1e-9),
+        replace(numeric_card(), variables=(), base=-1e-9),
     ],
 )
 def test_cutoffs_weights_flat_cards_and_numbers_come_back(model):
@@ -78,7 +78,7 @@ def test_what_an_editor_does_to_a_file_is_no_edit():
     [
         ("age > 60", "age > 50  # as the clinic has it", 2 * ((AGE > 50) & (AGE <= 60))),
         ("+3  IF", "−1  IF", -4 * (DOSE >= 5)),
-        ("    3      -2  IF arm = b\n", "", 2 * (ARM == "b")),
+        (re.findall(".*IF arm = b.*\n", TEXT)[0], "", 2 * (ARM == "b")),
         ("    3      -2", "#   3      -2", 2 * (ARM == "b")),
         ("\nCut-off", "+4 if dose = 7\nCut-off", 4 * (DOSE == 7)),
         ("\nCut-off", "  9  5  IF arm IN {a, c} THEN ill\nCut-off", 5 * (ARM != "b")),

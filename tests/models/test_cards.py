@@ -1,27 +1,22 @@
 """Fronts of cards, their cut-offs and the totals that can occur."""
 
-from itertools import product
-
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from g3p.data.reading import as_bags
 from g3p.errors import RuleError
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.card_description import possible_totals, probability_rows
-from g3p.models.card_model import line
 from g3p.models.description import describe
 from g3p.models.front import front_table, pick, pick_by_text, pick_nearest
 from g3p.models.model import OneVsRestModel, schema_of
 from g3p.models.storage import load_model, save_model
 from g3p.records import replace
 from tests.cases import cases as dated_cases
-from tests.models.cards import BAGS, CLASSES, ILL, card_of, scorecard
+from tests.models.cards import BAGS, ILL, card_of, scorecard
 from tests.rules.awkward import cases
-from tests.rules.dated import conditions_and_cases, with_dates
+from tests.rules.dated import with_dates
 
 MODEL = scorecard()
 
@@ -87,7 +82,7 @@ def test_a_picked_card_carries_its_own_estimate(tmp_path):
 
 
 def test_needs_that_no_card_meets():
-    with pytest.raises(RuleError, match="The shortest has 1"):
+    with pytest.raises(RuleError, match="The shortest has 1 variable"):
         pick(MODEL, max_size=0)
     with pytest.raises(RuleError, match="The nearest is cut-off"):
         pick(MODEL, min_sensitivity=1, min_specificity=1)
@@ -102,28 +97,6 @@ def test_with_many_classes_the_size_is_for_each():
     assert "max_size applies to each" in describe(model).sentences[0]
     with pytest.raises(RuleError, match="no cut-off"):
         pick(model, min_sensitivity=0.9)
-
-
-def test_a_table_has_just_the_totals_that_can_occur():
-    lines = {"x > 1": 1, "x > 3": 2, "x BETWEEN 2 AND 3": 4, "x <= 1 AND arm = a": 8, "arm IN {b, c}": 16}
-    model = replace(card_of(lines | {"x IS MISSING OR arm != a": 32}), tabular=True)
-    rows = pd.DataFrame(product([np.nan, *np.arange(0, 5, 0.5)], [*"abcd", None]), columns=["x", "arm"])
-    assert possible_totals(model) == np.unique(model.totals(as_bags(rows))).tolist()
-
-
-@pytest.mark.parametrize(
-    ("lines", "totals"),
-    [
-        ({"SOME row HAS x > 1": 1, "SOME row HAS x >= 3": 2}, [0, 1, 3]),
-        ({"SOME row HAS x > 1": 1, "NO row HAS x > 3": 2}, [1, 2, 3]),
-        ({"SOME row HAS x > 3": 1, "SOME row HAS x < 1": 2}, [0, 1, 2, 3]),
-        ({"x > 3": 1, "x < 1": 2}, [0, 1, 2, 3]),  # in different rows
-        ({"MEAN OF x > 3": 1, "MEAN OF x < 1": 2}, [0, 1, 2]),
-        ({"AT LEAST 2 rows HAVE x > 1": 1, "AT LEAST 4 rows HAVE x > 1": 2}, [0, 1, 3]),
-    ],
-)
-def test_the_totals_of_bags(lines, totals):
-    assert possible_totals(card_of(lines)) == totals
 
 
 def test_no_total_that_occurs_is_left_out():
@@ -146,28 +119,6 @@ def test_a_card_with_one_answer_says_so(lines):
     said = " ".join(describe(card_of(lines, 1.099, 1e-6)).sentences)
     assert "This model predicts ill for every case." in said
     assert "or more" not in said
-
-
-@pytest.mark.parametrize(
-    ("points", "totals"),
-    [
-        ({"DAYS SINCE LAST row > 30": 1, "DAYS SINCE LAST row > 60": 2}, [0, 1, 3]),
-        ({"MAX OF x / MIN OF x BETWEEN 1 AND 2": 1, "MAX OF x / MIN OF x IS MISSING": 2}, [0, 1, 2]),
-        ({"LAST OF arm = a": 1, "LAST OF arm IN {a, b}": 2, "LAST OF arm != b": 4}, [0, 2, 4, 7]),
-        ({"SOME row HAS x / y > 1": 1, "SOME row HAS x / y > 2": 2}, [0, 1, 3]),
-        ({"MAX OF x > 1": 1, "MAX OF y > 2": 2}, [0, 1, 2, 3]),
-    ],
-)
-def test_lines_about_one_value_depend_on_each_other(points, totals):
-    assert possible_totals(card_of(points)) == totals
-
-
-def test_no_total_of_a_card_with_any_values_is_left_out():
-    for conditions, bags in conditions_and_cases(12):
-        items = tuple(line(each, 2 ** (place % 6), CLASSES) for place, each in enumerate(conditions))
-        for some in (items[:6], items[6:]):
-            card = replace(card_of({}), items=some, schema=bags.columns)
-            assert set(card.totals(bags).tolist()) <= set(possible_totals(card))
 
 
 def test_a_schema_describes_every_column_that_a_value_reads():

@@ -39,8 +39,8 @@ def loaded(document, folder, *, edited):
     ("kind", "path", "value"),
     [
         ("rule", ["rule", "condition"], OTHER),
-        ("scorecard", ["items", 0, "rule", "condition"], OTHER),
-        ("scorecard", ["items", 0, "points"], 77),
+        ("scorecard", ["variables", 0, "subject"], OTHER),
+        ("scorecard", ["variables", 0, "points", 1], 77),
         ("scorecard", ["moved_cutoff"], 77),
         ("concept", ["concepts", 0, "axes"], []),
         ("boosted", ["concepts", 0, "summary", "condition"], OTHER),
@@ -53,17 +53,16 @@ def test_an_edit_drops_the_figures(tmp_path, kind, path, value):
     model = loaded(changed(json.loads(model_json(saved)), path, value), tmp_path, edited=True)
     assert model.origin.held_out is None
     assert members_of(model)[path[1] if path[0] == "members" else 0].training is None
-    parts = [
-        part for each in members_of(model) for part in getattr(each, "items", getattr(each, "concepts", ()))
-    ]
-    assert not any(part.counts for part in parts)
+    for each in members_of(model):
+        assert not any(part.counts for part in getattr(each, "concepts", ()))
+        assert not any(part.cases or part.rates for part in getattr(each, "variables", ()))
     assert "Held-out" not in export(model, "markdown")
     assert loaded(json.loads(model_json(model)), tmp_path, edited=False) == model
 
 
 def test_the_front_stays_unless_it_was_edited_too(tmp_path):
     saved = estimated(scorecard())
-    document = changed(json.loads(model_json(saved)), ["items", 0, "points"], 9)
+    document = changed(json.loads(model_json(saved)), ["variables", 0, "points", 1], 9)
     assert pick(loaded(document, tmp_path, edited=True), 2).items == saved.items
     everywhere = json.loads(model_json(saved).replace('"constant": 60.0', '"constant": 65.0'))
     model = loaded(everywhere, tmp_path, edited=True)

@@ -14,10 +14,10 @@ from g3p.explaining.explanations import explain
 from g3p.explaining.score import score
 from g3p.export.formats import export
 from g3p.metrics.estimates import HeldOutErrors
-from g3p.models.card_model import Item
 from g3p.models.front import front_table, pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model, model_json, model_schema, save_model
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from tests.models.cards import BAGS, COST, FRAME, numeric_card
@@ -32,8 +32,11 @@ MODEL = FITTED.with_candidates(
 
 
 def test_the_prediction_is_the_sum_on_paper():
-    items = tuple(Item(parse_rule(text), amount) for text, amount in [("dose >= 0", 0.2), ("age > 60", -0.3)])
-    predicted = replace(MODEL, base=0.1, items=items).predict(BAGS)
+    items = tuple(
+        Variable.rule(parse_rule(text).condition, amount)
+        for text, amount in [("dose >= 0", 0.2), ("age > 60", -0.3)]
+    )
+    predicted = replace(MODEL, base=0.1, variables=items).predict(BAGS)
     assert predicted.tolist() == np.where(FRAME.age > 60, 0, 0.3).tolist()
 
 

@@ -137,7 +137,7 @@ def test_a_file_that_is_no_model(load, content, message):
         ("concept", ["concepts"], [], "exactly one concept"),
         ("boosted", ["boosting", "prior"], float("nan"), "not finite"),
         ("scorecard", ["slope"], 0, "slope"),
-        ("scorecard", ["items", 0, "points"], 10**9, "points come to more"),
+        ("scorecard", ["variables", 0, "points", 1], 10**9, "points come to more"),
         ("rules-vs-rest", ["default"], None, "need a default"),
         ("rules-vs-rest", ["members", 0], GONE, "one member for each class"),
     ],

@@ -7,9 +7,10 @@ from g3p.data.columns import Column
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
-from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.card_model import ScorecardModel, Training
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis
 from g3p.models.model import Candidate, OneVsRestModel, RuleModel
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,
@@ -92,9 +93,13 @@ class Example:
         }
         items = []
         for condition, points in every_leaf.items():
-            candidate = self._candidate(condition, points > 0)
-            items.append(Item(candidate.rule, points, candidate.counts))
-        return ScorecardModel(**self._shared(), items=tuple(items), intercept=-1.2, slope=0.5)
+            items.append(Variable.rule(condition, points))
+        return ScorecardModel(
+            **self._shared(),
+            variables=Training(self.bags, self.y == self.classes[1]).described(items),
+            intercept=-1.2,
+            slope=0.5,
+        )
 
     def three_classes(self, kind):
         """A model with one member of the kind for each class, and labels for it."""

@@ -139,7 +139,7 @@ def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypat
 @pytest.mark.parametrize(
     "model",
     [
-        replace(EXAMPLE.scorecard(), items=()),
+        replace(EXAMPLE.scorecard(), variables=()),
         EXAMPLE.boosted(rounds=0),
         RuleModel(classes=EXAMPLE.classes, schema=EXAMPLE.schema, rule=Rule(EXAMPLE.hot), tabular=True),
         EXAMPLE.rule(),

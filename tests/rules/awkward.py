@@ -9,9 +9,11 @@ from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column, Spelling
 from g3p.metrics.counts import Counts
 from g3p.models.base import Origin
-from g3p.models.card_model import Item, ScorecardModel
+from g3p.models.card_model import ScorecardModel
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.model import Candidate, OneVsRestModel, RuleModel
+from g3p.models.variables import Variable
+from g3p.records import replace
 from g3p.rules.conditions import (
     And,
     Between,
@@ -238,11 +240,15 @@ class Awkward:
             return ConceptModel(concepts=concepts, combine=combine, boosting=boosting, **shared)
         if kind == "scorecard":
             items = tuple(
-                Item(self.rule(classes[::sign]), sign * rng.randint(1, 5), self.counts())
+                replace(
+                    Variable.rule(self.rule(classes).condition, sign * rng.randint(1, 5)),
+                    cases=(9, 4),
+                    rates=(0.5, 0.25),
+                )
                 for sign in (1, -1, 1, -1)
             )
             return ScorecardModel(
-                items=items, intercept=rng.uniform(-1, 1), slope=rng.uniform(0.2, 1), **shared
+                variables=items, intercept=rng.uniform(-1, 1), slope=rng.uniform(0.2, 1), **shared
             )
         labels = tuple(rng.choice([[3, 1, 2], rng.sample(ODD, 3)]))
         member = kind.removesuffix("-vs-rest").removesuffix("s")

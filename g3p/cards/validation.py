@@ -1,0 +1,87 @@
+"""Repeating the selection in folds, to learn how many variables help and how far to trust their scores."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from g3p.cards.regression import regress, with_intercept
+from g3p.cards.selection import Selection
+from g3p.records import replace
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
+from g3p.settings import CardSettings
+from g3p.tasks.task import Objective
+
+
+class Validation:
+    """Its lists have an entry for each number of variables beyond the kept ones, from 0."""
+
+    def __init__(
+        self,
+        selection: Callable[[Floats], Selection],
+        objective: Objective,
+        ids: NDArray[Any],
+        guide: Mask,
+        settings: CardSettings,
+        random: np.random.Generator,
+    ) -> None:
+        self.slopes: list[float] = []  # by which the scores must be multiplied to be calibrated
+        self._losses: list[Floats] = []  # per held-out case, once calibrated
+        units = pd.factorize(ids)[0]
+        self._units = units if units.max() >= 2 * settings.folds else np.arange(len(ids))
+        self._tests = _folds(self._units, guide, settings, random)
+        self._runs = [selection(objective.weights * ~test) for test in self._tests]
+        self._objective = replace(objective, weights=objective.weights * np.any(self._tests, axis=0))
+        self._settings = settings
+
+    def run(self, stop: Callable[[int], bool | None]) -> None:
+        """All folds advance together, until more variables have long ceased to help."""
+        paths, scores = [run.drafts() for run in self._runs], np.zeros(len(self._units))
+        while len(self._losses) - self.best <= self._settings.patience + self.best / 2:
+            drafts = [next(path, None) for path in paths]
+            if not any(drafts):
+                break
+            for run, test, draft in zip(self._runs, self._tests, drafts, strict=True):
+                if draft:  # centred, or a fold's own rate would count against it
+                    scores[test] = draft.fit.scores[test] - np.average(
+                        draft.fit.scores, weights=run.objective.weights
+                    )
+            fit = regress(with_intercept(scores), self._objective, self._objective.curvature, within=1e-4)
+            slope = max(float(fit.coefficients[1]), 0) if np.ptp(scores) > 1e-9 else 1.0
+            self.slopes.append(max(slope, self._settings.least_slope))
+            self._losses.append(self._objective.losses(fit.scores if slope else self._objective.start))
+            if stop(len(self._losses)) and len(self._losses) > 1:
+                break
+
+    @property
+    def best(self) -> int:
+        return int(np.argmin([each.sum() for each in self._losses] or [0]))
+
+    @property
+    def chosen(self) -> int:
+        """The fewest variables whose loss is within noise of the best's, or gives up a trifle of its gain."""
+        best, settings = self._losses[self.best], self._settings
+        trifle = settings.trifle * (self._objective.null_loss - best.sum())
+        held = np.bincount(self._units, self._objective.weights) > 0
+
+        def is_as_good(losses: Floats) -> bool:
+            excess = np.bincount(self._units, losses - best)[held]
+            return bool(excess.sum() <= max(trifle, settings.errors * excess.std() * np.sqrt(len(excess))))
+
+        return next(
+            count for count, losses in enumerate(self._losses) if count == self.best or is_as_good(losses)
+        )
+
+
+def _folds(
+    units: NDArray[np.intp], guide: Mask, settings: CardSettings, random: np.random.Generator
+) -> list[Mask]:
+    """The cases of one id stay together. Only as many folds are run as it takes to hold out enough cases."""
+    shares = np.bincount(units, guide) / np.bincount(units)
+    dealt = np.argsort(np.lexsort([random.random(len(shares)), shares])) % settings.folds
+    rarer = min(guide.sum(), (~guide).sum())
+    needed = min(-(-settings.held_out * settings.folds // max(rarer, 1)), settings.folds, len(shares))
+    return [dealt[units] == fold for fold in range(needed)]

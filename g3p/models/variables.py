@@ -1,0 +1,233 @@
+"""A variable of a scorecard: a value cut into exclusive bands, or a rule that is true or false."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from g3p.data.bags import Bags
+from g3p.errors import DataError
+from g3p.records import Record, replace
+from g3p.rules.conditions import Compare, Condition, In, IsMissing, Node
+from g3p.rules.printing import category_text, condition_text, threshold_text, value_text
+from g3p.rules.values import Aggregate, Call, Field, Value
+
+Points = int | float  # whole for classes; an amount of the label for a number
+OTHER, MISSING = "any other", "missing"
+
+
+class Band(NamedTuple):
+    band: str  # what it holds, as a card prints it and reads it back
+    points: Points
+    cases: int | None
+    rate: float | None
+
+
+class Variable(Record, omit_defaults=True):
+    """Every case is in exactly one band.
+
+    A rule has the bands no and yes. A number has one for each range, from the lowest, and a category has
+    one for any that is not listed. Any further bands hold only what is `listed` or `missing`.
+    """
+
+    subject: Value | Condition
+    points: tuple[Points, ...]  # by band
+    edges: tuple[float, ...] = ()  # rising; each is the top of its range
+    listed: tuple[tuple[float | str, int], ...] = ()  # special values or categories, each with its band
+    missing: int = 0  # the band of a missing value
+    cases: tuple[int | None, ...] = ()  # by band, in training. A typed variable has none
+    rates: tuple[float | None, ...] = ()  # the share of those that are positive, or their mean label
+
+    @classmethod
+    def rule(cls, condition: Condition, points: Points) -> Self:
+        return cls(condition, (type(points)(0), points))
+
+    @property
+    def is_rule(self) -> bool:
+        return isinstance(self.subject, Node)
+
+    @property
+    def is_categorical(self) -> bool:
+        return any(isinstance(each, str) for each, _ in self.listed)
+
+    @property
+    def is_count(self) -> bool:
+        """Whether its value is a whole number from 0 on any data, and never missing."""
+        return isinstance(self.subject, Aggregate) and self.subject.function in ("count", "distinct")
+
+    @property
+    def size(self) -> int:
+        """One comparison for each cut, and its own conditions once."""
+        return self.condition.size + len(self.points) - 2
+
+    @property
+    def condition(self) -> Condition:
+        """Its rule, or else a comparison that reads all that it does."""
+        subject: Any = self.subject
+        if self.is_categorical:
+            return In(subject, tuple(str(each) for each, _ in self.listed))
+        if self.edges or self.listed:
+            return Compare(subject, ">", 0.0)
+        return subject if self.is_rule else IsMissing(subject)
+
+    @property
+    def name(self) -> str:
+        subject: Any = self.subject
+        return condition_text(subject) if self.is_rule else value_text(subject)
+
+    def values(self, bags: Bags) -> NDArray[Any]:
+        """Per case: whether its rule holds, or its value, as `Field.evaluate` gives one."""
+        subject: Any = self.subject
+        if self.is_rule:
+            return subject.holds(bags)
+        of_rows = not subject.aggregated and any(bags.column(each).scope == "row" for each in subject.columns)
+        if of_rows and (bags.sizes != 1).any():
+            raise DataError(
+                f"The card's variable {self.name} needs one value for each case, and these cases have "
+                "several rows. Predict from a plain table, or use an aggregate such as MEAN OF."
+            )
+        return subject.evaluate(bags, True)[bags.starts] if of_rows else subject.evaluate(bags)
+
+    def bands(self, bags: Bags, values: NDArray[Any] | None = None) -> NDArray[np.intp]:
+        """Per case, its band. `values` are this variable's, if they are at hand."""
+        values, subject = self.values(bags) if values is None else values, self.subject
+        if isinstance(subject, Node):
+            return values.astype(np.intp)
+        column = subject.result(bags.column)
+        if (self.edges or self.listed) and self.is_categorical != (column.categories is not None):
+            raise DataError(f"Column {column.name!r} is not of the kind that the card takes it for.")
+        found = np.searchsorted(self.edges, values)
+        for each, band in self.listed:
+            found[values == (column.codes.get(each, np.nan) if isinstance(each, str) else each)] = band
+        found[column.is_missing(values)] = self.missing
+        return found
+
+    def earned(self, bags: Bags) -> NDArray[Any]:
+        """Per case, its points."""
+        return np.array(self.points)[self.bands(bags)]
+
+    def described(self, bands: NDArray[np.intp], labels: NDArray[Any]) -> Self:
+        """The variable with the figures of the training cases, which are in these bands."""
+        cases, sums = (np.bincount(bands, each, len(self.points)).tolist() for each in (None, labels))
+        rates = (float(f"{total / n:.9g}") if n else None for total, n in zip(sums, cases, strict=True))
+        return replace(self, cases=tuple(cases), rates=tuple(rates))
+
+    def members(self, band: int) -> tuple[Any, ...]:
+        """The special values or categories in a band."""
+        return tuple(each for each, place in self.listed if place == band)
+
+    def listing(self) -> list[Band]:
+        """The bands in reading order, where the one for any other category follows the listed ones."""
+        unknown = (None,) * len(self.points)
+        bands = list(map(Band, self.band_texts(), self.points, self.cases or unknown, self.rates or unknown))
+        last = max(band for _, band in self.listed) + 1 if self.is_categorical else 1
+        return [*bands[1:last], bands[0], *bands[last:]]
+
+    def band_texts(self) -> list[str]:
+        if self.is_rule:
+            return ["no", "yes"]
+        subject: Any = self.subject
+        ranges = [*self._ranges()] if self.edges else [OTHER if self.listed else "any value"]
+        texts = []
+        for band in range(len(self.points)):
+            named = [
+                _category_text(each) if isinstance(each, str) else threshold_text(subject, each)
+                for each in self.members(band)
+            ]
+            own = ranges[band : band + 1]
+            parts = [*named, *own] if self.is_categorical else [*own, *named]
+            parts += [_missing_text(subject)] * (band == self.missing and not self.is_count)
+            texts.append(", or ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])))
+        return texts
+
+    def _ranges(self) -> Iterator[str]:
+        subject: Any = self.subject
+        if self.is_count and not self.listed and all(each >= 0 and each % 1 == 0 for each in self.edges):
+            for low, high in pairwise([-1, *map(int, self.edges)]):
+                yield f"{low + 1} to {high}" if low + 1 < high else str(high)
+            yield f"{int(self.edges[-1]) + 1} or more"
+            return
+        edges = [threshold_text(subject, each) for each in self.edges]
+        yield f"up to {edges[0]}"
+        yield from (f"over {low} to {high}" for low, high in pairwise(edges))
+        yield f"over {edges[-1]}"
+
+    def steps(self) -> list[tuple[Condition, Points]]:
+        """The same points as overlapping rules, which add up: one for each cut, as far as that can be."""
+        subject: Any = self.subject
+        if self.is_rule:
+            return [(subject, self.points[1])]
+        if self.is_categorical:
+            found = [(Compare(subject, "!=", self.listed[0][0]), self.points[0])]
+        else:
+            edges = self.edges or (0.0,)
+            ranged = self.points[: len(edges) + 1] if self.edges else self.points[:1] * 2
+            pivot = max(int(np.abs(ranged).argmin()), 1)  # the rules run outwards from the band of no points
+            below, above = [*ranged[:pivot], 0], [0, *ranged[pivot:]]
+            found = [
+                (Compare(subject, "<=", e), below[n] - below[n + 1]) for n, e in enumerate(edges[:pivot])
+            ]
+            found += [
+                (Compare(subject, ">", e), above[n + 1] - above[n]) for n, e in enumerate(edges[pivot - 1 :])
+            ]
+        rests: dict[Points, list[Any]] = {}
+        for each, band in self.listed:
+            if isinstance(each, str):
+                rests.setdefault(self.points[band] - self.points[0] * (each != self.listed[0][0]), []).append(
+                    each
+                )
+            else:
+                rest = self.points[band] - self.points[int(np.searchsorted(self.edges, each))]
+                found.append((Compare(subject, "=", each), rest))
+        joined: list[tuple[Condition, Points]] = [
+            *found,
+            *(
+                (In(subject, (*each,)) if each[1:] else Compare(subject, "=", *each), rest)
+                for rest, each in rests.items()
+            ),
+            (IsMissing(subject), 0 if self.is_count else self.points[self.missing]),
+        ]
+        return [(each, type(points)(f"{points:.12g}")) for each, points in joined if points]
+
+    def fault(self) -> str | None:
+        count, named = len(self.points), [each for each, _ in self.listed]
+        if self.is_rule:
+            sound = count == 2 and not (self.points[0] or self.edges or self.listed or self.missing)
+            return self._figures_fault() if sound else "A rule has points where it holds, and none elsewhere."
+        if any(low >= high for low, high in pairwise(self.edges)):
+            return "The edges of a variable's bands must rise."
+        if len(set(named)) < len(named):
+            return "A value is in two bands."
+        if self.is_categorical and (self.edges or not all(isinstance(each, str) for each in named)):
+            return "A variable's bands hold either numbers or categories."
+        used = {
+            *range(len(self.edges) + 1),
+            *(band for _, band in self.listed),
+            self.missing * (not self.is_count),
+        }
+        sound = count > 1 and used == set(range(count)) and self.missing in used
+        return (
+            self._figures_fault() if sound else "A variable needs at least two bands, and none may be empty."
+        )
+
+    def _figures_fault(self) -> str | None:
+        sound = all(len(each) in (0, len(self.points)) for each in (self.cases, self.rates))
+        return None if sound else "A variable's figures do not fit its bands."
+
+
+def _category_text(category: str) -> str:
+    return f'"{category}"' if category.lower() in (MISSING, "or") else category_text(category)
+
+
+def _missing_text(value: Value) -> str:
+    """An aggregate is missing where it has nothing to work on."""
+    inner = value.arguments[0] if isinstance(value, Call) and len(value.arguments) == 1 else value
+    if (
+        isinstance(inner, Field | Call)
+        or not isinstance(inner, Aggregate)
+        or inner.function in ("gap", "std")
+    ):
+        return MISSING
+    return "no rows" if inner.value is None else "no values"
