@@ -143,9 +143,13 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
         strict = keywords.pop("strict")
         return command(*arguments, reading=Reading(keywords, weights, strict), **given)
 
-    for name, settings in reversed(_OPTIONS.items()):
-        click.option("--" + name.replace("_", "-"), **settings)(with_reading)
+    for name in reversed(_OPTIONS):
+        data_option(name)(with_reading)
     return with_reading
+
+
+def data_option(name: str) -> Callable[..., Any]:
+    return click.option("--" + name.replace("_", "-"), **_OPTIONS[name])
 
 
 def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:

@@ -23,7 +23,8 @@ SHOWN_CHARACTERS = 50
 def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
     """Show how DATA is read: its layout, cases, classes and columns.
 
-    DATA is a file in any format that g3p reads, a folder or a glob of them, or - for standard input.
+    DATA is a file in any format that g3p reads, a folder or a glob of them, or - for standard input. With
+    --schema it is a database, and each link's match rate and what each table contributes are shown too.
     """
     from g3p.data.inspection import describe
 
@@ -37,10 +38,11 @@ def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
     if as_json:
         click.echo(json.dumps(about, indent=2))
     else:
-        click.echo("\n".join([*_aligned(list(_facts(about))), "", *_aligned(list(_columns(about)))]))
+        sections = (list(section(about)) for section in (_facts, _links, _tables, _columns))
+        click.echo("\n\n".join("\n".join(_aligned(rows)) for rows in sections if rows[1:]))
 
 
-def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _facts(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
     from g3p.data.grouping import REASONS
 
     for choice, value in about["layout"].items():
@@ -51,7 +53,7 @@ def _facts(about: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Bag column", about["bag_column"] or "none: each row stands alone"
     yield "Label column", about["label_column"] or "none"
     if about["time_column"]:
-        yield "Time column", about["time_column"]
+        yield from [("Time column", about["time_column"])] * ("tables" not in about)
         yield "As of", _as_of(about["as_of"]) if about["as_of"] else "none: every row counts"
     remarks = {
         f"of {about['ids']:,} ids": about["ids"] < about["bags"],
@@ -80,6 +82,26 @@ def _as_of(about: dict[str, Any]) -> str:
     return f"{about['column']}: {span}" if about["column"] else span
 
 
+def _links(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    yield "Link", "Rows with a key", "Matched"
+    for link in about.get("links", ()):
+        yield link["link"], f"{link['rows']:,}", _share(link["matched"], link["rows"])
+
+
+def _tables(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    yield "Path", "Time", "Cases reached", "Rows", "Mean per case", "Left out as too late"
+    for table in about.get("tables", ()):
+        rows = ["a lookup", "", ""]
+        if "rows" in table:
+            rows = [f"{table['rows']:,}", f"{table['mean']:,.1f}", f"{table['from_as_of']:,}"]
+        yield table["name"], table["time"] or "none", _share(table["cases"], about["bags"]), *rows
+
+
+def _share(part: int, whole: int) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{part * 1000 // whole / 10:g}%" if whole else ""
+
+
 def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
     from g3p.data.table import listing
 
@@ -101,7 +123,7 @@ def _columns(about: dict[str, Any]) -> Iterator[tuple[str, ...]]:
             values = f"{column['min']} to {column['max']} {column.get('unit', '')}"
         yield (
             column["name"],
-            column["type"].replace("nominal", "categorical")
+            ("identifier" if column.get("identifier") else column["type"].replace("nominal", "categorical"))
             + ", feature" * (column["name"] in about["own_columns"]),
             f"{column['missing']:,}",
             values,

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.columns import Column
+from g3p.data.database.schema import CASES
 from g3p.data.drift import cells_of
 from g3p.data.reading import Understood
 from g3p.data.table import counted
@@ -22,7 +23,13 @@ def summary(bags: Bags, y: NDArray[Any] | None) -> str:
         text = f"{rows}, with no bag column."
     else:
         text = f"{counted(len(bags), 'case')} by {bags.reading.get('bag') or 'bag'!r}, with {rows}."
-    if empty := int((bags.sizes == 0).sum()):
+    if len(bags.tables) > 1:
+        rows = counted(sum(bags.on(name).n_rows for name in bags.tables), "row")
+        text = (
+            text.rpartition(" with ")[0]
+            + f" with {rows} in {len(bags.tables)} tables, and {len(bags.columns):,} columns."
+        )
+    if empty := int((_sizes(bags) == 0).sum()):
         text += f" {empty:,} of the cases {'has' if empty == 1 else 'have'} no rows."
     if y is not None and is_numeric(y):
         return f"{text} The label is {bags.reading.get('label')!r}, a number from {y.min():g} to {y.max():g}."
@@ -39,7 +46,7 @@ def summary(bags: Bags, y: NDArray[Any] | None) -> str:
 
 def describe(understood: Understood) -> dict[str, Any]:
     """Everything that `g3p inspect` shows, ready for JSON."""
-    bags, sizes = understood.bags, understood.bags.sizes
+    bags, sizes = understood.bags, _sizes(understood.bags)
     y, numbers = understood.y, None
     if y is not None and is_numeric(y):
         numbers = {"min": y.min().item(), "median": float(np.median(y)), "max": y.max().item()}
@@ -49,7 +56,7 @@ def describe(understood: Understood) -> dict[str, Any]:
         layout["decimal"] = layout["decimal"] or "."
     return {
         "bags": len(bags),
-        "instances": bags.n_rows,
+        "instances": sum(bags.on(name).n_rows for name in bags.tables),
         "attributes": len(bags.columns),
         "classes": {str(label): count for label, count in counts.items()},
         "numeric_label": numbers,
@@ -67,7 +74,34 @@ def describe(understood: Understood) -> dict[str, Any]:
         "columns": [_describe_column(column, bags) for column in bags.columns],
         "own_columns": [column.name for column in bags.columns if column.scope == "bag"],
         "set_aside": dict(understood.excluded),
-    }
+    } | _describe_database(understood)
+
+
+def _sizes(bags: Bags) -> NDArray[np.int64]:
+    return np.sum([bags.on(name).sizes for name in bags.tables], axis=0)
+
+
+def _describe_database(understood: Understood) -> dict[str, Any]:
+    """Each link's match rate, and what each path brings to the cases before their as-of."""
+    if not (found := understood.database):
+        return {}
+    links = [
+        {"link": str(link), "rows": match.keyed, "matched": int(match.children.sum())}
+        for link, match in found.matches.items()
+    ]
+    tables = []
+    for join in found.plan.joins:
+        about: dict[str, Any] = {"name": join.name, "table": join.table, "time": join.time}
+        if others := [f"{each.table}.{each.time}" for each in found.plan.timed(join.name) if join.many]:
+            about["time"] = join.time or others[-1]
+        if join.many:
+            rows = understood.bags.on(join.name)
+            late = found.left_out[join.name].get("from_as_of", 0)
+            about |= {"cases": int((rows.sizes > 0).sum()), "rows": rows.n_rows, "from_as_of": late}
+            tables.append(about | {"mean": float(rows.sizes.mean())})
+        elif found.plan.grain(join.name) == CASES:
+            tables.append(about | {"cases": int((found.rows[join.name] >= 0).sum())})
+    return {"links": links, "tables": tables}
 
 
 def _describe_as_of(bags: Bags) -> dict[str, Any] | None:
@@ -89,6 +123,7 @@ def _describe_column(column: Column, bags: Bags) -> dict[str, Any]:
         case "number":
             return about | {"type": "numeric", "min": low, "max": high}
         case "level":
+            about |= {"identifier": True} if column.identifier else {}
             return about | {"type": "nominal", "levels": list(column.categories or ())}
         case "text":
             texts = column.categories or ()

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import pandas as pd
@@ -14,9 +14,8 @@ from g3p.data.cases import BagsBuilder, read_as
 from g3p.data.class_names import class_counts, is_numeric, named_class
 from g3p.data.columns import Column
 from g3p.data.database.builder import DatabaseBuilder
-from g3p.data.database.schema import Link
+from g3p.data.database.joins import Joined
 from g3p.data.database.sources import open_database
-from g3p.data.database.tables import Match
 from g3p.data.drift import changes
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE, memory_table
@@ -88,7 +87,7 @@ class Understood:
     layout: Mapping[str, Any]
     excluded: Mapping[str, str]  # each column with its reason
     left_out: Mapping[str, int]  # rows, by reason
-    links: Mapping[Link, Match] = field(default_factory=dict)  # of a database
+    database: Joined | None = None
 
 
 def read(
@@ -225,7 +224,7 @@ def understand(source: Any, options: Options) -> Understood:
                     for column in part.of_kind("time") or part.of_kind("date"):
                         warn_of_telling_times(part, column, told)
     if isinstance(builder, DatabaseBuilder):
-        return Understood(bags, y, builder.layout, builder.reasons, {}, builder.tables.matches)
+        return Understood(bags, y, builder.layout, builder.reasons, {}, builder.joined)
     return Understood(bags, y, builder.layout, builder.reasons, builder.join.left_out)
 
 

@@ -48,7 +48,7 @@ class DatabaseBuilder:
         schema, cases = with_cases(database, stored.schema if stored else given or Schema(()), options)
         if options.time is not None:
             raise DataError("With a schema, each table's time column is named under [times], not by --time.")
-        if cases is None and known is None and str(options.label).lower() != NONE and options.labels is None:
+        if cases is None and known is None and options.label != NONE and options.labels is None:
             raise DataError(
                 "A database needs a table with a line for each case and its label. Name it with --bag-table, "
                 "which takes a file or one of the tables, or make one with `g3p cases`."
@@ -152,9 +152,13 @@ class DatabaseBuilder:
             histories = {ROWS: Histories(*np.zeros((2, count), np.int64))} | histories
             if self.as_of is not None:
                 self.columns[Column(f"{ROWS}.time", kind="time", clock=self.clock)] = np.zeros(0, np.int64)
+        order = [CASES, *histories]
+        columns = sorted(
+            self.columns, key=lambda each: order.index(CASES if each.scope == "bag" else each.table)
+        )
         frames = {name: pd.DataFrame(columns) for name, columns in self.excluded.items()}
         store = Store(
-            columns=tuple(self.columns),
+            columns=tuple(columns),
             values={column.name: values for column, values in self.columns.items()},
             tables={name: replace(each, excluded=frames.get(name)) for name, each in histories.items()},
             ids=self.per_case.grouping.ids,
@@ -171,9 +175,9 @@ class DatabaseBuilder:
 
     def _new_plan(self, schema: Schema) -> Plan:
         """Every table and column that the schema names is checked, also if no path leads to it."""
-        tables, links = self.tables, schema.followed
+        tables = self.tables
         # Which columns to fetch must be known before any link is followed, and so before the last plan.
-        self.plan = plan_joins(schema, links, lambda _: False)
+        self.plan = plan_joins(schema, lambda _: False, lambda _: False)
         for name in sorted(schema.tables - set(schema.ignore)):
             tables[name]
         for marker in self.options.missing:
@@ -185,7 +189,7 @@ class DatabaseBuilder:
             tables.prepare(
                 name, schema.ignored(name), [each for each in types if types[each] in ("category", "text")]
             )
-        return plan_joins(schema, links, tables.is_single).without_ignored(tables.opened)
+        return plan_joins(schema, tables.is_single, tables.is_filled).without_ignored(tables.opened)
 
     def _stored_plan(self, stored: Plan, known: Sequence[Column]) -> Plan:
         """A table that is absent stops nothing until the model needs it."""

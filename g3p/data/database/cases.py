@@ -21,7 +21,7 @@ _TYPE_OPTIONS = {"nominal": "category", "numeric": "number", "text": "text", "ig
 def with_cases(database: Database, schema: Schema, options: Options) -> tuple[Schema, Table | None]:
     """The bag table, if there is one. A table that serves as it is no longer read in any other way."""
     given = options.bag_table
-    own = database.table_at(schema.cases or CASES) if given is None else database.table_at(given)
+    own = database.match(CASES) if given is None else database.table_at(given)
     if given is None and schema.cases:
         own = database.find(schema.cases)
     if own and not options.remembered:

@@ -14,7 +14,6 @@ from g3p.data.grouping import Grouping, join_rows
 from g3p.data.ranges import Integers, offsets_of, positions, reduce_ranges
 from g3p.errors import DataError
 
-EARLIEST = NO_TIME + 1  # the time of an undated row
 MAX_COPIES, ALWAYS_COPIED = 20, 5_000_000  # of a table's rows
 
 
@@ -41,7 +40,8 @@ class Joined:
     """The source row that each join brings to each case, or to each stored row of a table; -1 for none."""
 
     def __init__(self, plan: Plan, tables: Tables, dated: Mapping[str, Dated], cases: int) -> None:
-        self._plan, self._tables, self._dated = plan, tables, dated
+        self.plan, self._tables, self._dated = plan, tables, dated
+        self.matches = tables.matches
         self._below: dict[str, _Below] = {}
         self.rows: dict[str, Integers] = {CASES: np.arange(cases)}
         self.histories: dict[str, Histories] = {}
@@ -55,9 +55,9 @@ class Joined:
                 self._hide_later(join, np.arange(cases))
 
     def _look_up(self, join: Join) -> None:
-        link = self._plan.link(join)
+        link = self.plan.link(join)
         match = self._tables.follow(link)
-        if link == (self._plan.table(join.parent), join.parent_keys, join.table, join.keys):
+        if link == (self.plan.table(join.parent), join.parent_keys, join.table, join.keys):
             found = match.parents
         else:  # one to one, against the link's direction
             if match.children.max(initial=0) > 1:
@@ -86,7 +86,7 @@ class Joined:
         rows = cut.grouping.arranged(np.arange(len(owners)) if cut.kept is None else cut.kept)
         starts = cut.grouping.offsets[codes]
         self.rows[join.name], self.left_out[join.name] = rows, cut.left_out
-        lookups = [each for each in self._plan.joins if self._plan.grain(each.name) == join.name][1:]
+        lookups = [each for each in self.plan.joins if self.plan.grain(each.name) == join.name][1:]
         for lookup in lookups:
             self._look_up(lookup)
         starts, judges = self._split_versions(join, lookups, starts, cut.sizes)
@@ -98,17 +98,21 @@ class Joined:
             self.times[join.name] = below.times[rows]
 
     def _descend(self, join: Join) -> _Below:
-        match = self._tables.follow(self._plan.link(join))
-        dated = self._dated.get(join.table)
-        times, ends = (dated.ticks, dated.ends) if dated else (None, None)
-        if not (above := self._below.get(join.parent)):
-            return _Below(gathered(match.first, self.rows[join.parent], -1), match.parents, times, ends)
-        if above.times is not None:
-            earlier = gathered(above.times, match.parents, NO_TIME)
-            known = (earlier != NO_TIME) & (times is None or times != NO_TIME)
-            times = np.where(known, earlier if times is None else np.maximum(earlier, times), NO_TIME)
-            ends = above.ends if ends is None or above.ends is None else np.minimum(ends, above.ends)
-        return _Below(above.anchors, gathered(above.owners, match.parents, -1), times, ends)
+        match = self._tables.follow(self.plan.link(join))
+        above, times, ends = self._below.get(join.parent), [], []
+        if above and above.times is not None:
+            times, ends = [gathered(above.times, match.parents, NO_TIME)], [above.ends]
+        for each in self.plan.timed(join.name):
+            if each is join or (each.dates and each.parent == join.name):
+                dated = self._dated[each.table]
+                rows = self._tables.follow(self.plan.link(each)).parents
+                times.append(dated.ticks if each is join else gathered(dated.ticks, rows, NO_TIME))
+                ends.append(dated.ends)
+        latest = np.where(np.min(times, axis=0) == NO_TIME, NO_TIME, np.max(times, axis=0)) if times else None
+        end = None if not ends or ends[0] is None else np.min(np.array(ends), axis=0)
+        if above:
+            return _Below(above.anchors, gathered(above.owners, match.parents, -1), latest, end)
+        return _Below(gathered(match.first, self.rows[join.parent], -1), match.parents, latest, end)
 
     def _split_versions(
         self, join: Join, lookups: list[Join], starts: Integers, sizes: Integers

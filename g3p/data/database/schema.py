@@ -150,7 +150,7 @@ class Join(Record, omit_defaults=True):
 
     A row of `table` joins where its `keys` equal the parent's `parent_keys`, none is missing, and its `time`,
     if it has one, is before the case's as-of. If `many`, it makes the table of rows called `name`, and a
-    row's time is the latest of those on its path's `many` joins. Otherwise it is a lookup, whose columns are
+    row's time is the latest of those that `Plan.timed` lists. Otherwise it is a lookup, whose columns are
     missing where no row joins.
     """
 
@@ -161,6 +161,8 @@ class Join(Record, omit_defaults=True):
     parent_keys: tuple[str, ...]
     many: bool = False
     time: str | None = None
+    # A lookup that gives undated rows their time, as an order does its items. They count only if it joins.
+    dates: bool = False
 
 
 class Plan(Record, dict=True):
@@ -217,12 +219,17 @@ class Plan(Record, dict=True):
         """The table of rows that a join's columns belong to, or CASES if they are features."""
         return next((join.name for join in reversed(self.path(name)) if join.many), CASES)
 
+    def timed(self, name: str) -> list[Join]:
+        """The joins of whose times a row of this table has the latest."""
+        above = [join.name for join in self.path(name) if join.many]
+        own = (join for join in self.joins if join.name in above or (join.dates and join.parent in above))
+        return [join for join in own if join.time]
+
     def time(self, name: str) -> str | None:
-        """What a table of rows calls its time column. An undated table below a dated one has that one's."""
-        dated = [join for join in self.path(name) if join.many and join.time]
-        if not dated:
+        """What a table of rows calls its time column, which an undated one takes from another table."""
+        if not (timed := self.timed(name)):
             return None
-        return f"{name}.{dated[-1].time}" if dated[-1].name == name else f"{name}.{dated[-1].table}_time"
+        return f"{name}.{self.by_name[name].time or f'{timed[-1].table}_time'}"
 
     def source(self, column: str) -> tuple[str, str]:
         """The join that brings a column, or CASES, and the column's name in that join's table."""
@@ -248,8 +255,12 @@ class _Step(NamedTuple):
 _Steps = tuple[_Step, ...]
 
 
-def plan_joins(schema: Schema, links: Sequence[Link], is_single: Callable[[Link], bool]) -> Plan:
-    """Every path within the schema's depth. `is_single` tells the links that are one to one."""
+def plan_joins(schema: Schema, is_single: Callable[[Link], bool], is_filled: Callable[[Link], bool]) -> Plan:
+    """Every path within the schema's depth.
+
+    The callables tell the links that are one to one, and those whose key nearly every row has.
+    """
+    links = schema.followed
     paths: list[_Steps] = [()]
     for path in paths:  # which grows, breadth first
         paths += [(*path, step) for step in _next_steps(path, schema, links, is_single)]
@@ -258,12 +269,16 @@ def plan_joins(schema: Schema, links: Sequence[Link], is_single: Callable[[Link]
                 f"The schema has over {MAX_JOINS:,} paths. Lower its depth, or remove some links."
             )
     names, joins = _names(paths[1:], links), []
+    timed = set[_Steps]()  # the tables of rows that take their time from a lookup
     for path in paths[1:]:
         link, up, many = step = path[-1]
         keys = (link.parent_keys, link.keys) if up else (link.keys, link.parent_keys)
-        joins.append(
-            Join(names[path], names[path[:-1]], step.table, *keys, many, schema.times.get(step.table))
-        )
+        time, (rows, lookups) = schema.times.get(step.table), _split(path)
+        undated = not any(each.many and each.table in schema.times for each in rows)
+        undated &= timed.isdisjoint(rows[:end] for end in range(len(rows)))
+        if dates := bool(time and rows and len(lookups) == 1 and undated and is_filled(link)):
+            timed.add(rows)
+        joins.append(Join(names[path], names[path[:-1]], step.table, *keys, many, time, dates))
     return Plan(schema, tuple(joins))
 
 

@@ -20,7 +20,9 @@ from g3p.data.table import NoRowsError, Table, listing
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
-_FILE = re.compile(r"(?i)([^_.~].*?)\.(parquet|parq|pq|csv|tsv|txt|jsonl|xlsx|arff)(\.(gz|bz2|xz|zip))?")
+_FILE = re.compile(
+    r"(?i)(?!readme\.|licen[cs]e\.)([^_.~].*?)\.(parquet|parq|pq|csv|tsv|txt|jsonl|xlsx|arff)(\.(gz|bz2|xz|zip))?"
+)
 
 
 @dataclass

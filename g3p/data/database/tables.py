@@ -12,6 +12,7 @@ from g3p.data.database.schema import CASES, Link, Schema
 from g3p.data.database.sources import Database
 from g3p.data.formats.sql import QueryTable
 from g3p.data.grouping import places_of
+from g3p.data.guards import NEARLY_ALL
 from g3p.data.options import Options
 from g3p.data.ranges import Integers
 from g3p.data.raw_columns import RawColumn, Text
@@ -100,6 +101,10 @@ class Tables:
     def is_single(self, link: Link) -> bool:
         """Whether a link is one to one."""
         return int(self.follow(link).children.max(initial=0)) == 1
+
+    def is_filled(self, link: Link) -> bool:
+        match = self.follow(link)
+        return match.keyed >= NEARLY_ALL * len(match.parents)
 
     def mismatch(self, link: Link) -> str | None:
         """What to say of a link that matches almost nothing."""

@@ -160,10 +160,10 @@ class Connection:
 
     def _arrow(self, query: str) -> pa.Table:
         with self._reported():
+            if self._engine is _DUCKDB:
+                return self._cursor.sql(query).to_arrow_table()
             self._cursor.execute(query)
-            return pa.table(
-                self._cursor.arrow() if self._engine is _DUCKDB else self._cursor.fetch_arrow_table()
-            )
+            return self._cursor.fetch_arrow_table()
 
     def _rows(self, query: str) -> list[Any]:
         return list(zip(*(column.to_pylist() for column in self._arrow(query).columns), strict=True))

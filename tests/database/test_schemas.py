@@ -1,0 +1,145 @@
+import json
+import tomllib
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from g3p import DataError
+from g3p.cli.main import main
+from g3p.data.database.draft import draft_schema
+from g3p.data.reading import Options, Training, read, read_like
+
+LINKS = ["cases.id -> stays.stay_id", "labs.stay_id -> stays.stay_id", "stays.ward_id -> wards.ward_id"]
+SCHEMA = {"links": LINKS, "times": {"labs": "time"}}
+
+
+def hospital():
+    place = np.arange(400)
+    return {
+        "cases": pd.DataFrame({"id": place[:40], "as_of": 300, "label": place[:40] % 3 == 0}),
+        "stays": pd.DataFrame(
+            {
+                "stay_id": place[:50],
+                "ward_id": place[:50] % 10,
+                "age": place[:50] % 7 - 1,
+                "ref": [f"r{n}" for n in range(50)],
+            }
+        ),
+        "wards": pd.DataFrame({"ward_id": place[:10], "title": list("abcdefghij")}),
+        "labs": pd.DataFrame(
+            {
+                "lab_id": place,
+                "stay_id": place % 50,
+                "time": place,
+                "nurse_id": place % 37,
+                "KindId": place % 3,
+                "result": [["high", "low", "none seen"][n % 3] if n % 4 == 0 else str(n / 4) for n in place],
+            }
+        ),
+    }
+
+
+def test_identifiers_are_never_numbers():
+    bags, _ = read(hospital(), schema=SCHEMA)
+    found = {column.name: (column.kind, column.identifier) for column in bags.columns}
+    assert found["labs.nurse_id"] == ("level", True)
+    assert found["labs.KindId"] == found["stays.ward_id"] == found["wards.title"] == ("level", False)
+    assert not {"labs.lab_id", "labs.stay_id", "stays.ref"} & found.keys()
+    assert bags[[3]].excluded["labs.lab_id"].tolist() == list(range(3, 300, 50))
+
+
+def test_numbers_and_words_in_one_column_are_both_kept():
+    bags, y = read(hospital(), schema=SCHEMA)
+    again, _ = read_like(Training.of(bags, y), hospital(), Options(), (), False)
+    for rows in (bags[2], again[2]):
+        assert rows["labs.result"][:3].fillna(-1).tolist() == [0.5, -1, 25.5]
+        assert rows["labs.result.text"][1] == "low"
+
+
+def test_a_schema_declares_types_missing_and_special_values_and_the_unit_of_time(tmp_path):
+    (tmp_path / "s.toml").write_text(
+        f"""links = {LINKS}
+        time_unit = "minutes"
+        ignore = ["wards", "labs.result"]
+        times.labs = "time"
+        types = {{ labs.nurse_id = "category", labs.KindId = "number" }}
+        missing."stays.age" = [-1]
+        special.stays.age = [5]"""
+    )
+    bags, _ = read(hospital(), schema=tmp_path / "s.toml")
+    assert [column.name for column in bags.columns] == [
+        "stays.ward_id",
+        "stays.age",
+        "labs.time",
+        "labs.nurse_id",
+        "labs.KindId",
+    ]
+    assert not bags.column("labs.nurse_id").identifier and bags.column("labs.KindId").kind == "number"
+    assert np.isnan(bags.feature("stays.age")[0]) and bags.column("stays.age").special == (5,)
+    assert bags.time.clock.unit == "minutes"
+
+
+def test_options_name_columns_by_any_ending():
+    bags, _ = read(hospital(), schema=SCHEMA, nominal="age", ignore="wards.title", missing={"stays.age": -1})
+    assert bags.column("stays.age").categories == tuple("012345")
+    assert bags.per_bag("wards.title")[:3].tolist() == list("abc")
+    with pytest.raises(DataError, match=r"no column 'stays.agee' for --ignore. Did you mean 'stays.age'"):
+        read(hospital(), schema=SCHEMA, ignore="stays.agee")
+
+
+def test_keys_match_whatever_their_types():
+    tables = hospital()
+    sizes = read(tables, schema=SCHEMA)[0].sizes
+    tables["labs"]["stay_id"] = tables["labs"].stay_id.astype(float).astype(str)
+    tables["stays"]["stay_id"] = tables["stays"].stay_id.astype("category")
+    assert (read(tables, schema=SCHEMA)[0].sizes == sizes).all() and sizes.all()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"links": [*LINKS, "lab.stay_id -> stays.stay_id"]}, "no table 'lab'. Did you mean 'labs'"),
+        (
+            {"links": [*LINKS[:2], "stays.ward -> wards.ward_id"]},
+            "names stays.ward, .* Did you mean 'ward_id'",
+        ),
+        ({"links": [LINKS[0], "stays.stay_id -> labs.stay_id"]}, "row 51: the key '0' repeats"),
+        (
+            {"links": [*LINKS[:2], "stays.ref -> wards.ward_id"]},
+            "matches 0 of 50 rows. The keys of stays are 'r0'",
+        ),
+        ({"links": [*LINKS, "labs.a+b -> stays.a"]}, "as many columns on each side"),
+        ({"links": LINKS[1:]}, "No link of the schema starts from the cases"),
+        ({"times": {"lab": "time"}}, "names 'lab', but no link has such a table. Did you mean 'labs'"),
+        ({"times": {"labs": "when"}}, "names labs.when"),
+        ({"types": {"labs.nurse": "text"}}, "names labs.nurse"),
+        ({"types": {"labs.result": "float"}}, "Invalid enum value 'float'"),
+        ({"ignore": ["labs.results"]}, "ignores 'labs.results', which is no table, path or column"),
+        ({"time": {}}, "unknown key 'time'. Did you mean 'times'"),
+        ({"depth": 0}, "depth of 1 or more"),
+    ],
+)
+def test_a_wrong_schema_is_a_clear_error(change, message):
+    with pytest.raises(DataError, match=message):
+        read(hospital(), schema=SCHEMA | change)
+
+
+def test_a_draft_finds_links_and_times_from_names_and_values():
+    drafted = tomllib.loads(draft_schema(hospital(), Options()))
+    assert drafted == SCHEMA
+
+
+def test_inspect_shows_match_rates_and_what_each_table_contributes(tmp_path):
+    tables = hospital()
+    for name, table in (tables | {"wards": tables["wards"][:8]}).items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    (tmp_path / "schema.toml").write_text(CliRunner().invoke(main, ["schema", str(tmp_path)]).stdout)
+    command = ["inspect", str(tmp_path), "--schema", "schema.toml"]
+    about = json.loads(CliRunner().invoke(main, [*command, "--json"]).stdout)
+    assert {"link": LINKS[2], "rows": 50, "matched": 40} in about["links"]
+    labs = next(each for each in about["tables"] if each["name"] == "labs")
+    assert [labs[key] for key in ("cases", "rows", "from_as_of")] == [40, 240, 80]
+    lines = [" ".join(line.split()) for line in CliRunner().invoke(main, command).stdout.splitlines()]
+    assert {f"{LINKS[2]} 50 80%", "labs time 100% 240 6.0 80", "wards none 80% a lookup"} <= set(lines)
