@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from g3p.errors import DataError, G3PError, G3PWarning, GrammarError, ModelError, RuleError
     from g3p.evaluation.bag_summary import BagSummary
     from g3p.evaluation.comparison import Comparison
+    from g3p.evaluation.splits import EntityKFold, TimeSplit
     from g3p.evaluation.study import compare
     from g3p.explaining.score import Score, score
     from g3p.learners.concept import ConceptClassifier
@@ -31,6 +32,7 @@ __all__ = [
     "Comparison",
     "ConceptClassifier",
     "DataError",
+    "EntityKFold",
     "G3PError",
     "G3PWarning",
     "GrammarError",
@@ -41,6 +43,7 @@ __all__ = [
     "Score",
     "ScorecardClassifier",
     "ScorecardRegressor",
+    "TimeSplit",
     "compare",
     "load",
     "musk1",
@@ -56,6 +59,7 @@ _HOMES = {
     "Comparison": "evaluation.comparison",
     "ConceptClassifier": "learners.concept",
     "DataError": "errors",
+    "EntityKFold": "evaluation.splits",
     "G3PError": "errors",
     "G3PWarning": "errors",
     "GrammarError": "errors",
@@ -66,6 +70,7 @@ _HOMES = {
     "Score": "explaining.score",
     "ScorecardClassifier": "learners.scorecard",
     "ScorecardRegressor": "learners.scorecard",
+    "TimeSplit": "evaluation.splits",
     "compare": "evaluation.study",
     "load": "learners.saved_models",
     "musk1": "data.samples",

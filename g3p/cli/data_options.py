@@ -48,9 +48,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "time": {"metavar": "COLUMN", "help": "The rows' time: dates, or plain numbers."},
     "time_unit": {"metavar": "NAME", "help": "What a plain-number time counts, such as minutes or cycles."},
+    "time_zone": {
+        "metavar": "ZONE",
+        "help": "The zone of times that have none, such as Asia/Tokyo or +09:00.",
+    },
     "as_of": {
         "metavar": "COLUMN|TIME",
-        "help": "Each case's time, or one for all. Only the rows from strictly before it are used.",
+        "help": "Each case's time, one for all, or 'none'. Only the rows from strictly before it are used.",
     },
     "date_order": {
         "type": click.Choice(["dmy", "mdy", "ymd"]),
@@ -60,6 +64,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes or classes."},
     "text": _COLUMNS | {"help": "Columns that hold free text, even if they look like categories or ids."},
     "ignore": _COLUMNS | {"help": "Columns to show beside a row but never learn from."},
+    "trust": _COLUMNS
+    | {"help": "Columns that are right, although a check for leakage or mismatch doubts them."},
     "missing": {
         "metavar": "[COLUMN=]TEXT",
         "multiple": True,
@@ -70,8 +76,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "type": click.Choice(["same", "any"]),
         "help": "The rows of a bag must agree on the label, or any positive row makes it positive.",
     },
-    "weights": {"is_flag": True, "help": "Use the bag weights in the data."},
-    "weight_column": {"metavar": "COLUMN", "help": "Weigh bags by this column. Usually bag_weight."},
+    "weights": {"is_flag": True, "help": "Insist on weights, which are otherwise used if the data has them."},
+    "weight_column": {
+        "metavar": "COLUMN",
+        "help": "Weigh bags by this column. Usually bag_weight, or 'none'.",
+    },
     "encoding": {"metavar": "NAME", "help": "The encoding of text files that are not UTF-8, such as cp1252."},
     "delimiter": {"metavar": "CHAR", "help": "The character between fields, or 'tab' or 'space'."},
     "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','."},
@@ -123,7 +132,7 @@ class Dataset:
     name: str
     bags: "Bags"
     y: Any  # one label per bag; None only where labels were not needed
-    weights: "NDArray[Any] | None"  # per bag, under --weights
+    weights: "NDArray[Any] | None"  # per bag
 
     @property
     def numeric(self) -> bool:
@@ -217,9 +226,12 @@ def _dataset(data: str, bags: "Bags", y: Any, reading: Reading) -> Dataset:
     announce(data, bags, y)
     if reading.weights and bags.weights is None:
         raise DataError(f"--weights was given, but {data} has none. Name their column with --weight-column.")
-    if bags.weights is not None and not reading.weights:
-        log.info("The bags have weights, which count only under --weights.")
-    return Dataset(_name(data), bags, y, bags.weights if reading.weights else None)
+    if bags.weights is not None:
+        log.info(
+            "The cases are weighted by %r. --weight-column none overrides that.",
+            bags.reading.get("weight_column") or "bag_weight",
+        )
+    return Dataset(_name(data), bags, y, bags.weights)
 
 
 def _labelled(data: str, understood: "Understood", reading: Reading) -> Dataset:

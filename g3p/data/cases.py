@@ -9,18 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.as_of import ENOUGH_IDS, warn_of_stale_rows
 from g3p.data.bags import Bags, Histories, Store, differ
 from g3p.data.clock import NO_TIME, Clock
 from g3p.data.columns import ROWS, Column
+from g3p.data.findings import Findings, tell
 from g3p.data.formats.frames import frame_table
-from g3p.data.grouping import Grouping, join_rows
+from g3p.data.grouping import REASONS, Grouping, join_rows
 from g3p.data.guards import is_prose, reason_to_exclude
 from g3p.data.options import Options
 from g3p.data.ranges import Integers, offsets_of
 from g3p.data.raw_columns import RawColumn, Text
 from g3p.data.roles import Roles, cases_read, to_remember
-from g3p.data.table import Table, listing, warn
-from g3p.data.times import Calendar, holds_dates, holds_durations, read_dates, read_times
+from g3p.data.table import Table, counted, listing, notice, warn
+from g3p.data.times import Calendar, holds_dates, holds_unix_times, read_dates, read_times
 from g3p.errors import DataError
 from g3p.records import replace
 
@@ -140,8 +142,10 @@ class TypedTable:
             return self.exclude(raw, "lists or records")
         if holds_dates(raw):
             return self.dates.append(raw)
-        if holds_durations(raw):
-            return self.exclude(raw, "durations or times of day")
+        if self.roles.has_as_of(self.options) and holds_unix_times(raw):
+            return self.exclude(raw, "Unix times, which may lie after the as-of")
+        if raw.holds_durations and raw.series.dtype.kind != "m" and "day" not in "".join(raw.text.categories):
+            return self.exclude(raw, "times of day")
         if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):
             return self.columns.update([raw.as_kind("text")])
         typed = raw.inferred()
@@ -182,8 +186,13 @@ class BagsBuilder:
             self.per_case = replace(self.cases, grouping=lines)
         self.calendar = Calendar()
         self.time, times, self.as_of = self._times(clock)
-        self.join = join_rows(self.whole.grouping, by_id, times, self.as_of)
-        self.join.tell(rows.source)
+        ends = None if self.time is None or self.as_of is None else self.time.clock.cut_at(self.as_of)
+        self.join = join_rows(
+            replace(self.whole.grouping, trusted=roles.bag in roles.trust), by_id, times, ends
+        )
+        self._tell_join(predicting=bool(options.remembered))
+        if options.remembered and self.time and times is not None and self.as_of is not None:
+            warn_of_stale_rows(self.time.clock, times, len(self.whole.grouping.ids), self.as_of)
         self.rows = TypedTable(rows.only(self.join.kept), options, roles, self.join.grouping)
 
     @property
@@ -203,8 +212,6 @@ class BagsBuilder:
         return to_remember(self.whole.table, options, self.roles)
 
     def infer_columns(self) -> None:
-        if not self.join.sizes.any():
-            raise DataError(self._why_all_are_empty())
         own, shadowed, others = self._divided()
         self.rows.infer(others)
         if self.cases:
@@ -226,8 +233,6 @@ class BagsBuilder:
             )
 
     def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
-        if not self.join.sizes.any():
-            warn(self._why_all_are_empty())
         of_rows = {column.name for column in schema if column.scope == "row"}
         own, _, others = self._divided(of_rows)
         self.rows.follow(others, schema, needed, self.calendar)
@@ -284,32 +289,53 @@ class BagsBuilder:
         roles, per_case = self.roles, self.per_case
         if roles.time is None:
             return None, None, None
-        columns = [self.whole.take(roles.time)]
-        if roles.as_of is not None:
-            columns.append(per_case.take(roles.as_of))
-        elif per_case.options.as_of is not None:
-            columns.append(AsOfOption(per_case.options))
-        clock, (times, *ends) = read_times(columns, known, plain=roles.kinds.get(roles.time) == "number")
+        given: RawColumn | None = per_case.take(roles.as_of) if roles.as_of else None
+        given = given or (AsOfOption(per_case.options) if roles.has_as_of(per_case.options) else None)
+        plain = roles.kinds.get(roles.time) == "number"
+        (clock, *_), (times, *ends) = read_times([self.whole.take(roles.time)], given, known, plain=plain)
         self.calendar = Calendar.of(clock, [times, *ends])
         if self.whole.grouping.tabular and (times == NO_TIME).any():
-            raise DataError(f"{columns[0].table.where(int(times.argmin()))} has no time in {roles.time!r}.")
-        time = Column(roles.time, kind="time", clock=replace(clock, cut=bool(ends)))
-        if not ends:
+            raise DataError(f"{self.whole.table.where(int(times.argmin()))} has no time in {roles.time!r}.")
+        time = Column(roles.time, kind="time", clock=clock)
+        if given is None:
             return time, times, None
         cure = "" if self.cases else " To judge one id at several times, list its cases in a --bag-table."
-        return time, times, per_case.as_of(ends[0], f"needs one as-of time in {columns[1].name!r}.{cure}")
+        return time, times, per_case.as_of(ends[0], f"needs one as-of time in {given.name!r}.{cure}")
 
-    def _why_all_are_empty(self) -> str:
+    def _tell_join(self, *, predicting: bool) -> None:
         rows, cases = self.whole, self.per_case
-        if not self.join.left_out:
-            return f"{rows.table.source} has no rows, so no case has any."
-        if self.join.left_out.keys() != {"no_case"}:
-            return f"No row of {rows.table.source} has a time before the as-of of its case."
-        return (
-            f"No row of {rows.table.source} belongs to a case: its ids are "
-            f"{listing(rows.grouping.ids.tolist(), 3)}, and those of {cases.table.source} are "
-            f"{listing(cases.grouping.ids.tolist(), 3)}."
+        counts = self.join.left_out | {
+            "cases": len(self.join.sizes),
+            "filled": np.count_nonzero(self.join.sizes),
+        }
+        ids = {} if counts["filled"] else {"rows": rows.grouping.ids, "cases": cases.grouping.ids}
+        found = Findings(counts, **{side: min(map(str, each), default=None) for side, each in ids.items()})
+        trusted = self.roles.bag in self.roles.trust
+        tell(_say_join, rows.table.source, cases.table.source, predicting, trusted, found=found)
+
+
+def _say_join(rows: str, cases: str, predicting: bool, trusted: bool, found: Findings) -> None:
+    """A few new cases may well have no history, but many of them have been given the wrong rows."""
+    left_out = {reason: count for reason in REASONS if (count := found.counts[reason])}
+    for reason, count in left_out.items():
+        (warn if reason == "no_time" else notice)(
+            f"Left out {counted(count, 'row')} of {rows} {REASONS[reason]}."
         )
+    if found.counts["filled"]:
+        return
+    problem = f"No row of {rows} has a time before the as-of of its case."
+    if not left_out:
+        problem = f"{rows} has no rows, so no case has any."
+    elif left_out.keys() == {"no_case"}:
+        own, others = found.least["rows"], found.least["cases"]
+        problem = (
+            f"No row of {rows} belongs to a case: its ids are like {own!r}, and those of {cases} {others!r}."
+        )
+        if predicting and not trusted and found.counts["cases"] >= ENOUGH_IDS:
+            raise DataError(f"{problem} If all these cases are new, name the id with --trust.")
+    if not predicting:
+        raise DataError(problem)
+    warn(problem)
 
 
 def add_dates_to(sides: Sequence[TypedTable], calendar: Calendar) -> None:
@@ -329,7 +355,7 @@ def load_table(table: Table, options: Options, roles: Roles, *, joined: bool = F
         grouping = Grouping.by_sizes(table.sizes)
     else:
         grouping = Grouping.row_by_row(table.count_rows(), table.numbers)
-    if not len(grouping.ids) and not joined:
+    if not len(grouping.ids) and not joined and table.numbers is None:
         raise DataError(f"{table.source} has no rows of data.")
     return TypedTable(table, options, roles, grouping)
 

@@ -32,6 +32,7 @@ class Spelling(Record, dict=True, omit_defaults=True):
     categories: tuple[str, ...] = field(default=(), name="levels")
     complete: bool = False  # whether no other category of training resembles one of `categories`
     last_year: int | None = None  # the latest that a date's two-digit year stood for
+    duration: bool = False  # whether it was stored as lengths of time, and is read as their seconds
     float32: bool = False  # whether it was stored in 32 bits, which SQL must read as the same decimals
 
     @property

@@ -1,37 +1,46 @@
 """Dates as people write them. This needs only the standard library, so that an export can carry it."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+# The days and the months in each.
+PERIODS = {"day": (1, 0), "week": (7, 0), "month": (0, 1), "quarter": (0, 3), "year": (0, 12)}
+ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?")
 
 _MONTHS = "january february march april may june july august september october november december"
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _TIME_OF_DAY = re.compile(
-    r"(?:(?<=\d)t|(?<!\d))(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\b\.?)?"
+    r"(?:(?<=\d)t|(?<!\d))(\d\d?):(\d\d?)(?::(\d\d?)(?:[.,](\d+)|:(\d{1,3}))?)?\s*(?:([ap])\.?m\b\.?)?"
     rf"\s*(?:({'|'.join(_ZONE_HOURS)})\b)?(?:([+-])(\d\d?):?(\d\d)?(?: [a-z]{{3,4}}$)?)?"
 )
+_WITHOUT_COLONS = re.compile(  # a day, and then 14.30.00, 143000, 14h30 or 14
+    r"(\d{8}|\d{1,4}([-/.])\w{1,9}\2\d{1,4})[t _,-]+(\d\d?)"
+    r"(?:[.h]?(\d\d)\.?(\d\d)(?!\d)|(?:[.h]?(\d\d))?(?![\d:.]))"
+)
+_DAY_AND_ZONE = re.compile(r"(\d{4}-\d\d-\d\d) ?(z|utc|\+\d\d:\d\d|-(0\d|1[012]):[03]0)")
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\b(?:at|of)\b")
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
 
-def parse_date(cell: str, order: str | None, last_year: int | None = None) -> datetime | None:
-    """The moment that a value names, or None. `order`, such as "dmy", is for dates like 01/02/2024.
+def read_date(value: str, order: str | None, last_year: int | None = None) -> tuple[datetime, str] | None:
+    """The start of the period that a value names, and its precision: "instant", or one of `PERIODS`.
 
-    A year of two digits is the latest such year that is not after `last_year`, by default 2068.
+    `order`, such as "dmy", is for dates like 01/02/2024. A year of two digits is the latest such year that
+    is not after `last_year`, by default 2068.
     """
     try:
-        return datetime.fromisoformat(cell)
-    except ValueError:
-        cell = cell.lower()
-    if re.fullmatch(r"[1-7][0-9]{4}(\.[0-9]+)?", cell):  # a spreadsheet's serial number
-        return datetime(1899, 12, 30) + timedelta(seconds=round(float(cell) * 86400))
-    time = _TIME_OF_DAY.search(cell)
-    day = _day(cell[: time.start()] + " " + cell[time.end() :] if time else cell, order, last_year or 2068)
-    try:
-        return _at(day, *time.groups()) if day and time else day
-    except ValueError:
+        if ISO.fullmatch(value):  # of other forms, `fromisoformat` silently drops what it does not know
+            return datetime.fromisoformat(value), "day" if len(value) == 10 else "instant"
+        return _written(value.lower(), order, last_year or 2068)
+    except (ValueError, OverflowError):
         return None
+
+
+def parse_date(value: str, order: str | None, last_year: int | None = None) -> datetime | None:
+    return found[0] if (found := read_date(value, order, last_year)) else None
 
 
 def microseconds(moment: datetime) -> int:
@@ -39,8 +48,52 @@ def microseconds(moment: datetime) -> int:
     return (moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)) // _MICROSECOND
 
 
+def has_passed(start: datetime, precision: str, moment: datetime) -> bool:
+    """Whether the period that begins at `start` is over at a moment, which is in UTC."""
+    if precision == "instant":
+        return microseconds(start) < microseconds(moment)
+    days, months = PERIODS[precision]
+    years, month = divmod(start.month - 1 + months, 12)
+    try:
+        end = start.replace(year=start.year + years, month=month + 1) + timedelta(days)
+    except (ValueError, OverflowError):  # 9999-12-31 never ends
+        return False
+    return microseconds(end) <= microseconds(moment)
+
+
+def zone_named(name: str) -> tzinfo | None:
+    """The zone of a name such as Asia/Tokyo, or of an offset such as +09:00. No name is UTC."""
+    try:
+        if name.upper() in ("", "UTC"):
+            return UTC
+        return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
+    except (ValueError, LookupError, OSError):
+        return None
+
+
+def _written(text: str, order: str | None, last_year: int) -> tuple[datetime, str] | None:
+    if re.fullmatch(r"[1-7][0-9]{4}(\.[0-9]+)?", text):  # a spreadsheet's serial number
+        moment = datetime(1899, 12, 30) + timedelta(seconds=round(float(text) * 86400))
+        return moment, "instant" if "." in text else "day"
+    if found := re.fullmatch(r"(\d{4})-?w(\d\d)(?:-?(\d))?", text):
+        year, week, weekday = (int(each or 1) for each in found.groups())
+        return datetime.fromisocalendar(year, week, weekday), "day" if found[3] else "week"
+    if found := re.fullmatch(r"(\d{4})[- ]?q([1-4])", re.sub(r"^(q\d)[- ](\d{4})$", r"\2\1", text)):
+        return datetime(int(found[1]), 3 * int(found[2]) - 2, 1), "quarter"
+    if zoned_day := _DAY_AND_ZONE.fullmatch(text):
+        text = f"{zoned_day[1]} 0:00{zoned_day[2]}"
+    elif found := _WITHOUT_COLONS.match(text):
+        text = f"{found[1]} {found[3]}:{found[4] or found[6] or 0}:{found[5] or 0}{text[found.end() :]}"
+    time = _TIME_OF_DAY.search(text)
+    day = _day(text[: time.start()] + " " + text[time.end() :] if time else text, order, last_year)
+    if not (day and time):
+        return day
+    return (_at(day[0], *time.groups()), "day" if zoned_day else "instant") if day[1] == "day" else None
+
+
 @lru_cache(2**14)
-def _day(text: str, order: str | None, last_year: int) -> datetime | None:
+def _day(text: str, order: str | None, last_year: int) -> tuple[datetime, str] | None:
+    text = re.sub(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?![0-9])", r"\1-\2-\3", text)
     parts = re.findall(r"[0-9]+|[^\W0-9]+", _FILLER.sub("", text))
     if words := [part for part in parts if part.isalpha()]:
         months = [n for n, name in enumerate(_MONTHS.split(), 1) if name.startswith(words[0])]
@@ -55,16 +108,13 @@ def _day(text: str, order: str | None, last_year: int) -> datetime | None:
     whole = len(parts) == 3 or (len(parts) == 2 and "d" not in fields)
     if not whole or len(fields.get("y", "")) not in (2, 4):
         return None
-    try:
-        year = int(fields["y"])
-        year = year if len(fields["y"]) == 4 else last_year - (last_year - year) % 100
-        return datetime(year, int(fields["m"]), int(fields.get("d", 1)))
-    except (ValueError, OverflowError):
-        return None
+    year = int(fields["y"])
+    year = year if len(fields["y"]) == 4 else last_year - (last_year - year) % 100
+    return datetime(year, int(fields["m"]), int(fields.get("d", 1))), "day" if "d" in fields else "month"
 
 
 def _at(day: datetime, *parts: str | None) -> datetime:
-    hour, minute, second, fraction, half, zone, sign, zone_hours, zone_minutes = parts
+    hour, minute, second, fraction, milliseconds, half, zone, sign, zone_hours, zone_minutes = parts
     hours, offset = int(hour or 0), None
     if half:
         hours = hours % 12 + 12 * (half == "p")
@@ -76,6 +126,6 @@ def _at(day: datetime, *parts: str | None) -> datetime:
         hour=hours,
         minute=int(minute or 0),
         second=int(second or 0),
-        microsecond=int((fraction or "")[:6].ljust(6, "0")),
+        microsecond=int((fraction or "")[:6].ljust(6, "0")) + 1000 * int(milliseconds or 0),
         tzinfo=None if offset is None else timezone(offset),
     )

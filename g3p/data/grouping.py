@@ -1,7 +1,5 @@
 """Which rows belong to which case: those of its id, from before its as-of."""
 
-import logging
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,13 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.clock import NO_TIME
+from g3p.data.ids import is_rounded, places_of
+from g3p.data.meaning import id_key
 from g3p.data.ranges import Integers, bisect_ranges, offsets_of, reduce_ranges
 from g3p.data.raw_columns import Text
-from g3p.data.table import Table, counted, warn
+from g3p.data.table import Table
 from g3p.errors import DataError
 
 NOT_A_ROW = "Fill it in or, if this is a row of units or totals, delete it."
-log = logging.getLogger(__name__)
 
 REASONS = {
     "no_case": "whose id is in no case",
@@ -33,12 +32,21 @@ class Grouping:
     bag_of_row: NDArray[Any]  # per row of the source, a place in `ids`
     tabular: bool = False
     times: NDArray[np.int64] | None = None  # per row, to order each bag's by
+    trusted: bool = False  # whether ids that nearly match those of another table are known to differ
 
     @classmethod
     def by_column(cls, table: Table, name: str, *, unnamed: bool = False) -> "Grouping":
         """With `unnamed`, the rows that have no id are a bag whose id is empty."""
         values = table.take(name)
         text = Text.of(values, {"?"})
+        if values.dtype.kind not in "iu":
+            if rounded := next(filter(is_rounded, text.categories), None):
+                raise DataError(
+                    f"{table.where(text.first_row(text.categories.index(rounded)))}: the id {rounded} in "
+                    f"{name!r} has lost its last digits. Save the ids as text or as integers."
+                )
+            first: dict[str, str] = {}
+            text = text.renamed([first.setdefault(id_key(each), each) for each in text.categories])
         if (text.codes < 0).any():
             if unnamed:
                 return cls(np.array(["", *text.categories], dtype=object), text.codes + 1)
@@ -57,7 +65,9 @@ class Grouping:
 
     @classmethod
     def row_by_row(cls, rows: int, numbers: NDArray[np.int64] | None = None) -> "Grouping":
-        return cls(1 + (np.arange(rows) if numbers is None else numbers), np.arange(rows), tabular=True)
+        return cls(
+            1 + (np.arange(rows) if numbers is None else numbers[:rows]), np.arange(rows), tabular=True
+        )
 
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
@@ -103,21 +113,17 @@ class Join:
     starts: Integers | None  # per case, its first row in that order; None where each id is one case
     left_out: dict[str, int]  # rows, by the keys of REASONS
 
-    def tell(self, source: str) -> None:
-        for reason, count in self.left_out.items():
-            message = f"Left out {counted(count, 'row')} of {source} {REASONS[reason]}."
-            if reason == "no_time":
-                warn(message)
-            else:
-                log.info("%s", message)
-
 
 def join_rows(rows: Grouping, cases: Grouping | None, times: Integers | None, as_of: Integers | None) -> Join:
     """`cases` groups the lines of a bag table by id; without one, each id of the rows is a case."""
     if cases is None and times is None:
         return Join(None, rows, np.diff(rows.offsets), None, {})
     ids = (cases or rows).ids
-    id_of_row = rows.bag_of_row if ids is rows.ids else places_of(rows.ids, ids)[rows.bag_of_row]
+    id_of_row = (
+        rows.bag_of_row
+        if ids is rows.ids
+        else places_of(rows.ids, ids, trusted=rows.trusted)[rows.bag_of_row]
+    )
     id_of_case = np.arange(len(ids)) if cases is None else cases.bag_of_row
     unwanted = {"no_case": id_of_row < 0}
     if times is not None:
@@ -138,26 +144,3 @@ def join_rows(rows: Grouping, cases: Grouping | None, times: Integers | None, as
         None if len(id_of_case) == len(ids) else starts,
         {reason: int(mask.sum()) for reason, mask in unwanted.items() if mask.any()},
     )
-
-
-def places_of(wanted: NDArray[Any], listed: NDArray[Any]) -> Integers:
-    """Each wanted id's place among the listed ones, or -1. `7.0` is `7`, as a blank makes ids floats."""
-    keys, others = (pd.Index(ids.astype(str), dtype=object) for ids in (wanted, listed))
-    places = others.get_indexer(keys)
-    if len(lost := np.flatnonzero(places < 0)):
-        whole = {other.removesuffix(".0"): place for place, other in enumerate(others)}
-        places[lost] = [whole.get(key.removesuffix(".0"), -1) for key in keys[lost]]
-        _warn_of_lookalikes(keys[places < 0], others.delete(places[places >= 0]))
-    return places
-
-
-def _warn_of_lookalikes(lost: pd.Index, unfound: pd.Index) -> None:
-    def loose(key: str) -> str:
-        return re.sub(r"^0+|\s", "", key.casefold())
-
-    by_loose = {loose(key): key for key in unfound}
-    if alike := [key for key in lost if by_loose and loose(key) in by_loose]:
-        warn(
-            f"The two tables spell {counted(len(alike), 'id')} differently, such as {alike[0]!r} and "
-            f"{by_loose[loose(alike[0])]!r}. These do not match: if they are the same, spell them alike."
-        )

@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Collection
 from itertools import product
 from typing import Any
 
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.data.grouping import Grouping
-from g3p.data.raw_columns import FEW_CATEGORIES, Numbers, Text
+from g3p.data.meaning import are_truths
+from g3p.data.raw_columns import FEW_CATEGORIES, Numbers, Text, spell
 from g3p.data.table import Table, listing, warn
 from g3p.data.times import DATE
 from g3p.errors import DataError
@@ -24,12 +26,14 @@ ENOUGH_ROWS = 8  # fewer all differ by chance
 UNLIKELY = math.log(1e-3)
 SCREENED_ROWS = 2000  # a look at this many clears almost every column
 MANY_SENTENCES = 50  # fewer, repeated, are categories
-TELLING = 0.8  # the balanced accuracy from which dates alone are taken to give the label away
-PERIODS = 32
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _SPOKEN = re.compile(r"no|(?=.*[^\W\d_]{3})[\w '’-]+")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a-z](Id|ID)$")
+_OUTCOME_NAME = re.compile(
+    r"(?i)(^|[\W_])(y|label|class|target|outcome|result|response|diagnosis|status|churn\w*|default\w*|fraud\w*"
+    r"|surviv\w+|died|death|fail\w*|bought|converted)($|[\W_])"
+)
 _ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
 
 
@@ -106,7 +110,46 @@ def refuse_doubtful_label(bags: Bags, label: str, table: Table, *, numeric: bool
         raise DataError(f"{guess} {few[0]!r} looks like classes. Name the label with --label.")
 
 
-def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
+def refuse_rival_label(bags: Bags, label: str, classes: list[Any], table: Table) -> None:
+    """Stop if the last column was taken for the label, but another is as like one in its name and values."""
+
+    def likeness(name: str, values: Any) -> int:
+        return 2 * bool(_OUTCOME_NAME.search(name)) + are_truths(map(spell, values))
+
+    own = [each for each in bags.of_kind("number", "level") if each.scope == "bag" or bags.tabular]
+    for column in own if bags.named and len(bags) >= ENOUGH_ROWS else ():
+        some = pd.unique(pd.Series(column.decoded(bags[:SCREENED_ROWS].feature(column.name))))
+        first, score = column.name == table.names[0], likeness(column.name, some)
+        few = (score or column.kind == "level") and 1 < len(some) <= (FEW_CATEGORIES if first or score else 2)
+        if few and not pd.isna(some).any() and score >= likeness(label, classes[:3]):
+            raise DataError(
+                f"{table.source} names no label, and it could be {column.name!r} as well as the last column, "
+                f"{label!r}. Name it with --label."
+            )
+
+
+def refuse_contradictions(bags: Bags, labels: NDArray[Any], label: str) -> None:
+    """Stop if a bag table gives one case two labels, unless its features show that ids do not name cases."""
+    keys = pd.DataFrame({"id": bags.ids, "as_of": 0 if bags.as_of is None else bags.as_of})
+    if not (again := np.flatnonzero(keys.duplicated(keep=False))).size:
+        return
+    some, keys = bags[again], keys.iloc[again].reset_index(drop=True)
+    features = {each.name: some.feature(each.name) for each in bags.columns if each.scope == "bag"}
+    lines = pd.concat(
+        [keys.assign(weight=some.weights), pd.DataFrame(features), some.excluded_features], axis=1
+    )
+    repeated = keys.duplicated()
+    if (
+        repeated.equals(lines.duplicated())
+        and (odd := repeated & ~keys.assign(y=labels[again]).duplicated()).any()
+    ):
+        raise DataError(
+            f"The bag table has the case {str(some.ids[odd.argmax()])!r} twice, with different labels. Keep "
+            f"one line for each case or, if these are two cases, give --trust {shlex.quote(label)}."
+        )
+
+
+def warn_of_leaks(bags: Bags, labels: NDArray[Any], trusted: Collection[str]) -> None:
     """Warn of columns that alone tell the label of every row. `labels` are class codes, one per bag."""
     columns, per_row = bags.of_kind("number", "level", "date"), labels[bags.holders]
     # A row that is in cases of different classes cannot tell the label of both.
@@ -128,7 +171,7 @@ def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
             return False
         values, told = (bags.feature(column.name), labels) if own else (bags.values(column.name), per_row)
         if masked:  # a model does not see a date until it has passed
-            values = np.where(values < bags.ends, values, np.nan)
+            values = np.where(values < column.clock.cut_at(bags.ends), values, np.nan)
         if column.kind == "level":
             chance = _chance_of_agreeing(labels, len(labels) - len(column.codes))
             return chance < unlikely and told.min() < told.max() and _determines(values + 1, told)
@@ -136,10 +179,10 @@ def warn_of_leaks(bags: Bags, labels: NDArray[Any]) -> None:
         screened = ordered < unlikely and _separates(values[step], told[step])
         return screened and told.min() < told.max() and _separates(values, told)
 
-    _warn_of_giving_away([column.name for column in columns if leaks(column)])
+    _warn_of_giving_away([column.name for column in columns if leaks(column)], trusted)
 
 
-def warn_of_copies(bags: Bags, y: NDArray[np.float64]) -> None:
+def warn_of_copies(bags: Bags, y: NDArray[np.float64], trusted: Collection[str]) -> None:
     """Warn of columns that put the bags in the order of a numeric label, as a change of unit does."""
     some = bags[:: len(bags) // SCREENED_ROWS + 1]
     told = pd.Series(y[:: len(bags) // SCREENED_ROWS + 1]).rank()
@@ -147,53 +190,15 @@ def warn_of_copies(bags: Bags, y: NDArray[np.float64]) -> None:
     if len(told) >= ENOUGH_ROWS and own:
         with np.errstate(invalid="ignore", divide="ignore"):
             agreement = pd.DataFrame({name: some.feature(name) for name in own}).rank().corrwith(told).abs()
-        _warn_of_giving_away(list(agreement.index[agreement > 0.9999]))
+        _warn_of_giving_away(list(agreement.index[agreement > 0.9999]), trusted)
 
 
-def _warn_of_giving_away(names: list[str]) -> None:
-    if names:
+def _warn_of_giving_away(names: list[str], trusted: Collection[str]) -> None:
+    if names := [name for name in names if name not in trusted]:
         warn(
             f"Column {listing(names)} alone gives away the label. "
-            "If it would not be known before the label is, exclude it with --ignore."
+            "If it would not be known before the label is, exclude it with --ignore; otherwise, --trust it."
         )
-
-
-def warn_of_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None:
-    """Warn if having a row in some stretch of time tells the label. `labels` are class codes, or numbers."""
-    ticks = bags.feature(time.name) if time.scope == "bag" else bags.values(time.name)
-    if not (known := ~np.isnan(ticks)).any():
-        return
-    starts = np.unique(np.quantile(ticks[known], np.arange(PERIODS) / PERIODS, method="lower"))
-    periods = np.where(known, 1 << (np.searchsorted(starts, ticks, "right") - 1), 0)  # a bit for each
-    periods = periods if time.scope == "bag" else bags.reduce(np.bitwise_or, periods, empty=0)
-    active = np.array([periods & (1 << period) > 0 for period in range(len(starts))])
-    sides = (
-        [labels > np.median(labels)] if labels.dtype.kind == "f" else labels == np.unique(labels)[1:, None]
-    )
-    accuracy, first, last = max((_telling_stretch(active, side) for side in sides), default=(0, 0, 0))
-    if accuracy >= TELLING:
-        since, until = (
-            time.clock.shown(int(np.append(starts, ticks[known].max())[each])) for each in (first, last + 1)
-        )
-        warn(
-            f"The dates alone give away the label: whether a bag has a row with {time.name!r} from {since} "
-            f"to {until} tells it with a balanced accuracy of {accuracy:.1%}. If the rows go on past the "
-            "moment of prediction, the model learns from the future. Give that moment with "
-            f"{'' if bags.time else '--time and '}--as-of."
-        )
-
-
-def _telling_stretch(active: NDArray[np.bool_], side: NDArray[np.bool_]) -> tuple[float, int, int]:
-    """The best balanced accuracy of a run of periods, or 0 if chance explains it; and the run's ends."""
-    inside, outside, best = active[:, side], active[:, ~side], (0.0, 0, 0)
-    if not (inside.size and outside.size):
-        return best
-    for first in range(len(active)):
-        shares = [np.logical_or.accumulate(each[first:]).mean(axis=1) for each in (inside, outside)]
-        leads = np.abs(shares[0] - shares[1])
-        best = max(best, (float(leads.max()), first, first + int(leads.argmax())))
-    error = math.sqrt(1 / inside.shape[1] + 1 / outside.shape[1]) / 2
-    return (0.5 + best[0] / 2 if best[0] > 4 * error else 0.0), best[1], best[2]
 
 
 def _bags_in(column: Column, values: NDArray[Any], labels: NDArray[Any]) -> int:

@@ -16,12 +16,15 @@ from g3p.data import numerals
 from g3p.data.bags import Label
 from g3p.data.class_names import Cut, find_label, named_class, positive_class
 from g3p.data.columns import Kind
+from g3p.data.findings import Findings, tell
 from g3p.data.formats import open_table
-from g3p.data.grouping import NOT_A_ROW, Grouping, places_of
+from g3p.data.grouping import Grouping
 from g3p.data.guards import NEARLY_ALL
+from g3p.data.ids import places_of
+from g3p.data.meaning import are_truths
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import RawColumn, Text, spell
-from g3p.data.table import Table, listing, warn
+from g3p.data.table import Table, counted, listing, notice, warn
 from g3p.errors import DataError
 from g3p.records import replace
 
@@ -33,14 +36,27 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Labels:
-    codes: NDArray[Any]  # per bag, a place in `classes`
+    codes: NDArray[Any]  # per bag, a place in `classes`, or -1 if it has no label
     classes: list[Label]  # or the distinct numbers, rising
     positive: Label | None = None
     numeric: bool = False
 
     @property
     def y(self) -> NDArray[Any]:
-        return np.array(self.classes)[self.codes]
+        return np.array(self.classes or [np.nan])[self.codes]
+
+    def known(self) -> tuple[NDArray[np.intp] | None, "Labels"]:
+        """The places of the cases that have a label, or None if all do; and their labels."""
+        kept = np.flatnonzero(self.codes >= 0)
+        tell(_say_unlabelled, found=Findings({"cases": len(self.codes), "kept": len(kept)}))
+        return (None, self) if len(kept) == len(self.codes) else (kept, replace(self, codes=self.codes[kept]))
+
+
+def _say_unlabelled(found: Findings) -> None:
+    if not found.counts["kept"]:
+        raise DataError("No case has a label. Name the column that holds them with --label.")
+    if count := found.counts["cases"] - found.counts["kept"]:
+        notice(f"Left out {counted(count, 'case')} with no label.")
 
 
 def bag_labels(
@@ -50,7 +66,7 @@ def bag_labels(
 
     With `known`, a model's classes, labels must be among them and are spelt alike. No classes means numbers.
     """
-    text, options = _without_missing(raw, known or ()), raw.options
+    text, options = _without_missing(raw, known, kind), raw.options
     given = known[-1] if known and len(known) == 2 else options.positive
     if cut := _cut(text, options.preferred if given is None else given):
         numbers = raw.as_numbers()
@@ -64,7 +80,7 @@ def bag_labels(
     else:
         _refuse_cut_label(raw, text)
         classes = _typed(text.categories, raw.series.dtype.kind)
-    codes = _filled(raw, grouping, text.codes)
+    codes = grouping.largest(text.codes)
     if given is None and len(classes) == 2 and raw.options.preferred is not None:
         given = find_label(raw.options.preferred, classes)
     agreed = codes[grouping.bag_of_row]
@@ -76,7 +92,8 @@ def bag_labels(
         raise _disagreement(raw, text, grouping, int(disagrees.argmax()))
     positive = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)
     place = classes.index(positive)
-    return Labels(np.where(grouping.largest(text.codes == place), place, 1 - place), classes, positive)
+    sides = np.where(grouping.largest(text.codes == place), place, 1 - place)
+    return Labels(np.where(codes < 0, -1, sides), classes, positive)
 
 
 def _cut(text: Text, positive: Any) -> Cut | None:
@@ -93,7 +110,7 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
             f"If its values are classes, add --nominal {raw.name!r}."
         )
     per_row, numbers = pd.factorize(raw.as_numbers(), sort=True)
-    codes = _filled(raw, grouping, per_row)
+    codes = grouping.largest(per_row)
     if (disagrees := (per_row != codes[grouping.bag_of_row]) & (per_row >= 0)).any():
         text = Text(per_row, list(map(spell, numbers)))
         raise _disagreement(
@@ -102,19 +119,9 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
     return Labels(codes, numbers.tolist(), numeric=True)
 
 
-def _filled(raw: RawColumn, grouping: Grouping, per_row: NDArray[Any]) -> NDArray[Any]:
-    """Per bag, a code that one of its rows has."""
-    codes = grouping.largest(per_row)
-    if codes.min() < 0:
-        row = grouping.first_row(int(codes.argmin()))
-        where = raw.table.where(row)
-        raise DataError(f"{where}: {grouping.name(row)} has no label in {raw.name!r}. {NOT_A_ROW}")
-    return codes
-
-
 def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | None:
     if len(classes) == 2:
-        return positive_class(np.array(classes)[codes], given)
+        return positive_class(np.array(classes)[codes[codes >= 0]], given)
     if given is not None and len(classes) > 2:
         raise DataError(
             f"--positive {named_class(given, classes)} needs two classes, but there are {len(classes)}: "
@@ -123,17 +130,21 @@ def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | 
     return None
 
 
-def _without_missing(raw: RawColumn, known: Sequence[Label]) -> Text:
-    """`NA` among numbers is missing. Among words it may be North America, so it stays, with a warning."""
+def _without_missing(raw: RawColumn, known: Sequence[Label] | None, kind: Kind | None) -> Text:
+    """`None` and a dash may be grades among words, and `NA` may be North America among codes."""
     text = raw.text
-    markers = [each for each in text.categories if each in numerals.MISSING_NUMBERS and each not in known]
+    markers = [
+        each for each in text.categories if each in numerals.MISSING_NUMBERS and each not in (known or ())
+    ]
     others = [each for each in text.categories if each not in markers]
-    if all(map(numerals.is_number, others)):
-        return raw.without_missing(text, frozenset(markers))
-    if markers and len(others) > 1 and not known:
-        where = raw.table.where(text.first_row(text.categories.index(markers[0])))
-        warn(f"{where}: the label {markers[0]!r} is taken as a class of its own.")
-    return text
+    if known is None and not all(map(numerals.is_number, others)) and not are_truths(others):
+        markers = [each for each in markers if each.lower() not in ("none", "-") and kind != "level"]
+        if "NA" in markers and all(each.isupper() and len(each) <= 4 for each in others):
+            if len(others) == 1:  # or there would be only one class
+                return text
+            cure = f"Give --missing NA if it means no label, or --nominal {raw.name!r} if it is a class."
+            raise raw.error(text, text.categories.index("NA"), f"which is ambiguous. {cure}")
+    return raw.without_missing(text, frozenset(markers))
 
 
 def _merge_spellings(text: Text) -> Text:
@@ -165,8 +176,8 @@ def _known_class(raw: RawColumn, text: Text, category: int, known: Sequence[Labe
 
 def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) -> bool:
     """Whether labels are numbers to predict. Text with too many values to be classes is refused."""
-    if kind is not None:
-        return kind == "number"
+    if kind is not None or raw.holds_durations:
+        return kind in (None, "number")
     some = text.categories[:SCREENED_LABELS]
     distinct = len(text.categories) - len(some) + len(set(map(label_key, some)))
     numbers = list(filter(numerals.is_number, some))
@@ -184,7 +195,7 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
 
 def _refuse_cut_label(raw: RawColumn, text: Text) -> None:
     """A file cut inside its last value has all its fields, and a class that occurs nowhere else."""
-    last = int(text.codes[-1])
+    last = int(text.codes[-1]) if len(text.codes) else -1
     if not raw.table.unfinished or raw.name != raw.table.names[-1] or last < 0:
         return
     label = text.categories[last]
@@ -235,7 +246,7 @@ def separate_labels(
             "level" if name in options.nominal else "number" if name in options.numeric else None
         )
         labels = bag_labels(raw, listed, kind, known)
-    return name, replace(labels, codes=labels.codes[_places(grouping, listed, table.source)])
+    return name, replace(labels, codes=np.append(labels.codes, -1)[_places(grouping, listed, table.source)])
 
 
 def _keyed(labels: Any, grouping: Grouping) -> pd.DataFrame:
@@ -260,9 +271,9 @@ def _columns(table: Table, options: Options, bag: str | None) -> tuple[str, str]
 
 def _places(grouping: Grouping, listed: Grouping, source: str) -> Any:
     places = places_of(grouping.ids, listed.ids)
-    if unlabelled := grouping.ids[places < 0].astype(str).tolist():
-        raise DataError(f"{source} has no label for bag {listing(unlabelled)}.")
-    if empty := np.delete(listed.ids, places).astype(str).tolist():
+    if (places < 0).all():
+        raise DataError(f"{source} has no label for bag {listing(grouping.ids.astype(str).tolist())}.")
+    if empty := np.delete(listed.ids, places[places >= 0]).astype(str).tolist():
         message = f"{source} has a label for bag {listing(empty)}, but the data has no such rows: left out."
         warn(f"{message} --bag-table keeps a case without rows.")
     return places

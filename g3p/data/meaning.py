@@ -6,16 +6,24 @@ A `description` is what `Spelling.description` gives: plain data.
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
-from g3p.data.numerals import MISSING_NUMBERS, OTHER_MARK, is_code, parse_number
+from g3p.data.numerals import MISSING_NUMBERS, OTHER_MARK, is_code, parse_duration, parse_number
 
 TRUTH_NUMBERS = {"true": "1", "false": "0"}
 
 _TRUTHS = (("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("1", "0"))
 _WRITTEN_GAPS = ("NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 _WORDS = re.compile(r"[^\W\d_]{3,}([\s_-]\w+)*")
+
+
+def id_key(text: str) -> str:
+    """The one rule for ids: 7, 7.0, 7.00 and R's 7e+00 are one whole number, and 007 is other text."""
+    if ("." in text or "e+" in text) and re.fullmatch(r"-?(0|[1-9]\d*)\.0+|-?\d(\.\d+)?e\+\d\d", text):
+        return str(int(number)) if (number := Decimal(text)) == number.to_integral_value() else text
+    return text
 
 
 def read_level(cell: str, description: Mapping[str, Any]) -> str | None:
@@ -42,7 +50,14 @@ def read_number(cell: str, description: Mapping[str, Any]) -> float:
     for each in (mark, OTHER_MARK[mark]):
         if (number := parse_number(TRUTH_NUMBERS.get(cell.lower(), cell), each)) is not None:
             return math.nan if number in description["missing numbers"] else number
-    raise ValueError(f"{cell!r} is not a number.")
+    if (seconds := parse_duration(cell)) is None:
+        raise ValueError(f"{cell!r} is not a number.")
+    return seconds
+
+
+def are_truths(words: Iterable[str]) -> bool:
+    """Whether these are the likes of yes and no."""
+    return {word.lower() for word in words} in map(set, _TRUTHS)
 
 
 def aliases_of(levels: Sequence[str], *, complete: bool) -> dict[str, str | None]:

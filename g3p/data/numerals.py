@@ -45,6 +45,13 @@ def parse_number(cell: str, mark: str) -> float | None:
     return float(cell.replace(mark, "."))
 
 
+def parse_duration(cell: str) -> float | None:
+    """The seconds in the likes of 3 days 08:00:00 and 14:30:05, or None."""
+    found = re.fullmatch(r"(?:(-?\d+) days?,? ?\+?)?(?:(\d+):(\d\d):(\d\d(?:\.\d+)?))?", cell, re.A)
+    parts = zip(found.groups(), (86400, 3600, 60, 1), strict=True) if found and cell else None
+    return None if parts is None else sum(float(part or 0) * seconds for part, seconds in parts)
+
+
 def is_plain_number(cell: str, mark: str) -> bool:
     return _PLAIN[mark].fullmatch(cell) is not None
 

@@ -11,6 +11,7 @@ NONE = "none"
 BAG_NAMES = ("bag", "bag_id")
 LABEL_NAMES = ("label", "class", "target")
 WEIGHT_NAME = "bag_weight"
+LABEL_END = "label_end"  # when a case's label became known
 LAYOUT = ("encoding", "delimiter", "decimal", "header", "sheet")
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 
@@ -44,6 +45,8 @@ class Options:
     text: Sequence[ColumnKey] = ()
     date_order: Order | None = None
     time_unit: str | None = None
+    time_zone: str | None = None
+    trust: Sequence[ColumnKey] = ()
     schema: Any = None
     missing_in: Sequence[tuple[str, str]] = ()  # columns, each with a marker of its own
     preferred: Any = None  # the positive class, if none is given and it is one of two
@@ -52,7 +55,9 @@ class Options:
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        tidied = {name: _several(getattr(self, name)) for name in ("nominal", "numeric", "text", "ignore")}
+        tidied = {
+            name: _several(getattr(self, name)) for name in ("nominal", "numeric", "text", "ignore", "trust")
+        }
         tidied["missing"] = tuple(str(marker).strip() for marker in _markers(self.missing))
         tidied["delimiter"] = _delimiter(self.delimiter)
         tidied["header"] = _header_line(self.header)

@@ -1,6 +1,5 @@
 """Reading one column of a table as numbers, categories or text."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -17,13 +16,12 @@ from g3p.data import numerals
 from g3p.data.columns import MISSING_CATEGORY, Column, Kind, Spelling
 from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
-from g3p.data.table import Table, warn
+from g3p.data.table import Table, notice, warn
 from g3p.errors import DataError
 from g3p.records import replace
 
 # Text with no missing values that a reader has factorized, on its own threads. It is not thereby categorical.
 CODED = pd.ArrowDtype(pa.dictionary(pa.int32(), pa.large_string()))
-log = logging.getLogger(__name__)
 
 Numbers = NDArray[np.float64]
 FEW_CATEGORIES = 10
@@ -111,12 +109,19 @@ class RawColumn:
     series: pd.Series
     options: Options
     known: Spelling | None = None  # as a model's training data had it
+    own: int | None = None  # the values before the witnesses, if it has those
 
     def __post_init__(self) -> None:
         own = [marker for column, marker in self.options.missing_in if column == self.name]
         markers = (*self.options.missing, *own, *(self.known.missing if self.known else ()))
         narrow = self.name in self.table.float32
         self.spelling = Spelling(tuple(dict.fromkeys(markers)), float32=narrow)  # reading adds what it finds
+
+    def witnessed(self) -> "RawColumn":
+        """In a part of large data, the column followed by values that show how the others are written."""
+        if (others := self.table.witnessed.get(self.name)) is None:
+            return self
+        return replace(self, series=pd.concat([self.series, others], ignore_index=True), own=len(self.series))
 
     def as_kind(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
         if kind == "number":
@@ -138,7 +143,26 @@ class RawColumn:
         declared = isinstance(self.series.dtype, pd.CategoricalDtype)
         return Text.of(self.series, {*self.spelling.missing, *([] if declared else ["?"])})
 
+    @cached_property
+    def holds_durations(self) -> bool:
+        """Whether it holds lengths of time, or times of day."""
+        some = self.without_missing(self.text).categories[:20] if self.series.dtype.kind == "O" else []
+        found = sum(numerals.parse_duration(each) is not None for each in some)
+        return self.series.dtype.kind == "m" or found > len(some) / 2
+
     def as_numbers(self) -> Numbers:
+        """A duration is its seconds."""
+        if self.series.dtype.kind == "m":
+            self.spelling = replace(self.spelling, duration=True)
+            return self._checked(self.series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan))
+        if self.holds_durations:
+            text, self.spelling = self.without_missing(self.text), replace(self.spelling, plain=False)
+            text = self.without_missing(text, frozenset({"NaT"}))
+            if None in (seconds := list(map(numerals.parse_duration, text.categories))):
+                raise self.error(
+                    text, seconds.index(None), "which is not a duration. Name it with --missing."
+                )
+            return self._checked(text.spread(np.array(seconds, np.float64), np.nan))
         if self.series.dtype.kind in "iufb":
             plain = self.series.dtype == np.float64  # then a reader's own array need not be copied
             held = (
@@ -158,7 +182,7 @@ class RawColumn:
     def inferred(self) -> Numbers | Text:
         if self.series.dtype.kind == "c":
             raise DataError(f"Complex data not supported: column {self.name!r} of {self.table.source}.")
-        if self.series.dtype.kind in "iuf" and not self._has_long_codes():
+        if self.holds_durations or (self.series.dtype.kind in "iuf" and not self._has_long_codes()):
             return self.as_numbers()
         text = self.text
         if self.series.dtype.kind not in "Oiu" or isinstance(self.series.dtype, pd.CategoricalDtype):
@@ -198,7 +222,7 @@ class RawColumn:
         return True
 
     def _categorical_because(self, reason: str) -> bool:
-        log.info("Column %r is categorical, since %s. --numeric overrides that.", self.name, reason)
+        notice(f"Column {self.name!r} is categorical, since {reason}. --numeric overrides that.")
         return False
 
     def without_missing(self, text: Text, markers: frozenset[str] = numerals.MISSING_NUMBERS) -> Text:
@@ -224,7 +248,9 @@ class RawColumn:
 
     def _decimal_mark(self, text: Text) -> str:
         settled = self.options.decimal or self.table.layout.get("decimal")
-        mark = str(settled or numerals.decimal_mark(text.categories) or self._likely_mark(text))
+        mark = str(
+            settled or numerals.decimal_mark(self.witnessed().text.categories) or self._likely_mark(text)
+        )
         if "decimal" in self.table.layout and any(mark in category for category in text.categories):
             self.table.layout["decimal"] = mark
         return mark
@@ -255,7 +281,8 @@ class RawColumn:
         return self.error(text, category, f"{cure}; if the column holds categories, name it with --nominal.")
 
     def error(self, text: Text, category: int, problem: str) -> DataError:
-        where = self.table.where(text.first_row(category))
+        row = text.first_row(category)
+        where = self.table.where(row if self.own is None or row < self.own else row - len(self.series))
         return DataError(f"{where}: column {self.name!r} holds {text.categories[category][:60]!r}, {problem}")
 
     def _checked(self, numbers: Numbers) -> Numbers:

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.as_of import refuse_telling_as_of, refuse_unnoticed_as_of, warn_of_telling_times
 from g3p.data.bags import Bags, Label
 from g3p.data.cases import BagsBuilder, read_as
 from g3p.data.class_names import class_counts, is_numeric, named_class
@@ -20,26 +21,28 @@ from g3p.data.drift import changes
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE, memory_table
 from g3p.data.guards import (
+    refuse_contradictions,
     refuse_doubtful_label,
+    refuse_rival_label,
     refuse_unnoticed_bags,
     warn_of_copies,
     warn_of_leaks,
     warn_of_spellings,
-    warn_of_telling_times,
 )
 from g3p.data.labels import Labels, bag_labels, separate_labels
-from g3p.data.options import BAG_NAMES, LABEL_NAMES, ColumnKey, Options, Order
+from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, ColumnKey, Options, Order
 from g3p.data.raw_columns import RawColumn, respelt
 from g3p.data.roles import (
     Roles,
     align,
     lacks_as_of,
     prediction_roles,
+    takes_all_rows,
     training_roles,
     with_markers,
 )
 from g3p.data.table import NoRowsError, Table
-from g3p.data.times import Calendar, time_unit
+from g3p.data.times import Calendar, refuse_other_epoch, time_unit
 from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
 
@@ -114,6 +117,8 @@ def read(
     text: Sequence[ColumnKey] = (),
     date_order: Order | None = None,
     time_unit: str | None = None,
+    time_zone: str | None = None,
+    trust: Sequence[ColumnKey] = (),
     schema: Any = None,
     like: Any = None,
 ) -> tuple[Bags, Any]:
@@ -143,10 +148,12 @@ def read(
         sheet: The worksheet of an Excel file.
         bag_table: A second source with a line for each case: its id, its features and its label.
         time: The rows' time: dates, or plain numbers.
-        as_of: A column, or one time for all. A bag holds only the rows from strictly before it.
+        as_of: A column, one time for all, or "none". A bag holds only the rows from strictly before it.
         text: Columns that hold free text, even if they look like categories or identifiers.
         date_order: "dmy", "mdy" or "ymd", for dates like 01/02/2024.
         time_unit: What a time that is a plain number counts, such as "minutes" or "cycles".
+        time_zone: The zone of times that are written without one, such as "Asia/Tokyo" or "+09:00".
+        trust: Columns that are right, although a check for leakage or mismatch doubts them.
         schema: A TOML file, or a dict of the same form, that links the tables of a database. The source is
             then a folder, a workbook, a SQLite or DuckDB file, a PostgreSQL URL or a dict of frames.
         like: A fitted estimator, whose training data this is to be read like. It then needs no labels.
@@ -195,37 +202,59 @@ def read_like(
             raise DataError(f"{builder.per_case.table.source} has no label column {usual!r}. {cure}")
         builder.follow_schema(model.schema, set(needed))
         reading = builder.reading() | {"label": name}
-        positive = model.classes[-1] if len(model.classes) == 2 else None
-        return builder.bags(positive=positive, reading=reading), labels.y if labels else None
+        bags = builder.bags(positive=model.classes[-1] if len(model.classes) == 2 else None, reading=reading)
+    if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
+        refuse_unnoticed_as_of(bags, {*(each.name for each in model.schema), *bags.reading.get("ignore", ())})
+    if labels is None or (not need_labels and (labels.codes < 0).any()):
+        return bags, None
+    kept, labels = labels.known()
+    return bags if kept is None else bags[kept], labels.y
 
 
 def understand(source: Any, options: Options) -> Understood:
     """What `read` does, with the choices that it made."""
     with _builder(source, options) as builder:
-        table = builder.per_case.table
         name, labels = _labels(builder)
         builder.infer_columns()
         reading = builder.reading() | {"label": name}
         y, positive = (labels.y, labels.positive) if labels else (None, None)
-        bags = builder.bags(positive=positive, reading=reading, labels=None if y is None else y.copy())
-        parts = list(_by_table(bags))
-        for part in parts:
-            warn_of_spellings(part)
-        if labels is not None:
-            if bags.tabular and options.bag is None:
-                guessed = options.label is None and options.labels is None and name != table.label
-                if guessed and name and name.casefold() not in LABEL_NAMES:
-                    refuse_doubtful_label(bags, name, table, numeric=labels.numeric)
-                refuse_unnoticed_bags(bags, labels.codes, table.source)
-            told = labels.y if labels.numeric else labels.codes
-            for part in parts:
-                (warn_of_copies if labels.numeric else warn_of_leaks)(part, told)
-                if bags.as_of is None and not bags.tabular:
-                    for column in part.of_kind("time") or part.of_kind("date"):
-                        warn_of_telling_times(part, column, told)
+        bags = builder.bags(positive=positive, reading=reading, labels=y)
+    if labels is not None:
+        kept, labels = labels.known()
+        bags, y = bags if kept is None else bags[kept], labels.y
+    for part in _by_table(bags):
+        warn_of_spellings(part)
+    if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
+        refuse_unnoticed_as_of(bags, builder.roles.ignore | builder.roles.trust)
+    if labels is not None and name:
+        _check_labels(bags, name, labels, builder.per_case.table, builder.roles, options)
     if isinstance(builder, DatabaseBuilder):
         return Understood(bags, y, builder.layout, builder.reasons, {}, builder.joined)
     return Understood(bags, y, builder.layout, builder.reasons, builder.join.left_out)
+
+
+def _check_labels(
+    bags: Bags, name: str, labels: Labels, table: Table, roles: Roles, options: Options
+) -> None:
+    """Stop if the label or the cases are in doubt, and warn of what seems to give the label away."""
+    told, plain = labels.y if labels.numeric else labels.codes, bags.tabular and options.bag is None
+    named = options.label is not None or options.labels is not None or name == table.label
+    guessed = not named and name.casefold() not in LABEL_NAMES
+    if plain and guessed:
+        refuse_doubtful_label(bags, name, table, numeric=labels.numeric)
+    if plain:
+        refuse_unnoticed_bags(bags, labels.codes, table.source)
+    if guessed:
+        refuse_rival_label(bags, name, labels.classes, table)
+    if name not in roles.trust:
+        refuse_contradictions(bags, labels.codes, name)
+    if roles.as_of and roles.as_of not in roles.trust and not table.match(LABEL_END):
+        refuse_telling_as_of(bags, told, roles.as_of)
+    for part in _by_table(bags):
+        (warn_of_copies if labels.numeric else warn_of_leaks)(part, told, roles.trust)
+        if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
+            for column in part.of_kind("time") or part.of_kind("date"):
+                warn_of_telling_times(part, column, told)
 
 
 def _by_table(bags: Bags) -> Iterator[Bags]:
@@ -249,7 +278,7 @@ def _builder(
         clock = (
             next((column.clock for column in model.schema if column.kind == "time"), None) if model else None
         )
-        if clock and clock.cut and roles.as_of is None and options.as_of is None:
+        if clock and clock.cut and not roles.has_as_of(options):
             raise lacks_as_of(options.remembered.get("as_of"))
         yield BagsBuilder(table, cases, options, roles, clock)
 
@@ -263,7 +292,8 @@ def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[An
     with _builder(source, options) as builder:
         if (labels := _labels(builder)[1]) is None:
             raise DataError(f"{builder.per_case.table.source} has no labels. Give --label.")
-        return builder.per_case.grouping.ids, labels.y
+        kept, labels = labels.known()
+        return builder.per_case.grouping.ids[slice(None) if kept is None else kept], labels.y
 
 
 def settle_roles(
@@ -323,6 +353,7 @@ def as_remembered(options: Options, model: Training) -> Options:
         positive=None,
         missing=(*options.missing, *before.get("missing", ())),
         bag_label=options.bag_label or before.get("bag_label"),
+        time_zone=options.time_zone or before.get("time_zone"),
         attributes=() if "width" in before else [column.name for column in model.schema],
         remembered=before,
     )
@@ -364,6 +395,8 @@ def _followed(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags
     if time and (X.time is None or X.time.clock.dated != time.clock.dated):
         held = "dates" if time.clock.dated else "plain numbers"
         raise DataError(f"The model needs the rows' time, as {held}. Give g3p.read time={time.name!r}.")
+    if time and X.time and not time.clock.dated:
+        refuse_other_epoch(X.time.clock, time.clock)
     if time and X.time and (unit := time_unit(X.time.clock.unit, time.clock)) != X.time.clock.unit:
         counted = replace(X.time, clock=replace(X.time.clock, unit=unit))
         X = X.with_store(columns=tuple(counted if each is X.time else each for each in X.columns))

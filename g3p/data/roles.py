@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from g3p.data.columns import Column, Kind
-from g3p.data.options import BAG_NAMES, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
-from g3p.data.table import Table, are_unnamed, listing, unnamed, warn
+from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
+from g3p.data.table import Table, are_unnamed, listing, notice, unnamed, warn
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
@@ -26,6 +26,10 @@ class Roles:
     as_of: str | None = None
     kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the columns that are not left to inference
     ignore: frozenset[str] = frozenset()
+    trust: frozenset[str] = frozenset()
+
+    def has_as_of(self, options: Options) -> bool:
+        return self.as_of is not None or options.as_of not in (None, NONE)
 
     def of_kind(self, kind: Kind) -> list[str]:
         return sorted(name for name in self.kinds if self.kinds[name] == kind)
@@ -45,7 +49,13 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     ignore = _find_all(tables, options.ignore, "--ignore") | rows.ignored | per_case.ignored
     bag = _bag(rows, cases, options, rows.bag or rows.match(*BAG_NAMES))
     weight = _chosen(per_case, options.weight_column, "--weight-column", per_case.match(WEIGHT_NAME))
-    time, as_of = _chosen(rows, options.time, "--time", None), as_of_column(per_case, options)
+    ignore |= {
+        name
+        for name in (per_case.match(LABEL_END), per_case.match(WEIGHT_NAME))
+        if name not in (None, weight)
+    }
+    time = _chosen(rows, options.time, "--time", None)
+    as_of = as_of_column(per_case, options) or _obvious_as_of(per_case, options, time, bag, ignore)
     named = (
         name for name in (per_case.label, *map(per_case.match, LABEL_NAMES)) if name and name not in ignore
     )
@@ -69,10 +79,7 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     if per_case.like_label and alike:
         message = f"{per_case.source} declares {listing(alike)} just as it does the label, {label!r}."
         warn(f"{message} Another label must not be learnt from: see --ignore.")
-    if cases and options.as_of is None and (unused := next(filter(AS_OF_NAME.fullmatch, cases.names), None)):
-        message = f"{cases.source} has the column {unused!r}, but rows from after it are being used."
-        warn(f"{message} To leave them out, give --time and --as-of {unused}.")
-    roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore)
+    roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore, _trusted(tables, options))
     return _checked(roles, rows, cases, options)
 
 
@@ -101,7 +108,9 @@ def prediction_roles(
     weight = _chosen(per_case, options.weight_column, "--weight-column", weight)
     time = _chosen(rows, options.time, "--time", rows.match(before.get("time")))
     as_of = usual(per_case, before.get("as_of")) if options.as_of is None else as_of_column(per_case, options)
-    roles = Roles(_bag(rows, cases, options, bag), label, weight, time, as_of, kinds)
+    bag, trust = _bag(rows, cases, options, bag), _trusted([rows, per_case], options)
+    as_of = as_of or _obvious_as_of(per_case, options, time, bag, {*kinds, *before.get("ignore", ())})
+    roles = Roles(bag, label, weight, time, as_of, kinds, trust=trust)
     return _checked(roles, rows, cases, options)
 
 
@@ -109,6 +118,7 @@ def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
     """The options that a model keeps, ready for JSON: columns by name, and only what was given or settled."""
     given = {option: roles.of_kind(kind) for option, kind in _KIND_OPTIONS.items()} | {
         "ignore": sorted(roles.ignore),
+        "trust": sorted(roles.trust),
         "missing": list(options.missing),
         "missing_in": [f"{column}={marker}" for column, marker in options.missing_in],
         "positive": None if options.positive is None else str(options.positive),
@@ -116,9 +126,9 @@ def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
         "weight_column": roles.weight,
         "width": None if rows.named else len(rows.names),
     }
-    given |= {name: getattr(options, name) for name in (*LAYOUT, "date_order", "time_unit")} | cases_read(
-        options, roles
-    )
+    given |= {
+        name: getattr(options, name) for name in (*LAYOUT, "date_order", "time_unit", "time_zone")
+    } | cases_read(options, roles)
     bag = roles.bag or (None if rows.sizes is None else BAG_NAMES[0])
     return {"bag": bag, "label": roles.label} | {k: v for k, v in given.items() if v not in (None, [])}
 
@@ -129,7 +139,8 @@ def cases_read(options: Options, roles: Roles) -> dict[str, Any]:
         "bag_table": options.bag_table is not None or None,
         "time": roles.time,
         "as_of": roles.as_of,
-        "as_of_time": None if roles.as_of or options.as_of is None else str(options.as_of),
+        "as_of_time": str(options.as_of) if roles.has_as_of(options) and not roles.as_of else None,
+        "all_rows": takes_all_rows(options) or None,
     }
 
 
@@ -144,7 +155,7 @@ def _checked(roles: Roles, rows: Table, cases: Table | None, options: Options) -
             )
     if options.time_unit and roles.time is None:
         raise DataError("--time-unit says what the rows' time counts. Name that column with --time.")
-    if roles.as_of or options.as_of is not None:
+    if roles.has_as_of(options):
         if roles.time is None:
             raise DataError("--as-of leaves out the later rows, so it needs their time. Name it with --time.")
         if roles.bag is None and rows.sizes is None:
@@ -169,10 +180,36 @@ def _bag(rows: Table, cases: Table | None, options: Options, usual: str | None) 
 
 def as_of_column(per_case: Table, options: Options) -> str | None:
     """The column that `--as-of` names, or None if it is a time."""
-    if not isinstance(given := options.as_of, str):
+    if not isinstance(given := options.as_of, str) or given == NONE:
         return None
     is_time = re.search(r"\d\d|^\W*\d", given) and not re.fullmatch(r"[^\W\d]\w*", given)
     return per_case.match(given) or (None if is_time else per_case.find(given, "--as-of"))
+
+
+def takes_all_rows(options: Options) -> bool:
+    """Whether the user has said that there is no as-of."""
+    return options.as_of == NONE or (options.as_of is None and bool(options.remembered.get("all_rows")))
+
+
+def _obvious_as_of(
+    per_case: Table, options: Options, time: str | None, bag: str | None, taken: Collection[str]
+) -> str | None:
+    names = [name for name in filter(AS_OF_NAME.fullmatch, per_case.names) if name not in (*taken, time)]
+    if options.as_of is not None or takes_all_rows(options) or not names or not bag:
+        return None
+    if time is None and options.bag_table is None:
+        return None
+    if time is None or len(names) > 1:
+        raise DataError(
+            f"{per_case.source} has the column {listing(names)}, but rows from after it would be used. Give "
+            f"{'' if time else '--time and '}--as-of {names[0]} to leave them out, or --as-of none."
+        )
+    notice(f"Took {names[0]!r} as the as-of. --as-of none uses every row.")
+    return names[0]
+
+
+def _trusted(tables: Sequence[Table], options: Options) -> frozenset[str]:
+    return _find_all(tables, options.trust, "--trust").union(options.remembered.get("trust", ()))
 
 
 def _kinds(tables: Sequence[Table], options: Options) -> dict[str, Kind]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import logging
 import re
 import warnings
 from collections import Counter
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.data.findings import tell
 from g3p.errors import DataError, G3PWarning, suggestion
 from g3p.runtime import pd
 
@@ -45,6 +47,7 @@ class Table:
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
     numbers: NDArray[np.int64] | None = None  # for a part of a source, each row's place in the whole, from 0
     locate: Callable[[int], str] | None = None  # for a source of several files, where such a place is
+    witnesses: int = 0  # so many last rows are from other parts. See `RawColumn.witnessed`
     unfinished: bool = False  # the last line has no end, so its last value may have been cut
 
     def __post_init__(self) -> None:
@@ -55,6 +58,7 @@ class Table:
         self.rename([name or other for name, other in zip(given, spare, strict=True)])
         self._rows: NDArray[np.int64] | None = None  # see `only`
         self._first: pd.Series | None = None  # see `count_rows`
+        self.witnessed: dict[str, pd.Series] = {}  # their values, in the columns that were taken
         self.float32 = set[str]()  # of the columns that were taken, those stored as 32-bit floats
         self.blank = set(self.names) - used  # the columns whose header value is empty
 
@@ -76,6 +80,11 @@ class Table:
         """Hand a column over, so that the table need keep no copy of it."""
         place, first = self._places[name], self._first
         values = first if place == 0 and first is not None else self.fetch(place, name in self.spelt)
+        if self.witnesses and values is not first:
+            self.witnessed[name], values = (
+                values.iloc[-self.witnesses :].copy(),
+                values.iloc[: -self.witnesses],
+            )
         values = values if self._rows is None else values.iloc[self._rows]
         if values.dtype.kind != "f" or values.dtype.itemsize != 4:
             return values
@@ -118,8 +127,8 @@ class Table:
         return suggestion(name, candidates) or f" Its columns are {listing(self.names)}."
 
     def where(self, row: int) -> str:
-        """A data row, counted from 0, as the user would find it."""
-        row = row if self._rows is None else int(self._rows[row])
+        """A data row, counted from 0, as the user would find it. The witnesses count from -1."""
+        row = row if self._rows is None or row < 0 else int(self._rows[row])
         if self.locate is not None:
             return self.locate(row if self.numbers is None else int(self.numbers[row]))
         if self.line_of is None:
@@ -158,7 +167,15 @@ def listing(items: Iterable[object], most: int = 8) -> str:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, G3PWarning, stacklevel=3)
+    tell(warnings.warn, message, G3PWarning, 4)
+
+
+def notice(message: str) -> None:
+    tell(_log, message)
+
+
+def _log(message: str) -> None:
+    logging.getLogger(__name__).info("%s", message)
 
 
 def counted(count: int, noun: str) -> str:

@@ -22,7 +22,7 @@ from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.clock import MICROSECONDS, NO_TIME
 from g3p.data.columns import Column
 from g3p.data.formats.arff import quote
-from g3p.data.grouping import places_of
+from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.numerals import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
 from g3p.data.raw_columns import spell
@@ -115,7 +115,9 @@ def _typed_frames(sides: list[TypedTable], roles: Roles, model: Fitted | None) -
     if roles.time:
         times = [sides[0].take(roles.time), *([sides[-1].take(roles.as_of)] if roles.as_of else [])]
         known = next((column.clock for column in schema if column.kind == "time"), None)
-        clock, ticks = read_times(times, known, plain=roles.kinds.get(roles.time) == "number")
+        (clock, *_), ticks = read_times(
+            times[:1], times[1] if roles.as_of else None, known, plain=roles.kinds.get(roles.time) == "number"
+        )
         for columns, raw, each in zip((typed[0], typed[-1]), times, ticks, strict=False):
             columns[raw.name] = pd.Series(clock.decoded(np.where(each == NO_TIME, 0, each))).mask(
                 each == NO_TIME
@@ -140,12 +142,9 @@ def _typed_frames(sides: list[TypedTable], roles: Roles, model: Fitted | None) -
 
 def _joinable(tables: list[NDArray[Any]]) -> list[Any]:
     """The distinct ids of each table, in one type, so that a plain join matches those that g3p does."""
-    texts = [pd.Series(ids.astype(str), dtype="string").replace("", pd.NA) for ids in tables]
-    if all(each.str.fullmatch(r"(0|-?[1-9][0-9]{0,17})(\.0)?").all() for each in texts):
-        return [each.str.removesuffix(".0").astype("int64[pyarrow]").astype("Int64").array for each in texts]
-    places = places_of(tables[0], tables[-1])
-    texts[0] = texts[0].mask(places >= 0, texts[-1].reindex(places).array)
-    return [each.array for each in texts]
+    texts = [pd.Series(keys_of(ids), dtype="string").replace("", pd.NA) for ids in tables]
+    whole = all(each.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() for each in texts)
+    return [(each.astype("int64[pyarrow]").astype("Int64") if whole else each).array for each in texts]
 
 
 def _with_rows(bags: Bags, y: NDArray[Any] | None) -> tuple[Bags, NDArray[Any] | None]:
@@ -164,11 +163,8 @@ def _ids(bags: Bags) -> Any:
     ids = pd.Series(bags.ids)
     if ids.is_unique:
         return bags.ids
-    numbered = ids.astype(str) + "#" + (ids.groupby(ids).cumcount() + 1).astype(str)
-    warn(
-        f"Some ids are several cases, so each case is numbered, as in {numbered.iloc[-1]!r}. Folds made from "
-        "this file will not keep the cases of one id together."
-    )
+    numbered = ids.astype(str) + CASE_MARK + (ids.groupby(ids).cumcount() + 1).astype(str)
+    log.info("Some ids have several cases, as in %r. g3p keeps those in one fold.", numbered.iloc[-1])
     return numbered.to_numpy()
 
 

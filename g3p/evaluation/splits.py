@@ -1,5 +1,6 @@
 """Dividing cases into folds: stratified, by group, by time, or as the user says. No id is on both sides."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.model_selection import BaseCrossValidator, StratifiedGroupKFold
 
 from g3p.data.bags import Bags
+from g3p.data.class_names import is_numeric
+from g3p.data.clock import NO_TIME, Ticks
+from g3p.data.ids import entities
+from g3p.data.options import LABEL_END
+from g3p.data.times import ticks_on
 from g3p.errors import DataError, G3PError
 
 NEVER_TESTED = -1
@@ -27,7 +33,8 @@ class Split:
     fold: int
     assignment: Codes  # per case, its fold in this repeat
     seed: int  # for a learner that has none of its own
-    late: NDArray[np.bool_] | None = None  # by time: only these cases are tested, and only others trained on
+    late: NDArray[np.bool_] | None = None  # by time: only these cases are tested
+    early: NDArray[np.bool_] | None = None  # and only these are trained on
 
     @property
     def test(self) -> Codes:
@@ -35,7 +42,7 @@ class Split:
 
     @property
     def train(self) -> Codes:
-        return np.flatnonzero((self.assignment != self.fold) & (self.late is None or ~self.late))
+        return np.flatnonzero((self.assignment != self.fold) & (self.early is None or self.early))
 
 
 def make_splits(
@@ -61,13 +68,14 @@ def make_splits(
         raise G3PError(f"Cross-validation needs at least 2 folds and 1 repeat, not {folds} and {repeats}.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise G3PError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
-    ids = np.arange(len(y)) if bags is None else bags.ids
-    classes, units, late = pd.factorize(y)[0], units_of(ids, groups), None
+    ids = np.arange(len(y)) if bags is None else entities(bags.ids)
+    classes, units, late, early = pd.factorize(y)[0], units_of(ids, groups), None, None
     streams = [np.random.default_rng([seed, repeat]) for repeat in range(repeats)]
     if fold_ids is not None:
         assignments = [_as_given(fold_ids, ids)]
     elif by_time:
-        late = _latest(bags)
+        late = _times(bags) >= _starts(_times(bags), [LATEST_SHARE])[0]
+        early = _known_before(bags, late)
         assignments = [_deal_latest(classes, units, late, folds, streams[0])]
     else:
         if (found := units.max() + 1) < folds:
@@ -76,15 +84,63 @@ def make_splits(
         deal = _stratified if groups is None else _grouped
         assignments = [deal(classes, units, folds, stream) for stream in streams]
     return [
-        Split(repeat, fold, assignment, _seed(seed, repeat, fold), late)
+        Split(repeat, fold, assignment, _seed(seed, repeat, fold), late, early)
         for repeat, assignment in enumerate(assignments)
         for fold in range(assignment.max() + 1)
     ]
 
 
+class EntityKFold(BaseCrossValidator):
+    """Stratified folds of `Bags`, for scikit-learn's `cv=`, in which the cases of one id stay together.
+
+    So do those of one group, if `split` is given `groups`. A numeric label is stratified by its fifths.
+    """
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
+
+    def __init__(self, n_splits: int = 5, *, random_state: int = 0) -> None:
+        self.n_splits, self.random_state = n_splits, random_state
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Bags, y: Any = None, groups: Any = None) -> Iterator[tuple[Codes, Codes]]:
+        if not isinstance(X, Bags):
+            raise DataError("EntityKFold takes the ids from Bags, which g3p.read gives.")
+        strata = np.zeros(len(X), int) if y is None else np.asarray(y)
+        if is_numeric(strata):
+            strata = np.searchsorted(np.quantile(strata, [0.2, 0.4, 0.6, 0.8]), strata)
+        design: dict[str, Any] = {"folds": self.n_splits, "repeats": 1, "seed": self.random_state}
+        yield from ((each.train, each.test) for each in make_splits(strata, bags=X, groups=groups, **design))
+
+
+class TimeSplit(BaseCrossValidator):
+    """Folds of `Bags`, for scikit-learn's `cv=`, that each test on one period and train on earlier cases.
+
+    The cases are divided by their as-of, or else their last row, into `n_splits` + 1 periods of about equal
+    size. A case is not trained on if its label was still open when the test period began. That is told by
+    a column `label_end` in the bag table, or by `horizon`: a length such as "60 days", or a plain number.
+    """
+
+    def __init__(self, n_splits: int = 3, *, horizon: Any = None) -> None:
+        self.n_splits, self.horizon = n_splits, horizon
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Bags, y: Any = None, groups: Any = None) -> Iterator[tuple[Codes, Codes]]:
+        if self.n_splits < 1:
+            raise G3PError(f"n_splits must be 1 or more, not {self.n_splits}.")
+        times = _times(X)
+        starts = _starts(times, np.arange(self.n_splits, 0, -1) / (self.n_splits + 1))
+        for start, stop in zip(starts, [*starts[1:], times.max() + 1], strict=True):
+            test = (start <= times) & (times < stop)
+            yield np.flatnonzero(_known_before(X, test, self.horizon)), np.flatnonzero(test)
+
+
 def units_of(ids: NDArray[Any], groups: Any) -> Codes:
     """For each case, a number that it shares with those of its id or group, which must stay together."""
-    owners = pd.factorize(ids)[0]
+    owners = pd.factorize(entities(ids))[0]
     if groups is None:
         return owners
     members = _codes(groups, len(ids), "group")
@@ -111,15 +167,43 @@ def _stratified(classes: Codes, units: Codes, folds: int, rng: np.random.Generat
     return (np.argsort(order) % folds)[units]
 
 
-def _latest(bags: Bags | None) -> NDArray[np.bool_]:
-    """As near to `LATEST_SHARE` of the cases as can be, without parting those of one time."""
-    if bags is None or bags.time is None:
+def _times(bags: Any) -> Ticks:
+    if not isinstance(bags, Bags) or bags.time is None:
         raise DataError("A split by time needs a time column. Name it with --time.")
-    times, counts = np.unique(bags.ends, return_counts=True)
-    if len(times) == 1:
-        raise DataError("A split by time needs cases of different times, and these all have the same.")
-    later = 1 - counts.cumsum()[:-1] / len(bags)
-    return bags.ends > times[np.abs(later - LATEST_SHARE).argmin()]
+    return bags.ends
+
+
+def _starts(times: Ticks, later_shares: Any) -> list[int]:
+    """Rising times from which about these shares of the cases follow. Cases of one time are never parted."""
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) <= len(later_shares):
+        have = "all have the same" if len(distinct) == 1 else f"have only {len(distinct)}"
+        raise DataError(
+            f"A split by time needs cases of {len(later_shares) + 1} different times, and these {have}."
+        )
+    later, places = 1 - counts.cumsum()[:-1] / len(times), [0]
+    for left, share in zip(range(len(later_shares) - 1, -1, -1), later_shares, strict=True):
+        places.append(places[-1] + 1 + int(np.abs(later[places[-1] : len(later) - left] - share).argmin()))
+    return distinct[places[1:]].tolist()
+
+
+def _known_before(bags: Any, test: NDArray[np.bool_], horizon: Any = None) -> NDArray[np.bool_]:
+    """The cases whose labels were known when the first of the `test` cases was judged."""
+    clock, start, ends = bags.time.clock, bags.ends[test].min(), bags.ends
+    if horizon is not None:
+        if clock.dated == isinstance(horizon, int | float | np.number):
+            wanted = 'a length such as "60 days"' if clock.dated else "a plain number, as the times are"
+            raise G3PError(f"The horizon must be {wanted}, not {horizon!r}.")
+        ends = ends + clock.ticks(pd.Timedelta(horizon).total_seconds() if clock.dated else horizon)
+    for name, values in bags.excluded_features.items():
+        if name.casefold() == LABEL_END and (ticks := ticks_on(clock, values, sure=True)) is not None:
+            ends = np.where(ticks == NO_TIME, start + 1, np.maximum(ends, ticks))
+    if not (known := (bags.ends < start) & (ends <= start)).any():
+        raise DataError(
+            f"No label is known by {clock.shown(start)}, when the test period begins. A split by time needs "
+            "cases whose as-of times lie further apart than the label looks ahead."
+        )
+    return known
 
 
 def _deal_latest(

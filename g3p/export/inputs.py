@@ -11,7 +11,7 @@ from typing import Any
 from g3p.data.clock import Clock
 from g3p.data.columns import ROWS, Column, Kind, Spelling
 from g3p.data.database.schema import Join, Plan
-from g3p.data.dates import microseconds, parse_date
+from g3p.data.dates import microseconds, parse_date, zone_named
 from g3p.data.numerals import parse_number
 from g3p.errors import G3PError
 from g3p.models.model import Model
@@ -120,7 +120,8 @@ def span_name(span: Span | None) -> str:
 def ticks(text: str, clock: Clock) -> int | None:
     """Return the time that some text names, or None."""
     if clock.dated:
-        return microseconds(moment) if (moment := parse_date(text, clock.order)) else None
+        moment, zone = parse_date(text, clock.order), zone_named(clock.zone)
+        return None if moment is None else microseconds(moment.replace(tzinfo=moment.tzinfo or zone))
     return None if (number := parse_number(text, ".")) is None else clock.ticks(number)
 
 

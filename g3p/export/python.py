@@ -385,7 +385,11 @@ def _reader(column: Column) -> tuple[str, dict[str, Any]]:
         return "as_number", numbers
     if clock.dated:
         century = {"last year": column.spelling.last_year}
-        return "as_date", {"missing": spelling["missing"], "order": clock.order} | century
+        about = {name: getattr(clock, name) for name in ("order", "precision", "zone", "zoned")}
+        return "as_date", {
+            "missing": spelling["missing"],
+            "orders rows": column.kind == "time",
+        } | about | century
     return "as_plain_time", numbers | {
         "ticks per unit": clock.per_unit,
         "seconds per unit": SECONDS.get(clock.unit, 1),

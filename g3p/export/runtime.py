@@ -1,7 +1,6 @@
 """What an exported Python module reads its input and computes with. Each export copies only what it needs."""
 
 import math
-import re
 import statistics  # noqa: F401  # for the records of functions
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -9,8 +8,8 @@ from fractions import Fraction
 from numbers import Number
 from typing import Any, NamedTuple, SupportsFloat
 
-from g3p.data.dates import microseconds, parse_date
-from g3p.data.meaning import read_level, read_number
+from g3p.data.dates import has_passed, microseconds, read_date, zone_named
+from g3p.data.meaning import id_key, read_level, read_number
 from g3p.data.numerals import MISSING_NUMBERS, is_plain_number
 
 
@@ -118,7 +117,7 @@ def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
     end, timed = None, [(0, row) for row in rows]
     if time is not None:
         end = read_as_of(as_of, rows if case is None else [case], schema)
-        timed = [(read_value(row, time, schema), row) for row in rows]
+        timed = [(read_value(row, time, schema, end), row) for row in rows]
         timed = [(when, row) for when, row in timed if when is not None and (end is None or when < end)]
         timed.sort(key=lambda pair: pair[0])
     kept = [
@@ -186,7 +185,7 @@ def read_case(tables: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag
 def key_of(row: Any, names: Iterable[str]) -> tuple[str, ...] | None:
     """7, 7.0 and "7" are one key. One with a missing part is None."""
     parts = ["" if is_missing(each := look_up(row, name)) else str(each).strip() for name in names]
-    return tuple(re.sub(r"^(-?\d+)\.0+$", r"\1", part) for part in parts) if all(parts) else None
+    return tuple(map(id_key, parts)) if all(parts) else None
 
 
 def read_as_of(given: Any, heads: list[Any], schema: dict[str, Any]) -> Any:
@@ -204,10 +203,11 @@ def read_as_of(given: Any, heads: list[Any], schema: dict[str, Any]) -> Any:
 def read_value(row: Any, name: str, schema: dict[str, Any], end: Any = None) -> Any:
     """A date is missing until it has passed."""
     reader, spelling = schema["columns"][name]
-    if reader is as_date and isinstance(end, datetime):  # a year of two digits is not in the future
+    if reader is not as_date or not isinstance(end, datetime):
+        return reader(look_up(row, name), spelling)
+    if not spelling["orders rows"]:  # a year of two digits is not in the future
         spelling = spelling | {"last year": max(spelling["last year"] or 0, end.year)}
-    value = reader(look_up(row, name), spelling)
-    return None if isinstance(value, datetime) and isinstance(end, datetime) and value >= end else value
+    return as_date(look_up(row, name), spelling, end)
 
 
 def look_up(row: Any, name: str) -> Any:
@@ -249,13 +249,19 @@ def as_mixed(value: Any, spelling: dict[str, Any]) -> float:
     return as_number(value, spelling) if is_plain_number(str(value).strip(), ".") else math.nan
 
 
-def as_date(value: Any, spelling: dict[str, Any]) -> datetime | None:
-    """Return a time without a zone. One that had a zone is in UTC."""
+def as_date(value: Any, spelling: dict[str, Any], end: datetime | None = None) -> datetime | None:
+    """Return a time without a zone, in UTC if it had one; or None if its period is not over by `end`."""
     if is_missing(value) or (text := str(value).strip()) in (*MISSING_NUMBERS, "NaT", *spelling["missing"]):
         return None
-    if (moment := parse_date(text, spelling["order"], spelling["last year"])) is None:
+    if (found := read_date(text, spelling["order"], spelling["last year"])) is None:
         raise ValueError(f"{value!r} is not a date.")
-    return datetime(1970, 1, 1) + timedelta(microseconds=microseconds(moment))
+    moment, precision = found
+    if spelling["precision"] != "instant" and precision == "instant" and moment.time() == datetime.min.time():
+        precision = spelling["precision"]  # a typed column holds a day as its midnight
+    local = moment if moment.tzinfo else moment.replace(tzinfo=zone_named(spelling["zone"]))
+    if end is not None and not has_passed(local, precision, end):
+        return None
+    return datetime(1970, 1, 1) + timedelta(microseconds=microseconds(local if spelling["zoned"] else moment))
 
 
 def as_plain_time(value: Any, spelling: dict[str, Any]) -> Fraction | None:

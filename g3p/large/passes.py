@@ -90,8 +90,7 @@ def _score(parts: Parts, subject: Model | Rule, weighted: bool, part: int) -> An
         bags, y = read_like(Training.behind(subject), *parts.open(part), subject.columns, need_labels=True)
     if weighted and bags.weights is None:
         raise DataError("--weights was given, but the data has none. Name their column with --weight-column.")
-    weights = bags.weights if weighted else None
-    return score(subject, bags, y, positive=parts.options.positive, sample_weight=weights)
+    return score(subject, bags, y, positive=parts.options.positive, sample_weight=bags.weights)
 
 
 def describe_parts(parts: Parts, workers: Workers) -> About:

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes
+from g3p.data.ids import warn_of_training_ids
 from g3p.learners.estimator import Estimator
 from g3p.learners.problem import Problem, Progress, StopLatch, part_of
 from g3p.models.base import ScoringModel
@@ -39,6 +40,7 @@ class Learner(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. If the classes were cut from a number, `y` may hold the numbers."""
+        warn_of_training_ids(self._cases, X)
         return super().score(X, as_classes(np.asarray(y), self._fitted().classes[-1]), sample_weight)
 
     @available_if(lambda self: self._has_probabilities())

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
 from g3p.data.drift import cells_of
+from g3p.data.ids import case_hashes
 from g3p.data.reading import as_bags, conform
 from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.explaining.explanations import explain
@@ -70,6 +71,8 @@ class Estimator(BaseEstimator):
 
         write_report(self._fitted(), X, y, path, test=test)
 
+    _cases: Any = None  # of training, by which `score` knows their ids
+
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
@@ -93,6 +96,7 @@ class Estimator(BaseEstimator):
         if self.n_jobs == 0:
             raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
         bags = as_bags(X)
+        self._cases = case_hashes(bags)
         if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
             raise DataError("Every value of every feature is missing, so there is nothing to learn from.")
         for series in y, sample_weight:

@@ -141,7 +141,8 @@ class Field(Expression, tag="column"):
         column = bags.column(self.name)
         values = bags.values(self.name) if per_row else bags.feature(self.name)
         if column.kind == "date" and bags.as_of is not None and clock_of(bags).dated:
-            return np.where(values < (bags.as_of[bags.owners] if per_row else bags.as_of), values, np.nan)
+            ends = column.clock.cut_at(bags.as_of)
+            return np.where(values < (ends[bags.owners] if per_row else ends), values, np.nan)
         return values.astype(float) if column.kind == "time" else values
 
 

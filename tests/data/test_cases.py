@@ -115,8 +115,10 @@ def test_a_label_among_the_rows_is_not_learnt_from():
 
 def test_ids_match_however_they_are_stored(saved):
     rows = saved("id,x\n7.0,1\n,2\n8.0,3\n009,4\n")
-    with pytest.warns(G3PWarning, match="such as '009' and '9'"):
-        bags, _ = read(rows, bag_table=pd.DataFrame({"id": [8, 7, 9], "label": [0, 1, 0]}))
+    table = pd.DataFrame({"id": [8, 7, 9], "label": [0, 1, 0]})
+    with pytest.raises(DataError, match=r"such as '009' and '9'.*--trust"):
+        read(rows, bag_table=table)
+    bags, _ = read(rows, bag_table=table, trust="id")
     assert (bags.values("x").tolist(), bags.sizes.tolist()) == ([3, 1], [1, 1, 0])
 
 
@@ -137,9 +139,8 @@ def test_a_row_without_a_time_is_left_out_with_a_warning(files, saved):
         (CASES, {"as_of": "2020-01-01"}, "No row .* before the as-of"),
         (CASES, {"labels": [1, 0]}, "--labels cannot go with --bag-table"),
         (CASES.replace("b,2024-02-01", "b,"), {}, r"line 4 .*'b' needs one as-of"),
-        (CASES.replace("52,no", "52,"), {}, r"line 4 .*'b' has no label"),
         (CASES.replace("id,", "who,"), {}, "no column 'id' for --bag"),
-        ("id,cutoff,label\nq,2024-01-01,no\n", {}, "belongs to a case: its ids are 'a', 'b', 'z'"),
+        ("id,cutoff,label\nq,2024-01-01,no\n", {}, "belongs to a case: its ids are like 'a', and .* 'q'"),
     ],
 )
 def test_what_is_wrong_is_named(files, saved, table, options, message):
@@ -165,10 +166,6 @@ class TestWithoutAnAsOf:
         read(self.ROWS, bag_table=self.TABLE, time=time)
         with pytest.warns(G3PWarning, match="dates alone give away the label.* from 2024-06.*--as-of"):
             read(self.LAPSED, bag_table=self.TABLE, time=time)
-
-    def test_an_as_of_in_the_table_is_pointed_out(self):
-        with pytest.warns(G3PWarning, match="--as-of as_of"):
-            read(self.ROWS, bag_table=self.TABLE.assign(as_of="2024-06-01"), time="day")
 
 
 @pytest.mark.parametrize(

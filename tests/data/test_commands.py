@@ -54,10 +54,11 @@ def test_without_data_musk1_is_loaded():
     assert (musk.bags.positive, (musk.y == "musk").sum(), (musk.y == "non-musk").sum()) == ("musk", 47, 45)
 
 
-def test_weights_count_only_when_asked_for(saved):
+def test_weights_count_unless_they_are_turned_off(saved):
     path = str(saved(WEIGHTED))
-    assert load_training(path, Reading()).weights is None
-    assert load_training(path, Reading(weights=True)).weights.tolist() == [2.5, 1]
+    unweighted = load_training(path, Reading({"weight_column": "none"}))
+    assert unweighted.weights is None and len(unweighted.bags.columns) == 1
+    assert load_training(path, Reading()).weights.tolist() == [2.5, 1]
     with pytest.raises(DataError, match="has none"):
         load_training(None, Reading(weights=True))
 

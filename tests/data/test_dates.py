@@ -69,7 +69,9 @@ def test_new_dates_follow_the_model_and_stop_it_only_if_it_needs_them():
 
 def test_a_date_may_be_a_feature_of_the_case_and_can_group_the_cases():
     rows = pd.DataFrame({"bag": list("aab"), "x": [1, 2, 3], "seen": BORN[[0, 0, 2]].to_numpy()})
-    bags, _ = read(rows, bag_table=pd.DataFrame({"bag": list("ab"), "born": BORN[2:], "label": [0, 1]}))
+    bags, _ = read(
+        rows, bag_table=pd.DataFrame({"bag": list("ab"), "born": BORN[2:], "label": [0, 1]}), as_of="none"
+    )
     assert [each.scope for each in bags.of_kind("date")] == ["row", "bag"]
     assert (bags.per_bag("Born") == BORN[2:]).all() and (bags.per_bag("seen") == BORN[[0, 2]]).all()
 

@@ -1,5 +1,7 @@
 """Tables that would be misread in silence."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,8 +37,22 @@ def test_a_likelier_label_at_the_front_stops_the_guess(saved, frame, header, cur
     assert len(read(path, label=len(frame.columns), bag="none")[0]) == 60
 
 
-def test_an_id_and_a_trait_at_the_front_of_a_named_table_are_no_reason_to_stop():
-    assert read(BAGS[["mol", "active", "x", "last"]])[0].reading["label"] == "last"
+@pytest.mark.parametrize(
+    ("names", "rival"),
+    [
+        (["churned", "age", "plan"], "churned"),
+        (["age", "smoker", "relapse"], "smoker"),
+        (["plan", "age", "sex"], "plan"),
+        (["smoker", "age", "churned"], None),
+        (["sex", "age", "relapse"], None),
+    ],
+)
+def test_where_two_columns_could_be_the_label_it_is_asked_for(names, rival):
+    values = dict.fromkeys(["churned", "smoker", "relapse"], ("yes", "no")) | {"age": range(20, 80)}
+    random, values = np.random.default_rng(0), values | {"plan": list("ab"), "sex": list("mf")}
+    frame = pd.DataFrame({name: random.choice(values[name], 30) for name in names})
+    with pytest.raises(DataError, match=f"could be '{rival}'.*--label") if rival else nullcontext():
+        assert read(frame)[0].reading["label"] == names[-1]
 
 
 @pytest.mark.parametrize("unit", [" kg", "kg", " mg/dL", "°C", " µm2"])

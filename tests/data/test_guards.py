@@ -24,7 +24,7 @@ DAYS = pd.Timestamp("2024-01-05") + pd.to_timedelta(np.arange(120) % 7, "D")
         ("sample_id", np.arange(120), "an identifier"),
         ("Unnamed: 0", np.arange(120), "an identifier"),
         ("smiles", [f"C{bag}" for bag in BAG], "an identifier of the bags"),
-        ("hour", DAYS.strftime("%d:30:00"), "durations or times of day"),
+        ("hour", DAYS.strftime("%d:30:00"), "times of day"),
     ],
 )
 def test_identifiers_and_durations_are_set_aside_with_a_notice(caplog, name, cells, reason):

@@ -71,13 +71,28 @@ def test_rows_that_disagree_name_their_bag():
 
 def test_one_row_of_a_bag_may_carry_the_label():
     assert read(frame([1, None, None, 0], "aabb"))[1].tolist() == [1, 0]
-    with pytest.raises(DataError, match="row 3: bag 'b' has no label"):
-        read(frame(["1", "1", "NA", "?"], "aabb"))
 
 
-def test_na_as_a_third_class_draws_a_warning():
-    with pytest.warns(G3PWarning, match="row 3: the label 'NA'"):
-        read(frame(["yes", "no", "NA"]))
+@pytest.mark.parametrize(
+    ("labels", "options", "kept"),
+    [
+        (["yes", "no", "NA", None], {}, ["yes", "no"]),
+        (["mild", "None", "N/A", "severe"], {}, ["mild", "None", "severe"]),
+        (["1.5", "-200", "2.5", "-200.0"], {"missing": "-200", "numeric": "label"}, [1.5, 2.5]),
+        (["EU", "NA", "AS", "?"], {"missing": "NA"}, ["EU", "AS"]),
+        (["EU", "NA", "AS", "?"], {"nominal": "label"}, ["EU", "NA", "AS"]),
+    ],
+)
+def test_cases_without_a_label_are_left_out_with_a_count(labels, options, kept, caplog):
+    caplog.set_level("INFO", "g3p")
+    bags, y = read(frame(labels), **options)
+    assert (y.tolist(), len(bags)) == (kept, len(kept))
+    assert f"Left out {4 - len(kept)} case" in caplog.text
+
+
+def test_na_among_codes_is_ambiguous():
+    with pytest.raises(DataError, match=r"row 2: .*--missing NA .*--nominal"):
+        read(frame(["EU", "NA", "AS"]))
 
 
 @pytest.mark.parametrize("labels", [np.arange(300) % 100, np.arange(60) % 12 / 8, np.arange(9)])
@@ -170,7 +185,7 @@ class TestSeparateLabels:
     @pytest.mark.parametrize(
         ("text", "message"),
         [
-            ("bag,label\n7,a\n", "no label for bag '007'"),
+            ("bag,label\n8,a\n", "no label for bag .*'007'"),
             ("bag,label\n7,a\n007,b\n7,b\n", "line 4 .*disagree"),
         ],
     )

@@ -43,7 +43,7 @@ def test_labels_are_spelt_as_the_models_classes(saved, model):
 def test_faulty_labels_matter_only_where_they_are_needed(saved, model, labels):
     path = saved("mol,dose,code,smell\na,1,1,{}\na,2,1,{}\n".format(*labels))
     assert read_for(model, path)[1] is None
-    with pytest.raises(DataError, match=r"line [23]"):
+    with pytest.raises(DataError, match=r"line [23]|No case has a label"):
         read_for(model, path, need_labels=True)
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from g3p.data.reading import read
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 
@@ -57,9 +57,28 @@ def test_typed_and_zoned_times_are_in_utc(times):
     assert bags_at(times).times.tolist() == ticks(MOMENTS)
 
 
-def test_a_zone_on_one_side_only_draws_a_warning():
-    with pytest.warns(G3PWarning, match="'--as-of' holds times with none"):
-        bags_at(ZONED, as_of="2024-05-01")
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("2024-01-31 02:30:00.000000 PM +01:00", "2024-01-31 13:30"),
+        ("2024-01-31+01:00", "2024-01-30 23:00"),
+        ("2024-01-31-05:00", "2024-01-31 05:00"),
+        ("2024-01-31 14.30", "2024-01-31 14:30"),
+        ("2024-01-31 2pm", "2024-01-31 14:00"),
+        ("31.01.2024 14h30", "2024-01-31 14:30"),
+        ("31-JAN-24 02.30.05.250000 PM", "2024-01-31 14:30:05.25"),
+        ("2024-01-31-14.09.42.000000", "2024-01-31 14:09:42"),
+        ("20240131-14:9:4", "2024-01-31 14:09:04"),
+        ("20240131-14:9:4:6", "2024-01-31 14:09:04.006"),
+        ("2024-01-31T14", "2024-01-31 14:00"),
+        ("2024-01-31 14:30:00+0530", "2024-01-31 09:00"),
+        ("2024-01-31 14:30:00-05", "2024-01-31 19:30"),
+        ("2024-W05-3", "2024-01-31"),
+        ("Q2 2024", "2024-04-01"),
+    ],
+)
+def test_no_part_of_a_time_is_lost(written, meant):
+    assert bags_at([written]).times.tolist() == [pd.Timestamp(meant).value // 1000]
 
 
 def test_a_day_that_could_be_a_month_needs_an_option():

@@ -215,22 +215,20 @@ class DatabaseBuilder:
         cut = self.roles.as_of is not None or self.options.as_of not in (None, NONE)
         if known and known.cut and not cut:
             raise lacks_as_of(self.options.remembered.get("as_of"))
-        if cut:
-            raws.append(
-                self.per_case.take(self.roles.as_of) if self.roles.as_of else AsOfOption(self.options)
-            )
         self.as_of, self.dated, self.calendar = None, {}, Calendar()
-        if not raws:
+        if not (raws or cut):
             return
-        raws[0].options = replace(raws[0].options, time_unit=self.options.time_unit)
+        given = self.per_case.take(self.roles.as_of) if self.roles.as_of else None
+        given = given or (AsOfOption(self.options) if cut else None)
+        for raw in filter(None, [*raws, given]):
+            raw.options = replace(raw.options, time_unit=self.options.time_unit)
         plain = any(self.plan.schema.types.get(f"{name}.{time}") == "number" for name, time in timed.items())
-        clock, ticks = read_times(raws, known, plain=plain)
-        self.clock, self.calendar = replace(clock, cut=cut), Calendar.of(clock, ticks)
-        if cut:
-            self.as_of = self.per_case.as_of(ticks.pop(), f"needs an as-of time in {raws[-1].name!r}.")
-        self.dated = {
-            name: Dated(self.clock, each, self.as_of) for name, each in zip(timed, ticks, strict=True)
-        }
+        clocks, ticks = read_times(raws, given, known, plain=plain)
+        self.clock, self.calendar = replace(clocks[0], precision="instant"), Calendar.of(clocks[0], ticks)
+        if given:
+            self.as_of = self.per_case.as_of(ticks[-1], f"needs an as-of time in {given.name!r}.")
+        for name, clock, each in zip(timed, clocks, ticks, strict=False):
+            self.dated[name] = Dated(clock, each, None if self.as_of is None else clock.cut_at(self.as_of))
 
     def _used_rows(self) -> dict[str, Integers]:
         """Per table, the rows that some case has. No other row bears on how a column is read."""
@@ -285,7 +283,8 @@ class DatabaseBuilder:
         """The time that orders a table of rows, or a lookup's own time."""
         if join.name in self.joined.times:
             name = self.plan.time(join.name) or ""
-            self.columns[Column(name, kind="time", clock=self.clock, table=join.name)] = self.joined.times[
+            clock = self.dated[join.table].clock if join.time else self.clock
+            self.columns[Column(name, kind="time", clock=clock, table=join.name)] = self.joined.times[
                 join.name
             ]
         elif join.time and f"{join.table}.{join.time}" not in self.plan.schema.ignore:

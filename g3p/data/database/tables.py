@@ -11,8 +11,8 @@ from g3p.data import numerals
 from g3p.data.database.schema import CASES, Link, Schema
 from g3p.data.database.sources import Database
 from g3p.data.formats.sql import QueryTable
-from g3p.data.grouping import places_of
 from g3p.data.guards import NEARLY_ALL
+from g3p.data.ids import places_of
 from g3p.data.options import Options
 from g3p.data.ranges import Integers
 from g3p.data.raw_columns import RawColumn, Text

@@ -216,8 +216,9 @@ def _intact(source: Source) -> Iterator[None]:
 
 
 def _opened(source: Source) -> ParquetFile:
-    with _intact(source):
-        return ParquetFile(source.path)
+    pa.array(pd.array([], "period[D]"))  # pandas registers its types with Arrow only on their first use
+    with _intact(source):  # in nanoseconds, Spark's 9999-12-31 would wrap round to 1816
+        return ParquetFile(source.path, coerce_int96_timestamp_unit="us")
 
 
 def _categoricals(file: ParquetFile) -> set[str]:
@@ -235,17 +236,15 @@ def _as_declared(table: pa.Table, nominal: set[str]) -> pa.Table:
 
 
 def with_typed_times(values: pd.Series) -> pd.Series:
-    """Dates as datetime64, and times of day or durations as timedelta64, in whatever form they are held."""
+    """Dates as datetime64, and durations as timedelta64, in whatever form they are held."""
     if isinstance(values.dtype, pd.ArrowDtype):
         values = _series(pa.chunked_array(pa.array(values)))
-    if isinstance(values.dtype, pd.PeriodDtype):
-        return values.dt.to_timestamp()
     held = pd.api.types.infer_dtype(values) if values.dtype == object else None
     with suppress(ValueError):  # such as a year that pandas 2 cannot hold; the values are then read as text
         if held in ("date", "datetime"):
             return pd.to_datetime(values, utc=any(getattr(value, "tzinfo", None) for value in values))
-        if held in ("time", "timedelta"):
-            return pd.to_timedelta(values.map(str, na_action="ignore"))
+        if held == "timedelta":
+            return pd.to_timedelta(values)
     return values
 
 
