@@ -275,6 +275,8 @@ class _Binder:
         )
         if isinstance(template, IsMissing) and hole.word.placeholders and hole.within is None:
             return candidates.has_missing(column.name)
+        if "LEVEL" in tuned and column.kind == "text":
+            return candidates.repeats(column.name)
         if tuned & {"LEVEL", "LEVELS"}:  # with two categories, a set says no more than =
             fewest = 3 if "LEVELS" in tuned and hole.word.placeholders else 1
             return len(candidates.categories(column.name)) >= fewest

@@ -86,6 +86,14 @@ class Candidates:
     def has_missing(self, name: str) -> bool:
         return bool(self.column(name).is_missing(self.evaluate(Field(name))).any())
 
+    def repeats(self, name: str) -> bool:
+        """Whether a text's values recur as categories do, like the wordy names of laboratory tests."""
+        counts = np.bincount(self.evaluate(Field(name)) + 1)[1:]
+        return bool(
+            2 * np.sort(counts)[-self.settings.categories :].sum()
+            > max(counts.sum(), 4 * len(counts.nonzero()[0]))
+        )
+
     def with_units(self, value: Any) -> Any:
         """The value with the data's natural unit wherever a grammar says just TIME."""
         if isinstance(value, Call):

@@ -170,7 +170,7 @@ def _kinds_compared(template: Any) -> tuple[Kind, ...]:
     if isinstance(template, Contains | In):
         return ("text", "level") if isinstance(template, Contains) else ("level",)
     if isinstance(template, Compare) and template.operator in ("=", "!="):
-        return ("number", "level") if constants_of(template)[0].only(is_number) else ("level",)
+        return ("number", "level") if constants_of(template)[0].only(is_number) else ("level", "text")
     return ("number",)
 
 

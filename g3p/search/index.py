@@ -43,6 +43,7 @@ from g3p.settings import SearchSettings
 logger = logging.getLogger(__name__)
 
 INDEX_BYTES = 2 * 2**30
+_CLAUSE_BYTES = 2**26  # of the verdicts that are kept, since most clauses come again
 _FEWEST_CUTS = 6
 
 
@@ -83,7 +84,7 @@ class Index:
         else:
             lengths = np.diff(bags.histories)
             self.layout, firsts = op.lay_out(lengths, bags.history, bags.sizes, bags.tabular)
-        self._runs = firsts, lengths
+        self._runs, self._clauses = (firsts, lengths), dict[bytes, int]()
         self._bits = _Slots(op.RESERVED, self.layout.n_words, np.uint64)
         self._bins = _Slots(1, len(bags), np.uint8)  # the first is for thresholds on trial
         self._windows = _Slots(1, len(bags), np.int64)
@@ -155,12 +156,24 @@ class Index:
         code, intervals = codes[at], [_interval(replace(leaf, **{field: each})) for each in thresholds]
         opcode, limits = code & op.OPCODE_MASK, {limit for interval in intervals for limit in interval}
         own = self
+        self._clauses.clear()  # the same instructions now mean other thresholds
         if self.parts and opcode != op.CASE_LEAF:  # it is of the table of the last quantifier before it
             quantifiers = (each for each in reversed(codes[:at]) if each & op.OPCODE_MASK >= op.SOME)
             own = self.parts[next(quantifiers) >> op.SECOND_SHIFT]
         ladder = own._packed(leaf.value, opcode == op.LEAF, sorted(limits | {math.inf}), trial=True)
         price = code & (1 << op.FIRST_SHIFT) - 1 & ~op.OPCODE_MASK
         return [ladder.within(opcode, *interval) | price for interval in intervals]
+
+    def clause_slots(self, codes: Integers, spans: Integers) -> tuple[Integers, Integers]:
+        """The bitset for each clause's verdicts, and the places of the clauses that are new."""
+        if len(self._clauses) * self._bits.table[0].nbytes > _CLAUSE_BYTES:
+            self._clauses.clear()
+        known, text, self._bits.used = len(self._clauses), codes.tobytes(), op.RESERVED
+        numbers = [self._clauses.setdefault(text[a:b], len(self._clauses)) for a, b in (8 * spans).tolist()]
+        distinct, places = np.unique(numbers, return_index=True)
+        return self._bits.allocate(len(self._clauses)) + np.array(numbers, np.int64), places[
+            distinct >= known
+        ]
 
     def _of(self, table: str) -> "Index":
         return self.parts[self._bags.tables.index(table)] if self.parts else self
@@ -287,12 +300,12 @@ class _Slots:
 
     def __init__(self, reserved: int, width: int, dtype: Any) -> None:
         self.table: NDArray[Any] = np.zeros((reserved, width), dtype)
-        self._used = reserved
+        self.used = reserved
 
     def allocate(self, count: int) -> int:
-        slot, self._used = self._used, self._used + count
-        if self._used > len(self.table):
-            self.table.resize((self._used + self._used // 16 + 8, self.table.shape[1]), refcheck=False)
+        slot, self.used = self.used, self.used + count
+        if self.used > len(self.table):
+            self.table.resize((self.used + self.used // 16 + 8, self.table.shape[1]), refcheck=False)
         return slot
 
 

@@ -83,13 +83,14 @@ def measure(codes: Integers, bounds: Integers) -> Integers:
 
 @kernel()
 def find_clauses(codes: Integers, spans: Integers) -> Integers:
-    """The span of each quantifier of these programs, with its settings and its condition."""
+    """The span of each statement about a case: a leaf, or a quantifier with its settings and condition."""
     found, count = np.empty(((spans[:, 1] - spans[:, 0]).sum(), 2), np.int64), 0
     for program in range(len(spans)):
         end = spans[program, 0]
         while end < spans[program, 1]:
             start, end = end, end + 1
-            if codes[start] & op.OPCODE_MASK >= op.SOME:
+            opcode = codes[start] & op.OPCODE_MASK
+            if opcode >= op.SOME or opcode == op.CASE_LEAF:
                 wanted = _arity(codes[start])
                 while wanted:
                     wanted, end = wanted + _arity(codes[end]) - 1, end + 1

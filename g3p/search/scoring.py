@@ -144,31 +144,28 @@ class Scorer:
 
     def _run(self, tally: Callable[..., Any], programs: Programs, against: Any) -> list[Any]:
         depth = int(programs.sizes.max(initial=0))
-        codes, tables = (
-            self._joined(programs, depth) if self.index.parts else (programs.codes, self.index.tables)
+        codes = self._joined(programs, depth) if self.index.parts else programs.codes
+        return self._by_blocks(
+            tally, codes, programs.spans, self.index.tables, self.index.layout, against, depth
         )
-        return self._by_blocks(tally, codes, programs.spans, tables, self.index.layout, against, depth)
 
-    def _joined(self, programs: Programs, depth: int) -> tuple[Integers, Tables]:
-        """Run each distinct clause on its own table, and put in its place the bitset of its verdicts."""
-        spans, tables = find_clauses(programs.codes, programs.spans), self.index.tables
-        text, seen = programs.codes.tobytes(), dict[bytes, int]()
-        copies = np.array([seen.setdefault(text[a:b], len(seen)) for a, b in (8 * spans).tolist()], np.int64)
-        distinct, reserved = spans[np.unique(copies, return_index=True)[1]], len(tables.bits)
-        bits = np.concatenate([tables.bits, np.zeros((len(distinct), tables.bits.shape[1]), np.uint64)])
-        for number, part in enumerate(self.index.parts):
-            own = np.flatnonzero(programs.codes[distinct[:, 0]] >> op.SECOND_SHIFT == number)
-            layout = part.layout._replace(cases=self.index.layout.verdicts[part.layout.cases])
-            for chosen in (own[each] for each in self._shares(len(own), _VERDICTS_AT_ONCE) if len(own)):
+    def _joined(self, programs: Programs, depth: int) -> Integers:
+        """Run each new clause on its own table, and put in the place of each the bitset of its verdicts."""
+        index, codes = self.index, programs.codes.copy()
+        spans = find_clauses(codes, programs.spans)
+        slots, new = index.clause_slots(codes, spans)
+        heads, bits = codes[spans[new, 0]], index.tables.bits
+        numbers = np.where(heads & op.OPCODE_MASK == op.CASE_LEAF, -1, heads >> op.SECOND_SHIFT)
+        for number in np.unique(numbers).tolist():
+            part, own = [*index.parts, index][number], new[numbers == number]
+            layout = part.layout._replace(cases=index.layout.verdicts[part.layout.cases])
+            for chosen in (own[each] for each in self._shares(len(own), _VERDICTS_AT_ONCE)):
                 fired = np.zeros((len(chosen), 64 * bits.shape[1]), bool)
-                self._by_blocks(
-                    list_fired, programs.codes, distinct[chosen], part.tables, layout, fired, depth
-                )
-                bits[reserved + chosen] = np.packbits(fired, axis=1, bitorder="little").view("<u8")
-        codes = programs.codes.copy()
+                self._by_blocks(list_fired, codes, spans[chosen], part.tables, layout, fired, depth)
+                bits[slots[chosen]] = np.packbits(fired, axis=1, bitorder="little").view("<u8")
         codes[positions(spans[:, 0], spans[:, 1] - spans[:, 0])] = op.SAME  # which does nothing
-        codes[spans[:, 0]] = op.LEAF | (reserved + copies) << op.FIRST_SHIFT
-        return codes, tables._replace(bits=bits)
+        codes[spans[:, 0]] = op.LEAF | slots << op.FIRST_SHIFT
+        return codes
 
     def _by_blocks(
         self,
