@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from g3p.learners.saved_models import load
     from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
     from g3p.rules.conditions import Rule
+    from g3p.rules.labels import make_cases
     from g3p.rules.parsing import parse_rule
     from g3p.search.checkpoint import Checkpoint
 
@@ -46,6 +47,7 @@ __all__ = [
     "TimeSplit",
     "compare",
     "load",
+    "make_cases",
     "musk1",
     "parse_rule",
     "read",
@@ -73,6 +75,7 @@ _HOMES = {
     "TimeSplit": "evaluation.splits",
     "compare": "evaluation.study",
     "load": "learners.saved_models",
+    "make_cases": "rules.labels",
     "musk1": "data.samples",
     "parse_rule": "rules.parsing",
     "read": "data.reading",

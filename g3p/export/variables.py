@@ -184,7 +184,7 @@ class Variables:
             # A row ends a burst of k if the (k - 1)th matching row before it is recent enough.
             counted, time = self._counted(rows, clause.condition, clause.window), rows.time()
             lag = sql(f"LAG({{0}}, {min(least, 2**31) - 1}) OVER (ORDER BY {{0}})", time)
-            start = rows.over("burst_start", lag, chained(exp.And, counted))
+            start = rows.over("burst_start", lag, chained(exp.And, counted) if counted else None)
             bursts = self._count([*counted, sql("{0} >= {1}", start, steps.earlier(time, clause.within))])
             return sql(
                 "{0} = 0" if clause.forbids else "{0} > 0", rows.measure(variable_name(clause), bursts, 0)

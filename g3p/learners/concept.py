@@ -1,5 +1,6 @@
 """Diverse Density on named and categorical columns with missing values, read as NEAR rules."""
 
+import logging
 from collections.abc import Iterator
 from functools import cache
 from numbers import Integral
@@ -23,6 +24,8 @@ from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import plainly
 from g3p.rules.rounding import Floats
 from g3p.rules.values import table_name
+
+logger = logging.getLogger(__name__)
 
 
 class ConceptClassifier(Learner):
@@ -93,7 +96,10 @@ class ConceptClassifier(Learner):
         return dd.QuickDD(initial_scale="auto") if self.estimator is None else clone(self.estimator)
 
     def _fit_binary(self, problem: Problem) -> Model:
-        estimator, problem = self._estimator(), replace(problem, bags=one_table(problem.bags, self.table))
+        bags = one_table(problem.bags, self.table)
+        if len(problem.bags.tables) > 1:
+            logger.info(f"Concepts take one table, which is {bags.table!r}. --concept-table names another.")
+        estimator, problem = self._estimator(), replace(problem, bags=bags)
         estimator.set_params(positive=True, random_state=problem.seed % 2**32)
         if self.n_jobs not in (None, 1):
             estimator.set_params(n_jobs=self.n_jobs)

@@ -1,6 +1,5 @@
 """Diverse Density concepts as short NEAR conditions, with round numbers in the user's units."""
 
-import logging
 import math
 from collections.abc import Sequence
 from itertools import product
@@ -18,8 +17,6 @@ from g3p.rules.conditions import CategoricalTerm, IsMissing, Near, NumericTerm
 from g3p.rules.rounding import Floats
 from g3p.rules.values import Field
 from g3p.settings import ConceptSettings, SearchSettings
-
-logger = logging.getLogger(__name__)
 
 Term = NumericTerm | CategoricalTerm
 
@@ -122,7 +119,7 @@ def _finite(size: float) -> float:
 
 
 def one_table(bags: Bags, table: str | None = None) -> Bags:
-    """The cases with the one table that concepts lie in. Of several, the notice says which."""
+    """The cases with the one table that concepts lie in."""
     if table is None and len(bags.tables) == 1 and not any(each.identifier for each in bags.columns):
         return bags
 
@@ -136,8 +133,6 @@ def one_table(bags: Bags, table: str | None = None) -> Bags:
         return rows.sizes.sum() <= _MOST_COPIES * rows.n_rows, (1 + numbers) * np.count_nonzero(rows.sizes)
 
     rows = bags.on(table) if table else max(map(bags.on, bags.tables), key=merit)
-    if len(bags.tables) > 1:
-        logger.info(f"Concepts (Diverse Density) take one table, which is {rows.table!r}.")
     return rows.only(columns(rows))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from g3p.data.bags import Bags
+from g3p.records import Record, replace
 from g3p.rules.conditions import (
     OPERATORS,
     And,
@@ -56,6 +57,17 @@ def without_part(condition: Condition, path: Path) -> Condition:
 def map_leaves(condition: Condition, change: Callable[[Any], Condition]) -> Condition:
     changed = condition.with_parts([map_leaves(part, change) for part in condition.parts])
     return change(changed) if condition.comparisons else changed
+
+
+def rewritten(node: Any, change: Callable[[Any], Any]) -> Any:
+    """A value or a condition with each part replaced by what `change` gives for it, unless that is None."""
+    if isinstance(node, tuple):
+        return tuple(rewritten(each, change) for each in node)
+    if not isinstance(node, Record):
+        return node
+    return change(node) or replace(
+        node, **{name: rewritten(getattr(node, name), change) for name in node.__struct_fields__}
+    )
 
 
 def alternatives(condition: Condition) -> Iterator[Path]:

@@ -9,24 +9,21 @@ from typing import Any
 
 from g3p.records import replace
 from g3p.rules.conditions import CategoricalTerm, NumericTerm
-from g3p.rules.values import Expression, Field
+from g3p.rules.editing import rewritten
+from g3p.rules.values import Field
 
 OF_CASE = "cases."
 
 
 def with_names(node: Any, change: Callable[[str], str]) -> Any:
     """A value or a condition with the name of each column changed."""
-    match node:
-        case Field(name):
-            return Field(change(name))
-        case NumericTerm(name) | CategoricalTerm(name):
-            return replace(node, column=change(name))
-        case tuple():
-            return tuple(with_names(each, change) for each in node)
-        case Expression():
-            fields = {name: with_names(getattr(node, name), change) for name in node.__struct_fields__}
-            return replace(node, **fields)
-    return node
+
+    def renamed(part: Any) -> Any:
+        if isinstance(part, NumericTerm | CategoricalTerm):
+            return replace(part, column=change(part.column))
+        return Field(change(part.name)) if isinstance(part, Field) else None
+
+    return rewritten(node, renamed)
 
 
 def as_meant(condition: Any, table: str | None) -> Any:

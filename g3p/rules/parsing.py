@@ -47,7 +47,7 @@ from g3p.rules.values import (
     Value,
     may_be_categorical,
 )
-from g3p.rules.windows import BY_ROWS, SECONDS, Span
+from g3p.rules.windows import BY_ROWS, SECONDS, Horizon, Span
 
 MAX_CHARACTERS = 500_000
 _RULING_OUT = 2.0  # the penalty of a categorical NEAR term typed without one: any above 1 rules a row out
@@ -96,14 +96,15 @@ _OPENERS = ["IF", "SOME", "EVERY", "NO", "AT", "NEAR", *_FUNCTION_WORDS]
 _Node = TypeVar("_Node", bound=Record)
 
 
-def parse_rule(text: str) -> Rule:
+def parse_rule(text: str, *, future: bool = False) -> Rule:
     """Read a rule such as `IF SOME row HAS f36 <= -94 THEN musk ELSE non-musk`.
 
     IF, THEN and ELSE may be left out. Text that is no rule raises a `RuleError` that points at the fault.
+    `future` allows IN THE NEXT, as a label needs.
     """
     if len(text) > MAX_CHARACTERS:
         raise RuleError(f"The rule is longer than {MAX_CHARACTERS:,} characters.")
-    return Builder(text).build(_parser())
+    return Builder(text, future).build(_parser())
 
 
 def read_rule(path: str | os.PathLike[str]) -> Rule:
@@ -182,9 +183,9 @@ class _Link:
 class Builder(Transformer_NonRecursive[Token, Rule]):
     """Makes the nodes of one text. Its methods are named after the rules in syntax.lark."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, future: bool = False) -> None:
         super().__init__()
-        self.text = text
+        self.text, self._future = text, future
 
     def build(self, parser: Lark) -> Rule:
         try:
@@ -242,6 +243,13 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
 
     def window(self, span: Span) -> dict[str, Any]:
         return {"window": span}
+
+    def horizon(self, words: Token, span: Span) -> dict[str, Any]:
+        if not self._future:
+            raise self.error(
+                words.start_pos, "A rule cannot see the future. Only a label in `g3p cases` can."
+            )
+        return {"window": self._sound(Horizon(span.length, span.unit), words.start_pos)}
 
     def where(self, condition: Condition) -> dict[str, Any]:
         return {"where": condition}
@@ -471,8 +479,9 @@ def expected(accepted: Collection[str], parser: Lark) -> list[str]:
     """What some terminals stand for, in a few words each."""
     if "AGGREGATE" in accepted:
         return ["a condition" if "NEAR" in accepted else "a value"]
+    accepted = set(accepted) - {"IN_THE_NEXT"}
     if "WORD" in accepted and "NUMBER" not in accepted and len(accepted) > 2:
-        accepted = set(accepted) - {"WORD"}  # a unit of time
+        accepted -= {"WORD"}  # a unit of time
     return sorted({_DESCRIPTIONS.get(name) or parser.get_terminal(name).pattern.value for name in accepted})
 
 

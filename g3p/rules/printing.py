@@ -28,7 +28,7 @@ from g3p.rules.conditions import (
 from g3p.rules.editing import Path, alternatives
 from g3p.rules.names import as_written
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, may_be_categorical
-from g3p.rules.windows import Span
+from g3p.rules.windows import Horizon, Span
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -98,7 +98,7 @@ def value_text(value: Value) -> str:
         case Aggregate():
             rows = "row" if value.record.gives == "date" else "rows"
             subject = _table_text(value.table, rows) if value.value is None else _argument_text(value.value)
-            filters = [f"IN THE LAST {span_text(value.window)}"] if value.window else []
+            filters = [_window_text(value.window)] if value.window else []
             filters += (
                 [f"WHERE {condition_text(as_written(value.where, value.table))}"] if value.where else []
             )
@@ -131,7 +131,7 @@ def quantifier_text(clause: Quantified) -> str:
         _table_text(clause.table, "rows" if plural else "row"),
     ]
     words += [f"WITHIN {span_text(clause.within)}"] if clause.within else []
-    words += [f"IN THE LAST {span_text(clause.window)}"] if clause.window else []
+    words += [_window_text(clause.window)] if clause.window else []
     for inner in clause.parts:
         verbs = ("IS", "ARE") if isinstance((inner.parts or [inner])[0], Near) else ("HAS", "HAVE")
         words.append(verbs[plural])
@@ -251,6 +251,10 @@ def _is_plain(text: str, shape: re.Pattern[str], reserved: re.Pattern[str]) -> b
 
 def _words(value: Call | Aggregate) -> str:
     return value.record.words.format(unit=(value.unit or "time").upper())
+
+
+def _window_text(window: Span) -> str:
+    return f"IN THE {'NEXT' if isinstance(window, Horizon) else 'LAST'} {span_text(window)}"
 
 
 def _table_text(table: str | None, otherwise: str) -> str:

@@ -53,6 +53,13 @@ class Span(Record):
         return min(int(Fraction(repr(float(self.length))) * unit_ticks(self.unit, clock)), _FOREVER)
 
 
+class Horizon(Span):
+    """A window that starts at the as-of. Only a label has one, so it is never stored."""
+
+    def fault(self) -> str | None:
+        return super().fault() if self.timed else "IN THE NEXT takes a length of time, not a number of rows."
+
+
 def unit_misfit(unit: str | None, time: Column | None) -> str | None:
     """Why time cannot be counted in this unit, if so."""
     if time is None:

@@ -1,0 +1,280 @@
+"""Making a bag table from raw rows: who is a case at each as-of, and the label that the future gives them."""
+
+import logging
+import re
+from collections.abc import Iterator
+from itertools import count, islice, takewhile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from g3p.data.bags import Bags
+from g3p.data.cases import AsOfOption
+from g3p.data.clock import NO_TIME, Clock
+from g3p.data.columns import Column
+from g3p.data.database.schema import CASES, Plan
+from g3p.data.options import NONE, Options
+from g3p.data.ranges import Integers
+from g3p.data.reading import understand
+from g3p.data.table import counted, listing
+from g3p.data.times import read_times
+from g3p.errors import DataError, RuleError
+from g3p.records import replace
+from g3p.rules.binding import bind_rule
+from g3p.rules.conditions import Compare, IsMissing, Quantified, Rule
+from g3p.rules.editing import rewritten
+from g3p.rules.parsing import parse_rule
+from g3p.rules.values import Field, table_of
+from g3p.rules.windows import Horizon, Span, time_of
+
+log = logging.getLogger(__name__)
+
+_DAY = 86_400_000_000
+_MOST_DATES = 5000
+_OVERRUN = 0.01  # of a horizon, which may lie past the last row, since data seldom ends on the very last tick
+_STRAYS = 0.001  # of the rows, which may be misdated far beyond the others
+
+
+def make_cases(
+    source: Any,
+    *,
+    label: str | None = None,
+    as_of: Any = None,
+    every: str | float | None = None,
+    where: str | None = None,
+    until: Any = None,
+    **reading: Any,
+) -> pd.DataFrame:
+    """Return a bag table with a line for each id and as-of: the id, `as_of`, `label` and `label_end`.
+
+    An id is a case only once it is known: after its first row, or in a database once its own row is dated.
+    A split by time needs `label_end`, the end of the label's horizon, which is never learnt from.
+
+    Args:
+        source: The rows, or a database, as for `g3p.read`.
+        label: A condition about the future, such as "NO row IN THE NEXT 60 DAYS", which gives 1 or 0; or a
+            value, such as "SUM OF spend (IN THE NEXT 90 DAYS)". Without one, the cases are for `predict`.
+        as_of: One time or several. By default, the latest that the data allows.
+        every: An interval, such as "30 DAYS" or "1 MONTH". It runs from the first `as_of` to the second or
+            as far as the data allows; and without any, back from the latest as-of to the first row.
+        where: Who is eligible at each as-of, such as "SOME row IN THE LAST 90 DAYS".
+        until: The time up to which the data is complete. By default, that of its last row. An as-of whose
+            horizon runs past it is left out.
+        reading: The keywords of `g3p.read`, such as `bag`, `time` and `schema`.
+    """
+    rule, is_value = _parsed_label(label) if label is not None else (None, False)
+    eligible = None if where is None else parse_rule(where, future=rule is not None)
+    options = Options(**reading, label=NONE)
+    whole = _whole(source, options)
+    rule, eligible = (each and bind_rule(each, whole.columns) for each in (rule, eligible))
+    ahead = [node for each in (rule, eligible) if each for node in _about_future(each)]
+    dates = _as_of_dates(whole, ahead, as_of, every, until)
+    clock, ids = _clock(whole), pd.unique(whole.ids)
+    if ids.dtype == object and all(re.fullmatch(r"0|[1-9][0-9]{0,17}", str(each)) for each in ids):
+        ids = ids.astype(np.int64)  # a database's keys come as text
+
+    # Each horizon is read as one more as-of, so that the future is cut as exactly as the past.
+    lengths = sorted({0, *(node.window.on(clock) for node in ahead)})
+    ticks = np.repeat(dates, len(ids))
+    frame = pd.DataFrame({whole.reading["bag"]: np.tile(ids, len(dates)), "as_of": clock.decoded(ticks)})
+    moments = pd.concat(
+        [frame.assign(as_of=clock.decoded(ticks + each)) for each in lengths], ignore_index=True
+    )
+    bags = _read_again(source, replace(options, bag_table=moments, as_of="as_of"))
+    at = {each: bags[place * len(frame) : (place + 1) * len(frame)] for place, each in enumerate(lengths)}
+
+    kept = _is_known(at[0])
+    if eligible:
+        condition, cases = _with_future(eligible, at)
+        kept &= condition.holds(cases)
+    if not kept.any():
+        raise DataError(
+            f"No id is a case at {listing(map(clock.shown, dates), 3)}. Check the as-of and `where`."
+        )
+    if rule is None:
+        return frame[kept].reset_index(drop=True)
+    frame["label"], frame["label_end"] = _labels(rule, is_value, at), clock.decoded(ticks + lengths[-1])
+    if lacking := int(frame["label"][kept].isna().sum()):
+        log.info("Left out %s whose label is missing.", counted(lacking, "case"))
+    return frame[kept].dropna().reset_index(drop=True)
+
+
+def _parsed_label(text: str) -> tuple[Rule, bool]:
+    """The label as a rule, and whether it is a value, which then stands in a test for a missing one."""
+    try:
+        rule, is_value = parse_rule(text, future=True), False
+    except RuleError as error:
+        try:
+            rule, is_value = parse_rule(f"{text} IS MISSING", future=True), True
+        except RuleError:
+            raise error from None
+        if not isinstance(rule.condition, IsMissing):
+            raise
+    if not _about_future(rule):
+        raise RuleError("A label must speak of the future, as NO row IN THE NEXT 60 DAYS does.")
+    return rule, is_value
+
+
+def _about_future(rule: Rule) -> list[Any]:
+    return [
+        node for node in rule.condition.descendants() if isinstance(getattr(node, "window", None), Horizon)
+    ]
+
+
+def _whole(source: Any, options: Options) -> Bags:
+    """A case for each id, with all its rows."""
+    if options.schema is None and None in (options.bag, options.time):
+        raise DataError(
+            "Cases need each row's id and time. Name them with --bag and --time, or give a --schema."
+        )
+    if hasattr(source, "read") or (isinstance(source, str) and source == "-"):
+        raise DataError(
+            "The rows are read twice to make cases, so they cannot come from a stream. Name a file."
+        )
+    whole = understand(source, replace(options, as_of=None if options.schema is None else NONE)).bags
+    if (plan := Plan.of(whole.reading)) and len(keys := plan.schema.keys(CASES)) > 1:
+        raise DataError(f"Cases can be made for one key, but the schema's have {listing(sorted(keys))}.")
+    return whole
+
+
+def _read_again(source: Any, options: Options) -> Bags:
+    """Without notices, which were given already or would be about the horizons."""
+    reader = logging.getLogger("g3p.data")
+    level = reader.level
+    reader.setLevel(logging.WARNING)
+    try:
+        return understand(source, options).bags
+    finally:
+        reader.setLevel(level)
+
+
+def _clock(bags: Bags) -> Clock:
+    if (time := time_of(bags)) is None:
+        raise DataError("No table of rows has a time. Name each one's under [times] in the schema.")
+    return time.clock
+
+
+def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: Any) -> Integers:
+    """Those that were asked for, less any whose horizon runs past the data."""
+    clock, listed = _clock(whole), [] if given is None else list(given) if np.ndim(given) else [given]
+    timed = [rows.times for rows in map(whole.on, whole.tables) if rows.time and rows.n_rows]
+    if not timed:
+        raise DataError("The data has no row with a time.")
+    times, dates = np.concatenate(timed), sorted({_ticks(each, clock) for each in listed})
+    stated, grain = None if until is None else _ticks(until, clock), _DAY if clock.dated else clock.per_unit
+    horizons = [(table_of(node, whole).times, node.window.on(clock)) for node in ahead]
+    ends = [(_end(each, length, grain) if stated is None else stated, length) for each, length in horizons]
+    if ends:
+        last = min(end - length + int(_OVERRUN * length) * (stated is None) for end, length in ends)
+        usual = min(end - length for end, length in ends)
+    else:
+        last = _end(times, 30 * grain, grain) if stated is None else stated
+        last = usual = last + int(stated is None and last in times)
+    if np.ptp(times) >= 10 * grain:  # whole days, or whole numbers
+        usual = (last if ends else last + grain - 1) // grain * grain
+    if every is not None:
+        dates = _series(dates, str(every), whole, int(times.min()), usual)
+    if late := [each for each in dates if ends and each > last]:
+        problem = (
+            f"The label's horizon runs past the end of the data, {clock.shown(min(ends)[0])}, for the as-of "
+            f"{listing(map(clock.shown, late), 3)}"
+        )
+        if late == dates:
+            raise DataError(f"{problem}. The latest as-of with a whole horizon is {clock.shown(usual)}.")
+        log.info("%s, which is left out. If the data is complete for longer, say so with --until.", problem)
+    if not dates and not listed:
+        log.info("The as-of is %s, the latest that the data allows.", clock.shown(usual))
+    return np.array([each for each in dates if each not in late] or [usual], np.int64)
+
+
+def _end(times: Integers, horizon: int, grain: int) -> int:
+    """Up to when the rows tell what happened. A few that lie far beyond the others are misdated."""
+    if not len(times):
+        raise DataError("The table that the label speaks of has no rows.")
+    rising = np.sort(times)
+    gaps, body = np.diff(rising), len(times) - 2 - int(_STRAYS * len(times))
+    breaks: Any = np.flatnonzero(gaps[body:] > max(horizon, 2 * gaps[:body].max())) if body > 100 else []
+    last = int(rising[body + breaks[0] if len(breaks) else -1])
+    return last if (times % grain).any() else last + grain  # a row that is dated by day speaks for all of it
+
+
+def _series(given: list[int], every: str, whole: Bags, first: int, last: int) -> list[int]:
+    clock, found = _clock(whole), re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)?\s*([a-z]+?)?s?\s*", every.lower())
+    if not found or not any(found.groups()) or not float(found[1] or 1) or len(given) > 2:
+        raise DataError("An interval is a length such as '30 DAYS', and goes with at most two as-of times.")
+    span = Span(float(found[1] or 1), found[2] and f"{found[2]}s")
+    months = {"months": 1, "quarters": 3, "years": 12}.get(span.unit or "", 0) * span.length * clock.dated
+    if months % 1 or (problem := not months and span.misfit(time_of(whole))):
+        raise DataError("An interval takes whole months." if months else problem)
+
+    def steps(start: int, sign: int) -> Iterator[int]:
+        moment = pd.Timestamp(start, unit="us") if months else None
+        for step in count(0, sign):
+            if moment is None:
+                yield start + step * max(span.on(clock), 1)
+            else:
+                yield int(
+                    (moment + pd.DateOffset(months=int(step * months))).asm8.astype("M8[us]").astype(int)
+                )
+
+    if given:
+        stop = given[1] if given[1:] else max(last, given[0])
+        dates = takewhile(lambda each: each <= stop, steps(given[0], 1))
+    else:
+        start = (
+            int(np.datetime64(last, "us").astype("M8[M]").astype("M8[us]").astype(int)) if months else last
+        )
+        dates = takewhile(lambda each: each > first, steps(start, -1))
+    if len(series := sorted(islice(dates, _MOST_DATES + 1))) > _MOST_DATES:
+        raise DataError(f"An interval of {every} gives over {_MOST_DATES:,} as-of times. Take a longer one.")
+    return series
+
+
+def _ticks(time: Any, clock: Clock) -> int:
+    time = pd.Timestamp.today().normalize() if isinstance(time, str) and time.lower() == "today" else time
+    if (ticks := int(read_times([AsOfOption(Options(as_of=time))], clock, plain=False)[1][0][0])) == NO_TIME:
+        raise DataError(f"{time!r} is not a time.")
+    return ticks
+
+
+def _is_known(cases: Bags) -> Any:
+    """An id that is known only from its later rows would give the future away."""
+    if (plan := Plan.of(cases.reading)) is None:
+        return cases.sizes > 0
+    own = plan.joins[0]
+    if own.many:
+        return cases.on(own.name).sizes > 0
+    dated = [each.name for each in cases.columns if each.name == f"{own.name}.{own.time}"]
+    return ~IsMissing(Field(dated[0])).holds(cases) if dated else np.ones(len(cases), bool)
+
+
+def _with_future(rule: Rule, at: dict[int, Bags]) -> tuple[Any, Bags]:
+    """The condition with each part about the future as a feature, and the cases with those features."""
+    cases, clock = at[0], _clock(at[0])
+    columns, values, stand_ins = list(cases.columns), dict(cases._store.values), dict[Any, Any]()
+    for node in dict.fromkeys(_about_future(rule)):
+        later, name = at[node.window.on(clock)], f"future {len(stand_ins)}\n"
+        if isinstance(node, Quantified):
+            column, found, stand_ins[node] = (
+                Column(name),
+                node.holds(later) * 1.0,
+                Compare(Field(name), "=", 1),
+            )
+        else:
+            column, found, stand_ins[node] = node.result(later.column), node.evaluate(later), Field(name)
+        if column.kind == "date":
+            raise RuleError(
+                "A label cannot be made of a date in the future. Count the rows within a horizon."
+            )
+        columns.append(replace(column, name=name, scope="bag"))
+        values[name] = found  # the first of the store's cases are those at the as-of
+    return rewritten(rule.condition, stand_ins.get), cases.with_store(columns=tuple(columns), values=values)
+
+
+def _labels(rule: Rule, is_value: bool, at: dict[int, Bags]) -> Any:
+    condition, cases = _with_future(rule, at)
+    if is_value:
+        return np.asarray(condition.value.result(cases.column).decoded(condition.value.evaluate(cases)))
+    classes = [0 if rule.otherwise is None else rule.otherwise, 1 if rule.then is None else rule.then]
+    return np.array(classes)[condition.holds(cases).astype(int)]

@@ -1,0 +1,159 @@
+"""Rules over a database: found from raw tables, and exported with the joins that `predict` makes."""
+
+import re
+import warnings
+from random import Random
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import g3p
+from g3p.errors import G3PError
+from g3p.export.formats import export
+from g3p.rules.binding import bind_rule
+from g3p.search.variation import Grower
+from tests.export.engines import plain_rows, python_module, telling_card
+from tests.generated import space_of
+
+SCHEMA = {
+    "links": [
+        "cases.id -> user.id",
+        "user.country+town -> towns.country+code",
+        "weather.country+town -> towns.country+code",
+        "order.user -> user.id",
+        "order.product -> product.id",
+        "refunds.order_id -> order.id",
+        "labs.user -> user.id",
+        "cards.user -> user.id",
+    ],
+    "times": {
+        "user": "joined",
+        "order": "at",
+        "refunds": "at",
+        "product": "listed",
+        "weather": "at",
+        "labs": "at",
+    },
+    "types": {"labs.value": "mixed"},
+}
+
+
+def shop(users=40):
+    """Keys may be missing or match nothing, and a row may be dated before or after the one above it."""
+    random = np.random.default_rng(0)
+
+    def table(count, **columns):
+        return pd.DataFrame(
+            {
+                name: make(count) if callable(make) else random.choice(make, count)
+                for name, make in columns.items()
+            }
+        )
+
+    def times(count, days=60):
+        found = pd.Series(
+            pd.Timestamp("2024-01-01") + pd.to_timedelta(12 * random.integers(0, 2 * days, count), "h")
+        )
+        return found.where(random.random(count) > 0.02)
+
+    ids, amounts, place = (
+        np.arange(users + 2),
+        [*range(1, 50), np.nan],
+        {"country": ["de", "fr"], "town": [1, 2, 3]},
+    )
+    tables = {
+        "user": table(users, id=np.arange, joined=lambda count: times(count, 35), age=amounts, **place),
+        "towns": pd.DataFrame({"country": ["de", "fr"] * 2, "code": [1, 1, 2, 2], "size": [5.0, 9, 2, 7]}),
+        "weather": table(90, at=times, wind=amounts, **place),
+        "order": table(8 * users, id=np.arange, user=ids, product=np.arange(13), at=times, price=amounts),
+        "product": table(
+            12, id=np.arange, listed=lambda count: times(count, 35), kind=["FUEL", "FOOD", "TOYS"]
+        ),
+        "refunds": table(4 * users, order_id=np.arange(8 * users), at=times, amount=amounts),
+        "labs": table(
+            9 * users, user=ids, at=times, test=["urea", "iron", "salt"], value=[*map(str, range(20)), "high"]
+        ),
+        "cards": table(2 * users, user=ids, limit=amounts),
+    }
+    as_of = pd.Timestamp("2024-01-31") + pd.to_timedelta(random.integers(0, 30, 2 * users + 2), "D")
+    cases = pd.DataFrame(
+        {"id": [*ids[:-2], *ids], "as_of": as_of, "price": random.choice(amounts, len(as_of))}
+    )
+    return tables, cases
+
+
+def read(tables, cases, **options):
+    with warnings.catch_warnings(action="ignore"):
+        return g3p.read(tables, schema=SCHEMA, bag_table=cases, **{"label": "none"} | options)
+
+
+def bound(text, bags):
+    return bind_rule(g3p.parse_rule(text), bags.columns).condition
+
+
+TYPED = [
+    "SOME order HAS product.kind = FUEL AND price / cases.price > 1",
+    "COUNT OF refunds (IN THE LAST 9 DAYS) > 0",
+    "DAYS SINCE LAST refunds - DAYS SINCE LAST order > 1",
+    "towns.size / MEAN OF wind (IN THE LAST 9 DAYS) > 0.25",
+    'MAX OF labs.value (WHERE test = urea) > 12 OR (SOME labs HAS value.text = "high")',
+    "EVERY cards HAS limit > 9",
+    "LAST OF refunds.amount > 25",
+    "DAYS SINCE user.joined > 25",
+    "SOME order HAS product.listed IS MISSING",
+    "user.age IS MISSING",
+]
+
+
+def assert_agreement(engine, model, bags, tables, cases, column="total"):
+    for name, frame in {**tables, "cases": cases}.items():
+        engine.load(name, frame)
+    with warnings.catch_warnings(action="ignore"):
+        found = engine.score(model, scores=True)
+    expected = pd.DataFrame({"bag": bags.ids, **model.answers(bags)})
+    if not engine.keeps_order:
+        found, expected = (each.sort_values(["bag", column]) for each in (found, expected))
+    assert found[column].astype(float).tolist() == pytest.approx(expected[column].tolist(), abs=1e-9, rel=0)
+    module, rows = python_module(model), {name: plain_rows(frame) for name, frame in tables.items()}
+    assert module["predict_all"](rows, plain_rows(cases)) == model.predict(bags).tolist()
+    database = module["Database"](rows)
+    probabilities = [module["probability"](database, case) for case in plain_rows(cases)]
+    assert probabilities == pytest.approx(model.probabilities(bags)[:, 1].tolist(), rel=1e-9, abs=1e-12)
+
+
+@pytest.mark.parametrize("as_of", ["as_of", None])
+def test_the_exports_agree_with_predict(engine, as_of):
+    tables, cases = shop()
+    cases = cases if as_of else cases.drop(columns="as_of")
+    bags, _ = read(tables, cases, as_of=as_of)
+    typed = [bound(text, bags) for text in TYPED]
+    assert not as_of or all(0 < each.holds(bags).mean() < 1 for each in typed)
+    trees = Grower(space_of("rich", bags).language, Random(0), 12, 2).ramped_half_and_half(14)
+    for conditions in (typed, [tree.condition() for tree in trees]):
+        assert_agreement(engine, telling_card(conditions, bags), bags, tables, cases)
+
+
+@pytest.mark.parametrize("estimator", ["one", "boosted"])
+def test_concepts_are_exported_with_their_table(duckdb, estimator):
+    import dd
+
+    tables, cases = shop()
+    bags, _ = read(tables, cases)
+    estimator = dd.BoostedDD(3, one_sided=False) if estimator == "boosted" else None
+    learner = g3p.ConceptClassifier(estimator, table="order", random_state=0)
+    model = learner.fit(bags, bound("SOME order HAS price > 44", bags).holds(bags)).model_
+    assert_agreement(duckdb, model, bags, tables, cases, "probability")
+
+
+def test_the_query_joins_only_what_it_needs_with_the_as_of_at_every_step():
+    bags, _ = read(*shop())
+    model = telling_card([bound("COUNT OF refunds > 0", bags)], bags)
+    assert re.findall(r"(?:LEFT )?JOIN .*", export(model, "sql")) == [
+        'LEFT JOIN "user" ON "user".id = c.id AND "user".joined < c.as_of',
+        'JOIN "order" ON "order"."user" = c.user_id AND "order"."at" < c.as_of',
+        'JOIN refunds ON refunds.order_id = "order".id AND refunds."at" < c.as_of',
+        "LEFT JOIN refunds_variables USING (case_number)",
+    ]
+    with pytest.raises(G3PError, match="keep the schema's names"):
+        export(model, "sql", table="data")
