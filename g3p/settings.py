@@ -40,6 +40,8 @@ class SearchSettings:
     min_sensitivity: float | None = None
     min_specificity: float | None = None
 
+    keep_clauses: bool = False  # with their verdicts, which saves time where many searches try the same ones
+
     # How much the data offers to the grammar. Each is a budget of time or memory.
     cuts: int = 48  # of a value
     categories: int = 240  # of a column
@@ -107,6 +109,7 @@ class CardSettings:
         size_objective=True,
         patience=3,
         additions=1500,
+        keep_clauses=True,
     )
     extend: bool = True
     search_every: int = 4  # variables, since one search brings several rules

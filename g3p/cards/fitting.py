@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from g3p.cards.generator import Generator, one_idea
+from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
 from g3p.cards.selection import Draft, Selection
 from g3p.cards.special import MOST_SPECIAL, Specials, recognised
@@ -22,7 +22,7 @@ from g3p.records import replace
 from g3p.rules.conditions import Near, Predicate, Quantified
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
-from g3p.rules.values import table_name
+from g3p.rules.values import Value, table_name
 from g3p.rules.windows import Mask
 from g3p.search.scoring import Space
 from g3p.settings import MAX_DEPTH, CardSettings
@@ -97,6 +97,12 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         cards = [finished(each, final, slope) for each, slope in zip(drafts, validation.slopes, strict=False)]
     request.progress(1, 1)
     return Front(cards, min(validation.chosen, len(cards) - 1))
+
+
+def candidate_values(bags: Bags, guide: Mask, grammar: Grammar) -> list[Value]:
+    """The values that a card of these training cases could have, before any search."""
+    with closing(Space(one_idea(grammar), bags, guide, CardSettings.search)) as space:
+        return banded_values(space)
 
 
 def refit(bags: Bags, objective: Objective, request: Request) -> Front:

@@ -10,7 +10,6 @@ import numpy as np
 from g3p.cards.bands import Limits
 from g3p.cards.pool import Pool
 from g3p.cards.special import Specials, guarded
-from g3p.grammar.primitives import Ephemeral
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.samplers import Categories, CategorySets, Detail, Intervals, Thresholds
 from g3p.records import replace
@@ -35,6 +34,21 @@ def one_idea(grammar: Grammar) -> Grammar:
     return replace(grammar, productions=tuple(kept))
 
 
+def banded_values(space: Space) -> list[Value]:
+    return list(dict.fromkeys(value for maker in _banded(space) for value in maker.sampler.values.things))
+
+
+def _banded(space: Space) -> list[Any]:
+    """The grammar's leaves that compare a value of the case with any constant, and can be a whole rule."""
+    return [
+        maker
+        for maker in space.language.makers
+        if isinstance(maker.sampler, Thresholds | Intervals | Categories | CategorySets)
+        and (maker.role == "case" or space.candidates.tabular)
+        and space.language.stands_alone(maker)
+    ]
+
+
 class Generator:
     """Its pool begins with the values, and grows by searches for what a card gets wrong."""
 
@@ -44,12 +58,10 @@ class Generator:
         self.pool, self.settings, self._space, self._specials = pool, settings, space, specials
         self._search, self._seeds = LocalSearch(space), (f"{seed}/{number}" for number in count())
         self._settled: set[int] = set()
-        banded: list[Any] = [maker for maker in space.language.makers if self._is_banded(maker)]
-        self._values = dict.fromkeys(value for maker in banded for value in maker.sampler.values.things)
-        for value in self._values:
+        for value in banded_values(space):
             self._add_value(value)
         self.enumerated = len(pool)
-        listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=banded)
+        listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=_banded(space))
         self._trees = listed + self._search.starting_rules()
         self._programs = Programs.of_trees(self._trees)
 
@@ -114,14 +126,6 @@ class Generator:
         places = set(self._add(map_leaves(self._tuned(simplest, merit, 2 * limits.digit), self._inclusive)))
         self._settled |= places
         return places
-
-    def _is_banded(self, maker: Ephemeral) -> bool:
-        """Whether it compares a value of the case with any constant, and can be a whole rule."""
-        sampler = maker.sampler
-        if not isinstance(sampler, Thresholds | Intervals | Categories | CategorySets):
-            return False
-        of_case = maker.role == "case" or self._space.candidates.tabular
-        return of_case and self._space.language.stands_alone(maker)
 
     def _add(self, condition: Condition) -> Iterator[int]:
         """A rule that only cuts a value stands for that value. One that counts rows may do either."""

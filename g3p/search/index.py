@@ -76,7 +76,8 @@ class Index:
         whole: bool = True,
     ) -> None:
         self._bags, self._candidates, self._constraints = bags, candidates, constraints
-        tables = map(bags.on, bags.tables if whole and bags.tables[1:] else ())
+        by_clause = bags.tables[1:] or (candidates.settings.keep_clauses and not bags.tabular)
+        tables = map(bags.on, bags.tables if whole and by_clause else ())
         self.parts = [Index(each, candidates, target, constraints, whole=False) for each in tables]
         if self.parts:
             lengths = np.ones(len(bags), np.int64)
