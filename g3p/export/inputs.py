@@ -15,13 +15,16 @@ from g3p.data.dates import microseconds, parse_date, zone_named
 from g3p.data.numerals import parse_number
 from g3p.errors import G3PError
 from g3p.models.model import Model
-from g3p.rules.conditions import Quantified, features_of
+from g3p.models.variables import Variable
+from g3p.rules.conditions import Compare, Condition, In, IsMissing, Or, Quantified, features_of, join
 from g3p.rules.printing import number_text
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.rules.windows import SECONDS, Span, unit_misfit
 
 PARAMETER = "?"  # the as-of that is bound when a query runs
 _LONGEST_NAME = 40
+_WORDS = {"add": "plus", "subtract": "minus", "multiply": "times", "divide": "per"}
+_WORDS |= {"first_time": "first", "last_time": "last"}
 
 
 @dataclass(frozen=True)
@@ -100,14 +103,28 @@ def variable_name(node: Any) -> str:
         case Field(name):
             return name
         case Call(function, arguments, unit):
-            return " ".join([unit or "", function, *map(variable_name, arguments)])
+            names = list(map(variable_name, arguments))
+            return " ".join([unit or "", *names[:-1], _WORDS.get(function, function), names[-1]])
         case Aggregate() | Quantified():
             function = node.function if isinstance(node, Aggregate) else "bursts"
-            subject = node.columns[:2] or [node.table or "rows"] * (
-                bool(node.table) or function in ("count", "bursts")
-            )
-            return " ".join([function, *subject, span_name(node.window)])
-    return ""
+            subject = node.columns[:2] or [node.table or ("row" if function in _WORDS else "rows")]
+            return " ".join([_WORDS.get(function, function), *subject, span_name(node.window)])
+    return number_text(node.number)
+
+
+def band_tests(variable: Variable) -> tuple[list[tuple[Condition, int]], int]:
+    """Return conditions to try in turn, each with the band that it gives, and the band of all other cases."""
+    subject: Any = variable.subject
+    if variable.is_rule:
+        return [(subject, 1)], 0
+    last = len(variable.edges)
+    apart = variable.missing != last and not variable.is_count
+    tests: list[tuple[Condition, int]] = [(IsMissing(subject), variable.missing)] * apart
+    for band in dict.fromkeys(band for _, band in variable.listed):
+        members = variable.members(band)
+        each = join(Or, [Compare(subject, "=", member) for member in members])
+        tests.append((In(subject, members) if variable.is_categorical and members[1:] else each, band))
+    return tests + [(Compare(subject, "<=", edge), band) for band, edge in enumerate(variable.edges)], last
 
 
 def span_name(span: Span | None) -> str:

@@ -17,10 +17,11 @@ from g3p.data import dates, meaning, numerals
 from g3p.data.columns import Column
 from g3p.errors import G3PError
 from g3p.export import runtime
-from g3p.export.inputs import PARAMETER, Inputs, Names, variable_name
+from g3p.export.inputs import PARAMETER, Inputs, Names, band_tests, variable_name
 from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Concept, ConceptModel, NumericAxis
 from g3p.models.model import Member, Model, OneVsRestModel, RuleModel
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,
@@ -38,8 +39,8 @@ from g3p.rules.conditions import (
     explicit,
     folded,
 )
-from g3p.rules.printing import condition_text, span_text, value_text, visible
 from g3p.rules.printing import number_text as number
+from g3p.rules.printing import span_text, value_text, visible
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value
 from g3p.rules.windows import BY_ROWS, SECONDS, Span, unit_ticks
 
@@ -85,6 +86,7 @@ class _Writer:
         self.functions: list[str] = []  # those of the rule language that the model calls
         self._defined: dict[Any, str] = {}  # the names of both
         self.tables: dict[str, None] = {}  # of a database, those whose rows are used
+        self._banded: Value | None = None  # the value whose bands are being written
         self._source = "tables" if inputs.plan else "rows"
 
     def public(self, model: Model) -> Iterator[str]:
@@ -96,8 +98,9 @@ class _Writer:
                     about = '"""Return the probability of CLASSES[1]."""'
                     yield self._public("probability", f"return {probability}", about=[about])
             case NumericCardModel():
-                total = f"{float(model.base)} + {self._total(model, '')}"
-                yield self._public("predict", f"return round({total}, {model.decimals}) + 0.0")
+                total = f"round({float(model.base)} + {self._total(model, '')}, {model.decimals}) + 0.0"
+                limited = "min(max({}, {}), {})".format(total, *model.limits) if model.limits else total
+                yield self._public("predict", f"return {limited}")
             case OneVsRestModel():
                 yield self._public("predict", *self._many_classes(model))
             case _:
@@ -156,14 +159,24 @@ class _Writer:
                 assert_never(model)
 
     def _total(self, card: CardModel, suffix: str) -> str:
-        lines = ["points = 0"]
-        for item in card.items:
-            test, text = self._holds(item.rule.condition), condition_text(item.rule.condition)
-            lines += [
-                f"if {test}:  # {text}",
-                f"    points {'-' if item.points < 0 else '+'}= {abs(item.points)}",
-            ]
-        return self._score(f"total {suffix}", *lines, "return points")
+        place = len(self.scores)
+        parts = [f"    {self._points(each, f'{suffix} {n}')}," for n, each in enumerate(card.variables, 1)]
+        call = self._score(f"total {suffix}", "return sum([", *parts, "])")
+        self.scores.insert(place, self.scores.pop())  # the whole is read before its parts
+        return call
+
+    def _points(self, variable: Variable, suffix: str) -> str:
+        subject: Any = variable.subject
+        (tests, other), lines = band_tests(variable), [f"# {variable.name}"]
+        if not variable.is_rule:
+            of_row = not subject.aggregated and not self._inputs.features.issuperset(subject.columns)
+            lines += ["row = only_row(bag)"] * of_row + [f"value = {self._value(subject, of_row)}"]
+            self._banded = subject
+        for test, band in tests:
+            holds = self._holds(test) if variable.is_rule else self._condition(test, False)
+            lines += [f"if {holds}:", f"    return {variable.points[band]}"]
+        self._banded = None
+        return self._score(f"points {suffix}", *lines, f"return {variable.points[other]}")
 
     def _votes(self, model: ConceptModel, suffix: str) -> str:
         table, presence = self._names.new(f"concepts {suffix}").upper(), model.combine.replace("-", "_")
@@ -239,6 +252,8 @@ class _Writer:
 
     def _value(self, value: Value, per_row: bool) -> str:
         match value:
+            case self._banded:
+                return "value"
             case Constant(constant):
                 return number(constant)
             case Field(name):

@@ -48,6 +48,12 @@ def add_up(values: list[float]) -> float:
     return rounded(sum(values), sum(map(abs, values)))
 
 
+def only_row(bag: Bag) -> Row:
+    if len(bag.rows) != 1:
+        raise ValueError(f"This model takes one row for each case, not {len(bag.rows)}.")
+    return bag.rows[0]
+
+
 def recent(bag: Bag, length: Any) -> list[Row]:
     return [row for row in bag.rows if bag.as_of - row.time <= length]
 

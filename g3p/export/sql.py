@@ -81,7 +81,8 @@ def _scores_single_rows(model: Model, inputs: Inputs, table: str | None, bag_tab
         return False
     if bag_table is not None or inputs.bag_table:
         return table is None and not inputs.bag_table
-    return inputs.bag == (model.origin.reading.get("bag") or None)
+    banded = any(not each.is_rule for card in members_of(model) for each in getattr(card, "variables", ()))
+    return banded or inputs.bag == (model.origin.reading.get("bag") or None)
 
 
 def _check_columns(model: Model, inputs: Inputs, tables: Tables, dialect: str) -> None:
@@ -105,7 +106,7 @@ class _Scorer:
         self._steps, self._variables, self._dialect = steps, Variables(steps, variant), steps.dialect
         self._sql, self._literal = steps.dialect.sql, steps.dialect.literal
         self._points, self._totals, self._claims = (
-            steps.step(name, "*") for name in ("points", "totals", "claims")
+            steps.step(name, "*") for name in ("points", "totals", "estimates")
         )
         self._members = members_of(model)
         if any(isinstance(member, ConceptModel) and member.concepts for member in self._members):
@@ -121,12 +122,7 @@ class _Scorer:
                 positive, scores = self._decision(model, "")
                 return {"prediction": self._choice(model, [(positive, 1)], 0), **scores}
             case NumericCardModel():
-                total = self._sql("CAST({0} AS DOUBLE)", self._total(model, "", model.base))
-                ends = zip(("low", "high"), model.interval or (), strict=False)
-                prediction = self._dialect.rounded(total, model.decimals)
-                return {"prediction": prediction} | {
-                    name: self._sql("{0} + {1}", prediction, self._literal(end)) for name, end in ends
-                }
+                return self._number(model)
             case OneVsRestModel():
                 return self._many_classes(model)
             case _:
@@ -143,7 +139,9 @@ class _Scorer:
             case ScorecardModel():
                 total, link = self._total(model, suffix), map(self._literal, (model.intercept, model.slope))
                 log_odds = self._sql("{1} + {2} * CAST({0} AS DOUBLE)", total, *link)
-                most = abs(model.intercept) + model.slope * sum(abs(item.points) for item in model.items)
+                most = abs(model.intercept) + model.slope * sum(
+                    max(map(abs, v.points)) for v in model.variables
+                )
                 scores = {"total": total, "probability": self._logistic(log_odds, most)}
                 return self._sql("{0} >= {1}", total, self._literal(model.cutoff)), scores
             case ConceptModel():
@@ -153,12 +151,25 @@ class _Scorer:
                 assert_never(model)
 
     def _total(self, card: CardModel, suffix: str, base: float = 0) -> Sql:
-        parts = [self._literal(base)] if base or not card.items else []
-        for number, item in enumerate(card.items, 1):
-            holds, text = self._variables.holds(item.rule.condition), condition_text(item.rule.condition)
-            points = self._sql("CASE WHEN {0} THEN {1} ELSE 0 END", holds, self._literal(item.points))
-            parts.append(self._steps.add(self._points, f"points {suffix} {number}", points, text))
+        parts = [self._literal(base)] if base or not card.variables else []
+        for number, each in enumerate(card.variables, 1):
+            points = self._variables.by_band(each, list(map(self._literal, each.points)))
+            parts.append(self._steps.add(self._points, f"points {suffix} {number}", points, each.name))
         return self._steps.add(self._totals, f"total {suffix}", chained(exp.Add, parts))
+
+    def _number(self, card: NumericCardModel) -> _Columns:
+        def limited(number: Sql) -> Sql:
+            text = "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END"
+            return self._sql(text, number, *map(self._literal, card.limits)) if card.limits else number
+
+        total = self._sql("CAST({0} AS DOUBLE)", self._total(card, "", card.base))
+        estimate = self._steps.add(
+            self._claims, "estimate", limited(self._dialect.rounded(total, card.decimals))
+        )
+        ends = zip(("low", "high"), card.interval or (), strict=False)
+        return {"prediction": estimate} | {
+            name: limited(self._sql("{0} + {1}", estimate, self._literal(end))) for name, end in ends
+        }
 
     def _many_classes(self, model: OneVsRestModel) -> _Columns:
         decisions = [self._decision(each, str(each.classes[1])) for each in model.members]

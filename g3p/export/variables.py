@@ -6,16 +6,17 @@ Where a method takes `rows`, it speaks of one row of that history, or of the cas
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from string import ascii_uppercase
-from typing import assert_never
+from typing import Any, assert_never
 
 from sqlglot import exp
 
 from g3p.export.dialects import Sql, chained, filled
-from g3p.export.inputs import variable_name
+from g3p.export.inputs import band_tests, variable_name
 from g3p.export.steps import History, Steps
+from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,
@@ -47,6 +48,31 @@ class Variables:
         self._steps, self._variant, self._dialect = steps, variant, steps.dialect
         self._sql, self._literal = steps.dialect.sql, steps.dialect.literal
         self.derived = steps.step("derived", "*")  # the values that are computed from others
+        self._banded: dict[Value, Sql] = {}  # the column of the variable whose bands are being written
+
+    def value(self, variable: Variable) -> Sql:
+        """Return the column of a value that is cut into bands, rounded once for all of them."""
+        subject: Any = variable.subject
+        limits = [*variable.edges, *(each for each, _ in variable.listed if not isinstance(each, str))]
+        if not limits or _is_exact(subject):
+            return self._value(subject, None)
+        decimals = max(self._decimals(subject, each) for each in limits)
+        if isinstance(subject, Aggregate):
+            return self._aggregate(subject, variable_name(subject), decimals)
+        found = self._dialect.rounded(self._call(subject, None), decimals)
+        return self._steps.add(self.derived, variable_name(subject), found)
+
+    def by_band(self, variable: Variable, results: Sequence[Sql]) -> Sql:
+        """Return a CASE that gives one of the results, for the band that a case is in."""
+        subject: Any = variable.subject
+        tests, other = band_tests(variable)
+        if variable.is_rule:
+            choices = [exp.If(this=self.holds(subject), true=results[1])]
+        else:
+            self._banded = {subject: self.value(variable)}
+            choices = [exp.If(this=self._condition(test, None), true=results[n].copy()) for test, n in tests]
+        self._banded = {}
+        return exp.Case(ifs=choices, default=results[other].copy())
 
     def holds(self, condition: Condition) -> Sql:
         """Return an expression that is true of the cases that meet a condition."""
@@ -85,6 +111,8 @@ class Variables:
     def _value(self, value: Value, rows: History | None, *, named: bool = True) -> Sql:
         steps = self._steps
         match value:
+            case _ if value in self._banded:
+                return self._banded[value].copy()
             case Constant(number):
                 return self._literal(number)
             case Field(name) if steps.inputs.columns[name].kind == "time":
@@ -116,7 +144,7 @@ class Variables:
             named["as_of"] = self._value(Aggregate("last_time", table=table), None)
         return filled(self._template(call), *arguments, **named)
 
-    def _aggregate(self, node: Aggregate, name: str) -> Sql:
+    def _aggregate(self, node: Aggregate, name: str, decimals: int | None = None) -> Sql:
         steps, template, rows = self._steps, self._template(node), self._rows_of(node)
         values = [] if node.value is None else [self._value(node.value, rows)]
         values += [steps.in_utc(rows.time())] if node.record.takes == "times" else []
@@ -131,6 +159,7 @@ class Variables:
         found = self._only(rows.ordered(found), where)
         if found.find(exp.Placeholder):
             found = filled(found, rows=self._count(self._counted(rows, None, node.window)))
+        found = found if decimals is None else self._dialect.rounded(found, decimals)
         empty = math.nan if node.record.needs_rows else node.empty
         if not (math.isnan(empty) or isinstance(template, exp.Count)):
             found = self._sql("COALESCE({0}, {1})", found, self._literal(empty))
@@ -232,7 +261,7 @@ class Variables:
 
     def _compared(self, value: Value, threshold: float | str, rows: History | None) -> Sql:
         found = self._value(value, rows)
-        if isinstance(threshold, str) or _is_exact(value):
+        if isinstance(threshold, str) or _is_exact(value) or value in self._banded:
             return found
         return self._dialect.rounded(found, self._decimals(value, threshold))
 

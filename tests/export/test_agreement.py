@@ -170,6 +170,23 @@ def test_python_agrees_on_every_function_and_form(place):
         assert_same_totals(card, module["predict_all"](*map(plain_rows, tables_of(bags))), card.totals(bags))
 
 
+def test_bands_whose_edges_are_the_values_themselves(engine):
+    bags, cards = random_cards(0)
+    nodes = (node for card in cards for each in card.variables for node in each.subject.descendants())
+    measured = {
+        node.function: node for node in nodes if isinstance(node, Call | Aggregate) and node.aggregated
+    }
+    variables = []
+    for value in (each for each in measured.values() if each.result(bags.column).kind == "number"):
+        edges = np.unique(np.round(np.nan_to_num(value.evaluate(bags)), 2))[:4].tolist()
+        variables.append(Variable(value, tuple(range(len(edges) + 1)), tuple(edges), missing=1))
+    card, tables = replace(cards[0], variables=tuple(variables)), tables_of(bags)
+    assert len(variables) > 12
+    assert_same_table(engine, engine.score(card, *tables, scores=True), prediction_table(card, bags))
+    module = python_module(NumericCardModel(variables=card.variables, base=0.0, **made_for(bags)))
+    assert module["predict_all"](*map(plain_rows, tables)) == card.totals(bags).tolist()
+
+
 @pytest.mark.parametrize("dialect", ["bigquery", "snowflake"])
 def test_the_dialects_that_are_never_run_at_least_parse(dialect):
     for model in [*random_cards(0)[1], many("boosted-vs-rest")[0][0]]:
@@ -178,14 +195,19 @@ def test_the_dialects_that_are_never_run_at_least_parse(dialect):
         assert not re.search(r"FILTER ?\(|::|\bEPOCH\b|ISODOW|MATERIALIZED", query)
 
 
-def test_a_numeric_card_adds_up_as_on_paper(engine):
+@pytest.mark.parametrize("limits", [None, (-1.0, 0.3)])
+def test_a_numeric_card_adds_up_as_on_paper(engine, limits):
     bags, amounts = (
         dated_cases.cases(1, 10),
         {"age > 40": 0.1, "SOME row HAS spend > 50": 0.2, "NO row": -1.25},
     )
     items = tuple(Variable.rule(parse_rule(text).condition, amount) for text, amount in amounts.items())
-    card, tables = NumericCardModel(variables=items, base=0.0, **made_for(bags)), tables_of(bags)
+    card, tables = (
+        NumericCardModel(variables=items, base=0.0, limits=limits, **made_for(bags)),
+        tables_of(bags),
+    )
     assert 0.3 in (expected := card.predict(bags).tolist())
+    assert not limits or min(expected) == -1
     assert (
         engine.predict(card, *tables)
         == in_order_of(engine, prediction_table(card, bags))["prediction"].tolist()

@@ -199,6 +199,24 @@ class Awkward:
         bare = self.tabular or self.random.random() < 0.1
         return Rule(self.joined(self.test if bare else self.clause, 2), classes[1], classes[0])
 
+    def banded(self):
+        """Ranges with special values, or groups of categories. Missing values may have a band of their own."""
+        rng = self.random
+        if self.tabular and rng.random() < 0.4:
+            name, levels = rng.choice(list(self.categories.items()))
+            subject, edges, listed = Field(name), (), tuple(zip(levels, (1, 2, 1), strict=False))
+        else:
+            plain = self.tabular and rng.random() < 0.7
+            operand = (lambda: Field(self.summed)) if self.tabular else self.aggregate
+            subject = self.call(operand) if self.tabular or rng.random() < 0.3 else operand()
+            subject = Field(rng.choice(self.numeric)) if plain else subject
+            edges = tuple(sorted(rng.sample(NUMBERS if plain else [0.0, 0.25, 0.5, 1.0, 2.0], 2)))
+            listed = tuple((each, 3) for each in rng.sample([-1.5, 1.0, 2.5], rng.randint(0, 2)))
+        bands = 3 + any(band == 3 for _, band in listed)
+        missing = 0 if Variable(subject, ()).is_count else rng.randint(0, bands)
+        points = tuple(rng.sample(range(-4, 5), max(bands, missing + 1)))
+        return Variable(subject, points, edges, listed, missing)
+
     def counts(self):
         return Counts(*self.random.choices(range(1, 40), k=4))
 
@@ -245,8 +263,8 @@ class Awkward:
                     cases=(9, 4),
                     rates=(0.5, 0.25),
                 )
-                for sign in (1, -1, 1, -1)
-            )
+                for sign in (1, -1)
+            ) + tuple(self.banded() for _ in range(4))
             return ScorecardModel(
                 variables=items, intercept=rng.uniform(-1, 1), slope=rng.uniform(0.2, 1), **shared
             )
