@@ -45,7 +45,9 @@ class Clock(Record, omit_defaults=True):
         if self.precision == "instant" and (self.zoned or not self.zone):
             return as_of
         local = wall_clock(as_of, self.zone)
-        if self.precision != "instant":
+        if self.precision == "day":
+            local = local - local % (86_400 * MICROSECONDS)
+        elif self.precision != "instant":
             local = moved(local, self.precision, -1) + 1
         return in_utc(local, self.zone) if self.zoned else local
 

@@ -47,6 +47,7 @@ class Dialect:
     # Text that may hold a plain number, as that number or else NULL.
     try_number: str = f"CASE WHEN REGEXP_LIKE({{0}}, '{_NUMERAL}') THEN {_AS_DOUBLE} END"
     earlier: str = "{0} - INTERVAL '{amount}' {unit}"
+    midnight: str = "CAST({0} AS DATE)"
     seconds: str  # from one time to another
     row_number: str = "ROW_NUMBER() OVER ()"
     keeps_order: bool = False  # whether those numbers follow the order in which the rows were loaded
@@ -105,6 +106,13 @@ class Dialect:
             return self.sql(f"ROUND({{0}}, {decimals})" if decimals else "ROUND({0})", value)
         return self.sql(f"ROUND({{0}} * 1e{decimals}) / 1e{decimals}", value)
 
+    def before(self, time: Sql, amount: float, unit: str) -> Sql:
+        """Return the time so many of a unit, such as DAY, earlier."""
+        words = {"amount": amount, "negated": -amount, "unit": unit, "units": f"{unit.lower()}s"}
+        if unit == "MONTH" and self.syntax == "sqlite":  # for which a month before 31 March is in March
+            time = self.sql("JULIANDAY({0}, 'start of month')", time)
+        return self.sql(self.earlier.format("{0}", **words), time)
+
     def filtered(self, aggregate: Sql, where: Sql) -> Sql:
         """Return a call of an aggregate function that looks only at some rows."""
         if self.has_filter:
@@ -146,7 +154,8 @@ DIALECTS = {
         types={"number": "REAL", "text": "TEXT", "time": "TEXT in ISO 8601", "zoned": "TEXT in ISO 8601"},
         readers={"time": "JULIANDAY({0})", "zoned": "JULIANDAY({0})"},  # as text, times would sort wrongly
         try_number="CASE WHEN {0} = CAST({0} AS REAL) THEN CAST({0} AS REAL) END",
-        earlier="JULIANDAY({0}, '-{amount} {units}')",
+        earlier="JULIANDAY({0}, '{negated} {units}')",
+        midnight="JULIANDAY({0}, 'start of day')",
         seconds="ROUND(({1} - {0}) * 86400, 3)",
         keeps_order=True,
         has_values=True,
@@ -193,7 +202,7 @@ DIALECTS = {
         syntax="snowflake",
         types={"number": "DOUBLE", "text": "VARCHAR", "time": "TIMESTAMP_NTZ", "zoned": "TIMESTAMP_TZ"},
         readers={"number": _AS_DOUBLE, "zoned": "CAST(CONVERT_TIMEZONE('UTC', {0}) AS TIMESTAMP_NTZ)"},
-        earlier="DATEADD({unit}, -{amount}, {0})",
+        earlier="DATEADD({unit}, {negated}, {0})",
         seconds="CAST(DATEDIFF(MICROSECOND, {0}, {1}) AS DOUBLE) / 1e6",
         row_number="ROW_NUMBER() OVER (ORDER BY NULL)",
         parameter="?",

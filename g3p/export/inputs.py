@@ -10,7 +10,7 @@ from typing import Any
 
 from g3p.data.clock import Clock
 from g3p.data.columns import ROWS, Column, Kind, Spelling
-from g3p.data.database.schema import Join, Plan
+from g3p.data.database.schema import Plan
 from g3p.data.dates import microseconds, parse_date, zone_named
 from g3p.data.numerals import parse_number
 from g3p.errors import G3PError
@@ -69,11 +69,6 @@ class Inputs:
     @property
     def clock(self) -> Clock:
         return self.time.clock if self.time else Clock()
-
-    def time_of(self, join: Join) -> Column:
-        """Return a column that is read as the time of a join's table is."""
-        assert self.time is not None
-        return self.time
 
     def table_of(self, node: Any) -> str:
         """Return the table whose rows an aggregate or a quantifier looks at, or else the first."""

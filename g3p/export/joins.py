@@ -11,6 +11,7 @@ from g3p.data.database.schema import CASES, Join
 from g3p.export.dialects import Dialect, Sql, chained
 from g3p.export.inputs import Inputs, Names
 from g3p.export.steps import History, Step, Steps, Tables, of_case
+from g3p.records import replace
 
 
 class JoinedSteps(Steps):
@@ -53,20 +54,25 @@ class JoinedSteps(Steps):
             path, recent = self.plan.path(table), history.is_recent()
             numbered, rows = history.numbered(dialect.name(path[-1].table))
             history.step.source = f"{population.name} AS c"
-            for join in (join for join in path if join.many):
-                last = join.name == table
-                history.step.source += self._join(join, rows if last else None, recent if last else [])
+            timed, precision = self.plan.timed(table), path[-1].precision
+            joins = [join for join in self.plan.joins if (join.many and join in path) or join in timed]
+            for join in joins:
+                source, more = rows if join.name == table else None, recent if join is joins[-1] else []
+                history.step.source += self._join(replace(join, precision=precision), source, more)
             history.step.source += self._lookups(table)
             self.variables.source += f"\n  LEFT JOIN {history.grouped.name} USING ({key})"
             steps += [*numbered, history.step, *history.row_steps, history.grouped]
         cases = dialect.table(self.tables.cases or CASES)
-        population.source = f"{cases} AS c{self._with_parameters}{self._lookups(CASES)}"
-        population.materialized = bool(steps)
+        lookups, population.materialized = self._lookups(CASES), bool(steps)
         if not dialect.keeps_order:  # an engine may run a step twice, and must number the cases alike
             keys = [exp.Ordered(this=dialect.column(name, "c")) for name in self._used[CASES]]
             population.columns[self.key.name] = exp.Window(
                 this=exp.RowNumber(), order=exp.Order(expressions=keys)
             )
+        elif lookups:  # which may change the order of the cases
+            cases = f"(SELECT *, {dialect.row_number} AS g3p_case FROM {cases})"
+            population.columns[self.key.name] = dialect.column("g3p_case", "c")
+        population.source = f"{cases} AS c{self._with_parameters}{lookups}"
         return [*self._parameters, population, *steps, *[self.variables] * bool(steps)]
 
     def expected(self) -> dict[str, dict[str, str]]:
@@ -83,7 +89,7 @@ class JoinedSteps(Steps):
         """Return the joins that bring what is used of the lookups from a table of rows, or from the cases."""
         needed = {join.name for name in list(self._used) for join in self.plan.path(name)}
         own = (join for join in self.plan.joins if self.plan.grain(join.name) == table and not join.many)
-        return "".join(self._join(join) for join in own if join.name in needed)
+        return "".join(self._join(join) for join in own if join.name in needed and not join.dates)
 
     def _join(self, join: Join, source: str | None = None, more: Iterable[Sql] = ()) -> str:
         dialect, of_cases, link = self.dialect, self.plan.grain(join.name) == CASES, []
@@ -94,13 +100,11 @@ class JoinedSteps(Steps):
                 parent = of_case(self.add(self.population, name, parent))
             link.append(dialect.sql("{0} = {1}", self.column_of(join.name, own), parent))
         if join.time:
-            time = self.inputs.time_of(join)
-            link.append(self.has_passed(time, self.column_of(join.name, join.time, time), of_cases=of_cases))
+            stored = self.column_of(join.name, join.time, self.time_column)
+            link.append(self.has_passed(stored, join.precision, of_cases=of_cases))
         source, alias = source or dialect.name(join.table), dialect.name(self.aliases[join.name])
         table = source if source == alias else f"{source} AS {alias}"
-        return (
-            f"\n  {'LEFT ' * (not join.many)}JOIN {table} ON {dialect.text(chained(exp.And, [*link, *more]))}"
-        )
+        return f"\n  {'LEFT ' * (not (join.many or join.dates))}JOIN {table} ON {dialect.text(chained(exp.And, [*link, *more]))}"
 
 
 class _JoinedHistory(History):
@@ -133,10 +137,10 @@ class _JoinedHistory(History):
     def read_time(self) -> Sql:
         """A row's time is the latest of those on its path."""
         steps, times = self._steps, []
-        for join in self._steps.plan.path(self._table):
-            if join.many and join.time:
-                like = steps.inputs.time_of(join)
-                times.append(steps.read(like, steps.column_of(join.name, join.time, like)))
+        for join in steps.plan.timed(self._table):
+            times.append(
+                steps.read(steps.time_column, steps.column_of(join.name, str(join.time), steps.time_column))
+            )
         return (
             exp.Greatest(this=times[0], expressions=times[1:], ignore_nulls=True) if times[1:] else times[0]
         )

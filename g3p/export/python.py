@@ -367,13 +367,14 @@ def _schema(inputs: Inputs, tables: Iterable[str]) -> str:
         used = [*schema["features"], *(name for names in schema["rows"].values() for name in names)]
         schema["sources"] = {name: plan.source(name) for name in used if inputs.columns[name].kind != "time"}
         ends = [*tables, *(join for join, _ in schema["sources"].values())]
-        joins = {join.name: join for end in ends for join in plan.path(end)}
+        ends += [join.name for table in tables for join in plan.timed(table)]
+        needed = [join for end in ends for join in plan.path(end)]
+        joins = {join.name: join for join in sorted(needed, key=lambda j: (len(plan.path(j.name)), j.many))}
         schema["joins"] = {name: asdict(join) | {"rows of": plan.grain(name)} for name, join in joins.items()}
         readers = {name: readers[name] for name in [*used, *filter(None, [schema["time"]])]}
         readers |= {name: ("as_mixed", readers[name][1]) for name in plan.mixed if name in readers}
-        readers |= {
-            f"{name}.{join.time}": _reader(inputs.time_of(join)) for name, join in joins.items() if join.time
-        }
+        times = (f"{name}.{join.time}" for name, join in joins.items() if join.time)
+        readers = dict.fromkeys(times, readers[schema["time"]]) | readers
     schema["columns"] = {
         name: _Code(f"({reader}, {spelling})") for name, (reader, spelling) in readers.items()
     }

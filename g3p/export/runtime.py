@@ -36,11 +36,11 @@ def present(values: Iterable[Any]) -> list[Any]:
     return [value for value in values if not is_missing(value)]
 
 
-def rounded(value: float, magnitude: float | None = None) -> float:
-    """Round to 13 digits of the inputs' magnitude, so that 4.1 + 16.1 + 9.8 is 30."""
+def rounded(value: float, magnitude: float | None = None, digits: int = 13) -> float:
+    """Round to so many digits of the inputs' magnitude, so that 4.1 + 16.1 + 9.8 is 30."""
     if not value or not math.isfinite(value):
         return float(value)
-    scale = float(f"1e{min(max(12 - math.floor(math.log10(magnitude or abs(value))), 0), 308)}")
+    scale = float(f"1e{min(max(digits - 1 - math.floor(math.log10(magnitude or abs(value))), 0), 308)}")
     return round(value * scale) / scale
 
 
@@ -162,17 +162,31 @@ def read_case(tables: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag
     database = tables if isinstance(tables, Database) else Database(tables)
     end = read_as_of(as_of, [case], schema) if schema["time"] else None
     paths: dict[str, list[dict[str, Any]]] = {"cases": [{"cases": (None, 0, case)}]}  # by table of rows
-    for name, join in schema["joins"].items():
-        above = paths[schema["joins"].get(join["parent"], {"rows of": "cases"})["rows of"]]
+    joins = schema["joins"]
+
+    def is_past(when: Any, name: str) -> bool:
+        if when is None or end is None or (precision := joins[name]["precision"]) == "instant":
+            return when is None or end is None or when < end
+        local = when.replace(tzinfo=zone_named("")).astimezone(
+            zone_named(schema["columns"][schema["time"]][1]["zone"])
+        )
+        start = local.replace(hour=0, minute=0, second=0, microsecond=0) if precision == "day" else local
+        return has_passed(start, precision, end)
+
+    for name, join in joins.items():
+        above = paths[joins.get(join["parent"], {"rows of": "cases"})["rows of"]]
         paths[join["rows of"]] = []
         for path in above:
-            found = database.matches(join, path[join["parent"]][2], schema)
-            found = [each for each in found if each[0] is None or end is None or each[0] < end]
-            found = found if join["many"] else found[:1] or [(None, 0, None)]
+            found = [
+                each
+                for each in database.matches(join, path[join["parent"]][2], schema)
+                if is_past(each[0], name)
+            ]
+            found = found if join["many"] or join["dates"] else found[:1] or [(None, 0, None)]
             paths[join["rows of"]] += [path | {name: each} for each in found]
 
     def row_of(path: dict[str, Any], names: list[str]) -> Row:
-        times = [each[0] for name, each in path.items() if name != "cases" and schema["joins"][name]["many"]]
+        times = [path[name][0] for name in path.keys() & joins if joins[name]["many"] or joins[name]["dates"]]
         row = Row({}, max(present(times), default=0))
         for name in names:
             join, column = schema["sources"].get(name, (None, None))
@@ -184,6 +198,7 @@ def read_case(tables: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag
     for table, names in schema["rows"].items():
         in_order = sorted(paths[table], key=lambda path: path[table][1])
         rows = sorted((row_of(path, names) for path in in_order), key=lambda row: row.time)
+        rows = [row for row in rows if is_past(row.time or None, table)]
         bag.tables[table] = bag._replace(rows=rows, as_of=rows[-1].time if end is None and rows else end)
     return bag
 

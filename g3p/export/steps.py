@@ -7,11 +7,14 @@ from datetime import datetime, timedelta
 
 from sqlglot import exp
 
+from g3p.data.clock import Clock, Precision
 from g3p.data.columns import ROWS, Column
 from g3p.data.database.schema import CASES
+from g3p.data.dates import PERIODS, zone_named
 from g3p.errors import G3PError
 from g3p.export.dialects import Dialect, Sql, chained, table_parts
 from g3p.export.inputs import PARAMETER, Inputs, Names, span_name, ticks
+from g3p.records import replace
 from g3p.rules.windows import BY_ROWS, SECONDS, Span
 
 _UNITS = {unit[:-1].upper(): SECONDS[unit] * 10**6 for unit in ("days", "hours", "minutes", "seconds")}
@@ -129,12 +132,13 @@ class Steps:
             value = self.in_utc(value, column)
         if column.kind == "date" and self.as_of and self.inputs.clock.dated:
             end = self.read_as_of() if step is self.population else of_case(self.end())
-            value = self.dialect.sql("CASE WHEN {0} < {1} THEN {0} END", value, self.in_utc(end))
+            passed = self._is_over(value, self.in_utc(end), column.clock)
+            value = self.dialect.sql("CASE WHEN {0} THEN {1} END", passed, value)
         return self.add(step, name, value)
 
     def in_utc(self, time: Sql, column: Column | None = None) -> Sql:
         """Return a time of the rows' clock, or of another column's, as functions need it: without a zone."""
-        zoned = (column or self._time_column).clock.zoned
+        zoned = (column or self.time_column).clock.zoned
         return self.dialect.sql(self.dialect.in_utc, time) if zoned and self.dialect.in_utc else time
 
     def end(self) -> Sql:
@@ -142,17 +146,48 @@ class Steps:
         return self.add(self.population, "history_end", self.read_as_of())
 
     def read_as_of(self) -> Sql:
-        return self.read(self._time_column, self._as_of())
+        return self.read(self.time_column, self._as_of())
 
-    def has_passed(self, time: Column, stored: Sql, *, of_cases: bool = False) -> Sql:
+    def has_passed(self, stored: Sql, precision: Precision, *, of_cases: bool = False) -> Sql:
         """Return the part of a join that keeps the future out. `of_cases` says that it is in `population`."""
         if self.as_of is None:
             return self.dialect.sql("{0} IS NOT NULL", stored)
-        if "time" in self.dialect.readers:
-            stored, end = self.read(time, stored), self.read_as_of() if of_cases else of_case(self.end())
-        else:  # as they are stored, so that an index can serve
-            end = self._as_of() if of_cases else of_case(self.as_of)
-        return self.dialect.sql("{0} < {1}", stored, end)
+        as_stored = (
+            "time" if precision == "instant" else self.kind(self.time_column)
+        ) not in self.dialect.readers
+        if as_stored:
+            return self.is_over(stored, self._as_of() if of_cases else of_case(self.as_of), precision)
+        end = self.read_as_of() if of_cases else of_case(self.end())
+        return self.is_over(self.read(self.time_column, stored), end, precision)
+
+    def is_over(self, time: Sql, end: Sql, precision: Precision) -> Sql:
+        """Return whether a row's time is before the as-of: a whole day or month, if that is what it names."""
+        if precision == "instant":  # as they are stored, so that an index can serve
+            return self.dialect.sql("{0} < {1}", time, end)
+        return self._is_over(
+            self.in_utc(time), self.in_utc(end), replace(self.inputs.clock, precision=precision)
+        )
+
+    def _is_over(self, time: Sql, end: Sql, clock: Clock) -> Sql:
+        """The same for any clock. Both times are in UTC if they had a zone."""
+        dialect = self.dialect
+        if clock.precision != "instant" or not clock.zoned:
+            time, end = self._local(time, clock.zone * clock.zoned), self._local(end, clock.zone)
+        if clock.precision in ("instant", "day"):
+            end = dialect.sql(dialect.midnight, end) if clock.precision == "day" else end
+            return dialect.sql("{0} < {1}", time, end)
+        days, months = PERIODS[clock.precision]
+        return dialect.sql(
+            "{0} <= {1}", time, dialect.before(end, days or months, "DAY" if days else "MONTH")
+        )
+
+    def _local(self, utc: Sql, name: str) -> Sql:
+        dialect, zone = self.dialect, zone_named(name)
+        if (offset := zone and zone.utcoffset(None)) is not None:
+            return dialect.before(utc, -offset // timedelta(minutes=1), "MINUTE") if offset else utc
+        if not dialect.in_utc:
+            raise G3PError(f"The model's dates follow the clocks of {name}, which {dialect.title} cannot do.")
+        return dialect.sql("({0}) AT TIME ZONE 'UTC' AT TIME ZONE {1}", utc, dialect.literal(name))
 
     def earlier(self, time: Sql, span: Span) -> Sql:
         clock, dialect = self.inputs.clock, self.dialect
@@ -165,12 +200,15 @@ class Steps:
         # The days of a time with a zone follow the session's clock changes, but a rule's have 24 hours.
         units = list(_UNITS.items())[bool(clock.zoned and dialect.in_utc) :]
         amount, unit = next(((length // size, unit) for unit, size in units if not length % size), fraction)
-        text = dialect.earlier.format("{0}", amount=amount, unit=unit, units=f"{unit.lower()}s")
-        return dialect.sql(text, time)
+        return dialect.before(time, amount, unit)
 
     @property
     def reads_rows(self) -> bool:
-        return self.tables.cases is None or any(each.windows for each in self.histories.values())
+        return (
+            self.tables.cases is None
+            or bool(self.inputs.plan)
+            or any(each.windows for each in self.histories.values())
+        )
 
     def finished(self) -> list[Step]:
         """Return the steps in order. Call it once, when nothing more will be asked of them."""
@@ -187,7 +225,7 @@ class Steps:
             return [*first, self.population]
         link = [dialect.sql("{0} = {1}", history.row_id, of_case(self.id))]
         if history.time_column:
-            link += [self.has_passed(history.time_column, self.stored(history.time_column.name))]
+            link += [self.has_passed(self.stored(history.time_column.name), self.inputs.clock.precision)]
         on = dialect.text(chained(exp.And, link + history.is_recent()))
         history.step.source = f"{self.population.name} AS c\n  LEFT JOIN {rows} AS r ON {on}"
         return [*first, self.population, *rest]
@@ -217,7 +255,7 @@ class Steps:
         return "".join(f" CROSS JOIN {step.name} AS p" for step in self._parameters)
 
     @property
-    def _time_column(self) -> Column:
+    def time_column(self) -> Column:
         assert self.inputs.time is not None
         return self.inputs.time
 
@@ -245,7 +283,7 @@ class Steps:
             if clock.dated:
                 zone = "+00:00" * (clock.zoned and not dialect.types["zoned"].endswith(" in UTC"))
                 value = dialect.literal(f"{datetime(1970, 1, 1) + timedelta(microseconds=moment)}{zone}")
-        kind = dialect.types[self.kind(self._time_column)].partition(" in ")[0]
+        kind = dialect.types[self.kind(self.time_column)].partition(" in ")[0]
         columns: dict[str, Sql] = {"as_of": exp.Cast(this=value, to=exp.var(kind))}
         comments = {"as_of": "No row from this time onwards is used."}
         return [Step(self._step_names.new("parameters"), "", [], columns, comments)]
@@ -301,7 +339,7 @@ class History:
             return []
         if self._steps.as_of is None:
             return [self._dialect.sql("{0} IS NOT NULL", self.time())]
-        return [self._dialect.sql("{0} < {1}", self.time(), self.end())]
+        return [self._steps.is_over(self.time(), self.end(), self._steps.inputs.clock.precision)]
 
     def is_real(self) -> list[Sql]:
         """Return what tells a real row from the row of NULLs, if there can be one."""

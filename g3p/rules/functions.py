@@ -20,7 +20,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from g3p.data.ranges import Integers, offsets_of, reduce_ranges
-from g3p.rules.rounding import Floats, significant
+from g3p.rules.rounding import PRODUCT_DIGITS, Floats, significant
 
 Type = Literal["number", "date", "any"]
 Direction = Literal["up", "down", "none", "mixed"]  # in which a result moves as an input rises
@@ -183,21 +183,23 @@ _FUNCTIONS = (
         name="multiply",
         words="*",
         takes=("number", "number"),
-        compute=lambda left, right: significant(left * right),
+        compute=lambda left, right: significant(left * right, digits=PRODUCT_DIGITS),
         monotonic=("mixed", "mixed"),
         precedence=2,
         sql="CAST({0} AS DOUBLE) * {1}",
-        python="rounded({0} * {1})",
+        python=f"rounded({{0}} * {{1}}, digits={PRODUCT_DIGITS})",
     ),
     Function(
         name="divide",
         words="/",
         takes=("number", "number"),
-        compute=lambda left, right: significant(left / np.where(right == 0, np.nan, right)),
+        compute=lambda left, right: significant(
+            left / np.where(right == 0, np.nan, right), digits=PRODUCT_DIGITS
+        ),
         monotonic=("mixed", "mixed"),
         precedence=2,
         sql="CAST({0} AS DOUBLE) / {divisor}",
-        python="rounded({0} / {1}) if {1} else math.nan",
+        python=f"rounded({{0}} / {{1}}, digits={PRODUCT_DIGITS}) if {{1}} else math.nan",
     ),
     Function(
         name="abs",

@@ -6,16 +6,17 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 DIGITS = 13  # of a double's 16, which leaves room for the errors of a long sum
+PRODUCT_DIGITS = 11  # fewer than its operands have, so that a mean of 1/6 times 3 is 0.5
 _POWERS = np.array([float(f"1e{power}") for power in range(309)])
 
 
-def significant(values: Floats, magnitudes: Floats | None = None) -> Floats:
-    """Results as on paper, where 4.1 + 16.1 + 9.8 is 30: to DIGITS digits of their inputs' `magnitudes`.
+def significant(values: Floats, magnitudes: Floats | None = None, digits: int = DIGITS) -> Floats:
+    """Results as on paper, where 4.1 + 16.1 + 9.8 is 30: to some digits of their inputs' `magnitudes`.
 
     No whole digit is ever dropped.
     """
     with np.errstate(all="ignore"):
-        decimals = DIGITS - 1 - np.floor(np.log10(np.abs(values) if magnitudes is None else magnitudes))
+        decimals = digits - 1 - np.floor(np.log10(np.abs(values) if magnitudes is None else magnitudes))
         scales = _POWERS[np.fmin(np.fmax(decimals, 0), len(_POWERS) - 1).astype(np.intp)]
         return np.rint(values * scales) / scales + 0.0
 

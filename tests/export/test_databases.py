@@ -26,6 +26,8 @@ SCHEMA = {
         "refunds.order_id -> order.id",
         "labs.user -> user.id",
         "cards.user -> user.id",
+        "marks.user -> user.id",
+        "marks.exam -> exams.id",
     ],
     "times": {
         "user": "joined",
@@ -34,6 +36,7 @@ SCHEMA = {
         "product": "listed",
         "weather": "at",
         "labs": "at",
+        "exams": "day",
     },
     "types": {"labs.value": "mixed"},
 }
@@ -76,7 +79,11 @@ def shop(users=40):
         ),
         "cards": table(2 * users, user=ids, limit=amounts),
     }
-    as_of = pd.Timestamp("2024-01-31") + pd.to_timedelta(random.integers(0, 30, 2 * users + 2), "D")
+    # Refunds and exams are dated by day, and marks only by their exams.
+    tables["refunds"]["at"] = tables["refunds"]["at"].dt.floor("D")
+    tables["exams"] = table(30, id=np.arange, day=lambda count: times(count).dt.floor("D"), weight=amounts)
+    tables["marks"] = table(5 * users, user=ids, exam=np.arange(30), mark=amounts)
+    as_of = pd.Timestamp("2024-01-31") + pd.to_timedelta(6 * random.integers(0, 120, 2 * users + 2), "h")
     cases = pd.DataFrame(
         {"id": [*ids[:-2], *ids], "as_of": as_of, "price": random.choice(amounts, len(as_of))}
     )
@@ -103,6 +110,7 @@ TYPED = [
     "DAYS SINCE user.joined > 25",
     "SOME order HAS product.listed IS MISSING",
     "user.age IS MISSING",
+    "DAYS SINCE LAST marks > 4 OR MEAN OF exams.weight (IN THE LAST 9 DAYS) > 25",
 ]
 
 
@@ -122,13 +130,13 @@ def assert_agreement(engine, model, bags, tables, cases, column="total"):
     assert probabilities == pytest.approx(model.probabilities(bags)[:, 1].tolist(), rel=1e-9, abs=1e-12)
 
 
-@pytest.mark.parametrize("as_of", ["as_of", None])
+@pytest.mark.parametrize("as_of", ["as_of", "none"])
 def test_the_exports_agree_with_predict(engine, as_of):
     tables, cases = shop()
-    cases = cases if as_of else cases.drop(columns="as_of")
+    cases = cases if as_of != "none" else cases.drop(columns="as_of")
     bags, _ = read(tables, cases, as_of=as_of)
     typed = [bound(text, bags) for text in TYPED]
-    assert not as_of or all(0 < each.holds(bags).mean() < 1 for each in typed)
+    assert as_of == "none" or all(0 < each.holds(bags).mean() < 1 for each in typed)
     trees = Grower(space_of("rich", bags).language, Random(0), 12, 2).ramped_half_and_half(14)
     for conditions in (typed, [tree.condition() for tree in trees]):
         assert_agreement(engine, telling_card(conditions, bags), bags, tables, cases)
@@ -151,8 +159,8 @@ def test_the_query_joins_only_what_it_needs_with_the_as_of_at_every_step():
     model = telling_card([bound("COUNT OF refunds > 0", bags)], bags)
     assert re.findall(r"(?:LEFT )?JOIN .*", export(model, "sql")) == [
         'LEFT JOIN "user" ON "user".id = c.id AND "user".joined < c.as_of',
-        'JOIN "order" ON "order"."user" = c.user_id AND "order"."at" < c.as_of',
-        'JOIN refunds ON refunds.order_id = "order".id AND refunds."at" < c.as_of',
+        'JOIN "order" ON "order"."user" = c.user_id AND "order"."at" < CAST(c.as_of AS DATE)',
+        'JOIN refunds ON refunds.order_id = "order".id AND refunds."at" < CAST(c.as_of AS DATE)',
         "LEFT JOIN refunds_variables USING (case_number)",
     ]
     with pytest.raises(G3PError, match="keep the schema's names"):

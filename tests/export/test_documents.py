@@ -18,7 +18,7 @@ from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
 from g3p.models.card_description import probability_rows
-from g3p.models.model import Candidate, RuleModel
+from g3p.models.model import Candidate, RuleModel, members_of
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, visible
@@ -95,6 +95,12 @@ def test_a_concept_is_labelled_a_summary():
     assert "5-fold cross-validation: 80.0%" in text
 
 
+def shown(model):
+    """The texts that may stand for each of its variables, or else of its rules."""
+    names = [[each.name] for member in members_of(model) for each in getattr(member, "variables", ())]
+    return names or [[condition_text(rule.condition), str(rule)] for rule in model.rules]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_markdown_renders_each_rule_as_it_is(kind):
     for model, _ in cases(kind, 4):
@@ -102,7 +108,7 @@ def test_markdown_renders_each_rule_as_it_is(kind):
         tokens = [each for block in blocks for each in block.children or [block]]
         code = [token.content.strip() for token in tokens if token.type in ("fence", "code_inline")]
         code += [token.content for token in tokens if token.type == "text" and "scorecard" in kind]
-        assert all({str(rule), condition_text(rule.condition)} & set(code) for rule in model.rules)
+        assert all(set(texts) & set(code) for texts in shown(model))
         assert not [token for token in tokens if re.match("html|em_|strong|link|image", token.type)]
 
 
@@ -131,7 +137,7 @@ def test_latex_keeps_text_plain(text, escaped):
 def test_latex_has_every_rule_and_no_stray_special(kind):
     for model, _ in cases(kind, 3):
         document = export(model, "latex")
-        assert all(latex.escape(condition_text(rule.condition)) in document for rule in model.rules)
+        assert all(latex.escape(texts[0]) in document for texts in shown(model))
         bare = re.sub(r"\\.", "", document)
         assert not set(bare) & set('$#%^_~<>|"')
         assert bare.count("{") == bare.count("}")

@@ -63,6 +63,39 @@ def test_times_may_be_stored_as_dates(engine):
     assert engine.predict(model) == by_python(model, rows, cases) == predicted == [0, 1, 0, 0]
 
 
+@pytest.mark.parametrize("bag_table", [True, False])
+@pytest.mark.parametrize(
+    ("times", "as_of", "zone"),
+    [
+        (["2024-03-30", "2024-03-31"], "2024-03-31 06:00", None),
+        (["2024-02", "2024-03"], "2024-03-31 06:00", None),
+        (["2024-03-30", "2024-03-31"], "2024-03-31 00:30", "+09:00"),
+        (["2024-03-31", "2024-04-01"], "2024-04-01 00:00", "Europe/Berlin"),  # after a day of 23 hours
+    ],
+)
+def test_a_day_or_a_month_counts_only_once_it_is_over(engine, times, as_of, zone, bag_table):
+    rows = pd.DataFrame({"id": [1, 2], "time": times, "x": 1.0})
+    cases = pd.DataFrame({"id": [1, 2], "as_of": as_of, "opened": times})
+    rows, cases = (rows, cases) if bag_table else (rows.assign(as_of=as_of), None)
+
+    def stored(frame):
+        frame = typed(frame).assign(**{"opened": pd.to_datetime(times)} if "opened" in frame else {})
+        zoned = (name for name in TIMED if name in frame and zone)
+        return frame.assign(**{name: frame[name].dt.tz_localize(zone) for name in zoned})
+
+    for text in ["SOME row", "DAYS SINCE opened > 0"][: 1 + bag_table]:
+        model, predicted = rule_on(text, rows, bag_table=cases, time_zone=zone, **TIMED)
+        if zone == "Europe/Berlin" and engine.dialect != "default":
+            with pytest.raises(G3PError, match="clocks of Europe/Berlin"):
+                engine.predict(model)
+        else:
+            assert (
+                engine.predict(model, stored(rows), stored(cases) if bag_table else None)
+                == predicted
+                == [1, 0]
+            )
+
+
 def test_sqlite_compares_times_and_not_their_text():
     rows = pd.DataFrame(
         {"id": [1, 2, 3], "time": ["2024-02-01", "2024-02-01T01:00+02:00", "2024-01-31T23:59"]}

@@ -200,7 +200,7 @@ class Awkward:
         return Rule(self.joined(self.test if bare else self.clause, 2), classes[1], classes[0])
 
     def banded(self):
-        """Ranges with special values, or groups of categories. Missing values may have a band of their own."""
+        """Ranges with special values, or groups of categories. Missing values may have their own band."""
         rng = self.random
         if self.tabular and rng.random() < 0.4:
             name, levels = rng.choice(list(self.categories.items()))

@@ -33,10 +33,10 @@ SECONDS = {
 OPERATORS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "=": "eq", "!=": "ne"}
 
 
-def on_paper(number, *inputs):
-    """To 13 digits of the number, or of the inputs that were added up to give it."""
+def on_paper(number, *inputs, digits=13):
+    """To so many digits of the number, or of the inputs that were added up to give it."""
     magnitude = math.fsum(map(abs, inputs or [number]))
-    return round(number, max(12 - Decimal(repr(magnitude)).adjusted(), 0))
+    return round(number, max(digits - 1 - Decimal(repr(magnitude)).adjusted(), 0))
 
 
 def moment(ticks):
@@ -46,8 +46,8 @@ def moment(ticks):
 FUNCTIONS = {
     "add": lambda now, a, b: on_paper(a + b, a, b),
     "subtract": lambda now, a, b: on_paper(a - b, a, b),
-    "multiply": lambda now, a, b: on_paper(a * b),
-    "divide": lambda now, a, b: on_paper(a / b) if b else None,
+    "multiply": lambda now, a, b: on_paper(a * b, digits=11),
+    "divide": lambda now, a, b: on_paper(a / b, digits=11) if b else None,
     "abs": lambda now, a: abs(a),
     "since": lambda now, date: None if now is None else now - date,
     "hour": lambda now, date: moment(date).hour,

@@ -19,6 +19,7 @@ from g3p.data.database.joins import Dated, Joined, gathered
 from g3p.data.database.schema import CASES, Join, Plan, Schema, plan_joins
 from g3p.data.database.sources import Database
 from g3p.data.database.tables import Tables, key_text
+from g3p.data.dates import PERIODS
 from g3p.data.grouping import Grouping
 from g3p.data.guards import reason_to_exclude
 from g3p.data.options import NONE, Options
@@ -229,6 +230,12 @@ class DatabaseBuilder:
             self.as_of = self.per_case.as_of(ticks[-1], f"needs an as-of time in {given.name!r}.")
         for name, clock, each in zip(timed, clocks, ticks, strict=False):
             self.dated[name] = Dated(clock, each, None if self.as_of is None else clock.cut_at(self.as_of))
+        self.plan = replace(self.plan, joins=tuple(map(self._with_precision, self.plan.joins)))
+
+    def _with_precision(self, join: Join) -> Join:
+        timed = self.plan.timed(join.name) if join.many else [join] * bool(join.time)
+        found = (self.dated[each.table].clock.precision for each in timed)
+        return replace(join, precision=max(found, key=["instant", *PERIODS].index, default=join.precision))
 
     def _used_rows(self) -> dict[str, Integers]:
         """Per table, the rows that some case has. No other row bears on how a column is read."""

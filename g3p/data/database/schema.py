@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from g3p.data.clock import Precision
 from g3p.errors import DataError, suggestion
 from g3p.records import Record, decode, replace
 
@@ -163,6 +164,7 @@ class Join(Record, omit_defaults=True):
     time: str | None = None
     # A lookup that gives undated rows their time, as an order does its items. They count only if it joins.
     dates: bool = False
+    precision: Precision = "instant"  # of its time; for a table of rows, the coarsest on its path
 
 
 class Plan(Record, dict=True):
