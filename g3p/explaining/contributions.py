@@ -23,7 +23,7 @@ _Ablations = Iterator[tuple[Condition, Mask | None]]
 def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, Mask]]:
     """Each part in words, and the cases that are positive without it.
 
-    The parts are a rule's comparisons, a scorecard's rules, a boosted model's concepts, and the columns
+    The parts are a rule's comparisons, a scorecard's variables, a boosted model's concepts, and the columns
     that a single concept's summary names.
     """
     match model:
@@ -34,9 +34,9 @@ def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, Mask]]:
                 yield condition_text(part), np.ones(len(bags), bool) if rest is None else rest
         case ScorecardModel():
             totals = model.totals(bags)
-            for item in model.items:
-                others = totals - item.points * item.rule.condition.holds(bags)
-                yield f"{item.points:+d} IF {condition_text(item.rule.condition)}", others >= model.cutoff
+            for each in model.variables:
+                text = f"{each.points[1]:+d} IF {each.name}" if each.is_rule else each.name
+                yield text, totals - each.earned(bags) >= model.cutoff
         case ConceptModel(boosting=None):
             (concept,) = model.concepts
             for name in concept.summary.columns:

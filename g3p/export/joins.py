@@ -104,7 +104,8 @@ class JoinedSteps(Steps):
             link.append(self.has_passed(stored, join.precision, of_cases=of_cases))
         source, alias = source or dialect.name(join.table), dialect.name(self.aliases[join.name])
         table = source if source == alias else f"{source} AS {alias}"
-        return f"\n  {'LEFT ' * (not (join.many or join.dates))}JOIN {table} ON {dialect.text(chained(exp.And, [*link, *more]))}"
+        kind = "JOIN" if join.many or join.dates else "LEFT JOIN"
+        return f"\n  {kind} {table} ON {dialect.text(chained(exp.And, [*link, *more]))}"
 
 
 class _JoinedHistory(History):

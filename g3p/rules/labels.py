@@ -11,7 +11,7 @@ import pandas as pd
 
 from g3p.data.bags import Bags
 from g3p.data.cases import AsOfOption
-from g3p.data.clock import NO_TIME, Clock
+from g3p.data.clock import NO_TIME, Clock, in_utc, wall_clock
 from g3p.data.columns import Column
 from g3p.data.database.schema import CASES, Plan
 from g3p.data.options import NONE, Options
@@ -132,7 +132,7 @@ def _whole(source: Any, options: Options) -> Bags:
         raise DataError(
             "The rows are read twice to make cases, so they cannot come from a stream. Name a file."
         )
-    whole = understand(source, replace(options, as_of=None if options.schema is None else NONE)).bags
+    whole = understand(source, replace(options, as_of=NONE)).bags
     if (plan := Plan.of(whole.reading)) and len(keys := plan.schema.keys(CASES)) > 1:
         raise DataError(f"Cases can be made for one key, but the schema's have {listing(sorted(keys))}.")
     return whole
@@ -156,15 +156,16 @@ def _clock(bags: Bags) -> Clock:
 
 
 def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: Any) -> Integers:
-    """Those that were asked for, less any whose horizon runs past the data."""
+    """Those that were asked for, less any whose horizon runs past the data. Days are those of its zone."""
     clock, listed = _clock(whole), [] if given is None else list(given) if np.ndim(given) else [given]
-    timed = [rows.times for rows in map(whole.on, whole.tables) if rows.time and rows.n_rows]
+    timed = [_local(rows.times, clock) for rows in map(whole.on, whole.tables) if rows.time and rows.n_rows]
     if not timed:
         raise DataError("The data has no row with a time.")
     times, dates = np.concatenate(timed), sorted({_ticks(each, clock) for each in listed})
     stated, grain = None if until is None else _ticks(until, clock), _DAY if clock.dated else clock.per_unit
-    horizons = [(table_of(node, whole).times, node.window.on(clock)) for node in ahead]
+    horizons = [(_local(table_of(node, whole).times, clock), node.window.on(clock)) for node in ahead]
     ends = [(_end(each, length, grain) if stated is None else stated, length) for each, length in horizons]
+    shown = replace(clock, zoned=False).shown
     if ends:
         last = min(end - length + int(_OVERRUN * length) * (stated is None) for end, length in ends)
         usual = min(end - length for end, length in ends)
@@ -177,15 +178,16 @@ def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: A
         dates = _series(dates, str(every), whole, int(times.min()), usual)
     if late := [each for each in dates if ends and each > last]:
         problem = (
-            f"The label's horizon runs past the end of the data, {clock.shown(min(ends)[0])}, for the as-of "
-            f"{listing(map(clock.shown, late), 3)}"
+            f"The label's horizon runs past the end of the data, {shown(min(ends)[0])}, for the as-of "
+            f"{listing(map(shown, late), 3)}"
         )
         if late == dates:
-            raise DataError(f"{problem}. The latest as-of with a whole horizon is {clock.shown(usual)}.")
+            raise DataError(f"{problem}. The latest as-of with a whole horizon is {shown(usual)}.")
         log.info("%s, which is left out. If the data is complete for longer, say so with --until.", problem)
     if not dates and not listed:
-        log.info("The as-of is %s, the latest that the data allows.", clock.shown(usual))
-    return np.array([each for each in dates if each not in late] or [usual], np.int64)
+        log.info("The as-of is %s, the latest that the data allows.", shown(usual))
+    kept = np.array([each for each in dates if each not in late] or [usual], np.int64)
+    return in_utc(kept, clock.zone) if clock.zone else kept
 
 
 def _end(times: Integers, horizon: int, grain: int) -> int:
@@ -233,9 +235,14 @@ def _series(given: list[int], every: str, whole: Bags, first: int, last: int) ->
 
 def _ticks(time: Any, clock: Clock) -> int:
     time = pd.Timestamp.today().normalize() if isinstance(time, str) and time.lower() == "today" else time
-    if (ticks := int(read_times([AsOfOption(Options(as_of=time))], clock, plain=False)[1][0][0])) == NO_TIME:
+    given = AsOfOption(Options(as_of=time, time_zone=clock.zone or None))
+    if (ticks := int(read_times([], given, clock, plain=False)[1][0][0])) == NO_TIME:
         raise DataError(f"{time!r} is not a time.")
-    return ticks
+    return int(_local(np.array([ticks]), clock)[0])
+
+
+def _local(ticks: Integers, clock: Clock) -> Integers:
+    return wall_clock(ticks, clock.zone) if clock.zone else ticks
 
 
 def _is_known(cases: Bags) -> Any:

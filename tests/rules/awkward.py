@@ -204,14 +204,18 @@ class Awkward:
         rng = self.random
         if self.tabular and rng.random() < 0.4:
             name, levels = rng.choice(list(self.categories.items()))
-            subject, edges, listed = Field(name), (), tuple(zip(levels, (1, 2, 1), strict=False))
+            subject, edges, listed = (
+                Field(name),
+                (),
+                tuple(zip(levels[-3:], (1, 1, 2)[-len(levels) :], strict=True)),
+            )
         else:
             plain = self.tabular and rng.random() < 0.7
             operand = (lambda: Field(self.summed)) if self.tabular else self.aggregate
             subject = self.call(operand) if self.tabular or rng.random() < 0.3 else operand()
             subject = Field(rng.choice(self.numeric)) if plain else subject
-            edges = tuple(sorted(rng.sample(NUMBERS if plain else [0.0, 0.25, 0.5, 1.0, 2.0], 2)))
-            listed = tuple((each, 3) for each in rng.sample([-1.5, 1.0, 2.5], rng.randint(0, 2)))
+            edges = tuple(sorted(rng.sample(NUMBERS if plain else [0.0, 0.25, 0.5, 1.0], 2)))
+            listed = tuple((each, 3) for each in rng.sample([-1.5, 1.0, 0.75], rng.randint(0, 2)))
         bands = 3 + any(band == 3 for _, band in listed)
         missing = 0 if Variable(subject, ()).is_count else rng.randint(0, bands)
         points = tuple(rng.sample(range(-4, 5), max(bands, missing + 1)))

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 import g3p
 from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
+from g3p.evaluation.splits import make_splits
 
 START, DAY = pd.Timestamp("2024-01-01"), pd.Timedelta(days=1)
 CHURN = "NO row IN THE NEXT 10 DAYS"
@@ -99,6 +100,25 @@ def test_the_as_of_times(options, expected):
     cases = g3p.make_cases(trips(hours=24), **NAMES, **options)
     assert dates(cases) == expected
     assert ("label" in cases) == ("label" in options)
+
+
+def test_as_of_times_are_midnights_of_the_rows_zone():
+    rows = trips().assign(time=lambda rows: rows["time"].dt.tz_localize("Europe/Berlin"))
+    cases = g3p.make_cases(
+        rows, **NAMES, label="NO row IN THE NEXT 5 DAYS", as_of="2024-02-01", every="month"
+    )
+    assert list(map(str, cases["as_of"].unique()))[1:] == [
+        "2024-03-01 00:00:00+01:00",
+        "2024-04-01 00:00:00+02:00",
+    ]
+
+
+def test_a_split_by_time_trains_on_no_label_that_reaches_into_the_test_period():
+    cases = g3p.make_cases(trips(), **NAMES, label="NO row IN THE NEXT 20 DAYS", every="1 WEEK")
+    bags, y = g3p.read(trips(), **NAMES, bag_table=cases)
+    assert "label_end" not in [each.name for each in bags.columns]
+    for split in make_splits(y, folds=3, repeats=1, seed=0, bags=bags, by_time=True):
+        assert cases["as_of"][split.test].min() - cases["label_end"][split.train].max() == DAY
 
 
 def test_time_may_be_a_plain_number():
