@@ -48,6 +48,8 @@ def command(
     """
     from g3p.data.writing import format_of, write, write_frame
 
+    if reading.options.schema is not None:
+        raise click.UsageError("convert writes one table. Name it in place of --schema, as in bank.db#trans.")
     outputs = [output, *filter(None, [bag_table_output])]
     formats = [format_of(each, format) for each in outputs]
     _refuse_losses(outputs, {"DATA": data, "the bag table": reading.options.bag_table})

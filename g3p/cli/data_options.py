@@ -192,10 +192,11 @@ def load_for_model(
     need_labels: bool = False,
     needed: Collection[str] | None = None,
 ) -> Dataset:
-    from g3p.data.reading import conform, read_for
+    from g3p.data.reading import Training, conform, read_like
 
+    needed = model.columns if needed is None else needed
     with reading.watching():
-        bags, y = read_for(model, data, need_labels=need_labels, needed=needed, **reading.keywords)
+        bags, y = read_like(Training.needed_by(model, needed), data, reading.options, needed, need_labels)
         bags = conform(bags, model.schema, model.columns)
     return _dataset(data, bags, y, reading)
 

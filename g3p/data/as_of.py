@@ -60,23 +60,23 @@ def _say_run_past(name: str, time: str | None, found: Findings) -> None:
         )
 
 
-def warn_of_stale_rows(clock: Clock, times: Ticks, ids: int, as_of: Ticks) -> None:
+def warn_of_stale_rows(clock: Clock, times: Ticks, ids: int, as_of: Ticks, rows: str = "The rows") -> None:
     """Warn if the rows of all ids end long before the as-of, as they do when a feed has stopped."""
     if clock.dated or clock.epoch:
         known = times[times != NO_TIME]
         ends = {"first": int(known.min()), "last": -int(known.max())} if len(known) else {}
         ends |= {"as_of": -int(as_of.max())} if len(as_of) else {}
-        tell(_say_stale, clock, found=Findings({"rows": len(known), "ids": ids}, **ends))
+        tell(_say_stale, clock, rows, found=Findings({"rows": len(known), "ids": ids}, **ends))
 
 
-def _say_stale(clock: Clock, found: Findings) -> None:
+def _say_stale(clock: Clock, rows: str, found: Findings) -> None:
     if found.counts["ids"] < ENOUGH_IDS or len(found.least) < 3:
         return
     first, last, as_of = found.least["first"], -found.least["last"], -found.least["as_of"]
     spacing = (last - first) * found.counts["ids"] / found.counts["rows"]  # between the rows of one id
     if first < last and as_of - last > max(2 * spacing, (last - first) / 20):
         warn(
-            f"The rows end at {clock.shown(last)}, long before the as-of of {clock.shown(as_of)}, so every "
+            f"{rows} end at {clock.shown(last)}, long before the as-of of {clock.shown(as_of)}, so every "
             "case looks inactive. Are the latest rows missing?"
         )
 

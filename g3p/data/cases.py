@@ -1,9 +1,10 @@
-"""Building `Bags` from the rows and any bag table, one column at a time."""
+"""Building `Bags` from tables, one column at a time."""
 
 import logging
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,15 +13,15 @@ from numpy.typing import NDArray
 from g3p.data.as_of import ENOUGH_IDS, warn_of_stale_rows
 from g3p.data.bags import Bags, Histories, Store, differ
 from g3p.data.clock import NO_TIME, Clock
-from g3p.data.columns import ROWS, Column
+from g3p.data.columns import MISSING_CATEGORY, ROWS, Column
 from g3p.data.findings import Findings, tell
 from g3p.data.formats.frames import frame_table
 from g3p.data.grouping import REASONS, Grouping, join_rows
 from g3p.data.guards import is_prose, reason_to_exclude
 from g3p.data.options import Options
-from g3p.data.ranges import Integers, offsets_of
+from g3p.data.ranges import Integers, gathered
 from g3p.data.raw_columns import RawColumn, Text
-from g3p.data.roles import Roles, cases_read, to_remember
+from g3p.data.roles import Roles, cases_read, lacks_as_of, to_remember
 from g3p.data.table import Table, counted, listing, notice, warn
 from g3p.data.times import Calendar, holds_dates, holds_unix_times, read_dates, read_times
 from g3p.errors import DataError
@@ -33,12 +34,16 @@ UNREADABLE_DATES = "dates that are ambiguous or unreadable"
 
 @dataclass
 class TypedTable:
-    """The rows, or a bag table, and the columns taken from it so far, still in the source's order."""
+    """The rows, a bag table or a path of a database, and the columns taken from it so far."""
 
+    UNTOLD: ClassVar[Collection[str]] = (UNREADABLE_DATES,)  # reasons to exclude that need no notice
     table: Table
     options: Options
     roles: Roles
     grouping: Grouping  # by id
+    rows_of: str | None = ROWS  # the table of rows that its columns will belong to; None for features
+    prefix: str = ""  # of their names there
+    places: Integers | None = None  # per case or stored row, its row here or -1; None: these, in order
     columns: dict[Column, NDArray[Any]] = field(default_factory=dict)
     excluded: dict[str, pd.Series] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)  # why each column in `excluded` is there
@@ -75,23 +80,48 @@ class TypedTable:
                 else:
                     self.dates.append(raw)
         places = {name: place for place, name in enumerate(self.table.names)}
-        self.columns = dict(sorted(self.columns.items(), key=lambda pair: places[pair[0].name]))
+        self.columns = dict(sorted(self.columns.items(), key=lambda pair: places[pair[0].source]))
 
     def follow(
         self, names: Iterable[str], schema: Sequence[Column], needed: Collection[str], calendar: Calendar
     ) -> None:
         """Read columns as a model's were. A fault in one that the model does not need stops nothing."""
-        known = {column.name: column for column in schema if column.kind != "time"}
+        known: dict[str, list[Column]] = {}
+        for column in schema:
+            known.setdefault(column.source, []).extend([column] * (column.kind != "time"))
         for raw in map(self.take, names):
-            try:
-                if column := known.get(raw.name):
-                    self.columns.update([read_as(raw, column, calendar)])
-                else:
-                    self.exclude(raw, "not in the model")
-            except DataError:
-                if raw.name in needed:
-                    raise
-                self.exclude(raw, "unreadable")
+            if not (columns := known.get(self.prefix + raw.name, [])):
+                self.exclude(raw, "not in the model")
+            for column in columns:
+                try:
+                    self.columns.update([self._read_as(raw, column, calendar)])
+                except DataError:
+                    if column.name in needed:
+                        raise
+                    self.exclude(raw, "unreadable")
+
+    def stored(self) -> dict[Column, NDArray[Any]]:
+        """Its columns as `Bags` holds them. Each is let go in turn, so that none is in memory twice."""
+        where: dict[str, Any] = {"scope": "bag"} if self.rows_of is None else {"table": self.rows_of}
+
+        def moved(column: Column) -> tuple[Column, NDArray[Any]]:
+            values = self.columns.pop(column)
+            if self.places is not None:
+                values = gathered(
+                    values, self.places, np.nan if column.categories is None else MISSING_CATEGORY
+                )
+            return replace(column, name=self.prefix + column.name, **where), values
+
+        with ThreadPoolExecutor(2) as pool:
+            return dict((map if self.places is None else pool.map)(moved, list(self.columns)))
+
+    def stored_exclusions(self) -> dict[str, Any]:
+        def moved(values: Any) -> Any:
+            return (
+                values if self.places is None else pd.Series(values.array.take(self.places, allow_fill=True))
+            )
+
+        return {self.prefix + name: moved(values) for name, values in self.excluded.items()}
 
     def exclude(self, raw: RawColumn, reason: str, text: Text | None = None) -> None:
         series = raw.series
@@ -104,12 +134,9 @@ class TypedTable:
     def log_exclusions(self) -> None:
         unasked = pd.Series(self.reasons).drop(list(self.roles.ignore), errors="ignore")
         for reason, names in unasked.groupby(unasked, sort=False).groups.items():
-            if reason != UNREADABLE_DATES:
-                log.info(
-                    "Excluded %s as %s. --nominal, --numeric or --text keeps a column.",
-                    listing(names),
-                    reason,
-                )
+            if reason not in self.UNTOLD:
+                shown = listing(self.prefix + name for name in names)
+                log.info("Excluded %s as %s. --nominal, --numeric or --text keeps a column.", shown, reason)
 
     def as_of(self, ticks: Integers, problem: str) -> Integers:
         """Each bag's as-of, from one for each line or one for all."""
@@ -134,6 +161,9 @@ class TypedTable:
             line = int(wrong.argmax())
             raise DataError(f"{self.table.where(line)}: {self.grouping.name(line)} {problem}")
 
+    def _read_as(self, raw: RawColumn, column: Column, calendar: Calendar) -> tuple[Column, NDArray[Any]]:
+        return read_as(raw, column, calendar)
+
     def _reason_to_exclude(self, raw: RawColumn, typed: Any) -> str | None:
         return reason_to_exclude(raw.name, typed, self.grouping, unnamed=raw.name in self.table.blank)
 
@@ -148,6 +178,8 @@ class TypedTable:
             return self.exclude(raw, "times of day")
         if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):
             return self.columns.update([raw.as_kind("text")])
+        if raw.is_mixed():
+            return self.columns.update(map(raw.as_mixed, ("number", "level")))
         typed = raw.inferred()
         if raw.name in self.table.blank and not isinstance(typed, Text) and np.isnan(typed).all():
             return None  # a spacer in a spreadsheet
@@ -160,7 +192,7 @@ def read_as(raw: RawColumn, column: Column, calendar: Calendar) -> tuple[Column,
     """Read a column as a model's was."""
     raw = replace(raw, known=column.spelling)
     if column.kind != "date":
-        return raw.as_kind(column.kind)
+        return (raw.as_mixed if column.mixed else raw.as_kind)(column.kind)
     return read_dates(raw, replace(calendar, order=column.clock.order or calendar.order))
 
 
@@ -169,110 +201,158 @@ def _holds_lists(values: pd.Series) -> bool:
     return len(filled) > 0 and all(map(pd.api.types.is_list_like, filled))
 
 
-class BagsBuilder:
-    """Which rows each bag has is settled first, so that no other row bears on how a column is read."""
+class Dated(NamedTuple):
+    """The time column of a table."""
 
-    def __init__(
-        self, rows: Table, cases: Table | None, options: Options, roles: Roles, clock: Clock | None = None
-    ) -> None:
-        self.roles, self.cases, by_id = roles, None, None
-        self.whole = load_table(rows, options, roles, joined=cases is not None)
-        # Where the label, the weight and the as-of are, with the lines that hold each bag's.
-        self.per_case = self.whole
-        if cases is not None:
-            self.cases = load_table(cases, options.for_bag_table(), roles)
-            by_id = self.cases.grouping
-            lines = Grouping(by_id.ids[by_id.bag_of_row], np.arange(len(by_id.bag_of_row)))
-            self.per_case = replace(self.cases, grouping=lines)
+    clock: Clock
+    ticks: Integers  # per row of the source
+    ends: Integers | None  # per case, the first tick that it may not see
+
+
+class Builder:
+    """Which rows each case has is settled first, so that no other row bears on how a column is read.
+
+    A subclass does that, and fills `sides`, `histories` and `times`.
+    """
+
+    def __init__(self, heads: TypedTable, options: Options, source: Table, *, listed: bool) -> None:
+        """`heads` has the label, the weight and the as-of. If `listed`, each of its lines is a case."""
+        self.options, self.roles, self.source, self.per_case = options, heads.roles, source, heads
+        if listed:
+            ids = heads.grouping.ids[heads.grouping.bag_of_row]
+            self.per_case = replace(heads, grouping=Grouping(ids, np.arange(len(ids))))
+        self.sides: list[tuple[TypedTable, list[str]]] = []  # each with its attributes
+        self.histories: dict[str, Histories] = {}
+        self.times: dict[Column, Integers] = {}  # per stored row
+        self.as_of: Integers | None = None
         self.calendar = Calendar()
-        self.time, times, self.as_of = self._times(clock)
-        ends = None if self.time is None or self.as_of is None else self.time.clock.cut_at(self.as_of)
-        self.join = join_rows(
-            replace(self.whole.grouping, trusted=roles.bag in roles.trust), by_id, times, ends
-        )
-        self._tell_join(predicting=bool(options.remembered))
-        if options.remembered and self.time and times is not None and self.as_of is not None:
-            warn_of_stale_rows(self.time.clock, times, len(self.whole.grouping.ids), self.as_of)
-        self.rows = TypedTable(rows.only(self.join.kept), options, roles, self.join.grouping)
 
-    @property
-    def reasons(self) -> dict[str, str]:
-        """Each excluded column, with the reason."""
-        return self.rows.reasons | (self.cases.reasons if self.cases else {})
-
-    @property
-    def layout(self) -> dict[str, Any]:
-        return self.whole.table.layout
+    def choices(self) -> dict[str, Any]:
+        """What `g3p inspect` shows that the `Bags` do not hold."""
+        reasons = {side.prefix + name: why for side, _ in self.sides for name, why in side.reasons.items()}
+        return {"layout": dict(self.source.layout), "set_aside": reasons, "rows_left_out": {}}
 
     def reading(self) -> dict[str, Any]:
         """For `Bags.reading`."""
-        options = self.whole.options
-        if options.remembered:
-            return {**options.remembered, **cases_read(options, self.roles), "bag": self.roles.bag}
-        return to_remember(self.whole.table, options, self.roles)
+        if before := self.options.remembered:
+            return {**before, **cases_read(self.options, self.roles), "bag": self.roles.bag}
+        return to_remember(self.source, self.options, self.roles)
 
     def infer_columns(self) -> None:
-        own, shadowed, others = self._divided()
-        self.rows.infer(others)
-        if self.cases:
-            self.cases.infer(own)
-        sides = [self.rows, *filter(None, [self.cases])]
-        add_dates_to(sides, self.calendar)
-        for side in sides:
+        for side, names in self.sides:
+            side.infer(names)
+        add_dates_to([side for side, _ in self.sides], self.calendar)
+        for side, _ in self.sides:
             side.log_exclusions()
-        for name in shadowed:
+
+    def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
+        for side, names in self.sides:
+            side.follow(names, schema, needed, self.calendar)
+
+    def bags(self, **about: Any) -> Bags:
+        """Finish. `about` are the fields of `Store` that do not come from the values."""
+        typed, excluded = list(self.times.items()), dict[str | None, dict[str, Any]]()
+        for side, _ in self.sides:
+            typed += side.stored().items()
+            excluded.setdefault(side.rows_of, {}).update(side.stored_exclusions())
+        frames = {name: pd.DataFrame(columns) for name, columns in excluded.items() if columns}
+        order = {name: place for place, name in enumerate(self.histories)}
+        typed.sort(key=lambda pair: len(order) if pair[0].scope == "bag" else order[pair[0].table])
+        if len(values := {column.name: each for column, each in typed}) < len(typed):
+            names = [column.name for column, _ in typed]
+            raise DataError(f"Two columns would be called {max(names, key=names.count)!r}. Rename one.")
+        store = Store(
+            columns=tuple(column for column, _ in typed),
+            values=values,
+            tables={name: replace(each, excluded=frames.get(name)) for name, each in self.histories.items()},
+            ids=self.per_case.grouping.ids,
+            as_of=self.as_of,
+            excluded_features=frames.get(None),
+            named=self.source.named,
+            source_names=tuple(self.source.names),
+            weights=self.per_case.weights(),
+            tabular=self.per_case.grouping.tabular,
+            **about,
+        )
+        return Bags(store)
+
+    def _read_times(self, times: list[RawColumn], known: Sequence[Column], *, plain: bool) -> list[Dated]:
+        """Each table's time, and then the as-of's. `known` are a model's columns."""
+        roles, per_case = self.roles, self.per_case
+        clock = next((column.clock for column in known if column.kind == "time"), None)
+        given: RawColumn | None = per_case.take(roles.as_of) if roles.as_of else None
+        given = given or (AsOfOption(per_case.options) if roles.has_as_of(self.options) else None)
+        if clock and clock.cut and not given:
+            raise lacks_as_of(self.options.remembered.get("as_of"))
+        if not (times or given):
+            return []
+        clocks, ticks = read_times(times, given, clock, plain=plain)
+        self.calendar = Calendar.of(clocks[0], ticks)
+        if given:
+            cure = " To judge one id at several times, list its cases in a --bag-table."
+            cure *= self.options.bag_table is None
+            self.as_of = per_case.as_of(ticks[-1], f"needs one as-of time in {given.name!r}.{cure}")
+        ends = (None if self.as_of is None else each.cut_at(self.as_of) for each in clocks)
+        return list(map(Dated, clocks, ticks, ends))
+
+
+class BagsBuilder(Builder):
+    """For one table of rows, and any bag table. `known` are a model's columns."""
+
+    def __init__(
+        self, rows: Table, cases: Table | None, options: Options, roles: Roles, known: Sequence[Column] = ()
+    ) -> None:
+        self.whole = whole = load_table(rows, options, roles, joined=cases is not None)
+        self.cases = cases and replace(load_table(cases, options.for_bag_table(), roles), rows_of=None)
+        super().__init__(self.cases or whole, options, rows, listed=cases is not None)
+        column, plain = (
+            map(whole.take, filter(None, [roles.time])),
+            roles.kinds.get(roles.time or "") == "number",
+        )
+        clock, times, ends = next(
+            iter(self._read_times(list(column), known, plain=plain)), (Clock(), None, None)
+        )
+        if whole.grouping.tabular and times is not None and (times == NO_TIME).any():
+            raise DataError(f"{rows.where(int(times.argmin()))} has no time in {roles.time!r}.")
+        by_id = replace(whole.grouping, trusted=roles.bag in roles.trust)
+        self.join = join = join_rows(by_id, self.cases and self.cases.grouping, times, ends)
+        self._tell_join(predicting=bool(options.remembered))
+        if options.remembered and times is not None and self.as_of is not None:
+            warn_of_stale_rows(clock, times, len(by_id.ids), self.as_of)
+        self.rows = TypedTable(
+            rows.only(join.kept), options, roles, join.grouping, places=join.grouping.order
+        )
+        self.histories[ROWS] = join.histories(rows.numbers)
+        if roles.time and join.grouping.times is not None:
+            self.times[Column(roles.time, kind="time", clock=clock)] = join.grouping.arranged(
+                join.grouping.times
+            )
+        own, self._shadowed, others = self._divided({each.source for each in known if each.scope == "row"})
+        self.sides = [(self.rows, others), *([(self.cases, own)] if self.cases else [])]
+
+    def choices(self) -> dict[str, Any]:
+        return super().choices() | {"rows_left_out": self.join.left_out}
+
+    def infer_columns(self) -> None:
+        super().infer_columns()
+        for name in self._shadowed:
             self.rows.exclude(self.rows.take(name), "also in the bag table")
-        if clashing := [name for name in shadowed if name in own and name not in self.roles.ignore]:
+        own = self.sides[-1][1]
+        if clashing := [name for name in self._shadowed if name in own and name not in self.roles.ignore]:
             message = f"Both tables have the column {listing(clashing)}, and only the bag table's is used."
             warn(f"{message} To use both, rename one.")
-        if not (self.rows.columns or (self.cases and self.cases.columns) or self.time):
-            table = self.rows.table
+        if not (self.times or any(side.columns for side, _ in self.sides)):
+            table = self.source
             raise DataError(
                 f"{table.source} has no attribute to learn from; its columns are {listing(table.names)}."
                 + (" If that should be several, give --delimiter." if len(table.names) == 1 else "")
             )
 
-    def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
-        of_rows = {column.name for column in schema if column.scope == "row"}
-        own, _, others = self._divided(of_rows)
-        self.rows.follow(others, schema, needed, self.calendar)
-        if self.cases:
-            self.cases.follow(own, schema, needed, self.calendar)
-
     def bags(self, **about: Any) -> Bags:
-        """Finish. `about` are the fields of `Store` that do not come from the values."""
-        join, grouping, table = self.join, self.join.grouping, self.rows.table
-        offsets, typed = offsets_of(join.sizes), self.rows.columns
-        if self.time is not None and grouping.times is not None:
-            typed = {self.time: grouping.times} | typed
-        typed = grouping.all_arranged(typed)
-        if self.cases:
-            typed |= {replace(column, scope="bag"): values for column, values in self.cases.columns.items()}
-        excluded = pd.DataFrame(self.rows.excluded) if self.rows.excluded else None
-        if excluded is not None and grouping.order is not None:
-            excluded = excluded.iloc[grouping.order].reset_index(drop=True)
-        places = grouping.order if join.kept is None else grouping.arranged(join.kept)
-        if table.numbers is not None:
-            places = table.numbers if places is None else table.numbers[places]
-        starts = offsets[:-1] if join.starts is None else join.starts
-        store = Store(
-            columns=tuple(typed),
-            values={column.name: values for column, values in typed.items()},
-            tables={ROWS: Histories(starts, join.sizes, join.starts is not None, places, excluded)},
-            ids=self.per_case.grouping.ids,
-            as_of=self.as_of,
-            excluded_features=pd.DataFrame(self.cases.excluded)
-            if self.cases and self.cases.excluded
-            else None,
-            named=table.named,
-            source_names=tuple(table.names),
-            weights=self.per_case.weights(),
-            tabular=grouping.tabular,
-            **about,
-        )
-        return Bags(store if self.cases else _with_features(store))
+        bags = super().bags(**about)
+        return bags if self.cases else _with_features(bags)
 
-    def _divided(self, of_rows: Collection[str] = ()) -> tuple[list[str], list[str], list[str]]:
+    def _divided(self, of_rows: Collection[str]) -> tuple[list[str], list[str], list[str]]:
         """The attributes of the bag table, the rows' columns that it shadows, and the rows' attributes."""
         roles = self.roles
         names = [name for name in self.rows.table.names if name not in (roles.bag, roles.time)]
@@ -283,24 +363,6 @@ class BagsBuilder:
         own = [name for name in self.cases.table.names if name not in (*of_heads, *rivals)]
         taken = {*of_heads, *own}
         return own, [name for name in names if name in taken], [name for name in names if name not in taken]
-
-    def _times(self, known: Clock | None) -> tuple[Column | None, Integers | None, Integers | None]:
-        """The time column, each row's time in the source, and each bag's as-of."""
-        roles, per_case = self.roles, self.per_case
-        if roles.time is None:
-            return None, None, None
-        given: RawColumn | None = per_case.take(roles.as_of) if roles.as_of else None
-        given = given or (AsOfOption(per_case.options) if roles.has_as_of(per_case.options) else None)
-        plain = roles.kinds.get(roles.time) == "number"
-        (clock, *_), (times, *ends) = read_times([self.whole.take(roles.time)], given, known, plain=plain)
-        self.calendar = Calendar.of(clock, [times, *ends])
-        if self.whole.grouping.tabular and (times == NO_TIME).any():
-            raise DataError(f"{self.whole.table.where(int(times.argmin()))} has no time in {roles.time!r}.")
-        time = Column(roles.time, kind="time", clock=clock)
-        if given is None:
-            return time, times, None
-        cure = "" if self.cases else " To judge one id at several times, list its cases in a --bag-table."
-        return time, times, per_case.as_of(ends[0], f"needs one as-of time in {given.name!r}.{cure}")
 
     def _tell_join(self, *, predicting: bool) -> None:
         rows, cases = self.whole, self.per_case
@@ -374,9 +436,9 @@ class AsOfOption(RawColumn):
         )
 
 
-def _with_features(store: Store) -> Store:
+def _with_features(bags: Bags) -> Bags:
     """Give the bags those columns that vary among them but within none."""
-    bags = Bags(store)
+    store = bags._store
     inner = np.ones(bags.n_rows + 1, bool)
     inner[bags.offsets] = False
     later = np.flatnonzero(inner)  # the rows that follow another of their bag
@@ -386,9 +448,9 @@ def _with_features(store: Store) -> Store:
         return not any(varies) and bool(differ(values, values[0]).any())
 
     if not len(later):
-        return store
+        return bags
     own = {each.name for each in store.columns if each.kind != "time" and is_feature(store.values[each.name])}
     columns = tuple(replace(each, scope="bag") if each.name in own else each for each in store.columns)
-    return replace(
-        store, columns=columns, values={**store.values, **{name: bags.feature(name) for name in own}}
+    return bags.with_store(
+        columns=columns, values={**store.values, **{name: bags.feature(name) for name in own}}
     )

@@ -19,6 +19,7 @@ Kind = Literal["number", "level", "text", "time", "date"]  # "level" is categori
 Scope = Literal["row", "bag"]
 MISSING_CATEGORY = -1
 ROWS = "rows"  # the name of the table of rows, where there is only one
+WORDS = ".text"  # ends the name of the categories in a column of numbers and words
 
 
 class Spelling(Record, dict=True, omit_defaults=True):
@@ -94,6 +95,9 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
     table: str = ROWS  # that a column of the rows is in
     identifier: bool = False  # categories that are keys: a search counts them as distinct, and no more
     special: tuple[float, ...] = ()  # numbers that the user declared to be codes, such as -9 for "not asked"
+    # Its source holds both numbers and words, and is read twice: as numbers, with all else missing, and as
+    # categories.
+    mixed: bool = False
 
     def __post_init__(self) -> None:
         if self.kind == "number" and self.categories is not None:
@@ -106,6 +110,11 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
             if coded == (self.categories is not None)
             else "Only a categorical or text column has categories."
         )
+
+    @property
+    def source(self) -> str:
+        """Its name in the data."""
+        return self.name.removesuffix(WORDS) if self.mixed and self.kind == "level" else self.name
 
     @cached_property
     def codes(self) -> dict[str, int]:

@@ -1,6 +1,5 @@
 """Which rows belong to which case: those of its id, from before its as-of."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.bags import Histories
 from g3p.data.clock import NO_TIME
 from g3p.data.ids import is_rounded, places_of
 from g3p.data.meaning import id_key
@@ -86,13 +86,6 @@ class Grouping:
     def arranged(self, per_row: NDArray[Any]) -> NDArray[Any]:
         return per_row if self.order is None else per_row.take(self.order)
 
-    def all_arranged(self, columns: dict[Any, NDArray[Any]]) -> dict[Any, NDArray[Any]]:
-        """Empties `columns` as it goes, so that the table is never in memory twice."""
-        if self.order is None:
-            return dict(columns)
-        with ThreadPoolExecutor(2) as pool:
-            return dict(pool.map(lambda key: (key, self.arranged(columns.pop(key))), list(columns)))
-
     def largest(self, per_row: NDArray[Any]) -> NDArray[Any]:
         """Per bag, the largest value among its rows, passing over NaN."""
         return reduce_ranges(np.fmax, self.arranged(per_row), self.offsets[:-1], self.offsets[1:], empty=0)
@@ -110,14 +103,21 @@ class Join:
     kept: Integers | None  # the rows of the source that are in some case; None: all
     grouping: Grouping  # those rows, by id and then by time
     sizes: Integers  # per case
-    starts: Integers | None  # per case, its first row in that order; None where each id is one case
+    starts: Integers  # per case, its first row in that order
     left_out: dict[str, int]  # rows, by the keys of REASONS
+
+    def histories(self, numbers: Integers | None = None) -> Histories:
+        """`numbers` are the rows' places in the whole source, if they are a part of it."""
+        places = self.grouping.order if self.kept is None else self.grouping.arranged(self.kept)
+        if numbers is not None:
+            places = numbers if places is None else numbers[places]
+        return Histories(self.starts, self.sizes, len(self.sizes) > len(self.grouping.ids), places)
 
 
 def join_rows(rows: Grouping, cases: Grouping | None, times: Integers | None, as_of: Integers | None) -> Join:
     """`cases` groups the lines of a bag table by id; without one, each id of the rows is a case."""
     if cases is None and times is None:
-        return Join(None, rows, np.diff(rows.offsets), None, {})
+        return Join(None, rows, np.diff(rows.offsets), rows.offsets[:-1], {})
     ids = (cases or rows).ids
     id_of_row = (
         rows.bag_of_row
@@ -137,10 +137,5 @@ def join_rows(rows: Grouping, cases: Grouping | None, times: Integers | None, as
     stops = grouping.offsets[id_of_case + 1]
     if grouping.times is not None and as_of is not None:
         stops = bisect_ranges(grouping.arranged(grouping.times), starts, stops, as_of)
-    return Join(
-        None if len(kept) == len(id_of_row) else kept,
-        grouping,
-        stops - starts,
-        None if len(id_of_case) == len(ids) else starts,
-        {reason: int(mask.sum()) for reason, mask in unwanted.items() if mask.any()},
-    )
+    left_out = {reason: int(mask.sum()) for reason, mask in unwanted.items() if mask.any()}
+    return Join(None if len(kept) == len(id_of_row) else kept, grouping, stops - starts, starts, left_out)

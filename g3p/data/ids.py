@@ -36,13 +36,17 @@ def is_rounded(text: str) -> bool:
     return "+" in text and _ROUNDED.fullmatch(text) is not None
 
 
-def places_of(wanted: NDArray[Any], listed: NDArray[Any], *, trusted: bool = False) -> Integers:
+def places_of(
+    wanted: NDArray[Any], listed: NDArray[Any], *, trusted: bool = False, tables: str = "The two tables"
+) -> Integers:
     """Each wanted id's place among the listed ones, or -1. Unless `trusted`, near misses are reported."""
     keys, others = (pd.Index(keys_of(ids), dtype=object) for ids in (wanted, listed))
     firsts = np.flatnonzero(~others.duplicated())
     places = np.append(firsts, -1)[others[firsts].get_indexer(keys)]
     if not trusted:
-        tell(_say_near_misses, found=_near_misses(keys[places < 0], others.delete(places[places >= 0])))
+        tell(
+            _say_near_misses, tables, found=_near_misses(keys[places < 0], others.delete(places[places >= 0]))
+        )
     return places
 
 
@@ -66,10 +70,10 @@ def _near_misses(lost: pd.Index, unfound: pd.Index) -> Findings:
     return Findings(counts, example=min(alike, default=None))
 
 
-def _say_near_misses(found: Findings) -> None:
+def _say_near_misses(tables: str, found: Findings) -> None:
     if alike := found.counts["alike"]:
         one, other = found.least["example"]
-        problem = f"The two tables spell {counted(alike, 'id')} differently, such as {one!r} and {other!r}."
+        problem = f"{tables} spell {counted(alike, 'id')} differently, such as {one!r} and {other!r}."
         if 2 * alike >= min(found.counts["lost"], found.counts["unfound"]):
             raise DataError(
                 f"{problem} Spell them alike or, if they do differ, name their column with --trust."

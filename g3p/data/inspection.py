@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.columns import Column
-from g3p.data.database.schema import CASES
 from g3p.data.drift import cells_of
 from g3p.data.reading import Understood
 from g3p.data.table import counted
@@ -51,7 +50,7 @@ def describe(understood: Understood) -> dict[str, Any]:
     if y is not None and is_numeric(y):
         numbers = {"min": y.min().item(), "median": float(np.median(y)), "max": y.max().item()}
     counts = {} if y is None or numbers else class_counts(y)
-    layout = dict(understood.layout)
+    layout = dict(understood.choices["layout"])
     if "decimal" in layout:
         layout["decimal"] = layout["decimal"] or "."
     return {
@@ -67,41 +66,17 @@ def describe(understood: Understood) -> dict[str, Any]:
         "as_of": _describe_as_of(bags),
         "ids": len(set(bags.ids.tolist())),
         "empty_bags": int((sizes == 0).sum()),
-        "rows_left_out": dict(understood.left_out),
         "bag_sizes": {"min": int(sizes.min()), "median": float(np.median(sizes)), "max": int(sizes.max())},
         "weighted": bags.weights is not None,
-        "layout": layout,
         "columns": [_describe_column(column, bags) for column in bags.columns],
         "own_columns": [column.name for column in bags.columns if column.scope == "bag"],
-        "set_aside": dict(understood.excluded),
-    } | _describe_database(understood)
+        **understood.choices,
+        "layout": layout,
+    }
 
 
 def _sizes(bags: Bags) -> NDArray[np.int64]:
     return np.sum([bags.on(name).sizes for name in bags.tables], axis=0)
-
-
-def _describe_database(understood: Understood) -> dict[str, Any]:
-    """Each link's match rate, and what each path brings to the cases before their as-of."""
-    if not (found := understood.database):
-        return {}
-    links = [
-        {"link": str(link), "rows": match.keyed, "matched": int(match.children.sum())}
-        for link, match in found.matches.items()
-    ]
-    tables = []
-    for join in found.plan.joins:
-        about: dict[str, Any] = {"name": join.name, "table": join.table, "time": join.time}
-        if others := [f"{each.table}.{each.time}" for each in found.plan.timed(join.name) if join.many]:
-            about["time"] = join.time or others[-1]
-        if join.many:
-            rows = understood.bags.on(join.name)
-            late = found.left_out[join.name].get("from_as_of", 0)
-            about |= {"cases": int((rows.sizes > 0).sum()), "rows": rows.n_rows, "from_as_of": late}
-            tables.append(about | {"mean": float(rows.sizes.mean())})
-        elif found.plan.grain(join.name) == CASES:
-            tables.append(about | {"cases": int((found.rows[join.name] >= 0).sum())})
-    return {"links": links, "tables": tables}
 
 
 def _describe_as_of(bags: Bags) -> dict[str, Any] | None:

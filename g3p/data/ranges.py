@@ -20,6 +20,13 @@ def positions(starts: Integers, sizes: Integers) -> Integers:
     return np.repeat(starts - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
 
 
+def gathered(values: NDArray[Any], rows: Integers, missing: float) -> NDArray[Any]:
+    """The values at some rows, where -1 is no row."""
+    found = values.take(rows) if len(values) else np.empty(len(rows), values.dtype)
+    found[rows < 0] = missing
+    return found
+
+
 def bisect_ranges(rising: NDArray[Any], starts: Integers, stops: Integers, least: NDArray[Any]) -> Integers:
     """Per sorted range, its first position with a value of `least` or more; or else its stop."""
     low, high = starts, stops

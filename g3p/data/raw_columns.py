@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from g3p.data import numerals
-from g3p.data.columns import MISSING_CATEGORY, Column, Kind, Spelling
+from g3p.data.columns import MISSING_CATEGORY, WORDS, Column, Kind, Spelling
 from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
 from g3p.data.table import Table, notice, warn
@@ -130,6 +130,37 @@ class RawColumn:
         if self.known and (self.known.categories or kind == "level"):
             text = text.renamed([respelt(category, self.known) for category in text.categories])
         return self.stored(text, kind)
+
+    def as_mixed(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
+        """Its plain numbers, with all else missing; or all its values as categories."""
+        if kind == "number":
+            plain = [each if numerals.is_plain_number(each, ".") else "nan" for each in self.text.categories]
+            numbers = np.nan_to_num(np.array(plain, float), nan=np.nan, posinf=np.nan, neginf=np.nan)
+            column, values = self.stored(self._checked(self.text.spread(numbers, np.nan)), kind)
+        else:
+            column, values = self.as_kind(kind)
+        return replace(column, name=self.name + WORDS * (kind != "number"), mixed=True), values
+
+    def is_mixed(self) -> bool:
+        """Whether readings share the column with words, as in a long table.
+
+        A word or two are likelier errors, and words with digits in them are likelier codes.
+        """
+        if self.series.dtype.kind != "O" or isinstance(self.series.dtype, pd.CategoricalDtype):
+            return False
+        text = self.without_missing(self.text)
+        if not any(map(numerals.is_number, text.categories[:: len(text.categories) // 1000 + 1])):
+            return False
+        plain = np.array([numerals.is_plain_number(each, ".") for each in text.categories])
+        words = ~pd.Index(text.categories).str.contains(r"\d")
+        counts, numbers = text.counts(), np.array(text.categories, object)[plain]
+        common = counts[plain].sum() >= counts.sum() / 10 and 2 * counts[words].sum() >= counts[~plain].sum()
+        return (
+            common
+            and words.sum() > 2
+            and len(numbers) > FEW_CATEGORIES
+            and not any(map(numerals.is_code, numbers))
+        )
 
     def stored(self, typed: Numbers | Text, kind_of_words: Kind) -> tuple[Column, NDArray[Any]]:
         if not isinstance(typed, Text):

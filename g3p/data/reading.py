@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from g3p.data.as_of import refuse_telling_as_of, refuse_unnoticed_as_of, warn_of_telling_times
 from g3p.data.bags import Bags, Label
-from g3p.data.cases import BagsBuilder, read_as
+from g3p.data.cases import BagsBuilder, Builder, read_as
 from g3p.data.class_names import class_counts, is_numeric, named_class
 from g3p.data.columns import Column
 from g3p.data.database.builder import DatabaseBuilder
-from g3p.data.database.joins import Joined
+from g3p.data.database.schema import Plan
 from g3p.data.database.sources import open_database
 from g3p.data.drift import changes
 from g3p.data.formats import open_table
@@ -44,7 +44,7 @@ from g3p.data.roles import (
 from g3p.data.table import NoRowsError, Table
 from g3p.data.times import Calendar, refuse_other_epoch, time_unit
 from g3p.errors import DataError, G3PWarning
-from g3p.records import replace
+from g3p.records import encode, replace
 
 
 class Fitted(Protocol):
@@ -54,6 +54,8 @@ class Fitted(Protocol):
     def schema(self) -> Sequence[Column]: ...
     @property
     def columns(self) -> Sequence[str]: ...
+    @property
+    def kept_rules(self) -> Sequence[Any]: ...
     @property
     def classes(self) -> Sequence[Label]: ...
     @property
@@ -80,6 +82,24 @@ class Training:
     def behind(cls, model: Fitted) -> "Training":
         return cls(model.schema, model.classes, model.tabular, model.origin.reading)
 
+    @classmethod
+    def needed_by(cls, model: Fitted, needed: Collection[str]) -> "Training":
+        """Of a database, only the `needed` columns and the tables that the model's rules look at."""
+        whole = cls.behind(model)
+        if not (plan := Plan.of(whole.reading)):
+            return whole
+        nodes = (node for rule in model.kept_rules for node in rule.condition.descendants())
+        times = [column for column in model.schema if column.kind == "time"]
+        first = times[0].table if times else next((join.name for join in plan.joins if join.many), "")
+        ends = {
+            node.table or first
+            for node in nodes
+            if hasattr(node, "table") and (node.table or not node.columns)
+        }
+        plan = plan.reaching({*ends, *(plan.source(name)[0] for name in needed)})
+        schema = [column for column in model.schema if column.name in needed or column in times]
+        return replace(whole, schema=schema, reading={**whole.reading, "database": encode(plan)})
+
 
 @dataclass(frozen=True)
 class Understood:
@@ -87,10 +107,7 @@ class Understood:
 
     bags: Bags
     y: NDArray[Any] | None
-    layout: Mapping[str, Any]
-    excluded: Mapping[str, str]  # each column with its reason
-    left_out: Mapping[str, int]  # rows, by reason
-    database: Joined | None = None
+    choices: Mapping[str, Any]  # see `Builder.choices`
 
 
 def read(
@@ -228,9 +245,7 @@ def understand(source: Any, options: Options) -> Understood:
         refuse_unnoticed_as_of(bags, builder.roles.ignore | builder.roles.trust)
     if labels is not None and name:
         _check_labels(bags, name, labels, builder.per_case.table, builder.roles, options)
-    if isinstance(builder, DatabaseBuilder):
-        return Understood(bags, y, builder.layout, builder.reasons, {}, builder.joined)
-    return Understood(bags, y, builder.layout, builder.reasons, builder.join.left_out)
+    return Understood(bags, y, builder.choices())
 
 
 def _check_labels(
@@ -268,19 +283,14 @@ def _by_table(bags: Bags) -> Iterator[Bags]:
 @contextmanager
 def _builder(
     source: Any, options: Options, model: Training | None = None, needed: Collection[str] = ()
-) -> Iterator[BagsBuilder | DatabaseBuilder]:
+) -> Iterator[Builder]:
+    known = model.schema if model else ()
     if is_database(options):
         with open_database(source) as database:
-            yield DatabaseBuilder(database, options, model.schema if model else None)
+            yield DatabaseBuilder(database, options, known if model else None)
         return
     with open_tables(source, options) as (table, cases):
-        options, roles = settle_roles(table, cases, options, model, needed)
-        clock = (
-            next((column.clock for column in model.schema if column.kind == "time"), None) if model else None
-        )
-        if clock and clock.cut and not roles.has_as_of(options):
-            raise lacks_as_of(options.remembered.get("as_of"))
-        yield BagsBuilder(table, cases, options, roles, clock)
+        yield BagsBuilder(table, cases, *settle_roles(table, cases, options, model, needed), known)
 
 
 def is_database(options: Options) -> bool:
@@ -329,9 +339,7 @@ def open_tables(source: Any, options: Options) -> Iterator[tuple[Table, Table | 
         yield rows, cases
 
 
-def _labels(
-    builder: BagsBuilder | DatabaseBuilder, known: Sequence[Label] | None = None
-) -> tuple[str | None, Labels | None]:
+def _labels(builder: Builder, known: Sequence[Label] | None = None) -> tuple[str | None, Labels | None]:
     roles, per_case = builder.roles, builder.per_case
     if per_case.options.labels is not None:
         return separate_labels(per_case.options, per_case.grouping, roles.bag, known)
@@ -354,7 +362,7 @@ def as_remembered(options: Options, model: Training) -> Options:
         missing=(*options.missing, *before.get("missing", ())),
         bag_label=options.bag_label or before.get("bag_label"),
         time_zone=options.time_zone or before.get("time_zone"),
-        attributes=() if "width" in before else [column.name for column in model.schema],
+        attributes=() if "width" in before else [column.source for column in model.schema],
         remembered=before,
     )
 
@@ -419,8 +427,8 @@ def _is_alike(column: Column, known: Column) -> bool:
 
 def _from_table(table: Table, schema: Sequence[Column], needed: Collection[str], time: Column | None) -> Bags:
     align(table, schema, needed, Options())
-    roles = Roles(time=time.name if time else None, kinds={column.name: column.kind for column in schema})
-    builder = BagsBuilder(table, None, Options(), roles, time.clock if time else None)
+    roles = Roles(time=time.name if time else None, kinds={column.source: column.kind for column in schema})
+    builder = BagsBuilder(table, None, Options(), roles, schema)
     builder.follow_schema(schema, set(needed))
     return builder.bags()
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from g3p.data.columns import Column, Kind
+from g3p.data.numerals import is_plain_number
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
 from g3p.data.table import Table, are_unnamed, listing, notice, unnamed, warn
 from g3p.errors import DataError, suggestion
@@ -87,7 +88,7 @@ def prediction_roles(
     rows: Table, cases: Table | None, options: Options, schema: Sequence[Column], *, tabular: bool
 ) -> Roles:
     """The roles in new data for a model."""
-    kinds = {column.name: column.kind for column in schema if column.kind != "time"}
+    kinds = {column.source: column.kind for column in schema if column.kind != "time"}
     before, per_case = options.remembered, cases or rows
 
     def usual(table: Table, *candidates: str | None) -> str | None:
@@ -260,7 +261,8 @@ def align(
     cases: Table | None = None,
 ) -> None:
     """Give the tables' columns the names that a model knows them by, and check that none is lacking."""
-    names = [column.name for column in schema]
+    sources = {column.name: column.source for column in schema}
+    names, needed = list(dict.fromkeys(sources.values())), [sources.get(name, name) for name in needed]
     times = [column.name for column in schema if column.kind == "time"]
     if renumbered := _renumbered(table, names):
         table.rename(renumbered)
@@ -270,11 +272,9 @@ def align(
         table.named = True
     elif are_unnamed(names) and len(names) == len(table.names) and not any(map(table.match, names)):
         table.rename(names)
-    known, tables = set(names), [table, *filter(None, [cases])]
+    known, tables = dict.fromkeys(names), [table, *filter(None, [cases])]
     for each in tables:
-        exact = set(each.names)
-        respelt = {each.match(name): name for name in names if name not in exact}
-        each.rename([name if name in known else respelt.get(name, name) for name in each.names])
+        each.respell(known)
     present = {name for each in tables for name in each.names}
     wanted = [*(name for name in needed if name not in times), *(times if options.time is None else ())]
     if lacking := [name for name in wanted if name not in present]:
@@ -338,21 +338,29 @@ def _names_by_position(table: Table, attributes: list[str], options: Options) ->
 
 def with_markers(options: Options, tables: Sequence[Table]) -> Options:
     """The options with each marker that names a column moved to `missing_in`."""
-    everywhere: list[str] = []
+    settled, everywhere = options.remembered.get("missing", ()), list[str]()
     by_column = [_split(marker, tables) for marker in options.remembered.get("missing_in", ())]
     for marker in options.missing:
-        settled = marker in options.remembered.get("missing", ())
-        if not settled and (found := _split(marker, tables)):
-            by_column.append(found)
-            continue
-        everywhere.append(marker)
-        if not settled and (name := re.match(r"(\w[^=<>!]*)=", marker)):
-            hint = suggestion(name[1], (each for table in tables for each in table.names))
-            message = (
-                f"--missing {marker}: there is no column {name[1]!r}, so the whole is taken as the text."
-            )
-            warn(message + hint)
+        if marker in settled:
+            everywhere.append(marker)
+        elif found := _split(marker, tables):
+            by_column += [(found[0], each) for each in listed_markers(found[1], options, tables[0])]
+        else:
+            everywhere += listed_markers(marker, options, tables[0])
+            if name := re.match(r"(\w[^=<>!]*)=", marker):
+                hint = suggestion(name[1], (each for table in tables for each in table.names))
+                problem = f"there is no column {name[1]!r}, so the whole is taken as the text."
+                warn(f"--missing {marker}: {problem}{hint}")
     return replace(options, missing=everywhere, missing_in=tuple(dict.fromkeys(filter(None, by_column))))
+
+
+def listed_markers(text: str, options: Options, table: Table) -> list[str]:
+    """The markers in a list such as -7,-8,-9. A comma may also be a decimal mark, or part of a phrase."""
+    parts = [each.strip() for each in text.split(",") if each.strip()] or [text]
+    if not all(is_plain_number(each, ".") for each in parts):
+        return [text] if ", " in text or "=" in text else parts
+    commas = "," in (options.decimal, table.layout.get("decimal")) or table.layout.get("delimiter") == ";"
+    return [text] if re.fullmatch(r"-?\d+,\d+" if commas else r"-?\d+,0\d+", text) else parts
 
 
 def _split(marker: str, tables: Sequence[Table]) -> tuple[str, str] | None:

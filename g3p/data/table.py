@@ -76,6 +76,11 @@ class Table:
         spellings = Counter(map(_folded, names))
         self._by_folded = {_folded(name): name for name in names if spellings[_folded(name)] == 1}
 
+    def respell(self, wanted: Collection[str]) -> None:
+        """Give these names to the columns that have them in another letter case."""
+        spelt = {self.match(name): name for name in wanted}
+        self.rename([name if name in wanted else spelt.get(name, name) for name in self.names])
+
     def take(self, name: str) -> pd.Series:
         """Hand a column over, so that the table need keep no copy of it."""
         place, first = self._places[name], self._first

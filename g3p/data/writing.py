@@ -125,13 +125,13 @@ def _typed_frames(sides: list[TypedTable], roles: Roles, model: Fitted | None) -
         calendar = Calendar.of(clock, ticks)
     for columns, side in zip(typed, sides, strict=True):
         names = [name for name in side.table.names if name not in columns and name not in roles.ignore]
-        modelled = {column.name for column in schema}.intersection(names)
+        modelled = {column.source for column in schema}.intersection(names)
         side.follow(modelled, schema, needed, calendar)
         side.infer((name for name in names if name not in modelled), lenient=bool(schema))
     add_dates_to(sides, calendar)
     for columns, side in zip(typed, sides, strict=True):
         columns |= side.excluded | {
-            column.name: column.decoded(each) for column, each in side.columns.items()
+            column.source: column.decoded(each) for column, each in side.columns.items()
         }
     frames = [
         pd.DataFrame({name: columns[name] for name in side.table.names if name in columns})

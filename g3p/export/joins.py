@@ -32,15 +32,9 @@ class JoinedSteps(Steps):
     def carry(self, column: Sql) -> Sql:
         return column
 
-    def kind(self, column: Column) -> str:
-        return "text" if column.name in self.plan.mixed else super().kind(column)
-
-    def read(self, column: Column, stored: Sql) -> Sql:
-        mixed = column.name in self.plan.mixed
-        return self.dialect.sql(self.dialect.try_number, stored) if mixed else super().read(column, stored)
-
     def stored(self, name: str) -> Sql:
-        return self.column_of(*self.plan.source(name), self.inputs.columns[name])
+        column = self.inputs.columns[name]
+        return self.column_of(*self.plan.source(column.source), column)
 
     def column_of(self, join: str, name: str, like: Column | None = None) -> Sql:
         """Return a column of a join's table, which is then joined. Without `like`, it is a key."""

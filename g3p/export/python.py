@@ -365,14 +365,17 @@ def _schema(inputs: Inputs, tables: Iterable[str]) -> str:
             table: [name for name in of_rows if inputs.columns[name].table == table] for table in tables
         }
         used = [*schema["features"], *(name for names in schema["rows"].values() for name in names)]
-        schema["sources"] = {name: plan.source(name) for name in used if inputs.columns[name].kind != "time"}
+        schema["sources"] = {
+            each.name: plan.source(each.source)
+            for each in map(inputs.columns.__getitem__, used)
+            if each.kind != "time"
+        }
         ends = [*tables, *(join for join, _ in schema["sources"].values())]
         ends += [join.name for table in tables for join in plan.timed(table)]
         needed = [join for end in ends for join in plan.path(end)]
         joins = {join.name: join for join in sorted(needed, key=lambda j: (len(plan.path(j.name)), j.many))}
         schema["joins"] = {name: asdict(join) | {"rows of": plan.grain(name)} for name, join in joins.items()}
         readers = {name: readers[name] for name in [*used, *filter(None, [schema["time"]])]}
-        readers |= {name: ("as_mixed", readers[name][1]) for name in plan.mixed if name in readers}
         times = (f"{name}.{join.time}" for name, join in joins.items() if join.time)
         readers = dict.fromkeys(times, readers[schema["time"]]) | readers
     schema["columns"] = {
@@ -395,10 +398,11 @@ def _reader(column: Column) -> tuple[str, dict[str, Any]]:
     """Return the name of the function that reads a column, and what that needs to know."""
     spelling, clock = column.spelling.description, column.clock
     if column.categories is not None:
-        return "as_category", {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
+        words = {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
+        return "as_category", words | ({"source": column.source} if column.mixed else {})
     numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal")}
     if column.kind == "number":
-        return "as_number", numbers
+        return "as_mixed" if column.mixed else "as_number", numbers
     if clock.dated:
         century = {"last year": column.spelling.last_year}
         about = {name: getattr(clock, name) for name in ("order", "precision", "zone", "zoned")}

@@ -225,7 +225,7 @@ def read_value(row: Any, name: str, schema: dict[str, Any], end: Any = None) -> 
     """A date is missing until it has passed."""
     reader, spelling = schema["columns"][name]
     if reader is not as_date or not isinstance(end, datetime):
-        return reader(look_up(row, name), spelling)
+        return reader(look_up(row, name if name in row else spelling.get("source", name)), spelling)
     if not spelling["orders rows"]:  # a year of two digits is not in the future
         spelling = spelling | {"last year": max(spelling["last year"] or 0, end.year)}
     return as_date(look_up(row, name), spelling, end)

@@ -100,7 +100,7 @@ class Steps:
 
     def kind(self, column: Column) -> str:
         """Return the key of its type and its reader in a dialect."""
-        if column.categories is not None:
+        if column.categories is not None or column.mixed:
             return "text"
         if column.kind != "number" and column.clock.dated:
             return "zoned" if column.clock.zoned else "time"
@@ -114,9 +114,11 @@ class Steps:
 
     def stored(self, name: str) -> Sql:
         """Return a column as its table holds it."""
-        return self.dialect.column(name, "c" if self.is_of_cases(name) else "r")
+        return self.dialect.column(self.inputs.columns[name].source, "c" if self.is_of_cases(name) else "r")
 
     def read(self, column: Column, stored: Sql) -> Sql:
+        if column.mixed and column.kind == "number":
+            return self.dialect.sql(self.dialect.try_number, stored)
         return self.dialect.sql(self.dialect.readers.get(self.kind(column), "{0}"), stored)
 
     def _added_column(self, name: str) -> Sql:
@@ -237,7 +239,7 @@ class Steps:
         if inputs.time and inputs.as_of_column:
             (cases if tables.cases else rows)[inputs.as_of_column] = self.type_of(inputs.time)
         for name, column in inputs.columns.items():
-            (cases if self.is_of_cases(name) else rows)[name] = self.type_of(column)
+            (cases if self.is_of_cases(name) else rows)[column.source] = self.type_of(column)
         if tables.order:
             rows.setdefault(tables.order, "")
         found = [(tables.cases, cases), (tables.rows if self.reads_rows else None, rows)]

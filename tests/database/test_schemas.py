@@ -70,11 +70,11 @@ def test_a_schema_declares_types_missing_and_special_values_and_the_unit_of_time
     )
     bags, _ = read(hospital(), schema=tmp_path / "s.toml")
     assert [column.name for column in bags.columns] == [
-        "stays.ward_id",
-        "stays.age",
         "labs.time",
         "labs.nurse_id",
         "labs.KindId",
+        "stays.ward_id",
+        "stays.age",
     ]
     assert not bags.column("labs.nurse_id").identifier and bags.column("labs.KindId").kind == "number"
     assert np.isnan(bags.feature("stays.age")[0]) and bags.column("stays.age").special == (5,)
@@ -107,8 +107,12 @@ def test_keys_match_whatever_their_types():
         ),
         ({"links": [LINKS[0], "stays.stay_id -> labs.stay_id"]}, "row 51: the key '0' repeats"),
         (
-            {"links": [*LINKS[:2], "stays.ref -> wards.ward_id"]},
+            {"links": [*LINKS[:2], "stays.ref -> wards.title"]},
             "matches 0 of 50 rows. The keys of stays are 'r0'",
+        ),
+        (
+            {"links": [*LINKS[:2], "stays.ref -> wards.ward_id"]},
+            "stays.ref -> wards.ward_id spell 10 ids differently, such as 'r0' and '0'",
         ),
         ({"links": [*LINKS, "labs.a+b -> stays.a"]}, "as many columns on each side"),
         ({"links": LINKS[1:]}, "No link of the schema starts from the cases"),

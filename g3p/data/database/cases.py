@@ -10,12 +10,12 @@ from g3p.data.database.sources import Database
 from g3p.data.database.tables import Tables
 from g3p.data.formats.frames import frame_table
 from g3p.data.options import BAG_NAMES, NONE, Options
-from g3p.data.roles import AS_OF_NAME, Roles, as_of_column, prediction_roles, training_roles
+from g3p.data.roles import AS_OF_NAME, Roles, as_of_column, listed_markers, prediction_roles, training_roles
 from g3p.data.table import Table
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
-_TYPE_OPTIONS = {"nominal": "category", "numeric": "number", "text": "text", "ignore": "ignored"}
+_TYPE_OPTIONS = {"nominal": "category", "numeric": "number", "text": "text", "ignore": "excluded"}
 
 
 def with_cases(database: Database, schema: Schema, options: Options) -> tuple[Schema, Table | None]:
@@ -67,7 +67,7 @@ def case_roles(table: Table, schema: Schema, options: Options, known: Sequence[A
     unset: dict[str, Any] = dict.fromkeys(["as_of", "time", "time_unit", "bag_table"])
     own: dict[str, Any] = {
         option: [key for key in _keys(getattr(options, option), table) if table.match(key)]
-        for option in _TYPE_OPTIONS
+        for option in (*_TYPE_OPTIONS, "trust")
     }
     plain = replace(options, **unset, **own, bag=bag, remembered={**before, "time": None, "as_of": None})
     if known is not None:
@@ -78,36 +78,40 @@ def case_roles(table: Table, schema: Schema, options: Options, known: Sequence[A
     )
 
 
-def declared_types(plan: Plan, tables: Tables, options: Options) -> dict[str, dict[str, str]]:
-    """Per table, the types that its links, the schema and the options give its columns, in rising rank."""
-    schema = plan.schema
-    types: dict[str, dict[str, str]] = {name: {} for name in tables.opened}
-    for name in types:
-        types[name] = {key: "key" for link in schema.parsed if link.child == name for key in link.keys}
-        types[name] |= dict.fromkeys(schema.keys(name) - types[name].keys(), "own key")
-        types[name] |= schema.of_table(name, schema.types)
-    for option, kind in _TYPE_OPTIONS.items():
-        for key in _keys(getattr(options, option), tables[CASES]):
-            for name, column in columns_meant(key, plan, tables, f"--{option}"):
-                types[name][column] = kind
-    return types
+def with_options(plan: Plan, tables: Tables, options: Options) -> Schema:
+    """The schema, with what the options say of columns in place of what it does."""
+    schema, cases = plan.schema, tables[CASES]
+
+    def meant(option: str) -> list[str]:
+        keys = _keys(getattr(options, option), cases)
+        return [name for key in keys for name in _columns_meant(key, plan, tables, option)]
+
+    types: dict[str, Any] = {name: kind for option, kind in _TYPE_OPTIONS.items() for name in meant(option)}
+    missing = dict(schema.missing)
+    for key, _, markers in (each.rpartition("=") for each in options.missing if "=" in each):
+        for name in _columns_meant(key, plan, tables, "missing"):
+            missing[name] = (*missing.get(name, ()), *listed_markers(markers, options, cases))
+    return replace(
+        schema, types={**schema.types, **types}, missing=missing, trust=(*schema.trust, *meant("trust"))
+    )
 
 
-def columns_meant(key: str, plan: Plan, tables: Tables, option: str) -> set[tuple[str, str]]:
-    """The tables and columns that a user means: a feature, or any column whose name ends so."""
+def _columns_meant(key: str, plan: Plan, tables: Tables, option: str) -> list[str]:
+    """A feature, or any column whose name ends so, as a schema names it."""
     if own := tables[CASES].match(key):
-        return {(CASES, own)}
+        return [f"{CASES}.{own}"]
     named = {
-        f"{prefix}.{column}": (join.table, column)
+        f"{prefix}.{column}": f"{join.table}.{column}"
         for join in plan.joins
         for prefix in (join.name, join.table)
         for column in tables[join.table].names
     }
     ending = f".{key}".casefold()
-    if found := {source for name, source in named.items() if f".{name}".casefold().endswith(ending)}:
-        return found
-    hint = suggestion(key, [*tables[CASES].names, *named, *(column for _, column in named.values())])
-    raise DataError(f"The database has no column {key!r} for {option}.{hint}")
+    found = {source for name, source in named.items() if f".{name}".casefold().endswith(ending)}
+    if found or tables.options(CASES).remembered.get("database"):  # a model may not read its table at all
+        return sorted(found)
+    hint = suggestion(key, [*tables[CASES].names, *named, *(name.rpartition(".")[2] for name in named)])
+    raise DataError(f"The database has no column {key!r} for --{option}.{hint}")
 
 
 def _keys(given: Sequence[Any], cases: Table) -> Iterator[str]:

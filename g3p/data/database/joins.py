@@ -7,23 +7,15 @@ import numpy as np
 import pandas as pd
 
 from g3p.data.bags import Histories
-from g3p.data.clock import NO_TIME, Clock
+from g3p.data.cases import Dated
+from g3p.data.clock import NO_TIME
 from g3p.data.database.schema import CASES, Join, Plan
 from g3p.data.database.tables import Tables
 from g3p.data.grouping import Grouping, join_rows
-from g3p.data.ranges import Integers, offsets_of, positions, reduce_ranges
+from g3p.data.ranges import Integers, gathered, offsets_of, positions, reduce_ranges
 from g3p.errors import DataError
 
 MAX_COPIES, ALWAYS_COPIED = 20, 5_000_000  # of a table's rows
-
-
-@dataclass(frozen=True)
-class Dated:
-    """The time column of a table."""
-
-    clock: Clock
-    ticks: Integers  # per row of the source
-    ends: Integers | None  # per case, the first tick that it may not see
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,6 @@ class Joined:
 
     def __init__(self, plan: Plan, tables: Tables, dated: Mapping[str, Dated], cases: int) -> None:
         self.plan, self._tables, self._dated = plan, tables, dated
-        self.matches = tables.matches
         self._below: dict[str, _Below] = {}
         self.rows: dict[str, Integers] = {CASES: np.arange(cases)}
         self.histories: dict[str, Histories] = {}
@@ -84,12 +75,11 @@ class Joined:
         owners = np.where(below.owners < 0, -1, pd.Index(anchors).get_indexer(below.owners))
         cut = join_rows(Grouping(anchors, owners), Grouping(anchors, codes), below.times, below.ends)
         rows = cut.grouping.arranged(np.arange(len(owners)) if cut.kept is None else cut.kept)
-        starts = cut.grouping.offsets[codes]
         self.rows[join.name], self.left_out[join.name] = rows, cut.left_out
         lookups = [each for each in self.plan.joins if self.plan.grain(each.name) == join.name][1:]
         for lookup in lookups:
             self._look_up(lookup)
-        starts, judges = self._split_versions(join, lookups, starts, cut.sizes)
+        starts, judges = self._split_versions(join, lookups, cut.starts, cut.sizes)
         for lookup in lookups:
             self._hide_later(lookup, judges)
         rows = self.rows[join.name]
@@ -143,8 +133,3 @@ class Joined:
         for each in (join, *lookups):
             self.rows[each.name] = self.rows[each.name][places]
         return offsets_of(lengths)[versions], np.repeat(longest, lengths)
-
-
-def gathered(values: np.ndarray, rows: Integers, missing: float) -> np.ndarray:
-    """The values at some rows, where -1 is no row."""
-    return np.append(values, np.array(missing, values.dtype))[rows]

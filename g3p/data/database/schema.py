@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,8 +15,7 @@ from g3p.records import Record, decode, replace
 
 CASES = "cases"  # what a schema calls the bag table
 MAX_JOINS = 1000
-WORDS = ".text"  # ends the name of the categories in a column of numbers and words
-Type = Literal["number", "category", "text", "date", "identifier", "mixed"]
+Type = Literal["number", "category", "text", "date", "identifier", "mixed", "excluded"]
 
 _ID_AFFIX = re.compile(r"(?i:[\W_](id|key)$|^id[\W_])|(?<=[a-z])(Id|ID)$")
 
@@ -56,6 +55,9 @@ class Schema(Record, omit_defaults=True, dict=True):
     types: Mapping[str, Type] = {}
     missing: Mapping[str, tuple[str | int | float, ...]] = {}
     special: Mapping[str, tuple[float, ...]] = {}  # numbers that are codes, such as -9 for "not asked"
+    trust: tuple[
+        str, ...
+    ] = ()  # columns that are right, although a check for leakage or mismatch doubts them
 
     @classmethod
     def load(cls, given: Any) -> "Schema":
@@ -102,6 +104,14 @@ class Schema(Record, omit_defaults=True, dict=True):
     def ignored(self, table: str) -> set[str]:
         return set(self.of_table(table, dict.fromkeys(self.ignore)))
 
+    def trusted(self, table: str) -> set[str]:
+        return set(self.of_table(table, dict.fromkeys(self.trust)))
+
+    def types_of(self, table: str) -> dict[str, str]:
+        """Those that it declares; else "key" for a foreign key, and "own key" for one referred to."""
+        foreign = {key: "key" for link in self.parsed if link.child == table for key in link.keys}
+        return dict.fromkeys(self.keys(table), "own key") | foreign | self.of_table(table, self.types)
+
     def of_table(self, table: str, section: Mapping[str, Any]) -> dict[str, Any]:
         """The entries of a section that are about one table, by column."""
         return {key[len(table) + 1 :]: each for key, each in section.items() if self._table_of(key) == table}
@@ -120,8 +130,9 @@ class Schema(Record, omit_defaults=True, dict=True):
             name: {renamed(key): each for key, each in getattr(self, name).items()}
             for name in ("times", "types", "missing", "special")
         }
+        listed = {name: tuple(map(renamed, getattr(self, name))) for name in ("ignore", "trust")}
         kept = tuple(str(link) for link in links if not link.child == link.parent == CASES)
-        schema = replace(self, links=kept, ignore=tuple(map(renamed, self.ignore)), **sections)
+        schema = replace(self, links=kept, **listed, **sections)
         if not any(CASES in (link.child, link.parent) for link in schema.followed):
             raise DataError(
                 "No link of the schema starts from the cases. Add one, such as 'cases.id -> customers.id', "
@@ -166,15 +177,16 @@ class Join(Record, omit_defaults=True):
     dates: bool = False
     precision: Precision = "instant"  # of its time; for a table of rows, the coarsest on its path
 
+    @property
+    def prefix(self) -> str:
+        return "" if self.name == CASES else f"{self.name}."
+
 
 class Plan(Record, dict=True):
     """How a database was read, which `Bags.reading` holds under "database"."""
 
     schema: Schema
     joins: tuple[Join, ...]  # each after its parent
-    # Columns that hold both numbers and words. Each is read twice: as numbers, with whatever is not a plain
-    # number missing, and under its name and WORDS as categories.
-    mixed: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, reading: Mapping[str, Any]) -> "Plan | None":
@@ -217,6 +229,12 @@ class Plan(Record, dict=True):
         kept = (join for join in self.joins if not any(each.name in ignore for each in self.path(join.name)))
         return replace(self, joins=tuple(kept))
 
+    def reaching(self, names: Collection[str]) -> "Plan":
+        """With only the joins that lead to these, or that date their rows."""
+        kept = {join.name for name in self.by_name.keys() & names for join in self.path(name)}
+        joins = (join for join in self.joins if join.name in kept or (join.dates and join.parent in kept))
+        return replace(self, joins=tuple(joins))
+
     def grain(self, name: str) -> str:
         """The table of rows that a join's columns belong to, or CASES if they are features."""
         return next((join.name for join in reversed(self.path(name)) if join.many), CASES)
@@ -235,8 +253,6 @@ class Plan(Record, dict=True):
 
     def source(self, column: str) -> tuple[str, str]:
         """The join that brings a column, or CASES, and the column's name in that join's table."""
-        if column.removesuffix(WORDS) in self.mixed:
-            column = column.removesuffix(WORDS)
         name = max((name for name in self.by_name if column.startswith(f"{name}.")), key=len, default=None)
         return (CASES, column) if name is None else (name, column[len(name) + 1 :])
 

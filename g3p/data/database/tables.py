@@ -48,7 +48,6 @@ class Tables:
         self.database, self.schema, self._options = database, schema, options
         self.opened: dict[str, Table] = {}
         self.matches: dict[Link, Match] = {}
-        self.markers: dict[str, list[tuple[str, str]]] = {}  # per table: columns, each with a missing value
         self._keys: dict[tuple[str, str], Text] = {}
 
     def __getitem__(self, name: str) -> Table:
@@ -66,8 +65,7 @@ class Tables:
             if not table.match(each) and (each in joined or "database" not in self._options.remembered):
                 problem = f"The schema names {name}.{each}, but {table.source} has no such column."
                 raise DataError(problem + table.hint(each))
-        spelt = {table.match(each): each for each in named}
-        table.rename([spelt.get(each, each) for each in table.names])
+        table.respell(named)
         table.spelt = self.schema.keys(name) - {self.schema.times.get(name)}
         self.opened[name] = table
 
@@ -75,7 +73,6 @@ class Tables:
         """The options for one table, with its own spellings of a missing value."""
         markers = self.schema.of_table(name, self.schema.missing).items()
         missing_in = [(column, str(marker)) for column, each in markers for marker in each]
-        missing_in += self.markers.get(name, [])
         return replace(self._options, missing_in=missing_in, attributes=self.schema.columns(name))
 
     def prepare(self, name: str, unwanted: set[str], spelt: Iterable[str | None]) -> None:
@@ -129,8 +126,10 @@ class Tables:
         others = [self.key(link.parent, column) for column in link.parent_keys]
         count = len(others[0].codes)
         codes = np.zeros(count + len(owns[0].codes), np.int64)  # the parent's keys, and then the child's
+        trusted = any(self.schema.trusted(name).intersection(keys) for name, keys in (link[:2], link[2:]))
         for own, other in zip(owns, others, strict=True):
-            places = places_of(*(np.array(each.categories, dtype=object) for each in (own, other)))
+            sides = (np.array(each.categories, dtype=object) for each in (own, other))
+            places = places_of(*sides, trusted=trusted, tables=f"The two sides of the link {link}")
             part = np.concatenate([other.codes, own.spread(places, -1)])
             joint = pd.factorize(codes * len(other.categories) + part)[0]
             codes = np.where((codes < 0) | (part < 0), -1, joint)
