@@ -69,3 +69,21 @@ def test_numbers_named_nominal_are_spelt_as_in_a_file():
 
 def test_both_unicode_forms_of_a_letter_are_one_level():
     assert column(["caf\u00e9", "cafe\u0301"]) == ["caf\u00e9"] * 2
+
+
+@pytest.mark.parametrize("missing", ["-7,-8, -9", "x=-7,-8,-9", ["-7", "-8,-9"]])
+def test_missing_values_may_be_listed(missing):
+    assert column([-7, -8, -9, 7], missing=missing) == [None, None, None, 7]
+
+
+def test_a_comma_in_a_missing_value_may_be_a_decimal_mark_or_part_of_a_phrase():
+    assert column(["-9,5", "5", "-9"], missing="-9,5", decimal=",") == [None, 5, -9]
+    assert column(["none, yet", "none", "a", "b"], missing=["none, yet", "a,b"]) == [None, "none", None, None]
+
+
+def test_readings_and_words_in_one_column_are_both_read_but_codes_are_not_readings():
+    bags, _ = read(pd.DataFrame({"x": [*map(str, range(11)), "low", "none", "trace"]}), label="none")
+    assert np.array_equal(bags.values("x"), [*range(11), *[np.nan] * 3], equal_nan=True)
+    assert bags.to_frame()["x.text"].tolist()[-4:] == ["10", "low", "none", "trace"]
+    with pytest.raises(DataError, match="holds 'V27', which is not a number"):
+        column([*map(str, range(11)), "V27", "V45", "E849"])
