@@ -179,7 +179,7 @@ class TypedTable:
         if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):
             return self.columns.update([raw.as_kind("text")])
         if raw.is_mixed():
-            return self.columns.update(map(raw.as_mixed, ("number", "level")))
+            return self.columns.update([raw.as_mixed("number"), raw.as_mixed("level")])
         typed = raw.inferred()
         if raw.name in self.table.blank and not isinstance(typed, Text) and np.isnan(typed).all():
             return None  # a spacer in a spreadsheet
@@ -303,7 +303,9 @@ class BagsBuilder(Builder):
         self, rows: Table, cases: Table | None, options: Options, roles: Roles, known: Sequence[Column] = ()
     ) -> None:
         self.whole = whole = load_table(rows, options, roles, joined=cases is not None)
-        self.cases = cases and replace(load_table(cases, options.for_bag_table(), roles), rows_of=None)
+        self.cases = (
+            replace(load_table(cases, options.for_bag_table(), roles), rows_of=None) if cases else None
+        )
         super().__init__(self.cases or whole, options, rows, listed=cases is not None)
         column, plain = (
             map(whole.take, filter(None, [roles.time])),
@@ -315,7 +317,7 @@ class BagsBuilder(Builder):
         if whole.grouping.tabular and times is not None and (times == NO_TIME).any():
             raise DataError(f"{rows.where(int(times.argmin()))} has no time in {roles.time!r}.")
         by_id = replace(whole.grouping, trusted=roles.bag in roles.trust)
-        self.join = join = join_rows(by_id, self.cases and self.cases.grouping, times, ends)
+        self.join = join = join_rows(by_id, self.cases.grouping if self.cases else None, times, ends)
         self._tell_join(predicting=bool(options.remembered))
         if options.remembered and times is not None and self.as_of is not None:
             warn_of_stale_rows(clock, times, len(by_id.ids), self.as_of)

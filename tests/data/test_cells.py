@@ -78,12 +78,12 @@ def test_missing_values_may_be_listed(missing):
 
 def test_a_comma_in_a_missing_value_may_be_a_decimal_mark_or_part_of_a_phrase():
     assert column(["-9,5", "5", "-9"], missing="-9,5", decimal=",") == [None, 5, -9]
-    assert column(["none, yet", "none", "a", "b"], missing=["none, yet", "a,b"]) == [None, "none", None, None]
+    assert column(["late, yet", "late", "a", "b"], missing=["late, yet", "a,b"]) == [None, "late", None, None]
 
 
 def test_readings_and_words_in_one_column_are_both_read_but_codes_are_not_readings():
-    bags, _ = read(pd.DataFrame({"x": [*map(str, range(11)), "low", "none", "trace"]}), label="none")
+    bags, _ = read(pd.DataFrame({"x": [*map(str, range(11)), "low", "high", "trace"]}), label="none")
     assert np.array_equal(bags.values("x"), [*range(11), *[np.nan] * 3], equal_nan=True)
-    assert bags.to_frame()["x.text"].tolist()[-4:] == ["10", "low", "none", "trace"]
+    assert bags.to_frame()["x.text"].tolist()[-4:] == ["10", "low", "high", "trace"]
     with pytest.raises(DataError, match="holds 'V27', which is not a number"):
         column([*map(str, range(11)), "V27", "V45", "E849"])

@@ -32,8 +32,8 @@ JOBS = {
     "zeros": ("x IN {2.50, 3.00}", ["2.50", "3.00"], ["1.00", "0.25"], CATEGORIES),
     "codes": ("x = 007", ["007"], ["012", "100"], {}),
     "a missing code": ("x < 1", ["-5", "0"], ["5", "-9999", "-9999.0"], {"missing": ["-9999"]}),
-    "numbers among words": ("x > 9", ["10", "11.5"], [*map(str, range(10)), "low", "none", "trace"], {}),
-    "words among numbers": ("x.text = low", ["low"], [*map(str, range(12)), "none", "trace"], {}),
+    "numbers among words": ("x > 9", ["10", "11.5"], [*map(str, range(10)), "low", "high", "trace"], {}),
+    "words among numbers": ("x.text = low", ["low"], [*map(str, range(12)), "high", "trace"], {}),
     "infinity as missing": ("x > 2", ["5", "6"], ["1", "inf"], {"missing": ["inf"]}),
 }
 INTERPRETED = {"commas", "grouped digits", "money", "per cent"}

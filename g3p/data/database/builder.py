@@ -173,7 +173,7 @@ class DatabaseBuilder(Builder):
             if count := joined.left_out[join.name].get("no_time"):
                 warn(f"Left out {counted(count, 'row')} of {join.name} with no time.")
             if self._stored and join.time and self.as_of is not None:
-                ids = np.count_nonzero(tables.follow(self.plan.link(join)).children)
+                ids = int(np.count_nonzero(tables.follow(self.plan.link(join)).children))
                 warn_of_stale_rows(own, dated[join.table].ticks, ids, self.as_of, f"The rows of {join.table}")
         if not self.histories or (read and not self.times):  # Bags take their clock from a table
             none = Histories(*np.zeros((2, len(self.per_case.grouping.ids)), np.int64))

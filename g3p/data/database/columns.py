@@ -47,7 +47,7 @@ class LinkedTable(TypedTable):
         if kind == "date":
             self.dates.append(raw)
         elif kind == "mixed":
-            self.columns.update(map(raw.as_mixed, ("number", "level")))
+            self.columns.update([raw.as_mixed("number"), raw.as_mixed("level")])
         elif kind or ID_NAME.search(raw.name) or (name.endswith("id") and name.startswith(self.stems)):
             self._add_identifier(raw, kind)
         else:
