@@ -7,6 +7,8 @@ are defined here and the other names are imported on first use, so `import dd` l
 import importlib
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -28,11 +30,13 @@ __all__ = [
     "kernel",
     "label_key",
     "make_maron",
+    "memory_limit",
     "positive_class",
 ]
 
 _Label = TypeVar("_Label")
 
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _CONVENTIONAL = ("1", "true", "yes", "positive", "active", "fail")
 
 
@@ -52,6 +56,20 @@ def positive_class(counts: Mapping[_Label, int]) -> _Label:
     conventional = [keys[key] for key in _CONVENTIONAL if key in keys]
     negated = [keys[key] for key in keys if any(f"non{joint}{key}" in keys for joint in ("-", "_", " ", ""))]
     return (conventional or negated or [min(reversed(list(counts)), key=counts.__getitem__)])[0]
+
+
+def memory_limit() -> int:
+    """The bytes of memory that this process may use: the machine's, or less in a container or a batch job."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    groups = _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []
+    for _, controllers, group in (line.split(":", 2) for line in groups):
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # in versions 1 and 2
+        for folder in Path(group), *Path(group).parents:
+            with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+                limits.append(int(Path(f"{_CGROUPS}/{controllers}{folder}", name).read_text()))
+    return min(limits)
 
 
 def __getattr__(name: str) -> Any:

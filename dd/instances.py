@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_array, check_random_state
 
+from dd import memory_limit
 from dd.kernels import DensityTask, Doubles, Singles
 from dd.settings import SETTINGS
 
@@ -69,7 +70,7 @@ class Instances:
 
         Cases that share a history count its rows once each, so a small file can stand for billions of rows.
         """
-        n_rows, available = int(self.offsets[-1]), psutil.virtual_memory().available
+        n_rows, available = int(self.offsets[-1]), min(psutil.virtual_memory().available, memory_limit())
         if (needed := n_rows * (ROW_BYTES + 4 * n_columns)) > available:
             raise ValueError(
                 f"These {len(self):,} bags hold {n_rows:,} rows in all. Diverse Density needs about "

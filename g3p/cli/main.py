@@ -24,6 +24,10 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        # On Windows click expands even a quoted glob into several arguments, which only `cv` takes.
+        return super().main(*arguments, windows_expand_args=sys.argv[1:2] == ["cv"], **settings)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, list(map(without_password, args)))

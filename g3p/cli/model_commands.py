@@ -47,12 +47,10 @@ logger = logging.getLogger(__name__)
 @data_options
 def predict(model: str, data: str, rows: bool, pick: str | None, budget: Budget, reading: Reading) -> None:
     """Write MODEL's prediction for each case of DATA to stdout, as CSV. DATA needs no labels."""
-    from g3p.export.spreadsheet import safe_csv, verbatim_csv
     from g3p.models.predictions import predict_rows, prediction_table
 
-    by_row = predict_rows, partial(safe_csv, verbatim=("bag", "prediction"))
-    answer, csv = by_row if rows else (prediction_table, verbatim_csv)
-    _write_results(open_model(model, pick), data, reading, budget, answer, csv)
+    answer = predict_rows if rows else prediction_table
+    _write_results(open_model(model, pick), data, reading, budget, answer)
 
 
 @click.command("explain", short_help="Show the rows behind each prediction.")
@@ -69,23 +67,19 @@ def explain(model: str, data: str, detail: bool, pick: str | None, budget: Budge
     the comparison that it failed.
     """
     from g3p.explaining.explanations import explain
-    from g3p.export.spreadsheet import safe_csv
 
     answer = partial(explain, detail=detail, jobs=1 if is_large(data, reading, budget) else budget.jobs)
-    _write_results(open_model(model, pick), data, reading, budget, answer, safe_csv)
+    _write_results(open_model(model, pick), data, reading, budget, answer)
 
 
 def _write_results(
-    model: Any,
-    data: str,
-    reading: Reading,
-    budget: Budget,
-    answer: Callable[..., Any],
-    csv: Callable[..., str],
+    model: Any, data: str, reading: Reading, budget: Budget, answer: Callable[..., Any]
 ) -> None:
-    """`answer` makes a table from the model and some bags, and `csv` makes text of it."""
+    """`answer` makes a table from the model and some bags."""
+    from g3p.export.spreadsheet import safe_csv
+
     if not is_large(data, reading, budget):
-        write_out(csv(answer(model, load_for_model(data, model, reading).bags)))
+        write_out(safe_csv(answer(model, load_for_model(data, model, reading).bags)))
         return
     from g3p.large.passes import answer_parts
 
@@ -94,7 +88,7 @@ def _write_results(
             tables = answer_parts(*found, model, answer)
             first = next(tables, None)
         for table in () if first is None else chain([first], tables):
-            write_out(csv(table, header=table is first))
+            write_out(safe_csv(table, header=table is first))
 
 
 @click.command("score", short_help="Score a saved model, or a rule typed by hand, on labelled data.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from g3p.errors import G3PError, ModelError
 from g3p.export.formats import export
 from g3p.files import check_replaceable, free_name, is_ours, keep_earlier
-from g3p.models.storage import load_model
+from g3p.models.storage import load_model, was_edited
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,9 @@ class RunFolder:
 
     def publish_partial(self, *, resumed: bool) -> Path:
         """Publish a run that was cut short, unless it could cost better work. Says where its files are."""
-        earlier = [each for each in (self.path, *self.unfinished) if _results(each)]
+        earlier = [
+            each for each in (self.path, *self.unfinished) if _results(each) or (each / MODEL).exists()
+        ]
         if not earlier or (resumed and len(earlier) == 1 and _stopped_search(earlier[0])):
             return self.publish()
         logger.info("This run was cut short, so the earlier work in %s stays as it is.", self.path)
@@ -116,27 +118,25 @@ def _results(folder: Path) -> list[Path]:
     files = [folder / name for name in (MODEL, REPORT, FRONT, PARETO, SIZES)]
     inner = (file for name in (FIGURES, CHECKPOINT) for file in sorted((folder / name).glob("*")))
     found = [file for file in (*files, *inner, *folder.glob(".*.g3p.*")) if is_ours(file)]
-    return found if _edited(folder) else [*found, folder / RULES]
+    if was_edited(folder / MODEL):
+        return [file for file in found if file != folder / MODEL]
+    return [*found, folder / RULES] if _is_as_written(folder) else found
 
 
 def _stopped_search(folder: Path) -> bool:
     """Whether it holds a search that was cut short, all of which a resumed run has taken up."""
     try:
-        return load_model(folder).origin.interrupted and (folder / CHECKPOINT).exists()
+        return load_model(folder / MODEL).origin.interrupted and (folder / CHECKPOINT).exists()
     except ModelError:
         return not (folder / MODEL).exists()
 
 
-def _edited(folder: Path) -> bool:
-    """Whether rules.txt says other than the model beside it, as it does once someone has worked on it."""
-
-    def words(text: str) -> list[str]:
-        return re.sub(r"(?m)^\s*#.*", "", text).split()
-
+def _is_as_written(folder: Path) -> bool:
+    """Whether rules.txt is the text of the model beside it, with not even a comment added."""
     try:
-        return words((folder / RULES).read_text("utf-8")) != words(export(load_model(folder), "text"))
+        return (folder / RULES).read_text("utf-8") == export(load_model(folder / MODEL), "text")
     except (OSError, ValueError):
-        return True
+        return False
 
 
 def _clear(folder: Path, keep: Path | None = None) -> None:

@@ -19,6 +19,7 @@ from g3p.data.times import ticks_on
 from g3p.errors import DataError
 
 TELLING = 0.8  # the balanced accuracy from which dates alone are taken to give the label away
+DAMNING = 0.95  # recent activity may well predict a label, but hardly this well
 PERIODS = 32
 ENOUGH_IDS = 10
 
@@ -103,19 +104,21 @@ def refuse_telling_as_of(bags: Bags, labels: NDArray[Any], name: str) -> None:
         )
 
 
-def warn_of_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None:
-    """Warn if having a row in some stretch of time tells the label."""
+def check_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None:
+    """Warn, or stop, if having a row in some stretch of time tells the label."""
     own = time.scope == "bag"
     ticks = bags.feature(time.name) if own else bags.values(time.name)
     accuracy, when = _telling_period(time.clock, ticks, None if own else bags, labels)
+    problem = (
+        f"The dates alone give away the label: whether a bag has a row whose {time.name!r} {when} tells it "
+        f"with a balanced accuracy of {accuracy:.1%}. If the rows go on past the moment of prediction, the "
+        f"model learns from the future. Give that moment with {'' if bags.time else '--time and '}--as-of, "
+        "or else --as-of none."
+    )
+    if accuracy >= DAMNING:
+        raise DataError(problem)
     if accuracy >= TELLING:
-        warn(
-            f"The dates alone give away the label: whether a bag has a row whose {time.name!r} {when} tells "
-            f"it with a balanced accuracy of {accuracy:.1%}. If the rows go on past the moment of "
-            "prediction, the model learns from the future. Give that moment "
-            f"with {'' if bags.time else '--time and '}"
-            "--as-of, or else --as-of none."
-        )
+        warn(problem)
 
 
 def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: NDArray[Any]) -> tuple[float, str]:

@@ -354,11 +354,12 @@ class Bags:
         return self._derived(np.arange(len(self)), earlier, as_of=as_of)
 
     def prefixes(self) -> Bags:
-        """For each row, its case as it was when that row arrived, with no as-of."""
+        """For each row, its case as it was when that row arrived. Any as-of becomes that row's time."""
         owners = self.owners
         sizes = np.arange(1, self.n_rows + 1) - self.starts[owners]
         so_far = replace(self._histories, starts=self._stored_starts[owners], sizes=sizes, shared=True)
-        return Bags(self._derived(owners, so_far, as_of=None)._store, None, self.table)
+        as_of = None if self.as_of is None else self.times  # a date must stay unknown until it has passed
+        return Bags(self._derived(owners, so_far, as_of=as_of)._store, None, self.table)
 
     def single_rows(self) -> Bags:
         """Each row as a case, with the id, as-of and features of the case that it is in."""

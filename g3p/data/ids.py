@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.data.findings import Findings, tell
 from g3p.data.meaning import id_key
+from g3p.data.options import BAG_NAMES
 from g3p.data.ranges import Integers
 from g3p.data.table import counted, warn
 from g3p.errors import DataError
@@ -79,6 +80,35 @@ def _say_near_misses(tables: str, found: Findings) -> None:
                 f"{problem} Spell them alike or, if they do differ, name their column with --trust."
             )
         warn(f"{problem} These do not match: if they are the same, spell them alike.")
+
+
+def by_id(bags: Any, given: Any) -> Any:
+    """Labels or weights in the order of the cases, if they are indexed by id. Others go by position."""
+    if not (
+        isinstance(bags, Bags) and bags.reading.get("bag") and isinstance(given, pd.Series | pd.DataFrame)
+    ):
+        return given
+    index, named = given.index, given.index.name in (bags.reading["bag"], *BAG_NAMES)
+    if index.nlevels > 1 or (index.name is None and np.array_equal(index, bags._places)):
+        return given
+    keys, ids = pd.Index(keys_of(index.to_numpy())), keys_of(bags.ids)
+    found = keys.isin(keys_of(bags._store.ids))
+    counting = isinstance(index, pd.RangeIndex) and index.start == 0
+    if not (named or (found.all() and not counting if index.dtype.kind in "iu" else found.any())):
+        return given
+    if keys.tolist() == ids:
+        return given
+    if keys.is_unique and (places := keys.get_indexer(ids)).min() >= 0:
+        return given.iloc[places]
+    odd = (
+        f"has {keys[keys.duplicated()][0]!r} twice"
+        if keys.has_duplicates
+        else f"lacks {min({*ids} - {*keys})!r}"
+    )
+    raise DataError(
+        f"The labels or weights are indexed by id, but the index {odd}. Put them in the order of the cases, "
+        "as with y.loc[bags.ids], or pass y.to_numpy() if they are in it already."
+    )
 
 
 def case_hashes(bags: Bags) -> pd.DataFrame | None:

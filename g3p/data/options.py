@@ -89,7 +89,8 @@ class Options:
         roles = ("bag", "time", "label", "as_of")[: 4 if self.bag_table is None else 2]
         keys = [key for role in roles for key in (getattr(self, role), self.remembered.get(role))]
         keys += [*self.nominal, *self.numeric, *self.text, *self.ignore]
-        given = {key.casefold() for key in keys if isinstance(key, str) and not key.isdecimal()}
+        words = (word for key in keys if isinstance(key, str) for word in (key, *key.split(",")))
+        given = {word.casefold() for word in words if word and not word.isdecimal()}
         return {*BAG_NAMES, *LABEL_NAMES, *given, *map(str.casefold, self.attributes)} - {NONE}
 
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.as_of import refuse_telling_as_of, refuse_unnoticed_as_of, warn_of_telling_times
+from g3p.data.as_of import check_telling_times, refuse_telling_as_of, refuse_unnoticed_as_of
 from g3p.data.bags import Bags, Label
 from g3p.data.cases import BagsBuilder, Builder, read_as
 from g3p.data.class_names import class_counts, is_numeric, named_class
@@ -35,6 +35,7 @@ from g3p.data.raw_columns import RawColumn, respelt
 from g3p.data.roles import (
     Roles,
     align,
+    join_time,
     lacks_as_of,
     prediction_roles,
     takes_all_rows,
@@ -269,7 +270,7 @@ def _check_labels(
         (warn_of_copies if labels.numeric else warn_of_leaks)(part, told, roles.trust)
         if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
             for column in part.of_kind("time") or part.of_kind("date"):
-                warn_of_telling_times(part, column, told)
+                check_telling_times(part, column, told)
 
 
 def _by_table(bags: Bags) -> Iterator[Bags]:
@@ -314,6 +315,7 @@ def settle_roles(
     needed: Collection[str] = (),
 ) -> tuple[Options, Roles]:
     """What each column is for, from the names alone. With a `model`, they become the names that it knows."""
+    join_time(table, options.time or options.remembered.get("time"))
     if model:
         align(table, model.schema, needed, options, cases)
     options = with_markers(options, [table, *filter(None, [cases])])
@@ -373,8 +375,10 @@ def as_bags(X: Any) -> Bags:
         return X
     table = memory_table(X)
     if bag := table.match(*BAG_NAMES):
-        message = f"Column {bag!r} is taken as an attribute. To group the rows by it, use g3p.read first."
-        warnings.warn(message, G3PWarning, stacklevel=3)
+        raise DataError(
+            f"Column {bag!r} looks like a bag id. To group the rows by it, use g3p.read(X) first; if each "
+            'row stands alone, use g3p.read(X, bag="none").'
+        )
     builder = BagsBuilder(table, None, Options(), Roles())
     builder.infer_columns()
     return builder.bags()

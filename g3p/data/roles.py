@@ -3,11 +3,15 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
+import pandas as pd
+
 from g3p.data.columns import Column, Kind
-from g3p.data.numerals import is_plain_number
+from g3p.data.numerals import MISSING_NUMBERS, is_plain_number
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
+from g3p.data.raw_columns import Text
 from g3p.data.table import Table, are_unnamed, listing, notice, unnamed, warn
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
@@ -45,6 +49,29 @@ class Roles:
         return any(map(table.match, (self.bag, self.label, self.time)))
 
 
+def join_time(table: Table, key: ColumnKey | None) -> None:
+    """Make the one column that `--time Date,Time` or `--time year,month,day,hour` names."""
+    names = [table.match(part.strip()) for part in str(key).split(",")]
+    if table.match(str(key)) or len(names) < 2 or None in names:
+        return
+    places, fetch = [table.names.index(str(name)) for name in names], table.fetch
+    part = cache(lambda place: fetch(place, True))
+    marks = ["-", "-", " ", ":", ":"] if len(places) > 2 else [" "]
+
+    def joined() -> pd.Series:
+        texts = (Text.of(part(place), MISSING_NUMBERS).to_series().astype("string") for place in places)
+        whole = next(texts).str.removesuffix(" 00:00:00")  # a typed day
+        for mark, text in zip(marks, texts, strict=False):
+            whole += (mark + text.str.removeprefix("0 days ")).fillna("")
+        return whole
+
+    table.fetch = lambda place, as_text: (
+        joined() if place == places[0] else part(place) if place in places else fetch(place, as_text)
+    )
+    table.ignored |= set(filter(None, names[1:]))
+    table.rename([str(key) if name == names[0] else name for name in table.names])
+
+
 def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     tables, per_case = [rows, *filter(None, [cases])], cases or rows
     ignore = _find_all(tables, options.ignore, "--ignore") | rows.ignored | per_case.ignored
@@ -72,15 +99,13 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
     if options.bag is not None and rows.bag not in (None, bag):
         ignore |= {rows.bag}
     ignore |= per_case.outputs - {label}
-    alike = [
-        name
-        for name in (*per_case.like_label, per_case.label)
-        if name and name != label and name not in ignore
-    ]
-    if per_case.like_label and alike:
-        message = f"{per_case.source} declares {listing(alike)} just as it does the label, {label!r}."
-        warn(f"{message} Another label must not be learnt from: see --ignore.")
-    roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore, _trusted(tables, options))
+    trust, others = _trusted(tables, options), {*per_case.like_label, per_case.label} - {label, None}
+    if per_case.like_label and (alike := {name for name in others if name} - ignore - trust):
+        notice(
+            f"Excluded {listing(sorted(alike))}, declared like the label {label!r}. --trust keeps a column."
+        )
+        ignore |= alike
+    roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore, trust)
     return _checked(roles, rows, cases, options)
 
 
@@ -95,7 +120,10 @@ def prediction_roles(
         return next((name for name in map(table.match, candidates) if name and name not in kinds), None)
 
     bag = None if tabular else usual(rows, before.get("bag"), rows.bag, *BAG_NAMES)
-    if bag is None and options.bag is None and not tabular and rows.sizes is None:
+    typed = "label" not in before  # a card that was typed remembers no columns
+    if typed and bag is None and not tabular:
+        bag = usual(rows, "id")
+    if bag is None and options.bag is None and not (tabular or cases) and rows.sizes is None:
         name = before.get("bag") or BAG_NAMES[0]
         raise DataError(
             f"The model judges bags, but {rows.source} has no bag column {name!r}.{rows.hint(name)} "
@@ -111,6 +139,8 @@ def prediction_roles(
     as_of = usual(per_case, before.get("as_of")) if options.as_of is None else as_of_column(per_case, options)
     bag, trust = _bag(rows, cases, options, bag), _trusted([rows, per_case], options)
     as_of = as_of or _obvious_as_of(per_case, options, time, bag, {*kinds, *before.get("ignore", ())})
+    if typed and label is None and options.label is None and options.labels is None and per_case.label_last:
+        label = usual(per_case, *{per_case.names[-1]} - {bag, weight, time, as_of})
     roles = Roles(bag, label, weight, time, as_of, kinds, trust=trust)
     return _checked(roles, rows, cases, options)
 

@@ -42,6 +42,9 @@ _DATE_NAME = re.compile(
     r"(?i:(^|[\W_])(date|datum|dob|born|birthdate|timestamp|datetime|dt|until|expiry)($|[\W_])"
     r"|[\W_](at|on)$|^valid[\W_]?(from|to)$)|[a-z](Date|At)$"
 )
+_BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb")
+_END_NAME = re.compile(r"(?i)expir|matur|renew|until|(^|[\W_])(exp|due|end|to|next)($|[\W_])")
+_YEARS_AHEAD = 40
 _SERIALS = (10_000, 25_569, 73_050)  # 1927, 1970 and 2099 in a spreadsheet
 _SECONDS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -165,7 +168,7 @@ class Calendar:
         latest = max(each.max(initial=NO_TIME) for each in ticks)
         if not clock.dated or latest == NO_TIME:
             return cls(clock.order, None, clock)
-        return cls(clock.order, int(np.datetime64(int(latest), "us").astype("M8[Y]").view(int)) + 1970, clock)
+        return cls(clock.order, int(_years(latest)), clock)
 
 
 def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.float64]]:
@@ -177,6 +180,8 @@ def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.f
     last_year = max(filter(None, [calendar.last_year, known]), default=None)
     (order,) = _orders([whole], [held], calendar.order)
     dates = _read(whole, held, order, last_year)
+    if last_year and not known and isinstance(held, Text) and _looks_ahead(raw.name, dates, last_year):
+        dates = _read(whole, held, order, last_year := last_year + _YEARS_AHEAD)
     if main.cut and main.epoch:
         raise DataError(f"{raw.name!r} holds dates, but the as-of is a number. Write both in the same way.")
     if main.cut and main.dated and not main.zoned and dates.zones - {None, "UTC"}:
@@ -187,6 +192,19 @@ def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.f
     spelling = raw.spelling if clock.iso else replace(raw.spelling, last_year=last_year)
     column = Column(raw.name, kind="date", clock=replace(clock, precision=dates.precision), spelling=spelling)
     return column, np.where(ticks == NO_TIME, np.nan, ticks)
+
+
+def _looks_ahead(name: str, dates: _Dates, year: int) -> bool:
+    """Whether two digits may be a year to come: an expiry in 26 is in 2026, though a birth is in 1926."""
+    ages = year - _years(dates.ticks[dates.ticks != NO_TIME])
+    if all(form.iso for form in dates.forms) or _BIRTH_NAME.search(name):
+        return False
+    lifetimes = ((ages > 40) & (ages < 80)).any()
+    return bool(_END_NAME.search(name) or (ages.max(initial=0) > 85 and not lifetimes))
+
+
+def _years(ticks: Any) -> Any:
+    return np.asarray(ticks).astype("M8[us]").astype("M8[Y]").astype(int) + 1970
 
 
 def ticks_on(clock: Clock, values: pd.Series, *, sure: bool = False) -> Ticks | None:
@@ -214,6 +232,7 @@ def witnesses(raw: RawColumn) -> list[int]:
             rows = [held.first_row(category) for category in by_readings.values()]
             dates = _read(raw, held, raw.options.date_order or _fitting(list(days))[0], None)
             codes, sizes = dates.codes, dates.ticks
+            rows += list(pd.Series(_years(sizes)).drop_duplicates().index)
         rows += [*pd.Series(codes).drop_duplicates().index, sizes.argmax()]
     return rows
 

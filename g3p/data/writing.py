@@ -59,7 +59,7 @@ def format_of(target: str, given: str | None = None) -> str:
 def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = None) -> None:
     """One table holds all: a case's features and its as-of are repeated on each of its rows."""
     format = format_of(target, format)
-    bags, y = _with_rows(bags.unshared(), y)
+    bags, y = _with_rows(bags.unshared(), y, format)
     excluded = pd.concat(
         [bags.excluded_features.iloc[bags.owners].reset_index(drop=True), bags.excluded], axis=1
     )
@@ -147,12 +147,12 @@ def _joinable(tables: list[NDArray[Any]]) -> list[Any]:
     return [(each.astype("int64[pyarrow]").astype("Int64") if whole else each).array for each in texts]
 
 
-def _with_rows(bags: Bags, y: NDArray[Any] | None) -> tuple[Bags, NDArray[Any] | None]:
+def _with_rows(bags: Bags, y: NDArray[Any] | None, format: str) -> tuple[Bags, NDArray[Any] | None]:
     if (filled := bags.sizes > 0).all():
         return bags, y
     problem = f"A table of rows cannot hold a case that has none: {listing(bags.ids[~filled].tolist(), 3)}."
-    cure = "To keep every case, convert the rows and the bag table one at a time."
-    if not filled.any():
+    cure = "To keep every case, write the bag table apart with --bag-table-output."
+    if format != "arff" or not filled.any():  # Weka has no other way
         raise DataError(f"{problem} {cure}")
     warn(f"{problem} Left out {counted(int((~filled).sum()), 'case')}. {cure}")
     return bags[filled], None if y is None else y[filled]

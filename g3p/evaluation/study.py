@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from g3p.data.bags import Bags
 from g3p.data.class_names import is_numeric
+from g3p.data.ids import by_id
 from g3p.data.reading import as_bags
 from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.evaluation.bag_summary import BagSummary
@@ -78,6 +80,7 @@ def compare(
     planned, and ends the study with those done by returning True.
     """
     given, bags = labelled_learners(learners), as_bags(X)
+    y, sample_weight, groups, fold_ids = (by_id(bags, each) for each in (y, sample_weight, groups, fold_ids))
     task, labels = _task_and_labels(list(given.values()), bags, y, positive)
     examples = Examples(bags, labels, None if sample_weight is None else np.asarray(sample_weight, float))
     case_weights(labels, examples.weights, None)  # bad weights are refused once, and not in every fold
@@ -88,8 +91,7 @@ def compare(
     splits = make_splits(
         task.strata(cases.actual), folds=folds, repeats=repeats, seed=seed, bags=bags, **design
     )
-    study = _Study(name, examples, cases, estimators, splits, dict(scoring or {}))
-    _remark_on(splits, cases, name)
+    study = _Study(name, examples, cases, estimators, _reviewed(splits, cases, name), dict(scoring or {}))
     if store is not None:
         study.resume(SavedFolds(store))
     study.run(progress, jobs=jobs, scheduler=scheduler)
@@ -115,6 +117,9 @@ def _task_and_labels(learners: list[Any], bags: Bags, y: Any, positive: Any) -> 
 def _prepared(label: str, estimator: Any, examples: Examples, task: Task) -> Any:
     """An unfitted copy that takes these bags, and whose positive class no fold can flip."""
     estimator, tabular = clone(estimator), examples.bags.tabular
+    for path, value in estimator.get_params().items():  # a worker may be in another folder
+        if path.rpartition("__")[2] == "grammar" and isinstance(value, str | Path) and Path(value).is_file():
+            estimator.set_params(**{path: str(Path(value).absolute())})
     if len(task.classes) == 2 and (undecided := unset(estimator, "positive")):
         estimator.set_params(**{min(undecided, key=len): task.classes[1]})
     if examples.weights is not None and weight_parameter(estimator) is None:
@@ -128,19 +133,17 @@ def _prepared(label: str, estimator: Any, examples: Examples, task: Task) -> Any
     return Pipeline([("table", table), ("learner", estimator)])
 
 
-def _remark_on(splits: list[Split], cases: Labelled, name: str) -> None:
+def _reviewed(splits: list[Split], cases: Labelled, name: str) -> list[Split]:
+    """Repeats of the very same folds are dropped, since the t-test would take them for more evidence."""
+    if splits[-1].repeat and len({split.test.tobytes() for split in splits}) <= splits[-1].fold + 1:
+        logger.info("%s: every repeat would have the same folds, so only one is run.", name)
+        splits = [split for split in splits if not split.repeat]
     if lacking := sum(0 in cases.task.class_sizes(cases.actual[each.test]).values() for each in splits):
         logger.info(
             f"{name}: {lacking} of the {len(splits)} test folds lack a class. A rate is averaged over the "
             "folds that define it."
         )
-    if splits[-1].repeat and len({split.test.tobytes() for split in splits}) <= splits[-1].fold + 1:
-        warnings.warn(
-            f"{name}: every repeat has the same folds, so repeats add little and the t-test overstates "
-            "the evidence. Use one repeat.",
-            G3PWarning,
-            stacklevel=3,
-        )
+    return splits
 
 
 def _measure(

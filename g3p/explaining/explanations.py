@@ -92,10 +92,7 @@ def _table(model: Model, evidence: Evidence, detail: bool) -> pd.DataFrame:
 
 def _first_held(condition: Condition, bags: Bags) -> Integers:
     """Per case, the time of the row after which it first held; the as-of if it has held only since."""
-    so_far = bags.prefixes()
-    if bags.as_of is not None:  # a date must stay unknown until it has passed
-        so_far = so_far.until(so_far.sizes, bags.times)
-    held = condition.holds(so_far)
+    held = condition.holds(bags.prefixes())
     held[:-1] &= (np.diff(bags.times) != 0) | (np.diff(bags.owners) != 0)  # rows of one time arrive together
     ticks = bags.reduce(np.minimum, np.where(held, bags.times, _NEVER), empty=_NEVER)
     return (

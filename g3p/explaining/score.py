@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes, find_label, positive_class
+from g3p.data.ids import by_id
 from g3p.data.reading import as_bags, conform
 from g3p.data.table import counted
 from g3p.errors import G3PError, RuleError, suggestion
@@ -47,7 +48,7 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
     """
     if isinstance(subject, str):
         subject = parse_card(subject) if is_card(subject) else parse_rule(subject)
-    model = getattr(subject, "model_", subject)
+    model, y, sample_weight = getattr(subject, "model_", subject), by_id(X, y), by_id(X, sample_weight)
     if isinstance(model, Rule):
         bags = as_bags(X)
         labels = as_classes(one_label_each(y, len(bags)), model.then if positive is None else positive)

@@ -2,7 +2,6 @@
 
 import csv
 import re
-from collections.abc import Collection
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,16 +9,12 @@ import pandas as pd
 
 from g3p.rules.printing import NUMERAL
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"\s*(=|[+\-@].)|[\t\r]", re.DOTALL)
 
 
-def safe_csv(table: pd.DataFrame, verbatim: Collection[str] = (), *, header: bool = True) -> str:
-    """The table without its index. Text that could start a formula gets an apostrophe before it.
-
-    The columns named in `verbatim` are left as they are.
-    """
-    escaped = table.apply(lambda column: column if column.name in verbatim else _escaped_column(column))
-    return verbatim_csv(escaped.rename(columns=_escaped), header=header)
+def safe_csv(table: pd.DataFrame, *, header: bool = True) -> str:
+    """The table without its index. Text that could start a formula gets an apostrophe before it."""
+    return verbatim_csv(table.apply(_escaped_column).rename(columns=_escaped), header=header)
 
 
 def verbatim_csv(table: pd.DataFrame, *, header: bool = True) -> str:

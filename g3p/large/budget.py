@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dd import memory_limit
 from g3p.errors import G3PError, G3PWarning
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -36,7 +37,7 @@ class Budget:
 
     @property
     def memory(self) -> int:
-        return self.given or _machine() // 2
+        return self.given or memory_limit() // 2
 
     @property
     def part(self) -> int:
@@ -70,7 +71,7 @@ class Budget:
             f"The data takes about {size / 1e9:.2g} GB, too much to work on in {self.memory / 1e9:.2g} GB. "
             'Reading it part by part needs Dask, which is an extra: pip install "g3p[dask]"'
         )
-        if self.given or size > _machine():
+        if self.given or size > memory_limit():
             raise G3PError(problem)
         warnings.warn(f"{problem}. Meanwhile it is read whole.", G3PWarning, stacklevel=2)
         return False
@@ -84,9 +85,3 @@ def size_of(path: Path) -> int:
     if is_parquet(source := Source(str(path), path)):
         return sum(size for _, size in parquet_sizes(source))
     return path.stat().st_size * (_UNPACKED if path.suffix.lower() in _PACKED else 1)
-
-
-def _machine() -> int:
-    import psutil
-
-    return psutil.virtual_memory().total

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes
-from g3p.data.ids import warn_of_training_ids
+from g3p.data.ids import by_id, warn_of_training_ids
 from g3p.learners.estimator import Estimator
 from g3p.learners.problem import Problem, Progress, StopLatch, part_of
 from g3p.models.base import ScoringModel
@@ -41,7 +41,8 @@ class Learner(ClassifierMixin, Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. If the classes were cut from a number, `y` may hold the numbers."""
         warn_of_training_ids(self._cases, X)
-        return super().score(X, as_classes(np.asarray(y), self._fitted().classes[-1]), sample_weight)
+        labels = as_classes(np.asarray(by_id(X, y)), self._fitted().classes[-1])
+        return super().score(X, labels, by_id(X, sample_weight))
 
     @available_if(lambda self: self._has_probabilities())
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -65,7 +66,7 @@ class Learner(ClassifierMixin, Estimator):
         sample_weight: Any,
         progress: Progress | None,
     ) -> Self:
-        bags = self._training_bags(X, y, sample_weight)
+        bags, y, sample_weight = self._training_cases(X, y, sample_weight)
         labels = checked_classes(y, bags, self.positive)
         weights = case_weights(labels, sample_weight, self.class_weight)
         if not weights.all():

@@ -4,7 +4,6 @@ import copy
 import math
 import os
 import platform
-import warnings
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Self
@@ -17,9 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
 from g3p.data.drift import cells_of
-from g3p.data.ids import case_hashes
+from g3p.data.ids import by_id, case_hashes
 from g3p.data.reading import as_bags, conform
-from g3p.errors import DataError, G3PError, G3PWarning
+from g3p.errors import DataError, G3PError
 from g3p.explaining.explanations import explain
 from g3p.export.formats import export
 from g3p.learners.problem import StopLatch
@@ -91,7 +90,7 @@ class Estimator(BaseEstimator):
     def _check_parameters(self) -> None:
         """Raise for a setting that no data could make right."""
 
-    def _training_bags(self, X: Any, y: Any, sample_weight: Any) -> Bags:
+    def _training_cases(self, X: Any, y: Any, sample_weight: Any) -> tuple[Bags, Any, Any]:
         self._check_parameters()
         if self.n_jobs == 0:
             raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
@@ -99,9 +98,7 @@ class Estimator(BaseEstimator):
         self._cases = case_hashes(bags)
         if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
             raise DataError("Every value of every feature is missing, so there is nothing to learn from.")
-        for series in y, sample_weight:
-            _warn_of_another_order(bags, series)
-        return bags
+        return bags, by_id(bags, y), by_id(bags, sample_weight)
 
     def _described(self, model: Model, bags: Bags, seed: int, latch: StopLatch) -> Model:
         """The model with all that it records of its training."""
@@ -169,21 +166,3 @@ def _plain(value: Any) -> Any:
         case str() | int() | float():
             return value
     return None  # a random generator, whose draw is kept as the seed
-
-
-def _warn_of_another_order(bags: Bags, series: Any) -> None:
-    """Labels and weights go by position, which misleads if they are indexed by bag id in another order."""
-    if bags.tabular or not isinstance(series, pd.Series | pd.DataFrame) or len(series) != len(bags):
-        return
-    index = series.index
-    keys, ids = index.astype(str).tolist(), bags.ids.astype(str).tolist()
-    counting = index.name is None and index.equals(pd.RangeIndex(len(index)))
-    named = index.name is not None and index.name == bags.reading.get("bag")
-    shared = set(keys) == set(ids) if index.dtype.kind in "iu" else not set(keys).isdisjoint(ids)
-    if keys != ids and not counting and (named or shared):
-        warnings.warn(
-            "The labels or weights are indexed by bag id, in another order than the bags, but are matched by "
-            "position. Put them in order with y.loc[bags.ids].",
-            G3PWarning,
-            stacklevel=5,
-        )

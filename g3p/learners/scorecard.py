@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from g3p.cards.fitting import Front, Request, fit_cards, refit
 from g3p.cards.terms import Found
 from g3p.data.bags import Bags, Label
+from g3p.data.ids import by_id, warn_of_training_ids
 from g3p.data.table import counted
 from g3p.errors import G3PError, RuleError
 from g3p.grammar.productions import load_grammar
@@ -274,9 +275,14 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of the label's variance that the card explains."""
+        warn_of_training_ids(self._cases, X)
+        return super().score(X, by_id(X, y), by_id(X, sample_weight))
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
         """Learn from bags, with one number and optionally one weight for each. See `ScorecardClassifier`."""
-        bags = self._training_bags(X, y, sample_weight)
+        bags, y, sample_weight = self._training_cases(X, y, sample_weight)
         labels, weights = checked_numbers(y, len(bags)), checked_weights(sample_weight, len(bags))
         if not weights.all():
             bags, labels, weights = bags[weights > 0], labels[weights > 0], weights[weights > 0]

@@ -115,6 +115,14 @@ def link_lines(card: AnyCard, *, member: bool) -> list[str]:
     return [cutoff] * decides + [f"Log-odds: {link(card)}"] + [WEIGHTED] * card.weighted
 
 
+def statements(model: Model) -> Iterator[str]:
+    """The lines that say what the model predicts, in their order in the text."""
+    for card in members_of(model):
+        listed, linked = variable_lines(card), link_lines(card, member=card is not model)
+        yield title_line(card, member=card is not model)
+        yield from listed + linked if isinstance(card, ScorecardModel) else linked + listed
+
+
 _USUAL = {"kind": "number", "scope": "row", "clock": encode(Clock()), "spelling": {}, "table": ROWS}
 
 

@@ -2,19 +2,22 @@
 
 import codecs
 import os
+import re
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.files import write_text
+from g3p.models.card_model import AnyCard
 from g3p.models.migrations import FRONT_KEYS, MIGRATIONS, digests
-from g3p.models.model import Model, members_of
+from g3p.models.model import Model, RuleModel, members_of
 from g3p.records import Document, Format, decode, encode
 
 FORMAT = Format("g3p-model", MIGRATIONS)
-FILE_NAME = "model.json"
+FILE_NAME, TEXT_NAME = "model.json", "rules.txt"
 MAX_BYTES = 128 * 2**20
 
 
@@ -31,9 +34,45 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     with file.open("rb") as stream:
         content = stream.read(MAX_BYTES + 1)
     try:
-        return _model_from(content, file.suffix.lower() != ".json")
+        model = _model_from(content, file.suffix.lower() != ".json")
     except G3PError as error:
         raise type(error)(f"Cannot load {file}. {error}") from None
+    if (text := Path(path, TEXT_NAME)).is_file() and not _says(text, model) and not was_edited(file):
+        raise ModelError(
+            f"{text} has been edited, and is no longer the model in {file}. Name one of these two files in "
+            "place of the folder."
+        )
+    return model
+
+
+def was_edited(file: Path) -> bool:
+    """Whether a model's file was changed after it was saved."""
+    try:
+        document = FORMAT.read(file.read_bytes())
+        return document.pop("digests", None) not in (None, digests(document))
+    except (OSError, G3PError):
+        return True
+
+
+def _says(file: Path, model: Model) -> bool:
+    """Whether a text is this rule or card, or is of a model that cannot be read from text."""
+    from g3p.models import card_text
+    from g3p.rules.parsing import parse_rule
+
+    def words(text: str) -> list[str]:
+        return list(filter(None, re.findall(r'(?m)#.*|^Data:.*|("(?:\\.|[^"\\\n])*"|[^\s"#]+)', text)))
+
+    text, cards = file.read_text("utf-8-sig", errors="replace"), members_of(model)
+    if not isinstance(model, RuleModel) and not isinstance(cards[0], AnyCard):
+        return True
+    lines = [str(model.rule)] if isinstance(model, RuleModel) else card_text.statements(model)
+    if words(text) == words("\n".join(lines)):  # which spares the wait for the parser
+        return True
+    with suppress(G3PError), warnings.catch_warnings(action="ignore"):
+        if isinstance(model, RuleModel):
+            return str(parse_rule(text)) == str(model.rule)
+        return card_text.check(card_text.parse_card(text)) == card_text.check(model)
+    return False
 
 
 def model_json(model: Model) -> str:

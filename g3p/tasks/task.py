@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
+from g3p.data.ids import by_id
 from g3p.errors import DataError
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import Tally
@@ -33,7 +34,7 @@ class Task(ABC):
 
     def labelled(self, bags: Bags, y: Any) -> "Labelled":
         """The cases with their labels, checked and encoded."""
-        return Labelled(bags, self.encode(one_label_each(y, len(bags))), self)
+        return Labelled(bags, self.encode(one_label_each(by_id(bags, y), len(bags))), self)
 
     @abstractmethod
     def encode(self, labels: NDArray[Any]) -> NDArray[Any]:

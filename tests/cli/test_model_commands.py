@@ -41,7 +41,7 @@ def run(*arguments):
 
 
 def test_predict_keeps_ids_and_their_order():
-    assert run("predict", "run", "data.csv") == "bag,prediction\n007,ill\nb,well\n=c,well\nd,ill\n"
+    assert run("predict", "run", "data.csv") == "bag,prediction\n007,ill\nb,well\n'=c,well\nd,ill\n"
 
 
 def test_predict_needs_only_the_rule_s_columns(folder):
@@ -51,7 +51,7 @@ def test_predict_needs_only_the_rule_s_columns(folder):
 
 def test_predict_rows():
     lines = run("predict", "run", "data.csv", "--rows").splitlines()
-    assert (lines[0], lines[7]) == ("bag,prediction,row,time", "=c,well,7,'=t7")
+    assert (lines[0], lines[7]) == ("bag,prediction,row,time", "'=c,well,7,'=t7")
 
 
 def test_explain_holds_no_formula():

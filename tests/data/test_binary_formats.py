@@ -81,7 +81,7 @@ def test_matlab_prtools_data_set(saved):
         (b"MATLAB 7.3 MAT-file", "-v7"),
         (FRAME.to_parquet()[:-30], "truncated"),
         (workbook(data=[["x", "label"], [1, "a"]])[:-30], "truncated"),
-        (workbook(data=[["x", "label"], [1, "a"], [], ["#DIV/0!", "b"], [2, "b"]]), "line 4 .*'#DIV/0!'"),
+        (workbook(data=[["x", "label"], [1, "a"], [], ["1x", "b"], [2, "b"]]), "line 4 .*'1x'"),
         (workbook(data=[["x", "label"], ["1.250", "a"], [980, "b"]]), "ambiguous"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"Save it as \.xlsx"),
     ],

@@ -162,10 +162,14 @@ class TestWithoutAnAsOf:
     LAPSED = ROWS[~(ROWS["day"].dt.month.isin([6, 7, 8]) & (ROWS["id"].map(TABLE["label"]) == 1))]
 
     @pytest.mark.parametrize("time", ["day", None])
-    def test_dates_that_tell_the_label_draw_a_warning(self, time):
+    def test_dates_that_tell_the_label_stop_the_run(self, time):
         read(self.ROWS, bag_table=self.TABLE, time=time)
-        with pytest.warns(G3PWarning, match="dates alone give away the label.* from 2024-06.*--as-of"):
+        with pytest.raises(DataError, match=r"dates alone give away the label.* from 2024-06.*--as-of"):
             read(self.LAPSED, bag_table=self.TABLE, time=time)
+        read(self.LAPSED, bag_table=self.TABLE, time=time, as_of="none")
+        with pytest.warns(G3PWarning, match="dates alone give away the label"):
+            noisy = self.TABLE["label"].mask(self.TABLE.index < 8, 1 - self.TABLE["label"])
+            read(self.LAPSED, bag_table=self.TABLE.assign(label=noisy), time=time)
 
 
 @pytest.mark.parametrize(

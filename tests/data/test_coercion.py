@@ -5,7 +5,7 @@ from scipy import sparse
 
 from g3p.data.columns import Column
 from g3p.data.reading import as_bags, conform, read
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 
 MATRIX = np.array([[1.0, 0], [0, np.nan], [3, 4], [5, 6]])
 SCHEMA = (Column("dose"), Column("code", ()))
@@ -70,8 +70,8 @@ def test_an_index_can_be_the_bag_id():
     assert read(frame, bag="mol")[0].sizes.tolist() == [2, 1]
 
 
-def test_a_bag_column_that_is_not_used_draws_a_warning():
-    with pytest.warns(G3PWarning, match=r"g3p\.read"):
+def test_a_bag_column_that_is_not_used_is_an_error():
+    with pytest.raises(DataError, match=r"g3p\.read"):
         as_bags(pd.DataFrame({"bag": [1, 1], "x": [1, 2]}))
 
 

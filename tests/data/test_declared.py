@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from g3p.data.reading import read
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 from tests.data.tables import AWKWARD, awkward_frame, content
 
 RELATIONAL = r"""% A comment
@@ -187,7 +187,7 @@ def test_declared_dates_are_dates(saved, pattern, cell, shown):
 
 
 def test_a_date_that_belies_its_format_is_reported(saved):
-    with pytest.warns(G3PWarning, match="'day' .* does not fit its date format"):
+    with pytest.raises(DataError, match=r"'day' .* does not fit its date format"):
         read(saved(FLAT.replace("2024-01-05", "5.1.2024")))
 
 
@@ -204,11 +204,9 @@ MULTILABEL = RELATIONAL.partition("@attribute class")[0] + (
 
 
 @pytest.mark.parametrize(("label", "other"), [(None, "cat"), ("cat", "dog")])
-def test_a_second_label_is_named_until_it_is_ignored(saved, recwarn, label, other):
-    read(saved(MULTILABEL), label=label, ignore=other)
-    assert not recwarn
-    with pytest.warns(G3PWarning, match=f"declares '{other}' just as it does the label"):
-        read(saved(MULTILABEL), label=label)
+def test_a_second_label_is_not_learnt_from_unless_it_is_trusted(saved, label, other):
+    assert other not in read(saved(MULTILABEL), label=label)[0].to_frame()
+    assert other in read(saved(MULTILABEL), label=label, trust=other)[0].to_frame()
 
 
 def test_a_relational_row_may_be_sparse(saved):

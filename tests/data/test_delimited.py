@@ -159,7 +159,7 @@ def test_the_header_is_told_from_a_row(saved, text, names, rows):
         ("a,1,oops,y\na,1,2,y\nb,1,3,n\n", "line 1 is ambiguous.*--header 1 or --header none"),
         ("x y label\n1 2 a\n3 4 b\n", "--delimiter"),
         (bytes(range(256)), "line 1 is not utf-8 text"),
-        ('[{"x": 1, "label": 2}]', "is JSON"),
+        ('[{"x": 1, "label": 2}, 3]', "not a JSON record"),
     ],
     ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
 )

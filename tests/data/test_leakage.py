@@ -232,3 +232,29 @@ def test_a_whole_number_is_one_id_however_it_is_stored(ids):
 def test_an_id_that_has_lost_digits_is_an_error(rounded):
     with pytest.raises(DataError, match="has lost its last digits"):
         read(pd.DataFrame({"bag": [rounded], "x": 1}), label="none")
+
+
+class TestLabelsIndexedById:
+    @pytest.fixture(params=[[f"c{n}" for n in range(20)], range(100, 120)])
+    def cases(self, request):
+        rows = pd.DataFrame({"bag": request.param, "x": [0, 1, 1, 0] * 5})
+        return g3p.read(rows, label="none")[0], rows.set_index("bag")["x"].rename_axis(None)
+
+    def test_they_are_aligned_in_any_order(self, cases):
+        bags, y = cases
+        shuffled = y.sample(frac=1, random_state=0)
+        model = g3p.RuleClassifier(population=20, generations=2, random_state=0).fit(bags, shuffled)
+        assert model.score(bags, shuffled) == model.score(bags[5:], shuffled) == model.score(bags, y) == 1
+        assert g3p.score("SOME row HAS x > 0", bags, shuffled).to_dict()["accuracy"] == 1
+
+    def test_those_of_other_cases_are_an_error(self, cases):
+        bags, y = cases
+        with pytest.raises(DataError, match="indexed by id, but the index lacks"):
+            g3p.score("SOME row HAS x > 0", bags[:10], y.iloc[5:15])
+
+
+def test_a_case_as_its_rows_arrived_does_not_know_later_dates():
+    rows = pd.DataFrame({"bag": 1, "time": ["2024-01-01", "2024-03-01"], "closed": "2024-02-01"})
+    bags, _ = g3p.read(rows, time="time", as_of="2024-06-01", label="none")
+    known = g3p.parse_rule("SOME row HAS DAYS SINCE closed > -1000").condition
+    assert known.holds(bags.prefixes()).tolist() == [False, True]

@@ -235,13 +235,6 @@ class TestLabelsFromElsewhere:
             pd.DataFrame({"bag": np.repeat(np.arange(60, 0, -1), 4), "x": x.ravel(), "label": labels})
         )
 
-    def test_a_series_in_another_order_draws_a_warning(self):
-        bags, y = self.molecules()
-        series = pd.Series(y, bags.ids)
-        quick().fit(bags, series).fit(bags, pd.Series(y))
-        with pytest.warns(G3PWarning, match=r"y\.loc\[bags\.ids\]"):
-            quick().fit(bags, series.sort_index())
-
     @pytest.mark.parametrize("classes", [("active", "inert"), (1, 2)])
     @pytest.mark.parametrize("learner", [quick(population=30, generations=3), dd.QuickDD()])
     def test_the_positive_class_survives_recoding(self, learner, classes):

@@ -10,7 +10,6 @@ import pytest
 
 from g3p import RuleClassifier
 from g3p.data.reading import read
-from g3p.errors import G3PWarning
 from g3p.models.storage import FORMAT
 from g3p.records import replace
 from tests.data.tables import content
@@ -37,12 +36,6 @@ def test_a_merged_cell_fills_every_row_but_a_merged_title_stays_one(saved):
     path = saved(workbook(["B1:E1", "B3:B5", "E3:E5", "C4:C5", "C6:D6"], data=rows))
     expected = {"ids": ["a", "b"], "sizes": [3, 1], "y": ["y", "n"], "x": [1, 2, 2, 3], "z": [5, 6, None, 3]}
     assert content(*read(path)) == expected
-
-
-def test_a_formula_without_a_saved_value_is_named(saved):
-    with pytest.warns(G3PWarning, match="no saved value for 1 formula.*'A3'"):
-        bags, _ = read(saved(workbook(data=[["x", "label"], [1, "a"], ["=A2*2", "b"]])))
-    np.testing.assert_array_equal(bags.values("x"), [1, np.nan])
 
 
 @pytest.mark.filterwarnings("error")

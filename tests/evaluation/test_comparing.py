@@ -134,12 +134,9 @@ def test_a_learners_notices_come_from_one_fold(caplog):
 
 
 def test_leaving_one_out_says_which_rates_are_undefined(caplog):
-    with (
-        caplog.at_level(logging.INFO, "g3p"),
-        pytest.warns(G3PWarning, match="every repeat has the same folds"),
-    ):
+    with caplog.at_level(logging.INFO, "g3p"):
         summary = compare([Spy()], X[:6], Y[:6], folds=6, repeats=2).summary()
-    assert "12 of the 12 test folds lack a class" in caplog.text
+    assert "6 of the 6 test folds lack a class" in caplog.text and "only one is run" in caplog.text
     assert summary.loc[0, ["accuracy", "sensitivity", "balanced_accuracy"]].isna().tolist() == [
         False,
         False,

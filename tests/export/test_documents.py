@@ -152,8 +152,8 @@ def test_python_imports_only_the_standard_library(kind):
 
 def test_no_cell_becomes_a_formula():
     texts = ["=1+1", "+a", "-a", "@a", " =a", "\t1", "a\r=b", "-1.5", "a=b", None]
-    table = pd.DataFrame({"=head": texts, "number": -1, "id": "=c"})
-    header, *rows = csv.reader(io.StringIO(safe_csv(table, verbatim=["id"]), newline=""))
+    table = pd.DataFrame({"=head": texts, "number": -1, "id": "+"})
+    header, *rows = csv.reader(io.StringIO(safe_csv(table), newline=""))
     assert header == ["'=head", "number", "id"]
     assert [row[0] for row in rows] == [
         "'=1+1",
@@ -167,7 +167,7 @@ def test_no_cell_becomes_a_formula():
         "a=b",
         "",
     ]
-    assert rows[0][1:] == ["-1", "=c"]
+    assert rows[0][1:] == ["-1", "+"]
 
 
 def test_an_unknown_format():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from g3p import G3PError
-from g3p.large.budget import parse_size
+from g3p.large.budget import Budget, parse_size
 from g3p.large.sample import Plan, is_plentiful, strata_of
 
 IDS = np.arange(60_000)
@@ -45,3 +45,15 @@ def test_sizes_are_read_as_people_write_them():
     assert [parse_size(text) for text in ("2GB", "1.5 g", "512MiB")] == [2e9, 1.5e9, 2**29]
     with pytest.raises(G3PError, match="such as 2GB"):
         parse_size("2")
+
+
+@pytest.mark.parametrize(
+    ("line", "file"), [("0::/job/step", "job/memory.max"), ("4:memory:/job", "memory/memory.limit_in_bytes")]
+)
+def test_the_default_budget_is_half_of_a_containers_limit(tmp_path, monkeypatch, line, file):
+    for name, text in {"own": line, "job/step/memory.max": "max", file: "4000000\n"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr("dd._OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr("dd._CGROUPS", tmp_path)
+    assert Budget().memory == 2_000_000

@@ -13,6 +13,7 @@ from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.excel import excel_table
 from g3p.data.formats.folders import files_of, folder_table
 from g3p.data.formats.frames import as_frame, indexed_table, is_parquet, memory_table, parquet_table
+from g3p.data.formats.json_records import json_table
 from g3p.data.formats.matlab import is_matlab, matlab_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
 from g3p.data.formats.sql import Address, sql_table
@@ -25,7 +26,6 @@ _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first, or pipe it in",
     b"\x1f\x9d": "packed with Unix compress. Unpack it first, with gunzip",
     (b"<!DOCTYPE", b"<!doctype", b"<html"): "a web page. Download the data file itself",
-    (b'{"', b"[{", b"[\n", b"{\n"): "JSON. Load it with pandas and pass the DataFrame, or save it as CSV",
 }
 
 
@@ -70,4 +70,4 @@ def _table(source: Source, options: Options) -> Table:
     text = TextSource.of(source, options)
     if is_arff(text):
         return arff_table(text)
-    return c45_table(text, options) or DelimitedFile(text, options).table
+    return json_table(text) or c45_table(text, options) or DelimitedFile(text, options).table

@@ -14,7 +14,7 @@ import pandas as pd
 
 from g3p.data.formats.source import TextSource
 from g3p.data.options import WEIGHT_NAME
-from g3p.data.table import Table, check_shape, listing, warn
+from g3p.data.table import Table, check_shape, listing
 from g3p.errors import DataError, suggestion
 
 Field = str | None
@@ -116,9 +116,13 @@ class Rows:
                 return pd.Series(
                     parse_java_dates(categories, attribute.pattern).array.take(codes, allow_fill=True)
                 )
-            except (KeyError, ValueError):
-                message = f"Column {attribute.name!r} of {self.source} does not fit its date format"
-                warn(f"{message} {attribute.pattern!r}, and is read as text.")
+            except KeyError:
+                pass  # a field that only Java has, so the values must speak for themselves
+            except ValueError:
+                raise DataError(
+                    f"Column {attribute.name!r} of {self.source} does not fit its date format "
+                    f"{attribute.pattern!r}. Mend the one or the other, or name the column with --nominal."
+                ) from None
         return pd.Series(pd.Categorical.from_codes(codes, categories))
 
     @cached_property

@@ -184,7 +184,8 @@ class DelimitedFile:
     def __init__(self, text: TextSource, options: Options) -> None:
         self.text, self.name = text, text.source.name
         self.delimiter = options.delimiter or _delimiter(text, options)
-        header = find_header(first_records(_records(text, self.delimiter), options), options, self.name)
+        sample = first_records(_records(text, self.delimiter), options)
+        header = find_header(_with_row_names(sample), options, self.name)
         above = header.line or header.rows[0].line - 1
         self.start = next(record.line for record in _records(text, self.delimiter) if record.line > above)
         self.width = len(header.names)
@@ -270,6 +271,22 @@ class DelimitedFile:
             f"{self.name}, line {record.line} has {counted(count, 'field')}, but the table has "
             f"{self.width}. {cause}; see also --delimiter and --header."
         )
+
+
+def _with_row_names(sample: list[TextRow]) -> list[TextRow]:
+    """R's header has no entry for the first column, whose values name the rows or count them."""
+    names, widths = [each.values[0] for each in sample[1:]], {len(each.values) for each in sample[1:]}
+    if (
+        len(names) < 3
+        or widths != {len(sample[0].values) + 1}
+        or not any(each.values[-1] for each in sample[1:])
+    ):
+        return sample
+    # Among few rows, whole numbers may be distinct by chance, and be the halves of decimal commas.
+    numbered = all(map(str.isdecimal, names)) and (len(names) >= 20 or names[:3] == ["1", "2", "3"])
+    if len(set(names)) < len(names) or not (numbered or not any(map(is_number, names))):
+        return sample
+    return [sample[0]._replace(values=["", *sample[0].values]), *sample[1:]]
 
 
 def _to_record_end(block: str, lines: Iterator[str]) -> str:

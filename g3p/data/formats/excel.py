@@ -20,12 +20,14 @@ from g3p.data.formats.source import Source, damaged
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import spell
-from g3p.data.table import Table, check_shape, check_unpacked, counted, listing, warn
+from g3p.data.table import Table, check_shape, check_unpacked, listing
 from g3p.errors import DataError
+from g3p.runtime import muted
 
 log = logging.getLogger(__name__)
 
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # the parts of a number format that change no value
+_ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")  # of a character that XML cannot hold
 
 
 class _Stored(str):
@@ -47,22 +49,25 @@ def excel_table(source: Source, options: Options) -> Table:
         with source.path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles that are not read
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            stale = re.search(rb'fullCalcOnLoad="(1|true)"', book._archive.read("xl/workbook.xml"))
             sheet = _chosen({sheet.title: sheet for sheet in book.worksheets}, options, source.name)
-            records, (merged, unsaved) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
+            records, (merged, formulas) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
     except DataError:
         raise
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise damaged(source, error) from error
-    if unsaved:
-        warn(
-            f"{source.name} has no saved value for {counted(len(unsaved), 'formula')}, which are read as "
-            f"missing: {listing(unsaved, 3)}. Open the workbook in a spreadsheet program, and save it again."
-        )
+    # A library that cannot calculate saves no value, or saves 0 and asks for everything to be calculated.
+    zeros = stale and set(formulas.values()) <= {"0", ""}
+    unsaved = [cell for cell, value in formulas.items() if zeros or not value]
     bounds = [openpyxl.utils.range_boundaries(cells) for cells in merged]
-    return _table(source.name, sheet.title, records, bounds, options)
+    return _table(source.name, sheet.title, records, bounds, unsaved, options)
 
 
-def _table(source: str, sheet: str, records: list[TextRow], merged: list[Any], options: Options) -> Table:
+def _table(
+    source: str, sheet: str, records: list[TextRow], merged: list[Any], unsaved: list[str], options: Options
+) -> Table:
+    from openpyxl.utils import coordinate_to_tuple
+
     margin = min((next(place for place, cell in enumerate(r.values) if cell) for r in records), default=0)
     width = max((record.reach for record in records), default=0)
     records = [TextRow(line, (cells + [""] * width)[margin:width]) for line, cells in records]
@@ -72,6 +77,13 @@ def _table(source: str, sheet: str, records: list[TextRow], merged: list[Any], o
     rows = {line: cells for line, cells in records if line in lines}
     if beyond := next((line for line, cells in rows.items() if any(cells[len(header.names) :])), None):
         raise DataError(f"{source}, line {beyond} has a cell to the right of the table.")
+    ignored = {name.strip().casefold() for key in options.ignore for name in str(key).split(",")}
+    used = {margin + place for place, name in enumerate(header.names, 1) if name.casefold() not in ignored}
+    if lost := [cell for cell in unsaved if (at := coordinate_to_tuple(cell))[0] in lines and at[1] in used]:
+        raise DataError(
+            f"{source} has formulas that were never calculated, in {listing(lost, 3)}. Open the workbook in "
+            "a spreadsheet program and save it again, or name their columns with --ignore."
+        )
     for left, top, right, bottom in merged:
         places = range(left - 1 - margin, min(right - margin, len(header.names)))
         if top in rows and places.start >= 0:
@@ -144,7 +156,7 @@ def _names_found(records: list[TextRow], options: Options) -> int:
     """The usual names count only beside one that was asked for: a sheet of notes may well have a `label`."""
     asked = options.expected_names - {*BAG_NAMES, *LABEL_NAMES}
     asked |= {str(key).casefold() for key in (options.bag, options.label) if key}
-    with suppress(DataError):
+    with suppress(DataError), muted():
         names = {name.casefold() for name in find_header(first_records(records, options), options, "").names}
         labelled = options.bag_table is None and options.labels is None and not names.isdisjoint(LABEL_NAMES)
         return len(names & asked) and len(names & asked) + labelled
@@ -158,22 +170,24 @@ def _records(sheet: Any) -> Iterator[TextRow]:
 
 
 def _spelt(cell: Any) -> str:
-    if cell.value is None or isinstance(cell.value, str | bool):
-        return "" if cell.value is None else spell(cell.value)
+    if cell.value is None or cell.data_type == "e":  # such as #VALUE!
+        return ""
+    if isinstance(cell.value, str | bool):
+        return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), str(cell.value)).strip()
     stored, shown = _Stored(spell(cell.value)), cell.number_format
     stored.value, stored.percent = cell.value, "%" in shown and "%" in _LITERAL.sub("", shown)
     return stored
 
 
-def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], list[str]]:
-    """Merged ranges, and formulas with no value. To tell of them, it would load every cell twice."""
-    merged, unsaved = [], []
+def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], dict[str, str]]:
+    """Merged ranges, and the saved value of each formula. To tell of them, it would load every cell twice."""
+    merged, values = [], dict[str, str]()
     with sheet._get_source() as xml:
         for _, element in iterparse(xml):
             if element.tag.endswith("}mergeCell"):
                 merged.append(element.attrib["ref"])
             elif element.tag.endswith("}row"):
                 formulas = (cell for cell in element.iterfind("{*}c/{*}f/..") if cell.get("t") != "str")
-                unsaved += [cell.get("r", "") for cell in formulas if not cell.findtext("{*}v")]
+                values |= {cell.get("r", "A1"): cell.findtext("{*}v", "") for cell in formulas}
                 element.clear()
-    return merged, unsaved
+    return merged, values

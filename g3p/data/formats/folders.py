@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 # Hive and Athena number their files, and give them no suffix.
 TABULAR = re.compile(r"(?i)(.*\.(parquet|parq|pq|csv|tsv|txt)|[^.]*\d[^.]*)(\.(gz|bz2|xz|zip))?")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+_LOGS = {"a Delta Lake": "_delta_log", "a Hudi": ".hoodie", "an Iceberg": "metadata/*.metadata.json"}
 _WHOLE = 2**62
 
 
@@ -60,11 +61,22 @@ def files_of(given: Any) -> list[File] | None:
         names = listing(sorted(str(each.relative_to(root)) for each in left_out), 3)
         rule = "a table is Parquet or CSV, and no part of its path starts with _ or a dot"
         log.info("Left out %s in %s: %s.", names, given, rule)
+    _refuse_versioned({folder for each in paths for folder in each.absolute().parents})
     if not paths and path.is_dir():
         raise DataError(f"{given} is a folder with no Parquet or CSV file.")
     if not paths:
         raise DataError(f"No file matches {given}.")
     return [File(each, _keys(each.relative_to(root))) for each in sorted(paths, key=_naturally)]
+
+
+def _refuse_versioned(folders: set[Path]) -> None:
+    """Such a table keeps the files of its deleted and earlier rows, and only its log tells which they are."""
+    for folder, (kind, mark) in product(sorted(folders), _LOGS.items()):
+        if any(folder.glob(mark)):
+            raise DataError(
+                f"{folder} is {kind} table, whose files also hold deleted rows. Write its current rows to "
+                "plain Parquet, or pass them to g3p.read as a DataFrame."
+            )
 
 
 def _listing(root: Path) -> set[Path]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -182,12 +183,13 @@ def parquet_table(source: Source) -> Iterator[Table]:
 
 def parquet_sizes(source: Source) -> list[tuple[int, int]]:
     """Each row group's rows, and about the bytes that it takes in memory."""
-    with _opened(source) as file:
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        return [
-            (each.num_rows, max(8 * each.num_rows * each.num_columns, each.total_byte_size))
-            for each in groups
-        ]
+    with _opened(source) as file, _intact(source):
+        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        # The file states its sizes as encoded, and a long text that repeats is stored only once.
+        some = ([each] for each in range(0, len(groups), len(groups) // 4 + 1))
+        heads = (head for each in some for head in islice(file.iter_batches(1000, each), 1))
+        row = max([8 * len(file.schema), *(head.nbytes // len(head) for head in heads)])
+        return [(each.num_rows, max(row * each.num_rows, each.total_byte_size)) for each in groups]
 
 
 def parquet_pieces(source: Source, groups: Sequence[int] | None, size: int) -> Iterator[pa.Table]:
@@ -254,5 +256,6 @@ def _series(column: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_dictionary(column.type):  # pandas takes no unsigned codes
         column = column.cast(pa.dictionary(pa.int32(), column.type.value_type))
     # Integers with missing values would come as floats, which merge long ids.
-    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()} if column.null_count else {}
-    return column.to_pandas(date_as_object=False, types_mapper=exact.get)
+    if column.null_count and column.type in (pa.int64(), pa.uint64()):
+        return column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
+    return column.to_pandas(date_as_object=False)

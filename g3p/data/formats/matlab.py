@@ -13,7 +13,7 @@ import scipy
 
 from g3p.data.formats.frames import bags_table, matrix_table
 from g3p.data.formats.source import Source, damaged
-from g3p.data.table import Table, check_shape, listing
+from g3p.data.table import Table, check_shape, listing, notice
 from g3p.errors import DataError
 from g3p.records import replace
 
@@ -64,14 +64,30 @@ def _variables(source: Source) -> dict[str, Any]:
 def _recognised(variables: Mapping[str, Any], name: str) -> Table | None:
     if {"features", "bag_ids"} <= variables.keys():
         return _andrews(variables, name)
-    for value in variables.values():
-        if _is_vector_of_bags(value) and (labels := _labels_beside(value, variables)) is not None:
-            return _cells(value.ravel(), labels, name)
-        if {"data", "nlab", "lablist", "ident"} <= set(value.dtype.names or ()):
-            return _prtools(value.flat[0], name)
-        if value.dtype == object and value.ndim == 2 and value.shape[1] == 2 and len(value):
-            return _cells(value[:, 0], value[:, 1], name)
+    for key in sorted(variables, key=lambda key: "test" in key.lower()):
+        if (table := _data_set(variables[key], variables, name)) is not None:
+            for other, value in variables.items():
+                if other != key and (_is_vector_of_bags(value) or _is_paired(value) or _is_prtools(value)):
+                    count = "" if value.dtype.names else f" {max(value.shape):,}"
+                    notice(f"Read {key!r} of {name}, and left out the{count} bags in {other!r}.")
+            return table
     return None
+
+
+def _data_set(value: Any, variables: Mapping[str, Any], name: str) -> Table | None:
+    if _is_vector_of_bags(value) and (labels := _labels_beside(value, variables)) is not None:
+        return _cells(value.ravel(), labels, name)
+    if _is_prtools(value):
+        return _prtools(value.flat[0], name)
+    return _cells(value[:, 0], value[:, 1], name) if _is_paired(value) else None
+
+
+def _is_prtools(value: Any) -> bool:
+    return {"data", "nlab", "lablist", "ident"} <= set(value.dtype.names or ())
+
+
+def _is_paired(value: Any) -> bool:
+    return value.dtype == object and value.ndim == 2 and value.shape[1] == 2 and len(value) > 0
 
 
 def _is_vector_of_bags(value: Any) -> bool:
@@ -91,6 +107,7 @@ def _labels_beside(bags: Any, variables: Mapping[str, Any]) -> Any:
         if value is not bags and value.shape in ((1, bags.size), (bags.size, 1), (bags.size,))
     }
     named = [key for key in fitting if re.search(r"(?i)lab|class|target|^y$", key)]
+    named = [key for key in named if "test" not in key.lower()] or named
     if len(keys := named or list(fitting)) > 1:
         raise ValueError(f"the labels may be in any of {listing(keys)}")
     return np.ravel(fitting[keys[0]]) if keys else None
@@ -114,8 +131,10 @@ def _prtools(dataset: Any, name: str) -> Table:
 
 
 def _cells(bags: Any, labels: Any, name: str) -> Table:
-    """A matrix and a label for each bag."""
-    table = bags_table([_sound(bag) for bag in bags], name)
+    """A matrix and a label for each bag. Its instances are its columns, if only those vary in number."""
+    heights, widths = ({bag.shape[side] for bag in bags} for side in (0, 1))
+    turned = len(heights) == 1 < len(widths)
+    table = bags_table([_sound(bag).T if turned else _sound(bag) for bag in bags], name)
     assert table.sizes is not None
     labels = [_vector(label) for label in labels]
     if any(len(set(label)) != 1 for label in labels):

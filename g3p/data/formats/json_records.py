@@ -1,0 +1,35 @@
+"""JSON: a record on each line, or one list of records."""
+
+import json
+import re
+
+import pandas as pd
+
+from g3p.data.formats.frames import frame_table
+from g3p.data.formats.source import TextSource
+from g3p.data.table import Table
+from g3p.errors import DataError
+from g3p.records import replace
+
+
+def json_table(text: TextSource) -> Table | None:
+    """The table, or None if the text is not JSON."""
+    name, line = text.source.name, 0
+    with text.open() as file:
+        if not (start := re.match(r'\s*(\[\s*)?\{\s*"', file.read(1000))):
+            return None
+    with text.open() as file:
+        records = []
+        try:
+            for each in [file.read()] if start[1] else text.lines(file):
+                records += json.loads(each if start[1] else f"[{each.strip()}]")
+                line += 1
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise DataError(
+                f"{name}, line {line + getattr(error, 'lineno', 1)} is not a JSON record such as "
+                '{"age": 40}. Give one record on each line, or one list of them.'
+            ) from error
+    if odd := [each for each in records if not isinstance(each, dict)]:
+        raise DataError(f"{name} holds {str(odd[0])[:60]!r}, which is not a JSON record.")
+    frame = pd.DataFrame(records, dtype=object)  # so that long ids keep their digits
+    return replace(frame_table(frame), source=name, layout={"format": "JSON", "encoding": text.encoding})

@@ -1,0 +1,151 @@
+"""Ordinary files from other programs, each with the one right reading."""
+
+import datetime
+import json
+import logging
+import re
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import scipy.io
+
+from g3p import DataError, read
+from g3p.data.formats.frames import parquet_sizes
+from g3p.data.formats.source import Source
+from tests.data.tables import content
+
+DAYS = ["2024-02-29", "2024-03-01", "2024-03-01"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Date": DAYS, "Time": ["23:00:00", "08:30:00", "14:00:00"]},
+        {"Date": pd.to_datetime(DAYS), "Time": [datetime.time(23), datetime.time(8, 30), datetime.time(14)]},
+        {"Date": pd.to_datetime(DAYS).date, "Time": pd.to_timedelta([23, 8.5, 14], "h")},
+        {"day": ["29/02/2024", "01/03/2024", "01/03/2024"], "clock": ["11:00 PM", "8:30 AM", "2:00 PM"]},
+        {"year": 2024, "month": [2, 3, 3], "day": [29, 1, 1], "hour": [23, 8, 14], "minute": [0, 30, 0]},
+    ],
+)
+def test_a_time_may_be_in_several_columns(columns):
+    rows, time = pd.DataFrame({"bag": "a", **columns, "x": [1, 2, 3]}), ",".join(columns)
+    bags, _ = read(rows, time=time, as_of="2024-03-01 12:00", label="none")
+    assert list(map(str, bags[0][time])) == ["2024-02-29 23:00:00", "2024-03-01 08:30:00"]
+    assert [column.name for column in bags.columns] == [time, "x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "years", "expected"),
+    [
+        ("expiry", [23, 26, 45], [2023, 2026, 2045]),
+        ("card", [22, 26, 29], [2022, 2026, 2029]),
+        ("since", [26, 55, 99], [1926, 1955, 1999]),
+        ("born", [26, 30, 35], [1926, 1930, 1935]),
+    ],
+)
+def test_a_two_digit_year_may_lie_ahead(name, years, expected):
+    rows = pd.DataFrame({"bag": 1, "time": "2024-01-01", name: [f"25/03/{year}" for year in years]})
+    bags, _ = read(rows, time="time", as_of="2024-06-01", label="none")
+    assert bags[0][name].dt.year.tolist() == expected
+
+
+def test_periods_in_parquet_are_dates(tmp_path):
+    months = pd.period_range("2024-01", periods=3, freq="M")
+    pd.DataFrame({"bag": 1, "time": months, "x": [1, 2, 3]}).to_parquet(tmp_path / "rows.parquet")
+    bags, _ = read(tmp_path / "rows.parquet", time="time", as_of="2024-02-15", label="none")
+    assert bags[0]["x"].tolist() == [1]
+
+
+def test_the_size_of_parquet_is_that_of_its_decoded_text(tmp_path):
+    pd.DataFrame({"note": ["a" * 400, "b" * 400] * 5000}).to_parquet(path := tmp_path / "notes.parquet")
+    assert sum(size for _, size in parquet_sizes(Source("notes", path))) == pytest.approx(4e6, rel=0.05)
+
+
+@pytest.mark.parametrize("names", [["1", "2", "3"], ["Fiat", "Ford", "Saab"]])
+def test_rs_row_names_have_no_heading(saved, names):
+    lines = [f'"{name}",{x},"{label}"' for name, x, label in zip(names, (5, 7, 9), "aab", strict=True)]
+    bags, y = read(saved("\n".join(['"x","label"', *lines, ""])))
+    assert (bags.to_frame()["x"].tolist(), y.tolist()) == ([5, 7, 9], list("aab"))
+
+
+def test_unquoted_decimal_commas_are_not_row_names(saved):
+    with pytest.raises(DataError, match="line 2 has 3 fields"):
+        read(saved("x,label\n4,5,yes\n7,25,no\n2,5,no\n"))
+
+
+RECORDS = [
+    {"bag": 2**60 + 1, "x": 0.1, "tags": ["a"], "label": "yes"},
+    {"label": "no", "bag": 2**60 + 2, "x": None},
+]
+
+
+@pytest.mark.parametrize("text", ["\r\n\n".join(map(json.dumps, RECORDS)), json.dumps(RECORDS, indent=1)])
+def test_json_records(saved, text):
+    found = content(*read(saved(text, "events.jsonl")))
+    assert found == {"ids": [2**60 + 1, 2**60 + 2], "sizes": [1, 1], "y": ["yes", "no"], "x": [0.1, None]}
+
+
+def test_a_faulty_json_record_is_named_by_its_line(saved):
+    with pytest.raises(DataError, match="line 3 is not a JSON record"):
+        read(saved('{"x": 1}\n{"x": 2}\n{"x": '))
+
+
+def workbook(path, rows, change=lambda xml: xml):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(plain := path / "plain.xlsx")
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(path / "book.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name).decode("latin-1")).encode("latin-1"))
+    return path / "book.xlsx"
+
+
+def test_an_error_cell_is_missing_and_escapes_are_text(tmp_path, saved):
+    rows = [["age", "note", "label"], [40, "one_x000D_\ntwo", 1], ["#VALUE!", "#REF!", 0]]
+    found = content(*read(workbook(tmp_path, rows)))
+    assert (found["age"], found["note"]) == ([40, None], ["one\r\ntwo", None])
+    assert content(*read(saved("age,label\n40,1\n#DIV/0!,0\n")))["age"] == [40, None]
+
+
+@pytest.mark.parametrize("value", ["", "0"])
+def test_formulas_that_were_never_calculated_are_an_error(tmp_path, value):
+    rows = [["x", "double", "label"], [1, "=2*A2", 1], [2, "=2*A3", 0]]
+    path = workbook(tmp_path, rows, lambda xml: re.sub(r"<v ?/>|<v></v>", f"<v>{value}</v>", xml))
+    with pytest.raises(DataError, match="never calculated, in 'B2', 'B3'"):
+        read(path)
+    assert content(*read(path, ignore=["double"]))["x"] == [1, 2]
+
+
+def cells(*shapes):
+    held = np.empty((1, len(shapes)), object)
+    held[0] = [np.arange(rows * columns, dtype=float).reshape(rows, columns) for rows, columns in shapes]
+    return held
+
+
+def test_matlab_bags_may_hold_their_instances_as_columns(tmp_path):
+    scipy.io.savemat(tmp_path / "d.mat", {"D": cells((3, 2), (3, 4)), "L": [0, 1]})
+    found = content(*read(tmp_path / "d.mat"))
+    assert (found["sizes"], found["x2"]) == ([2, 4], [2, 3, 4, 5, 6, 7])
+
+
+def test_matlab_bags_that_are_left_out_are_counted(tmp_path, caplog):
+    test = {"testBags": cells((1, 3), (1, 3)), "testLabels": [1, 0]}
+    scipy.io.savemat(tmp_path / "d.mat", test | {"bags": cells((2, 3), (4, 3)), "labels": [0, 1]})
+    with caplog.at_level(logging.INFO):
+        bags, y = read(tmp_path / "d.mat")
+    assert (bags.sizes.tolist(), y.tolist()) == ([2, 4], [0, 1])
+    assert "left out the 2 bags in 'testBags'" in caplog.text
+
+
+@pytest.mark.parametrize("log", ["_delta_log/0.json", ".hoodie/0.commit", "metadata/v1.metadata.json"])
+@pytest.mark.parametrize("given", ["", "data", "data/*.csv"])
+def test_a_table_with_a_log_of_deletions_is_refused(tmp_path, log, given):
+    for name in log, "data/old.csv", "data/new.csv":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("x,label\n1,a\n")
+    with pytest.raises(DataError, match="also hold deleted rows"):
+        read(tmp_path / given)
