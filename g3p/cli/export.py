@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from g3p.cli.shared_options import open_model, pick_option, write_out
+from g3p.cli.shared_options import open_model, pick_option, scale_option, write_out
 
 
 @click.command("export", short_help="Write a model as text, JSON, Python, SQL, LaTeX or Markdown.")
@@ -38,8 +38,9 @@ from g3p.cli.shared_options import open_model, pick_option, write_out
 )
 @click.option("--scores", is_flag=True, help="For SQL: add a card's total, and any probabilities.")
 @pick_option
-def command(model: str, format: str, pick: str | None, **options: Any) -> None:
+@scale_option
+def command(model: str, format: str, pick: str | None, scale: tuple[float, ...], **options: Any) -> None:
     """Write MODEL, a run's folder or its model.json, to stdout in another form."""
     from g3p.export.formats import export
 
-    write_out(export(open_model(model, pick), format.lower(), **options))
+    write_out(export(open_model(model, pick, scale), format.lower(), **options))

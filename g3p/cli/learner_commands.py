@@ -2,12 +2,13 @@
 
 import logging
 import warnings
+from functools import partial
 from typing import Any
 
 import click
 
 from g3p.cli.data_options import load_for_model
-from g3p.cli.shared_options import RunOptions, is_large, open_model, pick_option, run_options
+from g3p.cli.shared_options import RunOptions, is_large, open_model, pick_option, run_options, scale_option
 from g3p.errors import ModelError
 from g3p.records import replace
 
@@ -182,18 +183,23 @@ def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, 
     help="Codes that are not quantities, in one column or in all. By default they are recognised.",
 )
 @pick_option
+@scale_option
 @run_options
-def scorecard(options: RunOptions, pick: str | None, keep: tuple[str, ...], **parameters: Any) -> None:
+def scorecard(
+    options: RunOptions, pick: str | None, scale: tuple[float, ...], keep: tuple[str, ...], **parameters: Any
+) -> None:
     """Learn a scorecard of a few variables in bands from DATA, for classes or for a number.
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
     from g3p.cli.run import learn
     from g3p.learners.scorecard import ScorecardClassifier
+    from g3p.models.front import scaled
 
     parameters["keep"] = list(keep) or None
     classifier = ScorecardClassifier(**parameters, **options.parameters)
-    learn(classifier, options, "Cards", pick=pick, for_task=lambda task: _card_learner(classifier, task))
+    adjust = (lambda card, _: scaled(card, *scale)) if scale else None
+    learn(classifier, options, "Cards", pick=pick, for_task=partial(_card_learner, classifier), adjust=adjust)
 
 
 def _card_learner(classifier: Any, task: Any) -> Any:
@@ -223,7 +229,7 @@ def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) ->
     """
     from g3p.cli.run import learn
     from g3p.learners.scorecard import ScorecardClassifier
-    from g3p.models.card_model import CardModel
+    from g3p.models.card_model import CardModel, ScorecardModel
     from g3p.models.model import members_of
 
     if (data := options.data) is None:
@@ -238,6 +244,11 @@ def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) ->
         (each.classes[1] if cards[1:] else None, variable) for each in cards for variable in each.variables
     ]
     given = {name: value for name, value in (monotonic | options.parameters).items() if value is not None}
+    if getattr(model, "weighted", False) and "class_weight" not in model.origin.respected | given:
+        logging.getLogger(__name__).info(
+            "The card does not record its class weights, so they are 'balanced'."
+        )
+        given["class_weight"] = "balanced"
     positive = model.classes[1] if len(model.classes) == 2 else None
     classifier = ScorecardClassifier(
         keep=keep, only_keep=True, positive=positive, **model.origin.respected | given
@@ -247,9 +258,23 @@ def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) ->
         _with_honest_estimate(options),
         "Points",
         pick=pick,
-        for_task=lambda task: _card_learner(classifier, task),
+        for_task=partial(_card_learner, classifier),
         load=lambda: load_for_model(data, model, options.reading, need_labels=True),
+        adjust=partial(_deciding_like, model) if isinstance(model, ScorecardModel) else None,
     )
+
+
+def _deciding_like(before: Any, card: Any, bags: Any) -> Any:
+    """The refitted card with the old one's scale, and its moved cut-off unless another is picked.
+
+    The points may have changed, so the new cut-off is the one that changes the fewest decisions.
+    """
+    card = replace(card, scale=None if card.weighted else before.scale)
+    if before.moved_cutoff is None or card.moved_cutoff is not None:
+        return card
+    totals, flagged = card.totals(bags), before.decide(bags)
+    choices = [before.cutoff, *sorted({*totals.tolist()}), int(totals.max()) + 1]
+    return card.cut_at(min(choices, key=lambda total: ((totals >= total) != flagged).sum()))
 
 
 def _with_honest_estimate(options: RunOptions) -> RunOptions:

@@ -4,9 +4,9 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from g3p.cli.shared_options import (
     is_large,
     open_model,
     pick_option,
+    scale_option,
     test_rows_option,
     test_source,
     write_out,
@@ -38,19 +39,55 @@ _LIKE_A_PATH = re.compile(r"[^\s\"']*[/\\]\S*|[^<>=]*\.(json|txt)")
 logger = logging.getLogger(__name__)
 
 
+def _top(_context: click.Context, _option: click.Parameter, text: str | None) -> int | float | None:
+    try:
+        return None if text is None else int(text) if text.isdecimal() else float(text.replace("%", "e-2"))
+    except ValueError:
+        raise click.BadParameter(
+            f"{text!r} is neither a count such as 500 nor a share such as 10%."
+        ) from None
+
+
 @click.command("predict", short_help="Predict each case's label with a saved model.")
-@click.argument("model")
+@click.argument("model_path", metavar="MODEL")
 @click.argument("data")
+@click.option(
+    "--top",
+    metavar="N|SHARE",
+    callback=_top,
+    help="List only this many of the highest cases, or a share such as 10%, ranked. Ties keep their order.",
+)
+@click.option("--reasons", type=int, default=0, metavar="N", help="Add a card's top N reasons for each case.")
+@click.option("--points", is_flag=True, help="Add the value and the points of each of a card's variables.")
 @click.option("--rows", is_flag=True, help="Predict each row on its own instead.")
 @pick_option
+@scale_option
 @budget_options
 @data_options
-def predict(model: str, data: str, rows: bool, pick: str | None, budget: Budget, reading: Reading) -> None:
+def predict(
+    model_path: str,
+    data: str,
+    top: int | float | None,
+    rows: bool,
+    pick: str | None,
+    scale: tuple[float, ...],
+    budget: Budget,
+    reading: Reading,
+    **added: Any,
+) -> None:
     """Write MODEL's prediction for each case of DATA to stdout, as CSV. DATA needs no labels."""
-    from g3p.models.predictions import predict_rows, prediction_table
+    from g3p.models.predictions import check_ranks, predict_rows, prediction_table, top_of
+    from g3p.runtime import pd
 
-    answer = predict_rows if rows else prediction_table
-    _write_results(open_model(model, pick), data, reading, budget, answer)
+    if rows and any(added.values()):
+        raise click.UsageError("--reasons and --points are for cases, so they cannot go with --rows.")
+    model = open_model(model_path, pick, scale)
+    if top is not None:
+        check_ranks(model)
+    tables = _answers(
+        model, data, reading, budget, predict_rows if rows else partial(prediction_table, **added)
+    )
+    _write_csv(tables if top is None else [top_of(pd.concat(tables), top)])
 
 
 @click.command("explain", short_help="Show the rows behind each prediction.")
@@ -69,26 +106,29 @@ def explain(model: str, data: str, detail: bool, pick: str | None, budget: Budge
     from g3p.explaining.explanations import explain
 
     answer = partial(explain, detail=detail, jobs=1 if is_large(data, reading, budget) else budget.jobs)
-    _write_results(open_model(model, pick), data, reading, budget, answer)
+    _write_csv(_answers(open_model(model, pick), data, reading, budget, answer))
 
 
-def _write_results(
+def _answers(
     model: Any, data: str, reading: Reading, budget: Budget, answer: Callable[..., Any]
-) -> None:
-    """`answer` makes a table from the model and some bags."""
-    from g3p.export.spreadsheet import safe_csv
-
+) -> Iterator[Any]:
+    """Consecutive tables, each of which `answer` makes from the model and some cases."""
     if not is_large(data, reading, budget):
-        write_out(safe_csv(answer(model, load_for_model(data, model, reading).bags)))
+        yield answer(model, load_for_model(data, model, reading).bags)
         return
     from g3p.large.passes import answer_parts
 
     with in_parts(data, reading, budget, model) as found:
         with reading.watching():  # all parts are answered before the first line is written
-            tables = answer_parts(*found, model, answer)
-            first = next(tables, None)
-        for table in () if first is None else chain([first], tables):
-            write_out(safe_csv(table, header=table is first))
+            first = list(islice(tables := answer_parts(*found, model, answer), 1))
+        yield from chain(first, tables)
+
+
+def _write_csv(tables: Iterable[Any]) -> None:
+    from g3p.export.spreadsheet import safe_csv
+
+    for place, table in enumerate(tables):
+        write_out(safe_csv(table, header=not place))
 
 
 @click.command("score", short_help="Score a saved model, or a rule typed by hand, on labelled data.")

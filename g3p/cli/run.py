@@ -18,6 +18,7 @@ from g3p.cli.progress import Interruption, interruptible, progress_bar
 from g3p.cli.run_folder import CHECKPOINT, FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
 from g3p.cli.shared_options import RunOptions, in_parts, is_large, test_source
 from g3p.cli.terminal import print_json, print_result
+from g3p.data.bags import Bags
 from g3p.data.passwords import without_password
 from g3p.errors import G3PError, G3PWarning
 from g3p.evaluation.cross_validation import Examples
@@ -53,13 +54,15 @@ def learn(
     pick: str | None = None,
     for_task: Callable[[Task], Any] | None = None,
     load: Callable[[], Dataset] | None = None,
+    adjust: Callable[[Any, Bags], Model] | None = None,
     checkpoint_every: int | None = None,
     resume: bool = False,
 ) -> None:
     """Run an estimator from the data to the printed result.
 
     `steps` names what the progress bar counts. `for_task` gives the estimator for the data's task, and
-    `load` reads the data if the options alone do not say how.
+    `load` reads the data if the options alone do not say how. `adjust` makes a last change to the model,
+    given its training cases.
     """
     estimator._check_parameters()  # before a long read
     choice = None if pick is None else parse_pick(pick)
@@ -96,6 +99,7 @@ def learn(
         import_module("g3p.report.page")  # slow, and the folds are still at work
         if folds := _folds(fitted, fits, rest, counts, choice, interruption):
             model, tally = folds.assess(fitted, choice)
+        model = adjust(model, data.bags) if adjust else model
         evidence = replace(gather(model, training, tested), held_out=tally, weights=data.weights)
         _write(evidence, folder.work, plot, options)
         out = folder.publish_partial(resumed=resume) if interruption else folder.publish()

@@ -31,14 +31,31 @@ def _with(command: Command, *options: Callable[[Command], Command]) -> Command:
 pick_option = click.option(
     "--pick",
     metavar="INDEX|CONSTRAINT",
-    help="Use another of the model's rules or cards: by its index, or by a constraint such as "
-    "'sensitivity>=0.95' or 'size<=3'.",
+    help="Use another of the model's rules or cards: by its index, or by a constraint such as 'top<=10%', "
+    "'sensitivity>=0.95', 'total>=3', 'probability>=0.5', 'cost_fn=5,cost_fp=1' or 'size<=3'.",
 )
 
 
-def open_model(path: str, pick: str | None) -> "Model":
-    """The model in a file or a run's folder, with the rule that `--pick` asks for."""
-    from g3p.models.front import pick_by_text
+def _scale(_context: click.Context, _option: click.Parameter, text: str | None) -> tuple[float, ...]:
+    try:
+        score, odds, double = map(float, (text or "0,0,0").split(","))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not three numbers, such as 600,50,20.") from None
+    return (score, odds, double) if text else ()
+
+
+scale_option = click.option(
+    "--scale",
+    metavar="SCORE,ODDS,DOUBLE",
+    callback=_scale,
+    help="Put a card on a lender's scale. 600,50,20 is a score of 600 at odds of 50 to 1 against the "
+    "positive class, and 20 points to double them.",
+)
+
+
+def open_model(path: str, pick: str | None, scale: tuple[float, ...] = ()) -> "Model":
+    """The model in a file or a run's folder, as `--pick` and `--scale` ask for it."""
+    from g3p.models.front import pick_by_text, scaled
     from g3p.models.model import RuleModel
     from g3p.models.storage import load_model
 
@@ -47,7 +64,7 @@ def open_model(path: str, pick: str | None) -> "Model":
         model = pick_by_text(model, pick)
         if isinstance(model, RuleModel):
             logging.getLogger(__name__).info("Picked: %s", model.rule)
-    return model
+    return scaled(model, *scale) if scale else model
 
 
 def write_out(text: str) -> None:

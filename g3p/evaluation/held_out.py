@@ -132,8 +132,11 @@ class Folds:
         if isinstance(choice, int):
             folds, model = self._same_as(model, choice), pick(model, choice)
         elif choice is not None:  # each fold meets the constraints as well as it can
-            folds = replace(self, models=[pick_nearest(each, choice) for each in self.models])
-            model = folds._carried(pick(model, None, **choice))
+            picked, limits = pick(model, None, **choice), dict(choice)
+            if limits.pop("cutoff", None) is not None:  # the folds' cards have points of their own
+                limits["probability"] = float(picked.probability_at(picked.cutoff - 0.5))
+            folds = replace(self, models=[pick_nearest(each, limits) for each in self.models])
+            model = folds._carried(picked)
         return model, folds._tally
 
     def _with_front(self, model: Any) -> Any:

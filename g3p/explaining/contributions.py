@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import Any, assert_never
 
 import numpy as np
+from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.models.card_model import ScorecardModel
@@ -20,33 +21,37 @@ from g3p.rules.windows import Mask
 _Ablations = Iterator[tuple[Condition, Mask | None]]
 
 
-def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, Mask]]:
-    """Each part in words, and the cases that are positive without it.
+def margins(model: Member, bags: Bags) -> NDArray[Any]:
+    """Per case, a score that ranks it, and is above zero where the model predicts the positive class."""
+    if isinstance(model, ScorecardModel):
+        return model.totals(bags) - model.cutoff + 0.5
+    return model.decide(bags) if isinstance(model, RuleModel) else model.probability(bags) - 0.5
+
+
+def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Each part in words, and the `margins` without it.
 
     The parts are a rule's comparisons, a scorecard's variables, a boosted model's concepts, and the columns
     that a single concept's summary names.
     """
     match model:
         case RuleModel():
-            for part, rest in _without(
-                explicit(model.rule.condition, features_of(bags.columns)), bags, False
-            ):
+            condition = explicit(model.rule.condition, features_of(bags.columns))
+            for part, rest in _without(condition, bags, False):
                 yield condition_text(part), np.ones(len(bags), bool) if rest is None else rest
         case ScorecardModel():
-            totals = model.totals(bags)
-            for each in model.variables:
-                text = f"{each.points[1]:+d} IF {each.name}" if each.is_rule else each.name
-                yield text, totals - each.earned(bags) >= model.cutoff
+            whole = margins(model, bags)
+            yield from ((each.name, whole - each.earned(bags)) for each in model.variables)
         case ConceptModel(boosting=None):
             (concept,) = model.concepts
             for name in concept.summary.columns:
                 axes = tuple(axis for axis in concept.axes if axis.column != name)
-                yield name_text(name), model.presence(replace(concept, axes=axes), bags) > 0.5
+                yield name_text(name), model.presence(replace(concept, axes=axes), bags) - 0.5
         case ConceptModel():
             votes = model.merged_log_odds(bags)
             total = model.prior_log_odds + sum(votes)
             for number, (rule, vote) in enumerate(zip(model.rules, votes, strict=True), 1):
-                yield f"concept {number}: {rule}", total - vote > 0
+                yield f"concept {number}: {rule}", (total - vote).round(12)  # ties must stay ties
         case _:
             assert_never(model)
 

@@ -13,19 +13,19 @@ import pandas as pd
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers, offsets_of
 from g3p.explaining.evidence import TABLE_STRIDE, ConceptEvidence, Evidence, Finding, statements
-from g3p.models.card_description import points_text
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.predictions import beside, context, prediction_table
+from g3p.models.reasons import ranked_reasons
 from g3p.parallel import in_order
 from g3p.rules.conditions import And, Condition, Or
-from g3p.rules.printing import label_text, number_text
+from g3p.rules.printing import label_text
 from g3p.rules.values import Value, table_of, tables_in
 from g3p.runtime import uncollected
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
-_LEADING = 3  # the rules or concepts whose rows a one-line explanation shows
+_LEADING = 3  # the variables or concepts whose rows a one-line explanation shows
 _LISTED_ROWS = 100
 _ROWS_WITH_VALUES = 5
 _CELL_LENGTH = 16_000  # Excel holds 32,767 UTF-16 units in a cell, and Python's csv reads 131,072 characters
@@ -134,34 +134,21 @@ def _rule_explainer(condition: Condition, evidence: Evidence) -> _Explainer:
 
 
 def _card_explainer(model: AnyCard, evidence: Evidence) -> _Explainer:
-    items, points = model.items, [points_text(model, item.points) for item in model.items]
-    predicted = model.predict(evidence.bags) if isinstance(model, NumericCardModel) else ()
-    holding = [evidence.holds(item.rule.condition).tolist() for item in items]
-    finders = [evidence.finder(item.rule.condition) for item in items]
-    titles = [f"rule {number} ({each}): " for number, each in enumerate(points, 1)]
+    leading, reasons = (each.tolist() for each in ranked_reasons(model, evidence.bags, _LEADING))
+    finders = [evidence.finder(each.condition) for each in model.variables]
+    titles: list[Any] = [  # a value in bands is only measured, and so fails nothing
+        {"title": f"variable {number}: "} | ({} if each.is_rule else {"subject": each.name, "failed": ""})
+        for number, each in enumerate(model.variables, 1)
+    ]
 
     def findings(places: Iterable[int], case: int) -> list[Finding]:
-        return [Finding(*each[:-1], titles[place]) for place in places for each in finders[place](case)]
-
-    def nearest_miss(case: int) -> list[int]:
-        unearned = (place for place, item in enumerate(items) if item.points > 0 and not holding[place][case])
-        return sorted(unearned, key=lambda place: sum([each.shortfall for each in finders[place](case)]))[:1]
+        return [each._replace(**titles[place]) for place in places for each in finders[place](case)]
 
     def explainer(case: int) -> _Explanation:
-        held = {place: items[place].points for place, mask in enumerate(holding) if mask[case]}
-        earned = ", ".join(f"{points[place]} from rule {place + 1}" for place in held) or "no rule holds"
-        if isinstance(model, NumericCardModel):
-            reason = f"{number_text(predicted[case])}, from the base {number_text(model.base)}: {earned}"
-            effects, missed = {place: abs(amount) for place, amount in held.items()}, []
-        else:
-            total = sum(held.values())
-            side, verdict = (1, "reaching") if total >= model.cutoff else (-1, "below")
-            reason = f"total {total}, {verdict} the cut-off {model.cutoff}: {earned}" if items else earned
-            effects = {place: side * each for place, each in held.items()}
-            missed = nearest_miss(case) if side < 0 else []
-        ranked = sorted(held, key=lambda place: -effects[place])
-        top = [place for place in ranked[:_LEADING] if effects[place] > 0]
-        return _Explanation(reason, findings(missed + top, case), lambda: findings(ranked[len(top) :], case))
+        top = [place for place in leading[case] if place >= 0]
+        others = [place for place in range(len(finders)) if place not in top]
+        reason = "; ".join(filter(None, reasons[case]))
+        return _Explanation(reason, findings(top, case), partial(findings, others, case))
 
     return explainer
 

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,12 @@ from g3p.data.ids import by_id
 from g3p.data.reading import as_bags, conform
 from g3p.data.table import counted
 from g3p.errors import G3PError, RuleError, suggestion
-from g3p.explaining.contributions import without_each_part
+from g3p.explaining.contributions import margins, without_each_part
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import COVERAGE, Errors, amount
-from g3p.metrics.histograms import Histogram
+from g3p.metrics.histograms import Histogram, Ranking
 from g3p.metrics.intervals import CONFIDENCE, Interval, wilson
 from g3p.metrics.tallies import ClassTally, NumberTally
-from g3p.models.card_description import points_text
 from g3p.models.card_model import NumericCardModel
 from g3p.models.card_text import is_card, parse_card
 from g3p.models.model import Model, OneVsRestModel, RuleModel
@@ -33,7 +33,7 @@ from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Rule
 from g3p.rules.parsing import parse_rule
-from g3p.rules.printing import condition_text, label_text
+from g3p.rules.printing import label_text
 from g3p.tasks.binary import Binary
 from g3p.tasks.lookup import task_of
 from g3p.tasks.task import Labelled, checked_weights, one_label_each
@@ -51,7 +51,9 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
     model, y, sample_weight = getattr(subject, "model_", subject), by_id(X, y), by_id(X, sample_weight)
     if isinstance(model, Rule):
         bags = as_bags(X)
-        labels = as_classes(one_label_each(y, len(bags)), model.then if positive is None else positive)
+        labels = as_classes(
+            one_label_each(by_id(bags, y), len(bags)), model.then if positive is None else positive
+        )
         model = _rule_model(model, bags, labels, positive)
         cases = Labelled(bags, (labels == model.classes[1]).astype(np.intp), task_of(model))
     elif isinstance(model, Model):
@@ -61,7 +63,7 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
     else:
         raise G3PError(f"Expected a rule, its text or a fitted estimator, not {type(model).__name__}.")
     if sample_weight is not None:
-        cases = replace(cases, weights=checked_weights(sample_weight, len(cases.bags)))
+        cases = replace(cases, weights=checked_weights(by_id(cases.bags, sample_weight), len(cases.bags)))
     if isinstance(model, NumericCardModel):
         return NumericScore.of(model, cases)
     return Score.of(model, cases, positive)
@@ -69,9 +71,9 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
 
 @dataclass(frozen=True)
 class Contribution:
-    part: str  # a comparison, or one of a larger model's rules or concepts
+    part: str  # a comparison, or one of a larger model's variables or concepts
     without: Any  # the `Counts` or `Errors` of the model without this part
-    gain: float  # how much the part raises the accuracy, or lowers the mean absolute error
+    gain: float  # how much the part raises the AUC, or lowers the mean absolute error
 
 
 @dataclass(frozen=True)
@@ -82,13 +84,16 @@ class ClassScore:
     counts: Counts
     _squares: Counts = field(repr=False)  # the sums of the squared weights
     _parts: tuple[str, ...] = field(repr=False)
-    _ablations: tuple[Counts, ...] = field(repr=False)  # of this class's own model, then without each part
+    # Of this class's own model, and then without each part.
+    _ablations: tuple[tuple[Counts, Ranking], ...] = field(repr=False, compare=False)
 
     @property
     def contributions(self) -> tuple[Contribution, ...]:
-        whole, *others = self._ablations
+        (_, whole), *others = self._ablations
         pairs = zip(self._parts, others, strict=True)
-        return tuple(Contribution(part, each, whole.accuracy - each.accuracy) for part, each in pairs)
+        return tuple(
+            Contribution(part, counts, round(whole.auc - each.auc, 12)) for part, (counts, each) in pairs
+        )
 
     @property
     def intervals(self) -> dict[str, Interval]:
@@ -101,8 +106,10 @@ class ClassScore:
 
     def __add__(self, other: "ClassScore") -> "ClassScore":
         sums = self.counts + other.counts, self._squares + other._squares
-        ablations = tuple(map(operator.add, self._ablations, other._ablations))
-        return ClassScore(self.positive, *sums, self._parts, ablations)
+        pairs = zip(self._ablations, other._ablations, strict=True)
+        return ClassScore(
+            self.positive, *sums, self._parts, tuple((a + c, b + d) for (a, b), (c, d) in pairs)
+        )
 
 
 @dataclass(frozen=True)
@@ -121,13 +128,15 @@ class Score:
 
         def of_class(place: int, member: Any, side: bool) -> ClassScore:
             """`side` is the outcome by which the two-class `member` predicts this class."""
-            actual, parts = cases.actual == place, []
-            ablations = [Counts.of(member.decide(cases.bags) == side, actual, cases.weights)]
-            for part, predicted in without_each_part(member, cases.bags):
+            actual, parts, ablations = cases.actual == place, [], []
+            for part, found in chain(
+                [("", margins(member, cases.bags))], without_each_part(member, cases.bags)
+            ):
+                ranking = Ranking.by(found * (1.0 if side else -1.0), actual, cases.weights)
                 parts.append(part)
-                ablations.append(Counts.of(predicted == side, actual, cases.weights))
+                ablations.append((Counts.of((found > 0) == side, actual, cases.weights), ranking))
             counts, squares = (each.against_rest(place) for each in (tally.confusion, tally.squares))
-            return ClassScore(model.classes[place], counts, squares, tuple(parts), tuple(ablations))
+            return ClassScore(model.classes[place], counts, squares, tuple(parts[1:]), tuple(ablations))
 
         if isinstance(model, OneVsRestModel):
             by_class = [of_class(place, member, side=True) for place, member in enumerate(model.members)]
@@ -210,13 +219,13 @@ class NumericScore:
 
     _card: NumericCardModel = field(repr=False)
     _tally: NumberTally = field(repr=False)
-    _ablations: tuple[Histogram, ...] = field(repr=False)  # the residuals with each rule left out
+    _ablations: tuple[Histogram, ...] = field(repr=False)  # the residuals with each variable left out
 
     @staticmethod
     def of(card: NumericCardModel, cases: Labelled) -> "NumericScore":
         residuals = cases.actual - card.predict(cases.bags)
         weights = np.ones(len(residuals)) if cases.weights is None else cases.weights
-        amounts = (item.points * item.rule.condition.holds(cases.bags) for item in card.items)
+        amounts = (each.earned(cases.bags) for each in card.variables)
         tally: Any = cases.tally(card)
         return NumericScore(card, tally, tuple(Histogram.of(residuals + each, weights) for each in amounts))
 
@@ -237,13 +246,12 @@ class NumericScore:
 
     @cached_property
     def contributions(self) -> tuple[Contribution, ...]:
-        """Each rule is left out in turn, and every case gets the rule's mean amount instead."""
+        """Each variable is left out in turn, and every case gets its mean amount instead."""
         found, tally = [], self._tally
-        for item, residuals in zip(self._card.items, self._ablations, strict=True):
+        for variable, residuals in zip(self._card.variables, self._ablations, strict=True):
             centred = residuals.shifted(tally.residuals.mean() - residuals.mean())
             without = Errors.summarising(tally.cases, tally.labels, centred)
-            part = f"{points_text(self._card, item.points)} IF {condition_text(item.rule.condition)}"
-            found.append(Contribution(part, without, without.mae - self.mae))
+            found.append(Contribution(variable.name, without, without.mae - self.mae))
         return tuple(found)
 
     def to_dict(self) -> dict[str, Any]:
@@ -262,8 +270,11 @@ class NumericScore:
             for each in self.contributions
         ]
         if parts:
-            lines += ["", "What each rule takes off the error, and how the card does with its mean instead:"]
-            lines += aligned([["gain", "error", "R²", "rule left out"], *parts], ragged=True)
+            lines += [
+                "",
+                "What each variable takes off the error, and how the card does with its mean instead:",
+            ]
+            lines += aligned([["gain", "error", "R²", "variable left out"], *parts], ragged=True)
         return "\n".join(lines)
 
 
@@ -307,7 +318,7 @@ def _weighted_interval(rate: float, weight: float, squares: float) -> Interval:
 
 
 def _contribution_dict(each: Contribution) -> dict[str, Any]:
-    return {"part": each.part, "without": structs.asdict(each.without), "gain": each.gain}
+    return {"part": each.part, "without": structs.asdict(each.without), "gain": _known(each.gain)}
 
 
 def _r2(r2: float | None) -> str:
@@ -337,18 +348,20 @@ def _class_paragraphs(one: ClassScore, alone: bool) -> Iterator[list[str]]:
     rates = [[rate, percent(getattr(one.counts, rate)), _span(ends)] for rate, ends in one.intervals.items()]
     yield [f"With {label_text(one.positive)} as the positive class: {counts}", *aligned(rates, ragged=True)]
     if one.contributions:
-        whole = "the model" if alone else "this class's own model"
-        header = ["gain", "tp", "fp", "sensitivity", "specificity", "part left out"]
-        yield [
-            f"What each part adds to accuracy, in points, and how {whole} does without it:",
-            *aligned([header, *map(_contribution_row, one.contributions)], ragged=True),
+        rows = [
+            [
+                f"{each.gain:+z.3f}".replace("+nan", "n/a"),
+                _count(each.without.tp),
+                _count(each.without.fp),
+                each.part,
+            ]
+            for each in one.contributions
         ]
-
-
-def _contribution_row(each: Contribution) -> list[str]:
-    without = each.without
-    rates = percent(without.sensitivity), percent(without.specificity)
-    return [f"{100 * each.gain:+.1f}", _count(without.tp), _count(without.fp), *rates, each.part]
+        whole = "the model" if alone else "this class's own model"
+        yield [
+            f"What each part adds to the AUC, and what {whole} flags without it:",
+            *aligned([["gain", "tp", "fp", "part left out"], *rows], ragged=True),
+        ]
 
 
 def _span(ends: Interval) -> str:

@@ -14,6 +14,7 @@ from g3p.data.ids import by_id, warn_of_training_ids
 from g3p.learners.estimator import Estimator
 from g3p.learners.problem import Problem, Progress, StopLatch, part_of
 from g3p.models.base import ScoringModel
+from g3p.models.card_model import ScorecardModel
 from g3p.models.model import Model, OneVsRestModel
 from g3p.tasks.classification import case_weights, checked_classes
 from g3p.tasks.lookup import classifier_task
@@ -51,6 +52,17 @@ class Learner(ClassifierMixin, Estimator):
         probabilities = self.model_.probabilities(bags)
         assert probabilities is not None
         return probabilities[:, np.argsort(self._places())]
+
+    @available_if(lambda self: self._has_probabilities())
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Above zero where `classes_[1]` is predicted. For a card, it is the points beyond the cut-off.
+
+        With more than two classes, it has the log of each one's probability.
+        """
+        if isinstance(card := self._fitted(), ScorecardModel):
+            return (card.totals(self._conformed(X)) - card.cutoff + 0.5) * (1 if self._places()[1] else -1)
+        logs = np.log(self.predict_proba(X).clip(np.finfo(float).tiny))
+        return logs if len(self.classes_) > 2 else logs[:, 1] - logs[:, 0]
 
     def _fit_binary(self, problem: Problem) -> Model:
         raise NotImplementedError

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
@@ -25,7 +26,7 @@ from g3p.learners.problem import StopLatch
 from g3p.models.base import Origin
 from g3p.models.front import pick
 from g3p.models.model import Model, schema_of
-from g3p.models.predictions import predict_rows
+from g3p.models.predictions import check_ranks, predict_rows, prediction_table, top_of
 from g3p.models.storage import save_model
 from g3p.models.variables import Variable
 from g3p.records import replace
@@ -40,6 +41,27 @@ class Estimator(BaseEstimator):
     random_state: Any
     n_jobs: int | None
 
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The training columns, if they had names."""
+        names = [column.name for column in self._fitted().schema]
+        if names == [f"x{number}" for number in range(1, len(names) + 1)]:
+            raise AttributeError("The training columns had no names.")
+        return np.array(names, object)
+
+    def predict_frame(
+        self, X: Any, *, top: int | float | None = None, reasons: int = 0, points: bool = False
+    ) -> pd.DataFrame:
+        """What `g3p predict` writes: each case's id, prediction, and any probability and total.
+
+        `top` keeps a count or a share of the cases, ranked. A card can add so many `reasons`, and each
+        variable's value and `points`.
+        """
+        if top is not None:
+            check_ranks(self._fitted())
+        table = prediction_table(self._fitted(), self._conformed(X), reasons=reasons, points=points)
+        return table if top is None else top_of(table, top)
+
     def predict_rows(self, X: Any) -> pd.DataFrame:
         """What the model says of each row on its own."""
         return predict_rows(self._fitted(), self._conformed(X))
@@ -50,9 +72,7 @@ class Estimator(BaseEstimator):
 
     def pick(self, index: int | None = None, **constraints: Any) -> Self:
         """A copy that uses another kept rule or card: one by its index, or the best within constraints."""
-        picked = copy.copy(self)
-        picked.model_ = pick(self._fitted(), index, **constraints)
-        return picked
+        return self._with(pick(self._fitted(), index, **constraints))
 
     def export(self, format: str = "text", **options: Any) -> str:
         """The model as text, json, python, sql, latex or markdown. SQL takes the option `table`."""
@@ -115,6 +135,11 @@ class Estimator(BaseEstimator):
     def _adopt(self, model: Model) -> Self:
         self.model_, self.n_features_in_ = model, len(model.schema)
         return self
+
+    def _with(self, model: Model) -> Self:
+        other = copy.copy(self)
+        other.model_ = model
+        return other
 
     def _seed(self) -> int:
         """None draws from the system, so that the caller's random state stays untouched."""

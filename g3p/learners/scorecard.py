@@ -37,7 +37,7 @@ from g3p.learners.problem import Problem, Progress, StopLatch, go_on
 from g3p.metrics.counts import effective_count
 from g3p.models.card_description import bands_frame
 from g3p.models.card_model import Card, Item, NumericCard, NumericCardModel, ScorecardModel, Training
-from g3p.models.front import front_table
+from g3p.models.front import front_table, scaled
 from g3p.models.model import members_of
 from g3p.records import replace
 from g3p.rules.conditions import Near, Rule
@@ -212,6 +212,10 @@ class ScorecardClassifier(Learner, CardEstimator):
         self.positive = positive
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def scaled(self, score: float, odds: float, double: float) -> Self:
+        """A copy on a lender's scale: `score` at `odds` against positive, which `double` points double."""
+        return self._with(scaled(self._fitted(), score, odds, double))
 
     def _fit_binary(self, problem: Problem) -> ScorecardModel:
         objective = Logistic(problem.target.astype(float), problem.evidence)

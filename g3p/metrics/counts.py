@@ -58,6 +58,11 @@ class Counts(Record):
         return (self.sensitivity + self.specificity) / 2
 
     @property
+    def flagged(self) -> float:
+        """The share of the cases that are predicted positive."""
+        return _share(self.tp + self.fp, self.tn + self.fn)
+
+    @property
     def bases(self) -> dict[str, float]:
         """The cases of which each rate is a share."""
         found = {"sensitivity": self.tp + self.fn, "specificity": self.tn + self.fp}

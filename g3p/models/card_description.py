@@ -70,6 +70,16 @@ def cutoff_sentence(model: ScorecardModel) -> str:
     return f"A total of {model.cutoff} or more means {positive}, and less means {negative}."
 
 
+def scale_sentence(model: ScorecardModel) -> str | None:
+    if not model.scale:
+        return None
+    (start, step), edge = model.scale_terms, number_text(model.score_at(model.cutoff).item())
+    return (
+        f"The score is {start} − {number_text(-step)} × total, and a score of {edge} or less means "
+        f"{class_text(model.classes[1])}."
+    )
+
+
 def link(model: ScorecardModel) -> str:
     """The log-odds, exactly."""
     return number_text(model.intercept) + (
@@ -122,7 +132,13 @@ def bands_table(model: AnyCard) -> Table:
         else f"rate is the share that are {class_text(model.classes[1])}"
     )
     note = f"The counts are of the training {unit(model)}s in each band{f', and the {rate}' * (width > 4)}."
-    return Table("The scorecard", header[:width], [row[:width] for row in rows], note * (width > 3), texts=2)
+    header, rows, note = header[:width], [row[:width] for row in rows], note * (width > 3)
+    if isinstance(model, ScorecardModel) and model.scale:
+        start, step = model.scale_terms
+        scores = (f"{step * int(row[2]):z.12g}" for row in rows)
+        header, rows = (*header, "Score"), [(*row, each) for row, each in zip(rows, scores, strict=True)]
+        note = f"A score starts from {start}. {note}".strip()
+    return Table("The scorecard", header, rows, note, texts=2)
 
 
 def bands_frame(model: Model) -> pd.DataFrame:
@@ -133,9 +149,12 @@ def bands_frame(model: Model) -> pd.DataFrame:
         for each in card.variables
         for band in each.listing()
     ]
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         rows, columns=["class"] * isinstance(model, OneVsRestModel) + ["variable", *Band._fields]
     )
+    if isinstance(model, ScorecardModel) and model.scale:
+        frame["score"] = (model.scale_terms[1] * frame["points"]).round(12) + 0.0
+    return frame
 
 
 def totals_table(model: ScorecardModel) -> Table:

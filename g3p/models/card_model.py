@@ -113,6 +113,18 @@ class Cutoff(Record):
     held_out: Counts | None = None
 
 
+class Scale(Record):
+    """A lender's scale, on which a higher score is safer."""
+
+    score: float  # the base score
+    odds: float  # of the negative class against the positive, at that score
+    double: float  # the points that double those odds
+
+    def fault(self) -> str | None:
+        sound = abs(self.score) < 1e9 and 0 < self.odds < 1e9 and 0 < self.double < 1e9
+        return None if sound else "A scale's odds, and the points that double them, must be above zero."
+
+
 class Card(_CardEntry):
     """A scorecard on a front, with its training figures."""
 
@@ -186,6 +198,7 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     usual_cutoff: int | None = None  # as on a `Card`
     moved_cutoff: int | None = None  # a cut-off that was picked or typed
     weighted: bool = False  # whether class weights moved the probabilities
+    scale: Scale | None = None
     front: tuple[Card, ...] = ()  # by rising size
 
     @classmethod
@@ -200,11 +213,17 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     def at(self, index: int) -> Self:
         return replace(super().at(index), moved_cutoff=None)
 
-    def cut_at(self, cutoff: Cutoff) -> Self:
-        """The model with one of its card's cut-offs, and the estimate for that."""
-        estimate = self.candidate.held_out
-        moved = estimate.at(cutoff.held_out) if isinstance(estimate, HeldOut) and cutoff.held_out else None
-        return replace(self, moved_cutoff=cutoff.total, origin=replace(self.origin, held_out=moved))
+    def cut_at(self, total: int) -> Self:
+        """The model that flags the cases from this total upwards, with the estimate for that."""
+        card = self.candidate
+        counts = card and next((each.held_out for each in card.cutoffs if each.total >= total), None)
+        moved = card.held_out.at(counts) if counts and isinstance(card.held_out, HeldOut) else None
+        origin = self.origin if total == self.cutoff else replace(self.origin, held_out=moved)
+        return replace(self, moved_cutoff=total, origin=origin)
+
+    def total_for(self, probability: float) -> int:
+        """The least total whose probability is at least this."""
+        return math.ceil(round((math.log(probability / (1 - probability)) - self.intercept) / self.slope, 9))
 
     @property
     def training(self) -> Counts | None:
@@ -224,11 +243,26 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
         totals = self.totals(bags)
         predicted = np.array(self.classes)[(totals >= self.cutoff).astype(np.intp)]
-        return {"prediction": predicted, "probability": self.probability_at(totals), "total": totals}
+        scaled = {"score": self.score_at(totals)} if self.scale else {}
+        return {"prediction": predicted, "probability": self.probability_at(totals), "total": totals} | scaled
+
+    @property
+    def scale_terms(self) -> tuple[int, float]:
+        """On its `scale`: the score at a total of zero, and what each point adds to that."""
+        assert self.scale is not None
+        factor = self.scale.double / math.log(2)
+        start = self.scale.score - factor * (math.log(self.scale.odds) + self.intercept)
+        return round(start), float(f"{-factor * self.slope:.3g}")
+
+    def score_at(self, totals: Any) -> NDArray[np.float64]:
+        start, step = self.scale_terms
+        return np.round(start + step * np.asarray(totals), _decimals(step))
 
     def _own_fault(self) -> str | None:
         if max(abs(self.moved_cutoff or 0), abs(self.usual_cutoff or 0)) >= 2**53:
             return "The cut-off is out of range."
+        if self.scale and self.weighted:
+            return "Class weights have moved this card's odds, so it cannot be put on a scale."
         return _card_fault(self)
 
 

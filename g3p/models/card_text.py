@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
+from msgspec.structs import astuple
+
 from g3p.data.bags import Label
 from g3p.data.clock import Clock
 from g3p.data.columns import ROWS, Column, Scope
@@ -26,8 +28,17 @@ from g3p.models.band_text import (
     parse_value,
 )
 from g3p.models.base import Origin
-from g3p.models.card_description import WEIGHTED, band_rows, bands_table, link, possible_totals, subject
+from g3p.models.card_description import (
+    WEIGHTED,
+    band_rows,
+    bands_table,
+    link,
+    possible_totals,
+    scale_sentence,
+    subject,
+)
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
+from g3p.models.front import scaled
 from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.variables import Variable
 from g3p.models.wording import aligned
@@ -46,6 +57,7 @@ _STATEMENTS = {
     "Log-odds": rf"log-odds:\s*({NUMBER})(?:\s*\+\s*({NUMBER})\s*[×x*]\s*total)?",
     "Base value": rf"base value:\s*({NUMBER})",
     "Range": rf"range:\s*({NUMBER}) to ({NUMBER})",
+    "Scale": rf"scale:\s*({NUMBER}) at odds of ({NUMBER}) to 1, doubling every ({NUMBER})\.?",
     "weights": r"class weights have moved\b.*",
     "Data": r"data:\s*(\{.*\})",
 }
@@ -79,7 +91,7 @@ def title_line(card: AnyCard, *, member: bool) -> str:
 
 def variable_lines(card: AnyCard) -> list[str]:
     """The first is their heading. That and the training figures are comments."""
-    header = bands_table(card).header
+    header = [each for each in bands_table(card).header if each != "Score"]
     rows = [
         ("# No.", header[2], "Variable and band", *header[3:]),
         *(row[: len(header)] for row in _rows(card)),
@@ -112,7 +124,13 @@ def link_lines(card: AnyCard, *, member: bool) -> list[str]:
     totals = possible_totals(card)
     decides = not member and (card.moved_cutoff is not None or totals[0] < card.cutoff <= totals[-1])
     cutoff = f"Cut-off: a total of {card.cutoff} or more means {positive}, and less means {negative}."
-    return [cutoff] * decides + [f"Log-odds: {link(card)}"] + [WEIGHTED] * card.weighted
+    lines = [cutoff] * decides + [f"Log-odds: {link(card)}"] + [WEIGHTED] * card.weighted
+    if card.scale:
+        stated = "Scale: {} at odds of {} to 1, doubling every {}".format(
+            *map(number_text, astuple(card.scale))
+        )
+        lines += [stated, f"# {visible(scale_sentence(card) or '')}"]
+    return lines
 
 
 def statements(model: Model) -> Iterator[str]:
@@ -145,7 +163,7 @@ def check(model: Model) -> str:
                 [("# No.", bands_table(card).header[2], "Rule"), *(r[:3] for r in _rows(card))], ragged=True
             ),
             card.base + 0.0 if isinstance(card, NumericCardModel) else (link(card), card.cutoff),
-            *filter(None, [getattr(card, "limits", None)]),
+            *filter(None, [getattr(card, "limits", None), encode(getattr(card, "scale", None))]),
         )
         for card in members_of(model)
         if card.variables
@@ -210,7 +228,9 @@ def _card(
     section: _Section, typed: list[Variable], schema: tuple[Column, ...], tabular: bool, usual: int | None
 ) -> AnyCard:
     name, against, lines, said = section
-    needed, *allowed = ("Base value", "Range") if against is None else ("Log-odds", "Cut-off", "weights")
+    needed, *allowed = (
+        ("Base value", "Range") if against is None else ("Log-odds", "Cut-off", "Scale", "weights")
+    )
     if stray := set(said) - {needed, *allowed}:
         raise RuleError(
             f"The line {stray.pop()!r} does not go with the title. A card for classes is headed "
@@ -235,6 +255,8 @@ def _card(
     )
     if problem := card.fault():
         raise RuleError(problem)
+    if "Scale" in said:
+        card = scaled(card, *map(parse_number, said["Scale"]))
     if "Cut-off" not in said:
         return card
     total, positive, negative = said["Cut-off"]

@@ -60,7 +60,8 @@ def how_to_read(model: Model) -> Iterator[str]:
 
 def _scorecard(model: ScorecardModel, member: bool) -> Description:
     verdict = None if member else cards.one_answer(model) or cards.cutoff_sentence(model)
-    said = _card(model, label_text(model.classes[1]), verdict, cards.WEIGHTED if model.weighted else None)
+    closing = verdict, cards.scale_sentence(model), cards.WEIGHTED if model.weighted else None
+    said = _card(model, label_text(model.classes[1]), *closing)
     return replace(said, totals=cards.totals_table(model))
 
 

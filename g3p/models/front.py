@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from g3p.errors import RuleError, suggestion
-from g3p.models.card_model import Card, CardModel, NumericCard, ScorecardModel
+from g3p.models.card_model import Card, CardModel, NumericCard, Scale, ScorecardModel
 from g3p.models.model import Candidate, Model, OneVsRestModel, members_of
 from g3p.records import replace
 from g3p.rules.printing import condition_text, number_text
@@ -18,24 +18,46 @@ from g3p.runtime import pd
 
 _TABLE_RATES = ("sensitivity", "specificity", "accuracy")
 _RATES = (*_TABLE_RATES, "precision")
-_FIGURES = {f"min_{rate}": rate for rate in _RATES} | {"max_size": "size", "max_variables": "variables"}
 _MAXIMUMS = ("max_size", "max_variables")
+_COSTS = ("cost_fp", "cost_fn")
+_CUTOFFS = ("cutoff", "probability")  # each names a card's cut-off outright
+# Each keyword of `pick`, as the command line spells it.
+_SPELLINGS = {
+    **{f"min_{rate}": (rate, ">=") for rate in _RATES},
+    "max_size": ("size", "<="),
+    "max_variables": ("variables", "<="),
+    "top": ("top", "<="),
+    "cutoff": ("total", ">="),
+    "probability": ("probability", ">="),
+    **{name: (name, "=") for name in _COSTS},
+}
 _Limits = dict[str, float]
 
 
 def pick(model: Model, index: int | None = None, **constraints: float | None) -> Any:
     """The model with another of its candidates: the one at `index`, or the best that meets the constraints.
 
-    These are `min_sensitivity`, `min_specificity`, `min_precision`, `min_accuracy`, `max_size` and
-    `max_variables`, all on the training cases. A minimum sensitivity gives the most specific choice, a
-    minimum specificity or precision the most sensitive, and anything else the best balanced accuracy. For
-    cards, a maximum takes the longest that fits, and a minimum moves the cut-off. With more than two classes
-    the constraints apply to each class. The held-out estimate is the new choice's own, if it has one.
+    `min_sensitivity` gives the most specific choice. `min_specificity`, `min_precision` and `top`, the
+    greatest share of the cases to flag, give the most sensitive. `cost_fp` and `cost_fn`, the costs of a
+    false positive and a false negative, give the cheapest, and anything else the best balanced accuracy. All
+    are judged on the training cases. For a card they move the cut-off, as do a `cutoff` in points and a
+    `probability`, while `max_size` and `max_variables` take the longest card that fits. With more than two
+    classes the constraints apply to each. The held-out estimate is the new choice's own, if it has one.
     """
     wanted = _checked({name: limit for name, limit in constraints.items() if limit is not None})
     if (index is None) == (not wanted):
         raise RuleError("Pick either by an index or by a constraint, such as min_sensitivity=0.95.")
     return _picked(model, index, wanted, nearest=False)
+
+
+def scaled(model: Model, score: float, odds: float, double: float) -> ScorecardModel:
+    """The card on a lender's scale: `score` at `odds` against the positive class, which `double` doubles."""
+    if not isinstance(model, ScorecardModel):
+        raise RuleError("Only a scorecard for two classes can be put on a lender's scale.")
+    scale = Scale(float(score), float(odds), float(double))
+    if problem := scale.fault() or (model := replace(model, scale=scale)).fault():
+        raise RuleError(problem)
+    return model
 
 
 def pick_nearest(model: Model, limits: _Limits) -> Any:
@@ -46,13 +68,15 @@ def pick_nearest(model: Model, limits: _Limits) -> Any:
 def _picked(model: Any, index: int | None, limits: _Limits, nearest: bool) -> Any:
     if isinstance(model, OneVsRestModel):
         return _for_each_class(model, limits, nearest)
-    if not (entries := model.candidates):
-        raise RuleError("This model has no front to pick from. Only a fitted rule or scorecard keeps one.")
     noun = "card" if isinstance(model, CardModel) else "rule"
+    if not (entries := model.candidates) and (noun == "rule" or not limits or {*limits} & {*_MAXIMUMS}):
+        raise RuleError("This model has no front to pick from. Only a fitted rule or scorecard keeps one.")
     if index is None and noun == "card":
         return _card_meeting(model, limits, nearest)
-    if "max_variables" in limits:
-        raise RuleError("Only a scorecard has variables. Pick a rule by size, as in 'size<=3'.")
+    if odd := [_SPELLINGS[name][0] for name in ("max_variables", *_CUTOFFS) if name in limits]:
+        raise RuleError(
+            f"Only a scorecard can be picked by {odd[0]}. For a rule, try 'size<=3' or 'top<=10%'."
+        )
     if index is None:
         index = _best(noun, dict(enumerate(entries)), limits, nearest)
     if not 0 <= index < len(entries):
@@ -73,28 +97,32 @@ def parse_pick(text: str) -> int | dict[str, float]:
         return int(text)
     limits: dict[str, float] = {}
     for part in re.split(r",|\sand\s", text.lower()):
-        found = re.fullmatch(r"\s*([a-z]+)\s*([<>]=)\s*([0-9]*\.?[0-9]+)\s*(%?)\s*", part)
+        found = re.fullmatch(r"\s*([a-z_]+)\s*([<>]?=)\s*([-+]?[0-9]*\.?[0-9]+)\s*(%?)\s*", part)
         if not found:
             raise RuleError(
-                f"Cannot pick by {part!r}. Give an index, or a constraint: 'sensitivity>=0.95', 'size<=3'."
+                f"Cannot pick by {part!r}. Give an index, or a constraint: 'sensitivity>=0.95', 'top<=10%'."
             )
         figure, sign, number, percent = found.groups()
-        if figure not in (known := _FIGURES.values()):
+        if figure not in (known := {word: name for name, (word, _) in _SPELLINGS.items()}):
             raise RuleError(
                 f"Cannot pick by {figure!r}, only by {', '.join(known)}.{suggestion(figure, known)}"
             )
-        if (name := f"{'min' if sign == '>=' else 'max'}_{figure}") not in _FIGURES:
-            raise RuleError(f"A constraint on {figure} takes {'<=' if sign == '>=' else '>='}.")
-        limits[name] = float(f"{number}e-2" if percent else number)
+        if sign != (expected := _SPELLINGS[known[figure]][1]):
+            raise RuleError(f"A constraint on {figure} takes {expected}.")
+        limits[known[figure]] = float(f"{number}e-2" if percent else number)
     return _checked(limits)
 
 
 def _checked(limits: _Limits) -> _Limits:
     for name, limit in limits.items():
-        if name not in _FIGURES:
-            raise RuleError(f"There is no constraint called {name!r}.{suggestion(name, _FIGURES)}")
-        if name not in _MAXIMUMS and not 0 <= limit <= 1:
-            raise RuleError(f"A minimum for {_FIGURES[name]} is a fraction from 0 to 1, not {limit:g}.")
+        if name not in _SPELLINGS:
+            raise RuleError(f"There is no constraint called {name!r}.{suggestion(name, _SPELLINGS)}")
+        if name in _COSTS and not 0 < limit < 1e12:
+            raise RuleError(f"The cost of an error must be above zero, not {limit:g}.")
+        if name == "cutoff" and not abs(limit) < 1e12:
+            raise RuleError(f"A cut-off is a number of points, not {limit:g}.")
+        if name not in (*_MAXIMUMS, *_COSTS, "cutoff") and not 0 <= limit <= 1:
+            raise RuleError(f"A limit on {_SPELLINGS[name][0]} is a fraction from 0 to 1, not {limit:g}.")
     return limits
 
 
@@ -126,52 +154,52 @@ def _card_meeting(model: Any, limits: _Limits, nearest: bool) -> Any:
         model = _picked(model, max(fitting, default=0), {}, nearest)
     if not minimums:
         return model
-    if model.candidate is None:
-        raise RuleError("This card is not on the model's front, so it has no figures to set a cut-off by.")
-    cutoffs = {each.total: each for each in model.candidate.cutoffs}
-    total = _best("cut-off", cutoffs, minimums, nearest)
-    return model if total == model.cutoff else model.cut_at(cutoffs[total])
+    return model.cut_at(_cutoff_meeting(model, minimums, nearest))
+
+
+def _cutoff_meeting(card: ScorecardModel, limits: _Limits, nearest: bool) -> int:
+    if {*limits} & {*_CUTOFFS} and len(limits) > 1:
+        raise RuleError("A total or a probability fixes the cut-off, so it can go only with a size.")
+    if "cutoff" in limits:
+        return math.ceil(limits["cutoff"])
+    if "probability" in limits:
+        return card.total_for(min(max(limits["probability"], 1e-15), 1 - 1e-15))
+    if {*limits} <= {*_COSTS} and not card.weighted:  # the probabilities are then less noisy than the counts
+        false_alarm, miss = (limits.get(name, 1) for name in _COSTS)
+        return _cutoff_meeting(card, {"probability": false_alarm / (false_alarm + miss)}, nearest)
+    if card.candidate is None:
+        raise RuleError("This card has no front with training figures. Pick by total, or use `g3p refit`.")
+    return _best("cut-off", {each.total: each for each in card.candidate.cutoffs}, limits, nearest)
 
 
 def _best(noun: str, options: dict[int, Any], limits: _Limits, nearest: bool) -> int:
     """The key of the best rule or cut-off that meets the limits, or else of the one that comes `nearest`."""
-    on_positives, on_negatives = (
-        "min_sensitivity" in limits,
-        bool({"min_specificity", "min_precision"} & {*limits}),
-    )
-    aim = (
-        "balanced_accuracy"
-        if on_positives == on_negatives
-        else "specificity"
-        if on_positives
-        else "sensitivity"
-    )
+    bounds = {_SPELLINGS[name]: limit for name, limit in limits.items() if name not in _COSTS}
+    lean = bool({"min_specificity", "min_precision", "top"} & {*limits}) - ("min_sensitivity" in limits)
+    aim = ("balanced_accuracy", "sensitivity", "specificity")[lean]
+
+    def reached(key: int, figure: str) -> float:
+        if figure == "size":
+            return getattr(options[key], "size", 0)
+        return getattr(options[key].counts, "flagged" if figure == "top" else figure)
 
     def rank(key: int) -> tuple[float, ...]:
-        counts, size = options[key].counts, getattr(options[key], "size", 0)
+        counts, size = options[key].counts, reached(key, "size")
         misses = (  # excess size counts roughly as a share of the rule's size
-            (size - limit) / (size + 1) if name == "max_size" else limit - getattr(counts, _FIGURES[name])
-            for name, limit in limits.items()
+            (reached(key, figure) - limit) / (-1 if sign == ">=" else size + 1 if figure == "size" else 1)
+            for (figure, sign), limit in bounds.items()
         )
         shortfall = sum(1 if math.isnan(each) else max(each, 0) for each in misses)
-        return shortfall, -getattr(counts, aim), -counts.balanced_accuracy, size
+        cost = limits.get("cost_fp", 1) * counts.fp + limits.get("cost_fn", 1) * counts.fn
+        loss = cost if len(bounds) < len(limits) else -getattr(counts, aim)
+        return shortfall, loss, -counts.balanced_accuracy, size
 
     if rank(key := min(options, key=rank))[0] and not nearest:
-        best, is_rule = options[key], noun == "rule"
-        asked = (
-            f"{_FIGURES[name]} {'<=' if name == 'max_size' else '>='} {limit:g}"
-            for name, limit in limits.items()
-        )
-        shown = dict.fromkeys(
-            ["sensitivity", "specificity", *["size"] * is_rule, *map(_FIGURES.__getitem__, limits)]
-        )
-        reached = ", ".join(
-            f"{name} {getattr(best if name == 'size' else best.counts, name):.4g}" for name in shown
-        )
-        ending = f":\n  {best.rule}" if is_rule else "."
-        raise RuleError(
-            f"No {noun} has {' and '.join(asked)}. The nearest is {noun} {key}, with {reached}{ending}"
-        )
+        asked = " and ".join(f"{figure} {sign} {limit:g}" for (figure, sign), limit in bounds.items())
+        shown = ["sensitivity", "specificity", *["size"] * (noun == "rule"), *(each for each, _ in bounds)]
+        figures = ", ".join(f"{name} {reached(key, name):.4g}" for name in dict.fromkeys(shown))
+        ending = f":\n  {options[key].rule}" if noun == "rule" else "."
+        raise RuleError(f"No {noun} has {asked}. The nearest is {noun} {key}, with {figures}{ending}")
     return key
 
 

@@ -2,24 +2,66 @@
 
 from __future__ import annotations
 
+import logging
+import math
+from numbers import Integral
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column, Scope
+from g3p.data.table import counted
+from g3p.errors import G3PError
+from g3p.models.base import ScoringModel
+from g3p.models.card_model import NumericCardModel
 from g3p.models.model import Model
+from g3p.models.reasons import card_of, ranked_reasons
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
 from g3p.rules.values import Aggregate, Call, Expression, Schema, Value, table_of
 from g3p.rules.windows import Mask, in_window
 from g3p.runtime import pd
 
+logger = logging.getLogger(__name__)
 
-def prediction_table(model: Model, bags: Bags) -> pd.DataFrame:
-    """Per case: `bag`, any `as_of`, `prediction`, and then probabilities, a total or an interval."""
+
+def prediction_table(model: Model, bags: Bags, *, reasons: int = 0, points: bool = False) -> pd.DataFrame:
+    """Per case: `bag`, any `as_of`, `prediction`, and then probabilities, a total or an interval.
+
+    A card can add so many `reasons`, and each variable's value and `points`.
+    """
     when = {} if bags.time is None or bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
-    return pd.DataFrame({"bag": bags.ids, **when, **model.answers(bags)})
+    columns = [*{"bag": bags.ids, **when, **model.answers(bags)}.items()]
+    if reasons:
+        texts = ranked_reasons(card_of(model), bags, reasons)[1].T
+        columns += [(f"reason_{rank}", each) for rank, each in enumerate(texts, 1)]
+    for variable in card_of(model).variables if points else ():
+        subject: Any = variable.subject
+        values = variable.values(bags)
+        name = variable.name + " (data)" * (variable.name in dict(columns))
+        columns.append((name, values if variable.is_rule else subject.result(bags.column).decoded(values)))
+        columns.append((f"{name}: points", np.take(variable.points, variable.bands(bags, values))))
+    return pd.DataFrame(dict(columns))
+
+
+def top_of(table: pd.DataFrame, top: int | float) -> pd.DataFrame:
+    """The cases that rank highest: a count of them, or a share, rounded down. Ties keep the data's order."""
+    if isinstance(top, bool) or not (top >= 1 if isinstance(top, Integral) else 0 < top <= 1):
+        raise G3PError(f"The top is a number of cases, such as 500, or a share, such as 10%; not {top}.")
+    by = next(name for name in ("total", "probability", "prediction") if name in table)
+    count = int(top) if isinstance(top, Integral) else math.floor(round(top * len(table), 6))
+    ranked = table.sort_values(by, ascending=False, kind="stable", ignore_index=True)
+    if count and (tied := int((ranked[by].iloc[count:] == ranked[by].iloc[:count].min()).sum())):
+        logger.info(f"The list ends in a tie with {counted(tied, 'other case')}. Earlier cases go first.")
+    ranked.insert(0, "rank", ranked.index + 1)
+    return ranked.iloc[:count]
+
+
+def check_ranks(model: Model) -> None:
+    if not isinstance(model, ScoringModel | NumericCardModel):
+        raise G3PError("Only one probability or number can rank cases. For a rule, use --pick 'top<=10%'.")
 
 
 def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:

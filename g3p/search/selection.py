@@ -61,9 +61,12 @@ def select_rules(space: Space, found: Sequence[Condition], seeds: Sequence[Condi
 def _choose(space: Space, points: Floats, conditions: Sequence[Condition]) -> int:
     """The most accurate that meets the minimum rates, after a complexity penalty if pruning.
 
-    Ties go to the shorter rule, then to the higher balanced accuracy.
+    Accuracy alone would ignore a rare class. So, the more uneven the classes are, the more a rule loses for
+    flagging fewer or more cases than are positive. Ties go to the shorter rule, then to balanced accuracy.
     """
-    merit, settings = space.scorer.accuracy(points), space.settings
+    settings, positive = space.settings, space.scorer.prevalence
+    flagged = positive * points[:, SENSITIVITY] + (1 - positive) * (1 - points[:, SPECIFICITY])
+    merit = (space.scorer.accuracy(points) - abs(1 - 2 * positive) * np.abs(flagged - positive)).round(12)
     if settings.prune:
         penalty = settings.penalty * luck(space.candidates.n_conditions) / space.scorer.evidence
         merit = merit - penalty * np.array(list(map(complexity, conditions)))

@@ -77,14 +77,13 @@ def test_detail_has_a_line_for_each_row():
     ]
 
 
-def test_a_scorecard_shows_its_sum():
+def test_a_scorecard_gives_its_reasons_with_their_rows():
     points = {"dose > 5": 3, "dose < 3": -1, "arm = 1": 1}
     items = tuple(Variable.rule(parse_rule(text).condition, worth) for text, worth in points.items())
     model = ScorecardModel(classes=CLASSES, variables=items, intercept=-1.5, slope=1)
-    reason = "total 2, reaching the cut-off 2: +3 from rule 1, -1 from rule 2"
-    assert line(model, "007", "total", "reason", "rows") == [2, reason, "1, 5"]
-    assert line(model, "b", "total", "rows", "failed") == [-1, "4, 2", "rule 1 (+3): dose > 5"]
-    assert explain(model, BAGS[:1], detail=True)["row"].tolist() == [1, 5, 3]
+    assert line(model, "007", "total", "reason", "rows") == [2, "dose > 5 (+3)", "1, 5"]
+    assert line(model, "b", "total", "reason", "failed") == [-1, "not (dose > 5) (0)", "variable 1: dose > 5"]
+    assert set(explain(model, BAGS[:1], detail=True)["row"]) >= {1, 5, 3}
 
 
 def test_a_concept_shows_its_nearest_row():

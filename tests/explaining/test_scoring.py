@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import roc_auc_score
 
 from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
@@ -14,6 +15,7 @@ from g3p.models.wording import fraction, percent
 from g3p.records import replace
 from g3p.rules.conditions import Compare, Near, Rule, explicit, features_of
 from g3p.rules.printing import condition_text
+from tests.models.cards import BAGS as CARD_BAGS
 from tests.models.cards import FRAME, LABELS, scorecard
 from tests.rules.awkward import KINDS, cases
 from tests.rules.dated import conditions_and_cases
@@ -27,7 +29,7 @@ def test_counts_and_contributions():
     assert result.counts == Counts(tp=1, fp=1, tn=1, fn=1)
     found = [(each.part, each.without, each.gain) for each in result.by_class[0].contributions]
     assert found == [("dose > 5", Counts(1, 2, 0, 1), 0.25), ("arm = 7", Counts(2, 1, 1, 0), -0.25)]
-    assert "+25.0   1   2        50.0%         0.0%  dose > 5" in str(result)
+    assert "+0.250   1   2  dose > 5" in str(result)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +101,19 @@ def test_a_part_left_out_is_a_smaller_model(kind, field):
         for place, each in enumerate(score(model, bags, y).by_class[0].contributions):
             smaller = replace(model, **{field: parts[:place] + parts[place + 1 :]})
             assert each.without == Counts.of(smaller.decide(bags) == 1, y == model.classes[1])
+
+
+def test_a_variable_is_credited_with_the_auc_that_it_adds_whatever_the_cutoff():
+    card = replace(scorecard(), moved_cutoff=99)
+    totals, ill = card.totals(CARD_BAGS), LABELS == "ill"
+    gains = [
+        roc_auc_score(ill, totals) - roc_auc_score(ill, totals - each.earned(CARD_BAGS))
+        for each in card.variables
+    ]
+    assert [each.gain for each in score(card, FRAME, LABELS).by_class[0].contributions] == pytest.approx(
+        gains
+    )
+    assert gains[0] > 0.05
 
 
 def reductions(condition):

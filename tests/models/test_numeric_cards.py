@@ -71,11 +71,11 @@ def test_its_documents_give_the_amounts_the_base_and_the_interval(form):
     assert all(each in document for each in ["+1.3", "-1.0", "0.6", "from -1.00 to +2.50"])
 
 
-def test_an_explanation_adds_up():
+def test_a_reason_is_what_raises_the_number_most():
     row = np.flatnonzero((FRAME.dose == 6) & (FRAME.age <= 60) & (FRAME.arm == "b"))[0]
     found = explain(MODEL, BAGS).iloc[row]
-    assert found["reason"] == "0.9, from the base 0.6: +1.3 from rule 1, -1.0 from rule 3"
-    assert found["values"] == f"row {row + 1}: dose = 6, arm = b"
+    assert found["reason"] == "dose >= 5 (+1.3)"
+    assert found["values"] == f"row {row + 1}: dose = 6"
 
 
 def test_scoring():
@@ -84,7 +84,7 @@ def test_scoring():
     assert result.r2 == pytest.approx(r2_score(COST, predicted, sample_weight=weights))
     within = (predicted - 1 <= COST) & (predicted + 2.5 >= COST)
     assert result.coverage == pytest.approx(np.average(within, weights=weights))
-    assert max(result.contributions, key=lambda each: each.gain).part == "+1.3 IF dose >= 5"
+    assert max(result.contributions, key=lambda each: each.gain).part == "dose >= 5"
     with pytest.raises(DataError, match="is high, not a finite number"):
         score(MODEL, FRAME, ["high"] * 200)
 
