@@ -39,11 +39,14 @@ def encode(value: Any) -> Any:
 def decode(document: Any, kind: Any) -> Any:
     """The value of type `kind` that some JSON describes, or a `ModelError` that says where it is wrong."""
     try:
+        json.dumps(document, ensure_ascii=False, default=str).encode()
         value = msgspec.convert(document, kind)
         _check(value, "$")
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at ")
         raise _error(place.strip("`") or "$", f"{problem}.") from None
+    except UnicodeError:
+        raise ModelError("It holds an escape that is no character.") from None
     except RecursionError:
         raise ModelError("It is nested too deeply.") from None
     return value

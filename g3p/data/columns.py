@@ -48,6 +48,7 @@ class Spelling(Record, dict=True, omit_defaults=True):
             "missing": list(self.missing),
             "missing numbers": list(filter(math.isfinite, self.missing_numbers)),
             "decimal": self.decimal,
+            "unit": self.unit,
             "levels": dict.fromkeys(self.categories),
             "aliases": aliases_of(self.categories, complete=self.complete),
             "numerals": numerals_of(self.categories, complete=self.complete),
@@ -67,7 +68,7 @@ class Profile(Record, omit_defaults=True):
     blank: float = 0
     low: float | None = None
     high: float | None = None
-    seen: tuple[str, ...] = ()  # the commonest categories, or words of a text
+    seen: tuple[int | str, ...] = ()  # checksums of the commonest categories or words; format 2 had the texts
     novel: float = 0  # the share that ordinary new data should have beyond those
     phrases: tuple[Phrase, ...] = ()  # that rules look for
 

@@ -12,15 +12,16 @@ from typing import Any
 
 
 class Findings:
-    """Counts, which add up, and examples, of which the least is kept."""
+    """Counts, or lists or Counters, which add up; and examples, of which the least is kept."""
 
     def __init__(self, counts: Mapping[Any, Any] | None = None, **least: Any) -> None:
-        self.counts = Counter[Any](counts)
+        self.counts: Any = Counter(counts)
         self.least = {name: each for name, each in least.items() if each is not None}
 
     def __add__(self, other: "Findings") -> "Findings":
         both = {name: min(each, other.least.get(name, each)) for name, each in self.least.items()}
-        return Findings(self.counts + other.counts, **other.least | both)
+        sums = {key: each + other.counts[key] for key, each in self.counts.items() if key in other.counts}
+        return Findings({**self.counts, **other.counts, **sums}, **other.least | both)
 
 
 Held = dict[tuple[Callable[..., Any], tuple[Hashable, ...]], Findings | None]

@@ -31,6 +31,7 @@ from g3p.records import replace
 MANY_CLASSES = 20
 MANY_FRACTIONS = 5
 SCREENED_LABELS = 1000
+_NINES = [-99, -999, -999.9, *(sign * (10**digits - 1) for digits in range(4, 11) for sign in (-1, 1))]
 log = logging.getLogger(__name__)
 
 
@@ -109,7 +110,7 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
             f"The label {raw.name!r} is numeric, so --positive takes a cut such as '>=8', not {given!r}. "
             f"If its values are classes, add --nominal {raw.name!r}."
         )
-    per_row, numbers = pd.factorize(raw.as_numbers(), sort=True)
+    per_row, numbers = pd.factorize(_without_special(raw), sort=True)
     codes = grouping.largest(per_row)
     if (disagrees := (per_row != codes[grouping.bag_of_row]) & (per_row >= 0)).any():
         text = Text(per_row, list(map(spell, numbers)))
@@ -117,6 +118,18 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
             raw, text, grouping, int(disagrees.argmax()), "A bag has one number as its label."
         )
     return Labels(codes, numbers.tolist(), numeric=True)
+
+
+def _without_special(raw: RawColumn) -> NDArray[np.float64]:
+    """A row of nines that lies far from all other labels is a code for one that is not known."""
+    numbers = raw.witnessed().as_numbers()
+    rest = numbers[~np.isin(numbers, _NINES) & ~np.isnan(numbers)]
+    trusted = raw.name in (*raw.options.trust, *raw.options.remembered.get("trust", ()))
+    for code in np.intersect1d(_NINES, numbers) if len(rest) and not trusted else ():
+        if (rest / code).max() < (0.1 if code == -99 else 0.5):
+            notice(f"Took {code:.10g} in {raw.name!r} as a code for no label. --trust keeps it as a number.")
+            numbers[numbers == code] = np.nan
+    return numbers[: len(raw.series)]
 
 
 def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | None:

@@ -47,6 +47,7 @@ def read_number(cell: str, description: Mapping[str, Any]) -> float:
     cell, mark = cell.strip(), description["decimal"]
     if cell in MISSING_NUMBERS or cell in description["missing"]:
         return math.nan
+    cell = cell.removesuffix(description["unit"]).rstrip()
     for each in (mark, OTHER_MARK[mark]):
         if (number := parse_number(TRUTH_NUMBERS.get(cell.lower(), cell), each)) is not None:
             return math.nan if number in description["missing numbers"] else number

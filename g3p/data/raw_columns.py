@@ -16,7 +16,7 @@ from g3p.data import numerals
 from g3p.data.columns import MISSING_CATEGORY, WORDS, Column, Kind, Spelling
 from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
-from g3p.data.table import Table, notice, warn
+from g3p.data.table import Table, notice
 from g3p.errors import DataError
 from g3p.records import replace
 
@@ -219,7 +219,14 @@ class RawColumn:
         if self.series.dtype.kind not in "Oiu" or isinstance(self.series.dtype, pd.CategoricalDtype):
             return text
         filled = self.without_missing(text)
-        return self._parsed(filled) if self._is_numeric(filled) else text
+        numeric = self._unit_word(filled) or self._is_numeric(self.without_missing(self.witnessed().text))
+        return self._parsed(filled) if numeric else text
+
+    def _unit_word(self, text: Text) -> str:
+        """The word after every number, as in `89.3 kg`."""
+        if self.known and not numerals.unit_of(self.known.unit):
+            return self.known.unit
+        return numerals.common_unit(text.categories[:: len(text.categories) // 1000 + 1]) or ""
 
     def _has_long_codes(self) -> bool:
         whole = self.series.dropna() if self.series.dtype.kind in "iu" else ()
@@ -228,11 +235,6 @@ class RawColumn:
     def _is_numeric(self, text: Text) -> bool:
         """Whether the column is meant as numbers, even if a few values spoil it."""
         some = text.categories[:: len(text.categories) // 1000 + 1]
-        if unit := numerals.common_unit(some):
-            warn(
-                f"Column {self.name!r} is not read as numbers, since they carry the unit {unit!r}. "
-                "Move the unit to the column's name or, if these are categories, name it with --nominal."
-            )
         if some and not any(map(numerals.is_number, some)):
             return False
         is_number = np.array([numerals.is_number(category) for category in text.categories], dtype=bool)
@@ -262,6 +264,8 @@ class RawColumn:
         return text.renamed([None if category in markers else category for category in text.categories])
 
     def _parsed(self, text: Text) -> Numbers:
+        if word := self._unit_word(text):
+            text = text.renamed([each.removesuffix(word).rstrip() or each for each in text.categories])
         mark = self._decimal_mark(text)
         numbers = [numerals.parse_number(category, mark) for category in text.categories]
         if None in numbers:
@@ -274,14 +278,15 @@ class RawColumn:
             )
         plain = all(numerals.is_plain_number(category, ".") for category in text.categories) and mark == "."
         decimal: Any = mark
-        self.spelling = replace(self.spelling, decimal=decimal, plain=plain, unit=max(units, default=""))
+        self.spelling = replace(
+            self.spelling, decimal=decimal, plain=plain and not word, unit=word or max(units, default="")
+        )
         return self._checked(text.spread(np.array(numbers, dtype=np.float64), np.nan))
 
     def _decimal_mark(self, text: Text) -> str:
+        others = self.witnessed().text.categories if self.name in self.table.witnessed else ()
         settled = self.options.decimal or self.table.layout.get("decimal")
-        mark = str(
-            settled or numerals.decimal_mark(self.witnessed().text.categories) or self._likely_mark(text)
-        )
+        mark = str(settled or numerals.decimal_mark([*text.categories, *others]) or self._likely_mark(text))
         if "decimal" in self.table.layout and any(mark in category for category in text.categories):
             self.table.layout["decimal"] = mark
         return mark

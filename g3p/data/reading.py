@@ -1,6 +1,5 @@
 """Turning a source, or whatever an estimator is given, into `Bags` for training or for a fitted model."""
 
-import warnings
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from g3p.data.columns import Column
 from g3p.data.database.builder import DatabaseBuilder
 from g3p.data.database.schema import Plan
 from g3p.data.database.sources import open_database
-from g3p.data.drift import changes
+from g3p.data.drift import warn_of_changes
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE, memory_table
 from g3p.data.guards import (
@@ -44,7 +43,7 @@ from g3p.data.roles import (
 )
 from g3p.data.table import NoRowsError, Table
 from g3p.data.times import Calendar, refuse_other_epoch, time_unit
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 from g3p.records import encode, replace
 
 
@@ -393,8 +392,8 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     bags = _followed(X, schema, needed)
     described = (each for each in schema if each.name in needed and each.kind != "time")
     unchecked = [column for column in described if column not in bags._store.checked]
-    for change in (change for column in unchecked for change in changes(column, bags)):
-        warnings.warn(change, G3PWarning, stacklevel=4)
+    for column in unchecked:
+        warn_of_changes(column, bags)
     return bags.with_store(checked=bags._store.checked.union(unchecked))
 
 

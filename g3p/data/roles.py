@@ -12,7 +12,7 @@ from g3p.data.columns import Column, Kind
 from g3p.data.numerals import MISSING_NUMBERS, is_plain_number
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
 from g3p.data.raw_columns import Text
-from g3p.data.table import Table, are_unnamed, listing, notice, unnamed, warn
+from g3p.data.table import Table, are_unnamed, listing, notice, unnamed
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
@@ -379,8 +379,7 @@ def with_markers(options: Options, tables: Sequence[Table]) -> Options:
             everywhere += listed_markers(marker, options, tables[0])
             if name := re.match(r"(\w[^=<>!]*)=", marker):
                 hint = suggestion(name[1], (each for table in tables for each in table.names))
-                problem = f"there is no column {name[1]!r}, so the whole is taken as the text."
-                warn(f"--missing {marker}: {problem}{hint}")
+                raise DataError(f"--missing {marker}: there is no column {name[1]!r}.{hint}")
     return replace(options, missing=everywhere, missing_in=tuple(dict.fromkeys(filter(None, by_column))))
 
 

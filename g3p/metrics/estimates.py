@@ -74,6 +74,8 @@ class HeldOut(_Estimate, tag="classes"):
     def fault(self) -> str | None:
         if any(len(row) != len(self.confusion) or min(row) < 0 for row in self.confusion):
             return "The confusion matrix is not a square of counts."
+        if self.auc is not None and self.log_loss is None:
+            return "There is an AUC, but no log loss."
         rates = (self.accuracy, self.balanced_accuracy, self.auc or 0)
         return None if all(0 <= rate <= 1 for rate in rates) else "A rate is not from 0 to 1."
 

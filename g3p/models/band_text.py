@@ -18,9 +18,9 @@ from g3p.rules.printing import NUMERAL, visible
 from g3p.rules.values import Value
 
 LABEL = r'"(?:\\.|[^"\\])*"|[^\s,"#]+?'
-UNSIGNED = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
+UNSIGNED = r"(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 SIGN = "[-+−–]"
-NUMBER = rf"{SIGN}?\s*{UNSIGNED}"
+NUMBER = rf"(?:{SIGN}\s*)?{UNSIGNED}"
 
 _EDGE = rf"{NUMBER}%?"
 _UNCOMMENTED = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^"#])*+')

@@ -16,7 +16,7 @@ from g3p.data.bags import Label
 from g3p.data.clock import Clock
 from g3p.data.columns import ROWS, Column, Scope
 from g3p.data.meaning import read_level
-from g3p.errors import G3PError, G3PWarning, RuleError
+from g3p.errors import G3PWarning, RuleError
 from g3p.models.band_text import (
     LABEL,
     NUMBER,
@@ -65,7 +65,7 @@ _STATEMENTS = {
 _LINE = re.compile(rf"(?:[0-9]+[.)]?\s+({NUMBER})|({SIGN}\s*{UNSIGNED}))\s+(.+)", re.IGNORECASE)
 _BANDED = re.compile(r"(?:[0-9]+[.)]?\s+)?by\s+(.+)", re.IGNORECASE)
 _BAND = re.compile(rf"({NUMBER})\s+(?!(?:{NUMBER}\s+)?if\s)(.+)", re.IGNORECASE)
-_OF_A_CARD = re.compile(r"^[\s\ufeff]*(scorecard for |log-odds:|base value:)", re.IGNORECASE | re.MULTILINE)
+_OF_A_CARD = re.compile(r"^[ \t\ufeff]*(scorecard for |log-odds:|base value:)", re.IGNORECASE | re.MULTILINE)
 _CHECK = re.compile(r"^#.*\(check ([0-9a-f]{8})\)", re.MULTILINE)
 
 
@@ -296,7 +296,7 @@ def _bound(
 def _on_line(place: int) -> Iterator[None]:
     try:
         yield
-    except (G3PError, json.JSONDecodeError) as error:
+    except (ValueError, RecursionError) as error:  # ours, and those of JSON
         raise RuleError(f"Line {place}: {error}") from None
 
 

@@ -31,6 +31,8 @@ class Span(Record):
         return self.unit != BY_ROWS
 
     def fault(self) -> str | None:
+        if self.unit is not None and not self.unit.isalpha():
+            return "A unit of time is one word."
         if not self.timed and self.length % 1:
             return "A window takes a whole number of rows."
         return None if self.length > 0 else "A length of time must be above zero."

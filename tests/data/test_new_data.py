@@ -96,7 +96,7 @@ def test_a_missing_code_may_be_one_columns_own(saved):
     path = saved("plas,a=b,n\n0,0,0\n1,1,n.d.\n")
     bags, _ = g3p.read(path, label="none", missing=["plas=0", "a=b=1", "n=n.d."])
     assert bags.to_frame().isna().to_numpy().tolist() == [[True, False, False], [False, True, True]]
-    with pytest.warns(G3PWarning, match="no column 'plsa'.*Did you mean 'plas'"):
+    with pytest.raises(DataError, match=r"no column 'plsa'.*Did you mean 'plas'"):
         g3p.read(path, label="none", missing=["plsa=0", "n.d."])
 
 
@@ -275,3 +275,11 @@ def test_a_model_of_format_1_knows_what_its_file_shows(tmp_path):
     assert model_for([1, 9], missing="-9").predict(column([-9, 1])).tolist() == [0, 1]
     with pytest.warns(G3PWarning, match="none of the model's categories"):
         model_for(["red", "blue"]).predict(column(["rot", "blau"] * 5))
+
+
+def test_a_saved_model_holds_no_word_or_rare_category_that_it_does_not_use():
+    notes = [f"patient Okonkwo{'s' * n} reports {'chest pain' if n % 2 else 'no trouble'}" for n in range(80)]
+    X = pd.DataFrame({"note": notes, "town": [f"Zwolle{n // 2}" for n in range(80)]})
+    saved = g3p.RuleClassifier(grammar="rich", population=50, generations=3, random_state=0)
+    saved = saved.fit(X, np.arange(80) % 2).export("json").lower()
+    assert '"seen"' in saved and "okonkwo" not in saved and "zwolle" not in saved

@@ -15,6 +15,8 @@ import scipy.io
 from g3p import DataError, read
 from g3p.data.formats.frames import parquet_sizes
 from g3p.data.formats.source import Source
+from g3p.data.meaning import read_number
+from g3p.data.reading import conform
 from tests.data.tables import content
 
 DAYS = ["2024-02-29", "2024-03-01", "2024-03-01"]
@@ -149,3 +151,18 @@ def test_a_table_with_a_log_of_deletions_is_refused(tmp_path, log, given):
         (tmp_path / name).write_text("x,label\n1,a\n")
     with pytest.raises(DataError, match="also hold deleted rows"):
         read(tmp_path / given)
+
+
+def test_numbers_may_carry_their_unit():
+    masses = pd.DataFrame({"mass": ["89.3 kg", "70 kg", "101.5kg", "NA"], "label": [1, 0, 1, 0]})
+    bags, y = read(masses)
+    assert content(bags, y)["mass"] == [89.3, 70, 101.5, None]
+    assert read_number("80 kg", bags.columns[0].spelling.description) == 80
+    with pytest.raises(DataError, match="'150 lb', which is not a number"):
+        conform(pd.DataFrame({"mass": ["150 lb"]}), bags.columns, ["mass"])
+
+
+@pytest.mark.parametrize(("low", "trust", "cases"), [(0, (), 27), (0, "label", 30), (-900, (), 30)])
+def test_a_row_of_nines_far_from_other_labels_is_no_label(low, trust, cases):
+    labels = np.where(np.arange(30) % 10, np.linspace(low, 40, 30), -999)
+    assert len(read(pd.DataFrame({"x": np.arange(30) % 4, "label": labels}), trust=trust)[1]) == cases

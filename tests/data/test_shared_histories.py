@@ -9,7 +9,7 @@ import pytest
 from g3p.data import bags as bags_module
 from g3p.data.bags import Bags, Histories, Store
 from g3p.data.columns import Column
-from g3p.data.drift import described
+from g3p.data.drift import checksum, described
 from g3p.data.inspection import describe
 from g3p.data.options import Options
 from g3p.data.reading import conform, read, understand
@@ -75,7 +75,10 @@ def test_each_table_has_its_own_ranges():
 def test_a_column_of_another_table_is_profiled_and_conformed():
     bags = two_tables()
     topic = described(bags.column("topic"), bags, ["bill"], ["bill"])
-    assert (topic.profile.seen, topic.profile.phrases[0].share) == (("bill", "fault"), 0.667)
+    assert (set(topic.profile.seen), topic.profile.phrases[0].share) == (
+        {checksum("bill"), checksum("fault")},
+        0.667,
+    )
     known = replace(topic, profile=None, spelling=replace(topic.spelling, categories=("Bill", "Fault")))
     conformed = conform(bags, [known], ["topic"])
     assert conformed.on("calls")[2]["topic"].tolist() == ["Fault"]

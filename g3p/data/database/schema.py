@@ -74,7 +74,9 @@ class Schema(Record, omit_defaults=True, dict=True):
                 key: dict(_flat(each)) if isinstance(each, Mapping) else each for key, each in given.items()
             }
             schema = msgspec.convert(flat, cls)
-        except (OSError, TypeError, UnicodeError, tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        except DataError:
+            raise
+        except (OSError, TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
             raise DataError(f"{name} cannot be read as a schema: {error}.") from None
         if schema.depth < 1:
             raise DataError(f"{name} must have a depth of 1 or more.")

@@ -1,0 +1,68 @@
+"""What scripts/fuzz.py has found: each of these once crashed a parser, or held it for minutes."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from g3p import G3PError, parse_rule
+from g3p.data.database.schema import Schema
+from g3p.models.card_text import parse_card
+from g3p.models.storage import load_model
+
+CARD = "Scorecard for yes, against no\n+1 IF x > 1\nLog-odds: 0 + 1 × total\n"
+LINKS = 'links = ["cases.id -> people.id"]\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("SOME row IN THE LAST 30 İ HAS x > 0", "unit of time is one word")]
+)
+def test_rules(text, message):
+    with pytest.raises(G3PError, match=message):
+        parse_rule(text)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f'Data: {{"usual_cutoff": {"9" * 5000}}}', "Line 4: Exceeds the limit"),
+        (f'Data: {{"columns": {"[" * 5000}}}', "Line 4: maximum recursion"),
+        ('Data: {"columns": ["\\ud800"]}', "escape that is no character"),
+        (f"Range:{' ' * 100_000}to", "Line 4: Cannot read"),
+    ],
+    ids=["long number", "nesting", "surrogate", "spaces"],
+)
+def test_cards(line, message):
+    with pytest.raises(G3PError, match=message):
+        parse_card(CARD + line)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["links = " + "[" * 5000, "depth = " + "9" * 5000, f"{LINKS}types.{'a.' * 2000}b = 1"],
+    ids=["nested lists", "long number", "nested keys"],
+)
+def test_schemas(tmp_path, text):
+    (tmp_path / "schema.toml").write_text(text)
+    with pytest.raises(G3PError, match="cannot be read as a schema"):
+        Schema.load(tmp_path / "schema.toml")
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "message"),
+    [
+        (["origin", "held_out", "log_loss"], None, "no log loss"),
+        (["origin", "learner"], "\ud800", "escape that is no character"),
+    ],
+    ids=["log loss", "surrogate"],
+)
+def test_model_files(tmp_path, place, value, message):
+    document = holder = json.loads(
+        (Path(__file__).parent / "stored/models_v2/table_scorecard.json").read_bytes()
+    )
+    for key in place[:-1]:
+        holder = holder[key]
+    holder[place[-1]] = value
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(G3PError, match=message):
+        load_model(tmp_path)
