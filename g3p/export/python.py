@@ -400,7 +400,7 @@ def _reader(column: Column) -> tuple[str, dict[str, Any]]:
     if column.categories is not None:
         words = {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
         return "as_category", words | ({"source": column.source} if column.mixed else {})
-    numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal")}
+    numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal", "unit")}
     if column.kind == "number":
         return "as_mixed" if column.mixed else "as_number", numbers
     if clock.dated:

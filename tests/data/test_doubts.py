@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from g3p.data.reading import read
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError
 
 RANDOM = np.random.default_rng(0)
 BAGS = pd.DataFrame(
@@ -56,9 +56,10 @@ def test_where_two_columns_could_be_the_label_it_is_asked_for(names, rival):
 
 
 @pytest.mark.parametrize("unit", [" kg", "kg", " mg/dL", "°C", " µm2"])
-def test_a_unit_in_every_cell_is_named(unit):
-    with pytest.warns(G3PWarning, match=f"'mass' .* the unit '{unit.strip()}'"):
-        read(BAGS.assign(mass=[f"{x:.1f}{unit}" for x in 90 * BAGS["x"]]), label="last", bag="none")
+def test_numbers_with_a_unit_in_every_cell_are_numbers(unit):
+    masses = (90 * BAGS["x"]).round(1)
+    bags, _ = read(BAGS.assign(mass=[f"{x}{unit}" for x in masses]), label="last", bag="none")
+    assert bags.values("mass").tolist() == masses.tolist()
 
 
 @pytest.mark.filterwarnings("error")
