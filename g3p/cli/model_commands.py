@@ -105,15 +105,16 @@ def explain(model: str, data: str, detail: bool, pick: str | None, budget: Budge
     """
     from g3p.explaining.explanations import explain
 
-    answer = partial(explain, detail=detail, jobs=1 if is_large(data, reading, budget) else budget.jobs)
-    _write_csv(_answers(open_model(model, pick), data, reading, budget, answer))
+    opened = open_model(model, pick)
+    jobs = 1 if is_large(data, reading, budget, opened) else budget.jobs
+    _write_csv(_answers(opened, data, reading, budget, partial(explain, detail=detail, jobs=jobs)))
 
 
 def _answers(
     model: Any, data: str, reading: Reading, budget: Budget, answer: Callable[..., Any]
 ) -> Iterator[Any]:
     """Consecutive tables, each of which `answer` makes from the model and some cases."""
-    if not is_large(data, reading, budget):
+    if not is_large(data, reading, budget, model):
         yield answer(model, load_for_model(data, model, reading).bags)
         return
     from g3p.large.passes import answer_parts
@@ -164,7 +165,7 @@ def _score(rule: "Rule | None", model: Any, data: str, reading: Reading, budget:
     implied: dict[str, Any] = {}
     if rule:
         implied = {"nominal": (*reading.options.nominal, *coded_columns(rule)), "preferred": rule.then}
-    if is_large(data, reading, budget):
+    if is_large(data, reading, budget, model):
         from g3p.large.passes import score_parts
 
         with reading.watching(), in_parts(data, reading, budget, model, **implied) as found:

@@ -100,10 +100,13 @@ def budget_options(command: Command) -> Command:
     return _with(gathered, *_BUDGET_OPTIONS)
 
 
-def is_large(data: str | None, reading: Reading, budget: Budget) -> bool:
-    if reading.options.schema is not None:
-        return False
-    return data is not None and budget.is_exceeded_by(data, reading.keywords.get("bag_table"))
+def is_large(data: str | None, reading: Reading, budget: Budget, model: Any = None) -> bool:
+    options = replace(reading.options, remembered=model.origin.reading if model else {})
+    if data is None or not options.is_database:
+        return data is not None and budget.is_exceeded_by(data, options.bag_table)
+    from g3p.data.database.cases import sources_read
+
+    return budget.is_exceeded_by(*sources_read(data, options))
 
 
 @contextmanager
@@ -113,13 +116,16 @@ def in_parts(
     """DATA in parts, for learning or for a model. `changes` are to the reading options."""
     from g3p.cli.progress import exiting_on_sigterm, progress_bar
     from g3p.data.reading import Training
-    from g3p.large.parts import partitioned
+    from g3p.large.database import database_parts
+    from g3p.large.parts import partitioned, table_parts
 
-    options = replace(reading.options, **changes)
-    with (
-        exiting_on_sigterm(),
-        partitioned(data, options, budget, progress_bar, model and Training.behind(model)) as found,
-    ):
+    options, training = (
+        replace(reading.options, **changes),
+        model and Training.needed_by(model, model.columns),
+    )
+    linked = replace(options, remembered=training.reading if training else {}).is_database
+    divide = database_parts if linked else table_parts
+    with exiting_on_sigterm(), partitioned(divide, data, options, budget, progress_bar, training) as found:
         yield found
 
 

@@ -84,6 +84,10 @@ class Options:
         return replace(self, **unset, remembered={**self.remembered, **layout, "sheet": None, "time": None})
 
     @property
+    def is_database(self) -> bool:
+        return self.schema is not None or "database" in self.remembered
+
+    @property
     def expected_names(self) -> set[str]:
         """Case-folded names that mark a row as the header."""
         roles = ("bag", "time", "label", "as_of")[: 4 if self.bag_table is None else 2]

@@ -285,16 +285,12 @@ def _builder(
     source: Any, options: Options, model: Training | None = None, needed: Collection[str] = ()
 ) -> Iterator[Builder]:
     known = model.schema if model else ()
-    if is_database(options):
+    if options.is_database:
         with open_database(source) as database:
             yield DatabaseBuilder(database, options, known if model else None)
         return
     with open_tables(source, options) as (table, cases):
         yield BagsBuilder(table, cases, *settle_roles(table, cases, options, model, needed), known)
-
-
-def is_database(options: Options) -> bool:
-    return options.schema is not None or "database" in options.remembered
 
 
 def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -15,7 +15,7 @@ from functools import partial
 from itertools import accumulate, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from g3p.data.formats.frames import is_parquet, parquet_sizes, typed_series
 from g3p.data.formats.source import Source
 from g3p.data.options import Options
 from g3p.data.raw_columns import Text
-from g3p.data.reading import Training, as_remembered, settle_roles
+from g3p.data.reading import Training, as_remembered, read_labels, settle_roles
 from g3p.data.table import Table
 from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.large.budget import Budget, size_of
@@ -58,15 +58,35 @@ class Partitioned:
     key: int | None  # the place of the id's column; None where each row stands alone
     pieces: Sequence[Piece] = ()
 
-    def rows(self, part: int, among: Hashes | None = None) -> list[pa.Table]:
-        """Piece by piece, a part's rows or only those of some ids, with their places in the whole source."""
-        found, starts = [], accumulate((piece.rows for piece in self.pieces), initial=0)
+    def batches(self, parts: Sequence[int]) -> Iterator[pa.Table]:
+        """Piece by piece, the rows of some parts, with their places in the whole source."""
+        starts = accumulate((piece.rows for piece in self.pieces), initial=0)
         for piece, start in zip(self.pieces, starts, strict=False):
             with pa.memory_map(str(piece.path)) as file:  # so that only the columns in use are read
-                rows = pa.Table.from_batches([pa.ipc.open_file(file).get_batch(part)])
-            rows = rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
-            found.append(rows if among is None else rows.filter(pd.Index(self.hashes(rows)).isin(among)))
-        return found
+                reader = pa.ipc.open_file(file)
+                rows = pa.Table.from_batches(map(reader.get_batch, parts), reader.schema)
+            yield rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
+
+    def rows(self, part: int, among: Hashes | None = None) -> list[pa.Table]:
+        """A part's rows, or only those of some ids."""
+        found = self.batches([part])
+        return [
+            each if among is None else each.filter(pd.Index(self.hashes(each)).isin(among)) for each in found
+        ]
+
+    def divided(self, rows: pa.Table, count: int) -> tuple[pa.Table, NDArray[np.int64]]:
+        """The rows as they are to be stored, and each one's part."""
+        rows = rows.append_column("place", pa.array(np.arange(len(rows))))
+        return rows, ((np.arange(len(rows)) if self.key is None else self.hashes(rows)) % count).astype(
+            np.int64
+        )
+
+    def scattered(self, files: Sequence[File], count: int, folder: Path, workers: "Workers") -> Self:
+        """With its files copied to scratch files."""
+        size = workers.budget.part
+        tasks = [stretch for file in files for stretch in _stretches(file, size)]
+        written = workers.run("Reading", partial(_scatter, self, count, size, folder), tasks)
+        return replace(self, pieces=[piece for pieces in written for piece in pieces])
 
     def hashes(self, rows: pa.Table) -> Hashes:
         """Of each row's id."""
@@ -109,17 +129,27 @@ class Parts:
         """Of the bag table, or else of the rows."""
         return sum(piece.rows for piece in (self.cases or self.rows).pieces)
 
-    def open(self, part: int) -> tuple[Table, Options]:
+    def open(self, part: int) -> tuple[Any, Options]:
         """A part's rows, and the options that read them with its cases."""
-        cases = self.cases and self.cases.table(self.cases.rows(part))
-        return self.rows.table(self.rows.rows(part)), replace(self.options, bag_table=cases)
+        return self.assembled(self.rows.rows(part), self.cases.rows(part) if self.cases else [])
+
+    def assembled(
+        self, rows: list[pa.Table], cases: list[pa.Table], name: str | None = None
+    ) -> tuple[Any, Options]:
+        return self.rows.table(rows, name), replace(
+            self.options, bag_table=self.cases and self.cases.table(cases)
+        )
+
+    def labels(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The ids and the labels of a part's cases."""
+        return read_labels(*self.open(part))
 
 
 class Workers:
     """Runs passes on Dask. A local cluster starts with the first, and `close` ends it until the next."""
 
     def __init__(self, budget: Budget, bar: Bar) -> None:
-        self._budget, self._bar, self._cluster = budget, bar, ExitStack()
+        self.budget, self._bar, self._cluster = budget, bar, ExitStack()
         self._address, self._said = budget.scheduler, set[str]()
 
     def run(self, name: str, function: Callable[[Any], Result], tasks: Sequence[Any]) -> Iterator[Result]:
@@ -127,7 +157,7 @@ class Workers:
         early: dict[int, tuple[Result, list[str]]] = {}
         with self._bar(name) as progress:
             progress(0, len(tasks))
-            self._address = self._address or self._cluster.enter_context(local_cluster(self._budget.workers))
+            self._address = self._address or self._cluster.enter_context(local_cluster(self.budget.workers))
             with closing(
                 run_all(partial(_with_warnings, function), tasks, scheduler=self._address)
             ) as finished:
@@ -141,7 +171,7 @@ class Workers:
 
     def close(self) -> None:
         self._cluster.close()
-        self._address = self._budget.scheduler
+        self._address = self.budget.scheduler
 
     def _repeat(self, heard: list[str]) -> None:
         for message in heard:
@@ -166,13 +196,27 @@ def hashed(ids: NDArray[Any]) -> Hashes:
 
 @contextmanager
 def partitioned(
-    source: str, options: Options, budget: Budget, bar: Bar, model: Training | None = None
+    divide: Callable[..., Parts],
+    source: str,
+    options: Options,
+    budget: Budget,
+    bar: Bar,
+    model: Training | None = None,
 ) -> Iterator[tuple[Parts, Workers]]:
     """The source and any bag table in parts, for learning or for a `model`; and workers to read them."""
     if options.labels is not None:
         raise DataError(
             "Data that is read part by part takes its labels from --bag-table, not from --labels."
         )
+    with TemporaryDirectory(prefix="g3p-") as folder, closing(Workers(budget, bar)) as workers:
+        if not (parts := divide(source, options, model, Path(folder), workers)).filled:
+            raise DataError(f"{(parts.cases or parts.rows).heading.source} has no rows of data.")
+        yield parts, workers
+
+
+def table_parts(
+    source: str, options: Options, model: Training | None, folder: Path, workers: Workers
+) -> Parts:
     known = options if model is None else as_remembered(options, model)
     sources = [
         (source, known),
@@ -181,17 +225,10 @@ def partitioned(
     files = [files_of(each) or tables_of(each) for each, _ in sources]
     headings = [Heading.of(str(name), each, how) for (name, how), each in zip(sources, files, strict=True)]
     size = sum(size_of(file.path) for each in files for file in each)
-    count = -(-size // budget.part)
-    with TemporaryDirectory(prefix="g3p-") as folder, closing(Workers(budget, bar)) as workers:
-        sides = []
-        for side, each in zip(_sides(headings, known, model), files, strict=True):
-            tasks = [stretch for file in each for stretch in _stretches(file, budget.part)]
-            written = workers.run("Reading", partial(_scatter, side, count, budget.part, Path(folder)), tasks)
-            sides.append(replace(side, pieces=[piece for pieces in written for piece in pieces]))
-        parts = Parts(options, sides[0], next(iter(sides[1:]), None), count, size, Path(folder))
-        if not parts.filled:
-            raise DataError(f"{headings[-1].source} has no rows of data.")
-        yield parts, workers
+    count = -(-size // workers.budget.part)
+    pairs = zip(_sides(headings, known, model), files, strict=True)
+    rows, *cases = (side.scattered(each, count, folder, workers) for side, each in pairs)
+    return Parts(options, rows, next(iter(cases), None), count, size, folder)
 
 
 def _sides(headings: list[Heading], options: Options, model: Training | None) -> list[Partitioned]:
@@ -222,10 +259,7 @@ def _scatter(side: Partitioned, count: int, size: int, folder: Path, file: File)
         )
     pieces = []
     for rows in filter(len, side.heading.pieces(file, size)):
-        rows = rows.append_column("place", pa.array(np.arange(len(rows))))
-        parts = (
-            np.arange(len(rows)) % count if side.key is None else (side.hashes(rows) % count).astype(np.int64)
-        )
+        rows, parts = side.divided(rows, count)
         sizes, path = np.bincount(parts, minlength=count), folder / uuid.uuid4().hex
         (rows,) = rows.combine_chunks().take(np.argsort(parts, kind="stable")).to_batches()
         try:

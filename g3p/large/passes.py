@@ -18,7 +18,8 @@ from g3p.data.bags import Bags
 from g3p.data.class_names import class_counts, find_label
 from g3p.data.inspection import describe
 from g3p.data.numerals import is_number
-from g3p.data.reading import Training, conform, read_labels, read_like, understand
+from g3p.data.reading import Training, conform, read_like, understand
+from g3p.data.table import notice
 from g3p.errors import DataError
 from g3p.explaining.score import score
 from g3p.large.parts import Parts, Workers
@@ -46,7 +47,9 @@ def answer_parts(parts: Parts, workers: Workers, model: Model, answer: Answer) -
 
 def _answered(parts: Parts, model: Model, answer: Answer, part: int) -> Path:
     rows, options = parts.open(part)
-    bags, _ = read_like(Training.behind(model), rows, options, model.columns, need_labels=False)
+    bags, _ = read_like(
+        Training.needed_by(model, model.columns), rows, options, model.columns, need_labels=False
+    )
     table = answer(model, conform(bags, model.schema, model.columns))
     table = table.set_axis(_lines(bags, options.bag_table and options.bag_table.numbers, table))
     with ZipFile(path := parts.folder / uuid.uuid4().hex, "w") as file:
@@ -79,7 +82,7 @@ def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weight
 
 
 def _classes(parts: Parts, part: int) -> Counter[Any]:
-    return Counter(class_counts(read_labels(*parts.open(part))[1]))
+    return Counter(class_counts(parts.labels(part)[1]))
 
 
 def _score(parts: Parts, subject: Model | Rule, weighted: bool, part: int) -> Any:
@@ -87,7 +90,9 @@ def _score(parts: Parts, subject: Model | Rule, weighted: bool, part: int) -> An
         found = understand(*parts.open(part))
         bags, y = found.bags, found.y
     else:
-        bags, y = read_like(Training.behind(subject), *parts.open(part), subject.columns, need_labels=True)
+        bags, y = read_like(
+            Training.needed_by(subject, subject.columns), *parts.open(part), subject.columns, need_labels=True
+        )
     if weighted and bags.weights is None:
         raise DataError("--weights was given, but the data has none. Name their column with --weight-column.")
     return score(subject, bags, y, positive=parts.options.positive, sample_weight=bags.weights)
@@ -96,6 +101,9 @@ def _score(parts: Parts, subject: Model | Rule, weighted: bool, part: int) -> An
 def describe_parts(parts: Parts, workers: Workers) -> About:
     """The first part settles the kinds of the columns, as a sample does for learning."""
     (first,) = workers.run("Sampling", partial(_described, parts), parts.filled[:1])
+    if "links" in first:  # the parts of a database share rows, so their counts would not add up
+        notice(f"All but the links is of a sample: {first['bags']:,} of the {parts.n_lines:,} cases.")
+        return {name: each for name, each in first.items() if name != "sizes"}
     kinds: Any = {
         option: [each["name"] for each in first["columns"] if each["type"] == option]
         for option in ("numeric", "nominal", "text")

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from dd import label_key
 from g3p.data.bags import Bags
-from g3p.data.reading import Training, Understood, read_labels, read_like, understand
+from g3p.data.reading import Training, Understood, read_like, understand
 from g3p.evaluation.held_out import Choice, Folds, HeldOutCases
 from g3p.large.budget import Budget
 from g3p.large.parts import Parts, Workers, hashed
@@ -125,8 +125,7 @@ def sample_of_parts(parts: Parts, workers: Workers, budget: Budget, seed: int) -
     workers.close()  # the search needs their memory
     rows, cases = ([piece for pieces in side for piece in pieces] for side in taken)
     del taken
-    options = replace(parts.options, bag_table=parts.cases and parts.cases.table(cases))
-    found = understand(parts.rows.table(rows, f"the sample of {parts.rows.heading.source}"), options)
+    found = understand(*parts.assembled(rows, cases, f"the sample of {parts.rows.heading.source}"))
     pa.default_memory_pool().release_unused()
     assert found.y is not None
     weights = plan.weights(found.bags.ids, found.y).clip(1)
@@ -169,11 +168,11 @@ def in_proportion(model: Any, data: Labelled) -> Model:
 
 
 def _strata(parts: Parts, part: int) -> Counter[str]:
-    return strata_of(read_labels(*parts.open(part))[1])
+    return strata_of(parts.labels(part)[1])
 
 
 def _taken(parts: Parts, plan: Plan, part: int) -> tuple[list[pa.Table], list[pa.Table]]:
-    ids, y = read_labels(*parts.open(part))
+    ids, y = parts.labels(part)
     among = hashed(ids[plan.weights(ids, y) > 0])
     rows, cases = (_packed(side.rows(part, among)) if side else [] for side in (parts.rows, parts.cases))
     return rows, cases
@@ -211,7 +210,8 @@ class _FrontTallies:
 def _tally_part(
     parts: Parts, plan: Plan, model: Model, choice: Choice, baseline: Any, part: int
 ) -> _FrontTallies | None:
-    bags, y = read_like(Training.behind(model), *parts.open(part), columns_shown(model), need_labels=True)
+    needed = columns_shown(model)
+    bags, y = read_like(Training.needed_by(model, needed), *parts.open(part), needed, need_labels=True)
     if y is None or not (held := plan.held_out(bags.ids)).any():
         return None
     # Predicting for them all, and then counting only some, is quicker than gathering those.

@@ -10,10 +10,10 @@ from g3p.data.as_of import warn_of_stale_rows
 from g3p.data.bags import Histories
 from g3p.data.cases import Builder, Dated, TypedTable, load_table
 from g3p.data.columns import ROWS, Column
-from g3p.data.database.cases import case_roles, every_entity, with_cases, with_options
+from g3p.data.database.cases import case_roles, every_entity, open_cases, settled_schema, with_options
 from g3p.data.database.columns import LinkedTable
 from g3p.data.database.joins import Joined
-from g3p.data.database.schema import CASES, Join, Plan, Schema, plan_joins
+from g3p.data.database.schema import CASES, Join, Plan, plan_joins
 from g3p.data.database.sources import Database
 from g3p.data.database.tables import Tables
 from g3p.data.dates import PERIODS
@@ -33,11 +33,8 @@ class DatabaseBuilder(Builder):
 
     def __init__(self, database: Database, options: Options, known: Sequence[Column] | None = None) -> None:
         self._stored, self._known = Plan.of(options.remembered), known or ()
-        given = Schema.load(database.beside(options.schema)) if options.schema is not None else None
-        if self._stored and given and set(given.for_cases().links) != set(self._stored.schema.links):
-            notice("The model keeps the schema that it was trained with, so --schema is not used.")
-        schema = self._stored.schema if self._stored else given or Schema(())
-        schema, cases = with_cases(database, schema, options)
+        schema, own = settled_schema(database, options)
+        cases = open_cases(database, schema, own, options)
         if options.time is not None:
             raise DataError("With a schema, each table's time column is named under [times], not by --time.")
         if cases is None and known is None and options.label != NONE and options.labels is None:
@@ -65,9 +62,11 @@ class DatabaseBuilder(Builder):
 
     def choices(self) -> dict[str, Any]:
         """With each link's match rate, and what each path brings to the cases before their as-of."""
+        facts = {
+            link: self.tables.facts(link) for link in self.plan.schema.followed if link in self.tables.matches
+        }
         links = [
-            {"link": str(link), "rows": match.keyed, "matched": int(match.children.sum())}
-            for link, match in self.tables.matches.items()
+            {"link": str(link), "rows": each.keyed, "matched": each.matched} for link, each in facts.items()
         ]
         paths = []
         for join in self.plan.joins:
@@ -172,8 +171,8 @@ class DatabaseBuilder(Builder):
             self.times[time] = joined.times[join.name]
             if count := joined.left_out[join.name].get("no_time"):
                 warn(f"Left out {counted(count, 'row')} of {join.name} with no time.")
-            if self._stored and join.time and self.as_of is not None:
-                ids = int(np.count_nonzero(tables.follow(self.plan.link(join)).children))
+            if self._stored and join.time and self.as_of is not None and not tables.database.facts:
+                ids = tables.facts(self.plan.link(join)).found
                 warn_of_stale_rows(own, dated[join.table].ticks, ids, self.as_of, f"The rows of {join.table}")
         if not self.histories or (read and not self.times):  # Bags take their clock from a table
             none = Histories(*np.zeros((2, len(self.per_case.grouping.ids)), np.int64))

@@ -1,38 +1,67 @@
 """Finding a database's cases, and settling what the schema and the options say of each column."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from g3p.data.database.schema import CASES, Plan, Schema
-from g3p.data.database.sources import Database
+from g3p.data.database.schema import CASES, Plan, Schema, plan_joins
+from g3p.data.database.sources import Database, open_database
 from g3p.data.database.tables import Tables
+from g3p.data.findings import holding
 from g3p.data.formats.frames import frame_table
 from g3p.data.options import BAG_NAMES, NONE, Options
 from g3p.data.roles import AS_OF_NAME, Roles, as_of_column, listed_markers, prediction_roles, training_roles
-from g3p.data.table import Table
+from g3p.data.table import Table, notice
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
 _TYPE_OPTIONS = {"nominal": "category", "numeric": "number", "text": "text", "ignore": "excluded"}
 
 
-def with_cases(database: Database, schema: Schema, options: Options) -> tuple[Schema, Table | None]:
-    """The bag table, if there is one. A table that serves as it is no longer read in any other way."""
-    given = options.bag_table
+def settled_schema(database: Database, options: Options) -> tuple[Schema, str | None]:
+    """A model's or the one given; and the table that is the bag table, which is then read in no other way."""
+    stored, given = Plan.of(options.remembered), options.bag_table
+    written = None if options.schema is None else Schema.load(database.beside(options.schema))
+    schema = stored.schema if stored else written or Schema(())
+    if (
+        stored
+        and written
+        and set(replace(written, cases=schema.cases).for_cases().links) != set(schema.links)
+    ):
+        notice("The model keeps the schema that it was trained with, so --schema is not used.")
     own = database.match(CASES) if given is None else database.table_at(given)
     if given is None and schema.cases:
         own = database.find(schema.cases)
-    if own and not options.remembered:
+    if own and not stored:
         schema = replace(
             schema, cases=next((each for each in schema.tables if database.match(each) == own), own)
         )
-    schema = schema.for_cases()
-    options = replace(options.for_bag_table(), attributes=schema.columns(CASES))
+    return schema.for_cases(), own
+
+
+def open_cases(database: Database, schema: Schema, own: str | None, options: Options) -> Table | None:
+    given, options = options.bag_table, replace(options.for_bag_table(), attributes=schema.columns(CASES))
     if own:
-        return schema, database.open(own, options)
-    return schema, None if given is None else database.load(database.beside(given), options, "of cases")
+        return database.open(own, options)
+    return None if given is None else database.load(database.beside(given), options, "of cases")
+
+
+def sources_read(source: Any, options: Options) -> list[Any]:
+    """A folder's bag table and tables, each as often as joins add to its size; none for another database."""
+    if not os.path.isdir(os.path.expanduser(source)):  # noqa: PTH111, PTH112  # Path refuses a long query
+        return []
+    with open_database(source) as database, holding():
+        schema, own = settled_schema(database, options)
+        plan = Plan.of(options.remembered) or plan_joins(schema, lambda _: False, lambda _: False)
+        paths = {name: database.tables[found][0] for name in schema.tables if (found := database.match(name))}
+        paths[CASES] = database.tables[own][0] if own else database.beside(options.bag_table)
+        grains = (plan.table(plan.grain(join.name)) for join in plan.joins)
+        return [
+            paths.get(name)
+            for name in (CASES, *grains, *(each.table for each in plan.joins if not each.many))
+        ]
 
 
 def every_entity(tables: Tables) -> Table:

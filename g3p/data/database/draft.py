@@ -170,7 +170,8 @@ class _Draft:
         if len(keys) > 1 and parent != CASES and linked.isdisjoint(keys) and not implied:
             with suppress(DataError):  # the key repeats
                 link = Link(child, keys, parent, keys)
-                if (rate := self._tables.follow(link).rate or 0) >= BY_VALUE:
+                facts = self._tables.facts(link)
+                if (rate := facts.matched / max(facts.keyed, 1)) >= BY_VALUE:
                     yield rate, link, f"{rate:.0%} of its rows match"
 
     def _links_of_ids(self) -> Iterator[tuple[Any, Link, str]]:

@@ -51,7 +51,7 @@ class Joined:
         if link == (self.plan.table(join.parent), join.parent_keys, join.table, join.keys):
             found = match.parents
         else:  # one to one, against the link's direction
-            if match.children.max(initial=0) > 1:
+            if match.facts.matched > match.facts.found:
                 raise DataError(
                     f"In training, the link {link} was one to one, but here several rows of {join.table} "
                     "have one key. Remove the duplicates, or train again."
@@ -83,7 +83,9 @@ class Joined:
         for lookup in lookups:
             self._hide_later(lookup, judges)
         rows = self.rows[join.name]
-        self.histories[join.name] = Histories(starts, cut.sizes, int(cut.sizes.sum()) > len(rows), rows)
+        numbers = self._tables[join.table].numbers
+        places = rows if numbers is None else numbers[rows]
+        self.histories[join.name] = Histories(starts, cut.sizes, int(cut.sizes.sum()) > len(rows), places)
         if below.times is not None:
             self.times[join.name] = below.times[rows]
 

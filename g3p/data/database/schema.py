@@ -43,6 +43,16 @@ class Link(NamedTuple):
         return f"{self.child}.{'+'.join(self.keys)} -> {self.parent}.{'+'.join(self.parent_keys)}"
 
 
+class Facts(NamedTuple):
+    """What following a link finds."""
+
+    rows: int  # of the child
+    keyed: int  # of those, with a key
+    matched: int  # and of those, with a parent
+    parents: int
+    found: int  # of those, with a child
+
+
 class Schema(Record, omit_defaults=True, dict=True):
     """What a schema file holds. A column is written `table.column`."""
 

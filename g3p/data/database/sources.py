@@ -5,12 +5,13 @@ import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError, fromstring
 
+from g3p.data.database.schema import Facts, Link
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE
 from g3p.data.formats.source import DAMAGE, ZIP, damaged, is_workbook, unpacked
@@ -32,6 +33,7 @@ class Database:
     tables: Mapping[str, Sequence[Any]]  # what `open_table` takes for each name; several are ambiguous
     stack: ExitStack
     connection: Connection | None = None
+    facts: Mapping[Link, Facts] = field(default_factory=dict)  # of the whole, if this is a part of it
 
     def match(self, name: str) -> str | None:
         """A table in whatever letter case, since some servers fold names."""
@@ -44,10 +46,14 @@ class Database:
         hint = suggestion(name, self.tables) or f" Its tables are {listing(self.tables, 20)}."
         raise DataError(f"{self.name} has no table {name!r}.{hint}")
 
-    def open(self, name: str, options: Options) -> Table:
-        given, *others = self.tables[name := self.find(name)]
+    def given(self, name: str) -> Any:
+        given, *others = self.tables[self.find(name)]
         if others:
             raise DataError(f"The table {name!r} could be {given} or {others[0]}. Move one of them.")
+        return given
+
+    def open(self, name: str, options: Options) -> Table:
+        given = self.given(name := self.find(name))
         if self.connection:
             return self.load(self.connection.table(name), options, name)
         if self.format != "Excel":
@@ -91,7 +97,9 @@ _exists = os.path.exists  # unlike Path's, it takes a query that is too long for
 @contextmanager
 def open_database(given: Any) -> Iterator[Database]:
     with ExitStack() as stack:
-        if isinstance(given, Mapping):
+        if isinstance(given, Database):
+            yield given
+        elif isinstance(given, Mapping):
             yield Database(SOURCE, "dict", {str(name): [each] for name, each in given.items()}, stack)
         elif (address := Address.of(given)) and not address.part:
             found = stack.enter_context(closing(Connection(address, given)))

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from g3p.data import numerals
-from g3p.data.database.schema import CASES, Link, Schema
+from g3p.data.database.schema import CASES, Facts, Link, Schema
 from g3p.data.database.sources import Database
 from g3p.data.formats.sql import QueryTable
 from g3p.data.guards import NEARLY_ALL
@@ -29,16 +28,7 @@ class Match:
 
     parents: Integers  # per row of the child, the first row of the parent with its key, or -1
     first: Integers  # the same per row of the parent
-    keyed: int  # how many rows of the child have a key
-
-    @cached_property
-    def children(self) -> Integers:
-        """Per row of the parent, how many refer to it."""
-        return np.bincount(self.parents + 1, minlength=len(self.first) + 1)[1:]
-
-    @property
-    def rate(self) -> float | None:
-        return int(self.children.sum()) / self.keyed if self.keyed else None
+    facts: Facts
 
 
 class Tables:
@@ -95,31 +85,26 @@ class Tables:
             self.matches[link] = self._matched(link)
         return self.matches[link]
 
+    def facts(self, link: Link) -> Facts:
+        return self.database.facts.get(link) or self.follow(link).facts
+
     def is_single(self, link: Link) -> bool:
         """Whether a link is one to one."""
-        return int(self.follow(link).children.max(initial=0)) == 1
+        return self.facts(link).found == self.facts(link).matched > 0
 
     def is_filled(self, link: Link) -> bool:
-        match = self.follow(link)
-        return match.keyed >= NEARLY_ALL * len(match.parents)
+        return self.facts(link).keyed >= NEARLY_ALL * self.facts(link).rows
 
     def mismatch(self, link: Link) -> str | None:
         """What to say of a link that matches almost nothing."""
-        match = self.follow(link)
-        if (
-            match.rate is None
-            or match.rate >= FEW_MATCH
-            or 2 * np.count_nonzero(match.children) > len(match.first)
-        ):
+        facts = self.facts(link)
+        if facts.matched >= FEW_MATCH * facts.keyed or 2 * facts.found > facts.parents:
             return None
-        own, others = (
-            listing(self.key(name, keys[-1]).categories, 3) or "none"
-            for name, keys in ((link.child, link.keys), (link.parent, link.parent_keys))
-        )
-        return (
-            f"The link {link} matches {match.children.sum():,} of {match.keyed:,} rows. The keys of "
-            f"{link.child} are {own}, and those of {link.parent} are {others}. Are these the right columns?"
-        )
+        own, others = (listing(self.key(name, keys[-1]).categories, 3) for name, keys in (link[:2], link[2:]))
+        problem = f"The link {link} matches {facts.matched:,} of {facts.keyed:,} rows."
+        if own and others:
+            problem += f" The keys of {link.child} are {own}, and those of {link.parent} are {others}."
+        return f"{problem} Are these the right columns?"
 
     def _matched(self, link: Link) -> Match:
         owns = [self.key(link.child, column) for column in link.keys]
@@ -139,7 +124,15 @@ class Tables:
         repeats = (first >= 0) & (first != np.arange(count))
         if link.parent != CASES and repeats.any():  # one id may be a case at several times
             raise self._repeated(link, int(repeats.argmax()))
-        return Match(parents, first, int(np.all([own.codes >= 0 for own in owns], axis=0).sum()))
+        keyed, children = np.all([own.codes >= 0 for own in owns], axis=0), np.bincount(parents + 1)[1:]
+        counts = (
+            len(parents),
+            keyed.sum(),
+            children.sum(),
+            (first == np.arange(count)).sum(),
+            (children > 0).sum(),
+        )
+        return Match(parents, first, Facts(*map(int, counts)))
 
     def _repeated(self, link: Link, row: int) -> DataError:
         keys = (self.key(link.parent, column) for column in link.parent_keys)
