@@ -58,7 +58,7 @@ class Partitioned:
     key: int | None  # the place of the id's column; None where each row stands alone
     pieces: Sequence[Piece] = ()
 
-    def batches(self, parts: Sequence[int]) -> Iterator[pa.Table]:
+    def batches(self, parts: Any) -> Iterator[pa.Table]:
         """Piece by piece, the rows of some parts, with their places in the whole source."""
         starts = accumulate((piece.rows for piece in self.pieces), initial=0)
         for piece, start in zip(self.pieces, starts, strict=False):
