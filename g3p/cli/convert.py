@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from g3p.cli.data_options import Reading, announce, data_options
+from g3p.cli.data_options import Reading, data_options
 from g3p.files import sparing
 
 log = logging.getLogger(__name__)
@@ -46,6 +46,7 @@ def command(
 
     OUTPUT may end in .gz, .bz2 or .xz, or be - for standard output. Columns named by --ignore are left out.
     """
+    from g3p.data.inspection import announce
     from g3p.data.writing import format_of, write, write_frame
 
     if reading.options.schema is not None:

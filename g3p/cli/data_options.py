@@ -2,12 +2,10 @@
 
 import functools
 import logging
-import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -212,34 +210,19 @@ def load_test(data: str, bag_table: str | None, training: Dataset, reading: Read
     options = replace(reading.options, bag_table=bag_table)
     with reading.watching():
         bags, y = read_like(Training.of(training.bags, training.y), data, options, (), need_labels=True)
-    announce(bag_table or data, bags, y)
-    return Dataset(_name(bag_table or data), bags, y, None)
-
-
-def announce(data: str, bags: "Bags", y: Any) -> None:
-    """Say what was read, and what was chosen."""
-    from g3p.data.inspection import summary
-
-    log.info("%s: %s", _name(data), summary(bags, y))
+    return _dataset(bag_table or data, bags.with_store(weights=None), y, Reading())
 
 
 def _dataset(data: str, bags: "Bags", y: Any, reading: Reading) -> Dataset:
+    from g3p.data.inspection import announce, short_name
+
     announce(data, bags, y)
     if reading.weights and bags.weights is None:
         raise DataError(f"--weights was given, but {data} has none. Name their column with --weight-column.")
-    if bags.weights is not None:
-        log.info(
-            "The cases are weighted by %r. --weight-column none overrides that.",
-            bags.reading.get("weight_column") or "bag_weight",
-        )
-    return Dataset(_name(data), bags, y, bags.weights)
+    return Dataset(short_name(data), bags, y, bags.weights)
 
 
 def _labelled(data: str, understood: "Understood", reading: Reading) -> Dataset:
     if understood.y is None:
         raise DataError(f"{data} has no labels. Give --label or --labels.")
     return _dataset(data, understood.bags, understood.y, reading)
-
-
-def _name(data: str) -> str:
-    return Path("stdin" if data == "-" else re.sub(r"\.(gz|bz2|xz|zip)$", "", data)).stem

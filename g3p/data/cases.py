@@ -1,6 +1,5 @@
 """Building `Bags` from tables, one column at a time."""
 
-import logging
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -26,8 +25,6 @@ from g3p.data.table import Table, counted, listing, notice, warn
 from g3p.data.times import Calendar, holds_dates, holds_unix_times, read_dates, read_times
 from g3p.errors import DataError
 from g3p.records import replace
-
-log = logging.getLogger(__name__)
 
 UNREADABLE_DATES = "dates that are ambiguous or unreadable"
 
@@ -75,7 +72,7 @@ class TypedTable:
                 self.columns.update([read_dates(raw, calendar)])
             except DataError as error:
                 if last:
-                    log.info("Excluded %r, whose dates cannot be read. %s", raw.name, error)
+                    notice(f"Excluded {raw.name!r}, whose dates cannot be read. {error}")
                     self.exclude(raw, UNREADABLE_DATES)
                 else:
                     self.dates.append(raw)
@@ -136,7 +133,7 @@ class TypedTable:
         for reason, names in unasked.groupby(unasked, sort=False).groups.items():
             if reason not in self.UNTOLD:
                 shown = listing(self.prefix + name for name in names)
-                log.info("Excluded %s as %s. --nominal, --numeric or --text keeps a column.", shown, reason)
+                notice(f"Excluded {shown} as {reason}. --nominal, --numeric or --text keeps a column.")
 
     def as_of(self, ticks: Integers, problem: str) -> Integers:
         """Each bag's as-of, from one for each line or one for all."""

@@ -130,7 +130,7 @@ def join_rows(rows: Grouping, cases: Grouping | None, times: Integers | None, as
         unwanted["no_time"] = (times == NO_TIME) & ~unwanted["no_case"]
     if times is not None and as_of is not None:
         latest = as_of if cases is None else cases.largest(as_of)
-        unwanted["from_as_of"] = (times >= latest[id_of_row]) & ~unwanted["no_case"]
+        unwanted["from_as_of"] = (times >= np.append(latest, 0)[id_of_row]) & ~unwanted["no_case"]
     kept = np.flatnonzero(~np.any(list(unwanted.values()), axis=0))
     grouping = Grouping(ids, id_of_row[kept], rows.tabular, None if times is None else times[kept])
     starts = grouping.offsets[id_of_case]

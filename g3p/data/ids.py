@@ -45,13 +45,12 @@ def places_of(
     firsts = np.flatnonzero(~others.duplicated())
     places = np.append(firsts, -1)[others[firsts].get_indexer(keys)]
     if not trusted:
-        tell(
-            _say_near_misses, tables, found=_near_misses(keys[places < 0], others.delete(places[places >= 0]))
-        )
+        lost, unfound = keys[places < 0], others.delete(places[places >= 0])
+        tell(_say_near_misses, tables, found=Findings({"lost": lost.tolist(), "unfound": unfound.tolist()}))
     return places
 
 
-def loose_key(key: str) -> str:
+def _loose_key(key: str) -> str:
     """The same for ids that may be one: without letter case, punctuation, a prefix or leading zeros."""
     return key.lstrip("0") if key.isdecimal() else re.sub(r"^\D*0*(?=\d+$)", "", _plain(key)).lstrip("0")
 
@@ -60,22 +59,18 @@ def _plain(key: str) -> str:
     return re.sub(r"[\W_]", "", _NUMBERED.sub("", key).casefold())
 
 
-def _near_misses(lost: pd.Index, unfound: pd.Index) -> Findings:
-    by_loose = {loose_key(key): key for key in sorted(unfound)} if len(lost) else {}
+def _say_near_misses(tables: str, found: Findings) -> None:
+    lost, unfound = set(found.counts["lost"]), set(found.counts["unfound"])
+    by_loose = {_loose_key(key): key for key in sorted(unfound)} if len(lost) else {}
     pairs = [
-        (key, by_loose[loose]) for key in lost if by_loose and key and (loose := loose_key(key)) in by_loose
+        (key, by_loose[loose]) for key in lost if by_loose and key and (loose := _loose_key(key)) in by_loose
     ]
     # A12 and B12 are two ids, but A12 may well be 12.
     alike = [pair for pair in pairs if len({_plain(key).rstrip("0123456789") for key in pair} - {""}) < 2]
-    counts = {"alike": len(alike), "lost": len(lost), "unfound": len(unfound)}
-    return Findings(counts, example=min(alike, default=None))
-
-
-def _say_near_misses(tables: str, found: Findings) -> None:
-    if alike := found.counts["alike"]:
-        one, other = found.least["example"]
-        problem = f"{tables} spell {counted(alike, 'id')} differently, such as {one!r} and {other!r}."
-        if 2 * alike >= min(found.counts["lost"], found.counts["unfound"]):
+    if alike:
+        one, other = min(alike)
+        problem = f"{tables} spell {counted(len(alike), 'id')} differently, such as {one!r} and {other!r}."
+        if 2 * len(alike) >= min(len(lost), len(unfound)):
             raise DataError(
                 f"{problem} Spell them alike or, if they do differ, name their column with --trust."
             )

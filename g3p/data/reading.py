@@ -74,8 +74,9 @@ class Training:
     reading: Mapping[str, Any]
 
     @classmethod
-    def of(cls, bags: Bags, y: NDArray[Any]) -> "Training":
-        classes = [] if is_numeric(y) else sorted(class_counts(y), key=lambda label: label == bags.positive)
+    def of(cls, bags: Bags, y: NDArray[Any] | None) -> "Training":
+        found = {} if y is None or is_numeric(y) else class_counts(y)
+        classes = sorted(found, key=lambda label: label == bags.positive)
         return cls([column.bare() for column in bags.columns], classes, bags.tabular, bags.reading)
 
     @classmethod
@@ -228,22 +229,25 @@ def read_like(
     return bags if kept is None else bags[kept], labels.y
 
 
-def understand(source: Any, options: Options) -> Understood:
-    """What `read` does, with the choices that it made."""
+def understand(source: Any, options: Options, sample: Training | None = None) -> Understood:
+    """What `read` does, with the choices that it made. A part of large data follows those of a `sample`."""
     with _builder(source, options) as builder:
-        name, labels = _labels(builder)
-        builder.infer_columns()
+        name, labels = _labels(builder, sample.classes if sample else None)
+        if sample:
+            builder.follow_schema(sample.schema, {column.name for column in sample.schema})
+        else:
+            builder.infer_columns()
         reading = builder.reading() | {"label": name}
         y, positive = (labels.y, labels.positive) if labels else (None, None)
         bags = builder.bags(positive=positive, reading=reading, labels=y)
     if labels is not None:
         kept, labels = labels.known()
         bags, y = bags if kept is None else bags[kept], labels.y
-    for part in _by_table(bags):
+    for part in () if sample else _by_table(bags):
         warn_of_spellings(part)
     if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
         refuse_unnoticed_as_of(bags, builder.roles.ignore | builder.roles.trust)
-    if labels is not None and name:
+    if labels is not None and name and not sample:
         _check_labels(bags, name, labels, builder.per_case.table, builder.roles, options)
     return Understood(bags, y, builder.choices())
 

@@ -9,6 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +48,7 @@ class Table:
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
     numbers: NDArray[np.int64] | None = None  # for a part of a source, each row's place in the whole, from 0
     locate: Callable[[int], str] | None = None  # for a source of several files, where such a place is
-    witnesses: int = 0  # so many last rows are from other parts. See `RawColumn.witnessed`
+    witnesses: Sequence[int] = ()  # the places of some last rows, from any part. See `RawColumn.witnessed`
     unfinished: bool = False  # the last line has no end, so its last value may have been cut
 
     def __post_init__(self) -> None:
@@ -85,11 +86,8 @@ class Table:
         """Hand a column over, so that the table need keep no copy of it."""
         place, first = self._places[name], self._first
         values = first if place == 0 and first is not None else self.fetch(place, name in self.spelt)
-        if self.witnesses and values is not first:
-            self.witnessed[name], values = (
-                values.iloc[-self.witnesses :].copy(),
-                values.iloc[: -self.witnesses],
-            )
+        if (count := len(self.witnesses)) and values is not first:
+            self.witnessed[name], values = values.iloc[-count:].copy(), values.iloc[:-count]
         values = values if self._rows is None else values.iloc[self._rows]
         if values.dtype.kind != "f" or values.dtype.itemsize != 4:
             return values
@@ -135,7 +133,8 @@ class Table:
         """A data row, counted from 0, as the user would find it. The witnesses count from -1."""
         row = row if self._rows is None or row < 0 else int(self._rows[row])
         if self.locate is not None:
-            return self.locate(row if self.numbers is None else int(self.numbers[row]))
+            places: Any = self.witnesses if row < 0 else self.numbers
+            return self.locate(row if places is None else int(places[row]))
         if self.line_of is None:
             return f"{self.source}, row {row + 1}"
         return f"{self.source}, line {self.line_of(row)} (row {row + 1})"

@@ -220,7 +220,7 @@ def ticks_on(clock: Clock, values: pd.Series, *, sure: bool = False) -> Ticks | 
     return None
 
 
-def witnesses(raw: RawColumn) -> list[int]:
+def time_witnesses(raw: RawColumn) -> list[int]:
     """A few rows of a column of times, which show all that decides how it is read."""
     rows: list[Any] = []
     with suppress(DataError):  # the part that has the faulty value reports it

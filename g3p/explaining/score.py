@@ -54,7 +54,7 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
         labels = as_classes(
             one_label_each(by_id(bags, y), len(bags)), model.then if positive is None else positive
         )
-        model = _rule_model(model, bags, labels, positive)
+        model = rule_model(model, bags, labels, positive)
         cases = Labelled(bags, (labels == model.classes[1]).astype(np.intp), task_of(model))
     elif isinstance(model, Model):
         cases = task_of(model).labelled(conform(X, model.schema, model.columns), y)
@@ -278,7 +278,7 @@ class NumericScore:
         return "\n".join(lines)
 
 
-def _rule_model(rule: Rule, bags: Bags, labels: NDArray[Any], positive: Label | None) -> RuleModel:
+def rule_model(rule: Rule, bags: Bags, labels: NDArray[Any], positive: Label | None) -> RuleModel:
     """The rule as a model that tells its THEN class from all the others."""
     present = pd.unique(labels).tolist()
     then, otherwise = (_spelt(label, present) for label in (rule.then, rule.otherwise))

@@ -28,6 +28,7 @@ from g3p.data.ids import keys_of
 from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.reading import Training, as_remembered, read_labels
+from g3p.data.roles import Roles
 from g3p.data.table import Table
 from g3p.errors import DataError
 from g3p.large.budget import size_of
@@ -79,9 +80,7 @@ class DatabaseParts(Parts):
     joins: Sequence[Join] = ()
     facts: Mapping[Link, Facts] = field(default_factory=dict)
 
-    def assembled(
-        self, rows: list[pa.Table], cases: list[pa.Table], name: str | None = None
-    ) -> tuple[Any, Options]:
+    def assembled(self, rows: list[pa.Table], cases: list[pa.Table]) -> tuple[Any, Options]:
         found, sources, by_table = {CASES: cases}, {CASES: self.tables[CASES]}, defaultdict(list)
         for join in self.joins:
             keys = (sources[join.parent].hashed(each, join.parent_keys) for each in found[join.parent])
@@ -142,7 +141,10 @@ def database_parts(
     ends += [end for link in links for end in (link[:2], link[2:])]
     tables[CASES] = replace(tables[CASES], key=first.source.names.index(first.roles.bag or ""))
     for name in sorted({table for table, _ in ends}):
-        keyed = replace(tables[name], keys=[keys for table, keys in dict.fromkeys(ends) if table == name])
+        roles = first.roles if name == CASES else Roles(time=schema.times.get(name))
+        keyed = replace(
+            tables[name], keys=[keys for table, keys in dict.fromkeys(ends) if table == name], roles=roles
+        )
         tables[name] = keyed.scattered(files[name], parts.count, folder, workers)
     parts = replace(parts, tables=tables, cases=tables[CASES])
     parts = replace(parts, facts=_facts(parts, links, workers))

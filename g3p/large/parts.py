@@ -4,15 +4,13 @@ One pass copies the rows to scratch files, grouped by a hash of their id. A task
 so one that dies can simply be run again.
 """
 
-import re
 import unicodedata
 import uuid
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self, TypeVar
@@ -22,20 +20,25 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from g3p.data.findings import Held, add_to, holding
 from g3p.data.formats.folders import File, Heading, Whereabouts, files_of, tables_of
 from g3p.data.formats.frames import is_parquet, parquet_sizes, typed_series
 from g3p.data.formats.source import Source
+from g3p.data.ids import entities, keys_of
 from g3p.data.options import Options
 from g3p.data.raw_columns import Text
-from g3p.data.reading import Training, as_remembered, read_labels, settle_roles
+from g3p.data.reading import Training, Understood, as_remembered, read_labels, settle_roles, understand
+from g3p.data.roles import Roles, join_time
 from g3p.data.table import Table
-from g3p.errors import DataError, G3PError, G3PWarning
+from g3p.errors import DataError, G3PError
 from g3p.large.budget import Budget, size_of
+from g3p.large.witnesses import witnesses_in
 from g3p.parallel import local_cluster, run_all
 from g3p.records import replace
 from g3p.runtime import muted
 
 Hashes = NDArray[np.uint64]
+Taken = list[list[pa.Table]]
 Result = TypeVar("Result")
 Bar = Callable[[str], AbstractContextManager[Callable[[int, int], Any]]]
 """From a name for a pass, to a callable that is told the parts done and planned."""
@@ -48,6 +51,7 @@ class Piece(NamedTuple):
     file: File
     rows: int
     filled: list[int]  # the parts that it has a row for
+    witnesses: pa.Table
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Partitioned:
     heading: Heading
     key: int | None  # the place of the id's column; None where each row stands alone
     pieces: Sequence[Piece] = ()
+    roles: Roles = field(default_factory=Roles)  # under the names of the heading
+    witnesses: Sequence[pa.Table] = ()  # with their places in the whole source
 
     def batches(self, parts: Any) -> Iterator[pa.Table]:
         """Piece by piece, the rows of some parts, with their places in the whole source."""
@@ -65,7 +71,7 @@ class Partitioned:
             with pa.memory_map(str(piece.path)) as file:  # so that only the columns in use are read
                 reader = pa.ipc.open_file(file)
                 rows = pa.Table.from_batches(map(reader.get_batch, parts), reader.schema)
-            yield rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
+            yield _moved(rows, start)
 
     def rows(self, part: int, among: Hashes | None = None) -> list[pa.Table]:
         """A part's rows, or only those of some ids."""
@@ -84,9 +90,22 @@ class Partitioned:
     def scattered(self, files: Sequence[File], count: int, folder: Path, workers: "Workers") -> Self:
         """With its files copied to scratch files."""
         size = workers.budget.part
+        files = [file._replace(path=file.path.absolute()) for file in files]  # a worker has its own folder
         tasks = [stretch for file in files for stretch in _stretches(file, size)]
-        written = workers.run("Reading", partial(_scatter, self, count, size, folder), tasks)
-        return replace(self, pieces=[piece for pieces in written for piece in pieces])
+        pieces = list(chain(*workers.run("Reading", partial(_scatter, self, count, size, folder), tasks)))
+        starts = accumulate((piece.rows for piece in pieces), initial=0)
+        witnesses = self.witnesses_among(list(map(_moved, (each.witnesses for each in pieces), starts)))
+        return replace(self, pieces=[each._replace(witnesses=None) for each in pieces], witnesses=witnesses)
+
+    def witnesses_among(self, pieces: list[pa.Table]) -> list[pa.Table]:
+        table, options = self.heading.table(lambda _: pieces, spelt=self.roles.spelt), self.heading.options
+        join_time(table, self.roles.time)
+        rows = np.array(witnesses_in(table, options, self.roles) if pieces else [], np.int64)
+        bounds = pairwise(accumulate(map(len, pieces), initial=0))
+        chosen = (rows[(start <= rows) & (rows < stop)] - start for start, stop in bounds)
+        return [
+            piece.take(own) for piece, own in zip(pieces, chosen, strict=True) if len(own) or len(pieces) == 1
+        ]
 
     def hashes(self, rows: pa.Table) -> Hashes:
         """Of each row's id."""
@@ -95,18 +114,20 @@ class Partitioned:
         ids = Text.of(typed_series(rows[self.key], as_text=True), {"?"})
         return ids.spread(hashed(np.array(ids.categories, object)), 0)
 
-    def table(self, rows: list[pa.Table], source: str | None = None) -> Table:
+    def table(self, rows: list[pa.Table]) -> Table:
         """Rows as a reader would give them, in the order of the source. This empties the list."""
-        places = np.concatenate([np.zeros(0, np.int64), *(each[-1].to_numpy() for each in rows)])
+        places, others = _places(rows), _places(self.witnesses)
         order = np.argsort(places) if (np.diff(places) < 0).any() else None
         table = self.heading.table(
-            lambda _: [rows.pop(0) for _ in range(len(rows))],
-            source=source or self.heading.source,
+            lambda _: [rows.pop(0) for _ in range(len(rows))] + list(self.witnesses),
+            witnesses=others.tolist(),
             numbers=places if order is None else places[order],
             locate=Whereabouts.of([(piece.file, piece.rows) for piece in self.pieces]),
         )
         if order is not None:
-            table.fetch = partial(_in_order, table.fetch, order)
+            table.fetch = partial(
+                _in_order, table.fetch, np.append(order, len(order) + np.arange(len(others)))
+            )
         return table
 
 
@@ -118,6 +139,15 @@ class Parts:
     count: int
     size: int  # about the bytes of all
     folder: Path  # for scratch files
+
+    @property
+    def sides(self) -> tuple[Partitioned, Partitioned | None]:
+        return self.rows, self.cases
+
+    @property
+    def used(self) -> list[int]:
+        """The parts that have a case or a row."""
+        return sorted({part for side in self.sides if side for piece in side.pieces for part in piece.filled})
 
     @property
     def filled(self) -> list[int]:
@@ -133,12 +163,23 @@ class Parts:
         """A part's rows, and the options that read them with its cases."""
         return self.assembled(self.rows.rows(part), self.cases.rows(part) if self.cases else [])
 
-    def assembled(
-        self, rows: list[pa.Table], cases: list[pa.Table], name: str | None = None
-    ) -> tuple[Any, Options]:
-        return self.rows.table(rows, name), replace(
-            self.options, bag_table=self.cases and self.cases.table(cases)
+    def assembled(self, rows: list[pa.Table], cases: list[pa.Table]) -> tuple[Any, Options]:
+        return self.rows.table(rows), replace(self.options, bag_table=self.cases and self.cases.table(cases))
+
+    def taken(self, part: int, among: Hashes) -> Taken:
+        """The rows and the cases of some ids, in as few tables as their types allow, to be sent."""
+        sides = (
+            groupby(side.rows(part, among) if side else [], lambda each: each.schema) for side in self.sides
         )
+        return [[pa.concat_tables(run).combine_chunks() for _, run in runs] for runs in sides]
+
+    def sample(self, taken: Iterable[Taken]) -> tuple[Understood, Held]:
+        """The cases that were `taken`, and what there is to say of them."""
+        rows, cases = (list(chain(*side)) for side in zip(*taken, strict=True))
+        with holding() as held:
+            found = understand(*self.assembled(rows, cases))
+        pa.default_memory_pool().release_unused()
+        return found, held
 
     def labels(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """The ids and the labels of a part's cases."""
@@ -150,47 +191,40 @@ class Workers:
 
     def __init__(self, budget: Budget, bar: Bar) -> None:
         self.budget, self._bar, self._cluster = budget, bar, ExitStack()
-        self._address, self._said = budget.scheduler, set[str]()
+        self._address = budget.scheduler
 
-    def run(self, name: str, function: Callable[[Any], Result], tasks: Sequence[Any]) -> Iterator[Result]:
-        """The results, in order. Of warnings that differ only in their numbers, the first is given."""
-        early: dict[int, tuple[Result, list[str]]] = {}
+    def run(
+        self, name: str, function: Callable[[Any], Result], tasks: Sequence[Any], told: Held | None = None
+    ) -> Iterator[Result]:
+        """The results, in order. What the tasks have to say is added up in `told`, if that is wanted."""
+        early: dict[int, tuple[Result, Held]] = {}
         with self._bar(name) as progress:
             progress(0, len(tasks))
             self._address = self._address or self._cluster.enter_context(local_cluster(self.budget.workers))
-            with closing(
-                run_all(partial(_with_warnings, function), tasks, scheduler=self._address)
-            ) as finished:
+            with closing(run_all(partial(_holding, function), tasks, scheduler=self._address)) as finished:
                 for place in range(len(tasks)):
                     while place not in early:
                         early.update([next(finished)])
                         progress(place + len(early), len(tasks))
-                    result, heard = early.pop(place)
-                    self._repeat(heard)
+                    result, held = early.pop(place)
+                    add_to({} if told is None else told, held)
                     yield result
 
     def close(self) -> None:
         self._cluster.close()
         self._address = self.budget.scheduler
 
-    def _repeat(self, heard: list[str]) -> None:
-        for message in heard:
-            if (kind := re.sub(r"such as .*|[\d.,]+", "", message)) not in self._said:
-                self._said.add(kind)
-                warnings.warn(f"In a part of the data: {message}", G3PWarning, stacklevel=2)
 
-
-def _with_warnings(function: Callable[[Any], Result], task: Any) -> tuple[Result, list[str]]:
-    with muted(), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", G3PWarning)
+def _holding(function: Callable[[Any], Result], task: Any) -> tuple[Result, Held]:
+    with muted(), holding() as held:
         result = function(task)
     pa.default_memory_pool().release_unused()
-    return result, [str(each.message) for each in caught if issubclass(each.category, G3PWarning)]
+    return result, held
 
 
 def hashed(ids: NDArray[Any]) -> Hashes:
     """The same for all spellings that the readers take for one id."""
-    texts = [unicodedata.normalize("NFC", str(each)).removesuffix(".0") for each in ids.tolist()]
+    texts = [unicodedata.normalize("NFC", each) for each in keys_of(entities(ids))]
     return pd.util.hash_array(np.array(texts, object), categorize=False)
 
 
@@ -233,12 +267,16 @@ def table_parts(
 
 def _sides(headings: list[Heading], options: Options, model: Training | None) -> list[Partitioned]:
     tables = [heading.table(lambda _: []) for heading in headings]
-    with warnings.catch_warnings(action="ignore"):  # reading the parts gives them
+    with holding():  # reading the parts says it again
         roles = settle_roles(tables[0], next(iter(tables[1:]), None), options, model)[1]
     sides = []
     for heading, table in zip(headings, tables, strict=True):
         settled = replace(heading, keyed=roles.keys(table))
-        sides.append(Partitioned(settled, None if roles.bag is None else table.names.index(roles.bag)))
+        key = None if roles.bag is None else table.names.index(roles.bag)
+        own = dict(zip(table.names, Table(source="", names=list(heading.names)).names, strict=True))
+        named = {role: own.get(getattr(roles, role)) for role in ("bag", "label", "as_of")}
+        time = roles.time if "," in str(roles.time) else own.get(str(roles.time))
+        sides.append(Partitioned(settled, key, roles=replace(Roles(time=time), **named)))
     return sides
 
 
@@ -260,6 +298,7 @@ def _scatter(side: Partitioned, count: int, size: int, folder: Path, file: File)
     pieces = []
     for rows in filter(len, side.heading.pieces(file, size)):
         rows, parts = side.divided(rows, count)
+        (witnesses,) = side.witnesses_among([rows])
         sizes, path = np.bincount(parts, minlength=count), folder / uuid.uuid4().hex
         (rows,) = rows.combine_chunks().take(np.argsort(parts, kind="stable")).to_batches()
         try:
@@ -270,8 +309,17 @@ def _scatter(side: Partitioned, count: int, size: int, folder: Path, file: File)
             raise G3PError(
                 f"Cannot copy the data to {folder}: {error}. TMPDIR names another folder."
             ) from error
-        pieces.append(Piece(path, file, len(rows), np.flatnonzero(sizes).tolist()))
+        pieces.append(Piece(path, file, len(rows), np.flatnonzero(sizes).tolist(), witnesses))
     return pieces
+
+
+def _places(tables: Sequence[pa.Table]) -> NDArray[np.int64]:
+    return np.concatenate([np.zeros(0, np.int64), *(each[-1].to_numpy() for each in tables)])
+
+
+def _moved(rows: pa.Table, start: int) -> pa.Table:
+    """With their places in the whole source, for those in a piece."""
+    return rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
 
 
 def _in_order(fetch: Callable[..., pd.Series], order: NDArray[np.intp], *column: Any) -> pd.Series:

@@ -10,20 +10,19 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from dd import label_key
 from g3p.data.bags import Bags
-from g3p.data.reading import Training, Understood, read_like, understand
+from g3p.data.findings import Held, release
+from g3p.data.reading import Training, Understood, read_like
 from g3p.evaluation.held_out import Choice, Folds, HeldOutCases
 from g3p.large.budget import Budget
-from g3p.large.parts import Parts, Workers, hashed
+from g3p.large.parts import Parts, Taken, Workers, hashed
 from g3p.metrics.counts import Counts
 from g3p.metrics.tallies import Tally
 from g3p.models.card_model import Card
@@ -119,14 +118,14 @@ def sample_in_memory(bags: Bags, y: NDArray[Any], seed: int) -> tuple[NDArray[np
 
 
 def sample_of_parts(parts: Parts, workers: Workers, budget: Budget, seed: int) -> tuple[Understood, Sample]:
-    strata = sum(workers.run("Counting", partial(_strata, parts), parts.filled), Counter[str]())
+    told = Held()
+    strata = sum(workers.run("Counting", partial(_strata, parts), parts.used, told), Counter[str]())
+    release({key: each for key, each in told.items() if each})  # no sample can mend a fault of the whole
     plan = Plan.of(strata, seed, budget.sample / parts.size * strata.total())
-    taken = list(zip(*workers.run("Sampling", partial(_taken, parts, plan), parts.filled), strict=True))
+    taken = list(workers.run("Sampling", partial(_taken, parts, plan), parts.filled))
     workers.close()  # the search needs their memory
-    rows, cases = ([piece for pieces in side for piece in pieces] for side in taken)
-    del taken
-    found = understand(*parts.assembled(rows, cases, f"the sample of {parts.rows.heading.source}"))
-    pa.default_memory_pool().release_unused()
+    found, held = parts.sample(taken.pop(0) for _ in range(len(taken)))
+    release({key: each for key, each in held.items() if not (each and key in told)})
     assert found.y is not None
     weights = plan.weights(found.bags.ids, found.y).clip(1)
     announce(len(weights), strata.total(), _uneven(weights), "The data does not fit in memory")
@@ -168,20 +167,12 @@ def in_proportion(model: Any, data: Labelled) -> Model:
 
 
 def _strata(parts: Parts, part: int) -> Counter[str]:
-    return strata_of(parts.labels(part)[1])
+    return strata_of(y) if len(y := parts.labels(part)[1]) else Counter()
 
 
-def _taken(parts: Parts, plan: Plan, part: int) -> tuple[list[pa.Table], list[pa.Table]]:
+def _taken(parts: Parts, plan: Plan, part: int) -> Taken:
     ids, y = parts.labels(part)
-    among = hashed(ids[plan.weights(ids, y) > 0])
-    rows, cases = (_packed(side.rows(part, among)) if side else [] for side in (parts.rows, parts.cases))
-    return rows, cases
-
-
-def _packed(pieces: list[pa.Table]) -> list[pa.Table]:
-    """As few tables as their types allow, since each costs time to send."""
-    runs = groupby(pieces, lambda piece: piece.schema)
-    return [pa.concat_tables(run).combine_chunks() for _, run in runs]
+    return parts.taken(part, hashed(ids[plan.weights(ids, y) > 0]))
 
 
 def _uneven(weights: NDArray[np.int64]) -> NDArray[np.int64] | None:

@@ -2,12 +2,13 @@
 
 import math
 import re
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from g3p.data.columns import ROWS, Column
-from g3p.errors import G3PWarning, RuleError, suggestion
+from g3p.data.findings import Findings, tell
+from g3p.data.table import warn
+from g3p.errors import RuleError, suggestion
 from g3p.records import replace
 from g3p.rules.conditions import (
     INEQUALITIES,
@@ -245,16 +246,16 @@ class _Binder:
 
     def _category(self, column: Column, constant: float | str) -> str:
         text = constant if isinstance(constant, str) else number_text(constant)
-        if not column.categories or (isinstance(constant, str) and constant in column.codes):
+        if not column.categories:
             return text
-        equal = [category for category in column.categories if _spells(category, constant)]
+        exact = isinstance(constant, str) and constant in column.codes
+        equal = [text] if exact else [each for each in column.categories if _spells(each, constant)]
         if len(equal) > 1:
             raise self._error(
                 column.name, f"{text} could be any of the categories {equal}. Put one in quotes."
             )
-        if not equal:
-            message = f"No row has {text!r} in column {column.name!r}.{suggestion(text, column.categories)}"
-            warnings.warn(message, G3PWarning, stacklevel=2)
+        hint = None if equal else suggestion(text, column.categories) or None
+        tell(_say_if_absent, column.name, text, found=Findings({"found": len(equal)}, hint=hint))
         return equal[0] if equal else text
 
     def _column(self, name: str) -> Column:
@@ -274,6 +275,11 @@ class _Binder:
         spellings = (name_text(name.split(".", skipped)[-1]) for skipped in range(name.count(".") + 1))
         found = re.search(rf"(?<![^ (])({'|'.join(map(re.escape, spellings))})(?![^ )])", self._text)
         return pointing_at(self._text, found.start() if found else 0, message)
+
+
+def _say_if_absent(column: str, category: str, found: Findings) -> None:
+    if not found.counts["found"]:
+        warn(f"No row has {category!r} in column {column!r}.{found.least.get('hint', '')}")
 
 
 def _spells(category: str, constant: float | str) -> bool:

@@ -1,5 +1,5 @@
 import pickle
-from contextlib import nullcontext
+from contextlib import chdir, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -10,11 +10,12 @@ from g3p.large import parts
 @pytest.fixture
 def in_this_process(monkeypatch):
     """In place of a cluster. Tasks and results are still pickled, and finish in another order."""
-    cluster = SimpleNamespace(runs=1)
+    cluster = SimpleNamespace(runs=1, folder=".")
 
     def run_all(function, tasks, scheduler):
         for index, task in reversed(list(enumerate(tasks))):
-            results = [pickle.loads(pickle.dumps(function))(task) for _ in range(cluster.runs)]
+            with chdir(cluster.folder):
+                results = [pickle.loads(pickle.dumps(function))(task) for _ in range(cluster.runs)]
             yield index, pickle.loads(pickle.dumps(results[-1]))
 
     monkeypatch.setattr(parts, "local_cluster", lambda _: nullcontext("this process"))

@@ -20,7 +20,7 @@ from g3p.data.dates import PERIODS
 from g3p.data.grouping import Grouping
 from g3p.data.options import NONE, Options
 from g3p.data.roles import listed_markers
-from g3p.data.table import counted, listing, notice, warn
+from g3p.data.table import listing, notice, warn
 from g3p.errors import DataError
 from g3p.records import encode, replace
 
@@ -169,8 +169,8 @@ class DatabaseBuilder(Builder):
             own = dated[join.table].clock if join.time else clock
             time = Column(self.plan.time(join.name) or "", kind="time", clock=own, table=join.name)
             self.times[time] = joined.times[join.name]
-            if count := joined.left_out[join.name].get("no_time"):
-                warn(f"Left out {counted(count, 'row')} of {join.name} with no time.")
+            if joined.left_out[join.name].get("no_time"):
+                warn(f"Left out the rows of {join.name} that have no time.")
             if self._stored and join.time and self.as_of is not None and not tables.database.facts:
                 ids = tables.facts(self.plan.link(join)).found
                 warn_of_stale_rows(own, dated[join.table].ticks, ids, self.as_of, f"The rows of {join.table}")

@@ -3,6 +3,7 @@
 import logging
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 from g3p.data.formats.arff import Attribute, LineError, Rows
 from g3p.data.formats.source import Source, TextSource
@@ -97,4 +98,8 @@ def _cells(text: str) -> list[str]:
 
 def _revealed(text: str) -> str:
     text = text.strip()
-    return text if text.isascii() else text.translate({_HIDDEN + code: code for code in range(128)})
+    return (
+        text
+        if text.isascii()
+        else normalize("NFC", text.translate({_HIDDEN + code: code for code in range(128)}))
+    )
