@@ -22,7 +22,7 @@ _ROUNDED = re.compile(r"-?\d\.\d+(E\+1[1-9]|e\+(1[6-9]|[2-9]\d))|9\.\d+e\+15")
 
 def keys_of(ids: NDArray[Any]) -> list[str]:
     texts = list(map(str, ids.tolist()))
-    return texts if ids.dtype.kind in "iu" else list(map(id_key, texts))
+    return list(map(id_key, texts)) if re.search(r"\.0|e\+", " ".join(texts)) else texts
 
 
 def entities(ids: NDArray[Any]) -> NDArray[Any]:

@@ -84,9 +84,10 @@ def _factorized(values: pd.Series) -> tuple[NDArray[Any], list[str]]:
         codes, distinct = pd.factorize(values)
     except TypeError as error:
         raise ValueTypeError(f"Each value of an argument must be a string or a number: {error}.") from error
-    return codes, list(
-        map(str.strip if isinstance(values.dtype, pd.StringDtype) else spell, distinct.tolist())
+    as_text = (
+        str.strip if isinstance(values.dtype, pd.StringDtype) else str if values.dtype.kind in "iu" else spell
     )
+    return codes, list(map(as_text, distinct.tolist()))
 
 
 def spell(value: Any) -> str:

@@ -120,8 +120,8 @@ class Joined:
                 ticks = gathered(dated.ticks, self.rows[lookup.name], NO_TIME)
                 pending |= reduce_ranges(np.maximum, ticks, starts, starts + sizes, NO_TIME) >= dated.ends
                 ends += pd.factorize(dated.ends, sort=True)[0]
-        version = pd.MultiIndex.from_arrays([np.where(sizes > 0, starts, -1), np.where(pending, ends, -1)])
-        versions = version.factorize(sort=True)[0]
+        version = np.where(sizes > 0, starts, -1) * (ends.max() + 2) + np.where(pending, ends, -1)
+        versions = pd.factorize(version, sort=True)[0]
         order = np.lexsort((ends, sizes, versions))
         longest = order[np.flatnonzero(np.diff(versions[order], append=-1))]
         lengths = sizes[longest]

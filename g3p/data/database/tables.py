@@ -106,28 +106,34 @@ class Tables:
             problem += f" The keys of {link.child} are {own}, and those of {link.parent} are {others}."
         return f"{problem} Are these the right columns?"
 
+    def _codes(self, link: Link, own: str, other: str) -> tuple[Integers, Integers]:
+        """One column of the parent's key and of the child's, as codes that are -1 where it is missing."""
+        raws = self.raw(link.parent, other), self.raw(link.child, own)
+        if all(raw.series.dtype.kind == "i" and not raw.spelling.missing for raw in raws):
+            codes = pd.factorize(pd.concat([raw.series for raw in raws]))[0]  # far quicker than as text
+            return codes[: len(raws[0].series)], codes[len(raws[0].series) :]
+        texts = self.key(link.child, own), self.key(link.parent, other)
+        trusted = own in self.schema.trusted(link.child) or other in self.schema.trusted(link.parent)
+        wanted, listed = (np.array(each.categories, dtype=object) for each in texts)
+        places = places_of(wanted, listed, trusted=trusted, tables=f"The two sides of the link {link}")
+        return texts[1].codes, texts[0].spread(np.where(places < 0, len(listed), places), -1)
+
     def _matched(self, link: Link) -> Match:
-        owns = [self.key(link.child, column) for column in link.keys]
-        others = [self.key(link.parent, column) for column in link.parent_keys]
-        count = len(others[0].codes)
-        codes = np.zeros(count + len(owns[0].codes), np.int64)  # the parent's keys, and then the child's
-        trusted = any(self.schema.trusted(name).intersection(keys) for name, keys in (link[:2], link[2:]))
-        for own, other in zip(owns, others, strict=True):
-            sides = (np.array(each.categories, dtype=object) for each in (own, other))
-            places = places_of(*sides, trusted=trusted, tables=f"The two sides of the link {link}")
-            part = np.concatenate([other.codes, own.spread(places, -1)])
-            joint = pd.factorize(codes * len(other.categories) + part)[0]
+        pairs = [self._codes(link, *each) for each in zip(link.keys, link.parent_keys, strict=True)]
+        count, (codes, *others) = len(pairs[0][0]), (np.concatenate(pair, dtype=np.int64) for pair in pairs)
+        for part in others:
+            joint = pd.factorize(codes * (part.max(initial=0) + 1) + part)[0]
             codes = np.where((codes < 0) | (part < 0), -1, joint)
-        rows = np.full(len(codes) + 1, -1)
+        rows = np.full(codes.max(initial=0) + 2, -1)
         rows[codes[:count][::-1]] = np.arange(count)[::-1]
         first, parents = np.split(np.where(codes < 0, -1, rows[codes]), [count])
         repeats = (first >= 0) & (first != np.arange(count))
         if link.parent != CASES and repeats.any():  # one id may be a case at several times
             raise self._repeated(link, int(repeats.argmax()))
-        keyed, children = np.all([own.codes >= 0 for own in owns], axis=0), np.bincount(parents + 1)[1:]
+        children = np.bincount(parents + 1)[1:]
         counts = (
             len(parents),
-            keyed.sum(),
+            (codes[count:] >= 0).sum(),
             children.sum(),
             (first == np.arange(count)).sum(),
             (children > 0).sum(),
