@@ -44,7 +44,7 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
 
     `subject` is a rule, its text, a card's text, or a fitted estimator. `positive` is the class that the
     counts take as positive. By default it is the model's, or a rule's THEN label, or else the data's.
-    With `sample_weight`, counts are sums of weights. A card for a number gets its errors instead.
+    With weights, by default the bags' own, counts are sums. A card for a number gets its errors instead.
     """
     if isinstance(subject, str):
         subject = parse_card(subject) if is_card(subject) else parse_rule(subject)
@@ -62,7 +62,7 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
             bind_rule(rule, cases.bags.columns)  # in a card's text, a category that no row has may be a typo
     else:
         raise G3PError(f"Expected a rule, its text or a fitted estimator, not {type(model).__name__}.")
-    if sample_weight is not None:
+    if (sample_weight := cases.bags.weights if sample_weight is None else sample_weight) is not None:
         cases = replace(cases, weights=checked_weights(by_id(cases.bags, sample_weight), len(cases.bags)))
     if isinstance(model, NumericCardModel):
         return NumericScore.of(model, cases)

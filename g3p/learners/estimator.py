@@ -118,7 +118,7 @@ class Estimator(BaseEstimator):
         self._cases = case_hashes(bags)
         if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
             raise DataError("Every value of every feature is missing, so there is nothing to learn from.")
-        return bags, by_id(bags, y), by_id(bags, sample_weight)
+        return bags, by_id(bags, y), bags.weights if sample_weight is None else by_id(bags, sample_weight)
 
     def _described(self, model: Model, bags: Bags, seed: int, latch: StopLatch) -> Model:
         """The model with all that it records of its training."""

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import scipy.io
 
+import g3p
 from g3p import DataError, read
 from g3p.data.formats.frames import parquet_sizes
 from g3p.data.formats.source import Source
@@ -166,3 +167,11 @@ def test_numbers_may_carry_their_unit():
 def test_a_row_of_nines_far_from_other_labels_is_no_label(low, trust, cases):
     labels = np.where(np.arange(30) % 10, np.linspace(low, 40, 30), -999)
     assert len(read(pd.DataFrame({"x": np.arange(30) % 4, "label": labels}), trust=trust)[1]) == cases
+
+
+def test_the_weights_of_a_file_are_used():
+    rows = pd.DataFrame({"x": [1, 1, 1, 0], "bag_weight": [100, 1, 1, 1], "label": ["yes", "no", "no", "no"]})
+    bags, y = read(pd.concat([rows] * 10))
+    assert g3p.score("x > 0", bags, y).to_dict()["tp"] == 1000
+    model = g3p.RuleClassifier(population=20, generations=2, random_state=0).fit(bags, y)
+    assert model.predict(bags[:4]).tolist() == ["yes", "yes", "yes", "no"]
