@@ -33,7 +33,8 @@ UNREADABLE_DATES = "dates that are ambiguous or unreadable"
 class TypedTable:
     """The rows, a bag table or a path of a database, and the columns taken from it so far."""
 
-    UNTOLD: ClassVar[Collection[str]] = (UNREADABLE_DATES,)  # reasons to exclude that need no notice
+    # The reasons to exclude a column that need no notice.
+    UNTOLD: ClassVar[Collection[str]] = (UNREADABLE_DATES, "ignored", "also in the bag table")
     table: Table
     options: Options
     roles: Roles
@@ -41,6 +42,7 @@ class TypedTable:
     rows_of: str | None = ROWS  # the table of rows that its columns will belong to; None for features
     prefix: str = ""  # of their names there
     places: Integers | None = None  # per case or stored row, its row here or -1; None: these, in order
+    shadowed: Collection[str] = ()  # the columns whose names a bag table has too
     columns: dict[Column, NDArray[Any]] = field(default_factory=dict)
     excluded: dict[str, pd.Series] = field(default_factory=dict)
     reasons: dict[str, str] = field(default_factory=dict)  # why each column in `excluded` is there
@@ -84,8 +86,10 @@ class TypedTable:
     ) -> None:
         """Read columns as a model's were. A fault in one that the model does not need stops nothing."""
         known: dict[str, list[Column]] = {}
+        shadowed = {column.source for column in schema if column.shadowed and self.rows_of}
         for column in schema:
-            known.setdefault(column.source, []).extend([column] * (column.kind != "time"))
+            if column.kind != "time" and column.shadowed == (column.source in shadowed):
+                known.setdefault(column.source, []).append(column)
         for raw in map(self.take, names):
             if not (columns := known.get(self.prefix + raw.name, [])):
                 self.exclude(raw, "not in the model")
@@ -107,6 +111,8 @@ class TypedTable:
                 values = gathered(
                     values, self.places, np.nan if column.categories is None else MISSING_CATEGORY
                 )
+            if column.source in self.shadowed:
+                return replace(column, name=f"{ROWS}.{column.name}", shadowed=True), values
             return replace(column, name=self.prefix + column.name, **where), values
 
         with ThreadPoolExecutor(2) as pool:
@@ -127,13 +133,6 @@ class TypedTable:
             series = (text or Text.of(series if is_text else series.map(str, na_action="ignore"))).to_series()
         self.excluded[raw.name] = series.reset_index(drop=True)
         self.reasons[raw.name] = reason
-
-    def log_exclusions(self) -> None:
-        unasked = pd.Series(self.reasons).drop(list(self.roles.ignore), errors="ignore")
-        for reason, names in unasked.groupby(unasked, sort=False).groups.items():
-            if reason not in self.UNTOLD:
-                shown = listing(self.prefix + name for name in names)
-                notice(f"Excluded {shown} as {reason}. --nominal, --numeric or --text keeps a column.")
 
     def as_of(self, ticks: Integers, problem: str) -> Integers:
         """Each bag's as-of, from one for each line or one for all."""
@@ -165,7 +164,7 @@ class TypedTable:
         return reason_to_exclude(raw.name, typed, self.grouping, unnamed=raw.name in self.table.blank)
 
     def _add_as_inferred(self, raw: RawColumn) -> None:
-        if raw.series.dtype == object and _holds_lists(raw.series):
+        if holds_lists(raw.series):
             return self.exclude(raw, "lists or records")
         if holds_dates(raw):
             return self.dates.append(raw)
@@ -193,8 +192,8 @@ def read_as(raw: RawColumn, column: Column, calendar: Calendar) -> tuple[Column,
     return read_dates(raw, replace(calendar, order=column.clock.order or calendar.order))
 
 
-def _holds_lists(values: pd.Series) -> bool:
-    filled = values.dropna()
+def holds_lists(values: pd.Series) -> bool:
+    filled = values.dropna() if values.dtype == object else ()
     return len(filled) > 0 and all(map(pd.api.types.is_list_like, filled))
 
 
@@ -239,8 +238,13 @@ class Builder:
         for side, names in self.sides:
             side.infer(names)
         add_dates_to([side for side, _ in self.sides], self.calendar)
+        unasked: dict[str, list[str]] = {}
         for side, _ in self.sides:
-            side.log_exclusions()
+            for name, reason in side.reasons.items():
+                if reason not in side.UNTOLD:
+                    unasked.setdefault(reason, []).append(side.prefix + name)
+        for reason, names in unasked.items():
+            notice(f"Excluded {listing(names)} as {reason}. --nominal, --numeric or --text keeps a column.")
 
     def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
         for side, names in self.sides:
@@ -304,13 +308,9 @@ class BagsBuilder(Builder):
             replace(load_table(cases, options.for_bag_table(), roles), rows_of=None) if cases else None
         )
         super().__init__(self.cases or whole, options, rows, listed=cases is not None)
-        column, plain = (
-            map(whole.take, filter(None, [roles.time])),
-            roles.kinds.get(roles.time or "") == "number",
-        )
-        clock, times, ends = next(
-            iter(self._read_times(list(column), known, plain=plain)), (Clock(), None, None)
-        )
+        plain = roles.kinds.get(roles.time or "") == "number"
+        read = self._read_times([whole.take(roles.time)] if roles.time else [], known, plain=plain)
+        clock, times, ends = read[0] if read else (Clock(), None, None)
         if whole.grouping.tabular and times is not None and (times == NO_TIME).any():
             raise DataError(f"{rows.where(int(times.argmin()))} has no time in {roles.time!r}.")
         by_id = replace(whole.grouping, trusted=roles.bag in roles.trust)
@@ -318,28 +318,21 @@ class BagsBuilder(Builder):
         self._tell_join(predicting=bool(options.remembered))
         if options.remembered and times is not None and self.as_of is not None:
             warn_of_stale_rows(clock, times, len(by_id.ids), self.as_of)
-        self.rows = TypedTable(
-            rows.only(join.kept), options, roles, join.grouping, places=join.grouping.order
-        )
-        self.histories[ROWS] = join.histories(rows.numbers)
-        if roles.time and join.grouping.times is not None:
-            self.times[Column(roles.time, kind="time", clock=clock)] = join.grouping.arranged(
-                join.grouping.times
-            )
-        own, self._shadowed, others = self._divided({each.source for each in known if each.scope == "row"})
-        self.sides = [(self.rows, others), *([(self.cases, own)] if self.cases else [])]
+        self.histories[ROWS], kept = join.histories(rows.numbers), join.grouping
+        if roles.time and kept.times is not None:
+            self.times[Column(roles.time, kind="time", clock=clock)] = kept.arranged(kept.times)
+        self.rows = TypedTable(rows.only(join.kept), options, roles, kept, places=kept.order)
+        self._divide(known)
 
     def choices(self) -> dict[str, Any]:
         return super().choices() | {"rows_left_out": self.join.left_out}
 
     def infer_columns(self) -> None:
         super().infer_columns()
-        for name in self._shadowed:
-            self.rows.exclude(self.rows.take(name), "also in the bag table")
-        own = self.sides[-1][1]
-        if clashing := [name for name in self._shadowed if name in own and name not in self.roles.ignore]:
-            message = f"Both tables have the column {listing(clashing)}, and only the bag table's is used."
-            warn(f"{message} To use both, rename one.")
+        if both := [
+            name for name in self.sides[0][1] if name in self.rows.shadowed and name not in self.rows.excluded
+        ]:
+            notice(f"Both tables have {listing(both)}, so rules call that of the rows '{ROWS}.{both[0]}'.")
         if not (self.times or any(side.columns for side, _ in self.sides)):
             table = self.source
             raise DataError(
@@ -351,17 +344,23 @@ class BagsBuilder(Builder):
         bags = super().bags(**about)
         return bags if self.cases else _with_features(bags)
 
-    def _divided(self, of_rows: Collection[str]) -> tuple[list[str], list[str], list[str]]:
-        """The attributes of the bag table, the rows' columns that it shadows, and the rows' attributes."""
-        roles = self.roles
-        names = [name for name in self.rows.table.names if name not in (roles.bag, roles.time)]
-        of_heads = (roles.bag, roles.label, roles.weight, roles.as_of)
-        if self.cases is None:
-            return [], [], [name for name in names if name not in of_heads]
-        rivals = {roles.time, *(name for name in names if name in of_rows)}
-        own = [name for name in self.cases.table.names if name not in (*of_heads, *rivals)]
-        taken = {*of_heads, *own}
-        return own, [name for name in names if name in taken], [name for name in names if name not in taken]
+    def _divide(self, known: Sequence[Column]) -> None:
+        """Settle which columns of the rows and of the bag table are attributes."""
+        roles, rows = self.roles, self.rows
+        of_heads = {roles.bag, roles.label, roles.weight, roles.as_of}
+        names = [name for name in rows.table.names if name not in (roles.time, *of_heads)]
+        self.sides = [(rows, names)]
+        if self.cases:
+            of_rows = {
+                each.source for each in known if each.scope == "row" and not each.shadowed
+            }.intersection(names)
+            own = [name for name in self.cases.table.names if name not in (roles.time, *of_heads, *of_rows)]
+            self.sides.append((self.cases, own))
+            rows.shadowed = {*own, *(each.source for each in known if each.shadowed)}
+            for name in filter(
+                rows.table.names.__contains__, sorted(filter(None, of_heads - {roles.bag, roles.time}))
+            ):
+                rows.exclude(rows.take(name), "also in the bag table")
 
     def _tell_join(self, *, predicting: bool) -> None:
         rows, cases = self.whole, self.per_case

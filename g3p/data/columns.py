@@ -99,6 +99,7 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
     # Its source holds both numbers and words, and is read twice: as numbers, with all else missing, and as
     # categories.
     mixed: bool = False
+    shadowed: bool = False  # the bag table has its name too, so it is called `rows.name`
 
     def __post_init__(self) -> None:
         if self.kind == "number" and self.categories is not None:
@@ -115,7 +116,8 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
     @property
     def source(self) -> str:
         """Its name in the data."""
-        return self.name.removesuffix(WORDS) if self.mixed and self.kind == "level" else self.name
+        name = self.name.removeprefix(f"{ROWS}.") if self.shadowed else self.name
+        return name.removesuffix(WORDS) if self.mixed and self.kind == "level" else name
 
     @cached_property
     def codes(self) -> dict[str, int]:

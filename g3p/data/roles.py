@@ -204,8 +204,13 @@ def _bag(rows: Table, cases: Table | None, options: Options, usual: str | None) 
     bag = _chosen(rows, options.bag, "--bag", usual or (shared[0] if len(shared) == 1 else None))
     if bag is None:
         raise DataError("Rows are matched to the cases of a bag table by their id. Name it with --bag.")
-    key = cases.find(bag, "--bag")
-    cases.rename([bag if name == key else name for name in cases.names])
+    if not cases.match(bag):
+        likely = [name for name in cases.names if re.search(r"(?i)(^|[\W_])id$", name)] or cases.names
+        raise DataError(
+            f"{cases.source} has no column {bag!r} for --bag. If its id is {likely[0]!r}, rename that, "
+            "or link the two tables in a --schema."
+        )
+    cases.respell([bag])
     return bag
 
 

@@ -99,7 +99,11 @@ def typed_tables(source: Any, options: Options, model: Fitted | None = None) -> 
     with open_tables(source, options) as (rows, cases):
         options, roles = settle_roles(rows, cases, options, training)
         sides = [load_table(rows, options, roles, joined=True)]
-        sides += [load_table(cases, options.for_bag_table(), roles, joined=True)] if cases else []
+        sides += (
+            [replace(load_table(cases, options.for_bag_table(), roles, joined=True), rows_of=None)]
+            if cases
+            else []
+        )
         return _typed_frames(sides, roles, model)
 
 

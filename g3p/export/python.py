@@ -360,6 +360,8 @@ def _schema(inputs: Inputs, tables: Iterable[str]) -> str:
         "as-of time": inputs.as_of_time,
     }
     readers = {name: _reader(column) for name, column in inputs.columns.items()}
+    for column in (each for each in inputs.columns.values() if each.source != each.name):
+        readers[column.name][1]["source"] = column.source
     if plan := inputs.plan:
         schema["rows"] = {
             table: [name for name in of_rows if inputs.columns[name].table == table] for table in tables
@@ -398,8 +400,7 @@ def _reader(column: Column) -> tuple[str, dict[str, Any]]:
     """Return the name of the function that reads a column, and what that needs to know."""
     spelling, clock = column.spelling.description, column.clock
     if column.categories is not None:
-        words = {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
-        return "as_category", words | ({"source": column.source} if column.mixed else {})
+        return "as_category", {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
     numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal", "unit")}
     if column.kind == "number":
         return "as_mixed" if column.mixed else "as_number", numbers

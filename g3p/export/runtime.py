@@ -224,11 +224,12 @@ def read_as_of(given: Any, heads: list[Any], schema: dict[str, Any]) -> Any:
 def read_value(row: Any, name: str, schema: dict[str, Any], end: Any = None) -> Any:
     """A date is missing until it has passed."""
     reader, spelling = schema["columns"][name]
+    value = look_up(row, name if name in row else spelling.get("source", name))
     if reader is not as_date or not isinstance(end, datetime):
-        return reader(look_up(row, name if name in row else spelling.get("source", name)), spelling)
+        return reader(value, spelling)
     if not spelling["orders rows"]:  # a year of two digits is not in the future
         spelling = spelling | {"last year": max(spelling["last year"] or 0, end.year)}
-    return as_date(look_up(row, name), spelling, end)
+    return as_date(value, spelling, end)
 
 
 def look_up(row: Any, name: str) -> Any:

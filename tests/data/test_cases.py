@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from g3p.cli.data_options import Reading, load_test, load_training
 from g3p.cli.main import main
 from g3p.data.bags import Bags
-from g3p.data.reading import conform, read, read_for
+from g3p.data.reading import Options, Training, conform, read, read_for, read_like
 from g3p.errors import DataError, G3PWarning
 from tests.cases import cases, raw_tables
 from tests.data.tables import model_of
@@ -109,8 +109,14 @@ def test_a_bag_tables_columns_take_the_options(files, saved):
 def test_a_label_among_the_rows_is_not_learnt_from():
     rows = pd.DataFrame({"id": [1, 2], "x": [1, 2], "label": [0, 1]})
     assert read(rows, bag="id", bag_table=rows[["id", "label"]])[0].shape == (2, 1)
-    with pytest.warns(G3PWarning, match="Both tables have the column 'x'"):
-        assert read(rows, bag="id", bag_table=rows.assign(x=[5, 6]))[0].feature("x").tolist() == [5, 6]
+
+
+def test_a_name_that_both_tables_have_gives_two_columns():
+    rows = pd.DataFrame({"id": [1, 2], "x": [1, 2]})
+    table = rows.assign(x=[5, 6], label=[0, 1])
+    bags, y = read(rows, bag="id", bag_table=table)
+    for found in bags, read_like(Training.of(bags, y), rows, Options(bag_table=table), (), False)[0]:
+        assert (found.feature("x").tolist(), found.values("rows.x").tolist()) == ([5, 6], [1, 2])
 
 
 def test_ids_match_however_they_are_stored(saved):
@@ -139,7 +145,7 @@ def test_a_row_without_a_time_is_left_out_with_a_warning(files, saved):
         (CASES, {"as_of": "2020-01-01"}, "No row .* before the as-of"),
         (CASES, {"labels": [1, 0]}, "--labels cannot go with --bag-table"),
         (CASES.replace("b,2024-02-01", "b,"), {}, r"line 4 .*'b' needs one as-of"),
-        (CASES.replace("id,", "who,"), {}, "no column 'id' for --bag"),
+        (CASES.replace("id,", "who,"), {}, "no column 'id' for --bag. If its id is 'who'"),
         ("id,cutoff,label\nq,2024-01-01,no\n", {}, "belongs to a case: its ids are like 'a', and .* 'q'"),
     ],
 )

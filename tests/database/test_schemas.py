@@ -131,7 +131,9 @@ def test_a_wrong_schema_is_a_clear_error(change, message):
 
 
 def test_a_draft_finds_links_and_times_from_names_and_values():
-    drafted = tomllib.loads(draft_schema(hospital(), Options()))
+    tables = hospital()
+    tables["wards"]["beds"] = [[1, 2]] * 10
+    drafted = tomllib.loads(draft_schema(tables, Options()))
     assert drafted == SCHEMA
 
 

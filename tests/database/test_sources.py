@@ -1,3 +1,4 @@
+import io
 import os
 import sqlite3
 import uuid
@@ -16,7 +17,10 @@ from g3p.data.formats.sql import Connection
 from g3p.data.options import Options
 from g3p.data.passwords import split_url, without_password
 from g3p.data.reading import read
+from g3p.export.formats import export
+from tests.cli.runs import invoke
 from tests.database.shop import held
+from tests.export.engines import rule_on
 
 SQL = """
 CREATE TABLE people (id INTEGER PRIMARY KEY, town TEXT, secret TEXT);
@@ -149,6 +153,44 @@ def test_a_connection_cannot_write_and_fetches_only_what_is_needed(kind, request
 def test_a_draft_has_the_declared_keys(kind, request):
     text = draft_schema(request.getfixturevalue(kind), Options(bag_table="wanted"))
     assert '"visits.who -> people.id",  # declared' in text and 'visits = "seen at"' in text
+
+
+@pytest.mark.parametrize("kind", SERVED[1:])
+def test_a_server_s_own_types_keep_their_meaning(kind, request):
+    money = "MONEY" if kind == "postgres" else "DECIMAL(6, 2)"
+    query = f"""SELECT CAST(1.25 AS {money}) AS fee, INTERVAL '90 minutes' AS stay, ARRAY[id] AS listed,
+        CAST(CASE id WHEN 1 THEN 'infinity' ELSE '2024-01-01' END AS TIMESTAMP) AS until
+        FROM people ORDER BY id"""
+    bags, _ = read(f"{request.getfixturevalue(kind)}#{query}", label="none")
+    assert [bags.values(name)[0] for name in ("fee", "stay")] == [1.25, 5400]
+    assert bags.to_frame()["until"].isna().tolist() == [True, False, False] and list(bags.excluded) == [
+        "listed"
+    ]
+
+
+def test_a_user_needs_no_right_to_a_column_that_is_ignored(postgres):
+    import psycopg
+
+    with psycopg.connect(postgres, autocommit=True) as admin:
+        admin.execute(f"CREATE ROLE {(role := f'g3p_{uuid.uuid4().hex}')} LOGIN PASSWORD 'x'")
+        admin.execute(
+            f"GRANT SELECT ON visits, wanted TO {role}; GRANT SELECT (id, town) ON people TO {role}"
+        )
+        url = f"postgresql://{role}:x@{postgres.partition('@')[2]}"
+        assert held(read(url, schema=SCHEMA, bag_table="wanted")[0]) == EXPECTED
+        assert '"visits"' in draft_schema(url, Options())  # a table that is refused does not stop the next
+        admin.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+def test_a_command_fetches_only_what_its_model_needs(sqlite, tmp_path):
+    model, predicted = rule_on(
+        "people.town = Ely", sqlite, bag=None, schema=SCHEMA, bag_table="wanted", label=None
+    )
+    (tmp_path / "model.json").write_text(export(model, "json"))
+    with closing(sqlite3.connect(sqlite)) as connection:
+        connection.execute("ALTER TABLE visits DROP COLUMN who")
+    printed = invoke("predict", tmp_path, sqlite).stdout
+    assert pd.read_csv(io.StringIO(printed))["prediction"].tolist() == predicted == [1, 0, 0]
 
 
 def test_a_sqlite_column_may_change_its_type_far_down(tmp_path):

@@ -150,3 +150,13 @@ def test_the_query_of_a_stored_model_predicts_as_its_release_did(stored, duckdb)
     keys = ["bag", *["as_of"] * ("as_of" in found)]
     found, expected = (each.sort_values(keys).assign(bag=range(len(each))) for each in (found, expected))
     assert_same_table(duckdb, found, expected)
+
+
+def test_a_name_that_both_tables_have_is_read_from_each(engine):
+    rows, cases = (
+        pd.DataFrame({"id": [1, 2, 3], "x": [9, 9, 1]}),
+        pd.DataFrame({"id": [1, 2, 3], "x": [1, 9, 1]}),
+    )
+    model, predicted = rule_on("x < 5 AND (SOME row HAS rows.x > 5)", rows, bag_table=cases)
+    assert predicted == engine.predict(model, rows, cases) == [1, 0, 0]
+    assert python_module(model)["predict_all"](rows.to_dict("records"), cases.to_dict("records")) == predicted

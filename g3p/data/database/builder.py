@@ -33,6 +33,7 @@ class DatabaseBuilder(Builder):
 
     def __init__(self, database: Database, options: Options, known: Sequence[Column] | None = None) -> None:
         self._stored, self._known = Plan.of(options.remembered), known or ()
+        self._identifiers: dict[str, set[str]] = {}
         schema, own = settled_schema(database, options)
         cases = open_cases(database, schema, own, options)
         if options.time is not None:
@@ -221,6 +222,7 @@ class DatabaseBuilder(Builder):
             places,
             types=types,
             special=schema.of_table(join.table, schema.special),
+            identifiers=self._identifiers.setdefault(join.table, set()),
             stems=tuple(each.casefold().removesuffix("s") for each in schema.tables - {CASES}),
         )
         return side, [name for name in table.names if name not in taken]

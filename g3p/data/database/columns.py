@@ -27,6 +27,7 @@ class LinkedTable(TypedTable):
     UNTOLD = (*TypedTable.UNTOLD, "an identifier", "an identifier of the bags")
     types: Mapping[str, str]  # as a schema declares them, or "key" or "own key"
     special: Mapping[str, tuple[float, ...]]
+    identifiers: set[str]  # of its table's columns, those that any path so far has found to be so
     stems: tuple[str, ...]  # of the tables' names, which make ids of the likes of `patientid`
 
     def stored(self) -> dict[Column, NDArray[Any]]:
@@ -57,7 +58,9 @@ class LinkedTable(TypedTable):
         """A lookup's names are all different, and are still categories of the rows that refer to it."""
         if isinstance(typed, Text) and self.places is not None:
             typed = Text(gathered(typed.codes, self.places, MISSING_CATEGORY), typed.categories)
-        return super()._reason_to_exclude(raw, typed)
+        if reason := super()._reason_to_exclude(raw, typed):
+            self.identifiers.add(raw.name)
+        return reason or ("an identifier" if raw.name in self.identifiers else None)
 
     def _add_identifier(self, raw: RawColumn, kind: str | None) -> None:
         """One with many values can only be counted, which takes rows and values that repeat among them."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from g3p.data import numerals
+from g3p.data.cases import holds_lists
 from g3p.data.database.columns import ID_NAME
 from g3p.data.database.schema import CASES, Link, Schema
 from g3p.data.database.sources import open_database
@@ -59,9 +60,13 @@ def draft_schema(source: Any, options: Options) -> str:
 class _Draft:
     def __init__(self, tables: Tables, declared: list[str]) -> None:
         self._tables, self._names = tables, sorted(tables.opened, key=lambda name: name != CASES)
+        self._columns = {
+            name: [each for each in tables[name].names if not holds_lists(tables[name].take(each))]
+            for name in self._names
+        }
         self._dates = {name: dict(self._dates_of(name)) for name in self._names}
         self._keys = {
-            name: list(filter(lambda each: self._may_be_key(name, each), tables[name].names))
+            name: list(filter(lambda each: self._may_be_key(name, each), self._columns[name]))
             for name in self._names
         }
         self._links: dict[Link, str] = {}  # each with its evidence
@@ -101,18 +106,25 @@ class _Draft:
                 lines.append(f"# {_quoted(name)} has no time of its own.")
         return "\n".join(lines) + "\n"
 
-    def _dates_of(self, name: str) -> Iterator[tuple[str, tuple[bool, float]]]:
-        """Each column of dates, with whether it is nearly always filled, and its median."""
-        for column in self._tables[name].names:
+    def _dates_of(self, name: str) -> Iterator[tuple[str, float | None]]:
+        """Each column of dates, with its median if it is nearly always filled."""
+        for column in self._columns[name]:
             if holds_dates(raw := self._tables.raw(name, column)):
                 with suppress(DataError):
                     ticks = read_dates(raw, Calendar("dmy"))[1]
                     known = ticks[~np.isnan(ticks)]
-                    yield column, (len(known) > 0.95 * len(ticks), np.median(known) if len(known) else 0)
+                    yield (
+                        column,
+                        None if len(known) < 0.95 * len(ticks) else np.median(known) if len(known) else 0,
+                    )
 
     def _times(self, name: str) -> list[str]:
         """The latest date comes first, since no later one can then leak."""
-        dates = {key: each for key, each in self._dates[name].items() if not _BIRTH.search(key)}
+        dates = {
+            key: each
+            for key, each in self._dates[name].items()
+            if each is not None and not _BIRTH.search(key)
+        }
         if any(not _BIRTH.search(column) for each in self._dates.values() for column in each):
             return sorted(dates, key=dates.__getitem__, reverse=True)
         named = filter(_PLAIN_TIME.search, self._tables[name].names)

@@ -9,7 +9,6 @@ from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
-from uuid import UUID
 
 import pandas as pd
 import pyarrow as pa
@@ -20,6 +19,7 @@ from g3p.data.table import Table, check_shape, listing
 from g3p.errors import DataError, suggestion
 
 _QUERY = re.compile(r"(?i)[\s(]*(select|with)\s")
+_HEADING = "SELECT * FROM {} LIMIT 0"
 
 
 class _Engine(NamedTuple):
@@ -27,6 +27,8 @@ class _Engine(NamedTuple):
     driver: str
     tables: str  # a query for each table's name and its SQL
     links: str  # and for each foreign key's child, columns, parent and columns
+    heading: str = _HEADING  # and for the names of a table's columns
+    begin: str = ""
 
 
 _SQLITE = _Engine(
@@ -54,7 +56,8 @@ _DUCKDB = _Engine(
 _POSTGRES = _Engine(
     "PostgreSQL",
     "adbc_driver_postgresql.dbapi",
-    """SELECT replace(oid::regclass::text, '"', ''), oid::regclass::text FROM pg_class
+    """SELECT replace(oid::regclass::text, '"', ''), format('%s.%I', relnamespace::regnamespace, relname)
+       FROM pg_class
        WHERE relkind IN ('r', 'v', 'm', 'p', 'f') AND NOT relispartition
            AND relnamespace::regnamespace::text !~ '^(pg_|information_schema$)'""",
     """SELECT replace(conrelid::regclass::text, '"', ''), string_agg(a.attname, '+' ORDER BY place),
@@ -64,6 +67,8 @@ _POSTGRES = _Engine(
        WHERE contype = 'f' AND conparentid = 0 AND (a.attrelid, a.attnum) = (conrelid, own)
            AND (b.attrelid, b.attnum) = (confrelid, other)
        GROUP BY k.oid, conrelid, confrelid""",
+    "SELECT (NULL::{}).* LIMIT 0",  # `SELECT *` needs the right to read every column
+    "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",  # one snapshot, so that the tables agree
 )
 
 
@@ -102,6 +107,7 @@ class Connection:
         except ImportError:
             extra = self._engine.name.lower()
             raise DataError(f"{self._engine.name} needs a driver: pip install 'g3p[{extra}]'") from None
+        self._begun = False
         self._failure, path = (driver.Error, pa.ArrowException, OSError), Path(self.name).expanduser()
         with self._reported():
             if self._engine is _POSTGRES:
@@ -111,9 +117,7 @@ class Connection:
             else:
                 self._connection = driver.connect(path, True, {"enable_external_access": False})
             self._cursor = self._connection.cursor()
-            if self._engine is _POSTGRES:  # one snapshot, so that the tables agree with one another
-                self._cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            elif self._engine is _SQLITE:  # any value may have any type, so all rows settle a column's
+            if self._engine is _SQLITE:  # any value may have any type, so all rows settle a column's
                 self._cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": str(2**24)})
 
     def close(self) -> None:
@@ -142,19 +146,23 @@ class Connection:
                 f"{self.name} has the tables {listing(self.tables) or 'none'}. Name one, as in "
                 f"{self.name}#TABLE, or read them all with --schema, which `g3p schema` drafts."
             )
-        names = self._arrow(f"SELECT * FROM {source} LIMIT 0").column_names
+        heading = self._engine.heading if part in self.tables else _HEADING
+        fields = list(self._arrow(heading.format(source)).schema)
 
         @cache
         def columns() -> dict[int, pa.ChunkedArray]:
             places = [place for place, each in enumerate(table.names) if each not in table.unwanted]
-            quoted = ", ".join('"{}"'.format(names[place].replace('"', '""')) for place in places)
-            found = self._arrow(f"SELECT {quoted} FROM {source}")
+            found = self._arrow(
+                f"SELECT {', '.join(_selected(fields[place]) for place in places)} FROM {source}"
+            )
             check_shape(name, *found.shape)
             return dict(zip(places, found.columns, strict=True))
 
         def fetch(place: int, as_text: bool) -> pd.Series:
-            return typed_series(_plain(columns().pop(place)), as_text=as_text)
+            column, lasts = columns().pop(place), pa.types.is_interval(fields[place].type)
+            return typed_series(column.cast(pa.duration("us")) if lasts else column, as_text=as_text)
 
+        names = [field.name for field in fields]
         table = QueryTable(source=name, names=names, fetch=fetch, layout={"format": self._engine.name})
         return table
 
@@ -162,8 +170,13 @@ class Connection:
         with self._reported():
             if self._engine is _DUCKDB:
                 return self._cursor.sql(query).to_arrow_table()
+            if self._engine.begin and not self._begun:
+                self._connection.rollback()
+                self._cursor.execute(self._engine.begin)
+            self._begun = False  # a query that fails ends its transaction
             self._cursor.execute(query)
-            return self._cursor.fetch_arrow_table()
+            found, self._begun = self._cursor.fetch_arrow_table(), True
+            return found
 
     def _rows(self, query: str) -> list[Any]:
         return list(zip(*(column.to_pylist() for column in self._arrow(query).columns), strict=True))
@@ -189,13 +202,15 @@ def sql_table(address: Address, given: Any) -> Iterator[Table]:
         yield connection.table(address.part)
 
 
-def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Decimals and UUIDs as the text that a file would hold."""
-    kind = column.type
-    if isinstance(kind, pa.BaseExtensionType):
-        column = pa.chunked_array([chunk.storage for chunk in column.chunks], kind.storage_type)
-        if "uuid" in (getattr(kind, "type_name", ""), kind.extension_name.removeprefix("arrow.")):
-            return pa.chunked_array(
-                [[each and str(UUID(bytes=each)) for each in column.to_pylist()]], "string"
-            )
-    return column.cast("string") if pa.types.is_decimal(column.type) else column
+def _selected(field: pa.Field) -> str:
+    """SQL for a column, which gives the types that Arrow would garble as a file would hold them."""
+    name, kind = '"{}"'.format(field.name.replace('"', '""')), field.type
+    if (field.metadata or {}).get(b"POSTGRESQL:type") == b"money":  # it would come as cents
+        return f"CAST(CAST({name} AS NUMERIC) AS TEXT)"
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_decimal(kind):
+        return f"CAST({name} AS TEXT)"
+    if pa.types.is_interval(kind):
+        return f"CAST(EXTRACT(EPOCH FROM {name}) * 1000000 AS BIGINT)"
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):  # `infinity` would wrap round into the past
+        return f"CASE WHEN isfinite({name}) THEN {name} END"
+    return name
