@@ -10,6 +10,7 @@ import re
 import runpy
 import shlex
 import shutil
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ import dd
 import g3p
 import g3p.report
 from g3p.cli.main import COMMANDS, main
+from g3p.data.database.schema import Schema
 from g3p.learners.samples import sample_rules
 from g3p.settings import CardSettings, SearchSettings
 from tests.generated import grammar_of
@@ -78,6 +80,9 @@ class Reader:
 
     def sql(self, text, _):
         assert all(sqlglot.parse(text, read="postgres"))
+
+    def toml(self, text, _):
+        assert Schema.load(tomllib.loads(text)).for_cases()
 
     def csv(self, _, file_name):
         assert len(g3p.read(file_name, bag="none", label="none")[0])

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import Column, Scope
-from g3p.data.table import counted
-from g3p.errors import G3PError
+from g3p.data.table import counted, listing
+from g3p.errors import DataError, G3PError
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import NumericCardModel
 from g3p.models.model import Model
 from g3p.models.reasons import card_of, ranked_reasons
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
-from g3p.rules.values import Aggregate, Call, Expression, Schema, Value, table_of
+from g3p.rules.values import Aggregate, Call, Expression, Schema, Value, table_of, tables_in
 from g3p.rules.windows import Mask, in_window
 from g3p.runtime import pd
 
@@ -71,7 +71,11 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
     and what follows a row, are those of its real case. The rows come in the order of their cases, with their
     excluded columns and dates.
     """
-    return pd.concat([_row_predictions(model, batch) for batch in bags.batches()], ignore_index=True)
+    tables = dict.fromkeys(name for rule in model.rules for name in tables_in(rule.condition, bags))
+    if len(tables) > 1:
+        raise DataError(f"The model looks at {listing(tables)}, so no row can be judged alone. Use explain.")
+    batches = bags.on(next(iter(tables), None)).batches()
+    return pd.concat([_row_predictions(model, batch) for batch in batches], ignore_index=True)
 
 
 def _row_predictions(model: Model, bags: Bags) -> pd.DataFrame:

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from g3p.data.reading import read
+from g3p import RuleClassifier, parse_rule, read
+from g3p.rules.binding import bind_rule
 from reports.harness import MAXRSS_BYTES, Study, in_new_process
 
 PUBLIC = ("berka", "f1", "stack", "flights", "oulad", "eicu")
@@ -24,21 +25,28 @@ SIZES = {
     "cases × 10": (CUSTOMERS, 10, 10),
     "customers × 10": (10 * CUSTOMERS, 10, 1),
 }
-NAMES = (*PUBLIC, "growth")
+NAMES = (*PUBLIC, "growth", "planted")
+PLANTED = {
+    "across two tables": "COUNT OF orders >= 5 AND (SOME calls HAS minutes > 45)",
+    "through a lookup": "customers.age < 50 AND towns.size > 400",
+    "below a table": "SOME items HAS quantity >= 8 AND products.kind = fuel",
+}
+NOISE = 0.03
 SCHEMA = """links = [
     "cases.id -> customers.id",
     "customers.town_id -> towns.id",
     "weather.town_id -> towns.id",
     "orders.customer_id -> customers.id",
+    "calls.customer_id -> customers.id",
     "items.order_id -> orders.id",
     "items.product_id -> products.id",
 ]
-times = { orders = "time", weather = "time" }
+times = { orders = "time", calls = "time", weather = "time" }
 """
 
 
 def make_shop(folder: Path, customers: int, orders: int, cases: int) -> int:
-    """Write a database in which a case is positive if it has bought over 8 of some fuel. Returns its rows."""
+    """Write a database whose labels are random, and return the number of its rows."""
     random, count = np.random.default_rng(0), customers * orders
 
     def table(rows: int, *, dated: bool = False, **among: int) -> pd.DataFrame:
@@ -54,14 +62,13 @@ def make_shop(folder: Path, customers: int, orders: int, cases: int) -> int:
         "towns": table(50, size=1000),
         "weather": table(count // 2, dated=True, town_id=50, wind=100),
         "orders": table(count, dated=True, customer_id=customers, price=200),
+        "calls": table(count // 2, dated=True, customer_id=customers, minutes=60),
         "items": table(3 * count, order_id=count, product_id=500, quantity=10),
-        "products": table(500).assign(kind=np.where(np.arange(500) < 100 // orders * 2, "fuel", "food")),
+        "products": table(500).assign(kind=np.where(np.arange(500) < 100, "fuel", "food")),
     }
     listed = table(customers * cases, dated=True).rename(columns={"time": "as_of"})
     listed["id"] %= customers
-    fuel = tables["items"].query("quantity > 8 and product_id < 100 // @orders * 2")
-    first = tables["orders"].iloc[fuel["order_id"]].groupby("customer_id")["time"].min()
-    listed["label"] = (listed["id"].map(first) < listed["as_of"]).astype(int)
+    listed["label"] = random.integers(0, 2, len(listed))
     for name, frame in (tables | {"train": listed}).items():
         frame.to_parquet(folder / f"{name}.parquet", index=False)
     (folder / "schema.toml").write_text(SCHEMA)
@@ -103,6 +110,21 @@ def grown(size: tuple[int, int, int], repeats: int) -> list[float]:
         return [in_new_process(make_shop, Path(folder), *size), *medians(by_g3p, Path(folder), repeats)]
 
 
+def recovered(text: str) -> list[str]:
+    """The rule that a search finds where `text` made the labels, and how often the two agree on new cases."""
+    with tempfile.TemporaryDirectory() as folder:
+        make_shop(Path(folder), 3000, 10, 1)
+        bags, _ = read(folder, schema="schema.toml", bag_table="train")
+    truth = bind_rule(parse_rule(text), bags.columns).condition.holds(bags)
+    y = (truth ^ (np.random.default_rng(1).random(len(bags)) < NOISE)).astype(int)
+    model = RuleClassifier(grammar="rich", positive=1, random_state=0).fit(bags[:2000], y[:2000])
+    return [
+        f"`{text}`",
+        f"`{model.rule_.condition}`",
+        f"{np.mean(model.predict(bags[2000:]) == truth[2000:]):.1%}",
+    ]
+
+
 def run(study: Study) -> None:
     repeats = study.repeats or 3
     for name in (name for name in study.chosen if name in PUBLIC):
@@ -124,3 +146,5 @@ def run(study: Study) -> None:
                 name,
                 [*counts, f"{seconds:.2f}", f"{memory:.2f}", *(f"{each:.1f}" for each in ratios)],
             )
+    for name, text in PLANTED.items() if "planted" in study.chosen else ():
+        study.fill("Planted rules", name, study.saved("planted", name, partial(recovered, text)))

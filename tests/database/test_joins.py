@@ -8,7 +8,14 @@ from g3p import DataError, RuleClassifier, load
 from g3p.data.database import joins
 from g3p.data.database.schema import Plan
 from g3p.data.reading import Options, Training, read, read_like
+from g3p.models.predictions import predict_rows
+from g3p.records import replace
+from g3p.rules.binding import bind_rule
+from g3p.rules.parsing import parse_rule
 from tests.database.shop import SCHEMA, held, plainly, read_shop, shop
+from tests.export.engines import rule_on
+
+SMALL = {"links": [SCHEMA["links"][place] for place in (0, 3, 7)], "times": {"orders": "day"}}
 
 pytestmark = pytest.mark.filterwarnings("ignore::g3p.G3PWarning")
 
@@ -61,6 +68,29 @@ def test_undated_rows_take_the_time_of_the_row_that_they_belong_to():
         for case in cases.itertuples()
     ]
     assert bags.time.name == "items.orders_time"
+
+
+@pytest.mark.parametrize("name", ["orders", "profiles"])
+def test_a_case_s_own_rows_with_later_dates_need_a_time_or_trust(name):
+    tables, cases = shop()
+    tables[name]["day"] = pd.Timestamp(0) + pd.to_timedelta(tables[name].id, "D")
+    cases["as_of"] = pd.Timestamp("1970-01-05")
+    schema = {"links": [SCHEMA["links"][0], f"{name}.customer_id -> customers.id"]}
+    with pytest.raises(DataError, match=f"no time for {name}, .* its 'day' is after the as-of"):
+        read_shop(tables, cases, schema=schema)
+    assert read_shop(tables, cases, schema=schema, trust=f"{name}.day").column(f"{name}.day").kind == "date"
+
+
+def test_rows_are_predicted_in_the_one_table_that_a_model_looks_at():
+    tables, cases = shop()
+    bags = read_shop(tables, cases, schema=SMALL)
+    model, _ = rule_on("SOME returns HAS value > 0.5", tables, bag=None, schema=SMALL, bag_table=cases)
+    marked = predict_rows(model, bags)
+    assert len(marked) == bags.on("returns").sizes.sum() > 0
+    assert marked["prediction"].tolist() == (tables["returns"].value[marked["row"] - 1] > 0.5).tolist()
+    both = replace(model, rule=bind_rule(parse_rule("SOME orders AND SOME returns"), bags.columns))
+    with pytest.raises(DataError, match="looks at 'orders', 'returns'"):
+        predict_rows(both, bags)
 
 
 def test_a_shared_history_is_stored_once():

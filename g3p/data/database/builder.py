@@ -18,7 +18,9 @@ from g3p.data.database.sources import Database
 from g3p.data.database.tables import Tables
 from g3p.data.dates import PERIODS
 from g3p.data.grouping import Grouping
+from g3p.data.guards import NEARLY_ALL
 from g3p.data.options import NONE, Options
+from g3p.data.ranges import gathered, reduce_ranges
 from g3p.data.roles import listed_markers
 from g3p.data.table import listing, notice, warn
 from g3p.errors import DataError
@@ -105,6 +107,27 @@ class DatabaseBuilder(Builder):
         undated = [name for name in self.joined.histories if name not in self.joined.times]
         if undated and self.as_of is not None:
             notice(f"The schema gives no time for {listing(undated)}, so all their rows count at any as-of.")
+        for join, (side, _) in zip(self.plan.joins, self.sides[1:], strict=True):
+            own = self.plan.link(join).child == join.table and self.plan.path(join.name)[1:2] in ((), (join,))
+            if own and not join.time and join.name not in self.joined.times and self.calendar.clock.dated:
+                self._refuse_later_dates(join, side)
+
+    def _refuse_later_dates(self, join: Join, side: TypedTable) -> None:
+        """A case's own rows that are all dated, some after its as-of, are likely not to have existed then."""
+        for column, ticks in side.columns.items() if self.as_of is not None else ():
+            if column.kind != "date" or join.prefix + column.name in self.roles.trust:
+                continue
+            if side.places is None:
+                rows = self.histories[join.name]
+                latest = reduce_ranges(np.fmax, ticks, rows.starts, rows.starts + rows.sizes, np.nan)
+            else:
+                latest = gathered(ticks, side.places, np.nan)
+            if (late := int((latest > self.as_of).sum())) and np.isnan(ticks).mean() <= 1 - NEARLY_ALL:
+                raise DataError(
+                    f"The schema gives no time for {join.table}, but in {late:,} of the cases its "
+                    f"{column.name!r} is after the as-of. Name that column under [times] to leave later rows "
+                    f"out. If the rows are known in advance, give --trust {join.table}.{column.name}."
+                )
 
     def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
         whole = self._stored or self.plan
