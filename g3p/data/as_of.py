@@ -42,8 +42,12 @@ def refuse_unnoticed_as_of(bags: Bags, explained: Collection[str]) -> None:
 
 def _dates_of_cases(bags: Bags, clock: Clock, besides: Collection[str]) -> Iterator[tuple[str, Any, int]]:
     """Each one's name and ticks, and the ticks by which a row may follow it and still be of its day."""
-    own = (each for each in bags.of_kind("date" if clock.dated else "number") if each.scope == "bag")
-    columns = {each.name: pd.Series(each.decoded(bags.feature(each.name))) for each in own}
+    columns = {}
+    for each in bags.of_kind("date" if clock.dated else "number"):
+        if each.scope == "bag":
+            columns[each.name] = pd.Series(each.decoded(bags.feature(each.name)))
+        elif len(rows := bags.values(each.name)) and rows[0] == rows[-1] and not np.ptp(rows):
+            columns[each.name] = pd.Series(each.decoded(np.full(len(bags), rows[0])))
     for name, values in (columns | dict(bags.excluded_features)).items():
         if name not in besides and (ticks := ticks_on(clock, values.rename(name))) is not None:
             days = clock.dated and not (ticks[ticks != NO_TIME] % clock.ticks(86400)).any()

@@ -22,7 +22,7 @@ from g3p.data.ranges import Integers, gathered
 from g3p.data.raw_columns import RawColumn, Text
 from g3p.data.roles import Roles, cases_read, lacks_as_of, to_remember
 from g3p.data.table import Table, counted, listing, notice, warn
-from g3p.data.times import Calendar, holds_dates, holds_unix_times, read_dates, read_times
+from g3p.data.times import Calendar, holds_dates, holds_other_times, read_dates, read_times
 from g3p.errors import DataError
 from g3p.records import replace
 
@@ -168,8 +168,8 @@ class TypedTable:
             return self.exclude(raw, "lists or records")
         if holds_dates(raw):
             return self.dates.append(raw)
-        if self.roles.has_as_of(self.options) and holds_unix_times(raw):
-            return self.exclude(raw, "Unix times, which may lie after the as-of")
+        if self.roles.has_as_of(self.options) and holds_other_times(raw):
+            return self.exclude(raw, "times that may lie after the as-of")
         if raw.holds_durations and raw.series.dtype.kind != "m" and "day" not in "".join(raw.text.categories):
             return self.exclude(raw, "times of day")
         if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):

@@ -80,6 +80,7 @@ def _written(text: str, order: str | None, last_year: int) -> tuple[datetime, st
         return datetime.fromisocalendar(year, week, weekday), "day" if found[3] else "week"
     if found := re.fullmatch(r"(\d{4})[- ]?q([1-4])", re.sub(r"^(q\d)[- ](\d{4})$", r"\2\1", text)):
         return datetime(int(found[1]), 3 * int(found[2]) - 2, 1), "quarter"
+    text = re.sub(r"^(\d{8})(\d{4}|\d{6})$", r"\1 \2", text)
     if zoned_day := _DAY_AND_ZONE.fullmatch(text):
         text = f"{zoned_day[1]} 0:00{zoned_day[2]}"
     elif found := _WITHOUT_COLONS.match(text):
@@ -94,6 +95,7 @@ def _written(text: str, order: str | None, last_year: int) -> tuple[datetime, st
 @lru_cache(2**14)
 def _day(text: str, order: str | None, last_year: int) -> tuple[datetime, str] | None:
     text = re.sub(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?![0-9])", r"\1-\2-\3", text)
+    text = re.sub(r"^([0-9]{4})([0-9]{2})$", r"\1-\2", re.sub(r"^(\d\d?)[-/](\d{4})$", r"\2-\1", text))
     parts = re.findall(r"[0-9]+|[^\W0-9]+", _FILLER.sub("", text))
     if words := [part for part in parts if part.isalpha()]:
         months = [n for n, name in enumerate(_MONTHS.split(), 1) if name.startswith(words[0])]

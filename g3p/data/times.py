@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import time
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -29,13 +30,17 @@ EXACT = 2**51  # a double holds a tick of this size with room to round in
 
 _DAY_TICKS = 86_400 * MICROSECONDS
 _UNORDERED = re.compile(r"(?:[a-z]+,? )?(\d\d?([-/. ]) ?\d\d?\2 ?(\d{4}|\d\d))(?![\d:])", re.I)
-_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])|99991231")
+_COMPACT = re.compile(
+    r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?|99991231(235959)?"
+)
+_COMPACT_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])|999912")
+_NO_DATE = re.compile(r"\D+|-1|0+|9{6,}|0000-00-00( 00:00:00)?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2(\d\d){1,2}|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
     rf"|(19|20)\d\d-(0\d|1[012])|(\w+,? )?(\d\d?\w*[-./ ]+{_MONTH}|{_MONTH} \d\d?\w*)[-,/ ]+\d{{2,4}}"
     rf"|{_MONTH}[- ]\d{{4}}|\d{{8}}(T\d{{4,6}}Z?|(?=[- ]))|\d{{4}}(-?W\d\d|[- ]?Q[1-4])"
-    rf"|\w+ {_MONTH} +\d\d? \d\d:\d\d.* \d{{4}}"
+    rf"|\w+ {_MONTH} +\d\d? \d\d:\d\d.* \d{{4}}|(0?[1-9]|1[012])[-/](19|20)\d\d"
 )
 DATE = re.compile(rf"(?:{_DAY})(([T,:_ +-]+| at )\d\d?[:.h]\d.*|Z)?", re.I)
 _DATE_NAME = re.compile(
@@ -44,6 +49,9 @@ _DATE_NAME = re.compile(
 )
 _BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb")
 _END_NAME = re.compile(r"(?i)expir|matur|renew|until|(^|[\W_])(exp|due|end|to|next)($|[\W_])")
+_END_TIME_NAME = re.compile(
+    r"(?i)(^|[\W_])(valid[\W_]?to|(end|clos|cancel|churn|death|discharg|expir)[a-z]*[\W_]?(time|da[yt]e?|month|year))$"
+)
 _YEARS_AHEAD = 40
 _SERIALS = (10_000, 25_569, 73_050)  # 1927, 1970 and 2099 in a spreadsheet
 _SECONDS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
@@ -125,13 +133,15 @@ def time_unit(given: str, known: Clock | None) -> str:
 def holds_dates(raw: RawColumn) -> bool:
     """Whether a column is meant as dates, even if some of its values cannot be read."""
     series = raw.series
+    named = _DATE_NAME.search(raw.name) or re.search(r"(?i)month|period|yyyymm", raw.name)
     if series.dtype.kind in "iuf":
         first = series.array[:100].to_numpy(np.float64, na_value=np.nan)
-        if not _DATE_NAME.search(raw.name) and ((first < 19_000_000) | (first > 99_999_999)).any():
+        if not named and ((first > 0) & (first < 19_000_000)).any():
             return False  # without spelling out every number
     elif series.dtype.kind != "O" or _is_typed(series):
         return _is_typed(series)
-    if not (values := _date_text(raw).categories):
+    markers = _markers(raw)
+    if not (values := [each for each in _date_text(raw).categories if each not in markers]):
         return False
     some = values[:: len(values) // 2000 + 1]
     if not all(map(numerals.is_number, some)):
@@ -140,19 +150,34 @@ def holds_dates(raw: RawColumn) -> bool:
         return bool(dates) and len(dates) + serials >= 0.9 * len(some)
     if isinstance(series.dtype, pd.CategoricalDtype):  # these numbers were declared to be categories
         return False
-    if all(_COMPACT.fullmatch(each) and parse_date(each, None) for each in values):
+    forms = [_COMPACT, _COMPACT_MONTH] if named else [_COMPACT]
+    if any(all(form.fullmatch(each) and parse_date(each, None) for each in values) for form in forms):
         return True
     days = pd.to_numeric(pd.Series(some), errors="coerce")
     serial = (days >= _SERIALS[0]).all() and _SERIALS[1] <= days.max() <= _SERIALS[2]
     return bool(serial and _DATE_NAME.search(raw.name))
 
 
-def holds_unix_times(raw: RawColumn) -> bool:
-    """Whether numbers are named like times, and have the size of Unix times."""
-    if raw.series.dtype.kind not in "iuf" or not (_DATE_NAME.search(raw.name) or "time" in raw.name.lower()):
+def _markers(raw: RawColumn) -> list[str]:
+    """What stands among dates for one that is not known, such as `open` or 0, if there are only a few."""
+    found = list(islice(filter(_NO_DATE.fullmatch, _date_text(raw).categories), 3))
+    return found if len(found) < 3 else []
+
+
+def holds_other_times(raw: RawColumn) -> bool:
+    """Whether plain numbers are times that may lie ahead: Unix times, or the likes of `end_year`."""
+    if raw.series.dtype.kind not in "iuf":
         return False
+    if _END_TIME_NAME.search(raw.name):
+        return True
+    named = _DATE_NAME.search(raw.name) or "time" in raw.name.lower()
     numbers = raw.series.to_numpy(np.float64, na_value=np.nan)
-    return bool(_epoch(numbers[numbers > 0]))
+    if (not named and (numbers[:100] < 1e9).sum() > (numbers[:100] <= 0).sum()) or not _epoch(
+        numbers := numbers[numbers > 0]
+    ):
+        return False
+    leading = numbers / 1000 ** (_epochs(numbers) - 1)
+    return bool(named or ((leading > 1e9) & (leading < 2.5e9) & (numbers % 1 == 0)).all())  # 2001 to 2049
 
 
 @dataclass(frozen=True)
@@ -174,7 +199,9 @@ class Calendar:
 def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.float64]]:
     """A column of dates other than the time and the as-of. `calendar` settles what its values leave open."""
     whole, main = raw.witnessed(), calendar.clock
-    held = whole.series if _is_typed(whole.series) else _date_text(whole)
+    held, markers = whole.series, [] if raw.known or _is_typed(whole.series) else _markers(whole)
+    if not _is_typed(held):
+        held = whole.without_missing(_date_text(whole), frozenset(markers))
     # New data from an earlier year must not move a date of training into another century.
     known = raw.known.last_year if raw.known else None
     last_year = max(filter(None, [calendar.last_year, known]), default=None)
@@ -189,7 +216,8 @@ def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.f
     zoned, zone = bool(dates.zones - {None}), main.zone or _only_zone(dates.zones)
     clock = Clock(zoned=zoned, iso=all(form.iso for form in dates.forms), order=order, zone=zone)
     ticks = _ticks(dates, clock, "instant" if main.cut else "year")[: len(raw.series)]
-    spelling = raw.spelling if clock.iso else replace(raw.spelling, last_year=last_year)
+    missing = (*raw.spelling.missing, *sorted(markers))
+    spelling = replace(raw.spelling, missing=missing, last_year=None if clock.iso else last_year)
     column = Column(raw.name, kind="date", clock=replace(clock, precision=dates.precision), spelling=spelling)
     return column, np.where(ticks == NO_TIME, np.nan, ticks)
 

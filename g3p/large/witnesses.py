@@ -28,7 +28,7 @@ def witnesses_in(table: Table, options: Options, roles: Roles) -> list[int]:
         with suppress(DataError), holding():  # the part that has a faulty value reports it
             if name in (roles.time, roles.as_of) or holds_dates(raw):
                 rows.update(time_witnesses(raw))
-            elif raw.series.dtype.kind == "O" or name == roles.label:
+            if (raw.series.dtype.kind == "O" and name != roles.time) or name == roles.label:
                 rows.update(_of_each_form(raw))
             else:
                 rows.add(int(raw.series.notna().to_numpy().argmax()))

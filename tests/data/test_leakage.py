@@ -126,7 +126,7 @@ def test_the_end_of_a_rows_validity_is_unknown_until_it_has_passed(written):
 
 
 def test_other_unix_times_are_not_learnt_from():
-    rows = pd.DataFrame({"bag": 1, "time": [EPOCH - 9], "valid_to": [EPOCH + 9], "revenue": [EPOCH]})
+    rows = pd.DataFrame({"bag": 1, "time": [EPOCH - 9], "valid_to": [EPOCH + 9], "revenue": [2 * EPOCH]})
     bags, _ = read(rows, time="time", as_of=EPOCH, label="none")
     assert list(bags.excluded) == ["valid_to"]
 
@@ -258,3 +258,44 @@ def test_a_case_as_its_rows_arrived_does_not_know_later_dates():
     bags, _ = g3p.read(rows, time="time", as_of="2024-06-01", label="none")
     known = g3p.parse_rule("SOME row HAS DAYS SINCE closed > -1000").condition
     assert known.holds(bags.prefixes()).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("end_month", [202312, 202402, 202409]),
+        ("until", ["12/2023", "02/2024", "7/2025"]),
+        ("thru", [20240120120000, 20240601120000, 99991231235959]),
+        ("closed", [20240120, 0, 20240701]),
+        ("gone", [20240120, 99999999, 20240701]),
+        ("ended", ["2024-01-20", "open", "2024-07-01"]),
+    ],
+)
+def test_a_date_is_unknown_until_it_has_passed_however_it_is_written(name, values):
+    rows = pd.DataFrame({"bag": [1, 2, 3], "time": "2023-06-01", name: values})
+    bags, _ = read(rows, time="time", as_of="2024-02-15", label="none")
+    known = g3p.parse_rule(f"SOME row HAS DAYS SINCE {name} > -1e9").condition
+    assert known.holds(bags).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kept"),
+    [
+        ("closed", [1716968800, 0, 1726968900], False),
+        ("cancel_year", [2024, 2025, 2026], False),
+        ("valid_to", [3, 40, 500], False),
+        ("revenue", [1716968800, 400000000, 3726968900], True),
+        ("birth_year", [1960, 1975, 2001], True),
+    ],
+)
+def test_numbers_that_are_times_to_come_are_not_learnt_from(name, values, kept):
+    rows = pd.DataFrame({"bag": 1, "time": [1, 2, 3], name: values})
+    assert (name in read(rows, time="time", as_of=10, label="none")[0].to_frame()) == kept
+
+
+def test_a_snapshot_date_on_every_row_stops_the_run():
+    rows = pd.DataFrame(
+        {"bag": [1, 1, 2, 2], "time": ["2024-01-01", "2024-04-01"] * 2, "taken": "2024-03-01"}
+    )
+    with pytest.raises(DataError, match="run past their 'taken'"):
+        read(rows, time="time", label="none")

@@ -24,6 +24,7 @@ from g3p.errors import DataError
 _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx or CSV",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first, or pipe it in",
+    b"ARROW1": "a Feather file. Save it as Parquet, or pass the table itself to g3p.read",
     b"\x1f\x9d": "packed with Unix compress. Unpack it first, with gunzip",
     (b"<!DOCTYPE", b"<!doctype", b"<html"): "a web page. Download the data file itself",
 }

@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import string
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -57,8 +58,10 @@ def excel_table(source: Source, options: Options) -> Table:
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise damaged(source, error) from error
     # A library that cannot calculate saves no value, or saves 0 and asks for everything to be calculated.
-    zeros = stale and set(formulas.values()) <= {"0", ""}
-    unsaved = [cell for cell, value in formulas.items() if zeros or not value]
+    valued = {cell.rstrip(string.digits) for cell, value in formulas.items() if value != "0" or not stale}
+    unsaved = [
+        cell for cell, value in formulas.items() if not value or cell.rstrip(string.digits) not in valued
+    ]
     bounds = [openpyxl.utils.range_boundaries(cells) for cells in merged]
     return _table(source.name, sheet.title, records, bounds, unsaved, options)
 

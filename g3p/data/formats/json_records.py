@@ -31,5 +31,7 @@ def json_table(text: TextSource) -> Table | None:
             ) from error
     if odd := [each for each in records if not isinstance(each, dict)]:
         raise DataError(f"{name} holds {str(odd[0])[:60]!r}, which is not a JSON record.")
+    if len(records) == 1 and all(isinstance(each, dict | list) for each in records[0].values()):
+        raise DataError(f"{name} is one JSON object. Save a list of records, as with orient='records'.")
     frame = pd.DataFrame(records, dtype=object)  # so that long ids keep their digits
     return replace(frame_table(frame), source=name, layout={"format": "JSON", "encoding": text.encoding})
