@@ -265,12 +265,12 @@ def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) ->
 
 
 def _deciding_like(before: Any, card: Any, bags: Any) -> Any:
-    """The refitted card with the old one's scale, and its moved cut-off unless another is picked.
+    """The refitted card with the old one's scale, and its cut-off if that was moved.
 
     The points may have changed, so the new cut-off is the one that changes the fewest decisions.
     """
     card = replace(card, scale=None if card.weighted else before.scale)
-    if before.moved_cutoff is None or card.moved_cutoff is not None:
+    if before.moved_cutoff is None:
         return card
     totals, flagged = card.totals(bags), before.decide(bags)
     choices = [before.cutoff, *sorted({*totals.tolist()}), int(totals.max()) + 1]

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -15,16 +16,17 @@ import click
 from g3p.cli.data_options import Reading, data_options, load_for_model, load_labelled
 from g3p.cli.shared_options import (
     budget_options,
-    figures_option,
     in_parts,
     is_large,
     open_model,
     pick_option,
+    report_options,
     scale_option,
     test_rows_option,
     test_source,
     write_out,
 )
+from g3p.errors import DataError
 from g3p.files import check_replaceable, write_text
 from g3p.large.budget import Budget
 from g3p.records import replace
@@ -213,7 +215,7 @@ def _typed_rule(argument: str) -> "Rule | None":
     default="report.html",
     help="The page to write, or a folder for report.html.",
 )
-@figures_option
+@report_options
 @data_options
 def report(
     model_path: str,
@@ -222,16 +224,17 @@ def report(
     test_rows: str | None,
     pick: str | None,
     out: Path,
+    question: str | None,
+    by: tuple[str, ...],
     figures: str | None,
     reading: Reading,
 ) -> None:
-    """Write one HTML page on how MODEL does on the labelled DATA.
+    """Write one HTML page on how MODEL does on DATA, or on its drift if it has no labels.
 
     MODEL is a run's folder or its model.json. Without DATA, the page shows what the model itself holds.
     """
-    from g3p.report.page import evidence_from, page_html
+    from g3p.report.page import Draft, evidence_from, page_html
     from g3p.report.style import save_marked
-    from g3p.report.subject import columns_shown
     from g3p.rules.printing import visible
 
     model = open_model(model_path, pick)
@@ -244,13 +247,22 @@ def report(
         save_marked(figure, file)
 
     def load(rows: str, bag_table: Any) -> tuple[object, object]:
-        given = replace(reading, keywords={**reading.keywords, "bag_table": bag_table})
-        dataset = load_for_model(rows, model, given, need_labels=True, needed=columns_shown(model))
+        extra = [name for name in by if name not in {each.name for each in model.schema}]
+        keywords = {**reading.keywords, "bag_table": bag_table, "ignore": reading.ignoring(extra)}
+        read = partial(load_for_model, rows, model, replace(reading, keywords=keywords))
+        dataset = read()
+        if dataset.y is None and dataset.bags.reading.get("label"):  # some cases lack one, and are left out
+            with suppress(DataError):
+                dataset = read(need_labels=True)
+        if dataset.y is None:
+            logger.info(
+                "%s has no labels that the model knows, so the report is on drift.", bag_table or rows
+            )
         return dataset.bags, dataset.y
 
     source = test_source(data, test, test_rows, reading)
     first = None if data is None else load(data, reading.options.bag_table)
-    evidence = evidence_from(model, first, source and load(*source))
+    evidence = evidence_from(model, first, source and load(*source), by, question)
     if evidence.training and test is None:
         logger.info(
             "%s gives exactly the model's training counts, so it is shown as training data.",
@@ -259,5 +271,5 @@ def report(
     page.parent.mkdir(parents=True, exist_ok=True)
     named = {"Model": model_path, "Data": data, "Test data": test}
     facts = {name: visible(source) for name, source in named.items() if source}
-    write_text(page, page_html(evidence, facts, keep if figures else None))
+    write_text(page, page_html(evidence, facts, Draft(keep if figures else None)))
     click.echo(page)

@@ -6,12 +6,10 @@ import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from importlib import import_module
+from itertools import product
 from operator import call
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from g3p.cli.data_options import Dataset, for_training, load_test, load_training
 from g3p.cli.progress import Interruption, interruptible, progress_bar
@@ -33,12 +31,14 @@ from g3p.models.model import Model, members_of
 from g3p.models.storage import save_model
 from g3p.parallel import in_order
 from g3p.records import replace
+from g3p.report.peers import peers_of
 from g3p.report.results import Evidence, gather
 from g3p.report.subject import columns_shown, labelled
-from g3p.report.tables import class_weight_advice
+from g3p.report.tables import warnings_of
+from g3p.report.validation import column_of
 from g3p.rules.printing import visible
 from g3p.search.checkpoint import Checkpoint, data_searched
-from g3p.tasks.lookup import estimate_warning, task_of_labels
+from g3p.tasks.lookup import task_of_labels
 from g3p.tasks.task import Task
 
 _USUAL_FOLDS = 5
@@ -77,6 +77,8 @@ def learn(
         rest = sample if options.may_sample else None
         fits = None if rest else stack.enter_context(_fold_fits(estimator, data, options))
         test = _test_data(data, task, options)
+        for cases, name in product(filter(None, (data, test)), options.by):
+            column_of(cases.bags, name)  # a wrong name is refused before the fit
         saving = {}
         if checkpoint_every:
             own = folder.work / CHECKPOINT
@@ -93,15 +95,19 @@ def learn(
         save_model(fitted := estimator.model_, folder.work / MODEL)  # whatever happens next, the fit is kept
         shown = columns_shown(fitted)
         training = replace(labelled(fitted, data.bags, data.y, shown), weights=counts)
-        fitted = in_proportion(fitted, training)
-        model, tally = fitted if pick is None else pick_by_text(fitted, pick), None
+        fitted = in_proportion(
+            replace(fitted, origin=replace(fitted.origin, question=options.question or "")), training
+        )
+        fitted = adjust(fitted, data.bags) if adjust else fitted
+        if choice is None and (moved := getattr(fitted, "moved_cutoff", None)) is not None:
+            choice = {"cutoff": moved}
+        model = fitted if pick is None else pick_by_text(fitted, pick)
         tested = labelled(model, test.bags, test.y, shown) if test else None
-        import_module("g3p.report.page")  # slow, and the folds are still at work
+        evidence = gather(model, training, tested, by=options.by)
+        draft = _draft(evidence, fits, folder.work, options, interruption)
         if folds := _folds(fitted, fits, rest, counts, choice, interruption):
-            model, tally = folds.assess(fitted, choice)
-        model = adjust(model, data.bags) if adjust else model
-        evidence = replace(gather(model, training, tested), held_out=tally, weights=data.weights)
-        _write(evidence, folder.work, plot, options)
+            evidence = evidence.with_folds(*folds.assess(fitted, choice))
+        _write(evidence, draft, folder.work, plot, options)
         out = folder.publish_partial(resumed=resume) if interruption else folder.publish()
         _print(evidence, out, options)
     interruption.exit_if_signalled()
@@ -172,12 +178,34 @@ def _test_data(data: Dataset, task: Task, options: RunOptions) -> Dataset | None
         return None
     test = load_test(*source, data, options.reading)
     task.labelled(test.bags, test.y)  # an unknown label is refused before the fit
-    if source[1] and (shared := int(pd.Index(test.bags.ids).isin(data.bags.ids).sum())):
-        logger.info("%d of the %d test cases have an id that is also in training.", shared, len(test.bags))
     return test
 
 
-def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> None:
+def _draft(
+    evidence: Evidence, fits: FoldFits | None, folder: Path, options: RunOptions, stop: Interruption
+) -> Any:
+    """Load matplotlib and begin the report, while the folds are still at work."""
+    from g3p.report.page import Draft
+    from g3p.report.style import save_marked
+
+    def keep(name: str, figure: Any) -> None:
+        save_marked(figure, folder / FIGURES / f"{name}.{options.figures}")
+
+    draft, model, (training, test) = (
+        Draft(keep if options.figures else None),
+        evidence.model,
+        (evidence.training, evidence.test),
+    )
+    draft.draw(evidence)
+    if training and not stop:
+        splits = (
+            [(training.data, test.data)] if test else fits.cases(model, training.data.weights) if fits else []
+        )
+        draft.peers = peers_of(model, splits)
+    return draft
+
+
+def _write(evidence: Evidence, draft: Any, folder: Path, plot: str, options: RunOptions) -> None:
     from g3p.report.page import front_figure, page_html
     from g3p.report.style import house_style, save_marked
 
@@ -192,11 +220,8 @@ def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> 
         "Command": visible(shlex.join(["g3p", *map(without_password, sys.argv[1:])])),
     }
 
-    def keep(name: str, figure: Any) -> None:
-        save_marked(figure, folder / FIGURES / f"{name}.{options.figures}")
-
     def page() -> None:
-        write_text(folder / REPORT, page_html(evidence, facts, keep if options.figures else None))
+        write_text(folder / REPORT, page_html(evidence, facts, draft))
 
     def front() -> None:
         with house_style():
@@ -207,8 +232,7 @@ def _write(evidence: Evidence, folder: Path, plot: str, options: RunOptions) -> 
 
 def _print(evidence: Evidence, out: Path, options: RunOptions) -> None:
     if options.as_json:
-        warning = estimate_warning(evidence.model.origin.held_out)
-        for notice in filter(None, [warning, *class_weight_advice(evidence)]):
+        for notice in warnings_of(evidence):
             logger.info("%s", notice)
         print_json(evidence, out)
     else:

@@ -190,6 +190,8 @@ class RunOptions:
     test: str | None
     test_rows: str | None
     out: Path
+    question: str | None
+    by: tuple[str, ...]
     figures: str | None
     as_json: bool
 
@@ -240,11 +242,28 @@ test_rows_option = click.option(
     type=click.Path(exists=True, dir_okay=False),
     help="The rows of the second bag table, if they are not in DATA.",
 )
-figures_option = click.option(
-    "--figures",
-    type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
-    help="Also save each of the report's figures in this format.",
-)
+
+
+def report_options(command: Command) -> Command:
+    return _with(
+        command,
+        click.option(
+            "--question", metavar="TEXT", help="What the label means, in your words. It heads the report."
+        ),
+        click.option(
+            "--by",
+            metavar="COLUMN",
+            multiple=True,
+            help="Also report the results by this column. Repeatable.",
+        ),
+        click.option(
+            "--figures",
+            type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
+            help="Also save each of the report's figures in this format.",
+        ),
+    )
+
+
 _RUN_OPTIONS = (
     click.argument("data", required=False),
     click.option(
@@ -279,7 +298,7 @@ _RUN_OPTIONS = (
     click.option(
         "--out", type=click.Path(path_type=Path), metavar="DIR", default="g3p-run", help="The run's folder."
     ),
-    figures_option,
+    report_options,
     click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables."),
     data_options,
 )

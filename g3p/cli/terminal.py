@@ -3,62 +3,68 @@
 import json
 import math
 import shutil
-import sys
 import textwrap
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
+import rich.table
+from rich.console import Console
+from rich.text import Text
 
+from g3p.metrics.intervals import Metrics
 from g3p.models.card_model import NumericCardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.description import Description, describe
-from g3p.models.model import RuleModel, members_of
-from g3p.models.wording import Table, aligned, alone_notes
+from g3p.models.description import describe, front_listing
+from g3p.models.model import members_of
+from g3p.models.wording import Table, alone_notes
 from g3p.records import replace
-from g3p.report.results import Evidence, Result
-from g3p.report.tables import advice, bands, front_table, performance_table
-from g3p.rules.printing import label_text, rule_lines
-from g3p.tasks.lookup import estimate_warning, task_of
+from g3p.report.results import Evidence
+from g3p.report.tables import headline, performance_table, warnings_of
+from g3p.report.validation import leaks
+from g3p.rules.printing import rule_lines
+from g3p.tasks.lookup import task_of
 
-_MOST_FRONT_ROWS = 25
-_MOST_SHORT_RULES = 4
-_MOST_CONCEPTS = 10
-_PROSE_WIDTH = 100
-_TOTAL_WIDTH = 13
-_LEAST_RULE_WIDTH = 20  # with less room beside its figures, a rule of the front goes under them
+_FRONT_ROWS, _SHORT_RULES, _MOST_CONCEPTS, _MOST_LEAKS = 7, 2, 5, 3
+_WIDTH = 100  # of prose, and of tables in a file or a pipe
 
 
 def print_result(evidence: Evidence) -> None:
-    """The answer comes last, where it stays on the screen. A warning against it comes first and last."""
+    """The model, its results and a short front. The report has the rest."""
     model, said = evidence.model, describe(evidence.model)
-    warning = estimate_warning(model.origin.held_out)
-    _prose(warning or "", bold=True)
-    if model.candidates:
-        _table(_thinned(front_table(evidence, model), evidence), wrap=False)
-    if isinstance(model, ConceptModel) and said.table and len(said.table.rows) > _MOST_CONCEPTS:
-        note = (
-            f"These are the {_MOST_CONCEPTS} with the most weight; rules.txt has them all. {said.table.note}"
-        )
-        said = replace(said, table=replace(said.table, rows=said.table.rows[:_MOST_CONCEPTS], note=note))
-    _statement(said, alone_notes(model))
-    if said.table and not (said.table.has_rules or said.table.texts):
-        _prose("rules.txt has each class's list.")
+    for warning in warnings_of(evidence):
+        _prose(warning, bold=True)
+    _prose(said.title, bold=True, gap=True)
+    if said.rule:
+        width = _width()
+        fits = not alone_notes(model) and len(str(said.rule)) + 2 <= width
+        for line in [str(said.rule)] if fits else rule_lines(said.rule, width - 30, alone_notes(model)):
+            click.secho(
+                textwrap.fill(f"  {line}", width, subsequent_indent=" " * 8, break_on_hyphens=False),
+                fg="cyan",
+            )
+    if table := said.table:
+        if isinstance(model, ConceptModel):
+            header, *rows = ((*row[:3], row[-1]) for row in (table.header, *table.rows[:_MOST_CONCEPTS]))
+            table = replace(
+                table, header=header, rows=rows, note="rules.txt has them all, with their figures."
+            )
+        _table(table)
+    _prose(" ".join(said.sentences))
     if performance := performance_table(evidence):
-        if len(model.classes) == 2:
-            title = f"{performance.title} (the positive class is {label_text(model.classes[1])})"
-            performance = replace(performance, title=title)
+        _prose(headline(evidence), bold=True, gap=True)
         _table(performance)
-    stopped = "The run was stopped early. This is the best that it had found." * model.origin.interrupted
-    for paragraph in filter(None, [*advice(evidence), stopped, warning and warning.partition(" On ")[0]]):
-        click.echo()
-        _prose(paragraph)
+    if len(model.candidates) > 1:
+        front = front_listing(model)
+        _prose(front.title, bold=True, gap=True)
+        _table(_thinned(front, model), cut=True)
+    for leak in leaks(evidence)[:_MOST_LEAKS]:
+        _prose(f"Possible leakage: {leak}", gap=True)
 
 
 def print_json(evidence: Evidence, folder: Path) -> None:
-    model, found = evidence.model, {each.kind: _figures(each) for each in evidence.results}
+    model, found = evidence.model, {kind: _figures(each) for kind, each in evidence.results.items()}
     rules = [str(rule) for member in members_of(model) for rule in member.rules]
     estimate = model.origin.held_out
     if estimate:
@@ -86,92 +92,59 @@ def print_json(evidence: Evidence, folder: Path) -> None:
     click.echo(json.dumps(document, indent=1))
 
 
-def _figures(result: Result) -> dict[str, Any]:
+def _figures(result: Metrics) -> dict[str, Any]:
     known = {name: None if math.isnan(figure) else figure for name, figure in result.figures.items()}
     confusion = {"confusion": result.confusion.cells} if result.confusion else {}
     return {"bags": result.cases, **known, **confusion}
 
 
-def _thinned(table: Table, evidence: Evidence) -> Table:
+def _thinned(table: Table, model: Any) -> Table:
     """The chosen one, others from all along the front, and the best of the shortest rules."""
-    model: Any = evidence.model
-    along = np.linspace(0, len(model.front) - 1, _MOST_FRONT_ROWS).round().astype(int).tolist()
-    short = evidence.short_rules(model)[:_MOST_SHORT_RULES] if isinstance(model, RuleModel) else []
-    chosen = [] if table.marked is None else [table.marked]
-    kept = sorted({*chosen, *along, *short})
-    note = table.note
-    if len(kept) < len(table.rows):
-        note += f" Shown here: {len(kept)} of the {len(table.rows)} in report.html."
-    marked = kept.index(chosen[0]) if chosen else None
+    along = np.linspace(0, len(model.front) - 1, _FRONT_ROWS).round().astype(int).tolist()
+    wanted = {model.chosen, *along, *getattr(model, "best_by_size", ())[:_SHORT_RULES]}
+    kept = [place for place, row in enumerate(table.rows) if int(row[0]) in wanted]
+    note = "--pick INDEX takes another." + " report.html has more." * (len(kept) < len(table.rows))
+    marked = None if table.marked is None else kept.index(table.marked)
     return replace(table, rows=[table.rows[place] for place in kept], marked=marked, note=note)
 
 
-def _statement(said: Description, notes: list[str]) -> None:
-    _heading(said.title)
-    if said.rule:
-        fits = not notes and len(str(said.rule)) + 2 <= _prose_width()
-        lines = [str(said.rule)] if fits else rule_lines(said.rule, notes=notes)
-        click.secho(textwrap.indent("\n".join(["", *lines, ""]), "  "), fg="cyan")
-    _prose(" ".join(said.sentences))
-    if said.table:
-        _table(said.table)
-    if said.totals:
-        _heading(said.totals.title)
-        cells = [f"{total}: {probability}" for total, probability in said.totals.rows]
-        across = max(1, _prose_width() // _TOTAL_WIDTH - 1)  # "or less" and "or more" make two cells wider
-        for start in range(0, len(cells), across):
-            click.echo("".join(f"  {cell}".rjust(_TOTAL_WIDTH) for cell in cells[start : start + across]))
-
-
-def _table(table: Table, *, wrap: bool = True) -> None:
-    """On a screen, a long rule is wrapped or else cut. In a file or a pipe it stays whole, on its line."""
-    _heading(table.title)
-    rows = [table.header, *table.rows]
-    if bands(table):
-        click.secho(f"  {_band_line(table)}", dim=True)
-    elif not table.has_rules:
-        first = max(len(row[0]) for row in rows)
-        rows = [(row[0].ljust(first), *row[1:]) for row in rows]
-    for place, (line, row) in enumerate(
-        zip(aligned(rows, ragged=table.has_rules, texts=table.texts), rows, strict=True), -1
-    ):
+def _table(table: Table, *, cut: bool = False) -> None:
+    """Words wrap to the terminal's width, but a rule may be `cut` short instead."""
+    grid = rich.table.Table(box=None, header_style="dim", padding=(0, 0, 0, 2), expand=table.has_rules)
+    for place, name in enumerate(table.header):
+        if table.has_rules and place == len(table.header) - 1:
+            grid.add_column(Text(name), ratio=1, no_wrap=cut, overflow="ellipsis" if cut else "fold")
+        elif place < table.texts:
+            grid.add_column(Text(name), overflow="fold")
+        else:  # a long heading takes two lines
+            width = max(map(len, [*name.split(), *(row[place] for row in table.rows)]))
+            grid.add_column(Text(name), justify="right", width=width + 2 * (not place))
+    for place, (first, *rest) in enumerate(_grouped(table)):
         chosen = place == table.marked
-        line = ("* " if chosen else "  ") + line
-        if table.has_rules and sys.stdout.isatty():
-            line = _fitted(line, len(line) - len(row[-1]), wrap)
-        click.secho(line, bold=chosen or None, dim=place < 0 or None)
-    _prose(table.note)
+        grid.add_row(*map(Text, ("* " * chosen + first, *rest)), style="bold" if chosen else None)
+    console = Console(width=shutil.get_terminal_size((_WIDTH, 0)).columns)
+    with console.capture() as captured:
+        console.print(grid)
+    click.echo("\n".join(map(str.rstrip, captured.get().splitlines())))
+    if table.texts < 2:  # a card's columns speak for themselves
+        _prose(table.note)
 
 
-def _band_line(table: Table) -> str:
-    """Each band's name, ruled out to the width of its columns."""
-    widths = (max(map(len, column)) + 2 for column in zip(table.header, *table.rows, strict=True))
-    spans = ((band, sum(islice(widths, count)) - 2) for band, count in bands(table))
-    return "  ".join(f" {band} ".center(span, "-") if band else " " * span for band, span in spans).rstrip()
+def _grouped(table: Table) -> list[tuple[str, ...]]:
+    """A variable's bands as one row, so that its name can run on beside them."""
+    rows = list[tuple[str, ...]]()
+    for first, *rest in table.rows:
+        if first or not rows or len(rows[-1][1].rpartition("\n")[2]) > _width() // 4:  # that band may wrap
+            rows.append((first, *rest))
+        else:
+            rows[-1] = (rows[-1][0], *map("{}\n{}".format, rows[-1][1:], rest))
+    return rows
 
 
-def _fitted(line: str, rule_start: int, wrap: bool) -> str:
-    width = shutil.get_terminal_size().columns
-    if not wrap:
-        if rule_start and width - rule_start < _LEAST_RULE_WIDTH:
-            return f"{line[:rule_start].rstrip()}\n{_fitted(' ' * 9 + line[rule_start:], 0, False)}"
-        return line if len(line) <= width else line[: width - 3] + "..."
-    figures, beside = line[:rule_start], rule_start < width // 2
-    indent = " " * (rule_start if beside else 7)
-    rule = textwrap.fill(
-        line[rule_start:], width, initial_indent=indent, subsequent_indent=indent, break_on_hyphens=False
-    )
-    return figures + rule.lstrip() if beside else f"{figures.rstrip()}\n{rule}"
-
-
-def _heading(text: str) -> None:
-    click.secho(f"\n{text}", bold=True)
-
-
-def _prose(text: str, *, bold: bool | None = None) -> None:
+def _prose(text: str, *, bold: bool | None = None, gap: bool = False) -> None:
     if text:
-        click.secho(textwrap.fill(text, _prose_width(), break_on_hyphens=False), bold=bold)
+        click.secho("\n" * gap + textwrap.fill(text, _width(), break_on_hyphens=False), bold=bold)
 
 
-def _prose_width() -> int:
-    return min(shutil.get_terminal_size((_PROSE_WIDTH, 0)).columns, _PROSE_WIDTH)
+def _width() -> int:
+    return min(shutil.get_terminal_size((_WIDTH, 0)).columns, _WIDTH)

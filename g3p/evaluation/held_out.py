@@ -6,7 +6,7 @@ the fold's training metrics decide what the same choice is.
 
 import logging
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,12 +23,14 @@ from g3p.evaluation.cross_validation import Examples, Outcome, Trial, cross_vali
 from g3p.evaluation.splits import Split, make_splits, unit_name, units_of
 from g3p.learners.problem import Progress
 from g3p.metrics.estimates import Estimate
-from g3p.metrics.tallies import Tally, added
+from g3p.metrics.tallies import added
 from g3p.models.card_model import Cutoff, ScorecardModel
 from g3p.models.front import pick, pick_nearest
 from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.records import replace
+from g3p.report.results import Scored
 from g3p.tasks.lookup import task_of, task_of_labels
+from g3p.tasks.task import Labelled
 
 Choice = int | dict[str, float] | None  # what --pick asks for: an index, or constraints
 
@@ -79,6 +81,12 @@ class FoldFits:
         if self._running:
             self._running.close()
 
+    def cases(self, model: Model, counts: Any = None) -> Iterator[tuple[Labelled, Labelled]]:
+        """Each fold's training and test cases."""
+        cases = replace(task_of(model).labelled(self._examples.bags, self._examples.y), weights=counts)
+        for split in self._splits:
+            yield (training := cases.subset(split.train)), cases.subset(split.test).after(training)
+
     def folds(self, model: Model, progress: Progress | None = None, counts: Any = None) -> "Folds | None":
         """Wait for the fits, or give None if `progress` asks to stop.
 
@@ -94,8 +102,7 @@ class FoldFits:
         if len(models) < len(splits):
             logger.info("There is no held-out estimate: it was interrupted.")
             return None
-        cases = replace(task_of(model).labelled(self._examples.bags, self._examples.y), weights=counts)
-        tests = [cases.subset(each.test).after(cases.subset(each.train)) for each in splits]
+        tests = [test for _, test in self.cases(model, counts)]
         split = "" if (late := splits[0].late) is None else f"the latest {counted(int(late.sum()), 'case')}"
         return Folds([models[index] for index in range(len(splits))], tests, split)
 
@@ -126,8 +133,8 @@ class Folds:
     split: str = ""  # as in an estimate
     very_model: bool = False
 
-    def assess(self, model: Model, choice: Choice = None) -> tuple[Model, Tally]:
-        """The model after any pick, with its own and its candidates' estimates; and its held-out tally."""
+    def assess(self, model: Model, choice: Choice = None) -> tuple[Model, Scored]:
+        """The model after any pick, with its own and its candidates' estimates; and its held-out cases."""
         model, folds = self._carried(self._with_front(model)), self
         if isinstance(choice, int):
             folds, model = self._same_as(model, choice), pick(model, choice)
@@ -137,7 +144,7 @@ class Folds:
                 limits["probability"] = float(picked.probability_at(picked.cutoff - 0.5))
             folds = replace(self, models=[pick_nearest(each, limits) for each in self.models])
             model = folds._carried(picked)
-        return model, folds._tally
+        return model, folds._scored
 
     def _with_front(self, model: Any) -> Any:
         if isinstance(model, OneVsRestModel):
@@ -189,13 +196,13 @@ class Folds:
     def _estimate(self, model: Model) -> Estimate:
         used = Counter(name for each in self.models for name in _columns_read(each))
         columns = {name: used[name] for name in _columns_read(model)}
-        return self._tally.estimate(
+        return self._scored.tally.estimate(
             len(self.tests), split=self.split, very_model=self.very_model, columns=columns
         )
 
     @cached_property
-    def _tally(self) -> Tally:
-        return added(test.tally(each) for each, test in zip(self.models, self.tests, strict=True))
+    def _scored(self) -> Scored:
+        return Scored("held-out", self.models, self.tests)
 
 
 def _nearest_rule(wanted: Any, candidates: Sequence[Any]) -> int:

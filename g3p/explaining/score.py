@@ -322,7 +322,7 @@ def _contribution_dict(each: Contribution) -> dict[str, Any]:
 
 
 def _r2(r2: float | None) -> str:
-    return "n/a" if r2 is None else fraction(r2)
+    return fraction(math.nan if r2 is None else r2)
 
 
 def _class_dict(one: ClassScore) -> dict[str, Any]:

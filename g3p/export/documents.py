@@ -8,15 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, assert_never
 
-from g3p.metrics.estimates import amount
 from g3p.models import card_description as cards
 from g3p.models import card_text
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.description import describe, how_to_read
-from g3p.models.front import front_table
+from g3p.models.description import describe, front_listing, how_to_read
 from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
-from g3p.models.wording import Table, aligned, alone_notes, fraction, percent
+from g3p.models.wording import Table, aligned, alone_notes
+from g3p.records import replace
 from g3p.rules.conditions import Rule
 from g3p.rules.printing import rule_lines, visible
 from g3p.tasks.lookup import estimate_sentences, estimate_warning
@@ -51,18 +50,6 @@ _LATEX_COMMANDS = {char: f"\\{char}" for char in "#$%&_{}"} | {
 _IN_T1 = "łŁœŒıđĐ–—‘’“”€"
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
-_FRONT_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "n_variables": ("Variables", str),
-    "size": ("Size", str),
-    "sensitivity": ("Sens.", percent),
-    "specificity": ("Spec.", percent),
-    "held_out_sensitivity": ("Held-out sens.", percent),
-    "held_out_specificity": ("Held-out spec.", percent),
-    "r2": ("R²", fraction),
-    "mae": ("Error", amount),
-    "held_out_r2": ("Held-out R²", fraction),
-    "held_out_mae": ("Held-out error", amount),
-}
 
 
 @dataclass(frozen=True)
@@ -106,16 +93,8 @@ def _described(model: Model, level: int) -> Iterator[Block | None]:
 def _front(model: Model) -> Table | None:
     if not model.candidates:
         return None
-    front, noun = front_table(model), "rule" if isinstance(model, RuleModel) else "card"
-    shown = {name: column for name, column in _FRONT_COLUMNS.items() if name in front}
-    columns = [front[name].map(form, na_action="ignore").fillna("n/a") for name, (_, form) in shown.items()]
-    marks = [f"{'* ' * chosen}{index}" for index, chosen in front["chosen"].items()]
-    header, rows = ("Index", *(title for title, _ in shown.values())), list(zip(marks, *columns, strict=True))
-    note = f"A star marks the {noun} above. Figures that are not held out are optimistic."
-    if isinstance(model, RuleModel):
-        rows = [(*row, rule) for row, rule in zip(rows, front["rule"], strict=True)]
-        return Table("The front", (*header, "Rule"), rows, note, True)
-    return Table("The front", header, rows, note)
+    table = front_listing(model)
+    return replace(table, rows=[("* " * (n == table.marked) + a, *b) for n, (a, *b) in enumerate(table.rows)])
 
 
 def to_text(model: Model) -> str:

@@ -4,6 +4,7 @@ import copy
 import math
 import os
 import platform
+from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any, Self
@@ -83,12 +84,23 @@ class Estimator(BaseEstimator):
         save_model(self._fitted(), path)
 
     def report(
-        self, X: Any, y: Any, path: str | os.PathLike[str] = "report.html", *, test: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        path: str | os.PathLike[str] = "report.html",
+        *,
+        test: Any = None,
+        by: str | Sequence[str] = (),
+        question: str | None = None,
     ) -> None:
-        """Write a self-contained HTML page on how the model does on these cases, and on `test`, an (X, y)."""
+        """Write a self-contained HTML page on how the model does on these cases, and on `test`, an (X, y).
+
+        Cases without labels get a report of their drift. `by` names columns to break the results down by, and
+        `question` says what the label means.
+        """
         from g3p.report.page import write_report  # fitting needs no matplotlib
 
-        write_report(self._fitted(), X, y, path, test=test)
+        write_report(self._fitted(), X, y, path, test=test, by=by, question=question)
 
     _cases: Any = None  # of training, by which `score` knows their ids
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from g3p.metrics.intervals import Metrics, auc_interval, wilson
 from g3p.records import Record
 
-_OF_TWO_CLASSES = ("sensitivity", "specificity", "precision", "tp", "fp")
+_OF_TWO_CLASSES = ("sensitivity", "specificity", "precision", "flagged", "tp", "fp")
 
 
 class Counts(Record):
@@ -71,10 +71,6 @@ class Counts(Record):
     @property
     def metrics(self) -> Metrics:
         return self.confusion.metrics_with()
-
-    def mixed(self, share: float) -> float:
-        """The accuracy if the positive class had this share of the weight."""
-        return share * self.sensitivity + (1 - share) * self.specificity
 
 
 @dataclass(frozen=True)
@@ -136,18 +132,24 @@ class Confusion:
         tp, fp = self.cells[place][place], sum(row[place] for row in others)
         return Counts(tp, fp, sum(map(sum, others)) - fp, sum(self.cells[place]) - tp)
 
+    @property
+    def figures(self) -> dict[str, float]:
+        counts, names = self.against_rest(1), _OF_TWO_CLASSES if len(self.cells) == 2 else ()
+        overall = {"accuracy": self.accuracy, "balanced_accuracy": self.balanced_accuracy}
+        return overall | {name: getattr(counts, name) for name in names}
+
     def metrics_with(self, **of_probabilities: float | None) -> Metrics:
-        figures = {"accuracy": self.accuracy, "balanced_accuracy": self.balanced_accuracy}
         intervals = {"accuracy": wilson(self.right, self.cases)}
         known = {name: figure for name, figure in of_probabilities.items() if figure is not None}
         if len(self.cells) == 2:
             counts = self.against_rest(1)
-            figures |= {name: getattr(counts, name) for name in _OF_TWO_CLASSES}
-            intervals["sensitivity"] = wilson(counts.tp, counts.tp + counts.fn)
-            intervals["specificity"] = wilson(counts.tn, counts.tn + counts.fp)
+            intervals |= {rate: wilson(getattr(counts, rate) * n, n) for rate, n in counts.bases.items() if n}
+            intervals["balanced_accuracy"] = auc_interval(
+                self.balanced_accuracy, counts
+            )  # it is a rule's AUC
             if not math.isnan(known.get("auc", math.nan)):
                 intervals["auc"] = auc_interval(known["auc"], counts)
-        return Metrics(round(self.cases), figures | known, intervals, self)
+        return Metrics(round(self.cases), self.figures | known, intervals, self)
 
 
 def positives(n_classes: int) -> Sequence[int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from g3p.metrics.counts import Counts
@@ -12,6 +13,7 @@ from g3p.metrics.counts import Counts
 Floats = NDArray[np.float64]
 
 MAX_VALUES = 2**16
+TOP, FEWEST_IN_BAND = 0.1, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +95,44 @@ class Ranking(Histogram):
         above = flagged[:, len(self.values) - np.searchsorted(self.values, cutoffs)]
         return [Counts(tp, fp, negatives - fp, positives - tp) for fp, tp in above.T.tolist()]
 
+    def band_starts(self) -> list[int]:
+        """The place of each band's lowest score. A band has about a tenth of the cases, and never few."""
+        above, stops = self.flagged.sum(axis=0), [0]
+        while above[-1] - above[stops[-1]] >= 1.5 * (size := max(above[-1] / 10, FEWEST_IN_BAND)):
+            first = np.searchsorted(above, above[stops[-1]] + FEWEST_IN_BAND)
+            stop = int(first + np.abs(above[first:] - above[stops[-1]] - size).argmin())
+            if above[-1] - above[stop] < FEWEST_IN_BAND:
+                break
+            stops.append(stop)
+        return [0, *(len(self.values) - stop for stop in stops[:0:-1])]
+
     def calibration(self) -> tuple[Floats, Floats, Floats]:
-        """For each occupied bin of equal width: the mean probability, the rate of positives and the cases."""
-        n_bins = min(round(self.totals.sum() ** (1 / 3)), 10)  # this balances a bin's noise and its width
-        bins = np.searchsorted(np.linspace(0, 1, n_bins + 1)[1:-1], self.values)
-        predicted, found, cases = (
-            np.bincount(bins, each)[np.unique(bins)]
-            for each in (self.values * self.totals, self.weights[1], self.totals)
-        )
-        return predicted / cases, found / cases, cases.astype(float)
+        """For each band, from the lowest: the mean probability, the rate of positives and the cases."""
+        sums = np.array([self.values * self.totals, self.weights[1], self.totals])
+        predicted, found, cases = np.add.reduceat(sums, self.band_starts(), axis=1)
+        return predicted / cases, found / cases, cases
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """Of probabilities. `top` is the share of the positives that are in the `TOP` of the cases."""
+        brier = float((self.weights * (self.values - [[0], [1]]) ** 2).sum() / self.totals.sum())
+        if not self.has_both_classes:
+            return {"brier": brier}
+        (false_rate, sensitivity), above, auc = self.roc, self.flagged.sum(axis=0), self.auc
+        top = float(np.interp(TOP * above[-1], above, sensitivity))  # a tie counts in proportion
+        ks = float(np.abs(sensitivity - false_rate).max())
+        return {"auc": auc, "gini": 2 * auc - 1, "ks": ks, "top": top, "brier": brier, "slope": self._slope()}
+
+    def _slope(self) -> float:
+        """The calibration slope, of a logistic regression on the log-odds. NaN if that does not settle."""
+        logits = scipy.special.logit(self.values.clip(1e-9, 1 - 1e-9))
+        design, fit = np.array([np.ones(len(logits)), logits]), np.zeros(2)
+        for _ in range(25):
+            chances = scipy.special.expit(fit @ design)
+            curvature = (design * self.totals * chances * (1 - chances)) @ design.T
+            if not np.linalg.det(curvature) > 1e-9 * curvature.trace() ** 2 > 0:
+                break
+            fit += (step := np.linalg.solve(curvature, design @ (self.weights[1] - self.totals * chances)))
+            if np.abs(step).max() < 1e-6:
+                return float(fit[1])
+        return math.nan

@@ -27,7 +27,7 @@ class Metrics:
 
     cases: int
     figures: Mapping[str, float]  # by name; NaN where the cases do not define one
-    intervals: Mapping[str, Interval]  # for some of the figures, the main one first
+    intervals: Mapping[str, Interval]  # for some of the figures
     confusion: "Confusion | None" = None
 
 
@@ -47,14 +47,6 @@ def mean_margin(variance: float, cases: int) -> float:
     if cases < 2:
         return 0.0
     return math.sqrt(variance / (cases - 1)) * float(scipy.special.stdtrit(cases - 1, (1 + CONFIDENCE) / 2))
-
-
-def mixed_interval(counts: "Counts", share: float) -> Interval:
-    """The interval of `counts.mixed(share)`, from the Wilson interval of each rate (Zou & Donner)."""
-    rates, weights = np.array([counts.sensitivity, counts.specificity]), np.array([share, 1 - share])
-    ends = np.array([wilson(counts.tp, counts.tp + counts.fn), wilson(counts.tn, counts.tn + counts.fp)])
-    below, above = np.linalg.norm(weights * (ends.T - rates), axis=1)
-    return float(weights @ rates - below), float(weights @ rates + above)
 
 
 def auc_interval(auc: float, counts: "Counts") -> Interval:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.metrics.estimates import Estimate, HeldOut
+from g3p.metrics.intervals import Metrics
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
 from g3p.rules.values import Use
@@ -33,6 +34,7 @@ class Origin(Record):
     versions: Mapping[str, str] = {}
     held_out: Estimate | None = None
     interrupted: bool = False
+    question: str = ""  # what the label means, in the user's words
 
     @property
     def respected(self) -> dict[str, Any]:
@@ -72,6 +74,11 @@ class FrontEntry(Record, kw_only=True):
     @property
     def predictor(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.PREDICTOR}
+
+    def metrics_at(self, counts: Any) -> Metrics:
+        """Its training metrics, given its counts or those of another cut-off."""
+        more = {name: getattr(self, name) for name in ("auc", "log_loss") if hasattr(self, name)}
+        return replace(counts.metrics, figures={**counts.metrics.figures, **more})
 
 
 class BaseModel(Record, kw_only=True):
@@ -153,6 +160,14 @@ class BaseModel(Record, kw_only=True):
     def training(self) -> Any:
         """Its `Counts` or `Errors` on the training cases, if it keeps them."""
         return (entry := self.candidate) and entry.counts
+
+    @property
+    def front_metrics(self) -> dict[str, list[Metrics]]:
+        """Those of each candidate: in training, and held out if all have an estimate."""
+        found = {"training": [each.metrics_at(each.counts) for each in self.candidates]}
+        if all(each.held_out for each in self.candidates):
+            found["held-out"] = [each.held_out.metrics for each in self.candidates]
+        return found
 
     def at(self, index: int) -> Self:
         """The model that predicts by one of the candidates, and carries its estimate."""

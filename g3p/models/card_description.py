@@ -113,14 +113,14 @@ def band_rows(model: AnyCard, variable: Variable) -> list[tuple[str, str, str, s
 def bands_table(model: AnyCard) -> Table:
     """The card itself. A variable is named beside its first band."""
     numeric = isinstance(model, NumericCardModel)
-    header = (
+    header: tuple[str, ...] = (
         "Variable",
         "Band",
         "Amount" if numeric else "Points",
         f"{unit(model)}s".title(),
         "Mean" if numeric else "Rate",
     )
-    rows = [
+    rows: list[tuple[str, ...]] = [
         ("" if place else each.name, *row)
         for each in model.variables
         for place, row in enumerate(band_rows(model, each))
@@ -138,7 +138,7 @@ def bands_table(model: AnyCard) -> Table:
         scores = (f"{step * int(row[2]):z.12g}" for row in rows)
         header, rows = (*header, "Score"), [(*row, each) for row, each in zip(rows, scores, strict=True)]
         note = f"A score starts from {start}. {note}".strip()
-    return Table("The scorecard", header, rows, note, texts=2)
+    return Table("The scorecard", header, rows, note, texts=2, bars=(4,) * (width > 4))
 
 
 def bands_frame(model: Model) -> pd.DataFrame:

@@ -1,15 +1,17 @@
 """What a model is, in the fewest words and tables, for exports, pages, notebooks and the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import assert_never
 
 from g3p.data.table import counted
+from g3p.metrics.intervals import Metrics
 from g3p.models import card_description as cards
-from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Concept, ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
-from g3p.models.wording import Table, percent, unit
+from g3p.models.wording import NAMES, Table, class_text, figure_text, percent, unit
 from g3p.records import replace
 from g3p.rules.conditions import And, Near, Or, Quantified, Rule
 from g3p.rules.printing import condition_text, label_text, number_text, visible
@@ -48,6 +50,43 @@ def describe(model: Model, *, member: bool = False) -> Description:
         case _:
             assert_never(model)
     return replace(said, sentences=(*said.sentences, *how_to_read(model)))
+
+
+def front_listing(model: Model, found: Mapping[str, Sequence[Metrics]] | None = None) -> Table:
+    """The front and the best rule of each size, by index. `found` has their results on each kind."""
+    entries, found = model.candidates, found or model.front_metrics
+    columns: dict[str, Iterable[object]] = {"Index": range(len(entries))}
+    if isinstance(model, CardModel):
+        columns["Variables"] = [len(each.variables) for each in entries]
+    of_rules = isinstance(model, RuleModel)
+    columns["Size"] = [each.size for each in entries]
+    names = (
+        ("sensitivity", "specificity")
+        if of_rules
+        else ("auc", "log_loss")
+        if model.classes
+        else ("r2", "mae")
+    )
+    for (kind, results), name in product(found.items(), names):
+        heading = f"{kind.capitalize()} {NAMES[name][1] if name in ('auc', 'r2') else NAMES[name][1].lower()}"
+        columns[heading] = [figure_text(name, each.figures) for each in results]
+    noun, notes = "rule" if of_rules else "card", ["Training figures are optimistic."]
+    if isinstance(model, RuleModel):
+        columns[f"{class_text(model.classes[1])} if"] = [
+            condition_text(each.rule.condition) for each in entries
+        ]
+        notes += [
+            f"The rules after {len(model.front) - 1} are off the front, but the best of their size."
+        ] * bool(model.shorter)
+    if all(each.held_out and not each.held_out.very_model for each in entries):
+        notes.append("A held-out figure comes from repeating the same choice in each fold.")
+    listed = [*range(len(entries))]
+    if isinstance(model, RuleModel):
+        listed = sorted({*listed[: len(model.front)], *model.best_by_size, model.chosen or 0})
+    rows = [tuple(map(str, row)) for row in zip(*columns.values(), strict=True) if row[0] in listed]
+    marked = None if model.chosen is None else listed.index(model.chosen)
+    note = " ".join([f"A star marks the chosen {noun}; --pick INDEX takes another.", *notes])
+    return Table(f"The front of {noun}s", tuple(columns), rows, note, of_rules, marked)
 
 
 def how_to_read(model: Model) -> Iterator[str]:
@@ -139,12 +178,14 @@ def _one_vs_rest(model: OneVsRestModel) -> Description:
     if rules := {name: rule for name, member in members.items() if (rule := describe(member).rule)}:
         rows = [(name, str(rule.size), condition_text(rule.condition)) for name, rule in rules.items()]
         title = "A summary of each class's concept" if model.default is None else "The rules, in order"
-        table = Table(title, ("Class", "Size", "If"), rows, has_rules=True)
+        table = Table(title, ("Class", "Size", "If"), rows, has_rules=True, texts=1)
     else:
         rows = [
             (name, str(len(getattr(member, "variables", member.rules))), str(member.size))
             for name, member in members.items()
         ]
         parts = "Variables" if isinstance(model.members[0], ScorecardModel) else "Rules"
-        table = Table("The classes", ("Class", parts, "Comparisons"), rows)
+        table = Table(
+            "The classes", ("Class", parts, "Comparisons"), rows, "rules.txt has each class's model.", texts=1
+        )
     return Description(f"{len(model.classes)} classes, each against the rest", (sentence,), None, table)

@@ -47,6 +47,18 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     def candidates(self) -> tuple[Candidate, ...]:
         return self.front + self.shorter
 
+    @property
+    def best_by_size(self) -> list[int]:
+        """The indices of the rules, shortest first, that beat every shorter one in balanced accuracy."""
+        ranked = sorted(
+            (each.size, -each.counts.balanced_accuracy, n) for n, each in enumerate(self.candidates)
+        )
+        best = ranked[:1]
+        for entry in ranked:
+            if entry[1] < best[-1][1]:
+                best.append(entry)
+        return [index for *_, index in best]
+
     def with_candidates(self, candidates: tuple[Candidate, ...]) -> Self:
         return replace(self, front=candidates[: len(self.front)], shorter=candidates[len(self.front) :])
 

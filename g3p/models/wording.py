@@ -1,13 +1,35 @@
 """Phrases and columns of text that explanations, scores and exports share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from g3p.data.bags import Label
 from g3p.data.table import counted
+from g3p.metrics.estimates import amount
 from g3p.models.model import Model, RuleModel
 from g3p.rules.printing import label_text
+
+# Each metric's name in full, and at the head of a narrow column.
+NAMES = {
+    "auc": ("AUC", "AUC"),
+    "gini": ("Gini", "Gini"),
+    "ks": ("KS", "KS"),
+    "top": ("Positives in the top 10%", "Top"),
+    "brier": ("Brier score", "Brier"),
+    "log_loss": ("Log loss", "Loss"),
+    "r2": ("R²", "R²"),
+    "mae": ("Mean absolute error", "Error"),
+    "baseline_mae": ("Error of predicting the mean", "Mean's error"),
+    "coverage": ("Labels within the 90% interval", "Covered"),
+    "slope": ("Calibration slope", "Slope"),
+    "flagged": ("Flagged", "Flagged"),
+    "sensitivity": ("Sensitivity", "Sens."),
+    "specificity": ("Specificity", "Spec."),
+    "precision": ("Precision", "Prec."),
+    "accuracy": ("Accuracy", "Acc."),
+    "balanced_accuracy": ("Balanced accuracy", "Balanced"),
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +41,7 @@ class Table:
     has_rules: bool = False  # whether the last column holds rule text
     marked: int | None = None  # the row of the chosen rule
     texts: int = 0  # the leading columns that hold words, and are set to the left
+    bars: tuple[int, ...] = ()  # the columns of numbers that a page also draws
 
 
 def class_text(label: Label) -> str:
@@ -26,12 +49,23 @@ def class_text(label: Label) -> str:
     return label_text(label) if isinstance(label, str) else f"class {label}"
 
 
+def figure_text(name: str, figures: Mapping[str, float]) -> str:
+    """One of the metrics, or nothing if it is not among them."""
+    if name not in figures or math.isnan(figure := figures[name]):
+        return "n/a" * (name in figures)
+    if name in ("auc", "gini", "ks", "brier", "log_loss", "r2"):
+        return fraction(figure)
+    return (
+        f"{figure:z.2f}" if name == "slope" else amount(figure) if name.endswith("mae") else percent(figure)
+    )
+
+
 def percent(share: float) -> str:
     return "n/a" if math.isnan(share) else _short_of_certain(share, 1, "%")
 
 
 def fraction(share: float) -> str:
-    return _short_of_certain(share, 3, "f")
+    return "n/a" if math.isnan(share) else _short_of_certain(share, 3, "f")
 
 
 def _short_of_certain(share: float, places: int, form: str) -> str:

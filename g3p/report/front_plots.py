@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.lines import Line2D
-from numpy.typing import NDArray
 
 from g3p.data.bags import Label
 from g3p.errors import ModelError
-from g3p.metrics.counts import Counts
-from g3p.metrics.intervals import mixed_interval
+from g3p.metrics.intervals import Metrics
 from g3p.models.model import Model, RuleModel
-from g3p.report.results import NAMES, Evidence, Result, Scored
+from g3p.models.wording import NAMES
+from g3p.report.results import Evidence, Scored
 from g3p.report.style import (
     BLUE,
     BOXED,
@@ -34,11 +31,10 @@ from g3p.report.style import (
     whole_ticks,
 )
 from g3p.report.subject import columns_shown, labelled, member_of, model_of, of_kind
-from g3p.rules.conditions import Rule
 from g3p.rules.rounding import Floats
 
 _CLOUD_CELLS = 90  # along each axis
-_SHORT_FRONTS = {3: "--", 1: ":"}
+_AXES = ("specificity", "sensitivity")
 _LABEL_GAP = 4.5  # between numbered rules, in hundredths of an axis
 _MOST_COLUMNS = 10
 _KEY_ROOM = 25  # points of each axis, left free so that the legend hides no held-out figure
@@ -47,34 +43,37 @@ _KEY_ROOM = 25  # points of each axis, left free so that the legend hides no hel
 def plot_front(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The Pareto front on the training cases, over a sample of the rules that it dominates.
 
-    A marker's area and shade give the rule's size, its number is the rule's index, and a ring marks the
-    chosen rule. Broken lines are the fronts of much shorter rules. Diamonds are the held-out figures.
+    A marker's area gives the rule's size, and its number is the rule's index. A ring marks the chosen rule,
+    and a diamond what the same choice scored on held-out cases, with its 95% intervals.
     """
-    searched = _searched(member_of(model, label))
-    ax = canvas(ax)
-    kept = _rates([each.counts for each in searched.candidates])
-    sizes = np.array([each.rule.size for each in searched.candidates])
-    points, on_front = kept[: len(searched.front)], sizes[: len(searched.front)]
-    entries = [*_ring(ax, searched, kept), *_size_keys(on_front)]
-    if found := Evidence(searched).front(searched).get("held-out"):
-        entries = [(handle, f"training, {text}") for handle, text in entries] + _held_out(ax, searched, found)
-        both = np.vstack([points, _rates([each.counts for each in found[: len(points)]])])
-        low = _frame(ax, both - _KEY_ROOM, "Specificity (%)", "Sensitivity (%)")
-    else:
-        low = _frame(ax, points, "Training specificity (%)", "Training sensitivity (%)")
-    x, y = points.T
-    ax.step(x, y, where="post", color=INK, lw=0.9)
-    areas, shades = _size_marks(on_front)
-    ax.scatter(x, y, s=areas, c=shades, edgecolors=INK, linewidths=0.5, zorder=3, label=POINTS)
-    for cap, dashes in _SHORT_FRONTS.items():
-        if sizes.min() <= cap < np.median(on_front):
-            (line,) = ax.step(*_staircase(kept[sizes <= cap]), where="post", color=BLUE, lw=1, ls=dashes)
-            entries.append((line, f"best at size ≤ {cap}"))
+    searched, ax = _searched(member_of(model, label)), canvas(ax)
+    kept = _rates(searched.front_metrics["training"])
+    points, sizes = kept[: len(searched.front)], np.array([each.size for each in searched.front])
+    entries, shown = _ring(ax, searched, kept), points
+    ax.step(*points.T, where="post", color=BLUE, lw=0.9)
+    areas = 8 + 48 * sizes / max(sizes.max(), 4)
+    markers = ax.scatter(points[:, 0], points[:, 1], areas, BLUE, ec="white", lw=0.4, zorder=3, label=POINTS)
+    entries.insert(0, (markers, "the front, in training"))
+    if (found := searched.front_metrics.get("held-out")) and (index := searched.chosen) is not None:
+        held_out = _rates([found[index]])
+        x, y = (
+            abs(100 * np.array(found[index].intervals[name]) - at)[:, None]
+            for name, at in zip(_AXES, held_out[0], strict=True)
+        )
+        entries.append(
+            (
+                ax.errorbar(
+                    held_out[:, 0], held_out[:, 1], y, x, fmt="D", color=ORANGE, ms=5, lw=1.1, zorder=5
+                ),
+                "chosen, held out",
+            )
+        )
+        shown = np.vstack([points, held_out - _KEY_ROOM])
+    low = _frame(ax, shown, "Specificity (%)", "Sensitivity (%)")
     if searched.cloud:
-        (dots,) = ax.plot(*_thinned(searched.cloud, low).T, ".", color=PALE, ms=3.5, mew=0, zorder=1)
-        entries.append((dots, "dominated"))
+        ax.plot(*_thinned(searched.cloud, low).T, ".", color=PALE, ms=3.5, mew=0, zorder=1)
     _number(ax, points, searched)
-    legend(ax, entries, loc="lower left", labelspacing=0.3, **BOXED | {"fontsize": 7.5})
+    legend(ax, entries, loc="lower left", **BOXED)
     return ax
 
 
@@ -83,14 +82,18 @@ def plot_front_on_test(
 ) -> Axes:
     """Each rule of the front on the training cases, joined to the same rule on the cases given."""
     searched = _searched(member_of(model, label))
-    test = Scored(model_of(model), labelled(model, X, y, columns_shown(searched)))
-    return draw_front_on_test(Evidence(test.model, test=test), searched, ax)
+    return draw_front_on_test(_tested(model, searched, X, y), searched, ax)
+
+
+def _tested(model: Any, member: Model, X: Any, y: Any) -> Evidence:
+    test = None if X is None else Scored("test", [member], [labelled(model, X, y, columns_shown(member))])
+    return Evidence(model_of(model), test=test)
 
 
 def draw_front_on_test(evidence: Evidence, model: RuleModel, ax: Axes | None) -> Axes:
     ax = canvas(ax)
-    before = _rates([each.counts for each in model.front])
-    after = _rates([each.counts for each in evidence.front(model)["test"]])
+    front = evidence.front(model)
+    before, after = _rates(front["training"][: len(model.front)]), _rates(front["test"])
     on_front = after[: len(before)]
     ax.add_collection(LineCollection(list(np.stack([before, on_front], axis=1)), colors=PALE, lw=0.7))
     (training,) = ax.plot(*before.T, "o", mfc="white", mec=GREY, ms=4.5)
@@ -115,9 +118,10 @@ def plot_hypervolume(model: Any, *, label: Label | None = None, ax: Axes | None 
 def plot_columns(model: Any, *, label: Label | None = None, ax: Axes | None = None) -> Axes:
     """The columns that most rules use: of a front, a scorecard, or the summaries of boosted concepts."""
     member = member_of(model, label)
-    rules, on_front = _column_users(member), isinstance(member, RuleModel) and bool(member.front)
+    on_front = member.front if isinstance(member, RuleModel) else ()
+    rules = [each.rule for each in on_front] or member.rules
     uses = Counter(name for rule in rules for name in rule.columns).most_common(_MOST_COLUMNS)
-    ax = canvas(ax, columns_height(member))
+    ax = canvas(ax, 0.7 + 0.29 * len(uses))
     chosen = [on_front and name in member.columns for name, _ in uses]
     colours = [ORANGE if is_chosen else BLUE for is_chosen in chosen]
     ax.barh(range(len(uses)), [count for _, count in uses], height=0.26, color=colours)
@@ -129,17 +133,6 @@ def plot_columns(model: Any, *, label: Label | None = None, ax: Axes | None = No
     whole_ticks(ax)
     name_axes(ax, f"Rules that use the column, of {len(rules)}{' on the front' if on_front else ''}", "")
     return ax
-
-
-def columns_height(model: Model) -> float:
-    """The inches that `plot_columns` needs."""
-    used = {name for rule in _column_users(model) for name in rule.columns}
-    return 0.7 + 0.29 * min(len(used), _MOST_COLUMNS)
-
-
-def _column_users(model: Model) -> Sequence[Rule]:
-    front = model.front if isinstance(model, RuleModel) else ()
-    return [each.rule for each in front] or model.rules
 
 
 def _ring(ax: Axes, model: Model, points: Floats) -> list[tuple[Any, str]]:
@@ -157,8 +150,8 @@ def _searched(model: Model) -> RuleModel:
     return searched
 
 
-def _rates(counts: Sequence[Counts]) -> Floats:
-    return 100 * np.array([(each.specificity, each.sensitivity) for each in counts])
+def _rates(results: Sequence[Metrics]) -> Floats:
+    return 100 * np.array([[each.figures[name] for name in _AXES] for each in results])
 
 
 def _frame(ax: Axes, points: Floats, x: str, y: str) -> int:
@@ -178,42 +171,6 @@ def _thinned(cloud: Sequence[tuple[float, float]], low: int) -> Floats:
     return dots[np.unique((dots * _CLOUD_CELLS / (100 - low)).round(), axis=0, return_index=True)[1]]
 
 
-def _staircase(points: Floats) -> Any:
-    """The x and the y of the points that no other dominates, by falling specificity."""
-    ordered = points[np.lexsort((-points[:, 1], -points[:, 0]))]
-    return ordered[ordered[:, 1] == np.maximum.accumulate(ordered[:, 1])].T
-
-
-def _size_marks(sizes: NDArray[np.int64]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Marker areas, in step with the size, and shades, which bring out small differences too."""
-    shade = 0.25 + 0.7 * (sizes - sizes.min()) / max(np.ptp(sizes), 3)
-    return 8 + 48 * sizes / max(sizes.max(), 4), colormaps["Blues"](shade)
-
-
-def _size_keys(sizes: NDArray[np.int64]) -> list[tuple[Line2D, str]]:
-    shown = np.unique([sizes.min(), sizes.max()])[::-1]
-    return [
-        (Line2D([], [], ls="", marker="o", ms=area**0.5, mfc=shade, mec=INK, mew=0.5), f"size {size}")
-        for size, area, shade in zip(shown, *_size_marks(shown), strict=True)
-    ]
-
-
-def _held_out(ax: Axes, model: RuleModel, found: Sequence[Result]) -> list[tuple[Any, str]]:
-    """The front's held-out rates, with faint intervals; and boldly, the chosen rule's."""
-
-    def crosses(results: Sequence[Result], **look: Any) -> Any:
-        x, y = _rates([each.counts for each in results]).T
-        across = 100 * np.array([each.interval("specificity") for each in results]).T
-        up = 100 * np.array([each.interval("sensitivity") for each in results]).T
-        return ax.errorbar(x, y, abs(up - y), abs(across - x), marker="D", ls="", color=ORANGE, mew=0, **look)
-
-    front = found[: len(model.front)]
-    entries = [(crosses(front, ms=4, ecolor=ORANGE + "28", lw=0.7), "held out, 95% intervals")]
-    if (index := model.chosen) is not None:
-        entries.append((crosses([found[index]], ms=7, lw=1.4, zorder=5), "held out, chosen"))
-    return entries
-
-
 def _number(ax: Axes, points: Floats, model: RuleModel) -> None:
     """Write indices beside as many points as have room, the chosen rule's first."""
     chosen = [each.rule == model.rule for each in model.front]
@@ -230,54 +187,32 @@ def _number(ax: Axes, points: Floats, model: RuleModel) -> None:
 def plot_size(
     model: Any, X: Any = None, y: Any = None, *, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Accuracy, or a numeric label's error, against size: in training, held out and on the cases given.
-
-    Accuracy is weighted as the classes were in the fit.
-    """
-    whole, member = model_of(model), member_of(model, label)
-    if not member.candidates:
+    """A rule's balanced accuracy, or a card's AUC or error, by size: in training, held out and on X."""
+    if not (member := member_of(model, label)).candidates:
         raise ModelError("This figure needs a front, which only a fitted rule or scorecard keeps.")
-    test = None if X is None else Scored(whole, labelled(model, X, y, columns_shown(member)))
-    return draw_size(Evidence(whole, test=test), member, ax)
+    return draw_size(_tested(model, member, X, y), member, ax)
 
 
-def draw_size(evidence: Evidence, member: Model, ax: Axes | None, figure: str | None = None) -> Axes:
-    ax, front, name = canvas(ax), evidence.front(member), figure or ("accuracy" if member.classes else "mae")
-    title, scale = NAMES[name][0], 100 if name == "accuracy" else 1
-    counts: Any = member.candidates[0].counts
-    if share := evidence.positives_share(member, counts) if name == "accuracy" else None:
-        title = "Balanced accuracy" if share == 0.5 else "Weighted accuracy"
+def draw_size(evidence: Evidence, member: Model, ax: Axes | None) -> Axes:
+    ax, front, of_rules = canvas(ax), evidence.front(member), isinstance(member, RuleModel)
+    name = "balanced_accuracy" if of_rules else "auc" if member.classes else "mae"
     sizes = np.array([each.size for each in member.candidates])
-    values = {
-        kind: scale * np.array([each.counts.mixed(share) if share else each.figures[name] for each in found])
-        for kind, found in front.items()
-    }
-    of_rules = isinstance(member, RuleModel)
-    best = evidence.short_rules(member) if isinstance(member, RuleModel) else list(range(len(sizes)))
-    others = ax.scatter(sizes, values["training"], s=14, color=PALE, linewidths=0, label=POINTS)
-    (steps,) = ax.step(sizes[best], values["training"][best], "o-", where="post", color=INK, ms=3, lw=1)
-    entries: list[Any] = _ring(ax, member, np.column_stack([sizes, values["training"]]))
-    entries.append((steps, "training" + ", best of at most this size" * of_rules))
+    values = {kind: np.array([each.figures[name] for each in found]) for kind, found in front.items()}
+    best = member.best_by_size if isinstance(member, RuleModel) else list(range(len(sizes)))
+    best = best[len(best) > 2 and not sizes[best[0]] :]  # the empty card would flatten the lines
+    entries: list[Any] = [
+        (*ax.plot(sizes[best], values["training"][best], "o-", color=INK, ms=3, lw=1), "training")
+    ]
     if "held-out" in front:
-        shown = sorted({*best, best[0] if member.chosen is None else member.chosen}, key=sizes.__getitem__)
-        held_out = [front["held-out"][index] for index in shown]
-        intervals = [
-            mixed_interval(each.counts, share) if share else each.interval(name) for each in held_out
-        ]
-        low, high = scale * np.array(intervals).T
-        band = ax.fill_between(sizes[shown], low, high, color=ORANGE, alpha=0.13, lw=4 * (len(shown) == 1))
-        (line,) = ax.plot(sizes[shown], values["held-out"][shown], "D-", color=ORANGE, ms=3.5, lw=1.2)
-        entries.append(((band, line), "held out, with its 95% interval"))
+        low, high = np.array([front["held-out"][index].intervals[name] for index in best]).T
+        band = ax.fill_between(sizes[best], low, high, color=ORANGE, alpha=0.13, lw=4 * (len(best) == 1))
+        (line,) = ax.plot(sizes[best], values["held-out"][best], "D-", color=ORANGE, ms=3.5, lw=1.2)
+        entries.append(((band, line), "held out, 95% interval"))
     if "test" in front:
         entries.append((*ax.plot(sizes[best], values["test"][best], "s--", color=BLUE, ms=3.5, lw=1), "test"))
-    if not member.classes:
-        baseline = front.get("held-out", front["training"])[0].figures["baseline_mae"]
-        entries.append((ax.axhline(baseline, color=GREY, ls=":", lw=1), "always answering the mean"))
+    entries += _ring(ax, member, np.column_stack([sizes, values["training"]]))
     whole_ticks(ax)
     ax.margins(0.06)
-    if of_rules:  # the ends of a front are far less accurate, and would flatten the lines
-        lowest, top = min(each[best].min() for each in values.values()), ax.get_ylim()[1]
-        ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest - (top - lowest)))
-    name_axes(ax, "Size (comparisons)", title + " (%)" * (scale == 100))
-    legend(ax, [*entries, *[(others, "other kept rules")] * of_rules], loc="best", **BOXED)
+    name_axes(ax, "Size (comparisons)", NAMES[name][0])
+    legend(ax, entries, loc="best", **BOXED)
     return ax

@@ -1,39 +1,35 @@
-"""A model as HTML: report.html, with its results, figures and settings, and the view in a notebook."""
+"""A model as HTML: report.html, for whoever must sign it off, and the view in a notebook."""
 
+import operator
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, assert_never
+from typing import Any
 
 import jinja2
 import numpy as np
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from g3p.data.table import counted
+from g3p.data.options import LABEL_NAMES
+from g3p.data.reading import conform
 from g3p.files import write_text
-from g3p.metrics.estimates import amount
-from g3p.metrics.tallies import ClassTally, NumberTally
-from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.metrics.tallies import NumberTally
+from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.description import describe
-from g3p.models.model import Member, Model, OneVsRestModel, RuleModel, members_of
-from g3p.models.wording import Table, alone_notes, fraction, percent, unit
-from g3p.report.front_plots import (
-    columns_height,
-    draw_front_on_test,
-    draw_size,
-    plot_columns,
-    plot_front,
-    plot_hypervolume,
-)
-from g3p.report.results import NAMES, Evidence, gather, is_training_data
-from g3p.report.score_plots import draw_calibration, draw_confusion, draw_predictions, draw_roc, plot_rounds
+from g3p.models.description import describe, front_listing
+from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
+from g3p.models.wording import Table, alone_notes, class_text, percent, unit
+from g3p.records import replace
+from g3p.report import tables, validation
+from g3p.report.front_plots import draw_front_on_test, draw_size, plot_front, plot_hypervolume
+from g3p.report.peers import Peers, peers_of, peers_table
+from g3p.report.results import Evidence, gather, is_training_data
+from g3p.report.score_plots import draw_calibration, draw_predictions, draw_roc, plot_rounds
 from g3p.report.style import LITERAL, POINTS, SIZE, clipped, house_style, inline_svg
 from g3p.report.subject import columns_shown, labelled, weightiest
-from g3p.report.tables import advice, bands, cutoff_table, front_table, performance_table
 from g3p.report.threshold_plots import (
     Sample,
     Spread,
@@ -45,15 +41,14 @@ from g3p.report.threshold_plots import (
 )
 from g3p.rules.conditions import Near
 from g3p.rules.parsing import keywords
-from g3p.rules.printing import rule_lines
-from g3p.tasks.lookup import estimate_warning
+from g3p.rules.printing import name_text, rule_lines
+from g3p.tasks.lookup import recurrence
 
-_MOST_STRIPS = 120  # of thresholds, on one page
-_MOST_CONCEPTS, _MOST_TERMS = 3, 48  # that are drawn term by term
+_MOST_STRIPS = 24  # of thresholds, on one page
+_MOST_CONCEPTS, _MOST_TERMS = 2, 16  # that are drawn term by term
 _STRIPS_PER_FIGURE = 4
 _PLOT_MARGINS = (0.62, 0.48, 0.1, 0.08)  # inches: left, bottom, right, top
 _BARE_MARGINS = (0.05, 0.02, 0.05, 0.02)
-_LEVELS_OFF = "Where the line levels off, more comparisons add little."
 _QUOTED_OR_CAPITALS = re.compile(r'"(?:\\.|[^"\\])*"|#.*|(?<![^\s(])([A-Z]+)(?![^\s,)])')
 
 Keep = Callable[[str, Figure], None]  # is given each figure of the page, with a name that suits a file
@@ -66,69 +61,120 @@ class Panel:
     caption: str
     draw: Callable[..., object]  # is given `ax`
     height: float = SIZE[1]
-    margins: tuple[float, float, float, float] | None = _PLOT_MARGINS  # None: measured, at twice the cost
+    margins: tuple[float, float, float, float] = _PLOT_MARGINS
+    links: Sequence[str] = ()  # the rule that each of its markers stands for
 
     def figure(self) -> Figure:
-        width = SIZE[0]
-        figure = Figure(figsize=(width, self.height), layout=None if self.margins else "constrained")
-        if self.margins:
-            left, bottom, right, top = np.divide(self.margins, (width, self.height) * 2)
-            figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
+        figure = Figure(figsize=(SIZE[0], self.height))
+        left, bottom, right, top = np.divide(self.margins, (SIZE[0], self.height) * 2)
+        figure.subplots_adjust(left, bottom, 1 - right, 1 - top)
         self.draw(ax=figure.add_subplot())
         return figure
 
 
 @dataclass(frozen=True)
-class Group:
-    """Figures under one heading. `links` gives the rule that each marker of theirs stands for."""
-
+class Section:
     title: str
-    panels: Sequence[Panel]
-    note: str = ""
-    links: Mapping[int, str] = field(default_factory=dict)
-    table: Table | None = None
+    texts: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    panels: Sequence[Panel] = ()
+    front: Table | None = None  # it comes after the figures that refer to it
+
+
+@dataclass
+class Draft:
+    """The parts of a page that need no folds, which a run makes while it waits for those."""
+
+    keep: Keep | None = None
+    peers: Peers | None = None
+    _training: dict[str, list[Section]] = field(default_factory=dict)
+    _drawn: dict[str, Markup] = field(default_factory=dict)
+
+    def draw(self, evidence: Evidence) -> None:
+        with house_style():
+            for prefix, member in _members(evidence.model):
+                for panel in (each for own in self.sections(evidence, member, prefix) for each in own.panels):
+                    self.svg(panel, prefix)
+
+    def sections(self, evidence: Evidence, member: Model, prefix: str) -> list[Section]:
+        if prefix not in self._training:
+            self._training[prefix] = [*_spread_sections(evidence, member), *_search_sections(member)]
+        return self._training[prefix]
+
+    def svg(self, panel: Panel, prefix: str) -> Markup:
+        """The figure, in which each rule's marker shows its text when pointed at and leads to its row."""
+
+        def with_title(link: re.Match[str]) -> str:
+            return f"{link[0]}<title>{link[1]}: {escape(panel.links[int(link[1])])}</title>"
+
+        if (name := prefix + panel.name) not in self._drawn:
+            figure = panel.figure()
+            if self.keep:
+                self.keep(name, figure)
+            for markers in (each for each in figure.axes[0].collections if each.get_label() == POINTS):
+                markers.set_urls([f"#{prefix}rule-{index}" for index in range(len(panel.links))])
+            linked = re.sub(r'<a href="#[\w-]*rule-(\d+)">', with_title, inline_svg(figure, name))
+            self._drawn[name] = Markup(linked)
+        return self._drawn[name]
 
 
 def write_report(
-    model: Model, bags: Any, y: Any, path: str | os.PathLike[str], *, test: tuple[Any, Any] | None = None
+    model: Model, X: Any, y: Any, path: str | os.PathLike[str], *, test: Any = None, **more: Any
 ) -> None:
-    """Write the page for labelled cases, and for `test`, a further pair of cases and labels.
+    write_text(path, page_html(evidence_from(model, (X, y), test, **more)))
 
-    Without `test`, the cases are shown as test data unless they prove to be the model's training data.
+
+def evidence_from(
+    model: Model,
+    data: tuple[Any, Any] | None,
+    test: tuple[Any, Any] | None,
+    by: Any = (),
+    question: str | None = None,
+) -> Evidence:
+    """From pairs of cases and labels. Where the last has no labels, its cases are new ones.
+
+    Without `test`, the data is shown as test data unless it proves to be the model's training data.
     """
-    write_text(path, page_html(evidence_from(model, (bags, y), test)))
+    model = replace(model, origin=replace(model.origin, question=question or model.origin.question))
+    pairs = [each for each in (data, test) if each]
+    more: dict[str, Any] = {"by": [by] if isinstance(by, str) else list(by)}
+    if pairs and pairs[-1][1] is None:
+        more["new"] = conform(pairs.pop()[0], model.schema, model.columns)
+    first, second = [*(labelled(model, *pair, columns_shown(model)) for pair in pairs), None, None][:2]
+    if first and not test and not is_training_data(model, first):
+        return gather(model, None, first, **more)
+    return gather(model, first, second, **more)
 
 
-def evidence_from(model: Model, data: tuple[Any, Any] | None, test: tuple[Any, Any] | None) -> Evidence:
-    first, second = (pair and labelled(model, *pair, columns_shown(model)) for pair in (data, test))
-    if first and not second and not is_training_data(model, first):
-        return gather(model, None, first)
-    return gather(model, first, second)
-
-
-def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, keep: Keep | None = None) -> str:
+def page_html(evidence: Evidence, facts: Mapping[str, str] | None = None, draft: Draft | None = None) -> str:
     """`facts` are further lines for the record of the run, such as its data file and its command."""
-    model, parts = evidence.model, []
-    members: Any = model.standing_alone if isinstance(model, OneVsRestModel) else [model]
-    for place, member in enumerate(members, 1):
-        prefix = "" if member is model else f"class-{place}-"  # of its anchors and the names of its figures
-        statement = describe(member, member=member is not model)
-        parts.append((prefix, member, statement, _groups(evidence, member)))
+    model, draft = evidence.model, draft or Draft()
+    own = {
+        prefix: [*_front_sections(evidence, member), *draft.sections(evidence, member, prefix)]
+        for prefix, member in _members(model)
+    }
+    last = own.pop("", [])
+    first = [last.pop(0)] if isinstance(model, RuleModel) and model.front and evidence.new is None else []
+    members = [
+        (prefix, each, describe(each, member=True), own[prefix]) for prefix, each in _members(model) if prefix
+    ]
+    sections = [*first, *_sections(evidence, draft.peers), *last * (evidence.new is None)]
     with house_style():
         return _render(
             "page.html",
             evidence,
-            parts=parts,
-            panels=_performance_panels(evidence),
-            svg=partial(_svg, keep),
+            question=_question(model),
+            overall=[each for each in sections if each.texts or each.tables or each.panels],
+            members=members,
+            svg=draft.svg,
             record=[*(facts or {}).items(), *_record(model)],
         )
 
 
 def model_html(model: Model) -> str:
     """An HTML fragment with the model in words and its stored results. Its style stays inside it."""
-    front = front_table(Evidence(model), model) if model.candidates else None
-    return _render("notebook.html", Evidence(model), front=front)
+    evidence, front = Evidence(model), front_listing(model) if model.candidates else None
+    return _render("notebook.html", evidence, front=front, performance=tables.performance_table(evidence))
 
 
 def front_figure(evidence: Evidence) -> Figure:
@@ -162,9 +208,9 @@ def keyword_runs(text: str) -> list[tuple[str, bool]]:
 
 
 def _render(template: str, evidence: Evidence, **values: Any) -> str:
-    model = evidence.model
-    values |= {"statement": describe(model), "performance": performance_table(evidence), "unit": unit(model)}
-    return _templates().get_template(template).render(values, model=model, evidence=evidence)
+    model, headline = evidence.model, tables.headline(evidence) if evidence.new is None else _drift(evidence)
+    values |= {"statement": describe(model), "headline": headline, "warnings": tables.warnings_of(evidence)}
+    return _templates().get_template(template).render(values, model=model)
 
 
 @cache
@@ -177,26 +223,40 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = keyword_runs, rule_lines, percent, amount, fraction
-    environment.filters |= {each.__name__: each for each in filters}
-    environment.globals |= {each.__name__: each for each in (advice, alone_notes, estimate_warning, bands)}
-    environment.globals["names"] = NAMES
+    environment.filters |= {each.__name__: each for each in (keyword_runs, rule_lines, operator.truth)}
+    environment.globals |= {each.__name__: each for each in (alone_notes, tables.bar_lengths)}
     return environment
 
 
-def _svg(keep: Keep | None, panel: Panel, prefix: str, rules: Mapping[int, str]) -> Markup:
-    """The figure, in which each rule's marker shows its text when pointed at and leads to its table row."""
-    figure, name = panel.figure(), prefix + panel.name
-    if keep:
-        keep(name, figure)
-    for markers in figure.axes[0].collections:
-        if markers.get_label() == POINTS:
-            markers.set_urls([f"#{prefix}rule-{index}" for index in rules])
+def _members(model: Model) -> list[tuple[str, Any]]:
+    """Each class's model or the only one, after the prefix of its anchors and the names of its figures."""
+    if isinstance(model, OneVsRestModel):
+        return [(f"class-{place}-", each) for place, each in enumerate(model.standing_alone, 1)]
+    return [("", model)]
 
-    def with_title(link: re.Match[str]) -> str:
-        return f"{link[0]}<title>{link[1]}: {escape(rules[int(link[1])])}</title>"
 
-    return Markup(re.sub(r'<a href="#[\w-]*rule-(\d+)">', with_title, inline_svg(figure, name)))
+def _question(model: Model) -> str:
+    label = model.origin.reading.get("label")
+    if len(model.classes) != 2:
+        return model.origin.question or f"What is each {unit(model)}'s {name_text(label or 'label')}?"
+    which = "are" if label in (None, *LABEL_NAMES) else f"have {name_text(label)} ="
+    return model.origin.question or f"Which {unit(model)}s {which} {class_text(model.classes[1])}?"
+
+
+def _drift(evidence: Evidence) -> str:
+    """What there is to say of cases without labels, in place of the results."""
+    model, new = evidence.model, evidence.new
+    assert new is not None
+    said = f"These {len(new):,} new {unit(model)}s have no labels."
+    if len(model.classes) == 2:
+        before = f", against {percent(model.training.flagged)} in training" if model.training else ""
+        said += f" It flags {percent(model.decide(new).mean())} of them{before}."
+    if shifts := next(iter(validation.stability_tables(evidence)), None):
+        name, psi, shift = max(shifts.rows, key=lambda row: float(row[1]))
+        said += (
+            f" The greatest shift is a {shift} one (PSI {psi}), in {name.replace('The score', 'the score')}."
+        )
+    return said
 
 
 def _record(model: Model) -> Iterator[tuple[str, str]]:
@@ -221,108 +281,104 @@ def _spelt(value: Any) -> str:
     return repr(value)
 
 
-def _performance_panels(evidence: Evidence) -> list[Panel]:
-    """The predictions against the labels, on the two fairest sets of cases."""
-    model, units = evidence.model, f"{unit(evidence.model)}s"
-    if isinstance(model, NumericCardModel):
-        caption = "Each dot is a case. The nearer to the line, the better."
-        return [
-            Panel(f"predictions-{kind}", f"Predicted against actual, {kind} {units}", caption, draw)
-            for kind, tally in list(evidence.tallies.items())[:2]
-            if isinstance(tally, NumberTally)
-            for draw in [partial(draw_predictions, tally, model.interval)]
-        ]
-    shape: tuple[Any, Any] = (2.5, (0.5, 0.45, 0.1, 0.05)) if len(model.classes) == 2 else (4.2, None)
-    caption = "The shade is the share of the actual class."
-    return [
-        Panel(f"confusion-{each.kind}", f"Confusion matrix, {each.kind} {units}", caption, draw, *shape)
-        for each in evidence.results[:2]
-        if each.confusion
-        for draw in [partial(draw_confusion, each.confusion, model.classes)]
+def _sections(evidence: Evidence, peers: Peers | None) -> Iterator[Section]:
+    """Those that every kind of model has."""
+    model, fairest, reading = evidence.model, evidence.fairest, evidence.model.origin.reading
+    if data := validation.data_table(evidence):
+        label = f"The label is the column {reading['label']!r}." if reading.get("label") else ""
+        any_row = " A case is positive if any of its rows is." * (reading.get("bag_label") == "any")
+        asked = f" It answers the question: {model.origin.question}" * bool(model.origin.question)
+        yield Section("The data", [label + any_row + asked] * bool(label), [data])
+    stability = validation.stability_tables(evidence)
+    if evidence.new is not None:
+        yield Section(
+            "Drift", ["The model keeps no training figures to compare with."] * (not stability), stability
+        )
+        return
+    found = [
+        tables.metrics_table(evidence),
+        tables.confusion_table(evidence),
+        tables.gains_table(fairest) if fairest else None,
     ]
+    if isinstance(model, ScorecardModel) and model.variables and model.candidate:
+        found.append(tables.cutoff_table(model))
+    yield Section("Results", tables=list(filter(None, found)), panels=[*_result_panels(evidence)])
+    if fairest and fairest.kind != "training" and fairest.outcomes and evidence.training:
+        alone = [(evidence.training.data, fairest.data)] * (len(fairest.parts) == 1)
+        if peers := peers or peers_of(model, alone):
+            yield Section("The price of readability", tables=[peers_table(peers, fairest)])
+    recurred = recurrence(model.origin.held_out) if model.origin.held_out else []
+    yield Section("Stability", recurred, [*stability, *validation.group_tables(evidence)])
+    if data:
+        clear = "No short variable of the model, and no missing value, nearly decides the label by itself."
+        caution = "These checks cannot detect every kind of leakage."
+        yield Section("Suspected leakage", [*validation.leaks(evidence)] or [f"{clear} {caution}"])
 
 
-def _groups(evidence: Evidence, member: Member | NumericCardModel) -> list[Group]:
-    """All that there is to draw of one class's model, or of the only one."""
-    match member:
-        case RuleModel():
-            leading = _search_groups(evidence, member) if member.front else []
-        case ScorecardModel():
-            cutoffs = cutoff_table(member) if member.candidate and member is evidence.model else None
-            leading = [*_size_groups(evidence, member), _scores_group(evidence, member, cutoffs)]
-        case NumericCardModel():
-            leading = [*_size_groups(evidence, member), Group("The columns", _listed_columns(member))]
-        case ConceptModel():
-            leading = [_scores_group(evidence, member)]
-        case _:
-            assert_never(member)
-    return [group for group in leading + _spread_groups(evidence, member) if group.panels]
-
-
-def _search_groups(evidence: Evidence, member: RuleModel) -> list[Group]:
-    """The front with its table, and then how the search came to it."""
-    caption = "No rule tried beats these on both training rates. A number is an index in the table."
-    panels = [Panel("pareto", "The Pareto front", caption, partial(plot_front, member))]
-    if evidence.test:
-        caption = "A line joins each rule's two results. A long line marks a rule that overfits."
-        draw = partial(draw_front_on_test, evidence, member)
-        panels.append(Panel("front-on-test", "Training against test", caption, draw))
-    panels.append(Panel("size", "Accuracy against size", _LEVELS_OFF, partial(draw_size, evidence, member)))
-    if member.hypervolume:
-        caption = "The area under the front, from 0 to 1. If it is still rising, more generations may help."
-        progress = partial(plot_hypervolume, member)
-        panels.append(Panel("hypervolume", "Progress of the search", caption, progress))
-    caption = "The rules of one front share ancestors, so trust a column more if the folds find it too."
-    panels.append(_columns_panel(member, caption))
-    links = {index: str(each.rule) for index, each in enumerate(member.candidates)}
-    return [
-        Group("The trade-off", panels[:2], links=links, table=front_table(evidence, member)),
-        Group("The search", panels[2:], links=links),
-    ]
-
-
-def _size_groups(evidence: Evidence, member: Model) -> list[Group]:
-    if not member.candidates:
-        return []
-    draw = partial(draw_size, evidence, member)
-    panels = [Panel("size", f"{'Accuracy' if member.classes else 'Error'} against size", _LEVELS_OFF, draw)]
-    if member.classes:
-        caption = "How well the total ranks the cases, whatever the cut-off."
-        panels.append(Panel("auc-by-size", "AUC against size", caption, partial(draw, figure="auc")))
-    links = {index: counted(each.size, "comparison") for index, each in enumerate(member.candidates)}
-    return [Group("Shorter and longer cards", panels, links=links, table=front_table(evidence, member))]
-
-
-def _scores_group(evidence: Evidence, member: Model, table: Table | None = None) -> Group:
-    panels, place, note = [], evidence.model.classes.index(member.classes[1]), ""
-    mixed = {
-        kind: each.rankings[place]
-        for kind, each in evidence.tallies.items()
-        if isinstance(each, ClassTally) and each.rankings and each.rankings[place].has_both_classes
+def _result_panels(evidence: Evidence) -> Iterator[Panel]:
+    """On the cases that had no part in the fit, if there are any."""
+    model, scored = evidence.model, evidence.scored
+    fair = {kind: each for kind, each in scored.items() if kind != "training"} or scored
+    for each in fair.values():
+        if isinstance(model, NumericCardModel) and isinstance(each.tally, NumberTally):
+            draw, caption = partial(draw_predictions, each.tally, model.interval), "Each dot is a case."
+            yield Panel(f"predictions-{each.kind}", f"Predicted against actual, {each.name}", caption, draw)
+    rankings = {
+        kind: each.ranking for kind, each in fair.items() if each.ranking and len(each.ranking.values) > 1
     }
-    if mixed:
-        if list(mixed) == ["training"]:
-            note = "These curves are from the training data, so they are optimistic. --test gives fair ones."
-        caption = "Every cutoff of the probability. An area (AUC) of 0.5 is chance, and 1 is perfect."
-        panels.append(Panel("roc", "ROC curve", caption, partial(draw_roc, mixed)))
-        caption = "On the diagonal, a probability means what it says. A larger marker holds more cases."
-        panels.append(Panel("calibration", "Calibration", caption, partial(draw_calibration, mixed)))
-    if isinstance(member, ConceptModel) and member.boosting and member.boosting.accuracy:
-        caption = "Round 0 knows only the classes' shares."
-        panels.append(Panel("rounds", "Accuracy by boosting round", caption, partial(plot_rounds, member)))
-    return Group("Scores", [*panels, *_listed_columns(member)], note, table=table)
+    if rankings:
+        yield Panel(
+            "roc",
+            "ROC curve",
+            "An area (AUC) of 0.5 is chance, and 1 is perfect.",
+            partial(draw_roc, rankings),
+        )
+    if banded := {kind: each for kind, each in rankings.items() if len(each.band_starts()) > 1}:
+        caption = "Each point is a band of cases. On the diagonal, a probability means what it says."
+        yield Panel("calibration", "Calibration", caption, partial(draw_calibration, banded))
 
 
-def _listed_columns(member: Model) -> list[Panel]:
-    caption = "How many of the listed rules use each column."
-    return [_columns_panel(member, caption)] if len(member.rules) > 1 and member.columns else []
+def _front_sections(evidence: Evidence, member: Model) -> Iterator[Section]:
+    if len(getattr(member, "front", ())) < (2 if isinstance(member, CardModel) else 1):
+        return
+    table, panels = front_listing(member, evidence.front(member)), []
+    if isinstance(member, RuleModel):
+        links = [str(each.rule) for each in member.candidates]
+        caption = (
+            "A larger marker is a longer rule, and a number is its index. Grey dots are other rules tried."
+        )
+        panels.append(
+            Panel(
+                "pareto", "Sensitivity against specificity", caption, partial(plot_front, member), links=links
+            )
+        )
+        if evidence.test:
+            caption = "A line joins each rule's two results. A long line marks a rule that overfits."
+            draw = partial(draw_front_on_test, evidence, member)
+            panels.append(Panel("front-on-test", "Training against test", caption, draw, links=links))
+    if len({each.size for each in member.candidates}) > 1:
+        caption = "Where the held-out line levels off, more comparisons add little."
+        panels.append(Panel("size", "What length buys", caption, partial(draw_size, evidence, member)))
+    title = "The Pareto front" if isinstance(member, RuleModel) else "Shorter and longer cards"
+    yield Section(title, panels=panels, front=table)
 
 
-def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
-    """The thresholds, then the terms of the concepts; of the rules that count most, if there are too many."""
-    if not evidence.scored:
-        return []
-    scored = evidence.scored[0]
+def _search_sections(member: Model) -> Iterator[Section]:
+    if isinstance(member, RuleModel) and member.front and len(set(member.hypervolume)) > 1:
+        caption = "The area under the front, from 0 to 1. If it is still rising, more generations may help."
+        yield Section(
+            "The search",
+            panels=[Panel("hypervolume", "Progress", caption, partial(plot_hypervolume, member))],
+        )
+    if isinstance(member, ConceptModel) and member.boosting and len(set(member.boosting.accuracy)) > 1:
+        title, caption = "Accuracy by boosting round", "Round 0 knows only the classes' shares."
+        yield Section("The search", panels=[Panel("rounds", title, caption, partial(plot_rounds, member))])
+
+
+def _spread_sections(evidence: Evidence, member: Model) -> Iterator[Section]:
+    """The thresholds, then the terms of the concepts. A card's bands say as much by themselves."""
+    if not (scored := evidence.test or evidence.training) or isinstance(member, CardModel):
+        return
     sample, rules = Sample.of(scored.data, member), member.rules
     whole = len(sample.bags) == len(scored.data.bags)
     source = f"the {scored.name}" if whole else f"{len(sample.bags):,} of the {scored.name}"
@@ -330,25 +386,21 @@ def _spread_groups(evidence: Evidence, member: Model) -> list[Group]:
     leaves = [(place, *each) for place in order for each in placed_leaves(rules[place].condition)]
     shown = [
         leaf_spread(leaf, clause, sample, f"{place + 1}. " if len(rules) > 1 else "")
-        for place, leaf, clause in sorted(leaves[: _MOST_STRIPS // share], key=lambda each: each[0])
+        for place, leaf, clause in leaves[: _MOST_STRIPS // share]
     ]
-    sides = "the two classes" if member.classes else "the high and the low labels"
-    note = f"Each comparison on its own, over {sides} of {source}. Outliers are gathered at the ends."
+    note = f"Each comparison on its own, over the two classes of {source}. Outliers are gathered at the ends."
     if len(shown) < len(leaves):
         note += f" Shown: {len(shown)} of {len(leaves)}. g3p.report.plot_thresholds draws any rule."
-    groups = [Group("Where the thresholds fall", _strip_panels("thresholds", shown, sample), note)]
+    if shown:
+        yield Section("Where the thresholds fall", [note], panels=_strip_panels("thresholds", shown, sample))
     nears = [(place, leaf) for place, leaf, _ in leaves if isinstance(leaf, Near)]
-    noun = "Concept" if isinstance(member, ConceptModel) else "The concept in rule"
-    budget = _MOST_TERMS // share
-    note = f"Each term, strongest first, over {source}. Outside any one tolerance a row cannot be near."
-    for number, (place, near) in enumerate(nears[:_MOST_CONCEPTS], 1):
-        if budget > 0:
-            which = "The concept" if len(rules) == 1 else f"{noun} {place + 1}"
-            terms = [term_spread(term, sample) for term in near.terms]
-            panels = _strip_panels(f"concept-{number}", terms, sample)
-            groups.append(Group(f"{which} against the spread of the data", panels, note))
-        budget -= len(near.terms)
-    return groups
+    note = f"The strongest terms, over {source}. Outside any one tolerance a row cannot be near."
+    for number, (place, near) in enumerate(nears[: _MOST_CONCEPTS // share], 1):
+        which = "The concept" if len(rules) == 1 else f"Concept {place + 1}"
+        panels = _strip_panels(
+            f"concept-{number}", [term_spread(each, sample) for each in near.terms[:_MOST_TERMS]], sample
+        )
+        yield Section(f"{which} against the spread of the data", [note], panels=panels)
 
 
 def _strip_panels(name: str, spreads: Sequence[Spread], sample: Sample) -> list[Panel]:
@@ -359,9 +411,3 @@ def _strip_panels(name: str, spreads: Sequence[Spread], sample: Sample) -> list[
         draw = partial(draw_spreads, part, sample.sides)
         panels.append(Panel(f"{name}-{number}", "", "", draw, spreads_height(len(part)), _BARE_MARGINS))
     return panels
-
-
-def _columns_panel(member: Model, caption: str) -> Panel:
-    draw = partial(plot_columns, member)
-    height = columns_height(member)
-    return Panel("columns", "Columns relied on", caption, draw, height, (0.15, *_PLOT_MARGINS[1:]))

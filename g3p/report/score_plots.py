@@ -1,6 +1,6 @@
 """Figures of how well a model predicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
-from g3p.metrics.counts import Confusion
 from g3p.metrics.estimates import COVERAGE, HeldOut
 from g3p.metrics.histograms import Ranking
 from g3p.metrics.tallies import ClassTally, NumberTally
@@ -47,15 +46,10 @@ _FENCE = 3  # times the span of the middle nine tenths; a label farther out is d
 def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """The confusion matrix on the cases given; without cases, that of the model's held-out estimate."""
     fitted = model_of(model)
-    if X is not None:
-        return draw_confusion(_tally(model, X, y).confusion, fitted.classes, ax)
-    if not isinstance(fitted.origin.held_out, HeldOut):
+    if X is None and not isinstance(fitted.origin.held_out, HeldOut):
         raise ModelError("The model holds no held-out estimate, so this figure needs cases and labels.")
-    return draw_confusion(Confusion(fitted.origin.held_out.confusion), fitted.classes, ax)
-
-
-def draw_confusion(confusion: Confusion, classes: Sequence[Label], ax: Axes | None) -> Axes:
-    ax = canvas(ax)
+    found: Any = fitted.origin.held_out if X is None else _tally(model, X, y)
+    ax, classes, confusion = canvas(ax), fitted.classes, found.metrics.confusion
     n, cells = len(classes), np.array(confusion.cells)
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)
     ax.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1.1, edgecolors="white", lw=1.5 if n < 20 else 0)
@@ -104,17 +98,14 @@ def plot_calibration(
 
 
 def draw_calibration(rankings: Mapping[Kind, Ranking], ax: Axes | None, named: bool = True) -> Axes:
-    ax = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)")
-    entries = []
+    ax, entries, top = _with_diagonal(ax, "Predicted probability (%)", "Found positive (%)"), list[Any](), 0.0
     for kind, ranking in rankings.items():
-        predicted, found, counts = ranking.calibration()
-        look, areas = _LINES[kind], 12 + 110 * counts / counts.max()
-        (line,) = ax.plot(100 * predicted, 100 * found, lw=1, **look)
-        marks = {"fc": look.get("mfc", look["color"]), "ec": look["color"], "zorder": look["zorder"]}
-        ax.scatter(*line.get_data(), s=areas, clip_on=False, **marks)
-        entries.append((line, kind))
+        predicted, found, _ = ranking.calibration()
+        entries.append((*ax.plot(100 * predicted, 100 * found, lw=1, marker="o", ms=5, **_LINES[kind]), kind))
+        top = max(top, *predicted, *found)
+    ax.set(xlim=(-3 * top, 108 * top), ylim=(-3 * top, 108 * top))
     if named:
-        legend(ax, entries, loc="best")
+        legend(ax, entries, loc="upper left")
     return ax
 
 

@@ -1,6 +1,5 @@
 """What a figure or a page is about: a model, one class of it, and labelled cases."""
 
-from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from g3p.data.bags import Label
@@ -46,16 +45,6 @@ def weightiest(model: Model) -> list[int]:
     if isinstance(model, CardModel):
         return sorted(range(len(model.items)), key=lambda place: -abs(model.items[place].points))
     return list(range(len(model.rules)))
-
-
-def best_by_size(model: Model, merits: Sequence[float]) -> list[int]:
-    """The indices of the candidates, shortest first, that have more merit than every shorter one."""
-    ranked = sorted((each.size, -merits[index], index) for index, each in enumerate(model.candidates))
-    best = ranked[:1]
-    for entry in ranked:
-        if entry[1] < best[-1][1]:
-            best.append(entry)
-    return [index for *_, index in best]
 
 
 def columns_shown(model: Model) -> tuple[str, ...]:

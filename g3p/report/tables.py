@@ -1,167 +1,169 @@
-"""A model's figures as tables of plain text, which the page, the notebook and the terminal each set."""
+"""A model's results as sentences and tables, which the page, the notebook and the terminal each set."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator
+
+import numpy as np
 
 from g3p.data.table import counted
-from g3p.metrics.estimates import HeldOutErrors
+from g3p.metrics.estimates import HeldOutErrors, amount
+from g3p.metrics.histograms import TOP
 from g3p.models.card_model import ScorecardModel
-from g3p.models.model import Model, RuleModel
-from g3p.models.wording import Table, class_text, percent, unit
-from g3p.report.results import NAMES, Evidence, Kind, Result
-from g3p.rules.printing import condition_text
-from g3p.tasks.lookup import recurrence
+from g3p.models.wording import NAMES, Table, class_text, figure_text, percent, unit
+from g3p.report.results import Evidence, Kind, Scored
+from g3p.rules.printing import label_text
+from g3p.tasks.lookup import estimate_warning
 from g3p.tasks.numeric import interval_sentence
 
-# The figures of a front: those for the fairest cases, and those for any others.
-_OF_RULES = (
-    ("tp", "fp", "sensitivity", "specificity", "precision", "accuracy"),
-    ("sensitivity", "specificity"),
-)
-_OF_CARDS = (*_OF_RULES[0], "auc", "log_loss"), ("accuracy", "auc")
-_OF_NUMBERS = ("r2", "mae", "baseline_mae"), ("r2", "mae")
-_BANDS: dict[Kind, str] = {"training": "Training", "held-out": "Held out", "test": "Test"}
-_COUNTS = "TP and FP are the true and the false positives."
-_SAME_CHOICE = "A held-out figure comes from repeating the same choice in each fold of a cross-validation."
-
-_Column = tuple[str, str, list[str]]  # its band, its heading and its entries
+_BRIEF = ("auc", "accuracy", "flagged", "sensitivity", "specificity", "precision", "r2", "mae", "coverage")
+_MOST_CUTOFFS = 16
 
 
-@dataclass(frozen=True)
-class BandedTable(Table):
-    bands: tuple[str, ...] = ()  # for each column, a heading that it shares with its neighbours
+def headline(evidence: Evidence) -> str:
+    """What the model achieves, in one sentence, on the fairest cases."""
+    if not evidence.results:
+        return ""
+    (kind, found), model = next(iter(evidence.results.items())), evidence.model
+    figures, units = found.figures, f"{unit(model)}s"
+    where = f"Of the {found.cases:,} {kind} {units}"
+    if not found.confusion:
+        errors = f"{amount(figures['mae'])} on average, against {amount(figures['baseline_mae'])}"
+        return f"On the {found.cases:,} {kind} {units}, it is off by {errors} for always predicting the mean."
+    if len(model.classes) > 2:
+        usual = f"{found.confusion.commonest:.0%} for always predicting the commonest class"
+        return f"{where}, it gets {figures['accuracy']:.0%} right, against {usual}."
+    counts, those = found.confusion.against_rest(1), f"those that are {class_text(model.classes[1])}"
+    if not 0 < (rate := (counts.tp + counts.fn) / found.confusion.cases) < 1:
+        return f"{where}, which are all of one class, it flags {percent(counts.flagged)}."
+    if "top" in figures and rate < 2.5 * TOP:  # a commoner class could not fit in the top
+        return f"{where}, the top {TOP:.0%} holds {figures['top']:.0%} of {those}."
+    rates = f"which hold {counts.sensitivity:.0%} of {those} and {1 - counts.specificity:.0%} of the others"
+    return f"{where}, it flags {counts.flagged:.0%}, {rates}."
 
 
-def bands(table: Table) -> list[tuple[str, int]]:
-    """Each heading above a table's header, with the number of columns under it."""
-    return [(band, len(list(run))) for band, run in groupby(getattr(table, "bands", ()))]
+def warnings_of(evidence: Evidence) -> list[str]:
+    """What a reader must know before anything else."""
+    origin = evidence.model.origin
+    stopped = "The run was stopped early. This is the best that it had found." * origin.interrupted
+    return list(filter(None, [estimate_warning(origin.held_out), stopped]))
 
 
 def performance_table(evidence: Evidence) -> Table | None:
+    """The main figures, with a row for each kind of cases."""
     if not (found := evidence.results):
         return None
-    names = [name for name in NAMES if name not in ("tp", "fp") and name in found[0].figures]
-    texts = ([each.text(name) if name in each.figures else "" for name in names] for each in found)
+    names = [name for name in _BRIEF if any(name in each.figures for each in found.values())]
     rows = [
-        (_row_name(each, evidence), f"{each.cases:,}", *row) for each, row in zip(found, texts, strict=True)
+        (_cases_name(kind, evidence), f"{each.cases:,}", *(figure_text(name, each.figures) for name in names))
+        for kind, each in found.items()
     ]
-    headings = (NAMES[name][len(names) > 5] for name in names)
-    header = ("", f"{unit(evidence.model).title()}s", *headings)
-    return Table("Performance", header, rows, " ".join(_remarks(evidence.model, found)))
+    header = ("", f"{unit(evidence.model).title()}s", *(NAMES[name][1] for name in names))
+    return Table("Results", header, rows, " ".join(_remarks(evidence)), texts=1)
 
 
-def advice(evidence: Evidence) -> list[str]:
-    """Paragraphs on what the figures mean for the use of the model."""
-    estimate = evidence.model.origin.held_out
-    interval = [interval_sentence(estimate)] if isinstance(estimate, HeldOutErrors) else []
-    return [*interval, *(recurrence(estimate) if estimate else []), *class_weight_advice(evidence)]
+def metrics_table(evidence: Evidence) -> Table | None:
+    """Every figure, with its interval on the cases that had no part in the fit."""
+    if not (found := evidence.results):
+        return None
+
+    def cell(name: str, kind: Kind) -> str:
+        ends = () if kind == "training" else evidence.scored.get(kind, found[kind]).intervals.get(name, ())
+        span = " to ".join(figure_text(name, {name: end}) for end in ends)
+        return figure_text(name, found[kind].figures) + f" ({span})" * (bool(span) and "n/a" not in span)
+
+    names = [name for name in NAMES if any(name in each.figures for each in found.values())]
+    rows = [(f"{unit(evidence.model).title()}s", *(f"{each.cases:,}" for each in found.values()))]
+    rows += [(NAMES[name][0], *(cell(name, kind) for kind in found)) for name in names]
+    drawn = [each for kind, each in evidence.scored.items() if kind != "training" and each.outcomes]
+    notes = ["Brackets hold 95% intervals."] * ([*found] != ["training"])
+    notes += [f"For the {' and '.join(each.name for each in drawn)}, they resample whole ids."] * bool(drawn)
+    notes += ["A calibration slope below 1 means that predictions are too extreme."] * ("slope" in names)
+    header = ("", *(_cases_name(kind, evidence) for kind in found))
+    return Table("", header, rows, " ".join([*notes, *_remarks(evidence)]), texts=1)
 
 
-def class_weight_advice(evidence: Evidence) -> Iterator[str]:
-    """Where a class has at most half the commonest one's cases, and most of them are missed."""
-    model = evidence.model
-    found = evidence.results[0].confusion if evidence.results else None
-    if found is None or model.origin.settings.get("class_weight", "unknown") is not None:
-        return
-    for place, row in enumerate(found.cells):
-        if 2 * row[place] < sum(row) <= max(map(sum, found.cells)) / 2:
-            few = f"only {row[place]:,.0f}" if row[place] else "none"
-            yield (
-                f"The model finds {few} of the {sum(row):,.0f} {unit(model)}s of the rare "
-                f"class, {class_text(model.classes[place])}, since ignoring it costs little accuracy. "
-                "If they matter, try --class-weight balanced, or --pick 'sensitivity>=0.8'."
-            )
-            return
+def confusion_table(evidence: Evidence) -> Table | None:
+    kind, found = next(iter(evidence.results.items()), (None, None))
+    if found is None or found.confusion is None:
+        return None
+    names = list(map(label_text, evidence.model.classes))
+    rows = [
+        (name, *(f"{each:,.0f}" for each in row))
+        for name, row in zip(names, found.confusion.cells, strict=True)
+    ]
+    header = ("Actual", *(f"Predicted {name}" for name in names))
+    return Table(f"Decisions on the {kind} {unit(evidence.model)}s", header, rows, texts=1)
 
 
-def front_table(evidence: Evidence, member: Model) -> BandedTable:
-    """Every candidate, under the index that picks it."""
-    entries, front = member.candidates, evidence.front(member)
-    columns = [_column("Index", range(len(entries))), _column("Size", (each.size for each in entries))]
-    if isinstance(member, RuleModel):
-        texts = (condition_text(each.rule.condition) for each in member.candidates)
-        columns += [*_banded(front, *_OF_RULES), _column(f"{class_text(member.classes[1])} if", texts)]
-        ending = f"The front ends at index {len(member.front) - 1}; the later rules are shorter ones."
-        noun, remarks = "rule", [_COUNTS, *[ending] * bool(member.shorter)]
-    else:
-        columns.append(_column("Rules", (len(each.rules) for each in entries)))
-        columns += _banded(front, *(_OF_CARDS if member.classes else _OF_NUMBERS))
-        noun, remarks = "card", [_COUNTS if member.classes else "An error is the mean absolute error."]
-        if isinstance(member, ScorecardModel) and member.moved_cutoff is not None:
-            remarks.append("These figures are from before the cut-off was moved.")
-    notes = [f"A star marks the chosen {noun}; --pick INDEX takes another."]
-    by_folds = all(each.held_out and not each.held_out.very_model for each in entries)
-    notes += [*[_SAME_CHOICE] * by_folds, *remarks]
-    title = f"The front of {noun}s" + ", with training figures" * (len(front) == 1)
-    return _table(title, columns, notes, noun == "rule", member.chosen)
+def gains_table(scored: Scored) -> Table | None:
+    if (ranking := scored.ranking) is None or len(starts := ranking.band_starts()) < 2:
+        return None
+    predicted, rates, cases = (each[::-1] for each in ranking.calibration())
+    lowest, found = ranking.values[starts][::-1], rates * cases
+    shares = lowest, predicted, rates, cases.cumsum() / cases.sum(), found.cumsum() / found.sum()
+    low, *others = ([percent(each) for each in column] for column in shares)
+    lifts = (f"{each:.2f}" for each in rates * cases.sum() / found.sum())
+    rows = list(zip(low, (f"{each:,.0f}" for each in cases), *others[:2], lifts, *others[2:], strict=True))
+    units = f"{unit(scored.models[0]).title()}s"
+    header = ("Probability from", units, "Predicted", "Rate", "Lift", f"{units} so far", "Positives so far")
+    note = (
+        "Each band has about a tenth of the cases, as far as ties allow. Lift is its rate over that of all."
+    )
+    return Table(f"Gains and lift on the {scored.name}", header, rows, note, bars=(3,))
 
 
-def cutoff_table(card: ScorecardModel) -> BandedTable:
-    """What comes of each cut-off that can be picked for the chosen card."""
+def cutoff_table(card: ScorecardModel) -> Table:
+    """What comes of the cut-offs that can be picked for the chosen card."""
     cutoffs = card.candidate.cutoffs
-    found: dict[Kind, list[Result]] = {"training": [Result.of("training", each.counts) for each in cutoffs]}
-    if all(each.held_out for each in cutoffs):
-        found["held-out"] = [Result.of("held-out", each.held_out) for each in cutoffs]
-    columns = [_column("From a total of", (each.total for each in cutoffs)), *_banded(found, *_OF_RULES)]
-    marked = next((place for place, each in enumerate(cutoffs) if each.total >= card.cutoff), None)
-    note = "A star marks the cut-off in use; --pick 'sensitivity>=0.9' moves it."
-    return _table("Other cut-offs", columns, [note, _COUNTS], False, marked)
+    in_use = next((each for each in cutoffs if each.total >= card.cutoff), None)
+    shown = [
+        each
+        for n, each in enumerate(cutoffs)
+        if each is in_use or not n % (1 + len(cutoffs) // _MOST_CUTOFFS)
+    ]
+    kind, names = "held-out" if all(each.held_out for each in shown) else "training", _BRIEF[2:6]
+    rows = [
+        (
+            str(each.total),
+            percent(card.probability_at(each.total).item()),
+            *(figure_text(n, found) for n in names),
+        )
+        for each in shown[::-1]
+        for found in [(each.counts if kind == "training" else each.held_out).confusion.figures]
+    ]
+    marked = shown[::-1].index(in_use) if in_use else None
+    note = f"The rates are {kind} ones. A star marks the cut-off in use, which --pick 'top<=10%' would move."
+    header = ("From a total of", "Probability", *(NAMES[name][0] for name in names))
+    return Table("Other cut-offs", header, rows, note, marked=marked)
 
 
-def _row_name(result: Result, evidence: Evidence) -> str:
-    if result.kind == "held-out" and (estimate := evidence.model.origin.held_out):
-        if estimate.very_model:
-            return "Held out"
-        return f"Held out, {'by time' if estimate.split else counted(estimate.folds, 'fold')}"
+def bar_lengths(table: Table) -> dict[int, list[int]]:
+    """For each column that is drawn, its numbers in percent of the width. All have one scale."""
+    texts = [
+        [row[column].rstrip("%").replace(",", "") or "nan" for row in table.rows] for column in table.bars
+    ]
+    numbers = np.array(texts, float)
+    low, high = np.nanmin(numbers, initial=0), np.nanmax(numbers, initial=0)
+    lengths = np.nan_to_num(100 * (numbers - low) / (high - low or 1)).round().astype(int)
+    return dict(zip(table.bars, lengths.tolist(), strict=True))
+
+
+def _cases_name(kind: Kind, evidence: Evidence) -> str:
+    if kind == "held-out" and (estimate := evidence.model.origin.held_out):
+        how = "by time" if estimate.split else counted(estimate.folds, "fold")
+        return "Held out" if estimate.very_model else f"Held out, {how}"
     training = evidence.training
     sampled = training and (training.sampled_from or training.data.weights is not None)
-    return "Test data" if result.fair else "Training, a sample" if sampled else "Training"
+    return "Test data" if kind == "test" else "Training, a sample" if sampled else "Training"
 
 
-def _remarks(model: Model, found: Sequence[Result]) -> Iterator[str]:
-    first, units = found[0], f"{unit(model)}s"
-    if len(model.classes) == 2:
-        counts, where = first.counts, "Held out," if first.kind == "held-out" else f"On the {first.kind} data"
-        yield (
-            f"{where} it found {first.text('tp')} of the {counts.tp + counts.fn:,.0f} positives, with "
-            f"{counted(round(counts.fp), 'false alarm')}."
-        )
-    if not found[-1].fair:
-        yield f"Training figures are optimistic, since the model was fitted to those {units}."
-    if (estimate := model.origin.held_out) and estimate.very_model:
-        yield f"Held-out figures are counted on {estimate.split}."
-    elif estimate and estimate.split:
-        yield f"Held-out figures are for {estimate.split}, from fits to earlier ones."
-    elif estimate:
-        yield f"Held-out figures repeat the whole fit without the {units} that they score."
-    elif not first.fair:
-        yield "There is no held-out estimate, so expect less on new data."
-    if first.confusion:
-        yield f"Always answering the commonest class would score {percent(first.confusion.commonest)}."
-    else:
-        yield "The error of the mean is that of always answering it."
-
-
-def _banded(found: Mapping[Kind, list[Result]], full: Sequence[str], brief: Sequence[str]) -> list[_Column]:
-    fairest = next(kind for kind in ("held-out", "test", "training") if kind in found)
-    return [
-        (band, NAMES[name][1], [each.text(name) for each in found[kind]])
-        for kind, band in _BANDS.items()
-        if kind in found
-        for name in (full if kind == fairest else brief)
-    ]
-
-
-def _column(heading: str, cells: Any) -> _Column:
-    return "", heading, list(map(str, cells))
-
-
-def _table(
-    title: str, columns: list[_Column], notes: list[str], rules: bool, marked: int | None
-) -> BandedTable:
-    bands, header, cells = zip(*columns, strict=True)
-    return BandedTable(
-        title, header, list(zip(*cells, strict=True)), " ".join(notes), rules, marked, bands=bands
-    )
+def _remarks(evidence: Evidence) -> Iterator[str]:
+    estimate = evidence.model.origin.held_out
+    if estimate and estimate.split:
+        how = "" if estimate.very_model else ", from fits to earlier ones"
+        yield f"Held-out figures are for {estimate.split}{how}."
+    if [*evidence.results] == ["training"]:
+        yield "Training figures are optimistic. There is no held-out estimate, so expect less on new data."
+    elif "training" in evidence.results:
+        yield "Training figures are optimistic."
+    if isinstance(estimate, HeldOutErrors):
+        yield interval_sentence(estimate)

@@ -97,8 +97,11 @@ class Labelled:
         return self.actual == self.task.classes.index(member.classes[1])
 
     def tally(self, model: Model) -> Tally:
-        """The candidates of a front share most of their conditions, so each is evaluated only once."""
-        return self.task.tally(model.with_conditions(self._evaluated), self)
+        return self.task.tally(self.evaluated(model), self)
+
+    def evaluated(self, model: Model) -> Model:
+        """The model for just these cases. Candidates share conditions, so each is evaluated only once."""
+        return model.with_conditions(self._evaluated)
 
     @cached_property
     def independent(self) -> NDArray[np.intp]:

@@ -3,9 +3,7 @@
 import inspect
 import json
 import shutil
-import sys
 
-import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,12 +50,15 @@ def small_search(**parameters):
     return RuleClassifier(population=40, archive=10, generations=4, random_state=0, **parameters)
 
 
-def test_evolve_prints_the_front_the_rule_and_both_accuracies(evolved):
+def test_evolve_prints_the_rule_then_its_results_then_the_front(evolved):
     out, result = evolved
     model = load_model(out)
     assert names(out) == EVOLVED
     printed = result.stdout.partition("Rule for fail")[2].partition("It has")[0]
-    assert g3p.parse_rule(printed) == model.rule and "the positive class is fail" in result.stdout
+    assert g3p.parse_rule(printed) == model.rule
+    assert (
+        result.stdout.index("Rule for") < result.stdout.index("Held out") < result.stdout.index("The front")
+    )
     lines = [line.split() for line in result.stdout.splitlines()]
     assert ["Held", "out,", "5", "folds", "60", f"{model.origin.held_out.accuracy:.1%}"] in [
         each[:6] for each in lines
@@ -65,7 +66,7 @@ def test_evolve_prints_the_front_the_rule_and_both_accuracies(evolved):
     front = pd.read_csv(out / "front.csv")
     (chosen,) = front[front["chosen"]].itertuples()
     assert ["Training", "60", f"{chosen.accuracy:.1%}"] in [each[:3] for each in lines]
-    assert all(rule[3:].partition(" THEN")[0] in result.stdout for rule in front["rule"])
+    assert all(rule[3:].partition(" THEN")[0][:30] in result.stdout for rule in front["rule"].iloc[[0, -1]])
     assert "4/4" in result.stderr and str(out) in result.stderr
 
 
@@ -166,7 +167,7 @@ def test_another_kind_of_run_leaves_no_stale_files(data, earlier):
     (earlier / "report-figures").mkdir()
     result = invoke("dd", data, "--rounds", 3, "--cv", 0, "--out", earlier)
     assert names(earlier) == RESULT | {"notes.txt"}
-    assert "Votes for" in result.stdout
+    assert "Weight  Summary" in result.stdout
 
 
 def test_the_roc_curve_is_drawn_from_held_out_probabilities_too(data, tmp_path):
@@ -180,11 +181,13 @@ def test_the_roc_curve_is_drawn_from_held_out_probabilities_too(data, tmp_path):
     assert expected in (tmp_path / "report.html").read_text("utf-8")
 
 
-def test_a_scorecard_is_printed_whole(data, tmp_path):
-    result = invoke("scorecard", data, "--max-rules", 3, "--cv", 0, "--out", tmp_path)
+def test_a_scorecard_is_printed_whole_and_set_beside_its_peers(data, tmp_path):
+    result = invoke("scorecard", data, "--max-variables", 3, "--cv", 2, "--out", tmp_path)
     model = load_model(tmp_path)
-    assert 1 <= len(model.items) <= 3 and names(tmp_path) >= RESULT
-    assert all(str(item.rule)[3:].partition(" THEN")[0] in result.stdout for item in model.items)
+    assert 1 <= len(model.variables) <= 3 and names(tmp_path) >= RESULT
+    assert "scored on the same 60 held-out cases" in (tmp_path / "report.html").read_text("utf-8")
+    bands = [band.band for each in model.variables for band in each.listing()[each.is_rule :]]
+    assert all(text in result.stdout for text in [*bands, *(each.name[:30] for each in model.variables)])
     assert f"A total of {model.cutoff} or more" in " ".join(result.stdout.split())
 
 
@@ -203,14 +206,15 @@ def test_report_scores_new_data_and_leaves_the_run_alone(evolved, unseen, tmp_pa
     before = snapshot(out)
     invoke("report", out, unseen, "--pick", 0, "--out", page)
     scored = json.loads(invoke("score", out, unseen, "--pick", 0, "--json").stdout)
-    assert f"<strong>{scored['accuracy']:.1%}</strong>\naccuracy on the test data" in page.read_text("utf-8")
+    assert f"Accuracy</td><td>{scored['accuracy']:.1%} (" in page.read_text("utf-8")
     assert snapshot(out) == before
 
 
-def test_report_knows_the_training_data_and_needs_labels(evolved, data, tmp_path):
+def test_report_knows_the_training_data_and_reports_drift_without_labels(evolved, data, tmp_path):
     assert "shown as training data" in invoke("report", evolved[0], data, "--out", tmp_path).stderr
     pd.read_csv(data).drop(columns="label").to_csv(tmp_path / "bare.csv", index=False)
-    assert "label" in invoke("report", evolved[0], tmp_path / "bare.csv", "--out", tmp_path, status=1).stderr
+    assert "on drift" in invoke("report", evolved[0], tmp_path / "bare.csv", "--out", tmp_path).stderr
+    assert "greatest shift is a small one (PSI 0.000)" in (tmp_path / "report.html").read_text("utf-8")
     assert names(tmp_path) == {"report.html", "bare.csv"}
 
 
@@ -221,12 +225,12 @@ def test_the_terminal_shows_markup_and_escape_codes_as_text(kind, capsys):
     assert "[red]\\u001b[2J" in printed and "\x1b" not in printed
 
 
-def test_on_a_screen_the_front_keeps_one_line_for_each_rule(capsys, monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    terminal.print_result(Evidence(Example().rule()))
-    rows = [line for line in click.unstyle(capsys.readouterr().out).splitlines() if "%  SOME" in line]
-    assert len(rows) == 7 and max(map(len, rows)) == 80 and rows[0].endswith("...")
+@pytest.mark.parametrize("kind", ["rule", "boosted", "scorecard"])
+def test_the_result_fits_a_small_screen(kind, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "72")
+    terminal.print_result(Evidence(getattr(Example(), kind)()))
+    lines = capsys.readouterr().out.splitlines()
+    assert max(map(len, lines)) <= 72 and len(lines) <= 36
 
 
 def test_a_model_of_noise_says_first_and_everywhere_that_it_does_not_beat_guessing(evolved, tmp_path):
@@ -245,15 +249,6 @@ def test_front_csv_and_a_later_pick_have_the_same_held_out_figures(evolved):
         assert (row.held_out_sensitivity, row.held_out_specificity) == pytest.approx(
             (counts.sensitivity, counts.specificity)
         )
-
-
-@pytest.mark.parametrize(("class_weight", "advised"), [(None, True), ("balanced", False)])
-def test_class_weights_are_suggested_when_the_rare_class_is_ignored(class_weight, advised, capsys):
-    model = Example().rule()
-    estimate = replace(model.origin.held_out, confusion=((88, 2), (8, 2)))
-    origin = replace(model.origin, held_out=estimate, settings={"class_weight": class_weight})
-    terminal.print_result(Evidence(replace(model, origin=origin)))
-    assert ("only 2 of the 10 cases of the rare class, fail" in capsys.readouterr().out) == advised
 
 
 @pytest.mark.parametrize(("labels", "message"), [({}, "label"), ({"label": "broken"}, "broken")])
@@ -277,7 +272,7 @@ def test_cases_are_tested_on_a_second_bag_table_and_held_out_by_time(tmp_path):
         "bags"
     ] < 21
     invoke("report", tmp_path, *tested)
-    assert "90 training cases and\n30 test cases" in (tmp_path / "report.html").read_text("utf-8")
+    assert "Cases</td><td>90</td><td>30</td>" in (tmp_path / "report.html").read_text("utf-8")
     (row,) = summary(
         "cv", *reading, "--learner", "forest:trees=5", "--split-by-time", "--folds", 2, "--out", tmp_path
     )

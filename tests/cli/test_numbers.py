@@ -32,7 +32,7 @@ def test_a_run_reports_its_errors_at_each_size_and_stores_its_interval(files, tm
     assert front["held_out_r2"].notna().all() and names(tmp_path) == RESULT | {"front.csv", "size.png"}
     assert front["held_out_mae"][front["chosen"]].item() == pytest.approx(found["held_out_mae"])
     invoke("report", tmp_path, files[1], "--pick", "size<=1", "--out", tmp_path)
-    assert "mean absolute error on the test data" in (tmp_path / "report.html").read_text("utf-8")
+    assert "test rows, it is off by" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_cv_counts_a_lower_error_as_a_win(files, tmp_path):

@@ -106,6 +106,5 @@ def test_a_numeric_card_gets_errors_an_interval_and_a_page():
     assert pick(model, max_size=1).interval == model.front[0].held_out.interval != model.interval
     page = page_html(replace(gather(model, Numeric().labelled(BAGS, COST), None), held_out=tally))
     assert all(
-        words in page
-        for words in ("Predicted against actual, held-out", "Error against size", "90% interval")
+        words in page for words in ("Predicted against actual, held-out", "What length buys", "90% interval")
     )

@@ -64,10 +64,12 @@ def test_kept_rules_have_their_true_counts_and_none_is_dominated(grammar):
     assert min(candidate.rule.size for candidate in model.candidates) == 1
 
 
-def test_the_most_accurate_rule_is_chosen_unless_pruning():
+def test_with_even_classes_the_most_accurate_rule_is_chosen_unless_pruning():
     data = planted("SOME row HAS a > 0.6 AND b <= 0.4", noise=0.25)
-    plain, pruned = (quick(prune=prune, population=500, generations=40).fit(*data) for prune in (False, True))
-    assert plain.score(*data) == plain.front_.accuracy.max()
+    settings = {"population": 500, "generations": 40, "class_weight": "balanced"}
+    plain, pruned = (quick(prune=prune, **settings).fit(*data) for prune in (False, True))
+    best = (plain.front_.sensitivity + plain.front_.specificity).max() / 2
+    assert plain.model_.training.balanced_accuracy == pytest.approx(best)
     assert pruned.rule_.size < plain.rule_.size
 
 

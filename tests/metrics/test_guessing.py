@@ -4,7 +4,7 @@ from scipy.stats import fisher_exact
 
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import GUESSING_LEVEL
-from g3p.metrics.intervals import auc_interval, fisher_p_value, mixed_interval, wilson
+from g3p.metrics.intervals import auc_interval, fisher_p_value
 from g3p.metrics.tallies import ClassTally, NumberTally
 
 
@@ -56,7 +56,6 @@ def test_numbers_beat_guessing_only_if_they_follow_the_labels():
     assert found[0] < GUESSING_LEVEL < min(found[1:])
 
 
-def test_intervals_of_mixed_rates_and_of_the_auc():
+def test_intervals_of_the_auc():
     counts = Counts(tp=30, fp=5, tn=53, fn=21)
-    assert mixed_interval(counts, 1) == pytest.approx(wilson(30, 51))
     assert auc_interval(0.893, counts) == pytest.approx((0.893 - 0.065, 0.893 + 0.065), abs=0.002)

@@ -1,4 +1,7 @@
+import os
 import re
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from html.parser import HTMLParser
@@ -8,7 +11,6 @@ import numpy as np
 import pytest
 
 from g3p.errors import G3PWarning
-from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
 from g3p.models.description import describe
 from g3p.models.model import RuleModel
@@ -16,7 +18,7 @@ from g3p.records import replace
 from g3p.report import results
 from g3p.report.page import evidence_from, keyword_runs, model_html, page_html, write_report
 from g3p.report.subject import labelled
-from g3p.report.tables import performance_table
+from g3p.report.tables import bar_lengths, performance_table
 from g3p.rules.conditions import And, Or, Rule, explicit, features_of
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, rule_lines
@@ -25,12 +27,13 @@ from tests.rules.dated import conditions_and_cases
 
 EXAMPLE, OTHER, ODD = Example(), Example(seed=1), Example(AWKWARD)
 KINDS = ["rule", "concept", "boosted", "scorecard"]
+BROWSER = next(filter(shutil.which, ["chromium", "chromium-browser", "google-chrome"]), None)
 
 
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.pieces = [], []
+        self.html, self.tags, self.pieces = html, [], []
         self.feed(html)
         self.text = "".join(self.pieces)
 
@@ -67,43 +70,60 @@ def test_a_page_stands_alone_and_keeps_the_users_text_as_text(kind):
 @pytest.mark.parametrize(
     ("kind", "expected"),
     [
-        (
-            "rule",
-            ["Pareto front", "against test", "against size", "Hypervolume", "Columns relied on"],
-        ),
+        ("rule", ["Pareto front", "against test", "What length buys", "Hypervolume", "thresholds fall"]),
         ("concept", ["is a summary", "agree on 90.0%", "training row 12", "against the spread of the data"]),
         ("boosted", ["3 concepts", "Votes for", "Accuracy by boosting round", "ROC curve"]),
-        ("scorecard", ["A total of 3 or more", "to the probability", "ROC curve", "Calibration"]),
+        ("scorecard", ["A total of 3 or more", "ROC curve", "Gains and lift"]),
     ],
 )
 def test_each_kind_gets_its_figures(kind, expected):
-    common = ["Held out, 5 folds", "optimistic", "Confusion matrix", "Where the thresholds fall", "g3p 1.0"]
+    common = [
+        "Held out, 5 folds",
+        "optimistic",
+        "Decisions on the test",
+        "PSI",
+        "Suspected leakage",
+        "g3p 1.0",
+    ]
     assert [words for words in expected + common if words not in odd_page(kind).text] == []
 
 
 def test_each_point_of_the_front_leads_to_its_rule():
     page = odd_page("rule")
-    assert {f"#rule-{index}" for index in range(7)} <= set(page.values("href"))
+    assert {f"#rule-{index}" for index in range(6)} <= set(page.values("href"))
     assert f"2: {ODD.rule().front[2].rule}" in page.pieces
 
 
-def test_the_page_leads_with_the_rule_and_the_held_out_figure(tmp_path):
-    write_report(EXAMPLE.rule(), EXAMPLE.bags, EXAMPLE.y, tmp_path / "page.html")
-    text = " ".join(Page((tmp_path / "page.html").read_text(encoding="utf-8")).text.split())
-    assert re.search(r"IF SOME row HAS heat > 68 .*? 75\.0% held-out accuracy .*? Performance", text)
-    assert "80 training cases" in text and "test cases" not in text
-
-
-def test_a_card_that_misses_most_of_a_class_is_not_led_by_its_accuracy(tmp_path):
-    card = EXAMPLE.scorecard()
-    estimate = HeldOut(5, 0.9, 0.5, ((90, 0), (10, 0)), auc=0.8, log_loss=0.3)
-    write_report(
-        replace(card, origin=replace(card.origin, held_out=estimate)),
-        EXAMPLE.bags,
-        EXAMPLE.y,
-        page := tmp_path / "page.html",
+def test_the_page_opens_with_the_question_the_result_and_the_model(tmp_path):
+    write_report(EXAMPLE.rule(), EXAMPLE.bags, EXAMPLE.y, tmp_path / "page.html", question="Will it fail?")
+    text = " ".join(Page((tmp_path / "page.html").read_text("utf-8").partition("<body>")[2]).text.split())
+    assert text.startswith(
+        "Will it fail? Rule for fail Of the 80 held-out cases, it flags 45%, which hold 70% of those that "
+        "are fail and 20% of the others. IF SOME row"
     )
-    assert "0.800 held-out AUC 95% interval, about 0." in " ".join(Page(page.read_text("utf-8")).text.split())
+    assert "test cases" not in text
+
+
+@pytest.mark.skipif(not BROWSER, reason="it needs Chromium or Chrome")
+def test_in_a_browser_nothing_scrolls_or_spills_at_the_width_of_a_printed_page(tmp_path):
+    check = """<script>document.body.textContent = "measured " + JSON.stringify([
+      document.querySelectorAll("svg").length > 0,
+      [...document.querySelectorAll("main *:not(svg *)")].filter(each =>
+        each.getBoundingClientRect().right > innerWidth || getComputedStyle(each).overflowY == "auto"
+      ).length])</script>"""
+    html = re.sub("<meta http-equiv.*", "", odd_page("scorecard").html + odd_page("rule").html)
+    (page := tmp_path / "page.html").write_text(html + check, "utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking dump-dom"
+    flags += " disable-sync disable-component-update window-size=760,1000" + " no-sandbox" * (
+        getattr(os, "geteuid", None) is not None and os.geteuid() == 0
+    )
+    command = [
+        BROWSER,
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path}/profile",
+        page.as_uri(),
+    ]
+    assert "measured [true,0]" in subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -112,17 +132,13 @@ def test_training_cases_are_never_passed_off_as_new(kind):
     assert evidence_from(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
     new = evidence_from(model, (OTHER.bags, OTHER.y), None)
     assert new.training is None
-    assert new.results[0].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
+    assert new.results["test"].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
 
 
 def test_without_a_fair_figure_the_headline_says_so():
     model = replace(EXAMPLE.rule(), front=(), origin=Origin(interrupted=True))
     text = Page(page_html(results.gather(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
-    assert (
-        "accuracy on the training cases" in text
-        and "no held-out estimate" in text
-        and "stopped early" in text
-    )
+    assert "Of the 80 training cases" in text and "no held-out estimate" in text and "stopped early" in text
 
 
 def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypatch):
@@ -131,7 +147,7 @@ def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypat
     with pytest.warns(G3PWarning, match="exactly the training counts"):
         test, _, training = (
             evidence := evidence_from(example.concept(), *[(example.bags, example.y)] * 2)
-        ).results
+        ).results.values()
     assert training.cases == 500 and performance_table(evidence).rows[-1][0] == "Training, a sample"
     assert test.confusion.cases == 1000
 
@@ -148,7 +164,7 @@ def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypat
 def test_bare_models_and_data_of_one_class_still_get_a_page(model):
     bags = OTHER.bags[OTHER.target]
     text = Page(page_html(evidence_from(model, (bags, ["fail"] * len(bags)), None))).text
-    assert "n/a" in text and "nan" not in text.replace("ancestors", "")
+    assert "n/a" in text and "nan" not in re.findall("[a-z]+", text)
 
 
 def test_pages_are_the_same_from_two_threads_and_under_any_matplotlib_settings():
@@ -159,11 +175,10 @@ def test_pages_are_the_same_from_two_threads_and_under_any_matplotlib_settings()
         assert matplotlib.rcParams["font.size"] == 30
 
 
-def test_the_scorecards_shares_are_those_of_each_class():
+def test_a_bands_bar_is_as_long_as_its_rate():
     model = EXAMPLE.scorecard()
-    for item, row in zip(model.items, describe(model).table.rows, strict=True):
-        fired = item.rule.condition.holds(EXAMPLE.bags)
-        assert row[2:4] == tuple(f"{fired[side].mean():.1%}" for side in (EXAMPLE.target, ~EXAMPLE.target))
+    rates = np.array([EXAMPLE.target[each.condition.holds(EXAMPLE.bags)].mean() for each in model.variables])
+    assert bar_lengths(describe(model).table)[4] == pytest.approx(100 * rates / rates.max(), abs=1)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -71,7 +71,7 @@ def test_the_front_shows_each_rules_rates_and_size_and_rings_the_chosen_one():
     areas = rule_markers(ax).get_sizes()
     assert areas[4] < areas[0] == areas[3]
     np.testing.assert_allclose(ax.lines[0].get_xydata(), [expected[3]])
-    assert legend_texts(ax) == ["chosen, size 2", "size 2", "size 1", "best at size ≤ 1", "dominated"]
+    assert legend_texts(ax) == ["the front, in training", "chosen, size 2"]
 
 
 def test_the_front_on_test_data_is_counted_on_that_data():
@@ -84,8 +84,8 @@ def test_the_front_on_test_data_is_counted_on_that_data():
 
 def test_the_size_line_joins_the_best_rule_of_each_size():
     model = EXAMPLE.rule()
-    best = max(each.counts.accuracy for each in model.front)
-    expected = [(1, 100 * model.shorter[0].counts.accuracy), (2, 100 * best)]
+    best = max(each.counts.balanced_accuracy for each in model.front)
+    expected = [(1, model.shorter[0].counts.balanced_accuracy), (2, best)]
     np.testing.assert_allclose(report.plot_size(model).lines[0].get_xydata(), expected)
 
 
@@ -167,18 +167,3 @@ def test_predictions_are_drawn_against_the_truth_and_a_wild_label_does_not_set_t
     assert ax.get_xlim()[1] < 20 and "far off the scale" in legend_texts(ax)
     with pytest.raises(ModelError, match="predicts a number"):
         report.plot_roc(model, cards.BAGS, cost)
-
-
-@pytest.mark.parametrize(
-    ("class_weight", "name", "weight"),
-    [(None, "Accuracy", 1), ("balanced", "Balanced accuracy", 9), ({"fail": 30}, "Weighted accuracy", 30)],
-)
-def test_short_rules_are_ranked_by_the_weights_in_use(class_weight, name, weight):
-    model = EXAMPLE.rule()
-    counts = [Counts(1, 0, 90, 9), Counts(9, 20, 70, 1), Counts(10, 40, 50, 0)]
-    front = tuple(replace(each, counts=found) for each, found in zip(model.front[1:4], counts, strict=True))
-    origin = replace(model.origin, settings={"class_weight": class_weight})
-    ax = report.plot_size(replace(model, front=front, shorter=(), origin=origin))
-    best = max((weight * each.tp + each.tn) / (weight * 10 + 90) for each in counts)
-    assert ax.lines[0].get_xydata().tolist() == [[2, pytest.approx(100 * best)]]
-    assert ax.get_ylabel() == f"{name} (%)"
