@@ -189,12 +189,16 @@ def load_for_model(
     *,
     need_labels: bool = False,
     needed: Collection[str] | None = None,
+    whole: bool = False,
 ) -> Dataset:
+    """Unless `whole`, only what is needed of a database is read."""
     from g3p.data.reading import Training, conform, read_like
 
-    needed = model.columns if needed is None else needed
+    training = Training.behind(model) if whole else Training.needed_by(model, needed)
     with reading.watching():
-        bags, y = read_like(Training.needed_by(model, needed), data, reading.options, needed, need_labels)
+        bags, y = read_like(
+            training, data, reading.options, model.columns if needed is None else needed, need_labels
+        )
         bags = conform(bags, model.schema, model.columns)
     return _dataset(data, bags, y, reading)
 

@@ -259,7 +259,7 @@ def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) ->
         "Points",
         pick=pick,
         for_task=partial(_card_learner, classifier),
-        load=lambda: load_for_model(data, model, options.reading, need_labels=True),
+        load=lambda: load_for_model(data, model, options.reading, need_labels=True, whole=True),
         adjust=partial(_deciding_like, model) if isinstance(model, ScorecardModel) else None,
     )
 

@@ -203,7 +203,7 @@ def _typed_rule(argument: str) -> "Rule | None":
 @click.argument("data", required=False)
 @click.option(
     "--test",
-    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
     help="Labelled data that the model has not seen, when DATA is its training data. With --bag-table, "
     "a second bag table.",
 )

@@ -121,7 +121,7 @@ def in_parts(
 
     options, training = (
         replace(reading.options, **changes),
-        model and Training.needed_by(model, model.columns),
+        model and Training.needed_by(model),
     )
     linked = replace(options, remembered=training.reading if training else {}).is_database
     divide = database_parts if linked else table_parts
@@ -239,7 +239,7 @@ def test_source(
 
 test_rows_option = click.option(
     "--test-rows",
-    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
     help="The rows of the second bag table, if they are not in DATA.",
 )
 
@@ -291,7 +291,7 @@ _RUN_OPTIONS = (
     split_options,
     click.option(
         "--test",
-        type=click.Path(exists=True, dir_okay=False),
+        metavar="FILE",
         help="Labelled test data, which has no part in the fit. With --bag-table, a second bag table.",
     ),
     test_rows_option,

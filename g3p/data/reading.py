@@ -41,7 +41,7 @@ from g3p.data.roles import (
     training_roles,
     with_markers,
 )
-from g3p.data.table import NoRowsError, Table
+from g3p.data.table import Table
 from g3p.data.times import Calendar, refuse_other_epoch, time_unit
 from g3p.errors import DataError
 from g3p.records import encode, replace
@@ -54,6 +54,8 @@ class Fitted(Protocol):
     def schema(self) -> Sequence[Column]: ...
     @property
     def columns(self) -> Sequence[str]: ...
+    @property
+    def rules(self) -> Sequence[Any]: ...
     @property
     def kept_rules(self) -> Sequence[Any]: ...
     @property
@@ -84,12 +86,13 @@ class Training:
         return cls(model.schema, model.classes, model.tabular, model.origin.reading)
 
     @classmethod
-    def needed_by(cls, model: Fitted, needed: Collection[str]) -> "Training":
-        """Of a database, only the `needed` columns and the tables that the model's rules look at."""
+    def needed_by(cls, model: Fitted, front: Collection[str] | None = None) -> "Training":
+        """Of a database, only what the model predicts from; or its whole front, which has these columns."""
         whole = cls.behind(model)
         if not (plan := Plan.of(whole.reading)):
             return whole
-        nodes = (node for rule in model.kept_rules for node in rule.condition.descendants())
+        needed, rules = (model.columns, model.rules) if front is None else (front, model.kept_rules)
+        nodes = (node for rule in rules for node in rule.condition.descendants())
         times = [column for column in model.schema if column.kind == "time"]
         first = times[0].table if times else next((join.name for join in plan.joins if join.many), "")
         ends = {
@@ -180,32 +183,21 @@ def read(
     if like is not None:
         if not hasattr(like, "model_"):
             raise DataError(f"`like` takes a fitted or loaded estimator, not {like!r}.")
-        return read_for(like.model_, source, **keywords)
+        return read_like(
+            Training.behind(like.model_), source, Options(**keywords), like.model_.columns, False
+        )
     understood = understand(source, Options(**keywords))
     return understood.bags, understood.y
-
-
-def read_for(
-    model: Fitted,
-    source: Any,
-    *,
-    need_labels: bool = False,
-    needed: Collection[str] | None = None,
-    **keywords: Any,
-) -> tuple[Bags, NDArray[Any] | None]:
-    """Read new data as a model's training data was read. `keywords` are those of `read`.
-
-    Only the `needed` columns must be there: by default, those that prediction uses. Labels are spelt as the
-    model's classes. Unless `need_labels`, they are None where they are absent, incomplete or foreign.
-    """
-    needed = model.columns if needed is None else needed
-    return read_like(Training.behind(model), source, Options(**keywords), needed, need_labels)
 
 
 def read_like(
     model: Training, source: Any, options: Options, needed: Collection[str], need_labels: bool
 ) -> tuple[Bags, NDArray[Any] | None]:
-    """What `read_for` does, which needs no fit."""
+    """Read new data as a model's training data was read. Only the `needed` columns must be there.
+
+    Labels are spelt as the model's classes. Unless `need_labels`, they are None where they are absent,
+    incomplete or foreign.
+    """
     options = as_remembered(options, model)
     with _builder(source, options, model, needed) as builder:
         try:
@@ -327,12 +319,7 @@ def settle_roles(
 def open_tables(source: Any, options: Options) -> Iterator[tuple[Table, Table | None]]:
     """The rows, and the bag table if there is one."""
     with ExitStack() as stack:
-        try:
-            rows = stack.enter_context(open_table(source, options))
-        except NoRowsError as empty:
-            if options.bag_table is None or not empty.names:
-                raise
-            rows = Table(source=empty.source, names=list(empty.names))
+        rows = stack.enter_context(open_table(source, options, may_be_empty=options.bag_table is not None))
         cases = None
         if options.bag_table is not None:
             cases = stack.enter_context(open_table(options.bag_table, options.for_bag_table()))

@@ -125,7 +125,7 @@ def _worked(parts: Parts, read: Read, work: Callable[..., Any], part: int) -> An
 
 
 def _read_for(model: Any, need_labels: bool, source: Any, options: Options) -> Understood:
-    bags, y = read_like(Training.needed_by(model, model.columns), source, options, model.columns, need_labels)
+    bags, y = read_like(Training.needed_by(model), source, options, model.columns, need_labels)
     return Understood(conform(bags, model.schema, model.columns), y, {})
 
 

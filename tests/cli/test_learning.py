@@ -155,11 +155,14 @@ def test_a_refused_run_leaves_the_folder_as_it_was(data, earlier, flags, message
     assert snapshot(earlier) == before and names(earlier) == EVOLVED
 
 
-@pytest.mark.parametrize(
-    "flags", [["--cv", 1], ["--jobs", 0], ["--class-weight", "heavy"], ["--test", "absent"]]
-)
+@pytest.mark.parametrize("flags", [["--cv", 1], ["--jobs", 0], ["--class-weight", "heavy"]])
 def test_a_bad_flag_is_named(flags):
     assert flags[0] in invoke("scorecard", *flags, status=2).stderr
+
+
+def test_absent_test_data_stops_a_run_before_the_fit(tmp_path):
+    stderr = invoke("scorecard", "--test", "absent", "--out", tmp_path / "run", status=1).stderr
+    assert "There is no file absent" in stderr and "Cards" not in stderr
 
 
 def test_another_kind_of_run_leaves_no_stale_files(data, earlier):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from g3p.data.reading import read
+from g3p.data.reading import Options, Training, read, read_like
 
 CLEAN = """bag,dose,mass,country,label
 007,1.5,1200.25,NA,yes
@@ -88,3 +88,8 @@ def awkward_frame(seed, words=AWKWARD):
     classes = random.choice([word for word in words if word not in ("CO", "NA")], 2, replace=False)
     frame["label"] = np.repeat(classes[[0, 1, 0, 1, 1, 0]], sizes)
     return frame
+
+
+def read_for(model, source, *, need_labels=False, needed=None, **keywords):
+    needed = model.columns if needed is None else needed
+    return read_like(Training.behind(model), source, Options(**keywords), needed, need_labels)

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from g3p.cli.data_options import Reading, load_test, load_training
 from g3p.cli.main import main
 from g3p.data.bags import Bags
-from g3p.data.reading import Options, Training, conform, read, read_for, read_like
+from g3p.data.reading import Options, Training, conform, read, read_like
 from g3p.errors import DataError, G3PWarning
 from tests.cases import cases, raw_tables
-from tests.data.tables import model_of
+from tests.data.tables import model_of, read_for
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 

@@ -8,9 +8,9 @@ import pytest
 
 from g3p.data.columns import Column
 from g3p.data.options import Options
-from g3p.data.reading import Training, conform, read, read_for, read_like
+from g3p.data.reading import Training, conform, read, read_like
 from g3p.errors import DataError, G3PWarning
-from tests.data.tables import model_of
+from tests.data.tables import model_of, read_for
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from g3p.data.reading import read_for
 from g3p.errors import DataError
-from tests.data.tables import model_of
+from tests.data.tables import model_of, read_for
 
 TRAINING = "mol;dose;code;spare;smell\na;1,5;1;1;musk\na;-9;2;2;musk\nb;2,5;2;3;non-musk\n"
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 import g3p
 from g3p.cli.main import main
-from g3p.data.reading import conform, read_for
+from g3p.data.reading import conform
 from g3p.errors import G3PWarning, ModelError, RuleError
 from g3p.export.formats import export
 from g3p.models.card_text import parse_card
@@ -18,6 +18,7 @@ from g3p.models.front import pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model
 from g3p.records import replace
+from tests.data.tables import read_for
 from tests.models.cards import BAGS, FRAME, LABELS, card_of, numeric_card, scorecard
 from tests.rules.awkward import cases
 

@@ -56,7 +56,9 @@ class DatabaseBuilder(Builder):
         tables.prepare(CASES, set(), roles.spelt)
         self.plan = self._stored_plan(self._stored, options) if self._stored else self._new_plan(options)
         trusted = {
-            join.prefix + name for join in self.plan.joins for name in tables.schema.trusted(join.table)
+            join.prefix + name
+            for join in self.plan.joins
+            for name in tables.schema.among(join.table, tables.schema.trust)
         }
         self._cases = load_table(
             tables[CASES], tables.options(CASES), replace(roles, trust=roles.trust | trusted)
@@ -152,7 +154,7 @@ class DatabaseBuilder(Builder):
         tables.schema = schema = with_options(draft, tables, options)
         for name in tables.opened:
             words = (column for column, kind in schema.types_of(name).items() if kind in ("category", "text"))
-            tables.prepare(name, schema.ignored(name), words)
+            tables.prepare(name, schema.among(name, schema.ignore), words)
         return plan_joins(schema, tables.is_single, tables.is_filled).without_ignored(tables.opened)
 
     def _stored_plan(self, stored: Plan, options: Options) -> Plan:
@@ -218,7 +220,7 @@ class DatabaseBuilder(Builder):
         if not join.many:
             places, distinct = pd.factorize(np.where(rows < 0, np.nan, rows))
             rows = distinct.astype(np.int64)
-        types, taken = schema.types_of(join.table), {*join.keys, *schema.ignored(join.table)}
+        types, taken = schema.types_of(join.table), {*join.keys, *schema.among(join.table, schema.ignore)}
         if join.time:
             types[join.time] = "date" if self.calendar.clock.dated else "number"
             taken |= {join.time} if join.many else set()

@@ -113,11 +113,9 @@ class Schema(Record, omit_defaults=True, dict=True):
         said = (self.of_table(table, each) for each in (self.types, self.missing, self.special))
         return sorted(self.keys(table).union(*said, filter(None, [self.times.get(table)])))
 
-    def ignored(self, table: str) -> set[str]:
-        return set(self.of_table(table, dict.fromkeys(self.ignore)))
-
-    def trusted(self, table: str) -> set[str]:
-        return set(self.of_table(table, dict.fromkeys(self.trust)))
+    def among(self, table: str, listed: Sequence[str]) -> set[str]:
+        """A table's columns in a list such as `ignore`."""
+        return set(self.of_table(table, dict.fromkeys(listed)))
 
     def types_of(self, table: str) -> dict[str, str]:
         """Those that it declares; else "key" for a foreign key, and "own key" for one referred to."""

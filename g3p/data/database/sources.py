@@ -17,7 +17,7 @@ from g3p.data.formats.frames import SOURCE
 from g3p.data.formats.source import DAMAGE, ZIP, damaged, is_workbook, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
-from g3p.data.table import NoRowsError, Table, listing
+from g3p.data.table import Table, listing
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
@@ -64,12 +64,7 @@ class Database:
 
     def load(self, given: Any, options: Options, name: str) -> Table:
         """A table whose columns can be taken more than once, until the database is closed."""
-        try:
-            table = self.stack.enter_context(open_table(given, options))
-        except NoRowsError as empty:
-            if not empty.names:
-                raise
-            table = Table(source=empty.source, names=list(empty.names))
+        table = self.stack.enter_context(open_table(given, options, may_be_empty=True))
         table.fetch = cache(table.fetch)
         table.source = f"The table {name!r}" if table.source == SOURCE else table.source
         return table
@@ -96,22 +91,20 @@ _exists = os.path.exists  # unlike Path's, it takes a query that is too long for
 
 @contextmanager
 def open_database(given: Any) -> Iterator[Database]:
+    address, is_path = Address.of(given), isinstance(given, str | os.PathLike)
     with ExitStack() as stack:
         if isinstance(given, Database):
             yield given
         elif isinstance(given, Mapping):
             yield Database(SOURCE, "dict", {str(name): [each] for name, each in given.items()}, stack)
-        elif (address := Address.of(given)) and not address.part:
+        elif address and not address.part:
             found = stack.enter_context(closing(Connection(address, given)))
-            tables = {name: [name] for name in found.tables}
-            yield Database(address.name, address.engine.name, tables, stack, found)
-        elif (
-            not address
-            and isinstance(given, str | os.PathLike)
-            and (path := Path(given).expanduser()).is_dir()
-        ):
+            yield Database(
+                address.name, address.engine.name, {name: [name] for name in found.tables}, stack, found
+            )
+        elif is_path and not address and (path := Path(given).expanduser()).is_dir():
             yield Database(str(path), "folder", files_by_table(path), stack)
-        elif not address and isinstance(given, str | os.PathLike) and (sheets := _sheets(given)):
+        elif is_path and not address and (sheets := _sheets(given)):
             yield Database(str(given), "Excel", {name: [given] for name in sheets}, stack)
         else:
             raise DataError(

@@ -1,7 +1,7 @@
 """The tables that a schema names, checked against it, and the rows that its links join."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,7 @@ from g3p.records import replace
 FEW_MATCH = 0.05  # of a child's keys; unless most parents are found, as when those are a sample
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     """A link, followed."""
 
     parents: Integers  # per row of the child, the first row of the parent with its key, or -1
@@ -106,14 +105,16 @@ class Tables:
             problem += f" The keys of {link.child} are {own}, and those of {link.parent} are {others}."
         return f"{problem} Are these the right columns?"
 
-    def _codes(self, link: Link, own: str, other: str) -> tuple[Integers, Integers]:
+    def _codes(self, link: Link, own: str, other: str) -> tuple[Any, Any]:
         """One column of the parent's key and of the child's, as codes that are -1 where it is missing."""
         raws = self.raw(link.parent, other), self.raw(link.child, own)
         if all(raw.series.dtype.kind == "i" and not raw.spelling.missing for raw in raws):
             codes = pd.factorize(pd.concat([raw.series for raw in raws]))[0]  # far quicker than as text
             return codes[: len(raws[0].series)], codes[len(raws[0].series) :]
         texts = self.key(link.child, own), self.key(link.parent, other)
-        trusted = own in self.schema.trusted(link.child) or other in self.schema.trusted(link.parent)
+        trusted = own in self.schema.among(link.child, self.schema.trust) or other in self.schema.among(
+            link.parent, self.schema.trust
+        )
         wanted, listed = (np.array(each.categories, dtype=object) for each in texts)
         places = places_of(wanted, listed, trusted=trusted, tables=f"The two sides of the link {link}")
         return texts[1].codes, texts[0].spread(np.where(places < 0, len(listed), places), -1)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import pandas as pd
@@ -16,9 +16,9 @@ from g3p.data.formats.frames import as_frame, indexed_table, is_parquet, memory_
 from g3p.data.formats.json_records import json_table
 from g3p.data.formats.matlab import is_matlab, matlab_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
-from g3p.data.formats.sql import Address, sql_table
+from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
-from g3p.data.table import Table
+from g3p.data.table import NoRowsError, Table
 from g3p.errors import DataError
 
 _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
@@ -31,14 +31,26 @@ _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
 
 
 @contextmanager
-def open_table(given: Any, options: Options) -> Iterator[Table]:
+def open_table(given: Any, options: Options, *, may_be_empty: bool = False) -> Iterator[Table]:
     """The table in a file, a folder, a stream or memory. Its columns can be taken within the block."""
+    with ExitStack() as stack:
+        try:
+            table = stack.enter_context(_opened(given, options))
+        except NoRowsError as empty:
+            if not (may_be_empty and empty.names):
+                raise
+            table = Table(source=empty.source, names=list(empty.names))
+        yield table
+
+
+@contextmanager
+def _opened(given: Any, options: Options) -> Iterator[Table]:
     if isinstance(given, Table):
         yield given
         return
     if address := Address.of(given):
-        with sql_table(address, given) as table:
-            yield table
+        with closing(Connection(address, given)) as connection:
+            yield connection.table(address.part)
         return
     if files := files_of(given):
         yield folder_table(str(given), files, options)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
@@ -194,12 +194,6 @@ class QueryTable(Table):
     """Its columns are fetched together, when the first is taken."""
 
     unwanted: Collection[str] = ()
-
-
-@contextmanager
-def sql_table(address: Address, given: Any) -> Iterator[Table]:
-    with closing(Connection(address, given)) as connection:
-        yield connection.table(address.part)
 
 
 def _selected(field: pa.Field) -> str:
