@@ -28,6 +28,7 @@ from g3p.records import replace
 
 EXACT = 2**51  # a double holds a tick of this size with room to round in
 
+_MISSING = numerals.MISSING_NUMBERS | {"NaT"}
 _DAY_TICKS = 86_400 * MICROSECONDS
 _UNORDERED = re.compile(r"(?:[a-z]+,? )?(\d\d?([-/. ]) ?\d\d?\2 ?(\d{4}|\d\d))(?![\d:])", re.I)
 _COMPACT = re.compile(
@@ -199,8 +200,8 @@ class Calendar:
 def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.float64]]:
     """A column of dates other than the time and the as-of. `calendar` settles what its values leave open."""
     whole, main = raw.witnessed(), calendar.clock
-    held, markers = whole.series, [] if raw.known or _is_typed(whole.series) else _markers(whole)
-    if not _is_typed(held):
+    markers = [] if raw.known or _is_typed(whole.series) else _markers(whole)
+    if (held := _uniform(whole, markers)) is None:
         held = whole.without_missing(_date_text(whole), frozenset(markers))
     # New data from an earlier year must not move a date of training into another century.
     known = raw.known.last_year if raw.known else None
@@ -260,7 +261,7 @@ def time_witnesses(raw: RawColumn) -> list[int]:
             rows = [held.first_row(category) for category in by_readings.values()]
             dates = _read(raw, held, raw.options.date_order or _fitting(list(days))[0], None)
             codes, sizes = dates.codes, dates.ticks
-            rows += list(pd.Series(_years(sizes)).drop_duplicates().index)
+            rows += list(pd.Series(_years(sizes)).drop_duplicates().index) if days else []
         rows += [*pd.Series(codes).drop_duplicates().index, sizes.argmax()]
     return rows
 
@@ -270,13 +271,13 @@ def _is_typed(series: pd.Series) -> bool:
 
 
 def _date_text(raw: RawColumn) -> Text:
-    return raw.without_missing(raw.text, numerals.MISSING_NUMBERS | {"NaT"})
+    return raw.without_missing(raw.text, _MISSING)
 
 
 def _held(raw: RawColumn, plain: bool, unit: str) -> Any:
     """A column as plain numbers, as the text of dates, or as a Series of dates."""
-    if _is_typed(raw.series):
-        return raw.series
+    if (dates := _uniform(raw)) is not None:
+        return dates
     if raw.holds_durations:
         if unit not in ("", *_SECONDS):
             raise DataError(f"Column {raw.name!r} holds durations, which cannot be counted in {unit}.")
@@ -396,8 +397,8 @@ def _ticks(dates: _Dates, clock: Clock, cut: str) -> Ticks:
 
 def _read(raw: RawColumn, held: Any, order: Order | None, last_year: int | None) -> _Dates:
     if not isinstance(held, Text):
-        return _typed(pd.Series(held if isinstance(held, pd.Series) else pd.to_datetime(held)))
-    dates = _uniform(held.categories) or _parsed(raw, held, order, last_year)
+        return _typed(held if isinstance(held, pd.Series) else pd.Series(pd.to_datetime(held)))
+    dates = _parsed(raw, held, order, last_year)
     return _Dates(held.spread(dates.ticks, NO_TIME), held.spread(dates.codes, -1), dates.forms)
 
 
@@ -421,14 +422,20 @@ def _zone_name(zone: Any) -> str:
     return name if zone_named(name) else "UTC"
 
 
-def _uniform(values: list[str]) -> _Dates | None:
-    """pyarrow reads the usual forms of ISO 8601 far faster than Python does."""
-    column = pa.array(values, pa.large_string())
-    for rest, zone in ("", None), (r"[T ]\d\d:[\d:.]+", None), (r"[T ]\d\d:[\d:.]+Z", "UTC"):
-        if pc.all(pc.match_substring_regex(column, rf"^\d{{4}}-\d\d-\d\d{rest}$")).as_py():
-            with suppress(ValueError):
-                dates = _typed(column.cast(pa.timestamp("us", zone)).to_pandas())
-                return dates if rest else replace(dates, forms=[_Form(None, "day", midnight=True)])
+def _uniform(raw: RawColumn, markers: Sequence[str] = ()) -> pd.Series | None:
+    """Dates that are typed, or all in one usual form of ISO 8601, which pyarrow reads quickly."""
+    if _is_typed(raw.series) or raw.series.dtype.kind != "O":
+        return raw.series if _is_typed(raw.series) else None
+    with suppress(pa.ArrowException, ValueError):
+        coded = pa.chunked_array(pa.array(raw.series)).dictionary_encode().combine_chunks()
+        text = pc.utf8_trim_whitespace(coded.dictionary)
+        text = pc.if_else(pc.is_in(text, pa.array([*_MISSING, *raw.spelling.missing, *markers])), None, text)
+        for rest, zone in ("", None), (r"[T ]\d\d:[\d:.]+", None), (r"[T ]\d\d:[\d:.]+Z", "UTC"):
+            form = rf"^\d{{4}}-\d\d-\d\d{rest}$"
+            if all(
+                pc.all(pc.match_substring_regex(some, form)).as_py() for some in (text.drop_null()[:1], text)
+            ):
+                return text.cast(pa.timestamp("us", zone)).take(coded.indices).to_pandas()
     return None
 
 

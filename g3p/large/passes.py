@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dd import positive_class
+from dd import label_key, positive_class
 from g3p.data.bags import Bags
+from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.findings import Findings, Held, holding, release
 from g3p.data.inspection import announce, census, describe
 from g3p.data.options import Options
@@ -25,7 +26,6 @@ from g3p.data.table import Table, notice
 from g3p.errors import DataError
 from g3p.explaining.score import rule_model, score
 from g3p.large.parts import Hashes, Parts, Taken, Workers
-from g3p.large.sample import strata_of
 from g3p.metrics.tallies import added
 from g3p.models.model import Model
 from g3p.records import replace
@@ -145,6 +145,7 @@ def _settled(parts: Parts, workers: Workers) -> tuple[Understood, Held]:
 def _drawn(parts: Parts, share: float, odd: Hashes, part: int) -> tuple[Taken, Counter[str]]:
     side, classes = parts.cases or parts.rows, Counter[str]()
     with suppress(DataError):  # there may be no labels, and any fault in them is met again later
-        classes = strata_of(parts.labels(part)[1])
+        y = parts.labels(part)[1]
+        classes.update([] if is_numeric(y) else {label_key(each): n for each, n in class_counts(y).items()})
     ids = np.concatenate(list(map(side.hashes, side.rows(part))))
     return parts.taken(part, np.append(odd, ids[pd.util.hash_array(ids) / 2.0**64 < share])), classes

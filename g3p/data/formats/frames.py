@@ -181,20 +181,24 @@ def parquet_table(source: Source) -> Iterator[Table]:
     pa.default_memory_pool().release_unused()
 
 
-def parquet_sizes(source: Source) -> list[tuple[int, int]]:
-    """Each row group's rows, and about the bytes that it takes in memory."""
+def parquet_sizes(source: Source, chosen: Sequence[int] | None = None) -> list[tuple[int, int]]:
+    """The rows of some row groups, or of all, and about the bytes that each group takes in memory."""
     with _opened(source) as file, _intact(source):
-        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+        chosen = range(file.num_row_groups) if chosen is None else chosen
         # The file states its sizes as encoded, and a long text that repeats is stored only once.
-        some = ([each] for each in range(0, len(groups), len(groups) // 4 + 1))
-        heads = (head for each in some for head in islice(file.iter_batches(1000, each), 1))
+        heads = (
+            head
+            for each in {*chosen[:1], *chosen[-1:]}
+            for head in islice(file.iter_batches(1000, [each]), 1)
+        )
         row = max([8 * len(file.schema), *(head.nbytes // len(head) for head in heads)])
+        groups = map(file.metadata.row_group, chosen)
         return [(each.num_rows, max(row * each.num_rows, each.total_byte_size)) for each in groups]
 
 
 def parquet_pieces(source: Source, groups: Sequence[int] | None, size: int) -> Iterator[pa.Table]:
     """Some row groups, or all, in pieces of about `size` bytes."""
-    rows, taken = map(sum, zip((1, 1), *parquet_sizes(source), strict=True))
+    rows, taken = map(sum, zip((1, 1), *parquet_sizes(source, groups), strict=True))
     with _opened(source) as file, _intact(source):
         nominal = _categoricals(file)
         for batch in file.iter_batches(max(size * rows // taken, 1), groups, use_threads=False):
