@@ -43,6 +43,7 @@ class SearchSettings:
     keep_clauses: bool = False  # with their verdicts, which saves time where many searches try the same ones
 
     # How much the data offers to the grammar. Each is a budget of time or memory.
+    columns: int = 300  # for one placeholder, and for a concept; of more, those that say most alone
     cuts: int = 48  # of a value
     categories: int = 240  # of a column
     set_size: int = 4  # categories after IN, which counts as one comparison and so must stay readable

@@ -37,6 +37,7 @@ from g3p.cli.shared_options import open_model, pick_option, scale_option, write_
     help="For SQL: a column that is a 32-bit float, though it was none in training. Repeat it for others.",
 )
 @click.option("--scores", is_flag=True, help="For SQL: add a card's total, and any probabilities.")
+@click.option("--reasons", type=int, default=0, metavar="N", help="For SQL: add a card's top N reasons.")
 @pick_option
 @scale_option
 def command(model: str, format: str, pick: str | None, scale: tuple[float, ...], **options: Any) -> None:

@@ -102,7 +102,14 @@ def variable_name(node: Any) -> str:
             return " ".join([unit or "", *names[:-1], _WORDS.get(function, function), names[-1]])
         case Aggregate() | Quantified():
             function = node.function if isinstance(node, Aggregate) else "bursts"
-            subject = node.columns[:2] or [node.table or ("row" if function in _WORDS else "rows")]
+            uses = node.where.uses if isinstance(node, Aggregate) and node.where else ()
+            named = {
+                use.column: use.categories[0]
+                for use in uses
+                if re.match("[A-Za-z]{3}", "".join(use.categories[:1]))
+            }
+            subject = [named.get(name, name) for name in node.columns[:2]]
+            subject = subject or [node.table or ("row" if function in _WORDS else "rows")]
             return " ".join([_WORDS.get(function, function), *subject, span_name(node.window)])
     return number_text(node.number)
 

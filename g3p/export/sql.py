@@ -15,13 +15,16 @@ from g3p.errors import G3PError, G3PWarning, suggestion
 from g3p.export.dialects import DIALECTS, Dialect, Sql, chained
 from g3p.export.inputs import Inputs
 from g3p.export.joins import JoinedSteps
+from g3p.export.reasons import Reasons
 from g3p.export.steps import Step, Steps, Tables
 from g3p.export.variables import Variables
 from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel, NominalAxis, NumericAxis
 from g3p.models.model import Member, Model, OneVsRestModel, RuleModel, members_of
+from g3p.models.reasons import card_of
 from g3p.records import replace
 from g3p.rules.printing import condition_text, visible
+from g3p.rules.values import Field
 
 _WIDTH = 110
 _Columns = dict[str, Sql]
@@ -37,6 +40,7 @@ def to_sql(
     order: str | None = None,
     float32: Iterable[str] = (),
     scores: bool = False,
+    reasons: int = 0,
 ) -> str:
     """Return a query for `bag`, any `as_of` and `prediction`; with `scores`, all the columns of `predict`."""
     if (name := (dialect or "default").lower()) not in DIALECTS:
@@ -62,7 +66,10 @@ def to_sql(
     columns = scorer.columns(model)
     result = {"bag": steps.id} | ({"as_of": steps.as_of} if steps.as_of else {})
     result |= columns if scores else {"prediction": columns["prediction"]}
-    query = _written([*steps.finished(), *scorer.steps(), Step("", columns=result)], steps.dialect)
+    worded = Reasons(steps, scorer.variables)
+    result |= worded.columns(card_of(model), reasons) if reasons else {}
+    later = [step for step in (*scorer.steps, *worded.steps) if step.columns]
+    query = _written([*steps.finished(), *later, Step("", columns=result)], steps.dialect)
     if steps.dialect.keeps_order and steps.reads_rows:
         query += f"ORDER BY {steps.dialect.text(steps.key) if tables.cases else 'bag'}\n"
     if name == "spark" and "${" in query:
@@ -103,18 +110,15 @@ class _Scorer:
     """Builds the steps from the variables to the prediction."""
 
     def __init__(self, model: Model, steps: Steps, variant: str) -> None:
-        self._steps, self._variables, self._dialect = steps, Variables(steps, variant), steps.dialect
+        self._steps, self.variables, self._dialect = steps, Variables(steps, variant), steps.dialect
         self._sql, self._literal = steps.dialect.sql, steps.dialect.literal
         self._points, self._totals, self._claims = (
             steps.step(name, "*") for name in ("points", "totals", "estimates")
         )
+        self.steps = [self.variables.derived, self._points, self._totals, self._claims]
         self._members = members_of(model)
         if any(isinstance(member, ConceptModel) and member.concepts for member in self._members):
             self._concepts = _Concepts(self._members, steps)
-
-    def steps(self) -> list[Step]:
-        steps = (self._variables.derived, self._points, self._totals, self._claims)
-        return [step for step in steps if step.columns]
 
     def columns(self, model: Model) -> _Columns:
         match model:
@@ -132,7 +136,7 @@ class _Scorer:
         """Return whether a case is positive, and its scores."""
         match model:
             case RuleModel(rule=rule):
-                holds = self._variables.holds(rule.condition)
+                holds = self.variables.holds(rule.condition)
                 return self._steps.add(
                     self._points, f"rule {suffix}", holds, condition_text(rule.condition)
                 ), {}
@@ -142,7 +146,13 @@ class _Scorer:
                 most = abs(model.intercept) + model.slope * sum(
                     max(map(abs, v.points)) for v in model.variables
                 )
-                scores = {"total": total, "probability": self._logistic(log_odds, most)}
+                scaled = (
+                    self._sql("{1} + {2} * {0}", total, *map(self._literal, model.scale_terms))
+                    if model.scale
+                    else None
+                )
+                scores = {"total": total, **({"score": scaled} if scaled else {})}
+                scores["probability"] = self._logistic(log_odds, most)
                 return self._sql("{0} >= {1}", total, self._literal(model.cutoff)), scores
             case ConceptModel():
                 probability = self._probability(model, suffix)
@@ -153,8 +163,10 @@ class _Scorer:
     def _total(self, card: CardModel, suffix: str, base: float = 0) -> Sql:
         parts = [self._literal(base)] if base or not card.variables else []
         for number, each in enumerate(card.variables, 1):
-            points = self._variables.by_band(each, list(map(self._literal, each.points)))
-            parts.append(self._steps.add(self._points, f"points {suffix} {number}", points, each.name))
+            points = self.variables.by_band(each, list(map(self._literal, each.points)))
+            parts.append(self._steps.add(self._points, f"points {suffix} {number}", points))
+            if not isinstance(each.subject, Field):
+                self._steps.describe(parts[-1] if each.is_rule else self.variables.value(each), each.name)
         return self._steps.add(self._totals, f"total {suffix}", chained(exp.Add, parts))
 
     def _number(self, card: NumericCardModel) -> _Columns:

@@ -60,6 +60,7 @@ class Steps:
         self.names = Names(self._unused)
         self._added: dict[tuple[str, str], str] = {}  # by step and SQL, the name of a column
         self._columns: dict[str, Sql] = {}
+        self._homes: dict[str, Step] = {}  # by name, the step that computes a column
         linked = [join.table for join in inputs.plan.joins] if inputs.plan else [table_parts(tables.rows)[-1]]
         self._step_names = Names([*linked, *table_parts(tables.cases or CASES)[-1:]])
         self.population = self.step("population" if tables.cases else "history")
@@ -85,8 +86,12 @@ class Steps:
             own = name in self._unused and name[:1].isalnum() and (step is self.population or step.reads)
             found = self._added[key] = name if own else self.names.new(name)
             self._unused.discard(found)
+            self._homes[found] = step
             step.columns[found], step.comments[found] = value.copy(), comment
         return self.dialect.column(found)
+
+    def describe(self, column: Sql, comment: str) -> None:
+        self._homes[column.name].comments[column.name] = comment
 
     def carry(self, column: Sql) -> Sql:
         """Keep a column of `population` through the aggregation."""

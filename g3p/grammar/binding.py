@@ -244,8 +244,10 @@ class _Binder:
         if not names:
             needed = " or ".join(_KIND_NAMES[kind] for kind in hole.kinds)
             raise _Unfit(f"it needs a {needed} column that fits, and the data has none for {word}")
-        ranked = sorted(names, key=lambda name: -candidates.relevance(Field(name)))
-        return Listed(ranked if hole.within else names)
+        ranked = candidates.screened(names, named)
+        return Listed(
+            ranked if hole.within else filter(set(ranked).__contains__, names), set(names).__contains__
+        )
 
     def _named(self, hole: ColumnHole, feature: bool) -> set[str]:
         word, names = hole.word, [column.name for column in self._candidates.columns]

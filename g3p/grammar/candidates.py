@@ -1,7 +1,7 @@
 """The thresholds, categories, words, counts, lengths and concepts that the training cases offer."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
@@ -83,6 +83,11 @@ class Candidates:
         rows = self.rows(table or self.table_of(node))
         return rows.shared and node.depends_on_case(rows)
 
+    def screened(self, names: Iterable[str], kept: Container[str] = ()) -> list[str]:
+        """The most relevant columns first, and of wide data only those and any that must be `kept`."""
+        ranked = enumerate(sorted(names, key=lambda name: -self.relevance(Field(name))))
+        return [name for place, name in ranked if place < self.settings.columns or name in kept]
+
     def has_missing(self, name: str) -> bool:
         return bool(self.column(name).is_missing(self.evaluate(Field(name))).any())
 
@@ -110,8 +115,9 @@ class Candidates:
     @cached_property
     def n_conditions(self) -> int:
         """The plain conditions to choose from: each cut, category and word, for and against."""
-        fields = (Field(each.name) for each in self._bags.of_kind("number"))
-        cuts = sum(len(self.cuts(each).at_most) for each in fields if self.relevance(each))
+        useful = [each.name for each in self._bags.of_kind("number") if self.relevance(Field(each.name))]
+        tried = self.screened(useful)  # the others were tried too, when they were screened out
+        cuts = sum(len(self.cuts(Field(name)).at_most) for name in tried) * len(useful) // max(len(tried), 1)
         compared = (each for each in self._bags.of_kind("level") if not each.identifier)
         categories = sum(len(self.categories(each.name)) for each in compared)
         return 2 * max(

@@ -12,6 +12,7 @@ from dd import ShortConcept
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.errors import DataError
+from g3p.grammar.candidates import Candidates
 from g3p.learners.problem import Problem
 from g3p.rules.conditions import CategoricalTerm, IsMissing, Near, NumericTerm
 from g3p.rules.rounding import Floats
@@ -140,7 +141,12 @@ class ConceptPool:
     """`dd.ConceptFinder` on a problem's bags, with its concepts as NEAR conditions and without repeats."""
 
     def __init__(self, problem: Problem) -> None:
-        bags = one_table(problem.bags)
+        bags, settings = one_table(problem.bags), SearchSettings()
+        if len(usable := bags.of_kind("number", "level")) > settings.columns:
+            kept = set(
+                Candidates(bags, problem.target, settings, tuple).screened(each.name for each in usable)
+            )
+            bags = bags.only(tuple(each for each in bags.columns if each.name in kept or each.kind == "time"))
         try:
             self.finder = dd.ConceptFinder(bags, problem.target, problem.weights, seed=problem.seed)
         except ValueError as error:  # dd knows only the plain kind
@@ -163,4 +169,6 @@ class ConceptPool:
         return [each for each in (self.best(lengths), *([near] for near in local)) if each]
 
     def nears(self, concepts: Sequence[dd.ShortConcept]) -> list[Near]:
-        return list(dict.fromkeys(near_of(concept, self._bags) for concept in concepts))
+        found = dict.fromkeys(near_of(concept, self._bags) for concept in concepts)
+        # One that no category can leave would only say, obscurely, that its columns are not missing.
+        return [near for near in found if sum(getattr(term, "penalty", math.inf) for term in near.terms) > 1]

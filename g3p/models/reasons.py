@@ -18,6 +18,7 @@ from g3p.rules.printing import condition_text, number_text, span_text, value_tex
 from g3p.rules.values import Aggregate, Call, Value
 
 _MOST_REASONS = 100
+NO_VARIABLES = "the card has no variables"
 
 
 class Wording(NamedTuple):
@@ -76,17 +77,21 @@ def card_of(model: Model) -> AnyCard:
     return model
 
 
+def check_count(count: int) -> None:
+    if not 1 <= count <= _MOST_REASONS:
+        raise ModelError(f"The number of reasons must be from 1 to {_MOST_REASONS}, not {count}.")
+
+
 def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
     """Cases × `count`: the places of the variables that cost each case most, and the reasons in words.
 
     A tie goes to the earlier variable. One that costs nothing has the place -1 and no words, unless it is
     the first, so that there is always a reason.
     """
-    if not 1 <= count <= _MOST_REASONS:
-        raise ModelError(f"The number of reasons must be from 1 to {_MOST_REASONS}, not {count}.")
+    check_count(count)
     places, texts = np.full((len(bags), count), -1), np.full((len(bags), count), "", object)
     if not card.variables:
-        texts[:, 0] = "the card has no variables"
+        texts[:, 0] = NO_VARIABLES
         return places, texts
     values = [each.values(bags) for each in card.variables]
     bands = [each.bands(bags, found) for each, found in zip(card.variables, values, strict=True)]

@@ -12,7 +12,8 @@ import sqlglot
 from g3p.data.reading import read
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
-from g3p.models.card_model import NumericCardModel
+from g3p.models.band_text import parse_value
+from g3p.models.card_model import NumericCardModel, Scale
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model
@@ -170,6 +171,23 @@ def test_python_agrees_on_every_function_and_form(place):
         assert_same_totals(card, module["predict_all"](*map(plain_rows, tables_of(bags))), card.totals(bags))
 
 
+def test_sql_gives_the_reasons_and_the_scaled_score_of_predict(engine):
+    bags = dated_cases.cases(1, 15)
+    texts = ["plan", "COUNT OF rows", "SHARE OF rows (WHERE spend > 50)"]
+    plan, count, share = map(parse_value, texts)
+    variables = (
+        Variable(plan, (0, 2), listed=(("gold", 1),)),
+        Variable(count, (2, 0), (1.0,)),
+        Variable(share, (0, 1, 0), (0.5,), missing=2),
+        Variable.rule(parse_rule("age > 40").condition, 1),
+    )
+    card = replace(telling_card([], bags), variables=variables, slope=0.5, scale=Scale(600, 50, 20))
+    found = engine.score(card, *tables_of(bags), scores=True, reasons=5)
+    expected = prediction_table(card, bags, reasons=5)
+    assert_same_table(engine, found.assign(**found.filter(like="reason").astype(object).fillna("")), expected)
+    assert expected["reason_1"].str.endswith("(0)").any() and (expected["reason_2"] != "").any()
+
+
 def test_bands_whose_edges_are_the_values_themselves(engine):
     bags, cards = random_cards(0)
     nodes = (node for card in cards for each in card.variables for node in each.subject.descendants())
@@ -182,7 +200,11 @@ def test_bands_whose_edges_are_the_values_themselves(engine):
         variables.append(Variable(value, tuple(range(len(edges) + 1)), tuple(edges), missing=1))
     card, tables = replace(cards[0], variables=tuple(variables)), tables_of(bags)
     assert len(variables) > 12
-    assert_same_table(engine, engine.score(card, *tables, scores=True), prediction_table(card, bags))
+    found, expected = (
+        engine.score(card, *tables, scores=True, reasons=4),
+        prediction_table(card, bags, reasons=4),
+    )
+    assert_same_table(engine, found.fillna({f"reason_{n}": "" for n in range(5)}), expected)
     module = python_module(NumericCardModel(variables=card.variables, base=0.0, **made_for(bags)))
     assert module["predict_all"](*map(plain_rows, tables)) == card.totals(bags).tolist()
 

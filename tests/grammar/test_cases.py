@@ -131,7 +131,7 @@ def test_a_column_may_be_called_by_a_keyword(name):
     [
         ('"OWN" "spend" ">" NUMBER', "'spend' is a column of the rows"),
         ('"NO" "ROWS" "IN THE LAST" "30"', "needs a unit"),
-        ('"message" "=" LEVEL', "'message' is a text column"),
+        ('"message" ">" NUMBER', "'message' is a text column"),
         ('"SOME" "spend" "/" "age" ">" NUMBER', "several cases share each row"),
         ('"FORTNIGHTS SINCE LAST ROW" ">" NUMBER', "not FORTNIGHTS"),
         ('"time" ">" NUMBER', "'time' is a time column"),

@@ -51,7 +51,7 @@ def test_the_kernel_equals_plain_evaluation(grammar, shape):
     assert 0.1 < fired.mean() < 0.9
     assert space.scorer.counts(conditions) == [Counts.of(each, target) for each in fired]
     programs = Programs.of_trees(trees)
-    assert np.array_equal(space.scorer.packed_verdicts(programs), np.packbits(fired, axis=1))
+    assert np.array_equal(space.scorer.verdicts(programs), fired)
     rates = [
         np.average(fired[:, side] == side[side & target].any(), 1, weights[side])
         for side in (target, ~target)
