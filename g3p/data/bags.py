@@ -271,7 +271,8 @@ class Bags:
         known = [*excluded, *features, *dates]
         if name not in known and name.isdecimal():
             name = dict(enumerate(self._store.source_names, 1)).get(int(name), name)
-        by_folded = {str(each).casefold(): each for each in [self.reading.get("bag"), *known] if each}
+        by_folded = {str(each).casefold().rpartition(".")[2]: each for each in features.columns[::-1]}
+        by_folded |= {str(each).casefold(): each for each in [self.reading.get("bag"), *known] if each}
         found = name if name in known else by_folded.get(name.casefold())
         if found is None:
             raise DataError(f"No column {name!r} was excluded.{suggestion(name, known)}")

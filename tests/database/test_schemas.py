@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from g3p import DataError
+from g3p import DataError, make_cases
 from g3p.cli.main import main
 from g3p.data.database.draft import draft_schema
 from g3p.data.reading import Options, Training, read, read_like
@@ -84,7 +84,7 @@ def test_a_schema_declares_types_missing_and_special_values_and_the_unit_of_time
 def test_options_name_columns_by_any_ending():
     bags, _ = read(hospital(), schema=SCHEMA, nominal="age", ignore="wards.title", missing={"stays.age": -1})
     assert bags.column("stays.age").categories == tuple("012345")
-    assert bags.per_bag("wards.title")[:3].tolist() == list("abc")
+    assert bags.per_bag("title")[:3].tolist() == list("abc")
     with pytest.raises(DataError, match=r"no column 'stays.agee' for --ignore. Did you mean 'stays.age'"):
         read(hospital(), schema=SCHEMA, ignore="stays.agee")
 
@@ -135,6 +135,22 @@ def test_a_draft_finds_links_and_times_from_names_and_values():
     tables["wards"]["beds"] = [[1, 2]] * 10
     drafted = tomllib.loads(draft_schema(tables, Options()))
     assert drafted == SCHEMA
+
+
+def test_a_draft_without_cases_takes_them_for_the_table_that_most_refer_to():
+    tables = hospital()
+    tables["notes"] = tables["labs"][["stay_id", "time"]]
+    del tables["cases"]
+    drafted = tomllib.loads(draft_schema(tables, Options()))
+    assert drafted["links"][0] == "cases.stay_id -> stays.stay_id"
+    assert len(make_cases(tables, schema=drafted, label="SOME labs IN THE NEXT 20", as_of=100)) == 50
+    with pytest.raises(DataError, match="replace that line with a link from `cases`"):
+        read(tables, schema={"cases": "stays", "links": LINKS[1:]}, bag_table=hospital()["cases"])
+
+
+def test_a_mistyped_bag_table_is_compared_with_the_tables():
+    with pytest.raises(DataError, match=r"no table 'casse'. Did you mean 'cases'"):
+        read(hospital(), schema=SCHEMA, bag_table="casse")
 
 
 def test_inspect_shows_match_rates_and_what_each_table_contributes(tmp_path):

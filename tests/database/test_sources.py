@@ -189,8 +189,10 @@ def test_a_command_fetches_only_what_its_model_needs(sqlite, tmp_path):
     (tmp_path / "model.json").write_text(export(model, "json"))
     with closing(sqlite3.connect(sqlite)) as connection:
         connection.execute("ALTER TABLE visits DROP COLUMN who")
-    printed = invoke("predict", tmp_path, sqlite).stdout
+    printed = invoke("predict", tmp_path, sqlite, "--bag-table", "wanted").stdout
     assert pd.read_csv(io.StringIO(printed))["prediction"].tolist() == predicted == [1, 0, 0]
+    everyone = invoke("predict", tmp_path, sqlite, "--as-of", "2024-05-01").stdout
+    assert pd.read_csv(io.StringIO(everyone))["prediction"].tolist() == [1, 0, 1]
 
 
 def test_a_sqlite_column_may_change_its_type_far_down(tmp_path):
@@ -224,7 +226,7 @@ def test_a_password_that_needs_escapes_is_refused_unquoted(password):
 
 def test_a_password_reaches_no_output(postgres, tmp_path, monkeypatch):
     password = split_url(postgres)[1].rpartition("=")[2]
-    (tmp_path / "s.toml").write_text(f"links = {SCHEMA['links']}")
+    (tmp_path / "s.toml").write_text(f"links = {SCHEMA['links']}\ntimes.visits = 'seen at'")
     common = [postgres, "--schema", str(tmp_path / "s.toml"), "--bag-table", f"{postgres}#wanted"]
     run = [
         "evolve",

@@ -1,6 +1,7 @@
 """Finding a database's cases, and settling what the schema and the options say of each column."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -34,10 +35,8 @@ def settled_schema(database: Database, options: Options) -> tuple[Schema, str | 
     own = database.match(CASES) if given is None else database.table_at(given)
     if given is None and schema.cases:
         own = database.find(schema.cases)
-    if own and not stored:
-        schema = replace(
-            schema, cases=next((each for each in schema.tables if database.match(each) == own), own)
-        )
+    if own and not stored and (linked := [each for each in schema.tables if database.match(each) == own]):
+        schema = replace(schema, cases=linked[0])
     return schema.for_cases(), own
 
 
@@ -45,7 +44,20 @@ def open_cases(database: Database, schema: Schema, own: str | None, options: Opt
     given, options = options.bag_table, replace(options.for_bag_table(), attributes=schema.columns(CASES))
     if own:
         return database.open(own, options)
-    return None if given is None else database.load(database.beside(given), options, "of cases")
+    if isinstance(given, str) and re.fullmatch(r"\w+", given) and not os.path.exists(given):  # noqa: PTH110
+        database.find(given)  # which suggests a table
+    table = None if given is None else database.load(database.beside(given), options, CASES)
+    if (
+        table
+        and schema.cases
+        and not options.remembered.get("database")
+        and not all(map(table.match, options.attributes))
+    ):
+        raise DataError(
+            f"The schema says that the cases are {schema.cases}, but the bag table lacks its columns. "
+            f"For cases that refer to {schema.cases}, replace that line with a link from `cases` to it."
+        )
+    return table
 
 
 def sources_read(source: Any, options: Options) -> list[Any]:

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import permutations
@@ -86,10 +87,13 @@ class _Draft:
         lines = ["# A draft. Check each link, and that each time says when a row became known."]
         lines += [f"cases = {_quoted(cases)}"] if cases else []
         lines += ["links = ["]
+        parents = Counter(link[2:] for link in self._links if link.child != link.parent)
         if not cases and not any(link.child == CASES for link in self._links):
-            lines += [
-                '    # Link the cases, as in "cases.id -> customers.id", or give --bag-table a table\'s name.'
-            ]
+            for (parent, keys), _ in parents.most_common(1):
+                guess = _quoted(str(Link(CASES, keys, parent, keys)))
+                lines.append(
+                    f"    {guess},  # a guess: a case is a row of the table that most others refer to"
+                )
         ordered = sorted(self._links, key=lambda link: self._names.index(link.child))
         lines += [f"    {_quoted(str(link))},  # {self._links[link]}" for link in ordered]
         lines += ["]", "", "[times]"]

@@ -162,7 +162,8 @@ class Heading:
             odd = lacking or [name for name, place in places.items() if place not in found]
             raise DataError(
                 f"The files of {self.source} must have the same columns, but {table.source} "
-                f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.first}."
+                f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.first}. "
+                "If they are the tables of a database, give --schema, which `g3p schema` drafts."
             )
         return [place for place in found if place is not None]
 
