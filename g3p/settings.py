@@ -112,7 +112,6 @@ class CardSettings:
         additions=1500,
         keep_clauses=True,
     )
-    extend: bool = True
     search_every: int = 4  # variables, since one search brings several rules
     shortlist: int = 150  # candidates that are tried between searches
     proposals: int = 12  # the best by their histograms, which are compared with all coefficients refitted

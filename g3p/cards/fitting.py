@@ -11,7 +11,7 @@ import numpy as np
 
 from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
-from g3p.cards.selection import Draft, Selection
+from g3p.cards.selection import Draft, Role, Selection
 from g3p.cards.special import MOST_SPECIAL, Specials, recognised
 from g3p.cards.terms import Found, Kept, finished, kept_term
 from g3p.cards.validation import Validation
@@ -82,13 +82,13 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         )
         generator.enumerated = len(pool)
 
-        def selection(weights: Floats, final: bool = False) -> Selection:
-            return Selection(pool, replace(objective, weights=weights), kept, generator, final=final)
+        def selection(weights: Floats, role: Role) -> Selection:
+            return Selection(pool, replace(objective, weights=weights), kept, generator, role)
 
         validation = Validation(selection, objective, bags.ids, guide, settings, random)
         validation.run(lambda done: request.progress(done, 2 * settings.max_size))
-        final, drafts = selection(objective.weights, final=True), list[Draft]()
-        for draft in islice(final.drafts(), validation.best + 1):
+        final, drafts = selection(objective.weights, "final"), list[Draft]()
+        for draft in islice(final.drafts(), validation.longest + 1):
             drafts.append(draft)
             if len(drafts) > 1 and request.progress(
                 settings.max_size + final.size(draft.terms), 2 * settings.max_size + 1
@@ -109,7 +109,7 @@ def refit(bags: Bags, objective: Objective, request: Request) -> Front:
     """The one card that has just the kept variables, with their points from the labels alone."""
     settings = replace(request.settings, prior=request.settings.refit_prior)
     pool = Pool(bags, _specials(bags, request), request.constraints, settings)
-    selection = Selection(pool, objective, [kept_term(each, pool) for each in request.keep], None, final=True)
+    selection = Selection(pool, objective, [kept_term(each, pool) for each in request.keep], None, "final")
     return Front([finished(next(selection.drafts()), selection, 1)], 0)
 
 

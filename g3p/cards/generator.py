@@ -58,6 +58,8 @@ class Generator:
         self.pool, self.settings, self._space, self._specials = pool, settings, space, specials
         self._search, self._seeds = LocalSearch(space), (f"{seed}/{number}" for number in count())
         self._settled: set[int] = set()
+        self.evolved: set[int] = set()  # the places of what only evolution found
+        self.evolution_pays = False  # whether one of those has been on a card
         for value in banded_values(space):
             self._add_value(value)
         self.enumerated = len(pool)
@@ -71,7 +73,7 @@ class Generator:
             place for each in conditions if self._space.language.derive(each) for place in self._add(each)
         }
 
-    def search(self, objective: Objective, scores: Floats, ridge: float) -> set[int]:
+    def search(self, objective: Objective, scores: Floats, ridge: float, *, evolve: bool) -> set[int]:
         """The places of rules for what these scores get wrong: the best of the simplest, and evolved ones."""
         statistics, space = np.column_stack(objective.derivatives(scores)), self._space
         total = statistics.sum(axis=0)
@@ -88,6 +90,9 @@ class Generator:
         gains = gain(self._programs) * (1 - 2 * self.settings.ornament_share * self._programs.embellishments)
         leads = [self._trees[number] for number in np.argsort(-gains, kind="stable")[: self.settings.leads]]
         found = [tree.condition() for tree in leads]
+        places = {place for each in found for place in self._add(each)}
+        if not evolve:
+            return places
         evolution = Evolution(space, next(self._seeds), leads, points)
         while not evolution.finished and space.settings.generations:
             evolution.step()
@@ -101,14 +106,14 @@ class Generator:
             for each in found
             if isinstance(each, Quantified) and each.parts and _is_plain(each)
         )
-        for start in (
-            [*islice(filter(_is_plain, evolved), 1), *islice(counted, 1)] if self.settings.extend else ()
-        ):
+        for start in [*islice(filter(_is_plain, evolved), 1), *islice(counted, 1)]:
             best: Condition | None = start
             while best := best and self._search.extended(best, gain):
                 evolved.append(best := self._tuned(best, gain, 0))
             evolved.append(self._tuned(start, gain, 0))
-        return {place for each in found for place in self._add(each)} | self.offer(evolved)
+        known, offered = len(self.pool), self.offer(evolved)
+        self.evolved |= set(range(known, len(self.pool)))
+        return places | offered
 
     def settle(self, candidate: int, gains: Floats, limits: Limits) -> set[int]:
         """The places of what a rule becomes once it is simplified and its numbers are rounded.

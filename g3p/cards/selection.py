@@ -1,7 +1,7 @@
 """Stepwise selection: variables are added one by one, and after each any may be cut anew or swapped."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from g3p.data.ranges import Integers
 from g3p.models.variables import Variable
 from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
+
+Role = Literal["scout", "fold", "final"]
 
 _NO_STEPS = np.zeros((0, MOST_STEPS))
 
@@ -42,13 +44,17 @@ class Selection:
     """One run, on the cases that have weight. Every card has the `kept` terms, and has them first."""
 
     def __init__(
-        self, pool: Pool, objective: Objective, kept: Sequence[Term], generator: Any, *, final: bool
+        self, pool: Pool, objective: Objective, kept: Sequence[Term], generator: Any, role: Role
     ) -> None:
-        """Only the `final` run sees what other runs evolved, and makes its rules fit to print."""
+        """The scout always evolves rules, and the others once one has earned a place on its card.
+
+        Only the final run sees what other runs found, and makes its rules fit to print.
+        """
         self._generator, self.pool, self._settings = generator, pool, pool.settings
-        self.objective, self._kept, self._final = objective, tuple(kept), final
+        self.objective, self._kept, self._final = objective, tuple(kept), role == "final"
+        self._scout, self._evolved = role == "scout", False
         self.ridge = self._settings.prior * objective.curvature
-        self._open = set(range(len(self.pool) if final else generator.enumerated))
+        self._open = set(range(len(self.pool) if self._final else generator.enumerated))
         self._shortlist = np.zeros(0, np.int64)
         self._labels: dict[int, Floats] = {}
         self._repeats: dict[int, dict[int, bool]] = {}
@@ -66,7 +72,8 @@ class Selection:
             draft = self._cut_kept(draft, place)
         yield draft
         while len(draft.terms) < settings.max_variables:
-            if (len(draft.terms) - len(self._kept)) % settings.search_every == 0:
+            due = (len(draft.terms) - len(self._kept)) % settings.search_every == 0
+            if due or self._evolved != self._evolves:
                 self._search(draft)
             if (longer := self._moved(draft, adding=True)) is None:
                 return
@@ -76,7 +83,13 @@ class Selection:
                 if (better := self._moved(draft, adding=False)) is None:
                     break
                 draft = better
+            if self._scout and any(each.candidate in self._generator.evolved for each in draft.terms):
+                self._generator.evolution_pays = True
             yield draft
+
+    @property
+    def _evolves(self) -> bool:
+        return self._scout or self._generator.evolution_pays
 
     def coarseness(self, draft: Draft) -> float:
         """The loss that it is worth to have points e times smaller."""
@@ -130,7 +143,10 @@ class Selection:
 
     def _search(self, draft: Draft) -> None:
         """Evolve rules for what the card still gets wrong, and shortlist the best of all the candidates."""
-        self._open |= self._generator.search(self.objective, draft.fit.scores, self.ridge)
+        self._evolved = self._evolves
+        self._open |= self._generator.search(
+            self.objective, draft.fit.scores, self.ridge, evolve=self._evolved
+        )
         everyone = np.array(sorted(self._open), np.int64)
         sums = self.pool.sums(everyone, np.column_stack(self.objective.derivatives(draft.fit.scores)))
         found = self._merits(everyone, sums, self._room(draft.terms), 1)[:, 0]

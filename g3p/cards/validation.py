@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.cards.regression import regress, with_intercept
-from g3p.cards.selection import Selection
+from g3p.cards.selection import Role, Selection
 from g3p.records import replace
 from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
@@ -21,7 +21,7 @@ class Validation:
 
     def __init__(
         self,
-        selection: Callable[[Floats], Selection],
+        selection: Callable[[Floats, Role], Selection],
         objective: Objective,
         ids: NDArray[Any],
         guide: Mask,
@@ -33,14 +33,16 @@ class Validation:
         units = pd.factorize(ids)[0]
         self._units = units if units.max() >= 2 * settings.folds else np.arange(len(ids))
         self._tests = _folds(self._units, guide, settings, random)
-        self._runs = [selection(objective.weights * ~test) for test in self._tests]
+        self._runs = [selection(objective.weights * ~test, "fold") for test in self._tests]
+        self._scout = selection(objective.weights, "scout").drafts()
         self._objective = replace(objective, weights=objective.weights * np.any(self._tests, axis=0))
         self._settings = settings
 
     def run(self, stop: Callable[[int], bool | None]) -> None:
         """All folds advance together, until more variables have long ceased to help."""
         paths, scores = [run.drafts() for run in self._runs], np.zeros(len(self._units))
-        while len(self._losses) - self.best <= self._settings.patience + self.best / 2:
+        while not self._losses or len(self._losses) <= self._settings.patience + 1.5 * self.chosen:
+            next(self._scout, None)
             drafts = [next(path, None) for path in paths]
             if not any(drafts):
                 break
@@ -55,6 +57,10 @@ class Validation:
             self._losses.append(self._objective.losses(fit.scores if slope else self._objective.start))
             if stop(len(self._losses)) and len(self._losses) > 1:
                 break
+
+    @property
+    def longest(self) -> int:
+        return self.best
 
     @property
     def best(self) -> int:

@@ -60,7 +60,8 @@ class Candidates:
         self.tables = [table for table in bags.tables if bags.on(table).n_rows] or [bags.table]
         self._bags, self._target, self._fit_concepts = bags, target, concepts
         longest = max(bags.on(table).n_rows for table in self.tables)
-        self.evaluate = lru_cache(max(_CACHED_NUMBERS // (longest + len(bags)), 4))(self._evaluate)
+        self._by_row = lru_cache(max(_CACHED_NUMBERS // (longest + 1), 4))(self._evaluate)
+        self._by_case = lru_cache(max(2 * _CACHED_NUMBERS // len(bags), 4))(self._evaluate)
         self.cuts, self.relevance = cache(self._cuts), cache(self._relevance)
         self.spans, self.amounts = cache(self._spans), cache(self._amounts)
         self.categories = cache(self._categories)
@@ -69,6 +70,13 @@ class Candidates:
         self._window_starts = cache(lambda window, table: window_starts(window, bags.on(table)))
         self._inputs = lru_cache(2)(lambda aggregate: aggregate.inputs(table_of(aggregate, bags)))
         self._date_unit = cache(self._unit_of_date)
+
+    def evaluate(self, value: Value) -> NDArray[Any]:
+        return (self._by_row if self.per_row(value) else self._by_case)(value)
+
+    def close(self) -> None:
+        self._by_row.cache_clear()
+        self._by_case.cache_clear()
 
     def table_of(self, node: Any) -> str:
         """The table of a quantifier, an aggregate, or a value or condition of one row."""

@@ -214,4 +214,4 @@ class Space:
     def close(self) -> None:
         """Free the index now. Cycles would keep it until a collection, by when the next fold has its own."""
         self.index.close()
-        self.candidates.evaluate.cache_clear()
+        self.candidates.close()
