@@ -111,6 +111,8 @@ class CardSettings:
         patience=3,
         additions=1500,
         keep_clauses=True,
+        windows=6,
+        events=24,
     )
     search_every: int = 4  # variables, since one search brings several rules
     shortlist: int = 150  # candidates that are tried between searches
@@ -126,30 +128,32 @@ class CardSettings:
     least_band: float = 0.05  # the same, as a share of the rarer class
     likeness: float = 0.85  # the rank correlation above which two variables repeat each other
     disguise: float = 0.95  # the correlation with a count, above which an aggregate is one
-    drift: float = 1.0  # of its gain that a variable loses, if it tells the as-of date exactly
+    drift: float = 2.0  # of its gain that a variable loses, if it tells the as-of date exactly
     tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
     wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
 
     # The price of a cut is the sum of the first two, or else the third if that is more.
     least_share: float = 0.0007  # of all the loss
     luck: float = 1.5
-    rivalry: float = 0.5  # of what the best new comparison would gain
+    rivalry: float = 0.2  # of what the best new comparison would gain
     least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.
     turn: float = 1.5  # for bands that are not monotonic
-    ornament: float = 0.4  # for each window, filter, denial, further category or operand
+    condition: float = 2.5  # for each comparison of a rule or a filter, which is picked from thousands
+    term: float = 1.0  # for each further term of a concept
+    ornament: float = 0.8  # for each window, filter, denial, further category or operand
     category: float = 0.15  # for each category that is sorted into groups
     digit: float = 0.15  # for an edge that is ten times less round
     coarseness: float = 0.4  # that it is worth to have points e times smaller
-    ornament_share: float = 0.02  # of its gain that a variable also loses for each ornament
+    ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
 
     prior: float = 16  # the ridge on a step, in cases
     refit_prior: float = 2  # the same where nothing was selected
     folds: int = 5
     held_out: int = 500  # cases of the rarer class, beyond which no further fold is run
     patience: int = 4  # variables that are tried beyond the best, and half as many again as that has
-    errors: float = 0.5  # standard errors, within which a card's loss is as good as the best
-    trifle: float = 0.02  # the same, as a share of what the best gains
+    errors: float = 0.25  # standard errors, within which a card's loss is as good as the best
+    trifle: float = 0.03  # the same, as a share of what the best gains
     least_slope: float = 0.1
 
 

@@ -1,5 +1,6 @@
 """From cases and an objective to a front of cards."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ from g3p.rules.rounding import Floats
 from g3p.rules.values import Value, table_name
 from g3p.rules.windows import Mask
 from g3p.search.scoring import Space
-from g3p.settings import MAX_DEPTH, CardSettings
+from g3p.settings import MAX_DEPTH, CardSettings, SearchSettings
 from g3p.tasks.task import Objective
 
 ConceptFinder = Callable[[Bags, Mask, Floats], list[Near]]  # from some cases, their classes and their weights
@@ -60,16 +61,18 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         objective, target=objective.target[places], weights=(objective.weights * shares)[places]
     )
     concepts = _concepts(bags, guide, objective.weights, request, find)
-    search = replace(settings.search, max_size=min(settings.longest, settings.max_size))
+    search = replace(_search_settings(settings, bags), max_size=min(settings.longest, settings.max_size))
     short = [[near] for near in concepts if near.size <= search.max_size] or [[each] for each in concepts[:1]]
     grammar, specials = one_idea(request.grammar), _specials(bags, request)
-    space = Space(grammar, bags, guide, search, None, lambda: short, request.threads, request.constraints)
+    pool = Pool(bags, specials, request.constraints, settings)
+    space = Space(
+        grammar, bags, guide, search, None, lambda: short, request.threads, request.constraints, pool.prepare
+    )
     with closing(space):
         language = space.language
         language.check_fits(MAX_DEPTH, min(settings.max_size, settings.concept_lengths[-1]))
         longest = max(search.max_size, language.sizes[language.pset.ret])
         space.settings = replace(space.settings, max_depth=MAX_DEPTH, max_size=longest)
-        pool = Pool(bags, specials, request.constraints, settings)
         kept = [kept_term(each, pool) for each in request.keep]
         generator = Generator(space, pool, specials, settings, request.seed)
         usable = (near for near in concepts if not space.candidates.differs_by_case(near))
@@ -101,7 +104,7 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
 
 def candidate_values(bags: Bags, guide: Mask, grammar: Grammar) -> list[Value]:
     """The values that a card of these training cases could have, before any search."""
-    with closing(Space(one_idea(grammar), bags, guide, CardSettings.search)) as space:
+    with closing(Space(one_idea(grammar), bags, guide, _search_settings(CardSettings(), bags))) as space:
         return banded_values(space)
 
 
@@ -111,6 +114,11 @@ def refit(bags: Bags, objective: Objective, request: Request) -> Front:
     pool = Pool(bags, _specials(bags, request), request.constraints, settings)
     selection = Selection(pool, objective, [kept_term(each, pool) for each in request.keep], None, "final")
     return Front([finished(next(selection.drafts()), selection, 1)], 0)
+
+
+def _search_settings(settings: CardSettings, bags: Bags) -> SearchSettings:
+    """The tables share the budget of values."""
+    return replace(settings.search, values=round(settings.search.values / math.sqrt(len(bags.tables))))
 
 
 def _specials(bags: Bags, request: Request) -> Specials:
@@ -138,7 +146,8 @@ def _concepts(bags: Bags, guide: Mask, weights: Floats, request: Request, find: 
         10 * request.settings.support,
     )
     shares = fair_shares(guide, most, np.random.default_rng(request.seed))
-    return find(bags[shares > 0], guide[shares > 0], (shares * weights)[shares > 0])
+    found = find(bags[shares > 0], guide[shares > 0], (shares * weights)[shares > 0])
+    return [near for near in found if near.size > request.grammar.has(Predicate)]
 
 
 def fair_shares(guide: Mask, most: int, random: np.random.Generator) -> Floats:

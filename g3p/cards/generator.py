@@ -56,14 +56,16 @@ class Generator:
         self, space: Space, pool: Pool, specials: Specials, settings: CardSettings, seed: int
     ) -> None:
         self.pool, self.settings, self._space, self._specials = pool, settings, space, specials
-        self._search, self._seeds = LocalSearch(space), (f"{seed}/{number}" for number in count())
+        banded = _banded(space)
+        self._search = LocalSearch(space, unlisted=() if space.candidates.tabular else banded)
+        self._seeds = (f"{seed}/{number}" for number in count())
         self._settled: set[int] = set()
         self.evolved: set[int] = set()  # the places of what only evolution found
         self.evolution_pays = False  # whether one of those has been on a card
         for value in banded_values(space):
             self._add_value(value)
         self.enumerated = len(pool)
-        listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=_banded(space))
+        listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=banded)
         self._trees = listed + self._search.starting_rules()
         self._programs = Programs.of_trees(self._trees)
 
@@ -133,47 +135,47 @@ class Generator:
         return places
 
     def _add(self, condition: Condition) -> Iterator[int]:
-        """A rule that only cuts a value stands for that value. One that counts rows may do either."""
-        value, only = self._value_of(condition)
-        places = [self._add_value(value)] if value else []
-        if not only and (safe := guarded(condition, self._specials)):
+        """A rule that only cuts a value, or counts rows, stands for that value. NO stands for SOME."""
+        if isinstance(condition, Quantified) and condition.kind == "no":
+            some = replace(condition, kind="some")
+            condition = some if self._space.language.derive(some) else condition
+        place = -1
+        if value := self._value_of(condition):
+            place = self._add_value(value)
+        elif safe := guarded(condition, self._specials):
             scorer, known = self._space.scorer, safe is not condition or safe in self.pool
-            places.append(self.pool.add(safe, None if known else scorer.verdicts(scorer.compile([safe]))[0]))
-        return (place for place in places if place >= 0)
+            place = self.pool.add(safe, None if known else scorer.verdicts(scorer.compile([safe]))[0])
+        yield from [place] * (place >= 0)
 
-    def _value_of(self, condition: Any) -> tuple[Any, bool]:
+    def _value_of(self, condition: Any) -> Any:
+        language = self._space.language
         if isinstance(condition, Compare | Between | In):
-            fixed = condition in self._space.language.fixed
-            return (None, False) if fixed else (condition.value, True)
+            return None if condition in language.fixed else condition.value
         if not isinstance(condition, Quantified) or condition.within:
-            return None, False
+            return None
         kind, inner, window, table = condition.kind, condition.condition, condition.window, condition.table
-        if condition.amount is not None and not (inner and inner.is_sequence):
-            if condition.amount in self._space.language.fixed:
-                return None, False
-            function = "share" if kind == "percent" else "count"
-            return Aggregate(function, None, inner, window, table), inner is None
+        if condition.amount is not None:
+            if condition.amount in language.fixed or (inner and inner.is_sequence):
+                return None
+            return Aggregate("share" if kind == "percent" else "count", None, inner, window, table)
         if isinstance(inner, Compare) and thresholds_of(inner):
             function = "max" if (inner.operator[0] == ">") != (kind == "every") else "min"
             extreme = Aggregate(function, inner.value, None, window)
-            if self._space.language.derive(Compare(extreme, ">", inner.constant)):
-                return extreme, True
-        return None, False
+            return extreme if language.derive(Compare(extreme, ">", inner.constant)) else None
+        return None
 
     def _add_value(self, value: Any) -> int:
+        """A sum that follows the number of its rows is a count in disguise."""
         candidates, safe = self._space.candidates, guarded(value, self._specials)
         if safe is None:
             return -1
-        if safe in self.pool or safe is not value or candidates.tabular or not value.aggregated:
-            return self.pool.add(safe)
-        found = candidates.evaluate(value)
-        if isinstance(value, Aggregate) and value.function in ("sum", "distinct"):
-            counts = candidates.evaluate(
-                replace(value, function="count", value=None, table=table_name(candidates.table_of(value)))
-            )
-            if _only_counts(found, counts, self.settings.disguise):
+        if safe is value and value.aggregated and value not in self.pool:
+            self.pool.prepare(value, candidates.evaluate(value))
+        if isinstance(safe, Aggregate) and safe.function in ("sum", "distinct"):
+            count = replace(safe, function="count", value=None, table=table_name(candidates.table_of(safe)))
+            if self.pool.mimics(safe, count):
                 return -1
-        return self.pool.add(value, found)
+        return self.pool.add(safe)
 
     def _tuned(self, condition: Condition, merit: Merit, slack: float) -> Condition:
         """Thresholds hem each other in, so several take several passes."""
@@ -198,13 +200,6 @@ class Generator:
             if self._space.candidates.cuts(leaf.value).whole and least > leaf.constant
             else leaf
         )
-
-
-def _only_counts(values: Floats, counts: Floats, likeness: float) -> bool:
-    """Whether an aggregate is a count of the rows in disguise."""
-    values, counts = values[present := ~np.isnan(values)], counts[present]
-    with np.errstate(all="ignore"):
-        return len(values) > 1 and bool(abs(np.corrcoef(values, counts)[0, 1]) > likeness)
 
 
 def _is_plain(condition: Condition) -> bool:

@@ -12,12 +12,13 @@ from g3p.cards.special import Specials
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
 from g3p.models.variables import Variable
-from g3p.rules.conditions import Between, In, IsMissing, Node, Quantified
+from g3p.rules.conditions import Between, Followed, In, IsMissing, Near, Node, Quantified
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.settings import CardSettings
 
+_TOTALS = ("count", "sum", "distinct")
 _EVEN = 40  # bins of equal shares; the others go to the tails, where rare classes lie
 
 
@@ -26,6 +27,7 @@ class Candidate(NamedTuple):
     edges: Floats
     listed: tuple[Any, ...]  # special values, whose bins start at ORDERED; or categories, from 1
     conditions: int  # its own comparisons, beside the cuts
+    cost: float  # of those, in prices of a cut
     ornaments: int
     shape: tuple[int, int, int]  # as `best_bands` takes it
     digits: Floats  # by edge, the powers of ten by which it is finer than the value's spread
@@ -41,24 +43,48 @@ class Pool:
         self.codes = np.zeros((256, len(bags)), np.uint8)  # candidates × cases, with room to grow
         self.bags, self._specials, self.constraints, self.settings = bags, specials, constraints, settings
         self._places: dict[Any, int] = {}
+        self._prepared: dict[Any, tuple[Candidate, Bytes]] = {}
         self._ranks, self._drifts = np.zeros((0, BINS)), np.zeros(0)
-        self._times = _standardised_times(bags)
+        self._times, self._dated = _standardised_times(bags), _is_dated(bags)
 
     def __len__(self) -> int:
         return len(self.candidates)
 
     def __contains__(self, subject: Any) -> bool:
-        return subject in self._places
+        return subject in self._places or subject in self._prepared
+
+    def prepare(self, subject: Any, values: NDArray[Any] | None = None) -> None:
+        """Bin a value that may be added later, while it is at hand."""
+        if subject not in self._prepared and subject not in self._places:
+            values = Variable(subject, ()).values(self.bags) if values is None else values
+            self._prepared[subject] = self._binned(subject, values)
 
     def add(self, subject: Any, values: NDArray[Any] | None = None) -> int:
         """Its place, or -1 if it is the same for all cases or cannot be monotonic as asked."""
         if subject not in self._places:
-            values = Variable(subject, ()).values(self.bags) if values is None else values
-            sign, (candidate, codes) = sign_of(subject, self.constraints), self._binned(subject, values)
+            self.prepare(subject, values)
+            sign, (candidate, codes) = sign_of(subject, self.constraints), self._prepared.pop(subject)
             fit = sign is not None and codes.min() < codes.max()
             shape = (*candidate.shape[:2], sign or 0)
             self._places[subject] = self.append(candidate._replace(shape=shape), codes) if fit else -1
         return self._places[subject]
+
+    def mimics(self, subject: Any, other: Any) -> bool:
+        """Whether its bins rise or fall with those of the other, nearly to a case."""
+        if subject in self._places:
+            return self._places[subject] < 0
+        for each in (subject, other):
+            self.prepare(each)
+        if self._places.get(other, 0) < 0:
+            return False
+        codes = self._prepared[subject][1]
+        others = self._prepared[other][1] if other in self._prepared else self.codes[self._places[other]]
+        with np.errstate(all="ignore"):
+            present = np.flatnonzero(codes != MISSING_BIN)
+            alike = len(present) > 1 and abs(np.corrcoef(codes[present], others[present])[0, 1])
+        if alike > self.settings.disguise:
+            self._places[subject] = -1
+        return subject in self._places
 
     def append(self, candidate: Candidate, codes: Bytes) -> int:
         if len(self) == len(self.codes):
@@ -100,7 +126,10 @@ class Pool:
 
     def _binned(self, subject: Any, values: NDArray[Any]) -> tuple[Candidate, Bytes]:
         own = subject.size if isinstance(subject, Node) else IsMissing(subject).size
-        plain = Candidate(subject, np.zeros(0), (), own - 1, ornaments(subject), (2, 0, 0), np.zeros(BINS))
+        terms = sum(each.size - 1 for each in subject.descendants() if isinstance(each, Near))
+        cost = self.settings.condition * (own - 1 - terms) + self.settings.term * terms
+        ornate = ornaments(subject, self.bags, self._dated)
+        plain = Candidate(subject, np.zeros(0), (), own - 1, cost, ornate, (2, 0, 0), np.zeros(BINS))
         if isinstance(subject, Node):
             return plain, values.astype(np.uint8)
         if (names := subject.result(self.bags.column).categories) is not None:
@@ -136,22 +165,37 @@ def _places(count: int) -> Integers:
     return np.unique(places[(places >= 0) & (places < count)])
 
 
+def _is_dated(bags: Bags) -> bool:
+    """Whether the cases have as-of dates. Where time is a plain number, it is an age and not a calendar."""
+    return bags.as_of is not None and any(each.clock.dated for each in bags.of_kind("time"))
+
+
 def _standardised_times(bags: Bags) -> Floats:
-    """The cases' as-of dates, or zeros. Where time is a plain number, it is an age and not a calendar."""
-    dated = bags.as_of is not None and any(each.clock.dated for each in bags.of_kind("time"))
-    times: Any = bags.as_of if dated else np.zeros(len(bags))
+    times: Any = bags.as_of if _is_dated(bags) else np.zeros(len(bags))
     return (times - times.mean()) / (times.std() or 1)
 
 
-def ornaments(subject: Any) -> int:
+def ornaments(subject: Any, bags: Bags, dated: bool) -> int:
     """What there is to read beyond plain comparisons of columns and their aggregates."""
     count = 0
     for node in subject.descendants():
         count += sum(getattr(node, name, None) is not None for name in ("window", "where", "within"))
-        count += 2 * (len(node.arguments) - 1) if isinstance(node, Call) else isinstance(node, Between)
-        count += len(node.categories) - 1 if isinstance(node, In) else getattr(node, "operator", "") == "!="
-        count += isinstance(node, Quantified) and node.amount is not None and node.condition is not None
-        count += isinstance(node, Aggregate) and node.function in ("sum", "std", "change", "first", "gap")
+        count += getattr(node, "operator", "") == "!="
+        if isinstance(node, Aggregate) and node.function in _TOTALS and not node.window and dated:
+            count += 3  # a lifetime total only grows
+        match node:
+            case Field(name) if (column := bags.column(name)).scope == "row" and bags.tables[1:]:
+                count += name.removeprefix(f"{column.table}.").count(".")  # its lookups
+            case Call(arguments=[_, *others]):
+                count += 4 * len(others)
+            case In(categories=[_, *others]):
+                count += len(others)
+            case Aggregate("distinct", value) if value and value.result(bags.column).kind == "number":
+                count += 3
+            case Aggregate("sum" | "std" | "change" | "first" | "gap" | "distinct") | Between() | Near():
+                count += 1
+            case Quantified(kind="every") | Followed():
+                count += 1
     return count
 
 

@@ -174,7 +174,7 @@ class Selection:
         """Beside its cuts, each candidate pays so many nats, and such a share of what it explains."""
         candidates, settings = map(self.pool.candidates.__getitem__, chosen.tolist()), self._settings
         conditions, ornaments = (
-            np.array([(each.conditions, each.ornaments) for each in candidates]).reshape(-1, 2).T
+            np.array([(each.cost, each.ornaments) for each in candidates]).reshape(-1, 2).T
         )
         fixed = self._limits.price * (conditions + settings.ornament * ornaments)
         return fixed, (settings.drift * self.pool.drifts[chosen] + settings.ornament_share * ornaments).clip(

@@ -44,7 +44,7 @@ def kept_term(kept: Kept, pool: Pool) -> Term:
     steps[:ranges, : ranges - 1] = np.tri(ranges, ranges - 1, -1) * (sign or 1)
     steps[ranges:count] = steps[host] + np.eye(count - ranges, count - 1, ranges - 1)
     own = Candidate(
-        variable.subject, np.zeros(0), (), variable.size - count + 1, 0, (ranges, 0, sign), np.zeros(BINS)
+        variable.subject, np.zeros(0), (), variable.size - count + 1, 0, 0, (ranges, 0, sign), np.zeros(BINS)
     )
     return Term(pool.append(own, bands.astype(np.uint8)), steps, variable)
 

@@ -20,6 +20,7 @@ from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, time_of, w
 from g3p.settings import SearchSettings
 
 ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
+Observer = Callable[[Value, Floats], Any]  # of each numeric value of a case as it is first computed
 _Lengths = dict[str | None, Sequence[float]]
 
 _SIXTIETHS = (1, 2, 3, 5, 10, 15, 20, 30, 45)
@@ -54,7 +55,15 @@ class Cuts(NamedTuple):
 
 
 class Candidates:
-    def __init__(self, bags: Bags, target: Mask, settings: SearchSettings, concepts: ConceptSource) -> None:
+    def __init__(
+        self,
+        bags: Bags,
+        target: Mask,
+        settings: SearchSettings,
+        concepts: ConceptSource,
+        observe: Observer | None = None,
+    ) -> None:
+        self._observe = observe
         self.columns, self.column, self.time, self.rows = bags.columns, bags.column, time_of(bags), bags.on
         self.tabular, self.features, self.settings = bags.tabular, features_of(bags.columns), settings
         self.tables = [table for table in bags.tables if bags.on(table).n_rows] or [bags.table]
@@ -231,6 +240,8 @@ class Candidates:
         lows, highs = self._extremes(value)
         if not np.fmin.reduce(lows) < np.fmax.reduce(highs):
             return 0.0
+        if self._observe and value.aggregated:
+            self._observe(value, lows)
         return (
             max(separation(each, self._target) for each in {id(lows): lows, id(highs): highs}.values())
             + FAINT
@@ -283,7 +294,8 @@ class Candidates:
         now, starts = (bags.ends - (bags.as_of is None))[filled], bags.starts[filled]
         earlier = bisect_ranges(times, starts, bags.stops[filled], now)
         youngest, oldest = (now - times[earlier - 1]) * (earlier > starts), now - times[starts]
-        return self._round_lengths(_WINDOWS, youngest, 0.05, oldest, 0.75)[-self.settings.windows :]
+        lengths = self._round_lengths(_WINDOWS, youngest, 0.05, oldest, 0.75)
+        return _quantiles(np.array(lengths, object), min(len(lengths), self.settings.windows)).tolist()
 
     def _round_lengths(
         self, lengths: _Lengths, short: Integers, low: float, long: Integers, high: float

@@ -50,8 +50,12 @@ def luck(choices: int) -> float:
 
 
 class LocalSearch:
-    def __init__(self, space: Space, written: Container[Any] = ()) -> None:
-        """The numbers of the grammar, and of the leaves, amounts and lengths in `written`, never move."""
+    def __init__(self, space: Space, written: Container[Any] = (), unlisted: Container[Any] = ()) -> None:
+        """The numbers of the grammar, and of the leaves, amounts and lengths in `written`, never move.
+
+        No leaf of the makers in `unlisted` is tried as one more clause.
+        """
+        self._unlisted = unlisted
         self._space, self._index, self._derive = space, space.index, space.language.derive
         self._is_fixed = lambda part: part in space.language.fixed or part in written
         self._conditions = cache(self._row_trials)
@@ -239,10 +243,9 @@ class LocalSearch:
         """One more alternative; or one more demand of the rule, of an alternative, or of a clause's rows."""
         codes, places = self._index.program(whole)
         alternatives = [(place,) for place in range(len(whole.parts))] if isinstance(whole, Or) else []
-        moves: list[tuple[Path, Literal["and", "or"]]] = [
-            ((), "or"),
-            *((path, "and") for path in [(), *alternatives]),
-        ]
+        moves: list[tuple[Path, Literal["and", "or"]]] = [(path, "and") for path in [(), *alternatives]]
+        if any(each.verb == "or" for each in self._space.language.operators):
+            moves.insert(0, ((), "or"))
         if not (self._space.candidates.tabular or whole.aggregated):
             moves = []
         quantifiers = (path for path in paths(whole) if isinstance(part_at(whole, path), Quantified))
@@ -267,7 +270,7 @@ class LocalSearch:
 
     @cached_property
     def _clauses(self) -> list[_Trial]:
-        trees = self._space.language.simplest(Detail(4, 2, 3), self._settings.additions)
+        trees = self._space.language.simplest(Detail(4, 2, 3), self._settings.additions, self._unlisted)
         return [(np.frombuffer(tree.codes, np.int64).tolist(), tree.condition) for tree in trees]
 
     def _row_trials(self, table: str) -> list[_Trial]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers, positions
-from g3p.grammar.candidates import Candidates, ConceptSource
+from g3p.grammar.candidates import Candidates, ConceptSource, Observer
 from g3p.grammar.primitives import Language, Tree
 from g3p.grammar.productions import Grammar
 from g3p.metrics.counts import Counts, effective_count
@@ -203,10 +203,11 @@ class Space:
         concepts: ConceptSource = tuple,
         threads: int = 1,
         constraints: Mapping[str, Direction] | None = None,
+        observe: Observer | None = None,
     ) -> None:
         """`concepts` is called only if the grammar has NEAR. `constraints` are the monotonic ones."""
         self.settings = within_budget(settings, bags, grammar)
-        self.candidates = Candidates(bags, target, self.settings, concepts)
+        self.candidates = Candidates(bags, target, self.settings, concepts, observe)
         self.index = Index(bags, self.candidates, target, constraints or {})
         self.language = Language(grammar, self.candidates, self.index.encode)
         self.scorer = Scorer(self.index, target, weights, threads)
