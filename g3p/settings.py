@@ -116,8 +116,8 @@ class CardSettings:
     )
     search_every: int = 4  # variables, since one search brings several rules
     shortlist: int = 150  # candidates that are tried between searches
-    proposals: int = 12  # the best by their histograms, which are compared with all coefficients refitted
-    swaps: int = 4  # after each addition
+    proposals: int = 8  # the best by their histograms, which are compared with all coefficients refitted
+    swaps: int = 3  # after each addition
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
     concept_rows: int = 7000  # that a concept is fitted to, since its cost grows with them
 
@@ -135,23 +135,24 @@ class CardSettings:
     # The price of a cut is the sum of the first two, or else the third if that is more.
     least_share: float = 0.0007  # of all the loss
     luck: float = 1.5
+    cut_luck: float = 0.6
     rivalry: float = 0.2  # of what the best new comparison would gain
     least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.
     turn: float = 1.5  # for bands that are not monotonic
-    condition: float = 2.5  # for each comparison of a rule or a filter, which is picked from thousands
-    term: float = 1.0  # for each further term of a concept
+    condition: float = 2.0  # for each comparison of a rule or a filter, which is picked from thousands
+    term: float = 0.7  # for each further term of a concept
     ornament: float = 0.8  # for each window, filter, denial, further category or operand
     category: float = 0.15  # for each category that is sorted into groups
     digit: float = 0.15  # for an edge that is ten times less round
     coarseness: float = 0.4  # that it is worth to have points e times smaller
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
 
-    prior: float = 16  # the ridge on a step, in cases
+    prior: float = 12  # the ridge on a step, in cases
     refit_prior: float = 2  # the same where nothing was selected
     folds: int = 5
     held_out: int = 500  # cases of the rarer class, beyond which no further fold is run
-    patience: int = 4  # variables that are tried beyond the best, and half as many again as that has
+    patience: int = 4  # variables that are tried beyond the chosen ones, at least
     errors: float = 0.25  # standard errors, within which a card's loss is as good as the best
     trifle: float = 0.03  # the same, as a share of what the best gains
     least_slope: float = 0.1

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from g3p.cards.bands import Limits
 from g3p.cards.pool import Pool
 from g3p.cards.special import Specials, guarded
 from g3p.grammar.productions import Grammar, Operation
@@ -117,7 +116,7 @@ class Generator:
         self.evolved |= set(range(known, len(self.pool)))
         return places | offered
 
-    def settle(self, candidate: int, gains: Floats, limits: Limits) -> set[int]:
+    def settle(self, candidate: int, gains: Floats, price: float) -> set[int]:
         """The places of what a rule becomes once it is simplified and its numbers are rounded.
 
         `gains` has what each case gains where the rule holds. Each detail must save the price of a cut.
@@ -129,8 +128,12 @@ class Generator:
         def merit(programs: Programs) -> Floats:
             return self._space.scorer.sums(programs, both)[:, 0]
 
-        simplest = self._search.simplified(condition, merit, limits.price)
-        places = set(self._add(map_leaves(self._tuned(simplest, merit, 2 * limits.digit), self._inclusive)))
+        simplest = self._search.simplified(condition, merit, price)
+        places = set(
+            self._add(
+                map_leaves(self._tuned(simplest, merit, 2 * self.settings.digit * price), self._inclusive)
+            )
+        )
         self._settled |= places
         return places
 

@@ -71,18 +71,24 @@ class Selection:
         for place in range(len(self._kept)):
             draft = self._cut_kept(draft, place)
         yield draft
-        while len(draft.terms) < settings.max_variables:
-            due = (len(draft.terms) - len(self._kept)) % settings.search_every == 0
-            if due or self._evolved != self._evolves:
+        searched = -settings.search_every  # the variables that the card had at the last search
+        while (count := len(draft.terms)) < settings.max_variables:
+            if count >= searched + settings.search_every or self._evolved != self._evolves:
                 self._search(draft)
+                searched = count
             if (longer := self._moved(draft, adding=True)) is None:
-                return
+                if searched == count or not self._room(draft.terms):
+                    return
+                searched = -settings.search_every
+                continue
             if len((draft := longer).terms) == settings.max_variables:
                 self._set_price(draft, 0)
-            for _ in range(settings.swaps if self._final else 1):
+            for _ in range(settings.swaps if self._final else min(settings.swaps, 1)):
                 if (better := self._moved(draft, adding=False)) is None:
                     break
                 draft = better
+            if draft.terms[-1].candidate in self._generator.evolved:  # so there may well be more
+                searched = -settings.search_every
             if self._scout and any(each.candidate in self._generator.evolved for each in draft.terms):
                 self._generator.evolution_pays = True
             yield draft
@@ -118,13 +124,15 @@ class Selection:
         """A cut must gain more than luck would, and a share of what the `best` new comparison would."""
         settings, objective = self._settings, self.objective
         self._nat = objective.dispersion(draft.fit.scores)
-        floor = settings.least_share * objective.null_loss + settings.luck * self._nat
-        price = max(floor, settings.rivalry * best)
+        price, self._detail = (
+            max(settings.least_share * objective.null_loss + luck * self._nat, settings.rivalry * best)
+            for luck in (settings.cut_luck, settings.luck)
+        )
         self._limits = self._limits._replace(
             price=price,
-            turn=settings.turn * price,
+            turn=settings.turn * self._detail,
             digit=settings.digit * price,
-            category=settings.category * price,
+            category=settings.category * self._detail,
         )
 
     def _cut_kept(self, draft: Draft, place: int) -> Draft:
@@ -176,7 +184,7 @@ class Selection:
         conditions, ornaments = (
             np.array([(each.cost, each.ornaments) for each in candidates]).reshape(-1, 2).T
         )
-        fixed = self._limits.price * (conditions + settings.ornament * ornaments)
+        fixed = self._detail * (conditions + settings.ornament * ornaments)
         return fixed, (settings.drift * self.pool.drifts[chosen] + settings.ornament_share * ornaments).clip(
             max=0.99
         )
@@ -234,7 +242,7 @@ class Selection:
         effect = move.coefficients[column] * term.steps[1, 0]
         without = design[:, move.columns] @ move.coefficients - effect * self.pool.codes[term.candidate]
         gains = self.objective.losses(without) - self.objective.losses(without + effect)
-        if (settled := self._generator.settle(term.candidate, gains, self._limits)) == {term.candidate}:
+        if (settled := self._generator.settle(term.candidate, gains, self._detail)) == {term.candidate}:
             return False
         self._open = (self._open - {term.candidate}) | settled
         others = self._shortlist[self._shortlist != term.candidate]
@@ -267,12 +275,13 @@ class Selection:
         room = rooms[0]
         if adding and len(chosen):
             self._set_price(draft, 0)
-            single = self._merits(chosen, sums, room, 1).max()
-            self._set_price(draft, single + self._limits.price)
+            fixed = self._costs(chosen)[0]
+            gains = self._merits(chosen, sums, room, 1)[:, 0] + fixed + self._limits.price
+            self._set_price(draft, (gains / (1 + fixed / self._detail)).max())
         found = np.where(barred, -np.inf, self._merits(chosen, sums, max(rooms), self._limits.cuts))
         if not adding:  # a swap is worth what it gains over the term that it replaces
             found -= [self._own_merit(draft, out, curvatures) for out in outs]
-        best = np.argsort(-found, axis=None, kind="stable")[: settings.proposals]
+        best = np.argsort(-found, axis=None, kind="stable")[: settings.proposals // (1 if self._final else 2)]
         places = (divmod(each, len(outs)) for each in best[found.ravel()[best] > -np.inf].tolist())
         made = ((outs[at], self._term(int(chosen[n]), sums[n], at, rooms[at])) for n, at in places)
         return [(out, term) for out, term in made if term.steps.shape[1]]

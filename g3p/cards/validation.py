@@ -39,9 +39,9 @@ class Validation:
         self._settings = settings
 
     def run(self, stop: Callable[[int], bool | None]) -> None:
-        """All folds advance together, until more variables have long ceased to help."""
+        """All folds advance together, until more variables have clearly ceased to help."""
         paths, scores = [run.drafts() for run in self._runs], np.zeros(len(self._units))
-        while not self._losses or len(self._losses) <= self._settings.patience + 1.5 * self.chosen:
+        while not self._losses or self._may_improve():
             next(self._scout, None)
             drafts = [next(path, None) for path in paths]
             if not any(drafts):
@@ -59,27 +59,44 @@ class Validation:
                 break
 
     @property
-    def longest(self) -> int:
-        return self.best
-
-    @property
-    def best(self) -> int:
-        return int(np.argmin([each.sum() for each in self._losses] or [0]))
-
-    @property
     def chosen(self) -> int:
-        """The fewest variables whose loss is within noise of the best's, or gives up a trifle of its gain."""
-        best, settings = self._losses[self.best], self._settings
-        trifle = settings.trifle * (self._objective.null_loss - best.sum())
-        held = np.bincount(self._units, self._objective.weights) > 0
+        """The fewest variables whose loss is within noise of the best's."""
+        return self._as_good(self._settings.errors)[0]
 
-        def is_as_good(losses: Floats) -> bool:
-            excess = np.bincount(self._units, losses - best)[held]
-            return bool(excess.sum() <= max(trifle, settings.errors * excess.std() * np.sqrt(len(excess))))
+    @property
+    def longest(self) -> int:
+        """The most variables that are not clearly worse than the best, if any are better than none."""
+        return self.chosen and self._as_good(1)[-1]
 
-        return next(
-            count for count, losses in enumerate(self._losses) if count == self.best or is_as_good(losses)
-        )
+    def _as_good(self, errors: float) -> list[int]:
+        """Those within so many standard errors of the best, or that give up a trifle of its gain.
+
+        A dip in the losses may be luck, so a card counts as no better than the next few are on average.
+        """
+        ahead = (np.mean(self._losses[n : 2 + n + n // 2], axis=0) for n in range(len(self._losses)))
+        steady = [max(pair, key=np.sum) for pair in zip(self._losses, ahead, strict=True)]
+        best = min(steady, key=np.sum)
+        steady[0] = self._losses[0]
+        return [
+            count
+            for count, losses in enumerate(steady)
+            if (losses - best).sum() <= max(self._trifle(best), errors * self._error(losses - best))
+        ]
+
+    def _may_improve(self) -> bool:
+        chosen = self.chosen
+        if len(self._losses) <= chosen + self._settings.patience:
+            return True
+        gains = self._losses[chosen] - self._losses[-1]
+        return bool(chosen and gains.sum() + self._error(gains) > self._trifle(self._losses[chosen]))
+
+    def _trifle(self, losses: Floats) -> float:
+        return max(self._settings.trifle * (self._objective.null_loss - losses.sum()), 0)
+
+    def _error(self, differences: Floats) -> float:
+        """The standard error of their sum, where the cases of one id go together."""
+        sums = np.bincount(self._units, differences)[np.bincount(self._units, self._objective.weights) > 0]
+        return float(sums.std() * np.sqrt(len(sums)))
 
 
 def _folds(
