@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, product
@@ -81,12 +81,22 @@ class Leaf(gp.Terminal):
 
 Node = Operator | Leaf
 Nodes = tuple[Node, ...]
+# A subtree's type, place and nodes, and the tree's instructions before it, in it and after it.
+Branch = tuple[type, slice, list[Node], bytes, bytes, bytes]
 
 
 class Tree(gp.PrimitiveTree):
     """An individual. Never changed once made, so what is learnt of its shape can be kept."""
 
+    __slots__ = ("codes",)
     __init__ = list.__init__  # DEAP's only adds a call
+    codes: bytes  # its instructions, of eight bytes each. A child's are cut from its parents'
+
+    @classmethod
+    def of(cls, nodes: Iterable[Node]) -> "Tree":
+        tree = cls(nodes)
+        tree.codes = _codes(tree)
+        return tree
 
     def end_of(self, start: int) -> int:
         """Where the subtree that begins at `start` ends."""
@@ -96,44 +106,35 @@ class Tree(gp.PrimitiveTree):
             end += 1
         return end
 
-    def grafted(self, start: int, end: int, donor: "Tree", first: int, last: int) -> "Tree":
-        """A copy in which the donor's nodes from `first` to `last` replace those from `start` to `end`."""
-        child, own = Tree(self), self.codes
-        _set_slice(child, slice(start, end), donor[first:last])
-        child.codes = own[: 8 * start] + donor.codes[8 * first : 8 * last] + own[8 * end :]
-        return child
-
     def regrown(self, start: int, end: int, subtree: list[Node]) -> "Tree":
         """A copy with `subtree` in the place of these nodes."""
         child, own = Tree(self), self.codes
-        _set_slice(child, slice(start, end), subtree)
+        set_slice(child, slice(start, end), subtree)
         child.codes = own[: 8 * start] + _codes(subtree) + own[8 * end :]
         return child
 
     @cached_property
-    def codes(self) -> bytes:
-        """Its instructions, of eight bytes each. A child's are cut from its parents', not gathered anew."""
-        return _codes(self)
-
-    @cached_property
-    def anatomy(self) -> tuple[list[tuple[type, int, int]], dict[type, list[tuple[int, int]]]]:
-        """The type and bounds of each subtree but the whole, and the bounds of all of them by type."""
-        spans, by_type, ends = [], defaultdict(list), list[int]()
+    def anatomy(self) -> tuple[list[Branch], dict[type, list[Branch]]]:
+        """Each subtree but the whole, and all of them by type. A parent has many children, so it pays."""
+        branches, by_type, ends, codes = [], defaultdict(list), list[int](), self.codes
         for start in reversed(range(len(self))):
             node = self[start]
             if node.arity:
                 del ends[len(ends) - node.arity + 1 :]
             else:
                 ends.append(start + 1)
-            spans.append((node.ret, start, ends[-1]))
-            by_type[node.ret].append((start, ends[-1]))
-        return spans[:-1] or spans, by_type
+            place, low, high = slice(start, ends[-1]), 8 * start, 8 * ends[-1]
+            branches.append(
+                branch := (node.ret, place, self[place], codes[:low], codes[low:high], codes[high:])
+            )
+            by_type[node.ret].append(branch)
+        return branches[:-1] or branches, by_type
 
     def condition(self) -> Condition:
         return _condition(iter(self))
 
 
-_set_slice = list.__setitem__  # DEAP's recounts the arities
+set_slice = list.__setitem__  # DEAP's recounts the arities
 
 
 def _codes(nodes: list[Node]) -> bytes:
@@ -215,7 +216,9 @@ class Language:
                         yield [operator, *chain.from_iterable(branches)]
 
         chosen = spread(list(trees(self.pset.ret, set())), most)  # before any leaf is made, which indexes it
-        return [Tree(Leaf(*node) if isinstance(node, tuple) else node for node in nodes) for nodes in chosen]
+        return [
+            Tree.of(Leaf(*node) if isinstance(node, tuple) else node for node in nodes) for nodes in chosen
+        ]
 
     def stands_alone(self, maker: Ephemeral) -> bool:
         """Whether one of its leaves can be a whole rule."""
@@ -261,7 +264,7 @@ class Deriver:
 
     def derive(self, condition: Condition) -> Tree | None:
         nodes = self._whole(condition, self._pset.ret)
-        return None if nodes is None else Tree(nodes)
+        return None if nodes is None else Tree.of(nodes)
 
     def _find_routes(self, type_: type) -> list[tuple[Nodes, type]]:
         """The types that can stand in for this one, each with the `same` nodes that lead to it."""

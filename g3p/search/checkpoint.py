@@ -135,7 +135,9 @@ def restore(evolution: Evolution, space: Space, state: State) -> None:
     version, words, gauss = state["random"]
     evolution.rng.setstate((version, tuple(words), gauss))
     evolution.archive, evolution.hall_of_fame = (
-        evolution.score([Tree(_node(space.language.options, node) for node in tree) for tree in state[name]])
+        evolution.score(
+            [Tree.of(_node(space.language.options, node) for node in tree) for tree in state[name]]
+        )
         for name in ("archive", "hall_of_fame")
     )
     evolution.hypervolume, evolution.cloud = list(state["hypervolume"]), list(state["cloud"])

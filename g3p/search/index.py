@@ -17,6 +17,7 @@ from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import SETTINGS, Grammar, Operation, Role, Verb
 from g3p.records import replace
 from g3p.rules.conditions import (
+    INEQUALITIES,
     And,
     Between,
     Compare,
@@ -26,6 +27,7 @@ from g3p.rules.conditions import (
     IsMissing,
     Leaf,
     Near,
+    Operator,
     Or,
     Predicate,
     Quantified,
@@ -93,7 +95,7 @@ class Index:
         self._ladders: dict[tuple[Value, bool], list[_Ladder]] = {}
         self._mask, self._case_mask = cache(self._add_mask), cache(self._add_case_mask)
         self._encoded, self._is_mixed = cache(self.encode), cache(self._mixes_row_and_case)
-        self._value_price = cache(lambda value: _price(IsMissing(value)))
+        self._thresholds = cache(self._encode_cuts)
         self._window, self._delay = cache(self._add_window), cache(self._add_delay)
         bits, verdicts = self._bits.table, (self.layout.verdicts, np.ones(len(bags), np.int64))
         self._windows.table[0] = self.layout.starts
@@ -115,9 +117,13 @@ class Index:
 
     def encode(self, node: Any, role: Role, table: str) -> int:
         """The instruction of one operation or leaf."""
+        if type(node) is Compare and node.operator in INEQUALITIES:  # most are, and there are many
+            known = self._thresholds(node.value, node.operator, role, table)
+            if (code := known.get(node.constant)) is not None:
+                return code
         own = self if role == "case" else self._of(table)
         match node:
-            case Compare() | Predicate() | Near():  # an exact class is quicker to match
+            case Predicate() | Near():
                 return own._leaf(node, role) | self._price(node)
             case Operation(verb, arguments):
                 return self._operation(verb, len(arguments), table)
@@ -176,6 +182,21 @@ class Index:
             distinct >= known
         ]
 
+    def _encode_cuts(self, value: Value, operator: Operator, role: Role, table: str) -> dict[Any, int]:
+        """The instruction of a comparison with each of a value's own cuts."""
+        own, cuts = self if role == "case" else self._of(table), self._candidates.cuts(value)
+        leaf = Compare(value, operator, cuts.at_most[0])
+        opcode, price = own._opcode(leaf, role), self._price(leaf)
+        ladder = own._ladder(value, opcode == op.LEAF, -math.inf, cuts.at_most[0])
+        ends = ((-math.inf, each) if operator[0] == "<" else (each, math.inf) for each in cuts.at_most)
+        return {
+            cut: ladder.within(opcode, *each) | price
+            for cut, each in zip(cuts.of(operator), ends, strict=True)
+        }
+
+    def _opcode(self, leaf: Any, role: Role) -> int:
+        return op.CASE_LEAF if role == "case" else op.FEATURE if self._differs_by_case(leaf) else op.LEAF
+
     def _of(self, table: str) -> "Index":
         return self.parts[self._bags.tables.index(table)] if self.parts else self
 
@@ -213,7 +234,7 @@ class Index:
                 assert_never(part)
 
     def _leaf(self, leaf: Any, role: Role) -> int:
-        opcode = op.CASE_LEAF if role == "case" else op.FEATURE if self._differs_by_case(leaf) else op.LEAF
+        opcode = self._opcode(leaf, role)
         if thresholds_of(leaf):
             low, high = _interval(leaf)
             return self._ladder(leaf.value, opcode == op.LEAF, low, high).within(opcode, low, high)
@@ -226,8 +247,8 @@ class Index:
 
     def _price(self, leaf: Any) -> int:
         """Its size, its further complexity, whether it is ornate, and how it moves with the constraints."""
-        if isinstance(leaf, Compare | Between):  # most are, and this is called for each new one
-            flags = self._value_price(leaf.value) | op.ORNATE * (getattr(leaf, "operator", "!=") == "!=")
+        if isinstance(leaf, Compare | Between):
+            flags = _price(IsMissing(leaf.value)) | op.ORNATE * (getattr(leaf, "operator", "!=") == "!=")
         else:
             flags = _price(leaf)
         for column in self._constraints.keys() & leaf.columns if self._constraints else ():

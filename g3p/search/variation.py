@@ -11,7 +11,7 @@ from random import Random
 
 from deap import base
 
-from g3p.grammar.primitives import Ephemeral, Language, Leaf, Node, Operator, Tree
+from g3p.grammar.primitives import Ephemeral, Language, Leaf, Node, Operator, Tree, set_slice
 from g3p.grammar.samplers import Odds, any_of
 
 Step = tuple[
@@ -48,15 +48,16 @@ def binary_tournament(rng: Random, best_first: list[Tree], count: int) -> list[T
 
 def crossover(rng: Random, mother: Tree, father: Tree) -> tuple[Tree, Tree]:
     """Swap a random subtree of the one with a random subtree of the same type in the other."""
-    spans = mother.anatomy[0]
-    type_, start, end = spans[int(rng.random() * len(spans))]
+    branches = mother.anatomy[0]
+    type_, place, nodes, head, middle, tail = branches[int(rng.random() * len(branches))]
     if not (compatible := father.anatomy[1].get(type_)):
         return mother, father
-    other_start, other_end = compatible[int(rng.random() * len(compatible))]
-    return (
-        mother.grafted(start, end, father, other_start, other_end),
-        father.grafted(other_start, other_end, mother, start, end),
-    )
+    _, his_place, his_nodes, his_head, his_middle, his_tail = compatible[int(rng.random() * len(compatible))]
+    daughter, son = Tree(mother), Tree(father)
+    set_slice(daughter, place, his_nodes)
+    set_slice(son, his_place, nodes)
+    daughter.codes, son.codes = head + his_middle + tail, his_head + middle + his_tail
+    return daughter, son
 
 
 class Mutation:
@@ -108,7 +109,7 @@ class Grower:
         """Trees of each depth in turn, half of them full and half grown freely."""
         start, ramp = self._language.pset.ret, self._most_spare + 1
         return [
-            Tree(self.grow(start, self._max_depth, number // 2 % ramp, full=number % 2 == 0))
+            Tree.of(self.grow(start, self._max_depth, number // 2 % ramp, full=number % 2 == 0))
             for number in range(count)
         ]
 
