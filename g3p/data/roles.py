@@ -98,13 +98,10 @@ def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:
         label = _chosen(per_case, options.label, "--label", label or last)
     if options.bag is not None and rows.bag not in (None, bag):
         ignore |= {rows.bag}
-    ignore |= per_case.outputs - {label}
-    trust, others = _trusted(tables, options), {*per_case.like_label, per_case.label} - {label, None}
-    if per_case.like_label and (alike := {name for name in others if name} - ignore - trust):
-        notice(
-            f"Excluded {listing(sorted(alike))}, declared like the label {label!r}. --trust keeps a column."
-        )
-        ignore |= alike
+    trust = _trusted(tables, options)
+    if others := per_case.outputs - {label} - ignore - trust:
+        notice(f"Excluded {listing(sorted(others))}, declared like the label. --trust keeps a column.")
+        ignore |= others
     roles = Roles(bag, label, weight, time, as_of, _kinds(tables, options), ignore, trust)
     return _checked(roles, rows, cases, options)
 

@@ -41,8 +41,7 @@ class Table:
     label_last: bool = True  # whether the last column is the label when no name says otherwise
     bag_label: str = "same"
     ignored: frozenset[str] = frozenset()  # columns that the format itself excludes
-    outputs: frozenset[str] = frozenset()  # declared outcomes: any that is not the label is excluded
-    like_label: Sequence[str] = ()  # attributes that are declared just as the label is
+    outputs: frozenset[str] = frozenset()  # declared outcomes, or the like: all but the label are excluded
     keyed: bool = True  # whether each row has an id or a label. If not, a row of blank values is a row
     spelt: Collection[str | None] = ()  # columns that keep their spelling, even if they look like numbers
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags

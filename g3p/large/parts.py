@@ -21,7 +21,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from g3p.data.findings import Held, add_to, holding
-from g3p.data.formats.folders import File, Heading, Whereabouts, files_of, tables_of
+from g3p.data.formats.folders import File, Heading, files_of, tables_of, whereabouts
 from g3p.data.formats.frames import is_parquet, parquet_sizes, typed_series
 from g3p.data.formats.source import Source
 from g3p.data.ids import entities, keys_of
@@ -122,7 +122,7 @@ class Partitioned:
             lambda _: [rows.pop(0) for _ in range(len(rows))] + list(self.witnesses),
             witnesses=others.tolist(),
             numbers=places if order is None else places[order],
-            locate=Whereabouts.of([(piece.file, piece.rows) for piece in self.pieces]),
+            locate=partial(whereabouts, [(piece.file, piece.rows) for piece in self.pieces]),
         )
         if order is not None:
             table.fetch = partial(

@@ -1,6 +1,5 @@
 """Weka's ARFF, flat or relational, dense or sparse; and KEEL's `.dat`, which is a dialect of it."""
 
-import logging
 import math
 import re
 from array import array
@@ -14,12 +13,11 @@ import pandas as pd
 
 from g3p.data.formats.source import TextSource
 from g3p.data.options import WEIGHT_NAME
-from g3p.data.table import Table, check_shape, listing
+from g3p.data.table import Table, check_shape, listing, notice
 from g3p.errors import DataError, suggestion
 
 Field = str | None
 """None is a missing value."""
-log = logging.getLogger(__name__)
 MISSING = ("?", "<null>", "")
 
 _QUOTED = r"""'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+\""""
@@ -265,8 +263,8 @@ class _Body:
         known = {*(inputs if inputs - {None} else table.names), WEIGHT_NAME}
         table.label, table.outputs = next(iter(outputs), None), frozenset(outputs)
         table.ignored = frozenset(table.names).difference(known, outputs)
-        if unused := [name for name in table.names if name in table.ignored or name in outputs[1:]]:
-            log.info("%s does not have %s among its @inputs.", table.source, listing(unused))
+        if table.ignored:
+            notice(f"{table.source} does not have {listing(sorted(table.ignored))} among its @inputs.")
 
     def _describe_bags(self, table: Table, nested: int) -> None:
         """By Weka's convention the id comes first and the class last."""
@@ -274,9 +272,10 @@ class _Body:
         if nested < len(self.outer.attributes) - 1:
             table.label = table.names[-1 - self.weighted]
             *others, last = self.outer.attributes[nested + 1 :]
-            table.like_label = [
+            alike = (
                 one.name for one in others if one.kind == "nominal" and one.codes.keys() == last.codes.keys()
-            ]
+            )
+            table.outputs = frozenset([*alike, table.label])
         if nested == 0:
             table.sizes = np.array(self.sizes, dtype=np.int64)
             return

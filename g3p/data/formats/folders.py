@@ -4,11 +4,11 @@ import glob
 import logging
 import os
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, product
+from functools import partial
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -175,24 +175,13 @@ class Heading:
         return pa.table(arranged, list(map(str, range(len(places)))))
 
 
-@dataclass(frozen=True)
-class Whereabouts:
-    """Finds a row of the whole source in its file."""
-
-    files: Sequence[str]
-    starts: Sequence[int]  # the rows before each
-
-    @classmethod
-    def of(cls, pieces: Sequence[tuple[File, int]]) -> "Whereabouts":
-        """From each piece's file and rows."""
-        starts, firsts = accumulate((rows for _, rows in pieces), initial=0), dict[str, int]()
-        for (file, _), start in zip(pieces, starts, strict=False):
-            firsts.setdefault(str(file.path), start)
-        return cls(list(firsts), list(firsts.values()))
-
-    def __call__(self, row: int) -> str:
-        place = bisect_right(self.starts, row) - 1
-        return f"{self.files[place]}, row {row - self.starts[place] + 1}"
+def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:
+    """Finds a row of the whole source in its file, from each piece's file and number of rows."""
+    for path, run in groupby(pieces, lambda piece: piece[0].path):
+        if row < (rows := sum(rows for _, rows in run)):
+            return f"{path}, row {row + 1}"
+        row -= rows
+    raise IndexError(row)
 
 
 def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
@@ -201,7 +190,7 @@ def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
     def pieces(table: Table) -> list[pa.Table]:
         settled = replace(heading, keyed=table.keyed)
         found = [(file, piece) for file in files for piece in settled.pieces(file)]
-        table.locate = Whereabouts.of([(file, len(piece)) for file, piece in found])
+        table.locate = partial(whereabouts, [(file, len(piece)) for file, piece in found])
         return [piece for _, piece in found]
 
     return heading.table(pieces)
