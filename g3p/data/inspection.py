@@ -29,8 +29,12 @@ def short_name(source: str) -> str:
 def announce(source: str, bags: Bags, y: NDArray[Any] | None) -> None:
     """Say what was read: the size of the data, the columns that were chosen, and the positive class."""
     bag = None if bags.tabular else bags.reading.get("bag") or "bag"
-    about = short_name(source), bag, bags.reading.get("label"), bags.positive, len(bags.tables)
-    tell(_say_summary, *about, found=_counts(bags, y) + Findings(columns=len(bags.columns)))
+    about = short_name(source), bag, bags.positive, len(bags.tables)
+    tell(
+        _say_summary,
+        *about,
+        found=_counts(bags, y) + Findings(columns=len(bags.columns), label=bags.reading.get("label")),
+    )
     if bags.weights is not None:
         weight = bags.reading.get("weight_column") or WEIGHT_NAME
         notice(f"The cases are weighted by {weight!r}. --weight-column none overrides that.")
@@ -44,7 +48,7 @@ def _counts(bags: Bags, y: NDArray[Any] | None) -> Findings:
     return found + (_ends("label", y) if is_numeric(y) else Findings({"classes": Counter(class_counts(y))}))
 
 
-def _say_summary(name: str, bag: str | None, label: str, positive: Any, tables: int, found: Findings) -> None:
+def _say_summary(name: str, bag: str | None, positive: Any, tables: int, found: Findings) -> None:
     counts, columns = found.counts, counted(found.least["columns"], "column")
     rows = counted(counts["instances"], "row") + (f" in {tables} tables," if tables > 1 else "")
     said = [f"{rows} and {columns}, with no bag column."]
@@ -55,7 +59,8 @@ def _say_summary(name: str, bag: str | None, label: str, positive: Any, tables: 
     classes, span = ({}, None) if counts["unlabelled"] else (counts["classes"] or {}, _span(found, "label"))
     if span or classes:
         said.append(
-            f"The label is {label!r}" + (", a number from {:g} to {:g}.".format(*span) if span else ".")
+            f"The label is {found.least.get('label')!r}"
+            + (", a number from {:g} to {:g}.".format(*span) if span else ".")
         )
     if positive is not None:
         share = f" ({classes.get(positive, 0):,} of {counts['bags']:,})" if classes else ""

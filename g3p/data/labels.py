@@ -86,9 +86,9 @@ def bag_labels(
         given = find_label(raw.options.preferred, classes)
     agreed = codes[grouping.bag_of_row]
     if not (disagrees := (text.codes != agreed) & (text.codes >= 0)).any():
-        return Labels(
-            codes, classes, given if known and len(known) == 2 else _positive(codes, classes, given)
-        )
+        if known:
+            return Labels(codes, classes, given if len(known) == 2 else None)
+        return Labels(codes, classes, _positive(codes, classes, given))
     if (raw.options.bag_label or raw.table.bag_label) != "any" or len(classes) > 2:
         raise _disagreement(raw, text, grouping, int(disagrees.argmax()))
     positive = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)

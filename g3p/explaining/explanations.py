@@ -21,7 +21,7 @@ from g3p.models.reasons import ranked_reasons
 from g3p.parallel import in_order
 from g3p.rules.conditions import And, Condition, Or
 from g3p.rules.printing import label_text
-from g3p.rules.values import Value, table_of, tables_in
+from g3p.rules.values import Field, Value, table_of, tables_in
 from g3p.runtime import uncollected
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
@@ -58,7 +58,7 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
     bags, sizes = bags.on(tables[0]), sum(bags.on(table).sizes for table in set(tables))
     starts = np.unique(offsets_of(np.asarray(sizes))[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
     batches = [slice(*ends) for ends in pairwise([0, *starts[1:], len(bags)])]
-    spread = cache(partial(_spread, bags))
+    spread = cache(partial(_spread, model, bags))
 
     def explained(batch: slice) -> pd.DataFrame:
         with uncollected():
@@ -102,7 +102,11 @@ def _first_held(condition: Condition, bags: Bags) -> Integers:
     )
 
 
-def _spread(bags: Bags, value: Value) -> float:
+def _spread(model: Model, bags: Bags, value: Value) -> float:
+    """A column's is that of training, so that a case's nearest miss does not depend on the other cases."""
+    for profile in (each.profile for each in model.schema if value == Field(each.name)):
+        if profile and profile.low is not None and profile.high is not None and profile.low < profile.high:
+            return (profile.high - profile.low) / 4
     sample = next(table_of(value, bags).batches())
     with np.errstate(over="ignore", invalid="ignore"):
         deviation = pd.Series(value.evaluate(sample, not value.aggregated)).std()

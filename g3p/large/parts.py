@@ -107,12 +107,12 @@ class Partitioned:
             piece.take(own) for piece, own in zip(pieces, chosen, strict=True) if len(own) or len(pieces) == 1
         ]
 
-    def hashes(self, rows: pa.Table) -> Hashes:
-        """Of each row's id."""
+    def hashes(self, rows: pa.Table, whose: Callable[[Any], Any] = entities) -> Hashes:
+        """Of each row's id. By default, the cases that `g3p convert` has numbered share their entity's."""
         if self.key is None:
             return hashed(rows[-1].to_numpy() + 1)
         ids = Text.of(typed_series(rows[self.key], as_text=True), {"?"})
-        return ids.spread(hashed(np.array(ids.categories, object)), 0)
+        return ids.spread(hashed(np.array(ids.categories, object), whose), 0)
 
     def table(self, rows: list[pa.Table]) -> Table:
         """Rows as a reader would give them, in the order of the source. This empties the list."""
@@ -181,6 +181,15 @@ class Parts:
         pa.default_memory_pool().release_unused()
         return found, held
 
+    def first_lines(self, part: int) -> NDArray[np.int64]:
+        """Where each of a part's cases is in the bag table, or else first comes among the rows."""
+        places = _places(rows := (self.cases or self.rows).rows(part))
+        if not self.cases:
+            places = places[
+                ~pd.Index(np.concatenate([self.rows.hashes(each, np.asarray) for each in rows])).duplicated()
+            ]
+        return np.sort(places)
+
     def labels(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """The ids and the labels of a part's cases."""
         return read_labels(*self.open(part))
@@ -222,9 +231,9 @@ def _holding(function: Callable[[Any], Result], task: Any) -> tuple[Result, Held
     return result, held
 
 
-def hashed(ids: NDArray[Any]) -> Hashes:
+def hashed(ids: NDArray[Any], whose: Callable[[Any], Any] = entities) -> Hashes:
     """The same for all spellings that the readers take for one id."""
-    texts = [unicodedata.normalize("NFC", each) for each in keys_of(entities(ids))]
+    texts = [unicodedata.normalize("NFC", each) for each in keys_of(whose(ids))]
     return pd.util.hash_array(np.array(texts, object), categorize=False)
 
 

@@ -49,18 +49,17 @@ def answer_parts(parts: Parts, workers: Workers, model: Model, answer: Answer) -
             yield pd.concat(tables).sort_index(kind="stable")
 
 
-def _answered(parts: Parts, model: Model, answer: Answer, found: Understood, options: Options) -> Path:
+def _answered(parts: Parts, model: Model, answer: Answer, found: Understood, part: int) -> Path:
     table = answer(model, found.bags)
-    table = table.set_axis(_lines(found.bags, options.bag_table and options.bag_table.numbers, table))
+    table = table.set_axis(_lines(found.bags, parts.first_lines(part), table))
     with ZipFile(path := parts.folder / uuid.uuid4().hex, "w") as file:
         for stretch, lines in table.groupby(table.index * parts.count // parts.n_lines):
             file.writestr(str(stretch), pickle.dumps(lines))
     return path
 
 
-def _lines(bags: Bags, cases: NDArray[np.int64] | None, table: pd.DataFrame) -> NDArray[np.int64]:
-    """For each line of the table, where its case first comes in the bag table or else among the rows."""
-    firsts = bags.reduce(np.minimum, bags.source_rows, empty=0) if cases is None else cases
+def _lines(bags: Bags, firsts: NDArray[np.int64], table: pd.DataFrame) -> NDArray[np.int64]:
+    """For each line of the table, where its case first comes in the source."""
     if len(table) == len(bags) and (table["bag"].to_numpy() == bags.ids).all():
         return firsts
     keys = pd.DataFrame({"bag": bags.ids, "first": firsts})
@@ -79,15 +78,20 @@ def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weight
             raise DataError(f"{parts.rows.heading.source} has no labels. Give --label.")
         with holding():  # a part on its own might lack a class
             negative, positive = rule_model(subject, sample.bags, sample.y, parts.options.positive).classes
-        subject = replace(subject, then=positive, otherwise=negative)
-        read = partial(understand, sample=Training.of(sample.bags, sample.y))
-    return added(_each_part(parts, workers, "Scoring", read, partial(_scored, subject, weighted), said))
+        like = Training.of(sample.bags, sample.y)
+        subject = replace(subject, then=positive, otherwise=negative if negative in like.classes else None)
+        read = partial(understand, sample=like)
+    return added(
+        _each_part(
+            parts, workers, "Scoring", read, partial(_scored, subject, weighted, parts.options.positive), said
+        )
+    )
 
 
-def _scored(subject: Model | Rule, weighted: bool, found: Understood, options: Options) -> Any:
+def _scored(subject: Model | Rule, weighted: bool, positive: Any, found: Understood, _: int) -> Any:
     if weighted and found.bags.weights is None:
         raise DataError("--weights was given, but the data has none. Name their column with --weight-column.")
-    return score(subject, found.bags, found.y, positive=options.positive, sample_weight=found.bags.weights)
+    return score(subject, found.bags, found.y, positive=positive)
 
 
 def describe_parts(parts: Parts, workers: Workers) -> dict[str, Any]:
@@ -121,7 +125,7 @@ def _worked(parts: Parts, read: Read, work: Callable[..., Any], part: int) -> An
     found = read(source, options)
     if isinstance(source, Table):  # the parts of a database share rows, which would be counted again
         announce(parts.rows.heading.source, found.bags, found.y)
-    return work(found, options) if len(found.bags) else None
+    return work(found, part) if len(found.bags) else None
 
 
 def _read_for(model: Any, need_labels: bool, source: Any, options: Options) -> Understood:

@@ -118,8 +118,12 @@ def test_parts_give_the_results_and_messages_of_the_whole(
         change(rows, cases, int(random.choice(early[early < 200])))
     rows.to_csv("rows.csv", index=False)
     cases.dropna().to_csv("cases.csv", index=False)
-    for command in ["predict", model], ["score", model], ["score", RULE], ["inspect", "--json"]:
-        arguments = *command, "rows.csv", "--bag-table", "cases.csv", *ROLES
+    rows.merge(cases).to_csv("both.csv", index=False)
+    apart = "rows.csv", "--bag-table", "cases.csv"
+    commands = [("predict", model, *apart), ("explain", model, "both.csv"), ("score", model, *apart)]
+    commands += [("score", RULE, *apart), ("inspect", "--json", *apart)]
+    for command in commands[seed % 3], commands[3 + seed % 2]:
+        arguments = *command, *ROLES
         for of_parts, of_whole in zip(
             printed(*arguments, "--memory", "10kB"), printed(*arguments), strict=True
         ):
