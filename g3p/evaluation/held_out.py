@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from sklearn.base import clone
 
@@ -74,7 +75,10 @@ class FoldFits:
         """Start the fits beside the caller's own work, if there are cores for that."""
         if self._running is None:
             trials = [Trial(self._template, split) for split in self._splits]
-            self._running = cross_validate(self._examples, trials, _keep_model, jobs=self._jobs, fork=True)
+            # Five folds on two cores go as three and two, where two, two and one would leave a core idle.
+            rounds = max(len(trials) // effective_n_jobs(self._jobs), 1)
+            jobs = -(-len(trials) // rounds)
+            self._running = cross_validate(self._examples, trials, _keep_model, jobs=jobs, fork=True)
         return self._running
 
     def close(self) -> None:

@@ -99,7 +99,7 @@ def test_the_page_opens_with_the_question_the_result_and_the_model(tmp_path):
     text = " ".join(Page((tmp_path / "page.html").read_text("utf-8").partition("<body>")[2]).text.split())
     assert text.startswith(
         "Will it fail? Rule for fail Of the 80 held-out cases, it flags 45%, which hold 70% of those that "
-        "are fail and 20% of the others. IF SOME row"
+        "are fail and 20% of the others.IF SOME row HAS heat > 68"
     )
     assert "test cases" not in text
 
