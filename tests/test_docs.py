@@ -45,7 +45,7 @@ class Reader:
         blocks = BLOCK.findall(whole := page.read_text("utf-8"))
         assert whole.count("```") == 2 * len(blocks), "an indented block would not be run"
         for file_name, language, text in blocks:
-            if language in ("csv", "json", "card", "lark") and file_name:
+            if language in ("csv", "json", "card", "lark", "toml") and file_name:
                 Path(file_name).write_text(text, "utf-8")
             if not text.startswith(NOT_RUN):
                 getattr(self, language)(text, file_name)
@@ -69,6 +69,13 @@ class Reader:
 
     def text(self, text, _):
         assert text.strip() in self.printed
+
+    def output(self, text, _):
+        """A fit prints it, and the searches here are smaller, so only its first line must match."""
+        assert text.splitlines()[0] in self.printed
+
+    def toml(self, text, _):
+        assert tomllib.loads(text)
 
     def rule(self, text, _):
         bags, y = shop()

@@ -1,6 +1,7 @@
 """`g3p inspect`: show what was understood of a data set."""
 
 import json
+import logging
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -28,6 +29,7 @@ def command(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
     """
     from g3p.data.inspection import describe
 
+    logging.getLogger("g3p").setLevel(logging.DEBUG)  # other commands keep quiet about what is routine
     if is_large(data, reading, budget):
         from g3p.large.passes import describe_parts
 

@@ -1,5 +1,6 @@
 """Building `Bags` from tables, one column at a time."""
 
+import logging
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -378,9 +379,8 @@ def _say_join(rows: str, cases: str, predicting: bool, trusted: bool, found: Fin
     """A few new cases may well have no history, but many of them have been given the wrong rows."""
     left_out = {reason: count for reason in REASONS if (count := found.counts[reason])}
     for reason, count in left_out.items():
-        (warn if reason == "no_time" else notice)(
-            f"Left out {counted(count, 'row')} of {rows} {REASONS[reason]}."
-        )
+        say = {"no_time": warn, "no_case": notice}.get(reason, logging.getLogger(__name__).debug)
+        say(f"Left out {counted(count, 'row')} of {rows} {REASONS[reason]}.")
     if found.counts["filled"]:
         return
     problem = f"No row of {rows} has a time before the as-of of its case."

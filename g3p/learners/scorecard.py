@@ -43,7 +43,7 @@ from g3p.records import replace
 from g3p.rules.conditions import Near, Rule
 from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
-from g3p.runtime import uncollected
+from g3p.runtime import muted, uncollected
 from g3p.settings import CardSettings, check_range
 from g3p.tasks.binary import Logistic
 from g3p.tasks.numeric import Squared, checked_numbers
@@ -125,9 +125,10 @@ class CardEstimator(Estimator):
 
 
 def _concepts(settings: CardSettings, seed: int, bags: Bags, target: Mask, weights: Floats) -> list[Near]:
-    pool, search = ConceptPool(Problem.of(bags, target, weights, (0, 1), seed, go_on)), settings.search
-    local = pool.local(search.local_concepts, (settings.concept_lengths[0], search.local_length))
-    return local + pool.best(settings.concept_lengths)
+    with muted():  # the card's other variables read the columns that concepts leave out
+        pool, search = ConceptPool(Problem.of(bags, target, weights, (0, 1), seed, go_on)), settings.search
+        local = pool.local(search.local_concepts, (settings.concept_lengths[0], search.local_length))
+        return local + pool.best(settings.concept_lengths)
 
 
 def _check_room(request: Request) -> None:

@@ -13,6 +13,8 @@ from g3p.models.card_description import points_text
 from g3p.models.card_model import AnyCard
 from g3p.models.model import Model
 from g3p.models.variables import Points, Variable
+from g3p.records import replace
+from g3p.rules.conditions import Condition, Quantified
 from g3p.rules.names import as_written
 from g3p.rules.printing import condition_text, number_text, span_text, value_text, visible
 from g3p.rules.values import Aggregate, Call, Value
@@ -50,12 +52,11 @@ def wording(card: AnyCard, variable: Variable, band: int, *, missing: bool = Fal
     subject: Any = variable.subject
     cost = f" ({points_text(card, costs(variable)[band])})"
     if variable.is_rule:
-        return Wording((variable.name if band else f"not ({variable.name})") + cost)
+        return Wording((variable.name if band else _denial(subject)) + cost)
     since = isinstance(subject, Call) and subject.function == "since"
     inner = subject.arguments[0] if since else subject
     if missing:
-        empty = isinstance(inner, Aggregate) and inner.record.gives == "date"
-        return Wording((f"no {_rows(inner)}" if empty else f"{_words(inner)} is missing") + cost)
+        return Wording(_absence(inner) + cost)
     if isinstance(subject, Aggregate) and subject.function == "count":
         return Wording("", f" {_rows(subject)}{cost}", f" {_rows(subject, one=True)}{cost}")
     factor = 100 if isinstance(subject, Aggregate) and subject.record.percent else 1
@@ -120,6 +121,19 @@ def _said(card: AnyCard, variable: Variable, bags: Bags, values: Any, bands: Any
     return np.array([forms[key].said(each) for key, each in zip(keys, shown.tolist(), strict=True)], object)[
         inverse
     ]
+
+
+def _denial(condition: Condition) -> str:
+    if isinstance(condition, Quantified) and condition.kind in ("some", "no") and not condition.within:
+        return condition_text(replace(condition, kind="no" if condition.kind == "some" else "some"))
+    return f"not ({condition_text(condition)})"
+
+
+def _absence(value: Value) -> str:
+    """Most aggregates are missing only where they have nothing to work on."""
+    if not isinstance(value, Aggregate) or value.function in ("gap", "std", "change", "share"):
+        return f"{_words(value)} is missing"
+    return f"no {_rows(value)}" if value.value is None else f"no {value_text(value.value)}{_filters(value)}"
 
 
 def _words(value: Value) -> str:

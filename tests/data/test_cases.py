@@ -44,7 +44,7 @@ def spends(bags):
 
 
 def test_a_case_has_its_own_columns_and_its_earlier_rows_in_order(files, caplog):
-    caplog.set_level(logging.INFO, "g3p")
+    caplog.set_level(logging.DEBUG, "g3p")
     bags, y = read(files[0], bag_table=files[1], **OPTIONS)
     assert (bags.ids.tolist(), y.tolist()) == (list("caba"), ["no", "yes", "no", "no"])
     assert spends(bags) == [[], [3, 4, 2], [1], [3, 4]]

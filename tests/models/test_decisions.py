@@ -139,7 +139,7 @@ def test_reasons_are_the_costliest_variables_with_the_cases_own_values():
             "the mean of spend is 4.3 (+3)",
         ],
         ["2 rows in the last 90 days (0)", "", ""],
-        ["no rows (+8)", "0 rows in the last 90 days (+5)", "the mean of spend is missing (+3)"],
+        ["no rows (+8)", "0 rows in the last 90 days (+5)", "no spend (+3)"],
     ]
 
 
