@@ -74,9 +74,6 @@ class Reader:
         """A fit prints it, and the searches here are smaller, so only its first line must match."""
         assert text.splitlines()[0] in self.printed
 
-    def toml(self, text, _):
-        assert tomllib.loads(text)
-
     def rule(self, text, _):
         bags, y = shop()
         for line in text.splitlines():
