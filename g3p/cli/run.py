@@ -26,6 +26,7 @@ from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
 from g3p.large.sample import Sample, announce, in_proportion, sample_in_memory, sample_of_parts
 from g3p.learners.rule import RuleClassifier
+from g3p.models.description import warnings_of
 from g3p.models.front import front_table, parse_pick, pick_by_text
 from g3p.models.model import Model, members_of
 from g3p.models.storage import save_model
@@ -34,7 +35,6 @@ from g3p.records import replace
 from g3p.report.peers import peers_of
 from g3p.report.results import Evidence, gather
 from g3p.report.subject import columns_shown, labelled
-from g3p.report.tables import warnings_of
 from g3p.report.validation import column_of
 from g3p.rules.printing import visible
 from g3p.search.checkpoint import Checkpoint, data_searched
@@ -232,7 +232,7 @@ def _write(evidence: Evidence, draft: Any, folder: Path, plot: str, options: Run
 
 def _print(evidence: Evidence, out: Path, options: RunOptions) -> None:
     if options.as_json:
-        for notice in warnings_of(evidence):
+        for notice in warnings_of(evidence.model):
             logger.info("%s", notice)
         print_json(evidence, out)
     else:

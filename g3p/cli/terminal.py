@@ -16,12 +16,12 @@ from rich.text import Text
 from g3p.metrics.intervals import Metrics
 from g3p.models.card_model import NumericCardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.description import describe, front_listing
+from g3p.models.description import describe, front_listing, warnings_of
 from g3p.models.model import members_of
 from g3p.models.wording import Table, alone_notes
 from g3p.records import replace
 from g3p.report.results import Evidence
-from g3p.report.tables import headline, performance_table, warnings_of
+from g3p.report.tables import headline, performance_table
 from g3p.report.validation import leaks
 from g3p.rules.printing import rule_lines
 from g3p.tasks.lookup import task_of
@@ -33,7 +33,7 @@ _WIDTH = 100  # of prose, and of tables in a file or a pipe
 def print_result(evidence: Evidence) -> None:
     """The model, its results and a short front. The report has the rest."""
     model, said = evidence.model, describe(evidence.model)
-    for warning in warnings_of(evidence):
+    for warning in warnings_of(model):
         _prose(warning, bold=True)
     _prose(said.title, bold=True, gap=True)
     if said.rule:

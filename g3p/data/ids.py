@@ -1,10 +1,11 @@
 """Matching the ids of two tables. `meaning.id_key` says when two are the same."""
 
+from __future__ import annotations
+
 import re
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
@@ -14,6 +15,7 @@ from g3p.data.options import BAG_NAMES
 from g3p.data.ranges import Integers
 from g3p.data.table import counted, warn
 from g3p.errors import DataError
+from g3p.runtime import pd
 
 CASE_MARK = "#case"  # a table of rows can only hold an id's cases as id#case1, id#case2 and so on
 _NUMBERED = re.compile(rf"{CASE_MARK}\d+$")

@@ -238,7 +238,7 @@ class _Writer:
         rows, values = list(dict.fromkeys(chain(*[each.rows for each in findings]))), []
         for row in rows[:_ROWS_WITH_VALUES]:
             shown = chain(*[each.values for each in findings if row in each.rows])
-            values.append(f"{self._name(row, 'row ')}: {self._values(row, shown)}")
+            values.append(f"{self._name(row, 'row ')}: {self._values(row, shown)}".removesuffix(": "))
         if len(rows) > _ROWS_WITH_VALUES:
             values.append(f"and {len(rows) - _ROWS_WITH_VALUES:,} more")
         numbers = _listed([self._name(row) for row in rows[:_LISTED_ROWS]], len(rows))

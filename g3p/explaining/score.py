@@ -21,14 +21,14 @@ from g3p.data.table import counted
 from g3p.errors import G3PError, RuleError, suggestion
 from g3p.explaining.contributions import margins, without_each_part
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import COVERAGE, Errors, amount
+from g3p.metrics.estimates import Errors, amount
 from g3p.metrics.histograms import Histogram, Ranking
 from g3p.metrics.intervals import CONFIDENCE, Interval, wilson
 from g3p.metrics.tallies import ClassTally, NumberTally
 from g3p.models.card_model import NumericCardModel
 from g3p.models.card_text import is_card, parse_card
 from g3p.models.model import Model, OneVsRestModel, RuleModel
-from g3p.models.wording import aligned, fraction, percent
+from g3p.models.wording import NAMES, aligned, figure_text, percent
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Rule
@@ -260,21 +260,19 @@ class NumericScore:
         return figures | {"contributions": list(map(_contribution_dict, self.contributions))}
 
     def __str__(self) -> str:
-        rows = [["R²", _r2(self.r2)], ["mean absolute error", amount(self.mae)]]
-        rows.append(["that of always predicting the mean", amount(self.baseline_mae)])
-        if self.coverage is not None:
-            rows.append([f"labels within the {COVERAGE:.0%} interval", percent(self.coverage)])
-        lines = [f"On {counted(self.cases, 'case')}:", *aligned(rows, ragged=True)]
-        parts = [
-            [amount(each.gain, "+"), amount(each.without.mae), _r2(each.without.r2), each.part]
-            for each in self.contributions
-        ]
+        found = {
+            **self._tally.metrics.figures,
+            **({} if self.coverage is None else {"coverage": self.coverage}),
+        }
+        rows = [[NAMES[name][0], figure_text(name, found)] for name in found]
+        lines = [f"On {counted(self.cases, 'case')}:", *aligned(rows, ragged=False, texts=1)]
+        parts = [[amount(each.gain, "+"), amount(each.without.mae), each.part] for each in self.contributions]
         if parts:
             lines += [
                 "",
                 "What each variable takes off the error, and how the card does with its mean instead:",
             ]
-            lines += aligned([["gain", "error", "R²", "variable left out"], *parts], ragged=True)
+            lines += aligned([["gain", "error", "variable left out"], *parts], ragged=True)
         return "\n".join(lines)
 
 
@@ -319,10 +317,6 @@ def _weighted_interval(rate: float, weight: float, squares: float) -> Interval:
 
 def _contribution_dict(each: Contribution) -> dict[str, Any]:
     return {"part": each.part, "without": structs.asdict(each.without), "gain": _known(each.gain)}
-
-
-def _r2(r2: float | None) -> str:
-    return fraction(math.nan if r2 is None else r2)
 
 
 def _class_dict(one: ClassScore) -> dict[str, Any]:

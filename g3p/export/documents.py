@@ -12,13 +12,12 @@ from g3p.models import card_description as cards
 from g3p.models import card_text
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.description import describe, front_listing, how_to_read
+from g3p.models.description import describe, estimate_sentences, front_listing, how_to_read, warnings_of
 from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import Table, aligned, alone_notes
 from g3p.records import replace
 from g3p.rules.conditions import Rule
 from g3p.rules.printing import rule_lines, visible
-from g3p.tasks.lookup import estimate_sentences, estimate_warning
 
 _WIDTH = 100
 _LATEX_PREAMBLE = r"""\documentclass{article}
@@ -65,15 +64,7 @@ _Rows = Iterable[Sequence[str]]
 
 def outline(model: Model) -> Iterator[Block]:
     """The model's description and figures, as blocks that each kind of document formats in its own way."""
-    yield from filter(
-        None, [estimate_warning(model.origin.held_out), *_described(model, 1), *_closing(model)]
-    )
-
-
-def _closing(model: Model) -> Iterator[str]:
-    yield from estimate_sentences(model.origin.held_out)
-    if model.origin.interrupted:
-        yield "The run was stopped early, and this is the best model that it had found."
+    yield from filter(None, [*warnings_of(model), *_described(model, 1), *estimate_sentences(model)])
 
 
 def _described(model: Model, level: int) -> Iterator[Block | None]:
@@ -109,7 +100,7 @@ def to_text(model: Model) -> str:
             return "\n".join(line for block in outline(model) for line in _text_block(block)).lstrip() + "\n"
         case _:
             assert_never(first)
-    warning = _comment(estimate_warning(model.origin.held_out))
+    warning = _comment(*warnings_of(model))
     return "\n\n".join("\n".join(lines) for lines in (warning, *paragraphs) if lines) + "\n"
 
 
@@ -119,7 +110,7 @@ def _rule_paragraphs(model: Model) -> Iterator[_Paragraph]:
     for member in _members(model):
         rule, notes = member.rule, alone_notes(member)
         yield rule_lines(rule, notes=notes) if notes or len(str(rule)) > _WIDTH else [str(rule)]
-    yield _comment(*_closing(model))
+    yield _comment(*estimate_sentences(model))
 
 
 def _card_paragraphs(model: Model) -> Iterator[_Paragraph]:
@@ -144,7 +135,7 @@ def _card_paragraphs(model: Model) -> Iterator[_Paragraph]:
                 cards.bands_table(card).note,
                 cards.training_sentence(card),
             )
-    yield _comment(*_closing(model))
+    yield _comment(*estimate_sentences(model))
     yield [
         f"# Comments describe the card as written (check {card_text.check(model)}). Edits make them stale.",
         "# `g3p score` tests an edited card, and `g3p refit` fits it again. They read data by this line:",

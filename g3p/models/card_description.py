@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from g3p.metrics.estimates import amount
 from g3p.models.card_model import AnyCard, CardModel, NumericCardModel, ScorecardModel
 from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.variables import Band, Points, Variable
-from g3p.models.wording import Table, class_text, fraction, percent, unit
+from g3p.models.wording import Table, class_text, figures_text, percent, unit
 from g3p.rules.printing import name_text, number_text
 from g3p.runtime import pd
 
@@ -35,18 +34,11 @@ def size_sentence(model: AnyCard) -> str:
 
 
 def training_sentence(model: AnyCard) -> str:
-    figures: Any = model.training
-    opening = f"On the training {unit(model)}s, where its figures are optimistic:"
-    if figures is None:
+    if model.training is None:
         fitted = any(each.cases for each in model.variables)
         return "" if fitted else "It was typed or edited, and has no figures of its own."
-    if isinstance(model, NumericCardModel):
-        errors = (
-            f"{amount(figures.mae)}, against {amount(figures.baseline_mae)} for always predicting the mean"
-        )
-        return f"{opening} R² {fraction(figures.r2 or 0)} and mean absolute error {errors}."
-    rates = f"sensitivity {percent(figures.sensitivity)}, specificity {percent(figures.specificity)}"
-    return f"{opening} {rates}, AUC {fraction(model.candidate.auc)}, log loss {model.candidate.log_loss:.3f}."
+    figures = figures_text(model.candidate.metrics_at(model.training).figures)
+    return f"On the training {unit(model)}s, where its figures are optimistic: {figures}."
 
 
 def working(model: AnyCard) -> str:

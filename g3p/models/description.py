@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import groupby, product
 from typing import assert_never
 
 from g3p.data.table import counted
+from g3p.metrics.estimates import COVERAGE, amount
 from g3p.metrics.intervals import Metrics
 from g3p.models import card_description as cards
 from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Concept, ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
-from g3p.models.wording import NAMES, Table, class_text, figure_text, percent, unit
+from g3p.models.wording import Table, class_text, figure_text, figures_text, name_in_sentence, percent, unit
 from g3p.records import replace
 from g3p.rules.conditions import And, Near, Or, Quantified, Rule
-from g3p.rules.printing import condition_text, label_text, number_text, visible
+from g3p.rules.printing import condition_text, label_text, name_text, number_text, visible
 
 _SAME_ROW = "Everything after one HAS or HAVE must be true of the same row."
 _NEAR = (
@@ -68,7 +69,7 @@ def front_listing(model: Model, found: Mapping[str, Sequence[Metrics]] | None = 
         else ("r2", "mae")
     )
     for (kind, results), name in product(found.items(), names):
-        heading = f"{kind.capitalize()} {NAMES[name][1] if name in ('auc', 'r2') else NAMES[name][1].lower()}"
+        heading = f"{kind.capitalize()} {name_in_sentence(name, short=True)}"
         columns[heading] = [figure_text(name, each.figures) for each in results]
     noun, notes = "rule" if of_rules else "card", ["Training figures are optimistic."]
     if isinstance(model, RuleModel):
@@ -189,3 +190,42 @@ def _one_vs_rest(model: OneVsRestModel) -> Description:
             "The classes", ("Class", parts, "Comparisons"), rows, "rules.txt has each class's model.", texts=1
         )
     return Description(f"{len(model.classes)} classes, each against the rest", (sentence,), None, table)
+
+
+def warnings_of(model: Model) -> list[str]:
+    """What a reader must know before anything else."""
+    guessing = (
+        "This model does not beat guessing. On held-out data, a guess could have done as well: either the "
+        "columns say nothing about the label, or there is too little data to tell. Do not rely on it."
+    )
+    useless = model.origin.held_out and model.origin.held_out.better_than_guessing is False
+    stopped = "The run was stopped early. This is the best that it had found."
+    return [guessing] * bool(useless) + [stopped] * model.origin.interrupted
+
+
+def estimate_sentences(model: Model) -> list[str]:
+    if (estimate := model.origin.held_out) is None:
+        return []
+    how = f"on {estimate.split}" if estimate.split else f"by {estimate.folds}-fold cross-validation"
+    return [
+        f"Held out, {how}: {figures_text(estimate.metrics.figures)}.",
+        *interval_sentence(model),
+        *recurrence(model),
+    ]
+
+
+def interval_sentence(model: Model) -> Iterator[str]:
+    if isinstance(model, NumericCardModel) and model.interval:
+        low, high = (amount(end, sign="+") for end in model.interval)
+        yield f"The {COVERAGE:.0%} interval for a label runs from {low} to {high} around its prediction."
+
+
+def recurrence(model: Model) -> Iterator[str]:
+    """How often the folds' own models used each of the model's columns. One fold shows too little."""
+    if (estimate := model.origin.held_out) and estimate.folds > 1 and estimate.columns:
+        ranked = sorted(estimate.columns.items(), key=lambda pair: -pair[1])
+        parts = (
+            f"in {folds} of {estimate.folds}: {', '.join(name_text(name) for name, _ in names)}"
+            for folds, names in groupby(ranked, lambda pair: pair[1])
+        )
+        yield f"Columns that recurred in the folds' own models, {'; '.join(parts)}."

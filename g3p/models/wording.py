@@ -30,6 +30,7 @@ NAMES = {
     "accuracy": ("Accuracy", "Acc."),
     "balanced_accuracy": ("Balanced accuracy", "Balanced"),
 }
+MAIN = ("auc", "accuracy", "flagged", "sensitivity", "specificity", "precision", "r2", "mae", "baseline_mae")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,17 @@ def figure_text(name: str, figures: Mapping[str, float]) -> str:
     return (
         f"{figure:z.2f}" if name == "slope" else amount(figure) if name.endswith("mae") else percent(figure)
     )
+
+
+def figures_text(figures: Mapping[str, float]) -> str:
+    """The main metrics, for a sentence."""
+    return ", ".join(
+        f"{name_in_sentence(name)} {figure_text(name, figures)}" for name in MAIN if name in figures
+    )
+
+
+def name_in_sentence(name: str, *, short: bool = False) -> str:
+    return NAMES[name][short] if name in ("auc", "r2") else NAMES[name][short].lower()
 
 
 def percent(share: float) -> str:

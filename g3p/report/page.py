@@ -19,7 +19,7 @@ from g3p.files import write_text
 from g3p.metrics.tallies import NumberTally
 from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.description import describe, front_listing
+from g3p.models.description import describe, front_listing, recurrence, warnings_of
 from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import Table, alone_notes, class_text, percent, unit
 from g3p.records import replace
@@ -29,7 +29,7 @@ from g3p.report.peers import Peers, peers_of, peers_table
 from g3p.report.results import Evidence, gather, is_training_data
 from g3p.report.score_plots import draw_calibration, draw_predictions, draw_roc, plot_rounds
 from g3p.report.style import LITERAL, POINTS, SIZE, clipped, house_style, inline_svg
-from g3p.report.subject import columns_shown, labelled, weightiest
+from g3p.report.subject import columns_shown, labelled
 from g3p.report.threshold_plots import (
     Sample,
     Spread,
@@ -42,7 +42,6 @@ from g3p.report.threshold_plots import (
 from g3p.rules.conditions import Near
 from g3p.rules.parsing import keywords
 from g3p.rules.printing import name_text, rule_lines
-from g3p.tasks.lookup import recurrence
 
 _MOST_STRIPS = 24  # of thresholds, on one page
 _MOST_CONCEPTS, _MOST_TERMS = 2, 16  # that are drawn term by term
@@ -209,7 +208,7 @@ def keyword_runs(text: str) -> list[tuple[str, bool]]:
 
 def _render(template: str, evidence: Evidence, **values: Any) -> str:
     model, headline = evidence.model, tables.headline(evidence) if evidence.new is None else _drift(evidence)
-    values |= {"statement": describe(model), "headline": headline, "warnings": tables.warnings_of(evidence)}
+    values |= {"statement": describe(model), "headline": headline, "warnings": warnings_of(model)}
     return _templates().get_template(template).render(values, model=model)
 
 
@@ -307,8 +306,7 @@ def _sections(evidence: Evidence, peers: Peers | None) -> Iterator[Section]:
         alone = [(evidence.training.data, fairest.data)] * (len(fairest.parts) == 1)
         if peers := peers or peers_of(model, alone):
             yield Section("The price of readability", tables=[peers_table(peers, fairest)])
-    recurred = recurrence(model.origin.held_out) if model.origin.held_out else []
-    yield Section("Stability", recurred, [*stability, *validation.group_tables(evidence)])
+    yield Section("Stability", [*recurrence(model)], [*stability, *validation.group_tables(evidence)])
     if data:
         clear = "No short variable of the model, and no missing value, nearly decides the label by itself."
         caution = "These checks cannot detect every kind of leakage."
@@ -382,8 +380,8 @@ def _spread_sections(evidence: Evidence, member: Model) -> Iterator[Section]:
     sample, rules = Sample.of(scored.data, member), member.rules
     whole = len(sample.bags) == len(scored.data.bags)
     source = f"the {scored.name}" if whole else f"{len(sample.bags):,} of the {scored.name}"
-    share, order = len(members_of(evidence.model)), weightiest(member)
-    leaves = [(place, *each) for place in order for each in placed_leaves(rules[place].condition)]
+    share = len(members_of(evidence.model))
+    leaves = [(place, *each) for place, rule in enumerate(rules) for each in placed_leaves(rule.condition)]
     shown = [
         leaf_spread(leaf, clause, sample, f"{place + 1}. " if len(rules) > 1 else "")
         for place, leaf, clause in leaves[: _MOST_STRIPS // share]

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, assert_never
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,11 @@ from g3p.metrics.bootstrap import Outcomes
 from g3p.metrics.counts import Counts
 from g3p.metrics.histograms import Ranking
 from g3p.metrics.intervals import Interval, Metrics
-from g3p.metrics.tallies import ClassTally, Tally, added
+from g3p.metrics.tallies import ClassTally, NumberTally, Tally, added
 from g3p.models.base import ScoringModel
-from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
+from g3p.models.card_model import CardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
+from g3p.models.model import Model, RuleModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
 from g3p.tasks.task import Labelled
@@ -75,8 +75,8 @@ class Scored:
         elif not model.classes and (cases := self.outcomes) and np.ptp(cases.predicted):
             (spread, shared), _ = np.cov(cases.predicted, cases.actual, aweights=cases.weights, ddof=0)
             more = {"slope": float(shared / spread)}
-        if self.kind == "test":
-            more |= self.data.task.on_new_data(model, self.tally)
+        if self.kind == "test" and isinstance(self.tally, NumberTally) and model.interval:
+            more["coverage"] = self.tally.coverage(model.interval)
         return replace(found, figures={**found.figures, **more})
 
     @cached_property
@@ -167,35 +167,24 @@ def _score_training(model: Model, data: Labelled) -> Scored:
 
 def is_training_data(model: Model, data: Labelled) -> bool:
     """Whether the cases give the very counts that the model stored, which others all but never do."""
-    match model:
-        case OneVsRestModel():
-            return is_training_data(model.members[0], data)
-        case NumericCardModel():
-            return (
-                bool(model.training) and model.training.cases == len(data.bags) and _same_bands(model, data)
+    stored: list[tuple[Any, Any]] = []
+    match model := members_of(model)[0]:
+        case CardModel() if model.variables:
+            counts = (
+                (each.cases, np.bincount(each.bands(data.bags), None, len(each.points)))
+                for each in model.variables
             )
+            return all(
+                old and all(a in (None, b) for a, b in zip(old, now, strict=True)) for old, now in counts
+            )
+        case CardModel():
+            return bool(model.training) and model.training.metrics.cases == len(data.bags)
         case RuleModel():
-            stored: list[tuple[Any, Any]] = [(each.rule, each.counts) for each in model.candidates]
-        case ScorecardModel():
-            if model.variables:
-                return _same_bands(model, data)
-            return data.tally(model).metrics.confusion == (model.training and model.training.confusion)
+            stored = [(each.rule, each.counts) for each in model.candidates]
         case ConceptModel():
             stored = [(each.summary, each.counts) for each in model.merged()]
-        case _:
-            assert_never(model)
     target = data.target(model)
     return bool(stored) and all(
         Counts.of(rule.condition.holds(data.bags), target == (rule.then == model.classes[1])) == counts
         for rule, counts in stored[:: 1 + len(stored) // _RULES_COMPARED]
-    )
-
-
-def _same_bands(model: CardModel, data: Labelled) -> bool:
-    counts = (
-        (each.cases, np.bincount(each.bands(data.bags), minlength=len(each.points)))
-        for each in model.variables
-    )
-    return all(
-        stored and all(a in (None, b) for a, b in zip(stored, now, strict=True)) for stored, now in counts
     )

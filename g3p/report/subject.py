@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 from g3p.data.bags import Label
 from g3p.data.reading import conform
 from g3p.errors import ModelError
-from g3p.models.card_model import CardModel
 from g3p.models.model import Model, OneVsRestModel
 from g3p.tasks.lookup import task_of
 from g3p.tasks.task import Labelled
@@ -38,13 +37,6 @@ def of_kind(model: Model, kind: type[_Model], needs: str) -> _Model:
     if not isinstance(model, kind):
         raise ModelError(f"This figure needs {needs}.")
     return model
-
-
-def weightiest(model: Model) -> list[int]:
-    """The places in `model.rules`, the rule that counts most first."""
-    if isinstance(model, CardModel):
-        return sorted(range(len(model.items)), key=lambda place: -abs(model.items[place].points))
-    return list(range(len(model.rules)))
 
 
 def columns_shown(model: Model) -> tuple[str, ...]:

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from g3p.data.table import counted
-from g3p.metrics.estimates import HeldOutErrors, amount
+from g3p.metrics.estimates import amount
 from g3p.metrics.histograms import TOP
 from g3p.models.card_model import ScorecardModel
-from g3p.models.wording import NAMES, Table, class_text, figure_text, percent, unit
+from g3p.models.description import interval_sentence
+from g3p.models.wording import MAIN, NAMES, Table, class_text, figure_text, percent, unit
 from g3p.report.results import Evidence, Kind, Scored
 from g3p.rules.printing import label_text
-from g3p.tasks.lookup import estimate_warning
-from g3p.tasks.numeric import interval_sentence
 
-_BRIEF = ("auc", "accuracy", "flagged", "sensitivity", "specificity", "precision", "r2", "mae", "coverage")
 _MOST_CUTOFFS = 16
 
 
@@ -40,18 +38,11 @@ def headline(evidence: Evidence) -> str:
     return f"{where}, it flags {counts.flagged:.0%}, {rates}."
 
 
-def warnings_of(evidence: Evidence) -> list[str]:
-    """What a reader must know before anything else."""
-    origin = evidence.model.origin
-    stopped = "The run was stopped early. This is the best that it had found." * origin.interrupted
-    return list(filter(None, [estimate_warning(origin.held_out), stopped]))
-
-
 def performance_table(evidence: Evidence) -> Table | None:
     """The main figures, with a row for each kind of cases."""
     if not (found := evidence.results):
         return None
-    names = [name for name in _BRIEF if any(name in each.figures for each in found.values())]
+    names = [name for name in MAIN if any(name in each.figures for each in found.values())]
     rows = [
         (_cases_name(kind, evidence), f"{each.cases:,}", *(figure_text(name, each.figures) for name in names))
         for kind, each in found.items()
@@ -120,7 +111,7 @@ def cutoff_table(card: ScorecardModel) -> Table:
         for n, each in enumerate(cutoffs)
         if each is in_use or not n % (1 + len(cutoffs) // _MOST_CUTOFFS)
     ]
-    kind, names = "held-out" if all(each.held_out for each in shown) else "training", _BRIEF[2:6]
+    kind, names = "held-out" if all(each.held_out for each in shown) else "training", MAIN[2:6]
     rows = [
         (
             str(each.total),
@@ -165,5 +156,4 @@ def _remarks(evidence: Evidence) -> Iterator[str]:
         yield "Training figures are optimistic. There is no held-out estimate, so expect less on new data."
     elif "training" in evidence.results:
         yield "Training figures are optimistic."
-    if isinstance(estimate, HeldOutErrors):
-        yield interval_sentence(estimate)
+    yield from interval_sentence(evidence.model)

@@ -18,7 +18,7 @@ from g3p.models.model import Model
 from g3p.models.wording import percent
 from g3p.records import replace
 from g3p.report.style import BAND, BLUE, GREY, INK, LITERAL, ORANGE, PALE, SMALL, canvas, clipped, legend
-from g3p.report.subject import labelled, member_of, weightiest
+from g3p.report.subject import labelled, member_of
 from g3p.rules.conditions import (
     Between,
     CategoricalTerm,
@@ -267,7 +267,8 @@ def _rule_and_sample(
         raise ModelError("The model has no rule to draw.")
     if index is not None and not 0 <= index < len(rules):
         raise ModelError(f"The model's rules go from 0 to {len(rules) - 1}, so there is no rule {index}.")
-    rule = rules[weightiest(member)[0] if index is None else index]
+    points = [abs(item.points) for item in getattr(member, "items", ())] or [0]
+    rule = rules[int(np.argmax(points)) if index is None else index]
     return rule, Sample.of(labelled(model, X, y, rule.columns), member)
 
 

@@ -1,6 +1,5 @@
 """Two classes: the negative, then the positive."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,12 +9,9 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import positive_class
-from g3p.data.table import counted
-from g3p.metrics.estimates import HeldOut
 from g3p.metrics.histograms import Floats, Ranking
 from g3p.metrics.tallies import ClassTally
 from g3p.models.card_model import ScorecardModel
-from g3p.models.wording import percent
 from g3p.records import replace
 from g3p.tasks.classification import Classification
 from g3p.tasks.task import Labelled, Objective
@@ -65,10 +61,3 @@ class Binary(Classification):
         )
         totals = Ranking.by(model.totals(cases.bags), positive, cases.weights) if is_card else None
         return replace(tally, totals=totals)
-
-    def _details(self, estimate: HeldOut) -> Iterator[str]:
-        found = estimate.counts
-        yield (
-            f"It found {found.tp:,} of the {found.tp + found.fn:,} positives, with "
-            f"{counted(int(found.fp), 'false alarm')} (precision: {percent(found.precision)})."
-        )

@@ -1,7 +1,6 @@
 """What the tasks of two classes and of many classes share."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,8 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes, find_label, is_numeric
 from g3p.errors import DataError, G3PError, suggestion
-from g3p.metrics.estimates import HeldOut
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import ClassTally
-from g3p.models.wording import fraction, percent
 from g3p.runtime import pd
 from g3p.tasks.task import Labelled, Task, checked_weights, training_labels
 
@@ -24,7 +21,6 @@ class Classification(Task):
     """A label is encoded as its position in `classes`."""
 
     NAME = "classes"
-    GUESS = "guessing"
     HEADLINE = ("accuracy",)
     COMPARED = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc")
 
@@ -55,16 +51,6 @@ class Classification(Task):
         tally = ClassTally.of(cases.actual, predicted, len(self.classes), self._scores(fitted, cases.bags))
         rates = {"sensitivity": tally.confusion.sensitivity, "specificity": tally.confusion.specificity}
         return {"auc": math.nan, **tally.metrics.figures, **rates}
-
-    def describe(self, estimate: HeldOut, how: str) -> Iterator[str]:
-        balanced = percent(estimate.balanced_accuracy)
-        yield f"Held-out accuracy, {how}: {percent(estimate.accuracy)} (balanced: {balanced})."
-        yield from self._details(estimate)
-        if estimate.auc is not None:
-            yield f"AUC {fraction(estimate.auc)}, log loss {estimate.log_loss:.3f}."
-
-    def _details(self, estimate: HeldOut) -> Iterator[str]:
-        yield from ()
 
     def _scores(self, fitted: Any, bags: Bags) -> Floats | None:
         """Cases × classes, higher for a likelier class; None for an estimator that gives only classes."""

@@ -1,7 +1,6 @@
 """A label that is a number."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.errors import DataError
-from g3p.metrics.estimates import COVERAGE, HeldOutErrors, amount
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import NumberTally, upper_half
-from g3p.models.wording import fraction
 from g3p.runtime import pd
 from g3p.tasks.task import Labelled, Objective, Task, training_labels
 
@@ -53,7 +50,6 @@ class Squared(Objective):
 
 class Numeric(Task):
     NAME = "a numeric label"
-    GUESS = "guessing the mean"
     HEADLINE = ("r2", "mae")
     COMPARED = ("r2", "mae", "baseline_mae")
 
@@ -82,22 +78,7 @@ class Numeric(Task):
     def compared(self, fitted: Any, cases: Labelled) -> dict[str, float]:
         return dict(self.tally(fitted, cases).errors.metrics.figures)
 
-    def on_new_data(self, model: Any, tally: NumberTally) -> dict[str, float]:
-        return {"coverage": tally.coverage(model.interval)} if model.interval else {}
-
-    def describe(self, estimate: HeldOutErrors, how: str) -> Iterator[str]:
-        yield (
-            f"Held out, {how}: R² {fraction(estimate.r2)} and mean absolute error {amount(estimate.mae)}, "
-            f"against {amount(estimate.baseline_mae)} for always predicting the mean."
-        )
-        yield interval_sentence(estimate)
-
 
 def checked_numbers(y: Any, n_cases: int) -> Floats:
     """The number of each training case."""
     return Numeric().encode(training_labels(y, n_cases))
-
-
-def interval_sentence(estimate: HeldOutErrors) -> str:
-    low, high = (amount(end, sign="+") for end in estimate.interval)
-    return f"The {COVERAGE:.0%} interval for a label runs from {low} to {high} around its prediction."

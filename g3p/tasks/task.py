@@ -1,7 +1,6 @@
 """The interface of a task and of its loss, and cases with their labels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -28,7 +27,6 @@ class Task(ABC):
     classes: tuple[Label, ...] = ()
 
     NAME: ClassVar[str]  # of such labels, in a sentence
-    GUESS: ClassVar[str]  # what a model must beat, in a sentence
     HEADLINE: ClassVar[tuple[str, ...]]  # the main metrics; the first decides a comparison
     COMPARED: ClassVar[tuple[str, ...]]  # the metrics on which learners are compared
 
@@ -63,14 +61,6 @@ class Task(ABC):
     @abstractmethod
     def compared(self, fitted: Any, cases: "Labelled") -> dict[str, float]:
         """At least the `COMPARED` metrics of any scikit-learn estimator."""
-
-    def on_new_data(self, model: Any, tally: Any) -> dict[str, float]:
-        """Further metrics, which mean something only for cases that had no part in the model."""
-        return {}
-
-    @abstractmethod
-    def describe(self, estimate: Any, how: str) -> Iterator[str]:
-        """Sentences on a held-out estimate. `how` says on which cases it was made."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ import pytest
 
 import dd
 import g3p
+from g3p.cli.main import COMMANDS
 from g3p.models.storage import load_model
 from tests.cli.forks import PATIENCE, running
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot
@@ -72,7 +73,7 @@ def test_sigterm_keeps_and_reports_the_concepts_boosted_so_far(tmp_path):
 
 def test_ctrl_c_keeps_a_scorecard_even_when_it_has_ended_the_reader_of_the_output(tmp_path):
     with running("scorecard", "--jobs", 1, "--out", tmp_path) as process:
-        process.wait_for_text("/33")
+        process.wait_for_text("/64")
         process.stdout.close()
         process.stderr.close()
         process.signal(signal.SIGINT)
@@ -168,7 +169,7 @@ for command in [[], *([name] for name in COMMANDS)]:
 print(sorted({"numba", "sklearn", "matplotlib", "pandas", "scipy"} & set(sys.modules)))
 """
     printed = python("-c", script).stdout
-    assert printed.count("Usage:") == 14 and printed.endswith("\n[]\n")
+    assert printed.count("Usage:") == 1 + len(COMMANDS) and printed.endswith("\n[]\n")
 
 
 def test_using_a_model_loads_neither_the_learners_nor_the_figures(data, finished):

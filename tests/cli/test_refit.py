@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 
@@ -7,10 +9,9 @@ from tests.cli.runs import invoke, machines
 
 def edited_card(folder, data):
     invoke("scorecard", data, "--ignore", "site", "--max-size", 1, "--cv", 0, "--out", folder / "run")
-    (rule, *_) = g3p.load(folder / "run").rules_
-    written = str(rule).removeprefix("IF ").partition(" THEN")[0]
     text = (folder / "run" / "rules.txt").read_text("utf-8")
-    (folder / "card.txt").write_text(text.replace(written, "NO row HAS heat > 85", 1), "utf-8")
+    edited = re.sub(r"(?s)# No\..*?\n\n", "1  +1  IF NO row HAS heat > 85\n\n", text, count=1)
+    (folder / "card.txt").write_text(edited, "utf-8")
     return folder / "card.txt"
 
 
