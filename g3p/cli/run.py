@@ -35,7 +35,7 @@ from g3p.records import replace
 from g3p.report.peers import peers_of
 from g3p.report.results import Evidence, gather
 from g3p.report.subject import columns_shown, labelled
-from g3p.report.validation import column_of
+from g3p.report.validation import column_of, leaks
 from g3p.rules.printing import visible
 from g3p.search.checkpoint import Checkpoint, data_searched
 from g3p.tasks.lookup import task_of_labels
@@ -232,7 +232,7 @@ def _write(evidence: Evidence, draft: Any, folder: Path, plot: str, options: Run
 
 def _print(evidence: Evidence, out: Path, options: RunOptions) -> None:
     if options.as_json:
-        for notice in warnings_of(evidence.model):
+        for notice in *warnings_of(evidence.model), *leaks(evidence):
             logger.info("%s", notice)
         print_json(evidence, out)
     else:

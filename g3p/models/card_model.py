@@ -164,10 +164,9 @@ class Card(_CardEntry):
             parts = (float(f"{each.sum():.9g}") for each in (yes[up], no[up], no[~up], yes[~up]))
             return Counts(*(int(part) if part.is_integer() else part for part in parts))
 
-        # The lowest total is no choice, since it would give one answer to all.
-        flagged = np.bincount(places, weights)[::-1].cumsum()[::-1]
+        chances, rate = scipy.special.expit(intercept + slope * seen), np.average(target, weights=weights)
         usual = (
-            int(seen[1 + np.abs(flagged[1:] - weights[target].sum()).argmin()])
+            _usual_cutoff(seen, np.bincount(places, weights), chances, rate)
             if alone and len(seen) > 1
             else None
         )
@@ -264,6 +263,18 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
         if self.scale and self.weighted:
             return "Class weights have moved this card's odds, so it cannot be put on a scale."
         return _card_fault(self)
+
+
+def _usual_cutoff(totals: NDArray[Any], weights: Any, chances: Any, rate: float) -> int:
+    """The one with the fewest errors, after a penalty for flagging other than the `rate` of positives.
+
+    With even classes there is no penalty, so this is a probability of one half. The rarer a class, the more
+    the number flagged decides. The lowest total is no choice, since it would give one answer to all.
+    """
+    flagged, errors = (
+        (each / weights.sum())[::-1].cumsum()[::-1] for each in (weights, weights * (1 - 2 * chances))
+    )
+    return int(totals[1 + (errors + abs(1 - 2 * rate) * np.abs(flagged - rate))[1:].argmin()])
 
 
 def even_odds(intercept: float, slope: float) -> int:

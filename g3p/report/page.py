@@ -306,7 +306,10 @@ def _sections(evidence: Evidence, peers: Peers | None) -> Iterator[Section]:
         alone = [(evidence.training.data, fairest.data)] * (len(fairest.parts) == 1)
         if peers := peers or peers_of(model, alone):
             yield Section("The price of readability", tables=[peers_table(peers, fairest)])
-    yield Section("Stability", [*recurrence(model)], [*stability, *validation.group_tables(evidence)])
+    hint = ["To measure the shift to later cases (PSI), give them with --test."] * bool(
+        data and not stability
+    )
+    yield Section("Stability", [*recurrence(model), *hint], [*stability, *validation.group_tables(evidence)])
     if data:
         clear = "No short variable of the model, and no missing value, nearly decides the label by itself."
         caution = "These checks cannot detect every kind of leakage."

@@ -142,6 +142,6 @@ def peers_table(peers: Peers, scored: Scored) -> Table:
     note = (
         f"All three are scored on the same {len(cases.actual):,} {scored.kind} {unit(model)}s, which they "
         "never saw. The candidates are the values that the grammar lists, without the rules of a search. "
-        f"Boosting has {_BOOSTING['max_iter']} small trees on the best {_SCREENED}, and is not tuned."
+        f"Boosting has {_BOOSTING['max_iter']} small trees on the best {_SCREENED} at most, and is not tuned."
     )
     return Table("", ("", *(NAMES[name][0] for name in names)), rows, note, texts=1)

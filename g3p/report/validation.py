@@ -39,10 +39,13 @@ class Cases(NamedTuple):
 
 
 def samples(evidence: Evidence) -> list[Cases]:
-    """The training cases, and then any test cases or new ones."""
-    labelled = filter(None, (evidence.training, evidence.test))
+    """The training cases, and then any others on which this very model is used."""
+    estimate, held_out = evidence.model.origin.held_out, evidence.held_out
+    apart = held_out if held_out and held_out.outcomes and estimate and estimate.very_model else None
+    labelled = filter(None, (evidence.training, evidence.test or apart))
     found = [
-        Cases(each.kind.title(), each.data.bags, each.data.actual, each.data.weights) for each in labelled
+        Cases(each.kind.capitalize(), each.data.bags, each.data.actual, each.data.weights)
+        for each in labelled
     ]
     return found if evidence.new is None else [*found, Cases("New", evidence.new)]
 

@@ -10,6 +10,7 @@ import g3p
 from g3p.errors import G3PError, RuleError
 from g3p.export.formats import export
 from g3p.metrics.counts import Counts
+from g3p.models.card_model import Card, Training
 from g3p.models.card_text import parse_card
 from g3p.models.front import pick, pick_by_text, scaled
 from g3p.models.predictions import prediction_table
@@ -51,8 +52,14 @@ def run(tmp_path, monkeypatch):
 
 
 def test_by_default_about_as_many_are_flagged_as_are_positive():
-    gaps = {total: abs(np.sum(total <= TOTALS) - ILL.sum()) for total in np.unique(TOTALS)}
-    assert MODEL.cutoff == min(gaps, key=gaps.get)
+    rare = ILL & (np.arange(len(ILL)) % 4 == 0)
+    card = Card.of(MODEL.variables, -4.0, 0.5, Training(BAGS, rare))  # no probability reaches one half
+    assert 0.6 < np.sum(card.cutoff <= TOTALS) / rare.sum() < 1.4
+
+
+def test_with_even_classes_the_default_is_a_probability_of_one_half():
+    card = Card.of(MODEL.variables, -4.0, 0.9, Training(BAGS, np.arange(len(ILL)) % 2 == 0))
+    assert card.cutoff == 5
 
 
 def test_a_rule_for_a_rare_class_flags_about_as_many_as_there_are():
