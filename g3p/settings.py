@@ -128,7 +128,10 @@ class CardSettings:
     least_band: float = 0.05  # the same, as a share of the rarer class
     likeness: float = 0.85  # the rank correlation above which two variables repeat each other
     disguise: float = 0.95  # the correlation with a count, above which an aggregate is one
-    drift: float = 2.0  # of its gain that a variable loses, if it tells the as-of date exactly
+    drift: float = (
+        2.0  # the share of its gain that a variable loses, for each of the as-of's variance it explains
+    )
+    calendar: float = 0.8  # the share of the as-of's variance that marks a column as a calendar
     tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
     wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
 

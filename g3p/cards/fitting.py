@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +20,10 @@ from g3p.data.bags import Bags
 from g3p.errors import G3PError
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
-from g3p.rules.conditions import Near, Predicate, Quantified
+from g3p.rules.conditions import Near, Predicate
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
-from g3p.rules.values import Value, table_name
+from g3p.rules.values import Value
 from g3p.rules.windows import Mask
 from g3p.search.scoring import Space
 from g3p.settings import MAX_DEPTH, CardSettings, SearchSettings
@@ -75,15 +75,7 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         space.settings = replace(space.settings, max_depth=MAX_DEPTH, max_size=longest)
         kept = [kept_term(each, pool) for each in request.keep]
         generator = Generator(space, pool, specials, settings, request.seed)
-        usable = (near for near in concepts if not space.candidates.differs_by_case(near))
-        nears = (each for near in usable for each in (near, *space.candidates.radii(near)))
-        generator.offer(
-            near
-            if bags.tabular
-            else Quantified("some", near, table=table_name(space.candidates.table_of(near)))
-            for near in nears
-        )
-        generator.enumerated = len(pool)
+        generator.offer(concepts)
 
         def selection(weights: Floats, role: Role) -> Selection:
             return Selection(pool, replace(objective, weights=weights), kept, generator, role)
@@ -99,6 +91,10 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
                 break
         cards = [finished(each, final, slope) for each, slope in zip(drafts, validation.slopes, strict=False)]
     request.progress(1, 1)
+    # Special values take further rules.
+    cards[1:] = takewhile(
+        lambda card: sum(len(x.steps()) for x in card.variables) <= settings.max_rules, cards[1:]
+    )
     return Front(cards, min(validation.chosen, len(cards) - 1))
 
 

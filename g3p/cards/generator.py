@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -12,10 +13,21 @@ from g3p.cards.special import Specials, guarded
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.samplers import Categories, CategorySets, Detail, Intervals, Thresholds
 from g3p.records import replace
-from g3p.rules.conditions import Between, Compare, Condition, In, Near, Quantified, thresholds_of
+from g3p.rules.conditions import (
+    And,
+    Between,
+    Compare,
+    Condition,
+    In,
+    Near,
+    NumericTerm,
+    Quantified,
+    join,
+    thresholds_of,
+)
 from g3p.rules.editing import map_leaves
 from g3p.rules.rounding import Floats
-from g3p.rules.values import Aggregate, Call, Value, table_name
+from g3p.rules.values import Aggregate, Call, Field, Value, table_name
 from g3p.search.evolution import Evolution
 from g3p.search.local_search import LocalSearch, Merit, luck
 from g3p.search.scoring import BREVITY, Programs, Space
@@ -58,6 +70,7 @@ class Generator:
         banded = _banded(space)
         self._search = LocalSearch(space, unlisted=() if space.candidates.tabular else banded)
         self._seeds = (f"{seed}/{number}" for number in count())
+        self._corners: list[Condition] = []
         self._settled: set[int] = set()
         self.evolved: set[int] = set()  # the places of what only evolution found
         self.evolution_pays = False  # whether one of those has been on a card
@@ -68,8 +81,29 @@ class Generator:
         self._trees = listed + self._search.starting_rules()
         self._programs = Programs.of_trees(self._trees)
 
-    def offer(self, conditions: Iterable[Condition]) -> set[int]:
-        """Add those that the grammar allows, and give their places."""
+    def offer(self, concepts: Iterable[Near]) -> None:
+        """Add those that the grammar allows, at several radii, for all runs to use."""
+        candidates = self._space.candidates
+        for near in (each for each in concepts if not candidates.differs_by_case(each)):
+            some = partial(Quantified, "some", table=table_name(candidates.table_of(near)))
+            self._offer(
+                each if candidates.tabular else some(each) for each in (near, *candidates.radii(near))
+            )
+            # A corner that holds the concept may be the plainer rule, and is hard to find one test at a time.
+            sides = [self._side(term) for term in near.terms[:2] if isinstance(term, NumericTerm)]
+            if (
+                sides
+                and not candidates.tabular
+                and self._space.language.derive(corner := some(join(And, sides)))
+            ):
+                self._corners.append(corner)
+        self.enumerated = len(self.pool)
+
+    def _side(self, term: NumericTerm) -> Condition:
+        median = self._space.candidates.landmarks(Field(term.column))[0]
+        return Compare(Field(term.column), ">" if term.centre > median else "<=", median)
+
+    def _offer(self, conditions: Iterable[Condition]) -> set[int]:
         return {
             place for each in conditions if self._space.language.derive(each) for place in self._add(each)
         }
@@ -107,12 +141,13 @@ class Generator:
             for each in found
             if isinstance(each, Quantified) and each.parts and _is_plain(each)
         )
-        for start in [*islice(filter(_is_plain, evolved), 1), *islice(counted, 1)]:
+        corners = [self._tuned(each, gain, 0) for each in self._corners[-1:] if not np.ptp(scores)]
+        for start in [*islice(filter(_is_plain, evolved), 1), *(corners or islice(counted, 1))]:
             best: Condition | None = start
             while best := best and self._search.extended(best, gain):
                 evolved.append(best := self._tuned(best, gain, 0))
             evolved.append(self._tuned(start, gain, 0))
-        known, offered = len(self.pool), self.offer(evolved)
+        known, offered = len(self.pool), self._offer(evolved)
         self.evolved |= set(range(known, len(self.pool)))
         return places | offered
 
@@ -154,6 +189,11 @@ class Generator:
         language = self._space.language
         if isinstance(condition, Compare | Between | In):
             return None if condition in language.fixed else condition.value
+        if isinstance(condition, And) and all(
+            isinstance(each, Compare | Between) for each in condition.parts
+        ):
+            values = set(map(self._value_of, condition.parts))
+            return None if len(values) > 1 else values.pop()
         if not isinstance(condition, Quantified) or condition.within:
             return None
         kind, inner, window, table = condition.kind, condition.condition, condition.window, condition.table

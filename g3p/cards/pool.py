@@ -42,6 +42,7 @@ class Pool:
         self.candidates: list[Candidate] = []
         self.codes = np.zeros((256, len(bags)), np.uint8)  # candidates × cases, with room to grow
         self.bags, self._specials, self.constraints, self.settings = bags, specials, constraints, settings
+        self._calendars: set[str] = set()  # columns that tell the as-of, such as a year
         self._places: dict[Any, int] = {}
         self._prepared: dict[Any, tuple[Candidate, Bytes]] = {}
         self._ranks, self._drifts = np.zeros((0, BINS)), np.zeros(0)
@@ -122,7 +123,21 @@ class Pool:
         ranks /= np.sqrt((shares * ranks**2).sum(axis=1, keepdims=True)) + 1e-12
         explained = (times.T**2 / counts.clip(1)).sum(axis=1) - ((counts > 0).sum(axis=1) - 1)  # less luck
         self._ranks = np.concatenate([self._ranks, ranks])
-        self._drifts = np.append(self._drifts, explained.clip(0) / len(self._times))
+        drifts, subjects = (
+            explained.clip(0) / len(self._times),
+            [self.candidates[each].subject for each in new],
+        )
+        self._calendars |= {
+            subjects[each].columns[0]
+            for each in np.flatnonzero(drifts > self.settings.calendar)
+            if isinstance(getattr(subjects[each], "value", subjects[each]), Field)
+            and len(subjects[each].columns) == 1
+            and getattr(subjects[each], "function", None) not in _TOTALS
+        }
+        dated = (
+            [not self._calendars.isdisjoint(each.columns) for each in subjects] if self._calendars else False
+        )
+        self._drifts = np.append(self._drifts, np.where(dated, 1, drifts))
 
     def _binned(self, subject: Any, values: NDArray[Any]) -> tuple[Candidate, Bytes]:
         own = subject.size if isinstance(subject, Node) else IsMissing(subject).size
@@ -186,13 +201,15 @@ def ornaments(subject: Any, bags: Bags, dated: bool) -> int:
         match node:
             case Field(name) if (column := bags.column(name)).scope == "row" and bags.tables[1:]:
                 count += name.removeprefix(f"{column.table}.").count(".")  # its lookups
+            case Between() | Call("hour" | "weekday" | "month"):
+                count += 2
             case Call(arguments=[_, *others]):
                 count += 4 * len(others)
             case In(categories=[_, *others]):
                 count += len(others)
             case Aggregate("distinct", value) if value and value.result(bags.column).kind == "number":
                 count += 3
-            case Aggregate("sum" | "std" | "change" | "first" | "gap" | "distinct") | Between() | Near():
+            case Aggregate("sum" | "std" | "change" | "first" | "gap" | "distinct") | Near():
                 count += 1
             case Quantified(kind="every") | Followed():
                 count += 1

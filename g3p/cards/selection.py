@@ -61,6 +61,7 @@ class Selection:
         weights, upper = objective.weights, objective.target > objective.mean
         self._statistics = np.column_stack([weights > 0, weights, weights * objective.target])
         rarer = min(int(np.count_nonzero(weights[side])) for side in (upper, ~upper))
+        self._rarer, self._binary = rarer, rarer > 0 and np.isin(objective.target, (0, 1)).all()
         self._support = max(min(self._settings.support, rarer // 2), self._settings.least_band * rarer, 1)
         self._limits = Limits(self.ridge, 0.0, 0.0, 0.0, 0.0, float(self._support), self._settings.bands - 1)
 
@@ -72,7 +73,7 @@ class Selection:
             draft = self._cut_kept(draft, place)
         yield draft
         searched = -settings.search_every  # the variables that the card had at the last search
-        while (count := len(draft.terms)) < settings.max_variables:
+        while (count := len(draft.terms)) < settings.max_variables and not self._is_perfect(draft):
             if count >= searched + settings.search_every or self._evolved != self._evolves:
                 self._search(draft)
                 searched = count
@@ -92,6 +93,13 @@ class Selection:
             if self._scout and any(each.candidate in self._generator.evolved for each in draft.terms):
                 self._generator.evolution_pays = True
             yield draft
+
+    def _is_perfect(self, draft: Draft) -> bool:
+        """Whether it parts the classes, with too few comparisons for that to be luck."""
+        scores, (*_, labels) = draft.fit.scores[used := self.objective.weights > 0], self._statistics.T
+        if not (self._binary and 2 * self._settings.support * self.size(draft.terms) <= self._rarer):
+            return False
+        return bool(scores[labels[used] > 0].min() > scores[labels[used] == 0].max())
 
     @property
     def _evolves(self) -> bool:
@@ -156,6 +164,7 @@ class Selection:
             self.objective, draft.fit.scores, self.ridge, evolve=self._evolved
         )
         everyone = np.array(sorted(self._open), np.int64)
+        everyone = everyone[self._settings.drift * self.pool.drifts[everyone] < 1]
         sums = self.pool.sums(everyone, np.column_stack(self.objective.derivatives(draft.fit.scores)))
         found = self._merits(everyone, sums, self._room(draft.terms), 1)[:, 0]
         ranked = everyone[np.argsort(-found, kind="stable")]

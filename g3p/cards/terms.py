@@ -13,6 +13,8 @@ from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.editing import plainly
 from g3p.rules.rounding import Floats
+from g3p.rules.values import Aggregate, Call
+from g3p.settings import CardSettings
 
 
 class Kept(NamedTuple):
@@ -95,12 +97,29 @@ def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]
     elif Variable(own.subject, ()).is_rule:
         variable, firsts = Variable(plainly(own.subject, pool.bags), ()), [0, 1]
     else:
-        variable, firsts = _banded(term, own, points, pool.settings.search.set_size)
+        steps, points = term.steps.copy(), points.copy()
+        if (end := _empty_end(own.subject)) is not None and MISSING_BIN not in pool.codes[term.candidate]:
+            host = end % own.shape[0]
+            steps[MISSING_BIN], points[MISSING_BIN] = steps[host], points[host]
+        variable, firsts = _banded(term._replace(steps=steps), own, points, pool.settings.search.set_size)
     ordinary = (
         firsts if variable.is_categorical else firsts[: 1 if variable.is_rule else len(variable.edges) + 1]
     )
-    points = points - points[ordinary].min()
+    sparing = (
+        pool.settings.max_rules < CardSettings.max_rules and not variable.is_rule
+    )  # of a rule for missing
+    points = points - (points[firsts[variable.missing]] if sparing else points[ordinary].min())
     return replace(variable, points=tuple(int(each) for each in points[firsts])), points
+
+
+def _empty_end(value: Any) -> int | None:
+    """The range that suits a case with no rows, if training had none: the first, the last, or none."""
+    match value:
+        case Aggregate("max"):
+            return 0
+        case Aggregate("min") | Call("since", [Aggregate("last_time")]):
+            return -1
+    return None
 
 
 def _banded(term: Term, own: Candidate, points: Floats, few: int) -> tuple[Variable, list[int]]:

@@ -65,8 +65,8 @@ class Validation:
 
     @property
     def longest(self) -> int:
-        """The most variables that are not clearly worse than the best, if any are better than none."""
-        return self.chosen and self._as_good(1)[-1]
+        """The most variables that are not clearly worse than the best."""
+        return self._as_good(1)[-1]
 
     def _as_good(self, errors: float) -> list[int]:
         """Those within so many standard errors of the best, or that give up a trifle of its gain.
@@ -76,6 +76,9 @@ class Validation:
         ahead = (np.mean(self._losses[n : 2 + n + n // 2], axis=0) for n in range(len(self._losses)))
         steady = [max(pair, key=np.sum) for pair in zip(self._losses, ahead, strict=True)]
         best = min(steady, key=np.sum)
+        luck = self._settings.luck * self._objective.dispersion(np.full(len(best), self._objective.start))
+        if (self._losses[0] - best).sum() <= luck:  # which calibration alone may gain
+            return [0]
         steady[0] = self._losses[0]
         return [
             count

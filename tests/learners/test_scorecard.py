@@ -9,7 +9,7 @@ from g3p.rules.conditions import Near, Or
 from reports.planted import DENSE_COLUMNS, dense
 from tests.generated import mixed_bags, planted
 
-SIGNS = {"SOME row HAS a > 0.85": 3, "NO row HAS colour = red": -2.5, "COUNT OF rows > 5": -2}
+SIGNS = {"SOME row HAS a > 0.85": 3, "NO row HAS colour = red": -2.5, "MEAN OF b > 0.5": -2}
 
 
 def holds(text, bags):
@@ -50,7 +50,8 @@ def test_the_prediction_follows_from_the_printed_points(card):
 
 
 def test_a_card_takes_no_more_than_the_data_supports(card):
-    assert 3 <= card.model_.size <= 6
+    assert len(card.model_.variables) == 3
+    assert card.model_.size <= 5
     assert [rule.then for rule in card.rules_] == [int(points > 0) for points in card.points_]
 
 
@@ -59,18 +60,21 @@ def test_its_probabilities_are_near_the_true_ones(card):
     assert np.abs(card.predict_proba(bags)[:, 1] - chance).mean() < 0.05
 
 
-def test_one_fit_gives_a_card_for_each_size(card):
-    sizes = card.front_["size"].tolist()
-    assert sizes == sorted(set(sizes))
-    assert sizes[-1] <= 12
-    assert [card.pick(max_size=size).model_.size for size in (1, 2, 3)] == [1, 2, 3]
+def test_one_fit_gives_a_card_for_each_number_of_variables(card):
+    assert card.front_["size"].max() <= 12
+    assert [len(card.pick(max_variables=count).model_.variables) for count in (1, 2, 3)] == [1, 2, 3]
+    assert card.pick(max_size=1).model_.size == 1
 
 
 def test_no_line_is_a_tangle_or_rests_on_a_handful(card):
-    bags = additive(0)[0]
-    for rule in {rule for each in card.model_.candidates for rule in each.rules}:
-        assert not any(isinstance(node, Or) for node in rule.condition.walk())
-        assert 10 <= holds(rule, bags).sum() <= len(bags) - 10
+    for variable in {variable for each in card.model_.candidates for variable in each.variables}:
+        assert not any(isinstance(node, Or) for node in variable.subject.descendants())
+        assert min(variable.cases) >= 10
+
+
+def test_points_move_as_each_variables_own_rates_do(card):
+    for variable in {variable for each in card.model_.candidates for variable in each.variables}:
+        assert (np.diff(variable.points) * np.diff(variable.rates) > 0).all()
 
 
 def test_clean_data_gets_a_card_of_one_rule():
@@ -99,11 +103,37 @@ def test_concepts_join_in_only_on_bags_and_where_the_grammar_allows():
         assert any(isinstance(leaf, Near) for rule in rules for leaf in rule.condition.leaves()) == expected
 
 
-def test_thresholds_are_round_and_whole_columns_get_whole_ones():
-    tests = {rule.columns[0]: rule.condition for rule in fitted(*patients(), max_size=2).rules_}
-    assert (tests["visits"].operator, tests["visits"].constant) in [(">=", 3), ("<=", 2)]
-    ends = [tests["dose"].low, tests["dose"].high]
-    assert [round(200 * end) / 200 for end in ends] == ends == pytest.approx([0.3, 0.7], abs=0.05)
+def test_edges_are_round_and_bands_turn_where_the_data_does():
+    found = {each.name: each for each in fitted(*patients(), max_size=3).model_.variables}
+    assert (found["visits"].edges, found["dose"].edges) == ((2,), (0.3, 0.7))
+    assert np.sign(np.diff(found["dose"].points)).tolist() == [1, -1]
+
+
+def test_a_kept_value_is_cut_by_the_data_or_at_the_edges_given():
+    model = fitted(*patients(), keep="visits", edges={"height": [160, 180]}, only_keep=True)
+    edges = {each.name: each.edges for each in model.model_.variables}
+    assert (len(edges), 2 in edges["visits"], edges["height"]) == (2, True, (160, 180))
+
+
+@pytest.mark.parametrize(("code", "declared"), [(-9, None), (99999999, None), (7, {"visits": [7]})])
+def test_a_special_value_has_a_band_and_lies_in_no_range(code, declared):
+    table, labels = patients(count=1000)
+    unknown = np.arange(1000) % 5 == 0
+    table.loc[unknown, "visits"], labels[unknown] = code, 0
+    bands = fitted(table, labels, max_variables=2, special=declared).bands_.query("variable == 'visits'")
+    assert bands.cases.tolist()[-1] == 200
+    assert (bands.band.iloc[-1], bands.points.argmin()) == (str(code), 2)
+
+
+def test_a_calendar_and_a_sum_that_counts_are_passed_over():
+    random = np.random.default_rng(0)
+    cases = pd.DataFrame({"id": range(800), "year": random.integers(2010, 2020, 800)})
+    cases["as_of"], counts = pd.to_datetime(cases.year.astype(str)), random.poisson(4, 800) + 1
+    rows = cases.loc[cases.index.repeat(counts), ["id"]].assign(reading=random.normal(500, 1, counts.sum()))
+    rows["time"] = cases.as_of[rows.id].to_numpy() - pd.Timedelta(days=1)
+    cases["label"] = random.random(800) < expit(2 * (counts > 5) + 0.15 * (cases.year - 2018))
+    model = fitted(*g3p.read(rows, bag="id", bag_table=cases, time="time", as_of="as_of"), grammar="rich")
+    assert [each.name.split(" (")[0] for each in model.model_.variables] == ["COUNT OF rows"]
 
 
 @pytest.mark.parametrize(("option", "sign"), [("increasing", 1), ("decreasing", -1)])
@@ -130,6 +160,12 @@ def test_a_refit_has_just_the_kept_lines_with_points_in_proportion():
     assert model.model_.slope * np.array(model.points_) == pytest.approx(list(SIGNS.values()), abs=0.45)
 
 
+def test_max_rules_counts_every_cut():
+    table, labels = patients()
+    model = fitted(table.mask(np.random.default_rng(0).random(table.shape) < 0.1), labels, max_rules=2)
+    assert max(len(each.rules) for each in model.model_.candidates) == 2
+
+
 def test_max_rules_alone_leaves_the_size_free():
     model = fitted(*planted("SOME row HAS a > 0.7 AND b <= 0.35", noise=0.1), max_rules=1)
     assert max(len(each.rules) for each in model.model_.candidates) == 1
@@ -141,7 +177,9 @@ def test_max_rules_alone_leaves_the_size_free():
     [
         ({"max_size": 0}, "max_size must be"),
         ({"keep": ["dose > 0.5 AND visits > 1"], "max_size": 1}, "2 comparisons, but max_size is 1"),
-        ({"keep": ["dose > 0.5", "visits > 1"], "max_rules": 1}, "2 kept rules, but max_rules is 1"),
+        ({"keep": ["dose > 0.5", "visits > 1"], "max_rules": 1}, "2 kept variables, but max_rules is 1"),
+        ({"edges": {"dose": ["low"]}}, "must be finite numbers"),
+        ({"special": {"does": [-9]}}, "Did you mean 'dose'"),
         ({"keep": "does > 0.5"}, "Did you mean 'dose'"),
         ({"keep": "dose BETWEEN 0.1 AND 0.2", "increasing": "dose"}, "No points can make"),
     ],
