@@ -137,12 +137,12 @@ class CardSettings:
 
     # The price of a cut is the sum of the first two, or else the third if that is more.
     least_share: float = 0.0007  # of all the loss
-    luck: float = 1.5
+    luck: float = 2.5
     cut_luck: float = 0.6
     rivalry: float = 0.2  # of what the best new comparison would gain
     least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.
-    turn: float = 1.5  # for bands that are not monotonic
+    turn: float = 3.0  # for bands that are not monotonic
     condition: float = 2.0  # for each comparison of a rule or a filter, which is picked from thousands
     term: float = 0.7  # for each further term of a concept
     ornament: float = 0.8  # for each window, filter, denial, further category or operand
@@ -157,7 +157,7 @@ class CardSettings:
     held_out: int = 500  # cases of the rarer class, beyond which no further fold is run
     patience: int = 4  # variables that are tried beyond the chosen ones, at least
     errors: float = 0.25  # standard errors, within which a card's loss is as good as the best
-    trifle: float = 0.03  # the same, as a share of what the best gains
+    trifle: float = 0.004  # the share of what the best card gains that each variable must add
     least_slope: float = 0.1
 
 

@@ -60,41 +60,37 @@ class Validation:
 
     @property
     def chosen(self) -> int:
-        """The fewest variables whose loss is within noise of the best's."""
-        return self._as_good(self._settings.errors)[0]
+        """The fewest variables whose loss, with a charge for each, is within noise of the best's."""
+        return self._as_good(self._settings.errors, self._settings.trifle)[0]
 
     @property
     def longest(self) -> int:
         """The most variables that are not clearly worse than the best."""
-        return self._as_good(1)[-1]
+        return max(self._as_good(1, 0)[-1], self.chosen)
 
-    def _as_good(self, errors: float) -> list[int]:
-        """Those within so many standard errors of the best, or that give up a trifle of its gain.
+    def _as_good(self, errors: float, trifle: float) -> list[int]:
+        """Those within so many standard errors of the best, if each variable costs a `trifle` of its gain.
 
         A dip in the losses may be luck, so a card counts as no better than the next few are on average.
         """
         ahead = (np.mean(self._losses[n : 2 + n + n // 2], axis=0) for n in range(len(self._losses)))
         steady = [max(pair, key=np.sum) for pair in zip(self._losses, ahead, strict=True)]
-        best = min(steady, key=np.sum)
-        luck = self._settings.luck * self._objective.dispersion(np.full(len(best), self._objective.start))
-        if (self._losses[0] - best).sum() <= luck:  # which calibration alone may gain
-            return [0]
-        steady[0] = self._losses[0]
-        return [
-            count
-            for count, losses in enumerate(steady)
-            if (losses - best).sum() <= max(self._trifle(best), errors * self._error(losses - best))
-        ]
+        sums, objective = np.sum(steady, axis=1), self._objective
+        if (gain := sums[0] - sums.min()) <= objective.dispersion(np.full(len(self._units), objective.start)):
+            return [0]  # since calibration alone may gain a nat
+        best = (sums := sums + trifle * gain * np.arange(len(sums))).argmin()
+        margins = [errors * self._error(each - steady[best]) for each in steady]
+        return [count for count in range(1, len(sums)) if sums[count] <= sums[best] + margins[count]] or [0]
 
     def _may_improve(self) -> bool:
         chosen = self.chosen
-        if len(self._losses) <= chosen + self._settings.patience:
+        if (further := len(self._losses) - 1 - chosen) < self._settings.patience:
             return True
-        gains = self._losses[chosen] - self._losses[-1]
-        return bool(chosen and gains.sum() + self._error(gains) > self._trifle(self._losses[chosen]))
-
-    def _trifle(self, losses: Floats) -> float:
-        return max(self._settings.trifle * (self._objective.null_loss - losses.sum()), 0)
+        gains, gained = (
+            self._losses[chosen] - self._losses[-1],
+            (self._losses[0] - self._losses[chosen]).sum(),
+        )
+        return bool(chosen and gains.sum() + self._error(gains) > self._settings.trifle * gained * further)
 
     def _error(self, differences: Floats) -> float:
         """The standard error of their sum, where the cases of one id go together."""
