@@ -38,7 +38,7 @@ def describe(model: Model, *, member: bool = False) -> Description:
     match model:
         case RuleModel():
             size = f"It has {counted(model.size, 'comparison')}."
-            said = Description(f"Rule for {label_text(model.classes[1])}", (size,), model.rule)
+            said = Description(f"Rule for {class_text(model.classes[1])}", (size,), model.rule)
         case ScorecardModel():
             said = _scorecard(model, member)
         case NumericCardModel():
@@ -101,7 +101,7 @@ def how_to_read(model: Model) -> Iterator[str]:
 def _scorecard(model: ScorecardModel, member: bool) -> Description:
     verdict = None if member else cards.one_answer(model) or cards.cutoff_sentence(model)
     closing = verdict, cards.scale_sentence(model), cards.WEIGHTED if model.weighted else None
-    said = _card(model, label_text(model.classes[1]), *closing)
+    said = _card(model, class_text(model.classes[1]), *closing)
     return replace(said, totals=cards.totals_table(model))
 
 

@@ -137,6 +137,12 @@ def _absence(value: Value) -> str:
 
 
 def _words(value: Value) -> str:
+    if (
+        isinstance(value, Call)
+        and value.arguments[1:]
+        and not any(isinstance(each, Call) for each in value.arguments)
+    ):
+        return f" {value.record.words} ".join(map(_words, value.arguments))
     if not isinstance(value, Aggregate):
         return value_text(value)
     words = value.record.words.format(unit=value.unit or "time").lower()

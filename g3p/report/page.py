@@ -271,7 +271,8 @@ def _record(model: Model) -> Iterator[tuple[str, str]]:
 
 
 def _assignments(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={_spelt(value)}" for name, value in values.items())
+    shown = {name: value for name, value in values.items() if value is not None and name != "database"}
+    return ", ".join(f"{name}={_spelt(value)}" for name, value in shown.items())
 
 
 def _spelt(value: Any) -> str:

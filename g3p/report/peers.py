@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from g3p.models.model import Model
 from g3p.models.variables import Variable
 from g3p.models.wording import NAMES, Table, figure_text, unit
 from g3p.report.results import Scored
-from g3p.runtime import muted
+from g3p.runtime import muted, pd
 from g3p.tasks.task import Labelled
 
 ENOUGH_CASES, MOST_CASES = 500, 10_000  # to test on, beyond which no further fold is used; and to use at all
@@ -66,17 +66,15 @@ def _fitted(model: Model, training: Labelled, test: Labelled) -> Peers:
         variable, column = Variable(value, ()), value.result(bags.column)
         with suppress(G3PError):  # the test data needs only the columns that the model reads
             before, after = variable.values(bags), variable.values(tested)
-            if column.categories is not None:  # in order of their mean label, and matched by name
-                sums, sizes = (
-                    np.bincount(before + 1, each, len(column.categories) + 1) for each in (y - y.mean(), None)
-                )
-                effects = sums / (sizes + _BINS)
-                places = [column.codes.get(each, -1) for each in value.result(tested.column).categories or ()]
-                before, after = effects[before + 1], effects[np.take([*places, -1], after) + 1]
+            if column.categories is not None:  # the commonest get a bin each, and are matched by name
+                common = pd.Series(column.decoded(before)).value_counts().index[: _BINS - 1].astype(object)
+                names = column.decoded(before), value.result(tested.column).decoded(after)
+                columns[variable.name] = [(common.get_indexer(each) + 2) * ~each.isna() for each in names]
+                continue
             columns[variable.name] = _binned(before, after)
     if not columns:
         raise G3PError("The grammar has no values.")
-    X, new = (np.column_stack(each) for each in zip(*columns.values(), strict=True))
+    X, new = (np.column_stack(each).astype(np.uint8) for each in zip(*columns.values(), strict=True))
     best, *_ = useful = _screened(X, y, weights)
     sums, sizes = (np.bincount(X[:, best], each, _BINS + 1) for each in (weights * y, weights))
     single = ((sums + np.average(y, weights=weights)) / (sizes + 1))[new[:, best]]
@@ -105,14 +103,16 @@ def _screened(X: NDArray[np.uint8], y: Floats, weights: Floats) -> list[int]:
     sizes, left = (members @ weights).reshape(-1, width), y - np.average(y, weights=weights)
     for _ in range(_ROUNDS):
         sums = (members @ (weights * left / (left.std() or 1)).astype(np.float32)).reshape(-1, width)
-        gains = (sums**2 / (sizes + 1) - (sizes > 0)).sum(axis=1)  # by chance, each bin would gain 1
+        gains = (sums**2 / (sizes + 1) - 2 * (sizes > 0)).sum(
+            axis=1
+        )  # each bin pays as in Akaike's criterion
         best, *_ = order = np.argsort(-gains, kind="stable").tolist()
         kept += [each for each in order if each not in kept][: _SCREENED // _ROUNDS]
         left = left - 0.5 * left.std() * (sums[best] / (sizes[best] + 1))[X[:, best]]
     return kept
 
 
-def _binned(before: Floats, after: Floats) -> list[NDArray[np.uint8]]:
+def _binned(before: Floats, after: Floats) -> list[NDArray[Any]]:
     """Both as bins of the first, from 1. A missing value is 0."""
     known = np.sort(before[~np.isnan(before)])
     edges = np.unique(known[np.arange(1, _BINS) * len(known) // _BINS]) if len(known) else known

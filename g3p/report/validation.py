@@ -55,7 +55,8 @@ def data_table(evidence: Evidence) -> Table | None:
         return None
     facts = [dict(_facts(evidence.model, each)) for each in found]
     rows = [
-        (name, *(each.get(name, "") for each in facts)) for name in {n: 0 for each in facts for n in each}
+        (name, *(each.get(name, "0.0%" * name.startswith("Missing in")) for each in facts))
+        for name in {n: 0 for each in facts for n in each}
     ]
     lacking = [row for row in rows if row[0].startswith("Missing in")]
     rows = [row for row in rows if row not in lacking[_MOST_MISSING:]]
@@ -98,30 +99,24 @@ def _facts(model: Model, cases: Cases) -> Iterator[tuple[str, str]]:
 
 
 def _overlap(training: Bags, test: Bags) -> Iterator[str]:
-    if not training.reading.get("bag"):  # the ids are then only row numbers
-        numbers = [
-            each.name for each in test.of_kind("number") if each.name in {c.name for c in training.columns}
-        ]
-        before, after = (
-            pd.util.hash_pandas_object(each.to_frame(numbers), index=False) for each in (training, test)
-        )
-        if numbers and test.tabular:
-            yield f"{after.isin(before).sum():,} test rows have all the same numbers as a training row."
+    if training.tabular and test.tabular:
+        names = sorted({each.name for each in training.columns} & {each.name for each in test.columns})
+        seen, now = (each.to_frame(names).astype(object) for each in (training, test))
+        same = len(now.merge(seen.drop_duplicates())) if names else 0
+        yield f"{same:,} of the {len(test):,} test rows have all the same values as a training row."
+    if training.tabular or not training.reading.get("bag"):  # the ids are then only places
         return
-    before, after = (
+    seen, now = (
         pd.DataFrame({"id": keys_of(entities(each.ids)), "as_of": each.as_of}) for each in (training, test)
     )
-    shared = after["id"].isin(before["id"]).sum()
+    shared = now["id"].isin(seen["id"]).sum()
     yield f"{shared:,} of the {len(test):,} test cases have an id that is also in training."
-    if training.as_of is not None and test.as_of is not None:
-        same, early = len(after.merge(before.drop_duplicates())), (test.as_of <= training.as_of.max()).sum()
-        if same:
-            yield f"{same:,} have the same as-of too, which makes the test results optimistic."
-        yield (
-            f"{early:,} are no later than the last training case."
-            if early
-            else "All come after the training cases."
-        )
+    if training.as_of is None or test.as_of is None:
+        return
+    if same := len(now.merge(seen.drop_duplicates())):
+        yield f"{same:,} have the same as-of too, which makes the test results optimistic."
+    if np.ptp([*training.as_of, *test.as_of]):
+        yield f"{(test.as_of > training.as_of.max()).sum():,} come after the last training case."
 
 
 def variables_of(model: Model) -> list[Variable]:
