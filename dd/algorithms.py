@@ -24,7 +24,7 @@ Locate = Callable[["Search", Doubles], Hypothesis]
 
 # The size of a scan's blocks changes no result.
 BLOCK_GAINS = 2**24  # the most entries, of four bytes, in one block
-BLOCK_VALUES = 2**15  # a block's candidates should stay in the processor's cache
+BLOCK_VALUES = 2**16  # a block's candidates should stay in the processor's cache
 
 
 def on_row(task: DensityTask, row: int, scale: Doubles) -> Hypothesis:

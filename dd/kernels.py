@@ -147,8 +147,10 @@ def _loss_and_slopes(task: DensityTask, per_row: Singles) -> float:
 
 
 @_vectorised
-def loss_and_gradient(task: DensityTask, point: Doubles, free: Doubles, gradient: Doubles) -> float:
-    """The negative log-likelihood, with its gradient by `free` written to `gradient`.
+def loss_and_gradient(
+    task: DensityTask, point: Doubles, free: Doubles, gradient: Doubles, wanted: float
+) -> float:
+    """The negative log-likelihood. If it is below `wanted`, its gradient by `free` is written to `gradient`.
 
     `free` is the scale, or the scale followed by a point that replaces `point`. Categories never move.
     """
@@ -159,18 +161,35 @@ def loss_and_gradient(task: DensityTask, point: Doubles, free: Doubles, gradient
     factors, slopes = _factors(free[:n_columns]), np.empty(n_rows, np.float32)
     distances(values, caps, centre, factors, slopes)
     loss = _loss_and_slopes(task, slopes)
-    for step in range(n_columns):
-        column = n_columns - 1 - step  # the last columns are still in the cache
-        middle, cap = centre[column], caps[column]
-        squares, differences = np.float32(0), np.float32(0)
-        for row in range(n_rows):
-            difference = values[column, row] - middle
-            squares += slopes[row] * _square(difference, cap)
-            differences += slopes[row] * difference
-        gradient[column] = 2 * free[column] * squares
+    if not loss < wanted:
+        return loss
+    _weighted_squares(values, caps, centre, slopes, gradient)
+    for column in range(n_columns):
+        gradient[column] *= 2 * free[column]
         if moving:
-            gradient[n_columns + column] = -2.0 * factors[column] * differences if cap > 1 else 0.0
+            middle, differences = centre[column], np.float32(0)
+            for row in range(n_rows):
+                differences += slopes[row] * (values[column, row] - middle)
+            gradient[n_columns + column] = -2.0 * factors[column] * differences if caps[column] > 1 else 0.0
     return loss
+
+
+@_vectorised
+def _weighted_squares(values: Singles, caps: Singles, point: Singles, weights: Singles, out: Doubles) -> None:
+    """Per column, the sum over rows of weight × the capped square of (value − point)."""
+    n_columns, n_rows = values.shape
+    for last in range(n_columns - 1, -1, -4):  # the last columns are still in the cache
+        a, b, c, d = last, max(last - 1, 0), max(last - 2, 0), max(last - 3, 0)
+        pa, pb, pc, pd = point[a], point[b], point[c], point[d]
+        ca, cb, cc, cd = caps[a], caps[b], caps[c], caps[d]
+        va, vb, vc, vd = values[a], values[b], values[c], values[d]
+        sa = sb = sc = sd = np.float32(0)
+        for row in range(n_rows):
+            sa += weights[row] * _square(va[row] - pa, ca)
+            sb += weights[row] * _square(vb[row] - pb, cb)
+            sc += weights[row] * _square(vc[row] - pc, cc)
+            sd += weights[row] * _square(vd[row] - pd, cd)
+        out[a], out[b], out[c], out[d] = sa, sb, sc, sd
 
 
 @_vectorised
@@ -262,8 +281,9 @@ def _line_search(
     for _ in range(TRIALS):
         trial, trial_gradient = free.copy(), np.empty(len(free))
         _add(trial, length, direction)
-        trial_loss = loss_and_gradient(task, point, trial, trial_gradient)
-        if trial_loss < min(best_loss, loss + DECREASE * length * slope):
+        wanted = min(best_loss, loss + DECREASE * length * slope)
+        trial_loss = loss_and_gradient(task, point, trial, trial_gradient, wanted)
+        if trial_loss < wanted:
             best, best_loss, best_gradient = trial, trial_loss, trial_gradient
             short, short_slope = length, _dot(trial_gradient, direction)
             if short_slope >= CURVATURE * slope:
@@ -279,8 +299,8 @@ def _line_search(
 @_vectorised
 def minimise(task: DensityTask, point: Doubles, free: Doubles, max_steps: int) -> tuple[Doubles, float]:
     """Lower the loss by L-BFGS, from `free` as in `loss_and_gradient`. The loss never rises."""
-    gradient = np.empty(len(free))
-    loss = loss_and_gradient(task, point, free, gradient)
+    gradient = np.zeros(len(free))
+    loss = loss_and_gradient(task, point, free, gradient, np.inf)
     moves, changes = np.empty((MEMORY, len(free))), np.empty((MEMORY, len(free)))
     curvatures, remembered = np.empty(MEMORY), np.int64(0)
     for _ in range(max_steps):

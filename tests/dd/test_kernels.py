@@ -40,13 +40,15 @@ def test_loss_and_gradient_match_the_twin_and_its_finite_differences(seed, noisy
     def loss(free):
         return plain.loss(task, *np.split(free, 2)[::-1])
 
-    assert kernels.loss_and_gradient(task, point, free, gradient) == pytest.approx(loss(free), rel=1e-5)
+    assert kernels.loss_and_gradient(task, point, free, gradient, np.inf) == pytest.approx(
+        loss(free), rel=1e-5
+    )
     steps = 1e-6 * np.eye(len(free))[:-1]
     differences = [(loss(free + step) - loss(free - step)) / 2e-6 for step in steps]
     assert gradient == pytest.approx([*differences, 0], rel=1e-3, abs=1e-4)  # a category does not move
 
     fixed = np.empty(len(point))
-    kernels.loss_and_gradient(task, point, scale, fixed)
+    kernels.loss_and_gradient(task, point, scale, fixed, np.inf)
     assert fixed == pytest.approx(gradient[: len(point)], rel=1e-5)
 
 
@@ -59,7 +61,7 @@ def test_the_scan_and_the_loss_match_the_twin_from_underflow_to_the_floor(scale,
     gains = kernels.scan(task, points, scales)
     assert gains == pytest.approx(expected, rel=1e-4, abs=1e-5)
     assert kernels.weighted_sum(gains, task.weights) == pytest.approx(task.weights @ gains)
-    loss = kernels.loss_and_gradient(task, points[:, 0].astype(float), scales, scales.copy())
+    loss = kernels.loss_and_gradient(task, points[:, 0].astype(float), scales, scales.copy(), np.inf)
     assert loss == pytest.approx(-task.weights @ expected[:, 0], rel=1e-5)
 
 
