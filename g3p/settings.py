@@ -56,6 +56,7 @@ class SearchSettings:
     row_windows: tuple[int, ...] = (2, 3, 5, 10, 20, 50, 100)
     filters: int = 120  # conditions for a WHERE
     values: int = 192  # of one alternative with several choices; mutation reaches the others
+    ornate_values: int = 192  # the same with three choices, or for a ratio or a distinct count
     row_values: int = 64  # the same for a value of each row, whose index is far larger
     radii: int = 9  # of a concept
     concept_lengths: tuple[int, ...] = (4, 8, 12, 16)  # of the one that accounts for the whole positive class
@@ -112,6 +113,7 @@ class CardSettings:
         additions=1500,
         keep_clauses=True,
         windows=6,
+        ornate_values=64,
         events=24,
     )
     search_every: int = 4  # variables, since one search brings several rules

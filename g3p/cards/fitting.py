@@ -114,7 +114,10 @@ def refit(bags: Bags, objective: Objective, request: Request) -> Front:
 
 def _search_settings(settings: CardSettings, bags: Bags) -> SearchSettings:
     """The tables share the budget of values."""
-    return replace(settings.search, values=round(settings.search.values / math.sqrt(len(bags.tables))))
+    search, shares = settings.search, math.sqrt(len(bags.tables))
+    return replace(
+        search, values=round(search.values / shares), ornate_values=round(search.ornate_values / shares)
+    )
 
 
 def _specials(bags: Bags, request: Request) -> Specials:

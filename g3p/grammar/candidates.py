@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers, bisect_ranges
+from g3p.grammar.range_trees import reduce_by_tree
 from g3p.grammar.relevance import FAINT, Presence, separation
 from g3p.grammar.vocabulary import vocabulary
 from g3p.records import replace
@@ -176,13 +177,15 @@ class Candidates:
 
     def _evaluate(self, value: Value) -> NDArray[Any]:
         """For each row or for each case, whichever it has. Aggregates share windows and inputs."""
+        if isinstance(value, Call) and value.aggregated and not any(map(self.per_row, value.arguments)):
+            return value.applied(list(map(self.evaluate, value.arguments)), self._bags)
         if not isinstance(value, Aggregate) and not self.per_row(value):
             return value.evaluate(self._bags)
         rows = table_of(value, self._bags)
         if not isinstance(value, Aggregate) or self.differs_by_case(value):
             return value.evaluate(rows, self.per_row(value))
         values, mask = self._inputs(replace(value, window=None))
-        return value.reduce(values, mask, self._window_starts(value.window, rows.table), rows)
+        return value.reduce(values, mask, self._window_starts(value.window, rows.table), rows, reduce_by_tree)
 
     def _presence_of(self, name: str) -> Presence:
         feature = name in self.features

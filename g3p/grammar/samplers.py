@@ -148,7 +148,11 @@ class Values(Sampler):
         self.movable = not per_row and (
             len(slots) > 1 or any(not isinstance(slot.things[0], str) for slot in slots)
         )
-        while len(slots) > 1 and math.prod(counts) > (settings.row_values if per_row else settings.values):
+        ornate = (
+            len(slots) > 2 or isinstance(template, Call) or getattr(template, "function", "") == "distinct"
+        )
+        most = settings.row_values if per_row else settings.ornate_values if ornate else settings.values
+        while len(slots) > 1 and math.prod(counts) > most:
             counts[counts.index(max(counts))] -= 1
         chosen = itertools.product(*(slot.best(count) for slot, count in zip(slots, counts, strict=True)))
         self.built = list(map(self._filled, chosen))

@@ -19,7 +19,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from g3p.data.ranges import Integers, offsets_of, reduce_ranges
+from g3p.data.ranges import Integers, offsets_of
 from g3p.rules.rounding import PRODUCT_DIGITS, Floats, significant
 
 Type = Literal["number", "date", "any"]
@@ -52,6 +52,7 @@ class Groups(NamedTuple):
     starts: Integers
     stops: Integers
     rows: Integers  # per case, the rows in the window, whether or not they meet the WHERE
+    reducer: Callable[..., Floats]  # `reduce_ranges`, or its like
 
     @property
     def counts(self) -> Integers:
@@ -66,9 +67,7 @@ class Groups(NamedTuple):
         return self.values.take(self.stops - 1, mode="clip")
 
     def reduce(self, ufunc: np.ufunc, values: Floats | None = None) -> Floats:
-        return reduce_ranges(
-            ufunc, self.values if values is None else values, self.starts, self.stops, np.nan
-        )
+        return self.reducer(ufunc, self.values if values is None else values, self.starts, self.stops, np.nan)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, ROWS, Column, Kind
-from g3p.data.ranges import Integers, offsets_of
+from g3p.data.ranges import Integers, offsets_of, reduce_ranges
 from g3p.errors import DataError
 from g3p.records import Record
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Direction, Function, Groups
@@ -197,7 +197,11 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> Floats:
         pairs = zip(self.arguments, self.record.takes, strict=True)
-        arguments = [_evaluated_as(wanted, each, bags, per_row) for each, wanted in pairs]
+        return self.applied(
+            [_evaluated_as(wanted, each, bags, per_row) for each, wanted in pairs], bags, per_row
+        )
+
+    def applied(self, arguments: list[Floats], bags: Bags, per_row: bool = False) -> Floats:
         if self.record.from_as_of:
             rows = bags if per_row else table_of(self.arguments[0], bags)
             now = np.where(rows.sizes > 0, rows.ends - 1, np.nan) if bags.as_of is None else bags.as_of
@@ -290,12 +294,16 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
             return np.concatenate([self.evaluate(batch) for batch in rows.batches()])
         return self.reduce(*self.inputs(rows), window_starts(self.window, rows), rows)
 
-    def reduce(self, values: NDArray[Any], mask: Mask, firsts: Integers, bags: Bags) -> NDArray[Any]:
+    def reduce(
+        self, values: NDArray[Any], mask: Mask, firsts: Integers, bags: Bags, reducer: Any = reduce_ranges
+    ) -> NDArray[Any]:
         """The result for its `inputs` and the starts of its windows, which many aggregates can share."""
         chosen = Selection.of(mask, firsts, bags)
         found = np.full(len(bags), float(self.empty))
         if (filled := chosen.starts < chosen.stops).any():
-            groups = Groups((values if mask.all() else values[mask]).astype(float, copy=False), *chosen[1:])
+            groups = Groups(
+                (values if mask.all() else values[mask]).astype(float, copy=False), *chosen[1:], reducer
+            )
             with np.errstate(all="ignore"):
                 np.copyto(found, _in_unit(self, self.record.compute(groups), bags), where=filled)
         if self.record.needs_rows:
