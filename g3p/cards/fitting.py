@@ -137,8 +137,9 @@ def _specials(bags: Bags, request: Request) -> Specials:
 
 
 def _concepts(bags: Bags, guide: Mask, weights: Floats, request: Request, find: ConceptFinder) -> list[Near]:
-    """On a plain table a concept needs a calculator and adds little, so it is a last resort."""
-    if not request.grammar.has(Near) or (bags.tabular and request.grammar.has(Predicate)):
+    """A concept needs a calculator, and adds little except on plain bags. Elsewhere it is a last resort."""
+    suited = not (bags.tabular or bags.tables[1:] or bags.as_of is not None)
+    if not request.grammar.has(Near) or (request.grammar.has(Predicate) and not suited):
         return []
     most = max(
         request.settings.concept_rows * len(bags) // max(int(bags.sizes.sum()), 1),

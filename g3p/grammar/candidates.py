@@ -197,7 +197,8 @@ class Candidates:
         if self.tabular or not self.per_row(value):
             return found, found
         rows = table_of(value, self._bags)
-        return rows.reduce(np.fmin, found, empty=np.nan), rows.reduce(np.fmax, found, empty=np.nan)
+        ranges = found.astype(float, copy=False), rows.starts, rows.stops, np.nan
+        return reduce_by_tree(np.minimum, *ranges), reduce_by_tree(np.maximum, *ranges)
 
     def _cuts(self, value: Value) -> Cuts:
         """SOME and EVERY depend on a bag's extremes, which the rows' quantiles miss when bags are large."""

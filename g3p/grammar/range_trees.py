@@ -12,12 +12,13 @@ _WAYS = (np.add, np.minimum, np.maximum)
 def reduce_by_tree(
     ufunc: np.ufunc, values: Floats, starts: Integers, stops: Integers, empty: float
 ) -> Floats:
+    """The extremes pass over NaN."""
     return _reduced(_WAYS.index(ufunc), values, starts, stops, empty)
 
 
 @kernel(inline="always")
 def _joined(way: int, left: float, right: float) -> float:
-    return left + right if way == 0 else min(left, right) if way == 1 else max(left, right)
+    return left + right if way == 0 else np.fmin(left, right) if way == 1 else np.fmax(left, right)
 
 
 @kernel()

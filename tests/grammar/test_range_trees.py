@@ -4,6 +4,11 @@ import pytest
 from g3p.grammar.range_trees import reduce_by_tree
 
 
+def test_extremes_pass_over_missing_values():
+    values, starts, stops = np.array([np.nan, 2, np.nan, 1]), np.array([0, 0, 1]), np.array([1, 3, 4])
+    np.testing.assert_array_equal(reduce_by_tree(np.minimum, values, starts, stops, 0.0), [np.nan, 2, 1])
+
+
 @pytest.mark.parametrize("ufunc", [np.add, np.minimum, np.maximum])
 def test_every_range_is_reduced_as_its_slice_is(ufunc):
     for count in range(1, 20):
