@@ -36,6 +36,7 @@ from g3p.large.parts import Hashes, Partitioned, Parts, Workers
 from g3p.records import replace
 
 Keys = tuple[str, ...]
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # so that the columns of a key cannot cancel out
 _KEY_BYTES = 16  # of a part's size, for each parent whose children are counted at one time
 
 
@@ -51,12 +52,8 @@ class Keyed(Partitioned):
             hashes, filled = np.zeros(len(rows), np.uint64), np.ones(len(rows), bool)
             for name in (names.find(key, "a link") for key in keys):
                 series = typed_series(rows[names.names.index(name)], as_text=True)
-                text = key_text(RawColumn(names, name, series, self.heading.options))
-                distinct = np.array(keys_of(np.array(text.categories, object)), object)
-                hashes = pd.util.hash_array(
-                    hashes ^ text.spread(pd.util.hash_array(distinct, categorize=False), 0)
-                )
-                filled &= text.codes >= 0
+                own = _hashes(RawColumn(names, name, series, self.heading.options))
+                hashes, filled = pd.util.hash_array(hashes * _ODD + own), filled & (own > 0)
             rows = rows.append_column("+".join(keys), pa.array(hashes * filled))
         parts = (self.hashed(rows, self.keys[0]) % count).astype(np.int64)
         return rows.append_column("place", pa.array(np.arange(len(rows)))), parts
@@ -149,6 +146,22 @@ def database_parts(
     parts = replace(parts, tables=tables, cases=tables[CASES])
     parts = replace(parts, facts=_facts(parts, links, workers))
     return replace(parts, joins=builder(parts).plan.joins)
+
+
+def _hashes(raw: RawColumn) -> Hashes:
+    """Of one column of a key, or 0 where it is missing. Whole numbers need not be spelt out."""
+
+    def of_numbers(numbers: Any) -> Hashes:
+        return pd.util.hash_array(numbers.to_numpy(np.int64, na_value=0)) | np.uint64(1)
+
+    if raw.series.dtype.kind == "i" and raw.series.dropna().between(1 - 10**18, 10**18 - 1).all():
+        return of_numbers(raw.series) * raw.series.notna().to_numpy()
+    text = key_text(raw)
+    keys = pd.Series(keys_of(np.array(text.categories, object)), dtype="string[pyarrow]")
+    whole = keys.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").to_numpy(bool)
+    hashes = pd.util.hash_array(keys.to_numpy(object), categorize=False)
+    hashes[whole] = of_numbers(keys[whole].astype("int64[pyarrow]"))
+    return text.spread(hashes, 0)
 
 
 def _distinct(found: Sequence[pa.Table]) -> pa.Table:
