@@ -4,7 +4,6 @@ import filecmp
 import logging
 import os
 import re
-import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -34,14 +33,19 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A scratch path with the same suffix, which takes the place of `path` if the block succeeds."""
+def replacing(path: str | os.PathLike[str], *, sparing: bool = False) -> Iterator[Path]:
+    """A scratch path with the same suffix, which takes the place of `path` if the block succeeds.
+
+    If `sparing`, the file may be anyone's, so what it held is kept beside it if that differs.
+    """
     target = Path(path)
     scratch = target.with_name(f".{uuid.uuid4().hex[:8]}.g3p.{target.name}")
     try:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if sparing and target.is_file() and target.stat().st_size and not filecmp.cmp(target, scratch, False):
+            keep_earlier(target)
         scratch.replace(target)
     except OSError as error:  # it names the scratch file, or none at all
         raise OSError(error.errno, error.strerror or str(error), str(target)) from error
@@ -95,22 +99,6 @@ def keep_earlier(file: Path) -> None:
     """Move a file that may be someone else's out of the way."""
     kept = file.rename(free_name(_tagged(file, "earlier")))
     logger.info("What %s held before is kept in %s.", file, kept)
-
-
-@contextmanager
-def sparing(file: Path) -> Iterator[None]:
-    """A block that replaces a file which may be anyone's. What it held is kept beside it, if that differs."""
-    if not (file.is_file() and file.stat().st_size):
-        yield
-        return
-    kept = Path(shutil.copy2(file, free_name(_tagged(file, "earlier"))))
-    try:
-        yield
-    finally:
-        if file.exists() and filecmp.cmp(file, kept, shallow=False):
-            kept.unlink()
-        else:
-            logger.info("What %s held before is kept in %s.", file, kept)
 
 
 def _tagged(path: Path, tag: str) -> Path:

@@ -9,7 +9,6 @@ import click
 from g3p.cli.data_options import data_option
 from g3p.cli.shared_options import write_out
 from g3p.data.options import LAYOUT
-from g3p.files import sparing
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +55,7 @@ def command(data: str, as_of: tuple[str, ...], output: str | None, **options: An
         log.info("%s: %s cases%s", str(time).removesuffix(" 00:00:00"), f"{len(group):,}", mean)
     if not (output and format):
         return write_out(verbatim_csv(cases))
-    with sparing(Path(output)):
-        write_frame(cases, output, format)
+    write_frame(cases, output, format)
     return log.info("Wrote %s. Give it as the --bag-table, with --as-of as_of.", output)
 
 

@@ -1,8 +1,6 @@
 """`g3p convert`: write data in another format."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,7 +8,6 @@ from typing import Any
 import click
 
 from g3p.cli.data_options import Reading, data_options
-from g3p.files import sparing
 
 log = logging.getLogger(__name__)
 
@@ -57,16 +54,16 @@ def command(
     if not (typed or bag_table_output or like):
         understood = reading.understand(data)
         announce(data, understood.bags, understood.y)
-        with _writing(output):
-            write(understood.bags, understood.y, output, formats[0])
-        return
-    if "arff" in formats:
+        write(understood.bags, understood.y, output, formats[0])
+    elif "arff" in formats:
         raise click.UsageError("A typed table is written as Parquet, CSV or TSV, not as ARFF.")
-    if (bag_table_output is None) != (reading.options.bag_table is None):
+    elif (bag_table_output is None) != (reading.options.bag_table is None):
         raise click.UsageError("For typed tables, give --bag-table and --bag-table-output together.")
-    for frame, target, chosen in zip(_typed_tables(data, reading, like), outputs, formats, strict=True):
-        with _writing(target):
+    else:
+        for frame, target, chosen in zip(_typed_tables(data, reading, like), outputs, formats, strict=True):
             write_frame(frame, target, chosen)
+    for each in (each for each in outputs if each != "-"):
+        log.info("Wrote %s.", each)
 
 
 def _typed_tables(data: str, reading: Reading, like: str | None) -> list[Any]:
@@ -84,11 +81,3 @@ def _refuse_losses(outputs: list[str], inputs: dict[str, str | None]) -> None:
     for output, (role, source) in product(map(Path, outputs), inputs.items()):
         if source and output.exists() and Path(source).exists() and output.samefile(source):
             raise click.UsageError(f"{output} is {role} itself, which would be lost. Choose another OUTPUT.")
-
-
-@contextmanager
-def _writing(output: str) -> Iterator[None]:
-    with nullcontext() if output == "-" else sparing(Path(output)):
-        yield
-    if output != "-":
-        log.info("Wrote %s.", output)

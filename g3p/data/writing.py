@@ -99,11 +99,10 @@ def typed_tables(source: Any, options: Options, model: Fitted | None = None) -> 
     with open_tables(source, options) as (rows, cases):
         options, roles = settle_roles(rows, cases, options, training)
         sides = [load_table(rows, options, roles, joined=True)]
-        sides += (
-            [replace(load_table(cases, options.for_bag_table(), roles, joined=True), rows_of=None)]
-            if cases
-            else []
-        )
+        if cases:
+            sides.append(
+                replace(load_table(cases, options.for_bag_table(), roles, joined=True), rows_of=None)
+            )
         return _typed_frames(sides, roles, model)
 
 
@@ -187,7 +186,7 @@ def _tell_options(bags: Bags, as_of: str | None, numeric_label: str | None) -> N
 def write_frame(frame: pd.DataFrame, target: str, format: str) -> None:
     """Write a table as Parquet, CSV or TSV."""
     if format == "parquet":
-        with replacing(target) as scratch:
+        with replacing(target, sparing=True) as scratch:
             frame.to_parquet(scratch, index=False)
         return
     whole = [
@@ -234,7 +233,10 @@ def _text_output(target: str) -> Iterator[IO[str]]:
         yield sys.stdout
         return
     opener = _PACKERS.get(Path(target).suffix.lower(), open)
-    with replacing(target) as scratch, opener(scratch, "wt", encoding="utf-8", newline="") as file:
+    with (
+        replacing(target, sparing=True) as scratch,
+        opener(scratch, "wt", encoding="utf-8", newline="") as file,
+    ):
         yield file
 
 
