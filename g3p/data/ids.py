@@ -85,7 +85,8 @@ def by_id(bags: Any, given: Any) -> Any:
         isinstance(bags, Bags) and bags.reading.get("bag") and isinstance(given, pd.Series | pd.DataFrame)
     ):
         return given
-    index, named = given.index, given.index.name in (bags.reading["bag"], *BAG_NAMES)
+    named = [name for name in given.index.names if name in (bags.reading["bag"], *BAG_NAMES)]
+    index = given.index.get_level_values(named[0]) if named else given.index
     if index.nlevels > 1 or (index.name is None and np.array_equal(index, bags._places)):
         return given
     keys, ids = pd.Index(keys_of(index.to_numpy())), keys_of(bags.ids)

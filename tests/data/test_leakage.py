@@ -247,6 +247,11 @@ class TestLabelsIndexedById:
         assert model.score(bags, shuffled) == model.score(bags[5:], shuffled) == model.score(bags, y) == 1
         assert g3p.score("SOME row HAS x > 0", bags, shuffled).to_dict()["accuracy"] == 1
 
+    def test_the_id_may_be_one_level_of_the_index(self, cases):
+        bags, y = cases
+        shuffled = pd.concat({"2024": y}, names=["year", "bag"]).sample(frac=1, random_state=0)
+        assert g3p.score("SOME row HAS x > 0", bags, shuffled).to_dict()["accuracy"] == 1
+
     def test_those_of_other_cases_are_an_error(self, cases):
         bags, y = cases
         with pytest.raises(DataError, match="indexed by id, but the index lacks"):
