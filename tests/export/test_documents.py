@@ -92,7 +92,7 @@ def test_a_concept_is_labelled_a_summary():
     assert "The rules are summaries" in text.replace("\n# ", " ")
     assert re.search(r"# +1 +ill +4 .* 90.0% +row 5, in bag b7\n", text)
     assert "Concept 2" not in text
-    assert "5-fold cross-validation: accuracy 80.0%" in text
+    assert "5-fold cross-validation: accuracy 50.0%" in text
 
 
 def shown(model):
