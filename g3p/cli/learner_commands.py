@@ -255,7 +255,7 @@ def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) ->
     )
     learn(
         classifier,
-        _with_honest_estimate(options),
+        _with_honest_estimate(replace(options, question=options.question or model.origin.question)),
         "Points",
         pick=pick,
         for_task=partial(_card_learner, classifier),

@@ -58,7 +58,7 @@ def front_listing(model: Model, found: Mapping[str, Sequence[Metrics]] | None = 
     entries, found = model.candidates, found or model.front_metrics
     columns: dict[str, Iterable[object]] = {"Index": range(len(entries))}
     if isinstance(model, CardModel):
-        columns["Variables"] = [len(each.variables) for each in entries]
+        columns["Variables"] = [len(each.variables) for each in model.candidates]
     of_rules = isinstance(model, RuleModel)
     columns["Size"] = [each.size for each in entries]
     names = (

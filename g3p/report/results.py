@@ -178,7 +178,7 @@ def is_training_data(model: Model, data: Labelled) -> bool:
                 old and all(a in (None, b) for a, b in zip(old, now, strict=True)) for old, now in counts
             )
         case CardModel():
-            return bool(model.training) and model.training.metrics.cases == len(data.bags)
+            return model.candidate is not None and model.candidate.counts.metrics.cases == len(data.bags)
         case RuleModel():
             stored = [(each.rule, each.counts) for each in model.candidates]
         case ConceptModel():

@@ -25,5 +25,5 @@ def run(study: Study) -> None:
         figure = Figure(figsize=(9.6, 3.9), layout="constrained")
         left, right = figure.subplots(1, 2)
         plot_front(model, ax=left).set_title("The Pareto front on Musk1", loc="left")
-        plot_size(model, ax=right).set_title("Accuracy by size", loc="left")
+        plot_size(model, ax=right).set_title("Balanced accuracy by size", loc="left")
         save_figure(figure, Path(__file__).with_name("musk1_front.png"))

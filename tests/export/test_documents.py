@@ -87,7 +87,7 @@ def test_certain_totals_share_a_line():
 def test_a_concept_is_labelled_a_summary():
     model = Awkward(0).model("boosted", ("well", "ill"))
     repeated = replace(model.concepts[0], weight=2, bag="b7")
-    origin = Origin(held_out=HeldOut(5, 0.8, 0.75, ((1, 1), (1, 1))))
+    origin = Origin(held_out=HeldOut(5, 0.5, 0.5, ((1, 1), (1, 1))))
     text = export(replace(model, concepts=(repeated, repeated), origin=origin), "text")
     assert "The rules are summaries" in text.replace("\n# ", " ")
     assert re.search(r"# +1 +ill +4 .* 90.0% +row 5, in bag b7\n", text)
