@@ -40,8 +40,6 @@ class SearchSettings:
     min_sensitivity: float | None = None
     min_specificity: float | None = None
 
-    keep_clauses: bool = False  # with their verdicts, which saves time where many searches try the same ones
-
     # How much the data offers to the grammar. Each is a budget of time or memory.
     columns: int = 300  # for one placeholder, and for a concept; of more, those that say most alone
     cuts: int = 48  # of a value
@@ -64,6 +62,7 @@ class SearchSettings:
     local_length: int = 6
     rarity: int = 4  # a category or a word is taken for an event so many times sooner than a threshold
     shortlist: int = 20  # of the best trials of a local search, those that are kept or checked
+    extended: int = 3  # the best rules of so many of the least sizes get `additions`, as the chosen one does
     zooms: int = 3  # each places a threshold 16 times more finely than the cuts, or than the last
     size_scale: int = 20  # to SPEA2's density, so many comparisons are as far apart as the ends of a rate
 
@@ -111,7 +110,6 @@ class CardSettings:
         size_objective=True,
         patience=3,
         additions=1500,
-        keep_clauses=True,
         windows=6,
         ornate_values=64,
         events=24,

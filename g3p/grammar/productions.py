@@ -98,6 +98,11 @@ class Grammar:
         return self.productions[0].symbol not in self.of_rows
 
     @property
+    def joins_clauses(self) -> bool:
+        bodies = (each.body for each in self.productions if each.symbol not in self.of_rows)
+        return any(isinstance(body, Operation) and body.verb in ("and", "or") for body in bodies)
+
+    @property
     def terminals(self) -> list[Terminal]:
         return [each.body for each in self.productions if isinstance(each.body, Terminal)]
 

@@ -26,13 +26,6 @@ from g3p.rules.values import Aggregate, Field, table_of
 Path = tuple[int, ...]
 
 
-def paths(condition: Condition) -> Iterator[Path]:
-    """Of every part, the whole included, from the top down and from left to right."""
-    yield ()
-    for place, part in enumerate(condition.parts):
-        yield from ((place, *path) for path in paths(part))
-
-
 def part_at(condition: Condition, path: Path) -> Any:
     for place in path:
         condition = condition.parts[place]

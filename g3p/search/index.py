@@ -3,7 +3,8 @@
 import logging
 import math
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple, assert_never
 
 import numpy as np
@@ -64,8 +65,8 @@ class _Ladder(NamedTuple):
 class Index:
     """A condition on rows is a difference of two bitsets. One on cases is a range of bins, a byte each.
 
-    Data of several tables has an index for each in `parts`, since each has its own rows and shares them in
-    its own way. The whole then has one bit for each case, as for a plain table.
+    With `by_clause`, each table has an index of its own in `parts`, on which a clause is run only once. The
+    whole then has one bit for each case, as for a plain table.
     """
 
     def __init__(
@@ -75,12 +76,11 @@ class Index:
         target: Mask,
         constraints: Mapping[str, Direction],
         *,
-        whole: bool = True,
+        by_clause: bool = False,
     ) -> None:
         self._bags, self._candidates, self._constraints = bags, candidates, constraints
-        by_clause = bags.tables[1:] or (candidates.settings.keep_clauses and not bags.tabular)
-        tables = map(bags.on, bags.tables if whole and by_clause else ())
-        self.parts = [Index(each, candidates, target, constraints, whole=False) for each in tables]
+        tables = map(bags.on, bags.tables if by_clause else ())
+        self.parts = [Index(each, candidates, target, constraints) for each in tables]
         if self.parts:
             lengths = np.ones(len(bags), np.int64)
             self.layout, firsts = op.lay_out(lengths, np.arange(len(bags)), lengths, True)
@@ -95,6 +95,7 @@ class Index:
         self._ladders: dict[tuple[Value, bool], list[_Ladder]] = {}
         self._mask, self._case_mask = cache(self._add_mask), cache(self._add_case_mask)
         self._encoded, self._is_mixed = cache(self.encode), cache(self._mixes_row_and_case)
+        self._clause_codes = lru_cache(2**14)(lambda clause: self.program(clause)[0])
         self._thresholds = cache(self._encode_cuts)
         self._window, self._delay = cache(self._add_window), cache(self._add_delay)
         bits, verdicts = self._bits.table, (self.layout.verdicts, np.ones(len(bags), np.int64))
@@ -134,6 +135,13 @@ class Index:
             case None:
                 return op.leaf(op.ALL) | op.price(1, 0, False)
         return op.setting(op.AMOUNT, round(node * op.AMOUNT_UNIT))
+
+    def codes(self, condition: Condition) -> list[int]:
+        """A condition's instructions. Those of its clauses are kept, since most come again."""
+        if not (isinstance(condition, And | Or) and condition.aggregated):
+            return self._clause_codes(condition)
+        head = self._head(condition, "case", self._bags.table)
+        return [*head, *chain.from_iterable(map(self.codes, condition.parts))]
 
     def program(self, condition: Condition) -> tuple[list[int], dict[Path, slice]]:
         """A condition's instructions, and where each of its parts lies among them."""
@@ -178,9 +186,8 @@ class Index:
         known, text, self._bits.used = len(self._clauses), codes.tobytes(), op.RESERVED
         numbers = [self._clauses.setdefault(text[a:b], len(self._clauses)) for a, b in (8 * spans).tolist()]
         distinct, places = np.unique(numbers, return_index=True)
-        return self._bits.allocate(len(self._clauses)) + np.array(numbers, np.int64), places[
-            distinct >= known
-        ]
+        slots = self._bits.allocate(len(self._clauses)) + np.array(numbers, np.int64)
+        return slots, places[distinct >= known]
 
     def _encode_cuts(self, value: Value, operator: Operator, role: Role, table: str) -> dict[Any, int]:
         """The instruction of a comparison with each of a value's own cuts."""
@@ -247,10 +254,8 @@ class Index:
 
     def _price(self, leaf: Any) -> int:
         """Its size, its further complexity, whether it is ornate, and how it moves with the constraints."""
-        if isinstance(leaf, Compare | Between):
-            flags = _price(IsMissing(leaf.value)) | op.ORNATE * (getattr(leaf, "operator", "!=") == "!=")
-        else:
-            flags = _price(leaf)
+        plain = isinstance(leaf, Compare | IsMissing) and getattr(leaf, "operator", "") != "!="
+        flags = op.price(leaf.size, sum(_extras(leaf)), not (plain and isinstance(leaf.value, Field)))
         for column in self._constraints.keys() & leaf.columns if self._constraints else ():
             wanted, found = self._constraints[column], leaf.direction(column)
             flags |= op.AGREES * (found in (wanted, "mixed")) | op.OPPOSES * (found not in (wanted, "none"))
@@ -364,11 +369,6 @@ def complexity(condition: Condition) -> int:
     return sum(
         1 if isinstance(leaf, Near) else leaf.comparisons + sum(_extras(leaf)) for leaf in condition.leaves()
     )
-
-
-def _price(condition: Condition) -> int:
-    plain = isinstance(condition, IsMissing) and isinstance(condition.value, Field)
-    return op.price(condition.size, sum(_extras(condition)), not plain)
 
 
 def _extras(condition: Condition) -> Iterator[int]:

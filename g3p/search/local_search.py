@@ -32,7 +32,7 @@ from g3p.rules.conditions import (
     join,
     thresholds_of,
 )
-from g3p.rules.editing import Path, part_at, paths, with_part, without_part
+from g3p.rules.editing import Path, part_at, with_part, without_part
 from g3p.rules.rounding import Floats, shortest_between
 from g3p.rules.values import Aggregate, Field, table_name
 from g3p.rules.windows import BY_ROWS
@@ -119,7 +119,7 @@ class LocalSearch:
                 yield from [found] if self._derive(found) else ()
 
     def _trial(self, condition: Condition) -> _Trial:
-        return self._index.program(condition)[0], lambda: condition
+        return self._index.codes(condition), lambda: condition
 
     def _value_groups(self) -> Iterator[list[_Trial]]:
         """For each alternative that computes a value, thresholds on the values that are most relevant."""
@@ -140,7 +140,7 @@ class LocalSearch:
         self, condition: Condition, trials: list[_Trial], merit: Merit, least: float
     ) -> Condition | None:
         """The trial of the most merit that gains at least so much and is allowed; of equals, the plainest."""
-        programs = Programs.of_codes([self._index.program(condition)[0], *(codes for codes, _ in trials)])
+        programs = Programs.of_codes([self._index.codes(condition), *(codes for codes, _ in trials)])
         gains = (merits := merit(programs))[1:] - merits[0]
         order = np.lexsort([programs.embellishments[1:], programs.sizes[1:], -gains])
         for place in order[gains[order] >= least][: self._settings.shortlist]:
@@ -248,11 +248,12 @@ class LocalSearch:
             moves.insert(0, ((), "or"))
         if not (self._space.candidates.tabular or whole.aggregated):
             moves = []
-        quantifiers = (path for path in paths(whole) if isinstance(part_at(whole, path), Quantified))
         inner = [
-            (*path, 0)
-            for path in quantifiers
-            if (*path, 0) in places and not part_at(whole, (*path, 0)).is_sequence
+            path
+            for path in places
+            if path
+            and isinstance(part_at(whole, path[:-1]), Quantified)
+            and not part_at(whole, path).is_sequence
         ]
 
         def table_at(path: Path) -> str:

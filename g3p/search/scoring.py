@@ -38,9 +38,7 @@ class Programs:
     spans: Integers  # programs × (start, end)
     heights: Integers
     sizes: Integers
-    complexities: (
-        Integers  # the size, with each further category of an IN and each operand of a ratio counted
-    )
+    complexities: Integers  # the size, plus the further categories of an IN and operands of a ratio
     ornaments: Integers
     flags: Integers
 
@@ -122,7 +120,7 @@ class Scorer:
         return fired
 
     def compile(self, conditions: Sequence[Condition]) -> Programs:
-        return Programs.of_codes([self.index.program(condition)[0] for condition in conditions])
+        return Programs.of_codes(list(map(self.index.codes, conditions)))
 
     def _fired(self, programs: Programs) -> Floats:
         if self._weights is None:
@@ -208,7 +206,8 @@ class Space:
         """`concepts` is called only if the grammar has NEAR. `constraints` are the monotonic ones."""
         self.settings = within_budget(settings, bags, grammar)
         self.candidates = Candidates(bags, target, self.settings, concepts, observe)
-        self.index = Index(bags, self.candidates, target, constraints or {})
+        by_clause = len(bags.tables) > 1 or (grammar.joins_clauses and not bags.tabular)
+        self.index = Index(bags, self.candidates, target, constraints or {}, by_clause=by_clause)
         self.language = Language(grammar, self.candidates, self.index.encode)
         self.scorer = Scorer(self.index, target, weights, threads)
 

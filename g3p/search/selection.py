@@ -44,9 +44,12 @@ def select_rules(space: Space, found: Sequence[Condition], seeds: Sequence[Condi
         settled.update(each for each, unmoved in zip(refined, same, strict=True) if unmoved)
         conditions, points = _sifted(space, refined + conditions)
     if space.settings.prune and space.settings.additions:
-        best = conditions[_choose(space, points, conditions)]
-        while longer := search.extended(best, partial(cases_gained, space, 0)):
-            conditions.append(best := simplified(search.tuned(longer, merit)))
+        # The chosen rule may be a dead end, which a shorter one with one more comparison would beat.
+        shortest = _leaders(space, points)[: space.settings.extended]
+        for place in dict.fromkeys([_choose(space, points, conditions), *shortest]):
+            best = conditions[place]
+            while longer := search.extended(best, partial(cases_gained, space, 0)):
+                conditions.append(best := simplified(search.tuned(longer, merit)))
     conditions, points = _sifted(space, conditions, by_size=True)
     wanted = _wanted(space, points, space.scorer.points_of(seeds))
     on_front = wanted[front(points[wanted])]

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 import g3p
-from g3p.errors import G3PError
+from g3p.errors import G3PError, RuleError
 from g3p.export.formats import export
 from g3p.rules.binding import bind_rule
+from g3p.rules.values import tables_in
 from g3p.search.variation import Grower
 from tests.export.engines import plain_rows, python_module, telling_card
 from tests.generated import space_of
@@ -165,3 +166,40 @@ def test_the_query_joins_only_what_it_needs_with_the_as_of_at_every_step():
     ]
     with pytest.raises(G3PError, match="keep the schema's names"):
         export(model, "sql", table="data")
+
+
+@pytest.mark.parametrize(
+    "planted",
+    [
+        "MEAN OF marks.mark > 25 AND MAX OF labs.value (WHERE test = urea) > 9",
+        "(SOME order HAS product.kind = FUEL AND price > 30) AND user.age > 15",
+        "SOME refunds HAS amount > 30",
+    ],
+    ids=["across two tables", "through lookups", "in a table below a table"],
+)
+def test_a_planted_rule_is_found_from_raw_files(planted, tmp_path):
+    tables, cases = shop(300)
+    for name, frame in tables.items():
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+    unlabelled, _ = read(tmp_path, cases)
+    rule = bound(planted, unlabelled)
+    bags, y = read(tmp_path, cases.assign(label=rule.holds(unlabelled)), label="label")
+    training = bags.ids < 220
+    learner = g3p.RuleClassifier("rich", population=300, generations=20, random_state=0)
+    learner.fit(bags[training], y[training])
+    assert learner.score(bags[~training], y[~training]) > 0.97 > 0.9 > max(y.mean(), 1 - y.mean())
+    assert set(tables_in(learner.rule_.condition, bags)) == set(tables_in(rule, bags))
+
+
+def test_identifiers_are_counted_but_never_compared():
+    tables, cases = shop()
+    tables["order"]["basket_id"] = np.random.default_rng(0).integers(0, 3, 320) + 3 * tables["order"]["user"]
+    bags, _ = read(tables, cases)
+    keys = {each.name for each in bags.columns if each.identifier}
+    trees = Grower(space_of("rich", bags).language, Random(0), 12, 2).ramped_half_and_half(1000)
+    nodes = [node for tree in trees for node in tree.condition().descendants()]
+    users = [node for node in nodes if any(getattr(each, "name", "") in keys for each in node.children)]
+    assert {getattr(node, "function", None) for node in users} == {"distinct"}
+    for text in ("SOME order HAS product > 5", "MAX OF order.basket_id > 5"):
+        with pytest.raises(RuleError, match="holds categories"):
+            bound(text, bags)

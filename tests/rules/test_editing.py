@@ -3,7 +3,7 @@ import pytest
 
 from g3p.data.reading import read
 from g3p.rules.binding import bind_rule
-from g3p.rules.editing import part_at, paths, plainly, with_part, without_part
+from g3p.rules.editing import plainly, with_part, without_part
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, rule_lines
 from tests.rules.awkward import Awkward
@@ -86,6 +86,5 @@ def test_a_count_of_none_is_said_with_no(test, expected):
 
 def test_a_part_is_found_replaced_and_dropped_by_its_path():
     whole, other = (parse_rule(text).condition for text in ("z > 0 AND SOME row HAS a > 1 OR b > 2", "c > 3"))
-    assert [part_at(whole, path) for path in paths(whole)] == list(whole.walk())
     assert condition_text(with_part(whole, (1, 0, 1), other)) == "z > 0 AND (SOME row HAS a > 1 OR c > 3)"
     assert condition_text(without_part(whole, (1, 0, 0))) == "z > 0 AND (SOME row HAS b > 2)"
