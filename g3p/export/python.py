@@ -403,6 +403,7 @@ def _reader(column: Column) -> tuple[str, dict[str, Any]]:
         return "as_category", {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
     numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal", "unit")}
     if column.kind == "number":
+        numbers |= {"float32": True} if column.spelling.float32 else {}
         return "as_mixed" if column.mixed else "as_number", numbers
     if clock.dated:
         century = {"last year": column.spelling.last_year}

@@ -2,6 +2,7 @@
 
 import math
 import statistics  # noqa: F401  # for the records of functions
+from array import array
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from fractions import Fraction
@@ -263,6 +264,9 @@ def as_number(value: Any, spelling: dict[str, Any]) -> float:
     if isinstance(value, str) or not isinstance(value, SupportsFloat):
         return read_number(str(value), spelling)
     number = float(str(value) if type(value).__name__ == "float32" else value)  # as its shortest decimal
+    if spelling.get("float32") and array("f", [number])[0] == number:  # a frame's `to_dict` widens them
+        shorter = (float(f"{number:.{digits}g}") for digits in range(1, 10))
+        number = next(each for each in shorter if array("f", [each])[0] == number)
     return math.nan if number in spelling["missing numbers"] else number
 
 

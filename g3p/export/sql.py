@@ -341,6 +341,11 @@ def _notices(steps: Steps) -> Iterator[str]:
             f"Training had to interpret the text in {', '.join(written)}, which the query does not do. "
             "Load the typed tables that `g3p convert --like MODEL` writes."
         )
+    if lengths := [repr(name) for name, column in steps.inputs.columns.items() if column.spelling.duration]:
+        yield (
+            f"The query takes the durations in {', '.join(lengths)} as numbers, as training did. "
+            "Load the typed tables that `g3p convert --like MODEL` writes."
+        )
     if any(history.row_number for history in steps.histories.values()):
         yield (
             f"The model depends on the order of the rows{' of one time' * bool(steps.inputs.time)}, and "

@@ -87,7 +87,7 @@ class Search:
 
     def in_turn(self, space: Space, restarts: int, saved: SavedSearches | None) -> list[Evolution]:
         states = [saved.load(restart) if saved else None for restart in range(restarts)]
-        starting = [] if all(states) else LocalSearch(space).starting_rules()
+        starting = [] if all(states) else LocalSearch(space).first_generation()
         evolutions = [self._begin(space, restart, state, starting) for restart, state in enumerate(states)]
         for restart, evolution in enumerate(evolutions):
             if self._run(
@@ -126,7 +126,7 @@ class Search:
         started = time.monotonic()
         with closing(self.space()) as space:
             evolution = self._begin(
-                space, leg.restart, leg.state, [] if leg.state else LocalSearch(space).starting_rules()
+                space, leg.restart, leg.state, [] if leg.state else LocalSearch(space).first_generation()
             )
             ready = time.monotonic()
             length = max(_LEG_SECONDS, 4 * (ready - started))  # each leg builds its index anew

@@ -93,7 +93,7 @@ class _Binder:
     def _named_in_table(self, node: Quantified | Aggregate) -> Any:
         written, value = node.table, getattr(node, "value", None)
         if written is None:
-            for name in (name for name in node.columns if name in self._columns):
+            for name in features_of(filter(None, map(self._columns.get, node.columns))):
                 if twins := [each for table in self._tables if (each := f"{table}.{name}") in self._columns]:
                     raise self._error(
                         name, f"{name!r} is a feature of the case. Did you mean {min(twins)!r}?"

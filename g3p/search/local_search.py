@@ -104,6 +104,17 @@ class LocalSearch:
         ]
         return list(filter(None, map(self._derive, found)))
 
+    def first_generation(self) -> list[Tree]:
+        """The starting rules, and the best pairs of them. Alone, half of a rule may not survive."""
+        trees = self.starting_rules()
+        if not (trees and self._space.language.grammar.joins_clauses):
+            return trees
+        ranked = np.argsort(-self._lead(Programs.of_trees(trees)), kind="stable")[: self._settings.paired]
+        pairs = product(combinations((trees[place].condition() for place in ranked), 2), (And, Or))
+        groups = [[self._trial(join(connective, pair))] for pair, connective in pairs]
+        best = islice(self._best_of_each(groups), self._settings.shortlist)
+        return [*trees, *filter(None, map(self._derive, best))]
+
     def _lead(self, programs: Programs) -> Floats:
         """How far each is above chance."""
         return self._space.scorer.points(programs)[:, [SENSITIVITY, SPECIFICITY]].sum(axis=1) - 1
@@ -186,6 +197,7 @@ class LocalSearch:
         )
         if isinstance(part, Followed):
             yield from part.parts
+            yield from () if part.then.is_sequence else [join(And, part.parts)]
         if isinstance(part, Quantified) and part.amount is not None and part.within is None:
             yield replace(part, kind="no" if part.forbids else "some", amount=None)
 
@@ -325,6 +337,8 @@ class LocalSearch:
                 ([*head, codes[one], codes[other]], partial(_in_order, one, other, delay, named))
                 for delay, head in heads.items()
             ]
+        for pair in combinations(common, 2):  # on one row, or a sequence would be taken for that
+            yield [self._trial(Quantified("some", And(pair), table=named))]
         for event in [None, *common]:
             yield [self._trial(Quantified("count", event, *burst, named)) for burst in bursts]
 
