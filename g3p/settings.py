@@ -119,6 +119,7 @@ class CardSettings:
     shortlist: int = 150  # candidates that are tried between searches
     proposals: int = 8  # the best by their histograms, which are compared with all coefficients refitted
     swaps: int = 3  # after each addition
+    fold_swaps: int = 5  # additions after which a fold tries one, since later swaps change little
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
     concept_rows: int = 7000  # that a concept is fitted to, since its cost grows with them
 
@@ -129,9 +130,7 @@ class CardSettings:
     least_band: float = 0.05  # the same, as a share of the rarer class
     likeness: float = 0.85  # the rank correlation above which two variables repeat each other
     disguise: float = 0.95  # the correlation with a count, above which an aggregate is one
-    drift: float = (
-        2.0  # the share of its gain that a variable loses, for each of the as-of's variance it explains
-    )
+    drift: float = 2.0  # of its gain, what a variable loses for each share of the as-of's variance
     calendar: float = 0.8  # the share of the as-of's variance that marks a column as a calendar
     tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
     wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
@@ -139,7 +138,7 @@ class CardSettings:
     # The price of a cut is the sum of the first two, or else the third if that is more.
     least_share: float = 0.0007  # of all the loss
     luck: float = 2.5
-    cut_luck: float = 0.6
+    cut_luck: float = 0.3
     rivalry: float = 0.2  # of what the best new comparison would gain
     least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.
@@ -151,14 +150,16 @@ class CardSettings:
     digit: float = 0.15  # for an edge that is ten times less round
     coarseness: float = 0.4  # that it is worth to have points e times smaller
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
+    operand_share: float = 0.25  # and for each further operand, as of a ratio
 
     prior: float = 12  # the ridge on a step, in cases
     refit_prior: float = 2  # the same where nothing was selected
     folds: int = 5
-    held_out: int = 500  # cases of the rarer class, beyond which no further fold is run
+    repeats: int = 2
+    held_out: int = 300  # cases of the rarer class, beyond which no further fold is run
     patience: int = 4  # variables that are tried beyond the chosen ones, at least
     errors: float = 0.25  # standard errors, within which a card's loss is as good as the best
-    trifle: float = 0.004  # the share of what the best card gains that each variable must add
+    trifle: float = 0.007  # the share of what the best card gains that each variable must add
     least_slope: float = 0.1
 
 

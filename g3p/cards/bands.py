@@ -198,12 +198,17 @@ def _best_bands(bins: Floats, shape: Integers, digits: Floats, limits: Limits, s
             steps[order[place], band - 1] = ways[band]
     count = cuts
     for code in range(ORDERED, BINS):  # each joins a range, or pays for a step of its own
-        host, gain, pull, curvature = neutral, 0.0, bins[code, PULL], bins[code, CURVATURE]
+        host, gain, pull, curvature = neutral, -np.inf, bins[code, PULL], bins[code, CURVATURE]
+        rate = bins[code, LABELS] / max(bins[code, WEIGHT], 1e-300)
         for band in range(cuts + 1 if bins[code, CASES] else 0):
+            between = 0  # it may join only a range whose own rate is next to its own
+            for other in range(cuts + 1):
+                between += (rates[other] - rate) * (rates[other] - rates[band]) < 0
             joined = _saving(bands[band, PULL] + pull, bands[band, CURVATURE] + curvature, limits.ridge)
             joined -= _saving(bands[band, PULL], bands[band, CURVATURE], limits.ridge)
-            if joined > gain or not band:
+            if joined > gain and not between:
                 host, gain = band, joined
+        gain = gain if bins[code, CASES] else 0.0
         alone = _saving(pull, curvature, limits.ridge) - limits.price
         higher = pull / (curvature + limits.ridge) > bands[host, PULL] / (
             bands[host, CURVATURE] + limits.ridge

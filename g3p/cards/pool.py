@@ -12,7 +12,7 @@ from g3p.cards.special import Specials
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
 from g3p.models.variables import Variable
-from g3p.rules.conditions import Between, Followed, In, IsMissing, Near, Node, Quantified
+from g3p.rules.conditions import Between, Compare, Followed, In, IsMissing, Near, Node, Quantified
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Call, Field
@@ -27,8 +27,8 @@ class Candidate(NamedTuple):
     edges: Floats
     listed: tuple[Any, ...]  # special values, whose bins start at ORDERED; or categories, from 1
     conditions: int  # its own comparisons, beside the cuts
-    cost: float  # of those, in prices of a cut
-    ornaments: int
+    cost: float  # of those and of its ornaments, in prices of a detail
+    share: float  # of its gain, that it also pays
     shape: tuple[int, int, int]  # as `best_bands` takes it
     digits: Floats  # by edge, the powers of ten by which it is finer than the value's spread
 
@@ -139,12 +139,20 @@ class Pool:
         )
         self._drifts = np.append(self._drifts, np.where(dated, 1, drifts))
 
+    def _costs(self, subject: Any, conditions: int) -> tuple[float, float]:
+        """A ratio has the signal of two variables, so it must do much better than either."""
+        settings, nodes = self.settings, list(subject.descendants())
+        terms = sum(each.size - 1 for each in nodes if isinstance(each, Near))
+        operands = sum(len(each.arguments) - 1 for each in nodes if isinstance(each, Call))
+        ornate = sum(_ornaments(each, self.bags, self._dated) for each in nodes) + 2 * operands
+        cost = settings.condition * (conditions - terms) + settings.term * terms + settings.ornament * ornate
+        return cost, settings.ornament_share * ornate + settings.operand_share * operands
+
     def _binned(self, subject: Any, values: NDArray[Any]) -> tuple[Candidate, Bytes]:
         own = subject.size if isinstance(subject, Node) else IsMissing(subject).size
-        terms = sum(each.size - 1 for each in subject.descendants() if isinstance(each, Near))
-        cost = self.settings.condition * (own - 1 - terms) + self.settings.term * terms
-        ornate = ornaments(subject, self.bags, self._dated)
-        plain = Candidate(subject, np.zeros(0), (), own - 1, cost, ornate, (2, 0, 0), np.zeros(BINS))
+        plain = Candidate(
+            subject, np.zeros(0), (), own - 1, *self._costs(subject, own - 1), (2, 0, 0), np.zeros(BINS)
+        )
         if isinstance(subject, Node):
             return plain, values.astype(np.uint8)
         if (names := subject.result(self.bags.column).categories) is not None:
@@ -190,29 +198,24 @@ def _standardised_times(bags: Bags) -> Floats:
     return (times - times.mean()) / (times.std() or 1)
 
 
-def ornaments(subject: Any, bags: Bags, dated: bool) -> int:
-    """What there is to read beyond plain comparisons of columns and their aggregates."""
-    count = 0
-    for node in subject.descendants():
-        count += sum(getattr(node, name, None) is not None for name in ("window", "where", "within"))
-        count += getattr(node, "operator", "") == "!="
-        if isinstance(node, Aggregate) and node.function in _TOTALS and not node.window and dated:
-            count += 3  # a lifetime total only grows
-        match node:
-            case Field(name) if (column := bags.column(name)).scope == "row" and bags.tables[1:]:
-                count += name.removeprefix(f"{column.table}.").count(".")  # its lookups
-            case Between() | Call("hour" | "weekday" | "month"):
-                count += 2
-            case Call(arguments=[_, *others]):
-                count += 4 * len(others)
-            case In(categories=[_, *others]):
-                count += len(others)
-            case Aggregate("distinct", value) if value and value.result(bags.column).kind == "number":
-                count += 3
-            case Aggregate("sum" | "std" | "change" | "first" | "gap" | "distinct") | Near():
-                count += 1
-            case Quantified(kind="every") | Followed():
-                count += 1
+def _ornaments(node: Any, bags: Bags, dated: bool) -> int:
+    """What there is to read in one node, beyond plain comparisons of columns and their aggregates."""
+    count = sum(getattr(node, name, None) is not None for name in ("window", "where", "within"))
+    if isinstance(node, Aggregate) and node.function in _TOTALS and not node.window and dated:
+        count += 3  # a lifetime total only grows
+    match node:
+        case Field(name) if (column := bags.column(name)).scope == "row" and bags.tables[1:]:
+            return name.removeprefix(f"{column.table}.").count(".")  # its lookups
+        case In(categories=[_, *others]):
+            return len(others)
+        case Aggregate("distinct", value) if value and value.result(bags.column).kind == "number":
+            return count + 3
+        case Between() | Call("hour" | "weekday" | "month"):
+            return 2
+        case Aggregate("sum" | "std" | "change" | "first" | "gap" | "distinct"):
+            return count + 1
+        case Near() | Quantified(kind="every") | Followed() | Compare(operator="!="):
+            return count + 1
     return count
 
 

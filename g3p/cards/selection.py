@@ -5,25 +5,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from g3p.cards.bands import BINS, MOST_STEPS, Limits, best_bands
 from g3p.cards.pool import Pool
+from g3p.cards.pricing import Pricing, Room, Term
 from g3p.cards.regression import Fit, regress
 from g3p.data.ranges import Integers
-from g3p.models.variables import Variable
 from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
 
 Role = Literal["scout", "fold", "final"]
-
-_NO_STEPS = np.zeros((0, MOST_STEPS))
-
-
-class Term(NamedTuple):
-    """A variable while it is being chosen."""
-
-    candidate: int  # its place in the pool
-    steps: Floats  # bins × steps, signed so that each coefficient should be above zero
-    fixed: Variable | None = None  # if the user gave its bands
 
 
 class Draft(NamedTuple):
@@ -53,22 +42,17 @@ class Selection:
         self._generator, self.pool, self._settings = generator, pool, pool.settings
         self.objective, self._kept, self._final = objective, tuple(kept), role == "final"
         self._scout, self._evolved = role == "scout", False
-        self.ridge = self._settings.prior * objective.curvature
+        self._prices = Pricing(pool, objective)
+        self.ridge = self._prices.limits.ridge
         self._open = set(range(len(self.pool) if self._final else generator.enumerated))
         self._shortlist = np.zeros(0, np.int64)
-        self._labels: dict[int, Floats] = {}
         self._repeats: dict[int, dict[int, bool]] = {}
-        weights, upper = objective.weights, objective.target > objective.mean
-        self._statistics = np.column_stack([weights > 0, weights, weights * objective.target])
-        rarer = min(int(np.count_nonzero(weights[side])) for side in (upper, ~upper))
-        self._rarer, self._binary = rarer, rarer > 0 and np.isin(objective.target, (0, 1)).all()
-        self._support = max(min(self._settings.support, rarer // 2), self._settings.least_band * rarer, 1)
-        self._limits = Limits(self.ridge, 0.0, 0.0, 0.0, 0.0, float(self._support), self._settings.bands - 1)
+        self._binary = self._prices.rarer > 0 and np.isin(objective.target, (0, 1)).all()
 
     def drafts(self) -> Iterator[Draft]:
         """The kept terms alone, and then with one more variable each time."""
         settings, draft = self._settings, self._draft(self._kept)
-        self._set_price(draft, 0)
+        self._prices.set_prices(draft.fit.scores, 0)
         for place in range(len(self._kept)):
             draft = self._cut_kept(draft, place)
         yield draft
@@ -78,13 +62,13 @@ class Selection:
                 self._search(draft)
                 searched = count
             if (longer := self._moved(draft, adding=True)) is None:
-                if searched == count or not self._room(draft.terms):
+                if searched == count or min(self._room(draft.terms)) <= 0:
                     return
                 searched = -settings.search_every
                 continue
             if len((draft := longer).terms) == settings.max_variables:
-                self._set_price(draft, 0)
-            for _ in range(settings.swaps if self._final else min(settings.swaps, 1)):
+                self._prices.set_prices(draft.fit.scores, 0)
+            for _ in range(settings.swaps if self._final else count < settings.fold_swaps):
                 if (better := self._moved(draft, adding=False)) is None:
                     break
                 draft = better
@@ -96,10 +80,10 @@ class Selection:
 
     def _is_perfect(self, draft: Draft) -> bool:
         """Whether it parts the classes, with too few comparisons for that to be luck."""
-        scores, (*_, labels) = draft.fit.scores[used := self.objective.weights > 0], self._statistics.T
-        if not (self._binary and 2 * self._settings.support * self.size(draft.terms) <= self._rarer):
+        if not (self._binary and 2 * self._settings.support * self.size(draft.terms) <= self._prices.rarer):
             return False
-        return bool(scores[labels[used] > 0].min() > scores[labels[used] == 0].max())
+        used, positive = self.objective.weights > 0, self.objective.target > 0
+        return bool(draft.fit.scores[used & positive].min() > draft.fit.scores[used & ~positive].max())
 
     @property
     def _evolves(self) -> bool:
@@ -107,16 +91,16 @@ class Selection:
 
     def coarseness(self, draft: Draft) -> float:
         """The loss that it is worth to have points e times smaller."""
-        self._set_price(draft, 0)
-        return self._settings.coarseness * self._limits.price
+        self._prices.set_prices(draft.fit.scores, 0)
+        return self._settings.coarseness * self._prices.limits.price
 
     def size(self, terms: Sequence[Term]) -> int:
         return sum(self.pool.candidates[each.candidate].conditions + each.steps.shape[1] for each in terms)
 
-    def _room(self, terms: Sequence[Term]) -> int:
-        """The comparisons that one more variable may have."""
-        rules = self._settings.max_rules - sum(each.steps.shape[1] for each in terms)
-        return min(self._settings.max_size - self.size(terms), rules * MOST_STEPS) if rules > 0 else 0
+    def _room(self, terms: Sequence[Term], waiting: int = 0) -> Room:
+        """What one more variable may have, if so many others wait for a cut each."""
+        steps = self._settings.max_rules - sum(each.steps.shape[1] for each in terms)
+        return Room(self._settings.max_size - self.size(terms) - waiting, steps - waiting)
 
     def _draft(
         self, terms: Sequence[Term], design: Floats | None = None, start: Floats | None = None
@@ -128,32 +112,17 @@ class Selection:
         steps = (each.steps.T.take(self.pool.codes[each.candidate], axis=1) for each in terms)
         return np.concatenate([np.ones((1, len(self.objective.target))), *steps]).T
 
-    def _set_price(self, draft: Draft, best: float) -> None:
-        """A cut must gain more than luck would, and a share of what the `best` new comparison would."""
-        settings, objective = self._settings, self.objective
-        self._nat = objective.dispersion(draft.fit.scores)
-        price, self._detail = (
-            max(settings.least_share * objective.null_loss + luck * self._nat, settings.rivalry * best)
-            for luck in (settings.cut_luck, settings.luck)
-        )
-        self._limits = self._limits._replace(
-            price=price,
-            turn=settings.turn * self._detail,
-            digit=settings.digit * price,
-            category=settings.category * self._detail,
-        )
-
     def _cut_kept(self, draft: Draft, place: int) -> Draft:
         """A kept value starts with no steps."""
         if (term := draft.terms[place]).fixed:
             return draft
         sums = self.pool.sums([term.candidate], np.column_stack(self.objective.derivatives(draft.fit.scores)))
         waiting = sum(not each.fixed for each in draft.terms[place + 1 :])
-        cut = self._term(
+        cut = self._prices.term(
             term.candidate,
             sums[0],
             0,
-            self._room([each for each in draft.terms if each is not term]) - waiting,
+            self._room([each for each in draft.terms if each is not term], waiting),
         )
         return self._draft([cut if each is term else each for each in draft.terms])
 
@@ -166,49 +135,11 @@ class Selection:
         everyone = np.array(sorted(self._open), np.int64)
         everyone = everyone[self._settings.drift * self.pool.drifts[everyone] < 1]
         sums = self.pool.sums(everyone, np.column_stack(self.objective.derivatives(draft.fit.scores)))
-        found = self._merits(everyone, sums, self._room(draft.terms), 1)[:, 0]
+        found = self._prices.merits(everyone, sums, self._room(draft.terms), 1)[:, 0]
         ranked = everyone[np.argsort(-found, kind="stable")]
         # Rivals of the card's own variables gain little now, but may yet take their places.
         rivals = self._shortlist[: self._settings.shortlist // 3]
         self._shortlist = np.array([*dict.fromkeys([*ranked[: self._settings.shortlist], *rivals])], np.int64)
-
-    def _merits(
-        self, chosen: Integers, sums: Floats, room: int, cuts: int, steps: Floats = _NO_STEPS
-    ) -> Floats:
-        """Candidates × pulls: what each could save with at most so many cuts, less all its costs."""
-        candidates = [self.pool.candidates[each] for each in chosen.tolist()]
-        if not candidates:
-            return np.zeros((0, sums.shape[2] - 1))
-        shapes = np.array(
-            [(*each.shape, min(max(room - each.conditions, 0), MOST_STEPS)) for each in candidates]
-        )
-        digits, limits = np.array([each.digits for each in candidates]), self._limits._replace(cuts=cuts)
-        found = best_bands(sums, self._labels_of(chosen.tolist()), shapes, digits, limits, steps)
-        fixed, shares = self._costs(chosen)
-        return found - shares[:, None] * (found + self._limits.price).clip(0) - fixed[:, None]
-
-    def _costs(self, chosen: Integers) -> tuple[Floats, Floats]:
-        """Beside its cuts, each candidate pays so many nats, and such a share of what it explains."""
-        candidates, settings = map(self.pool.candidates.__getitem__, chosen.tolist()), self._settings
-        conditions, ornaments = (
-            np.array([(each.cost, each.ornaments) for each in candidates]).reshape(-1, 2).T
-        )
-        fixed = self._detail * (conditions + settings.ornament * ornaments)
-        return fixed, (settings.drift * self.pool.drifts[chosen] + settings.ornament_share * ornaments).clip(
-            max=0.99
-        )
-
-    def _labels_of(self, chosen: list[int]) -> Floats:
-        if new := [each for each in chosen if each not in self._labels]:
-            self._labels |= zip(new, self.pool.sums(new, self._statistics), strict=True)
-        return np.array([self._labels[each] for each in chosen])
-
-    def _term(self, candidate: int, sums: Floats, column: int, room: int) -> Term:
-        steps = np.zeros((BINS, MOST_STEPS))
-        self._merits(
-            np.array([candidate]), sums[None, :, [column, -1]].copy(), room, self._limits.cuts, steps
-        )
-        return Term(candidate, steps[:, steps.any(axis=0)])
 
     def _repeated(self, term: Term, chosen: Integers) -> np.ndarray:
         """Which of some candidates say nearly what this term's does."""
@@ -234,7 +165,9 @@ class Selection:
                     break
                 moved = self._draft(move.terms, design[:, move.columns], move.coefficients)
                 least = (
-                    self._settings.least_gain * self._nat if adding else move.costs + self._limits.digit / 10
+                    self._settings.least_gain * self._prices.nat
+                    if adding
+                    else move.costs + self._prices.limits.digit / 10
                 )
                 if (
                     draft.fit.loss - moved.fit.loss > least
@@ -251,7 +184,9 @@ class Selection:
         effect = move.coefficients[column] * term.steps[1, 0]
         without = design[:, move.columns] @ move.coefficients - effect * self.pool.codes[term.candidate]
         gains = self.objective.losses(without) - self.objective.losses(without + effect)
-        if (settled := self._generator.settle(term.candidate, gains, self._detail)) == {term.candidate}:
+        if (settled := self._generator.settle(term.candidate, gains, self._prices.detail)) == {
+            term.candidate
+        }:
             return False
         self._open = (self._open - {term.candidate}) | settled
         others = self._shortlist[self._shortlist != term.candidate]
@@ -283,16 +218,20 @@ class Selection:
         rooms = [self._room([each for n, each in enumerate(terms) if n != out]) for out in outs]
         room = rooms[0]
         if adding and len(chosen):
-            self._set_price(draft, 0)
-            fixed = self._costs(chosen)[0]
-            gains = self._merits(chosen, sums, room, 1)[:, 0] + fixed + self._limits.price
-            self._set_price(draft, (gains / (1 + fixed / self._detail)).max())
-        found = np.where(barred, -np.inf, self._merits(chosen, sums, max(rooms), self._limits.cuts))
+            self._prices.set_prices(draft.fit.scores, 0)
+            fixed = self._prices.costs(chosen)[0]
+            gains = self._prices.merits(chosen, sums, room, 1)[:, 0] + fixed + self._prices.limits.price
+            # Validation may yet find use in a weak plain variable, but an ornate one must pay its way.
+            barred[(fixed > 0) & (gains < fixed + self._prices.limits.price)] = True
+            self._prices.set_prices(draft.fit.scores, (gains / (1 + fixed / self._prices.detail)).max())
+        found = np.where(
+            barred, -np.inf, self._prices.merits(chosen, sums, max(rooms), self._prices.limits.cuts)
+        )
         if not adding:  # a swap is worth what it gains over the term that it replaces
             found -= [self._own_merit(draft, out, curvatures) for out in outs]
         best = np.argsort(-found, axis=None, kind="stable")[: settings.proposals // (1 if self._final else 2)]
         places = (divmod(each, len(outs)) for each in best[found.ravel()[best] > -np.inf].tolist())
-        made = ((outs[at], self._term(int(chosen[n]), sums[n], at, rooms[at])) for n, at in places)
+        made = ((outs[at], self._prices.term(int(chosen[n]), sums[n], at, rooms[at])) for n, at in places)
         return [(out, term) for out, term in made if term.steps.shape[1]]
 
     def _own_columns(self, draft: Draft, place: int) -> slice:
@@ -311,8 +250,8 @@ class Selection:
             coefficients @ hessian[own, own] @ coefficients
             - (hessian[0, own] @ coefficients) ** 2 / hessian[0, 0]
         ) / 2
-        fixed, shares = self._costs(np.array([draft.terms[place].candidate]))
-        return float(explained * (1 - shares[0]) - fixed[0] - self._limits.price * len(coefficients))
+        fixed, shares = self._prices.costs(np.array([draft.terms[place].candidate]))
+        return float(explained * (1 - shares[0]) - fixed[0] - self._prices.limits.price * len(coefficients))
 
     def _signed(self, terms: Sequence[Term], coefficients: Floats) -> np.ndarray:
         """Per step, whether its coefficient has the sign that it must."""
@@ -329,13 +268,13 @@ class Selection:
         gram, pulls = rooted.T @ rooted, design.T @ (residuals + curvatures * draft.fit.scores)
         hessian = gram + np.diag(np.append(1e-9 * self.ridge, np.full(len(gram) - 1, self.ridge)))
         owners = np.repeat(np.arange(-1, len(everyone)), [1, *(each.steps.shape[1] for each in everyone)])
-        fixed, shares = self._costs(np.array([each.candidate for each in everyone], np.int64))
+        fixed, shares = self._prices.costs(np.array([each.candidate for each in everyone], np.int64))
         spread = (
             (gram - np.outer(gram[0], gram[0]) / gram[0, 0])
             * (owners[:, None] == owners)
             * np.append(shares, 0)[owners]
         )
-        rounding = np.array([self._rounding(each) for each in everyone])
+        rounding = np.array([self._prices.rounding(each) for each in everyone])
 
         def solved(members: list[int]) -> _Move | None:
             columns = np.concatenate([[0], *(np.flatnonzero(owners == each) for each in members)])
@@ -349,7 +288,7 @@ class Selection:
                 [each for each in members if everyone[each].steps.shape[1]]
             ):
                 return None
-            costs = (fixed + rounding)[members].sum() + self._limits.price * len(columns)
+            costs = (fixed + rounding)[members].sum() + self._prices.limits.price * len(columns)
             costs += coefficients @ spread[columns][:, columns] @ coefficients / 2
             taken = np.zeros(len(owners), bool)
             taken[columns] = True
@@ -370,15 +309,6 @@ class Selection:
             move = solved(
                 [*present, new] if out is None else [new if each == out else each for each in present]
             )
-            if move and (out is None or move.gain > now.gain + self._limits.digit / 10):
+            if move and (out is None or move.gain > now.gain + self._prices.limits.digit / 10):
                 moves.append(move._replace(costs=move.costs - now.costs))
         return sorted(moves, key=lambda each: -each.gain)[:3]
-
-    def _rounding(self, term: Term) -> float:
-        """What a term pays for a turn, for edges that are not round, and for sorting its categories."""
-        own, limits = self.pool.candidates[term.candidate], self._limits
-        if own.shape[1]:
-            return limits.category * max(own.shape[0] - 3, 0)
-        changes = np.diff(term.steps[: own.shape[0]].sum(axis=1))
-        turned = changes.max(initial=0) > 0 > changes.min(initial=0)
-        return float(limits.digit * own.digits[: len(changes)] @ np.abs(changes) + limits.turn * turned)

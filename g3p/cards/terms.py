@@ -6,8 +6,9 @@ import numpy as np
 
 from g3p.cards.bands import BINS, MISSING_BIN, ORDERED
 from g3p.cards.pool import Candidate, Pool, sign_of
+from g3p.cards.pricing import Term
 from g3p.cards.regression import regress, whole_points
-from g3p.cards.selection import Draft, Selection, Term
+from g3p.cards.selection import Draft, Selection
 from g3p.errors import RuleError
 from g3p.models.variables import Variable
 from g3p.records import replace

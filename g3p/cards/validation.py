@@ -1,5 +1,6 @@
 """Repeating the selection in folds, to learn how many variables help and how far to trust their scores."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -31,26 +32,28 @@ class Validation:
         self.slopes: list[float] = []  # by which the scores must be multiplied to be calibrated
         self._losses: list[Floats] = []  # per held-out case, once calibrated
         units = pd.factorize(ids)[0]
-        self._units = units if units.max() >= 2 * settings.folds else np.arange(len(ids))
-        self._tests = _folds(self._units, guide, settings, random)
+        units = units if units.max() >= 2 * settings.folds else np.arange(len(ids))
+        self._tests = _folds(units, guide, settings, random)
         self._runs = [selection(objective.weights * ~test, "fold") for test in self._tests]
         self._scout = selection(objective.weights, "scout").drafts()
-        self._objective = replace(objective, weights=objective.weights * np.any(self._tests, axis=0))
-        self._settings = settings
+        held = np.concatenate([np.flatnonzero(test) for test in self._tests])
+        weights = objective.weights[held] / np.bincount(held)[held]  # a case counts once, however often held
+        self._objective = replace(objective, target=objective.target[held], weights=weights)
+        self._units, self._settings = pd.factorize(units[held])[0], settings
 
     def run(self, stop: Callable[[int], bool | None]) -> None:
         """All folds advance together, until more variables have clearly ceased to help."""
-        paths, scores = [run.drafts() for run in self._runs], np.zeros(len(self._units))
+        paths, by_fold = [run.drafts() for run in self._runs], dict[int, Floats]()
         while not self._losses or self._may_improve():
             next(self._scout, None)
             drafts = [next(path, None) for path in paths]
             if not any(drafts):
                 break
-            for run, test, draft in zip(self._runs, self._tests, drafts, strict=True):
+            for fold, (run, draft) in enumerate(zip(self._runs, drafts, strict=True)):
                 if draft:  # centred, or a fold's own rate would count against it
-                    scores[test] = draft.fit.scores[test] - np.average(
-                        draft.fit.scores, weights=run.objective.weights
-                    )
+                    centre = np.average(draft.fit.scores, weights=run.objective.weights)
+                    by_fold[fold] = draft.fit.scores[self._tests[fold]] - centre
+            scores = np.concatenate(list(by_fold.values()))
             fit = regress(with_intercept(scores), self._objective, self._objective.curvature, within=1e-4)
             slope = max(float(fit.coefficients[1]), 0) if np.ptp(scores) > 1e-9 else 1.0
             self.slopes.append(max(slope, self._settings.least_slope))
@@ -94,16 +97,16 @@ class Validation:
 
     def _error(self, differences: Floats) -> float:
         """The standard error of their sum, where the cases of one id go together."""
-        sums = np.bincount(self._units, differences)[np.bincount(self._units, self._objective.weights) > 0]
+        sums = np.bincount(self._units, differences)
         return float(sums.std() * np.sqrt(len(sums)))
 
 
 def _folds(
     units: NDArray[np.intp], guide: Mask, settings: CardSettings, random: np.random.Generator
 ) -> list[Mask]:
-    """The cases of one id stay together. Only as many folds are run as it takes to hold out enough cases."""
+    """The cases of one id stay together. As many folds are run as it takes to hold out enough cases."""
     shares = np.bincount(units, guide) / np.bincount(units)
-    dealt = np.argsort(np.lexsort([random.random(len(shares)), shares])) % settings.folds
-    rarer = min(guide.sum(), (~guide).sum())
-    needed = min(-(-settings.held_out * settings.folds // max(rarer, 1)), settings.folds, len(shares))
-    return [dealt[units] == fold for fold in range(needed)]
+    rarer, folds = max(min(guide.sum(), (~guide).sum()), 1), min(settings.folds, len(shares))
+    deals = (np.argsort(np.lexsort([random.random(len(shares)), shares])) for _ in range(settings.repeats))
+    tests = [dealt[units] % folds == fold for dealt in deals for fold in range(folds)]
+    return tests[: max(math.ceil(settings.held_out * folds / rarer), 2)]

@@ -201,7 +201,7 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
             [_evaluated_as(wanted, each, bags, per_row) for each, wanted in pairs], bags, per_row
         )
 
-    def applied(self, arguments: list[Floats], bags: Bags, per_row: bool = False) -> Floats:
+    def applied(self, arguments: list[Any], bags: Bags, per_row: bool = False) -> Floats:
         if self.record.from_as_of:
             rows = bags if per_row else table_of(self.arguments[0], bags)
             now = np.where(rows.sizes > 0, rows.ends - 1, np.nan) if bags.as_of is None else bags.as_of

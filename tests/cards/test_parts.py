@@ -74,8 +74,8 @@ def test_no_aggregate_or_comparison_takes_a_special_value_for_a_quantity():
     def safe(node):
         return guarded(node, lambda name: [-9.0] * (name == "a"))
 
-    assert value_text(safe(parse_value("MEAN OF a"))) == "MEAN OF a (WHERE a != -9)"
-    assert condition_text(safe(parse_rule("a <= 3").condition)) == "a <= 3 AND a != -9"
+    assert value_text(safe(parse_value("MEAN OF a"))) == "MEAN OF a (WHERE a != -9.0)"
+    assert condition_text(safe(parse_rule("a <= 3").condition)) == "a <= 3 AND a != -9.0"
     assert safe(parse_rule("a > 3").condition) == parse_rule("a > 3").condition
     assert safe(parse_value("a / b")) is None
 

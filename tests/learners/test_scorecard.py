@@ -104,7 +104,7 @@ def test_concepts_join_in_only_on_bags_and_where_the_grammar_allows():
 
 
 def test_edges_are_round_and_bands_turn_where_the_data_does():
-    found = {each.name: each for each in fitted(*patients(), max_size=3).model_.variables}
+    found = {each.name: each for each in fitted(*patients()).model_.variables}
     assert (found["visits"].edges, found["dose"].edges) == ((2,), (0.3, 0.7))
     assert np.sign(np.diff(found["dose"].points)).tolist() == [1, -1]
 
