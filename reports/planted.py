@@ -175,3 +175,25 @@ def shopping(households: int, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame
         }
     )
     return trips, pd.concat([people.assign(as_of=pd.Timestamp(day)) for day in ("2024-09-01", "2024-12-01")])
+
+
+def clinic(patients: int, seed: int) -> tuple[dict[str, pd.DataFrame], dict[str, Any], pd.DataFrame]:
+    """A database of four tables of rows, one of them long; its schema; and a case for each patient."""
+    random, start = np.random.default_rng(seed), pd.Timestamp("2024-01-01")
+
+    def rows(each: int, **columns: Any) -> pd.DataFrame:
+        choices = {"patient": patients, "time": start + pd.to_timedelta(range(24 * 60), "h"), **columns}
+        return pd.DataFrame({name: random.choice(among, each * patients) for name, among in choices.items()})
+
+    tables = {
+        "labs": rows(7, test=["urea", "iron", "salt"], value=20),
+        "doses": rows(6, drug=["a", "b", "c", "d"], amount=50),
+        "vitals": rows(4, pulse=range(50, 110)),
+        "visits": rows(3, ward=["east", "west"], hours=30),
+    }
+    schema = {
+        "links": ["cases.id -> patients.id", *(f"{name}.patient -> patients.id" for name in tables)],
+        "times": dict.fromkeys(tables, "time"),
+    }
+    people = pd.DataFrame({"id": range(patients), "age": random.integers(20, 90, patients)})
+    return tables | {"patients": people}, schema, people[["id"]].assign(as_of=start + pd.Timedelta(days=50))

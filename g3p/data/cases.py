@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from g3p.data.as_of import ENOUGH_IDS, warn_of_stale_rows
 from g3p.data.bags import Bags, Histories, Store, differ
 from g3p.data.clock import NO_TIME, Clock
-from g3p.data.columns import MISSING_CATEGORY, ROWS, Column
+from g3p.data.columns import MISSING_CATEGORY, ROWS, Column, Spelling
 from g3p.data.findings import Findings, tell
 from g3p.data.formats.frames import frame_table
 from g3p.data.grouping import REASONS, Grouping, join_rows
@@ -310,7 +310,8 @@ class BagsBuilder(Builder):
         )
         super().__init__(self.cases or whole, options, rows, listed=cases is not None)
         plain = roles.kinds.get(roles.time or "") == "number"
-        read = self._read_times([whole.take(roles.time)] if roles.time else [], known, plain=plain)
+        raws = [whole.take(roles.time)] if roles.time else []
+        read = self._read_times(raws, known, plain=plain)
         clock, times, ends = read[0] if read else (Clock(), None, None)
         if whole.grouping.tabular and times is not None and (times == NO_TIME).any():
             raise DataError(f"{rows.where(int(times.argmin()))} has no time in {roles.time!r}.")
@@ -321,7 +322,10 @@ class BagsBuilder(Builder):
             warn_of_stale_rows(clock, times, len(by_id.ids), self.as_of)
         self.histories[ROWS], kept = join.histories(rows.numbers), join.grouping
         if roles.time and kept.times is not None:
-            self.times[Column(roles.time, kind="time", clock=clock)] = kept.arranged(kept.times)
+            spelling = Spelling(duration=raws[0].holds_durations)
+            self.times[Column(roles.time, kind="time", clock=clock, spelling=spelling)] = kept.arranged(
+                kept.times
+            )
         self.rows = TypedTable(rows.only(join.kept), options, roles, kept, places=kept.order)
         self._divide(known)
 

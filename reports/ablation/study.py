@@ -12,6 +12,7 @@ from g3p.grammar.productions import load_grammar
 from g3p.learners.problem import Problem, go_on
 from g3p.learners.restarts import Search
 from g3p.records import replace
+from g3p.rules.binding import bind_rule
 from g3p.search.selection import select_rules
 from g3p.settings import SearchSettings
 from reports import planted
@@ -35,18 +36,27 @@ def _in_order(seed: int) -> Examples:
     return g3p.read(rows, bag="id", bag_table=cases, time="time")
 
 
-_RARE_PART = "MEAN OF spend > 30 OR COUNT OF DISTINCT store >= 6 AND visits <= 2"
+def _of_clinic(rule: str, seed: int) -> Examples:
+    tables, schema, cases = planted.clinic(500, seed)
+    bags, _ = g3p.read(tables, schema=schema, bag_table=cases, label="none")
+    return bags, bind_rule(g3p.parse_rule(rule), bags.columns).condition.holds(bags)
+
+
+_TWO_TABLES = "MEAN OF pulse > 80 AND MAX OF labs.value (WHERE test = urea) > 9"
+_THREE_TABLES = f"{_TWO_TABLES} AND (SOME doses HAS amount > 30)"
+_SHORT = {"population": 300, "generations": 20}  # for the jobs on a database
 _JOBS: dict[str, tuple[str, str, Callable[[int], Examples]]] = {
     "extreme_cuts": ("one spike among 500 rows", "mi", lambda seed: g3p.read(planted.spikes(seed))),
     "relevance": ("two columns among 6,000", "mi", lambda seed: g3p.read(planted.sparse(seed))),
     "leads": ("days since the last fuel", "rich", partial(_by_rule, next(iter(planted.VALUE_RULES)))),
     "events": ("a timeout soon after a retry", "rich", _in_order),
+    "paired": ("two tables, in a short search", "rich", partial(_of_clinic, _TWO_TABLES)),
     "refinements": (
         "three thresholds, on 2,500 bags",
         "mi",
         lambda seed: g3p.read(planted.narrow(50_000, seed)),
     ),
-    "additions": ("a rule with one rare alternative", "rich", partial(_by_rule, _RARE_PART)),
+    "additions": ("three tables, in a short search", "rich", partial(_of_clinic, _THREE_TABLES)),
     "penalty": (
         "one aggregate, with 15% of labels flipped",
         "rich",
@@ -80,7 +90,8 @@ def _rules(
     (bags, y), loaded = train, load_grammar(grammar)
     positive = True if bags.positive is None else bags.positive
     problem = Problem(bags, y == positive, None, (0, 1), seed, go_on)
-    search = Search(problem, loaded, SearchSettings(**{**loaded.defaults, **off}), (), {})
+    short = _SHORT if len(bags.tables) > 1 else {}
+    search = Search(problem, loaded, SearchSettings(**{**loaded.defaults, **short, **off}), (), {})
     with closing(search.space()) as space:
         found = [tree.condition() for tree in search.in_turn(space, 1, None)[0].hall_of_fame.trees]
         whole = space.settings
