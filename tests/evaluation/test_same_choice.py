@@ -76,9 +76,11 @@ def test_a_constraint_is_met_anew_in_each_fold_as_well_as_it_can_be():
 
 
 def test_a_card_stands_for_each_folds_longest_that_fits_and_survives_saving(tmp_path):
-    model, _ = folds_of(card, LABELS).assess(cards.scorecard())
+    model, _ = (folds := folds_of(card, LABELS)).assess(cards.scorecard())
     whole = card(slice(None)).front  # of 1, 2 and 3 variables, where the model's have 1, 3 and its chosen 4
-    assert [each.held_out.counts for each in model.front] == [whole[index].counts for index in (0, 2, 1)]
+    for entry, index in zip(model.front, (0, 2, 1), strict=True):
+        said = [fold.at(index).decide(BAGS[half]) for fold, half in zip(folds.models, HALVES, strict=True)]
+        assert entry.held_out.counts == Counts.of(np.concatenate(said), ILL)
     assert model.front[0].held_out.auc == pytest.approx(whole[0].auc)
     save_model(model, tmp_path)
     assert load_model(tmp_path) == model

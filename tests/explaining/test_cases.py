@@ -13,6 +13,7 @@ from g3p.data.bags import Bags, Histories, Store
 from g3p.data.clock import Clock
 from g3p.data.columns import Column
 from g3p.data.reading import read
+from g3p.errors import DataError
 from g3p.explaining import explanations
 from g3p.explaining.contributions import without_each_part
 from g3p.explaining.explanations import explain
@@ -191,7 +192,8 @@ def test_each_table_lends_its_own_rows():
         ["trips", 1],
         ["calls", 3],
     ]
-    assert predict_rows(model, bags)["prediction"].tolist() == ["ill", "well"]
+    with pytest.raises(DataError, match="no row can be judged alone"):
+        predict_rows(model, bags)
     assert [rest.tolist() for _, rest in without_each_part(model, bags)] == [[True, False]] * 2
 
 
