@@ -71,6 +71,15 @@ def filled(page: str, heading: str, key: list[str], cells: dict[str, str] | list
     return page[: found.start(1)] + table + page[found.end(1) :]
 
 
+def calibration_slope(truth: Any, chances: Any) -> float:
+    """Of the labels' log-odds on the predicted ones."""
+    from scipy.special import logit
+    from sklearn.linear_model import LogisticRegression
+
+    odds = logit(chances.clip(1e-9, 1 - 1e-9))[:, None]
+    return float(LogisticRegression(C=1e9).fit(odds, truth).coef_.item())
+
+
 def cpu_seconds(work: Callable[[], object]) -> float:
     began = time.process_time()
     work()

@@ -15,10 +15,11 @@ from reports.papers.bound import best_on_test
 
 FOLDS = 10
 THE_EIGHT = ("musk1", "musk2", "atoms", "bonds", "chains", "elephant", "fox", "tiger")
-TABLES = ("german", "pima", "sick", "tictactoe")
+TABLES = ("german", "pima", "sick", "tictactoe", "heloc")
 
 _FILES = {name: f"bags/mutagenesis3_{name}" for name in ("atoms", "bonds", "chains")}
 _FILES |= {name: f"tables/{name}" for name in TABLES}
+_POSITIVE = {"heloc": "Bad"}
 _NOMINAL = dict.fromkeys(["mutagenesis_easy", "mutagenesis_hard"], ("quanta1", "quanta2", "bondtype"))
 
 
@@ -58,11 +59,12 @@ def examples(folder: Path, name: str) -> tuple[Any, Any]:
     if name.startswith("maron"):
         arrays, y = dd.make_maron(random_state=int(name.partition("-")[2] or 0))
         return as_bags(arrays), y
-    return g3p.read(path_of(folder, name), nominal=_NOMINAL.get(name, ()))
+    return g3p.read(path_of(folder, name), nominal=_NOMINAL.get(name, ()), positive=_POSITIVE.get(name))
 
 
 def path_of(folder: Path, name: str) -> Path:
-    return folder / f"{_FILES.get(name, f'bags/{name}')}.csv"
+    path = folder / f"{_FILES.get(name, f'bags/{name}')}.csv"
+    return path if path.exists() else path.with_suffix(".csv.gz")
 
 
 def percent(rates: pd.Series) -> str:

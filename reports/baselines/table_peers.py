@@ -11,14 +11,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
-
-CUTS = 20  # quantiles of a numeric column, for FasterRisk, which takes only indicators
-EFFORT = {
-    "parent_size": 2,
-    "maxAttempts": 5,
-    "select_top_m": 10,
-}  # its defaults of 10, 50, 50 take minutes a fit
 
 
 def cart(train: Any, y: Any, test: Any, size: int) -> tuple[Any, int]:
@@ -36,19 +30,20 @@ def figs(train: Any, y: Any, test: Any, size: int) -> tuple[Any, int]:
     return model.predict_proba(test)[:, 1], sum(map(splits, model.trees_))
 
 
-def fasterrisk(train: Any, y: Any, test: Any, size: int) -> tuple[Any, int]:
-    from fasterrisk.fasterrisk import RiskScoreClassifier, RiskScoreOptimizer
+def binned(train: pd.DataFrame, y: Any, test: pd.DataFrame) -> tuple[Any, int]:
+    from optbinning import BinningProcess
 
-    shares = np.arange(CUTS) / CUTS
-    quantiles = np.quantile(train, shares, axis=0, method="lower").T
-    cuts = [
-        (k, cut) for k, each in enumerate(quantiles) for cut in np.unique(each) if cut < train[:, k].max()
-    ]
-    seen, new = (np.column_stack([x[:, k] > cut for k, cut in cuts]).astype(float) for x in (train, test))
-    optimiser = RiskScoreOptimizer(seen, np.where(y, 1.0, -1.0), k=min(size, len(cuts) - 1), **EFFORT)
-    optimiser.optimize()
-    multiplier, intercept, points = optimiser.get_models(0)
-    return RiskScoreClassifier(multiplier, intercept, points).predict_prob(new), int(np.count_nonzero(points))
+    categorical = list(train.columns.difference(train.select_dtypes("number").columns))
+    process = BinningProcess(list(train), categorical_variables=categorical)
+    model = LogisticRegression().fit(process.fit_transform(train, y), y)
+    return model.predict_proba(process.transform(test))[:, 1], int((process.summary()["n_bins"] - 1).sum())
+
+
+def ebm(train: pd.DataFrame, y: Any, test: pd.DataFrame) -> tuple[Any, int]:
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    model = ExplainableBoostingClassifier(outer_bags=1, n_jobs=1, random_state=0).fit(train, y)
+    return model.predict_proba(test)[:, 1], sum(len(np.unique(each)) - 1 for each in model.term_scores_)
 
 
 def encoded(table: pd.DataFrame, train: Any) -> Any:
@@ -63,14 +58,16 @@ def encoded(table: pd.DataFrame, train: Any) -> Any:
 
 
 def main(learner: str, path: str) -> None:
-    fit, job = {"CART": cart, "FIGS": figs, "FasterRisk": fasterrisk}[learner], json.load(sys.stdin)
-    table, folds = pd.read_csv(path), []
+    job, table, folds = json.load(sys.stdin), pd.read_csv(path), []
     y = (table.pop("label").astype(str) == job["positive"]).to_numpy(int)
     for test in job["tests"]:
         train = ~np.isin(np.arange(len(y)), test)
-        X = encoded(table, train)
         with redirect_stdout(sys.stderr):
-            found = {size: fit(X[train], y[train], X[test], size) for size in job["sizes"]}
+            if whole := {"optbinning": binned, "EBM": ebm}.get(learner):
+                found = {"default": whole(table[train], y[train], table.iloc[test])}
+            else:
+                fit, X = {"CART": cart, "FIGS": figs}[learner], encoded(table, train)
+                found = {size: fit(X[train], y[train], X[test], size) for size in job["sizes"]}
         folds.append({size: {"chances": p.tolist(), "size": int(n)} for size, (p, n) in found.items()})
     print(json.dumps(folds))
 

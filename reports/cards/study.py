@@ -9,20 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import g3p
 from g3p.evaluation.splits import Split, make_splits
 from g3p.parallel import run_all
-from g3p.rules.conditions import Between, In
-from reports.harness import HERE, Study
+from reports.harness import HERE, Study, calibration_slope
 from reports.sets import FOLDS, TABLES, THE_EIGHT, examples, path_of
 
 REPEATS = 5
-SIZES = (5, 16, 32)
-PEERS = ("CART", "FIGS", "FasterRisk")
+SIZES = (16, 32)
+PEERS = ("CART", "FIGS", "optbinning", "EBM")
 NAMES = ("bags", "tables", *PEERS, "time")
 
 Fold = dict[str, Any]  # by size: the test bags' chances of the positive class, and the model's size
@@ -61,20 +58,14 @@ def _fill_calibration(study: Study, learner: str, count: int) -> None:
 
 
 def _fill_tables(study: Study, learner: str, count: int) -> None:
-    """The first repeat has a table of its own, in which a learner too slow for more can be compared."""
     found = {data: _repeats(study, learner, data, count) for data in TABLES}
-    for size in map(str, SIZES):
+    for size in found[TABLES[0]][0][0]:
         aucs = [_auc(study, data, found[data], size) for data in TABLES]
-        sizes = [_mean(found[data], size, "size") for data in TABLES]
-        cells = [f"{auc:.3f} ({used:.1f})" for auc, used in zip(aucs, sizes, strict=True)]
-        row, cells = [size, learner if learner in PEERS else "g3p"], [*cells, f"{np.mean(aucs):.3f}"]
-        if count == 1:
-            study.fill("The first repeat", row, cells)
-        else:
-            study.fill("All repeats", row, [*cells, f"{count}×{FOLDS}"])
-        if learner not in PEERS:
-            spelt_out = (f"{_mean(found[data], size, 'spelt out'):.1f}" for data in TABLES)
-            study.fill("The cards' sizes, spelt out", size, spelt_out)
+        cells = [
+            f"{auc:.3f} ({_mean(found[x], size, 'size'):,.0f})" for auc, x in zip(aucs, TABLES, strict=True)
+        ]
+        row = [size, learner if learner in PEERS else "g3p"]
+        study.fill("Plain tables", row, [*cells, f"{np.mean(aucs):.3f}", f"{count}×{FOLDS}"])
 
 
 def _fill_times(study: Study) -> None:
@@ -120,14 +111,9 @@ def _card(folder: Path, data: str, split: Split) -> Fold:
             "chances": each.predict_proba(bags[split.test])[:, place].tolist(),
             "right": (each.predict(bags[split.test]) == y[split.test]).tolist(),
             "size": each.model_.size,
-            "spelt out": sum(_spelt_out(leaf) for rule in each.rules_ for leaf in rule.condition.leaves()),
         }
         for size, each in picked.items()
     }
-
-
-def _spelt_out(leaf: Any) -> int:
-    return len(leaf.categories) if isinstance(leaf, In) else 2 if isinstance(leaf, Between) else leaf.size
 
 
 def _peer(study: Study, learner: str, data: str, repeat: int) -> list[Fold]:
@@ -153,8 +139,6 @@ def _mean(repeats: Repeats, size: str, figure: str) -> float:
 
 
 def _slope(study: Study, data: str, repeats: Repeats) -> float:
-    """Of the labels' log-odds on the predicted ones, over all held-out predictions."""
     chances = np.concatenate([fold["default"]["chances"] for folds in repeats for fold in folds])
     y = np.concatenate([each for repeat in range(len(repeats)) for each in _truths(study, data, repeat)])
-    odds = logit(chances.clip(1e-9, 1 - 1e-9))[:, None]
-    return float(LogisticRegression(C=1e9).fit(odds, y).coef_.item())
+    return calibration_slope(y, chances)

@@ -3,28 +3,31 @@
 import json
 import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
+from threadpoolctl import threadpool_limits
 
 import g3p
 from g3p.evaluation.held_out import fit_folds, held_out_splits
+from g3p.files import write_text
+from g3p.models.card_text import variable_lines
 from g3p.rules.printing import condition_text
 from reports import planted
-from reports.baselines import aggregates
+from reports.baselines import aggregates, relational
 from reports.cases import timing
-from reports.cases.jobs import JOBS, folder_of
-from reports.harness import HERE, Study
+from reports.cases.jobs import CASES, JOBS, folder_of, read
+from reports.harness import HERE, Study, calibration_slope
 
-PEERS = ("Featuretools", "Khiops")
-NAMES = ("cards", "numbers", "rules", "planted", "aggregates", *PEERS, "time")
-SCORES = "Four jobs"
+PEERS = ("Khiops", "getML")
+NAMES = ("cards", "scripts", *PEERS, "intervals", "rules", "planted", "time")
+SCORES, CARDS = "Accuracy", "The default cards"
 
-_SEEDS = 5
-_CARDS = {"cards": {"churn": 16, "hdfs": 16}, "numbers": {"turbofan": 16, "factor_xa": 32}}
+_SEEDS = 3
 _RULES: dict[str, Any] = {
     "`rich`, at most 8": {"grammar": "rich", "max_size": 8},
     "`alert`": {"grammar": "alert"},
@@ -38,62 +41,85 @@ _PLANTED: dict[str, Any] = {
 
 def run(study: Study) -> None:
     for name in study.chosen:
-        for job, size in _CARDS.get(name, {}).items():
-            fit = partial(_card, folder_of(study, job), size)
-            found = [study.saved(name, f"{job} {seed}", partial(fit, seed)) for seed in range(_SEEDS)]
-            scores, used = np.transpose([each[:2] for each in found])
-            study.fill(SCORES, "g3p's card", {job: f"{scores.mean():.3f} ({used.mean():.0f})"})
-            study.fill(SCORES, "its worst and best seeds", {job: f"{min(scores):.3f}, {max(scores):.3f}"})
-            if interval := found[0][2:]:
-                study.fill("Intervals", job, interval)
+        for seeds in range(1, (study.repeats or _SEEDS) + 1) if name == "cards" else ():
+            _fill_cards(study, seeds)
+        for job in JOBS if name == "scripts" else ():
+            *scores, seconds = study.saved(name, job, partial(_script, folder_of(study, job)))
+            study.fill(SCORES, job, {"Tree": f"{scores[0]:.3f}", "Boosting": f"{scores[1]:.3f}"})
+            study.fill(CARDS, job, {"Script, seconds": f"{seconds:.0f}"})
+        for job in JOBS if name in PEERS else ():
+            score, used = study.saved(name, job, partial(_peer, study, name, job))
+            study.fill(SCORES, job, {name: f"{score:.3f} ({used:,})"})
+        for job in ("turbofan", "factor_xa") if name == "intervals" else ():
+            study.fill("Intervals", job, study.saved(name, job, partial(_interval, folder_of(study, job))))
         for row, settings in _RULES.items() if name == "rules" else ():
             study.fill(
                 "Alerts", row, study.saved(name, row, partial(_rule, folder_of(study, "hdfs"), settings))
             )
         for row, make in _PLANTED.items() if name == "planted" else ():
             study.fill("Planted order and bursts", row, study.saved(name, row, partial(_planted, make)))
-        for job in JOBS if name == "aggregates" else ():
-            for model, score in study.saved(
-                name, job, partial(aggregates.scores, folder_of(study, job))
-            ).items():
-                study.fill(SCORES, f"{model} on aggregates", {job: f"{score:.3f}"})
-        for job in JOBS if name in PEERS else ():
-            score, used = study.saved(name, job, partial(_peer, study, name, job))
-            study.fill(SCORES, name, {job: f"{score:.3f} ({used:,})"})
         if name == "time":
             timing.run(study)
 
 
-def _read(folder: Path, part: str) -> tuple[Any, Any]:
-    return g3p.read(folder / "rows.csv.gz", bag_table=folder / f"{part}.csv", **JOBS[folder.name])
+def _fill_cards(study: Study, seeds: int) -> None:
+    printed = [
+        "# The default cards\n\nThese are the cards of seed 0 in [the study of cases and databases](README.md).\n"
+    ]
+    for job in JOBS:
+        fit = partial(_card, folder_of(study, job))
+        found = [study.saved("cards", f"{job} {seed}", partial(fit, seed)) for seed in range(seeds)]
+        scores, variables, sizes, slopes, seconds = np.transpose([each[1:] for each in found])
+        study.fill(SCORES, job, {"g3p's card": f"{scores.mean():.3f} ({variables.mean():.1f})"})
+        figures = f"{scores.min():.3f} to {scores.max():.3f}", f"{sizes.mean():.0f}", f"{slopes.mean():.2f}"
+        columns = "Seeds", "Range", "Comparisons", "Slope", "Card, seconds"
+        study.fill(
+            CARDS, job, dict(zip(columns, [str(seeds), *figures, f"{np.median(seconds):.0f}"], strict=True))
+        )
+        printed.append(f"## {job}\n\n```text\n{found[0][0]}\n```\n")
+    write_text(HERE / "cases" / "cards.md", "\n".join(printed))
 
 
-def _test_set(folder: Path, model: Any) -> tuple[Any, Any]:
-    return g3p.read(folder / "rows.csv.gz", bag_table=folder / "test.csv", like=model)
+def _card(folder: Path, seed: int) -> list[Any]:
+    """Its text, score, variables, comparisons and calibration slope, and the CPU seconds to read and fit."""
+    began = time.process_time()
+    bags, y = read(folder)
+    learner = g3p.ScorecardRegressor if bags.numeric_label else g3p.ScorecardClassifier
+    card: Any = learner(random_state=seed).fit(bags, y)
+    seconds, model, (new, truth) = time.process_time() - began, card.model_, read(folder, card)
+    if bags.numeric_label:
+        metric, found = r2_score if folder.name in CASES else mean_absolute_error, card.predict(new)
+        score, slope = metric(truth, found), np.polyfit(found, truth, 1)[0]
+    else:
+        chances, truth = card.predict_proba(new)[:, 1], truth == card.classes_[1]
+        score, slope = roc_auc_score(truth, chances), calibration_slope(truth, chances)
+    return ["\n".join(variable_lines(model)), score, len(model.variables), model.size, slope, seconds]
 
 
-def _card(folder: Path, size: int, seed: int) -> list[Any]:
-    """The score and the size; for a numeric label and seed 0, also its interval's width and coverage."""
-    bags, y = _read(folder, "train")
-    if not bags.numeric_label:
-        card = g3p.ScorecardClassifier(max_size=size, random_state=seed).fit(bags, y)
-        new, truth = _test_set(folder, card)
-        return [roc_auc_score(truth, card.predict_proba(new)[:, 1]), card.model_.size]
-    regressor = g3p.ScorecardRegressor(max_size=size, random_state=seed).fit(bags, y)
-    new, truth = _test_set(folder, regressor)
-    figures = [r2_score(truth, regressor.predict(new)), regressor.model_.size]
-    if seed:
-        return figures
+def _script(folder: Path) -> list[float]:
+    began = time.process_time()
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        if folder.name in CASES:
+            found = aggregates.scores(folder)
+        else:
+            base = relational.Database(*([folder] if folder.name in JOBS else [folder.parent, folder.name]))
+            found = relational.scores(relational.features(base).to_numpy(), base.cases.label, base.train)
+    return [*found.values(), time.process_time() - began]
+
+
+def _interval(folder: Path) -> list[str]:
+    bags, y = read(folder)
+    regressor = g3p.ScorecardRegressor(random_state=0).fit(bags, y)
+    new, truth = read(folder, regressor)
     folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0))
     model, _ = folds.assess(regressor.model_)
     errors, (low, high) = truth - regressor.predict(new), model.interval
-    interval = [f"{low:+.3g} to {high:+.3g}", f"{100 * np.mean((low <= errors) & (errors <= high)):.1f}"]
-    return figures + interval
+    return [f"{low:+.3g} to {high:+.3g}", f"{100 * np.mean((low <= errors) & (errors <= high)):.1f}"]
 
 
 def _rule(folder: Path, settings: dict[str, Any]) -> list[str]:
-    model = g3p.RuleClassifier(**settings, random_state=0).fit(*_read(folder, "train"))
-    bags, y = _test_set(folder, model)
+    model = g3p.RuleClassifier(**settings, random_state=0).fit(*read(folder))
+    bags, y = read(folder, model)
     positive, condition = y == model.rule_.then, model.rule_.condition
     counts = [(fired & side).sum() for fired in _verdicts(condition, bags) for side in (positive, ~positive)]
     return [str(condition.size), *(f"{count:,}" for count in counts), f"`{condition_text(condition)}`"]
@@ -118,6 +144,6 @@ def _planted(make: Any) -> list[str]:
 
 
 def _peer(study: Study, name: str, job: str) -> list[Any]:
-    python, folder = study.peers or sys.executable, folder_of(study, job).resolve()
+    python, folder = study.peers or sys.executable, folder_of(study, job)
     command = [str(python), "-m", "reports.baselines.case_peers", name, str(folder)]
     return json.loads(subprocess.check_output(command, cwd=HERE.parent))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from reports.baselines import aggregates
-from reports.cases.jobs import JOBS, folder_of
+from reports.cases.jobs import CASES, folder_of
 from reports.harness import Study, in_new_process, timed
 
 COPIES = 10
@@ -44,7 +44,7 @@ def _measured(row: str, folder: Path) -> tuple[float, float]:
 
 
 def _card(folder: Path) -> tuple[float, float]:
-    options = [f"--{name.replace('_', '-')}={value}" for name, value in JOBS[folder.name].items()]
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in CASES[folder.name].items()]
     tables = folder / "rows.csv.gz", f"--bag-table={folder / 'train.csv'}"
     with tempfile.TemporaryDirectory() as out:
         return timed("-m", "g3p", "scorecard", *tables, *options, "--cv=0", f"--out={out}")
