@@ -63,9 +63,7 @@ def run(study: Study) -> None:
 
 
 def _fill_cards(study: Study, seeds: int) -> None:
-    printed = [
-        "# The default cards\n\nThese are the cards of seed 0 in [the study of cases and databases](README.md).\n"
-    ]
+    printed = ["# The default cards\n\nThese are those of seed 0 in [the study](README.md).\n"]
     for job in JOBS:
         fit = partial(_card, folder_of(study, job))
         found = [study.saved("cards", f"{job} {seed}", partial(fit, seed)) for seed in range(seeds)]
