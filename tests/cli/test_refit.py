@@ -44,3 +44,36 @@ def test_only_a_card_can_be_refitted(tmp_path):
     data = machines(tmp_path / "machines.csv")
     g3p.RuleClassifier(population=20, generations=1).fit(*g3p.read(data)).save(tmp_path / "rule.json")
     assert "is not a scorecard" in invoke("refit", tmp_path / "rule.json", data, status=1).output
+
+
+def test_a_refit_of_the_text_keeps_the_bands_the_constraints_and_the_class_weights(tmp_path):
+    data, asked = (
+        machines(tmp_path / "machines.csv", n_bags=200),
+        ("--increasing", "heat", "--class-weight", "balanced"),
+    )
+    invoke(
+        "scorecard",
+        data,
+        "--ignore",
+        "site",
+        *asked,
+        "--max-variables",
+        1,
+        "--cv",
+        0,
+        "--out",
+        tmp_path / "run",
+    )
+    rows = pd.read_csv(data)
+    rows.assign(heat=rows.heat.max() + rows.heat.min() - rows.heat).to_csv(
+        tmp_path / "reversed.csv", index=False
+    )
+    invoke("refit", tmp_path / "run" / "rules.txt", tmp_path / "reversed.csv", "--out", tmp_path / "again")
+    before, after = (g3p.load(tmp_path / name).model_ for name in ("run", "again"))
+    assert (
+        after.origin.respected
+        == before.origin.respected
+        == {"increasing": ["heat"], "class_weight": "balanced"}
+    )
+    assert (after.variables[0].edges, after.weighted) == (before.variables[0].edges, True)
+    assert sorted(after.variables[0].points) == list(after.variables[0].points)
