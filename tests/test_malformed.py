@@ -7,6 +7,8 @@ import pytest
 
 from g3p import G3PError, parse_rule
 from g3p.data.database.schema import Schema
+from g3p.grammar.notation import Source
+from g3p.grammar.productions import compile_grammar
 from g3p.models.card_text import parse_card
 from g3p.models.storage import load_model
 
@@ -66,3 +68,8 @@ def test_model_files(tmp_path, place, value, message):
     (tmp_path / "model.json").write_text(json.dumps(document))
     with pytest.raises(G3PError, match=message):
         load_model(tmp_path)
+
+
+def test_grammars():
+    with pytest.raises(G3PError, match="line 1: at most 500 spaces and empty lines"):
+        compile_grammar(Source("blank.lark", "start: a" + "\n" * 70_000 + "a: COLUMN"))

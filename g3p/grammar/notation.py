@@ -20,6 +20,7 @@ from lark import Lark, Token, Tree, UnexpectedInput
 from g3p.errors import GrammarError, suggestion
 
 MAX_BYTES = 200_000
+MAX_BLANK = 500
 MAX_NESTING = 30
 MAX_REPEATS = 100
 MAX_WORDS = 500_000  # in all the alternatives together, multiplied out
@@ -162,6 +163,9 @@ def _parser() -> Lark:
 
 def _parse(source: Source) -> Any:
     text = source.text + "\n"
+    if blank := re.search(rf"\s{{{MAX_BLANK + 1}}}", text):  # lark's lexer takes quadratic time over these
+        line = text.count("\n", 0, blank.start()) + 1
+        raise source.error(line, f"at most {MAX_BLANK} spaces and empty lines may follow one another.")
     try:
         return _parser().parse(text)
     except UnexpectedInput as error:
