@@ -12,8 +12,7 @@ from g3p.cards.selection import Draft, Selection
 from g3p.errors import RuleError
 from g3p.models.variables import Variable
 from g3p.records import replace
-from g3p.rules.conditions import And, Condition, Or, Predicate, join
-from g3p.rules.editing import plainly
+from g3p.rules.editing import denied, plainly
 from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Call
 from g3p.settings import CardSettings
@@ -97,11 +96,10 @@ def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]
     if term.fixed:
         variable, firsts = term.fixed, list(range(len(term.fixed.points)))
     elif Variable(own.subject, ()).is_rule:
-        denied = _denied(own.subject)
-        variable, firsts = (
-            Variable(plainly(denied or own.subject, pool.bags), ()),
-            [1, 0] if denied else [0, 1],
-        )
+        # A rule that most cases pass says less to the reader than its opposite does.
+        opposite = pool.codes[term.candidate].mean() > 2 / 3 and denied(own.subject)
+        variable = Variable(plainly(opposite or own.subject, pool.bags), ())
+        firsts = [1, 0] if opposite else [0, 1]
     else:
         steps, points = term.steps.copy(), points.copy()
         if (end := _empty_end(own.subject)) is not None and MISSING_BIN not in pool.codes[term.candidate]:
@@ -116,18 +114,6 @@ def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]
     )  # of a rule for missing
     points = points - (points[firsts[variable.missing]] if sparing else points[ordinary].min())
     return replace(variable, points=tuple(int(each) for each in points[firsts])), points
-
-
-def _denied(rule: Any) -> Condition | None:
-    """`SOME row HAS a OR b`, for its opposite: `NO row HAS a AND NO row HAS b`."""
-    parts: Any = rule.parts
-    if not isinstance(rule, And) or not all(
-        isinstance(getattr(x, "condition", None), Predicate) for x in parts
-    ):
-        return None
-    if {replace(each, condition=None) for each in parts} != {replace(parts[0], kind="no", condition=None)}:
-        return None
-    return replace(parts[0], kind="some", condition=join(Or, [each.condition for each in parts]))
 
 
 def _empty_end(value: Any) -> int | None:

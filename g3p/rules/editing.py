@@ -18,6 +18,7 @@ from g3p.rules.conditions import (
     Near,
     NumericTerm,
     Or,
+    Predicate,
     Quantified,
     join,
 )
@@ -70,6 +71,24 @@ def alternatives(condition: Condition) -> Iterator[Path]:
     elif not (isinstance(condition, Quantified) and condition.forbids):
         for place, part in enumerate(condition.parts):
             yield from ((place, *path) for path in alternatives(part))
+
+
+def denied(condition: Any) -> Condition | None:
+    """The condition that holds of just the other cases, if quantifiers can say that."""
+    match condition:
+        case Quantified(kind="some" | "no"):
+            return replace(condition, kind="no" if condition.kind == "some" else "some")
+        case Quantified(kind="count" | "most", amount=float() | int()):
+            step = 1 if condition.kind == "most" else -1
+            return replace(condition, kind="count" if step > 0 else "most", amount=condition.amount + step)
+        case And() if all(parts := list[Any](map(denied, condition.parts))):
+            heads = {replace(each, condition=None) for each in parts if isinstance(each.condition, Predicate)}
+            if len(heads) == 1 and all(
+                x.kind == "some" and isinstance(x.condition, Predicate) for x in parts
+            ):
+                return replace(parts[0], condition=join(Or, [each.condition for each in parts]))
+            return join(Or, parts)
+    return None
 
 
 def plainly(condition: Condition, bags: Bags) -> Condition:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from dd import kernel
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers, positions
+from g3p.data.ranges import Integers, offsets_of, positions
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import SETTINGS, Grammar, Operation, Role, Verb
 from g3p.records import replace
@@ -87,7 +87,8 @@ class Index:
         else:
             lengths = np.diff(bags.histories)
             self.layout, firsts = op.lay_out(lengths, bags.history, bags.sizes, bags.tabular)
-        self._runs, self._clauses = (firsts, lengths), dict[bytes, int]()
+        self._runs, self._clauses = (firsts, lengths), dict[tuple[bytes, int], int]()
+        self._on_trial, self._trials = list[int](), 0
         self._bits = _Slots(op.RESERVED, self.layout.n_words, np.uint64)
         self._bins = _Slots(1, len(bags), np.uint8)  # the first is for thresholds on trial
         self._windows = _Slots(1, len(bags), np.int64)
@@ -171,20 +172,24 @@ class Index:
         code, intervals = codes[at], [_interval(replace(leaf, **{field: each})) for each in thresholds]
         opcode, limits = code & op.OPCODE_MASK, {limit for interval in intervals for limit in interval}
         own = self
-        self._clauses.clear()  # the same instructions now mean other thresholds
         if self.parts and opcode != op.CASE_LEAF:  # it is of the table of the last quantifier before it
             quantifiers = (each for each in reversed(codes[:at]) if each & op.OPCODE_MASK >= op.SOME)
             own = self.parts[next(quantifiers) >> op.SECOND_SHIFT]
         ladder = own._packed(leaf.value, opcode == op.LEAF, sorted(limits | {math.inf}), trial=True)
         price = code & (1 << op.FIRST_SHIFT) - 1 & ~op.OPCODE_MASK
-        return [ladder.within(opcode, *interval) | price for interval in intervals]
+        self._on_trial = [ladder.within(opcode, *interval) | price for interval in intervals]
+        self._trials += 1
+        return self._on_trial
 
     def clause_slots(self, codes: Integers, spans: Integers) -> tuple[Integers, Integers]:
         """The bitset for each clause's verdicts, and the places of the clauses that are new."""
         if len(self._clauses) * self._bits.table[0].nbytes > _CLAUSE_BYTES:
             self._clauses.clear()
         known, text, self._bits.used = len(self._clauses), codes.tobytes(), op.RESERVED
-        numbers = [self._clauses.setdefault(text[a:b], len(self._clauses)) for a, b in (8 * spans).tolist()]
+        # The instructions on trial meant other thresholds in earlier trials.
+        tried = np.diff(offsets_of(np.isin(codes, self._on_trial))[spans]).ravel().clip(max=1) * self._trials
+        keys = zip((text[a:b] for a, b in (8 * spans).tolist()), tried.tolist(), strict=True)
+        numbers = [self._clauses.setdefault(key, len(self._clauses)) for key in keys]
         distinct, places = np.unique(numbers, return_index=True)
         slots = self._bits.allocate(len(self._clauses)) + np.array(numbers, np.int64)
         return slots, places[distinct >= known]

@@ -32,7 +32,7 @@ from g3p.rules.conditions import (
     join,
     thresholds_of,
 )
-from g3p.rules.editing import Path, part_at, with_part, without_part
+from g3p.rules.editing import Path, denied, part_at, with_part, without_part
 from g3p.rules.rounding import Floats, shortest_between
 from g3p.rules.values import Aggregate, Field, table_name
 from g3p.rules.windows import BY_ROWS
@@ -125,7 +125,7 @@ class LocalSearch:
         leads, seen = self._lead(Programs.of_codes([codes for _, codes, _ in trials])), set[int]()
         for place in np.argsort(-np.abs(leads), kind="stable").tolist():
             number, _, make = trials[place]
-            if number not in seen and (found := make() if leads[place] > 0 else _denied(make())):
+            if number not in seen and (found := make() if leads[place] > 0 else denied(make())):
                 seen.add(number)
                 yield from [found] if self._derive(found) else ()
 
@@ -385,11 +385,3 @@ def _in_order(first: Condition, then: Condition, within: Any, table: str | None)
 
 def _joined(whole: Condition, path: Path, how: str, make: Callable[[], Condition]) -> Condition:
     return with_part(whole, path, join(And if how == "and" else Or, [part_at(whole, path), make()]))
-
-
-def _denied(clause: Condition) -> Quantified | None:
-    if not isinstance(clause, Quantified):
-        return None
-    if clause.amount is None:
-        return replace(clause, kind="no")
-    return replace(clause, kind="most", amount=clause.amount - 1)

@@ -3,9 +3,10 @@ import pytest
 
 from g3p.data.reading import read
 from g3p.rules.binding import bind_rule
-from g3p.rules.editing import plainly, with_part, without_part
+from g3p.rules.editing import denied, plainly, with_part, without_part
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, rule_lines
+from tests.generated import mixed_bags
 from tests.rules.awkward import Awkward
 
 FRAME = pd.DataFrame(
@@ -88,3 +89,19 @@ def test_a_part_is_found_replaced_and_dropped_by_its_path():
     whole, other = (parse_rule(text).condition for text in ("z > 0 AND SOME row HAS a > 1 OR b > 2", "c > 3"))
     assert condition_text(with_part(whole, (1, 0, 1), other)) == "z > 0 AND (SOME row HAS a > 1 OR c > 3)"
     assert condition_text(without_part(whole, (1, 0, 0))) == "z > 0 AND (SOME row HAS b > 2)"
+
+
+@pytest.mark.parametrize(
+    ("text", "opposite"),
+    [
+        ("NO row HAS a > 0.9", "SOME row HAS a > 0.9"),
+        ("AT MOST 2 rows HAVE a > 0.5", "AT LEAST 3 rows HAVE a > 0.5"),
+        ("(NO row HAS a > 0.9) AND (NO row HAS b > 0.9)", "SOME row HAS a > 0.9 OR b > 0.9"),
+        ("(SOME row HAS a > 0.5) AND (NO row HAS b > 0.9)", "(NO row HAS a > 0.5) OR (SOME row HAS b > 0.9)"),
+    ],
+)
+def test_a_denied_rule_holds_of_just_the_other_cases(text, opposite):
+    bags, condition = mixed_bags(0, range(1, 40)), parse_rule(text).condition
+    assert denied(condition) == parse_rule(opposite).condition
+    assert (denied(condition).holds(bags) != condition.holds(bags)).all()
+    assert denied(parse_rule(f"({text}) AND (EVERY row HAS a > 0)").condition) is None
