@@ -358,7 +358,7 @@ def _front_sections(evidence: Evidence, member: Model) -> Iterator[Section]:
             caption = "A line joins each rule's two results. A long line marks a rule that overfits."
             draw = partial(draw_front_on_test, evidence, member)
             panels.append(Panel("front-on-test", "Training against test", caption, draw, links=links))
-    if len({each.size for each in member.candidates}) > 1:
+    if len({each.size for each in member.candidates} - {0}) > 2:
         caption = "Where the held-out line levels off, more comparisons add little."
         panels.append(Panel("size", "What length buys", caption, partial(draw_size, evidence, member)))
     title = "The Pareto front" if isinstance(member, RuleModel) else "Shorter and longer cards"
