@@ -33,9 +33,7 @@ class Step:
     group_by: list[str] = field(default_factory=list)
     materialized: bool = False
     reads: bool = False  # whether it takes columns from a table of rows, and so keeps their names
-    values: dict[str, Sequence[float]] = field(
-        default_factory=dict
-    )  # by column, if it is a table of constants
+    values: dict[str, Sequence[float]] = field(default_factory=dict)  # of a table of constants
 
 
 @dataclass(frozen=True)

@@ -180,9 +180,8 @@ class Language:
                 )
             else:
                 self.options[number] = Operator(number, production, types, roles, encode)
-            (self.pset.primitives if sampler is None else self.pset.terminals)[ret].append(
-                self.options[number]
-            )
+            listed = self.pset.primitives if sampler is None else self.pset.terminals
+            listed[ret].append(self.options[number])
         self.operators = [each for each in self.options.values() if isinstance(each, Operator)]
         self.makers = [each for each in self.options.values() if isinstance(each, Ephemeral)]
         for makers in self.pset.terminals.values():

@@ -27,6 +27,7 @@ from g3p.rules.editing import rewritten
 from g3p.rules.parsing import parse_rule
 from g3p.rules.values import Field, table_of
 from g3p.rules.windows import Horizon, Span, time_of
+from g3p.runtime import muted
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +68,10 @@ def make_cases(
     eligible = None if where is None else parse_rule(where, future=rule is not None)
     options = Options(**reading, label=NONE)
     whole = _whole(source, options)
-    rule, eligible = (each and bind_rule(each, whole.columns) for each in (rule, eligible))
+    try:
+        rule, eligible = (each and bind_rule(each, whole.columns) for each in (rule, eligible))
+    except RuleError as error:  # without the words that made a rule of a value
+        raise RuleError(str(error).replace(" IS MISSING\n", "\n") if is_value else str(error)) from None
     ahead = [node for each in (rule, eligible) if each for node in _about_future(each)]
     dates = _as_of_dates(whole, ahead, as_of, every, until)
     clock, ids = _clock(whole), pd.unique(whole.ids)
@@ -81,7 +85,8 @@ def make_cases(
     moments = pd.concat(
         [frame.assign(as_of=clock.decoded(ticks + each)) for each in lengths], ignore_index=True
     )
-    bags = _read_again(source, replace(options, bag_table=moments, as_of="as_of"))
+    with muted():  # its notices were given already, or would be about the horizons
+        bags = understand(source, replace(options, bag_table=moments, as_of="as_of")).bags
     at = {each: bags[place * len(frame) : (place + 1) * len(frame)] for place, each in enumerate(lengths)}
 
     kept = _is_known(at[0])
@@ -136,17 +141,6 @@ def _whole(source: Any, options: Options) -> Bags:
     if (plan := Plan.of(whole.reading)) and len(keys := plan.schema.keys(CASES)) > 1:
         raise DataError(f"Cases can be made for one key, but the schema's have {listing(sorted(keys))}.")
     return whole
-
-
-def _read_again(source: Any, options: Options) -> Bags:
-    """Without notices, which were given already or would be about the horizons."""
-    reader = logging.getLogger("g3p.data")
-    level = reader.level
-    reader.setLevel(logging.WARNING)
-    try:
-        return understand(source, options).bags
-    finally:
-        reader.setLevel(level)
 
 
 def _clock(bags: Bags) -> Clock:

@@ -209,9 +209,9 @@ class LocalSearch:
         cuts, now, at = self._space.candidates.cuts(leaf.value), getattr(leaf, field), places[path].start
 
         def merits(thresholds: list[float]) -> Floats:
-            programs = np.tile(np.array(codes), (1 + len(thresholds), 1))
-            programs[1:, at] = self._index.trials(codes, at, leaf, field, thresholds)
-            return (found := merit(Programs.of_rows(programs)))[1:] - found[0]
+            tried = [codes[at], *self._index.trials(codes, at, leaf, field, thresholds)]
+            found = merit(Programs.of_codes([[*codes[:at], each, *codes[at + 1 :]] for each in tried]))
+            return found[1:] - found[0]
 
         low = leaf.low if field == "high" else cuts.extent[0]
         high = leaf.high if field == "low" else cuts.extent[1]

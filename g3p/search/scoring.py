@@ -66,11 +66,6 @@ class Programs:
         return cls._of(programs, np.fromiter(chain.from_iterable(programs), np.int64))
 
     @classmethod
-    def of_rows(cls, programs: Integers) -> Self:
-        """From programs × instructions."""
-        return cls._of(programs, programs.ravel())
-
-    @classmethod
     def _of(cls, programs: Any, codes: Integers) -> Self:
         bounds = np.zeros(len(programs) + 1, np.int64)
         np.cumsum(np.fromiter(map(len, programs), np.int64, len(programs)), out=bounds[1:])

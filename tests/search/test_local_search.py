@@ -156,7 +156,8 @@ def test_thresholds_on_trial_equal_plain_evaluation(grammar, bags):
                 programs[:, place.start] = space.index.trials(codes, place.start, leaf, field, thresholds)
                 moved = [with_part(whole, path, replace(leaf, **{field: each})) for each in thresholds]
                 assert np.array_equal(
-                    space.scorer.verdicts(Programs.of_rows(programs)), [each.holds(bags) for each in moved]
+                    space.scorer.verdicts(Programs.of_codes(programs.tolist())),
+                    [each.holds(bags) for each in moved],
                 )
 
 
