@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from g3p import RuleClassifier, parse_rule, read
+from g3p import parse_rule, read
 from g3p.rules.binding import bind_rule
 from reports.harness import MAXRSS_BYTES, Study, in_new_process
 
@@ -112,6 +112,8 @@ def grown(size: tuple[int, int, int], repeats: int) -> list[float]:
 
 def recovered(text: str) -> list[str]:
     """The rule that a search finds where `text` made the labels, and how often the two agree on new cases."""
+    from g3p import RuleClassifier  # here, since its libraries would count as the memory of reading
+
     with tempfile.TemporaryDirectory() as folder:
         make_shop(Path(folder), 3000, 10, 1)
         bags, _ = read(folder, schema="schema.toml", bag_table="train")
