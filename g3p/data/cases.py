@@ -164,6 +164,9 @@ class TypedTable:
     def _reason_to_exclude(self, raw: RawColumn, typed: Any) -> str | None:
         return reason_to_exclude(raw.name, typed, self.grouping, unnamed=raw.name in self.table.blank)
 
+    def _add_mixed(self, raw: RawColumn) -> None:
+        self.columns.update([raw.as_mixed("number"), raw.as_mixed("level")])
+
     def _add_as_inferred(self, raw: RawColumn) -> None:
         if holds_lists(raw.series):
             return self.exclude(raw, "lists or records")
@@ -176,7 +179,7 @@ class TypedTable:
         if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):
             return self.columns.update([raw.as_kind("text")])
         if raw.is_mixed():
-            return self.columns.update([raw.as_mixed("number"), raw.as_mixed("level")])
+            return self._add_mixed(raw)
         typed = raw.inferred()
         if raw.name in self.table.blank and not isinstance(typed, Text) and np.isnan(typed).all():
             return None  # a spacer in a spreadsheet

@@ -122,7 +122,7 @@ def recovered(text: str) -> list[str]:
     model = RuleClassifier(grammar="rich", positive=1, random_state=0).fit(bags[:2000], y[:2000])
     return [
         f"`{text}`",
-        f"`{model.rule_.condition}`",
+        f"`{model.rule_}`",
         f"{np.mean(model.predict(bags[2000:]) == truth[2000:]):.1%}",
     ]
 

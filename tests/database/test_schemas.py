@@ -58,6 +58,15 @@ def test_numbers_and_words_in_one_column_are_both_kept():
         assert rows["labs.result.text"][1] == "low"
 
 
+def test_the_words_of_other_rows_show_that_a_lone_word_is_no_error():
+    tables = hospital()
+    tables["labs"].loc[tables["labs"].result.isin(["low", "none seen"]), "time"] = 999
+    assert read(tables, schema=SCHEMA)[0].column("labs.result").mixed
+    tables["labs"] = tables["labs"].query("time < 999")
+    with pytest.raises(DataError, match="holds 'high', which is not a number"):
+        read(tables, schema=SCHEMA)
+
+
 def test_a_schema_declares_types_missing_and_special_values_and_the_unit_of_time(tmp_path):
     (tmp_path / "s.toml").write_text(
         f"""links = {LINKS}

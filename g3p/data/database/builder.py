@@ -67,21 +67,17 @@ class DatabaseBuilder(Builder):
 
     def choices(self) -> dict[str, Any]:
         """With each link's match rate, and what each path brings to the cases before their as-of."""
-        facts = {
-            link: self.tables.facts(link) for link in self.plan.schema.followed if link in self.tables.matches
-        }
-        links = [
-            {"link": str(link), "rows": each.keyed, "matched": each.matched} for link, each in facts.items()
-        ]
+        links = []
+        for link in filter(self.tables.matches.__contains__, self.plan.schema.followed):
+            facts = self.tables.facts(link)
+            links.append({"link": str(link), "rows": facts.keyed, "matched": facts.matched})
         paths = []
         for join in self.plan.joins:
             about: dict[str, Any] = {"name": join.name, "table": join.table, "time": join.time}
             rows = self.joined.rows[join.name]
             if join.many:
-                sizes, late = (
-                    self.histories[join.name].sizes,
-                    self.joined.left_out[join.name].get("from_as_of", 0),
-                )
+                sizes = self.histories[join.name].sizes
+                late = self.joined.left_out[join.name].get("from_as_of", 0)
                 others = (f"{each.table}.{each.time}" for each in self.plan.timed(join.name))
                 about |= {"time": join.time or next(others, None), "cases": int((sizes > 0).sum())}
                 paths.append(about | {"rows": len(rows), "from_as_of": late, "mean": float(sizes.mean())})
@@ -133,14 +129,12 @@ class DatabaseBuilder(Builder):
 
     def follow_schema(self, schema: Sequence[Column], needed: Collection[str]) -> None:
         whole = self._stored or self.plan
-        for path, name in (
-            whole.source(each.source) for each in schema if each.name in needed and each.kind != "time"
-        ):
-            table = [self.tables[each] for each in (CASES, *(join.table for join in whole.path(path)))][-1]
+        for column in (each for each in schema if each.name in needed and each.kind != "time"):
+            path, name = whole.source(column.source)
+            *_, table = (self.tables[join.table] for join in (_THE_CASES, *whole.path(path)))
             if name not in table.names:
-                raise DataError(
-                    f"{table.source} lacks the column {name!r}, which the model needs.{table.hint(name)}"
-                )
+                problem = f"{table.source} lacks the column {name!r}, which the model needs."
+                raise DataError(problem + table.hint(name))
         self._join()
         super().follow_schema(schema, needed)
 
@@ -226,16 +220,11 @@ class DatabaseBuilder(Builder):
             taken |= {join.time} if join.many else set()
         ignore = frozenset(name for name in types if types[name] == "excluded")
         if join is _THE_CASES:
-            taken, ignore = (
-                taken.union(filter(None, [roles.bag, roles.label, roles.weight, roles.as_of])),
-                ignore | roles.ignore,
-            )
+            taken.update(filter(None, [roles.bag, roles.label, roles.weight, roles.as_of]))
+            ignore |= roles.ignore
         elif self._stored:
-            taken |= set(table.names) - {
-                each.source.removeprefix(join.prefix)
-                for each in self._known
-                if each.source.startswith(join.prefix)
-            }
+            known = {column.source for column in self._known}
+            taken.update(name for name in table.names if join.prefix + name not in known)
         kinds = {name: _KINDS[kind] for name, kind in types.items() if kind in _KINDS}
         side = LinkedTable(
             table.only(rows),

@@ -26,11 +26,8 @@ def settled_schema(database: Database, options: Options) -> tuple[Schema, str | 
     stored, given = Plan.of(options.remembered), options.bag_table
     written = None if options.schema is None else Schema.load(database.beside(options.schema))
     schema = stored.schema if stored else written or Schema(())
-    if (
-        stored
-        and written
-        and set(replace(written, cases=schema.cases).for_cases().links) != set(schema.links)
-    ):
+    links = set(replace(written, cases=schema.cases).for_cases().links) if stored and written else None
+    if links not in (None, set(schema.links)):
         notice("The model keeps the schema that it was trained with, so --schema is not used.")
     own = database.match(CASES) if given is None else database.table_at(given)
     if given is None and schema.cases:

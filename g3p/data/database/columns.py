@@ -14,6 +14,7 @@ from g3p.data.guards import ENOUGH_ROWS, NEARLY_ALL
 from g3p.data.ranges import gathered
 from g3p.data.raw_columns import RawColumn, Text
 from g3p.data.times import Calendar
+from g3p.errors import DataError
 from g3p.records import replace
 
 MANY_KEYS = 30  # an id with no more values than this is a category, such as a type of vote
@@ -48,11 +49,16 @@ class LinkedTable(TypedTable):
         if kind == "date":
             self.dates.append(raw)
         elif kind == "mixed":
-            self.columns.update([raw.as_mixed("number"), raw.as_mixed("level")])
+            self._add_mixed(raw)
         elif kind or ID_NAME.search(raw.name) or (name.endswith("id") and name.startswith(self.stems)):
             self._add_identifier(raw, kind)
         else:
-            super()._add_as_inferred(raw)
+            try:
+                super()._add_as_inferred(raw)
+            except DataError:  # a path may bring too few of a column's words to show that they are no errors
+                if not replace(raw, series=self.table.only(None).take(raw.name)).is_mixed():
+                    raise
+                self._add_mixed(raw)
 
     def _reason_to_exclude(self, raw: RawColumn, typed: Any) -> str | None:
         """A lookup's names are all different, and are still categories of the rows that refer to it."""

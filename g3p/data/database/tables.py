@@ -131,15 +131,10 @@ class Tables:
         repeats = (first >= 0) & (first != np.arange(count))
         if link.parent != CASES and repeats.any():  # one id may be a case at several times
             raise self._repeated(link, int(repeats.argmax()))
+        keyed, distinct = int((codes[count:] >= 0).sum()), int((first == np.arange(count)).sum())
         children = np.bincount(parents + 1)[1:]
-        counts = (
-            len(parents),
-            (codes[count:] >= 0).sum(),
-            children.sum(),
-            (first == np.arange(count)).sum(),
-            (children > 0).sum(),
-        )
-        return Match(parents, first, Facts(*map(int, counts)))
+        facts = Facts(len(parents), keyed, int(children.sum()), distinct, int((children > 0).sum()))
+        return Match(parents, first, facts)
 
     def _repeated(self, link: Link, row: int) -> DataError:
         keys = (self.key(link.parent, column) for column in link.parent_keys)
