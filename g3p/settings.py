@@ -129,6 +129,7 @@ class CardSettings:
     support: int = 10  # cases in a band
     least_band: float = 0.05  # the same, as a share of the rarer class
     likeness: float = 0.85  # the rank correlation above which two variables repeat each other
+    synergy: float = 1.2  # times what its clauses gain apart, that a conjunction must gain
     disguise: float = 0.95  # the correlation with a count, above which an aggregate is one
     drift: float = 2.0  # of its gain, what a variable loses for each share of the as-of's variance
     calendar: float = 0.8  # the share of the as-of's variance that marks a column as a calendar

@@ -147,9 +147,18 @@ class Generator:
             while best := best and self._search.extended(best, gain):
                 evolved.append(best := self._tuned(best, gain, 0))
             evolved.append(self._tuned(start, gain, 0))
-        known, offered = len(self.pool), self._offer(evolved)
+        known, offered = len(self.pool), self._offer(each for each in evolved if self._interacts(each, gain))
         self.evolved |= set(range(known, len(self.pool)))
         return places | offered
+
+    def _interacts(self, rule: Condition, gain: Merit) -> bool:
+        """Clauses that say no more together than apart are better as variables. A list of NOs is one idea."""
+        if not (isinstance(rule, And) and rule.aggregated) or all(
+            getattr(x, "kind", "") == "no" for x in rule.parts
+        ):
+            return True
+        whole, *parts = gain(self._space.scorer.compile([rule, *rule.parts]))
+        return bool(whole > self.settings.synergy * sum(parts))
 
     def settle(self, candidate: int, gains: Floats, price: float) -> set[int]:
         """The places of what a rule becomes once it is simplified and its numbers are rounded.
