@@ -173,6 +173,7 @@ DIALECTS = {
         },
         seconds="TIMESTAMPDIFF(MICROSECOND, {0}, {1}) / 1e6",
         parameter="?",
+        try_number=f"CASE WHEN REGEXP_INSTR({{0}}, '{_NUMERAL}') > 0 THEN {_AS_DOUBLE} END",  # for MariaDB
         has_filter=False,
     ),
     "spark": Dialect(

@@ -78,9 +78,9 @@ def denied(condition: Any) -> Condition | None:
     match condition:
         case Quantified(kind="some" | "no"):
             return replace(condition, kind="no" if condition.kind == "some" else "some")
-        case Quantified(kind="count" | "most", amount=float() | int()):
+        case Quantified(kind="count" | "most", amount=float() | int() as amount):
             step = 1 if condition.kind == "most" else -1
-            return replace(condition, kind="count" if step > 0 else "most", amount=condition.amount + step)
+            return replace(condition, kind="count" if step > 0 else "most", amount=amount + step)
         case And() if all(parts := list[Any](map(denied, condition.parts))):
             heads = {replace(each, condition=None) for each in parts if isinstance(each.condition, Predicate)}
             if len(heads) == 1 and all(

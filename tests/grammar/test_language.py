@@ -1,5 +1,7 @@
 from random import Random
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from deap import gp
@@ -7,9 +9,12 @@ from deap import gp
 import g3p
 from g3p.cli.main import main
 from g3p.grammar.notation import shipped
+from g3p.grammar.productions import load_grammar
 from g3p.grammar.samplers import Detail
 from g3p.rules.printing import condition_text
+from g3p.search.scoring import Space
 from g3p.search.variation import Grower
+from g3p.settings import SearchSettings
 from tests.generated import mixed_bags, space_of
 
 TEST = '\ntest: NUMERIC ("<=" | ">") NUMBER'
@@ -120,3 +125,14 @@ def test_the_command_checks_against_data(tmp_path):
     result = CliRunner().invoke(main, ["grammar", str(tmp_path / "my.lark"), str(tmp_path / "data.csv")])
     assert result.exit_code == 1
     assert "line 1: the data has no column 'dose'" in result.stderr
+
+
+def test_wide_data_is_screened_but_a_rule_may_name_any_column():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 30))).add_prefix("x")
+    bags, _ = g3p.read(frame, label="none")
+    language = Space(
+        load_grammar("mi"), bags, frame["x17"].to_numpy() > 0, SearchSettings(columns=4)
+    ).language
+    drawn = {leaf.value.name for each in language.samplers("row") for leaf in each.listed(Detail())}
+    assert len(drawn) == 4 and "x17" in drawn
+    assert all(language.derive(g3p.parse_rule(f"{name} > 0.5").condition) for name in frame)
