@@ -7,6 +7,7 @@ import pytest
 
 from g3p import G3PError, parse_rule
 from g3p.data.database.schema import Schema
+from g3p.errors import suggestion
 from g3p.grammar.notation import Source
 from g3p.grammar.productions import compile_grammar
 from g3p.models.card_text import parse_card
@@ -55,8 +56,10 @@ def test_schemas(tmp_path, text):
     [
         (["origin", "held_out", "log_loss"], None, "no log loss"),
         (["origin", "learner"], "\ud800", "escape that is no character"),
+        (["origin", "held_out", "confusion", 0, 0], 10**400, "not a square of counts"),
+        (["front", 0, "counts", "tp"], 10**30, "too large"),
     ],
-    ids=["log loss", "surrogate"],
+    ids=["log loss", "surrogate", "confusion", "count"],
 )
 def test_model_files(tmp_path, place, value, message):
     document = holder = json.loads(
@@ -73,3 +76,7 @@ def test_model_files(tmp_path, place, value, message):
 def test_grammars():
     with pytest.raises(G3PError, match="line 1: at most 500 spaces and empty lines"):
         compile_grammar(Source("blank.lark", "start: a" + "\n" * 70_000 + "a: COLUMN"))
+
+
+def test_a_suggestion_looks_only_at_the_start_of_a_huge_word():
+    assert suggestion("depth" * 6_000_000, ["depth" * 200]).startswith(" Did you mean")

@@ -31,7 +31,8 @@ class Counts(Record):
         return Counts(self.tp + other.tp, self.fp + other.fp, self.tn + other.tn, self.fn + other.fn)
 
     def fault(self) -> str | None:
-        return "A count is negative." if min(self.tp, self.fp, self.tn, self.fn) < 0 else None
+        sound = all(0 <= each < 2**53 for each in (self.tp, self.fp, self.tn, self.fn))
+        return None if sound else "A count is negative, or too large."
 
     @property
     def confusion(self) -> "Confusion":

@@ -72,7 +72,9 @@ class HeldOut(_Estimate, tag="classes"):
     log_loss: float | None = None
 
     def fault(self) -> str | None:
-        if any(len(row) != len(self.confusion) or min(row) < 0 for row in self.confusion):
+        if any(
+            len(row) != len(self.confusion) or not 0 <= min(row) <= max(row) < 2**53 for row in self.confusion
+        ):
             return "The confusion matrix is not a square of counts."
         if self.auc is not None and self.log_loss is None:
             return "There is an AUC, but no log loss."
