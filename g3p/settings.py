@@ -136,10 +136,10 @@ class CardSettings:
     tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
     wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
 
-    # The price of a cut is the sum of the first two, or else the third if that is more.
+    # The price of a cut or a detail is `least_share` and its luck together, or `rivalry` if that is more.
     least_share: float = 0.0007  # of all the loss
-    luck: float = 2.5
     cut_luck: float = 0.3
+    luck: float = 0.33  # of a detail, as a share of what the best plain condition may gain by chance
     rivalry: float = 0.2  # of what the best new comparison would gain
     least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.

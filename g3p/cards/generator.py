@@ -67,7 +67,7 @@ class Generator:
         self, space: Space, pool: Pool, specials: Specials, settings: CardSettings, seed: int
     ) -> None:
         self.pool, self.settings, self._space, self._specials = pool, settings, space, specials
-        banded = _banded(space)
+        banded, pool.luck = _banded(space), luck(space.candidates.n_conditions)
         self._search = LocalSearch(space, unlisted=() if space.candidates.tabular else banded)
         self._seeds = (f"{seed}/{number}" for number in count())
         self._corners: list[Condition] = []

@@ -42,6 +42,7 @@ class Pool:
         self.candidates: list[Candidate] = []
         self.codes = np.zeros((256, len(bags)), np.uint8)  # candidates × cases, with room to grow
         self.bags, self._specials, self.constraints, self.settings = bags, specials, constraints, settings
+        self.luck = 0.0  # the nats that the best of all the plain conditions may gain by chance
         self._calendars: set[str] = set()  # columns that tell the as-of, such as a year
         self._places: dict[Any, int] = {}
         self._prepared: dict[Any, tuple[Candidate, Bytes]] = {}

@@ -46,7 +46,7 @@ class Pricing:
         self.nat = objective.dispersion(scores)
         price, self.detail = (
             max(settings.least_share * objective.null_loss + luck * self.nat, settings.rivalry * best)
-            for luck in (settings.cut_luck, settings.luck)
+            for luck in (settings.cut_luck, max(settings.luck * self.pool.luck, 1))
         )
         self.limits = self.limits._replace(
             price=price,
