@@ -64,7 +64,7 @@ _STATEMENTS = {
 # Without a line's number before them, bare points could be that number with the points deleted.
 _LINE = re.compile(rf"(?:[0-9]+[.)]?\s+({NUMBER})|({SIGN}\s*{UNSIGNED}))\s+(.+)", re.IGNORECASE)
 _BANDED = re.compile(r"(?:[0-9]+[.)]?\s+)?by\s+(.+)", re.IGNORECASE)
-_BAND = re.compile(rf"({NUMBER})\s+(?!(?:{NUMBER}\s+)?if\s)(.+)", re.IGNORECASE)
+_BAND = re.compile(rf"({NUMBER})\s++(?!(?:{NUMBER}\s+)?if\s)(.+)", re.IGNORECASE)
 _OF_A_CARD = re.compile(r"^[ \t\ufeff]*(scorecard for |log-odds:|base value:)", re.IGNORECASE | re.MULTILINE)
 _CHECK = re.compile(r"^#.*\(check ([0-9a-f]{8})\)", re.MULTILINE)
 
