@@ -328,6 +328,8 @@ def test_a_condition_on_prefixes_says_what_it_said_as_each_row_arrived():
     for conditions, bags in conditions_and_cases(15):
         bags = bags.unshared()
         stages = [bags.until(bags.sizes.clip(max=size)) for size in range(1, bags.sizes.max() + 1)]
+        if bags.as_of is not None:  # a date is unknown until it has passed, as of the newest row
+            stages = [each.until(each.sizes, each.ends - 1) for each in stages]
         places, prefixes = np.arange(bags.n_rows) - bags.starts[bags.owners], bags.prefixes()
         for condition in conditions:
             held = np.array([condition.holds(stage) for stage in stages])
