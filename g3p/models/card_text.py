@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
 
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from g3p.data.bags import Label
 from g3p.data.clock import Clock
@@ -141,7 +141,7 @@ def statements(model: Model) -> Iterator[str]:
         yield from listed + linked if isinstance(card, ScorecardModel) else linked + listed
 
 
-_USUAL = {"kind": "number", "scope": "row", "clock": encode(Clock()), "spelling": {}, "table": ROWS}
+_USUAL = {"kind": "number", "scope": "row", "clock": {}, "spelling": {}, "table": ROWS}
 
 
 def data_line(model: Model) -> str:
@@ -150,8 +150,10 @@ def data_line(model: Model) -> str:
     origin, usual = model.origin, getattr(model, "usual_cutoff", None)
     data = encode(_Data(model.tabular, dict(origin.reading), tuple(columns), origin.respected, usual))
     for column in (each for each in data.get("columns", ()) if isinstance(each, dict)):
-        for key in [key for key, usual in _USUAL.items() if column.get(key) == usual]:
-            del column[key]  # msgspec leaves a default out only if it is the very same object
+        # msgspec leaves a default out only if it is the very same object.
+        for entries, defaults in (column.get("clock", {}), asdict(Clock())), (column, _USUAL):
+            for key in [key for key, default in defaults.items() if entries.get(key, ...) == default]:
+                del entries[key]
     return f"Data: {visible(json.dumps(data, ensure_ascii=False))}"
 
 
