@@ -1,6 +1,8 @@
 """Learn from a table of cases and its raw rows, beside what an analyst and other tools get from them."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -28,6 +30,7 @@ NAMES = ("cards", "scripts", *PEERS, "intervals", "rules", "planted", "time")
 SCORES, CARDS = "Accuracy", "The default cards"
 
 _SEEDS = 3
+_PEER_SECONDS = 300
 _RULES: dict[str, Any] = {
     "`rich`, at most 8": {"grammar": "rich", "max_size": 8},
     "`alert`": {"grammar": "alert"},
@@ -48,8 +51,8 @@ def run(study: Study) -> None:
             study.fill(SCORES, job, {"Tree": f"{scores[0]:.3f}", "Boosting": f"{scores[1]:.3f}"})
             study.fill(CARDS, job, {"Script, seconds": f"{seconds:.0f}"})
         for job in JOBS if name in PEERS else ():
-            score, used = study.saved(name, job, partial(_peer, study, name, job))
-            study.fill(SCORES, job, {name: f"{score:.3f} ({used:,})"})
+            found = study.saved(name, job, partial(_peer, study, name, job))
+            study.fill(SCORES, job, {name: f"{found[0]:.3f} ({found[1]:,})" if found else "stopped"})
         for job in ("turbofan", "factor_xa") if name == "intervals" else ():
             study.fill("Intervals", job, study.saved(name, job, partial(_interval, folder_of(study, job))))
         for row, settings in _RULES.items() if name == "rules" else ():
@@ -144,4 +147,9 @@ def _planted(make: Any) -> list[str]:
 def _peer(study: Study, name: str, job: str) -> list[Any]:
     python, folder = study.peers or sys.executable, folder_of(study, job)
     command = [str(python), "-m", "reports.baselines.case_peers", name, str(folder)]
-    return json.loads(subprocess.check_output(command, cwd=HERE.parent))
+    with subprocess.Popen(command, cwd=HERE.parent, stdout=subprocess.PIPE, start_new_session=True) as peer:
+        try:
+            return json.loads(peer.communicate(timeout=_PEER_SECONDS)[0])
+        except subprocess.TimeoutExpired:
+            os.killpg(peer.pid, signal.SIGKILL)  # with the engine that it started
+            return []
