@@ -72,18 +72,22 @@ class Pool:
         return self._places[subject]
 
     def mimics(self, subject: Any, other: Any) -> bool:
-        """Whether its bins rise or fall with those of the other, nearly to a case."""
+        """Whether it is nearly in proportion to a count, going by the edges of their bins."""
         if subject in self._places:
             return self._places[subject] < 0
         for each in (subject, other):
             self.prepare(each)
         if self._places.get(other, 0) < 0:
             return False
-        codes = self._prepared[subject][1]
-        others = self._prepared[other][1] if other in self._prepared else self.codes[self._places[other]]
+        place = self._places.get(other)
+        theirs = self._prepared[other] if place is None else (self.candidates[place], self.codes[place])
+        pairs, present = (self._prepared[subject], theirs), self._prepared[subject][1] < ORDERED
+        if not (present.sum() > 1 and all(len(each.edges) for each, _ in pairs)):
+            return False
+        # Not by ranks, since among the many cases with a full window the sum has only its noise to go by.
+        values = [np.append(each.edges, each.edges[-1] + 1)[codes[present]] for each, codes in pairs]
         with np.errstate(all="ignore"):
-            present = np.flatnonzero(codes != MISSING_BIN)
-            alike = len(present) > 1 and abs(np.corrcoef(codes[present], others[present])[0, 1])
+            alike = abs(np.corrcoef(*values)[0, 1])
         if alike > self.settings.disguise:
             self._places[subject] = -1
         return subject in self._places

@@ -5,7 +5,10 @@ from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 import g3p
+from g3p.cards.pool import Pool
+from g3p.models.band_text import parse_value
 from g3p.rules.conditions import Near, Or
+from g3p.settings import CardSettings
 from reports.planted import DENSE_COLUMNS, dense
 from tests.generated import mixed_bags, planted
 
@@ -123,6 +126,20 @@ def test_a_special_value_has_a_band_and_lies_in_no_range(code, declared):
     bands = fitted(table, labels, max_variables=2, special=declared).bands_.query("variable == 'visits'")
     assert bands.cases.tolist()[-1] == 200
     assert (bands.band.iloc[-1], bands.points.argmin()) == (str(code), 2)
+
+
+def test_a_sum_in_a_window_that_is_mostly_full_is_still_a_count():
+    random = np.random.default_rng(0)
+    ages = random.integers(1, 300, 300)
+    rows = pd.DataFrame({"id": np.repeat(range(300), ages), "time": np.concatenate([range(n) for n in ages])})
+    rows["reading"] = random.normal(50, 1, len(rows))
+    cases = pd.DataFrame({"id": range(300), "as_of": ages, "label": ages > 60})
+    bags, _ = g3p.read(rows, bag="id", bag_table=cases, time="time", as_of="as_of")
+    pool = Pool(bags, lambda name: (), {}, CardSettings())
+    total, mean, count = (
+        parse_value(f"{x} (IN THE LAST 100)") for x in ("SUM OF reading", "MEAN OF reading", "COUNT OF rows")
+    )
+    assert (pool.mimics(total, count), pool.mimics(mean, count)) == (True, False)
 
 
 def test_a_calendar_and_a_sum_that_counts_are_passed_over():
