@@ -66,7 +66,8 @@ def cells_of(column: Column, bags: Bags) -> tuple[NDArray[Any], NDArray[Any]]:
 
 def _texts(column: Column, bags: Bags, phrases: Collection[str], seen: set[int]) -> Findings:
     """In an even sample: the words, and the bags that have each phrase, nearly have it, or have new words."""
-    sample = bags[:: bags.on(column.table).n_rows // SAMPLED_ROWS + 1]
+    table = column.table if column.scope == "row" else None  # a case's own text is in no table
+    sample = bags[:: bags.on(table).n_rows // SAMPLED_ROWS + 1]
     values, _ = cells_of(column, sample)
     codes, repeats = np.unique(values[values >= 0], return_counts=True)
     texts = [(column.categories or ())[code] for code in codes]
@@ -81,7 +82,7 @@ def _texts(column: Column, bags: Bags, phrases: Collection[str], seen: set[int])
 
     def count(key: Any, marked: Any) -> None:
         held = np.append(np.array(marked, bool), False)[shape_of_value]
-        rows = sample.on(column.table)
+        rows = sample.on(table)
         found.counts[key] = (
             rows.reduce(np.logical_or, held, empty=False) if column.scope == "row" else held
         ).sum()

@@ -51,7 +51,8 @@ def of_database(database: relational.Database) -> Job:
             for down in (x for x in database.links if x.parent == up.parent and x.child != "cases"):
                 table = database.columns(down.child, down).drop(columns=database.times.get(down.child, []))
                 when = database.time(down.child).clip(-1e6)
-                yield Rows(table.assign(owner=database.follow(down), when=when), database.follow(up))
+                if np.isin(owners := database.follow(up), database.follow(down)).mean() > 0.01:
+                    yield Rows(table.assign(owner=database.follow(down), when=when), owners)
 
     own = database.columns("cases").assign(when=database.time("cases"))
     return Job(own, list(paths()), database.cases["label"], database.train)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p import DataError, RuleClassifier, load
+from g3p import DataError, RuleClassifier, ScorecardClassifier, load
 from g3p.data.database import joins
 from g3p.data.database.schema import Plan
 from g3p.data.reading import Options, Training, read, read_like
@@ -157,3 +157,14 @@ def test_a_saved_model_reads_the_database_again(tmp_path):
         read(tables | {"orders": tables["orders"].drop(columns="value")}, bag_table=today, like=model)
     with pytest.raises(DataError, match="has no table 'orders'"):
         read({name: tables[name] for name in ("customers", "coupons")}, bag_table=today, like=model)
+
+
+def test_a_model_may_read_a_text_that_is_looked_up(tmp_path):
+    tables, cases = shop(size=60)
+    notes = [f"{'paid late' if n % 3 else 'paid early'} on the call about order {n}" for n in range(60)]
+    tables["customers"] = tables["customers"].assign(note=notes, day=0)
+    bags, kept = read_shop(tables, cases), 'customers.note CONTAINS "late"'
+    y = (cases.customer % 3 > 0).to_numpy(int)
+    ScorecardClassifier(keep=kept, only_keep=True).fit(bags, y).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json")
+    assert model.score(read(tables, bag_table=cases, like=model)[0], y) > 0.9
