@@ -87,7 +87,7 @@ class Pool:
         # Not by ranks, since among the many cases with a full window the sum has only its noise to go by.
         values = [np.append(each.edges, each.edges[-1] + 1)[codes[present]] for each, codes in pairs]
         with np.errstate(all="ignore"):
-            alike = abs(np.corrcoef(*values)[0, 1])
+            alike = abs(np.corrcoef(values)[0, 1])
         if alike > self.settings.disguise:
             self._places[subject] = -1
         return subject in self._places
