@@ -63,6 +63,8 @@ class RunFolder:
 
     def withdraw(self) -> None:
         """After a failure, keep what took time to make, and otherwise leave things as they were found."""
+        for scratch in list(self.work.rglob(".*.g3p.*")):  # of a writer that was killed when another failed
+            scratch.unlink(missing_ok=True)
         if (self.work / MODEL).exists():
             logger.info("The run did not finish. The model that it fitted is kept in %s.", self.work / MODEL)
         _remove_if_empty(self.work / CHECKPOINT, self.work)
