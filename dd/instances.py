@@ -140,7 +140,8 @@ def _from_bags(bags: Any) -> Instances:
         if columns[place].name in unusable:
             return np.full(bags.n_rows, np.nan)
         values = bags.values(columns[place].name)
-        return values if categories[place] is None else np.where(values < 0, np.nan, values)
+        missing = np.isin(values, columns[place].special) if categories[place] is None else values < 0
+        return np.where(missing, np.nan, values)
 
     categories = tuple(each.categories if each.kind == "level" else None for each in columns)
     return Instances(column, bags.offsets, categories, tuple(each.name for each in columns), unusable, bags)

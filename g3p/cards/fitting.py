@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -13,16 +12,15 @@ import numpy as np
 from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
 from g3p.cards.selection import Draft, Role, Selection
-from g3p.cards.special import MOST_SPECIAL, Specials, recognised
 from g3p.cards.terms import Found, Kept, finished, kept_term
 from g3p.cards.validation import Validation
 from g3p.data.bags import Bags
-from g3p.errors import G3PError
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
 from g3p.rules.conditions import Near, Predicate
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
+from g3p.rules.special import special_values
 from g3p.rules.values import Value
 from g3p.rules.windows import Mask
 from g3p.search.scoring import Space
@@ -63,7 +61,7 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
     concepts = _concepts(bags, guide, objective.weights, request, find)
     search = replace(_search_settings(settings, bags), max_size=min(settings.longest, settings.max_size))
     short = [[near] for near in concepts if near.size <= search.max_size] or [[each] for each in concepts[:1]]
-    grammar, specials = one_idea(request.grammar), _specials(bags, request)
+    grammar, specials = one_idea(request.grammar), special_values(bags, request.special)
     pool = Pool(bags, specials, request.constraints, settings)
     space = Space(
         grammar, bags, guide, search, None, lambda: short, request.threads, request.constraints, pool.prepare
@@ -107,7 +105,7 @@ def candidate_values(bags: Bags, guide: Mask, grammar: Grammar) -> list[Value]:
 def refit(bags: Bags, objective: Objective, request: Request) -> Front:
     """The one card that has just the kept variables, with their points from the labels alone."""
     settings = replace(request.settings, prior=request.settings.refit_prior)
-    pool = Pool(bags, _specials(bags, request), request.constraints, settings)
+    pool = Pool(bags, special_values(bags, request.special), request.constraints, settings)
     selection = Selection(pool, objective, [kept_term(each, pool) for each in request.keep], None, "final")
     return Front([finished(next(selection.drafts()), selection, 1)], 0)
 
@@ -118,22 +116,6 @@ def _search_settings(settings: CardSettings, bags: Bags) -> SearchSettings:
     return replace(
         search, values=round(search.values / shares), ornate_values=round(search.ornate_values / shares)
     )
-
-
-def _specials(bags: Bags, request: Request) -> Specials:
-    @cache
-    def of(name: str) -> Sequence[float]:
-        if (column := bags.column(name)).kind != "number":
-            return ()
-        if name not in request.special and not column.special:
-            return recognised(
-                bags.feature(name) if column.scope == "bag" else bags.on(column.table).values(name)
-            )
-        if len(declared := sorted({*request.special.get(name, column.special)})) > MOST_SPECIAL:
-            raise G3PError(f"Column {name!r} may have at most {MOST_SPECIAL} special values.")
-        return declared
-
-    return of
 
 
 def _concepts(bags: Bags, guide: Mask, weights: Floats, request: Request, find: ConceptFinder) -> list[Near]:

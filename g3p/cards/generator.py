@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from g3p.cards.pool import Pool
-from g3p.cards.special import Specials, guarded
 from g3p.grammar.productions import Grammar, Operation
 from g3p.grammar.samplers import Categories, CategorySets, Detail, Intervals, Thresholds
 from g3p.records import replace
@@ -27,6 +26,7 @@ from g3p.rules.conditions import (
 )
 from g3p.rules.editing import map_leaves
 from g3p.rules.rounding import Floats
+from g3p.rules.special import Specials, guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_name
 from g3p.search.evolution import Evolution
 from g3p.search.local_search import LocalSearch, Merit, luck
@@ -219,7 +219,7 @@ class Generator:
     def _add_value(self, value: Any) -> int:
         """A sum that follows the number of its rows is a count in disguise."""
         candidates, safe = self._space.candidates, guarded(value, self._specials)
-        if safe is None:
+        if isinstance(value, Call) and guards(value, self._specials):
             return -1
         if safe is value and value.aggregated and value not in self.pool:
             self.pool.prepare(value, candidates.evaluate(value))

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, binned, histograms, round_edges
-from g3p.cards.special import Specials
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
 from g3p.models.variables import Variable
 from g3p.rules.conditions import Between, Compare, Followed, In, IsMissing, Near, Node, Quantified
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
+from g3p.rules.special import Specials
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.settings import CardSettings
 

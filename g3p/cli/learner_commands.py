@@ -29,6 +29,24 @@ def _monotonic_options(command: Any) -> Any:
     return command
 
 
+def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    """Texts such as `age: 40, 60`, as lists by name. Where an option allows it, a bare list stays one."""
+    parts = (each.rpartition(":") for each in given)
+    found = {name.strip(): numbers.replace(",", " ").split() for name, _, numbers in parts}
+    if "" in found and (option.name == "edges" or len(given) > 1):
+        raise click.BadParameter("Put a name before the numbers, as in 'age: 40, 60'.")
+    return found.get("", found or None)
+
+
+_special_option = click.option(
+    "--special",
+    metavar="'[COLUMN:] A, B'",
+    multiple=True,
+    callback=_by_name,
+    help="Codes that are not quantities, in one column or in all. By default they are recognised.",
+)
+
+
 @click.command("evolve")
 @click.option(
     "--grammar", metavar="G", default="mi", help="A .lark file, or mi, conjunctive, dnf, rich or alert."
@@ -60,6 +78,7 @@ def _monotonic_options(command: Any) -> Any:
 @click.option("--min-sensitivity", **_SHARE, help="Search for rules at least this sensitive, from 0 to 1.")
 @click.option("--min-specificity", **_SHARE, help="Search for rules at least this specific, from 0 to 1.")
 @_monotonic_options
+@_special_option
 @click.option("--restarts", **_COUNT, default=1, help="Independent searches, whose fronts are merged.")
 @pick_option
 @click.option(
@@ -130,6 +149,7 @@ def evolve(
     "--as-rule", is_flag=True, help="Save and assess the short NEAR rule instead of the full concept."
 )
 @click.option("--concept-table", "table", metavar="NAME", help="With --schema, the one table to learn from.")
+@_special_option
 @run_options
 def dd(options: RunOptions, **parameters: Any) -> None:
     """Learn a Diverse Density concept from DATA, or boost many.
@@ -141,15 +161,6 @@ def dd(options: RunOptions, **parameters: Any) -> None:
 
     steps = "Concept" if parameters["rounds"] is None else "Rounds"
     learn(concept_learner(**parameters, **options.parameters), options, steps)
-
-
-def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
-    """Texts such as `age: 40, 60`, as lists by name. Where an option allows it, a bare list stays one."""
-    parts = (each.rpartition(":") for each in given)
-    found = {name.strip(): numbers.replace(",", " ").split() for name, _, numbers in parts}
-    if "" in found and (option.name == "edges" or len(given) > 1):
-        raise click.BadParameter("Put a name before the numbers, as in 'age: 40, 60'.")
-    return found.get("", found or None)
 
 
 @click.command("scorecard")
@@ -175,13 +186,7 @@ def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, 
     callback=_by_name,
     help="A value that the card must have, with the edges of its bands. Repeatable.",
 )
-@click.option(
-    "--special",
-    metavar="'[COLUMN:] A, B'",
-    multiple=True,
-    callback=_by_name,
-    help="Codes that are not quantities, in one column or in all. By default they are recognised.",
-)
+@_special_option
 @pick_option
 @scale_option
 @run_options

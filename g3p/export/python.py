@@ -337,7 +337,9 @@ def _concept(concept: Concept) -> Iterator[str]:
     axes: dict[str, list[Any]] = {"numeric": [], "categorical": []}
     for axis in concept.axes:
         if isinstance(axis, NumericAxis):
-            axes["numeric"].append((axis.column, *map(float, (axis.centre, axis.scale, axis.fill))))
+            axes["numeric"].append(
+                (axis.column, *map(float, (axis.centre, axis.scale, axis.fill)), axis.special)
+            )
         else:
             costs = {category: float(cost) for category, cost in axis.costs}
             axes["categorical"].append((axis.column, costs, float(axis.other), float(axis.missing)))

@@ -104,8 +104,9 @@ def most_likely_cause(bag: Bag, concept: dict[str, Any]) -> float:
 
 def belonging(row: dict[str, Any], concept: dict[str, Any]) -> float:
     distance = 0.0
-    for name, centre, scale, fill in concept["numeric"]:
-        distance += square(scale * ((fill if math.isnan(row[name]) else row[name]) - centre))
+    for name, centre, scale, fill, special in concept["numeric"]:
+        missing = math.isnan(row[name]) or row[name] in special
+        distance += square(scale * ((fill if missing else row[name]) - centre))
     for name, costs, other, missing in concept["categorical"]:
         distance += missing if row[name] is None else costs.get(row[name], other)
     return math.exp(-distance)

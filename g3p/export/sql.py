@@ -281,21 +281,26 @@ class _Concepts:
 
     def _terms(self) -> Iterator[Sql]:
         sql, literal = self._sql, self._literal
-        shared: dict[tuple[str, float, int], dict[int, NumericAxis]] = {}  # by concept, the axes of one term
+        # For each term, its axis in each concept.
+        shared: dict[tuple[str, float, tuple[float, ...], int], dict[int, NumericAxis]] = {}
         costs = []
         for place, concept in enumerate(self._all):
             for axis in concept.axes:
                 if isinstance(axis, NumericAxis) and abs(axis.scale) > 1e-100:
-                    terms = (shared.setdefault((axis.column, axis.fill, n), {}) for n in count())
+                    terms = (
+                        shared.setdefault((axis.column, axis.fill, axis.special, n), {}) for n in count()
+                    )
                     next(term for term in terms if place not in term)[place] = axis
             if own := [self._cost(axis) for axis in concept.axes if not isinstance(axis, NumericAxis)]:
                 costs.append(exp.If(this=literal(place + 1), true=chained(exp.Add, own)))
-        for (name, fill, _), axes in shared.items():
+        for (name, fill, special, _), axes in shared.items():
             listed = [axes.get(place, NumericAxis(name, 0, 0, fill)) for place in range(len(self._all))]
             scale = self._constant(f"scale {name}", [float(axis.scale) for axis in listed])
             centre = self._constant(f"centre {name}", [float(axis.centre) for axis in listed])
-            text = "POWER({0} * (COALESCE({1}, {2}) - {3}), 2)"
-            yield sql(text, scale, self._steps.column(name), literal(fill), centre)
+            value = self._steps.column(name)
+            for code in special:
+                value = sql("NULLIF({0}, {1})", value, literal(code))
+            yield sql("POWER({0} * (COALESCE({1}, {2}) - {3}), 2)", scale, value, literal(fill), centre)
         if costs:
             yield sql("CAST({0} AS DOUBLE)", exp.Case(this=self._number, ifs=costs, default=literal(0)))
         for is_row in self.rows.is_real() + self.rows.is_visible():  # all else is far from every concept

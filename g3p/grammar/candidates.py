@@ -14,8 +14,9 @@ from g3p.grammar.range_trees import reduce_by_tree
 from g3p.grammar.relevance import FAINT, Presence, separation
 from g3p.grammar.vocabulary import vocabulary
 from g3p.records import replace
-from g3p.rules.conditions import CategoricalTerm, Near, NumericTerm, features_of
+from g3p.rules.conditions import And, CategoricalTerm, Near, NumericTerm, features_of, join
 from g3p.rules.rounding import Floats, shortest_between
+from g3p.rules.special import Specials, guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_of
 from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, time_of, window_starts
 from g3p.settings import SearchSettings
@@ -63,8 +64,9 @@ class Candidates:
         settings: SearchSettings,
         concepts: ConceptSource,
         observe: Observer | None = None,
+        specials: Specials = lambda name: (),
     ) -> None:
-        self._observe = observe
+        self._observe, self.specials = observe, specials
         self.columns, self.column, self.time, self.rows = bags.columns, bags.column, time_of(bags), bags.on
         self.tabular, self.features, self.settings = bags.tabular, features_of(bags.columns), settings
         self.tables = [table for table in bags.tables if bags.on(table).n_rows] or [bags.table]
@@ -176,7 +178,16 @@ class Candidates:
         return list(dict.fromkeys((np.floor(cuts) if self.cuts(value).whole else cuts).tolist()))
 
     def _evaluate(self, value: Value) -> NDArray[Any]:
-        """For each row or for each case, whichever it has. Aggregates share windows and inputs."""
+        """For each row or for each case, whichever it has. A special value counts as missing."""
+        found = self._computed(guarded(value, self.specials))
+        if tests := guards(value, self.specials):
+            per_row = self.per_row(value)
+            ordinary = join(And, tests).truth(table_of(value, self._bags) if per_row else self._bags, per_row)
+            return np.where(ordinary, found, np.nan)
+        return found
+
+    def _computed(self, value: Value) -> NDArray[Any]:
+        """Aggregates share their windows and inputs."""
         if isinstance(value, Call) and value.aggregated and not any(map(self.per_row, value.arguments)):
             return value.applied(list(map(self.evaluate, value.arguments)), self._bags)
         if not isinstance(value, Aggregate) and not self.per_row(value):

@@ -14,7 +14,8 @@ from g3p.data.bags import Label
 from g3p.data.columns import Column
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.learners.classifier import Learner
-from g3p.learners.near import ConceptPool, category_of, one_table
+from g3p.learners.constraints import Special, special_of
+from g3p.learners.near import ConceptPool, category_of, one_table, with_special
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.concept_model import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
@@ -23,6 +24,7 @@ from g3p.records import replace
 from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import plainly
 from g3p.rules.rounding import Floats
+from g3p.rules.special import guarded
 from g3p.rules.values import table_name
 
 logger = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ class ConceptClassifier(Learner):
     max_terms: the most terms in a short rule.
     as_rule: make the short rule the model, in place of the probabilistic concept. Not for boosting.
     table: of a database, the one table whose rows the concepts lie in. By default, that with most numbers.
+    special: codes that are not quantities, and count as missing. None recognises them.
     class_weight: None, "balanced", or a weight for each class.
     positive: the class that a single concept stands for.
     random_state: draws the starting bags, and the samples that are taken of large data.
@@ -49,6 +52,7 @@ class ConceptClassifier(Learner):
         *,
         as_rule: bool = False,
         table: str | None = None,
+        special: Special = None,
         class_weight: Any = None,
         positive: Label | None = None,
         random_state: Any = None,
@@ -58,6 +62,7 @@ class ConceptClassifier(Learner):
         self.max_terms = max_terms
         self.as_rule = as_rule
         self.table = table
+        self.special = special
         self.class_weight = class_weight
         self.positive = positive
         self.random_state = random_state
@@ -96,7 +101,8 @@ class ConceptClassifier(Learner):
         return dd.QuickDD(initial_scale="auto") if self.estimator is None else clone(self.estimator)
 
     def _fit_binary(self, problem: Problem) -> Model:
-        bags = one_table(problem.bags, self.table)
+        problem = replace(problem, special=special_of(self.special, problem.bags))
+        bags = with_special(one_table(problem.bags, self.table), problem)
         if len(problem.bags.tables) > 1:
             logger.info(f"Concepts take one table, which is {bags.table!r}. --concept-table names another.")
         estimator, problem = self._estimator(), replace(problem, bags=bags)
@@ -179,7 +185,7 @@ def concept_model(estimator: Any, problem: Problem, max_terms: int) -> ConceptMo
         short = pool.finder.shorten(
             points[same[0]], scales[same].mean(axis=0), target, weights, length=max_terms
         )
-        plain = plainly(pool.nears([short])[0], bags)
+        plain = guarded(plainly(pool.nears([short])[0], bags), lambda name: bags.column(name).special)
         summary = problem.rule(
             plain if bags.tabular else Quantified("some", plain, table=table_name(bags.table)),
             positive=positive,
@@ -201,7 +207,7 @@ def _axes(columns: tuple[Column, ...], point: Floats, scales: Floats, fills: Flo
         columns, point.tolist(), scales.tolist(), fills.tolist(), strict=True
     ):
         if scale and column.kind == "number":
-            yield NumericAxis(column.name, centre, scale, fill)
+            yield NumericAxis(column.name, centre, scale, fill, column.special)
         elif scale:
             cost = scale**2
             yield NominalAxis(

@@ -14,8 +14,10 @@ from g3p.data.columns import Column
 from g3p.errors import DataError
 from g3p.grammar.candidates import Candidates
 from g3p.learners.problem import Problem
+from g3p.records import replace
 from g3p.rules.conditions import CategoricalTerm, IsMissing, Near, NumericTerm
 from g3p.rules.rounding import Floats
+from g3p.rules.special import special_values
 from g3p.rules.values import Field
 from g3p.settings import ConceptSettings, SearchSettings
 
@@ -82,7 +84,11 @@ def _without_harmful_terms(terms: list[Term], concept: ShortConcept, bags: Bags)
 
 def _nearest(terms: list[Term], bags: Bags) -> Floats:
     """Per bag, the distance of its nearest row; infinite if each row lacks a value."""
-    nearest = bags.reduce(np.fmin, Near(tuple(terms)).distance(bags), empty=np.nan)
+    distances = Near(tuple(terms)).distance(bags)
+    for term in terms:
+        if codes := bags.column(term.column).special:
+            distances = np.where(np.isin(bags.values(term.column), codes), np.nan, distances)
+    nearest = bags.reduce(np.fmin, distances, empty=np.nan)
     return np.where(np.isnan(nearest), np.inf, nearest)
 
 
@@ -137,6 +143,12 @@ def one_table(bags: Bags, table: str | None = None) -> Bags:
     return rows.only(columns(rows))
 
 
+def with_special(bags: Bags, problem: Problem) -> Bags:
+    """The cases with each column's special values declared, so that `dd` takes them for missing."""
+    specials = special_values(bags, problem.special)
+    return bags.with_store(columns=tuple(replace(x, special=tuple(specials(x.name))) for x in bags.columns))
+
+
 class ConceptPool:
     """`dd.ConceptFinder` on a problem's bags, with its concepts as NEAR conditions and without repeats."""
 
@@ -147,6 +159,7 @@ class ConceptPool:
                 Candidates(bags, problem.target, settings, tuple).screened(each.name for each in usable)
             )
             bags = bags.only(tuple(each for each in bags.columns if each.name in kept or each.kind == "time"))
+        bags = with_special(bags, problem)
         try:
             self.finder = dd.ConceptFinder(bags, problem.target, problem.weights, seed=problem.seed)
         except ValueError as error:  # dd knows only the plain kind

@@ -1,7 +1,7 @@
 """The two-class problem that a learner is given, and how it reports its progress."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -45,6 +45,7 @@ class Problem:
     seed: int
     progress: Progress
     part: int | None = None  # with more than two classes, which of them this problem tells from the rest
+    special: Mapping[str, Sequence[float]] = field(default_factory=dict)  # that the user declared, by column
 
     @classmethod
     def of(

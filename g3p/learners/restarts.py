@@ -18,6 +18,7 @@ from g3p.parallel import run_all
 from g3p.records import encode, replace
 from g3p.rules.conditions import Condition
 from g3p.rules.functions import Direction
+from g3p.rules.special import special_values
 from g3p.search.checkpoint import Checkpoint, SavedSearches, State, restore, state_of
 from g3p.search.evolution import Evolution, seed_tree
 from g3p.search.local_search import LocalSearch
@@ -71,6 +72,7 @@ class Search:
             concepts,
             threads,
             self.constraints,
+            specials=special_values(problem.bags, problem.special),
         )
 
     def saved_in(self, checkpoint: Checkpoint) -> SavedSearches:
@@ -81,6 +83,7 @@ class Search:
             "seed": problem.seed,
             "seed rules": encode(self.seeds),
             "increasing or decreasing columns": self.constraints or None,
+            "special values": problem.special or None,
             **encode({name: getattr(self.settings, name) for name in _SAME_ON_RESUMING}),
         }
         return SavedSearches(checkpoint, problem.part or 0, problem.bags, self.grammar, identity)

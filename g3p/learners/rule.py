@@ -18,7 +18,7 @@ from g3p.data.class_names import find_label
 from g3p.errors import G3PError, RuleError
 from g3p.grammar.productions import Grammar, load_grammar
 from g3p.learners.classifier import Learner
-from g3p.learners.constraints import constraints_of
+from g3p.learners.constraints import Special, constraints_of, special_of
 from g3p.learners.problem import Problem, Progress
 from g3p.learners.restarts import Search
 from g3p.metrics.counts import Counts
@@ -29,6 +29,7 @@ from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Contains, Or, Quantified, Rule, join
 from g3p.rules.editing import alternatives, plainly, without_part
 from g3p.rules.parsing import parse_rule
+from g3p.rules.special import guarded
 from g3p.runtime import uncollected
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution
@@ -61,6 +62,8 @@ class RuleClassifier(Learner):
         The least that a rule must reach on the training cases, from 0 to 1.
     increasing, decreasing
         Numeric columns in which a higher value can only speak for the positive class, or only against it.
+    special
+        Codes that are not quantities: a list, or a list for each column. None recognises them.
     restarts, n_jobs, scheduler
         Independent searches whose fronts are merged. They run in `n_jobs` processes or on the Dask scheduler
         at this address. A single search uses `n_jobs` threads. The result does not depend on either.
@@ -99,6 +102,7 @@ class RuleClassifier(Learner):
         min_specificity: float | None = None,
         increasing: Sequence[str] | None = None,
         decreasing: Sequence[str] | None = None,
+        special: Special = None,
         restarts: int = 1,
         scheduler: str | None = None,
         class_weight: Any = None,
@@ -123,6 +127,7 @@ class RuleClassifier(Learner):
         self.min_specificity = min_specificity
         self.increasing = increasing
         self.decreasing = decreasing
+        self.special = special
         self.restarts = restarts
         self.scheduler = scheduler
         self.class_weight = class_weight
@@ -171,6 +176,7 @@ class RuleClassifier(Learner):
 
     def _fit_binary(self, problem: Problem, checkpoint: Checkpoint | None = None) -> RuleModel:
         grammar = load_grammar(self.grammar)
+        problem = replace(problem, special=special_of(self.special, problem.bags))
         constraints = constraints_of(self.increasing, self.decreasing, problem.bags)
         if constraints and problem.part is not None:
             raise G3PError("increasing and decreasing need two classes: no column can speak for all of more.")
@@ -246,7 +252,7 @@ def _candidate(problem: Problem, space: Space, condition: Condition, counts: Cou
                 condition = lifted
     rests = space.scorer.counts([without_part(condition, path) for path in alternatives(condition)])
     alone = tuple(int(counts.tp + counts.fp - rest.tp - rest.fp) for rest in rests)
-    return Candidate(problem.rule(condition), counts, alone=alone)
+    return Candidate(problem.rule(guarded(condition, space.candidates.specials)), counts, alone=alone)
 
 
 def _features_first(tests: Condition, features: Container[str], table: str | None) -> Condition:

@@ -14,13 +14,14 @@ from g3p.rules.conditions import Rule
 from g3p.rules.values import Field, Use, numbers, table_of
 
 
-class NumericAxis(Record, tag="numeric"):
-    """Adds (scale × (value − centre))² to a row's distance. A missing value counts as `fill`."""
+class NumericAxis(Record, tag="numeric", omit_defaults=True):
+    """Adds (scale × (value − centre))² to a row's distance. A missing or special value counts as `fill`."""
 
     column: str
     centre: float
     scale: float
     fill: float
+    special: tuple[float, ...] = ()
 
     @property
     def use(self) -> Use:
@@ -28,8 +29,9 @@ class NumericAxis(Record, tag="numeric"):
 
     def distance(self, bags: Bags) -> NDArray[np.float64]:
         values = numbers(Field(self.column), bags, True)
+        missing = np.isnan(values) | np.isin(values, self.special)
         with np.errstate(over="ignore"):
-            return np.square(self.scale * (np.where(np.isnan(values), self.fill, values) - self.centre))
+            return np.square(self.scale * (np.where(missing, self.fill, values) - self.centre))
 
 
 class NominalAxis(Record, tag="nominal"):

@@ -37,6 +37,7 @@ from g3p.rules.conditions import (
 from g3p.rules.editing import Path
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
+from g3p.rules.special import guarded
 from g3p.rules.values import Call, Field, Value
 from g3p.rules.windows import Mask, Span, window_starts
 from g3p.search import instructions as op
@@ -260,7 +261,11 @@ class Index:
     def _price(self, leaf: Any) -> int:
         """Its size, its further complexity, whether it is ornate, and how it moves with the constraints."""
         plain = isinstance(leaf, Compare | IsMissing) and getattr(leaf, "operator", "") != "!="
-        flags = op.price(leaf.size, sum(_extras(leaf)), not (plain and isinstance(leaf.value, Field)))
+        flags = op.price(
+            guarded(leaf, self._candidates.specials).size,
+            sum(_extras(leaf)),
+            not (plain and isinstance(leaf.value, Field)),
+        )
         for column in self._constraints.keys() & leaf.columns if self._constraints else ():
             wanted, found = self._constraints[column], leaf.direction(column)
             flags |= op.AGREES * (found in (wanted, "mixed")) | op.OPPOSES * (found not in (wanted, "none"))
@@ -289,7 +294,7 @@ class Index:
             self._bins.table[slot] = bins[self.layout.cases]
             return _Ladder({-math.inf: -1} | {limit: place for place, limit in enumerate(limits)}, slot)
         slot = op.SCRATCH if trial else self._bits.allocate(len(limits))
-        rows = found if self._candidates.per_row(value) else value.evaluate(self._bags, True)
+        rows = found if self._candidates.per_row(value) else found[self._bags.holders]
         pack_cuts(rows, np.array(limits, float), *self._runs, self._bits.table[slot : slot + len(limits)])
         steps = {-math.inf: op.NOTHING} | {limit: slot + place for place, limit in enumerate(limits)}
         if np.array_equal(self._bits.table[steps[limits[-1]]], self._bits.table[op.ALL]):
@@ -297,12 +302,18 @@ class Index:
         return _Ladder(steps)
 
     def _add_mask(self, leaf: Leaf, truth: bool) -> int:
-        mask, slot = leaf.matches(self._bags) == truth, self._bits.allocate(1)
+        mask, slot = (
+            guarded(leaf, self._candidates.specials).matches(self._bags) == truth,
+            self._bits.allocate(1),
+        )
         pack_mask(mask, *self._runs, self._bits.table[slot])
         return slot
 
     def _add_case_mask(self, condition: Condition, opcode: int) -> int:
-        mask, slot = condition.truth(self._bags, False), self._bins.allocate(1)
+        mask, slot = (
+            guarded(condition, self._candidates.specials).truth(self._bags, False),
+            self._bins.allocate(1),
+        )
         self._bins.table[slot] = mask[self.layout.cases]
         return op.case_leaf(opcode, slot, 1, 1)
 

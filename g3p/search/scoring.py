@@ -18,6 +18,7 @@ from g3p.metrics.counts import Counts, effective_count
 from g3p.rules.conditions import Condition
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
+from g3p.rules.special import Specials
 from g3p.rules.windows import Mask
 from g3p.search import instructions as op
 from g3p.search.index import Index, within_budget
@@ -197,10 +198,11 @@ class Space:
         threads: int = 1,
         constraints: Mapping[str, Direction] | None = None,
         observe: Observer | None = None,
+        specials: Specials = lambda name: (),
     ) -> None:
         """`concepts` is called only if the grammar has NEAR. `constraints` are the monotonic ones."""
         self.settings = within_budget(settings, bags, grammar)
-        self.candidates = Candidates(bags, target, self.settings, concepts, observe)
+        self.candidates = Candidates(bags, target, self.settings, concepts, observe, specials)
         by_clause = len(bags.tables) > 1 or (grammar.joins_clauses and not bags.tabular)
         self.index = Index(bags, self.candidates, target, constraints or {}, by_clause=by_clause)
         self.language = Language(grammar, self.candidates, self.index.encode)

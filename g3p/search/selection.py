@@ -103,7 +103,7 @@ def _sifted(
     """Those that none dominates. The search goes by complexity, but whoever picks a rule goes by its size."""
     points = space.scorer.points_of(conditions)
     if by_size:
-        points[:, BREVITY] = [-each.size for each in conditions]
+        points[:, BREVITY] = -space.scorer.compile(conditions).sizes
     kept = non_dominated(points)
     return [conditions[place] for place in kept], points[kept]
 

@@ -7,10 +7,10 @@ from scipy.special import expit
 
 from g3p.cards.fitting import fair_shares
 from g3p.cards.regression import regress, whole_points, with_intercept
-from g3p.cards.special import guarded, recognised
 from g3p.models.band_text import parse_value
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, value_text
+from g3p.rules.special import guarded, recognised
 from g3p.tasks.binary import Logistic
 from g3p.tasks.numeric import Squared
 
@@ -77,7 +77,7 @@ def test_no_aggregate_or_comparison_takes_a_special_value_for_a_quantity():
     assert value_text(safe(parse_value("MEAN OF a"))) == "MEAN OF a (WHERE a != -9.0)"
     assert condition_text(safe(parse_rule("a <= 3").condition)) == "a <= 3 AND a != -9.0"
     assert safe(parse_rule("a > 3").condition) == parse_rule("a > 3").condition
-    assert safe(parse_value("a / b")) is None
+    assert condition_text(safe(parse_rule("a / b > 1").condition)) == "a / b > 1 AND a != -9.0"
 
 
 def test_a_sample_keeps_the_rare_side_and_each_sides_weight():

@@ -240,7 +240,8 @@ def test_a_numeric_card_adds_up_as_on_paper(engine, limits):
 @pytest.mark.parametrize("combine", ["noisy-or", "most-likely-cause"])
 def test_concepts_take_features_and_empty_histories(engine, combine):
     bags = dated_cases.cases(2, 15)
-    spend = [NumericAxis("spend", centre, 0.05, 40) for centre in (50, 45)]
+    special = tuple(np.unique(bags.values("spend"))[:30:10].tolist())
+    spend = [NumericAxis("spend", centre, 0.05, 40, special) for centre in (50, 45)]
     axes = (*spend, NominalAxis("plan", (("gold", 0.0),), 0.7, 0.2))
     concept = Concept(axes, True, 1, parse_rule("spend > 1"), None, 1)
     shared = {"classes": (0, 1), "combine": combine, **made_for(bags)}
