@@ -49,7 +49,7 @@ def _dates_of_cases(bags: Bags, clock: Clock, besides: Collection[str]) -> Itera
         elif len(rows := bags.values(each.name)) and rows[0] == rows[-1] and not np.ptp(rows):
             columns[each.name] = pd.Series(each.decoded(np.full(len(bags), rows[0])))
     for name, values in (columns | dict(bags.excluded_features)).items():
-        if name not in besides and (ticks := ticks_on(clock, values.rename(name))) is not None:
+        if name not in besides and (ticks := ticks_on(clock, name, values)) is not None:
             days = clock.dated and not (ticks[ticks != NO_TIME] % clock.ticks(86400)).any()
             yield name, np.where(ticks == NO_TIME, np.nan, ticks), days * (clock.ticks(86400) - 1)
 

@@ -15,13 +15,14 @@ from g3p.data.bags import Bags, Histories, Store, differ
 from g3p.data.clock import NO_TIME, Clock
 from g3p.data.columns import MISSING_CATEGORY, ROWS, Column, Spelling
 from g3p.data.findings import Findings, tell
-from g3p.data.formats.frames import frame_table
+from g3p.data.formats.frames import table_of
 from g3p.data.grouping import REASONS, Grouping, join_rows
 from g3p.data.guards import is_prose, reason_to_exclude
 from g3p.data.options import Options
 from g3p.data.ranges import Integers, gathered
-from g3p.data.raw_columns import RawColumn, Text
+from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import Roles, cases_read, lacks_as_of, to_remember
+from g3p.data.stored import Dates, Text
 from g3p.data.table import Table, counted, listing, notice, warn
 from g3p.data.times import Calendar, holds_dates, holds_other_times, read_dates, read_times
 from g3p.errors import DataError
@@ -128,11 +129,13 @@ class TypedTable:
         return {self.prefix + name: moved(values) for name, values in self.excluded.items()}
 
     def exclude(self, raw: RawColumn, reason: str, text: Text | None = None) -> None:
-        series = raw.series
-        if series.dtype.kind == "O":
-            is_text = isinstance(series.dtype, pd.StringDtype | pd.ArrowDtype)
-            series = (text or Text.of(series if is_text else series.map(str, na_action="ignore"))).to_series()
-        self.excluded[raw.name] = series.reset_index(drop=True)
+        values: Any = raw.values
+        if isinstance(values, Text):
+            text = text or Text.of(values)
+            values = pd.Categorical.from_codes(text.codes, text.categories)
+        elif isinstance(values, Dates):
+            values = Clock(zoned=bool(values.zone), zone=values.zone or "").decoded(values.ticks)
+        self.excluded[raw.name] = pd.Series(raw.as_numbers() if raw.spelling.float32 else values)
         self.reasons[raw.name] = reason
 
     def as_of(self, ticks: Integers, problem: str) -> Integers:
@@ -168,15 +171,15 @@ class TypedTable:
         self.columns.update([raw.as_mixed("number"), raw.as_mixed("level")])
 
     def _add_as_inferred(self, raw: RawColumn) -> None:
-        if holds_lists(raw.series):
+        if raw.stored_as == "lists":
             return self.exclude(raw, "lists or records")
         if holds_dates(raw):
             return self.dates.append(raw)
         if self.roles.has_as_of(self.options) and holds_other_times(raw):
             return self.exclude(raw, "times that may lie after the as-of")
-        if raw.holds_durations and raw.series.dtype.kind != "m" and "day" not in "".join(raw.text.categories):
+        if raw.holds_durations and raw.stored_as != "durations" and "day" not in "".join(raw.text.categories):
             return self.exclude(raw, "times of day")
-        if raw.series.dtype.kind == "O" and is_prose(raw.name, raw.text):
+        if isinstance(raw.values, Text) and is_prose(raw.name, raw.text):
             return self.columns.update([raw.as_kind("text")])
         if raw.is_mixed():
             return self._add_mixed(raw)
@@ -194,11 +197,6 @@ def read_as(raw: RawColumn, column: Column, calendar: Calendar) -> tuple[Column,
     if column.kind != "date":
         return (raw.as_mixed if column.mixed else raw.as_kind)(column.kind)
     return read_dates(raw, replace(calendar, order=column.clock.order or calendar.order))
-
-
-def holds_lists(values: pd.Series) -> bool:
-    filled = values.dropna() if values.dtype == object else ()
-    return len(filled) > 0 and all(map(pd.api.types.is_list_like, filled))
 
 
 class Dated(NamedTuple):
@@ -286,14 +284,15 @@ class Builder:
         roles, per_case = self.roles, self.per_case
         clock = next((column.clock for column in known if column.kind == "time"), None)
         given: RawColumn | None = per_case.take(roles.as_of) if roles.as_of else None
-        given = given or (AsOfOption(per_case.options) if roles.has_as_of(self.options) else None)
-        if clock and clock.cut and not given:
+        if given is None and roles.has_as_of(self.options):
+            given = AsOfOption(per_case.options)
+        if clock and clock.cut and given is None:
             raise lacks_as_of(self.options.remembered.get("as_of"))
-        if not (times or given):
+        if not times and given is None:
             return []
         clocks, ticks = read_times(times, given, clock, plain=plain)
         self.calendar = Calendar.of(clocks[0], ticks)
-        if given:
+        if given is not None:
             cure = " To judge one id at several times, list its cases in a --bag-table."
             cure *= self.options.bag_table is None
             self.as_of = per_case.as_of(ticks[-1], f"needs one as-of time in {given.name!r}.{cure}")
@@ -431,8 +430,7 @@ class AsOfOption(RawColumn):
     """An as-of that is the same for every bag, as a column of one value."""
 
     def __init__(self, options: Options) -> None:
-        table = frame_table(pd.DataFrame({"--as-of": [options.as_of]}))
-        table.source = "The option"
+        table = table_of({"--as-of": [options.as_of]}, "The option")
         super().__init__(table, "--as-of", table.take("--as-of"), options)
 
     def error(self, text: Text, category: int, problem: str) -> DataError:

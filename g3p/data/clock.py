@@ -1,5 +1,6 @@
 """Time as whole ticks, so that the edge of a window is the same in numpy, in Python and in SQL."""
 
+from datetime import timedelta, timezone
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from g3p.records import Record
 from g3p.runtime import pd
 
 MICROSECONDS = 1_000_000
+DAY_TICKS = 86_400 * MICROSECONDS
 NO_TIME = np.iinfo(np.int64).min  # a missing value, while a file is being read
 
 Precision = Literal["instant", "day", "week", "month", "quarter", "year"]
@@ -46,7 +48,7 @@ class Clock(Record, omit_defaults=True):
             return as_of
         local = wall_clock(as_of, self.zone)
         if self.precision == "day":
-            local = local - local % (86_400 * MICROSECONDS)
+            local = local - local % DAY_TICKS
         elif self.precision != "instant":
             local = moved(local, self.precision, -1) + 1
         return in_utc(local, self.zone) if self.zoned else local
@@ -54,32 +56,41 @@ class Clock(Record, omit_defaults=True):
     def decoded(self, ticks: Ticks) -> Any:
         if not self.dated:
             return ticks / self.per_unit if (ticks % self.per_unit).any() else ticks // self.per_unit
-        return _in_zone(ticks, self.zone) if self.zoned else _dates(ticks)
+        dates = ticks.view("M8[us]")
+        return pd.DatetimeIndex(dates, tz="UTC").tz_convert(zone_named(self.zone)) if self.zoned else dates
 
     def shown(self, tick: int) -> str:
         """A time as a person would write it."""
-        return str(self.decoded(np.array([tick], np.int64))[0]).removesuffix(" 00:00:00")
+        ticks = np.array([tick], np.int64)
+        shown = written(ticks, self.zone if self.zoned else None) if self.dated else self.decoded(ticks)
+        return str(shown[0]).removesuffix(" 00:00:00")
+
+
+def written(ticks: Ticks, zone: str | None) -> list[str]:
+    """Dates in the form 2024-01-31 14:30:00, followed by the offset of any zone."""
+    local = wall_clock(ticks, zone or "")
+    moments = list(map(str, local.view("M8[us]").tolist()))
+    if zone is None:
+        return moments
+    offsets = (str(timezone(each)).removeprefix("UTC") for each in (local - ticks).view("m8[us]").tolist())
+    return [moment + (offset or "+00:00") for moment, offset in zip(moments, offsets, strict=True)]
 
 
 def moved(ticks: Ticks, period: str, count: int) -> Ticks:
     days, months = PERIODS[period]
-    return (_dates(ticks) + pd.DateOffset(days=count * days, months=count * months)).asi8
+    return (pd.Index(ticks.view("M8[us]")) + pd.DateOffset(days=count * days, months=count * months)).asi8
 
 
 def wall_clock(ticks: Ticks, zone: str) -> Ticks:
     """What the clocks of a zone show at these times in UTC."""
-    return _in_zone(ticks, zone).tz_localize(None).asi8
+    if isinstance(named := zone_named(zone), timezone):
+        return ticks + named.utcoffset(None) // timedelta(microseconds=1)
+    return pd.DatetimeIndex(ticks.view("M8[us]"), tz="UTC").tz_convert(named).tz_localize(None).asi8
 
 
 def in_utc(ticks: Ticks, zone: str) -> Ticks:
     """The reverse of `wall_clock`. An hour that comes twice is the first, in summer time."""
-    summer = np.ones(len(ticks), bool)
-    return _dates(ticks).tz_localize(zone_named(zone), ambiguous=summer, nonexistent="shift_forward").asi8
-
-
-def _dates(ticks: Ticks) -> Any:
-    return pd.DatetimeIndex(ticks.view("M8[us]"))
-
-
-def _in_zone(ticks: Ticks, zone: str) -> Any:
-    return _dates(ticks).tz_localize("UTC").tz_convert(zone_named(zone))
+    if isinstance(named := zone_named(zone), timezone):
+        return ticks - named.utcoffset(None) // timedelta(microseconds=1)
+    local, summer = pd.Index(ticks.view("M8[us]")), np.ones(len(ticks), bool)
+    return local.tz_localize(named, ambiguous=summer, nonexistent="shift_forward").asi8

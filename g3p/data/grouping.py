@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from g3p.data.bags import Histories
@@ -13,7 +12,7 @@ from g3p.data.clock import NO_TIME
 from g3p.data.ids import is_rounded, places_of
 from g3p.data.meaning import id_key
 from g3p.data.ranges import Integers, bisect_ranges, offsets_of, reduce_ranges
-from g3p.data.raw_columns import Text
+from g3p.data.stored import Text, factorize
 from g3p.data.table import Table
 from g3p.errors import DataError
 
@@ -39,7 +38,8 @@ class Grouping:
         """With `unnamed`, the rows that have no id are a bag whose id is empty."""
         values = table.take(name)
         text = Text.of(values, {"?"})
-        if values.dtype.kind not in "iu":
+        whole = isinstance(values, np.ndarray) and values.dtype.kind in "iu"
+        if not whole:
             if rounded := next(filter(is_rounded, text.categories), None):
                 raise DataError(
                     f"{table.where(text.first_row(text.categories.index(rounded)))}: the id {rounded} in "
@@ -52,11 +52,7 @@ class Grouping:
                 return cls(np.array(["", *text.categories], dtype=object), text.codes + 1)
             where = table.where(int(text.codes.argmin()))
             raise DataError(f"{where}: the bag id in {name!r} is missing. {NOT_A_ROW}")
-        ids = (
-            pd.unique(values.to_numpy())
-            if values.dtype.kind in "iu"
-            else np.array(text.categories, dtype=object)
-        )
+        ids = factorize(np.asarray(values))[1] if whole else np.array(text.categories, dtype=object)
         return cls(ids, text.codes)
 
     @classmethod

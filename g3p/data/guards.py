@@ -16,7 +16,8 @@ from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.data.grouping import Grouping
 from g3p.data.meaning import are_truths
-from g3p.data.raw_columns import FEW_CATEGORIES, Numbers, Text, spell
+from g3p.data.raw_columns import FEW_CATEGORIES, Numbers
+from g3p.data.stored import Text, spell
 from g3p.data.table import Table, listing, warn
 from g3p.data.times import DATE
 from g3p.errors import DataError

@@ -23,7 +23,8 @@ from g3p.data.guards import NEARLY_ALL
 from g3p.data.ids import places_of
 from g3p.data.meaning import are_truths
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
-from g3p.data.raw_columns import RawColumn, Text, spell
+from g3p.data.raw_columns import RawColumn
+from g3p.data.stored import Text, spell, stored
 from g3p.data.table import Table, counted, listing, notice, warn
 from g3p.errors import DataError
 from g3p.records import replace
@@ -72,7 +73,7 @@ def bag_labels(
     if cut := _cut(text, options.preferred if given is None else given):
         numbers = raw.as_numbers()
         sides = np.array(cut.classes, dtype=object)[cut.holds(numbers).astype(np.intp)]
-        text = Text.of(pd.Series(sides).mask(np.isnan(numbers)))
+        text = Text.of(stored(pd.Series(sides).mask(np.isnan(numbers))))
     elif not known and (known is not None or _is_measurement(raw, text, len(grouping.ids), kind)):
         return _numeric_labels(raw, grouping)
     text = _merge_spellings(text)
@@ -80,7 +81,7 @@ def bag_labels(
         classes = [_known_class(raw, text, category, known) for category in range(len(text.categories))]
     else:
         _refuse_cut_label(raw, text)
-        classes = _typed(text.categories, raw.series.dtype.kind)
+        classes = _typed(text.categories, raw.stored_as)
     codes = grouping.largest(text.codes)
     if given is None and len(classes) == 2 and raw.options.preferred is not None:
         given = find_label(raw.options.preferred, classes)
@@ -129,7 +130,7 @@ def _without_special(raw: RawColumn) -> NDArray[np.float64]:
         if (rest / code).max() < (0.1 if code == -99 else 0.5):
             notice(f"Took {code:.10g} in {raw.name!r} as a code for no label. --trust keeps it as a number.")
             numbers[numbers == code] = np.nan
-    return numbers[: len(raw.series)]
+    return numbers[: len(raw)]
 
 
 def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | None:
@@ -172,7 +173,7 @@ def _merge_spellings(text: Text) -> Text:
 def _typed(categories: list[str], kind: str) -> list[Label]:
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", category) for category in categories):
         return [int(category) for category in categories]
-    if kind == "b":
+    if kind == "truths":
         return [category == "True" for category in categories]
     return list(categories)
 
@@ -194,7 +195,7 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
     some = text.categories[:SCREENED_LABELS]
     distinct = len(text.categories) - len(some) + len(set(map(label_key, some)))
     numbers = list(filter(numerals.is_number, some))
-    if len(numbers) >= NEARLY_ALL * len(some) and raw.series.dtype != "category":
+    if len(numbers) >= NEARLY_ALL * len(some) and raw.stored_as != "categories":
         whole = all(label_key(category).lstrip("-").isdecimal() for category in numbers)
         return distinct > (min(MANY_CLASSES, max(MANY_FRACTIONS, 0.75 * bags)) if whole else MANY_FRACTIONS)
     if distinct > max(MANY_CLASSES, bags // 2):

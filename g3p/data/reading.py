@@ -34,13 +34,13 @@ from g3p.data.raw_columns import RawColumn, respelt
 from g3p.data.roles import (
     Roles,
     align,
-    join_time,
     lacks_as_of,
     prediction_roles,
     takes_all_rows,
     training_roles,
     with_markers,
 )
+from g3p.data.stored import stored
 from g3p.data.table import Table
 from g3p.data.times import Calendar, refuse_other_epoch, time_unit
 from g3p.errors import DataError
@@ -306,7 +306,7 @@ def settle_roles(
     needed: Collection[str] = (),
 ) -> tuple[Options, Roles]:
     """What each column is for, from the names alone. With a `model`, they become the names that it knows."""
-    join_time(table, options.time or options.remembered.get("time"))
+    table.join_time(options.time or options.remembered.get("time"))
     if model:
         align(table, model.schema, needed, options, cases)
     options = with_markers(options, [table, *filter(None, [cases])])
@@ -435,12 +435,12 @@ def _retyped(bags: Bags, schema: Sequence[Column], needed: Collection[str]) -> B
             taken = {column.name for column, _ in held}
             held += [(replace(blank, name=name), frame[name]) for name in frame if name not in taken]
 
-    def fetch(place: int, _: bool) -> pd.Series:
+    def fetch(place: int, _: bool) -> Any:
         column, values = held[place]
         if isinstance(values, pd.Series):
-            return values
+            return stored(values)
         series = pd.Series(column.decoded(values))
-        return series.astype(str).where(series.notna()) if column.kind == "date" else series
+        return stored(series.astype(str).where(series.notna()) if column.kind == "date" else series)
 
     table = Table(
         source="The data", names=[column.name for column, _ in held], fetch=fetch, named=store.named

@@ -3,15 +3,11 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
-import pandas as pd
-
 from g3p.data.columns import Column, Kind
-from g3p.data.numerals import MISSING_NUMBERS, is_plain_number
+from g3p.data.numerals import is_plain_number
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
-from g3p.data.raw_columns import Text
 from g3p.data.table import Table, are_unnamed, listing, notice, unnamed
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
@@ -47,29 +43,6 @@ class Roles:
     def keys(self, table: Table) -> bool:
         """Whether each of its rows has an id, a label or a time."""
         return any(map(table.match, (self.bag, self.label, self.time)))
-
-
-def join_time(table: Table, key: ColumnKey | None) -> None:
-    """Make the one column that `--time Date,Time` or `--time year,month,day,hour` names."""
-    names = [table.match(part.strip()) for part in str(key).split(",")]
-    if table.match(str(key)) or len(names) < 2 or None in names:
-        return
-    places, fetch = [table.names.index(str(name)) for name in names], table.fetch
-    part = cache(lambda place: fetch(place, True))
-    marks = ["-", "-", " ", ":", ":"] if len(places) > 2 else [" "]
-
-    def joined() -> pd.Series:
-        texts = (Text.of(part(place), MISSING_NUMBERS).to_series().astype("string") for place in places)
-        whole = next(texts).str.removesuffix(" 00:00:00")  # a typed day
-        for mark, text in zip(marks, texts, strict=False):
-            whole += (mark + text.str.removeprefix("0 days ")).fillna("")
-        return whole
-
-    table.fetch = lambda place, as_text: (
-        joined() if place == places[0] else part(place) if place in places else fetch(place, as_text)
-    )
-    table.ignored |= set(filter(None, names[1:]))
-    table.rename([str(key) if name == names[0] else name for name in table.names])
 
 
 def training_roles(rows: Table, cases: Table | None, options: Options) -> Roles:

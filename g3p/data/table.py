@@ -9,14 +9,17 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.findings import tell
 from g3p.errors import DataError, G3PWarning, suggestion
-from g3p.runtime import pd
+
+if TYPE_CHECKING:  # commands that read no data need not wait for pyarrow
+    from g3p.data.stored import Stored
 
 MAX_VALUES = 2_000_000_000
 MAX_COLUMNS = 100_000
@@ -30,9 +33,8 @@ MAX_EXPANSION = 100
 class Table:
     source: str  # how messages name it
     names: list[str]
-    # A column by position, asked for once, and whether it must keep its spelling. Its dtype may declare it
-    # categorical.
-    fetch: Callable[[int, bool], pd.Series] = lambda *_: pd.Series(dtype=object)
+    # A column by position, asked for once, and whether it must keep its spelling.
+    fetch: Callable[[int, bool], Stored] = lambda *_: np.zeros(0)
     line_of: Callable[[int], int] | None = None  # a row's line in the file, from 1
     layout: dict[str, str | int | None] = field(default_factory=dict)  # the format, and each choice made
     named: bool = True  # False: the source has no column names, and these are x1, x2, ...
@@ -44,10 +46,11 @@ class Table:
     outputs: frozenset[str] = frozenset()  # declared outcomes, or the like: all but the label are excluded
     keyed: bool = True  # whether each row has an id or a label. If not, a row of blank values is a row
     spelt: Collection[str | None] = ()  # columns that keep their spelling, even if they look like numbers
+    unwanted: Collection[str] = ()  # columns that will not be taken, which a reader may skip
     sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
     numbers: NDArray[np.int64] | None = None  # for a part of a source, each row's place in the whole, from 0
-    locate: Callable[[int], str] | None = None  # for a source of several files, where such a place is
-    witnesses: Sequence[int] = ()  # the places of some last rows, from any part. See `RawColumn.witnessed`
+    locate: Callable[[int], str] | None = None  # for a source of several files, where a row is
+    witnesses: int = 0  # in such a part, how many last rows are not its own. See `RawColumn.witnessed`
     unfinished: bool = False  # the last line has no end, so its last value may have been cut
 
     def __post_init__(self) -> None:
@@ -57,9 +60,7 @@ class Table:
         spare = (unnamed(place) + "_" * (unnamed(place) in used) for place in range(len(given)))
         self.rename([name or other for name, other in zip(given, spare, strict=True)])
         self._rows: NDArray[np.int64] | None = None  # see `only`
-        self._first: pd.Series | None = None  # see `count_rows`
-        self.witnessed: dict[str, pd.Series] = {}  # their values, in the columns that were taken
-        self.float32 = set[str]()  # of the columns that were taken, those stored as 32-bit floats
+        self.witnessed: dict[str, Stored] = {}  # the witnesses' values, in the columns that were taken
         self.blank = set(self.names) - used  # the columns whose header value is empty
 
     def rename(self, names: Sequence[str]) -> None:
@@ -81,21 +82,39 @@ class Table:
         spelt = {self.match(name): name for name in wanted}
         self.rename([name if name in wanted else spelt.get(name, name) for name in self.names])
 
-    def take(self, name: str) -> pd.Series:
+    def take(self, name: str) -> Stored:
         """Hand a column over, so that the table need keep no copy of it."""
-        place, first = self._places[name], self._first
-        values = first if place == 0 and first is not None else self.fetch(place, name in self.spelt)
-        if (count := len(self.witnesses)) and values is not first:
-            self.witnessed[name], values = values.iloc[-count:].copy(), values.iloc[:-count]
-        values = values if self._rows is None else values.iloc[self._rows]
-        if values.dtype.kind != "f" or values.dtype.itemsize != 4:
-            return values
-        self.float32.add(name)
-        return _widened(values)
+        values = self.fetch(self._places[name], name in self.spelt)
+        if self.witnesses:
+            self.witnessed[name], values = values[np.arange(-self.witnesses, 0)], values[: -self.witnesses]
+        return values if self._rows is None else values[self._rows]
 
     def count_rows(self) -> int:
-        self._first = self.take(self.names[0])
-        return len(self._first)
+        self._keep({0})
+        return len(self.take(self.names[0]))
+
+    def _keep(self, places: Collection[int]) -> None:
+        """Let some columns be taken more than once."""
+        fetch, kept = self.fetch, cache(self.fetch)
+        self.fetch = lambda place, as_text: (kept if place in places else fetch)(place, as_text)
+
+    def join_time(self, key: str | int | None) -> None:
+        """Make the one column that `--time Date,Time` or `--time year,month,day,hour` names."""
+        from g3p.data.times import joined_time
+
+        names = [self.match(part.strip()) for part in str(key).split(",")]
+        if self.match(str(key)) or len(names) < 2 or None in names:
+            return
+        self._keep(places := [self._places[str(name)] for name in names])
+        fetch = self.fetch
+
+        def with_time(place: int, as_text: bool) -> Stored:
+            if place == places[0]:
+                return joined_time([fetch(each, True) for each in places])
+            return fetch(place, as_text or place in places)
+
+        self.fetch, self.ignored = with_time, self.ignored.union(map(str, names[1:]))
+        self.rename([str(key) if name == names[0] else name for name in self.names])
 
     def only(self, rows: NDArray[np.int64] | None) -> Table:
         """Some of the rows, or with None all. Messages still give their places in the source."""
@@ -132,8 +151,7 @@ class Table:
         """A data row, counted from 0, as the user would find it. The witnesses count from -1."""
         row = row if self._rows is None or row < 0 else int(self._rows[row])
         if self.locate is not None:
-            places: Any = self.witnesses if row < 0 else self.numbers
-            return self.locate(row if places is None else int(places[row]))
+            return self.locate(row)
         if self.line_of is None:
             return f"{self.source}, row {row + 1}"
         return f"{self.source}, line {self.line_of(row)} (row {row + 1})"
@@ -145,14 +163,6 @@ class NoRowsError(DataError):
     def __init__(self, message: str, source: str = "", names: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.source, self.names = source, names
-
-
-def _widened(values: pd.Series) -> pd.Series:
-    """A 32-bit float as its shortest decimal, as CSV would hold it: 0.3, and not 0.30000001192."""
-    import pyarrow as pa
-
-    decimals = pa.array(values).cast(pa.large_string()).cast(pa.float64())
-    return pd.Series(decimals.to_numpy(zero_copy_only=False), copy=False)
 
 
 def unnamed(place: int) -> str:

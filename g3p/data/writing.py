@@ -25,9 +25,9 @@ from g3p.data.formats.arff import quote
 from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.numerals import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
-from g3p.data.raw_columns import spell
 from g3p.data.reading import Fitted, Training, as_remembered, open_tables, settle_roles
 from g3p.data.roles import Roles
+from g3p.data.stored import spell
 from g3p.data.table import are_unnamed, counted, listing, warn
 from g3p.data.times import Calendar, read_times
 from g3p.errors import DataError

@@ -196,7 +196,7 @@ def _known_before(bags: Any, test: NDArray[np.bool_], horizon: Any = None) -> ND
             raise G3PError(f"The horizon must be {wanted}, not {horizon!r}.")
         ends = ends + clock.ticks(pd.Timedelta(horizon).total_seconds() if clock.dated else horizon)
     for name, values in bags.excluded_features.items():
-        if name.casefold() == LABEL_END and (ticks := ticks_on(clock, values, sure=True)) is not None:
+        if name.casefold() == LABEL_END and (ticks := ticks_on(clock, name, values, sure=True)) is not None:
             ends = np.where(ticks == NO_TIME, start + 1, np.maximum(ends, ticks))
     if not (known := (bags.ends < start) & (ends <= start)).any():
         raise DataError(

@@ -79,7 +79,7 @@ class Budget:
 
 def size_of(path: Path) -> int:
     """About the bytes that a file's table takes in memory."""
-    from g3p.data.formats.frames import is_parquet, parquet_sizes
+    from g3p.data.formats.parquet import is_parquet, parquet_sizes
     from g3p.data.formats.source import Source
 
     if is_parquet(source := Source(str(path), path)):

@@ -23,12 +23,12 @@ from g3p.data.database.sources import Database, open_database
 from g3p.data.database.tables import key_text
 from g3p.data.findings import holding
 from g3p.data.formats.folders import Heading, tables_of
-from g3p.data.formats.frames import typed_series
 from g3p.data.ids import keys_of
 from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.reading import Training, as_remembered, read_labels
 from g3p.data.roles import Roles
+from g3p.data.stored import stored
 from g3p.data.table import Table
 from g3p.errors import DataError
 from g3p.large.budget import size_of
@@ -51,7 +51,7 @@ class Keyed(Partitioned):
         for keys in self.keys:
             hashes, filled = np.zeros(len(rows), np.uint64), np.ones(len(rows), bool)
             for name in (names.find(key, "a link") for key in keys):
-                series = typed_series(rows[names.names.index(name)], as_text=True)
+                series = stored(rows[names.names.index(name)])
                 own = _hashes(RawColumn(names, name, series, self.heading.options))
                 hashes, filled = pd.util.hash_array(hashes * _ODD + own), filled & (own > 0)
             rows = rows.append_column("+".join(keys), pa.array(hashes * filled))
@@ -154,8 +154,8 @@ def _hashes(raw: RawColumn) -> Hashes:
     def of_numbers(numbers: Any) -> Hashes:
         return pd.util.hash_array(numbers.to_numpy(np.int64, na_value=0)) | np.uint64(1)
 
-    if raw.series.dtype.kind == "i" and raw.series.dropna().between(1 - 10**18, 10**18 - 1).all():
-        return of_numbers(raw.series) * raw.series.notna().to_numpy()
+    if raw.integers is not None and np.abs(raw.integers).max(initial=0) < 10**18:
+        return of_numbers(pd.Series(raw.integers))
     text = key_text(raw)
     keys = pd.Series(keys_of(np.array(text.categories, object)), dtype="string[pyarrow]")
     whole = keys.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").to_numpy(bool)

@@ -22,13 +22,13 @@ from numpy.typing import NDArray
 
 from g3p.data.findings import Held, add_to, holding
 from g3p.data.formats.folders import File, Heading, files_of, tables_of, whereabouts
-from g3p.data.formats.frames import is_parquet, parquet_sizes, typed_series
+from g3p.data.formats.parquet import is_parquet, parquet_sizes
 from g3p.data.formats.source import Source
 from g3p.data.ids import entities, keys_of
 from g3p.data.options import Options
-from g3p.data.raw_columns import Text
 from g3p.data.reading import Training, Understood, as_remembered, read_labels, settle_roles, understand
-from g3p.data.roles import Roles, join_time
+from g3p.data.roles import Roles
+from g3p.data.stored import Text, stored
 from g3p.data.table import Table
 from g3p.errors import DataError, G3PError
 from g3p.large.budget import Budget, size_of
@@ -99,7 +99,7 @@ class Partitioned:
 
     def witnesses_among(self, pieces: list[pa.Table]) -> list[pa.Table]:
         table, options = self.heading.table(lambda _: pieces, spelt=self.roles.spelt), self.heading.options
-        join_time(table, self.roles.time)
+        table.join_time(self.roles.time)
         rows = np.array(witnesses_in(table, options, self.roles) if pieces else [], np.int64)
         bounds = pairwise(accumulate(map(len, pieces), initial=0))
         chosen = (rows[(start <= rows) & (rows < stop)] - start for start, stop in bounds)
@@ -111,18 +111,22 @@ class Partitioned:
         """Of each row's id. By default, the cases that `g3p convert` has numbered share their entity's."""
         if self.key is None:
             return hashed(rows[-1].to_numpy() + 1)
-        ids = Text.of(typed_series(rows[self.key], as_text=True), {"?"})
+        ids = Text.of(stored(rows[self.key]), {"?"})
         return ids.spread(hashed(np.array(ids.categories, object), whose), 0)
 
     def table(self, rows: list[pa.Table]) -> Table:
         """Rows as a reader would give them, in the order of the source. This empties the list."""
         places, others = _places(rows), _places(self.witnesses)
         order = np.argsort(places) if (np.diff(places) < 0).any() else None
+        numbers, lengths = (
+            places if order is None else places[order],
+            [(each.file, each.rows) for each in self.pieces],
+        )
         table = self.heading.table(
             lambda _: [rows.pop(0) for _ in range(len(rows))] + list(self.witnesses),
-            witnesses=others.tolist(),
-            numbers=places if order is None else places[order],
-            locate=partial(whereabouts, [(piece.file, piece.rows) for piece in self.pieces]),
+            witnesses=len(others),
+            numbers=numbers,
+            locate=lambda row: whereabouts(lengths, int(np.append(numbers, others)[row])),
         )
         if order is not None:
             table.fetch = partial(
@@ -331,5 +335,5 @@ def _moved(rows: pa.Table, start: int) -> pa.Table:
     return rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
 
 
-def _in_order(fetch: Callable[..., pd.Series], order: NDArray[np.intp], *column: Any) -> pd.Series:
-    return fetch(*column).iloc[order].reset_index(drop=True)
+def _in_order(fetch: Callable[..., Any], order: NDArray[np.intp], *column: Any) -> Any:
+    return fetch(*column)[order]

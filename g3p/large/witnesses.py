@@ -14,6 +14,7 @@ from g3p.data.findings import holding
 from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import Roles
+from g3p.data.stored import Text
 from g3p.data.table import Table
 from g3p.data.times import holds_dates, time_witnesses
 from g3p.errors import DataError
@@ -28,10 +29,10 @@ def witnesses_in(table: Table, options: Options, roles: Roles) -> list[int]:
         with suppress(DataError), holding():  # the part that has a faulty value reports it
             if name in (roles.time, roles.as_of) or holds_dates(raw):
                 rows.update(time_witnesses(raw))
-            if (raw.series.dtype.kind == "O" and name != roles.time) or name == roles.label:
+            if (isinstance(raw.values, Text) and name != roles.time) or name == roles.label:
                 rows.update(_of_each_form(raw))
-            else:
-                rows.add(int(raw.series.notna().to_numpy().argmax()))
+            elif raw.stored_as == "floats":
+                rows.add(int(np.isnan(raw.values).argmin()))
     return sorted(rows)
 
 

@@ -292,7 +292,7 @@ def test_pieces_of_any_size_hold_the_records_of_a_plain_parser(saved, delimiter)
         file = delimited.DelimitedFile(
             TextSource(Source("t", path), "utf-8"), Options(delimiter=delimiter, header=1)
         )
-        pieces = file.pieces(int(random.integers(1, 60)))
+        pieces = file.table.pieces(int(random.integers(1, 60)))
         found = [[each.strip() for each in row.values()] for piece in pieces for row in piece.to_pylist()]
         assert found == [[each.strip() for each in row] for row in wanted]
 

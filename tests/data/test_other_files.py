@@ -14,7 +14,7 @@ import scipy.io
 
 import g3p
 from g3p import DataError, read
-from g3p.data.formats.frames import parquet_sizes
+from g3p.data.formats.parquet import parquet_sizes
 from g3p.data.formats.source import Source
 from g3p.data.meaning import read_number
 from g3p.data.reading import conform

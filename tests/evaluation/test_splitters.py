@@ -24,7 +24,7 @@ def read(cases=CASES):
 
 
 def months(bags, places):
-    return sorted({each.month for each in bags.time.decoded(bags.as_of[places])})
+    return sorted({each.month for each in bags.time.decoded(bags.as_of[places]).tolist()})
 
 
 @pytest.mark.parametrize("suffix", [None, "csv", "arff"])

@@ -81,7 +81,10 @@ def every_entity(tables: Tables) -> Table:
         (link.keys, link.parent, link.parent_keys) if link.child == CASES else (link.parent_keys, *link[:2])
     )
     frame = pd.DataFrame(
-        {each: tables.key(name, key).to_series() for each, key in zip(own, keys, strict=True)}
+        {
+            each: pd.Categorical.from_codes((text := tables.key(name, key)).codes, text.categories)
+            for each, key in zip(own, keys, strict=True)
+        }
     )
     if lacking := sorted(tables.schema.keys(CASES) - set(own)):
         raise DataError(f"The schema's cases have the key {lacking[0]!r} too, so they need a --bag-table.")

@@ -12,7 +12,8 @@ from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.data.database.tables import key_text
 from g3p.data.guards import ENOUGH_ROWS, NEARLY_ALL
 from g3p.data.ranges import gathered
-from g3p.data.raw_columns import RawColumn, Text
+from g3p.data.raw_columns import RawColumn
+from g3p.data.stored import Text
 from g3p.data.times import Calendar
 from g3p.errors import DataError
 from g3p.records import replace
@@ -40,7 +41,7 @@ class LinkedTable(TypedTable):
 
     def _read_as(self, raw: RawColumn, column: Column, calendar: Calendar) -> tuple[Column, NDArray[Any]]:
         if column.kind == "level" and (column.identifier or self.types.get(raw.name, "").endswith("key")):
-            raw = replace(raw, series=key_text(raw).to_series())
+            raw = replace(raw, values=key_text(raw))
         found, values = super()._read_as(raw, column, calendar)
         return replace(found, identifier=column.identifier), values
 
@@ -56,7 +57,7 @@ class LinkedTable(TypedTable):
             try:
                 super()._add_as_inferred(raw)
             except DataError:  # a path may bring too few of a column's words to show that they are no errors
-                if not replace(raw, series=self.table.only(None).take(raw.name)).is_mixed():
+                if not replace(raw, values=self.table.only(None).take(raw.name)).is_mixed():
                     raise
                 self._add_mixed(raw)
 
@@ -70,8 +71,8 @@ class LinkedTable(TypedTable):
 
     def _add_identifier(self, raw: RawColumn, kind: str | None) -> None:
         """One with many values can only be counted, which takes rows and values that repeat among them."""
-        rows = len(raw.series if self.places is None else self.places)
-        many = (count := raw.series.nunique()) > MANY_KEYS or kind == "identifier"
+        rows = len(raw if self.places is None else self.places)
+        many = (count := len(raw.text.categories)) > MANY_KEYS or kind == "identifier"
         unique = kind in (None, "own key") and count >= NEARLY_ALL * max(rows, ENOUGH_ROWS)
         if unique or (many and self.rows_of is None):
             return self.exclude(raw, "an identifier")

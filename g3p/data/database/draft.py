@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from g3p.data import numerals
-from g3p.data.cases import holds_lists
 from g3p.data.database.columns import ID_NAME
 from g3p.data.database.schema import CASES, Link, Schema
 from g3p.data.database.sources import open_database
 from g3p.data.database.tables import Tables
 from g3p.data.options import Options
 from g3p.data.roles import AS_OF_NAME
+from g3p.data.stored import Text
 from g3p.data.times import Calendar, holds_dates, read_dates
 from g3p.errors import DataError
 from g3p.runtime import muted
@@ -62,7 +62,7 @@ class _Draft:
     def __init__(self, tables: Tables, declared: list[str]) -> None:
         self._tables, self._names = tables, sorted(tables.opened, key=lambda name: name != CASES)
         self._columns = {
-            name: [each for each in tables[name].names if not holds_lists(tables[name].take(each))]
+            name: [each for each in tables[name].names if tables.raw(name, each).stored_as != "lists"]
             for name in self._names
         }
         self._dates = {name: dict(self._dates_of(name)) for name in self._names}
@@ -132,13 +132,19 @@ class _Draft:
         if any(not _BIRTH.search(column) for each in self._dates.values() for column in each):
             return sorted(dates, key=dates.__getitem__, reverse=True)
         named = filter(_PLAIN_TIME.search, self._tables[name].names)
-        return [column for column in named if self._tables[name].take(column).dtype.kind in "iuf"]
+        return [
+            column for column in named if self._tables.raw(name, column).stored_as in ("integers", "floats")
+        ]
 
     def _may_be_key(self, name: str, column: str) -> bool:
-        values = self._tables[name].take(column)
-        if column in self._dates[name] or AS_OF_NAME.fullmatch(column) or values.dtype.kind not in "iufO":
+        raw: Any = self._tables.raw(name, column)
+        if (
+            column in self._dates[name]
+            or AS_OF_NAME.fullmatch(column)
+            or raw.stored_as in ("dates", "durations", "truths")
+        ):
             return False
-        return values.dtype.kind != "f" or bool((values.dropna() % 1 == 0).all())
+        return raw.stored_as != "floats" or not (raw.values % 1 > 0).any()
 
     def _single_links(self, name: str, column: str) -> Iterator[tuple[Any, Link, str]]:
         own = _plain(column)
@@ -212,12 +218,13 @@ class _Draft:
 
     def _is_key(self, name: str, column: str) -> bool:
         values = self._tables[name].take(column)
-        return not values[:1000].duplicated().any() and len(self._tables.key(name, column).categories) == len(
+        some = Text.of(values[:1000])
+        return len(some.categories) == len(some) and len(self._tables.key(name, column).categories) == len(
             values
         )
 
     def _is_words(self, name: str, column: str) -> bool:
-        if self._tables[name].take(column).dtype.kind != "O":
+        if not isinstance(self._tables[name].take(column), Text):
             return False
         return not all(map(numerals.is_number, self._tables.key(name, column).categories[:100]))
 

@@ -9,12 +9,12 @@ import pandas as pd
 from g3p.data import numerals
 from g3p.data.database.schema import CASES, Facts, Link, Schema
 from g3p.data.database.sources import Database
-from g3p.data.formats.sql import QueryTable
 from g3p.data.guards import NEARLY_ALL
 from g3p.data.ids import places_of
 from g3p.data.options import Options
 from g3p.data.ranges import Integers
-from g3p.data.raw_columns import RawColumn, Text
+from g3p.data.raw_columns import RawColumn
+from g3p.data.stored import Text, factorize
 from g3p.data.table import Table, listing
 from g3p.errors import DataError
 from g3p.records import replace
@@ -68,8 +68,7 @@ class Tables:
         """Before any column is taken, say which are not to be fetched, and which must keep their spelling."""
         table = self[name]
         table.spelt = {*table.spelt, *spelt}
-        if isinstance(table, QueryTable):
-            table.unwanted = unwanted - self.schema.keys(name) - {self.schema.times.get(name)}
+        table.unwanted = unwanted - self.schema.keys(name) - {self.schema.times.get(name)}
 
     def raw(self, name: str, column: str) -> RawColumn:
         return RawColumn(self[name], column, self[name].take(column), self.options(name))
@@ -108,9 +107,12 @@ class Tables:
     def _codes(self, link: Link, own: str, other: str) -> tuple[Any, Any]:
         """One column of the parent's key and of the child's, as codes that are -1 where it is missing."""
         raws = self.raw(link.parent, other), self.raw(link.child, own)
-        if all(raw.series.dtype.kind == "i" and not raw.spelling.missing for raw in raws):
-            codes = pd.factorize(pd.concat([raw.series for raw in raws]))[0]  # far quicker than as text
-            return codes[: len(raws[0].series)], codes[len(raws[0].series) :]
+        if all(
+            raw.integers is not None and raw.integers.dtype.kind == "i" and not raw.spelling.missing
+            for raw in raws
+        ):
+            codes = factorize(np.concatenate([raw.integers for raw in raws]))[0]  # far quicker than as text
+            return codes[: len(raws[0])], codes[len(raws[0]) :]
         texts = self.key(link.child, own), self.key(link.parent, other)
         trusted = own in self.schema.among(link.child, self.schema.trust) or other in self.schema.among(
             link.parent, self.schema.trust

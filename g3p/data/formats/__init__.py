@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-import pandas as pd
-
 from g3p.data.formats.arff import arff_table, is_arff
 from g3p.data.formats.c45 import c45_table
 from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.excel import excel_table
 from g3p.data.formats.folders import files_of, folder_table
-from g3p.data.formats.frames import as_frame, indexed_table, is_parquet, memory_table, parquet_table
+from g3p.data.formats.frames import frame_table, is_frame, memory_table
 from g3p.data.formats.json_records import json_table
 from g3p.data.formats.matlab import is_matlab, matlab_table
+from g3p.data.formats.parquet import is_parquet, parquet_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
@@ -35,7 +34,7 @@ def open_table(given: Any, options: Options, *, may_be_empty: bool = False) -> I
     """The table in a file, a folder, a stream or memory. Its columns can be taken within the block."""
     with ExitStack() as stack:
         try:
-            table = stack.enter_context(_opened(given, options))
+            table = _opened(given, options, stack)
         except NoRowsError as empty:
             if not (may_be_empty and empty.names):
                 raise
@@ -43,44 +42,33 @@ def open_table(given: Any, options: Options, *, may_be_empty: bool = False) -> I
         yield table
 
 
-@contextmanager
-def _opened(given: Any, options: Options) -> Iterator[Table]:
+def _opened(given: Any, options: Options, stack: ExitStack) -> Table:
     if isinstance(given, Table):
-        yield given
-        return
+        return given
     if address := Address.of(given):
-        with closing(Connection(address, given)) as connection:
-            yield connection.table(address.part)
-        return
+        return stack.enter_context(closing(Connection(address, given))).table(address.part)
     if files := files_of(given):
-        yield folder_table(str(given), files, options)
-        return
-    if isinstance(given := as_frame(given), pd.DataFrame):
-        yield indexed_table(given)
-        return
-    if not isinstance(given, str | os.PathLike) and not hasattr(type(given), "read"):
-        yield memory_table(given)
-        return
-    with unpacked(given) as source:
-        if is_parquet(source):
-            with parquet_table(source) as table:
-                yield table
-        else:
-            yield _table(source, options)
+        return folder_table(str(given), files, options)
+    if is_frame(given):
+        return frame_table(given, indexed=True)
+    if isinstance(given, str | os.PathLike) or hasattr(type(given), "read"):
+        return _file_table(stack.enter_context(unpacked(given)), options)
+    return memory_table(given)
 
 
-def _table(source: Source, options: Options) -> Table:
-    head = source.head()
-    if not head:
+def _file_table(source: Source, options: Options) -> Table:
+    if not (head := source.head()):
         raise DataError(f"{source.name} is empty.")
     for magic, what in _UNREAD.items():
         if head.startswith(magic):
             raise DataError(f"{source.name} is {what}.")
+    if is_parquet(source):
+        return parquet_table(source)
     if head.startswith(ZIP):
         return excel_table(source, options)
     if is_matlab(head):
         return matlab_table(source)
-    text = TextSource.of(source, options)
+    text = TextSource(source, options.encoding)
     if is_arff(text):
         return arff_table(text)
-    return json_table(text) or c45_table(text, options) or DelimitedFile(text, options).table
+    return json_table(text) or c45_table(text) or DelimitedFile(text, options).table

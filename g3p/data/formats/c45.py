@@ -1,44 +1,34 @@
 """Quinlan's C4.5: rows in a `.data` or `.test` file, declared in the `.names` file beside it."""
 
-import logging
 import re
 from pathlib import Path
 from unicodedata import normalize
 
-from g3p.data.formats.arff import Attribute, LineError, Rows
+from g3p.data.formats.arff import Attribute, Rows, numbered_lines
 from g3p.data.formats.source import Source, TextSource
-from g3p.data.options import Options
-from g3p.data.table import Table
+from g3p.data.table import Table, notice
 from g3p.errors import DataError
 
-log = logging.getLogger(__name__)
-
-_ESCAPED = re.compile(r"\\(.)")
 # While a line is split, an escaped character hides as a surrogate, which no decoded text holds.
-_HIDDEN = 0xDC00
+_HIDING = {code: 0xDC00 + code for code in range(128)}
+_REVEALING = {hidden: code for code, hidden in _HIDING.items()}
 
 
-def c45_table(text: TextSource, options: Options) -> Table | None:
+def c45_table(text: TextSource) -> Table | None:
     """The table, or None if no `.names` file declares it."""
-    names = _names_file(text.source.origin)
-    declared = names and _declarations(TextSource.of(Source(str(names), names), options))
-    if not declared:
-        if names:
-            log.info("%s does not declare the columns in C4.5's way, so it is not used.", names)
+    if not (names := _names_file(text.source.origin)):
+        return None
+    if not (declared := _declarations(TextSource(Source(str(names), names), text.encoding))):
+        notice(f"{names} does not declare the columns in C4.5's way, so it is not used.")
         return None
     attributes, label, ignored = declared
     rows = Rows(attributes, text.source.name)
-    with text.open() as file:
-        for number, line in enumerate(map(_significant, text.lines(file)), 1):
-            try:
-                if line:
-                    rows.add(
-                        [None if value in ("?", "") else value for value in _cells(line.removesuffix("."))],
-                        number,
-                    )
-            except LineError as error:
-                raise DataError(f"{text.source.name}, line {number}: {error}") from None
-    if not len(rows):
+    with numbered_lines(text, _significant) as lines:
+        for number, line in lines:
+            rows.add(
+                [None if each in ("?", "") else each for each in _values(line.removesuffix("."))], number
+            )
+    if not rows.lines:
         raise DataError(f"{text.source.name} is empty.")
     return Table(
         source=text.source.name,
@@ -59,8 +49,7 @@ def _names_file(data: Path | None) -> Path | None:
 
 def _declarations(text: TextSource) -> tuple[list[Attribute], str, frozenset[str]] | None:
     """The columns, the label and the columns to ignore; or None for prose, which many `.names` files hold."""
-    with text.open() as file:
-        content = "\n".join(map(_significant, text.lines(file)))
+    content = "\n".join(map(_significant, text.lines()))
     # An entry ends at a full stop or, where that was left out, before the next line that declares a name.
     parts = re.split(r"\.(?:\s+|$)|\n(?=[^\n:,]*:)", content)
     classes, *entries = [entry for entry in map(str.strip, parts) if entry] or [""]
@@ -73,7 +62,7 @@ def _declarations(text: TextSource) -> tuple[list[Attribute], str, frozenset[str
     if _revealed(classes) in names:  # C5.0 names the label, where C4.5 lists its classes
         return attributes, _revealed(classes), ignored
     label = "class" if "class" not in names else "class_"
-    return [*attributes, Attribute.nominal(label, _cells(classes))], label, ignored
+    return [*attributes, Attribute.nominal(label, _values(classes))], label, ignored
 
 
 def _attribute(name: str, kind: str) -> Attribute:
@@ -81,25 +70,18 @@ def _attribute(name: str, kind: str) -> Attribute:
         return Attribute(name, "numeric")
     if re.fullmatch(r"ignore|label|date|time|timestamp|discrete\s*\d*", kind):
         return Attribute(name, "text")
-    return Attribute.nominal(name, _cells(kind))
+    return Attribute.nominal(name, _values(kind))
 
 
 def _significant(line: str) -> str:
     """A line without its `|` comment, and with escaped characters hidden."""
-    hidden = _ESCAPED.sub(
-        lambda found: chr(_HIDDEN + ord(found[1])) if found[1].isascii() else found[1], line
-    )
+    hidden = re.sub(r"\\(.)", lambda found: found[1].translate(_HIDING), line)
     return hidden.partition("|")[0].strip()
 
 
-def _cells(text: str) -> list[str]:
+def _values(text: str) -> list[str]:
     return [_revealed(value) for value in text.split(",")]
 
 
 def _revealed(text: str) -> str:
-    text = text.strip()
-    return (
-        text
-        if text.isascii()
-        else normalize("NFC", text.translate({_HIDDEN + code: code for code in range(128)}))
-    )
+    return normalize("NFC", text.strip().translate(_REVEALING))

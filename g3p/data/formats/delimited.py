@@ -6,35 +6,30 @@ The search for the header among the first rows serves worksheets too.
 
 import csv
 import io
-import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice, pairwise, zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
-from g3p.data import numerals
-from g3p.data.formats.pieces import DELIMITED, pieced_table
+from g3p.data.formats.pieces import DELIMITED, PiecedTable
 from g3p.data.formats.source import BLOCK, TextSource
-from g3p.data.numerals import MISSING_NUMBERS, is_number
+from g3p.data.numerals import MISSING_NUMBERS, decimal_mark, is_number
 from g3p.data.options import Options
-from g3p.data.table import MAX_LINE, NoRowsError, check_shape, counted, unnamed
+from g3p.data.stored import arrow_text
+from g3p.data.table import MAX_LINE, NoRowsError, check_shape, counted, notice, unnamed
 from g3p.errors import DataError
 
 DELIMITERS = ",;\t|"
 LARGE_BLOCK = 2**24
 # Both parsers accept a quote that never closes. It shows by swallowing a last line of ours, which holds this.
 END = "\0"
-
-log = logging.getLogger(__name__)
-
 SAMPLE_ROWS = 1000
 SAMPLE_VALUES = 100_000
 MAX_TITLES = 50
@@ -54,8 +49,7 @@ class TextRow(NamedTuple):
         return next((len(self.values) - back for back, value in enumerate(reversed(self.values)) if value), 0)
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     names: list[str]
     line: int | None  # None: the names are made up
     rows: list[TextRow]  # the first rows of data
@@ -79,12 +73,8 @@ def find_header(sample: list[TextRow], options: Options, source: str) -> Header:
     if not sample:
         raise DataError(f"{source} is empty.")
     check_shape(source, 0, max(len(record.values) for record in sample))
-    if options.header is None:
-        start = _after_titles(sample, options)
-        if start:
-            log.info(
-                "Skipped the text above line %d of %s. --header overrides that.", sample[start].line, source
-            )
+    if options.header is None and (start := _after_titles(sample, options)):
+        notice(f"Skipped the text above line {sample[start].line} of {source}. --header overrides that.")
         sample = sample[start:]
     first, *rest = sample
     named = _is_header(first, rest, options, source) if options.header is None else bool(options.header)
@@ -96,7 +86,7 @@ def find_header(sample: list[TextRow], options: Options, source: str) -> Header:
         names = [first.values[0].removeprefix("# "), *first.values[1:width]]  # numpy writes it as a comment
         return Header(names, first.line, rest)
     if options.header is None:
-        log.info("%s has no header, so its columns are x1, x2 and so on. --header overrides that.", source)
+        notice(f"{source} has no header, so its columns are x1, x2 and so on. --header overrides that.")
     return Header([unnamed(place) for place in range(width)], None, sample)
 
 
@@ -109,13 +99,8 @@ def _after_titles(sample: list[TextRow], options: Options) -> int:
     for place, (record, following) in enumerate(pairwise(sample[:MAX_TITLES])):
         known, words = _has_known_name(record, body, options), _has_words(record, body)
         if record.filled > width / 2 and (known or words):
-            comment, adjoins = record.values[0].startswith("#"), following.line == record.line + 1
-            ranks[place] = (
-                known and words and record.filled >= width - 1,
-                min(record.filled, width),
-                not comment,
-                adjoins,
-            )
+            sure, comment = known and words and record.filled >= width - 1, record.values[0].startswith("#")
+            ranks[place] = sure, min(record.filled, width), not comment, following.line == record.line + 1
         elif record.filled >= width:
             break
     if ranks:
@@ -190,52 +175,42 @@ class DelimitedFile:
         self.start = next(record.line for record in _records(text, self.delimiter) if record.line > above)
         self.width = len(header.names)
         self.fields = max(self.width, *(len(record.values) for record in header.rows))
-        values = dict.fromkeys(chain.from_iterable(map(self._values, header.rows)))
-        self.table = pieced_table(
-            lambda _: self.pieces(LARGE_BLOCK),
+        decimal = options.decimal or decimal_mark(dict.fromkeys(chain(*map(self._values, header.rows))))
+        layout = {"format": DELIMITED, "encoding": text.encoding, "delimiter": self.delimiter}
+        self.table = PiecedTable(
+            self._pieces,
             options.missing,
             source=self.name,
             names=header.names,
             named=header.line is not None,
             line_of=self._line_of,
-            layout={
-                "format": DELIMITED,
-                "encoding": text.encoding,
-                "delimiter": self.delimiter,
-                "decimal": options.decimal or numerals.decimal_mark(values),
-                "header": header.line,
-            },
+            layout=layout | {"decimal": decimal, "header": header.line},
         )
 
-    def pieces(self, size: int) -> Iterator[pa.Table]:
-        """The rows as text, about `size` characters at a time."""
-        with self.text.open(self.start) as file:
-            line, lines = self.start, self.text.lines(file)
-            while block := self.text.checked(file.read(min(size, LARGE_BLOCK))):
-                block += _to_record_end(block, lines)
-                content = block.encode()
-                count = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+    def _pieces(self, size: int | None) -> Iterator[pa.Table]:
+        line = self.start
+        with self.text.open(line) as file:
+            while block := self.text.read(file, min(size or LARGE_BLOCK, LARGE_BLOCK)):
                 self.table.unfinished = not block.endswith("\n")
-                if (piece := self._parsed(content)) is None:
-                    piece, count = self._mended(chain(io.StringIO(block), lines), line, count)
-                line += count
+                end = line + block.count("\n") + self.table.unfinished
+                if (piece := self._parsed(block.encode())) is None:
+                    lines = chain(io.StringIO(block), iter(partial(self.text.read, file), ""))
+                    piece, end = self._mended(lines, line, end)
+                line = end
                 yield _without_blank_rows(piece) if self.table.keyed else piece
 
     def _parsed(self, content: bytes) -> pa.Table | None:
         """None if the rows are uneven, if a quote is left open, or if spaces come before a quote."""
-        padding = (
-            rb"(?<![^ \n]) "
-            if self.delimiter == " "
-            else rb'(?<![^%s\n]) +"' % re.escape(self.delimiter.encode())
-        )
-        if (self.delimiter == " " or (b'"' in content and b' "' in content)) and re.search(padding, content):
+        quoted, spaced = b'"' in content, self.delimiter == " "
+        padding = rb"(?<![^ \n]) " if spaced else rb'(?<![^%s\n]) +"' % re.escape(self.delimiter.encode())
+        if (spaced or (quoted and b' "' in content)) and re.search(padding, content):
             return None
         names, last = list(map(str, range(self.fields))), self.delimiter.join([END] * self.fields)
         with suppress(pa.ArrowInvalid):
             piece = read_csv(
                 pa.BufferReader(content + f"\n{last}\n".encode()),
-                ReadOptions(column_names=names, block_size=min(max(16, self.fields), 128) * BLOCK),
-                ParseOptions(delimiter=self.delimiter, newlines_in_values=b'"' in content),
+                ReadOptions(column_names=names, block_size=min(self.fields // 16 + 1, 8) * BLOCK),
+                ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted),
                 ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             )
             surplus = any(pc.any(_is_filled(extra[:-1])).as_py() for extra in piece.columns[self.width :])
@@ -243,16 +218,15 @@ class DelimitedFile:
                 return piece[:-1].select(range(self.width))
         return None
 
-    def _mended(self, lines: Iterator[str], first: int, count: int) -> tuple[pa.Table, int]:
-        """The records that start in the next `count` lines, and how many lines they take."""
+    def _mended(self, lines: Iterator[str], first: int, stop: int) -> tuple[pa.Table, int]:
+        """The records that start before the line `stop`, and the line after them."""
         rows, end = [], first
         for record, end in _split(lines, self.delimiter, first, self.name):
-            if record.values:
-                rows.append(self._values(record))
-            if end >= first + count + self.table.unfinished:
+            rows += [self._values(record)] if record.values else []
+            if end >= stop:
                 break
-        columns = [pa.array([row[place] for row in rows], pa.string()) for place in range(self.width)]
-        return pa.table(columns, list(map(str, range(self.width)))), end - first
+        columns = {str(place): arrow_text([row[place] for row in rows]) for place in range(self.width)}
+        return pa.Table.from_arrays(list(columns.values()), list(columns)), end
 
     def _line_of(self, row: int) -> int:
         records = _records(self.text, self.delimiter, self.start)
@@ -276,35 +250,19 @@ class DelimitedFile:
 def _with_row_names(sample: list[TextRow]) -> list[TextRow]:
     """R's header has no entry for the first column, whose values name the rows or count them."""
     names, widths = [each.values[0] for each in sample[1:]], {len(each.values) for each in sample[1:]}
-    if (
-        len(names) < 3
-        or widths != {len(sample[0].values) + 1}
-        or not any(each.values[-1] for each in sample[1:])
-    ):
+    if len(names) < 3 or widths != {len(sample[0].values) + 1}:
         return sample
     # Among few rows, whole numbers may be distinct by chance, and be the halves of decimal commas.
     numbered = all(map(str.isdecimal, names)) and (len(names) >= 20 or names[:3] == ["1", "2", "3"])
-    if len(set(names)) < len(names) or not (numbered or not any(map(is_number, names))):
+    distinct, filled = len(set(names)) == len(names), any(each.values[-1] for each in sample[1:])
+    if not (distinct and filled and (numbered or not any(map(is_number, names)))):
         return sample
     return [sample[0]._replace(values=["", *sample[0].values]), *sample[1:]]
 
 
-def _to_record_end(block: str, lines: Iterator[str]) -> str:
-    """The rest of a block's last line, and of any quoted value. This is a guess: `5" pipe` opens nothing."""
-    more = [next(lines, "")]
-    is_open = (block.count('"') if '"' in block else 0) + more[0].count('"')
-    while is_open % 2 and len(more) < 1000:
-        more.append(next(lines, ""))
-        is_open += more[-1].count('"')
-    return "".join(more)
-
-
 def _records(text: TextSource, delimiter: str, line: int = 1) -> Iterator[TextRow]:
     """The records from a line onwards, with blank ones such as `,,` but without empty lines."""
-    with text.open(line) as file:
-        yield from (
-            each for each, _ in _split(text.lines(file), delimiter, line, text.source.name) if each.values
-        )
+    return (each for each, _ in _split(text.lines(line), delimiter, line, text.source.name) if each.values)
 
 
 def _split(lines: Iterable[str], delimiter: str, first: int, source: str) -> Iterator[tuple[TextRow, int]]:
@@ -329,8 +287,8 @@ def _split(lines: Iterable[str], delimiter: str, first: int, source: str) -> Ite
 
 def _delimiter(text: TextSource, options: Options) -> str:
     """The one that cuts most lines alike; and of equals, the one that leaves the plainest values."""
-    with text.open(start := int(options.header or 1)) as file:
-        head = "".join(islice(text.lines(file), 200))
+    start = int(options.header or 1)
+    head = "".join(islice(text.lines(start), 200))
 
     def fit(delimiter: str) -> tuple[int, float]:
         rows: list[list[str]] = []
@@ -338,7 +296,7 @@ def _delimiter(text: TextSource, options: Options) -> str:
             records = islice(_records(text, delimiter, start), 100)
             rows.extend(record.values for record in records if len(record.values) > 1)
         values = list(islice(chain.from_iterable(reversed(rows)), 500))
-        plain = sum(set(each).isdisjoint(DELIMITERS + '"') or numerals.is_number(each) for each in values)
+        plain = sum(set(each).isdisjoint(DELIMITERS + '"') or is_number(each) for each in values)
         return max(Counter(map(len, rows)).values(), default=0), plain / max(len(values), 1)
 
     candidates = [each for each in DELIMITERS + options.remembered.get("delimiter", "") if each in head]
@@ -346,12 +304,13 @@ def _delimiter(text: TextSource, options: Options) -> str:
 
 
 def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.not_equal(pc.utf8_trim_whitespace(column), "")
+    return pc.binary_length(pc.utf8_trim_whitespace(column)).cast(pa.bool_())
 
 
 def _without_blank_rows(piece: pa.Table) -> pa.Table:
-    filled: Any = False
-    for column in piece.columns:
-        if pc.all(filled := pc.or_(filled, _is_filled(column))).as_py() is not False:
+    filled = _is_filled(piece[0])
+    for column in piece.columns[1:]:
+        if pc.all(filled).as_py() is not False:
             return piece
+        filled = pc.or_(filled, _is_filled(column))
     return piece.filter(filled)

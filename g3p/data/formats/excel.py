@@ -1,46 +1,40 @@
 """Excel workbooks. A sheet is laid out as freely as a CSV file, and its header is found in the same way."""
 
-import logging
-import math
 import re
 import string
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from decimal import Decimal
 from itertools import islice, product
 from typing import Any
-from xml.etree.ElementTree import iterparse
 
-import pandas as pd
-
+from g3p.data.findings import holding
 from g3p.data.formats.delimited import MAX_TITLES, TextRow, find_header, first_records
-from g3p.data.formats.frames import with_typed_times
 from g3p.data.formats.source import Source, damaged
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
-from g3p.data.raw_columns import spell
-from g3p.data.table import Table, check_shape, check_unpacked, listing
+from g3p.data.stored import Stored, spell, stored
+from g3p.data.table import Table, check_shape, check_unpacked, listing, notice
 from g3p.errors import DataError
-from g3p.runtime import muted
-
-log = logging.getLogger(__name__)
 
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # the parts of a number format that change no value
 _ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")  # of a character that XML cannot hold
 
 
-class _Stored(str):
-    """The spelling of a cell that the workbook stores as a number, a date or a time."""
+class _Number(str):
+    """The spelling of a cell that the workbook stores as a number."""
 
-    value: Any
-    percent: bool
+
+class _Fraction(_Number):
+    """One that it shows as a percentage."""
 
 
 def excel_table(source: Source, options: Options) -> Table:
     try:
-        import openpyxl
+        from openpyxl import load_workbook
     except ImportError as error:
         raise DataError("Excel files need openpyxl: pip install 'g3p[excel]'") from error
     with zipfile.ZipFile(source.path) as archive:
@@ -49,27 +43,20 @@ def excel_table(source: Source, options: Options) -> Table:
     try:
         with source.path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles that are not read
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            stale = re.search(rb'fullCalcOnLoad="(1|true)"', book._archive.read("xl/workbook.xml"))
+            book = load_workbook(file, read_only=True, data_only=True)
             sheet = _chosen({sheet.title: sheet for sheet in book.worksheets}, options, source.name)
-            records, (merged, formulas) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
+            records, (merged, unsaved) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
     except DataError:
         raise
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise damaged(source, error) from error
-    # A library that cannot calculate saves no value, or saves 0 and asks for everything to be calculated.
-    valued = {cell.rstrip(string.digits) for cell, value in formulas.items() if value != "0" or not stale}
-    unsaved = [
-        cell for cell, value in formulas.items() if not value or cell.rstrip(string.digits) not in valued
-    ]
-    bounds = [openpyxl.utils.range_boundaries(cells) for cells in merged]
-    return _table(source.name, sheet.title, records, bounds, unsaved, options)
+    return _table(source.name, sheet.title, records, merged, unsaved, options)
 
 
 def _table(
-    source: str, sheet: str, records: list[TextRow], merged: list[Any], unsaved: list[str], options: Options
+    source: str, sheet: str, records: list[TextRow], merged: list[str], unsaved: list[str], options: Options
 ) -> Table:
-    from openpyxl.utils import coordinate_to_tuple
+    from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
     margin = min((next(place for place, cell in enumerate(r.values) if cell) for r in records), default=0)
     width = max((record.reach for record in records), default=0)
@@ -87,19 +74,24 @@ def _table(
             f"{source} has formulas that were never calculated, in {listing(lost, 3)}. Open the workbook in "
             "a spreadsheet program and save it again, or name their columns with --ignore."
         )
-    for left, top, right, bottom in merged:
+    for left, top, right, bottom in map(range_boundaries, merged):
         places = range(left - 1 - margin, min(right - margin, len(header.names)))
         if top in rows and places.start >= 0:
             for line, place in product(range(top, min(bottom + 1, lines.stop)), places):
                 rows.setdefault(line, [""] * width)[place] = rows[top][places.start]
-    as_shown = options.remembered.get("percent") != "fraction"
 
     def kept() -> Sequence[int]:
         return sorted(rows) if table.keyed else lines
 
-    def fetch(place: int, as_text: bool) -> pd.Series:
+    def fetch(place: int, as_text: bool) -> Stored:
         cells = [rows[line][place] if line in rows else "" for line in kept()]
-        return _column(cells, table.names[place], as_text, as_shown)
+        numeric = not as_text and all(isinstance(each, _Number) or each in MISSING_NUMBERS for each in cells)
+        if _Fraction in set(map(type, cells)) and options.remembered.get("percent") != "fraction":
+            notice(f"Column {table.names[place]!r} is read as it is shown, in percent: 12% is 12.")
+            cells = [_percent(each, "" if numeric else "%") for each in cells]
+        return stored(
+            [None if each in MISSING_NUMBERS else _number(each) for each in cells] if numeric else cells
+        )
 
     table = Table(
         source=source,
@@ -112,28 +104,12 @@ def _table(
     return table
 
 
-def _column(cells: list[str], name: str, as_text: bool, as_shown: bool) -> pd.Series:
-    values: list[Any] = [cell.value if isinstance(cell, _Stored) else None for cell in cells]
-    if as_shown and any(isinstance(cell, _Stored) and cell.percent for cell in cells):
-        log.info("Column %r is read as it is shown, in percent: 12%% is 12.", name)
-        values = [float(Decimal(repr(each)) * 100) if _is_number(each) else each for each in values]
-        cells = [
-            f"{spell(each)}%" if _is_number(each) else cell for cell, each in zip(cells, values, strict=True)
-        ]
-    filled = [value for cell, value in zip(cells, values, strict=True) if cell not in MISSING_NUMBERS]
-    if not as_text and all(map(_is_number, filled)):
-        return pd.Series([math.nan if value is None else value for value in values])
-    if (
-        not as_text
-        and None not in filled
-        and (times := with_typed_times(pd.Series(values, dtype=object))).dtype != object
-    ):
-        return times
-    return pd.Series([str(cell) for cell in cells], dtype=object)
+def _percent(cell: str, sign: str) -> str:
+    return spell(float(Decimal(cell) * 100)) + sign if isinstance(cell, _Number) else cell
 
 
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float)
+def _number(cell: str) -> float:
+    return int(cell) if cell.lstrip("-").isdecimal() else float(cell)
 
 
 def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:
@@ -151,7 +127,7 @@ def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:
         raise DataError(f"No sheet of {name} holds a table. Name one with --sheet: {listing(sheets)}.")
     before = options.remembered.get("sheet")
     title = max(tables, key=lambda title: (_names_found(heads[title], options), title == before))
-    log.info("Read the sheet %r, of %s. --sheet names another.", title, listing(visible))
+    notice(f"Read the sheet {title!r}, of {listing(visible)}. --sheet names another.")
     return sheets[title]
 
 
@@ -159,7 +135,7 @@ def _names_found(records: list[TextRow], options: Options) -> int:
     """The usual names count only beside one that was asked for: a sheet of notes may well have a `label`."""
     asked = options.expected_names - {*BAG_NAMES, *LABEL_NAMES}
     asked |= {str(key).casefold() for key in (options.bag, options.label) if key}
-    with suppress(DataError), muted():
+    with suppress(DataError), holding():
         names = {name.casefold() for name in find_header(first_records(records, options), options, "").names}
         labelled = options.bag_table is None and options.labels is None and not names.isdisjoint(LABEL_NAMES)
         return len(names & asked) and len(names & asked) + labelled
@@ -175,15 +151,20 @@ def _records(sheet: Any) -> Iterator[TextRow]:
 def _spelt(cell: Any) -> str:
     if cell.value is None or cell.data_type == "e":  # such as #VALUE!
         return ""
-    if isinstance(cell.value, str | bool):
-        return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), str(cell.value)).strip()
-    stored, shown = _Stored(spell(cell.value)), cell.number_format
-    stored.value, stored.percent = cell.value, "%" in shown and "%" in _LITERAL.sub("", shown)
-    return stored
+    if type(cell.value) in (int, float):
+        return (_Fraction if "%" in _LITERAL.sub("", cell.number_format) else _Number)(spell(cell.value))
+    shown = (
+        f"0 days {cell.value}"
+        if isinstance(cell.value, timedelta) and not cell.value.days
+        else str(cell.value)
+    )
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), shown).strip()
 
 
-def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], dict[str, str]]:
-    """Merged ranges, and the saved value of each formula. To tell of them, it would load every cell twice."""
+def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], list[str]]:
+    """Merged ranges, and formulas that were never calculated. To tell of them, it would load every cell."""
+    from xml.etree.ElementTree import iterparse
+
     merged, values = [], dict[str, str]()
     with sheet._get_source() as xml:
         for _, element in iterparse(xml):
@@ -193,4 +174,9 @@ def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], dict[str, str]]:
                 formulas = (cell for cell in element.iterfind("{*}c/{*}f/..") if cell.get("t") != "str")
                 values |= {cell.get("r", "A1"): cell.findtext("{*}v", "") for cell in formulas}
                 element.clear()
-    return merged, values
+    # A library that cannot calculate saves no value, or saves 0 and asks for everything to be calculated.
+    stale = re.search(rb'fullCalcOnLoad="(1|true)"', sheet.parent._archive.read("xl/workbook.xml"))
+    valued = {cell.rstrip(string.digits) for cell, value in values.items() if value != "0" or not stale}
+    return merged, [
+        cell for cell, value in values.items() if not (value and cell.rstrip(string.digits) in valued)
+    ]

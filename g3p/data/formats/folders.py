@@ -1,11 +1,10 @@
 """A folder or a glob of Parquet or CSV files, as one table or piece by piece."""
 
 import glob
-import logging
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, product
@@ -14,25 +13,21 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
-from pyarrow import fs
 
+from g3p.data.findings import holding
 from g3p.data.formats.delimited import DelimitedFile
-from g3p.data.formats.frames import is_parquet, parquet_pieces, parquet_table
-from g3p.data.formats.pieces import pieced_table
+from g3p.data.formats.parquet import is_parquet, parquet_table
+from g3p.data.formats.pieces import PiecedTable
 from g3p.data.formats.source import TextSource, unpacked
 from g3p.data.options import Options
-from g3p.data.table import NoRowsError, Table, listing
+from g3p.data.table import NoRowsError, Table, listing, notice
 from g3p.errors import DataError
 from g3p.records import replace
-from g3p.runtime import muted
-
-log = logging.getLogger(__name__)
 
 # Hive and Athena number their files, and give them no suffix.
 TABULAR = re.compile(r"(?i)(.*\.(parquet|parq|pq|csv|tsv|txt)|[^.]*\d[^.]*)(\.(gz|bz2|xz|zip))?")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _LOGS = {"a Delta Lake": "_delta_log", "a Hudi": ".hoodie", "an Iceberg": "metadata/*.metadata.json"}
-_WHOLE = 2**62
 
 
 class File(NamedTuple):
@@ -60,12 +55,12 @@ def files_of(given: Any) -> list[File] | None:
     if left_out := (found - paths - hidden) | {each for each in hidden if each.suffix and _is_tabular(each)}:
         names = listing(sorted(str(each.relative_to(root)) for each in left_out), 3)
         rule = "a table is Parquet or CSV, and no part of its path starts with _ or a dot"
-        log.info("Left out %s in %s: %s.", names, given, rule)
+        notice(f"Left out {names} in {given}: {rule}.")
     _refuse_versioned({folder for each in paths for folder in each.absolute().parents})
-    if not paths and path.is_dir():
-        raise DataError(f"{given} is a folder with no Parquet or CSV file.")
     if not paths:
-        raise DataError(f"No file matches {given}.")
+        raise DataError(
+            f"{given} has no Parquet or CSV file." if path.is_dir() else f"No file matches {given}."
+        )
     return [File(each, _keys(each.relative_to(root))) for each in sorted(paths, key=_naturally)]
 
 
@@ -81,10 +76,10 @@ def _refuse_versioned(folders: set[Path]) -> None:
 
 def _listing(root: Path) -> set[Path]:
     """Every file below a folder. Links are followed."""
+    from pyarrow.fs import FileSelector, LocalFileSystem
+
     try:
-        found = fs.LocalFileSystem().get_file_info(
-            fs.FileSelector(root.absolute().as_posix(), recursive=True)
-        )
+        found = LocalFileSystem().get_file_info(FileSelector(root.absolute().as_posix(), recursive=True))
     except OSError as error:
         raise DataError(f"Cannot list the files of {root}: {error}") from error
     return {root / Path(each.path).relative_to(root.absolute()) for each in found if each.is_file}
@@ -96,7 +91,7 @@ def _is_tabular(path: Path) -> bool:
 
 def tables_of(given: Any) -> list[File]:
     """The files of a source that can be read piece by piece; none for any other."""
-    with muted():
+    with holding():
         files = files_of(given)
     single = isinstance(given, str | os.PathLike) and (path := Path(given).expanduser()).is_file()
     return files or ([File(path)] if single and _is_tabular(path) else [])
@@ -116,63 +111,56 @@ class Heading:
     @classmethod
     def of(cls, source: str, files: Sequence[File], options: Options) -> "Heading":
         for file in files:
-            with suppress(NoRowsError), unpacked(file.path) as opened:
-                if is_parquet(opened):
-                    with parquet_table(opened) as table:
-                        pass
-                else:
-                    table = DelimitedFile(TextSource.of(opened, options), options).table
+            with suppress(NoRowsError), _opened(file, options) as table:
                 own = ["" if name in table.blank else name for name in table.names]
-                about = {name: getattr(table, name) for name in ("layout", "named", "ignored")}
                 # The keys come first, since the last column may be taken for the label.
-                return cls(
-                    source, opened.name, options, [*(key for key in file.keys if key not in own), *own], about
-                )
+                names = [*(key for key in file.keys if key not in own), *own]
+                about = {name: getattr(table, name) for name in ("layout", "named", "ignored")}
+                return cls(source, table.source, options, names, about)
         raise DataError(f"{source} has no rows of data.")
 
-    def table(self, pieces: Callable[[Table], Iterable[pa.Table]], **about: Any) -> Table:
-        fields = {"source": self.source, **self.about, **about}
-        return pieced_table(pieces, self.options.missing, names=list(self.names), **fields)
+    def table(self, pieces: Callable[[Any], Iterable[pa.Table]] = lambda _: [], **about: Any) -> Table:
+        about = {"source": self.source, "names": list(self.names), **self.about, **about}
+        return PiecedTable(pieces, self.options.missing, **about)
 
-    def pieces(self, file: File, size: int = _WHOLE) -> Iterator[pa.Table]:
+    def pieces(self, file: File, size: int | None = None) -> Iterator[pa.Table]:
         """A file's rows, in pieces of about `size` bytes that have these columns in this order."""
-        with muted(), suppress(NoRowsError), unpacked(file.path) as opened:
-            if is_parquet(opened):
-                for piece in parquet_pieces(opened, file.groups, min(size, 2**30)):
-                    places = self._places(file, Table(source=opened.name, names=piece.column_names))
-                    yield self._arranged(file, places, piece.columns)
-                return
-            options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
-            text = DelimitedFile(TextSource.of(opened, options), options)
-            places, text.table.keyed = self._places(file, text.table), self.keyed
-            yield from (self._arranged(file, places, piece.columns) for piece in text.pieces(size))
+        options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
+        with suppress(NoRowsError), _opened(file, options, quietly=True) as table:
+            names, table.keyed = self._arranged(table, file), self.keyed
+            for piece in table.pieces(size):
+                keys = {
+                    key: pa.repeat(pa.scalar(value, pa.string()), len(piece))
+                    for key, value in file.keys.items()
+                }
+                columns = keys | dict(zip(table.names, piece.columns, strict=True))
+                yield pa.table([columns[name] for name in names], list(map(str, range(len(names)))))
 
-    def _places(self, file: File, table: Table) -> list[int | str]:
-        """For each column, its place in the file or else the key that gives it."""
-        wanted = Table(source=self.source, names=list(self.names)).names
-        places: dict[str, int | str] = {key: key for key in file.keys}
-        places |= {name: place for place, name in enumerate(table.names)}
-        blanks = (place for place, name in enumerate(table.names) if name in table.blank)
-        found = [
-            places.get(table.match(name) or name) if own else next(blanks, None)
-            for name, own in zip(wanted, self.names, strict=True)
-        ]
-        lacking = [name for name, place in zip(wanted, found, strict=True) if place is None]
-        if lacking or len(places) != len(found):
-            odd = lacking or [name for name, place in places.items() if place not in found]
+    def _arranged(self, table: Table, file: File) -> list[str]:
+        """A file's columns and keys, in the order of these."""
+        blanks, own = (name for name in table.names if name in table.blank), {*table.names, *file.keys}
+        found = [table.match(name) or name if name else next(blanks, "") for name in self.names]
+        lacking = [name for name in found if name not in own]
+        if odd := lacking or sorted(own.difference(found)):
             raise DataError(
                 f"The files of {self.source} must have the same columns, but {table.source} "
                 f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.first}. "
                 "If they are the tables of a database, give --schema, which `g3p schema` drafts."
             )
-        return [place for place in found if place is not None]
+        return found
 
-    def _arranged(self, file: File, places: list[int | str], columns: list[Any]) -> pa.Table:
-        def key(name: str) -> pa.Array:
-            return pa.repeat(pa.scalar(file.keys[name], pa.string()), len(columns[0]))
 
-        arranged = [columns[place] if isinstance(place, int) else key(place) for place in places]
-        return pa.table(arranged, list(map(str, range(len(places)))))
+@contextmanager
+def _opened(file: File, options: Options, *, quietly: bool = False) -> Iterator[PiecedTable]:
+    with unpacked(file.path) as source:
+        with holding() if quietly else nullcontext():
+            text = TextSource(source, options.encoding)
+            table = (
+                parquet_table(source, file.groups)
+                if is_parquet(source)
+                else DelimitedFile(text, options).table
+            )
+        yield table
 
 
 def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:
@@ -187,13 +175,14 @@ def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:
 def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
     heading = Heading.of(source, files, options)
 
-    def pieces(table: Table) -> list[pa.Table]:
+    def pieces(_: int | None) -> list[pa.Table]:
         settled = replace(heading, keyed=table.keyed)
         found = [(file, piece) for file in files for piece in settled.pieces(file)]
         table.locate = partial(whereabouts, [(file, len(piece)) for file, piece in found])
         return [piece for _, piece in found]
 
-    return heading.table(pieces)
+    table = heading.table(pieces)
+    return table
 
 
 def _keys(path: Path) -> dict[str, str | None]:

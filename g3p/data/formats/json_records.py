@@ -3,35 +3,33 @@
 import json
 import re
 
-import pandas as pd
-
-from g3p.data.formats.frames import frame_table
+from g3p.data.formats.frames import table_of
 from g3p.data.formats.source import TextSource
-from g3p.data.table import Table
+from g3p.data.table import Table, check_shape
 from g3p.errors import DataError
 from g3p.records import replace
 
 
 def json_table(text: TextSource) -> Table | None:
     """The table, or None if the text is not JSON."""
-    name, line = text.source.name, 0
+    name, records, line = text.source.name, [], 0
     with text.open() as file:
         if not (start := re.match(r'\s*(\[\s*)?\{\s*"', file.read(1000))):
             return None
-    with text.open() as file:
-        records = []
-        try:
-            for each in [file.read()] if start[1] else text.lines(file):
-                records += json.loads(each if start[1] else f"[{each.strip()}]")
-                line += 1
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise DataError(
-                f"{name}, line {line + getattr(error, 'lineno', 1)} is not a JSON record such as "
-                '{"age": 40}. Give one record on each line, or one list of them.'
-            ) from error
+    try:
+        for each in ["".join(text.lines())] if start[1] else text.lines():
+            records += json.loads(each if start[1] else f"[{each.strip()}]")
+            line += 1
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise DataError(
+            f"{name}, line {line + getattr(error, 'lineno', 1)} is not a JSON record such as "
+            '{"age": 40}. Give one record on each line, or one list of them.'
+        ) from error
     if odd := [each for each in records if not isinstance(each, dict)]:
         raise DataError(f"{name} holds {str(odd[0])[:60]!r}, which is not a JSON record.")
     if len(records) == 1 and all(isinstance(each, dict | list) for each in records[0].values()):
         raise DataError(f"{name} is one JSON object. Save a list of records, as with orient='records'.")
-    frame = pd.DataFrame(records, dtype=object)  # so that long ids keep their digits
-    return replace(frame_table(frame), source=name, layout={"format": "JSON", "encoding": text.encoding})
+    keys = dict.fromkeys(key for each in records for key in each)
+    check_shape(name, len(records), len(keys))
+    columns = {key: [each.get(key) for each in records] for key in keys}
+    return replace(table_of(columns, name), layout={"format": "JSON", "encoding": text.encoding})

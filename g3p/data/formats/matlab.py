@@ -8,11 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import scipy
 
-from g3p.data.formats.frames import bags_table, matrix_table
+from g3p.data.formats.frames import bags_table, is_sparse, matrix_table
 from g3p.data.formats.source import Source, damaged
+from g3p.data.stored import stored
 from g3p.data.table import Table, check_shape, listing, notice
 from g3p.errors import DataError
 from g3p.records import replace
@@ -22,8 +21,6 @@ _SAVE_AGAIN = (
     "In MATLAB, put the rows in a matrix `features`, with one entry per row in `bag_ids` and in `labels`, "
     "and save it again: save('data.mat', 'features', 'bag_ids', 'labels', '-v7')."
 )
-
-
 # Version 4 has no signature. It begins with a matrix's type, rows, columns and whether it is complex.
 _START = re.compile(
     rb"MATLAB (5\.0|7\.3) MAT|[\x00-\x34]\0{3}.{8}[\0\1]\0{3}|\0\0[\3\4].{9}\0{3}[\0\1]", re.S
@@ -37,14 +34,13 @@ def is_matlab(head: bytes) -> bool:
 def matlab_table(source: Source) -> Table:
     variables = _variables(source)
     try:
-        table = _recognised(variables, source.name)
+        if (table := _recognised(variables, source.name)) is not None:
+            return table
     except DataError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise DataError(f"{source.name} is not laid out as expected ({error}). {_SAVE_AGAIN}") from error
-    if table is not None:
-        return table
-    if any(isinstance(value, scipy.io.matlab.MatlabOpaque) for value in variables.values()):
+    if any(type(value).__name__ == "MatlabOpaque" for value in variables.values()):
         raise DataError(f"{source.name} holds a MATLAB object that only MATLAB can decode. {_SAVE_AGAIN}")
     raise DataError(f"{source.name} has no bags in its variables {listing(variables)}. {_SAVE_AGAIN}")
 
@@ -91,33 +87,25 @@ def _is_paired(value: Any) -> bool:
 
 
 def _is_vector_of_bags(value: Any) -> bool:
-    return (
-        value.dtype == object
-        and min(value.shape) == 1
-        and all(bag.dtype.kind in "fiub" for bag in value.flat)
-        and any(max(bag.shape) > 1 for bag in value.flat)
-    )
+    cells = list(value.flat) if value.dtype == object and min(value.shape) == 1 else []
+    return all(bag.dtype.kind in "fiub" for bag in cells) and any(max(bag.shape) > 1 for bag in cells)
 
 
 def _labels_beside(bags: Any, variables: Mapping[str, Any]) -> Any:
     """The one other variable with an entry for each bag; of several, the one that is named like labels."""
-    fitting = {
-        key: value
-        for key, value in variables.items()
-        if value is not bags and value.shape in ((1, bags.size), (bags.size, 1), (bags.size,))
-    }
+    shapes = (1, bags.size), (bags.size, 1), (bags.size,)
+    fitting = [key for key, value in variables.items() if value is not bags and value.shape in shapes]
     named = [key for key in fitting if re.search(r"(?i)lab|class|target|^y$", key)]
     named = [key for key in named if "test" not in key.lower()] or named
-    if len(keys := named or list(fitting)) > 1:
+    if len(keys := named or fitting) > 1:
         raise ValueError(f"the labels may be in any of {listing(keys)}")
-    return np.ravel(fitting[keys[0]]) if keys else None
+    return np.ravel(variables[keys[0]]) if keys else None
 
 
 def _andrews(variables: Mapping[str, Any], name: str) -> Table:
     """`features`, with `bag_ids` and `labels` for each row. One positive row makes a bag positive."""
-    per_row = {"bag": _vector(variables["bag_ids"])}
-    if "labels" in variables:
-        per_row["label"] = _vector(variables["labels"])
+    keys = {"bag": "bag_ids", "label": "labels"}
+    per_row = {role: _vector(variables[key]) for role, key in keys.items() if key in variables}
     return replace(_with_columns(matrix_table(_sound(variables["features"]), name), per_row), bag_label="any")
 
 
@@ -145,7 +133,7 @@ def _cells(bags: Any, labels: Any, name: str) -> Table:
 
 def _sound(matrix: Any) -> Any:
     """scipy trusts the indices of a sparse matrix, and damaged ones crash the process."""
-    if scipy.sparse.issparse(matrix):
+    if is_sparse(matrix):
         check_shape("A sparse matrix", max(matrix.shape), min(matrix.shape))
         matrix.check_format(full_check=True)
         if (np.diff(matrix.indptr) < 0).any():
@@ -154,7 +142,7 @@ def _sound(matrix: Any) -> Any:
 
 
 def _vector(value: Any) -> Any:
-    flat = np.ravel(_sound(value).toarray() if scipy.sparse.issparse(value) else value)
+    flat = np.ravel(_sound(value).toarray() if is_sparse(value) else value)
     return np.array([np.ravel(cell)[0] for cell in flat]) if flat.dtype == object else flat
 
 
@@ -162,10 +150,8 @@ def _with_columns(features: Table, per_row: Mapping[str, Any]) -> Table:
     rows, width = len(features.fetch(0, False)), len(features.names)
     for key, values in per_row.items():
         if len(values) != rows:
-            raise DataError(
-                f"{features.source} has {rows} rows of features, but {len(values)} {key} entries."
-            )
-    added = [pd.Series(values) for values in per_row.values()]
+            raise ValueError(f"it has {rows} rows of features, but {len(values)} {key} entries")
+    added = list(map(stored, per_row.values()))
     return Table(
         source=features.source,
         names=[*features.names, *per_row],

@@ -15,11 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from g3p.data.options import Options
 from g3p.data.table import MAX_LINE, check_unpacked, listing
 from g3p.errors import DataError, suggestion
 
-BLOCK = 2**16
+BLOCK = 2**20
 _EXCEL_ENCODINGS = (
     "If Excel saved it, give --encoding cp1252 for Windows in Western Europe and the Americas, cp1250 for "
     "Central Europe, cp1251 for Cyrillic, cp932 for Japanese and so on, or utf-16 for 'Unicode text'."
@@ -41,14 +40,9 @@ class Source:
             return file.read(size)
 
 
-@dataclass(frozen=True)
 class TextSource:
-    source: Source
-    encoding: str
-
-    @classmethod
-    def of(cls, source: Source, options: Options) -> "TextSource":
-        return cls(source, (options.encoding or "utf-8").lower())
+    def __init__(self, source: Source, encoding: str | None) -> None:
+        self.source, self.encoding = source, (encoding or "utf-8").lower()
 
     @contextmanager
     def open(self, line: int = 1) -> Iterator[IO[str]]:
@@ -63,15 +57,18 @@ class TextSource:
         except UnicodeError as error:
             raise self._not_text() from error
 
-    def lines(self, file: IO[str]) -> Iterator[str]:
-        while line := file.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
-                raise DataError(
-                    f"{self.source.name} has a line longer than the limit of {MAX_LINE:,} characters."
-                )
-            yield self.checked(line)
+    def lines(self, first: int = 1) -> Iterator[str]:
+        with self.open(first) as file:
+            while line := self.read(file):
+                yield line
 
-    def checked(self, text: str) -> str:
+    def read(self, file: IO[str], size: int = 0) -> str:
+        """So many characters, and then the rest of their last line."""
+        text = file.read(size) + file.readline(MAX_LINE)
+        if len(text) >= size + MAX_LINE:
+            raise DataError(
+                f"{self.source.name} has a line longer than the limit of {MAX_LINE:,} characters."
+            )
         if "\0" in text:
             raise self._not_text()
         return text
@@ -92,25 +89,29 @@ def unpacked(given: Any) -> Iterator[Source]:
         raise DataError(f"There is no file {given}.{suggestion(origin.name, beside)}")
     with ExitStack() as stack:
 
-        def scratch() -> Path:
-            return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="g3p-")), "data")
+        def copied(name: str, stream: IO[Any], packed: int = 0) -> Source:
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="g3p-")), "data")
+            with path.open("wb") as copy:
+                while block := stream.read(BLOCK):
+                    check_unpacked(name, packed, copy.tell() + len(block) if packed else 0)
+                    copy.write(block.encode() if isinstance(block, str) else block)
+            return Source(name, path, origin)
 
         if origin and origin.is_file():
             source = Source(str(given), origin, origin)
         elif origin:  # a named pipe
-            source = _spooled(str(given), stack.enter_context(origin.open("rb")), scratch())
+            source = copied(str(given), stack.enter_context(origin.open("rb")))
         elif given == "-":
-            source = _spooled("Standard input", sys.stdin.buffer, scratch())
+            source = copied("Standard input", sys.stdin.buffer)
         else:
-            source = _spooled(str(getattr(given, "name", "The stream")), given, scratch())
-        yield _unpack(source, scratch()) if _is_packed(source) else source
-
-
-def _spooled(name: str, stream: IO[Any], spool: Path) -> Source:
-    with spool.open("wb") as copy:
-        while block := stream.read(BLOCK):
-            copy.write(block.encode() if isinstance(block, str) else block)
-    return Source(name, spool)
+            source = copied(str(getattr(given, "name", "The stream")), given)
+        try:
+            if stream := _unpacking(source):
+                with stream:
+                    source = copied(source.name, stream, source.path.stat().st_size)
+        except DAMAGE as error:
+            raise damaged(source, error) from error
+        yield source
 
 
 def is_workbook(source: Source) -> bool:
@@ -125,29 +126,15 @@ def damaged(source: Source, error: Exception | str) -> DataError:
     return DataError(f"{source.name} is truncated or damaged: {str(error) or type(error).__name__}")
 
 
-def _is_packed(source: Source) -> bool:
-    head = source.head()
-    return head.startswith(tuple(_PACKERS)) or (head.startswith(ZIP) and not is_workbook(source))
-
-
-def _unpack(source: Source, target: Path) -> Source:
-    head, packed = source.head(), source.path.stat().st_size
-    opener = next((opener for magic, opener in _PACKERS.items() if head.startswith(magic)), None)
-    try:
-        with opener(source.path) if opener else _only_member(source) as stream, target.open("wb") as copy:
-            while block := stream.read(16 * BLOCK):
-                check_unpacked(source.name, packed, copy.tell() + len(block))
-                copy.write(block)
-    except DAMAGE as error:
-        raise damaged(source, error) from error
-    return Source(source.name, target, source.origin)
-
-
-def _only_member(source: Source) -> IO[bytes]:
+def _unpacking(source: Source) -> IO[bytes] | None:
+    """The content of a packed file, or None for any other."""
+    for magic, opener in _PACKERS.items():
+        if source.head().startswith(magic):
+            return opener(source.path)
+    if not source.head().startswith(ZIP) or is_workbook(source):
+        return None
     with zipfile.ZipFile(source.path) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if len(names) != 1:
-            raise DataError(
-                f"{source.name} holds {len(names)} files: {listing(names)}. Unpack the one to read."
-            )
+            raise DataError(f"{source.name} holds {len(names)} files: {listing(names)}. Unpack one of them.")
         return archive.open(names[0])

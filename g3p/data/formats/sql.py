@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -10,11 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import pandas as pd
 import pyarrow as pa
 
-from g3p.data.formats.frames import typed_series
 from g3p.data.passwords import is_url, split_url
+from g3p.data.stored import Stored, stored
 from g3p.data.table import Table, check_shape, listing
 from g3p.errors import DataError, suggestion
 
@@ -92,10 +91,8 @@ class Address:
             if os.path.isfile(path := os.path.expanduser(text[:end])):  # noqa: PTH111, PTH113  # of any length
                 with Path(path).open("rb") as file:
                     head = file.read(16)
-                engine = (
-                    _SQLITE if head == b"SQLite format 3\0" else _DUCKDB if head[8:12] == b"DUCK" else None
-                )
-                return engine and cls(text[:end], engine, text[end + 1 :])
+                engine = _SQLITE if head == b"SQLite format 3\0" else head[8:12] == b"DUCK" and _DUCKDB
+                return cls(text[:end], engine, text[end + 1 :]) if engine else None
         return None
 
 
@@ -132,7 +129,7 @@ class Connection:
     def foreign_keys(self) -> list[str]:
         return sorted("{}.{} -> {}.{}".format(*row) for row in self._rows(self._engine.links))
 
-    def table(self, part: str) -> "QueryTable":
+    def table(self, part: str) -> Table:
         """A table by its name, or the result of a query. With neither, the only table."""
         if _QUERY.match(part):
             source, name = f"({part.rstrip().removesuffix(';')}\n) AS result", f"The query of {self.name}"
@@ -152,18 +149,17 @@ class Connection:
         @cache
         def columns() -> dict[int, pa.ChunkedArray]:
             places = [place for place, each in enumerate(table.names) if each not in table.unwanted]
-            found = self._arrow(
-                f"SELECT {', '.join(_selected(fields[place]) for place in places)} FROM {source}"
-            )
+            selected = ", ".join(_selected(fields[place]) for place in places)
+            found = self._arrow(f"SELECT {selected} FROM {source}")
             check_shape(name, *found.shape)
             return dict(zip(places, found.columns, strict=True))
 
-        def fetch(place: int, as_text: bool) -> pd.Series:
+        def fetch(place: int, _: bool) -> Stored:
             column, lasts = columns().pop(place), pa.types.is_interval(fields[place].type)
-            return typed_series(column.cast(pa.duration("us")) if lasts else column, as_text=as_text)
+            return stored(column.cast(pa.duration("us")) if lasts else column)
 
         names = [field.name for field in fields]
-        table = QueryTable(source=name, names=names, fetch=fetch, layout={"format": self._engine.name})
+        table = Table(source=name, names=names, fetch=fetch, layout={"format": self._engine.name})
         return table
 
     def _arrow(self, query: str) -> pa.Table:
@@ -187,13 +183,6 @@ class Connection:
             yield
         except self._failure as error:
             raise DataError(f"Cannot read {self.name}: {' '.join(str(error).split())}") from None
-
-
-@dataclass(kw_only=True)
-class QueryTable(Table):
-    """Its columns are fetched together, when the first is taken."""
-
-    unwanted: Collection[str] = ()
 
 
 def _selected(field: pa.Field) -> str:

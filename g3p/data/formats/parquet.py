@@ -1,0 +1,79 @@
+"""Parquet files, whole or a few row groups at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from g3p.data.formats.pieces import PiecedTable
+from g3p.data.formats.source import Source, damaged
+from g3p.data.table import check_shape
+from g3p.errors import DataError
+from g3p.runtime import pd
+
+
+def is_parquet(source: Source) -> bool:
+    return source.head().startswith(b"PAR1\x15")
+
+
+def parquet_table(source: Source, groups: Sequence[int] | None = None) -> PiecedTable:
+    """The table of some row groups, or of all."""
+    with _opened(source) as file:
+        names, about, rows = (
+            file.schema_arrow.names,
+            file.schema_arrow.pandas_metadata or {},
+            file.metadata.num_rows,
+        )
+        types = {each["name"]: each["pandas_type"] for each in about.get("columns", [])}
+    if not names:
+        raise DataError(f"{source.name} is empty.")
+    if "period[" in str(about):  # pandas registers that type with Arrow only on its first use
+        pa.array(pd.array([], "period[D]"))
+
+    def as_declared(piece: pa.Table) -> pa.Table:
+        """Parquet itself remembers a categorical only if its categories are text."""
+        piece.validate(full=True)
+        pairs = zip(names, piece.columns, strict=True)
+        return pa.table(
+            [each.dictionary_encode() if types.get(name) == "categorical" else each for name, each in pairs],
+            names,
+        )
+
+    def pieces(size: int | None) -> Iterator[pa.Table]:
+        if size is None:
+            check_shape(source.name, rows, len(names))
+        count, taken = map(sum, zip((1, 1), *parquet_sizes(source, groups), strict=True))
+        with _opened(source) as file:
+            for batch in file.iter_batches(
+                max((size or 2**25) * count // taken, 1), groups, use_threads=False
+            ):
+                yield as_declared(pa.Table.from_batches([batch]))
+
+    # pandas stores its index last, where it would pass for the label.
+    indices = frozenset(name for name in names if name in about.get("index_columns", []))
+    return PiecedTable(pieces, source=source.name, names=names, ignored=indices, layout={"format": "Parquet"})
+
+
+def parquet_sizes(source: Source, chosen: Sequence[int] | None = None) -> list[tuple[int, int]]:
+    """The rows of some row groups, or of all, and about the bytes that each group takes in memory."""
+    with _opened(source) as file:
+        chosen = range(file.num_row_groups) if chosen is None else chosen
+        # The file states its sizes as encoded, and a long text that repeats is stored only once.
+        ends = {*chosen[:1], *chosen[-1:]}
+        heads = (head for group in ends for head in islice(file.iter_batches(1000, [group]), 1))
+        row = max([8 * len(file.schema), *(head.nbytes // len(head) for head in heads)])
+        groups = map(file.metadata.row_group, chosen)
+        return [(each.num_rows, max(row * each.num_rows, each.total_byte_size)) for each in groups]
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    from pyarrow.parquet import ParquetFile
+
+    try:  # in nanoseconds, Spark's 9999-12-31 would wrap round to 1816
+        with ParquetFile(source.path, coerce_int96_timestamp_unit="us") as file:
+            yield file
+    except (pa.ArrowException, OSError, ValueError, LookupError) as error:
+        raise damaged(source, error) from error

@@ -1,0 +1,250 @@
+"""A column as its source stores it, before it has a role or a type.
+
+That is `Text`, `Dates`, or an array of durations, of floats with NaN, or of integers with none missing.
+Nothing here imports pandas, which would double the time of a command on small data. `pyarrow.array` and
+`pyarrow.scalar` import it, and so does any Arrow function that is given a Python value.
+"""
+
+import numbers
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any, Literal, cast
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from g3p.data.clock import NO_TIME, Precision, Ticks, written
+from g3p.data.columns import MISSING_CATEGORY
+from g3p.data.dates import zone_named
+from g3p.errors import DataError
+from g3p.runtime import pd
+
+# "categories" were declared to be so, and "objects" are a mixture of lists and other values.
+TextKind = Literal["words", "categories", "truths", "lists", "objects"]
+_LISTS = (list, tuple, dict, set, np.ndarray)
+_PERIODS: dict[str, Precision] = {"D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
+
+
+@dataclass(frozen=True)
+class Text:
+    codes: NDArray[np.int32]  # per row, a place in `categories`, or MISSING_CATEGORY
+    categories: list[str]  # each occurs
+    kind: TextKind = "words"
+
+    @classmethod
+    def of(cls, values: "Stored", missing: Collection[str] = ()) -> "Text":
+        """Values without the spaces around them, with categories in order of first appearance."""
+        text = values if isinstance(values, Text) else _as_text(values)
+        names = list(map(str.strip, text.categories))
+        if not all(map(str.isascii, names)):  # é is one character or two, depending on who saved it
+            first: dict[str, str] = {}
+            names = [first.setdefault(unicodedata.normalize("NFC", name), name) for name in names]
+        return text.renamed([None if not name or name in missing else name for name in names])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Text":
+        codes, used = factorize(self.codes[rows])
+        some = replace(self, codes=codes)
+        return some.renamed([None if code < 0 else self.categories[code] for code in used.tolist()])
+
+    def renamed(self, names: Sequence[str | None]) -> "Text":
+        """Give each category a new name. Equal names merge, and None makes a category missing."""
+        if len({None, *names}) > len(names):  # nothing merged or went missing, so the codes stand
+            return replace(self, categories=cast(list[str], names))
+        places, categories = factorize(np.array(names, object))
+        return Text(np.append(places, np.int32(MISSING_CATEGORY))[self.codes], categories.tolist(), self.kind)
+
+    def sorted(self) -> tuple[NDArray[Any], tuple[str, ...]]:
+        """The codes, with the categories in order, so that the order of rows leaves no trace in the codes."""
+        order = sorted(range(len(self.categories)), key=self.categories.__getitem__)
+        ranks = np.argsort(order).astype(np.int32)
+        return self.spread(ranks, MISSING_CATEGORY), tuple(self.categories[place] for place in order)
+
+    def spread(self, per_category: NDArray[Any], missing: Any) -> NDArray[Any]:
+        """Per row, the value of its category."""
+        return np.append(per_category, np.array(missing, dtype=per_category.dtype))[self.codes]
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.codes + 1, minlength=len(self.categories) + 1)[1:]
+
+    def first_row(self, category: int) -> int:
+        return int(np.argmax(self.codes == category))
+
+    def sample(self) -> list[str]:
+        """Enough of the categories to judge them by."""
+        return self.categories[:: len(self.categories) // 1000 + 1]
+
+
+@dataclass(frozen=True)
+class Dates:
+    ticks: Ticks  # microseconds since 1970, in UTC if there is a zone; or NO_TIME
+    zone: str | None = None
+    precision: Precision = "instant"
+    iso: bool = True  # False: they were text in another form than 2024-01-31 14:30:00+01:00
+
+    def __len__(self) -> int:
+        return len(self.ticks)
+
+    def __getitem__(self, rows: Any) -> "Dates":
+        return replace(self, ticks=self.ticks[rows])
+
+
+Stored = NDArray[Any] | Text | Dates
+
+
+def stored(values: Any) -> Stored:
+    """A column from a Series, an array of numpy's or Arrow's, or a list."""
+    if isinstance(values, Text | Dates):
+        return values
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _of_arrow(values)
+    if isinstance(values, list):
+        return _of_objects(values)
+    if not isinstance(values, np.ndarray):
+        return _of_series(pd.Series(values).infer_objects())
+    match values.dtype.kind:
+        case "i" | "u" | "f":
+            return values.view()  # not the owner of its memory, so it is copied before it is changed
+        case "m":
+            return values.astype("m8[us]")
+        case "M":
+            return Dates(values.astype("M8[us]").view(np.int64))
+        case "c":
+            raise DataError("Complex data not supported.")
+        case _:
+            return _of_objects(values.tolist())
+
+
+def joined(first: Any, second: Any) -> Stored:
+    """Two stretches of one column."""
+    if isinstance(first, Dates):
+        return replace(first, ticks=np.append(first.ticks, second.ticks))
+    if not isinstance(first, Text):
+        return np.append(first, second)
+    later = np.where(second.codes < 0, second.codes, second.codes + len(first.categories))
+    return replace(first, codes=np.append(first.codes, later)).renamed(first.categories + second.categories)
+
+
+def factorize(values: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    """Each value's code, or -1 if it is missing; and the distinct values, in order of first appearance."""
+    if values.dtype.kind not in "iuf":
+        items = values.tolist()
+        places = dict.fromkeys(items, MISSING_CATEGORY)
+        distinct = [each for each in places if not _is_missing(each)]
+        places.update(zip(distinct, range(len(distinct)), strict=True))
+        codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
+        return codes, np.fromiter(distinct, values.dtype, len(distinct))
+    filled = pa.py_buffer(np.packbits(values == values, bitorder="little"))
+    buffers = [filled, pa.py_buffer(values + 0)]  # a plain copy, in which -0.0 is 0.0
+    coded = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers).dictionary_encode()
+    return _codes(coded), np.array(coded.dictionary)
+
+
+def spell(value: Any) -> str:
+    """A value as CSV would hold it. Whole floats lose their point, as a blank makes integers floats."""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 2**53:
+        return str(int(value))
+    return str(value).strip()
+
+
+def arrow_text(values: Collection[str]) -> pa.Array:
+    """What `pyarrow.array` would give."""
+    encoded = [each.encode() for each in values]
+    ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
+
+
+def zone_name(zone: Any) -> str:
+    name = str(zone).removeprefix("UTC") or "UTC"
+    return name if zone_named(name) else "UTC"
+
+
+def _is_missing(value: Any) -> bool:
+    return type(value).__name__ in ("NoneType", "NAType") or bool(value != value)
+
+
+def _codes(coded: pa.DictionaryArray) -> NDArray[np.int32]:
+    return np.nan_to_num(coded.indices.to_numpy(zero_copy_only=False), nan=MISSING_CATEGORY).astype(np.int32)
+
+
+def _coded(codes: NDArray[Any], distinct: Any, kind: TextKind = "words") -> Text:
+    return Text(codes, [], kind).renamed([None if each is None else spell(each) for each in distinct])
+
+
+def _as_text(values: NDArray[Any] | Dates) -> Text:
+    if not isinstance(values, Dates):
+        codes, distinct = factorize(values)
+        if values.dtype.kind in "iu":
+            return Text(codes, list(map(str, distinct.tolist())))
+        return _coded(codes, distinct if values.dtype == np.float32 else distinct.tolist())
+    codes, ticks = factorize(values.ticks)
+    length = None if values.precision == "instant" else 7 if values.precision == "month" else 10
+    names = zip(ticks, written(np.where(ticks == NO_TIME, 0, ticks), values.zone), strict=True)
+    return _coded(codes, [None if tick == NO_TIME else name[:length] for tick, name in names])
+
+
+def _of_series(series: Any) -> Stored:
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return _coded(series.cat.codes.to_numpy(), series.cat.categories.tolist(), "categories")[:]
+    if isinstance(series.dtype, pd.PeriodDtype):
+        precision = _PERIODS.get(series.array.freqstr.partition("-")[0], "instant")
+        return Dates(series.dt.start_time.to_numpy("M8[us]").view(np.int64), precision=precision)
+    in_arrow = series.dtype.kind == "M" or hasattr(series.array, "__arrow_array__")
+    return stored(pa.array(series) if in_arrow else np.asarray(series))
+
+
+def _of_arrow(column: Any) -> Stored:
+    kind, column = column.type, pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+    if isinstance(kind, pa.BaseExtensionType):  # such as a period
+        return stored(column.to_pandas())
+    if pa.types.is_nested(kind) or column.null_count == len(column):
+        return _of_objects(column.to_pylist())
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        ticks = column.to_numpy().astype("M8[us]").view(np.int64)
+        return (
+            Dates(ticks, None, "day")
+            if pa.types.is_date(kind)
+            else Dates(ticks, kind.tz and zone_name(kind.tz))
+        )
+    if pa.types.is_floating(kind) or pa.types.is_duration(kind) or pa.types.is_integer(kind):
+        array = column.to_numpy()
+        # Integers with missing values come as floats, which would merge long ids.
+        if not (pa.types.is_integer(kind) and column.null_count and np.nanmax(np.abs(array)) >= 9e15):
+            return stored(array)
+    if pa.types.is_dictionary(kind):
+        coded = column.combine_chunks()
+        return _coded(_codes(coded), coded.dictionary.to_pylist(), "categories")[:]
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        coded = column.cast(pa.large_string()).dictionary_encode().combine_chunks()
+        return Text(_codes(coded), coded.dictionary.to_pylist())
+    coded = column.dictionary_encode().combine_chunks()
+    return _coded(_codes(coded), coded.dictionary.to_pylist(), "truths" if kind == pa.bool_() else "words")
+
+
+def _of_objects(values: list[Any]) -> Stored:
+    """Anything but numbers and durations becomes text, from which dates are then read."""
+    if any(issubclass(kind, _LISTS) for kind in set(map(type, values))):
+        mixed = not all(isinstance(each, _LISTS) or _is_missing(each) for each in values)
+        spelt = [str(each) if isinstance(each, _LISTS) else each for each in values]
+        return _coded(*factorize(np.array(spelt, object)), "objects" if mixed else "lists")
+    codes, distinct = factorize(np.fromiter(values, object, len(values)))
+    kinds = set(map(type, distinct))
+    if kinds and kinds <= {bool, np.bool_}:
+        return _coded(codes, distinct, "truths")
+    if kinds == {timedelta}:
+        return np.array([*distinct, None], "m8[us]")[codes]
+    if bool not in kinds and all(issubclass(kind, numbers.Real) for kind in kinds):
+        whole = [each for each in distinct if isinstance(each, numbers.Integral)]
+        largest = max(map(abs, map(int, whole)), default=0)
+        if values and len(whole) == len(distinct) and codes.min() >= 0 and largest < 2**63:
+            return distinct.astype(np.int64)[codes]
+        if largest < 9e15:
+            return np.array([*distinct, np.nan], np.float64)[codes]
+    return _coded(codes, distinct)
