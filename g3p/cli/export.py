@@ -29,7 +29,9 @@ from g3p.cli.shared_options import open_model, pick_option, scale_option, write_
     help="Where each case's history ends. In SQL, ? makes it a parameter.  "
     "[default: the column of training, or else today]",
 )
-@click.option("--order", metavar="COLUMN", help="For SQL: a column that orders the rows of one time.")
+@click.option(
+    "--order", metavar="COLUMN", help="For SQL: a column that orders the rows of one time, or none."
+)
 @click.option(
     "--float32",
     metavar="COLUMN",

@@ -2,30 +2,19 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cache, reduce
-from typing import Any
+from functools import cache
 
 import sqlglot
 from sqlglot import exp
 
 from g3p.errors import G3PError
 
-Sql = exp.Expr
-
-# From the loosest to the tightest. Anything else needs no parentheses, and gives its operands none.
-_OPERATORS: tuple[Any, ...] = (
-    exp.Or,
-    exp.And,
-    exp.Not,
-    exp.Predicate,
-    (exp.Add, exp.Sub),
-    (exp.Mul, exp.Div),
-    exp.Neg,
-)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.AtTimeZone)
 _LONGEST_CHAIN = 50  # engines refuse an expression that is about 1,000 operators deep
+_LONGEST_LINE = 200
 _MORE_KEYWORDS = (
     "abort action autoincrement cascade collation concurrently conflict current_catalog current_schema "
     "current_role deferrable indexed nothing raise regexp session_user system_user transaction"
@@ -34,10 +23,15 @@ _AS_DOUBLE = "CAST({0} AS DOUBLE)"
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 
 
+class _Arithmetic(str):
+    """SQL that needs parentheses where it is the operand of more arithmetic."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
     title: str
-    syntax: str  # sqlglot's name for it
+    syntax: str  # sqlglot's name for it, by which a function's record may also give it its own SQL
+    portable: bool = False  # whether it takes each record's default SQL instead
     # The types that the tables should have, and how a column of each kind is read, if not just as it is.
     # Times with a zone are read as UTC, so that a day has 24 hours whatever the session's zone. A 32-bit
     # float is read as its shortest decimal, since engines would widen 0.3 to 0.30000001.
@@ -49,50 +43,43 @@ class Dialect:
     earlier: str = "{0} - INTERVAL '{amount}' {unit}"
     midnight: str = "CAST({0} AS DATE)"
     seconds: str  # from one time to another
-    row_number: str = "ROW_NUMBER() OVER ()"
-    keeps_order: bool = False  # whether those numbers follow the order in which the rows were loaded
+    keeps_order: bool = False  # whether it reads a table's rows in the order in which they are stored
     parameter: str = ":as_of"
-    has_filter: bool = True  # whether an aggregate may be written with FILTER (WHERE ...)
     has_values: bool = False  # whether a step may be VALUES (...), (...)
     has_materialized: bool = False
     rounds_doubles: bool = True  # whether ROUND takes a double and a number of decimals
 
-    def template(self, text: str) -> Sql:
-        """Parse an expression in which `{0}` and `{name}` stand for others."""
-        return _parsed(text, self.syntax).copy()
+    def parsed(self, template: str) -> exp.Expr:
+        return _parsed(template, self.syntax)
 
-    def sql(self, text: str, /, *arguments: Sql, **named: Sql) -> Sql:
-        return filled(self.template(text), *arguments, **named)
+    def sql(self, template: str | exp.Expr, /, *arguments: str, **named: str) -> str:
+        """Write an expression in this dialect, with some SQL in the place of each `{0}` or `{name}`."""
+        given = {f"_{key}": text for key, text in [*enumerate(arguments), *named.items()]}
 
-    def text(self, expression: Sql) -> str:
-        return expression.sql(self.syntax, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        def filled(node: exp.Expr) -> exp.Expr:
+            if not isinstance(node, exp.Column) or (text := given.get(node.name)) is None:
+                return node
+            enclosed = isinstance(text, _Arithmetic) and isinstance(node.parent, _ARITHMETIC)
+            return exp.var(f"({text})" if enclosed else text)
 
-    def identifier(self, name: str) -> exp.Identifier:
-        """Return a name that is in quotes only where it has to be."""
-        plain = re.fullmatch("[a-z_][a-z0-9_]*", self._checked(name)) is not None
-        if plain and self.syntax == "snowflake" and name in _keywords():
-            name = name.upper()  # as Snowflake stores a name that was created without quotes
-        return exp.to_identifier(name, quoted=not plain or name.lower() in _keywords())
-
-    def column(self, name: str, table: str | None = None) -> Sql:
-        return exp.column(self.identifier(name), self.identifier(table) if table and table[1:] else table)
+        tree = self.parsed(template) if isinstance(template, str) else template
+        text = tree.transform(filled).sql(self.syntax, unsupported_level=sqlglot.ErrorLevel.RAISE)
+        return _Arithmetic(text) if isinstance(tree, _ARITHMETIC) else text
 
     def name(self, name: str) -> str:
-        return self.text(self.identifier(name))
+        """Return a name that is in quotes only where it has to be."""
+        plain = re.fullmatch("[a-z_][a-z0-9_]*", _checked(name)) is not None
+        if plain and self.syntax == "snowflake" and name in _keywords():
+            name = name.upper()  # as Snowflake stores a name that was created without quotes
+        return exp.to_identifier(name, quoted=not plain or name.lower() in _keywords()).sql(self.syntax)
 
     def table(self, name: str) -> str:
         return ".".join(map(self.name, table_parts(name)))
 
-    def literal(self, value: float | str) -> Sql:
-        if isinstance(value, str):
-            return exp.Literal.string(self._checked(value))
-        if isinstance(value, bool):
-            return exp.Boolean(this=value)
-        size = exp.Literal(this=self.number(abs(value)), is_string=False)
-        return exp.Neg(this=size) if value < 0 else size
-
-    def number(self, value: float) -> str:
-        """Return digits that become exactly this number."""
+    def literal(self, value: float | str) -> str:
+        """Return a text, a truth value, or digits that become exactly this number."""
+        if isinstance(value, str | bool):
+            return exp.convert(_checked(str(value)) if isinstance(value, str) else value).sql(self.syntax)
         text = str(value).removesuffix(".0")
         if self.syntax == "sqlite" and isinstance(value, float):
             nearly_a_tie = abs(Decimal(text) - Decimal(value)) > 0.49 * math.ulp(value) > 0
@@ -101,40 +88,36 @@ class Dialect:
         # DuckDB would take a long fraction for a DECIMAL, and convert that inexactly.
         return text + "e0" * (len(text) > 15 and "." in text and "e" not in text)
 
-    def rounded(self, value: Sql, decimals: int) -> Sql:
+    def double(self, value: str) -> str:
+        return self.sql(_AS_DOUBLE, value)
+
+    def without(self, value: str, missing: Iterable[float | str]) -> str:
+        """Return a value that is NULL in place of each of these constants."""
+        for constant in missing:
+            value = f"NULLIF({value}, {self.literal(constant)})"
+        return value
+
+    def rounded(self, value: str, decimals: int) -> str:
         if not decimals or (self.rounds_doubles and decimals <= 15):
-            return self.sql(f"ROUND({{0}}, {decimals})" if decimals else "ROUND({0})", value)
+            return f"ROUND({value}, {decimals})" if decimals else f"ROUND({value})"
         return self.sql(f"ROUND({{0}} * 1e{decimals}) / 1e{decimals}", value)
 
-    def before(self, time: Sql, amount: float, unit: str) -> Sql:
+    def before(self, time: str, amount: float, unit: str) -> str:
         """Return the time so many of a unit, such as DAY, earlier."""
         words = {"amount": amount, "negated": -amount, "unit": unit, "units": f"{unit.lower()}s"}
         if unit == "MONTH" and self.syntax == "sqlite":  # for which a month before 31 March is in March
-            time = self.sql("JULIANDAY({0}, 'start of month')", time)
+            time = f"JULIANDAY({time}, 'start of month')"
         return self.sql(self.earlier.format("{0}", **words), time)
-
-    def filtered(self, aggregate: Sql, where: Sql) -> Sql:
-        """Return a call of an aggregate function that looks only at some rows."""
-        if self.has_filter:
-            return exp.Filter(this=aggregate.copy(), expression=exp.Where(this=where.copy()))
-        value = (aggregate := aggregate.copy()).this
-        value = value.expressions[0] if isinstance(value, exp.Distinct) else value
-        value.replace(
-            self.sql("CASE WHEN {0} THEN {1} END", where, self.literal(1) if value.is_star else value)
-        )
-        return aggregate
-
-    def _checked(self, text: str) -> str:
-        if "\0" in text:
-            raise G3PError(f"SQL cannot hold the NUL character in {text!r}.")
-        return text
 
 
 _POSTGRES = Dialect(
     title="PostgreSQL",
     syntax="postgres",
     types={"number": "DOUBLE PRECISION", "text": "TEXT", "time": "TIMESTAMP", "zoned": "TIMESTAMPTZ"},
-    readers={"float32": "CAST(CAST(CAST({0} AS REAL) AS TEXT) AS DOUBLE)"},
+    readers={
+        "float32": "CAST(CAST(CAST({0} AS REAL) AS TEXT) AS DOUBLE)",
+        "duration": "CAST(EXTRACT(EPOCH FROM CAST(CAST({0} AS TEXT) AS INTERVAL)) AS DOUBLE)",  # or seconds
+    },
     in_utc="{0} AT TIME ZONE 'UTC'",
     earlier="{0} - INTERVAL '{amount} {units}'",
     seconds="EXTRACT(EPOCH FROM CAST({1} AS TIMESTAMP) - {0})",
@@ -145,7 +128,7 @@ _POSTGRES = Dialect(
     rounds_doubles=False,
 )
 DIALECTS = {
-    "default": replace(_POSTGRES, title="DuckDB and PostgreSQL"),
+    "default": replace(_POSTGRES, title="DuckDB and PostgreSQL", portable=True),
     "postgres": _POSTGRES,
     "duckdb": replace(_POSTGRES, title="DuckDB", syntax="duckdb", rounds_doubles=True),
     "sqlite": Dialect(
@@ -174,7 +157,6 @@ DIALECTS = {
         seconds="TIMESTAMPDIFF(MICROSECOND, {0}, {1}) / 1e6",
         parameter="?",
         try_number=f"CASE WHEN REGEXP_INSTR({{0}}, '{_NUMERAL}') > 0 THEN {_AS_DOUBLE} END",  # for MariaDB
-        has_filter=False,
     ),
     "spark": Dialect(
         title="Spark",
@@ -186,7 +168,6 @@ DIALECTS = {
             "zoned": "TIMESTAMP_NTZ '1970-01-01' + MAKE_DT_INTERVAL(0, 0, 0, UNIX_MICROS({0}) / 1000000.0)",
         },
         seconds="TIMESTAMPDIFF(MICROSECOND, {0}, {1}) / 1e6",
-        row_number="MONOTONICALLY_INCREASING_ID()",
         has_values=True,
     ),
     "bigquery": Dialect(
@@ -205,35 +186,24 @@ DIALECTS = {
         readers={"number": _AS_DOUBLE, "zoned": "CAST(CONVERT_TIMEZONE('UTC', {0}) AS TIMESTAMP_NTZ)"},
         earlier="DATEADD({unit}, {negated}, {0})",
         seconds="CAST(DATEDIFF(MICROSECOND, {0}, {1}) AS DOUBLE) / 1e6",
-        row_number="ROW_NUMBER() OVER (ORDER BY NULL)",
         parameter="?",
     ),
 }
 
 
-def filled(template: Sql, /, *arguments: Sql, **named: Sql) -> Sql:
-    """Put copies of these expressions in their places, in parentheses where those are needed."""
-    given = {f"_{key}": value for key, value in [*enumerate(arguments), *named.items()]}
-    for place in [each for each in template.find_all(exp.Placeholder) if each.name in given]:
-        value = given[place.name].copy()
-        if place is template:
-            return value
-        outer = _precedence(place.parent) + (place.arg_key != "this")
-        place.replace(exp.Paren(this=value) if _precedence(value) < outer <= len(_OPERATORS) else value)
-    return template
-
-
-def chained(operator: type[exp.Binary], operands: Sequence[Sql]) -> Sql:
+def chained(sign: str, operands: Sequence[str]) -> str:
     """Join expressions with AND, OR or +."""
-    if len(operands) == 1:
-        return operands[0]
     if len(operands) > _LONGEST_CHAIN:
         starts = range(0, len(operands), _LONGEST_CHAIN)
-        groups = (chained(operator, operands[start : start + _LONGEST_CHAIN]) for start in starts)
-        return chained(operator, [exp.Paren(this=group) for group in groups])
-    enclosed = (exp.Or, exp.And) if operator is exp.Or else exp.Or
-    operands = [exp.Paren(this=each) if isinstance(each, enclosed) else each for each in operands]
-    return reduce(lambda left, right: operator(this=left, expression=right), operands)
+        return chained(sign, [f"({chained(sign, operands[at : at + _LONGEST_CHAIN])})" for at in starts])
+    gap = "\n      " if sum(map(len, operands)) > _LONGEST_LINE else " "
+    return _Arithmetic(f"{gap}{sign} ".join(operands))
+
+
+def case(choices: Sequence[tuple[str, str]], otherwise: str | None = None) -> str:
+    """Return the result of the first test that holds."""
+    whens = " ".join(f"WHEN {test} THEN {result}" for test, result in choices)
+    return f"CASE {whens} END" if otherwise is None else f"CASE {whens} ELSE {otherwise} END"
 
 
 def table_parts(name: str) -> list[str]:
@@ -245,29 +215,21 @@ def table_parts(name: str) -> list[str]:
     return parts
 
 
-def _precedence(node: Sql | None) -> int:
-    return next((rank for rank, kind in enumerate(_OPERATORS) if isinstance(node, kind)), len(_OPERATORS) + 1)
+def _checked(text: str) -> str:
+    if "\0" in text:
+        raise G3PError(f"SQL cannot hold the NUL character in {text!r}.")
+    return text
 
 
 @cache
-def _parsed(text: str, syntax: str) -> Sql:
-    def marked(node: Sql) -> Sql:
-        if isinstance(node, exp.Not) and isinstance(node.this, exp.Is):  # sqlglot would write NOT x IS NULL
-            return exp.Is(this=node.this.this.transform(marked), expression=exp.Null(), negate=True)
-        return (
-            exp.Placeholder(this=node.name) if isinstance(node, exp.Column) and node.name[0] == "_" else node
-        )
-
-    select = sqlglot.parse_one("SELECT " + re.sub(r"\{(\w+)\}", r"_\1", text), syntax)
-    return select.expressions[0].transform(marked)
+def _parsed(template: str, syntax: str) -> exp.Expr:
+    return sqlglot.parse_one("SELECT " + re.sub(r"\{(\w+)\}", r"_\1", template), syntax).expressions[0]
 
 
 @cache
 def _keywords() -> set[str]:
     """Return the words that any engine may take for its own. They are quoted in every dialect."""
     words = set(_MORE_KEYWORDS.split())
-    for syntax in (
-        sqlglot.Dialect.get_or_raise(name) for name in ("mysql", "duckdb", "bigquery", "redshift")
-    ):
+    for syntax in map(sqlglot.Dialect.get_or_raise, ("mysql", "duckdb", "bigquery", "redshift")):
         words |= {*syntax.generator_class.RESERVED_KEYWORDS, *syntax.tokenizer_class.KEYWORDS}
     return {word.lower() for word in words}

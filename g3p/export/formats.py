@@ -34,7 +34,7 @@ def export(
         )
     if format in _DOCUMENTS:
         return _DOCUMENTS[format](model)
-    inputs = Inputs.of(model, bag, None if as_of is None else str(as_of))
+    inputs = Inputs(model, bag, None if as_of is None else str(as_of))
     if format == "python":
         return to_python(model, inputs)
     from g3p.export.sql import to_sql  # no other format waits for sqlglot to load

@@ -1,25 +1,25 @@
-"""What the SQL and Python exports share: the columns that a model reads, and names for what it computes."""
+"""What the SQL and Python exports share: the tables that a model reads, and names for what it computes."""
 
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 from g3p.data.clock import Clock
 from g3p.data.columns import ROWS, Column, Kind, Spelling
-from g3p.data.database.schema import Plan
+from g3p.data.database.schema import CASES, Join, Plan, Schema
 from g3p.data.dates import microseconds, parse_date, zone_named
 from g3p.data.numerals import parse_number
 from g3p.errors import G3PError
-from g3p.models.model import Model
+from g3p.models.model import Model, members_of
 from g3p.models.variables import Variable
-from g3p.rules.conditions import Compare, Condition, In, IsMissing, Or, Quantified, features_of, join
+from g3p.records import replace
+from g3p.rules.conditions import Quantified, explicit, features_of
 from g3p.rules.printing import number_text
-from g3p.rules.values import Aggregate, Call, Field
-from g3p.rules.windows import SECONDS, Span, unit_misfit
+from g3p.rules.values import Aggregate, Call, Field, time_misfit
+from g3p.rules.windows import SECONDS, Span
 
 PARAMETER = "?"  # the as-of that is bound when a query runs
 _LONGEST_NAME = 40
@@ -27,53 +27,74 @@ _WORDS = {"add": "plus", "subtract": "minus", "multiply": "times", "divide": "pe
 _WORDS |= {"first_time": "first", "last_time": "last"}
 
 
-@dataclass(frozen=True)
 class Inputs:
-    columns: dict[str, Column]  # those that prediction uses, and each table's time
-    features: set[str]  # those of them that are the cases' own
-    bag: str | None  # the column of ids; None for a plain table
-    bag_table: bool
-    time: Column | None  # of the first table; all keep time by one clock
-    has_as_of: bool
-    as_of_column: str | None  # in the bag table, or in the rows if there is none
-    as_of_time: str | None  # one time for all, or PARAMETER; with neither, whoever runs the export says
-    plan: Plan | None  # of a database
+    """One table of rows is taken for a database with one join, so that both are exported in one way."""
 
-    @classmethod
-    def of(cls, model: Model, bag: str | None = None, as_of: str | None = None) -> "Inputs":
+    def __init__(self, model: Model, bag: str | None = None, as_of: str | None = None) -> None:
         """`as_of` is a time if it reads as one, and otherwise a column."""
-        reading, columns = model.origin.reading, _columns(model)
-        time = next((column for column in columns.values() if column.kind == "time"), None)
-        nodes = (node for rule in model.rules for node in rule.condition.descendants())
-        if problem := next((each for node in nodes for each in _time_problems(node, time) if each), None):
-            raise G3PError(problem)
-        column, moment = reading.get("as_of"), None
-        if as_of is not None:
-            if time is None:
-                raise G3PError("An as-of needs a time column, and the model was made without one.")
-            is_time = as_of == PARAMETER or ticks(as_of, time.clock) is not None
-            column, moment = (None, as_of) if is_time else (as_of, None)
-        bag_table = bool(reading.get("bag_table"))
-        return cls(
-            columns,
-            set() if model.tabular and not bag_table else features_of(columns.values()),
-            bag or reading.get("bag") or (None if model.tabular else "bag"),
-            bag_table,
-            time,
-            bool(column or moment or reading.get("as_of_time")),
-            column,
-            moment,
-            Plan.of(reading),
-        )
+        reading = model.origin.reading
+        self.columns = _columns(model)  # those that prediction uses, and each table's time
+        self.bag_table = bool(reading.get("bag_table"))
+        self.features = set() if model.tabular and not self.bag_table else features_of(self.columns.values())
+        self.bag = bag or reading.get("bag") or (None if model.tabular else "bag")  # the column of ids
+        self.time = next((column for column in self.columns.values() if column.kind == "time"), None)
+        self.clock = self.time.clock if self.time else Clock()  # which all tables share
 
-    @property
-    def clock(self) -> Clock:
-        return self.time.clock if self.time else Clock()
+        variables = [each for member in members_of(model) for each in getattr(member, "variables", ())]
+        conditions = (explicit(each.condition, self.features) for each in variables or model.rules)
+        self._nodes = [node for condition in conditions for node in condition.descendants()]
+        if problem := next(filter(None, (time_misfit(node, self.time) for node in self._nodes)), None):
+            raise G3PError(problem)
+
+        if as_of is not None and self.time is None:
+            raise G3PError("An as-of needs a time column, and the model was made without one.")
+        is_time = as_of == PARAMETER or (as_of and ticks(as_of, self.clock) is not None)
+        self.as_of_time = as_of if is_time else None  # with no column either, whoever runs the export says
+        self.as_of_column = None if is_time else as_of or reading.get("as_of")
+        self.has_as_of = bool(as_of or reading.get("as_of") or reading.get("as_of_time"))
+
+        keys, time = (self.bag or "",), self.time.source if self.time else None
+        rows = Join(ROWS, CASES, ROWS, keys, keys, many=True, time=time, precision=self.clock.precision)
+        self.database = Plan.of(reading)
+        self.plan = self.database or Plan(Schema(()), (rows,))
 
     def table_of(self, node: Any) -> str:
         """Return the table whose rows an aggregate or a quantifier looks at, or else the first."""
-        own = (self.columns[name].table for name in node.columns if name not in self.features)
+        own = (self.columns[name].table for name in set(node.columns) & set(self.columns) - self.features)
         return getattr(node, "table", None) or next(own, self.time.table if self.time else ROWS)
+
+    def is_of_cases(self, name: str) -> bool:
+        """Without a bag table, a feature is repeated on each of its case's rows."""
+        return self.bag_table and name in self.features
+
+    def columns_of(self, table: str) -> list[Column]:
+        """Return the columns of a table of rows or of CASES, with those of its lookups but not its time."""
+        columns = (column for column in self.columns.values() if column.kind != "time")
+        return [each for each in columns if table == (CASES if self.is_of_cases(each.name) else each.table)]
+
+    def source(self, column: Column) -> tuple[str, str]:
+        """Return the join that brings a column, and its name in that join's table."""
+        if self.database:
+            return self.database.source(column.source)
+        return CASES if self.is_of_cases(column.name) else ROWS, column.source
+
+    def joins(self, table: str, below: Iterable[str] = ()) -> list[Join]:
+        """Return the joins from a case to a table's rows. For CASES, they also serve the tables `below`."""
+        plan, timed = self.plan, self.plan.timed(table)
+        ends = [table, *below, *(join.name for join in timed)]
+        ends += [self.source(column)[0] for column in self.columns_of(table)]
+        needed = {join.name for end in ends for join in plan.path(end)}
+        return [
+            replace(join, precision=plan.by_name[table].precision) if join in timed else join
+            for join in plan.joins
+            if join.name in needed and (plan.grain(join.name) == CASES) == (table == CASES)
+        ]
+
+    def windows(self, table: str) -> list[Span]:
+        """Return the windows on a table, if no row that is in none of them can matter to a case."""
+        clauses = (node for node in self._nodes if isinstance(node, Aggregate | Quantified))
+        windows: list[Any] = [node.window for node in clauses if self.table_of(node) == table]
+        return windows if all(windows) and self.has_as_of and (self.bag_table or not self.features) else []
 
 
 class Names:
@@ -82,13 +103,15 @@ class Names:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = {name.lower() for name in taken}
 
-    def new(self, wanted: str) -> str:
-        """Return a name of plain letters, digits and underscores that is as near as can be to `wanted`."""
-        letters = unicodedata.normalize("NFKD", wanted).encode("ascii", "ignore").decode().lower()
-        name = "_".join(re.findall("[a-z0-9]+", letters))[:_LONGEST_NAME].rstrip("_")
-        name = name if name[:1].isalpha() else f"value_{name}".rstrip("_")
+    def new(self, name: str) -> str:
+        """Return the name if it is a short identifier, and else the nearest in plain letters and digits."""
+        if not name.isidentifier() or len(name.encode()) > _LONGEST_NAME:
+            letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+            name = "_".join(re.findall("[a-z0-9]+", letters))[:_LONGEST_NAME].rstrip("_")
+            name = name if name[:1].isalpha() else f"value_{name}".rstrip("_")
         numbered = (name if number == 1 else f"{name}_{number}" for number in count(1))
-        self._taken.add(found := next(each for each in numbered if each not in self._taken))
+        found = next(each for each in numbered if each.lower() not in self._taken)
+        self._taken.add(found.lower())
         return found
 
 
@@ -98,42 +121,31 @@ def variable_name(node: Any) -> str:
         case Field(name):
             return name
         case Call(function, arguments, unit):
-            names = list(map(variable_name, arguments))
-            return " ".join([unit or "", *names[:-1], _WORDS.get(function, function), names[-1]])
+            *first, last = map(variable_name, arguments)
+            return " ".join([unit or "", *first, _WORDS.get(function, function), last])
         case Aggregate() | Quantified():
-            function = node.function if isinstance(node, Aggregate) else "bursts"
+            function, window = getattr(node, "function", "bursts"), node.window
             uses = node.where.uses if isinstance(node, Aggregate) and node.where else ()
-            named = {
-                use.column: use.categories[0]
-                for use in uses
-                if re.match("[A-Za-z]{3}", "".join(use.categories[:1]))
-            }
-            subject = [named.get(name, name) for name in node.columns[:2]]
+            words = {use.column: each for use in uses for each in use.categories if each[:3].isalpha()}
+            subject = [words.get(name, name) for name in node.columns[:2]]
             subject = subject or [node.table or ("row" if function in _WORDS else "rows")]
-            return " ".join([_WORDS.get(function, function), *subject, span_name(node.window)])
+            unit = (window and window.unit) or ""
+            length = (
+                number_text(window.length) + (unit[0] if unit in SECONDS else f" {unit}") if window else ""
+            )
+            return " ".join([_WORDS.get(function, function), *subject, length])
     return number_text(node.number)
 
 
-def band_tests(variable: Variable) -> tuple[list[tuple[Condition, int]], int]:
-    """Return conditions to try in turn, each with the band that it gives, and the band of all other cases."""
-    subject: Any = variable.subject
-    if variable.is_rule:
-        return [(subject, 1)], 0
-    last = len(variable.edges)
-    apart = variable.missing != last and not variable.is_count
-    tests: list[tuple[Condition, int]] = [(IsMissing(subject), variable.missing)] * apart
-    for band in dict.fromkeys(band for _, band in variable.listed):
-        members = variable.members(band)
-        each = join(Or, [Compare(subject, "=", member) for member in members])
-        tests.append((In(subject, members) if variable.is_categorical and members[1:] else each, band))
-    return tests + [(Compare(subject, "<=", edge), band) for band, edge in enumerate(variable.edges)], last
+def band_tests(variable: Variable) -> Iterator[tuple[Any, int]]:
+    """Yield tests to try in turn, each with its band: None for a missing value, some values, or an edge.
 
-
-def span_name(span: Span | None) -> str:
-    if span is None:
-        return ""
-    unit = span.unit or ""
-    return number_text(span.length) + (unit[0] if unit in SECONDS else f" {unit}")
+    All other cases are in the band above the last edge.
+    """
+    if variable.missing != len(variable.edges) and not variable.is_count:
+        yield None, variable.missing
+    yield from ((variable.members(band), band) for band in dict.fromkeys(band for _, band in variable.listed))
+    yield from ((edge, band) for band, edge in enumerate(variable.edges))
 
 
 def ticks(text: str, clock: Clock) -> int | None:
@@ -157,12 +169,3 @@ def _columns(model: Model) -> dict[str, Column]:
         guess = Column(name, () if kind in ("level", "text") else None, kind, spelling=spelling)
         columns[name] = known.get(name, guess)
     return columns
-
-
-def _time_problems(node: Any, time: Column | None) -> Iterator[str | None]:
-    for span in filter(None, (getattr(node, name, None) for name in ("window", "within"))):
-        yield span.misfit(time)
-    if isinstance(node, Call | Aggregate) and (
-        "{unit}" in node.record.words or (node.needs_time and not time)
-    ):
-        yield unit_misfit(node.unit, time)

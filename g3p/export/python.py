@@ -5,20 +5,19 @@ import builtins
 import inspect
 import keyword
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
-from typing import Any, assert_never
-
-from msgspec.structs import asdict
+from pprint import pformat
+from typing import Any, NamedTuple, assert_never
 
 from g3p.data import dates, meaning, numerals
-from g3p.data.columns import Column
+from g3p.data.columns import ROWS, Column
+from g3p.data.database.schema import CASES, Join
 from g3p.errors import G3PError
 from g3p.export import runtime
 from g3p.export.inputs import PARAMETER, Inputs, Names, band_tests, variable_name
-from g3p.models.card_model import CardModel, NumericCardModel, ScorecardModel
+from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Concept, ConceptModel, NumericAxis
 from g3p.models.model import Member, Model, OneVsRestModel, RuleModel
 from g3p.models.variables import Variable
@@ -41,17 +40,15 @@ from g3p.rules.conditions import (
 )
 from g3p.rules.printing import number_text as number
 from g3p.rules.printing import span_text, value_text, visible
-from g3p.rules.values import Aggregate, Call, Constant, Field, Value
-from g3p.rules.windows import BY_ROWS, SECONDS, Span, unit_ticks
+from g3p.rules.values import Aggregate, Call, Constant, Field, Value, table_name
+from g3p.rules.windows import SECONDS, Span, unit_ticks
 
 _OF_A_BAG = "predict(rows) takes one bag, as a list with a dict for each row, and returns its label."
 _OF_A_CASE = """predict(rows, case) takes one id's rows, as dicts, and the case's row of the bag table.
 predict_all(rows, cases) takes both whole tables, and returns a label for each case."""
 _OF_A_DATABASE = """predict(tables, case) takes a dict of tables, each a list of dicts, and one of the cases.
 predict_all(tables, cases) indexes the tables once, and returns a label for each case."""
-_OF_TIME = (
-    "No row from the as-of onwards is used. `as_of=` gives that time, or overrides the one in the data."
-)
+_OF_TIME = "No row from the as-of onwards is used. `as_of=` gives that time, or overrides the data's."
 _AXES = """# numeric: the column, its centre, its scale, and what stands in for a missing value
 # categorical: the column, and the costs of its categories, of any other, and of a missing value"""
 _DIVIDER = "# The model ends here. The rest reads the input as g3p does, and holds what the model calls."
@@ -63,31 +60,37 @@ def to_python(model: Model, inputs: Inputs) -> str:
     writer = _Writer(inputs)
     parts = [f"CLASSES = {list(model.classes)!r}"] * bool(model.classes)
     parts += [*writer.public(model), *writer.scores, *writer.variables, _DIVIDER, *writer.functions]
-    imports, helpers = _needed("\n".join([*parts, schema := _schema(inputs, writer.tables)]))
-    usage = [
-        _OF_A_DATABASE if inputs.plan else _OF_A_CASE if inputs.bag_table else _OF_A_BAG,
-        *[_OF_TIME] * inputs.has_as_of,
-    ]
+    schema = "SCHEMA = (\n" + pformat(writer.schema(), width=110, sort_dicts=False) + "\n)"
+    needed = _needed("\n".join([*parts, schema]))
+    imports = sorted({code for code in needed if code.startswith(("import ", "from "))})
+    usage = [_OF_A_DATABASE if inputs.database else _OF_A_CASE if inputs.bag_table else _OF_A_BAG]
+    usage += [_OF_TIME] * inputs.has_as_of
     head = "\n".join(['"""A model exported by g3p.\n', *usage, 'A missing value is None.\n"""\n', *imports])
-    return "\n\n\n".join([head, *parts, *helpers, schema]) + "\n"
+    return "\n\n\n".join([head, *parts, *(code for code in needed if code not in imports), schema]) + "\n"
+
+
+class _Code(str):
+    """Text that `repr` leaves as it is."""
+
+    __repr__ = str.__str__
 
 
 class _Writer:
-    """A missing number is NaN, which fails every inequality. Any other missing value is None."""
+    """A missing number is NaN, which fails every inequality. Any other missing value is None.
+
+    Where a method takes a `table`, it speaks of one row of that table, or of the case if that is None.
+    """
 
     def __init__(self, inputs: Inputs) -> None:
-        self._inputs = inputs
-        helpers = (name for statement, _ in _statements() for name in _defined(statement))
-        self._names = Names(
-            [*keyword.kwlist, *dir(builtins), *helpers, "predict", "predict_all", "probability"]
-        )
+        self._inputs, self._source = inputs, "tables" if inputs.database else "rows"
+        helpers = (name for statement in _statements() for name in statement.defines)
+        public = ("predict", "predict_all", "probability", "classes", "schema")
+        self._names = Names([*keyword.kwlist, *dir(builtins), *helpers, *public])
         self.scores: list[str] = []
         self.variables: list[str] = []
         self.functions: list[str] = []  # those of the rule language that the model calls
         self._defined: dict[Any, str] = {}  # the names of both
-        self.tables: dict[str, None] = {}  # of a database, those whose rows are used
-        self._banded: Value | None = None  # the value whose bands are being written
-        self._source = "tables" if inputs.plan else "rows"
+        self._tables: dict[str, None] = {}  # those whose rows are used
 
     def public(self, model: Model) -> Iterator[str]:
         match model:
@@ -95,8 +98,7 @@ class _Writer:
                 positive, probability = self._member(model, "")
                 yield self._public("predict", f"return CLASSES[1] if {positive} else CLASSES[0]")
                 if probability:
-                    about = '"""Return the probability of CLASSES[1]."""'
-                    yield self._public("probability", f"return {probability}", about=[about])
+                    yield self._public("probability", f"return {probability}  # of CLASSES[1]")
             case NumericCardModel():
                 total = f"round({float(model.base)} + {self._total(model, '')}, {model.decimals}) + 0.0"
                 limited = "min(max({}, {}), {})".format(total, *model.limits) if model.limits else total
@@ -106,29 +108,67 @@ class _Writer:
             case _:
                 assert_never(model)
         if self._inputs.bag_table:
-            given, default = (", as_of", "=None") if self._inputs.time else ("", "")
-            pairs = f"rows_of_cases(rows, cases, {self._inputs.bag!r})"
-            each = f"return [predict(rows, case{given}) for rows, case in {pairs}]"
-            joined = "tables = Database(tables)", f"return [predict(tables, case{given}) for case in cases]"
-            lines = joined if self._inputs.plan else [each]
-            yield _function(f"predict_all({self._source}, cases{given}{default})", *lines)
+            as_of, default = (", as_of", "=None") if self._inputs.time else ("", "")
+            tables = "tables" if self._inputs.database else '{"rows": rows}'
+            each = f"return [predict(database, case{as_of}) for case in cases]"
+            head = f"predict_all({self._source}, cases{as_of}{default})"
+            yield _function(head, f"database = Database({tables})", each)
 
-    def _public(self, name: str, *lines: str, about: Any = ()) -> str:
+    def schema(self) -> dict[str, Any]:
+        """Return what `read_case` needs to know of the tables."""
+        inputs = self._inputs
+        schema = {
+            "time": inputs.time and ("as_of", *_reader(inputs.time)),
+            "needs as-of": inputs.has_as_of,
+            "as-of column": inputs.as_of_column,
+            "as-of": inputs.as_of_time,
+            "case": self._columns(CASES, CASES),
+            "lookups": [self._join(join, CASES) for join in inputs.joins(CASES, self._tables)],
+            "tables": {
+                name: [self._join(join, name) for join in inputs.joins(name)] for name in self._tables
+            },
+        }
+        return {key: value for key, value in schema.items() if value is not None}
+
+    def _join(self, join: Join, table: str) -> dict[str, Any]:
+        inputs, found = self._inputs, dict[str, Any](name=join.name, table=join.table, keys=join.keys)
+        found |= {
+            "parent": join.parent,
+            "parent keys": join.parent_keys,
+            "lookup": not (join.many or join.dates),
+        }
+        if join.time and inputs.time:
+            reader, spelling = _reader(inputs.time)
+            period = {"precision": join.precision, "on a path": True} if inputs.database else {}
+            found["time"] = (join.time, reader, spelling | period)
+        if (windows := inputs.windows(table)) and inputs.plan.timed(table) == [
+            inputs.plan.by_name[join.name]
+        ]:
+            longest = max(window.on(inputs.clock) if window.timed else 0 for window in windows)
+            most_rows = max(0 if window.timed else int(window.length) for window in windows)
+            found["windows"] = (_Code(self._ticks(Fraction(longest))), most_rows)
+        return found | self._columns(join.name, table)
+
+    def _columns(self, join: str, table: str) -> dict[str, Any]:
+        found: dict[str, Any] = {"columns": {}, "dates": {}}
+        for column in self._inputs.columns_of(table):
+            if (source := self._inputs.source(column))[0] == join:
+                found["dates" if column.kind == "date" else "columns"][column.name] = (
+                    source[1],
+                    *_reader(column),
+                )
+        return found
+
+    def _public(self, name: str, *lines: str) -> str:
         case, timed = self._inputs.bag_table, self._inputs.time is not None
-        reader = "read_case" if self._inputs.plan else "read_bag"
+        reader = "read_case" if self._inputs.database else "read_bag"
         given = f"{self._source}, {'case' if case else None}, {'as_of' if timed else None}, SCHEMA"
         head = f"{name}({self._source}{', case' * case}{', as_of=None' * timed})"
-        return _function(head, *about, f"bag = {reader}({given})", *lines)
+        return _function(head, f"bag = {reader}({given})", *lines)
 
-    def _bag_of(self, node: Any) -> str:
-        """Return the code for the case with the rows of a node's table."""
-        if not self._inputs.plan:
-            return "bag"
-        self.tables[table := self._inputs.table_of(node)] = None
-        return f"bag.tables[{table!r}]"
-
-    def _on(self, node: Any) -> list[str]:
-        return [f"bag = {self._bag_of(node)}"] if self._inputs.plan else []
+    def _table_of(self, node: Any) -> str:
+        self._tables[table := self._inputs.table_of(node)] = None
+        return table
 
     def _score(self, name: str, *lines: str) -> str:
         self.scores.append(_function(call := f"{self._names.new(name)}(bag)", *lines))
@@ -158,47 +198,53 @@ class _Writer:
             case _:
                 assert_never(model)
 
-    def _total(self, card: CardModel, suffix: str) -> str:
+    def _total(self, card: AnyCard, suffix: str) -> str:
         place = len(self.scores)
-        parts = [f"    {self._points(each, f'{suffix} {n}')}," for n, each in enumerate(card.variables, 1)]
-        call = self._score(f"total {suffix}", "return sum([", *parts, "])")
+        parts = [
+            self._score(f"points {suffix} {n}", *self._points(each))
+            for n, each in enumerate(card.variables, 1)
+        ]
+        call = self._score(f"total {suffix}", "return sum([", *(f"    {part}," for part in parts), "])")
         self.scores.insert(place, self.scores.pop())  # the whole is read before its parts
         return call
 
-    def _points(self, variable: Variable, suffix: str) -> str:
+    def _points(self, variable: Variable) -> Iterator[str]:
         subject: Any = variable.subject
-        (tests, other), lines = band_tests(variable), [f"# {variable.name}"]
-        if not variable.is_rule:
-            of_row = not subject.aggregated and not self._inputs.features.issuperset(subject.columns)
-            lines += ["row = only_row(bag)"] * of_row + [f"value = {self._value(subject, of_row)}"]
-            self._banded = subject
-        for test, band in tests:
-            holds = self._holds(test) if variable.is_rule else self._condition(test, False)
-            lines += [f"if {holds}:", f"    return {variable.points[band]}"]
-        self._banded = None
-        return self._score(f"points {suffix}", *lines, f"return {variable.points[other]}")
+        yield f"# {variable.name}"
+        if variable.is_rule:
+            yield f"return {variable.points[1]} if {self._holds(subject)} else 0"
+            return
+        of_row = not subject.aggregated and not self._inputs.features.issuperset(subject.columns)
+        if table := self._table_of(subject) if of_row else None:
+            yield f"row = only_row(bag[{table!r}])"
+        yield f"value = {self._value(subject, table)}"
+        for test, band in band_tests(variable):
+            sign = "in" if isinstance(test, tuple) else "<="
+            holds = "is_missing(value)" if test is None else f"value {sign} {test}"
+            yield f"if {holds}:\n        return {variable.points[band]}"
+        yield f"return {variable.points[len(variable.edges)]}"
 
     def _votes(self, model: ConceptModel, suffix: str) -> str:
-        table, presence = self._names.new(f"concepts {suffix}").upper(), model.combine.replace("-", "_")
-        lines = [f"return {presence}(bag, {table}[0])"]
+        concepts = self._names.new(f"concepts {suffix}").upper()
+        table = self._table_of(model.concepts[0].summary.condition) if model.concepts else ROWS
+        presence = f"{model.combine.replace('-', '_')}(bag, {table!r}, concept)"
+        lines = [f"[concept] = {concepts}", f"return {presence}"]
         if boosting := model.boosting:
-            presence = ("(1 + {}) / 2" if boosting.one_sided else "{}").format(f"{presence}(bag, concept)")
-            votes = f'concept["weight"] * vote({presence}, {boosting.n_bags}) for concept in {table}'
+            presence = f"(1 + {presence}) / 2" if boosting.one_sided else presence
+            votes = f'concept["weight"] * vote({presence}, {boosting.n_bags}) for concept in {concepts}'
             lines = [f"votes = [{votes}]", f"return logistic({number(2 * boosting.prior)} + sum(votes))"]
-        lines[:0] = self._on(model.concepts[0].summary.condition) if model.concepts else []
-        call, concepts = self._score(f"presence {suffix}", *lines), map(_concept, model.concepts)
-        self.scores.append(
-            "\n    ".join([f"{_AXES}\n{table} = [", *(line for each in concepts for line in each)]) + "\n]"
-        )
+        call = self._score(f"presence {suffix}", *lines)
+        listed = (line for concept in model.concepts for line in _concept(concept))
+        self.scores.append("\n    ".join([f"{_AXES}\n{concepts} = [", *listed]) + "\n]")
         return call
 
     def _holds(self, condition: Condition) -> str:
-        return self._condition(explicit(condition, self._inputs.features), False)
+        return self._condition(explicit(condition, self._inputs.features), None)
 
-    def _condition(self, condition: Condition, per_row: bool) -> str:
+    def _condition(self, condition: Condition, table: str | None) -> str:
         match condition:
             case And(operands) | Or(operands):
-                texts = ((self._condition(each, per_row), isinstance(each, And | Or)) for each in operands)
+                texts = ((self._condition(each, table), isinstance(each, And | Or)) for each in operands)
                 word = " and " if isinstance(condition, And) else " or "
                 return word.join(f"({text})" if enclose else text for text, enclose in texts)
             case Followed():
@@ -206,63 +252,62 @@ class _Writer:
             case Quantified():
                 return self._quantified(condition)
             case Compare(value, "!=", str(category)):
-                return f"{self._value(value, per_row)} not in {(category, None)}"
+                return f"{self._value(value, table)} not in {(category, None)}"
             case Compare(value, "!=", constant):
-                return f"abs({self._value(value, per_row)} - {constant!r}) > 0"
+                return f"abs({self._value(value, table)} - {constant!r}) > 0"
             case Compare(value, operator, constant):
                 text = repr(constant) if isinstance(constant, str) else number(constant)
-                return f"{self._value(value, per_row)} {'==' if operator == '=' else operator} {text}"
+                return f"{self._value(value, table)} {'==' if operator == '=' else operator} {text}"
             case Between(value, low, high):
-                return f"{number(low)} <= {self._value(value, per_row)} <= {number(high)}"
+                return f"{number(low)} <= {self._value(value, table)} <= {number(high)}"
             case In(value, categories):
-                return f"{self._value(value, per_row)} in {categories!r}"
+                return f"{self._value(value, table)} in {categories!r}"
             case IsMissing(value):
-                return f"is_missing({self._value(value, per_row)})"
+                return f"is_missing({self._value(value, table)})"
             case Contains(value, text):
-                return f"{folded(text)!r} in ({self._value(value, per_row)} or '').encode().lower()"
+                return f"{folded(text)!r} in ({self._value(value, table)} or '').encode().lower()"
             case Near(terms):
-                return " + ".join(self._term(term, per_row) for term in terms) + " <= 1"
+                return " + ".join(self._term(term, table) for term in terms) + " <= 1"
             case _:
                 assert_never(condition)
 
-    def _term(self, term: Any, per_row: bool) -> str:
-        value = self._value(Field(term.column), per_row)
+    def _term(self, term: Any, table: str | None) -> str:
+        value = self._value(Field(term.column), table)
         if isinstance(term, NumericTerm):
             return f"square(({value} - {number(term.centre)}) / {number(term.width)})"
         return f"penalty({value}, {term.category!r}, {number(term.penalty)})"
 
     def _quantified(self, clause: Quantified) -> str:
-        counted = Aggregate("count", None, clause.condition, clause.window, clause.table)
+        table = self._table_of(clause)
+        counted = Aggregate("count", None, clause.condition, clause.window, table_name(table))
         if clause.within:
             text = f"The greatest {value_text(counted)} within {span_text(clause.within)}"
-            burst = (
-                f"longest_burst({self._rows(counted.where, counted.window)}, {self._length(clause.within)})"
-            )
-        matches = (
-            self._variable(clause, text, *self._on(clause), f"return {burst}")
-            if clause.within
-            else self._value(counted, False)
-        )
+            rows, length = self._rows(table, counted.where, counted.window), self._length(clause.within)
+            matches = self._variable(clause, text, f"return longest_burst({rows}, {length})")
+        else:
+            matches = self._value(counted, None)
         if clause.kind not in ("every", "percent"):
             return f"{matches} {'<=' if clause.forbids else '>='} {int(clause.amount or not clause.forbids)}"
-        rows = self._value(replace(counted, where=None), False)
+        rows = self._value(replace(counted, where=None), None)
         if clause.amount is None:
             return f"{matches} == {rows}"
         return f"{matches} >= max({number(clause.amount)} * {rows} / 100, 1)"
 
-    def _value(self, value: Value, per_row: bool) -> str:
+    def _value(self, value: Value, table: str | None) -> str:
         match value:
-            case self._banded:
-                return "value"
             case Constant(constant):
                 return number(constant)
-            case Field(name):
-                return f"{'bag.features' if name in self._inputs.features else 'row'}[{name!r}]"
+            case Field(name) if self._inputs.is_of_cases(name):
+                return f"bag.features[{name!r}]"
+            case Field(name) if table:
+                return "row.time" if self._inputs.columns[name].kind == "time" else f"row[{name!r}]"
+            case Field():  # without a bag table, a feature is repeated on each of the case's rows
+                return self._value(Aggregate("first", value), None)
             case Call():
-                call = self._call(value, per_row)
-                return call if per_row else self._variable(value, value_text(value), f"return {call}")
+                call = self._call(value, table)
+                return call if table else self._variable(value, value_text(value), f"return {call}")
             case Aggregate():
-                return self._variable(value, value_text(value), *self._on(value), *self._aggregate(value))
+                return self._variable(value, value_text(value), *self._aggregate(value))
             case _:
                 assert_never(value)
 
@@ -272,12 +317,13 @@ class _Writer:
             self.variables.append(_function(f"{name}(bag)", f"# {text}", *lines))
         return f"{self._defined[node]}(bag)"
 
-    def _call(self, call: Call, per_row: bool) -> str:
+    def _call(self, call: Call, table: str | None) -> str:
         record = call.record
-        given = dict(zip("xyz", (self._value(each, per_row) for each in call.arguments), strict=False))
-        if record.from_as_of:  # without an as-of, time runs to the last row of the argument's table
-            own = per_row or self._inputs.has_as_of
-            given["as_of"] = f"{'bag' if own else self._bag_of(call.arguments[0])}.as_of"
+        given = dict(zip("xyz", (self._value(each, table) for each in call.arguments), strict=False))
+        if record.from_as_of and self._inputs.has_as_of:
+            given["as_of"] = "bag.as_of"
+        elif record.from_as_of:
+            given["as_of"] = f"now(bag, {table or self._table_of(call.arguments[0])!r})"
         missing = " or ".join(f"is_missing({name})" for name in given)
         given |= {"unit": self._unit(call)} if "{unit}" in record.python else {}
         if record.name not in self._defined:
@@ -288,12 +334,13 @@ class _Writer:
         return f"{self._defined[record.name]}({', '.join(given.values())})"
 
     def _aggregate(self, node: Aggregate) -> list[str]:
-        record, rows = node.record, self._rows(None, node.window)
+        record, table = node.record, self._table_of(node)
+        rows = self._rows(table, None, node.window)
         if record.takes == "rows":
-            values = self._rows(node.where, node.window)
+            values = self._rows(table, node.where, node.window)
         else:
-            value = "row.time" if node.value is None else self._value(node.value, True)
-            where = f" if {self._condition(node.where, True)}" if node.where else ""
+            value = "row.time" if node.value is None else self._value(node.value, table)
+            where = f" if {self._condition(node.where, table)}" if node.where else ""
             values = f"present({value} for row in {rows}{where})"
         if record.python == "len(values)":
             return [f"return len({values})"]
@@ -303,17 +350,17 @@ class _Writer:
         lines = [f"rows = {rows}", "if not rows:", "    return math.nan"] if record.needs_rows else []
         return [*lines, f"values = {values}", "if not values:", f"    return {empty}", f"return {result}"]
 
-    def _rows(self, condition: Condition | None, window: Span | None) -> str:
+    def _rows(self, table: str, where: Condition | None, window: Span | None) -> str:
         """Return the code for a list of the rows that count."""
-        rows = "bag.rows"
+        if isinstance(where, Followed):
+            first, then = (self._rows(table, part, window) for part in where.parts)
+            within = f", {self._length(where.within)}" if where.within else ""
+            return f"followed(bag[{table!r}], {first}, {then}{within})"
+        rows = f"bag[{table!r}]"
         if window is not None:
-            by_rows = window.unit == BY_ROWS
-            rows = f"bag.rows[-{int(window.length)}:]" if by_rows else f"recent(bag, {self._length(window)})"
-        if isinstance(condition, Followed):
-            first, then = (self._rows(part, window) for part in condition.parts)
-            within = f", {self._length(condition.within)}" if condition.within else ""
-            return f"followed(bag.rows, {first}, {then}{within})"
-        return rows if condition is None else f"[row for row in {rows} if {self._condition(condition, True)}]"
+            by_rows = f"{rows}[-{int(window.length)}:]"
+            rows = f"recent(bag, {table!r}, {self._length(window)})" if window.timed else by_rows
+        return rows if where is None else f"[row for row in {rows} if {self._condition(where, table)}]"
 
     def _unit(self, node: Call | Aggregate) -> str:
         return self._ticks(unit_ticks(node.unit, self._inputs.clock))
@@ -350,116 +397,61 @@ def _concept(concept: Concept) -> Iterator[str]:
     yield "},"
 
 
-def _schema(inputs: Inputs, tables: Iterable[str]) -> str:
-    """Return the code for what `read_bag` or `read_case` needs to know of the columns."""
-    of_rows = [name for name in inputs.columns if name not in inputs.features]
-    schema: dict[str, Any] = {
-        "rows": of_rows,
-        "features": [name for name in inputs.columns if name in inputs.features],
-        "time": inputs.time and inputs.time.name,
-        "needs as-of": inputs.has_as_of,
-        "as-of column": inputs.as_of_column,
-        "as-of time": inputs.as_of_time,
-    }
-    readers = {name: _reader(column) for name, column in inputs.columns.items()}
-    for column in (each for each in inputs.columns.values() if each.source != each.name):
-        readers[column.name][1]["source"] = column.source
-    if plan := inputs.plan:
-        schema["rows"] = {
-            table: [name for name in of_rows if inputs.columns[name].table == table] for table in tables
-        }
-        used = [*schema["features"], *(name for names in schema["rows"].values() for name in names)]
-        schema["sources"] = {
-            each.name: plan.source(each.source)
-            for each in map(inputs.columns.__getitem__, used)
-            if each.kind != "time"
-        }
-        ends = [*tables, *(join for join, _ in schema["sources"].values())]
-        ends += [join.name for table in tables for join in plan.timed(table)]
-        needed = [join for end in ends for join in plan.path(end)]
-        joins = {join.name: join for join in sorted(needed, key=lambda j: (len(plan.path(j.name)), j.many))}
-        schema["joins"] = {name: asdict(join) | {"rows of": plan.grain(name)} for name, join in joins.items()}
-        readers = {name: readers[name] for name in [*used, *filter(None, [schema["time"]])]}
-        times = (f"{name}.{join.time}" for name, join in joins.items() if join.time)
-        readers = dict.fromkeys(times, readers[schema["time"]]) | readers
-    schema["columns"] = {
-        name: _Code(f"({reader}, {spelling})") for name, (reader, spelling) in readers.items()
-    }
-    lines = []
-    for key, value in schema.items():
-        entries = (
-            [f"    {name!r}: {each!r}," for name, each in value.items()] if isinstance(value, dict) else None
-        )
-        lines += [f"{key!r}: {value!r},"] if entries is None else [f"{key!r}: {{", *entries, "},"]
-    return "\n    ".join(["SCHEMA = {", *lines]) + "\n}"
-
-
-class _Code(str):
-    __repr__ = str.__str__
-
-
-def _reader(column: Column) -> tuple[str, dict[str, Any]]:
-    """Return the name of the function that reads a column, and what that needs to know."""
+def _reader(column: Column) -> tuple[_Code, dict[str, Any]]:
+    """Return the function that reads a column, and what that needs to know."""
     spelling, clock = column.spelling.description, column.clock
     if column.categories is not None:
-        return "as_category", {key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")}
+        return _Code("as_category"), {
+            key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")
+        }
     numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal", "unit")}
     if column.kind == "number":
         numbers |= {"float32": True} if column.spelling.float32 else {}
-        return "as_mixed" if column.mixed else "as_number", numbers
+        return _Code("as_mixed" if column.mixed else "as_number"), numbers
     if clock.dated:
-        century = {"last year": column.spelling.last_year}
         about = {name: getattr(clock, name) for name in ("order", "precision", "zone", "zoned")}
-        return "as_date", {
+        return _Code("as_date"), about | {
             "missing": spelling["missing"],
-            "orders rows": column.kind == "time",
-        } | about | century
-    return "as_plain_time", numbers | {
-        "ticks per unit": clock.per_unit,
-        "seconds per unit": SECONDS.get(clock.unit, 1),
-    }
+            "last year": column.spelling.last_year,
+        }
+    units = {"ticks per unit": clock.per_unit, "seconds per unit": SECONDS.get(clock.unit, 1)}
+    return _Code("as_plain_time"), numbers | units
 
 
-def _needed(code: str) -> tuple[list[str], list[str]]:
-    """Return the imports and the definitions that some code needs, directly or not."""
-    wanted, needed = _names(ast.parse(code), ast.Load), list[tuple[ast.stmt, str]]()
-    while len(more := [each for each in _statements() if _defined(each[0]) & wanted]) > len(needed):
-        needed = more
-        wanted |= {name for statement, _ in needed for name in _names(statement, ast.Load)}
-    modules = defaultdict[str, set[str]](set)
-    for statement, _ in needed:
-        if isinstance(statement, ast.ImportFrom):
-            modules[str(statement.module)] |= _defined(statement) & wanted
-    imports = sorted({ast.unparse(each) for each, _ in needed if isinstance(each, ast.Import)})
-    imports += [
-        f"from {module} import {', '.join(sorted(names))}" for module, names in sorted(modules.items())
-    ]
-    return imports, [text for each, text in needed if not isinstance(each, ast.Import | ast.ImportFrom)]
+class _Statement(NamedTuple):
+    """An import or a definition that can be copied into an export."""
+
+    code: str
+    defines: set[str]
+    uses: set[str]
+
+
+def _needed(code: str) -> list[str]:
+    """Return the statements that some code needs, directly or not."""
+    wanted, needed = _names(ast.parse(code), ast.Load), list[_Statement]()
+    while (more := [each for each in _statements() if each.defines & wanted]) != needed:
+        needed, wanted = more, wanted.union(*(each.uses for each in more))
+    return [each.code for each in needed]
 
 
 @cache
-def _statements() -> list[tuple[ast.stmt, str]]:
-    """Return what can be copied into an export: each top-level statement, with its source."""
+def _statements() -> list[_Statement]:
     found = []
     for source in map(inspect.getsource, (runtime, numerals, dates, meaning)):
-        lines = source.splitlines()
-        for statement in ast.parse(source).body:
-            if not (isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("g3p")):
-                first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())])
-                found.append((statement, "\n".join(lines[first - 1 : statement.end_lineno])))
+        for node in ast.parse(source).body:
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+                code = "\n".join(source.splitlines()[first - 1 : node.end_lineno])
+                named = isinstance(node, ast.FunctionDef | ast.ClassDef) and {node.name}
+                found.append(_Statement(code, named or _names(node, ast.Store), _names(node, ast.Load)))
+            elif not (opening := ast.unparse(node).partition("import ")[0]).startswith("from g3p"):
+                found += [
+                    _Statement(f"{opening}import {each.name}", {each.name}, set()) for each in node.names
+                ]
     return found
-
-
-@cache
-def _defined(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, ast.Import | ast.ImportFrom):
-        return {alias.name for alias in statement.names}
-    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
-        return {statement.name}
-    return _names(statement, ast.Store)
 
 
 def _names(code: ast.AST, context: type) -> set[str]:
     return {
-        node.id for node in ast.walk(code) if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+        each.id for each in ast.walk(code) if isinstance(each, ast.Name) and isinstance(each.ctx, context)
     }

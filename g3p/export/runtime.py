@@ -3,30 +3,30 @@
 import math
 import statistics  # noqa: F401  # for the records of functions
 from array import array
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from fractions import Fraction
 from numbers import Number
-from typing import Any, NamedTuple, SupportsFloat
+from typing import Any, SupportsFloat
 
-from g3p.data.dates import has_passed, microseconds, read_date, zone_named
+from g3p.data.dates import PERIODS, microseconds, read_date, zone_named
 from g3p.data.meaning import id_key, read_level, read_number
 from g3p.data.numerals import MISSING_NUMBERS, is_plain_number
 
 
 class Row(dict[str, Any]):
-    """A row's values. A missing number is NaN, and anything else that is missing is None."""
+    """A row's values by name. A missing number is NaN, and anything else that is missing is None."""
 
-    def __init__(self, values: dict[str, Any], time: Any) -> None:
-        super().__init__(values)
-        self.time = time
+    time: Any
 
 
-class Bag(NamedTuple):
-    rows: list[Row]  # in order of time
-    features: dict[str, Any]
-    as_of: Any  # or, if there is none, the time of the last row
-    tables: Any = None  # of a database: the same case with the rows of each table
+class Bag(dict[str, list[Row]]):
+    """A case's rows in each table, in order of time."""
+
+    features: Row
+    as_of: Any
 
 
 def is_missing(value: Any) -> bool:
@@ -34,7 +34,7 @@ def is_missing(value: Any) -> bool:
 
 
 def present(values: Iterable[Any]) -> list[Any]:
-    return [value for value in values if not is_missing(value)]
+    return [value for value in values if value is not None and value == value]  # NaN differs from itself
 
 
 def rounded(value: float, magnitude: float | None = None, digits: int = 13) -> float:
@@ -49,14 +49,20 @@ def add_up(values: list[float]) -> float:
     return rounded(sum(values), sum(map(abs, values)))
 
 
-def only_row(bag: Bag) -> Row:
-    if len(bag.rows) != 1:
-        raise ValueError(f"This model takes one row for each case, not {len(bag.rows)}.")
-    return bag.rows[0]
+def only_row(rows: list[Row]) -> Row:
+    if len(rows) != 1:
+        raise ValueError(f"This model takes one row for each case, not {len(rows)}.")
+    return rows[0]
 
 
-def recent(bag: Bag, length: Any) -> list[Row]:
-    return [row for row in bag.rows if bag.as_of - row.time <= length]
+def now(bag: Bag, table: str) -> Any:
+    """Return the as-of, or else the time of the table's last row."""
+    return bag[table][-1].time if bag.as_of is None and bag[table] else bag.as_of
+
+
+def recent(bag: Bag, table: str, length: Any) -> list[Row]:
+    end = now(bag, table)
+    return [row for row in bag[table] if end - row.time <= length]
 
 
 def followed(rows: list[Row], firsts: list[Row], thens: list[Row], within: Any = None) -> list[Row]:
@@ -64,12 +70,8 @@ def followed(rows: list[Row], firsts: list[Row], thens: list[Row], within: Any =
     is_first, is_then = set(map(id, firsts)), set(map(id, thens))
     found, follower = [], None
     for row in reversed(rows):
-        if (
-            id(row) in is_first
-            and follower is not None
-            and (not within or follower.time - row.time <= within)
-        ):
-            found.append(row)
+        if id(row) in is_first and follower is not None:
+            found += [row] * (not within or follower.time - row.time <= within)
         follower = row if id(row) in is_then else follower
     return found[::-1]
 
@@ -94,15 +96,16 @@ def logistic(log_odds: float) -> float:
     return 0.0 if log_odds < -700 else 1 / (1 + math.exp(-log_odds))
 
 
-def noisy_or(bag: Bag, concept: dict[str, Any]) -> float:
-    return 1 - math.prod(1 - belonging(row | bag.features, concept) for row in bag.rows)
+def noisy_or(bag: Bag, table: str, concept: dict[str, Any]) -> float:
+    return 1 - math.prod(1 - belonging(row | bag.features, concept) for row in bag[table])
 
 
-def most_likely_cause(bag: Bag, concept: dict[str, Any]) -> float:
-    return max((belonging(row | bag.features, concept) for row in bag.rows), default=0.0)
+def most_likely_cause(bag: Bag, table: str, concept: dict[str, Any]) -> float:
+    return max((belonging(row | bag.features, concept) for row in bag[table]), default=0.0)
 
 
 def belonging(row: dict[str, Any], concept: dict[str, Any]) -> float:
+    """Return the probability that a row belongs to a concept."""
     distance = 0.0
     for name, centre, scale, fill, special in concept["numeric"]:
         missing = math.isnan(row[name]) or row[name] in special
@@ -117,91 +120,91 @@ def vote(presence: float, n_bags: int) -> float:
     return math.log((n_bags * presence + 1) / (n_bags * (1 - presence) + 1))
 
 
-def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
-    """Take the values that the model uses from the raw rows and the case, up to the as-of."""
-    rows, time = [rows] if isinstance(rows, dict) else list(rows), schema["time"]
-    if not rows and case is None and time is None:
-        raise ValueError("A bag needs at least one row.")
-    end, timed = None, [(0, row) for row in rows]
-    if time is not None:
-        end = read_as_of(as_of, rows if case is None else [case], schema)
-        timed = [(read_value(row, time, schema, end), row) for row in rows]
-        timed = [(when, row) for when, row in timed if when is not None and (end is None or when < end)]
-        timed.sort(key=lambda pair: pair[0])
-    kept = [
-        Row({name: read_value(row, name, schema, end) for name in schema["rows"]}, when)
-        for when, row in timed
-    ]
-    features = {}
-    for name in schema["features"]:  # without a bag table, a feature is repeated on each row
-        holders = [case] if case is not None else [row for _, row in timed[:1]] or [{name: None}]
-        features[name] = read_value(holders[0], name, schema, end)
-    return Bag(kept, features, kept[-1].time if end is None and kept else end)
+class Source:
+    """A row as its table holds it, or None where a lookup finds none. It is read when a case first has it."""
+
+    def __init__(self, row: Any, join: dict[str, Any], place: int = 0) -> None:
+        self.row, self.join, self.place = row, join, place
+        moments: Any = read_value(row, join["time"]) if "time" in join else (0, 0)
+        self.time, self.last_moment = moments
+        self._values: dict[str, Any] | None = None
+
+    def values(self, as_of: Any) -> dict[str, Any]:
+        if self._values is None:
+            self._values = {name: read_value(self.row, each) for name, each in self.join["columns"].items()}
+        dates = self.join["dates"].items()
+        return self._values | {name: known_date(self.row, column, as_of) for name, column in dates}
 
 
 class Database:
-    """Tables of rows by name. Each is indexed by its keys when it is first joined."""
+    """Tables of rows by name. Each is indexed by its keys and its time when it is first joined."""
 
-    def __init__(self, tables: Any) -> None:
-        self._tables, self._rows, self._indexes = tables, dict[str, list[Any]](), dict[str, Any]()
+    def __init__(self, tables: Any, *, one_id: bool = False) -> None:
+        self._tables, self._one_id = tables, one_id
+        self._rows: dict[str, list[Any]] = {}
+        self._indexes: dict[int, dict[Any, list[Source]]] = {}
 
-    def matches(self, join: dict[str, Any], parent: Any, schema: dict[str, Any]) -> list[Any]:
-        """Return the rows that have a parent's keys, each as its time, its place and itself."""
-        if (name := join["name"]) not in self._indexes:
+    def follow(self, joins: list[dict[str, Any]], start: dict[str, Source], as_of: Any) -> list[Any]:
+        """Return each way through the joins, as the row that it takes from each."""
+        paths = [start]
+        for join in joins:
+            found = ((path, self._matches(join, path[join["parent"]].row, as_of)) for path in paths)
+            paths = [path | {join["name"]: source} for path, sources in found for source in sources]
+        return paths
+
+    def _matches(self, join: dict[str, Any], parent: Any, as_of: Any) -> list[Source]:
+        """A row counts only if its time, or the whole day or month that it names, is before the as-of."""
+        key = () if self._one_id else key_of(parent, join["parent keys"])
+        found = [] if key is None else self._index(join)[key]
+        if as_of is not None and "time" in join:
+            start, stop = 0, bisect_left(found, as_of, key=lambda each: each.last_moment)
+            if "windows" in join:  # earlier rows are in none
+                longest, most_rows = join["windows"]
+                start = bisect_left(found, -longest, key=lambda each: each.last_moment - as_of)
+                start = max(min(start, stop - most_rows), 0)
+            found = found[start:stop]
+        return (found[:1] or [Source(None, join)]) if join["lookup"] else found
+
+    def _index(self, join: dict[str, Any]) -> dict[Any, list[Source]]:
+        if id(join) not in self._indexes:
             if join["table"] not in self._rows:
                 self._rows[join["table"]] = list(look_up(self._tables, join["table"]))
-            self._indexes[name], time = {}, f"{name}.{join['time']}"
-            for place, row in enumerate(self._rows[join["table"]]):
-                when = join["time"] and read_value({time: look_up(row, join["time"])}, time, schema)
-                if when is not None or not join["time"]:
-                    self._indexes[name].setdefault(key_of(row, join["keys"]), []).append((when, place, row))
-        key = None if parent is None else key_of(parent, join["parent_keys"])
-        return [] if key is None else self._indexes[name].get(key, [])
+            sources = (Source(row, join, place) for place, row in enumerate(self._rows[join["table"]]))
+            dated, index = (each for each in sources if each.time is not None), defaultdict(list)
+            for each in sorted(dated, key=lambda each: (each.last_moment, each.time)):
+                index[() if self._one_id else key_of(each.row, join["keys"])].append(each)
+            self._indexes[id(join)] = index
+        return self._indexes[id(join)]
+
+
+def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
+    """Take one id's rows for a database of one table. Without a bag table, its first row has the as-of."""
+    if not isinstance(rows, Database):
+        rows = [rows] if isinstance(rows, dict) else list(rows)
+        if not rows and case is None and "time" not in schema:
+            raise ValueError("A bag needs at least one row.")
+        case, rows = next(iter(rows), None) if case is None else case, Database({"rows": rows}, one_id=True)
+    return read_case(rows, case, as_of, schema)
 
 
 def read_case(tables: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
-    """Follow the joins from a case. At every step, a row counts only if its time is before the as-of."""
-    database = tables if isinstance(tables, Database) else Database(tables)
-    end = read_as_of(as_of, [case], schema) if schema["time"] else None
-    paths: dict[str, list[dict[str, Any]]] = {"cases": [{"cases": (None, 0, case)}]}  # by table of rows
-    joins = schema["joins"]
-
-    def is_past(when: Any, name: str) -> bool:
-        if when is None or end is None or (precision := joins[name]["precision"]) == "instant":
-            return when is None or end is None or when < end
-        local = when.replace(tzinfo=zone_named("")).astimezone(
-            zone_named(schema["columns"][schema["time"]][1]["zone"])
-        )
-        start = local.replace(hour=0, minute=0, second=0, microsecond=0) if precision == "day" else local
-        return has_passed(start, precision, end)
-
-    for name, join in joins.items():
-        above = paths[joins.get(join["parent"], {"rows of": "cases"})["rows of"]]
-        paths[join["rows of"]] = []
-        for path in above:
-            found = [
-                each
-                for each in database.matches(join, path[join["parent"]][2], schema)
-                if is_past(each[0], name)
-            ]
-            found = found if join["many"] or join["dates"] else found[:1] or [(None, 0, None)]
-            paths[join["rows of"]] += [path | {name: each} for each in found]
-
-    def row_of(path: dict[str, Any], names: list[str]) -> Row:
-        times = [path[name][0] for name in path.keys() & joins if joins[name]["many"] or joins[name]["dates"]]
-        row = Row({}, max(present(times), default=0))
-        for name in names:
-            join, column = schema["sources"].get(name, (None, None))
-            value = path[join][2] and look_up(path[join][2], column) if join else None
-            row[name] = read_value({name: value}, name, schema, end) if join else row.time
-        return row
-
-    bag = Bag([], row_of(paths["cases"][0], schema["features"]), end, {})
-    for table, names in schema["rows"].items():
-        in_order = sorted(paths[table], key=lambda path: path[table][1])
-        rows = sorted((row_of(path, names) for path in in_order), key=lambda row: row.time)
-        rows = [row for row in rows if is_past(row.time or None, table)]
-        bag.tables[table] = bag._replace(rows=rows, as_of=rows[-1].time if end is None and rows else end)
+    """Follow the joins from a case to the values that the model uses, up to the as-of."""
+    database, bag = tables if isinstance(tables, Database) else Database(tables), Bag()
+    if as_of is None:
+        as_of = look_up(case, schema["as-of column"]) if "as-of column" in schema else schema.get("as-of")
+    bag.as_of = as_of = read_value({"as_of": as_of}, schema["time"])[0] if "time" in schema else None
+    if as_of is None and case is not None and schema["needs as-of"]:
+        raise ValueError("This model needs an as-of time for each case. Give one with as_of=.")
+    [start] = database.follow(schema["lookups"], {"cases": Source(case, schema["case"])}, as_of)
+    bag.features = Row(item for source in start.values() for item in source.values(as_of).items())
+    for table, joins in schema["tables"].items():
+        bag[table], timed = [], [join["name"] for join in joins if "time" in join and not join["lookup"]]
+        for path in sorted(database.follow(joins, start, as_of), key=lambda path: path[table].place):
+            bag[table].append(row := Row())
+            row.time = max([path[name].time for name in timed], default=0)  # the latest on its path
+            for join in joins:
+                row.update(path[join["name"]].values(as_of))
+        bag[table].sort(key=lambda row: row.time)
     return bag
 
 
@@ -211,45 +214,30 @@ def key_of(row: Any, names: Iterable[str]) -> tuple[str, ...] | None:
     return tuple(map(id_key, parts)) if all(parts) else None
 
 
-def read_as_of(given: Any, heads: list[Any], schema: dict[str, Any]) -> Any:
-    """Return the as-of that was given, or else the one in the first of `heads`."""
-    if given is None and heads and schema["as-of column"]:
-        given = look_up(heads[0], schema["as-of column"])
-    end = read_value(
-        {schema["time"]: schema["as-of time"] if given is None else given}, schema["time"], schema
-    )
-    if end is None and heads and schema["needs as-of"]:
-        raise ValueError("This model needs an as-of time for each case. Give one with as_of=.")
-    return end
+def read_value(row: Any, column: Any) -> Any:
+    name, reader, spelling = column
+    return reader(look_up(row, name), spelling)
 
 
-def read_value(row: Any, name: str, schema: dict[str, Any], end: Any = None) -> Any:
-    """A date is missing until it has passed."""
-    reader, spelling = schema["columns"][name]
-    value = look_up(row, name if name in row else spelling.get("source", name))
-    if reader is not as_date or not isinstance(end, datetime):
-        return reader(value, spelling)
-    if not spelling["orders rows"]:  # a year of two digits is not in the future
-        spelling = spelling | {"last year": max(spelling["last year"] or 0, end.year)}
-    return as_date(value, spelling, end)
+def known_date(row: Any, column: Any, as_of: Any) -> Any:
+    """A date is missing until it has passed, and a year of two digits is not in the future."""
+    if not isinstance(as_of, datetime):
+        return read_value(row, column)[0]
+    name, reader, spelling = column
+    century = {"last year": max(spelling["last year"] or 0, as_of.year)}
+    date, last_moment = reader(look_up(row, name), spelling | century)
+    return date if date and last_moment < as_of else None
 
 
 def look_up(row: Any, name: str) -> Any:
     """A name may differ in letter case, or have spaces or a byte order mark around it."""
-    if name in row:
-        return row[name]
+    if row is None or name in row:
+        return row and row[name]
     tidy = {str(key).lstrip("\ufeff").strip(): value for key, value in row.items()}
     for found in [name, *(key for key in tidy if key.casefold() == name.casefold())]:
         if found in tidy:
             return tidy[found]
     raise KeyError(name)
-
-
-def rows_of_cases(rows: Any, cases: Any, bag: str) -> list[tuple[list[Any], Any]]:
-    by_id: dict[Any, list[Any]] = {}
-    for row in rows:
-        by_id.setdefault(key_of(row, [bag]), []).append(row)
-    return [(by_id.get(key_of(case, [bag]), []), case) for case in cases]
 
 
 def as_category(value: Any, spelling: dict[str, Any]) -> str | None:
@@ -276,23 +264,35 @@ def as_mixed(value: Any, spelling: dict[str, Any]) -> float:
     return as_number(value, spelling) if is_plain_number(str(value).strip(), ".") else math.nan
 
 
-def as_date(value: Any, spelling: dict[str, Any], end: datetime | None = None) -> datetime | None:
-    """Return a time without a zone, in UTC if it had one; or None if its period is not over by `end`."""
+def as_date(value: Any, spelling: dict[str, Any]) -> tuple[Any, Any]:
+    """Return a time, in UTC if it had a zone, and the last moment of the day or month that it may name."""
     if is_missing(value) or (text := str(value).strip()) in (*MISSING_NUMBERS, "NaT", *spelling["missing"]):
-        return None
+        return None, None
     if (found := read_date(text, spelling["order"], spelling["last year"])) is None:
         raise ValueError(f"{value!r} is not a date.")
-    moment, precision = found
-    if spelling["precision"] != "instant" and precision == "instant" and moment.time() == datetime.min.time():
-        precision = spelling["precision"]  # a typed column holds a day as its midnight
-    local = moment if moment.tzinfo else moment.replace(tzinfo=zone_named(spelling["zone"]))
-    if end is not None and not has_passed(local, precision, end):
-        return None
-    return datetime(1970, 1, 1) + timedelta(microseconds=microseconds(local if spelling["zoned"] else moment))
+    (moment, precision), zone, epoch = found, zone_named(spelling["zone"]), datetime(1970, 1, 1)
+    start = moment if moment.tzinfo else moment.replace(tzinfo=zone)
+    time = epoch + timedelta(microseconds=microseconds(start if spelling["zoned"] else moment))
+    try:
+        if precision in ("instant", "day") and spelling["precision"] != "instant":
+            # A typed column holds a day as its midnight. In a database, the coarsest time on a path counts.
+            midnight = (local := start.astimezone(zone)).replace(hour=0, minute=0, second=0, microsecond=0)
+            if (precision == "instant" and local == midnight) or spelling.get("on a path"):
+                start, precision = (
+                    midnight if spelling["precision"] == "day" else local,
+                    spelling["precision"],
+                )
+        days, months = PERIODS.get(precision, (0, 0))
+        years, month = divmod(start.month - 1 + months, 12)
+        end = start.replace(year=start.year + years, month=month + 1) + timedelta(days)
+        return time, epoch + timedelta(microseconds=microseconds(end) - (precision != "instant"))
+    except (ValueError, OverflowError):  # 9999-12-31 never ends
+        return time, datetime.max
 
 
-def as_plain_time(value: Any, spelling: dict[str, Any]) -> Fraction | None:
-    """Return an exact fraction, so that no row falls on the wrong side of a window's edge."""
+def as_plain_time(value: Any, spelling: dict[str, Any]) -> tuple[Any, Any]:
+    """Return an exact fraction, so that no row falls on the wrong side of a window's edge. See `as_date`."""
     number, ticks = as_number(value, spelling), spelling["ticks per unit"]
     number /= spelling["seconds per unit"] if isinstance(value, timedelta) else 1
-    return None if math.isnan(number) else Fraction(math.floor(number * ticks + 0.5), ticks)
+    time = None if math.isnan(number) else Fraction(math.floor(number * ticks + 0.5), ticks)
+    return time, time

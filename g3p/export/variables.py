@@ -1,4 +1,4 @@
-"""Conditions and values as SQL, with one named column for each value that is measured of a case.
+"""Conditions and values as SQL, with one named column for each variable.
 
 Nothing is ever negated, so a comparison with NULL acts as false, as one with a missing value does in a rule.
 Where a method takes `rows`, it speaks of one row of that history, or of the case if that is None.
@@ -13,15 +13,14 @@ from typing import Any, assert_never
 
 from sqlglot import exp
 
-from g3p.export.dialects import Sql, chained, filled
+from g3p.export.dialects import case, chained
 from g3p.export.inputs import band_tests, variable_name
-from g3p.export.steps import History, Steps
+from g3p.export.query import History, Query
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,
     Between,
-    CategoricalTerm,
     Compare,
     Condition,
     Contains,
@@ -35,269 +34,230 @@ from g3p.rules.conditions import (
     explicit,
     folded,
 )
+from g3p.rules.printing import condition_text
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, table_name
-from g3p.rules.windows import BY_ROWS, Span, unit_ticks
+from g3p.rules.windows import Span, unit_ticks
 
 _DEEP = 8
 _USUAL_SIZE = 100.0  # of a column whose range is not known; it gives nine decimals
 
 
 class Variables:
-    def __init__(self, steps: Steps, variant: str) -> None:
-        """`variant` is the key by which a function's record may give a dialect its own SQL."""
-        self._steps, self._variant, self._dialect = steps, variant, steps.dialect
-        self._sql, self._literal = steps.dialect.sql, steps.dialect.literal
-        self.derived = steps.step("derived", "*")  # the values that are computed from others
-        self._banded: dict[Value, Sql] = {}  # the column of the variable whose bands are being written
+    def __init__(self, query: Query) -> None:
+        self._query, self._inputs, self._dialect = query, query.inputs, query.dialect
+        self._sql, self._literal = query.dialect.sql, query.dialect.literal
 
-    def value(self, variable: Variable) -> Sql:
-        """Return the column of a value that is cut into bands, rounded once for all of them."""
-        subject: Any = variable.subject
-        limits = [*variable.edges, *(each for each, _ in variable.listed if not isinstance(each, str))]
-        if not limits or _is_exact(subject):
-            return self._value(subject, None)
-        decimals = max(self._decimals(subject, each) for each in limits)
-        if isinstance(subject, Aggregate):
-            return self._aggregate(subject, variable_name(subject), decimals)
-        found = self._dialect.rounded(self._call(subject, None), decimals)
-        return self._steps.add(self.derived, variable_name(subject), found)
+    def rule(self, name: str, condition: Condition) -> str:
+        """Return a column that is true of the cases that meet a condition."""
+        holds = self._condition(explicit(condition, self._inputs.features), None)
+        return self._query.variables.add(name, holds, condition_text(condition))
 
-    def by_band(self, variable: Variable, results: Sequence[Sql]) -> Sql:
-        """Return a CASE that gives one of the results, for the band that a case is in."""
+    def column(self, variable: Variable, name: str) -> str:
+        """Return the column of a card's variable. `name` serves if it is a rule."""
         subject: Any = variable.subject
-        tests, other = band_tests(variable)
         if variable.is_rule:
-            choices = [exp.If(this=self.holds(subject), true=results[1])]
-        else:
-            self._banded = {subject: self.value(variable)}
-            choices = [exp.If(this=self._condition(test, None), true=results[n].copy()) for test, n in tests]
-        self._banded = {}
-        return exp.Case(ifs=choices, default=results[other].copy())
+            return self.rule(name, subject)
+        value = self._compared(subject, None, *variable.edges, *(each for each, _ in variable.listed))
+        comment = "" if isinstance(subject, Field) else variable.name
+        return self._query.variables.add(variable_name(subject), value, comment)
 
-    def holds(self, condition: Condition) -> Sql:
-        """Return an expression that is true of the cases that meet a condition."""
-        return self._condition(explicit(condition, self._steps.inputs.features), None)
+    def by_band(self, variable: Variable, column: str, results: Sequence[Any]) -> str:
+        """Return a CASE that gives one of these constants, for the band that a case is in."""
+        results, choices = list(map(self._literal, results)), []
+        if variable.is_rule:
+            return case([(column, results[1])], results[0])
+        for test, band in band_tests(variable):
+            if isinstance(test, tuple):
+                choices.append((self._among(column, test), results[band]))
+            else:
+                sign = "IS NULL" if test is None else f"<= {self._literal(test)}"
+                choices.append((f"{column} {sign}", results[band]))
+        return case(choices, results[len(variable.edges)])
 
-    def _condition(self, condition: Condition, rows: History | None) -> Sql:
-        sql, literal = self._sql, self._literal
+    def _condition(self, condition: Condition, rows: History | None) -> str:
+        literal = self._literal
         match condition:
             case And(operands) | Or(operands):
                 if condition.nesting > _DEEP:  # SQLite's parser holds few open parentheses that follow a sign
                     operands = tuple(sorted(operands, key=lambda each: -each.nesting))
-                parts = [self._condition(each, rows) for each in operands]
-                return chained(exp.And if isinstance(condition, And) else exp.Or, parts)
+                sign = "AND" if isinstance(condition, And) else "OR"
+                return chained(sign, [self._operand(each, rows, And | Or) for each in operands])
             case Followed():
                 assert rows is not None
                 return self._followed(condition, rows)
             case Quantified():
                 return self._quantified(condition)
             case Compare(value, operator, constant):
-                found = self._compared(value, constant, rows)
-                return sql(f"{{0}} {operator} {{1}}", found, literal(constant))
+                return f"{self._compared(value, rows, constant)} {operator} {literal(constant)}"
             case Between(value, low, high):
-                found = self._compared(value, min(low, high, key=lambda end: abs(end) or 1), rows)
-                return sql("{0} BETWEEN {1} AND {2}", found, literal(low), literal(high))
+                return f"{self._compared(value, rows, low, high)} BETWEEN {literal(low)} AND {literal(high)}"
             case In(value, categories):
-                return exp.In(this=self._value(value, rows), expressions=list(map(literal, categories)))
+                return self._among(self._value(value, rows), categories)
             case IsMissing(value):
-                return sql("{0} IS NULL", self._value(value, rows))
+                return f"{self._value(value, rows)} IS NULL"
             case Contains(value, text):
                 return self._contains(self._value(value, rows), folded(text).decode())
             case Near(terms):
-                return sql("{0} <= 1", chained(exp.Add, [self._term(term, rows) for term in terms]))
+                return chained("+", [self._term(term, rows) for term in terms]) + " <= 1"
             case _:
                 assert_never(condition)
 
-    def _value(self, value: Value, rows: History | None, *, named: bool = True) -> Sql:
-        steps = self._steps
+    def _operand(self, condition: Condition, rows: History | None, enclosed: Any = Or) -> str:
+        text = self._condition(condition, rows)
+        return f"({text})" if isinstance(condition, enclosed) else text
+
+    def _among(self, value: str, constants: Sequence[Any]) -> str:
+        listed = ", ".join(map(self._literal, constants))
+        return f"{value} IN ({listed})" if constants[1:] else f"{value} = {listed}"
+
+    def _value(self, value: Value, rows: History | None) -> str:
         match value:
-            case _ if value in self._banded:
-                return self._banded[value].copy()
             case Constant(number):
                 return self._literal(number)
-            case Field(name) if steps.inputs.columns[name].kind == "time":
-                return steps.in_utc(steps.column(name))
-            case Field(name) if rows:
-                return steps.column(name)
-            case Field(name) if steps.is_of_cases(name):
-                return steps.carry(steps.column(name))
-            case Field(name):  # without a bag table, a feature is repeated on each of the case's rows
-                return self._aggregate(Aggregate("max", value), f"case {name}")
+            case Field(name) if rows and self._inputs.columns[name].kind == "time":
+                return self._query.in_utc(rows.time)
+            case Field(name) if rows or self._inputs.is_of_cases(name):
+                return self._query.columns[name]
+            case Field():  # without a bag table, a feature is repeated on each of the case's rows
+                return self._aggregate(Aggregate("max", value))
             case Call():
-                found = self._call(value, rows)
-                return steps.add(self.derived, variable_name(value), found) if named and not rows else found
+                return self._call(value, rows)
             case Aggregate():
-                return self._aggregate(value, variable_name(value))
+                return self._aggregate(value)
             case _:
                 assert_never(value)
 
-    def _call(self, call: Call, rows: History | None) -> Sql:
-        steps, arguments = self._steps, [self._value(each, rows, named=False) for each in call.arguments]
-        named = {"divisor": self._sql("NULLIF({0}, 0)", arguments[-1])}
-        if not _is_exact(last := call.arguments[-1]) and self._size(last):  # zero may have become 1e-17
-            rounded = self._dialect.rounded(arguments[-1], self._decimals(last, 0))
-            named["divisor"] = self._sql("CASE WHEN {0} <> 0 THEN {1} END", rounded, arguments[-1])
-        if call.record.from_as_of and (rows or steps.as_of):
-            named["as_of"] = steps.in_utc(rows.end() if rows else steps.carry(steps.end()))
+    def _call(self, call: Call, rows: History | None) -> str:
+        query, arguments = self._query, [self._value(each, rows) for each in call.arguments]
+        named = {"divisor": f"NULLIF({arguments[-1]}, 0)"}
+        if not _is_exact(last := call.arguments[-1]) and not _is_product(last):  # zero may have become 1e-17
+            named["divisor"] = case([(f"{self._compared(last, rows, 0)} <> 0", arguments[-1])])
+        if call.record.from_as_of and (rows or query.end):
+            named["as_of"] = query.in_utc(rows.now() if rows else query.end)
         elif call.record.from_as_of:
-            table = table_name(steps.inputs.table_of(call.arguments[0]))
-            named["as_of"] = self._value(Aggregate("last_time", table=table), None)
-        return filled(self._template(call), *arguments, **named)
+            table = table_name(self._inputs.table_of(call.arguments[0]))
+            named["as_of"] = self._aggregate(Aggregate("last_time", table=table))
+        return self._applied(call, rows, *arguments, **named)
 
-    def _aggregate(self, node: Aggregate, name: str, decimals: int | None = None) -> Sql:
-        steps, template, rows = self._steps, self._template(node), self._rows_of(node)
-        values = [] if node.value is None else [self._value(node.value, rows)]
-        values += [steps.in_utc(rows.time())] if node.record.takes == "times" else []
-        on_rows = node.record.takes == "times" or (node.value is not None and self._is_of_rows(node.value))
-        counted = self._counted(rows, node.where, node.window, on_rows=on_rows)
-        if template.find(exp.Order, exp.Star):  # these do not pass over NULL by themselves
-            counted += [self._sql("{0} IS NOT NULL", value) for value in values]
-        where = chained(exp.And, counted) if counted else None
-        found = filled(template, *values)
-        for window in list(found.find_all(exp.Window)):
-            window.replace(rows.over(f"row {variable_name(node)}", window, where))
-        found = self._only(rows.ordered(found), where)
-        if found.find(exp.Placeholder):
-            found = filled(found, rows=self._count(self._counted(rows, None, node.window)))
-        found = found if decimals is None else self._dialect.rounded(found, decimals)
-        empty = math.nan if node.record.needs_rows else node.empty
-        if not (math.isnan(empty) or isinstance(template, exp.Count)):
-            found = self._sql("COALESCE({0}, {1})", found, self._literal(empty))
-        return rows.measure(name, found, empty)
+    def _aggregate(self, node: Aggregate) -> str:
+        rows = self._query.history(self._inputs.table_of(node))
+        value = self._query.in_utc(rows.time) if node.record.takes == "times" else None
+        value = self._value(node.value, rows) if node.value else value
+        named = {"case": self._query.key}
+        if node.record.needs_rows:
+            named["rows"] = f"COUNT({_only(self._counted(rows, None, node.window))})"
+        if node.record.ordered:
+            named |= {"order": rows.order(), "backwards": rows.order("DESC")}
+        found = self._applied(node, rows, _only(self._counted(rows, node.where, node.window), value), **named)
+        column = rows.aggregates.add(variable_name(node), found)
+        never_missing = not (node.record.needs_rows or math.isnan(node.empty))
+        return f"COALESCE({column}, {self._literal(node.empty)})" if never_missing else column
 
-    def _rows_of(self, node: Aggregate | Quantified) -> History:
-        return self._steps.history(self._steps.inputs.table_of(node))
+    def _applied(self, node: Call | Aggregate, rows: Any, /, *arguments: str, **named: str) -> str:
+        """Return the SQL of a function's record. A window function in it becomes a column of the rows."""
+        sql, clock, text = self._sql, self._inputs.clock, node.record.sql
 
-    def _template(self, node: Call | Aggregate) -> Sql:
-        """Return the SQL of a function's record, with ELAPSED(start, end) spelt out in the node's unit."""
-
-        def elapsed(part: Sql) -> Sql:
+        def expanded(part: exp.Expr) -> exp.Expr:
+            if isinstance(part, exp.Window):
+                return exp.var(rows.over(f"row {variable_name(node)}", sql(part, *arguments, **named)))
             if not (isinstance(part, exp.Anonymous) and part.name == "ELAPSED"):
                 return part
-            clock = self._steps.inputs.clock
-            length = self._sql(
-                self._dialect.seconds if clock.dated else "CAST({1} - {0} AS DOUBLE)", *part.expressions
-            )
+            ends = (sql(each, *arguments, **named) for each in part.expressions)
+            length = sql(self._dialect.seconds if clock.dated else "CAST({1} - {0} AS DOUBLE)", *ends)
             unit = float(unit_ticks(node.unit, clock) / clock.per_unit)
-            return length if unit == 1 else self._sql("{0} / {1}", length, self._literal(unit))
+            return exp.var(length if unit == 1 else f"{length} / {self._literal(unit)}")
 
-        text = node.record.sql
-        text = text.get(self._variant, text["default"]) if isinstance(text, Mapping) else text
-        return self._dialect.template(text).transform(elapsed)
+        if isinstance(text, Mapping):
+            text = (
+                text["default"] if self._dialect.portable else text.get(self._dialect.syntax, text["default"])
+            )
+        return sql(self._dialect.parsed(text).transform(expanded), *arguments, **named)
 
-    def _counted(
-        self, rows: History, where: Condition | None, window: Span | None, *, on_rows: bool = False
-    ) -> list[Sql]:
-        """Return the conditions on the rows that count. `on_rows` says that a row of NULLs adds nothing."""
-        rows.windows.append(window)
-        on_rows = on_rows or bool(window and window.unit != BY_ROWS) or bool(where and self._needs_row(where))
-        found = rows.is_visible() + ([] if on_rows else rows.is_real())
-        found += [rows.in_window(window)] if window else []
-        return found + ([self._condition(where, rows)] if where else [])
+    def _counted(self, rows: History, where: Condition | None, window: Span | None) -> list[str]:
+        """Return the conditions on the rows that count."""
+        recent = [rows.in_window(window)] if window else []
+        return recent + ([self._operand(where, rows)] if where else [])
 
-    def _only(self, expression: Sql, where: Sql | None) -> Sql:
-        """Make each aggregate function in an expression look only at some rows."""
-        if where is None:
-            return expression
-        return expression.transform(
-            lambda part: self._dialect.filtered(part, where) if isinstance(part, exp.AggFunc) else part
-        )
-
-    def _count(self, counted: list[Sql]) -> Sql:
-        return self._only(self._sql("COUNT(*)"), chained(exp.And, counted) if counted else None)
-
-    def _quantified(self, clause: Quantified) -> Sql:
-        sql, steps, least = self._sql, self._steps, int(clause.amount or 0) + clause.forbids
-        rows, counting = self._rows_of(clause), Aggregate("count", None, None, clause.window, clause.table)
+    def _quantified(self, clause: Quantified) -> str:
+        query, least = self._query, int(clause.amount or 0) + clause.forbids
         if clause.within and least > 1:
             # A row ends a burst of k if the (k - 1)th matching row before it is recent enough.
-            counted, time = self._counted(rows, clause.condition, clause.window), rows.time()
-            lag = sql(f"LAG({{0}}, {min(least, 2**31) - 1}) OVER (ORDER BY {{0}})", time)
-            start = rows.over("burst_start", lag, chained(exp.And, counted) if counted else None)
-            bursts = self._count([*counted, sql("{0} >= {1}", start, steps.earlier(time, clause.within))])
-            return sql(
-                "{0} = 0" if clause.forbids else "{0} > 0", rows.measure(variable_name(clause), bursts, 0)
+            rows = query.history(self._inputs.table_of(clause))
+            counted = self._counted(rows, clause.condition, clause.window)
+            among = ", ".join([query.key, *[" AND ".join(counted)] * bool(counted)])
+            lag = (
+                f"LAG({rows.time}, {min(least, 2**31) - 1}) OVER (PARTITION BY {among} ORDER BY {rows.time})"
             )
-        matches = self._value(replace(counting, where=clause.condition), None)
+            counted.append(f"{rows.over('burst_start', lag)} >= {query.earlier(rows.time, clause.within)}")
+            bursts = rows.aggregates.add(variable_name(clause), f"COUNT({_only(counted)})")
+            return f"COALESCE({bursts}, 0) {'=' if clause.forbids else '>'} 0"
+        counting = Aggregate("count", None, None, clause.window, table_name(self._inputs.table_of(clause)))
+        matches = self._aggregate(replace(counting, where=clause.condition))
         if clause.kind in ("every", "percent"):
             share = "{0} >= {2} * CAST(NULLIF({1}, 0) AS DOUBLE) / 100" if clause.amount else "{0} = {1}"
-            return sql(share, matches, self._value(counting, None), self._literal(clause.amount or 0))
-        test = {"some": "> 0", "no": "= 0", "count": f">= {least}", "most": f"<= {least - 1}"}[clause.kind]
-        return sql(f"{{0}} {test}", matches)
+            return self._sql(share, matches, self._aggregate(counting), self._literal(clause.amount or 0))
+        tests = {"some": "> 0", "no": "= 0", "count": f">= {least}", "most": f"<= {least - 1}"}
+        return f"{matches} {tests[clause.kind]}"
 
-    def _followed(self, node: Followed, rows: History) -> Sql:
-        sql, steps = self._sql, self._steps
-        later = "ORDER BY {order} DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
-        mark = rows.time() if node.within else self._literal(1)
-        then = chained(exp.And, [*rows.is_visible(), self._condition(node.then, rows)])
-        window = sql(f"MIN(CASE WHEN {{0}} THEN {{1}} END) OVER ({later})", then, mark)
-        follower = rows.over(" ".join(["next", *node.then.columns[:2]]), window)
-        soon = sql("{0} IS NOT NULL", follower)
-        if node.within:
-            soon = sql("{0} >= {1}", mark, steps.earlier(follower, node.within))
-        return chained(exp.And, [self._condition(node.first, rows), soon])
+    def _followed(self, node: Followed, rows: History) -> str:
+        then = case([(self._condition(node.then, rows), rows.time if node.within else "1")])
+        later = f"ORDER BY {rows.order('DESC')} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
+        name = " ".join(["next", *node.then.columns[:2]])
+        follower = rows.over(name, f"MIN({then}) OVER (PARTITION BY {self._query.key} {later})")
+        soon = node.within and f"{rows.time} >= {self._query.earlier(follower, node.within)}"
+        return f"{self._operand(node.first, rows)} AND {soon or f'{follower} IS NOT NULL'}"
 
-    def _contains(self, text: Sql, wanted: str) -> Sql:
+    def _contains(self, text: str, wanted: str) -> str:
         if all(char.isascii() or char.lower() == char.upper() for char in wanted):
-            text = self._sql("LOWER({0})", text)
+            text = f"LOWER({text})"
         else:  # LOWER would change more than the letters A to Z
             for letter in (letter for letter in ascii_uppercase if letter.lower() in wanted):
-                text = self._sql(f"REPLACE({{0}}, '{letter}', '{letter.lower()}')", text)
+                text = f"REPLACE({text}, '{letter}', '{letter.lower()}')"
         if not re.search(r"[%_\\]", wanted):
-            return self._sql("{0} LIKE {1}", text, self._literal(f"%{wanted}%"))
-        if self._variant != "default":
-            return self._sql("{0} > 0", exp.StrPosition(this=text, substr=self._literal(wanted)))
-        pattern = re.sub("[%_!]", r"!\g<0>", wanted)
-        return self._sql("{0} LIKE {1} ESCAPE '!'", text, self._literal(f"%{pattern}%"))
+            return f"{text} LIKE {self._literal(f'%{wanted}%')}"
+        return f"REPLACE({text}, {self._literal(wanted)}, '') <> {text}"  # engines differ on escapes in LIKE
 
-    def _term(self, term: NumericTerm | CategoricalTerm, rows: History | None) -> Sql:
+    def _term(self, term: Any, rows: History | None) -> str:
         """The terms of a NEAR are doubles, so that they add up exactly as in `predict`."""
-        value = self._value(Field(term.column), rows)
+        value, literal, double = self._value(Field(term.column), rows), self._literal, self._dialect.double
         if isinstance(term, NumericTerm):
-            text, numbers = "POWER((CAST({0} AS DOUBLE) - {1}) / {2}, 2)", (term.centre, term.width)
-            return self._sql(text, value, *map(self._literal, numbers))
-        text = "CAST(CASE WHEN {0} = {1} THEN 0 WHEN {0} <> {1} THEN {2} END AS DOUBLE)"
-        return self._sql(text, value, self._literal(term.category), self._literal(term.penalty))
+            return f"POWER(({double(value)} - {literal(term.centre)}) / {literal(term.width)}, 2)"
+        same, other = (f"{value} {sign} {literal(term.category)}" for sign in ("=", "<>"))
+        return double(case([(same, "0"), (other, literal(term.penalty))]))
 
-    def _compared(self, value: Value, threshold: float | str, rows: History | None) -> Sql:
-        found = self._value(value, rows)
-        if isinstance(threshold, str) or _is_exact(value) or value in self._banded:
-            return found
-        return self._dialect.rounded(found, self._decimals(value, threshold))
-
-    def _decimals(self, value: Value, threshold: float) -> int:
-        """Return the decimals that drop the error of adding doubles, and keep the threshold's own digits."""
-        size, threshold = self._size(value) or _USUAL_SIZE, abs(threshold)
-        digits = Decimal(f"{threshold or 1:.12e}").normalize()
-        fewest = max(6 - digits.adjusted(), 1 - int(digits.as_tuple().exponent), 0)
-        return min(max(11 - math.floor(math.log10(max(size, threshold))), fewest), 300)
-
-    def _size(self, value: Value) -> float | None:
-        """Return how large the numbers are that a value adds up, or None for a product or a ratio."""
-        match value:
-            case Field(name) if profile := self._steps.inputs.columns[name].profile:
-                ends = [abs(end) for end in (profile.low, profile.high) if end and math.isfinite(end)]
-                return (
-                    max(ends) if ends and self._steps.inputs.columns[name].kind == "number" else _USUAL_SIZE
-                )
-            case Call(_, arguments) if "mixed" in value.record.monotonic and len(arguments) > 1:
-                return None
-            case Call(_, arguments):
-                return max(self._size(each) or _USUAL_SIZE for each in arguments)
-            case Aggregate(_, inner) if inner is not None:
-                return self._size(inner) or _USUAL_SIZE
-        return _USUAL_SIZE
-
-    def _is_of_rows(self, node: Value | Condition) -> bool:
-        return not all(map(self._steps.is_of_cases, node.columns))
-
-    def _needs_row(self, condition: Condition) -> bool:
-        """Return whether a condition is sure to fail on a row of NULLs."""
-        if isinstance(condition, And | Or):
-            return (any if isinstance(condition, And) else all)(map(self._needs_row, condition.operands))
-        return isinstance(condition, Followed) or (
-            self._is_of_rows(condition) and not isinstance(condition, IsMissing)
+    def _compared(self, value: Value, rows: History | None, *thresholds: float | str) -> str:
+        """Return a value, rounded so as to drop the error of adding doubles but no digit of a threshold."""
+        found, numbers = (
+            self._value(value, rows),
+            [abs(each) for each in thresholds if not isinstance(each, str)],
         )
+        if not numbers or _is_exact(value):
+            return found
+        decimals, size = 0, self._size(value)
+        for number in numbers:
+            digits = Decimal(f"{number or 1:.12e}").normalize()
+            own = max(6 - digits.adjusted(), 1 - int(digits.as_tuple().exponent))
+            decimals = max(decimals, own, 11 - math.floor(math.log10(max(size, number))))
+        return self._dialect.rounded(found, min(decimals, 300))
+
+    def _size(self, value: Any) -> float:
+        """Return how large the numbers are that a value adds up."""
+        if isinstance(value, Field):
+            profile = (column := self._inputs.columns[value.name]).profile
+            ends = (profile.low, profile.high) if profile and column.kind == "number" else ()
+            return max((abs(end) for end in ends if end and math.isfinite(end)), default=_USUAL_SIZE)
+        inner = () if _is_product(value) else (each for each in value.children if isinstance(each, Value))
+        return max(map(self._size, inner), default=_USUAL_SIZE)
+
+
+def _only(counted: list[str], value: str | None = None) -> str:
+    """Return the argument of an aggregate function that looks only at some rows. It may just count them."""
+    return case([(" AND ".join(counted), value or "1")]) if counted else value or "*"
+
+
+def _is_product(value: Value) -> bool:
+    """A product or a ratio is as accurate as its operands, whereas a sum may cancel."""
+    return isinstance(value, Call) and value.record.monotonic == ("mixed", "mixed")
 
 
 def _is_exact(value: Value) -> bool:

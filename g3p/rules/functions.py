@@ -4,10 +4,10 @@ The parser, the printer, grammars, the search, `explain` and the exports know th
 
 In a record's `sql` and `python`, {0} and {1} are the arguments and {as_of} is the as-of.
 
-`sql` is one expression, or one for "default" and for each dialect that needs another. The export restricts
-each aggregate function and each OVER (...) in it to the case's rows that count. It may use ORDER BY {order}
-for the order of the rows, {rows} for the number of rows in the window, {divisor} for the last argument or
-NULL if that is zero, and ELAPSED(start, end) for a length of time in the rule's unit.
+`sql` is one expression, or one for "default" and for each dialect that needs another. It may use {divisor}
+for the last argument or NULL if that is zero, and ELAPSED(start, end) for a length of time in the rule's
+unit. In an aggregate, {0} is NULL on the rows that do not count, {rows} is the number of rows in the window,
+{case} tells the cases apart, and {order} and {backwards} sort the rows.
 
 `python` sees no missing value. It may use {unit}, which is one unit of time, and what `g3p.export.runtime`
 defines or imports. An aggregate has the list of its `values`, and if it `needs_rows`, the window's `rows`.
@@ -260,11 +260,11 @@ _FUNCTIONS = (
 )
 
 _FIRST = {
-    "default": "MAX(FIRST_VALUE({0}) OVER (ORDER BY {order}))",
-    "postgres": "(ARRAY_AGG({0} ORDER BY {order}))[1]",
-    "duckdb": "FIRST({0} ORDER BY {order})",
+    "default": "MAX(FIRST_VALUE({0}) OVER (PARTITION BY {case} ORDER BY {0} IS NULL, {order}))",
+    "postgres": "(ARRAY_AGG({0} ORDER BY {order}) FILTER (WHERE {0} IS NOT NULL))[1]",
+    "duckdb": "FIRST({0} ORDER BY {order}) FILTER (WHERE {0} IS NOT NULL)",
 }
-_LAST = {dialect: sql.replace("{order}", "{order} DESC") for dialect, sql in _FIRST.items()}
+_LAST = {dialect: sql.replace("{order}", "{backwards}") for dialect, sql in _FIRST.items()}
 
 _AGGREGATORS = (
     Aggregator(
@@ -275,7 +275,7 @@ _AGGREGATORS = (
         empty=0,
         counts=True,
         exact=True,
-        sql="COUNT(*)",
+        sql="COUNT({0})",
         python="len(values)",
     ),
     Aggregator(
@@ -287,7 +287,7 @@ _AGGREGATORS = (
         counts=True,
         needs_rows=True,
         percent=True,
-        sql="CAST(COUNT(*) AS DOUBLE) / NULLIF({rows}, 0)",
+        sql="CAST(COUNT({0}) AS DOUBLE) / NULLIF({rows}, 0)",
         python="rounded(len(values) / len(rows))",
     ),
     Aggregator(
@@ -349,7 +349,7 @@ _AGGREGATORS = (
         compute=_deviation,
         sql={
             "default": "STDDEV_SAMP({0})",
-            "sqlite": "SQRT(SUM(POWER({0} - AVG({0}) OVER (), 2)) / NULLIF(COUNT({0}) - 1, 0))",
+            "sqlite": "SQRT(SUM(POWER({0} - AVG({0}) OVER (PARTITION BY {case}), 2)) / (COUNT({0}) - 1))",
         },
         python="rounded(statistics.stdev(values)) if len(values) > 1 else math.nan",
     ),

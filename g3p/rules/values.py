@@ -337,6 +337,16 @@ def table_name(table: str) -> str | None:
     return None if table == ROWS else table
 
 
+def time_misfit(node: Any, time: Column | None) -> str | None:
+    """Why the lengths and units of time in this one node mean nothing beside that time column, if so."""
+    problems = [span.misfit(time) for name in ("window", "within") if (span := getattr(node, name, None))]
+    if isinstance(node, Call | Aggregate) and (
+        "{unit}" in node.record.words or (node.needs_time and not time)
+    ):
+        problems.append(unit_misfit(node.unit, time))
+    return next(filter(None, problems), None)
+
+
 def may_be_categorical(value: Value) -> bool:
     """Whether only the data can tell that it is a number."""
     if isinstance(value, Aggregate) and value.record.gives == "any" and value.value is not None:

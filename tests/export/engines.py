@@ -59,6 +59,8 @@ class Engine:
         if not self.keeps_order:
             unnamed = model.tabular and not model.origin.reading.get("bag")
             options = {"order": "line", "bag": "line" if unnamed else None} | options
+        elif "order" not in options:
+            options["order"] = "none"
         return in_order_of(self, self.query(export(model, "sql", dialect=self.dialect, **options)))
 
     def predict(self, *arguments, **options):

@@ -38,8 +38,6 @@ from tests.rules import awkward
 from tests.rules.awkward import BAG_COLUMN, KINDS, records
 from tests.rules.dated import SETTINGS, DatedRules, with_dates
 
-pytestmark = pytest.mark.filterwarnings("ignore:The model depends on the order")
-
 BATCH = 16
 
 

@@ -162,7 +162,7 @@ def test_the_query_joins_only_what_it_needs_with_the_as_of_at_every_step():
         'LEFT JOIN "user" ON "user".id = c.id AND "user".joined < c.as_of',
         'JOIN "order" ON "order"."user" = c.user_id AND "order"."at" < CAST(c.as_of AS DATE)',
         'JOIN refunds ON refunds.order_id = "order".id AND refunds."at" < CAST(c.as_of AS DATE)',
-        "LEFT JOIN refunds_variables USING (case_number)",
+        "LEFT JOIN refunds_aggregates USING (case_number)",
     ]
     with pytest.raises(G3PError, match="keep the schema's names"):
         export(model, "sql", table="data")

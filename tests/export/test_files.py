@@ -92,7 +92,7 @@ def test_day_first_dates_and_ids_of_two_types(engine, tmp_path):
     options = {"bag_table": tmp_path / "cases.csv", "time": "time", "as_of": "as_of"}
     model, predicted = rule_on("SOME row HAS x > 5", tmp_path / "rows.csv", **options)
     tables = converted(model, tmp_path, tmp_path / "rows.csv", "--bag-table", tmp_path / "cases.csv")
-    with pytest.warns(G3PWarning, match="interpret the text in 'time'"):
+    with pytest.warns(G3PWarning, match="interpret the values in 'time'"):
         assert engine.predict(model, *tables) == predicted == [0, 1]
         assert "`g3p" in export(model, "sql").partition("WITH")[0]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p.errors import G3PError
+from g3p.errors import G3PError, G3PWarning
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
 from g3p.models.base import Origin
@@ -109,6 +109,16 @@ def test_a_32_bit_float_is_its_shortest_decimal(engine, text):
     assert engine.predict(trained_on_them) == predicted == [0, 1]
 
 
+def test_a_duration_is_its_seconds_whether_it_is_stored_as_an_interval_or_a_number(engine):
+    waits = pd.to_timedelta([90.5, 91, 40 * 86_400], "s")
+    model, predicted = rule_on("x > 90.5", pd.DataFrame({"x": waits}), bag="none")
+    with pytest.warns(G3PWarning, match="g3p convert"):
+        assert engine.predict(model, pd.DataFrame({"x": waits.total_seconds()})) == predicted == [0, 1, 1]
+        if engine.dialect == "default":
+            engine.load("data", pd.DataFrame({"x": waits}), x="INTERVAL")
+            assert engine.predict(model) == predicted
+
+
 def test_the_training_data_s_missing_markers_hold(engine):
     assert predictions(engine, model_of("x < 0", missing=["-999"]), [-999.0, -1.0]) == [0, 1]
     assert predictions(engine, model_of("x != a", missing=["unknown"]), ["unknown", "b"]) == [0, 1]
@@ -175,7 +185,7 @@ def test_literals_are_exact(engine):
     values = [
         float(f"{rng.normal():.{rng.integers(1, 17)}e}") * 10.0 ** rng.integers(-9, 9) for _ in range(500)
     ]
-    casts = (dialect.text(dialect.sql("CAST({0} AS DOUBLE)", dialect.literal(value))) for value in values)
+    casts = (dialect.double(dialect.literal(value)) for value in values)
     query = "SELECT " + ", ".join(f"{cast} AS v{n}" for n, cast in enumerate(casts))
     assert engine.query(query).iloc[0].tolist() == values
 
@@ -195,6 +205,7 @@ def test_names_that_differ_only_in_case():
         ("x > 1", {"table": ""}, "not a table's name"),
         ("x > 1", {"dialect": "postgre"}, "Did you mean 'postgres'"),
         ("x > 1", {"dialect": "bigquery"}, "Name an id with --bag"),
+        ("LAST OF x > 1", {}, "--order, or give --order none"),
         ("x > 1", {"float32": ["y"]}, "no column 'y'"),
         ("x > 1", {"as_of": "2024-01-01"}, "needs a time column"),
         ("SOME row", {"bag_table": "cases"}, "Name it with --bag"),
@@ -215,13 +226,14 @@ def test_a_card_of_eight_lines_reads_as_a_person_would_write_it(tmp_path):
     assert len(query.splitlines()) <= 60
     assert "--   households (id, as_of TIMESTAMP, plan TEXT)\n" in query
     assert '--   trips (id, "time" TIMESTAMP, spend DOUBLE PRECISION)\n' in query
-    assert 'LEFT JOIN trips AS r ON r.id = c.id AND r."time" < c.as_of\n' in query
-    assert """"time" >= as_of - INTERVAL '14 DAYS') AS count_rows_14d""" in query
+    assert 'JOIN trips AS r ON r.id = c.id AND r."time" < c.as_of\n' in query
+    assert """"time" >= as_of - INTERVAL '14 DAYS' THEN 1 END) AS count_rows_14d""" in query
     assert all(f"-- {text}\n" in query for text in CHURN)
-    assert re.findall(r"(\w+) AS \(", query) == [
+    assert re.findall(r"(\w+) AS (?:MATERIALIZED )?\(", query) == [
         "population",
         "history",
         "sequences",
+        "aggregates",
         "variables",
         "points",
         "totals",

@@ -1,11 +1,12 @@
 """The exports see the rows that `predict` sees: as-of times, windows, zones and ties."""
 
+import warnings
 from datetime import date
 
 import pandas as pd
 import pytest
 
-from g3p.errors import G3PError, G3PWarning
+from g3p.errors import G3PError
 from g3p.export.formats import export
 from tests.export.engines import Sqlite, connected, plain_rows, python_module, rule_on
 
@@ -185,8 +186,10 @@ def test_a_column_may_order_the_rows_of_one_time(engine):
     model, _ = rule_on("LAST OF x < 1.5", rows, time="time")
     assert engine.predict(model, rows, order="step") == [1]
     if engine.keeps_order:
-        with pytest.warns(G3PWarning, match="--order"):
-            assert engine.predict(model) == [0]
+        assert engine.predict(model, order="none") == [0]
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert engine.predict(model, order=None) == [0]
+        assert len(caught) == (engine.dialect == "default")  # which may be run on PostgreSQL
     else:
         with pytest.raises(G3PError, match=r"does not keep.*--order"):
             export(model, "sql", dialect=engine.dialect)
