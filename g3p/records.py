@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar, dataclass_transform
 
 import msgspec
@@ -14,6 +15,8 @@ from g3p.errors import LaterVersionError, ModelError
 
 Document = dict[str, Any]
 _Frozen = TypeVar("_Frozen")
+_Stored = TypeVar("_Stored", bound="Record")
+_fields = cache(msgspec.structs.fields)
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
@@ -32,8 +35,25 @@ def replace(value: _Frozen, /, **changes: Any) -> _Frozen:
 
 
 def encode(value: Any) -> Any:
-    """The value as JSON's dicts, lists and scalars."""
-    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item()))
+    """The value as JSON's dicts, lists and scalars. Equal records give equal JSON."""
+    if isinstance(value, tuple | list):
+        return list(map(encode, value))
+    if not isinstance(value, Record):
+        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item()))
+    config = value.__struct_config__
+    return ({config.tag_field: config.tag} if config.tag else {}) | {
+        field.encode_name: encode(getattr(value, field.name))
+        for field in _fields(type(value))
+        # msgspec would omit only the very object that is the default, and not a copy of it.
+        if field.required or not config.omit_defaults or getattr(value, field.name) not in (field.default, {})
+    }
+
+
+def sound(record: _Stored, error: type[Exception]) -> _Stored:
+    """The record, unless it has a fault."""
+    if problem := record.fault():
+        raise error(problem)
+    return record
 
 
 def decode(document: Any, kind: Any) -> Any:

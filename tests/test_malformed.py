@@ -10,7 +10,7 @@ from g3p.data.database.schema import Schema
 from g3p.errors import suggestion
 from g3p.grammar.notation import Source
 from g3p.grammar.productions import compile_grammar
-from g3p.models.card_text import parse_card
+from g3p.models.card_parser import parse_card
 from g3p.models.storage import load_model
 
 CARD = "Scorecard for yes, against no\n+1 IF x > 1\nLog-odds: 0 + 1 × total\n"

@@ -78,7 +78,7 @@ def predict(
     **added: Any,
 ) -> None:
     """Write MODEL's prediction for each case of DATA to stdout, as CSV. DATA needs no labels."""
-    from g3p.models.predictions import check_ranks, predict_rows, prediction_table, top_of
+    from g3p.models.predictions import check_ranks, predict_rows, predictions, top_of
     from g3p.runtime import pd
 
     if rows and any(added.values()):
@@ -86,10 +86,11 @@ def predict(
     model = open_model(model_path, pick, scale)
     if top is not None:
         check_ranks(model)
-    tables = _answers(
-        model, data, reading, budget, predict_rows if rows else partial(prediction_table, **added)
-    )
-    _write_csv(tables if top is None else [top_of(pd.concat(tables), top)])
+    tables = _answers(model, data, reading, budget, predict_rows if rows else partial(predictions, **added))
+    if top is not None:
+        first, *others = tables
+        tables = iter([top_of(pd.concat([first, *others]) if others else first, top)])
+    _write_csv(tables)
 
 
 @click.command("explain", short_help="Show the rows behind each prediction.")
@@ -185,17 +186,15 @@ def _score(rule: "Rule | None", model: Any, data: str, reading: Reading, budget:
 def _typed_rule(argument: str) -> "Rule | None":
     """The rule that the argument spells or whose file it names; None if it names a model."""
     from g3p.models.card_text import is_card
+
+    path, exists = Path(argument), os.path.exists(argument)  # noqa: PTH110  # pathlib raises on a long rule
+    if exists and (path.suffix.lower() != ".txt" or is_card(path.read_text("utf-8", errors="replace"))):
+        return None
+    if not exists and (_LIKE_A_PATH.fullmatch(argument) or not _LIKE_A_RULE.search(argument)):
+        return None
     from g3p.rules.parsing import parse_rule, read_rule
 
-    if os.path.exists(argument):  # noqa: PTH110  # Path.exists raises on a rule too long to be a file's name
-        path = Path(argument)
-        typed = path.suffix.lower() == ".txt" and not is_card(path.read_text("utf-8", errors="replace"))
-        return read_rule(path) if typed else None
-    return (
-        parse_rule(argument)
-        if _LIKE_A_RULE.search(argument) and not _LIKE_A_PATH.fullmatch(argument)
-        else None
-    )
+    return read_rule(path) if exists else parse_rule(argument)
 
 
 @click.command("report")

@@ -27,7 +27,7 @@ from g3p.files import write_text
 from g3p.large.sample import Sample, announce, in_proportion, sample_in_memory, sample_of_parts
 from g3p.learners.rule import RuleClassifier
 from g3p.models.description import warnings_of
-from g3p.models.front import front_table, parse_pick, pick_by_text
+from g3p.models.front import front_columns, parse_pick, pick_by_text
 from g3p.models.model import Model, members_of
 from g3p.models.storage import save_model
 from g3p.parallel import in_order
@@ -214,7 +214,7 @@ def _write(evidence: Evidence, draft: Any, folder: Path, plot: str, options: Run
     write_text(folder / RULES, export(model, "text"))
     has_front = all(member.candidates for member in members_of(model))
     if has_front:
-        write_text(folder / FRONT, safe_csv(front_table(model, padded=True)))
+        write_text(folder / FRONT, safe_csv(front_columns(model)))
     facts = {
         "Data": visible(options.data or "the bundled Musk1"),
         "Command": visible(shlex.join(["g3p", *map(without_password, sys.argv[1:])])),

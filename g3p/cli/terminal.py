@@ -13,7 +13,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from g3p.metrics.intervals import Metrics
+from g3p.metrics.counts import Metrics
 from g3p.models.card_model import NumericCardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.description import describe, front_listing, warnings_of

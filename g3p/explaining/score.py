@@ -20,15 +20,15 @@ from g3p.data.reading import as_bags, conform
 from g3p.data.table import counted
 from g3p.errors import G3PError, RuleError, suggestion
 from g3p.explaining.contributions import margins, without_each_part
-from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import Errors, amount
+from g3p.metrics.counts import CONFIDENCE, Counts, Interval, wilson
+from g3p.metrics.estimates import Errors
 from g3p.metrics.histograms import Histogram, Ranking
-from g3p.metrics.intervals import CONFIDENCE, Interval, wilson
 from g3p.metrics.tallies import ClassTally, NumberTally
 from g3p.models.card_model import NumericCardModel
-from g3p.models.card_text import is_card, parse_card
+from g3p.models.card_parser import parse_card
+from g3p.models.card_text import is_card
 from g3p.models.model import Model, OneVsRestModel, RuleModel
-from g3p.models.wording import NAMES, aligned, figure_text, percent
+from g3p.models.wording import NAMES, aligned, amount, figure_text, percent
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Rule
@@ -98,11 +98,7 @@ class ClassScore:
     @property
     def intervals(self) -> dict[str, Interval]:
         """95% Wilson intervals for sensitivity, specificity, precision and accuracy."""
-        counts, squares = self.counts, self._squares.bases
-        return {
-            rate: _weighted_interval(getattr(counts, rate), weight, squares[rate])
-            for rate, weight in counts.bases.items()
-        }
+        return self.counts.intervals(self._squares)
 
     def __add__(self, other: "ClassScore") -> "ClassScore":
         sums = self.counts + other.counts, self._squares + other._squares
@@ -164,7 +160,7 @@ class Score:
 
     @property
     def accuracy(self) -> float:
-        return self._tally.confusion.accuracy
+        return self._tally.confusion.figures["accuracy"]
 
     @property
     def balanced_accuracy(self) -> float:
@@ -205,7 +201,7 @@ class Score:
 
     @property
     def _interval(self) -> Interval:
-        return _weighted_interval(self.accuracy, self._tally.confusion.cases, self._tally.squares.cases)
+        return wilson(self._tally.confusion.right, self._tally.confusion.cases, self._tally.squares.cases)
 
     def _confusion_lines(self) -> list[str]:
         names = list(map(label_text, self.classes))
@@ -307,12 +303,6 @@ def _spelt(label: Label | None, present: list[Label]) -> Label | None:
         return label
     hint = suggestion(str(label), map(str, present))
     raise RuleError(f"The data has no class {label!r}, only {present}.{hint}")
-
-
-def _weighted_interval(rate: float, weight: float, squares: float) -> Interval:
-    """Wilson's interval for Kish's effective number of cases."""
-    cases = weight**2 / squares if weight > 0 and squares > 0 else 0
-    return wilson(rate * cases, cases)
 
 
 def _contribution_dict(each: Contribution) -> dict[str, Any]:

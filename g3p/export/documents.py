@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, assert_never
 
-from g3p.models import card_description as cards
 from g3p.models import card_text
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
@@ -119,22 +118,12 @@ def _card_paragraphs(model: Model) -> Iterator[_Paragraph]:
     if isinstance(model, OneVsRestModel):
         yield _classes_comment(model)
     for card in _members(model):
-        advice = _comment(
-            None if member else cards.one_answer(card), cards.working(card) if card.variables else None
+        title, *statements = card_text.paragraphs(card, member)
+        yield from (title + _comment(*card_text.introduction(card, member)), *statements)
+        yield _text_table(card_text.totals_table(card)) if card.classes else []
+        yield _comment(
+            *how_to_read(card), card_text.bands_table(card).note, card_text.training_sentence(card)
         )
-        yield [card_text.title_line(card, member=member), *advice]
-        listed, link = card_text.variable_lines(card), card_text.link_lines(card, member=member)
-        if isinstance(card, ScorecardModel):
-            yield from (listed, link, _text_table(cards.totals_table(card)))
-        else:
-            yield from (link, listed)
-        if card.variables:
-            yield _comment(
-                cards.size_sentence(card),
-                *how_to_read(card),
-                cards.bands_table(card).note,
-                cards.training_sentence(card),
-            )
     yield _comment(*estimate_sentences(model))
     yield [
         f"# Comments describe the card as written (check {card_text.check(model)}). Edits make them stale.",

@@ -1,41 +1,56 @@
-"""CSV in which a spreadsheet takes no text for a formula."""
+"""CSV in which a spreadsheet takes no text for a formula.
+
+A table is a DataFrame or a dict of columns, so that `g3p predict` need not import pandas.
+"""
 
 import csv
 import re
 from types import SimpleNamespace
 from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from g3p.rules.printing import NUMERAL
 
 _FORMULA = re.compile(r"\s*(=|[+\-@].)|[\t\r]", re.DOTALL)
+_UNITS: Any = ("D", "s", "ms", "us", "ns")
 
 
-def safe_csv(table: pd.DataFrame, *, header: bool = True) -> str:
+def safe_csv(table: Any, *, header: bool = True) -> str:
     """The table without its index. Text that could start a formula gets an apostrophe before it."""
-    return verbatim_csv(table.apply(_escaped_column).rename(columns=_escaped), header=header)
+    return _csv([_escaped([name] * header + _cells(column)) for name, column in table.items()])
 
 
-def verbatim_csv(table: pd.DataFrame, *, header: bool = True) -> str:
+def verbatim_csv(table: Any, *, header: bool = True) -> str:
     """The table without its index, with every value as it is."""
+    return _csv([[name] * header + _cells(column) for name, column in table.items()])
+
+
+def _csv(columns: list[list[Any]]) -> str:
     lines: list[str] = []
     # The writer quotes a value with a carriage return only if its own line ending has one.
-    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
-    writer.writerows([table.columns] * header)
-    dates = dict.fromkeys(table.select_dtypes(["datetime", "datetimetz"]), str)  # days print with no 00:00:00
-    columns = table.astype(dates).astype(object).where(table.notna(), None).to_numpy().T
-    writer.writerows(zip(*columns, strict=True))
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(
+        zip(*columns, strict=True)
+    )
     return "".join([f"{line[:-2]}\n" for line in lines])
 
 
-def _escaped_column(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    firsts = column.str[:1].dropna().unique() if isinstance(column.dtype, pd.StringDtype) else "="
-    return column.map(_escaped) if any(_FORMULA.match(f"{first}=") for first in firsts) else column
+def _cells(column: Any) -> list[Any]:
+    """Python's own values, with None for a missing one. Dates have no more digits than they need."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        missing = np.isnat(dates := np.asarray(column))
+        exact = (unit for unit in _UNITS if (missing | (dates.astype(f"M8[{unit}]") == dates)).all())
+        texts = np.datetime_as_string(dates, next(exact)).tolist()
+        return [None if each == "NaT" else each.replace("T", " ") for each in texts]
+    missing = column.isna() if hasattr(column, "isna") else column != column
+    return np.where(missing, None, np.asarray(column.astype(object))).tolist()
 
 
-def _escaped(value: Any) -> Any:
-    risky = isinstance(value, str) and _FORMULA.match(value) and not NUMERAL.fullmatch(value)
-    return f"'{value}" if risky else value
+def _escaped(cells: list[Any]) -> list[Any]:
+    texts = (each for each in cells if isinstance(each, str) and not each[:1].isalnum())
+    risky = {each for each in texts if _FORMULA.match(each) and not NUMERAL.fullmatch(each)}
+    return (
+        [f"'{each}" if isinstance(each, str) and each in risky else each for each in cells]
+        if risky
+        else cells
+    )

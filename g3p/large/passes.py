@@ -50,7 +50,7 @@ def answer_parts(parts: Parts, workers: Workers, model: Model, answer: Answer) -
 
 
 def _answered(parts: Parts, model: Model, answer: Answer, found: Understood, part: int) -> Path:
-    table = answer(model, found.bags)
+    table = pd.DataFrame(answer(model, found.bags))
     table = table.set_axis(_lines(found.bags, parts.first_lines(part), table))
     with ZipFile(path := parts.folder / uuid.uuid4().hex, "w") as file:
         for stretch, lines in table.groupby(table.index * parts.count // parts.n_lines):

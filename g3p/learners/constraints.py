@@ -11,7 +11,7 @@ from g3p.cards.terms import Kept
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import find_label
 from g3p.errors import G3PError, G3PWarning, RuleError, suggestion
-from g3p.models.band_text import bound_variable, parse_value
+from g3p.models.card_parser import bound_variable, parse_value
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Rule

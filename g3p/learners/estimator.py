@@ -27,7 +27,7 @@ from g3p.learners.problem import StopLatch
 from g3p.models.base import Origin
 from g3p.models.front import pick
 from g3p.models.model import Model, schema_of
-from g3p.models.predictions import check_ranks, predict_rows, prediction_table, top_of
+from g3p.models.predictions import check_ranks, predict_rows, predictions, top_of
 from g3p.models.storage import save_model
 from g3p.models.variables import Variable
 from g3p.records import replace
@@ -60,8 +60,8 @@ class Estimator(BaseEstimator):
         """
         if top is not None:
             check_ranks(self._fitted())
-        table = prediction_table(self._fitted(), self._conformed(X), reasons=reasons, points=points)
-        return table if top is None else top_of(table, top)
+        columns = predictions(self._fitted(), self._conformed(X), reasons=reasons, points=points)
+        return pd.DataFrame(columns if top is None else top_of(columns, top))
 
     def predict_rows(self, X: Any) -> pd.DataFrame:
         """What the model says of each row on its own."""

@@ -35,8 +35,8 @@ from g3p.learners.estimator import Estimator
 from g3p.learners.near import ConceptPool
 from g3p.learners.problem import Problem, Progress, StopLatch, go_on
 from g3p.metrics.counts import effective_count
-from g3p.models.card_description import bands_frame
 from g3p.models.card_model import Card, Item, NumericCard, NumericCardModel, ScorecardModel, Training
+from g3p.models.card_text import bands_frame
 from g3p.models.front import front_table, scaled
 from g3p.models.model import members_of
 from g3p.records import replace

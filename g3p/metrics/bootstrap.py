@@ -8,9 +8,8 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from g3p.metrics.counts import Confusion
+from g3p.metrics.counts import CONFIDENCE, Confusion, Interval
 from g3p.metrics.histograms import Floats, Ranking
-from g3p.metrics.intervals import CONFIDENCE, Interval
 
 REPLICATES = 200
 _MOST_GROUPS = 500  # entities are pooled into so many, which are just as independent and far quicker to draw

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from g3p.metrics.counts import Confusion, Counts
+from g3p.metrics.counts import Confusion, Counts, Metrics
 from g3p.metrics.histograms import Floats, Histogram
-from g3p.metrics.intervals import Metrics
-from g3p.records import Record, replace
+from g3p.records import Record
 
 # Each pair of cases meets twice in cross-validation, once either way round, which can double the variance of
 # a pooled result. Allowing for that, a one-sided 1% is the usual 5%.
@@ -72,9 +71,8 @@ class HeldOut(_Estimate, tag="classes"):
     log_loss: float | None = None
 
     def fault(self) -> str | None:
-        if any(
-            len(row) != len(self.confusion) or not 0 <= min(row) <= max(row) < 2**53 for row in self.confusion
-        ):
+        size = len(self.confusion)
+        if not all(len(row) == size and 0 <= min(row) <= max(row) < 2**53 for row in self.confusion):
             return "The confusion matrix is not a square of counts."
         if self.auc is not None and self.log_loss is None:
             return "There is an AUC, but no log loss."
@@ -86,16 +84,15 @@ class HeldOut(_Estimate, tag="classes"):
         """Of the positive class, where there are two."""
         return Confusion(self.confusion).against_rest(1)
 
+    @staticmethod
+    def decisions(confusion: Confusion) -> dict[str, Any]:
+        """The fields that depend on the cut-off."""
+        rates = {name: confusion.figures[name] for name in ("accuracy", "balanced_accuracy")}
+        return rates | {"confusion": confusion.cells}
+
     @property
     def metrics(self) -> Metrics:
         return Confusion(self.confusion).metrics_with(auc=self.auc, log_loss=self.log_loss)
-
-    def at(self, counts: Counts) -> "HeldOut":
-        """The estimate for the same scores under another cut-off."""
-        rates = counts.confusion
-        return replace(
-            self, accuracy=rates.accuracy, balanced_accuracy=rates.balanced_accuracy, confusion=rates.cells
-        )
 
 
 class HeldOutErrors(_Estimate, tag="numbers"):
@@ -122,8 +119,3 @@ class HeldOutErrors(_Estimate, tag="numbers"):
 
 
 Estimate = HeldOut | HeldOutErrors
-
-
-def amount(number: float, sign: str = "") -> str:
-    """An error in the label's units, to three significant digits or else to a whole number."""
-    return f"{number:{sign},.0f}" if abs(number) >= 99.95 else f"{number:{sign}#.3g}"

@@ -1,14 +1,13 @@
 """Histograms of errors and of scores. They add up, and every metric that needs an order follows from them."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from g3p.metrics.counts import Counts
+from g3p.records import Record
 
 Floats = NDArray[np.float64]
 
@@ -16,8 +15,7 @@ MAX_VALUES = 2**16
 TOP, FEWEST_IN_BAND = 0.1, 20
 
 
-@dataclass(frozen=True, eq=False)
-class Histogram:
+class Histogram(Record, eq=False):
     """The weight at each distinct value. Beyond `MAX_VALUES`, close values are merged into their mean."""
 
     values: Floats  # rising
@@ -44,10 +42,6 @@ class Histogram:
     def mean(self, per_value: NDArray[Any] | None = None) -> float:
         """The mean over the cases of the values, or of some function of them."""
         return float(np.average(self.values if per_value is None else per_value, weights=self.totals))
-
-    def ranked(self, ranks: list[int]) -> list[float]:
-        """The values of the cases that have these ranks, from 1."""
-        return self.values[np.searchsorted(self.totals.cumsum(), ranks)].tolist()
 
     def shifted(self, amount: float) -> Self:
         return type(self)(self.values + amount, self.weights)
@@ -89,11 +83,11 @@ class Ranking(Histogram):
         return min(float(np.trapezoid(sensitivity, false_rate)), 1.0)
 
     def counts_at(self, cutoffs: Any) -> list[Counts]:
-        """The whole cases on each side of each cut-off, where a score at or above it predicts positive."""
-        flagged = self.flagged.round().astype(np.int64)
-        negatives, positives = flagged[:, -1].tolist()
-        above = flagged[:, len(self.values) - np.searchsorted(self.values, cutoffs)]
-        return [Counts(tp, fp, negatives - fp, positives - tp) for fp, tp in above.T.tolist()]
+        """The cases on each side of each cut-off, where a score at or above it predicts positive."""
+        flagged = self.flagged
+        fp, tp = flagged[:, len(self.values) - np.searchsorted(self.values, cutoffs)]
+        counts = np.column_stack([tp, fp, flagged[0, -1] - fp, flagged[1, -1] - tp]).round(6).tolist()
+        return [Counts(*(each if each % 1 else int(each) for each in row)) for row in counts]
 
     def band_starts(self) -> list[int]:
         """The place of each band's lowest score. A band has about a tenth of the cases, and never few."""
@@ -125,10 +119,12 @@ class Ranking(Histogram):
 
     def _slope(self) -> float:
         """The calibration slope, of a logistic regression on the log-odds. NaN if that does not settle."""
-        logits = scipy.special.logit(self.values.clip(1e-9, 1 - 1e-9))
+        from scipy.special import expit, logit
+
+        logits = logit(self.values.clip(1e-9, 1 - 1e-9))
         design, fit = np.array([np.ones(len(logits)), logits]), np.zeros(2)
         for _ in range(25):
-            chances = scipy.special.expit(fit @ design)
+            chances = expit(fit @ design)
             curvature = (design * self.totals * chances * (1 - chances)) @ design.T
             if not np.linalg.det(curvature) > 1e-9 * curvature.trace() ** 2 > 0:
                 break

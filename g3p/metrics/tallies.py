@@ -4,19 +4,18 @@ Weights of an integer type count cases, as in a sample in which one case stands 
 """
 
 import math
-import operator
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
+from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from g3p.metrics.counts import Confusion, Counts, known_mean, positives
+from g3p.metrics.counts import CONFIDENCE, Confusion, Counts, Interval, Metrics, fisher_p_value, known_mean
 from g3p.metrics.estimates import COVERAGE, Errors, HeldOut, HeldOutErrors
 from g3p.metrics.histograms import Floats, Histogram, Ranking
-from g3p.metrics.intervals import Interval, Metrics, fisher_p_value, mean_margin
+from g3p.records import Record
 
 Addend = TypeVar("Addend")
 
@@ -25,11 +24,17 @@ _LEAST_PROBABILITY = np.finfo(float).eps  # as in scikit-learn's log loss
 
 
 def added(addends: Iterable[Addend]) -> Addend:
-    return reduce(operator.add, addends)
+    """The sum of some tallies. Tuples add up place by place, and what one of them lacks, the sum lacks."""
+
+    def plus(one: Any, other: Any) -> Any:
+        if isinstance(one, tuple):
+            return tuple(map(plus, one, other))
+        return None if one is None or other is None else one + other
+
+    return reduce(plus, addends)
 
 
-@dataclass(frozen=True, eq=False)
-class ClassTally:
+class ClassTally(Record):
     """Predicted classes, and any probabilities, against the actual classes."""
 
     confusion: Confusion
@@ -63,13 +68,7 @@ class ClassTally:
         return ClassTally(confusion, squares, rankings, tuple(map(leaning, positives(n_classes))))
 
     def __add__(self, other: "ClassTally") -> "ClassTally":
-        return ClassTally(
-            self.confusion + other.confusion,
-            self.squares + other.squares,
-            tuple(map(operator.add, self.rankings, other.rankings)),
-            tuple(map(operator.add, self.leanings, other.leanings)),
-            self.totals and other.totals and self.totals + other.totals,
-        )
+        return ClassTally(*added([astuple(self), astuple(other)]))
 
     @property
     def of_probabilities(self) -> dict[str, Any]:
@@ -77,10 +76,8 @@ class ClassTally:
         if not self.rankings:
             return {}
         loss = sum(-each.weights[1] @ np.log(each.values.clip(_LEAST_PROBABILITY)) for each in self.rankings)
-        return {
-            "auc": known_mean(self.rankings[place].auc for place in positives(len(self.rankings))),
-            "log_loss": float(loss / self.confusion.cases),
-        }
+        auc = known_mean(self.rankings[place].auc for place in positives(len(self.rankings)))
+        return {"auc": auc, "log_loss": float(loss / self.confusion.cases)}
 
     @property
     def metrics(self) -> Metrics:
@@ -88,16 +85,12 @@ class ClassTally:
 
     def estimate(self, folds: int, **about: Any) -> HeldOut:
         """With more than two classes, the p-value has Bonferroni's correction."""
-        found, p_value = (
-            self.confusion,
-            min(min(map(fisher_p_value, self.leanings)) * len(self.leanings), 1.0),
-        )
-        about |= self.of_probabilities
-        return HeldOut(folds, found.accuracy, found.balanced_accuracy, found.cells, p_value=p_value, **about)
+        p_value = min(min(map(fisher_p_value, self.leanings)) * len(self.leanings), 1.0)
+        about |= self.of_probabilities | HeldOut.decisions(self.confusion)
+        return HeldOut(folds, p_value=p_value, **about)
 
 
-@dataclass(frozen=True, eq=False)
-class NumberTally:
+class NumberTally(Record):
     """Predicted numbers against the actual ones."""
 
     cases: int
@@ -130,14 +123,8 @@ class NumberTally:
         )
 
     def __add__(self, other: "NumberTally") -> "NumberTally":
-        return NumberTally(
-            self.cases + other.cases,
-            self.labels + other.labels,
-            self.residuals + other.residuals,
-            self.baseline and other.baseline and self.baseline + other.baseline,
-            self.leaning + other.leaning,
-            _first_examples(np.vstack([self.examples, other.examples])),
-        )
+        examples = _first_examples(np.vstack([self.examples, other.examples]))
+        return NumberTally(*(*added([astuple(self)[:-1], astuple(other)[:-1]]), examples))
 
     @property
     def errors(self) -> Errors:
@@ -145,15 +132,19 @@ class NumberTally:
 
     @property
     def mae_margin(self) -> float:
-        sizes = np.abs(self.residuals.values)
-        return mean_margin(self.residuals.mean((sizes - self.residuals.mean(sizes)) ** 2), self.cases)
+        """Half the width of Student's interval for the mean absolute error."""
+        from scipy.special import stdtrit
+
+        sizes, freedom = np.abs(self.residuals.values), max(self.cases - 1, 1)
+        variance = self.residuals.mean((sizes - self.residuals.mean(sizes)) ** 2)
+        return math.sqrt(variance / freedom) * float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
 
     @property
     def interval(self) -> Interval:
         """The residuals that a further one falls between with a chance of `COVERAGE`, if there are enough."""
         beyond = max(math.floor(round((self.cases + 1) * (1 - COVERAGE) / 2, 9)), 1)
-        low, high = self.residuals.ranked([beyond, self.cases + 1 - beyond])
-        return low, high
+        places = np.searchsorted(self.residuals.totals.cumsum(), [beyond, self.cases + 1 - beyond])
+        return tuple(self.residuals.values[places].tolist())
 
     def coverage(self, interval: Interval) -> float:
         """The share of the labels within an interval around their predictions, but for rounding errors."""
@@ -171,6 +162,11 @@ class NumberTally:
 
 
 Tally = ClassTally | NumberTally
+
+
+def positives(n_classes: int) -> Sequence[int]:
+    """The positions of the classes that are told from the rest."""
+    return [1] if n_classes == 2 else range(n_classes)
 
 
 def upper_half(labels: Floats) -> NDArray[np.bool_]:

@@ -1,7 +1,7 @@
 """What every fitted model is: immutable, free of training data, and able to predict without a learner."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
-from g3p.metrics.estimates import Estimate, HeldOut
-from g3p.metrics.intervals import Metrics
+from g3p.metrics.counts import Metrics
+from g3p.metrics.estimates import Estimate
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
 from g3p.rules.values import Use
 
 Change = Callable[[Any], Any]  # of a condition, or of the value that a card cuts into bands
 
-_RESPECTED = ("increasing", "decreasing", "class_weight")
+_RESPECTED = ("increasing", "decreasing", "special", "class_weight")
 _MAX_WIDTH = 10_000_000
 _TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
 _TIME_OPTIONS = ("time", "as_of", "as_of_time", "date_order", "time_zone")
@@ -50,7 +50,26 @@ class Origin(Record):
         return f"The reading option {wrong[0]!r} is damaged." if wrong else None
 
 
-class FrontEntry(Record, kw_only=True):
+class _Predictor(Record):
+    """What a model shares with the entries of its front."""
+
+    @property
+    @abstractmethod
+    def terms(self) -> Sequence[Any]:
+        """Its rules, or a card's variables. Each has a `size` and a `condition`."""
+
+    @property
+    def size(self) -> int:
+        """The number of comparisons that prediction makes."""
+        return sum(each.size for each in self.terms)
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        """The columns that prediction reads, each with the kind that it must be."""
+        return tuple(use for each in self.terms for use in each.condition.uses)
+
+
+class FrontEntry(_Predictor, kw_only=True):
     """A rule or a card that a model could predict by, with its figures.
 
     A subclass adds `counts`, its training figures, and the fields that `PREDICTOR` names.
@@ -58,18 +77,6 @@ class FrontEntry(Record, kw_only=True):
 
     PREDICTOR: ClassVar[tuple[str, ...]]  # the model has fields of the same names
     held_out: Estimate | None = None  # what the same choice scored in each fold
-
-    @property
-    @abstractmethod
-    def rules(self) -> tuple[Rule, ...]: ...
-
-    @property
-    def size(self) -> int:
-        return sum(rule.size for rule in self.rules)
-
-    @property
-    def uses(self) -> tuple[Use, ...]:
-        return tuple(use for rule in self.rules for use in rule.condition.uses)
 
     @property
     def predictor(self) -> dict[str, Any]:
@@ -81,7 +88,7 @@ class FrontEntry(Record, kw_only=True):
         return replace(counts.metrics, figures={**counts.metrics.figures, **more})
 
 
-class BaseModel(Record, kw_only=True):
+class BaseModel(_Predictor, kw_only=True):
     CLASS_COUNTS: ClassVar[Container[int]] = (2,)
     classes: tuple[Label, ...]  # with two classes: the negative, then the positive
     schema: tuple[Column, ...] = ()  # the training columns
@@ -89,9 +96,13 @@ class BaseModel(Record, kw_only=True):
     origin: Origin = Origin()
 
     @property
-    @abstractmethod
     def rules(self) -> tuple[Rule, ...]:
         """The rules that it shows, in their order."""
+        return tuple(self.terms)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(use.column for use in self.uses))
 
     @abstractmethod
     def decide(self, bags: Bags) -> NDArray[np.intp]:
@@ -113,36 +124,22 @@ class BaseModel(Record, kw_only=True):
         return self
 
     @property
-    def size(self) -> int:
-        """The number of comparisons and terms that prediction uses."""
-        return sum(rule.size for rule in self.rules)
-
-    @property
-    def uses(self) -> tuple[Use, ...]:
-        """The columns that prediction reads, each with the kind that it must be."""
-        return tuple(use for rule in self.rules for use in rule.condition.uses)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(use.column for use in self.uses))
-
-    @property
-    def kept_rules(self) -> tuple[Rule, ...]:
-        """Its own rules, and those of all that can be picked from it."""
-        return (*self.rules, *(rule for each in self.candidates for rule in each.rules))
-
-    @property
-    def kept_uses(self) -> tuple[Use, ...]:
-        return *self.uses, *(use for each in self.candidates for use in each.uses)
-
-    @property
     def candidates(self) -> tuple[Any, ...]:
         """The `FrontEntry`s that can be picked. An entry's index is its place here."""
-        return ()
+        return getattr(self, "front", ())
 
     def with_candidates(self, candidates: tuple[Any, ...]) -> Self:
         """The model with other figures for the same candidates."""
-        return self
+        return replace(self, front=candidates) if candidates else self
+
+    @property
+    def kept(self) -> tuple[_Predictor, ...]:
+        """Itself, and all that can be picked from it."""
+        return self, *self.candidates
+
+    @property
+    def kept_rules(self) -> tuple[Rule, ...]:
+        return tuple(Rule(term.condition) for each in self.kept for term in each.terms)
 
     @property
     def chosen(self) -> int | None:
@@ -182,22 +179,14 @@ class BaseModel(Record, kw_only=True):
         kinds = {(isinstance(label, str), isinstance(label, bool)) for label in self.classes}
         if len(kinds) > 1 and self.classes != (f"non-{self.classes[1]}", self.classes[1]):
             return "The classes must be all text, all numbers, or true and false."
-        if not all(_fits(each.held_out, count) for each in (self.origin, *self.candidates)):
+        estimates = filter(None, (each.held_out for each in (self.origin, *self.candidates)))
+        if any(len(getattr(each, "confusion", ())) != count for each in estimates):
             return "A held-out estimate does not fit the classes."
-        return self._own_fault() or self._schema_fault()
-
-    def _own_fault(self) -> str | None:
-        return None
-
-    def _schema_fault(self) -> str | None:
-        known = {column.name: column for column in self.schema}
-        if len(known) < len(self.schema):
+        if len(known := {column.name: column for column in self.schema}) < len(self.schema):
             return "The schema lists a column twice."
-        for use in self.kept_uses if known else ():
-            if use.column not in known:
-                return f"Column {use.column!r} is not in the schema."
-            if not use.suits(known[use.column]):
-                return f"Column {use.column!r} is not of the kind that the schema gives."
+        for use in (use for each in self.kept for use in each.uses if known):
+            if use.column not in known or not use.suits(known[use.column]):
+                return f"Column {use.column!r} is not in the schema, or is of another kind there."
         return None
 
 
@@ -217,11 +206,6 @@ class ScoringModel(BaseModel):
     def probabilities(self, bags: Bags) -> NDArray[np.float64]:
         positive = self.probability(bags)
         return np.column_stack([1 - positive, positive])
-
-
-def _fits(estimate: Estimate | None, classes: int) -> bool:
-    rows = estimate.confusion if isinstance(estimate, HeldOut) else ()
-    return estimate is None or [len(row) for row in rows] == [classes] * classes
 
 
 def _is_texts(value: Any) -> bool:

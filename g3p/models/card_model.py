@@ -1,24 +1,24 @@
 """Scorecards: variables whose points a person can add up by hand, for two classes or for a number."""
 
 import math
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.errors import ModelError
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import Errors, HeldOut, HeldOutErrors
+from g3p.metrics.estimates import Errors, HeldOut
+from g3p.metrics.histograms import Floats, Ranking
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
-from g3p.models.variables import Points, Variable
+from g3p.models.variables import Points, Variable, decimals_of
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
-from g3p.rules.values import Use
+
+MAX_POINTS = 100_000
 
 
 class Item(NamedTuple):
@@ -31,7 +31,7 @@ class Item(NamedTuple):
 class Training:
     """The cases on which cards get their figures. Cards share values, so each is evaluated only once."""
 
-    def __init__(self, bags: Bags, y: NDArray[Any], weights: NDArray[np.float64] | None = None) -> None:
+    def __init__(self, bags: Bags, y: NDArray[Any], weights: Floats | None = None) -> None:
         self.y, self.weights, self._bags = y, weights, bags
         self._values = cache(lambda subject: Variable(subject, ()).values(bags))
 
@@ -50,16 +50,8 @@ class _CardEntry(FrontEntry):
     variables: tuple[Variable, ...]
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
-        return tuple(Rule(condition) for each in self.variables for condition, _ in each.steps())
-
-    @property
-    def uses(self) -> tuple[Use, ...]:
-        return tuple(use for each in self.variables for use in each.condition.uses)
-
-    @property
-    def size(self) -> int:
-        return sum(each.size for each in self.variables)
+    def terms(self) -> tuple[Variable, ...]:
+        return self.variables
 
 
 class CardModel(BaseModel, kw_only=True):
@@ -68,30 +60,17 @@ class CardModel(BaseModel, kw_only=True):
     variables: tuple[Variable, ...]
 
     @property
+    def terms(self) -> tuple[Variable, ...]:
+        return self.variables
+
+    @property
     def items(self) -> tuple[Item, ...]:
         steps = (step for each in self.variables for step in each.steps())
-        return tuple(
-            Item(Rule(each, *self.classes[:: -1 if points > 0 else 1]), points) for each, points in steps
-        )
+        return tuple(Item(Rule(test, *self.classes[:: -1 if n > 0 else 1]), n) for test, n in steps)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
         return tuple(item.rule for item in self.items)
-
-    @property
-    def size(self) -> int:
-        return sum(each.size for each in self.variables)
-
-    @property
-    def uses(self) -> tuple[Use, ...]:
-        return tuple(use for each in self.variables for use in each.condition.uses)
-
-    @property
-    def candidates(self) -> tuple[Any, ...]:
-        return self.front  # type: ignore[attr-defined]  # each kind of card declares it, with its own entries
-
-    def with_candidates(self, candidates: tuple[Any, ...]) -> Self:
-        return replace(self, front=candidates)
 
     def with_conditions(self, change: Change) -> Self:
         changed = (replace(each, subject=change(each.subject)) for each in self.variables)
@@ -100,9 +79,6 @@ class CardModel(BaseModel, kw_only=True):
     def totals(self, bags: Bags) -> NDArray[Any]:
         """Per case, the points of its bands."""
         return sum((each.earned(bags) for each in self.variables), np.zeros(len(bags), np.int64))
-
-
-MAX_POINTS = 100_000
 
 
 class Cutoff(Record):
@@ -151,39 +127,26 @@ class Card(_CardEntry):
         A card that is one of several classes' does not decide `alone`, and so needs no cut-off.
         """
         target, totals = training.y, training.totals(variables)
-        seen, places = np.unique(totals, return_inverse=True)
         weights = np.ones(len(target)) if training.weights is None else training.weights
-        surprises = -scipy.special.log_expit(np.where(target, 1, -1) * (intercept + slope * totals))
-        # Each class's cases at each total. The weights are scaled so that class weights cancel.
-        no, yes = (
-            np.bincount(places[k], weights[k] / weights[k].mean(), len(seen)) for k in (~target, target)
-        )
-
-        def counts(total: int) -> Counts:
-            up = seen >= total
-            parts = (float(f"{each.sum():.9g}") for each in (yes[up], no[up], no[~up], yes[~up]))
-            return Counts(*(int(part) if part.is_integer() else part for part in parts))
-
-        chances, rate = scipy.special.expit(intercept + slope * seen), np.average(target, weights=weights)
-        usual = (
-            _usual_cutoff(seen, np.bincount(places, weights), chances, rate)
-            if alone and len(seen) > 1
-            else None
-        )
+        within_class = weights / np.where(target, weights[target].mean(), weights[~target].mean())
+        ranking = Ranking.by(totals, target, within_class)
+        seen = ranking.values.astype(int).tolist()
+        usual = _usual_cutoff(Ranking.by(totals, target, weights), intercept, slope) if alone else None
+        losses = np.logaddexp(0, np.where(target, -1, 1) * (intercept + slope * totals))
         return cls(
             variables=training.described(variables),
             usual_cutoff=usual,
             intercept=float(intercept),
             slope=float(slope),
-            counts=counts(even_odds(intercept, slope) if usual is None else usual),
-            auc=float((yes * (no.cumsum() - no / 2)).sum() / (yes.sum() * no.sum())),
-            log_loss=float(np.average(surprises, weights=weights)),
-            cutoffs=tuple(Cutoff(total, counts(total)) for total in seen.tolist()),
+            counts=ranking.counts_at([_cutoff(intercept, slope, usual)])[0],
+            auc=ranking.auc,
+            log_loss=float(np.average(losses, weights=weights)),
+            cutoffs=tuple(map(Cutoff, seen, ranking.counts_at(seen))),
         )
 
     @property
     def cutoff(self) -> int:
-        return even_odds(self.intercept, self.slope) if self.usual_cutoff is None else self.usual_cutoff
+        return _cutoff(self.intercept, self.slope, self.usual_cutoff)
 
     def fault(self) -> str | None:
         return _card_fault(self)
@@ -206,34 +169,35 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
 
     @property
     def cutoff(self) -> int:
-        given = (each for each in (self.moved_cutoff, self.usual_cutoff) if each is not None)
-        return next(given, even_odds(self.intercept, self.slope))
+        given = self.usual_cutoff if self.moved_cutoff is None else self.moved_cutoff
+        return _cutoff(self.intercept, self.slope, given)
 
     def at(self, index: int) -> Self:
         return replace(super().at(index), moved_cutoff=None)
 
     def cut_at(self, total: int) -> Self:
         """The model that flags the cases from this total upwards, with the estimate for that."""
-        card = self.candidate
-        counts = card and next((each.held_out for each in card.cutoffs if each.total >= total), None)
-        moved = card.held_out.at(counts) if counts and isinstance(card.held_out, HeldOut) else None
-        origin = self.origin if total == self.cutoff else replace(self.origin, held_out=moved)
-        return replace(self, moved_cutoff=total, origin=origin)
-
-    def total_for(self, probability: float) -> int:
-        """The least total whose probability is at least this."""
-        return math.ceil(round((math.log(probability / (1 - probability)) - self.intercept) / self.slope, 9))
+        moved, estimate = replace(self, moved_cutoff=total), None
+        if total == self.cutoff:
+            return moved
+        if (outcome := moved._outcome) and outcome.held_out and self.candidate.held_out:
+            estimate = replace(self.candidate.held_out, **HeldOut.decisions(outcome.held_out.confusion))
+        return replace(moved, origin=replace(self.origin, held_out=estimate))
 
     @property
-    def training(self) -> Counts | None:
-        if self.moved_cutoff is None or (card := self.candidate) is None:
-            return super().training
-        return next((each.counts for each in card.cutoffs if each.total >= self.moved_cutoff), None)
+    def _outcome(self) -> Cutoff | None:
+        """What its cut-off came to in training, if that is known."""
+        cutoffs = self.candidate.cutoffs if self.candidate else ()
+        return next((each for each in cutoffs if each.total >= self.cutoff), None)
 
-    def probability_at(self, totals: Any) -> NDArray[np.float64]:
-        return scipy.special.expit(self.intercept + self.slope * np.asarray(totals))
+    @property
+    def training(self) -> Any:
+        return super().training if self.moved_cutoff is None else self._outcome and self._outcome.counts
 
-    def probability(self, bags: Bags) -> NDArray[np.float64]:
+    def probability_at(self, totals: Any) -> Floats:
+        return _expit(self.intercept + self.slope * np.asarray(totals))
+
+    def probability(self, bags: Bags) -> Floats:
         return self.probability_at(self.totals(bags))
 
     def decide(self, bags: Bags) -> NDArray[np.intp]:
@@ -253,33 +217,34 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
         start = self.scale.score - factor * (math.log(self.scale.odds) + self.intercept)
         return round(start), float(f"{-factor * self.slope:.3g}")
 
-    def score_at(self, totals: Any) -> NDArray[np.float64]:
+    def score_at(self, totals: Any) -> Floats:
         start, step = self.scale_terms
-        return np.round(start + step * np.asarray(totals), _decimals(step))
+        return np.round(start + step * np.asarray(totals), decimals_of(step))
 
-    def _own_fault(self) -> str | None:
+    def fault(self) -> str | None:
         if max(abs(self.moved_cutoff or 0), abs(self.usual_cutoff or 0)) >= 2**53:
             return "The cut-off is out of range."
         if self.scale and self.weighted:
             return "Class weights have moved this card's odds, so it cannot be put on a scale."
-        return _card_fault(self)
+        return super().fault() or _card_fault(self)
 
 
-def _usual_cutoff(totals: NDArray[Any], weights: Any, chances: Any, rate: float) -> int:
-    """The one with the fewest errors, after a penalty for flagging other than the `rate` of positives.
+def _cutoff(intercept: float, slope: float, given: int | None) -> int:
+    """Unless one is given, it is the least total whose probability is above one half."""
+    return math.floor(-intercept / slope) + 1 if given is None else given
+
+
+def _usual_cutoff(totals: Ranking, intercept: float, slope: float) -> int | None:
+    """The one with the fewest errors, after a penalty for flagging more or fewer cases than are positive.
 
     With even classes there is no penalty, so this is a probability of one half. The rarer a class, the more
     the number flagged decides. The lowest total is no choice, since it would give one answer to all.
     """
-    flagged, errors = (
-        (each / weights.sum())[::-1].cumsum()[::-1] for each in (weights, weights * (1 - 2 * chances))
-    )
-    return int(totals[1 + (errors + abs(1 - 2 * rate) * np.abs(flagged - rate))[1:].argmin()])
-
-
-def even_odds(intercept: float, slope: float) -> int:
-    """The least total whose probability is above one half."""
-    return math.floor(-intercept / slope) + 1
+    shares, rate = totals.totals / totals.totals.sum(), totals.weights[1].sum() / totals.totals.sum()
+    errors = shares * (1 - 2 * _expit(intercept + slope * totals.values))  # that flagging each total adds
+    flagged, errors = (each[::-1].cumsum()[::-1] for each in (shares, errors))
+    costs = errors + abs(1 - 2 * rate) * np.abs(flagged - rate)
+    return int(totals.values[1 + costs[1:].argmin()]) if len(costs) > 1 else None
 
 
 def _card_fault(card: Card | ScorecardModel) -> str | None:
@@ -322,49 +287,43 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
     @property
     def decimals(self) -> int:
         """The decimal places that the base and the amounts take to write."""
-        return max(
-            map(_decimals, (self.base, *(points for each in self.variables for points in each.points)))
-        )
+        return decimals_of(self.base, *(points for each in self.variables for points in each.points))
 
     @property
     def interval(self) -> tuple[float, float] | None:
         """What to add to a prediction for the ends of its 90% interval, if there were held-out errors."""
-        estimate = self.origin.held_out
-        return estimate.interval if isinstance(estimate, HeldOutErrors) else None
+        return getattr(self.origin.held_out, "interval", None)
 
-    def predict(self, bags: Bags) -> NDArray[np.float64]:
-        return self._limited(_rounded(self.base + self.totals(bags), self.decimals))
+    def predict(self, bags: Bags) -> Floats:
+        return self._sum(self.totals(bags), self.base)
 
     def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
-        found = super().answers(bags)
-        for name, end in zip(("low", "high"), self.interval or (), strict=False):
-            found[name] = self._limited(
-                _rounded(found["prediction"] + end, max(self.decimals, _decimals(end)))
-            )
-        return found
+        predicted, ends = self.predict(bags), zip(("low", "high"), self.interval or (), strict=False)
+        return {"prediction": predicted} | {name: self._sum(predicted, end) for name, end in ends}
 
     def decide(self, bags: Bags) -> NDArray[Any]:
         raise ModelError("This model predicts a number, not a class.")
 
-    def _limited(self, numbers: NDArray[np.float64]) -> NDArray[np.float64]:
-        return numbers.clip(*self.limits) if self.limits else numbers
+    def _sum(self, numbers: Floats, added: float) -> Floats:
+        """As it comes out on paper, where 0.1 + 0.2 is 0.3, and within the limits."""
+        decimals = max(self.decimals, decimals_of(added))
+        sums = _of_each(lambda each: round(each, decimals) + 0.0, numbers + added)
+        return sums.clip(*self.limits) if self.limits else sums
 
-    def _own_fault(self) -> str | None:
-        return (
-            "The range runs from the lower number."
-            if self.limits and self.limits[0] > self.limits[1]
-            else None
-        )
+    def fault(self) -> str | None:
+        falling = self.limits and self.limits[0] > self.limits[1]
+        return "The range runs from the lower number." if falling else super().fault()
 
 
 AnyCard = ScorecardModel | NumericCardModel
 
 
-def _decimals(number: float) -> int:
-    return max(0, -int(Decimal(repr(float(number))).normalize().as_tuple().exponent))
+def _expit(log_odds: Any) -> Floats:
+    """To the last digit as scipy gives it, which is slow to import."""
+    return _of_each(lambda each: 1 / (1 + math.exp(min(-each, 709))), log_odds)
 
 
-def _rounded(sums: NDArray[np.float64], decimals: int) -> NDArray[np.float64]:
-    """The sums as they come out on paper, where 0.1 + 0.2 is 0.3."""
-    distinct, places = np.unique(sums, return_inverse=True)
-    return np.array([round(each, decimals) + 0.0 for each in distinct.tolist()])[places]
+def _of_each(function: Callable[[float], float], numbers: Any) -> Floats:
+    """A card's totals are few, so this calls the function only once for each."""
+    distinct, places = np.unique(numbers, return_inverse=True)
+    return np.array(list(map(function, distinct.tolist())), float)[places].reshape(np.shape(numbers))

@@ -1,108 +1,206 @@
-"""The lines of a card's text that are the model, written and read. All else in the text is comment."""
+"""A scorecard in words and tables, and the lines of its text that are the model. The rest is comment."""
 
 import hashlib
 import json
-import math
 import re
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import Any
 
-from msgspec.structs import asdict, astuple
+import numpy as np
+from msgspec.structs import astuple
 
-from g3p.data.bags import Label
-from g3p.data.clock import Clock
-from g3p.data.columns import ROWS, Column, Scope
-from g3p.data.meaning import read_level
-from g3p.errors import G3PWarning, RuleError
-from g3p.models.band_text import (
-    LABEL,
-    NUMBER,
-    SIGN,
-    UNSIGNED,
-    bound_variable,
-    parse_bands,
-    parse_number,
-    parse_value,
-)
-from g3p.models.base import Origin
-from g3p.models.card_description import (
-    WEIGHTED,
-    band_rows,
-    bands_table,
-    link,
-    possible_totals,
-    scale_sentence,
-    subject,
-)
+from g3p.data.columns import Column
+from g3p.data.table import counted
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
-from g3p.models.front import scaled
-from g3p.models.model import Model, OneVsRestModel, members_of
-from g3p.models.variables import Variable
-from g3p.models.wording import aligned
-from g3p.records import Record, decode, encode, replace
-from g3p.rules.conditions import And, Condition, Or, Rule
-from g3p.rules.parsing import parse_rule
-from g3p.rules.printing import label_text, number_text, visible
-from g3p.rules.values import Aggregate, Call, Field, Use
-from g3p.rules.windows import BY_ROWS, SECONDS
+from g3p.models.model import Model, members_of
+from g3p.models.variables import Band, Points, Variable
+from g3p.models.wording import Table, aligned, amount, class_text, figures_text, percent, unit
+from g3p.records import Record, encode, replace
+from g3p.rules.printing import label_text, name_text, number_text, visible
+from g3p.runtime import pd
 
-_REST = "the rest"
+REST = "the rest"
+_WEIGHTED = (
+    "Class weights have moved the probabilities: they are not the risks in data like the training data."
+)
 _MARGIN = 70  # the figures of shorter lines stand in a column
-_STATEMENTS = {
-    "title": rf"scorecard for ({LABEL})(?:, against ({_REST}|{LABEL}))?",
-    "Cut-off": rf"cut-off:\s*a total of ({NUMBER}) or more means ({LABEL}), and less means ({LABEL})\.?",
-    "Log-odds": rf"log-odds:\s*({NUMBER})(?:\s*\+\s*({NUMBER})\s*[×x*]\s*total)?",
-    "Base value": rf"base value:\s*({NUMBER})",
-    "Range": rf"range:\s*({NUMBER}) to ({NUMBER})",
-    "Scale": rf"scale:\s*({NUMBER}) at odds of ({NUMBER}) to 1, doubling every ({NUMBER})\.?",
-    "weights": r"class weights have moved\b.*",
-    "Data": r"data:\s*(\{.*\})",
-}
-# Without a line's number before them, bare points could be that number with the points deleted.
-_LINE = re.compile(rf"(?:[0-9]+[.)]?\s+({NUMBER})|({SIGN}\s*{UNSIGNED}))\s+(.+)", re.IGNORECASE)
-_BANDED = re.compile(r"(?:[0-9]+[.)]?\s+)?by\s+(.+)", re.IGNORECASE)
-_BAND = re.compile(rf"({NUMBER})\s++(?!(?:{NUMBER}\s+)?if\s)(.+)", re.IGNORECASE)
-_OF_A_CARD = re.compile(r"^[ \t\ufeff]*(scorecard for |log-odds:|base value:)", re.IGNORECASE | re.MULTILINE)
-_CHECK = re.compile(r"^#.*\(check ([0-9a-f]{8})\)", re.MULTILINE)
+_MOST_TOTALS = 20  # more are listed in ranges, which end at these probabilities
+_PROBABILITIES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 
 
-class _Data(Record, omit_defaults=True):
-    """What it takes to read new data as the training data was read, and to fit the card again.
-
-    A bare name is a column of numbers.
-    """
+class DataLine(Record, omit_defaults=True):
+    """What it takes to read new data as the training data was read, and to fit the card again."""
 
     tabular: bool | None = None
     reading: dict[str, Any] = {}  # noqa: RUF012  # msgspec copies it
-    columns: tuple[str | Column, ...] = ()
+    columns: tuple[str | Column, ...] = ()  # a bare name is a column of numbers
     respected: dict[str, Any] = {}  # noqa: RUF012
     usual_cutoff: int | None = None  # any other is the user's choice
 
 
-def title_line(card: AnyCard, *, member: bool) -> str:
+def is_card(text: str) -> bool:
+    return bool(re.search(r"(?i)(^|[\r\n])[ \t\ufeff]*(scorecard for |log-odds:|base value:)", text))
+
+
+def subject(card: AnyCard) -> str:
+    label = card.origin.reading.get("label") or "label"
+    return class_text(card.classes[1]) if card.classes else name_text(label)
+
+
+def introduction(card: AnyCard, member: bool) -> Iterator[str]:
+    """How to use the card. A `member` is one class's against the rest, and so does not decide alone."""
+    if card.variables:
+        start, what = ("0", "points") if card.classes else ("the base value", "amount")
+        variables, size = counted(len(card.variables), "variable"), counted(card.size, "comparison")
+        yield f"It has {variables}, with {size} in all."
+        yield f"Start from {start}, and add the {what} of the band that applies in each variable."
+    else:
+        yield "No variable improved the card enough to be included."
+    if not member and (answer := _only_answer(card)):
+        yield f"This model predicts {answer} for every {unit(card)}."
+
+
+def decision(card: AnyCard, member: bool) -> Iterator[str]:
+    """How the total becomes an answer."""
     if isinstance(card, NumericCardModel):
-        return f"Scorecard for {subject(card)}"
-    negative, positive = map(label_text, card.classes)
-    return f"Scorecard for {positive}, against {_REST if member else negative}"
+        yield f"The base value is {number_text(card.base)}."
+        return
+    if not member and not _only_answer(card):
+        negative, positive = map(class_text, card.classes)
+        yield f"A total of {card.cutoff} or more means {positive}, and less means {negative}."
+    if card.scale:
+        yield _scale_sentence(card)
+    if card.weighted:
+        yield _WEIGHTED
+
+
+def training_sentence(card: AnyCard) -> str:
+    if card.training is None:
+        fitted = any(each.cases for each in card.variables)
+        return "" if fitted else "It was typed or edited, and has no figures of its own."
+    figures = figures_text(card.candidate.metrics_at(card.training).figures)
+    return f"On the training {unit(card)}s, where its figures are optimistic: {figures}."
+
+
+def _only_answer(card: AnyCard) -> str | None:
+    if isinstance(card, NumericCardModel):
+        return None if card.variables else number_text(card.base)
+    sides = {total >= card.cutoff for total in possible_totals(card)}
+    return class_text(card.classes[sides.pop()]) if len(sides) == 1 else None
+
+
+def _scale_sentence(card: ScorecardModel) -> str:
+    (start, step), edge = card.scale_terms, number_text(card.score_at(card.cutoff).item())
+    return f"The score is {start} − {number_text(-step)} × total, and {edge} or less means {subject(card)}."
+
+
+def _link(card: ScorecardModel) -> str:
+    """The log-odds, exactly."""
+    return number_text(card.intercept) + (f" + {number_text(card.slope)} × total" if card.variables else "")
+
+
+def points_text(card: AnyCard, points: Points) -> str:
+    """Amounts line up at the decimal point."""
+    if points and isinstance(card, NumericCardModel) and card.decimals <= 9:
+        return f"{points:+.{card.decimals}f}"
+    return f"{'+' * (points > 0)}{number_text(points)}"
+
+
+def _band_rows(card: AnyCard, variable: Variable) -> Iterator[tuple[str, ...]]:
+    """Each band with its points, and its training cases and their rate if known. A rule shows only `yes`."""
+    for text, points, cases, rate in variable.listing()[variable.is_rule :]:
+        shown = "" if rate is None else percent(rate) if card.classes else amount(rate)
+        yield text, points_text(card, points), "" if cases is None else f"{cases:,}", shown
+
+
+def bands_table(card: AnyCard) -> Table:
+    """The card itself. A variable is named beside its first band."""
+    worth, rate = ("Points", "Rate") if card.classes else ("Amount", "Mean")
+    rows = [
+        ("" if place else each.name, *row)
+        for each in card.variables
+        for place, row in enumerate(_band_rows(card, each))
+    ]
+    width = 3 + sum(any(row[column] for row in rows) for column in (3, 4))
+    header = ("Variable", "Band", worth, f"{unit(card)}s".title(), rate)[:width]
+    rated = f"the rate is the share that are {subject(card)}" if card.classes else "the mean is of labels"
+    note = f"The counts are of the training {unit(card)}s in each band{f', and {rated}' * (width > 4)}."
+    rows, note = [row[:width] for row in rows], note * (width > 3)
+    if isinstance(card, ScorecardModel) and card.scale:
+        start, step = card.scale_terms
+        header, rows = (*header, "Score"), [(*row, f"{step * int(row[2]):z.12g}") for row in rows]
+        note = f"A score starts from {start}. {note}".strip()
+    return Table("The scorecard", header, rows, note, texts=2, bars=(4,) * (width > 4))
+
+
+def bands_frame(model: Model) -> "pd.DataFrame":
+    """A row for each band. With more than two classes, a column says whose card it is on."""
+    rows = [
+        (card.classes and card.classes[1], each.name, *band)
+        for card in members_of(model)
+        for each in card.variables
+        for band in each.listing()
+    ]
+    frame = pd.DataFrame(rows, columns=["class", "variable", *Band._fields])
+    if isinstance(model, ScorecardModel) and model.scale:
+        frame["score"] = (model.scale_terms[1] * frame["points"]).round(12) + 0.0
+    return frame if len(model.classes) > 2 else frame.drop(columns="class")
+
+
+def possible_totals(card: ScorecardModel) -> list[int]:
+    """In rising order, if the variables vary freely."""
+    totals = {0}
+    for variable in card.variables:
+        totals = {total + int(each) for total in totals for each in variable.points}
+    return sorted(totals)
+
+
+def totals_table(card: ScorecardModel) -> Table:
+    """The totals that can occur, with their probabilities. No range of totals crosses the cut-off."""
+    totals, rows = possible_totals(card), []
+    chances = card.probability_at(totals)
+    texts = {total: _chance(each) for total, each in zip(totals, chances.tolist(), strict=True)}
+    ranges = dict(zip(totals, np.searchsorted(_PROBABILITIES, chances), strict=True))
+    groups = ranges if len(totals) > _MOST_TOTALS else texts
+    for _, (first, *others) in groupby(totals, lambda total: (total >= card.cutoff, groups[total])):
+        ends = [first, *others[-1:]]
+        rows.append((" to ".join(map(str, ends)), " to ".join(dict.fromkeys(texts[end] for end in ends))))
+    title = f"From the total to the probability of {subject(card)}"
+    return Table(title, ("Total", "Probability"), rows, f"The log-odds are {_link(card)}.")
+
+
+def _chance(probability: float) -> str:
+    return {"0.000": "< 0.001", "1.000": "> 0.999"}.get(text := f"{probability:.3f}", text)
+
+
+def paragraphs(card: AnyCard, member: bool) -> list[list[str]]:
+    """The lines that say what the card predicts: its title, and then its variables and their link."""
+    if isinstance(card, NumericCardModel):
+        limits = ["Range: {} to {}".format(*map(number_text, card.limits))] if card.limits else []
+        base = [f"Base value: {number_text(card.base)}", *limits]
+        return [[f"Scorecard for {subject(card)}"], base, variable_lines(card)]
+    (negative, positive), link = map(label_text, card.classes), []
+    if not member and (card.moved_cutoff is not None or not _only_answer(card)):
+        link.append(f"Cut-off: a total of {card.cutoff} or more means {positive}, and less means {negative}.")
+    link += [f"Log-odds: {_link(card)}", *[_WEIGHTED] * card.weighted]
+    if card.scale:
+        score, odds, double = map(number_text, astuple(card.scale))
+        link.append(f"Scale: {score} at odds of {odds} to 1, doubling every {double}")
+        link.append(f"# {_scale_sentence(card)}")
+    title = f"Scorecard for {positive}, against {REST if member else negative}"
+    return [[title], variable_lines(card), link]
 
 
 def variable_lines(card: AnyCard) -> list[str]:
     """The first is their heading. That and the training figures are comments."""
-    header = [each for each in bands_table(card).header if each != "Score"]
-    rows = [
-        ("# No.", header[2], "Variable and band", *header[3:]),
-        *(row[: len(header)] for row in _rows(card)),
-    ]
+    _, _, worth, *figures = (each for each in bands_table(card).header if each != "Score")
+    rows = [("# No.", worth, "Variable and band", *figures), *_rows(card)]
     lines = aligned([row[:3] for row in rows], ragged=True)
-    if len(header) > 3:
-        margin = max(
-            len(line) for line, row in zip(lines, rows, strict=True) if len(line) <= _MARGIN and row[3]
-        )
-        figures = aligned([row[3:] for row in rows], ragged=False)
-        lines = [f"{a:{margin}}  # {b}" if b else a for a, b in zip(lines, figures, strict=True)]
+    if figures:
+        margin = max(len(line) for line in lines if len(line) <= _MARGIN and " BY " not in line)
+        notes = aligned([row[3 : 3 + len(figures)] for row in rows], ragged=False)
+        lines = [f"{a:{margin}}  # {b}" if b else a for a, b in zip(lines, notes, strict=True)]
     return lines if card.variables else []
 
 
@@ -110,291 +208,25 @@ def _rows(card: AnyCard) -> Iterator[tuple[str, ...]]:
     for number, each in enumerate(card.variables, 1):
         if not each.is_rule:
             yield str(number), "", f"BY {each.name}", "", ""
-        for text, points, *figures in band_rows(card, each):
+        for text, points, *figures in _band_rows(card, each):
             said = (str(number), points, f"IF {each.name}") if each.is_rule else ("", points, f"  {text}")
             yield *said, *figures
 
 
-def link_lines(card: AnyCard, *, member: bool) -> list[str]:
-    """How the lines' total becomes an answer."""
-    if isinstance(card, NumericCardModel):
-        limits = ["Range: {} to {}".format(*map(number_text, card.limits))] if card.limits else []
-        return [f"Base value: {number_text(card.base)}", *limits]
-    negative, positive = map(label_text, card.classes)
-    totals = possible_totals(card)
-    decides = not member and (card.moved_cutoff is not None or totals[0] < card.cutoff <= totals[-1])
-    cutoff = f"Cut-off: a total of {card.cutoff} or more means {positive}, and less means {negative}."
-    lines = [cutoff] * decides + [f"Log-odds: {link(card)}"] + [WEIGHTED] * card.weighted
-    if card.scale:
-        stated = "Scale: {} at odds of {} to 1, doubling every {}".format(
-            *map(number_text, astuple(card.scale))
-        )
-        lines += [stated, f"# {visible(scale_sentence(card) or '')}"]
-    return lines
-
-
-def statements(model: Model) -> Iterator[str]:
-    """The lines that say what the model predicts, in their order in the text."""
-    for card in members_of(model):
-        listed, linked = variable_lines(card), link_lines(card, member=card is not model)
-        yield title_line(card, member=card is not model)
-        yield from listed + linked if isinstance(card, ScorecardModel) else linked + listed
-
-
-_USUAL = {"kind": "number", "scope": "row", "clock": {}, "spelling": {}, "table": ROWS}
-
-
 def data_line(model: Model) -> str:
     schema = (replace(each, profile=None) for each in model.schema)
-    columns = (each.name if each == Column(each.name) else each for each in schema)
+    columns = tuple(each.name if each == Column(each.name) else each for each in schema)
     origin, usual = model.origin, getattr(model, "usual_cutoff", None)
-    data = encode(_Data(model.tabular, dict(origin.reading), tuple(columns), origin.respected, usual))
-    for column in (each for each in data.get("columns", ()) if isinstance(each, dict)):
-        # msgspec leaves a default out only if it is the very same object.
-        for entries, defaults in (column.get("clock", {}), asdict(Clock())), (column, _USUAL):
-            for key in [key for key, default in defaults.items() if entries.get(key, ...) == default]:
-                del entries[key]
+    data = encode(DataLine(model.tabular, dict(origin.reading), columns, origin.respected, usual))
     return f"Data: {visible(json.dumps(data, ensure_ascii=False))}"
 
 
 def check(model: Model) -> str:
-    """Eight digits that change with any edit that changes a prediction."""
-    said = [
-        (
-            aligned(
-                [("# No.", bands_table(card).header[2], "Rule"), *(r[:3] for r in _rows(card))], ragged=True
-            ),
-            card.base + 0.0 if isinstance(card, NumericCardModel) else (link(card), card.cutoff),
-            *filter(None, [getattr(card, "limits", None), encode(getattr(card, "scale", None))]),
-        )
-        for card in members_of(model)
-        if card.variables
-    ]
+    """Eight digits that change with any edit that changes a prediction. Released cards hold them too."""
+    said = []
+    for card in (each for each in members_of(model) if each.variables):
+        heading = ("# No.", "Points" if card.classes else "Amount", "Rule")
+        lines = aligned([heading, *(row[:3] for row in _rows(card))], ragged=True)
+        link = (_link(card), card.cutoff) if card.classes else card.base + 0.0
+        said.append((lines, link, *filter(None, [encode(card.scale if card.classes else card.limits)])))
     return hashlib.sha256(json.dumps(said).encode()).hexdigest()[:8]
-
-
-def is_card(text: str) -> bool:
-    return _OF_A_CARD.search(text.replace("\r", "\n")) is not None
-
-
-def parse_card(text: str) -> Model:
-    """The model in a card's text. It has no front and no figures, since those are in comments."""
-    sections, data = _sections(text)
-    typed = [[_typed(line) for line in section.lines] for section in sections]
-    conditions = [each.condition for variables in typed for each in variables]
-    if problem := Origin(reading=data.reading).fault():
-        raise RuleError(problem)
-    banded = [each.subject for variables in typed for each in variables if not each.is_rule]
-    schema = _schema(data, conditions, banded)
-    time = next(({"time": column.name} for column in schema if column.kind == "time"), {})
-    of_rows = not time and not any(each.aggregated for each in conditions)
-    tabular = of_rows if data.tabular is None else data.tabular
-    cards = [_card(*each, schema, tabular, data.usual_cutoff) for each in zip(sections, typed, strict=True)]
-    model: Model = cards[0]
-    if len(cards) > 1:
-        members = tuple(card for card in cards if isinstance(card, ScorecardModel))
-        if not all(section.against == _REST and "Cut-off" not in section.said for section in sections):
-            raise RuleError("Several cards must each be for one class against the rest, with no cut-off.")
-        model = OneVsRestModel(classes=tuple(card.classes[1] for card in members), members=members)
-    origin = Origin(reading=time | data.reading, settings=data.respected)
-    model = replace(model, schema=schema, tabular=tabular, origin=origin)
-    if problem := model.fault():
-        raise RuleError(problem)
-    if (fitted := _CHECK.search(text)) and fitted[1] != check(model):
-        message = (
-            "This card has been edited, so the figures in its comments no longer apply, and nothing has "
-            "checked its totals against the labels. `g3p refit` fits it to data again."
-        )
-        warnings.warn(message, G3PWarning, stacklevel=2)
-    return model
-
-
-class _Line(NamedTuple):
-    """A rule with its points, or a value with the points and the text of each of its bands."""
-
-    place: int  # in the text
-    subject: Any
-    bands: list[tuple[float, str]]
-
-
-class _Section(NamedTuple):
-    """One card, as far as it has been read."""
-
-    name: str
-    against: str | None  # None for a numeric label
-    lines: list[_Line]
-    said: dict[str, tuple[str, ...]]
-
-
-def _card(
-    section: _Section, typed: list[Variable], schema: tuple[Column, ...], tabular: bool, usual: int | None
-) -> AnyCard:
-    name, against, lines, said = section
-    needed, *allowed = (
-        ("Base value", "Range") if against is None else ("Log-odds", "Cut-off", "Scale", "weights")
-    )
-    if stray := set(said) - {needed, *allowed}:
-        raise RuleError(
-            f"The line {stray.pop()!r} does not go with the title. A card for classes is headed "
-            "'Scorecard for ill, against well', and one for a number 'Scorecard for cost'."
-        )
-    if needed not in said:
-        raise RuleError(f"The card for {name} lacks its line '{needed}: ...'.")
-    classes = (
-        (f"non-{_label(name)}" if against == _REST else _label(against), _label(name)) if against else ()
-    )
-    variables = tuple(_bound(*each, classes, schema, tabular) for each in zip(lines, typed, strict=True))
-    if against is None:
-        limits: Any = tuple(map(parse_number, said.get("Range", ()))) or None
-        return NumericCardModel(variables=variables, base=parse_number(said[needed][0]), limits=limits)
-    if variables and said[needed][1] is None:
-        raise RuleError(
-            "A card with variables needs the log-odds of a point, as in 'Log-odds: -1.2 + 0.5 × total'."
-        )
-    intercept, slope = (parse_number(each or "1") for each in said[needed])
-    card = ScorecardModel(
-        classes=classes, variables=variables, intercept=intercept, slope=slope, weighted="weights" in said
-    )
-    if problem := card.fault():
-        raise RuleError(problem)
-    if "Scale" in said:
-        card = scaled(card, *map(parse_number, said["Scale"]))
-    if "Cut-off" not in said:
-        return card
-    total, positive, negative = said["Cut-off"]
-    if (_label(negative), _label(positive)) != classes:
-        raise RuleError("The cut-off must name the classes of the title, in the same order.")
-    cutoff = math.ceil(parse_number(total))
-    card = replace(card, usual_cutoff=usual)
-    return card if cutoff == card.cutoff else replace(card, moved_cutoff=cutoff)
-
-
-def _typed(line: _Line) -> Variable:
-    with _on_line(line.place):
-        if isinstance(line.subject, Rule):
-            return Variable.rule(line.subject.condition, line.bands[0][0])
-        return parse_bands(line.subject, line.bands)
-
-
-def _bound(
-    line: _Line, typed: Variable, classes: tuple[Label, ...], schema: tuple[Column, ...], tabular: bool
-) -> Variable:
-    with _on_line(line.place):
-        if classes and (odd := [each for each in typed.points if each % 1]):
-            raise RuleError(f"Points are whole numbers, and {number_text(odd[0])} is not.")
-        variable = bound_variable(
-            replace(typed, points=tuple(map(int, typed.points))) if classes else typed, schema, tabular
-        )
-        if variable.is_rule:
-            then, otherwise = classes[:: -1 if variable.points[1] > 0 else 1] or (None, None)
-            if line.subject.then not in (None, then) or line.subject.otherwise not in (None, otherwise):
-                raise RuleError(
-                    "A card's line takes no THEN or ELSE: the sign of its points says which way it counts."
-                )
-    return variable
-
-
-@contextmanager
-def _on_line(place: int) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, RecursionError) as error:  # ours, and those of JSON
-        raise RuleError(f"Line {place}: {error}") from None
-
-
-def _sections(text: str) -> tuple[list[_Section], _Data]:
-    sections: list[_Section] = []
-    data, bands = _Data(), None  # those of the value that is being read
-    for place, whole in enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), 1):
-        if not (content := whole.strip()) or content.startswith("#"):
-            continue
-        with _on_line(place):
-            if bands is not None and (band := _BAND.fullmatch(content)) and not _BANDED.fullmatch(content):
-                bands.append((parse_number(band[1]), band[2]))
-                continue
-            (kind, parts), bands = _statement(content), None
-            if kind == "Data":
-                data = decode(json.loads(parts[0]), _Data)
-            elif kind == "title":
-                sections.append(_Section(parts[0], parts[1], [], {}))
-            elif not sections:
-                raise RuleError("A card starts with its title, such as 'Scorecard for ill, against well'.")
-            elif kind == "line":
-                sections[-1].lines.append(
-                    _Line(place, parse_rule(parts[2]), [(parse_number(parts[0] or parts[1]), "")])
-                )
-            elif kind == "banded":
-                bands = list[tuple[float, str]]()
-                sections[-1].lines.append(_Line(place, parse_value(parts[0]), bands))
-            elif sections[-1].said.setdefault(kind, parts) is not parts:
-                raise RuleError(f"The card has a second line {kind!r}.")
-    if not sections:
-        raise RuleError("The text holds no title, such as 'Scorecard for ill, against well'.")
-    return sections, data
-
-
-def _statement(content: str) -> tuple[str, tuple[Any, ...]]:
-    for kind, pattern in ("line", _LINE), ("banded", _BANDED):
-        if found := pattern.fullmatch(content):
-            return kind, found.groups()
-    for kind, shape in _STATEMENTS.items():
-        if found := re.fullmatch(rf"{shape}\s*(?:#.*)?", content, re.IGNORECASE):
-            return kind, found.groups()
-    raise RuleError(
-        f"Cannot read {visible(content[:60])!r}. A rule goes on one line, after its signed points, as "
-        "in '+2  IF age > 60'. A value in bands is headed 'BY age', and each band "
-        "is a line such as '+2  over 60'. The other lines keep their wording, and a comment starts with #."
-    )
-
-
-def _schema(data: _Data, conditions: list[Condition], banded: list[Any]) -> tuple[Column, ...]:
-    """The training columns, and then any others that the rules read, as the rules take them to be."""
-    columns = {each.name: each for each in (Column(c) if isinstance(c, str) else c for c in data.columns)}
-    nodes = [node for condition in conditions for node in condition.descendants()]
-    uses = [use for condition in conditions for use in condition.uses]
-    time = data.reading.get("time") or "time"
-    timed = Use(time, "date") in uses or any(each.needs_time for each in conditions)
-    if timed and all(each.kind != "time" for each in columns.values()):
-        columns[time] = Column(time, kind="time", clock=_clock(nodes))
-    beside_aggregates = (
-        node.children for node in nodes if isinstance(node, And | Or | Call) and node.aggregated
-    )
-    of_bags = timed or any(each.aggregated for each in conditions)
-    plain = chain(*beside_aggregates, banded * of_bags)
-    features = {name for part in plain if not part.aggregated for name in part.columns}
-    of_any_kind = {node.value for node in nodes if isinstance(node, Aggregate) and node.record.takes == "any"}
-    for use in sorted(uses, key=lambda use: (use.kind != "number", use.kind is None)):
-        kind = use.kind or ("level" if Field(use.column) in of_any_kind else "number")
-        categories = () if kind in ("level", "text") else None
-        scope: Scope = "bag" if use.column in features else "row"
-        columns.setdefault(use.column, Column(use.column, categories, kind, scope))
-    return tuple(_knowing(column, uses) for column in columns.values())
-
-
-def _clock(nodes: list[Any]) -> Clock:
-    """The kind of time that the rules' units imply: dates, unless they have no unit or one of the user's."""
-    spans = [getattr(node, name, None) for node in nodes for name in ("window", "within")]
-    timed = [node for node in nodes if isinstance(node, Call | Aggregate) and "{unit}" in node.record.words]
-    units = (each.unit or "" for each in (*spans, *timed) if each and each.unit != BY_ROWS)
-    unit = max(units, default="days")
-    return Clock() if unit in (*SECONDS, "months") else Clock(dated=False, unit=unit)
-
-
-def _knowing(column: Column, uses: list[Use]) -> Column:
-    """A category that an edit names is matched, like the others, in any of its spellings."""
-    known = column.spelling.categories
-    named = dict.fromkeys(
-        category for use in uses if use.column == column.name for category in use.categories
-    )
-    if column.kind != "level" or not (new := tuple(category for category in named if category not in known)):
-        return column
-    for category in new:
-        if (meant := read_level(category, column.spelling.description)) in known:
-            raise RuleError(
-                f"In column {column.name!r}, write {category!r} as the training data did: {meant!r}."
-            )
-    return replace(column, spelling=replace(column.spelling, categories=known + new))
-
-
-def _label(text: str) -> Any:
-    return parse_rule(f"x > 0 THEN {text}").then

@@ -3,7 +3,6 @@
 from typing import Literal
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
@@ -101,7 +100,7 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         return sum(len(concept.axes) for concept in self.concepts)
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
+    def terms(self) -> tuple[Rule, ...]:
         return tuple(concept.summary for concept in self.merged())
 
     @property
@@ -136,21 +135,25 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
 
     def _log_odds(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per case, what a boosted concept adds for the positive class."""
+        from scipy.special import logit
+
         assert self.boosting is not None
         p, n = self.presence(concept, bags), self.boosting.n_bags
         if self.boosting.one_sided:
             p = (1 + p) / 2
-        return (1 if concept.positive else -1) * concept.weight * scipy.special.logit((n * p + 1) / (n + 2))
+        return (1 if concept.positive else -1) * concept.weight * logit((n * p + 1) / (n + 2))
 
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         if self.boosting is None:
             return self.presence(self.concepts[0], bags)
-        votes = (self._log_odds(concept, bags) for concept in self.concepts)
-        return scipy.special.expit(sum(votes, np.full(len(bags), self.prior_log_odds)))
+        from scipy.special import expit  # slow to import, so only where it is used
 
-    def _own_fault(self) -> str | None:
+        votes = (self._log_odds(concept, bags) for concept in self.concepts)
+        return expit(sum(votes, np.full(len(bags), self.prior_log_odds)))
+
+    def fault(self) -> str | None:
         sound = self.boosting or len(self.concepts) == 1
-        return None if sound else "A model without boosting has exactly one concept."
+        return super().fault() if sound else "A model without boosting has exactly one concept."
 
 
 def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np.float64]:

@@ -26,7 +26,7 @@ class Candidate(FrontEntry):
     alone: tuple[int, ...] = ()  # for each of its alternatives, the training cases that only that one catches
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
+    def terms(self) -> tuple[Rule]:
         return (self.rule,)
 
 
@@ -40,7 +40,7 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     cloud: tuple[tuple[float, float], ...] = ()  # sensitivity and specificity of a sample of all rules tried
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
+    def terms(self) -> tuple[Rule]:
         return (self.rule,)
 
     @property
@@ -68,12 +68,12 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     def decide(self, bags: Bags) -> NDArray[np.intp]:
         return self.rule.condition.holds(bags).astype(np.intp)
 
-    def _own_fault(self) -> str | None:
-        negative, positive = self.classes
-        sound = (
-            each.then in (None, positive) and each.otherwise in (None, negative) for each in self.kept_rules
-        )
-        return None if all(sound) else "A rule's labels are not the model's classes."
+    def fault(self) -> str | None:
+        if problem := super().fault():
+            return problem
+        (negative, positive), rules = self.classes, [rule for each in self.kept for rule in each.terms]
+        sound = all(each.then in (None, positive) and each.otherwise in (None, negative) for each in rules)
+        return None if sound else "A rule's labels are not the model's classes."
 
 
 Member = RuleModel | ScorecardModel | ConceptModel
@@ -95,16 +95,12 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
         return sum(member.size for member in self.members)
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
+    def terms(self) -> tuple[Rule, ...]:
         return tuple(rule for member in self.members for rule in member.rules)
 
     @property
-    def kept_rules(self) -> tuple[Rule, ...]:
-        return tuple(rule for member in self.members for rule in member.kept_rules)
-
-    @property
-    def kept_uses(self) -> tuple[Use, ...]:
-        return tuple(use for member in self.members for use in member.kept_uses)
+    def kept(self) -> tuple[Any, ...]:
+        return tuple(each for member in self.members for each in member.kept)
 
     @property
     def uses(self) -> tuple[Use, ...]:
@@ -131,16 +127,17 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
         return claims / claims.sum(axis=1, keepdims=True)
 
     def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
-        columns = (
-            () if (found := self.probabilities(bags)) is None else zip(self.classes, found.T, strict=True)
-        )
-        return super().answers(bags) | {f"probability_{label}": each for label, each in columns}
+        found = self.probabilities(bags)
+        columns = {} if found is None else dict(zip(self.classes, found.T, strict=True))
+        return super().answers(bags) | {f"probability_{label}": each for label, each in columns.items()}
 
     def _claims(self, bags: Bags) -> NDArray[np.float64]:
         scoring = [member for member in self.members if isinstance(member, ScoringModel)]
         return np.column_stack([member.probability(bags) for member in scoring])
 
-    def _own_fault(self) -> str | None:
+    def fault(self) -> str | None:
+        if problem := super().fault():
+            return problem
         positives = tuple(member.classes[1] for member in self.members)
         if positives != self.classes or len(set(map(type, self.members))) > 1:
             return "There must be one member for each class, all of one kind."
@@ -161,7 +158,7 @@ Model = Member | NumericCardModel | OneVsRestModel
 def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
     """Every training column, with a profile of those that the model, or any pick from it, uses."""
     categories, phrases = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-    for use in model.kept_uses:
+    for use in (use for each in model.kept for use in each.uses):
         categories[use.column].update(use.categories)
         phrases[use.column].update(use.phrases)
     return tuple(

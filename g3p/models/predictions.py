@@ -27,36 +27,39 @@ from g3p.runtime import pd
 logger = logging.getLogger(__name__)
 
 
-def prediction_table(model: Model, bags: Bags, *, reasons: int = 0, points: bool = False) -> pd.DataFrame:
-    """Per case: `bag`, any `as_of`, `prediction`, and then probabilities, a total or an interval.
+def predictions(model: Model, bags: Bags, *, reasons: int = 0, points: bool = False) -> dict[str, Any]:
+    """The columns `bag`, any `as_of`, `prediction`, and then probabilities, a total or an interval.
 
     A card can add so many `reasons`, and each variable's value and `points`.
     """
     when = {} if bags.time is None or bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
-    columns = [*{"bag": bags.ids, **when, **model.answers(bags)}.items()]
+    columns = {"bag": bags.ids, **when, **model.answers(bags)}
     if reasons:
         texts = ranked_reasons(card_of(model), bags, reasons)[1].T
-        columns += [(f"reason_{rank}", each) for rank, each in enumerate(texts, 1)]
+        columns |= {f"reason_{rank}": each for rank, each in enumerate(texts, 1)}
     for variable in card_of(model).variables if points else ():
         subject: Any = variable.subject
-        values = variable.values(bags)
-        name = variable.name + " (data)" * (variable.name in dict(columns))
-        columns.append((name, values if variable.is_rule else subject.result(bags.column).decoded(values)))
-        columns.append((f"{name}: points", np.take(variable.points, variable.bands(bags, values))))
-    return pd.DataFrame(dict(columns))
+        name, values = variable.name + " (data)" * (variable.name in columns), variable.values(bags)
+        columns[name] = values if variable.is_rule else subject.result(bags.column).decoded(values)
+        columns[f"{name}: points"] = np.take(variable.points, variable.bands(bags, values))
+    return columns
 
 
-def top_of(table: pd.DataFrame, top: int | float) -> pd.DataFrame:
+def prediction_table(model: Model, bags: Bags, **added: Any) -> pd.DataFrame:
+    return pd.DataFrame(predictions(model, bags, **added))
+
+
+def top_of(columns: Any, top: int | float) -> dict[str, Any]:
     """The cases that rank highest: a count of them, or a share, rounded down. Ties keep the data's order."""
     if isinstance(top, bool) or not (top >= 1 if isinstance(top, Integral) else 0 < top <= 1):
         raise G3PError(f"The top is a number of cases, such as 500, or a share, such as 10%; not {top}.")
-    by = next(name for name in ("total", "probability", "prediction") if name in table)
-    count = int(top) if isinstance(top, Integral) else math.floor(round(top * len(table), 6))
-    ranked = table.sort_values(by, ascending=False, kind="stable", ignore_index=True)
-    if count and (tied := int((ranked[by].iloc[count:] == ranked[by].iloc[:count].min()).sum())):
+    scores = np.asarray(columns.get("total", columns.get("probability", columns["prediction"])))
+    count = int(top) if isinstance(top, Integral) else math.floor(round(top * len(scores), 6))
+    listed, others = np.split(np.argsort(-scores, kind="stable"), [count])
+    if tied := int(np.isin(scores[others], scores[listed[-1:]]).sum()):
         logger.info(f"The list ends in a tie with {counted(tied, 'other case')}. Earlier cases go first.")
-    ranked.insert(0, "rank", ranked.index + 1)
-    return ranked.iloc[:count]
+    ranked = {name: column.take(listed) for name, column in columns.items()}
+    return {"rank": np.arange(1, len(listed) + 1)} | ranked
 
 
 def check_ranks(model: Model) -> None:

@@ -1,7 +1,7 @@
 """A case's reasons: the variables of a card that cost it most, in words and with its own values."""
 
 import re
-from decimal import Decimal
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
 from g3p.errors import ModelError
-from g3p.models.card_description import points_text
 from g3p.models.card_model import AnyCard
+from g3p.models.card_text import points_text
 from g3p.models.model import Model
-from g3p.models.variables import Points, Variable
+from g3p.models.variables import Points, Variable, decimals_of, missing_without_rows
 from g3p.records import replace
 from g3p.rules.conditions import Condition, Quantified
 from g3p.rules.names import as_written
@@ -53,23 +53,18 @@ def wording(card: AnyCard, variable: Variable, band: int, *, missing: bool = Fal
     cost = f" ({points_text(card, costs(variable)[band])})"
     if variable.is_rule:
         return Wording((variable.name if band else _denial(subject)) + cost)
-    since = isinstance(subject, Call) and subject.function == "since"
-    inner = subject.arguments[0] if since else subject
     if missing:
-        return Wording(_absence(inner) + cost)
+        empty = missing_without_rows(subject)
+        return Wording((f"no {_rows(empty)}" if empty else f"{_words(subject)} is missing") + cost)
     if isinstance(subject, Aggregate) and subject.function == "count":
         return Wording("", f" {_rows(subject)}{cost}", f" {_rows(subject, one=True)}{cost}")
-    factor = 100 if isinstance(subject, Aggregate) and subject.record.percent else 1
-    exponents = (
-        Decimal(repr(edge)).scaleb(2 * (factor > 1)).normalize().as_tuple() for edge in variable.edges
-    )
-    decimals = 1 + max(
-        [0, *(-int(each.exponent) for each in exponents)]
-    )  # one more than tells the bands apart
-    if since and subject.unit:
-        ending = f" since {_words(inner)}{cost}"
+    decimals = decimals_of(*variable.edges) + 1  # one more than tells the bands apart
+    if isinstance(subject, Call) and subject.function == "since" and subject.unit:
+        ending = f" since {_words(subject.arguments[0])}{cost}"
         return Wording("", f" {subject.unit}{ending}", f" {_singular(subject.unit)}{ending}", decimals)
-    return Wording(f"{_words(subject)} is ", "%" * (factor > 1) + cost, None, decimals, factor)
+    if isinstance(subject, Aggregate) and subject.record.percent:
+        return Wording(f"{_words(subject)} is ", f"%{cost}", None, max(decimals - 2, 1), 100)
+    return Wording(f"{_words(subject)} is ", cost, None, decimals)
 
 
 def card_of(model: Model) -> AnyCard:
@@ -102,25 +97,21 @@ def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[NDArray[np.in
     places[:, : order.shape[1]] = np.where(given, order, -1)
     for place, variable in enumerate(card.variables):
         cases, ranks = np.nonzero(places == place)
-        texts[cases, ranks] = _said(card, variable, bags, values[place][cases], bands[place][cases])
+        texts[cases, ranks] = _said(card, variable, bags, values[place][cases])
     return places, texts
 
 
-def _said(card: AnyCard, variable: Variable, bags: Bags, values: Any, bands: Any) -> NDArray[np.object_]:
+def _said(card: AnyCard, variable: Variable, bags: Bags, values: NDArray[Any]) -> NDArray[np.object_]:
+    """The reason for each of some values of a variable."""
     subject: Any = variable.subject
-    distinct, firsts, inverse = np.unique(values, return_index=True, return_inverse=True)
-    column = None if variable.is_rule else subject.result(bags.column)
-    missing = column.is_missing(distinct) if column else np.zeros(len(distinct), bool)
-    shown = (
-        distinct
-        if column is None or column.categories is None
-        else np.take([*column.categories, ""], distinct)
-    )
-    keys = list(zip(bands[firsts].tolist(), missing.tolist(), strict=True))
-    forms = {key: wording(card, variable, key[0], missing=key[1]) for key in set(keys)}
-    return np.array([forms[key].said(each) for key, each in zip(keys, shown.tolist(), strict=True)], object)[
-        inverse
-    ]
+    distinct, places = np.unique(values, return_inverse=True)
+    worded = cache(partial(wording, card, variable))
+    bands, missing = variable.bands(bags, distinct), np.zeros(len(distinct), bool)
+    if not variable.is_rule:
+        missing = (column := subject.result(bags.column)).is_missing(distinct)
+        distinct = distinct if column.categories is None else np.take([*column.categories, ""], distinct)
+    found = zip(distinct.tolist(), bands.tolist(), missing.tolist(), strict=True)
+    return np.array([worded(band, missing=lacks).said(value) for value, band, lacks in found], object)[places]
 
 
 def _denial(condition: Condition) -> str:
@@ -129,31 +120,22 @@ def _denial(condition: Condition) -> str:
     return f"not ({condition_text(condition)})"
 
 
-def _absence(value: Value) -> str:
-    """Most aggregates are missing only where they have nothing to work on."""
-    if not isinstance(value, Aggregate) or value.function in ("gap", "std", "change", "share"):
-        return f"{_words(value)} is missing"
-    return f"no {_rows(value)}" if value.value is None else f"no {value_text(value.value)}{_filters(value)}"
-
-
 def _words(value: Value) -> str:
-    if (
-        isinstance(value, Call)
-        and value.arguments[1:]
-        and not any(isinstance(each, Call) for each in value.arguments)
-    ):
-        return f" {value.record.words} ".join(map(_words, value.arguments))
-    if not isinstance(value, Aggregate):
-        return value_text(value)
-    words = value.record.words.format(unit=value.unit or "time").lower()
-    if value.value is None:
-        return f"the {words} {_rows(value, one=value.record.gives == 'date')}"
-    return f"the {words} {value_text(value.value)}{_filters(value)}"
+    match value:
+        case Call(_, (left, right)) if not isinstance(left, Call) and not isinstance(right, Call):
+            return f"{_words(left)} {value.record.words} {_words(right)}"
+        case Aggregate(_, of):
+            words = value.record.words.format(unit=value.unit or "time").lower()
+            what = value_text(of) + _filters(value) if of else _rows(value, one=value.record.gives == "date")
+            return f"the {words} {what}"
+    return value_text(value)
 
 
 def _rows(aggregate: Aggregate, *, one: bool = False) -> str:
+    """The rows that go into an aggregate."""
     name = visible(aggregate.table or "rows")
-    return (_singular(name) if one else name) + _filters(aggregate)
+    having = f" with {value_text(aggregate.value)}" if aggregate.value else ""
+    return (_singular(name) if one else name) + having + _filters(aggregate)
 
 
 def _filters(aggregate: Aggregate) -> str:

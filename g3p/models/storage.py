@@ -6,12 +6,14 @@ import re
 import warnings
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
 from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.files import write_text
 from g3p.models.card_model import AnyCard
+from g3p.models.card_text import check, is_card, paragraphs
 from g3p.models.migrations import FRONT_KEYS, MIGRATIONS, digests
 from g3p.models.model import Model, RuleModel, members_of
 from g3p.records import Document, Format, decode, encode
@@ -56,22 +58,26 @@ def was_edited(file: Path) -> bool:
 
 def _says(file: Path, model: Model) -> bool:
     """Whether a text is this rule or card, or is of a model that cannot be read from text."""
-    from g3p.models import card_text
-    from g3p.rules.parsing import parse_rule
 
     def words(text: str) -> list[str]:
         return list(filter(None, re.findall(r'(?m)#.*|^Data:.*|("(?:\\.|[^"\\\n])*"|[^\s"#]+)', text)))
 
     text, cards = file.read_text("utf-8-sig", errors="replace"), members_of(model)
-    if not isinstance(model, RuleModel) and not isinstance(cards[0], AnyCard):
+    if isinstance(model, RuleModel):
+        lines = [str(model.rule)]
+    elif isinstance(cards[0], AnyCard):
+        lines = [line for card in cards for each in paragraphs(card, card is not model) for line in each]
+    else:
         return True
-    lines = [str(model.rule)] if isinstance(model, RuleModel) else card_text.statements(model)
     if words(text) == words("\n".join(lines)):  # which spares the wait for the parser
         return True
+    from g3p.models.card_parser import parse_card
+    from g3p.rules.parsing import parse_rule
+
     with suppress(G3PError), warnings.catch_warnings(action="ignore"):
         if isinstance(model, RuleModel):
             return str(parse_rule(text)) == str(model.rule)
-        return card_text.check(card_text.parse_card(text)) == card_text.check(model)
+        return check(parse_card(text)) == check(model)
     return False
 
 
@@ -84,10 +90,8 @@ def model_schema() -> Document:
     """The JSON Schema of model.json."""
     schema = msgspec.json.schema(Model)
     stamp = {"format": {"const": FORMAT.name}, "version": {"const": FORMAT.version}}
-    for kind in schema["anyOf"]:
-        schema["$defs"][kind["$ref"].rpartition("/")[2]]["properties"] |= stamp | {
-            "digests": {"type": "object"}
-        }
+    for kind in get_args(Model):
+        schema["$defs"][kind.__name__]["properties"] |= stamp | {"digests": {"type": "object"}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "required": list(stamp)} | schema
 
 
@@ -134,7 +138,7 @@ def _without_stale_figures(document: Document, edited: set[str]) -> Document:
 
 
 def _card_from(content: bytes) -> Model:
-    from g3p.models.card_text import is_card, parse_card  # predicting from JSON needs no parser
+    from g3p.models.card_parser import parse_card  # predicting from JSON needs no parser
 
     try:
         text = content.decode("utf-8-sig")

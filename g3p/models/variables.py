@@ -1,6 +1,7 @@
 """A variable of a scorecard: a value cut into exclusive bands, or a rule that is true or false."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -12,7 +13,7 @@ from g3p.errors import DataError
 from g3p.records import Record, replace
 from g3p.rules.conditions import Compare, Condition, In, IsMissing, Node
 from g3p.rules.printing import category_text, condition_text, threshold_text, value_text
-from g3p.rules.values import Aggregate, Call, Field, Value
+from g3p.rules.values import Aggregate, Call, Value
 
 Points = int | float  # whole for classes; an amount of the label for a number
 OTHER, MISSING = "any other", "missing"
@@ -126,76 +127,67 @@ class Variable(Record, omit_defaults=True):
         return [*bands[1:last], bands[0], *bands[last:]]
 
     def band_texts(self) -> list[str]:
+        subject: Any = self.subject
         if self.is_rule:
             return ["no", "yes"]
-        subject: Any = self.subject
-        ranges = [*self._ranges()] if self.edges else [OTHER if self.listed else "any value"]
-        texts = []
-        for band in range(len(self.points)):
-            named = [
-                _category_text(each) if isinstance(each, str) else threshold_text(subject, each)
-                for each in self.members(band)
-            ]
-            own = ranges[band : band + 1]
-            parts = [*named, *own] if self.is_categorical else [*own, *named]
-            parts += [_missing_text(subject)] * (band == self.missing and not self.is_count)
-            texts.append(", or ".join(filter(None, [", ".join(parts[:-1]), parts[-1]])))
-        return texts
+        parts: list[list[str]] = [[] for _ in self.points]
+        for band, text in enumerate(self._ranges()):
+            parts[band].append(text)
+        for each, band in self.listed:
+            text = _category_text(each) if isinstance(each, str) else threshold_text(subject, each)
+            parts[band].append(text)
+        if not self.is_count:
+            parts[self.missing].append("no rows" if missing_without_rows(subject) else MISSING)
+        return [", or ".join(filter(None, [", ".join(most), last])) for *most, last in parts]
 
-    def _ranges(self) -> Iterator[str]:
+    def _ranges(self) -> list[str]:
         subject: Any = self.subject
+        if not self.edges:
+            return [OTHER if self.listed else "any value"]
         if self.is_count and not self.listed and all(each >= 0 and each % 1 == 0 for each in self.edges):
-            for low, high in pairwise([-1, *map(int, self.edges)]):
-                yield f"{low + 1} to {high}" if low + 1 < high else str(high)
-            yield f"{int(self.edges[-1]) + 1} or more"
-            return
+            spans = [(low + 1, high) for low, high in pairwise([-1, *map(int, self.edges)])]
+            return [*(f"{a} to {b}" if a < b else str(b) for a, b in spans), f"{spans[-1][1] + 1} or more"]
         edges = [threshold_text(subject, each) for each in self.edges]
-        yield f"up to {edges[0]}"
-        yield from (f"over {low} to {high}" for low, high in pairwise(edges))
-        yield f"over {edges[-1]}"
+        return [f"up to {edges[0]}", *(f"over {a} to {b}" for a, b in pairwise(edges)), f"over {edges[-1]}"]
 
     def steps(self) -> list[tuple[Condition, Points]]:
         """The same points as overlapping rules, which add up: one for each cut, as far as that can be."""
         subject: Any = self.subject
         if self.is_rule:
             return [(subject, self.points[1])]
-        if self.is_categorical:
-            found = [(Compare(subject, "!=", self.listed[0][0]), self.points[0])]
-        else:
-            edges = self.edges or (0.0,)
-            ranged = self.points[: len(edges) + 1] if self.edges else self.points[:1] * 2
-            pivot = max(int(np.abs(ranged).argmin()), 1)  # the rules run outwards from the band of no points
-            below, above = [*ranged[:pivot], 0], [0, *ranged[pivot:]]
-            found = [
-                (Compare(subject, "<=", e), below[n] - below[n + 1]) for n, e in enumerate(edges[:pivot])
-            ]
-            found += [
-                (Compare(subject, ">", e), above[n + 1] - above[n]) for n, e in enumerate(edges[pivot - 1 :])
-            ]
-        rests: dict[Points, list[Any]] = {}
+        found = self._category_steps(subject) if self.is_categorical else self._number_steps(subject)
+        found.append((IsMissing(subject), 0 if self.is_count else self.points[self.missing]))
+        return [(each, type(points)(f"{points:.12g}")) for each, points in found if points]
+
+    def _category_steps(self, value: Value) -> list[tuple[Condition, Points]]:
+        """No rule says "any other", so all categories but the first get its points, and then the rest."""
+        first, other, by_points = self.listed[0][0], self.points[0], defaultdict[Points, list[Any]](list)
         for each, band in self.listed:
-            if isinstance(each, str):
-                rests.setdefault(self.points[band] - self.points[0] * (each != self.listed[0][0]), []).append(
-                    each
-                )
-            else:
-                rest = self.points[band] - self.points[int(np.searchsorted(self.edges, each))]
-                found.append((Compare(subject, "=", each), rest))
-        joined: list[tuple[Condition, Points]] = [
-            *found,
-            *(
-                (In(subject, (*each,)) if each[1:] else Compare(subject, "=", *each), rest)
-                for rest, each in rests.items()
-            ),
-            (IsMissing(subject), 0 if self.is_count else self.points[self.missing]),
-        ]
-        return [(each, type(points)(f"{points:.12g}")) for each, points in joined if points]
+            by_points[self.points[band] - other * (each != first)].append(each)
+        tests = (In(value, (*of,)) if of[1:] else Compare(value, "=", *of) for of in by_points.values())
+        return [(Compare(value, "!=", first), other), *zip(tests, by_points, strict=True)]
+
+    def _number_steps(self, value: Value) -> list[tuple[Condition, Points]]:
+        """They run outwards from the range with the fewest points. A special value then gets the rest."""
+        edges = self.edges or (0.0,)
+        ranged = self.points[: len(edges) + 1] if self.edges else self.points[:1] * 2
+        pivot = max(int(np.abs(ranged).argmin()), 1)
+        below, above = [*ranged[:pivot], 0], [0, *ranged[pivot:]]
+        found: list[tuple[Condition, Points]] = []
+        found += [(Compare(value, "<=", e), below[n] - below[n + 1]) for n, e in enumerate(edges[:pivot])]
+        found += [(Compare(value, ">", e), above[n + 1] - above[n]) for n, e in enumerate(edges[pivot - 1 :])]
+        for code, band in self.listed:
+            in_its_range = self.points[np.searchsorted(self.edges, code)]
+            found.append((Compare(value, "=", code), self.points[band] - in_its_range))
+        return found
 
     def fault(self) -> str | None:
         count, named = len(self.points), [each for each, _ in self.listed]
+        if any(len(each) not in (0, count) for each in (self.cases, self.rates)):
+            return "A variable's figures do not fit its bands."
         if self.is_rule:
             sound = count == 2 and not (self.points[0] or self.edges or self.listed or self.missing)
-            return self._figures_fault() if sound else "A rule has points where it holds, and none elsewhere."
+            return None if sound else "A rule has points where it holds, and none elsewhere."
         if any(low >= high for low, high in pairwise(self.edges)):
             return "The edges of a variable's bands must rise."
         if len(set(named)) < len(named):
@@ -204,30 +196,23 @@ class Variable(Record, omit_defaults=True):
             return "A variable's bands hold either numbers or categories."
         used = {
             *range(len(self.edges) + 1),
-            *(band for _, band in self.listed),
-            self.missing * (not self.is_count),
+            *dict(self.listed).values(),
+            0 if self.is_count else self.missing,
         }
         sound = count > 1 and used == set(range(count)) and self.missing in used
-        return (
-            self._figures_fault() if sound else "A variable needs at least two bands, and none may be empty."
-        )
+        return None if sound else "A variable needs at least two bands, and none may be empty."
 
-    def _figures_fault(self) -> str | None:
-        sound = all(len(each) in (0, len(self.points)) for each in (self.cases, self.rates))
-        return None if sound else "A variable's figures do not fit its bands."
+
+def missing_without_rows(value: Value) -> Aggregate | None:
+    """The aggregate in a value that is missing just where no row goes into that aggregate."""
+    inner = value.arguments[0] if isinstance(value, Call) and len(value.arguments) == 1 else value
+    return inner if isinstance(inner, Aggregate) and inner.function not in ("gap", "std") else None
+
+
+def decimals_of(*numbers: float) -> int:
+    """The decimal places that it takes to write them all."""
+    return max([0, *(-int(Decimal(repr(float(each))).normalize().as_tuple().exponent) for each in numbers)])
 
 
 def _category_text(category: str) -> str:
     return f'"{category}"' if category.lower() in (MISSING, "or") else category_text(category)
-
-
-def _missing_text(value: Value) -> str:
-    """An aggregate is missing where it has nothing to work on."""
-    inner = value.arguments[0] if isinstance(value, Call) and len(value.arguments) == 1 else value
-    if (
-        isinstance(inner, Field | Call)
-        or not isinstance(inner, Aggregate)
-        or inner.function in ("gap", "std")
-    ):
-        return MISSING
-    return "no rows" if inner.value is None else "no values"

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from g3p.data.bags import Label
 from g3p.data.table import counted
-from g3p.metrics.estimates import amount
 from g3p.models.model import Model, RuleModel
 from g3p.rules.printing import label_text
 
@@ -56,35 +55,29 @@ def figure_text(name: str, figures: Mapping[str, float]) -> str:
         return "n/a" * (name in figures)
     if name in ("auc", "gini", "ks", "brier", "log_loss", "r2"):
         return fraction(figure)
-    return (
-        f"{figure:z.2f}" if name == "slope" else amount(figure) if name.endswith("mae") else percent(figure)
-    )
+    return f"{figure:z.2f}" if name == "slope" else (amount if name.endswith("mae") else percent)(figure)
 
 
 def figures_text(figures: Mapping[str, float]) -> str:
     """The main metrics, for a sentence."""
-    return ", ".join(
-        f"{name_in_sentence(name)} {figure_text(name, figures)}" for name in MAIN if name in figures
-    )
+    names = {name: NAMES[name][0] if name in ("auc", "r2") else NAMES[name][0].lower() for name in MAIN}
+    return ", ".join(f"{names[name]} {figure_text(name, figures)}" for name in MAIN if name in figures)
 
 
-def name_in_sentence(name: str, *, short: bool = False) -> str:
-    return NAMES[name][short] if name in ("auc", "r2") else NAMES[name][short].lower()
+def amount(number: float, sign: str = "") -> str:
+    """An error in the label's units, to three significant digits or else to a whole number."""
+    return f"{number:{sign},.0f}" if abs(number) >= 99.95 else f"{number:{sign}#.3g}"
 
 
 def percent(share: float) -> str:
-    return "n/a" if math.isnan(share) else _short_of_certain(share, 1, "%")
+    return fraction(share, 1, "%")
 
 
-def fraction(share: float) -> str:
-    return "n/a" if math.isnan(share) else _short_of_certain(share, 3, "f")
-
-
-def _short_of_certain(share: float, places: int, form: str) -> str:
+def fraction(share: float, places: int = 3, form: str = "f") -> str:
     """A share, with more places wherever it would otherwise be rounded to none or all."""
     while 0 < share < 1 and f"{share:.{places}{form}}" in (f"{0:.{places}{form}}", f"{1:.{places}{form}}"):
         places += 1
-    return f"{share:z.{places}{form}}"
+    return "n/a" if math.isnan(share) else f"{share:z.{places}{form}}"
 
 
 def unit(model: Model) -> str:

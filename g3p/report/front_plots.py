@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 
 from g3p.data.bags import Label
 from g3p.errors import ModelError
-from g3p.metrics.intervals import Metrics
+from g3p.metrics.counts import Metrics
 from g3p.models.model import Model, RuleModel
 from g3p.models.wording import NAMES
 from g3p.report.results import Evidence, Scored

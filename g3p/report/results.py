@@ -14,9 +14,8 @@ from g3p.data.ids import entities
 from g3p.errors import G3PWarning
 from g3p.metrics import bootstrap
 from g3p.metrics.bootstrap import Outcomes
-from g3p.metrics.counts import Counts
+from g3p.metrics.counts import Counts, Interval, Metrics
 from g3p.metrics.histograms import Ranking
-from g3p.metrics.intervals import Interval, Metrics
 from g3p.metrics.tallies import ClassTally, NumberTally, Tally, added
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import CardModel

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from g3p.data.table import counted
-from g3p.metrics.estimates import amount
 from g3p.metrics.histograms import TOP
 from g3p.models.card_model import ScorecardModel
 from g3p.models.description import interval_sentence
-from g3p.models.wording import MAIN, NAMES, Table, class_text, figure_text, percent, unit
+from g3p.models.wording import MAIN, NAMES, Table, amount, class_text, figure_text, percent, unit
 from g3p.report.results import Evidence, Kind, Scored
 from g3p.rules.printing import label_text
 

@@ -14,13 +14,12 @@ from g3p.data.ids import entities, keys_of
 from g3p.data.options import LABEL_END
 from g3p.metrics.bootstrap import Outcomes
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import amount
 from g3p.metrics.histograms import Floats, Ranking
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import CardModel, ScorecardModel
 from g3p.models.model import Model, RuleModel, members_of
 from g3p.models.variables import Variable
-from g3p.models.wording import Table, class_text, fraction, percent, unit
+from g3p.models.wording import Table, amount, class_text, fraction, percent, unit
 from g3p.report.results import Evidence, Scored, scores_of
 from g3p.rules.printing import name_text, visible
 

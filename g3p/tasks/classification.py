@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes, find_label, is_numeric
 from g3p.errors import DataError, G3PError, suggestion
+from g3p.metrics.counts import known_mean
 from g3p.metrics.histograms import Floats
-from g3p.metrics.tallies import ClassTally
+from g3p.metrics.tallies import ClassTally, positives
 from g3p.runtime import pd
 from g3p.tasks.task import Labelled, Task, checked_weights, training_labels
 
@@ -49,7 +50,10 @@ class Classification(Task):
     def compared(self, fitted: Any, cases: Labelled) -> dict[str, float]:
         predicted = self.encode(np.asarray(fitted.predict(cases.bags)))
         tally = ClassTally.of(cases.actual, predicted, len(self.classes), self._scores(fitted, cases.bags))
-        rates = {"sensitivity": tally.confusion.sensitivity, "specificity": tally.confusion.specificity}
+        each = [tally.confusion.against_rest(place) for place in positives(len(self.classes))]
+        rates = {
+            name: known_mean(getattr(one, name) for one in each) for name in ("sensitivity", "specificity")
+        }
         return {"auc": math.nan, **tally.metrics.figures, **rates}
 
     def _scores(self, fitted: Any, bags: Bags) -> Floats | None:

@@ -12,7 +12,7 @@ import g3p
 from g3p.data.reading import conform, read
 from g3p.errors import DataError, G3PWarning
 from g3p.export.formats import export
-from g3p.models.card_text import parse_card
+from g3p.models.card_parser import parse_card
 from g3p.records import replace
 from tests.data.tables import model_of, read_for
 

@@ -12,8 +12,8 @@ import sqlglot
 from g3p.data.reading import read
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
-from g3p.models.band_text import parse_value
 from g3p.models.card_model import NumericCardModel, Scale
+from g3p.models.card_parser import parse_value
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NominalAxis, NumericAxis
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model

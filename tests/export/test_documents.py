@@ -17,7 +17,7 @@ from g3p.export.spreadsheet import safe_csv
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
 from g3p.models.base import Origin
-from g3p.models.card_description import probability_rows
+from g3p.models.card_text import totals_table
 from g3p.models.model import Candidate, RuleModel, members_of
 from g3p.records import replace
 from g3p.rules.parsing import parse_rule
@@ -74,7 +74,7 @@ def test_a_scorecard_can_be_worked_from_its_text_alone():
 
 
 def test_certain_totals_share_a_line():
-    rows = list(probability_rows(card_of({"a > 0": -4, "b > 0": 1, "c > 0": 2, "d > 0": 1}, slope=5)))
+    rows = totals_table(card_of({"a > 0": -4, "b > 0": 1, "c > 0": 2, "d > 0": 1}, slope=5)).rows
     assert rows == [
         ("-4 to -2", "< 0.001"),
         ("-1", "0.007"),

@@ -6,7 +6,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import g3p
 from g3p.cards.pool import Pool
-from g3p.models.band_text import parse_value
+from g3p.models.card_parser import parse_value
 from g3p.rules.conditions import Near, Or
 from g3p.settings import CardSettings
 from reports.planted import DENSE_COLUMNS, dense
@@ -166,7 +166,7 @@ def test_a_monotone_column_never_turns_back(option, sign):
 def test_a_kept_line_is_on_every_card_as_written():
     kept = g3p.parse_rule("height > 171.25").condition
     model = fitted(*patients(), keep="height > 171.25", max_size=4)
-    assert all(kept in [rule.condition for rule in each.rules] for each in model.model_.candidates)
+    assert all(kept in [each.subject for each in card.variables] for card in model.model_.candidates)
     assert len(model.rules_) >= 3
 
 
@@ -180,12 +180,12 @@ def test_a_refit_has_just_the_kept_lines_with_points_in_proportion():
 def test_max_rules_counts_every_cut():
     table, labels = patients()
     model = fitted(table.mask(np.random.default_rng(0).random(table.shape) < 0.1), labels, max_rules=2)
-    assert max(len(each.rules) for each in model.model_.candidates) == 2
+    assert model.front_["n_rules"].max() == 2
 
 
 def test_max_rules_alone_leaves_the_size_free():
     model = fitted(*planted("SOME row HAS a > 0.7 AND b <= 0.35", noise=0.1), max_rules=1)
-    assert max(len(each.rules) for each in model.model_.candidates) == 1
+    assert model.front_["n_rules"].max() == 1
     assert model.model_.size > 1
 
 

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from g3p.metrics.counts import Counts
+from g3p.metrics.counts import Counts, auc_interval, fisher_p_value
 from g3p.metrics.estimates import GUESSING_LEVEL
-from g3p.metrics.intervals import auc_interval, fisher_p_value
 from g3p.metrics.tallies import ClassTally, NumberTally
 
 

@@ -6,7 +6,7 @@ import pytest
 import g3p
 from g3p.errors import RuleError
 from g3p.export.formats import export
-from g3p.models.card_text import parse_card
+from g3p.models.card_parser import parse_card
 
 TEXT = """Scorecard for cost
 BY dose

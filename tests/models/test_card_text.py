@@ -13,7 +13,7 @@ from g3p.cli.main import main
 from g3p.data.reading import conform
 from g3p.errors import G3PWarning, ModelError, RuleError
 from g3p.export.formats import export
-from g3p.models.card_text import parse_card
+from g3p.models.card_parser import parse_card
 from g3p.models.front import pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model
@@ -102,7 +102,7 @@ def test_a_level_that_an_edit_names_is_matched_in_any_spelling_and_a_typo_is_not
     text = "Scorecard for ill, against well\n+1 IF grade = 3\n+2 IF smokes = True\nLog-odds: -2.5 + 1 x total"
     frame = pd.DataFrame({"grade": [3, np.nan, 3], "smokes": ["TRUE", "TRUE", "FALSE"]})
     assert g3p.score(text, frame, ["ill", "well", "well"]).accuracy == 1
-    with pytest.raises(RuleError, match="as the training data did: 'True'"):
+    with pytest.raises(RuleError, match="as training did: 'True'"):
         parse_card(export(parse_card(text)).replace("Log-odds", "+1 IF smokes != TRUE\nLog-odds"))
     with pytest.warns(G3PWarning, match="No row has 'bb' in column 'arm'"):
         g3p.score(text.replace("grade = 3", "arm = bb"), frame.assign(arm="b"), ["ill", "well", "well"])
@@ -117,13 +117,13 @@ def test_a_card_can_be_typed_from_nothing():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("      +3  IF", "  IF", "Line 5: Cannot read '1  IF dose"),
-        ("+3  IF", "+2.5  IF", "Line 5: Points are whole numbers"),
+        ("      +3  IF", "  IF", "Line 6: Cannot read '1  IF dose"),
+        ("+3  IF", "+2.5  IF", "Line 6: Points are whole numbers"),
         ("+3  IF", "+1e9  IF", "come to more than"),
-        ("dose >= 5", "dose => 5", "Line 5: "),
-        ("dose >= 5", "dose >= 5\n AND age > 1", "Line 6: Cannot read 'AND age"),
-        ("dose >= 5", "arm >= 5", "Line 5: .*holds categories"),
-        ("dose >= 5", "dose >= 5 THEN well", "Line 5: .*no THEN"),
+        ("dose >= 5", "dose => 5", "Line 6: "),
+        ("dose >= 5", "dose >= 5\n AND age > 1", "Line 7: Cannot read 'AND age"),
+        ("dose >= 5", "arm >= 5", "Line 6: .*holds categories"),
+        ("dose >= 5", "dose >= 5 THEN well", "Line 6: .*no THEN"),
         ("Scorecard for ill, against well", "", "starts with its title"),
         (", against well", "", "does not go with the title"),
         ("means ill, and less means well", "means well, and less means ill", "in the same order"),

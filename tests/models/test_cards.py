@@ -7,9 +7,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 from g3p.errors import RuleError
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import HeldOut
-from g3p.models.card_description import possible_totals, probability_rows
+from g3p.models.card_text import possible_totals, totals_table
 from g3p.models.description import describe
-from g3p.models.front import front_table, pick, pick_by_text, pick_nearest
+from g3p.models.front import front_columns, front_table, pick, pick_by_text, pick_nearest
 from g3p.models.model import OneVsRestModel, schema_of
 from g3p.models.storage import load_model, save_model
 from g3p.records import replace
@@ -78,7 +78,7 @@ def test_a_picked_card_carries_its_own_estimate(tmp_path):
     assert table["chosen"].tolist() == [False, True, False]
     assert table.columns.get_loc("held_out_sensitivity") == table.columns.get_loc("chosen") + 1
     assert "held_out_auc" not in front_table(MODEL)
-    assert front_table(MODEL, padded=True)["held_out_specificity"].isna().all()
+    assert np.isnan(front_columns(MODEL)["held_out_specificity"].astype(float)).all()
 
 
 def test_needs_that_no_card_meets():
@@ -106,7 +106,7 @@ def test_no_total_that_occurs_is_left_out():
 
 def test_many_totals_go_in_bands_that_respect_the_cutoff():
     model = replace(card_of({f"x{n} > 0": 2**n for n in range(7)}, -5, 0.08), moved_cutoff=40)
-    rows = list(probability_rows(model))
+    rows = totals_table(model).rows
     ends = [[int(end) for end in totals.split(" to ")] for totals, _ in rows]
     assert len(rows) <= 15
     assert [total for band in ends for total in range(band[0], band[-1] + 1)] == list(range(128))

@@ -11,7 +11,7 @@ from g3p.errors import G3PError, RuleError
 from g3p.export.formats import export
 from g3p.metrics.counts import Counts
 from g3p.models.card_model import Card, Training
-from g3p.models.card_text import parse_card
+from g3p.models.card_parser import parse_card
 from g3p.models.front import pick, pick_by_text, scaled
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import save_model
@@ -35,7 +35,7 @@ CHURN = """Scorecard for yes, against no
   +2 over 14
   +7 no rows
 3 BY MEAN OF spend
-  +3 up to 5, or no values
+  +3 up to 5, or no rows
    0 over 5
 Log-odds: -2 + 0.5 × total
 """
@@ -146,7 +146,7 @@ def test_reasons_are_the_costliest_variables_with_the_cases_own_values():
             "the mean of spend is 4.3 (+3)",
         ],
         ["2 rows in the last 90 days (0)", "", ""],
-        ["no rows (+8)", "0 rows in the last 90 days (+5)", "no spend (+3)"],
+        ["no rows (+8)", "0 rows in the last 90 days (+5)", "no rows with spend (+3)"],
     ]
 
 

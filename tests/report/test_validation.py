@@ -11,7 +11,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import g3p
 from g3p.metrics.bootstrap import Outcomes, intervals
 from g3p.metrics.histograms import FEWEST_IN_BAND, Ranking
-from g3p.models.card_text import parse_card
+from g3p.models.card_parser import parse_card
 from g3p.models.storage import save_model
 from g3p.records import replace
 from g3p.report import validation
