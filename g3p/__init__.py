@@ -4,6 +4,7 @@ The names in `__all__`, and those in `g3p.report.__all__`, are the public interf
 Each name is imported on first use, so `import g3p` loads no numba, scikit-learn or matplotlib.
 """
 
+# ruff: noqa: F401  # the imports are for type checkers and editors
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from g3p.errors import DataError, G3PError, G3PWarning, GrammarError, ModelError, RuleError
     from g3p.evaluation.bag_summary import BagSummary
     from g3p.evaluation.comparison import Comparison
-    from g3p.evaluation.splits import EntityKFold, TimeSplit
+    from g3p.evaluation.splitters import EntityKFold, TimeSplit
     from g3p.evaluation.study import compare
     from g3p.explaining.score import Score, score
     from g3p.learners.concept import ConceptClassifier
@@ -26,61 +27,27 @@ if TYPE_CHECKING:
     from g3p.rules.parsing import parse_rule
     from g3p.search.checkpoint import Checkpoint
 
-__all__ = [
-    "BagSummary",
-    "Bags",
-    "Checkpoint",
-    "Comparison",
-    "ConceptClassifier",
-    "DataError",
-    "EntityKFold",
-    "G3PError",
-    "G3PWarning",
-    "GrammarError",
-    "ModelError",
-    "Rule",
-    "RuleClassifier",
-    "RuleError",
-    "Score",
-    "ScorecardClassifier",
-    "ScorecardRegressor",
-    "TimeSplit",
-    "compare",
-    "load",
-    "make_cases",
-    "musk1",
-    "parse_rule",
-    "read",
-    "score",
-]
-
-_HOMES = {
-    "BagSummary": "evaluation.bag_summary",
-    "Bags": "data.bags",
-    "Checkpoint": "search.checkpoint",
-    "Comparison": "evaluation.comparison",
-    "ConceptClassifier": "learners.concept",
-    "DataError": "errors",
-    "EntityKFold": "evaluation.splits",
-    "G3PError": "errors",
-    "G3PWarning": "errors",
-    "GrammarError": "errors",
-    "ModelError": "errors",
-    "Rule": "rules.conditions",
-    "RuleClassifier": "learners.rule",
-    "RuleError": "errors",
-    "Score": "explaining.score",
-    "ScorecardClassifier": "learners.scorecard",
-    "ScorecardRegressor": "learners.scorecard",
-    "TimeSplit": "evaluation.splits",
-    "compare": "evaluation.study",
-    "load": "learners.saved_models",
-    "make_cases": "rules.labels",
-    "musk1": "data.samples",
-    "parse_rule": "rules.parsing",
-    "read": "data.reading",
-    "score": "explaining.score",
+_NAMES = {
+    "data.bags": ["Bags"],
+    "data.reading": ["read"],
+    "data.samples": ["musk1"],
+    "errors": ["DataError", "G3PError", "G3PWarning", "GrammarError", "ModelError", "RuleError"],
+    "evaluation.bag_summary": ["BagSummary"],
+    "evaluation.comparison": ["Comparison"],
+    "evaluation.splitters": ["EntityKFold", "TimeSplit"],
+    "evaluation.study": ["compare"],
+    "explaining.score": ["Score", "score"],
+    "learners.concept": ["ConceptClassifier"],
+    "learners.rule": ["RuleClassifier"],
+    "learners.saved_models": ["load"],
+    "learners.scorecard": ["ScorecardClassifier", "ScorecardRegressor"],
+    "rules.conditions": ["Rule"],
+    "rules.labels": ["make_cases"],
+    "rules.parsing": ["parse_rule"],
+    "search.checkpoint": ["Checkpoint"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

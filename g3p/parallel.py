@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import closing, contextmanager
 from functools import lru_cache, partial
+from importlib.util import find_spec
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -32,6 +33,15 @@ _inherited: Any = None  # in a forked process, its work and the tasks
 logger = logging.getLogger(__name__)
 
 
+def cores(jobs: int | None) -> int:
+    """The number of processes or threads that `jobs` stands for, where -1 is one for each core."""
+    from joblib import effective_n_jobs  # using a model seldom needs it
+
+    if jobs == 0:
+        raise G3PError("The number of jobs cannot be 0: give 1 or more, or -1 for one per core.")
+    return effective_n_jobs(jobs)
+
+
 def run_all(
     function: Callable[[Job], Result],
     tasks: Iterable[Job],
@@ -50,14 +60,10 @@ def run_all(
     Tasks bring their own seeds. The work of a process that dies is done again. A task that keeps killing its
     process gets `if_fatal(task)` as its result, or else is an error. Closing the generator cancels the rest.
     """
-    from joblib import effective_n_jobs  # using a model seldom needs it
-
-    if jobs == 0:
-        raise G3PError("The number of jobs cannot be 0: give 1 or more, or -1 for one per core.")
     pending, work, fatal = dict(enumerate(tasks)), partial(_on_one_thread, function), if_fatal or _refuse
     if scheduler is not None and pending:
         running = _on_dask(work, pending, scheduler, fatal)
-    elif (processes := min(effective_n_jobs(jobs), len(pending))) > 1:
+    elif (processes := min(cores(jobs), len(pending))) > 1:
         pool = _forked if fork and CAN_FORK else _spawned
         running = _in_processes(partial(pool, work, processes), pending, fatal)
     else:
@@ -72,6 +78,20 @@ def in_order(function: Callable[[Job], Result], tasks: Sequence[Job], jobs: int)
         return list(map(function, tasks))
     found = dict(run_all(function, tasks, jobs=jobs, fork=True))
     return [found[index] for index in range(len(tasks))]
+
+
+@contextmanager
+def beside(jobs: int) -> Iterator[Callable[..., Callable[[], Any]]]:
+    """Like `partial`, but each call begins at once in one forked process, and what is returned awaits it."""
+    if cores(jobs) == 1 or not CAN_FORK:
+        yield partial
+        return
+    try:
+        with _fork_pool(1) as pool:
+            pool.submit(signal.signal, signal.SIGTERM, signal.SIG_IGN)  # the caller may still need it then
+            yield lambda function, *arguments: pool.submit(function, *arguments).result
+    except futures.BrokenExecutor:
+        raise G3PError("A worker process died; it may be out of memory.") from None
 
 
 @contextmanager
@@ -107,10 +127,6 @@ def _refuse(task: object) -> Any:
     raise G3PError("A worker process died on the same task again and again; it may be out of memory.")
 
 
-class _WorkerDied(Exception):
-    pass
-
-
 def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Callable[[Any], Any]) -> _Running:
     begun = alone = False  # one death breaks the whole pool, so the oldest task is then tried by itself
     while pending:
@@ -123,7 +139,7 @@ def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Call
                 for index, result in finished:
                     del pending[index]
                     yield index, result
-        except _WorkerDied:
+        except futures.BrokenExecutor:
             if alone:
                 (index,) = batch
                 yield index, fatal(pending.pop(index))
@@ -135,7 +151,6 @@ def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Call
 @contextmanager
 def _spawned(work: _Work, processes: int, batch: dict[int, Any]) -> Iterator[Iterator[Any]]:
     from joblib import Parallel, delayed
-    from joblib.externals.loky.process_executor import TerminatedWorkerError
 
     warnings.filterwarnings("ignore", r".*You could benefit from adjusting the input task iterator")
     pool = Parallel(
@@ -147,26 +162,28 @@ def _spawned(work: _Work, processes: int, batch: dict[int, Any]) -> Iterator[Ite
         initializer=signal.signal,  # Ctrl-C reaches the whole process group, but only the parent acts on it
         initargs=(signal.SIGINT, signal.SIG_IGN),
     )
-    try:
-        with closing(pool(delayed(work)(*each) for each in batch.items())) as finished:
-            yield finished
-    except TerminatedWorkerError as error:
-        raise _WorkerDied from error
+    with closing(pool(delayed(work)(*each) for each in batch.items())) as finished:
+        yield finished
 
 
 @contextmanager
 def _forked(work: _Work, processes: int, batch: dict[int, Any]) -> Iterator[Iterator[Any]]:
+    with _fork_pool(processes, work, batch) as pool:
+        submitted = [pool.submit(_run_inherited, index) for index in batch]
+        yield (future.result() for future in futures.as_completed(submitted))
+
+
+@contextmanager
+def _fork_pool(processes: int, *inherited: Any) -> Iterator[futures.Executor]:
+    """Its processes are killed at the end of the block, with whatever they are still doing."""
     for stream in sys.stdout, sys.stderr:
         stream.flush()
     others, context = set(multiprocessing.active_children()), multiprocessing.get_context("fork")
-    with futures.ProcessPoolExecutor(processes, context, _begin_child, (work, batch)) as pool:
-        children = set()
+    with futures.ProcessPoolExecutor(processes, context, _begin_child, inherited) as pool:
+        pool.submit(int)  # the first task forks them all
+        children = set(multiprocessing.active_children()) - others
         try:
-            submitted = [pool.submit(_run_inherited, index) for index in batch]
-            children = set(multiprocessing.active_children()) - others
-            yield (future.result() for future in futures.as_completed(submitted))
-        except futures.BrokenExecutor as error:
-            raise _WorkerDied from error
+            yield pool
         finally:
             for child in children:
                 child.kill()
@@ -179,7 +196,7 @@ def _begin_child(*inherited: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     sys.stderr = sys.__stderr__
-    os.nice(10)
+    os.nice(10 if inherited else 0)  # tasks yield the cores to the caller, but a call that it awaits does not
     gc.freeze()  # a collection would write to every inherited page, and so copy it
     gc.enable()
 
@@ -193,16 +210,19 @@ def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
 
-        _require_g3p(client, address)
+        # The scheduler too unpickles each task. A lambda is pickled whole, so it runs without g3p.
+        found = client.run(lambda: bool(find_spec("g3p")), on_error="ignore")
+        if not (all(found.values()) and client.run_on_scheduler(lambda: bool(find_spec("g3p")))):
+            raise G3PError(f"The Dask scheduler at {address}, or one of its workers, cannot import g3p.")
         if not client.nthreads():
             logger.info("The Dask scheduler at %s has no workers yet; waiting for one.", address)
         # The function carries the data, so it travels once. As a task's result, unlike scattered data, it
-        # outlives the worker that holds it. `partial` keeps Dask from looking for tasks inside our values.
+        # outlives the worker that holds it. The lambdas keep Dask from looking for tasks in our values.
         warnings.filterwarnings("ignore", "Sending large graph")
-        shared = client.submit(partial(_same, work), key=f"g3p-data-{client.id}")
+        shared = client.submit(lambda: work, key=f"g3p-data-{client.id}")
         submitted = {
-            client.submit(partial(_apply, index, task), shared, key=f"g3p-{client.id}-{index}"): index
-            for index, task in pending.items()
+            client.submit(lambda run, job=job: run(*job), shared, key=f"g3p-{client.id}-{job[0]}"): job[0]
+            for job in pending.items()
         }
         yield None
         for future in as_completed(submitted, loop=client.loop):
@@ -220,56 +240,20 @@ def _connect(address: str) -> Any:
     import asyncio
 
     try:
-        from distributed import Client
+        from distributed import Client, Security, comm
     except ImportError as error:
         raise G3PError('A scheduler needs Dask, which is an extra: pip install "g3p[dask]"') from error
+
+    async def greet() -> None:
+        """A client's own timeout ends once the port is open, so another kind of server would hang it."""
+        greeting = comm.connect(address, timeout=CONNECT_SECONDS, **Security().get_connection_args("client"))
+        (await asyncio.wait_for(greeting, CONNECT_SECONDS)).abort()
+
     try:
         with futures.ThreadPoolExecutor(1) as thread:  # a notebook's own thread already runs an event loop
-            thread.submit(asyncio.run, _greet(address)).result()
+            thread.submit(asyncio.run, greet()).result()
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
-        raise G3PError(
-            f"No Dask scheduler answered at {address} within {CONNECT_SECONDS} seconds."
-        ) from error
+        raise G3PError(f"No Dask scheduler answered at {address} in {CONNECT_SECONDS} seconds.") from error
     except ValueError as error:
         raise G3PError(f"{address!r} is not a scheduler's address, such as tcp://HOST:8786.") from error
-
-
-def _require_g3p(client: Any, address: str) -> None:
-    """The scheduler too unpickles each task. A local function is pickled whole, so it runs without g3p."""
-
-    def lacks_g3p() -> bool:
-        try:
-            __import__("g3p.parallel")
-        except ImportError:
-            return True
-        return False
-
-    if client.run_on_scheduler(lacks_g3p):
-        lacking = [f"scheduler at {address}"]
-    else:
-        answers = client.run(lacks_g3p, on_error="ignore")
-        lacking = [f"worker at {worker}" for worker, lacks in answers.items() if lacks]
-    if lacking:
-        raise G3PError(
-            f"The Dask {lacking[0]} cannot import g3p. The scheduler and every worker need it installed."
-        )
-
-
-async def _greet(address: str) -> None:
-    """A client's own timeout ends once the port is open, so another kind of server would hold it forever."""
-    import asyncio
-
-    from distributed import Security
-    from distributed.comm import connect
-
-    greeting = connect(address, timeout=CONNECT_SECONDS, **Security().get_connection_args("client"))
-    (await asyncio.wait_for(greeting, CONNECT_SECONDS)).abort()
-
-
-def _same(value: Result) -> Result:
-    return value
-
-
-def _apply(index: int, task: Any, work: _Work) -> Any:
-    return work(index, task)

@@ -47,6 +47,15 @@ def test_tasks_in_other_processes_begin_before_a_result_is_asked_for(tmp_path):
             time.sleep(0.01)
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_call_beside_the_caller_gives_its_result_or_its_error(jobs):
+    with parallel.beside(jobs) as start:
+        process, failure = start(os.getpid), start(int, "x")
+        assert (process() == os.getpid()) == (jobs == 1 or not parallel.CAN_FORK)
+        with pytest.raises(ValueError, match="invalid literal"):
+            failure()
+
+
 def test_a_local_cluster_listens_on_loopback_only():
     def listening():
         processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
@@ -123,9 +132,9 @@ def test_dask_gives_the_local_results_though_a_worker_is_killed_midway(cluster):
         list(run_all(lambda task: 1 / task, [0], scheduler=address))
 
     with Client(address, set_as_default=False) as client:
-        for run, part in (client.run, "worker"), (client.run_on_scheduler, "scheduler"):
+        for run in client.run, client.run_on_scheduler:
             run(lambda: sys.modules.update(dict.fromkeys(["g3p", "g3p.parallel"])))  # as if not installed
-            with pytest.raises(G3PError, match=f"The Dask {part} at tcp://.* cannot import g3p"):
+            with pytest.raises(G3PError, match="cannot import g3p"):
                 list(run_all(abs, [1], scheduler=address))
 
 

@@ -1,291 +1,243 @@
 """The commands that fit a model: `evolve`, `dd`, `scorecard` and `refit`."""
 
+import functools
 import logging
 import warnings
-from functools import partial
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from g3p.cli.data_options import load_for_model
-from g3p.cli.shared_options import RunOptions, is_large, open_model, pick_option, run_options, scale_option
+from g3p.cli.data_options import Dataset, load_for_model
+from g3p.cli.shared_options import (
+    Command,
+    RunOptions,
+    is_large,
+    open_model,
+    option,
+    pick_option,
+    run_options,
+    scale_option,
+    stacked,
+)
 from g3p.errors import ModelError
 from g3p.records import replace
 
-_COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
-_SHARE: dict[str, Any] = {"type": float, "metavar": "X"}
-_BY_GRAMMAR = "as the grammar says"
+if TYPE_CHECKING:
+    from g3p.cli.run import Run
+
+logger = logging.getLogger(__name__)
 
 
-def _monotonic_options(command: Any) -> Any:
-    """`--increasing` and `--decreasing`, as lists of names or None."""
+def _running(command: Command) -> Command:
+    """Add the shared options, and give the command a `Run` of them."""
 
-    def names(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
-        return list(given) or None
+    @functools.wraps(command)
+    def started(options: RunOptions, pick: str | None = None, **given: Any) -> None:
+        from g3p.cli.run import Run
+        from g3p.cli.run_folder import PARETO, SIZES
 
-    for flag, way in (("--decreasing", "less"), ("--increasing", "more")):
-        text = f"Monotonic constraint: higher values of these columns (a,b,c) make positive {way} likely."
-        command = click.option(flag, metavar="COLUMNS", multiple=True, callback=names, help=text)(command)
-    return command
+        with ExitStack() as stack:
+            command(
+                Run(options, pick, {"evolve": PARETO, "dd": None}.get(command.__name__, SIZES), stack),
+                **given,
+            )
+
+    return run_options(started)
 
 
-def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+def _repeatable(spelling: str, text: str) -> Any:
+    """An option whose values arrive as a list, or as None."""
+    return option(spelling, text, multiple=True, callback=lambda _, __, given: list(given) or None)
+
+
+def _by_name(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> Any:
     """Texts such as `age: 40, 60`, as lists by name. Where an option allows it, a bare list stays one."""
     parts = (each.rpartition(":") for each in given)
     found = {name.strip(): numbers.replace(",", " ").split() for name, _, numbers in parts}
-    if "" in found and (option.name == "edges" or len(given) > 1):
+    if "" in found and (parameter.name == "edges" or len(given) > 1):
         raise click.BadParameter("Put a name before the numbers, as in 'age: 40, 60'.")
     return found.get("", found or None)
 
 
-_special_option = click.option(
-    "--special",
-    metavar="'[COLUMN:] A, B'",
+monotonic_options = stacked(
+    _repeatable(
+        "--increasing COLUMNS", "Monotonic constraint: these columns (a,b,c) make positive more likely."
+    ),
+    _repeatable(
+        "--decreasing COLUMNS", "Monotonic constraint: these columns (a,b,c) make positive less likely."
+    ),
+)
+_special_option = option(
+    "--special '[COLUMN:] A, B'",
+    "Codes that are not quantities, in one column or in all. By default they are recognised.",
     multiple=True,
     callback=_by_name,
-    help="Codes that are not quantities, in one column or in all. By default they are recognised.",
 )
 
 
 @click.command("evolve")
+@option("--grammar G", "A .lark file, or mi, conjunctive, dnf, rich or alert.", "mi")
+@option("--population N", "Rules bred in each generation.", 1000)
+@option("--archive N", "Best rules kept to breed from.", 50)
+@option("--generations N", "Generations to run.", 100)
+@option("--crossover X", "The probability of crossover.", 0.95)
+@option("--mutation X", "The probability of mutation.", 0.15)
+@option("--max-depth N", "The deepest derivation from the grammar.", 15)
+@option("--max-size N", "The most comparisons in a rule. The grammar sets this default and the next two.")
+@click.option("--size-objective/--no-size-objective", default=None, help="Make size a third objective.")
 @click.option(
-    "--grammar", metavar="G", default="mi", help="A .lark file, or mi, conjunctive, dnf, rich or alert."
+    "--prune/--no-prune", default=None, help="Make each condition of the rule pay for its complexity."
 )
-@click.option("--population", **_COUNT, default=1000, help="Rules bred in each generation.")
-@click.option("--archive", **_COUNT, default=50, help="Best rules kept to breed from.")
-@click.option("--generations", **_COUNT, default=100, help="Generations to run.")
-@click.option("--crossover", **_SHARE, default=0.95, help="The probability of crossover.")
-@click.option("--mutation", **_SHARE, default=0.15, help="The probability of mutation.")
-@click.option("--max-depth", **_COUNT, default=15, help="The deepest derivation from the grammar.")
-@click.option("--max-size", **_COUNT, show_default=_BY_GRAMMAR, help="The most comparisons in a rule.")
-@click.option(
-    "--size-objective/--no-size-objective",
-    default=None,
-    show_default=_BY_GRAMMAR,
-    help="Make a small size a third objective.",
-)
-@click.option(
-    "--prune/--no-prune",
-    default=None,
-    show_default=_BY_GRAMMAR,
-    help="Choose a shorter rule unless each condition of a longer one pays for its complexity.",
-)
-@click.option("--patience", **_COUNT, help="Stop when the hypervolume has stalled for N generations.")
-@click.option("--time-budget", type=float, metavar="SECONDS", help="Stop each search after this long.")
-@click.option(
-    "--seed-rule", "seed_rules", metavar="RULE", multiple=True, help="Start from this rule too. Repeatable."
-)
-@click.option("--min-sensitivity", **_SHARE, help="Search for rules at least this sensitive, from 0 to 1.")
-@click.option("--min-specificity", **_SHARE, help="Search for rules at least this specific, from 0 to 1.")
-@_monotonic_options
+@option("--patience N", "Stop when the hypervolume has stalled for N generations.")
+@option("--time-budget SECONDS", "Stop each search after this long.")
+@_repeatable("--seed-rule RULE", "Start from this rule too. Repeatable.")
+@option("--min-sensitivity X", "Search for rules at least this sensitive, from 0 to 1.")
+@option("--min-specificity X", "Search for rules at least this specific, from 0 to 1.")
+@monotonic_options
 @_special_option
-@click.option("--restarts", **_COUNT, default=1, help="Independent searches, whose fronts are merged.")
+@option("--restarts N", "Independent searches, whose fronts are merged.", 1)
 @pick_option
-@click.option(
-    "--checkpoint-every",
-    type=click.IntRange(min=1),
-    metavar="N",
-    default=10,
-    help="Save the search's state every N generations.",
+@option(
+    "--checkpoint-every N", "Save the search's state every N generations.", 10, type=click.IntRange(min=1)
 )
-@click.option(
-    "--resume", is_flag=True, help="Continue the run in --out. More --generations extend a finished one."
-)
-@run_options
-def evolve(
-    options: RunOptions,
-    seed_rules: tuple[str, ...],
-    pick: str | None,
-    checkpoint_every: int,
-    resume: bool,
-    **parameters: Any,
-) -> None:
+@option("--resume", "Continue the run in --out. More --generations extend a finished one.")
+@_running
+def evolve(run: "Run", seed_rule: Any, checkpoint_every: int, resume: bool, **parameters: Any) -> None:
     """Mine a Pareto front of rules from DATA, and choose one.
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
-    from g3p.cli.run import learn
     from g3p.learners.rule import RuleClassifier
+    from g3p.search.checkpoint import Checkpoint, data_searched
 
+    options, (own, earlier) = run.options, run.folder.checkpoints(resume=resume)
     # A lone search would gain nothing on a cluster that is there to read large data.
     stays = parameters["restarts"] == 1 and is_large(options.data, options.reading, options.budget)
-    parameters["scheduler"] = None if stays else options.budget.scheduler
-    search = RuleClassifier(seed_rules=list(seed_rules) or None, **parameters, **options.parameters)
-    learn(search, options, "Generations", pick=pick, checkpoint_every=checkpoint_every, resume=resume)
+    scheduler = None if stays else options.budget.scheduler
+    search = RuleClassifier(seed_rules=seed_rule, scheduler=scheduler, **parameters, **options.parameters)
+    data = run.read(search, data_searched(earlier))
+    run.learn(search, data, "Generations", checkpoint=Checkpoint(own, checkpoint_every, resume, earlier))
 
 
 @click.command("dd")
-@click.option(
-    "--method",
-    type=click.Choice(["quickdd", "maxdd", "emdd", "pwdd"]),
-    default="quickdd",
-    help="The algorithm.",
-)
-@click.option(
-    "--scaling",
-    metavar="S",
-    help="How the scales are fitted; the first is the default. quickdd: once, none, iterative, only. "
+@option("--method", "The algorithm.", "quickdd", type=click.Choice(["quickdd", "maxdd", "emdd", "pwdd"]))
+@option(
+    "--scaling S",
+    "How the scales are fitted; the first is the default. quickdd: once, none, iterative, only. "
     "pwdd: last, none, iterative, first. emdd: joint, only.",
 )
-@click.option(
-    "--rounds", type=int, metavar="N", help="Boost QuickDD for N rounds, instead of fitting one concept."
-)
-@click.option(
-    "--shrinkage", type=float, metavar="X", show_default="0.5", help="The weight of each boosting round."
-)
-@click.option(
-    "--initial-scale",
-    metavar="X|auto",
-    show_default="auto",
-    help="The scale that the optimiser starts from; auto chooses it from the training data.",
-)
-@click.option(
-    "--min-max", is_flag=True, help="Scale each column by its whole range, outliers too, as the papers do."
-)
-@click.option(
-    "--max-terms", type=int, metavar="N", default=16, help="The most terms in a concept's short rule."
-)
-@click.option(
-    "--as-rule", is_flag=True, help="Save and assess the short NEAR rule instead of the full concept."
-)
-@click.option("--concept-table", "table", metavar="NAME", help="With --schema, the one table to learn from.")
+@option("--rounds N", "Boost QuickDD for N rounds, instead of fitting one concept.")
+@option("--shrinkage X", "The weight of each boosting round.", show_default="0.5")
+@option("--initial-scale X|auto", "The scale that the optimiser starts from. By default, the data decides.")
+@option("--min-max", "Scale each column by its whole range, outliers too, as the papers do.")
+@option("--max-terms N", "The most terms in a concept's short rule.", 16)
+@option("--as-rule", "Save and assess the short NEAR rule instead of the full concept.")
+@option("--concept-table NAME", "With --schema, the one table to learn from.")
 @_special_option
-@run_options
-def dd(options: RunOptions, **parameters: Any) -> None:
+@_running
+def dd(run: "Run", concept_table: str | None, **parameters: Any) -> None:
     """Learn a Diverse Density concept from DATA, or boost many.
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
-    from g3p.cli.run import learn
     from g3p.learners.concept import concept_learner
 
-    steps = "Concept" if parameters["rounds"] is None else "Rounds"
-    learn(concept_learner(**parameters, **options.parameters), options, steps)
+    learner = concept_learner(table=concept_table, **parameters, **run.options.parameters)
+    run.learn(learner, run.read(learner), "Concept" if parameters["rounds"] is None else "Rounds")
 
 
 @click.command("scorecard")
-@click.option("--max-variables", type=int, metavar="N", help="The most variables on the card.")
-@click.option(
-    "--max-size",
-    type=int,
-    metavar="N",
-    help="The most comparisons on the card, for each class: 32, unless another limit is given.",
+@option("--max-variables N", "The most variables on the card.")
+@option(
+    "--max-size N", "The most comparisons on the card, for each class: 32, unless another limit is given."
 )
-@click.option(
-    "--max-rules", type=int, metavar="N", help="The most rules: each true-or-false variable, and each cut."
-)
-@click.option("--grammar", metavar="G", default="rich", help="A .lark file, or the name of a shipped one.")
-@_monotonic_options
-@click.option(
-    "--keep", metavar="RULE", multiple=True, help="A rule or a value that the card must have. Repeatable."
-)
-@click.option(
-    "--edges",
-    metavar="'VALUE: A, B'",
-    multiple=True,
-    callback=_by_name,
-    help="A value that the card must have, with the edges of its bands. Repeatable.",
-)
+@option("--max-rules N", "The most rules: each true-or-false variable, and each cut.")
+@option("--grammar G", "A .lark file, or the name of a shipped one.", "rich")
+@monotonic_options
+@_repeatable("--keep RULE", "A rule or a value that the card must have. Repeatable.")
+@option("--edges 'VALUE: A, B'", "A value to keep, with its bands' edges.", multiple=True, callback=_by_name)
 @_special_option
 @pick_option
 @scale_option
-@run_options
-def scorecard(
-    options: RunOptions, pick: str | None, scale: tuple[float, ...], keep: tuple[str, ...], **parameters: Any
-) -> None:
+@_running
+def scorecard(run: "Run", scale: tuple[float, ...] | None, **parameters: Any) -> None:
     """Learn a scorecard of a few variables in bands from DATA, for classes or for a number.
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
-    from g3p.cli.run import learn
     from g3p.learners.scorecard import ScorecardClassifier
     from g3p.models.front import scaled
 
-    parameters["keep"] = list(keep) or None
-    classifier = ScorecardClassifier(**parameters, **options.parameters)
-    adjust = (lambda card, _: scaled(card, *scale)) if scale else None
-    learn(classifier, options, "Cards", pick=pick, for_task=partial(_card_learner, classifier), adjust=adjust)
+    settings = parameters | run.options.parameters
+    data = run.read(ScorecardClassifier(**settings))
+    run.learn(
+        _card_learner(data, **settings), data, "Cards", lambda card: scaled(card, *scale) if scale else card
+    )
 
 
-def _card_learner(classifier: Any, task: Any) -> Any:
-    """The estimator for the data's task, with the classifier's settings."""
-    from g3p.learners.scorecard import ScorecardRegressor
+def _card_learner(data: Dataset, class_weight: Any = None, positive: Any = None, **settings: Any) -> Any:
+    from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
 
-    if task.classes:
-        return classifier
-    settings = classifier.get_params()
-    if settings.pop("class_weight") is not None:
-        raise click.UsageError(f"--class-weight needs classes, and the data has {task.NAME}. See --positive.")
-    del settings["positive"]
+    if not data.numeric:
+        return ScorecardClassifier(class_weight=class_weight, positive=positive, **settings)
+    if class_weight is not None:
+        raise click.UsageError(
+            "--class-weight needs classes, and the data has a numeric label. See --positive."
+        )
     return ScorecardRegressor(**settings)
 
 
 @click.command("refit", short_help="Fit new points and probabilities to the bands of a card.")
 @click.argument("card")
-@_monotonic_options
+@monotonic_options
 @pick_option
-@run_options
-def refit(options: RunOptions, card: str, pick: str | None, **monotonic: Any) -> None:
+@_running
+def refit(run: "Run", card: str, **monotonic: Any) -> None:
     """Keep the bands of CARD as they are written, and fit their points and the probabilities to DATA.
 
     CARD is a card's text, which may have been edited, or a scorecard's run. DATA is read as the card's own
     data was, and its monotonic constraints, class weights and cut-off are kept. There is a
     held-out estimate only if --cv is given, since DATA may have chosen the bands.
     """
-    from g3p.cli.run import learn
-    from g3p.learners.scorecard import ScorecardClassifier
-    from g3p.models.card_model import CardModel, ScorecardModel
+    from g3p.models.card_model import CardModel
     from g3p.models.model import members_of
 
-    if (data := options.data) is None:
+    if (options := run.options).data is None:
         raise click.UsageError("Missing argument 'DATA'.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This card has been edited")
-        model = open_model(card, None)
-    cards = members_of(model)
+        cards = members_of(model := open_model(card, None))
     if not isinstance(cards[0], CardModel):
         raise ModelError(f"{card} is not a scorecard, so it has no points to fit.")
-    keep = [
-        (each.classes[1] if cards[1:] else None, variable) for each in cards for variable in each.variables
-    ]
     given = {name: value for name, value in (monotonic | options.parameters).items() if value is not None}
-    if getattr(model, "weighted", False) and "class_weight" not in model.origin.respected | given:
-        logging.getLogger(__name__).info(
-            "The card does not record its class weights, so they are 'balanced'."
+    settings = (
+        model.origin.respected | given | {"positive": model.classes[1] if len(model.classes) == 2 else None}
+    )
+    if getattr(model, "weighted", False) and "class_weight" not in settings:
+        logger.info("The card does not record its class weights, so they are 'balanced'.")
+        settings["class_weight"] = "balanced"
+    if options.cv:
+        logger.info(
+            "The folds refit only the points. If this data chose the bands, the estimate is optimistic."
         )
-        given["class_weight"] = "balanced"
-    positive = model.classes[1] if len(model.classes) == 2 else None
-    classifier = ScorecardClassifier(
-        keep=keep, only_keep=True, positive=positive, **model.origin.respected | given
-    )
-    learn(
-        classifier,
-        _with_honest_estimate(replace(options, question=options.question or model.origin.question)),
-        "Points",
-        pick=pick,
-        for_task=partial(_card_learner, classifier),
-        load=lambda: load_for_model(data, model, options.reading, need_labels=True, whole=True),
-        adjust=partial(_deciding_like, model) if isinstance(model, ScorecardModel) else None,
-    )
+    run.options = replace(options, cv=options.cv or 0, question=options.question or model.origin.question)
+    keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
+    data = load_for_model(options.data, model, options.reading, need_labels=True, whole=True)
+    learner = _card_learner(data, keep=keep, only_keep=True, **settings)
+    run.learn(learner, data, "Points", functools.partial(_deciding_like, model, data.bags))
 
 
-def _deciding_like(before: Any, card: Any, bags: Any) -> Any:
+def _deciding_like(before: Any, bags: Any, card: Any) -> Any:
     """The refitted card with the old one's scale, and its cut-off if that was moved.
 
     The points may have changed, so the new cut-off is the one that changes the fewest decisions.
     """
+    if len(before.classes) != 2:
+        return card
     card = replace(card, scale=None if card.weighted else before.scale)
     if before.moved_cutoff is None:
         return card
     totals, flagged = card.totals(bags), before.decide(bags)
     choices = [before.cutoff, *sorted({*totals.tolist()}), int(totals.max()) + 1]
     return card.cut_at(min(choices, key=lambda total: ((totals >= total) != flagged).sum()))
-
-
-def _with_honest_estimate(options: RunOptions) -> RunOptions:
-    if options.cv is None:
-        return replace(options, cv=0)
-    if options.cv:
-        message = "The folds refit only the points. If this data chose the bands, the estimate is optimistic."
-        logging.getLogger(__name__).info(message)
-    return options

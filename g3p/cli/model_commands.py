@@ -232,18 +232,14 @@ def report(
 
     MODEL is a run's folder or its model.json. Without DATA, the page shows what the model itself holds.
     """
-    from g3p.report.page import Draft, evidence_from, page_html
-    from g3p.report.style import save_marked
+    from g3p.report.figures import Painter
+    from g3p.report.page import page_html
+    from g3p.report.results import results_on
     from g3p.rules.printing import visible
 
     model = open_model(model_path, pick)
     page = out if out.suffix.lower() in (".html", ".htm") and not out.is_dir() else out / "report.html"
     check_replaceable(page)
-
-    def keep(name: str, figure: Any) -> None:
-        file = page.with_name(f"{page.stem}-figures") / f"{name}.{figures}"
-        check_replaceable(file)
-        save_marked(figure, file)
 
     def load(rows: str, bag_table: Any) -> tuple[object, object]:
         extra = [name for name in by if name not in {each.name for each in model.schema}]
@@ -261,8 +257,8 @@ def report(
 
     source = test_source(data, test, test_rows, reading)
     first = None if data is None else load(data, reading.options.bag_table)
-    evidence = evidence_from(model, first, source and load(*source), by, question)
-    if evidence.training and test is None:
+    results = results_on(model, first, source and load(*source), by, question)
+    if results.training and test is None:
         logger.info(
             "%s gives exactly the model's training counts, so it is shown as training data.",
             reading.options.bag_table or data,
@@ -270,5 +266,8 @@ def report(
     page.parent.mkdir(parents=True, exist_ok=True)
     named = {"Model": model_path, "Data": data, "Test data": test}
     facts = {name: visible(source) for name, source in named.items() if source}
-    write_text(page, page_html(evidence, facts, Draft(keep if figures else None)))
+    write_text(
+        page,
+        page_html(results, facts, Painter(folder=page.with_name(f"{page.stem}-figures"), suffix=figures)),
+    )
     click.echo(page)

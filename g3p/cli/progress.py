@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stderr, suppress
 from typing import Any, TextIO, cast
 
 from rich.console import Console
@@ -19,22 +19,18 @@ _ECHO_SECONDS = 1.0  # wrappers such as `timeout` and `uv run` can deliver one s
 @contextmanager
 def progress_bar(label: str, stop: object = False) -> Iterator[Callable[[int, int], bool]]:
     """A callable that takes the steps done and planned, and answers whether `stop` has become true."""
-    columns = (
-        TextColumn(f"{label:<15}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(compact=True, elapsed_when_finished=True),
-    )
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(compact=True, elapsed_when_finished=True)
+    name, console = TextColumn("{task.description:<15}", markup=False), Console(stderr=True)
     # With no thread of its own to draw it, a command can fork while the bar is up.
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, auto_refresh=False) as bar:
-        task, drawn = bar.add_task(label, total=None, visible=bar.console.is_terminal), 0.0
+    with Progress(name, *columns, console=console, redirect_stdout=False, auto_refresh=False) as bar:
+        task, drawn = bar.add_task(label, total=None, visible=console.is_terminal), 0.0
 
         def advance(done: int, planned: int) -> bool:
             nonlocal drawn
-            due = done != bar.tasks[0].completed or not drawn
-            if due := due and (planned < _FEW_STEPS or time.monotonic() - drawn > _PAUSE):
+            bar.update(task, completed=done, total=planned, visible=True)
+            if planned < _FEW_STEPS or time.monotonic() - drawn > _PAUSE:
                 drawn = time.monotonic()
-            bar.update(task, completed=done, total=planned, visible=True, refresh=due)
+                bar.refresh()
             return bool(stop)
 
         try:
@@ -89,22 +85,21 @@ class Interruption:
 
 @contextmanager
 def interruptible() -> Iterator[Interruption]:
-    interruption = Interruption()
-    with ExitStack() as stack:
-        stack.enter_context(redirect_stderr(cast(TextIO, _Forgiving(sys.stderr))))
-        if threading.current_thread() is threading.main_thread():  # no other may set a handler
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, interruption.handle))
-        yield interruption
+    stop, stderr = Interruption(), cast(TextIO, _Forgiving(sys.stderr))
+    with redirect_stderr(stderr), _handled(signal.SIGINT, stop.handle), _handled(signal.SIGTERM, stop.handle):
+        yield stop
+
+
+def exiting_on_sigterm() -> AbstractContextManager[None]:
+    """Let SIGTERM unwind the block, whose scratch files may be as large as the data."""
+    return _handled(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager
-def exiting_on_sigterm() -> Iterator[None]:
-    """Let SIGTERM unwind the block, whose scratch files may be as large as the data."""
+def _handled(number: int, handler: Callable[[int, Any], None]) -> Iterator[None]:
     with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, before)
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            stack.callback(signal.signal, number, signal.signal(number, handler))
         yield
 
 

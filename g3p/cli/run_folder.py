@@ -28,15 +28,23 @@ class RunFolder:
         left = [each for each in sorted(path.glob(f"{UNFINISHED}*")) if _is_work(each)]
         _remove_if_empty(*left)  # a run can be killed before it writes a thing
         self.unfinished = [each for each in left if each.exists()]
-        self.work = free_name(path / UNFINISHED)
+        self.work, self._resumed = free_name(path / UNFINISHED), False
 
-    @property
-    def checkpoints(self) -> list[Path]:
-        """Those of earlier runs."""
-        return [each / CHECKPOINT for each in (*self.unfinished, self.path)]
+    def checkpoints(self, *, resume: bool) -> tuple[Path, list[Path]]:
+        """Where this run's search is saved, and where those that it may resume are."""
+        self._resumed = resume
+        return self.work / CHECKPOINT, [each / CHECKPOINT for each in (*self.unfinished, self.path) if resume]
 
-    def publish(self) -> Path:
-        """Swap the results. The folder never mixes two runs' files, and never lacks a model that it had."""
+    def publish(self, *, cut_short: bool) -> Path:
+        """Swap the results, unless a run that was cut short could cost better work. Say where the files are.
+
+        The folder never mixes two runs' files, and never lacks a model that it had.
+        """
+        folders = (self.path, *self.unfinished) if cut_short else ()
+        earlier = [each for each in folders if _results(each) or (each / MODEL).exists()]
+        if earlier and not (self._resumed and len(earlier) == 1 and _stopped_search(earlier[0])):
+            logger.info("This run was cut short, so the earlier work in %s stays as it is.", self.path)
+            return self.work
         files = sorted(filter(Path.is_file, self.work.rglob("*")), key=lambda file: file.name != MODEL)
         moves = {file: self.path / file.relative_to(self.work) for file in files}
         check_replaceable(*moves.values())
@@ -50,16 +58,6 @@ class RunFolder:
             _clear(each)
             _remove_if_empty(each)
         return self.path
-
-    def publish_partial(self, *, resumed: bool) -> Path:
-        """Publish a run that was cut short, unless it could cost better work. Says where its files are."""
-        earlier = [
-            each for each in (self.path, *self.unfinished) if _results(each) or (each / MODEL).exists()
-        ]
-        if not earlier or (resumed and len(earlier) == 1 and _stopped_search(earlier[0])):
-            return self.publish()
-        logger.info("This run was cut short, so the earlier work in %s stays as it is.", self.path)
-        return self.work
 
     def withdraw(self) -> None:
         """After a failure, keep what took time to make, and otherwise leave things as they were found."""
@@ -99,16 +97,15 @@ def _locked(folder: Path) -> Iterator[None]:
         return
     import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
+    with ExitStack() as lock:
+        lock.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        os.register_at_fork(after_in_child=lock.close)  # or a worker could hold it a moment longer
         with suppress(OSError):  # some network file systems have no locks
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise G3PError(f"Another run is writing to {folder}. Choose another --out.") from None
         yield
-    finally:
-        os.close(descriptor)
 
 
 def _is_work(folder: Path) -> bool:

@@ -20,7 +20,7 @@ from g3p.models.description import describe, front_listing, warnings_of
 from g3p.models.model import members_of
 from g3p.models.wording import Table, alone_notes
 from g3p.records import replace
-from g3p.report.results import Evidence
+from g3p.report.results import Results
 from g3p.report.tables import headline, performance_table
 from g3p.report.validation import leaks
 from g3p.rules.printing import rule_lines
@@ -30,44 +30,41 @@ _FRONT_ROWS, _SHORT_RULES, _MOST_CONCEPTS, _MOST_LEAKS = 7, 2, 5, 3
 _WIDTH = 100  # of prose, and of tables in a file or a pipe
 
 
-def print_result(evidence: Evidence) -> None:
+def print_result(results: Results) -> None:
     """The model, its results and a short front. The report has the rest."""
-    model, said = evidence.model, describe(evidence.model)
+    model, said = results.model, describe(results.model)
     for warning in warnings_of(model):
         _prose(warning, bold=True)
     _prose(said.title, bold=True, gap=True)
     if said.rule:
-        width = _width()
-        fits = not alone_notes(model) and len(str(said.rule)) + 2 <= width
-        for line in [str(said.rule)] if fits else rule_lines(said.rule, width - 30, alone_notes(model)):
-            click.secho(
-                textwrap.fill(f"  {line}", width, subsequent_indent=" " * 8, break_on_hyphens=False),
-                fg="cyan",
-            )
+        notes, width = alone_notes(model), _width()
+        fits = not notes and len(str(said.rule)) + 2 <= width
+        for line in [str(said.rule)] if fits else rule_lines(said.rule, width - 30, notes):
+            wrapped = textwrap.fill(f"  {line}", width, subsequent_indent=" " * 8, break_on_hyphens=False)
+            click.secho(wrapped, fg="cyan")
     if table := said.table:
         if isinstance(model, ConceptModel):
             header, *rows = ((*row[:3], row[-1]) for row in (table.header, *table.rows[:_MOST_CONCEPTS]))
-            table = replace(
-                table, header=header, rows=rows, note="rules.txt has them all, with their figures."
-            )
+            table = replace(table, header=header, rows=rows, note="rules.txt has them all, in full.")
         _table(table)
     _prose(" ".join(said.sentences))
-    if performance := performance_table(evidence):
-        _prose(headline(evidence), bold=True, gap=True)
+    if performance := performance_table(results):
+        _prose(headline(results), bold=True, gap=True)
         _table(performance)
     if len(model.candidates) > 1:
         front = front_listing(model)
         _prose(front.title, bold=True, gap=True)
         _table(_thinned(front, model), cut=True)
-    for leak in leaks(evidence)[:_MOST_LEAKS]:
+    for leak in leaks(results)[:_MOST_LEAKS]:
         _prose(f"Possible leakage: {leak}", gap=True)
 
 
-def print_json(evidence: Evidence, folder: Path) -> None:
-    model, found = evidence.model, {kind: _figures(each) for kind, each in evidence.results.items()}
+def print_json(results: Results, folder: Path) -> None:
+    model, found = results.model, {kind: _figures(each) for kind, each in results.metrics.items()}
     rules = [str(rule) for member in members_of(model) for rule in member.rules]
-    estimate = model.origin.held_out
-    if estimate:
+    for notice in *warnings_of(model), *leaks(results):
+        click.echo(notice, err=True)
+    if estimate := model.origin.held_out:
         found["held-out"] |= {name: getattr(estimate, name) for name in ("folds", "p_value", "columns")}
     document = {
         "better_than_guessing": estimate and estimate.better_than_guessing,
@@ -103,7 +100,7 @@ def _thinned(table: Table, model: Any) -> Table:
     along = np.linspace(0, len(model.front) - 1, _FRONT_ROWS).round().astype(int).tolist()
     wanted = {model.chosen, *along, *getattr(model, "best_by_size", ())[:_SHORT_RULES]}
     kept = [place for place, row in enumerate(table.rows) if int(row[0]) in wanted]
-    note = "--pick INDEX takes another." + " report.html has more." * (len(kept) < len(table.rows))
+    note = "--pick INDEX takes another, and report.html lists them all."
     marked = None if table.marked is None else kept.index(table.marked)
     return replace(table, rows=[table.rows[place] for place in kept], marked=marked, note=note)
 

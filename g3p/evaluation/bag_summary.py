@@ -1,12 +1,11 @@
 """Bags as an ordinary table, so that any scikit-learn classifier can be compared with ours."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils import Tags
@@ -14,15 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, Column
-from g3p.data.ranges import Integers
+from g3p.data.drift import cells_of
 from g3p.data.reading import as_bags, conform
 from g3p.rules.conditions import Compare, features_of
 from g3p.rules.values import Aggregate, Field
 
 MAX_CATEGORIES, MAX_WORDS = 100, 500
 _WORDS: dict[str, Any] = {"binary": True, "token_pattern": r"[^\W\d_]{2,}"}  # digits are mostly ids
-
-_Columns = Iterator[tuple[str, NDArray[Any]]]
 
 
 class BagSummary(TransformerMixin, BaseEstimator):
@@ -38,8 +35,8 @@ class BagSummary(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         bags = as_bags(X)
         self.schema_ = tuple(column.bare() for column in bags.columns)
-        self.categories_ = {column.name: _commonest(bags, column) for column in bags.of_kind("level")}
-        self.words_ = {column.name: _commonest_words(bags, column) for column in bags.of_kind("text")}
+        self.categories_ = {column.name: _commonest(column, bags) for column in bags.of_kind("level")}
+        self.words_ = {column.name: _commonest_words(column, bags) for column in bags.of_kind("text")}
         self.features_ = features_of(bags.columns) if bags.reading.get("bag_table") else set()
         self.tabular_, self.n_features_in_ = bags.tabular, len(bags.columns)
         self.medians_ = self._table(bags).median().fillna(0.0)
@@ -66,14 +63,14 @@ class BagSummary(TransformerMixin, BaseEstimator):
             table.update(self._columns(column, bags.on(column.table) if column.scope == "row" else bags))
         return pd.DataFrame(np.column_stack(list(table.values())).astype(float), columns=list(table))
 
-    def _columns(self, column: Column, bags: Bags) -> _Columns:
+    def _columns(self, column: Column, bags: Bags) -> Iterator[tuple[str, NDArray[Any]]]:
         name, field = column.name, Field(column.name)
         kept = self.tabular_ or name in self.features_
         single = name in self.features_ or (self.tabular_ and (bags.sizes == 1).all())
         if column.kind == "number" and kept:
             yield name, (field if single else Aggregate("mean", field)).evaluate(bags)
         elif column.kind == "number":
-            for function in ("min", "max", "mean", *["last"] * bool(bags.time)):
+            for function in ("min", "max", "mean", "last") if bags.time else ("min", "max", "mean"):
                 yield f"{function}({name})", Aggregate(function, field).evaluate(bags)
         elif column.kind == "time":
             for end in ("first", "last"):
@@ -86,53 +83,31 @@ class BagSummary(TransformerMixin, BaseEstimator):
                 yield from [(f"min({title})", np.floor(share)), (f"max({title})", np.ceil(share))]
             yield title if kept else f"mean({title})", share
         if words := self.words_.get(name):
-            found = _words_in(bags, column, CountVectorizer(**_WORDS, vocabulary=words)).tocsc()
+            codes, texts = _texts(column, bags)
+            found = CountVectorizer(**_WORDS, vocabulary=words).transform(texts or [""]).tocsc()
             for place, word in enumerate(words):
-                has = found[:, [place]].toarray().ravel() > 0
-                if column.scope == "row":
-                    yield f"rows({name} has {word})", Aggregate("count").reduce(has, has, bags.starts, bags)
-                else:
-                    yield f"rows({name} has {word})", has * (1 if kept else bags.sizes)
+                has = found[:, place].toarray().ravel()[codes]
+                counts = bags.reduce(np.add, has, empty=0) if column.scope == "row" else has
+                yield f"rows({name} has {word})", counts
 
 
-def _entries(bags: Bags, column: Column) -> tuple[NDArray[Any], Integers, Integers]:
-    """A column's entries, each with the number of its history and the number of cases that have it."""
-    if column.scope == "bag":
-        return bags.feature(column.name), np.arange(len(bags)), np.ones(len(bags), np.int64)
-    rows = bags.on(column.table)
-    begun, ended = (np.bincount(ends, minlength=rows.n_rows + 1) for ends in (rows.starts, rows.stops))
-    lengths = np.diff(rows.histories)
-    return (
-        rows.values(column.name),
-        np.repeat(np.arange(len(lengths)), lengths),
-        (begun - ended).cumsum()[:-1],
-    )
+def _texts(column: Column, bags: Bags) -> tuple[NDArray[np.intp], list[str]]:
+    """Each entry's place among the distinct texts, and those. A text is split once, however many have it."""
+    codes, places = np.unique(cells_of(column, bags)[0], return_inverse=True)
+    return places, ["" if code == MISSING_CATEGORY else (column.categories or ())[code] for code in codes]
 
 
-def _commonest(bags: Bags, column: Column) -> list[str]:
-    codes, _, cases = _entries(bags, column)
-    counts = np.bincount(codes - MISSING_CATEGORY, cases)[1:]
-    return _first(zip(column.categories or (), counts, strict=False), MAX_CATEGORIES)
+def _commonest(column: Column, bags: Bags) -> list[str]:
+    places, texts = _texts(column, bags)
+    ranked = sorted(zip(-np.bincount(places), texts, strict=True))
+    return [text for _, text in ranked if text][:MAX_CATEGORIES]
 
 
-def _commonest_words(bags: Bags, column: Column) -> list[str]:
-    """By the cases that have them, which are those that have a word's first row in their history."""
-    _, histories, cases = _entries(bags, column)
+def _commonest_words(column: Column, bags: Bags) -> list[str]:
+    places, texts = _texts(column, bags)
     try:
-        rows, words = _words_in(bags, column, splitter := CountVectorizer(**_WORDS)).nonzero()
+        found = (splitter := CountVectorizer(**_WORDS)).fit_transform(texts)
     except ValueError:  # there is no word at all
         return []
-    firsts = np.unique(histories[rows] * (int(words.max()) + 1) + words, return_index=True)[1]
-    counts = np.bincount(words[firsts], cases[rows[firsts]])
-    return _first(zip(splitter.get_feature_names_out(), counts, strict=True), MAX_WORDS)
-
-
-def _first(counts: Iterable[tuple[Any, int]], most: int) -> list[str]:
-    return [name for _, name in sorted((-count, name) for name, count in counts if count)[:most]]
-
-
-def _words_in(bags: Bags, column: Column, splitter: CountVectorizer) -> csr_array:
-    """Entries × words: whether each has each. A text is split once, however many rows hold it."""
-    codes, places = np.unique(_entries(bags, column)[0], return_inverse=True)
-    texts = ["" if code == MISSING_CATEGORY else (column.categories or ())[code] for code in codes]
-    return csr_array(splitter.fit_transform(texts or [""]), dtype=bool)[places]
+    order = np.argsort(-(np.bincount(places) @ found), kind="stable")
+    return splitter.get_feature_names_out()[order[:MAX_WORDS]].tolist()

@@ -3,240 +3,129 @@
 import ast
 import inspect
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import dd
 from g3p.errors import G3PError, suggestion
-from g3p.learners.concept import METHODS, concept_learner
+from g3p.learners.concept import concept_learner
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
-from g3p.tasks.multiclass import Multiclass
 from g3p.tasks.numeric import Numeric
 from g3p.tasks.task import Task
 
-_NAME = re.compile(r"\s*(?P<name>[\w-]+)\s*(?:\((?P<bracketed>.*)\)\s*|(?P<rest>.*))", re.DOTALL)
-_SEPARATOR = re.compile(r"[\s,;:]*")
+_CLASSIFIERS: dict[str, tuple[Any, dict[str, Any]]] = {  # what builds each, and any defaults of its own
+    "rule": (RuleClassifier, {}),
+    "rich": (RuleClassifier, {"grammar": "rich"}),
+    "dd": (concept_learner, {}),
+    "boosted-dd": (concept_learner, {"rounds": dd.BoostedDD().rounds}),
+    "scorecard": (ScorecardClassifier, {}),
+    "forest": (RandomForestClassifier, {}),
+}
+_REGRESSORS = {"scorecard": ScorecardRegressor, "forest": RandomForestRegressor}
+
+_LEARNER = re.compile(r"\s*(?P<name>[\w-]*)\s*(?:\((?P<bracketed>.*)\)\s*|:?(?P<rest>.*))", re.DOTALL)
 _OPTION = re.compile(
     r"""
     (?P<dashes>--)? (?P<key>[A-Za-z][\w-]*)
-    (?:
-        (?: \s*=\s* | (?(dashes) \s+ (?! -- | [\w-]+= ) | (?!)) )
-        (?P<value> "[^"]*" | '[^']*' | \{[^}]*\} | (?! ["'] ) (?: (?! :[\w-]+= ) [^\s,;] )+ )
+    (?: (?: \s*=\s* | (?(dashes) \s+ (?! -- | [\w-]+= ) | (?!)) )  # only after dashes can a space stand for =
+        (?P<value> "[^"]*" | '[^']*' | \{[^}]*\} | [^\s,"'][^\s,]* )
     )?
-    (?= [\s,;:] | $ )
+    (?: [\s,]+ | $ )
     """,
     re.VERBOSE,
 )
-_WORDS = {"none": None, "true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "a word"}
+_WORDS = {"none": None, "true": True, "false": False}
 _ALIASES = {"seed": "random_state", "seed_rule": "seed_rules", "trees": "n_estimators"}
-_RULE_LISTS, _COLUMN_LISTS = ("seed_rules", "keep"), ("increasing", "decreasing")  # these may be repeated
-_SHARED = {"class_weight": Any, "random_state": int, "n_jobs": int}
-_NOT_OPTIONS = ("return", "shared", "positive", "scheduler")  # the last two are the study's, not a learner's
-_CLASSES = Multiclass()
-
-
-@dataclass(frozen=True)
-class _Family:
-    build: Callable[..., Any]
-    types: Mapping[str, Any]
-
-
-def named_learners(learners: Mapping[str, Any] | Iterable[Any], task: Task = _CLASSES) -> dict[str, Any]:
-    """Estimators for a task, by the names that the results give them."""
-    return {label: _estimator(learner, task) for label, learner in labelled_learners(learners).items()}
+_SWITCHES = ("prune", "size_objective")  # besides those whose default is true or false
+_OF_THE_STUDY = ("positive", "scheduler")
 
 
 def labelled_learners(learners: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
     """The learners as they were given, each under a name. A name used again gets a number."""
     if isinstance(learners, str) or hasattr(learners, "fit"):
         learners = [learners]
-    pairs = learners.items() if isinstance(learners, Mapping) else ((_label(each), each) for each in learners)
     named: dict[str, Any] = {}
-    for label, learner in pairs:
-        unique, copies = str(label), 1
-        while unique in named:
-            copies += 1
-            unique = f"{label} ({copies})"
-        named[unique] = learner
+    for label, learner in learners.items() if isinstance(learners, Mapping) else ((x, x) for x in learners):
+        if isinstance(learner, type) or not (isinstance(learner, str) or hasattr(learner, "get_params")):
+            raise G3PError(f"{learner!r} is neither a learner's name nor an instance of an estimator.")
+        label = " ".join(str(label).split())
+        spellings = (label, *(f"{label} ({copy})" for copy in range(2, len(named) + 2)))
+        named[next(each for each in spellings if each not in named)] = learner
     if not named:
-        raise G3PError(f"Name at least one learner: {', '.join(_FAMILIES)}.")
+        raise G3PError(f"Name at least one learner: {', '.join(_CLASSIFIERS)}.")
     return named
 
 
-def parse_learner(text: str, task: Task = _CLASSES) -> Any:
-    """The estimator for a name with options, such as `rule:generations=50,class_weight=balanced`."""
+def parse_learner(text: str, task: Task | None = None) -> Any:
+    """The estimator for a name with options. A fault that every fold would meet is found here."""
+    parts: Any = _LEARNER.fullmatch(text)
+    name = parts["name"].casefold().replace("_", "-")
     try:
-        if (found := _NAME.fullmatch(text)) is None:
-            raise G3PError("It does not start with a name.")
-        family = _family(found["name"], task)
-        return family.build(**_collected(_options(found["rest"] or found["bracketed"] or "", family.types)))
+        if name not in _CLASSIFIERS:
+            raise G3PError(
+                f"The name is not one of {', '.join(_CLASSIFIERS)}.{suggestion(name, _CLASSIFIERS)}"
+            )
+        if isinstance(task, Numeric) and name not in _REGRESSORS:
+            raise G3PError(
+                f"It needs classes, and the data has {task.NAME}. Use {' or '.join(_REGRESSORS)}, or make "
+                "two classes of the label, as with --positive '>=8'."
+            )
+        build, defaults = (_REGRESSORS[name], {}) if isinstance(task, Numeric) else _CLASSIFIERS[name]
+        return _built(build, defaults | _options(parts["rest"] or parts["bracketed"] or ""))
     except ValueError as error:  # dd and scikit-learn raise the plain kind
         raise G3PError(f"Learner {text!r}: {error}") from error
 
 
-def _label(learner: Any) -> str:
-    return learner.strip() if isinstance(learner, str) else " ".join(repr(learner).split())
+def _built(build: Any, options: dict[str, Any]) -> Any:
+    """The options that `build` does not take are parameters of the estimator, or of the one inside it."""
+    defaults = {name: each.default for name, each in inspect.signature(build).parameters.items()}
+    estimator = build(**{name: value for name, value in options.items() if name in defaults})
+    settings = estimator.get_params()
+    inner = {name.removeprefix("estimator__"): name for name in settings if name.startswith("estimator__")}
+    paths = inner | {name: name for name in settings if "__" not in name}
+    defaults = {name: settings[path] for name, path in paths.items()} | defaults
+    known = [name for name in defaults if name not in (*_OF_THE_STUDY, "estimator", "shared")]
+    for name, value in options.items():
+        if name not in known:
+            hint = suggestion(name, known) or f" Its options are {', '.join(known)}."
+            raise G3PError(f"It has no option {name!r}.{hint}")
+        is_switch = name in _SWITCHES or isinstance(defaults[name], bool)
+        if value is not None and is_switch != isinstance(value, bool) and name != "normalize":  # it is both
+            raise G3PError(f"The option {name!r} takes {'true or false' if is_switch else 'a value'}.")
+        if name not in inspect.signature(build).parameters:
+            estimator.set_params(**{paths[name]: value})
+    getattr(estimator, "_check_parameters", estimator._validate_params)()
+    return estimator
 
 
-def _estimator(learner: Any, task: Task) -> Any:
-    if isinstance(learner, str):
-        return parse_learner(learner, task)
-    if isinstance(learner, type) or not all(hasattr(learner, each) for each in ("fit", "get_params")):
-        raise G3PError(
-            f"{learner!r} is neither a learner's name nor an instance of a scikit-learn estimator."
-        )
-    return learner
-
-
-def _family(name: str, task: Task) -> _Family:
-    name, families = name.casefold().replace("_", "-"), _FAMILIES_OF.get(type(task), _FAMILIES)
-    if name not in _FAMILIES:
-        raise G3PError(f"The name is not one of {', '.join(_FAMILIES)}.{suggestion(name, _FAMILIES)}")
-    if name not in families:
-        raise G3PError(
-            f"It needs classes, and the data has {task.NAME}. Use {' or '.join(families)}, or make two "
-            "classes of the label, as with --positive '>=8'."
-        )
-    return families[name]
-
-
-def _options(text: str, types: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Each option as a parameter's name and a value of the type that `types` gives for it."""
-    for spelt, raw in _scan(text):
-        key = spelt.casefold().replace("-", "_")
-        if raw is None and key not in types and key.removeprefix("no_") in types:
-            key, raw = key.removeprefix("no_"), "false"
-        key = _ALIASES.get(key, key)
-        if key not in types:
-            hint = suggestion(key, types) or f" Its options are {', '.join(types)}."
-            raise G3PError(f"It has no option {spelt!r}.{hint}")
-        yield key, _typed(spelt, raw, _members(types[key]))
-
-
-def _scan(text: str) -> Iterator[tuple[str, str | None]]:
-    while text := _SEPARATOR.sub("", text, count=1):
-        match = _OPTION.match(text)
-        if match is None:
+def _options(text: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    while text := text.strip():
+        if (found := _OPTION.match(text)) is None:
             raise G3PError(f"Cannot read {text!r}. Write an option as NAME=VALUE.")
-        yield match["key"], match["value"]
-        text = text[match.end() :]
-
-
-def _members(annotation: Any) -> set[Any]:
-    """The plain types in a union."""
-    if get_origin(annotation) in (Union, UnionType):
-        return {kind for member in get_args(annotation) for kind in _members(member)}
-    if get_origin(annotation) is Literal:
-        return {type(choice) for choice in get_args(annotation)}
-    return {annotation if annotation in (*_KINDS, NoneType) else Any}
-
-
-def _typed(spelt: str, raw: str | None, kinds: set[Any]) -> Any:
-    if raw is None:
-        if bool not in kinds:
-            raise G3PError(f"The option {spelt!r} needs a value, as in {spelt}=VALUE.")
-        return True
-    value = _literal(raw)
-    if type(value) is int and value in (0, 1) and kinds <= {bool, NoneType}:
-        return bool(value)
-    if type(value) is int and float in kinds and int not in kinds:
-        return float(value)
-    if type(value) in kinds or (Any in kinds and str not in kinds):
-        return value
-    if str in kinds:
-        return raw  # such as a grammar file called 1
-    wanted = " or ".join(words for kind, words in _KINDS.items() if kind in kinds)
-    raise G3PError(f"The option {spelt!r} takes {wanted}, not {raw!r}.")
+        key, raw, text = found["key"].casefold().replace("-", "_"), found["value"], text[found.end() :]
+        if raw is None:
+            key, raw = key.removeprefix("no_"), str(not key.startswith("no_"))
+        key = _ALIASES.get(key, key)
+        value = raw if (key, raw) == ("scaling", "none") else _literal(raw)  # there it names a method
+        if key in ("seed_rules", "keep"):
+            options.setdefault(key, []).append(str(value))
+        elif key in ("increasing", "decreasing"):
+            options.setdefault(key, []).extend(str(value).split(","))
+        elif key in options:
+            raise G3PError(f"The option {key!r} is given twice.")
+        else:
+            options[key] = value
+    return options
 
 
 def _literal(raw: str) -> Any:
     if raw[0] in "'\"":
         return raw[1:-1]
-    if raw.casefold() in _WORDS:
-        return _WORDS[raw.casefold()]
     try:
-        return ast.literal_eval(raw)
+        return _WORDS[raw.casefold()] if raw.casefold() in _WORDS else ast.literal_eval(raw)
     except (ValueError, SyntaxError, TypeError):
         return raw
-
-
-def _collected(options: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for key, value in options:
-        if key in _RULE_LISTS:
-            settings.setdefault(key, []).append(value)
-        elif key in _COLUMN_LISTS:
-            settings.setdefault(key, []).extend(str(value).split(","))
-        elif key in settings:
-            raise G3PError(f"The option {key!r} is given twice.")
-        else:
-            settings[key] = value
-    return settings
-
-
-def _types(*builders: Any) -> dict[str, Any]:
-    """The annotated parameters of functions and classes."""
-    functions = (builder.__init__ if inspect.isclass(builder) else builder for builder in builders)
-    hints = {name: hint for function in functions for name, hint in get_type_hints(function).items()}
-    return {name: hint for name, hint in hints.items() if name not in _NOT_OPTIONS} | _SHARED
-
-
-def _evolved(learner: type, **defaults: Any) -> _Family:
-    own = inspect.signature(learner).parameters
-    types = {name: hint for name, hint in _types(learner).items() if name in own}
-    return _Family(partial(_checked, learner, **defaults), types)
-
-
-def _checked(learner: Callable[..., Any], **settings: Any) -> Any:
-    """A fault that every fold would meet is found before the first."""
-    estimator = learner(**settings)
-    estimator._check_parameters()
-    return estimator
-
-
-def _concept(**defaults: Any) -> _Family:
-    """The options of `g3p dd`, and any other parameter of the algorithm that they choose."""
-    outer = _types(concept_learner) | {"scaling": str}  # where `none` is a word, and not the default
-
-    def build(**settings: Any) -> Any:
-        learner = concept_learner(**defaults | {key: x for key, x in settings.items() if key in outer})
-        algorithm: Any = learner.estimator
-        for key in sorted(settings.keys() - outer.keys()):
-            if key not in algorithm.get_params():
-                raise G3PError(f"The option {key!r} does not apply to {type(algorithm).__name__}.")
-            algorithm.set_params(**{key: settings[key]})
-        learner._check_parameters()
-        return learner
-
-    return _Family(build, _types(*METHODS.values(), dd.BoostedDD) | outer)
-
-
-def _forest(kind: Any) -> _Family:
-    """Cross-validation gives it each case's aggregates, as it does to any learner of tables."""
-
-    def build(**settings: Any) -> Any:
-        forest = kind(**settings)
-        forest._validate_params()
-        return forest
-
-    return _Family(build, dict.fromkeys(kind().get_params(), Any) | {"n_estimators": int})
-
-
-_FAMILIES = {
-    "rule": _evolved(RuleClassifier),
-    "rich": _evolved(RuleClassifier, grammar="rich"),
-    "dd": _concept(),
-    "boosted-dd": _concept(rounds=dd.BoostedDD().rounds),
-    "scorecard": _evolved(ScorecardClassifier),
-    "forest": _forest(RandomForestClassifier),
-}
-_FAMILIES_OF: dict[type, dict[str, _Family]] = {  # for the tasks that have no classes
-    Numeric: {"scorecard": _evolved(ScorecardRegressor), "forest": _forest(RandomForestRegressor)}
-}

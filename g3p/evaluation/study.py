@@ -6,9 +6,8 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.validation import has_fit_parameter
 
 from g3p.data.bags import Bags
 from g3p.data.class_names import is_numeric
@@ -27,9 +27,9 @@ from g3p.data.reading import as_bags
 from g3p.errors import DataError, G3PError, G3PWarning
 from g3p.evaluation.bag_summary import BagSummary
 from g3p.evaluation.comparison import COSTS, FOLD_COLUMNS, Comparison
-from g3p.evaluation.cross_validation import Examples, Outcome, Trial, cross_validate, unset, weight_parameter
-from g3p.evaluation.learner_names import labelled_learners, named_learners
-from g3p.evaluation.saved_folds import SavedFolds, data_key, fold_key, learner_key, package_of
+from g3p.evaluation.cross_validation import Examples, Outcome, Trial, cross_validate, until_stopped
+from g3p.evaluation.learner_names import labelled_learners, parse_learner
+from g3p.evaluation.saved_folds import SavedFolds, package_of
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
 from g3p.tasks.classification import case_weights, checked_classes
@@ -38,6 +38,7 @@ from g3p.tasks.numeric import Numeric
 from g3p.tasks.task import Labelled, Task
 
 Scorer = Callable[[Any, Bags, NDArray[Any]], float]
+Fold = tuple[str, Split]  # a learner's name, and a split
 
 # No tag tells an estimator of tables from one of bags: scikit-learn marks them all as taking a 2-D array.
 _TABLE_PACKAGES = {"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "scipy", "numpy", "builtins"}
@@ -79,24 +80,36 @@ def compare(
     or on the Dask cluster at `scheduler`, with the same results. `progress` is called with the folds done and
     planned, and ends the study with those done by returning True.
     """
-    given, bags = labelled_learners(learners), as_bags(X)
+    given, bags, scorers = labelled_learners(learners), as_bags(X), dict(scoring or {})
     y, sample_weight, groups, fold_ids = (by_id(bags, each) for each in (y, sample_weight, groups, fold_ids))
     task, labels = _task_and_labels(list(given.values()), bags, y, positive)
     examples = Examples(bags, labels, None if sample_weight is None else np.asarray(sample_weight, float))
     case_weights(labels, examples.weights, None)  # bad weights are refused once, and not in every fold
-    estimators = {
-        label: _prepared(label, each, examples, task) for label, each in named_learners(given, task).items()
-    }
-    cases, design = task.labelled(bags, labels), {"groups": groups, "fold_ids": fold_ids, "by_time": by_time}
-    splits = make_splits(
-        task.strata(cases.actual), folds=folds, repeats=repeats, seed=seed, bags=bags, **design
-    )
-    study = _Study(name, examples, cases, estimators, _reviewed(splits, cases, name), dict(scoring or {}))
+    cases, measures = task.labelled(bags, labels), _measures(task, scorers)
+    estimators = {label: _prepared(label, each, examples, task) for label, each in given.items()}
+    design = {"seed": seed, "groups": groups, "fold_ids": fold_ids, "by_time": by_time}
+    splits = _splits(cases, name, folds=folds, repeats=repeats, **design)
+
+    # They run fold by fold, so that the learners of an unfinished study can still be paired.
+    planned, outcomes = [(label, split) for split in splits for label in estimators], dict[Fold, Outcome]()
     if store is not None:
-        study.resume(SavedFolds(store))
-    study.run(progress, jobs=jobs, scheduler=scheduler)
-    study.warn_of_troubles()
-    return Comparison(study.table())
+        saved = SavedFolds(store, examples, task.classes, {key: (estimators[key], scorers) for key in given})
+        outcomes = {fold: outcome for fold in planned if (outcome := saved.get(*fold, measures))}
+    if outcomes:
+        logger.info("%s: %d of the %d folds were saved earlier.", name, len(outcomes), len(planned))
+    waiting = [fold for fold in planned if fold not in outcomes]
+    trials = [_trial(estimators[label], split, split is not waiting[0][1]) for label, split in waiting]
+    measure = partial(_measured, cases, labels, scorers)
+    running = cross_validate(examples, trials, measure, jobs=jobs, scheduler=scheduler)
+    for index, outcome in until_stopped(running, progress, len(outcomes), len(planned)):
+        outcomes[waiting[index]] = outcome
+        if store is not None:
+            saved.put(*waiting[index], outcome, _place(name, *waiting[index]))
+
+    rows = [_row(name, *fold, outcomes[fold]) for fold in product(estimators, splits) if fold in outcomes]
+    _warn_of_troubles(name, outcomes, len(splits))
+    table = pd.DataFrame(rows, columns=[*FOLD_COLUMNS[:-1], *measures, FOLD_COLUMNS[-1]])
+    return Comparison(table.astype(dict.fromkeys(measures, float)))
 
 
 def _task_and_labels(learners: list[Any], bags: Bags, y: Any, positive: Any) -> tuple[Task, NDArray[Any]]:
@@ -114,18 +127,19 @@ def _task_and_labels(learners: list[Any], bags: Bags, y: Any, positive: Any) -> 
     return Numeric(), Numeric().labelled(bags, y).actual
 
 
-def _prepared(label: str, estimator: Any, examples: Examples, task: Task) -> Any:
-    """An unfitted copy that takes these bags, and whose positive class no fold can flip."""
-    estimator, tabular = clone(estimator), examples.bags.tabular
-    for path, value in estimator.get_params().items():  # a worker may be in another folder
-        if path.rpartition("__")[2] == "grammar" and isinstance(value, str | Path) and Path(value).is_file():
+def _prepared(label: str, learner: Any, examples: Examples, task: Task) -> Any:
+    """An unfitted estimator that takes these bags, and whose positive class no fold can flip."""
+    estimator = parse_learner(learner, task) if isinstance(learner, str) else clone(learner)
+    for path, value in _settings(estimator, "grammar").items():
+        if isinstance(value, str | Path) and Path(value).is_file():  # a worker may be in another folder
             estimator.set_params(**{path: str(Path(value).absolute())})
-    if len(task.classes) == 2 and (undecided := unset(estimator, "positive")):
+    undecided = [path for path, value in _settings(estimator, "positive").items() if value is None]
+    if len(task.classes) == 2 and undecided:
         estimator.set_params(**{min(undecided, key=len): task.classes[1]})
-    if examples.weights is not None and weight_parameter(estimator) is None:
+    if examples.weights is not None and not _weight_keyword(estimator):
         raise G3PError(f"The learner {label!r} cannot use weights: its fit takes no sample_weight.")
     parts = [estimator, *(x for x in estimator.get_params().values() if hasattr(x, "fit") or callable(x))]
-    packages = set(map(package_of, parts))
+    packages, tabular = set(map(package_of, parts)), examples.bags.tabular
     if not (packages.isdisjoint(_OUR_PACKAGES) if tabular else packages <= _TABLE_PACKAGES):
         return estimator
     reads_columns = tabular and any(isinstance(part, ColumnTransformer) for part in parts)
@@ -133,8 +147,29 @@ def _prepared(label: str, estimator: Any, examples: Examples, task: Task) -> Any
     return Pipeline([("table", table), ("learner", estimator)])
 
 
-def _reviewed(splits: list[Split], cases: Labelled, name: str) -> list[Split]:
+def _trial(estimator: Any, split: Split, quiet: bool) -> Trial:
+    """The estimator gets the fold's seed wherever it has none of its own."""
+    seeds = {path: split.seed for path, own in _settings(estimator, "random_state").items() if own is None}
+    return Trial(clone(estimator).set_params(**seeds), split, _weight_keyword(estimator), quiet)
+
+
+def _settings(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters of this name, in an estimator and in its parts."""
+    return {path: value for path, value in estimator.get_params().items() if path.rpartition("__")[2] == name}
+
+
+def _weight_keyword(estimator: Any) -> str:
+    """The name under which `fit` takes the cases' weights, if it takes them."""
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        return (inner := _weight_keyword(last)) and f"{step}__{inner}"
+    takes_weights = has_fit_parameter(estimator, "sample_weight") or has_fit_parameter(estimator, "params")
+    return "sample_weight" if takes_weights else ""
+
+
+def _splits(cases: Labelled, name: str, **design: Any) -> list[Split]:
     """Repeats of the very same folds are dropped, since the t-test would take them for more evidence."""
+    splits = make_splits(cases.task.strata(cases.actual), bags=cases.bags, **design)
     if splits[-1].repeat and len({split.test.tobytes() for split in splits}) <= splits[-1].fold + 1:
         logger.info("%s: every repeat would have the same folds, so only one is run.", name)
         splits = [split for split in splits if not split.repeat]
@@ -146,19 +181,25 @@ def _reviewed(splits: list[Split], cases: Labelled, name: str) -> list[Split]:
     return splits
 
 
-def _measure(
+def _measures(task: Task, scorers: Mapping[str, Scorer]) -> list[str]:
+    ours = [*task.COMPARED, f"train_{task.HEADLINE[0]}", *COSTS]
+    for name, scorer in scorers.items():
+        if name in (*ours, *FOLD_COLUMNS):
+            raise G3PError(f"The results already have a column {name!r}; give the scorer another name.")
+        if not callable(scorer):
+            raise G3PError(f"The scorer {name!r} must be a function of an estimator, bags and labels.")
+    return [*ours, *scorers]
+
+
+def _measured(
     cases: Labelled, y: NDArray[Any], scorers: Mapping[str, Scorer], fitted: Any, split: Split, seconds: float
-) -> Outcome:
+) -> dict[str, float]:
     task, train = cases.task, cases.subset(split.train)
     test = cases.subset(split.test).after(train)
     found, fit = task.compared(fitted, test), task.compared(fitted, train)[task.HEADLINE[0]]
     figures = [*(found[name] for name in task.COMPARED), fit, _model_size(fitted), seconds]
     figures += [scorer(fitted, test.bags, y[split.test]) for scorer in scorers.values()]
-    return Outcome(dict(zip([*_measures(task), *scorers], map(float, figures), strict=True)))
-
-
-def _measures(task: Task) -> tuple[str, ...]:
-    return *task.COMPARED, f"train_{task.HEADLINE[0]}", *COSTS
+    return dict(zip(_measures(task, scorers), map(float, figures), strict=True))
 
 
 def _model_size(fitted: Any) -> float:
@@ -177,100 +218,23 @@ def _model_size(fitted: Any) -> float:
     return math.nan
 
 
-@dataclass
-class _Entry:
-    learner: str
-    split: Split
-    key: str | None = None  # None for a fold that is not to be saved
-    outcome: Outcome | None = None
+def _place(name: str, learner: str, split: Split) -> dict[str, Any]:
+    return {"data": name, "learner": learner, "repeat": split.repeat + 1, "fold": split.fold + 1}
 
 
-@dataclass
-class _Study:
-    """Every learner on every fold of one data set."""
+def _row(name: str, learner: str, split: Split, outcome: Outcome) -> dict[str, Any]:
+    sizes = {"train_bags": len(split.train), "test_bags": len(split.test)}
+    return {**_place(name, learner, split), **sizes, **(outcome.result or {}), "error": outcome.error}
 
-    name: str
-    examples: Examples
-    cases: Labelled
-    estimators: Mapping[str, Any]
-    splits: list[Split]
-    scorers: Mapping[str, Scorer]
-    saved: SavedFolds | None = None
 
-    def __post_init__(self) -> None:
-        for measure, scorer in self.scorers.items():
-            if measure in (*_measures(self.cases.task), *FOLD_COLUMNS):
-                raise G3PError(
-                    f"The results already have a column {measure!r}; give the scorer another name."
-                )
-            if not callable(scorer):
-                raise G3PError(f"The scorer {measure!r} must be a function of an estimator, bags and labels.")
-        # They run fold by fold, so that the learners of an unfinished study can still be paired.
-        self._entries = [_Entry(learner, split) for split in self.splits for learner in self.estimators]
-
-    def resume(self, saved: SavedFolds) -> None:
-        """Take the folds that are saved, and save the others there as they finish."""
-        self.saved, data = saved, data_key(self.examples, self.cases.task.classes)
-        self._keys = {learner: learner_key(each, self.scorers) for learner, each in self.estimators.items()}
-        for learner in (learner for learner, key in self._keys.items() if key is None):
-            logger.info("The folds of %s are not saved, as a change to its code could not be seen.", learner)
-        for entry in self._entries:
-            if key := self._keys[entry.learner]:
-                entry.key = fold_key(data, key, entry.split)
-                entry.outcome = saved.get(entry.key, _measures(self.cases.task))
-        if found := len(self._finished()):
-            logger.info("%s: %d of the %d folds were saved earlier.", self.name, found, len(self._entries))
-
-    def run(self, progress: Progress | None, **workers: Any) -> None:
-        waiting, planned = [entry for entry in self._entries if entry.outcome is None], len(self._entries)
-        trials = [
-            Trial(self.estimators[entry.learner], entry.split, quiet=place >= len(self.estimators))
-            for place, entry in enumerate(waiting)
-        ]
-        measure = partial(_measure, self.cases, self.examples.y, self.scorers)
-        with closing(cross_validate(self.examples, trials, measure, **workers)) as finished:
-            for done in range(planned - len(waiting), planned + 1):
-                if (progress and progress(done, planned)) or done == planned:
-                    break
-                index, outcome = next(finished)
-                self._record(waiting[index], outcome)
-
-    def warn_of_troubles(self) -> None:
-        """Warn once of each failure and warning, with the number of folds that had it."""
-        troubles: Counter[tuple[str, str, str]] = Counter()
-        for entry, outcome in self._finished():
-            troubles.update((entry.learner, "warned", text) for text in outcome.warnings)
-            if outcome.error is not None:
-                troubles[entry.learner, "failed", outcome.error] += 1
-        for (learner, verb, text), count in troubles.items():
-            message = f"{self.name}: {learner} {verb} on {count} of {len(self.splits)} folds. {text}"
-            warnings.warn(message, G3PWarning, stacklevel=3)
-
-    def table(self) -> pd.DataFrame:
-        """A row for each fold that was run, learner by learner."""
-        order = list(self.estimators)
-        rows = [
-            self._place(entry)
-            | {"train_bags": len(entry.split.train), "test_bags": len(entry.split.test)}
-            | {**outcome.measures, "error": outcome.error or ""}
-            for entry, outcome in sorted(self._finished(), key=lambda pair: order.index(pair[0].learner))
-        ]
-        measures = [*_measures(self.cases.task), *self.scorers]
-        table = pd.DataFrame(rows, columns=[*FOLD_COLUMNS[:-1], *measures, FOLD_COLUMNS[-1]])
-        return table.astype(dict.fromkeys(measures, float))
-
-    def _record(self, entry: _Entry, outcome: Outcome) -> None:
-        """A failed fold is not saved, so that the next run tries it again."""
-        entry.outcome = outcome
-        if self.saved is None or entry.key is None or outcome.error is not None:
-            return
-        if learner_key(self.estimators[entry.learner], self.scorers) != self._keys[entry.learner]:
-            raise G3PError(f"The grammar or code of {entry.learner} changed during the study. Run it again.")
-        self.saved.put(entry.key, outcome, self._place(entry))
-
-    def _finished(self) -> list[tuple[_Entry, Outcome]]:
-        return [(entry, entry.outcome) for entry in self._entries if entry.outcome is not None]
-
-    def _place(self, entry: _Entry) -> dict[str, Any]:
-        repeat, fold = entry.split.repeat + 1, entry.split.fold + 1
-        return {"data": self.name, "learner": entry.learner, "repeat": repeat, "fold": fold}
+def _warn_of_troubles(name: str, outcomes: Mapping[Fold, Outcome], folds: int) -> None:
+    """Warn once of each failure and warning, with the number of folds that had it."""
+    troubles = Counter[tuple[str, str, str]]()
+    for (learner, _), outcome in outcomes.items():
+        troubles.update((learner, "warned", text) for text in outcome.warnings)
+        if outcome.error:
+            troubles[learner, "failed", outcome.error] += 1
+    for (learner, verb, text), count in troubles.items():
+        warnings.warn(
+            f"{name}: {learner} {verb} on {count} of {folds} folds. {text}", G3PWarning, stacklevel=3
+        )

@@ -20,7 +20,7 @@ from dd import label_key
 from g3p.data.bags import Bags
 from g3p.data.findings import Held, release
 from g3p.data.reading import Training, Understood, read_like
-from g3p.evaluation.held_out import Choice, Folds, HeldOutCases
+from g3p.evaluation.held_out import Choice, Folds
 from g3p.large.budget import Budget
 from g3p.large.parts import Parts, Taken, Workers, hashed
 from g3p.metrics.counts import Counts
@@ -30,7 +30,7 @@ from g3p.models.front import pick_nearest
 from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
-from g3p.report.subject import columns_shown, labelled
+from g3p.report.results import columns_shown, labelled
 from g3p.tasks.lookup import task_of, task_of_labels
 from g3p.tasks.task import Labelled
 
@@ -179,7 +179,7 @@ def _uneven(weights: NDArray[np.int64]) -> NDArray[np.int64] | None:
     return weights if np.ptp(weights) else None
 
 
-def _as_folds(model: Model, test: HeldOutCases) -> Folds:
+def _as_folds(model: Model, test: Any) -> Folds:
     """One fold, whose model is the model itself."""
     cases = test.tally(model).metrics.cases
     return Folds([model], [test], f"{cases:,} {unit(model)}s that the search never saw", very_model=True)

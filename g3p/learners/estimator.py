@@ -23,6 +23,7 @@ from g3p.data.reading import as_bags, conform
 from g3p.errors import DataError, G3PError
 from g3p.explaining.explanations import explain
 from g3p.export.formats import export
+from g3p.files import write_text
 from g3p.learners.problem import StopLatch
 from g3p.models.base import Origin
 from g3p.models.front import pick
@@ -98,9 +99,10 @@ class Estimator(BaseEstimator):
         Cases without labels get a report of their drift. `by` names columns to break the results down by, and
         `question` says what the label means.
         """
-        from g3p.report.page import write_report  # fitting needs no matplotlib
+        from g3p.report.page import page_html  # fitting needs no jinja2
+        from g3p.report.results import results_on
 
-        write_report(self._fitted(), X, y, path, test=test, by=by, question=question)
+        write_text(path, page_html(results_on(self._fitted(), (X, y), test, by, question)))
 
     _cases: Any = None  # of training, by which `score` knows their ids
 

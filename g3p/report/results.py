@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from g3p.data.bags import Bags
+from g3p.data.bags import Bags, Label
 from g3p.data.ids import entities
-from g3p.errors import G3PWarning
+from g3p.data.reading import conform
+from g3p.errors import G3PWarning, ModelError
 from g3p.metrics import bootstrap
 from g3p.metrics.bootstrap import Outcomes
 from g3p.metrics.counts import Counts, Interval, Metrics
@@ -20,17 +20,55 @@ from g3p.metrics.tallies import ClassTally, NumberTally, Tally, added
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import CardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.model import Model, RuleModel, members_of
+from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
+from g3p.tasks.lookup import task_of
 from g3p.tasks.task import Labelled
 
-Kind = Literal["test", "held-out", "training"]
+Kind = Literal["test", "held-out", "training"]  # the fairest first
+Front = Mapping[str, Sequence[Metrics]]  # for each kind of cases, the results of each candidate
 
-# Rows × comparisons: a few seconds' work. Beyond it, concepts' training metrics come from a sample.
-TRAINING_BUDGET = 200_000_000
-_FEWEST_SAMPLED = 200
-_RULES_COMPARED = 8
+_RULES_COMPARED = 8  # with their stored counts, to recognise the training data
+
+
+def model_of(fitted: Any) -> Model:
+    if not isinstance(model := getattr(fitted, "model_", fitted), Model):
+        raise ModelError(f"Expected a fitted g3p estimator, not this {type(fitted).__name__}.")
+    return model
+
+
+def member_of(fitted: Any, label: Label | None) -> Any:
+    """The model, or with more than two classes the member that tells `label` from the rest."""
+    model = model_of(fitted)
+    names = [str(each) for each in model.classes]
+    if isinstance(model, OneVsRestModel):
+        if label is None or str(label) not in names:
+            raise ModelError(f"Say which class to draw, with label= one of {', '.join(names)}.")
+        return model.members[names.index(str(label))]
+    if label is not None and [str(label)] != names[1:]:
+        known = f"positive class is {model.classes[1]!r}" if names else "label is a number"
+        raise ModelError(f"The model's {known}, not {label!r}.")
+    return model
+
+
+def columns_shown(model: Model) -> tuple[str, ...]:
+    """The columns that the model predicts from, and those of all that can be picked from it."""
+    kept = (name for rule in model.kept_rules for name in rule.columns)
+    return tuple(dict.fromkeys([*model.columns, *kept]))
+
+
+def labelled(fitted: Any, X: Any, y: Any, needed: tuple[str, ...] | None = None) -> Labelled:
+    """Any input that an estimator takes, with its labels checked against the model's classes."""
+    model = model_of(fitted)
+    return task_of(model).labelled(conform(X, model.schema, model.columns if needed is None else needed), y)
+
+
+def front_of(member: Model, test: Labelled | None) -> Front:
+    if test is None:
+        return member.front_metrics
+    tested = [test.tally(member.at(index)).metrics for index in range(len(member.candidates))]
+    return member.front_metrics | {"test": tested}
 
 
 @dataclass(frozen=True)
@@ -40,7 +78,6 @@ class Scored:
     kind: Kind
     models: Sequence[Any]
     parts: Sequence[Any]  # `Labelled`; of data that did not fit in memory, only their tallies
-    sampled_from: int | None = None  # the number of cases of which these are a random sample
 
     @property
     def data(self) -> Labelled:
@@ -64,19 +101,18 @@ class Scored:
     def outcomes(self) -> Outcomes | None:
         if not isinstance(self.data, Labelled):
             return None
-        return Outcomes(*map(np.concatenate, zip(*map(_outcomes, self.models, self.parts), strict=True)))
+        return Outcomes(*map(np.concatenate, zip(*map(outcomes_of, self.models, self.parts), strict=True)))
 
     @cached_property
     def metrics(self) -> Metrics:
-        found, model, more = self.tally.metrics, self.models[0], {}
-        if self.ranking:
-            more = self.ranking.figures
-        elif not model.classes and (cases := self.outcomes) and np.ptp(cases.predicted):
-            (spread, shared), _ = np.cov(cases.predicted, cases.actual, aweights=cases.weights, ddof=0)
-            more = {"slope": float(shared / spread)}
-        if self.kind == "test" and isinstance(self.tally, NumberTally) and model.interval:
-            more["coverage"] = self.tally.coverage(model.interval)
-        return replace(found, figures={**found.figures, **more})
+        model, more = self.models[0], self.ranking.figures if self.ranking else {}
+        if isinstance(self.tally, NumberTally):
+            if (cases := self.outcomes) and np.ptp(cases.predicted):
+                (spread, shared), _ = np.cov(cases.predicted, cases.actual, aweights=cases.weights, ddof=0)
+                more["slope"] = float(shared / spread)
+            if self.kind == "test" and model.interval:
+                more["coverage"] = self.tally.coverage(model.interval)
+        return replace(found := self.tally.metrics, figures={**found.figures, **more})
 
     @cached_property
     def intervals(self) -> Mapping[str, Interval]:
@@ -86,14 +122,7 @@ class Scored:
         return {**self.metrics.intervals, **drawn}
 
 
-def scores_of(model: Model, bags: Bags) -> NDArray[Any]:
-    """What ranks the cases: the probability, the predicted number, or else the place of the class."""
-    if isinstance(model, ScoringModel):
-        return model.probability(bags)
-    return model.decide(bags) if model.classes else model.predict(bags)
-
-
-def _outcomes(model: Any, cases: Labelled) -> Outcomes:
+def outcomes_of(model: Any, cases: Labelled) -> Outcomes:
     bags, model = cases.bags, cases.evaluated(model)
     predicted = cases.task.encode(model.predict(bags))  # a fold has its own order of classes
     scores = model.probability(bags) if isinstance(model, ScoringModel) else predicted
@@ -102,88 +131,85 @@ def _outcomes(model: Any, cases: Labelled) -> Outcomes:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Results:
     """A model with whatever data there is."""
 
     model: Model
-    training: Scored | None = None
-    test: Scored | None = None
+    training: Labelled | None = None
+    test: Labelled | None = None
     held_out: Scored | None = None  # only the run that made the model has these
     new: Bags | None = None  # cases without labels
     by: Sequence[str] = ()  # columns by which to break the results down
-
-    @property
-    def scored(self) -> dict[Kind, Scored]:
-        """The fairest first, as in all that follows."""
-        return {each.kind: each for each in (self.test, self.held_out, self.training) if each}
-
-    @property
-    def fairest(self) -> Scored | None:
-        """The cases that the first of the `results` is of, if they are at hand."""
-        return self.scored.get(next(iter(self.results), "test"))
+    peers: Any = None  # `Peers`, if they were fitted beforehand
 
     @cached_property
-    def results(self) -> dict[Kind, Metrics]:
-        model, found = self.model, dict[Kind, Any]()
-        found["test"] = None
-        found["held-out"] = model.origin.held_out and model.origin.held_out.metrics
-        found["training"] = model.training and model.candidate.metrics_at(model.training)
-        found |= {kind: each.metrics for kind, each in self.scored.items()}
+    def scored(self) -> dict[Kind, Scored]:
+        """The cases at hand, the fairest first."""
+        test = self.test.after(self.training) if self.test and self.training else self.test
+        training = self.training and Scored("training", [self.model], [self.training])
+        found = test and Scored("test", [self.model], [test]), self.held_out, training
+        return {each.kind: each for each in found if each}
+
+    @property
+    def fair(self) -> list[Scored]:
+        """The cases that had no part in the fit, or else the training cases."""
+        return [each for kind, each in self.scored.items() if kind != "training"] or [*self.scored.values()]
+
+    @cached_property
+    def metrics(self) -> dict[Kind, Metrics]:
+        """Those of the cases at hand, or else those that the model stores; the fairest first."""
+        model, estimate = self.model, self.model.origin.held_out
+        stored: dict[Kind, Any] = {
+            "test": None,
+            "held-out": estimate and estimate.metrics,
+            "training": model.training and model.candidate.metrics_at(model.training),
+        }
+        found = stored | {kind: each.metrics for kind, each in self.scored.items()}
         return {kind: each for kind, each in found.items() if each}
 
-    def with_folds(self, model: Model, held_out: Scored) -> "Evidence":
-        """`model` is the same one, with its estimates."""
-        test = self.test and replace(self.test, models=[model])  # a numeric card now has an interval
-        return replace(self, model=model, test=test, held_out=held_out)
 
-    def front(self, member: Model) -> dict[str, list[Metrics]]:
-        """The results of each of a member's candidates."""
-        tested = (
-            self.test.data.tally(member.at(n)).metrics for n in range(len(member.candidates)) if self.test
-        )
-        return member.front_metrics | ({"test": list(tested)} if self.test else {})
+def results_on(
+    model: Model, data: Any, test: Any = None, by: Any = (), question: str | None = None
+) -> Results:
+    """From pairs of cases and labels, or None. Where the last has no labels, its cases are new ones.
+
+    Without `test`, the data is shown as test data unless it proves to be the model's training data.
+    """
+    model = replace(model, origin=replace(model.origin, question=question or model.origin.question))
+    pairs, new = [pair for pair in (data, test) if pair], None
+    if pairs and pairs[-1][1] is None:
+        new = conform(pairs.pop()[0], model.schema, model.columns)
+    first, second = [*(labelled(model, *pair, columns_shown(model)) for pair in pairs), None, None][:2]
+    warn_if_training_data(model, second)
+    if first and not test and not _is_training_data(model, first):
+        first, second = None, first
+    return Results(model, first, second, new=new, by=[by] if isinstance(by, str) else list(by))
 
 
-def gather(model: Model, training: Labelled | None, test: Labelled | None, **more: Any) -> Evidence:
-    if test and is_training_data(model, test):
+def warn_if_training_data(model: Model, test: Labelled | None) -> None:
+    if test and _is_training_data(model, test):
         message = (
-            "The test data gives exactly the training counts. If it is the training data, these results are "
-            "optimistic."
+            "The test data gives exactly the training counts. If it is the same, its results are optimistic."
         )
-        warnings.warn(message, G3PWarning, stacklevel=2)
-    tested = Scored("test", [model], [test.after(training) if training else test]) if test else None
-    return Evidence(model, _score_training(model, training) if training else None, tested, **more)
+        warnings.warn(message, G3PWarning, stacklevel=3)
 
 
-def _score_training(model: Model, data: Labelled) -> Scored:
-    n_cases = len(data.bags)
-    affordable = max(_FEWEST_SAMPLED, n_cases * TRAINING_BUDGET // max(model.size * data.bags.n_rows, 1))
-    if affordable >= n_cases or members_of(model)[0].candidates:
-        return Scored("training", [model], [data])
-    sample = np.sort(np.random.default_rng(0).choice(n_cases, affordable, replace=False))
-    return Scored("training", [model], [data.subset(sample)], n_cases)
-
-
-def is_training_data(model: Model, data: Labelled) -> bool:
+def _is_training_data(model: Model, data: Labelled) -> bool:
     """Whether the cases give the very counts that the model stored, which others all but never do."""
-    stored: list[tuple[Any, Any]] = []
-    match model := members_of(model)[0]:
-        case CardModel() if model.variables:
-            counts = (
-                (each.cases, np.bincount(each.bands(data.bags), None, len(each.points)))
-                for each in model.variables
-            )
-            return all(
-                old and all(a in (None, b) for a, b in zip(old, now, strict=True)) for old, now in counts
-            )
-        case CardModel():
-            return model.candidate is not None and model.candidate.counts.metrics.cases == len(data.bags)
-        case RuleModel():
-            stored = [(each.rule, each.counts) for each in model.candidates]
-        case ConceptModel():
-            stored = [(each.summary, each.counts) for each in model.merged()]
-    target = data.target(model)
+    member = members_of(model)[0]
+    if isinstance(member, CardModel):
+        if not member.variables:
+            return bool(member.candidate) and member.candidate.counts.metrics.cases == len(data.bags)
+        return all(
+            each.cases and all(old in (None, now) for old, now in zip(each.cases, counts, strict=True))
+            for each in member.variables
+            for counts in [np.bincount(each.bands(data.bags), minlength=len(each.points))]
+        )
+    stored = [(each.rule, each.counts) for each in member.candidates]
+    if isinstance(member, ConceptModel):
+        stored = [(each.summary, each.counts) for each in member.merged()]
     return bool(stored) and all(
-        Counts.of(rule.condition.holds(data.bags), target == (rule.then == model.classes[1])) == counts
+        Counts.of(rule.condition.holds(data.bags), data.target(member) == (rule.then == member.classes[1]))
+        == counts
         for rule, counts in stored[:: 1 + len(stored) // _RULES_COMPARED]
     )

@@ -15,7 +15,8 @@ from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import g3p
-from g3p.evaluation.held_out import fit_folds, held_out_splits
+from g3p.evaluation.cross_validation import Examples
+from g3p.evaluation.held_out import FoldFits
 from g3p.files import write_text
 from g3p.models.card_text import variable_lines
 from g3p.rules.printing import condition_text
@@ -112,7 +113,7 @@ def _interval(folder: Path) -> list[str]:
     bags, y = read(folder)
     regressor = g3p.ScorecardRegressor(random_state=0).fit(bags, y)
     new, truth = read(folder, regressor)
-    folds: Any = fit_folds(regressor, bags, y, held_out_splits(bags, y, seed=0))
+    folds: Any = FoldFits(regressor, Examples(bags, y)).wait(regressor.model_)
     model, _ = folds.assess(regressor.model_)
     errors, (low, high) = truth - regressor.predict(new), model.interval
     return [f"{low:+.3g} to {high:+.3g}", f"{100 * np.mean((low <= errors) & (errors <= high)):.1f}"]

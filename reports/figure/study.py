@@ -5,10 +5,11 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from g3p.data.samples import musk1
-from g3p.evaluation.held_out import fit_folds, held_out_splits
+from g3p.evaluation.cross_validation import Examples
+from g3p.evaluation.held_out import FoldFits
 from g3p.learners.rule import RuleClassifier
 from g3p.report import plot_front, plot_size, save_figure
-from g3p.report.style import house_style
+from g3p.report.figures import house_style
 from reports.harness import Study
 
 NAMES = ("musk1",)
@@ -18,7 +19,7 @@ SEED = 0  # the command's default, so that `g3p evolve` gives this very front
 def run(study: Study) -> None:
     bags, y = musk1()
     search = RuleClassifier(random_state=SEED).fit(bags, y)
-    folds = fit_folds(search, bags, y, held_out_splits(bags, y, seed=SEED))
+    folds = FoldFits(search, Examples(bags, y), seed=SEED).wait(search.model_)
     assert folds is not None
     model, _ = folds.assess(search.model_)
     with house_style():

@@ -65,12 +65,8 @@ def test_a_column_that_splits_is_no_attribute(option):
             ["rule --generations 5 --prune"],
             ["a.csv"],
         ),
-        ("--learner=dd method=emdd --max-terms=4 a.csv", ["dd method=emdd --max-terms=4"], ["a.csv"]),
-        (
-            "--learner dd --as-rule forest rich:prune one.csv",
-            ["dd --as-rule", "forest", "rich:prune"],
-            ["one.csv"],
-        ),
+        ("--learner=dd:method=emdd --max-terms=4 a.csv", ["dd:method=emdd --max-terms=4"], ["a.csv"]),
+        ("--learner scorecard --increasing a,b one.csv", ['scorecard --increasing "a,b"'], ["one.csv"]),
         ("--learner dd --as-rule one.csv --seed 1", ["dd --as-rule"], ["one.csv"]),
         ("--learner rule --grammar two.csv one.csv", ["rule --grammar two.csv"], ["one.csv"]),
         ("--learner rule --grammar rich --learner dd", ["rule --grammar rich", "dd"], []),
@@ -78,7 +74,7 @@ def test_a_column_that_splits_is_no_attribute(option):
 )
 def test_options_and_learners_may_follow_without_quotes(line, learners, data):
     given = command.make_context("cv", line.split()).params
-    assert (list(given["learners"]), list(given["data"])) == (learners, data)
+    assert (list(given["learner"]), list(given["data"])) == (learners, data)
 
 
 @pytest.mark.parametrize(

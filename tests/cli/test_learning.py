@@ -18,7 +18,7 @@ from g3p.learners.scorecard import ScorecardClassifier
 from g3p.models.front import pick
 from g3p.models.storage import load_model
 from g3p.records import replace
-from g3p.report.results import Evidence
+from g3p.report.results import Results
 from tests.cases import cases, raw_tables
 from tests.cli.runs import EVOLVED, RESULT, SMALL, invoke, machines, names, snapshot, summary
 from tests.report.examples import AWKWARD, Example
@@ -79,7 +79,7 @@ def test_a_run_without_a_seed_is_the_estimator_with_seed_0(evolved, data):
 def test_each_parameter_has_a_flag_with_the_same_default(command, learner):
     defaults = command.make_context("g3p", []).params | {"only_keep": None}  # that is `g3p refit`
     assert defaults["jobs"] == -1  # a command has the machine to itself, where an estimator may not
-    renamed, defaults["n_jobs"] = {"random_state": "seed"}, 1
+    renamed, defaults["n_jobs"] = {"random_state": "seed", "seed_rules": "seed_rule"}, 1
     for name, parameter in inspect.signature(learner).parameters.items():
         given = defaults[renamed.get(name, name)]
         assert (given or None) == (parameter.default or None), name
@@ -223,7 +223,7 @@ def test_report_knows_the_training_data_and_reports_drift_without_labels(evolved
 
 @pytest.mark.parametrize("kind", ["rule", "concept", "boosted", "scorecard"])
 def test_the_terminal_shows_markup_and_escape_codes_as_text(kind, capsys):
-    terminal.print_result(Evidence(getattr(Example(("[red]\x1b[2J", *AWKWARD[1:])), kind)()))
+    terminal.print_result(Results(getattr(Example(("[red]\x1b[2J", *AWKWARD[1:])), kind)()))
     printed = capsys.readouterr().out
     assert "[red]\\u001b[2J" in printed and "\x1b" not in printed
 
@@ -231,7 +231,7 @@ def test_the_terminal_shows_markup_and_escape_codes_as_text(kind, capsys):
 @pytest.mark.parametrize("kind", ["rule", "boosted", "scorecard"])
 def test_the_result_fits_a_small_screen(kind, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "72")
-    terminal.print_result(Evidence(getattr(Example(), kind)()))
+    terminal.print_result(Results(getattr(Example(), kind)()))
     lines = capsys.readouterr().out.splitlines()
     assert max(map(len, lines)) <= 72 and len(lines) <= 36
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from g3p.cli.data_options import data_options
-from g3p.cli.learner_commands import _monotonic_options
+from g3p.cli.learner_commands import monotonic_options
 from g3p.cli.main import COMMANDS, main
 from g3p.cli.shared_options import budget_options, pick_option, run_options, split_options
 
@@ -17,7 +17,7 @@ SHARED = {
     "reading": data_options,
     "learning": run_options,
     "splitting": split_options,
-    "monotonic": _monotonic_options,
+    "monotonic": monotonic_options,
     "picking": pick_option,
     "resource": budget_options,
 }

@@ -48,10 +48,10 @@ def test_the_tables_agree():
     assert "better, wins/ties/losses: 1/1/0" in both.to_text()
 
 
-def test_a_narrow_terminal_gets_a_column_for_each_learner():
+def test_a_narrow_terminal_gets_blocks_of_columns():
     lines = study(better=DIFFERENCES).to_text(width=50).splitlines()
-    assert max(map(len, lines)) <= 50
-    assert lines[0].split() == ["set", "base", "better"]
+    table = lines[: lines.index("Mean ± deviation over 10 test folds; rates are percentages.")]
+    assert max(map(len, table)) <= 50 and sum("better" in line for line in table) == 2
 
 
 def test_names_stay_text_in_every_file(tmp_path):

@@ -6,7 +6,8 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss, roc_auc_score
 
 from g3p.data.reading import as_bags
-from g3p.evaluation.held_out import fit_folds, held_out_splits
+from g3p.evaluation.cross_validation import Examples
+from g3p.evaluation.held_out import FoldFits
 from g3p.evaluation.learner_names import parse_learner
 from g3p.evaluation.splits import make_splits
 from tests.evaluation.toys import planted
@@ -20,8 +21,7 @@ def rule():
 
 
 def held_out(estimator, bags, y, *, sample_weight=None, progress=None, **design):
-    splits = held_out_splits(bags, y, **design)
-    folds = splits and fit_folds(estimator, bags, y, splits, sample_weight=sample_weight, progress=progress)
+    folds = FoldFits(estimator, Examples(bags, y, sample_weight), **design).wait(estimator.model_, progress)
     return folds.assess(estimator.model_)[0].origin.held_out if folds else None
 
 
@@ -61,7 +61,6 @@ def test_small_data_gets_fewer_folds(fitted, notices):
         (40, {"groups": ["one"] * 40}, "at least 2 groups"),
         (40, {"groups": Y}, "one class lie in the same fold"),
         (40, {"fold_ids": ["test"] + ["train"] * 39}, "all have the same label"),
-        (40, {"progress": lambda done, planned: done == 2}, "interrupted"),
     ],
 )
 def test_no_estimate_comes_with_its_reason(fitted, notices, n_bags, options, notice):
@@ -72,18 +71,19 @@ def test_no_estimate_comes_with_its_reason(fitted, notices, n_bags, options, not
 def test_the_users_folds_and_no_folds(fitted):
     assert held_out(fitted, BAGS, Y, seed=0, fold_ids=np.arange(40) // 20).folds == 2
     assert held_out(fitted, BAGS, Y, seed=0, folds=0) is None
+    assert held_out(fitted, BAGS, Y, progress=lambda done, planned: done == 2) is None
 
 
 def test_out_of_fold_probabilities_are_those_behind_the_estimate():
     y = np.random.default_rng(0).permutation(Y)
-    concept = parse_learner("dd:max_terms=2").fit(BAGS, y)
-    splits, probability = held_out_splits(BAGS, y, folds=2, seed=0), np.empty(len(y))
+    concept = parse_learner("dd:max_terms=2,seed=0").fit(BAGS, y)
+    splits, probability = make_splits(y, folds=2), np.empty(len(y))
     for split in splits:
-        fold = clone(concept).set_params(random_state=split.seed, positive="yes")
+        fold = clone(concept)
         probability[split.test] = fold.fit(BAGS[split.train], y[split.train]).predict_proba(BAGS[split.test])[
             :, 1
         ]
-    estimate = fit_folds(concept, BAGS, y, splits).assess(concept.model_)[0].origin.held_out
+    estimate = held_out(concept, BAGS, y, folds=2)
     assert estimate.accuracy == np.mean((probability > 0.5) == (y == "yes")) != 0.5
     assert estimate.auc == pytest.approx(roc_auc_score(y, probability))
     assert estimate.log_loss == pytest.approx(log_loss(y, probability))
@@ -92,7 +92,7 @@ def test_out_of_fold_probabilities_are_those_behind_the_estimate():
 def test_each_of_many_classes_has_its_own_fronts_estimates():
     y = np.where(np.arange(40) % 4 == 1, "maybe", Y)
     search = rule().set_params(positive=None).fit(BAGS, y)
-    model, _ = fit_folds(search, BAGS, y, held_out_splits(BAGS, y, folds=2, seed=0)).assess(search.model_)
+    model, _ = FoldFits(search, Examples(BAGS, y), folds=2).wait(search.model_).assess(search.model_)
     sizes = [sum(y == label) for label in model.classes]
     assert [sum(row) for row in model.origin.held_out.confusion] == sizes
     for member, size in zip(model.members, sizes, strict=True):

@@ -10,7 +10,7 @@ from g3p.models.model import Candidate, RuleModel
 from g3p.models.storage import load_model, save_model
 from g3p.records import replace
 from g3p.report.page import page_html
-from g3p.report.results import gather
+from g3p.report.results import Results
 from g3p.rules.parsing import parse_rule
 from g3p.tasks.binary import Binary
 from g3p.tasks.numeric import Numeric
@@ -106,7 +106,7 @@ def test_a_numeric_card_gets_errors_an_interval_and_a_page():
     assert estimate.mae == pytest.approx(mean_absolute_error(COST, predicted))
     assert model.interval == pytest.approx(np.sort(COST - predicted)[[9, -10]])
     assert pick(model, max_size=1).interval == model.front[0].held_out.interval != model.interval
-    page = page_html(replace(gather(model, Numeric().labelled(BAGS, COST), None), held_out=tally))
+    page = page_html(Results(model, Numeric().labelled(BAGS, COST), held_out=tally))
     assert all(
         words in page for words in ("Predicted against actual, held-out", "What length buys", "90% interval")
     )

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from g3p.data.reading import as_bags
 from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.evaluation.learner_names import parse_learner
-from g3p.evaluation.saved_folds import SavedFolds, learner_key
+from g3p.evaluation.saved_folds import digest, read_fold
 from g3p.evaluation.study import compare
 from g3p.grammar.notation import read_source
 from tests.evaluation.toys import Spy, planted, without_times
@@ -72,8 +72,8 @@ def test_a_grammar_counts_by_its_contents(tmp_path):
         path.write_text(text)
         learner = parse_learner(f"rule:grammar='{path}'")
         return {
-            learner_key(learner, {}),
-            learner_key(GridSearchCV(parse_learner("rule"), {"grammar": [path]}), {}),
+            digest(learner),
+            digest(GridSearchCV(parse_learner("rule"), {"grammar": [path]})),
         }
 
     text = read_source("mi").text
@@ -105,10 +105,10 @@ def test_a_users_own_code_counts_by_its_text(tmp_path, monkeypatch):
     source.write_text("LIMIT = 1\ndef scorer(*_): return LIMIT\n")
     monkeypatch.syspath_prepend(tmp_path)
     scoring = {"mine": importlib.import_module("my_scorers").scorer}
-    before = learner_key(Spy(), scoring)
-    assert learner_key(Spy(), scoring) == before
+    before = digest(scoring)
+    assert digest(scoring) == before
     source.write_text("LIMIT = 22\ndef scorer(*_): return LIMIT\n")
-    assert learner_key(Spy(), scoring) != before
+    assert digest(scoring) != before
 
 
 def test_settings_that_print_alike_have_different_keys():
@@ -117,7 +117,7 @@ def test_settings_that_print_alike_have_different_keys():
 
     long, closures = np.zeros(5000), [above(1), above(2)]
     tags = [long, np.where(np.arange(5000) == 2500, 1.0, long), *closures, lambda x: x + 1, lambda x: x + 2]
-    assert len({learner_key(Spy(tag), {}) for tag in tags}) == len(tags)
+    assert len({digest(Spy(tag)) for tag in tags}) == len(tags)
 
 
 def test_a_failed_fold_is_tried_again(study, fits):
@@ -144,9 +144,9 @@ def test_a_later_format_is_refused(study, tmp_path):
 
 
 def test_a_fold_of_format_1_is_read():
-    outcome = SavedFolds(Path(__file__).parent / "folds_v1").get("0123456789abcdef0123456789abcdef")
-    assert (outcome.measures["accuracy"], outcome.measures["size"]) == (0.8, 9)
-    assert math.isnan(outcome.measures["auc"])
+    outcome = read_fold(Path(__file__).parent / "folds_v1" / "0123456789abcdef0123456789abcdef.json", [])
+    assert (outcome.result["accuracy"], outcome.result["size"]) == (0.8, 9)
+    assert math.isnan(outcome.result["auc"])
     assert outcome.warnings == ("A warning from the fit.",)
 
 
@@ -158,8 +158,8 @@ def test_a_fold_of_format_1_is_read():
     ],
 )
 def test_the_folds_of_a_released_scorecard_are_read(key, metric, value):
-    outcome = SavedFolds(Path(__file__).parents[1] / "stored" / "folds_v1").get(key)
-    assert (outcome.measures[metric], outcome.measures["size"]) == (value, 2)
+    outcome = read_fold(Path(__file__).parents[1] / "stored" / "folds_v1" / f"{key}.json", [metric])
+    assert (outcome.result[metric], outcome.result["size"]) == (value, 2)
 
 
 def test_a_store_that_cannot_be_written_is_found_before_any_fit(study, fits, tmp_path):

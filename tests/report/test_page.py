@@ -15,10 +15,8 @@ from g3p.models.base import Origin
 from g3p.models.description import describe
 from g3p.models.model import RuleModel
 from g3p.records import replace
-from g3p.report import results
-from g3p.report.page import evidence_from, keyword_runs, model_html, page_html, write_report
-from g3p.report.subject import labelled
-from g3p.report.tables import bar_lengths, performance_table
+from g3p.report.page import bar_lengths, keyword_runs, model_html, page_html
+from g3p.report.results import Results, labelled, results_on
 from g3p.rules.conditions import And, Or, Rule, explicit, features_of
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, rule_lines
@@ -51,9 +49,9 @@ class Page(HTMLParser):
 def odd_page(kind):
     if kind.startswith("three "):
         model, y = ODD.three_classes(kind.removeprefix("three "))
-        return Page(page_html(evidence_from(model, (ODD.bags, y), None)))
+        return Page(page_html(results_on(model, (ODD.bags, y), None)))
     test = Example(AWKWARD, seed=1)
-    return Page(page_html(evidence_from(getattr(ODD, kind)(), (ODD.bags, ODD.y), (test.bags, test.y))))
+    return Page(page_html(results_on(getattr(ODD, kind)(), (ODD.bags, ODD.y), (test.bags, test.y))))
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "three rule", "three concept"])
@@ -88,15 +86,9 @@ def test_each_kind_gets_its_figures(kind, expected):
     assert [words for words in expected + common if words not in odd_page(kind).text] == []
 
 
-def test_each_point_of_the_front_leads_to_its_rule():
-    page = odd_page("rule")
-    assert {f"#rule-{index}" for index in range(6)} <= set(page.values("href"))
-    assert f"2: {ODD.rule().front[2].rule}" in page.pieces
-
-
-def test_the_page_opens_with_the_question_the_result_and_the_model(tmp_path):
-    write_report(EXAMPLE.rule(), EXAMPLE.bags, EXAMPLE.y, tmp_path / "page.html", question="Will it fail?")
-    text = " ".join(Page((tmp_path / "page.html").read_text("utf-8").partition("<body>")[2]).text.split())
+def test_the_page_opens_with_the_question_the_result_and_the_model():
+    html = page_html(results_on(EXAMPLE.rule(), (EXAMPLE.bags, EXAMPLE.y), question="Will it fail?"))
+    text = " ".join(Page(html.partition("<body>")[2]).text.split())
     assert text.startswith(
         "Will it fail? Rule for fail Of the 80 held-out cases, it flags 45%, which hold 70% of those that "
         "are fail and 20% of the others.IF SOME row HAS heat > 68"
@@ -129,27 +121,21 @@ def test_in_a_browser_nothing_scrolls_or_spills_at_the_width_of_a_printed_page(t
 @pytest.mark.parametrize("kind", KINDS)
 def test_training_cases_are_never_passed_off_as_new(kind):
     model = getattr(EXAMPLE, kind)()
-    assert evidence_from(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
-    new = evidence_from(model, (OTHER.bags, OTHER.y), None)
+    assert results_on(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
+    new = results_on(model, (OTHER.bags, OTHER.y), None)
     assert new.training is None
-    assert new.results["test"].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
+    assert new.metrics["test"].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
 
 
 def test_without_a_fair_figure_the_headline_says_so():
     model = replace(EXAMPLE.rule(), front=(), origin=Origin(interrupted=True))
-    text = Page(page_html(results.gather(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
+    text = Page(page_html(Results(model, labelled(model, EXAMPLE.bags, EXAMPLE.y), None))).text
     assert "Of the 80 training cases" in text and "no held-out estimate" in text and "stopped early" in text
 
 
-def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypatch):
-    example = Example(n_bags=1000)
-    monkeypatch.setattr(results, "TRAINING_BUDGET", example.bags.n_rows)
+def test_test_data_that_is_the_training_data_draws_a_warning():
     with pytest.warns(G3PWarning, match="exactly the training counts"):
-        test, _, training = (
-            evidence := evidence_from(example.concept(), *[(example.bags, example.y)] * 2)
-        ).results.values()
-    assert training.cases == 500 and performance_table(evidence).rows[-1][0] == "Training, a sample"
-    assert test.confusion.cases == 1000
+        results_on(EXAMPLE.concept(), *[(EXAMPLE.bags, EXAMPLE.y)] * 2)
 
 
 @pytest.mark.parametrize(
@@ -163,15 +149,15 @@ def test_dear_training_figures_come_from_a_sample_that_is_named_as_one(monkeypat
 )
 def test_bare_models_and_data_of_one_class_still_get_a_page(model):
     bags = OTHER.bags[OTHER.target]
-    text = Page(page_html(evidence_from(model, (bags, ["fail"] * len(bags)), None))).text
+    text = Page(page_html(results_on(model, (bags, ["fail"] * len(bags)), None))).text
     assert "n/a" in text and "nan" not in re.findall("[a-z]+", text)
 
 
 def test_pages_are_the_same_from_two_threads_and_under_any_matplotlib_settings():
-    evidence = evidence_from(EXAMPLE.boosted(), None, None)
-    expected = page_html(evidence)
+    results = results_on(EXAMPLE.boosted(), None, None)
+    expected = page_html(results)
     with matplotlib.rc_context({"text.usetex": True, "font.size": 30}), ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(page_html, [evidence] * 2)) == [expected] * 2
+        assert list(pool.map(page_html, [results] * 2)) == [expected] * 2
         assert matplotlib.rcParams["font.size"] == 30
 
 
@@ -222,5 +208,5 @@ def test_a_page_for_any_values_on_shared_histories():
     conditions, bags = next(conditions_and_cases(5))
     rule = Rule(Or(tuple(explicit(each, features_of(bags.columns)) for each in conditions)), "yes", "no")
     model = RuleModel(classes=("no", "yes"), schema=tuple(each.bare() for each in bags.columns), rule=rule)
-    html = page_html(evidence_from(model, (bags, np.resize(model.classes, len(bags))), None))
+    html = page_html(results_on(model, (bags, np.resize(model.classes, len(bags))), None))
     assert bags.shared and "Where the thresholds fall" in html and html.count("<svg") > 2

@@ -12,7 +12,6 @@ import g3p.report as report
 from g3p.errors import DataError, G3PError, ModelError
 from g3p.metrics.counts import Counts
 from g3p.records import replace
-from g3p.report.style import POINTS
 from tests.models import cards
 from tests.report.examples import AWKWARD, Example
 
@@ -33,7 +32,7 @@ PLOTS = {  # the kind of model that each draws, and whether it needs data
 
 
 def rule_markers(ax):
-    return next(each for each in ax.collections if each.get_label() == POINTS)
+    return ax.collections[0]
 
 
 def legend_texts(ax):
@@ -70,7 +69,7 @@ def test_the_front_shows_each_rules_rates_and_size_and_rings_the_chosen_one():
     np.testing.assert_allclose(rule_markers(ax).get_offsets(), expected)
     areas = rule_markers(ax).get_sizes()
     assert areas[4] < areas[0] == areas[3]
-    np.testing.assert_allclose(ax.lines[0].get_xydata(), [expected[3]])
+    np.testing.assert_allclose(ax.lines[-1].get_xydata(), [expected[3]])
     assert legend_texts(ax) == ["the front, in training", "chosen, size 2"]
 
 
@@ -91,7 +90,9 @@ def test_the_size_line_joins_the_best_rule_of_each_size():
 
 def test_columns_are_counted_once_per_rule():
     ax = report.plot_columns(EXAMPLE.scorecard())
-    bars = {text.get_text(): bar.get_width() for text, bar in zip(ax.texts, ax.patches, strict=True)}
+    bars = {
+        text.get_text(): bar.get_width() for text, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)
+    }
     assert bars == {"heat": 4, "load": 3, "shift": 3}
 
 
@@ -103,7 +104,7 @@ def test_the_confusion_matrix_has_actual_classes_down_and_predicted_across():
         (report.plot_confusion(model), [32, 8, 12, 28]),
     ]:
         assert [int(text.get_text().split()[0]) for text in ax.texts] == counts
-        assert [text.get_position() for text in ax.texts[:2]] == [(0.5, 0.5), (1.5, 0.5)]
+        assert [text.get_position() for text in ax.texts[:2]] == [(0, 0), (1, 0)]
 
 
 def test_the_roc_curve_gives_its_area():
@@ -124,10 +125,10 @@ def test_one_of_many_classes_is_drawn_by_its_label():
     ("draw", "error", "message"),
     [
         (lambda: report.plot_front(object()), ModelError, "fitted g3p estimator"),
-        (lambda: report.plot_front(EXAMPLE.concept()), ModelError, "needs a RuleClassifier"),
+        (lambda: report.plot_front(EXAMPLE.concept()), ModelError, "only a fitted RuleClassifier"),
         (lambda: report.plot_front(replace(EXAMPLE.rule(), front=())), ModelError, "needs a front"),
         (lambda: report.plot_front(EXAMPLE.rule(), label="ok"), ModelError, "positive class is 'fail'"),
-        (lambda: report.plot_rounds(EXAMPLE.concept()), ModelError, "a single one"),
+        (lambda: report.plot_rounds(EXAMPLE.concept()), ModelError, "needs boosted"),
         (lambda: report.plot_roc(EXAMPLE.rule(), OTHER.bags, OTHER.y), ModelError, "yes or no"),
         (lambda: report.plot_concept(EXAMPLE.rule(), OTHER.bags, OTHER.y), ModelError, "no NEAR"),
         (

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from g3p.data.bags import Bags
+from g3p.data.bags import Bags, Store, one_table
+from g3p.data.columns import Column
 from g3p.report import threshold_plots
-from g3p.report.subject import labelled
-from g3p.report.threshold_plots import Sample, histogram, leaf_spread, placed_leaves
+from g3p.report.results import labelled
+from g3p.report.threshold_plots import Sample, threshold_strips
 from g3p.rules.conditions import (
     Between,
     Compare,
@@ -32,13 +33,14 @@ TESTS = [
 ]
 
 
-def passing(spread):
+def passing(strip):
     """The share of each class that the figure shows as passing."""
-    if isinstance(spread.shape, tuple):
-        return spread.shape
-    low, high = spread.shape.inside
-    edges = spread.shape.edges
-    return spread.shape.shares[:, (edges[:-1] >= low) & (edges[1:] <= high)].sum(axis=1)
+    (low, high), edges = strip.inside, strip.edges
+    return strip.shares[:, (edges[:-1] >= low) & (edges[1:] <= high)].sum(axis=1)
+
+
+def first_strip(condition, sample=SAMPLE, clause=None):
+    return next(threshold_strips(condition, sample, clause))
 
 
 def by_class(mask, target):
@@ -49,7 +51,7 @@ def by_class(mask, target):
 @pytest.mark.parametrize("test", TESTS)
 def test_the_share_drawn_as_passing_is_the_share_of_bags_that_pass(test, kind):
     expected = by_class(Quantified(kind, test).holds(EXAMPLE.bags), EXAMPLE.target)
-    np.testing.assert_allclose(passing(leaf_spread(test, Quantified(kind, test), SAMPLE)), expected)
+    np.testing.assert_allclose(passing(first_strip(Quantified(kind, test))), expected)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +59,7 @@ def test_the_share_drawn_as_passing_is_the_share_of_bags_that_pass(test, kind):
 )
 def test_where_rows_are_counted_the_share_is_of_rows(test):
     expected = by_class(test.matches(EXAMPLE.bags), EXAMPLE.target[EXAMPLE.bags.owners])
-    np.testing.assert_allclose(passing(leaf_spread(test, Quantified("count", test, 2), SAMPLE)), expected)
+    np.testing.assert_allclose(passing(first_strip(test, clause=Quantified("count", test, 2))), expected)
 
 
 @pytest.mark.parametrize(
@@ -70,12 +72,13 @@ def test_where_rows_are_counted_the_share_is_of_rows(test):
 )
 def test_aggregates_and_counts_of_rows_are_drawn_over_bags(test):
     expected = by_class(test.holds(EXAMPLE.bags), EXAMPLE.target)
-    np.testing.assert_allclose(passing(leaf_spread(test, None, SAMPLE)), expected)
+    np.testing.assert_allclose(passing(first_strip(test)), expected)
 
 
 def test_each_leaf_knows_its_quantifier():
-    found = [clause for rule in EXAMPLE.scorecard().rules[:3] for _, clause in placed_leaves(rule.condition)]
-    assert [each and each.kind for each in found] == ["some", "some", "every", None, "count", "count"]
+    found = [x for rule in EXAMPLE.scorecard().rules[:3] for x in threshold_strips(rule.condition, SAMPLE)]
+    assert [each.measure for each in found] == [*["each case's highest"] * 3, "cases", "rows", "rows"]
+    assert found[2].title == "EVERY row: heat <= 60"
 
 
 @pytest.mark.parametrize(
@@ -98,8 +101,9 @@ def test_each_leaf_knows_its_quantifier():
 def test_on_cases_the_first_strip_shows_the_share_of_cases_that_pass(text):
     bags, condition = cases(), parse_rule(text).condition
     sample = Sample(bags, np.arange(len(bags)) % 3 == 0)
-    first, *_ = [leaf_spread(leaf, clause, sample) for leaf, clause in placed_leaves(condition)]
-    np.testing.assert_allclose(passing(first), by_class(condition.holds(bags), sample.target))
+    np.testing.assert_allclose(
+        passing(first_strip(condition, sample)), by_class(condition.holds(bags), sample.target)
+    )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +111,8 @@ def test_on_cases_the_first_strip_shows_the_share_of_cases_that_pass(text):
 )
 @pytest.mark.parametrize("limit", [0.0, 5e-324, 5.0])
 def test_degenerate_columns_get_a_few_finite_rising_bins(values, limit):
-    found = histogram(np.array(values, float), np.array([False, True]), (limit, np.inf))
+    bags = Bags(Store((Column("x"),), {"x": np.array(values, float)}, one_table(np.arange(3)), np.arange(2)))
+    found = first_strip(Compare(Field("x"), ">=", limit), Sample(bags, np.array([False, True])))
     assert np.isfinite(found.edges).all() and (np.diff(found.edges) > 0).all() and len(found.edges) < 50
     assert found.shares.sum() == np.count_nonzero(~np.isnan(values))
 
@@ -116,7 +121,7 @@ def test_a_sample_keeps_to_its_budget_and_keeps_a_rare_class(monkeypatch):
     monkeypatch.setattr(threshold_plots, "_MOST_ROWS", 400)
     example = Example(n_bags=3000)
     y = np.where(np.arange(3000) < 5, "fail", "ok")
-    sample = Sample.of(labelled(example.rule(), example.bags, y), example.rule())
+    sample = Sample.of(labelled(example.rule(), example.bags, y), example.rule()).unshared
     assert sample.target.sum() == 5
     assert 390 < sample.bags.sizes[~sample.target].sum() <= 400
 
@@ -125,13 +130,13 @@ def test_any_rule_gets_strips_and_those_of_values_show_the_cases_that_pass():
     compared = 0
     for conditions, bags in conditions_and_cases(25):
         sample = Sample(bags, np.arange(len(bags)) % 2 == 0)
-        for leaf, clause in (each for condition in conditions for each in placed_leaves(condition)):
-            spread = leaf_spread(leaf, clause, sample)
-            if leaf.aggregated and hasattr(leaf, "value") and not isinstance(spread.shape, tuple):
+        for leaf in (each for condition in conditions for each in condition.walk()):
+            strips = list(threshold_strips(leaf, sample)) if leaf.aggregated else []
+            if strips and hasattr(leaf, "value") and strips[0].scaled:
                 present = ~np.isnan(leaf.value.evaluate(bags))
                 if len(set(sample.target[present])) == 2:
                     expected = by_class(leaf.holds(bags)[present], sample.target[present])
-                    np.testing.assert_allclose(passing(spread), expected)
+                    np.testing.assert_allclose(passing(strips[0]), expected)
                     compared += 1
     assert compared > 20
 
@@ -140,16 +145,16 @@ def test_any_rule_gets_strips_and_those_of_values_show_the_cases_that_pass():
     ("text", "measure"),
     [
         ("DAYS SINCE LAST row / age > 50", "cases"),
-        ("SOME row IN THE LAST 3 DAYS HAS spend > 50", "each case's highest, in window"),
+        ("SOME row IN THE LAST 3 DAYS HAS spend > 50", "each case's highest, in window, of 40 cases"),
         ("SOME row HAS DAYS SINCE time < 3", "each case's lowest, of 40 cases"),
         ("SOME row HAS spend BETWEEN 1 AND 50", "rows, of 40 cases"),
-        ("AT LEAST 3 rows", "such rows, of 40 cases"),
+        ("AT LEAST 3 rows", "cases"),
     ],
 )
 def test_shared_rows_are_copied_only_for_a_few_cases_and_only_where_they_must_be(monkeypatch, text, measure):
     monkeypatch.setattr(threshold_plots, "_MOST_ROWS", 1)
     bags, unshared, copied = cases(), Bags.unshared, [0]
     monkeypatch.setattr(Bags, "unshared", lambda bags: copied.append(len(bags)) or unshared(bags))
-    leaf, clause = next(placed_leaves(parse_rule(text).condition))
-    assert leaf_spread(leaf, clause, Sample(bags, np.arange(len(bags)) % 2 == 0)).measure == measure
+    sample = Sample(bags, np.arange(len(bags)) % 2 == 0)
+    assert first_strip(parse_rule(text).condition, sample).measure == measure
     assert max(copied) == 40 * ("40" in measure)

@@ -15,8 +15,8 @@ from g3p.models.card_parser import parse_card
 from g3p.models.storage import save_model
 from g3p.records import replace
 from g3p.report import validation
-from g3p.report.page import evidence_from
 from g3p.report.peers import peers_of
+from g3p.report.results import results_on
 from g3p.report.tables import gains_table, headline
 from tests.cli.runs import invoke
 from tests.models import cards
@@ -73,10 +73,10 @@ def test_repeating_each_entity_does_not_narrow_an_interval(classes, name):
 
 def test_the_headline_and_the_gains_agree_with_the_cases():
     X, y = table(1)
-    evidence, high = evidence_from(CARD, (X, y), None), (X.x > 0.5).to_numpy()
+    results, high = results_on(CARD, (X, y), None), (X.x > 0.5).to_numpy()
     held = np.mean(high[y == "yes"]) * 0.1 / high.mean()
-    assert headline(evidence) == f"Of the 600 test rows, the top 10% holds {held:.0%} of those that are yes."
-    first, _ = gains_table(evidence.test).rows
+    assert headline(results) == f"Of the 600 test rows, the top 10% holds {held:.0%} of those that are yes."
+    first, _ = gains_table(results.scored["test"]).rows
     lift = np.mean(y[high] == "yes") / np.mean(y == "yes")
     assert (first[1], first[4]) == (str(high.sum()), f"{lift:.2f}")
 
@@ -85,14 +85,14 @@ def test_a_shift_is_measured_with_or_without_labels():
     (X, y), (new, _) = table(1), table(2, shift=0.3)
     before, after = (np.bincount(each.x > 0.5) / 600 for each in (X, new))
     expected = f"{(after - before) @ np.log(after / before):.3f}"
-    shifts, _ = validation.stability_tables(evidence_from(CARD, (X, y), (new, None)))
+    shifts, _ = validation.stability_tables(results_on(CARD, (X, y), (new, None)))
     assert shifts.rows == [("The score", expected, "large"), ("x", expected, "large")]
 
 
 def test_a_card_measures_drift_against_the_counts_that_it_keeps():
     older = cards.FRAME.assign(age=cards.FRAME.age + 25)
     kept, given = (
-        validation.stability_tables(evidence_from(cards.scorecard(), *pairs))[0].rows
+        validation.stability_tables(results_on(cards.scorecard(), *pairs))[0].rows
         for pairs in ([(older, None), None], [(cards.FRAME, cards.LABELS), (older, None)])
     )
     assert kept == given and [row[0] for row in kept[1:] if row[2] == "large"] == ["age > 60"]
@@ -108,34 +108,32 @@ def test_results_by_period_and_column_and_the_overlap():
         g3p.read(rows, bag="id", time="time", as_of="as_of", bag_table=each, label="y")
         for each in (frame[:250], frame[200:])
     )
-    evidence = evidence_from(replace(CARD, schema=()), train, test, by="site")
-    periods, sites = validation.group_tables(evidence)
+    results = results_on(replace(CARD, schema=()), train, test, by="site")
+    periods, sites = validation.group_tables(results)
     assert [row[:2] for row in periods.rows] == [("2026-02-01", "200"), ("2026-03-01", "200")]
     rates = (frame[200:].y == "yes").groupby(frame.site).mean()
     assert [(row[0], row[2]) for row in sites.rows] == [(site, f"{rate:.1%}") for site, rate in rates.items()]
-    note = validation.data_table(evidence).note
+    note = validation.data_table(results).note
     assert "400 of the 400 test cases have an id" in note and "50 have the same as-of" in note
 
 
 def test_a_value_that_is_missing_for_just_one_class_is_suspected():
     X, y = table(1)
-    assert validation.leaks(evidence_from(CARD, (X, y), None)) == []
+    assert validation.leaks(results_on(CARD, (X, y), None)) == []
     X["z"] = X.z.mask((y == "yes") | (X.z < 0.05))
-    (said,) = validation.leaks(evidence_from(CARD, (X, y), None))
+    (said,) = validation.leaks(results_on(CARD, (X, y), None))
     assert said.startswith("Whether z is missing nearly decides the label")
-    (said,) = validation.leaks(
-        evidence_from(CARD, (X.assign(x=y == "yes", z=1).astype({"x": float}), y), None)
-    )
+    (said,) = validation.leaks(results_on(CARD, (X.assign(x=y == "yes", z=1).astype({"x": float}), y), None))
     assert said.startswith("x nearly decides")
 
 
 def test_the_peers_learn_only_from_the_training_cases():
-    evidence = evidence_from(CARD, table(1, 1500), table(2))
-    peers = peers_of(CARD, [(evidence.training.data, test := evidence.test.data)])
+    results = results_on(CARD, table(1, 1500), table(2))
+    peers = peers_of(CARD, [(results.training, test := results.test)])
     single, boosted = (roc_auc_score(test.actual, each) for each in (peers.single, peers.boosted))
     assert peers.variable == "x" and 0.65 < single < boosted
     relabelled = test.task.labelled(test.bags, np.resize(["yes", "no"], 600))
-    assert (peers_of(CARD, [(evidence.training.data, relabelled)]).boosted == peers.boosted).all()
+    assert (peers_of(CARD, [(results.training, relabelled)]).boosted == peers.boosted).all()
 
 
 def test_the_command_breaks_results_down_by_a_column_that_the_model_never_saw(tmp_path):
