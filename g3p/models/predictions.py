@@ -8,10 +8,9 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.columns import Column, Scope
+from g3p.data.columns import Scope
 from g3p.data.table import counted, listing
 from g3p.errors import DataError, G3PError
 from g3p.models.base import ScoringModel
@@ -20,7 +19,7 @@ from g3p.models.model import Model
 from g3p.models.reasons import card_of, ranked_reasons
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
-from g3p.rules.values import Aggregate, Call, Expression, Schema, Value, table_of, tables_in
+from g3p.rules.values import Aggregate, Call, KnownValue, Value, table_of, tables_in
 from g3p.rules.windows import Mask, in_window
 from g3p.runtime import pd
 
@@ -112,23 +111,6 @@ class Known(Node):
 
     def truth(self, bags: Bags, per_row: bool) -> Mask:
         return self.outcomes
-
-
-class KnownValue(Expression):
-    """A value whose result for each case has been worked out already."""
-
-    results: NDArray[Any]
-    column: Column
-
-    @property
-    def aggregated(self) -> bool:
-        return True
-
-    def result(self, schema: Schema) -> Column:
-        return self.column
-
-    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
-        return self.results
 
 
 def _for_one_row(node: Any, bags: Bags, rows: Bags) -> Any:

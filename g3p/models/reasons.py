@@ -15,7 +15,7 @@ from g3p.models.model import Model
 from g3p.models.variables import Points, Variable, decimals_of, missing_without_rows
 from g3p.records import replace
 from g3p.rules.conditions import Condition, Quantified
-from g3p.rules.names import as_written
+from g3p.rules.editing import as_written
 from g3p.rules.printing import condition_text, number_text, span_text, value_text, visible
 from g3p.rules.values import Aggregate, Call, Value
 

@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from g3p.data.columns import ROWS, Column
 from g3p.data.findings import Findings, tell
-from g3p.data.table import warn
+from g3p.data.table import listing, warn
 from g3p.errors import RuleError, suggestion
 from g3p.records import replace
 from g3p.rules.conditions import (
@@ -15,7 +15,6 @@ from g3p.rules.conditions import (
     And,
     CategoricalTerm,
     Compare,
-    Condition,
     Contains,
     In,
     IsMissing,
@@ -29,11 +28,10 @@ from g3p.rules.conditions import (
     join,
     thresholds_of,
 )
-from g3p.rules.names import OF_CASE, endings, with_names
+from g3p.rules.editing import OF_CASE, renamed, rewritten, with_names
 from g3p.rules.parsing import pointing_at
-from g3p.rules.printing import NUMERAL, condition_text, name_text, number_text, span_text, value_text
-from g3p.rules.values import Aggregate, Call, Value, table_name
-from g3p.rules.windows import NO_TIME_COLUMN, unit_misfit
+from g3p.rules.printing import NUMERAL, condition_text, name_text, number_text, value_text
+from g3p.rules.values import Aggregate, Call, Value, table_name, time_misfit
 
 _CURES = {
     "number": "holds numbers: compare it with <=, <, >, >=, = or BETWEEN",
@@ -51,7 +49,7 @@ def bind_rule(rule: Rule, columns: Sequence[Column]) -> Rule:
     lacks draws a warning, since it may be a typo or just absent from this sample.
     """
     binder = _Binder(rule, columns)
-    bound = binder.condition(binder.named(rule.condition))
+    bound = rewritten(rewritten(rule.condition, binder.named), binder.typed)
     for node in explicit(bound, features_of(columns)).descendants():
         if isinstance(node, Quantified | Aggregate):
             binder.check_table(node)
@@ -79,42 +77,108 @@ class _Binder:
 
     def named(self, node: Any) -> Any:
         """With each column and table as the data calls it. A name may be cut short while it stays unique."""
-        match node:
-            case Quantified() | Aggregate() if node.table or self._tables != {ROWS}:
-                return self._named_in_table(node)
-            case Predicate():
-                return replace(node, value=self.named(node.value))
-            case Call():
-                return replace(node, arguments=tuple(map(self.named, node.arguments)))
-            case And() | Or():
-                return node.with_parts(list(map(self.named, node.parts)))
-        return with_names(node, self._full_name) if self._tables != {ROWS} else node
-
-    def _named_in_table(self, node: Quantified | Aggregate) -> Any:
+        if self._tables == {ROWS} and not getattr(node, "table", None):
+            return None
+        if not isinstance(node, Quantified | Aggregate):
+            return renamed(node, self._full_name)
         written, value = node.table, getattr(node, "value", None)
-        if written is None:
-            for name in features_of(filter(None, map(self._columns.get, node.columns))):
-                if twins := [each for table in self._tables if (each := f"{table}.{name}") in self._columns]:
-                    raise self._error(
-                        name, f"{name!r} is a feature of the case. Did you mean {min(twins)!r}?"
-                    )
-            table = self._table_of(with_names(value or node, self._full_name))
-        else:
-            table = self._full_table(written)
+        for name in () if written else features_of(filter(None, map(self._columns.get, node.columns))):
+            if twins := {f"{table}.{name}" for table in self._tables} & self._columns.keys():
+                raise self._error(name, f"{name!r} is a feature of the case. Did you mean {min(twins)!r}?")
+        table = (
+            self._full_table(written)
+            if written
+            else self._table_of(with_names(value or node, self._full_name))
+        )
         node = with_names(node, lambda name: self._full_name(name, table, written))
         return node if value or table is None else replace(node, table=table_name(table))
 
+    def typed(self, node: Any) -> Any:
+        """With each constant as a number or a category."""
+        if isinstance(node, CategoricalTerm):
+            if (column := self._column(node.column)).kind == "number":
+                cure = "give its term a width, as in 7 ± 2, or read it with --nominal"
+                raise self._error(node.column, f"Column {node.column!r} holds numbers: {cure}.")
+            return replace(node, category=self._constant(column, node.category))
+        if not (isinstance(node, In) or (isinstance(node, Compare) and node.operator not in INEQUALITIES)):
+            return None
+        value = rewritten(node.value, self.typed)
+        column = value.result(self._column)
+        if isinstance(node, Compare):
+            return Compare(value, node.operator, self._constant(column, node.constant))
+        constants = tuple(self._constant(column, each) for each in node.categories)
+        if column.kind == "number":
+            return join(Or, [Compare(value, "=", each) for each in constants])
+        return In(value, constants)
+
+    def check(self, node: Any) -> None:
+        """Raise if this one node makes no sense on the data."""
+        for use in node.uses if isinstance(node, Predicate | Near) else ():
+            if not use.suits(column := self._column(use.column)):
+                raise self._error(column.name, f"Column {column.name!r} {_CURES[column.kind]}.")
+        if problem := time_misfit(node, self._time) or next(self._type_problems(node), None):
+            raise self._error(node, problem)
+        if isinstance(node, And | Or | Call) and node.aggregated:  # a bare column here must be the case's
+            cure = (
+                "an aggregate, such as MEAN OF"
+                if isinstance(node, Call)
+                else "a quantifier, such as SOME row HAS"
+            )
+            for part in (part for part in node.children if not part.aggregated):
+                for name in (name for name in part.columns if self._column(name).scope != "bag"):
+                    problem = (
+                        f"Column {name!r} has a value for each row, but here one for the case is needed."
+                    )
+                    raise self._error(part, f"{problem} Put {cure}, before it.")
+
+    def check_table(self, node: Quantified | Aggregate) -> None:
+        """Raise unless it looks at the rows of exactly one table."""
+        if (table := self._table_of(node)) is None:
+            raise self._error(
+                node, f"Name one of the tables in place of rows: {', '.join(sorted(self._tables))}."
+            )
+        for column in map(self._column, node.columns):
+            if column.scope == "row" and column.table != table:
+                raise self._error(column.name, f"Column {column.name!r} is not in the table {table!r}.")
+        timed = (
+            each for each in node.descendants() if not isinstance(each, Call) and time_misfit(each, None)
+        )
+        if self._time and table not in self._times and next(timed, None):
+            raise self._error(table, f"The table {table!r} has no time. Name it under [times] in the schema.")
+
+    def _type_problems(self, node: Any) -> Iterator[str]:
+        if isinstance(node, Predicate):
+            kind, share = (
+                node.value.result(self._column).kind,
+                isinstance(node.value, Aggregate) and node.value.record.percent,
+            )
+            if kind == "date" and not isinstance(node, IsMissing):
+                yield "This is a date. Compare the DAYS SINCE it."
+            if kind == "number" and isinstance(node, Contains):
+                yield "CONTAINS takes text, but this is a number."
+            if share and any(getattr(node, name) > 1 for name in thresholds_of(node)):
+                yield "A share is at most 1. Write a percentage with %, as in 25%."
+        for argument, wanted in (
+            zip(node.arguments, node.record.takes, strict=True) if isinstance(node, Call) else ()
+        ):
+            if wanted not in ("any", (column := argument.result(self._column)).kind):
+                yield f"{node.record.words.format(unit='TIME')} takes a {wanted}."
+            if wanted == "date" and self._time and not self._time.clock.dated:
+                dated = bool(column.name) and column.clock.dated  # FIRST row and LAST row have no column
+                if dated == node.record.from_as_of:
+                    problem = "No time can be counted since a date" if dated else "This needs dates"
+                    yield f"{problem}, as the rows' time is a plain number."
+
     def _full_table(self, name: str) -> str:
         named = self._tables - {ROWS}
-        found = endings(name, named) or endings(f"{name}s", named)
-        if len(found) != 1:
-            hint = suggestion(name, self._tables) if named else " Write row or rows."
-            if found:
-                hint = f" It could be any of {', '.join(sorted(found))}."
-            elif endings(name, self._columns):
-                hint = " It is a column, which goes in an aggregate such as LAST OF x or COUNT OF DISTINCT x."
-            raise self._error(name, f"The data has no table {name!r}.{hint}")
-        return found[0]
+        if len(found := _endings(name, named) or _endings(f"{name}s", named)) == 1:
+            return found[0]
+        hint = suggestion(name, named) if named else " Write row or rows."
+        if found:
+            hint = f" It could be any of {', '.join(sorted(found))}."
+        elif _endings(name, self._columns):
+            hint = " It is a column, which goes in an aggregate such as LAST OF x or COUNT OF DISTINCT x."
+        raise self._error(name, f"The data has no table {name!r}.{hint}")
 
     def _full_name(self, name: str, table: str | None = None, written: str | None = None) -> str:
         """`table` is that of the clause that it stands in, which the text calls `written`."""
@@ -122,7 +186,7 @@ class _Binder:
             return name
         short = name.removeprefix(f"{written}." if written else OF_CASE)
         own = [each.name for each in self._columns.values() if each.table == table and each.scope == "row"]
-        found = endings(f"{table}.{short}", own) or endings(short, own) or endings(short, self._columns)
+        found = _endings(f"{table}.{short}", own) or _endings(short, own) or _endings(short, self._columns)
         if len(found) > 1:
             raise self._error(name, f"{short!r} could be any of {', '.join(found)}. Write its full name.")
         return found[0] if found else name
@@ -134,147 +198,51 @@ class _Binder:
         tables += self._tables if len(self._tables) == 1 else self._tables & {ROWS}
         return next(filter(None, tables), None)
 
-    def condition(self, node: Condition) -> Condition:
-        if isinstance(node, Near):
-            return Near(
-                tuple(self._term(each) if isinstance(each, CategoricalTerm) else each for each in node.terms)
-            )
-        if not isinstance(node, Predicate):
-            return node.with_parts(list(map(self.condition, node.parts)))
-        value = self._value(node.value)
-        column = value.result(self._column)
-        if isinstance(node, In) and column.kind == "number":
-            return join(Or, [self.condition(Compare(value, "=", each)) for each in node.categories])
-        if isinstance(node, In):
-            return In(value, tuple(self._category(column, each) for each in node.categories))
-        if isinstance(node, Compare) and node.operator not in INEQUALITIES:
-            return Compare(value, node.operator, self._constant(column, node.constant))
-        return replace(node, value=value)
-
-    def check(self, node: Any) -> None:
-        """Raise if this one node makes no sense on the data."""
-        for use in node.uses if isinstance(node, Predicate | Near) else ():
-            if not use.suits(column := self._column(use.column)):
-                raise self._error(column.name, f"Column {column.name!r} {_CURES[column.kind]}.")
-        for span in filter(None, (getattr(node, name, None) for name in ("window", "within"))):
-            if problem := span.misfit(self._time):
-                raise pointing_at(self._text, self._text.find(span_text(span)), problem)
-        if problem := self._misfit(node):
-            shown = value_text(node) if isinstance(node, Call | Aggregate) else condition_text(node)
-            raise pointing_at(self._text, self._text.find(shown), problem)
-        if isinstance(node, And | Or | Call) and node.aggregated:
-            self._check_features(node)
-
-    def _misfit(self, node: Any) -> str | None:
-        """What is wrong with its use of dates and units."""
-        if isinstance(node, Predicate):
-            return self._predicate_misfit(node)
-        if not isinstance(node, Call | Aggregate):
-            return None
-        if "{unit}" in node.record.words and (problem := unit_misfit(node.unit, self._time)):
-            return problem
-        if isinstance(node, Aggregate):
-            return NO_TIME_COLUMN if node.needs_time and self._time is None else None
-        for argument, wanted in zip(node.arguments, node.record.takes, strict=True):
-            column = argument.result(self._column)
-            if wanted not in ("any", column.kind):
-                return f"{node.record.words.format(unit='TIME')} takes a {wanted}."
-            # The time of the first or the last row has no column of its own.
-            clock = column.clock if column.name or self._time is None else self._time.clock
-            needed = self._time.clock.dated if node.record.from_as_of and self._time else True
-            if wanted == "date" and clock.dated != needed:
-                if needed:
-                    return "This needs dates, but the rows' time is a plain number."
-                return "No time can be counted since a date, because the rows' time is a plain number."
-        return None
-
-    def _predicate_misfit(self, node: Predicate) -> str | None:
-        kind = node.value.result(self._column).kind
-        if kind == "date" and not isinstance(node, IsMissing):
-            return "This is a date. Compare the DAYS SINCE it."
-        if kind == "number" and isinstance(node, Contains):
-            return "CONTAINS takes text, but this is a number."
-        share = isinstance(node.value, Aggregate) and node.value.record.percent
-        if share and any(getattr(node, name) > 1 for name in thresholds_of(node)):
-            return "A share is at most 1. Write a percentage with %, as in 25%."
-        return None
-
-    def check_table(self, node: Quantified | Aggregate) -> None:
-        """Raise unless it looks at the rows of exactly one table."""
-        if (table := self._table_of(node)) is None:
-            message = f"Name one of the tables in place of rows: {', '.join(sorted(self._tables))}."
-            raise pointing_at(self._text, self._text.find(" row") + 1, message)
-        for column in map(self._column, node.columns):
-            if column.scope == "row" and column.table != table:
-                raise self._error(column.name, f"Column {column.name!r} is not in the table {table!r}.")
-        spans = (getattr(each, name, None) for each in node.descendants() for name in ("window", "within"))
-        timed = any(span and span.timed for span in spans)
-        timed |= isinstance(node, Aggregate) and node.record.takes == "times"
-        if timed and self._time and table not in self._times:
-            raise self._error(table, f"The table {table!r} has no time. Name it under [times] in the schema.")
-
-    def _check_features(self, node: And | Or | Call) -> None:
-        """Beside a statement about the bag, a bare column must be the case's."""
-        for part in (part for part in node.children if not part.aggregated):
-            for name in (name for name in part.columns if self._column(name).scope != "bag"):
-                joined = isinstance(node, And | Or)
-                cure = "a quantifier, such as SOME row HAS," if joined else "an aggregate, such as MEAN OF,"
-                problem = f"Column {name!r} has a value for each row, but here one for the case is needed."
-                shown = condition_text(part) if joined else value_text(part)  # type: ignore[arg-type]
-                raise pointing_at(self._text, self._text.rfind(shown), f"{problem} Put {cure} before it.")
-
-    def _value(self, value: Value) -> Value:
-        if isinstance(value, Call):
-            return replace(value, arguments=tuple(map(self._value, value.arguments)))
-        if isinstance(value, Aggregate) and value.where is not None:
-            return replace(value, where=self.condition(value.where))
-        return value
-
-    def _term(self, term: CategoricalTerm) -> CategoricalTerm:
-        if (column := self._column(term.column)).kind == "number":
-            cure = "give its term a width, as in 7 ± 2, or read it with --nominal"
-            raise self._error(term.column, f"Column {term.column!r} holds numbers: {cure}.")
-        return replace(term, category=self._category(column, term.category))
-
-    def _constant(self, column: Column, constant: float | str) -> float | str:
-        if column.kind != "number":
-            return self._category(column, constant)
-        if (number := _as_number(constant)) is None:
-            subject = f"Column {column.name!r} holds numbers" if column.name else "This value is a number"
-            raise self._error(column.name or str(constant), f"{subject}, but {constant!r} is not a number.")
-        return number
-
-    def _category(self, column: Column, constant: float | str) -> str:
+    def _constant(self, column: Column, constant: float | str) -> Any:
+        if column.kind == "number":
+            if (number := _as_number(constant)) is None:
+                subject = f"Column {column.name!r} holds numbers" if column.name else "This value is a number"
+                raise self._error(
+                    column.name or str(constant), f"{subject}, but {constant!r} is not a number."
+                )
+            return number
         text = constant if isinstance(constant, str) else number_text(constant)
         if not column.categories:
             return text
-        exact = isinstance(constant, str) and constant in column.codes
-        equal = [text] if exact else [each for each in column.categories if _spells(each, constant)]
+        equal = (
+            [text]
+            if constant in column.codes
+            else [each for each in column.categories if _spells(each, constant)]
+        )
         if len(equal) > 1:
-            raise self._error(
-                column.name, f"{text} could be any of the categories {equal}. Put one in quotes."
-            )
+            raise self._error(column.name, f"{text} could be any of {listing(equal)}. Put one in quotes.")
         hint = None if equal else suggestion(text, column.categories) or None
         tell(_say_if_absent, column.name, text, found=Findings({"found": len(equal)}, hint=hint))
         return equal[0] if equal else text
 
     def _column(self, name: str) -> Column:
-        if name not in self._columns:
-            hint = suggestion(name, self._columns)
-            if name.lower() == "count":
-                hint = hint or " A bag's size is COUNT OF rows."
-            if "-" in name and all(
-                each in self._columns or NUMERAL.fullmatch(each) for each in name.split("-")
-            ):
-                hint = " To subtract, put a space on each side of the minus sign."
-            raise self._error(name, f"The data has no column {name!r}.{hint}")
-        return self._columns[name]
+        if name in self._columns:
+            return self._columns[name]
+        hint = suggestion(name, self._columns) or " A bag's size is COUNT OF rows." * (
+            name.lower() == "count"
+        )
+        if "-" in name and all(each in self._columns or NUMERAL.fullmatch(each) for each in name.split("-")):
+            hint = " To subtract, put a space on each side of the minus sign."
+        raise self._error(name, f"The data has no column {name!r}.{hint}")
 
-    def _error(self, name: str, message: str) -> RuleError:
-        """The caret is under the first use of the name."""
-        spellings = (name_text(name.split(".", skipped)[-1]) for skipped in range(name.count(".") + 1))
+    def _error(self, subject: Any, message: str) -> RuleError:
+        """The caret is under the first use of a name, a value or a condition."""
+        if isinstance(subject, str):
+            spellings = [name_text(subject.split(".", cut)[-1]) for cut in range(subject.count(".") + 1)]
+        else:
+            spellings = [value_text(subject) if isinstance(subject, Value) else condition_text(subject)]
         found = re.search(rf"(?<![^ (])({'|'.join(map(re.escape, spellings))})(?![^ )])", self._text)
         return pointing_at(self._text, found.start() if found else 0, message)
+
+
+def _endings(name: str, known: Collection[str]) -> list[str]:
+    """The known names that a user may mean by this one: itself, or else those that end in it."""
+    return [name] if name in known else [each for each in known if each.endswith(f".{name}")]
 
 
 def _say_if_absent(column: str, category: str, found: Findings) -> None:

@@ -20,22 +20,7 @@ from g3p.records import Record, replace
 from g3p.rules import values
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
-from g3p.rules.values import (
-    MAX_NESTING,
-    ONE_ROW,
-    PLACE_OF_FOLLOWED,
-    REVERSED,
-    TOO_DEEP,
-    Aggregate,
-    Expression,
-    Field,
-    Selection,
-    Use,
-    Value,
-    chained,
-    numbers,
-    table_of,
-)
+from g3p.rules.values import Aggregate, Expression, Field, Use, Value, among, chained, numbers, table_of
 from g3p.rules.windows import Mask, Span, burst_lengths, in_window, next_row, window_starts
 from g3p.runtime import pd
 
@@ -124,6 +109,15 @@ class Predicate(Node):
         return (self.value,)
 
     @property
+    def wants(self) -> tuple[Any, ...]:
+        """The kind that its value must be of, and then any categories and phrases that it looks for."""
+        return ("number",)
+
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        return self.value.uses(*self.wants)
+
+    @property
     def comparisons(self) -> int:
         if isinstance(self.value, Field):
             return 1
@@ -135,20 +129,13 @@ class Predicate(Node):
 
     def truth(self, bags: Bags, per_row: bool) -> Mask:
         column = self.value.result(bags.column)
-        if not all(use.suits(column) for use in self._uses_of(Field(""))):
+        if not Use(column.name, *self.wants).suits(column):
             raise DataError(f"Column {column.name!r} is not of the kind that the rule takes it for.")
         return self.passes(self.value.evaluate(bags, per_row), column)
 
     def passes(self, found: NDArray[Any], column: Column) -> Mask:
         """Which of the value's results meet it. `column` says what they mean."""
         raise NotImplementedError
-
-    @property
-    def uses(self) -> tuple[Use, ...]:
-        return self._uses_of(self.value)
-
-    def _uses_of(self, value: Value) -> tuple[Use, ...]:
-        return value.uses("number")
 
 
 class Compare(Predicate, tag="compare"):
@@ -168,15 +155,13 @@ class Compare(Predicate, tag="compare"):
         return chained(self.value.direction(column), ways.get(self.operator[0], "mixed"))
 
     def passes(self, found: NDArray[Any], column: Column) -> Mask:
-        constant = (
-            column.codes.get(self.constant, np.nan) if isinstance(self.constant, str) else self.constant
-        )
-        return OPERATORS[self.operator](found, constant) & ~column.is_missing(found)
+        constant: Any = self.constant
+        code = column.codes.get(constant, np.nan) if isinstance(constant, str) else constant
+        return OPERATORS[self.operator](found, code) & ~column.is_missing(found)
 
-    def _uses_of(self, value: Value) -> tuple[Use, ...]:
-        return (
-            value.uses("level", (self.constant,)) if isinstance(self.constant, str) else value.uses("number")
-        )
+    @property
+    def wants(self) -> tuple[Any, ...]:
+        return ("level", (self.constant,)) if isinstance(self.constant, str) else ("number",)
 
 
 class Between(Predicate, tag="between"):
@@ -203,19 +188,19 @@ class In(Predicate, tag="in"):
     def passes(self, found: NDArray[Any], column: Column) -> Mask:
         return np.isin(found, [column.codes[each] for each in self.categories if each in column.codes])
 
-    def _uses_of(self, value: Value) -> tuple[Use, ...]:
-        return value.uses("level", self.categories)
+    @property
+    def wants(self) -> tuple[Any, ...]:
+        return "level", self.categories
 
 
 class IsMissing(Predicate, tag="is-missing"):
+    wants = (None,)
+
     def direction(self, column: str) -> Direction:
         return "none" if isinstance(self.value, Field) else super().direction(column)
 
     def passes(self, found: NDArray[Any], column: Column) -> Mask:
         return column.is_missing(found)
-
-    def _uses_of(self, value: Value) -> tuple[Use, ...]:
-        return value.uses(None)
 
 
 class Contains(Predicate, tag="contains"):
@@ -236,8 +221,9 @@ class Contains(Predicate, tag="contains"):
             passing[passing] = np.array([wanted in folded(texts[code]) for code in suspects], bool)[copies]
         return passing
 
-    def _uses_of(self, value: Value) -> tuple[Use, ...]:
-        return value.uses("text", (), (self.text,))
+    @property
+    def wants(self) -> tuple[Any, ...]:
+        return "text", (), (self.text,)
 
 
 class NumericTerm(Record, tag="numeric"):
@@ -323,8 +309,8 @@ class _Joined(Node):
         if len(self.operands) < 2:
             return "AND and OR join at least two conditions."
         if any(operand.is_sequence for operand in self.operands):
-            return PLACE_OF_FOLLOWED
-        return TOO_DEEP if self.nesting > MAX_NESTING else None
+            return values.PLACE_OF_FOLLOWED
+        return self.too_deep()
 
 
 class And(_Joined, tag="and"):
@@ -353,18 +339,14 @@ class Followed(Node, tag="followed"):
     def with_parts(self, parts: "Sequence[Condition]") -> "Condition":
         return Followed(parts[0], parts[1], self.within) if parts[1:] else parts[0]
 
-    @property
-    def needs_time(self) -> bool:
-        return self.within is not None or super().needs_time
-
     def fault(self) -> str | None:
         if self.aggregated:
-            return f"FOLLOWED BY {ONE_ROW}"
+            return f"FOLLOWED BY {values.ONE_ROW}"
         if self.first.is_sequence:
             return "Write a series of events without parentheses: a FOLLOWED BY b FOLLOWED BY c."
         if self.within and not self.within.timed:
             return _WITHIN_ROWS
-        return TOO_DEEP if self.nesting > MAX_NESTING else None
+        return self.too_deep()
 
     def followers(self, bags: Bags) -> Integers:
         """Per row, the row that meets `then` after it; -1 for a row that does not match."""
@@ -388,6 +370,8 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
     greatest burst: rows of which the last is at most so long after the first.
     """
 
+    aggregated = True
+
     kind: Quantifier
     condition: "Condition | None"
     amount: float | None = None
@@ -407,21 +391,13 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
         return int(self.condition is None)
 
     @property
-    def aggregated(self) -> bool:
-        return True
-
-    @property
-    def needs_time(self) -> bool:
-        return any(span and span.timed for span in (self.window, self.within)) or super().needs_time
-
-    @property
     def forbids(self) -> bool:
         """Whether matching rows count against it."""
         return self.kind in ("no", "most")
 
     def fault(self) -> str | None:
         if super().aggregated:
-            return f"A quantifier {ONE_ROW}"
+            return f"A quantifier {values.ONE_ROW}"
         if self.kind in ("every", "percent") and self.condition is None:
             return "EVERY and a percentage need a condition, as in EVERY row HAS x > 0."
         if self.kind == "every" and isinstance(self.condition, Followed):
@@ -430,7 +406,7 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
             return "WITHIN goes with a number of rows, as in AT LEAST 5 rows WITHIN 10 MINUTES."
         if self.within and not self.within.timed:
             return _WITHIN_ROWS
-        return TOO_DEEP if self.nesting > MAX_NESTING else self._amount_fault()
+        return self.too_deep() or self._amount_fault()
 
     def _amount_fault(self) -> str | None:
         amount = self.amount
@@ -444,7 +420,7 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
         return None if amount is None else f"{self.kind.upper()} takes no amount."
 
     def direction(self, column: str) -> Direction:
-        return REVERSED[super().direction(column)] if self.forbids else super().direction(column)
+        return chained(super().direction(column), "down" if self.forbids else "up")
 
     def counted(self, bags: Bags) -> Mask:
         """Per row of cases that share none, whether it is in the window and meets the condition."""
@@ -464,14 +440,14 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
         if rows.shared and self.depends_on_case(rows):
             return np.concatenate([self.truth(batch, per_row) for batch in rows.batches()])
         mask = np.ones(rows.n_rows, bool) if self.condition is None else self.condition.matches(rows)
-        stops = self.condition.stops(rows) if isinstance(self.condition, Followed) else None
-        chosen = Selection.of(mask, window_starts(self.window, rows), rows, stops)
-        needed = self.needed(chosen.rows)
+        firsts = window_starts(self.window, rows)
+        ends = self.condition.stops(rows).clip(firsts) if isinstance(self.condition, Followed) else rows.stops
+        (starts, stops), needed = among(mask, firsts, ends), self.needed(rows.stops - firsts)
         if self.within is None:
-            return (chosen.stops - chosen.starts >= needed) != self.forbids
+            return (stops - starts >= needed) != self.forbids
         bursts = offsets_of(burst_lengths(mask, self.within, rows)[mask] >= needed[:1])
-        earliest = np.minimum(chosen.starts + needed - 1, chosen.stops)  # at which a burst can end
-        return (bursts[chosen.stops] > bursts[earliest]) != self.forbids
+        earliest = np.minimum(starts + needed - 1, stops)  # at which a burst can end
+        return (bursts[stops] > bursts[earliest]) != self.forbids
 
 
 Leaf = Compare | Between | In | IsMissing | Contains | Near

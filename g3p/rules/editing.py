@@ -1,10 +1,11 @@
-"""Changing one part of a condition, and wording it plainly. A path gives the part to take at each depth."""
+"""Changing a condition: one of its parts, the names of its columns, or its wording."""
 
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from g3p.data.bags import Bags
 from g3p.records import Record, replace
@@ -24,7 +25,8 @@ from g3p.rules.conditions import (
 )
 from g3p.rules.values import Aggregate, Field, table_of
 
-Path = tuple[int, ...]
+Path = tuple[int, ...]  # the part to take at each depth
+OF_CASE = "cases."
 
 
 def part_at(condition: Condition, path: Path) -> Any:
@@ -59,9 +61,46 @@ def rewritten(node: Any, change: Callable[[Any], Any]) -> Any:
         return tuple(rewritten(each, change) for each in node)
     if not isinstance(node, Record):
         return node
-    return change(node) or replace(
-        node, **{name: rewritten(getattr(node, name), change) for name in node.__struct_fields__}
-    )
+    if changed := change(node):
+        return changed
+    if isinstance(node, And | Or):
+        return node.with_parts(rewritten(node.operands, change))
+    return replace(node, **{name: rewritten(each, change) for name, each in asdict(node).items()})
+
+
+def renamed(node: Any, change: Callable[[str], str]) -> Any:
+    """For `rewritten`: a column or a term of a NEAR under another name, and None for any other node."""
+    if isinstance(node, NumericTerm | CategoricalTerm):
+        return replace(node, column=change(node.column))
+    return Field(change(node.name)) if isinstance(node, Field) else None
+
+
+def with_names(node: Any, change: Callable[[str], str]) -> Any:
+    return rewritten(node, lambda part: renamed(part, change))
+
+
+def as_meant(condition: Any, table: str | None) -> Any:
+    """A condition that was written after the name of a table, with the full names that a tree holds.
+
+    In `SOME trans HAS amount > 9` the column is `trans.amount`, and a feature is written `cases.payments`.
+    """
+    return condition if table is None else with_names(condition, lambda name: _full(name, table))
+
+
+def as_written(condition: Any, table: str | None) -> Any:
+    """The inverse of `as_meant`."""
+
+    def short(name: str) -> str:
+        spellings = (name.removeprefix(f"{table}."), name, OF_CASE + name)
+        return next(each for each in spellings if _full(each, table) == name)
+
+    return condition if table is None else with_names(condition, short)
+
+
+def _full(name: str, table: str | None) -> str:
+    if name.startswith(OF_CASE):
+        return name.removeprefix(OF_CASE)
+    return name if name.startswith(f"{table}.") else f"{table}.{name}"
 
 
 def alternatives(condition: Condition) -> Iterator[Path]:
@@ -82,10 +121,11 @@ def denied(condition: Any) -> Condition | None:
             step = 1 if condition.kind == "most" else -1
             return replace(condition, kind="count" if step > 0 else "most", amount=amount + step)
         case And() if all(parts := list[Any](map(denied, condition.parts))):
-            heads = {replace(each, condition=None) for each in parts if isinstance(each.condition, Predicate)}
-            if len(heads) == 1 and all(
-                x.kind == "some" and isinstance(x.condition, Predicate) for x in parts
-            ):
+            simple = all(
+                isinstance(getattr(each, "condition", None), Predicate) and each.kind == "some"
+                for each in parts
+            )
+            if simple and len({replace(each, condition=None) for each in parts}) == 1:
                 return replace(parts[0], condition=join(Or, [each.condition for each in parts]))
             return join(Or, parts)
     return None

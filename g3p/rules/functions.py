@@ -15,12 +15,14 @@ defines or imports. An aggregate has the list of its `values`, and if it `needs_
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from g3p.data.ranges import Integers, offsets_of
 from g3p.rules.rounding import PRODUCT_DIGITS, Floats, significant
+from g3p.runtime import pd
 
 Type = Literal["number", "date", "any"]
 Direction = Literal["up", "down", "none", "mixed"]  # in which a result moves as an input rises
@@ -32,9 +34,9 @@ class Function:
 
     name: str  # as it is stored
     words: str  # as it is written: a sign between two arguments, or words before one. {unit} is such as DAYS
-    takes: tuple[Type, ...]
+    takes: tuple[Type, ...] = ("number",)
     compute: Callable[..., Floats]  # dates come as ticks, and a result that has a unit is in ticks too
-    monotonic: tuple[Direction, ...]
+    monotonic: tuple[Direction, ...] = ("mixed",)
     precedence: int = 3  # the higher binds more tightly
     from_as_of: bool = False  # whether `compute` is first given the as-of, or else the time of the last row
     exact: bool = False  # whether its result needs no rounding
@@ -76,7 +78,9 @@ class Aggregator:
 
     name: str
     words: str  # as it is written before its value, or else before the name of its table
-    takes: Type | Literal["rows", "times"]  # the last two are given no value, but the rows' times or nothing
+    takes: Type | Literal["rows", "times"] = (
+        "number"  # the last two have no value, but the rows' times or none
+    )
     gives: Type = "number"  # "any": what it takes
     compute: Callable[[Groups], Any]  # what it gives for a case with no values is not used
     empty: float = np.nan  # its result on no rows
@@ -148,68 +152,53 @@ def _distinct(groups: Groups) -> Integers:
     return counts
 
 
-def _days(ticks: Floats) -> Floats:
-    return ticks // 86_400_000_000
+def _ratio(left: Floats, right: Floats) -> Floats:
+    return significant(left / np.where(right == 0, np.nan, right), digits=PRODUCT_DIGITS)
 
 
-def _month(ticks: Floats) -> Floats:
-    months = np.nan_to_num(_days(ticks)).astype("M8[D]").astype("M8[M]").astype(float)
-    return np.where(np.isnan(ticks), np.nan, months % 12 + 1)
-
+# What the records of one family have in common.
+_term = partial(Function, takes=("number", "number"), precedence=1)
+_factor = partial(Function, takes=("number", "number"), precedence=2, monotonic=("mixed", "mixed"))
+_part_of_date = partial(Function, takes=("date",), exact=True)
+_counting = partial(Aggregator, empty=0, counts=True)
+_extreme = partial(Aggregator, monotonic="up", exact=True)
+_first = partial(Aggregator, compute=lambda groups: groups.first, sources=lambda _: [0], python="values[0]")
+_last = partial(Aggregator, compute=lambda groups: groups.last, sources=lambda _: [-1], python="values[-1]")
+_OF_VALUES: Any = {"takes": "any", "gives": "any", "monotonic": "up", "ordered": True, "exact": True}
+_OF_TIMES: Any = {"takes": "times", "gives": "date", "exact": True}
 
 _FUNCTIONS = (
-    Function(
+    _term(
         name="add",
         words="+",
-        takes=("number", "number"),
         compute=lambda left, right: _difference(left, -right),
         monotonic=("up", "up"),
-        precedence=1,
         sql="{0} + {1}",
-        python="rounded({0} + {1}, abs({0}) + abs({1}))",
+        python="add_up([{0}, {1}])",
     ),
-    Function(
+    _term(
         name="subtract",
         words="-",
-        takes=("number", "number"),
         compute=_difference,
         monotonic=("up", "down"),
-        precedence=1,
         sql="{0} - {1}",
-        python="rounded({0} - {1}, abs({0}) + abs({1}))",
+        python="add_up([{0}, -{1}])",
     ),
-    Function(
+    _factor(
         name="multiply",
         words="*",
-        takes=("number", "number"),
         compute=lambda left, right: significant(left * right, digits=PRODUCT_DIGITS),
-        monotonic=("mixed", "mixed"),
-        precedence=2,
         sql="CAST({0} AS DOUBLE) * {1}",
         python=f"rounded({{0}} * {{1}}, digits={PRODUCT_DIGITS})",
     ),
-    Function(
+    _factor(
         name="divide",
         words="/",
-        takes=("number", "number"),
-        compute=lambda left, right: significant(
-            left / np.where(right == 0, np.nan, right), digits=PRODUCT_DIGITS
-        ),
-        monotonic=("mixed", "mixed"),
-        precedence=2,
+        compute=_ratio,
         sql="CAST({0} AS DOUBLE) / {divisor}",
         python=f"rounded({{0}} / {{1}}, digits={PRODUCT_DIGITS}) if {{1}} else math.nan",
     ),
-    Function(
-        name="abs",
-        words="ABS OF",
-        takes=("number",),
-        compute=np.abs,
-        monotonic=("mixed",),
-        exact=True,
-        sql="ABS({0})",
-        python="abs({0})",
-    ),
+    Function(name="abs", words="ABS OF", compute=np.abs, exact=True, sql="ABS({0})", python="abs({0})"),
     Function(
         name="since",
         words="{unit} SINCE",
@@ -220,23 +209,17 @@ _FUNCTIONS = (
         sql="ELAPSED({0}, {as_of})",
         python="rounded(({as_of} - {0}) / {unit})",
     ),
-    Function(
+    _part_of_date(
         name="hour",
         words="HOUR OF",
-        takes=("date",),
         compute=lambda ticks: ticks // 3_600_000_000 % 24,
-        monotonic=("mixed",),
-        exact=True,
         sql={"default": "EXTRACT(HOUR FROM {0})", "sqlite": "CAST(STRFTIME('%H', {0}) AS INTEGER)"},
         python="{0}.hour",
     ),
-    Function(
+    _part_of_date(
         name="weekday",  # 1 is Monday, as in ISO 8601
         words="WEEKDAY OF",
-        takes=("date",),
-        compute=lambda ticks: (_days(ticks) + 3) % 7 + 1,
-        monotonic=("mixed",),
-        exact=True,
+        compute=lambda ticks: (ticks // 86_400_000_000 + 3) % 7 + 1,
         sql={
             "default": "EXTRACT(ISODOW FROM {0})",
             "sqlite": "(STRFTIME('%w', {0}) + 6) % 7 + 1",
@@ -247,13 +230,10 @@ _FUNCTIONS = (
         },
         python="{0}.isoweekday()",
     ),
-    Function(
+    _part_of_date(
         name="month",
         words="MONTH OF",
-        takes=("date",),
-        compute=_month,
-        monotonic=("mixed",),
-        exact=True,
+        compute=lambda ticks: pd.DatetimeIndex(ticks.astype("M8[us]")).month.to_numpy(float),
         sql={"default": "EXTRACT(MONTH FROM {0})", "sqlite": "CAST(STRFTIME('%m', {0}) AS INTEGER)"},
         python="{0}.month",
     ),
@@ -267,36 +247,30 @@ _FIRST = {
 _LAST = {dialect: sql.replace("{order}", "{backwards}") for dialect, sql in _FIRST.items()}
 
 _AGGREGATORS = (
-    Aggregator(
+    _counting(
         name="count",
         words="COUNT OF",
         takes="rows",
         compute=lambda groups: groups.counts,
-        empty=0,
-        counts=True,
         exact=True,
         sql="COUNT({0})",
         python="len(values)",
     ),
-    Aggregator(
+    _counting(
         name="share",
         words="SHARE OF",
         takes="rows",
         compute=lambda groups: significant(groups.counts / groups.rows),
-        empty=0,
-        counts=True,
         needs_rows=True,
         percent=True,
         sql="CAST(COUNT({0}) AS DOUBLE) / NULLIF({rows}, 0)",
         python="rounded(len(values) / len(rows))",
     ),
-    Aggregator(
+    _counting(
         name="distinct",
         words="COUNT OF DISTINCT",
         takes="any",
         compute=_distinct,
-        empty=0,
-        counts=True,
         exact=True,
         sql="COUNT(DISTINCT {0})",
         python="len(set(values))",
@@ -304,7 +278,6 @@ _AGGREGATORS = (
     Aggregator(
         name="sum",
         words="SUM OF",
-        takes="number",
         compute=_sum,
         filtered_empty=0,
         monotonic="up",
@@ -314,38 +287,30 @@ _AGGREGATORS = (
     Aggregator(
         name="mean",
         words="MEAN OF",
-        takes="number",
         compute=lambda groups: significant(_sum(groups) / groups.counts),
         monotonic="up",
         sql="AVG({0})",
         python="rounded(add_up(values) / len(values))",
     ),
-    Aggregator(
+    _extreme(
         name="min",
         words="MIN OF",
-        takes="number",
         compute=lambda groups: groups.reduce(np.minimum),
         sources=lambda values: [values.argmin()],
-        monotonic="up",
-        exact=True,
         sql="MIN({0})",
         python="min(values)",
     ),
-    Aggregator(
+    _extreme(
         name="max",
         words="MAX OF",
-        takes="number",
         compute=lambda groups: groups.reduce(np.maximum),
         sources=lambda values: [values.argmax()],
-        monotonic="up",
-        exact=True,
         sql="MAX({0})",
         python="max(values)",
     ),
     Aggregator(
         name="std",
         words="STD OF",
-        takes="number",
         compute=_deviation,
         sql={
             "default": "STDDEV_SAMP({0})",
@@ -353,64 +318,19 @@ _AGGREGATORS = (
         },
         python="rounded(statistics.stdev(values)) if len(values) > 1 else math.nan",
     ),
-    Aggregator(
-        name="first",
-        words="FIRST OF",
-        takes="any",
-        gives="any",
-        compute=lambda groups: groups.first,
-        sources=lambda values: [0],
-        monotonic="up",
-        ordered=True,
-        exact=True,
-        sql=_FIRST,
-        python="values[0]",
-    ),
-    Aggregator(
-        name="last",
-        words="LAST OF",
-        takes="any",
-        gives="any",
-        compute=lambda groups: groups.last,
-        sources=lambda values: [-1],
-        monotonic="up",
-        ordered=True,
-        exact=True,
-        sql=_LAST,
-        python="values[-1]",
-    ),
+    _first(name="first", words="FIRST OF", sql=_FIRST, **_OF_VALUES),
+    _last(name="last", words="LAST OF", sql=_LAST, **_OF_VALUES),
     Aggregator(
         name="change",
         words="CHANGE OF",
-        takes="number",
         compute=lambda groups: _difference(groups.last, groups.first),
         sources=lambda values: [0, -1],
         ordered=True,
         sql={dialect: f"{_LAST[dialect]} - {_FIRST[dialect]}" for dialect in _FIRST},
-        python="rounded(values[-1] - values[0], abs(values[-1]) + abs(values[0]))",
+        python="add_up([values[-1], -values[0]])",
     ),
-    Aggregator(
-        name="first_time",
-        words="FIRST",
-        takes="times",
-        gives="date",
-        compute=lambda groups: groups.first,
-        sources=lambda values: [0],
-        exact=True,
-        sql="MIN({0})",
-        python="values[0]",
-    ),
-    Aggregator(
-        name="last_time",
-        words="LAST",
-        takes="times",
-        gives="date",
-        compute=lambda groups: groups.last,
-        sources=lambda values: [-1],
-        exact=True,
-        sql="MAX({0})",
-        python="values[-1]",
-    ),
+    _first(name="first_time", words="FIRST", sql="MIN({0})", **_OF_TIMES),
+    _last(name="last_time", words="LAST", sql="MAX({0})", **_OF_TIMES),
     Aggregator(
         name="gap",
         words="MEAN {unit} BETWEEN",

@@ -1,8 +1,8 @@
 """Making a bag table from raw rows: who is a case at each as-of, and the label that the future gives them."""
 
 import logging
+import math
 import re
-from collections.abc import Iterator
 from itertools import count, islice, takewhile
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from g3p.data.bags import Bags
 from g3p.data.cases import AsOfOption
-from g3p.data.clock import NO_TIME, Clock, in_utc, wall_clock
+from g3p.data.clock import NO_TIME, Clock, in_utc, moved, wall_clock
 from g3p.data.columns import Column
 from g3p.data.database.schema import CASES, Plan
 from g3p.data.options import NONE, Options
@@ -25,8 +25,8 @@ from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Compare, IsMissing, Quantified, Rule
 from g3p.rules.editing import rewritten
 from g3p.rules.parsing import parse_rule
-from g3p.rules.values import Field, table_of
-from g3p.rules.windows import Horizon, Span, time_of
+from g3p.rules.values import Field, KnownValue, table_of
+from g3p.rules.windows import Horizon, Span, clock_of, time_of
 from g3p.runtime import muted
 
 log = logging.getLogger(__name__)
@@ -74,32 +74,32 @@ def make_cases(
         raise RuleError(str(error).replace(" IS MISSING\n", "\n") if is_value else str(error)) from None
     ahead = [node for each in (rule, eligible) if each for node in _about_future(each)]
     dates = _as_of_dates(whole, ahead, as_of, every, until)
-    clock, ids = _clock(whole), pd.unique(whole.ids)
+    clock, ids = clock_of(whole), pd.unique(whole.ids)
     if ids.dtype == object and all(re.fullmatch(r"0|[1-9][0-9]{0,17}", str(each)) for each in ids):
         ids = ids.astype(np.int64)  # a database's keys come as text
 
     # Each horizon is read as one more as-of, so that the future is cut as exactly as the past.
-    lengths = sorted({0, *(node.window.on(clock) for node in ahead)})
-    ticks = np.repeat(dates, len(ids))
+    lengths, ticks = sorted({0, *(node.window.on(clock) for node in ahead)}), np.repeat(dates, len(ids))
     frame = pd.DataFrame({whole.reading["bag"]: np.tile(ids, len(dates)), "as_of": clock.decoded(ticks)})
-    moments = pd.concat(
-        [frame.assign(as_of=clock.decoded(ticks + each)) for each in lengths], ignore_index=True
-    )
+    moments = [frame.assign(as_of=clock.decoded(ticks + each)) for each in lengths]
     with muted():  # its notices were given already, or would be about the horizons
-        bags = understand(source, replace(options, bag_table=moments, as_of="as_of")).bags
+        table = pd.concat(moments, ignore_index=True)
+        bags = understand(source, replace(options, bag_table=table, as_of="as_of")).bags
     at = {each: bags[place * len(frame) : (place + 1) * len(frame)] for place, each in enumerate(lengths)}
 
-    kept = _is_known(at[0])
-    if eligible:
-        condition, cases = _with_future(eligible, at)
-        kept &= condition.holds(cases)
+    kept = _is_known(at[0]) & (_with_future(eligible, at).holds(at[0]) if eligible else True)
     if not kept.any():
-        raise DataError(
-            f"No id is a case at {listing(map(clock.shown, dates), 3)}. Check the as-of and `where`."
-        )
+        shown = listing(map(clock.shown, dates), 3)
+        raise DataError(f"No id is a case at {shown}. Check the as-of and `where`.")
     if rule is None:
         return frame[kept].reset_index(drop=True)
-    frame["label"], frame["label_end"] = _labels(rule, is_value, at), clock.decoded(ticks + lengths[-1])
+    condition, cases = _with_future(rule, at), at[0]
+    if is_value:
+        labels = np.asarray(condition.value.result(cases.column).decoded(condition.value.evaluate(cases)))
+    else:
+        no, yes = 0 if rule.otherwise is None else rule.otherwise, 1 if rule.then is None else rule.then
+        labels = np.array([no, yes])[condition.holds(cases).astype(int)]
+    frame["label"], frame["label_end"] = labels, clock.decoded(ticks + lengths[-1])
     if lacking := int(frame["label"][kept].isna().sum()):
         log.info("Left out %s whose label is missing.", counted(lacking, "case"))
     return frame[kept].dropna().reset_index(drop=True)
@@ -122,65 +122,59 @@ def _parsed_label(text: str) -> tuple[Rule, bool]:
 
 
 def _about_future(rule: Rule) -> list[Any]:
-    return [
-        node for node in rule.condition.descendants() if isinstance(getattr(node, "window", None), Horizon)
-    ]
+    return list(filter(_has_horizon, rule.condition.descendants()))
+
+
+def _has_horizon(node: Any) -> bool:
+    return isinstance(getattr(node, "window", None), Horizon)
 
 
 def _whole(source: Any, options: Options) -> Bags:
     """A case for each id, with all its rows."""
     if options.schema is None and None in (options.bag, options.time):
-        raise DataError(
-            "Cases need each row's id and time. Name them with --bag and --time, or give a --schema."
-        )
+        raise DataError("Cases need each row's id and time. Give --bag and --time, or a --schema.")
     if hasattr(source, "read") or (isinstance(source, str) and source == "-"):
-        raise DataError(
-            "The rows are read twice to make cases, so they cannot come from a stream. Name a file."
-        )
+        raise DataError("The rows are read twice, so they cannot come from a stream. Name a file.")
     whole = understand(source, replace(options, as_of=NONE)).bags
     if (plan := Plan.of(whole.reading)) and len(keys := plan.schema.keys(CASES)) > 1:
         raise DataError(f"Cases can be made for one key, but the schema's have {listing(sorted(keys))}.")
+    if not any(rows.time and rows.n_rows for rows in map(whole.on, whole.tables)):
+        raise DataError("No row has a time. In a schema, name each table's under [times].")
     return whole
-
-
-def _clock(bags: Bags) -> Clock:
-    if (time := time_of(bags)) is None:
-        raise DataError("No table of rows has a time. Name each one's under [times] in the schema.")
-    return time.clock
 
 
 def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: Any) -> Integers:
     """Those that were asked for, less any whose horizon runs past the data. Days are those of its zone."""
-    clock, listed = _clock(whole), [] if given is None else list(given) if np.ndim(given) else [given]
-    timed = [_local(rows.times, clock) for rows in map(whole.on, whole.tables) if rows.time and rows.n_rows]
-    if not timed:
-        raise DataError("The data has no row with a time.")
-    times, dates = np.concatenate(timed), sorted({_ticks(each, clock) for each in listed})
-    stated, grain = None if until is None else _ticks(until, clock), _DAY if clock.dated else clock.per_unit
-    horizons = [(_local(table_of(node, whole).times, clock), node.window.on(clock)) for node in ahead]
-    ends = [(_end(each, length, grain) if stated is None else stated, length) for each, length in horizons]
-    shown = replace(clock, zoned=False).shown
-    if ends:
-        last = min(end - length + int(_OVERRUN * length) * (stated is None) for end, length in ends)
-        usual = min(end - length for end, length in ends)
-    else:
-        last = _end(times, 30 * grain, grain) if stated is None else stated
-        last = usual = last + int(stated is None and last in times)
-    if np.ptp(times) >= 10 * grain:  # whole days, or whole numbers
-        usual = (last if ends else last + grain - 1) // grain * grain
+    clock, listed = clock_of(whole), list(given) if np.ndim(given) else [given] * (given is not None)
+    times = _local(np.concatenate([rows.times for rows in map(whole.on, whole.tables) if rows.time]), clock)
+    dates, stated = (
+        sorted({_ticks(each, clock) for each in listed}),
+        None if until is None else _ticks(until, clock),
+    )
+    shown, day = replace(clock, zoned=False).shown, _DAY if clock.dated else clock.per_unit
+    grain = day if np.ptp(times) >= 10 * day else 1  # of the default as-of: a whole day, or a whole number
+    limits = []  # for each horizon: the latest as-of that it allows, the same with no overrun, and the end
+    for node in ahead:
+        length = node.window.on(clock)
+        end = _end(_local(table_of(node, whole).times, clock), length, day) if stated is None else stated
+        limits.append((end - length + int(_OVERRUN * length) * (stated is None), end - length, end))
+    if limits:
+        last, whole_horizon, end = map(min, zip(*limits, strict=True))
+        latest = (last if grain > 1 else whole_horizon) // grain * grain
+    else:  # every row counts
+        end = _end(times, 30 * day, day) if stated is None else stated
+        last, latest = math.inf, (end + (stated is None and end in times) + grain - 1) // grain * grain
     if every is not None:
-        dates = _series(dates, str(every), whole, int(times.min()), usual)
-    if late := [each for each in dates if ends and each > last]:
-        problem = (
-            f"The label's horizon runs past the end of the data, {shown(min(ends)[0])}, for the as-of "
-            f"{listing(map(shown, late), 3)}"
-        )
+        dates = _series(dates, str(every), whole, int(times.min()), latest)
+    if late := [each for each in dates if each > last]:
+        problem = f"The label's horizon runs past the end of the data, {shown(end)}, for the as-of"
+        problem += f" {listing(map(shown, late), 3)}"
         if late == dates:
-            raise DataError(f"{problem}. The latest as-of with a whole horizon is {shown(usual)}.")
+            raise DataError(f"{problem}. The latest as-of with a whole horizon is {shown(latest)}.")
         log.info("%s, which is left out. If the data is complete for longer, say so with --until.", problem)
-    if not dates and not listed:
-        log.info("The as-of is %s, the latest that the data allows.", shown(usual))
-    kept = np.array([each for each in dates if each not in late] or [usual], np.int64)
+    if not dates:
+        log.info("The as-of is %s, the latest that the data allows.", shown(latest))
+    kept = np.array([each for each in dates if each <= last] or [latest], np.int64)
     return in_utc(kept, clock.zone) if clock.zone else kept
 
 
@@ -196,7 +190,7 @@ def _end(times: Integers, horizon: int, grain: int) -> int:
 
 
 def _series(given: list[int], every: str, whole: Bags, first: int, last: int) -> list[int]:
-    clock, found = _clock(whole), re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)?\s*([a-z]+?)?s?\s*", every.lower())
+    clock, found = clock_of(whole), re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)?\s*([a-z]+?)?s?\s*", every.lower())
     if not found or not any(found.groups()) or not float(found[1] or 1) or len(given) > 2:
         raise DataError("An interval is a length such as '30 DAYS', and goes with at most two as-of times.")
     span = Span(float(found[1] or 1), found[2] and f"{found[2]}s")
@@ -204,24 +198,17 @@ def _series(given: list[int], every: str, whole: Bags, first: int, last: int) ->
     if months % 1 or (problem := not months and span.misfit(time_of(whole))):
         raise DataError("An interval takes whole months." if months else problem)
 
-    def steps(start: int, sign: int) -> Iterator[int]:
-        moment = pd.Timestamp(start, unit="us") if months else None
-        for step in count(0, sign):
-            if moment is None:
-                yield start + step * max(span.on(clock), 1)
-            else:
-                yield int(
-                    (moment + pd.DateOffset(months=int(step * months))).asm8.astype("M8[us]").astype(int)
-                )
+    def after(start: int, steps: int) -> int:
+        if months:
+            return int(moved(np.array([start]), "month", int(steps * months))[0])
+        return start + steps * max(span.on(clock), 1)
 
     if given:
         stop = given[1] if given[1:] else max(last, given[0])
-        dates = takewhile(lambda each: each <= stop, steps(given[0], 1))
+        dates = takewhile(lambda each: each <= stop, (after(given[0], steps) for steps in count()))
     else:
-        start = (
-            int(np.datetime64(last, "us").astype("M8[M]").astype("M8[us]").astype(int)) if months else last
-        )
-        dates = takewhile(lambda each: each > first, steps(start, -1))
+        start = np.datetime64(last, "us").astype("M8[M]").astype("M8[us]").astype(int) if months else last
+        dates = takewhile(lambda each: each > first, (after(start, -steps) for steps in count()))
     if len(series := sorted(islice(dates, _MOST_DATES + 1))) > _MOST_DATES:
         raise DataError(f"An interval of {every} gives over {_MOST_DATES:,} as-of times. Take a longer one.")
     return series
@@ -250,32 +237,17 @@ def _is_known(cases: Bags) -> Any:
     return ~IsMissing(Field(dated[0])).holds(cases) if dated else np.ones(len(cases), bool)
 
 
-def _with_future(rule: Rule, at: dict[int, Bags]) -> tuple[Any, Bags]:
-    """The condition with each part about the future as a feature, and the cases with those features."""
-    cases, clock = at[0], _clock(at[0])
-    columns, values, stand_ins = list(cases.columns), dict(cases._store.values), dict[Any, Any]()
-    for node in dict.fromkeys(_about_future(rule)):
-        later, name = at[node.window.on(clock)], f"future {len(stand_ins)}\n"
+def _with_future(rule: Rule, at: dict[int, Bags]) -> Any:
+    """The condition, with each part about the future worked out on the cases at the end of its horizon."""
+
+    def known(node: Any) -> Any:
+        if not _has_horizon(node):
+            return None
+        later = at[node.window.on(clock_of(at[0]))]
         if isinstance(node, Quantified):
-            column, found, stand_ins[node] = (
-                Column(name),
-                node.holds(later) * 1.0,
-                Compare(Field(name), "=", 1),
-            )
-        else:
-            column, found, stand_ins[node] = node.result(later.column), node.evaluate(later), Field(name)
-        if column.kind == "date":
-            raise RuleError(
-                "A label cannot be made of a date in the future. Count the rows within a horizon."
-            )
-        columns.append(replace(column, name=name, scope="bag"))
-        values[name] = found  # the first of the store's cases are those at the as-of
-    return rewritten(rule.condition, stand_ins.get), cases.with_store(columns=tuple(columns), values=values)
+            return Compare(KnownValue(node.holds(later) * 1.0, Column("")), "=", 1)  # type: ignore[arg-type]
+        if (column := node.result(later.column)).kind == "date":
+            raise RuleError("A label cannot be made of a date in the future. Count the rows in a horizon.")
+        return KnownValue(node.evaluate(later), column)
 
-
-def _labels(rule: Rule, is_value: bool, at: dict[int, Bags]) -> Any:
-    condition, cases = _with_future(rule, at)
-    if is_value:
-        return np.asarray(condition.value.result(cases.column).decoded(condition.value.evaluate(cases)))
-    classes = [0 if rule.otherwise is None else rule.otherwise, 1 if rule.then is None else rule.then]
-    return np.array(classes)[condition.holds(cases).astype(int)]
+    return rewritten(rule.condition, known)

@@ -4,12 +4,12 @@ import json
 import math
 import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from lark import Lark, Token, Transformer_NonRecursive, Tree, UnexpectedInput, UnexpectedToken, v_args
 from lark.exceptions import VisitError
@@ -34,19 +34,10 @@ from g3p.rules.conditions import (
     Rule,
     join,
 )
+from g3p.rules.editing import as_meant
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Function
-from g3p.rules.names import as_meant
 from g3p.rules.printing import WHOLE_NUMBER, visible
-from g3p.rules.values import (
-    MAX_NESTING,
-    TOO_DEEP,
-    Aggregate,
-    Call,
-    Constant,
-    Field,
-    Value,
-    may_be_categorical,
-)
+from g3p.rules.values import Aggregate, Call, Constant, Field, Value, may_be_categorical
 from g3p.rules.windows import BY_ROWS, SECONDS, Horizon, Span
 
 MAX_CHARACTERS = 500_000
@@ -90,9 +81,17 @@ _HABITS = {  # what people bring from other languages, and what it is here
     "with": "HAS",
     "fi": "IF",
 }
+_HINTS = (  # by the type of the last token and the text that follows it
+    (r"EQUALS <", "Did you mean '<='?"),
+    (r"EQUALS >", "Did you mean '>='?"),
+    (r"INEQUALITY [^\W\d]", "To compare two values, compare their difference or their ratio with a number."),
+    (r"\w+ \d{4}-\d\d-\d\d", "A date is compared by its age, as in DAYS SINCE joined > 30."),
+    (r"NUMBER ,", "Numbers take a decimal point and no thousands separator."),
+)
 _RECORDS: tuple[Function | Aggregator, ...] = (*FUNCTIONS.values(), *AGGREGATORS.values())
 _FUNCTION_WORDS = [each.words.format(unit="DAYS") for each in _RECORDS if " " in each.words]
 _OPENERS = ["IF", "SOME", "EVERY", "NO", "AT", "NEAR", *_FUNCTION_WORDS]
+_Fields = dict[str, Any]  # of a node that is still to be made
 _Node = TypeVar("_Node", bound=Record)
 
 
@@ -164,19 +163,12 @@ def _spelling(record: Function | Aggregator) -> str:
     return words.removesuffix(r"\s+OF") + rf"(?:\s+OF{_WORD_ENDS}|{before_argument})"
 
 
-class _Percentage(float):
-    """A threshold that was written with %."""
-
-    position: int | None
-
-
-@dataclass
-class _Link:
-    """One step of a chain, with the quantifier that opens there, if any."""
+class _Link(NamedTuple):
+    """The start of a clause: the fields of any quantifier, and conditions with the words between them."""
 
     position: int
-    quantifier: partial[Quantified] | None
-    condition: Condition
+    quantifier: _Fields | None
+    parts: list[Any]
 
 
 @v_args(inline=True)
@@ -188,104 +180,95 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         self.text, self._future = text, future
 
     def build(self, parser: Lark) -> Rule:
+        tree = self._syntax_tree(parser)
+        # Outside arithmetic, a bare number in a value's place is the name of a column, as a frame's may be.
+        for child in (
+            child for each in tree.iter_subtrees() if each.data != "infix" for child in each.children
+        ):
+            if isinstance(child, Tree) and child.data == "constant":
+                child.data = "field"
         try:
-            return self.transform(_with_numbered_columns(self._syntax_tree(parser)))
+            return self.transform(tree)
         except VisitError as error:
             raise error.orig_exc from None
 
     def rule(self, condition: Condition, then: Token | None, otherwise: Token | None) -> Rule:
         if isinstance(condition, Followed):
             condition = Quantified("some", condition)
-        return Rule(condition, self._label(then), self._label(otherwise))
+        return Rule(condition, then and self._label(then), otherwise and self._label(otherwise))
 
-    def chain(self, *parts: Any) -> Condition:
+    def chain(self, first: _Link, *rest: Any) -> Condition:
         """A quantifier reaches to the next statement about the bag, or to the end of its parentheses."""
-        links: tuple[_Link, ...] = parts[::2]
-        words, starts = parts[1::2], [0]
-        for place, link in enumerate(links[1:], 1):
-            if link.quantifier or link.condition.aggregated or not links[starts[-1]].quantifier:
-                starts.append(place)
-        spans = zip(starts, [*starts[1:], len(links)], strict=True)
-        clauses = [self._clause(links[start:end], words[start : end - 1]) for start, end in spans]
-        return self._ordered(clauses, [words[start - 1] for start in starts[1:]], links[0].position)
+        clauses: list[Any] = [first]
+        for word, link in zip(rest[::2], rest[1::2], strict=True):
+            if link.quantifier or link.parts[0].aggregated or not clauses[-1].quantifier:
+                clauses += [word, link]
+            else:
+                clauses[-1].parts.extend([word, *link.parts])
+        clauses[::2] = map(self._clause, clauses[::2])
+        return self._combined(clauses, first.position)
 
     @v_args(meta=True)
     def link(self, meta: Any, parts: list[Any]) -> _Link:
-        return _Link(meta.start_pos, *parts)
+        return _Link(meta.start_pos, parts[0], parts[1:])
 
     @v_args(meta=True)
     def any_rows(self, meta: Any, parts: list[Any]) -> _Link:
-        return _Link(meta.start_pos, None, self._sound(parts[0](None), meta.start_pos))
+        clause = self._sound(Quantified(condition=None, **parts[0]), meta.start_pos)
+        return _Link(meta.start_pos, None, [clause])
 
-    def followed(self, within: dict[str, Any] | None) -> partial[Followed]:
-        return partial(Followed, **within or {})
-
-    def quantifier(self, how_many: Any, *settings: dict[str, Any]) -> partial[Quantified]:
-        return partial(how_many, **self.filters(*settings))
-
-    def how_many(self, word: Any) -> partial[Quantified]:
-        return partial(Quantified, word.type.lower())
-
-    def at_least(self, amount: Token) -> partial[Quantified]:
-        return partial(Quantified, "count", amount=self._number(amount))
-
-    def at_least_percent(self, amount: Token, _: Token) -> partial[Quantified]:
-        return partial(Quantified, "percent", amount=self._number(amount))
-
-    def at_most(self, amount: Token) -> partial[Quantified]:
-        return partial(Quantified, "most", amount=self._number(amount))
-
-    def table(self, name: Token) -> dict[str, Any]:
-        return {"table": _table(self._word(name))}
-
-    def within(self, span: Span) -> dict[str, Any]:
-        return {"within": span}
-
-    def window(self, span: Span) -> dict[str, Any]:
-        return {"window": span}
-
-    def horizon(self, words: Token, span: Span) -> dict[str, Any]:
-        if not self._future:
-            raise self.error(
-                words.start_pos, "A rule cannot see the future. Only a label in `g3p cases` can."
-            )
-        return {"window": self._sound(Horizon(span.length, span.unit), words.start_pos)}
-
-    def where(self, condition: Condition) -> dict[str, Any]:
-        return {"where": condition}
-
-    def filters(self, *parts: dict[str, Any] | None) -> dict[str, Any]:
+    def filters(self, *parts: _Fields | None) -> _Fields:
         given = [pair for part in parts if part for pair in part.items()]
         if len(dict(given)) < len(given):
             raise self.error(0, "A quantifier takes one window and one WITHIN.")
         return dict(given)
 
+    quantifier = followed = filters
+
+    def how_many(self, word: Token, amount: Token | None = None, percent: Token | None = None) -> _Fields:
+        kind = "percent" if percent else "count" if word.type == "LEAST" else word.type.lower()
+        return {"kind": kind, "amount": amount and self._number(amount)}
+
+    def table(self, name: Token) -> _Fields:
+        return {"table": _table(self._word(name))}
+
+    def within(self, span: Span) -> _Fields:
+        return {"within": span}
+
+    def window(self, span: Span) -> _Fields:
+        return {"window": span}
+
+    def horizon(self, words: Token, span: Span) -> _Fields:
+        if not self._future:
+            raise self.error(
+                words.start_pos, "A rule cannot see the future; only a label in `g3p cases` can."
+            )
+        return {"window": self._sound(Horizon(span.length, span.unit), words.start_pos)}
+
+    def where(self, condition: Condition) -> _Fields:
+        return {"where": condition}
+
     def span(self, length: Token, unit: Token | None) -> Span:
         plural = unit and unit.casefold().removesuffix("s") + "s"
         return self._sound(Span(self._number(length), plural), length.start_pos)
 
-    def threshold(self, number: Token, percent: Token | None) -> float:
-        value = self._number(number)
-        if percent is None:
-            return value
-        share = _Percentage(Decimal(repr(value)).scaleb(-2))
-        share.position = percent.start_pos
-        return share
+    def threshold(self, number: Token, percent: Token | None) -> float | Decimal:
+        """A percentage is a `Decimal`, until it is known what it is compared with."""
+        return Decimal(repr(self._number(number))).scaleb(-2) if percent else self._number(number)
 
-    def compare(self, value: Value, sign: Token, threshold: float) -> Compare:
-        return Compare(value, self._sign(sign), self._on_scale(value, threshold))
+    def compare(self, value: Value, sign: Token, threshold: Any) -> Compare:
+        return Compare(value, self._sign(sign), self._on_scale(value, threshold, sign))
 
     def equal(self, value: Value, sign: Token, literal: Token, percent: Token | None) -> Compare:
         """A whole number stays text, as `007` must, unless what it is compared with can only be a number."""
-        numeric = literal.type == "NUMBER" and not (
-            may_be_categorical(value) and WHOLE_NUMBER.fullmatch(literal)
-        )
-        constant = self.threshold(literal, percent) if numeric or percent else self._word(literal)
-        return Compare(value, self._sign(sign), self._on_scale(value, constant))
+        may_be_text = may_be_categorical(value) and WHOLE_NUMBER.fullmatch(literal)
+        if percent or (literal.type == "NUMBER" and not may_be_text):
+            return self.compare(value, sign, self.threshold(literal, percent))
+        return Compare(value, self._sign(sign), self._word(literal))
 
-    def between(self, value: Value, word: Token, low: float, _: Token, high: float) -> Between:
-        low, high = self._on_scale(value, low), self._on_scale(value, high)
-        return self._sound(Between(value, low, high), (word.end_pos or 0) + 1)
+    def between(self, value: Value, word: Token, low: Any, _: Token, high: Any) -> Between:
+        ends = (self._on_scale(value, end, word) for end in (low, high))
+        return self._sound(Between(value, *ends), (word.end_pos or 0) + 1)
 
     def among(self, value: Value, *categories: Token) -> In:
         return In(value, tuple(map(self._word, categories)))
@@ -322,7 +305,7 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         record, unit = self._record(words, FUNCTIONS.values())
         return self._sound(Call(record.name, (argument,), unit), words.start_pos)
 
-    def aggregate(self, words: Token, argument: Value, filters: dict[str, Any] | None) -> Aggregate:
+    def aggregate(self, words: Token, argument: Value, filters: _Fields | None) -> Aggregate:
         record, unit = self._record(words, AGGREGATORS.values())
         if record.takes not in ("rows", "times"):
             made = Aggregate(record.name, argument, unit=unit, **filters or {})
@@ -336,44 +319,32 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
     def error(self, position: int | None, message: str) -> Exception:
         return pointing_at(self.text, position or 0, message)
 
-    def unexpected(
-        self, position: int, previous: Token | None, accepted: set[str], parser: Lark
-    ) -> Exception:
+    def unexpected(self, position: int, previous: Any, accepted: set[str], parser: Lark) -> Exception:
         """The error for text that cannot go on at `position`, where the terminals `accepted` could."""
         found = match.group() if (match := re.match(r"[\w.-]{1,40}|\S", self.text[position:])) else ""
         wanted = expected(accepted, parser)
         hint = _keyword_hint(found, [word for word in wanted if word.isupper()])
         if found.upper() == "THE" or (found.upper() == "WHERE" and "INEQUALITY" in accepted):
             hint = " An aggregate's window and WHERE go in parentheses, as in SUM OF x (IN THE LAST 3 DAYS)."
-        if "INEQUALITY" in accepted and previous is not None and previous.type == "WORD" and not hint:
+        after = previous and previous.type
+        if "INEQUALITY" in accepted and after == "WORD" and not hint:  # it passed for a column's name
             if found.upper() in ("OF", "SINCE"):
                 words, known = f"{previous} {found}", ", ".join(_FUNCTION_WORDS)
                 return self.error(previous.start_pos, f"There is no function {words!r}. There are: {known}.")
-            if misspelt := _keyword_hint(previous, _OPENERS):  # it passed for a column's name
+            if misspelt := _keyword_hint(previous, _OPENERS):
                 return self.error(previous.start_pos, f"Unknown word {str(previous)!r}.{misspelt}")
             hint = " Put a name with spaces in double quotes." if found[:1].isalnum() else ""
         if found in ('"', "'") and "STRING" in accepted:
             return self.error(position, "This quote is never closed.")
-        if found in ("<", ">") and previous == "=":
-            hint = f" Did you mean '{found}='?"
-        if previous is not None and previous.type == "INEQUALITY" and found[:1].isalpha():
-            hint = " To compare two values, compare their difference or their ratio with a number."
-        if re.fullmatch(r"\d{4}-\d\d-\d\d", found):
-            hint = " A date is compared by its age, as in DAYS SINCE joined > 30."
-        if found == "," and previous is not None and previous.type == "NUMBER":
-            hint = " Numbers take a decimal point and no thousands separator."
+        hint = next((f" {text}" for pattern, text in _HINTS if re.match(pattern, f"{after} {found}")), hint)
         options = wanted[0] if len(wanted) == 1 else f"one of: {', '.join(wanted)}"
         problem = f"Unexpected {found!r}" if found else "The rule ends too soon"
         return self.error(position, f"{problem}; expected {options}.{hint}")
 
     def _syntax_tree(self, parser: Lark) -> Tree[Token]:
-        progress = parser.parse_interactive(self.text)
-        previous, depth = None, 0
+        progress, previous = parser.parse_interactive(self.text), None
         try:
             for token in progress.lexer_thread.lex(progress.parser_state):
-                depth += (token.type == "LPAR") - (token.type == "RPAR")
-                if depth > MAX_NESTING + 3:  # a WHERE, a NEAR and a penalty in it have parentheses too
-                    raise self.error(token.start_pos, TOO_DEEP)
                 if _GLUED.match(self.text, token.end_pos - 1):  # or `orange` would pass for `OR ange`
                     raise UnexpectedToken(token, set())
                 progress.feed_token(token)
@@ -382,49 +353,41 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         except UnexpectedInput as error:
             ended = isinstance(error, UnexpectedToken) and error.token.type == "$END"
             position = len(self.text.rstrip()) if ended else error.pos_in_stream or 0
-        # The lexer looks ahead, so the tokens up to the fault are taken from the whole text again.
-        progress = parser.parse_interactive(self.text)
-        for token in progress.lexer_thread.lex(progress.parser_state) if previous is not None else ():
-            progress.feed_token(token)
-            if previous is not None and token.start_pos == previous.start_pos:
-                break
-        raise self.unexpected(position, previous, progress.accepts(), parser)
+            raise self.unexpected(position, previous, progress.accepts(), parser) from None
 
-    def _clause(self, links: tuple[_Link, ...], words: Sequence[Any]) -> Condition:
-        first = links[0]
-        if first.quantifier is None:
-            return first.condition
-        tests = self._ordered([link.condition for link in links], words, first.position)
-        table = first.quantifier.keywords.get("table")
-        return self._sound(first.quantifier(as_meant(tests, table)), first.position)
+    def _clause(self, link: _Link) -> Condition:
+        condition = self._combined(link.parts, link.position)
+        if link.quantifier is None:
+            return condition
+        condition = as_meant(condition, link.quantifier.get("table"))
+        return self._sound(Quantified(condition=condition, **link.quantifier), link.position)
 
-    def _ordered(self, conditions: list[Condition], words: Sequence[Any], position: int) -> Condition:
-        """FOLLOWED BY binds least tightly, and from the right."""
-        starts = [0, *(place for place, word in enumerate(words, 1) if not isinstance(word, Token))]
-        spans = zip(starts, [*starts[1:], len(conditions)], strict=True)
-        *events, ordered = (self._joined(conditions[a:b], words[a : b - 1], position) for a, b in spans)
-        for event, start in reversed(list(zip(events, starts[1:], strict=True))):
-            ordered = self._sound(words[start - 1](event, ordered), position)
-        return ordered
-
-    def _joined(self, conditions: list[Condition], words: Sequence[Any], position: int) -> Condition:
-        """AND binds more tightly than OR."""
-        groups = [[conditions[0]]]
-        for word, condition in zip(words, conditions[1:], strict=True):
-            if word.type == "OR":
-                groups.append([])
-            groups[-1].append(condition)
-        return self._join(Or, [self._join(And, group, position) for group in groups], position)
+    def _combined(self, parts: list[Any], position: int) -> Condition:
+        """Join conditions by the words between them. FOLLOWED BY binds least tightly, and then OR."""
+        words = [getattr(word, "type", "FOLLOWED") for word in parts[1::2]]
+        if not (loosest := next((word for word in ("FOLLOWED", "OR", "AND") if word in words), None)):
+            return parts[0]
+        places = [2 * place + 1 for place, word in enumerate(words) if word == loosest]
+        operands = [
+            self._combined(parts[a + 1 : b], position) for a, b in pairwise([-1, *places, len(parts)])
+        ]
+        if loosest != "FOLLOWED":
+            return self._join(Or if loosest == "OR" else And, operands, position)
+        then = operands.pop()
+        for place in reversed(places):
+            then = self._sound(Followed(operands.pop(), then, **parts[place]), position)
+        return then
 
     def _join(self, connective: type[And] | type[Or], operands: list[Condition], position: int) -> Condition:
         return self._sound(join(connective, operands), position)
 
-    def _on_scale(self, value: Value, threshold: Any) -> Any:
+    def _on_scale(self, value: Value, threshold: Any, sign: Token) -> Any:
         """A column may well be in percent itself, so `humidity > 80%` must not pass for `humidity > 0.8`."""
-        if not isinstance(threshold, _Percentage):
+        if not isinstance(threshold, Decimal):
             return threshold
         if isinstance(value, Field) or (isinstance(value, Aggregate) and not value.record.percent):
-            raise self.error(threshold.position, "Only a share or a ratio takes %. Write a plain number.")
+            position = self.text.find("%", sign.start_pos)
+            raise self.error(position, "Only a share or a ratio takes %. Write a plain number.")
         return float(threshold)
 
     def _sound(self, node: _Node, position: int | None) -> _Node:
@@ -460,13 +423,10 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         try:
             return json.loads(token, strict=False)
         except json.JSONDecodeError as error:
-            raise self.error(
-                (token.start_pos or 0) + error.pos, r"Write a backslash in quotes as \\."
-            ) from None
+            position = (token.start_pos or 0) + error.pos
+        raise self.error(position, r"Write a backslash in quotes as \\.")
 
-    def _label(self, token: Token | None) -> Label | None:
-        if token is None:
-            return None
+    def _label(self, token: Token) -> Label:
         if token.type == "NUMBER":
             number = self._number(token)
             if not WHOLE_NUMBER.fullmatch(token):
@@ -491,12 +451,3 @@ def _keyword_hint(word: str, keywords: Collection[str]) -> str:
 
 def _table(name: str) -> str | None:
     return None if name.lower() in ("row", "rows") else name
-
-
-def _with_numbered_columns(tree: Tree[Token]) -> Tree[Token]:
-    """Outside arithmetic, a bare number in a value's place is the name of a column, as a frame's may be."""
-    for parent in (each for each in tree.iter_subtrees() if each.data != "infix"):
-        for child in parent.children:
-            if isinstance(child, Tree) and child.data == "constant":
-                child.data = "field"
-    return tree

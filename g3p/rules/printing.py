@@ -25,41 +25,34 @@ from g3p.rules.conditions import (
     Quantified,
     Rule,
 )
-from g3p.rules.editing import Path, alternatives
-from g3p.rules.names import as_written
+from g3p.rules.editing import Path, alternatives, as_written
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, may_be_categorical
 from g3p.rules.windows import Horizon, Span
 
 WHOLE_NUMBER = re.compile(r"-?[0-9]+")
 NUMERAL = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_PLAIN_NAME = re.compile(r"[^\W\d]\w*(\.\w+)*")
-_PLAIN_CATEGORY = re.compile(r"[^\W\d]\w*([.-]\w+)*")
-_JOINING_WORDS = re.compile("if|then|else|and|or", re.IGNORECASE)
-_KEYWORDS = re.compile(
-    f"{_JOINING_WORDS.pattern}|some|every|no|at|least|of|rows?|has|have|is|are"
-    "|count|mean|sum|near|in|between|missing|contains",
-    re.IGNORECASE,
-)
-_INDENT = "  "
+_JOINING_WORDS = "if|then|else|and|or"
+_KEYWORDS = "some|every|no|at|least|of|rows?|has|have|is|are|count|mean|sum|near|in|between|missing|contains"
+_PLAIN_NAME = re.compile(rf"(?!(?i:{_JOINING_WORDS}|{_KEYWORDS})$)[^\W\d]\w*(\.\w+)*")
+_PLAIN_CATEGORY = re.compile(rf"(?!(?i:{_JOINING_WORDS})$)[^\W\d]\w*([.-]\w+)*")
+_ENCLOSED = (And, Or, Quantified)  # in parentheses beside AND or OR
 _DEEPEST_INDENT = 6  # a long chain would otherwise walk off the page
-_Line = tuple[str, str]  # the text, and the note beside it
+_NOTED = "\0"  # marks a line that gets a note, while a rule is laid out
 
 
 def rule_text(rule: Rule) -> str:
-    return f"IF {condition_text(rule.condition)}{outcome_text(rule)}"
+    return f"IF {condition_text(rule.condition)}{_outcome_text(rule)}"
 
 
-def outcome_text(rule: Rule) -> str:
+def _outcome_text(rule: Rule) -> str:
     labels = {"THEN": rule.then, "ELSE": rule.otherwise}
     return "".join(f" {word} {label_text(label)}" for word, label in labels.items() if label is not None)
 
 
 def condition_text(condition: Condition) -> str:
     match condition:
-        case And(operands):
-            return " AND ".join(map(_operand_text, operands))
-        case Or(operands):
-            return " OR ".join(map(_operand_text, operands))
+        case And(operands) | Or(operands):
+            return (" AND " if isinstance(condition, And) else " OR ").join(map(_operand_text, operands))
         case Followed(first, then):
             last = condition_text(then) if isinstance(then, Followed) else _operand_text(then)
             return f"{_operand_text(first)} {followed_text(condition)} {last}"
@@ -69,9 +62,8 @@ def condition_text(condition: Condition) -> str:
         case Compare(value, operator):
             return f"{value_text(value)} {operator} {_constant_text(condition)}"
         case Between(value, low, high):
-            return (
-                f"{value_text(value)} BETWEEN {threshold_text(value, low)} AND {threshold_text(value, high)}"
-            )
+            ends = " AND ".join(threshold_text(value, end) for end in (low, high))
+            return f"{value_text(value)} BETWEEN {ends}"
         case In(value, categories):
             return f"{value_text(value)} IN {{{', '.join(map(category_text, categories))}}}"
         case IsMissing(value):
@@ -99,10 +91,9 @@ def value_text(value: Value) -> str:
             rows = "row" if value.record.gives == "date" else "rows"
             subject = _table_text(value.table, rows) if value.value is None else _argument_text(value.value)
             filters = [_window_text(value.window)] if value.window else []
-            filters += (
-                [f"WHERE {condition_text(as_written(value.where, value.table))}"] if value.where else []
-            )
-            return f"{_words(value)} {subject}" + f" ({', '.join(filters)})" * value.filtered
+            if value.where:
+                filters.append(f"WHERE {condition_text(as_written(value.where, value.table))}")
+            return f"{_words(value)} {subject}" + f" ({', '.join(filters)})" * bool(filters)
         case _:
             assert_never(value)
 
@@ -126,10 +117,8 @@ def quantifier_text(clause: Quantified) -> str:
     amount = number_text(clause.amount or 0)
     counts = {"count": f"AT LEAST {amount}", "most": f"AT MOST {amount}", "percent": f"AT LEAST {amount}% OF"}
     plural = clause.kind == "percent" or clause.amount not in (None, 1)
-    words = [
-        counts.get(clause.kind, clause.kind.upper()),
-        _table_text(clause.table, "rows" if plural else "row"),
-    ]
+    rows = _table_text(clause.table, "rows" if plural else "row")
+    words = [counts.get(clause.kind, clause.kind.upper()), rows]
     words += [f"WITHIN {span_text(clause.within)}"] if clause.within else []
     words += [_window_text(clause.window)] if clause.window else []
     for inner in clause.parts:
@@ -165,18 +154,18 @@ def number_text(number: float) -> str:
 
 
 def name_text(name: str) -> str:
-    return name if _is_plain(name, _PLAIN_NAME, _KEYWORDS) else quoted(name)
+    return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
 
 
 def category_text(category: str) -> str:
-    plain = WHOLE_NUMBER.fullmatch(category) or _is_plain(category, _PLAIN_CATEGORY, _JOINING_WORDS)
+    plain = WHOLE_NUMBER.fullmatch(category) or _PLAIN_CATEGORY.fullmatch(category)
     return category if plain else quoted(category)
 
 
 def label_text(label: Label) -> str:
     if not isinstance(label, str):
         return str(label)
-    plain = label not in ("True", "False") and _is_plain(label, _PLAIN_CATEGORY, _JOINING_WORDS)
+    plain = label not in ("True", "False") and _PLAIN_CATEGORY.fullmatch(label)
     return label if plain else quoted(label)
 
 
@@ -192,61 +181,47 @@ def visible(text: str) -> str:
 
 def rule_lines(rule: Rule, width: int = 44, notes: Sequence[str] = ()) -> list[str]:
     """Parts longer than `width` are broken up. `notes` go as comments beside the rule's `alternatives`."""
-    layout = _Layout(width, dict(zip(alternatives(rule.condition), notes, strict=False)))
-    lines = _opened("IF ", layout.lines(rule.condition, ()))
-    if outcome := outcome_text(rule).strip():
-        lines.append((outcome, ""))
-    margin = max((len(text) for text, note in lines if note), default=0)
-    return [f"{text:{margin}}  # {note}" if note else text for text, note in lines]
+    noted = list(alternatives(rule.condition))[: len(notes)]
+    text = f"IF {_laid_out(rule.condition, (), width, noted)}\n{_outcome_text(rule).strip()}"
+    lines, remaining = text.rstrip("\n").split("\n"), iter(notes)
+    margin = max((len(line) for line in lines if _NOTED in line), default=0)
+    return [
+        f"{line:{margin}}  # ".replace(_NOTED, "") + next(remaining) if _NOTED in line else line
+        for line in lines
+    ]
 
 
-class _Layout:
-    def __init__(self, width: int, notes: dict[Path, str]) -> None:
-        self._width, self._notes = width, notes
-        self._noted_within = {path[:end] for path in notes for end in range(len(path))}
+def _laid_out(condition: Condition, path: Path, width: int, noted: list[Path]) -> str:
+    def operand(place: int) -> str:
+        text = _laid_out(part := condition.parts[place], (*path, place), width, noted)
+        if isinstance(part, _ENCLOSED):
+            flush = len(path) >= _DEEPEST_INDENT or isinstance(part, Quantified)
+            text = f"({text if flush else _indented(text)})"
+        return _NOTED * ((*path, place) in noted) + text
 
-    def lines(self, condition: Condition, path: Path) -> list[_Line]:
-        text = condition_text(condition)
-        if len(text) <= self._width and path not in self._noted_within:
-            return [(text, "")]
-        if isinstance(condition, And | Or):
-            word = "AND " if isinstance(condition, And) else "OR "
-            first, *rest = (self._operand(part, (*path, n)) for n, part in enumerate(condition.operands))
-            return [*first, *(line for lines in rest for line in _opened(word, lines))]
-        if isinstance(condition, Followed):
-            first, then = (self._operand(part, (*path, n)) for n, part in enumerate(condition.parts))
-            return [*first, *_opened(f"{followed_text(condition)} ", then)]
-        if isinstance(condition, Quantified) and condition.condition:
-            opening = quantifier_text(condition)
-            inner = self.lines(as_written(condition.condition, condition.table), (*path, 0))
-            if isinstance(condition.condition, Near):
-                return _opened(f"{opening} ", inner)
-            return [(opening, ""), *_indented(inner)]
-        if isinstance(condition, Near):
-            terms = ",\n".join(map(term_text, condition.terms)) + ")"
-            return [("NEAR (", ""), *_indented([(term, "") for term in terms.split("\n")])]
-        return [(text, "")]
-
-    def _operand(self, operand: Condition, path: Path) -> list[_Line]:
-        lines = self.lines(operand, path)
-        if _is_enclosed(operand):
-            flush = len(path) > _DEEPEST_INDENT or isinstance(operand, Quantified)
-            *most, (last, note) = _opened("(", [lines[0], *(lines[1:] if flush else _indented(lines[1:]))])
-            lines = [*most, (f"{last})", note)]
-        return [(lines[0][0], self._notes[path]), *lines[1:]] if path in self._notes else lines
+    text = condition_text(condition)
+    if len(text) <= width and not any(path == each[: len(path)] != each for each in noted):
+        return text
+    match condition:
+        case And(operands) | Or(operands):
+            return ("\nAND " if isinstance(condition, And) else "\nOR ").join(
+                map(operand, range(len(operands)))
+            )
+        case Followed():
+            return f"{operand(0)}\n{followed_text(condition)} {operand(1)}"
+        case Quantified(condition=part) if part:
+            inner = _laid_out(as_written(part, condition.table), (*path, 0), width, noted)
+            return quantifier_text(condition) + (
+                f" {inner}" if isinstance(part, Near) else _indented(f"\n{inner}")
+            )
+        case Near(terms):
+            return _indented("NEAR (\n" + ",\n".join(map(term_text, terms)) + ")")
+    return text
 
 
-def _opened(opening: str, lines: list[_Line]) -> list[_Line]:
-    (text, note), *rest = lines
-    return [(opening + text, note), *rest]
-
-
-def _indented(lines: list[_Line]) -> list[_Line]:
-    return [(_INDENT + text, note) for text, note in lines]
-
-
-def _is_plain(text: str, shape: re.Pattern[str], reserved: re.Pattern[str]) -> bool:
-    return shape.fullmatch(text) is not None and not reserved.fullmatch(text)
+def _indented(text: str) -> str:
+    """All lines but the first."""
+    return text.replace("\n", "\n  ")
 
 
 def _words(value: Call | Aggregate) -> str:
@@ -268,12 +243,7 @@ def _argument_text(value: Value, precedence: int = 3) -> str:
 
 def _operand_text(operand: Condition) -> str:
     text = condition_text(operand)
-    return f"({text})" if _is_enclosed(operand) else text
-
-
-def _is_enclosed(operand: Condition) -> bool:
-    """Whether it takes parentheses beside AND or OR."""
-    return isinstance(operand, And | Or | Quantified)
+    return f"({text})" if isinstance(operand, _ENCLOSED) else text
 
 
 def _constant_text(compare: Compare) -> str:

@@ -25,10 +25,8 @@ if TYPE_CHECKING:
 Schema = Callable[[str], Column]  # gives a column by its name
 
 MAX_NESTING = 64
-TOO_DEEP = f"The rule is nested more than {MAX_NESTING} levels deep."
 ONE_ROW = "takes conditions on one row, not another statement about the bag."
 PLACE_OF_FOLLOWED = "FOLLOWED BY stands straight after a quantifier, outside any AND, OR or WHERE."
-REVERSED: dict[Direction, Direction] = {"up": "down", "down": "up", "none": "none", "mixed": "mixed"}
 _NUMBER = Column("")
 _ALIKE: dict[Kind, Kind] = {"text": "level", "time": "date"}
 
@@ -46,24 +44,6 @@ class Use(NamedTuple):
         if self.kind is None:
             return column.kind != "time"
         return _ALIKE.get(self.kind, self.kind) == _ALIKE.get(column.kind, column.kind)
-
-
-class Selection(NamedTuple):
-    """The rows that meet a condition, of which case c has the starts[c]-th up to the stops[c]-th."""
-
-    mask: Mask
-    starts: Integers
-    stops: Integers
-    rows: Integers  # per case, all the rows in its window
-
-    @staticmethod
-    def of(mask: Mask, firsts: Integers, bags: Bags, stops: Integers | None = None) -> "Selection":
-        """Of the rows from each case's first in its window, up to its last or to these `stops`."""
-        starts, stops = firsts, bags.stops if stops is None else np.maximum(stops, firsts)
-        if not mask.all():
-            before = offsets_of(mask)
-            starts, stops = before[starts], before[stops]
-        return Selection(mask, starts, stops, bags.stops - firsts)
 
 
 class Expression(Record):
@@ -84,6 +64,11 @@ class Expression(Record):
     def nesting(self) -> int:
         return max((1 + child.nesting for child in self.children), default=0)
 
+    def too_deep(self) -> str | None:
+        return (
+            f"The rule is nested more than {MAX_NESTING} levels deep." if self.nesting > MAX_NESTING else None
+        )
+
     @property
     def columns(self) -> tuple[str, ...]:
         """In order of first use."""
@@ -96,7 +81,7 @@ class Expression(Record):
 
     @property
     def needs_time(self) -> bool:
-        return any(child.needs_time for child in self.children)
+        return any(time_misfit(node, None) for node in self.descendants())
 
     def direction(self, column: str) -> Direction:
         """The way in which it can move as the column's values rise. For a condition, "up" is towards true."""
@@ -110,11 +95,9 @@ class Expression(Record):
 class Field(Expression, tag="column"):
     """A column's own values. A date is missing until it has passed, so that none from the future is seen."""
 
-    name: str
+    nesting = -1  # so that a plain comparison has none
 
-    @property
-    def nesting(self) -> int:
-        return -1
+    name: str
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -172,14 +155,10 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
     def children(self) -> "tuple[Value, ...]":
         return self.arguments
 
-    @property
-    def needs_time(self) -> bool:
-        return self.record.from_as_of or super().needs_time
-
     def fault(self) -> str | None:
         if self.function not in FUNCTIONS or len(self.arguments) != len(self.record.takes):
             return f"There is no function {self.function!r} of {len(self.arguments)} values."
-        return TOO_DEEP if self.nesting > MAX_NESTING else None
+        return self.too_deep()
 
     def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
         pairs = zip(self.arguments, self.record.takes, strict=True)
@@ -197,9 +176,7 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> Floats:
         pairs = zip(self.arguments, self.record.takes, strict=True)
-        return self.applied(
-            [_evaluated_as(wanted, each, bags, per_row) for each, wanted in pairs], bags, per_row
-        )
+        return self.applied([numbers(each, bags, per_row, wanted) for each, wanted in pairs], bags, per_row)
 
     def applied(self, arguments: list[Any], bags: Bags, per_row: bool = False) -> Floats:
         if self.record.from_as_of:
@@ -212,6 +189,8 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
 
 class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True):
     """A function of a case's rows: of all of them, or of those in a `window` that meet `where`."""
+
+    aggregated = True
 
     function: str
     value: "Value | None" = None
@@ -229,23 +208,10 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
         return tuple(each for each in (self.value, self.where) if each is not None)
 
     @property
-    def aggregated(self) -> bool:
-        return True
-
-    @property
-    def filtered(self) -> bool:
-        return self.where is not None or self.window is not None
-
-    @property
-    def needs_time(self) -> bool:
-        timed = self.window is not None and self.window.timed
-        return timed or self.record.takes == "times" or super().needs_time
-
-    @property
     def empty(self) -> float:
         """Its result for a case with no values."""
-        record = self.record
-        return record.filtered_empty if self.filtered and record.filtered_empty is not None else record.empty
+        other = self.record.filtered_empty if self.where or self.window else None
+        return self.record.empty if other is None else other
 
     def fault(self) -> str | None:
         if self.function not in AGGREGATORS:
@@ -256,7 +222,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
             return "An aggregate takes a value of one row, not another aggregate."
         if self.where is not None and (self.where.aggregated or self.where.is_sequence):
             return f"WHERE {ONE_ROW}" if self.where.aggregated else PLACE_OF_FOLLOWED
-        return TOO_DEEP if self.nesting > MAX_NESTING else None
+        return self.too_deep()
 
     def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
         own: tuple[Use, ...] = ()
@@ -285,7 +251,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
         mask = np.ones(bags.n_rows, bool) if self.where is None else self.where.matches(bags)
         if self.value is None:
             return bags.times if self.record.takes == "times" else mask, mask
-        values = _evaluated_as(self.record.takes, self.value, bags, True)
+        values = numbers(self.value, bags, True, self.record.takes)
         return values, mask & ~self.value.result(bags.column).is_missing(values)
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
@@ -298,21 +264,43 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
         self, values: NDArray[Any], mask: Mask, firsts: Integers, bags: Bags, reducer: Any = reduce_ranges
     ) -> NDArray[Any]:
         """The result for its `inputs` and the starts of its windows, which many aggregates can share."""
-        chosen = Selection.of(mask, firsts, bags)
-        found = np.full(len(bags), float(self.empty))
-        if (filled := chosen.starts < chosen.stops).any():
-            groups = Groups(
-                (values if mask.all() else values[mask]).astype(float, copy=False), *chosen[1:], reducer
-            )
+        starts, stops = among(mask, firsts, bags.stops)
+        found, rows = np.full(len(bags), float(self.empty)), bags.stops - firsts
+        if (filled := starts < stops).any():
+            counted = (values if mask.all() else values[mask]).astype(float, copy=False)
             with np.errstate(all="ignore"):
-                np.copyto(found, _in_unit(self, self.record.compute(groups), bags), where=filled)
+                results = self.record.compute(Groups(counted, starts, stops, rows, reducer))
+                np.copyto(found, _in_unit(self, results, bags), where=filled)
         if self.record.needs_rows:
-            found[chosen.rows == 0] = np.nan
+            found[rows == 0] = np.nan
         coded = self.result(bags.column).categories is not None
         return np.nan_to_num(found, nan=MISSING_CATEGORY).astype(np.int32) if coded else found
 
 
 Value = Field | Constant | Call | Aggregate
+
+
+class KnownValue(Expression):
+    """A value whose result for each case has been worked out already."""
+
+    aggregated = True
+
+    results: NDArray[Any]
+    column: Column
+
+    def result(self, schema: Schema) -> Column:
+        return self.column
+
+    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
+        return self.results
+
+
+def among(mask: Mask, starts: Integers, stops: Integers) -> tuple[Integers, Integers]:
+    """Ranges of the rows, as ranges of only those that are in the mask."""
+    if mask.all():
+        return starts, stops
+    before = offsets_of(mask)
+    return before[starts], before[stops]
 
 
 def table_of(node: Any, bags: Bags) -> Bags:
@@ -326,10 +314,8 @@ def table_of(node: Any, bags: Bags) -> Bags:
 def tables_in(node: Expression, bags: Bags) -> list[str]:
     """The tables whose rows a value or a condition looks at, in order of first use."""
     clauses = (each for each in node.descendants() if hasattr(each, "table"))
-    named = [table_of(each, bags).table for each in clauses]
-    return [
-        *dict.fromkeys(named + [each.table for each in map(bags.column, node.columns) if each.scope == "row"])
-    ]
+    own = (each.table for each in map(bags.column, node.columns) if each.scope == "row")
+    return list(dict.fromkeys([*(table_of(each, bags).table for each in clauses), *own]))
 
 
 def table_name(table: str) -> str | None:
@@ -340,10 +326,9 @@ def table_name(table: str) -> str | None:
 def time_misfit(node: Any, time: Column | None) -> str | None:
     """Why the lengths and units of time in this one node mean nothing beside that time column, if so."""
     problems = [span.misfit(time) for name in ("window", "within") if (span := getattr(node, name, None))]
-    if isinstance(node, Call | Aggregate) and (
-        "{unit}" in node.record.words or (node.needs_time and not time)
-    ):
-        problems.append(unit_misfit(node.unit, time))
+    if isinstance(node, Call | Aggregate):
+        timed = "{unit}" in node.record.words or (node.record.takes == "times" and time is None)
+        problems.append(unit_misfit(node.unit, time) if timed else None)
     return next(filter(None, problems), None)
 
 
@@ -363,14 +348,13 @@ def chained(inner: Direction, outer: Direction) -> Direction:
     """The direction of a function of something that moves with a column."""
     if inner == "none" or outer == "up":
         return inner
-    return REVERSED[inner] if outer == "down" else outer
+    if outer == "down" and inner != "mixed":
+        return "up" if inner == "down" else "down"
+    return "none" if outer == "none" else "mixed"
 
 
-def numbers(value: Value, bags: Bags, per_row: bool) -> Floats:
-    return _evaluated_as("number", value, bags, per_row)
-
-
-def _evaluated_as(wanted: str, value: Value, bags: Bags, per_row: bool) -> NDArray[Any]:
+def numbers(value: Value, bags: Bags, per_row: bool, wanted: str = "number") -> NDArray[Any]:
+    """A value's results, which must be of the type that is `wanted`."""
     if wanted not in ("any", (column := value.result(bags.column)).kind):
         raise DataError(f"The rule takes column {column.name!r} for {wanted}s, but it holds something else.")
     return value.evaluate(bags, per_row)
