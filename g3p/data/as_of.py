@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.attributes import as_stored
 from g3p.data.bags import Bags
 from g3p.data.clock import NO_TIME, Clock, Ticks
 from g3p.data.columns import Column
 from g3p.data.findings import Findings, tell
 from g3p.data.options import LABEL_END
+from g3p.data.stored import factorize
 from g3p.data.table import warn
 from g3p.data.times import ticks_on
 from g3p.errors import DataError
@@ -26,32 +27,31 @@ ENOUGH_IDS = 10
 
 def refuse_unnoticed_as_of(bags: Bags, explained: Collection[str]) -> None:
     """Stop if there is no as-of, but rows come both before and after a date of their case."""
-    of_rows = bags.of_kind("time") or [each for each in bags.of_kind("date") if each.scope == "row"]
-    for time in of_rows:
-        rows, ticks = bags.on(time.table), bags.values(time.name).astype(float)
+    for time in bags.of_kind("time") or [each for each in bags.of_kind("date") if each.scope == "row"]:
+        rows, ticks, day = bags.on(time.table), bags.values(time.name).astype(float), time.clock.ticks(86400)
         first, last = (rows.reduce(end, ticks, empty=np.nan) for end in (np.fmin, np.fmax))
-        for name, dates, period in _dates_of_cases(bags, time.clock, {*explained, LABEL_END}):
-            known = ~np.isnan(first + dates)
-            counts = {
-                "cases": known.sum(),
-                "before": (first < dates).sum(),
-                "past": (last > dates + period).sum(),
-            }
-            tell(_say_run_past, name, None if time.kind == "time" else time.name, found=Findings(counts))
+        for name, dates in _dates_of_cases(bags, time.clock, {*explained, LABEL_END}):
+            by_day = time.clock.dated and not (dates % day > 0).any()  # then a row of that day is not past it
+            marks = {"cases": ~np.isnan(first + dates), "before": first < dates}
+            marks["past"] = last > dates + by_day * (day - 1)
+            found = Findings({key: each.sum() for key, each in marks.items()})
+            tell(_say_run_past, name, None if time.kind == "time" else time.name, found=found)
 
 
-def _dates_of_cases(bags: Bags, clock: Clock, besides: Collection[str]) -> Iterator[tuple[str, Any, int]]:
-    """Each one's name and ticks, and the ticks by which a row may follow it and still be of its day."""
-    columns = {}
-    for each in bags.of_kind("date" if clock.dated else "number"):
-        if each.scope == "bag":
-            columns[each.name] = pd.Series(each.decoded(bags.feature(each.name)))
-        elif len(rows := bags.values(each.name)) and rows[0] == rows[-1] and not np.ptp(rows):
-            columns[each.name] = pd.Series(each.decoded(np.full(len(bags), rows[0])))
-    for name, values in (columns | dict(bags.excluded_features)).items():
-        if name not in besides and (ticks := ticks_on(clock, name, values)) is not None:
-            days = clock.dated and not (ticks[ticks != NO_TIME] % clock.ticks(86400)).any()
-            yield name, np.where(ticks == NO_TIME, np.nan, ticks), days * (clock.ticks(86400) - 1)
+def _dates_of_cases(bags: Bags, clock: Clock, besides: Collection[str]) -> Iterator[tuple[str, Any]]:
+    """The name and the ticks of each feature that is a time, and of any that all rows have in common."""
+    for column in (*bags.of_kind("date" if clock.dated else "number"), *bags.exclusions):
+        if column.scope == "bag":
+            values = bags.feature(column.name)
+        elif column not in bags.exclusions and len(rows := bags.values(column.name)) and not np.ptp(rows):
+            values = np.full(len(bags), rows[0])
+        else:
+            continue
+        if (
+            column.name not in besides
+            and (ticks := ticks_on(clock, column.name, as_stored(column, values))) is not None
+        ):
+            yield column.name, np.where(ticks == NO_TIME, np.nan, ticks)
 
 
 def _say_run_past(name: str, time: str | None, found: Findings) -> None:
@@ -92,7 +92,7 @@ def refuse_telling_as_of(bags: Bags, labels: NDArray[Any], name: str) -> None:
     Where ids have many cases each, it comes from a schedule. A plain number, such as an engine's cycle, may
     be an age that rightly predicts the label, so there only one value that marks a class is suspect.
     """
-    if bags.as_of is None or bags.time is None or len(pd.unique(bags.ids)) < 0.75 * len(bags):
+    if bags.as_of is None or bags.time is None or len(factorize(bags.ids)[1]) < 0.75 * len(bags):
         return
     clock, (values, counts) = bags.time.clock, np.unique(bags.as_of, return_counts=True)
     commonest = values[counts.argmax()]
@@ -110,9 +110,9 @@ def refuse_telling_as_of(bags: Bags, labels: NDArray[Any], name: str) -> None:
 
 def check_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None:
     """Warn, or stop, if having a row in some stretch of time tells the label."""
-    own = time.scope == "bag"
-    ticks = bags.feature(time.name) if own else bags.values(time.name)
-    accuracy, when = _telling_period(time.clock, ticks, None if own else bags, labels)
+    rows = None if time.scope == "bag" else bags.on(time.table)
+    ticks = bags.feature(time.name) if rows is None else bags.values(time.name)
+    accuracy, when = _telling_period(time.clock, ticks, rows, labels)
     problem = (
         f"The dates alone give away the label: whether a bag has a row whose {time.name!r} {when} tells it "
         f"with a balanced accuracy of {accuracy:.1%}. If the rows go on past the moment of prediction, the "
@@ -135,10 +135,8 @@ def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: NDArray
     accuracy, first, last = _telling(
         np.array([periods & (1 << bit) > 0 for bit in range(len(starts))]), labels
     )
-    since, until = (
-        clock.shown(int(np.append(starts, ticks[known].max())[each])) for each in (first, last + 1)
-    )
-    return accuracy, f"is from {since} to {until}"
+    bounds = np.append(starts, ticks[known].max()).astype(np.int64)
+    return accuracy, f"is from {clock.shown(bounds[first])} to {clock.shown(bounds[last + 1])}"
 
 
 def _telling(active: NDArray[np.bool_], labels: NDArray[Any]) -> tuple[float, int, int]:
@@ -149,8 +147,6 @@ def _telling(active: NDArray[np.bool_], labels: NDArray[Any]) -> tuple[float, in
         for first in range(len(active) if inside.size and outside.size else 0):
             shares = [np.logical_or.accumulate(each[first:]).mean(axis=1) for each in (inside, outside)]
             leads = np.abs(shares[0] - shares[1])
-            if leads.max() > 2 * math.sqrt(
-                1 / inside.shape[1] + 1 / outside.shape[1]
-            ):  # four standard errors
+            if leads.max() > 4 * math.sqrt(0.25 / side.sum() + 0.25 / (~side).sum()):  # standard errors
                 best = max(best, (0.5 + float(leads.max()) / 2, first, first + int(leads.argmax())))
     return best

@@ -1,6 +1,5 @@
 """Telling classes apart by name, and choosing the positive one."""
 
-import operator
 import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -14,15 +13,9 @@ from g3p.data.bags import Label
 from g3p.data.numerals import parse_number
 from g3p.data.table import listing
 from g3p.errors import DataError, suggestion
-from g3p.runtime import pd
 
 _CUT = re.compile(r"\s*([<>]=?)\s*(\S+)\s*")
-_SIGNS = {
-    ">=": (operator.ge, "<"),
-    ">": (operator.gt, "<="),
-    "<=": (operator.le, ">"),
-    "<": (operator.lt, ">="),
-}
+_OPPOSITE = {">=": "<", ">": "<=", "<=": ">", "<": ">="}
 
 
 class Cut(NamedTuple):
@@ -41,10 +34,11 @@ class Cut(NamedTuple):
     def classes(self) -> tuple[str, str]:
         """The other side, then this one."""
         limit = repr(self.limit).removesuffix(".0")
-        return _SIGNS[self.sign][1] + limit, self.sign + limit
+        return _OPPOSITE[self.sign] + limit, self.sign + limit
 
     def holds(self, numbers: Any) -> Any:
-        return _SIGNS[self.sign][0](numbers, self.limit)
+        beyond = numbers > self.limit if ">" in self.sign else numbers < self.limit
+        return beyond | ((numbers == self.limit) & ("=" in self.sign))
 
 
 def is_numeric(y: ArrayLike) -> bool:
@@ -55,9 +49,9 @@ def is_numeric(y: ArrayLike) -> bool:
 def as_classes(y: NDArray[Any], positive: Any) -> NDArray[Any]:
     """Numbers as two classes, if `positive` is a cut such as `>=8`; any other labels as they are."""
     cut = Cut.named(positive)
-    if cut is None or y.ndim != 1 or (numbers := pd.Series(y).infer_objects()).dtype.kind not in "iuf":
+    if cut is None or y.ndim != 1 or (numbers := np.array(y.tolist())).dtype.kind not in "iuf":
         return y
-    return np.array(cut.classes)[cut.holds(numbers.to_numpy()).astype(np.intp)]
+    return np.array(cut.classes)[cut.holds(numbers).astype(np.intp)]
 
 
 def find_label(label: Any, classes: Iterable[Label]) -> Label | None:
@@ -78,7 +72,7 @@ def find_label(label: Any, classes: Iterable[Label]) -> Label | None:
 def class_counts(y: ArrayLike) -> dict[Label, int]:
     """Bags per class, with the classes in order."""
     classes, counts = np.unique(np.asarray(y), return_counts=True)
-    return dict(zip(pd.Index(classes).tolist(), counts.tolist(), strict=True))
+    return dict(zip(classes.tolist(), counts.tolist(), strict=True))
 
 
 def positive_class(y: ArrayLike, given: Any = None) -> Label:

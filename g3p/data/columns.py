@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, Literal, assert_never
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import field
@@ -106,12 +106,8 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
             force_setattr(self, "kind", "level")
 
     def fault(self) -> str | None:
-        coded = self.kind in ("level", "text")
-        return (
-            None
-            if coded == (self.categories is not None)
-            else "Only a categorical or text column has categories."
-        )
+        sound = (self.kind in ("level", "text")) == (self.categories is not None)
+        return None if sound else "Only a categorical or text column has categories."
 
     @property
     def source(self) -> str:
@@ -127,25 +123,18 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
         """As a model's schema holds it: without the categories."""
         return replace(self, categories=self.categories and ())
 
+    @property
+    def missing(self) -> float:
+        """What stands for a missing value."""
+        return np.nan if self.categories is None else MISSING_CATEGORY
+
     def is_missing(self, values: NDArray[Any]) -> NDArray[np.bool_]:
-        match self.kind:
-            case "number" | "time" | "date":
-                return np.isnan(values)
-            case "level" | "text":
-                return values == MISSING_CATEGORY
-            case _:
-                assert_never(self.kind)
+        return np.isnan(values) if self.categories is None else values == MISSING_CATEGORY
 
     def decoded(self, values: NDArray[Any]) -> Any:
         """The values as a DataFrame holds them."""
-        match self.kind:
-            case "number":
-                return values
-            case "level" | "text":
-                return pd.Categorical.from_codes(values, self.categories)
-            case "time":
-                return self.clock.decoded(values)
-            case "date":
-                return self.clock.decoded(np.nan_to_num(values, nan=NO_TIME).astype(np.int64))
-            case _:
-                assert_never(self.kind)
+        if self.categories is not None:
+            return pd.Categorical.from_codes(values, self.categories)
+        if self.kind == "number":
+            return values
+        return self.clock.decoded(np.nan_to_num(values, nan=NO_TIME).astype(np.int64))

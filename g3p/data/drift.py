@@ -1,6 +1,5 @@
 """Profiles of training columns, and the checks that notice when new data is unlike them."""
 
-import heapq
 import math
 import re
 from collections import Counter
@@ -15,45 +14,47 @@ from g3p.data.bags import Bags
 from g3p.data.columns import Column, Phrase, Profile, Spelling
 from g3p.data.findings import Findings, tell
 from g3p.data.meaning import read_level
+from g3p.data.stored import factorize
 from g3p.data.table import listing, warn
 from g3p.records import replace
-from g3p.runtime import pd
 
 LISTED_CATEGORIES = 30  # up to this many are all listed in a spelling
 MOST_SEEN = 300
 SAMPLED_ROWS = 50_000
-
-_WORD = re.compile(r"[^\W\d_]{2,}")
 UNLIKELY = 1e-3
 WILD = 20  # so many training ranges beyond its end, even one value is a fault
 NEW_WORDS = 0.2  # names and paths come and go in ordinary text
 ENOUGH_BAGS = 10
 
+_WORD = re.compile(r"[^\W\d_]{2,}")
+
 
 def described(column: Column, bags: Bags, categories: Collection[str], phrases: Collection[str]) -> Column:
     """A column as a schema holds it, for a model that names these `categories` and `phrases` in it."""
     values, owners = cells_of(column, bags)
-    present = ~column.is_missing(values)
-    ids = pd.factorize(bags.ids)[0][owners]
     if not len(values):
         return column.bare()
-    profile, spelling = Profile(len(pd.unique(ids)), _rounded(1 - present.mean())), column.spelling
-    if column.kind == "number" and present.any():
-        profile = replace(profile, low=float(np.nanmin(values)), high=float(np.nanmax(values)))
+    present, ids = ~column.is_missing(values), factorize(bags.ids)[0][owners]
+    profile, spelling = (
+        Profile(int(np.count_nonzero(np.bincount(ids))), _rounded(1 - present.mean())),
+        column.spelling,
+    )
+    values, ids = values[present], ids[present]
+    if column.kind == "number" and len(values):
+        profile = replace(profile, low=float(values.min()), high=float(values.max()))
     if column.kind == "level" or (column.kind == "text" and categories):
-        held = _counted(column, values[present])
-        spelling = _with_categories(spelling, list(held), categories)
+        spelling = _with_categories(spelling, list(_counted(column, values)), categories)
     if column.kind == "level":
-        profile = _with_seen(profile, held, _in_one_bag(column, values[present], ids[present]))
+        some_id = np.zeros(len(column.codes), ids.dtype)
+        some_id[values] = ids
+        in_several_bags = _counted(column, values[some_id[values] != ids])
+        profile = _with_seen(profile, _counted(column, values), in_several_bags)
     if phrases or column.kind == "text":
-        texts = _texts(column, bags, phrases, set())
-        if column.kind == "text":
-            words = texts.counts["words"]
-            profile = _with_seen(profile, words, {word for word in words if words[word] == 1})
-        shares = ((each, _share(texts, each), _share(texts, each, "near")) for each in sorted(phrases))
-        profile = replace(
-            profile, phrases=tuple(Phrase(text, *map(_rounded, both)) for text, *both in shares)
-        )
+        found = _texts(column, bags, phrases, set())
+        if words := found.counts["words"]:
+            profile = _with_seen(profile, words, {word for word in words if words[word] > 1})
+        shares = ((each, *map(_rounded, _shares(found, each))) for each in sorted(phrases))
+        profile = replace(profile, phrases=tuple(Phrase(*each) for each in shares))
     return replace(column.bare(), spelling=spelling, profile=profile)
 
 
@@ -64,71 +65,61 @@ def cells_of(column: Column, bags: Bags) -> tuple[NDArray[Any], NDArray[Any]]:
     return bags.values(column.name), bags.on(column.table).holders
 
 
-def _texts(column: Column, bags: Bags, phrases: Collection[str], seen: set[int]) -> Findings:
-    """In an even sample: the words, and the bags that have each phrase, nearly have it, or have new words."""
-    table = column.table if column.scope == "row" else None  # a case's own text is in no table
-    sample = bags[:: bags.on(table).n_rows // SAMPLED_ROWS + 1]
-    values, _ = cells_of(column, sample)
-    codes, repeats = np.unique(values[values >= 0], return_counts=True)
-    texts = [(column.categories or ())[code] for code in codes]
-    # Without their digits and capitals, a log has few distinct texts.
-    shape_of_text, shapes = pd.factorize(np.array(list(map(_shape, texts)), dtype=object))
-    sizes, firsts = (
-        np.bincount(shape_of_text, repeats).astype(int),
-        np.unique(shape_of_text, return_index=True)[1],
-    )
-    shape_of_value = np.where(values >= 0, np.append(shape_of_text, -1)[np.searchsorted(codes, values)], -1)
-    found, words = Findings({"sampled": len(sample), "words": Counter()}), []
-
-    def count(key: Any, marked: Any) -> None:
-        held = np.append(np.array(marked, bool), False)[shape_of_value]
-        rows = sample.on(table)
-        found.counts[key] = (
-            rows.reduce(np.logical_or, held, empty=False) if column.scope == "row" else held
-        ).sum()
-        common = heapq.nlargest(100, np.flatnonzero(marked), key=sizes.__getitem__)
-        found.counts[key, "shapes"] = Counter({shapes[each]: sizes[each] for each in common})
-        found.least |= {f"like {shapes[each]}": texts[firsts[each]] for each in common}
-
-    for shape, size in zip(shapes, sizes.tolist(), strict=True):
-        words.append(set(_WORD.findall(shape)) if column.kind == "text" else set())
-        found.counts["words"].update(dict.fromkeys(words[-1], size))
-    new = {word for word in found.counts["words"] if checksum(word) not in seen}
-    count("new", [column.kind != "text" or not new.isdisjoint(each) for each in words])
-    letters = list(map(letters_of, shapes)) if phrases else []
-    for phrase in phrases:
-        wanted, bare = _shape(phrase), letters_of(_shape(phrase))
-        count(("with", phrase), has := [wanted in shape for shape in shapes])
-        count(
-            ("near", phrase),
-            [bare != "" and bare in each and not own for each, own in zip(letters, has, strict=True)],
-        )
-    return found
-
-
-def _share(found: Findings, phrase: str, how: str = "with") -> float:
-    return float(found.counts[how, phrase] / found.counts["sampled"])
-
-
-def _example(found: Findings, key: Any) -> str:
-    return repr(found.least[f"like {_commonest(found.counts[key, 'shapes'])[0]}"][:200])
-
-
-def _commonest(counts: Mapping[str, int]) -> list[str]:
-    return sorted(counts, key=lambda each: (-counts[each], each))
-
-
 def checksum(text: str | int) -> int:
     """Enough to know a word or a category again, and too short to give it back."""
     return text if isinstance(text, int) else crc32(text.encode(errors="replace")) % 2**16
 
 
+def _texts(column: Column, bags: Bags, phrases: Collection[str], seen: set[int]) -> Findings:
+    """In an even sample: the words, and the bags that have each phrase, nearly have it, or have new words."""
+    rows = bags.on(column.table if column.scope == "row" else None)
+    sample = rows[:: rows.n_rows // SAMPLED_ROWS + 1]
+    values = cells_of(column, sample)[0]
+    texts, shapes, words = _counted(column, values[values >= 0]), Counter[str](), Counter[str]()
+    shape_of = {text: _shape(text) for text in texts}
+    for text, shape in shape_of.items():
+        shapes[shape] += texts[text]
+    words_of = {shape: set(_WORD.findall(shape) if column.kind == "text" else ()) for shape in shapes}
+    for shape, count in shapes.items():
+        words.update(dict.fromkeys(words_of[shape], count))
+    new = {word for word in words if checksum(word) not in seen}
+    marked = {
+        "new": {shape for shape in shapes if column.kind != "text" or not new.isdisjoint(words_of[shape])}
+    }
+    letters = {shape: _letters(shape) for shape in shapes if phrases}
+    for phrase in phrases:
+        wanted, bare = _shape(phrase), _letters(_shape(phrase))
+        marked[f"with {phrase}"] = {shape for shape in shapes if wanted in shape}
+        marked[f"near {phrase}"] = {
+            shape for shape in shapes if bare and bare in letters[shape] and wanted not in shape
+        }
+    found = Findings({"sampled": len(sample), "words": words})
+    for key, chosen in marked.items():
+        examples = [text for text, shape in shape_of.items() if shape in chosen]
+        held = np.isin(values, [column.codes[text] for text in examples])
+        count = (sample.reduce(np.logical_or, held, empty=False) if column.scope == "row" else held).sum()
+        found += Findings({key: count}, **{key: min(examples, default="")[:200] or None})
+    return found
+
+
+def _shares(found: Findings, phrase: str) -> tuple[float, float]:
+    """Of the bags: those that have a phrase, and those that nearly have it."""
+    return found.counts[f"with {phrase}"] / found.counts["sampled"], found.counts[
+        f"near {phrase}"
+    ] / found.counts["sampled"]
+
+
 def _shape(text: str) -> str:
+    """Without their digits and capitals, a log has few distinct texts."""
     return text.lower().encode(errors="replace").translate(None, b"0123456789").decode()
 
 
-def letters_of(text: str) -> str:
+def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text)
+
+
+def _commonest(counts: Mapping[str, int]) -> list[str]:
+    return sorted(counts, key=lambda each: (-counts[each], each))
 
 
 def _counted(column: Column, codes: NDArray[Any]) -> Counter[str]:
@@ -136,18 +127,12 @@ def _counted(column: Column, codes: NDArray[Any]) -> Counter[str]:
     return Counter({categories[code]: int(counts[code]) for code in np.flatnonzero(counts)})
 
 
-def _in_one_bag(column: Column, codes: NDArray[Any], ids: NDArray[Any]) -> set[str]:
-    some = np.zeros(len(column.categories or ()), ids.dtype)
-    some[codes] = ids
-    shared = set(np.unique(codes[some[codes] != ids]).tolist())
-    return {category for category, code in column.codes.items() if code not in shared}
-
-
-def _with_seen(profile: Profile, counts: dict[str, int], rare: set[str]) -> Profile:
+def _with_seen(profile: Profile, counts: Counter[str], repeated: Collection[str]) -> Profile:
     """What was met only once is as much as new data will bring that is new: Good and Turing's estimate."""
     seen = _commonest(counts)[:MOST_SEEN]
-    familiar = sum(counts[each] for each in seen if each not in rare)
-    novel = _rounded(1 - familiar / sum(counts.values())) if counts else 0
+    novel = (
+        _rounded(1 - sum(counts[each] for each in seen if each in repeated) / counts.total()) if counts else 0
+    )
     return replace(profile, seen=tuple(sorted(set(map(checksum, seen)))), novel=novel)
 
 
@@ -157,9 +142,7 @@ def _with_categories(spelling: Spelling, held: list[str], named: Collection[str]
     while more:
         listed |= more
         spelling = replace(spelling, categories=tuple(sorted(listed)), complete=True)
-        more = {
-            category for category in held if read_level(category, spelling.description) != category
-        } - listed
+        more = {each for each in held if read_level(each, spelling.description) != each} - listed
     return spelling
 
 
@@ -172,9 +155,10 @@ def warn_of_changes(known: Column, bags: Bags) -> None:
     column, profile = bags.column(known.name), known.profile
     values, owners = cells_of(column, bags)
     blank = column.is_missing(values)
-    ids = len(set(bags.ids[np.unique(owners)].tolist()))
-    example = bags.ids[np.unique(owners[blank])].min() if blank.any() else None
-    found = Findings({"values": len(values), "blank": blank.sum(), "ids": ids}, blank=example)
+    ids, example = (bags.ids[np.flatnonzero(np.bincount(each))].tolist() for each in (owners, owners[blank]))
+    found = Findings(
+        {"values": len(values), "blank": blank.sum(), "ids": len(set(ids))}, blank=min(example, default=None)
+    )
     if column.kind == "level" or (known.spelling.categories and not profile):
         found.counts["categories"] = _counted(column, values[~blank])
     if profile and profile.low is not None and profile.high is not None and not blank.all():
@@ -199,21 +183,19 @@ def _numbers(values: NDArray[Any], low: float, high: float, unit: str) -> Findin
 
 
 def _say_changes(known: Column, case: str, found: Findings) -> None:
-    if found.counts["values"]:
-        for change in (
-            _against(known, known.profile, case, found) if known.profile else _unprofiled(known, found)
-        ):
-            warn(f"Column {known.name!r} has changed since training: {change}.")
+    changes = _changes(known, known.profile, case, found) if known.profile else _unprofiled(known, found)
+    for change in changes if found.counts["values"] else ():
+        warn(f"Column {known.name!r} has changed since training: {change}.")
 
 
-def _against(known: Column, profile: Profile, case: str, found: Findings) -> Iterator[str]:
+def _changes(known: Column, profile: Profile, case: str, found: Findings) -> Iterator[str]:
     blank, seen = found.counts["blank"] / found.counts["values"], set(map(checksum, profile.seen))
     if _surprising(blank, found.counts["ids"], profile.blank, profile):
-        before = _percent(profile.blank) if profile.blank else "none"
-        yield (
-            f"{_percent(blank)} of its values are blank, as in {case} {found.least['blank']}, "
-            f"and in training {before} were"
+        before, example = (
+            _percent(profile.blank) if profile.blank else "none",
+            f"{case} {found.least['blank']}",
         )
+        yield f"{_percent(blank)} of its values are blank, as in {example}, and in training {before} were"
     if blank == 1:
         return
     if "furthest" in found.least:
@@ -224,9 +206,8 @@ def _against(known: Column, profile: Profile, case: str, found: Findings) -> Ite
         new = [word for word in _commonest(words) if checksum(word) not in seen]
         share = sum(map(words.get, new)) / words.total()
         if _surprising(share, found.counts["sampled"], profile.novel, profile, NEW_WORDS):
-            some = listing(new[:3])
-            yield f"{_percent(share)} of its words were unseen or rare in training, such as {some}"
-    yield from list(filter(None, (_lost(phrase, profile, found) for phrase in profile.phrases)))[:3]
+            yield f"{_percent(share)} of its words were unseen or rare in training, such as {listing(new[:3])}"
+    yield from [change for phrase in profile.phrases for change in _lost(phrase, profile, found)][:3]
 
 
 def _new_numbers(before: str, profile: Profile, found: Findings) -> Iterator[str]:
@@ -237,14 +218,12 @@ def _new_numbers(before: str, profile: Profile, found: Findings) -> Iterator[str
         yield f"it holds fractions such as {-found.least['largest']:g}, and in training it held percentages"
     far, outside = (counts[each] / (counts["values"] - counts["blank"]) for each in ("far", "outside"))
     ids, chance = counts["ids"], 2 / (profile.bags + 1)  # that an ordinary bag sets a new record
-    if not (counts["wild"] or far >= 0.2 or _improbable(far, ids, chance)):
-        far = outside
-        if far <= 0.5 or ids < ENOUGH_BAGS or not _improbable(far, ids, 3 * chance):
-            return
-    yield (
-        f"{_percent(far)} of its numbers lie far outside the training range of {profile.low:g} to "
-        f"{profile.high:g}, such as {found.least['furthest'][1]:g}"
-    )
+    some_far = counts["wild"] or far >= 0.2 or _improbable(far, ids, chance)
+    if some_far or (outside > 0.5 and ids >= ENOUGH_BAGS and _improbable(outside, ids, 3 * chance)):
+        yield (
+            f"{_percent(far if some_far else outside)} of its numbers lie far outside the training range of "
+            f"{profile.low:g} to {profile.high:g}, such as {found.least['furthest'][1]:g}"
+        )
 
 
 def _new_categories(
@@ -252,43 +231,38 @@ def _new_categories(
 ) -> Iterator[str]:
     held = found.counts["categories"]
     unseen = [each for each in _commonest(held) if each not in named and checksum(each) not in seen]
-    if _surprising(
-        share := sum(map(held.get, unseen)) / held.total(), found.counts["ids"], profile.novel, profile
-    ):
-        unusual = "unseen or rare" if profile.novel else "unseen"
+    share = sum(map(held.get, unseen)) / held.total()
+    if _surprising(share, found.counts["ids"], profile.novel, profile):
         yield (
-            f"{_percent(share)} of its values are categories that were {unusual} "
+            f"{_percent(share)} of its values are categories that were unseen{' or rare' * bool(profile.novel)} "
             f"in training, such as {unseen[0]!r}" + f"; training had {listing(named, 4)}" * bool(named)
         )
         return
     # A category that a rule names may have been respelt, however rare it is. In formulas, punctuation counts.
-    gone = (each for each in named if each not in held and (" " in each or not profile.novel))
-    likes = {letters_of(each).lower(): each for each in gone}
+    gone = {
+        _letters(each).lower(): each
+        for each in named
+        if each not in held and (" " in each or not profile.novel)
+    }
     for each in unseen:
-        if like := likes.get(letters_of(each).lower()):
-            some = _percent(held[each] / held.total())
-            yield f"{some} of its values are {each!r}, where training had {like!r}"
+        if like := gone.get(_letters(each).lower()):
+            yield f"{_percent(held[each] / held.total())} of its values are {each!r}, where training had {like!r}"
 
 
-def _lost(phrase: Phrase, profile: Profile, found: Findings) -> str | None:
+def _lost(phrase: Phrase, profile: Profile, found: Findings) -> Iterator[str]:
     """A phrase that is merely absent may mean a quiet day, so something else must stand in its place."""
-    share, near, bags = (
-        _share(found, phrase.text),
-        _share(found, phrase.text, "near"),
-        found.counts["sampled"],
-    )
-    if near and phrase.near < phrase.share / 4 and near >= share / 2:
-        return (
-            f"the model looks for {phrase.text!r}, which {_percent(near)} of the bags have "
-            f"with other punctuation or spacing, as in {_example(found, ('near', phrase.text))}"
-        )
+    (share, near), bags = _shares(found, phrase.text), found.counts["sampled"]
     gone = share <= phrase.share / 10 and phrase.share * min(bags, profile.bags) >= ENOUGH_BAGS
-    if not gone or found.counts["new"] / bags < phrase.share / 2:
-        return None
-    return (
-        f"the model looks for {phrase.text!r}, which was in {_percent(phrase.share)} of the training bags "
-        f"and is in {_percent(share)} of these, whose texts include {_example(found, 'new')}"
-    )
+    if near and phrase.near < phrase.share / 4 and near >= share / 2:
+        yield (
+            f"the model looks for {phrase.text!r}, which {_percent(near)} of the bags have "
+            f"with other punctuation or spacing, as in {found.least[f'near {phrase.text}']!r}"
+        )
+    elif gone and found.counts["new"] / bags >= phrase.share / 2:
+        yield (
+            f"the model looks for {phrase.text!r}, which was in {_percent(phrase.share)} of the training bags "
+            f"and is in {_percent(share)} of these, whose texts include {found.least['new']!r}"
+        )
 
 
 def _unprofiled(known: Column, found: Findings) -> Iterator[str]:

@@ -1,30 +1,56 @@
-"""Matching the ids of two tables. `meaning.id_key` says when two are the same."""
+"""Reading ids, and matching those of two tables. `meaning.id_key` says when two are the same."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.data import numerals
 from g3p.data.bags import Bags
 from g3p.data.findings import Findings, tell
 from g3p.data.meaning import id_key
 from g3p.data.options import BAG_NAMES
 from g3p.data.ranges import Integers
+from g3p.data.stored import Text, factorize
 from g3p.data.table import counted, warn
 from g3p.errors import DataError
 from g3p.runtime import pd
 
+if TYPE_CHECKING:
+    from g3p.data.raw_columns import RawColumn
+
 CASE_MARK = "#case"  # a table of rows can only hold an id's cases as id#case1, id#case2 and so on
 _NUMBERED = re.compile(rf"{CASE_MARK}\d+$")
-_ROUNDED = re.compile(r"-?\d\.\d+(E\+1[1-9]|e\+(1[6-9]|[2-9]\d))|9\.\d+e\+15")
+_AS_FLOAT = re.compile(r"\.0|[eE]\+")
+_ROUNDED = re.compile(r"-?\d\.\d+(E\+1[1-9]|e\+(1[6-9]|[2-9]\d))|9\.\d+e\+15")  # by a float or a spreadsheet
+
+
+def key_text(raw: RawColumn) -> Text:
+    """`NA` and `NULL` are missing among numbers, but `NA` may well be a key among words."""
+    numbers = all(map(numerals.is_number, raw.filled.categories[:100]))
+    return raw.filled if numbers else raw.without_missing(raw.text, {"NULL", "\\N"})
+
+
+def read_ids(raw: RawColumn) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each row's place among the distinct ids, or -1; and those ids."""
+    if raw.integers is not None and not raw.spelling.missing:
+        return factorize(raw.integers)
+    text = key_text(raw)
+    if _AS_FLOAT.search(" ".join(text.categories)):
+        if rounded := next(filter(_ROUNDED.fullmatch, text.categories), None):
+            problem = "an id that has lost its last digits. Save the ids as text or as integers."
+            raise raw.error(text, text.categories.index(rounded), problem)
+        first: dict[str, str] = {}
+        text = text.renamed([first.setdefault(id_key(each), each) for each in text.categories])
+    return text.codes, np.array(text.categories, object)
 
 
 def keys_of(ids: NDArray[Any]) -> list[str]:
     texts = list(map(str, ids.tolist()))
-    return list(map(id_key, texts)) if re.search(r"\.0|e\+", " ".join(texts)) else texts
+    return list(map(id_key, texts)) if _AS_FLOAT.search(" ".join(texts)) else texts
 
 
 def entities(ids: NDArray[Any]) -> NDArray[Any]:
@@ -34,22 +60,19 @@ def entities(ids: NDArray[Any]) -> NDArray[Any]:
     return np.array([_NUMBERED.sub("", each) for each in ids.tolist()], object)
 
 
-def is_rounded(text: str) -> bool:
-    """Whether a float or a spreadsheet has lost an id's last digits, so that several may have become one."""
-    return "+" in text and _ROUNDED.fullmatch(text) is not None
+def places_of(wanted: NDArray[Any], listed: NDArray[Any], tables: str | None = "The two tables") -> Integers:
+    """Each wanted id's place among the distinct `listed` ones, or -1.
 
-
-def places_of(
-    wanted: NDArray[Any], listed: NDArray[Any], *, trusted: bool = False, tables: str = "The two tables"
-) -> Integers:
-    """Each wanted id's place among the listed ones, or -1. Unless `trusted`, near misses are reported."""
-    keys, others = (pd.Index(keys_of(ids), dtype=object) for ids in (wanted, listed))
-    firsts = np.flatnonzero(~others.duplicated())
-    places = np.append(firsts, -1)[others[firsts].get_indexer(keys)]
-    if not trusted:
-        lost, unfound = keys[places < 0], others.delete(places[places >= 0])
-        tell(_say_near_misses, tables, found=Findings({"lost": lost.tolist(), "unfound": unfound.tolist()}))
-    return places
+    Near misses are reported as those of the `tables`, unless that is None.
+    """
+    if wanted.dtype == listed.dtype != object:
+        places = factorize(np.concatenate([listed, wanted]))[0][len(listed) :]
+        return np.where(places < len(listed), places, -1)
+    keys, others = keys_of(wanted), {key: place for place, key in enumerate(keys_of(listed))}
+    if tables:
+        unmatched = {"lost": [*set(keys).difference(others)], "unfound": [*set(others).difference(keys)]}
+        tell(_say_near_misses, tables, found=Findings(unmatched))
+    return np.fromiter((others.get(key, -1) for key in keys), np.int64, len(keys))
 
 
 def _loose_key(key: str) -> str:
@@ -63,27 +86,23 @@ def _plain(key: str) -> str:
 
 def _say_near_misses(tables: str, found: Findings) -> None:
     lost, unfound = set(found.counts["lost"]), set(found.counts["unfound"])
-    by_loose = {_loose_key(key): key for key in sorted(unfound)} if len(lost) else {}
-    pairs = [
-        (key, by_loose[loose]) for key in lost if by_loose and key and (loose := _loose_key(key)) in by_loose
-    ]
+    if not (lost and unfound):
+        return
+    by_loose = {_loose_key(key): key for key in sorted(unfound)}
+    pairs = [(key, other) for key in lost if (other := by_loose.get(_loose_key(key)))]
     # A12 and B12 are two ids, but A12 may well be 12.
     alike = [pair for pair in pairs if len({_plain(key).rstrip("0123456789") for key in pair} - {""}) < 2]
     if alike:
         one, other = min(alike)
         problem = f"{tables} spell {counted(len(alike), 'id')} differently, such as {one!r} and {other!r}."
         if 2 * len(alike) >= min(len(lost), len(unfound)):
-            raise DataError(
-                f"{problem} Spell them alike or, if they do differ, name their column with --trust."
-            )
+            raise DataError(f"{problem} Spell them alike or, if they differ, name their column with --trust.")
         warn(f"{problem} These do not match: if they are the same, spell them alike.")
 
 
 def by_id(bags: Any, given: Any) -> Any:
     """Labels or weights in the order of the cases, if they are indexed by id. Others go by position."""
-    if not (
-        isinstance(bags, Bags) and bags.reading.get("bag") and isinstance(given, pd.Series | pd.DataFrame)
-    ):
+    if not (isinstance(bags, Bags) and bags.reading.get("bag") and hasattr(given, "iloc")):
         return given
     named = [name for name in given.index.names if name in (bags.reading["bag"], *BAG_NAMES)]
     index = given.index.get_level_values(named[0]) if named else given.index
@@ -92,16 +111,13 @@ def by_id(bags: Any, given: Any) -> Any:
     keys, ids = pd.Index(keys_of(index.to_numpy())), keys_of(bags.ids)
     found = keys.isin(keys_of(bags._store.ids))
     counting = isinstance(index, pd.RangeIndex) and index.start == 0
-    if not (named or (found.all() and not counting if index.dtype.kind in "iu" else found.any())):
-        return given
-    if keys.tolist() == ids:
+    holds_ids = named or (found.all() and not counting if index.dtype.kind in "iu" else found.any())
+    if not holds_ids or keys.tolist() == ids:
         return given
     if keys.is_unique and (places := keys.get_indexer(ids)).min() >= 0:
         return given.iloc[places]
     odd = (
-        f"has {keys[keys.duplicated()][0]!r} twice"
-        if keys.has_duplicates
-        else f"lacks {min({*ids} - {*keys})!r}"
+        f"lacks {min({*ids} - {*keys})!r}" if keys.is_unique else f"has {keys[keys.duplicated()][0]!r} twice"
     )
     raise DataError(
         f"The labels or weights are indexed by id, but the index {odd}. Put them in the order of the cases, "

@@ -1,6 +1,5 @@
 """Reading one label for each case, from a column of its rows or from a table of labels."""
 
-import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -8,24 +7,25 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dd import label_key
 from g3p.data import numerals
 from g3p.data.bags import Label
+from g3p.data.cases import Cases
 from g3p.data.class_names import Cut, find_label, named_class, positive_class
 from g3p.data.columns import Kind
 from g3p.data.findings import Findings, tell
 from g3p.data.formats import open_table
+from g3p.data.formats.frames import is_frame, table_of
 from g3p.data.grouping import Grouping
 from g3p.data.guards import NEARLY_ALL
 from g3p.data.ids import places_of
 from g3p.data.meaning import are_truths
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import RawColumn
-from g3p.data.stored import Text, spell, stored
-from g3p.data.table import Table, counted, listing, notice, warn
+from g3p.data.stored import Text, spell
+from g3p.data.table import counted, listing, notice, warn
 from g3p.errors import DataError
 from g3p.records import replace
 
@@ -33,25 +33,24 @@ MANY_CLASSES = 20
 MANY_FRACTIONS = 5
 SCREENED_LABELS = 1000
 _NINES = [-99, -999, -999.9, *(sign * (10**digits - 1) for digits in range(4, 11) for sign in (-1, 1))]
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Labels:
-    codes: NDArray[Any]  # per bag, a place in `classes`, or -1 if it has no label
-    classes: list[Label]  # or the distinct numbers, rising
+    name: str  # of their column
+    codes: NDArray[Any]  # per case, a place in `classes`, or -1 if it has no label
+    classes: list[Any]  # or the distinct numbers, rising
     positive: Label | None = None
-    numeric: bool = False
 
     @property
     def y(self) -> NDArray[Any]:
         return np.array(self.classes or [np.nan])[self.codes]
 
-    def known(self) -> tuple[NDArray[np.intp] | None, "Labels"]:
-        """The places of the cases that have a label, or None if all do; and their labels."""
+    def known(self) -> Any:
+        """An index of the cases that have a label."""
         kept = np.flatnonzero(self.codes >= 0)
         tell(_say_unlabelled, found=Findings({"cases": len(self.codes), "kept": len(kept)}))
-        return (None, self) if len(kept) == len(self.codes) else (kept, replace(self, codes=self.codes[kept]))
+        return slice(None) if len(kept) == len(self.codes) else kept
 
 
 def _say_unlabelled(found: Findings) -> None:
@@ -61,41 +60,61 @@ def _say_unlabelled(found: Findings) -> None:
         notice(f"Left out {counted(count, 'case')} with no label.")
 
 
-def bag_labels(
-    raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequence[Label] | None
-) -> Labels:
-    """Each bag's label. `kind` is what the user said of the column.
+def labels_of(cases: Cases, known: Sequence[Label] | None = None) -> Labels | None:
+    """With `known`, a model's classes, labels must be among them and are spelt alike. None known means numbers."""
+    if cases.options.labels is not None:
+        return _separate_labels(cases.options, cases.by_case, cases.roles.bag, known)
+    name = cases.roles.label
+    return (
+        None if name is None else _labels(cases.take(name), cases.by_case, cases.roles.kinds.get(name), known)
+    )
 
-    With `known`, a model's classes, labels must be among them and are spelt alike. No classes means numbers.
-    """
+
+def _labels(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequence[Label] | None) -> Labels:
+    """`kind` is what the user said of the column."""
     text, options = _without_missing(raw, known, kind), raw.options
     given = known[-1] if known and len(known) == 2 else options.positive
     if cut := _cut(text, options.preferred if given is None else given):
         numbers = raw.as_numbers()
-        sides = np.array(cut.classes, dtype=object)[cut.holds(numbers).astype(np.intp)]
-        text = Text.of(stored(pd.Series(sides).mask(np.isnan(numbers))))
+        text = Text(np.where(np.isnan(numbers), -1, cut.holds(numbers)), list(cut.classes))[:]
     elif not known and (known is not None or _is_measurement(raw, text, len(grouping.ids), kind)):
         return _numeric_labels(raw, grouping)
     text = _merge_spellings(text)
-    if known:
-        classes = [_known_class(raw, text, category, known) for category in range(len(text.categories))]
+    classes = _known_classes(raw, text, known) if known else _new_classes(raw, text)
+    if given is None and len(classes) == 2 and options.preferred is not None:
+        given = find_label(options.preferred, classes)
+    if len(classes) == 2 and (options.bag_label or raw.table.bag_label) == "any":
+        codes = grouping.largest(text.codes)
+        if (mixed := grouping.largest(text.codes == 0) & (codes == 1)).any():
+            given = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)
+            codes[mixed] = classes.index(given)
     else:
-        _refuse_cut_label(raw, text)
-        classes = _typed(text.categories, raw.stored_as)
-    codes = grouping.largest(text.codes)
-    if given is None and len(classes) == 2 and raw.options.preferred is not None:
-        given = find_label(raw.options.preferred, classes)
-    agreed = codes[grouping.bag_of_row]
-    if not (disagrees := (text.codes != agreed) & (text.codes >= 0)).any():
-        if known:
-            return Labels(codes, classes, given if len(known) == 2 else None)
-        return Labels(codes, classes, _positive(codes, classes, given))
-    if (raw.options.bag_label or raw.table.bag_label) != "any" or len(classes) > 2:
-        raise _disagreement(raw, text, grouping, int(disagrees.argmax()))
-    positive = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)
-    place = classes.index(positive)
-    sides = np.where(grouping.largest(text.codes == place), place, 1 - place)
-    return Labels(np.where(codes < 0, -1, sides), classes, positive)
+        cure = "With --bag-label any, a bag is positive if any of its rows is. That needs two classes."
+        codes = _agreed(raw, text.codes, text.categories, grouping, cure)
+    if known:
+        return Labels(raw.name, codes, classes, given if len(known) == 2 else None)
+    if given is not None and len(classes) > 2:
+        raise DataError(
+            f"--positive {named_class(given, classes)} needs two classes, but there are {len(classes)}: "
+            f"{listing(classes)}. Without it, each class is learnt against the rest."
+        )
+    positive = positive_class(np.array(classes)[codes[codes >= 0]], given) if len(classes) == 2 else None
+    return Labels(raw.name, codes, classes, positive)
+
+
+def _agreed(
+    raw: RawColumn, per_row: NDArray[Any], labels: list[Any], grouping: Grouping, cure: str
+) -> NDArray[Any]:
+    """Each case's place in `labels`. One row is enough to carry it, and no other may disagree."""
+    codes = grouping.largest(per_row)
+    if (odd := (per_row >= 0) & (per_row != codes[grouping.codes])).any():
+        rows = np.flatnonzero((grouping.codes == grouping.codes[odd.argmax()]) & (per_row >= 0))
+        first, other = rows[0], int(rows[np.argmax(per_row[rows] != per_row[rows[0]])])
+        raise DataError(
+            f"{raw.table.where(other)}: the rows of {grouping.name(other)} disagree on the label "
+            f"{raw.name!r}: {spell(labels[per_row[first]])!r} and {spell(labels[per_row[other]])!r}. {cure}"
+        )
+    return codes
 
 
 def _cut(text: Text, positive: Any) -> Cut | None:
@@ -106,23 +125,12 @@ def _cut(text: Text, positive: Any) -> Cut | None:
 
 
 def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
+    """A row of nines that lies far from all other labels is a code for one that is not known."""
     if (given := raw.options.positive) is not None:
         raise DataError(
             f"The label {raw.name!r} is numeric, so --positive takes a cut such as '>=8', not {given!r}. "
             f"If its values are classes, add --nominal {raw.name!r}."
         )
-    per_row, numbers = pd.factorize(_without_special(raw), sort=True)
-    codes = grouping.largest(per_row)
-    if (disagrees := (per_row != codes[grouping.bag_of_row]) & (per_row >= 0)).any():
-        text = Text(per_row, list(map(spell, numbers)))
-        raise _disagreement(
-            raw, text, grouping, int(disagrees.argmax()), "A bag has one number as its label."
-        )
-    return Labels(codes, numbers.tolist(), numeric=True)
-
-
-def _without_special(raw: RawColumn) -> NDArray[np.float64]:
-    """A row of nines that lies far from all other labels is a code for one that is not known."""
     numbers = raw.witnessed().as_numbers()
     rest = numbers[~np.isin(numbers, _NINES) & ~np.isnan(numbers)]
     trusted = raw.name in (*raw.options.trust, *raw.options.remembered.get("trust", ()))
@@ -130,35 +138,27 @@ def _without_special(raw: RawColumn) -> NDArray[np.float64]:
         if (rest / code).max() < (0.1 if code == -99 else 0.5):
             notice(f"Took {code:.10g} in {raw.name!r} as a code for no label. --trust keeps it as a number.")
             numbers[numbers == code] = np.nan
-    return numbers[: len(raw)]
-
-
-def _positive(codes: NDArray[Any], classes: list[Label], given: Any) -> Label | None:
-    if len(classes) == 2:
-        return positive_class(np.array(classes)[codes[codes >= 0]], given)
-    if given is not None and len(classes) > 2:
-        raise DataError(
-            f"--positive {named_class(given, classes)} needs two classes, but there are {len(classes)}: "
-            f"{listing(classes)}. Without it, each class is learnt against the rest."
-        )
-    return None
+    known = ~np.isnan(numbers := numbers[: len(raw)])
+    distinct = np.unique(numbers[known])
+    per_row, labels = np.where(known, distinct.searchsorted(numbers), -1), distinct.tolist()
+    return Labels(
+        raw.name, _agreed(raw, per_row, labels, grouping, "A bag has one number as its label."), labels
+    )
 
 
 def _without_missing(raw: RawColumn, known: Sequence[Label] | None, kind: Kind | None) -> Text:
     """`None` and a dash may be grades among words, and `NA` may be North America among codes."""
     text = raw.text
-    markers = [
-        each for each in text.categories if each in numerals.MISSING_NUMBERS and each not in (known or ())
-    ]
+    markers = numerals.MISSING_NUMBERS.intersection(text.categories).difference(known or ())
     others = [each for each in text.categories if each not in markers]
     if known is None and not all(map(numerals.is_number, others)) and not are_truths(others):
-        markers = [each for each in markers if each.lower() not in ("none", "-") and kind != "level"]
+        markers = frozenset(each for each in markers if each.lower() not in ("none", "-") and kind != "level")
         if "NA" in markers and all(each.isupper() and len(each) <= 4 for each in others):
             if len(others) == 1:  # or there would be only one class
                 return text
             cure = f"Give --missing NA if it means no label, or --nominal {raw.name!r} if it is a class."
             raise raw.error(text, text.categories.index("NA"), f"which is ambiguous. {cure}")
-    return raw.without_missing(text, frozenset(markers))
+    return raw.without_missing(text, markers)
 
 
 def _merge_spellings(text: Text) -> Text:
@@ -170,20 +170,24 @@ def _merge_spellings(text: Text) -> Text:
     return text.renamed([usual[key] for key in keys])
 
 
-def _typed(categories: list[str], kind: str) -> list[Label]:
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", category) for category in categories):
-        return [int(category) for category in categories]
-    if kind == "truths":
-        return [category == "True" for category in categories]
-    return list(categories)
+def _new_classes(raw: RawColumn, text: Text) -> list[Any]:
+    """A file that is cut inside its last value has all its fields, and a class that occurs nowhere else."""
+    names, last = text.categories, text.codes[-1] if len(text) else -1
+    lone = raw.table.unfinished and raw.name == raw.table.names[-1] and last >= 0 and text.counts()[last] == 1
+    if lone and sum(name.startswith(names[last]) for name in names) > 1:
+        raise raw.error(
+            text, last, "which looks truncated, as the file ends in it. If it is whole, end the line."
+        )
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
+        return list(map(int, names))
+    return [name == "True" for name in names] if raw.stored_as == "truths" else list(names)
 
 
-def _known_class(raw: RawColumn, text: Text, category: int, known: Sequence[Label]) -> Label:
-    found = find_label(text.categories[category], known)
-    if found is None:
-        raise DataError(
-            f"{raw.table.where(text.first_row(category))}: the label {text.categories[category]!r} in "
-            f"{raw.name!r} is not one of the model's classes, {listing(known)}."
+def _known_classes(raw: RawColumn, text: Text, known: Sequence[Label]) -> list[Any]:
+    found = [find_label(name, known) for name in text.categories]
+    if None in found:
+        raise raw.error(
+            text, found.index(None), f"which is not one of the model's classes, {listing(known)}."
         )
     return found
 
@@ -207,87 +211,46 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
     return False
 
 
-def _refuse_cut_label(raw: RawColumn, text: Text) -> None:
-    """A file cut inside its last value has all its fields, and a class that occurs nowhere else."""
-    last = int(text.codes[-1]) if len(text.codes) else -1
-    if not raw.table.unfinished or raw.name != raw.table.names[-1] or last < 0:
-        return
-    label = text.categories[last]
-    if text.counts()[last] == 1 and any(
-        other != label and other.startswith(label) for other in text.categories
-    ):
-        raise DataError(
-            f"{raw.table.where(len(text.codes) - 1)}: the file ends in the label {label!r}, which looks "
-            "truncated. If it is whole, end the line."
-        )
-
-
-def _disagreement(raw: RawColumn, text: Text, grouping: Grouping, row: int, cure: str = "") -> DataError:
-    rows = np.flatnonzero((grouping.bag_of_row == grouping.bag_of_row[row]) & (text.codes >= 0))
-    codes = text.codes[rows]
-    other = int(np.argmax(codes != codes[0]))
-    cure = cure or (
-        "With --bag-label any, a bag is positive if any of its rows is."
-        if len(text.categories) == 2
-        else f"--bag-label any needs two classes, and the labels are {listing(text.categories)}."
-    )
-    return DataError(
-        f"{raw.table.where(int(rows[other]))}: the rows of {grouping.name(row)} disagree on the label "
-        f"{raw.name!r}: {text.categories[codes[0]]!r} and {text.categories[codes[other]]!r}. {cure}"
-    )
-
-
-def separate_labels(
-    options: Options, grouping: Grouping, bag: str | None, known: Sequence[Label] | None
-) -> tuple[str, Labels]:
-    """The name of the label column in `options.labels`, and its labels in the order of the bags."""
+def _separate_labels(
+    options: Options, cases: Grouping, bag: str | None, known: Sequence[Label] | None
+) -> Labels:
+    """Those of `options.labels`, in the order of the cases."""
     source = options.labels
-    if not isinstance(source, str | os.PathLike | pd.DataFrame):
-        source = _keyed(source, grouping)
-    elif grouping.tabular:
-        raise DataError("--labels are matched by bag id, but the data has no bag column. Name it with --bag.")
-    # The layout options describe the data file; the labels may have been saved in another way.
-    own = Options(label=options.label, encoding=options.encoding, remembered={"bag": bag})
-    with open_table(source, own) as table:
-        key, name = _columns(table, options, bag)
-        if ignored := [other for other in table.names if other not in (key, name)]:
-            message = "--labels ignores %s in %s. To learn from them, give the file as --bag-table."
-            log.info(message, listing(ignored), table.source)
-        table.spelt = (key, name)
-        listed = Grouping.by_column(table, key)
-        raw = RawColumn(table, name, table.take(name), replace(options, decimal=None))
-        kind: Kind | None = (
-            "level" if name in options.nominal else "number" if name in options.numeric else None
-        )
-        labels = bag_labels(raw, listed, kind, known)
-    return name, replace(labels, codes=np.append(labels.codes, -1)[_places(grouping, listed, table.source)])
-
-
-def _keyed(labels: Any, grouping: Grouping) -> pd.DataFrame:
-    if isinstance(labels, Mapping | pd.Series) and not isinstance(getattr(labels, "index", 0), pd.RangeIndex):
-        return pd.DataFrame(list(labels.items()), columns=["bag", "label"])
-    if np.shape(labels) != grouping.ids.shape:
-        raise DataError(f"There are {len(grouping.ids)} bags, but the labels have shape {np.shape(labels)}.")
-    return pd.DataFrame({"bag": grouping.ids, "label": np.asarray(labels)})
-
-
-def _columns(table: Table, options: Options, bag: str | None) -> tuple[str, str]:
-    key = table.match(bag, *BAG_NAMES) or table.names[0]
-    others = [name for name in table.names if name != key]
-    if options.label is not None:
-        name = table.find(options.label, "--label")
+    if isinstance(source, str | os.PathLike) or is_frame(source):
+        if cases.tabular:
+            raise DataError(
+                "--labels are matched by bag id, but the data has no bag column. Name it with --bag."
+            )
+    elif isinstance(source, Mapping):
+        source = table_of({"bag": list(source), "label": list(source.values())})
+    elif hasattr(source, "iloc") and not hasattr(source.index, "step"):  # a Series with an index of its own
+        source = table_of({"bag": source.index, "label": source})
+    elif np.shape(source) == cases.ids.shape:
+        source = table_of({"bag": cases.ids, "label": np.asarray(source)})
     else:
-        name = table.match(options.remembered.get("label"), *LABEL_NAMES) or [key, *others][-1]
-    if key == name:
-        raise DataError(f"{table.source} needs a column of bag ids and another of labels.")
-    return key, name
-
-
-def _places(grouping: Grouping, listed: Grouping, source: str) -> Any:
-    places = places_of(grouping.ids, listed.ids)
-    if (places < 0).all():
-        raise DataError(f"{source} has no label for bag {listing(grouping.ids.astype(str).tolist())}.")
-    if empty := np.delete(listed.ids, places[places >= 0]).astype(str).tolist():
-        message = f"{source} has a label for bag {listing(empty)}, but the data has no such rows: left out."
-        warn(f"{message} --bag-table keeps a case without rows.")
-    return places
+        raise DataError(f"There are {len(cases.ids)} bags, but the labels have shape {np.shape(source)}.")
+    # The layout options describe the data file; the labels may have been saved in another way.
+    with open_table(
+        source, Options(label=options.label, encoding=options.encoding, remembered={"bag": bag})
+    ) as table:
+        key = table.match(bag, *BAG_NAMES) or table.names[0]
+        if not (others := [name for name in table.names if name != key]):
+            raise DataError(f"{table.source} needs a column of bag ids and another of labels.")
+        usual = table.match(options.remembered.get("label"), *LABEL_NAMES) or others[-1]
+        name = usual if options.label is None else table.find(options.label, "--label")
+        if ignored := listing(other for other in others if other != name):
+            notice(
+                f"--labels ignores {ignored} in {table.source}. To learn from them, give it as --bag-table."
+            )
+        table.spelt = (key, name)
+        kind: Any = "level" if name in options.nominal else "number" if name in options.numeric else None
+        listed = Grouping.of(table, key)
+        labels = _labels(
+            RawColumn(table, name, table.take(name), replace(options, decimal=None)), listed, kind, known
+        )
+    if ((places := places_of(cases.ids, listed.ids)) < 0).all():
+        raise DataError(f"{table.source} has no label for bag {listing(map(str, cases.ids))}.")
+    if empty := listing(map(str, np.delete(listed.ids, places[places >= 0]))):
+        problem = f"{table.source} has a label for bag {empty}, but the data has no such rows: left out."
+        warn(f"{problem} --bag-table keeps a case without rows.")
+    return replace(labels, codes=np.append(labels.codes, -1)[places])

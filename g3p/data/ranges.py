@@ -23,8 +23,7 @@ def positions(starts: Integers, sizes: Integers) -> Integers:
 def gathered(values: NDArray[Any], rows: Integers, missing: float) -> NDArray[Any]:
     """The values at some rows, where -1 is no row."""
     found = values.take(rows) if len(values) else np.empty(len(rows), values.dtype)
-    found[rows < 0] = missing
-    return found
+    return np.where(rows < 0, missing, found)
 
 
 def bisect_ranges(rising: NDArray[Any], starts: Integers, stops: Integers, least: NDArray[Any]) -> Integers:
@@ -40,7 +39,7 @@ def bisect_ranges(rising: NDArray[Any], starts: Integers, stops: Integers, least
 def reduce_ranges(
     ufunc: np.ufunc, values: NDArray[Any], starts: Integers, stops: Integers, empty: Any, dtype: Any = None
 ) -> NDArray[Any]:
-    """Per range, `ufunc` over its values, or `empty`. The time taken does not grow with the overlap."""
+    """Per range, `ufunc` over its values, or `empty`. The time hardly grows with the overlap."""
     filled = starts < stops
     if filled.all():
         return _reduce_filled(ufunc, values, starts, stops, dtype)
@@ -55,42 +54,20 @@ def _reduce_filled(
 ) -> NDArray[Any]:
     if np.array_equal(stops[:-1], starts[1:]):
         return ufunc.reduceat(values[: stops.max(initial=0)], starts, dtype=dtype)
-    # Each range has a block size: the greatest power of two under its length. Sizes whose ranges together
-    # cover the values more than once are reduced by blocks.
-    powers = np.frexp(stops - starts - 1)[1]
-    crowded = np.bincount(powers, stops - starts) > len(values)
-    crowded[0] = False
-    direct = ~crowded[powers]
-    some = _reduce_each(ufunc, values, starts[direct], stops[direct], dtype)
-    found = np.empty((len(starts), *values.shape[1:]), some.dtype)
-    found[direct] = some
-    for power in np.flatnonzero(crowded).tolist():
-        chosen = powers == power
-        found[chosen] = _reduce_blocks(ufunc, values, starts[chosen], stops[chosen], power - 1, found.dtype)
-    return found
-
-
-def _reduce_blocks(
-    ufunc: np.ufunc, values: NDArray[Any], starts: Integers, stops: Integers, power: int, dtype: Any
-) -> NDArray[Any]:
-    """Each range is the end of a block of 2 ** power values, perhaps a whole one, and the start of one."""
-    padding = values[np.zeros(-len(values) % 2**power, np.intp)]
-    blocks = np.concatenate([values, padding]).reshape(-1, 2**power, *values.shape[1:])
-    wide = np.longdouble if ufunc is np.add and dtype.kind == "f" else dtype  # running sums gather errors
-    rising, falling = (ufunc.accumulate(each, axis=1, dtype=wide) for each in (blocks, blocks[:, ::-1]))
-    (first, start), (last, stop) = np.divmod(starts, 2**power), np.divmod(stops - 1, 2**power)
-    found, apart = ufunc(falling[first, -1 - start], rising[last, stop]), last - first > 1
-    found[apart] = ufunc(found[apart], rising[first[apart] + 1, -1])
-    return found
-
-
-def _reduce_each(
-    ufunc: np.ufunc, values: NDArray[Any], starts: Integers, stops: Integers, dtype: Any
-) -> NDArray[Any]:
-    """`reduceat` also reduces what lies between two ranges, which is little once they are in order."""
-    order = np.argsort(starts, kind="stable")
-    bounds = np.column_stack([starts[order], stops[order]]).ravel()
-    in_order = ufunc.reduceat(np.concatenate([values, values[:1]]), bounds, dtype=dtype)[::2]
-    found = np.empty_like(in_order)
-    found[order] = in_order
+    values = values.astype(ufunc.reduce(values[:1], dtype=dtype).dtype, copy=False)
+    found, rest = values[starts], stops - starts - 1
+    doublings = int(rest.max()).bit_length()
+    if rest.sum() <= doublings * len(values):
+        # `reduceat` also reduces what lies between two ranges, which is little once they are in order.
+        order = np.argsort(starts, kind="stable")
+        bounds = np.column_stack([starts[order], stops[order]]).ravel()
+        found[order] = ufunc.reduceat(np.concatenate([values, values[:1]]), bounds, dtype=found.dtype)[::2]
+        return found
+    # The rest of each range is made of blocks whose sizes are the binary digits of its length.
+    blocks, reached = values, starts + 1
+    for size in (2**power for power in range(doublings)):
+        chosen = np.flatnonzero(rest & size)
+        found[chosen] = ufunc(found[chosen], blocks[reached[chosen]])
+        reached[chosen] += size
+        blocks = ufunc(blocks[:-size], blocks[size:])
     return found

@@ -2,116 +2,39 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import pandas as pd
 from numpy.typing import NDArray
 
-from g3p.data.as_of import check_telling_times, refuse_telling_as_of, refuse_unnoticed_as_of
+from g3p.data import as_of as timing
+from g3p.data import guards
+from g3p.data.attributes import as_stored, read_as
 from g3p.data.bags import Bags, Label
-from g3p.data.cases import BagsBuilder, Builder, read_as
-from g3p.data.class_names import class_counts, is_numeric, named_class
+from g3p.data.cases import Cases, join_table
 from g3p.data.columns import Column
-from g3p.data.database.builder import DatabaseBuilder
-from g3p.data.database.schema import Plan
-from g3p.data.database.sources import open_database
 from g3p.data.drift import warn_of_changes
 from g3p.data.formats import open_table
-from g3p.data.formats.frames import SOURCE, memory_table
-from g3p.data.guards import (
-    refuse_contradictions,
-    refuse_doubtful_label,
-    refuse_rival_label,
-    refuse_unnoticed_bags,
-    warn_of_copies,
-    warn_of_leaks,
-    warn_of_spellings,
-)
-from g3p.data.labels import Labels, bag_labels, separate_labels
+from g3p.data.formats.frames import SOURCE, memory_table, table_of
+from g3p.data.labels import Labels, labels_of
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, ColumnKey, Options, Order
 from g3p.data.raw_columns import RawColumn, respelt
-from g3p.data.roles import (
-    Roles,
-    align,
-    lacks_as_of,
-    prediction_roles,
-    takes_all_rows,
-    training_roles,
-    with_markers,
-)
-from g3p.data.stored import stored
+from g3p.data.roles import Names, Roles, find_roles, takes_all_rows, with_markers
 from g3p.data.table import Table
 from g3p.data.times import Calendar, refuse_other_epoch, time_unit
+from g3p.data.training import Training, align, as_remembered, lacks_as_of
 from g3p.errors import DataError
-from g3p.records import encode, replace
+from g3p.records import replace
+
+MUSK1 = Path(__file__).with_name("bundled") / "musk1.csv.gz"  # `bundled/README.md` gives its credit
 
 
-class Fitted(Protocol):
-    """What reading needs to know of a model."""
-
-    @property
-    def schema(self) -> Sequence[Column]: ...
-    @property
-    def columns(self) -> Sequence[str]: ...
-    @property
-    def rules(self) -> Sequence[Any]: ...
-    @property
-    def kept_rules(self) -> Sequence[Any]: ...
-    @property
-    def classes(self) -> Sequence[Label]: ...
-    @property
-    def tabular(self) -> bool: ...
-    @property
-    def origin(self) -> Any: ...
-
-
-@dataclass(frozen=True)
-class Training:
-    """The data that new data is to be read like."""
-
-    schema: Sequence[Column]
-    classes: Sequence[Label]  # with two: the negative, then the positive; none for a numeric label
-    tabular: bool
-    reading: Mapping[str, Any]
-
-    @classmethod
-    def of(cls, bags: Bags, y: NDArray[Any] | None) -> "Training":
-        found = {} if y is None or is_numeric(y) else class_counts(y)
-        classes = sorted(found, key=lambda label: label == bags.positive)
-        return cls([column.bare() for column in bags.columns], classes, bags.tabular, bags.reading)
-
-    @classmethod
-    def behind(cls, model: Fitted) -> "Training":
-        return cls(model.schema, model.classes, model.tabular, model.origin.reading)
-
-    @classmethod
-    def needed_by(cls, model: Fitted, front: Collection[str] | None = None) -> "Training":
-        """Of a database, only what the model predicts from; or its whole front, which has these columns."""
-        whole = cls.behind(model)
-        if not (plan := Plan.of(whole.reading)):
-            return whole
-        needed, rules = (model.columns, model.rules) if front is None else (front, model.kept_rules)
-        nodes = (node for rule in rules for node in rule.condition.descendants())
-        times = [column for column in model.schema if column.kind == "time"]
-        first = times[0].table if times else next((join.name for join in plan.joins if join.many), "")
-        ends = {
-            node.table or first
-            for node in nodes
-            if hasattr(node, "table") and (node.table or not node.columns)
-        }
-        plan = plan.reaching({*ends, *(plan.source(name)[0] for name in needed)})
-        schema = [column for column in model.schema if column.name in needed or column in times]
-        return replace(whole, schema=schema, reading={**whole.reading, "database": encode(plan)})
-
-
-@dataclass(frozen=True)
-class Understood:
-    """Bags and their labels, with the choices that were made on the way."""
+class Understood(NamedTuple):
+    """Bags and their labels, with the choices that were made on the way, for `g3p inspect`."""
 
     bags: Bags
     y: NDArray[Any] | None
-    choices: Mapping[str, Any]  # see `Builder.choices`
+    choices: Mapping[str, Any]
 
 
 def read(
@@ -179,15 +102,39 @@ def read(
             then a folder, a workbook, a SQLite or DuckDB file, a PostgreSQL URL or a dict of frames.
         like: A fitted estimator, whose training data this is to be read like. It then needs no labels.
     """
-    keywords = {name: value for name, value in locals().items() if name not in ("source", "like")}
-    if like is not None:
-        if not hasattr(like, "model_"):
-            raise DataError(f"`like` takes a fitted or loaded estimator, not {like!r}.")
-        return read_like(
-            Training.behind(like.model_), source, Options(**keywords), like.model_.columns, False
-        )
-    understood = understand(source, Options(**keywords))
-    return understood.bags, understood.y
+    options = Options(**{name: value for name, value in locals().items() if name not in ("source", "like")})
+    if like is None:
+        return understand(source, options)[:2]
+    if not hasattr(like, "model_"):
+        raise DataError(f"`like` takes a fitted or loaded estimator, not {like!r}.")
+    return read_like(Training.behind(like.model_), source, options, like.model_.columns, need_labels=False)
+
+
+def musk1() -> tuple[Bags, NDArray[Any]]:
+    """92 molecules, each a bag of its conformations with 166 shape features, labelled musk or non-musk."""
+    return read(MUSK1)
+
+
+def understand(source: Any, options: Options, sample: Training | None = None) -> Understood:
+    """What `read` does, with the choices that it made. A part of large data follows those of a `sample`."""
+    with _cases(source, options) as cases:
+        labels = labels_of(cases, sample and sample.classes)
+        y, about = None, {"reading": cases.reading | {"label": labels and labels.name}}
+        if labels:
+            y, about = labels.y, about | {"positive": labels.positive}
+        schema = sample and sample.schema
+        bags = cases.bags(schema, [column.name for column in schema or ()], labels=y, **about)
+    if labels:
+        kept = labels.known()
+        bags, labels = bags[kept], replace(labels, codes=labels.codes[kept])
+    if not sample:
+        guards.warn_of_spellings(bags)
+        cases.check(bags)
+    if _lacks_as_of(bags, options):
+        timing.refuse_unnoticed_as_of(bags, cases.roles.ignore | cases.roles.trust)
+    if labels and not sample:
+        _check_labels(bags, labels, cases.table, cases.roles, options)
+    return Understood(bags, labels.y if labels else None, cases.choices)
 
 
 def read_like(
@@ -199,120 +146,88 @@ def read_like(
     incomplete or foreign.
     """
     options = as_remembered(options, model)
-    with _builder(source, options, model, needed) as builder:
+    with _cases(source, options, model, needed) as cases:
         try:
-            name, labels = _labels(builder, model.classes)
+            labels = labels_of(cases, model.classes)
         except DataError:
             if need_labels or options.labels is not None:
                 raise
-            name, labels = None, None
+            labels = None
         if need_labels and labels is None:
             usual = options.remembered.get("label") or "label"
-            cure = "Give --label." if options.bag_table is not None else "Give --label or --labels."
-            raise DataError(f"{builder.per_case.table.source} has no label column {usual!r}. {cure}")
-        builder.follow_schema(model.schema, set(needed))
-        reading = builder.reading() | {"label": name}
-        bags = builder.bags(positive=model.classes[-1] if len(model.classes) == 2 else None, reading=reading)
-    if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
-        refuse_unnoticed_as_of(bags, {*(each.name for each in model.schema), *bags.reading.get("ignore", ())})
+            cure = "Give --label." if cases.listed else "Give --label or --labels."
+            raise DataError(f"{cases.table.source} has no label column {usual!r}. {cure}")
+        positive, reading = (
+            model.classes[-1] if len(model.classes) == 2 else None,
+            {"label": labels and labels.name},
+        )
+        bags = cases.bags(model.schema, needed, positive=positive, reading=cases.reading | reading)
+    if _lacks_as_of(bags, options):
+        explained = {
+            *(each.name for each in model.schema),
+            *bags.reading.get("ignore", ()),
+            *cases.roles.trust,
+        }
+        timing.refuse_unnoticed_as_of(bags, explained)
     if labels is None or (not need_labels and (labels.codes < 0).any()):
         return bags, None
-    kept, labels = labels.known()
-    return bags if kept is None else bags[kept], labels.y
-
-
-def understand(source: Any, options: Options, sample: Training | None = None) -> Understood:
-    """What `read` does, with the choices that it made. A part of large data follows those of a `sample`."""
-    with _builder(source, options) as builder:
-        name, labels = _labels(builder, sample.classes if sample else None)
-        if sample:
-            builder.follow_schema(sample.schema, {column.name for column in sample.schema})
-        else:
-            builder.infer_columns()
-        reading = builder.reading() | {"label": name}
-        y, positive = (labels.y, labels.positive) if labels else (None, None)
-        bags = builder.bags(positive=positive, reading=reading, labels=y)
-    if labels is not None:
-        kept, labels = labels.known()
-        bags, y = bags if kept is None else bags[kept], labels.y
-    for part in () if sample else _by_table(bags):
-        warn_of_spellings(part)
-    if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
-        refuse_unnoticed_as_of(bags, builder.roles.ignore | builder.roles.trust)
-    if labels is not None and name and not sample:
-        _check_labels(bags, name, labels, builder.per_case.table, builder.roles, options)
-    return Understood(bags, y, builder.choices())
-
-
-def _check_labels(
-    bags: Bags, name: str, labels: Labels, table: Table, roles: Roles, options: Options
-) -> None:
-    """Stop if the label or the cases are in doubt, and warn of what seems to give the label away."""
-    told, plain = labels.y if labels.numeric else labels.codes, bags.tabular and options.bag is None
-    named = options.label is not None or options.labels is not None or name == table.label
-    guessed = not named and name.casefold() not in LABEL_NAMES
-    if plain and guessed:
-        refuse_doubtful_label(bags, name, table, numeric=labels.numeric)
-    if plain:
-        refuse_unnoticed_bags(bags, labels.codes, table.source)
-    if guessed:
-        refuse_rival_label(bags, name, labels.classes, table)
-    if name not in roles.trust:
-        refuse_contradictions(bags, labels.codes, name)
-    if roles.as_of and roles.as_of not in roles.trust and not table.match(LABEL_END):
-        refuse_telling_as_of(bags, told, roles.as_of)
-    for part in _by_table(bags):
-        (warn_of_copies if labels.numeric else warn_of_leaks)(part, told, roles.trust)
-        if bags.as_of is None and not (bags.tabular or takes_all_rows(options)):
-            for column in part.of_kind("time") or part.of_kind("date"):
-                check_telling_times(part, column, told)
-
-
-def _by_table(bags: Bags) -> Iterator[Bags]:
-    """The cases with each table's columns alone, less the identifiers. The features go with the first."""
-    for name in bags.tables:
-        own = (each for each in bags.columns if name == (bags.table if each.scope == "bag" else each.table))
-        filled = (each for each in own if each.scope == "bag" or bags.on(name).n_rows)
-        yield bags.on(name).only(tuple(each for each in filled if not each.identifier))
-
-
-@contextmanager
-def _builder(
-    source: Any, options: Options, model: Training | None = None, needed: Collection[str] = ()
-) -> Iterator[Builder]:
-    known = model.schema if model else ()
-    if options.is_database:
-        with open_database(source) as database:
-            yield DatabaseBuilder(database, options, known if model else None)
-        return
-    with open_tables(source, options) as (table, cases):
-        yield BagsBuilder(table, cases, *settle_roles(table, cases, options, model, needed), known)
+    kept = labels.known()
+    return bags[kept], labels.y[kept]
 
 
 def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each bag's id and label, without the work of reading its attributes."""
-    with _builder(source, options) as builder:
-        if (labels := _labels(builder)[1]) is None:
-            raise DataError(f"{builder.per_case.table.source} has no labels. Give --label.")
-        kept, labels = labels.known()
-        return builder.per_case.grouping.ids[slice(None) if kept is None else kept], labels.y
+    """Each case's id and label, without the work of reading its attributes."""
+    with _cases(source, options) as cases:
+        if (labels := labels_of(cases)) is None:
+            raise DataError(f"{cases.table.source} has no labels. Give --label.")
+    kept = labels.known()
+    return cases.by_case.ids[kept], labels.y[kept]
 
 
-def settle_roles(
-    table: Table,
-    cases: Table | None,
-    options: Options,
-    model: Training | None = None,
-    needed: Collection[str] = (),
-) -> tuple[Options, Roles]:
-    """What each column is for, from the names alone. With a `model`, they become the names that it knows."""
-    table.join_time(options.time or options.remembered.get("time"))
-    if model:
-        align(table, model.schema, needed, options, cases)
-    options = with_markers(options, [table, *filter(None, [cases])])
-    if model:
-        return options, prediction_roles(table, cases, options, model.schema, tabular=model.tabular)
-    return options, training_roles(table, cases, options)
+def _lacks_as_of(bags: Bags, options: Options) -> bool:
+    return bags.as_of is None and not bags.tabular and not takes_all_rows(options)
+
+
+def _check_labels(bags: Bags, labels: Labels, table: Table, roles: Roles, options: Options) -> None:
+    """Stop if the label or the cases are in doubt, and warn of what seems to give the label away."""
+    name, told = labels.name, labels.y if bags.numeric_label else labels.codes
+    plain = bags.tabular and options.bag is None
+    declared = name == table.label or table.layout.get("format") == "ARFF"  # whose label is the last
+    guessed = (
+        options.label is None
+        and options.labels is None
+        and not declared
+        and name.casefold() not in LABEL_NAMES
+    )
+    if plain and guessed:
+        guards.refuse_doubtful_label(bags, name, table)
+    if plain:
+        guards.refuse_unnoticed_bags(bags, labels.codes, table.source)
+    if guessed:
+        guards.refuse_rival_label(bags, name, labels.classes, table)
+    if bags.reading.get("bag_table") and name not in roles.trust:
+        guards.refuse_contradictions(bags, labels.codes, name)
+    if roles.as_of and roles.as_of not in roles.trust and not table.match(LABEL_END):
+        timing.refuse_telling_as_of(bags, told, roles.as_of)
+    guards.warn_of_leaks(bags, told, roles.trust)
+    for column in (bags.of_kind("time") or bags.of_kind("date")) if _lacks_as_of(bags, options) else ():
+        timing.check_telling_times(bags, column, told)
+
+
+@contextmanager
+def _cases(
+    source: Any, options: Options, model: Training | None = None, needed: Collection[str] = ()
+) -> Iterator[Cases]:
+    if options.is_database:
+        from g3p.data.database.cases import DatabaseCases
+        from g3p.data.database.sources import open_database
+
+        with open_database(source) as database:
+            yield DatabaseCases(database, options, model).joined(needed)
+    else:
+        with open_tables(source, options) as (rows, listed):
+            options, roles = settle_roles(rows, listed, options, model, needed)
+            yield join_table(rows, listed, options, roles, model.schema if model else ())
 
 
 @contextmanager
@@ -327,32 +242,20 @@ def open_tables(source: Any, options: Options) -> Iterator[tuple[Table, Table | 
         yield rows, cases
 
 
-def _labels(builder: Builder, known: Sequence[Label] | None = None) -> tuple[str | None, Labels | None]:
-    roles, per_case = builder.roles, builder.per_case
-    if per_case.options.labels is not None:
-        return separate_labels(per_case.options, per_case.grouping, roles.bag, known)
-    if roles.label is None:
-        return None, None
-    return roles.label, bag_labels(
-        per_case.take(roles.label), per_case.grouping, roles.kinds.get(roles.label), known
-    )
-
-
-def as_remembered(options: Options, model: Training) -> Options:
-    before = model.reading
-    if options.positive is not None and not model.classes:
-        raise DataError("The model predicts a number, so it has no positive class.")
-    if options.positive is not None and named_class(options.positive, model.classes) != model.classes[-1]:
-        raise DataError(f"The model's positive class is {model.classes[-1]!r}; only training can change it.")
-    return replace(
-        options,
-        positive=None,
-        missing=(*options.missing, *before.get("missing", ())),
-        bag_label=options.bag_label or before.get("bag_label"),
-        time_zone=options.time_zone or before.get("time_zone"),
-        attributes=() if "width" in before else [column.source for column in model.schema],
-        remembered=before,
-    )
+def settle_roles(
+    rows: Table,
+    cases: Table | None,
+    options: Options,
+    model: Training | None = None,
+    needed: Collection[str] = (),
+) -> tuple[Options, Roles]:
+    """What each column is for, from the names alone. With a `model`, they become the names that it knows."""
+    rows.join_time(options.time or options.remembered.get("time"))
+    names = Names([rows, cases] if cases else [rows])
+    if model:
+        align(names.tables, model.schema, needed, options)
+    options = with_markers(options, names)
+    return options, find_roles(names, options, model)
 
 
 def as_bags(X: Any) -> Bags:
@@ -365,9 +268,9 @@ def as_bags(X: Any) -> Bags:
             f"Column {bag!r} looks like a bag id. To group the rows by it, use g3p.read(X) first; if each "
             'row stands alone, use g3p.read(X, bag="none").'
         )
-    builder = BagsBuilder(table, None, Options(), Roles())
-    builder.infer_columns()
-    return builder.bags()
+    cases = join_table(table, None, Options(), Roles())
+    cases.check(bags := cases.bags())
+    return bags
 
 
 def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
@@ -376,7 +279,15 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     Named columns match by name, in any order; others match by position, and then all must be there. A
     column that is unlike the model's training data draws a warning, once.
     """
-    bags = _followed(X, schema, needed)
+    time, needed = next((column for column in schema if column.kind == "time"), None), set(needed)
+    if time and time.clock.cut and (not isinstance(X, Bags) or X.as_of is None):
+        raise lacks_as_of()
+    if isinstance(X, Bags):
+        bags = _retyped(_on_clock(X, time) if time else X, schema, needed)
+    else:
+        align([table := memory_table(X)], schema, needed, Options())
+        roles = Roles(time=time and time.name, kinds={column.source: column.kind for column in schema})
+        bags = join_table(table, None, Options(), roles, schema).bags(schema, needed)
     described = (each for each in schema if each.name in needed and each.kind != "time")
     unchecked = [column for column in described if column not in bags._store.checked]
     for column in unchecked:
@@ -384,26 +295,15 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     return bags.with_store(checked=bags._store.checked.union(unchecked))
 
 
-def _followed(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
-    time = next((column for column in schema if column.kind == "time"), None)
-    if time and time.clock.cut and (not isinstance(X, Bags) or X.as_of is None):
-        raise lacks_as_of()
-    if not isinstance(X, Bags):
-        return _from_table(memory_table(X), schema, needed, time)
-    if time and (X.time is None or X.time.clock.dated != time.clock.dated):
-        held = "dates" if time.clock.dated else "plain numbers"
-        raise DataError(f"The model needs the rows' time, as {held}. Give g3p.read time={time.name!r}.")
-    if time and X.time and not time.clock.dated:
-        refuse_other_epoch(X.time.clock, time.clock)
-    if time and X.time and (unit := time_unit(X.time.clock.unit, time.clock)) != X.time.clock.unit:
-        counted = replace(X.time, clock=replace(X.time.clock, unit=unit))
-        X = X.with_store(columns=tuple(counted if each is X.time else each for each in X.columns))
-    known = {column.name: column for column in schema}
-    aligned = X.named or not schema or [column.name for column in X.columns] == list(known)
-    alike = {each.name for each in X.columns if _is_alike(each, known.get(each.name, each))}
-    if aligned and alike.issuperset(needed):
-        return X
-    return _retyped(X, schema, needed)
+def _on_clock(bags: Bags, known: Column) -> Bags:
+    """The bags, whose times must be of the model's kind, with its unit."""
+    if (time := bags.time) is None or time.clock.dated != known.clock.dated:
+        held = "dates" if known.clock.dated else "plain numbers"
+        raise DataError(f"The model needs the rows' time, as {held}. Give g3p.read time={known.name!r}.")
+    if not known.clock.dated:
+        refuse_other_epoch(time.clock, known.clock)
+    counted = replace(time, clock=replace(time.clock, unit=time_unit(time.clock.unit, known.clock)))
+    return bags.with_store(columns=tuple(counted if each is time else each for each in bags.columns))
 
 
 def _is_alike(column: Column, known: Column) -> bool:
@@ -415,56 +315,29 @@ def _is_alike(column: Column, known: Column) -> bool:
     )
 
 
-def _from_table(table: Table, schema: Sequence[Column], needed: Collection[str], time: Column | None) -> Bags:
-    align(table, schema, needed, Options())
-    roles = Roles(time=time.name if time else None, kinds={column.source: column.kind for column in schema})
-    builder = BagsBuilder(table, None, Options(), roles, schema)
-    builder.follow_schema(schema, set(needed))
-    return builder.bags()
-
-
-def _retyped(bags: Bags, schema: Sequence[Column], needed: Collection[str]) -> Bags:
+def _retyped(bags: Bags, schema: Sequence[Column], needed: set[str]) -> Bags:
     """Excluded columns are candidates too: what few rows made look like an id may be a category."""
-    store = bags._store
-    held: list[tuple[Column, Any]] = [(column, store.values[column.name]) for column in store.columns]
-    for frame, blank in (
-        *((rows.excluded, Column("", table=name)) for name, rows in store.tables.items()),
-        (store.excluded_features, Column("", scope="bag")),
-    ):
-        if frame is not None and store.named:
-            taken = {column.name for column, _ in held}
-            held += [(replace(blank, name=name), frame[name]) for name in frame if name not in taken]
-
-    def fetch(place: int, _: bool) -> Any:
-        column, values = held[place]
-        if isinstance(values, pd.Series):
-            return stored(values)
-        series = pd.Series(column.decoded(values))
-        return stored(series.astype(str).where(series.notna()) if column.kind == "date" else series)
-
-    table = Table(
-        source="The data", names=[column.name for column, _ in held], fetch=fetch, named=store.named
-    )
-    time = next((column.name for column in store.columns if column.kind == "time"), None)
-    align(table, schema, needed, Options(time=time))
-    known = {column.name: column for column in schema}
-    typed: dict[Column, NDArray[Any]] = {}
-    calendar = Calendar.of(bags.time.clock, [bags.ends]) if bags.time else Calendar()
-    for name, (column, values) in zip(table.names, held, strict=True):
-        wanted = known.get(name, column)
-        if _is_alike(column, wanted) and not isinstance(values, pd.Series):
-            typed[replace(column, name=name)] = values
-        elif name in needed:
-            found, values = read_as(RawColumn(table, name, table.take(name), Options()), wanted, calendar)
-            spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
-            typed[replace(found, scope=column.scope, table=column.table, spelling=spelling)] = values
-        elif not isinstance(values, pd.Series):
-            typed[replace(column, name=name)] = values
-    values = {column.name: each for column, each in typed.items()}
-    tables = {
-        name: rows
-        if rows.excluded is None
-        else replace(rows, excluded=rows.excluded.drop(columns=list(values), errors="ignore"))
-        for name, rows in store.tables.items()
+    store, known = bags._store, {column.name: column for column in schema}
+    alike = {
+        each.name
+        for each in bags.columns
+        if each.name in needed and _is_alike(each, known.get(each.name, each))
     }
-    return bags.with_store(columns=tuple(typed), values=values, tables=tables, named=True)
+    if alike == needed and (bags.named or not schema or [each.name for each in bags.columns] == list(known)):
+        return bags
+    held = [*bags.columns, *(bags.exclusions if bags.named else ())]
+    table = table_of({each.name: as_stored(each, store.values[each.name], "categories") for each in held})
+    table.named = bags.named
+    align([table], schema, needed, Options(time=bags.time and bags.time.name))
+    calendar = Calendar.of(bags.time.clock, [bags.ends]) if bags.time else Calendar()
+    columns, values, excluded = [], dict(store.values), dict(store.excluded)
+    for name, column in zip(table.names, held, strict=True):
+        found, own, wanted = replace(column, name=name), store.values[column.name], known.get(name, column)
+        if name in needed and (excluded.pop(column, None) or not _is_alike(column, wanted)):
+            found, own = read_as(RawColumn(table, name, table.take(name), Options()), wanted, calendar)
+            spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
+            found = replace(found, name=name, scope=column.scope, table=column.table, spelling=spelling)
+        if column not in excluded:
+            columns.append(found)
+            values[name] = own
+    return bags.with_store(columns=tuple(columns), values=values, excluded=excluded, named=True)

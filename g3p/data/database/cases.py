@@ -1,160 +1,302 @@
-"""Finding a database's cases, and settling what the schema and the options say of each column."""
+"""The cases of a database, and the rows and columns that each path brings to them."""
 
-import os
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any, Self
 
-import pandas as pd
+import numpy as np
 
-from g3p.data.database.schema import CASES, Plan, Schema, plan_joins
-from g3p.data.database.sources import Database, open_database
-from g3p.data.database.tables import Tables
-from g3p.data.findings import holding
-from g3p.data.formats.frames import frame_table
+from g3p.data.as_of import warn_of_stale_rows
+from g3p.data.attributes import IGNORED, OTHER_TIMES, UNREADABLE_DATES, Attributes
+from g3p.data.bags import Bags, Histories
+from g3p.data.cases import Cases, Dated
+from g3p.data.columns import ROWS, Column
+from g3p.data.database.joins import Joined
+from g3p.data.database.schema import CASES, NEARLY_ALWAYS, Join, Plan, Schema, plan_joins
+from g3p.data.database.sources import Database, settled_schema
+from g3p.data.database.tables import Tables, qualified
+from g3p.data.dates import PERIODS
+from g3p.data.formats.frames import table_of
+from g3p.data.grouping import Grouping, joint_codes
 from g3p.data.options import BAG_NAMES, NONE, Options
-from g3p.data.roles import AS_OF_NAME, Roles, as_of_column, listed_markers, prediction_roles, training_roles
-from g3p.data.table import Table, notice
+from g3p.data.roles import Names, find_roles, with_markers
+from g3p.data.stored import factorize
+from g3p.data.table import Table, listing, notice, warn
+from g3p.data.training import Training
 from g3p.errors import DataError, suggestion
-from g3p.records import replace
+from g3p.records import encode, replace
 
-_TYPE_OPTIONS = {"nominal": "category", "numeric": "number", "text": "text", "ignore": "excluded"}
-
-
-def settled_schema(database: Database, options: Options) -> tuple[Schema, str | None]:
-    """A model's or the one given; and the table that is the bag table, which is then read in no other way."""
-    stored, given = Plan.of(options.remembered), options.bag_table
-    written = None if options.schema is None else Schema.load(database.beside(options.schema))
-    schema = stored.schema if stored else written or Schema(())
-    links = set(replace(written, cases=schema.cases).for_cases().links) if stored and written else None
-    if links not in (None, set(schema.links)):
-        notice("The model keeps the schema that it was trained with, so --schema is not used.")
-    own = database.match(CASES) if given is None else database.table_at(given)
-    if given is None and schema.cases:
-        own = database.find(schema.cases)
-    if own and not stored and (linked := [each for each in schema.tables if database.match(each) == own]):
-        schema = replace(schema, cases=linked[0])
-    return schema.for_cases(), own
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID|Key)$")
+TIME_NAME = re.compile(
+    r"(?i)(time|offset|(^|_)(day|week|cycle|step))$|(^|_)date|timestamp"
+)  # of a plain number
+_THE_CASES = Join(CASES, CASES, CASES, (), ())
 
 
-def open_cases(database: Database, schema: Schema, own: str | None, options: Options) -> Table | None:
-    given, options = options.bag_table, replace(options.for_bag_table(), attributes=schema.columns(CASES))
-    if own:
-        return database.open(own, options)
-    if isinstance(given, str) and re.fullmatch(r"\w+", given) and not os.path.exists(given):  # noqa: PTH110
-        database.find(given)  # which suggests a table
-    table = None if given is None else database.load(database.beside(given), options, CASES)
-    if (
-        table
-        and schema.cases
-        and not options.remembered.get("database")
-        and not all(map(table.match, options.attributes))
-    ):
-        raise DataError(
-            f"The schema says that the cases are {schema.cases}, but the bag table lacks its columns. "
-            f"For cases that refer to {schema.cases}, replace that line with a link from `cases` to it."
+class DatabaseCases(Cases):
+    """Making one settles the joins: a model's, or all that the schema allows. `joined` then follows them."""
+
+    def __init__(self, database: Database, options: Options, model: Training | None) -> None:
+        if options.time is not None:
+            raise DataError("With a schema, each table's time column is named under [times], not by --time.")
+        schema, listed = settled_schema(database, options)
+        if listed is None and not model and options.label != NONE and options.labels is None:
+            raise DataError(
+                "A database needs a table with a line for each case and its label. Name it with --bag-table, "
+                "which takes a file or one of the tables, or make one with `g3p cases`."
+            )
+        self._stored, self._known = Plan.of(options.remembered), model.schema if model else ()
+        # Options must be settled before any link is followed, and so before the last plan.
+        draft, known = self._stored or plan_joins(schema), defaultdict[str, dict[str, Column]](dict)
+        for column in self._known:
+            path, name = draft.source(column.source)
+            known[draft.table(path)][name] = column
+        self.tables = tables = Tables(database, schema, options, known if self._stored else None)
+        table = (
+            _every_entity(tables) if listed is None else database.bag_table(listed, tables.options_of(CASES))
         )
-    return table
+        tables.add(CASES, table)
+        draft = _without_absent(draft, database) if self._stored else draft
+        table.bag = table.match(*BAG_NAMES, "id") or _first_link(schema)[0][-1]
+        table.label_last &= table.names[-1] not in schema.keys(CASES)
+        as_of = schema.times.get(CASES) if options.as_of is None and not model else options.as_of
+        options = replace(
+            options, bag_table=table, as_of=as_of, time_unit=options.time_unit or schema.time_unit
+        )
+        names = Names([table], self._linked(draft))
+        tables.options = options = with_markers(options, names)
+        roles = find_roles(names, options, model)
+        tables.trusted = roles.trust | {key.removeprefix(f"{CASES}.") for key in schema.trust}
+        for name, each in tables.opened.items():
+            each.spelt = {*each.spelt, *schema.among(name, filter(None, roles.spelt))}
+        self.plan = draft if self._stored else self._new_plan()
+        trust = {name for name, source in self._linked(self.plan).items() if source in tables.trusted}
+        super().__init__(table, options, roles, table)
+        self.roles, self.options = replace(roles, trust=tables.trusted | trust), tables.options_of(CASES)
 
-
-def sources_read(source: Any, options: Options) -> list[Any]:
-    """A folder's bag table and tables, each as often as joins add to its size; none for another database."""
-    if not os.path.isdir(os.path.expanduser(source)):  # noqa: PTH111, PTH112  # Path refuses a long query
-        return []
-    with open_database(source) as database, holding():
-        schema, own = settled_schema(database, options)
-        plan = Plan.of(options.remembered) or plan_joins(schema, lambda _: False, lambda _: False)
-        paths = {name: database.tables[found][0] for name in schema.tables if (found := database.match(name))}
-        paths[CASES] = database.tables[own][0] if own else database.beside(options.bag_table)
-        grains = (plan.table(plan.grain(join.name)) for join in plan.joins)
-        return [
-            paths.get(name)
-            for name in (CASES, *grains, *(each.table for each in plan.joins if not each.many))
-        ]
-
-
-def every_entity(tables: Tables) -> Table:
-    """In place of a bag table: a case for each row of the table that the cases link to."""
-    links = [link for link in tables.schema.parsed if CASES in (link.child, link.parent)]
-    link = links[0]
-    own, name, keys = (
-        (link.keys, link.parent, link.parent_keys) if link.child == CASES else (link.parent_keys, *link[:2])
-    )
-    frame = pd.DataFrame(
-        {
-            each: pd.Categorical.from_codes((text := tables.key(name, key)).codes, text.categories)
-            for each, key in zip(own, keys, strict=True)
+    def _linked(self, plan: Plan) -> dict[str, str]:
+        """Each column of the other tables as `table.column`, by that name and by its name on each path."""
+        return {
+            f"{prefix}.{column}": f"{join.table}.{column}"
+            for join in plan.joins
+            for prefix in (join.name, join.table)
+            for column in self.tables[join.table].names
         }
+
+    def _new_plan(self) -> Plan:
+        """Every table and column that the schema names is checked, also if no path leads to it."""
+        tables, schema = self.tables, self.tables.schema
+        names = sorted(schema.tables - set(schema.ignore))
+        known = [*(f"{name}.{column}" for name in names for column in tables[name].names), *schema.tables]
+        plan = plan_joins(schema, tables.facts)
+        for key in set(schema.ignore).difference(known, plan.by_name):
+            if schema.table_of(key) not in schema.ignore:
+                hint = suggestion(key, [*known, *plan.by_name])
+                raise DataError(f"The schema ignores {key!r}, which is no table, path or column.{hint}")
+        return plan.without(schema.ignore)
+
+    def joined(self, needed: Collection[str]) -> Self:
+        tables, plan = self.tables, self._stored or self.plan
+        for column in (each for each in self._known if each.name in needed and each.kind != "time"):
+            path, name = plan.source(column.source)
+            *_, table = (tables[join.table] for join in (_THE_CASES, *plan.path(path)))
+            if name not in table.names:
+                raise DataError(
+                    f"{table.source} lacks the column {name!r}, which the model needs.{table.hint(name)}"
+                )
+        timed = {join.table: join.time for join in self.plan.joins if join.time}
+        plain = any(self._types(name).get(time) == "number" for name, time in timed.items())
+        read = self.read_times([tables.raw(*each) for each in timed.items()], self._known, plain=plain)
+        dated = dict(zip(timed, read, strict=False))
+        self.plan = replace(
+            self.plan, joins=tuple(self._with_precision(join, dated) for join in self.plan.joins)
+        )
+        joined = Joined(self.plan, tables, dated, len(self.by_case.ids))
+        for problem in filter(None, map(tables.mismatch, tables.matches)):
+            if not self._stored:
+                raise DataError(problem)
+            warn(problem)
+        self._add_times(joined, dated, clocked=bool(read))
+        owners = {name: Grouping.of_histories(each) for name, each in joined.histories.items()} | {
+            CASES: self.by_id
+        }
+        identifiers = defaultdict[str, set[str]](set)
+        for join in (_THE_CASES, *self.plan.joins):
+            self._add_side(
+                join, joined.rows[join.name], owners[self.plan.grain(join.name)], identifiers[join.table]
+            )
+        time = next((each.name for each in self.times), None)
+        self.reading = {"database": encode(self.plan)} | self.reading | ({"time": time} if time else {})
+        links = {link: tables.facts(link) for link in self.plan.schema.followed if link in tables.matches}
+        self.choices |= {
+            "layout": {"format": tables.database.format},
+            "links": [
+                {"link": str(link), "rows": each.keyed, "matched": each.matched}
+                for link, each in links.items()
+            ],
+            "tables": list(self._contributions(joined)),
+        }
+        return self
+
+    def _with_precision(self, join: Join, dated: dict[str, Dated]) -> Join:
+        timed = self.plan.timed(join.name) if join.many else [join] * bool(join.time)
+        found = (dated[each.table].clock.precision for each in timed)
+        return replace(join, precision=max(found, key=["instant", *PERIODS].index, default=join.precision))
+
+    def _add_times(self, joined: Joined, dated: dict[str, Dated], *, clocked: bool) -> None:
+        """The dated tables come first, since `Bags` take their clock from their first table."""
+        clock = replace(self.calendar.clock, precision="instant")
+        self.histories = dict(sorted(joined.histories.items(), key=lambda pair: pair[0] not in joined.times))
+        for join in map(self.plan.by_name.__getitem__, joined.times):
+            own = dated[join.table].clock if join.time else clock
+            time = Column(self.plan.time(join.name) or "", kind="time", clock=own, table=join.name)
+            self.times[time] = joined.times[join.name]
+            if joined.left_out[join.name]["no_time"]:
+                warn(f"Left out the rows of {join.name} that have no time.")
+            if self._stored and join.time and self.as_of is not None and not self.tables.database.facts:
+                ids = self.tables.facts(self.plan.link(join)).found
+                warn_of_stale_rows(own, dated[join.table].ticks, ids, self.as_of, f"The rows of {join.table}")
+        if not self.histories or (clocked and not self.times):
+            none = Histories(*np.zeros((2, len(self.by_case.ids)), np.int64))
+            self.histories = {ROWS: none} | self.histories
+            self.times = {Column(f"{ROWS}.time", kind="time", clock=clock): none.sizes[:0]} if clocked else {}
+
+    def _types(self, table: str) -> dict[str, str]:
+        """For `Attributes`: what the options say of a table's columns, or else the schema, or else the names."""
+        schema, names, roles = self.tables.schema, self.tables[table].names, self.roles
+        stems = tuple(
+            each.casefold().removesuffix("s") for each in schema.tables - {CASES}
+        )  # as in `patientid`
+        ids = (
+            each
+            for each in names
+            if ID_NAME.search(each) or (each.lower().endswith("id") and each.lower().startswith(stems))
+        )
+        types = dict.fromkeys(ids, "id") | dict.fromkeys(schema.keys(table), "own key")
+        types |= {key: "key" for link in schema.parsed if link.child == table for key in link.keys}
+        for name, key in schema.among(table, schema.types).items():
+            types[name] = {"category": "level", "excluded": IGNORED}.get(schema.types[key], schema.types[key])
+        told = {} if self._stored else {**roles.kinds, **dict.fromkeys(roles.ignore, IGNORED)}
+        return types | {name: told[key] for name in names if (key := qualified(table, name)) in told}
+
+    def _add_side(self, join: Join, rows: Any, owners: Grouping, identifiers: set[str]) -> None:
+        """The attributes that a join brings. Its own keys would only repeat its parent's."""
+        schema, roles, table, places = self.tables.schema, self.roles, self.tables[join.table], None
+        if not join.many:
+            places, distinct = factorize(np.where(rows < 0, np.nan, rows))
+            rows = distinct.astype(np.int64)
+        types, taken = (
+            self._types(join.table),
+            {*join.keys, *table.unwanted, *schema.among(join.table, schema.ignore)},
+        )
+        if join is _THE_CASES:
+            taken.update(filter(None, [roles.bag, roles.label, roles.weight, roles.as_of]))
+        elif join.time and join.many:
+            taken.add(join.time)
+        elif join.time and types.get(join.time) != IGNORED:
+            types[join.time] = "date" if self.calendar.clock.dated else "number"
+        if self._stored and join is not _THE_CASES:
+            known = {column.source for column in self._known}
+            taken.update(name for name in table.names if join.prefix + name not in known)
+        names, grain = [name for name in table.names if name not in taken], self.plan.grain(join.name)
+        special = {
+            name: schema.special[key] for name, key in schema.among(join.table, schema.special).items()
+        }
+        side = Attributes(table.only(rows), self.tables.options_of(join.table), names, types, owners)
+        where = {"rows_of": None if grain == CASES else grain, "prefix": join.prefix, "places": places}
+        self.sides.append(replace(side, **where, special=special, identifiers=identifiers))
+
+    def _contributions(self, joined: Joined) -> Iterator[dict[str, Any]]:
+        """What each path brings to the cases before their as-of."""
+        for join in self.plan.joins:
+            about, rows = {"name": join.name, "table": join.table, "time": join.time}, joined.rows[join.name]
+            if join.many:
+                sizes, late = self.histories[join.name].sizes, joined.left_out[join.name].get("from_as_of", 0)
+                others = (f"{each.table}.{each.time}" for each in self.plan.timed(join.name))
+                about |= {"time": join.time or next(others, None)}
+                mean = float(sizes.sum() / max(len(sizes), 1))
+                yield about | {
+                    "cases": int((sizes > 0).sum()),
+                    "rows": len(rows),
+                    "from_as_of": late,
+                    "mean": mean,
+                }
+            elif self.plan.grain(join.name) == CASES:
+                yield about | {"cases": int((rows >= 0).sum())}
+
+    def check(self, bags: Bags) -> None:
+        plan, schema = self.plan, self.plan.schema
+        if unreached := sorted(schema.tables - {CASES, *(join.table for join in plan.joins), *schema.ignore}):
+            depth = f"within a depth of {schema.depth}"
+            notice(f"No path of lookups and then tables of rows, {depth}, leads to {listing(unreached)}.")
+        if bags.as_of is None:
+            return
+        for column in (*bags.columns, *bags.exclusions):
+            path, name = plan.source(column.source)
+            if (
+                path != CASES
+                and column.name not in self.roles.trust
+                and _may_be_time(column, plan.by_name[path], plan, bags)
+            ):
+                table = plan.table(path)
+                raise DataError(
+                    f"The schema gives no time for {table}, but its {name!r} may say when a row became known, "
+                    "and some rows would then be from after the as-of. Name that column under [times] to leave "
+                    f"them out. If the rows are known in advance, give --trust {table}.{name}."
+                )
+        if undated := [join.name for join in plan.joins if join.many and not plan.timed(join.name)]:
+            notice(f"The schema gives no time for {listing(undated)}, so all their rows count at any as-of.")
+
+
+def _may_be_time(column: Column, join: Join, plan: Plan, bags: Bags) -> bool:
+    """Whether an undated table has a column that is like a time in nearly every row, and passes an as-of.
+
+    Rows that are looked up, such as products, are taken to exist in advance. So is a schedule in plain
+    numbers, such as a course's assessments: one that other tables refer to, and that lies beyond two lookups.
+    """
+    assert bags.time is not None and bags.as_of is not None
+    clock, path, reason = bags.time.clock, plan.path(join.name), bags.exclusions.get(column)
+    if join.time or not (join.many or plan.link(join)[:2] == (join.table, join.keys)):
+        return False
+    if clock.dated and reason in (UNREADABLE_DATES, OTHER_TIMES):
+        return join.many
+    referred_to = any(link.parent == join.table for link in plan.schema.followed)
+    is_schedule = referred_to and len(path) > 2 and not path[1].many
+    named = column.kind == "number" and (
+        reason == OTHER_TIMES or TIME_NAME.search(plan.source(column.name)[1])
     )
+    if reason == IGNORED or not (
+        column.kind == "date" if clock.dated else named and join.many and not is_schedule
+    ):
+        return False
+    values = bags.values(column.name) if join.many else bags.feature(column.name)
+    latest = bags.on(join.name).reduce(np.fmax, values, empty=np.nan) if join.many else values
+    filled = np.isnan(values).sum() <= (1 - NEARLY_ALWAYS) * len(values)
+    return bool(filled and (latest * (1 if clock.dated else clock.per_unit) > bags.as_of).any())
+
+
+def _first_link(schema: Schema) -> tuple[tuple[str, ...], str, tuple[str, ...]]:
+    """The keys of the cases, the first table that they link to, and its keys."""
+    link = next(link for link in schema.followed if CASES in (link.child, link.parent))
+    return (link.keys, *link[2:]) if link.child == CASES else (link.parent_keys, *link[:2])
+
+
+def _every_entity(tables: Tables) -> Table:
+    """In place of a bag table: a case for each key of the table that the cases link to."""
+    own, name, columns = _first_link(tables.schema)
     if lacking := sorted(tables.schema.keys(CASES) - set(own)):
         raise DataError(f"The schema's cases have the key {lacking[0]!r} too, so they need a --bag-table.")
-    table = frame_table(frame.dropna().drop_duplicates())
-    table.source, table.label_last = tables[name].source, False
-    return table
-
-
-def case_roles(table: Table, schema: Schema, options: Options, known: Sequence[Any] | None) -> Roles:
-    """The id is `id` or else the first key, and the as-of is `as_of` or else the cases' own time."""
-    before = options.remembered
-    first = next(link for link in schema.parsed if CASES in (link.child, link.parent))
-    key = (first.keys if first.child == CASES else first.parent_keys)[-1]
-    bag = options.bag or table.match(before.get("bag"), *BAG_NAMES, "id") or key
-    usual = table.match(
-        before.get("as_of"), schema.times.get(CASES), *filter(AS_OF_NAME.fullmatch, table.names)
-    )
-    if options.as_of is not None:
-        usual = None if options.as_of == NONE else as_of_column(table, options)
-    aside = [*schema.keys(CASES), *filter(None, [usual])]
-    unset: dict[str, Any] = dict.fromkeys(["as_of", "time", "time_unit", "bag_table"])
-    own: dict[str, Any] = {
-        option: [key for key in _keys(getattr(options, option), table) if table.match(key)]
-        for option in (*_TYPE_OPTIONS, "trust")
-    }
-    plain = replace(options, **unset, **own, bag=bag, remembered={**before, "time": None, "as_of": None})
-    if known is not None:
-        return replace(prediction_roles(table, None, plain, known, tabular=False), as_of=usual)
-    roles = training_roles(table, None, replace(plain, ignore=[*plain.ignore, *aside]))
-    return replace(
-        roles, as_of=usual, ignore=roles.ignore - (set(aside) - set(map(table.match, own["ignore"])))
+    keys = [tables.ids(name, column) for column in columns]
+    firsts = np.unique(joint_codes(codes := [key.codes for key in keys]), return_index=True)[1]
+    firsts = firsts[np.min(codes, axis=0)[firsts] >= 0]
+    return table_of(
+        {each: key.ids[key.codes[firsts]] for each, key in zip(own, keys, strict=True)}, tables[name].source
     )
 
 
-def with_options(plan: Plan, tables: Tables, options: Options) -> Schema:
-    """The schema, with what the options say of columns in place of what it does."""
-    schema, cases = plan.schema, tables[CASES]
-
-    def meant(option: str) -> list[str]:
-        keys = _keys(getattr(options, option), cases)
-        return [name for key in keys for name in _columns_meant(key, plan, tables, option)]
-
-    types: dict[str, Any] = {name: kind for option, kind in _TYPE_OPTIONS.items() for name in meant(option)}
-    missing = dict(schema.missing)
-    for key, _, markers in (each.rpartition("=") for each in options.missing if "=" in each):
-        for name in _columns_meant(key, plan, tables, "missing"):
-            missing[name] = (*missing.get(name, ()), *listed_markers(markers, options, cases))
-    return replace(
-        schema, types={**schema.types, **types}, missing=missing, trust=(*schema.trust, *meant("trust"))
-    )
-
-
-def _columns_meant(key: str, plan: Plan, tables: Tables, option: str) -> list[str]:
-    """A feature, or any column whose name ends so, as a schema names it."""
-    if own := tables[CASES].match(key):
-        return [f"{CASES}.{own}"]
-    named = {
-        f"{prefix}.{column}": f"{join.table}.{column}"
-        for join in plan.joins
-        for prefix in (join.name, join.table)
-        for column in tables[join.table].names
-    }
-    ending = f".{key}".casefold()
-    found = {source for name, source in named.items() if f".{name}".casefold().endswith(ending)}
-    if found or tables.options(CASES).remembered.get("database"):  # a model may not read its table at all
-        return sorted(found)
-    hint = suggestion(key, [*tables[CASES].names, *named, *(name.rpartition(".")[2] for name in named)])
-    raise DataError(f"The database has no column {key!r} for --{option}.{hint}")
-
-
-def _keys(given: Sequence[Any], cases: Table) -> Iterator[str]:
-    for key in map(str, given):
-        yield from [key] if cases.match(key) else filter(None, map(str.strip, key.split(",")))
+def _without_absent(plan: Plan, database: Database) -> Plan:
+    """A table that is absent stops nothing until the model needs it, unless it has all the rows or dates some."""
+    sole = sum(join.many for join in plan.joins) == 1
+    optional = (join for join in plan.joins if not (join.dates or (sole and join.many)))
+    return plan.without([join.name for join in optional if not database.match(join.table)])

@@ -1,237 +1,189 @@
 """Drafting a schema from a database's declared foreign keys, its names and its values."""
 
 import json
-import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 
 from g3p.data import numerals
-from g3p.data.database.columns import ID_NAME
-from g3p.data.database.schema import CASES, Link, Schema
+from g3p.data.database.cases import ID_NAME, TIME_NAME
+from g3p.data.database.schema import CASES, Link
 from g3p.data.database.sources import open_database
-from g3p.data.database.tables import Tables
+from g3p.data.ids import key_text
 from g3p.data.options import Options
+from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import AS_OF_NAME
-from g3p.data.stored import Text
+from g3p.data.table import Table, notice
 from g3p.data.times import Calendar, holds_dates, read_dates
 from g3p.errors import DataError
 from g3p.runtime import muted
-
-log = logging.getLogger(__name__)
 
 SAMPLED_ROWS = 1_000_000  # of each table behind a connection
 BY_NAME, BY_VALUE = 0.5, 0.9  # the least share of a key's values that its parent must have
 
 _BAG_TABLES = (CASES, "train", "test")
 _BIRTH = re.compile(r"(?i)birth|born|dob")
-_PLAIN_TIME = re.compile(r"(?i)(time|offset|(^|_)(day|week|cycle|step))$|(^|_)date|timestamp")
+_Candidate = tuple[Any, Link, str]  # its rank, and the evidence for it
 
 
 def draft_schema(source: Any, options: Options) -> str:
     """The text of a schema file, with the evidence for each line in a comment."""
     with open_database(source) as database:
-        tables, connection = Tables(database, Schema(()), options.for_bag_table()), database.connection
-        own = database.table_at(options.bag_table) if options.bag_table else None
-        apart = [name for name in _BAG_TABLES if name in database.tables]
-        for name in sorted(database.tables.keys() - set(apart)):
+        listed = options.bag_table or next(filter(database.tables.__contains__, _BAG_TABLES), None)
+        options, connection = options.for_bag_table(), database.connection
+        tables = {} if listed is None else {CASES: _columns(database.bag_table(listed, options), options)}
+        own = None if listed is None else database.table_at(listed)
+        for name in sorted(database.tables.keys() - {*_BAG_TABLES, own}):
             try:
-                if connection:
-                    sample = connection.table(f"SELECT * FROM {connection.tables[name]} LIMIT {SAMPLED_ROWS}")
-                    tables.add(name, database.load(sample, options, name))
-                tables[name].take(tables[name].names[0])
+                sample = connection and connection.table(
+                    f"SELECT * FROM {connection.tables[name]} LIMIT {SAMPLED_ROWS}"
+                )
+                tables[name] = _columns(sample or database.open(name, options), options)
             except DataError as error:
-                tables.opened.pop(name, None)
-                log.info("Left out %r. %s", name, error)
-        if options.bag_table and not own:
-            tables.add(CASES, database.load(database.beside(options.bag_table), tables.options(CASES), CASES))
-        elif own in apart or (apart and not own):
-            tables.add(CASES, database.open(own or apart[0], tables.options(CASES)))
-            own = None
-        with muted():
-            draft = _Draft(tables, connection.foreign_keys() if connection else [])
-            return draft.text(own)
+                notice(f"Left out {name!r}. {error}")
+        declared = []
+        for link in map(Link.parse, connection.foreign_keys() if connection else []):
+            child, parent = (CASES if each == own else each or "" for each in map(database.match, link[::2]))
+            declared += (
+                [link._replace(child=child, parent=parent)] if {child, parent} <= tables.keys() else []
+            )
+    with muted():
+        return _Draft(tables, declared).text()
+
+
+def _columns(table: Table, options: Options) -> dict[str, RawColumn]:
+    return {name: RawColumn(table, name, table.take(name), options) for name in table.names}
 
 
 class _Draft:
-    def __init__(self, tables: Tables, declared: list[str]) -> None:
-        self._tables, self._names = tables, sorted(tables.opened, key=lambda name: name != CASES)
-        self._columns = {
-            name: [each for each in tables[name].names if tables.raw(name, each).stored_as != "lists"]
-            for name in self._names
+    def __init__(self, tables: dict[str, dict[str, RawColumn]], declared: list[Link]) -> None:
+        self._tables, self._values = tables, cache(self._distinct)
+        self._rows = {name: max(map(len, columns.values()), default=0) for name, columns in tables.items()}
+        self._dates = {
+            name: [each for each in columns.values() if holds_dates(each)] for name, columns in tables.items()
         }
-        self._dates = {name: dict(self._dates_of(name)) for name in self._names}
         self._keys = {
-            name: list(filter(lambda each: self._may_be_key(name, each), self._columns[name]))
-            for name in self._names
+            name: [each.name for each in columns.values() if _may_be_key(each)]
+            for name, columns in tables.items()
         }
-        self._links: dict[Link, str] = {}  # each with its evidence
-        for link in map(Link.parse, declared):
-            child, parent = map(tables.database.match, (link.child, link.parent))
-            if child in tables.opened and parent in tables.opened:
-                self._links[link._replace(child=child, parent=parent)] = "declared"
-        for name in self._names:
-            for column in self._keys[name]:
-                self._add_best(self._single_links(name, column))
-        for child, parent in permutations(self._names, 2):
+        self._links = dict.fromkeys(declared, "declared")  # each with its evidence
+        for child, columns in self._keys.items():
+            for column in columns:
+                self._add_best(self._single_links(child, column))
+        for child, parent in permutations(tables, 2):
             self._add_best(self._composite_links(child, parent))
-        if CASES in self._names and not any(link.child == CASES for link in self._links):
-            self._add_best(self._links_of_ids())
+        if self._keys.get(CASES) and not self._links_of(CASES):  # no name says what the cases' ids are
+            links = {
+                Link(CASES, (self._keys[CASES][0],), *each[2:]) for each in self._links if len(each.keys) == 1
+            }
+            ranked = (((self._share(link), -self._rows[link.parent]), link) for link in links)
+            self._add_best(
+                (rank, link, "a guess from the values alone") for rank, link in ranked if rank[0] >= BY_VALUE
+            )
 
-    def text(self, cases: str | None) -> str:
-        lines = ["# A draft. Check each link, and that each time says when a row became known."]
-        lines += [f"cases = {_quoted(cases)}"] if cases else []
-        lines += ["links = ["]
-        parents = Counter(link[2:] for link in self._links if link.child != link.parent)
-        if not cases and not any(link.child == CASES for link in self._links):
-            for (parent, keys), _ in parents.most_common(1):
-                guess = _quoted(str(Link(CASES, keys, parent, keys)))
-                lines.append(
-                    f"    {guess},  # a guess: a case is a row of the table that most others refer to"
-                )
-        ordered = sorted(self._links, key=lambda link: self._names.index(link.child))
-        lines += [f"    {_quoted(str(link))},  # {self._links[link]}" for link in ordered]
+    def text(self) -> str:
+        links, parents = self._links, Counter(link[2:] for link in self._links if link.child != link.parent)
+        if parents and not self._links_of(CASES):
+            parent, keys = parents.most_common(1)[0][0]
+            links[Link(CASES, keys, parent, keys)] = (
+                "a guess: a case is a row of the table that most others refer to"
+            )
+        lines = ["# A draft. Check each link, and that each time says when a row became known.", "links = ["]
+        for link in sorted(links, key=lambda link: (link.child != CASES, link.child)):
+            lines.append(f"    {_quoted(str(link))},  # {links[link]}")
         lines += ["]", "", "[times]"]
-        linked = {name for link in self._links for name in (link.child, link.parent)}
-        for name in self._names:
-            times = self._times(name)
-            if name not in linked:
+        for name in self._tables:
+            if name not in {each for link in links for each in link[::2]}:
                 lines.append(f"# No link was found for {_quoted(name)}.")
-            elif times and name != CASES:
-                others = f"  # or {', '.join(map(_quoted, times[1:]))}" if times[1:] else ""
+            elif name != CASES and (times := list(map(_quoted, self._times(name)))):
                 key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _quoted(name)
-                lines.append(f"{key} = {_quoted(times[0])}{others}")
+                lines.append(f"{key} = {times[0]}" + (f"  # or {', '.join(times[1:])}" if times[1:] else ""))
             elif name != CASES:
                 lines.append(f"# {_quoted(name)} has no time of its own.")
         return "\n".join(lines) + "\n"
 
-    def _dates_of(self, name: str) -> Iterator[tuple[str, float | None]]:
-        """Each column of dates, with its median if it is nearly always filled."""
-        for column in self._columns[name]:
-            if holds_dates(raw := self._tables.raw(name, column)):
-                with suppress(DataError):
-                    ticks = read_dates(raw, Calendar("dmy"))[1]
-                    known = ticks[~np.isnan(ticks)]
-                    yield (
-                        column,
-                        None if len(known) < 0.95 * len(ticks) else np.median(known) if len(known) else 0,
-                    )
-
     def _times(self, name: str) -> list[str]:
-        """The latest date comes first, since no later one can then leak."""
-        dates = {
-            key: each
-            for key, each in self._dates[name].items()
-            if each is not None and not _BIRTH.search(key)
-        }
-        if any(not _BIRTH.search(column) for each in self._dates.values() for column in each):
-            return sorted(dates, key=dates.__getitem__, reverse=True)
-        named = filter(_PLAIN_TIME.search, self._tables[name].names)
-        return [
-            column for column in named if self._tables.raw(name, column).stored_as in ("integers", "floats")
-        ]
+        """Of the dates that are nearly always filled the latest comes first, since no later one can then leak."""
+        if all(_BIRTH.search(raw.name) for each in self._dates.values() for raw in each):
+            named = (raw for raw in self._tables[name].values() if TIME_NAME.search(raw.name))
+            return [raw.name for raw in named if raw.stored_as in ("integers", "floats")]
+        medians = {}
+        for raw in (each for each in self._dates[name] if not _BIRTH.search(each.name)):
+            with suppress(DataError):
+                ticks = read_dates(raw, Calendar("dmy"))[1]
+                if np.isnan(ticks).sum() <= 0.05 * len(ticks):
+                    medians[raw.name] = np.nanmedian(ticks) if len(ticks) else 0
+        return sorted(medians, key=medians.__getitem__, reverse=True)
 
-    def _may_be_key(self, name: str, column: str) -> bool:
-        raw: Any = self._tables.raw(name, column)
-        if (
-            column in self._dates[name]
-            or AS_OF_NAME.fullmatch(column)
-            or raw.stored_as in ("dates", "durations", "truths")
-        ):
-            return False
-        return raw.stored_as != "floats" or not (raw.values % 1 > 0).any()
+    def _single_links(self, child: str, column: str) -> Iterator[_Candidate]:
+        own, words = _plain(column), _is_words(self._tables[child][column])
+        for parent, key in ((name, key) for name in self._keys if name != CASES for key in self._keys[name]):
+            link, other, stem = Link(child, (column,), parent, (key,)), _plain(key), _stem(parent)
+            is_its_id = other in ("id", f"{stem}id")
+            if child == parent:
+                named = is_its_id and column != key and own.endswith(("parentid", f"{stem}id", "managerid"))
+            else:
+                named = own == other != "id" or (is_its_id and own.removesuffix("id").endswith(stem))
+            if not (named or (words and child != parent)) or not self._is_unique(parent, (key,)):
+                continue
+            # Of two tables that are one to one, the parent has the key's name, or else more rows.
+            ranks = [(_stem(each) in other, self._rows[each], each) for each in (child, parent)]
+            backwards = (
+                child not in (CASES, parent) and ranks[0] > ranks[1] and self._is_unique(child, (column,))
+            )
+            if not backwards and (share := self._share(link)) >= (BY_NAME if named else BY_VALUE):
+                yield (named, is_its_id, share, self._rows[parent]), link, f"{share:.0%} of its values match"
 
-    def _single_links(self, name: str, column: str) -> Iterator[tuple[Any, Link, str]]:
-        own = _plain(column)
-        for parent in self._names:
-            stem = _stem(parent)
-            for key in self._keys[parent] if parent != CASES else ():
-                link, other = Link(name, (column,), parent, (key,)), _plain(key)
-                is_its_id = other in ("id", f"{stem}id")
-                if name == parent:
-                    named = (
-                        is_its_id and column != key and own.endswith(("parentid", f"{stem}id", "managerid"))
-                    )
-                else:
-                    named = own == other != "id" or (is_its_id and own.removesuffix("id").endswith(stem))
-                if not (named or (name != parent and self._is_words(name, column))) or not self._is_key(
-                    parent, key
-                ):
-                    continue
-                # Of two tables that are one to one, the parent has the key's name, or else more rows.
-                ranks = [(_stem(each) in other, self._count(each), each) for each in (name, parent)]
-                if name not in (CASES, parent) and self._is_key(name, column) and ranks[0] > ranks[1]:
-                    continue
-                if (share := self._share(link)) >= (BY_NAME if named else BY_VALUE):
-                    yield (
-                        (named, is_its_id, share, self._count(parent)),
-                        link,
-                        f"{share:.0%} of its values match",
-                    )
+    def _composite_links(self, child: str, parent: str) -> Iterator[_Candidate]:
+        """The ids and words that two tables have in common, unless other links account for them."""
+        common = (self._tables[parent][each] for each in self._keys[parent] if each in self._keys[child])
+        keys = tuple(raw.name for raw in common if ID_NAME.search(raw.name) or _is_words(raw))
+        singles = {link.keys[0] for link in self._links_of(child, parent) if len(link.keys) == 1}
+        implied = any({child, parent} == set(link[::2]) for link in self._links)
+        implied |= any(set(keys) <= set(self._keys[link.parent]) for link in self._links_of(child))
+        if len(keys) > 1 and parent != CASES and singles.isdisjoint(keys) and not implied:
+            link = Link(child, keys, parent, keys)
+            if self._is_unique(parent, keys) and (share := self._share(link)) >= BY_VALUE:
+                yield share, link, f"{share:.0%} of its values match"
 
-    def _composite_links(self, child: str, parent: str) -> Iterator[tuple[Any, Link, str]]:
-        keys = tuple(
-            column
-            for column in self._keys[parent]
-            if column in self._keys[child] and (ID_NAME.search(column) or self._is_words(parent, column))
-        )
-        linked = {
-            key
-            for link in self._links
-            if link.child in (child, parent) and len(link.keys) == 1
-            for key in link.keys
-        }
-        pairs = [{link.child, link.parent} for link in self._links]
-        above = (self._keys[link.parent] for link in self._links if link.child == child)
-        implied = {child, parent} in pairs or any(set(keys) <= set(each) for each in above)
-        if len(keys) > 1 and parent != CASES and linked.isdisjoint(keys) and not implied:
-            with suppress(DataError):  # the key repeats
-                link = Link(child, keys, parent, keys)
-                facts = self._tables.facts(link)
-                if (rate := facts.matched / max(facts.keyed, 1)) >= BY_VALUE:
-                    yield rate, link, f"{rate:.0%} of its rows match"
-
-    def _links_of_ids(self) -> Iterator[tuple[Any, Link, str]]:
-        """Where no name says what the cases' ids are, the key that they cover best."""
-        parents = {(link.parent, link.parent_keys) for link in self._links if len(link.keys) == 1}
-        for parent, keys in sorted(parents):
-            for column in self._keys[CASES][:1]:
-                link = Link(CASES, (column,), parent, keys)
-                if (share := self._share(link)) >= BY_VALUE:
-                    yield (share, -self._count(parent)), link, "a guess from the values alone"
-
-    def _add_best(self, candidates: Iterator[tuple[Any, Link, str]]) -> None:
-        if best := max(candidates, default=None):
-            _, link, evidence = best
-            if not any(
-                other.child == link.child and set(other.keys) >= set(link.keys) for other in self._links
-            ):
+    def _add_best(self, candidates: Iterable[_Candidate]) -> None:
+        for _, link, evidence in sorted(candidates)[-1:]:
+            if not any(set(other.keys) >= set(link.keys) for other in self._links_of(link.child)):
                 self._links[link] = evidence
 
-    def _count(self, name: str) -> int:
-        return len(self._tables[name].take(self._tables[name].names[0]))
+    def _links_of(self, *children: str) -> list[Link]:
+        return [link for link in self._links if link.child in children]
 
-    def _is_key(self, name: str, column: str) -> bool:
-        values = self._tables[name].take(column)
-        some = Text.of(values[:1000])
-        return len(some.categories) == len(some) and len(self._tables.key(name, column).categories) == len(
-            values
-        )
+    def _distinct(self, name: str, columns: tuple[str, ...]) -> set[Any]:
+        texts = [key_text(self._tables[name][each]) for each in columns]
+        if len(texts) == 1:
+            return set(texts[0].categories)
+        rows = zip(*(text.spread(np.array(text.categories, object), None) for text in texts), strict=True)
+        return {row for row in rows if None not in row}
 
-    def _is_words(self, name: str, column: str) -> bool:
-        if not isinstance(self._tables[name].take(column), Text):
-            return False
-        return not all(map(numerals.is_number, self._tables.key(name, column).categories[:100]))
+    def _is_unique(self, name: str, columns: tuple[str, ...]) -> bool:
+        return len(self._values(name, columns)) == self._rows[name]
 
     def _share(self, link: Link) -> float:
-        own = self._tables.key(link.child, link.keys[0]).categories
-        found = set(own).intersection(self._tables.key(link.parent, link.parent_keys[0]).categories)
-        return len(found) / max(len(own), 1)
+        return len(self._values(*link[:2]) & self._values(*link[2:])) / max(len(self._values(*link[:2])), 1)
+
+
+def _may_be_key(raw: RawColumn) -> bool:
+    whole = raw.stored_as == "floats" and not (np.asarray(raw.values) % 1 > 0).any()
+    suits = whole or raw.stored_as in ("integers", "words", "categories")
+    return suits and not AS_OF_NAME.fullmatch(raw.name) and not holds_dates(raw)
+
+
+def _is_words(raw: RawColumn) -> bool:
+    return raw.stored_as in ("words", "categories") and not all(
+        map(numerals.is_number, raw.filled.categories[:100])
+    )
 
 
 def _plain(name: str) -> str:

@@ -1,25 +1,23 @@
 """Which rows of each table a case has: those that its keys lead to, from before its as-of at every step."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from g3p.data.bags import Histories
 from g3p.data.cases import Dated
 from g3p.data.clock import NO_TIME
 from g3p.data.database.schema import CASES, Join, Plan
 from g3p.data.database.tables import Tables
-from g3p.data.grouping import Grouping, join_rows
+from g3p.data.grouping import cut_rows
 from g3p.data.ranges import Integers, gathered, offsets_of, positions, reduce_ranges
 from g3p.errors import DataError
 
 MAX_COPIES, ALWAYS_COPIED = 20, 5_000_000  # of a table's rows
 
 
-@dataclass(frozen=True)
-class _Below:
+class _Below(NamedTuple):
     """Every source row of a table on a path, whichever cases there are."""
 
     anchors: Integers  # per case, the row that its lookups end at, or -1
@@ -37,7 +35,7 @@ class Joined:
         self.rows: dict[str, Integers] = {CASES: np.arange(cases)}
         self.histories: dict[str, Histories] = {}
         self.times: dict[str, Integers] = {}  # per stored row
-        self.left_out: dict[str, dict[str, int]] = {}
+        self.left_out: dict[str, dict[str, int]] = {}  # by the keys of `grouping.REASONS`
         for join in plan.joins:
             if join.many:
                 self._add_table(join)
@@ -47,7 +45,7 @@ class Joined:
 
     def _look_up(self, join: Join) -> None:
         link = self.plan.link(join)
-        match = self._tables.follow(link)
+        match = self._tables.match(link)
         if link == (self.plan.table(join.parent), join.parent_keys, join.table, join.keys):
             found = match.parents
         else:  # one to one, against the link's direction
@@ -71,11 +69,8 @@ class Joined:
 
     def _add_table(self, join: Join) -> None:
         below = self._below[join.name] = self._descend(join)
-        codes, anchors = pd.factorize(below.anchors)
-        owners = np.where(below.owners < 0, -1, pd.Index(anchors).get_indexer(below.owners))
-        cut = join_rows(Grouping(anchors, owners), Grouping(anchors, codes), below.times, below.ends)
-        rows = cut.grouping.arranged(np.arange(len(owners)) if cut.kept is None else cut.kept)
-        self.rows[join.name], self.left_out[join.name] = rows, cut.left_out
+        cut = cut_rows(below.owners, below.anchors, below.times, below.ends)
+        self.rows[join.name], self.left_out[join.name] = cut.rows, cut.left_out
         lookups = [each for each in self.plan.joins if self.plan.grain(each.name) == join.name][1:]
         for lookup in lookups:
             self._look_up(lookup)
@@ -83,21 +78,19 @@ class Joined:
         for lookup in lookups:
             self._hide_later(lookup, judges)
         rows = self.rows[join.name]
-        numbers = self._tables[join.table].numbers
-        places = rows if numbers is None else numbers[rows]
-        self.histories[join.name] = Histories(starts, cut.sizes, int(cut.sizes.sum()) > len(rows), places)
+        self.histories[join.name] = cut._replace(rows=rows, starts=starts).histories(self._tables[join.table])
         if below.times is not None:
             self.times[join.name] = below.times[rows]
 
     def _descend(self, join: Join) -> _Below:
-        match = self._tables.follow(self.plan.link(join))
+        match = self._tables.match(self.plan.link(join))
         above, times, ends = self._below.get(join.parent), [], []
         if above and above.times is not None:
             times, ends = [gathered(above.times, match.parents, NO_TIME)], [above.ends]
         for each in self.plan.timed(join.name):
             if each is join or (each.dates and each.parent == join.name):
                 dated = self._dated[each.table]
-                rows = self._tables.follow(self.plan.link(each)).parents
+                rows = self._tables.match(self.plan.link(each)).parents
                 times.append(dated.ticks if each is join else gathered(dated.ticks, rows, NO_TIME))
                 ends.append(dated.ends)
         latest = np.where(np.min(times, axis=0) == NO_TIME, NO_TIME, np.max(times, axis=0)) if times else None
@@ -119,9 +112,9 @@ class Joined:
             if (dated := self._dated.get(lookup.table)) and dated.ends is not None:
                 ticks = gathered(dated.ticks, self.rows[lookup.name], NO_TIME)
                 pending |= reduce_ranges(np.maximum, ticks, starts, starts + sizes, NO_TIME) >= dated.ends
-                ends += pd.factorize(dated.ends, sort=True)[0]
-        version = np.where(sizes > 0, starts, -1) * (ends.max() + 2) + np.where(pending, ends, -1)
-        versions = pd.factorize(version, sort=True)[0]
+                ends += np.unique(dated.ends, return_inverse=True)[1]
+        version = np.where(sizes > 0, starts, -1) * (ends.max(initial=0) + 2) + np.where(pending, ends, -1)
+        versions = np.unique(version, return_inverse=True)[1]
         order = np.lexsort((ends, sizes, versions))
         longest = order[np.flatnonzero(np.diff(versions[order], append=-1))]
         lengths = sizes[longest]

@@ -2,8 +2,9 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -15,6 +16,7 @@ from g3p.records import Record, decode, replace
 
 CASES = "cases"  # what a schema calls the bag table
 MAX_JOINS = 1000
+NEARLY_ALWAYS = 0.9
 Type = Literal["number", "category", "text", "date", "identifier", "mixed", "excluded"]
 
 _ID_AFFIX = re.compile(r"(?i:[\W_](id|key)$|^id[\W_])|(?<=[a-z])(Id|ID)$")
@@ -52,22 +54,23 @@ class Facts(NamedTuple):
     parents: int
     found: int  # of those, with a child
 
+    @property
+    def one_to_one(self) -> bool:
+        return self.found == self.matched > 0
+
 
 class Schema(Record, omit_defaults=True, dict=True):
     """What a schema file holds. A column is written `table.column`."""
 
     links: tuple[str, ...]
     times: Mapping[str, str] = {}  # each dated table's time column
-    cases: str | None = None  # the table that is the bag table, if one is
     depth: int = 3  # the most links from the cases to a table of rows; a row's lookups take one fewer
     time_unit: str | None = None
     ignore: tuple[str, ...] = ()  # tables, paths and columns
     types: Mapping[str, Type] = {}
     missing: Mapping[str, tuple[str | int | float, ...]] = {}
     special: Mapping[str, tuple[float, ...]] = {}  # numbers that are codes, such as -9 for "not asked"
-    trust: tuple[
-        str, ...
-    ] = ()  # columns that are right, although a check for leakage or mismatch doubts them
+    trust: tuple[str, ...] = ()  # columns that a check for leakage or mismatch doubts in vain
 
     @classmethod
     def load(cls, given: Any) -> "Schema":
@@ -76,18 +79,14 @@ class Schema(Record, omit_defaults=True, dict=True):
         try:
             if not isinstance(given, Mapping):
                 given = tomllib.loads(Path(given).expanduser().read_text("utf-8-sig"))
-            for key in given.keys() - cls.__struct_fields__:
-                raise DataError(
-                    f"{name} has the unknown key {key!r}.{suggestion(key, cls.__struct_fields__)}"
-                )
             flat = {
                 key: dict(_flat(each)) if isinstance(each, Mapping) else each for key, each in given.items()
             }
             schema = msgspec.convert(flat, cls)
-        except DataError:
-            raise
         except (OSError, TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
-            raise DataError(f"{name} cannot be read as a schema: {error}.") from None
+            unknown = re.search("unknown field `(.*)`", str(error))
+            hint = suggestion(unknown[1], cls.__struct_fields__) if unknown else ""
+            raise DataError(f"{name} cannot be read as a schema: {error}.{hint}") from None
         if schema.depth < 1:
             raise DataError(f"{name} must have a depth of 1 or more.")
         return schema
@@ -108,57 +107,45 @@ class Schema(Record, omit_defaults=True, dict=True):
         ends = (end for link in self.followed for end in (link[:2], link[2:]))
         return {key for name, keys in ends if name == table for key in keys}
 
+    def among(self, table: str, columns: Iterable[str]) -> dict[str, str]:
+        """Those of some columns that are a table's, by their names within it."""
+        return {key[len(table) + 1 :]: key for key in columns if self.table_of(key) == table}
+
+    def table_of(self, column: str) -> str | None:
+        return max((name for name in self.tables if column.startswith(f"{name}.")), key=len, default=None)
+
     def columns(self, table: str) -> list[str]:
         """Those that it names, other than to ignore them."""
-        said = (self.of_table(table, each) for each in (self.types, self.missing, self.special))
-        return sorted(self.keys(table).union(*said, filter(None, [self.times.get(table)])))
+        declared = self.among(table, [*self.types, *self.missing, *self.special])
+        return sorted(self.keys(table).union(declared, filter(None, [self.times.get(table)])))
 
-    def among(self, table: str, listed: Sequence[str]) -> set[str]:
-        """A table's columns in a list such as `ignore`."""
-        return set(self.of_table(table, dict.fromkeys(listed)))
-
-    def types_of(self, table: str) -> dict[str, str]:
-        """Those that it declares; else "key" for a foreign key, and "own key" for one referred to."""
-        foreign = {key: "key" for link in self.parsed if link.child == table for key in link.keys}
-        return dict.fromkeys(self.keys(table), "own key") | foreign | self.of_table(table, self.types)
-
-    def of_table(self, table: str, section: Mapping[str, Any]) -> dict[str, Any]:
-        """The entries of a section that are about one table, by column."""
-        return {key[len(table) + 1 :]: each for key, each in section.items() if self._table_of(key) == table}
-
-    def for_cases(self) -> "Schema":
-        """With the table that holds the cases called CASES. Any link from it to itself is dropped."""
+    def for_cases(self, own: str = CASES) -> "Schema":
+        """Checked, and with the table that holds the cases called CASES. A link from it to itself is dropped."""
 
         def renamed(key: str) -> str:
-            own = self.cases and self.cases in (key, self._table_of(key))
-            return CASES + key.removeprefix(self.cases or "") if own else key
+            return CASES + key.removeprefix(own) if own in (key, self.table_of(key)) else key
 
         links = (
             link._replace(child=renamed(link.child), parent=renamed(link.parent)) for link in self.parsed
         )
-        sections = {
-            name: {renamed(key): each for key, each in getattr(self, name).items()}
-            for name in ("times", "types", "missing", "special")
+        changes: dict[str, Any] = {
+            name: tuple(map(renamed, getattr(self, name))) for name in ("ignore", "trust")
         }
-        listed = {name: tuple(map(renamed, getattr(self, name))) for name in ("ignore", "trust")}
-        kept = tuple(str(link) for link in links if not link.child == link.parent == CASES)
-        schema = replace(self, links=kept, **listed, **sections)
-        if not any(CASES in (link.child, link.parent) for link in schema.followed):
+        for name in ("times", "types", "missing", "special"):
+            changes[name] = {renamed(key): each for key, each in getattr(self, name).items()}
+        schema = replace(
+            self, links=tuple(str(each) for each in links if {each.child, each.parent} != {CASES}), **changes
+        )
+        if not schema.keys(CASES):
             raise DataError(
                 "No link of the schema starts from the cases. Add one, such as 'cases.id -> customers.id', "
                 "or give --bag-table the name of a table that it links."
             )
-        columns = (*schema.types, *schema.missing, *schema.special)
-        for key in [
-            *(schema.times.keys() - schema.tables),
-            *(each for each in columns if not schema._table_of(each)),
-        ]:
+        strays = filterfalse(schema.table_of, [*schema.types, *schema.missing, *schema.special])
+        for key in [*(schema.times.keys() - schema.tables), *strays]:
             hint = suggestion(key.rpartition(".")[0] or key, schema.tables)
             raise DataError(f"The schema names {key!r}, but no link has such a table.{hint}")
         return schema
-
-    def _table_of(self, column: str) -> str | None:
-        return max((name for name in self.tables if column.startswith(f"{name}.")), key=len, default=None)
 
 
 def _flat(section: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -226,17 +213,9 @@ class Plan(Record, dict=True):
         up = Link(self.table(join.parent), join.parent_keys, join.table, join.keys)
         return up if not join.many and up in self.schema.parsed else Link(*up[2:], *up[:2])
 
-    def without_ignored(self, tables: Mapping[str, Any]) -> "Plan":
-        """Less the paths that the schema ignores. All else that it ignores must be among the `tables`."""
-        ignore = self.schema.ignore
-        known = [*self.by_name, *self.schema.tables]
-        known += [f"{name}.{column}" for name, table in tables.items() for column in table.names]
-        for key in ignore:
-            if key not in known and self.schema._table_of(key) not in ignore:
-                raise DataError(
-                    f"The schema ignores {key!r}, which is no table, path or column.{suggestion(key, known)}"
-                )
-        kept = (join for join in self.joins if not any(each.name in ignore for each in self.path(join.name)))
+    def without(self, names: Collection[str]) -> "Plan":
+        """Less some joins, and those beyond them."""
+        kept = (join for join in self.joins if not any(each.name in names for each in self.path(join.name)))
         return replace(self, joins=tuple(kept))
 
     def reaching(self, names: Collection[str]) -> "Plan":
@@ -283,15 +262,12 @@ class _Step(NamedTuple):
 _Steps = tuple[_Step, ...]
 
 
-def plan_joins(schema: Schema, is_single: Callable[[Link], bool], is_filled: Callable[[Link], bool]) -> Plan:
-    """Every path within the schema's depth.
-
-    The callables tell the links that are one to one, and those whose key nearly every row has.
-    """
+def plan_joins(schema: Schema, facts: Callable[[Link], Facts] = lambda _: Facts(1, 0, 0, 0, 0)) -> Plan:
+    """Every path within the schema's depth. Without `facts`, no link is one to one, and none dates a table."""
     links = schema.followed
     paths: list[_Steps] = [()]
     for path in paths:  # which grows, breadth first
-        paths += [(*path, step) for step in _next_steps(path, schema, links, is_single)]
+        paths += [(*path, step) for step in _next_steps(path, schema, links, facts)]
         if len(paths) > MAX_JOINS:
             raise DataError(
                 f"The schema has over {MAX_JOINS:,} paths. Lower its depth, or remove some links."
@@ -304,35 +280,29 @@ def plan_joins(schema: Schema, is_single: Callable[[Link], bool], is_filled: Cal
         time, (rows, lookups) = schema.times.get(step.table), _split(path)
         undated = not any(each.many and each.table in schema.times for each in rows)
         undated &= timed.isdisjoint(rows[:end] for end in range(len(rows)))
-        if dates := bool(time and rows and len(lookups) == 1 and undated and is_filled(link)):
+        may_date = bool(time and rows and len(lookups) == 1 and undated)
+        if dates := may_date and facts(link).keyed >= NEARLY_ALWAYS * facts(link).rows:
             timed.add(rows)
         joins.append(Join(names[path], names[path[:-1]], step.table, *keys, many, time, dates))
     return Plan(schema, tuple(joins))
 
 
 def _next_steps(
-    path: _Steps, schema: Schema, links: Sequence[Link], is_single: Callable[[Link], bool]
+    path: _Steps, schema: Schema, links: list[Link], facts: Callable[[Link], Facts]
 ) -> Iterator[_Step]:
     """A path is lookups from the cases, then tables of rows, then lookups from the last of those."""
-    table = path[-1].table if path else CASES
-    rows, lookups = _split(path)
+    table, (rows, lookups) = path[-1].table if path else CASES, _split(path)
+    may_look_up = len(lookups) < schema.depth - bool(rows)
+    may_descend = len(path) < schema.depth and not (rows and lookups)
     for link in links:
-        if link.child == table and link.parent != CASES:
-            step = _Step(link, True, False)
-            if len(lookups) < schema.depth - bool(rows) and not _returns_to_case((*path, step)):
-                yield step
-        if (
-            link.parent == table
-            and link.child != CASES
-            and len(path) < schema.depth
-            and not (rows and lookups)
-        ):
-            dated, step = link.child in schema.times, _Step(link, False, True)
-            if path and step.undoes(path[-1]):
-                # A looked-up row's siblings, such as a customer's other orders, need a time to end at.
-                yield from [step] * dated
-            else:
-                yield _Step(link, False, bool(rows) or dated or not is_single(link))
+        up, down, dated = _Step(link, True, False), _Step(link, False, True), link.child in schema.times
+        if may_look_up and link.child == table and link.parent != CASES and not _returns_to_case((*path, up)):
+            yield up
+        if may_descend and link.parent == table and link.child != CASES:
+            if dated:
+                yield down
+            elif not (path and down.undoes(path[-1])):  # a row's siblings, such as other orders, need a time
+                yield down._replace(many=bool(rows) or not facts(link).one_to_one)
 
 
 def _returns_to_case(path: _Steps) -> bool:

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError, fromstring
 
-from g3p.data.database.schema import Facts, Link
+from g3p.data.database.schema import CASES, Facts, Link, Plan, Schema, plan_joins
+from g3p.data.findings import holding
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE
 from g3p.data.formats.source import DAMAGE, ZIP, damaged, is_workbook, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
-from g3p.data.table import Table, listing
+from g3p.data.table import Table, listing, notice
 from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
@@ -53,13 +54,10 @@ class Database:
         return given
 
     def open(self, name: str, options: Options) -> Table:
-        given = self.given(name := self.find(name))
-        if self.connection:
-            return self.load(self.connection.table(name), options, name)
-        if self.format != "Excel":
-            return self.load(given, options, name)
-        table = self.load(given, replace(options, sheet=name), name)
-        table.source = f"Sheet {name!r} of {self.name}"
+        given, is_sheet = self.given(name := self.find(name)), self.format == "Excel"
+        given = self.connection.table(name) if self.connection else given
+        table = self.load(given, replace(options, sheet=name) if is_sheet else options, name)
+        table.source = f"Sheet {name!r} of {self.name}" if is_sheet else table.source
         return table
 
     def load(self, given: Any, options: Options, name: str) -> Table:
@@ -68,6 +66,14 @@ class Database:
         table.fetch = cache(table.fetch)
         table.source = f"The table {name!r}" if table.source == SOURCE else table.source
         return table
+
+    def bag_table(self, given: Any, options: Options) -> Table:
+        """One of its tables, or any other source."""
+        if own := self.table_at(given):
+            return self.open(own, options)
+        if isinstance(given, str) and re.fullmatch(r"\w+", given) and not _exists(given):
+            self.find(given)  # which suggests a table
+        return self.load(self.beside(given), options, CASES)
 
     def table_at(self, given: Any) -> str | None:
         """The table that a bag table is, by its name, its file or its frame."""
@@ -80,6 +86,10 @@ class Database:
         files = self.tables.items() if self.format == "folder" else ()
         return next((name for name, each in files if each[0].samefile(path)), None)
 
+    def path_of(self, given: Any) -> Any:
+        """Where a folder's bag table is."""
+        return self.given(own) if (own := self.table_at(given)) else self.beside(given)
+
     def beside(self, given: Any) -> Any:
         """A file that is not where it is said to be may be in the database's folder."""
         absent = isinstance(given, str | os.PathLike) and not _exists(given)
@@ -91,7 +101,8 @@ _exists = os.path.exists  # unlike Path's, it takes a query that is too long for
 
 @contextmanager
 def open_database(given: Any) -> Iterator[Database]:
-    address, is_path = Address.of(given), isinstance(given, str | os.PathLike)
+    address = Address.of(given)
+    path = Path(given).expanduser() if isinstance(given, str | os.PathLike) and not address else None
     with ExitStack() as stack:
         if isinstance(given, Database):
             yield given
@@ -102,15 +113,44 @@ def open_database(given: Any) -> Iterator[Database]:
             yield Database(
                 address.name, address.engine.name, {name: [name] for name in found.tables}, stack, found
             )
-        elif is_path and not address and (path := Path(given).expanduser()).is_dir():
+        elif path and path.is_dir():
             yield Database(str(path), "folder", files_by_table(path), stack)
-        elif is_path and not address and (sheets := _sheets(given)):
+        elif path and (sheets := _sheets(given)):
             yield Database(str(given), "Excel", {name: [given] for name in sheets}, stack)
         else:
             raise DataError(
                 "A schema links several tables, so the data must be a folder, a workbook, a SQLite or DuckDB "
                 "file, a PostgreSQL URL or a dict of frames. This is one table."
             )
+
+
+def settled_schema(database: Database, options: Options) -> tuple[Schema, Any]:
+    """A model's schema or the one given, and any bag table. That is then read in no other way."""
+    stored = Plan.of(options.remembered)
+    listed = database.match(CASES) if options.bag_table is None else options.bag_table
+    if options.schema is None and stored:
+        return stored.schema, listed
+    schema, own = (
+        Schema.load(database.beside(options.schema)),
+        listed is not None and database.table_at(listed),
+    )
+    schema = schema.for_cases(next((each for each in schema.tables if database.match(each) == own), CASES))
+    if stored and set(schema.links) != set(stored.schema.links):
+        notice("The model keeps the schema that it was trained with, so --schema is not used.")
+    return stored.schema if stored else schema, listed
+
+
+def sources_read(source: Any, options: Options) -> list[Any]:
+    """A folder's bag table and tables, each as often as joins add to its size; none for another database."""
+    if not os.path.isdir(os.path.expanduser(source)):  # noqa: PTH111, PTH112  # Path refuses a long query
+        return []
+    with open_database(source) as database, holding():
+        schema, listed = settled_schema(database, options)
+        plan = Plan.of(options.remembered) or plan_joins(schema)
+        names = [plan.table(plan.grain(join.name)) for join in plan.joins]
+        names += [CASES, *(join.table for join in plan.joins if not join.many)]
+        paths = {name: database.given(name) for name in set(names) if database.match(name)}
+        return list(map((paths | {CASES: database.path_of(listed)}).get, names))
 
 
 def files_by_table(folder: Path) -> dict[str, list[Path]]:
