@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from g3p.data.bags import Bags
-    from g3p.data.reading import read
-    from g3p.data.samples import musk1
+    from g3p.data.reading import musk1, read
     from g3p.errors import DataError, G3PError, G3PWarning, GrammarError, ModelError, RuleError
     from g3p.evaluation.bag_summary import BagSummary
     from g3p.evaluation.comparison import Comparison
@@ -29,8 +28,7 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "data.bags": ["Bags"],
-    "data.reading": ["read"],
-    "data.samples": ["musk1"],
+    "data.reading": ["musk1", "read"],
     "errors": ["DataError", "G3PError", "G3PWarning", "GrammarError", "ModelError", "RuleError"],
     "evaluation.bag_summary": ["BagSummary"],
     "evaluation.comparison": ["Comparison"],

@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from g3p.data.database.schema import Schema, plan_joins
+from g3p.data.database.schema import Facts, Schema, plan_joins
 from g3p.errors import G3PError
 from g3p.export.formats import export
 from g3p.grammar.notation import shipped
@@ -83,7 +83,7 @@ SCHEMAS = [
     types = {labs.result = "number"}
     missing = {"labs.result" = [-1, "none"]}
     special = {stays.score = [-9, -8.5]}""",
-    'cases = "loans"\nlinks = ["loans.account -> accounts.id", "trans.account -> accounts.id"]',
+    'links = ["cases.account -> accounts.id", "trans.account -> accounts.id"]',
 ]
 
 
@@ -105,7 +105,7 @@ def check_model(path):
 
 def check_schema(path):
     schema = Schema.load(path).for_cases()
-    plan_joins(schema, lambda link: link.child == "cases", lambda _: True)
+    plan_joins(schema, lambda link: Facts(1, 1, 1, 1, link.child == "cases"))
 
 
 def reads_back(expected, read):

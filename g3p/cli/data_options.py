@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from g3p.data.bags import Bags
-    from g3p.data.reading import Fitted, Understood
+    from g3p.data.reading import Understood
 
 log = logging.getLogger(__name__)
 
@@ -161,7 +161,7 @@ def data_option(name: str) -> Callable[..., Any]:
 
 def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:
     """Data to learn from; without any, the bundled Musk1. `aside` names columns for `Bags.per_bag`."""
-    from g3p.data.samples import MUSK1
+    from g3p.data.reading import MUSK1
 
     if data is None:
         log.info("No DATA was given, so this is the bundled Musk1 (Dietterich, Lathrop & Lozano-Pérez; UCI).")
@@ -184,7 +184,7 @@ def load_labelled(data: str, reading: Reading, **changes: Any) -> Dataset:
 
 def load_for_model(
     data: str,
-    model: "Fitted",
+    model: Any,
     reading: Reading,
     *,
     need_labels: bool = False,
@@ -192,7 +192,8 @@ def load_for_model(
     whole: bool = False,
 ) -> Dataset:
     """Unless `whole`, only what is needed of a database is read."""
-    from g3p.data.reading import Training, conform, read_like
+    from g3p.data.reading import conform, read_like
+    from g3p.data.training import Training
 
     training = Training.behind(model) if whole else Training.needed_by(model, needed)
     with reading.watching():
@@ -209,7 +210,8 @@ def load_test(data: str, bag_table: str | None, training: Dataset, reading: Read
     `data` has the rows, which with a `bag_table` may be the training rows again. A column that is lacking or
     faulty is refused only later, if the model turns out to need it.
     """
-    from g3p.data.reading import Training, read_like
+    from g3p.data.reading import read_like
+    from g3p.data.training import Training
 
     options = replace(reading.options, bag_table=bag_table)
     with reading.watching():

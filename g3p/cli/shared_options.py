@@ -115,7 +115,7 @@ def is_large(data: str | None, reading: Reading, budget: Budget, model: Any = No
     options = replace(reading.options, remembered=model.origin.reading if model else {})
     if data is None or not options.is_database:
         return data is not None and budget.is_exceeded_by(data, options.bag_table)
-    from g3p.data.database.cases import sources_read
+    from g3p.data.database.sources import sources_read
 
     return budget.is_exceeded_by(*sources_read(data, options))
 
@@ -126,7 +126,7 @@ def in_parts(
 ) -> Iterator[tuple["Parts", "Workers"]]:
     """DATA in parts, for learning or for a model. `changes` are to the reading options."""
     from g3p.cli.progress import exiting_on_sigterm, progress_bar
-    from g3p.data.reading import Training
+    from g3p.data.training import Training
     from g3p.large.database import database_parts
     from g3p.large.parts import partitioned, table_parts
 

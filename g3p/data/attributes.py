@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from g3p.data.clock import NO_TIME
 from g3p.data.columns import MISSING_CATEGORY, ROWS, Column
 from g3p.data.grouping import Grouping
-from g3p.data.guards import ENOUGH_ROWS, NEARLY_ALL, reason_to_exclude, is_prose
+from g3p.data.guards import ENOUGH_ROWS, NEARLY_ALL, is_prose, reason_to_exclude
 from g3p.data.ids import key_text
 from g3p.data.options import Options
 from g3p.data.ranges import Integers, gathered

@@ -206,7 +206,7 @@ def _changes(known: Column, profile: Profile, case: str, found: Findings) -> Ite
         new = [word for word in _commonest(words) if checksum(word) not in seen]
         share = sum(map(words.get, new)) / words.total()
         if _surprising(share, found.counts["sampled"], profile.novel, profile, NEW_WORDS):
-            yield f"{_percent(share)} of its words were unseen or rare in training, such as {listing(new[:3])}"
+            yield f"{_percent(share)} of its words were unseen or rare in training, as {listing(new[:3])}"
     yield from [change for phrase in profile.phrases for change in _lost(phrase, profile, found)][:3]
 
 
@@ -233,10 +233,9 @@ def _new_categories(
     unseen = [each for each in _commonest(held) if each not in named and checksum(each) not in seen]
     share = sum(map(held.get, unseen)) / held.total()
     if _surprising(share, found.counts["ids"], profile.novel, profile):
-        yield (
-            f"{_percent(share)} of its values are categories that were unseen{' or rare' * bool(profile.novel)} "
-            f"in training, such as {unseen[0]!r}" + f"; training had {listing(named, 4)}" * bool(named)
-        )
+        unusual = "unseen or rare" if profile.novel else "unseen"
+        change = f"{_percent(share)} of its values are categories that were {unusual} in training"
+        yield f"{change}, such as {unseen[0]!r}" + (f"; training had {listing(named, 4)}" if named else "")
         return
     # A category that a rule names may have been respelt, however rare it is. In formulas, punctuation counts.
     gone = {
@@ -246,7 +245,7 @@ def _new_categories(
     }
     for each in unseen:
         if like := gone.get(_letters(each).lower()):
-            yield f"{_percent(held[each] / held.total())} of its values are {each!r}, where training had {like!r}"
+            yield f"{_percent(held[each] / held.total())} of its values are {each!r}, and were {like!r}"
 
 
 def _lost(phrase: Phrase, profile: Profile, found: Findings) -> Iterator[str]:
@@ -260,8 +259,8 @@ def _lost(phrase: Phrase, profile: Profile, found: Findings) -> Iterator[str]:
         )
     elif gone and found.counts["new"] / bags >= phrase.share / 2:
         yield (
-            f"the model looks for {phrase.text!r}, which was in {_percent(phrase.share)} of the training bags "
-            f"and is in {_percent(share)} of these, whose texts include {found.least['new']!r}"
+            f"the model looks for {phrase.text!r}, which was in {_percent(phrase.share)} of the training "
+            f"bags and is in {_percent(share)} of these, whose texts include {found.least['new']!r}"
         )
 
 

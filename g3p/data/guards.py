@@ -82,9 +82,9 @@ def refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None
     for column in sorted(bags.of_kind("number", "level"), key=lambda each: not _ID_NAME.search(each.name)):
         if _is_bag_id(column, bags.values(column.name), labels):
             raise DataError(
-                f"Column {column.name!r} of {source} looks like a bag id: its values repeat, and the label is "
-                f"constant within each. Give --bag {shlex.quote(column.name)} to keep such rows together, or "
-                "--bag none if each row stands alone."
+                f"Column {column.name!r} of {source} looks like a bag id: its values repeat, and the label "
+                f"is constant within each. Give --bag {shlex.quote(column.name)} to keep such rows together, "
+                "or --bag none if each row stands alone."
             )
 
 

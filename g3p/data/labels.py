@@ -61,7 +61,7 @@ def _say_unlabelled(found: Findings) -> None:
 
 
 def labels_of(cases: Cases, known: Sequence[Label] | None = None) -> Labels | None:
-    """With `known`, a model's classes, labels must be among them and are spelt alike. None known means numbers."""
+    """Labels are spelt as the `known` classes of a model. If it has none, they are numbers."""
     if cases.options.labels is not None:
         return _separate_labels(cases.options, cases.by_case, cases.roles.bag, known)
     name = cases.roles.label
@@ -88,6 +88,7 @@ def _labels(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequen
         if (mixed := grouping.largest(text.codes == 0) & (codes == 1)).any():
             given = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)
             codes[mixed] = classes.index(given)
+            return Labels(raw.name, codes, classes, given)
     else:
         cure = "With --bag-label any, a bag is positive if any of its rows is. That needs two classes."
         codes = _agreed(raw, text.codes, text.categories, grouping, cure)

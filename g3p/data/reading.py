@@ -124,12 +124,12 @@ def understand(source: Any, options: Options, sample: Training | None = None) ->
             y, about = labels.y, about | {"positive": labels.positive}
         schema = sample and sample.schema
         bags = cases.bags(schema, [column.name for column in schema or ()], labels=y, **about)
+    if not sample:
+        cases.check(bags)
+        guards.warn_of_spellings(bags)
     if labels:
         kept = labels.known()
         bags, labels = bags[kept], replace(labels, codes=labels.codes[kept])
-    if not sample:
-        guards.warn_of_spellings(bags)
-        cases.check(bags)
     if _lacks_as_of(bags, options):
         timing.refuse_unnoticed_as_of(bags, cases.roles.ignore | cases.roles.trust)
     if labels and not sample:

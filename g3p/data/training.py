@@ -87,10 +87,9 @@ def align(
         first = max(lacking, key=lambda each: each.kind != "time")
         holder = tables[-1] if first.scope == "bag" else rows
         forgotten = first.scope == "bag" and holder is rows and options.remembered.get("bag_table")
-        raise DataError(
-            f"{holder.source} lacks the column {listing(each.source for each in lacking)}, which the model needs."
-            + (" In training it came from a --bag-table." if forgotten else holder.hint(first.source, known))
-        )
+        hint = " In training it came from a --bag-table." if forgotten else holder.hint(first.source, known)
+        names = [each.source for each in lacking]
+        raise DataError(f"{holder.source} lacks the column {listing(names)}, which the model needs.{hint}")
 
 
 def lacks_as_of(column: str | None = None) -> DataError:

@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.data.attributes import Attributes, follow_types, infer_types
 from g3p.data.bags import Bags
-from g3p.data.cases import TypedTable, add_dates_to, load_table
+from g3p.data.cases import group_rows
 from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.clock import MICROSECONDS, NO_TIME
 from g3p.data.columns import Column
@@ -25,11 +26,12 @@ from g3p.data.formats.arff import quote
 from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.numerals import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
-from g3p.data.reading import Fitted, Training, as_remembered, open_tables, settle_roles
+from g3p.data.reading import open_tables, settle_roles
 from g3p.data.roles import Roles
 from g3p.data.stored import spell
 from g3p.data.table import are_unnamed, counted, listing, warn
 from g3p.data.times import Calendar, read_times
+from g3p.data.training import Training, as_remembered
 from g3p.errors import DataError
 from g3p.files import replacing
 from g3p.records import replace
@@ -92,55 +94,47 @@ def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = 
     write_frame(frame, target, format)
 
 
-def typed_tables(source: Any, options: Options, model: Fitted | None = None) -> list[pd.DataFrame]:
+def typed_tables(source: Any, options: Options, model: Any = None) -> list[pd.DataFrame]:
     """The rows and any bag table, whole and in their own order, with each value as a `model` reads it."""
-    training = Training.behind(model) if model else None
+    training, schema = (Training.behind(model), model.schema) if model else (None, ())
     options = as_remembered(options, training) if training else options
     with open_tables(source, options) as (rows, cases):
         options, roles = settle_roles(rows, cases, options, training)
-        sides = [load_table(rows, options, roles, joined=True)]
-        if cases:
-            sides.append(
-                replace(load_table(cases, options.for_bag_table(), roles, joined=True), rows_of=None)
+        sides, taken = [], {roles.bag, roles.time, roles.as_of, *roles.ignore}
+        for table, own in [(rows, options), *([(cases, options.for_bag_table())] if cases else [])]:
+            names, ids = (
+                [each for each in table.names if each not in taken],
+                group_rows(table, roles, complete=False),
             )
-        return _typed_frames(sides, roles, model)
-
-
-def _typed_frames(sides: list[TypedTable], roles: Roles, model: Fitted | None) -> list[pd.DataFrame]:
-    schema, needed = (model.schema, model.columns) if model else ((), ())
-    typed: list[dict[str, Any]] = [{} for _ in sides]
-    if roles.bag:
-        for columns, side, ids in zip(
-            typed, sides, _joinable([each.grouping.ids for each in sides]), strict=True
-        ):
-            columns[roles.bag] = ids.take(side.grouping.bag_of_row)
-    calendar = Calendar()
-    if roles.time:
-        times = [sides[0].take(roles.time), *([sides[-1].take(roles.as_of)] if roles.as_of else [])]
-        known = next((column.clock for column in schema if column.kind == "time"), None)
-        (clock, *_), ticks = read_times(
-            times[:1], times[1] if roles.as_of else None, known, plain=roles.kinds.get(roles.time) == "number"
-        )
-        for columns, raw, each in zip((typed[0], typed[-1]), times, ticks, strict=False):
-            columns[raw.name] = pd.Series(clock.decoded(np.where(each == NO_TIME, 0, each))).mask(
-                each == NO_TIME
-            )
-        calendar = Calendar.of(clock, ticks)
+            sides.append(Attributes(table, own, names, roles.kinds, ids))
+        sides[0].shadowed = {column.source for column in schema if column.shadowed}
+        typed, calendar = _ids_and_times(sides, roles, schema)
+        if model:
+            follow_types(sides, calendar, schema, model.columns)
+        else:
+            infer_types(sides, calendar)
     for columns, side in zip(typed, sides, strict=True):
-        names = [name for name in side.table.names if name not in columns and name not in roles.ignore]
-        modelled = {column.source for column in schema}.intersection(names)
-        side.follow(modelled, schema, needed, calendar)
-        side.infer((name for name in names if name not in modelled), lenient=bool(schema))
-    add_dates_to(sides, calendar)
-    for columns, side in zip(typed, sides, strict=True):
-        columns |= side.excluded | {
-            column.source: column.decoded(each) for column, each in side.columns.items()
-        }
-    frames = [
-        pd.DataFrame({name: columns[name] for name in side.table.names if name in columns})
-        for columns, side in zip(typed, sides, strict=True)
-    ]
+        columns |= {name: column.decoded(each) for name in side.names for column, each in side.found[name]}
+    frames = [pd.DataFrame(each).filter(side.table.names) for each, side in zip(typed, sides, strict=True)]
     return [frame.astype(dict.fromkeys(frame.select_dtypes("category"), "string")) for frame in frames]
+
+
+def _ids_and_times(
+    sides: list[Attributes], roles: Roles, schema: Sequence[Column]
+) -> tuple[list[Any], Calendar]:
+    typed: list[dict[str, Any]] = [{} for _ in sides]
+    for columns, side, ids in zip(typed, sides, _joinable([each.owners.ids for each in sides]), strict=True):
+        columns |= {roles.bag: ids.take(side.owners.codes, allow_fill=True)} if roles.bag else {}
+    if not roles.time:
+        return typed, Calendar()
+    time, as_of = sides[0].take(roles.time), sides[-1].take(roles.as_of) if roles.as_of else None
+    known = next((column.clock for column in schema if column.kind == "time"), None)
+    (clock, *_), ticks = read_times([time], as_of, known, plain=roles.kinds.get(roles.time) == "number")
+    for columns, name, each in zip((typed[0], typed[-1]), (roles.time, roles.as_of), ticks, strict=False):
+        columns[str(name)] = pd.Series(clock.decoded(np.where(each == NO_TIME, 0, each))).mask(
+            each == NO_TIME
+        )
+    return typed, Calendar.of(clock, ticks)
 
 
 def _joinable(tables: list[NDArray[Any]]) -> list[Any]:

@@ -16,20 +16,19 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from g3p.data.database.builder import DatabaseBuilder
-from g3p.data.database.cases import settled_schema, sources_read
+from g3p.data.database.cases import DatabaseCases
 from g3p.data.database.schema import CASES, Facts, Join, Link
-from g3p.data.database.sources import Database, open_database
-from g3p.data.database.tables import key_text
+from g3p.data.database.sources import Database, open_database, settled_schema, sources_read
 from g3p.data.findings import holding
 from g3p.data.formats.folders import Heading, tables_of
-from g3p.data.ids import keys_of
+from g3p.data.ids import key_text, keys_of
 from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
-from g3p.data.reading import Training, as_remembered, read_labels
+from g3p.data.reading import read_labels
 from g3p.data.roles import Roles
 from g3p.data.stored import stored
 from g3p.data.table import Table
+from g3p.data.training import Training, as_remembered
 from g3p.errors import DataError
 from g3p.large.budget import size_of
 from g3p.large.parts import Hashes, Partitioned, Parts, Workers
@@ -106,14 +105,14 @@ def database_parts(
 ) -> Parts:
     known = options if model is None else as_remembered(options, model)
     with open_database(source) as database:
-        schema, own = settled_schema(database, known)
-        if own is None and options.bag_table is None:
+        schema, listed = settled_schema(database, known)
+        if listed is None:
             raise DataError(
                 "A database that is read part by part needs a --bag-table, which `g3p cases` makes."
             )
         names = filter(database.match, sorted(schema.tables - {CASES, *schema.ignore}))
         paths = {name: database.given(name) for name in names}
-        paths[CASES] = database.given(own) if own else database.beside(options.bag_table)
+        paths[CASES], own = database.path_of(listed), database.table_at(listed)
     files = {name: tables_of(path) for name, path in paths.items() if tables_of(path)}
     layout = {name: replace(known.for_bag_table(), attributes=schema.columns(name)) for name in files}
     tables = {name: Keyed(Heading.of(str(paths[name]), files[name], layout[name]), None) for name in files}
@@ -123,13 +122,11 @@ def database_parts(
         options, empty, None, -(-size // workers.budget.part), size, folder, tables=tables, own=own
     )
 
-    def builder(parts: DatabaseParts) -> DatabaseBuilder:
+    def builder(parts: DatabaseParts) -> DatabaseCases:
         """On tables with no rows, which is enough to check the names and to settle the joins."""
         database, given = parts.assembled([], [])
         with holding():
-            return DatabaseBuilder(
-                database, replace(known, bag_table=given.bag_table), model.schema if model else None
-            )
+            return DatabaseCases(database, replace(known, bag_table=given.bag_table), model)
 
     first = builder(parts)
     used = {CASES, *(join.table for join in first.plan.joins)} if model else set(tables)

@@ -26,10 +26,11 @@ from g3p.data.formats.parquet import is_parquet, parquet_sizes
 from g3p.data.formats.source import Source
 from g3p.data.ids import entities, keys_of
 from g3p.data.options import Options
-from g3p.data.reading import Training, Understood, as_remembered, read_labels, settle_roles, understand
+from g3p.data.reading import Understood, read_labels, settle_roles, understand
 from g3p.data.roles import Roles
 from g3p.data.stored import Text, stored
 from g3p.data.table import Table
+from g3p.data.training import Training, as_remembered
 from g3p.errors import DataError, G3PError
 from g3p.large.budget import Budget, size_of
 from g3p.large.witnesses import witnesses_in

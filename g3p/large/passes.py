@@ -21,8 +21,9 @@ from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.findings import Findings, Held, holding, release
 from g3p.data.inspection import announce, census, describe
 from g3p.data.options import Options
-from g3p.data.reading import Training, Understood, conform, read_like, understand
+from g3p.data.reading import Understood, conform, read_like, understand
 from g3p.data.table import Table, notice
+from g3p.data.training import Training
 from g3p.errors import DataError
 from g3p.explaining.score import rule_model, score
 from g3p.large.parts import Hashes, Parts, Taken, Workers

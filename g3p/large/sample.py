@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from dd import label_key
 from g3p.data.bags import Bags
 from g3p.data.findings import Held, release
-from g3p.data.reading import Training, Understood, read_like
+from g3p.data.reading import Understood, read_like
+from g3p.data.training import Training
 from g3p.evaluation.held_out import Choice, Folds
 from g3p.large.budget import Budget
 from g3p.large.parts import Parts, Taken, Workers, hashed

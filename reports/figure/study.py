@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from g3p.data.samples import musk1
+from g3p.data.reading import musk1
 from g3p.evaluation.cross_validation import Examples
 from g3p.evaluation.held_out import FoldFits
 from g3p.learners.rule import RuleClassifier

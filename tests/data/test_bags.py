@@ -2,11 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p.data.bags import Bags
 from g3p.errors import DataError
 from tests.cases import cases, raw_tables
 
-BAGS = Bags(cases()._store, share=True)
+BAGS = cases()
 
 
 def test_a_case_holds_its_ids_rows_from_before_its_as_of():

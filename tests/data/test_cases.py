@@ -9,7 +9,6 @@ from click.testing import CliRunner
 
 from g3p.cli.data_options import Reading, load_test, load_training
 from g3p.cli.main import main
-from g3p.data.bags import Bags
 from g3p.data.reading import Options, Training, conform, read, read_like
 from g3p.errors import DataError, G3PWarning
 from tests.cases import cases, raw_tables
@@ -51,7 +50,7 @@ def test_a_case_has_its_own_columns_and_its_earlier_rows_in_order(files, caplog)
     assert bags.unshared().source_rows.tolist() == [4, 5, 2, 1, 4, 5]
     assert bags.feature("age").tolist() == [30, 41, 52, 40]
     assert bags.column("shop").categories == ("north", "south")
-    assert Bags(bags._store, share=True).n_rows == 4
+    assert bags.n_rows == 4
     assert "1 row of" in caplog.text and "in no case" in caplog.text and "as-of time onwards" in caplog.text
 
 

@@ -74,7 +74,7 @@ def test_another_code_is_another_level(trained, new):
 
 def test_a_rare_level_that_gives_way_to_its_like_draws_a_warning():
     schema = schema_of(column(["disk full:"] * 2 + ["fine"] * 50))
-    with pytest.warns(G3PWarning, match="1% of its values are 'disk full', where training had 'disk full:'"):
+    with pytest.warns(G3PWarning, match="1% of its values are 'disk full', and were 'disk full:'"):
         conform(column(["disk full"] + ["fine"] * 99), schema, ["v"])
 
 

@@ -23,11 +23,6 @@ pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 OPTIONS = {"bag": "id", "time": "time", "as_of": "as_of"}
 
 
-@pytest.fixture(autouse=True)
-def sharing(monkeypatch):
-    monkeypatch.setitem(Bags.__init__.__kwdefaults__, "share", True)
-
-
 @pytest.mark.parametrize("chosen", [slice(None), slice(None, None, -3), [5, 5, 9]])
 def test_a_shared_row_is_held_once_and_every_case_finds_its_own(chosen, monkeypatch):
     bags = cases()[chosen]

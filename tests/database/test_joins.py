@@ -16,6 +16,7 @@ from tests.database.shop import SCHEMA, held, plainly, read_shop, shop
 from tests.export.engines import rule_on
 
 SMALL = {"links": [SCHEMA["links"][place] for place in (0, 3, 7)], "times": {"orders": "day"}}
+SMALL["trust"] = ["returns.day"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::g3p.G3PWarning")
 
@@ -76,9 +77,28 @@ def test_a_case_s_own_rows_with_later_dates_need_a_time_or_trust(name):
     tables[name]["day"] = pd.Timestamp(0) + pd.to_timedelta(tables[name].id, "D")
     cases["as_of"] = pd.Timestamp("1970-01-05")
     schema = {"links": [SCHEMA["links"][0], f"{name}.customer_id -> customers.id"]}
-    with pytest.raises(DataError, match=f"no time for {name}, .* its 'day' is after the as-of"):
+    with pytest.raises(DataError, match=f"no time for {name}, .* its 'day' .* after the as-of"):
         read_shop(tables, cases, schema=schema)
     assert read_shop(tables, cases, schema=schema, trust=f"{name}.day").column(f"{name}.day").kind == "date"
+
+
+@pytest.mark.parametrize("origin", [0, 1_700_000_000, pd.Timestamp("2024-01-01")])
+@pytest.mark.parametrize("name", ["orders", "returns", "weather"])
+def test_a_time_that_the_schema_forgets_stops_the_run(name, origin):
+    tables, cases = shop()
+    unit = pd.Timedelta(days=1) if isinstance(origin, pd.Timestamp) else 1
+    tables |= {each: tables[each].assign(day=origin + tables[each].day * unit) for each in SCHEMA["times"]}
+    schema = SCHEMA | {"times": {each: "day" for each in SCHEMA["times"] if each != name}}
+    with pytest.raises(DataError, match=f"no time for {name}, .*--trust {name}.day"):
+        read_shop(tables, cases.assign(as_of=origin + cases.as_of * unit), schema=schema)
+
+
+def test_a_schedule_that_other_rows_refer_to_is_known_in_advance():
+    tables, cases = shop()
+    tables["messages"]["weather_id"] = tables["messages"].id % 30
+    links = [SCHEMA["links"][place] for place in (0, 2, 9, 10)] + ["messages.weather_id -> weather.id"]
+    bags = read_shop(tables, cases, schema={"links": links, "times": {"messages": "day"}})
+    assert bags.values("towns.weather.day").max() > cases.as_of.min()
 
 
 def test_rows_are_predicted_in_the_one_table_that_a_model_looks_at():
@@ -109,7 +129,7 @@ def test_copies_for_late_lookups_are_limited(monkeypatch):
 @pytest.mark.parametrize("depth", [1, 2, 4])
 def test_a_self_link_ends_at_the_depth(depth):
     tables, cases = shop()
-    schema = {"links": SCHEMA["links"][:2], "depth": depth}
+    schema = {"links": SCHEMA["links"][:2], "depth": depth, "trust": ["customers.day"]}
     plan = Plan.of(read(tables, schema=schema, bag_table=cases)[0].reading)
     assert max(len(plan.path(name)) for name in plan.by_name if plan.grain(name) == "cases") == depth
 

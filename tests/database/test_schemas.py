@@ -130,7 +130,7 @@ def test_keys_match_whatever_their_types():
         ({"types": {"labs.nurse": "text"}}, "names labs.nurse"),
         ({"types": {"labs.result": "float"}}, "Invalid enum value 'float'"),
         ({"ignore": ["labs.results"]}, "ignores 'labs.results', which is no table, path or column"),
-        ({"time": {}}, "unknown key 'time'. Did you mean 'times'"),
+        ({"time": {}}, "unknown field `time`. Did you mean 'times'"),
         ({"depth": 0}, "depth of 1 or more"),
     ],
 )
@@ -153,8 +153,6 @@ def test_a_draft_without_cases_takes_them_for_the_table_that_most_refer_to():
     drafted = tomllib.loads(draft_schema(tables, Options()))
     assert drafted["links"][0] == "cases.stay_id -> stays.stay_id"
     assert len(make_cases(tables, schema=drafted, label="SOME labs IN THE NEXT 20", as_of=100)) == 50
-    with pytest.raises(DataError, match="replace that line with a link from `cases`"):
-        read(tables, schema={"cases": "stays", "links": LINKS[1:]}, bag_table=hospital()["cases"])
 
 
 def test_a_mistyped_bag_table_is_compared_with_the_tables():

@@ -117,6 +117,7 @@ class DatabaseCases(Cases):
             if not self._stored:
                 raise DataError(problem)
             warn(problem)
+        self._rows = joined.rows
         self._add_times(joined, dated, clocked=bool(read))
         owners = {name: Grouping.of_histories(each) for name, each in joined.histories.items()} | {
             CASES: self.by_id
@@ -163,7 +164,7 @@ class DatabaseCases(Cases):
             self.times = {Column(f"{ROWS}.time", kind="time", clock=clock): none.sizes[:0]} if clocked else {}
 
     def _types(self, table: str) -> dict[str, str]:
-        """For `Attributes`: what the options say of a table's columns, or else the schema, or else the names."""
+        """What the options say of a table's columns, or else the schema, or else their names."""
         schema, names, roles = self.tables.schema, self.tables[table].names, self.roles
         stems = tuple(
             each.casefold().removesuffix("s") for each in schema.tables - {CASES}
@@ -230,50 +231,43 @@ class DatabaseCases(Cases):
         if unreached := sorted(schema.tables - {CASES, *(join.table for join in plan.joins), *schema.ignore}):
             depth = f"within a depth of {schema.depth}"
             notice(f"No path of lookups and then tables of rows, {depth}, leads to {listing(unreached)}.")
-        if bags.as_of is None:
-            return
-        for column in (*bags.columns, *bags.exclusions):
+        for column in (*bags.columns, *bags.exclusions) if bags.as_of is not None else ():
             path, name = plan.source(column.source)
-            if (
-                path != CASES
-                and column.name not in self.roles.trust
-                and _may_be_time(column, plan.by_name[path], plan, bags)
-            ):
-                table = plan.table(path)
+            if path != CASES and column.name not in self.roles.trust and self._is_late(column, path, bags):
                 raise DataError(
-                    f"The schema gives no time for {table}, but its {name!r} may say when a row became known, "
-                    "and some rows would then be from after the as-of. Name that column under [times] to leave "
-                    f"them out. If the rows are known in advance, give --trust {table}.{name}."
+                    f"The schema gives no time for {plan.table(path)}, but its {name!r} is like one and may "
+                    "lie after the as-of. Name that column under [times] to leave later rows out. If the "
+                    f"rows are known in advance, give --trust {plan.table(path)}.{name}."
                 )
-        if undated := [join.name for join in plan.joins if join.many and not plan.timed(join.name)]:
+        undated = [join.name for join in plan.joins if join.many and not plan.timed(join.name)]
+        if undated and bags.as_of is not None:
             notice(f"The schema gives no time for {listing(undated)}, so all their rows count at any as-of.")
 
+    def _is_late(self, column: Column, path: str, bags: Bags) -> bool:
+        """Whether a column of an undated table is a time in nearly every row, and passes some as-of.
 
-def _may_be_time(column: Column, join: Join, plan: Plan, bags: Bags) -> bool:
-    """Whether an undated table has a column that is like a time in nearly every row, and passes an as-of.
-
-    Rows that are looked up, such as products, are taken to exist in advance. So is a schedule in plain
-    numbers, such as a course's assessments: one that other tables refer to, and that lies beyond two lookups.
-    """
-    assert bags.time is not None and bags.as_of is not None
-    clock, path, reason = bags.time.clock, plan.path(join.name), bags.exclusions.get(column)
-    if join.time or not (join.many or plan.link(join)[:2] == (join.table, join.keys)):
-        return False
-    if clock.dated and reason in (UNREADABLE_DATES, OTHER_TIMES):
-        return join.many
-    referred_to = any(link.parent == join.table for link in plan.schema.followed)
-    is_schedule = referred_to and len(path) > 2 and not path[1].many
-    named = column.kind == "number" and (
-        reason == OTHER_TIMES or TIME_NAME.search(plan.source(column.name)[1])
-    )
-    if reason == IGNORED or not (
-        column.kind == "date" if clock.dated else named and join.many and not is_schedule
-    ):
-        return False
-    values = bags.values(column.name) if join.many else bags.feature(column.name)
-    latest = bags.on(join.name).reduce(np.fmax, values, empty=np.nan) if join.many else values
-    filled = np.isnan(values).sum() <= (1 - NEARLY_ALWAYS) * len(values)
-    return bool(filled and (latest * (1 if clock.dated else clock.per_unit) > bags.as_of).any())
+        Rows that are referred to, such as products, are taken to exist in advance. So is a schedule in plain
+        numbers, such as a course's assessments: a table beyond two lookups, to which others refer.
+        """
+        plan, clock, reason = self.plan, self.calendar.clock, bags.exclusions.get(column)
+        *above, join = plan.path(path)
+        if join.time or reason == IGNORED or plan.link(join)[:2] != (join.table, join.keys):
+            return False
+        if clock.dated and column.kind != "date":
+            return join.many and reason in (UNREADABLE_DATES, OTHER_TIMES)
+        if not clock.dated:
+            referred_to = any(link.parent == join.table for link in plan.schema.followed)
+            is_schedule = referred_to and len(above) > 1 and not above[-1].many
+            named = reason == OTHER_TIMES or TIME_NAME.search(plan.source(column.name)[1])
+            if column.kind != "number" or is_schedule or not (named and join.many):
+                return False
+        if join.many:
+            values = bags.values(column.name)
+            latest = bags.on(path).reduce(np.fmax, values, empty=np.nan)
+        else:
+            values = (latest := bags.feature(column.name))[self._rows[path] >= 0]
+        filled = np.isnan(values).sum() <= (1 - NEARLY_ALWAYS) * len(values)
+        return bool(filled and (latest * (1 if clock.dated else clock.per_unit) > bags.as_of).any())
 
 
 def _first_link(schema: Schema) -> tuple[tuple[str, ...], str, tuple[str, ...]]:
@@ -296,7 +290,7 @@ def _every_entity(tables: Tables) -> Table:
 
 
 def _without_absent(plan: Plan, database: Database) -> Plan:
-    """A table that is absent stops nothing until the model needs it, unless it has all the rows or dates some."""
+    """An absent table stops nothing until the model needs it, unless it has all the rows or dates some."""
     sole = sum(join.many for join in plan.joins) == 1
     optional = (join for join in plan.joins if not (join.dates or (sole and join.many)))
     return plan.without([join.name for join in optional if not database.match(join.table)])

@@ -109,7 +109,7 @@ class _Draft:
         return "\n".join(lines) + "\n"
 
     def _times(self, name: str) -> list[str]:
-        """Of the dates that are nearly always filled the latest comes first, since no later one can then leak."""
+        """Dates that are nearly always filled. The latest comes first, since no later one can then leak."""
         if all(_BIRTH.search(raw.name) for each in self._dates.values() for raw in each):
             named = (raw for raw in self._tables[name].values() if TIME_NAME.search(raw.name))
             return [raw.name for raw in named if raw.stored_as in ("integers", "floats")]

@@ -120,7 +120,7 @@ class Schema(Record, omit_defaults=True, dict=True):
         return sorted(self.keys(table).union(declared, filter(None, [self.times.get(table)])))
 
     def for_cases(self, own: str = CASES) -> "Schema":
-        """Checked, and with the table that holds the cases called CASES. A link from it to itself is dropped."""
+        """Checked, with the table that holds the cases called CASES, and less its links to itself."""
 
         def renamed(key: str) -> str:
             return CASES + key.removeprefix(own) if own in (key, self.table_of(key)) else key
@@ -263,7 +263,7 @@ _Steps = tuple[_Step, ...]
 
 
 def plan_joins(schema: Schema, facts: Callable[[Link], Facts] = lambda _: Facts(1, 0, 0, 0, 0)) -> Plan:
-    """Every path within the schema's depth. Without `facts`, no link is one to one, and none dates a table."""
+    """Every path within the schema's depth. Without `facts`, no link is one to one or dates a table."""
     links = schema.followed
     paths: list[_Steps] = [()]
     for path in paths:  # which grows, breadth first

@@ -61,9 +61,8 @@ class Tables:
         joined = schema.keys(name) | ({time} if name != CASES else set())
         for each in schema.columns(name):
             if not table.match(each) and (each in joined or self._known is None):
-                raise DataError(
-                    f"The schema names {name}.{each}, but {table.source} has no such column.{table.hint(each)}"
-                )
+                problem = f"The schema names {name}.{each}, but {table.source} has no such column."
+                raise DataError(problem + table.hint(each))
         table.respell([*schema.columns(name), *known])
         unwanted = schema.among(name, schema.ignore).keys()
         table.unwanted = (
@@ -115,16 +114,14 @@ class Tables:
         facts = self.facts(link)
         if facts.matched >= FEW_MATCH * facts.keyed or 2 * facts.found > facts.parents:
             return None
-        own, others = (
-            listing(self.ids(name, keys[-1]).ids.tolist(), 3) for name, keys in (link[:2], link[2:])
+        own, others = (self.ids(name, keys[-1]).ids.tolist() for name, keys in (link[:2], link[2:]))
+        return (
+            f"The link {link} matches {facts.matched:,} of {facts.keyed:,} rows. The keys of {link.child} "
+            f"are {listing(own, 3) or 'none'}, and those of {link.parent} are {listing(others, 3) or 'none'}."
         )
-        shown = f" The keys of {link.child} are {own}, and those of {link.parent} are {others}." * bool(
-            own and others
-        )
-        return f"The link {link} matches {facts.matched:,} of {facts.keyed:,} rows.{shown} Are these the right columns?"
 
     def _codes(self, link: Link, own: str, other: str) -> Integers:
-        """One column of the parent's key and then of the child's, as codes that are -1 where it is missing."""
+        """One column of the parent's key and then of the child's, as codes, or -1 where it is missing."""
         child, parent = self.ids(link.child, own), self.ids(link.parent, other)
         trusted = {qualified(link.child, own), qualified(link.parent, other)}.intersection(self.trusted)
         places = places_of(child.ids, parent.ids, None if trusted else f"The two sides of the link {link}")
@@ -144,9 +141,9 @@ class Tables:
         if link.parent != CASES and len(repeats):  # one id may be a case at several times
             shown = listing(str(key.ids[key.codes[repeats[0]]]) for key in keys)
             raise DataError(
-                f"{self[link.parent].where(int(repeats[0]))}: the key {shown} repeats, but the link {link} needs "
-                f"each to name one row of {link.parent}. Remove the duplicates, add a column to the key with +, "
-                "or turn the link round: it runs from many to one."
+                f"{self[link.parent].where(int(repeats[0]))}: the key {shown} repeats, but the link {link} "
+                f"needs each to name one row of {link.parent}. Remove the duplicates, add a column to the "
+                "key with +, or turn the link round: it runs from many to one."
             )
         children = np.bincount(parents + 1)[1:]
         counts = (
