@@ -16,6 +16,7 @@ import time
 import traceback
 import warnings
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -101,6 +102,9 @@ def check_model(path):
     text, saved = export(model, "text"), path.with_name("saved.json")
     saved.write_text(export(model, "json"), "utf-8")
     reads_back(text, lambda: export(load_model(saved), "text"))
+    with suppress(G3PError):  # it may hold what an export cannot
+        compile(export(model, "python"), "exported.py", "exec")
+        export(model, "sql", scores=True)
 
 
 def check_schema(path):

@@ -13,8 +13,6 @@ from sqlglot import exp
 from g3p.errors import G3PError
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.AtTimeZone)
-_LONGEST_CHAIN = 50  # engines refuse an expression that is about 1,000 operators deep
-_LONGEST_LINE = 200
 _MORE_KEYWORDS = (
     "abort action autoincrement cascade collation concurrently conflict current_catalog current_schema "
     "current_role deferrable indexed nothing raise regexp session_user system_user transaction"
@@ -189,15 +187,6 @@ DIALECTS = {
         parameter="?",
     ),
 }
-
-
-def chained(sign: str, operands: Sequence[str]) -> str:
-    """Join expressions with AND, OR or +."""
-    if len(operands) > _LONGEST_CHAIN:
-        starts = range(0, len(operands), _LONGEST_CHAIN)
-        return chained(sign, [f"({chained(sign, operands[at : at + _LONGEST_CHAIN])})" for at in starts])
-    gap = "\n      " if sum(map(len, operands)) > _LONGEST_LINE else " "
-    return _Arithmetic(f"{gap}{sign} ".join(operands))
 
 
 def case(choices: Sequence[tuple[str, str]], otherwise: str | None = None) -> str:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
@@ -14,7 +14,6 @@ from g3p.data.dates import microseconds, parse_date, zone_named
 from g3p.data.numerals import parse_number
 from g3p.errors import G3PError
 from g3p.models.model import Model, members_of
-from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Quantified, explicit, features_of
 from g3p.rules.printing import number_text
@@ -105,7 +104,8 @@ class Names:
 
     def new(self, name: str) -> str:
         """Return the name if it is a short identifier, and else the nearest in plain letters and digits."""
-        if not name.isidentifier() or len(name.encode()) > _LONGEST_NAME:
+        plain = name.isidentifier() and name[0].isalpha() and unicodedata.is_normalized("NFKC", name)
+        if not plain or len(name.encode()) > _LONGEST_NAME:
             letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
             name = "_".join(re.findall("[a-z0-9]+", letters))[:_LONGEST_NAME].rstrip("_")
             name = name if name[:1].isalpha() else f"value_{name}".rstrip("_")
@@ -135,17 +135,6 @@ def variable_name(node: Any) -> str:
             )
             return " ".join([_WORDS.get(function, function), *subject, length])
     return number_text(node.number)
-
-
-def band_tests(variable: Variable) -> Iterator[tuple[Any, int]]:
-    """Yield tests to try in turn, each with its band: None for a missing value, some values, or an edge.
-
-    All other cases are in the band above the last edge.
-    """
-    if variable.missing != len(variable.edges) and not variable.is_count:
-        yield None, variable.missing
-    yield from ((variable.members(band), band) for band in dict.fromkeys(band for _, band in variable.listed))
-    yield from ((edge, band) for band, edge in enumerate(variable.edges))
 
 
 def ticks(text: str, clock: Clock) -> int | None:

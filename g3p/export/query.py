@@ -5,7 +5,7 @@ multiplies the rows of another, and `variables` brings the aggregates together.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from g3p.rules.windows import SECONDS, Span
 
 WIDTH = 110
 STORED_ORDER = "none"  # in place of a column that orders the rows
+_STAGES = ("points", "totals", "estimates", "costs", "ranks")
 _UNITS = {unit[:-1].upper(): SECONDS[unit] * 10**6 for unit in ("days", "hours", "minutes", "seconds")}
 _LONGEST = 365_000 * _UNITS["DAY"]  # a longer interval could reach before an engine's first date
 
@@ -75,12 +76,32 @@ class Step:
             yield f"GROUP BY {', '.join(self.kept)}"
 
 
+class Constants(NamedTuple):
+    """A step that is a table of numbers."""
+
+    name: str
+    new_name: Callable[[str], str]
+    columns: dict[str, Sequence[float]]
+
+    def add(self, name: str, numbers: Sequence[float]) -> str:
+        self.columns[name := self.new_name(name)] = numbers
+        return name
+
+    def text(self, dialect: Dialect) -> str:
+        """The casts in its first row make the columns doubles."""
+        first, *rest = (list(map(dialect.literal, row)) for row in zip(*self.columns.values(), strict=True))
+        rows = [", ".join(row) for row in (map(dialect.double, first), *rest)]
+        listed = "VALUES (" + "),\n    (".join(rows) + ")"
+        selected = "SELECT " + "\n  UNION ALL SELECT ".join(rows)
+        return f"{self.name} ({', '.join(self.columns)}) AS (\n  {listed if dialect.has_values else selected}"
+
+
 class Query:
     def __init__(self, inputs: Inputs, tables: Tables, dialect: Dialect) -> None:
         self.inputs, self.tables, self.dialect = inputs, tables, dialect
         self.expected: dict[str, dict[str, str]] = defaultdict(dict)  # by table, its columns and their types
         self.histories: dict[str, History] = {}
-        self.takes_stored_order = False
+        self.takes_stored_order, self._constants = False, list[Constants]()
         self._sources = {join.name: dialect.name(join.table) for join in inputs.plan.joins}
         self._sources |= {ROWS: dialect.table(tables.rows), CASES: dialect.table(tables.cases or tables.rows)}
         aliases = Names(["c", "p"])
@@ -104,14 +125,21 @@ class Query:
             self.end = add("history_end", self._own_end)
         kept = dict.fromkeys(filter(None, [self.key, self.id, self.as_of]))
         self.variables = self.step("variables", *kept, later=True)
+        self.stages = {"variables": self.variables} | {
+            name: self.step(name, "*", later=True) for name in _STAGES
+        }
         self._later_names = Names(name.strip('"`') for name in kept)
         self.columns = self.read_columns(CASES, self.population, self._own_end)  # by name, the SQL of each
 
-    def step(self, name: str, *kept: str, later: bool = False) -> Step:
+    def step(self, name: str, *kept: str, later: bool = False, grouped: bool = False) -> Step:
         def new_name(wanted: str) -> str:
             return self.dialect.name((self._later_names if later else self._names).new(wanted))
 
-        return Step(self._step_names.new(name), new_name, list(kept))
+        return Step(self._step_names.new(name), new_name, list(kept), grouped=grouped)
+
+    def constants(self, name: str) -> Constants:
+        self._constants.append(Constants((step := self.step(name)).name, step.new_name, {}))
+        return self._constants[-1]
 
     def history(self, table: str) -> "History":
         if table not in self.histories:
@@ -177,8 +205,22 @@ class Query:
             )
         return f"{self._aliases[table]}.g3p_row"
 
-    def steps(self) -> list[Step]:
-        """Return the steps as far as `variables`. Call it once, when nothing more will be asked of them."""
+    def written(self, result: dict[str, str]) -> str:
+        """Return the query that gives these columns. Call it once, when nothing more will be asked of it."""
+        dialect, parts, before = self.dialect, [each.text(self.dialect) for each in self._constants], ""
+        for step in [*self._steps(), *(self.stages[name] for name in _STAGES if self.stages[name].columns)]:
+            head = f"{step.name} AS {'MATERIALIZED ' * (step.materialized and dialect.has_materialized)}("
+            parts, before = [*parts, "\n  ".join([head, *step.lines(before)])], step.name
+        keys = {"bag": self.id, "as_of": self.as_of}.items()
+        kept = [column if column == name else f"{column} AS {name}" for name, column in keys if column]
+        last = Step("", str, kept, columns={dialect.name(name): sql for name, sql in result.items()})
+        lines = ["WITH " + "\n), ".join(parts), ")", *last.lines(before)]
+        if dialect.keeps_order and self.key in self.variables.kept:
+            lines.append(f"ORDER BY {self.key if self.tables.cases else 'bag'}")
+        return "\n".join([*lines, ""])
+
+    def _steps(self) -> list[Step]:
+        """Return those as far as `variables`."""
         steps, population, sources = [], self.population, [self.population.name]
         for table, history in self.histories.items():
             history.step.source = self._rows(table, history)
@@ -316,13 +358,10 @@ class History:
 
     def __init__(self, query: Query, table: str) -> None:
         self._query, self._table, prefix = query, table, f"{table} " * bool(query.inputs.database)
-        self.step, self.aggregates = (
-            query.step(f"{prefix}history"),
-            query.step(f"{prefix}aggregates", query.key),
-        )
+        self.step, self.numbered = query.step(f"{prefix}history"), False
+        self.aggregates = query.step(f"{prefix}aggregates", query.key, grouped=True)
         self.row_steps: list[Step] = []
         self.branches: list[list[Step]] = []  # in place of those, for concepts: steps that end in aggregates
-        self.aggregates.grouped, self.numbered = True, False
         if query.tables.cases:
             self.step.kept, self.end = ["c.*"], query.end and f"c.{query.end}"  # the as-of in `step`
         else:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from fractions import Fraction
+from functools import lru_cache  # noqa: F401  # for the model's steps
 from numbers import Number
 from typing import Any, SupportsFloat
 
@@ -27,10 +28,15 @@ class Bag(dict[str, list[Row]]):
 
     features: Row
     as_of: Any
+    __hash__ = object.__hash__  # type: ignore[assignment]
 
 
 def is_missing(value: Any) -> bool:
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "NaN", "<NA>", "NaT"))
+
+
+def differs(value: Any, constant: Any) -> bool:
+    return value != constant and not is_missing(value)
 
 
 def present(values: Iterable[Any]) -> list[Any]:
@@ -55,17 +61,17 @@ def only_row(rows: list[Row]) -> Row:
     return rows[0]
 
 
-def now(bag: Bag, table: str) -> Any:
-    """Return the as-of, or else the time of the table's last row."""
-    return bag[table][-1].time if bag.as_of is None and bag[table] else bag.as_of
+def now(bag: Bag, rows: list[Row]) -> Any:
+    """Return the as-of, or else the time of the last row."""
+    return rows[-1].time if bag.as_of is None and rows else bag.as_of
 
 
-def recent(bag: Bag, table: str, length: Any) -> list[Row]:
-    end = now(bag, table)
-    return [row for row in bag[table] if end - row.time <= length]
+def recent(bag: Bag, rows: list[Row], length: Any) -> list[Row]:
+    end = now(bag, rows)
+    return [row for row in rows if end - row.time <= length]
 
 
-def followed(rows: list[Row], firsts: list[Row], thens: list[Row], within: Any = None) -> list[Row]:
+def followed(rows: list[Row], firsts: list[Row], thens: list[Row], within: Any) -> list[Row]:
     """Return those of `firsts` that one of `thens` follows."""
     is_first, is_then = set(map(id, firsts)), set(map(id, thens))
     found, follower = [], None
@@ -96,12 +102,12 @@ def logistic(log_odds: float) -> float:
     return 0.0 if log_odds < -700 else 1 / (1 + math.exp(-log_odds))
 
 
-def noisy_or(bag: Bag, table: str, concept: dict[str, Any]) -> float:
-    return 1 - math.prod(1 - belonging(row | bag.features, concept) for row in bag[table])
+def noisy_or(rows: list[Row], features: Row, concept: dict[str, Any]) -> float:
+    return 1 - math.prod(1 - belonging(row | features, concept) for row in rows)
 
 
-def most_likely_cause(bag: Bag, table: str, concept: dict[str, Any]) -> float:
-    return max((belonging(row | bag.features, concept) for row in bag[table]), default=0.0)
+def most_likely_cause(rows: list[Row], features: Row, concept: dict[str, Any]) -> float:
+    return max((belonging(row | features, concept) for row in rows), default=0.0)
 
 
 def belonging(row: dict[str, Any], concept: dict[str, Any]) -> float:
