@@ -1,4 +1,4 @@
-"""Small controls over the Python process: a late import of pandas, the cycle collector, and notices."""
+"""Small controls over the Python process: late imports, the cycle collector, and notices."""
 
 import gc
 import importlib
@@ -7,20 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["muted", "pd", "uncollected"]
+__all__ = ["muted", "pd", "special", "uncollected"]
 
 
-class _Pandas:
-    """pandas, imported on first use. It takes longer to import than all else that `g3p export` needs."""
+class _Late:
+    """A module that is imported on first use, since that takes longer than all that a quick command does."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(importlib.import_module("pandas"), name)
+        return getattr(importlib.import_module(self._module), name)
 
 
 if TYPE_CHECKING:
     import pandas as pd
+    from scipy import special
 else:
-    pd = _Pandas()
+    pd, special = _Late("pandas"), _Late("scipy.special")
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from g3p.evaluation.cross_validation import Examples, Outcome
 from g3p.evaluation.splits import Split
 from g3p.files import write_text
 from g3p.grammar.notation import read_source
-from g3p.learners.estimator import versions
+from g3p.learners.fitting import versions
 from g3p.records import Format, Record, decode, encode
 
 FORMAT = Format("g3p-fold")

@@ -69,11 +69,6 @@ class ConceptClassifier(Learner):
         self.n_jobs = n_jobs
 
     @property
-    def rules_(self) -> list[Rule]:
-        """The short rule of each concept, with repeats merged and the heaviest first; class by class."""
-        return list(self._fitted().rules)
-
-    @property
     def rule_(self) -> Rule:
         """The short rule of a model with one concept."""
         if len(rules := self.rules_) != 1:

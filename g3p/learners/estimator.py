@@ -1,47 +1,39 @@
 """What every estimator shares, for classes or for numbers: scikit-learn's conventions around a model."""
 
 import copy
-import math
 import os
-import platform
 from collections.abc import Sequence
-from functools import cache
-from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from g3p.data.bags import Bags
-from g3p.data.drift import cells_of
-from g3p.data.ids import by_id, case_hashes
-from g3p.data.reading import as_bags, conform
-from g3p.errors import DataError, G3PError
+from g3p.data.reading import conform
 from g3p.explaining.explanations import explain
 from g3p.export.formats import export
 from g3p.files import write_text
-from g3p.learners.problem import StopLatch
-from g3p.models.base import Origin
+from g3p.learners.fitting import Fitter
 from g3p.models.front import pick
-from g3p.models.model import Model, schema_of
+from g3p.models.model import Model
 from g3p.models.predictions import check_ranks, predict_rows, predictions, top_of
 from g3p.models.storage import save_model
-from g3p.models.variables import Variable
-from g3p.records import replace
 from g3p.rules.conditions import Rule
 
-_PACKAGES = ("g3p", "deap", "numpy", "numba", "scikit-learn", "pandas")
 
+class Estimator(BaseEstimator, Fitter):
+    @property
+    def rules_(self) -> list[Rule]:
+        """The model's rules, in the order in which they are printed."""
+        return list(self._fitted().rules)
 
-class Estimator(BaseEstimator):
-    """A subclass has the parameters listed here."""
-
-    random_state: Any
-    n_jobs: int | None
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().schema)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
@@ -50,6 +42,9 @@ class Estimator(BaseEstimator):
         if names == [f"x{number}" for number in range(1, len(names) + 1)]:
             raise AttributeError("The training columns had no names.")
         return np.array(names, object)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return self._fitted().predict(self._conformed(X))
 
     def predict_frame(
         self, X: Any, *, top: int | float | None = None, reasons: int = 0, points: bool = False
@@ -104,8 +99,6 @@ class Estimator(BaseEstimator):
 
         write_text(path, page_html(results_on(self._fitted(), (X, y), test, by, question)))
 
-    _cases: Any = None  # of training, by which `score` knows their ids
-
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
@@ -121,49 +114,10 @@ class Estimator(BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 
-    def _check_parameters(self) -> None:
-        """Raise for a setting that no data could make right."""
-
-    def _training_cases(self, X: Any, y: Any, sample_weight: Any) -> tuple[Bags, Any, Any]:
-        self._check_parameters()
-        if self.n_jobs == 0:
-            raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
-        bags = as_bags(X)
-        self._cases = case_hashes(bags)
-        if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
-            raise DataError("Every value of every feature is missing, so there is nothing to learn from.")
-        return bags, by_id(bags, y), bags.weights if sample_weight is None else by_id(bags, sample_weight)
-
-    def _described(self, model: Model, bags: Bags, seed: int, latch: StopLatch) -> Model:
-        """The model with all that it records of its training."""
-        origin = Origin(
-            learner=type(self).__name__,
-            settings=settings_of(self),
-            seed=seed,
-            reading=dict(bags.reading),
-            versions=versions(),
-            interrupted=latch.stopped,
-        )
-        return replace(model, schema=schema_of(model, bags), tabular=bags.tabular, origin=origin)
-
-    def _adopt(self, model: Model) -> Self:
-        self.model_, self.n_features_in_ = model, len(model.schema)
-        return self
-
     def _with(self, model: Model) -> Self:
         other = copy.copy(self)
         other.model_ = model
         return other
-
-    def _seed(self) -> int:
-        """None draws from the system, so that the caller's random state stays untouched."""
-        if isinstance(self.random_state, int | np.integer):
-            if self.random_state < 0:
-                raise G3PError(f"The seed must not be negative, but is {self.random_state}.")
-            return int(self.random_state)
-        if self.random_state is None:
-            return int(np.random.default_rng().integers(2**31))
-        return int(check_random_state(self.random_state).randint(2**31))
 
     def _fitted(self) -> Model:
         check_is_fitted(self)
@@ -172,36 +126,3 @@ class Estimator(BaseEstimator):
     def _conformed(self, X: Any) -> Bags:
         model = self._fitted()
         return conform(X, model.schema, model.columns)
-
-
-def settings_of(estimator: BaseEstimator) -> dict[str, Any]:
-    """The parameters, ready for JSON. One that is an estimator becomes its class's name and its own."""
-    return {name: _plain(value) for name, value in estimator.get_params(deep=False).items()}
-
-
-def versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: _version(name) for name in _PACKAGES}}
-
-
-_version = cache(version)
-
-
-def _plain(value: Any) -> Any:
-    match value:
-        case BaseEstimator():
-            return {"estimator": type(value).__name__, "settings": settings_of(value)}
-        case dict():
-            return {str(key): _plain(each) for key, each in value.items()}
-        case list() | tuple() | np.ndarray():
-            return [_plain(each) for each in value]
-        case np.generic():
-            return _plain(value.item())
-        case float() if not math.isfinite(value):
-            return str(value)  # JSON has no such number
-        case Variable():
-            return value.name
-        case Rule() | os.PathLike():
-            return str(value)
-        case str() | int() | float():
-            return value
-    return None  # a random generator, whose draw is kept as the seed

@@ -5,7 +5,6 @@ import os
 from collections.abc import Container, Sequence
 from contextlib import closing
 from dataclasses import fields
-from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -145,7 +144,7 @@ class RuleClassifier(Learner):
         checkpoint: Checkpoint | None = None,
     ) -> Self:
         """As for every learner, and with a `g3p.Checkpoint` the search saves itself and can be resumed."""
-        return self._fit(partial(self._fit_binary, checkpoint=checkpoint), X, y, sample_weight, progress)
+        return super().fit(X, y, sample_weight, progress=progress, checkpoint=checkpoint)
 
     @property
     def rule_(self) -> Rule:

@@ -19,7 +19,7 @@ from g3p.records import replace
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator in a `model.json`, the run folder around one, or a card's text. No code is run."""
     model = load_model(path)
-    return _built(_learner_of(model), model.origin.settings)._adopt(model)
+    return _built(_learner_of(model), model.origin.settings)._with(model)
 
 
 def _learner_of(model: Model) -> type[Estimator]:

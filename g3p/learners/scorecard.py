@@ -33,21 +33,21 @@ from g3p.learners.constraints import (
 )
 from g3p.learners.estimator import Estimator
 from g3p.learners.near import ConceptPool
-from g3p.learners.problem import Problem, Progress, StopLatch, go_on
+from g3p.learners.problem import Problem, Progress, go_on
 from g3p.metrics.counts import effective_count
-from g3p.models.card_model import Card, Item, NumericCard, NumericCardModel, ScorecardModel, Training
+from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training
 from g3p.models.card_text import bands_frame
 from g3p.models.front import front_table, scaled
 from g3p.models.model import members_of
 from g3p.records import replace
-from g3p.rules.conditions import Near, Rule
+from g3p.rules.conditions import Near
 from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
 from g3p.runtime import muted, uncollected
 from g3p.settings import CardSettings, check_range
 from g3p.tasks.binary import Logistic
-from g3p.tasks.numeric import Squared, checked_numbers
-from g3p.tasks.task import Objective, checked_weights
+from g3p.tasks.numeric import Squared
+from g3p.tasks.task import Objective
 
 _MOST_RULES, _MOST_COMPARISONS = 500, 1000
 
@@ -65,12 +65,8 @@ class CardEstimator(Estimator):
     only_keep: bool
 
     @property
-    def rules_(self) -> list[Rule]:
-        return [item.rule for item in self._items()]
-
-    @property
     def points_(self) -> list[int | float]:
-        return [item.points for item in self._items()]
+        return [item.points for card in members_of(self._fitted()) for item in card.items]
 
     @property
     def bands_(self) -> pd.DataFrame:
@@ -79,9 +75,6 @@ class CardEstimator(Estimator):
     @property
     def front_(self) -> pd.DataFrame:
         return front_table(self._fitted())
-
-    def _items(self) -> list[Item]:
-        return [item for card in members_of(self._fitted()) for item in card.items]
 
     def _check_parameters(self) -> None:
         check_range("max_rules", 1 if self.max_rules is None else self.max_rules, Integral, 1, _MOST_RULES)
@@ -285,26 +278,15 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
         warn_of_training_ids(self._cases, X)
         return super().score(X, by_id(X, y), by_id(X, sample_weight))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, progress: Progress | None = None) -> Self:
-        """Learn from bags, with one number and optionally one weight for each. See `ScorecardClassifier`."""
-        bags, y, sample_weight = self._training_cases(X, y, sample_weight)
-        labels, weights = checked_numbers(y, len(bags)), checked_weights(sample_weight, len(bags))
-        if not weights.all():
-            bags, labels, weights = bags[weights > 0], labels[weights > 0], weights[weights > 0]
-        seed, latch = self._seed(), StopLatch(progress)
+    def _fit_model(self, bags: Bags, labels: Floats, weights: Floats, seed: int, progress: Progress) -> Any:
         training, (tamed, sane) = Training(bags, labels, weights), _tamed(labels)
         if not np.ptp(tamed):
-            model = NumericCardModel.of([NumericCard.of([], tamed[0], training)], 0)
-        else:
-            objective, unit = _objective(tamed[sane], weights[sane])
-            seen = bags if sane.all() else bags[sane]
-            front = self._front(seen, objective, _upper_half(tamed[sane]), seed, latch)
-            cards = [_card(found, unit, tamed, weights * sane, training) for found in front.cards]
-            model = NumericCardModel.of(cards, front.chosen)
-        return self._adopt(self._described(model, bags, seed, latch))
-
-    def predict(self, X: Any) -> Floats:
-        return self._fitted().predict(self._conformed(X))
+            return NumericCardModel.of([NumericCard.of([], tamed[0], training)], 0)
+        objective, unit = _objective(tamed[sane], weights[sane])
+        seen = bags if sane.all() else bags[sane]
+        front = self._front(seen, objective, _upper_half(tamed[sane]), seed, progress)
+        cards = [_card(found, unit, tamed, weights * sane, training) for found in front.cards]
+        return NumericCardModel.of(cards, front.chosen)
 
     @property
     def base_(self) -> float:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from g3p.metrics.counts import CONFIDENCE, Confusion, Interval
 from g3p.metrics.histograms import Floats, Ranking
+from g3p.runtime import special
 
 REPLICATES = 200
 _MOST_GROUPS = 500  # entities are pooled into so many, which are just as independent and far quicker to draw
@@ -40,8 +40,8 @@ def intervals(outcomes: Outcomes, n_classes: int, *, probabilities: bool) -> dic
 
     found = _of_classes(outcomes, replicated, n_classes) if n_classes else _of_numbers(outcomes, replicated)
     if probabilities:
-        logits = scipy.special.logit(outcomes.scores).clip(-30, 30).round(2)
-        values, places = np.unique(scipy.special.expit(logits), return_inverse=True)
+        logits = special.logit(outcomes.scores).clip(-30, 30).round(2)
+        values, places = np.unique(special.expit(logits), return_inverse=True)
         weights = replicated(outcomes.actual * len(values) + places, 2 * len(values))
         found = [
             each | Ranking(values, sums.reshape(2, -1)).figures

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from g3p.metrics.counts import Counts
 from g3p.records import Record
+from g3p.runtime import special
 
 Floats = NDArray[np.float64]
 
@@ -119,12 +120,10 @@ class Ranking(Histogram):
 
     def _slope(self) -> float:
         """The calibration slope, of a logistic regression on the log-odds. NaN if that does not settle."""
-        from scipy.special import expit, logit
-
-        logits = logit(self.values.clip(1e-9, 1 - 1e-9))
+        logits = special.logit(self.values.clip(1e-9, 1 - 1e-9))
         design, fit = np.array([np.ones(len(logits)), logits]), np.zeros(2)
         for _ in range(25):
-            chances = expit(fit @ design)
+            chances = special.expit(fit @ design)
             curvature = (design * self.totals * chances * (1 - chances)) @ design.T
             if not np.linalg.det(curvature) > 1e-9 * curvature.trace() ** 2 > 0:
                 break

@@ -16,6 +16,7 @@ from g3p.metrics.counts import CONFIDENCE, Confusion, Counts, Interval, Metrics,
 from g3p.metrics.estimates import COVERAGE, Errors, HeldOut, HeldOutErrors
 from g3p.metrics.histograms import Floats, Histogram, Ranking
 from g3p.records import Record
+from g3p.runtime import special
 
 Addend = TypeVar("Addend")
 
@@ -133,11 +134,9 @@ class NumberTally(Record):
     @property
     def mae_margin(self) -> float:
         """Half the width of Student's interval for the mean absolute error."""
-        from scipy.special import stdtrit
-
         sizes, freedom = np.abs(self.residuals.values), max(self.cases - 1, 1)
         variance = self.residuals.mean((sizes - self.residuals.mean(sizes)) ** 2)
-        return math.sqrt(variance / freedom) * float(stdtrit(freedom, (1 + CONFIDENCE) / 2))
+        return math.sqrt(variance / freedom) * float(special.stdtrit(freedom, (1 + CONFIDENCE) / 2))
 
     @property
     def interval(self) -> Interval:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
+from g3p.errors import ModelError
 from g3p.metrics.counts import Metrics
 from g3p.metrics.estimates import Estimate
 from g3p.records import Record, replace
@@ -104,9 +105,13 @@ class BaseModel(_Predictor, kw_only=True):
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(use.column for use in self.uses))
 
-    @abstractmethod
+    def margins(self, bags: Bags) -> NDArray[Any]:
+        """Per case, a score that ranks it, and is above zero where the positive class is predicted."""
+        raise ModelError("This model does not choose between two classes.")
+
     def decide(self, bags: Bags) -> NDArray[np.intp]:
         """Per case, the place of its predicted class in `classes`."""
+        return (self.margins(bags) > 0).astype(np.intp)
 
     def probabilities(self, bags: Bags) -> NDArray[np.float64] | None:
         """Cases × classes, or None for a model that gives none."""
@@ -197,8 +202,8 @@ class ScoringModel(BaseModel):
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         """Per case, the probability of the positive class."""
 
-    def decide(self, bags: Bags) -> NDArray[np.intp]:
-        return (self.probability(bags) > 0.5).astype(np.intp)
+    def margins(self, bags: Bags) -> NDArray[Any]:
+        return self.probability(bags) - 0.5
 
     def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
         return super().answers(bags) | {"probability": self.probability(bags)}

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.errors import ModelError
 from g3p.metrics.counts import Counts
 from g3p.metrics.estimates import Errors, HeldOut
 from g3p.metrics.histograms import Floats, Ranking
@@ -200,8 +199,8 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     def probability(self, bags: Bags) -> Floats:
         return self.probability_at(self.totals(bags))
 
-    def decide(self, bags: Bags) -> NDArray[np.intp]:
-        return (self.totals(bags) >= self.cutoff).astype(np.intp)
+    def margins(self, bags: Bags) -> Floats:
+        return self.totals(bags) - self.cutoff + 0.5
 
     def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
         totals = self.totals(bags)
@@ -300,9 +299,6 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
     def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
         predicted, ends = self.predict(bags), zip(("low", "high"), self.interval or (), strict=False)
         return {"prediction": predicted} | {name: self._sum(predicted, end) for name, end in ends}
-
-    def decide(self, bags: Bags) -> NDArray[Any]:
-        raise ModelError("This model predicts a number, not a class.")
 
     def _sum(self, numbers: Floats, added: float) -> Floats:
         """As it comes out on paper, where 0.1 + 0.2 is 0.3, and within the limits."""

@@ -11,6 +11,7 @@ from g3p.models.base import ScoringModel
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
 from g3p.rules.values import Field, Use, numbers, table_of
+from g3p.runtime import special
 
 
 class NumericAxis(Record, tag="numeric", omit_defaults=True):
@@ -135,21 +136,17 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
 
     def _log_odds(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
         """Per case, what a boosted concept adds for the positive class."""
-        from scipy.special import logit
-
         assert self.boosting is not None
         p, n = self.presence(concept, bags), self.boosting.n_bags
         if self.boosting.one_sided:
             p = (1 + p) / 2
-        return (1 if concept.positive else -1) * concept.weight * logit((n * p + 1) / (n + 2))
+        return (1 if concept.positive else -1) * concept.weight * special.logit((n * p + 1) / (n + 2))
 
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         if self.boosting is None:
             return self.presence(self.concepts[0], bags)
-        from scipy.special import expit  # slow to import, so only where it is used
-
         votes = (self._log_odds(concept, bags) for concept in self.concepts)
-        return expit(sum(votes, np.full(len(bags), self.prior_log_odds)))
+        return special.expit(sum(votes, np.full(len(bags), self.prior_log_odds)))
 
     def fault(self) -> str | None:
         sound = self.boosting or len(self.concepts) == 1

@@ -65,8 +65,8 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     def with_conditions(self, change: Change) -> Self:
         return replace(self, rule=replace(self.rule, condition=change(self.rule.condition)))
 
-    def decide(self, bags: Bags) -> NDArray[np.intp]:
-        return self.rule.condition.holds(bags).astype(np.intp)
+    def margins(self, bags: Bags) -> NDArray[np.bool_]:
+        return self.rule.condition.holds(bags)
 
     def fault(self) -> str | None:
         if problem := super().fault():

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
@@ -13,6 +12,7 @@ from g3p.metrics.histograms import Floats, Ranking
 from g3p.metrics.tallies import ClassTally
 from g3p.models.card_model import ScorecardModel
 from g3p.records import replace
+from g3p.runtime import special
 from g3p.tasks.classification import Classification
 from g3p.tasks.task import Labelled, Objective
 
@@ -28,12 +28,12 @@ class Logistic(Objective):
         return self.weights * (softplus - self.target * scores)
 
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
-        chances = scipy.special.expit(scores)
+        chances = special.expit(scores)
         return self.weights * (self.target - chances), self.weights * chances * (1 - chances)
 
     @property
     def start(self) -> float:
-        return float(scipy.special.logit(np.clip(self.mean, 1e-12, 1 - 1e-12)))
+        return float(special.logit(np.clip(self.mean, 1e-12, 1 - 1e-12)))
 
     def steps(self, largest: float) -> Floats:
         return largest / np.arange(1, self.MOST_POINTS + 0.5, 0.5)
@@ -53,11 +53,9 @@ class Binary(Classification):
 
     def tally(self, model: Any, cases: Labelled) -> ClassTally:
         """The cases may have more classes, of which the model tells one from the rest."""
-        positive, probabilities = cases.target(model), model.probabilities(cases.bags)
+        positive, chances = cases.target(model), model.probabilities(cases.bags)
         is_card = isinstance(model, ScorecardModel)  # its cut-off may not be at a probability of one half
-        predicted = model.decide(cases.bags) if is_card or probabilities is None else probabilities.argmax(1)
-        tally = ClassTally.of(
-            positive.astype(np.intp), predicted, 2, probabilities, cases.weights, cases.independent
-        )
+        predicted = model.decide(cases.bags) if is_card or chances is None else chances.argmax(axis=1)
+        tally = ClassTally.of(positive * 1, predicted, 2, chances, cases.weights, cases.independent)
         totals = Ranking.by(model.totals(cases.bags), positive, cases.weights) if is_card else None
         return replace(tally, totals=totals)

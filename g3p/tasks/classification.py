@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes, find_label, is_numeric
+from g3p.data.stored import factorize
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.metrics.counts import known_mean
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import ClassTally, positives
-from g3p.runtime import pd
 from g3p.tasks.task import Labelled, Task, checked_weights, training_labels
 
 MANY_CLASSES, FEW_CASES = 50, 5  # each class takes a whole fit, and so few cases teach nothing
+_RATES = ("sensitivity", "specificity")  # with more than two classes, the mean of each against the rest
 
 
 class Classification(Task):
@@ -23,10 +24,10 @@ class Classification(Task):
 
     NAME = "classes"
     HEADLINE = ("accuracy",)
-    COMPARED = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc")
+    COMPARED = ("accuracy", "balanced_accuracy", *_RATES, "auc")
 
     def encode(self, labels: NDArray[Any]) -> NDArray[np.intp]:
-        codes, present = pd.factorize(labels)
+        codes, present = factorize(labels)
         places = {label: place for place, label in enumerate(self.classes)}
         found = [places[each] if each in places else self.place_of(each) for each in present.tolist()]
         return np.array(found, np.intp)[codes]
@@ -50,10 +51,8 @@ class Classification(Task):
     def compared(self, fitted: Any, cases: Labelled) -> dict[str, float]:
         predicted = self.encode(np.asarray(fitted.predict(cases.bags)))
         tally = ClassTally.of(cases.actual, predicted, len(self.classes), self._scores(fitted, cases.bags))
-        each = [tally.confusion.against_rest(place) for place in positives(len(self.classes))]
-        rates = {
-            name: known_mean(getattr(one, name) for one in each) for name in ("sensitivity", "specificity")
-        }
+        counts = [tally.confusion.against_rest(place) for place in positives(len(self.classes))]
+        rates = {name: known_mean(getattr(each, name) for each in counts) for name in _RATES}
         return {"auc": math.nan, **tally.metrics.figures, **rates}
 
     def _scores(self, fitted: Any, bags: Bags) -> Floats | None:
@@ -72,11 +71,10 @@ class Classification(Task):
 
 def checked_classes(y: Any, bags: Bags, positive: Any = None) -> NDArray[Any]:
     """The class of each training case. A `positive` such as ">=8" makes two classes of numbers."""
-    from sklearn.utils.multiclass import type_of_target  # scoring a model needs no scikit-learn
-
     labels = as_classes(training_labels(y, len(bags)), positive)
-    kind = type_of_target(labels, input_name="y")
-    if kind == "continuous" or (bags.numeric_label and is_numeric(labels) and len(np.unique(labels)) > 2):
+    codes, classes = factorize(labels)
+    may_be_codes = len(classes) <= 2 or not bags.numeric_label
+    if is_numeric(labels) and not (may_be_codes and all(each.is_integer() for each in classes.tolist())):
         cut = f">={np.median(labels):.3g}"
         raise DataError(
             f"The label is a continuous number, from {labels.min():g} to {labels.max():g}, and this learner "
@@ -84,12 +82,11 @@ def checked_classes(y: Any, bags: Bags, positive: Any = None) -> NDArray[Any]:
             f"classes of it, give a cut such as --positive '{cut}', or positive=\"{cut}\". If its values are "
             "classes, name the label with --nominal."
         )
-    if kind not in ("binary", "multiclass"):
-        raise DataError(f"Unknown label type: {kind}. Labels must be classes: texts or whole numbers.")
-    counts = pd.Series(labels).value_counts()
-    if len(counts) > MANY_CLASSES and counts.median() < FEW_CASES:
+    if labels.dtype.kind not in "biufU" and not all(isinstance(each, str) for each in classes):
+        raise DataError("Unknown label type. Labels must be classes: texts or whole numbers.")
+    if len(classes) > MANY_CLASSES and np.median(np.bincount(codes)) < FEW_CASES:
         raise DataError(
-            f"The label has {len(counts):,} classes, most of them with fewer than {FEW_CASES} cases, as an "
+            f"The label has {len(classes):,} classes, most of them with fewer than {FEW_CASES} cases, as an "
             "id or free text would. Name the label with --label, or merge its classes."
         )
     return labels

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import is_numeric
+from g3p.data.stored import factorize
 from g3p.errors import DataError
 from g3p.models.model import Model
-from g3p.runtime import pd
 from g3p.tasks.binary import Binary
 from g3p.tasks.multiclass import Multiclass
 from g3p.tasks.numeric import Numeric
@@ -22,7 +22,7 @@ def task_of(model: Model) -> Task:
 
 def task_of_labels(y: NDArray[Any]) -> Task:
     """The task for labels as `read` gives them. Its classes are in no particular order."""
-    return _with_classes(() if is_numeric(y) else tuple(pd.unique(y).tolist()))
+    return _with_classes(() if is_numeric(y) else tuple(factorize(y)[1].tolist()))
 
 
 def classifier_task(bags: Bags, labels: NDArray[Any], positive: Label | None) -> Binary | Multiclass:

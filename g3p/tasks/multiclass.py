@@ -3,8 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from g3p.data.bags import Bags
 from g3p.metrics.tallies import ClassTally
+from g3p.models.base import ScoringModel
 from g3p.models.model import OneVsRestModel
 from g3p.tasks.binary import Binary
 from g3p.tasks.classification import Classification
@@ -12,11 +15,6 @@ from g3p.tasks.task import Labelled
 
 
 class Multiclass(Classification):
-    @property
-    def against_rest(self) -> list[Binary]:
-        """The two-class task of each class."""
-        return [Binary((f"non-{label}", label)) for label in self.classes]
-
     def tally(self, model: Any, cases: Labelled) -> ClassTally:
         """The model is the whole one, or the member for one class."""
         if not isinstance(model, OneVsRestModel):
@@ -24,7 +22,19 @@ class Multiclass(Classification):
         places = np.array([self.classes.index(label) for label in model.classes])  # a fold has its own order
         given = model.probabilities(cases.bags)
         predicted = places[model.decide(cases.bags) if given is None else given.argmax(axis=1)]
-        probabilities = None if given is None else given[:, places.argsort()]
-        return ClassTally.of(
-            cases.actual, predicted, len(places), probabilities, cases.weights, cases.independent
-        )
+        chances = None if given is None else given[:, places.argsort()]
+        return ClassTally.of(cases.actual, predicted, len(places), chances, cases.weights, cases.independent)
+
+
+def combined(members: list[Any], bags: Bags, labels: NDArray[Any], weights: NDArray[Any]) -> OneVsRestModel:
+    """Rules are tried from the most precise. A case that none matches gets the commonest class of those."""
+    default = None
+    if not isinstance(members[0], ScoringModel):
+        actual = np.array([labels == member.classes[1] for member in members])
+        fired = np.array([member.decide(bags) for member in members], dtype=bool)
+        commonest = np.lexsort([-(actual @ weights), -((actual & ~fired.any(axis=0)) @ weights)])[0]
+        default = members[commonest].classes[1]
+        precision = ((fired & actual) @ weights + 1) / (fired @ weights + 2)
+        members = [members[place] for place in np.argsort(-precision, kind="stable")]
+    classes = tuple(member.classes[1] for member in members)
+    return OneVsRestModel(classes=classes, members=tuple(members), default=default)

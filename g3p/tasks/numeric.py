@@ -11,7 +11,7 @@ from g3p.errors import DataError
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import NumberTally, upper_half
 from g3p.runtime import pd
-from g3p.tasks.task import Labelled, Objective, Task, training_labels
+from g3p.tasks.task import Labelled, Objective, Task
 
 _STRATA = 5
 _LEAST_NOISE = 1e-4  # as a share of the label's variance, so that an exact fit has a finite likelihood
@@ -54,11 +54,9 @@ class Numeric(Task):
     COMPARED = ("r2", "mae", "baseline_mae")
 
     def encode(self, labels: NDArray[Any]) -> Floats:
-        numbers = np.asarray(pd.to_numeric(labels, errors="coerce"), dtype=float)
+        numbers = (labels if labels.dtype.kind in "iuf" else pd.to_numeric(labels, "coerce")).astype(float)
         if (odd := ~np.isfinite(numbers)).any():
-            raise DataError(
-                f"The label at position {odd.argmax()} is {labels[odd][0]!s}, not a finite number."
-            )
+            raise DataError(f"The label at position {odd.argmax()} is {labels[odd][0]}, not a finite number.")
         return numbers
 
     def strata(self, actual: Floats) -> NDArray[np.intp]:
@@ -77,8 +75,3 @@ class Numeric(Task):
 
     def compared(self, fitted: Any, cases: Labelled) -> dict[str, float]:
         return dict(self.tally(fitted, cases).errors.metrics.figures)
-
-
-def checked_numbers(y: Any, n_cases: int) -> Floats:
-    """The number of each training case."""
-    return Numeric().encode(training_labels(y, n_cases))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.data.ids import by_id
+from g3p.data.stored import factorize
 from g3p.errors import DataError
 from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import Tally
@@ -17,7 +18,6 @@ from g3p.models.model import Model
 from g3p.models.predictions import Known, KnownValue
 from g3p.models.variables import Variable
 from g3p.records import replace
-from g3p.runtime import pd
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,8 @@ class Labelled:
         """The cases of one id are alike, so one at random stands for all of them with the same outcome."""
         order = np.random.default_rng(0).permutation(len(self.actual))
         order = order if self.weights is None else order[self.weights[order] > 0]
-        pairs = pd.DataFrame({"id": self.bags.ids[order], "outcome": self.task.outcomes(self.actual)[order]})
-        return np.sort(order[~pairs.duplicated().to_numpy()])
+        pairs = factorize(self.bags.ids)[0] + np.int64(len(self.actual)) * self.task.outcomes(self.actual)
+        return np.sort(order[np.unique(pairs[order], return_index=True)[1]])
 
     def _evaluated(self, subject: Any) -> Known | KnownValue:
         if subject not in self._truths:
@@ -114,18 +114,20 @@ def one_label_each(y: Any, n_cases: int) -> NDArray[Any]:
     labels = np.asarray([] if y is None else y)
     if labels.shape != (n_cases,):
         raise DataError(f"Expected one label for each of the {n_cases} cases, but got {labels.size}.")
-    if (missing := pd.isna(labels)).any():
+    if (missing := factorize(labels)[0] < 0).any():
         raise DataError(f"The label at position {missing.argmax()} is missing (NaN).")
     return labels
 
 
 def training_labels(y: Any, n_cases: int) -> NDArray[Any]:
     """The labels of a fit, which may come in any form that scikit-learn accepts."""
-    from sklearn.utils.validation import column_or_1d  # scoring a model needs no scikit-learn
-
     if y is None:
         raise DataError("Fitting requires y to be passed, but the target y is None.")
-    return one_label_each(column_or_1d(y, warn=True), n_cases)
+    if (labels := np.asarray(y)).ndim != 1:
+        from sklearn.utils.validation import column_or_1d  # for its own warning
+
+        labels = column_or_1d(y, warn=True)
+    return one_label_each(labels, n_cases)
 
 
 def checked_weights(sample_weight: Any, n_cases: int) -> Floats:

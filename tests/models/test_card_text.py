@@ -152,7 +152,7 @@ def test_every_command_takes_the_text(tmp_path):
         )
         assert (of_text.exit_code, of_text.stdout) == (0, of_json.stdout)
     assert g3p.load(card).predict(FRAME).tolist() == MODEL.predict(BAGS).tolist()
-    assert g3p.score(TEXT, BAGS, LABELS) == g3p.score(MODEL, BAGS, LABELS)
+    assert g3p.score(TEXT, BAGS, LABELS).to_dict() == g3p.score(MODEL, BAGS, LABELS).to_dict()
 
 
 @pytest.mark.parametrize(("content", "message"), [(b"IF x > 1", "nor a card's text"), (b"\xff\xfe", "UTF-8")])
