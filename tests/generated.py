@@ -56,7 +56,7 @@ def space_of(grammar, bags=None, weights=None, threads=1, constraints=None, targ
     """`grammar` is a shipped name or a text. By default every other case is positive."""
     bags = mixed_bags(0) if bags is None else bags
     loaded = grammar_of(grammar) if ":" in grammar else load_grammar(grammar)
-    concepts = [[CONCEPT]] if set(CONCEPT.columns) <= {column.name for column in bags.columns} else []
+    concepts = [CONCEPT] if set(CONCEPT.columns) <= {column.name for column in bags.columns} else []
     target = np.arange(len(bags)) % 2 == 0 if target is None else target
     return Space(
         loaded, bags, target, SearchSettings(**settings), weights, lambda: concepts, threads, constraints

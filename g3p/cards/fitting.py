@@ -60,7 +60,7 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
     )
     concepts = _concepts(bags, guide, objective.weights, request, find)
     search = replace(_search_settings(settings, bags), max_size=min(settings.longest, settings.max_size))
-    short = [[near] for near in concepts if near.size <= search.max_size] or [[each] for each in concepts[:1]]
+    short = [near for near in concepts if near.size <= search.max_size] or concepts[:1]
     grammar, specials = one_idea(request.grammar), special_values(bags, request.special)
     pool = Pool(bags, specials, request.constraints, settings)
     space = Space(

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from g3p.cards.pool import Pool
-from g3p.grammar.productions import Grammar, Operation
-from g3p.grammar.samplers import Categories, CategorySets, Detail, Intervals, Thresholds
+from g3p.grammar.productions import Grammar
+from g3p.grammar.samplers import Detail
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,
@@ -31,32 +31,30 @@ from g3p.rules.values import Aggregate, Call, Field, Value, table_name
 from g3p.search.evolution import Evolution
 from g3p.search.local_search import LocalSearch, Merit, luck
 from g3p.search.scoring import BREVITY, Programs, Space
+from g3p.search.starts import starting_rules
 from g3p.settings import CardSettings
 from g3p.tasks.task import Objective
 
 
 def one_idea(grammar: Grammar) -> Grammar:
     """The grammar without its open-ended chains of OR. On a card, each alternative is a variable."""
-    kept = (
-        each
-        for each in grammar.productions
-        if not (isinstance(each.body, Operation) and each.body.verb == "or" and each.symbol in each.arguments)
-    )
+    kept = (each for each in grammar.productions if not (each.kind == "or" and each.symbol in each.arguments))
     return replace(grammar, productions=tuple(kept))
 
 
 def banded_values(space: Space) -> list[Value]:
-    return list(dict.fromkeys(value for maker in _banded(space) for value in maker.sampler.values.things))
+    return list(dict.fromkeys(value for maker in _banded(space) for value in maker.sampler.things))
 
 
 def _banded(space: Space) -> list[Any]:
     """The grammar's leaves that compare a value of the case with any constant, and can be a whole rule."""
+    whole: list[Any] = [option for _, option in space.language.choices(space.language.pset.ret)]
     return [
         maker
         for maker in space.language.makers
-        if isinstance(maker.sampler, Thresholds | Intervals | Categories | CategorySets)
-        and (maker.role == "case" or space.candidates.tabular)
-        and space.language.stands_alone(maker)
+        if maker in whole
+        and isinstance(getattr(maker.sampler, "template", None), Compare | Between | In)
+        and not maker.sampler.spelt
     ]
 
 
@@ -78,7 +76,7 @@ class Generator:
             self._add_value(value)
         self.enumerated = len(pool)
         listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=banded)
-        self._trees = listed + self._search.starting_rules()
+        self._trees = listed + starting_rules(space)
         self._programs = Programs.of_trees(self._trees)
 
     def offer(self, concepts: Iterable[Near]) -> None:
@@ -197,7 +195,7 @@ class Generator:
     def _value_of(self, condition: Any) -> Any:
         language = self._space.language
         if isinstance(condition, Compare | Between | In):
-            return None if condition in language.fixed else condition.value
+            return None if language.spells(condition) else condition.value
         if isinstance(condition, And) and all(
             isinstance(each, Compare | Between) for each in condition.parts
         ):
@@ -207,7 +205,7 @@ class Generator:
             return None
         kind, inner, window, table = condition.kind, condition.condition, condition.window, condition.table
         if condition.amount is not None:
-            if condition.amount in language.fixed or (inner and inner.is_sequence):
+            if language.spells(condition.amount) or (inner and inner.is_sequence):
                 return None
             return Aggregate("share" if kind == "percent" else "count", None, inner, window, table)
         if isinstance(inner, Compare) and thresholds_of(inner):
@@ -243,7 +241,7 @@ class Generator:
         if (
             not thresholds_of(leaf)
             or getattr(leaf, "operator", None) != ">"
-            or leaf in self._space.language.fixed
+            or self._space.language.spells(leaf)
         ):
             return leaf
         least = float(math.floor(leaf.constant) + 1)  # a huge float has no next

@@ -1,48 +1,24 @@
 """Fitting a grammar to one data set: templates get samplers, and what the data cannot serve drops out."""
 
-import itertools
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from g3p.data.columns import ROWS, Column, Kind
 from g3p.errors import RuleError, suggestion
 from g3p.grammar.candidates import Candidates
-from g3p.grammar.productions import (
-    MAX_PRODUCTIONS,
-    Grammar,
-    Operation,
-    Production,
-    Terminal,
-    depth_of,
-    least,
-    uses_time,
-)
-from g3p.grammar.samplers import Concepts, Listed, Rising, Sampler, Values, events, fill, predicates_of
-from g3p.grammar.templates import (
-    COLUMN_PLACEHOLDERS,
-    ColumnHole,
-    column_holes,
-    constants_of,
-    is_exact_amount,
-    spans_of,
-)
+from g3p.grammar.notation import Word
+from g3p.grammar.productions import JOINS, MAX_PRODUCTIONS, QUANTIFIERS, Grammar, Production, least_depths
+from g3p.grammar.samplers import Intervals, Predicates, Rising, Sampler, Thresholds, Values, events
+from g3p.grammar.templates import COLUMN_PLACEHOLDERS, column_holes, constants_of, is_exact_amount, spans_of
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import Between, Compare, Contains, In, IsMissing, Near, Rule
+from g3p.rules.conditions import Between, Compare, In, IsMissing, Near, Rule
 from g3p.rules.values import Aggregate, Call, Field, table_name
 from g3p.rules.windows import BY_ROWS, Span
 
-SOME_ROW = -1  # the number of the production that puts SOME before a grammar of row conditions
-_KIND_NAMES: dict[Kind, str] = {
-    "number": "numeric",
-    "level": "categorical",
-    "text": "text",
-    "date": "date",
-    "time": "time",
-}
-_NO_BAGS = "it aggregates a bag's rows, and the data is a plain table"
-_NO_TIME = "it speaks of time or order, and the data has no time column (--time)"
+_KIND_NAMES = {"number": "numeric", "level": "categorical", "text": "text", "date": "date", "time": "time"}
 
 
 class _Unfit(Exception):
@@ -52,19 +28,21 @@ class _Unfit(Exception):
 def bind(grammar: Grammar, candidates: Candidates) -> dict[int, tuple[Production, Sampler | None]]:
     """The productions that survive, by their place in the grammar, with the start symbol's first."""
     productions, first = dict(enumerate(grammar.productions)), grammar.productions[0]
-    if not (grammar.aggregated or candidates.tabular):
-        first = Production("some row", Operation("some", (first.symbol,)), 1, first.line)
-        productions = {SOME_ROW: first} | productions
+    if first.symbol in grammar.of_rows and not candidates.tabular:  # a row condition is read as SOME
+        first = Production("some", (first.symbol,), symbol="some row", line=first.line)
+        productions = {-1: first} | productions
     binders = {table: _Binder(grammar, candidates, table) for table in candidates.tables}
     bound, dropped = {}, dict[str, None]()
     for number, production in _for_each_table(productions, grammar.of_rows, candidates.tables):
+        if candidates.tabular and production.kind in ("some", "every") and not production.settings:
+            production = replace(production, kind="same")
         try:
-            bound[number] = binders[production.body.table].bound(production)
+            bound[number] = production, binders[production.table].sampler(production)
         except _Unfit as cause:
-            dropped[f"line {production.line}: {cause}"] = None
-    ending = least([production for production, _ in bound.values()], depth_of)
+            dropped[f"\n  line {production.line}: {cause}"] = None
+    ending = least_depths(production for production, _ in bound.values())
     if first.symbol not in ending:
-        causes = "".join(f"\n  {cause}" for cause in list(dropped)[:8])
+        causes = "".join(list(dropped)[:8])
         raise grammar.source.error(first.line, f"no rule of this grammar fits the data.{causes}")
     return {number: each for number, each in bound.items() if set(each[0].arguments) <= set(ending)}
 
@@ -73,17 +51,14 @@ def _for_each_table(
     productions: dict[int, Production], of_rows: Container[str], tables: Sequence[str]
 ) -> Iterator[tuple[int, Production]]:
     """Whatever speaks of rows is repeated for each table, with symbols of its own."""
-    for number, production in productions.items():
-        body, inner = production.body, production.symbol in of_rows
-        copies = inner or (body.quantifies if isinstance(body, Operation) else body.template.aggregated)
-        for place, table in enumerate(tables if copies else tables[:1]):
-            symbol, *arguments = (
-                f"{each} of {table}" if place and each in of_rows else each
-                for each in (production.symbol, *production.arguments)
-            )
-            own = replace(body, table=table, **{"arguments": tuple(arguments)} if arguments else {})
-            share = production.share / len(tables) if copies and not inner else production.share
-            yield number + place * (MAX_PRODUCTIONS + 1), Production(symbol, own, share, production.line)
+    for number, each in productions.items():
+        clause = each.kind in QUANTIFIERS or (each.kind == "case" and each.template.aggregated)
+        for place, table in enumerate(tables if clause or each.symbol in of_rows else tables[:1]):
+            symbols = (each.symbol, *each.arguments)
+            symbol, *arguments = (f"{x} of {table}" if place and x in of_rows else x for x in symbols)
+            share = each.share / len(tables) if clause else each.share
+            copy = replace(each, symbol=symbol, arguments=tuple(arguments), share=share, table=table)
+            yield number + place * (MAX_PRODUCTIONS + 1), copy
 
 
 def _of_table(value: Any, table: str) -> Any:
@@ -98,78 +73,77 @@ class _Binder:
     """Binds the productions of one table."""
 
     def __init__(self, grammar: Grammar, candidates: Candidates, table: str) -> None:
-        self._source, self._candidates, self._table = grammar.source, candidates, table
+        self._error, self._candidates, self._table = grammar.source.error, candidates, table
         self._time = candidates.rows(table).time
-        plain = (each.template for each in grammar.terminals if each.role == "case")
-        self._has_own = not candidates.tabular and any(not template.aggregated for template in plain)
-        self._filters: dict[Any, Listed] = {}
+        self._has_own = any(x.kind == "case" and not x.template.aggregated for x in grammar.productions)
+        self._filter, self._columns = cache(self._conditions_of_filter), cache(self._columns_of_hole)
 
-    def bound(self, production: Production) -> tuple[Production, Sampler | None]:
-        body, tabular = production.body, self._candidates.tabular
-        if isinstance(body, Terminal):
-            return production, self._sampler(body)
-        if body.verb == "followed" and self._time is None:
-            raise _Unfit(_NO_TIME)
-        if tabular and body.verb in ("some", "every"):
-            return replace(production, body=replace(body, verb="same")), None
-        if tabular and body.verb not in ("same", "and", "or"):
-            raise _Unfit(_NO_BAGS)
-        return production, None
-
-    def _sampler(self, terminal: Terminal) -> Sampler:
-        template, role, candidates = terminal.template, terminal.role, self._candidates
-        if candidates.tabular and (role != "row" or template is None):
-            raise _Unfit(_NO_BAGS)
-        if role == "amount":
+    def sampler(self, production: Production) -> Sampler | None:
+        """That of a terminal. An operation is only checked."""
+        kind, template, candidates = production.kind, production.template, self._candidates
+        if candidates.tabular and kind not in JOINS and (kind != "row" or template is None):
+            raise _Unfit("it aggregates a bag's rows, and the data is a plain table")
+        of_features = kind == "case" and not template.aggregated
+        if production.uses_time and (candidates.time if of_features else self._time) is None:
+            raise _Unfit("it speaks of time or order, and the data has no time column (--time)")
+        if kind == "amount":
             quantifier, word = template
             amounts = candidates.amounts(quantifier, self._table)
-            return Listed(word.numbers) if word.literals else Rising(amounts, _is_amount)
-        if role in ("window", "within"):
-            return self._spans(template, role)
-        if not isinstance(template, Near):
-            return Listed([None]) if template is None else self._predicates(template, role == "case")
-        concepts = [each for each in candidates.concepts if candidates.table_of(each[0][0]) == self._table]
-        if not concepts:
+            return Sampler(word.numbers) if word.literals else Rising(amounts, is_exact_amount)
+        if kind in ("window", "within"):
+            return self._spans(template, kind)
+        if isinstance(template, Near):
+            return self._concepts()
+        if template is None:
+            return None if production.arguments else Sampler([None])
+        return self._predicates(replace(template, value=_of_table(template.value, self._table)), kind)
+
+    def _concepts(self) -> Sampler:
+        own = [each for each in self._candidates.concepts if self._candidates.table_of(each) == self._table]
+        if not own:
             raise _Unfit("NEAR needs a concept, and none was found")
-        return Concepts(concepts)
+        return Rising(own, lambda leaf: isinstance(leaf, Near) and not self._candidates.differs_by_case(leaf))
 
-    def _spans(self, template: Span, role: str) -> Listed:
-        if self._time is None:
-            raise _Unfit(_NO_TIME)
-        word: Any = template.length
-        if word.literals:
+    def _spans(self, template: Any, role: str) -> Sampler:
+        if template.length.literals:
             for problem in filter(None, (span.misfit(self._time) for span in spans_of(template))):
-                raise self._source.error(word.line, problem)
-            return Listed(spans_of(template))
-        if not (spans := self._candidates.spans(template.unit or role, self._table)):
-            raise _Unfit(
-                "the bags are too short" if template.unit else "the rows of each bag all have one time"
-            )
-        return Rising(
-            spans, lambda span: isinstance(span, Span) and (span.unit == BY_ROWS) == bool(template.unit)
-        )
+                raise self._error(template.length.line, problem)
+            return Sampler(spans_of(template))
+        by_rows = template.unit == BY_ROWS
+        if not (spans := self._candidates.spans(BY_ROWS if by_rows else role, self._table)):
+            raise _Unfit("the bags are too short" if by_rows else "the rows of each bag all have one time")
+        return Rising(spans, lambda span: isinstance(span, Span) and (span.unit == BY_ROWS) == by_rows)
 
-    def _predicates(self, template: Any, of_case: bool, *, filtering: bool = False) -> Sampler:
-        candidates, template = (
-            self._candidates,
-            replace(template, value=_of_table(template.value, self._table)),
+    def _predicates(self, template: Any, role: str) -> Sampler:
+        """Conditions on a "case", on a "row", or in a "filter"."""
+        candidates, words = self._candidates, constants_of(template)
+        tuned = {name for word in words for name in word.placeholders}
+        columns = (
+            self._columns(word, kinds, getattr(within, "function", None), type(within), role, *sorted(tuned))
+            for word, kinds, within in column_holes(template)
         )
-        time = candidates.time if of_case and not template.aggregated else self._time
-        if time is None and any(map(uses_time, template.value.descendants())):
-            raise _Unfit(_NO_TIME)
-        holes = (self._columns(template, hole, of_case, filtering) for hole in column_holes(template))
-        slots = list(self._slots(template.value, holes))
-        self._check_value(template.value, slots, of_case)
-        values = Values(template.value, slots, candidates)
-        if any(word.placeholders for word in constants_of(template)):
-            return predicates_of(template)(template, values, candidates)
-        spelt = Listed(self._spelt(template, values.built))
-        spelt.width = len(slots and slots[0].things)
-        if not spelt.things:
-            raise _Unfit("no column has those categories")
-        return spelt
+        values = Values(template.value, list(self._slots(template.value, columns)), candidates)
+        if not isinstance(values.first, Field):
+            try:  # its functions must suit the time column
+                bind_rule(Rule(IsMissing(values.first)), candidates.columns)
+            except RuleError as error:
+                raise _Unfit(str(error).partition("\n")[0]) from None
+            if role != "case" and candidates.differs_by_case(values.first, self._table):
+                raise _Unfit("its value on a row depends on the case, and several cases share each row")
+        if isinstance(template, Compare | In) and not tuned:
+            self._check_categories(words, [value.result(candidates.column) for value in values.listed])
+        kind = (
+            Predicates
+            if "NUMBER" not in tuned
+            else Intervals
+            if isinstance(template, Between)
+            else Thresholds
+        )
+        if not (sampler := kind(template, values, candidates)).things:
+            raise _Unfit("no column has such categories, words or missing values")
+        return sampler
 
-    def _slots(self, value: Any, columns: Iterator[Listed]) -> Iterator[Listed]:
+    def _slots(self, value: Any, columns: Iterator[Sampler]) -> Iterator[Sampler]:
         if isinstance(value, Field):
             yield next(columns)
         elif isinstance(value, Call):
@@ -179,146 +153,80 @@ class _Binder:
             yield from [self._spans(value.window, "window")] if value.window else ()
             yield from map(self._filter, value.where.parts) if value.where else ()
 
-    def _check_value(self, template: Any, slots: list[Listed], of_case: bool) -> None:
-        """Whether its functions suit the time column, and can be indexed."""
-        value = self._candidates.with_units(fill(template, (slot.things[0] for slot in slots)))
-        if isinstance(value, Field):
-            return
-        try:
-            bind_rule(Rule(IsMissing(value)), self._candidates.columns)
-        except RuleError as error:
-            raise _Unfit(str(error).partition("\n")[0]) from None
-        if not of_case and self._candidates.differs_by_case(value, self._table):
-            raise _Unfit("its value on a row depends on the case, and several cases share each row")
-
-    def _filter(self, choice: Any) -> Listed:
-        if choice not in self._filters:
-            samplers = []
-            for option in choice.options:
-                with suppress(_Unfit):
-                    near = isinstance(option, Near)
-                    samplers.append(
-                        self._sampler(Terminal(option, "row"))
-                        if near
-                        else self._predicates(option, False, filtering=True)
-                    )
-            found = events(samplers, self._candidates.settings.filters, self._candidates.settings)
-            self._filters[choice] = Listed(found, lambda test: any(each.admits(test) for each in samplers))
-        if not self._filters[choice].things:
+    def _conditions_of_filter(self, choice: Any) -> Sampler:
+        samplers, settings = list[Any](), self._candidates.settings
+        for option in choice.options:
+            with suppress(_Unfit):
+                samplers.append(self.sampler(Production("filter", template=option)))
+        if not (found := events(samplers, settings.filters, settings.rarity)):
             raise _Unfit("the data has no condition for WHERE")
-        return self._filters[choice]
+        return Sampler(found, lambda test: any(each.admits(test) for each in samplers))
 
-    def _columns(self, template: Any, hole: ColumnHole, of_case: bool, filtering: bool) -> Listed:
-        """The names that may fill a hole, the most relevant first."""
-        word, candidates = hole.word, self._candidates
-        feature = of_case and not isinstance(hole.within, Aggregate)
-        named = self._named(hole, feature)
-        kinds = {kind for placeholder in word.placeholders for kind in COLUMN_PLACEHOLDERS[placeholder]}
-        tuned = any(each.placeholders for each in constants_of(template))
-
-        def is_offered(column: Column) -> bool:
-            """A grammar that can compare the features plainly leaves them out of the rows' placeholders."""
-            if column.identifier and getattr(hole.within, "function", None) != "distinct":
-                return False
-            if feature:
-                return not tuned or candidates.relevance(Field(column.name)) > 0
-            shared = (filtering or hole.within) and candidates.differs_by_case(
-                Field(column.name), self._table
-            )
-            return not (shared or (self._has_own and column.name in candidates.features))
+    def _columns_of_hole(
+        self, word: Word, kinds: tuple[Kind, ...], function: str | None, within: type, role: str, *tuned: str
+    ) -> Sampler:
+        """The names that may fill a hole `within` a function or an aggregate, the most relevant first."""
+        candidates, feature = self._candidates, role == "case" and within is not Aggregate
+        named = self._named(word, kinds, feature)
+        wanted = {kind for placeholder in word.placeholders for kind in COLUMN_PLACEHOLDERS[placeholder]}
+        takes_codes = "level" in wanted and "LEVEL" in tuned and not function
 
         def is_in_reach(column: Column) -> bool:
             """In a database, an aggregate's columns are what names its table."""
             if column.scope == "row":
                 return not feature and column.table == self._table
-            return feature or self._table == ROWS or not (filtering or isinstance(hole.within, Aggregate))
+            return feature or self._table == ROWS or not (role == "filter" or within is Aggregate)
+
+        def is_offered(column: Column) -> bool:
+            if column.kind not in wanted or column.kind not in kinds:
+                return takes_codes and bool(candidates.specials(column.name))
+            if column.kind == "text" and "LEVEL" in tuned and not candidates.repeats(column.name):
+                return False
+            return function == "distinct" or not column.identifier
+
+        def is_apt(column: Column) -> bool:
+            """A grammar that can compare the features plainly leaves them out of the rows' placeholders."""
+            if feature:
+                return not tuned or candidates.relevance(Field(column.name)) > 0
+            if self._has_own and column.scope == "bag" and not candidates.tabular:
+                return False
+            computed = role == "filter" or function
+            return not (computed and candidates.differs_by_case(Field(column.name), self._table))
 
         names = [
-            column.name
-            for column in candidates.columns
-            if column.kind in hole.kinds
-            and is_in_reach(column)
-            and (column.name in named or (column.kind in kinds and is_offered(column)))
-            and self._has_constants(template, hole, column)
+            each.name
+            for each in filter(is_in_reach, candidates.columns)
+            if (each.name in named and each.kind in kinds) or (is_offered(each) and is_apt(each))
         ]
         if not names:
-            needed = " or ".join(_KIND_NAMES[kind] for kind in hole.kinds)
+            needed = " or ".join(_KIND_NAMES[kind] for kind in kinds)
             raise _Unfit(f"it needs a {needed} column that fits, and the data has none for {word}")
-        ranked = candidates.screened(names, named)
-        return Listed(
-            ranked if hole.within else filter(set(ranked).__contains__, names), set(names).__contains__
-        )
+        return Sampler(candidates.screened(names, named), set(names).__contains__)
 
-    def _named(self, hole: ColumnHole, feature: bool) -> set[str]:
-        word, names = hole.word, [column.name for column in self._candidates.columns]
+    def _named(self, word: Word, kinds: tuple[Kind, ...], feature: bool) -> set[str]:
+        """The columns that a word names or matches."""
+        names = [column.name for column in self._candidates.columns]
         for name in word.literals:
             if name not in names:
-                raise self._source.error(
-                    word.line, f"the data has no column {name!r}.{suggestion(name, names)}"
-                )
+                raise self._error(word.line, f"the data has no column {name!r}.{suggestion(name, names)}")
             if feature and name not in self._candidates.features:
-                raise self._source.error(
-                    word.line, f"{name!r} is a column of the rows, not a case's feature."
+                raise self._error(word.line, f"{name!r} is a column of the rows, not a case's feature.")
+            if word.text and (kind := self._candidates.column(name).kind) not in kinds:
+                cause = (
+                    f"{name!r} is a {_KIND_NAMES[kind]} column, but a {_KIND_NAMES[kinds[0]]} one is needed."
                 )
-        named = {name for name in names if word.spells(name)} if word.literals or word.regexes else set()
+                raise self._error(word.line, cause)
+        named = set(filter(word.spells, names if word.regexes else word.literals))
         if not named and not word.placeholders:
-            raise self._source.error(word.line, f"no column's whole name matches {word}.")
-        if word.text is not None and (kind := self._candidates.column(word.text).kind) not in hole.kinds:
-            found, needed = _KIND_NAMES[kind], _KIND_NAMES[hole.kinds[0]]
-            cause = f"{word.text!r} is a {found} column, but a {needed} one is needed."
-            raise self._source.error(word.line, cause)
+            raise self._error(word.line, f"no column's whole name matches {word}.")
         return named
 
-    def _has_constants(self, template: Any, hole: ColumnHole, column: Column) -> bool:
-        """Whether a column has anything to offer to the placeholder that it is compared with."""
-        candidates, tuned = (
-            self._candidates,
-            {name for word in constants_of(template) for name in word.placeholders},
-        )
-        if isinstance(template, IsMissing) and hole.word.placeholders and hole.within is None:
-            return candidates.has_missing(column.name)
-        if "LEVEL" in tuned and column.kind == "text":
-            return candidates.repeats(column.name)
-        if tuned & {"LEVEL", "LEVELS"}:  # with two categories, a set says no more than =
-            fewest = 3 if "LEVELS" in tuned and hole.word.placeholders else 1
-            return len(candidates.categories(column.name)) >= fewest
-        return "WORD" not in tuned or bool(candidates.words(column.name))
-
-    def _spelt(self, template: Any, values: list[Any]) -> list[Any]:
-        """The leaves of a template that leaves no constant to the search."""
-        words, columns = constants_of(template), [value.result(self._candidates.column) for value in values]
-        if isinstance(template, IsMissing):
-            return list(map(IsMissing, values))
-        if isinstance(template, Contains):
-            return [Contains(value, text) for value in values for text in words[0].literals]
-        if isinstance(template, Between):
-            ends = itertools.product(values, words[0].numbers, words[1].numbers)
-            return list(itertools.starmap(Between, ends))
-        self._check_categories(words, columns)
-        pairs = list(zip(values, columns, strict=True))
-        if isinstance(template, In):
-            listed = tuple(word.literals[0] for word in words)
-            return [In(value, listed) for value, column in pairs if set(listed) & set(column.codes)]
-        operators: Any = [template.operator] if isinstance(template.operator, str) else template.operator
-        return [
-            Compare(value, operator, constant)
-            for value, column in pairs
-            for constant in (
-                words[0].numbers if column.kind == "number" else filter(words[0].spells, column.codes)
-            )
-            for operator in operators
-        ]
-
-    def _check_categories(self, words: Any, columns: list[Column]) -> None:
+    def _check_categories(self, words: Sequence[Word], columns: list[Column]) -> None:
         known = [category for column in columns for category in column.codes]
         for word in words if all(column.kind == "level" for column in columns) else ():
             unknown = [text for text in word.literals if text not in known]
             if unknown or not any(map(word.spells, known)):
                 name = unknown[0] if unknown else str(word)
-                raise self._source.error(
+                raise self._error(
                     word.line, f"the data has no category {name!r} there.{suggestion(name, known)}"
                 )
-
-
-def _is_amount(amount: Any) -> bool:
-    return isinstance(amount, float | int) and is_exact_amount(amount)

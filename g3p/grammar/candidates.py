@@ -21,7 +21,7 @@ from g3p.rules.values import Aggregate, Call, Field, Value, table_of
 from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, time_of, window_starts
 from g3p.settings import SearchSettings
 
-ConceptSource = Callable[[], Sequence[Sequence[Near]]]  # gives each concept at several lengths, rising
+ConceptSource = Callable[[], Sequence[Near]]
 Observer = Callable[[Value, Floats], Any]  # of each numeric value of a case as it is first computed
 _Lengths = dict[str | None, Sequence[float]]
 
@@ -78,7 +78,7 @@ class Candidates:
         self.spans, self.amounts = cache(self._spans), cache(self._amounts)
         self.categories = cache(self._categories)
         self.words = cache(lambda name: vocabulary(bags, name, self._presence_of(name), settings))
-        self._presence = cache(lambda table, feature: Presence(bags.on(table), target, of_rows=not feature))
+        self._presence = cache(lambda table: Presence(bags.on(table), target, of_rows=table is not None))
         self._window_starts = cache(lambda window, table: window_starts(window, bags.on(table)))
         self._inputs = lru_cache(2)(lambda aggregate: aggregate.inputs(table_of(aggregate, bags)))
         self._date_unit = cache(self._unit_of_date)
@@ -114,10 +114,8 @@ class Candidates:
     def repeats(self, name: str) -> bool:
         """Whether a text's values recur as categories do, like the wordy names of laboratory tests."""
         counts = np.bincount(self.evaluate(Field(name)) + 1)[1:]
-        return bool(
-            2 * np.sort(counts)[-self.settings.categories :].sum()
-            > max(counts.sum(), 4 * len(counts.nonzero()[0]))
-        )
+        commonest = np.sort(counts)[-self.settings.categories :].sum()
+        return bool(2 * commonest > max(counts.sum(), 4 * np.count_nonzero(counts)))
 
     def with_units(self, value: Any) -> Any:
         """The value with the data's natural unit wherever a grammar says just TIME."""
@@ -135,22 +133,18 @@ class Candidates:
     @cached_property
     def n_conditions(self) -> int:
         """The plain conditions to choose from: each cut, category and word, for and against."""
-        useful = [each.name for each in self._bags.of_kind("number") if self.relevance(Field(each.name))]
-        tried = self.screened(useful)  # the others were tried too, when they were screened out
-        cuts = sum(len(self.cuts(Field(name)).at_most) for name in tried) * len(useful) // max(len(tried), 1)
-        compared = (each for each in self._bags.of_kind("level") if not each.identifier)
-        categories = sum(len(self.categories(each.name)) for each in compared)
-        return 2 * max(
-            cuts + categories + sum(len(self.words(each.name)) for each in self._bags.of_kind("text")), 1
-        )
+        useful = [each for each in self.columns if not each.identifier and self.relevance(Field(each.name))]
+        numeric = [each.name for each in useful if each.kind == "number"]
+        tried = self.screened(numeric)  # the others were tried too, when they were screened out
+        cuts = sum(len(self.cuts(Field(name)).at_most) for name in tried) * len(numeric) // max(len(tried), 1)
+        offers: Any = {"level": self.categories, "text": self.words}
+        return 2 * max(cuts + sum(len(offers[x.kind](x.name)) for x in useful if x.kind in offers), 1)
 
     @cached_property
-    def concepts(self) -> list[list[list[Near]]]:
-        """Each concept's variants, by number of terms and then by radius."""
-        usable = (
-            [near for near in lengths if not self.differs_by_case(near)] for lengths in self._fit_concepts()
-        )
-        return [list(map(self.radii, lengths)) for lengths in usable if lengths]
+    def concepts(self) -> list[Near]:
+        """Each concept at rising radii."""
+        usable = (near for near in self._fit_concepts() if not self.differs_by_case(near))
+        return [each for near in usable for each in self.radii(near)]
 
     def radii(self, near: Near) -> list[Near]:
         """A concept at radii halfway between two cases: at even shares, and where the classes part best."""
@@ -161,10 +155,8 @@ class Candidates:
         if not len(gaps := np.flatnonzero(np.diff(rising) > 0)):
             return [near]
         lead = np.cumsum(np.where(target, 1 / target.sum(), -1 / (~target).sum())[order])[gaps]
-        shares = np.linspace(0, len(rising), self.settings.radii + 2)[1:-1]
-        chosen = gaps[
-            np.unique([*np.searchsorted(gaps, shares).clip(max=len(gaps) - 1), np.abs(lead).argmax()])
-        ]
+        even = np.searchsorted(gaps, np.linspace(0, len(rising), self.settings.radii + 2)[1:-1])
+        chosen = gaps[np.unique([*even.clip(max=len(gaps) - 1), np.abs(lead).argmax()])]
         squared = ((rising[chosen] + rising[chosen + 1]) / 2).tolist()
         return [Near(tuple(_widened(term, each) for term in near.terms)) for each in squared]
 
@@ -199,8 +191,7 @@ class Candidates:
         return value.reduce(values, mask, self._window_starts(value.window, rows.table), rows, reduce_by_tree)
 
     def _presence_of(self, name: str) -> Presence:
-        feature = name in self.features
-        return self._presence(None if feature else self.column(name).table, feature)
+        return self._presence(None if name in self.features else self.column(name).table)
 
     def _extremes(self, value: Value) -> tuple[Floats, Floats]:
         """Per case, its least and its greatest."""
@@ -230,58 +221,49 @@ class Candidates:
         lows, highs = distinct[places], distinct[places + 1]
         whole, cuts = not (distinct % 1).any(), shortest_between(lows, highs)
         below = np.minimum(np.floor(cuts) + 1, highs) if whole else cuts
-        at_most = np.floor(cuts) if whole else cuts
+        at_most, below = np.floor(cuts) if whole else cuts, np.where(below > lows, below, highs)
         extent = float(distinct[0]), float(distinct[-1])
-        return Cuts(
-            at_most.tolist(), np.where(below > lows, below, highs).tolist(), draws.tolist(), whole, extent
-        )
+        return Cuts(at_most.tolist(), below.tolist(), draws.tolist(), whole, extent)
 
     def _relevance(self, value: Value) -> float:
         """How well it tells the classes apart on its own: above zero, unless it is of no use."""
         column = value.result(self.column)
         if column.identifier:  # which says more than a count of rows only if some case has it twice
-            distinct, rows = (
-                Aggregate("distinct", value),
-                self.rows(column.table) if self.per_row(value) else None,
-            )
-            return FAINT * (rows is not None and not np.array_equal(self.evaluate(distinct), rows.sizes))
+            sizes = self.rows(column.table).sizes if self.per_row(value) else None
+            return FAINT * (sizes is not None and (self.evaluate(Aggregate("distinct", value)) < sizes).any())
         if column.kind == "text":
             return max(map(abs, self.words(column.name).values()), default=0) + FAINT
         if column.kind == "level":
-            leanings = [abs(leaning) for leaning, _ in self.categories(column.name).values()]
-            return max(leanings) + FAINT if len(leanings) > 1 else 0.0
+            leanings = self.categories(column.name).values()
+            return max(map(abs, leanings)) + FAINT if len(leanings) > 1 else 0.0
         if any(map(self._is_idle, value.descendants())):
             return 0.0
         lows, highs = self._extremes(value)
         if not np.fmin.reduce(lows) < np.fmax.reduce(highs):
             return 0.0
         if self._observe and value.aggregated:
-            self._observe(value, lows)
-        return (
-            max(separation(each, self._target) for each in {id(lows): lows, id(highs): highs}.values())
-            + FAINT
-        )
+            self._observe(guarded(value, self.specials), lows)
+        return max(separation(lows, self._target), separation(highs, self._target)) + FAINT
 
     def _is_idle(self, node: Any) -> bool:
         """Whether it only counts rows in disguise: an aggregate of a constant, or distinct measurements."""
         if not isinstance(node, Aggregate) or not isinstance(node.value, Field):
             return False
-        if not self.relevance(node.value) or self.column(node.value.name).kind != "number":
-            return not self.relevance(node.value)
-        return node.function == "distinct" and not self.cuts(node.value).whole
+        distinct = node.function == "distinct" and self.column(node.value.name).kind == "number"
+        return not self.relevance(node.value) or (distinct and not self.cuts(node.value).whole)
 
     def _unit_of_date(self, since: Call) -> str:
         days = _sorted(self.evaluate(replace(since, unit="days")))
         return "years" if len(days) and np.median(days) * SECONDS["days"] > 5 * SECONDS["years"] else "days"
 
-    def _categories(self, name: str) -> dict[str, tuple[float, float]]:
-        """Those whose presence says most, from the most negative: the leaning of each, and its cases."""
+    def _categories(self, name: str) -> dict[str, float]:
+        """The leanings of those whose presence says most, from the commonest."""
         presence, names = self._presence_of(name), self.column(name).categories or ()
         leanings, counts = presence.leanings(presence.entries(name), len(names))
         # By name on a tie, since the order of the codes depends on cases outside the training set.
         seen = sorted(np.flatnonzero(counts).tolist(), key=lambda code: (-abs(leanings[code]), names[code]))
-        kept = sorted(seen[: self.settings.categories], key=lambda code: leanings[code])
-        return {names[code]: (float(leanings[code]), float(counts[code])) for code in kept}
+        kept = sorted(seen[: self.settings.categories], key=lambda code: -counts[code])
+        return {names[code]: float(leanings[code]) for code in kept}
 
     def _amounts(self, quantifier: str, table: str) -> list[float]:
         """The numbers worth trying in a quantifier, rising."""
@@ -295,11 +277,8 @@ class Candidates:
         """Round lengths for a "window", for "within", or in "rows"."""
         bags = self.rows(table)
         if role == BY_ROWS:
-            return [
-                Span(float(count), BY_ROWS)
-                for count in self.settings.row_windows
-                if count < self.amounts("count", table)[-1]
-            ]
+            most = self.amounts("count", table)[-1]
+            return [Span(float(count), BY_ROWS) for count in self.settings.row_windows if count < most]
         times, filled = bags.times, bags.sizes > 0
         if role == "within":  # from the shorter gaps between neighbouring rows, to the length of a long bag
             gaps = np.diff(times, prepend=0)

@@ -4,16 +4,16 @@ The file is parsed with the grammar of grammars that lark ships, since `Lark(tex
 numbers, the unused rules and the odds of optional parts.
 """
 
-import itertools
 import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain, product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
 
@@ -24,10 +24,10 @@ MAX_BLANK = 500
 MAX_NESTING = 30
 MAX_REPEATS = 100
 MAX_WORDS = 500_000  # in all the alternatives together, multiplied out
+_UNSUPPORTED = ("override_rule", "template_usage", "literal_range")
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     name: str
     text: str
 
@@ -36,16 +36,22 @@ class Source:
 
 
 def read_source(grammar: str | os.PathLike[str]) -> Source:
-    path = _locate(Path(grammar))
+    """A file, or else the shipped grammar of that name."""
+    path, known = Path(grammar), shipped()
+    if not path.is_file():
+        if path.as_posix().removeprefix("grammars/").removesuffix(".lark") not in known:
+            raise GrammarError(
+                f"There is no grammar file {str(path)!r}, and the shipped grammars are {', '.join(known)}."
+                + suggestion(path.stem, known)
+            )
+        path = known[path.stem]
     if path.stat().st_size > MAX_BYTES:
         raise GrammarError(f"{grammar}: a grammar may have at most {MAX_BYTES:,} bytes.")
     try:
         return Source(str(grammar), path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise GrammarError(
-            f"{grammar}, line {line}: this is not UTF-8 text. Save the file as UTF-8."
-        ) from None
+        raise Source(str(grammar), "").error(line, "this is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def shipped() -> dict[str, Path]:
@@ -57,18 +63,6 @@ def shipped() -> dict[str, Path]:
 
 def shipped_name(text: str) -> str | None:
     return next((name for name, path in shipped().items() if path.read_text("utf-8") == text), None)
-
-
-def _locate(path: Path) -> Path:
-    if path.is_file():
-        return path
-    known = shipped()
-    if path.stem in known and path.suffix in ("", ".lark") and path.parent in (Path(), Path("grammars")):
-        return known[path.stem]
-    raise GrammarError(
-        f"There is no grammar file {str(path)!r}, and the shipped grammars are {', '.join(known)}."
-        + suggestion(path.stem, known)
-    )
 
 
 @dataclass(frozen=True)
@@ -113,45 +107,33 @@ class Reference:
 Item = Word | Reference
 
 
-@dataclass(frozen=True)
-class Choice:
-    options: "tuple[Expression, ...]"
+class Alternative(NamedTuple):
+    items: tuple[Item, ...]
+    share: float = 1.0  # its chance among the alternatives of its symbol
 
 
-@dataclass(frozen=True)
-class Series:
-    parts: "tuple[Expression, ...]"
-
-
-@dataclass(frozen=True)
-class Repeat:
-    body: "Expression"
-    least: int
-    most: int | None
-    line: int
-
-
-Expression = Word | Reference | Choice | Series | Repeat
-
-
-@dataclass(frozen=True)
-class Definition:
-    body: Expression
-    line: int
-
-
-def definitions(source: Source) -> dict[str, Definition]:
-    """The file's rules and terminals, by name. Declarations and imports define nothing."""
-    found: dict[str, Definition] = {}
-    for item in _parse(source).children:
-        if item.data == "override_rule":
-            raise source.error(item.meta.line, "%override is not supported. Edit the rule itself.")
-        if item.data in ("rule", "token"):
-            name = item.children[0].lstrip("!?")
-            if name in found:
-                raise source.error(item.meta.line, f"{name} is already defined on line {found[name].line}.")
-            found[name] = Definition(_expression(source, item.children[-1], 0), item.meta.line)
+def definitions(source: Source) -> dict[str, Any]:
+    """lark's tree for each rule and terminal, by name. Declarations and imports define nothing."""
+    text, found = source.text + "\n", dict[str, Any]()
+    if blank := re.search(rf"\s{{{MAX_BLANK + 1}}}", text):  # lark's lexer takes quadratic time over these
+        line = text.count("\n", 0, blank.start()) + 1
+        raise source.error(line, f"at most {MAX_BLANK} spaces and empty lines may follow one another.")
+    try:
+        tree: Any = _parser().parse(text)
+    except UnexpectedInput as error:
+        cause = "this is not lark's notation. A rule reads `name: ... | ...`, with quotes and brackets closed"
+        raise source.error(error.line, f"{cause}.\n{error.get_context(text).rstrip()}") from None
+    for node in tree.find_pred(lambda node: node.data in _UNSUPPORTED):
+        raise source.error(node.meta.line, "%override, templates and character ranges are not supported.")
+    for node in (each for each in tree.children if each.data in ("rule", "token")):
+        if (name := node.children[0].lstrip("!?")) in found:
+            raise source.error(node.meta.line, f"{name} is already defined on line {found[name].meta.line}.")
+        found[name] = node
     return found
+
+
+def references(definition: Any) -> list[Reference]:
+    return [Reference(str(node.children[0]), node.meta.line) for node in definition.find_data("name")]
 
 
 @cache
@@ -161,99 +143,59 @@ def _parser() -> Lark:
     )
 
 
-def _parse(source: Source) -> Any:
-    text = source.text + "\n"
-    if blank := re.search(rf"\s{{{MAX_BLANK + 1}}}", text):  # lark's lexer takes quadratic time over these
-        line = text.count("\n", 0, blank.start()) + 1
-        raise source.error(line, f"at most {MAX_BLANK} spaces and empty lines may follow one another.")
-    try:
-        return _parser().parse(text)
-    except UnexpectedInput as error:
-        raise source.error(
-            error.line,
-            "this is not lark's notation. A rule reads `name: ... | ...`, with quotes and brackets closed."
-            f"\n{error.get_context(text).rstrip()}",
-        ) from None
-
-
-def _expression(source: Source, node: Tree[Token], depth: int) -> Expression:
-    line = getattr(node.meta, "line", 0)
-    if depth > MAX_NESTING:
-        raise source.error(line, f"brackets may nest at most {MAX_NESTING} deep.")
-    tokens = [child for child in node.children if isinstance(child, Token)]
-    parts = tuple(_expression(source, child, depth + 1) for child in node.children if isinstance(child, Tree))
-    match node.data:
-        case "expansions":
-            return Choice(parts)
-        case "expansion" | "alias":
-            return Series(parts)
-        case "maybe":
-            return Repeat(parts[0], 0, 1, line)
-        case "expr":
-            return Repeat(parts[0], *_repeats(source, tokens, line), line)
-        case "name":
-            return Reference(str(tokens[0]), line)
-        case "literal":
-            return _word(source, tokens[0], line)
-    raise source.error(line, "templates and character ranges are not supported.")
-
-
-def _repeats(source: Source, tokens: list[Token], line: int) -> tuple[int, int | None]:
-    if tokens[0].type == "OP":
-        return int(tokens[0] == "+"), 1 if tokens[0] == "?" else None
-    least, most = float(tokens[0]), float(tokens[-1])
-    if not 0 <= least <= most <= MAX_REPEATS:
-        raise source.error(line, f"~ takes a count, or a rising range, from 0 to {MAX_REPEATS}.")
-    return int(least), int(most)
-
-
-def _word(source: Source, token: Token, line: int) -> Word:
-    try:
-        if token.type == "REGEXP":
-            body, _, flags = token[1:].rpartition("/")
-            return Word(regexes=(re.compile(f"(?{flags}){body}" if flags else body).pattern,), line=line)
-        text = json.loads(token.removesuffix("i"), strict=False)
-    except (re.error, ValueError, OverflowError, RecursionError) as error:
-        raise source.error(line, f"{token} cannot be read: {error}.") from None
-    if token.endswith("i"):
-        return Word(regexes=(f"(?i){re.escape(text)}",), line=line)
-    return Word(literals=(text,), line=line)
-
-
-@dataclass(frozen=True)
-class Alternative:
-    items: tuple[Item, ...]
-    share: float = 1.0
-
-
 class Expander:
     """Multiplies out choices, optional parts and repeats, into plain sequences of words and symbols.
 
     `merges` says of a word whether a choice among such words may stand as one.
     """
 
-    def __init__(self, source: Source, merges: Callable[[Word], bool]) -> None:
+    def __init__(self, source: Source, defined: Container[str], merges: Callable[[Word], bool]) -> None:
         self.inlined: dict[str, list[Alternative]] = {}  # symbols that are only parts of a condition
         self.chains: dict[str, list[Alternative]] = {}  # symbols made for `*` and `+`
-        self._source, self._merges = source, merges
-        self._words = 0
+        self._source, self._defined, self._merges, self._words = source, defined, merges, 0
 
-    def expand(self, expression: Expression, line: int) -> list[Alternative]:
-        match expression:
-            case Choice(options):
-                return _merge_words(_either(self.expand(option, line) for option in options), self._merges)
-            case Series(parts):
-                return self._product([self.expand(part, line) for part in parts], line)
-            case Repeat(body, least, None, where):
-                chain = self._chain(self.expand(body, where), where)
-                return chain if least else _either([[Alternative(())], chain])
-            case Repeat(body, least, int(most), where):
-                once = self.expand(body, where)
-                return _either(self._product([once] * times, where) for times in range(least, most + 1))
-            case Reference(symbol, where) if symbol in self.inlined:
-                return [Alternative(_placed(each.items, where), each.share) for each in self.inlined[symbol]]
-        assert isinstance(expression, Item)
-        return [Alternative((expression,))]
+    def expand(self, node: Any, depth: int = 0) -> list[Alternative]:
+        line = getattr(node.meta, "line", 0)
+        if depth > MAX_NESTING:
+            raise self._source.error(line, f"brackets may nest at most {MAX_NESTING} deep.")
+        tokens = [child for child in node.children if isinstance(child, Token)]
+        parts = [self.expand(child, depth + 1) for child in node.children if isinstance(child, Tree)]
+        match node.data:
+            case "expansions":
+                return self._merged(_either(parts))
+            case "maybe" | "expr":
+                return self._repeated(parts[0], tokens or ["?"], line)
+            case "literal":
+                return [Alternative((self._word(tokens[0], line),))]
+            case "name" if tokens[0] not in self._defined:
+                return [Alternative((Word(placeholders=(str(tokens[0]),), line=line),))]
+            case "name":
+                return self.inlined.get(tokens[0]) or [Alternative((Reference(str(tokens[0]), line),))]
+        return self._product(parts, line)
+
+    def _word(self, token: Token, line: int) -> Word:
+        try:
+            if token.type == "REGEXP":
+                body, _, flags = token[1:].rpartition("/")
+                return Word(regexes=(re.compile(f"(?{flags}){body}" if flags else body).pattern,), line=line)
+            text = json.loads(token.removesuffix("i"), strict=False)
+        except (re.error, ValueError, OverflowError, RecursionError) as error:
+            raise self._source.error(line, f"{token} cannot be read: {error}.") from None
+        if token.endswith("i"):
+            return Word(regexes=(f"(?i){re.escape(text)}",), line=line)
+        return Word(literals=(text,), line=line)
+
+    def _merged(self, alternatives: list[Alternative]) -> list[Alternative]:
+        """A choice of single columns, operators or values is one word, in which the search moves freely."""
+        alone = [each.items[0] for each in alternatives if len(each.items) == 1]
+        words = [item for item in alone if isinstance(item, Word) and self._merges(item)]
+        if len(words) < len(alternatives):
+            return alternatives
+        literals, regexes, placeholders = (
+            tuple(dict.fromkeys(text for word in words for text in getattr(word, part)))
+            for part in ("literals", "regexes", "placeholders")
+        )
+        return [Alternative((Word(literals, regexes, placeholders, words[0].line),))]
 
     def _product(self, parts: list[list[Alternative]], line: int) -> list[Alternative]:
         longest = sum(max(len(each.items) for each in part) for part in parts)
@@ -261,57 +203,36 @@ class Expander:
         if self._words > MAX_WORDS:
             raise self._source.error(line, f"the grammar multiplies out to more than {MAX_WORDS:,} words.")
         return [
-            Alternative(
-                tuple(item for each in chosen for item in each.items),
-                math.prod(each.share for each in chosen),
-            )
-            for chosen in itertools.product(*parts)
+            Alternative(tuple(chain(*(each.items for each in chosen))), math.prod(x.share for x in chosen))
+            for chosen in product(*parts)
         ]
 
+    def _repeated(self, once: list[Alternative], signs: Sequence[str], line: int) -> list[Alternative]:
+        if signs[0] in ("+", "*"):
+            return _either([[Alternative(())]] * (signs[0] == "*") + [self._chain(once, line)])
+        least, most = (0, 1) if signs[0] == "?" else (float(signs[0]), float(signs[-1]))
+        if not 0 <= least <= most <= MAX_REPEATS:
+            raise self._source.error(line, f"~ takes a count, or a rising range, from 0 to {MAX_REPEATS}.")
+        return _either([self._product([once] * times, line) for times in range(int(least), int(most) + 1)])
+
     def _chain(self, links: list[Alternative], line: int) -> list[Alternative]:
-        """`("AND" x)+` becomes `"AND" chain`, with `chain: x | x "AND" chain`."""
+        """`("AND" x)+` becomes `"AND" chain`, with `chain: "(" x ")" | "(" x ")" "AND" chain`."""
         leading = all(_is_connective(link.items[:1]) for link in links)
         if not leading and not all(_is_connective(link.items[-1:]) for link in links):
             raise self._source.error(line, 'what `*` or `+` repeats must begin or end with "AND" or "OR".')
         joint, rest = (slice(1), slice(1, None)) if leading else (slice(-1, None), slice(-1))
-        joints = [Alternative(items) for items in dict.fromkeys(link.items[joint] for link in links)]
-        joints = _either([each] for each in joints)
-        bodies = [Alternative(_bracketed(link.items[rest], line), link.share) for link in links]
+        joints = _either([[Alternative(items)] for items in dict.fromkeys(x.items[joint] for x in links)])
+        opening, closing = Word(("(",), line=line), Word((")",), line=line)
+        bodies = [Alternative((opening, *link.items[rest], closing), link.share) for link in links]
         name = f"repeat {len(self.chains) + 1}"
-        chain = [Alternative((Reference(name, line),))]
-        self.chains[name] = _either([bodies, self._product([bodies, joints, chain], line)])
-        return self._product([joints, chain] if leading else [chain, joints], line)
+        again = [Alternative((Reference(name, line),))]
+        self.chains[name] = _either([bodies, self._product([bodies, joints, again], line)])
+        return self._product([joints, again] if leading else [again, joints], line)
 
 
-def _either(options: Iterable[list[Alternative]]) -> list[Alternative]:
-    listed = list(options)
-    return [Alternative(each.items, each.share / len(listed)) for option in listed for each in option]
-
-
-def _merge_words(alternatives: list[Alternative], merges: Callable[[Word], bool]) -> list[Alternative]:
-    """A choice of single columns, operators or values is one word, so that the search moves freely in it."""
-    alone = [each.items[0] for each in alternatives if len(each.items) == 1]
-    words = [item for item in alone if isinstance(item, Word) and merges(item)]
-    if len(words) < len(alternatives):
-        return alternatives
-    literals, regexes, placeholders = (
-        tuple(dict.fromkeys(text for word in words for text in getattr(word, part)))
-        for part in ("literals", "regexes", "placeholders")
-    )
-    return [Alternative((Word(literals, regexes, placeholders, words[0].line),))]
+def _either(options: list[list[Alternative]]) -> list[Alternative]:
+    return [Alternative(each.items, each.share / len(options)) for option in options for each in option]
 
 
 def _is_connective(items: tuple[Item, ...]) -> bool:
     return any(isinstance(item, Word) and item.text in ("AND", "OR") for item in items)
-
-
-def _bracketed(items: tuple[Item, ...], line: int) -> tuple[Item, ...]:
-    return Word(("(",), line=line), *items, Word((")",), line=line)
-
-
-def _placed(items: tuple[Item, ...], line: int) -> tuple[Item, ...]:
-    """A placeholder has no line of its own, so it takes that of its use."""
-    return tuple(
-        Word(placeholders=item.placeholders, line=line) if isinstance(item, Word) and not item.line else item
-        for item in items
-    )

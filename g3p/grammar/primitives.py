@@ -1,9 +1,7 @@
 """A bound grammar as a strongly typed DEAP primitive set, with one type for each symbol."""
 
-from array import array
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache, cached_property, lru_cache, partial
 from itertools import chain, product
 from operator import attrgetter
@@ -13,58 +11,33 @@ from deap import gp
 
 from g3p.grammar.binding import bind
 from g3p.grammar.candidates import Candidates
-from g3p.grammar.productions import (
-    SETTINGS,
-    Grammar,
-    Operation,
-    Production,
-    Role,
-    Terminal,
-    depth_of,
-    least,
-    size_of,
-)
-from g3p.grammar.samplers import Detail, Listed, Sampler, spread
+from g3p.grammar.productions import Grammar, Production, least, least_depths, operation_of
+from g3p.grammar.samplers import Detail, Sampler, spread
 from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
 from g3p.rules.values import table_name
 
-Encoder = Callable[[Any, Role, str], int]  # gives an operation or a leaf of some table its instruction
+Encoder = Callable[[str, str, Any], bytes]  # from a kind, a table and a leaf or an arity, to its instruction
 _LEAVES_KEPT = 2**15
-_SIZE = attrgetter("size")
 
 
 class Operator(gp.Primitive):
-    def __init__(
-        self,
-        number: int,
-        production: Production,
-        types: dict[str, type],
-        roles: dict[str, Role],
-        encode: Encoder,
-    ) -> None:
-        assert isinstance(production.body, Operation)
-        self.verb, self.table = production.body.verb, production.body.table
+    def __init__(self, number: int, production: Production, types: dict[str, type], encode: Encoder) -> None:
         arguments = [types[symbol] for symbol in production.arguments]
-        super().__init__(f"{self.verb}_{number}", arguments, types[production.symbol])
-        self.number, self.share = number, production.share
-        self.settings = tuple(roles[each] for each in production.arguments if roles.get(each) in SETTINGS)
-        self.code = encode(production.body, "case", self.table)
+        super().__init__(f"{production.kind}_{number}", arguments, types[production.symbol])
+        self.number, self.kind, self.table = number, production.kind, production.table
+        self.share, self.settings = production.share, production.settings
+        self.code = encode(self.kind, self.table, self.arity)
 
 
-@dataclass(eq=False)
 class Ephemeral:
     """A maker of terminals. DEAP's own ephemerals draw from the global state and know nothing of columns."""
 
-    number: int
-    role: Role
-    table: str  # that it speaks of; any, if it compares features of the case
-    size: int
-    ret: type
-    sampler: Sampler
-    share: float
-    encode: Encoder
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, number: int, production: Production, ret: type, sampler: Sampler, encode: Encoder
+    ) -> None:
+        self.number, self.kind, self.table = number, production.kind, production.table
+        self.share, self.size, self.ret, self.sampler = production.share, production.size, ret, sampler
+        self.encode = partial(encode, self.kind, self.table)
         self.leaf = lru_cache(_LEAVES_KEPT, typed=True)(partial(Leaf, self))
 
 
@@ -75,14 +48,14 @@ class Leaf(gp.Terminal):
     arity, name, conv_fct = 0, "leaf", repr
 
     def __init__(self, maker: Ephemeral, value: Any) -> None:
-        self.maker, self.value, self.ret = maker, value, maker.ret
-        self.code = maker.encode(value, maker.role, maker.table)
+        self.maker, self.value, self.ret, self.code = maker, value, maker.ret, maker.encode(value)
 
 
 Node = Operator | Leaf
 Nodes = tuple[Node, ...]
 # A subtree's type, place and nodes, and the tree's instructions before it, in it and after it.
 Branch = tuple[type, slice, list[Node], bytes, bytes, bytes]
+set_slice = list.__setitem__  # DEAP's recounts the arities
 
 
 class Tree(gp.PrimitiveTree):
@@ -90,27 +63,19 @@ class Tree(gp.PrimitiveTree):
 
     __slots__ = ("codes",)
     __init__ = list.__init__  # DEAP's only adds a call
-    codes: bytes  # its instructions, of eight bytes each. A child's are cut from its parents'
+    codes: bytes  # its nodes' instructions, of eight bytes each. A child's are cut from its parents'
 
-    @classmethod
-    def of(cls, nodes: Iterable[Node]) -> "Tree":
-        tree = cls(nodes)
-        tree.codes = _codes(tree)
+    @staticmethod
+    def of(nodes: Iterable[Node]) -> "Tree":
+        tree = Tree(nodes)
+        tree.codes = b"".join([node.code for node in tree])
         return tree
-
-    def end_of(self, start: int) -> int:
-        """Where the subtree that begins at `start` ends."""
-        end, wanted = start, 1
-        while wanted:
-            wanted += self[end].arity - 1
-            end += 1
-        return end
 
     def regrown(self, start: int, end: int, subtree: list[Node]) -> "Tree":
         """A copy with `subtree` in the place of these nodes."""
-        child, own = Tree(self), self.codes
+        child = Tree(self)
         set_slice(child, slice(start, end), subtree)
-        child.codes = own[: 8 * start] + _codes(subtree) + own[8 * end :]
+        child.codes = b"".join([self.codes[: 8 * start], *[x.code for x in subtree], self.codes[8 * end :]])
         return child
 
     @cached_property
@@ -124,9 +89,8 @@ class Tree(gp.PrimitiveTree):
             else:
                 ends.append(start + 1)
             place, low, high = slice(start, ends[-1]), 8 * start, 8 * ends[-1]
-            branches.append(
-                branch := (node.ret, place, self[place], codes[:low], codes[low:high], codes[high:])
-            )
+            branch = node.ret, place, self[place], codes[:low], codes[low:high], codes[high:]
+            branches.append(branch)
             by_type[node.ret].append(branch)
         return branches[:-1] or branches, by_type
 
@@ -134,29 +98,17 @@ class Tree(gp.PrimitiveTree):
         return _condition(iter(self))
 
 
-set_slice = list.__setitem__  # DEAP's recounts the arities
-
-
-def _codes(nodes: list[Node]) -> bytes:
-    return array("q", [node.code for node in nodes]).tobytes()
-
-
 def _condition(nodes: Iterator[Node]) -> Any:
-    node = next(nodes)
-    if isinstance(node, Leaf):
+    if isinstance(node := next(nodes), Leaf):
         return node.value
-    arguments = [_condition(nodes) for _ in range(node.arity)]
-    if node.verb == "and" or node.verb == "or":
-        return join(And if node.verb == "and" else Or, arguments)
-    if node.verb == "same":
-        return arguments[0]
-    settings, parts = (
-        dict[str, Any](zip(node.settings, arguments, strict=False)),
-        arguments[len(node.settings) :],
-    )
-    if node.verb == "followed":
-        return Followed(*parts, **settings)
-    return Quantified(node.verb, parts[0], table=table_name(node.table), **settings)
+    settings = {name: _condition(nodes) for name in node.settings}
+    parts = [_condition(nodes) for _ in range(node.arity - len(settings))]
+    match node.kind:
+        case "same" | "and" | "or":
+            return join(Or if node.kind == "or" else And, parts)
+        case "followed":
+            return Followed(*parts, **settings)
+    return Quantified(node.kind, parts[0], table=table_name(node.table), **settings)  # type: ignore[arg-type]
 
 
 class Language:
@@ -166,79 +118,108 @@ class Language:
         bound = bind(grammar, candidates)
         productions = [production for production, _ in bound.values()]
         types = {production.symbol: type(production.symbol, (), {}) for production in productions}
-        roles = {each.symbol: each.body.role for each in productions if isinstance(each.body, Terminal)}
-        self.grammar = grammar
-        self.depths = {types[symbol]: depth for symbol, depth in least(productions, depth_of).items()}
-        self.sizes = {types[symbol]: size for symbol, size in least(productions, size_of).items()}
+        sizes = least(productions, lambda production, sizes: production.size + sum(sizes))
+        self.grammar, self._table_of = grammar, candidates.table_of
+        self.depths = {types[symbol]: depth for symbol, depth in least_depths(productions).items()}
+        self.sizes = {types[symbol]: size for symbol, size in sizes.items()}
         self.pset = gp.PrimitiveSetTyped("rule", [], types[productions[0].symbol])
-        self.options: dict[int, Operator | Ephemeral] = {}  # by their place in the grammar
-        for number, (production, sampler) in bound.items():
-            ret = types[production.symbol]
-            if sampler is not None and isinstance(body := production.body, Terminal):
-                self.options[number] = Ephemeral(
-                    number, body.role, body.table, body.size, ret, sampler, production.share, encode
-                )
-            else:
-                self.options[number] = Operator(number, production, types, roles, encode)
-            listed = self.pset.primitives if sampler is None else self.pset.terminals
-            listed[ret].append(self.options[number])
+        self.options: dict[int, Operator | Ephemeral] = {  # by their place in the grammar
+            number: Ephemeral(number, each, types[each.symbol], sampler, encode)
+            if sampler
+            else Operator(number, each, types, encode)
+            for number, (each, sampler) in bound.items()
+        }
         self.operators = [each for each in self.options.values() if isinstance(each, Operator)]
         self.makers = [each for each in self.options.values() if isinstance(each, Ephemeral)]
+        for each in self.options.values():
+            (self.pset.primitives if isinstance(each, Operator) else self.pset.terminals)[each.ret].append(
+                each
+            )
         for makers in self.pset.terminals.values():
             _share_by_width([maker for maker in makers if maker.sampler.width])
-        self.derive = Deriver(self, candidates).derive
+        self.choices, self._derived = cache(self._find_choices), cache(self._derive)
+        self._grouped = cache(self._derive_group)
 
-    @cached_property
-    def fixed(self) -> frozenset[Any]:
-        """The leaves, amounts and lengths that the grammar spells out."""
-        samplers = (maker.sampler for maker in self.makers)
-        return frozenset(
-            leaf for each in samplers if isinstance(each, Listed) and each.fixed for leaf in each.things
-        )
-
-    def samplers(self, role: Role, table: str | None = None) -> list[Sampler]:
-        """Those of one table, or of all."""
-        return [each.sampler for each in self.makers if each.role == role and table in (None, each.table)]
+    def spells(self, leaf: Any) -> bool:
+        """Whether the grammar spells out this condition, amount or length, so that it may not be tuned."""
+        return any(maker.sampler.spelt and maker.sampler.admits(leaf) for maker in self.makers)
 
     def simplest(self, detail: Detail, most: int, without: Container[Ephemeral] = ()) -> list[Tree]:
         """Every rule of one comparison, as far as samplers list their leaves; or an even share of them."""
-        leaves = cache(
-            lambda maker: [[(maker, each)] for each in maker.sampler.listed(detail)] if maker.size < 2 else []
-        )
+        leaves = cache(lambda maker: [((maker, each),) for each in maker.sampler.listed(detail)])
 
-        def trees(type_: type, above: set[type]) -> Iterator[list[Any]]:
-            for maker in self.pset.terminals[type_]:
-                yield from () if maker in without else leaves(maker)
-            for operator in self.pset.primitives[type_]:
-                if sum(self.sizes[each] for each in operator.args) == 1 and above.isdisjoint(operator.args):
-                    for branches in product(*(trees(each, {type_, *above}) for each in operator.args)):
-                        yield [operator, *chain.from_iterable(branches)]
+        def trees(type_: type) -> Iterator[tuple[Any, ...]]:
+            for route, option in self.choices(type_):
+                if isinstance(option, Ephemeral):
+                    listed = leaves(option) if option.size < 2 and option not in without else ()
+                    yield from (route + leaf for leaf in listed)
+                elif sum(self.sizes[each] for each in option.args) == 1:
+                    yield from ((*route, option, *chain(*each)) for each in product(*map(trees, option.args)))
 
-        chosen = spread(list(trees(self.pset.ret, set())), most)  # before any leaf is made, which indexes it
-        return [
-            Tree.of(Leaf(*node) if isinstance(node, tuple) else node for node in nodes) for nodes in chosen
-        ]
-
-    def stands_alone(self, maker: Ephemeral) -> bool:
-        """Whether one of its leaves can be a whole rule."""
-        reached = [self.pset.ret]
-        for type_ in reached:
-            same = (each.args[0] for each in self.pset.primitives[type_] if each.verb == "same")
-            reached += [each for each in same if each not in reached]
-        return maker.ret in reached
+        chosen = spread(list(trees(self.pset.ret)), most)  # before any leaf is made, which indexes it
+        return [Tree.of(Leaf(*x) if isinstance(x, tuple) else x for x in nodes) for nodes in chosen]
 
     def check_fits(self, max_depth: int, max_size: int) -> None:
         """Raise unless some rule keeps within both limits."""
-        start = self.pset.ret
-        for what, needed, limit in [
-            ("depth", self.depths[start], max_depth),
-            ("size", self.sizes[start], max_size),
-        ]:
-            if needed > limit:
-                raise self.grammar.source.error(
-                    self.grammar.productions[0].line,
-                    f"the smallest rule has a {what} of {needed:,}, but max_{what} is {limit}.",
-                )
+        for what, least_needed, limit in ("depth", self.depths, max_depth), ("size", self.sizes, max_size):
+            if (needed := least_needed[self.pset.ret]) > limit:
+                cause = f"the smallest rule has a {what} of {needed:,}, but max_{what} is {limit}."
+                raise self.grammar.source.error(self.grammar.productions[0].line, cause)
+
+    def derive(self, condition: Condition) -> Tree | None:
+        """The tree by which the grammar allows a condition, if it does."""
+        nodes = self._derived(condition, self.pset.ret)
+        return Tree.of(nodes) if nodes else None
+
+    def _find_choices(self, type_: type) -> list[tuple[Nodes, Operator | Ephemeral]]:
+        """All that can make a type, each after the `same` nodes that lead to it."""
+        routes: list[tuple[Nodes, type]] = [((), type_)]
+        choices = []
+        for route, reached in routes:
+            for option in (*self.pset.terminals[reached], *self.pset.primitives[reached]):
+                if option.kind != "same":
+                    choices.append((route, option))
+                elif all(option.args[0] is not seen for _, seen in routes):
+                    routes.append(((*route, option), option.args[0]))
+        return choices
+
+    def _derive(self, part: Any, type_: type) -> Nodes | None:
+        if isinstance(part, And | Or):
+            kind = operation_of(part)[0]
+            return next(
+                filter(None, (self._grouped(kind, each, type_) for each in _orders(part.parts))), None
+            )
+        if isinstance(part, Quantified | Followed):
+            kind, settings, parts = operation_of(part)
+            table = self._table_of(part) if isinstance(part, Quantified) else None
+            return self._grouped(kind, (*settings.values(), *parts), type_, tuple(settings), table)
+        for route, option in self.choices(type_):
+            if isinstance(option, Ephemeral) and option.sampler.admits(part):
+                return (*route, option.leaf(part))
+        return None
+
+    def _derive_group(
+        self, kind: str, parts: Sequence[Any], type_: type, settings: Any = (), table: str | None = None
+    ) -> Nodes | None:
+        """An operation of this kind, among whose arguments the parts are shared out in runs."""
+        for route, option in self.choices(type_):
+            if option.kind != kind or option.settings != settings or table not in (None, option.table):
+                continue
+            reached = {0: (*route, option)}  # by the number of parts that the arguments so far take
+            for left, argument in zip(reversed(range(option.arity)), option.args, strict=True):
+                last = len(parts) - left
+                reached = {
+                    end: (*nodes, *run)
+                    for start, nodes in reached.items()
+                    for end in range(start + 1 if left else last, last + 1)
+                    if (run := self._derive_run(kind, parts[start:end], argument))
+                }
+            if len(parts) in reached:
+                return reached[len(parts)]
+        return None
+
+    def _derive_run(self, kind: str, parts: Sequence[Any], type_: type) -> Nodes | None:
+        return self._derived(parts[0], type_) if len(parts) == 1 else self._grouped(kind, parts, type_)
 
 
 def _share_by_width(makers: list[Ephemeral]) -> None:
@@ -249,89 +230,10 @@ def _share_by_width(makers: list[Ephemeral]) -> None:
         maker.share *= maker.sampler.width * total / weighted
 
 
-class Deriver:
-    """Finds whether a grammar allows a given condition, and by which tree.
-
-    Operands may come in any order: as given, by size, or with any one of them first or last.
-    """
-
-    def __init__(self, language: Language, candidates: Candidates) -> None:
-        self._pset, self._table_of = language.pset, candidates.table_of
-        self._routes = cache(self._find_routes)
-        self._whole = cache(self._derive_whole)
-        self._group = cache(self._derive_group)
-
-    def derive(self, condition: Condition) -> Tree | None:
-        nodes = self._whole(condition, self._pset.ret)
-        return None if nodes is None else Tree.of(nodes)
-
-    def _find_routes(self, type_: type) -> list[tuple[Nodes, type]]:
-        """The types that can stand in for this one, each with the `same` nodes that lead to it."""
-        routes: list[tuple[Nodes, type]] = [((), type_)]
-        seen = {type_}
-        for route, reached in routes:
-            for operator in self._pset.primitives[reached]:
-                if operator.verb == "same" and operator.args[0] not in seen:
-                    seen.add(operator.args[0])
-                    routes.append(((*route, operator), operator.args[0]))
-        return routes
-
-    def _operators(self, type_: type, verb: str) -> Iterator[tuple[Nodes, Operator]]:
-        for route, reached in self._routes(type_):
-            yield from ((route, each) for each in self._pset.primitives[reached] if each.verb == verb)
-
-    def _derive_whole(self, part: Any, type_: type) -> Nodes | None:
-        if isinstance(part, And | Or):
-            verb = "and" if isinstance(part, And) else "or"
-            return next(
-                filter(None, (self._group(verb, order, type_) for order in _orders(part.operands))), None
-            )
-        if isinstance(part, Quantified | Followed):
-            settings = {name: value for name in SETTINGS if (value := getattr(part, name, None)) is not None}
-            parts = (*settings.values(), *(part.parts or [None]))
-            table = self._table_of(part) if isinstance(part, Quantified) else None
-            return self._applied(getattr(part, "kind", "followed"), parts, type_, tuple(settings), table)
-        for route, reached in self._routes(type_):
-            for maker in self._pset.terminals[reached]:
-                if maker.sampler.admits(part):
-                    return (*route, Leaf(maker, part))
-        return None
-
-    def _derive_group(self, verb: str, parts: tuple[Any, ...], type_: type) -> Nodes | None:
-        return self._whole(parts[0], type_) if len(parts) == 1 else self._applied(verb, parts, type_)
-
-    def _applied(
-        self,
-        verb: str,
-        parts: tuple[Any, ...],
-        type_: type,
-        settings: tuple[str, ...] = (),
-        table: str | None = None,
-    ) -> Nodes | None:
-        for route, operator in self._operators(type_, verb):
-            fits = operator.settings == settings and table in (None, operator.table)
-            if fits and (arguments := self._shared_out(verb, parts, operator.args)):
-                return (*route, operator, *arguments)
-        return None
-
-    def _shared_out(self, verb: str, parts: tuple[Any, ...], types: list[type]) -> Nodes | None:
-        """Split the parts into one run for each type."""
-        reached: dict[int, Nodes] = {0: ()}
-        for left, type_ in zip(reversed(range(len(types))), types, strict=True):
-            last = len(parts) - left
-            reached = {
-                end: (*nodes, *run)
-                for start, nodes in reached.items()
-                for end in range(start + 1 if left else last, last + 1)
-                if (run := self._group(verb, parts[start:end], type_))
-            }
-        return reached.get(len(parts))
-
-
 def _orders(operands: tuple[Condition, ...]) -> Iterator[tuple[Condition, ...]]:
+    """As given, by size, and with each one first or last."""
     yield operands
-    yield tuple(sorted(operands, key=_SIZE))
-    for place, operand in enumerate(operands):
-        others = sorted(operands[:place] + operands[place + 1 :], key=_SIZE)
-        yield (operand, *others)
-        yield (*others, operand)
+    yield (rising := tuple(sorted(operands, key=attrgetter("size"))))
+    for place, operand in enumerate(rising):
+        others = rising[:place] + rising[place + 1 :]
+        yield from ((operand, *others), (*others, operand))

@@ -7,82 +7,58 @@ import graphlib
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from g3p.data.columns import ROWS
 from g3p.errors import G3PWarning, GrammarError, suggestion
-from g3p.grammar.notation import (
-    Alternative,
-    Choice,
-    Definition,
-    Expander,
-    Expression,
-    Reference,
-    Repeat,
-    Series,
-    Source,
-    Word,
-    definitions,
-    read_source,
-)
+from g3p.grammar.notation import Alternative, Expander, Source, definitions, read_source, references
 from g3p.grammar.templates import PLACEHOLDERS, AnyOf, Own, Symbol, is_value, read_template
-from g3p.records import replace
-from g3p.rules.conditions import And, Followed, Near, Or, Predicate, Quantified, Quantifier
+from g3p.records import Record, replace
+from g3p.rules.conditions import And, Near, Predicate, Quantified, Quantifier
 from g3p.rules.values import Aggregate, Call
 
 MAX_SYMBOLS = 500
 MAX_PRODUCTIONS = 5000
 
-Verb = Literal["same", "and", "or", "followed"] | Quantifier
-Setting = Literal["amount", "window", "within"]  # a terminal that fills the node's field of this name
-Role = Literal["row", "case"] | Setting  # the first two are conditions on a row and on a whole case
-SETTINGS: tuple[Setting, ...] = get_args(Setting)
+JOINS = ("same", "and", "or")  # the first only passes its one argument on
+QUANTIFIERS: tuple[str, ...] = get_args(Quantifier)
+SETTINGS = ("amount", "window", "within")  # terminals that fill the field of this name in their operation
 _DEFAULTS = {"max_size": r"[1-9]\d{0,2}", "size_objective": "true|false", "prune": "true|false"}
-_KINDS = {False: "a row condition", True: "a statement about a bag"}
+_ROW, _BAG = "a row condition", "a statement about a bag"
 _Line = tuple[Any, float, int]  # an alternative's template, share and line number
 
 
-@dataclass(frozen=True)
-class Terminal:
-    """A family of leaves: a condition with holes, a length of time, or an amount with its quantifier."""
+class Production(Record):
+    """An operation, whose `kind` is a join, a quantifier or "followed"; or else a terminal.
 
-    template: Any  # None stands for a quantifier's lack of a condition
-    role: Role
+    A terminal is a setting, or a condition with holes in it on a "row" or on a whole "case".
+    """
+
+    kind: str
+    arguments: tuple[str, ...] = ()  # an operation's symbols: of its settings, and then of its conditions
+    settings: tuple[str, ...] = ()
+    template: Any = None  # a terminal's. An amount's has its quantifier too; None is the lack of a condition
+    symbol: str = ""
+    share: float = 1.0  # its chance among the symbol's productions
+    line: int = 0
     table: str = ROWS  # whose rows it speaks of, once it is bound to data
 
     @property
+    def nodes(self) -> list[Any]:
+        """Every value and condition in its template."""
+        return list(self.template.descendants()) if self.template and self.kind not in SETTINGS else []
+
+    @property
     def size(self) -> int:
-        if self.role in SETTINGS or self.template is None:
-            return int(self.template is None)
-        return 1 + sum(isinstance(each, AnyOf) for each in self.template.descendants())
-
-
-@dataclass(frozen=True)
-class Operation:
-    """`same` passes its one argument on; the others take their settings, and then their conditions."""
-
-    verb: Verb
-    arguments: tuple[str, ...]
-    table: str = ROWS
+        """The comparisons that it adds to those of its arguments."""
+        return (self.kind in ("row", "case")) + sum(isinstance(node, AnyOf) for node in self.nodes)
 
     @property
-    def quantifies(self) -> bool:
-        return self.verb in get_args(Quantifier)
-
-
-@dataclass(frozen=True)
-class Production:
-    symbol: str
-    body: Operation | Terminal
-    share: float  # its chance among the symbol's productions
-    line: int
-
-    @property
-    def arguments(self) -> tuple[str, ...]:
-        return self.body.arguments if isinstance(self.body, Operation) else ()
+    def uses_time(self) -> bool:
+        return self.kind in ("followed", "window", "within") or any(map(_speaks_of_time, self.nodes))
 
 
 @dataclass(frozen=True)
@@ -93,41 +69,43 @@ class Grammar:
     defaults: Mapping[str, Any]  # the search settings that the file asks for
 
     @property
-    def aggregated(self) -> bool:
-        """If not, the whole rule is a row condition, which is read as SOME."""
-        return self.productions[0].symbol not in self.of_rows
-
-    @property
     def joins_clauses(self) -> bool:
-        bodies = (each.body for each in self.productions if each.symbol not in self.of_rows)
-        return any(isinstance(body, Operation) and body.verb in ("and", "or") for body in bodies)
-
-    @property
-    def terminals(self) -> list[Terminal]:
-        return [each.body for each in self.productions if isinstance(each.body, Terminal)]
-
-    @property
-    def nodes(self) -> list[Any]:
-        """Every value and condition in its templates."""
-        conditions = (each.template for each in self.terminals if each.role not in SETTINGS and each.template)
-        return [node for condition in conditions for node in condition.descendants()]
-
-    @property
-    def uses_time(self) -> bool:
-        verbs = (each.body.verb for each in self.productions if isinstance(each.body, Operation))
-        spans = any(each.role in ("window", "within") for each in self.terminals)
-        return spans or "followed" in verbs or any(map(uses_time, self.nodes))
+        return any(each.kind in ("and", "or") for each in self.productions if each.symbol not in self.of_rows)
 
     def has(self, kind: type) -> bool:
-        """Whether it can make a node of this class."""
-        return any(isinstance(node, kind) for node in self.nodes)
+        """Whether it can make a value or a condition of this class."""
+        return any(isinstance(node, kind) for each in self.productions for node in each.nodes)
 
 
-def uses_time(node: Any) -> bool:
-    """Whether this one node of a template speaks of time or of order."""
+def _speaks_of_time(node: Any) -> bool:
+    """Whether this one node of a template needs the rows' time or order."""
     if isinstance(node, Aggregate):
         return bool(node.window) or node.record.ordered or node.record.takes == "times"
     return isinstance(node, Call) and node.record.from_as_of
+
+
+def operation_of(node: Any) -> tuple[str, dict[str, Any], tuple[Any, ...]]:
+    """The kind, the settings and the conditions of an AND, an OR, a FOLLOWED BY or a quantifier."""
+    settings = {name: value for name in SETTINGS if (value := getattr(node, name, None)) is not None}
+    kind = node.kind if isinstance(node, Quantified) else type(node).__name__.lower()
+    return kind, settings, node.parts or (None,)
+
+
+def least(productions: Iterable[Production], cost: Callable[[Production, list[int]], int]) -> dict[str, int]:
+    """Each symbol's cheapest derivation, by fixpoint. A symbol that never ends is absent."""
+    productions, best = list(productions)[::-1], dict[str, int]()
+    before = None
+    while best != before:
+        before = best.copy()
+        for production in productions:
+            if all(argument in best for argument in production.arguments):
+                found = cost(production, [best[argument] for argument in production.arguments])
+                best[production.symbol] = min(found, best.get(production.symbol, found))
+    return best
+
+
+def least_depths(productions: Iterable[Production]) -> dict[str, int]:
+    return least(productions, lambda _, depths: 1 + max(depths, default=-1))
 
 
 def load_grammar(grammar: str | os.PathLike[str]) -> Grammar:
@@ -137,36 +115,19 @@ def load_grammar(grammar: str | os.PathLike[str]) -> Grammar:
 @lru_cache(maxsize=16)
 def compile_grammar(source: Source) -> Grammar:
     defined = definitions(source)
-    productions = _NormalForm(source, _conditions(source, defined, _uses(source, defined))).productions()
+    uses = _uses(source, defined)
+    recursive = [name for name in uses if name in _reached(name, uses)]
+    productions = _NormalForm(source, _conditions(source, defined, uses, {"start", *recursive})).productions()
     if len(productions) > MAX_PRODUCTIONS:
         raise source.error(None, f"a grammar may multiply out to at most {MAX_PRODUCTIONS:,} alternatives.")
-    _check_ends(source, productions, defined)
+    ending = least_depths(productions)
+    for name in (name for name in recursive if name not in ending):
+        cause = f"{name} never ends: it needs an alternative that does not lead back to it."
+        raise source.error(defined[name].meta.line, cause)
     return Grammar(source, productions, _row_symbols(source, productions), _defaults(source))
 
 
-def least(productions: Iterable[Production], cost: Callable[[Production, list[int]], int]) -> dict[str, int]:
-    """Each symbol's cheapest derivation, by fixpoint. A symbol that never ends is absent."""
-    productions, best = list(productions)[::-1], dict[str, int]()
-    changed = True
-    while changed:
-        changed = False
-        for production in productions:
-            if all(argument in best for argument in production.arguments):
-                found = cost(production, [best[argument] for argument in production.arguments])
-                if production.symbol not in best or found < best[production.symbol]:
-                    best[production.symbol], changed = found, True
-    return best
-
-
-def depth_of(production: Production, depths: list[int]) -> int:
-    return 1 + max(depths, default=-1)
-
-
-def size_of(production: Production, sizes: list[int]) -> int:
-    return sum(sizes) if isinstance(production.body, Operation) else production.body.size
-
-
-def _uses(source: Source, defined: dict[str, Definition]) -> dict[str, list[str]]:
+def _uses(source: Source, defined: dict[str, Any]) -> dict[str, list[str]]:
     """For each symbol that `start` leads to, the symbols that it names."""
     if len(defined) > MAX_SYMBOLS:
         raise source.error(None, f"a grammar may define at most {MAX_SYMBOLS} symbols, not {len(defined)}.")
@@ -174,7 +135,7 @@ def _uses(source: Source, defined: dict[str, Definition]) -> dict[str, list[str]
         raise source.error(1, "the grammar has no rule called start.")
     uses: dict[str, list[str]] = {name: [] for name in defined}
     for name, definition in defined.items():
-        for reference in _references(definition.body):
+        for reference in references(definition):
             if reference.symbol in defined:
                 uses[name].append(reference.symbol)
             elif reference.symbol not in PLACEHOLDERS:
@@ -182,21 +143,9 @@ def _uses(source: Source, defined: dict[str, Definition]) -> dict[str, list[str]
                 raise source.error(reference.line, f"{reference.symbol} is not defined.{hint}")
     used = {"start", *_reached("start", uses)}
     for name in (name for name in defined if name not in used):
-        warnings.warn(
-            str(source.error(defined[name].line, f"{name} is never used.")), G3PWarning, stacklevel=2
-        )
+        unused = source.error(defined[name].meta.line, f"{name} is never used.")
+        warnings.warn(str(unused), G3PWarning, stacklevel=2)
     return {name: named for name, named in uses.items() if name in used}
-
-
-def _references(expression: Expression) -> Iterator[Reference]:
-    match expression:
-        case Reference():
-            yield expression
-        case Repeat():
-            yield from _references(expression.body)
-        case Choice(parts) | Series(parts):
-            for part in parts:
-                yield from _references(part)
 
 
 def _reached(name: str, uses: dict[str, list[str]]) -> set[str]:
@@ -208,39 +157,29 @@ def _reached(name: str, uses: dict[str, list[str]]) -> set[str]:
 
 
 def _conditions(
-    source: Source, defined: dict[str, Definition], uses: dict[str, list[str]]
+    source: Source, defined: dict[str, Any], uses: dict[str, list[str]], whole: set[str]
 ) -> dict[str, list[_Line]]:
-    """The symbols that stand for whole conditions. The others, such as a list of columns, are inlined."""
-    expander = Expander(source, is_value)
-    for name in set(PLACEHOLDERS) - set(defined):
-        expander.inlined[name] = [Alternative((Word(placeholders=(name,)),))]
-    whole = {"start"} | {name for name in uses if name in _reached(name, uses)}
+    """The symbols that stand for conditions, as all in `whole` must. Others, such as columns, are inlined."""
+
+    def read(alternative: Alternative, line: int = 0) -> _Line:
+        line = alternative.items[0].line if alternative.items else line
+        return read_template(source, alternative.items, line), alternative.share, line
+
+    def is_condition(alternative: Alternative) -> bool:
+        try:
+            return bool(read(alternative))
+        except GrammarError:
+            return False
+
+    expander, conditions = Expander(source, defined, is_value), {"start": list[_Line]()}
     needs = {name: [each for each in named if each not in whole] for name, named in uses.items()}
-    conditions: dict[str, list[_Line]] = {"start": []}
     for name in graphlib.TopologicalSorter(needs).static_order():
-        line = defined[name].line
-        alternatives = expander.expand(defined[name].body, line)
-        if name in whole or any(_is_condition(source, each) for each in alternatives):
-            conditions[name] = _read(source, alternatives, line)
+        alternatives = expander.expand(defined[name].children[-1])
+        if name in whole or any(map(is_condition, alternatives)):
+            conditions[name] = [read(each, defined[name].meta.line) for each in alternatives]
         else:
             expander.inlined[name] = alternatives
-    return conditions | {name: _read(source, chain, 0) for name, chain in expander.chains.items()}
-
-
-def _is_condition(source: Source, alternative: Alternative) -> bool:
-    try:
-        read_template(source, alternative.items, 0)
-    except GrammarError:
-        return False
-    return True
-
-
-def _read(source: Source, alternatives: list[Alternative], line: int) -> list[_Line]:
-    lines = [each.items[0].line if each.items else line for each in alternatives]
-    return [
-        (read_template(source, each.items, where), each.share, where)
-        for each, where in zip(alternatives, lines, strict=True)
-    ]
+    return conditions | {name: list(map(read, chain)) for name, chain in expander.chains.items()}
 
 
 class _NormalForm:
@@ -248,46 +187,40 @@ class _NormalForm:
 
     def __init__(self, source: Source, conditions: dict[str, list[_Line]]) -> None:
         self._source, self._conditions = source, conditions
-        self._made: dict[Operation | Terminal, Production] = {}
+        self._parts: dict[Production, Production] = {}  # each with its symbol and line
 
     def productions(self) -> tuple[Production, ...]:
         written = [
-            Production(name, self._body(template, line), share, line)
+            replace(self._production(template, line), symbol=name, share=share, line=line)
             for name, lines in self._conditions.items()
             for template, share, line in lines
         ]
-        return (*written, *self._made.values())
+        return (*written, *self._parts.values())
 
-    def _body(self, node: Any, line: int) -> Operation | Terminal:
+    def _production(self, node: Any, line: int) -> Production:
         match node:
             case Symbol(name):
-                return Operation("same", (name,))
-            case And(parts) | Or(parts):
-                return Operation("and" if isinstance(node, And) else "or", self._symbols(parts, line))
-            case Quantified() | Followed():
-                given = [(name, value) for name in SETTINGS if (value := getattr(node, name, None))]
-                verb: Verb = node.kind if isinstance(node, Quantified) else "followed"
-                settings = [
-                    Terminal((verb, value) if name == "amount" else value, name) for name, value in given
-                ]
-                return Operation(verb, self._symbols([*settings, *(node.parts or [None])], line))
-            case Terminal():
-                return node
+                return Production("same", (name,))
             case Own(condition):
-                return Terminal(condition, "case")
+                return Production("case", template=condition)
             case Predicate(value) if value.aggregated:
-                return Terminal(replace(node, value=self._with_filters(value, line)), "case")
-        return Terminal(node, "row")
+                return Production("case", template=replace(node, value=self._with_filters(value, line)))
+            case Predicate() | Near() | None:
+                return Production("row", template=node)
+        kind, settings, parts = operation_of(node)
+        symbols = [
+            self._symbol(Production(name, template=(kind, value) if name == "amount" else value), line)
+            for name, value in settings.items()
+        ]
+        for part in parts:
+            named = isinstance(part, Symbol)
+            symbols.append(part.name if named else self._symbol(self._production(part, line), line))
+        return Production(kind, tuple(symbols), tuple(settings))
 
-    def _symbols(self, nodes: Iterable[Any], line: int) -> tuple[str, ...]:
-        def symbol(body: Operation | Terminal) -> str:
-            return self._made.setdefault(
-                body, Production(f"part {len(self._made) + 1}", body, 1.0, line)
-            ).symbol
-
-        return tuple(
-            node.name if isinstance(node, Symbol) else symbol(self._body(node, line)) for node in nodes
-        )
+    def _symbol(self, part: Production, line: int) -> str:
+        return self._parts.setdefault(
+            part, replace(part, symbol=f"part {len(self._parts)}", line=line)
+        ).symbol
 
     def _with_filters(self, value: Any, line: int) -> Any:
         """The value with each condition of a WHERE as the single ones that it may stand for."""
@@ -296,10 +229,9 @@ class _NormalForm:
         if not isinstance(value, Aggregate) or value.where is None:
             return value
         tests = value.where.parts if isinstance(value.where, And) else [value.where]
-        choices: Any = tuple(self._single(each, line) for each in tests)
-        return replace(value, where=And(choices))
+        return replace(value, where=And(tuple(self._single(each, line) for each in tests)))
 
-    def _single(self, first: Any, line: int) -> AnyOf:
+    def _single(self, first: Any, line: int) -> Any:
         found = [first]
         for node in found:
             if isinstance(node, Symbol):
@@ -312,55 +244,28 @@ class _NormalForm:
 
 def _row_symbols(source: Source, productions: tuple[Production, ...]) -> frozenset[str]:
     """The type check: each symbol speaks of one row or of a whole bag. Gives those of the first kind."""
-    kinds: dict[str, bool] = {}
-    while len(kinds) < len({production.symbol for production in productions}):
-        for production in productions:
-            if (kind := _kind(production, kinds)) is not None:
-                kinds.setdefault(production.symbol, kind)
-    for production in productions:
-        if fault := _type_fault(production, kinds):
-            raise source.error(production.line, fault)
-    return frozenset(symbol for symbol, aggregated in kinds.items() if not aggregated)
 
+    def is_of_rows(production: Production, arguments: list[int]) -> int:
+        return arguments[0] if production.kind in JOINS else production.kind not in ("case", *QUANTIFIERS)
 
-def _kind(production: Production, kinds: dict[str, bool]) -> bool | None:
-    body = production.body
-    if not isinstance(body, Operation):
-        return body.role == "case"
-    return kinds.get(body.arguments[0]) if body.verb in ("same", "and", "or") else body.verb != "followed"
-
-
-def _type_fault(production: Production, kinds: dict[str, bool]) -> str | None:
-    body, kind = production.body, kinds[production.symbol]
-    if isinstance(body, Operation):
-        if body.verb in ("and", "or") and len({kinds[argument] for argument in body.arguments}) > 1:
-            return (
-                f"{body.verb.upper()} joins {_KINDS[False]} with {_KINDS[True]}. Give the row condition a "
-                'quantifier of its own, and close a quantifier\'s reach with "(" and ")". '
-                'Before a condition on a case\'s feature, write "OWN".'
-            )
-        if body.verb not in ("same", "and", "or") and any(kinds[each] for each in body.arguments):
-            what = "FOLLOWED BY" if body.verb == "followed" else "a quantifier"
-            return f"{what} needs {_KINDS[False]}, but what it is given is already {_KINDS[True]}."
-    if _kind(production, kinds) != kind:
-        return (
-            f"this alternative is {_KINDS[not kind]}, but another of {production.symbol} is {_KINDS[kind]}."
-        )
-    return None
-
-
-def _check_ends(source: Source, productions: tuple[Production, ...], defined: dict[str, Definition]) -> None:
-    ending = least(productions, depth_of)
-    uses: dict[str, list[str]] = {each.symbol: [] for each in productions if each.symbol not in ending}
+    of_rows = least(productions, is_of_rows)
     for each in productions:
-        if each.symbol in uses:
-            uses[each.symbol] += [argument for argument in each.arguments if argument in uses]
-    for name in uses:
-        if name in defined and name in _reached(name, uses):
+        arguments = [of_rows[argument] for argument in each.arguments]
+        if each.kind in JOINS and len(set(arguments)) > 1:
             raise source.error(
-                defined[name].line,
-                f"{name} never ends: it needs an alternative that does not lead back to it.",
+                each.line,
+                f"{each.kind.upper()} joins {_ROW} with {_BAG}. Give the row condition a quantifier of its "
+                'own, and close a quantifier\'s reach with "(" and ")". '
+                'Before a condition on a case\'s feature, write "OWN".',
             )
+        if each.kind not in JOINS and not all(arguments):
+            what = "FOLLOWED BY" if each.kind == "followed" else "a quantifier"
+            raise source.error(each.line, f"{what} needs {_ROW}, but what it is given is already {_BAG}.")
+        if is_of_rows(each, arguments) > of_rows[each.symbol]:
+            raise source.error(
+                each.line, f"this alternative is {_ROW}, but another of {each.symbol} is {_BAG}."
+            )
+    return frozenset(filter(of_rows.get, of_rows))
 
 
 def _defaults(source: Source) -> dict[str, int | bool]:
@@ -370,9 +275,7 @@ def _defaults(source: Source) -> dict[str, int | bool]:
         if found := re.match(r"\s*//\s*@default\b(.*)", line):
             name, _, value = (part.strip() for part in found[1].partition("="))
             if name not in _DEFAULTS or not re.fullmatch(_DEFAULTS[name], value):
-                raise source.error(
-                    number,
-                    "@default takes `max_size = N`, or `size_objective` or `prune` with `= true|false`.",
-                )
+                cause = "@default takes `max_size = N`, or `size_objective` or `prune` with `= true|false`."
+                raise source.error(number, cause)
             defaults[name] = int(value) if value.isdigit() else value == "true"
     return defaults

@@ -6,14 +6,10 @@ from dd import kernel
 from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
 
-_WAYS = (np.add, np.minimum, np.maximum)
 
-
-def reduce_by_tree(
-    ufunc: np.ufunc, values: Floats, starts: Integers, stops: Integers, empty: float
-) -> Floats:
+def reduce_by_tree(way: np.ufunc, values: Floats, starts: Integers, stops: Integers, empty: float) -> Floats:
     """The extremes pass over NaN."""
-    return _reduced(_WAYS.index(ufunc), values, starts, stops, empty)
+    return _reduced((np.add, np.minimum, np.maximum).index(way), values, starts, stops, empty)
 
 
 @kernel(inline="always")
@@ -24,30 +20,14 @@ def _joined(way: int, left: float, right: float) -> float:
 @kernel()
 def _reduced(way: int, values: Floats, starts: Integers, stops: Integers, empty: float) -> Floats:
     """By a segment tree, whose sums are pairwise. Node k joins 2k and 2k + 1, down to the values."""
-    count, found = len(values), np.empty(len(starts))
-    nodes = np.empty(count)
-    for node in range(count - 1, (count - 1) // 2, -1):
-        nodes[node] = _joined(way, values[2 * node - count], values[2 * node + 1 - count])
-    for node in range((count - 1) // 2, 0, -1):
-        nodes[node] = _joined(
-            way, nodes[2 * node], values[0] if 2 * node + 1 == count else nodes[2 * node + 1]
-        )
-    for case in range(len(starts)):
-        low, high = starts[case], stops[case]
-        if low >= high:
-            found[case] = empty
-            continue
-        total, low = values[low], low + 1
-        if low < high and (low + count) & 1:
-            total, low = _joined(way, total, values[low]), low + 1
-        if low < high and (high + count) & 1:
-            total, high = _joined(way, total, values[high - 1]), high - 1
-        low, high = (low + count) >> 1, (high + count) >> 1
+    count, nodes, found = len(values), np.concatenate((values, values)), np.full(len(starts), empty)
+    for node in range(count - 1, 0, -1):
+        nodes[node] = _joined(way, nodes[2 * node], nodes[2 * node + 1])
+    for case in np.flatnonzero(starts < stops):
+        total, low, high = values[starts[case]], starts[case] + count + 1, stops[case] + count
         while low < high:
-            if low & 1:
-                total = _joined(way, total, nodes[low])
-            if high & 1:
-                total = _joined(way, total, nodes[high - 1])
+            total = _joined(way, total, nodes[low]) if low & 1 else total
+            total = _joined(way, total, nodes[high - 1]) if high & 1 else total
             low, high = (low + 1) >> 1, high >> 1
         found[case] = total
     return found

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from dd import kernel
 from g3p.data.bags import Bags
@@ -62,4 +62,4 @@ class Presence:
 
 
 def incidence(rows: Integers, columns: Integers, shape: tuple[int, int]) -> Any:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)
+    return scipy.sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)

@@ -1,24 +1,22 @@
 """Terminal samplers: the leaves that a template allows on one data set, and how to draw and nudge them."""
 
-import itertools
 import math
-from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from itertools import combinations, product
+from operator import itemgetter
 from random import Random
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from g3p.grammar.candidates import Candidates
-from g3p.grammar.templates import AnyOf
+from g3p.grammar.templates import AnyOf, column_holes, constants_of
 from g3p.records import replace
-from g3p.rules.conditions import INEQUALITIES, And, Between, Compare, Contains, In, Near, Predicate, join
+from g3p.rules.conditions import And, Between, Compare, Contains, In, IsMissing, Near, join
 from g3p.rules.values import Aggregate, Call, Field, Value
-from g3p.settings import SearchSettings
-
-Thing = TypeVar("Thing")
 
 _STEPS = (-4, -2, -2, -1, -1, -1, 1, 1, 1, 2, 2, 4)  # of a nudge, among cuts or lengths
+Events = Iterable[tuple[int, Any]]  # conditions, each after its rank from 0
 
 
 class Detail(NamedTuple):
@@ -29,28 +27,23 @@ class Detail(NamedTuple):
     spans: int = 10
 
 
-class Odds(Generic[Thing]):
-    """A weighted draw, some times faster than `Random.choices`."""
-
-    def __init__(self, things: Iterable[Thing], weights: Iterable[float]) -> None:
-        self.things = list(things)
-        *self._bounds, self._total = itertools.accumulate(weights)
-
-    def draw(self, rng: Random) -> Thing:
-        return self.things[bisect_right(self._bounds, rng.random() * self._total)]
-
-
-def any_of(things: Sequence[Thing], rng: Random) -> Thing:
+def any_of(things: Sequence[Any], rng: Random) -> Any:
+    """Some times faster than `Random.choice`."""
     return things[int(rng.random() * len(things))]
 
 
-def spread(things: Sequence[Thing], count: int) -> list[Thing]:
+def spread(things: Sequence[Any], count: int) -> list[Any]:
     """At most `count` of them, from the middles of equal stretches."""
     count = min(count, len(things))
     return [things[(2 * place + 1) * len(things) // (2 * count)] for place in range(count)]
 
 
-def _neighbour(things: Sequence[Thing], place: int, rng: Random) -> Thing:
+def mostly_small(rising: Sequence[float], count: int) -> list[float]:
+    """At most `count` amounts. A few rows more or less mean little among many."""
+    return sorted({rising[round((len(rising) - 1) * (step / count) ** 2)] for step in range(count)})
+
+
+def _neighbour(things: Sequence[Any], place: int, rng: Random) -> Any:
     return things[min(max(place + any_of(_STEPS, rng), 0), len(things) - 1)]
 
 
@@ -58,21 +51,17 @@ def _place(rising: Sequence[float], number: float) -> int:
     return max(bisect_right(rising, number) - 1, 0)
 
 
-def _favouring(things: Iterable[Thing], relevances: Iterable[float], odds: float) -> Odds[Thing]:
-    """A mixture of a fair draw and, at these odds, one in proportion to the squared relevance."""
-    merits = [relevance**2 for relevance in relevances]
-    mean = sum(merits) / len(merits) or 1
-    return Odds(things, [1 + odds * merit / mean for merit in merits])
+class Sampler:
+    """Any of some things. If they come from the data, `admitted` says what else may stand in their place."""
 
-
-class Sampler(ABC):
     width: float = 0  # the columns that it can use, by which alternatives share their odds
 
-    @abstractmethod
-    def draw(self, rng: Random) -> Any: ...
+    def __init__(self, things: Iterable[Any], admitted: Callable[[Any], bool] | None = None) -> None:
+        self.things, self.spelt = list(things), admitted is None  # whether the grammar spells them out
+        self.admits = admitted or set(self.things).__contains__
 
-    @abstractmethod
-    def admits(self, leaf: Any) -> bool: ...
+    def draw(self, rng: Random) -> Any:
+        return any_of(self.things, rng)
 
     def nudge(self, leaf: Any, rng: Random) -> Any:
         """A leaf like this one."""
@@ -80,116 +69,84 @@ class Sampler(ABC):
 
     def listed(self, detail: Detail) -> list[Any]:
         """Its leaves, thinned evenly. Those that hold several numbers are too many to list."""
-        return []
+        return self.things
 
-    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
-        """Conditions that may mark a kind of row, whatever the labels, each with its rank from 0."""
-        return ((rare * (rare + place), leaf) for place, leaf in enumerate(self.listed(Detail())))
+    def events(self, rare: int) -> Events:
+        """Conditions that may mark a kind of row, whatever the labels."""
+        return ((rare * (rare + place), leaf) for place, leaf in enumerate(self.listed(Detail())) if leaf)
 
 
-def events(samplers: Iterable[Sampler], count: int, settings: SearchSettings) -> list[Any]:
-    ranked = sorted(
-        (each for sampler in samplers for each in sampler.events(settings.rarity)), key=lambda each: each[0]
-    )
+def events(samplers: Iterable[Sampler], count: int, rare: int) -> list[Any]:
+    """The likeliest of several samplers. A category or a word comes `rare` times sooner than a threshold."""
+    ranked = sorted((each for sampler in samplers for each in sampler.events(rare)), key=itemgetter(0))
     return list(dict.fromkeys(leaf for _, leaf in ranked))[:count]
 
 
-class Listed(Sampler):
-    """Any of some things. If `admitted` is given, it says what else may stand in their place."""
-
-    def __init__(self, things: Iterable[Any], admitted: Callable[[Any], bool] | None = None) -> None:
-        self.things, self.fixed = list(things), admitted is None
-        self._admitted = admitted or set(self.things).__contains__
-
-    def draw(self, rng: Random) -> Any:
-        return any_of(self.things, rng)
-
-    def admits(self, leaf: Any) -> bool:
-        return self._admitted(leaf)
-
-    def listed(self, detail: Detail) -> list[Any]:
-        return self.things
-
-    def best(self, count: int) -> list[Any]:
-        return self.things[:count]
-
-
-class Rising(Listed):
-    """Amounts or lengths of time, of which a nudge takes a near one."""
+class Rising(Sampler):
+    """Amounts, lengths of time or the radii of concepts, of which a nudge takes a near one."""
 
     def nudge(self, leaf: Any, rng: Random) -> Any:
         known = leaf in self.things
         return _neighbour(self.things, self.things.index(leaf), rng) if known else self.draw(rng)
 
     def listed(self, detail: Detail) -> list[Any]:
-        """Most amounts are small, since few rows more or less mean little among many."""
-        if not isinstance(self.things[0], float):
-            return self.best(detail.spans)
-        places = {
-            round((len(self.things) - 1) * (step / detail.amounts) ** 2) for step in range(detail.amounts)
-        }
-        return [self.things[place] for place in sorted(places)]
-
-    def best(self, count: int) -> list[Any]:
-        return spread(self.things, count)
+        if isinstance(self.things[0], float):
+            return mostly_small(self.things, detail.amounts)
+        return [] if isinstance(self.things[0], Near) else spread(self.things, detail.spans)
 
 
-class Values(Sampler):
-    """The values of a template, which has a `slots` entry for each column, window and condition of a WHERE.
+class Values:
+    """The values of a template, which has a slot for each column, window and condition of a WHERE.
 
-    Each value costs a pass over the rows. So draws are from those that the best choices of each slot make,
-    and the others are computed only when a nudge reaches them.
+    Each value costs a pass over the rows. So only those that the best choices of each slot make are `listed`,
+    and the others are computed when a nudge reaches them.
     """
 
-    def __init__(self, template: Any, slots: Sequence[Listed], candidates: Candidates) -> None:
+    def __init__(self, template: Any, slots: Sequence[Sampler], candidates: Candidates) -> None:
         self._template, self._slots, self._candidates = template, slots, candidates
         settings, counts = candidates.settings, [len(slot.things) for slot in slots]
-        per_row = candidates.per_row(self._filled([slot.things[0] for slot in slots]))
-        self.movable = not per_row and (
-            len(slots) > 1 or any(not isinstance(slot.things[0], str) for slot in slots)
-        )
-        ornate = (
-            len(slots) > 2 or isinstance(template, Call) or getattr(template, "function", "") == "distinct"
-        )
+        self.first = self._filled(slot.things[0] for slot in slots)
+        per_row = candidates.per_row(self.first)
+        self._movable = not per_row and [type(slot.things[0]) for slot in slots] not in ([], [str])
+        ornate = slots[2:] or isinstance(template, Call) or getattr(template, "function", "") == "distinct"
         most = settings.row_values if per_row else settings.ornate_values if ornate else settings.values
         while len(slots) > 1 and math.prod(counts) > most:
             counts[counts.index(max(counts))] -= 1
-        chosen = itertools.product(*(slot.best(count) for slot, count in zip(slots, counts, strict=True)))
-        self.built = list(map(self._filled, chosen))
-        useful = [value for value in self.built if _is_sensible(value) and candidates.relevance(value)]
-        self.things = useful or self.built
-        self._odds = _favouring(self.things, map(candidates.relevance, self.things), settings.relevance)
-        columns = {each for value in self.things for each in _choices(value) if isinstance(each, str)}
-        self.width = len(columns) * (1 if useful else 1e-6)
+        best = (
+            spread(slot.things, count) if isinstance(slot, Rising) else slot.things[:count]
+            for slot, count in zip(slots, counts, strict=True)
+        )
+        self.listed = list(map(self._filled, product(*best)))
 
-    def draw(self, rng: Random) -> Value:
-        return self._odds.draw(rng)
+    def admits(self, value: Any) -> bool:
+        choices = list(_choices(value))
+        fitting = (slot.admits(each) for slot, each in zip(self._slots, choices, strict=True))
+        if len(choices) != len(self._slots) or not all(fitting):
+            return False
+        return _without_units(value) == _without_units(_fill(self._template, iter(choices)))
 
-    def admits(self, leaf: Any) -> bool:
-        choices = list(_choices(leaf))
-        fitting = len(choices) == len(self._slots) and all(map(Listed.admits, self._slots, choices))
-        return fitting and _without_units(leaf) == _without_units(fill(self._template, iter(choices)))
-
-    def nudge(self, leaf: Any, rng: Random) -> Value:
-        """The value with another choice in one slot."""
-        choices, place = list(_choices(leaf)), int(rng.random() * len(self._slots))
+    def nudge(self, value: Value, rng: Random) -> Value:
+        """Half of the time, the value with another choice in one slot; unless it has only a column."""
+        if not self._movable or rng.random() < 0.5:
+            return value
+        choices, place = list(_choices(value)), int(rng.random() * len(self._slots))
         choices[place] = self._slots[place].nudge(choices[place], rng)
-        return value if _is_sensible(value := self._filled(choices)) else leaf
+        return other if _is_sensible(other := self._filled(choices)) else value
 
     def _filled(self, choices: Iterable[Any]) -> Value:
-        return self._candidates.with_units(fill(self._template, iter(choices)))
+        return self._candidates.with_units(_fill(self._template, iter(choices)))
 
 
-def fill(template: Any, choices: Iterator[Any]) -> Any:
+def _fill(template: Any, choices: Iterator[Any]) -> Any:
     """A value's template with the next of the choices in each slot."""
     if isinstance(template, Field | AnyOf):
         return Field(next(choices)) if isinstance(template, Field) else next(choices)
     if isinstance(template, Call):
-        return replace(template, arguments=tuple(fill(each, choices) for each in template.arguments))
+        return replace(template, arguments=tuple(_fill(each, choices) for each in template.arguments))
     if not isinstance(template, Aggregate):
         return template
-    value, window = template.value and fill(template.value, choices), template.window and next(choices)
-    where = template.where and join(And, [fill(each, choices) for each in template.where.parts])
+    value, window = _fill(template.value, choices), template.window and next(choices)
+    where = template.where and join(And, [_fill(each, choices) for each in template.where.parts])
     return replace(template, value=value, window=window, where=where)
 
 
@@ -198,9 +155,8 @@ def _choices(value: Any) -> Iterator[Any]:
     if isinstance(value, Field):
         yield value.name
     elif isinstance(value, Aggregate):
-        yield from _choices(value.value)
-        yield from filter(None, [value.window])
-        yield from value.where.parts if isinstance(value.where, And) else filter(None, [value.where])
+        tests = value.where.parts if isinstance(value.where, And) else [value.where]
+        yield from filter(None, [*_choices(value.value), value.window, *tests])
     elif isinstance(value, Call):
         yield from (choice for each in value.arguments for choice in _choices(each))
 
@@ -218,81 +174,126 @@ def _is_sensible(value: Value) -> bool:
 
 
 class Predicates(Sampler):
-    """Conditions of one class on the values of a template. A subclass supplies the constants."""
+    """Conditions that compare a template's values, its `things`, with categories, words or fixed numbers."""
 
-    def __init__(self, template: Predicate, values: Values, candidates: Candidates) -> None:
-        self._template: Any = template
-        self.values, self._candidates, self.width = values, candidates, values.width
+    def __init__(self, template: Any, values: Values, candidates: Candidates) -> None:
+        self.template, self._values, self._candidates = template, values, candidates
+        self.spelt = not any(word.placeholders for word in constants_of(template))
+        self._is_named = not any(hole.word.placeholders for hole in column_holes(template))
+        self._on, self.admits = cache(self._leaves_on), self._admits
+        usable = [
+            each for each in values.listed if isinstance(self, Thresholds | Intervals) or self._on(each)
+        ]
+        useful = [
+            each for each in usable if _is_sensible(each) and (self.spelt or candidates.relevance(each))
+        ]
+        self.things = useful or usable
+        columns = {each for value in self.things for each in _choices(value) if isinstance(each, str)}
+        self.width = len(columns) * (1 if useful else 1e-6)
 
     def draw(self, rng: Random) -> Any:
-        return self._on(self.values.draw(rng), rng)
+        leaves = self._on(self.things[int(rng.random() * len(self.things))])
+        return leaves[int(rng.random() * len(leaves))]
 
     def nudge(self, leaf: Any, rng: Random) -> Any:
-        moved = self.values.movable and rng.random() < 0.5
-        return self._on(self.values.nudge(leaf.value, rng) if moved else leaf.value, rng)
-
-    def admits(self, leaf: Any) -> bool:
-        return type(leaf) is type(self._template) and self.values.admits(leaf.value)
+        return any_of(self._on(self._values.nudge(leaf.value, rng)) or [leaf], rng)
 
     def listed(self, detail: Detail) -> list[Any]:
-        return [leaf for value in self.values.things for leaf in self._all_on(value)]
+        return [leaf for value in self.things for leaf in self._on(value)]
 
-    def _on(self, value: Value, rng: Random) -> Any:
-        return any_of(self._all_on(value), rng)
+    def events(self, rare: int) -> Events:
+        if isinstance(self.template, Contains) or getattr(self.template, "operator", None) == ("=",):
+            return (pair for value in self.things for pair in enumerate(self._on(value)))
+        return super().events(rare)
 
-    def _all_on(self, value: Value) -> list[Any]:
-        return []
+    def _admits(self, leaf: Any) -> bool:
+        """In a threshold that the search tunes, `<` serves for `<=`, and `>=` for `>`."""
+        if type(leaf) is not type(self.template) or not self._values.admits(leaf.value):
+            return False
+        if self.spelt:
+            return leaf in self._on(leaf.value)
+        return not isinstance(leaf, Compare) or leaf.operator[0] in [x[0] for x in self.template.operator]
 
-    def _column(self, value: Value) -> str:
-        return value.result(self._candidates.column).name
+    def _leaves_on(self, value: Value) -> list[Any]:
+        candidates, words = self._candidates, constants_of(self.template)
+        column = value.result(candidates.column)
+        match self.template:
+            case IsMissing(Field()) if not self._is_named and not candidates.has_missing(column.name):
+                return []
+            case IsMissing():
+                return [IsMissing(value)]
+            case Contains():
+                return [Contains(value, text) for text in words[0].literals or candidates.words(column.name)]
+            case Between():
+                return [Between(value, *ends) for ends in product(words[0].numbers, words[1].numbers)]
+            case In() if self.spelt:
+                listed = tuple(word.literals[0] for word in words)
+                return [In(value, listed)] if set(listed) & set(column.codes) else []
+            case In():
+                return [In(value, tuple(sorted(each))) for each in self._sets(column.name)]
+        constants: Any
+        if column.kind == "number":  # whose categories are its special values
+            constants = words[0].numbers if self.spelt else candidates.specials(column.name)
+        elif self.spelt:
+            constants = filter(words[0].spells, column.codes)
+        else:
+            constants = candidates.categories(column.name)
+        return [Compare(value, sign, each) for each in constants for sign in self.template.operator]
+
+    def _sets(self, name: str) -> list[Sequence[str]]:
+        """Every set of a few categories; of many, the most positive and the most negative ones."""
+        leanings, most = self._candidates.categories(name), self._candidates.settings.set_size
+        ranked, sizes = sorted(leanings, key=leanings.__getitem__), range(2, min(len(leanings) - 1, most) + 1)
+        if len(ranked) > most + 1:
+            return [end for size in sizes for end in (ranked[:size], ranked[-size:])]
+        # With two categories, a set says no more than = does.
+        return [each for size in sizes or [1] * self._is_named for each in combinations(ranked, size)]
 
 
 class Thresholds(Predicates):
-    def _on(self, value: Value, rng: Random) -> Compare:
-        operators, cuts = self._template.operator, self._candidates.cuts(value)
-        operator, draws = operators[int(rng.random() * len(operators))], cuts.draws
-        return Compare(value, operator, cuts.of(operator)[draws[int(rng.random() * len(draws))]])
+    """Inequalities whose threshold the search tunes."""
 
-    def nudge(self, leaf: Any, rng: Random) -> Compare:
+    def nudge(self, leaf: Any, rng: Random) -> Any:
         """A near threshold; or one of the same rank on a value that differs in one slot."""
-        value, cuts = leaf.value, self._candidates.cuts(leaf.value).of(leaf.operator)
-        place = _place(cuts, leaf.constant)
-        if not (self.values.movable and rng.random() < 0.5):
-            return Compare(value, leaf.operator, _neighbour(cuts, place, rng))
-        others = self._candidates.cuts(value := self.values.nudge(value, rng)).of(leaf.operator)
-        return Compare(value, leaf.operator, others[place * len(others) // len(cuts)])
+        value, sign = self._values.nudge(leaf.value, rng), leaf.operator
+        cuts, others = self._candidates.cuts(leaf.value).of(sign), self._candidates.cuts(value).of(sign)
+        place = _place(cuts, leaf.constant) * len(others) // len(cuts)
+        return Compare(value, sign, _neighbour(cuts, place, rng) if value is leaf.value else others[place])
 
-    def admits(self, leaf: Any) -> bool:
-        """`<` serves for `<=`, and `>=` for `>`."""
-        ways = [operator[0] for operator in self._template.operator]
-        return super().admits(leaf) and leaf.operator[0] in ways
-
-    def listed(self, detail: Detail) -> list[Any]:
-        return self.on(self.values.things, detail)
-
-    def on(self, values: Iterable[Value], detail: Detail) -> list[Any]:
+    def listed(self, detail: Detail, values: Sequence[Value] | None = None) -> list[Any]:
         return [
-            Compare(value, operator, cut)
-            for value in values
-            for operator in self._template.operator
-            for cut in spread(self._candidates.cuts(value).of(operator), detail.cuts)
+            Compare(value, sign, cut)
+            for value in (self.things if values is None else values)
+            for sign in self.template.operator
+            for cut in spread(self._candidates.cuts(value).of(sign), detail.cuts)
         ]
 
-    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
-        best = sorted(self.values.things, key=lambda each: -self._candidates.relevance(each))[: 2 * rare]
+    def best(self, count: int) -> list[Value]:
+        return sorted(self.things, key=self._candidates.relevance, reverse=True)[:count]
+
+    def events(self, rare: int) -> Events:
+        """The medians of the best values come first, and any that is computed comes late."""
+        best = self.best(2 * rare)
         for place, value in enumerate(best):
             rarity = rare if isinstance(value, Field) else rare**3
             for stage, cut in enumerate(self._candidates.landmarks(value)):
                 rank = rarity * (stage * len(best) + place + (rarity > rare))
-                yield from ((rank, Compare(value, operator, cut)) for operator in self._template.operator)
+                yield from ((rank, Compare(value, sign, cut)) for sign in self.template.operator)
+
+    def _leaves_on(self, value: Value) -> list[Any]:
+        cuts = self._candidates.cuts(value)
+        ways = [(sign, cuts.of(sign)) for sign in self.template.operator]
+        return [Compare(value, sign, rising[place]) for sign, rising in ways for place in cuts.draws]
 
 
 class Intervals(Predicates):
-    def _on(self, value: Value, rng: Random) -> Between:
-        places = range(len(self._candidates.cuts(value).at_most))
+    """Ranges whose ends the search tunes."""
+
+    def draw(self, rng: Random) -> Any:
+        places = range(len(self._candidates.cuts(value := any_of(self.things, rng)).below))
         return self._between(value, any_of(places, rng), any_of(places, rng))
 
-    def nudge(self, leaf: Any, rng: Random) -> Between:
+    def nudge(self, leaf: Any, rng: Random) -> Any:
         cuts = self._candidates.cuts(leaf.value)
         ends = [_place(cuts.below, leaf.low), _place(cuts.at_most, leaf.high)]
         moved = ends.pop(rng.random() < 0.5)
@@ -303,94 +304,3 @@ class Intervals(Predicates):
         low, high = sorted((one, other)) if one != other else (max(one - 1, 0), max(one, 1))
         top = cuts.at_most[min(high, len(cuts.at_most) - 1)]
         return Between(value, min(cuts.below[low], top), top)
-
-
-class Categories(Predicates):
-    def _on(self, value: Value, rng: Random) -> Compare:
-        categories = list(self._candidates.categories(self._column(value)))
-        return Compare(value, self._template.operator, any_of(categories, rng))
-
-    def _all_on(self, value: Value) -> list[Any]:
-        categories = self._candidates.categories(self._column(value))
-        return [Compare(value, self._template.operator, category) for category in categories]
-
-    def admits(self, leaf: Any) -> bool:
-        return super().admits(leaf) and leaf.operator == self._template.operator
-
-    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
-        for value in self.values.things:
-            counts = self._candidates.categories(self._column(value))
-            for place, leaf in enumerate(
-                sorted(self._all_on(value), key=lambda each: -counts[each.constant][1])
-            ):
-                yield place if leaf.operator == "=" else rare * (rare + place), leaf
-
-
-class CategorySets(Predicates):
-    def __init__(self, template: Predicate, values: Values, candidates: Candidates) -> None:
-        super().__init__(template, values, candidates)
-        self._sets = cache(self._sets_of)
-
-    def _all_on(self, value: Value) -> list[Any]:
-        return [In(value, categories) for categories in self._sets(self._column(value))]
-
-    def _sets_of(self, name: str) -> list[tuple[str, ...]]:
-        """Every set of a few categories; of many, the most positive and the most negative ones."""
-        ranked, most = list(self._candidates.categories(name)), self._candidates.settings.set_size
-        sizes = range(2, min(len(ranked) - 1, most) + 1)
-        sets: list[Sequence[str]] = [end for size in sizes for end in (ranked[:size], ranked[-size:])]
-        if len(ranked) <= most + 1:
-            sets = [chosen for size in sizes for chosen in itertools.combinations(ranked, size)]
-        return [tuple(sorted(chosen)) for chosen in sets or [[category] for category in ranked]]
-
-
-class Words(Predicates):
-    def __init__(self, template: Predicate, values: Values, candidates: Candidates) -> None:
-        super().__init__(template, values, candidates)
-        odds = candidates.settings.relevance
-        self._words = cache(
-            lambda name: _favouring(candidates.words(name), candidates.words(name).values(), odds)
-        )
-
-    def _on(self, value: Value, rng: Random) -> Contains:
-        return Contains(value, self._words(self._column(value)).draw(rng))
-
-    def _all_on(self, value: Value) -> list[Any]:
-        return [Contains(value, word) for word in self._candidates.words(self._column(value))]
-
-    def events(self, rare: int) -> Iterable[tuple[int, Any]]:
-        return (pair for value in self.values.things for pair in enumerate(self._all_on(value)))
-
-
-class Concepts(Sampler):
-    """NEAR conditions. A nudge changes the radius, or the number of terms."""
-
-    def __init__(self, concepts: list[list[list[Near]]]) -> None:
-        self._concepts = concepts
-        self._places = {
-            near: (concept, length, radius)
-            for concept in concepts
-            for length, radii in enumerate(concept)
-            for radius, near in enumerate(radii)
-        }
-
-    def draw(self, rng: Random) -> Near:
-        return any_of(any_of(any_of(self._concepts, rng), rng), rng)
-
-    def nudge(self, leaf: Near, rng: Random) -> Near:
-        if leaf not in self._places:  # the user's own
-            return self.draw(rng)
-        concept, length, radius = self._places[leaf]
-        radii = concept[length] if rng.random() < 0.5 else _neighbour(concept, length, rng)
-        return _neighbour(radii, radius, rng)
-
-    def admits(self, leaf: Any) -> bool:
-        return isinstance(leaf, Near)
-
-
-def predicates_of(template: Any) -> type[Predicates]:
-    """The sampler of a template whose constants are left to the search."""
-    if isinstance(template, Compare):
-        return Thresholds if template.operator[0] in INEQUALITIES else Categories
-    kinds: dict[type, type[Predicates]] = {Between: Intervals, In: CategorySets, Contains: Words}
-    return kinds[type(template)]

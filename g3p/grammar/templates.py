@@ -126,9 +126,9 @@ def is_number(text: str) -> bool:
         return False
 
 
-def is_exact_amount(amount: float) -> bool:
+def is_exact_amount(amount: Any) -> bool:
     """Whether the search can hold this k or p of a quantifier without rounding it."""
-    return 0 <= amount <= 1e9 and round(amount, 4) == amount
+    return isinstance(amount, float | int) and 0 <= amount <= 1e9 and round(amount, 4) == amount
 
 
 def spans_of(template: Span) -> list[Span]:
@@ -169,7 +169,7 @@ def _kinds_compared(template: Any) -> tuple[Kind, ...]:
         return COLUMN_PLACEHOLDERS["COLUMN"]
     if isinstance(template, Contains | In):
         return ("text", "level") if isinstance(template, Contains) else ("level",)
-    if isinstance(template, Compare) and template.operator in ("=", "!="):
+    if isinstance(template, Compare) and template.operator[0] in ("=", "!="):
         return ("number", "level") if constants_of(template)[0].only(is_number) else ("level", "text")
     return ("number",)
 
@@ -266,7 +266,7 @@ class _TemplateBuilder(Builder):
         if word.placeholders not in ((), ("LEVEL",)):
             cure = 'LEVEL, a quoted category or a fixed number such as "0" (NUMBER goes with <=, <, > or >=)'
             raise self._expected(cure, literal.start_pos)
-        return self._sound(Compare(value, self._sign(sign), word), sign.start_pos)
+        return self._sound(Compare(value, (self._sign(sign),), word), sign.start_pos)
 
     def among(self, value: Any, *categories: Token) -> In:
         sets = "LEVELS" if self.text[(categories[0].start_pos or 0) - 2] != "{" else ""

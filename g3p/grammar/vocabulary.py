@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, Column
@@ -20,6 +19,7 @@ from g3p.rules.conditions import Contains, folded, shapes_of
 from g3p.rules.rounding import Floats
 from g3p.rules.values import Field
 from g3p.rules.windows import Mask
+from g3p.runtime import pd
 from g3p.settings import SearchSettings
 
 _SHORTEST_WORD = 3  # letters

@@ -175,11 +175,11 @@ class ConceptPool:
         found = (self.finder.local(count=count, lengths=lengths, positive=side) for side in (True, False))
         return self.nears([concept for concepts in found for concept in concepts])
 
-    def for_grammar(self, settings: SearchSettings) -> list[list[Near]]:
+    def for_grammar(self, settings: SearchSettings) -> list[Near]:
         """What a grammar's CONCEPT stands for: each concept at its lengths."""
         lengths = sorted({min(length, settings.max_size) for length in settings.concept_lengths})
         local = self.local(settings.local_concepts, [min(settings.local_length, settings.max_size)])
-        return [each for each in (self.best(lengths), *([near] for near in local)) if each]
+        return self.best(lengths) + local
 
     def nears(self, concepts: Sequence[dd.ShortConcept]) -> list[Near]:
         found = dict.fromkeys(near_of(concept, self._bags) for concept in concepts)

@@ -31,7 +31,7 @@ from g3p.rules.parsing import parse_rule
 from g3p.rules.special import guarded
 from g3p.runtime import uncollected
 from g3p.search.checkpoint import Checkpoint
-from g3p.search.evolution import Evolution
+from g3p.search.evolution import Evolution, seed_tree
 from g3p.search.scoring import Space
 from g3p.search.selection import select_rules
 from g3p.settings import SearchSettings, check_range
@@ -180,19 +180,13 @@ class RuleClassifier(Learner):
         if constraints and problem.part is not None:
             raise G3PError("increasing and decreasing need two classes: no column can speak for all of more.")
         search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), constraints)
-        if saved := search.saved_in(checkpoint) if checkpoint else None:
-            bags = problem.bags.unshared() if saved.copies_rows else problem.bags
-            search = replace(search, grammar=saved.grammar, problem=replace(problem, bags=bags))
+        search, saved = search.saved_in(checkpoint) if checkpoint else (search, None)
         if not problem.part:
             _notice_unused(grammar, problem.bags)
         jobs = effective_n_jobs(self.n_jobs)
         with uncollected(), closing(search.space(jobs)) as space:
             space.language.check_fits(search.settings.max_depth, search.settings.max_size)
-            if self.scheduler is not None or min(jobs, self.restarts) > 1:
-                evolutions = search.side_by_side(space, self.restarts, saved, jobs, self.scheduler)
-            else:
-                evolutions = search.in_turn(space, self.restarts, saved)
-            return _model(search, space, evolutions)
+            return _model(search, space, search.run(space, self.restarts, saved, jobs, self.scheduler))
 
     def _settings(self, grammar: Grammar) -> SearchSettings:
         names = {field.name for field in fields(SearchSettings)}
@@ -227,7 +221,7 @@ def _model(search: Search, space: Space, evolutions: list[Evolution]) -> RuleMod
         if search.constraints:
             raise G3PError(f"The search found no rule {wanted} that keeps to increasing and decreasing.")
         raise G3PError(f"The search found no rule {wanted}. Raise max_size.")
-    kept = select_rules(space, found, search.seeds)
+    kept = select_rules(space, found, [seed_tree(space, seed).condition() for seed in search.seeds])
     candidates = tuple(
         _candidate(search.problem, space, *each) for each in zip(kept.conditions, kept.counts, strict=True)
     )
@@ -271,7 +265,7 @@ def _features_first(tests: Condition, features: Container[str], table: str | Non
 def _notice_unused(grammar: Grammar, bags: Bags) -> None:
     """Say so if the data has a time or a text that the grammar has no words for."""
     unused = [f"the text in {each.name!r}" for each in bags.of_kind("text") if not grammar.has(Contains)]
-    if bags.time and not bags.tabular and not grammar.uses_time:
+    if bags.time and not bags.tabular and not any(each.uses_time for each in grammar.productions):
         unused.insert(0, f"the time in {bags.time.name!r}")
     if unused:
         what = " and ".join(unused)

@@ -9,7 +9,7 @@ from g3p.data.bags import Bags, Store, one_table
 from g3p.data.clock import Clock
 from g3p.data.columns import Column, Kind
 from g3p.grammar.notation import Word
-from g3p.grammar.productions import Grammar, Terminal
+from g3p.grammar.productions import Grammar
 from g3p.grammar.templates import column_holes, constants_of, spans_of
 from g3p.learners.problem import Problem, go_on
 from g3p.learners.restarts import Search
@@ -40,21 +40,17 @@ def sample_rules(grammar: Grammar, data: tuple[Bags, Any] | None, count: int, se
     settings = SearchSettings(max_size=_MOST_SPARE)
     pair: Any = "no", "yes"
     if data is None:
-        grammar = replace(
-            grammar,
-            productions=tuple(replace(each, body=_spelt_out(each.body)) for each in grammar.productions),
-        )
+        grammar = replace(grammar, productions=_spelt_out(grammar.productions))
         bags = _synthetic_bags(grammar)
-        space = Space(grammar, bags, np.arange(len(bags)) % 2 == 0, settings, concepts=lambda: [[_CONCEPT]])
+        space = Space(grammar, bags, np.arange(len(bags)) % 2 == 0, settings, concepts=lambda: [_CONCEPT])
     else:
         bags, y = data
         classes = np.unique(y).tolist()
         positive = classes[0] if bags.positive is None else bags.positive
         others = [label for label in classes if label != positive]
         pair = others[0] if len(others) == 1 else f"non-{positive}", positive
-        space = Search(
-            Problem(bags, y == positive, None, pair, seed, go_on), grammar, settings, (), {}
-        ).space()
+        problem = Problem(bags, y == positive, None, pair, seed, go_on)
+        space = Search(problem, grammar, settings, (), {}).space()
     language = space.language
     language.check_fits(MAX_DEPTH, MAX_SIZE)
     grower = Grower(language, Random(seed), MAX_DEPTH, language.sizes[language.pset.ret] + _MOST_SPARE)
@@ -67,11 +63,8 @@ def _spelt_out(part: Any) -> Any:
     """A part of a production with each regular expression as a name of its own, having nothing to match."""
     match part:
         case Word():
-            return replace(
-                part, literals=(*part.literals, *(f"/{regex}/" for regex in part.regexes)), regexes=()
-            )
-        case Terminal():
-            return replace(part, template=_spelt_out(part.template))
+            names = (f"/{regex}/" for regex in part.regexes)
+            return replace(part, literals=(*part.literals, *names), regexes=())
         case Record():
             return replace(part, **{name: _spelt_out(getattr(part, name)) for name in part.__struct_fields__})
     return tuple(map(_spelt_out, part)) if isinstance(part, tuple) else part
@@ -79,8 +72,10 @@ def _spelt_out(part: Any) -> Any:
 
 def _synthetic_bags(grammar: Grammar) -> Bags:
     """With a few columns of each kind, and each column and category that the grammar names."""
-    spans = [each.template for each in grammar.terminals if isinstance(each.template, Span)]
-    spans += [node.window for node in grammar.nodes if isinstance(node, Aggregate) and node.window]
+    spans = [each.template for each in grammar.productions if isinstance(each.template, Span)]
+    spans += [
+        node.window for each in grammar.productions for node in each.nodes if getattr(node, "window", None)
+    ]
     units = {span.unit for each in spans for span in spans_of(each)} - {BY_ROWS, *SECONDS}
     clock = Clock(dated=not units, unit=next(filter(None, units), ""))
     step, random = clock.ticks(SECONDS["hours"] * 23 if clock.dated else 1), np.random.default_rng(0)
@@ -99,8 +94,10 @@ def _synthetic_bags(grammar: Grammar) -> Bags:
 
 def _columns(grammar: Grammar, clock: Clock) -> tuple[Column, ...]:
     kinds, features, categories = dict(_KINDS), set[str](), dict.fromkeys(("red", "green", "blue", "grey"))
-    of_cases = [each.template for each in grammar.terminals if each.role == "case"]
-    for template in (node for node in grammar.nodes if isinstance(node, Predicate)):
+    of_cases = [each.template for each in grammar.productions if each.kind == "case"]
+    for template in (
+        node for each in grammar.productions for node in each.nodes if isinstance(node, Predicate)
+    ):
         for word, fitting, within in column_holes(template):
             for name in word.literals:
                 if name not in kinds or (word.text and kinds[name] not in fitting):

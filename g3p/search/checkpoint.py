@@ -1,9 +1,8 @@
 """Saving a search as it goes, and taking it up again exactly where it was."""
 
-import json
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,19 +12,25 @@ from g3p.data.bags import Bags
 from g3p.errors import LaterVersionError, ModelError
 from g3p.files import write_text
 from g3p.grammar.notation import Source, shipped_name
-from g3p.grammar.primitives import Leaf, Node, Operator, Tree
-from g3p.grammar.productions import Grammar, compile_grammar
+from g3p.grammar.primitives import Node, Operator, Tree
+from g3p.grammar.productions import SETTINGS, Grammar, compile_grammar
 from g3p.records import Format, decode, encode
-from g3p.rules.conditions import Condition
+from g3p.rules.conditions import Condition, Predicate
 from g3p.rules.windows import Span
-from g3p.search import checkpoint_migration as migration
-from g3p.search.checkpoint_migration import digest
+from g3p.search.checkpoint_migration import (
+    LEGACY,
+    digest,
+    from_version_1,
+    legacy_fingerprint,
+    rounded,
+    signed,
+)
 from g3p.search.evolution import Evolution
 from g3p.search.scoring import Space
 
 logger = logging.getLogger(__name__)
 
-FORMAT = Format("g3p-checkpoint", (migration.from_version_1,))
+FORMAT = Format("g3p-checkpoint", (from_version_1,))
 State = dict[str, Any]  # a search's, ready for JSON
 
 
@@ -47,68 +52,64 @@ class SavedSearches:
     """One two-class task's files. The bags, the grammar and `identity` must be the same to resume.
 
     A shipped grammar goes by its name, and a search goes on with the text that it stored, whatever is shipped
-    now. `copies_rows` says that it runs on `bags.unshared()`, since its concepts may mix features with the
-    rows.
+    now. A `legacy` one began in format 1, which gave each case a copy of its rows and knew no special values.
     """
 
     def __init__(
-        self, checkpoint: Checkpoint, part: int, bags: Bags, grammar: Grammar, identity: Mapping[str, Any]
+        self, checkpoint: Checkpoint, part: int, bags: Bags, grammar: Grammar, identity: State
     ) -> None:
-        self.every, self.grammar, self._bags = checkpoint.every, grammar, bags
-        self.copies_rows, text = False, grammar.source.text
-        named = {"data": bags.fingerprint(), "grammar": shipped_name(text) or migration.text_digest(text)}
-        self._checkpoint, self._part, self._identity = (
-            checkpoint,
-            part,
-            json.loads(json.dumps(named | dict(identity))),
-        )
-        for content in self._found(0)[0][:1] if checkpoint.resume else ():
+        self._checkpoint, self._part, self._bags, text = checkpoint, part, bags, grammar.source.text
+        self._identity = {
+            "data": bags.fingerprint(),
+            "grammar": shipped_name(text) or digest(text),
+            **identity,
+        }
+        self.grammar, self.legacy = grammar, False
+        for content in self._found(0)[0][:1]:
             self.grammar = compile_grammar(Source(grammar.source.name, content["grammar"] or text))
-            self.copies_rows = content["copies_rows"]
+            self.legacy = content["legacy"]
+
+    def is_due(self, evolution: Evolution) -> bool:
+        return bool(self._checkpoint.every) and evolution.generation % self._checkpoint.every == 0
 
     def save(self, restart: int, state: State) -> None:
-        path = self._path(restart)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        content = {"identity": self._identity, "grammar": self.grammar.source.text, "state": state}
-        content["copies_rows"] = self.copies_rows
-        write_text(path, FORMAT.text({"sha256": digest(content), **content}, indent=None))
+        (path := self._paths(restart)[0]).parent.mkdir(parents=True, exist_ok=True)
+        content = {"identity": self._identity, "grammar": self.grammar.source.text, "legacy": self.legacy}
+        write_text(path, FORMAT.text(signed(content | {"state": state}), indent=None))
 
     def load(self, restart: int) -> State | None:
-        if not self._checkpoint.resume:
-            return None
         found, refusals = self._found(restart)
-        states = [each["state"] for each in found if each["grammar"] in (None, self.grammar.source.text)]
-        if refusals and not states:
+        for state in (each["state"] for each in found if each["grammar"] in (None, self.grammar.source.text)):
+            logger.info(f"Resuming after generation {len(state['hypervolume']) - 1}.")
+            self.save(restart, state)  # the fit may end before this search's turn
+            return state
+        if refusals:
             raise refusals[0]
-        if not states:
-            if restart == self._part == 0:
-                logger.info("There is no checkpoint to resume, so the search starts afresh.")
-            return None
-        state = states[0]
-        logger.info(f"Resuming after generation {len(state['hypervolume']) - 1}.")
-        if restart:  # the fit may be stopped before this search's turn
-            self.save(restart, state)
-        return state
+        if self._checkpoint.resume and restart == self._part == 0:
+            logger.info("There is no checkpoint to resume, so the search starts afresh.")
+        return None
 
-    def _found(self, restart: int) -> tuple[list[dict[str, Any]], list[ModelError]]:
-        """The files that match, the furthest first, and why the others do not."""
-        own, states, refusals = self._path(restart), [], []
-        for path in filter(Path.exists, [own, *(Path(each, own.name) for each in self._checkpoint.earlier)]):
+    def _found(self, restart: int) -> tuple[list[State], list[ModelError]]:
+        """The files to resume from, the furthest first, and why the others do not match."""
+        found, refusals = [], []
+        for path in filter(Path.exists, self._paths(restart) if self._checkpoint.resume else ()):
             try:
-                states.append(self._matching(path))
+                found.append(self._matching(path))
             except ModelError as refusal:
                 refusals.append(refusal)
-        return sorted(states, key=lambda each: -len(each["state"]["hypervolume"])), refusals
+        return sorted(found, key=lambda each: -len(each["state"]["hypervolume"])), refusals
 
-    def _matching(self, path: Path) -> dict[str, Any]:
-        content = _read(path)
-        identity = migration.identity_for(content, self._bags)
+    def _matching(self, path: Path) -> State:
+        identity = (content := _read(path))["identity"]
+        if content["legacy"] and identity["data"] == legacy_fingerprint(self._bags):
+            identity["data"] = self._identity["data"]
         if changed := [name for name, value in self._identity.items() if identity.get(name) != value]:
             raise ModelError(f"Cannot resume from {path}: it was made with other {' and '.join(changed)}.")
         return content
 
-    def _path(self, restart: int) -> Path:
-        return Path(self._checkpoint.path) / f"search-{self._part}-{restart}.json"
+    def _paths(self, restart: int) -> list[Path]:
+        folders = self._checkpoint.path, *self._checkpoint.earlier
+        return [Path(folder, f"search-{self._part}-{restart}.json") for folder in folders]
 
 
 def data_searched(folders: Sequence[Path]) -> set[str]:
@@ -131,15 +132,11 @@ def state_of(evolution: Evolution) -> State:
 
 
 def restore(evolution: Evolution, space: Space, state: State) -> None:
-    state = migration.state_for(state, space)
     version, words, gauss = state["random"]
     evolution.rng.setstate((version, tuple(words), gauss))
-    evolution.archive, evolution.hall_of_fame = (
-        evolution.score(
-            [Tree.of(_node(space.language.options, node) for node in tree) for tree in state[name]]
-        )
-        for name in ("archive", "hall_of_fame")
-    )
+    for name in ("archive", "hall_of_fame"):
+        trees = [Tree.of(_node(each, space, LEGACY in state) for each in tree) for tree in state[name]]
+        setattr(evolution, name, evolution.score(trees))
     evolution.hypervolume, evolution.cloud = list(state["hypervolume"]), list(state["cloud"])
 
 
@@ -148,12 +145,15 @@ def _stored(node: Node) -> Any:
     return node.number if isinstance(node, Operator) else [node.maker.number, encode(node.value)]
 
 
-def _node(options: Mapping[int, Any], stored: Any) -> Any:
+def _node(stored: Any, space: Space, legacy: bool) -> Any:
+    """Format 1 numbered only the productions that fit the data, and rounded its thresholds at the end."""
+    options: Any = list(space.language.options.values()) if legacy else space.language.options
     if isinstance(stored, int):
         return options[stored]
-    number, value = stored
-    kind = Span if options[number].role in ("window", "within") else Condition
-    return Leaf(options[number], decode(value, kind) if isinstance(value, dict) else value)
+    maker, value = options[stored[0]], stored[1]
+    if isinstance(value, dict):
+        value = decode(value, Span if maker.kind in SETTINGS else Condition)
+    return maker.leaf(rounded(value, space) if legacy and isinstance(value, Predicate) else value)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -163,11 +163,6 @@ def _read(path: Path) -> dict[str, Any]:
         raise ModelError(f"{path} needs a later g3p. {error}") from None
     except ModelError:
         content = {}
-    if content.pop("sha256", None) != digest(content) or set(content) != {
-        "identity",
-        "grammar",
-        "copies_rows",
-        "state",
-    }:
+    if content != signed({key: content.get(key) for key in ("identity", "grammar", "legacy", "state")}):
         raise ModelError(f"{path} is damaged, or is no checkpoint. Run again without resuming.")
     return content

@@ -19,7 +19,7 @@ from g3p.rules.conditions import Condition, thresholds_of
 from g3p.rules.rounding import shortest_between
 from g3p.search.scoring import Space
 
-_UNFINISHED = "from_version_1"
+LEGACY = "from_version_1"  # marks a state whose rules are still as format 1 stored them
 # What rich.lark said when format 1 was written, by the digest of the whole file.
 _RICH = {
     "180505558ea02457f4510b4b744e387ed70be67bc3a9414f60e6f516205550f8": """
@@ -61,75 +61,40 @@ inequality: "<=" | ">"
 }
 
 
-def digest(content: Any) -> str:
-    return text_digest(json.dumps(content, sort_keys=True))
-
-
-def text_digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def signed(content: Document) -> Document:
+    return {"sha256": digest(json.dumps(content, sort_keys=True)), **content}
 
 
 def from_version_1(document: Document) -> Document:
     """Where the grammar is null, it is the one that the user gives, whose digest must match."""
-    if document.pop("sha256") != digest(document):
+    if document.pop("sha256") != signed(document)["sha256"]:
         return {}
-    identity, state = document["identity"], migrated_conditions(document["state"])
-    names = {text_digest(path.read_text("utf-8")): name for name, path in shipped().items()}
-    grammar = _RICH.get(identity["grammar"])
+    identity, state = document["identity"], migrated_conditions(document["state"]) | {LEGACY: True}
+    names = {digest(path.read_text("utf-8")): name for name, path in shipped().items()}
+    grammar, seeds = _RICH.get(identity["grammar"]), migrated_conditions(identity["seed rules"])
     identity["grammar"] = "rich" if grammar else names.get(identity["grammar"], identity["grammar"])
-    identity["seed rules"] = encode(
-        decode(migrated_conditions(identity["seed rules"]), tuple[Condition, ...])
-    )
-    content = {
-        "identity": identity | {_UNFINISHED: True},
-        "grammar": grammar,
-        "copies_rows": True,
-        "state": state | {_UNFINISHED: True},
-    }
-    return content | {"sha256": digest(content)}
+    identity["seed rules"] = encode(decode(seeds, tuple[Condition, ...]))
+    return signed({"identity": identity, "grammar": grammar, "legacy": True, "state": state})
 
 
-def identity_for(content: Document, bags: Bags) -> Document:
-    """A checkpoint's identity, with today's fingerprint if it has the one that format 1 gave these bags."""
-    identity = content["identity"]
-    same = _UNFINISHED in identity and identity["data"] == _fingerprint(bags)
-    return identity | {"data": bags.fingerprint()} if same else identity
-
-
-def state_for(state: Document, space: Space) -> Document:
-    """A checkpoint's state with today's numbers, and with its thresholds rounded as all now are when made."""
-    if _UNFINISHED not in state:
-        return state
-    numbers = list(space.language.options)
-
-    def migrated(node: Any) -> Any:
-        if isinstance(node, int):
-            return numbers[node]
-        place, leaf = node
-        is_condition = isinstance(leaf, dict) and "type" in leaf
-        return [numbers[place], encode(_rounded(decode(leaf, Condition), space)) if is_condition else leaf]
-
-    return state | {
-        name: [list(map(migrated, tree)) for tree in state[name]] for name in ("archive", "hall_of_fame")
-    }
-
-
-def _rounded(leaf: Any, space: Space) -> Any:
-    for field in () if leaf in space.language.fixed else thresholds_of(leaf):
+def rounded(leaf: Any, space: Space) -> Any:
+    """The leaf with thresholds as short as all now are when made, which part the training values alike."""
+    for field in () if space.language.spells(leaf) else thresholds_of(leaf):
         found, now = space.candidates.evaluate(leaf.value), getattr(leaf, field)
         ties_below = field == "high" or getattr(leaf, "operator", None) in ("<=", ">")
         below, above = (found <= now, found > now) if ties_below else (found < now, found >= now)
-        if (
-            below.any()
-            and above.any()
-            and found[below].max() < (cut := shortest_between(found[below].max(), found[above].min()))
-        ):
+        low, high = found[below].max(initial=-np.inf), found[above].min(initial=np.inf)
+        if math.isfinite(high - low) and low < (cut := shortest_between(low, high)):
             whole = math.floor(cut) + (not ties_below)
             leaf = replace(leaf, **{field: float(whole if space.candidates.cuts(leaf.value).whole else cut)})
     return leaf
 
 
-def _fingerprint(bags: Bags) -> str:
+def legacy_fingerprint(bags: Bags) -> str:
     """Format 1 knew no date but the time, and gave each case its own copy of its rows."""
     columns = [each for each in bags.columns if each.kind != "date"]
     listed = ", ".join(f"Column(name={each.name!r}, levels={each.categories!r})" for each in columns)

@@ -1,9 +1,10 @@
 """The generation loop of MOG3P-MI."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from random import Random
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,25 +16,23 @@ from g3p.rules.printing import condition_text
 from g3p.rules.rounding import Floats
 from g3p.search import spea2
 from g3p.search.scoring import BREVITY, PLAINNESS, Programs, Space
-from g3p.search.spea2 import hypervolume, non_dominated, shortest_at_each_point
 from g3p.search.variation import breed, make_toolbox
 from g3p.settings import SearchSettings
 
 _CLOUD_PER_GENERATION, _MOST_CLOUD = 20, 4000
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
     """Trees with their table of points."""
 
-    trees: list[Tree] = field(default_factory=list)
-    points: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    trees: list[Tree]
+    points: Floats
 
-    def __add__(self, other: Self) -> Self:
-        return type(self)(self.trees + other.trees, np.concatenate([self.points, other.points]))
+    def plus(self, other: "Scored") -> "Scored":
+        return Scored(self.trees + other.trees, np.concatenate([self.points, other.points]))
 
-    def __getitem__(self, chosen: Integers) -> Self:
-        return type(self)([self.trees[place] for place in chosen.tolist()], self.points[chosen])
+    def take(self, chosen: Integers) -> "Scored":
+        return Scored([self.trees[place] for place in chosen.tolist()], self.points[chosen])
 
 
 class Evolution:
@@ -48,11 +47,11 @@ class Evolution:
     ) -> None:
         """`points` gives the objectives, if they are not the scorer's. It then sees to any constraints."""
         settings, self._points = space.settings, points or space.scorer.points
-        self.rng = Random(seed)
-        self.archive = Scored()  # best first
-        self.hall_of_fame = Scored()  # of all that were scored, those that none as short dominates
+        self.rng, self.seconds = Random(seed), 0.0
+        self.archive = Scored([], np.empty((0, 4)))  # best first
+        self.hall_of_fame = self.archive  # of all that were scored, those that none as short dominates
         self.hypervolume: list[float] = []  # by generation; the first population is generation 0
-        self.cloud: list[list[float]] = []
+        self.cloud: list[list[float]] = []  # a sample of the rates of all that were scored
         self._settings, self._seeds, self._constrained = settings, list(seeds), points is None
         self._toolbox = make_toolbox(space.language, self.rng, settings.max_depth, settings.max_size)
 
@@ -62,31 +61,36 @@ class Evolution:
 
     @property
     def finished(self) -> bool:
-        patience, history = self._settings.patience, self.hypervolume
+        patience, budget, history = self._settings.patience, self._settings.time_budget, self.hypervolume
         stalled = patience is not None and len(history) > patience and history[-1] <= history[-1 - patience]
-        return stalled or self.generation >= self._settings.generations
+        late = self.seconds > (math.inf if budget is None else budget)
+        return stalled or late or self.generation >= self._settings.generations
 
     def step(self) -> None:
-        population = self.score(self._next_population())
+        settings, toolbox, started = self._settings, self._toolbox, time.perf_counter()
+        if self.archive.trees:
+            parents = toolbox.select(self.archive.trees, settings.population)
+            trees = breed(toolbox, self.rng, parents, settings.crossover, settings.mutation)
+        else:
+            trees = self._seeds + toolbox.population(settings.population)
+        population = self.score(trees)
         # Offspring come first, so that they replace an equal in the archive and the search can drift.
-        union = population + self.archive
-        union = union[shortest_at_each_point(union.points)]
-        self.archive = union[spea2.select(self._objectives(union.points), self._settings.archive)]
-        self._remember(union, population)
+        union = population.plus(self.archive)
+        union = union.take(spea2.shortest_at_each_point(union.points))
+        self.archive = union.take(spea2.select(self._objectives(union.points), settings.archive))
+        everyone = self.hall_of_fame.plus(union)
+        self.hall_of_fame = everyone.take(spea2.non_dominated(everyone.points))
+        self.hypervolume.append(spea2.hypervolume(self.hall_of_fame.points))
+        self.cloud += population.points[-_CLOUD_PER_GENERATION:, :BREVITY].tolist()
+        self.cloud = self.cloud[::2] if len(self.cloud) > _MOST_CLOUD else self.cloud
+        self.seconds += time.perf_counter() - started
 
     def score(self, trees: list[Tree]) -> Scored:
         """Those that keep to the limits and the monotonic constraints, with their points."""
         programs, settings = Programs.of_trees(trees), self._settings
         small = (programs.heights <= settings.max_depth) & (programs.sizes <= settings.max_size)
         fitting = np.flatnonzero(small & ~(programs.opposes & self._constrained))
-        return Scored([trees[place] for place in fitting.tolist()], self._points(programs[fitting]))
-
-    def _next_population(self) -> list[Tree]:
-        settings, toolbox = self._settings, self._toolbox
-        if not self.archive.trees:
-            return self._seeds + toolbox.population(settings.population)
-        parents = toolbox.select(self.archive.trees, settings.population)
-        return breed(toolbox, self.rng, parents, settings.crossover, settings.mutation)
+        return Scored([trees[place] for place in fitting.tolist()], self._points(programs.take(fitting)))
 
     def _objectives(self, points: Floats) -> Floats:
         settings = self._settings
@@ -96,14 +100,6 @@ class Evolution:
             shortfall = shortfalls(settings, points)[:, None]
             return np.where(shortfall > 0, objectives.min(axis=0) - shortfall, objectives)
         return objectives
-
-    def _remember(self, union: Scored, population: Scored) -> None:
-        everyone = self.hall_of_fame + union
-        self.hall_of_fame = everyone[non_dominated(everyone.points)]
-        self.hypervolume.append(hypervolume(self.hall_of_fame.points))
-        self.cloud += population.points[-_CLOUD_PER_GENERATION:, :BREVITY].tolist()
-        if len(self.cloud) > _MOST_CLOUD:
-            self.cloud = self.cloud[::2]
 
 
 def shortfalls(settings: SearchSettings, points: Floats) -> Floats:

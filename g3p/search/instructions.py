@@ -6,28 +6,17 @@ than a plain threshold or SOME; of two equally good rules, that with fewer is ke
 if it can move with or against a monotonic constraint.
 """
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
 
 from g3p.data.ranges import Integers, offsets_of
-from g3p.grammar.productions import Verb
 
 # A FEATURE is a condition on the case that stands within a row condition. Operations come after SAME.
 LEAF, FEATURE, CASE_LEAF, AMOUNT, WINDOW, WITHIN = range(6)
 SAME, AND, OR, FOLLOWED, SOME, EVERY, NO, COUNT, MOST, PERCENT = range(6, 16)
-_OPCODES: dict[Verb, int] = {
-    "same": SAME,
-    "and": AND,
-    "or": OR,
-    "followed": FOLLOWED,
-    "some": SOME,
-    "every": EVERY,
-    "no": NO,
-    "count": COUNT,
-    "most": MOST,
-    "percent": PERCENT,
-}
+_OPERATIONS = ("same", "and", "or", "followed", "some", "every", "no", "count", "most", "percent")
 
 OPCODE_MASK = 15
 SIZE_SHIFT, SIZE_MASK = 4, 127
@@ -40,20 +29,25 @@ NEVER, ANY_DELAY = 2**63 - 1, 2**62  # the time of a verdict's bit, and a delay 
 MISSING_BIN = 255
 
 # The bitsets that every index begins with. Those from SCRATCH up to RESERVED hold thresholds on trial.
-NOTHING, ALL, VERDICTS, POSITIVES, EVERYTHING, SCRATCH = range(6)
+NOTHING, ALL, VERDICTS, POSITIVES, SCRATCH = range(5)
 TRIAL_CUTS = 32
 RESERVED = SCRATCH + TRIAL_CUTS + 2
 BLOCK_BITS = 512 * 64
 
 
-def leaf(within: int, without: int = NOTHING) -> int:
-    """The rows of the bitset `within` that are not in `without`. Every row condition has this form."""
-    return LEAF | within << FIRST_SHIFT | without << SECOND_SHIFT
+def instruction(opcode: int, first: int, second: int = 0) -> int:
+    """The arguments depend on the opcode.
+
+    A LEAF holds of the rows in the first bitset that are not in the second. A FEATURE or a CASE_LEAF has a
+    slot of bins, and its lowest and highest bin in two bytes. A setting has an amount, or the number of a
+    window or a delay. An operation has its arity, and a quantifier also the number of its table.
+    """
+    return opcode | first << FIRST_SHIFT | second << SECOND_SHIFT
 
 
-def case_leaf(opcode: int, slot: int, low: int, high: int) -> int:
-    """The cases whose bin in that slot is from `low` to `high`."""
-    return opcode | slot << FIRST_SHIFT | (low << 8 | high) << SECOND_SHIFT
+def operation(kind: str, arity: int, table: int) -> int:
+    opcode, ornate = SAME + _OPERATIONS.index(kind), ORNATE * (kind in ("every", "no", "followed"))
+    return instruction(opcode | ornate, arity, table * (opcode >= SOME))
 
 
 def price(size: int, extra: int, ornate: bool) -> int:
@@ -61,15 +55,9 @@ def price(size: int, extra: int, ornate: bool) -> int:
     return min(size, SIZE_MASK) << SIZE_SHIFT | min(extra, EXTRA_MASK) << EXTRA_SHIFT | ORNATE * ornate
 
 
-def setting(opcode: int, argument: int) -> int:
-    """An amount, or the number of a window or of a delay, for the operation just before it."""
-    return opcode | ORNATE | argument << FIRST_SHIFT
-
-
-def operation(verb: Verb, arity: int, table: int = 0) -> int:
-    """A quantifier also holds the number of its table."""
-    opcode, ornate = _OPCODES[verb], ORNATE * (verb in ("every", "no", "followed"))
-    return opcode | ornate | arity << FIRST_SHIFT | table * (opcode >= SOME) << SECOND_SHIFT
+def packed(code: int) -> bytes:
+    """An instruction as part of a program, which is cut and joined as bytes."""
+    return code.to_bytes(8, sys.byteorder)
 
 
 class Layout(NamedTuple):
@@ -88,10 +76,6 @@ class Layout(NamedTuple):
     block_words: Integers  # and these words, likewise
     long_bags: bool  # whether some history can fill a whole word
     shared: bool  # whether some history has several cases
-
-    @property
-    def n_words(self) -> int:
-        return int(self.block_words[-1])
 
 
 def lay_out(lengths: Integers, history: Integers, sizes: Integers, tabular: bool) -> tuple[Layout, Integers]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from dd import kernel
 from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 from g3p.search import instructions as op
 from g3p.search.instructions import Layout
 
@@ -21,6 +22,7 @@ Words = NDArray[np.uint64]
 
 _ONE = np.uint64(1)
 _signed: Any = np.int64
+_uncounted = kernel(_nrt=False)  # counts no references to its arrays, which would double a short call's time
 
 
 class Tables(NamedTuple):
@@ -36,8 +38,10 @@ class Tables(NamedTuple):
 class _Work(NamedTuple):
     """Room for running programs on one block."""
 
-    stack: Words  # the last three lines serve `_verdicts`
+    stack: Words  # the last three lines serve `_run_by_features`
     by_word: Integers
+    times: Integers  # of the rows that meet a condition
+    bursts: Integers  # of the first so many of those, how many end a burst
     stops: Integers  # per case, where the rows that can start a whole sequence stop
 
 
@@ -105,99 +109,54 @@ def _arity(code: int) -> int:
 
 
 @kernel()
-def count_fired(
-    codes: Integers,
-    spans: Integers,
-    tables: Tables,
-    layout: Layout,
-    blocks: Integers,
-    positives: int,
-    depth: int,
+def run(
+    codes: Integers, spans: Integers, tables: Tables, layout: Layout, depth: int, weights: Floats, fired: Mask
 ) -> Floats:
-    """Blocks × programs × 2: how many positive and negative cases each holds of. `positives` is a slot."""
-    totals, work = np.empty((len(blocks), len(spans), 2)), _work(layout, depth)
-    stack = work.stack
-    for place, block in enumerate(blocks):
-        first = uint64(layout.block_words[block])
-        for program in range(len(spans)):
-            fired = positive = uint64(0)
-            for word in range(
-                _verdicts(codes, spans[program, 0], spans[program, 1], tables, layout, block, work)
-            ):
-                fired += _popcount(stack[0, word])
-                positive += _popcount(stack[0, word] & tables.bits[positives, first + word])
-            totals[place, program, 0], totals[place, program, 1] = positive, fired - positive
-    return totals
+    """Programs × 2: how many positive and negative cases each holds of.
 
-
-@kernel()
-def weigh_fired(
-    codes: Integers,
-    spans: Integers,
-    tables: Tables,
-    layout: Layout,
-    blocks: Integers,
-    weights: Floats,
-    depth: int,
-) -> Floats:
-    """Blocks × programs × 2: the sums of `weights` (cases × 2, in the layout's order) where each holds."""
-    totals, work = np.empty((len(blocks), len(spans), 2)), _work(layout, depth)
-    stack = work.stack
-    for place, block in enumerate(blocks):
-        base = 64 * layout.block_words[block]
-        for program in range(len(spans)):
-            _verdicts(codes, spans[program, 0], spans[program, 1], tables, layout, block, work)
-            left = right = 0.0
-            for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
-                fired = np.int64(_bit(stack, 0, layout.verdicts[case] - base))
-                left += fired * weights[case, 0]
-                right += fired * weights[case, 1]
-            totals[place, program, 0], totals[place, program, 1] = left, right
-    return totals
-
-
-@kernel()
-def list_fired(
-    codes: Integers,
-    spans: Integers,
-    tables: Tables,
-    layout: Layout,
-    blocks: Integers,
-    fired: NDArray[np.bool_],
-    depth: int,
-) -> None:
-    """Set in `fired` (programs × cases) whether each holds of each case of these blocks."""
-    work = _work(layout, depth)
-    stack = work.stack
-    for block in blocks:
-        base = 64 * layout.block_words[block]
-        for program in range(len(spans)):
-            _verdicts(codes, spans[program, 0], spans[program, 1], tables, layout, block, work)
-            for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
-                fired[program, uint64(layout.cases[case])] = _bit(stack, 0, layout.verdicts[case] - base)
-
-
-@kernel()
-def _work(layout: Layout, depth: int) -> _Work:
-    widest = 0
+    With `weights` (cases × 2, in the layout's order), it is their sums over those cases instead. Or, if
+    `fired` (programs × cases) is not empty, the verdicts are set there.
+    """
+    widest, totals = np.diff(layout.block_words).max(), np.zeros((len(spans), 2))
+    stack, by_row = np.zeros((depth + 5, widest + 1), np.uint64), np.empty((3, 64 * widest + 1), np.int64)
+    work = _Work(stack, by_row[0], by_row[1], by_row[2], np.empty_like(layout.stops))
     for block in range(len(layout.block_words) - 1):
-        widest = max(widest, layout.block_words[block + 1] - layout.block_words[block])
-    stops = np.empty(len(layout.stops) * layout.shared, np.int64)
-    return _Work(np.zeros((depth + 5, widest + 1), np.uint64), np.empty(widest + 1, np.int64), stops)
+        first, base = uint64(layout.block_words[block]), 64 * layout.block_words[block]
+        cases = range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1]))
+        for program in range(len(spans)):
+            start, end = spans[program, 0], spans[program, 1]
+            if layout.shared and _has_features(codes, start, end):
+                words = _run_by_features(codes, start, end, tables, layout, block, work)
+            else:
+                words = _run(codes, start, end, tables, layout, block, work, 0)
+            if len(fired):
+                for case in cases:
+                    fired[program, uint64(layout.cases[case])] = _bit(stack, 0, layout.verdicts[case] - base)
+            elif len(weights):
+                left = right = 0.0
+                for case in cases:
+                    held = _signed(_bit(stack, 0, layout.verdicts[case] - base))
+                    left, right = left + held * weights[case, 0], right + held * weights[case, 1]
+                totals[program, 0], totals[program, 1] = totals[program, 0] + left, totals[program, 1] + right
+            else:
+                count = positive = uint64(0)
+                for word in range(words):
+                    count += _popcount(stack[0, word])
+                    positive += _popcount(stack[0, word] & tables.bits[op.POSITIVES, first + word])
+                totals[program, 0] += positive
+                totals[program, 1] += count - positive
+    return totals
 
 
 @kernel(inline="always")
-def _verdicts(
-    codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work
-) -> int:
-    """Leave one program's verdicts on one block in stack[0], and return the number of words."""
-    for place in range(start, end if layout.shared else start):
-        if codes[place] & op.OPCODE_MASK == op.FEATURE:
-            return _run_by_features(codes, start, end, tables, layout, block, work)
-    return _run(codes, start, end, tables, layout, block, work, 0)
+def _has_features(codes: Integers, start: int, end: int) -> bool:
+    found = False
+    for place in range(start, end):
+        found |= codes[place] & op.OPCODE_MASK == op.FEATURE
+    return found
 
 
-@kernel()
+@_uncounted
 def _run_by_features(
     codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work
 ) -> int:
@@ -210,7 +169,8 @@ def _run_by_features(
         if _bit(stack, pending, layout.verdicts[case] - 64 * first):
             for word in range(words):
                 stack[alike, word] = stack[pending, word]
-            for code in codes[start:end]:
+            for place in range(start, end):
+                code = codes[place]
                 if code & op.OPCODE_MASK == op.FEATURE:
                     _scatter(stack, 0, words, tables.bins, layout, block, code)
                     flip = _in_bins(tables.bins, code, case) - _ONE
@@ -225,14 +185,14 @@ def _run_by_features(
     return words
 
 
-@kernel()
+@_uncounted
 def _run(
     codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work, case: int
 ) -> int:
-    """As `_verdicts`, with the features within row conditions taken to be those of one case."""
+    """Leave a program's verdicts on a block in stack[0], with the features of `case`. Gives their words."""
     bits, stack, first = tables.bits, work.stack, uint64(layout.block_words[block])
     words = uint64(layout.block_words[block + 1]) - first
-    top, pushed, amount, window, delay, cut_short = -1, True, 0.0, 0, -1, False
+    top, pushed, amount, window, delay, stops = -1, True, 0.0, 0, -1, layout.stops
     for place in range(end - 1, start - 1, -1):
         code = codes[place]
         opcode = code & op.OPCODE_MASK
@@ -270,18 +230,15 @@ def _run(
             delay = tables.delays[code >> op.FIRST_SHIFT]
         elif opcode == op.FOLLOWED:
             if layout.shared:
-                _stop_at_last(
-                    work, top - 1, words, bits, layout, block, work.stops if cut_short else layout.stops
-                )
+                _stop_at_last(work, top - 1, words, bits, layout, block, stops)
             _followed(stack, top, words, tables, first, op.ANY_DELAY if delay < 0 else delay)
-            top, delay, cut_short = top - 1, -1, layout.shared
+            top, delay, stops = top - 1, -1, work.stops if layout.shared else stops
         elif opcode != op.SAME:
             if opcode >= op.COUNT or window or layout.shared:
-                stops = work.stops if cut_short else layout.stops
                 _count(work, top, words, tables, layout, block, window, stops, amount, opcode, delay)
             else:
                 _some(stack, top, words, bits, first, opcode, layout.long_bags)
-            window, delay, cut_short = 0, -1, False
+            window, delay, stops = 0, -1, layout.stops
         pushed = True
     return words
 
@@ -321,7 +278,7 @@ def _some(stack: Words, top: int, words: int, bits: Words, first: int, opcode: i
         stack[top, word] = (total ^ flip_verdicts) & bits[op.VERDICTS, first + word]
 
 
-@kernel()
+@_uncounted
 def _count(
     work: _Work,
     top: int,
@@ -343,15 +300,14 @@ def _count(
         before[word] = total
         total += _signed(_popcount(stack[top + 1, word]))
     least = _signed(amount) + forbids if opcode >= op.COUNT else 1
-    bursts = (
-        _bursts(stack, top + 1, words, tables.times[base:], total, least, delay) if delay >= 0 else before
-    )
+    if delay >= 0:
+        _count_bursts(work, top + 1, words, tables.times[base:], least, delay)
     for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
         start = tables.windows[window, case]
         low = _rank(stack, top + 1, before, start - base)
         high = _rank(stack, top + 1, before, max(stops[case], start) - base)
         if delay >= 0:
-            held = bursts[high] > bursts[min(low + least - 1, high)]
+            held = work.bursts[high] > work.bursts[min(low + least - 1, high)]
         elif opcode == op.PERCENT:
             held = high - low >= max(amount * (layout.stops[case] - start) / 100, 1.0)
         else:
@@ -360,25 +316,21 @@ def _count(
         stack[top, uint64(bit >> 6)] |= uint64(held != forbids) << uint64(bit & 63)
 
 
-@kernel()
-def _bursts(
-    stack: Words, line: int, words: int, times: Integers, total: int, count: int, delay: int
-) -> Integers:
-    """Of the first so many of a line's `total` rows, how many end a run of `count` within the delay."""
-    earlier, bursts, seen = np.empty(total, np.int64), np.zeros(total + 1, np.int64), 0
+@_uncounted
+def _count_bursts(work: _Work, line: int, words: int, times: Integers, count: int, delay: int) -> None:
+    """Fill `work.bursts`, for runs of `count` of a line's rows within the delay."""
+    work.bursts[0] = seen = 0
     for word in range(words):
-        rows = stack[line, word]
+        rows = work.stack[line, word]
         while rows:
-            earlier[seen] = times[(word << uint64(6)) + _lowest(rows)]
-            rows &= rows - _ONE
-            seen += 1
-            bursts[seen] = bursts[seen - 1] + (
-                seen >= count and earlier[seen - 1] - earlier[seen - count] <= delay
+            work.times[seen] = time = times[(word << uint64(6)) + _lowest(rows)]
+            rows, seen = rows & rows - _ONE, seen + 1
+            work.bursts[seen] = work.bursts[seen - 1] + (
+                seen >= count and time - work.times[seen - count] <= delay
             )
-    return bursts
 
 
-@kernel()
+@_uncounted
 def _stop_at_last(
     work: _Work, line: int, words: int, bits: Words, layout: Layout, block: int, stops: Integers
 ) -> None:
@@ -396,7 +348,7 @@ def _stop_at_last(
         )
 
 
-@kernel()
+@_uncounted
 def _followed(stack: Words, top: int, words: int, tables: Tables, first: int, delay: int) -> None:
     """Leave in stack[top - 1] the rows of stack[top] that one of its own rows follows soon enough.
 
@@ -406,11 +358,8 @@ def _followed(stack: Words, top: int, words: int, tables: Tables, first: int, de
     for back in range(words):
         word = words - _ONE - back
         base = (first + word) << uint64(6)
-        rows, stops, found = (
-            stack[top, word],
-            stack[top - 1, word] | bits[op.VERDICTS, first + word],
-            uint64(0),
-        )
+        rows, found = stack[top, word], uint64(0)
+        stops = stack[top - 1, word] | bits[op.VERDICTS, first + word]
         if not stack[top - 1, word] and coming == op.NEVER:
             continue
         while rows:

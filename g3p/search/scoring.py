@@ -1,16 +1,13 @@
 """Scoring many rules at once on the training bags."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
-from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers, positions
+from g3p.data.ranges import Integers, offsets_of, positions
 from g3p.grammar.candidates import Candidates, ConceptSource, Observer
 from g3p.grammar.primitives import Language, Tree
 from g3p.grammar.productions import Grammar
@@ -21,20 +18,19 @@ from g3p.rules.rounding import Floats
 from g3p.rules.special import Specials
 from g3p.rules.windows import Mask
 from g3p.search import instructions as op
-from g3p.search.index import Index, within_budget
-from g3p.search.kernel import Tables, count_fired, find_clauses, list_fired, measure, weigh_fired
+from g3p.search import kernel
+from g3p.search.bitmaps import Bitmaps, within_budget
+from g3p.search.index import Index
 from g3p.settings import SearchSettings
 
 # The columns of a table of points. Brevity is minus the complexity, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
-_VERDICTS_AT_ONCE = 2**23
-_CLAUSE_BITS_AT_ONCE = 2**28
-_SHARES_PER_THREAD = 8  # so that a slow thread does not hold up the others
+_VERDICTS_AT_ONCE = 2**25  # of programs that are run by clause
+_UNWEIGHTED, _UNLISTED = np.empty((0, 2)), np.empty((0, 0), bool)
 
 
-@dataclass(frozen=True)
-class Programs:
+class Programs(NamedTuple):
     codes: Integers
     spans: Integers  # programs × (start, end)
     heights: Integers
@@ -58,130 +54,110 @@ class Programs:
         """Whether some part of each can move against one."""
         return self.flags & op.OPPOSES > 0
 
-    @classmethod
-    def of_trees(cls, trees: Sequence[Tree]) -> Self:
-        return cls._of(trees, np.frombuffer(bytearray().join([tree.codes for tree in trees]), np.int64))
+    @staticmethod
+    def of(programs: Sequence[bytes]) -> "Programs":
+        codes = np.frombuffer(bytearray().join(programs), np.int64)
+        bounds = offsets_of(np.fromiter(map(len, programs), np.int64, len(programs))) // 8
+        return Programs(codes, np.column_stack([bounds[:-1], bounds[1:]]), *kernel.measure(codes, bounds))
 
-    @classmethod
-    def of_codes(cls, programs: Sequence[list[int]]) -> Self:
-        return cls._of(programs, np.fromiter(chain.from_iterable(programs), np.int64))
+    @staticmethod
+    def of_trees(trees: Iterable[Tree]) -> "Programs":
+        return Programs.of([tree.codes for tree in trees])
 
-    @classmethod
-    def _of(cls, programs: Any, codes: Integers) -> Self:
-        bounds = np.zeros(len(programs) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, programs), np.int64, len(programs)), out=bounds[1:])
-        return cls(codes, np.column_stack([bounds[:-1], bounds[1:]]), *measure(codes, bounds))
-
-    def __getitem__(self, chosen: NDArray[Any] | slice) -> Self:
-        return type(self)(self.codes, *(getattr(self, each.name)[chosen] for each in fields(self)[1:]))
+    def take(self, chosen: Any) -> "Programs":
+        return Programs(self.codes, *(each[chosen] for each in self[1:]))
 
 
 class Scorer:
     def __init__(self, index: Index, target: Mask, weights: Floats | None, threads: int = 1) -> None:
-        self.index, self._threads = index, threads
+        self._index, self._threads = index, threads
         self._class_sizes = int(target.sum()), int((~target).sum())
         self.prevalence = float(np.average(target, weights=weights))
         self.evidence = len(target) if weights is None else effective_count(weights)  # in equal bags
-        self._weights = None  # weights that only differ between the classes change neither rate
+        self._weights = _UNWEIGHTED  # weights that only differ between the classes change neither rate
         if weights is not None and (np.ptp(weights[target]) or np.ptp(weights[~target])):
-            self._weights = np.column_stack([weights * target, weights * ~target])[index.layout.cases]
-        self._totals = self._fired(Programs.of_codes([[op.leaf(op.VERDICTS)]]))[0]
+            self._weights = np.column_stack([weights * target, weights * ~target])[index.cases.layout.cases]
+        everyone = Programs.of([op.packed(op.instruction(op.LEAF, op.VERDICTS))])
+        self._totals = self._run(everyone, self._weights)[0]
+
+    def compile(self, conditions: Iterable[Condition]) -> Programs:
+        return Programs.of(list(map(self._index.codes, conditions)))
 
     def points(self, programs: Programs) -> Floats:
         """Programs × (sensitivity, specificity, brevity, plainness), with the cases weighted."""
-        rates = self._fired(programs) / self._totals
+        rates = self._run(programs, self._weights) / self._totals
         return np.column_stack([rates[:, 0], 1 - rates[:, 1], -programs.complexities, -programs.ornaments])
 
-    def points_of(self, conditions: Sequence[Condition]) -> Floats:
+    def points_of(self, conditions: Iterable[Condition]) -> Floats:
         return self.points(self.compile(conditions))
 
     def accuracy(self, points: Floats) -> Floats:
         """Weighted, and rounded so that equal counts tie."""
         return (points[:, :BREVITY] @ [self.prevalence, 1 - self.prevalence]).round(12)
 
-    def counts(self, conditions: Sequence[Condition]) -> list[Counts]:
+    def counts(self, conditions: Iterable[Condition]) -> list[Counts]:
         """Numbers of bags, whatever their weights."""
-        positives, negatives = self._class_sizes
-        fired = self._total(count_fired, self.compile(conditions), op.POSITIVES).astype(int).tolist()
-        return [Counts(tp, fp, negatives - fp, positives - tp) for tp, fp in fired]
+        (positives, negatives), fired = self._class_sizes, self._run(self.compile(conditions), _UNWEIGHTED)
+        return [Counts(tp, fp, negatives - fp, positives - tp) for tp, fp in fired.astype(int).tolist()]
 
     def sums(self, programs: Programs, weights: Floats) -> Floats:
         """Programs × 2: the sums of `weights` (cases × 2) over the cases that each holds of."""
-        return self._total(weigh_fired, programs, weights[self.index.layout.cases])
+        return self._run(programs, weights[self._index.cases.layout.cases])
 
     def verdicts(self, programs: Programs) -> Mask:
         """Programs × cases: whether each holds of each."""
-        fired = np.empty((len(programs.spans), len(self.index.layout.verdicts)), bool)
-        self._run(list_fired, programs, fired)
+        self._run(
+            programs, _UNWEIGHTED, fired := np.empty((len(programs.spans), sum(self._class_sizes)), bool)
+        )
         return fired
 
-    def compile(self, conditions: Sequence[Condition]) -> Programs:
-        return Programs.of_codes(list(map(self.index.codes, conditions)))
+    def _run(self, programs: Programs, weights: Floats, fired: Mask = _UNLISTED) -> Floats:
+        cases, depth = self._index.cases, int(programs.sizes.max(initial=0))
+        if not self._index.by_clause:
+            return self._on(cases, cases.layout, programs.codes, programs.spans, depth, weights, fired)
+        step, totals = _VERDICTS_AT_ONCE // sum(self._class_sizes) + 1, []
+        for start in range(0, len(programs.spans) or 1, step):
+            spans, own = programs.spans[start : start + step], fired[start : start + step]
+            codes = self._joined(programs.codes, spans, depth)
+            totals.append(self._on(cases, cases.layout, codes, spans, depth, weights, own))
+        return np.concatenate(totals)
 
-    def _fired(self, programs: Programs) -> Floats:
-        if self._weights is None:
-            return self._total(count_fired, programs, op.POSITIVES)
-        return self._total(weigh_fired, programs, self._weights)
-
-    def _total(self, tally: Callable[..., Floats], programs: Programs, against: Any) -> Floats:
-        """The blocks' sums are added in order, so the number of threads changes nothing."""
-        shares = (
-            self._shares(len(programs.spans), _CLAUSE_BITS_AT_ONCE) if self.index.parts else [slice(None)]
-        )
-        return np.concatenate(
-            [np.concatenate(self._run(tally, programs[each], against)).sum(0) for each in shares]
-        )
-
-    def _shares(self, programs: int, verdicts: int) -> list[slice]:
-        step = verdicts // len(self.index.layout.verdicts) + 1
-        return [slice(start, start + step) for start in range(0, programs or 1, step)]
-
-    def _run(self, tally: Callable[..., Any], programs: Programs, against: Any) -> list[Any]:
-        depth = int(programs.sizes.max(initial=0))
-        codes = self._joined(programs, depth) if self.index.parts else programs.codes
-        return self._by_blocks(
-            tally, codes, programs.spans, self.index.tables, self.index.layout, against, depth
-        )
-
-    def _joined(self, programs: Programs, depth: int) -> Integers:
+    def _joined(self, codes: Integers, spans: Integers, depth: int) -> Integers:
         """Run each new clause on its own table, and put in the place of each the bitset of its verdicts."""
-        index, codes = self.index, programs.codes.copy()
-        spans = find_clauses(codes, programs.spans)
+        index, codes, spans = self._index, codes.copy(), kernel.find_clauses(codes, spans)
         slots, new = index.clause_slots(codes, spans)
-        heads, bits = codes[spans[new, 0]], index.tables.bits
+        heads, bits = codes[spans[new, 0]], index.cases.bits.table
         numbers = np.where(heads & op.OPCODE_MASK == op.CASE_LEAF, -1, heads >> op.SECOND_SHIFT)
         for number in np.unique(numbers).tolist():
-            part, own = [*index.parts, index][number], new[numbers == number]
-            layout = part.layout._replace(cases=index.layout.verdicts[part.layout.cases])
-            for chosen in (own[each] for each in self._shares(len(own), _VERDICTS_AT_ONCE)):
-                fired = np.zeros((len(chosen), 64 * bits.shape[1]), bool)
-                self._by_blocks(list_fired, codes, spans[chosen], part.tables, layout, fired, depth)
-                bits[slots[chosen]] = np.packbits(fired, axis=1, bitorder="little").view("<u8")
+            table, own = [*index.rows.values(), index.cases][number], new[numbers == number]
+            layout = table.layout._replace(cases=index.cases.layout.verdicts[table.layout.cases])
+            fired = np.zeros((len(own), 64 * bits.shape[1]), bool)
+            self._on(table, layout, codes, spans[own], depth, _UNWEIGHTED, fired)
+            bits[slots[own]] = np.packbits(fired, axis=1, bitorder="little").view("<u8")
         codes[positions(spans[:, 0], spans[:, 1] - spans[:, 0])] = op.SAME  # which does nothing
         codes[spans[:, 0]] = op.LEAF | slots << op.FIRST_SHIFT
         return codes
 
-    def _by_blocks(
+    def _on(
         self,
-        tally: Callable[..., Any],
+        table: Bitmaps,
+        layout: op.Layout,
         codes: Integers,
         spans: Integers,
-        tables: Tables,
-        layout: op.Layout,
-        against: Any,
         depth: int,
-    ) -> list[Any]:
-        """What a kernel gives for each share of the blocks."""
-        blocks = np.arange(len(layout.block_words) - 1)
+        weights: Floats,
+        fired: Mask,
+    ) -> Floats:
+        """Threads share out the programs, so their number changes no sum."""
 
-        def run(share: Integers) -> Any:
-            return tally(codes, spans, tables, layout, share, against, depth)
+        def run(spans: Integers, fired: Mask) -> Floats:
+            return kernel.run(codes, spans, table.tables, layout, depth, weights, fired)
 
-        if self._threads == 1 or len(codes) * layout.n_words < _WORDS_WORTH_A_THREAD:
-            return [run(blocks)]
+        if self._threads == 1 or np.diff(spans).sum() * layout.block_words[-1] < _WORDS_WORTH_A_THREAD:
+            return run(spans, fired)
         with ThreadPoolExecutor(self._threads) as pool:
-            shares = np.array_split(blocks, min(len(blocks), _SHARES_PER_THREAD * self._threads))
-            return list(pool.map(run, shares))
+            shares = (np.array_split(each, self._threads) for each in (spans, fired))
+            return np.concatenate(list(pool.map(run, *shares)))
 
 
 class Space:
@@ -204,7 +180,7 @@ class Space:
         self.settings = within_budget(settings, bags, grammar)
         self.candidates = Candidates(bags, target, self.settings, concepts, observe, specials)
         by_clause = len(bags.tables) > 1 or (grammar.joins_clauses and not bags.tabular)
-        self.index = Index(bags, self.candidates, target, constraints or {}, by_clause=by_clause)
+        self.index = Index(bags, self.candidates, target, constraints or {}, by_clause)
         self.language = Language(grammar, self.candidates, self.index.encode)
         self.scorer = Scorer(self.index, target, weights, threads)
 

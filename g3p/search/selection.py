@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +11,16 @@ from g3p.data.ranges import Integers
 from g3p.errors import G3PWarning
 from g3p.grammar.productions import SETTINGS
 from g3p.metrics.counts import Counts
-from g3p.rules.conditions import Condition
+from g3p.rules.conditions import Condition, Near
 from g3p.rules.rounding import Floats
 from g3p.search import instructions as op
 from g3p.search.evolution import shortfalls
-from g3p.search.index import complexity
 from g3p.search.local_search import LocalSearch, luck
 from g3p.search.scoring import BREVITY, SENSITIVITY, SPECIFICITY, Programs, Space
-from g3p.search.spea2 import front, non_dominated
+from g3p.search.spea2 import non_dominated
 
 
-@dataclass(frozen=True)
-class Kept:
+class Kept(NamedTuple):
     conditions: list[Condition]  # the front by rising sensitivity, then the shorter rules by rising size
     counts: list[Counts]
     on_front: int
@@ -52,11 +50,10 @@ def select_rules(space: Space, found: Sequence[Condition], seeds: Sequence[Condi
                 conditions.append(best := simplified(search.tuned(longer, merit)))
     conditions, points = _sifted(space, conditions, by_size=True)
     wanted = _wanted(space, points, space.scorer.points_of(seeds))
-    on_front = wanted[front(points[wanted])]
+    on_front = wanted[non_dominated(points[wanted], BREVITY)]
     shorter = np.setdiff1d(wanted, on_front)
-    order = np.concatenate(
-        [on_front, shorter[np.lexsort([points[shorter, SENSITIVITY], -points[shorter, BREVITY]])]]
-    )
+    shorter = shorter[np.lexsort([points[shorter, SENSITIVITY], -points[shorter, BREVITY]])]
+    order = np.concatenate([on_front, shorter])
     kept = [conditions[place] for place in order]
     return Kept(kept, space.scorer.counts(kept), len(on_front), _choose(space, points[order], kept))
 
@@ -72,7 +69,9 @@ def _choose(space: Space, points: Floats, conditions: Sequence[Condition]) -> in
     merit = (space.scorer.accuracy(points) - abs(1 - 2 * positive) * np.abs(flagged - positive)).round(12)
     if settings.prune:
         penalty = settings.penalty * luck(space.candidates.n_conditions) / space.scorer.evidence
-        merit = merit - penalty * np.array(list(map(complexity, conditions)))
+        # Each comparison, category and operand was a choice, but a concept was chosen whole.
+        terms = [sum(x.size - 1 for x in each.leaves() if isinstance(x, Near)) for each in conditions]
+        merit = merit - penalty * (space.scorer.compile(conditions).complexities - terms)
     balanced = points[:, :BREVITY].sum(axis=1)
     return int(np.lexsort([-balanced, -points[:, BREVITY], -merit, shortfalls(settings, points)])[0])
 
@@ -88,10 +87,8 @@ def cases_gained(space: Space, price: float, programs: Programs) -> Floats:
 def _leaders(space: Space, points: Floats) -> list[int]:
     """The rules that are more accurate, or nearer to the minimum rates, than all that are shorter."""
     ranks = list(zip(-shortfalls(space.settings, points), space.scorer.accuracy(points), strict=True))
-    leaders = list[int]()
-    for place in sorted(
-        range(len(points)), key=lambda each: (points[each, BREVITY], ranks[each]), reverse=True
-    ):
+    leaders, places = list[int](), range(len(points))
+    for place in sorted(places, key=lambda each: (points[each, BREVITY], ranks[each]), reverse=True):
         if not leaders or ranks[place] > ranks[leaders[-1]]:
             leaders.append(place)
     return leaders
@@ -112,11 +109,8 @@ def _wanted(space: Space, points: Floats, seed_points: Floats) -> Integers:
     """The rules that meet the minimum rates and do not say the same of every case, if there are any."""
     shortfall = shortfalls(space.settings, points)
     if shortfall.min() > 0:
-        warnings.warn(
-            "No rule that was found reaches the minimum sensitivity or specificity. The nearest is chosen.",
-            G3PWarning,
-            stacklevel=2,
-        )
+        message = "No rule that was found reaches the minimum sensitivity or specificity."
+        warnings.warn(f"{message} The nearest is chosen.", G3PWarning, stacklevel=2)
     meeting = (shortfall == 0) | (shortfall.min() > 0)
     constant = np.abs(points[:, SENSITIVITY] - points[:, SPECIFICITY]) == 1
     wanted = meeting & ~constant if (meeting & ~constant).any() else meeting

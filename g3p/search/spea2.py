@@ -7,59 +7,44 @@ import math
 
 import moocore
 import numpy as np
-from numpy.typing import NDArray
 
 from dd import kernel
 from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
 from g3p.search.scoring import BREVITY, PLAINNESS, SENSITIVITY, SPECIFICITY
 
-Dominance = NDArray[np.bool_]  # [i, j]: whether i dominates j
-
 
 def select(points: Floats, capacity: int) -> Integers:
     """The next archive, best first: the non-dominated, truncated to `capacity` or filled up to it."""
-    dominates = dominance(np.ascontiguousarray(points.T))
-    raw = raw_fitness(dominates, strength(dominates))
+    objectives = np.ascontiguousarray(points.T)
+    raw = raw_fitness(objectives)
     # Density is below 1, so it only matters to those whose raw fitness gives them a chance.
     hopeful = np.flatnonzero(raw <= np.sort(raw)[:capacity][-1])
-    distances = squared_distances(points[hopeful], np.ascontiguousarray(points.T))
-    fitness = raw[hopeful] + density(distances)
+    distances, k = squared_distances(points[hopeful], objectives), min(math.isqrt(len(raw)), len(raw) - 1)
+    fitness = raw[hopeful] + 1 / (2 + np.sqrt(np.partition(distances, k, axis=1)[:, k]))
     if len(hopeful) > capacity and not raw[hopeful].any():
-        kept = truncation(distances[:, hopeful], capacity)
+        among = distances.take(hopeful, axis=1)
+        kept = truncation(among, np.sort(among), capacity)
         hopeful, fitness = hopeful[kept], fitness[kept]
     return hopeful[np.argsort(fitness, kind="stable")[:capacity]]
 
 
 @kernel()
-def dominance(objectives: Floats) -> Dominance:
-    """From objectives × individuals."""
+def raw_fitness(objectives: Floats) -> Integers:
+    """From objectives × individuals: for each, how many are dominated by those that dominate it."""
     count = objectives.shape[1]
-    dominates, ahead = np.ones((count, count), np.bool_), np.empty(count, np.bool_)
+    raw, behind, ahead = np.zeros(count, np.int64), np.empty(count, np.bool_), np.empty(count, np.bool_)
     for one in range(count):
-        ahead[:] = False
+        behind[:], ahead[:], strength = False, False, 0
         for objective in range(len(objectives)):
             own = objectives[objective, one]
             for other in range(count):
-                dominates[one, other] &= own >= objectives[objective, other]
+                behind[other] |= own < objectives[objective, other]
                 ahead[other] |= own > objectives[objective, other]
         for other in range(count):
-            dominates[one, other] &= ahead[other]
-    return dominates
-
-
-def strength(dominates: Dominance) -> NDArray[np.int32]:
-    """How many each dominates."""
-    return dominates.sum(axis=1, dtype=np.int32)
-
-
-@kernel()
-def raw_fitness(dominates: Dominance, strengths: NDArray[np.int32]) -> Integers:
-    """The strengths of those that dominate each, added up."""
-    raw = np.zeros(len(strengths), np.int64)
-    for one in range(len(strengths)):
-        for other in range(len(strengths)):
-            raw[other] += dominates[one, other] * strengths[one]
+            strength += ahead[other] & ~behind[other]
+        for other in range(count):
+            raw[other] += strength * (ahead[other] & ~behind[other])
     return raw
 
 
@@ -74,46 +59,25 @@ def squared_distances(points: Floats, objectives: Floats) -> Floats:
     return distances
 
 
-def density(distances: Floats) -> Floats:
-    """1 / (2 + the distance to the k-th neighbour), with k the square root of the number of individuals."""
-    k = min(math.isqrt(distances.shape[1]), distances.shape[1] - 1)
-    return 1 / (2 + np.sqrt(np.partition(distances, k, axis=1)[:, k]))
-
-
-def truncation(distances: Floats, capacity: int) -> Integers:
-    """Those left once the most crowded is removed, time after time."""
-    neighbours = np.argsort(distances, axis=1)
-    return np.flatnonzero(_survivors(np.take_along_axis(distances, neighbours, 1), neighbours, capacity))
-
-
 @kernel()
-def _survivors(nearest_first: Floats, neighbours: Integers, capacity: int) -> NDArray[np.bool_]:
-    alive = np.ones(len(neighbours), np.bool_)
-    for _ in range(len(alive) - capacity):
-        worst = -1
-        for one in range(len(alive)):
-            if alive[one] and (worst < 0 or _more_crowded(nearest_first, neighbours, alive, one, worst)):
-                worst = one
-        alive[worst] = False
-    return alive
+def truncation(distances: Floats, nearest: Floats, capacity: int) -> Integers:
+    """Those left once the most crowded is removed, time after time. `nearest` has each row in rising order.
 
-
-@kernel(inline="always")
-def _more_crowded(
-    nearest_first: Floats, neighbours: Integers, alive: NDArray[np.bool_], one: int, other: int
-) -> bool:
-    """Whether its nearest living neighbour is nearer; on a tie the second nearest decides, and so on."""
-    mine = theirs = 0
-    while mine < len(alive) and theirs < len(alive):
-        if not alive[neighbours[one, mine]]:
-            mine += 1
-        elif not alive[neighbours[other, theirs]]:
-            theirs += 1
-        elif nearest_first[one, mine] != nearest_first[other, theirs]:
-            return nearest_first[one, mine] < nearest_first[other, theirs]
-        else:
-            mine, theirs = mine + 1, theirs + 1
-    return False
+    That is the one whose nearest neighbour is nearest; on a tie the second nearest decides, and so on.
+    """
+    alive = list(range(len(distances)))
+    while len(alive) > capacity:
+        worst = alive[0]
+        for one in alive[1:]:
+            k = 0
+            while k < len(alive) - 1 and nearest[one, k] == nearest[worst, k]:
+                k += 1
+            worst = one if nearest[one, k] < nearest[worst, k] else worst
+        alive.remove(worst)
+        for one in alive:
+            for k in range(np.searchsorted(nearest[one, : len(alive)], distances[one, worst]), len(alive)):
+                nearest[one, k] = nearest[one, k + 1]
+    return np.array(alive)
 
 
 def shortest_at_each_point(points: Floats) -> Integers:
@@ -125,19 +89,10 @@ def shortest_at_each_point(points: Floats) -> Integers:
     return order[np.append(True, (rates[1:] != rates[:-1]).any(axis=1))[: len(order)]]
 
 
-def non_dominated(points: Floats) -> Integers:
-    """The rows that no other equals or beats in both rates and in brevity."""
-    return _best(points, PLAINNESS)
-
-
-def front(points: Floats) -> Integers:
-    """The rows that no other equals or beats in both rates, by rising sensitivity."""
-    return _best(points, BREVITY)
-
-
-def _best(points: Floats, columns: int) -> Integers:
-    distinct = shortest_at_each_point(points)
-    return distinct[moocore.is_nondominated(points[distinct, :columns], maximise=True)]
+def non_dominated(points: Floats, columns: int = PLAINNESS) -> Integers:
+    """The rows that no other equals or beats in the first columns, by rising sensitivity."""
+    best = np.flatnonzero(moocore.is_nondominated(points[:, :columns], maximise=True, keep_weakly=True))
+    return best[shortest_at_each_point(points[best])]
 
 
 def hypervolume(points: Floats) -> float:

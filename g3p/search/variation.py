@@ -4,28 +4,28 @@ All keep to the grammar's types and leave the parents alone. Offspring that are 
 found when the generation is scored, and give way to their parents, who are in the archive already.
 """
 
-from collections import defaultdict
+from bisect import bisect_right
 from functools import cache
+from itertools import accumulate
 from math import sqrt
 from random import Random
+from typing import Any
 
 from deap import base
 
-from g3p.grammar.primitives import Ephemeral, Language, Leaf, Node, Operator, Tree, set_slice
-from g3p.grammar.samplers import Odds, any_of
+from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree, set_slice
+from g3p.grammar.samplers import any_of
 
-Step = tuple[
-    Operator | Ephemeral, int, list[int]
-]  # an option, what it spends, and its branches that can grow
+# An option; the spare comparisons that it leaves; and each argument, with how many from it on can take some.
+Step = tuple[Any, int, list[tuple[type, int]]]
 
 
 def make_toolbox(language: Language, rng: Random, max_depth: int, max_size: int) -> base.Toolbox:
-    grower = Grower(language, rng, max_depth, max_size)
-    toolbox = base.Toolbox()
+    grower, toolbox = Grower(language, rng, max_depth, max_size), base.Toolbox()
     toolbox.register("population", grower.ramped_half_and_half)
     toolbox.register("select", binary_tournament, rng)
     toolbox.register("mate", crossover, rng)
-    toolbox.register("mutate", Mutation(language, grower, rng).mutate)
+    toolbox.register("mutate", grower.mutate)
     return toolbox
 
 
@@ -60,37 +60,6 @@ def crossover(rng: Random, mother: Tree, father: Tree) -> tuple[Tree, Tree]:
     return daughter, son
 
 
-class Mutation:
-    def __init__(self, language: Language, grower: "Grower", rng: Random) -> None:
-        self._grower, self._rng = grower, rng
-        self._makers = {
-            type_: Odds(makers, [maker.share for maker in makers])
-            for type_, makers in language.pset.terminals.items()
-            if makers
-        }
-        self._alike: dict[tuple[type, ...], list[Operator]] = defaultdict(list)
-        for operator in language.operators:
-            self._alike[operator.ret, *operator.args].append(operator)
-
-    def mutate(self, tree: Tree) -> Tree:
-        """At a random node: another terminal, another function of the same arity, or a new subtree."""
-        place = int(self._rng.random() * len(tree))
-        node = tree[place]
-        if isinstance(node, Leaf):
-            return tree.regrown(place, place + 1, [self._other_terminal(node)])
-        others = [each for each in self._alike[node.ret, *node.args] if each is not node]
-        if others and self._rng.random() < 0.5:
-            return tree.regrown(place, place + 1, [any_of(others, self._rng)])
-        return tree.regrown(place, tree.end_of(place), self._grower.subtree(node.ret))
-
-    def _other_terminal(self, leaf: Leaf) -> Node:
-        """A leaf is the paper's attribute and value in one, so half the time only its value moves."""
-        if self._rng.random() < 0.5:
-            return leaf.maker.leaf(leaf.maker.sampler.nudge(leaf.value, self._rng))
-        maker = self._makers[leaf.ret].draw(self._rng)
-        return maker.leaf(maker.sampler.draw(self._rng))
-
-
 class Grower:
     """Grows random trees. DEAP's generators fail on a grammar, where some types have no terminal.
 
@@ -99,59 +68,73 @@ class Grower:
     """
 
     def __init__(self, language: Language, rng: Random, max_depth: int, max_size: int) -> None:
-        self._language, self._rng, self._max_depth = language, rng, max_depth
-        start = language.pset.ret
+        self._language, self._rng, self._max_depth, start = language, rng, max_depth, language.pset.ret
         self._most_spare = min(max_depth - language.depths[start], max_size - language.sizes[start])
-        self._elastic = self._elastic_types()
-        self._odds = cache(self._find_odds)
+        self._steps, operators = cache(self._find_steps), language.operators
+        self._alike = cache(
+            lambda ret, *args: [x for x in language.pset.primitives[ret] if x.args == [*args]]
+        )
+        self._elastic = {each.ret for each in operators if self._cost(each)}  # have trees of several sizes
+        while (
+            more := {each.ret for each in operators if self._elastic.intersection(each.args)} - self._elastic
+        ):
+            self._elastic |= more
 
     def ramped_half_and_half(self, count: int) -> list[Tree]:
         """Trees of each depth in turn, half of them full and half grown freely."""
         start, ramp = self._language.pset.ret, self._most_spare + 1
         return [
-            Tree.of(self.grow(start, self._max_depth, number // 2 % ramp, full=number % 2 == 0))
-            for number in range(count)
+            Tree.of(self._grow([], start, self._max_depth, n // 2 % ramp, n % 2 == 0)) for n in range(count)
         ]
 
-    def subtree(self, type_: type) -> list[Node]:
-        return self.grow(type_, self._max_depth, self._most_spare, full=False)
+    def mutate(self, tree: Tree) -> Tree:
+        """At a random node: another terminal, another function of the same arguments, or a new subtree."""
+        rng = self._rng
+        node = tree[place := int(rng.random() * len(tree))]
+        if isinstance(node, Leaf):  # the paper's attribute and value in one, so the value alone may move
+            if rng.random() < 0.5:
+                return tree.regrown(
+                    place, place + 1, [node.maker.leaf(node.maker.sampler.nudge(node.value, rng))]
+                )
+            return tree.regrown(place, place + 1, self._grow([], node.ret, 0, 0, False))
+        others = [each for each in self._alike(node.ret, *node.args) if each is not node]
+        if others and rng.random() < 0.5:
+            return tree.regrown(place, place + 1, [any_of(others, rng)])
+        end, wanted = place, 1
+        while wanted:
+            end, wanted = end + 1, wanted + tree[end].arity - 1
+        return tree.regrown(place, end, self._grow([], node.ret, self._max_depth, self._most_spare, False))
 
-    def grow(self, type_: type, depth: int, spare: int, full: bool) -> list[Node]:
-        option, spent, growing = self._odds(type_, depth, spare, full).draw(self._rng)
-        if isinstance(option, Ephemeral):
-            return [option.leaf(option.sampler.draw(self._rng))]
-        spares = [0] * option.arity
-        if len(growing) == 1:
-            spares[growing[0]] = max(spare - spent, 0)
-        elif growing:
-            for _ in range(spare - spent):
-                spares[any_of(growing, self._rng)] += 1
-        nodes: list[Node] = [option]
-        for argument, share in zip(option.args, spares, strict=True):
-            nodes += self.grow(argument, depth - 1, share, full)
+    def _grow(self, nodes: list[Node], type_: type, depth: int, spare: int, full: bool) -> list[Node]:
+        """Add a random subtree to `nodes`."""
+        (bounds, steps), rng = self._steps(type_, depth, spare, full), self._rng
+        option, spare, branches = steps[bisect_right(bounds, rng.random())]
+        nodes.append(option if branches else option.leaf(option.sampler.draw(rng)))
+        for argument, takers in branches:
+            share = round(2 * spare * rng.random() / takers) if takers > 1 else spare * takers
+            self._grow(nodes, argument, depth - 1, share, full)
+            spare -= share
         return nodes
 
-    def _find_odds(self, type_: type, depth: int, spare: int, full: bool) -> Odds[Step]:
-        pset, depths = self._language.pset, self._language.depths
-        steps: list[Step] = [(maker, 0, []) for maker in pset.terminals[type_]]
-        for operator in pset.primitives[type_]:
-            if all(depths[argument] < depth for argument in operator.args):
-                growing = [place for place, argument in enumerate(operator.args) if argument in self._elastic]
-                steps.append((operator, self._cost(operator), growing))
-        limit = max(spare, min(spent for _, spent, _ in steps))
-        steps = [step for step in steps if step[1] <= limit]
+    def _find_steps(self, type_: type, depth: int, spare: int, full: bool) -> tuple[list[float], list[Step]]:
+        """The ways in which a subtree can begin, after the bounds between their chances."""
+        pset, depths, elastic = self._language.pset, self._language.depths, self._elastic
+        options: list[tuple[Any, int, list[type]]] = [(maker, 0, []) for maker in pset.terminals[type_]]
+        shallow = (each for each in pset.primitives[type_] if max(map(depths.__getitem__, each.args)) < depth)
+        options += [(each, self._cost(each), each.args) for each in shallow]
+        limit = max(spare, min(cost for _, cost, _ in options))
+        options = [each for each in options if each[1] <= limit]
         if full and spare:
-            steps = [step for step in steps if step[1] or step[2]] or steps
-        return Odds(steps, [option.share for option, _, _ in steps])
+            options = [each for each in options if each[1] or elastic.intersection(each[2])] or options
+        *bounds, total = accumulate(option.share for option, _, _ in options)
+        return [bound / total for bound in bounds], [
+            (option, max(spare - cost, 0), self._takers(arguments)) for option, cost, arguments in options
+        ]
+
+    def _takers(self, arguments: list[type]) -> list[tuple[type, int]]:
+        growing = [each in self._elastic for each in arguments]
+        return [(each, growing[place] * sum(growing[place:])) for place, each in enumerate(arguments)]
 
     def _cost(self, operator: Operator) -> int:
         sizes = self._language.sizes
         return sum(sizes[argument] for argument in operator.args) - sizes[operator.ret]
-
-    def _elastic_types(self) -> set[type]:
-        """The types that have trees of more than one size."""
-        operators = self._language.operators
-        elastic = {operator.ret for operator in operators if self._cost(operator)}
-        while more := {each.ret for each in operators if elastic.intersection(each.args)} - elastic:
-            elastic |= more
-        return elastic

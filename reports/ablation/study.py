@@ -47,7 +47,6 @@ _THREE_TABLES = f"{_TWO_TABLES} AND (SOME doses HAS amount > 30)"
 _SHORT = {"population": 300, "generations": 20}  # for the jobs on a database
 _JOBS: dict[str, tuple[str, str, Callable[[int], Examples]]] = {
     "extreme_cuts": ("one spike among 500 rows", "mi", lambda seed: g3p.read(planted.spikes(seed))),
-    "relevance": ("two columns among 6,000", "mi", lambda seed: g3p.read(planted.sparse(seed))),
     "leads": ("days since the last fuel", "rich", partial(_by_rule, next(iter(planted.VALUE_RULES)))),
     "events": ("a timeout soon after a retry", "rich", _in_order),
     "paired": ("two tables, in a short search", "rich", partial(_of_clinic, _TWO_TABLES)),
@@ -93,7 +92,7 @@ def _rules(
     short = _SHORT if len(bags.tables) > 1 else {}
     search = Search(problem, loaded, SearchSettings(**{**loaded.defaults, **short, **off}), (), {})
     with closing(search.space()) as space:
-        found = [tree.condition() for tree in search.in_turn(space, 1, None)[0].hall_of_fame.trees]
+        found = [tree.condition() for tree in search.run(space, 1)[0].hall_of_fame.trees]
         whole = space.settings
         for changes in [{}, *({name: 0} for name in later)]:
             space.settings = replace(whole, **changes)

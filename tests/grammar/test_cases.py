@@ -111,7 +111,7 @@ def test_ratios_are_proposed_lazily():
     columns = {f"x{number}": np.random.default_rng(number).random(60) for number in range(40)}
     bags, _ = g3p.read(pd.DataFrame(columns | {"bag": np.arange(60) // 2, "label": np.arange(60) // 2 % 2}))
     space = space_of('start: "SUM" NUMERIC "/" "SUM" NUMERIC ">" NUMBER', bags)
-    (sampler,), rng = space.language.samplers("case"), Random(0)
+    sampler, rng = space.language.makers[0].sampler, Random(0)
     drawn = {sampler.draw(rng) for _ in range(2000)}
     assert len({each.value for each in drawn}) <= space.settings.values
     assert len({name for each in drawn for name in sampler.nudge(each, rng).columns}) == 40

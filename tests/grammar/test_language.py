@@ -29,7 +29,7 @@ def test_a_grammar_is_a_typed_primitive_set():
     pset = space_of("mi").language.pset
     assert isinstance(pset, gp.PrimitiveSetTyped)
     (some,) = pset.primitives[pset.ret]
-    assert [each.verb for each in pset.primitives[some.args[0]]] == ["same", "and", "or"]
+    assert [each.kind for each in pset.primitives[some.args[0]]] == ["same", "and", "or"]
 
 
 def test_deleting_the_or_line_leaves_no_or():
@@ -133,6 +133,6 @@ def test_wide_data_is_screened_but_a_rule_may_name_any_column():
     language = Space(
         load_grammar("mi"), bags, frame["x17"].to_numpy() > 0, SearchSettings(columns=4)
     ).language
-    drawn = {leaf.value.name for each in language.samplers("row") for leaf in each.listed(Detail())}
+    drawn = {leaf.value.name for each in language.makers for leaf in each.sampler.listed(Detail())}
     assert len(drawn) == 4 and "x17" in drawn
     assert all(language.derive(g3p.parse_rule(f"{name} > 0.5").condition) for name in frame)

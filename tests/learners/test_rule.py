@@ -1,4 +1,5 @@
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -199,22 +200,23 @@ def test_restarts_merge_their_fronts_alike_at_any_job_count(monkeypatch):
     assert merged.candidates == spread.candidates != one.candidates
     assert merged.hypervolume[-1] >= one.hypervolume[-1]
     # The same again in legs of one generation, without the cost of processes.
-    run_leg = restarts.Search._run
-    monkeypatch.setattr(
-        restarts, "run_all", lambda run, legs, **_: (each for each in enumerate(map(run, legs)))
-    )
-    monkeypatch.setattr(restarts.Search, "_run", lambda *arguments: run_leg(*arguments[:-1], 0))
+    monkeypatch.setattr(restarts, "run_all", lambda run, legs, **_: (x for x in enumerate(map(run, legs))))
+    monkeypatch.setattr(restarts, "_LEG_SECONDS", 0)
+    monkeypatch.setattr(restarts, "time", SimpleNamespace(monotonic=lambda: 0))
     assert quick(restarts=3, n_jobs=2).fit(*noisy()).model_.candidates == merged.candidates
 
 
 def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
     spaces, make = [], restarts.Space
-    monkeypatch.setattr(restarts, "Space", lambda *arguments: spaces.append(make(*arguments)) or spaces[-1])
+    monkeypatch.setattr(
+        restarts, "Space", lambda *given, **named: spaces.append(make(*given, **named)) or spaces[-1]
+    )
     quick(generations=1).fit(*noisy())
-    assert [space.index.tables.bits.size for space in spaces] == [0]
+    assert [space.index.cases.bits.table.size for space in spaces] == [0]
 
 
-def test_the_toll_lets_eight_clean_bags_keep_a_rule_of_several_tests():
+def test_the_penalty_lets_eight_clean_bags_keep_a_rule_of_several_conditions():
     x, z, w = np.indices((2, 2, 2)).reshape(3, -1)
     bags, y = table(x=x, z=z, w=w, label=(x + z + w >= 2).astype(int))
-    assert quick("dnf", prune=True, population=500).fit(bags, y).score(bags, y) == 1
+    exact = "(x > 0 AND z > 0) OR (x > 0 AND w > 0) OR (z > 0 AND w > 0)"
+    assert quick("dnf", prune=True, seed_rules=exact).fit(bags, y).score(bags, y) == 1

@@ -7,9 +7,10 @@ import g3p
 from g3p.grammar.relevance import separation
 from g3p.metrics.counts import Counts
 from g3p.rules.binding import bind_rule
-from g3p.search import index, instructions, scoring
-from g3p.search.local_search import LocalSearch
+from g3p.rules.conditions import explicit
+from g3p.search import bitmaps, instructions, scoring
 from g3p.search.scoring import Programs
+from g3p.search.starts import starting_rules
 from g3p.search.variation import Grower
 from tests.cases import cases
 from tests.generated import mixed_bags, space_of
@@ -31,6 +32,14 @@ order: "<" | ">=" | "<=" | ">"
 
 def random_trees(space, count=150):
     return Grower(space.language, Random(0), 12, 100).ramped_half_and_half(count)
+
+
+def is_indexed(space, condition):
+    """The search has no condition of both a row and its case, where cases share rows."""
+    on_rows = (
+        x for x in condition.leaves() if not x.aggregated and not x.only_reads(space.candidates.features)
+    )
+    return not any(map(space.candidates.differs_by_case, on_rows))
 
 
 @pytest.fixture(autouse=True)
@@ -66,9 +75,10 @@ def test_the_kernel_equals_plain_evaluation_on_cases(setting):
     bags = cases(2, **setting)[::-1][3:]
     space = space_of("rich", bags, constraints={"spend": "up"})
     typed = DatedRules(0, setting.get("dated", True))
-    trees = random_trees(space) + LocalSearch(space).starting_rules()
+    trees = random_trees(space) + starting_rules(space)
     conditions = [typed.joined(typed.statement, 2) for _ in range(300)]
     conditions += [typed.joined(typed.test, 2) for _ in range(40)]
+    conditions = [explicit(each, space.candidates.features) for each in conditions if is_indexed(space, each)]
     grown = [tree.condition() for tree in trees]
     for programs, rules in (
         (space.scorer.compile(conditions), conditions),
@@ -126,10 +136,10 @@ def test_separation_equals_its_plain_twin():
 
 
 def test_the_index_keeps_to_its_budget_and_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(index, "INDEX_BYTES", 8000)
+    monkeypatch.setattr(bitmaps, "INDEX_BYTES", 8000)
     monkeypatch.setattr(instructions, "BLOCK_BITS", 2**15)
     with caplog.at_level("INFO", "g3p"):
         space = space_of("mi")
     random_trees(space, 500)
     assert "cuts per column instead of 48" in caplog.text
-    assert 4000 < space.index.tables.bits[instructions.RESERVED :].nbytes < 8000 * 1.2
+    assert 4000 < space.index.cases.bits.table[instructions.RESERVED :].nbytes < 8000 * 1.2

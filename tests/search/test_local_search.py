@@ -8,10 +8,10 @@ import pytest
 import g3p
 from g3p.records import replace
 from g3p.rules.conditions import thresholds_of
-from g3p.rules.editing import part_at, with_part
+from g3p.rules.editing import with_part
 from g3p.rules.printing import condition_text
 from g3p.rules.values import Aggregate, Field
-from g3p.search.index import complexity
+from g3p.search.index import HOLE, Hole
 from g3p.search.local_search import LocalSearch, luck
 from g3p.search.scoring import Programs
 from g3p.search.selection import cases_gained
@@ -148,15 +148,16 @@ def test_a_threshold_is_a_short_decimal_in_the_gap(low, high, printed):
 def test_thresholds_on_trial_equal_plain_evaluation(grammar, bags):
     space = space_of(grammar, bags)
     for whole in random_conditions(space)[:40]:
-        codes, places = space.index.program(whole)
-        for path, place in places.items():
-            for field in thresholds_of(leaf := part_at(whole, path)):
+        for path, leaf, in_table in LocalSearch(space)._parts(whole):
+            for field in thresholds_of(leaf):
                 thresholds = np.linspace(*space.candidates.cuts(leaf.value).extent, 5).tolist()
-                programs = np.tile(codes, (5, 1))
-                programs[:, place.start] = space.index.trials(codes, place.start, leaf, field, thresholds)
+                frame = space.index.codes(with_part(whole, path, Hole()))
+                programs = [
+                    frame.replace(HOLE, x) for x in space.index.trials(leaf, in_table, field, thresholds)
+                ]
                 moved = [with_part(whole, path, replace(leaf, **{field: each})) for each in thresholds]
                 assert np.array_equal(
-                    space.scorer.verdicts(Programs.of_codes(programs.tolist())),
+                    space.scorer.verdicts(Programs.of(programs)),
                     [each.holds(bags) for each in moved],
                 )
 
@@ -230,12 +231,8 @@ def test_the_one_part_that_a_rule_lacks_is_added_and_no_other(truth, start):
 
 
 @pytest.mark.parametrize(
-    ("text", "paid"), [("colour IN {red, green, blue}", 3), ("SUM OF a / SUM OF b > 1", 2)]
+    ("text", "paid"), [("SOME row HAS colour IN {red, green, blue}", 3), ("SUM OF a / SUM OF b > 1", 2)]
 )
 def test_the_search_pays_for_each_category_and_operand(text, paid):
     programs = space_of("rich").scorer.compile([condition(text)])
-    assert (programs.sizes.tolist(), programs.complexities.tolist(), complexity(condition(text))) == (
-        [1],
-        [paid],
-        paid,
-    )
+    assert (programs.sizes.tolist(), programs.complexities.tolist()) == ([1], [paid])

@@ -14,6 +14,7 @@ from g3p.rules.values import Aggregate, tables_in
 from g3p.search import instructions, scoring
 from g3p.search.local_search import LocalSearch
 from g3p.search.scoring import Programs
+from g3p.search.starts import starting_rules
 from g3p.search.variation import Grower
 from tests.cases import database
 from tests.generated import space_of
@@ -67,11 +68,10 @@ def test_a_name_that_is_wrong_or_unclear(text, message):
 def test_the_kernel_equals_plain_evaluation_and_text_parses_back(grammar, monkeypatch):
     monkeypatch.setattr(instructions, "BLOCK_BITS", 70)
     monkeypatch.setattr(scoring, "_VERDICTS_AT_ONCE", 5000)
-    monkeypatch.setattr(scoring, "_CLAUSE_BITS_AT_ONCE", 9000)
     bags = BAGS[::-1][3:]
     space = space_of(grammar, bags)
     trees = Grower(space.language, Random(0), 12, 8).ramped_half_and_half(200)
-    trees += LocalSearch(space).starting_rules()
+    trees += starting_rules(space)
     conditions = [tree.condition() for tree in trees]
     fired = np.array([each.holds(bags) for each in conditions])
     assert {table for each in conditions for table in tables_in(each, bags)} == set(bags.tables)

@@ -38,7 +38,7 @@ def test_no_survivor_is_too_deep_or_too_large(grammar):
     evolution = Evolution(space_of(grammar, population=200, max_depth=6, max_size=4), "0")
     for _ in range(10):
         evolution.step()
-    survivors = evolution.archive + evolution.hall_of_fame
+    survivors = evolution.archive.plus(evolution.hall_of_fame)
     assert max(tree.height for tree in survivors.trees) <= 6
     assert max(tree.condition().size for tree in survivors.trees) == 4
 
