@@ -22,7 +22,7 @@ from g3p.data.cases import group_rows
 from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.clock import MICROSECONDS, NO_TIME
 from g3p.data.columns import Column
-from g3p.data.formats.arff import quote
+from g3p.data.formats.declared import quote
 from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.numerals import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options

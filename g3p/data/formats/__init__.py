@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
-from g3p.data.formats.arff import arff_table, is_arff
-from g3p.data.formats.c45 import c45_table
+from g3p.data.formats.declared import arff_table, c45_table, is_arff
 from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.excel import excel_table
 from g3p.data.formats.folders import files_of, folder_table
 from g3p.data.formats.frames import frame_table, is_frame, memory_table
 from g3p.data.formats.json_records import json_table
-from g3p.data.formats.matlab import is_matlab, matlab_table
+from g3p.data.formats.matlab import MATLAB, matlab_table
 from g3p.data.formats.parquet import is_parquet, parquet_table
 from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
 from g3p.data.formats.sql import Address, Connection
@@ -23,6 +22,7 @@ from g3p.errors import DataError
 _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file. Save it as .xlsx or CSV",
     b"\x28\xb5\x2f\xfd": "packed with Zstandard. Unpack it first, or pipe it in",
+    b"MATLAB 7.3": "in MATLAB's version 7.3 format. Save it again with the option '-v7'",
     b"ARROW1": "a Feather file. Save it as Parquet, or pass the table itself to g3p.read",
     b"\x1f\x9d": "packed with Unix compress. Unpack it first, with gunzip",
     (b"<!DOCTYPE", b"<!doctype", b"<html"): "a web page. Download the data file itself",
@@ -66,7 +66,7 @@ def _file_table(source: Source, options: Options) -> Table:
         return parquet_table(source)
     if head.startswith(ZIP):
         return excel_table(source, options)
-    if is_matlab(head):
+    if MATLAB.match(head):
         return matlab_table(source)
     text = TextSource(source, options.encoding)
     if is_arff(text):
