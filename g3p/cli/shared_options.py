@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from g3p.cli.data_options import Reading, data_options
-from g3p.large.budget import Budget, parse_size
+from g3p.large.budget import Budget, Workers, parse_size
 from g3p.records import replace
 
 if TYPE_CHECKING:
     from g3p.data.bags import Bags
-    from g3p.large.parts import Parts, Workers
+    from g3p.large.parts import Parts
     from g3p.models.model import Model
 
 Command = Callable[..., Any]
@@ -127,13 +127,10 @@ def in_parts(
     """DATA in parts, for learning or for a model. `changes` are to the reading options."""
     from g3p.cli.progress import exiting_on_sigterm, progress_bar
     from g3p.data.training import Training
-    from g3p.large.database import database_parts
-    from g3p.large.parts import partitioned, table_parts
+    from g3p.large.parts import partitioned
 
     options, training = replace(reading.options, **changes), model and Training.needed_by(model)
-    linked = replace(options, remembered=training.reading if training else {}).is_database
-    divide = database_parts if linked else table_parts
-    with exiting_on_sigterm(), partitioned(divide, data, options, budget, progress_bar, training) as found:
+    with exiting_on_sigterm(), partitioned(data, options, budget, progress_bar, training) as found:
         yield found
 
 

@@ -247,7 +247,7 @@ class RawColumn:
         # One layout for every column, so that each kernel compiles once.
         numbers = np.require(values, np.float64, ["C", "W", "O"])
         for marker in self.spelling.missing_numbers:
-            numbers[numbers == marker] = np.nan
+            numbers = np.where(numbers == marker, np.nan, numbers)
         if (infinite := np.isinf(numbers)).any():
             raise DataError(
                 f"{self.table.where(int(infinite.argmax()))}: column {self.name!r} holds an infinity. "

@@ -5,11 +5,12 @@ Nothing here imports pandas, which would double the time of a command on small d
 `pyarrow.scalar` import it, and so does any Arrow function that is given a Python value.
 """
 
-import numbers
 import unicodedata
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from numbers import Real
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -107,17 +108,13 @@ def stored(values: Any) -> Stored:
         return _of_objects(values)
     if not isinstance(values, np.ndarray):
         return _of_series(pd.Series(values).infer_objects())
-    match values.dtype.kind:
-        case "i" | "u" | "f":
-            return values.view()  # not the owner of its memory, so it is copied before it is changed
-        case "m":
-            return values.astype("m8[us]")
-        case "M":
-            return Dates(values.astype("M8[us]").view(np.int64))
-        case "c":
-            raise DataError("Complex data not supported.")
-        case _:
-            return _of_objects(values.tolist())
+    if values.dtype.kind == "c":
+        raise DataError("Complex data not supported.")
+    if values.dtype.kind == "M":
+        return Dates(values.astype("M8[us]").view(np.int64))
+    if values.dtype.kind == "m":
+        return values.astype("m8[us]")
+    return values if values.dtype.kind in "iuf" else _of_objects(values.tolist())
 
 
 def joined(first: Any, second: Any) -> Stored:
@@ -202,30 +199,24 @@ def _of_series(series: Any) -> Stored:
 
 def _of_arrow(column: Any) -> Stored:
     kind, column = column.type, pa.chunked_array([column]) if isinstance(column, pa.Array) else column
-    if isinstance(kind, pa.BaseExtensionType):  # such as a period
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind):  # such as periods, or lists
         return stored(column.to_pandas())
-    if pa.types.is_nested(kind) or column.null_count == len(column):
-        return _of_objects(column.to_pylist())
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        ticks = column.to_numpy().astype("M8[us]").view(np.int64)
-        return (
-            Dates(ticks, None, "day")
-            if pa.types.is_date(kind)
-            else Dates(ticks, kind.tz and zone_name(kind.tz))
-        )
+        ticks, zone = column.to_numpy().astype("M8[us]").view(np.int64), getattr(kind, "tz", None)
+        return Dates(ticks, zone and zone_name(zone), "day" if pa.types.is_date(kind) else "instant")
     if pa.types.is_floating(kind) or pa.types.is_duration(kind) or pa.types.is_integer(kind):
         array = column.to_numpy()
         # Integers with missing values come as floats, which would merge long ids.
         if not (pa.types.is_integer(kind) and column.null_count and np.nanmax(np.abs(array)) >= 9e15):
             return stored(array)
-    if pa.types.is_dictionary(kind):
-        coded = column.combine_chunks()
-        return _coded(_codes(coded), coded.dictionary.to_pylist(), "categories")[:]
     if kind in (pa.string(), pa.large_string(), pa.string_view()):
         coded = column.cast(pa.large_string()).dictionary_encode().combine_chunks()
         return Text(_codes(coded), coded.dictionary.to_pylist())
-    coded = column.dictionary_encode().combine_chunks()
-    return _coded(_codes(coded), coded.dictionary.to_pylist(), "truths" if kind == pa.bool_() else "words")
+    coded, declared = column.dictionary_encode().combine_chunks(), pa.types.is_dictionary(kind)
+    what: TextKind = "categories" if declared else "truths" if kind == pa.bool_() else "words"
+    return _coded(_codes(coded), coded.dictionary.to_pylist(), what)[:]
 
 
 def _of_objects(values: list[Any]) -> Stored:
@@ -235,16 +226,7 @@ def _of_objects(values: list[Any]) -> Stored:
         spelt = [str(each) if isinstance(each, _LISTS) else each for each in values]
         return _coded(*factorize(np.array(spelt, object)), "objects" if mixed else "lists")
     codes, distinct = factorize(np.fromiter(values, object, len(values)))
-    kinds = set(map(type, distinct))
-    if kinds and kinds <= {bool, np.bool_}:
-        return _coded(codes, distinct, "truths")
-    if kinds == {timedelta}:
-        return np.array([*distinct, None], "m8[us]")[codes]
-    if bool not in kinds and all(issubclass(kind, numbers.Real) for kind in kinds):
-        whole = [each for each in distinct if isinstance(each, numbers.Integral)]
-        largest = max(map(abs, map(int, whole)), default=0)
-        if values and len(whole) == len(distinct) and codes.min() >= 0 and largest < 2**63:
-            return distinct.astype(np.int64)[codes]
-        if largest < 9e15:
-            return np.array([*distinct, np.nan], np.float64)[codes]
+    if all(issubclass(kind, (Real, np.bool_, timedelta)) for kind in set(map(type, distinct))):
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            return _of_arrow(pa.array(values, from_pandas=True))
     return _coded(codes, distinct)

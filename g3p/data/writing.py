@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import logging
 import lzma
 import shlex
 import sys
@@ -10,9 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, assert_never
+from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -29,19 +27,15 @@ from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
 from g3p.data.reading import open_tables, settle_roles
 from g3p.data.roles import Roles
 from g3p.data.stored import spell
-from g3p.data.table import are_unnamed, counted, listing, warn
+from g3p.data.table import are_unnamed, counted, listing, notice, warn
 from g3p.data.times import Calendar, read_times
 from g3p.data.training import Training, as_remembered
 from g3p.errors import DataError
 from g3p.files import replacing
 from g3p.records import replace
 
-log = logging.getLogger(__name__)
-
 FORMATS = ("csv", "tsv", "parquet", "arff")
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-BLOCK_VALUES = 1_000_000
-PerRow = Mapping[Column, NDArray[Any]]
 
 
 def format_of(target: str, given: str | None = None) -> str:
@@ -58,40 +52,61 @@ def format_of(target: str, given: str | None = None) -> str:
     return chosen
 
 
-def write(bags: Bags, y: NDArray[Any] | None, target: str, format: str | None = None) -> None:
+def write(bags: Bags, y: Any, target: str, format: str | None = None) -> None:
     """One table holds all: a case's features and its as-of are repeated on each of its rows."""
-    format = format_of(target, format)
+    format, reading = format_of(target, format), bags.reading
     bags, y = _with_rows(bags.unshared(), y, format)
-    excluded = pd.concat(
-        [bags.excluded_features.iloc[bags.owners].reset_index(drop=True), bags.excluded], axis=1
-    )
     values = {column: bags.values(column.name) for column in bags.columns}
     # Columns that the user ignored would come back as attributes; the others are excluded again.
-    unwanted = {*bags.reading.get("ignore", []), *(column.name for column in values)}
-    excluded = excluded.loc[:, ~(excluded.columns.isin(unwanted) | excluded.columns.duplicated())]
-    others = {name.casefold() for name in [*(column.name for column in values), *excluded]}
-    label, as_of = _label_name(bags.reading.get("label"), others), None
+    unwanted = {*reading.get("ignore", []), *(column.name for column in values)}
+    excluded = {each: bags.values(each.name) for each in bags.exclusions if each.name not in unwanted}
+    taken = {column.name.casefold() for column in (*values, *excluded)}
+    # The label keeps its name, unless it had none or another column would be taken for it.
+    keeps = not are_unnamed([reading.get("label") or "x1"]) and taken.isdisjoint(LABEL_NAMES)
+    told = {"--label": LABEL_NAMES[0] in taken, "--numeric": y is not None and is_numeric(y)}
+    label = _free_name([keeps and reading["label"], LABEL_NAMES[0], reading.get("label")], taken)
+    options = [(option, label) for option in told if told[option]]
     if bags.time and bags.as_of is not None:
-        as_of = _free_name([bags.reading.get("as_of"), "as_of"], others | {label.casefold()})
-        values[replace(bags.time, name=as_of)] = bags.as_of[bags.owners]
-    _tell_options(bags, as_of, label if y is not None and is_numeric(y) else None)
+        as_of = replace(bags.time, name=_free_name([reading.get("as_of"), "as_of"], taken))
+        values[as_of], options = bags.as_of[bags.owners], [("--as-of", as_of.name), *options]
     if format == "arff":
-        if len(excluded.columns):
-            log.info("Left out %s, which Weka would learn from.", listing(excluded))
-        bag = _free_name([bags.reading.get("bag"), "bag_id"], others | {label.casefold(), "bag"})
-        names = {"relation": Path(target).name.partition(".")[0], "bag": bag, "label": label}
+        if excluded:
+            notice(f"Left out {listing(each.name for each in excluded)}, which Weka would learn from.")
+        names = (
+            Path(target).name.partition(".")[0],
+            _free_name([reading.get("bag"), "bag_id"], {*taken, "bag"}),
+        )
         with _text_output(target) as file:
-            file.writelines(line + "\n" for line in arff_lines(bags, values, _ids(bags), y, **names))
-        return
-    first = _per_row(bags, {_bag_name(bags, others | {label.casefold()}): _ids(bags)})
-    decoded = {column.name: column.decoded(each) for column, each in values.items()}
-    frame = pd.DataFrame(
-        first | dict(excluded) | decoded | _per_row(bags, {WEIGHT_NAME: bags.weights, label: y})
-    )
-    numerals = [column.name for column in bags.of_kind("level") if any(map(is_number, column.codes))]
-    if numerals and format != "parquet":
-        log.info("Text files keep no types: name %s with --nominal when reading this one.", listing(numerals))
-    write_frame(frame, target, format)
+            file.writelines(f"{line}\n" for line in _arff_lines(bags, values, y, *names, label))
+    else:
+        bag = None if bags.tabular else _free_name([*BAG_NAMES, reading.get("bag")], taken)
+        first, last = {bag: _ids(bags)} if bag else {}, {WEIGHT_NAME: bags.weights, label: y}
+        columns = {name: each[bags.owners] for name, each in first.items()}
+        columns |= {column.name: column.decoded(each) for column, each in (excluded | values).items()}
+        columns |= {name: each[bags.owners] for name, each in last.items() if each is not None}
+        write_frame(pd.DataFrame(columns), target, format)
+        coded = (
+            each for each in bags.of_kind("level") if format != "parquet" and any(map(is_number, each.codes))
+        )
+        options += [("--bag", bag)] if bag and bag != BAG_NAMES[0] else []
+        options += [("--nominal", each.name) for each in coded]
+    options[:0] = [("--time", bags.time.name), ("--time-unit", bags.time.clock.unit)] if bags.time else []
+    options += [("--text", column.name) for column in bags.of_kind("text")]
+    if words := [word for option in options if option[1] for word in option]:
+        notice(f"To read this file in the same way, give {shlex.join(words)}.")
+
+
+def write_frame(frame: pd.DataFrame, target: str, format: str) -> None:
+    """Write a table as Parquet, CSV or TSV."""
+    if format == "parquet":
+        with replacing(target, sparing=True) as scratch:
+            return frame.to_parquet(scratch, index=False)
+    floats = frame.select_dtypes("float").fillna(0)
+    whole = dict.fromkeys(floats.columns[((floats % 1 == 0) & (floats.abs() < 2**53)).all()], "Int64")
+    with _text_output(target) as file:
+        return frame.astype(whole).to_csv(
+            file, sep="\t" if format == "tsv" else ",", index=False, lineterminator="\n"
+        )
 
 
 def typed_tables(source: Any, options: Options, model: Any = None) -> list[pd.DataFrame]:
@@ -102,11 +117,8 @@ def typed_tables(source: Any, options: Options, model: Any = None) -> list[pd.Da
         options, roles = settle_roles(rows, cases, options, training)
         sides, taken = [], {roles.bag, roles.time, roles.as_of, *roles.ignore}
         for table, own in [(rows, options), *([(cases, options.for_bag_table())] if cases else [])]:
-            names, ids = (
-                [each for each in table.names if each not in taken],
-                group_rows(table, roles, complete=False),
-            )
-            sides.append(Attributes(table, own, names, roles.kinds, ids))
+            names = [each for each in table.names if each not in taken]
+            sides.append(Attributes(table, own, names, roles.kinds, group_rows(table, roles, complete=False)))
         sides[0].shadowed = {column.source for column in schema if column.shadowed}
         typed, calendar = _ids_and_times(sides, roles, schema)
         if model:
@@ -119,29 +131,21 @@ def typed_tables(source: Any, options: Options, model: Any = None) -> list[pd.Da
     return [frame.astype(dict.fromkeys(frame.select_dtypes("category"), "string")) for frame in frames]
 
 
-def _ids_and_times(
-    sides: list[Attributes], roles: Roles, schema: Sequence[Column]
-) -> tuple[list[Any], Calendar]:
-    typed: list[dict[str, Any]] = [{} for _ in sides]
-    for columns, side, ids in zip(typed, sides, _joinable([each.owners.ids for each in sides]), strict=True):
-        columns |= {roles.bag: ids.take(side.owners.codes, allow_fill=True)} if roles.bag else {}
+def _ids_and_times(sides: list[Attributes], roles: Roles, schema: Sequence[Column]) -> tuple[Any, Calendar]:
+    """The ids of all tables have one type, so that a plain join matches those that g3p does."""
+    ids = [pd.Series(keys_of(side.owners.ids), dtype="string").replace("", pd.NA) for side in sides]
+    if all(each.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() for each in ids):
+        ids = [each.astype("int64[pyarrow]").astype("Int64") for each in ids]
+    pairs = zip(ids, sides, strict=True)
+    typed = [{roles.bag: each.array.take(side.owners.codes, allow_fill=True)} for each, side in pairs]
     if not roles.time:
         return typed, Calendar()
     time, as_of = sides[0].take(roles.time), sides[-1].take(roles.as_of) if roles.as_of else None
     known = next((column.clock for column in schema if column.kind == "time"), None)
     (clock, *_), ticks = read_times([time], as_of, known, plain=roles.kinds.get(roles.time) == "number")
     for columns, name, each in zip((typed[0], typed[-1]), (roles.time, roles.as_of), ticks, strict=False):
-        columns[str(name)] = pd.Series(clock.decoded(np.where(each == NO_TIME, 0, each))).mask(
-            each == NO_TIME
-        )
+        columns[name] = pd.Series(clock.decoded(each * (each != NO_TIME))).mask(each == NO_TIME)
     return typed, Calendar.of(clock, ticks)
-
-
-def _joinable(tables: list[NDArray[Any]]) -> list[Any]:
-    """The distinct ids of each table, in one type, so that a plain join matches those that g3p does."""
-    texts = [pd.Series(keys_of(ids), dtype="string").replace("", pd.NA) for ids in tables]
-    whole = all(each.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() for each in texts)
-    return [(each.astype("int64[pyarrow]").astype("Int64") if whole else each).array for each in texts]
 
 
 def _with_rows(bags: Bags, y: NDArray[Any] | None, format: str) -> tuple[Bags, NDArray[Any] | None]:
@@ -157,67 +161,19 @@ def _with_rows(bags: Bags, y: NDArray[Any] | None, format: str) -> tuple[Bags, N
 
 def _ids(bags: Bags) -> Any:
     """The cases of one id need ids of their own, or they would be read back as one bag."""
-    ids = pd.Series(bags.ids)
-    if ids.is_unique:
+    if (ids := pd.Series(bags.ids)).is_unique:
         return bags.ids
     numbered = ids.astype(str) + CASE_MARK + (ids.groupby(ids).cumcount() + 1).astype(str)
-    log.info("Some ids have several cases, as in %r. g3p keeps those in one fold.", numbered.iloc[-1])
+    notice(f"Some ids have several cases, as in {numbered.iloc[-1]!r}. g3p keeps those in one fold.")
     return numbered.to_numpy()
 
 
-def _per_row(bags: Bags, per_bag: dict[Any, Any]) -> dict[str, Any]:
-    return {name: values[bags.owners] for name, values in per_bag.items() if name and values is not None}
-
-
-def _tell_options(bags: Bags, as_of: str | None, numeric_label: str | None) -> None:
-    options = [("--time", bags.time and bags.time.name), ("--as-of", as_of), ("--numeric", numeric_label)]
-    options += [("--time-unit", bags.time and bags.time.clock.unit)]
-    options += [("--text", column.name) for column in bags.of_kind("text")]
-    if words := [word for option in options if option[1] for word in option]:
-        log.info("To read this file in the same way, give %s.", shlex.join(map(str, words)))
-
-
-def write_frame(frame: pd.DataFrame, target: str, format: str) -> None:
-    """Write a table as Parquet, CSV or TSV."""
-    if format == "parquet":
-        with replacing(target, sparing=True) as scratch:
-            frame.to_parquet(scratch, index=False)
-        return
-    whole = [
-        name for name, values in frame.items() if values.dtype.kind == "f" and _are_integers(values.dropna())
-    ]
-    with _text_output(target) as file:
-        frame.astype(dict.fromkeys(whole, "Int64")).to_csv(
-            file, sep="\t" if format == "tsv" else ",", index=False, lineterminator="\n"
-        )
-
-
-def _are_integers(numbers: pd.Series) -> bool:
-    return bool(((numbers == np.round(numbers)) & (numbers.abs() < 2**53)).all())
-
-
-def _bag_name(bags: Bags, taken: set[str]) -> str | None:
-    if bags.tabular:
-        return None
-    name = _free_name([*BAG_NAMES, bags.reading.get("bag")], taken)
-    if name != BAG_NAMES[0]:
-        log.info("The bag column is %r: name it with --bag when reading this file.", name)
-    return name
-
-
-def _label_name(before: str | None, taken: set[str]) -> str:
-    """Its own name, unless it had none or another column would be taken for the label."""
-    keeps = before is not None and not are_unnamed([before]) and taken.isdisjoint(LABEL_NAMES)
-    name = _free_name([before if keeps else None, LABEL_NAMES[0], before], taken)
-    if LABEL_NAMES[0] in taken:
-        log.info("The label column is %r: name it with --label when reading this file.", name)
-    return name
-
-
-def _free_name(candidates: list[str | None], taken: set[str]) -> str:
-    names = [name for name in candidates if name]
+def _free_name(candidates: list[Any], taken: set[str]) -> str:
+    """The first that no column has in any letter case. It is then `taken`."""
+    names = list(filter(None, candidates))
     while not (free := [name for name in names if name.casefold() not in taken]):
         names = [name + "_" for name in names]
+    taken.add(free[0].casefold())
     return free[0]
 
 
@@ -227,50 +183,33 @@ def _text_output(target: str) -> Iterator[IO[str]]:
         yield sys.stdout
         return
     opener = _PACKERS.get(Path(target).suffix.lower(), open)
-    with (
-        replacing(target, sparing=True) as scratch,
-        opener(scratch, "wt", encoding="utf-8", newline="") as file,
-    ):
+    with replacing(target, sparing=True) as path, opener(path, "wt", encoding="utf-8", newline="") as file:
         yield file
 
 
-def arff_lines(
-    bags: Bags,
-    per_row: PerRow,
-    ids: Sequence[Any],
-    y: NDArray[Any] | None,
-    *,
-    relation: str,
-    bag: str,
-    label: str,
+def _arff_lines(
+    bags: Bags, values: Mapping[Column, Any], y: Any, relation: str, bag: str, label: str
 ) -> Iterator[str]:
     """The lines of the file, without their ends. `bag` and `label` name those two attributes."""
-    declarations = [
-        f"@attribute {quote(column.name)} {_arff_type(column, per_row[column])}" for column in per_row
-    ]
-    yield f"@relation {quote(relation)}"
-    yield ""
-    if bags.tabular:
-        yield from declarations
-    else:
-        nested = "rows" if "bag" in (bag, label) else "bag"
-        yield f"@attribute {quote(bag)} {_listed(ids)}"
-        yield f"@attribute {nested} relational"
-        yield from ("  " + declaration for declaration in declarations)
-        yield f"@end {nested}"
-    if y is not None:
-        # Weka's multi-instance learners take the second class as the positive one.
-        classes = sorted(class_counts(y), key=lambda label: label == bags.positive)
-        yield f"@attribute {quote(label)} {'numeric' if is_numeric(y) else _listed(classes)}"
-    yield ""
-    yield "@data"
-    rows, weights = _arff_rows(per_row, bags.n_rows), bags.weights
-    for place, (name, size) in enumerate(zip(ids, bags.sizes, strict=True)):
+    declared = [f"@attribute {quote(column.name)} {_arff_type(column, values[column])}" for column in values]
+    ids, weights, nested = _ids(bags), bags.weights, "rows" if label == "bag" else "bag"
+    if not bags.tabular:
+        opening = f"@attribute {quote(bag)} {_listed(ids)}", f"@attribute {nested} relational"
+        declared = [*opening, *(f"  {each}" for each in declared), f"@end {nested}"]
+    if y is not None:  # Weka's multi-instance learners take the second class as the positive one
+        kind = (
+            "numeric"
+            if is_numeric(y)
+            else _listed(sorted(class_counts(y), key=lambda each: each == bags.positive))
+        )
+        declared.append(f"@attribute {quote(label)} {kind}")
+    yield from (f"@relation {quote(relation)}", "", *declared, "", "@data")
+    rows = map(",".join, zip(*(_spelt(column.decoded(each)) for column, each in values.items()), strict=True))
+    for place, size in enumerate(bags.sizes):
         content = "\n".join(islice(rows, size))
-        values = [content] if bags.tabular else [quote(str(name)), quote(content, always=True)]
-        values += [] if y is None else [quote(str(y[place]))]
-        values += [] if weights is None else [f"{{{spell(weights[place])}}}"]
-        yield ",".join(values)
+        fields = [content] if bags.tabular else [quote(str(ids[place])), quote(content, always=True)]
+        fields += [] if y is None else [quote(str(y[place]))]
+        yield ",".join(fields if weights is None else [*fields, f"{{{spell(weights[place])}}}"])
 
 
 def _listed(categories: Iterable[Any]) -> str:
@@ -278,31 +217,14 @@ def _listed(categories: Iterable[Any]) -> str:
 
 
 def _arff_type(column: Column, values: NDArray[Any]) -> str:
-    match column.kind:
-        case "number":
-            return "numeric"
-        case "level":
-            return _listed(column.codes)
-        case "text":
-            return "string"
-        case "time" | "date":
-            if not column.clock.dated:
-                return "numeric"
-            pattern = "yyyy-MM-dd HH:mm:ss" + "XXX" * column.clock.zoned
-            # Java's patterns end at milliseconds, and would misread six digits.
-            return "string" if (values % MICROSECONDS > 0).any() else f"date {quote(pattern)}"
-        case _:
-            assert_never(column.kind)
+    if column.categories is not None:
+        return _listed(column.categories) if column.kind == "level" else "string"
+    if column.kind == "number" or not column.clock.dated:
+        return "numeric"
+    pattern = "yyyy-MM-dd HH:mm:ss" + "XXX" * column.clock.zoned
+    # Java's patterns end at milliseconds, and would misread six digits.
+    return "string" if (values % MICROSECONDS > 0).any() else f"date {quote(pattern)}"
 
 
-def _arff_rows(values: PerRow, count: int) -> Iterator[str]:
-    step = max(1, BLOCK_VALUES // len(values))
-    for start in range(0, count, step):
-        block = (_spelt(column.decoded(each[start : start + step])) for column, each in values.items())
-        yield from map(",".join, zip(*block, strict=True))
-
-
-def _spelt(values: Any) -> list[str]:
-    codes, distinct = pd.factorize(values)
-    words = [*(quote(spell(value)) for value in distinct.tolist()), "?"]
-    return [words[code] for code in codes.tolist()]
+def _spelt(values: Any) -> Iterator[str]:
+    return ("?" if pd.isna(each) else quote(spell(each)) for each in pd.Series(values))

@@ -1,14 +1,19 @@
-"""The memory and the cores that a command may use, and whether some data fits."""
+"""The memory and the cores that a command may use, whether some data fits, and workers within them."""
 
 import importlib.util
 import re
 import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dd import memory_limit
+from g3p.data.findings import Held, add_to, holding
 from g3p.errors import G3PError, G3PWarning
+from g3p.runtime import muted
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _LEAST = 10_000
@@ -49,21 +54,10 @@ class Budget:
         """The bytes that a search is given."""
         return self.memory // _SAMPLES_IN_MEMORY
 
-    @property
-    def workers(self) -> int:
-        """As many as there are cores and memory for."""
-        from joblib import effective_n_jobs
-
-        room = self.memory // (_WORKER_BYTES + _PARTS_IN_HAND * self.part)
-        return max(min(effective_n_jobs(self.jobs), room), 1)
-
     def is_exceeded_by(self, *sources: Any) -> bool:
         """Whether these sources, of which any may be None, must be read part by part."""
-        from g3p.data.formats.folders import tables_of
-
-        tables = [tables_of(source) for source in sources if source is not None]
-        size = sum(size_of(file.path) for files in tables for file in files)
-        if not all(tables) or size * _WORKING_ROOM <= self.memory:
+        sizes = [size_of(source) for source in sources if source is not None]
+        if not all(sizes) or (size := sum(sizes)) * _WORKING_ROOM <= self.memory:
             return False
         if importlib.util.find_spec("distributed"):
             return True
@@ -77,11 +71,64 @@ class Budget:
         return False
 
 
-def size_of(path: Path) -> int:
-    """About the bytes that a file's table takes in memory."""
+class Workers:
+    """Runs passes on Dask. A local cluster starts with the first, and `close` ends it until the next.
+
+    `bar` takes the name of a pass, and is a context whose callable is told the parts done and planned.
+    """
+
+    def __init__(self, budget: Budget, bar: Any) -> None:
+        self.budget, self._bar, self._cluster, self._address = budget, bar, ExitStack(), budget.scheduler
+
+    def run(
+        self, name: str, work: Callable[[Any], Any], tasks: Sequence[Any], told: Held | None = None
+    ) -> Iterator[Any]:
+        """The results, in order. What the tasks have to say is added up in `told`, if that is wanted."""
+        from joblib import effective_n_jobs
+
+        from g3p.parallel import local_cluster, run_all
+
+        room, early = (
+            self.budget.memory // (_WORKER_BYTES + _PARTS_IN_HAND * self.budget.part),
+            dict[int, Any](),
+        )
+        workers = max(min(effective_n_jobs(self.budget.jobs), room), 1)
+        self._address = self._address or self._cluster.enter_context(local_cluster(workers))
+        with (
+            self._bar(name) as progress,
+            closing(run_all(partial(_quietly, work), tasks, scheduler=self._address)) as done,
+        ):
+            for place in range(len(tasks)):
+                while place not in early:
+                    early.update([next(done)])
+                    progress(place + len(early), len(tasks))
+                result, held = early.pop(place)
+                add_to({} if told is None else told, held)
+                yield result
+
+    def close(self) -> None:
+        self._cluster.close()
+        self._address = self.budget.scheduler
+
+
+def size_of(source: Any) -> int:
+    """About the bytes that a table takes in memory, or 0 if it cannot be read in parts."""
+    from g3p.data.formats.folders import tables_of
     from g3p.data.formats.parquet import is_parquet, parquet_sizes
     from g3p.data.formats.source import Source
 
-    if is_parquet(source := Source(str(path), path)):
-        return sum(size for _, size in parquet_sizes(source))
-    return path.stat().st_size * (_UNPACKED if path.suffix.lower() in _PACKED else 1)
+    def size(path: Path) -> int:
+        if is_parquet(file := Source(str(path), path)):
+            return sum(size for _, size in parquet_sizes(file))
+        return path.stat().st_size * (_UNPACKED if path.suffix.lower() in _PACKED else 1)
+
+    return sum(size(file.path) + 1 for file in tables_of(source))
+
+
+def _quietly(work: Callable[[Any], Any], task: Any) -> tuple[Any, Held]:
+    import pyarrow as pa
+
+    with muted(), holding() as held:
+        result = work(task)
+    pa.default_memory_pool().release_unused()
+    return result, held

@@ -1,340 +1,195 @@
-"""Dividing data into parts that each fit in memory and hold whole cases, and running passes over them.
+"""Data in parts that each fit in memory and hold whole cases: one table of rows, or a database.
 
-One pass copies the rows to scratch files, grouped by a hash of their id. A task writes only its own files,
-so one that dies can simply be run again.
+A database's part has the cases of some ids, and whichever rows of each table their keys lead to. Those are
+found by hashes of the keys, which may bring a row too many; the joins then leave it out.
 """
 
-import unicodedata
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, chain, groupby, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from g3p.data.findings import Held, add_to, holding
-from g3p.data.formats.folders import File, Heading, files_of, tables_of, whereabouts
-from g3p.data.formats.parquet import is_parquet, parquet_sizes
-from g3p.data.formats.source import Source
-from g3p.data.ids import entities, keys_of
+from g3p.data.database.cases import DatabaseCases
+from g3p.data.database.schema import CASES, Facts, Join, Link
+from g3p.data.database.sources import Database, open_database, settled_schema, sources_read
+from g3p.data.findings import Held, holding
+from g3p.data.formats.folders import Heading
+from g3p.data.ids import key_text
 from g3p.data.options import Options
 from g3p.data.reading import Understood, read_labels, settle_roles, understand
 from g3p.data.roles import Roles
-from g3p.data.stored import Text, stored
-from g3p.data.table import Table
 from g3p.data.training import Training, as_remembered
-from g3p.errors import DataError, G3PError
-from g3p.large.budget import Budget, size_of
-from g3p.large.witnesses import witnesses_in
-from g3p.parallel import local_cluster, run_all
+from g3p.errors import DataError
+from g3p.large.budget import Budget, Workers, size_of
+from g3p.large.scratch import Hashes, Keep, Keys, Scattered, among, places
 from g3p.records import replace
-from g3p.runtime import muted
 
-Hashes = NDArray[np.uint64]
-Taken = list[list[pa.Table]]
-Result = TypeVar("Result")
-Bar = Callable[[str], AbstractContextManager[Callable[[int, int], Any]]]
-"""From a name for a pass, to a callable that is told the parts done and planned."""
-
-
-class Piece(NamedTuple):
-    """A scratch file, with a batch of rows for each part. Their last column is their place in the piece."""
-
-    path: Path
-    file: File
-    rows: int
-    filled: list[int]  # the parts that it has a row for
-    witnesses: pa.Table
-
-
-@dataclass(frozen=True)
-class Partitioned:
-    """The rows, or the bag table."""
-
-    heading: Heading
-    key: int | None  # the place of the id's column; None where each row stands alone
-    pieces: Sequence[Piece] = ()
-    roles: Roles = field(default_factory=Roles)  # under the names of the heading
-    witnesses: Sequence[pa.Table] = ()  # with their places in the whole source
-
-    def batches(self, parts: Any) -> Iterator[pa.Table]:
-        """Piece by piece, the rows of some parts, with their places in the whole source."""
-        starts = accumulate((piece.rows for piece in self.pieces), initial=0)
-        for piece, start in zip(self.pieces, starts, strict=False):
-            with pa.memory_map(str(piece.path)) as file:  # so that only the columns in use are read
-                reader = pa.ipc.open_file(file)
-                rows = pa.Table.from_batches(map(reader.get_batch, parts), reader.schema)
-            yield _moved(rows, start)
-
-    def rows(self, part: int, among: Hashes | None = None) -> list[pa.Table]:
-        """A part's rows, or only those of some ids."""
-        found = self.batches([part])
-        return [
-            each if among is None else each.filter(pd.Index(self.hashes(each)).isin(among)) for each in found
-        ]
-
-    def divided(self, rows: pa.Table, count: int) -> tuple[pa.Table, NDArray[np.int64]]:
-        """The rows as they are to be stored, and each one's part."""
-        rows = rows.append_column("place", pa.array(np.arange(len(rows))))
-        return rows, ((np.arange(len(rows)) if self.key is None else self.hashes(rows)) % count).astype(
-            np.int64
-        )
-
-    def scattered(self, files: Sequence[File], count: int, folder: Path, workers: "Workers") -> Self:
-        """With its files copied to scratch files."""
-        size = workers.budget.part
-        files = [file._replace(path=file.path.absolute()) for file in files]  # a worker has its own folder
-        tasks = [stretch for file in files for stretch in _stretches(file, size)]
-        pieces = list(chain(*workers.run("Reading", partial(_scatter, self, count, size, folder), tasks)))
-        starts = accumulate((piece.rows for piece in pieces), initial=0)
-        witnesses = self.witnesses_among(list(map(_moved, (each.witnesses for each in pieces), starts)))
-        return replace(self, pieces=[each._replace(witnesses=None) for each in pieces], witnesses=witnesses)
-
-    def witnesses_among(self, pieces: list[pa.Table]) -> list[pa.Table]:
-        table, options = self.heading.table(lambda _: pieces, spelt=self.roles.spelt), self.heading.options
-        table.join_time(self.roles.time)
-        rows = np.array(witnesses_in(table, options, self.roles) if pieces else [], np.int64)
-        bounds = pairwise(accumulate(map(len, pieces), initial=0))
-        chosen = (rows[(start <= rows) & (rows < stop)] - start for start, stop in bounds)
-        return [
-            piece.take(own) for piece, own in zip(pieces, chosen, strict=True) if len(own) or len(pieces) == 1
-        ]
-
-    def hashes(self, rows: pa.Table, whose: Callable[[Any], Any] = entities) -> Hashes:
-        """Of each row's id. By default, the cases that `g3p convert` has numbered share their entity's."""
-        if self.key is None:
-            return hashed(rows[-1].to_numpy() + 1)
-        ids = Text.of(stored(rows[self.key]), {"?"})
-        return ids.spread(hashed(np.array(ids.categories, object), whose), 0)
-
-    def table(self, rows: list[pa.Table]) -> Table:
-        """Rows as a reader would give them, in the order of the source. This empties the list."""
-        places, others = _places(rows), _places(self.witnesses)
-        order = np.argsort(places) if (np.diff(places) < 0).any() else None
-        numbers, lengths = (
-            places if order is None else places[order],
-            [(each.file, each.rows) for each in self.pieces],
-        )
-        table = self.heading.table(
-            lambda _: [rows.pop(0) for _ in range(len(rows))] + list(self.witnesses),
-            witnesses=len(others),
-            numbers=numbers,
-            locate=lambda row: whereabouts(lengths, int(np.append(numbers, others)[row])),
-        )
-        if order is not None:
-            table.fetch = partial(
-                _in_order, table.fetch, np.append(order, len(order) + np.arange(len(others)))
-            )
-        return table
+_KEY_BYTES = 16  # of a part's size, for each parent whose children are counted at one time
 
 
 @dataclass(frozen=True)
 class Parts:
+    source: str
     options: Options
-    rows: Partitioned
-    cases: Partitioned | None
-    count: int
     size: int  # about the bytes of all
     folder: Path  # for scratch files
+    cases: Scattered  # the bag table, or else the rows
+    rows: Scattered | None = None  # beside a bag table
 
     @property
-    def sides(self) -> tuple[Partitioned, Partitioned | None]:
-        return self.rows, self.cases
+    def all(self) -> range:
+        return range(self.cases.count)
 
     @property
-    def used(self) -> list[int]:
-        """The parts that have a case or a row."""
-        return sorted({part for side in self.sides if side for piece in side.pieces for part in piece.filled})
+    def sides(self) -> list[Scattered]:
+        return [self.cases] if self.rows is None else [self.cases, self.rows]
 
-    @property
-    def filled(self) -> list[int]:
-        """The parts that have a case."""
-        return sorted({part for piece in (self.cases or self.rows).pieces for part in piece.filled})
-
-    @property
-    def n_lines(self) -> int:
-        """Of the bag table, or else of the rows."""
-        return sum(piece.rows for piece in (self.cases or self.rows).pieces)
-
-    def open(self, part: int) -> tuple[Any, Options]:
-        """A part's rows, and the options that read them with its cases."""
-        return self.assembled(self.rows.rows(part), self.cases.rows(part) if self.cases else [])
-
-    def assembled(self, rows: list[pa.Table], cases: list[pa.Table]) -> tuple[Any, Options]:
-        return self.rows.table(rows), replace(self.options, bag_table=self.cases and self.cases.table(cases))
-
-    def taken(self, part: int, among: Hashes) -> Taken:
-        """The rows and the cases of some ids, in as few tables as their types allow, to be sent."""
-        sides = (
-            groupby(side.rows(part, among) if side else [], lambda each: each.schema) for side in self.sides
-        )
-        return [[pa.concat_tables(run).combine_chunks() for _, run in runs] for runs in sides]
-
-    def sample(self, taken: Iterable[Taken]) -> tuple[Understood, Held]:
-        """The cases that were `taken`, and what there is to say of them."""
-        rows, cases = (list(chain(*side)) for side in zip(*taken, strict=True))
-        with holding() as held:
-            found = understand(*self.assembled(rows, cases))
-        pa.default_memory_pool().release_unused()
-        return found, held
-
-    def first_lines(self, part: int) -> NDArray[np.int64]:
-        """Where each of a part's cases is in the bag table, or else first comes among the rows."""
-        places = _places(rows := (self.cases or self.rows).rows(part))
-        if not self.cases:
-            places = places[
-                ~pd.Index(np.concatenate([self.rows.hashes(each, np.asarray) for each in rows])).duplicated()
-            ]
-        return np.sort(places)
+    def open(self, part: int | None, keep: Keep | None = None) -> tuple[Any, Options]:
+        """The source and the options that read a part or, with None, the ids whose hash is one to `keep`."""
+        chosen = None if part is None else [part]
+        cases, *rows = (side.table(side.rows(chosen, keep)) for side in self.sides)
+        return (rows[0], replace(self.options, bag_table=cases)) if rows else (cases, self.options)
 
     def labels(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """The ids and the labels of a part's cases."""
         return read_labels(*self.open(part))
 
+    def sample(self, keep: Keep) -> tuple[Understood, Held]:
+        """The cases of some ids, and what there is to say of them."""
+        with holding() as held:
+            found = understand(*self.open(None, keep))
+        pa.default_memory_pool().release_unused()
+        return found, held
 
-class Workers:
-    """Runs passes on Dask. A local cluster starts with the first, and `close` ends it until the next."""
-
-    def __init__(self, budget: Budget, bar: Bar) -> None:
-        self.budget, self._bar, self._cluster = budget, bar, ExitStack()
-        self._address = budget.scheduler
-
-    def run(
-        self, name: str, function: Callable[[Any], Result], tasks: Sequence[Any], told: Held | None = None
-    ) -> Iterator[Result]:
-        """The results, in order. What the tasks have to say is added up in `told`, if that is wanted."""
-        early: dict[int, tuple[Result, Held]] = {}
-        with self._bar(name) as progress:
-            progress(0, len(tasks))
-            self._address = self._address or self._cluster.enter_context(local_cluster(self.budget.workers))
-            with closing(run_all(partial(_holding, function), tasks, scheduler=self._address)) as finished:
-                for place in range(len(tasks)):
-                    while place not in early:
-                        early.update([next(finished)])
-                        progress(place + len(early), len(tasks))
-                    result, held = early.pop(place)
-                    add_to({} if told is None else told, held)
-                    yield result
-
-    def close(self) -> None:
-        self._cluster.close()
-        self._address = self.budget.scheduler
+    def first_lines(self, part: int) -> NDArray[np.int64]:
+        """Where each of a part's cases is in the bag table, or else first comes among the rows."""
+        rows = list(self.cases.rows([part]))
+        listed = self.rows is not None or isinstance(self, DatabaseParts)
+        return places(rows) if listed else places(rows)[~pd.Index(self.cases.hashes(rows)).duplicated()]
 
 
-def _holding(function: Callable[[Any], Result], task: Any) -> tuple[Result, Held]:
-    with muted(), holding() as held:
-        result = function(task)
-    pa.default_memory_pool().release_unused()
-    return result, held
+@dataclass(frozen=True, kw_only=True)
+class DatabaseParts(Parts):
+    tables: Mapping[str, Scattered]  # with the cases
+    own: str | None  # the table that is the bag table
+    joins: Sequence[Join] = ()
+    facts: Mapping[Link, Facts] = field(default_factory=dict)
 
+    def open(self, part: int | None, keep: Keep | None = None) -> tuple[Any, Options]:
+        cases = list(self.cases.rows(None if part is None else [part], keep))
+        found, by_table = {CASES: (self.cases, cases)}, defaultdict(list)
+        for join in self.joins:
+            (parent, rows), table = found[join.parent], self.tables[join.table]
+            wanted = (hashes := parent.hashes(rows, join.parent_keys))[hashes > 0]
+            parts = np.unique(wanted % table.count) if join.keys == table.keys[0] else None
+            found[join.name] = table, list(table.rows(parts, among(wanted), join.keys))
+            by_table[join.table].append(found[join.name][1])
+        tables = {
+            name: [table.table(map(pa.concat_tables, zip(*by_table[name], strict=True)))]
+            for name, table in self.tables.items()
+            if name != CASES
+        }
+        listed = self.cases.table(cases)
+        tables |= {self.own: [listed]} if self.own else {}
+        database = Database(self.source, "folder", tables, ExitStack(), facts=self.facts)
+        return database, replace(self.options, bag_table=listed)
 
-def hashed(ids: NDArray[Any], whose: Callable[[Any], Any] = entities) -> Hashes:
-    """The same for all spellings that the readers take for one id."""
-    texts = [unicodedata.normalize("NFC", each) for each in keys_of(whose(ids))]
-    return pd.util.hash_array(np.array(texts, object), categorize=False)
+    def labels(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        return read_labels(*replace(self, joins=()).open(part))
 
 
 @contextmanager
 def partitioned(
-    divide: Callable[..., Parts],
-    source: str,
-    options: Options,
-    budget: Budget,
-    bar: Bar,
-    model: Training | None = None,
+    source: str, options: Options, budget: Budget, bar: Any, model: Training | None = None
 ) -> Iterator[tuple[Parts, Workers]]:
     """The source and any bag table in parts, for learning or for a `model`; and workers to read them."""
     if options.labels is not None:
-        raise DataError(
-            "Data that is read part by part takes its labels from --bag-table, not from --labels."
-        )
+        raise DataError("Data that is read in parts takes its labels from --bag-table, not from --labels.")
+    known = options if model is None else as_remembered(options, model)
     with TemporaryDirectory(prefix="g3p-") as folder, closing(Workers(budget, bar)) as workers:
-        if not (parts := divide(source, options, model, Path(folder), workers)).filled:
-            raise DataError(f"{(parts.cases or parts.rows).heading.source} has no rows of data.")
+        divide = _database_parts if known.is_database else _table_parts
+        parts = replace(divide(source, known, model, Path(folder), workers), options=options)
+        if not len(parts.cases):
+            raise DataError(f"{parts.cases.heading.source} has no rows of data.")
         yield parts, workers
 
 
-def table_parts(
-    source: str, options: Options, model: Training | None, folder: Path, workers: Workers
-) -> Parts:
-    known = options if model is None else as_remembered(options, model)
-    sources = [
-        (source, known),
-        *[(options.bag_table, known.for_bag_table())] * (options.bag_table is not None),
-    ]
-    files = [files_of(each) or tables_of(each) for each, _ in sources]
-    headings = [Heading.of(str(name), each, how) for (name, how), each in zip(sources, files, strict=True)]
-    size = sum(size_of(file.path) for each in files for file in each)
-    count = -(-size // workers.budget.part)
-    pairs = zip(_sides(headings, known, model), files, strict=True)
-    rows, *cases = (side.scattered(each, count, folder, workers) for side, each in pairs)
-    return Parts(options, rows, next(iter(cases), None), count, size, folder)
-
-
-def _sides(headings: list[Heading], options: Options, model: Training | None) -> list[Partitioned]:
-    tables = [heading.table(lambda _: []) for heading in headings]
+def _table_parts(source: str, options: Options, model: Any, folder: Path, workers: Workers) -> Parts:
+    headings = [Heading.of(source, options)]
+    if options.bag_table is not None:
+        headings.append(Heading.of(str(options.bag_table), options.for_bag_table()))
+    tables, size, sides = (
+        [each.table() for each in headings],
+        sum(size_of(each.source) for each in headings),
+        [],
+    )
     with holding():  # reading the parts says it again
-        roles = settle_roles(tables[0], next(iter(tables[1:]), None), options, model)[1]
-    sides = []
+        roles = settle_roles(tables[0], tables[1] if tables[1:] else None, options, model)[1]
     for heading, table in zip(headings, tables, strict=True):
-        settled = replace(heading, keyed=roles.keys(table))
-        key = None if roles.bag is None else table.names.index(roles.bag)
-        own = dict(zip(table.names, Table(source="", names=list(heading.names)).names, strict=True))
-        named = {role: own.get(getattr(roles, role)) for role in ("bag", "label", "as_of")}
-        time = roles.time if "," in str(roles.time) else own.get(str(roles.time))
-        sides.append(Partitioned(settled, key, roles=replace(Roles(time=time), **named)))
-    return sides
+        keyed, keys = replace(heading, keyed=roles.keys(table)), [(roles.bag,) if roles.bag else ()]
+        sides.append(Scattered(keyed, table.names, keys, roles).copied(size, folder, workers))
+    return Parts(source, options, size, folder, *reversed(sides))
 
 
-def _stretches(file: File, size: int) -> list[File]:
-    """A Parquet file in runs of row groups, so that several workers can share it."""
-    if not is_parquet(source := Source(str(file.path), file.path)):
-        return [file]
-    ends = list(accumulate(taken for _, taken in parquet_sizes(source)))
-    runs = groupby(range(len(ends)), lambda group: ends[group] // size)
-    return [file._replace(groups=list(groups)) for _, groups in runs]
+def _database_parts(source: str, options: Options, model: Any, folder: Path, workers: Workers) -> Parts:
+    with open_database(source) as database:
+        schema, listed = settled_schema(database, options)
+        if listed is None:
+            raise DataError("A database that is read in parts needs a --bag-table, which `g3p cases` makes.")
+        names = filter(database.match, sorted(schema.tables - {CASES, *schema.ignore}))
+        paths = {name: database.given(name) for name in names} | {CASES: database.path_of(listed)}
+        size, own, tables = sum(map(size_of, sources_read(source, options))), database.table_at(listed), {}
+    for name in (name for name in paths if size_of(paths[name])):
+        how = replace(options.for_bag_table(), attributes=schema.columns(name))
+        heading = Heading.of(str(paths[name]), how)
+        tables[name] = Scattered(heading, heading.table().names, key_text=key_text)
+    blank = DatabaseParts(source, options, size, folder, tables[CASES], tables=dict(tables), own=own)
+    with holding():  # tables with no rows are enough to check the names and to settle the joins
+        first = DatabaseCases(*blank.open(0), model)
+    used = {CASES, *(join.table for join in first.plan.joins)} if model else set(tables)
+    links = [link for link in schema.parsed if {link.child, link.parent} <= used]
+    ends = [(CASES, (first.roles.bag or "",)), *((join.table, join.keys) for join in first.plan.joins)]
+    ends += [end for link in links for end in (link[:2], link[2:])]
+    for name in sorted({table for table, _ in ends}):
+        keys = [keys for table, keys in dict.fromkeys(ends) if table == name]
+        roles = first.roles if name == CASES else Roles(time=schema.times.get(name))
+        tables[name] = replace(tables[name], keys=keys, roles=roles).copied(size, folder, workers)
+    counted = workers.run("Linking", partial(_facts, tables, workers.budget.part), links)
+    blank = replace(blank, facts=dict(zip(links, counted, strict=True)))
+    with holding():
+        joins = DatabaseCases(*blank.open(0), model).plan.joins
+    return replace(blank, cases=tables[CASES], tables=tables, joins=joins)
 
 
-def _scatter(side: Partitioned, count: int, size: int, folder: Path, file: File) -> list[Piece]:
-    if not (folder.is_dir() and file.path.is_file()):
-        raise G3PError(
-            f"A Dask worker cannot see {file.path if folder.is_dir() else folder}. The data and the folder "
-            "for scratch files, which TMPDIR names, must be at the same paths for every worker."
+def _facts(tables: Mapping[str, Scattered], room: int, link: Link) -> Facts:
+    """Counted for as large a share of the keys at a time as there is `room` for."""
+    shares, totals = _KEY_BYTES * len(tables[link.parent]) // room + 1, np.zeros(len(Facts._fields), np.int64)
+
+    def hashes(share: int, name: str, keys: Keys) -> Iterator[Hashes]:
+        found = (tables[name].hashes([rows], keys) for rows in tables[name].rows())
+        return (each[each % shares == share] for each in found)
+
+    for share in range(shares):
+        parents = pd.Index(np.concatenate([np.zeros(1, np.uint64), *hashes(share, *link[2:])])).unique()
+        counts = np.zeros(
+            len(parents) + 1, np.int64
+        )  # of rows with no parent, with no key, and of each parent
+        for each in hashes(share, *link[:2]):
+            counts += np.bincount(parents.get_indexer(each) + 1, minlength=len(counts))
+        totals += (
+            counts.sum(),
+            counts.sum() - counts[1],
+            counts[2:].sum(),
+            len(parents) - 1,
+            (counts[2:] > 0).sum(),
         )
-    pieces = []
-    for rows in filter(len, side.heading.pieces(file, size)):
-        rows, parts = side.divided(rows, count)
-        (witnesses,) = side.witnesses_among([rows])
-        sizes, path = np.bincount(parts, minlength=count), folder / uuid.uuid4().hex
-        (rows,) = rows.combine_chunks().take(np.argsort(parts, kind="stable")).to_batches()
-        try:
-            with pa.ipc.new_file(str(path), rows.schema) as writer:
-                for start, length in zip(sizes.cumsum() - sizes, sizes, strict=True):
-                    writer.write_batch(rows.slice(start, length))
-        except OSError as error:
-            raise G3PError(
-                f"Cannot copy the data to {folder}: {error}. TMPDIR names another folder."
-            ) from error
-        pieces.append(Piece(path, file, len(rows), np.flatnonzero(sizes).tolist(), witnesses))
-    return pieces
-
-
-def _places(tables: Sequence[pa.Table]) -> NDArray[np.int64]:
-    return np.concatenate([np.zeros(0, np.int64), *(each[-1].to_numpy() for each in tables)])
-
-
-def _moved(rows: pa.Table, start: int) -> pa.Table:
-    """With their places in the whole source, for those in a piece."""
-    return rows.set_column(rows.num_columns - 1, "place", pa.array(rows[-1].to_numpy() + start))
-
-
-def _in_order(fetch: Callable[..., Any], order: NDArray[np.intp], *column: Any) -> Any:
-    return fetch(*column)[order]
+    return Facts(*totals.tolist())

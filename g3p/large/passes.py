@@ -26,7 +26,9 @@ from g3p.data.table import Table, notice
 from g3p.data.training import Training
 from g3p.errors import DataError
 from g3p.explaining.score import rule_model, score
-from g3p.large.parts import Hashes, Parts, Taken, Workers
+from g3p.large.budget import Workers
+from g3p.large.parts import Parts
+from g3p.large.scratch import among
 from g3p.metrics.tallies import added
 from g3p.models.model import Model
 from g3p.records import replace
@@ -41,7 +43,7 @@ def answer_parts(parts: Parts, workers: Workers, model: Model, answer: Answer) -
     """Consecutive tables of results. Each part leaves its lines in a scratch file, cut into stretches."""
     read = partial(_read_for, model, False)
     files = _each_part(parts, workers, "Answering", read, partial(_answered, parts, model, answer))
-    for stretch in map(str, range(parts.count)):
+    for stretch in map(str, parts.all):
         tables = []
         for path in files:
             with ZipFile(path) as file:
@@ -54,7 +56,7 @@ def _answered(parts: Parts, model: Model, answer: Answer, found: Understood, par
     table = pd.DataFrame(answer(model, found.bags))
     table = table.set_axis(_lines(found.bags, parts.first_lines(part), table))
     with ZipFile(path := parts.folder / uuid.uuid4().hex, "w") as file:
-        for stretch, lines in table.groupby(table.index * parts.count // parts.n_lines):
+        for stretch, lines in table.groupby(table.index * len(parts.all) // len(parts.cases)):
             file.writestr(str(stretch), pickle.dumps(lines))
     return path
 
@@ -76,7 +78,7 @@ def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weight
     if isinstance(subject, Rule):
         sample, said = _settled(parts, workers)
         if sample.y is None:
-            raise DataError(f"{parts.rows.heading.source} has no labels. Give --label.")
+            raise DataError(f"{parts.source} has no labels. Give --label.")
         with holding():  # a part on its own might lack a class
             negative, positive = rule_model(subject, sample.bags, sample.y, parts.options.positive).classes
         like = Training.of(sample.bags, sample.y)
@@ -99,10 +101,10 @@ def describe_parts(parts: Parts, workers: Workers) -> dict[str, Any]:
     sample, said = _settled(parts, workers)
     if "links" in sample.choices:  # the parts of a database share rows, so their counts would not add up
         release(said)
-        notice(f"All but the links is of a sample: {len(sample.bags):,} of the {parts.n_lines:,} cases.")
+        notice(f"All but the links is of a sample: {len(sample.bags):,} of the {len(parts.cases):,} cases.")
         return describe(sample)
     read, told = partial(understand, sample=Training.of(sample.bags, sample.y)), Held()
-    found = reduce(add, workers.run("Inspecting", partial(_counted, parts, read), parts.used, told))
+    found = reduce(add, workers.run("Inspecting", partial(_counted, parts, read), parts.all, told))
     release(said | {key: told[key] for key in said if key in told})
     return describe(sample, found)
 
@@ -115,7 +117,7 @@ def _each_part(
     parts: Parts, workers: Workers, name: str, read: Read, work: Callable[..., Any], said: Held | None = None
 ) -> list[Any]:
     """The results of the parts that have cases. What they tell takes the place of what a sample `said`."""
-    results = list(workers.run(name, partial(_worked, parts, read, work), parts.used, told := Held()))
+    results = list(workers.run(name, partial(_worked, parts, read, work), parts.all, told := Held()))
     workers.close()
     release((said or {}) | told)
     return [each for each in results if each is not None]
@@ -125,7 +127,7 @@ def _worked(parts: Parts, read: Read, work: Callable[..., Any], part: int) -> An
     source, options = parts.open(part)
     found = read(source, options)
     if isinstance(source, Table):  # the parts of a database share rows, which would be counted again
-        announce(parts.rows.heading.source, found.bags, found.y)
+        announce(parts.source, found.bags, found.y)
     return work(found, part) if len(found.bags) else None
 
 
@@ -136,21 +138,17 @@ def _read_for(model: Any, need_labels: bool, source: Any, options: Options) -> U
 
 def _settled(parts: Parts, workers: Workers) -> tuple[Understood, Held]:
     """A sample that settles the types and the classes for all parts. It has the cases of the witnesses."""
-    odd = [side.hashes(rows) for side in parts.sides if side and side.pieces for rows in side.witnesses]
-    share = max(workers.budget.sample, SMALLEST_SAMPLE) / parts.size
-    draw = partial(_drawn, parts, share, np.concatenate([np.zeros(0, np.uint64), *odd]))
-    taken, counts = zip(*workers.run("Sampling", draw, parts.filled), strict=True)
-    classes = sum(counts, Counter[str]())
+    classes = sum(workers.run("Counting", partial(_classes, parts), parts.all), Counter[str]())
     if parts.options.preferred is None and len(classes) == 2:  # a sample may not show which is the rarer
         preferred = positive_class(dict(sorted(classes.items())))
         parts = replace(parts, options=replace(parts.options, preferred=preferred))
-    return parts.sample(taken)
+    odd = among(np.concatenate([side.hashes(side.witnesses) for side in parts.sides]))
+    share = max(workers.budget.sample, SMALLEST_SAMPLE) / parts.size
+    return parts.sample(lambda hashes: (hashes / 2.0**64 < share) | odd(hashes))
 
 
-def _drawn(parts: Parts, share: float, odd: Hashes, part: int) -> tuple[Taken, Counter[str]]:
-    side, classes = parts.cases or parts.rows, Counter[str]()
+def _classes(parts: Parts, part: int) -> Counter[str]:
     with suppress(DataError):  # there may be no labels, and any fault in them is met again later
-        y = parts.labels(part)[1]
-        classes.update([] if is_numeric(y) else {label_key(each): n for each, n in class_counts(y).items()})
-    ids = np.concatenate(list(map(side.hashes, side.rows(part))))
-    return parts.taken(part, np.append(odd, ids[pd.util.hash_array(ids) / 2.0**64 < share])), classes
+        if not is_numeric(y := parts.labels(part)[1]):
+            return Counter({label_key(each): count for each, count in class_counts(y).items()})
+    return Counter()

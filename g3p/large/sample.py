@@ -19,11 +19,13 @@ from numpy.typing import NDArray
 from dd import label_key
 from g3p.data.bags import Bags
 from g3p.data.findings import Held, release
+from g3p.data.ids import entities
 from g3p.data.reading import Understood, read_like
 from g3p.data.training import Training
 from g3p.evaluation.held_out import Choice, Folds
-from g3p.large.budget import Budget
-from g3p.large.parts import Parts, Taken, Workers, hashed
+from g3p.large.budget import Budget, Workers
+from g3p.large.parts import Parts
+from g3p.large.scratch import Hashes, among, hashed
 from g3p.metrics.counts import Counts
 from g3p.metrics.tallies import Tally
 from g3p.models.card_model import Card
@@ -90,7 +92,7 @@ class Plan:
         return self._draws(ids) >= self.share
 
     def _draws(self, ids: NDArray[Any]) -> NDArray[np.float64]:
-        return pd.util.hash_array(hashed(ids) ^ np.uint64(self.seed)) / 2.0**64
+        return pd.util.hash_array(hashed(entities(ids)) ^ np.uint64(self.seed)) / 2.0**64
 
 
 @dataclass(frozen=True)
@@ -120,12 +122,12 @@ def sample_in_memory(bags: Bags, y: NDArray[Any], seed: int) -> tuple[NDArray[np
 
 def sample_of_parts(parts: Parts, workers: Workers, budget: Budget, seed: int) -> tuple[Understood, Sample]:
     told = Held()
-    strata = sum(workers.run("Counting", partial(_strata, parts), parts.used, told), Counter[str]())
+    strata = sum(workers.run("Counting", partial(_strata, parts), parts.all, told), Counter[str]())
     release({key: each for key, each in told.items() if each})  # no sample can mend a fault of the whole
     plan = Plan.of(strata, seed, budget.sample / parts.size * strata.total())
-    taken = list(workers.run("Sampling", partial(_taken, parts, plan), parts.filled))
+    taken = np.concatenate(list(workers.run("Sampling", partial(_taken, parts, plan), parts.all)))
     workers.close()  # the search needs their memory
-    found, held = parts.sample(taken.pop(0) for _ in range(len(taken)))
+    found, held = parts.sample(among(taken))
     release({key: each for key, each in held.items() if not (each and key in told)})
     assert found.y is not None
     weights = plan.weights(found.bags.ids, found.y).clip(1)
@@ -134,7 +136,7 @@ def sample_of_parts(parts: Parts, workers: Workers, budget: Budget, seed: int) -
     def test(model: Model, choice: Choice) -> Folds | None:
         baseline = task_of(model).baseline(task_of(model).labelled(found.bags, found.y).actual)
         count, total = partial(_tally_part, parts, plan, model, choice, baseline), None
-        for tallies in filter(None, workers.run("Testing", count, parts.filled)):
+        for tallies in filter(None, workers.run("Testing", count, parts.all)):
             total = total + tallies if total else tallies
         workers.close()
         return _as_folds(model, total) if total else None
@@ -171,9 +173,9 @@ def _strata(parts: Parts, part: int) -> Counter[str]:
     return strata_of(y) if len(y := parts.labels(part)[1]) else Counter()
 
 
-def _taken(parts: Parts, plan: Plan, part: int) -> Taken:
+def _taken(parts: Parts, plan: Plan, part: int) -> Hashes:
     ids, y = parts.labels(part)
-    return parts.taken(part, hashed(ids[plan.weights(ids, y) > 0]))
+    return hashed(ids[plan.weights(ids, y) > 0])
 
 
 def _uneven(weights: NDArray[np.int64]) -> NDArray[np.int64] | None:

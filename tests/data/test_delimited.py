@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from g3p.data.formats import delimited
-from g3p.data.formats.source import Source, TextSource, unpacked
+from g3p.data.formats.source import Source, unpacked
 from g3p.data.options import Options
 from g3p.data.reading import read
 from g3p.errors import DataError
@@ -289,9 +289,7 @@ def test_pieces_of_any_size_hold_the_records_of_a_plain_parser(saved, delimiter)
         body = "\n".join(delimiter.join([value(), value()]) for _ in range(12))
         wanted = list(csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True))
         path = saved(f"a{delimiter}b\n{body}")
-        file = delimited.DelimitedFile(
-            TextSource(Source("t", path), "utf-8"), Options(delimiter=delimiter, header=1)
-        )
+        file = delimited.DelimitedFile(Source("t", path), Options(delimiter=delimiter, header=1))
         pieces = file.table.pieces(int(random.integers(1, 60)))
         found = [[each.strip() for each in row.values()] for piece in pieces for row in piece.to_pylist()]
         assert found == [[each.strip() for each in row] for row in wanted]
@@ -300,6 +298,6 @@ def test_pieces_of_any_size_hold_the_records_of_a_plain_parser(saved, delimiter)
 @pytest.mark.parametrize("text", [CLEAN, GERMAN, "Title\n" + CLEAN.replace("\n", ",\r\n")])
 def test_tidy_rows_are_not_taken_apart_one_by_one(saved, monkeypatch, text):
     with unpacked(saved(text)) as source:
-        file = delimited.DelimitedFile(TextSource(source, "utf-8"), Options())
+        file = delimited.DelimitedFile(source, Options())
         monkeypatch.delattr(delimited, "_split")
         assert content(*read(file.table)) == CLEAN_CONTENT

@@ -79,7 +79,7 @@ def test_a_fault_names_its_file(tmp_path, other, message):
 def test_nothing_to_read_is_refused(tmp_path):
     with pytest.raises(DataError, match="no Parquet or CSV file"):
         read(tmp_path)
-    with pytest.raises(DataError, match="No file matches"):
+    with pytest.raises(DataError, match="no Parquet or CSV file"):
         read(tmp_path / "*.csv")
 
 
@@ -87,7 +87,7 @@ def test_pieces_of_a_csv_end_outside_quotes_and_name_the_lines_of_the_whole(tmp_
     notes = [f'line one\n"{number}", two' for number in range(300)]
     text = "A title\n\n" + pd.DataFrame({"bag": range(300), "note": notes, "label": 1}).to_csv(index=False)
     (path := tmp_path / "rows.csv").write_text(text)
-    heading = Heading.of("rows", [File(path)], Options())
+    heading = Heading.of(str(path), Options())
     pieces = list(heading.pieces(File(path), 500))
     assert len(pieces) > 10
     assert [note for piece in pieces for note in piece[1].to_pylist()] == notes

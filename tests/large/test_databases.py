@@ -9,7 +9,6 @@ import pytest
 import g3p
 from g3p.data.reading import Options, Training, read_like, understand
 from g3p.large.budget import Budget
-from g3p.large.database import database_parts
 from g3p.large.parts import partitioned
 from tests.cli.runs import invoke
 from tests.database.shop import SCHEMA, held, shop
@@ -35,12 +34,13 @@ def test_each_case_holds_in_its_part_what_it_holds_in_the_whole(tmp_path):
     options = Options(schema="schema.toml", bag_table="train")
     whole = understand(tmp_path, options)
     training, expected, found = Training.of(whole.bags, whole.y), held(whole.bags), {}
-    with partitioned(
-        database_parts, str(tmp_path), options, Budget(1_500_000), lambda _: nullcontext(lambda *_: None)
-    ) as (parts, _):
-        assert len(parts.filled) > 1
-        assert understand(*parts.open(parts.filled[0])).choices["links"] == whole.choices["links"]
-        for part in parts.filled:
+    with partitioned(str(tmp_path), options, Budget(1_500_000), lambda _: nullcontext(lambda *_: None)) as (
+        parts,
+        _,
+    ):
+        assert len(parts.all) > 1
+        assert understand(*parts.open(parts.all[0])).choices["links"] == whole.choices["links"]
+        for part in parts.all:
             source, given = parts.open(part)
             bags, _ = read_like(training, source, given, (), need_labels=True)
             found |= zip(given.bag_table.numbers.tolist(), held(bags), strict=True)

@@ -8,12 +8,12 @@ from typing import Any
 from g3p.data.formats.declared import arff_table, c45_table, is_arff
 from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.excel import excel_table
-from g3p.data.formats.folders import files_of, folder_table
+from g3p.data.formats.folders import folder_table, is_several
 from g3p.data.formats.frames import frame_table, is_frame, memory_table
 from g3p.data.formats.json_records import json_table
 from g3p.data.formats.matlab import MATLAB, matlab_table
 from g3p.data.formats.parquet import is_parquet, parquet_table
-from g3p.data.formats.source import ZIP, Source, TextSource, unpacked
+from g3p.data.formats.source import ZIP, Source, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table
@@ -47,12 +47,12 @@ def _opened(given: Any, options: Options, stack: ExitStack) -> Table:
         return given
     if address := Address.of(given):
         return stack.enter_context(closing(Connection(address, given))).table(address.part)
-    if files := files_of(given):
-        return folder_table(str(given), files, options)
+    if is_several(given):
+        return folder_table(str(given), options)
     if is_frame(given):
         return frame_table(given, indexed=True)
     if isinstance(given, str | os.PathLike) or hasattr(type(given), "read"):
-        return _file_table(stack.enter_context(unpacked(given)), options)
+        return _file_table(stack.enter_context(unpacked(given, options.encoding)), options)
     return memory_table(given)
 
 
@@ -68,7 +68,6 @@ def _file_table(source: Source, options: Options) -> Table:
         return excel_table(source, options)
     if MATLAB.match(head):
         return matlab_table(source)
-    text = TextSource(source, options.encoding)
-    if is_arff(text):
-        return arff_table(text)
-    return json_table(text) or c45_table(text) or DelimitedFile(text, options).table
+    if is_arff(source):
+        return arff_table(source)
+    return json_table(source) or c45_table(source) or DelimitedFile(source, options).table

@@ -5,14 +5,14 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 from unicodedata import normalize
 
 import numpy as np
 
-from g3p.data.formats.source import Source, TextSource
+from g3p.data.formats.source import Source
 from g3p.data.options import WEIGHT_NAME
 from g3p.data.stored import Stored, Text
 from g3p.data.table import Table, check_shape, listing, notice
@@ -61,31 +61,32 @@ class _Attribute:
             raise _LineError(problem + suggestion(value, self.codes)) from None
 
 
-def is_arff(text: TextSource) -> bool:
-    first = next((line for line in map(str.strip, text.lines()) if line and line[0] != "%"), "")
+def is_arff(source: Source) -> bool:
+    first = next((line for line in map(str.strip, source.lines()) if line and line[0] != "%"), "")
     return first.lower().startswith(("@relation", "@attribute"))
 
 
-def arff_table(text: TextSource) -> Table:
+def arff_table(source: Source) -> Table:
     """In a relational file each line is a bag, whose rows are the lines within one of its values."""
-    with _numbered_lines(text, _without_comment) as lines:
+    with _numbered_lines(source, _without_comment) as lines:
         declared, inputs, outputs = _header(lines)
         at = next((place for place, each in enumerate(declared) if each.kind == "relational"), len(declared))
         before, nested, after = declared[:at], declared[at : at + 1], declared[at + 1 :]
-        weight, weighted, sizes = _Attribute(WEIGHT_NAME, "numeric"), False, dict[float, int]()
-        rows = _Rows(text, [*before, *(nested[0].inner if nested else ()), *after, weight])
+        weight, weighted = _Attribute(WEIGHT_NAME, "numeric"), False
+        rows = _Rows(source, [*before, *(nested[0].inner if nested else ()), *after, weight])
+        sizes: dict[float, int] = {}  # of the bags, by the code of their id or else by their line
         for number, line in lines:
-            values, share = _row(line, declared)
-            outer, weighted = (
-                [*_encoded(declared, values), weight.encode(share or "1")],
-                weighted or bool(share),
-            )
-            inner = _bag(nested[0].inner, values, at) if nested else [[]]
-            if nested and (key := outer[0] if before else number) in sizes:
+            values, weighs = _row(line, declared)
+            outer = [*_encoded(declared, values), weight.encode(weighs or "1")]
+            weighted |= weighs is not None
+            if not nested:
+                rows.add(outer, number)
+            elif (key := outer[0] if before else number) in sizes:
                 raise _LineError(f"bag {values.get(0)!r} is there twice.")
-            sizes |= {key: len(inner)} if nested else {}
-            for each in inner:
-                rows.add(outer[:at] + each + outer[at + len(nested) :], number)
+            else:
+                sizes[key] = len(bag := _bag(nested[0].inner, values, at))
+                for row in bag:
+                    rows.add(outer[:at] + row + outer[at + 1 :], number)
     table = rows.table("relational ARFF" if nested else "KEEL" if outputs else "ARFF")
     table.rename(table.names if weighted else table.names[:-1])
     _follow_keel(table, inputs, outputs)
@@ -97,14 +98,14 @@ def arff_table(text: TextSource) -> Table:
     return table
 
 
-def c45_table(text: TextSource) -> Table | None:
+def c45_table(source: Source) -> Table | None:
     """The rows of a `.data` or `.test` file, or None if no `.names` file beside it declares them."""
-    path = text.source.origin
+    path = source.origin
     found = path and re.fullmatch(r"(.+)\.(?:data|test)(?:\.gz|\.bz2|\.xz|\.zip)?", path.name, re.I)
     beside = [path.with_name(found[1] + suffix) for suffix in (".names", ".NAMES")] if path and found else []
     if not (names := next((each for each in beside if each.is_file()), None)):
         return None
-    content = "\n".join(map(_c45_line, TextSource(Source(str(names), names), text.encoding).lines()))
+    content = "\n".join(map(_c45_line, replace(source, name=str(names), path=names).lines()))
     # An entry ends at a full stop or, where that was left out, before the next line that declares a name.
     classes, *entries = [*filter(str.strip, re.split(r"\.(?:\s+|$)|\n(?=[^\n:,]*:)", content))] or [""]
     if ":" in classes or not entries or any(entry.count(":") != 1 for entry in entries):  # it is prose
@@ -113,8 +114,8 @@ def c45_table(text: TextSource) -> Table | None:
     kinds = [(_revealed(name), kind.strip()) for name, kind in (entry.split(":") for entry in entries)]
     if (label := _revealed(classes)) not in dict(kinds):  # C5.0 names the label, where C4.5 lists its classes
         kinds.append((label := "class_" if "class" in dict(kinds) else "class", classes))
-    rows = _Rows(text, [_c45_attribute(*each) for each in kinds])
-    with _numbered_lines(text, _c45_line) as lines:
+    rows = _Rows(source, [_c45_attribute(*each) for each in kinds])
+    with _numbered_lines(source, _c45_line) as lines:
         for number, line in lines:
             values = [
                 None if each in ("?", "") else each
@@ -136,8 +137,8 @@ def quote(text: str, *, always: bool = False) -> str:
 class _Rows:
     """Rows as they are parsed, at eight bytes a value."""
 
-    def __init__(self, text: TextSource, attributes: Sequence[_Attribute]) -> None:
-        self.source, self.encoding, self.attributes = text.source.name, text.encoding, attributes
+    def __init__(self, source: Source, attributes: Sequence[_Attribute]) -> None:
+        self.source, self.encoding, self.attributes = source.name, source.encoding, attributes
         self.lines, self.values = array("q"), array("d")
 
     def add(self, row: list[float], line: int) -> None:
@@ -168,14 +169,14 @@ class _Rows:
 
 
 @contextmanager
-def _numbered_lines(text: TextSource, significant: Callable[[str], str]) -> Iterator[Lines]:
+def _numbered_lines(source: Source, significant: Callable[[str], str]) -> Iterator[Lines]:
     """The significant part of each line that has one."""
     number = 0
     try:
-        numbered = enumerate(map(significant, text.lines()), 1)
+        numbered = enumerate(map(significant, source.lines()), 1)
         yield ((number := place, line) for place, line in numbered if line)
     except _LineError as error:
-        raise DataError(f"{text.source.name}, line {number}: {error}") from None
+        raise DataError(f"{source.name}, line {number}: {error}") from None
 
 
 def _header(lines: Lines) -> tuple[list[_Attribute], list[Field], list[Field]]:
@@ -270,8 +271,10 @@ def _dense(values: list[Field], width: int) -> dict[int, Field]:
 def _split(text: str, least: int = 2) -> list[str]:
     """Values between commas or, if those give too few, between spaces too. A last comma may close a row."""
     words = _BEFORE_COMMA.findall(text + ",") if "'" in text or '"' in text else text.split(",")
-    words = words[:-1] if len(words) > least and not words[-1] else words
-    return re.findall(rf"{_QUOTED}|[^\s,]+", text, re.S) if len(words) < least else words
+    count = len(words) - (not words[-1])
+    if count < least <= len(spaced := re.findall(rf"{_QUOTED}|[^\s,]+", text, re.S)):
+        return spaced
+    return words[: max(count, least)]
 
 
 def _value(word: str) -> Field:

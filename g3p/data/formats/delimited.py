@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice, pairwise, zip_longest
+from itertools import chain, islice, pairwise, takewhile, zip_longest
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from g3p.data.formats.pieces import DELIMITED, PiecedTable
-from g3p.data.formats.source import BLOCK, TextSource
+from g3p.data.formats.source import BLOCK, Source
 from g3p.data.numerals import MISSING_NUMBERS, decimal_mark, is_number
 from g3p.data.options import Options
 from g3p.data.stored import arrow_text
@@ -57,14 +57,10 @@ class Header(NamedTuple):
 
 def first_records(records: Iterable[TextRow], options: Options) -> list[TextRow]:
     """Enough of the records that are not blank to judge the layout by, from the header on if it is given."""
-    sample, values = [], 0
-    for record in records:
-        if record.filled and record.line >= int(options.header or 0):
-            sample.append(record)
-            values += len(record.values)
-        if len(sample) >= SAMPLE_ROWS or (values > SAMPLE_VALUES and len(sample) >= 10):
-            break
-    return sample
+    filled = (each for each in records if each.filled and each.line >= int(options.header or 0))
+    first = list(islice(filled, 10))
+    width = max((len(each.values) for each in first), default=1)
+    return first + list(islice(filled, min(SAMPLE_ROWS, SAMPLE_VALUES // width)))
 
 
 def find_header(sample: list[TextRow], options: Options, source: str) -> Header:
@@ -122,15 +118,14 @@ def _is_header(first: TextRow, rest: list[TextRow], options: Options, source: st
             return True
     elif any(_is_numeric(column) for _, column in pairs):
         # Names may be numbers, such as wavelengths; then the label's name is no category of its column.
-        return not recurring and any(_is_categorical(column) for _, column in pairs)
+        few = (column for _, column in pairs if len(set(column)) <= len(column) / 4)
+        return not recurring and not all(map(_is_numeric, few))
     elif not recurring or recurring >= len(pairs) / 2:
         return not recurring
-    if options.remembered.get("header") is not None:
-        return bool(options.remembered["header"])
-    raise DataError(
-        f"{source}, line {first.line} is ambiguous: some of its values look like column names, and some like "
-        f"the values below them. Give --header {first.line} or --header none."
-    )
+    if (before := options.remembered.get("header")) is None:
+        problem = f"line {first.line} is ambiguous: it looks partly like column names and partly like values"
+        raise DataError(f"{source}, {problem}. Give --header {first.line} or --header none.")
+    return bool(before)
 
 
 def _has_known_name(record: TextRow, body: Sequence[TextRow], options: Options) -> bool:
@@ -159,28 +154,24 @@ def _is_numeric(column: Sequence[str]) -> bool:
     return sum(map(is_number, filled)) > len(filled) / 2
 
 
-def _is_categorical(column: Sequence[str]) -> bool:
-    return not _is_numeric(column) and len(set(column)) <= len(column) / 4
-
-
 class DelimitedFile:
     """The first records settle the layout. The others are read once the table's columns are asked for."""
 
-    def __init__(self, text: TextSource, options: Options) -> None:
-        self.text, self.name = text, text.source.name
-        self.delimiter = options.delimiter or _delimiter(text, options)
-        sample = first_records(_records(text, self.delimiter), options)
-        header = find_header(_with_row_names(sample), options, self.name)
+    def __init__(self, source: Source, options: Options) -> None:
+        self.source = source
+        self.delimiter = options.delimiter or _delimiter(source, options)
+        sample = first_records(_records(source, self.delimiter), options)
+        header = find_header(_with_row_names(sample), options, self.source.name)
         above = header.line or header.rows[0].line - 1
-        self.start = next(record.line for record in _records(text, self.delimiter) if record.line > above)
+        self.start = next(record.line for record in _records(source, self.delimiter) if record.line > above)
         self.width = len(header.names)
         self.fields = max(self.width, *(len(record.values) for record in header.rows))
         decimal = options.decimal or decimal_mark(dict.fromkeys(chain(*map(self._values, header.rows))))
-        layout = {"format": DELIMITED, "encoding": text.encoding, "delimiter": self.delimiter}
+        layout = {"format": DELIMITED, "encoding": source.encoding, "delimiter": self.delimiter}
         self.table = PiecedTable(
             self._pieces,
             options.missing,
-            source=self.name,
+            source=self.source.name,
             names=header.names,
             named=header.line is not None,
             line_of=self._line_of,
@@ -189,12 +180,12 @@ class DelimitedFile:
 
     def _pieces(self, size: int | None) -> Iterator[pa.Table]:
         line = self.start
-        with self.text.open(line) as file:
-            while block := self.text.read(file, min(size or LARGE_BLOCK, LARGE_BLOCK)):
+        with self.source.open(line) as file:
+            while block := self.source.read(file, min(size or LARGE_BLOCK, LARGE_BLOCK)):
                 self.table.unfinished = not block.endswith("\n")
                 end = line + block.count("\n") + self.table.unfinished
                 if (piece := self._parsed(block.encode())) is None:
-                    lines = chain(io.StringIO(block), iter(partial(self.text.read, file), ""))
+                    lines = chain(io.StringIO(block), iter(partial(self.source.read, file), ""))
                     piece, end = self._mended(lines, line, end)
                 line = end
                 yield _without_blank_rows(piece) if self.table.keyed else piece
@@ -221,79 +212,65 @@ class DelimitedFile:
     def _mended(self, lines: Iterator[str], first: int, stop: int) -> tuple[pa.Table, int]:
         """The records that start before the line `stop`, and the line after them."""
         rows, end = [], first
-        for record, end in _split(lines, self.delimiter, first, self.name):
+        for record, end in _split(lines, self.delimiter, first, self.source.name):
             rows += [self._values(record)] if record.values else []
             if end >= stop:
                 break
-        columns = {str(place): arrow_text([row[place] for row in rows]) for place in range(self.width)}
-        return pa.Table.from_arrays(list(columns.values()), list(columns)), end
+        columns = [arrow_text([row[place] for row in rows]) for place in range(self.width)]
+        return pa.Table.from_arrays(columns, self.table.names), end
 
     def _line_of(self, row: int) -> int:
-        records = _records(self.text, self.delimiter, self.start)
+        records = _records(self.source, self.delimiter, self.start)
         return next(islice((each for each in records if each.filled or not self.table.keyed), row, None)).line
 
     def _values(self, record: TextRow) -> list[str]:
         """One value for each column. A ragged row is refused."""
-        count = len(record.values)
-        if count > self.width and record.reach > self.width:
-            cause = f"A value that holds {self.delimiter!r} needs quotes"
-        elif count < self.width and record.filled:
-            cause = "Is the file truncated, or a quote left open? A missing value still needs its delimiter"
-        else:
-            return record.values[: self.width] + [""] * (self.width - count)
-        raise DataError(
-            f"{self.name}, line {record.line} has {counted(count, 'field')}, but the table has "
-            f"{self.width}. {cause}; see also --delimiter and --header."
-        )
+        count, cure = len(record.values), f"Does a value that holds {self.delimiter!r} lack its quotes?"
+        if record.reach > self.width or (count < self.width and record.filled):
+            cure = cure if count > self.width else "Is the file truncated, or a quote left open?"
+            problem = f"line {record.line} has {counted(count, 'field')}, but the table has {self.width}"
+            raise DataError(f"{self.source.name}, {problem}. {cure} See also --delimiter and --header.")
+        return record.values[: self.width] + [""] * (self.width - count)
 
 
 def _with_row_names(sample: list[TextRow]) -> list[TextRow]:
     """R's header has no entry for the first column, whose values name the rows or count them."""
     names, widths = [each.values[0] for each in sample[1:]], {len(each.values) for each in sample[1:]}
-    if len(names) < 3 or widths != {len(sample[0].values) + 1}:
-        return sample
+    short = any(each.values[-1] for each in sample[1:]) and widths == {len(sample[0].values) + 1}
     # Among few rows, whole numbers may be distinct by chance, and be the halves of decimal commas.
     numbered = all(map(str.isdecimal, names)) and (len(names) >= 20 or names[:3] == ["1", "2", "3"])
-    distinct, filled = len(set(names)) == len(names), any(each.values[-1] for each in sample[1:])
-    if not (distinct and filled and (numbered or not any(map(is_number, names)))):
-        return sample
-    return [sample[0]._replace(values=["", *sample[0].values]), *sample[1:]]
+    if short and len(set(names)) == len(names) > 2 and (numbered or not any(map(is_number, names))):
+        return [sample[0]._replace(values=["", *sample[0].values]), *sample[1:]]
+    return sample
 
 
-def _records(text: TextSource, delimiter: str, line: int = 1) -> Iterator[TextRow]:
+def _records(source: Source, delimiter: str, line: int = 1) -> Iterator[TextRow]:
     """The records from a line onwards, with blank ones such as `,,` but without empty lines."""
-    return (each for each, _ in _split(text.lines(line), delimiter, line, text.source.name) if each.values)
+    return (each for each, _ in _split(source.lines(line), delimiter, line, source.name) if each.values)
 
 
 def _split(lines: Iterable[str], delimiter: str, first: int, source: str) -> Iterator[tuple[TextRow, int]]:
     """Each record of the lines, which count from `first`, and the line after it."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))  # the whole process shares it
     reader, line = csv.reader(chain(lines, [END]), delimiter=delimiter, skipinitialspace=True), first
-    while True:
-        usual = csv.field_size_limit(MAX_LINE)  # the whole process shares it
-        try:
-            values = next(reader)
-        except csv.Error:
-            break
-        finally:
-            csv.field_size_limit(usual)
-        if values == [END] and line == first + reader.line_num - 1:
+    with suppress(csv.Error):
+        for values in takewhile(lambda each: not (each and each[-1].endswith(END)), reader):
+            empty = len(values) == 1 and not values[0].strip(" \t")
+            yield TextRow(line, [] if empty else [*map(str.strip, values)]), (line := first + reader.line_num)
+        if line == first + reader.line_num - 1:  # our last line stood alone
             return
-        if values and values[-1].endswith(END):
-            break
-        empty = len(values) == 1 and not values[0].strip(" \t")
-        yield TextRow(line, [] if empty else list(map(str.strip, values))), (line := first + reader.line_num)
     raise DataError(f"{source}, line {line}: a quote opens and never closes. Is the file truncated?")
 
 
-def _delimiter(text: TextSource, options: Options) -> str:
+def _delimiter(source: Source, options: Options) -> str:
     """The one that cuts most lines alike; and of equals, the one that leaves the plainest values."""
     start = int(options.header or 1)
-    head = "".join(islice(text.lines(start), 200))
+    head = "".join(islice(source.lines(start), 200))
 
     def fit(delimiter: str) -> tuple[int, float]:
         rows: list[list[str]] = []
         with suppress(DataError):  # a wrong delimiter may leave a quote open
-            records = islice(_records(text, delimiter, start), 100)
+            records = islice(_records(source, delimiter, start), 100)
             rows.extend(record.values for record in records if len(record.values) > 1)
         values = list(islice(chain.from_iterable(reversed(rows)), 500))
         plain = sum(set(each).isdisjoint(DELIMITERS + '"') or is_number(each) for each in values)

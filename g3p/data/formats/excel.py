@@ -1,7 +1,7 @@
 """Excel workbooks. A sheet is laid out as freely as a CSV file, and its header is found in the same way."""
 
+import json
 import re
-import string
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from itertools import islice, product
+from string import digits
 from typing import Any
 
 from g3p.data.findings import holding
@@ -88,10 +89,12 @@ def _table(
         numeric = not as_text and all(isinstance(each, _Number) or each in MISSING_NUMBERS for each in cells)
         if _Fraction in set(map(type, cells)) and options.remembered.get("percent") != "fraction":
             notice(f"Column {table.names[place]!r} is read as it is shown, in percent: 12% is 12.")
-            cells = [_percent(each, "" if numeric else "%") for each in cells]
-        return stored(
-            [None if each in MISSING_NUMBERS else _number(each) for each in cells] if numeric else cells
-        )
+            cells = [
+                _percent(each, "%" * (not numeric)) if isinstance(each, _Number) else each for each in cells
+            ]
+        if not numeric:
+            return stored(cells)
+        return stored([json.loads(each) if isinstance(each, _Number) else None for each in cells])
 
     table = Table(
         source=source,
@@ -105,11 +108,7 @@ def _table(
 
 
 def _percent(cell: str, sign: str) -> str:
-    return spell(float(Decimal(cell) * 100)) + sign if isinstance(cell, _Number) else cell
-
-
-def _number(cell: str) -> float:
-    return int(cell) if cell.lstrip("-").isdecimal() else float(cell)
+    return _Number(spell(float(Decimal(cell) * 100)) + sign)
 
 
 def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:
@@ -153,12 +152,9 @@ def _spelt(cell: Any) -> str:
         return ""
     if type(cell.value) in (int, float):
         return (_Fraction if "%" in _LITERAL.sub("", cell.number_format) else _Number)(spell(cell.value))
-    shown = (
-        f"0 days {cell.value}"
-        if isinstance(cell.value, timedelta) and not cell.value.days
-        else str(cell.value)
-    )
-    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), shown).strip()
+    if isinstance(cell.value, timedelta):
+        return f"0 days {cell.value}" if cell.value.days == 0 else str(cell.value)
+    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), str(cell.value)).strip()
 
 
 def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], list[str]]:
@@ -176,7 +172,5 @@ def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], list[str]]:
                 element.clear()
     # A library that cannot calculate saves no value, or saves 0 and asks for everything to be calculated.
     stale = re.search(rb'fullCalcOnLoad="(1|true)"', sheet.parent._archive.read("xl/workbook.xml"))
-    valued = {cell.rstrip(string.digits) for cell, value in values.items() if value != "0" or not stale}
-    return merged, [
-        cell for cell, value in values.items() if not (value and cell.rstrip(string.digits) in valued)
-    ]
+    valued = {cell.rstrip(digits) for cell, value in values.items() if value != "0" or not stale}
+    return merged, [cell for cell, value in values.items() if not value or cell.rstrip(digits) not in valued]

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, product
@@ -18,7 +18,7 @@ from g3p.data.findings import holding
 from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.parquet import is_parquet, parquet_table
 from g3p.data.formats.pieces import PiecedTable
-from g3p.data.formats.source import TextSource, unpacked
+from g3p.data.formats.source import Source, unpacked
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table, listing, notice
 from g3p.errors import DataError
@@ -36,31 +36,34 @@ class File(NamedTuple):
     groups: Sequence[int] | None = None  # for a stretch of a Parquet file, its row groups
 
 
-def files_of(given: Any) -> list[File] | None:
-    """The files of a folder or a glob, in order of name; None for any other source."""
-    if not isinstance(given, str | os.PathLike) or given == "-":
-        return None
-    path = Path(given).expanduser()
+def is_several(given: Any) -> bool:
+    """Whether a source is a folder or a glob."""
+    path = Path(given).expanduser() if isinstance(given, str | os.PathLike) and given != "-" else None
+    return path is not None and (path.is_dir() or (glob.has_magic(str(path)) and not path.exists()))
+
+
+def files_of(given: Any) -> list[File]:
+    """The files of a source that can be read piece by piece, in order of name; none for any other."""
+    if not isinstance(given, str | os.PathLike):
+        return []
+    if not is_several(path := Path(given).expanduser()):
+        return [File(path)] if path.is_file() and TABULAR.fullmatch(path.name) else []
     if path.is_dir():
         root, found = path, _listing(path)
-        paths = set(filter(_is_tabular, found))
-    elif glob.has_magic(str(given)) and not path.exists():
+        paths = {each for each in found if TABULAR.fullmatch(each.name)}
+    else:
         root = next(folder for folder in path.parents if not glob.has_magic(str(folder)))
         matched = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207  # follows links
         paths = found = set(filter(Path.is_file, matched))
-    else:
-        return None
     hidden = {each for each in found if any(part[0] in "_." for part in each.relative_to(root).parts)}
-    paths = paths - hidden
-    if left_out := (found - paths - hidden) | {each for each in hidden if each.suffix and _is_tabular(each)}:
+    paths, passed = paths - hidden, {each for each in hidden if each.suffix and TABULAR.fullmatch(each.name)}
+    if left_out := (found - paths - hidden) | passed:
         names = listing(sorted(str(each.relative_to(root)) for each in left_out), 3)
         rule = "a table is Parquet or CSV, and no part of its path starts with _ or a dot"
         notice(f"Left out {names} in {given}: {rule}.")
     _refuse_versioned({folder for each in paths for folder in each.absolute().parents})
     if not paths:
-        raise DataError(
-            f"{given} has no Parquet or CSV file." if path.is_dir() else f"No file matches {given}."
-        )
+        raise DataError(f"There is no Parquet or CSV file in {given}.")
     return [File(each, _keys(each.relative_to(root))) for each in sorted(paths, key=_naturally)]
 
 
@@ -68,10 +71,8 @@ def _refuse_versioned(folders: set[Path]) -> None:
     """Such a table keeps the files of its deleted and earlier rows, and only its log tells which they are."""
     for folder, (kind, mark) in product(sorted(folders), _LOGS.items()):
         if any(folder.glob(mark)):
-            raise DataError(
-                f"{folder} is {kind} table, whose files also hold deleted rows. Write its current rows to "
-                "plain Parquet, or pass them to g3p.read as a DataFrame."
-            )
+            cure = "Write its current rows to plain Parquet, or pass them to g3p.read as a DataFrame."
+            raise DataError(f"{folder} is {kind} table, whose files also hold deleted rows. {cure}")
 
 
 def _listing(root: Path) -> set[Path]:
@@ -85,16 +86,10 @@ def _listing(root: Path) -> set[Path]:
     return {root / Path(each.path).relative_to(root.absolute()) for each in found if each.is_file}
 
 
-def _is_tabular(path: Path) -> bool:
-    return TABULAR.fullmatch(path.name) is not None
-
-
 def tables_of(given: Any) -> list[File]:
-    """The files of a source that can be read piece by piece; none for any other."""
+    """The same, with no notice."""
     with holding():
-        files = files_of(given)
-    single = isinstance(given, str | os.PathLike) and (path := Path(given).expanduser()).is_file()
-    return files or ([File(path)] if single and _is_tabular(path) else [])
+        return files_of(given)
 
 
 @dataclass(frozen=True)
@@ -109,9 +104,10 @@ class Heading:
     keyed: bool = True
 
     @classmethod
-    def of(cls, source: str, files: Sequence[File], options: Options) -> "Heading":
-        for file in files:
-            with suppress(NoRowsError), _opened(file, options) as table:
+    def of(cls, source: str, options: Options) -> "Heading":
+        for file in files_of(source):
+            with suppress(NoRowsError), unpacked(file.path, options.encoding) as opened:
+                table = _table(opened, file, options)
                 own = ["" if name in table.blank else name for name in table.names]
                 # The keys come first, since the last column may be taken for the label.
                 names = [*(key for key in file.keys if key not in own), *own]
@@ -126,14 +122,13 @@ class Heading:
     def pieces(self, file: File, size: int | None = None) -> Iterator[pa.Table]:
         """A file's rows, in pieces of about `size` bytes that have these columns in this order."""
         options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
-        with suppress(NoRowsError), _opened(file, options, quietly=True) as table:
+        with suppress(NoRowsError), unpacked(file.path, options.encoding) as opened:
+            with holding():  # the first file has said how it is laid out
+                table = _table(opened, file, options)
             names, table.keyed = self._arranged(table, file), self.keyed
             for piece in table.pieces(size):
-                keys = {
-                    key: pa.repeat(pa.scalar(value, pa.string()), len(piece))
-                    for key, value in file.keys.items()
-                }
-                columns = keys | dict(zip(table.names, piece.columns, strict=True))
+                columns = {key: pa.repeat(value, len(piece)) for key, value in file.keys.items()}
+                columns.update(zip(table.names, piece.columns, strict=True))
                 yield pa.table([columns[name] for name in names], list(map(str, range(len(names)))))
 
     def _arranged(self, table: Table, file: File) -> list[str]:
@@ -150,17 +145,8 @@ class Heading:
         return found
 
 
-@contextmanager
-def _opened(file: File, options: Options, *, quietly: bool = False) -> Iterator[PiecedTable]:
-    with unpacked(file.path) as source:
-        with holding() if quietly else nullcontext():
-            text = TextSource(source, options.encoding)
-            table = (
-                parquet_table(source, file.groups)
-                if is_parquet(source)
-                else DelimitedFile(text, options).table
-            )
-        yield table
+def _table(source: Source, file: File, options: Options) -> PiecedTable:
+    return parquet_table(source, file.groups) if is_parquet(source) else DelimitedFile(source, options).table
 
 
 def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:
@@ -172,8 +158,8 @@ def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:
     raise IndexError(row)
 
 
-def folder_table(source: str, files: Sequence[File], options: Options) -> Table:
-    heading = Heading.of(source, files, options)
+def folder_table(source: str, options: Options) -> Table:
+    heading, files = Heading.of(source, options), tables_of(source)
 
     def pieces(_: int | None) -> list[pa.Table]:
         settled = replace(heading, keyed=table.keyed)

@@ -4,20 +4,20 @@ import json
 import re
 
 from g3p.data.formats.frames import table_of
-from g3p.data.formats.source import TextSource
+from g3p.data.formats.source import Source
 from g3p.data.table import Table, check_shape
 from g3p.errors import DataError
 from g3p.records import replace
 
 
-def json_table(text: TextSource) -> Table | None:
+def json_table(source: Source) -> Table | None:
     """The table, or None if the text is not JSON."""
-    name, records, line = text.source.name, [], 0
-    with text.open() as file:
+    name, records, line = source.name, [], 0
+    with source.open() as file:
         if not (start := re.match(r'\s*(\[\s*)?\{\s*"', file.read(1000))):
             return None
     try:
-        for each in ["".join(text.lines())] if start[1] else text.lines():
+        for each in ["".join(source.lines())] if start[1] else source.lines():
             records += json.loads(each if start[1] else f"[{each.strip()}]")
             line += 1
     except (json.JSONDecodeError, RecursionError) as error:
@@ -32,4 +32,4 @@ def json_table(text: TextSource) -> Table | None:
     keys = dict.fromkeys(key for each in records for key in each)
     check_shape(name, len(records), len(keys))
     columns = {key: [each.get(key) for each in records] for key in keys}
-    return replace(table_of(columns, name), layout={"format": "JSON", "encoding": text.encoding})
+    return replace(table_of(columns, name), layout={"format": "JSON", "encoding": source.encoding})

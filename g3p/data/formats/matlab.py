@@ -45,7 +45,7 @@ def _recognised(variables: dict[str, Any], name: str) -> Table:
         key for key, each in variables.items() if _is_prtools(each) or _is_vector(each) or _is_paired(each)
     ]
     if not sets:
-        raise ValueError(f"it has no bags in its variables {listing(variables)}")
+        raise ValueError(f"it has no bags in its variables {listing(variables)}, or only as objects")
     value = variables[key := min(sets, key=lambda key: "test" in key.lower())]
     for other in filter(key.__ne__, sets):
         count = "" if _is_prtools(variables[other]) else f" {max(variables[other].shape):,}"

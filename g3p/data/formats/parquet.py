@@ -21,35 +21,25 @@ def is_parquet(source: Source) -> bool:
 def parquet_table(source: Source, groups: Sequence[int] | None = None) -> PiecedTable:
     """The table of some row groups, or of all."""
     with _opened(source) as file:
-        names, about, rows = (
-            file.schema_arrow.names,
-            file.schema_arrow.pandas_metadata or {},
-            file.metadata.num_rows,
-        )
-        types = {each["name"]: each["pandas_type"] for each in about.get("columns", [])}
+        schema, rows = file.schema_arrow, file.metadata.num_rows
+        names, about = schema.names, schema.pandas_metadata or {}
+        # Parquet itself remembers a categorical only if its categories are text.
+        declared = {each["name"] for each in about.get("columns", []) if each["pandas_type"] == "categorical"}
     if not names:
         raise DataError(f"{source.name} is empty.")
     if "period[" in str(about):  # pandas registers that type with Arrow only on its first use
         pa.array(pd.array([], "period[D]"))
 
-    def as_declared(piece: pa.Table) -> pa.Table:
-        """Parquet itself remembers a categorical only if its categories are text."""
-        piece.validate(full=True)
-        pairs = zip(names, piece.columns, strict=True)
-        return pa.table(
-            [each.dictionary_encode() if types.get(name) == "categorical" else each for name, each in pairs],
-            names,
-        )
-
     def pieces(size: int | None) -> Iterator[pa.Table]:
-        if size is None:
-            check_shape(source.name, rows, len(names))
+        check_shape(source.name, 0 if size else rows, len(names))
         count, taken = map(sum, zip((1, 1), *parquet_sizes(source, groups), strict=True))
         with _opened(source) as file:
-            for batch in file.iter_batches(
-                max((size or 2**25) * count // taken, 1), groups, use_threads=False
-            ):
-                yield as_declared(pa.Table.from_batches([batch]))
+            for batch in file.iter_batches((size or 2**25) * count // taken + 1, groups, use_threads=False):
+                batch.validate(full=True)
+                pairs = zip(names, batch.columns, strict=True)
+                yield pa.table(
+                    [each.dictionary_encode() if name in declared else each for name, each in pairs], names
+                )
 
     # pandas stores its index last, where it would pass for the label.
     indices = frozenset(name for name in names if name in about.get("index_columns", []))

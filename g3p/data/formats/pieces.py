@@ -33,7 +33,7 @@ class PiecedTable(Table):
         super().__init__(fetch=lambda place, _: _handed_over(columns().pop(place)), **about)
         self.pieces, self._missing = pieces, {*numerals.MISSING_NUMBERS, *missing}
 
-    def _columns(self) -> dict[int, Stored]:
+    def _columns(self) -> dict[int, Any]:
         parts, rows = {place: list[pa.ChunkedArray]() for place in range(len(self.names))}, 0
         for piece in self.pieces(None):
             check_shape(self.source, rows := rows + len(piece), len(parts))
@@ -42,13 +42,12 @@ class PiecedTable(Table):
         piece = column = None  # so that each column's memory is free once it is converted
         markers = arrow_text(self._missing)
 
-        def converted(place: int) -> Stored:
+        def converted(place: int) -> Any:
             column = _joined(parts.pop(place))
-            untyped = self.layout["format"] == DELIMITED and column.type == pa.string()
-            numbers = (
-                self._numbers(column, markers) if untyped and self.names[place] not in self.spelt else None
-            )
-            return _handed_over(stored(column) if numbers is None else numbers)
+            if self.layout["format"] != DELIMITED or column.type != pa.string():
+                return column
+            numbers = None if self.names[place] in self.spelt else self._numbers(column, markers)
+            return _handed_over(column if numbers is None else numbers)
 
         with ThreadPoolExecutor(pa.cpu_count() if rows > _LARGE else 1) as pool:
             return dict(enumerate(pool.map(converted, range(len(self.names)))))
@@ -75,10 +74,10 @@ class PiecedTable(Table):
         return numbers.astype(np.int64) if whole else numbers
 
 
-def _handed_over(values: Stored) -> Stored:
+def _handed_over(values: Any) -> Stored:
     if len(values) > _LARGE:
         pa.default_memory_pool().release_unused()
-    return values
+    return stored(values)
 
 
 def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
