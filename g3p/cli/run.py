@@ -60,7 +60,7 @@ class Run:
                 in_parts(source, reading, budget, ignore=reading.ignoring(excluded))
             )
             with reading.watching():
-                understood, self._sample = sample_of_parts(*parts, budget, options.seed)
+                understood, self._sample = sample_of_parts(*parts, options.seed)
             data = for_training(source, understood, reading)
         else:
             data = load_training(source, reading, aside=excluded)

@@ -48,19 +48,6 @@ def microseconds(moment: datetime) -> int:
     return (moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)) // _MICROSECOND
 
 
-def has_passed(start: datetime, precision: str, moment: datetime) -> bool:
-    """Whether the period that begins at `start` is over at a moment, which is in UTC."""
-    if precision == "instant":
-        return microseconds(start) < microseconds(moment)
-    days, months = PERIODS[precision]
-    years, month = divmod(start.month - 1 + months, 12)
-    try:
-        end = start.replace(year=start.year + years, month=month + 1) + timedelta(days)
-    except (ValueError, OverflowError):  # 9999-12-31 never ends
-        return False
-    return microseconds(end) <= microseconds(moment)
-
-
 def zone_named(name: str) -> tzinfo | None:
     """The zone of a name such as Asia/Tokyo, or of an offset such as +09:00. No name is UTC."""
     try:

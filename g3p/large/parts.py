@@ -156,7 +156,7 @@ def _database_parts(source: str, options: Options, model: Any, folder: Path, wor
     with holding():  # tables with no rows are enough to check the names and to settle the joins
         first = DatabaseCases(*blank.open(0), model)
     used = {CASES, *(join.table for join in first.plan.joins)} if model else set(tables)
-    links = [link for link in schema.parsed if {link.child, link.parent} <= used]
+    links = [link for link in schema.followed if {link.child, link.parent} <= used]
     ends = [(CASES, (first.roles.bag or "",)), *((join.table, join.keys) for join in first.plan.joins)]
     ends += [end for link in links for end in (link[:2], link[2:])]
     for name in sorted({table for table, _ in ends}):

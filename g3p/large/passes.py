@@ -15,9 +15,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from dd import label_key, positive_class
+from dd import positive_class
 from g3p.data.bags import Bags
-from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.findings import Findings, Held, holding, release
 from g3p.data.inspection import announce, census, describe
 from g3p.data.options import Options
@@ -28,6 +27,7 @@ from g3p.errors import DataError
 from g3p.explaining.score import rule_model, score
 from g3p.large.budget import Workers
 from g3p.large.parts import Parts
+from g3p.large.sample import strata_of_part
 from g3p.large.scratch import among
 from g3p.metrics.tallies import added
 from g3p.models.model import Model
@@ -46,8 +46,8 @@ def answer_parts(parts: Parts, workers: Workers, model: Model, answer: Answer) -
     for stretch in map(str, parts.all):
         tables = []
         for path in files:
-            with ZipFile(path) as file:
-                tables += [pickle.loads(file.read(stretch))] if stretch in file.NameToInfo else []
+            with ZipFile(path) as file, suppress(KeyError):
+                tables.append(pickle.loads(file.read(stretch)))
         if tables:
             yield pd.concat(tables).sort_index(kind="stable")
 
@@ -84,11 +84,8 @@ def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weight
         like = Training.of(sample.bags, sample.y)
         subject = replace(subject, then=positive, otherwise=negative if negative in like.classes else None)
         read = partial(understand, sample=like)
-    return added(
-        _each_part(
-            parts, workers, "Scoring", read, partial(_scored, subject, weighted, parts.options.positive), said
-        )
-    )
+    work = partial(_scored, subject, weighted, parts.options.positive)
+    return added(_each_part(parts, workers, "Scoring", read, work, said))
 
 
 def _scored(subject: Model | Rule, weighted: bool, positive: Any, found: Understood, _: int) -> Any:
@@ -149,6 +146,5 @@ def _settled(parts: Parts, workers: Workers) -> tuple[Understood, Held]:
 
 def _classes(parts: Parts, part: int) -> Counter[str]:
     with suppress(DataError):  # there may be no labels, and any fault in them is met again later
-        if not is_numeric(y := parts.labels(part)[1]):
-            return Counter({label_key(each): count for each, count in class_counts(y).items()})
+        return strata_of_part(parts, part)
     return Counter()

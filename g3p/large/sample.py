@@ -3,13 +3,12 @@
 A hash of the id decides which cases are sampled and which are held out, so all passes over the data agree.
 """
 
-import logging
 import math
-import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -21,13 +20,13 @@ from g3p.data.bags import Bags
 from g3p.data.findings import Held, release
 from g3p.data.ids import entities
 from g3p.data.reading import Understood, read_like
+from g3p.data.table import notice
 from g3p.data.training import Training
 from g3p.evaluation.held_out import Choice, Folds
-from g3p.large.budget import Budget, Workers
+from g3p.large.budget import Workers
 from g3p.large.parts import Parts
 from g3p.large.scratch import Hashes, among, hashed
 from g3p.metrics.counts import Counts
-from g3p.metrics.tallies import Tally
 from g3p.models.card_model import Card
 from g3p.models.front import pick_nearest
 from g3p.models.model import Model, OneVsRestModel, members_of
@@ -42,8 +41,6 @@ _MOST_SHARE = 0.8  # of a class, as in one of five folds
 _ENOUGH_CASES = 100_000  # to place a threshold more finely than anyone would write it
 _ENOUGH_HELD_OUT = 1000  # of a class, to give its rate to within 3 points at worst
 _RARE_ROOM = 0.25  # of the sample, which is shared among the classes whatever their sizes
-
-logger = logging.getLogger(__name__)
 
 
 def strata_of(y: NDArray[Any]) -> Counter[str]:
@@ -79,12 +76,9 @@ class Plan:
 
     def weights(self, ids: NDArray[Any], y: NDArray[Any]) -> NDArray[np.int64]:
         """How many cases each stands for in the sample, or 0. The cases of one id go together."""
-        if max(self.thinning.values()) == 1:
-            thinning = np.ones(len(y), np.int64)
-        else:
-            codes, labels = pd.factorize(y)
-            own = np.array([self.thinning.get(label_key(label), 1) for label in labels.tolist()])[codes]
-            thinning = pd.Series(own).groupby(ids).transform("min").to_numpy()
+        codes, labels = pd.factorize(y if max(self.thinning.values()) > 1 else np.zeros(len(y)))
+        own = np.array([self.thinning.get(label_key(label), 1) for label in labels.tolist()], np.int64)
+        thinning = pd.Series(own[codes]).groupby(ids).transform("min").to_numpy()
         return np.where(self._draws(ids) * thinning < self.share, thinning, 0)
 
     def held_out(self, ids: NDArray[Any]) -> NDArray[np.bool_]:
@@ -120,11 +114,11 @@ def sample_in_memory(bags: Bags, y: NDArray[Any], seed: int) -> tuple[NDArray[np
     return places, Sample(_uneven(weights[places]), test)
 
 
-def sample_of_parts(parts: Parts, workers: Workers, budget: Budget, seed: int) -> tuple[Understood, Sample]:
+def sample_of_parts(parts: Parts, workers: Workers, seed: int) -> tuple[Understood, Sample]:
     told = Held()
-    strata = sum(workers.run("Counting", partial(_strata, parts), parts.all, told), Counter[str]())
+    strata = sum(workers.run("Counting", partial(strata_of_part, parts), parts.all, told), Counter[str]())
     release({key: each for key, each in told.items() if each})  # no sample can mend a fault of the whole
-    plan = Plan.of(strata, seed, budget.sample / parts.size * strata.total())
+    plan = Plan.of(strata, seed, workers.budget.sample / parts.size * strata.total())
     taken = np.concatenate(list(workers.run("Sampling", partial(_taken, parts, plan), parts.all)))
     workers.close()  # the search needs their memory
     found, held = parts.sample(among(taken))
@@ -135,20 +129,20 @@ def sample_of_parts(parts: Parts, workers: Workers, budget: Budget, seed: int) -
 
     def test(model: Model, choice: Choice) -> Folds | None:
         baseline = task_of(model).baseline(task_of(model).labelled(found.bags, found.y).actual)
-        count, total = partial(_tally_part, parts, plan, model, choice, baseline), None
-        for tallies in filter(None, workers.run("Testing", count, parts.all)):
-            total = total + tallies if total else tallies
+        count, total = partial(_tally_part, parts, plan, model, choice, baseline), dict[Hashable, Any]()
+        for tallies in workers.run("Testing", count, parts.all):
+            total |= {key: total[key] + each if key in total else each for key, each in tallies.items()}
         workers.close()
-        return _as_folds(model, total) if total else None
+        return _as_folds(model, SimpleNamespace(tally=lambda each: total[_key(each)])) if total else None
 
     return found, Sample(_uneven(weights), test)
 
 
 def announce(taken: int, total: int, counts: NDArray[np.int64] | None, why: str) -> None:
-    notice = f"{why}, so the search has a sample of {taken:,} of its {total:,} cases."
-    if counts is not None:
-        notice += f" It favours the rare class: each case of the commonest counts as {counts.max():,}."
-    logger.info(notice)
+    favour = (
+        "" if counts is None else f" It favours the rare class: others count up to {counts.max():,} times."
+    )
+    notice(f"{why}, so the search has a sample of {taken:,} of its {total:,} cases.{favour}")
 
 
 def in_proportion(model: Any, data: Labelled) -> Model:
@@ -169,7 +163,7 @@ def in_proportion(model: Any, data: Labelled) -> Model:
     return model.with_candidates(tuple(map(scaled, model.candidates)))
 
 
-def _strata(parts: Parts, part: int) -> Counter[str]:
+def strata_of_part(parts: Parts, part: int) -> Counter[str]:
     return strata_of(y) if len(y := parts.labels(part)[1]) else Counter()
 
 
@@ -188,31 +182,17 @@ def _as_folds(model: Model, test: Any) -> Folds:
     return Folds([model], [test], f"{cases:,} {unit(model)}s that the search never saw", very_model=True)
 
 
-@dataclass(frozen=True)
-class _FrontTallies:
+def _tally_part(parts: Parts, plan: Plan, model: Model, choice: Choice, baseline: Any, part: int) -> Any:
     """The tallies of a model and of all that can be picked from it, which stand in for the cases."""
-
-    found: Mapping[Hashable, Tally]
-
-    def tally(self, model: Model) -> Tally:
-        return self.found[_key(model)]
-
-    def __add__(self, other: "_FrontTallies") -> "_FrontTallies":
-        return _FrontTallies({key: operator.add(each, other.found[key]) for key, each in self.found.items()})
-
-
-def _tally_part(
-    parts: Parts, plan: Plan, model: Model, choice: Choice, baseline: Any, part: int
-) -> _FrontTallies | None:
     needed = columns_shown(model)
     bags, y = read_like(Training.needed_by(model, needed), *parts.open(part), needed, need_labels=True)
     if y is None or not (held := plan.held_out(bags.ids)).any():
-        return None
+        return {}
     # Predicting for them all, and then counting only some, is quicker than gathering those.
     cases = replace(task_of(model).labelled(bags, y), weights=held.astype(np.int64), baseline=baseline)
     models = [model, *([pick_nearest(model, choice)] if isinstance(choice, dict) else [])]
     models += [member.at(index) for member in members_of(model) for index in range(len(member.candidates))]
-    return _FrontTallies({_key(each): cases.tally(each) for each in models})
+    return {_key(each): cases.tally(each) for each in models}
 
 
 def _key(model: Model) -> Hashable:
