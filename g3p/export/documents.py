@@ -4,12 +4,10 @@ import html
 import re
 import textwrap
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, assert_never
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from g3p.models import card_text
-from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.description import describe, estimate_sentences, front_listing, how_to_read, warnings_of
 from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
@@ -26,39 +24,34 @@ _LATEX_PREAMBLE = r"""\documentclass{article}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{1ex}
 \begin{document}"""
-_LATEX_SECTIONS = {1: "section", 2: "subsection", 3: "subsubsection"}
 _LATEX_COMMANDS = {char: f"\\{char}" for char in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "'": r"\textquotesingle{}",
-    "`": r"\textasciigrave{}",
-    '"': r"\texttt{\char34}",
     "[": "{[}",  # after a line break, these two would be read as its options
     "*": "{*}",
-    "±": r"\ensuremath{\pm}",
-    "×": r"\ensuremath{\times}",
-    "−": r"\ensuremath{-}",
-    "≤": r"\ensuremath{\le}",
-    "≥": r"\ensuremath{\ge}",
+    '"': r"\texttt{\char34}",
 }
+_LATEX_TEXT = {
+    "\\": "backslash",
+    "^": "asciicircum",
+    "~": "asciitilde",
+    "`": "asciigrave",
+    "'": "quotesingle",
+}
+_LATEX_TEXT |= {"<": "less", ">": "greater", "|": "bar"}
+_LATEX_MATHS = {"±": r"\pm", "×": r"\times", "−": "-", "≤": r"\le", "≥": r"\ge"}
+_LATEX_COMMANDS |= {char: rf"\text{name}{{}}" for char, name in _LATEX_TEXT.items()}
+_LATEX_COMMANDS |= {char: rf"\ensuremath{{{sign}}}" for char, sign in _LATEX_MATHS.items()}
 _IN_T1 = "łŁœŒıđĐ–—‘’“”€"
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     text: str
     level: int = 1
 
 
-Block = Heading | Table | Rule | str  # a str is a paragraph
-_Paragraph = list[str]
 _Rows = Iterable[Sequence[str]]
+Block = Heading | Table | Rule | str  # a str is a paragraph
 
 
 def outline(model: Model) -> Iterator[Block]:
@@ -76,87 +69,60 @@ def _described(model: Model, level: int) -> Iterator[Block | None]:
         for number, rule in enumerate(model.rules, 1):
             yield from (Heading(f"Concept {number}", level + 1), rule)
     else:
-        for table in filter(None, [said.table, said.totals, _front(model)]):
+        tables = [said.table, said.totals]
+        if model.candidates and (front := front_listing(model)):
+            rows = [("* " * (n == front.marked) + row[0], *row[1:]) for n, row in enumerate(front.rows)]
+            tables.append(replace(front, rows=rows))
+        for table in filter(None, tables):
             yield from (f"{table.title}:", table, table.note)
-
-
-def _front(model: Model) -> Table | None:
-    if not model.candidates:
-        return None
-    table = front_listing(model)
-    return replace(table, rows=[("* " * (n == table.marked) + a, *b) for n, (a, *b) in enumerate(table.rows)])
 
 
 def to_text(model: Model) -> str:
     """The model as in rules.txt. The text of a rule or a card parses back to the same model."""
-    first = members_of(model)[0]
-    match first:
-        case ScorecardModel() | NumericCardModel():
-            paragraphs = _card_paragraphs(model)
-        case RuleModel():
-            paragraphs = _rule_paragraphs(model)
-        case ConceptModel():
-            return "\n".join(line for block in outline(model) for line in _text_block(block)).lstrip() + "\n"
-        case _:
-            assert_never(first)
-    warning = _comment(*warnings_of(model))
-    return "\n\n".join("\n".join(lines) for lines in (warning, *paragraphs) if lines) + "\n"
+    if isinstance(members_of(model)[0], ConceptModel):
+        return "\n".join(line for block in outline(model) for line in _text_block(block)).lstrip() + "\n"
+    return "\n\n".join("\n".join(lines) for lines in _paragraphs(model) if lines) + "\n"
 
 
-def _rule_paragraphs(model: Model) -> Iterator[_Paragraph]:
+def _paragraphs(model: Model) -> Iterator[list[str]]:
+    """The rules or cards come first, then their performance, and last the line that only g3p reads."""
+    yield _comment(*warnings_of(model))
+    members: Any = [model]
     if isinstance(model, OneVsRestModel):
-        yield _classes_comment(model)
-    for member in _members(model):
-        rule, notes = member.rule, alone_notes(member)
-        yield rule_lines(rule, notes=notes) if notes or len(str(rule)) > _WIDTH else [str(rule)]
+        members, said = model.standing_alone, describe(model)
+        yield _comment(f"{said.title}.", *said.sentences)
+    for each in members:
+        if isinstance(each, RuleModel):
+            rule, notes = each.rule, alone_notes(each)
+            yield rule_lines(rule, notes=notes) if notes or len(str(rule)) > _WIDTH else [str(rule)]
+            continue
+        title, *statements = card_text.paragraphs(each, each is not model)
+        yield from (title + _comment(*card_text.introduction(each, each is not model)), *statements)
+        yield _text_block(card_text.totals_table(each)) if each.classes else []
+        note = card_text.bands_table(each).note
+        yield _comment(*how_to_read(each), note, card_text.training_sentence(each))
     yield _comment(*estimate_sentences(model))
+    if not isinstance(members[0], RuleModel):
+        check = card_text.check(model)
+        yield [
+            f"# Comments describe the card as written (check {check}). Edits make them stale.",
+            "# `g3p score` tests an edited card, and `g3p refit` fits it again. They read data by this line:",
+            card_text.data_line(model),
+        ]
 
 
-def _card_paragraphs(model: Model) -> Iterator[_Paragraph]:
-    """The card comes first, then its performance, and last the line that only g3p reads."""
-    member = isinstance(model, OneVsRestModel)
-    if isinstance(model, OneVsRestModel):
-        yield _classes_comment(model)
-    for card in _members(model):
-        title, *statements = card_text.paragraphs(card, member)
-        yield from (title + _comment(*card_text.introduction(card, member)), *statements)
-        yield _text_table(card_text.totals_table(card)) if card.classes else []
-        yield _comment(
-            *how_to_read(card), card_text.bands_table(card).note, card_text.training_sentence(card)
-        )
-    yield _comment(*estimate_sentences(model))
-    yield [
-        f"# Comments describe the card as written (check {card_text.check(model)}). Edits make them stale.",
-        "# `g3p score` tests an edited card, and `g3p refit` fits it again. They read data by this line:",
-        card_text.data_line(model),
-    ]
-
-
-def _members(model: Model) -> Iterable[Any]:
-    return model.standing_alone if isinstance(model, OneVsRestModel) else [model]
-
-
-def _classes_comment(model: OneVsRestModel) -> _Paragraph:
-    said = describe(model)
-    return _comment(f"{said.title}.", *said.sentences)
-
-
-def _text_block(block: Block) -> _Paragraph:
+def _text_block(block: Block) -> list[str]:
     match block:
         case Rule():
             return [str(block)]
         case Heading(text):
             return ["", *_comment(text)]
         case Table():
-            return _text_table(block)
+            return [f"# {line}" for line in aligned([block.header, *block.rows], ragged=False)]
     return _comment(block)
 
 
-def _text_table(table: Table) -> _Paragraph:
-    return [f"# {line}" for line in aligned([table.header, *table.rows], ragged=False)]
-
-
-def _comment(*sentences: str | None) -> _Paragraph:
+def _comment(*sentences: str | None) -> list[str]:
     text = visible(" ".join(filter(None, sentences)))
     return textwrap.wrap(text, _WIDTH, initial_indent="# ", subsequent_indent="# ", break_on_hyphens=False)
 
@@ -173,9 +139,13 @@ class Markdown:
 
     def table(self, header: Sequence[str], rows: _Rows, align: str, *, rules: bool = False) -> str:
         """`align` has an `l` or an `r` for each column. With `rules`, the last column is set as code."""
-        first, *rest = _escaped_rows(header, rows, self.escape, self._code if rules else self.escape)
+        first, *rest = _cells(self, header, rows, rules)
         ruler = ["---:" if side == "r" else ":---" for side in align]
         return "\n".join(f"| {' | '.join(line)} |" for line in [first, ruler, *rest])
+
+    def code(self, rule: str) -> str:
+        fence = "`" * (1 + max(map(len, re.findall("`+", rule)), default=0))
+        return fence + rule.replace("|", r"\|") + fence
 
     def _block(self, block: Block) -> str:
         match block:
@@ -187,11 +157,6 @@ class Markdown:
                 align = ("l" * block.texts).ljust(len(header) - 1, "r") + ("l" if rules else "r")
                 return self.table(header, rows, align, rules=rules)
         return self.escape(block)
-
-    def _code(self, rule: str) -> str:
-        text = rule.replace("|", r"\|")
-        fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-        return f"{fence}{text}{fence}"
 
 
 class Latex:
@@ -206,29 +171,23 @@ class Latex:
         return re.sub(r"([-, ])(?=\1)", r"\1{}", escaped)  # no ligatures, and no spaces run together
 
     def table(
-        self, header: Sequence[str], rows: _Rows, align: str, *, long: bool = False, rules: bool = False
+        self, header: Sequence[str], rows: _Rows, align: str, long: bool = False, rules: bool = False
     ) -> str:
         """`align` is LaTeX's column specification. With `rules`, the last column is set as code."""
-        escaped = _escaped_rows(header, rows, self.escape, self._code if rules else self.escape)
-        first, *rest = (" & ".join(row) + r" \\" for row in escaped)
+        first, *rest = (" & ".join(row) + r" \\" for row in _cells(self, header, rows, rules))
         kind, rule = ("longtable", r"\hline\endhead") if long else ("tabular", r"\hline")
-        lines = [
-            rf"\begin{{{kind}}}{{{align}}}",
-            r"\hline",
-            first,
-            rule,
-            *rest,
-            r"\hline",
-            rf"\end{{{kind}}}",
-        ]
-        return "\n".join(lines)
+        lines = [r"\hline", first, rule, *rest, r"\hline"]
+        return "\n".join([rf"\begin{{{kind}}}{{{align}}}", *lines, rf"\end{{{kind}}}"])
+
+    def code(self, rule: str) -> str:
+        return rf"{{\raggedright\ttfamily\small\frenchspacing {self.escape(rule)}\par}}"
 
     def _block(self, block: Block) -> str:
         match block:
             case Rule():
-                return f"\\begin{{quote}}\n{self._code(str(block))}\n\\end{{quote}}"
+                return f"\\begin{{quote}}\n{self.code(str(block))}\n\\end{{quote}}"
             case Heading(text, level):
-                return rf"\{_LATEX_SECTIONS[level]}*{{{self.escape(text)}}}"
+                return rf"\{'sub' * (level - 1)}section*{{{self.escape(text)}}}"
             case Table(_, header, rows, has_rules=rules):
                 narrow = len(header) - 1
                 last = rf"p{{{max(0.96 - 0.12 * narrow, 0.3):.2f}\linewidth}}" if rules else "r"
@@ -236,9 +195,6 @@ class Latex:
                 align = "".join(texts) + "r" * (narrow - len(texts)) + last
                 return self.table(header, rows, align, long=True, rules=rules)
         return self.escape(block)
-
-    def _code(self, rule: str) -> str:
-        return rf"{{\raggedright\ttfamily\small\frenchspacing {self.escape(rule)}\par}}"
 
     def _character(self, char: str) -> str:
         if char in _LATEX_COMMANDS:
@@ -252,9 +208,8 @@ class Latex:
         return rf"\ifdefined\Umathchar {char}\else{{[}}U+{ord(char):04X}]\fi{{}}"
 
 
-def _escaped_rows(
-    header: Sequence[str], rows: _Rows, escape: Callable[[str], str], escape_last: Callable[[str], str]
-) -> list[list[str]]:
+def _cells(markup: Markdown | Latex, header: Sequence[str], rows: _Rows, rules: bool) -> list[list[str]]:
+    escape, escape_last = markup.escape, markup.code if rules else markup.escape
     return [list(map(escape, header)), *([*map(escape, most), escape_last(last)] for *most, last in rows)]
 
 

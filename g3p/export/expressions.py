@@ -110,7 +110,7 @@ class SqlTranslator(Translator):
             presence, weight, aggregates = self._presences(model, suffix)
             presence = f"((1 + {presence}) / 2)" if boosting.one_sided else presence
             vote = f"{weight} * LN(({n} * {presence} + 1) / ({n} * (1 - {presence}) + 1))"
-            weights = sum(each.weight if each.positive else -each.weight for each in model.concepts)
+            weights = sum(each.signed_weight for each in model.concepts)
             absent = self.literal(0 if boosting.one_sided else -weights * math.log(n + 1))
             log_odds += f" + COALESCE({aggregates.add(f'votes {suffix}', f'SUM({vote})')}, {absent})"
         most = 2 * abs(boosting.prior) + math.log(n + 1) * sum(each.weight for each in model.concepts)
@@ -137,10 +137,8 @@ class SqlTranslator(Translator):
             named["rows"] = f"COUNT({_only(self._counted(table, None, node.window))})"
         if node.record.ordered:
             named |= {"order": rows.order(), "backwards": rows.order("DESC")}
-        found = self._applied(
-            node, rows, _only(self._counted(table, node.where, node.window), value), **named
-        )
-        column = rows.aggregates.add(variable_name(node), found)
+        counted = _only(self._counted(table, node.where, node.window), value)
+        column = rows.aggregates.add(variable_name(node), self._applied(node, rows, counted, **named))
         never_missing = not (node.record.needs_rows or math.isnan(node.empty))
         return f"COALESCE({column}, {self.literal(node.empty)})" if never_missing else column
 
@@ -186,7 +184,7 @@ class SqlTranslator(Translator):
         rows = query.history(self.inputs.table_of(concepts[0].summary.condition))
         table = query.constants(f"concepts {suffix}")
         number = table.add("concept", range(1, len(concepts) + 1))
-        weight = table.add("weight", [each.weight if each.positive else -each.weight for each in concepts])
+        weight = table.add("weight", [each.signed_weight for each in concepts])
         terms = list(self._distances(concepts, table)) or [self._dialect.double("0")]
         distances = query.step(f"distances {suffix}", query.key, number, weight)
         distances.source, distances.materialized = f"{rows.step.name} CROSS JOIN {table.name}", True
@@ -213,9 +211,10 @@ class SqlTranslator(Translator):
                 seen[axis.column] += 1
                 shared[axis.column, numeric, seen[axis.column]][place] = axis
         for (name, numeric, _), axes in shared.items():
-            value, fields = self.query.columns[name], ("scale", "centre") if numeric else ("missing", "other")
+            value = self.query.columns[name]
             first, second = (
-                table.add(f"{field} {name}", [getattr(each, field, 0) for each in axes]) for field in fields
+                table.add(f"{field} {name}", [getattr(axis, field, 0) for axis in axes])
+                for field in (("scale", "centre") if numeric else ("missing", "other"))
             )
             if numeric:
                 filled = f"COALESCE({self._dialect.without(value, numeric[1])}, {self.literal(numeric[0])})"

@@ -29,9 +29,8 @@ def export(
     `bag` and `as_of` are for Python and SQL. The other options are for SQL alone, and `to_sql` lists them.
     """
     if format not in FORMATS:
-        raise G3PError(
-            f"There is no format {format!r}, only {', '.join(FORMATS)}.{suggestion(format, FORMATS)}"
-        )
+        known = ", ".join(FORMATS)
+        raise G3PError(f"There is no format {format!r}, only {known}.{suggestion(format, FORMATS)}")
     if format in _DOCUMENTS:
         return _DOCUMENTS[format](model)
     inputs = Inputs(model, bag, None if as_of is None else str(as_of))

@@ -129,11 +129,10 @@ def variable_name(node: Any) -> str:
             words = {use.column: each for use in uses for each in use.categories if each[:3].isalpha()}
             subject = [words.get(name, name) for name in node.columns[:2]]
             subject = subject or [node.table or ("row" if function in _WORDS else "rows")]
-            unit = (window and window.unit) or ""
-            length = (
-                number_text(window.length) + (unit[0] if unit in SECONDS else f" {unit}") if window else ""
-            )
-            return " ".join([_WORDS.get(function, function), *subject, length])
+            if window:
+                unit = window.unit or ""
+                subject.append(number_text(window.length) + (unit[0] if unit in SECONDS else f" {unit}"))
+            return " ".join([_WORDS.get(function, function), *subject])
     return number_text(node.number)
 
 

@@ -12,6 +12,8 @@ from functools import cache
 from pprint import pformat
 from typing import Any, NamedTuple, get_args
 
+from msgspec.structs import asdict
+
 from g3p.data import dates, meaning, numerals
 from g3p.data.columns import Column
 from g3p.data.database.schema import CASES, Join
@@ -19,12 +21,13 @@ from g3p.errors import G3PError
 from g3p.export import runtime
 from g3p.export.inputs import PARAMETER, Inputs, Names, variable_name
 from g3p.export.translator import Form, Stage, Translator
-from g3p.models.concept_model import Concept, ConceptModel, NumericAxis
+from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model
+from g3p.records import encode
 from g3p.rules.conditions import Condition, Followed, Quantified
 from g3p.rules.functions import FUNCTIONS
 from g3p.rules.printing import number_text as number
-from g3p.rules.printing import value_text, visible
+from g3p.rules.printing import value_text
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.rules.windows import SECONDS, Span, unit_ticks
 
@@ -34,8 +37,7 @@ predict_all(rows, cases) takes both whole tables, and returns a label for each c
 _OF_A_DATABASE = """predict(tables, case) takes a dict of tables, each a list of dicts, and one of the cases.
 predict_all(tables, cases) indexes the tables once, and returns a label for each case."""
 _OF_TIME = "No row from the as-of onwards is used. `as_of=` gives that time, or overrides the data's."
-_AXES = """# numeric: the column, its centre, its scale, and what stands in for a missing value
-# categorical: the column, and the costs of its categories, of any other, and of a missing value"""
+_OWN_NAMES = "predict predict_all probability classes schema bag as_of case rows tables"
 _DIVIDER = "# The model ends here. The rest reads the input as g3p does, and holds what the model calls."
 
 
@@ -46,7 +48,7 @@ def to_python(model: Model, inputs: Inputs) -> str:
     parts = [f"CLASSES = {list(model.classes)!r}"] * bool(model.classes) + list(writer.public(model))
     parts += [*(code for stage in reversed(get_args(Stage)) for code in writer.stages[stage]), _DIVIDER]
     parts += writer.functions.values()
-    schema = "SCHEMA = (\n" + pformat(writer.schema(), width=110, sort_dicts=False) + "\n)"
+    schema = _constant("SCHEMA", writer.schema())
     needed = _needed("\n".join([*parts, schema]))
     imports = sorted({code for code in needed if code.startswith(("import ", "from "))})
     usage = [_OF_A_DATABASE if inputs.database else _OF_A_CASE if inputs.bag_table else _OF_A_BAG]
@@ -69,21 +71,8 @@ class _Writer(Translator):
     def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
         helpers = (name for statement in _statements() for name in statement.defines)
-        own = (
-            "predict",
-            "predict_all",
-            "probability",
-            "classes",
-            "schema",
-            "bag",
-            "as_of",
-            "case",
-            "rows",
-            "tables",
-        )
-        self._names = Names(
-            [*keyword.kwlist, *dir(builtins), *helpers, *own, *map("{}_of".format, FUNCTIONS)]
-        )
+        functions = (f"{name}_of" for name in FUNCTIONS)
+        self._names = Names([*keyword.kwlist, *dir(builtins), *helpers, *functions, *_OWN_NAMES.split()])
         self.stages: dict[str, list[str]] = defaultdict(list)
         self.functions: dict[str, str] = {}  # those of the rule language that the model calls
         self._calls: dict[str, str] = {}  # by its code, the call of each step
@@ -94,11 +83,8 @@ class _Writer(Translator):
         source, reader = ("tables", "read_case") if inputs.database else ("rows", "read_bag")
         case, as_of = ", case" * inputs.bag_table, ", as_of=None" * bool(inputs.time)
         given = f"{source}{case or ', None'}, {'as_of' if as_of else None}, SCHEMA"
-        for name, code in {
-            "predict": answers["prediction"],
-            "probability": answers.get("probability"),
-        }.items():
-            if code:
+        for name, answer in (("predict", "prediction"), ("probability", "probability")):
+            if code := answers.get(answer):
                 yield _function(f"{name}({source}{case}{as_of})", f"bag = {reader}({given})", _body(code))
         if inputs.bag_table:
             tables = "tables" if inputs.database else '{"rows": rows}'
@@ -131,10 +117,8 @@ class _Writer(Translator):
         return f"{wanted.encode()!r} in ({value} or '').encode().lower()"
 
     def has_burst(self, clause: Quantified, table: str, least: int) -> str:
-        rows = self._rows(table, clause.condition, clause.window)
-        return (
-            f"longest_burst({rows}, {self._length(clause.within)}) {'<' if clause.forbids else '>='} {least}"
-        )
+        rows, length = self._rows(table, clause.condition, clause.window), self._length(clause.within)
+        return f"longest_burst({rows}, {length}) {'<' if clause.forbids else '>='} {least}"
 
     def measured(self, value: Field | Call | Aggregate, table: str | None) -> str:
         if isinstance(value, Aggregate):
@@ -150,8 +134,11 @@ class _Writer(Translator):
 
     def probability(self, model: ConceptModel, suffix: str) -> str:
         concepts = self._names.new(f"concepts {suffix}").upper()
-        listed = (line for concept in model.concepts for line in _concept(concept))
-        self.stages["variables"].append("\n    ".join([f"{_AXES}\n{concepts} = [", *listed]) + "\n]")
+        listed = [
+            {"roughly": str(each.summary), "weight": each.signed_weight, "axes": each.axes}
+            for each in model.concepts
+        ]
+        self.stages["variables"].append(_constant(concepts, encode(listed)))
         rows = self._rows(self.inputs.table_of(model.concepts[0].summary.condition)) if model.concepts else []
         presence = f"{model.combine.replace('-', '_')}({rows}, bag.features, concept)"
         code = f"[concept] = {concepts}\n    return {presence}"
@@ -164,60 +151,49 @@ class _Writer(Translator):
     def schema(self) -> dict[str, Any]:
         """Return what `read_case` needs to know of the tables."""
         inputs = self.inputs
-        schema = {
-            "time": inputs.time and ("as_of", *_reader(inputs.time)),
-            "needs as-of": inputs.has_as_of,
-            "as-of column": inputs.as_of_column,
-            "as-of": inputs.as_of_time,
+        return {
+            "time": inputs.time and _column(inputs.time, "as_of"),
+            "as-of": {"needed": inputs.has_as_of, "column": inputs.as_of_column, "time": inputs.as_of_time},
             "case": self._columns(CASES, CASES),
             "lookups": [self._join(join, CASES) for join in inputs.joins(CASES, self._tables)],
             "tables": {
-                name: [self._join(join, name) for join in inputs.joins(name)] for name in self._tables
+                name: [self._join(each, name) for each in inputs.joins(name)] for name in self._tables
             },
         }
-        return {key: value for key, value in schema.items() if value is not None}
 
     def _join(self, join: Join, table: str) -> dict[str, Any]:
-        inputs, found = self.inputs, dict[str, Any](name=join.name, table=join.table, keys=join.keys)
-        found |= {
-            "parent": join.parent,
-            "parent keys": join.parent_keys,
-            "lookup": not (join.many or join.dates),
-        }
+        inputs, found = self.inputs, asdict(join) | self._columns(join.name, table)
+        found["lookup"] = not (found.pop("many") or join.dates)
         if join.time and inputs.time:
-            reader, spelling = _reader(inputs.time)
-            period = {"precision": join.precision, "on a path": True} if inputs.database else {}
-            found["time"] = (join.time, reader, spelling | period)
-        if (windows := inputs.windows(table)) and inputs.plan.timed(table) == [
-            inputs.plan.by_name[join.name]
-        ]:
+            period = {"precision": join.precision, "on a path": bool(inputs.database)}
+            found["time"] = _column(inputs.time, join.time) | period
+        dates_alone = [each.name for each in inputs.plan.timed(table)] == [join.name]
+        if dates_alone and (windows := inputs.windows(table)):
             longest = max(window.on(inputs.clock) if window.timed else 0 for window in windows)
             most_rows = max(0 if window.timed else int(window.length) for window in windows)
             found["windows"] = (_Code(self._ticks(Fraction(longest))), most_rows)
-        return found | self._columns(join.name, table)
+        return found
 
     def _columns(self, join: str, table: str) -> dict[str, Any]:
+        """Dates are apart, since whether one is known depends on the as-of."""
         found: dict[str, Any] = {"columns": {}, "dates": {}}
         for column in self.inputs.columns_of(table):
-            if (source := self.inputs.source(column))[0] == join:
-                found["dates" if column.kind == "date" else "columns"][column.name] = (
-                    source[1],
-                    *_reader(column),
-                )
+            own, source = self.inputs.source(column)
+            if own == join:
+                found["dates" if column.kind == "date" else "columns"][column.name] = _column(column, source)
         return found
 
     def _call(self, call: Call, table: str | None) -> str:
         record = call.record
         given = dict(zip("xyz", (self.value(each, table) for each in call.arguments), strict=False))
         if record.from_as_of:
-            own = self.inputs.has_as_of or self._rows(table or self.inputs.table_of(call.arguments[0]))
-            given["as_of"] = "bag.as_of" if self.inputs.has_as_of else f"now(bag, {own})"
+            own = table or self.inputs.table_of(call.arguments[0])
+            given["as_of"] = "bag.as_of" if self.inputs.has_as_of else f"now(bag, {self._rows(own)})"
         missing = " or ".join(f"is_missing({name})" for name in given)
         given |= {"unit": self._unit(call)} if "{unit}" in record.python else {}
         name, result = f"{record.name}_of", record.python.format(*"xyz", as_of="as_of", unit="unit")
-        self.functions[name] = _function(
-            f"{name}({', '.join(given)})", self.choice([(missing, "math.nan")], result)
-        )
+        body = self.choice([(missing, "math.nan")], result)
+        self.functions[name] = _function(f"{name}({', '.join(given)})", body)
         return f"{name}({', '.join(given.values())})"
 
     def _aggregate(self, node: Aggregate) -> str:
@@ -244,12 +220,10 @@ class _Writer(Translator):
         if isinstance(where, Followed):
             first, then = (self._rows(table, part, window) for part in where.parts)
             return f"followed({rows}, {first}, {then}, {where.within and self._length(where.within)})"
-        if window is not None:
-            rows = (
-                f"recent(bag, {rows}, {self._length(window)})"
-                if window.timed
-                else f"{rows}[-{int(window.length)}:]"
-            )
+        if window and window.timed:
+            rows = f"recent(bag, {rows}, {self._length(window)})"
+        elif window:
+            rows += f"[-{int(window.length)}:]"
         return rows if where is None else f"[row for row in {rows} if {self.condition(where, table)}]"
 
     def _unit(self, node: Call | Aggregate) -> str:
@@ -279,42 +253,20 @@ def _enclosed(expression: str) -> str:
     return f"({expression})" if "\n" in expression else expression
 
 
-def _concept(concept: Concept) -> Iterator[str]:
-    axes: dict[str, list[Any]] = {"numeric": [], "categorical": []}
-    for axis in concept.axes:
-        if isinstance(axis, NumericAxis):
-            axes["numeric"].append(
-                (axis.column, *map(float, (axis.centre, axis.scale, axis.fill)), axis.special)
-            )
-        else:
-            costs = {category: float(cost) for category, cost in axis.costs}
-            axes["categorical"].append((axis.column, costs, float(axis.other), float(axis.missing)))
-    yield f"{{  # roughly: {visible(str(concept.summary))}"
-    yield f'    "weight": {number(concept.weight if concept.positive else -concept.weight)},'
-    for kind, listed in axes.items():
-        yield from (f'    "{kind}": [', *(f"        {axis!r}," for axis in listed), "    ],")
-    yield "},"
+def _constant(name: str, value: Any) -> str:
+    return f"{name} = (\n{pformat(value, width=180, sort_dicts=False)}\n)"
 
 
-def _reader(column: Column) -> tuple[_Code, dict[str, Any]]:
+def _column(column: Column, source: str | None) -> dict[str, Any]:
     """Return the function that reads a column, and what that needs to know."""
-    spelling, clock = column.spelling.description, column.clock
-    if column.categories is not None:
-        return _Code("as_category"), {
-            key: spelling[key] for key in ("missing", "levels", "aliases", "numerals")
-        }
-    numbers = {key: spelling[key] for key in ("missing", "missing numbers", "decimal", "unit")}
-    if column.kind == "number":
-        numbers |= {"float32": True} if column.spelling.float32 else {}
-        return _Code("as_mixed" if column.mixed else "as_number"), numbers
-    if clock.dated:
-        about = {name: getattr(clock, name) for name in ("order", "precision", "zone", "zoned")}
-        return _Code("as_date"), about | {
-            "missing": spelling["missing"],
-            "last year": column.spelling.last_year,
-        }
-    units = {"ticks per unit": clock.per_unit, "seconds per unit": SECONDS.get(clock.unit, 1)}
-    return _Code("as_plain_time"), numbers | units
+    spelling, clock = column.spelling, column.clock
+    about: dict[str, Any] = {"float32": spelling.float32}
+    if column.categories is not None or column.kind == "number":
+        reader = "as_category" if column.kind != "number" else "as_mixed" if column.mixed else "as_number"
+    else:
+        reader = "as_date" if clock.dated else "as_plain_time"
+        about |= asdict(clock) | {"last year": spelling.last_year, "seconds": SECONDS.get(clock.unit, 1)}
+    return {"name": source, "reader": _Code(reader), **spelling.description, **about}
 
 
 class _Statement(NamedTuple):
@@ -343,14 +295,11 @@ def _statements() -> list[_Statement]:
                 code = "\n".join(source.splitlines()[first - 1 : node.end_lineno])
                 named = isinstance(node, ast.FunctionDef | ast.ClassDef) and {node.name}
                 found.append(_Statement(code, named or _names(node, ast.Store), _names(node, ast.Load)))
-            elif not (opening := ast.unparse(node).partition("import ")[0]).startswith("from g3p"):
-                found += [
-                    _Statement(f"{opening}import {each.name}", {each.name}, set()) for each in node.names
-                ]
+            elif not (start := ast.unparse(node).partition("import ")[0]).startswith("from g3p"):
+                found += [_Statement(f"{start}import {each.name}", {each.name}, set()) for each in node.names]
     return found
 
 
 def _names(code: ast.AST, context: type) -> set[str]:
-    return {
-        each.id for each in ast.walk(code) if isinstance(each, ast.Name) and isinstance(each.ctx, context)
-    }
+    names = (each for each in ast.walk(code) if isinstance(each, ast.Name))
+    return {each.id for each in names if isinstance(each.ctx, context)}

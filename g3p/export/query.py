@@ -101,12 +101,15 @@ class Query:
         self.inputs, self.tables, self.dialect = inputs, tables, dialect
         self.expected: dict[str, dict[str, str]] = defaultdict(dict)  # by table, its columns and their types
         self.histories: dict[str, History] = {}
-        self.takes_stored_order, self._constants = False, list[Constants]()
-        self._sources = {join.name: dialect.name(join.table) for join in inputs.plan.joins}
-        self._sources |= {ROWS: dialect.table(tables.rows), CASES: dialect.table(tables.cases or tables.rows)}
-        aliases = Names(["c", "p"])
-        self._aliases = {name: dialect.name(aliases.new(name)) for name in inputs.plan.by_name}
-        self._aliases |= {CASES: "c", ROWS: "r" if tables.cases else "c"}
+        self.numbered: set[str] = set()  # the tables whose rows are taken in their stored order
+        self.order_is_unsure = not tables.order and dialect.syntax == "postgres"  # which moves updated rows
+        self._constants: list[Constants] = []
+        # By the name of each join, its table and the alias of that.
+        self._sources = {ROWS: dialect.table(tables.rows), CASES: dialect.table(tables.cases or tables.rows)}
+        self._aliases, aliases = {ROWS: "r" if tables.cases else "c", CASES: "c"}, Names(["c", "p"])
+        for join in inputs.plan.joins if inputs.database else ():
+            self._sources[join.name] = dialect.name(join.table)
+            self._aliases[join.name] = dialect.name(aliases.new(join.name))
         taken = [table_parts(name)[-1] for name in (tables.rows, tables.cases or CASES)]
         self._step_names = Names([*taken, *(join.table for join in inputs.plan.joins)])
 
@@ -125,9 +128,8 @@ class Query:
             self.end = add("history_end", self._own_end)
         kept = dict.fromkeys(filter(None, [self.key, self.id, self.as_of]))
         self.variables = self.step("variables", *kept, later=True)
-        self.stages = {"variables": self.variables} | {
-            name: self.step(name, "*", later=True) for name in _STAGES
-        }
+        self.stages = {name: self.step(name, "*", later=True) for name in _STAGES}
+        self.stages["variables"] = self.variables
         self._later_names = Names(name.strip('"`') for name in kept)
         self.columns = self.read_columns(CASES, self.population, self._own_end)  # by name, the SQL of each
 
@@ -195,14 +197,13 @@ class Query:
         order, title = self.tables.order, self.dialect.title
         if order not in (None, STORED_ORDER):
             return self.stored(table, str(order))
-        # PostgreSQL moves a row when it is updated.
-        self.takes_stored_order = order is None and self.dialect.syntax == "postgres"
-        if not self.dialect.keeps_order or (self.takes_stored_order and not self.inputs.plan.timed(table)):
+        if not self.dialect.keeps_order or (self.order_is_unsure and not self.inputs.plan.timed(table)):
             cure = ", or give --order none to take them as they are stored" * self.dialect.keeps_order
             raise G3PError(
                 f"The model depends on the order of the rows, which a table in {title} does not keep. "
                 f"Name a column that holds it with --order{cure}."
             )
+        self.numbered.add(table)
         return f"{self._aliases[table]}.g3p_row"
 
     def written(self, result: dict[str, str]) -> str:
@@ -242,9 +243,7 @@ class Query:
         # With neither a bag table nor a time, every case has rows, and so is among the aggregates.
         needed = bool(self.tables.cases or self.inputs.time or not steps)
         first, *rest = sources if needed else sources[1:]
-        self.variables.source = "\n  ".join(
-            [first, *(f"LEFT JOIN {each} USING ({self.key})" for each in rest)]
-        )
+        self.variables.source = first + "".join(f"\n  LEFT JOIN {each} USING ({self.key})" for each in rest)
         return [*self.parameters, *[population] * needed, *steps, self.variables]
 
     def _cases(self, *, numbered: bool) -> str:
@@ -255,19 +254,16 @@ class Query:
         """Without a bag table each row holds its case's id and as-of, so there is nothing to join."""
         joins, where = self.inputs.joins(table), []
         if self.tables.cases:
-            source = (
-                f"{self.population.name} AS c{self._joined(joins, history.end, history.numbered and table)}"
-            )
+            source = f"{self.population.name} AS c" + self._joined(joins, history.end)
         else:
-            source = self._cases(numbered=history.numbered)
+            source = self._cases(numbered=table in self.numbered)
             where = [self._has_passed(join, history.end) for join in joins if join.time]
         if (windows := self.inputs.windows(table)) and all(window.timed for window in windows):
             reach = max(windows, key=lambda window: window.on(self.inputs.clock))
             where.append(f"{history.step.columns[history.time]} >= {self.earlier(history.end, reach)}")
         return source + f"\n  WHERE {' AND '.join(where)}" * bool(where)
 
-    def _joined(self, joins: Iterable[Join], end: str, numbered: object = None) -> str:
-        """`numbered` is the name of the join whose rows need numbers."""
+    def _joined(self, joins: Iterable[Join], end: str) -> str:
         grain, text = self.inputs.plan.grain, ""
         for join in joins:
             link = []
@@ -279,7 +275,7 @@ class Query:
                 link.append(f"{self.stored(join.name, own)} = {parent}")
             link += [self._has_passed(join, end)] if join.time else []
             kind = "JOIN" if join.many or join.dates else "LEFT JOIN"
-            text += f"\n  {kind} {self._table(join.name, join.name == numbered)} ON {' AND '.join(link)}"
+            text += f"\n  {kind} {self._table(join.name, join.name in self.numbered)} ON {' AND '.join(link)}"
         return text
 
     def _table(self, join: str, numbered: bool) -> str:
@@ -358,17 +354,15 @@ class History:
 
     def __init__(self, query: Query, table: str) -> None:
         self._query, self._table, prefix = query, table, f"{table} " * bool(query.inputs.database)
-        self.step, self.numbered = query.step(f"{prefix}history"), False
+        self.step = query.step(f"{prefix}history")
         self.aggregates = query.step(f"{prefix}aggregates", query.key, grouped=True)
         self.row_steps: list[Step] = []
         self.branches: list[list[Step]] = []  # in place of those, for concepts: steps that end in aggregates
         if query.tables.cases:
             self.step.kept, self.end = ["c.*"], query.end and f"c.{query.end}"  # the as-of in `step`
         else:
-            self.step.columns, self.end = (
-                dict(query.population.columns),
-                query.population.columns.get(query.end, ""),
-            )
+            self.step.columns = dict(query.population.columns)
+            self.end = query.end and self.step.columns[query.end]
         # A row's time is the latest of those on its path.
         times = list(map(query.time_of, query.inputs.plan.timed(table)))
         greatest = "MAX" if query.dialect.syntax == "sqlite" else "GREATEST"
@@ -383,9 +377,7 @@ class History:
 
     def order(self, direction: str = "") -> str:
         """Return what follows ORDER BY."""
-        tie_breaker = self._query.tie_breaker(self._table)
-        self.numbered = tie_breaker.endswith(".g3p_row")
-        keys = (self.time, self.step.add("row_order", tie_breaker))
+        keys = (self.time, self.step.add("row_order", self._query.tie_breaker(self._table)))
         return ", ".join(f"{key} {direction}".rstrip() for key in keys if key)
 
     def in_window(self, window: Span) -> str:

@@ -113,11 +113,13 @@ def most_likely_cause(rows: list[Row], features: Row, concept: dict[str, Any]) -
 def belonging(row: dict[str, Any], concept: dict[str, Any]) -> float:
     """Return the probability that a row belongs to a concept."""
     distance = 0.0
-    for name, centre, scale, fill, special in concept["numeric"]:
-        missing = math.isnan(row[name]) or row[name] in special
-        distance += square(scale * ((fill if missing else row[name]) - centre))
-    for name, costs, other, missing in concept["categorical"]:
-        distance += missing if row[name] is None else costs.get(row[name], other)
+    for axis in concept["axes"]:
+        value = row[axis["column"]]
+        if axis["type"] == "numeric":
+            missing = math.isnan(value) or value in axis.get("special", ())
+            distance += square(axis["scale"] * ((axis["fill"] if missing else value) - axis["centre"]))
+        else:
+            distance += axis["missing"] if value is None else dict(axis["costs"]).get(value, axis["other"])
     return math.exp(-distance)
 
 
@@ -131,7 +133,7 @@ class Source:
 
     def __init__(self, row: Any, join: dict[str, Any], place: int = 0) -> None:
         self.row, self.join, self.place = row, join, place
-        moments: Any = read_value(row, join["time"]) if "time" in join else (0, 0)
+        moments: Any = read_value(row, join["time"]) if join.get("time") else (0, 0)
         self.time, self.last_moment = moments
         self._values: dict[str, Any] | None = None
 
@@ -160,9 +162,9 @@ class Database:
 
     def _matches(self, join: dict[str, Any], parent: Any, as_of: Any) -> list[Source]:
         """A row counts only if its time, or the whole day or month that it names, is before the as-of."""
-        key = () if self._one_id else key_of(parent, join["parent keys"])
+        key = () if self._one_id else key_of(parent, join["parent_keys"])
         found = [] if key is None else self._index(join)[key]
-        if as_of is not None and "time" in join:
+        if as_of is not None and join["time"]:
             start, stop = 0, bisect_left(found, as_of, key=lambda each: each.last_moment)
             if "windows" in join:  # earlier rows are in none
                 longest, most_rows = join["windows"]
@@ -187,7 +189,7 @@ def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
     """Take one id's rows for a database of one table. Without a bag table, its first row has the as-of."""
     if not isinstance(rows, Database):
         rows = [rows] if isinstance(rows, dict) else list(rows)
-        if not rows and case is None and "time" not in schema:
+        if not rows and case is None and not schema["time"]:
             raise ValueError("A bag needs at least one row.")
         case, rows = next(iter(rows), None) if case is None else case, Database({"rows": rows}, one_id=True)
     return read_case(rows, case, as_of, schema)
@@ -197,14 +199,14 @@ def read_case(tables: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag
     """Follow the joins from a case to the values that the model uses, up to the as-of."""
     database, bag = tables if isinstance(tables, Database) else Database(tables), Bag()
     if as_of is None:
-        as_of = look_up(case, schema["as-of column"]) if "as-of column" in schema else schema.get("as-of")
-    bag.as_of = as_of = read_value({"as_of": as_of}, schema["time"])[0] if "time" in schema else None
-    if as_of is None and case is not None and schema["needs as-of"]:
+        as_of = look_up(case, name) if (name := schema["as-of"]["column"]) else schema["as-of"]["time"]
+    bag.as_of = as_of = schema["time"] and read_value({"as_of": as_of}, schema["time"])[0]
+    if as_of is None and case is not None and schema["as-of"]["needed"]:
         raise ValueError("This model needs an as-of time for each case. Give one with as_of=.")
     [start] = database.follow(schema["lookups"], {"cases": Source(case, schema["case"])}, as_of)
     bag.features = Row(item for source in start.values() for item in source.values(as_of).items())
     for table, joins in schema["tables"].items():
-        bag[table], timed = [], [join["name"] for join in joins if "time" in join and not join["lookup"]]
+        bag[table], timed = [], [join["name"] for join in joins if join["time"] and not join["lookup"]]
         for path in sorted(database.follow(joins, start, as_of), key=lambda path: path[table].place):
             bag[table].append(row := Row())
             row.time = max([path[name].time for name in timed], default=0)  # the latest on its path
@@ -220,18 +222,15 @@ def key_of(row: Any, names: Iterable[str]) -> tuple[str, ...] | None:
     return tuple(map(id_key, parts)) if all(parts) else None
 
 
-def read_value(row: Any, column: Any) -> Any:
-    name, reader, spelling = column
-    return reader(look_up(row, name), spelling)
+def read_value(row: Any, column: dict[str, Any]) -> Any:
+    return column["reader"](look_up(row, column["name"]), column)
 
 
-def known_date(row: Any, column: Any, as_of: Any) -> Any:
+def known_date(row: Any, column: dict[str, Any], as_of: Any) -> Any:
     """A date is missing until it has passed, and a year of two digits is not in the future."""
     if not isinstance(as_of, datetime):
         return read_value(row, column)[0]
-    name, reader, spelling = column
-    century = {"last year": max(spelling["last year"] or 0, as_of.year)}
-    date, last_moment = reader(look_up(row, name), spelling | century)
+    date, last_moment = read_value(row, column | {"last year": max(column["last year"] or 0, as_of.year)})
     return date if date and last_moment < as_of else None
 
 
@@ -259,7 +258,7 @@ def as_number(value: Any, spelling: dict[str, Any]) -> float:
     if isinstance(value, str) or not isinstance(value, SupportsFloat):
         return read_number(str(value), spelling)
     number = float(str(value) if type(value).__name__ == "float32" else value)  # as its shortest decimal
-    if spelling.get("float32") and array("f", [number])[0] == number:  # a frame's `to_dict` widens them
+    if spelling["float32"] and array("f", [number])[0] == number:  # a frame's `to_dict` widens them
         shorter = (float(f"{number:.{digits}g}") for digits in range(1, 10))
         number = next(each for each in shorter if array("f", [each])[0] == number)
     return math.nan if number in spelling["missing numbers"] else number
@@ -280,14 +279,11 @@ def as_date(value: Any, spelling: dict[str, Any]) -> tuple[Any, Any]:
     start = moment if moment.tzinfo else moment.replace(tzinfo=zone)
     time = epoch + timedelta(microseconds=microseconds(start if spelling["zoned"] else moment))
     try:
-        if precision in ("instant", "day") and spelling["precision"] != "instant":
+        if precision in ("instant", "day") and (trained := spelling["precision"]) != "instant":
             # A typed column holds a day as its midnight. In a database, the coarsest time on a path counts.
             midnight = (local := start.astimezone(zone)).replace(hour=0, minute=0, second=0, microsecond=0)
             if (precision == "instant" and local == midnight) or spelling.get("on a path"):
-                start, precision = (
-                    midnight if spelling["precision"] == "day" else local,
-                    spelling["precision"],
-                )
+                start, precision = midnight if trained == "day" else local, trained
         days, months = PERIODS.get(precision, (0, 0))
         years, month = divmod(start.month - 1 + months, 12)
         end = start.replace(year=start.year + years, month=month + 1) + timedelta(days)
@@ -298,7 +294,7 @@ def as_date(value: Any, spelling: dict[str, Any]) -> tuple[Any, Any]:
 
 def as_plain_time(value: Any, spelling: dict[str, Any]) -> tuple[Any, Any]:
     """Return an exact fraction, so that no row falls on the wrong side of a window's edge. See `as_date`."""
-    number, ticks = as_number(value, spelling), spelling["ticks per unit"]
-    number /= spelling["seconds per unit"] if isinstance(value, timedelta) else 1
+    number, ticks = as_number(value, spelling), spelling["per_unit"]
+    number /= spelling["seconds"] if isinstance(value, timedelta) else 1
     time = None if math.isnan(number) else Fraction(math.floor(number * ticks + 0.5), ticks)
     return time, time

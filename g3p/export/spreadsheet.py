@@ -29,9 +29,8 @@ def verbatim_csv(table: Any, *, header: bool = True) -> str:
 def _csv(columns: list[list[Any]]) -> str:
     lines: list[str] = []
     # The writer quotes a value with a carriage return only if its own line ending has one.
-    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(
-        zip(*columns, strict=True)
-    )
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
+    writer.writerows(zip(*columns, strict=True))
     return "".join([f"{line[:-2]}\n" for line in lines])
 
 

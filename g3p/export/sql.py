@@ -151,10 +151,8 @@ def _header(query: Query, notices: list[str]) -> Iterator[str]:
         sentences.append("The keys of a join are integers on both sides, or text on both.")
     if any(column.kind == "number" for column in inputs.columns.values()):
         sentences.append("Numbers may also be integers or DECIMAL, but 32-bit floats need --float32.")
-    if any(history.numbered for history in query.histories.values()):
-        sentences.append(
-            f"Rows{' of one time' * bool(inputs.time)} count in the order in which they are stored."
-        )
+    if query.numbered:
+        sentences.append(f"Rows{' of one time' * bool(inputs.time)} count in their stored order.")
     yield from _wrapped(" ".join(sentences + notices))
 
 
@@ -170,7 +168,7 @@ def _notices(query: Query) -> Iterator[str]:
             f"Training had to interpret the values in {', '.join(written)}, which the query does not do. "
             "Load the typed tables that `g3p convert --like MODEL` writes."
         )
-    if query.takes_stored_order:
+    if query.numbered and query.order_is_unsure:
         yield "PostgreSQL moves rows that are updated. If a column orders those of one time, give --order."
 
 

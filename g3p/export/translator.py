@@ -215,17 +215,13 @@ class Translator(ABC):
         return {"prediction": estimate} | {name: limited(f"{estimate} + {end}") for name, end in ends}
 
     def _many_classes(self, model: OneVsRestModel) -> dict[str, str]:
-        positives, scores = zip(
-            *(self._decision(each, str(each.classes[1])) for each in model.members), strict=True
-        )
-        places = range(len(model.classes))
+        decisions = [self._decision(each, str(each.classes[1])) for each in model.members]
+        places, claims = range(len(decisions)), []
         if model.default is not None:
-            return {
-                "prediction": self._class(model, positives, [*places, model.classes.index(model.default)])
-            }
-        claims = [
-            self.define("estimates", f"claim {model.classes[n]}", scores[n]["probability"]) for n in places
-        ]
+            tests, default = [positive for positive, _ in decisions], model.classes.index(model.default)
+            return {"prediction": self._class(model, tests, [*places, default])}
+        for label, (_, scores) in zip(model.classes, decisions, strict=True):
+            claims.append(self.define("estimates", f"claim {label}", scores["probability"]))
         beats = ([f"{claims[n]} >= {later}" for later in claims[n + 1 :]] for n in places[:-1])
         tests = [chained(self.AND, each) for each in beats]
         shares = [f"{claim} + 1e-300" for claim in claims]  # no class may claim the case at all
@@ -244,9 +240,8 @@ class Translator(ABC):
         return self.define("variables", name, holds, condition_text(condition))
 
     def _among(self, value: str, constants: Sequence[Any]) -> str:
-        return self.write(
-            _IN if constants[1:] else _SIGNS["="], value, ", ".join(map(self.literal, constants))
-        )
+        listed = ", ".join(map(self.literal, constants))
+        return self.write(_IN if constants[1:] else _SIGNS["="], value, listed)
 
     def _term(self, term: Any, table: str | None) -> str:
         value = self.value(Field(term.column), table)

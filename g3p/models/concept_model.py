@@ -72,6 +72,10 @@ class Concept(Record):
     bag: str | None = None  # the training case and source row (from 0) that it is centred on, if any
     row: int | None = None
 
+    @property
+    def signed_weight(self) -> float:
+        return self.weight if self.positive else -self.weight
+
     def fault(self) -> str | None:
         sound = self.weight >= 0 and 0 <= (self.agreement or 0) <= 1
         return None if sound else "The concept's weight or agreement is out of range."
@@ -140,7 +144,7 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         p, n = self.presence(concept, bags), self.boosting.n_bags
         if self.boosting.one_sided:
             p = (1 + p) / 2
-        return (1 if concept.positive else -1) * concept.weight * special.logit((n * p + 1) / (n + 2))
+        return concept.signed_weight * special.logit((n * p + 1) / (n + 2))
 
     def probability(self, bags: Bags) -> NDArray[np.float64]:
         if self.boosting is None:

@@ -85,11 +85,8 @@ class _Binder:
         for name in () if written else features_of(filter(None, map(self._columns.get, node.columns))):
             if twins := {f"{table}.{name}" for table in self._tables} & self._columns.keys():
                 raise self._error(name, f"{name!r} is a feature of the case. Did you mean {min(twins)!r}?")
-        table = (
-            self._full_table(written)
-            if written
-            else self._table_of(with_names(value or node, self._full_name))
-        )
+        table = written and self._full_table(written)
+        table = table or self._table_of(with_names(value or node, self._full_name))
         node = with_names(node, lambda name: self._full_name(name, table, written))
         return node if value or table is None else replace(node, table=table_name(table))
 
@@ -119,48 +116,36 @@ class _Binder:
         if problem := time_misfit(node, self._time) or next(self._type_problems(node), None):
             raise self._error(node, problem)
         if isinstance(node, And | Or | Call) and node.aggregated:  # a bare column here must be the case's
-            cure = (
-                "an aggregate, such as MEAN OF"
-                if isinstance(node, Call)
-                else "a quantifier, such as SOME row HAS"
-            )
+            cure = "an aggregate (MEAN OF)" if isinstance(node, Call) else "a quantifier (SOME row HAS)"
             for part in (part for part in node.children if not part.aggregated):
                 for name in (name for name in part.columns if self._column(name).scope != "bag"):
-                    problem = (
-                        f"Column {name!r} has a value for each row, but here one for the case is needed."
-                    )
-                    raise self._error(part, f"{problem} Put {cure}, before it.")
+                    raise self._error(part, f"Column {name!r} has a value for each row. Put {cure} first.")
 
     def check_table(self, node: Quantified | Aggregate) -> None:
         """Raise unless it looks at the rows of exactly one table."""
         if (table := self._table_of(node)) is None:
-            raise self._error(
-                node, f"Name one of the tables in place of rows: {', '.join(sorted(self._tables))}."
-            )
+            known = ", ".join(sorted(self._tables))
+            raise self._error(node, f"Name one of the tables in place of rows: {known}.")
         for column in map(self._column, node.columns):
             if column.scope == "row" and column.table != table:
                 raise self._error(column.name, f"Column {column.name!r} is not in the table {table!r}.")
-        timed = (
-            each for each in node.descendants() if not isinstance(each, Call) and time_misfit(each, None)
-        )
-        if self._time and table not in self._times and next(timed, None):
+        clauses = (each for each in node.descendants() if not isinstance(each, Call))
+        if self._time and table not in self._times and any(time_misfit(each, None) for each in clauses):
             raise self._error(table, f"The table {table!r} has no time. Name it under [times] in the schema.")
 
     def _type_problems(self, node: Any) -> Iterator[str]:
         if isinstance(node, Predicate):
-            kind, share = (
-                node.value.result(self._column).kind,
-                isinstance(node.value, Aggregate) and node.value.record.percent,
-            )
+            kind = node.value.result(self._column).kind
+            share = isinstance(node.value, Aggregate) and node.value.record.percent
             if kind == "date" and not isinstance(node, IsMissing):
                 yield "This is a date. Compare the DAYS SINCE it."
             if kind == "number" and isinstance(node, Contains):
                 yield "CONTAINS takes text, but this is a number."
             if share and any(getattr(node, name) > 1 for name in thresholds_of(node)):
                 yield "A share is at most 1. Write a percentage with %, as in 25%."
-        for argument, wanted in (
-            zip(node.arguments, node.record.takes, strict=True) if isinstance(node, Call) else ()
-        ):
+        if not isinstance(node, Call):
+            return
+        for argument, wanted in zip(node.arguments, node.record.takes, strict=True):
             if wanted not in ("any", (column := argument.result(self._column)).kind):
                 yield f"{node.record.words.format(unit='TIME')} takes a {wanted}."
             if wanted == "date" and self._time and not self._time.clock.dated:
@@ -199,21 +184,16 @@ class _Binder:
         return next(filter(None, tables), None)
 
     def _constant(self, column: Column, constant: float | str) -> Any:
-        if column.kind == "number":
-            if (number := _as_number(constant)) is None:
-                subject = f"Column {column.name!r} holds numbers" if column.name else "This value is a number"
-                raise self._error(
-                    column.name or str(constant), f"{subject}, but {constant!r} is not a number."
-                )
-            return number
         text = constant if isinstance(constant, str) else number_text(constant)
+        if column.kind == "number" and (number := _as_number(text)) is not None:
+            return number
+        if column.kind == "number":
+            subject = f"Column {column.name!r} holds numbers" if column.name else "This value is a number"
+            raise self._error(column.name or text, f"{subject}, but {text!r} is not a number.")
         if not column.categories:
             return text
-        equal = (
-            [text]
-            if constant in column.codes
-            else [each for each in column.categories if _spells(each, constant)]
-        )
+        spelt = (each for each in column.categories if _spells(each, constant))
+        equal = [text] if constant in column.codes else list(spelt)
         if len(equal) > 1:
             raise self._error(column.name, f"{text} could be any of {listing(equal)}. Put one in quotes.")
         hint = None if equal else suggestion(text, column.categories) or None
@@ -223,9 +203,7 @@ class _Binder:
     def _column(self, name: str) -> Column:
         if name in self._columns:
             return self._columns[name]
-        hint = suggestion(name, self._columns) or " A bag's size is COUNT OF rows." * (
-            name.lower() == "count"
-        )
+        hint = " Did you mean COUNT OF rows?" if name.lower() == "count" else suggestion(name, self._columns)
         if "-" in name and all(each in self._columns or NUMERAL.fullmatch(each) for each in name.split("-")):
             hint = " To subtract, put a space on each side of the minus sign."
         raise self._error(name, f"The data has no column {name!r}.{hint}")

@@ -121,10 +121,8 @@ def denied(condition: Any) -> Condition | None:
             step = 1 if condition.kind == "most" else -1
             return replace(condition, kind="count" if step > 0 else "most", amount=amount + step)
         case And() if all(parts := list[Any](map(denied, condition.parts))):
-            simple = all(
-                isinstance(getattr(each, "condition", None), Predicate) and each.kind == "some"
-                for each in parts
-            )
+            inner = (each.condition if getattr(each, "kind", None) == "some" else None for each in parts)
+            simple = all(isinstance(each, Predicate) for each in inner)
             if simple and len({replace(each, condition=None) for each in parts}) == 1:
                 return replace(parts[0], condition=join(Or, [each.condition for each in parts]))
             return join(Or, parts)

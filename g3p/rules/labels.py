@@ -147,10 +147,8 @@ def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: A
     """Those that were asked for, less any whose horizon runs past the data. Days are those of its zone."""
     clock, listed = clock_of(whole), list(given) if np.ndim(given) else [given] * (given is not None)
     times = _local(np.concatenate([rows.times for rows in map(whole.on, whole.tables) if rows.time]), clock)
-    dates, stated = (
-        sorted({_ticks(each, clock) for each in listed}),
-        None if until is None else _ticks(until, clock),
-    )
+    dates = sorted({_ticks(each, clock) for each in listed})
+    stated = None if until is None else _ticks(until, clock)
     shown, day = replace(clock, zoned=False).shown, _DAY if clock.dated else clock.per_unit
     grain = day if np.ptp(times) >= 10 * day else 1  # of the default as-of: a whole day, or a whole number
     limits = []  # for each horizon: the latest as-of that it allows, the same with no overrun, and the end

@@ -67,20 +67,8 @@ _DESCRIPTIONS = {
     "_IN_THE_LAST": "IN THE LAST",
     "$END": "the end",
 }
-_HABITS = {  # what people bring from other languages, and what it is here
-    "&": "AND",
-    "|": "OR",
-    "any": "SOME",
-    "exists": "SOME",
-    "all": "EVERY",
-    "each": "EVERY",
-    "none": "NO",
-    "avg": "MEAN OF",
-    "average": "MEAN OF",
-    "null": "MISSING",
-    "with": "HAS",
-    "fi": "IF",
-}
+# What people bring from other languages, and what it is here.
+_HABITS = {"&": "AND", "|": "OR", "any": "SOME", "all": "EVERY", "avg": "MEAN OF", "null": "MISSING"}
 _HINTS = (  # by the type of the last token and the text that follows it
     (r"EQUALS <", "Did you mean '<='?"),
     (r"EQUALS >", "Did you mean '>='?"),
@@ -182,11 +170,9 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
     def build(self, parser: Lark) -> Rule:
         tree = self._syntax_tree(parser)
         # Outside arithmetic, a bare number in a value's place is the name of a column, as a frame's may be.
-        for child in (
-            child for each in tree.iter_subtrees() if each.data != "infix" for child in each.children
-        ):
-            if isinstance(child, Tree) and child.data == "constant":
-                child.data = "field"
+        for parent in (each for each in tree.iter_subtrees() if each.data != "infix"):
+            for child in (each for each in parent.children if getattr(each, "data", None) == "constant"):
+                child.data = "field"  # type: ignore[union-attr]
         try:
             return self.transform(tree)
         except VisitError as error:
@@ -240,9 +226,7 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
 
     def horizon(self, words: Token, span: Span) -> _Fields:
         if not self._future:
-            raise self.error(
-                words.start_pos, "A rule cannot see the future; only a label in `g3p cases` can."
-            )
+            raise self.error(words.start_pos, "A rule cannot see the future. Only a label can.")
         return {"window": self._sound(Horizon(span.length, span.unit), words.start_pos)}
 
     def where(self, condition: Condition) -> _Fields:
@@ -368,9 +352,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         if not (loosest := next((word for word in ("FOLLOWED", "OR", "AND") if word in words), None)):
             return parts[0]
         places = [2 * place + 1 for place, word in enumerate(words) if word == loosest]
-        operands = [
-            self._combined(parts[a + 1 : b], position) for a, b in pairwise([-1, *places, len(parts)])
-        ]
+        bounds = pairwise([-1, *places, len(parts)])
+        operands = [self._combined(parts[before + 1 : after], position) for before, after in bounds]
         if loosest != "FOLLOWED":
             return self._join(Or if loosest == "OR" else And, operands, position)
         then = operands.pop()
@@ -397,10 +380,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
 
     def _record(self, words: Token, records: Collection[Any]) -> tuple[Any, str | None]:
         """The function or aggregate that is written here, and the unit among its words."""
-        tried = (
-            (each, re.compile(_spelling(each), re.I).match(self.text, words.start_pos or 0))
-            for each in _worded(records)
-        )
+        patterns = ((each, re.compile(_spelling(each), re.I)) for each in _worded(records))
+        tried = ((each, pattern.match(self.text, words.start_pos or 0)) for each, pattern in patterns)
         record, found = next((each, found) for each, found in tried if found)
         unit = found[1].lower() if found.groups() else "time"
         return record, None if unit == "time" else unit

@@ -185,10 +185,8 @@ def rule_lines(rule: Rule, width: int = 44, notes: Sequence[str] = ()) -> list[s
     text = f"IF {_laid_out(rule.condition, (), width, noted)}\n{_outcome_text(rule).strip()}"
     lines, remaining = text.rstrip("\n").split("\n"), iter(notes)
     margin = max((len(line) for line in lines if _NOTED in line), default=0)
-    return [
-        f"{line:{margin}}  # ".replace(_NOTED, "") + next(remaining) if _NOTED in line else line
-        for line in lines
-    ]
+    padded = (f"{line:{margin}}  # {next(remaining)}" if _NOTED in line else line for line in lines)
+    return [line.replace(_NOTED, "", 1) for line in padded]
 
 
 def _laid_out(condition: Condition, path: Path, width: int, noted: list[Path]) -> str:
@@ -204,16 +202,14 @@ def _laid_out(condition: Condition, path: Path, width: int, noted: list[Path]) -
         return text
     match condition:
         case And(operands) | Or(operands):
-            return ("\nAND " if isinstance(condition, And) else "\nOR ").join(
-                map(operand, range(len(operands)))
-            )
+            word = "AND" if isinstance(condition, And) else "OR"
+            return f"\n{word} ".join(map(operand, range(len(operands))))
         case Followed():
             return f"{operand(0)}\n{followed_text(condition)} {operand(1)}"
         case Quantified(condition=part) if part:
             inner = _laid_out(as_written(part, condition.table), (*path, 0), width, noted)
-            return quantifier_text(condition) + (
-                f" {inner}" if isinstance(part, Near) else _indented(f"\n{inner}")
-            )
+            rest = f" {inner}" if isinstance(part, Near) else _indented(f"\n{inner}")
+            return quantifier_text(condition) + rest
         case Near(terms):
             return _indented("NEAR (\n" + ",\n".join(map(term_text, terms)) + ")")
     return text

@@ -65,9 +65,7 @@ class Expression(Record):
         return max((1 + child.nesting for child in self.children), default=0)
 
     def too_deep(self) -> str | None:
-        return (
-            f"The rule is nested more than {MAX_NESTING} levels deep." if self.nesting > MAX_NESTING else None
-        )
+        return f"It is nested more than {MAX_NESTING} levels deep." if self.nesting > MAX_NESTING else None
 
     @property
     def columns(self) -> tuple[str, ...]:
