@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import shutil
-import sys
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -107,9 +106,7 @@ def command(
     if json:
         click.echo(summary.to_json(orient="records", indent=2, double_precision=15))
     else:
-        click.echo(
-            comparison.to_text(metric, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
-        )
+        click.echo(comparison.to_text(metric, shutil.get_terminal_size((10_000, 0)).columns))
     for stranger in (file for file in files if file.exists() and not is_ours(file)):
         keep_earlier(stranger)
     comparison.save(out, metric)
@@ -133,9 +130,7 @@ def _studies(
         name = dataset.name if names.count(dataset.name) == 1 else str(source)
         task, design = task_of_labels(dataset.y), splitting.of(dataset.bags)
         if len(kinds := kinds | {task.NAME}) > 1:
-            raise DataError(
-                f"Some of the data sets have {min(kinds)}, and some {max(kinds)}. Compare them apart."
-            )
+            raise DataError(f"Some data sets have {min(kinds)}, and some {max(kinds)}. Compare them apart.")
         if metric and metric not in task.COMPARED:
             raise click.UsageError(f"--metric {metric} is not for {task.NAME}.")
         try:

@@ -8,18 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from g3p.cli import shared_options
 from g3p.cli.data_options import Dataset, load_for_model
-from g3p.cli.shared_options import (
-    Command,
-    RunOptions,
-    is_large,
-    open_model,
-    option,
-    pick_option,
-    run_options,
-    scale_option,
-    stacked,
-)
+from g3p.cli.shared_options import Command, is_large, open_model, option, pick_option, run_options, stacked
 from g3p.errors import ModelError
 from g3p.records import replace
 
@@ -33,15 +24,11 @@ def _running(command: Command) -> Command:
     """Add the shared options, and give the command a `Run` of them."""
 
     @functools.wraps(command)
-    def started(options: RunOptions, pick: str | None = None, **given: Any) -> None:
+    def started(options: shared_options.RunOptions, pick: str | None = None, **given: Any) -> None:
         from g3p.cli.run import Run
-        from g3p.cli.run_folder import PARETO, SIZES
 
         with ExitStack() as stack:
-            command(
-                Run(options, pick, {"evolve": PARETO, "dd": None}.get(command.__name__, SIZES), stack),
-                **given,
-            )
+            command(Run(command.__name__, options, pick, stack), **given)
 
     return run_options(started)
 
@@ -86,9 +73,7 @@ _special_option = option(
 @option("--max-depth N", "The deepest derivation from the grammar.", 15)
 @option("--max-size N", "The most comparisons in a rule. The grammar sets this default and the next two.")
 @click.option("--size-objective/--no-size-objective", default=None, help="Make size a third objective.")
-@click.option(
-    "--prune/--no-prune", default=None, help="Make each condition of the rule pay for its complexity."
-)
+@click.option("--prune/--no-prune", default=None, help="Make each condition pay for its complexity.")
 @option("--patience N", "Stop when the hypervolume has stalled for N generations.")
 @option("--time-budget SECONDS", "Stop each search after this long.")
 @_repeatable("--seed-rule RULE", "Start from this rule too. Repeatable.")
@@ -98,9 +83,7 @@ _special_option = option(
 @_special_option
 @option("--restarts N", "Independent searches, whose fronts are merged.", 1)
 @pick_option
-@option(
-    "--checkpoint-every N", "Save the search's state every N generations.", 10, type=click.IntRange(min=1)
-)
+@option("--checkpoint-every N", "Save the search every N generations.", 10, type=click.IntRange(min=1))
 @option("--resume", "Continue the run in --out. More --generations extend a finished one.")
 @_running
 def evolve(run: "Run", seed_rule: Any, checkpoint_every: int, resume: bool, **parameters: Any) -> None:
@@ -149,9 +132,7 @@ def dd(run: "Run", concept_table: str | None, **parameters: Any) -> None:
 
 @click.command("scorecard")
 @option("--max-variables N", "The most variables on the card.")
-@option(
-    "--max-size N", "The most comparisons on the card, for each class: 32, unless another limit is given."
-)
+@option("--max-size N", "The most comparisons on each class's card: 32, unless another limit is given.")
 @option("--max-rules N", "The most rules: each true-or-false variable, and each cut.")
 @option("--grammar G", "A .lark file, or the name of a shipped one.", "rich")
 @monotonic_options
@@ -159,7 +140,7 @@ def dd(run: "Run", concept_table: str | None, **parameters: Any) -> None:
 @option("--edges 'VALUE: A, B'", "A value to keep, with its bands' edges.", multiple=True, callback=_by_name)
 @_special_option
 @pick_option
-@scale_option
+@shared_options.scale_option
 @_running
 def scorecard(run: "Run", scale: tuple[float, ...] | None, **parameters: Any) -> None:
     """Learn a scorecard of a few variables in bands from DATA, for classes or for a number.
@@ -171,9 +152,8 @@ def scorecard(run: "Run", scale: tuple[float, ...] | None, **parameters: Any) ->
 
     settings = parameters | run.options.parameters
     data = run.read(ScorecardClassifier(**settings))
-    run.learn(
-        _card_learner(data, **settings), data, "Cards", lambda card: scaled(card, *scale) if scale else card
-    )
+    adjust = (lambda card: scaled(card, *scale)) if scale else None
+    run.learn(_card_learner(data, **settings), data, "Cards", adjust)
 
 
 def _card_learner(data: Dataset, class_weight: Any = None, positive: Any = None, **settings: Any) -> Any:
@@ -182,9 +162,7 @@ def _card_learner(data: Dataset, class_weight: Any = None, positive: Any = None,
     if not data.numeric:
         return ScorecardClassifier(class_weight=class_weight, positive=positive, **settings)
     if class_weight is not None:
-        raise click.UsageError(
-            "--class-weight needs classes, and the data has a numeric label. See --positive."
-        )
+        raise click.UsageError("--class-weight needs classes, and the label is a number. See --positive.")
     return ScorecardRegressor(**settings)
 
 
@@ -211,20 +189,16 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
     if not isinstance(cards[0], CardModel):
         raise ModelError(f"{card} is not a scorecard, so it has no points to fit.")
     given = {name: value for name, value in (monotonic | options.parameters).items() if value is not None}
-    settings = (
-        model.origin.respected | given | {"positive": model.classes[1] if len(model.classes) == 2 else None}
-    )
+    settings, positive = model.origin.respected | given, model.classes[1] if len(model.classes) == 2 else None
     if getattr(model, "weighted", False) and "class_weight" not in settings:
         logger.info("The card does not record its class weights, so they are 'balanced'.")
         settings["class_weight"] = "balanced"
     if options.cv:
-        logger.info(
-            "The folds refit only the points. If this data chose the bands, the estimate is optimistic."
-        )
+        logger.info("The folds refit only the points. If this data chose the bands, they are optimistic.")
     run.options = replace(options, cv=options.cv or 0, question=options.question or model.origin.question)
     keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
     data = load_for_model(options.data, model, options.reading, need_labels=True, whole=True)
-    learner = _card_learner(data, keep=keep, only_keep=True, **settings)
+    learner = _card_learner(data, positive=positive, keep=keep, only_keep=True, **settings)
     run.learn(learner, data, "Points", functools.partial(_deciding_like, model, data.bags))
 
 

@@ -19,6 +19,7 @@ from g3p.cli.shared_options import (
     in_parts,
     is_large,
     open_model,
+    option,
     pick_option,
     report_options,
     scale_option,
@@ -200,34 +201,13 @@ def _typed_rule(argument: str) -> "Rule | None":
 @click.command("report")
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data", required=False)
-@click.option(
-    "--test",
-    metavar="FILE",
-    help="Labelled data that the model has not seen, when DATA is its training data. With --bag-table, "
-    "a second bag table.",
-)
+@option("--test FILE", "Unseen labelled data, when DATA is the training data; or a second bag table.")
 @test_rows_option
 @pick_option
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    default="report.html",
-    help="The page to write, or a folder for report.html.",
-)
+@option("--out PATH", "The page to write, or a folder for report.html.", "report.html")
 @report_options
 @data_options
-def report(
-    model_path: str,
-    data: str | None,
-    test: str | None,
-    test_rows: str | None,
-    pick: str | None,
-    out: Path,
-    question: str | None,
-    by: tuple[str, ...],
-    figures: str | None,
-    reading: Reading,
-) -> None:
+def report(model_path: str, data: Any, test: Any, out: Path, reading: Reading, **more: Any) -> None:
     """Write one HTML page on how MODEL does on DATA, or on its drift if it has no labels.
 
     MODEL is a run's folder or its model.json. Without DATA, the page shows what the model itself holds.
@@ -237,7 +217,7 @@ def report(
     from g3p.report.results import results_on
     from g3p.rules.printing import visible
 
-    model = open_model(model_path, pick)
+    model, by = open_model(model_path, more["pick"]), more["by"]
     page = out if out.suffix.lower() in (".html", ".htm") and not out.is_dir() else out / "report.html"
     check_replaceable(page)
 
@@ -250,24 +230,17 @@ def report(
             with suppress(DataError):
                 dataset = read(need_labels=True)
         if dataset.y is None:
-            logger.info(
-                "%s has no labels that the model knows, so the report is on drift.", bag_table or rows
-            )
+            logger.info("%s has no labels that the model knows, so this reports on drift.", bag_table or rows)
         return dataset.bags, dataset.y
 
-    source = test_source(data, test, test_rows, reading)
+    source = test_source(data, test, more["test_rows"], reading)
     first = None if data is None else load(data, reading.options.bag_table)
-    results = results_on(model, first, source and load(*source), by, question)
+    results = results_on(model, first, source and load(*source), by, more["question"])
     if results.training and test is None:
-        logger.info(
-            "%s gives exactly the model's training counts, so it is shown as training data.",
-            reading.options.bag_table or data,
-        )
+        logger.info("The data gives exactly the stored training counts, so it is shown as training data.")
     page.parent.mkdir(parents=True, exist_ok=True)
     named = {"Model": model_path, "Data": data, "Test data": test}
     facts = {name: visible(source) for name, source in named.items() if source}
-    write_text(
-        page,
-        page_html(results, facts, Painter(folder=page.with_name(f"{page.stem}-figures"), suffix=figures)),
-    )
+    painter = Painter(folder=page.with_name(f"{page.stem}-figures"), suffix=more["figures"])
+    write_text(page, page_html(results, facts, painter))
     click.echo(page)

@@ -4,7 +4,7 @@ import logging
 import shlex
 import sys
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import ExitStack, closing
 from functools import partial
 from importlib import import_module
@@ -12,8 +12,9 @@ from typing import Any
 
 from g3p.cli.data_options import Dataset, for_training, load_test, load_training
 from g3p.cli.progress import Interruption, interruptible, progress_bar
-from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, run_folder
+from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
 from g3p.cli.shared_options import RunOptions, in_parts, is_large, test_source
+from g3p.cli.terminal import print_json, print_result
 from g3p.data.passwords import without_password
 from g3p.errors import G3PError, G3PWarning
 from g3p.export.formats import export
@@ -25,8 +26,11 @@ from g3p.models.storage import save_model
 from g3p.parallel import beside
 from g3p.records import replace
 from g3p.report.figures import Painter, clipped, save_grid
-from g3p.report.front_plots import draw_size, plot_front
+from g3p.report.page import begin_figures, page_html
+from g3p.report.peers import peers_of
+from g3p.report.plots import draw_size, plot_front
 from g3p.report.results import Results, columns_shown, front_of, labelled, warn_if_training_data
+from g3p.report.validation import column_of
 from g3p.rules.printing import visible
 from g3p.tasks.lookup import task_of_labels
 
@@ -36,9 +40,10 @@ logger = logging.getLogger(__name__)
 
 
 class Run:
-    """One command's run. `plot` names the figure of its front, if any. `stack` closes what it opens."""
+    """One command's run. `stack` closes what it opens."""
 
-    def __init__(self, options: RunOptions, pick: str | None, plot: str | None, stack: ExitStack) -> None:
+    def __init__(self, command: str, options: RunOptions, pick: str | None, stack: ExitStack) -> None:
+        plot = {"evolve": PARETO, "dd": None}.get(command, SIZES)  # the figure of its front, if it has one
         self.options, self._pick, self._plot, self._stack = options, pick, plot, stack
         self._choice = None if pick is None else parse_pick(pick)
         self._sample: Any = None  # a `Sample`, if the fit is to only some of the data
@@ -55,10 +60,9 @@ class Run:
         learner._check_parameters()  # before a long read
         options, excluded = self.options, self.options.splitting.excluded
         source, reading, budget = options.data, options.reading, options.budget
+        ignored = reading.ignoring(excluded)
         if source is not None and is_large(source, reading, budget):
-            parts = self._stack.enter_context(
-                in_parts(source, reading, budget, ignore=reading.ignoring(excluded))
-            )
+            parts = self._stack.enter_context(in_parts(source, reading, budget, ignore=ignored))
             with reading.watching():
                 understood, self._sample = sample_of_parts(*parts, options.seed)
             data = for_training(source, understood, reading)
@@ -75,14 +79,7 @@ class Run:
             return data
         return replace(data, weights=counts * (1.0 if data.weights is None else data.weights))
 
-    def learn(
-        self,
-        learner: Any,
-        data: Dataset,
-        steps: str,
-        adjust: Callable[[Any], Model] | None = None,
-        **more: Any,
-    ) -> None:
+    def learn(self, learner: Any, data: Dataset, steps: str, adjust: Any = None, **more: Any) -> None:
         """From the data to the printed result.
 
         `steps` names what the progress bar counts, `adjust` makes a last change to the model, and `more` goes
@@ -91,8 +88,6 @@ class Run:
         from g3p.evaluation.cross_validation import Examples
         from g3p.evaluation.held_out import FoldFits
         from g3p.large.sample import in_proportion
-        from g3p.report.page import begin_figures
-        from g3p.report.peers import peers_of
 
         options, test, counts = self.options, self._test_data(data), self._sample and self._sample.counts
         rest = self._sample if options.may_sample else None  # the cases outside it take the place of folds
@@ -129,14 +124,17 @@ class Run:
             model, scored = held_out.assess(fitted, choice)
             results = replace(results, model=model, held_out=scored)
         self._write(results)
-        self._print(results, self.folder.publish(cut_short=bool(stop)))
+        out = self.folder.publish(cut_short=bool(stop))
+        if options.json:
+            print_json(results, out)
+        else:
+            print_result(results)
+        logger.info("\nSaved in %s. Open %s to see more.", out, out / REPORT)
         self._stack.close()  # the run has ended well, whatever its exit status
         stop.exit_if_signalled()
 
     def _test_data(self, data: Dataset) -> Dataset | None:
         """Any test data. An unknown label in it, or a wrong name after --by, is refused before the fit."""
-        from g3p.report.validation import column_of
-
         options, test = self.options, None
         if source := test_source(options.data, options.test, options.test_rows, options.reading):
             test = load_test(*source, data, options.reading)
@@ -147,8 +145,6 @@ class Run:
         return test
 
     def _write(self, results: Results) -> None:
-        from g3p.report.page import page_html
-
         model, folder, plots = results.model, self.folder.work, {}
         members = members_of(model) if self._plot else ()
         for each in members:
@@ -167,15 +163,6 @@ class Run:
         write_text(folder / REPORT, page_html(results, facts, self._painter))
         if saved:
             saved()
-
-    def _print(self, results: Results, out: Any) -> None:
-        from g3p.cli.terminal import print_json, print_result
-
-        if self.options.json:
-            print_json(results, out)
-        else:
-            print_result(results)
-        logger.info("\nSaved in %s. Open %s to see more.", out, out / REPORT)
 
 
 def _load_matplotlib() -> None:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-_TYPES = {"N": int, "K": int, "X": float, "SECONDS": float, "DIR": click.Path(path_type=Path)}
+_TYPES = {"N": int, "K": int, "X": float, "SECONDS": float, "DIR": Path, "PATH": Path}
 
 
 def option(spelling: str, text: str, default: Any = None, **more: Any) -> Decorator:
@@ -139,11 +139,6 @@ class Splitting:
     group: str | None
     fold_column: str | None
     split_by_time: bool
-
-    def __post_init__(self) -> None:
-        if self.fold_column is not None and (self.group is not None or self.split_by_time):
-            other = "--split-by-time" if self.split_by_time else "--group"
-            raise click.UsageError(f"Give {other} or --fold-column, not both: a fold column fixes the split.")
 
     @property
     def excluded(self) -> list[str | None]:

@@ -15,18 +15,8 @@ from g3p.export.documents import latex, markdown
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
 from g3p.models.wording import NAMES
-from g3p.report.figures import (
-    BLUE,
-    GREY,
-    INK,
-    LITERAL,
-    ORANGE,
-    Axes,
-    canvas,
-    clipped,
-    house_style,
-    save_marked,
-)
+from g3p.report import figures
+from g3p.report.figures import BLUE, GREY, INK, LITERAL, ORANGE, Axes, canvas, clipped
 from g3p.rules.printing import visible
 
 FILES = ("folds.csv", "summary.md", "summary.tex", "comparison.png", "comparison.pdf")
@@ -129,14 +119,14 @@ class Comparison:
         for name, text in zip(FILES, texts, strict=False):
             write_text(Path(folder, name), text)
         shown = list(dict.fromkeys([self._metric(metric), *COSTS]))
-        with house_style():
+        with figures.house_style():
             figure = Figure(figsize=(9, 1.2 + 0.3 * len(self.summary())), layout="constrained")
             for ax, measure in zip(figure.subplots(1, len(shown), sharey=True), shown, strict=True):
                 self.plot(measure, ax=ax)
             key = f"Each fold, their mean and their deviation. {HIGHER} higher, {LOWER} lower than the first."
             figure.supxlabel(key, size="small", color=GREY)
             for name in FILES[len(texts) :]:
-                save_marked(figure, Path(folder, name))
+                figures.save_marked(figure, Path(folder, name))
 
     def __repr__(self) -> str:
         return "<Comparison: no folds>" if self.folds.empty else self.to_text()
@@ -156,10 +146,7 @@ class Comparison:
             raise G3PError("The study was stopped before any fold finished.")
         summary, metric = self.summary(metric), self._metric(metric)
         shown = [x for x in self._measures if x == metric or x not in ("train_accuracy", "train_r2")]
-        rows = [
-            [row["data"], row["learner"], *(_cell(row, measure) for measure in shown)]
-            for row in summary.to_dict("records")
-        ]
+        rows = [[x["data"], x["learner"], *(_cell(x, each) for each in shown)] for _, x in summary.iterrows()]
         return ["Data", "Learner", *(_HEADINGS.get(x, x) for x in shown)], rows, [*_notes(summary, metric)]
 
 
@@ -172,10 +159,8 @@ def corrected_t_test(differences: Any, test_to_train: float) -> tuple[float, flo
     """
     if (n := len(differences)) < 2:
         return math.nan, math.nan
-    mean, error = (
-        float(np.mean(differences)),
-        math.sqrt((1 / n + test_to_train) * np.var(differences, ddof=1)),
-    )
+    mean = float(np.mean(differences))
+    error = math.sqrt((1 / n + test_to_train) * np.var(differences, ddof=1))
     if error == 0:
         return (0.0, 1.0) if mean == 0 else (math.copysign(math.inf, mean), 0.0)
     return mean / error, float(2 * scipy.special.stdtr(n - 1, -abs(mean / error)))

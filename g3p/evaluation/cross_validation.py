@@ -5,7 +5,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,7 +34,6 @@ class Trial(NamedTuple):
     learner: Any
     split: Split
     weight_keyword: str = "sample_weight"
-    quiet: bool = True  # whether to hide its notices
 
 
 class Outcome(NamedTuple):
@@ -71,7 +70,7 @@ def _run(examples: Examples, assess: Assess, trial: Trial) -> Outcome:
     if (y == y[0]).all():
         return Outcome(error="The training cases all have the same label.")
     try:
-        with warnings.catch_warnings(record=True) as caught, muted() if trial.quiet else nullcontext():
+        with warnings.catch_warnings(record=True) as caught, muted():
             warnings.simplefilter("always", UserWarning)
             result = assess(learner, trial.split, cpu_seconds(lambda: learner.fit(bags, y, **weights)))
     except G3PError as error:

@@ -41,13 +41,11 @@ class FoldFits:
     `design` goes to `make_splits`. Small data gets fewer `splits` than `folds`, or none, with a notice.
     """
 
-    def __init__(
-        self, learner: Any, examples: Examples, jobs: int = 1, folds: int = 5, **design: Any
-    ) -> None:
-        self._learner, self._examples, self._cores = copy.copy(learner), examples, cores(jobs)
+    def __init__(self, learner: Any, data: Examples, jobs: int = 1, folds: int = 5, **design: Any) -> None:
+        self._learner, self._data, self._cores = copy.copy(learner), data, cores(jobs)
         self._learner.n_jobs = 1
         self._running: Running | None = None
-        self.splits = _splits(examples, folds, design) if folds else []
+        self.splits = _splits(data, folds, design) if folds else []
 
     def begin(self) -> Running:
         """Start the fits beside the caller's own work, if there are cores for that."""
@@ -55,9 +53,8 @@ class FoldFits:
             trials = [Trial(self._learner, split) for split in self.splits]
             # Five folds on two cores go as three and two, where two, two and one would leave a core idle.
             jobs = math.ceil(len(trials) / max(len(trials) // self._cores, 1)) or 1
-            self._running = cross_validate(
-                self._examples, trials, lambda fitted, *_: fitted.model_, jobs=jobs, fork=True
-            )
+            workers = {"jobs": jobs, "fork": True}
+            self._running = cross_validate(self._data, trials, lambda fitted, *_: fitted.model_, **workers)
         return self._running
 
     def close(self) -> None:
@@ -66,7 +63,7 @@ class FoldFits:
 
     def cases(self, model: Model, counts: Any = None) -> Iterator[tuple[Labelled, Labelled]]:
         """Each fold's training and test cases. In an uneven sample, each case stands for its `counts`."""
-        cases = replace(task_of(model).labelled(self._examples.bags, self._examples.y), weights=counts)
+        cases = replace(task_of(model).labelled(self._data.bags, self._data.y), weights=counts)
         for split in self.splits:
             training = cases.subset(split.train)
             yield training, cases.subset(split.test).after(training)
@@ -164,9 +161,7 @@ class Folds:
             own = card.candidate.cutoffs
             nearest = np.linalg.norm(_rates(cutoffs)[:, None] - _rates(own), axis=2).argmin(axis=1)
             by_fold.append(test.tally(card).totals.counts_at([own[index].total for index in nearest]))
-        return tuple(
-            replace(each, held_out=added(found)) for each, *found in zip(cutoffs, *by_fold, strict=True)
-        )
+        return tuple(replace(x, held_out=added(found)) for x, *found in zip(cutoffs, *by_fold, strict=True))
 
     def _with_estimate(self, model: Any) -> Model:
         """The model with these folds' estimate as its own, and as that of the candidate that it is."""
@@ -184,9 +179,7 @@ class Folds:
     @cached_property
     def _fronts(self) -> list[tuple[Any, Any, Any]]:
         """Each fold's model, with the sizes and the rates of its candidates."""
-        return [
-            (x, np.array([each.size for each in x.candidates]), _rates(x.candidates)) for x in self.models
-        ]
+        return [(x, np.array([y.size for y in x.candidates]), _rates(x.candidates)) for x in self.models]
 
     @cached_property
     def _scored(self) -> Scored:

@@ -65,9 +65,7 @@ def parse_learner(text: str, task: Task | None = None) -> Any:
     name = parts["name"].casefold().replace("_", "-")
     try:
         if name not in _CLASSIFIERS:
-            raise G3PError(
-                f"The name is not one of {', '.join(_CLASSIFIERS)}.{suggestion(name, _CLASSIFIERS)}"
-            )
+            raise G3PError(f"It is not one of {', '.join(_CLASSIFIERS)}.{suggestion(name, _CLASSIFIERS)}")
         if isinstance(task, Numeric) and name not in _REGRESSORS:
             raise G3PError(
                 f"It needs classes, and the data has {task.NAME}. Use {' or '.join(_REGRESSORS)}, or make "

@@ -5,7 +5,6 @@ import inspect
 import io
 import logging
 import math
-import os
 import pickle
 import sys
 import tempfile
@@ -36,15 +35,13 @@ class _SavedFold(Record):
 class SavedFolds:
     """Those of one data set. `learners` has, under each name, all that decides that learner's results."""
 
-    def __init__(
-        self, folder: str | os.PathLike[str], data: Examples, classes: Any, learners: Mapping[str, Any]
-    ) -> None:
-        self._folder, self._learners = Path(folder), learners
+    def __init__(self, folder: Path, data: Examples, classes: Any, learners: Mapping[str, Any]) -> None:
+        self._folder, self._learners = folder, learners
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder).close()
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
-            raise ModelError(f"Folds cannot be saved in {self._folder}: {error.strerror}.") from error
+            raise ModelError(f"Folds cannot be saved in {folder}: {error.strerror}.") from error
         self._data = digest([data.bags.fingerprint(), data.y.tolist(), data.weights, classes, versions()])
         self._digests = {name: digest(learner) for name, learner in learners.items()}
         for name in (name for name in learners if not self._digests[name]):
@@ -53,13 +50,14 @@ class SavedFolds:
     def get(self, learner: str, split: Split, measures: list[str]) -> Outcome | None:
         return read_fold(path, measures) if (path := self._path(learner, split)).exists() else None
 
-    def put(self, learner: str, split: Split, outcome: Outcome, about: dict[str, Any]) -> None:
+    def put(self, learner: str, split: Split, outcome: Outcome) -> None:
         """A failed fold is not saved, so that the next run tries it again."""
         if outcome.error or not self._digests[learner]:
             return
         if digest(self._learners[learner]) != self._digests[learner]:
             raise G3PError(f"The grammar or code of {learner} changed during the study. Run it again.")
         path = self._path(learner, split)
+        about: Any = {"learner": learner, "repeat": split.repeat + 1, "fold": split.fold + 1}
         measures = {name: value if math.isfinite(value) else None for name, value in outcome.result.items()}
         write_text(path, FORMAT.text(encode(_SavedFold(path.stem, about, measures, outcome.warnings))))
 
@@ -103,9 +101,7 @@ class _Describer(pickle.Pickler):
         if inspect.isclass(value):
             return value.__module__, value.__qualname__, _version(value)
         if inspect.isfunction(value):
-            captured = [
-                each for each in inspect.getclosurevars(value).nonlocals.values() if each is not value
-            ]
+            captured = [x for x in inspect.getclosurevars(value).nonlocals.values() if x is not value]
             place = list(value.__code__.co_positions())  # two lambdas can share a line
             return value.__module__, value.__qualname__, _version(value), place, captured, value.__defaults__
         return None
@@ -116,9 +112,7 @@ def _names_grammar(key: Any) -> bool:
 
 
 def _texts(grammars: Any) -> list[str]:
-    return [
-        read_source(each).text for each in (grammars if isinstance(grammars, list | tuple) else [grammars])
-    ]
+    return [read_source(x).text for x in (grammars if isinstance(grammars, list | tuple) else [grammars])]
 
 
 def _version(definition: Any) -> str:

@@ -12,6 +12,7 @@ from g3p.data.bags import Bags
 from g3p.data.clock import NO_TIME
 from g3p.data.ids import entities
 from g3p.data.options import LABEL_END
+from g3p.data.stored import factorize
 from g3p.data.times import ticks_on
 from g3p.errors import DataError, G3PError
 from g3p.runtime import pd
@@ -19,7 +20,7 @@ from g3p.runtime import pd
 _NEVER_TESTED = -1
 _LATEST_SHARE = 0.2
 
-Codes = NDArray[np.intp]
+Codes = NDArray[np.signedinteger]
 Mask = NDArray[np.bool_]
 
 
@@ -67,7 +68,7 @@ def make_splits(
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise G3PError(f"The seed must be a whole number of 0 or more, not {seed!r}.")
     ids = np.arange(len(y)) if bags is None else entities(bags.ids)
-    classes, (units, unit_name), early, late = _numbered(y), units_of(ids, groups), None, None
+    classes, (units, unit_name), early, late = factorize(y)[0], units_of(ids, groups), None, None
     streams = [np.random.default_rng([seed, repeat]) for repeat in range(repeats)]
     if fold_ids is not None:
         assignments = [_as_given(fold_ids, ids)]
@@ -88,7 +89,7 @@ def make_splits(
 
 def units_of(ids: NDArray[Any], groups: Any) -> tuple[Codes, str]:
     """For each case, a number that it shares with those that must stay with it; and what those are called."""
-    owners = _numbered(entities(ids))
+    owners = factorize(entities(ids))[0]
     if groups is None:
         return owners, "ids" if owners.max() + 1 < len(ids) else "cases"
     members = _codes(groups, len(ids), "group")
@@ -187,17 +188,11 @@ def _as_given(fold_ids: Any, ids: NDArray[Any]) -> Codes:
     return codes
 
 
-def _numbered(values: NDArray[Any]) -> Codes:
-    """Number the distinct values as they first appear, so that folds do not depend on their spelling."""
-    numbers: dict[Any, int] = {}
-    return np.array([numbers.setdefault(each, len(numbers)) for each in values.tolist()], np.intp)
-
-
 def _codes(values: Any, n_cases: int, kind: str) -> Codes:
     """Number the distinct values in their natural order, so that the user's fold 10 follows their fold 9."""
     if np.shape(values) != (n_cases,):
         raise DataError(f"There are {n_cases} cases, but the {kind}s have the shape {np.shape(values)}.")
-    codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+    codes, distinct = factorize(np.asarray(values, dtype=object))
     if (codes < 0).any():
         raise DataError(f"Case number {np.argmin(codes) + 1} has no {kind}.")
     texts = pd.Series(distinct).astype(str)

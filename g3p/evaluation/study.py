@@ -93,18 +93,18 @@ def compare(
     # They run fold by fold, so that the learners of an unfinished study can still be paired.
     planned, outcomes = [(label, split) for split in splits for label in estimators], dict[Fold, Outcome]()
     if store is not None:
-        saved = SavedFolds(store, examples, task.classes, {key: (estimators[key], scorers) for key in given})
+        saved = SavedFolds(Path(store), examples, task.classes, {x: (estimators[x], scorers) for x in given})
         outcomes = {fold: outcome for fold in planned if (outcome := saved.get(*fold, measures))}
     if outcomes:
         logger.info("%s: %d of the %d folds were saved earlier.", name, len(outcomes), len(planned))
     waiting = [fold for fold in planned if fold not in outcomes]
-    trials = [_trial(estimators[label], split, split is not waiting[0][1]) for label, split in waiting]
+    trials = [_trial(estimators[label], split) for label, split in waiting]
     measure = partial(_measured, cases, labels, scorers)
     running = cross_validate(examples, trials, measure, jobs=jobs, scheduler=scheduler)
     for index, outcome in until_stopped(running, progress, len(outcomes), len(planned)):
         outcomes[waiting[index]] = outcome
         if store is not None:
-            saved.put(*waiting[index], outcome, _place(name, *waiting[index]))
+            saved.put(*waiting[index], outcome)
 
     rows = [_row(name, *fold, outcomes[fold]) for fold in product(estimators, splits) if fold in outcomes]
     _warn_of_troubles(name, outcomes, len(splits))
@@ -147,10 +147,10 @@ def _prepared(label: str, learner: Any, examples: Examples, task: Task) -> Any:
     return Pipeline([("table", table), ("learner", estimator)])
 
 
-def _trial(estimator: Any, split: Split, quiet: bool) -> Trial:
+def _trial(estimator: Any, split: Split) -> Trial:
     """The estimator gets the fold's seed wherever it has none of its own."""
     seeds = {path: split.seed for path, own in _settings(estimator, "random_state").items() if own is None}
-    return Trial(clone(estimator).set_params(**seeds), split, _weight_keyword(estimator), quiet)
+    return Trial(clone(estimator).set_params(**seeds), split, _weight_keyword(estimator))
 
 
 def _settings(estimator: Any, name: str) -> dict[str, Any]:
@@ -172,12 +172,7 @@ def _splits(cases: Labelled, name: str, **design: Any) -> list[Split]:
     splits = make_splits(cases.task.strata(cases.actual), bags=cases.bags, **design)
     if splits[-1].repeat and len({split.test.tobytes() for split in splits}) <= splits[-1].fold + 1:
         logger.info("%s: every repeat would have the same folds, so only one is run.", name)
-        splits = [split for split in splits if not split.repeat]
-    if lacking := sum(0 in cases.task.class_sizes(cases.actual[each.test]).values() for each in splits):
-        logger.info(
-            f"{name}: {lacking} of the {len(splits)} test folds lack a class. A rate is averaged over the "
-            "folds that define it."
-        )
+        return [split for split in splits if not split.repeat]
     return splits
 
 
@@ -218,13 +213,9 @@ def _model_size(fitted: Any) -> float:
     return math.nan
 
 
-def _place(name: str, learner: str, split: Split) -> dict[str, Any]:
-    return {"data": name, "learner": learner, "repeat": split.repeat + 1, "fold": split.fold + 1}
-
-
 def _row(name: str, learner: str, split: Split, outcome: Outcome) -> dict[str, Any]:
-    sizes = {"train_bags": len(split.train), "test_bags": len(split.test)}
-    return {**_place(name, learner, split), **sizes, **(outcome.result or {}), "error": outcome.error}
+    about = name, learner, split.repeat + 1, split.fold + 1, len(split.train), len(split.test), outcome.error
+    return dict(zip(FOLD_COLUMNS, about, strict=True)) | (outcome.result or {})
 
 
 def _warn_of_troubles(name: str, outcomes: Mapping[Fold, Outcome], folds: int) -> None:
@@ -235,6 +226,5 @@ def _warn_of_troubles(name: str, outcomes: Mapping[Fold, Outcome], folds: int) -
         if outcome.error:
             troubles[learner, "failed", outcome.error] += 1
     for (learner, verb, text), count in troubles.items():
-        warnings.warn(
-            f"{name}: {learner} {verb} on {count} of {folds} folds. {text}", G3PWarning, stacklevel=3
-        )
+        message = f"{name}: {learner} {verb} on {count} of {folds} folds. {text}"
+        warnings.warn(message, G3PWarning, stacklevel=3)

@@ -43,6 +43,7 @@ _HOUSE_STYLE = {
 }
 # No dates, so that the same run gives the same bytes.
 _METADATA: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_NO_METADATA = dict.fromkeys(["Date", "Creator", "Format", "Type"])
 _PRINT_DPI, _MOST_PIXELS_ACROSS = 300, 3600
 _settings_lock = threading.RLock()
 
@@ -58,7 +59,7 @@ def canvas(ax: Axes | None, x: str = "", y: str = "", height: float = HEIGHT) ->
     return ax
 
 
-def with_legend(ax: Axes, place: str) -> Axes:
+def legend(ax: Axes, place: str) -> Axes:
     ax.legend(loc=place, fontsize=8, edgecolor=PALE, borderpad=0.6, framealpha=0.9)  # type: ignore[call-overload]
     return ax
 
@@ -134,8 +135,9 @@ def _grid(draws: Mapping[str, Draw], height: float) -> Figure:
     figure = Figure(figsize=(WIDTH * across, height * down))
     for place, (title, draw) in enumerate(draws.items()):
         row, column = divmod(place, across)
-        size = 0.85 / across, (0.77 if title else 0.84) / down
-        draw(ax=(ax := figure.add_axes(((column + 0.13) / across, 1 - (row + 0.865) / down, *size))))
+        left, bottom = (column + 0.13) / across, 1 - (row + 0.865) / down
+        ax = figure.add_axes((left, bottom, 0.85 / across, (0.77 if title else 0.84) / down))
+        draw(ax=ax)
         ax.set_title(title, y=1, **LITERAL)
         if not ax.axison:
             ax.set_position((0.01, 0, 0.98, 1))
@@ -152,9 +154,7 @@ def _inline_svg(name: str, draw: Draw, height: float, file: Path | None) -> str:
             save_marked(figure, file)
         with _settings({"svg.fonttype": "none", "svg.hashsalt": name}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser has its own fonts
-            figure.savefig(
-                buffer, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-            )
+            figure.savefig(buffer, format="svg", metadata=_NO_METADATA)
     svg = buffer.getvalue()
     return re.sub(r"<[^>]*>\s*", _lean_tag, svg[svg.index("<svg") :])
 

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, get_args
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 
 from g3p.data.options import LABEL_NAMES
 from g3p.models.card_model import CardModel, NumericCardModel
@@ -16,16 +17,17 @@ from g3p.models.description import describe, front_listing, recurrence, warnings
 from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import Table, alone_notes, class_text, percent, unit
 from g3p.records import replace
-from g3p.report import front_plots, score_plots, tables, validation
+from g3p.report import plots, tables, validation
 from g3p.report.figures import HEIGHT, Draw, Painter
 from g3p.report.peers import peers_of, peers_table
-from g3p.report.results import Results, front_of
+from g3p.report.results import Kind, Results, front_of
 from g3p.report.threshold_plots import STRIP_INCHES, Sample, draw_strips, term_strips, threshold_strips
 from g3p.rules.parsing import keywords
 from g3p.rules.printing import name_text, rule_lines
 
 _MOST_STRIPS, _STRIPS_PER_FIGURE = 24, 4  # in a section, over all classes; short figures flow into columns
-_QUOTED_OR_CAPITALS = re.compile(r'"(?:\\.|[^"\\])*"|#.*|(?<![^\s(])([A-Z]+)(?![^\s,)])')
+_QUOTED_OR_CAPITALS = re.compile(r'("(?:\\.|[^"\\])*"|#.*|(?<![^\s(])[A-Z]+(?![^\s,)]))')
+_NO_LEAKS = "No short variable or missing value nearly decides the label. Other leakage may go unseen."
 _CAPTIONS = {
     "pareto": "Sensitivity against specificity. A larger marker is a longer rule, and a number is its index. "
     "Grey dots are other rules tried.",
@@ -33,25 +35,17 @@ _CAPTIONS = {
     "size": "What length buys. Where the held-out line levels off, more comparisons add little.",
     "roc": "ROC curve. An area (AUC) of 0.5 is chance, and 1 is perfect.",
     "calibration": "Calibration. Each point is a band of cases. On the diagonal, a probability is right.",
-    "predictions-test": "Predicted against actual, test cases. Each dot is a case.",
-    "predictions-held-out": "Predicted against actual, held-out cases. Each dot is a case.",
-    "predictions-training": "Predicted against actual, training cases. Each dot is a case.",
+    **{f"predictions-{x}": f"Predicted against actual, {x} cases. Each dot is one." for x in get_args(Kind)},
     "hypervolume": "Progress. If the area under the front is still rising, more generations may help.",
     "rounds": "Accuracy by boosting round. Round 0 knows only the classes' shares.",
 }
 
 
-class Panel(NamedTuple):
-    caption: str
-    svg: Callable[[], str]
-
-
+Panel = tuple[str, Callable[[], str]]  # a caption, and what gives the figure as SVG
 Section = tuple[str, list[Any]]  # a title, and its paragraphs, tables and lists of panels; any may be empty
 
 
-def page_html(
-    results: Results, facts: Mapping[str, str] | None = None, painter: Painter | None = None
-) -> str:
+def page_html(results: Results, facts: Mapping[str, str] = {}, painter: Painter | None = None) -> str:
     """`facts` are further lines for the record of the run, such as its data file and its command."""
     model, painter = results.model, painter or Painter()
     whole, classes = _Part(results, model, painter), _classes(results, painter)
@@ -63,10 +57,8 @@ def page_html(
         parts = [whole.data, whole.performance, whole.checks, whole.front, whole.distributions, whole.search]
     sections = [section for part in parts for section in part()]
     members = [(each.member, [*each.front(), *each.distributions(), *each.search()]) for each in classes]
-    record = {**(facts or {}), **_record(model)}
-    return _render(
-        "page.html", results, question=_question(model), sections=sections, members=members, record=record
-    )
+    values = {"sections": sections, "members": members, "record": {**facts, **_record(model)}}
+    return _render("page.html", results, question=_question(model), **values)
 
 
 def begin_figures(results: Results, painter: Painter) -> None:
@@ -95,9 +87,8 @@ class _Part:
     painter: Painter
     prefix: str = ""  # of the names of its figures
 
-    def panel(self, name: str, draw: Draw, *arguments: Any, height: float = HEIGHT) -> Panel:
-        svg = self.painter.svg(self.prefix + name, partial(draw, *arguments), height)
-        return Panel(_CAPTIONS.get(name, ""), svg)
+    def panel(self, name: str, draw: Draw, *given: Any, height: float = HEIGHT) -> Panel:
+        return _CAPTIONS.get(name, ""), self.painter.svg(self.prefix + name, partial(draw, *given), height)
 
     def data(self) -> Iterator[Section]:
         reading = self.member.origin.reading
@@ -113,33 +104,26 @@ class _Part:
 
     def performance(self) -> Iterator[Section]:
         results, model, panels = self.results, self.member, []
-        fairest = results.scored.get(
-            next(iter(results.metrics), "test")
-        )  # unless only its figures are stored
-        for each in results.fair if isinstance(model, NumericCardModel) else ():
-            draw = score_plots.draw_predictions
-            panels.append(self.panel(f"predictions-{each.kind}", draw, each.tally, model.interval))
+        fairest = results.scored.get(next(iter(results.metrics), "test"))  # none if it has only figures
+        if results.fair and isinstance(model, NumericCardModel):
+            name, tally = f"predictions-{results.fair[0].kind}", results.fair[0].tally
+            panels.append(self.panel(name, plots.draw_predictions, tally, model.interval))
         if rankings := {x.kind: x.ranking for x in results.fair if x.ranking and len(x.ranking.values) > 1}:
-            panels.append(self.panel("roc", score_plots.draw_roc, rankings))
+            panels.append(self.panel("roc", plots.draw_roc, rankings))
         if banded := {kind: each for kind, each in rankings.items() if len(each.band_starts()) > 1}:
-            panels.append(self.panel("calibration", score_plots.draw_calibration, banded))
+            panels.append(self.panel("calibration", plots.draw_calibration, banded))
         found = [tables.metrics_table(results), tables.confusion_table(results)]
         yield "Results", [*found, fairest and tables.gains_table(fairest), tables.cutoff_table(model), panels]
-        if results.training and fairest and fairest.kind != "training" and fairest.outcomes:
-            apart = fairest.kind == "test" or model.origin.held_out.very_model  # and not a fold of training
-            if peers := results.peers or peers_of(model, [(results.training, fairest.data)] if apart else []):
-                yield "The price of readability", [peers_table(peers, fairest)]
+        splits = [(results.training, results.apart.data)] if results.training and results.apart else []
+        if fairest and fairest.kind != "training" and (peers := results.peers or peers_of(model, splits)):
+            yield "The price of readability", [peers_table(peers, fairest)]
 
     def checks(self) -> Iterator[Section]:
         results, shifts = self.results, validation.stability_tables(self.results)
         hint = "To measure the shift to later cases (PSI), give them with --test." if results.scored else ""
         yield "Stability", [*recurrence(self.member), *(shifts or [hint]), *validation.group_tables(results)]
         if results.scored:
-            clear = (
-                "No short variable of the model, and no missing value, nearly decides the label by itself."
-            )
-            caution = "These checks cannot detect every kind of leakage."
-            yield "Suspected leakage", validation.leaks(results) or [f"{clear} {caution}"]
+            yield "Suspected leakage", validation.leaks(results) or [_NO_LEAKS]
 
     def front(self) -> Iterator[Section]:
         member, panels, of_rules = self.member, [], isinstance(self.member, RuleModel)
@@ -147,11 +131,11 @@ class _Part:
             return
         front = front_of(member, self.results.test)
         if of_rules:
-            panels.append(self.panel("pareto", front_plots.plot_front, member))
+            panels.append(self.panel("pareto", plots.plot_front, member))
         if of_rules and "test" in front:
-            panels.append(self.panel("front-on-test", front_plots.draw_front_on_test, member, front))
+            panels.append(self.panel("front-on-test", plots.draw_front_on_test, member, front))
         if len({each.size for each in member.candidates} - {0}) > 2:
-            panels.append(self.panel("size", front_plots.draw_size, member, front))
+            panels.append(self.panel("size", plots.draw_size, member, front))
         table = replace(front_listing(member, front), title="")
         yield "The Pareto front" if of_rules else "Shorter and longer cards", [panels, table]
 
@@ -160,10 +144,8 @@ class _Part:
         scored = self.results.scored.get("test") or self.results.scored.get("training")
         if not scored or isinstance(self.member, CardModel | OneVsRestModel):
             return
-        sample, most = (
-            Sample.of(scored.data, self.member),
-            _MOST_STRIPS // len(members_of(self.results.model)),
-        )
+        sample = Sample.of(scored.data, self.member)
+        most = max(_MOST_STRIPS // len(members_of(self.results.model)), 1)
         for name, title, strips_of, note in (
             ("thresholds", "Where the thresholds fall", threshold_strips, "Each comparison on its own"),
             ("concept", "Concepts against the spread of the data", term_strips, "The strongest terms"),
@@ -181,9 +163,9 @@ class _Part:
 
     def search(self) -> Iterator[Section]:
         if len(set(getattr(self.member, "hypervolume", ()))) > 1 and self.member.front:
-            yield "The search", [[self.panel("hypervolume", front_plots.plot_hypervolume, self.member)]]
+            yield "The search", [[self.panel("hypervolume", plots.plot_hypervolume, self.member)]]
         if (boosting := getattr(self.member, "boosting", None)) and len(set(boosting.accuracy)) > 1:
-            yield "The search", [[self.panel("rounds", score_plots.plot_rounds, self.member)]]
+            yield "The search", [[self.panel("rounds", plots.plot_rounds, self.member)]]
 
 
 def _question(model: Model) -> str:
@@ -203,9 +185,7 @@ def _drift_headline(results: Results, new: Any) -> str:
         said += f" It flags {percent(model.decide(new).mean())} of them{before}."
     for shifts in validation.stability_tables(results)[:1]:
         name, psi, shift = max(shifts.rows, key=lambda row: float(row[1]))
-        said += (
-            f" The greatest shift is a {shift} one (PSI {psi}), in {name.replace('The score', 'the score')}."
-        )
+        said += f" The greatest shift is a {shift} one (PSI {psi}): {name}."
     return said
 
 
@@ -224,14 +204,10 @@ def _assignments(values: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={x!r}" for name, x in values.items() if x is not None and name != "database")
 
 
-def keyword_runs(text: str) -> list[tuple[str, bool]]:
-    """Rule text cut into pieces, each with whether it is a keyword."""
-    runs, start = [], 0
-    for found in _QUOTED_OR_CAPITALS.finditer(text):
-        if found[1] in keywords():
-            runs += [(text[start : found.start()], False), (found[1], True)]
-            start = found.end()
-    return [*runs, (text[start:], False)]
+def with_keywords(text: str) -> Markup:
+    """Rule text as HTML, with its keywords in bold."""
+    pieces = _QUOTED_OR_CAPITALS.split(text)
+    return Markup().join(Markup("<b>%s</b>") % each if each in keywords() else each for each in pieces)
 
 
 def bar_lengths(table: Table) -> dict[int, list[int]]:
@@ -253,6 +229,6 @@ def _templates() -> jinja2.Environment:
     """They escape every value that they are given."""
     loader, undefined = jinja2.PackageLoader("g3p.report"), jinja2.StrictUndefined
     found = jinja2.Environment(loader=loader, undefined=undefined, autoescape=True, trim_blocks=True)
-    functions = alone_notes, bar_lengths, describe, keyword_runs, rule_lines, warnings_of
+    functions = alone_notes, bar_lengths, describe, with_keywords, rule_lines, warnings_of
     found.globals |= {each.__name__: each for each in functions}
     return found

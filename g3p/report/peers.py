@@ -21,10 +21,8 @@ from g3p.report.validation import figures_of
 from g3p.runtime import muted, pd
 from g3p.tasks.task import Labelled
 
-_ENOUGH_CASES, _MOST_CASES = (
-    500,
-    10_000,
-)  # to test on, beyond which no further fold is used; and to use at all
+_ENOUGH_CASES = 500  # to test on, beyond which no further fold is used
+_MOST_CASES = 10_000  # on each side
 _BINS, _ROUNDS, _SCREENED = 16, 30, 90
 _BOOSTING = {"max_iter": 80, "max_leaf_nodes": 8, "l2_regularization": 10.0, "early_stopping": False}
 
@@ -91,11 +89,10 @@ def _fitted(model: Model, training: Labelled, test: Bags) -> Peers:
     single = ((sums + np.average(y, weights=weights)) / (sizes + 1))[new[:, best]]
     learner = HistGradientBoostingClassifier if model.classes else HistGradientBoostingRegressor
     trees = learner(**_BOOSTING, min_samples_leaf=min(20, 1 + len(y) // 20), random_state=0)
+    X, new = X[:, useful], new[:, useful]
     with threadpool_limits(1):  # the folds have the other cores
-        trees.fit(X[:, useful], y, sample_weight=weights if np.ptp(weights) else None)
-        boosted = (
-            trees.predict_proba(new[:, useful])[:, 1] if model.classes else trees.predict(new[:, useful])
-        )
+        trees.fit(X, y, sample_weight=weights if np.ptp(weights) else None)
+        boosted = trees.predict_proba(new)[:, 1] if model.classes else trees.predict(new)
     return Peers(len(columns), Variable([*columns][best], ()).name, single, boosted)
 
 
@@ -104,9 +101,7 @@ def _binned(value: Any, training: Bags, test: Bags) -> list[Any]:
     before, after = both = [Variable(value, ()).values(each) for each in (training, test)]
     if (column := value.result(training.column)).categories is not None:
         names = column.decoded(before), value.result(test.column).decoded(after)
-        common = (
-            pd.Series(names[0]).value_counts().index[: _BINS - 1].astype(object)
-        )  # the others share a bin
+        common = pd.Series(names[0]).value_counts().index[: _BINS - 1].astype(object)  # others share a bin
         return [((common.get_indexer(each) + 2) * ~each.isna()).astype(np.uint8) for each in names]
     known = np.sort(before[~np.isnan(before)])
     edges = np.unique(known[np.arange(1, _BINS) * len(known) // _BINS]) if len(known) else known
@@ -119,12 +114,8 @@ def _screened(X: Any, y: Floats, weights: Floats) -> list[int]:
     Each round boosts by one column's bins, and keeps the columns that best explain what is left of the label.
     """
     (cases, columns), width, kept = X.shape, _BINS + 1, list[int]()
-    entries = (
-        np.ones(X.size, np.float32),
-        (X + width * np.arange(columns)).ravel(),
-        np.arange(cases + 1) * columns,
-    )
-    in_bin = scipy.sparse.csc_array(entries, (width * columns, cases))
+    bins, starts = (X + width * np.arange(columns)).ravel(), np.arange(cases + 1) * columns
+    in_bin = scipy.sparse.csc_array((np.ones(X.size, np.float32), bins, starts), (width * columns, cases))
     weights = (weights / weights.mean()).astype(np.float32)
     sizes, left = (in_bin @ weights).reshape(-1, width), y - np.average(y, weights=weights)
     for _ in range(_ROUNDS):

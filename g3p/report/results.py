@@ -155,6 +155,13 @@ class Results:
         """The cases that had no part in the fit, or else the training cases."""
         return [each for kind, each in self.scored.items() if kind != "training"] or [*self.scored.values()]
 
+    @property
+    def apart(self) -> Scored | None:
+        """The cases on which this very model was tested, and not one like it in a fold."""
+        estimate, held_out = self.model.origin.held_out, self.held_out
+        outside_sample = held_out and held_out.outcomes and estimate and estimate.very_model
+        return self.scored.get("test") or (held_out if outside_sample else None)
+
     @cached_property
     def metrics(self) -> dict[Kind, Metrics]:
         """Those of the cases at hand, or else those that the model stores; the fairest first."""
@@ -168,9 +175,7 @@ class Results:
         return {kind: each for kind, each in found.items() if each}
 
 
-def results_on(
-    model: Model, data: Any, test: Any = None, by: Any = (), question: str | None = None
-) -> Results:
+def results_on(model: Model, data: Any, test: Any = None, by: Any = (), question: Any = None) -> Results:
     """From pairs of cases and labels, or None. Where the last has no labels, its cases are new ones.
 
     Without `test`, the data is shown as test data unless it proves to be the model's training data.
@@ -188,9 +193,7 @@ def results_on(
 
 def warn_if_training_data(model: Model, test: Labelled | None) -> None:
     if test and _is_training_data(model, test):
-        message = (
-            "The test data gives exactly the training counts. If it is the same, its results are optimistic."
-        )
+        message = "The test data gives exactly the training counts. If it is that data, it is no fair test."
         warnings.warn(message, G3PWarning, stacklevel=3)
 
 

@@ -67,9 +67,8 @@ def metrics_table(results: Results) -> Table | None:
         intervals = {} if kind == "training" else (scored or found).intervals
         for name in names:
             span = " to ".join(figure_text(name, {name: end}) for end in intervals.get(name, ()))
-            cells.append(
-                figure_text(name, found.figures) + (f" ({span})" if span and "n/a" not in span else "")
-            )
+            text = figure_text(name, found.figures)
+            cells.append(f"{text} ({span})" if span and "n/a" not in span else text)
         columns[_cases_name(kind, results)] = cells
         if intervals:
             how = "resample whole ids" if scored and scored.outcomes else "take the cases as independent"

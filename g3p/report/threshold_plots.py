@@ -76,7 +76,7 @@ def plot_thresholds(
 
     `rule` is a place, from 0, among a scorecard's rules or a model's concepts; the default counts most.
     """
-    condition, sample = _condition_and_sample(model, label, rule, X, y)
+    condition, sample = _subject(model, label, rule, X, y)
     return draw_strips(list(threshold_strips(condition, sample)), sample.sides, ax)
 
 
@@ -84,7 +84,7 @@ def plot_concept(
     model: Any, X: Any, y: Any, *, rule: int | None = None, label: Label | None = None, ax: Axes | None = None
 ) -> Axes:
     """Each term of a NEAR against the spread of the rows. `rule` is as in `plot_thresholds`."""
-    condition, sample = _condition_and_sample(model, label, rule, X, y)
+    condition, sample = _subject(model, label, rule, X, y)
     if not (strips := list(term_strips(condition, sample))):
         raise ModelError("This figure needs a concept, and the rule has no NEAR.")
     return draw_strips(strips, sample.sides, ax)
@@ -169,13 +169,8 @@ def draw_strips(strips: Sequence[Strip], sides: Sequence[Label], ax: Axes | None
     for top, (title, measure, edges, shares, inside, scaled) in enumerate(strips):
         line, (low, high), (negative, positive) = top + _LINE, edges[[0, -1]], (clipped(x, 13) for x in sides)
         start, end = np.clip((np.array(inside) - low) / (high - low), 0, 1)
-        ax.fill(
-            [start, end, end, start],
-            line + _REACH * np.array([-1, -1, 1, 1]),
-            fc=YELLOW + "55",
-            ec=GREY,
-            lw=0.4,
-        )
+        box = [start, end, end, start], line + _REACH * np.array([-1, -1, 1, 1])
+        ax.fill(*box, facecolor=YELLOW + "55", edgecolor=GREY, lw=0.4)
         heights = np.maximum(_REACH * shares / (shares.max() or 1), 0.01 * (shares > 0))  # a lone case shows
         for bars, colour in (heights[0], BLUE), (-heights[1], ORANGE):
             ax.fill(np.repeat((edges - low) / (high - low), 2), line + np.pad(np.repeat(bars, 2), 1), colour)
@@ -189,9 +184,7 @@ def draw_strips(strips: Sequence[Strip], sides: Sequence[Label], ax: Axes | None
     return ax
 
 
-def _condition_and_sample(
-    model: Any, label: Label | None, index: int | None, X: Any, y: Any
-) -> tuple[Any, Sample]:
+def _subject(model: Any, label: Label | None, index: int | None, X: Any, y: Any) -> tuple[Condition, Sample]:
     member = member_of(model, label)
     if not (rules := member.rules):
         raise ModelError("The model has no rule to draw.")

@@ -1,5 +1,6 @@
 """What a validator asks beyond accuracy: what the data is, whether results hold steady, and any leakage."""
 
+from bisect import bisect
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,24 +28,17 @@ from g3p.tasks.task import Labelled
 
 _MOST_LISTED = 12  # of columns with missing values, of concepts, and of the groups of one column
 _RANGES = 5  # into which a column with more values than that is cut
+_SHIFTS = (0.1, 0.25)  # the usual limits of a small and of a moderate PSI
 # The shares of the label's variance beyond which one variable, or the mere lack of a value, is suspect.
 _TOO_GOOD, _TOO_TELLING, _FEWEST_CASES = 0.8, 0.5, 40
 
 
 def _samples(results: Results) -> dict[str, Labelled]:
     """The training cases, and then any others on which this very model is used. New ones have NaN labels."""
-    found, estimate = {"Training": results.training, "Test": results.test}, results.model.origin.held_out
-    if (
-        results.held_out
-        and results.held_out.outcomes
-        and estimate
-        and estimate.very_model
-        and not results.test
-    ):
-        found["Held-out"] = results.held_out.data
+    found = {x.kind.capitalize(): x.data for x in (results.scored.get("training"), results.apart) if x}
     if results.new is not None:
         found["New"] = Labelled(results.new, np.full(len(results.new), np.nan), task_of(results.model))
-    return {name: cases for name, cases in found.items() if cases}
+    return found
 
 
 def data_table(results: Results) -> Table | None:
@@ -52,15 +46,11 @@ def data_table(results: Results) -> Table | None:
         return None
     model, notes = results.model, []
     facts = {name: dict(_facts(model, cases, name != "New")) for name, cases in samples.items()}
-    missing = {
-        name: [_missing(each.bags, name).mean() for each in samples.values()] for name in model.columns
-    }
+    missing = {name: [_missing(x.bags, name).mean() for x in samples.values()] for name in model.columns}
     lacking = [name for name, shares in missing.items() if np.nansum(shares)]
     names = dict.fromkeys(name for each in facts.values() for name in each)
     rows = [(name, *(each.get(name, "") for each in facts.values())) for name in names]
-    rows += [
-        (f"Missing in {name_text(name)}", *map(percent, missing[name])) for name in lacking[:_MOST_LISTED]
-    ]
+    rows += [(f"Missing in {name_text(x)}", *map(percent, missing[x])) for x in lacking[:_MOST_LISTED]]
     if not lacking:
         notes.append("No value is missing in the columns that the model reads.")
     if len(lacking) > _MOST_LISTED:
@@ -85,8 +75,8 @@ def _facts(model: Model, cases: Labelled, has_labels: bool) -> Iterator[tuple[st
     if bags.time and len(times := bags.times if bags.as_of is None else bags.as_of):
         ends = dict.fromkeys(bags.time.clock.shown(end) for end in (times.min(), times.max()))
         yield "Times of the rows" if bags.as_of is None else "As of", " to ".join(ends)
-    if LABEL_END in bags.excluded_features:
-        yield "Labels known by", visible(str(bags.excluded_features[LABEL_END].dropna().astype(str).max()))
+    if any(each.name == LABEL_END and each.scope == "bag" for each in bags.exclusions):
+        yield "Labels known by", visible(str(column_of(bags, LABEL_END).dropna().astype(str).max()))
     if has_labels and not model.classes:
         yield "Mean label", amount(np.average(cases.actual, weights=cases.weights))
     for place, label in enumerate(model.classes if has_labels else ()):
@@ -103,7 +93,7 @@ def _overlap(training: Bags, test: Bags) -> Iterator[str]:
         yield f"{same:,} of the {len(test):,} test rows have all the same values as a training row."
     if training.tabular or not training.reading.get("bag"):  # the ids are then only places
         return
-    before, after = (list(keys_of(entities(each.ids))) for each in (training, test))
+    before, after = (keys_of(entities(each.ids)) for each in (training, test))
     shared = sum(map(set(before).__contains__, after))
     yield f"{shared:,} of the {len(test):,} test cases have an id that is also in training."
     if training.as_of is not None and test.as_of is not None:
@@ -132,11 +122,8 @@ def stability_tables(results: Results) -> list[Table]:
         if (as_of := after.bags.as_of) is None or not np.ptp(as_of):
             return []
         late = as_of >= max(np.quantile(as_of, 0.8, method="lower"), as_of.min() + 1)
-        first, second, (before, after) = (
-            "Earlier",
-            "Latest",
-            map(after.subset, map(np.flatnonzero, (~late, late))),
-        )
+        first, before = "Earlier", after.subset(np.flatnonzero(~late))
+        second, after = "Latest", after.subset(np.flatnonzero(late))
     shifts, bands = _score_shift(model, before, after), []
     for variable in _variables(model):
         (earlier, rates), (later, now) = (_band_figures(variable, each) for each in (before, after))
@@ -149,25 +136,15 @@ def stability_tables(results: Results) -> list[Table]:
                 bands.append(("" if place else variable.name, texts[band], *shares, *means))
     if not shifts:
         return []
-    rows = [
-        (name, f"{x:.3f}", "large" if x >= 0.25 else "moderate" if x >= 0.1 else "small")
-        for name, x in shifts
-    ]
+    rows = [(name, f"{x:.3f}", ("small", "moderate", "large")[bisect(_SHIFTS, x)]) for name, x in shifts]
     title = f"Shift from the {first.lower()} to the {second.lower()} {unit(model)}s"
     note = "PSI is the population stability index. From 0.1 a shift is moderate, and from 0.25 it is large."
-    header, rate = (
-        ["Variable", "Band", f"{first} share", f"{second} share"],
-        "rate" if model.classes else "mean",
-    )
-    if len(model.classes) <= 2 and second != "New":
-        header += [f"{first} {rate}", f"{second} {rate}"]
+    rated = len(model.classes) <= 2 and second != "New"
+    figures = ["share", "rate" if model.classes else "mean"] if rated else ["share"]
+    header = ("Variable", "Band", *(f"{side} {figure}" for figure in figures for side in (first, second)))
     width = len(header)
-    return [
-        Table(title, ("", "PSI", "Shift"), rows, note, texts=1),
-        Table(
-            "Band by band", (*header,), [row[:width] for row in bands], texts=2, bars=(width - 2, width - 1)
-        ),
-    ]
+    by_band = Table("Band by band", header, [x[:width] for x in bands], texts=2, bars=(width - 2, width - 1))
+    return [Table(title, ("", "PSI", "Shift"), rows, note, texts=1), by_band]
 
 
 def _psi(before: Any, after: Any) -> float:
@@ -202,19 +179,17 @@ def _score_shift(model: Model, before: Labelled | None, after: Labelled) -> list
     else:
         return []
     tenths = np.quantile(scores, np.arange(1, 10) / 10, weights=weights, method="inverted_cdf")
-    edges, sides = np.setdiff1d(tenths, scores.max()), [(scores, weights), outcomes_of(model, after)[2:4]]
-    return [
-        ("The score", _psi(*(np.bincount(np.searchsorted(edges, x), w, len(edges) + 1) for x, w in sides)))
-    ]
+    edges, later = np.setdiff1d(tenths, scores.max()), outcomes_of(model, after)
+    old = np.bincount(np.searchsorted(edges, scores), weights, len(edges) + 1)
+    new = np.bincount(np.searchsorted(edges, later.scores), later.weights, len(edges) + 1)
+    return [("The score", _psi(old, new))]
 
 
 def column_of(bags: Bags, name: str) -> Any:
     """Each case's value in a column, whether it is learnt from or excluded."""
-    if name in bags.excluded_features:
-        return bags.excluded_features[name]
-    if name in {each.name for each in bags.of_kind("number", "level", "text", "date")}:
+    if name in {each.name for each in (*bags.columns, *bags.exclusions)}:
         return pd.Series(np.asarray(bags.column(name).decoded(bags.feature(name))))
-    return pd.Series(bags.per_bag(name))
+    return pd.Series(bags.per_bag(name))  # it knows other spellings, but allows no missing value
 
 
 def figures_of(model: Model, cases: Outcomes) -> dict[str, float]:

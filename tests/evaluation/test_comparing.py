@@ -127,16 +127,10 @@ def test_a_warning_in_every_fold_is_given_once():
     assert [str(each.message)[:34] for each in caught] == ["data: slow warned on 4 of 4 folds."]
 
 
-def test_a_learners_notices_come_from_one_fold(caplog):
-    with caplog.at_level(logging.INFO, "dd"):
-        compare([dd.QuickDD(max_candidates=5)], X, Y, **SMALL)
-    assert len(caplog.records) == 1
-
-
-def test_leaving_one_out_says_which_rates_are_undefined(caplog):
+def test_leaving_one_out_runs_once_and_leaves_undefined_rates_out(caplog):
     with caplog.at_level(logging.INFO, "g3p"):
         summary = compare([Spy()], X[:6], Y[:6], folds=6, repeats=2).summary()
-    assert "6 of the 6 test folds lack a class" in caplog.text and "only one is run" in caplog.text
+    assert "only one is run" in caplog.text
     assert summary.loc[0, ["accuracy", "sensitivity", "balanced_accuracy"]].isna().tolist() == [
         False,
         False,

@@ -15,7 +15,7 @@ from g3p.models.base import Origin
 from g3p.models.description import describe
 from g3p.models.model import RuleModel
 from g3p.records import replace
-from g3p.report.page import bar_lengths, keyword_runs, model_html, page_html
+from g3p.report.page import bar_lengths, model_html, page_html, with_keywords
 from g3p.report.results import Results, labelled, results_on
 from g3p.rules.conditions import And, Or, Rule, explicit, features_of
 from g3p.rules.parsing import parse_rule
@@ -124,7 +124,7 @@ def test_training_cases_are_never_passed_off_as_new(kind):
     assert results_on(model, (EXAMPLE.bags[::-1], EXAMPLE.y[::-1]), None).test is None
     new = results_on(model, (OTHER.bags, OTHER.y), None)
     assert new.training is None
-    assert new.metrics["test"].confusion.accuracy == np.mean(model.predict(OTHER.bags) == OTHER.y)
+    assert new.metrics["test"].figures["accuracy"] == np.mean(model.predict(OTHER.bags) == OTHER.y)
 
 
 def test_without_a_fair_figure_the_headline_says_so():
@@ -193,14 +193,13 @@ def test_a_rule_set_over_lines_is_the_same_rule():
 
 def test_keywords_inside_a_name_are_not_marked():
     text = condition_text(Example(("a AND b", "ORDER", "c", "d", "no", "yes")).planted)
-    runs = keyword_runs(text)
-    assert "".join(run for run, _ in runs) == text
-    assert [run for run, is_keyword in runs if is_keyword] == ["SOME", "HAS", "AND"]
+    assert Page(with_keywords(text)).text == text
+    assert re.findall("<b>(.*?)</b>", with_keywords(text)) == ["SOME", "HAS", "AND"]
 
 
 def test_the_words_of_functions_and_units_are_marked():
     text = str(parse_rule("HOURS SINCE LAST row (IN THE LAST 1 WEEK, WHERE c = FUEL) / MAX OF x > 1"))
-    marked = " ".join(run for run, is_keyword in keyword_runs(text) if is_keyword)
+    marked = " ".join(re.findall("<b>(.*?)</b>", with_keywords(text)))
     assert marked == "IF HOURS SINCE LAST IN THE LAST WEEK WHERE MAX OF"
 
 
