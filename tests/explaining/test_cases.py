@@ -155,8 +155,8 @@ def test_sharing_a_history_changes_no_result(monkeypatch):
 
 
 def test_cases_that_share_a_history_are_not_expanded(monkeypatch):
-    monkeypatch.setattr(containers, "BATCH_ROWS", 10_000)
-    monkeypatch.setattr(explanations, "_BATCH_ROWS", 10_000)
+    monkeypatch.setattr(containers, "BATCH_ROWS", 5000)
+    monkeypatch.setattr(explanations, "_BATCH_ROWS", 5000)
     count = 800
     steps, columns = np.arange(count), (Column("t", kind="time", clock=Clock(False, 1)), Column("x"))
     histories = {"rows": Histories(np.zeros(count, np.int64), steps + 1, shared=True)}
@@ -189,8 +189,8 @@ def test_each_table_lends_its_own_rows():
     assert detail[["table", "row"]].values.tolist() == [
         ["calls", 2],
         ["calls", 3],
-        ["trips", 1],
         ["calls", 3],
+        ["trips", 1],
     ]
     with pytest.raises(DataError, match="no row can be judged alone"):
         predict_rows(model, bags)

@@ -3,12 +3,16 @@ import dataclasses
 import numpy as np
 import pytest
 
-from g3p.explaining.evidence import Evidence
+from g3p.explaining.evidence import finder
 from g3p.rules.conditions import Compare
 from g3p.rules.functions import AGGREGATORS
 from g3p.rules.parsing import parse_rule
 from g3p.rules.values import Aggregate, Field
 from tests.rules.dated import by_hand, conditions_and_cases
+
+
+def places(finding):
+    return tuple(place for each in finding.rows for place in each.places)
 
 
 @pytest.mark.parametrize(
@@ -43,19 +47,19 @@ from tests.rules.dated import by_hand, conditions_and_cases
     ],
 )
 def test_what_is_found(text, note, rows, failed):
-    (found,) = Evidence(by_hand(15), lambda _: 1).finder(parse_rule(text).condition)(0)
-    assert (found.note, found.rows, found.failed) == (note, rows, text if failed is None else failed)
+    (found,) = finder(parse_rule(text).condition, by_hand(15), lambda _: 1)(0)
+    assert (found.note, places(found), found.failed) == (note, rows, text if failed is None else failed)
 
 
 def test_every_verdict_has_findings_that_go_its_way_and_name_only_the_case_s_rows():
     for conditions, bags in conditions_and_cases(25, ids=8):
         bags = bags.unshared()
-        evidence = Evidence(bags, lambda _: 1)
         for condition in conditions:
+            find = finder(condition, bags, lambda _: 1)
             for bag, holds in enumerate(condition.holds(bags)):
-                found = evidence.finder(condition)(bag)
+                found = find(bag)
                 assert {not each.failed for each in found} == {holds}
-                assert {bags.owners[row] for each in found for row in each.rows} <= {bag}
+                assert {bags.owners[row] for each in found for row in places(each)} <= {bag}
 
 
 def test_a_new_aggregate_is_explained_through_its_record(monkeypatch):
@@ -66,5 +70,5 @@ def test_a_new_aggregate_is_explained_through_its_record(monkeypatch):
     condition = Compare(Aggregate("range", Field("x")), ">", 3)
     for sources, rows in [(None, (0, 2, 3)), (lambda values: [values.argmax(), values.argmin()], (0, 2))]:
         monkeypatch.setitem(AGGREGATORS, "range", dataclasses.replace(record, sources=sources))
-        (found,) = Evidence(by_hand(15), lambda _: 1).finder(condition)(0)
-        assert (found.note, found.rows) == ("RANGE OF x is 4", rows)
+        (found,) = finder(condition, by_hand(15), lambda _: 1)(0)
+        assert (found.note, places(found)) == ("RANGE OF x is 4", rows)
