@@ -15,80 +15,46 @@ from g3p.errors import DataError, G3PWarning
 from g3p.records import replace
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from g3p.data.bags import Bags
     from g3p.data.reading import Understood
 
-log = logging.getLogger(__name__)
-
-_COLUMNS: dict[str, Any] = {"metavar": "COLUMNS", "multiple": True}
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "bag": {
-        "metavar": "COLUMN",
-        "help": "The bag id, by name or position from 1, or 'none'. Usually bag or bag_id.",
-    },
-    "label": {
-        "metavar": "COLUMN",
-        "help": "The label. Usually label, class or target, else the last column.",
-    },
-    "positive": {
-        "metavar": "CLASS",
-        "help": "The class that rules describe, or a cut such as '>=8' in a numeric label.",
-    },
-    "bag_table": {
-        "metavar": "FILE",
-        "help": "A table with a line for each case: its id, its features and its label.",
-    },
-    "schema": {
-        "metavar": "FILE",
-        "help": "A TOML file that links the tables of DATA, a folder or a database. `g3p schema` drafts one.",
-    },
-    "time": {"metavar": "COLUMN", "help": "The rows' time: dates, or plain numbers."},
-    "time_unit": {"metavar": "NAME", "help": "What a plain-number time counts, such as minutes or cycles."},
-    "time_zone": {
-        "metavar": "ZONE",
-        "help": "The zone of times that have none, such as Asia/Tokyo or +09:00.",
-    },
-    "as_of": {
-        "metavar": "COLUMN|TIME",
-        "help": "Each case's time, one for all, or 'none'. Only the rows from strictly before it are used.",
-    },
-    "date_order": {
-        "type": click.Choice(["dmy", "mdy", "ymd"]),
-        "help": "The order of day, month and year in dates like 01/02/2024.",
-    },
-    "nominal": _COLUMNS | {"help": "Columns that hold categories, even if they look like numbers: a,b,c."},
-    "numeric": _COLUMNS | {"help": "Columns that hold numbers, even if they look like codes or classes."},
-    "text": _COLUMNS | {"help": "Columns that hold free text, even if they look like categories or ids."},
-    "ignore": _COLUMNS | {"help": "Columns to show beside a row but never learn from."},
-    "trust": _COLUMNS
-    | {"help": "Columns that are right, although a check for leakage or mismatch doubts them."},
-    "missing": {
-        "metavar": "[COLUMN=]TEXT",
-        "multiple": True,
-        "help": "Another spelling of a missing value, in every column or in one.",
-    },
-    "labels": {"metavar": "FILE", "help": "Take the labels from a second table, keyed by bag id."},
-    "bag_label": {
-        "type": click.Choice(["same", "any"]),
-        "help": "The rows of a bag must agree on the label, or any positive row makes it positive.",
-    },
-    "weights": {"is_flag": True, "help": "Insist on weights, which are otherwise used if the data has them."},
-    "weight_column": {
-        "metavar": "COLUMN",
-        "help": "Weigh bags by this column. Usually bag_weight, or 'none'.",
-    },
-    "encoding": {"metavar": "NAME", "help": "The encoding of text files that are not UTF-8, such as cp1252."},
-    "delimiter": {"metavar": "CHAR", "help": "The character between fields, or 'tab' or 'space'."},
-    "decimal": {"metavar": "MARK", "help": "The decimal mark, '.' or ','."},
-    "header": {"metavar": "LINE", "help": "The line of the column names, from 1, or 'none'."},
-    "sheet": {"metavar": "NAME", "help": "The worksheet of an Excel file."},
-    "strict": {
-        "is_flag": True,
-        "help": "Stop at a warning about the data, such as that it is unlike a model's.",
-    },
+_HELP = {
+    "--bag COLUMN": "The bag id, by name or position from 1, or 'none'. Usually bag or bag_id.",
+    "--label COLUMN": "The label. Usually label, class or target, else the last column.",
+    "--positive CLASS": "The class that rules describe, or a cut such as '>=8' in a numeric label.",
+    "--bag-table FILE": "A table with a line for each case: its id, its features and its label.",
+    "--schema FILE": "A TOML file that links the tables of a folder or a database. `g3p schema` drafts one.",
+    "--time COLUMN": "The rows' time: dates, or plain numbers.",
+    "--time-unit NAME": "What a plain-number time counts, such as minutes or cycles.",
+    "--time-zone ZONE": "The zone of times that have none, such as Asia/Tokyo or +09:00.",
+    "--as-of COLUMN|TIME": "Each case's time, one for all, or 'none'. Only strictly earlier rows are used.",
+    "--date-order dmy|mdy|ymd": "The order of day, month and year in dates like 01/02/2024.",
+    "--nominal COLUMNS": "Columns that hold categories, even if they look like numbers: a,b,c.",
+    "--numeric COLUMNS": "Columns that hold numbers, even if they look like codes or classes.",
+    "--text COLUMNS": "Columns that hold free text, even if they look like categories or ids.",
+    "--ignore COLUMNS": "Columns to show beside a row but never learn from.",
+    "--trust COLUMNS": "Columns that are right, although a check for leakage or mismatch doubts them.",
+    "--missing [COLUMN=]TEXT": "Another spelling of a missing value, in every column or in one.",
+    "--labels FILE": "Take the labels from a second table, keyed by bag id.",
+    "--bag-label same|any": "A bag's rows must agree on the label, or any positive row makes it positive.",
+    "--weights": "Insist on weights, which are otherwise used if the data has them.",
+    "--weight-column COLUMN": "Weigh bags by this column. Usually bag_weight, or 'none'.",
+    "--encoding NAME": "The encoding of text files that are not UTF-8, such as cp1252.",
+    "--delimiter CHAR": "The character between fields, or 'tab' or 'space'.",
+    "--decimal MARK": "The decimal mark, '.' or ','.",
+    "--header LINE": "The line of the column names, from 1, or 'none'.",
+    "--sheet NAME": "The worksheet of an Excel file.",
+    "--strict": "Stop at a warning about the data, such as that it is unlike a model's.",
 }
+
+
+def _declared(spelling: str) -> tuple[str, Any]:
+    flag, _, value = spelling.partition(" ")
+    kind: Any = {"metavar": value or None, "is_flag": not value, "multiple": value.endswith(("COLUMNS", "TEXT"))}
+    return flag[2:].replace("-", "_"), click.option(flag, help=_HELP[spelling], **kind)
+
+
+DATA_OPTIONS = dict(map(_declared, _HELP))  # by keyword
 
 
 @dataclass(frozen=True)
@@ -112,8 +78,7 @@ class Reading:
         if not self.strict:
             yield
             return
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", G3PWarning)
+        with warnings.catch_warnings(record=True, action="always", category=G3PWarning) as caught:
             yield
         if found := [str(each.message) for each in caught if issubclass(each.category, G3PWarning)]:
             raise DataError("\n".join([*found, "Without --strict, the work would go on with a warning."]))
@@ -130,33 +95,20 @@ class Dataset:
     name: str
     bags: "Bags"
     y: Any  # one label per bag; None only where labels were not needed
-    weights: "NDArray[Any] | None"  # per bag
-
-    @property
-    def numeric(self) -> bool:
-        """Whether the labels are numbers to predict, rather than classes."""
-        from g3p.data.class_names import is_numeric
-
-        return is_numeric(self.y)
+    weights: Any  # one per bag, or None
 
 
 def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the reading options to a command, which receives them all as `reading`."""
 
     @functools.wraps(command)
-    def with_reading(*arguments: Any, **given: Any) -> Any:
-        keywords = {name: given.pop(name) for name in _OPTIONS}
-        weights = keywords.pop("weights") or keywords["weight_column"] not in (None, "none")
-        strict = keywords.pop("strict")
+    def with_reading(*arguments: Any, weights: bool, strict: bool, **given: Any) -> Any:
+        keywords = {name: given.pop(name) for name in DATA_OPTIONS if name in given}
         return command(*arguments, reading=Reading(keywords, weights, strict), **given)
 
-    for name in reversed(_OPTIONS):
-        data_option(name)(with_reading)
+    for declare in reversed(DATA_OPTIONS.values()):
+        declare(with_reading)
     return with_reading
-
-
-def data_option(name: str) -> Callable[..., Any]:
-    return click.option("--" + name.replace("_", "-"), **_OPTIONS[name])
 
 
 def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | None] = ()) -> Dataset:
@@ -164,22 +116,23 @@ def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | N
     from g3p.data.reading import MUSK1
 
     if data is None:
-        log.info("No DATA was given, so this is the bundled Musk1 (Dietterich, Lathrop & Lozano-Pérez; UCI).")
-        data = str(MUSK1)
+        credit = "Dietterich, Lathrop & Lozano-Pérez; UCI"
+        logging.getLogger(__name__).info("No DATA was given, so this is the bundled Musk1 (%s).", credit)
+    data = data or str(MUSK1)
     return for_training(data, reading.understand(data, ignore=reading.ignoring(aside)), reading)
 
 
 def for_training(data: str, understood: "Understood", reading: Reading) -> Dataset:
-    dataset = _labelled(data, understood, reading)
+    dataset = _dataset(data, understood.bags, understood.y, reading)
     if (dataset.y == dataset.y[0]).all():
-        kind = "value of its label" if dataset.numeric else "class"
+        kind = "value of its label" if dataset.bags.numeric_label else "class"
         raise DataError(f"{data} has only one {kind}, {str(dataset.y[0])!r}, and learning needs two.")
     return dataset
 
 
 def load_labelled(data: str, reading: Reading, **changes: Any) -> Dataset:
     """Data to score a typed rule on. `changes` are what the rule implies for the reading options."""
-    return _labelled(data, reading.understand(data, **changes), reading)
+    return _dataset(data, *reading.understand(data, **changes)[:2], reading)
 
 
 def load_for_model(
@@ -197,11 +150,9 @@ def load_for_model(
 
     training = Training.behind(model) if whole else Training.needed_by(model, needed)
     with reading.watching():
-        bags, y = read_like(
-            training, data, reading.options, model.columns if needed is None else needed, need_labels
-        )
+        bags, y = read_like(training, data, reading.options, needed or model.columns, need_labels)
         bags = conform(bags, model.schema, model.columns)
-    return _dataset(data, bags, y, reading)
+    return _dataset(data, bags, y, reading, labelled=False)
 
 
 def load_test(data: str, bag_table: str | None, training: Dataset, reading: Reading) -> Dataset:
@@ -219,16 +170,12 @@ def load_test(data: str, bag_table: str | None, training: Dataset, reading: Read
     return _dataset(bag_table or data, bags.with_store(weights=None), y, Reading())
 
 
-def _dataset(data: str, bags: "Bags", y: Any, reading: Reading) -> Dataset:
+def _dataset(data: str, bags: "Bags", y: Any, reading: Reading, *, labelled: bool = True) -> Dataset:
     from g3p.data.inspection import announce, short_name
 
+    if labelled and y is None:
+        raise DataError(f"{data} has no labels. Give --label or --labels.")
     announce(data, bags, y)
     if reading.weights and bags.weights is None:
         raise DataError(f"--weights was given, but {data} has none. Name their column with --weight-column.")
     return Dataset(short_name(data), bags, y, bags.weights)
-
-
-def _labelled(data: str, understood: "Understood", reading: Reading) -> Dataset:
-    if understood.y is None:
-        raise DataError(f"{data} has no labels. Give --label or --labels.")
-    return _dataset(data, understood.bags, understood.y, reading)

@@ -159,7 +159,7 @@ def scorecard(run: "Run", scale: tuple[float, ...] | None, **parameters: Any) ->
 def _card_learner(data: Dataset, class_weight: Any = None, positive: Any = None, **settings: Any) -> Any:
     from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
 
-    if not data.numeric:
+    if not data.bags.numeric_label:
         return ScorecardClassifier(class_weight=class_weight, positive=positive, **settings)
     if class_weight is not None:
         raise click.UsageError("--class-weight needs classes, and the label is a number. See --positive.")

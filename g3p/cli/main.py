@@ -17,7 +17,7 @@ from g3p.errors import G3PError
 # Each command's module and function, in the order of the help.
 COMMANDS = {
     **{name: ("learner_commands", name) for name in ("evolve", "dd", "scorecard", "refit")},
-    **{name: (name, "command") for name in ("inspect", "schema", "cases", "convert")},
+    **{name: ("data_commands", name) for name in ("inspect", "schema", "cases", "convert")},
     **{name: ("model_commands", name) for name in ("predict", "explain", "score", "report")},
     **{name: (name, "command") for name in ("export", "cv", "grammar")},
 }

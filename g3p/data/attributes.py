@@ -1,5 +1,6 @@
 """Settling each attribute's type: as it is declared, as its values show, or as a model has it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,23 +12,31 @@ from numpy.typing import NDArray
 from g3p.data.clock import NO_TIME
 from g3p.data.columns import MISSING_CATEGORY, ROWS, Column
 from g3p.data.grouping import Grouping
-from g3p.data.guards import ENOUGH_ROWS, NEARLY_ALL, is_prose, reason_to_exclude
 from g3p.data.ids import key_text
 from g3p.data.options import Options
 from g3p.data.ranges import Integers, gathered
 from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Dates, Stored, Text, TextKind, factorize
 from g3p.data.table import Table, listing, notice
-from g3p.data.times import Calendar, holds_dates, holds_other_times, read_dates
+from g3p.data.times import DATE, Calendar, holds_dates, holds_other_times, read_dates
+from g3p.data.training import Training
 from g3p.errors import DataError
 from g3p.records import replace
 
+NEARLY_ALL = 0.9
+ENOUGH_ROWS = 8  # fewer all differ by chance
+MANY_SENTENCES = 50  # fewer, repeated, are categories
 MANY_KEYS = 30  # an id with no more values than this is a category, such as a type of vote
-# The types of a database's ids: a declared one, a foreign key, one that is referred to, and one by its name.
-_ID_TYPES = ("identifier", "key", "own key", "id")
 # Some reasons to exclude a column.
 IGNORED, IN_BAG_TABLE, IDENTIFIER = "ignored", "also in the bag table", "an identifier"
 UNREADABLE_DATES, OTHER_TIMES = "dates that are ambiguous or unreadable", "times that may lie after the as-of"
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a-z](Id|ID)$")
+
+_ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
+# The types of a database's ids: a declared one, a foreign key, one that is referred to, and one by its name.
+_ID_TYPES = ("identifier", "key", "own key", "id")
+
+Typed = list[tuple[Column, NDArray[Any]]]  # one column; or two, of a source that has numbers and words
 
 
 @dataclass
@@ -47,165 +56,121 @@ class Attributes:
     identifiers: set[str] | None = None  # in a database, what any path to its table has found to be so
 
     def __post_init__(self) -> None:
-        self.found: dict[str, list[tuple[Column, NDArray[Any]]]] = {name: [] for name in self.names}
+        self.found: dict[str, Typed] = {name: [] for name in self.names}
         self.excluded: dict[Column, str] = {}
 
     def take(self, name: str) -> RawColumn:
         return RawColumn(self.table, name, self.table.take(name), self.options)
 
-    def add(self, column: Column, values: NDArray[Any]) -> Column:
-        """Keep a column, under the name and in the order that `Bags` has it."""
-        source, where = column.source, {"table": self.rows_of} if self.rows_of else {"scope": "bag"}
-        special = self.special.get(source, column.special)
-        name, shadowed = self._prefix_of(source) + column.name, source in self.shadowed
-        column = replace(column, name=name, shadowed=shadowed, special=special, **where)
-        self.found[source].append((column, self._placed(values, column.missing)))
-        return column
-
-    def exclude(self, raw: RawColumn, reason: str) -> None:
-        if raw.stored_as in ("integers", "floats"):
-            column = self.add(Column(raw.name), np.array(raw.values))
-        else:
-            text = Text.of(raw.values)
-            column = self.add(Column(raw.name, tuple(text.categories)), text.codes)
-        self.excluded[column] = reason
-
-    def infer(self, raw: RawColumn, *, cut: bool) -> RawColumn | None:
-        """Keep or exclude a column. Dates are handed back, since other columns bear on how they are read."""
-        match self.types.get(raw.name) or _evident_type(raw, cut=cut):
-            case "date":
-                return raw
-            case "number" | "level" | "text" as kind:
-                self.add(*raw.as_kind(kind))
-            case "mixed":
-                self._add_mixed(raw)
-            case None:
-                self._add_plain(raw)
-            case kind if kind in _ID_TYPES:
-                self._add_id(raw, kind)
-            case reason:
-                self.exclude(raw, reason)
-        return None
-
-    def follow(self, known: Mapping[str, list[Column]], needed: Collection[str], calendar: Calendar) -> None:
-        """Read columns as a model's were. A fault in one that the model does not need stops nothing."""
-        for raw in map(self.take, self.names):
-            if not (columns := known.get(self._prefix_of(raw.name) + raw.name, [])):
-                self.exclude(raw, "not in the model")
-            try:
-                for column in columns:
-                    is_id = column.kind == "level" and self.types.get(raw.name) in _ID_TYPES
-                    self.add(*read_as(replace(raw, values=key_text(raw)) if is_id else raw, column, calendar))
-            except DataError:
-                if any(column.name in needed for column in columns):
-                    raise
-                self.exclude(raw, "unreadable")
-
-    def _prefix_of(self, name: str) -> str:
+    def prefix_of(self, name: str) -> str:
         return f"{ROWS}." if name in self.shadowed else self.prefix
 
-    def _placed(self, values: NDArray[Any], missing: float) -> NDArray[Any]:
-        return values if self.places is None else gathered(values, self.places, missing)
+    def keep(self, raw: RawColumn, typed: Typed | str) -> None:
+        """Hold a column under the name and in the order that `Bags` has it. A string is why it is excluded."""
+        where: dict[str, Any] = {"table": self.rows_of} if self.rows_of else {"scope": "bag"}
+        where |= {"shadowed": raw.name in self.shadowed, "special": self.special.get(raw.name, ())}
+        for own, values in [_as_it_stands(raw)] if isinstance(typed, str) else typed:
+            column = replace(own, name=self.prefix_of(raw.name) + own.name, **where)
+            self.found[raw.name].append((column, self._placed(values, column.missing)))
+            if isinstance(typed, str):
+                self.excluded[column] = typed
 
-    def _add_mixed(self, raw: RawColumn) -> None:
-        self.add(*raw.as_mixed("number"))
-        self.add(*raw.as_mixed("level"))
-
-    def _add_plain(self, raw: RawColumn) -> None:
-        """As numbers or as categories."""
+    def typed(self, raw: RawColumn, kind: Any) -> Typed | str:
+        """A column as one of the `types`, or with None as numbers or categories; or why it is excluded."""
+        if kind in ("number", "level", "text"):
+            return [raw.as_kind(kind)]
+        if kind == "mixed":
+            return [raw.as_mixed("number"), raw.as_mixed("level")]
+        if kind is not None:
+            return self._as_id(raw, kind) if kind in _ID_TYPES else kind
         try:
-            typed = raw.inferred()
+            values = raw.inferred()
         except DataError:  # a path may bring too few of a column's words to show that they are no errors
-            if (
-                self.identifiers is None
-                or not replace(raw, values=self.table.only(None).take(raw.name)).is_mixed()
-            ):
-                raise
-            return self._add_mixed(raw)
-        if raw.name in self.table.blank and not isinstance(typed, Text) and np.isnan(typed).all():
-            return None  # a spacer in a spreadsheet
-        if reason := self._reason_to_exclude(raw.name, typed):
-            return self.exclude(raw, reason)
-        self.add(*raw.stored(typed, "level"))
-        return None
+            whole = self.table.only(None)
+            if self.identifiers is not None and replace(raw, values=whole.take(raw.name)).is_mixed():
+                return self.typed(raw, "mixed")
+            raise
+        if raw.name in self.table.blank and not isinstance(values, Text) and np.isnan(values).all():
+            return []  # a spacer in a spreadsheet
+        return self._identifies(raw.name, values) or [raw.stored(values, "level")]
 
-    def _add_id(self, raw: RawColumn, kind: str) -> None:
+    def _as_id(self, raw: RawColumn, kind: str) -> Typed | str:
         """One with many values can only be counted, which takes rows and values that repeat among them."""
         count = len(raw.text.categories if raw.integers is None else factorize(raw.integers)[1])
         many = count > MANY_KEYS or kind == "identifier"
         unique = kind in ("id", "own key") and count >= NEARLY_ALL * max(len(self.owners.codes), ENOUGH_ROWS)
         if unique or (many and self.rows_of is None):
-            return self.exclude(raw, IDENTIFIER)
+            return IDENTIFIER
         text = key_text(raw)
-        if (kind == "id" or not many) and (reason := self._reason_to_exclude(raw.name, text)):
-            return self.exclude(raw, reason)
+        if (kind == "id" or not many) and self._identifies(raw.name, text):
+            return IDENTIFIER
         column, codes = raw.stored(text, "level")
-        self.add(replace(column, identifier=many), codes)
-        return None
+        return [(replace(column, identifier=many), codes)]
 
-    def _reason_to_exclude(self, name: str, typed: Any) -> str | None:
-        """A lookup's names are all different, and are still categories of the rows that refer to it."""
-        if isinstance(typed, Text):
-            typed = Text(self._placed(typed.codes, MISSING_CATEGORY), typed.categories)
-        reason = reason_to_exclude(name, typed, self.owners, unnamed=name in self.table.blank)
+    def _identifies(self, name: str, values: Any) -> str | None:
+        """A reason to exclude a column whose values differ for nearly all rows, or for nearly all bags."""
+        named, owners, reason = ID_NAME.search(name), self.owners, None
+        if isinstance(values, Text):
+            # A lookup's names are all different, and are still categories of the rows that refer to it.
+            codes, enough = self._placed(values.codes, MISSING_CATEGORY), 3 if named else ENOUGH_ROWS
+            if _all_differ(values.categories, int((codes >= 0).sum()), enough):
+                reason = IDENTIFIER
+            elif _all_differ(values.categories, len(owners.ids), enough) and owners.determines(codes):
+                reason = f"{IDENTIFIER} of the bags"
+        elif named or _ROW_NUMBER_NAME.fullmatch(name) or name in self.table.blank:
+            whole = (values == np.round(values)).all()
+            reason = IDENTIFIER if whole and _all_differ(factorize(values)[1], len(values), 3) else None
         if self.identifiers is not None and (reason or name in self.identifiers):
             self.identifiers.add(name)
             return IDENTIFIER
         return reason
 
-
-def _evident_type(raw: RawColumn, *, cut: bool) -> str | None:
-    """A type or a reason to exclude a column, unless it is plain numbers or categories."""
-    if raw.stored_as == "lists":
-        return "lists or records"
-    if holds_dates(raw):
-        return "date"
-    if cut and holds_other_times(raw):
-        return OTHER_TIMES
-    if raw.stored_as not in ("words", "categories"):
-        return None
-    if raw.holds_durations and "day" not in "".join(raw.text.categories):
-        return "times of day"
-    return "text" if is_prose(raw.name, raw.text) else "mixed" if raw.is_mixed() else None
+    def _placed(self, values: NDArray[Any], missing: float) -> NDArray[Any]:
+        return values if self.places is None else gathered(values, self.places, missing)
 
 
 def infer_types(sides: Sequence[Attributes], calendar: Calendar) -> None:
-    """A column of dates that leaves the order of day and month open follows any that settles it."""
-    inferred = (
-        (side, side.infer(side.take(name), cut=calendar.clock.cut)) for side in sides for name in side.names
-    )
+    """Settle every column's type from its values, unless it is declared, and say which are excluded."""
     order, waiting = calendar.order, []
-    for side, raw in [(side, raw) for side, raw in inferred if raw is not None]:
+    for side, raw in ((side, side.take(name)) for side in sides for name in side.names):
+        if (kind := side.types.get(raw.name) or _evident_type(raw, cut=calendar.clock.cut)) != "date":
+            side.keep(raw, side.typed(raw, kind))
+            continue
         try:
-            clock = side.add(*read_dates(raw, calendar)).clock
-            order = order or clock.order
-        except DataError:
+            side.keep(raw, [dates := read_dates(raw, calendar)])
+            order = order or dates[0].clock.order
+        except DataError:  # another column may yet settle the order of day and month
             waiting.append((side, raw))
     for side, raw in waiting:
         try:
-            side.add(*read_dates(raw, replace(calendar, order=order)))
+            side.keep(raw, [read_dates(raw, replace(calendar, order=order))])
         except DataError as error:
             notice(f"Excluded {raw.name!r}, whose dates cannot be read. {error}")
-            side.exclude(raw, UNREADABLE_DATES)
+            side.keep(raw, UNREADABLE_DATES)
     unasked = defaultdict(list)
     for side in sides:
         routine = (IGNORED, IN_BAG_TABLE, UNREADABLE_DATES, None if side.identifiers is None else IDENTIFIER)
-        for column, reason in side.excluded.items():
-            unasked[reason] += [] if reason in routine else [column.name]
-    for reason in filter(unasked.get, unasked):
-        notice(
-            f"Excluded {listing(unasked[reason])} as {reason}. --nominal, --numeric or --text keeps a column."
-        )
+        for column in (each for each in side.excluded if side.excluded[each] not in routine):
+            unasked[side.excluded[column]].append(column.name)
+    for reason, names in unasked.items():
+        notice(f"Excluded {listing(names)} as {reason}. --nominal, --numeric or --text keeps a column.")
 
 
-def follow_types(
-    sides: Sequence[Attributes], calendar: Calendar, schema: Sequence[Column], needed: Collection[str]
-) -> None:
-    known = defaultdict(list)  # a column of numbers and words is in a schema twice
-    for column in (each for each in schema if each.kind != "time"):
+def follow_types(sides: Sequence[Attributes], calendar: Calendar, model: Training) -> None:
+    """Read every column as a model's was. A fault in one that the model does not need stops nothing."""
+    known = defaultdict(list)
+    for column in (each for each in model.schema if each.kind != "time"):
         known[f"{ROWS}." * column.shadowed + column.source].append(column)
-    for side in sides:
-        side.follow(known, set(needed), calendar)
+    for side, raw in ((side, side.take(name)) for side in sides for name in side.names):
+        columns = known[side.prefix_of(raw.name) + raw.name]
+        is_id = side.types.get(raw.name) in _ID_TYPES and any(each.kind == "level" for each in columns)
+        try:
+            source = replace(raw, values=key_text(raw)) if is_id else raw
+            side.keep(raw, [read_as(source, each, calendar) for each in columns] or "not in the model")
+        except DataError:
+            if any(column.name in model.needed for column in columns):
+                raise
+            side.keep(raw, "unreadable")
 
 
 def read_as(raw: RawColumn, known: Column, calendar: Calendar) -> tuple[Column, NDArray[Any]]:
@@ -225,3 +190,38 @@ def as_stored(column: Column, values: NDArray[Any], kind: TextKind = "words") ->
         return column.decoded(values)
     zone = (column.clock.zone or "UTC") if column.clock.zoned else None
     return Dates(np.nan_to_num(values, nan=NO_TIME).astype(np.int64), zone, column.clock.precision)
+
+
+def _as_it_stands(raw: RawColumn) -> tuple[Column, NDArray[Any]]:
+    if raw.stored_as in ("integers", "floats"):
+        return Column(raw.name), np.array(raw.values)
+    text = Text.of(raw.values)
+    return Column(raw.name, tuple(text.categories)), text.codes
+
+
+def _evident_type(raw: RawColumn, *, cut: bool) -> str | None:
+    """A type or a reason to exclude a column, unless it is plain numbers or categories."""
+    if raw.stored_as == "lists":
+        return "lists or records"
+    if holds_dates(raw):
+        return "date"
+    if cut and holds_other_times(raw):
+        return OTHER_TIMES
+    if raw.stored_as not in ("words", "categories"):
+        return None
+    if raw.holds_durations and "day" not in "".join(raw.text.categories):
+        return "times of day"
+    return "text" if _is_prose(raw.name, raw.text) else "mixed" if raw.is_mixed() else None
+
+
+def _is_prose(name: str, text: Text) -> bool:
+    """Whether a column holds sentences or messages, rather than categories, names, addresses or dates."""
+    filled, some = int((text.codes >= 0).sum()), text.sample()
+    varied = len(text.categories) > MANY_SENTENCES or _all_differ(text.categories, filled, ENOUGH_ROWS)
+    wordy = (each for each in some if len(each.split()) >= 3 and len(re.findall(r"[^\W\d_]{2,}", each)) >= 2)
+    sentences = (each for each in wordy if not each.istitle() and not DATE.fullmatch(each))
+    return varied and not ID_NAME.search(name) and len(list(sentences)) >= len(some) / 2
+
+
+def _all_differ(distinct: Collection[Any], among: int, enough: int) -> bool:
+    return among >= enough and len(distinct) >= NEARLY_ALL * among

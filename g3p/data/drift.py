@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
+from g3p.data.clock import NO_TIME, Clock, Ticks
 from g3p.data.columns import Column, Phrase, Profile, Spelling
 from g3p.data.findings import Findings, tell
 from g3p.data.meaning import read_level
@@ -168,6 +169,30 @@ def warn_of_changes(known: Column, bags: Bags) -> None:
             column, bags, [each.text for each in profile.phrases], set(map(checksum, profile.seen))
         )
     tell(_say_changes, known, "row" if bags.tabular else "bag", found=found)
+
+
+def warn_of_stale_rows(clock: Clock, times: Ticks, ids: int, as_of: Ticks, rows: str) -> None:
+    """Warn if the rows of all ids end long before the as-of, as they do when a feed has stopped."""
+    if clock.dated or clock.epoch:
+        known = times[times != NO_TIME]
+        counts = {"rows": len(known), "ids": ids, "times": ends_of(known), "as_of": ends_of(as_of)}
+        tell(_say_stale, clock, rows, found=Findings(counts))
+
+
+def ends_of(values: Any) -> list[Any]:
+    """The least and the greatest, if there are any. As `Findings`, those of several parts add up."""
+    return [values.min().item(), values.max().item()] if values is not None and len(values) else []
+
+
+def _say_stale(clock: Clock, rows: str, found: Findings) -> None:
+    times, ids, as_of = found.counts["times"], found.counts["ids"], max(found.counts["as_of"], default=NO_TIME)
+    span = max(times, default=0) - min(times, default=0)
+    # Twice the time between the rows of one id, or a twentieth of all the data's.
+    if ids >= ENOUGH_BAGS and span and as_of - max(times) > span * max(2 * ids / found.counts["rows"], 1 / 20):
+        warn(
+            f"{rows} end at {clock.shown(max(times))}, long before the as-of of {clock.shown(as_of)}, so "
+            "every case looks inactive. Are the latest rows missing?"
+        )
 
 
 def _numbers(values: NDArray[Any], low: float, high: float, unit: str) -> Findings:

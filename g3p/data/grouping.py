@@ -55,10 +55,18 @@ class Grouping(NamedTuple):
 
     def largest(self, per_row: NDArray[Any]) -> NDArray[Any]:
         """Per id, the largest value among its rows, passing over NaN."""
-        found = np.empty(len(self.ids), per_row.dtype)
-        found[self.codes] = per_row
-        np.fmax.at(found, self.codes, per_row)
+        np.fmax.at(found := self.last(per_row), self.codes, per_row)
         return found
+
+    def last(self, per_row: NDArray[Any]) -> NDArray[Any]:
+        """Per id, the value of its last row."""
+        found = np.zeros(len(self.ids), per_row.dtype)
+        found[self.codes] = per_row
+        return found
+
+    def determines(self, per_row: NDArray[Any]) -> bool:
+        """Whether the rows of each id have one value."""
+        return bool((self.last(per_row)[self.codes] == per_row).all())
 
     def name(self, row: int) -> str:
         """How a message names the bag that holds a row."""

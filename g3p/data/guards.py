@@ -1,65 +1,69 @@
-"""Checks on columns that would make a model look better than it is."""
+"""Checks on data that would make a model look better than it is, above all by leaking the future."""
 
 import math
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from g3p.data.attributes import ENOUGH_ROWS, ID_NAME, NEARLY_ALL, as_stored
 from g3p.data.bags import Bags
+from g3p.data.cases import Cases
+from g3p.data.clock import NO_TIME, Clock
 from g3p.data.columns import Column
+from g3p.data.findings import Findings, tell
 from g3p.data.grouping import Grouping, joint_codes
+from g3p.data.labels import Labels
 from g3p.data.meaning import are_truths
+from g3p.data.options import LABEL_END, LABEL_NAMES
 from g3p.data.raw_columns import FEW_CATEGORIES, Numbers
-from g3p.data.stored import Text, factorize, spell
+from g3p.data.stored import factorize, spell
 from g3p.data.table import Table, listing, warn
-from g3p.data.times import DATE
+from g3p.data.times import ticks_on
 from g3p.errors import DataError
 
-NEARLY_ALL = 0.9
-ENOUGH_ROWS = 8  # fewer all differ by chance
 UNLIKELY = math.log(1e-3)
 SCREENED_ROWS = 2000  # a look at this many clears almost every column
-MANY_SENTENCES = 50  # fewer, repeated, are categories
+TELLING = 0.8  # the balanced accuracy from which dates alone are taken to give the label away
+DAMNING = 0.95  # recent activity may well predict a label, but hardly this well
+PERIODS = 32
 
-_WORD = re.compile(r"[^\W\d_]{2,}")
 _SPOKEN = re.compile(r"no|(?=.*[^\W\d_]{3})[\w '’-]+")
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|ids|uuid|key|name|serial)$|^id[\W_])|[a-z](Id|ID)$")
 _OUTCOME_NAME = re.compile(
     r"(?i)(^|[\W_])(y|label|class|target|outcome|result|response|diagnosis|status|churn\w*|default\w*|fraud\w*"
     r"|surviv\w+|died|death|fail\w*|bought|converted)($|[\W_])"
 )
-_ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
 
 
-def is_prose(name: str, values: Text) -> bool:
-    """Whether a column holds sentences or messages, rather than categories, names, addresses or dates."""
-    if _ID_NAME.search(name) or not (
-        len(values.categories) > MANY_SENTENCES or _all_differ(values, ENOUGH_ROWS)
-    ):
-        return False
-    some = values.categories[:: len(values.categories) // SCREENED_ROWS + 1]
-    wordy = (value for value in some if len(value.split()) >= 3 and len(_WORD.findall(value)) >= 2)
-    return sum(not value.istitle() and not DATE.fullmatch(value) for value in wordy) >= len(some) / 2
-
-
-def reason_to_exclude(name: str, values: Numbers | Text, owners: Grouping, *, unnamed: bool) -> str | None:
-    """Whether a column identifies its rows or their bags, in words."""
-    if not isinstance(values, Text):
-        suspect = (unnamed or _ID_NAME.search(name) or _ROW_NUMBER_NAME.fullmatch(name)) and _is_whole(values)
-        return (
-            "an identifier" if suspect and len(factorize(values)[1]) >= NEARLY_ALL * len(values) > 2 else None
+def check_labels(bags: Bags, labels: Labels, cases: Cases) -> None:
+    """Stop if the label or the cases are in doubt, and warn of what seems to give the label away."""
+    table, options, roles, name = cases.table, cases.options, cases.roles, labels.name
+    told, plain = labels.y if bags.numeric_label else labels.codes, bags.tabular and options.bag is None
+    declared = name == table.label or table.layout.get("format") == "ARFF"  # whose label is the last
+    named = options.label is not None or options.labels is not None or name.casefold() in LABEL_NAMES
+    if plain and not (named or declared):
+        _refuse_doubtful_label(bags, name, table)
+    if plain:
+        _refuse_unnoticed_bags(bags, labels.codes, table.source)
+    if not (named or declared):
+        _refuse_rival_label(bags, name, labels.classes, table)
+    if cases.listed and name not in roles.trust:
+        _refuse_contradictions(bags, labels.codes, name)
+    if roles.as_of and roles.as_of not in roles.trust and not table.match(LABEL_END):
+        _refuse_telling_as_of(bags, told, roles.as_of)
+    leaks = _copies(bags, told) if bags.numeric_label else _leaks(bags, told)
+    if names := [column.name for column in leaks if column.name not in roles.trust]:
+        warn(
+            f"Column {listing(names)} alone gives away the label. "
+            "If it would not be known before the label is, exclude it with --ignore; otherwise, --trust it."
         )
-    enough = 3 if _ID_NAME.search(name) else ENOUGH_ROWS
-    if _all_differ(values, enough):
-        return "an identifier"
-    many = len(owners.ids) >= enough and len(values.categories) >= NEARLY_ALL * len(owners.ids)
-    return "an identifier of the bags" if many and _determines(owners.codes, values.codes) else None
+    for column in (bags.of_kind("time") or bags.of_kind("date")) if _lacks_as_of(bags) else ():
+        _check_telling_times(bags, column, told)
 
 
 def warn_of_spellings(bags: Bags) -> None:
@@ -68,18 +72,17 @@ def warn_of_spellings(bags: Bags) -> None:
         alike = defaultdict(list)
         for category in column.codes:
             alike[" ".join(category.casefold().split()).rstrip(".")].append(category)
-        if found := [
-            listing(each) for key, each in alike.items() if len(each) > 1 and _SPOKEN.fullmatch(key)
-        ]:
+        found = [listing(each) for key, each in alike.items() if len(each) > 1 and _SPOKEN.fullmatch(key)]
+        if found:
             warn(
                 f"Column {column.name!r} has categories that differ only in letter case, spaces or a full "
                 f"stop, and are kept apart: {'; '.join(found[:3])}. If they are one, spell them alike."
             )
 
 
-def refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None:
+def _refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None:
     """Stop if a plain table seems to hold bags, whose rows would land on both sides of a split."""
-    for column in sorted(bags.of_kind("number", "level"), key=lambda each: not _ID_NAME.search(each.name)):
+    for column in sorted(bags.of_kind("number", "level"), key=lambda each: not ID_NAME.search(each.name)):
         if _is_bag_id(column, bags.values(column.name), labels):
             raise DataError(
                 f"Column {column.name!r} of {source} looks like a bag id: its values repeat, and the label "
@@ -88,7 +91,7 @@ def refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None
             )
 
 
-def refuse_doubtful_label(bags: Bags, label: str, table: Table) -> None:
+def _refuse_doubtful_label(bags: Bags, label: str, table: Table) -> None:
     """Stop if the last column of a plain table was taken for the label, but one at the front is likelier."""
     front = [each for each in bags.of_kind("number", "level") if each.name in table.names[:2]]
     codes = {each.name: factorize(bags.values(each.name))[0] for each in front}
@@ -96,7 +99,7 @@ def refuse_doubtful_label(bags: Bags, label: str, table: Table) -> None:
     guess = f"{table.source} names no label, and the last column, {label!r}, may not be it:"
     for classes, ids in product(few, front):
         # Under a header, `patient` and then `sex` are usual, and so are `country` and then `town`.
-        suspect = classes == table.names[0] and (ids.kind == "number" or _ID_NAME.search(ids.name))
+        suspect = classes == table.names[0] and (ids.kind == "number" or ID_NAME.search(ids.name))
         finer = codes[ids.name].max() > 2 * codes[classes].max()
         if finer and (suspect or not bags.named) and _is_bag_id(ids, bags.values(ids.name), codes[classes]):
             raise DataError(
@@ -107,7 +110,7 @@ def refuse_doubtful_label(bags: Bags, label: str, table: Table) -> None:
         raise DataError(f"{guess} {few[0]!r} looks like classes. Name the label with --label.")
 
 
-def refuse_rival_label(bags: Bags, label: str, classes: list[Any], table: Table) -> None:
+def _refuse_rival_label(bags: Bags, label: str, classes: list[Any], table: Table) -> None:
     """Stop if the last column was taken for the label, but another is as like one in its name and values."""
 
     def likeness(name: str, values: Any) -> int:
@@ -128,10 +131,10 @@ def refuse_rival_label(bags: Bags, label: str, classes: list[Any], table: Table)
             )
 
 
-def refuse_contradictions(bags: Bags, labels: NDArray[Any], label: str) -> None:
+def _refuse_contradictions(bags: Bags, labels: NDArray[Any], label: str) -> None:
     """Stop if a bag table gives one case two labels, unless its features show that ids do not name cases."""
     cases = joint_codes([bags.ids] if bags.as_of is None else [bags.ids, bags.as_of])
-    if not (odd := _last_of_each(cases, labels)[cases] != labels).any():
+    if not (odd := Grouping(cases, bags.ids).last(labels)[cases] != labels).any():
         return
     features = [bags.feature(each.name) for each in (*bags.columns, *bags.exclusions) if each.scope == "bag"]
     if joint_codes([cases, *features, cases if bags.weights is None else bags.weights]).max() == cases.max():
@@ -141,19 +144,9 @@ def refuse_contradictions(bags: Bags, labels: NDArray[Any], label: str) -> None:
         )
 
 
-def warn_of_leaks(bags: Bags, labels: NDArray[Any], trusted: Collection[str]) -> None:
-    """Warn of columns that alone tell the label. `labels` are class codes, or numbers."""
+def _leaks(bags: Bags, labels: NDArray[Any]) -> list[Column]:
+    """The columns that tell the class of every row, beyond what chance explains."""
     columns = [each for each in bags.of_kind("number", "level", "date") if not each.identifier]
-    found = _copies(bags, labels) if bags.numeric_label else _telling(bags, columns, labels)
-    if names := [column.name for column in found if column.name not in trusted]:
-        warn(
-            f"Column {listing(names)} alone gives away the label. "
-            "If it would not be known before the label is, exclude it with --ignore; otherwise, --trust it."
-        )
-
-
-def _telling(bags: Bags, columns: list[Column], labels: NDArray[Any]) -> list[Column]:
-    """Those that tell the class of every row, beyond what chance explains."""
     counts, unlikely = np.bincount(labels), UNLIKELY - math.log(len(columns) or 1)
     # The chance that random values put the classes in separate ranges.
     ordered = math.lgamma(len(counts) + 1) + sum(map(math.lgamma, counts + 1)) - math.lgamma(len(labels) + 1)
@@ -175,7 +168,7 @@ def _telling(bags: Bags, columns: list[Column], labels: NDArray[Any]) -> list[Co
             values = np.where(values < column.clock.cut_at(bags.ends), values, np.nan)
         if column.kind == "level":
             chance = _chance_of_agreeing(labels, len(labels) - len(column.codes))
-            return chance < unlikely and _determines(values + 1, classes)
+            return chance < unlikely and Grouping(*factorize(values)).determines(classes)
         step = slice(None, None, max(1, len(classes) // SCREENED_ROWS))
         return ordered < unlikely and _separates(values[step], classes[step]) and _separates(values, classes)
 
@@ -183,16 +176,15 @@ def _telling(bags: Bags, columns: list[Column], labels: NDArray[Any]) -> list[Co
 
 
 def _copies(bags: Bags, y: Numbers) -> list[Column]:
-    """Those that put the cases in the order of a numeric label, as a change of unit does."""
+    """The columns that put the cases in the order of a numeric label, as a change of unit does."""
     step = slice(None, None, len(bags) // SCREENED_ROWS + 1)
     some = bags[step]
 
     def copies(column: Column) -> bool:
         known = ~np.isnan(values := some.feature(column.name))
         ranks = [np.sort(each[known]).searchsorted(each[known]) for each in (values, y[step])]
-        return (
-            known.sum() >= ENOUGH_ROWS and all(map(np.any, ranks)) and abs(np.corrcoef(ranks)[0, 1]) > 0.9999
-        )
+        varied = known.sum() >= ENOUGH_ROWS and all(map(np.any, ranks))
+        return varied and abs(np.corrcoef(ranks)[0, 1]) > 0.9999
 
     return [each for each in bags.of_kind("number") if (each.scope == "bag" or bags.tabular) and copies(each)]
 
@@ -201,13 +193,13 @@ def _is_bag_id(column: Column, values: NDArray[Any], labels: NDArray[Any]) -> bo
     """Whether its values repeat, each with one label, in a way that a measurement's would not."""
     if column.kind == "number" and not (_is_whole(values[:SCREENED_ROWS]) and _is_whole(values)):
         return False
-    codes, distinct = factorize(values)
+    codes, distinct, _ = ids = Grouping(*factorize(values))
     count, repeats = len(distinct), len(codes) - len(distinct)
     if count < 3 or column.is_missing(distinct).any() or repeats < (1 - NEARLY_ALL) * len(codes):
         return False
-    if not np.ptp(labels) or not _determines(codes, labels):
+    if not np.ptp(labels) or not ids.determines(labels):
         return False
-    if _ID_NAME.search(column.name):
+    if ID_NAME.search(column.name):
         return True
     if count < 4 or _chance_of_agreeing(labels, repeats) > UNLIKELY:
         return False
@@ -215,18 +207,8 @@ def _is_bag_id(column: Column, values: NDArray[Any], labels: NDArray[Any]) -> bo
     if column.kind == "level":
         return in_runs or count >= 10 or all(re.search(r"\d", category) for category in column.codes)
     # A measurement that decides the label does so at a threshold or two; an id does so haphazardly.
-    changes = np.count_nonzero(np.diff(_last_of_each(codes, labels)[np.argsort(distinct)]))
+    changes = np.count_nonzero(np.diff(ids.last(labels)[np.argsort(distinct)]))
     return repeats >= count and (in_runs or changes > labels.max() + 2)
-
-
-def _last_of_each(codes: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
-    found = np.zeros(codes.max(initial=0) + 1, values.dtype)
-    found[codes] = values
-    return found
-
-
-def _determines(codes: NDArray[Any], values: NDArray[Any]) -> bool:
-    return bool((_last_of_each(codes, values)[codes] == values).all())
 
 
 def _separates(numbers: Numbers, labels: NDArray[Any]) -> bool:
@@ -242,10 +224,113 @@ def _chance_of_agreeing(labels: NDArray[Any], pairs: int) -> float:
     return pairs * math.log(((np.bincount(labels) / len(labels)) ** 2).sum())
 
 
-def _all_differ(values: Text, enough: int) -> bool:
-    filled = int((values.codes >= 0).sum())
-    return filled >= enough and len(values.categories) >= NEARLY_ALL * filled
-
-
 def _is_whole(numbers: Numbers) -> bool:
     return bool((numbers == np.round(numbers)).all())
+
+
+def _lacks_as_of(bags: Bags) -> bool:
+    return bags.as_of is None and not bags.tabular and not bags.reading.get("all_rows")
+
+
+def refuse_unnoticed_as_of(bags: Bags, explained: Collection[str]) -> None:
+    """Stop if there is no as-of, but rows come both before and after a date of their case."""
+    times = bags.of_kind("time") or [each for each in bags.of_kind("date") if each.scope == "row"]
+    for time in times if _lacks_as_of(bags) else ():
+        rows, ticks, day = bags.on(time.table), bags.values(time.name).astype(float), time.clock.ticks(86400)
+        first, last = (rows.reduce(end, ticks, empty=np.nan) for end in (np.fmin, np.fmax))
+        for name, dates in _dates_of_cases(bags, time.clock, {*explained, LABEL_END}):
+            by_day = time.clock.dated and not (dates % day > 0).any()  # then a row of that day is not past it
+            marks = {"cases": ~np.isnan(first + dates), "before": first < dates}
+            marks["past"] = last > dates + by_day * (day - 1)
+            found = Findings({key: each.sum() for key, each in marks.items()})
+            tell(_say_run_past, name, None if time.kind == "time" else time.name, found=found)
+
+
+def _dates_of_cases(bags: Bags, clock: Clock, besides: Collection[str]) -> Iterator[tuple[str, Any]]:
+    """The name and the ticks of each feature that is a time, and of any that all rows have in common."""
+    for column in (*bags.of_kind("date" if clock.dated else "number"), *bags.exclusions):
+        if column.scope == "bag":
+            values = bags.feature(column.name)
+        elif column not in bags.exclusions and len(rows := bags.values(column.name)) and not np.ptp(rows):
+            values = np.full(len(bags), rows[0])
+        else:
+            continue
+        ticks = None if column.name in besides else ticks_on(clock, column.name, as_stored(column, values))
+        if ticks is not None:
+            yield column.name, np.where(ticks == NO_TIME, np.nan, ticks)
+
+
+def _say_run_past(name: str, time: str | None, found: Findings) -> None:
+    """A date that nearly all rows follow, such as that of a birth, is no as-of."""
+    if (past := found.counts["past"]) and found.counts["before"] >= found.counts["cases"] / 10:
+        options = shlex.join([*(["--time", time] if time else []), "--as-of", name])
+        raise DataError(
+            f"The rows of {past:,} of the cases run past their {name!r}. If that is the moment of "
+            f"prediction, later rows would leak the future: give {options}. If every row may be used, give "
+            "--as-of none."
+        )
+
+
+def _refuse_telling_as_of(bags: Bags, labels: NDArray[Any], name: str) -> None:
+    """Stop if the as-of seems to have been chosen by the label. `labels` are class codes, or numbers.
+
+    Where ids have many cases each, it comes from a schedule. A plain number, such as an engine's cycle, may
+    be an age that rightly predicts the label, so there only one value that marks a class is suspect.
+    """
+    if bags.as_of is None or bags.time is None or len(factorize(bags.ids)[1]) < 0.75 * len(bags):
+        return
+    clock, (values, counts) = bags.time.clock, np.unique(bags.as_of, return_counts=True)
+    commonest = values[counts.argmax()]
+    accuracy = _telling(bags.as_of[None] == commonest, labels)[0]
+    when = f"is {clock.shown(commonest)}"
+    if accuracy < TELLING and labels.dtype.kind != "f" and (clock.dated or clock.epoch):
+        accuracy, when = _telling_period(clock, bags.as_of.astype(float), None, labels)
+    if accuracy >= TELLING:
+        raise DataError(
+            f"The as-of gives the label away: whether {name!r} {when} tells it with a balanced accuracy of "
+            f"{accuracy:.0%}. A model would learn how the cases were cut, so choose each as-of without "
+            f"regard to the outcome. If that was done, give --trust {shlex.quote(name)}."
+        )
+
+
+def _check_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None:
+    """Warn, or stop, if having a row in some stretch of time tells the label."""
+    rows = None if time.scope == "bag" else bags.on(time.table)
+    ticks = bags.feature(time.name) if rows is None else bags.values(time.name)
+    accuracy, when = _telling_period(time.clock, ticks, rows, labels)
+    problem = (
+        f"The dates alone give away the label: whether a bag has a row whose {time.name!r} {when} tells it "
+        f"with a balanced accuracy of {accuracy:.1%}. If the rows go on past the moment of prediction, the "
+        f"model learns from the future. Give that moment with {'' if bags.time else '--time and '}--as-of, "
+        "or else --as-of none."
+    )
+    if accuracy >= DAMNING:
+        raise DataError(problem)
+    if accuracy >= TELLING:
+        warn(problem)
+
+
+def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: NDArray[Any]) -> tuple[float, str]:
+    """The balanced accuracy of the most telling period, and words for it. `ticks` may be of `rows`."""
+    if not (known := ~np.isnan(ticks)).any():
+        return 0, ""
+    starts = np.unique(np.quantile(ticks[known], np.arange(PERIODS) / PERIODS, method="lower"))
+    periods = np.where(known, 1 << (np.searchsorted(starts, ticks, "right") - 1), 0)  # a bit for each
+    periods = periods if rows is None else rows.reduce(np.bitwise_or, periods, empty=0)
+    active = np.array([periods & (1 << bit) > 0 for bit in range(len(starts))])
+    accuracy, first, last = _telling(active, labels)
+    bounds = np.append(starts, ticks[known].max()).astype(np.int64)
+    return accuracy, f"is from {clock.shown(bounds[first])} to {clock.shown(bounds[last + 1])}"
+
+
+def _telling(active: NDArray[np.bool_], labels: NDArray[Any]) -> tuple[float, int, int]:
+    """The best balanced accuracy of a run of periods, or 0 if chance explains it; and the run's ends."""
+    numeric, best = labels.dtype.kind == "f", (0.0, 0, 0)
+    for side in [labels > np.median(labels)] if numeric else labels == np.unique(labels)[1:, None]:
+        inside, outside = active[:, side], active[:, ~side]
+        for first in range(len(active) if inside.size and outside.size else 0):
+            shares = [np.logical_or.accumulate(each[first:]).mean(axis=1) for each in (inside, outside)]
+            leads = np.abs(shares[0] - shares[1])
+            if leads.max() > 4 * math.sqrt(0.25 / side.sum() + 0.25 / (~side).sum()):  # standard errors
+                best = max(best, (0.5 + float(leads.max()) / 2, first, first + int(leads.argmax())))
+    return best

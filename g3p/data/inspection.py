@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags
 from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.columns import Column
-from g3p.data.drift import cells_of
+from g3p.data.drift import cells_of, ends_of
 from g3p.data.findings import Findings, tell
 from g3p.data.grouping import REASONS
 from g3p.data.options import WEIGHT_NAME
@@ -29,39 +29,32 @@ def short_name(source: str) -> str:
 def announce(source: str, bags: Bags, y: NDArray[Any] | None) -> None:
     """Say what was read: the size of the data, the columns that were chosen, and the positive class."""
     bag = None if bags.tabular else bags.reading.get("bag") or "bag"
-    about = short_name(source), bag, bags.positive, len(bags.tables)
-    tell(
-        _say_summary,
-        *about,
-        found=_counts(bags, y) + Findings(columns=len(bags.columns), label=bags.reading.get("label")),
-    )
+    found = _counts(bags, y) + Findings(columns=len(bags.columns), label=bags.reading.get("label"))
+    tell(_say_summary, short_name(source), bag, bags.positive, len(bags.tables), found=found)
     if bags.weights is not None:
         weight = bags.reading.get("weight_column") or WEIGHT_NAME
         notice(f"The cases are weighted by {weight!r}. --weight-column none overrides that.")
 
 
 def _counts(bags: Bags, y: NDArray[Any] | None) -> Findings:
-    rows = sum(bags.on(name).n_rows for name in bags.tables)
-    found = Findings({"bags": len(bags), "instances": rows, "empty_bags": int((_sizes(bags) == 0).sum())})
-    if y is None or not len(y):
-        return found + Findings({"unlabelled": len(bags)})
-    return found + (_ends("label", y) if is_numeric(y) else Findings({"classes": Counter(class_counts(y))}))
+    counts: dict[str, Any] = {"bags": len(bags), "unlabelled": len(bags) if y is None else 0}
+    counts |= {"instances": sum(bags.on(name).n_rows for name in bags.tables), "empty_bags": int((_sizes(bags) == 0).sum())}
+    counts["classes"] = Counter({} if y is None or is_numeric(y) else class_counts(y))
+    return Findings(counts | {"label ends": ends_of(y) if is_numeric(y) else []})
 
 
 def _say_summary(name: str, bag: str | None, positive: Any, tables: int, found: Findings) -> None:
-    counts, columns = found.counts, counted(found.least["columns"], "column")
+    counts, columns, label = found.counts, counted(found.least["columns"], "column"), found.least.get("label")
     rows = counted(counts["instances"], "row") + (f" in {tables} tables," if tables > 1 else "")
     said = [f"{rows} and {columns}, with no bag column."]
     if bag is not None:
         said = [f"{counted(counts['bags'], 'case')} by {bag!r}, with {rows} and {columns}."]
     if empty := counts["empty_bags"]:
         said.append(f"{empty:,} of the cases {'has' if empty == 1 else 'have'} no rows.")
-    classes, span = ({}, None) if counts["unlabelled"] else (counts["classes"] or {}, _span(found, "label"))
-    if span or classes:
-        said.append(
-            f"The label is {found.least.get('label')!r}"
-            + (", a number from {:g} to {:g}.".format(*span) if span else ".")
-        )
+    classes, numbers = ({}, {}) if counts["unlabelled"] else (counts["classes"], counts["label ends"])
+    if numbers or classes:
+        span = f", a number from {min(numbers):g} to {max(numbers):g}" if numbers else ""
+        said.append(f"The label is {label!r}{span}.")
     if positive is not None:
         share = f" ({classes.get(positive, 0):,} of {counts['bags']:,})" if classes else ""
         said.append(f"The positive class is {positive!r}{share}.")
@@ -74,85 +67,65 @@ def _say_summary(name: str, bag: str | None, positive: Any, tables: int, found: 
 
 def census(understood: Understood) -> Findings:
     """The counts behind `describe`, which add up over the parts of large data."""
-    bags, y = understood.bags, understood.y
-    counts: dict[Any, Any] = {"ids": len(set(bags.ids.tolist())), "sizes": Counter(_sizes(bags).tolist())}
-    counts["rows_left_out"] = Counter(understood.choices["rows_left_out"])
+    bags, y, choices = understood
+    counts: dict[Any, Any] = {"ids": len(set(bags.ids.tolist())), "as_of": ends_of(bags.as_of)}
+    counts |= {"rows_left_out": Counter(choices["rows_left_out"]), "sizes": Counter(_sizes(bags).tolist())}
     counts["numbers"] = Counter(y.tolist() if y is not None and is_numeric(y) else ())
-    found = _counts(bags, y) + _ends("as_of", bags.as_of)
     for column in bags.columns:
-        values, _ = cells_of(column, bags)
-        # Missing values are counted in rows, but those of a bag table in bags.
-        if column.scope == "bag" and not bags.reading.get("bag_table"):
-            values = np.repeat(values, bags.sizes)
+        # Missing values are counted in rows, but those of a bag table in cases.
+        values = cells_of(column, bags)[0] if bags.reading.get("bag_table") else bags.values(column.name)
         present = values[~column.is_missing(values)]
         counts[column.name, "missing"] = len(values) - len(present)
-        if column.kind == "level":
-            counts[column.name, "levels"] = Counter(column.categories)
-        elif column.kind == "text":  # the texts themselves would not fit
-            counts[column.name, "distinct"] = [len(column.categories or ())]
+        if column.kind == "text":  # the texts themselves would not fit
+            counts[column.name, "values"] = [len(column.codes)]
         else:
-            found.least |= _ends(f"column {column.name}", present).least
-    return found + Findings(counts)
+            counts[column.name, "values"] = Counter(column.categories) if column.kind == "level" else ends_of(present)
+    return _counts(bags, y) + Findings(counts)
 
 
 def describe(understood: Understood, found: Findings | None = None) -> dict[str, Any]:
     """Everything that `g3p inspect` shows, ready for JSON. Beside a sample, `found` is the whole's census."""
-    bags, found = understood.bags, found or census(understood)
-    counts, layout, as_of = found.counts, dict(understood.choices["layout"]), None
-    if "decimal" in layout:
-        layout["decimal"] = layout["decimal"] or "."
-    if bags.time is not None and (span := _span(found, "as_of")):
-        first, last = map(bags.time.clock.shown, span)
-        as_of = {"column": bags.reading.get("as_of"), "min": first, "max": last}
+    (bags, _, choices), counts, as_of = understood, (found or census(understood)).counts, None
+    if bags.time is not None and counts["as_of"]:
+        as_of = {"column": bags.reading.get("as_of")} | _span(bags.time, counts["as_of"])
     return {
         **{name: counts[name] for name in ("bags", "instances", "ids", "empty_bags")},
         "attributes": len(bags.columns),
-        "classes": {str(label): count for label, count in sorted(dict(counts["classes"] or {}).items())},
+        "classes": {str(label): count for label, count in sorted(counts["classes"].items())},
         "numeric_label": _spread(counts["numbers"]) if counts["numbers"] else None,
         "positive": None if bags.positive is None else str(bags.positive),
-        "bag_column": bags.reading["bag"],
-        "label_column": bags.reading["label"],
-        "time_column": bags.reading.get("time"),
+        **{f"{role}_column": bags.reading.get(role) for role in ("bag", "label", "time")},
         "as_of": as_of,
         "bag_sizes": _spread(counts["sizes"]),
         "weighted": bags.weights is not None,
-        "columns": [_describe_column(column, bags, found) for column in bags.columns],
+        "columns": [_describe_column(column, bags, counts) for column in bags.columns],
         "own_columns": [column.name for column in bags.columns if column.scope == "bag"],
         "set_aside": {column.name: reason for column, reason in bags.exclusions.items()},
-        **understood.choices,
+        **choices,
         "rows_left_out": {reason: count for reason in REASONS if (count := counts["rows_left_out"][reason])},
-        "layout": layout,
+        "layout": {name: (each or ".") if name == "decimal" else each for name, each in choices["layout"].items()},
     }
 
 
-def _describe_column(column: Column, bags: Bags, found: Findings) -> dict[str, Any]:
-    name, counts = column.name, found.counts
+def _describe_column(column: Column, bags: Bags, counts: Any) -> dict[str, Any]:
+    name, values = column.name, counts[column.name, "values"]
     about = {"name": name, "missing": counts[name, "missing"], "type": _TYPES.get(column.kind, column.kind)}
     if column.kind == "level":
-        about |= {"identifier": True} if column.identifier else {}
-        return about | {"levels": sorted(counts[name, "levels"])}
+        return about | ({"identifier": True} if column.identifier else {}) | {"levels": sorted(values)}
     if column.kind == "text":
-        codes, (most, *others) = cells_of(column, bags)[0], sorted(counts[name, "distinct"], reverse=True)
-        examples = list(dict.fromkeys(column.decoded(codes[codes >= 0][:SHOWN_TEXTS])))
-        return about | {"distinct": most, "examples": examples} | ({"at_least": True} if others else {})
-    low, high = (span := _span(found, f"column {name}")) or (None, None)
-    if column.kind != "number" and span:
-        low, high = (column.clock.shown(int(end)) for end in span)
-    return about | {"min": low, "max": high} | ({"unit": column.clock.unit} if column.clock.unit else {})
+        codes, texts = cells_of(column, bags)[0], column.categories or ()
+        examples = list(dict.fromkeys(texts[code] for code in codes[codes >= 0][:SHOWN_TEXTS]))
+        return about | {"distinct": max(values), "examples": examples} | ({"at_least": True} if values[1:] else {})
+    return about | _span(column, values) | ({"unit": column.clock.unit} if column.clock.unit else {})
 
 
 def _sizes(bags: Bags) -> NDArray[np.int64]:
     return np.sum([bags.on(name).sizes for name in bags.tables], axis=0)
 
 
-def _ends(name: str, values: Any) -> Findings:
-    if values is None or not len(values):
-        return Findings()
-    return Findings(None, **{f"min {name}": values.min().item(), f"max {name}": -values.max().item()})
-
-
-def _span(found: Findings, name: str) -> Any:
-    return (found.least[f"min {name}"], -found.least[f"max {name}"]) if f"min {name}" in found.least else None
+def _span(column: Column, ends: list[Any]) -> dict[str, Any]:
+    shown = float if column.kind == "number" else lambda tick: column.clock.shown(int(tick))
+    return {"min": shown(min(ends)), "max": shown(max(ends))} if ends else {"min": None, "max": None}
 
 
 def _spread(counts: Counter[Any]) -> dict[str, Any]:

@@ -11,15 +11,14 @@ from numpy.typing import NDArray
 
 from dd import label_key
 from g3p.data import numerals
+from g3p.data.attributes import NEARLY_ALL
 from g3p.data.bags import Label
-from g3p.data.cases import Cases
 from g3p.data.class_names import Cut, find_label, named_class, positive_class
 from g3p.data.columns import Kind
 from g3p.data.findings import Findings, tell
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import is_frame, table_of
 from g3p.data.grouping import Grouping
-from g3p.data.guards import NEARLY_ALL
 from g3p.data.ids import places_of
 from g3p.data.meaning import are_truths
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
@@ -46,11 +45,11 @@ class Labels:
     def y(self) -> NDArray[Any]:
         return np.array(self.classes or [np.nan])[self.codes]
 
-    def known(self) -> Any:
-        """An index of the cases that have a label."""
+    def known(self) -> tuple[Any, "Labels"]:
+        """An index of the cases that have a label, and their labels."""
         kept = np.flatnonzero(self.codes >= 0)
         tell(_say_unlabelled, found=Findings({"cases": len(self.codes), "kept": len(kept)}))
-        return slice(None) if len(kept) == len(self.codes) else kept
+        return slice(None) if len(kept) == len(self.codes) else kept, replace(self, codes=self.codes[kept])
 
 
 def _say_unlabelled(found: Findings) -> None:
@@ -60,18 +59,8 @@ def _say_unlabelled(found: Findings) -> None:
         notice(f"Left out {counted(count, 'case')} with no label.")
 
 
-def labels_of(cases: Cases, known: Sequence[Label] | None = None) -> Labels | None:
-    """Labels are spelt as the `known` classes of a model. If it has none, they are numbers."""
-    if cases.options.labels is not None:
-        return _separate_labels(cases.options, cases.by_case, cases.roles.bag, known)
-    name = cases.roles.label
-    return (
-        None if name is None else _labels(cases.take(name), cases.by_case, cases.roles.kinds.get(name), known)
-    )
-
-
-def _labels(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequence[Label] | None) -> Labels:
-    """`kind` is what the user said of the column."""
+def labels_in(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequence[Label] | None) -> Labels:
+    """`kind` is what the user said of the column. `known` are a model's classes; with none, it is numbers."""
     text, options = _without_missing(raw, known, kind), raw.options
     given = known[-1] if known and len(known) == 2 else options.positive
     if cut := _cut(text, options.preferred if given is None else given):
@@ -212,7 +201,7 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
     return False
 
 
-def _separate_labels(
+def separate_labels(
     options: Options, cases: Grouping, bag: str | None, known: Sequence[Label] | None
 ) -> Labels:
     """Those of `options.labels`, in the order of the cases."""
@@ -246,7 +235,7 @@ def _separate_labels(
         table.spelt = (key, name)
         kind: Any = "level" if name in options.nominal else "number" if name in options.numeric else None
         listed = Grouping.of(table, key)
-        labels = _labels(
+        labels = labels_in(
             RawColumn(table, name, table.take(name), replace(options, decimal=None)), listed, kind, known
         )
     if ((places := places_of(cases.ids, listed.ids)) < 0).all():

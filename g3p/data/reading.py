@@ -1,25 +1,23 @@
 """Turning a source, or whatever an estimator is given, into `Bags` for training or for a fitted model."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from g3p.data import as_of as timing
-from g3p.data import guards
 from g3p.data.attributes import as_stored, read_as
 from g3p.data.bags import Bags, Label
-from g3p.data.cases import Cases, join_table
+from g3p.data.cases import Cases, TableCases
 from g3p.data.columns import Column
 from g3p.data.drift import warn_of_changes
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE, memory_table, table_of
-from g3p.data.labels import Labels, labels_of
-from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, ColumnKey, Options, Order
+from g3p.data.guards import check_labels, refuse_unnoticed_as_of, warn_of_spellings
+from g3p.data.options import BAG_NAMES, ColumnKey, Options, Order
 from g3p.data.raw_columns import RawColumn, respelt
-from g3p.data.roles import Names, Roles, find_roles, takes_all_rows, with_markers
+from g3p.data.roles import Names, Roles, find_roles, with_markers
 from g3p.data.table import Table
 from g3p.data.times import Calendar, refuse_other_epoch, time_unit
 from g3p.data.training import Training, align, as_remembered, lacks_as_of
@@ -117,23 +115,18 @@ def musk1() -> tuple[Bags, NDArray[Any]]:
 
 def understand(source: Any, options: Options, sample: Training | None = None) -> Understood:
     """What `read` does, with the choices that it made. A part of large data follows those of a `sample`."""
+    sample = sample and replace(sample, needed={column.name for column in sample.schema})
     with _cases(source, options) as cases:
-        labels = labels_of(cases, sample and sample.classes)
-        y, about = None, {"reading": cases.reading | {"label": labels and labels.name}}
-        if labels:
-            y, about = labels.y, about | {"positive": labels.positive}
-        schema = sample and sample.schema
-        bags = cases.bags(schema, [column.name for column in schema or ()], labels=y, **about)
-    if not sample:
-        cases.check(bags)
-        guards.warn_of_spellings(bags)
+        labels = cases.labels(sample)
+        bags = cases.bags(labels, sample)
     if labels:
-        kept = labels.known()
-        bags, labels = bags[kept], replace(labels, codes=labels.codes[kept])
-    if _lacks_as_of(bags, options):
-        timing.refuse_unnoticed_as_of(bags, cases.roles.ignore | cases.roles.trust)
+        kept, labels = labels.known()
+        bags = bags[kept]
+    refuse_unnoticed_as_of(bags, cases.roles.ignore | cases.roles.trust)
+    if not sample:
+        warn_of_spellings(bags)
     if labels and not sample:
-        _check_labels(bags, labels, cases.table, cases.roles, options)
+        check_labels(bags, labels, cases)
     return Understood(bags, labels.y if labels else None, cases.choices)
 
 
@@ -145,117 +138,66 @@ def read_like(
     Labels are spelt as the model's classes. Unless `need_labels`, they are None where they are absent,
     incomplete or foreign.
     """
-    options = as_remembered(options, model)
-    with _cases(source, options, model, needed) as cases:
-        try:
-            labels = labels_of(cases, model.classes)
-        except DataError:
-            if need_labels or options.labels is not None:
-                raise
-            labels = None
+    options, model = as_remembered(options, model), replace(model, needed=set(needed))
+    with _cases(source, options, model) as cases:
+        labels = None
+        with nullcontext() if need_labels or options.labels is not None else suppress(DataError):
+            labels = cases.labels(model)
         if need_labels and labels is None:
             usual = options.remembered.get("label") or "label"
             cure = "Give --label." if cases.listed else "Give --label or --labels."
             raise DataError(f"{cases.table.source} has no label column {usual!r}. {cure}")
-        positive, reading = (
-            model.classes[-1] if len(model.classes) == 2 else None,
-            {"label": labels and labels.name},
-        )
-        bags = cases.bags(model.schema, needed, positive=positive, reading=cases.reading | reading)
-    if _lacks_as_of(bags, options):
-        explained = {
-            *(each.name for each in model.schema),
-            *bags.reading.get("ignore", ()),
-            *cases.roles.trust,
-        }
-        timing.refuse_unnoticed_as_of(bags, explained)
+        bags = cases.bags(labels, model)
+    explained = {*(each.name for each in model.schema), *model.reading.get("ignore", ())}
+    refuse_unnoticed_as_of(bags, explained | cases.roles.trust)
     if labels is None or (not need_labels and (labels.codes < 0).any()):
         return bags, None
-    kept = labels.known()
-    return bags[kept], labels.y[kept]
+    kept, labels = labels.known()
+    return bags[kept], labels.y
 
 
 def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each case's id and label, without the work of reading its attributes."""
     with _cases(source, options) as cases:
-        if (labels := labels_of(cases)) is None:
+        if (labels := cases.labels()) is None:
             raise DataError(f"{cases.table.source} has no labels. Give --label.")
-    kept = labels.known()
-    return cases.by_case.ids[kept], labels.y[kept]
-
-
-def _lacks_as_of(bags: Bags, options: Options) -> bool:
-    return bags.as_of is None and not bags.tabular and not takes_all_rows(options)
-
-
-def _check_labels(bags: Bags, labels: Labels, table: Table, roles: Roles, options: Options) -> None:
-    """Stop if the label or the cases are in doubt, and warn of what seems to give the label away."""
-    name, told = labels.name, labels.y if bags.numeric_label else labels.codes
-    plain = bags.tabular and options.bag is None
-    declared = name == table.label or table.layout.get("format") == "ARFF"  # whose label is the last
-    guessed = (
-        options.label is None
-        and options.labels is None
-        and not declared
-        and name.casefold() not in LABEL_NAMES
-    )
-    if plain and guessed:
-        guards.refuse_doubtful_label(bags, name, table)
-    if plain:
-        guards.refuse_unnoticed_bags(bags, labels.codes, table.source)
-    if guessed:
-        guards.refuse_rival_label(bags, name, labels.classes, table)
-    if bags.reading.get("bag_table") and name not in roles.trust:
-        guards.refuse_contradictions(bags, labels.codes, name)
-    if roles.as_of and roles.as_of not in roles.trust and not table.match(LABEL_END):
-        timing.refuse_telling_as_of(bags, told, roles.as_of)
-    guards.warn_of_leaks(bags, told, roles.trust)
-    for column in (bags.of_kind("time") or bags.of_kind("date")) if _lacks_as_of(bags, options) else ():
-        timing.check_telling_times(bags, column, told)
+    kept, labels = labels.known()
+    return cases.by_case.ids[kept], labels.y
 
 
 @contextmanager
-def _cases(
-    source: Any, options: Options, model: Training | None = None, needed: Collection[str] = ()
-) -> Iterator[Cases]:
+def _cases(source: Any, options: Options, model: Training | None = None) -> Iterator[Cases]:
     if options.is_database:
         from g3p.data.database.cases import DatabaseCases
         from g3p.data.database.sources import open_database
+        from g3p.data.database.tables import Tables
 
         with open_database(source) as database:
-            yield DatabaseCases(database, options, model).joined(needed)
+            yield DatabaseCases(Tables(database, options, model), model)
     else:
-        with open_tables(source, options) as (rows, listed):
-            options, roles = settle_roles(rows, listed, options, model, needed)
-            yield join_table(rows, listed, options, roles, model.schema if model else ())
+        with open_tables(source, options) as tables:
+            yield TableCases(tables, *settle_roles(tables, options, model), model)
 
 
 @contextmanager
-def open_tables(source: Any, options: Options) -> Iterator[tuple[Table, Table | None]]:
-    """The rows, and the bag table if there is one."""
-    with ExitStack() as stack:
-        rows = stack.enter_context(open_table(source, options, may_be_empty=options.bag_table is not None))
-        cases = None
-        if options.bag_table is not None:
-            cases = stack.enter_context(open_table(options.bag_table, options.for_bag_table()))
+def open_tables(source: Any, options: Options) -> Iterator[list[Table]]:
+    """The rows, and then the bag table if there is one."""
+    with open_table(source, options, may_be_empty=options.bag_table is not None) as rows:
+        if options.bag_table is None:
+            yield [rows]
+            return
+        with open_table(options.bag_table, options.for_bag_table()) as cases:
             cases.source = "The bag table" if cases.source == SOURCE else cases.source
-        yield rows, cases
+            yield [rows, cases]
 
 
-def settle_roles(
-    rows: Table,
-    cases: Table | None,
-    options: Options,
-    model: Training | None = None,
-    needed: Collection[str] = (),
-) -> tuple[Options, Roles]:
+def settle_roles(tables: list[Table], options: Options, model: Training | None) -> tuple[Options, Roles]:
     """What each column is for, from the names alone. With a `model`, they become the names that it knows."""
-    rows.join_time(options.time or options.remembered.get("time"))
-    names = Names([rows, cases] if cases else [rows])
+    tables[0].join_time(options.time or options.remembered.get("time"))
     if model:
-        align(names.tables, model.schema, needed, options)
-    options = with_markers(options, names)
-    return options, find_roles(names, options, model)
+        align(tables, model, options)
+    options = with_markers(options, Names(tables))
+    return options, find_roles(Names(tables), options, model)
 
 
 def as_bags(X: Any) -> Bags:
@@ -268,9 +210,7 @@ def as_bags(X: Any) -> Bags:
             f"Column {bag!r} looks like a bag id. To group the rows by it, use g3p.read(X) first; if each "
             'row stands alone, use g3p.read(X, bag="none").'
         )
-    cases = join_table(table, None, Options(), Roles())
-    cases.check(bags := cases.bags())
-    return bags
+    return TableCases([table], Options(), Roles(), None).bags().with_store(reading={})
 
 
 def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
@@ -279,16 +219,16 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
     Named columns match by name, in any order; others match by position, and then all must be there. A
     column that is unlike the model's training data draws a warning, once.
     """
-    time, needed = next((column for column in schema if column.kind == "time"), None), set(needed)
-    if time and time.clock.cut and (not isinstance(X, Bags) or X.as_of is None):
+    model = Training(schema, needed=set(needed))
+    if (time := model.time) and time.clock.cut and (not isinstance(X, Bags) or X.as_of is None):
         raise lacks_as_of()
     if isinstance(X, Bags):
-        bags = _retyped(_on_clock(X, time) if time else X, schema, needed)
+        bags = _retyped(_on_clock(X, time) if time else X, model)
     else:
-        align([table := memory_table(X)], schema, needed, Options())
+        align(tables := [memory_table(X)], model, Options())
         roles = Roles(time=time and time.name, kinds={column.source: column.kind for column in schema})
-        bags = join_table(table, None, Options(), roles, schema).bags(schema, needed)
-    described = (each for each in schema if each.name in needed and each.kind != "time")
+        bags = TableCases(tables, Options(), roles, model).bags(like=model).with_store(reading={})
+    described = (each for each in schema if each.name in model.needed and each.kind != "time")
     unchecked = [column for column in described if column not in bags._store.checked]
     for column in unchecked:
         warn_of_changes(column, bags)
@@ -310,31 +250,27 @@ def _is_alike(column: Column, known: Column) -> bool:
     """Whether reading a column as the model does would leave it as it is."""
     if column.kind != known.kind or not set(known.spelling.missing) <= set(column.spelling.missing):
         return column.kind == "time" and known.kind in ("time", "date")
-    return not known.spelling.categories or all(
-        respelt(each, known.spelling) == each for each in column.codes
-    )
+    categories = column.codes if known.spelling.categories else ()
+    return all(respelt(each, known.spelling) == each for each in categories)
 
 
-def _retyped(bags: Bags, schema: Sequence[Column], needed: set[str]) -> Bags:
+def _retyped(bags: Bags, model: Training) -> Bags:
     """Excluded columns are candidates too: what few rows made look like an id may be a category."""
-    store, known = bags._store, {column.name: column for column in schema}
-    alike = {
-        each.name
-        for each in bags.columns
-        if each.name in needed and _is_alike(each, known.get(each.name, each))
-    }
-    if alike == needed and (bags.named or not schema or [each.name for each in bags.columns] == list(known)):
+    store, needed, known = bags._store, model.needed, {column.name: column for column in model.schema}
+    wanted = [each for each in bags.columns if each.name in needed]
+    aligned = bags.named or not known or [each.name for each in bags.columns] == list(known)
+    if aligned and sum(_is_alike(each, known.get(each.name, each)) for each in wanted) == len(needed):
         return bags
     held = [*bags.columns, *(bags.exclusions if bags.named else ())]
     table = table_of({each.name: as_stored(each, store.values[each.name], "categories") for each in held})
     table.named = bags.named
-    align([table], schema, needed, Options(time=bags.time and bags.time.name))
+    align([table], model, Options(time=bags.time and bags.time.name))
     calendar = Calendar.of(bags.time.clock, [bags.ends]) if bags.time else Calendar()
     columns, values, excluded = [], dict(store.values), dict(store.excluded)
     for name, column in zip(table.names, held, strict=True):
-        found, own, wanted = replace(column, name=name), store.values[column.name], known.get(name, column)
-        if name in needed and (excluded.pop(column, None) or not _is_alike(column, wanted)):
-            found, own = read_as(RawColumn(table, name, table.take(name), Options()), wanted, calendar)
+        found, own, like = replace(column, name=name), store.values[column.name], known.get(name, column)
+        if name in needed and (excluded.pop(column, None) or not _is_alike(column, like)):
+            found, own = read_as(RawColumn(table, name, table.take(name), Options()), like, calendar)
             spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
             found = replace(found, name=name, scope=column.scope, table=column.table, spelling=spelling)
         if column not in excluded:

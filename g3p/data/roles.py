@@ -51,19 +51,20 @@ class Names:
     """The columns that an option may name."""
 
     tables: Sequence[Table]  # the rows and any bag table; of a database, only the bag table
-    linked: Mapping[str, str] | None = None  # a database's others, as `table.column`, by each name they have
+    linked: Mapping[str, Table] | None = None  # a database's other tables, whose columns are `table.column`
 
     def match(self, key: str) -> list[str]:
-        """A linked column goes by any ending of its name, such as `quantity` or `items.quantity`."""
-        own, ending = filter(None, (table.match(key.strip()) for table in self.tables)), f".{key}".casefold()
-        linked = (
-            each for name, each in (self.linked or {}).items() if f".{name}".casefold().endswith(ending)
-        )
-        return list(own) or list(linked)
+        """A linked column goes by its own name, or with its table's or a path's before it."""
+        if own := list(filter(None, (table.match(key.strip()) for table in self.tables))):
+            return own
+        linked, (path, _, column) = self.linked or {}, key.rpartition(".")
+        names = [name for name in linked if f".{path}".endswith(f".{name}")] or linked
+        return [f"{name}.{found}" for name in names if (found := linked[name].match(key, column))]
 
     def hint(self, key: str) -> str:
-        linked = [each for name in self.linked or () for each in (name, name.rpartition(".")[2])]
-        return suggestion(key, [*(name for table in self.tables for name in table.names), *linked])
+        linked = ((name, each) for name, table in (self.linked or {}).items() for each in table.names)
+        names = (f"{name}.{each}" if "." in key else each for name, each in linked)
+        return suggestion(key, [*(name for table in self.tables for name in table.names), *names])
 
     def find(self, keys: Iterable[ColumnKey], option: str) -> frozenset[str]:
         """One key may list several columns, with commas between. A position counts in the first table."""

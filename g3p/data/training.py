@@ -1,7 +1,7 @@
 """What new data is read like: a model's training data, and the names that its columns had."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import class_counts, is_numeric, named_class
 from g3p.data.columns import Column
+from g3p.data.database.schema import Plan
 from g3p.data.options import NONE, Options
 from g3p.data.table import Table, are_unnamed, listing, unnamed
 from g3p.errors import DataError
@@ -18,9 +19,14 @@ from g3p.records import encode, replace
 @dataclass(frozen=True)
 class Training:
     schema: Sequence[Column]
-    classes: Sequence[Label]  # with two: the negative, then the positive; none for a numeric label
-    tabular: bool
-    reading: Mapping[str, Any]
+    classes: Sequence[Label] = ()  # with two: the negative, then the positive; none for a numeric label
+    tabular: bool = False
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    needed: Collection[str] = ()  # the columns that new data must have, without a fault
+
+    @property
+    def time(self) -> Column | None:
+        return next((column for column in self.schema if column.kind == "time"), None)
 
     @classmethod
     def of(cls, bags: Bags, y: NDArray[Any] | None) -> "Training":
@@ -36,12 +42,8 @@ class Training:
     def needed_by(cls, model: Any, front: Collection[str] | None = None) -> "Training":
         """Of a database, only what the model predicts from; or its whole front, which has these columns."""
         whole = cls.behind(model)
-        if not whole.reading.get("database"):
+        if not (plan := Plan.of(whole.reading)):
             return whole
-        from g3p.data.database.schema import Plan
-
-        plan = Plan.of(whole.reading)
-        assert plan is not None
         needed, rules = (model.columns, model.rules) if front is None else (front, model.kept_rules)
         times = [column for column in model.schema if column.kind == "time"]
         first = times[0].table if times else next((join.name for join in plan.joins if join.many), "")
@@ -69,22 +71,19 @@ def as_remembered(options: Options, model: Training) -> Options:
     )
 
 
-def align(
-    tables: Sequence[Table], schema: Sequence[Column], needed: Collection[str], options: Options
-) -> None:
+def align(tables: Sequence[Table], model: Training, options: Options) -> None:
     """Give the rows and any bag table the names that a model knows, and check that no column is lacking."""
-    rows, known = tables[0], dict.fromkeys(column.source for column in schema)
+    rows, known = tables[0], dict.fromkeys(column.source for column in model.schema)
     if names := _by_number(rows, list(known)) or _by_position(rows, list(known), options):
         rows.rename(names)
         rows.named = True
     for table in tables:
         table.respell(known)
-    present, needed = {name for table in tables for name in table.names}, set(needed)
-    wanted = (
-        each for each in schema if (options.time is None if each.kind == "time" else each.name in needed)
-    )
+    present = {name for table in tables for name in table.names}
+    wanted = [each for each in model.schema if each.kind != "time" and each.name in model.needed]
+    wanted += [each for each in model.schema if each.kind == "time" and options.time is None]
     if lacking := [each for each in wanted if each.source not in present]:
-        first = max(lacking, key=lambda each: each.kind != "time")
+        first = lacking[0]
         holder = tables[-1] if first.scope == "bag" else rows
         forgotten = first.scope == "bag" and holder is rows and options.remembered.get("bag_table")
         hint = " In training it came from a --bag-table." if forgotten else holder.hint(first.source, known)

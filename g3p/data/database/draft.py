@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from g3p.data import numerals
-from g3p.data.database.cases import ID_NAME, TIME_NAME
+from g3p.data.database.cases import KEY_NAME, TIME_NAME
 from g3p.data.database.schema import CASES, Link
 from g3p.data.database.sources import open_database
 from g3p.data.ids import key_text
@@ -143,7 +143,7 @@ class _Draft:
     def _composite_links(self, child: str, parent: str) -> Iterator[_Candidate]:
         """The ids and words that two tables have in common, unless other links account for them."""
         common = (self._tables[parent][each] for each in self._keys[parent] if each in self._keys[child])
-        keys = tuple(raw.name for raw in common if ID_NAME.search(raw.name) or _is_words(raw))
+        keys = tuple(raw.name for raw in common if KEY_NAME.search(raw.name) or _is_words(raw))
         singles = {link.keys[0] for link in self._links_of(child, parent) if len(link.keys) == 1}
         implied = any({child, parent} == set(link[::2]) for link in self._links)
         implied |= any(set(keys) <= set(self._keys[link.parent]) for link in self._links_of(child))

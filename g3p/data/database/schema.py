@@ -2,8 +2,8 @@
 
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -79,10 +79,8 @@ class Schema(Record, omit_defaults=True, dict=True):
         try:
             if not isinstance(given, Mapping):
                 given = tomllib.loads(Path(given).expanduser().read_text("utf-8-sig"))
-            flat = {
-                key: dict(_flat(each)) if isinstance(each, Mapping) else each for key, each in given.items()
-            }
-            schema = msgspec.convert(flat, cls)
+            flat = {key: dict(_flat(given[key])) for key in given if isinstance(given[key], Mapping)}
+            schema = msgspec.convert({**given, **flat}, cls)
         except (OSError, TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
             unknown = re.search("unknown field `(.*)`", str(error))
             hint = suggestion(unknown[1], cls.__struct_fields__) if unknown else ""
@@ -93,9 +91,10 @@ class Schema(Record, omit_defaults=True, dict=True):
 
     @cached_property
     def parsed(self) -> list[Link]:
-        return list(dict.fromkeys(map(Link.parse, self.links)))
+        links = dict.fromkeys(map(Link.parse, self.links))
+        return [link for link in links if not link.child == link.parent == CASES]
 
-    @property
+    @cached_property
     def followed(self) -> list[Link]:
         return [link for link in self.parsed if not {link.child, link.parent} & set(self.ignore)]
 
@@ -107,35 +106,29 @@ class Schema(Record, omit_defaults=True, dict=True):
         ends = (end for link in self.followed for end in (link[:2], link[2:]))
         return {key for name, keys in ends if name == table for key in keys}
 
-    def among(self, table: str, columns: Iterable[str]) -> dict[str, str]:
-        """Those of some columns that are a table's, by their names within it."""
-        return {key[len(table) + 1 :]: key for key in columns if self.table_of(key) == table}
+    def about(self, table: str, section: Collection[str]) -> dict[str, Any]:
+        """The entries of a section, such as `types`, that are about one table, by column."""
+        entries = section if isinstance(section, Mapping) else dict.fromkeys(section)
+        return {key[len(table) + 1 :]: each for key, each in entries.items() if self.table_of(key) == table}
 
     def table_of(self, column: str) -> str | None:
         return max((name for name in self.tables if column.startswith(f"{name}.")), key=len, default=None)
 
     def columns(self, table: str) -> list[str]:
         """Those that it names, other than to ignore them."""
-        declared = self.among(table, [*self.types, *self.missing, *self.special])
+        declared = self.about(table, [*self.types, *self.missing, *self.special])
         return sorted(self.keys(table).union(declared, filter(None, [self.times.get(table)])))
 
     def for_cases(self, own: str = CASES) -> "Schema":
-        """Checked, with the table that holds the cases called CASES, and less its links to itself."""
-
-        def renamed(key: str) -> str:
-            return CASES + key.removeprefix(own) if own in (key, self.table_of(key)) else key
-
-        links = (
-            link._replace(child=renamed(link.child), parent=renamed(link.parent)) for link in self.parsed
-        )
-        changes: dict[str, Any] = {
-            name: tuple(map(renamed, getattr(self, name))) for name in ("ignore", "trust")
-        }
-        for name in ("times", "types", "missing", "special"):
-            changes[name] = {renamed(key): each for key, each in getattr(self, name).items()}
-        schema = replace(
-            self, links=tuple(str(each) for each in links if {each.child, each.parent} != {CASES}), **changes
-        )
+        """Checked, and with the table that holds the cases called CASES."""
+        renamed = partial(re.compile(rf"(^\s*|->\s*){re.escape(own)}(?=\.|$)").sub, rf"\1{CASES}")
+        changes: dict[str, Any] = {}
+        for name, section in msgspec.structs.asdict(self).items():
+            if isinstance(section, Mapping):
+                changes[name] = {renamed(key): each for key, each in section.items()}
+            elif isinstance(section, tuple):
+                changes[name] = tuple(map(renamed, section))
+        schema = replace(self, **changes)
         if not schema.keys(CASES):
             raise DataError(
                 "No link of the schema starts from the cases. Add one, such as 'cases.id -> customers.id', "
@@ -264,15 +257,12 @@ _Steps = tuple[_Step, ...]
 
 def plan_joins(schema: Schema, facts: Callable[[Link], Facts] = lambda _: Facts(1, 0, 0, 0, 0)) -> Plan:
     """Every path within the schema's depth. Without `facts`, no link is one to one or dates a table."""
-    links = schema.followed
     paths: list[_Steps] = [()]
     for path in paths:  # which grows, breadth first
-        paths += [(*path, step) for step in _next_steps(path, schema, links, facts)]
+        paths += [(*path, step) for step in _next_steps(path, schema, facts)]
         if len(paths) > MAX_JOINS:
-            raise DataError(
-                f"The schema has over {MAX_JOINS:,} paths. Lower its depth, or remove some links."
-            )
-    names, joins = _names(paths[1:], links), []
+            raise DataError(f"The schema has over {MAX_JOINS:,} paths. Lower its depth, or remove links.")
+    names, joins = _names(paths[1:], schema.followed), []
     timed = set[_Steps]()  # the tables of rows that take their time from a lookup
     for path in paths[1:]:
         link, up, many = step = path[-1]
@@ -287,14 +277,12 @@ def plan_joins(schema: Schema, facts: Callable[[Link], Facts] = lambda _: Facts(
     return Plan(schema, tuple(joins))
 
 
-def _next_steps(
-    path: _Steps, schema: Schema, links: list[Link], facts: Callable[[Link], Facts]
-) -> Iterator[_Step]:
+def _next_steps(path: _Steps, schema: Schema, facts: Callable[[Link], Facts]) -> Iterator[_Step]:
     """A path is lookups from the cases, then tables of rows, then lookups from the last of those."""
     table, (rows, lookups) = path[-1].table if path else CASES, _split(path)
     may_look_up = len(lookups) < schema.depth - bool(rows)
     may_descend = len(path) < schema.depth and not (rows and lookups)
-    for link in links:
+    for link in schema.followed:
         up, down, dated = _Step(link, True, False), _Step(link, False, True), link.child in schema.times
         if may_look_up and link.child == table and link.parent != CASES and not _returns_to_case((*path, up)):
             yield up

@@ -1,20 +1,23 @@
 """The tables that a schema names, checked against it, and the rows that its links join."""
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from g3p.data.columns import Column
-from g3p.data.database.schema import CASES, Facts, Link, Schema
-from g3p.data.database.sources import Database
+from g3p.data.database.schema import CASES, Facts, Link, Plan, Schema, plan_joins
+from g3p.data.database.sources import Database, settled_schema
+from g3p.data.formats.frames import table_of
 from g3p.data.grouping import Grouping, joint_codes
 from g3p.data.ids import places_of, read_ids
-from g3p.data.options import Options
+from g3p.data.options import BAG_NAMES, NONE, Options
 from g3p.data.ranges import Integers
 from g3p.data.raw_columns import RawColumn
+from g3p.data.roles import Names, Roles, find_roles, with_markers
 from g3p.data.table import Table, listing
-from g3p.errors import DataError
+from g3p.data.training import Training
+from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
 FEW_MATCH = 0.05  # of a child's keys; unless most parents are found, as when those are a sample
@@ -29,68 +32,125 @@ class Match(NamedTuple):
 
 
 class Tables:
-    """Each table is opened when it is first asked for, and each link is followed once.
+    """A database as one reading of it needs it. Each table is opened once, and each link is followed once.
 
-    Options name a column as `table.column`, but one of the cases by its name alone.
+    Its `schema` takes in what the options say of columns. Its `plan` has a model's joins, or else all that the
+    schema allows, and its `roles` are those of the bag table's columns.
     """
 
-    def __init__(
-        self,
-        database: Database,
-        schema: Schema,
-        options: Options,
-        known: Mapping[str, Mapping[str, Column]] | None,
-    ) -> None:
-        """`known` are a model's columns, by table and by their names there. No others are then fetched."""
-        self.database, self.schema, self.options, self._known = database, schema, options, known
+    def __init__(self, database: Database, options: Options, model: Training | None) -> None:
+        if options.time is not None:
+            raise DataError("With a schema, each table's time column is named under [times], not by --time.")
+        self.database, self.options, self.stored = database, options, Plan.of(options.remembered)
+        self.schema, listed = settled_schema(database, options)
+        if listed is None and not model and options.label != NONE and options.labels is None:
+            raise DataError(
+                "A database needs a table with a line for each case and its label. Name it with --bag-table, "
+                "which takes a file or one of the tables, or make one with `g3p cases`."
+            )
         self.opened: dict[str, Table] = {}
         self.matches: dict[Link, Match] = {}
-        self.trusted: Collection[str] = ()
         self._ids: dict[tuple[str, str], Grouping] = {}
+        self._known: dict[str, dict[str, Column]] = defaultdict(dict)  # a model's columns, by table and name
+        self.plan = self._for_model(self.stored, model) if self.stored and model else Plan(self.schema, ())
+        own = self._every_entity() if listed is None else database.bag_table(listed, self.options_of(CASES))
+        self._add(CASES, own)
+        names = self.schema.tables - {CASES, *self.schema.ignore}
+        names = {join.table for join in self.plan.joins} if self.stored else names
+        self.roles = self._settle_roles({name: self[name] for name in sorted(names)}, model)
+        for name, table in self.opened.items():
+            self._add(name, table)  # again, since the options may have changed which columns are words
+        if not self.stored:
+            self.plan = self._new_plan()
 
     def __getitem__(self, name: str) -> Table:
         if name not in self.opened:
-            self.add(name, self.database.open(name, self.options_of(name)))
+            self._add(name, self.database.open(name, self.options_of(name)))
         return self.opened[name]
 
-    def add(self, name: str, table: Table) -> None:
+    def _add(self, name: str, table: Table) -> None:
         """Check the columns that the schema names, spell them as it does, and say which are wanted."""
-        schema, time, known = self.schema, self.schema.times.get(name), (self._known or {}).get(name, {})
+        schema, time, known = self.schema, self.schema.times.get(name), self._known[name]
         if not table.named:
             raise DataError(f"{table.source} needs a header, since its columns are known by name.")
         joined = schema.keys(name) | ({time} if name != CASES else set())
         for each in schema.columns(name):
-            if not table.match(each) and (each in joined or self._known is None):
+            if not table.match(each) and (each in joined or not self.stored):
                 problem = f"The schema names {name}.{each}, but {table.source} has no such column."
                 raise DataError(problem + table.hint(each))
         table.respell([*schema.columns(name), *known])
-        unwanted = schema.among(name, schema.ignore).keys()
-        table.unwanted = (
-            unwanted if self._known is None or name == CASES else table.names - known.keys()
-        ) - joined
-        words = schema.among(
-            name, (key for key, kind in schema.types.items() if kind in ("category", "text"))
-        )
-        table.spelt = {
-            *schema.keys(name),
-            *words,
-            *(each for each in known if known[each].categories is not None),
-        } - {time}
-        self.opened[name] = table
+        unused = table.names - known.keys() if self.stored and name != CASES else ()
+        table.unwanted = {*unused, *schema.about(name, schema.ignore)} - joined
+        words = [each for each, kind in schema.about(name, schema.types).items() if kind in ("category", "text")]
+        words += [each for each, column in known.items() if column.categories is not None]
+        table.spelt, self.opened[name] = {*schema.keys(name), *words} - {time}, table
+
+    def _for_model(self, plan: Plan, model: Training) -> Plan:
+        """An absent table stops nothing unless the model needs it, or it has all the rows or dates some."""
+        needed, sole = set[str](), sum(join.many for join in plan.joins) == 1
+        for column in model.schema:
+            path, name = plan.source(column.source)
+            self._known[plan.table(path)][name] = column
+            if column.name in model.needed:
+                needed.update(join.name for join in plan.path(path))
+        optional = (join for join in plan.joins if not (join.name in needed or join.dates or (sole and join.many)))
+        return plan.without([join.name for join in optional if not self.database.match(join.table)])
+
+    def _first_link(self) -> tuple[tuple[str, ...], str, tuple[str, ...]]:
+        """The keys of the cases, the first table that they link to, and its keys."""
+        link = next(link for link in self.schema.followed if CASES in (link.child, link.parent))
+        return (link.keys, *link[2:]) if link.child == CASES else (link.parent_keys, *link[:2])
+
+    def _every_entity(self) -> Table:
+        """In place of a bag table: a case for each key of the table that the cases link to."""
+        own, name, columns = self._first_link()
+        if lacking := sorted(self.schema.keys(CASES) - set(own)):
+            raise DataError(f"The schema's cases have the key {lacking[0]!r} too, so they need a --bag-table.")
+        keys = {each: self.ids(name, column) for each, column in zip(own, columns, strict=True)}
+        codes = [key.codes for key in keys.values()]
+        firsts = np.unique(joint_codes(codes), return_index=True)[1]
+        firsts = firsts[np.min(codes, axis=0)[firsts] >= 0]
+        return table_of({each: key.ids[key.codes[firsts]] for each, key in keys.items()}, self[name].source)
+
+    def _settle_roles(self, linked: dict[str, Table], model: Training | None) -> Roles:
+        """The id is `id` or else the first key, and the as-of is `as_of` or else the cases' own time."""
+        table, schema, options = self[CASES], self.schema, self.options
+        table.bag = table.match(*BAG_NAMES, "id") or self._first_link()[0][-1]
+        table.label_last &= table.names[-1] not in schema.keys(CASES)
+        as_of = schema.times.get(CASES) if options.as_of is None and not model else options.as_of
+        options = replace(options, bag_table=table, as_of=as_of, time_unit=options.time_unit or schema.time_unit)
+        self.options = with_markers(options, names := Names([table], linked))
+        roles = find_roles(names, self.options, model)
+
+        def full(name: str) -> str:
+            return f"{CASES}.{name}" if name in table.names else name
+
+        types: dict[str, Any] = dict(schema.types)
+        told = {**roles.kinds, **dict.fromkeys(roles.ignore, "excluded")}
+        for name, kind in {} if model else told.items():
+            types[full(name)] = "category" if kind == "level" else kind
+        missing = dict(schema.missing)
+        for name, marker in self.options.missing_in:
+            missing[full(name)] = (*missing.get(full(name), ()), marker)
+        trust = tuple(sorted({*schema.trust, *map(full, roles.trust)}))
+        self.schema = replace(schema, types=types, missing=missing, trust=trust)
+        return roles
+
+    def _new_plan(self) -> Plan:
+        """Less the paths that the schema ignores."""
+        schema, plan = self.schema, plan_joins(self.schema, self.facts)
+        known = [f"{name}.{column}" for name, table in self.opened.items() for column in table.names]
+        known += [*schema.tables, *plan.by_name]
+        for key in schema.ignore:
+            if key not in known and schema.table_of(key) not in schema.ignore:
+                hint = suggestion(key, known)
+                raise DataError(f"The schema ignores {key!r}, which is no table, path or column.{hint}")
+        return plan.without(schema.ignore)
 
     def options_of(self, name: str) -> Options:
         """The options for one table, with its own spellings of a missing value."""
-        prefix, schema = qualified(name, ""), self.schema
-        own = [
-            (key.removeprefix(prefix), each)
-            for key, each in self.options.missing_in
-            if key.startswith(prefix)
-        ]
-        own += [
-            (column, str(each))
-            for column, key in schema.among(name, schema.missing).items()
-            for each in schema.missing[key]
-        ]
+        markers = self.schema.about(name, self.schema.missing).items()
+        own = [(column, str(marker)) for column, each in markers for marker in each]
         return replace(self.options.for_bag_table(), missing_in=own, attributes=self.schema.columns(name))
 
     def raw(self, name: str, column: str) -> RawColumn:
@@ -123,11 +183,10 @@ class Tables:
     def _codes(self, link: Link, own: str, other: str) -> Integers:
         """One column of the parent's key and then of the child's, as codes, or -1 where it is missing."""
         child, parent = self.ids(link.child, own), self.ids(link.parent, other)
-        trusted = {qualified(link.child, own), qualified(link.parent, other)}.intersection(self.trusted)
+        trusted = {f"{link.child}.{own}", f"{link.parent}.{other}"}.intersection(self.schema.trust)
         places = places_of(child.ids, parent.ids, None if trusted else f"The two sides of the link {link}")
-        return np.append(
-            parent.codes, np.append(np.where(places < 0, len(parent.ids), places), -1)[child.codes]
-        )
+        places = np.append(np.where(places < 0, len(parent.ids), places), -1)
+        return np.append(parent.codes, places[child.codes])
 
     def _matched(self, link: Link) -> Match:
         parts = [self._codes(link, *each) for each in zip(link.keys, link.parent_keys, strict=True)]
@@ -146,15 +205,5 @@ class Tables:
                 "key with +, or turn the link round: it runs from many to one."
             )
         children = np.bincount(parents + 1)[1:]
-        counts = (
-            len(parents),
-            np.sum(codes[len(own) :] >= 0),
-            children.sum(),
-            np.sum(first == own),
-            np.sum(children > 0),
-        )
-        return Match(parents, first, Facts(*map(int, counts)))
-
-
-def qualified(table: str, column: str) -> str:
-    return column if table == CASES else f"{table}.{column}"
+        counts = np.sum(codes[len(own) :] >= 0), children.sum(), np.sum(first == own), np.sum(children > 0)
+        return Match(parents, first, Facts(len(parents), *map(int, counts)))
