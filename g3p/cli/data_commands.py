@@ -119,7 +119,12 @@ def _columns(about: dict[str, Any]) -> Iterator[Line]:
         elif column["min"] is not None:
             form = "{min:.6g} to {max:.6g}" if kind == "numeric" else "{min} to {max}"
             values = f"{form.format(**column)} {column.get('unit', '')}"
-        yield name, f"{kind}, feature" if name in about["own_columns"] else kind, f"{column['missing']:,}", values
+        yield (
+            name,
+            f"{kind}, feature" if name in about["own_columns"] else kind,
+            f"{column['missing']:,}",
+            values,
+        )
     for name, reason in about["set_aside"].items():
         yield name, "excluded", "", reason
 
@@ -177,7 +182,9 @@ def cases(data: str, as_of: tuple[str, ...], output: str | None, **options: Any)
 @click.command()
 @click.argument("data")
 @click.argument("output")
-@option("--format", "If OUTPUT's suffix does not tell it.", type=click.Choice(["csv", "tsv", "parquet", "arff"]))
+@option(
+    "--format", "If OUTPUT's suffix does not tell it.", type=click.Choice(["csv", "tsv", "parquet", "arff"])
+)
 @option("--typed", "Write a table for a database: every row once, with its own names and real types.")
 @option("--bag-table-output FILE", "Write the bag table here, in the same way. Implies --typed.")
 @option("--like MODEL", "Read the data as this saved model does. Implies --typed.")

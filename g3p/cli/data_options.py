@@ -50,7 +50,11 @@ _HELP = {
 
 def _declared(spelling: str) -> tuple[str, Any]:
     flag, _, value = spelling.partition(" ")
-    kind: Any = {"metavar": value or None, "is_flag": not value, "multiple": value.endswith(("COLUMNS", "TEXT"))}
+    kind: Any = {
+        "metavar": value or None,
+        "is_flag": not value,
+        "multiple": value.endswith(("COLUMNS", "TEXT")),
+    }
     return flag[2:].replace("-", "_"), click.option(flag, help=_HELP[spelling], **kind)
 
 

@@ -66,7 +66,7 @@ class Attributes:
         return f"{ROWS}." if name in self.shadowed else self.prefix
 
     def keep(self, raw: RawColumn, typed: Typed | str) -> None:
-        """Hold a column under the name and in the order that `Bags` has it. A string is why it is excluded."""
+        """Hold a column with the name and the order that it has in `Bags`. A string is why it is excluded."""
         where: dict[str, Any] = {"table": self.rows_of} if self.rows_of else {"scope": "bag"}
         where |= {"shadowed": raw.name in self.shadowed, "special": self.special.get(raw.name, ())}
         for own, values in [_as_it_stands(raw)] if isinstance(typed, str) else typed:
@@ -132,7 +132,7 @@ class Attributes:
 def infer_types(sides: Sequence[Attributes], calendar: Calendar) -> None:
     """Settle every column's type from its values, unless it is declared, and say which are excluded."""
     order, waiting = calendar.order, []
-    for side, raw in ((side, side.take(name)) for side in sides for name in side.names):
+    for side, raw in ((each, each.take(name)) for each in sides for name in each.names):
         if (kind := side.types.get(raw.name) or _evident_type(raw, cut=calendar.clock.cut)) != "date":
             side.keep(raw, side.typed(raw, kind))
             continue
@@ -161,7 +161,7 @@ def follow_types(sides: Sequence[Attributes], calendar: Calendar, model: Trainin
     known = defaultdict(list)
     for column in (each for each in model.schema if each.kind != "time"):
         known[f"{ROWS}." * column.shadowed + column.source].append(column)
-    for side, raw in ((side, side.take(name)) for side in sides for name in side.names):
+    for side, raw in ((each, each.take(name)) for each in sides for name in each.names):
         columns = known[side.prefix_of(raw.name) + raw.name]
         is_id = side.types.get(raw.name) in _ID_TYPES and any(each.kind == "level" for each in columns)
         try:

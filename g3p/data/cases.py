@@ -64,7 +64,7 @@ class Cases:
         return RawColumn(self.table, name, self.table.take(name), self.options)
 
     def labels(self, like: Training | None = None) -> Labels | None:
-        name, known = self.roles.label, like and like.classes
+        name, known = self.roles.label, like.classes if like else None
         if self.options.labels is not None:
             return separate_labels(self.options, self.by_case, self.roles.bag, known)
         return labels_in(self.take(name), self.by_case, self.roles.kinds.get(name), known) if name else None
@@ -100,6 +100,7 @@ class Cases:
             names = [column.name for column, _ in typed]
             raise DataError(f"Two columns would be called {max(names, key=names.count)!r}. Rename one.")
         excluded = {column: reason for side in self.sides for column, reason in side.excluded.items()}
+        name, y, positive = (labels.name, labels.y, labels.positive) if labels else (None, None, None)
         store = Store(
             columns=tuple(column for column, _ in typed if column not in excluded),
             values=values,
@@ -108,12 +109,12 @@ class Cases:
             source_names=tuple(self.source.names),
             named=self.source.named,
             weights=self._weights(),
-            positive=like.classes[-1] if like and len(like.classes) == 2 else labels and labels.positive,
+            positive=like.classes[-1] if like and len(like.classes) == 2 else positive,
             tabular=self.by_case.tabular,
-            reading=self.reading | {"label": labels and labels.name},
+            reading=self.reading | {"label": name},
             as_of=self.as_of,
             excluded=excluded,
-            labels=labels and labels.y,
+            labels=y,
         )
         bags = Bags(store) if self.listed else _with_features(Bags(store))
         if not like:

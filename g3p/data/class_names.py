@@ -41,7 +41,7 @@ class Cut(NamedTuple):
         return beyond | ((numbers == self.limit) & ("=" in self.sign))
 
 
-def is_numeric(y: ArrayLike) -> bool:
+def is_numeric(y: Any) -> bool:
     """Whether labels from `read` are numbers to predict. It never gives classes as floats."""
     return np.asarray(y).dtype.kind == "f"
 

@@ -54,8 +54,8 @@ def described(column: Column, bags: Bags, categories: Collection[str], phrases: 
         found = _texts(column, bags, phrases, set())
         if words := found.counts["words"]:
             profile = _with_seen(profile, words, {word for word in words if words[word] > 1})
-        shares = ((each, *map(_rounded, _shares(found, each))) for each in sorted(phrases))
-        profile = replace(profile, phrases=tuple(Phrase(*each) for each in shares))
+        shares = (Phrase(each, *map(_rounded, _shares(found, each))) for each in sorted(phrases))
+        profile = replace(profile, phrases=tuple(shares))
     return replace(column.bare(), spelling=spelling, profile=profile)
 
 
@@ -185,10 +185,18 @@ def ends_of(values: Any) -> list[Any]:
 
 
 def _say_stale(clock: Clock, rows: str, found: Findings) -> None:
-    times, ids, as_of = found.counts["times"], found.counts["ids"], max(found.counts["as_of"], default=NO_TIME)
+    times, ids, as_of = (
+        found.counts["times"],
+        found.counts["ids"],
+        max(found.counts["as_of"], default=NO_TIME),
+    )
     span = max(times, default=0) - min(times, default=0)
     # Twice the time between the rows of one id, or a twentieth of all the data's.
-    if ids >= ENOUGH_BAGS and span and as_of - max(times) > span * max(2 * ids / found.counts["rows"], 1 / 20):
+    if (
+        ids >= ENOUGH_BAGS
+        and span
+        and as_of - max(times) > span * max(2 * ids / found.counts["rows"], 1 / 20)
+    ):
         warn(
             f"{rows} end at {clock.shown(max(times))}, long before the as-of of {clock.shown(as_of)}, so "
             "every case looks inactive. Are the latest rows missing?"

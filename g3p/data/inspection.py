@@ -38,7 +38,10 @@ def announce(source: str, bags: Bags, y: NDArray[Any] | None) -> None:
 
 def _counts(bags: Bags, y: NDArray[Any] | None) -> Findings:
     counts: dict[str, Any] = {"bags": len(bags), "unlabelled": len(bags) if y is None else 0}
-    counts |= {"instances": sum(bags.on(name).n_rows for name in bags.tables), "empty_bags": int((_sizes(bags) == 0).sum())}
+    counts |= {
+        "instances": sum(bags.on(name).n_rows for name in bags.tables),
+        "empty_bags": int((_sizes(bags) == 0).sum()),
+    }
     counts["classes"] = Counter({} if y is None or is_numeric(y) else class_counts(y))
     return Findings(counts | {"label ends": ends_of(y) if is_numeric(y) else []})
 
@@ -79,7 +82,9 @@ def census(understood: Understood) -> Findings:
         if column.kind == "text":  # the texts themselves would not fit
             counts[column.name, "values"] = [len(column.codes)]
         else:
-            counts[column.name, "values"] = Counter(column.categories) if column.kind == "level" else ends_of(present)
+            counts[column.name, "values"] = (
+                Counter(column.categories) if column.kind == "level" else ends_of(present)
+            )
     return _counts(bags, y) + Findings(counts)
 
 
@@ -103,7 +108,9 @@ def describe(understood: Understood, found: Findings | None = None) -> dict[str,
         "set_aside": {column.name: reason for column, reason in bags.exclusions.items()},
         **choices,
         "rows_left_out": {reason: count for reason in REASONS if (count := counts["rows_left_out"][reason])},
-        "layout": {name: (each or ".") if name == "decimal" else each for name, each in choices["layout"].items()},
+        "layout": {
+            name: (each or ".") if name == "decimal" else each for name, each in choices["layout"].items()
+        },
     }
 
 
@@ -115,7 +122,11 @@ def _describe_column(column: Column, bags: Bags, counts: Any) -> dict[str, Any]:
     if column.kind == "text":
         codes, texts = cells_of(column, bags)[0], column.categories or ()
         examples = list(dict.fromkeys(texts[code] for code in codes[codes >= 0][:SHOWN_TEXTS]))
-        return about | {"distinct": max(values), "examples": examples} | ({"at_least": True} if values[1:] else {})
+        return (
+            about
+            | {"distinct": max(values), "examples": examples}
+            | ({"at_least": True} if values[1:] else {})
+        )
     return about | _span(column, values) | ({"unit": column.clock.unit} if column.clock.unit else {})
 
 

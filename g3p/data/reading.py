@@ -226,7 +226,7 @@ def conform(X: Any, schema: Sequence[Column], needed: Collection[str]) -> Bags:
         bags = _retyped(_on_clock(X, time) if time else X, model)
     else:
         align(tables := [memory_table(X)], model, Options())
-        roles = Roles(time=time and time.name, kinds={column.source: column.kind for column in schema})
+        roles = Roles(time=time.name if time else None, kinds={each.source: each.kind for each in schema})
         bags = TableCases(tables, Options(), roles, model).bags(like=model).with_store(reading={})
     described = (each for each in schema if each.name in model.needed and each.kind != "time")
     unchecked = [column for column in described if column not in bags._store.checked]
@@ -264,12 +264,12 @@ def _retyped(bags: Bags, model: Training) -> Bags:
     held = [*bags.columns, *(bags.exclusions if bags.named else ())]
     table = table_of({each.name: as_stored(each, store.values[each.name], "categories") for each in held})
     table.named = bags.named
-    align([table], model, Options(time=bags.time and bags.time.name))
+    align([table], model, Options(time=bags.time.name if bags.time else None))
     calendar = Calendar.of(bags.time.clock, [bags.ends]) if bags.time else Calendar()
     columns, values, excluded = [], dict(store.values), dict(store.excluded)
     for name, column in zip(table.names, held, strict=True):
         found, own, like = replace(column, name=name), store.values[column.name], known.get(name, column)
-        if name in needed and (excluded.pop(column, None) or not _is_alike(column, like)):
+        if name in needed and (excluded.pop(column, "") or not _is_alike(column, like)):
             found, own = read_as(RawColumn(table, name, table.take(name), Options()), like, calendar)
             spelling = replace(found.spelling, unit=found.spelling.unit or column.spelling.unit)
             found = replace(found, name=name, scope=column.scope, table=column.table, spelling=spelling)

@@ -113,16 +113,16 @@ def typed_tables(source: Any, options: Options, model: Any = None) -> list[pd.Da
     """The rows and any bag table, whole and in their own order, with each value as a `model` reads it."""
     training, schema = (Training.behind(model), model.schema) if model else (None, ())
     options = as_remembered(options, training) if training else options
-    with open_tables(source, options) as (rows, cases):
-        options, roles = settle_roles(rows, cases, options, training)
+    with open_tables(source, options) as tables:
+        options, roles = settle_roles(tables, options, training)
         sides, taken = [], {roles.bag, roles.time, roles.as_of, *roles.ignore}
-        for table, own in [(rows, options), *([(cases, options.for_bag_table())] if cases else [])]:
+        for table, own in zip(tables, (options, options.for_bag_table()), strict=False):
             names = [each for each in table.names if each not in taken]
             sides.append(Attributes(table, own, names, roles.kinds, group_rows(table, roles, complete=False)))
         sides[0].shadowed = {column.source for column in schema if column.shadowed}
         typed, calendar = _ids_and_times(sides, roles, schema)
-        if model:
-            follow_types(sides, calendar, schema, model.columns)
+        if training:
+            follow_types(sides, calendar, replace(training, needed=model.columns))
         else:
             infer_types(sides, calendar)
     for columns, side in zip(typed, sides, strict=True):

@@ -18,9 +18,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from g3p.data.database.cases import DatabaseCases
 from g3p.data.database.schema import CASES, Facts, Join, Link
 from g3p.data.database.sources import Database, open_database, settled_schema, sources_read
+from g3p.data.database.tables import Tables
 from g3p.data.findings import Held, holding
 from g3p.data.formats.folders import Heading
 from g3p.data.ids import key_text
@@ -133,7 +133,7 @@ def _table_parts(source: str, options: Options, model: Any, folder: Path, worker
         [],
     )
     with holding():  # reading the parts says it again
-        roles = settle_roles(tables[0], tables[1] if tables[1:] else None, options, model)[1]
+        roles = settle_roles(tables, options, model)[1]
     for heading, table in zip(headings, tables, strict=True):
         keyed, keys = replace(heading, keyed=roles.keys(table)), [(roles.bag,) if roles.bag else ()]
         sides.append(Scattered(keyed, table.names, keys, roles).copied(size, folder, workers))
@@ -154,7 +154,7 @@ def _database_parts(source: str, options: Options, model: Any, folder: Path, wor
         tables[name] = Scattered(heading, heading.table().names, key_text=key_text)
     blank = DatabaseParts(source, options, size, folder, tables[CASES], tables=dict(tables), own=own)
     with holding():  # tables with no rows are enough to check the names and to settle the joins
-        first = DatabaseCases(*blank.open(0), model)
+        first = Tables(*blank.open(0), model)
     used = {CASES, *(join.table for join in first.plan.joins)} if model else set(tables)
     links = [link for link in schema.followed if {link.child, link.parent} <= used]
     ends = [(CASES, (first.roles.bag or "",)), *((join.table, join.keys) for join in first.plan.joins)]
@@ -166,7 +166,7 @@ def _database_parts(source: str, options: Options, model: Any, folder: Path, wor
     counted = workers.run("Linking", partial(_facts, tables, workers.budget.part), links)
     blank = replace(blank, facts=dict(zip(links, counted, strict=True)))
     with holding():
-        joins = DatabaseCases(*blank.open(0), model).plan.joins
+        joins = Tables(*blank.open(0), model).plan.joins
     return replace(blank, cases=tables[CASES], tables=tables, joins=joins)
 
 

@@ -53,13 +53,17 @@ class DatabaseCases(Cases):
         for join in (Join(CASES, CASES, CASES, (), ()), *plan.joins):
             self._add_side(join)
         self.reading = {"database": encode(plan)} | to_remember(self.table, tables.options, tables.roles)
-        self.reading |= {"time": column.name for column in list(self.times)[:1]}
+        self.reading |= {"time": next(iter(self.times)).name} if self.times else {}
         facts = {str(link): tables.facts(link) for link in schema.followed if link in tables.matches}
         self.choices = {
             "layout": {"format": tables.database.format},
             "rows_left_out": {},
-            "links": [{"link": key, "rows": each.keyed, "matched": each.matched} for key, each in facts.items()],
-            "tables": [self._contribution(join) for join in plan.joins if plan.grain(join.name) in (join.name, CASES)],
+            "links": [
+                {"link": key, "rows": each.keyed, "matched": each.matched} for key, each in facts.items()
+            ],
+            "tables": [
+                self._contribution(join) for join in plan.joins if plan.grain(join.name) in (join.name, CASES)
+            ],
         }
 
     def _with_precision(self, join: Join) -> Join:
@@ -93,12 +97,20 @@ class DatabaseCases(Cases):
         types = dict.fromkeys(filter(is_id, self.tables[table].names), "id")
         types |= dict.fromkeys(schema.keys(table), "own key")
         types |= {key: "key" for link in schema.parsed if link.child == table for key in link.keys}
-        return types | {name: _TYPES.get(kind, kind) for name, kind in schema.about(table, schema.types).items()}
+        return types | {
+            name: _TYPES.get(kind, kind) for name, kind in schema.about(table, schema.types).items()
+        }
 
     def _add_side(self, join: Join) -> None:
         """The attributes that a join brings. Its own keys would only repeat its parent's."""
-        schema, roles, table, grain = self.tables.schema, self.roles, self.tables[join.table], self.plan.grain(join.name)
-        rows, places, types = self._joined.rows[join.name], None, self._types(join.table)
+        schema, roles, table, grain = (
+            self.tables.schema,
+            self.roles,
+            self.tables[join.table],
+            self.plan.grain(join.name),
+        )
+        rows, types = self._joined.rows[join.name], self._types(join.table)
+        places: Any = None
         if not join.many:
             places, distinct = factorize(np.where(rows < 0, np.nan, rows))
             rows = distinct.astype(np.int64)
@@ -110,17 +122,24 @@ class DatabaseCases(Cases):
             taken.update(name for name in table.names if join.prefix + name not in known)
         if join.time and types.get(join.time) != IGNORED:
             types[join.time] = "date" if self.calendar.clock.dated else "number"
-        names, owners = [name for name in table.names if name not in taken], self._owners.get(grain, self.by_id)
+        names, owners = (
+            [name for name in table.names if name not in taken],
+            self._owners.get(grain, self.by_id),
+        )
         side = Attributes(table.only(rows), self.tables.options_of(join.table), names, types, owners)
         side.rows_of, side.prefix, side.places = None if grain == CASES else grain, join.prefix, places
-        side.special, side.identifiers = schema.about(join.table, schema.special), self._identifiers[join.table]
+        side.special, side.identifiers = (
+            schema.about(join.table, schema.special),
+            self._identifiers[join.table],
+        )
         self.sides.append(side)
         trusted = (join.prefix + name for name in schema.about(join.table, schema.trust))
         self.roles = replace(roles, trust=roles.trust.union(trusted))
 
     def _contribution(self, join: Join) -> dict[str, Any]:
         """What a path brings to the cases before their as-of."""
-        about, rows = {"name": join.name, "table": join.table, "time": join.time}, self._joined.rows[join.name]
+        about: dict[str, Any] = {"name": join.name, "table": join.table, "time": join.time}
+        rows = self._joined.rows[join.name]
         if not join.many:
             return about | {"cases": int((rows >= 0).sum())}
         sizes, late = self.histories[join.name].sizes, self._joined.left_out[join.name].get("from_as_of", 0)

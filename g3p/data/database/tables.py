@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from g3p.data.columns import Column
-from g3p.data.database.schema import CASES, Facts, Link, Plan, Schema, plan_joins
+from g3p.data.database.schema import CASES, Facts, Link, Plan, plan_joins
 from g3p.data.database.sources import Database, settled_schema
 from g3p.data.formats.frames import table_of
 from g3p.data.grouping import Grouping, joint_codes
@@ -34,8 +34,8 @@ class Match(NamedTuple):
 class Tables:
     """A database as one reading of it needs it. Each table is opened once, and each link is followed once.
 
-    Its `schema` takes in what the options say of columns. Its `plan` has a model's joins, or else all that the
-    schema allows, and its `roles` are those of the bag table's columns.
+    Its `schema` takes in what the options say of columns. Its `plan` has a model's joins, or else all that
+    the schema allows, and its `roles` are those of the bag table's columns.
     """
 
     def __init__(self, database: Database, options: Options, model: Training | None) -> None:
@@ -81,7 +81,9 @@ class Tables:
         table.respell([*schema.columns(name), *known])
         unused = table.names - known.keys() if self.stored and name != CASES else ()
         table.unwanted = {*unused, *schema.about(name, schema.ignore)} - joined
-        words = [each for each, kind in schema.about(name, schema.types).items() if kind in ("category", "text")]
+        words = [
+            each for each, kind in schema.about(name, schema.types).items() if kind in ("category", "text")
+        ]
         words += [each for each, column in known.items() if column.categories is not None]
         table.spelt, self.opened[name] = {*schema.keys(name), *words} - {time}, table
 
@@ -93,7 +95,9 @@ class Tables:
             self._known[plan.table(path)][name] = column
             if column.name in model.needed:
                 needed.update(join.name for join in plan.path(path))
-        optional = (join for join in plan.joins if not (join.name in needed or join.dates or (sole and join.many)))
+        optional = (
+            join for join in plan.joins if not (join.name in needed or join.dates or (sole and join.many))
+        )
         return plan.without([join.name for join in optional if not self.database.match(join.table)])
 
     def _first_link(self) -> tuple[tuple[str, ...], str, tuple[str, ...]]:
@@ -105,7 +109,9 @@ class Tables:
         """In place of a bag table: a case for each key of the table that the cases link to."""
         own, name, columns = self._first_link()
         if lacking := sorted(self.schema.keys(CASES) - set(own)):
-            raise DataError(f"The schema's cases have the key {lacking[0]!r} too, so they need a --bag-table.")
+            raise DataError(
+                f"The schema's cases have the key {lacking[0]!r} too, so they need a --bag-table."
+            )
         keys = {each: self.ids(name, column) for each, column in zip(own, columns, strict=True)}
         codes = [key.codes for key in keys.values()]
         firsts = np.unique(joint_codes(codes), return_index=True)[1]
@@ -118,7 +124,9 @@ class Tables:
         table.bag = table.match(*BAG_NAMES, "id") or self._first_link()[0][-1]
         table.label_last &= table.names[-1] not in schema.keys(CASES)
         as_of = schema.times.get(CASES) if options.as_of is None and not model else options.as_of
-        options = replace(options, bag_table=table, as_of=as_of, time_unit=options.time_unit or schema.time_unit)
+        options = replace(
+            options, bag_table=table, as_of=as_of, time_unit=options.time_unit or schema.time_unit
+        )
         self.options = with_markers(options, names := Names([table], linked))
         roles = find_roles(names, self.options, model)
 
