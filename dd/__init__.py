@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
-    from dd.boosting import BoostedDD
-    from dd.estimators import EMDD, PWDD, DiverseDensity, MaxDD, QuickDD
+    from dd.estimators import EMDD, PWDD, BoostedDD, DiverseDensity, MaxDD, QuickDD
     from dd.finder import ConceptFinder, ShortConcept
     from dd.instances import make_maron
     from dd.jit import kernel
@@ -73,7 +72,7 @@ def memory_limit() -> int:
 
 
 def __getattr__(name: str) -> Any:
-    for home in ("jit", "estimators", "boosting", "finder", "instances") if name in __all__ else ():
+    for home in ("jit", "finder", "instances", "estimators") if name in __all__ else ():
         if hasattr(module := importlib.import_module(f"dd.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'dd' has no attribute {name!r}")

@@ -1,9 +1,10 @@
 """The searches for one concept, under the names that Foulds & Frank give them.
 
 The likelihood of a concept comes first, then the candidate points, the searches, and the initial scale.
+Boosting's parts are here too, so that `ConceptFinder` has them without scikit-learn.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -48,7 +49,7 @@ def judged(task: DensityTask, hypothesis: Hypothesis) -> Hypothesis:
 
 def row_distances(task: DensityTask, hypothesis: Hypothesis) -> Doubles:
     """Per row of the data, its squared and scaled distance from the point."""
-    factors = np.minimum(hypothesis.scale**2, SETTINGS.largest_square).astype(np.float32)
+    factors = np.minimum(hypothesis.scale**2, kernels.LARGEST).astype(np.float32)
     distinct = np.empty(task.values.shape[1], np.float32)
     kernels.distances(task.values, task.caps, hypothesis.point.astype(np.float32), factors, distinct)
     return distinct[task.members].astype(np.float64)
@@ -76,10 +77,14 @@ def least_per_bag(values: Doubles, offsets: NDArray[np.int64]) -> NDArray[np.int
 def most_likely_causes(task: DensityTask, hypothesis: Hypothesis) -> DensityTask:
     """The task in which each bag keeps only its row nearest to the concept."""
     causes = task.members[least_per_bag(row_distances(task, hypothesis), task.offsets)]
-    places = np.arange(len(causes) + 1, dtype=np.int64)
-    return task._replace(
-        values=padded(task.values, causes), members=places[:-1].astype(np.uint32), offsets=places
-    )
+    return _of_rows(task, causes, np.ones(len(causes), np.int64))
+
+
+def _of_rows(task: DensityTask, members: NDArray[np.uint32], sizes: NDArray[np.int64]) -> DensityTask:
+    """The task with only these rows, in bags of these sizes."""
+    distinct, places = np.unique(members, return_inverse=True)
+    values = padded(task.values, distinct)
+    return task._replace(values=values, members=places.astype(np.uint32), offsets=offsets_of(sizes))
 
 
 def candidate_limit(task: DensityTask, *, kept: bool) -> int:
@@ -124,9 +129,7 @@ def scan_blocks(task: DensityTask, rows: Rows, scale: Doubles, spread: Map = map
 
     def block(start: int) -> Singles:
         members = task.members[rows[start : start + size]]
-        return np.ascontiguousarray(
-            kernels.scan(task, padded(task.values, members), scale)[:, : len(members)]
-        )
+        return kernels.scan(task, padded(task.values, members), scale)[:, : len(members)].copy()
 
     return spread(block, range(0, len(rows), size))
 
@@ -147,26 +150,6 @@ def sample_shares(sizes: NDArray[np.int64], target: Mask, random: np.random.Rand
     return shares
 
 
-def _sampled(task: DensityTask, random: np.random.RandomState) -> DensityTask:
-    sizes = np.diff(task.offsets)
-    shares = sample_shares(sizes, task.target, random)
-    if shares.all():
-        return task
-    bags = np.flatnonzero(shares)
-    distinct, members = np.unique(task.members[rows_of(task.offsets, bags)], return_inverse=True)
-    return task._replace(
-        values=padded(task.values, distinct),
-        members=members.astype(np.uint32),
-        offsets=offsets_of(sizes[bags]),
-        target=task.target[bags],
-        weights=(task.weights * shares)[bags],
-    )
-
-
-def unwatched(done: int, planned: int) -> None:
-    """The progress callback of a fit that runs to its end."""
-
-
 @dataclass(frozen=True)
 class Search:
     task: DensityTask
@@ -174,7 +157,7 @@ class Search:
     scale: Doubles  # the initial one
     max_steps: int
     spread: Map = map
-    progress: Progress = unwatched
+    progress: Progress = lambda done, planned: None
 
     def densities(self, scale: Doubles) -> Doubles:
         return log_densities(scan_blocks(self.task, self.rows, scale, self.spread), self.task.weights)
@@ -200,14 +183,12 @@ def pointwise_mean(search: Search, scale: Doubles) -> Hypothesis:
     return Hypothesis(point, scale, np.nan)
 
 
-def scaling_once(search: Search, locate: Locate) -> Hypothesis:
-    """QuickDD's Scaling Once, and PWDD's Scaling Last."""
-    return fit_scale(search.task, locate(search, search.scale), search.max_steps)
+def iterative(search: Search, locate: Locate, max_iterations: int = 1) -> Hypothesis:
+    """Find the point and fit the scale by turns, for as long as the likelihood rises.
 
-
-def iterative(search: Search, locate: Locate, max_iterations: int) -> Hypothesis:
-    """Find the point and fit the scale by turns, for as long as the likelihood rises."""
-    best = scaling_once(search, locate)
+    One turn is QuickDD's Scaling Once, and PWDD's Scaling Last.
+    """
+    best = fit_scale(search.task, locate(search, search.scale), search.max_steps)
     for done in range(1, max_iterations):
         if search.progress(done, max_iterations):
             break
@@ -218,49 +199,69 @@ def iterative(search: Search, locate: Locate, max_iterations: int) -> Hypothesis
     return best
 
 
-def from_every_row(search: Search, optimise: Optimiser) -> Hypothesis:
-    """QuickDD's Scaling Only, or maxDD if the point is optimised too."""
-    return _best_restart(search, lambda start: optimise(search.task, start, search.max_steps))
+def from_every_row(search: Search, optimise: Optimiser, cost: Any = attrgetter("loss")) -> Hypothesis:
+    """QuickDD's Scaling Only, or maxDD if the point is optimised too. The start of least `cost` wins."""
+
+    def results() -> Iterator[Hypothesis]:  # in the order of their starts, so that threads break no tie
+        starts = (on_row(search.task, row, search.scale) for row in search.rows)
+        ends = search.spread(lambda start: optimise(search.task, start, search.max_steps), starts)
+        for done, found in enumerate(ends, 1):
+            yield found
+            if search.progress(done, len(search.rows)):
+                return
+
+    return min(results(), key=cost)
 
 
 def em_dd(search: Search, maximise: Optimiser, max_iterations: int) -> Hypothesis:
     """Of all starts, keep the one that ends with the fewest training errors, then with the least loss."""
-    task = search.task
 
-    def run(current: Hypothesis) -> Hypothesis:
+    def run(task: DensityTask, current: Hypothesis, max_steps: int) -> Hypothesis:
         current = current._replace(loss=np.inf)
         for _ in range(max_iterations):
-            found = maximise(most_likely_causes(task, current), current, search.max_steps)
+            found = maximise(most_likely_causes(task, current), current, max_steps)
             if not _gains(found, current):
                 break
             current = found
         return judged(task, current)
 
     def errors(found: Hypothesis) -> tuple[float, float]:
-        return task.weights[(bag_presence(task, found) > 0.5) != task.target].sum(), found.loss
+        wrong = (bag_presence(search.task, found) > 0.5) != search.task.target
+        return search.task.weights[wrong].sum(), found.loss
 
-    return _best_restart(search, run, errors)
+    return from_every_row(search, run, errors)
 
 
 def _gains(new: Hypothesis, old: Hypothesis) -> bool:
     return new.loss + SETTINGS.iteration_tolerance * max(new.loss, 1) < old.loss
 
 
-def _best_restart(
-    search: Search,
-    run: Callable[[Hypothesis], Hypothesis],
-    cost: Callable[[Hypothesis], tuple[float, float] | float] = attrgetter("loss"),
-) -> Hypothesis:
-    """Results are taken in the order of their starts, so the thread count cannot break a tie."""
-    results = search.spread(lambda row: run(on_row(search.task, row, search.scale)), search.rows)
-    return min(_until_stopped(results, len(search.rows), search.progress), key=cost)
+class WeakLearner:
+    """Scaling Once for one class. The scan does not depend on the weights, so every round shares it."""
+
+    def __init__(self, task: DensityTask, rows: Rows, scale: float, spread: Map = map) -> None:
+        self.task, self.rows, self.scale = task, rows, np.full(len(task.caps), scale)
+        self.gains = list(scan_blocks(task, rows, self.scale, spread))
+
+    def fit(self, weights: Doubles, max_steps: int, avoid: Sequence[int | None] = ()) -> Hypothesis:
+        """The likeliest concept under these bag weights that lies on no row in `avoid`."""
+        densities = log_densities(self.gains, weights)
+        densities[np.isin(self.rows, np.array(avoid))] = -np.inf
+        start = on_row(self.task, self.rows[np.argmax(densities)], self.scale)
+        return fit_scale(self.task._replace(weights=weights), start, max_steps)
 
 
-def _until_stopped(results: Iterator[Hypothesis], total: int, progress: Progress) -> Iterator[Hypothesis]:
-    for done, found in enumerate(results, 1):
-        yield found
-        if progress(done, total):
-            return
+def half_log_odds(presence: Doubles, n_bags: int, *, one_sided: bool) -> Doubles:
+    """A concept's vote for its own class, smoothed so that it stays finite."""
+    probability = (1 + presence) / 2 if one_sided else presence
+    return np.log((n_bags * probability + 1) / (n_bags * (1 - probability) + 1)) / 2
+
+
+def reweighted(task: DensityTask, score: Doubles) -> tuple[Doubles, float]:
+    """AdaBoost's weights for these half log-odds, with mean 1, and the logarithm of its exponential loss."""
+    exponents = np.where(task.target, -score, score)
+    weights = task.weights * np.exp(exponents - exponents.max())
+    return weights / weights.mean(), float(np.log(weights.sum()) + exponents.max())
 
 
 def local_scale(task: DensityTask) -> float:
@@ -273,12 +274,15 @@ def piloted_scale(task: DensityTask, random: np.random.RandomState) -> float:
 
     The others run from one at which a concept takes in most rows up to `local_scale`.
     """
-    task = _sampled(task, random)
+    shares = sample_shares(sizes := np.diff(task.offsets), task.target, random)
+    if len(bags := np.flatnonzero(shares)) < len(shares):
+        task = _of_rows(task, task.members[rows_of(task.offsets, bags)], sizes[bags])
+        task = task._replace(target=task.target[bags], weights=(task.weights * shares)[bags])
     rows, _ = candidate_rows(task, brief_limit(task, SETTINGS.pilot_scan_values), random)
 
     def loss(scale: float) -> float:
         search = Search(task, rows, np.full(len(task.caps), scale), SETTINGS.brief_steps)
-        return scaling_once(search, best_row).loss * (1 if scale == 1 else SETTINGS.pilot_margin)
+        return iterative(search, best_row).loss * (1 if scale == 1 else SETTINGS.pilot_margin)
 
     broad, local = _scale_range(task)
     others = np.geomspace(min(broad, local / 2), local, SETTINGS.pilot_scales)

@@ -1,11 +1,14 @@
-"""The scikit-learn classifiers: their base class, and those that learn one concept."""
+"""The scikit-learn classifiers: their base class, those that learn one concept, and boosting."""
 
 import logging
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from itertools import accumulate
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self, get_args
 
@@ -13,31 +16,23 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from dd import algorithms, label_key, positive_class
-from dd.algorithms import Map, Progress, Rows, Search
-from dd.instances import (
-    FeatureSpace,
-    Hypothesis,
-    Instances,
-    Mask,
-    Normalize,
-    as_instances,
-    filled,
-    random_source,
-    rows_of,
-)
-from dd.kernels import DensityTask, Doubles, add_squares
+from dd.algorithms import Map, Progress, Rows, Search, WeakLearner, half_log_odds, reweighted
+from dd.instances import FeatureSpace, Hypothesis, Instances, Mask, Normalize, as_instances
+from dd.kernels import DensityTask, Doubles
 
 BagModel = Literal["noisy-or", "most-likely-cause"]
 
 # The parameters that count something, with the least value of each, and those that may also be None.
 _LEAST = {"max_steps": 0, "max_candidates": 1, "max_iterations": 1, "start_bags": 1, "rounds": 1}
 _OPTIONAL = ("max_candidates", "start_bags")
+_CHOICES = {"model": get_args(BagModel), "normalize": ("robust", True, False)}
 
 logger = logging.getLogger(__name__)
 
@@ -81,14 +76,13 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         counted = (weights > 0) & instances.occupied
         wanted = X.positive_in(labels, self.positive) if hasattr(X, "positive_in") else self.positive
         target = self._settle_classes(labels[counted], wanted)
-        space = FeatureSpace.of(instances.only(counted), target, self.normalize)
+        space = FeatureSpace(instances, counted, target, self.normalize)
         relative = weights[counted] / weights.max()
         task = space.task(target, relative / relative.mean(), noisy_or=self.model == "noisy-or")
         self.n_features_in_, self.fill_ = len(instances.categories), space.fill
         self._names, self._categories = instances.names, instances.categories
-        numbers = rows_of(instances.offsets, np.flatnonzero(counted))
         with _threads(self.n_jobs) as spread:
-            self._learn(space, task, numbers, spread, progress or algorithms.unwatched)
+            self._learn(space, task, spread, progress or Search.progress)
         return self
 
     def predict_proba(self, X: Any) -> Doubles:
@@ -112,10 +106,8 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         return tags
 
     @abstractmethod
-    def _learn(
-        self, space: FeatureSpace, task: DensityTask, numbers: Rows, spread: Map, progress: Progress
-    ) -> None:
-        """Set the fitted attributes. `numbers` has each training row's number among all the rows given."""
+    def _learn(self, space: FeatureSpace, task: DensityTask, spread: Map, progress: Progress) -> None:
+        """Set the fitted attributes."""
 
     @abstractmethod
     def _probability(self, instances: Instances) -> Doubles:
@@ -123,11 +115,7 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
 
     def check_parameters(self) -> None:
         """Raise ValueError for a setting that no data could make right."""
-        choices = {
-            "model": get_args(BagModel),
-            "normalize": ("robust", True, False),
-            "scaling": self._scalings,
-        }
+        choices = _CHOICES | {"scaling": self._scalings}
         for name, value in self.get_params().items():
             if name in choices and value not in choices[name]:
                 options = ", ".join(map(repr, choices[name]))
@@ -135,9 +123,11 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
             is_count = name in _LEAST and not (value is None and name in _OPTIONAL)
             if is_count and not (isinstance(value, Integral) and int(value) >= _LEAST[name]):
                 raise ValueError(f"{name} must be a whole number of at least {_LEAST[name]}, not {value!r}.")
-        scale = self.initial_scale
+        scale, shrinkage = self.initial_scale, getattr(self, "shrinkage", 1)
         if scale != "auto" and not (isinstance(scale, Real) and 0 < float(scale) < 1e15):
             raise ValueError(f"initial_scale must be 'auto' or a number between 0 and 1e15, not {scale!r}.")
+        if not (isinstance(shrinkage, Real) and 0 < float(shrinkage) <= 1):
+            raise ValueError(f"shrinkage must be above 0 and at most 1, not {shrinkage!r}.")
 
     def _settle_classes(self, labels: NDArray[Any], given: Any) -> Mask:
         """Per bag, whether it is positive."""
@@ -157,18 +147,18 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
         self._positive_place = known.index(self.positive_)
         return places == self._positive_place
 
-    def _candidates(
-        self, tasks: list[DensityTask], random: np.random.RandomState, *, kept: bool
-    ) -> list[Rows]:
+    def _candidates(self, *tasks: DensityTask, random: Any, kept: bool) -> list[Rows]:
         """For each task, the rows to try as a point. A scan that is `kept` must also fit in memory."""
         limit = self.max_candidates or algorithms.candidate_limit(tasks[0], kept=kept)
         drawn = [algorithms.candidate_rows(task, limit, random) for task in tasks]
         self.sampled_ = any(sampled for _, sampled in drawn)
         if self.sampled_:
-            logger.info(
-                f"The data is large, so a sample of {limit:,} rows is tried as the centre of a concept."
-            )
+            logger.info(f"The data is large, so a sample of {limit:,} rows is tried as a concept's centre.")
         return [rows for rows, _ in drawn]
+
+    def _random(self) -> np.random.RandomState:
+        """None leaves the caller's global state untouched."""
+        return np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
 
     def _instances(self, X: Any) -> Instances:
         check_is_fitted(self, "initial_scale_")
@@ -192,12 +182,11 @@ class DiverseDensity(ClassifierMixin, BaseEstimator, ABC):
             group = slice(start, start + size)
             distances = np.zeros((len(points[group]), instances.offsets[-1]))
             for place in np.flatnonzero(scales[group].any(axis=0)).tolist():
-                values, categories = (
-                    filled(instances.column(place), self.fill_[place]),
-                    instances.categories[place],
-                )
-                centres, factors = points[group, place].copy(), scales[group, place].copy()
-                add_squares(values, centres, factors, categories is not None, distances)
+                values = np.nan_to_num(instances.column(place), nan=self.fill_[place])
+                centre, scale = points[group, place, None], scales[group, place, None]
+                differ = np.subtract if self._categories[place] is None else np.not_equal
+                with np.errstate(over="ignore", invalid="ignore"):
+                    distances += (scale * differ(values, centre)) ** 2
             for each in distances:
                 held = np.zeros(len(instances))
                 held[occupied] = algorithms.presence(each, offsets, noisy_or=self.model == "noisy-or")
@@ -213,23 +202,19 @@ class SingleConcept(DiverseDensity):
     initial_scale_, sampled_: the initial scale in effect, and whether the candidates were a sample.
     """
 
-    def _learn(
-        self, space: FeatureSpace, task: DensityTask, numbers: Rows, spread: Map, progress: Progress
-    ) -> None:
-        random = random_source(self.random_state)
+    def _learn(self, space: FeatureSpace, task: DensityTask, spread: Map, progress: Progress) -> None:
+        random = self._random()
         starts = task
         if (count := getattr(self, "start_bags", None)) is not None:
             drawn = random.permutation(np.flatnonzero(task.target))[:count]
             starts = task._replace(target=np.isin(np.arange(len(task.target)), drawn))
-        (rows,) = self._candidates([starts], random, kept=False)
-        automatic = self.initial_scale == "auto"
-        self.initial_scale_ = (
-            algorithms.piloted_scale(task, random) if automatic else float(self.initial_scale)
-        )
+        (rows,) = self._candidates(starts, random=random, kept=False)
+        given = self.initial_scale
+        self.initial_scale_ = algorithms.piloted_scale(task, random) if given == "auto" else float(given)
         scale = np.full(len(task.caps), self.initial_scale_)
         found = self._search(Search(task, rows, scale, int(self.max_steps), spread, progress))
         (self.point_,), (self.scale_,) = space.concepts([found])
-        self.row_ = None if found.row is None else int(numbers[found.row])
+        self.row_ = None if found.row is None else int(space.numbers[found.row])
         self.log_likelihood_ = -found.loss
 
     def _probability(self, instances: Instances) -> Doubles:
@@ -253,14 +238,13 @@ class _Scanning(SingleConcept):
         if self.scaling in ("once", "last", "iterative"):
             turns = self.max_iterations if self.scaling == "iterative" else 1
             return algorithms.iterative(search, self._locate, turns)
-        if self.scaling == "none":
-            return algorithms.judged(search.task, self._locate(search, search.scale))
-        best = algorithms.from_every_row(search, algorithms.fit_scale)
-        return (
-            best
-            if self.scaling == "only"
-            else algorithms.judged(search.task, self._locate(search, best.scale))
-        )
+        scale = search.scale
+        if self.scaling != "none":
+            best = algorithms.from_every_row(search, algorithms.fit_scale)
+            if self.scaling == "only":
+                return best
+            scale = best.scale
+        return algorithms.judged(search.task, self._locate(search, scale))
 
 
 @dataclass(eq=False, repr=False)
@@ -326,6 +310,81 @@ class EMDD(SingleConcept):
     def _search(self, search: Search) -> Hypothesis:
         maximise = algorithms.fit_scale if self.scaling == "only" else algorithms.fit_point_and_scale
         return algorithms.em_dd(search, maximise, self.max_iterations)
+
+
+@dataclass(eq=False, repr=False)
+class BoostedDD(DiverseDensity):
+    """A sum of concepts, each of which votes for one class. Round 0 is the class prior.
+
+    rounds: the most concepts.
+    shrinkage: the share of each concept's half log-odds that is added, above 0 and at most 1.
+    early_stop: end before the first round that would raise the exponential loss on the training bags.
+    symmetric: seek a concept for either class in each round, and keep the likelier.
+    one_sided: let a concept abstain on bags that are far from it, rather than vote against its class.
+
+    Once fitted it has, with one entry for each round:
+
+    points_, scales_, rows_: the concepts in the data's units, and the training rows that they lie on.
+    votes_: 1 for a concept of the positive class, −1 for one of the negative.
+
+    and `prior_` (round 0's half log-odds), `accuracy_` (on the training bags, from round 0), `n_bags_`,
+    `initial_scale_` and `sampled_`.
+    """
+
+    rounds: int = 100
+    shrinkage: float = 0.5
+    _: KW_ONLY
+    initial_scale: float | str = "auto"
+    max_steps: int = 30
+    early_stop: bool = True
+    symmetric: bool = True
+    one_sided: bool = True
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """The predictions after round 0, round 1 and so on."""
+        return (self._labelled(expit(2 * score)) for score in self._scores(self._instances(X)))
+
+    def _learn(self, space: FeatureSpace, task: DensityTask, spread: Map, progress: Progress) -> None:
+        task = task._replace(one_sided=bool(self.one_sided))
+        self.n_bags_ = len(task.target)
+        self.prior_ = float(logit((task.weights[task.target].sum() + 1) / (self.n_bags_ + 2)) / 2)
+        given = self.initial_scale
+        self.initial_scale_ = algorithms.local_scale(task) if given == "auto" else float(given)
+        votes_for = (1, -1) if self.symmetric else (1,)
+        sides = [task._replace(target=task.target == (vote > 0)) for vote in votes_for]
+        candidates = self._candidates(*sides, random=self._random(), kept=True)
+        learners = list(
+            map(partial(WeakLearner, scale=self.initial_scale_, spread=spread), sides, candidates)
+        )
+        score = np.full(self.n_bags_, self.prior_)
+        weights, loss = reweighted(task, score)
+        found, votes, accuracy = [], [], [np.mean(task.target == (score > 0))]
+        for done in range(1, self.rounds + 1):
+            fit = partial(WeakLearner.fit, weights=weights, max_steps=int(self.max_steps))
+            rivals = zip(votes_for, spread(fit, learners), strict=True)
+            vote, concept = min(rivals, key=lambda rival: rival[1].loss)
+            score, before = score + self._added(vote, algorithms.bag_presence(task, concept)), loss
+            weights, loss = reweighted(task, score)
+            if self.early_stop and done > 1 and loss >= before:
+                break
+            found.append(concept)
+            votes.append(vote)
+            accuracy.append(np.mean(task.target == (score > 0)))
+            if progress(done, self.rounds):
+                break
+        self.points_, self.scales_ = space.concepts(found)
+        self.rows_ = space.numbers[np.array([each.row for each in found])]
+        self.votes_, self.accuracy_ = np.array(votes), np.array(accuracy)
+
+    def _added(self, vote: int, presence: Doubles) -> Doubles:
+        return vote * self.shrinkage * half_log_odds(presence, self.n_bags_, one_sided=self.one_sided)
+
+    def _scores(self, instances: Instances) -> Iterator[Doubles]:
+        added = map(self._added, self.votes_, self._presences(instances, self.points_, self.scales_))
+        return accumulate(added, initial=np.full(len(instances), self.prior_))
+
+    def _probability(self, instances: Instances) -> Doubles:
+        return expit(2 * deque(self._scores(instances), maxlen=1)[0])
 
 
 def _labels(y: Any, n_bags: int) -> NDArray[Any]:

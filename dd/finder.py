@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dd import algorithms
-from dd.algorithms import fit_scale, judged
-from dd.boosting import WeakLearner, half_log_odds, reweighted
+from dd.algorithms import WeakLearner, fit_scale, half_log_odds, judged, reweighted
 from dd.instances import FeatureSpace, Hypothesis, Mask, as_instances
 from dd.kernels import DensityTask, Doubles
 from dd.settings import SETTINGS
@@ -41,7 +40,7 @@ class ConceptFinder:
         self._announce_omissions = instances.announce_omissions
         self._shares = algorithms.sample_shares(np.diff(instances.offsets), self._target, self._random())
         self.sample = np.flatnonzero(self._shares)
-        self._space = FeatureSpace.of(instances.only(self._shares > 0), self._target[self.sample])
+        self._space = FeatureSpace(instances, self._shares > 0, self._target[self.sample])
         self._learners: dict[tuple[bool, bool], WeakLearner] = {}
 
     def best(
@@ -70,9 +69,7 @@ class ConceptFinder:
             presence = algorithms.bag_presence(task, found[-1])
             score += SETTINGS.finder_shrinkage * half_log_odds(presence, len(score), one_sided=True)
         concepts = zip(tasks, *self._space.concepts(found), strict=True)
-        return [
-            self._short(task, point, scale, length) for task, point, scale in concepts for length in lengths
-        ]
+        return [self._short(*concept, length) for concept in concepts for length in lengths]
 
     def shorten(
         self, point: Doubles, scale: Doubles, target: Mask, weights: Weights = None, *, length: int = 16
@@ -90,9 +87,8 @@ class ConceptFinder:
 
     def _task(self, target: Mask, weights: Weights, *, one_sided: bool = False) -> DensityTask:
         own = (self._shares if weights is None else self._shares * weights)[self.sample]
-        return self._space.task(
-            target[self.sample], own / (own.mean() if own.any() else 1), one_sided=one_sided
-        )
+        task = self._space.task(target[self.sample], own / (own.mean() if own.any() else 1))
+        return task._replace(one_sided=one_sided)
 
     def _class_task(self, weights: Weights, positive: bool, *, one_sided: bool) -> DensityTask:
         weights = self._weights if weights is None else weights
@@ -103,12 +99,9 @@ class ConceptFinder:
             self._announce_omissions()
         if (positive, one_sided) not in self._learners:
             task = self._class_task(None, positive, one_sided=one_sided)
-            rows, _ = algorithms.candidate_rows(
-                task, algorithms.brief_limit(task, SETTINGS.finder_scan_values), self._random()
-            )
-            scale = (
-                algorithms.local_scale(task) if one_sided else algorithms.piloted_scale(task, self._random())
-            )
+            limit, random = algorithms.brief_limit(task, SETTINGS.finder_scan_values), self._random
+            rows, _ = algorithms.candidate_rows(task, limit, random())
+            scale = algorithms.local_scale(task) if one_sided else algorithms.piloted_scale(task, random())
             self._learners[positive, one_sided] = WeakLearner(task, rows, scale)
         return self._learners[positive, one_sided]
 
@@ -132,9 +125,8 @@ def _pruned(task: DensityTask, concept: Hypothesis, max_terms: int) -> tuple[NDA
         part = task._replace(values=task.values[columns], caps=task.caps[columns])
         fitted = fit_scale(part, Hypothesis(concept.point[columns], scale, np.nan), max_steps)
         without = fitted.scale * (1 - np.eye(len(columns)))
-        order = np.argsort(
-            [-judged(part, fitted._replace(scale=each)).loss for each in without], kind="stable"
-        )
+        losses = np.array([judged(part, fitted._replace(scale=each)).loss for each in without])
+        order = np.argsort(-losses, kind="stable")
         return columns[order], fitted.scale[order], fitted.loss
 
     # At first, columns are ranked by what they add to the rows' distances. The 1 caps outliers.

@@ -3,17 +3,14 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 import psutil
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.utils import check_array, check_random_state
 
 from dd import memory_limit
-from dd.kernels import DensityTask, Doubles, Singles
+from dd.kernels import LARGEST, DensityTask, Doubles, Singles
 from dd.settings import SETTINGS
 
 Categories = tuple[str, ...] | None
@@ -78,9 +75,7 @@ class Instances:
                 "Use fewer bags or shorter histories."
             )
 
-    def like(
-        self, categories: tuple[Categories, ...], names: tuple[str, ...] | None, model: str
-    ) -> "Instances":
+    def like(self, categories: tuple[Categories, ...], names: tuple[str, ...] | None, model: str) -> Self:
         """These bags in the column order and category codes of the training data."""
         places: Sequence[int] = range(count := len(categories))
         if names is not None and self.names is not None:
@@ -99,10 +94,11 @@ class Instances:
             values, own = self.column(places[number]), self.categories[places[number]]
             if own is None:
                 return values
-            codes = pd.Index(categories[number]).get_indexer(own)  # -1 for a category that is new
-            return np.append(codes, np.nan)[np.nan_to_num(values, nan=-1).astype(np.intp)]
+            codes = {category: code for code, category in enumerate(categories[number] or ())}
+            recoded = [codes.get(category, -1) for category in own]  # -1 for one that is new
+            return np.append(recoded, np.nan)[np.nan_to_num(values, nan=-1).astype(np.intp)]
 
-        return Instances(column, self.offsets, categories, names)
+        return type(self)(column, self.offsets, categories, names)
 
 
 def as_instances(bags: Any) -> Instances:
@@ -113,6 +109,8 @@ def as_instances(bags: Any) -> Instances:
         bags = list(bags)
         if not bags or any(np.ndim(bag[:1] if isinstance(bag, list) else bag) > 1 for bag in bags):
             return _from_arrays(bags)
+    from sklearn.utils import check_array  # for the errors that it expects; `g3p.Bags` need not wait for it
+
     values = check_array(bags, accept_sparse="csr", dtype=np.float64, ensure_all_finite="allow-nan")
     whole = _from_arrays([bags if hasattr(bags, "columns") else values])
     return replace(whole, offsets=np.arange(values.shape[0] + 1, dtype=np.int64))
@@ -171,15 +169,12 @@ def _numbers(bag: Any, place: int, names: Any) -> Doubles:
             raise ValueError(f"Bag {place} has other column names than bag 0.")
         bag = bag[names]
     try:
-        rows = np.asarray(bag.toarray() if sparse.issparse(bag) else bag, dtype=np.float64)
+        rows = np.asarray(bag.toarray() if hasattr(bag, "toarray") else bag, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"Bag {place} is not a table of numbers ({error}). Use g3p.read for categorical columns."
-        ) from None
+        cure = "Use g3p.read for categorical columns."
+        raise ValueError(f"Bag {place} is not a table of numbers ({error}). {cure}") from None
     if rows.ndim != 2 or rows.size == 0:
-        raise ValueError(
-            f"Bag {place} has shape {rows.shape}, but needs rows × columns, at least one of each."
-        )
+        raise ValueError(f"Bag {place} has shape {rows.shape}, but needs at least one row and one column.")
     return rows
 
 
@@ -196,23 +191,14 @@ class Hypothesis(NamedTuple):
     row: int | None = None  # the row of the data that the point lies on, if any
 
 
-@dataclass(frozen=True, eq=False)
 class FeatureSpace:
     """Training rows with missing values filled, constant columns left out and repeated rows stored once."""
 
-    instances: Instances
-    fill: Doubles  # per column of the data: the mean, or the most frequent category
-    kept: NDArray[np.intp]  # the columns of the data that vary; the fields below have one entry for each
-    origin: Doubles
-    unit: Doubles
-    caps: Singles
-    values: Singles
-    members: NDArray[np.uint32]
-
-    @classmethod
-    def of(cls, instances: Instances, target: Mask, normalize: Normalize = "robust") -> "FeatureSpace":
-        """With `normalize`, each numeric column spans [0, 1]; if "robust", all but its outliers do."""
+    def __init__(self, every: Instances, used: Mask, target: Mask, normalize: Normalize = "robust") -> None:
+        """Of the bags that are `used`. Each numeric column spans [0, 1]; if "robust", but for outliers."""
+        self.instances = instances = every.only(used)
         instances.check_memory(len(instances.categories) - len(instances.unusable))
+        self.numbers = rows_of(every.offsets, np.flatnonzero(used))  # of its rows, among those of every bag
         categorical = np.array([categories is not None for categories in instances.categories], dtype=bool)
         fill, origin, unit = np.zeros(len(categorical)), np.zeros(len(categorical)), np.ones(len(categorical))
         values, kept = np.empty((len(categorical), instances.offsets[-1]), np.float32), list[int]()
@@ -230,44 +216,36 @@ class FeatureSpace:
                     low, high = present.min(), present.max()
                 fill[place], origin[place] = np.clip((present / len(present)).sum(), low, high), low
                 unit[place] = min(float(high) - float(low), np.finfo(float).max) if normalize else 1
-            values[len(kept)] = _placed(filled(column, fill[place]), origin[place], unit[place])
+            values[len(kept)] = _placed(np.nan_to_num(column, nan=fill[place]), origin[place], unit[place])
             kept.append(place)
-        caps = np.where(categorical[kept], 1, SETTINGS.largest_square).astype(np.float32)
-        distinct, members = _distinct(values[: len(kept)])
-        return cls(
-            instances, fill, np.array(kept, np.intp), origin[kept], unit[kept], caps, distinct, members
-        )
+        self.fill = fill  # per column of the data: the mean, or the most frequent category
+        self.kept = np.array(kept, np.intp)  # the columns that vary; the rest have one entry for each
+        self.origin, self.unit = origin[kept], unit[kept]
+        self.caps = np.where(categorical[kept], 1, LARGEST).astype(np.float32)
+        self.values, self.members = _distinct(values[: len(kept)])
 
-    def task(
-        self, target: Mask, weights: Doubles, *, noisy_or: bool = True, one_sided: bool = False
-    ) -> DensityTask:
-        offsets, target, weights = self.instances.offsets.copy(), target.copy(), weights.astype(np.float64)
-        return DensityTask(
-            self.values, self.caps, self.members, offsets, target, weights, noisy_or, one_sided
-        )
+    def task(self, target: Mask, weights: Doubles, noisy_or: bool = True) -> DensityTask:
+        labelled = self.instances.offsets.copy(), target.copy(), weights.astype(np.float64)
+        return DensityTask(self.values, self.caps, self.members, *labelled, noisy_or, False)
 
     def concepts(self, hypotheses: list[Hypothesis]) -> tuple[Doubles, Doubles]:
         """The points and the scales in the data's units. A point on a row takes that row's exact values."""
         points = np.tile(self.fill, (len(hypotheses), 1))
         scales = np.zeros_like(points)
         on_row = [number for number, each in enumerate(hypotheses) if each.row is not None]
-        rows = [hypotheses[number].row for number in on_row]
+        rows: Any = [hypotheses[number].row for number in on_row]
         with np.errstate(over="ignore"):
             for number, each in enumerate(hypotheses):
                 points[number, self.kept] = np.nan_to_num(self.origin + each.point * self.unit)
                 scales[number, self.kept] = np.nan_to_num(np.abs(each.scale) / self.unit)
         for place in self.kept if rows else ():
-            points[on_row, place] = filled(self.instances.column(place)[np.array(rows)], self.fill[place])
+            points[on_row, place] = np.nan_to_num(self.instances.column(place)[rows], nan=self.fill[place])
         return points, scales
 
     def hypothesis(self, point: Doubles, scale: Doubles) -> Hypothesis:
         """A concept that is given in the data's units."""
         placed = _placed(point[self.kept], self.origin, self.unit)
         return Hypothesis(placed, scale[self.kept] * self.unit, np.nan)
-
-
-def filled(column: Doubles, fill: float) -> Doubles:
-    return np.where(np.isnan(column), fill, column)
 
 
 def padded(values: Singles, rows: NDArray[np.integer]) -> Singles:
@@ -295,7 +273,7 @@ def _without_outliers(column: Doubles, offsets: NDArray[np.int64], target: Mask)
 
 
 def _placed(values: Doubles, origin: Doubles | float, unit: Doubles | float) -> Doubles:
-    limit = np.sqrt(SETTINGS.largest_square)
+    limit = np.sqrt(LARGEST)
     with np.errstate(over="ignore"):
         return np.clip((values - origin) / unit, -limit, limit)
 
@@ -314,11 +292,6 @@ def _distinct(values: Singles) -> tuple[Singles, NDArray[np.uint32]]:
     return padded(values, rows), places[inverse].astype(np.uint32)
 
 
-def random_source(random_state: Any) -> np.random.RandomState:
-    """As scikit-learn's `check_random_state`, but None leaves the caller's global state untouched."""
-    return np.random.RandomState() if random_state is None else check_random_state(random_state)
-
-
 def make_maron(
     n_positive: int = 25, n_negative: int = 25, *, bag_size: int = 50, random_state: Any = None
 ) -> tuple[list[Doubles], NDArray[np.int64]]:
@@ -329,7 +302,7 @@ def make_maron(
     """
     if bag_size < 1 or min(n_positive, n_negative) < 0:
         raise ValueError("A bag needs at least one row, and the numbers of bags cannot be negative.")
-    random = random_source(random_state)
+    random = random_state if hasattr(random_state, "uniform") else np.random.RandomState(random_state)
     labels = np.repeat([1, 0], [n_positive, n_negative])
     bags = []
     for positive in labels.astype(bool):

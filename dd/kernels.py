@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dd.jit import kernel
-from dd.settings import SETTINGS
 
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 
-# numba compiles plain global numbers into a kernel, but cannot read a dataclass.
-FLOOR, LARGEST = SETTINGS.probability_floor, SETTINGS.largest_square
-MEMORY, TOLERANCE, TRIALS = SETTINGS.lbfgs_memory, SETTINGS.lbfgs_tolerance, SETTINGS.line_search_trials
-DECREASE, CURVATURE = SETTINGS.wolfe_decrease, SETTINGS.wolfe_curvature
-
+FLOOR = 1.49e-8  # Weka's least value for a row's 1 − p and a positive bag's p
+LARGEST = 1e30  # keeps squares and their factors finite in single precision
+MEMORY = 10  # the steps that L-BFGS remembers, as in scipy
+TOLERANCE = 1e-8  # a relative gain in the loss that single precision cannot resolve
+DECREASE, CURVATURE = 1e-4, 0.9  # the usual Wolfe constants for quasi-Newton methods
+TRIALS = 15  # of a line search; the best is taken when they run out
 FAR = 40.0  # a row at this distance has p < 1e-17, which leaves 1 − p unchanged
 SAFE_PRODUCT = 32  # this many factors of at least FLOOR cannot underflow
 
@@ -66,16 +66,6 @@ def distances(values: Singles, caps: Singles, point: Singles, factors: Singles, 
         pa, fa, ca = point[a], factors[a], caps[a]
         for row in range(n_rows):
             out[row] += fa * _square(values[a, row] - pa, ca)
-
-
-@kernel()
-def add_squares(values: Doubles, centres: Doubles, scales: Doubles, categorical: bool, out: Doubles) -> None:
-    """Add one column's part to `out`, which is concepts × rows, in the precision that predictions need."""
-    for concept in range(len(centres)):
-        centre, scale = centres[concept], scales[concept]
-        for row in range(len(values)):
-            difference = np.float64(values[row] != centre) if categorical else values[row] - centre
-            out[concept, row] += (scale * difference) ** 2
 
 
 @kernel(fastmath={"contract"})

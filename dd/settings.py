@@ -1,20 +1,10 @@
-"""The constants that change a fitted model and are not parameters of an estimator."""
+"""The constants that change a fitted model and are neither parameters nor the kernels' numerical limits."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class DensitySettings:
-    # Numerical limits.
-    probability_floor: float = 1.49e-8  # Weka's least value for a row's 1 − p and a positive bag's p
-    largest_square: float = 1e30  # keeps squares and their factors finite in single precision
-
-    # The optimiser.
-    lbfgs_memory: int = 10  # the steps that L-BFGS remembers, as in scipy
-    lbfgs_tolerance: float = 1e-8  # a relative gain in the loss that single precision cannot resolve
-    wolfe_decrease: float = 1e-4  # this and the next are the usual Wolfe constants for quasi-Newton methods
-    wolfe_curvature: float = 0.9
-    line_search_trials: int = 15  # a budget; the best trial is taken when it runs out
     iteration_tolerance: float = 1e-6  # a turn of an iterative search that gains less, relatively, is noise
 
     # Budgets of L-BFGS steps, where no `max_steps` applies.

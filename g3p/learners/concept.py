@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -10,7 +11,6 @@ import numpy as np
 from sklearn.base import clone
 
 import dd
-from g3p.data.bags import Label
 from g3p.data.columns import Column
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.learners.classifier import Learner
@@ -30,6 +30,7 @@ from g3p.rules.values import table_name
 logger = logging.getLogger(__name__)
 
 
+@dataclass(eq=False, repr=False)
 class ConceptClassifier(Learner):
     """Fits one of `dd`'s estimators, and sums up each of its concepts in a short NEAR rule.
 
@@ -45,28 +46,12 @@ class ConceptClassifier(Learner):
     n_jobs: the number of threads. The result is the same for any number.
     """
 
-    def __init__(
-        self,
-        estimator: dd.DiverseDensity | None = None,
-        max_terms: int = 16,
-        *,
-        as_rule: bool = False,
-        table: str | None = None,
-        special: Special = None,
-        class_weight: Any = None,
-        positive: Label | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.estimator = estimator
-        self.max_terms = max_terms
-        self.as_rule = as_rule
-        self.table = table
-        self.special = special
-        self.class_weight = class_weight
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    estimator: dd.DiverseDensity | None = None
+    max_terms: int = 16
+    _: KW_ONLY
+    as_rule: bool = False
+    table: str | None = None
+    special: Special = None
 
     @property
     def rule_(self) -> Rule:
@@ -116,25 +101,18 @@ METHODS = {"quickdd": dd.QuickDD, "maxdd": dd.MaxDD, "emdd": dd.EMDD, "pwdd": dd
 
 
 def concept_learner(
-    *,
     method: str = "quickdd",
     scaling: str | None = None,
     rounds: int | None = None,
     shrinkage: float | None = None,
     initial_scale: float | str | None = None,
     min_max: bool = False,
-    max_terms: int = 16,
-    as_rule: bool = False,
-    **shared: Any,
+    **parameters: Any,
 ) -> ConceptClassifier:
-    """None leaves an option at its default, and `rounds` asks for boosting.
-
-    `shared` holds the parameters that every learner has. Options that do not go together are refused.
-    """
+    """From a command's options. None leaves one at its default, and `rounds` asks for boosting."""
     if method not in METHODS:
-        raise G3PError(
-            f"The method is one of {', '.join(METHODS)}, not {method!r}.{suggestion(method, METHODS)}"
-        )
+        known = ", ".join(METHODS)
+        raise G3PError(f"The method is one of {known}, not {method!r}.{suggestion(method, METHODS)}")
     if rounds is None:
         if shrinkage is not None:
             raise G3PError("Shrinkage applies to boosting: give the number of rounds too.")
@@ -150,7 +128,7 @@ def concept_learner(
     except ValueError:
         raise G3PError(f"The initial scale is a number or auto, not {initial_scale!r}.") from None
     estimator.set_params(initial_scale=scale, normalize=min_max or "robust")
-    learner = ConceptClassifier(estimator, max_terms, as_rule=as_rule, **shared)
+    learner = ConceptClassifier(estimator, **parameters)
     learner._check_parameters()
     return learner
 
@@ -170,41 +148,26 @@ def concept_model(estimator: Any, problem: Problem, max_terms: int) -> ConceptMo
 
     @cache
     def summarised(positive: bool, row: int | None) -> Concept:
-        same, own = (
-            [place for place, key in enumerate(keys) if key == (positive, row)],
-            problem.target == positive,
-        )
+        same, own = [n for n, key in enumerate(keys) if key == (positive, row)], problem.target == positive
         present = np.mean([presence(axes[place], bags, estimator.model) for place in same], axis=0) > 0.5
         # A boosted concept answers only to its round's weights, so its rule imitates it, not the labels.
-        target, weights = (present, None) if boosting else (own, problem.weights)
-        short = pool.finder.shorten(
-            points[same[0]], scales[same].mean(axis=0), target, weights, length=max_terms
-        )
+        goal = (present, None) if boosting else (own, problem.weights)
+        short = pool.finder.shorten(points[same[0]], scales[same].mean(axis=0), *goal, length=max_terms)
         plain = guarded(plainly(pool.nears([short])[0], bags), lambda name: bags.column(name).special)
-        summary = problem.rule(
-            plain if bags.tabular else Quantified("some", plain, table=table_name(bags.table)),
-            positive=positive,
-        )
-        fires = summary.condition.holds(bags)
+        condition = plain if bags.tabular else Quantified("some", plain, table=table_name(bags.table))
+        summary, fires = problem.rule(condition, positive=positive), condition.holds(bags)
         centre: Any = () if row is None else (str(bags.ids[bags.owners[row]]), int(bags.source_rows[row]))
-        return Concept(
-            (), positive, weight, summary, Counts.of(fires, own), float(np.mean(fires == present)), *centre
-        )
+        agreement = float(np.mean(fires == present))
+        return Concept((), positive, weight, summary, Counts.of(fires, own), agreement, *centre)
 
-    concepts = tuple(replace(summarised(*key), axes=each) for key, each in zip(keys, axes, strict=True))
-    return ConceptModel(
-        classes=problem.classes, concepts=concepts, combine=estimator.model, boosting=boosting
-    )
+    found = tuple(replace(summarised(*key), axes=each) for key, each in zip(keys, axes, strict=True))
+    return ConceptModel(classes=problem.classes, concepts=found, combine=estimator.model, boosting=boosting)
 
 
 def _axes(columns: tuple[Column, ...], point: Floats, scales: Floats, fills: Floats) -> Iterator[Axis]:
-    for column, centre, scale, fill in zip(
-        columns, point.tolist(), scales.tolist(), fills.tolist(), strict=True
-    ):
+    for column, (centre, scale, fill) in zip(columns, np.c_[point, scales, fills].tolist(), strict=True):
         if scale and column.kind == "number":
             yield NumericAxis(column.name, centre, scale, fill, column.special)
         elif scale:
-            cost = scale**2
-            yield NominalAxis(
-                column.name, ((category_of(column, centre), 0.0),), cost, cost * (fill != centre)
-            )
+            costs = ((category_of(column, centre), 0.0),)
+            yield NominalAxis(column.name, costs, scale**2, scale**2 * (fill != centre))

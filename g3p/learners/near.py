@@ -109,9 +109,7 @@ def _best_radius(nearest: Floats, concept: ShortConcept) -> tuple[float, float]:
 def _rounded(term: Term, radius: float, digits: int, span: float) -> Term:
     """The term for a ball of this radius. Its centre is as precise as its width, or its column's span."""
     if isinstance(term, CategoricalTerm):
-        return CategoricalTerm(
-            term.column, term.category, _digits(min(term.penalty / radius, MAX_PENALTY), digits)
-        )
+        return replace(term, penalty=_digits(min(term.penalty / radius, MAX_PENALTY), digits))
     width = _digits(_finite(term.width * math.sqrt(radius)), digits)
     decimals = digits - 1 - math.floor(math.log10(min(width, span / 2) or span))
     return NumericTerm(term.column, round(term.centre, decimals) + 0.0, width)

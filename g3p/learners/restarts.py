@@ -92,7 +92,7 @@ class Search:
         return [evolution for evolution in evolutions if evolution.hypervolume]
 
     def _concepts(self) -> list[Near]:
-        from g3p.learners.near import ConceptPool  # only a grammar with NEAR waits for scikit-learn
+        from g3p.learners.near import ConceptPool  # only a grammar with NEAR needs it
 
         return ConceptPool(self.problem).for_grammar(self.settings)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import dd
-from dd.algorithms import Search, fit_scale, pointwise_mean, scaling_once
+from dd.algorithms import Search, fit_scale, iterative, pointwise_mean
 from dd.instances import Hypothesis
 from reports.harness import Study
 from reports.papers.foulds import ALGORITHMS, MUTAGENESIS, as_in_the_paper
@@ -16,7 +16,7 @@ class UnguardedPWDD(dd.PWDD):
     """PWDD Iterative as the paper describes it, with nothing to stop the likelihood from falling."""
 
     def _search(self, search: Search) -> Hypothesis:
-        found = scaling_once(search, pointwise_mean)
+        found = iterative(search, pointwise_mean)
         for _ in range(1, self.max_iterations):
             found = fit_scale(search.task, pointwise_mean(search, found.scale), search.max_steps)
         return found

@@ -25,8 +25,9 @@ def random_task(seed, noisy_or=True, one_sided=False, width=7):
     rows[-5:] = rows[:5]
     categories = (*[None] * (width - 1), tuple("abcd"))
     target, weights = np.arange(len(sizes)) % 2 == 0, random.uniform(0.2, 2, len(sizes))
-    space = FeatureSpace.of(Instances(lambda place: rows[:, place], offsets_of(sizes), categories), target)
-    return space.task(target, weights, noisy_or=noisy_or, one_sided=one_sided)
+    instances = Instances(lambda place: rows[:, place], offsets_of(sizes), categories)
+    space = FeatureSpace(instances, instances.occupied, target)
+    return space.task(target, weights, noisy_or)._replace(one_sided=one_sided)
 
 
 def distances(task, point, scale):
