@@ -179,6 +179,7 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
     held-out estimate only if --cv is given, since DATA may have chosen the bands.
     """
     from g3p.models.card_model import CardModel
+    from g3p.models.front import deciding_like
     from g3p.models.model import members_of
 
     if (options := run.options).data is None:
@@ -199,19 +200,4 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
     keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
     data = load_for_model(options.data, model, options.reading, need_labels=True, whole=True)
     learner = _card_learner(data, positive=positive, keep=keep, only_keep=True, **settings)
-    run.learn(learner, data, "Points", functools.partial(_deciding_like, model, data.bags))
-
-
-def _deciding_like(before: Any, bags: Any, card: Any) -> Any:
-    """The refitted card with the old one's scale, and its cut-off if that was moved.
-
-    The points may have changed, so the new cut-off is the one that changes the fewest decisions.
-    """
-    if len(before.classes) != 2:
-        return card
-    card = replace(card, scale=None if card.weighted else before.scale)
-    if before.moved_cutoff is None:
-        return card
-    totals, flagged = card.totals(bags), before.decide(bags)
-    choices = [before.cutoff, *sorted({*totals.tolist()}), int(totals.max()) + 1]
-    return card.cut_at(min(choices, key=lambda total: ((totals >= total) != flagged).sum()))
+    run.learn(learner, data, "Points", functools.partial(deciding_like, model, data.bags))

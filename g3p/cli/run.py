@@ -119,7 +119,7 @@ class Run:
 
         choice = self._choice
         if choice is None and getattr(fitted, "moved_cutoff", None) is not None:
-            choice = {"cutoff": fitted.moved_cutoff}
+            choice = fitted.constraints or {"cutoff": fitted.moved_cutoff}
         if held_out := _held_out(fitted, choice, fits, rest, counts, stop):
             model, scored = held_out.assess(fitted, choice)
             results = replace(results, model=model, held_out=scored)

@@ -158,6 +158,7 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     slope: float  # the log-odds per point; above zero
     usual_cutoff: int | None = None  # as on a `Card`
     moved_cutoff: int | None = None  # a cut-off that was picked or typed
+    picked: tuple[int, dict[str, float]] | None = None  # a cut-off, and the constraints that gave it
     weighted: bool = False  # whether class weights moved the probabilities
     scale: Scale | None = None
     front: tuple[Card, ...] = ()  # by rising size
@@ -172,11 +173,17 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
         return _cutoff(self.intercept, self.slope, given)
 
     def at(self, index: int) -> Self:
-        return replace(super().at(index), moved_cutoff=None)
+        return replace(super().at(index), moved_cutoff=None, picked=None)
 
-    def cut_at(self, total: int) -> Self:
+    @property
+    def constraints(self) -> dict[str, float]:
+        """Those of `pick` that gave its cut-off, unless that has been edited since."""
+        return self.picked[1] if self.picked and self.picked[0] == self.cutoff else {}
+
+    def cut_at(self, total: int, **constraints: float) -> Self:
         """The model that flags the cases from this total upwards, with the estimate for that."""
-        moved, estimate = replace(self, moved_cutoff=total), None
+        picked = (total, constraints) if constraints and "cutoff" not in constraints else None
+        moved, estimate = replace(self, moved_cutoff=total, picked=picked), None
         if total == self.cutoff:
             return moved
         if (outcome := moved._outcome) and outcome.held_out and self.candidate.held_out:

@@ -71,7 +71,7 @@ def parse_card(text: str) -> Model:
     time = next(({"time": column.name} for column in schema if column.kind == "time"), {})
     plain = not time and not any(each.condition.aggregated for each in variables)
     tabular = plain if data.tabular is None else data.tabular
-    cards: list[Any] = [_card(each, schema, tabular, data.usual_cutoff) for each in sections]
+    cards: list[Any] = [_card(each, schema, tabular, data) for each in sections]
     model = cards[0]
     if len(cards) > 1:
         if not all(each.against_rest and "Cut-off" not in each.said for each in sections):
@@ -156,7 +156,7 @@ def _statement(line: str) -> tuple[str, tuple[Any, ...]]:
     )
 
 
-def _card(section: _Section, schema: tuple[Column, ...], tabular: bool, usual_cutoff: int | None) -> AnyCard:
+def _card(section: _Section, schema: tuple[Column, ...], tabular: bool, data: DataLine) -> AnyCard:
     classes, said, variables = section.classes, section.said, []
     needed, *allowed = ("Log-odds", "Cut-off", "Scale", "weights") if classes else ("Base value", "Range")
     if stray := set(said) - {needed, *allowed}:
@@ -190,8 +190,10 @@ def _card(section: _Section, schema: tuple[Column, ...], tabular: bool, usual_cu
     total, positive, negative = said["Cut-off"]
     if _classes(positive, negative) != classes:
         raise RuleError("The cut-off must name the classes of the title, in the same order.")
-    card, cutoff = sound(replace(card, usual_cutoff=usual_cutoff), RuleError), math.ceil(_number(total))
-    return card if cutoff == card.cutoff else replace(card, moved_cutoff=cutoff)
+    card = sound(replace(card, usual_cutoff=data.usual_cutoff, picked=data.picked), RuleError)
+    return (
+        card if (cutoff := math.ceil(_number(total))) == card.cutoff else replace(card, moved_cutoff=cutoff)
+    )
 
 
 def _classes(positive: str, negative: str | None) -> tuple[Any, ...]:

@@ -37,6 +37,7 @@ class DataLine(Record, omit_defaults=True):
     columns: tuple[str | Column, ...] = ()  # a bare name is a column of numbers
     respected: dict[str, Any] = {}  # noqa: RUF012
     usual_cutoff: int | None = None  # any other is the user's choice
+    picked: tuple[int, dict[str, float]] | None = None
 
 
 def is_card(text: str) -> bool:
@@ -216,9 +217,9 @@ def _rows(card: AnyCard) -> Iterator[tuple[str, ...]]:
 def data_line(model: Model) -> str:
     schema = (replace(each, profile=None) for each in model.schema)
     columns = tuple(each.name if each == Column(each.name) else each for each in schema)
-    origin, usual = model.origin, getattr(model, "usual_cutoff", None)
-    data = encode(DataLine(model.tabular, dict(origin.reading), columns, origin.respected, usual))
-    return f"Data: {visible(json.dumps(data, ensure_ascii=False))}"
+    cutoffs = {name: getattr(model, name, None) for name in ("usual_cutoff", "picked")}
+    data = DataLine(model.tabular, dict(model.origin.reading), columns, model.origin.respected, **cutoffs)
+    return f"Data: {visible(json.dumps(encode(data), ensure_ascii=False))}"
 
 
 def check(model: Model) -> str:

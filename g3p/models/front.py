@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
+from g3p.data.bags import Bags
 from g3p.errors import RuleError, suggestion
 from g3p.models.card_model import CardModel, Scale, ScorecardModel
 from g3p.models.model import Candidate, Model, OneVsRestModel, members_of
@@ -62,7 +63,22 @@ def pick_nearest(model: Any, limits: _Limits, *, exactly: bool = False) -> Any:
     if on_decisions and not model.classes:
         raise RuleError("A card for a number has no cut-off to move. Pick by size, as in 'size<=8'.")
     card = _longest(model, limits, exactly) if limits.keys() & _SIZES else model
-    return card.cut_at(_cutoff(card, on_decisions, exactly)) if on_decisions else card
+    return card.cut_at(_cutoff(card, on_decisions, exactly), **on_decisions) if on_decisions else card
+
+
+def deciding_like(before: Any, bags: Bags, card: Any) -> Any:
+    """A refitted card with the old one's scale, and with a cut-off that meets the same constraints.
+
+    The points may have changed, so a total that was typed becomes the one that changes the fewest decisions.
+    """
+    if len(before.classes) != 2:
+        return card
+    card = replace(card, scale=None if card.weighted else before.scale)
+    if before.constraints or before.moved_cutoff is None:
+        return pick_nearest(card, _checked(before.constraints))
+    totals, flagged = card.totals(bags), before.decide(bags)
+    choices = [before.cutoff, *np.unique(totals).tolist(), int(totals.max()) + 1]
+    return card.cut_at(min(choices, key=lambda total: ((totals >= total) != flagged).sum()))
 
 
 def scaled(model: Model, score: float, odds: float, double: float) -> ScorecardModel:

@@ -1,6 +1,7 @@
 """From a card to decisions: cut-offs, ranked lists, the lender's scale, and reasons."""
 
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import g3p
 from g3p.errors import G3PError, RuleError
 from g3p.export.formats import export
 from g3p.metrics.counts import Counts
-from g3p.models.card_model import Card, Training
+from g3p.models.card_model import Card, Scale, Training
 from g3p.models.card_parser import parse_card
 from g3p.models.front import pick, pick_by_text, scaled
 from g3p.models.predictions import prediction_table
@@ -150,10 +151,19 @@ def test_reasons_are_the_costliest_variables_with_the_cases_own_values():
     ]
 
 
-def test_refit_keeps_the_scale_and_the_decisions_of_a_moved_cutoff(run):
-    moved = scaled(pick(MODEL, min_sensitivity=0.97), 600, 50, 20)
-    (run / "rules.txt").write_text(export(moved), "utf-8")
+def test_refit_keeps_the_scale_and_the_decisions_of_a_typed_cutoff(run):
+    text = export(scaled(pick(MODEL, top=0.2), 600, 50, 20))
+    (run / "rules.txt").write_text(re.sub(r"total of \d+", "total of 1", text), "utf-8")
     invoke("refit", run / "rules.txt", "data.csv", "--out", "again")
     again = g3p.load("again").model_
-    assert again.scale == moved.scale and again.cutoff != again.usual_cutoff
-    assert np.mean(again.decide(BAGS) == moved.decide(BAGS)) > 0.95
+    assert again.scale == Scale(600, 50, 20) and again.cutoff != again.usual_cutoff
+    assert np.mean(again.decide(BAGS) == (TOTALS >= 1)) > 0.95
+
+
+@pytest.mark.parametrize(("name", "form"), [("model.json", "json"), ("rules.txt", "text")])
+def test_refit_meets_the_constraint_that_gave_the_cutoff(run, name, form):
+    (run / name).write_text(export(pick(MODEL, min_sensitivity=0.9), form), "utf-8")
+    FRAME.assign(label=np.where(ill := FRAME.age > 60, "ill", "well")).to_csv("other.csv", index=False)
+    invoke("refit", run / name, "other.csv", "--out", "again")
+    again = g3p.load("again").model_
+    assert again.constraints == {"min_sensitivity": 0.9} and again.decide(BAGS)[ill].mean() >= 0.9
