@@ -14,7 +14,7 @@ from g3p.data.columns import MISSING_CATEGORY, ROWS, Column
 from g3p.data.grouping import Grouping
 from g3p.data.ids import key_text
 from g3p.data.options import Options
-from g3p.data.ranges import Integers, gathered
+from g3p.data.ranges import gathered
 from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Dates, Stored, Text, TextKind, factorize
 from g3p.data.table import Table, listing, notice
@@ -51,7 +51,7 @@ class Attributes:
     rows_of: str | None = ROWS  # the table of rows that its columns belong to; None for features
     prefix: str = ""  # of their names there
     shadowed: Collection[str] = ()  # the columns whose names a bag table has too
-    places: Integers | None = None  # of a lookup: per case or stored row, its row here or -1
+    places: NDArray[Any] | None = None  # of a lookup: per case or stored row, its row here or -1
     special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     identifiers: set[str] | None = None  # in a database, what any path to its table has found to be so
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -73,7 +73,8 @@ class Bags:
         self.tables, self.table = tuple(store.tables), table or next(iter(store.tables))
         self.columns = store.columns  # a view keeps all categories, also those that its rows lack
         self.positive, self.tabular, self.named = store.positive, store.tabular, store.named
-        self.reading, self._histories = store.reading, store.tables[self.table]
+        self.reading, self.exclusions = store.reading, store.excluded
+        self._histories = store.tables[self.table]
         self.ids: NDArray[Any] = store.ids[chosen]
         self.sizes: Integers = self._histories.sizes[chosen]
         self.as_of: Integers | None = None if store.as_of is None else store.as_of[chosen]
@@ -208,22 +209,6 @@ class Bags:
             return self.as_of
         return np.where(self.sizes > 0, np.append(self.times, 0)[self.stops - 1], 0) + 1
 
-    @property
-    def exclusions(self) -> Mapping[Column, str]:
-        """The columns that are never learnt from, each with the reason. `values` and `feature` read them."""
-        return self._store.excluded
-
-    @property
-    def excluded(self) -> pd.DataFrame:
-        """The excluded columns, one row per row."""
-        own = (each for each in self.exclusions if each.scope == "row" and each.table == self.table)
-        return _frame(own, self.values, self.n_rows)
-
-    @property
-    def excluded_features(self) -> pd.DataFrame:
-        """The excluded columns of a bag table, one row per bag."""
-        return _frame((each for each in self.exclusions if each.scope == "bag"), self.feature, len(self))
-
     def per_bag(self, key: str) -> NDArray[Any]:
         """Each case's value in the id, or in a column such as its site or fold, as a user names it."""
         if key.isdecimal() and key not in self._by_name:
@@ -270,8 +255,9 @@ class Bags:
     def to_frame(self, names: Sequence[str] | None = None) -> pd.DataFrame:
         """Each case's rows as one table, with categorical columns as pandas' categoricals."""
         own = (each for each in self.columns if each.scope == "bag" or each.table == self.table)
-        cases = self.unshared()
-        return _frame(own if names is None else map(self.column, names), cases.values, cases.n_rows)
+        cases, columns = self.unshared(), own if names is None else map(self.column, names)
+        values = {column.name: column.decoded(cases.values(column.name)) for column in columns}
+        return pd.DataFrame(values, pd.RangeIndex(cases.n_rows))
 
     def fingerprint(self) -> str:
         """A digest of the columns, the values and their grouping into cases."""
@@ -319,9 +305,8 @@ class Bags:
             for name, each in store.tables.items()
         }
         tables[self.table] = replace(tables[self.table], **histories)
-        own = {
-            name: store.values[name][chosen] for name, each in self._by_name.items() if each.scope == "bag"
-        }
+        features = (name for name, column in self._by_name.items() if column.scope == "bag")
+        own = {name: store.values[name][chosen] for name in features}
         weights = None if store.weights is None else store.weights[chosen]
         store = replace(store, ids=store.ids[chosen], weights=weights, as_of=as_of, labels=None)
         return Bags(replace(store, values={**store.values, **own}, tables=tables), table=self.table)
@@ -363,10 +348,6 @@ class Bags:
         """The stored rows that these cases have: a slice where that will do, since it costs no copy."""
         heads, lengths, _ = self._layout
         return slice(self.n_rows) if np.array_equal(heads, self.histories[:-1]) else positions(heads, lengths)
-
-
-def _frame(columns: Iterable[Column], read: Callable[[str], NDArray[Any]], rows: int) -> pd.DataFrame:
-    return pd.DataFrame({each.name: each.decoded(read(each.name)) for each in columns}, pd.RangeIndex(rows))
 
 
 def differ(values: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:

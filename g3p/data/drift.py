@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 from zlib import crc32
 
@@ -27,35 +27,25 @@ WILD = 20  # so many training ranges beyond its end, even one value is a fault
 NEW_WORDS = 0.2  # names and paths come and go in ordinary text
 ENOUGH_BAGS = 10
 
-_WORD = re.compile(r"[^\W\d_]{2,}")
-
 
 def described(column: Column, bags: Bags, categories: Collection[str], phrases: Collection[str]) -> Column:
     """A column as a schema holds it, for a model that names these `categories` and `phrases` in it."""
-    values, owners = cells_of(column, bags)
-    if not len(values):
+    found, spelling = _measured(column, bags, phrases, Profile(0)), column.spelling
+    if not (counts := found.counts)["values"]:
         return column.bare()
-    present, ids = ~column.is_missing(values), factorize(bags.ids)[0][owners]
-    profile, spelling = (
-        Profile(int(np.count_nonzero(np.bincount(ids))), _rounded(1 - present.mean())),
-        column.spelling,
-    )
-    values, ids = values[present], ids[present]
-    if column.kind == "number" and len(values):
-        profile = replace(profile, low=float(values.min()), high=float(values.max()))
+    low, high = counts["ends"] or (None, None)
+    shares = tuple(Phrase(each, *map(_rounded, _shares(found, each))) for each in sorted(phrases))
+    profile = Profile(counts["ids"], _rounded(counts["blank"] / counts["values"]), low, high, phrases=shares)
     if column.kind == "level" or (column.kind == "text" and categories):
-        spelling = _with_categories(spelling, list(_counted(column, values)), categories)
+        values, owners = cells_of(column, bags)
+        held = _counted(column, values)
+        spelling = _with_categories(spelling, list(held), categories)
     if column.kind == "level":
-        some_id = np.zeros(len(column.codes), ids.dtype)
+        ids, some_id = factorize(bags.ids)[0][owners], np.zeros(len(column.codes) + 1, np.int32)
         some_id[values] = ids
-        in_several_bags = _counted(column, values[some_id[values] != ids])
-        profile = _with_seen(profile, _counted(column, values), in_several_bags)
-    if phrases or column.kind == "text":
-        found = _texts(column, bags, phrases, set())
-        if words := found.counts["words"]:
-            profile = _with_seen(profile, words, {word for word in words if words[word] > 1})
-        shares = (Phrase(each, *map(_rounded, _shares(found, each))) for each in sorted(phrases))
-        profile = replace(profile, phrases=tuple(shares))
+        profile = _with_seen(profile, held, _counted(column, values[some_id[values] != ids]))
+    elif words := counts["words"]:
+        profile = _with_seen(profile, words, {word for word in words if words[word] > 1})
     return replace(column.bare(), spelling=spelling, profile=profile)
 
 
@@ -71,43 +61,65 @@ def checksum(text: str | int) -> int:
     return text if isinstance(text, int) else crc32(text.encode(errors="replace")) % 2**16
 
 
+def ends_of(values: Any) -> list[Any]:
+    """The least and the greatest, if there are any. As `Findings`, those of several parts add up."""
+    return [values.min().item(), values.max().item()] if values is not None and len(values) else []
+
+
+def _measured(column: Column, bags: Bags, phrases: Collection[str], profile: Profile | None) -> Findings:
+    """What a column holds, and how much of that lies beyond a profile."""
+    values, owners = cells_of(column, bags)
+    blank = column.is_missing(values)
+    ids, example = (bags.ids[np.flatnonzero(np.bincount(each))].tolist() for each in (owners, owners[blank]))
+    counts: dict[str, Any] = {"values": len(values), "blank": int(blank.sum()), "ids": len(set(ids))}
+    if column.kind == "number":
+        counts["ends"] = ends_of(values[~blank])
+    elif column.kind == "level" or (column.kind == "text" and not profile):
+        counts["categories"] = _counted(column, values)
+    found = Findings(counts, blank=min(example, default=None), unit=column.spelling.unit or None)
+    if profile and profile.low is not None and profile.high is not None and not blank.all():
+        found += _numbers(values[~blank], profile.low, profile.high)
+    if profile and (phrases or column.kind == "text"):
+        found += _texts(column, bags, phrases, set(map(checksum, profile.seen)))
+    return found
+
+
+def _numbers(values: NDArray[Any], low: float, high: float) -> Findings:
+    beyond = np.maximum(low - values, values - high) / (high - low or abs(high) or 1)
+    wild = (beyond > WILD) | ((beyond > 1) & (values < 0) & (low >= 0))
+    masks = {"outside": beyond > 0, "far": beyond > 1, "wild": wild, "fractions": values % 1 > 0}
+    return Findings({name: mask.sum() for name, mask in masks.items()})
+
+
 def _texts(column: Column, bags: Bags, phrases: Collection[str], seen: set[int]) -> Findings:
     """In an even sample: the words, and the bags that have each phrase, nearly have it, or have new words."""
     rows = bags.on(column.table if column.scope == "row" else None)
     sample = rows[:: rows.n_rows // SAMPLED_ROWS + 1]
     values = cells_of(column, sample)[0]
-    texts, shapes, words = _counted(column, values[values >= 0]), Counter[str](), Counter[str]()
-    shape_of = {text: _shape(text) for text in texts}
-    for text, shape in shape_of.items():
-        shapes[shape] += texts[text]
-    words_of = {shape: set(_WORD.findall(shape) if column.kind == "text" else ()) for shape in shapes}
-    for shape, count in shapes.items():
-        words.update(dict.fromkeys(words_of[shape], count))
-    new = {word for word in words if checksum(word) not in seen}
-    marked = {
-        "new": {shape for shape in shapes if column.kind != "text" or not new.isdisjoint(words_of[shape])}
-    }
-    letters = {shape: _letters(shape) for shape in shapes if phrases}
+    texts, by_shape, words, new = _counted(column, values), defaultdict(list), Counter[str](), []
+    for text in texts:
+        by_shape[_shape(text)].append(text)
+    for shape, alike in by_shape.items():
+        own = set(re.findall(r"[^\W\d_]{2,}", shape) if column.kind == "text" else ())
+        words.update(dict.fromkeys(own, sum(texts[each] for each in alike)))
+        new += [] if own and seen.issuperset(map(checksum, own)) else alike
+    marked, letters = {"new": new}, {shape: _letters(shape) for shape in by_shape if phrases}
     for phrase in phrases:
         wanted, bare = _shape(phrase), _letters(_shape(phrase))
-        marked[f"with {phrase}"] = {shape for shape in shapes if wanted in shape}
-        marked[f"near {phrase}"] = {
-            shape for shape in shapes if bare and bare in letters[shape] and wanted not in shape
-        }
+        near = (shape for shape in by_shape if bare and bare in letters[shape] and wanted not in shape)
+        marked[f"with {phrase}"] = [text for shape in by_shape if wanted in shape for text in by_shape[shape]]
+        marked[f"near {phrase}"] = [text for shape in near for text in by_shape[shape]]
     found = Findings({"sampled": len(sample), "words": words})
     for key, chosen in marked.items():
-        examples = [text for text, shape in shape_of.items() if shape in chosen]
-        held = np.isin(values, [column.codes[text] for text in examples])
+        held = np.isin(values, [column.codes[text] for text in chosen])
         count = (sample.reduce(np.logical_or, held, empty=False) if column.scope == "row" else held).sum()
-        found += Findings({key: count}, **{key: min(examples, default="")[:200] or None})
+        found += Findings({key: int(count)}, **{key: min(chosen, default="")[:200] or None})
     return found
 
 
-def _shares(found: Findings, phrase: str) -> tuple[float, float]:
+def _shares(found: Findings, phrase: str) -> list[float]:
     """Of the bags: those that have a phrase, and those that nearly have it."""
-    return found.counts[f"with {phrase}"] / found.counts["sampled"], found.counts[
-        f"near {phrase}"
-    ] / found.counts["sampled"]
+    return [found.counts[f"{how} {phrase}"] / found.counts["sampled"] for how in ("with", "near")]
 
 
 def _shape(text: str) -> str:
@@ -124,16 +136,15 @@ def _commonest(counts: Mapping[str, int]) -> list[str]:
 
 
 def _counted(column: Column, codes: NDArray[Any]) -> Counter[str]:
-    counts, categories = np.bincount(codes), column.categories or ()
+    counts, categories = np.bincount(codes + 1)[1:], column.categories or ()
     return Counter({categories[code]: int(counts[code]) for code in np.flatnonzero(counts)})
 
 
 def _with_seen(profile: Profile, counts: Counter[str], repeated: Collection[str]) -> Profile:
     """What was met only once is as much as new data will bring that is new: Good and Turing's estimate."""
     seen = _commonest(counts)[:MOST_SEEN]
-    novel = (
-        _rounded(1 - sum(counts[each] for each in seen if each in repeated) / counts.total()) if counts else 0
-    )
+    familiar = sum(counts[each] for each in seen if each in repeated)
+    novel = _rounded(1 - familiar / counts.total()) if counts else 0
     return replace(profile, seen=tuple(sorted(set(map(checksum, seen)))), novel=novel)
 
 
@@ -153,21 +164,8 @@ def _rounded(share: float) -> float:
 
 def warn_of_changes(known: Column, bags: Bags) -> None:
     """Warn of what is new in a column that has the name and kind of one in a schema."""
-    column, profile = bags.column(known.name), known.profile
-    values, owners = cells_of(column, bags)
-    blank = column.is_missing(values)
-    ids, example = (bags.ids[np.flatnonzero(np.bincount(each))].tolist() for each in (owners, owners[blank]))
-    found = Findings(
-        {"values": len(values), "blank": blank.sum(), "ids": len(set(ids))}, blank=min(example, default=None)
-    )
-    if column.kind == "level" or (known.spelling.categories and not profile):
-        found.counts["categories"] = _counted(column, values[~blank])
-    if profile and profile.low is not None and profile.high is not None and not blank.all():
-        found += _numbers(values[~blank], profile.low, profile.high, column.spelling.unit)
-    if profile and (profile.phrases or column.kind == "text"):
-        found += _texts(
-            column, bags, [each.text for each in profile.phrases], set(map(checksum, profile.seen))
-        )
+    phrases = [each.text for each in known.profile.phrases] if known.profile else []
+    found = _measured(bags.column(known.name), bags, phrases, known.profile)
     tell(_say_changes, known, "row" if bags.tabular else "bag", found=found)
 
 
@@ -179,40 +177,17 @@ def warn_of_stale_rows(clock: Clock, times: Ticks, ids: int, as_of: Ticks, rows:
         tell(_say_stale, clock, rows, found=Findings(counts))
 
 
-def ends_of(values: Any) -> list[Any]:
-    """The least and the greatest, if there are any. As `Findings`, those of several parts add up."""
-    return [values.min().item(), values.max().item()] if values is not None and len(values) else []
-
-
 def _say_stale(clock: Clock, rows: str, found: Findings) -> None:
-    times, ids, as_of = (
-        found.counts["times"],
-        found.counts["ids"],
-        max(found.counts["as_of"], default=NO_TIME),
-    )
-    span = max(times, default=0) - min(times, default=0)
+    times, ids = found.counts["times"], found.counts["ids"]
+    if ids < ENOUGH_BAGS or len(set(times)) < 2 or not found.counts["as_of"]:
+        return
+    last, as_of = max(times), max(found.counts["as_of"])
     # Twice the time between the rows of one id, or a twentieth of all the data's.
-    if (
-        ids >= ENOUGH_BAGS
-        and span
-        and as_of - max(times) > span * max(2 * ids / found.counts["rows"], 1 / 20)
-    ):
+    if as_of - last > (last - min(times)) * max(2 * ids / found.counts["rows"], 1 / 20):
         warn(
-            f"{rows} end at {clock.shown(max(times))}, long before the as-of of {clock.shown(as_of)}, so "
-            "every case looks inactive. Are the latest rows missing?"
+            f"{rows} end at {clock.shown(last)}, long before the as-of of {clock.shown(as_of)}, so every "
+            "case looks inactive. Are the latest rows missing?"
         )
-
-
-def _numbers(values: NDArray[Any], low: float, high: float, unit: str) -> Findings:
-    beyond = np.maximum(low - values, values - high) / (high - low or abs(high) or 1)
-    wild = (beyond > WILD) | ((beyond > 1) & (values < 0) & (low >= 0))
-    masks = {"outside": beyond > 0, "far": beyond > 1, "wild": wild, "over 1": np.abs(values) > 1}
-    return Findings(
-        {name: mask.sum() for name, mask in masks.items()} | {"fractions": int((values % 1).any())},
-        furthest=(-beyond.max(), values[beyond == beyond.max()].min()),
-        largest=-values.max(),
-        unit=unit or None,
-    )
 
 
 def _say_changes(known: Column, case: str, found: Findings) -> None:
@@ -224,15 +199,12 @@ def _say_changes(known: Column, case: str, found: Findings) -> None:
 def _changes(known: Column, profile: Profile, case: str, found: Findings) -> Iterator[str]:
     blank, seen = found.counts["blank"] / found.counts["values"], set(map(checksum, profile.seen))
     if _surprising(blank, found.counts["ids"], profile.blank, profile):
-        before, example = (
-            _percent(profile.blank) if profile.blank else "none",
-            f"{case} {found.least['blank']}",
-        )
+        example, before = f"{case} {found.least['blank']}", _percent(profile.blank)
         yield f"{_percent(blank)} of its values are blank, as in {example}, and in training {before} were"
     if blank == 1:
         return
-    if "furthest" in found.least:
-        yield from _new_numbers(known.spelling.unit, profile, found)
+    if profile.low is not None and profile.high is not None:
+        yield from _new_numbers(known.spelling.unit, profile.low, profile.high, profile.bags, found)
     if known.kind == "level":
         yield from _new_categories(known.spelling.categories, seen, profile, found)
     if words := found.counts["words"]:
@@ -243,25 +215,23 @@ def _changes(known: Column, profile: Profile, case: str, found: Findings) -> Ite
     yield from [change for phrase in profile.phrases for change in _lost(phrase, profile, found)][:3]
 
 
-def _new_numbers(before: str, profile: Profile, found: Findings) -> Iterator[str]:
-    counts, now = found.counts, found.least.get("unit")
+def _new_numbers(before: str, low: float, high: float, bags: int, found: Findings) -> Iterator[str]:
+    counts, ends, now = found.counts, found.counts["ends"], found.least.get("unit")
     if now and before and now != before:
         yield f"its numbers are in {now!r}, and in training they were in {before!r}"
-    elif before == "%" and not (now or counts["over 1"]) and counts["fractions"] and (profile.high or 0) > 1:
-        yield f"it holds fractions such as {-found.least['largest']:g}, and in training it held percentages"
+    elif before == "%" and not now and counts["fractions"] and max(map(abs, ends)) <= 1 < high:
+        yield f"it holds fractions such as {max(ends):g}, and in training it held percentages"
     far, outside = (counts[each] / (counts["values"] - counts["blank"]) for each in ("far", "outside"))
-    ids, chance = counts["ids"], 2 / (profile.bags + 1)  # that an ordinary bag sets a new record
+    ids, chance = counts["ids"], 2 / (bags + 1)  # that an ordinary bag sets a new record
     some_far = counts["wild"] or far >= 0.2 or _improbable(far, ids, chance)
     if some_far or (outside > 0.5 and ids >= ENOUGH_BAGS and _improbable(outside, ids, 3 * chance)):
         yield (
             f"{_percent(far if some_far else outside)} of its numbers lie far outside the training range of "
-            f"{profile.low:g} to {profile.high:g}, such as {found.least['furthest'][1]:g}"
+            f"{low:g} to {high:g}, such as {max(sorted(ends), key=lambda end: max(low - end, end - high)):g}"
         )
 
 
-def _new_categories(
-    named: Collection[str], seen: set[int], profile: Profile, found: Findings
-) -> Iterator[str]:
+def _new_categories(named: Sequence[str], seen: set[int], profile: Profile, found: Findings) -> Iterator[str]:
     held = found.counts["categories"]
     unseen = [each for each in _commonest(held) if each not in named and checksum(each) not in seen]
     share = sum(map(held.get, unseen)) / held.total()
@@ -271,13 +241,10 @@ def _new_categories(
         yield f"{change}, such as {unseen[0]!r}" + (f"; training had {listing(named, 4)}" if named else "")
         return
     # A category that a rule names may have been respelt, however rare it is. In formulas, punctuation counts.
-    gone = {
-        _letters(each).lower(): each
-        for each in named
-        if each not in held and (" " in each or not profile.novel)
-    }
+    gone = (each for each in named if each not in held and (" " in each or not profile.novel))
+    likes = {_letters(each).lower(): each for each in gone}
     for each in unseen:
-        if like := gone.get(_letters(each).lower()):
+        if like := likes.get(_letters(each).lower()):
             yield f"{_percent(held[each] / held.total())} of its values are {each!r}, and were {like!r}"
 
 

@@ -72,7 +72,10 @@ def census(understood: Understood) -> Findings:
     """The counts behind `describe`, which add up over the parts of large data."""
     bags, y, choices = understood
     counts: dict[Any, Any] = {"ids": len(set(bags.ids.tolist())), "as_of": ends_of(bags.as_of)}
-    counts |= {"rows_left_out": Counter(choices["rows_left_out"]), "sizes": Counter(_sizes(bags).tolist())}
+    counts |= {
+        "rows_left_out": Counter(choices.get("rows_left_out")),
+        "sizes": Counter(_sizes(bags).tolist()),
+    }
     counts["numbers"] = Counter(y.tolist() if y is not None and is_numeric(y) else ())
     for column in bags.columns:
         # Missing values are counted in rows, but those of a bag table in cases.

@@ -23,7 +23,7 @@ from g3p.data.ids import places_of
 from g3p.data.meaning import are_truths
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import RawColumn
-from g3p.data.stored import Text, spell
+from g3p.data.stored import Text, factorize, spell
 from g3p.data.table import counted, listing, notice, warn
 from g3p.errors import DataError
 from g3p.records import replace
@@ -38,7 +38,7 @@ _NINES = [-99, -999, -999.9, *(sign * (10**digits - 1) for digits in range(4, 11
 class Labels:
     name: str  # of their column
     codes: NDArray[Any]  # per case, a place in `classes`, or -1 if it has no label
-    classes: list[Any]  # or the distinct numbers, rising
+    classes: list[Any]  # or the distinct numbers
     positive: Label | None = None
 
     @property
@@ -69,7 +69,9 @@ def labels_in(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequ
     elif not known and (known is not None or _is_measurement(raw, text, len(grouping.ids), kind)):
         return _numeric_labels(raw, grouping)
     text = _merge_spellings(text)
-    classes = _known_classes(raw, text, known) if known else _new_classes(raw, text)
+    classes = [find_label(name, known) for name in text.categories] if known else _new_classes(raw, text)
+    if known and None in classes:
+        raise raw.error(text, classes.index(None), f"which is none of the model's classes, {listing(known)}.")
     if given is None and len(classes) == 2 and options.preferred is not None:
         given = find_label(options.preferred, classes)
     if len(classes) == 2 and (options.bag_label or raw.table.bag_label) == "any":
@@ -92,9 +94,7 @@ def labels_in(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequ
     return Labels(raw.name, codes, classes, positive)
 
 
-def _agreed(
-    raw: RawColumn, per_row: NDArray[Any], labels: list[Any], grouping: Grouping, cure: str
-) -> NDArray[Any]:
+def _agreed(raw: RawColumn, per_row: NDArray[Any], labels: list[Any], grouping: Grouping, cure: str) -> Any:
     """Each case's place in `labels`. One row is enough to carry it, and no other may disagree."""
     codes = grouping.largest(per_row)
     if (odd := (per_row >= 0) & (per_row != codes[grouping.codes])).any():
@@ -128,12 +128,9 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
         if (rest / code).max() < (0.1 if code == -99 else 0.5):
             notice(f"Took {code:.10g} in {raw.name!r} as a code for no label. --trust keeps it as a number.")
             numbers[numbers == code] = np.nan
-    known = ~np.isnan(numbers := numbers[: len(raw)])
-    distinct = np.unique(numbers[known])
-    per_row, labels = np.where(known, distinct.searchsorted(numbers), -1), distinct.tolist()
-    return Labels(
-        raw.name, _agreed(raw, per_row, labels, grouping, "A bag has one number as its label."), labels
-    )
+    per_row, distinct = factorize(numbers[: len(raw)])
+    codes = _agreed(raw, per_row, distinct.tolist(), grouping, "A bag has one number as its label.")
+    return Labels(raw.name, codes, distinct.tolist())
 
 
 def _without_missing(raw: RawColumn, known: Sequence[Label] | None, kind: Kind | None) -> Text:
@@ -165,21 +162,10 @@ def _new_classes(raw: RawColumn, text: Text) -> list[Any]:
     names, last = text.categories, text.codes[-1] if len(text) else -1
     lone = raw.table.unfinished and raw.name == raw.table.names[-1] and last >= 0 and text.counts()[last] == 1
     if lone and sum(name.startswith(names[last]) for name in names) > 1:
-        raise raw.error(
-            text, last, "which looks truncated, as the file ends in it. If it is whole, end the line."
-        )
+        raise raw.error(text, last, "which ends the file and looks truncated. If it is whole, end the line.")
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
         return list(map(int, names))
     return [name == "True" for name in names] if raw.stored_as == "truths" else list(names)
-
-
-def _known_classes(raw: RawColumn, text: Text, known: Sequence[Label]) -> list[Any]:
-    found = [find_label(name, known) for name in text.categories]
-    if None in found:
-        raise raw.error(
-            text, found.index(None), f"which is not one of the model's classes, {listing(known)}."
-        )
-    return found
 
 
 def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) -> bool:
@@ -201,46 +187,40 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
     return False
 
 
-def separate_labels(
-    options: Options, cases: Grouping, bag: str | None, known: Sequence[Label] | None
-) -> Labels:
+def separate_labels(options: Options, cases: Grouping, bag: str | None, known: Any) -> Labels:
     """Those of `options.labels`, in the order of the cases."""
     source = options.labels
-    if isinstance(source, str | os.PathLike) or is_frame(source):
-        if cases.tabular:
-            raise DataError(
-                "--labels are matched by bag id, but the data has no bag column. Name it with --bag."
-            )
-    elif isinstance(source, Mapping):
-        source = table_of({"bag": list(source), "label": list(source.values())})
-    elif hasattr(source, "iloc") and not hasattr(source.index, "step"):  # a Series with an index of its own
-        source = table_of({"bag": source.index, "label": source})
-    elif np.shape(source) == cases.ids.shape:
+    if isinstance(source, Mapping) or _has_own_index(source):
+        source = table_of({"bag": list(source.keys()), "label": [each for _, each in source.items()]})
+    elif not (isinstance(source, str | os.PathLike) or is_frame(source)):
+        if np.shape(source) != cases.ids.shape:
+            raise DataError(f"There are {len(cases.ids)} bags, but the labels have shape {np.shape(source)}.")
         source = table_of({"bag": cases.ids, "label": np.asarray(source)})
-    else:
-        raise DataError(f"There are {len(cases.ids)} bags, but the labels have shape {np.shape(source)}.")
+    elif cases.tabular:
+        raise DataError("--labels are matched by bag id, but the data has no bag column. Name it with --bag.")
     # The layout options describe the data file; the labels may have been saved in another way.
-    with open_table(
-        source, Options(label=options.label, encoding=options.encoding, remembered={"bag": bag})
-    ) as table:
+    own = Options(label=options.label, encoding=options.encoding, remembered={"bag": bag})
+    with open_table(source, own) as table:
         key = table.match(bag, *BAG_NAMES) or table.names[0]
         if not (others := [name for name in table.names if name != key]):
             raise DataError(f"{table.source} needs a column of bag ids and another of labels.")
         usual = table.match(options.remembered.get("label"), *LABEL_NAMES) or others[-1]
         name = usual if options.label is None else table.find(options.label, "--label")
         if ignored := listing(other for other in others if other != name):
-            notice(
-                f"--labels ignores {ignored} in {table.source}. To learn from them, give it as --bag-table."
-            )
+            notice(f"--labels ignores {ignored} in {table.source}. A --bag-table is learnt from.")
         table.spelt = (key, name)
         kind: Any = "level" if name in options.nominal else "number" if name in options.numeric else None
         listed = Grouping.of(table, key)
-        labels = labels_in(
-            RawColumn(table, name, table.take(name), replace(options, decimal=None)), listed, kind, known
-        )
+        raw = RawColumn(table, name, table.take(name), replace(options, decimal=None))
+        labels = labels_in(raw, listed, kind, known)
     if ((places := places_of(cases.ids, listed.ids)) < 0).all():
         raise DataError(f"{table.source} has no label for bag {listing(map(str, cases.ids))}.")
     if empty := listing(map(str, np.delete(listed.ids, places[places >= 0]))):
         problem = f"{table.source} has a label for bag {empty}, but the data has no such rows: left out."
         warn(f"{problem} --bag-table keeps a case without rows.")
     return replace(labels, codes=np.append(labels.codes, -1)[places])
+
+
+def _has_own_index(labels: Any) -> bool:
+    """Whether they are a pandas Series whose index is not a range."""
+    return hasattr(labels, "iloc") and labels.ndim == 1 and not hasattr(labels.index, "step")

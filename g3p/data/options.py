@@ -16,8 +16,8 @@ LAYOUT = ("encoding", "delimiter", "decimal", "header", "sheet")
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 
 Order = Literal["dmy", "mdy", "ymd"]
-ColumnKey = str | int
-"""A column's name, or its position from 1."""
+ColumnKey = str | int  # a column's name, or its position from 1
+_CHOICES = {"decimal": (".", ","), "bag_label": ("same", "any"), "date_order": get_args(Order)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,25 +55,19 @@ class Options:
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        tidied = {
-            name: _several(getattr(self, name)) for name in ("nominal", "numeric", "text", "ignore", "trust")
-        }
-        tidied["missing"] = tuple(str(marker).strip() for marker in _markers(self.missing))
-        tidied["delimiter"] = _delimiter(self.delimiter)
-        tidied["header"] = _header_line(self.header)
-        tidied["time_unit"] = _plural(self.time_unit)
-        for name, value in tidied.items():
-            object.__setattr__(self, name, value)
+        tidiers = dict.fromkeys(("nominal", "numeric", "text", "ignore", "trust"), _several)
+        others = {"missing": _markers, "delimiter": _delimiter, "header": _header_line, "time_unit": _plural}
+        for name, tidy in (tidiers | others).items():
+            if (given := getattr(self, name)) is not None or tidy in (_several, _markers):
+                object.__setattr__(self, name, tidy(given))
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError) as error:
             raise DataError(f"--encoding: {error}.") from error
-        if self.decimal not in (None, ".", ","):
-            raise DataError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.bag_label not in (None, "same", "any"):
-            raise DataError(f"--bag-label takes 'same' or 'any', not {self.bag_label!r}.")
-        if self.date_order not in (None, *get_args(Order)):
-            raise DataError(f"--date-order takes 'dmy', 'mdy' or 'ymd', not {self.date_order!r}.")
+        for name, choices in _CHOICES.items():
+            if (given := getattr(self, name)) not in (None, *choices):
+                option = name.replace("_", "-")
+                raise DataError(f"--{option} takes {' or '.join(map(repr, choices))}, not {given!r}.")
         if self.bag_table is not None and self.labels is not None:
             raise DataError("A bag table holds the labels, so --labels cannot go with --bag-table.")
 
@@ -98,40 +92,32 @@ class Options:
         return {*BAG_NAMES, *LABEL_NAMES, *given, *map(str.casefold, self.attributes)} - {NONE}
 
 
-def _several(value: Any) -> Any:
-    if value is None:
-        return ()
-    return (value,) if isinstance(value, str | int | float) else tuple(value)
+def _several(given: Any) -> Any:
+    return () if given is None else (given,) if isinstance(given, str | int | float) else tuple(given)
 
 
 def _markers(given: Any) -> Any:
-    if not isinstance(given, Mapping):
-        return _several(given)
-    return [f"{column}={marker}" for column, markers in given.items() for marker in _several(markers)]
+    if isinstance(given, Mapping):
+        given = [f"{column}={marker}" for column, markers in given.items() for marker in _several(markers)]
+    return tuple(str(marker).strip() for marker in _several(given))
 
 
-def _plural(unit: str | None) -> str | None:
-    if unit is not None and not (isinstance(unit, str) and unit.isascii() and unit.isalpha()):
+def _plural(unit: Any) -> Any:
+    if not (isinstance(unit, str) and unit.isascii() and unit.isalpha()):
         raise DataError(f"--time-unit takes one word in the plural, such as minutes or cycles, not {unit!r}.")
-    return unit and unit.lower().removesuffix("s") + "s"
+    return unit.lower().removesuffix("s") + "s"
 
 
-def _delimiter(given: str | None) -> str | None:
-    if given is None:
-        return None
+def _delimiter(given: Any) -> Any:
     delimiter = DELIMITERS.get(given.lower(), given)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
         raise DataError(f"--delimiter takes one character, or 'tab' or 'space', not {given!r}.")
     return delimiter
 
 
-def _header_line(given: int | str | None) -> int | None:
+def _header_line(given: Any) -> Any:
     """The header's line from 1, or 0 for no header."""
-    if given is None:
-        return None
-    text = str(given).lower()
-    if text.isdecimal():
-        return int(text)
-    if text in (NONE, "no", "false", "yes", "true"):
-        return int(text in ("yes", "true"))
-    raise DataError(f"--header takes the header's line number, or 'none', not {given!r}.")
+    text = {NONE: "0", "no": "0", "false": "0", "yes": "1", "true": "1"}.get(str(given).lower(), str(given))
+    if not text.isdecimal():
+        raise DataError(f"--header takes the header's line number, or 'none', not {given!r}.")
+    return int(text)

@@ -1,7 +1,7 @@
 """What each column is for: the id, the label, the time and so on, and what the options say of the others."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from g3p.errors import DataError, suggestion
 from g3p.records import replace
 
 _KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}
+_AS_GIVEN = ("bag_label", *LAYOUT, "date_order", "time_unit", "time_zone")  # a model keeps these options
 AS_OF_NAME = re.compile(r"(?i)(as[\W_]?of|cut[\W_]?off[\W_]?(?=date|time))[\W_]?(date|time)?")
 
 
@@ -52,6 +53,7 @@ class Names:
 
     tables: Sequence[Table]  # the rows and any bag table; of a database, only the bag table
     linked: Mapping[str, Table] | None = None  # a database's other tables, whose columns are `table.column`
+    partial: bool = False  # a model may not read the table that an option is about
 
     def match(self, key: str) -> list[str]:
         """A linked column goes by its own name, or with its table's or a path's before it."""
@@ -64,18 +66,19 @@ class Names:
     def hint(self, key: str) -> str:
         linked = ((name, each) for name, table in (self.linked or {}).items() for each in table.names)
         names = (f"{name}.{each}" if "." in key else each for name, each in linked)
-        return suggestion(key, [*(name for table in self.tables for name in table.names), *names])
+        own = (name for table in self.tables for name in table.names)
+        return suggestion(key, [*own, *names]) or self.tables[0].hint(key)
 
-    def find(self, keys: Iterable[ColumnKey], option: str) -> frozenset[str]:
+    def find(self, keys: Iterable[ColumnKey], option: str) -> Iterator[str]:
         """One key may list several columns, with commas between. A position counts in the first table."""
-        found: set[str] = set()
         for key in keys:
             for part in key.split(",") if isinstance(key, str) and not self.match(key) else [key]:
-                named = self.match(part.strip()) if isinstance(part, str) else []
-                if not (named or str(part).strip().isdecimal()) and (hint := self.hint(str(part))):
-                    raise DataError(f"The data has no column {part!r} for --{option}.{hint}")
-                found.update(named or ([self.tables[0].find(part, f"--{option}")] if part != "" else []))
-        return frozenset(found)
+                if named := self.match(part.strip()) if isinstance(part, str) else []:
+                    yield from named
+                elif str(part).strip().isdecimal():
+                    yield self.tables[0].find(part, f"--{option}")
+                elif part and not self.partial:
+                    raise DataError(f"The data has no column {part!r} for --{option}.{self.hint(str(part))}")
 
 
 def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
@@ -118,10 +121,7 @@ def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
     else:
         label = None
         ignore.update(filter(None, map(heads.match, (heads.label, *LABEL_NAMES))))
-    stated = (
-        key for key in options.trust if not (model and names.linked is not None) or names.match(str(key))
-    )
-    trust = names.find(stated, "trust").union(before.get("trust", ()))
+    trust = frozenset([*names.find(options.trust, "trust"), *before.get("trust", ())])
     if not model and (others := heads.outputs - {label} - ignore - trust):
         notice(f"Excluded {listing(sorted(others))}, declared like the label. --trust keeps a column.")
         ignore |= others
@@ -155,10 +155,7 @@ def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
         "weight_column": roles.weight,
         "width": None if rows.named else len(rows.names),
     }
-    given |= {
-        name: getattr(options, name)
-        for name in ("bag_label", *LAYOUT, "date_order", "time_unit", "time_zone")
-    }
+    given |= {name: getattr(options, name) for name in _AS_GIVEN}
     bag = roles.bag or (None if rows.sizes is None else BAG_NAMES[0])
     return {"bag": bag} | {name: each for name, each in (given | cases).items() if each not in (None, [])}
 
@@ -228,7 +225,7 @@ def with_markers(options: Options, names: Names) -> Options:
             by_column += [(name, each) for name, text in found for each in _listed(text, commas=commas)]
         elif not (named := re.match(r"(\w[^=<>!]*)=", marker)):
             everywhere += _listed(marker, commas=commas)
-        elif "database" not in before:  # of which a model may not read every table
+        elif not names.partial:
             raise DataError(f"--missing {marker}: there is no column {named[1]!r}.{names.hint(named[1])}")
     return replace(options, missing=everywhere, missing_in=tuple(dict.fromkeys(by_column)))
 

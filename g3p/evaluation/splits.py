@@ -131,8 +131,9 @@ def _label_ends(bags: Any, horizon: Any) -> NDArray[np.int64]:
             wanted = 'a length such as "60 days"' if clock.dated else "a plain number, as the times are"
             raise G3PError(f"The horizon must be {wanted}, not {horizon!r}.")
         ends = ends + clock.ticks(pd.Timedelta(horizon).total_seconds() if clock.dated else horizon)
-    for name, values in bags.excluded_features.items():
-        if name.casefold() == LABEL_END and (ticks := ticks_on(clock, name, values, sure=True)) is not None:
+    for column in (each for each in bags.exclusions if each.name.casefold() == LABEL_END):
+        values = column.decoded(bags.feature(column.name))
+        if (ticks := ticks_on(clock, column.name, values, sure=True)) is not None:
             ends = np.where(ticks == NO_TIME, np.iinfo(np.int64).max, np.maximum(ends, ticks))
     return ends
 

@@ -93,10 +93,10 @@ def _row_predictions(model: Model, bags: Bags) -> pd.DataFrame:
 
 def context(bags: Bags, scope: Scope) -> pd.DataFrame:
     """The columns that help a reader to place a row or a case: the excluded ones, and the dates."""
-    frame, read = (bags.excluded, bags.values) if scope == "row" else (bags.excluded_features, bags.feature)
-    dates = (each for each in bags.of_kind("date") if each.scope == scope)
-    own = (each for each in dates if scope == "bag" or each.table == bags.table)
-    return frame.join(pd.DataFrame({each.name: each.decoded(read(each.name)) for each in own}, frame.index))
+    read, count = (bags.values, bags.n_rows) if scope == "row" else (bags.feature, len(bags))
+    shown = (each for each in (*bags.exclusions, *bags.of_kind("date")) if each.scope == scope)
+    own = (each for each in shown if scope == "bag" or each.table == bags.table)
+    return pd.DataFrame({each.name: each.decoded(read(each.name)) for each in own}, pd.RangeIndex(count))
 
 
 def beside(table: pd.DataFrame, data: pd.DataFrame) -> pd.DataFrame:

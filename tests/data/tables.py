@@ -63,6 +63,12 @@ def content(bags, y):
     return {"ids": bags.ids.tolist(), "sizes": bags.sizes.tolist(), "y": labels} | cells
 
 
+def excluded(bags):
+    """The values of each excluded column of the rows."""
+    own = (each for each in bags.exclusions if each.scope == "row" and each.table == bags.table)
+    return {each.name: list(each.decoded(bags.values(each.name))) for each in own}
+
+
 def model_of(path, needs, **options):
     bags, y = read(path, **options)
     return SimpleNamespace(

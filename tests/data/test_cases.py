@@ -12,7 +12,7 @@ from g3p.cli.main import main
 from g3p.data.reading import Options, Training, conform, read, read_like
 from g3p.errors import DataError, G3PWarning
 from tests.cases import cases, raw_tables
-from tests.data.tables import model_of, read_for
+from tests.data.tables import excluded, model_of, read_for
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 
@@ -102,7 +102,7 @@ def test_a_bag_tables_columns_take_the_options(files, saved):
         [2.5, 1],
         [1, 0],
     )
-    assert (bags.column("grade").categories, list(bags.excluded)) == (("1", "2"), ["shop"])
+    assert (bags.column("grade").categories, list(excluded(bags))) == (("1", "2"), ["shop"])
 
 
 def test_a_label_among_the_rows_is_not_learnt_from():

@@ -10,7 +10,7 @@ from g3p.data.columns import Column
 from g3p.data.options import Options
 from g3p.data.reading import Training, conform, read, read_like
 from g3p.errors import DataError, G3PWarning
-from tests.data.tables import model_of, read_for
+from tests.data.tables import excluded, model_of, read_for
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 
@@ -52,7 +52,7 @@ def test_numbers_that_only_resemble_dates_stay_numbers():
 def test_an_ambiguous_date_is_excluded_unless_something_settles_it(caplog):
     caplog.set_level(logging.INFO, "g3p")
     frame = FRAME.assign(due=OPEN)
-    assert list(read(frame)[0].excluded) == ["due"] and "--date-order dmy" in caplog.text
+    assert list(excluded(read(frame)[0])) == ["due"] and "--date-order dmy" in caplog.text
     assert days(read(frame, date_order="mdy")[0], "due")[0] == "2024-01-02"
     for options in {}, {"time": "sent"}:
         assert days(read(frame.assign(sent="13/01/2024"), **options)[0], "due")[0] == "2024-02-01"
@@ -64,7 +64,7 @@ def test_new_dates_follow_the_model_and_stop_it_only_if_it_needs_them():
     assert days(conform(read(FRAME.assign(due=OPEN))[0], model.schema, ["due"]), "due")[0] == "2024-01-02"
     with pytest.raises(DataError, match="'soon', which is not a date"):
         read_for(model, FRAME.assign(due="soon"))
-    assert list(read_for(model, FRAME.assign(due="soon"), needed=["x"])[0].excluded) == ["due"]
+    assert list(excluded(read_for(model, FRAME.assign(due="soon"), needed=["x"])[0])) == ["due"]
 
 
 def test_a_date_may_be_a_feature_of_the_case_and_can_group_the_cases():

@@ -8,7 +8,7 @@ import pytest
 
 from g3p.data.reading import read
 from g3p.errors import DataError
-from tests.data.tables import AWKWARD, awkward_frame, content
+from tests.data.tables import AWKWARD, awkward_frame, content, excluded
 
 RELATIONAL = r"""% A comment
 @RELATION trains
@@ -89,7 +89,7 @@ def test_c45_takes_its_columns_from_the_names_file(saved):
     saved(NAMES, "t.names")
     bags, y = read(saved("1.5,New York,s1,good.\n?, St\\. Ives,s2,bad\n2,a\\,b,s3,bad. | why\n", "t.data"))
     assert bags.to_frame()["town"].tolist() == ["New York", "St. Ives", "a,b"]
-    assert (y.tolist(), list(bags.excluded)) == (["good", "bad", "bad"], ["serial"])
+    assert (y.tolist(), list(excluded(bags))) == (["good", "bad", "bad"], ["serial"])
 
 
 def test_a_names_file_of_prose_leaves_a_table_without_a_header(saved):
@@ -195,7 +195,7 @@ def test_a_date_that_belies_its_format_is_reported(saved):
 def test_keel_learns_from_its_inputs_alone(saved, label, aside):
     declared = "".join(f"@attribute {name} real\n" for name in ("x", "secret", "c1", "c2"))
     path = saved(f"@relation r\n{declared}@inputs x\n@outputs c1, c2\n@data\n1,5,0,1\n2,6,1,0\n")
-    assert list(read(path, label=label)[0].excluded) == aside
+    assert list(excluded(read(path, label=label)[0])) == aside
 
 
 MULTILABEL = RELATIONAL.partition("@attribute class")[0] + (

@@ -55,6 +55,11 @@ def test_where_two_columns_could_be_the_label_it_is_asked_for(names, rival):
         assert read(frame)[0].reading["label"] == names[-1]
 
 
+def test_the_label_of_an_arff_file_is_its_last_attribute(saved):
+    header = "@relation r\n@attribute sex {m,f}\n@attribute num {a,b}\n@data\n"
+    assert read(saved(header + "m,a\nf,a\nm,b\nf,b\n" * 3, "d.arff"))[0].reading["label"] == "num"
+
+
 @pytest.mark.parametrize("unit", [" kg", "kg", " mg/dL", "°C", " µm2"])
 def test_numbers_with_a_unit_in_every_cell_are_numbers(unit):
     masses = (90 * BAGS["x"]).round(1)

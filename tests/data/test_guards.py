@@ -6,6 +6,7 @@ import pytest
 
 from g3p.data.reading import read
 from g3p.errors import DataError, G3PWarning
+from tests.data.tables import excluded
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 
@@ -31,7 +32,7 @@ def test_identifiers_and_durations_are_set_aside_with_a_notice(caplog, name, cel
     caplog.set_level(logging.INFO, "g3p")
     data = BAGGED.assign(**{name: cells})
     bags, _ = read(data)
-    assert (bags.shape, list(bags.excluded)) == ((30, 1), [name])
+    assert (bags.shape, list(excluded(bags))) == ((30, 1), [name])
     assert f"Excluded {name!r} as {reason}" in caplog.text
 
 
@@ -53,6 +54,11 @@ def test_an_unnoticed_bag_column_stops_the_reading(name, cells, shuffled):
         read(data)
     assert len(read(data, bag=name)[0]) == 30
     assert len(read(data, bag="none", ignore=name)[0]) == 120
+
+
+def test_rows_whose_numeric_id_is_na_are_not_one_bag():
+    with pytest.raises(DataError, match="row 2: the bag id in 'bag' is missing"):
+        read(BAGGED.assign(bag=["7", "NA"] * 60))
 
 
 def test_a_site_whose_labels_vary_is_no_bag():

@@ -176,7 +176,7 @@ class TestSeparateLabels:
 
     def test_a_label_in_the_data_is_not_learnt_from(self):
         bags, _ = read(self.ROWS.assign(label=[1, 0, 1]), bag="molecule", labels=[1, 0])
-        assert list(bags.excluded) == ["label"]
+        assert list(excluded(bags)) == ["label"]
 
     def test_a_bag_without_rows_draws_a_warning(self):
         with pytest.warns(G3PWarning, match="bag '8'"):

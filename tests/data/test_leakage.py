@@ -14,7 +14,7 @@ from g3p.errors import DataError, G3PWarning
 from g3p.export.formats import export
 from g3p.models.card_parser import parse_card
 from g3p.records import replace
-from tests.data.tables import model_of, read_for
+from tests.data.tables import excluded, model_of, read_for
 
 pytestmark = pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
 
@@ -128,7 +128,7 @@ def test_the_end_of_a_rows_validity_is_unknown_until_it_has_passed(written):
 def test_other_unix_times_are_not_learnt_from():
     rows = pd.DataFrame({"bag": 1, "time": [EPOCH - 9], "valid_to": [EPOCH + 9], "revenue": [2 * EPOCH]})
     bags, _ = read(rows, time="time", as_of=EPOCH, label="none")
-    assert list(bags.excluded) == ["valid_to"]
+    assert list(excluded(bags)) == ["valid_to"]
 
 
 def test_sparks_end_of_time_stays_in_the_future(tmp_path):

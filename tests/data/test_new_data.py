@@ -169,7 +169,7 @@ class TestChanges:
         [
             ("colour", lambda v: v.mask(v.index < 30, "rot"), "30% of its values .* unseen .* 'rot'"),
             ("town", lambda v: v + "ton", "100% of its values .* unseen or rare"),
-            ("age", lambda v: v.mask(v.index >= 95), "5% of its values are blank, as in row 96, .* none"),
+            ("age", lambda v: v.mask(v.index >= 95), "5% of its values are blank, as in row 96, .* 0% were"),
             ("gappy", lambda v: v.mask(v.index < 60), "blank"),
             ("age", lambda v: v * 12, "100% of its numbers lie far outside the training range"),
             ("age", lambda v: v / 12, "100% of its numbers lie far outside"),

@@ -3,7 +3,7 @@
 import pytest
 
 from g3p.errors import DataError
-from tests.data.tables import model_of, read_for
+from tests.data.tables import excluded, model_of, read_for
 
 TRAINING = "mol;dose;code;spare;smell\na;1,5;1;1;musk\na;-9;2;2;musk\nb;2,5;2;3;non-musk\n"
 
@@ -25,7 +25,7 @@ def test_columns_match_by_name_and_take_the_models_types(saved, model):
     bags, y = read_for(model, saved("CODE,extra,Dose,spare,mol\n2,u,0.5,oops,ü\n9,v,-9,1,ü\n"))
     assert bags.to_frame().to_csv(index=False, lineterminator=" ") == "code,dose 2,0.5 9, "
     assert (y, bags.ids.tolist(), bags.column("code").kind) == (None, ["ü"], "level")
-    assert bags.excluded["extra"].tolist() == ["u", "v"]
+    assert excluded(bags)["extra"] == ["u", "v"]
 
 
 def test_the_training_options_settle_only_what_is_ambiguous(saved, model):

@@ -12,7 +12,7 @@ from g3p import RuleClassifier
 from g3p.data.reading import read
 from g3p.models.storage import FORMAT
 from g3p.records import replace
-from tests.data.tables import content
+from tests.data.tables import content, excluded
 
 
 def workbook(merged=(), formats=None, **sheets):
@@ -90,7 +90,7 @@ def test_one_workbook_holds_the_dated_rows_and_the_bag_table(saved):
     path = saved(workbook(cases=cases, rows=rows))
     bags, y = read(path, bag="id", bag_table=path, time="time", as_of="cut")
     assert list(map(bags.time.clock.shown, bags.times)) == ["2024-01-02 10:30:00", "2024-01-03"]
-    assert (bags.sizes.tolist(), y.tolist(), bags.excluded["at"][1]) == ([2, 0], ["a", "b"], "09:01:00")
+    assert (bags.sizes.tolist(), y.tolist(), excluded(bags)["at"][1]) == ([2, 0], ["a", "b"], "09:01:00")
 
 
 def test_a_blank_row_keeps_its_place_in_a_table_without_labels(saved):

@@ -12,7 +12,7 @@ import pytest
 from pyarrow.parquet import ParquetFile
 
 from g3p.data.reading import as_bags, read
-from tests.data.tables import content
+from tests.data.tables import content, excluded
 
 CONTAINERS = {
     "pandas": lambda frame: frame,
@@ -68,7 +68,7 @@ def test_a_categorical_of_numbers_is_nominal_in_parquet():
 def test_a_column_of_lists_is_set_aside_by_name(held, cell, caplog):
     with caplog.at_level(logging.INFO, "g3p"):
         bags, _ = read(held(FRAME.assign(v=[cell, None, cell, cell])))
-    assert list(bags.excluded) == ["v"]
+    assert list(excluded(bags)) == ["v"]
     assert "'v' as lists" in caplog.text
 
 

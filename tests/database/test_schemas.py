@@ -10,6 +10,7 @@ from g3p import DataError, make_cases
 from g3p.cli.main import main
 from g3p.data.database.draft import draft_schema
 from g3p.data.reading import Options, Training, read, read_like
+from tests.data.tables import excluded
 
 LINKS = ["cases.id -> stays.stay_id", "labs.stay_id -> stays.stay_id", "stays.ward_id -> wards.ward_id"]
 SCHEMA = {"links": LINKS, "times": {"labs": "time"}}
@@ -47,7 +48,21 @@ def test_identifiers_are_never_numbers():
     assert found["labs.nurse_id"] == ("level", True)
     assert found["labs.KindId"] == found["stays.ward_id"] == found["wards.title"] == ("level", False)
     assert not {"labs.lab_id", "labs.stay_id", "stays.ref"} & found.keys()
-    assert bags[[3]].excluded["labs.lab_id"].tolist() == list(range(3, 300, 50))
+    assert excluded(bags[[3]])["labs.lab_id"] == list(range(3, 300, 50))
+
+
+def test_a_word_that_only_ends_like_an_id_is_none():
+    tables = hospital()
+    tables["stays"] = tables["stays"].assign(stay_paid=np.arange(50) * 10, stayrefid=np.arange(50))
+    names = [column.name for column in read(tables, schema=SCHEMA)[0].of_kind("number")]
+    assert "stays.stay_paid" in names and "stays.stayrefid" not in names
+
+
+def test_a_key_that_has_lost_digits_is_an_error():
+    tables = hospital()
+    tables["labs"]["stay_id"] = 2.0**60
+    with pytest.raises(DataError, match="has lost its last digits"):
+        read(tables, schema=SCHEMA)
 
 
 def test_numbers_and_words_in_one_column_are_both_kept():

@@ -163,7 +163,7 @@ def test_a_server_s_own_types_keep_their_meaning(kind, request):
         FROM people ORDER BY id"""
     bags, _ = read(f"{request.getfixturevalue(kind)}#{query}", label="none")
     assert [bags.values(name)[0] for name in ("fee", "stay")] == [1.25, 5400]
-    assert bags.to_frame()["until"].isna().tolist() == [True, False, False] and list(bags.excluded) == [
+    assert bags.to_frame()["until"].isna().tolist() == [True, False, False] and list(excluded(bags)) == [
         "listed"
     ]
 

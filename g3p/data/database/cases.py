@@ -48,23 +48,16 @@ class DatabaseCases(Cases):
                 raise DataError(problem)
             warn(problem)
         self._add_times(clocked=bool(read))
-        self._owners = {name: Grouping.of_histories(each) for name, each in joined.histories.items()}
-        self._identifiers = defaultdict[str, set[str]](set)
+        owners = {name: Grouping.of_histories(each) for name, each in joined.histories.items()}
+        identifiers = defaultdict[str, set[str]](set)
         for join in (Join(CASES, CASES, CASES, (), ()), *plan.joins):
-            self._add_side(join)
+            self._add_side(join, owners | {CASES: self.by_id}, identifiers[join.table])
         self.reading = {"database": encode(plan)} | to_remember(self.table, tables.options, tables.roles)
         self.reading |= {"time": next(iter(self.times)).name} if self.times else {}
         facts = {str(link): tables.facts(link) for link in schema.followed if link in tables.matches}
-        self.choices = {
-            "layout": {"format": tables.database.format},
-            "rows_left_out": {},
-            "links": [
-                {"link": key, "rows": each.keyed, "matched": each.matched} for key, each in facts.items()
-            ],
-            "tables": [
-                self._contribution(join) for join in plan.joins if plan.grain(join.name) in (join.name, CASES)
-            ],
-        }
+        links = [{"link": link, "rows": each.keyed, "matched": each.matched} for link, each in facts.items()]
+        paths = [self._brought(join) for join in plan.joins if join.many or plan.grain(join.name) == CASES]
+        self.choices = {"layout": {"format": tables.database.format}, "links": links, "tables": paths}
 
     def _with_precision(self, join: Join) -> Join:
         timed = self.tables.plan.timed(join.name) if join.many else [join] * bool(join.time)
@@ -78,7 +71,8 @@ class DatabaseCases(Cases):
         for name, times in joined.times.items():
             join = self.plan.by_name[name]
             own = self._dated[join.table].clock if join.time else clock
-            self.times[Column(self.plan.time(name) or "", kind="time", clock=own, table=name)] = times
+            called = join.time or f"{self.plan.timed(name)[-1].table}_time"  # if another table dates it
+            self.times[Column(join.prefix + called, kind="time", clock=own, table=name)] = times
             if joined.left_out[name]["no_time"]:
                 warn(f"Left out the rows of {name} that have no time.")
             if self.model and join.time and self.as_of is not None and not self.tables.database.facts:
@@ -93,50 +87,37 @@ class DatabaseCases(Cases):
         """What the schema declares of a table's columns, or else what their links and names show."""
         schema = self.tables.schema
         stems = "|".join(re.escape(each.removesuffix("s")) for each in schema.tables - {CASES})
-        is_id = re.compile(f"{KEY_NAME.pattern}|(?i:^({stems}).*id$)").search  # as `patientid` is
+        is_id = re.compile(f"{KEY_NAME.pattern}|(?i:^({stems})[a-z]*id$)").search  # as `patientid` is
         types = dict.fromkeys(filter(is_id, self.tables[table].names), "id")
         types |= dict.fromkeys(schema.keys(table), "own key")
         types |= {key: "key" for link in schema.parsed if link.child == table for key in link.keys}
-        return types | {
-            name: _TYPES.get(kind, kind) for name, kind in schema.about(table, schema.types).items()
-        }
+        declared = schema.about(table, schema.types)
+        return types | {name: _TYPES.get(kind, kind) for name, kind in declared.items()}
 
-    def _add_side(self, join: Join) -> None:
+    def _add_side(self, join: Join, owners: dict[str, Grouping], identifiers: set[str]) -> None:
         """The attributes that a join brings. Its own keys would only repeat its parent's."""
-        schema, roles, table, grain = (
-            self.tables.schema,
-            self.roles,
-            self.tables[join.table],
-            self.plan.grain(join.name),
-        )
-        rows, types = self._joined.rows[join.name], self._types(join.table)
-        places: Any = None
-        if not join.many:
-            places, distinct = factorize(np.where(rows < 0, np.nan, rows))
-            rows = distinct.astype(np.int64)
+        schema, roles, table = self.tables.schema, self.roles, self.tables[join.table]
+        types, grain = self._types(join.table), self.plan.grain(join.name)
+        if join.time and types.get(join.time) != IGNORED:
+            types[join.time] = "date" if self.calendar.clock.dated else "number"
         taken = {*join.keys, *schema.about(join.table, schema.ignore), join.time if join.many else None}
         if join.name == CASES:
             taken |= {roles.bag, roles.label, roles.weight, roles.as_of}
         elif self.model:
             known = {column.source for column in self.model.schema}
             taken.update(name for name in table.names if join.prefix + name not in known)
-        if join.time and types.get(join.time) != IGNORED:
-            types[join.time] = "date" if self.calendar.clock.dated else "number"
-        names, owners = (
-            [name for name in table.names if name not in taken],
-            self._owners.get(grain, self.by_id),
-        )
-        side = Attributes(table.only(rows), self.tables.options_of(join.table), names, types, owners)
-        side.rows_of, side.prefix, side.places = None if grain == CASES else grain, join.prefix, places
-        side.special, side.identifiers = (
-            schema.about(join.table, schema.special),
-            self._identifiers[join.table],
-        )
+        rows, names = self._joined.rows[join.name], [name for name in table.names if name not in taken]
+        side = Attributes(table.only(rows), self.tables.options_of(join.table), names, types, owners[grain])
+        side.rows_of, side.prefix = None if grain == CASES else grain, join.prefix
+        side.special, side.identifiers = schema.about(join.table, schema.special), identifiers
+        if not join.many:  # each row that is looked up is read once
+            side.places, distinct = factorize(np.where(rows < 0, np.nan, rows))
+            side.table = table.only(distinct.astype(np.int64))
         self.sides.append(side)
         trusted = (join.prefix + name for name in schema.about(join.table, schema.trust))
         self.roles = replace(roles, trust=roles.trust.union(trusted))
 
-    def _contribution(self, join: Join) -> dict[str, Any]:
+    def _brought(self, join: Join) -> dict[str, Any]:
         """What a path brings to the cases before their as-of."""
         about: dict[str, Any] = {"name": join.name, "table": join.table, "time": join.time}
         rows = self._joined.rows[join.name]

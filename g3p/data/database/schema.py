@@ -227,12 +227,6 @@ class Plan(Record, dict=True):
         own = (join for join in self.joins if join.name in above or (join.dates and join.parent in above))
         return [join for join in own if join.time]
 
-    def time(self, name: str) -> str | None:
-        """What a table of rows calls its time column, which an undated one takes from another table."""
-        if not (timed := self.timed(name)):
-            return None
-        return f"{name}.{self.by_name[name].time or f'{timed[-1].table}_time'}"
-
     def source(self, column: str) -> tuple[str, str]:
         """The join that brings a column, or CASES, and the column's name in that join's table."""
         name = max((name for name in self.by_name if column.startswith(f"{name}.")), key=len, default=None)

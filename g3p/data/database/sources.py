@@ -2,20 +2,20 @@
 
 import os
 import re
-import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError, fromstring
 
 from g3p.data.database.schema import CASES, Facts, Link, Plan, Schema, plan_joins
 from g3p.data.findings import holding
 from g3p.data.formats import open_table
+from g3p.data.formats.excel import open_workbook
 from g3p.data.formats.frames import SOURCE
-from g3p.data.formats.source import DAMAGE, ZIP, damaged, is_workbook, unpacked
+from g3p.data.formats.source import ZIP, is_workbook, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
 from g3p.data.table import Table, listing, notice
@@ -110,11 +110,10 @@ def open_database(given: Any) -> Iterator[Database]:
             yield Database(SOURCE, "dict", {str(name): [each] for name, each in given.items()}, stack)
         elif address and not address.part:
             found = stack.enter_context(closing(Connection(address, given)))
-            yield Database(
-                address.name, address.engine.name, {name: [name] for name in found.tables}, stack, found
-            )
+            tables = {name: [name] for name in found.tables}
+            yield Database(address.name, address.engine.name, tables, stack, found)
         elif path and path.is_dir():
-            yield Database(str(path), "folder", files_by_table(path), stack)
+            yield Database(str(path), "folder", _files_by_table(path), stack)
         elif path and (sheets := _sheets(given)):
             yield Database(str(given), "Excel", {name: [given] for name in sheets}, stack)
         else:
@@ -130,10 +129,8 @@ def settled_schema(database: Database, options: Options) -> tuple[Schema, Any]:
     listed = database.match(CASES) if options.bag_table is None else options.bag_table
     if options.schema is None and stored:
         return stored.schema, listed
-    schema, own = (
-        Schema.load(database.beside(options.schema)),
-        listed is not None and database.table_at(listed),
-    )
+    schema = Schema.load(database.beside(options.schema))
+    own = listed is not None and database.table_at(listed)
     schema = schema.for_cases(next((each for each in schema.tables if database.match(each) == own), CASES))
     if stored and set(schema.links) != set(stored.schema.links):
         notice("The model keeps the schema that it was trained with, so --schema is not used.")
@@ -153,24 +150,17 @@ def sources_read(source: Any, options: Options) -> list[Any]:
         return list(map((paths | {CASES: database.path_of(listed)}).get, names))
 
 
-def files_by_table(folder: Path) -> dict[str, list[Path]]:
-    found: dict[str, list[Path]] = {}
+def _files_by_table(folder: Path) -> dict[str, list[Path]]:
+    found = defaultdict(list)
     for path in sorted(folder.iterdir()):
-        if file := _FILE.fullmatch(path.name):
-            found.setdefault(file[1], []).append(path)
-        elif path.is_dir() and path.name[0] not in "_.":
-            found.setdefault(path.name, []).append(path)
-    return found
+        if (file := _FILE.fullmatch(path.name)) or (path.is_dir() and path.name[0] not in "_."):
+            found[file[1] if file else path.name].append(path)
+    return dict(found)
 
 
 def _sheets(given: Any) -> list[str]:
     with unpacked(given) as source:
         if not (source.head().startswith(ZIP) and is_workbook(source)):
             return []
-        try:
-            with zipfile.ZipFile(source.path) as archive, archive.open("xl/workbook.xml") as book:
-                return [
-                    sheet.attrib["name"] for sheet in fromstring(book.read(2**24)).iterfind("{*}sheets/*")
-                ]
-        except (KeyError, ParseError, *DAMAGE) as error:
-            raise damaged(source, error) from error
+        with open_workbook(source) as book:
+            return book.sheetnames

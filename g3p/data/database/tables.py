@@ -52,16 +52,15 @@ class Tables:
         self.matches: dict[Link, Match] = {}
         self._ids: dict[tuple[str, str], Grouping] = {}
         self._known: dict[str, dict[str, Column]] = defaultdict(dict)  # a model's columns, by table and name
-        self.plan = self._for_model(self.stored, model) if self.stored and model else Plan(self.schema, ())
+        stored = self._for_model(self.stored, model) if self.stored and model else None
         own = self._every_entity() if listed is None else database.bag_table(listed, self.options_of(CASES))
         self._add(CASES, own)
         names = self.schema.tables - {CASES, *self.schema.ignore}
-        names = {join.table for join in self.plan.joins} if self.stored else names
+        names = {join.table for join in stored.joins} if stored else names
         self.roles = self._settle_roles({name: self[name] for name in sorted(names)}, model)
         for name, table in self.opened.items():
             self._add(name, table)  # again, since the options may have changed which columns are words
-        if not self.stored:
-            self.plan = self._new_plan()
+        self.plan = stored or self._new_plan()
 
     def __getitem__(self, name: str) -> Table:
         if name not in self.opened:
@@ -81,24 +80,21 @@ class Tables:
         table.respell([*schema.columns(name), *known])
         unused = table.names - known.keys() if self.stored and name != CASES else ()
         table.unwanted = {*unused, *schema.about(name, schema.ignore)} - joined
-        words = [
-            each for each, kind in schema.about(name, schema.types).items() if kind in ("category", "text")
-        ]
+        types = schema.about(name, schema.types)
+        words = [each for each in types if types[each] in ("category", "text")]
         words += [each for each, column in known.items() if column.categories is not None]
         table.spelt, self.opened[name] = {*schema.keys(name), *words} - {time}, table
 
     def _for_model(self, plan: Plan, model: Training) -> Plan:
         """An absent table stops nothing unless the model needs it, or it has all the rows or dates some."""
-        needed, sole = set[str](), sum(join.many for join in plan.joins) == 1
+        sole = sum(join.many for join in plan.joins) == 1
+        required = {join.name for join in plan.joins if join.dates or (sole and join.many)}
         for column in model.schema:
             path, name = plan.source(column.source)
             self._known[plan.table(path)][name] = column
-            if column.name in model.needed:
-                needed.update(join.name for join in plan.path(path))
-        optional = (
-            join for join in plan.joins if not (join.name in needed or join.dates or (sole and join.many))
-        )
-        return plan.without([join.name for join in optional if not self.database.match(join.table)])
+            required.update(join.name for join in plan.path(path) if column.name in model.needed)
+        absent = {join.name for join in plan.joins if not self.database.match(join.table)}
+        return plan.without(absent - required)
 
     def _first_link(self) -> tuple[tuple[str, ...], str, tuple[str, ...]]:
         """The keys of the cases, the first table that they link to, and its keys."""
@@ -109,9 +105,7 @@ class Tables:
         """In place of a bag table: a case for each key of the table that the cases link to."""
         own, name, columns = self._first_link()
         if lacking := sorted(self.schema.keys(CASES) - set(own)):
-            raise DataError(
-                f"The schema's cases have the key {lacking[0]!r} too, so they need a --bag-table."
-            )
+            raise DataError(f"The cases have the key {lacking[0]!r} too, so they need a --bag-table.")
         keys = {each: self.ids(name, column) for each, column in zip(own, columns, strict=True)}
         codes = [key.codes for key in keys.values()]
         firsts = np.unique(joint_codes(codes), return_index=True)[1]
@@ -124,10 +118,8 @@ class Tables:
         table.bag = table.match(*BAG_NAMES, "id") or self._first_link()[0][-1]
         table.label_last &= table.names[-1] not in schema.keys(CASES)
         as_of = schema.times.get(CASES) if options.as_of is None and not model else options.as_of
-        options = replace(
-            options, bag_table=table, as_of=as_of, time_unit=options.time_unit or schema.time_unit
-        )
-        self.options = with_markers(options, names := Names([table], linked))
+        unit, names = options.time_unit or schema.time_unit, Names([table], linked, partial=model is not None)
+        self.options = with_markers(replace(options, bag_table=table, as_of=as_of, time_unit=unit), names)
         roles = find_roles(names, self.options, model)
 
         def full(name: str) -> str:

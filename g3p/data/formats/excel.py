@@ -5,7 +5,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from decimal import Decimal
 from itertools import islice, product
@@ -33,7 +33,8 @@ class _Fraction(_Number):
     """One that it shows as a percentage."""
 
 
-def excel_table(source: Source, options: Options) -> Table:
+@contextmanager
+def open_workbook(source: Source) -> Iterator[Any]:
     try:
         from openpyxl import load_workbook
     except ImportError as error:
@@ -44,13 +45,17 @@ def excel_table(source: Source, options: Options) -> Table:
     try:
         with source.path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles that are not read
-            book = load_workbook(file, read_only=True, data_only=True)
-            sheet = _chosen({sheet.title: sheet for sheet in book.worksheets}, options, source.name)
-            records, (merged, unsaved) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
+            yield load_workbook(file, read_only=True, data_only=True)
     except DataError:
         raise
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
         raise damaged(source, error) from error
+
+
+def excel_table(source: Source, options: Options) -> Table:
+    with open_workbook(source) as book:
+        sheet = _chosen({sheet.title: sheet for sheet in book.worksheets}, options, source.name)
+        records, (merged, unsaved) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
     return _table(source.name, sheet.title, records, merged, unsaved, options)
 
 
