@@ -19,6 +19,7 @@ from g3p.data.passwords import split_url, without_password
 from g3p.data.reading import read
 from g3p.export.formats import export
 from tests.cli.runs import invoke
+from tests.data.tables import excluded
 from tests.database.shop import held
 from tests.export.engines import rule_on
 
