@@ -125,7 +125,7 @@ def _studies(
     if len(set(data)) < len(data):
         raise click.UsageError(f"{max(data, key=data.count)} is given twice.")
     datasets = {source: load_training(source, reading, aside=splitting.excluded) for source in data or [None]}
-    names, studies, kinds = [each.name for each in datasets.values()], {}, set()
+    names, studies, kinds = [each.name for each in datasets.values()], {}, set[str]()
     for source, dataset in datasets.items():
         name = dataset.name if names.count(dataset.name) == 1 else str(source)
         task, design = task_of_labels(dataset.y), splitting.of(dataset.bags)

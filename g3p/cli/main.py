@@ -5,6 +5,7 @@ import gc
 import importlib
 import io
 import logging
+import os
 import sys
 import warnings
 from typing import Any
@@ -28,11 +29,8 @@ class _Commands(click.Group):
         # On Windows click expands even a quoted glob into several arguments, which only `cv` takes.
         return super().main(*arguments, windows_expand_args=sys.argv[1:2] == ["cv"], **settings)
 
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, list(map(without_password, args)))
-        except G3PError as error:
-            raise click.ClickException(str(error)) from None
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        return super().resolve_command(ctx, list(map(without_password, args)))
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -75,6 +73,7 @@ def main(context: click.Context) -> None:
     # Imports and exit would each spend a tenth of a second or more on looking for cycles among the libraries.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and we have our own
     handler = _Notices()
     for name in ("g3p", "dd"):
         logger = logging.getLogger(name)

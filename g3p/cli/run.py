@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Collection
 from contextlib import ExitStack, closing
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from g3p.cli.data_options import Dataset, for_training, load_test, load_training
@@ -21,11 +20,11 @@ from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
 from g3p.models.front import front_columns, parse_pick, pick_by_text
-from g3p.models.model import Model, members_of
+from g3p.models.model import members_of
 from g3p.models.storage import save_model
 from g3p.parallel import beside
 from g3p.records import replace
-from g3p.report.figures import Painter, clipped, save_grid
+from g3p.report.figures import Painter, clipped, save_grid, warm_up
 from g3p.report.page import begin_figures, page_html
 from g3p.report.peers import peers_of
 from g3p.report.plots import draw_size, plot_front
@@ -50,7 +49,7 @@ class Run:
         self.folder = stack.enter_context(run_folder(options.out, (FRONT, plot) if plot else ()))
         # Another core loads matplotlib while this one loads the learner, and later draws the figures.
         start = stack.enter_context(beside(options.budget.jobs))
-        start(_load_matplotlib)
+        start(warm_up)
         self._painter = Painter(start, self.folder.work / FIGURES, options.figures)
 
     def read(self, learner: Any, begun: Collection[str] = ()) -> Dataset:
@@ -87,42 +86,23 @@ class Run:
         """
         from g3p.evaluation.cross_validation import Examples
         from g3p.evaluation.held_out import FoldFits
-        from g3p.large.sample import in_proportion
 
-        options, test, counts = self.options, self._test_data(data), self._sample and self._sample.counts
-        rest = self._sample if options.may_sample else None  # the cases outside it take the place of folds
-        folds = 0 if rest else _USUAL_FOLDS if options.cv is None else options.cv
+        options, test = self.options, self._test_data(data)
+        usual = 0 if self._sample and options.may_sample else _USUAL_FOLDS  # the other cases then serve
+        folds = usual if options.cv is None else options.cv
         examples, design = Examples(data.bags, data.y, data.weights), options.splitting.of(data.bags)
         fits = FoldFits(learner, examples, options.budget.jobs, folds, seed=options.seed, **design)
-        self._stack.enter_context(closing(fits))
         stop = self._stack.enter_context(interruptible())
-        with progress_bar(steps, stop) as bar:
+        with closing(fits):
+            with progress_bar(steps, stop) as bar:
 
-            def progress(done: int, planned: int) -> bool:
-                fits.begin()  # by the first step the kernels are loaded, so the folds' processes inherit them
-                return bar(done, planned)
+                def progress(done: int, planned: int) -> bool:
+                    fits.begin()  # by the first step the kernels are loaded, so the folds inherit them
+                    return bar(done, planned)
 
-            fitted = learner.fit(*examples, progress=progress, **more).model_
-        save_model(fitted, self.folder.work / MODEL)  # whatever happens next, the fit is kept
-
-        training = replace(labelled(fitted, data.bags, data.y, columns_shown(fitted)), weights=counts)
-        tested = labelled(fitted, test.bags, test.y, columns_shown(fitted)) if test else None
-        fitted = replace(fitted, origin=replace(fitted.origin, question=options.question or ""))
-        fitted = adjust(in_proportion(fitted, training)) if adjust else in_proportion(fitted, training)
-        model = fitted if self._pick is None else pick_by_text(fitted, self._pick)
-        warn_if_training_data(model, tested)
-        results = Results(model, training, tested, by=options.by)
-        begin_figures(results, self._painter)
-        if not stop:  # the peers too are fitted while the folds are at work
-            splits = [(training, tested)] if tested else fits.cases(model, counts)
-            results = replace(results, peers=peers_of(model, splits))
-
-        choice = self._choice
-        if choice is None and getattr(fitted, "moved_cutoff", None) is not None:
-            choice = fitted.constraints or {"cutoff": fitted.moved_cutoff}
-        if held_out := _held_out(fitted, choice, fits, rest, counts, stop):
-            model, scored = held_out.assess(fitted, choice)
-            results = replace(results, model=model, held_out=scored)
+                fitted = learner.fit(*examples, progress=progress, **more).model_
+            save_model(fitted, self.folder.work / MODEL)  # whatever happens next, the fit is kept
+            results = self._assessed(self._unassessed(fitted, adjust, data, test), fits, stop)
         self._write(results)
         out = self.folder.publish(cut_short=bool(stop))
         if options.json:
@@ -132,6 +112,45 @@ class Run:
         logger.info("\nSaved in %s. Open %s to see more.", out, out / REPORT)
         self._stack.close()  # the run has ended well, whatever its exit status
         stop.exit_if_signalled()
+
+    def _unassessed(self, model: Any, adjust: Any, data: Dataset, test: Dataset | None) -> Results:
+        """The fitted model, before any pick, with its training and test cases."""
+        from g3p.large.sample import in_proportion
+
+        counts, shown = self._sample and self._sample.counts, columns_shown(model)
+        training = replace(labelled(model, data.bags, data.y, shown), weights=counts)
+        tested = labelled(model, test.bags, test.y, shown) if test else None
+        model = replace(model, origin=replace(model.origin, question=self.options.question or ""))
+        model = in_proportion(model, training)
+        warn_if_training_data(model, tested)
+        return Results(adjust(model) if adjust else model, training, tested, by=self.options.by)
+
+    def _assessed(self, results: Any, fits: Any, stop: Interruption) -> Results:
+        """The results after any pick, with their estimate. A failure or a signal costs only that."""
+        fitted, counts, choice, held_out = results.model, results.training.weights, self._choice, None
+        if self._pick is not None:
+            results = replace(results, model=pick_by_text(fitted, self._pick))
+        elif getattr(fitted, "moved_cutoff", None) is not None:
+            choice = fitted.constraints or {"cutoff": fitted.moved_cutoff}
+        begin_figures(results, self._painter)
+        if stop:
+            return results
+        splits = [(results.training, results.test)] if results.test else fits.cases(fitted, counts)
+        results = replace(results, peers=peers_of(fitted, splits))  # while the folds are still at work
+        try:
+            with stop.abandoning():
+                if fits.splits and not stop:
+                    with progress_bar("Held-out folds", stop) as progress:
+                        held_out = fits.wait(fitted, progress, counts)
+                elif self._sample and self.options.may_sample and not stop:
+                    held_out = self._sample.test(fitted, choice)
+        except G3PError as error:
+            what = "a fold failed" if fits.splits else "the cases outside the sample could not be scored"
+            warnings.warn(f"There is no held-out estimate, since {what}. {error}", G3PWarning, stacklevel=1)
+        if held_out is None:
+            return results
+        model, scored = held_out.assess(fitted, choice)
+        return replace(results, model=model, held_out=scored)
 
     def _test_data(self, data: Dataset) -> Dataset | None:
         """Any test data. An unknown label in it, or a wrong name after --by, is refused before the fit."""
@@ -163,23 +182,3 @@ class Run:
         write_text(folder / REPORT, page_html(results, facts, self._painter))
         if saved:
             saved()
-
-
-def _load_matplotlib() -> None:
-    for name in "figure", "backends.backend_svg", "backends.backend_agg":
-        import_module(f"matplotlib.{name}")
-
-
-def _held_out(model: Model, choice: Any, fits: Any, rest: Any, counts: Any, stop: Interruption) -> Any:
-    """The fitted folds, or the cases outside the sample. A failure or a signal costs only the estimate."""
-    try:
-        with closing(fits), stop.abandoning():
-            if rest and not stop:
-                return rest.test(model, choice)
-            if fits.splits and not stop:
-                with progress_bar("Held-out folds", stop) as progress:
-                    return fits.wait(model, progress, counts)
-    except G3PError as error:
-        what = "the cases outside the sample could not be scored" if rest else "a fold failed"
-        warnings.warn(f"There is no held-out estimate, since {what}. {error}", G3PWarning, stacklevel=1)
-    return None

@@ -106,8 +106,6 @@ class Comparison:
         names = [f"{clipped(row['data'], 16)}: {clipped(row['learner'], 28)}" for row in rows]
         ax.set_yticks(range(len(rows)), names, **LITERAL)
         ax.set_ylim(len(rows) - 0.5, -0.5)
-        if metric in COSTS and folds.mean().max() > 20 * folds.mean().min() > 0:
-            ax.set_xscale("log")
         return ax
 
     def save(self, folder: str | os.PathLike[str], metric: str | None = None) -> None:

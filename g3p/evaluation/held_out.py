@@ -79,7 +79,7 @@ class FoldFits:
             return None
         tests, late = [test for _, test in self.cases(model, counts)], self.splits[0].late
         split = "" if late is None else f"the latest {counted(int(late.sum()), 'case')}"
-        return Folds([models[index] for index in sorted(models)], tests, split)
+        return Folds([models[index] for index in sorted(models)], tests, split=split)
 
 
 def _splits(examples: Examples, folds: int, design: dict[str, Any]) -> list[Split]:
@@ -103,13 +103,10 @@ def _splits(examples: Examples, folds: int, design: dict[str, Any]) -> list[Spli
 
 
 @dataclass(frozen=True)
-class Folds:
+class Folds(Scored):
     """Each fold's model, and the cases that it never saw."""
 
-    models: Sequence[Any]
-    tests: Sequence[Any]  # `Labelled`, or whatever else can give a model's `tally`
-    split: str = ""  # these two are as in an estimate
-    very_model: bool = False
+    split: str = ""  # as in an estimate
 
     def assess(self, model: Model, choice: Choice = None) -> tuple[Model, Scored]:
         """The model after any pick, with its own and its candidates' estimates; and its held-out cases."""
@@ -122,7 +119,7 @@ class Folds:
                 limits["probability"] = float(picked.probability_at(picked.cutoff - 0.5))
             folds = replace(self, models=[pick_nearest(each, limits) for each in self.models])
             model = folds._with_estimate(picked)
-        return model, folds._scored
+        return model, folds
 
     def _with_front(self, model: Any) -> Any:
         """The model with an estimate for each of its candidates."""
@@ -146,7 +143,7 @@ class Folds:
             return self
         entry: Any = model.candidates[index]
         if not isinstance(model, RuleModel):
-            limits = {"max_variables": len(entry.variables)}
+            limits: Any = {"max_variables": len(entry.variables)}
             return replace(self, models=[pick_nearest(each, limits) for each in self.models])
         same = []
         for fold, sizes, rates in self._fronts:
@@ -157,7 +154,7 @@ class Folds:
     def _with_cutoffs(self, cutoffs: Sequence[Cutoff]) -> tuple[Cutoff, ...]:
         """Each stands for the cut-off of a fold's card that is nearest in sensitivity and specificity."""
         by_fold = []
-        for card, test in zip(self.models, self.tests, strict=True):
+        for card, test in zip(self.models, self.parts, strict=True):
             own = card.candidate.cutoffs
             nearest = np.linalg.norm(_rates(cutoffs)[:, None] - _rates(own), axis=2).argmin(axis=1)
             by_fold.append(test.tally(card).totals.counts_at([own[index].total for index in nearest]))
@@ -174,16 +171,12 @@ class Folds:
         used = Counter(name for each in self.models for name in _columns_read(each))
         columns = {name: used[name] for name in _columns_read(model)}
         about = {"split": self.split, "very_model": self.very_model, "columns": columns}
-        return self._scored.tally.estimate(len(self.tests), **about)
+        return self.tally.estimate(len(self.parts), **about)
 
     @cached_property
     def _fronts(self) -> list[tuple[Any, Any, Any]]:
         """Each fold's model, with the sizes and the rates of its candidates."""
         return [(x, np.array([y.size for y in x.candidates]), _rates(x.candidates)) for x in self.models]
-
-    @cached_property
-    def _scored(self) -> Scored:
-        return Scored("held-out", self.models, self.tests)
 
 
 def _rates(entries: Sequence[Any]) -> Any:

@@ -99,7 +99,7 @@ def units_of(ids: NDArray[Any], groups: Any) -> tuple[Codes, str]:
     return joined.astype(np.intp)[members], "groups" if count == size else "groups that share no id"
 
 
-def periods(bags: Any, later_shares: Any, horizon: Any = None) -> Iterator[tuple[Mask, Mask]]:
+def periods(bags: Any, later_shares: Any) -> Iterator[tuple[Mask, Mask]]:
     """For each period, the cases whose labels were known when it began, and its own cases.
 
     The periods begin where about these falling shares of the cases follow. One time is never parted.
@@ -114,7 +114,7 @@ def periods(bags: Any, later_shares: Any, horizon: Any = None) -> Iterator[tuple
     for done, share in enumerate(later_shares, 1):
         free = later[places[-1] : len(later) - count + done]  # each later period needs a time of its own
         places.append(places[-1] + 1 + int(np.abs(free - share).argmin()))
-    known_from = _label_ends(bags, horizon)
+    known_from = _label_ends(bags)
     for start, stop in zip(times[places[1:]], [*times[places[2:]], times[-1] + 1], strict=True):
         if not (known := (bags.ends < start) & (known_from <= start)).any():
             raise DataError(
@@ -124,18 +124,13 @@ def periods(bags: Any, later_shares: Any, horizon: Any = None) -> Iterator[tuple
         yield known, (start <= bags.ends) & (bags.ends < stop)
 
 
-def _label_ends(bags: Any, horizon: Any) -> NDArray[np.int64]:
-    clock, ends = bags.time.clock, bags.ends
-    if horizon is not None:
-        if clock.dated == isinstance(horizon, int | float | np.number):
-            wanted = 'a length such as "60 days"' if clock.dated else "a plain number, as the times are"
-            raise G3PError(f"The horizon must be {wanted}, not {horizon!r}.")
-        ends = ends + clock.ticks(pd.Timedelta(horizon).total_seconds() if clock.dated else horizon)
+def _label_ends(bags: Any) -> NDArray[np.int64]:
+    """When each case's label was known, as far as the bag table says. One with no such time never was."""
     for column in (each for each in bags.exclusions if each.name.casefold() == LABEL_END):
         values = column.decoded(bags.feature(column.name))
-        if (ticks := ticks_on(clock, column.name, values, sure=True)) is not None:
-            ends = np.where(ticks == NO_TIME, np.iinfo(np.int64).max, np.maximum(ends, ticks))
-    return ends
+        ticks: Any = ticks_on(bags.time.clock, column.name, values, sure=True)
+        return np.where(ticks == NO_TIME, np.iinfo(np.int64).max, ticks)
+    return bags.ends
 
 
 def _seed(seed: int, repeat: int, fold: int) -> int:

@@ -41,11 +41,11 @@ class TimeSplit(BaseCrossValidator):
 
     The cases are divided by their as-of, or else their last row, into `n_splits` + 1 periods of about equal
     size. A case is not trained on if its label was still open when the test period began. That is told by
-    a column `label_end` in the bag table, or by `horizon`: a length such as "60 days", or a plain number.
+    a column `label_end` in the bag table.
     """
 
-    def __init__(self, n_splits: int = 3, *, horizon: Any = None) -> None:
-        self.n_splits, self.horizon = n_splits, horizon
+    def __init__(self, n_splits: int = 3) -> None:
+        self.n_splits = n_splits
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
@@ -53,5 +53,5 @@ class TimeSplit(BaseCrossValidator):
     def split(self, X: Bags, y: Any = None, groups: Any = None) -> Iterator[tuple[Codes, Codes]]:
         if self.n_splits < 1:
             raise G3PError(f"n_splits must be 1 or more, not {self.n_splits}.")
-        for train, test in periods(X, np.arange(self.n_splits, 0, -1) / (self.n_splits + 1), self.horizon):
+        for train, test in periods(X, np.arange(self.n_splits, 0, -1) / (self.n_splits + 1)):
             yield np.flatnonzero(train), np.flatnonzero(test)

@@ -106,7 +106,7 @@ def compare(
         if store is not None:
             saved.put(*waiting[index], outcome)
 
-    rows = [_row(name, *fold, outcomes[fold]) for fold in product(estimators, splits) if fold in outcomes]
+    rows = [_row(name, fold, outcomes[fold]) for fold in product(estimators, splits) if fold in outcomes]
     _warn_of_troubles(name, outcomes, len(splits))
     table = pd.DataFrame(rows, columns=[*FOLD_COLUMNS[:-1], *measures, FOLD_COLUMNS[-1]])
     return Comparison(table.astype(dict.fromkeys(measures, float)))
@@ -213,7 +213,8 @@ def _model_size(fitted: Any) -> float:
     return math.nan
 
 
-def _row(name: str, learner: str, split: Split, outcome: Outcome) -> dict[str, Any]:
+def _row(name: str, fold: Fold, outcome: Outcome) -> dict[str, Any]:
+    learner, split = fold
     about = name, learner, split.repeat + 1, split.fold + 1, len(split.train), len(split.test), outcome.error
     return dict(zip(FOLD_COLUMNS, about, strict=True)) | (outcome.result or {})
 

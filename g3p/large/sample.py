@@ -179,7 +179,9 @@ def _uneven(weights: NDArray[np.int64]) -> NDArray[np.int64] | None:
 def _as_folds(model: Model, test: Any) -> Folds:
     """One fold, whose model is the model itself."""
     cases = test.tally(model).metrics.cases
-    return Folds([model], [test], f"{cases:,} {unit(model)}s that the search never saw", very_model=True)
+    return Folds(
+        [model], [test], very_model=True, split=f"{cases:,} {unit(model)}s that the search never saw"
+    )
 
 
 def _tally_part(parts: Parts, plan: Plan, model: Model, choice: Choice, baseline: Any, part: int) -> Any:

@@ -120,6 +120,11 @@ class Painter:
         return self._begun[name]
 
 
+def warm_up() -> None:
+    """Load matplotlib and its fonts, before there is anything to draw."""
+    _inline_svg("", canvas, HEIGHT, None)
+
+
 def save_grid(draws: Mapping[str, Draw], path: Path) -> None:
     """Save some plots, by their titles, as one figure."""
     with house_style():

@@ -99,7 +99,7 @@ class _Part:
             yield "The data", [label, table]
 
     def drift(self) -> Iterator[Section]:
-        found = validation.stability_tables(self.results)
+        found: list[Any] = validation.stability_tables(self.results)
         yield "Drift", found or ["The model keeps no training figures to compare with."]
 
     def performance(self) -> Iterator[Section]:

@@ -124,7 +124,8 @@ def plot_columns(model: Any, *, label: Label | None = None, ax: Axes | None = No
 def plot_confusion(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None) -> Axes:
     """The confusion matrix on the cases given; without cases, that of the model's held-out estimate."""
     fitted = _classifier(model)
-    if (found := fitted.origin.held_out if X is None else labelled(model, X, y).tally(fitted)) is None:
+    found: Any = fitted.origin.held_out if X is None else labelled(model, X, y).tally(fitted)
+    if found is None:
         raise ModelError("The model holds no held-out estimate, so this figure needs cases and labels.")
     ax, cells = canvas(ax, "Predicted class", "Actual class"), np.array(found.metrics.confusion.cells)
     shares = cells / np.maximum(cells.sum(axis=1, keepdims=True), 1)

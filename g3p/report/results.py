@@ -75,9 +75,10 @@ def front_of(member: Model, test: Labelled | None) -> Front:
 class Scored:
     """Labelled cases, in parts that each have their own model, as the folds do."""
 
-    kind: Kind
     models: Sequence[Any]
     parts: Sequence[Any]  # `Labelled`; of data that did not fit in memory, only their tallies
+    very_model: bool = False  # whether the only part tests the model itself, and not one like it
+    kind: Kind = "held-out"
 
     @property
     def data(self) -> Labelled:
@@ -146,8 +147,8 @@ class Results:
     def scored(self) -> dict[Kind, Scored]:
         """The cases at hand, the fairest first."""
         test = self.test.after(self.training) if self.test and self.training else self.test
-        training = self.training and Scored("training", [self.model], [self.training])
-        found = test and Scored("test", [self.model], [test]), self.held_out, training
+        training = self.training and Scored([self.model], [self.training], kind="training")
+        found = test and Scored([self.model], [test], True, "test"), self.held_out, training
         return {each.kind: each for each in found if each}
 
     @property
@@ -157,10 +158,8 @@ class Results:
 
     @property
     def apart(self) -> Scored | None:
-        """The cases on which this very model was tested, and not one like it in a fold."""
-        estimate, held_out = self.model.origin.held_out, self.held_out
-        outside_sample = held_out and held_out.outcomes and estimate and estimate.very_model
-        return self.scored.get("test") or (held_out if outside_sample else None)
+        """The cases on which this very model was tested, if they are at hand."""
+        return next((each for each in self.scored.values() if each.very_model and each.outcomes), None)
 
     @cached_property
     def metrics(self) -> dict[Kind, Metrics]:
@@ -184,7 +183,7 @@ def results_on(model: Model, data: Any, test: Any = None, by: Any = (), question
     pairs, new = [pair for pair in (data, test) if pair], None
     if pairs and pairs[-1][1] is None:
         new = conform(pairs.pop()[0], model.schema, model.columns)
-    first, second = [*(labelled(model, *pair, columns_shown(model)) for pair in pairs), None, None][:2]
+    first, second = [*(labelled(model, X, y, columns_shown(model)) for X, y in pairs), None, None][:2]
     warn_if_training_data(model, second)
     if first and not test and not _is_training_data(model, first):
         first, second = None, first

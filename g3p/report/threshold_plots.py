@@ -175,7 +175,7 @@ def draw_strips(strips: Sequence[Strip], sides: Sequence[Label], ax: Axes | None
         for bars, colour in (heights[0], BLUE), (-heights[1], ORANGE):
             ax.fill(np.repeat((edges - low) / (high - low), 2), line + np.pad(np.repeat(bars, 2), 1), colour)
         passing = shares[:, (inside[0] <= edges[:-1]) & (edges[:-1] < inside[1])].sum(axis=1)
-        ends = [_rounded(end, high - low) for end in (low, high)] if scaled else ["false", "true"]
+        ends = [f"{end:z,.5g}" for end in (low, high)] if scaled else ["false", "true"]
         key = f"{passing[1]:.0%} of {positive} (above) and {passing[0]:.0%} of {negative} pass"
         ax.text(0, top + _TITLE, clipped(title, 62 - len(measure)), size=9, color=INK, **LITERAL)
         ax.text(1, top + _TITLE, measure, size=7.5, color=GREY, ha="right", **LITERAL)
@@ -193,8 +193,3 @@ def _subject(model: Any, label: Label | None, index: int | None, X: Any, y: Any)
     points = [abs(item.points) for item in getattr(member, "items", ())] or [0]
     rule = rules[int(np.argmax(points)) if index is None else index]
     return rule.condition, Sample.of(labelled(model, X, y, rule.columns), member)
-
-
-def _rounded(value: float, span: float) -> str:
-    """The value to about a hundredth of the span."""
-    return f"{round(value, 2 - int(np.floor(np.log10(span)))):z.12g}"

@@ -153,7 +153,7 @@ def _psi(before: Any, after: Any) -> float:
     return float((second - first) @ np.log(second / first))
 
 
-def _label_mean(model: Model, mean: float) -> str:
+def _label_mean(model: Any, mean: float) -> str:
     return "" if np.isnan(mean) else percent(mean) if model.classes else amount(mean)
 
 

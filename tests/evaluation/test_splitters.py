@@ -60,8 +60,7 @@ def test_each_period_is_tested_on_a_model_of_the_past():
 def test_a_label_that_reaches_into_the_test_period_is_not_trained_on(written):
     bags, y = read(CASES.assign(label_end=written(CASES["as_of"] + pd.Timedelta(days=45))))
     assert [column.name for column in bags.columns] == ["time", "x"]
-    for splitter, data in (g3p.TimeSplit(2), bags), (g3p.TimeSplit(2, horizon="45 days"), read()[0]):
-        assert [months(data, train) for train, _ in splitter.split(data)] == [[2], [2, 3, 4]]
+    assert [months(bags, train) for train, _ in g3p.TimeSplit(2).split(bags)] == [[2], [2, 3, 4]]
     split, *_ = make_splits(y, folds=2, repeats=1, seed=0, bags=bags, by_time=True)
     assert (months(bags, split.train), months(bags, split.test)) == ([2, 3, 4, 5], [7])
     with pytest.raises(g3p.DataError, match="No label is known by 2024-03-01"):
