@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -32,6 +31,7 @@ from g3p.errors import DataError
 from g3p.large.budget import Budget, Workers, size_of
 from g3p.large.scratch import Hashes, Keep, Keys, Scattered, among, places
 from g3p.records import replace
+from g3p.runtime import pd
 
 _KEY_BYTES = 16  # of a part's size, for each parent whose children are counted at one time
 

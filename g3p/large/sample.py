@@ -12,7 +12,6 @@ from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from dd import label_key
@@ -33,6 +32,7 @@ from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
 from g3p.report.results import columns_shown, labelled
+from g3p.runtime import pd
 from g3p.tasks.lookup import task_of, task_of_labels
 from g3p.tasks.task import Labelled
 

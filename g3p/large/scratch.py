@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -36,6 +35,7 @@ from g3p.data.times import holds_dates, time_witnesses
 from g3p.errors import DataError, G3PError
 from g3p.large.budget import Workers
 from g3p.records import replace
+from g3p.runtime import pd
 
 Hashes = NDArray[np.uint64]
 Keys = tuple[str, ...]  # the columns of one key. With none, it is the row's number
