@@ -18,7 +18,7 @@ from g3p.errors import G3PError
 from g3p.export.dialects import Dialect, case, table_parts
 from g3p.export.inputs import PARAMETER, Inputs, Names, ticks
 from g3p.records import replace
-from g3p.rules.printing import visible
+from g3p.rules.printing import span_text, visible
 from g3p.rules.windows import SECONDS, Span
 
 WIDTH = 110
@@ -58,10 +58,8 @@ class Step:
 
     def lines(self, before: str) -> Iterator[str]:
         """Unless the SELECT is short, each column that it adds gets a line."""
-        items = {
-            name: sql if sql in (name, f"c.{name}", f"r.{name}") else f"{sql} AS {name}"
-            for name, sql in self.columns.items()
-        }
+        plain = {name for name, sql in self.columns.items() if sql in (name, *(f"{t}.{name}" for t in "cpr"))}
+        items = {name: sql if name in plain else f"{sql} AS {name}" for name, sql in self.columns.items()}
         whole = f"{self.select} {', '.join([*self.kept, *items.values()])}"
         if not items or (len(whole) <= WIDTH and not self.comments):
             yield whole
@@ -115,7 +113,8 @@ class Query:
 
         # The steps from `variables` onwards see none of the earlier columns, so they may use the same names.
         self._names, self._later_names = Names(), Names()
-        self.population, self.parameters = self.step("population"), self._parameters()
+        self.population, self.starts = self.step("population"), self.step("windows", "*")
+        self.parameters = self._parameters()
         bag, add = inputs.bag, self.population.add
         self.key = add("case_number", "ROW_NUMBER() OVER ()") if tables.cases or not bag else ""
         self.id = add(bag, self.stored(CASES, bag)) if bag else self.key
@@ -223,6 +222,9 @@ class Query:
     def _steps(self) -> list[Step]:
         """Return those as far as `variables`."""
         steps, population, sources = [], self.population, [self.population.name]
+        if self.starts.columns:
+            self.starts.source = f"{self.parameters[0].name} AS p"
+            self.parameters.append(self.starts)
         for table, history in self.histories.items():
             history.step.source = self._rows(table, history)
             branches = history.branches or [[*history.row_steps, history.aggregates]]
@@ -247,7 +249,7 @@ class Query:
         return [*self.parameters, *[population] * needed, *steps, self.variables]
 
     def _cases(self, *, numbered: bool) -> str:
-        parameters = "".join(f" CROSS JOIN {step.name} AS p" for step in self.parameters)
+        parameters = "".join(f" CROSS JOIN {step.name} AS p" for step in self.parameters[-1:])
         return self._table(CASES, numbered) + parameters
 
     def _rows(self, table: str, history: "History") -> str:
@@ -381,9 +383,14 @@ class History:
         return ", ".join(f"{key} {direction}".rstrip() for key in keys if key)
 
     def in_window(self, window: Span) -> str:
+        query = self._query
+        if window.timed and query.parameters and not query.tables.cases:  # once, and not for each row
+            start = query.starts.add(f"start {span_text(window)}", query.earlier(self.end, window))
+            self.step.columns[start] = f"p.{start}"
+            return f"{self.time} >= {start}"
         if window.timed:
-            return f"{self.time} >= {self._query.earlier(self.now(), window)}"
-        rank = f"ROW_NUMBER() OVER (PARTITION BY {self._query.key} ORDER BY {self.order('DESC')})"
+            return f"{self.time} >= {query.earlier(self.now(), window)}"
+        rank = f"ROW_NUMBER() OVER (PARTITION BY {query.key} ORDER BY {self.order('DESC')})"
         return f"{self.over('recency', rank)} <= {int(window.length)}"
 
     def over(self, name: str, window: str) -> str:

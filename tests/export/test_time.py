@@ -139,7 +139,7 @@ def test_the_training_date_is_never_built_in(engine):
     rows = typed(
         pd.DataFrame({"id": [1, 2, 3], "time": ["2019-01-01", "2021-01-01", "2999-01-01"], "x": 1.0})
     )
-    model, predicted = rule_on("SOME row", rows, time="time", as_of="2020-02-02")
+    model, predicted = rule_on("SOME row IN THE LAST 90000 DAYS", rows, time="time", as_of="2020-02-02")
     assert predicted == [1, 0, 0]
     assert "2020" not in export(model, "sql", dialect=engine.dialect) + export(model, "python")
     assert engine.predict(model, rows) == [1, 1, 0]  # as of today
