@@ -7,14 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from g3p.data import numerals
 from g3p.data.columns import WORDS, Column, Kind, Spelling
 from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
-from g3p.data.stored import Dates, Stored, Text, joined
+from g3p.data.stored import Dates, Stored, Text, from_arrow, joined, to_arrow
 from g3p.data.table import Table, notice
 from g3p.errors import DataError
 from g3p.records import replace
@@ -263,8 +262,7 @@ def respelt(category: str, known: Spelling) -> str | None:
 
 def _widened(values: NDArray[Any]) -> Numbers:
     """32-bit floats as their shortest decimals, as CSV would hold them: 0.3, and not 0.30000001192."""
-    narrow = pa.Array.from_buffers(pa.float32(), len(values), [None, pa.py_buffer(values.copy())])
-    return narrow.cast(pa.large_string()).cast(pa.float64()).to_numpy()
+    return from_arrow(to_arrow(values).cast("large_string").cast("float64"))
 
 
 def _dotted_code(values: Sequence[str]) -> str | None:

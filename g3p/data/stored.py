@@ -1,8 +1,8 @@
 """A column as its source stores it, before it has a role or a type.
 
 That is `Text`, `Dates`, or an array of durations, of floats with NaN, or of integers with none missing.
-Nothing here imports pandas, which would double the time of a command on small data. `pyarrow.array` and
-`pyarrow.scalar` import it, and so does any Arrow function that is given a Python value.
+Nothing here imports pandas, which would double the time of a command on small data. pyarrow imports it in
+`array`, `scalar` and `to_numpy`, and in any function that is given a Python value.
 """
 
 import unicodedata
@@ -136,10 +136,8 @@ def factorize(values: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]:
         places.update(zip(distinct, range(len(distinct)), strict=True))
         codes = np.fromiter(map(places.__getitem__, items), np.int32, len(items))
         return codes, np.fromiter(distinct, values.dtype, len(distinct))
-    filled = pa.py_buffer(np.packbits(values == values, bitorder="little"))
-    buffers = [filled, pa.py_buffer(values + 0)]  # a plain copy, in which -0.0 is 0.0
-    coded = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers).dictionary_encode()
-    return _codes(coded), np.array(coded.dictionary)
+    coded = to_arrow(values).dictionary_encode()
+    return from_arrow(coded.indices, MISSING_CATEGORY), from_arrow(coded.dictionary)
 
 
 def spell(value: Any) -> str:
@@ -149,6 +147,24 @@ def spell(value: Any) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 2**53:
         return str(int(value))
     return str(value).strip()
+
+
+def from_arrow(column: Any, missing: Any = np.nan) -> NDArray[Any]:
+    """Arrow's numbers in a new array, with `missing` for each null."""
+    chunks, dtype = filter(len, getattr(column, "chunks", [column])), column.type.to_pandas_dtype()
+    parts = (
+        np.frombuffer(each.buffers()[1], dtype, each.offset + len(each))[each.offset :] for each in chunks
+    )
+    values = np.concatenate([np.zeros(0, dtype), *parts])
+    return (
+        np.where(from_arrow(column.is_null().cast("uint8")), missing, values) if column.null_count else values
+    )
+
+
+def to_arrow(numbers: NDArray[Any]) -> pa.Array:
+    """With NaN as null, and -0.0 as 0.0."""
+    buffers = map(pa.py_buffer, (np.packbits(numbers == numbers, bitorder="little"), numbers + 0))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), list(buffers))
 
 
 def arrow_text(values: Collection[str]) -> pa.Array:
@@ -165,10 +181,6 @@ def zone_name(zone: Any) -> str:
 
 def _is_missing(value: Any) -> bool:
     return type(value).__name__ in ("NoneType", "NAType") or bool(value != value)
-
-
-def _codes(coded: pa.DictionaryArray) -> NDArray[np.int32]:
-    return np.nan_to_num(coded.indices.to_numpy(zero_copy_only=False), nan=MISSING_CATEGORY).astype(np.int32)
 
 
 def _coded(codes: NDArray[Any], distinct: Any, kind: TextKind = "words") -> Text:
@@ -204,19 +216,24 @@ def _of_arrow(column: Any) -> Stored:
     if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind):  # such as periods, or lists
         return stored(column.to_pandas())
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        ticks, zone = column.to_numpy().astype("M8[us]").view(np.int64), getattr(kind, "tz", None)
-        return Dates(ticks, zone and zone_name(zone), "day" if pa.types.is_date(kind) else "instant")
-    if pa.types.is_floating(kind) or pa.types.is_duration(kind) or pa.types.is_integer(kind):
-        array = column.to_numpy()
+        ticks, zone = column.cast(pa.timestamp("us"), safe=False).cast("int64"), getattr(kind, "tz", None)
+        return Dates(
+            from_arrow(ticks, NO_TIME),
+            zone and zone_name(zone),
+            "day" if pa.types.is_date(kind) else "instant",
+        )
+    if pa.types.is_duration(kind):
+        return from_arrow(column.cast(pa.duration("us"), safe=False).cast("int64"), NO_TIME).view("m8[us]")
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind):
+        numbers = from_arrow(column)
         # Integers with missing values come as floats, which would merge long ids.
-        if not (pa.types.is_integer(kind) and column.null_count and np.nanmax(np.abs(array)) >= 9e15):
-            return stored(array)
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        coded = column.cast(pa.large_string()).dictionary_encode().combine_chunks()
-        return Text(_codes(coded), coded.dictionary.to_pylist())
-    coded, declared = column.dictionary_encode().combine_chunks(), pa.types.is_dictionary(kind)
-    what: TextKind = "categories" if declared else "truths" if kind == pa.bool_() else "words"
-    return _coded(_codes(coded), coded.dictionary.to_pylist(), what)[:]
+        if not (pa.types.is_integer(kind) and column.null_count and np.nanmax(np.abs(numbers)) >= 9e15):
+            return numbers
+    words = kind in (pa.string(), pa.large_string(), pa.string_view())
+    coded = (column.cast(pa.large_string()) if words else column).dictionary_encode().combine_chunks()
+    codes, distinct = from_arrow(coded.indices.cast("int32"), MISSING_CATEGORY), coded.dictionary.to_pylist()
+    what: TextKind = "categories" if pa.types.is_dictionary(kind) else "truths" if kind == "bool" else "words"
+    return Text(codes, distinct) if words else _coded(codes, distinct, what)[:]
 
 
 def _of_objects(values: list[Any]) -> Stored:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from g3p.data import numerals
-from g3p.data.stored import Stored, arrow_text, stored
+from g3p.data.stored import Stored, arrow_text, from_arrow, stored
 from g3p.data.table import Table, check_shape, listing
 from g3p.errors import DataError
 
@@ -82,7 +82,7 @@ def _handed_over(values: Any) -> Stored:
 
 def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
     with suppress(pa.ArrowInvalid):
-        return np.require(column.cast(pa.float64()).to_numpy(), requirements=["W", "O"])
+        return from_arrow(column.cast(pa.float64()))
     return None
 
 
