@@ -104,17 +104,10 @@ def _day(text: str, order: str | None, last_year: int) -> tuple[datetime, str] |
 
 def _at(day: datetime, *parts: str | None) -> datetime:
     hour, minute, second, fraction, milliseconds, half, zone, sign, zone_hours, zone_minutes = parts
-    hours, offset = int(hour or 0), None
-    if half:
-        hours = hours % 12 + 12 * (half == "p")
+    hours = int(hour or 0) % 12 + 12 * (half == "p") if half else int(hour or 0)
+    offset = timedelta(hours=_ZONE_HOURS[zone]) if zone else None
     if sign:
         offset = timedelta(hours=int(zone_hours or 0), minutes=int(zone_minutes or 0)) * int(sign + "1")
-    elif zone:
-        offset = timedelta(hours=_ZONE_HOURS[zone])
-    return day.replace(
-        hour=hours,
-        minute=int(minute or 0),
-        second=int(second or 0),
-        microsecond=int((fraction or "")[:6].ljust(6, "0")) + 1000 * int(milliseconds or 0),
-        tzinfo=None if offset is None else timezone(offset),
-    )
+    micros = int((fraction or "")[:6].ljust(6, "0")) + 1000 * int(milliseconds or 0)
+    moment = day.replace(hour=hours, minute=int(minute or 0), second=int(second or 0), microsecond=micros)
+    return moment if offset is None else moment.replace(tzinfo=timezone(offset))

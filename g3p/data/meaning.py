@@ -33,13 +33,8 @@ def read_level(cell: str, description: Mapping[str, Any]) -> str | None:
         return cell
     if cell in ("", "?") or {cell, cell.removesuffix(".0")} & set(description["missing"]):
         return None
-    if (
-        description["numerals"]
-        and not is_code(cell)
-        and (number := _numeral(cell)) in description["numerals"]
-    ):
-        return description["numerals"][number]
-    return description["aliases"].get(cell, cell)
+    number = _numeral(cell) if description["numerals"] and not is_code(cell) else None
+    return description["numerals"].get(number) or description["aliases"].get(cell, cell)
 
 
 def read_number(cell: str, description: Mapping[str, Any]) -> float:
@@ -75,20 +70,16 @@ def aliases_of(levels: Sequence[str], *, complete: bool) -> dict[str, str | None
             forms |= {level.replace("\xa0", " "), level.replace(" ", "\xa0")}
         for form in forms:
             claims.setdefault(form, set()).add(level)
-    return {
-        form: meant.pop() for form, meant in sorted(claims.items()) if len(meant) == 1 and form not in levels
-    }
+    sure = (form for form in sorted(claims) if len(claims[form]) == 1 and form not in levels)
+    return {form: claims[form].pop() for form in sure}
 
 
 def numerals_of(levels: Sequence[str], *, complete: bool) -> dict[float, str]:
     """The levels that a number stands for, as 3.0 does for `3`, and 7 for `007`."""
     claims: dict[float, list[str]] = {}
     for level in levels:
-        if (
-            (number := _numeral(level)) is not None
-            and abs(number) < 2**53
-            and (complete or not is_code(level))
-        ):
+        number = _numeral(level)
+        if number is not None and abs(number) < 2**53 and (complete or not is_code(level)):
             claims.setdefault(number, []).append(level)
     return {number: meant[0] for number, meant in claims.items() if len(meant) == 1}
 
@@ -98,9 +89,8 @@ def _synonyms(level: str, levels: Sequence[str], *, complete: bool) -> list[str]
     word, words = level.lower(), {each.lower() for each in levels}
     pair = next((pair for pair in _TRUTHS if words <= set(pair)), None)
     if pair and (pair in _TRUTHS[:2] or (complete and len(words) == 2)):
-        found = [
-            each[pair.index(word)] for each in (_TRUTHS if complete else {pair, _TRUTHS[0], _TRUTHS[-1]})
-        ]
+        pairs = _TRUTHS if complete else {pair, _TRUTHS[0], _TRUTHS[-1]}
+        found = [each[pair.index(word)] for each in pairs]
         return [*found, *(f"{each}.0" for each in found if each.isdigit())]
     plain = level in (word, level.upper(), level.title(), level.capitalize())
     return [level] if complete and plain and (_WORDS.fullmatch(level) or word == "no") else []

@@ -13,19 +13,10 @@ MISSING_NUMBERS = frozenset(
 OTHER_MARK = {".": ",", ",": "."}
 
 _UNIT = re.compile(r"[%$€£¥]")
-_SEPARATORS = " '’\u00a0\u202f\u2009"
-_PLAIN = {
-    mark: re.compile(
-        rf"[+-]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf(?:inity)?)", re.I | re.A
-    )
-    for mark in OTHER_MARK
-}
-_GROUPED = {
-    mark: re.compile(
-        rf"[+-]?[1-9]\d{{0,2}}([{other}{_SEPARATORS}])(?:\d{{2,3}}\1)*\d{{3}}(?:[{mark}]\d*)?", re.A
-    )
-    for mark, other in OTHER_MARK.items()
-}
+_NUMBER = r"[+-]?(?:(?:\d+(?:[{0}]\d*)?|[{0}]\d+)(?:e[+-]?\d+)?|inf(?:inity)?)"  # with the decimal mark
+_PLAIN = {mark: re.compile(_NUMBER.format(mark), re.I | re.A) for mark in OTHER_MARK}
+_GROUPS = r"[+-]?[1-9]\d?\d?([{1} '’\u00a0\u202f\u2009])(?:\d\d\d?\1)*\d\d\d(?:[{0}]\d*)?"  # and the other
+_GROUPED = {mark: re.compile(_GROUPS.format(mark, other), re.A) for mark, other in OTHER_MARK.items()}
 _CODE = re.compile(r"0\d+|-?(\d{17,}|9\d{15})")
 _MEASURE = re.compile(r"[-+−]?[\d.,]*\d ?([^\W\d_]{1,6}[23]?(/\w{1,6})?|°[CF]?|/\w{1,6})")
 
@@ -80,7 +71,5 @@ def common_unit(cells: Sequence[str]) -> str | None:
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells call for: `1,5` and `1.234,5` call for a comma, `1,234` for neither."""
     marked = islice((cell for cell in cells if "." in cell or "," in cell), 2000)
-    lead = sum(
-        (parse_number(cell, ".") is not None) - (parse_number(cell, ",") is not None) for cell in marked
-    )
+    lead = sum((parse_number(cell, ",") is None) - (parse_number(cell, ".") is None) for cell in marked)
     return "." if lead > 0 else "," if lead < 0 else None

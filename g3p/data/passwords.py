@@ -31,15 +31,10 @@ def split_url(text: str) -> tuple[str, str, str]:
         )
     pairs = [each.split("=") for each in (url["options"] or "").split("&") if each]
     pairs += [["password", url["password"]]] if url["password"] else []
-    options = [(key, quote(unquote(value), safe="/:,")) for key, value in pairs]
+    options = [f"{key}={quote(unquote(value), safe='/:,')}" for key, value in pairs]
+    shown = [each for each in options if not re.match(r"(?i)\w*(password|secret)=", each)]
     start = f"postgresql://{url['user'] + '@' if url['user'] else ''}{url['place']}"
-    name, whole = (
-        f"{start}?{'&'.join(map('='.join, chosen))}".removesuffix("?")
-        for chosen in (
-            [each for each in options if not each[0].lower().endswith(("password", "secret"))],
-            options,
-        )
-    )
+    name, whole = (f"{start}?{'&'.join(chosen)}".removesuffix("?") for chosen in (shown, options))
     return name, _hidden.get(whole, whole), url["part"] or ""
 
 

@@ -129,28 +129,24 @@ class RawColumn:
         if self.holds_durations:
             self.spelling = replace(self.spelling, duration=True)
             return self._checked(values / np.timedelta64(1, "s"))
-        numbers = self._checked(_widened(values) if self.spelling.float32 else values)
+        if self.spelling.float32:  # its shortest decimal, as CSV would hold it: 0.3, and not 0.30000001192
+            values = from_arrow(to_arrow(values).cast("large_string").cast("float64"))
+        numbers = self._checked(values)
         if self.table.layout.get("decimal") == ",":
             self.spelling = replace(self.spelling, decimal=",", plain=not (numbers % 1 > 0).any())
         return numbers
 
     def inferred(self) -> Numbers | Text:
-        match self.stored_as:
-            case "objects":
-                problem = "Each value of an argument must be a string or a number"
-                raise ValueTypeError(f"{problem}, but column {self.name!r} also holds lists or records.")
-            case "integers" if len(self):
-                ends = (str(end) for end in (self.integers.min(), self.integers.max()))
-                numeric = not any(map(numerals.is_code, ends)) or self._is_numeric(self.filled)
-            case "words":
-                numeric = (
-                    self.holds_durations
-                    or bool(self._unit_word())
-                    or self._is_numeric(self.witnessed().filled)
-                )
-            case other:
-                numeric = self.holds_durations or other in ("integers", "floats")
-        return self.as_numbers() if numeric else self.text
+        kind = self.stored_as
+        if kind == "objects":
+            problem = "Each value of an argument must be a string or a number"
+            raise ValueTypeError(f"{problem}, but column {self.name!r} also holds lists or records.")
+        long = kind == "integers" and (np.abs(self.integers) >= 9 * 10**15).any()  # these may be codes
+        if self.holds_durations or kind == "floats" or (kind == "integers" and not long):
+            return self.as_numbers()
+        if (long or kind == "words") and (self._unit_word() or self._is_numeric(self.witnessed().filled)):
+            return self.as_numbers()
+        return self.text
 
     def without_missing(self, text: Text, markers: Collection[str] = numerals.MISSING_NUMBERS) -> Text:
         return text.renamed([None if category in markers else category for category in text.categories])
@@ -202,17 +198,14 @@ class RawColumn:
             problem = "which is not a number. Mend the value, or name it with --missing"
             if numerals.is_number(text.categories[stray := numbers.index(None)]):
                 problem = f"but the decimal mark is {mark!r}. Mend the value, or give --decimal"
-            raise self.error(
-                text, stray, f"{problem}; if the column holds categories, name it with --nominal."
-            )
+            raise self.error(text, stray, f"{problem}. If the column holds categories, give --nominal.")
         units = [numerals.unit_of(category) for category in text.categories]
         if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
             odd = next(place for place, unit in enumerate(units) if unit != units[0])
             raise self.error(text, odd, f"but {text.categories[0]!r} has another unit. Make them the same.")
-        plain = (
-            mark == "." and not word and all(numerals.is_plain_number(each, ".") for each in text.categories)
-        )
-        self.spelling = replace(self.spelling, decimal=mark, plain=plain, unit=word or max(units, default=""))
+        plain = all(numerals.is_plain_number(each, ".") for each in text.categories) and mark == "."
+        unit = word or max(units, default="")
+        self.spelling = replace(self.spelling, decimal=mark, plain=plain and not word, unit=unit)
         return text.spread(np.array(numbers, np.float64), np.nan)
 
     def _decimal_mark(self, text: Text) -> str:
@@ -258,11 +251,6 @@ class RawColumn:
 def respelt(category: str, known: Spelling) -> str | None:
     """A `?` that is still a category was declared as one."""
     return category if category == "?" else read_level(category, known.description)
-
-
-def _widened(values: NDArray[Any]) -> Numbers:
-    """32-bit floats as their shortest decimals, as CSV would hold them: 0.3, and not 0.30000001192."""
-    return from_arrow(to_arrow(values).cast("large_string").cast("float64"))
 
 
 def _dotted_code(values: Sequence[str]) -> str | None:

@@ -151,14 +151,11 @@ def spell(value: Any) -> str:
 
 def from_arrow(column: Any, missing: Any = np.nan) -> NDArray[Any]:
     """Arrow's numbers in a new array, with `missing` for each null."""
-    chunks, dtype = filter(len, getattr(column, "chunks", [column])), column.type.to_pandas_dtype()
-    parts = (
-        np.frombuffer(each.buffers()[1], dtype, each.offset + len(each))[each.offset :] for each in chunks
-    )
+    parts, dtype = [], column.type.to_pandas_dtype()
+    for chunk in filter(len, getattr(column, "chunks", [column])):
+        parts.append(np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :])
     values = np.concatenate([np.zeros(0, dtype), *parts])
-    return (
-        np.where(from_arrow(column.is_null().cast("uint8")), missing, values) if column.null_count else values
-    )
+    return np.where(from_arrow(column.is_null().cast("u1")), missing, values) if column.null_count else values
 
 
 def to_arrow(numbers: NDArray[Any]) -> pa.Array:
@@ -174,9 +171,9 @@ def arrow_text(values: Collection[str]) -> pa.Array:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
 
 
-def zone_name(zone: Any) -> str:
+def zone_name(zone: Any) -> str | None:
     name = str(zone).removeprefix("UTC") or "UTC"
-    return name if zone_named(name) else "UTC"
+    return zone and (name if zone_named(name) else "UTC")
 
 
 def _is_missing(value: Any) -> bool:
@@ -216,12 +213,8 @@ def _of_arrow(column: Any) -> Stored:
     if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind):  # such as periods, or lists
         return stored(column.to_pandas())
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        ticks, zone = column.cast(pa.timestamp("us"), safe=False).cast("int64"), getattr(kind, "tz", None)
-        return Dates(
-            from_arrow(ticks, NO_TIME),
-            zone and zone_name(zone),
-            "day" if pa.types.is_date(kind) else "instant",
-        )
+        ticks = from_arrow(column.cast(pa.timestamp("us"), safe=False).cast("int64"), NO_TIME)
+        return Dates(ticks, None, "day") if pa.types.is_date(kind) else Dates(ticks, zone_name(kind.tz))
     if pa.types.is_duration(kind):
         return from_arrow(column.cast(pa.duration("us"), safe=False).cast("int64"), NO_TIME).view("m8[us]")
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):

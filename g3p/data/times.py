@@ -59,7 +59,7 @@ _END_TIME_NAME = re.compile(
     r"(?i)(^|[\W_])(valid[\W_]?to|(end|clos|cancel|churn|death|discharg|expir)[a-z]*[\W_]?(time|da[yt]e?|month|year))$"
 )
 _YEARS_AHEAD = 40
-_SERIALS = (10_000, 25_569, 73_050)  # 1927, 1970 and 2099 in a spreadsheet
+_IN_1927, _IN_1970, _IN_2099 = 10_000, 25_569, 73_050  # a spreadsheet's serial numbers
 _SECONDS = {"milliseconds": 1e-3, "seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 _ORDERS: dict[Order, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _coarseness = get_args(Precision).index
@@ -131,10 +131,8 @@ def read_times(
     if dated and unit:
         raise DataError(f"--time-unit says what plain numbers count, but {columns[0].name!r} holds dates.")
     clocks, ticks = _dated(columns, len(times), known) if dated else _counted(columns, numbers, known, unit)
-    return (
-        [replace(clock, cut=as_of is not None) for clock in clocks],
-        [each[: len(raw)] for each, raw in zip(ticks, given, strict=True)],
-    )
+    own = [each[: len(raw)] for each, raw in zip(ticks, given, strict=True)]
+    return [replace(clock, cut=as_of is not None) for clock in clocks], own
 
 
 def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.float64]]:
@@ -213,11 +211,7 @@ def holds_dates(raw: RawColumn) -> bool:
         if all(form.fullmatch(each) and parse_date(each, None) for each in text.categories):
             return True
     days = [numerals.parse_number(each, ".") or 0 for each in some]
-    return (
-        bool(_DATE_NAME.search(raw.name))
-        and min(days) >= _SERIALS[0]
-        and _SERIALS[1] <= max(days) <= _SERIALS[2]
-    )
+    return bool(_DATE_NAME.search(raw.name)) and min(days) >= _IN_1927 and _IN_1970 <= max(days) <= _IN_2099
 
 
 def holds_other_times(raw: RawColumn) -> bool:
@@ -242,7 +236,7 @@ def refuse_other_epoch(clock: Clock, known: Clock) -> None:
         raise DataError(f"The times are {now}, but the model's were {then}. Convert them first.")
 
 
-def time_witnesses(raw: RawColumn) -> list[int]:
+def time_witnesses(raw: RawColumn) -> list[Any]:
     """A few rows of a column of times, which show all that decides how it is read."""
     if (numbers := _plain_numbers(raw, False, "")) is not None:
         return [*np.unique(_epochs(numbers), return_index=True)[1], np.nan_to_num(np.abs(numbers)).argmax()]
@@ -250,7 +244,7 @@ def time_witnesses(raw: RawColumn) -> list[int]:
     by_readings = {_readings(day): category for day, category in reversed(days.items())}
     found: list[Any] = [raw.filled.first_row(category) for category in by_readings.values()]
     for rows, dates in _DateColumn(raw, raw.options.date_order or _fitting(list(days))[0]).groups:
-        found += [*rows[[0, _times_of_day(dates).argmax(), dates.ticks.argmax()]]]
+        found += [rows[0], rows[_times_of_day(dates).argmax()], rows[dates.ticks.argmax()]]
         found += [*rows[np.unique(_years(dates.ticks), return_index=True)[1]]] if days else []
     return found
 
@@ -334,9 +328,7 @@ def _dated(columns: Sequence[RawColumn], tables: int, known: Clock | None) -> tu
     if not zone and (not of_rows - {None} or "/" in usual):  # an offset says nothing of another season
         zone = usual
     if zone_named(zone) is None:
-        raise DataError(
-            f"--time-zone takes a name such as Asia/Tokyo or an offset like +09:00, not {zone!r}."
-        )
+        raise DataError(f"--time-zone takes the likes of Asia/Tokyo or +09:00, not {zone!r}.")
     if not zone and None in zones and len(zones) > 1 and of_rows:
         bare, zoned = (next(each for each in read if each.zones & some) for some in ({None}, zones - {None}))
         named = " and ".join(sorted(filter(None, zones))[:2])
@@ -388,7 +380,7 @@ def _parsed(raw: RawColumn, order: Order | None, last_year: int | None) -> list[
             raise raw.error(text, place, f"which is not a date{how}. {cure}")
         forms[found[0].tzinfo, found[1], ISO.fullmatch(value) is not None][place] = microseconds(found[0])
     return [
-        Dates(text.spread(ticks, NO_TIME), offset and zone_name(offset), precision, iso)
+        Dates(text.spread(ticks, NO_TIME), zone_name(offset), precision, iso)
         for (offset, precision, iso), ticks in forms.items()
     ]
 

@@ -35,6 +35,7 @@ from g3p.files import replacing
 from g3p.records import replace
 
 FORMATS = ("csv", "tsv", "parquet", "arff")
+_DELIMITERS = {"csv": ",", "tsv": "\t"}
 _PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
@@ -72,24 +73,20 @@ def write(bags: Bags, y: Any, target: str, format: str | None = None) -> None:
     if format == "arff":
         if excluded:
             notice(f"Left out {listing(each.name for each in excluded)}, which Weka would learn from.")
-        names = (
-            Path(target).name.partition(".")[0],
-            _free_name([reading.get("bag"), "bag_id"], {*taken, "bag"}),
-        )
+        bag = _free_name([reading.get("bag"), "bag_id"], {*taken, "bag"})
+        lines = _arff_lines(bags, values, y, Path(target).name.partition(".")[0], bag, label)
         with _text_output(target) as file:
-            file.writelines(f"{line}\n" for line in _arff_lines(bags, values, y, *names, label))
+            file.writelines(f"{line}\n" for line in lines)
     else:
-        bag = None if bags.tabular else _free_name([*BAG_NAMES, reading.get("bag")], taken)
-        first, last = {bag: _ids(bags)} if bag else {}, {WEIGHT_NAME: bags.weights, label: y}
-        columns = {name: each[bags.owners] for name, each in first.items()}
+        bag = "" if bags.tabular else _free_name([*BAG_NAMES, reading.get("bag")], taken)
+        last = {WEIGHT_NAME: bags.weights, label: y}
+        columns = {bag: _ids(bags)[bags.owners]} if bag else {}
         columns |= {column.name: column.decoded(each) for column, each in (excluded | values).items()}
         columns |= {name: each[bags.owners] for name, each in last.items() if each is not None}
         write_frame(pd.DataFrame(columns), target, format)
-        coded = (
-            each for each in bags.of_kind("level") if format != "parquet" and any(map(is_number, each.codes))
-        )
-        options += [("--bag", bag)] if bag and bag != BAG_NAMES[0] else []
-        options += [("--nominal", each.name) for each in coded]
+        coded = (each for each in bags.of_kind("level") if any(map(is_number, each.codes)))
+        options += [("--bag", bag)] if bag != BAG_NAMES[0] else []
+        options += [("--nominal", each.name) for each in coded if format != "parquet"]  # text keeps no types
     options[:0] = [("--time", bags.time.name), ("--time-unit", bags.time.clock.unit)] if bags.time else []
     options += [("--text", column.name) for column in bags.of_kind("text")]
     if words := [word for option in options if option[1] for word in option]:
@@ -104,9 +101,7 @@ def write_frame(frame: pd.DataFrame, target: str, format: str) -> None:
     floats = frame.select_dtypes("float").fillna(0)
     whole = dict.fromkeys(floats.columns[((floats % 1 == 0) & (floats.abs() < 2**53)).all()], "Int64")
     with _text_output(target) as file:
-        return frame.astype(whole).to_csv(
-            file, sep="\t" if format == "tsv" else ",", index=False, lineterminator="\n"
-        )
+        return frame.astype(whole).to_csv(file, sep=_DELIMITERS[format], index=False, lineterminator="\n")
 
 
 def typed_tables(source: Any, options: Options, model: Any = None) -> list[pd.DataFrame]:
@@ -197,12 +192,8 @@ def _arff_lines(
         opening = f"@attribute {quote(bag)} {_listed(ids)}", f"@attribute {nested} relational"
         declared = [*opening, *(f"  {each}" for each in declared), f"@end {nested}"]
     if y is not None:  # Weka's multi-instance learners take the second class as the positive one
-        kind = (
-            "numeric"
-            if is_numeric(y)
-            else _listed(sorted(class_counts(y), key=lambda each: each == bags.positive))
-        )
-        declared.append(f"@attribute {quote(label)} {kind}")
+        classes = () if is_numeric(y) else sorted(class_counts(y), key=lambda each: each == bags.positive)
+        declared.append(f"@attribute {quote(label)} {_listed(classes) if classes else 'numeric'}")
     yield from (f"@relation {quote(relation)}", "", *declared, "", "@data")
     rows = map(",".join, zip(*(_spelt(column.decoded(each)) for column, each in values.items()), strict=True))
     for place, size in enumerate(bags.sizes):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from dd import memory_limit
@@ -16,10 +15,8 @@ from g3p.errors import G3PError, G3PWarning
 from g3p.runtime import muted
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
-_LEAST = 10_000
+_LEAST, _ANY_MACHINE = 10_000, 2**24  # bytes; for less than the second, its memory need not be looked up
 _WORKING_ROOM = 2  # reading and fitting take this many times the data's own size, or more
-_UNPACKED = 5  # times the size of a packed text file
-_PACKED = (".gz", ".bz2", ".xz", ".zip")
 _PARTS_IN_MEMORY, _LARGEST_PART = 20, 2**28
 _SAMPLES_IN_MEMORY = 10
 _WORKER_BYTES, _PARTS_IN_HAND = 250_000_000, 5  # what a worker takes when idle, and then at work
@@ -56,8 +53,11 @@ class Budget:
 
     def is_exceeded_by(self, *sources: Any) -> bool:
         """Whether these sources, of which any may be None, must be read part by part."""
+        from g3p.data.formats.folders import size_of
+
         sizes = [size_of(source) for source in sources if source is not None]
-        if not all(sizes) or (size := sum(sizes)) * _WORKING_ROOM <= self.memory:
+        needed = (size := sum(sizes)) * _WORKING_ROOM
+        if not all(sizes) or needed <= (self.given or _ANY_MACHINE) or needed <= self.memory:
             return False
         if importlib.util.find_spec("distributed"):
             return True
@@ -84,23 +84,16 @@ class Workers:
         self, name: str, work: Callable[[Any], Any], tasks: Sequence[Any], told: Held | None = None
     ) -> Iterator[Any]:
         """The results, in order. What the tasks have to say is added up in `told`, if that is wanted."""
-        from joblib import effective_n_jobs
+        from g3p.parallel import cores, local_cluster, run_all
 
-        from g3p.parallel import local_cluster, run_all
-
-        room, early = (
-            self.budget.memory // (_WORKER_BYTES + _PARTS_IN_HAND * self.budget.part),
-            dict[int, Any](),
-        )
-        workers = max(min(effective_n_jobs(self.budget.jobs), room), 1)
+        room = self.budget.memory // (_WORKER_BYTES + _PARTS_IN_HAND * self.budget.part)
+        workers = max(min(cores(self.budget.jobs), room), 1)
         self._address = self._address or self._cluster.enter_context(local_cluster(workers))
-        with (
-            self._bar(name) as progress,
-            closing(run_all(partial(_quietly, work), tasks, scheduler=self._address)) as done,
-        ):
+        early, running = dict[int, Any](), run_all(partial(_quietly, work), tasks, scheduler=self._address)
+        with closing(running), self._bar(name) as progress:
             for place in range(len(tasks)):
                 while place not in early:
-                    early.update([next(done)])
+                    early.update([next(running)])
                     progress(place + len(early), len(tasks))
                 result, held = early.pop(place)
                 add_to({} if told is None else told, held)
@@ -109,20 +102,6 @@ class Workers:
     def close(self) -> None:
         self._cluster.close()
         self._address = self.budget.scheduler
-
-
-def size_of(source: Any) -> int:
-    """About the bytes that a table takes in memory, or 0 if it cannot be read in parts."""
-    from g3p.data.formats.folders import tables_of
-    from g3p.data.formats.parquet import is_parquet, parquet_sizes
-    from g3p.data.formats.source import Source
-
-    def size(path: Path) -> int:
-        if is_parquet(file := Source(str(path), path)):
-            return sum(size for _, size in parquet_sizes(file))
-        return path.stat().st_size * (_UNPACKED if path.suffix.lower() in _PACKED else 1)
-
-    return sum(size(file.path) + 1 for file in tables_of(source))
 
 
 def _quietly(work: Callable[[Any], Any], task: Any) -> tuple[Any, Held]:

@@ -21,14 +21,13 @@ from g3p.data.database.schema import CASES, Facts, Join, Link
 from g3p.data.database.sources import Database, open_database, settled_schema, sources_read
 from g3p.data.database.tables import Tables
 from g3p.data.findings import Held, holding
-from g3p.data.formats.folders import Heading
-from g3p.data.ids import key_text
+from g3p.data.formats.folders import Heading, size_of
 from g3p.data.options import Options
 from g3p.data.reading import Understood, read_labels, settle_roles, understand
 from g3p.data.roles import Roles
 from g3p.data.training import Training, as_remembered
 from g3p.errors import DataError
-from g3p.large.budget import Budget, Workers, size_of
+from g3p.large.budget import Budget, Workers
 from g3p.large.scratch import Hashes, Keep, Keys, Scattered, among, places
 from g3p.records import replace
 from g3p.runtime import pd
@@ -127,11 +126,8 @@ def _table_parts(source: str, options: Options, model: Any, folder: Path, worker
     headings = [Heading.of(source, options)]
     if options.bag_table is not None:
         headings.append(Heading.of(str(options.bag_table), options.for_bag_table()))
-    tables, size, sides = (
-        [each.table() for each in headings],
-        sum(size_of(each.source) for each in headings),
-        [],
-    )
+    tables, sides = [each.table() for each in headings], []
+    size = sum(size_of(each.source) for each in headings)
     with holding():  # reading the parts says it again
         roles = settle_roles(tables, options, model)[1]
     for heading, table in zip(headings, tables, strict=True):
@@ -151,7 +147,7 @@ def _database_parts(source: str, options: Options, model: Any, folder: Path, wor
     for name in (name for name in paths if size_of(paths[name])):
         how = replace(options.for_bag_table(), attributes=schema.columns(name))
         heading = Heading.of(str(paths[name]), how)
-        tables[name] = Scattered(heading, heading.table().names, key_text=key_text)
+        tables[name] = Scattered(heading, heading.table().names, linked=True)
     blank = DatabaseParts(source, options, size, folder, tables[CASES], tables=dict(tables), own=own)
     with holding():  # tables with no rows are enough to check the names and to settle the joins
         first = Tables(*blank.open(0), model)
@@ -180,16 +176,9 @@ def _facts(tables: Mapping[str, Scattered], room: int, link: Link) -> Facts:
 
     for share in range(shares):
         parents = pd.Index(np.concatenate([np.zeros(1, np.uint64), *hashes(share, *link[2:])])).unique()
-        counts = np.zeros(
-            len(parents) + 1, np.int64
-        )  # of rows with no parent, with no key, and of each parent
+        counts = np.zeros(len(parents) + 1, np.int64)  # of rows with no parent, no key, and each parent
         for each in hashes(share, *link[:2]):
             counts += np.bincount(parents.get_indexer(each) + 1, minlength=len(counts))
-        totals += (
-            counts.sum(),
-            counts.sum() - counts[1],
-            counts[2:].sum(),
-            len(parents) - 1,
-            (counts[2:] > 0).sum(),
-        )
+        rows, children = counts.sum(), counts[2:]
+        totals += rows, rows - counts[1], children.sum(), len(children), (children > 0).sum()
     return Facts(*totals.tolist())

@@ -139,9 +139,7 @@ def sample_of_parts(parts: Parts, workers: Workers, seed: int) -> tuple[Understo
 
 
 def announce(taken: int, total: int, counts: NDArray[np.int64] | None, why: str) -> None:
-    favour = (
-        "" if counts is None else f" It favours the rare class: others count up to {counts.max():,} times."
-    )
+    favour = "" if counts is None else f" It favours the rare class, up to {counts.max():,} times."
     notice(f"{why}, so the search has a sample of {taken:,} of its {total:,} cases.{favour}")
 
 
@@ -169,7 +167,7 @@ def strata_of_part(parts: Parts, part: int) -> Counter[str]:
 
 def _taken(parts: Parts, plan: Plan, part: int) -> Hashes:
     ids, y = parts.labels(part)
-    return hashed(ids[plan.weights(ids, y) > 0])
+    return parts.cases.hashes_of(ids[plan.weights(ids, y) > 0])
 
 
 def _uneven(weights: NDArray[np.int64]) -> NDArray[np.int64] | None:

@@ -13,8 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, chain, groupby, pairwise
-from operator import attrgetter
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -23,9 +22,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from g3p.data.formats.folders import File, Heading, tables_of, whereabouts
-from g3p.data.formats.parquet import is_parquet, parquet_sizes
-from g3p.data.formats.source import Source
-from g3p.data.ids import keys_of
+from g3p.data.ids import key_text, keys_of
 from g3p.data.numerals import is_number
 from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import Roles
@@ -60,7 +57,7 @@ class Scattered:
     names: Sequence[str]  # of its columns, as `keys` and `roles` have them
     keys: Sequence[Keys] = ((),)  # the first decides a row's part
     roles: Roles = Roles()  # noqa: RUF009
-    key_text: Callable[[RawColumn], Text] = attrgetter("text")
+    linked: bool = False  # whether it is in a database, where the likes of NULL are no keys
     count: int = 1  # of parts
     pieces: Sequence[Piece] = ()
     witnesses: Sequence[pa.Table] = ()
@@ -70,12 +67,10 @@ class Scattered:
 
     def copied(self, total: int, folder: Path, workers: Workers) -> Self:
         """With its rows, in as many parts as data of `total` bytes needs."""
-        size, files = workers.budget.part, tables_of(self.heading.source)
-        blank, tasks = (
-            replace(self, count=total // size + 1),
-            [each for file in files for each in _stretches(file, size)],
-        )
-        found = list(chain(*workers.run("Reading", partial(blank._copy, size, folder), tasks)))
+        blank = replace(self, count=total // workers.budget.part + 1)
+        # A worker has its own current folder.
+        files = [file._replace(path=file.path.absolute()) for file in tables_of(self.heading.source)]
+        found = list(chain(*workers.run("Reading", partial(blank._copy, workers.budget.part, folder), files)))
         starts = accumulate((piece.rows for piece, _ in found), initial=0)
         witnesses = self._witnesses(list(map(_moved, (rows for _, rows in found), starts)))
         return replace(blank, pieces=[piece for piece, _ in found], witnesses=witnesses)
@@ -95,9 +90,12 @@ class Scattered:
     def hashes(self, rows: Iterable[pa.Table], keys: Keys | None = None) -> Hashes:
         """Of each row's key, by default the first; or 0 if some column of it is missing."""
         if not (keys := keys or self.keys[0]):
-            return hashed(places(rows) + 1)
+            return self.hashes_of(places(rows) + 1)
         columns = (each[len(self.names) + self.keys.index(keys)].to_numpy() for each in rows)
         return np.concatenate([np.zeros(0, np.uint64), *columns])
+
+    def hashes_of(self, ids: NDArray[Any]) -> Hashes:
+        return hashed(ids) if self.keys[0] else pd.util.hash_array(ids)
 
     def table(self, rows: Iterable[pa.Table]) -> Table:
         """Rows as a reader would give them: each once, in the order of the source."""
@@ -119,9 +117,8 @@ class Scattered:
         found = []
         for piece in filter(len, self.heading.pieces(file, size)):
             hashes, numbers = [self._hashed(piece, keys) for keys in self.keys], np.arange(len(piece))
-            rows = pa.table(
-                columns := [*piece.columns, *hashes, numbers], list(map(str, range(len(columns))))
-            )
+            columns = [*piece.columns, *hashes, numbers]
+            rows = pa.table(columns, list(map(str, range(len(columns)))))
             parts = (hashes[0] if self.keys[0] else numbers) % self.count
             sizes, path = np.bincount(parts.astype(int), minlength=self.count), folder / uuid.uuid4().hex
             (ordered,) = rows.combine_chunks().take(np.argsort(parts, kind="stable")).to_batches()
@@ -139,7 +136,8 @@ class Scattered:
         hashes, filled = np.zeros(len(rows), np.uint64), np.ones(len(rows), bool)
         for name in (table.find(key, "a link") for key in keys):
             values = stored(rows[table.names.index(name)])
-            text = self.key_text(RawColumn(table, name, values, self.heading.options))
+            raw = RawColumn(table, name, values, self.heading.options)
+            text = key_text(raw) if self.linked else Text.of(values)
             hashes = hashes * _ODD + text.spread(hashed(np.array(text.categories, object)), 0)
             filled &= text.codes >= 0
         return hashes * filled
@@ -149,10 +147,9 @@ class Scattered:
         table.join_time(self.roles.time)
         table.rename(self.names)
         for name in (name for name in table.names if pieces and name != self.roles.bag):
+            raw = RawColumn(table, name, table.take(name), self.heading.options)
             with suppress(DataError):  # the part that has a faulty value reports it
-                found.update(
-                    _witnesses(RawColumn(table, name, table.take(name), self.heading.options), self.roles)
-                )
+                found.update(_witnesses(raw, self.roles))
         bounds, rows = pairwise(accumulate(map(len, pieces), initial=0)), np.array(sorted(found))
         chosen = (rows[(start <= rows) & (rows < stop)] - start for start, stop in bounds)
         return [piece.take(own) for piece, own in zip(pieces, chosen, strict=True) if len(own)]
@@ -176,7 +173,7 @@ def places(rows: Iterable[pa.Table]) -> NDArray[np.int64]:
 def _witnesses(raw: RawColumn, roles: Roles) -> Iterator[int]:
     """Of dates, each form. Of text, the first categories, and the extremes and each spelling of numbers."""
     if raw.stored_as == "floats":
-        yield int(np.isnan(raw.values).argmin())
+        yield int(np.isnan(np.asarray(raw.values)).argmin())
     if raw.name in (roles.time, roles.as_of) or holds_dates(raw):
         yield from time_witnesses(raw)
     if raw.name == roles.label or (isinstance(raw.values, Text) and raw.name != roles.time):
@@ -186,22 +183,9 @@ def _witnesses(raw: RawColumn, roles: Roles) -> Iterator[int]:
             numbers = pd.to_numeric(pd.Series(values), errors="coerce")
             shapes = pd.Series(values, dtype="string[pyarrow]").str.replace("[1-9]", "1", regex=True)
             spellings = shapes.str.replace(r"(\d)\d", r"\1_", regex=True).drop_duplicates()
-            chosen += [
-                *numbers.nsmallest(2).index,
-                *numbers.nlargest(2).index,
-                *spellings.index[:_MOST_WITNESSES],
-            ]
+            chosen += [*numbers.nsmallest(2).index, *numbers.nlargest(2).index]
+            chosen += list(spellings.index[:_MOST_WITNESSES])
         yield from map(raw.text.first_row, chosen)
-
-
-def _stretches(file: File, size: int) -> list[File]:
-    """A Parquet file in runs of row groups, so that several workers can share it."""
-    file = file._replace(path=file.path.absolute())  # a worker has its own folder
-    if not is_parquet(source := Source(str(file.path), file.path)):
-        return [file]
-    ends = list(accumulate(taken for _, taken in parquet_sizes(source)))
-    runs = groupby(range(len(ends)), lambda group: ends[group] // size)
-    return [file._replace(groups=list(groups)) for _, groups in runs]
 
 
 def _moved(rows: pa.Table, start: int) -> pa.Table:

@@ -29,7 +29,6 @@ from g3p.rules.conditions import (
     thresholds_of,
 )
 from g3p.rules.editing import OF_CASE, renamed, rewritten, with_names
-from g3p.rules.parsing import pointing_at
 from g3p.rules.printing import NUMERAL, condition_text, name_text, number_text, value_text
 from g3p.rules.values import Aggregate, Call, Value, table_name, time_misfit
 
@@ -210,6 +209,8 @@ class _Binder:
 
     def _error(self, subject: Any, message: str) -> RuleError:
         """The caret is under the first use of a name, a value or a condition."""
+        from g3p.rules.parsing import pointing_at  # scoring a model need not wait for lark
+
         if isinstance(subject, str):
             spellings = [name_text(subject.split(".", cut)[-1]) for cut in range(subject.count(".") + 1)]
         else:

@@ -14,7 +14,7 @@ import scipy.io
 
 import g3p
 from g3p import DataError, read
-from g3p.data.formats.parquet import parquet_sizes
+from g3p.data.formats.parquet import parquet_size
 from g3p.data.formats.source import Source
 from g3p.data.meaning import read_number
 from g3p.data.reading import conform
@@ -64,7 +64,7 @@ def test_periods_in_parquet_are_dates(tmp_path):
 
 def test_the_size_of_parquet_is_that_of_its_decoded_text(tmp_path):
     pd.DataFrame({"note": ["a" * 400, "b" * 400] * 5000}).to_parquet(path := tmp_path / "notes.parquet")
-    assert sum(size for _, size in parquet_sizes(Source("notes", path))) == pytest.approx(4e6, rel=0.05)
+    assert parquet_size(Source("notes", path)) == pytest.approx(4e6, rel=0.05)
 
 
 @pytest.mark.parametrize("names", [["1", "2", "3"], ["Fiat", "Ford", "Saab"]])

@@ -23,6 +23,7 @@ Lines = Iterator[tuple[int, str]]
 
 _QUOTED = r"""'[^'\\]*+(?:\\.[^'\\]*+)*+'|"[^"\\]*+(?:\\.[^"\\]*+)*+\""""
 _BEFORE_COMMA = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})\s*+|[^,]*+),", re.S)
+_INDEXED = re.compile(r"([0-9]{1,9})\s(.+)", re.S)
 _COMMENT = re.compile(rf"(?<![^\s,{{])(?:{_QUOTED})|(%)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA = {"yy": "%y", "y": "%Y", "MMM": "%b", "MMMM": "%B", "M": "%m", "d": "%d", "D": "%j", "EEEE": "%A"}
@@ -46,7 +47,8 @@ class _Attribute:
 
     @classmethod
     def nominal(cls, name: str, categories: Iterable[Any]) -> "_Attribute":
-        return cls(name, "nominal", {each: code for code, each in enumerate(dict.fromkeys(categories))})
+        distinct = dict.fromkeys(each for each in categories if each is not None)
+        return cls(name, "nominal", {each: code for code, each in enumerate(distinct)})
 
     def encode(self, value: Field) -> float:
         """A value as a number or as the code of its category."""
@@ -117,10 +119,8 @@ def c45_table(source: Source) -> Table | None:
     rows = _Rows(source, [_c45_attribute(*each) for each in kinds])
     with _numbered_lines(source, _c45_line) as lines:
         for number, line in lines:
-            values = [
-                None if each in ("?", "") else each
-                for each in map(_revealed, line.removesuffix(".").split(","))
-            ]
+            words = map(_revealed, line.removesuffix(".").split(","))
+            values = [None if each in ("?", "") else each for each in words]
             rows.add(_encoded(rows.attributes, _dense(values, len(kinds))), number)
     ignored = frozenset(name for name, kind in kinds if kind in ("ignore", "label"))
     return rows.table("C4.5", label=label, ignored=ignored)
@@ -162,10 +162,8 @@ class _Rows:
         try:
             return text if as_text else text.renamed(_in_iso(text.categories, attribute.pattern))
         except (ValueError, re.error):
-            problem = (
-                f"{attribute.name!r} of {self.source} does not fit its date format {attribute.pattern!r}"
-            )
-            raise DataError(f"Column {problem}. Mend the one or the other, or give --nominal.") from None
+            problem = f"{attribute.name!r} does not fit its date format {attribute.pattern!r}"
+            raise DataError(f"{self.source}: {problem}. Mend either, or give --nominal.") from None
 
 
 @contextmanager
@@ -207,16 +205,12 @@ def _attribute(text: str) -> _Attribute:
         raise _LineError("@attribute needs a name and a type.")
     name, kind = _value(found[1]) or found[1], found[2]
     if kind.startswith("{") and kind.endswith("}"):
-        return _Attribute.nominal(
-            name, (each for each in map(_value, _split(kind[1:-1])) if each is not None)
-        )
+        return _Attribute.nominal(name, map(_value, _split(kind[1:-1])))
     if (word := re.split(r"[\s\[]", kind.lower())[0]) in ("numeric", "real", "integer", "relational"):
         return _Attribute(name, "relational" if word == "relational" else "numeric")
     if word in ("string", "date"):
         return _Attribute(name, "text", pattern=_value(kind[len(word) :]) or "" if word == "date" else "")
-    raise _LineError(
-        f"attribute {name!r} has the unknown type {kind[:40]!r}. A name with spaces needs quotes."
-    )
+    raise _LineError(f"{name!r} has the unknown type {kind[:40]!r}. A name with spaces needs quotes.")
 
 
 def _follow_keel(table: Table, inputs: list[Field], outputs: list[Field]) -> None:
@@ -250,9 +244,7 @@ def _row(line: str, attributes: Sequence[_Attribute]) -> tuple[dict[int, Field],
         line, weight = line[:start].rstrip().removesuffix(","), found[1].strip()
     if not line.startswith("{"):
         return _dense(list(map(_value, _split(line, width))), width), weight
-    pairs = [
-        re.fullmatch(r"([0-9]{1,9})\s(.+)", each.strip(), re.S) for each in _split(line[1:-1], 0) if each
-    ]
+    pairs = [_INDEXED.fullmatch(each.strip()) for each in _split(line[1:-1], 0) if each]
     values = {int(pair[1]): _value(pair[2]) for pair in pairs if pair}
     if not line.endswith("}") or len(values) < len(pairs):
         raise _LineError("a sparse row is like {0 a, 3 b}, with each index once. Is the file truncated?")

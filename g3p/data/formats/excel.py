@@ -94,26 +94,19 @@ def _table(
         numeric = not as_text and all(isinstance(each, _Number) or each in MISSING_NUMBERS for each in cells)
         if _Fraction in set(map(type, cells)) and options.remembered.get("percent") != "fraction":
             notice(f"Column {table.names[place]!r} is read as it is shown, in percent: 12% is 12.")
-            cells = [
-                _percent(each, "%" * (not numeric)) if isinstance(each, _Number) else each for each in cells
-            ]
+            cells = [_percent(each, "" if numeric else "%") for each in cells]
         if not numeric:
             return stored(cells)
         return stored([json.loads(each) if isinstance(each, _Number) else None for each in cells])
 
-    table = Table(
-        source=source,
-        names=header.names,
-        named=header.line is not None,
-        fetch=fetch,
-        line_of=lambda row: kept()[row],
-        layout={"format": "Excel", "sheet": sheet, "header": header.line},
-    )
+    layout: Any = {"format": "Excel", "sheet": sheet, "header": header.line}
+    table = Table(source=source, names=header.names, named=bool(header.line), fetch=fetch, layout=layout)
+    table.line_of = lambda row: kept()[row]
     return table
 
 
 def _percent(cell: str, sign: str) -> str:
-    return _Number(spell(float(Decimal(cell) * 100)) + sign)
+    return _Number(spell(float(Decimal(cell) * 100)) + sign) if isinstance(cell, _Number) else cell
 
 
 def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:

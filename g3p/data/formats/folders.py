@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from g3p.data.findings import holding
 from g3p.data.formats.delimited import DelimitedFile
-from g3p.data.formats.parquet import is_parquet, parquet_table
+from g3p.data.formats.parquet import is_parquet, parquet_size, parquet_table
 from g3p.data.formats.pieces import PiecedTable
 from g3p.data.formats.source import Source, unpacked
 from g3p.data.options import Options
@@ -24,8 +24,9 @@ from g3p.data.table import NoRowsError, Table, listing, notice
 from g3p.errors import DataError
 from g3p.records import replace
 
+_PACKED, _UNPACKED = r"\.(gz|bz2|xz|zip)", 5  # and how many times larger such text usually is
 # Hive and Athena number their files, and give them no suffix.
-TABULAR = re.compile(r"(?i)(.*\.(parquet|parq|pq|csv|tsv|txt)|[^.]*\d[^.]*)(\.(gz|bz2|xz|zip))?")
+TABULAR = re.compile(rf"(?i)(.*\.(parquet|parq|pq|csv|tsv|txt)|[^.]*\d[^.]*)({_PACKED})?")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _LOGS = {"a Delta Lake": "_delta_log", "a Hudi": ".hoodie", "an Iceberg": "metadata/*.metadata.json"}
 
@@ -33,7 +34,6 @@ _LOGS = {"a Delta Lake": "_delta_log", "a Hudi": ".hoodie", "an Iceberg": "metad
 class File(NamedTuple):
     path: Path
     keys: Mapping[str, str | None] = {}  # the columns that its folders give, as in site=north/part.csv
-    groups: Sequence[int] | None = None  # for a stretch of a Parquet file, its row groups
 
 
 def is_several(given: Any) -> bool:
@@ -92,6 +92,17 @@ def tables_of(given: Any) -> list[File]:
         return files_of(given)
 
 
+def size_of(given: Any) -> int:
+    """About the bytes that a table takes in memory, or 0 if it cannot be read piece by piece."""
+
+    def size(path: Path) -> int:
+        if is_parquet(source := Source(str(path), path)):
+            return parquet_size(source)
+        return 1 + path.stat().st_size * (_UNPACKED if re.fullmatch(_PACKED, path.suffix.lower()) else 1)
+
+    return sum(size(file.path) for file in tables_of(given))
+
+
 @dataclass(frozen=True)
 class Heading:
     """The columns of the first file, which all must have, and how they are to be loaded."""
@@ -107,7 +118,7 @@ class Heading:
     def of(cls, source: str, options: Options) -> "Heading":
         for file in files_of(source):
             with suppress(NoRowsError), unpacked(file.path, options.encoding) as opened:
-                table = _table(opened, file, options)
+                table = _table(opened, options)
                 own = ["" if name in table.blank else name for name in table.names]
                 # The keys come first, since the last column may be taken for the label.
                 names = [*(key for key in file.keys if key not in own), *own]
@@ -124,7 +135,7 @@ class Heading:
         options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
         with suppress(NoRowsError), unpacked(file.path, options.encoding) as opened:
             with holding():  # the first file has said how it is laid out
-                table = _table(opened, file, options)
+                table = _table(opened, options)
             names, table.keyed = self._arranged(table, file), self.keyed
             for piece in table.pieces(size):
                 columns = {key: pa.repeat(value, len(piece)) for key, value in file.keys.items()}
@@ -145,8 +156,8 @@ class Heading:
         return found
 
 
-def _table(source: Source, file: File, options: Options) -> PiecedTable:
-    return parquet_table(source, file.groups) if is_parquet(source) else DelimitedFile(source, options).table
+def _table(source: Source, options: Options) -> PiecedTable:
+    return parquet_table(source) if is_parquet(source) else DelimitedFile(source, options).table
 
 
 def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:

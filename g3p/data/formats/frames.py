@@ -74,15 +74,14 @@ def bags_table(bags: Sequence[Any], source: str = SOURCE) -> Table:
     bags = list(map(_in_pandas, bags) if framed else map(_matrix, bags, names))
     for bag, name in zip(bags, names, strict=True):
         _check_bag(bag, bags[0], name)
-    sizes = np.array(list(map(len, bags)), np.int64)
-    if not framed:
-        return replace(matrix_table(np.concatenate(bags), source), sizes=sizes, label_last=False)
-    frame_table(bags[0])  # refuses duplicate names, which pandas cannot align
-    # Categoricals with different categories stack as plain values, which might then pass for numbers.
-    declared = dict.fromkeys(bags[0].select_dtypes("category"), "category")
-    return replace(
-        frame_table(pd.concat(bags, ignore_index=True).astype(declared)), sizes=sizes, label_last=False
-    )
+    if framed:
+        frame_table(bags[0])  # refuses duplicate names, which pandas cannot align
+        # Categoricals with different categories stack as plain values, which might then pass for numbers.
+        declared = dict.fromkeys(bags[0].select_dtypes("category"), "category")
+        table = frame_table(pd.concat(bags, ignore_index=True).astype(declared))
+    else:
+        table = matrix_table(np.concatenate(bags), source)
+    return replace(table, sizes=np.array(list(map(len, bags)), np.int64), label_last=False)
 
 
 def is_sparse(data: Any) -> bool:

@@ -27,9 +27,8 @@ def matlab_table(source: Source) -> Table:
     # Some damaged files crash scipy's decoder, and must not take the user's session with it.
     child = subprocess.run([sys.executable, "-P", "-c", _DECODE, source.path], capture_output=True)
     if child.returncode:
-        raise damaged(
-            source, child.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it is unreadable."
-        )
+        cause = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise damaged(source, cause or "it cannot be decoded.")
     variables = {name: value for name, value in pickle.loads(child.stdout).items() if name[:2] != "__"}
     try:
         return _recognised(variables, source.name)
@@ -41,9 +40,8 @@ def _recognised(variables: dict[str, Any], name: str) -> Table:
     if {"features", "bag_ids"} <= variables.keys():  # Andrews's, where one positive row makes a bag positive
         features = matrix_table(_sound(variables["features"]), name)
         return _with_roles(features, variables["bag_ids"], variables.get("labels"), "any")
-    sets = [
-        key for key, each in variables.items() if _is_prtools(each) or _is_vector(each) or _is_paired(each)
-    ]
+    layouts = _is_prtools, _is_vector, _is_paired
+    sets = [key for key in variables if any(is_set(variables[key]) for is_set in layouts)]
     if not sets:
         raise ValueError(f"it has no bags in its variables {listing(variables)}, or only as objects")
     value = variables[key := min(sets, key=lambda key: "test" in key.lower())]
@@ -53,18 +51,16 @@ def _recognised(variables: dict[str, Any], name: str) -> Table:
     if _is_prtools(value):  # `nlab` counts from 1 into the first list of `lablist`, and 0 is no label
         data, codes, lists, ident = (value.flat[0][each] for each in ("data", "nlab", "lablist", "ident"))
         classes = np.array([None, *_flat(lists[0, 0] if lists.dtype == object else lists)], object)
-        return _with_roles(
-            matrix_table(_sound(data), name), ident["milbag"].flat[0], classes[codes.astype(int)]
-        )
+        features, labels = matrix_table(_sound(data), name), classes[codes.astype(int)]
+        return _with_roles(features, ident["milbag"].flat[0], labels)
     beside = _labels_beside(value, variables) if _is_vector(value) else None
     bags, labels = (value[:, 0], value[:, 1]) if beside is None else (value.ravel(), np.ravel(beside))
     if any(len(set(_flat(label))) != 1 for label in labels):
         raise ValueError("each bag must have one label")
     # A bag's instances are its columns, if only those vary in number.
     heights, widths = ({bag.shape[side] for bag in bags} for side in (0, 1))
-    table = bags_table(
-        [_sound(bag).T if len(heights) == 1 < len(widths) else _sound(bag) for bag in bags], name
-    )
+    turned = len(heights) == 1 < len(widths)
+    table = bags_table([_sound(bag).T if turned else _sound(bag) for bag in bags], name)
     owners = np.repeat(np.arange(len(bags)), np.asarray(table.sizes))
     return _with_roles(table, owners + 1, _flat(labels)[owners])
 
@@ -91,9 +87,7 @@ def _labels_beside(bags: Any, variables: dict[str, Any]) -> Any:
     named = [key for key in fitting if re.search(r"(?i)lab|class|target|^y$", key)]
     keys = [key for key in named if "test" not in key.lower()] or named or fitting
     if len(keys) > 1 or not (keys or _is_paired(bags)):
-        raise ValueError(
-            f"the labels may be in any of {listing(keys)}" if keys else "its bags have no labels"
-        )
+        raise ValueError(f"the labels may be in any of {listing(keys)}" if keys else "it has no labels")
     return variables[keys[0]] if keys else None
 
 
@@ -114,9 +108,7 @@ def _flat(value: Any) -> Any:
 
 def _with_roles(features: Table, ids: Any, labels: Any, bag_label: str = "same") -> Table:
     """The features, followed by each row's bag and any label."""
-    added = {
-        name: stored(_flat(each)) for name, each in (("bag", ids), ("label", labels)) if each is not None
-    }
+    added = {"bag": stored(_flat(ids))} | ({} if labels is None else {"label": stored(_flat(labels))})
     rows, names = features.count_rows(), [*features.names, *added]
     for name, values in added.items():
         if len(values) != rows:

@@ -1,6 +1,6 @@
-"""Parquet files, whole or a few row groups at a time."""
+"""Parquet files, whole or piece by piece."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -18,8 +18,7 @@ def is_parquet(source: Source) -> bool:
     return source.head().startswith(b"PAR1\x15")
 
 
-def parquet_table(source: Source, groups: Sequence[int] | None = None) -> PiecedTable:
-    """The table of some row groups, or of all."""
+def parquet_table(source: Source) -> PiecedTable:
     with _opened(source) as file:
         schema, rows = file.schema_arrow, file.metadata.num_rows
         names, about = schema.names, schema.pandas_metadata or {}
@@ -32,30 +31,29 @@ def parquet_table(source: Source, groups: Sequence[int] | None = None) -> Pieced
 
     def pieces(size: int | None) -> Iterator[pa.Table]:
         check_shape(source.name, 0 if size else rows, len(names))
-        count, taken = map(sum, zip((1, 1), *parquet_sizes(source, groups), strict=True))
+        count = (size or 2**25) * rows // parquet_size(source) + 1
         with _opened(source) as file:
-            for batch in file.iter_batches((size or 2**25) * count // taken + 1, groups, use_threads=False):
+            for batch in file.iter_batches(count, use_threads=False):
                 batch.validate(full=True)
                 pairs = zip(names, batch.columns, strict=True)
-                yield pa.table(
-                    [each.dictionary_encode() if name in declared else each for name, each in pairs], names
-                )
+                columns = [each.dictionary_encode() if name in declared else each for name, each in pairs]
+                yield pa.table(columns, names)
 
     # pandas stores its index last, where it would pass for the label.
     indices = frozenset(name for name in names if name in about.get("index_columns", []))
     return PiecedTable(pieces, source=source.name, names=names, ignored=indices, layout={"format": "Parquet"})
 
 
-def parquet_sizes(source: Source, chosen: Sequence[int] | None = None) -> list[tuple[int, int]]:
-    """The rows of some row groups, or of all, and about the bytes that each group takes in memory."""
+def parquet_size(source: Source) -> int:
+    """About the bytes that its table takes in memory."""
     with _opened(source) as file:
-        chosen = range(file.num_row_groups) if chosen is None else chosen
+        groups = range(file.num_row_groups)
         # The file states its sizes as encoded, and a long text that repeats is stored only once.
-        ends = {*chosen[:1], *chosen[-1:]}
+        ends = {*groups[:1], *groups[-1:]}
         heads = (head for group in ends for head in islice(file.iter_batches(1000, [group]), 1))
         row = max([8 * len(file.schema), *(head.nbytes // len(head) for head in heads)])
-        groups = map(file.metadata.row_group, chosen)
-        return [(each.num_rows, max(row * each.num_rows, each.total_byte_size)) for each in groups]
+        stated = sum(file.metadata.row_group(group).total_byte_size for group in groups)
+        return max(row * file.metadata.num_rows, stated, 1)
 
 
 @contextmanager

@@ -37,9 +37,9 @@ class PiecedTable(Table):
         parts, rows = {place: list[pa.ChunkedArray]() for place in range(len(self.names))}, 0
         for piece in self.pieces(None):
             check_shape(self.source, rows := rows + len(piece), len(parts))
-            for place, column in parts.items():
-                column.append(piece[place])
-        piece = column = None  # so that each column's memory is free once it is converted
+            for place in parts:
+                parts[place].append(piece[place])
+        piece = None  # so that each column's memory is free once it is converted
         markers = arrow_text(self._missing)
 
         def converted(place: int) -> Any:

@@ -79,9 +79,7 @@ def unpacked(given: Any, encoding: str | None = None) -> Iterator[Source]:
     if origin and not origin.exists():
         beside = (path.name for path in origin.parent.glob("*"))
         raise DataError(f"There is no file {given}.{suggestion(origin.name, beside)}")
-    name = str(
-        given if origin else "Standard input" if given == "-" else getattr(given, "name", "The stream")
-    )
+    name = "Standard input" if given == "-" else str(given if origin else getattr(given, "name", "A stream"))
     with ExitStack() as stack:
 
         def copied(stream: IO[Any], packed: int = 0) -> Path:
@@ -116,9 +114,8 @@ def damaged(source: Source, error: Exception | str) -> DataError:
 def _unpacking(source: Source) -> IO[bytes] | None:
     """The content of a packed file, or None for any other."""
     if not (head := source.head()).startswith(ZIP) or is_workbook(source):
-        return next(
-            (opener(source.path) for magic, opener in _PACKERS.items() if re.match(magic, head)), None
-        )
+        openers = (opener for magic, opener in _PACKERS.items() if re.match(magic, head))
+        return next((opener(source.path) for opener in openers), None)
     with zipfile.ZipFile(source.path) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if len(names) != 1:
