@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import dd
@@ -185,6 +186,23 @@ print(sorted({"numba", "sklearn", "matplotlib", "scipy.stats"} & set(sys.modules
     assert "| pandas\n" not in re.sub(
         " +", " ", python("-X", "importtime", "-m", "g3p", "export", finished).stderr
     )
+
+
+def test_small_files_are_answered_with_numpy_and_pyarrow_alone(data, finished, tmp_path):
+    rows = pd.read_csv(data).assign(kind=["a", "b", None, "a"] * 200, gaps=[1, None] * 400, done=True)
+    rows["day"] = pd.date_range("2024-01-01", periods=len(rows), freq="h")
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    rows.astype({"load": "float32", "kind": "category"}).to_parquet(tmp_path / "rows.parquet")
+    script = """
+import sys
+from g3p.cli.main import main
+for file in sys.argv[2:]:
+    for command in (["predict", sys.argv[1]], ["score", sys.argv[1]], ["inspect"]):
+        main([*command, file, "--time", "day", "--as-of", "2024-06-01"], standalone_mode=False)
+print(sorted({"pandas", "scipy", "sklearn", "numba", "joblib", "lark", "rich", "psutil"} & set(sys.modules)))
+"""
+    printed = python("-c", script, finished, tmp_path / "rows.csv", tmp_path / "rows.parquet").stdout
+    assert printed.count("prediction") == 2 and printed.endswith("\n[]\n")
 
 
 def test_a_second_run_compiles_nothing(data, tmp_path):

@@ -187,7 +187,7 @@ def test_declared_dates_are_dates(saved, pattern, cell, shown):
 
 
 def test_a_date_that_belies_its_format_is_reported(saved):
-    with pytest.raises(DataError, match=r"'day' .* does not fit its date format"):
+    with pytest.raises(DataError, match=r"'day' does not fit its date format"):
         read(saved(FLAT.replace("2024-01-05", "5.1.2024")))
 
 

@@ -31,7 +31,7 @@ LARGE_BLOCK = 2**24
 # Both parsers accept a quote that never closes. It shows by swallowing a last line of ours, which holds this.
 END = "\0"
 SAMPLE_ROWS = 1000
-SAMPLE_VALUES = 100_000
+SAMPLE_VALUES = 20_000
 MAX_TITLES = 50
 
 
