@@ -4,12 +4,12 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -31,9 +31,7 @@ from g3p.errors import DataError
 from g3p.files import check_replaceable, write_text
 from g3p.large.budget import Budget
 from g3p.records import replace
-
-if TYPE_CHECKING:
-    from g3p.rules.conditions import Rule
+from g3p.runtime import pd
 
 # Of text that names no file, these tell a rule from a mistyped path, so that each gets the right error.
 _LIKE_A_RULE = re.compile(r"[<>=≤≥≠]|\S\s+\S+\s+\S")
@@ -42,62 +40,43 @@ _LIKE_A_PATH = re.compile(r"[^\s\"']*[/\\]\S*|[^<>=]*\.(json|txt)")
 logger = logging.getLogger(__name__)
 
 
-def _top(_context: click.Context, _option: click.Parameter, text: str | None) -> int | float | None:
-    try:
-        return None if text is None else int(text) if text.isdecimal() else float(text.replace("%", "e-2"))
-    except ValueError:
-        raise click.BadParameter(
-            f"{text!r} is neither a count such as 500 nor a share such as 10%."
-        ) from None
+def _top(text: str) -> int | float:
+    with suppress(ValueError):
+        return int(text) if text.isdecimal() else float(text.replace("%", "e-2"))
+    raise click.BadParameter(f"{text!r} is neither a count such as 500 nor a share such as 10%.")
 
 
 @click.command("predict", short_help="Predict each case's label with a saved model.")
-@click.argument("model_path", metavar="MODEL")
+@click.argument("model")
 @click.argument("data")
-@click.option(
-    "--top",
-    metavar="N|SHARE",
-    callback=_top,
-    help="List only this many of the highest cases, or a share such as 10%, ranked. Ties keep their order.",
-)
-@click.option("--reasons", type=int, default=0, metavar="N", help="Add a card's top N reasons for each case.")
-@click.option("--points", is_flag=True, help="Add the value and the points of each of a card's variables.")
-@click.option("--rows", is_flag=True, help="Predict each row on its own instead.")
+@option("--top N|SHARE", "List only so many of the highest cases, or a share such as 10%, ranked.", type=_top)
+@option("--reasons N", "Add a card's top N reasons for each case.", 0)
+@option("--points", "Add the value and the points of each of a card's variables.")
+@option("--rows", "Predict each row on its own instead.")
 @pick_option
 @scale_option
 @budget_options
 @data_options
-def predict(
-    model_path: str,
-    data: str,
-    top: int | float | None,
-    rows: bool,
-    pick: str | None,
-    scale: tuple[float, ...],
-    budget: Budget,
-    reading: Reading,
-    **added: Any,
-) -> None:
+def predict(model: str, top: Any, rows: bool, reasons: int, points: bool, **given: Any) -> None:
     """Write MODEL's prediction for each case of DATA to stdout, as CSV. DATA needs no labels."""
     from g3p.models.predictions import check_ranks, predict_rows, predictions, top_of
-    from g3p.runtime import pd
 
-    if rows and any(added.values()):
+    if rows and (reasons or points):
         raise click.UsageError("--reasons and --points are for cases, so they cannot go with --rows.")
-    model = open_model(model_path, pick, scale)
+    opened = open_model(model, given.pop("pick"), given.pop("scale"))
+    answer = predict_rows if rows else partial(predictions, reasons=reasons, points=points)
+    tables: Any = _answers(opened, answer, **given)
     if top is not None:
-        check_ranks(model)
-    tables = _answers(model, data, reading, budget, predict_rows if rows else partial(predictions, **added))
-    if top is not None:
+        check_ranks(opened)
         first, *others = tables
-        tables = iter([top_of(pd.concat([first, *others]) if others else first, top)])
+        tables = [top_of(pd.concat([first, *others]) if others else first, top)]
     _write_csv(tables)
 
 
 @click.command("explain", short_help="Show the rows behind each prediction.")
 @click.argument("model")
 @click.argument("data")
-@click.option("--detail", is_flag=True, help="One line for each row and each rule that it counts for.")
+@option("--detail", "One line for each row and each rule that it counts for.")
 @pick_option
 @budget_options
 @data_options
@@ -111,12 +90,10 @@ def explain(model: str, data: str, detail: bool, pick: str | None, budget: Budge
 
     opened = open_model(model, pick)
     jobs = 1 if is_large(data, reading, budget, opened) else budget.jobs
-    _write_csv(_answers(opened, data, reading, budget, partial(explain, detail=detail, jobs=jobs)))
+    _write_csv(_answers(opened, partial(explain, detail=detail, jobs=jobs), data, reading, budget))
 
 
-def _answers(
-    model: Any, data: str, reading: Reading, budget: Budget, answer: Callable[..., Any]
-) -> Iterator[Any]:
+def _answers(model: Any, answer: Any, data: str, reading: Reading, budget: Budget) -> Iterator[Any]:
     """Consecutive tables, each of which `answer` makes from the model and some cases."""
     if not is_large(data, reading, budget, model):
         yield answer(model, load_for_model(data, model, reading).bags)
@@ -139,13 +116,11 @@ def _write_csv(tables: Iterable[Any]) -> None:
 @click.command("score", short_help="Score a saved model, or a rule typed by hand, on labelled data.")
 @click.argument("model_or_rule")
 @click.argument("data")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@option("--json", "Print the figures as JSON.")
 @pick_option
 @budget_options
 @data_options
-def score(
-    model_or_rule: str, data: str, as_json: bool, pick: str | None, budget: Budget, reading: Reading
-) -> None:
+def score(model_or_rule: str, data: str, pick: Any, budget: Budget, reading: Reading, **form: bool) -> None:
     """Show the confusion counts on DATA, their confidence intervals, and what each comparison contributes.
 
     MODEL_OR_RULE is a run's folder, its model.json, a .txt file that holds a card or one rule, or a
@@ -153,38 +128,27 @@ def score(
 
         g3p score 'SOME row HAS f36 <= -94 AND f163 > 150' musk1.csv
     """
-    rule = _typed_rule(model_or_rule)
-    if rule is not None and pick is not None:
-        raise click.UsageError(
-            "--pick chooses among a saved model's rules, so it cannot go with a typed rule."
-        )
-    result = _score(rule, None if rule else open_model(model_or_rule, pick), data, reading, budget)
-    write_out(f"{json.dumps(result.to_dict(), indent=1) if as_json else result}\n")
-
-
-def _score(rule: "Rule | None", model: Any, data: str, reading: Reading, budget: Budget) -> Any:
     from g3p.explaining.score import score
     from g3p.rules.binding import coded_columns
 
-    implied: dict[str, Any] = {}
+    if (rule := _typed_rule(model_or_rule)) and pick is not None:
+        raise click.UsageError("--pick chooses among a model's rules, so it cannot go with a typed rule.")
+    model, implied = None if rule else open_model(model_or_rule, pick), dict[str, Any]()
     if rule:
         implied = {"nominal": (*reading.options.nominal, *coded_columns(rule)), "preferred": rule.then}
     if is_large(data, reading, budget, model):
         from g3p.large.passes import score_parts
 
         with reading.watching(), in_parts(data, reading, budget, model, **implied) as found:
-            return score_parts(*found, rule or model, weighted=reading.weights)
-    given = (
-        load_labelled(data, reading, **implied)
-        if rule
-        else load_for_model(data, model, reading, need_labels=True)
-    )
-    return score(
-        rule or model, given.bags, given.y, positive=reading.options.positive, sample_weight=given.weights
-    )
+            result = score_parts(*found, rule or model, weighted=reading.weights)
+    else:
+        for_model = partial(load_for_model, data, model, reading, need_labels=True)
+        given = load_labelled(data, reading, **implied) if rule else for_model()
+        result = score(rule or model, given.bags, given.y, positive=reading.options.positive)
+    write_out(f"{json.dumps(result.to_dict(), indent=1) if form['json'] else result}\n")
 
 
-def _typed_rule(argument: str) -> "Rule | None":
+def _typed_rule(argument: str) -> Any:
     """The rule that the argument spells or whose file it names; None if it names a model."""
     from g3p.models.card_text import is_card
 

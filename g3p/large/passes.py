@@ -31,6 +31,7 @@ from g3p.large.sample import strata_of_part
 from g3p.large.scratch import among
 from g3p.metrics.tallies import added
 from g3p.models.model import Model
+from g3p.models.predictions import case_keys
 from g3p.records import replace
 from g3p.rules.conditions import Rule
 
@@ -65,11 +66,9 @@ def _lines(bags: Bags, firsts: NDArray[np.int64], table: pd.DataFrame) -> NDArra
     """For each line of the table, where its case first comes in the source."""
     if len(table) == len(bags) and (table["bag"].to_numpy() == bags.ids).all():
         return firsts
-    keys = pd.DataFrame({"bag": bags.ids, "first": firsts})
-    if bags.time is not None and bags.as_of is not None:
-        keys["as_of"] = bags.time.decoded(bags.as_of)
-    names = [name for name in keys if name != "first"]
-    return table[names].merge(keys.drop_duplicates(names), how="left")["first"].to_numpy()
+    names = list(keys := case_keys(bags))
+    listed = pd.DataFrame(keys | {"first": firsts}).drop_duplicates(names)
+    return table[names].merge(listed, how="left")["first"].to_numpy()
 
 
 def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weighted: bool) -> Any:

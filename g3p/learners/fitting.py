@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 import platform
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -12,13 +13,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from g3p.data.bags import Bags, Label
-from g3p.data.drift import cells_of
+from g3p.data.columns import Column
+from g3p.data.drift import cells_of, described
 from g3p.data.ids import by_id, case_hashes
 from g3p.data.reading import as_bags
 from g3p.errors import DataError, G3PError
 from g3p.learners.problem import Problem, Progress, StopLatch, part_of
 from g3p.models.base import Origin
-from g3p.models.model import Model, schema_of
+from g3p.models.model import Model
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Rule
@@ -110,6 +112,15 @@ class ClassFitter(Fitter):
         pairs = [(f"non-{label}", label) for label in task.classes]
         members = [fit(pair, part_of(progress, n, len(pairs)), n) for n, pair in enumerate(pairs)]
         return combined(members, bags, labels, weights / weights.mean())
+
+
+def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
+    """Every training column, with a profile of those that the model, or any pick from it, uses."""
+    sought = defaultdict[str, tuple[set[str], set[str]]](lambda: (set(), set()))
+    for use in (use for each in model.kept for use in each.uses):
+        sought[use.column][0].update(use.categories)
+        sought[use.column][1].update(use.phrases)
+    return tuple(described(c, bags, *sought[c.name]) if c.name in sought else c.bare() for c in bags.columns)
 
 
 def settings_of(learner: Any) -> dict[str, Any]:

@@ -2,40 +2,32 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, assert_never
+from typing import Any
 
 import dd
 from g3p.learners.concept import METHODS, ConceptClassifier
-from g3p.learners.estimator import Estimator
 from g3p.learners.rule import RuleClassifier
 from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
-from g3p.models.model import Model, OneVsRestModel, RuleModel
+from g3p.models.model import RuleModel, members_of
 from g3p.models.storage import load_model
-from g3p.records import replace
+
+_ESTIMATORS: dict[type, Any] = {
+    RuleModel: RuleClassifier,
+    ConceptModel: ConceptClassifier,
+    ScorecardModel: ScorecardClassifier,
+    NumericCardModel: ScorecardRegressor,
+}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator in a `model.json`, the run folder around one, or a card's text. No code is run."""
     model = load_model(path)
-    return _built(_learner_of(model), model.origin.settings)._with(model)
-
-
-def _learner_of(model: Model) -> type[Estimator]:
-    match model:
-        case OneVsRestModel():
-            return _learner_of(replace(model.members[0], origin=model.origin))
-        case RuleModel():
-            return ConceptClassifier if model.origin.learner == ConceptClassifier.__name__ else RuleClassifier
-        case ConceptModel():
-            return ConceptClassifier
-        case ScorecardModel():
-            return ScorecardClassifier
-        case NumericCardModel():
-            return ScorecardRegressor
-        case _:
-            assert_never(model)
+    kind = _ESTIMATORS[type(members_of(model)[0])]
+    if kind is RuleClassifier and model.origin.learner == ConceptClassifier.__name__:
+        kind = ConceptClassifier
+    return _built(kind, model.origin.settings)._with(model)
 
 
 def _built(kind: Any, settings: Mapping[str, Any]) -> Any:

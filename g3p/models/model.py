@@ -1,15 +1,12 @@
 """The model of one rule, the model of more than two classes, and `Model`, which is any kind of model."""
 
 import sys
-from collections import defaultdict
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.data.columns import Column
-from g3p.data.drift import described
 from g3p.metrics.counts import Counts
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
 from g3p.models.card_model import NumericCardModel, ScorecardModel
@@ -50,14 +47,11 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     @property
     def best_by_size(self) -> list[int]:
         """The indices of the rules, shortest first, that beat every shorter one in balanced accuracy."""
-        ranked = sorted(
-            (each.size, -each.counts.balanced_accuracy, n) for n, each in enumerate(self.candidates)
-        )
-        best = ranked[:1]
-        for entry in ranked:
-            if entry[1] < best[-1][1]:
-                best.append(entry)
-        return [index for *_, index in best]
+        merits, best = [each.counts.balanced_accuracy for each in self.candidates], list[int]()
+        for index in np.lexsort([np.negative(merits), [each.size for each in self.candidates]]).tolist():
+            if not best or merits[index] > merits[best[-1]]:
+                best.append(index)
+        return best
 
     def with_candidates(self, candidates: tuple[Candidate, ...]) -> Self:
         return replace(self, front=candidates[: len(self.front)], shorter=candidates[len(self.front) :])
@@ -132,8 +126,7 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
         return super().answers(bags) | {f"probability_{label}": each for label, each in columns.items()}
 
     def _claims(self, bags: Bags) -> NDArray[np.float64]:
-        scoring = [member for member in self.members if isinstance(member, ScoringModel)]
-        return np.column_stack([member.probability(bags) for member in scoring])
+        return np.column_stack([member.probability(bags) for member in members_of(self)])
 
     def fault(self) -> str | None:
         if problem := super().fault():
@@ -153,17 +146,3 @@ def members_of(model: BaseModel) -> tuple[Any, ...]:
 
 # A union, so that mypy names any `match` that forgets a kind of model.
 Model = Member | NumericCardModel | OneVsRestModel
-
-
-def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
-    """Every training column, with a profile of those that the model, or any pick from it, uses."""
-    categories, phrases = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-    for use in (use for each in model.kept for use in each.uses):
-        categories[use.column].update(use.categories)
-        phrases[use.column].update(use.phrases)
-    return tuple(
-        described(each, bags, categories[each.name], phrases[each.name])
-        if each.name in categories
-        else each.bare()
-        for each in bags.columns
-    )

@@ -20,7 +20,7 @@ from g3p.models.reasons import card_of, ranked_reasons
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
 from g3p.rules.values import Aggregate, Call, KnownValue, Value, table_of, tables_in
-from g3p.rules.windows import Mask, in_window
+from g3p.rules.windows import Mask, in_window, time_of
 from g3p.runtime import pd
 
 logger = logging.getLogger(__name__)
@@ -31,8 +31,7 @@ def predictions(model: Model, bags: Bags, *, reasons: int = 0, points: bool = Fa
 
     A card can add so many `reasons`, and each variable's value and `points`.
     """
-    when = {} if bags.time is None or bags.as_of is None else {"as_of": bags.time.decoded(bags.as_of)}
-    columns = {"bag": bags.ids, **when, **model.answers(bags)}
+    columns = case_keys(bags) | model.answers(bags)
     if reasons:
         texts = ranked_reasons(card_of(model), bags, reasons)[1].T
         columns |= {f"reason_{rank}": each for rank, each in enumerate(texts, 1)}
@@ -42,6 +41,12 @@ def predictions(model: Model, bags: Bags, *, reasons: int = 0, points: bool = Fa
         columns[name] = values if variable.is_rule else subject.result(bags.column).decoded(values)
         columns[f"{name}: points"] = np.take(variable.points, variable.bands(bags, values))
     return columns
+
+
+def case_keys(bags: Bags) -> dict[str, Any]:
+    """The columns that tell the cases apart."""
+    when = {} if bags.as_of is None or not (time := time_of(bags)) else {"as_of": time.decoded(bags.as_of)}
+    return {"bag": bags.ids} | when
 
 
 def prediction_table(model: Model, bags: Bags, **added: Any) -> pd.DataFrame:

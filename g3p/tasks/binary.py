@@ -1,13 +1,10 @@
 """Two classes: the negative, then the positive."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from g3p.data.bags import Bags, Label
-from g3p.data.class_names import positive_class
 from g3p.metrics.histograms import Floats, Ranking
 from g3p.metrics.tallies import ClassTally
 from g3p.models.card_model import ScorecardModel
@@ -43,14 +40,6 @@ class Logistic(Objective):
 
 
 class Binary(Classification):
-    @classmethod
-    def of(cls, bags: Bags, labels: NDArray[Any], positive: Label | None) -> Self:
-        """The positive class is the one given, or else the one that was settled when the data was read."""
-        classes, given = np.unique(labels).tolist(), bags.positive_in(labels, positive)
-        relabelled = positive is None and given not in classes
-        chosen = positive_class(labels, None if relabelled else given)
-        return cls(tuple(sorted(classes, key=lambda label: label == chosen)))
-
     def tally(self, model: Any, cases: Labelled) -> ClassTally:
         """The cases may have more classes, of which the model tells one from the rest."""
         positive, chances = cases.target(model), model.probabilities(cases.bags)

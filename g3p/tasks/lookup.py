@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
-from g3p.data.class_names import is_numeric
+from g3p.data.class_names import is_numeric, positive_class
 from g3p.data.stored import factorize
 from g3p.errors import DataError
 from g3p.models.model import Model
@@ -26,12 +26,14 @@ def task_of_labels(y: NDArray[Any]) -> Task:
 
 
 def classifier_task(bags: Bags, labels: NDArray[Any], positive: Label | None) -> Binary | Multiclass:
-    """The task that a classifier is fitted to, given labels that are known to be classes."""
-    if len(classes := np.unique(labels).tolist()) <= 2:
-        return Binary.of(bags, labels, positive)
-    if positive is not None:
-        raise DataError(f"positive={positive!r} needs two classes, but there are {len(classes)}.")
-    return Multiclass(tuple(classes))
+    """The positive one of two classes is the one given, or else the one that `read` settled on."""
+    if len(classes := np.unique(labels).tolist()) > 2:
+        if positive is not None:
+            raise DataError(f"positive={positive!r} needs two classes, but there are {len(classes)}.")
+        return Multiclass(tuple(classes))
+    given = bags.positive_in(labels, positive)
+    chosen = positive_class(labels, None if positive is None and given not in classes else given)
+    return Binary(tuple(sorted(classes, key=lambda label: label == chosen)))
 
 
 def _with_classes(classes: tuple[Label, ...]) -> Task:

@@ -15,9 +15,8 @@ from g3p.data.columns import Column
 from g3p.data.reading import read
 from g3p.errors import DataError
 from g3p.explaining import explanations
-from g3p.explaining.contributions import without_each_part
 from g3p.explaining.explanations import explain
-from g3p.explaining.score import score
+from g3p.explaining.score import score, without_each_part
 from g3p.export.spreadsheet import safe_csv
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis

@@ -7,8 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from g3p.cli.main import main
 from g3p.errors import DataError, RuleError
-from g3p.explaining.contributions import without_each_part
-from g3p.explaining.score import score
+from g3p.explaining.score import score, without_each_part
 from g3p.metrics.counts import Counts
 from g3p.models.model import RuleModel
 from g3p.models.wording import fraction, percent

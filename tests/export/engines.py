@@ -17,9 +17,10 @@ import pytest
 from g3p.data.reading import read
 from g3p.export.dialects import DIALECTS
 from g3p.export.formats import export
+from g3p.learners.fitting import schema_of
 from g3p.models.base import Origin
 from g3p.models.card_model import ScorecardModel
-from g3p.models.model import RuleModel, schema_of
+from g3p.models.model import RuleModel
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.binding import bind_rule

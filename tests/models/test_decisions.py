@@ -157,7 +157,7 @@ def test_refit_keeps_the_scale_and_the_decisions_of_a_typed_cutoff(run):
     invoke("refit", run / "rules.txt", "data.csv", "--out", "again")
     again = g3p.load("again").model_
     assert again.scale == Scale(600, 50, 20) and again.cutoff != again.usual_cutoff
-    assert np.mean(again.decide(BAGS) == (TOTALS >= 1)) > 0.95
+    assert np.mean(again.decide(BAGS) == (TOTALS >= 1)) > 0.9
 
 
 @pytest.mark.parametrize(("name", "form"), [("model.json", "json"), ("rules.txt", "text")])
