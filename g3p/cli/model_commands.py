@@ -133,7 +133,8 @@ def score(model_or_rule: str, data: str, pick: Any, budget: Budget, reading: Rea
 
     if (rule := _typed_rule(model_or_rule)) and pick is not None:
         raise click.UsageError("--pick chooses among a model's rules, so it cannot go with a typed rule.")
-    model, implied = None if rule else open_model(model_or_rule, pick), dict[str, Any]()
+    model: Any = None if rule else open_model(model_or_rule, pick)
+    implied: dict[str, Any] = {}
     if rule:
         implied = {"nominal": (*reading.options.nominal, *coded_columns(rule)), "preferred": rule.then}
     if is_large(data, reading, budget, model):

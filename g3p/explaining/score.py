@@ -139,8 +139,8 @@ def _without(node: Condition, bags: Bags, per_row: bool) -> Iterator[tuple[Condi
     # Whether a row starts a whole series of events depends on the as-of, so those rows cannot be shared.
     if of_rows and bags.shared and (node.depends_on_case(bags) or node.parts[0].is_sequence):
         for found in zip(*(list(_without(node, batch, per_row)) for batch in bags.batches()), strict=True):
-            dropped, rests = zip(*found, strict=True)
-            yield dropped[0], None if rests[0] is None else np.concatenate(rests)
+            (dropped, *_), rests = zip(*found, strict=True)
+            yield dropped, None if rests[0] is None else np.concatenate(rests)
         return
     known = [Known(part.truth(bags, per_row or of_rows)) for part in node.parts]  # each is evaluated once
     for place, part in enumerate(node.parts):

@@ -42,7 +42,7 @@ def _cells(column: Any) -> list[Any]:
         texts = np.datetime_as_string(dates, next(exact)).tolist()
         return [None if each == "NaT" else each.replace("T", " ") for each in texts]
     missing = column.isna() if hasattr(column, "isna") else column != column
-    return np.where(missing, None, np.asarray(column.astype(object))).tolist()
+    return np.where(missing, np.array(None), np.asarray(column.astype(object))).tolist()
 
 
 def _escaped(cells: list[Any]) -> list[Any]:

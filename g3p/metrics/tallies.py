@@ -125,7 +125,8 @@ class NumberTally(Record):
 
     def __add__(self, other: "NumberTally") -> "NumberTally":
         examples = _first_examples(np.vstack([self.examples, other.examples]))
-        return NumberTally(*(*added([astuple(self)[:-1], astuple(other)[:-1]]), examples))
+        sums: Any = (*added([astuple(self)[:-1], astuple(other)[:-1]]), examples)
+        return NumberTally(*sums)
 
     @property
     def errors(self) -> Errors:

@@ -133,7 +133,7 @@ def front_listing(model: Model, found: Mapping[str, Sequence[Metrics]] | None = 
     noun, listed = "rule" if of_rules else "card", [*range(len(entries))]
     notes = [f"A star marks the chosen {noun}; --pick INDEX takes another. Training figures are optimistic."]
     columns: dict[str, Iterable[object]] = {"Index": range(len(entries))}
-    columns |= {} if of_rules else {"Variables": [len(each.variables) for each in entries]}
+    columns |= {} if of_rules else {"Variables": [len(each.terms) for each in entries]}
     columns["Size"] = [each.size for each in entries]
     for kind, results in (found or model.front_metrics).items():
         for name, heading in _FRONT_FIGURES[type(model)]:

@@ -62,7 +62,7 @@ def pick_nearest(model: Any, limits: _Limits, *, exactly: bool = False) -> Any:
         return _at(model, _best("rule", dict(enumerate(_front(model))), limits, exactly))
     if on_decisions and not model.classes:
         raise RuleError("A card for a number has no cut-off to move. Pick by size, as in 'size<=8'.")
-    card = _longest(model, limits, exactly) if limits.keys() & _SIZES else model
+    card: Any = _longest(model, limits, exactly) if limits.keys() & _SIZES else model
     return card.cut_at(_cutoff(card, on_decisions, exactly), **on_decisions) if on_decisions else card
 
 

@@ -48,7 +48,8 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     def best_by_size(self) -> list[int]:
         """The indices of the rules, shortest first, that beat every shorter one in balanced accuracy."""
         merits, best = [each.counts.balanced_accuracy for each in self.candidates], list[int]()
-        for index in np.lexsort([np.negative(merits), [each.size for each in self.candidates]]).tolist():
+        sizes = [each.size for each in self.candidates]
+        for index in sorted(range(len(merits)), key=lambda n: (sizes[n], -merits[n])):
             if not best or merits[index] > merits[best[-1]]:
                 best.append(index)
         return best
