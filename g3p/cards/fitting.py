@@ -96,9 +96,10 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
     return Front(cards, min(validation.chosen, len(cards) - 1))
 
 
-def candidate_values(bags: Bags, guide: Mask, grammar: Grammar) -> list[Value]:
+def candidate_values(bags: Bags, guide: Mask, grammar: Grammar, observe: Callable[..., None]) -> list[Value]:
     """The values that a card of these training cases could have, before any search."""
-    with closing(Space(one_idea(grammar), bags, guide, _search_settings(CardSettings(), bags))) as space:
+    settings = _search_settings(CardSettings(), bags)
+    with closing(Space(one_idea(grammar), bags, guide, settings, observe=observe)) as space:
         return banded_values(space)
 
 

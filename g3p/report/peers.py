@@ -76,36 +76,49 @@ def _fitted(model: Model, training: Labelled, test: Bags) -> Peers:
     high = training.actual == 1 if model.classes else upper_half(training.actual)
     shares = fair_shares(high, _MOST_CASES, np.random.default_rng(0))
     kept, grammar = np.flatnonzero(shares), load_grammar(model.origin.settings.get("grammar", "rich"))
-    bags, y, columns = training.bags[kept], training.actual[kept], {}
-    weights = (shares if training.weights is None else shares * training.weights)[kept]
-    for value in candidate_values(bags, high[kept], grammar):
-        with suppress(G3PError):  # the test data needs only the columns that the model reads
-            columns[value] = _binned(value, bags, test)
-    if not columns:
+    bags, y = training.bags[kept], training.actual[kept]
+    weights, binned = (shares if training.weights is None else shares * training.weights)[kept], {}
+
+    def note(value: Any, results: Any) -> None:
+        """Bin a value while it is at hand, since working them all out again would double the time."""
+        binned[value] = (bins := _bins(value, results, bags)), _in_bins(value, results, bags, bins)
+
+    known = {column.name for column in test.columns}  # the test data needs only those that the model reads
+    values = [each for each in candidate_values(bags, high[kept], grammar, note) if known >= {*each.columns}]
+    for value in (each for each in values if each not in binned):
+        note(value, Variable(value, ()).values(bags))
+    tested = {}
+    for place in _screened(np.column_stack([binned[x][1] for x in values]), y, weights) if values else ():
+        with suppress(G3PError):
+            value = values[place]
+            tested[value] = _in_bins(value, Variable(value, ()).values(test), test, binned[value][0])
+    if not tested:
         raise G3PError("The grammar has no values.")
-    X, new = (np.column_stack(each) for each in zip(*columns.values(), strict=True))
-    best, *_ = useful = _screened(X, y, weights)
-    sums, sizes = (np.bincount(X[:, best], each, _BINS + 1) for each in (weights * y, weights))
-    single = ((sums + np.average(y, weights=weights)) / (sizes + 1))[new[:, best]]
+    X, new = np.column_stack([binned[each][1] for each in tested]), np.column_stack([*tested.values()])
+    sums, sizes = (np.bincount(X[:, 0], each, _BINS + 1) for each in (weights * y, weights))
+    single = ((sums + np.average(y, weights=weights)) / (sizes + 1))[new[:, 0]]
     learner = HistGradientBoostingClassifier if model.classes else HistGradientBoostingRegressor
     trees = learner(**_BOOSTING, min_samples_leaf=min(20, 1 + len(y) // 20), random_state=0)
-    X, new = X[:, useful], new[:, useful]
     with threadpool_limits(1):  # the folds have the other cores
         trees.fit(X, y, sample_weight=weights if np.ptp(weights) else None)
         boosted = trees.predict_proba(new)[:, 1] if model.classes else trees.predict(new)
-    return Peers(len(columns), Variable([*columns][best], ()).name, single, boosted)
+    return Peers(len(values), Variable(next(iter(tested)), ()).name, single, boosted)
 
 
-def _binned(value: Any, training: Bags, test: Bags) -> list[Any]:
-    """The value on both, as bins of the training cases, from 1. A missing value is 0."""
-    before, after = both = [Variable(value, ()).values(each) for each in (training, test)]
-    if (column := value.result(training.column)).categories is not None:
-        names = column.decoded(before), value.result(test.column).decoded(after)
-        common = pd.Series(names[0]).value_counts().index[: _BINS - 1].astype(object)  # others share a bin
-        return [((common.get_indexer(each) + 2) * ~each.isna()).astype(np.uint8) for each in names]
-    known = np.sort(before[~np.isnan(before)])
-    edges = np.unique(known[np.arange(1, _BINS) * len(known) // _BINS]) if len(known) else known
-    return [np.where(np.isnan(each), 0, 1 + np.searchsorted(edges, each)).astype(np.uint8) for each in both]
+def _bins(value: Any, results: Any, bags: Bags) -> Any:
+    """The commonest categories, or else the edges of bins of equal size."""
+    if (column := value.result(bags.column)).categories is not None:
+        return pd.Series(column.decoded(results)).value_counts().index[: _BINS - 1].astype(object)
+    known = np.sort(results[~np.isnan(results)])
+    return np.unique(known[np.arange(1, _BINS) * len(known) // _BINS]) if len(known) else known
+
+
+def _in_bins(value: Any, results: Any, bags: Bags, bins: Any) -> Any:
+    """Each result's bin, from 1. A missing value is 0, and the rarer categories share a bin."""
+    if isinstance(bins, np.ndarray):
+        return np.where(np.isnan(results), 0, 1 + np.searchsorted(bins, results)).astype(np.uint8)
+    names = value.result(bags.column).decoded(results)
+    return ((bins.get_indexer(names) + 2) * ~names.isna()).astype(np.uint8)
 
 
 def _screened(X: Any, y: Floats, weights: Floats) -> list[int]:
