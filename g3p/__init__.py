@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from g3p.evaluation.splitters import EntityKFold, TimeSplit
     from g3p.evaluation.study import compare
     from g3p.explaining.score import Score, score
+    from g3p.learners.classifier import RuleClassifier
     from g3p.learners.concept import ConceptClassifier
-    from g3p.learners.rule import RuleClassifier
     from g3p.learners.saved_models import load
     from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
     from g3p.rules.conditions import Rule
@@ -36,7 +36,7 @@ _NAMES = {
     "evaluation.study": ["compare"],
     "explaining.score": ["Score", "score"],
     "learners.concept": ["ConceptClassifier"],
-    "learners.rule": ["RuleClassifier"],
+    "learners.classifier": ["RuleClassifier"],
     "learners.saved_models": ["load"],
     "learners.scorecard": ["ScorecardClassifier", "ScorecardRegressor"],
     "rules.conditions": ["Rule"],

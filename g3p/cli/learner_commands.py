@@ -91,14 +91,14 @@ def evolve(run: "Run", seed_rule: Any, checkpoint_every: int, resume: bool, **pa
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
-    from g3p.learners.rule import RuleClassifier
+    from g3p.learners.rule import RuleSearch
     from g3p.search.checkpoint import Checkpoint, data_searched
 
     options, (own, earlier) = run.options, run.folder.checkpoints(resume=resume)
     # A lone search would gain nothing on a cluster that is there to read large data.
     stays = parameters["restarts"] == 1 and is_large(options.data, options.reading, options.budget)
     scheduler = None if stays else options.budget.scheduler
-    search = RuleClassifier(seed_rules=seed_rule, scheduler=scheduler, **parameters, **options.parameters)
+    search = RuleSearch(seed_rules=seed_rule, scheduler=scheduler, **parameters, **options.parameters)
     data = run.read(search, data_searched(earlier))
     run.learn(search, data, "Generations", checkpoint=Checkpoint(own, checkpoint_every, resume, earlier))
 

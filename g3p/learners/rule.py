@@ -1,28 +1,26 @@
-"""MOG3P-MI as a scikit-learn classifier."""
+"""Fitting one rule by MOG3P-MI: from a learner's parameters to its model."""
 
 import logging
 import os
 from collections.abc import Container, Sequence
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 from numbers import Integral
-from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from joblib import effective_n_jobs
 
-from g3p.data.bags import Bags, Label
+from g3p.data.bags import Bags
 from g3p.data.class_names import find_label
 from g3p.errors import G3PError, RuleError
 from g3p.grammar.productions import Grammar, load_grammar
-from g3p.learners.classifier import Learner
 from g3p.learners.constraints import Special, constraints_of, special_of
-from g3p.learners.problem import Problem, Progress
+from g3p.learners.fitting import ClassFitter
+from g3p.learners.problem import Problem
 from g3p.learners.restarts import Search
 from g3p.metrics.counts import Counts
-from g3p.models.front import front_table
-from g3p.models.model import Candidate, RuleModel, members_of
+from g3p.models.model import Candidate, RuleModel
+from g3p.parallel import cores
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Contains, Or, Quantified, Rule, join
@@ -39,134 +37,33 @@ from g3p.settings import SearchSettings, check_range
 logger = logging.getLogger(__name__)
 
 
-class RuleClassifier(Learner):
-    """One readable rule, chosen from a Pareto front of sensitivity against specificity.
+@dataclass(eq=False, repr=False)
+class RuleSearch(ClassFitter):
+    """The parameters and the fit of `RuleClassifier`, which describes them."""
 
-    The defaults are those of Zafra & Ventura (2007).
+    grammar: str | os.PathLike[str] = "mi"
+    _: KW_ONLY
+    population: int = SearchSettings.population
+    archive: int = SearchSettings.archive
+    generations: int = SearchSettings.generations
+    crossover: float = SearchSettings.crossover
+    mutation: float = SearchSettings.mutation
+    max_depth: int = SearchSettings.max_depth
+    max_size: int | None = None
+    size_objective: bool | None = None
+    prune: bool | None = None
+    patience: int | None = None
+    time_budget: float | None = None
+    seed_rules: Sequence[str | Rule] | None = None
+    min_sensitivity: float | None = None
+    min_specificity: float | None = None
+    increasing: Sequence[str] | None = None
+    decreasing: Sequence[str] | None = None
+    special: Special = None
+    restarts: int = 1
+    scheduler: str | None = None
 
-    Parameters
-    ----------
-    grammar
-        The path of a `.lark` file, or the name of a shipped one: mi, conjunctive, dnf, rich or alert.
-    population, archive, generations, crossover, mutation, max_depth
-        SPEA2's sizes and length, the operators' probabilities, and the greatest height of a tree.
-    max_size, size_objective, prune
-        A cap on the comparisons in a rule; whether brevity is a third objective; and whether each comparison
-        of the chosen rule must pay for itself. None leaves each to the grammar's `@default`.
-    patience, time_budget
-        Stop once the hypervolume has not grown for so many generations, or after so many seconds of search.
-    seed_rules
-        Rules or their texts, which join the first population.
-    min_sensitivity, min_specificity
-        The least that a rule must reach on the training cases, from 0 to 1.
-    increasing, decreasing
-        Numeric columns in which a higher value can only speak for the positive class, or only against it.
-    special
-        Codes that are not quantities: a list, or a list for each column. None recognises them.
-    restarts, n_jobs, scheduler
-        Independent searches whose fronts are merged. They run in `n_jobs` processes or on the Dask scheduler
-        at this address. A single search uses `n_jobs` threads. The result does not depend on either.
-    class_weight
-        None, "balanced", or a weight for each label.
-    positive
-        The class that the rule describes.
-
-    Attributes
-    ----------
-    rule_
-        The chosen rule. With more than two classes there is one for each, in `rules_`.
-    front_
-        The front as a DataFrame, with figures from the training cases. `pick` takes its index.
-    candidates_
-        The front, and after it the rules that no other of their size or less dominates.
-    """
-
-    def __init__(
-        self,
-        grammar: str | os.PathLike[str] = "mi",
-        *,
-        population: int = 1000,
-        archive: int = 50,
-        generations: int = 100,
-        crossover: float = 0.95,
-        mutation: float = 0.15,
-        max_depth: int = 15,
-        max_size: int | None = None,
-        size_objective: bool | None = None,
-        prune: bool | None = None,
-        patience: int | None = None,
-        time_budget: float | None = None,
-        seed_rules: Sequence[str | Rule] | None = None,
-        min_sensitivity: float | None = None,
-        min_specificity: float | None = None,
-        increasing: Sequence[str] | None = None,
-        decreasing: Sequence[str] | None = None,
-        special: Special = None,
-        restarts: int = 1,
-        scheduler: str | None = None,
-        class_weight: Any = None,
-        positive: Label | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.grammar = grammar
-        self.population = population
-        self.archive = archive
-        self.generations = generations
-        self.crossover = crossover
-        self.mutation = mutation
-        self.max_depth = max_depth
-        self.max_size = max_size
-        self.size_objective = size_objective
-        self.prune = prune
-        self.patience = patience
-        self.time_budget = time_budget
-        self.seed_rules = seed_rules
-        self.min_sensitivity = min_sensitivity
-        self.min_specificity = min_specificity
-        self.increasing = increasing
-        self.decreasing = decreasing
-        self.special = special
-        self.restarts = restarts
-        self.scheduler = scheduler
-        self.class_weight = class_weight
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        progress: Progress | None = None,
-        checkpoint: Checkpoint | None = None,
-    ) -> Self:
-        """As for every learner, and with a `g3p.Checkpoint` the search saves itself and can be resumed."""
-        return super().fit(X, y, sample_weight, progress=progress, checkpoint=checkpoint)
-
-    @property
-    def rule_(self) -> Rule:
-        if not isinstance(model := self._fitted(), RuleModel):
-            raise AttributeError("With more than two classes there is a rule for each: see rules_.")
-        return model.rule
-
-    @property
-    def rules_(self) -> list[Rule]:
-        """The chosen rules, in the order in which they are tried."""
-        return [member.rule for member in members_of(self._fitted())]
-
-    @property
-    def front_(self) -> pd.DataFrame:
-        return front_table(self._fitted())
-
-    @property
-    def candidates_(self) -> pd.DataFrame:
-        return front_table(self._fitted(), shorter=True)
-
-    def _has_probabilities(self) -> bool:
-        return False
+    ESTIMATOR = "RuleClassifier"
 
     def _check_parameters(self) -> None:
         check_range("restarts", self.restarts, Integral, 1)
@@ -183,23 +80,19 @@ class RuleClassifier(Learner):
         search, saved = search.saved_in(checkpoint) if checkpoint else (search, None)
         if not problem.part:
             _notice_unused(grammar, problem.bags)
-        jobs = effective_n_jobs(self.n_jobs)
+        jobs = cores(self.n_jobs)
         with uncollected(), closing(search.space(jobs)) as space:
             space.language.check_fits(search.settings.max_depth, search.settings.max_size)
             return _model(search, space, search.run(space, self.restarts, saved, jobs, self.scheduler))
 
     def _settings(self, grammar: Grammar) -> SearchSettings:
-        names = {field.name for field in fields(SearchSettings)}
-        given = {
-            name: value for name, value in self.get_params().items() if name in names and value is not None
-        }
+        names = (each.name for each in fields(SearchSettings))
+        given = {name: value for name in names if (value := getattr(self, name, None)) is not None}
         return SearchSettings(**{**grammar.defaults, **given})
 
     def _parsed_seeds(self) -> list[Rule]:
         given = [self.seed_rules] if isinstance(self.seed_rules, str | Rule) else self.seed_rules
-        return [
-            parse_rule(seed) if isinstance(seed, str) else seed for seed in (() if given is None else given)
-        ]
+        return [parse_rule(x) if isinstance(x, str) else x for x in (() if given is None else given)]
 
     def _seeds(self, problem: Problem) -> tuple[Condition, ...]:
         """With more than two classes, a seed that names its class serves only that one."""
@@ -208,23 +101,18 @@ class RuleClassifier(Learner):
             if seed.then is None or find_label(seed.then, problem.classes[1:]) is not None:
                 seeds.append(bind_rule(seed, problem.bags.columns).condition)
             elif problem.part is None:
-                raise RuleError(
-                    f"The seed rule says THEN {seed.then}, but the positive class is {problem.classes[1]}."
-                )
+                positive = problem.classes[1]
+                raise RuleError(f"The seed rule says THEN {seed.then}, but the positive class is {positive}.")
         return tuple(seeds)
 
 
 def _model(search: Search, space: Space, evolutions: list[Evolution]) -> RuleModel:
     found = [tree.condition() for evolution in evolutions for tree in evolution.hall_of_fame.trees]
     if not found:
-        wanted = f"of size {search.settings.max_size} or less"
-        if search.constraints:
-            raise G3PError(f"The search found no rule {wanted} that keeps to increasing and decreasing.")
-        raise G3PError(f"The search found no rule {wanted}. Raise max_size.")
+        cure = " that keeps to increasing and decreasing." if search.constraints else ". Raise max_size."
+        raise G3PError(f"The search found no rule of size {search.settings.max_size} or less{cure}")
     kept = select_rules(space, found, [seed_tree(space, seed).condition() for seed in search.seeds])
-    candidates = tuple(
-        _candidate(search.problem, space, *each) for each in zip(kept.conditions, kept.counts, strict=True)
-    )
+    candidates = tuple(map(partial(_candidate, search.problem, space), kept.conditions, kept.counts))
     cloud = np.unique([point for evolution in evolutions for point in evolution.cloud], axis=0)
     return RuleModel(
         classes=search.problem.classes,
