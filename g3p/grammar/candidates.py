@@ -213,11 +213,12 @@ class Candidates:
         drawn = [_quantiles(rising, count - 4 * share)]
         for ends in self._extremes(value) if share else ():
             drawn += [_quantiles(_sorted(ends[side]), share) for side in (target, ~target)]
-        places = np.searchsorted(distinct, np.concatenate(drawn))
-        if (room := count - len(set(places.tolist()))) > 0:  # a sparse column's quantiles are nearly all zero
-            places = np.append(places, _quantiles(np.arange(len(distinct)), min(room, len(distinct))))
+        ranks = np.searchsorted(distinct, np.concatenate(drawn)).tolist()
+        if (room := count - len(set(ranks))) > 0:  # a sparse column's quantiles are nearly all zero
+            ranks += _ranks(len(distinct), min(room, len(distinct))).tolist()
         # No value lies above the greatest, so the cut just under it takes its place.
-        places, draws = np.unique(places.clip(max=len(distinct) - 2), return_inverse=True)
+        places = np.array(sorted({min(rank, len(distinct) - 2) for rank in set(ranks)}))
+        draws = np.searchsorted(places[:-1], ranks)
         lows, highs = distinct[places], distinct[places + 1]
         whole, cuts = not (distinct % 1).any(), shortest_between(lows, highs)
         below = np.minimum(np.floor(cuts) + 1, highs) if whole else cuts
@@ -314,15 +315,18 @@ class Candidates:
 
 def _sorted(values: Floats) -> Floats:
     """The finite ones."""
-    rising = np.sort(values)
-    return rising[np.searchsorted(rising, -np.inf, "right") : np.searchsorted(rising, np.inf)]
+    return np.sort(values[np.isfinite(values)])
 
 
 def _quantiles(rising: NDArray[Any], count: int) -> NDArray[Any]:
     """Evenly spaced, from the first to the last."""
-    if not len(rising):
-        return rising
-    return rising[np.arange(count) * (len(rising) - 1) // (count - 1) if count > 1 else [len(rising) // 2]]
+    return rising[_ranks(len(rising), count)]
+
+
+@lru_cache(maxsize=256)
+def _ranks(length: int, count: int) -> Integers:
+    shares = np.arange(count) * (length - 1) // (count - 1) if count > 1 else np.array([length // 2])
+    return shares[: count * bool(length)]
 
 
 def _widened(term: NumericTerm | CategoricalTerm, squared_radius: float) -> NumericTerm | CategoricalTerm:

@@ -53,16 +53,14 @@ class Leaf(gp.Terminal):
 
 Node = Operator | Leaf
 Nodes = tuple[Node, ...]
-# A subtree's type, place and nodes, and the tree's instructions before it, in it and after it.
-Branch = tuple[type, slice, list[Node], bytes, bytes, bytes]
-set_slice = list.__setitem__  # DEAP's recounts the arities
+Subtree = tuple[type, int, int]  # its type, and where its nodes start and end
 
 
 class Tree(gp.PrimitiveTree):
     """An individual. Never changed once made, so what is learnt of its shape can be kept."""
 
     __slots__ = ("codes",)
-    __init__ = list.__init__  # DEAP's only adds a call
+    __init__, __setitem__ = list.__init__, list.__setitem__  # DEAP's add a call, and recount the arities
     codes: bytes  # its nodes' instructions, of eight bytes each. A child's are cut from its parents'
 
     @staticmethod
@@ -74,25 +72,23 @@ class Tree(gp.PrimitiveTree):
     def regrown(self, start: int, end: int, subtree: list[Node]) -> "Tree":
         """A copy with `subtree` in the place of these nodes."""
         child = Tree(self)
-        set_slice(child, slice(start, end), subtree)
+        child[start:end] = subtree
         child.codes = b"".join([self.codes[: 8 * start], *[x.code for x in subtree], self.codes[8 * end :]])
         return child
 
     @cached_property
-    def anatomy(self) -> tuple[list[Branch], dict[type, list[Branch]]]:
-        """Each subtree but the whole, and all of them by type. A parent has many children, so it pays."""
-        branches, by_type, ends, codes = [], defaultdict(list), list[int](), self.codes
-        for start in reversed(range(len(self))):
-            node = self[start]
-            if node.arity:
-                del ends[len(ends) - node.arity + 1 :]
-            else:
-                ends.append(start + 1)
-            place, low, high = slice(start, ends[-1]), 8 * start, 8 * ends[-1]
-            branch = node.ret, place, self[place], codes[:low], codes[low:high], codes[high:]
-            branches.append(branch)
-            by_type[node.ret].append(branch)
-        return branches[:-1] or branches, by_type
+    def subtrees(self) -> tuple[list[Subtree], dict[type, list[Subtree]]]:
+        """Each but the whole, and all of them by type. A parent has many children, so they are kept."""
+        found, by_type, ends, start = [], defaultdict(list), list[int](), len(self)
+        for node in reversed(self):
+            if not node.arity:
+                ends.append(start)
+            elif node.arity > 1:  # it ends where its last argument does
+                del ends[1 - node.arity :]
+            start -= 1
+            found.append(subtree := (node.ret, start, ends[-1]))
+            by_type[node.ret].append(subtree)
+        return found[:-1] or found, by_type
 
     def condition(self) -> Condition:
         return _condition(iter(self))

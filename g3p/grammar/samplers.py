@@ -192,8 +192,7 @@ class Predicates(Sampler):
         self.width = len(columns) * (1 if useful else 1e-6)
 
     def draw(self, rng: Random) -> Any:
-        leaves = self._on(self.things[int(rng.random() * len(self.things))])
-        return leaves[int(rng.random() * len(leaves))]
+        return any_of(self._on(any_of(self.things, rng)), rng)
 
     def nudge(self, leaf: Any, rng: Random) -> Any:
         return any_of(self._on(self._values.nudge(leaf.value, rng)) or [leaf], rng)
@@ -253,6 +252,13 @@ class Predicates(Sampler):
 class Thresholds(Predicates):
     """Inequalities whose threshold the search tunes."""
 
+    def draw(self, rng: Random) -> Any:
+        cuts, sign = (
+            self._candidates.cuts(value := any_of(self.things, rng)),
+            any_of(self.template.operator, rng),
+        )
+        return Compare(value, sign, cuts.of(sign)[any_of(cuts.draws, rng)])
+
     def nudge(self, leaf: Any, rng: Random) -> Any:
         """A near threshold; or one of the same rank on a value that differs in one slot."""
         value, sign = self._values.nudge(leaf.value, rng), leaf.operator
@@ -279,11 +285,6 @@ class Thresholds(Predicates):
             for stage, cut in enumerate(self._candidates.landmarks(value)):
                 rank = rarity * (stage * len(best) + place + (rarity > rare))
                 yield from ((rank, Compare(value, sign, cut)) for sign in self.template.operator)
-
-    def _leaves_on(self, value: Value) -> list[Any]:
-        cuts = self._candidates.cuts(value)
-        ways = [(sign, cuts.of(sign)) for sign in self.template.operator]
-        return [Compare(value, sign, rising[place]) for sign, rising in ways for place in cuts.draws]
 
 
 class Intervals(Predicates):

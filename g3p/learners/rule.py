@@ -70,6 +70,7 @@ class RuleSearch(ClassFitter):
         self._settings(load_grammar(self.grammar))
         self._parsed_seeds()
 
+    @uncollected()
     def _fit_binary(self, problem: Problem, checkpoint: Checkpoint | None = None) -> RuleModel:
         grammar = load_grammar(self.grammar)
         problem = replace(problem, special=special_of(self.special, problem.bags))
@@ -81,7 +82,7 @@ class RuleSearch(ClassFitter):
         if not problem.part:
             _notice_unused(grammar, problem.bags)
         jobs = cores(self.n_jobs)
-        with uncollected(), closing(search.space(jobs)) as space:
+        with closing(search.space(jobs)) as space:
             space.language.check_fits(search.settings.max_depth, search.settings.max_size)
             return _model(search, space, search.run(space, self.restarts, saved, jobs, self.scheduler))
 

@@ -73,7 +73,7 @@ class Evolution:
             trees = breed(toolbox, self.rng, parents, settings.crossover, settings.mutation)
         else:
             trees = self._seeds + toolbox.population(settings.population)
-        population = self.score(trees)
+        population = self.score(list({tree.codes: tree for tree in trees}.values()))  # many are twins
         # Offspring come first, so that they replace an equal in the archive and the search can drift.
         union = population.plus(self.archive)
         union = union.take(spea2.shortest_at_each_point(union.points))

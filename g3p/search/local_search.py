@@ -38,6 +38,7 @@ from g3p.search.scoring import Programs, Space
 
 Merit = Callable[[Programs], Floats]
 _HOLE: Any = Hole()
+_BETWEEN = np.linspace(0, 1, op.TRIAL_CUTS // 2 + 1)[1:-1, None]
 
 
 def luck(choices: int) -> float:
@@ -176,12 +177,14 @@ class LocalSearch:
         low = leaf.low if field == "high" else cuts.extent[0]
         high = leaf.high if field == "low" else cuts.extent[1]
         tried, gains = np.array([low, *spread(cuts.at_most, op.TRIAL_CUTS - 2), high]), {now: 0.0}
+        first = last = now
         for _ in range(1 + self._space.settings.zooms):
             rounded = (tried.round() if cuts.whole else tried).ravel().tolist()
-            if fresh := sorted({each for each in rounded if low <= each <= high} - set(gains)):
-                gains |= zip(fresh, gains_at(fresh).tolist(), strict=True)
+            if not (fresh := sorted({each for each in rounded if low <= each <= high} - set(gains))):
+                break
+            gains |= zip(fresh, gains_at(fresh).tolist(), strict=True)
             before, first, last, after = _best_stretch(gains, now, slack)
-            tried = np.linspace([before, last], [first, after], op.TRIAL_CUTS // 2 + 1)[1:-1]
+            tried = _BETWEEN * [before, last] + (1 - _BETWEEN) * [first, after]
         reach = last / 2 - first / 2  # which makes the whole stretch the middle half
         best = float(shortest_between(first - reach, last + reach))
         best = float(math.floor(best)) if cuts.whole else best

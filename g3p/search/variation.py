@@ -13,7 +13,7 @@ from typing import Any
 
 from deap import base
 
-from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree, set_slice
+from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
 from g3p.grammar.samplers import any_of
 
 # An option; the spare comparisons that it leaves; and each argument, with how many from it on can take some.
@@ -48,15 +48,15 @@ def binary_tournament(rng: Random, best_first: list[Tree], count: int) -> list[T
 
 def crossover(rng: Random, mother: Tree, father: Tree) -> tuple[Tree, Tree]:
     """Swap a random subtree of the one with a random subtree of the same type in the other."""
-    branches = mother.anatomy[0]
-    type_, place, nodes, head, middle, tail = branches[int(rng.random() * len(branches))]
-    if not (compatible := father.anatomy[1].get(type_)):
+    subtrees = mother.subtrees[0]
+    type_, start, end = subtrees[int(rng.random() * len(subtrees))]
+    if not (compatible := father.subtrees[1].get(type_)):
         return mother, father
-    _, his_place, his_nodes, his_head, his_middle, his_tail = compatible[int(rng.random() * len(compatible))]
-    daughter, son = Tree(mother), Tree(father)
-    set_slice(daughter, place, his_nodes)
-    set_slice(son, his_place, nodes)
-    daughter.codes, son.codes = head + his_middle + tail, his_head + middle + his_tail
+    _, his_start, his_end = compatible[int(rng.random() * len(compatible))]
+    daughter, son, hers, his = Tree(mother), Tree(father), mother.codes, father.codes
+    daughter[start:end], son[his_start:his_end] = father[his_start:his_end], mother[start:end]
+    daughter.codes = hers[: 8 * start] + his[8 * his_start : 8 * his_end] + hers[8 * end :]
+    son.codes = his[: 8 * his_start] + hers[8 * start : 8 * end] + his[8 * his_end :]
     return daughter, son
 
 
