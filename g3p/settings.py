@@ -62,7 +62,7 @@ class SearchSettings:
     local_length: int = 6
     rarity: int = 4  # a category or a word is taken for an event so many times sooner than a threshold
     shortlist: int = 20  # of the best trials of a local search, those that are kept or checked
-    extended: int = 3  # the best rules of so many of the least sizes get `additions`, as the chosen one does
+    extended: int = 3  # the best sequences that are tuned at first, and the least sizes that get `additions`
     zooms: int = 3  # each places a threshold 16 times more finely than the cuts, or than the last
     size_scale: int = 20  # to SPEA2's density, so many comparisons are as far apart as the ends of a rate
 

@@ -14,10 +14,10 @@ from g3p.grammar.range_trees import reduce_by_tree
 from g3p.grammar.relevance import FAINT, Presence, separation
 from g3p.grammar.vocabulary import vocabulary
 from g3p.records import replace
-from g3p.rules.conditions import And, CategoricalTerm, Near, NumericTerm, features_of, join
+from g3p.rules.conditions import And, CategoricalTerm, Compare, Near, NumericTerm, features_of, join
 from g3p.rules.rounding import Floats, shortest_between
 from g3p.rules.special import Specials, guarded, guards
-from g3p.rules.values import Aggregate, Call, Field, Value, table_of
+from g3p.rules.values import Aggregate, Call, Field, KnownValue, Places, Value, table_of
 from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, time_of, window_starts
 from g3p.settings import SearchSettings
 
@@ -71,8 +71,8 @@ class Candidates:
         self.tabular, self.features, self.settings = bags.tabular, features_of(bags.columns), settings
         self.tables = [table for table in bags.tables if bags.on(table).n_rows] or [bags.table]
         self._bags, self._target, self._fit_concepts = bags, target, concepts
-        longest = max(bags.on(table).n_rows for table in self.tables)
-        self._by_row = lru_cache(max(_CACHED_NUMBERS // (longest + 1), 4))(self._evaluate)
+        kept = max(_CACHED_NUMBERS // max(bags.on(table).n_rows + 1 for table in self.tables), 4)
+        self._by_row = lru_cache(kept)(self._evaluate)
         self._by_case = lru_cache(max(2 * _CACHED_NUMBERS // len(bags), 4))(self._evaluate)
         self.cuts, self.relevance = cache(self._cuts), cache(self._relevance)
         self.spans, self.amounts = cache(self._spans), cache(self._amounts)
@@ -80,15 +80,15 @@ class Candidates:
         self.words = cache(lambda name: vocabulary(bags, name, self._presence_of(name), settings))
         self._presence = cache(lambda table: Presence(bags.on(table), target, of_rows=table is not None))
         self._window_starts = cache(lambda window, table: window_starts(window, bags.on(table)))
-        self._inputs = lru_cache(2)(lambda aggregate: aggregate.inputs(table_of(aggregate, bags)))
+        self._selected = lru_cache(kept // 2)(self._select)
         self._date_unit = cache(self._unit_of_date)
 
     def evaluate(self, value: Value) -> NDArray[Any]:
         return (self._by_row if self.per_row(value) else self._by_case)(value)
 
     def close(self) -> None:
-        self._by_row.cache_clear()
-        self._by_case.cache_clear()
+        for cached in (self._by_row, self._by_case, self._selected):
+            cached.cache_clear()
 
     def table_of(self, node: Any) -> str:
         """The table of a quantifier, an aggregate, or a value or condition of one row."""
@@ -133,7 +133,8 @@ class Candidates:
     @cached_property
     def n_conditions(self) -> int:
         """The plain conditions to choose from: each cut, category and word, for and against."""
-        useful = [each for each in self.columns if not each.identifier and self.relevance(Field(each.name))]
+        columns = self._bags.of_kind("number", "level", "text")
+        useful = [each for each in columns if not each.identifier and self.relevance(Field(each.name))]
         numeric = [each.name for each in useful if each.kind == "number"]
         tried = self.screened(numeric)  # the others were tried too, when they were screened out
         cuts = sum(len(self.cuts(Field(name)).at_most) for name in tried) * len(numeric) // max(len(tried), 1)
@@ -187,8 +188,17 @@ class Candidates:
         rows = table_of(value, self._bags)
         if not isinstance(value, Aggregate) or self.differs_by_case(value):
             return value.evaluate(rows, self.per_row(value))
-        values, mask = self._inputs(replace(value, window=None))
-        return value.reduce(values, mask, self._window_starts(value.window, rows.table), rows, reduce_by_tree)
+        function = "sum" if value.record.takes == "number" else value.function  # any such selects alike
+        selected = self._selected(replace(value, function=function, window=None))
+        return value.reduce(*selected, self._window_starts(value.window, rows.table), rows, reduce_by_tree)
+
+    def _select(self, aggregate: Aggregate) -> tuple[Floats, Places]:
+        """Many filters cut one computed value, such as a ratio."""
+        rows, test = table_of(aggregate, self._bags), aggregate.where
+        if isinstance(test, Compare) and isinstance(test.value, Call) and self.per_row(test.value):
+            known = KnownValue(self.evaluate(test.value), test.value.result(self.column))
+            aggregate = replace(aggregate, where=replace(test, value=known))
+        return aggregate.selected(rows)
 
     def _presence_of(self, name: str) -> Presence:
         return self._presence(None if name in self.features else self.column(name).table)
@@ -237,6 +247,8 @@ class Candidates:
         if column.kind == "level":
             leanings = self.categories(column.name).values()
             return max(map(abs, leanings)) + FAINT if len(leanings) > 1 else 0.0
+        if column.kind == "date" and self.per_row(value) and self.differs_by_case(value):
+            return FAINT  # it is known to some of the row's cases, and still to come for others
         if any(map(self._is_idle, value.descendants())):
             return 0.0
         lows, highs = self._extremes(value)

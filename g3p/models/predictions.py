@@ -128,7 +128,7 @@ def _for_one_row(node: Any, bags: Bags, rows: Bags) -> Any:
             return Known((node.counted(bags) | spared) != node.forbids)
         case Aggregate():
             firsts = rows.starts + ~in_window(node.window, bags)
-            return KnownValue(node.reduce(*node.inputs(bags), firsts, rows), node.result(bags.column))
+            return KnownValue(node.reduce(*node.selected(bags), firsts, rows), node.result(bags.column))
         case Predicate():
             return replace(node, value=_for_one_row(node.value, bags, rows))
         case Call():

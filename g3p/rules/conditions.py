@@ -442,7 +442,7 @@ class Quantified(Node, tag="quantified", omit_defaults=True):
         mask = np.ones(rows.n_rows, bool) if self.condition is None else self.condition.matches(rows)
         firsts = window_starts(self.window, rows)
         ends = self.condition.stops(rows).clip(firsts) if isinstance(self.condition, Followed) else rows.stops
-        (starts, stops), needed = among(mask, firsts, ends), self.needed(rows.stops - firsts)
+        (starts, stops), needed = map(among(mask), (firsts, ends)), self.needed(rows.stops - firsts)
         if self.within is None:
             return (stops - starts >= needed) != self.forbids
         bursts = offsets_of(burst_lengths(mask, self.within, rows)[mask] >= needed[:1])

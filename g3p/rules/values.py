@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from g3p.rules.conditions import Condition
 
 Schema = Callable[[str], Column]  # gives a column by its name
+Places = Callable[[Integers], Integers]
 
 MAX_NESTING = 64
 ONE_ROW = "takes conditions on one row, not another statement about the bag."
@@ -252,22 +253,26 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
         values = numbers(self.value, bags, True, self.record.takes)
         return values, mask & ~self.value.result(bags.column).is_missing(values)
 
+    def selected(self, bags: Bags) -> tuple[Floats, Places]:
+        """Just the values that are aggregated, and where each row stands among them."""
+        values, mask = self.inputs(bags)
+        return (values if mask.all() else values[mask]).astype(float, copy=False), among(mask)
+
     def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
         rows = table_of(self, bags)
         if rows.shared and self.depends_on_case(rows):
             return np.concatenate([self.evaluate(batch) for batch in rows.batches()])
-        return self.reduce(*self.inputs(rows), window_starts(self.window, rows), rows)
+        return self.reduce(*self.selected(rows), window_starts(self.window, rows), rows)
 
     def reduce(
-        self, values: NDArray[Any], mask: Mask, firsts: Integers, bags: Bags, reducer: Any = reduce_ranges
+        self, values: Floats, places: Places, firsts: Integers, bags: Bags, reducer: Any = reduce_ranges
     ) -> NDArray[Any]:
-        """The result for its `inputs` and the starts of its windows, which many aggregates can share."""
-        starts, stops = among(mask, firsts, bags.stops)
+        """The result for what is `selected` and the starts of its windows, which aggregates can share."""
+        starts, stops = places(firsts), places(bags.stops)
         found, rows = np.full(len(bags), float(self.empty)), bags.stops - firsts
         if (filled := starts < stops).any():
-            counted = (values if mask.all() else values[mask]).astype(float, copy=False)
             with np.errstate(all="ignore"):
-                results = self.record.compute(Groups(counted, starts, stops, rows, reducer))
+                results = self.record.compute(Groups(values, starts, stops, rows, reducer))
                 np.copyto(found, _in_unit(self, results, bags), where=filled)
         if self.record.needs_rows:
             found[rows == 0] = np.nan
@@ -279,7 +284,7 @@ Value = Field | Constant | Call | Aggregate
 
 
 class KnownValue(Expression):
-    """A value whose result for each case has been worked out already."""
+    """A value whose results have been worked out already."""
 
     aggregated = True
 
@@ -293,12 +298,9 @@ class KnownValue(Expression):
         return self.results
 
 
-def among(mask: Mask, starts: Integers, stops: Integers) -> tuple[Integers, Integers]:
-    """Ranges of the rows, as ranges of only those that are in the mask."""
-    if mask.all():
-        return starts, stops
-    before = offsets_of(mask)
-    return before[starts], before[stops]
+def among(mask: Mask) -> Places:
+    """From places among all rows, to places among only those that are in the mask."""
+    return np.asarray if mask.all() else offsets_of(mask).take
 
 
 def table_of(node: Any, bags: Bags) -> Bags:

@@ -24,9 +24,10 @@ def starting_rules(space: Space) -> list[Tree]:
     Where only order or timing tells the classes apart, no part of the right rule scores above chance.
     """
     groups = (each for table in space.candidates.tables for each in _sequences(space, table))
-    sequences = islice(_best_of_each(space, groups), space.settings.shortlist)
-    tuned = (LocalSearch(space).tuned(each.condition(), partial(_lead, space)) for each in sequences)
-    return [*_best_of_each(space, _values(space)), *filter(None, map(space.language.derive, tuned))]
+    sequences = list(islice(_best_of_each(space, groups), space.settings.shortlist))
+    best = (each.condition() for each in sequences[: space.settings.extended])
+    tuned = (space.language.derive(LocalSearch(space).tuned(each, partial(_lead, space))) for each in best)
+    return [*_best_of_each(space, _values(space)), *sequences, *filter(None, tuned)]
 
 
 def first_generation(space: Space) -> list[Tree]:

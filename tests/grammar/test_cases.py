@@ -177,7 +177,9 @@ def test_lengths_are_round_and_suit_the_data():
 
 
 @pytest.mark.parametrize("function", ["mean", "sum", "last", "distinct"])
-@pytest.mark.parametrize("where", [None, Compare(Field("level"), "=", "WARN")])
+@pytest.mark.parametrize(
+    "where", [None, Compare(Field("level"), "=", "WARN"), Compare(Call("hour", (Field("time"),)), ">", 6)]
+)
 @pytest.mark.parametrize("window", [None, Span(3, "days")])
 def test_aggregates_that_share_their_work_equal_the_plain_ones(function, where, window):
     bags, value = cases()[::-1], Aggregate(function, Field("spend"), where, window)
@@ -210,3 +212,13 @@ def test_words_are_those_that_a_person_would_pick():
 def test_words_come_from_the_training_rows_alone():
     bags = logs(["secret leak", "more secret"] * 10 + ["alpha one", "beta two"] * 10, np.arange(20) % 2)
     assert set(space_of(WORDS, bags[10:]).candidates.words("message")) == {"alpha", "beta"}
+
+
+def test_a_date_in_rows_that_cases_share_is_passed_over():
+    days = pd.to_datetime("2024-01-01") + pd.to_timedelta(np.arange(40), "D")
+    rows = pd.DataFrame({"id": np.arange(40) % 4, "time": days, "due": days[::-1], "x": np.arange(40) % 7})
+    asked = pd.DataFrame({"id": [0, 1, 2, 3] * 2, "as_of": days[[20, 39]].repeat(4), "label": [0, 1] * 4})
+    bags, _ = g3p.read(rows, bag="id", bag_table=asked, time="time", as_of="as_of")
+    assert bags.shared and space_of("rich", bags).candidates.n_conditions == 12
+    with pytest.raises(GrammarError, match="several cases share each row"):
+        space_of('start: "SOME" "WEEKDAY OF" "due" ">" NUMBER', bags)

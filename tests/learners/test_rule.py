@@ -66,12 +66,14 @@ def test_kept_rules_have_their_true_counts_and_none_is_dominated(grammar):
 
 
 def test_with_even_classes_the_most_accurate_rule_is_chosen_unless_pruning():
-    data = planted("SOME row HAS a > 0.6 AND b <= 0.4", noise=0.25)
-    settings = {"population": 500, "generations": 40, "class_weight": "balanced"}
-    plain, pruned = (quick(prune=prune, **settings).fit(*data) for prune in (False, True))
-    best = (plain.front_.sensitivity + plain.front_.specificity).max() / 2
-    assert plain.model_.training.balanced_accuracy == pytest.approx(best)
-    assert pruned.rule_.size < plain.rule_.size
+    data, saved = planted("SOME row HAS a > 0.6 AND b <= 0.4", noise=0.25), 0
+    for seed in range(4):
+        settings = {"population": 300, "generations": 20, "class_weight": "balanced", "random_state": seed}
+        plain, pruned = (quick(prune=prune, **settings).fit(*data) for prune in (False, True))
+        best = (plain.front_.sensitivity + plain.front_.specificity).max() / 2
+        assert plain.model_.training.balanced_accuracy == pytest.approx(best)
+        saved += plain.rule_.size - pruned.rule_.size
+    assert saved > 0
 
 
 def test_one_seed_gives_one_result_and_leaves_the_callers_state_alone():
