@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from g3p.cli.run_folder import run_folder
 from g3p.errors import G3PError
 from g3p.files import write_text
-from g3p.learners.rule import RuleClassifier
+from g3p.learners.classifier import RuleClassifier
 from g3p.models.storage import load_model
 from g3p.report import save_figure
 from tests.cli.runs import EVOLVED, SMALL, invoke, machines, names, snapshot
