@@ -11,12 +11,12 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import closing, contextmanager
-from functools import lru_cache, partial
+from functools import partial
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from g3p.errors import G3PError
 
@@ -42,6 +42,10 @@ def cores(jobs: int | None) -> int:
     return effective_n_jobs(jobs)
 
 
+def _refuse() -> Any:
+    raise G3PError("A worker process died on the same task again and again; it may be out of memory.")
+
+
 def run_all(
     function: Callable[[Job], Result],
     tasks: Iterable[Job],
@@ -49,7 +53,7 @@ def run_all(
     jobs: int | None = 1,
     scheduler: str | None = None,
     fork: bool = False,
-    if_fatal: Callable[[Job], Result] | None = None,
+    if_fatal: Callable[[], Result] = _refuse,
 ) -> Generator[tuple[int, Result], None, None]:
     """Start the tasks, and give a generator of each one's index and `function(task)` as they finish.
 
@@ -58,14 +62,14 @@ def run_all(
     data and libraries, begin at once, and yield the cores to it.
 
     Tasks bring their own seeds. The work of a process that dies is done again. A task that keeps killing its
-    process gets `if_fatal(task)` as its result, or else is an error. Closing the generator cancels the rest.
+    process gets `if_fatal()` as its result, by default an error. Closing the generator cancels the rest.
     """
-    pending, work, fatal = dict(enumerate(tasks)), partial(_on_one_thread, function), if_fatal or _refuse
+    pending, work = dict(enumerate(tasks)), partial(_on_one_thread, function)
     if scheduler is not None and pending:
-        running = _on_dask(work, pending, scheduler, fatal)
-    elif (processes := min(cores(jobs), len(pending))) > 1:
+        running = _on_dask(work, pending, scheduler, if_fatal)
+    elif jobs != 1 and (processes := min(cores(jobs), len(pending))) > 1:
         pool = _forked if fork and CAN_FORK else _spawned
-        running = _in_processes(partial(pool, work, processes), pending, fatal)
+        running = _in_processes(partial(pool, work, processes), pending, if_fatal)
     else:
         return (work(index, task) for index, task in pending.items())
     next(running)
@@ -74,9 +78,7 @@ def run_all(
 
 def in_order(function: Callable[[Job], Result], tasks: Sequence[Job], jobs: int) -> list[Result]:
     """The results of a command's tasks, which are too short to be worth any processes but forked ones."""
-    if jobs == 1 or len(tasks) < 2 or not CAN_FORK:
-        return list(map(function, tasks))
-    found = dict(run_all(function, tasks, jobs=jobs, fork=True))
+    found = dict(run_all(function, tasks, jobs=jobs if CAN_FORK and len(tasks) > 1 else 1, fork=True))
     return [found[index] for index in range(len(tasks))]
 
 
@@ -113,21 +115,11 @@ def local_cluster(workers: int) -> Iterator[str]:
 
 def _on_one_thread(function: Callable[[Job], Result], index: int, task: Job) -> tuple[int, Result]:
     # Besides oversubscribing the cores, a threaded BLAS sums in an order that varies with its thread count.
-    with _thread_pools(len(sys.modules)).limit(limits=1):
+    with threadpool_limits(1):
         return index, function(task)
 
 
-@lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """Finding the native libraries takes longer than a small fit, and only an import can add one."""
-    return ThreadpoolController()
-
-
-def _refuse(task: object) -> Any:
-    raise G3PError("A worker process died on the same task again and again; it may be out of memory.")
-
-
-def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Callable[[Any], Any]) -> _Running:
+def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Callable[[], Any]) -> _Running:
     begun = alone = False  # one death breaks the whole pool, so the oldest task is then tried by itself
     while pending:
         batch = dict(islice(pending.items(), 1 if alone else None))
@@ -141,8 +133,8 @@ def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Call
                     yield index, result
         except futures.BrokenExecutor:
             if alone:
-                (index,) = batch
-                yield index, fatal(pending.pop(index))
+                del pending[index := next(iter(batch))]
+                yield index, fatal()
             alone = not alone
         else:
             alone = False
@@ -206,7 +198,7 @@ def _run_inherited(index: int) -> Any:
     return work(index, batch[index])
 
 
-def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable[[Any], Any]) -> _Running:
+def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable[[], Any]) -> _Running:
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
 
@@ -232,7 +224,7 @@ def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable
             try:
                 finished = future.result()
             except KilledWorker:
-                finished = index, fatal(pending[index])
+                finished = index, fatal()
             yield finished
 
 

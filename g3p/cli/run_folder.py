@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 MODEL, RULES, REPORT = "model.json", "rules.txt", "report.html"
 FRONT, PARETO, SIZES = "front.csv", "pareto.png", "size.png"
 FIGURES, CHECKPOINT, UNFINISHED = "report-figures", "search-checkpoint", "unfinished-run"
+_WORK = re.compile(rf"{UNFINISHED}(-\d+)?")
 
 
 class RunFolder:
@@ -25,7 +26,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        left = [each for each in sorted(path.glob(f"{UNFINISHED}*")) if _is_work(each)]
+        left = [each for each in sorted(path.iterdir()) if _WORK.fullmatch(each.name) and each.is_dir()]
         _remove_if_empty(*left)  # a run can be killed before it writes a thing
         self.unfinished = [each for each in left if each.exists()]
         self.work, self._resumed = free_name(path / UNFINISHED), False
@@ -106,10 +107,6 @@ def _locked(folder: Path) -> Iterator[None]:
             except BlockingIOError:
                 raise G3PError(f"Another run is writing to {folder}. Choose another --out.") from None
         yield
-
-
-def _is_work(folder: Path) -> bool:
-    return folder.is_dir() and re.fullmatch(rf"{UNFINISHED}(-\d+)?", folder.name) is not None
 
 
 def _results(folder: Path) -> list[Path]:

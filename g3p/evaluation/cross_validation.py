@@ -51,7 +51,7 @@ Running = Generator[tuple[int, Outcome], None, None]
 def cross_validate(examples: Examples, trials: Sequence[Trial], assess: Assess, **workers: Any) -> Running:
     """Start the trials, and give each one's index and outcome as it finishes. `workers` go to `run_all`."""
     died = Outcome(error="Its worker process died every time; it may be out of memory.")
-    return run_all(partial(_run, examples, assess), trials, if_fatal=lambda _: died, **workers)
+    return run_all(partial(_run, examples, assess), trials, if_fatal=lambda: died, **workers)
 
 
 def until_stopped(running: Running, progress: Any, done: int, planned: int) -> Iterator[tuple[int, Outcome]]:

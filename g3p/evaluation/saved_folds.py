@@ -7,7 +7,6 @@ import logging
 import math
 import pickle
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from typing import Any
 from g3p.errors import G3PError, LaterVersionError, ModelError
 from g3p.evaluation.cross_validation import Examples, Outcome
 from g3p.evaluation.splits import Split
-from g3p.files import write_text
+from g3p.files import check_replaceable, write_text
 from g3p.grammar.notation import read_source
 from g3p.learners.fitting import versions
 from g3p.records import Format, Record, decode, encode
@@ -37,11 +36,8 @@ class SavedFolds:
 
     def __init__(self, folder: Path, data: Examples, classes: Any, learners: Mapping[str, Any]) -> None:
         self._folder, self._learners = folder, learners
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise ModelError(f"Folds cannot be saved in {folder}: {error.strerror}.") from error
+        check_replaceable(folder / "fold.json")  # before any fit
+        folder.mkdir(parents=True, exist_ok=True)
         self._data = digest([data.bags.fingerprint(), data.y.tolist(), data.weights, classes, versions()])
         self._digests = {name: digest(learner) for name, learner in learners.items()}
         for name in (name for name in learners if not self._digests[name]):

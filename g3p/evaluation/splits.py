@@ -155,17 +155,14 @@ def _latest(classes: Codes, units: Codes, late: Mask, folds: int, rng: np.random
 
 
 def _grouped(classes: Codes, groups: Codes, folds: int, rng: np.random.Generator) -> Codes:
-    from sklearn.model_selection import StratifiedGroupKFold  # most runs need no scikit-learn
-
-    if groups.max() + 1 == folds:
-        return groups
-    # If a class has fewer cases than there are folds, the splitter warns or refuses, so balance sizes only.
-    strata = classes if np.bincount(classes).min() >= folds else np.zeros_like(classes)
-    shuffled = rng.permutation(groups.max() + 1)[groups]  # before 1.8, its own shuffle loses the strata
-    assignment = np.empty_like(classes)
-    for fold, (_, test) in enumerate(StratifiedGroupKFold(folds).split(strata, strata, shuffled)):
-        assignment[test] = fold
-    return np.unique(assignment, return_inverse=True)[1]  # it can leave a fold empty
+    """The largest groups first, each to the fold that has least of its classes, or else the smallest."""
+    shares = np.zeros((groups.max() + 1, classes.max() + 1))
+    np.add.at(shares, (groups, classes), 1 / np.bincount(classes)[classes])
+    filled, fold_of = np.zeros((folds, shares.shape[1])), np.zeros(len(shares), np.intp)
+    for group in np.lexsort((rng.permutation(len(shares)), -np.bincount(groups))):
+        fold_of[group] = np.lexsort((filled.sum(axis=1), filled @ shares[group]))[0]
+        filled[fold_of[group]] += shares[group]
+    return fold_of[groups]
 
 
 def _as_given(fold_ids: Any, ids: NDArray[Any]) -> Codes:

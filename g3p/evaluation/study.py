@@ -88,7 +88,10 @@ def compare(
     cases, measures = task.labelled(bags, labels), _measures(task, scorers)
     estimators = {label: _prepared(label, each, examples, task) for label, each in given.items()}
     design = {"seed": seed, "groups": groups, "fold_ids": fold_ids, "by_time": by_time}
-    splits = _splits(cases, name, folds=folds, repeats=repeats, **design)
+    splits = make_splits(task.strata(cases.actual), folds=folds, repeats=repeats, bags=bags, **design)
+    if splits[-1].repeat and len({split.test.tobytes() for split in splits}) <= splits[-1].fold + 1:
+        logger.info("%s: every repeat would have the same folds, so only one is run.", name)
+        splits = [split for split in splits if not split.repeat]  # the t-test would take more for evidence
 
     # They run fold by fold, so that the learners of an unfinished study can still be paired.
     planned, outcomes = [(label, split) for split in splits for label in estimators], dict[Fold, Outcome]()
@@ -165,15 +168,6 @@ def _weight_keyword(estimator: Any) -> str:
         return (inner := _weight_keyword(last)) and f"{step}__{inner}"
     takes_weights = has_fit_parameter(estimator, "sample_weight") or has_fit_parameter(estimator, "params")
     return "sample_weight" if takes_weights else ""
-
-
-def _splits(cases: Labelled, name: str, **design: Any) -> list[Split]:
-    """Repeats of the very same folds are dropped, since the t-test would take them for more evidence."""
-    splits = make_splits(cases.task.strata(cases.actual), bags=cases.bags, **design)
-    if splits[-1].repeat and len({split.test.tobytes() for split in splits}) <= splits[-1].fold + 1:
-        logger.info("%s: every repeat would have the same folds, so only one is run.", name)
-        return [split for split in splits if not split.repeat]
-    return splits
 
 
 def _measures(task: Task, scorers: Mapping[str, Scorer]) -> list[str]:

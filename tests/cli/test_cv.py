@@ -88,7 +88,7 @@ def test_options_and_learners_may_follow_without_quotes(line, learners, data):
         (["one.csv", *FOREST, "--group", "part"], "one: 10 folds need at least 10 groups"),
         (["one.csv", *FOREST, "--group", "a"], "'a'"),
         (["one.csv", *FOREST, "--group", "site", "--fold-column", "part"], "not both"),
-        (["one.csv", *FOREST, "--out", "one.csv/below"], "cannot be saved"),
+        (["one.csv", *FOREST, "--out", "one.csv/below"], "Cannot write to"),
     ],
 )
 def test_bad_input_is_refused_before_any_fold(arguments, message, folder):

@@ -164,6 +164,6 @@ def test_the_folds_of_a_released_scorecard_are_read(key, metric, value):
 
 def test_a_store_that_cannot_be_written_is_found_before_any_fit(study, fits, tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(ModelError, match="cannot be saved"):
+    with pytest.raises(G3PError, match="Cannot write to"):
         study(store=tmp_path / "file" / "below")
     assert not fits

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.model_selection import StratifiedGroupKFold
 
 from g3p.errors import DataError, G3PError
 from g3p.evaluation.splits import make_splits
@@ -41,6 +42,18 @@ def test_a_group_is_never_on_both_sides(seed):
     splits = make_splits(Y, folds=4, repeats=2, seed=seed, groups=groups)
     assert sorted(np.concatenate([split.test for split in splits])) == sorted(2 * list(range(40)))
     assert all(set(groups[split.test]).isdisjoint(groups[split.train]) for split in splits)
+
+
+def test_uneven_groups_fill_the_folds_about_as_evenly_as_scikit_learn_does():
+    rng = np.random.default_rng(0)
+    groups = rng.geometric(0.04, 2000)
+    y = rng.random(2000) < rng.uniform(0.02, 0.3, groups.max() + 1)[groups]
+
+    def spread(tests):
+        return np.ptp([(np.sum(y[each]) / y.sum(), len(each) / len(y)) for each in tests], axis=0).max()
+
+    theirs = [test for _, test in StratifiedGroupKFold(5).split(y, y, groups)]
+    assert spread(held(y, groups=groups)) <= spread(theirs) + 0.01
 
 
 def test_groups_are_stratified_and_dealt_anew():
