@@ -197,7 +197,4 @@ def _tally_part(parts: Parts, plan: Plan, model: Model, choice: Choice, baseline
 
 def _key(model: Model) -> Hashable:
     """What tells apart the models of one front."""
-    return tuple(
-        (each.classes, getattr(each, "items", each.rules), getattr(each, "cutoff", None))
-        for each in members_of(model)
-    )
+    return tuple((each.classes, each.terms, getattr(each, "cutoff", None)) for each in members_of(model))

@@ -66,7 +66,7 @@ class CardEstimator(Estimator):
 
     @property
     def points_(self) -> list[int | float]:
-        return [item.points for card in members_of(self._fitted()) for item in card.items]
+        return [points for card in members_of(self._fitted()) for _, points in card.steps]
 
     @property
     def bands_(self) -> pd.DataFrame:

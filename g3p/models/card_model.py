@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +15,9 @@ from g3p.metrics.histograms import Floats, Ranking
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
 from g3p.models.variables import Points, Variable, decimals_of
 from g3p.records import Record, replace
-from g3p.rules.conditions import Rule
+from g3p.rules.conditions import Condition, Rule
 
 MAX_POINTS = 100_000
-
-
-class Item(NamedTuple):
-    """One of the overlapping rules that a card's variables come to."""
-
-    rule: Rule  # for classes, `then` is the one that it speaks for
-    points: Points
 
 
 class Training:
@@ -63,13 +56,13 @@ class CardModel(BaseModel, kw_only=True):
         return self.variables
 
     @property
-    def items(self) -> tuple[Item, ...]:
-        steps = (step for each in self.variables for step in each.steps())
-        return tuple(Item(Rule(test, *self.classes[:: -1 if n > 0 else 1]), n) for test, n in steps)
+    def steps(self) -> list[tuple[Condition, Points]]:
+        """The same card as overlapping rules, each with its points."""
+        return [step for each in self.variables for step in each.steps()]
 
     @property
     def rules(self) -> tuple[Rule, ...]:
-        return tuple(item.rule for item in self.items)
+        return tuple(Rule(test, *self.classes[:: -1 if points > 0 else 1]) for test, points in self.steps)
 
     def with_conditions(self, change: Change) -> Self:
         changed = (replace(each, subject=change(each.subject)) for each in self.variables)

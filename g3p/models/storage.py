@@ -13,7 +13,7 @@ import msgspec
 from g3p.errors import G3PError, G3PWarning, ModelError
 from g3p.files import write_text
 from g3p.models.card_model import AnyCard
-from g3p.models.card_text import check, is_card, paragraphs
+from g3p.models.card_text import is_card, paragraphs
 from g3p.models.migrations import FRONT_KEYS, MIGRATIONS, digests
 from g3p.models.model import Model, RuleModel, members_of
 from g3p.records import Document, Format, decode, encode
@@ -58,27 +58,30 @@ def was_edited(file: Path) -> bool:
 
 def _says(file: Path, model: Model) -> bool:
     """Whether a text is this rule or card, or is of a model that cannot be read from text."""
-
-    def words(text: str) -> list[str]:
-        return list(filter(None, re.findall(r'(?m)#.*|^Data:.*|("(?:\\.|[^"\\\n])*"|[^\s"#]+)', text)))
-
-    text, cards = file.read_text("utf-8-sig", errors="replace"), members_of(model)
-    if isinstance(model, RuleModel):
-        lines = [str(model.rule)]
-    elif isinstance(cards[0], AnyCard):
-        lines = [line for card in cards for each in paragraphs(card, card is not model) for line in each]
-    else:
+    text, is_rule = file.read_text("utf-8-sig", errors="replace"), isinstance(model, RuleModel)
+    only_comments = "# Scorecard for " in text and not is_card(text)  # as release 1.0 wrote a card
+    if only_comments or not (is_rule or isinstance(members_of(model)[0], AnyCard)):
         return True
-    if words(text) == words("\n".join(lines)):  # which spares the wait for the parser
+    if _words(text) == (said := _words(_statements(model))):  # which spares the wait for the parser
         return True
     from g3p.models.card_parser import parse_card
     from g3p.rules.parsing import parse_rule
 
     with suppress(G3PError), warnings.catch_warnings(action="ignore"):
-        if isinstance(model, RuleModel):
-            return str(parse_rule(text)) == str(model.rule)
-        return check(parse_card(text)) == check(model)
+        return _words(str(parse_rule(text)) if is_rule else _statements(parse_card(text))) == said
     return False
+
+
+def _statements(model: Model) -> str:
+    if isinstance(model, RuleModel):
+        return str(model.rule)
+    lines = (each for card in members_of(model) for each in paragraphs(card, card is not model))
+    return "\n".join(map("\n".join, lines))
+
+
+def _words(text: str) -> list[str]:
+    """Without the comments, the layout and the line of reading options."""
+    return list(filter(None, re.findall(r'(?m)#.*|^Data:.*|("(?:\\.|[^"\\\n])*"|[^\s"#]+)', text)))
 
 
 def model_json(model: Model) -> str:
@@ -140,10 +143,7 @@ def _without_stale_figures(document: Document, edited: set[str]) -> Document:
 def _card_from(content: bytes) -> Model:
     from g3p.models.card_parser import parse_card  # predicting from JSON needs no parser
 
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ModelError("It is neither a model's JSON nor UTF-8 text. Save a card again as UTF-8.") from None
-    if not is_card(text):
-        raise ModelError("It is neither a model's JSON nor a card's text. Give the run's folder.")
-    return parse_card(text)
+    with suppress(UnicodeDecodeError):
+        if is_card(text := content.decode("utf-8-sig")):
+            return parse_card(text)
+    raise ModelError("It is neither a model's JSON nor a card's text in UTF-8. Give the run's folder.")

@@ -190,6 +190,6 @@ def _subject(model: Any, label: Label | None, index: int | None, X: Any, y: Any)
         raise ModelError("The model has no rule to draw.")
     if index is not None and not 0 <= index < len(rules):
         raise ModelError(f"The model's rules go from 0 to {len(rules) - 1}, so there is no rule {index}.")
-    points = [abs(item.points) for item in getattr(member, "items", ())] or [0]
+    points = [abs(each) for _, each in getattr(member, "steps", ())] or [0]
     rule = rules[int(np.argmax(points)) if index is None else index]
     return rule.condition, Sample.of(labelled(model, X, y, rule.columns), member)

@@ -126,7 +126,7 @@ def random_cards(place):
 
 def assert_same_totals(card, found, expected):
     wrong = np.bitwise_or.reduce(np.array(found, int) ^ np.array(expected))
-    assert [condition_text(item.rule.condition) for item in card.items if item.points & wrong] == []
+    assert [condition_text(each) for each, points in card.steps if points & wrong] == []
 
 
 @pytest.mark.parametrize("place", range(len(SETTINGS)))

@@ -50,7 +50,7 @@ def test_picking_by_size(text, size):
 def test_a_floor_moves_the_cutoff_no_further_than_it_must(floor):
     picked = pick(MODEL, min_sensitivity=floor)
     totals = MODEL.totals(BAGS)
-    assert picked.items == MODEL.items
+    assert picked.steps == MODEL.steps
     assert np.mean(picked.predict(BAGS)[ILL] == "ill") >= floor > np.mean(totals[ILL] > picked.cutoff)
     assert pick(picked, MODEL.chosen) == MODEL
     sparing = pick_by_text(MODEL, "size<=3,specificity>=0.8")

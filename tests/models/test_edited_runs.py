@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -35,14 +36,23 @@ def test_a_folder_whose_rule_was_edited_is_not_taken_for_its_model(run):
         load_model(run)
 
 
-def test_nor_is_one_whose_card_was(tmp_path):
+@pytest.mark.parametrize(("old", "new"), [("+2", "+3"), ("yes, against no", "no, against yes")])
+def test_nor_is_one_whose_card_was(tmp_path, old, new):
     text = "Scorecard for yes, against no\n+2 IF x > 1\nLog-odds: -1 + 1 × total\n"
     (tmp_path / "rules.txt").write_text(text, "utf-8")
     g3p.load(tmp_path / "rules.txt").save(tmp_path)
     assert load_model(tmp_path).size == 1
-    (tmp_path / "rules.txt").write_text(text.replace("+2", "+3"), "utf-8")
+    (tmp_path / "rules.txt").write_text(text.replace(old, new), "utf-8")
     with pytest.raises(g3p.ModelError, match="no longer the model"):
         load_model(tmp_path)
+
+
+def test_the_folder_of_a_card_from_the_first_release_opens(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "stored/models_v1/scorecard.json", tmp_path / "model.json")
+    (tmp_path / "rules.txt").write_text(
+        "# Scorecard for ill\n1  +5  IF dose > 9 THEN ill ELSE well\n", "utf-8"
+    )
+    assert load_model(tmp_path) == load_model(tmp_path / "model.json")
 
 
 @pytest.mark.parametrize(

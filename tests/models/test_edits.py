@@ -63,7 +63,7 @@ def test_an_edit_drops_the_figures(tmp_path, kind, path, value):
 def test_the_front_stays_unless_it_was_edited_too(tmp_path):
     saved = estimated(scorecard())
     document = changed(json.loads(model_json(saved)), ["variables", 0, "points", 1], 9)
-    assert pick(loaded(document, tmp_path, edited=True), 2).items == saved.items
+    assert pick(loaded(document, tmp_path, edited=True), 2).steps == saved.steps
     everywhere = json.loads(model_json(saved).replace('"constant": 60.0', '"constant": 65.0'))
     model = loaded(everywhere, tmp_path, edited=True)
     assert (model.front, model.training, model.origin.held_out) == ((), None, None)

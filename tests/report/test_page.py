@@ -184,7 +184,7 @@ def test_many_classes_are_listed_with_their_one_rule_or_their_number_of_rules():
 
 
 def test_a_rule_set_over_lines_is_the_same_rule():
-    clauses = [item.rule.condition for item in ODD.scorecard().items]
+    clauses = [condition for condition, _ in ODD.scorecard().steps]
     rules = [Rule(each) for each in clauses] + [Rule(Or((clauses[6], And(tuple(clauses[:5])))), *ODD.classes)]
     for rule in rules:
         assert parse_rule("\n".join(rule_lines(rule))) == rule
