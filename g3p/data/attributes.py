@@ -195,8 +195,7 @@ def as_stored(column: Column, values: NDArray[Any], kind: TextKind = "words") ->
 def _as_it_stands(raw: RawColumn) -> tuple[Column, NDArray[Any]]:
     if raw.stored_as in ("integers", "floats"):
         return Column(raw.name), np.array(raw.values)
-    text = Text.of(raw.values)
-    return Column(raw.name, tuple(text.categories)), text.codes
+    return Column(raw.name, tuple(raw.text.categories)), raw.text.codes
 
 
 def _evident_type(raw: RawColumn, *, cut: bool) -> str | None:

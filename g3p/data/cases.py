@@ -169,9 +169,9 @@ class TableCases(Cases):
             raise DataError(f"{rows.where(int(times.argmin()))} has no time in {roles.time!r}.")
         if self.listed:
             places = places_of(by_id.ids, self.by_id.ids, None if trusted else "The two tables")
-            cut = cut_rows(np.append(places, -1)[by_id.codes], self.by_id.codes, times, ends)
+            cut = cut_rows(np.append(places, -1)[by_id.codes], self.by_id, times, ends)
         else:
-            cut = cut_rows(by_id.codes, np.arange(len(by_id.ids)), times, ends)
+            cut = cut_rows(by_id.codes, Grouping(np.arange(len(by_id.ids)), by_id.ids), times, ends)
         counts = cut.left_out | {"cases": len(cut.sizes), "filled": np.count_nonzero(cut.sizes)}
         ids = {} if counts["filled"] else {"rows": by_id.ids, "cases": self.by_id.ids}
         found = Findings(counts, **{side: min(map(str, each), default=None) for side, each in ids.items()})

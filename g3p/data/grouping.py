@@ -49,7 +49,7 @@ class Grouping(NamedTuple):
     @classmethod
     def of_histories(cls, histories: Histories) -> "Grouping":
         """The stored rows of a table, with each history's start for an id."""
-        starts = np.unique(histories.starts[histories.sizes > 0])
+        starts = np.flatnonzero(np.bincount(histories.starts[histories.sizes > 0]))
         lengths = np.diff(starts, append=(histories.starts + histories.sizes).max(initial=0))
         return cls(np.repeat(np.arange(len(starts), dtype=np.int32), lengths), starts)
 
@@ -86,12 +86,8 @@ class Cut(NamedTuple):
         return Histories(self.starts, self.sizes, int(self.sizes.sum()) > len(places), places)
 
 
-def cut_rows(of_row: Integers, of_case: Integers, times: Integers | None, ends: Integers | None) -> Cut:
-    """Give each case the rows that have its key and a time before its end. A key of -1 matches none."""
-    cases = Grouping(*factorize(of_case))
-    places = np.full(max(of_row.max(initial=0), of_case.max(initial=0)) + 2, -1, np.int32)
-    places[cases.ids[cases.ids >= 0]] = np.flatnonzero(cases.ids >= 0)
-    of_row = places[of_row]
+def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: Integers | None) -> Cut:
+    """Give each case the rows of its id that are before its end. `of_row` are places in the ids, or -1."""
     unwanted = {"no_case": of_row < 0}
     if times is not None:
         unwanted["no_time"] = (times == NO_TIME) & (of_row >= 0)

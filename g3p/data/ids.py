@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,11 +69,12 @@ def places_of(wanted: NDArray[Any], listed: NDArray[Any], tables: str | None = "
     if wanted.dtype == listed.dtype != object:
         places = factorize(np.concatenate([listed, wanted]))[0][len(listed) :]
         return np.where(places < len(listed), places, -1)
-    keys, others = keys_of(wanted), {key: place for place, key in enumerate(keys_of(listed))}
+    others = {key: place for place, key in enumerate(keys_of(listed))}
+    places = np.fromiter(map(others.get, keys_of(wanted), repeat(-1)), np.int64, len(wanted))
     if tables:
-        unmatched = {"lost": [*set(keys).difference(others)], "unfound": [*set(others).difference(keys)]}
-        tell(_say_near_misses, tables, found=Findings(unmatched))
-    return np.fromiter((others.get(key, -1) for key in keys), np.int64, len(keys))
+        lost, unfound = wanted[places < 0], np.delete(listed, places[places >= 0])
+        tell(_say_near_misses, tables, found=Findings({"lost": keys_of(lost), "unfound": keys_of(unfound)}))
+    return places
 
 
 def _loose_key(key: str) -> str:
@@ -86,10 +88,8 @@ def _plain(key: str) -> str:
 
 def _say_near_misses(tables: str, found: Findings) -> None:
     lost, unfound = set(found.counts["lost"]), set(found.counts["unfound"])
-    if not (lost and unfound):
-        return
-    by_loose = {_loose_key(key): key for key in sorted(unfound)}
-    pairs = [(key, other) for key in lost if (other := by_loose.get(_loose_key(key)))]
+    by_loose = {_loose_key(key): key for key in sorted(unfound)} if lost else {}
+    pairs = [(key, other) for key in lost if by_loose and (other := by_loose.get(_loose_key(key)))]
     # A12 and B12 are two ids, but A12 may well be 12.
     alike = [pair for pair in pairs if len({_plain(key).rstrip("0123456789") for key in pair} - {""}) < 2]
     if alike:

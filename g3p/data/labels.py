@@ -122,9 +122,10 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
             f"If its values are classes, add --nominal {raw.name!r}."
         )
     numbers = raw.witnessed().as_numbers()
-    rest = numbers[~np.isin(numbers, _NINES) & ~np.isnan(numbers)]
+    nines = np.isin(numbers, _NINES)
+    rest = numbers[~nines & ~np.isnan(numbers)]
     trusted = raw.name in (*raw.options.trust, *raw.options.remembered.get("trust", ()))
-    for code in np.intersect1d(_NINES, numbers) if len(rest) and not trusted else ():
+    for code in np.unique(numbers[nines]) if len(rest) and not trusted else ():
         if (rest / code).max() < (0.1 if code == -99 else 0.5):
             notice(f"Took {code:.10g} in {raw.name!r} as a code for no label. --trust keeps it as a number.")
             numbers[numbers == code] = np.nan

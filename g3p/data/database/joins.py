@@ -10,8 +10,10 @@ from g3p.data.cases import Dated
 from g3p.data.clock import NO_TIME
 from g3p.data.database.schema import CASES, Join, Plan
 from g3p.data.database.tables import Tables
-from g3p.data.grouping import cut_rows
+from g3p.data.grouping import Grouping, cut_rows
+from g3p.data.ids import places_of
 from g3p.data.ranges import Integers, gathered, offsets_of, positions, reduce_ranges
+from g3p.data.stored import factorize
 from g3p.errors import DataError
 
 MAX_COPIES, ALWAYS_COPIED = 20, 5_000_000  # of a table's rows
@@ -69,7 +71,9 @@ class Joined:
 
     def _add_table(self, join: Join) -> None:
         below = self._below[join.name] = self._descend(join)
-        cut = cut_rows(below.owners, below.anchors, below.times, below.ends)
+        cases = Grouping(*factorize(below.anchors))
+        owners = np.where(below.owners < 0, -1, places_of(below.owners, cases.ids))
+        cut = cut_rows(owners, cases, below.times, below.ends)
         self.rows[join.name], self.left_out[join.name] = cut.rows, cut.left_out
         lookups = [each for each in self.plan.joins if self.plan.grain(each.name) == join.name][1:]
         for lookup in lookups:
