@@ -50,11 +50,8 @@ _HELP = {
 
 def _declared(spelling: str) -> tuple[str, Any]:
     flag, _, value = spelling.partition(" ")
-    kind: Any = {
-        "metavar": value or None,
-        "is_flag": not value,
-        "multiple": value.endswith(("COLUMNS", "TEXT")),
-    }
+    repeats = value.endswith(("COLUMNS", "TEXT"))
+    kind: Any = {"metavar": value, "multiple": repeats} if value else {"is_flag": True}
     return flag[2:].replace("-", "_"), click.option(flag, help=_HELP[spelling], **kind)
 
 

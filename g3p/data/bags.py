@@ -210,11 +210,13 @@ class Bags:
         return np.where(self.sizes > 0, np.append(self.times, 0)[self.stops - 1], 0) + 1
 
     def per_bag(self, key: str) -> NDArray[Any]:
-        """Each case's value in the id, or in a column such as its site or fold, as a user names it."""
+        """Each case's id, as-of, or value in a column such as its site or fold, as a user names it."""
         if key.isdecimal() and key not in self._by_name:
             key = dict(enumerate(self._store.source_names, 1)).get(int(key), key)
         if key.casefold() == str(self.reading.get("bag")).casefold():
             return self.ids
+        if self.time and self.as_of is not None and key == self.reading.get("as_of"):
+            return np.asarray(self.time.decoded(self.as_of))
         alike = (each for each in self._by_name if f".{each}".casefold().endswith(f".{key}".casefold()))
         column = self.column(key if key in self._by_name else min(alike, key=len, default=key))
         values = self.feature(column.name)

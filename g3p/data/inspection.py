@@ -37,11 +37,9 @@ def announce(source: str, bags: Bags, y: NDArray[Any] | None) -> None:
 
 
 def _counts(bags: Bags, y: NDArray[Any] | None) -> Findings:
-    counts: dict[str, Any] = {"bags": len(bags), "unlabelled": len(bags) if y is None else 0}
-    counts |= {
-        "instances": sum(bags.on(name).n_rows for name in bags.tables),
-        "empty_bags": int((_sizes(bags) == 0).sum()),
-    }
+    rows, empty = sum(bags.on(name).n_rows for name in bags.tables), int((_sizes(bags) == 0).sum())
+    counts: Any = {"bags": len(bags), "instances": rows, "empty_bags": empty}
+    counts["unlabelled"] = len(bags) if y is None else 0
     counts["classes"] = Counter({} if y is None or is_numeric(y) else class_counts(y))
     return Findings(counts | {"label ends": ends_of(y) if is_numeric(y) else []})
 
@@ -72,28 +70,24 @@ def census(understood: Understood) -> Findings:
     """The counts behind `describe`, which add up over the parts of large data."""
     bags, y, choices = understood
     counts: dict[Any, Any] = {"ids": len(set(bags.ids.tolist())), "as_of": ends_of(bags.as_of)}
-    counts |= {
-        "rows_left_out": Counter(choices.get("rows_left_out")),
-        "sizes": Counter(_sizes(bags).tolist()),
-    }
+    counts["rows_left_out"] = Counter(choices.get("rows_left_out"))
+    counts["sizes"] = Counter(_sizes(bags).tolist())
     counts["numbers"] = Counter(y.tolist() if y is not None and is_numeric(y) else ())
     for column in bags.columns:
         # Missing values are counted in rows, but those of a bag table in cases.
         values = cells_of(column, bags)[0] if bags.reading.get("bag_table") else bags.values(column.name)
         present = values[~column.is_missing(values)]
         counts[column.name, "missing"] = len(values) - len(present)
-        if column.kind == "text":  # the texts themselves would not fit
-            counts[column.name, "values"] = [len(column.codes)]
-        else:
-            counts[column.name, "values"] = (
-                Counter(column.categories) if column.kind == "level" else ends_of(present)
-            )
+        summary = Counter(column.categories) if column.kind == "level" else ends_of(present)
+        # The texts themselves would not fit.
+        counts[column.name, "values"] = [len(column.codes)] if column.kind == "text" else summary
     return _counts(bags, y) + Findings(counts)
 
 
 def describe(understood: Understood, found: Findings | None = None) -> dict[str, Any]:
     """Everything that `g3p inspect` shows, ready for JSON. Beside a sample, `found` is the whole's census."""
     (bags, _, choices), counts, as_of = understood, (found or census(understood)).counts, None
+    layout = choices["layout"]
     if bags.time is not None and counts["as_of"]:
         as_of = {"column": bags.reading.get("as_of")} | _span(bags.time, counts["as_of"])
     return {
@@ -111,9 +105,7 @@ def describe(understood: Understood, found: Findings | None = None) -> dict[str,
         "set_aside": {column.name: reason for column, reason in bags.exclusions.items()},
         **choices,
         "rows_left_out": {reason: count for reason in REASONS if (count := counts["rows_left_out"][reason])},
-        "layout": {
-            name: (each or ".") if name == "decimal" else each for name, each in choices["layout"].items()
-        },
+        "layout": layout | ({"decimal": layout["decimal"] or "."} if "decimal" in layout else {}),
     }
 
 
@@ -125,11 +117,8 @@ def _describe_column(column: Column, bags: Bags, counts: Any) -> dict[str, Any]:
     if column.kind == "text":
         codes, texts = cells_of(column, bags)[0], column.categories or ()
         examples = list(dict.fromkeys(texts[code] for code in codes[codes >= 0][:SHOWN_TEXTS]))
-        return (
-            about
-            | {"distinct": max(values), "examples": examples}
-            | ({"at_least": True} if values[1:] else {})
-        )
+        about |= {"distinct": max(values), "examples": examples}
+        return about | ({"at_least": True} if values[1:] else {})
     return about | _span(column, values) | ({"unit": column.clock.unit} if column.clock.unit else {})
 
 

@@ -112,7 +112,7 @@ def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
     ignore -= {bag, weight, time}
     as_of = role(heads, "as_of") if options.as_of is None else _given_as_of(heads, options)
     if as_of is None and bag and (time or names.linked is not None or heads is not rows):
-        taken = {*known, *ignore, *before.get("ignore", ()), time}
+        taken = {*known, *before.get("ignore", ()), time}  # but not `ignore`, which --group adds to
         as_of = _obvious_as_of(heads, options, taken, timed=bool(time) or names.linked is not None)
     free = [name for name in heads.names if name not in ignore and name not in (bag, weight, time, as_of)]
     last = free[-1:] if guessing and heads.label_last else []

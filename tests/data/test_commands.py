@@ -37,6 +37,11 @@ def test_inspect_keeps_the_users_text_as_text(saved):
     assert shown.splitlines()[-1].split() == ["mass", "excluded", "ignored"]
 
 
+def test_a_value_may_begin_with_a_minus(saved):
+    about = json.loads(run("inspect", saved(CLEAN), "--json", "--missing=-0.25", "--missing", "-9").stdout)
+    assert about["columns"][0]["missing"] == 2
+
+
 def test_bad_input_ends_with_a_message(saved):
     result = run("inspect", saved(CLEAN), "--bag", "bga")
     assert result.exit_code == 1 and "no column 'bga' for --bag" in result.stderr

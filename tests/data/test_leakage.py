@@ -147,6 +147,8 @@ class TestAForgottenAsOf:
         assert read(ROWS.merge(CASES), bag="id", time="time")[0].n_rows == 180
         model = model_of(ROWS, ["x"], bag_table=CASES.drop(columns="as_of"), time="time")
         assert read_for(model, ROWS, bag_table=CASES)[0].n_rows == 180
+        grouped, _ = read(ROWS, bag_table=CASES, time="time", ignore="as_of")  # as --group as_of reads it
+        assert grouped.n_rows == 180 and (grouped.per_bag("as_of") == CASES["as_of"]).all()
         with pytest.raises(DataError, match="Give --time and --as-of as_of"):
             read(ROWS, bag_table=CASES)
 
