@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
 from typing import Any, Self
@@ -49,20 +50,23 @@ from g3p.tasks.binary import Logistic
 from g3p.tasks.numeric import Squared
 from g3p.tasks.task import Objective
 
-_MOST_RULES, _MOST_COMPARISONS = 500, 1000
+_MOST_COMPARISONS = 1000
+_MOST = {"max_rules": 500, "max_size": _MOST_COMPARISONS, "max_variables": 500}
 
 
+@dataclass(eq=False, repr=False)
 class CardEstimator(Estimator):
-    max_rules: int | None
-    max_variables: int | None
-    max_size: int | None
-    grammar: str | os.PathLike[str]
-    increasing: Names
-    decreasing: Names
-    keep: Keep
-    edges: Edges
-    special: Special
-    only_keep: bool
+    max_rules: int | None = None
+    _: KW_ONLY
+    max_variables: int | None = None
+    max_size: int | None = None
+    grammar: str | os.PathLike[str] = "rich"
+    increasing: Names = None
+    decreasing: Names = None
+    keep: Keep = None
+    edges: Edges = None
+    special: Special = None
+    only_keep: bool = False
 
     @property
     def points_(self) -> list[int | float]:
@@ -77,11 +81,8 @@ class CardEstimator(Estimator):
         return front_table(self._fitted())
 
     def _check_parameters(self) -> None:
-        check_range("max_rules", 1 if self.max_rules is None else self.max_rules, Integral, 1, _MOST_RULES)
-        check_range("max_size", 1 if self.max_size is None else self.max_size, Integral, 1, _MOST_COMPARISONS)
-        check_range(
-            "max_variables", 1 if self.max_variables is None else self.max_variables, Integral, 1, _MOST_RULES
-        )
+        for name, most in _MOST.items():
+            check_range(name, 1 if getattr(self, name) is None else getattr(self, name), Integral, 1, most)
         load_grammar(self.grammar)
         typed_keep(self.keep, self.edges)
 
@@ -135,6 +136,7 @@ def _check_room(request: Request) -> None:
             raise G3PError(f"There are {count} kept variables, but {name} is {getattr(settings, name)}.")
 
 
+@dataclass(eq=False, repr=False)
 class ScorecardClassifier(Learner, CardEstimator):
     """A few variables in bands, each band worth whole points, whose total gives a probability.
 
@@ -174,39 +176,6 @@ class ScorecardClassifier(Learner, CardEstimator):
         A DataFrame of the card for each number of variables, with training figures. `pick` takes its index.
     """
 
-    def __init__(
-        self,
-        max_rules: int | None = None,
-        *,
-        max_variables: int | None = None,
-        max_size: int | None = None,
-        grammar: str | os.PathLike[str] = "rich",
-        increasing: Names = None,
-        decreasing: Names = None,
-        keep: Keep = None,
-        edges: Edges = None,
-        special: Special = None,
-        only_keep: bool = False,
-        class_weight: Any = None,
-        positive: Label | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.max_rules = max_rules
-        self.max_variables = max_variables
-        self.max_size = max_size
-        self.grammar = grammar
-        self.increasing = increasing
-        self.decreasing = decreasing
-        self.keep = keep
-        self.edges = edges
-        self.special = special
-        self.only_keep = only_keep
-        self.class_weight = class_weight
-        self.positive = positive
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
     def scaled(self, score: float, odds: float, double: float) -> Self:
         """A copy on a lender's scale: `score` at `odds` against positive, which `double` points double."""
         return self._with(scaled(self._fitted(), score, odds, double))
@@ -243,35 +212,6 @@ class ScorecardRegressor(RegressorMixin, CardEstimator):
     base_
         What the amounts are added to. The other attributes are those of `ScorecardClassifier`.
     """
-
-    def __init__(
-        self,
-        max_rules: int | None = None,
-        *,
-        max_variables: int | None = None,
-        max_size: int | None = None,
-        grammar: str | os.PathLike[str] = "rich",
-        increasing: Names = None,
-        decreasing: Names = None,
-        keep: Keep = None,
-        edges: Edges = None,
-        special: Special = None,
-        only_keep: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = 1,
-    ) -> None:
-        self.max_rules = max_rules
-        self.max_variables = max_variables
-        self.max_size = max_size
-        self.grammar = grammar
-        self.increasing = increasing
-        self.decreasing = decreasing
-        self.keep = keep
-        self.edges = edges
-        self.special = special
-        self.only_keep = only_keep
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the label's variance that the card explains."""

@@ -206,7 +206,9 @@ class Variable(Record, omit_defaults=True):
 def missing_without_rows(value: Value) -> Aggregate | None:
     """The aggregate in a value that is missing just where no row goes into that aggregate."""
     inner = value.arguments[0] if isinstance(value, Call) and len(value.arguments) == 1 else value
-    return inner if isinstance(inner, Aggregate) and inner.function not in ("gap", "std") else None
+    if not isinstance(inner, Aggregate) or inner.function in ("gap", "std"):  # these need two rows
+        return None
+    return inner if np.isnan(inner.empty) or inner.record.needs_rows else None
 
 
 def decimals_of(*numbers: float) -> int:

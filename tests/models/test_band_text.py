@@ -43,3 +43,20 @@ def test_each_case_earns_the_points_of_its_band(tmp_path, again):
 def test_bands_that_leave_a_gap_or_overlap_are_refused(old, new, message):
     with pytest.raises(RuleError, match=message):
         parse_card(TEXT.replace(old, new, 1))
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [
+        ("MEAN OF x", "no rows"),
+        ("DAYS SINCE LAST row", "no rows"),
+        ("SHARE OF rows (WHERE x > 0)", "no rows"),
+        ("SUM OF x", "no rows"),
+        ("SUM OF x (WHERE x > 0)", "missing"),  # it is 0 on no rows
+        ("STD OF x", "missing"),
+        ("x", "missing"),
+    ],
+)
+def test_a_band_says_no_rows_only_where_that_is_when_the_value_is_missing(value, words):
+    card = parse_card(f"Scorecard for y\nBY {value}\n0 up to 5\n+1 over 5\n+2 missing\nBase value: 0")
+    assert card.variables[0].band_texts()[-1] == words
