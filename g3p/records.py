@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-import math
+import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -73,8 +73,8 @@ def decode(document: Any, kind: Any) -> Any:
 
 
 def _check(value: Any, place: str) -> None:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise _error(place, "The number is not finite.")
+    if isinstance(value, int | float) and not abs(value) <= sys.float_info.max:
+        raise _error(place, "The number is too large, or is not finite.")
     if isinstance(value, tuple):
         for index, each in enumerate(value):
             _check(each, f"{place}[{index}]")

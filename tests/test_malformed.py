@@ -56,10 +56,11 @@ def test_schemas(tmp_path, text):
     [
         (["origin", "held_out", "log_loss"], None, "no log loss"),
         (["origin", "learner"], "\ud800", "escape that is no character"),
-        (["origin", "held_out", "confusion", 0, 0], 10**400, "not a square of counts"),
+        (["origin", "held_out", "confusion", 0, 0], 10**400, "too large"),
+        (["origin", "seed"], 10**400, "too large"),
         (["front", 0, "counts", "tp"], 10**30, "too large"),
     ],
-    ids=["log loss", "surrogate", "confusion", "count"],
+    ids=["log loss", "surrogate", "confusion", "any integer", "count"],
 )
 def test_model_files(tmp_path, place, value, message):
     document = holder = json.loads(
