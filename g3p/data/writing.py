@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -66,7 +67,7 @@ def write(bags: Bags, y: Any, target: str, format: str | None = None) -> None:
     keeps = not are_unnamed([reading.get("label") or "x1"]) and taken.isdisjoint(LABEL_NAMES)
     told = {"--label": LABEL_NAMES[0] in taken, "--numeric": y is not None and is_numeric(y)}
     label = _free_name([keeps and reading["label"], LABEL_NAMES[0], reading.get("label")], taken)
-    options = [(option, label) for option in told if told[option]]
+    options, as_of = [(option, label) for option in told if told[option]], None
     if bags.time and bags.as_of is not None:
         as_of = replace(bags.time, name=_free_name([reading.get("as_of"), "as_of"], taken))
         values[as_of], options = bags.as_of[bags.owners], [("--as-of", as_of.name), *options]
@@ -74,16 +75,21 @@ def write(bags: Bags, y: Any, target: str, format: str | None = None) -> None:
         if excluded:
             notice(f"Left out {listing(each.name for each in excluded)}, which Weka would learn from.")
         bag = _free_name([reading.get("bag"), "bag_id"], {*taken, "bag"})
-        lines = _arff_lines(bags, values, y, Path(target).name.partition(".")[0], bag, label)
+        text = _arff_lines(bags, values, y, Path(target).name.partition(".")[0], bag, label)
         with _text_output(target) as file:
-            file.writelines(f"{line}\n" for line in lines)
+            file.writelines(f"{line}\n" for line in text)
     else:
         bag = "" if bags.tabular else _free_name([*BAG_NAMES, reading.get("bag")], taken)
-        last = {WEIGHT_NAME: bags.weights, label: y}
-        columns = {bag: _ids(bags)[bags.owners]} if bag else {}
-        columns |= {column.name: column.decoded(each) for column, each in (excluded | values).items()}
-        columns |= {name: each[bags.owners] for name, each in last.items() if each is not None}
-        write_frame(pd.DataFrame(columns), target, format)
+        lines = np.repeat(np.arange(len(bags)), np.maximum(bags.sizes, 1))  # each one's case
+        columns = {column.name: column.decoded(each) for column, each in (excluded | values).items()}
+        frame = pd.DataFrame(columns, np.flatnonzero(bags.sizes[lines])).reindex(range(len(lines)))
+        last: Any = {as_of.name: as_of.decoded(bags.as_of)} if as_of and bags.as_of is not None else {}
+        for name, each in (last | {WEIGHT_NAME: bags.weights, label: y}).items():
+            if each is not None:
+                frame[name] = each[lines]
+        if bag:
+            frame.insert(0, bag, _ids(bags)[lines])
+        write_frame(frame, target, format)
         coded = (each for each in bags.of_kind("level") if any(map(is_number, each.codes)))
         options += [("--bag", bag)] if bag != BAG_NAMES[0] else []
         options += [("--nominal", each.name) for each in coded if format != "parquet"]  # text keeps no types
@@ -144,7 +150,9 @@ def _ids_and_times(sides: list[Attributes], roles: Roles, schema: Sequence[Colum
 
 
 def _with_rows(bags: Bags, y: NDArray[Any] | None, format: str) -> tuple[Bags, NDArray[Any] | None]:
-    if (filled := bags.sizes > 0).all():
+    """A line with no time can stand for a case with no rows, though not for its features."""
+    has_features = any(column.scope == "bag" for column in bags.columns)
+    if (filled := bags.sizes > 0).all() or (bags.time and format != "arff" and not has_features):
         return bags, y
     problem = f"A table of rows cannot hold a case that has none: {listing(bags.ids[~filled].tolist(), 3)}."
     cure = "To keep every case, write the bag table apart with --bag-table-output."

@@ -76,8 +76,14 @@ def test_a_bag_table_keeps_its_columns_times_and_text(tmp_path, caplog, suffix, 
 def test_what_one_table_cannot_hold_is_said(tmp_path):
     cases = pd.DataFrame({"id": list("aac"), "cut": [1, 2, 2], "label": list("yny")})
     bags, y = read(ROWS.assign(when=range(4)), bag="id", bag_table=cases, time="when", as_of="cut")
+    write(bags, y, str(path := tmp_path / "out.csv"))
+    with pytest.warns(G3PWarning, match="1 row .* with no time"):
+        again, labels = read(path, time="when", as_of="cut")
+    assert (again.sizes.tolist(), again.as_of.tolist()) == ([1, 2, 0], bags.as_of.tolist())
+    assert labels.tolist() == y.tolist()
+    featured, _ = read(ROWS.assign(when=range(4)), bag="id", bag_table=cases, time="when")  # `cut` is one
     with pytest.raises(DataError, match=r"none: 'c'.* --bag-table-output"):
-        write(bags, y, str(tmp_path / "out.csv"))
+        write(featured, y, str(path))
     with pytest.warns(G3PWarning, match="none: 'c'. Left out 1 case"):
         write(bags, y, str(path := tmp_path / "out.arff"))
     again, labels = read(path, time="when", as_of="cut")
