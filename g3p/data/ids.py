@@ -14,7 +14,6 @@ from g3p.data.bags import Bags
 from g3p.data.findings import Findings, tell
 from g3p.data.meaning import id_key
 from g3p.data.options import BAG_NAMES
-from g3p.data.ranges import Integers
 from g3p.data.stored import Text, factorize
 from g3p.data.table import counted, warn
 from g3p.errors import DataError
@@ -61,7 +60,7 @@ def entities(ids: NDArray[Any]) -> NDArray[Any]:
     return np.array([_NUMBERED.sub("", each) for each in ids.tolist()], object)
 
 
-def places_of(wanted: NDArray[Any], listed: NDArray[Any], tables: str | None = "The two tables") -> Integers:
+def places_of(wanted: NDArray[Any], listed: NDArray[Any], tables: str | None = "The two tables") -> Any:
     """Each wanted id's place among the distinct `listed` ones, or -1.
 
     Near misses are reported as those of the `tables`, unless that is None.

@@ -69,7 +69,9 @@ def labels_in(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequ
     elif not known and (known is not None or _is_measurement(raw, text, len(grouping.ids), kind)):
         return _numeric_labels(raw, grouping)
     text = _merge_spellings(text)
-    classes = [find_label(name, known) for name in text.categories] if known else _new_classes(raw, text)
+    classes: list[Any] = (
+        [find_label(name, known) for name in text.categories] if known else _new_classes(raw, text)
+    )
     if known and None in classes:
         raise raw.error(text, classes.index(None), f"which is none of the model's classes, {listing(known)}.")
     if given is None and len(classes) == 2 and options.preferred is not None:
