@@ -149,7 +149,8 @@ class RawColumn:
         return self.text
 
     def without_missing(self, text: Text, markers: Collection[str] = numerals.MISSING_NUMBERS) -> Text:
-        return text.renamed([None if category in markers else category for category in text.categories])
+        found = set(markers).intersection(text.categories)
+        return text.renamed([None if each in found else each for each in text.categories]) if found else text
 
     def error(self, text: Text, category: int, problem: str) -> DataError:
         row = text.first_row(category)

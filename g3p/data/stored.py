@@ -5,6 +5,7 @@ Nothing here imports pandas, which would double the time of a command on small d
 `array`, `scalar` and `to_numpy`, and in any function that is given a Python value.
 """
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -15,16 +16,20 @@ from typing import Any, Literal, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from g3p.data.clock import NO_TIME, Precision, Ticks, written
 from g3p.data.columns import MISSING_CATEGORY
 from g3p.data.dates import zone_named
+from g3p.data.numerals import MISSING_NUMBERS
 from g3p.errors import DataError
 from g3p.runtime import pd
 
 # "categories" were declared to be so, and "objects" are a mixture of lists and other values.
 TextKind = Literal["words", "categories", "truths", "lists", "objects"]
+_DAY, _TIME = r"[1-9]\d{3}-\d\d-\d\d", r"[T ]\d\d:[\d:.]+"
+_ISO_FORMS = {"date32": _DAY, "timestamp[us]": _DAY + _TIME, pa.timestamp("us", "UTC"): f"{_DAY}{_TIME}Z"}
 _LISTS = (list, tuple, dict, set, np.ndarray)
 _PERIODS: dict[str, Precision] = {"D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 
@@ -55,7 +60,7 @@ class Text:
 
     def renamed(self, names: Sequence[str | None]) -> "Text":
         """Give each category a new name. Equal names merge, and None makes a category missing."""
-        if len({None, *names}) > len(names):  # nothing merged or went missing, so the codes stand
+        if names == self.categories or len({None, *names}) > len(names):  # then the codes stand
             return replace(self, categories=cast(list[str], names))
         places, categories = factorize(np.array(names, object))
         return Text(np.append(places, np.int32(MISSING_CATEGORY))[self.codes], categories.tolist(), self.kind)
@@ -98,16 +103,17 @@ class Dates:
 Stored = NDArray[Any] | Text | Dates
 
 
-def stored(values: Any) -> Stored:
-    """A column from a Series, an array of numpy's or Arrow's, or a list."""
+def stored(values: Any, as_text: bool = True) -> Stored:
+    """From a Series, an array of numpy's or Arrow's, or a list. Unless `as_text`, text may become `Dates`."""
     if isinstance(values, Text | Dates):
         return values
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return _of_arrow(values)
+        dates = None if as_text else _iso_dates(values)
+        return _of_arrow(values) if dates is None else dates
     if isinstance(values, list):
         return _of_objects(values)
     if not isinstance(values, np.ndarray):
-        return _of_series(pd.Series(values).infer_objects())
+        return _of_series(pd.Series(values).infer_objects(), as_text)
     if values.dtype.kind == "c":
         raise DataError("Complex data not supported.")
     if values.dtype.kind == "M":
@@ -171,6 +177,11 @@ def arrow_text(values: Collection[str]) -> pa.Array:
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
 
 
+def without(text: Any, markers: Collection[str]) -> Any:
+    """Arrow's text, with some values as nulls."""
+    return pc.if_else(pc.is_in(text, arrow_text(markers)), pa.nulls(len(text), text.type), text)
+
+
 def zone_name(zone: Any) -> str | None:
     name = str(zone).removeprefix("UTC") or "UTC"
     return zone and (name if zone_named(name) else "UTC")
@@ -196,14 +207,29 @@ def _as_text(values: NDArray[Any] | Dates) -> Text:
     return _coded(codes, [None if tick == NO_TIME else name[:length] for tick, name in names])
 
 
-def _of_series(series: Any) -> Stored:
+def _of_series(series: Any, as_text: bool) -> Stored:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return _coded(series.cat.codes.to_numpy(), series.cat.categories.tolist(), "categories")[:]
     if isinstance(series.dtype, pd.PeriodDtype):
         precision = _PERIODS.get(series.array.freqstr.partition("-")[0], "instant")
         return Dates(series.dt.start_time.to_numpy("M8[us]").view(np.int64), precision=precision)
+    if series.dtype == object and pd.api.types.infer_dtype(series) == "string":
+        series = series.astype("string")
     in_arrow = series.dtype.kind == "M" or hasattr(series.array, "__arrow_array__")
-    return stored(pa.array(series) if in_arrow else np.asarray(series))
+    return stored(pa.array(series) if in_arrow else np.asarray(series), as_text)
+
+
+def _iso_dates(column: Any) -> Stored | None:
+    """Text that is all in one usual form of ISO 8601, which Arrow reads far faster than Python would."""
+    some = column.drop_null()[:100].to_pylist() if column.type in (pa.string(), pa.large_string()) else []
+    first = next((each for each in some if each not in MISSING_NUMBERS), "")
+    for kind, form in _ISO_FORMS.items():
+        if re.fullmatch(form, first):
+            column = without(column, MISSING_NUMBERS)
+            with suppress(pa.ArrowInvalid):
+                if pc.all(pc.match_substring_regex(column, f"^{form}$")).as_py():
+                    return _of_arrow(column.cast(kind))
+    return None
 
 
 def _of_arrow(column: Any) -> Stored:

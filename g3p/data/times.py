@@ -72,7 +72,7 @@ class _DateColumn:
 
     def __init__(self, raw: RawColumn, order: Order | None, last_year: int | None = None) -> None:
         self.name, self.size = raw.name, len(raw)
-        forms = [raw.values] if isinstance(raw.values, Dates) else _parsed(raw, order, last_year)
+        forms = _parsed(raw, order, last_year)
         filled = (np.flatnonzero(each.ticks != NO_TIME) for each in forms)
         self.groups = [(rows, each[rows]) for rows, each in zip(filled, forms, strict=True) if len(rows)]
         self.zones = {each.zone for _, each in self.groups}
@@ -365,13 +365,12 @@ def _looks_ahead(dates: _DateColumn, year: int) -> bool:
 
 
 def _parsed(raw: RawColumn, order: Order | None, last_year: int | None) -> list[Dates]:
-    """For each form of date that the text has, the whole column with the other forms missing."""
-    text, day = raw.filled, r"\d{4}-\d\d-\d\d"
-    for end, zone in ("", None), (r"[T ]\d\d:[\d:.]+", None), (r"[T ]\d\d:[\d:.]+Z", "UTC"):
-        with suppress(ValueError):  # numpy reads the usual forms ten times as fast
-            if all(map(re.compile(day + end).fullmatch, text.categories)):
-                ticks = np.array([each.removesuffix("Z") for each in text.categories], "M8[us]")
-                return [Dates(text.spread(ticks.view(np.int64), NO_TIME), zone)]
+    """For each form that its dates have, the whole column with the other forms missing."""
+    if isinstance(dates := raw.values, Dates):
+        marked = (parse_date(each, None) for each in raw.spelling.missing if ISO.fullmatch(each))
+        markers = list(map(microseconds, filter(None, marked)))
+        return [replace(dates, ticks=np.where(np.isin(dates.ticks, markers), NO_TIME, dates.ticks))]
+    text = raw.filled
     forms = defaultdict[Any, Ticks](lambda: np.full(len(text.categories), NO_TIME))
     for place, value in enumerate(text.categories):
         if (found := read_date(value, order, last_year)) is None:

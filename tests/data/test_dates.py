@@ -43,6 +43,13 @@ def test_a_date_is_the_same_however_it_is_written(saved, written):
         assert days(bags, "birth_date") == days(read_for(model, source)[0], "birth_date") == wanted
 
 
+@pytest.mark.parametrize("written", [BORN, BORN.dt.strftime("%F"), BORN.dt.strftime("%F").fillna("NA")])
+@pytest.mark.parametrize("missing", ["2001-12-01", "born=2001-12-01"])
+def test_a_date_may_be_a_marker_of_a_missing_one(written, missing):
+    bags, _ = read(FRAME.assign(born=written), missing=missing)
+    assert days(bags, "born") == ["1975-03-14", None, None, "1988-07-30"]
+
+
 def test_numbers_that_only_resemble_dates_stay_numbers():
     bags, _ = read(FRAME.assign(salary=[45304, 45400] * 2, price=[20240101, 20240231] * 2))
     assert not bags.of_kind("date")

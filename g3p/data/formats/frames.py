@@ -106,7 +106,7 @@ def _table(
     return Table(
         source=source,
         names=names or list(map(unnamed, range(shape[1]))),
-        fetch=lambda place, _: stored(column(place)),
+        fetch=lambda place, as_text: stored(column(place), as_text),
         named=names is not None,
         layout={"format": format},
     )

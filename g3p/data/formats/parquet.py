@@ -60,8 +60,9 @@ def parquet_size(source: Source) -> int:
 def _opened(source: Source) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
-    try:  # in nanoseconds, Spark's 9999-12-31 would wrap round to 1816
-        with ParquetFile(source.path, coerce_int96_timestamp_unit="us") as file:
+    # In nanoseconds, Spark's 9999-12-31 would wrap round to 1816. Buffering would hold all of a file at once.
+    try:
+        with ParquetFile(source.path, coerce_int96_timestamp_unit="us", pre_buffer=False) as file:
             yield file
     except (pa.ArrowException, OSError, ValueError, LookupError) as error:
         raise damaged(source, error) from error

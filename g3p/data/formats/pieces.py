@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from g3p.data import numerals
-from g3p.data.stored import Stored, arrow_text, from_arrow, stored
+from g3p.data.stored import Stored, from_arrow, stored, without
 from g3p.data.table import Table, check_shape, listing
 from g3p.errors import DataError
 
@@ -30,7 +30,7 @@ class PiecedTable(Table):
         self, pieces: Callable[[int | None], Iterable[pa.Table]], missing: Collection[str] = (), **about: Any
     ) -> None:
         columns = cache(self._columns)
-        super().__init__(fetch=lambda place, _: _handed_over(columns().pop(place)), **about)
+        super().__init__(fetch=lambda place, as_text: _handed_over(columns().pop(place), as_text), **about)
         self.pieces, self._missing = pieces, {*numerals.MISSING_NUMBERS, *missing}
 
     def _columns(self) -> dict[int, Any]:
@@ -40,19 +40,18 @@ class PiecedTable(Table):
             for place in parts:
                 parts[place].append(piece[place])
         piece = None  # so that each column's memory is free once it is converted
-        markers = arrow_text(self._missing)
 
         def converted(place: int) -> Any:
             column = _joined(parts.pop(place))
             if self.layout["format"] != DELIMITED or column.type != pa.string():
                 return column
-            numbers = None if self.names[place] in self.spelt else self._numbers(column, markers)
-            return _handed_over(column if numbers is None else numbers)
+            numbers = None if (as_text := self.names[place] in self.spelt) else self._numbers(column)
+            return _handed_over(column if numbers is None else numbers, as_text)
 
         with ThreadPoolExecutor(pa.cpu_count() if rows > _LARGE else 1) as pool:
             return dict(enumerate(pool.map(converted, range(len(self.names)))))
 
-    def _numbers(self, column: pa.ChunkedArray, markers: pa.Array) -> NDArray[Any] | None:
+    def _numbers(self, column: pa.ChunkedArray) -> NDArray[Any] | None:
         """Text as numbers, unless a value is neither a plain number nor missing, or would lose digits."""
         mark, first = str(self.layout["decimal"] or "."), {each or "" for each in column[:10].to_pylist()}
         odd = {each.strip() for each in first if not numerals.is_plain_number(each.strip(), mark)}
@@ -61,8 +60,7 @@ class PiecedTable(Table):
             return None  # a point may group thousands
         column = pc.replace_substring(column, ",", ".") if mark == "," else column
         if odd or (numbers := _floats(column)) is None:
-            column = pc.ascii_trim_whitespace(column)
-            column = pc.if_else(pc.is_in(column, markers), pa.nulls(len(column), pa.string()), column)
+            column = without(pc.ascii_trim_whitespace(column), self._missing)
             if (numbers := _floats(column)) is None:
                 return None
         zeros = column.filter(pc.and_not(pc.starts_with(column, "0"), pc.starts_with(column, "0."))).unique()
@@ -74,10 +72,10 @@ class PiecedTable(Table):
         return numbers.astype(np.int64) if whole else numbers
 
 
-def _handed_over(values: Any) -> Stored:
+def _handed_over(values: Any, as_text: bool) -> Stored:
     if len(values) > _LARGE:
         pa.default_memory_pool().release_unused()
-    return stored(values)
+    return stored(values, as_text)
 
 
 def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:

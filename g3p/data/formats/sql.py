@@ -154,9 +154,9 @@ class Connection:
             check_shape(name, *found.shape)
             return dict(zip(places, found.columns, strict=True))
 
-        def fetch(place: int, _: bool) -> Stored:
+        def fetch(place: int, as_text: bool) -> Stored:
             column, lasts = columns().pop(place), pa.types.is_interval(fields[place].type)
-            return stored(column.cast(pa.duration("us")) if lasts else column)
+            return stored(column.cast(pa.duration("us")) if lasts else column, as_text)
 
         names = [field.name for field in fields]
         table = Table(source=name, names=names, fetch=fetch, layout={"format": self._engine.name})
