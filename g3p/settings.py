@@ -117,8 +117,6 @@ class CardSettings:
     search_every: int = 4  # variables, since one search brings several rules
     shortlist: int = 150  # candidates that are tried between searches
     proposals: int = 8  # the best by their histograms, which are compared with all coefficients refitted
-    swaps: int = 3  # after each addition
-    fold_swaps: int = 5  # additions after which a fold tries one, since later swaps change little
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
     concept_rows: int = 7000  # that a concept is fitted to, since its cost grows with them
 
@@ -126,7 +124,7 @@ class CardSettings:
     bands: int = 5  # ranges or groups of categories in a variable
     categories: int = 40  # the commonest of a column, which can be told from the others
     support: int = 10  # cases in a band
-    least_band: float = 0.05  # the same, as a share of the rarer class
+    least_band: float = 0.02  # the same, as a share of the rarer class
     likeness: float = 0.85  # the rank correlation above which two variables repeat each other
     synergy: float = 1.2  # times what its clauses gain apart, that a conjunction must gain
     disguise: float = 0.95  # the correlation with a count, above which an aggregate is one
@@ -137,17 +135,20 @@ class CardSettings:
 
     # The price of a cut or a detail is `least_share` and its luck together, or `rivalry` if that is more.
     least_share: float = 0.0007  # of all the loss
-    cut_luck: float = 0.3
+    cut_luck: float = 2.5
     luck: float = 0.33  # of a detail, as a share of what the best plain condition may gain by chance
-    rivalry: float = 0.2  # of what the best new comparison would gain
+    rivalry: float = 0.25  # of what the best new comparison would gain
+    detail_rivalry: float = 0.1
+    regret: float = 0.1
+    overrun: int = 2
     least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.
     turn: float = 3.0  # for bands that are not monotonic
     condition: float = 2.0  # for each comparison of a rule or a filter, which is picked from thousands
-    term: float = 0.7  # for each further term of a concept
+    term: float = 0.2  # for each further term of a concept
     ornament: float = 0.8  # for each window, filter, denial, further category or operand
     category: float = 0.15  # for each category that is sorted into groups
-    digit: float = 0.15  # for an edge that is ten times less round
+    digit: float = 0.1  # for an edge that is ten times less round
     coarseness: float = 0.4  # that it is worth to have points e times smaller
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
     operand_share: float = 0.25  # and for each further operand, as of a ratio

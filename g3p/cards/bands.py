@@ -152,13 +152,15 @@ def _best_cuts(sums: Floats, bounds: Integers, digits: Floats, sign: int, most: 
 
 
 @kernel()
-def _best_bands(bins: Floats, shape: Integers, digits: Floats, limits: Limits, steps: Floats) -> float:
+def _best_bands(
+    bins: Floats, shape: Integers, digits: Floats, most: int, limits: Limits, steps: Floats
+) -> float:
     """What one candidate's best bands save, less their costs. They are written to `steps`, if it has rows.
 
     `bins` has the five sums of each bin. `shape` has the number of ordered bins, whether those are
-    categories, the sign that it must have, and the most steps.
+    categories, and the sign that it must have. There may be `most` steps.
     """
-    ordered, categorical, sign, most = shape[0], shape[1], shape[2], shape[3]
+    ordered, categorical, sign = shape[0], shape[1], shape[2]
     weight, labels, pull, curvature, apart = 0.0, 0.0, 0.0, 1e-300, False
     for code in range(BINS):
         weight, labels = weight + bins[code, WEIGHT], labels + bins[code, LABELS]
@@ -231,19 +233,25 @@ def _best_bands(bins: Floats, shape: Integers, digits: Floats, limits: Limits, s
 
 @kernel()
 def best_bands(
-    sums: Floats, labels: Floats, shapes: Integers, digits: Floats, limits: Limits, steps: Floats
+    chosen: Integers,
+    sums: Floats,
+    labels: Floats,
+    shapes: Integers,
+    digits: Floats,
+    most: Integers,
+    limits: Limits,
+    steps: Floats,
 ) -> Floats:
-    """Candidates × pulls: what the best bands save. The last column of `sums` is the curvature.
+    """What the best bands of each chosen candidate save. `sums` and `most` are only for those chosen.
 
-    For one candidate and one pull, `steps` may be zeros of bins × MOST_STEPS. A step is then left at 0 on one
-    side, and on the other set to 1 if the points should be higher there, or else to -1.
+    For one candidate, `steps` may be zeros of bins × MOST_STEPS. A step is then left at 0 on one side, and on
+    the other set to 1 if the points should be higher there, or else to -1.
     """
-    found, bins = np.zeros((len(sums), sums.shape[2] - 1)), np.zeros((BINS, 5))
-    for place in range(len(sums)):
-        for pull in range(found.shape[1]):
-            for code in range(BINS):
-                for column in range(3):
-                    bins[code, column] = labels[place, code, column]
-                bins[code, PULL], bins[code, CURVATURE] = sums[place, code, pull], sums[place, code, -1]
-            found[place, pull] = _best_bands(bins, shapes[place], digits[place], limits, steps)
+    found, bins = np.zeros(len(chosen)), np.zeros((BINS, 5))
+    for place, own in enumerate(chosen):
+        for code in range(BINS):
+            for column in range(3):
+                bins[code, column] = labels[own, code, column]
+            bins[code, PULL], bins[code, CURVATURE] = sums[place, code, 0], sums[place, code, 1]
+        found[place] = _best_bands(bins, shapes[own], digits[own], most[place], limits, steps)
     return found

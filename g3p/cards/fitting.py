@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
-from g3p.cards.selection import Draft, Role, Selection
+from g3p.cards.selection import Selection
 from g3p.cards.terms import Found, Kept, finished, kept_term
 from g3p.cards.validation import Validation
 from g3p.data.bags import Bags
@@ -74,20 +74,11 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         kept = [kept_term(each, pool) for each in request.keep]
         generator = Generator(space, pool, specials, settings, request.seed)
         generator.offer(concepts)
-
-        def selection(weights: Floats, role: Role) -> Selection:
-            return Selection(pool, replace(objective, weights=weights), kept, generator, role)
-
-        validation = Validation(selection, objective, bags.ids, guide, settings, random)
-        validation.run(lambda done: request.progress(done, 2 * settings.max_size))
-        final, drafts = selection(objective.weights, "final"), list[Draft]()
-        for draft in islice(final.drafts(), validation.longest + 1):
-            drafts.append(draft)
-            if len(drafts) > 1 and request.progress(
-                settings.max_size + final.size(draft.terms), 2 * settings.max_size + 1
-            ):
-                break
-        cards = [finished(each, final, slope) for each, slope in zip(drafts, validation.slopes, strict=False)]
+        whole = Selection(pool, objective, kept, generator)
+        validation = Validation(whole, kept, guide, random)
+        validation.run(lambda done: request.progress(done, settings.max_size + 1))
+    drafts = whole.drafts[: validation.longest + 1]
+    cards = [finished(each, whole, slope) for each, slope in zip(drafts, validation.slopes, strict=False)]
     request.progress(1, 1)
     # Special values take further rules.
     cards[1:] = takewhile(
@@ -107,8 +98,8 @@ def refit(bags: Bags, objective: Objective, request: Request) -> Front:
     """The one card that has just the kept variables, with their points from the labels alone."""
     settings = replace(request.settings, prior=request.settings.refit_prior)
     pool = Pool(bags, special_values(bags, request.special), request.constraints, settings)
-    selection = Selection(pool, objective, [kept_term(each, pool) for each in request.keep], None, "final")
-    return Front([finished(next(selection.drafts()), selection, 1)], 0)
+    selection = Selection(pool, objective, [kept_term(each, pool) for each in request.keep])
+    return Front([finished(selection.drafts[0], selection, 1)], 0)
 
 
 def _search_settings(settings: CardSettings, bags: Bags) -> SearchSettings:

@@ -1,7 +1,7 @@
 """Generating the candidates for a card: every value that the grammar lists, and evolved rules."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import count, islice
 from typing import Any
@@ -70,11 +70,9 @@ class Generator:
         self._seeds = (f"{seed}/{number}" for number in count())
         self._corners: list[Condition] = []
         self._settled: set[int] = set()
-        self.evolved: set[int] = set()  # the places of what only evolution found
-        self.evolution_pays = False  # whether one of those has been on a card
+        self._evolved: set[int] = set()  # the places of what only evolution found
         for value in banded_values(space):
             self._add_value(value)
-        self.enumerated = len(pool)
         listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=banded)
         self._trees = listed + starting_rules(space)
         self._programs = Programs.of_trees(self._trees)
@@ -95,19 +93,17 @@ class Generator:
                 and self._space.language.derive(corner := some(join(And, sides)))
             ):
                 self._corners.append(corner)
-        self.enumerated = len(self.pool)
 
     def _side(self, term: NumericTerm) -> Condition:
         median = self._space.candidates.landmarks(Field(term.column))[0]
         return Compare(Field(term.column), ">" if term.centre > median else "<=", median)
 
-    def _offer(self, conditions: Iterable[Condition]) -> set[int]:
-        return {
-            place for each in conditions if self._space.language.derive(each) for place in self._add(each)
-        }
+    def _offer(self, conditions: Iterable[Condition]) -> None:
+        for each in filter(self._space.language.derive, conditions):
+            self._add(each)
 
-    def search(self, objective: Objective, scores: Floats, ridge: float, *, evolve: bool) -> set[int]:
-        """The places of rules for what these scores get wrong: the best of the simplest, and evolved ones."""
+    def search(self, objective: Objective, scores: Floats, ridge: float) -> None:
+        """Add rules for what these scores get wrong: the best of the simplest, and evolved ones."""
         statistics, space = np.column_stack(objective.derivatives(scores)), self._space
         total = statistics.sum(axis=0)
 
@@ -123,9 +119,8 @@ class Generator:
         gains = gain(self._programs) * (1 - 2 * self.settings.ornament_share * self._programs.embellishments)
         leads = [self._trees[number] for number in np.argsort(-gains, kind="stable")[: self.settings.leads]]
         found = [tree.condition() for tree in leads]
-        places = {place for each in found for place in self._add(each)}
-        if not evolve:
-            return places
+        for each in found:
+            self._add(each)
         evolution = Evolution(space, next(self._seeds), leads, points)
         while not evolution.finished and space.settings.generations:
             evolution.step()
@@ -145,9 +140,12 @@ class Generator:
             while best := best and self._search.extended(best, gain):
                 evolved.append(best := self._tuned(best, gain, 0))
             evolved.append(self._tuned(start, gain, 0))
-        known, offered = len(self.pool), self._offer(each for each in evolved if self._interacts(each, gain))
-        self.evolved |= set(range(known, len(self.pool)))
-        return places | offered
+        known = len(self.pool)
+        self._offer(each for each in evolved if self._interacts(each, gain))
+        self._evolved |= set(range(known, len(self.pool)))
+
+    def is_evolved(self, candidate: int) -> bool:
+        return candidate in self._evolved
 
     def _interacts(self, rule: Condition, gain: Merit) -> bool:
         """Clauses that say no more together than apart are better as variables. A list of NOs is one idea."""
@@ -158,39 +156,35 @@ class Generator:
         whole, *parts = gain(self._space.scorer.compile([rule, *rule.parts]))
         return bool(whole > self.settings.synergy * sum(parts))
 
-    def settle(self, candidate: int, gains: Floats, price: float) -> set[int]:
-        """The places of what a rule becomes once it is simplified and its numbers are rounded.
+    def settle(self, candidate: int, gains: Floats, price: float) -> int:
+        """The place of what a rule becomes once it is simplified and its numbers are rounded.
 
         `gains` has what each case gains where the rule holds. Each detail must save the price of a cut.
         """
         condition, both = self.pool.candidates[candidate].subject, np.column_stack([gains, gains])
-        if candidate in self._settled or isinstance(condition, Value):
-            return {candidate}
+        if candidate in self._settled:
+            return candidate
 
         def merit(programs: Programs) -> Floats:
             return self._space.scorer.sums(programs, both)[:, 0]
 
         simplest = self._search.simplified(condition, merit, price)
-        places = set(
-            self._add(
-                map_leaves(self._tuned(simplest, merit, 2 * self.settings.digit * price), self._inclusive)
-            )
-        )
-        self._settled |= places
-        return places
+        rounded = self._tuned(simplest, merit, 2 * self.settings.digit * price)
+        self._settled.add(place := self._add(map_leaves(rounded, self._inclusive)))
+        if candidate in self._evolved:
+            self._evolved.add(place)
+        return place
 
-    def _add(self, condition: Condition) -> Iterator[int]:
+    def _add(self, condition: Condition) -> int:
         """A rule that only cuts a value, or counts rows, stands for that value. NO stands for SOME."""
         if isinstance(condition, Quantified) and condition.kind == "no":
             some = replace(condition, kind="some")
             condition = some if self._space.language.derive(some) else condition
-        place = -1
         if value := self._value_of(condition):
-            place = self._add_value(value)
-        elif safe := guarded(condition, self._specials):
-            scorer, known = self._space.scorer, safe is not condition or safe in self.pool
-            place = self.pool.add(safe, None if known else scorer.verdicts(scorer.compile([safe]))[0])
-        yield from [place] * (place >= 0)
+            return self._add_value(value)
+        safe, scorer = guarded(condition, self._specials), self._space.scorer
+        known = safe is not condition or safe in self.pool
+        return self.pool.add(safe, None if known else scorer.verdicts(scorer.compile([safe]))[0])
 
     def _value_of(self, condition: Any) -> Any:
         language = self._space.language

@@ -32,6 +32,21 @@ class Candidate(NamedTuple):
     shape: tuple[int, int, int]  # as `best_bands` takes it
     digits: Floats  # by edge, the powers of ten by which it is finer than the value's spread
 
+    @property
+    def is_rule(self) -> bool:
+        return isinstance(self.subject, Node)
+
+
+class Traits(NamedTuple):
+    """What the selection needs of all candidates, as arrays."""
+
+    conditions: Integers
+    costs: Floats
+    shares: Floats  # with the penalty for drift
+    shapes: Integers
+    digits: Floats
+    ranks: Floats  # by bin, standardised
+
 
 class Pool:
     """Binning looks at no label, so that all folds can share it."""
@@ -46,51 +61,31 @@ class Pool:
         self._calendars: set[str] = set()  # columns that tell the as-of, such as a year
         self._places: dict[Any, int] = {}
         self._prepared: dict[Any, tuple[Candidate, Bytes]] = {}
-        self._ranks, self._drifts = np.zeros((0, BINS)), np.zeros(0)
+        self._likeness: dict[int, dict[int, float]] = {}
+        self._traits: Traits | None = None
         self._times, self._dated = _standardised_times(bags), _is_dated(bags)
 
     def __len__(self) -> int:
         return len(self.candidates)
 
     def __contains__(self, subject: Any) -> bool:
-        return subject in self._places or subject in self._prepared
+        return subject in self._prepared
 
-    def prepare(self, subject: Any, values: NDArray[Any] | None = None) -> None:
+    def prepare(self, subject: Any, values: NDArray[Any] | None = None) -> tuple[Candidate, Bytes]:
         """Bin a value that may be added later, while it is at hand."""
-        if subject not in self._prepared and subject not in self._places:
+        if subject not in self._prepared:
             values = Variable(subject, ()).values(self.bags) if values is None else values
             self._prepared[subject] = self._binned(subject, values)
+        return self._prepared[subject]
 
     def add(self, subject: Any, values: NDArray[Any] | None = None) -> int:
         """Its place, or -1 if it is the same for all cases or cannot be monotonic as asked."""
         if subject not in self._places:
-            self.prepare(subject, values)
-            sign, (candidate, codes) = sign_of(subject, self.constraints), self._prepared.pop(subject)
+            sign, (candidate, codes) = sign_of(subject, self.constraints), self.prepare(subject, values)
             fit = sign is not None and codes.min() < codes.max()
             shape = (*candidate.shape[:2], sign or 0)
             self._places[subject] = self.append(candidate._replace(shape=shape), codes) if fit else -1
         return self._places[subject]
-
-    def mimics(self, subject: Any, other: Any) -> bool:
-        """Whether it is nearly in proportion to a count, going by the edges of their bins."""
-        if subject in self._places:
-            return self._places[subject] < 0
-        for each in (subject, other):
-            self.prepare(each)
-        if self._places.get(other, 0) < 0:
-            return False
-        place = self._places.get(other)
-        theirs = self._prepared[other] if place is None else (self.candidates[place], self.codes[place])
-        pairs, present = (self._prepared[subject], theirs), self._prepared[subject][1] < ORDERED
-        if not (present.sum() > 1 and all(len(each.edges) for each, _ in pairs)):
-            return False
-        # Not by ranks, since among the many cases with a full window the sum has only its noise to go by.
-        values = [np.append(each.edges, each.edges[-1] + 1)[codes[present]] for each, codes in pairs]
-        with np.errstate(all="ignore"):
-            alike = abs(np.corrcoef(values)[0, 1])
-        if alike > self.settings.disguise:
-            self._places[subject] = -1
-        return subject in self._places
 
     def append(self, candidate: Candidate, codes: Bytes) -> int:
         if len(self) == len(self.codes):
@@ -99,6 +94,17 @@ class Pool:
         self.candidates.append(candidate)
         return len(self) - 1
 
+    def mimics(self, subject: Any, count: Any) -> bool:
+        """Whether it is nearly in proportion to a count, going by the edges of their bins."""
+        pairs = self.prepare(subject), self.prepare(count)
+        present = pairs[0][1] < ORDERED
+        if not (present.sum() > 1 and all(len(each.edges) for each, _ in pairs)):
+            return False
+        # Not by ranks, since among the many cases with a full window the sum has only its noise to go by.
+        values = [np.append(each.edges, each.edges[-1] + 1)[codes[present]] for each, codes in pairs]
+        with np.errstate(all="ignore"):
+            return bool(abs(np.corrcoef(values)[0, 1]) > self.settings.disguise)
+
     def specials_of(self, subject: Any) -> tuple[float, ...]:
         return tuple(self._specials(subject.name)) if isinstance(subject, Field) else ()
 
@@ -106,43 +112,47 @@ class Pool:
         """Chosen candidates × bins × statistics."""
         return histograms(self.codes, np.asarray(chosen, np.int64), np.ascontiguousarray(statistics))
 
-    def likeness(self, candidate: int, others: Integers) -> Floats:
-        """The rank correlation of one candidate with each of some others."""
-        self._describe()
-        own = self._ranks[candidate][self.codes[candidate]]
-        sums = self.sums(others, np.column_stack([own, own]))[:, :, 0]
-        return (sums * self._ranks[others]).sum(axis=1) / len(own)
+    def repeats(self, candidate: int, others: Integers) -> set[int]:
+        """Those of the others that say nearly what it does, by their rank correlation."""
+        known, subject = self._likeness.setdefault(candidate, {}), self.candidates[candidate].subject
+        if new := [each for each in others.tolist() if each not in known]:
+            ranks = self.traits.ranks
+            own = ranks[candidate][self.codes[candidate]]
+            alike = (self.sums(new, np.column_stack([own, own]))[:, :, 0] * ranks[new]).sum(axis=1) / len(own)
+            known |= zip(new, np.abs(alike).tolist(), strict=True)
+            known[self._places.get(subject, candidate)] = 1  # a kept variable has bins of its own
+        return {each for each, alike in known.items() if alike > self.settings.likeness}
 
     @property
-    def drifts(self) -> Floats:
-        """Per candidate, the share of the variance in the as-of dates that its bins account for."""
-        self._describe()
-        return self._drifts
+    def traits(self) -> Traits:
+        known = len(self._traits.costs) if self._traits else 0
+        if not self._traits or known < len(self):
+            new = self._traits_of(range(known, len(self)))
+            self._traits = Traits(*map(np.concatenate, zip(self._traits, new, strict=True))) if known else new  # type: ignore[arg-type]
+        return self._traits
 
-    def _describe(self) -> None:
-        if not len(new := np.arange(len(self._ranks), len(self))):
-            return
-        counts, times = self.sums(new, np.column_stack([np.ones(len(self._times)), self._times])).T
-        shares = (counts := counts.T) / len(self._times)
+    def _traits_of(self, places: range) -> Traits:
+        counts, times = self.sums(places, np.column_stack([np.ones(len(self._times)), self._times])).T
+        shares = counts.T / len(self._times)
         ranks = shares.cumsum(axis=1) - shares / 2 - 0.5
         ranks /= np.sqrt((shares * ranks**2).sum(axis=1, keepdims=True)) + 1e-12
-        explained = (times.T**2 / counts.clip(1)).sum(axis=1) - ((counts > 0).sum(axis=1) - 1)  # less luck
-        self._ranks = np.concatenate([self._ranks, ranks])
-        drifts, subjects = (
-            explained.clip(0) / len(self._times),
-            [self.candidates[each].subject for each in new],
+        # Drift is the share of the variance in the as-of dates that the bins account for, less luck.
+        explained = (times**2 / counts.clip(1)).sum(axis=0) - ((counts > 0).sum(axis=0) - 1)
+        drifts, own = explained.clip(0) / len(self._times), self.candidates[places.start :]
+        for each in (own[place].subject for place in np.flatnonzero(drifts > self.settings.calendar)):
+            plain = isinstance(getattr(each, "value", each), Field) and len(each.columns) == 1
+            if plain and getattr(each, "function", None) not in _TOTALS:
+                self._calendars.add(each.columns[0])
+        if self._calendars:
+            drifts[[not self._calendars.isdisjoint(each.subject.columns) for each in own]] = 1
+        return Traits(
+            np.array([each.conditions for each in own], np.int64),
+            np.array([each.cost for each in own]),
+            np.array([each.share for each in own]) + self.settings.drift * drifts,
+            np.array([each.shape for each in own], np.int64).reshape(-1, 3),
+            np.array([each.digits for each in own]).reshape(-1, BINS),
+            ranks,
         )
-        self._calendars |= {
-            subjects[each].columns[0]
-            for each in np.flatnonzero(drifts > self.settings.calendar)
-            if isinstance(getattr(subjects[each], "value", subjects[each]), Field)
-            and len(subjects[each].columns) == 1
-            and getattr(subjects[each], "function", None) not in _TOTALS
-        }
-        dated = (
-            [not self._calendars.isdisjoint(each.columns) for each in subjects] if self._calendars else False
-        )
-        self._drifts = np.append(self._drifts, np.where(dated, 1, drifts))
 
     def _costs(self, subject: Any, conditions: int) -> tuple[float, float]:
         """A ratio has the signal of two variables, so it must do much better than either."""

@@ -1,5 +1,6 @@
-"""What variables cost, and the bands of each that are worth their price."""
+"""The complexity penalty: what variables cost, and the bands of each that are worth their price."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ from g3p.models.variables import Variable
 from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
 
+Room = tuple[int, int]  # the comparisons and the steps that a variable may have
+
 _NO_STEPS = np.zeros((0, MOST_STEPS))
 
 
@@ -21,10 +24,9 @@ class Term(NamedTuple):
     steps: Floats  # bins × steps, signed so that each coefficient should be above zero
     fixed: Variable | None = None  # if the user gave its bands
 
-
-class Room(NamedTuple):
-    size: int  # in comparisons
-    steps: int
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return self.steps.shape[1]
 
 
 class Pricing:
@@ -34,20 +36,37 @@ class Pricing:
         self.pool, self.objective, self._settings = pool, objective, pool.settings
         weights, upper, settings = objective.weights, objective.target > objective.mean, pool.settings
         self._statistics = np.column_stack([weights > 0, weights, weights * objective.target])
-        self._labels: dict[int, Floats] = {}
+        self._labels = np.zeros((0, BINS, 3))  # the sums of those, by candidate and bin
         self.rarer = min(int(np.count_nonzero(weights[side])) for side in (upper, ~upper))
         support = max(min(settings.support, self.rarer // 2), settings.least_band * self.rarer, 1)
-        ridge = settings.prior * objective.curvature
-        self.limits = Limits(ridge, 0.0, 0.0, 0.0, 0.0, float(support), settings.bands - 1)
+        self.ridge = settings.prior * objective.curvature
+        self.limits = Limits(self.ridge, 0.0, 0.0, 0.0, 0.0, float(support), settings.bands - 1)
 
-    def set_prices(self, scores: Floats, best: float) -> None:
-        """A cut or a detail must gain more than luck, and a share of what the `best` comparison does."""
-        settings, objective = self._settings, self.objective
-        self.nat = objective.dispersion(scores)
-        price, self.detail = (
-            max(settings.least_share * objective.null_loss + luck * self.nat, settings.rivalry * best)
-            for luck in (settings.cut_luck, max(settings.luck * self.pool.luck, 1))
-        )
+    def update(
+        self, scores: Floats, rivals: Integers | None = None, sums: Floats = _NO_STEPS, room: Room = (0, 0)
+    ) -> np.ndarray:
+        """Set the prices for a card with these scores, and tell which of its possible additions are worthy.
+
+        Validation may yet find use in a weak plain variable, but an ornate one must pay its way.
+        """
+        self.nat = self.objective.dispersion(scores)
+        self._set(None)
+        if rivals is None or not len(rivals):
+            return np.zeros(0, bool)
+        costs = self.pool.traits.costs[rivals]
+        gains = self.merits(rivals, sums, room, cuts=1) + self.limits.price + self.detail * costs
+        worthy = (costs == 0) | (gains > self.detail * costs)
+        self._set(max(float((gains / (1 + costs)).max()), 0))
+        return worthy
+
+    def _set(self, best: float | None) -> None:
+        """A cut or a detail must gain more than luck, and a share of what the `best` new comparison would."""
+        settings, floor = self._settings, self._settings.least_share * self.objective.null_loss
+        price = settings.cut_luck * self.nat
+        self.detail = floor + max(settings.luck * self.pool.luck, 1) * self.nat
+        if best is not None:
+            price = max(min(price, max(best, self.nat)), settings.rivalry * best)
+            self.detail = max(self.detail, settings.detail_rivalry * best)
         self.limits = self.limits._replace(
             price=price,
             turn=settings.turn * self.detail,
@@ -55,45 +74,36 @@ class Pricing:
             category=settings.category * self.detail,
         )
 
+    def size(self, terms: Sequence[Term]) -> int:
+        return sum(self.pool.candidates[each.candidate].conditions + each.count for each in terms)
+
+    def room(self, terms: Sequence[Term]) -> Room:
+        """What is left beside these terms."""
+        steps = sum(each.count for each in terms)
+        return self._settings.max_size - self.size(terms), self._settings.max_rules - steps
+
     def merits(
-        self, chosen: Integers, sums: Floats, room: Room, cuts: int, steps: Floats = _NO_STEPS
+        self, chosen: Integers, sums: Floats, room: Room, cuts: int | None = None, steps: Floats = _NO_STEPS
     ) -> Floats:
-        """Candidates × pulls: what each could save with at most so many cuts, less all its costs."""
-        candidates = [self.pool.candidates[each] for each in chosen.tolist()]
-        if not candidates:
-            return np.zeros((0, sums.shape[2] - 1))
-        shapes = np.array(
-            [
-                (*each.shape, max(min(room.size - each.conditions, room.steps, MOST_STEPS), 0))
-                for each in candidates
-            ]
-        )
-        digits, limits = np.array([each.digits for each in candidates]), self.limits._replace(cuts=cuts)
-        found = best_bands(sums, self._labels_of(chosen.tolist()), shapes, digits, limits, steps)
-        fixed, shares = self.costs(chosen)
-        return found - shares[:, None] * (found + self.limits.price).clip(0) - fixed[:, None]
+        """What each candidate could save, less all its costs."""
+        if len(self._labels) <= chosen.max(initial=-1):
+            new = self.pool.sums(range(len(self._labels), len(self.pool)), self._statistics)
+            self._labels = np.concatenate([self._labels, new])
+        traits, limits = self.pool.traits, self.limits._replace(cuts=cuts or self.limits.cuts)
+        most = np.minimum(room[0] - traits.conditions[chosen], min(room[1], MOST_STEPS)).clip(0)
+        found = best_bands(chosen, sums, self._labels, traits.shapes, traits.digits, most, limits, steps)
+        share = traits.shares[chosen].clip(max=0.99) * (found + limits.price).clip(0)
+        return found - share - self.detail * traits.costs[chosen]
 
-    def costs(self, chosen: Integers) -> tuple[Floats, Floats]:
-        """Beside its cuts, each candidate pays so many nats, and such a share of what it explains."""
-        candidates = map(self.pool.candidates.__getitem__, chosen.tolist())
-        costs, shares = np.array([(each.cost, each.share) for each in candidates]).reshape(-1, 2).T
-        return self.detail * costs, (shares + self._settings.drift * self.pool.drifts[chosen]).clip(max=0.99)
-
-    def _labels_of(self, chosen: list[int]) -> Floats:
-        if new := [each for each in chosen if each not in self._labels]:
-            self._labels |= zip(new, self.pool.sums(new, self._statistics), strict=True)
-        return np.array([self._labels[each] for each in chosen])
-
-    def term(self, candidate: int, sums: Floats, column: int, room: Room) -> Term:
+    def term(self, candidate: int, sums: Floats, room: Room) -> Term:
         steps = np.zeros((BINS, MOST_STEPS))
-        self.merits(np.array([candidate]), sums[None, :, [column, -1]].copy(), room, self.limits.cuts, steps)
+        self.merits(np.array([candidate]), sums[None], room, steps=steps)
         return Term(candidate, steps[:, steps.any(axis=0)])
 
-    def rounding(self, term: Term) -> float:
-        """What a term pays for a turn, for edges that are not round, and for sorting its categories."""
+    def of_bands(self, term: Term) -> float:
+        """What a term pays for its steps, for a turn, and for edges that are not round."""
         own, limits = self.pool.candidates[term.candidate], self.limits
-        if own.shape[1]:
-            return limits.category * max(own.shape[0] - 3, 0)
-        changes = np.diff(term.steps[: own.shape[0]].sum(axis=1))
+        changes = np.diff(term.steps[: 0 if own.shape[1] else own.shape[0]].sum(axis=1))
         turned = changes.max(initial=0) > 0 > changes.min(initial=0)
-        return float(limits.digit * own.digits[: len(changes)] @ np.abs(changes) + limits.turn * turned)
+        digits = own.digits[: len(changes)] @ np.abs(changes)
+        return float(limits.price * term.count + limits.digit * digits + limits.turn * turned)

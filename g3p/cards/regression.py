@@ -1,5 +1,6 @@
 """The coefficient of each step of a card, and the whole points that it is rounded to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,28 +15,54 @@ _MOST_STEPS = 60
 @dataclass(frozen=True)
 class Fit:
     coefficients: Floats  # the intercept first
-    hessian: Floats
     scores: Floats
     loss: float  # with the ridge's
+    derivatives: Floats  # cases × the loss's first, negated, and its second
+    hessian: Floats
+    ridge: float
+
+    def losses_without(self) -> Floats:
+        """Newton's estimate of what is lost without each feature, once the others are refitted."""
+        return self.coefficients**2 / np.diag(np.linalg.inv(self.hessian)) / 2
+
+    def gains_from_refitting(self, design: Floats, additions: Sequence[Floats]) -> Floats:
+        """How much more each set of new features saves if all are refitted, and not just the intercept."""
+        (residuals, curvatures), inverse = self.derivatives.T, np.linalg.inv(self.hessian)
+        gains = np.zeros(len(additions))
+        for place, new in enumerate(additions):
+            weighted, pulls = new * curvatures, new @ residuals
+            own, shared = weighted @ new.T + self.ridge * np.eye(len(new)), weighted @ design
+            alone = own - np.outer(shared[:, 0], shared[:, 0]) / self.hessian[0, 0]
+            steps = np.linalg.solve([own - shared @ inverse @ shared.T, alone], pulls[:, None])[..., 0]
+            gains[place] = (steps[0] - steps[1]) @ pulls / 2
+        return gains
 
 
 def regress(
-    design: Floats, objective: Objective, ridge: float, start: Floats | None = None, *, within: float = 0.02
+    design: Floats, objective: Objective, ridge: float, near: Fit | None = None, *, within: float = 0.02
 ) -> Fit:
-    """The best coefficients for cases × features, to `within` so many nats. The first feature is all ones."""
+    """The best coefficients for cases × features, to `within` so many nats. The first feature is all ones.
+
+    Newton's method starts from the scores of a fit that is `near`, which may have had other features.
+    """
     ridges = np.append(1e-9 * objective.curvature, np.full(design.shape[1] - 1, ridge))
-    tried = np.append(objective.start, np.zeros(len(ridges) - 1)) if start is None else start
-    fit = Fit(tried, np.diag(ridges), design @ tried, np.inf)
+    tried = start = np.append(objective.start, np.zeros(len(ridges) - 1))
+    fit = Fit(start, design @ start, objective.null_loss + 1e-6, design, np.diag(ridges), ridge)
+    if near:
+        residuals, curvatures = near.derivatives.T
+        weighted = design.T * curvatures
+        tried = np.linalg.solve(weighted @ design + fit.hessian, weighted @ near.scores + residuals @ design)
     for _ in range(_MOST_STEPS):
         scores = design @ tried
-        loss = float(objective.losses(scores).sum() + ridges @ tried**2 / 2)
+        loss = float(objective.losses(scores).sum() + ridges[1:] @ tried[1:] ** 2 / 2)
         if loss > fit.loss:  # Newton's step overshot
             tried = (tried + fit.coefficients) / 2
             continue
         residuals, curvatures = objective.derivatives(scores)
-        fit = Fit(tried, (design.T * curvatures) @ design + np.diag(ridges), scores, loss)
-        slopes = design.T @ residuals - ridges * tried
-        step = np.linalg.solve(fit.hessian, slopes)
+        hessian = (design.T * curvatures) @ design + np.diag(ridges)
+        fit = Fit(tried, scores, loss, np.column_stack([residuals, curvatures]), hessian, ridge)
+        slopes = residuals @ design - ridges * tried
+        step = np.linalg.solve(hessian, slopes)
         if step @ slopes < 2 * within:
             break
         tried = tried + step

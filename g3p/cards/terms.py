@@ -65,7 +65,7 @@ def _completed(variable: Variable, pool: Pool) -> Variable:
 def finished(draft: Draft, selection: Selection, slope: float) -> Found:
     """The card with whole points, whose scores are those of the draft times `slope`."""
     objective, pool, terms, design = selection.objective, selection.pool, draft.terms, draft.design
-    ends = np.cumsum([0, *(each.steps.shape[1] for each in terms)])
+    ends = np.cumsum([0, *(each.count for each in terms)])
     ways, least = np.ones(ends[-1]), np.ones(ends[-1], np.int64)
     for term, start, end in zip(terms, ends, ends[1:], strict=False):
         if term.fixed:  # the labels decide the signs that no constraint does
@@ -76,11 +76,12 @@ def finished(draft: Draft, selection: Selection, slope: float) -> Found:
                 term.fixed.is_rule,
             )
     design = design * np.append(1, ways)
-    fit = regress(
-        design, objective, selection.ridge, draft.fit.coefficients * np.append(1, ways), within=1e-4
-    )
+    fit = regress(design, objective, draft.fit.ridge, draft.fit, within=1e-4)
     fit = replace(fit, coefficients=fit.coefficients * slope)
-    points, step = whole_points(fit, objective, least, selection.coarseness(draft))
+    selection.prices.update(draft.fit.scores)
+    points, step = whole_points(
+        fit, objective, least, pool.settings.coarseness * selection.prices.limits.price
+    )
     variables, totals = [], np.zeros(len(design))
     for number, term in enumerate(terms):
         own = np.s_[ends[number] : ends[number + 1]]
@@ -95,7 +96,7 @@ def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]
     own: Any = pool.candidates[term.candidate]
     if term.fixed:
         variable, firsts = term.fixed, list(range(len(term.fixed.points)))
-    elif Variable(own.subject, ()).is_rule:
+    elif own.is_rule:
         # A rule that most cases pass says less to the reader than its opposite does.
         opposite = pool.codes[term.candidate].mean() > 2 / 3 and denied(own.subject)
         variable = Variable(plainly(opposite or own.subject, pool.bags), ())

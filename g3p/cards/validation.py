@@ -1,65 +1,69 @@
 """Repeating the selection in folds, to learn how many variables help and how far to trust their scores."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from operator import is_not
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from g3p.cards.pricing import Term
 from g3p.cards.regression import regress, with_intercept
-from g3p.cards.selection import Role, Selection
+from g3p.cards.selection import Draft, Selection
 from g3p.records import replace
 from g3p.rules.rounding import Floats
 from g3p.rules.windows import Mask
 from g3p.settings import CardSettings
-from g3p.tasks.task import Objective
 
 
 class Validation:
     """Its lists have an entry for each number of variables beyond the kept ones, from 0."""
 
     def __init__(
-        self,
-        selection: Callable[[Floats, Role], Selection],
-        objective: Objective,
-        ids: NDArray[Any],
-        guide: Mask,
-        settings: CardSettings,
-        random: np.random.Generator,
+        self, whole: Selection, kept: Sequence[Term], guide: Mask, random: np.random.Generator
     ) -> None:
+        """The folds choose among the candidates of the `whole` run, which alone searches for rules."""
         self.slopes: list[float] = []  # by which the scores must be multiplied to be calibrated
         self._losses: list[Floats] = []  # per held-out case, once calibrated
-        units = pd.factorize(ids)[0]
-        units = units if units.max() >= 2 * settings.folds else np.arange(len(ids))
-        self._tests = _folds(units, guide, settings, random)
-        self._runs = [selection(objective.weights * ~test, "fold") for test in self._tests]
-        self._scout = selection(objective.weights, "scout").drafts()
+        pool, objective, self._whole = whole.pool, whole.objective, whole
+        units, self._settings = np.unique(pool.bags.ids, return_inverse=True)[1], pool.settings
+        units = units if units.max() >= 2 * pool.settings.folds else np.arange(len(units))
+        self._tests = _folds(units, guide, pool.settings, random)
+        trainings = (replace(objective, weights=objective.weights * ~test) for test in self._tests)
+        self._runs = [Selection(pool, each, kept) for each in trainings]
         held = np.concatenate([np.flatnonzero(test) for test in self._tests])
         weights = objective.weights[held] / np.bincount(held)[held]  # a case counts once, however often held
         self._objective = replace(objective, target=objective.target[held], weights=weights)
-        self._units, self._settings = pd.factorize(units[held])[0], settings
+        self._units = np.unique(units[held], return_inverse=True)[1]
 
     def run(self, stop: Callable[[int], bool | None]) -> None:
-        """All folds advance together, until more variables have clearly ceased to help."""
-        paths, by_fold = [run.drafts() for run in self._runs], dict[int, Floats]()
-        while not self._losses or self._may_improve():
-            next(self._scout, None)
-            drafts = [next(path, None) for path in paths]
-            if not any(drafts):
+        """All runs advance together, until more variables have clearly ceased to help."""
+        judged: list[list[Draft]] = []
+        while (not judged or self._may_improve()) and self._whole.grow(count := len(judged)):
+            for run in self._runs:
+                run.grow(count)
+            judged.append([])
+            for each in range(count + 1):  # a run that drops a variable changes its shorter cards too
+                drafts = [run.drafts[min(each, len(run.drafts) - 1)] for run in self._runs]
+                if not judged[each] or any(map(is_not, drafts, judged[each])):
+                    judged[each] = drafts
+                    self._judge(each, drafts)
+            if stop(count + 1) and count:
                 break
-            for fold, (run, draft) in enumerate(zip(self._runs, drafts, strict=True)):
-                if draft:  # centred, or a fold's own rate would count against it
-                    centre = np.average(draft.fit.scores, weights=run.objective.weights)
-                    by_fold[fold] = draft.fit.scores[self._tests[fold]] - centre
-            scores = np.concatenate(list(by_fold.values()))
-            fit = regress(with_intercept(scores), self._objective, self._objective.curvature, within=1e-4)
-            slope = max(float(fit.coefficients[1]), 0) if np.ptp(scores) > 1e-9 else 1.0
-            self.slopes.append(max(slope, self._settings.least_slope))
-            self._losses.append(self._objective.losses(fit.scores if slope else self._objective.start))
-            if stop(len(self._losses)) and len(self._losses) > 1:
-                break
+        del self._losses[len(self._whole.drafts) :]
+
+    def _judge(self, count: int, drafts: list[Draft]) -> None:
+        # Scores are centred, or a fold's own rate would count against it.
+        folds = zip((each.fit.scores for each in drafts), self._runs, self._tests, strict=True)
+        scores = np.concatenate(
+            [own[test] - np.average(own, weights=run.objective.weights) for own, run, test in folds]
+        )
+        fit = regress(with_intercept(scores), self._objective, self._objective.curvature, within=1e-4)
+        slope = max(float(fit.coefficients[1]), 0) if np.ptp(scores) > 1e-9 else 1.0
+        self.slopes[count : count + 1] = [max(slope, self._settings.least_slope)]
+        self._losses[count : count + 1] = [
+            self._objective.losses(fit.scores if slope else self._objective.start)
+        ]
 
     @property
     def chosen(self) -> int:
