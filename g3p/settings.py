@@ -140,12 +140,11 @@ class CardSettings:
     rivalry: float = 0.25  # of what the best new comparison would gain
     detail_rivalry: float = 0.1
     regret: float = 0.1
-    overrun: int = 2
     least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.
     turn: float = 3.0  # for bands that are not monotonic
     condition: float = 2.0  # for each comparison of a rule or a filter, which is picked from thousands
-    term: float = 0.2  # for each further term of a concept
+    term: float = 0.15  # for each further term of a concept
     ornament: float = 0.8  # for each window, filter, denial, further category or operand
     category: float = 0.15  # for each category that is sorted into groups
     digit: float = 0.1  # for an edge that is ten times less round
@@ -153,14 +152,16 @@ class CardSettings:
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
     operand_share: float = 0.25  # and for each further operand, as of a ratio
 
-    prior: float = 12  # the ridge on a step, in cases
+    prior: float = 10  # the ridge on a step, in cases
+    term_spread: float = 0.3  # by which each further term of a concept widens its prior
     refit_prior: float = 2  # the same where nothing was selected
     folds: int = 5
-    repeats: int = 2
     held_out: int = 300  # cases of the rarer class, beyond which no further fold is run
-    patience: int = 4  # variables that are tried beyond the chosen ones, at least
-    errors: float = 0.25  # standard errors, within which a card's loss is as good as the best
-    trifle: float = 0.007  # the share of what the best card gains that each variable must add
+    patience: tuple[int, int] = (3, 8)  # variables tried beyond the chosen, if clearly worse and if not
+    smoothing: float = 0.45  # of the losses, in the logarithm of the number of variables
+    errors: float = 0.1  # standard errors, within which a card's loss is as good as the best
+    doubling: float = 0.06  # the share of what the best card gains, that doubling the variables must add
+    negligible: float = 0.05  # the share of the loss, below which a smaller one hardly counts as better
     least_slope: float = 0.1
 
 

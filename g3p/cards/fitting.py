@@ -13,7 +13,7 @@ from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
 from g3p.cards.selection import Selection
 from g3p.cards.terms import Found, Kept, finished, kept_term
-from g3p.cards.validation import Validation
+from g3p.cards.validation import Validation, held_out_cases
 from g3p.data.bags import Bags
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
@@ -74,8 +74,13 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         kept = [kept_term(each, pool) for each in request.keep]
         generator = Generator(space, pool, specials, settings, request.seed)
         generator.offer(concepts)
-        whole = Selection(pool, objective, kept, generator)
-        validation = Validation(whole, kept, guide, random)
+        whole, folds = Selection(pool, objective, kept, source=generator), []
+        for number, test in enumerate(tests := held_out_cases(bags, guide, settings, random), 1):
+            weights = objective.weights * ~test
+            # A concept has so many free numbers that a fold could not judge one that has seen its cases.
+            generator.offer(_concepts(bags, guide, weights, request, find), number)
+            folds.append(Selection(pool, replace(objective, weights=weights), kept, fold=number))
+        validation = Validation(whole, folds, tests)
         validation.run(lambda done: request.progress(done, settings.max_size + 1))
     drafts = whole.drafts[: validation.longest + 1]
     cards = [finished(each, whole, slope) for each, slope in zip(drafts, validation.slopes, strict=False)]
@@ -119,8 +124,8 @@ def _concepts(bags: Bags, guide: Mask, weights: Floats, request: Request, find: 
         request.settings.concept_rows * len(bags) // max(int(bags.sizes.sum()), 1),
         10 * request.settings.support,
     )
-    shares = fair_shares(guide, most, np.random.default_rng(request.seed))
-    found = find(bags[shares > 0], guide[shares > 0], (shares * weights)[shares > 0])
+    weights = weights * fair_shares(guide, most, np.random.default_rng(request.seed))
+    found = find(bags[used], guide[used], weights[used]) if np.ptp(1 * guide[used := weights > 0]) else []
     return [near for near in found if near.size > request.grammar.has(Predicate)]
 
 

@@ -77,19 +77,19 @@ class Generator:
         self._trees = listed + starting_rules(space)
         self._programs = Programs.of_trees(self._trees)
 
-    def offer(self, concepts: Iterable[Near]) -> None:
-        """Add those that the grammar allows, at several radii, for all runs to use."""
+    def offer(self, concepts: Iterable[Near], fold: int = 0) -> None:
+        """Add those that the grammar allows, at several radii, for one fold or for the whole run."""
         candidates = self._space.candidates
         for near in (each for each in concepts if not candidates.differs_by_case(each)):
             some = partial(Quantified, "some", table=table_name(candidates.table_of(near)))
-            self._offer(
-                each if candidates.tabular else some(each) for each in (near, *candidates.radii(near))
-            )
+            rules = [each if candidates.tabular else some(each) for each in (near, *candidates.radii(near))]
+            for rule in rules if self._space.language.derive(rules[0]) else ():
+                self.pool.add(guarded(rule, self._specials), fold=fold)
             # A corner that holds the concept may be the plainer rule, and is hard to find one test at a time.
             sides = [self._side(term) for term in near.terms[:2] if isinstance(term, NumericTerm)]
             if (
                 sides
-                and not candidates.tabular
+                and not (fold or candidates.tabular)
                 and self._space.language.derive(corner := some(join(And, sides)))
             ):
                 self._corners.append(corner)
@@ -97,10 +97,6 @@ class Generator:
     def _side(self, term: NumericTerm) -> Condition:
         median = self._space.candidates.landmarks(Field(term.column))[0]
         return Compare(Field(term.column), ">" if term.centre > median else "<=", median)
-
-    def _offer(self, conditions: Iterable[Condition]) -> None:
-        for each in filter(self._space.language.derive, conditions):
-            self._add(each)
 
     def search(self, objective: Objective, scores: Floats, ridge: float) -> None:
         """Add rules for what these scores get wrong: the best of the simplest, and evolved ones."""
@@ -141,7 +137,9 @@ class Generator:
                 evolved.append(best := self._tuned(best, gain, 0))
             evolved.append(self._tuned(start, gain, 0))
         known = len(self.pool)
-        self._offer(each for each in evolved if self._interacts(each, gain))
+        for each in dict.fromkeys(evolved):
+            if self._interacts(each, gain) and space.language.derive(each):
+                self._add(each)
         self._evolved |= set(range(known, len(self.pool)))
 
     def is_evolved(self, candidate: int) -> bool:

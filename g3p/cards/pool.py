@@ -31,6 +31,7 @@ class Candidate(NamedTuple):
     share: float  # of its gain, that it also pays
     shape: tuple[int, int, int]  # as `best_bands` takes it
     digits: Floats  # by edge, the powers of ten by which it is finer than the value's spread
+    spread: float = 1  # the prior variance of its coefficients, against a plain step's
 
     @property
     def is_rule(self) -> bool:
@@ -58,6 +59,7 @@ class Pool:
         self.codes = np.zeros((256, len(bags)), np.uint8)  # candidates × cases, with room to grow
         self.bags, self._specials, self.constraints, self.settings = bags, specials, constraints, settings
         self.luck = 0.0  # the nats that the best of all the plain conditions may gain by chance
+        self.concept_folds: dict[int, set[int]] = {}  # by place, those that may use it; 0 is the whole run
         self._calendars: set[str] = set()  # columns that tell the as-of, such as a year
         self._places: dict[Any, int] = {}
         self._prepared: dict[Any, tuple[Candidate, Bytes]] = {}
@@ -78,13 +80,15 @@ class Pool:
             self._prepared[subject] = self._binned(subject, values)
         return self._prepared[subject]
 
-    def add(self, subject: Any, values: NDArray[Any] | None = None) -> int:
+    def add(self, subject: Any, values: NDArray[Any] | None = None, fold: int = 0) -> int:
         """Its place, or -1 if it is the same for all cases or cannot be monotonic as asked."""
         if subject not in self._places:
             sign, (candidate, codes) = sign_of(subject, self.constraints), self.prepare(subject, values)
             fit = sign is not None and codes.min() < codes.max()
             shape = (*candidate.shape[:2], sign or 0)
             self._places[subject] = self.append(candidate._replace(shape=shape), codes) if fit else -1
+        if isinstance(subject, Node) and any(isinstance(each, Near) for each in subject.descendants()):
+            self.concept_folds.setdefault(self._places[subject], set()).add(fold)
         return self._places[subject]
 
     def append(self, candidate: Candidate, codes: Bytes) -> int:
@@ -157,7 +161,7 @@ class Pool:
     def _costs(self, subject: Any, conditions: int) -> tuple[float, float]:
         """A ratio has the signal of two variables, so it must do much better than either."""
         settings, nodes = self.settings, list(subject.descendants())
-        terms = sum(each.size - 1 for each in nodes if isinstance(each, Near))
+        terms = _terms(subject)
         operands = sum(len(each.arguments) - 1 for each in nodes if isinstance(each, Call))
         ornate = sum(_ornaments(each, self.bags, self._dated) for each in nodes) + 2 * operands
         cost = settings.condition * (conditions - terms) + settings.term * terms + settings.ornament * ornate
@@ -169,7 +173,9 @@ class Pool:
             subject, np.zeros(0), (), own - 1, *self._costs(subject, own - 1), (2, 0, 0), np.zeros(BINS)
         )
         if isinstance(subject, Node):
-            return plain, values.astype(np.uint8)
+            return plain._replace(spread=1 + self.settings.term_spread * _terms(subject)), values.astype(
+                np.uint8
+            )
         if (names := subject.result(self.bags.column).categories) is not None:
             counts = np.bincount(values[values >= 0], minlength=len(names))
             common = np.flatnonzero(counts >= self.settings.support / 2).tolist()
@@ -201,6 +207,11 @@ def _places(count: int) -> Integers:
     tail = np.geomspace(2, max(count / _EVEN, 2), (ORDERED - _EVEN) // 2)[:-1]
     places = np.concatenate([np.arange(_EVEN) * count / _EVEN, tail, count - 1 - tail]).astype(np.int64)
     return np.unique(places[(places >= 0) & (places < count)])
+
+
+def _terms(subject: Any) -> int:
+    """Those of its concepts, beyond the first of each."""
+    return sum(each.size - 1 for each in subject.descendants() if isinstance(each, Near))
 
 
 def _is_dated(bags: Bags) -> bool:

@@ -19,19 +19,19 @@ class Fit:
     loss: float  # with the ridge's
     derivatives: Floats  # cases × the loss's first, negated, and its second
     hessian: Floats
-    ridge: float
+    ridges: Floats  # of all but the intercept
 
     def losses_without(self) -> Floats:
         """Newton's estimate of what is lost without each feature, once the others are refitted."""
         return self.coefficients**2 / np.diag(np.linalg.inv(self.hessian)) / 2
 
-    def gains_from_refitting(self, design: Floats, additions: Sequence[Floats]) -> Floats:
+    def gains_from_refitting(self, design: Floats, additions: Sequence[Floats], ridge: float) -> Floats:
         """How much more each set of new features saves if all are refitted, and not just the intercept."""
         (residuals, curvatures), inverse = self.derivatives.T, np.linalg.inv(self.hessian)
         gains = np.zeros(len(additions))
         for place, new in enumerate(additions):
             weighted, pulls = new * curvatures, new @ residuals
-            own, shared = weighted @ new.T + self.ridge * np.eye(len(new)), weighted @ design
+            own, shared = weighted @ new.T + ridge * np.eye(len(new)), weighted @ design
             alone = own - np.outer(shared[:, 0], shared[:, 0]) / self.hessian[0, 0]
             steps = np.linalg.solve([own - shared @ inverse @ shared.T, alone], pulls[:, None])[..., 0]
             gains[place] = (steps[0] - steps[1]) @ pulls / 2
@@ -39,13 +39,13 @@ class Fit:
 
 
 def regress(
-    design: Floats, objective: Objective, ridge: float, near: Fit | None = None, *, within: float = 0.02
+    design: Floats, objective: Objective, ridge: Floats, near: Fit | None = None, *, within: float = 0.02
 ) -> Fit:
     """The best coefficients for cases × features, to `within` so many nats. The first feature is all ones.
 
     Newton's method starts from the scores of a fit that is `near`, which may have had other features.
     """
-    ridges = np.append(1e-9 * objective.curvature, np.full(design.shape[1] - 1, ridge))
+    ridges = np.append(1e-9 * objective.curvature, ridge)
     tried = start = np.append(objective.start, np.zeros(len(ridges) - 1))
     fit = Fit(start, design @ start, objective.null_loss + 1e-6, design, np.diag(ridges), ridge)
     if near:

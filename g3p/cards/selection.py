@@ -39,14 +39,21 @@ class RuleSource(Protocol):
 class Selection:
     """One run, on the cases that have weight. Every card has the `kept` terms, and has them first.
 
-    `drafts` has the card for each number of further variables, from none.
+    `drafts` has the card for each number of further variables, from none. Only the run on the whole has a
+    `source`. A `fold` chooses among what that has found, except that it has concepts of its own.
     """
 
     def __init__(
-        self, pool: Pool, objective: Objective, kept: Sequence[Term], source: RuleSource | None = None
+        self,
+        pool: Pool,
+        objective: Objective,
+        kept: Sequence[Term],
+        *,
+        source: RuleSource | None = None,
+        fold: int = 0,
     ) -> None:
         self.pool, self.objective, self.prices = pool, objective, Pricing(pool, objective)
-        self._settings, self._source, self._kept = pool.settings, source, len(kept)
+        self._settings, self._source, self._fold, self._kept = pool.settings, source, fold, len(kept)
         self._shortlist, self._ranked, self._due, self._ended = np.zeros(0, np.int64), 0, 0, False
         self._replaced: set[int] = set()  # rules that gave way to their simpler or rounder forms
         draft = self._fitted(kept)
@@ -93,18 +100,14 @@ class Selection:
             if self._source:
                 self._source.search(self.objective, draft.fit.scores, self.prices.ridge)
         chosen = np.append(self._shortlist, np.arange(self._ranked, len(self.pool)))
-        chosen = chosen[self.pool.traits.shares[chosen] < 1]
-        merits = self.prices.merits(chosen, self._sums(chosen, draft), self._room(draft), cuts=1)
+        foreign = [place for place, folds in self.pool.concept_folds.items() if self._fold not in folds]
+        chosen = chosen[(self.pool.traits.shares[chosen] < 1) & ~np.isin(chosen, foreign)]
+        merits = self.prices.merits(chosen, self._sums(chosen, draft), self.prices.room(draft.terms), cuts=1)
         self._shortlist = chosen[np.argsort(-merits, kind="stable")[: self._settings.shortlist]]
         self._ranked = len(self.pool)
 
     def _sums(self, chosen: Sequence[int] | Integers, draft: Draft) -> Floats:
         return self.pool.sums(chosen, draft.fit.derivatives)
-
-    def _room(self, draft: Draft) -> tuple[int, int]:
-        """A new variable may overrun the size a little, since weaker steps can then make way for it."""
-        size, steps = self.prices.room(draft.terms)
-        return min(size + self._settings.overrun, self.prices.room(draft.terms[: self._kept])[0]), steps
 
     def _rivals(self, draft: Draft) -> tuple[Integers, Floats]:
         """The candidates that may join the card, and their sums. Prices are set by the best of them."""
@@ -114,7 +117,7 @@ class Selection:
         ]
         chosen = self._shortlist[~np.isin(self._shortlist, list(set().union(*barred)))]
         sums = self._sums(chosen, draft)
-        worthy = self.prices.update(draft.fit.scores, chosen, sums, self._room(draft))
+        worthy = self.prices.update(draft.fit.scores, chosen, sums, self.prices.room(draft.terms))
         return chosen[worthy], sums[worthy]
 
     def _added(self, draft: Draft) -> Draft | None:
@@ -125,20 +128,20 @@ class Selection:
                 self._replaced.add(term.candidate)
                 self._shortlist = np.union1d(self._shortlist, [settled] * (settled >= 0)).astype(np.int64)
                 return self._added(draft)
-            full = self.prices.size(added.terms) > self._settings.max_size
             added = self._pruned(added, self._settings.regret * (draft.fit.loss - added.fit.loss))
-            least = self.prices.limits.price if full else self._settings.least_gain * self.prices.nat
-            if draft.fit.loss - added.fit.loss > least:
+            if draft.fit.loss - added.fit.loss > self._settings.least_gain * self.prices.nat:
                 return added
         return None
 
     def _proposals(self, draft: Draft) -> list[Term]:
         """The best new terms by their histograms, in the order of what they gain with all else refitted."""
-        (chosen, sums), room = self._rivals(draft), self._room(draft)
+        (chosen, sums), room = self._rivals(draft), self.prices.room(draft.terms)
         merits = self.prices.merits(chosen, sums, room)
         best = np.argsort(-merits, kind="stable")[: min(self._settings.proposals, np.isfinite(merits).sum())]
         terms = [self.prices.term(int(chosen[place]), sums[place], room) for place in best]
-        extra = draft.fit.gains_from_refitting(draft.design, [self._columns(each) for each in terms])
+        extra = draft.fit.gains_from_refitting(
+            draft.design, list(map(self._columns, terms)), self.prices.ridge
+        )
         merits = merits[best] + extra * (1 - self.pool.traits.shares[chosen[best]])
         return [terms[place] for place in np.argsort(-merits, kind="stable")[:3]]
 
@@ -184,17 +187,12 @@ class Selection:
         return (draft.fit.coefficients <= 0) & (draft.owners >= self._kept)
 
     def _pruned(self, draft: Draft, allowance: float) -> Draft:
-        """Drop steps that have turned or do not fit, and variables that add less than the allowance."""
+        """Drop the steps that have turned, and then the weakest, until they have cost the allowance."""
         while len(draft.terms) > self._kept:
-            owners, losses = draft.owners, draft.fit.losses_without()
-            alone = np.bincount(owners + 1)[owners + 1] == 1
-            own = np.append(self.pool.traits.conditions[[each.candidate for each in draft.terms]], 0)
-            worth = np.where(owners < self._kept, np.inf, losses / (1 + alone * own[owners]))
-            if (turned := self._turned(draft)).any():
-                weakest = np.where(turned, draft.fit.coefficients, np.inf).argmin()
-            elif self.prices.size(draft.terms) > self._settings.max_size:
-                weakest = worth.argmin()
-            elif (allowance := allowance - losses[weakest := worth.argmin()]) < 0:
+            owners, turned = draft.owners, self._turned(draft)
+            losses = np.where(owners < self._kept, np.inf, draft.fit.losses_without())
+            weakest = np.where(turned, draft.fit.coefficients, losses).argmin()
+            if not turned.any() and (allowance := allowance - losses[weakest]) < 0:
                 break
             terms, place = list(draft.terms), owners[weakest]
             steps = np.delete(terms[place].steps, weakest - owners.searchsorted(place), axis=1)
@@ -208,6 +206,6 @@ class Selection:
     def _fitted(self, terms: Sequence[Term], near: Draft | None = None) -> Draft:
         """Newton's method starts from the scores of a card that is `near` this one."""
         design = np.concatenate([np.ones((1, len(self.objective.target))), *map(self._columns, terms)]).T
-        return Draft(
-            tuple(terms), design, regress(design, self.objective, self.prices.ridge, near and near.fit)
-        )
+        spreads = [self.pool.candidates[each.candidate].spread for each in terms for _ in range(each.count)]
+        fit = regress(design, self.objective, self.prices.ridge / np.array(spreads), near and near.fit)
+        return Draft(tuple(terms), design, fit)
