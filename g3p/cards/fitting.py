@@ -60,11 +60,18 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
     )
     concepts = _concepts(bags, guide, objective.weights, request, find)
     search = replace(_search_settings(settings, bags), max_size=min(settings.longest, settings.max_size))
-    short = [near for near in concepts if near.size <= search.max_size] or concepts[:1]
     grammar, specials = one_idea(request.grammar), special_values(bags, request.special)
     pool = Pool(bags, specials, request.constraints, settings)
     space = Space(
-        grammar, bags, guide, search, None, lambda: short, request.threads, request.constraints, pool.prepare
+        grammar,
+        bags,
+        guide,
+        search,
+        None,
+        lambda: concepts[:1],
+        request.threads,
+        request.constraints,
+        pool.prepare,
     )
     with closing(space):
         language = space.language

@@ -1,7 +1,7 @@
 """Generating the candidates for a card: every value that the grammar lists, and evolved rules."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from itertools import count, islice
 from typing import Any
@@ -77,22 +77,17 @@ class Generator:
         self._trees = listed + starting_rules(space)
         self._programs = Programs.of_trees(self._trees)
 
-    def offer(self, concepts: Iterable[Near], fold: int = 0) -> None:
-        """Add those that the grammar allows, at several radii, for one fold or for the whole run."""
-        candidates = self._space.candidates
+    def offer(self, concepts: Sequence[Near], fold: int = 0) -> None:
+        """Add those that the grammar allows, for one fold or for the whole run."""
+        candidates, derive = self._space.candidates, self._space.language.derive
         for near in (each for each in concepts if not candidates.differs_by_case(each)):
             some = partial(Quantified, "some", table=table_name(candidates.table_of(near)))
-            rules = [each if candidates.tabular else some(each) for each in (near, *candidates.radii(near))]
-            for rule in rules if self._space.language.derive(rules[0]) else ():
+            if derive(rule := near if candidates.tabular else some(near)):
                 self.pool.add(guarded(rule, self._specials), fold=fold)
             # A corner that holds the concept may be the plainer rule, and is hard to find one test at a time.
             sides = [self._side(term) for term in near.terms[:2] if isinstance(term, NumericTerm)]
-            if (
-                sides
-                and not (fold or candidates.tabular)
-                and self._space.language.derive(corner := some(join(And, sides)))
-            ):
-                self._corners.append(corner)
+            if sides and not (fold or candidates.tabular) and derive(corner := some(join(And, sides))):
+                self._corners = [corner]
 
     def _side(self, term: NumericTerm) -> Condition:
         median = self._space.candidates.landmarks(Field(term.column))[0]
@@ -130,7 +125,7 @@ class Generator:
             for each in found
             if isinstance(each, Quantified) and each.parts and _is_plain(each)
         )
-        corners = [self._tuned(each, gain, 0) for each in self._corners[-1:] if not np.ptp(scores)]
+        corners = [self._tuned(each, gain, 0) for each in self._corners if not np.ptp(scores)]
         for start in [*islice(filter(_is_plain, evolved), 1), *(corners or islice(counted, 1))]:
             best: Condition | None = start
             while best := best and self._search.extended(best, gain):

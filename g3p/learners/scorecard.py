@@ -120,9 +120,9 @@ class CardEstimator(Estimator):
 
 def _concepts(settings: CardSettings, seed: int, bags: Bags, target: Mask, weights: Floats) -> list[Near]:
     with muted():  # the card's other variables read the columns that concepts leave out
-        pool, search = ConceptPool(Problem.of(bags, target, weights, (0, 1), seed, go_on)), settings.search
-        local = pool.local(search.local_concepts, (settings.concept_lengths[0], search.local_length))
-        return local + pool.best(settings.concept_lengths)
+        return ConceptPool(Problem.of(bags, target, weights, (0, 1), seed, go_on)).best(
+            settings.concept_lengths
+        )
 
 
 def _check_room(request: Request) -> None:

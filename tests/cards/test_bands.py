@@ -42,9 +42,10 @@ def cut(codes, y, limits=LIMITS, *, categorical=False, sign=0):
     """The merit, and each bin's level: the sum of its steps."""
     ordered, ones = codes[codes != MISSING_BIN].max() + 1, np.ones(len(y))
     sums = np.eye(BINS)[codes].T @ np.column_stack([ones, ones, y, y - y.mean(), ones / 4])
-    shapes, steps = np.array([[ordered, categorical, sign, MOST_STEPS]]), np.zeros((BINS, MOST_STEPS))
+    shapes, steps = np.array([[ordered, categorical, sign]]), np.zeros((BINS, MOST_STEPS))
     pulls, labels = sums[None, :, 3:].copy(), sums[None, :, :3].copy()
-    return best_bands(pulls, labels, shapes, np.zeros((1, BINS)), limits, steps).item(), steps.sum(axis=1)
+    first, digits, most = np.array([0]), np.zeros((1, BINS)), np.array([MOST_STEPS])
+    return best_bands(first, pulls, labels, shapes, digits, most, limits, steps).item(), steps.sum(axis=1)
 
 
 def plain_merit(codes, y, most):
