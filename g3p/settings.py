@@ -159,8 +159,7 @@ class CardSettings:
     held_out: int = 300  # cases of the rarer class, beyond which no further fold is run
     patience: tuple[int, int] = (3, 8)  # variables tried beyond the chosen, if clearly worse and if not
     smoothing: float = 0.45  # of the losses, in the logarithm of the number of variables
-    errors: float = 0.1  # standard errors, within which a card's loss is as good as the best
-    doubling: float = 0.06  # the share of what the best card gains, that doubling the variables must add
+    doubling: float = 0.05  # the share of what the best card gains, that doubling the variables must add
     negligible: float = 0.05  # the share of the loss, below which a smaller one hardly counts as better
     least_slope: float = 0.1
 

@@ -50,23 +50,21 @@ class Pricing:
         Validation may yet find use in a weak plain variable, but an ornate one must pay its way.
         """
         self.nat = self.objective.dispersion(scores)
-        self._set(None)
+        self._set(0)
         if rivals is None or not len(rivals):
             return np.zeros(0, bool)
         costs = self.pool.traits.costs[rivals]
         gains = self.merits(rivals, sums, room, cuts=1) + self.limits.price + self.detail * costs
         worthy = (costs == 0) | (gains > self.detail * costs)
-        self._set(max(float((gains / (1 + costs)).max()), 0))
+        self._set(float((gains / (1 + costs)).max()))
         return worthy
 
-    def _set(self, best: float | None) -> None:
+    def _set(self, best: float) -> None:
         """A cut or a detail must gain more than luck, and a share of what the `best` new comparison would."""
         settings, floor = self._settings, self._settings.least_share * self.objective.null_loss
-        price = settings.cut_luck * self.nat
-        self.detail = floor + max(settings.luck * self.pool.luck, 1) * self.nat
-        if best is not None:
-            price = max(min(price, max(best, self.nat)), settings.rivalry * best)
-            self.detail = max(self.detail, settings.detail_rivalry * best)
+        price = max(settings.cut_luck * self.nat, settings.rivalry * best)
+        luck = max(settings.luck * self.pool.luck, 1) * self.nat
+        self.detail = max(floor + luck, settings.detail_rivalry * best)
         self.limits = self.limits._replace(
             price=price,
             turn=settings.turn * self.detail,

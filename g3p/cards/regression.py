@@ -39,15 +39,20 @@ class Fit:
 
 
 def regress(
-    design: Floats, objective: Objective, ridge: Floats, near: Fit | None = None, *, within: float = 0.02
+    design: Floats,
+    objective: Objective,
+    ridge: Floats | float,
+    near: Fit | None = None,
+    *,
+    within: float = 0.02,
 ) -> Fit:
     """The best coefficients for cases × features, to `within` so many nats. The first feature is all ones.
 
     Newton's method starts from the scores of a fit that is `near`, which may have had other features.
     """
-    ridges = np.append(1e-9 * objective.curvature, ridge)
+    ridges = np.append(1e-9 * objective.curvature, np.broadcast_to(ridge, design.shape[1] - 1))
     tried = start = np.append(objective.start, np.zeros(len(ridges) - 1))
-    fit = Fit(start, design @ start, objective.null_loss + 1e-6, design, np.diag(ridges), ridge)
+    fit = Fit(start, design @ start, objective.null_loss + 1e-6, design, np.diag(ridges), ridges[1:])
     if near:
         residuals, curvatures = near.derivatives.T
         weighted = design.T * curvatures
@@ -60,7 +65,7 @@ def regress(
             continue
         residuals, curvatures = objective.derivatives(scores)
         hessian = (design.T * curvatures) @ design + np.diag(ridges)
-        fit = Fit(tried, scores, loss, np.column_stack([residuals, curvatures]), hessian, ridge)
+        fit = Fit(tried, scores, loss, np.column_stack([residuals, curvatures]), hessian, ridges[1:])
         slopes = residuals @ design - ridges * tried
         step = np.linalg.solve(hessian, slopes)
         if step @ slopes < 2 * within:

@@ -69,7 +69,7 @@ class Validation:
             ]
         )
         objective = self._objective
-        fit = regress(with_intercept(scores), objective, np.array([objective.curvature]), within=1e-4)
+        fit = regress(with_intercept(scores), objective, objective.curvature, within=1e-4)
         slope = max(float(fit.coefficients[1]), 0) if np.ptp(scores) > 1e-9 else 1.0
         losses = objective.losses(fit.scores if slope else objective.start)
         self.slopes[count : count + 1] = [max(slope, self._settings.least_slope)]
@@ -77,9 +77,8 @@ class Validation:
 
     @property
     def chosen(self) -> int:
-        """The fewest variables whose loss, with a charge for their number, is within noise of the best's."""
-        excess, errors = self._excess(self._settings.doubling)
-        return int(np.argmax(excess <= self._settings.errors * errors))
+        """The number of variables with the least loss, once each doubling of them has been charged for."""
+        return int(self._excess(self._settings.doubling)[0].argmin())
 
     @property
     def longest(self) -> int:
@@ -95,20 +94,26 @@ class Validation:
     def _excess(self, charge: float) -> tuple[Floats, Floats]:
         """How far the logarithm of each card's loss is above the best's, and the standard error of that.
 
-        A card twice as long is charged a share of what the best gains. Since a dip in the losses may be luck,
-        each is averaged with those of like length.
+        A card twice as long is charged a share of what the best gains.
         """
-        counts, objective = np.arange(len(self._losses)), self._objective
-        lengths = counts + 1e-3
-        weights = (
-            np.exp(-((np.log(lengths[:, None] / lengths) / self._settings.smoothing) ** 2) / 2) / lengths
-        )
-        smooth = weights @ self._losses / weights.sum(axis=1, keepdims=True)
-        sums = smooth.sum(axis=1) + 1e-9
+        losses, counts, objective = np.array(self._losses), np.arange(len(self._losses)), self._objective
+        sums = _smoothed(losses, self._settings.smoothing)
         if sums[0] - sums.min() <= objective.dispersion(np.full(len(self._units), objective.start)):
             return counts * 1.0, np.zeros(len(counts))  # calibration alone may gain a nat
         sums += self._settings.negligible * sums[0]
         logs = np.log(sums) + charge * np.log(sums[0] / sums.min()) * np.log2(2 + counts)
         best = logs.argmin()
-        errors = (smooth - smooth[best]).std(axis=1) * np.sqrt(smooth.shape[1]) / sums[best]
-        return logs - logs[best], errors * (counts > 0)
+        return logs - logs[best], _errors(losses - losses[best]) / sums[best] * (counts > 0)
+
+
+def _smoothed(losses: Floats, width: float) -> Floats:
+    """A dip may be luck, so each card's total moves towards those of like length, as far as noise allows."""
+    lengths = np.arange(len(losses)) + 1e-3
+    weights = np.exp(-((np.log(lengths[:, None] / lengths) / width) ** 2) / 2) / lengths
+    moves = weights @ losses / weights.sum(axis=1, keepdims=True) - losses
+    return losses.sum(axis=1) + moves.sum(axis=1).clip(-2 * _errors(moves), 2 * _errors(moves))
+
+
+def _errors(differences: Floats) -> Floats:
+    """The standard error of each row's sum."""
+    return differences.std(axis=1) * np.sqrt(differences.shape[1])
