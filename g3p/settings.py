@@ -135,7 +135,7 @@ class CardSettings:
 
     # The price of a cut or a detail is `least_share` and its luck together, or `rivalry` if that is more.
     least_share: float = 0.0007  # of all the loss
-    cut_luck: float = 2.5
+    cut_luck: float = 2.0
     luck: float = 0.33  # of a detail, as a share of what the best plain condition may gain by chance
     rivalry: float = 0.25  # of what the best new comparison would gain
     detail_rivalry: float = 0.1
@@ -146,13 +146,13 @@ class CardSettings:
     condition: float = 2.0  # for each comparison of a rule or a filter, which is picked from thousands
     term: float = 0.15  # for each further term of a concept
     ornament: float = 0.8  # for each window, filter, denial, further category or operand
-    category: float = 0.15  # for each category that is sorted into groups
+    category: float = 0.25  # for each category that is sorted into groups
     digit: float = 0.1  # for an edge that is ten times less round
     coarseness: float = 0.4  # that it is worth to have points e times smaller
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
     operand_share: float = 0.25  # and for each further operand, as of a ratio
 
-    prior: float = 10  # the ridge on a step, in cases
+    prior: float = 12  # the ridge on a step, in cases at even odds
     term_spread: float = 0.3  # by which each further term of a concept widens its prior
     refit_prior: float = 2  # the same where nothing was selected
     folds: int = 5

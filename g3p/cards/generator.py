@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from itertools import count, islice
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from g3p.rules.conditions import (
     thresholds_of,
 )
 from g3p.rules.editing import map_leaves
-from g3p.rules.rounding import Floats
+from g3p.rules.rounding import Floats, shortest_between
 from g3p.rules.special import Specials, guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_name
 from g3p.search.evolution import Evolution
@@ -194,7 +194,8 @@ class Generator:
         if condition.amount is not None:
             if language.spells(condition.amount) or (inner and inner.is_sequence):
                 return None
-            return Aggregate("share" if kind == "percent" else "count", None, inner, window, table)
+            where = inner and map_leaves(inner, self._rounded)
+            return Aggregate("share" if kind == "percent" else "count", None, where, window, table)
         if isinstance(inner, Compare) and thresholds_of(inner):
             function = "max" if (inner.operator[0] == ">") != (kind == "every") else "min"
             extreme = Aggregate(function, inner.value, None, window)
@@ -222,6 +223,17 @@ class Generator:
             if condition == before:
                 break
         return condition
+
+    def _rounded(self, leaf: Any) -> Condition:
+        """A filter's threshold, as the roundest number between the cuts on either side of it."""
+        if not (isinstance(leaf, Compare) and thresholds_of(leaf)) or self._space.language.spells(leaf):
+            return leaf
+        cuts = self._space.candidates.cuts(leaf.value)
+        place, constant = int(np.searchsorted(cuts.at_most, leaf.constant)), cast(float, leaf.constant)
+        if cuts.whole or not 0 < place < len(cuts.at_most) - 1:
+            return leaf
+        reach = min(constant - cuts.at_most[place - 1], cuts.at_most[place + 1] - constant)
+        return replace(leaf, constant=float(shortest_between(constant - 2 * reach, constant + 2 * reach)))
 
     def _inclusive(self, leaf: Any) -> Condition:
         """`>= 2` for `> 1`, where the values are whole."""

@@ -1,7 +1,7 @@
 """The candidates for a card's variables, each with the bin of every case."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, binned, histogram
 from g3p.data.bags import Bags
 from g3p.data.ranges import Integers
 from g3p.models.variables import Variable
+from g3p.records import replace
 from g3p.rules.conditions import Between, Compare, Followed, In, IsMissing, Near, Node, Quantified
 from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
@@ -117,14 +118,15 @@ class Pool:
         return histograms(self.codes, np.asarray(chosen, np.int64), np.ascontiguousarray(statistics))
 
     def repeats(self, candidate: int, others: Integers) -> set[int]:
-        """Those of the others that say nearly what it does, by their rank correlation."""
+        """Those of the others that nearly repeat it: by their rank correlation, or in another window."""
         known, subject = self._likeness.setdefault(candidate, {}), self.candidates[candidate].subject
         if new := [each for each in others.tolist() if each not in known]:
             ranks = self.traits.ranks
             own = ranks[candidate][self.codes[candidate]]
             alike = (self.sums(new, np.column_stack([own, own]))[:, :, 0] * ranks[new]).sum(axis=1) / len(own)
             known |= zip(new, np.abs(alike).tolist(), strict=True)
-            known[self._places.get(subject, candidate)] = 1  # a kept variable has bins of its own
+            own = _without_window(subject)
+            known |= {each: 1 for each in new if _without_window(self.candidates[each].subject) == own}
         return {each for each, alike in known.items() if alike > self.settings.likeness}
 
     @property
@@ -207,6 +209,11 @@ def _places(count: int) -> Integers:
     tail = np.geomspace(2, max(count / _EVEN, 2), (ORDERED - _EVEN) // 2)[:-1]
     places = np.concatenate([np.arange(_EVEN) * count / _EVEN, tail, count - 1 - tail]).astype(np.int64)
     return np.unique(places[(places >= 0) & (places < count)])
+
+
+@lru_cache(2**14)
+def _without_window(subject: Any) -> Any:
+    return replace(subject, window=None) if isinstance(subject, Aggregate) and subject.window else subject
 
 
 def _terms(subject: Any) -> int:

@@ -39,7 +39,7 @@ class Pricing:
         self._labels = np.zeros((0, BINS, 3))  # the sums of those, by candidate and bin
         self.rarer = min(int(np.count_nonzero(weights[side])) for side in (upper, ~upper))
         support = max(min(settings.support, self.rarer // 2), settings.least_band * self.rarer, 1)
-        self.ridge = settings.prior * objective.curvature
+        self.ridge = settings.prior * np.average(objective.derivatives(0 * weights)[1]) / weights.mean()
         self.limits = Limits(self.ridge, 0.0, 0.0, 0.0, 0.0, float(support), settings.bands - 1)
 
     def update(
