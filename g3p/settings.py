@@ -135,7 +135,9 @@ class CardSettings:
 
     # The price of a cut or a detail is `least_share` and its luck together, or `rivalry` if that is more.
     least_share: float = 0.0007  # of all the loss
-    cut_luck: float = 2.0
+    cut_luck: tuple[float, float] = (0.8, 2.5)
+    latest_share: float = 0.2
+    persistence: int = 10
     luck: float = 0.33  # of a detail, as a share of what the best plain condition may gain by chance
     rivalry: float = 0.25  # of what the best new comparison would gain
     detail_rivalry: float = 0.1
@@ -152,8 +154,8 @@ class CardSettings:
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
     operand_share: float = 0.25  # and for each further operand, as of a ratio
 
-    prior: float = 12  # the ridge on a step, in cases at even odds
-    term_spread: float = 0.3  # by which each further term of a concept widens its prior
+    prior: float = 14  # the ridge on a step, in cases at even odds
+    degrees: float = 8  # of freedom in that prior
     refit_prior: float = 2  # the same where nothing was selected
     folds: int = 5
     held_out: int = 300  # cases of the rarer class, beyond which no further fold is run

@@ -164,8 +164,9 @@ class Generator:
         simplest = self._search.simplified(condition, merit, price)
         rounded = self._tuned(simplest, merit, 2 * self.settings.digit * price)
         self._settled.add(place := self._add(map_leaves(rounded, self._inclusive)))
-        if candidate in self._evolved:
+        if candidate in self._evolved:  # evolution has paid, so it is worth more patience
             self._evolved.add(place)
+            self._space.settings = replace(self._space.settings, patience=self.settings.persistence)
         return place
 
     def _add(self, condition: Condition) -> int:
@@ -173,11 +174,22 @@ class Generator:
         if isinstance(condition, Quantified) and condition.kind == "no":
             some = replace(condition, kind="some")
             condition = some if self._space.language.derive(some) else condition
+        if condition.parts and any(map(self._tests_for_missing, condition.leaves())):
+            return -1
         if value := self._value_of(condition):
             return self._add_value(value)
         safe, scorer = guarded(condition, self._specials), self._space.scorer
         known = safe is not condition or safe in self.pool
         return self.pool.add(safe, None if known else scorer.verdicts(scorer.compile([safe]))[0])
+
+    def _tests_for_missing(self, leaf: Any) -> bool:
+        """A missing value fails `!=`, so a rule with one may mean only that the value is there."""
+        denial = isinstance(leaf, Compare) and leaf.operator == "!=" and isinstance(leaf.value, Field)
+        return (
+            denial
+            and self._space.candidates.has_missing(leaf.value.name)
+            and not self._space.language.spells(leaf)
+        )
 
     def _value_of(self, condition: Any) -> Any:
         language = self._space.language

@@ -32,7 +32,6 @@ class Candidate(NamedTuple):
     share: float  # of its gain, that it also pays
     shape: tuple[int, int, int]  # as `best_bands` takes it
     digits: Floats  # by edge, the powers of ten by which it is finer than the value's spread
-    spread: float = 1  # the prior variance of its coefficients, against a plain step's
 
     @property
     def is_rule(self) -> bool:
@@ -163,7 +162,7 @@ class Pool:
     def _costs(self, subject: Any, conditions: int) -> tuple[float, float]:
         """A ratio has the signal of two variables, so it must do much better than either."""
         settings, nodes = self.settings, list(subject.descendants())
-        terms = _terms(subject)
+        terms = sum(each.size - 1 for each in nodes if isinstance(each, Near))
         operands = sum(len(each.arguments) - 1 for each in nodes if isinstance(each, Call))
         ornate = sum(_ornaments(each, self.bags, self._dated) for each in nodes) + 2 * operands
         cost = settings.condition * (conditions - terms) + settings.term * terms + settings.ornament * ornate
@@ -175,9 +174,7 @@ class Pool:
             subject, np.zeros(0), (), own - 1, *self._costs(subject, own - 1), (2, 0, 0), np.zeros(BINS)
         )
         if isinstance(subject, Node):
-            return plain._replace(spread=1 + self.settings.term_spread * _terms(subject)), values.astype(
-                np.uint8
-            )
+            return plain, values.astype(np.uint8)
         if (names := subject.result(self.bags.column).categories) is not None:
             counts = np.bincount(values[values >= 0], minlength=len(names))
             common = np.flatnonzero(counts >= self.settings.support / 2).tolist()
@@ -214,11 +211,6 @@ def _places(count: int) -> Integers:
 @lru_cache(2**14)
 def _without_window(subject: Any) -> Any:
     return replace(subject, window=None) if isinstance(subject, Aggregate) and subject.window else subject
-
-
-def _terms(subject: Any) -> int:
-    """Those of its concepts, beyond the first of each."""
-    return sum(each.size - 1 for each in subject.descendants() if isinstance(each, Near))
 
 
 def _is_dated(bags: Bags) -> bool:

@@ -39,6 +39,7 @@ class Pricing:
         self._labels = np.zeros((0, BINS, 3))  # the sums of those, by candidate and bin
         self.rarer = min(int(np.count_nonzero(weights[side])) for side in (upper, ~upper))
         support = max(min(settings.support, self.rarer // 2), settings.least_band * self.rarer, 1)
+        self.latest = np.inf  # what the card's latest variable gained; beside a weak one, cuts are cheaper
         self.ridge = settings.prior * np.average(objective.derivatives(0 * weights)[1]) / weights.mean()
         self.limits = Limits(self.ridge, 0.0, 0.0, 0.0, 0.0, float(support), settings.bands - 1)
 
@@ -62,7 +63,8 @@ class Pricing:
     def _set(self, best: float) -> None:
         """A cut or a detail must gain more than luck, and a share of what the `best` new comparison would."""
         settings, floor = self._settings, self._settings.least_share * self.objective.null_loss
-        price = max(settings.cut_luck * self.nat, settings.rivalry * best)
+        luck = np.clip(settings.latest_share * self.latest, *(each * self.nat for each in settings.cut_luck))
+        price = max(float(luck), settings.rivalry * best)
         luck = max(settings.luck * self.pool.luck, 1) * self.nat
         self.detail = max(floor + luck, settings.detail_rivalry * best)
         self.limits = self.limits._replace(
@@ -97,6 +99,10 @@ class Pricing:
         steps = np.zeros((BINS, MOST_STEPS))
         self.merits(np.array([candidate]), sums[None], room, steps=steps)
         return Term(candidate, steps[:, steps.any(axis=0)])
+
+    def of_details(self, terms: Sequence[Term]) -> float:
+        """What these pay for their conditions, windows and other ornaments."""
+        return self.detail * sum(self.pool.candidates[each.candidate].cost for each in terms)
 
     def of_bands(self, term: Term) -> float:
         """What a term pays for its steps, for a turn, and for edges that are not round."""

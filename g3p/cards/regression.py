@@ -7,6 +7,7 @@ import numpy as np
 
 from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
+from g3p.settings import CardSettings
 from g3p.tasks.task import Objective
 
 _MOST_STEPS = 60
@@ -16,10 +17,9 @@ _MOST_STEPS = 60
 class Fit:
     coefficients: Floats  # the intercept first
     scores: Floats
-    loss: float  # with the ridge's
+    loss: float  # with the prior's
     derivatives: Floats  # cases × the loss's first, negated, and its second
     hessian: Floats
-    ridges: Floats  # of all but the intercept
 
     def losses_without(self) -> Floats:
         """Newton's estimate of what is lost without each feature, once the others are refitted."""
@@ -41,31 +41,37 @@ class Fit:
 def regress(
     design: Floats,
     objective: Objective,
-    ridge: Floats | float,
+    ridge: float,
     near: Fit | None = None,
     *,
     within: float = 0.02,
 ) -> Fit:
     """The best coefficients for cases × features, to `within` so many nats. The first feature is all ones.
 
+    The prior is Student's t: a ridge that eases for a large coefficient, so a strong rule needs no copies.
     Newton's method starts from the scores of a fit that is `near`, which may have had other features.
     """
-    ridges = np.append(1e-9 * objective.curvature, np.broadcast_to(ridge, design.shape[1] - 1))
-    tried = start = np.append(objective.start, np.zeros(len(ridges) - 1))
-    fit = Fit(start, design @ start, objective.null_loss + 1e-6, design, np.diag(ridges), ridges[1:])
+    degrees, priors = (
+        CardSettings.degrees,
+        np.append(1e-9 * objective.curvature, [ridge] * (design.shape[1] - 1)),
+    )
+    tried = start = np.append(objective.start, np.zeros(len(priors) - 1))
+    fit = Fit(start, design @ start, objective.null_loss + 1e-6, design, np.diag(priors))
     if near:
         residuals, curvatures = near.derivatives.T
         weighted = design.T * curvatures
-        tried = np.linalg.solve(weighted @ design + fit.hessian, weighted @ near.scores + residuals @ design)
+        gram, pulls = weighted @ design, weighted @ near.scores + residuals @ design
+        for _ in range(2):
+            tried = np.linalg.solve(gram + np.diag(priors / (1 + priors * tried**2 / degrees)), pulls)
     for _ in range(_MOST_STEPS):
-        scores = design @ tried
-        loss = float(objective.losses(scores).sum() + ridges[1:] @ tried[1:] ** 2 / 2)
+        scores, spreads = design @ tried, 1 + priors * tried**2 / degrees
+        loss = float(objective.losses(scores).sum() + degrees * np.log(spreads[1:]).sum() / 2)
         if loss > fit.loss:  # Newton's step overshot
             tried = (tried + fit.coefficients) / 2
             continue
-        residuals, curvatures = objective.derivatives(scores)
+        (residuals, curvatures), ridges = objective.derivatives(scores), priors / spreads
         hessian = (design.T * curvatures) @ design + np.diag(ridges)
-        fit = Fit(tried, scores, loss, np.column_stack([residuals, curvatures]), hessian, ridges[1:])
+        fit = Fit(tried, scores, loss, np.column_stack([residuals, curvatures]), hessian)
         slopes = residuals @ design - ridges * tried
         step = np.linalg.solve(hessian, slopes)
         if step @ slopes < 2 * within:

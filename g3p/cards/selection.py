@@ -25,6 +25,13 @@ class Draft(NamedTuple):
         """For each coefficient, the place of its term. The intercept's is -1."""
         return np.repeat(np.arange(-1, len(self.terms)), [1, *(each.count for each in self.terms)])
 
+    def without(self, coefficient: int) -> list[Term]:
+        """The terms, less one step."""
+        terms, place = list(self.terms), self.owners[coefficient]
+        steps = np.delete(terms[place].steps, coefficient - self.owners.searchsorted(place), axis=1)
+        terms[place : place + 1] = [terms[place]._replace(steps=steps)] if steps.size else []
+        return terms
+
 
 class RuleSource(Protocol):
     """What adds rules to the pool while a card grows."""
@@ -82,6 +89,7 @@ class Selection:
             added = self._added(draft)
         if added is None:
             return None
+        self.prices.latest = draft.fit.loss - added.fit.loss
         evolved = self._source and self._source.is_evolved(added.terms[-1].candidate)
         self._due = 0 if evolved else self._due - 1  # where one rule has paid, there may well be more
         return self._refined(added)
@@ -129,7 +137,8 @@ class Selection:
                 self._shortlist = np.union1d(self._shortlist, [settled] * (settled >= 0)).astype(np.int64)
                 return self._added(draft)
             added = self._pruned(added, self._settings.regret * (draft.fit.loss - added.fit.loss))
-            if draft.fit.loss - added.fit.loss > self._settings.least_gain * self.prices.nat:
+            saved = self.prices.of_details(draft.terms) - self.prices.of_details(added.terms)
+            if draft.fit.loss - added.fit.loss + saved > self._settings.least_gain * self.prices.nat:
                 return added
         return None
 
@@ -187,18 +196,27 @@ class Selection:
         return (draft.fit.coefficients <= 0) & (draft.owners >= self._kept)
 
     def _pruned(self, draft: Draft, allowance: float) -> Draft:
-        """Drop the steps that have turned, and then the weakest, until they have cost the allowance."""
+        """Drop the steps that have turned or no longer pay, and weak ones as far as the allowance goes."""
         while len(draft.terms) > self._kept:
             owners, turned = draft.owners, self._turned(draft)
-            losses = np.where(owners < self._kept, np.inf, draft.fit.losses_without())
-            weakest = np.where(turned, draft.fit.coefficients, losses).argmin()
-            if not turned.any() and (allowance := allowance - losses[weakest]) < 0:
+            refunds = np.array([0, *map(self._refund, draft.terms)])[owners + 1]
+            losses = np.where(owners < self._kept, np.inf, draft.fit.losses_without() - refunds)
+            weakest = int(np.where(turned, -np.inf, losses).argmin())
+            if not turned.any() and losses[weakest] > allowance:
                 break
-            terms, place = list(draft.terms), owners[weakest]
-            steps = np.delete(terms[place].steps, weakest - owners.searchsorted(place), axis=1)
-            terms[place : place + 1] = [terms[place]._replace(steps=steps)] * bool(steps.size)
-            draft = self._fitted(terms, draft)
+            # That estimate is far too low for a rule that nearly parts the classes, so refit to be sure.
+            shorter = self._fitted(draft.without(weakest), draft)
+            allowance -= max(shorter.fit.loss - draft.fit.loss - refunds[weakest], 0)
+            if not turned.any() and allowance < 0:
+                break
+            draft = shorter
         return draft
+
+    def _refund(self, term: Term) -> float:
+        """What is saved with a term's last step. A concept was fitted whole, so it is not judged again."""
+        return self.prices.of_details([term]) * (
+            term.count == 1 and term.candidate not in self.pool.concept_folds
+        )
 
     def _columns(self, term: Term) -> Floats:
         return term.steps.T.take(self.pool.codes[term.candidate], axis=1)
@@ -206,6 +224,5 @@ class Selection:
     def _fitted(self, terms: Sequence[Term], near: Draft | None = None) -> Draft:
         """Newton's method starts from the scores of a card that is `near` this one."""
         design = np.concatenate([np.ones((1, len(self.objective.target))), *map(self._columns, terms)]).T
-        spreads = [self.pool.candidates[each.candidate].spread for each in terms for _ in range(each.count)]
-        fit = regress(design, self.objective, self.prices.ridge / np.array(spreads), near and near.fit)
+        fit = regress(design, self.objective, self.prices.ridge, near and near.fit)
         return Draft(tuple(terms), design, fit)

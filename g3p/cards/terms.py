@@ -76,7 +76,7 @@ def finished(draft: Draft, selection: Selection, slope: float) -> Found:
                 term.fixed.is_rule,
             )
     design = design * np.append(1, ways)
-    fit = regress(design, objective, draft.fit.ridges, draft.fit, within=1e-4)
+    fit = regress(design, objective, selection.prices.ridge, draft.fit, within=1e-4)
     fit = replace(fit, coefficients=fit.coefficients * slope)
     selection.prices.update(draft.fit.scores)
     points, step = whole_points(

@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -24,13 +25,18 @@ def objectives(fired, random):
 def test_the_coefficients_are_the_likeliest():
     random = np.random.default_rng(0)
     design = with_intercept(*random.random((4, 300)) < 0.4)
+    prior = stats.t(7, scale=(8 / 7 / 3) ** 0.5)  # whose curvature at 0 is the ridge, 3
     for objective in objectives(design[:, 1:], random):
 
         def loss(coefficients, objective=objective):
-            return objective.losses(design @ coefficients).sum() + 3 * (coefficients[1:] ** 2).sum() / 2
+            return (
+                objective.losses(design @ coefficients).sum()
+                - prior.logpdf(coefficients[1:]).sum()
+                + 4 * prior.logpdf(0)
+            )
 
         fit, plain = regress(design, objective, 3, within=1e-9), minimize(loss, np.zeros(5))
-        np.testing.assert_allclose(fit.coefficients, plain.x, atol=1e-3)
+        np.testing.assert_allclose(fit.coefficients, plain.x, atol=2e-3)
         assert fit.loss == pytest.approx(plain.fun)
 
 
