@@ -150,7 +150,7 @@ class CardSettings:
     ornament: float = 0.8  # for each window, filter, denial, further category or operand
     category: float = 0.25  # for each category that is sorted into groups
     digit: float = 0.1  # for an edge that is ten times less round
-    coarseness: float = 0.4  # that it is worth to have points e times smaller
+    coarseness: float = 0.3  # that it is worth to have points e times smaller
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
     operand_share: float = 0.25  # and for each further operand, as of a ratio
 

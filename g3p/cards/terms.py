@@ -79,9 +79,7 @@ def finished(draft: Draft, selection: Selection, slope: float) -> Found:
     fit = regress(design, objective, selection.prices.ridge, draft.fit, within=1e-4)
     fit = replace(fit, coefficients=fit.coefficients * slope)
     selection.prices.update(draft.fit.scores)
-    points, step = whole_points(
-        fit, objective, least, pool.settings.coarseness * selection.prices.limits.price
-    )
+    points, step = whole_points(fit, objective, least, pool.settings.coarseness * selection.prices.detail)
     variables, totals = [], np.zeros(len(design))
     for number, term in enumerate(terms):
         own = np.s_[ends[number] : ends[number + 1]]
