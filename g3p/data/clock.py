@@ -12,7 +12,7 @@ from g3p.records import Record
 from g3p.runtime import pd
 
 MICROSECONDS = 1_000_000
-DAY_TICKS = 86_400 * MICROSECONDS
+_DAY = 86_400 * MICROSECONDS
 NO_TIME = np.iinfo(np.int64).min  # a missing value, while a file is being read
 
 Precision = Literal["instant", "day", "week", "month", "quarter", "year"]
@@ -48,7 +48,7 @@ class Clock(Record, omit_defaults=True):
             return as_of
         local = wall_clock(as_of, self.zone)
         if self.precision == "day":
-            local = local - local % DAY_TICKS
+            local = local - local % _DAY
         elif self.precision != "instant":
             local = moved(local, self.precision, -1) + 1
         return in_utc(local, self.zone) if self.zoned else local
@@ -86,6 +86,10 @@ def wall_clock(ticks: Ticks, zone: str) -> Ticks:
     if isinstance(named := zone_named(zone), timezone):
         return ticks + named.utcoffset(None) // timedelta(microseconds=1)
     return pd.DatetimeIndex(ticks.view("M8[us]"), tz="UTC").tz_convert(named).tz_localize(None).asi8
+
+
+def time_of_day(ticks: Ticks, zone: str | None) -> Ticks:
+    return wall_clock(ticks, zone or "") % _DAY
 
 
 def in_utc(ticks: Ticks, zone: str) -> Ticks:

@@ -120,7 +120,7 @@ def stored(values: Any, as_text: bool = True) -> Stored:
         return Dates(values.astype("M8[us]").view(np.int64))
     if values.dtype.kind == "m":
         return values.astype("m8[us]")
-    return values if values.dtype.kind in "iuf" else _of_objects(values.tolist())
+    return values if values.dtype.kind in "iuf" and values.itemsize <= 8 else _of_objects(values.tolist())
 
 
 def joined(first: Any, second: Any) -> Stored:
@@ -234,15 +234,18 @@ def _iso_dates(column: Any) -> Stored | None:
 
 def _of_arrow(column: Any) -> Stored:
     kind, column = column.type, pa.chunked_array([column]) if isinstance(column, pa.Array) else column
-    if column.null_count == len(column):
-        return np.full(len(column), np.nan)
-    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_nested(kind):  # such as periods, or lists
-        return stored(column.to_pandas())
+    if isinstance(kind, pa.BaseExtensionType):
+        values = column.to_pandas()
+        return stored(values) if isinstance(values.dtype, pd.PeriodDtype) else _of_objects(values.tolist())
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         ticks = from_arrow(column.cast(pa.timestamp("us"), safe=False).cast("int64"), NO_TIME)
         return Dates(ticks, None, "day") if pa.types.is_date(kind) else Dates(ticks, zone_name(kind.tz))
     if pa.types.is_duration(kind):
         return from_arrow(column.cast(pa.duration("us"), safe=False).cast("int64"), NO_TIME).view("m8[us]")
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
+    if pa.types.is_nested(kind):
+        return _of_objects(column.to_pylist())
     if pa.types.is_floating(kind) or pa.types.is_integer(kind):
         numbers = from_arrow(column)
         # Integers with missing values come as floats, which would merge long ids.

@@ -12,17 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from g3p.data import numerals
-from g3p.data.clock import (
-    DAY_TICKS,
-    MICROSECONDS,
-    NO_TIME,
-    Clock,
-    Precision,
-    Ticks,
-    in_utc,
-    moved,
-    wall_clock,
-)
+from g3p.data.clock import MICROSECONDS, NO_TIME, Clock, Precision, Ticks, in_utc, moved, time_of_day
 from g3p.data.columns import Column
 from g3p.data.dates import ISO, microseconds, parse_date, read_date, zone_named
 from g3p.data.findings import holding
@@ -35,12 +25,13 @@ from g3p.records import replace
 
 EXACT = 2**51  # a double holds a tick of this size with room to round in
 
+# A day like 01/02/2024, whose order is open.
 _UNORDERED = re.compile(r"(?:[a-z]+,? )?(\d\d?([-/. ]) ?\d\d?\2 ?(\d{4}|\d\d))(?![\d:])", re.I)
-_COMPACT = re.compile(
-    r"(19|20)\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?|99991231(235959)?"
-)
-_COMPACT_MONTH = re.compile(r"(19|20)\d\d(0[1-9]|1[012])|999912")
+_DIGITS = r"(19|20)\d\d(0[1-9]|1[012])"  # a year and a month
+_COMPACT = re.compile(_DIGITS + r"(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?|99991231(235959)?")
+_COMPACT_MONTH = re.compile(_DIGITS + "|999912")
 _NO_DATE = re.compile(r"\D+|-1|0+|9{6,}|0000-00-00( 00:00:00)?")
+# What is meant as a date. `read_date` takes more, such as 1.2.10, which is likelier a version.
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/])\d\d?\2(\d\d){1,2}|\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d"
@@ -79,8 +70,8 @@ class _DateColumn:
         self.iso = all(each.iso for _, each in self.groups)
         finest: Any = min((each.precision for _, each in self.groups), key=_coarseness, default="instant")
         # Many programs can only write a day as its midnight.
-        days = finest == "instant" and {_times_of_day(each).any() for _, each in self.groups} == {False}
-        self.precision: Precision = "day" if days else finest
+        timed = any(time_of_day(each.ticks, each.zone).any() for _, each in self.groups)
+        self.precision: Precision = "day" if finest == "instant" and self.groups and not timed else finest
 
     def ticks(self, clock: Clock, cut: Precision) -> Ticks:
         """Among finer times, a day or month stands at its end if an as-of of precision `cut` may be in it."""
@@ -244,7 +235,7 @@ def time_witnesses(raw: RawColumn) -> list[Any]:
     by_readings = {_readings(day): category for day, category in reversed(days.items())}
     found: list[Any] = [raw.filled.first_row(category) for category in by_readings.values()]
     for rows, dates in _DateColumn(raw, raw.options.date_order or _fitting(list(days))[0]).groups:
-        found += [rows[0], rows[_times_of_day(dates).argmax()], rows[dates.ticks.argmax()]]
+        found += [rows[0], rows[time_of_day(dates.ticks, dates.zone).argmax()], rows[dates.ticks.argmax()]]
         found += [*rows[np.unique(_years(dates.ticks), return_index=True)[1]]] if days else []
     return found
 
@@ -252,7 +243,7 @@ def time_witnesses(raw: RawColumn) -> list[Any]:
 def _has_small_numbers(raw: RawColumn) -> bool:
     """A quick sign that a column holds neither dates such as 20240131 nor Unix times."""
     first = raw.values[:100] if isinstance(raw.values, np.ndarray) else np.zeros(0)
-    return bool(((first > 0) & (first < 19_000_000)).any())
+    return bool(((first < 19_000_000) & ((first > 0) | (first > np.floor(first)))).any())
 
 
 def _markers(raw: RawColumn) -> list[str]:
@@ -307,15 +298,15 @@ def _epoch(numbers: Numbers) -> str:
 def _refuse_mixed_epochs(names: list[str], epochs: list[str], sizes: list[float]) -> None:
     """Unix times are compared only with others of their unit, and not with far smaller numbers."""
     columns = list(zip(names, epochs, sizes, strict=True))
-    for first, epoch, large in [each for each in columns if each[1]][:1]:
-        if " and " in epoch:
-            raise DataError(f"{first!r} mixes Unix times in {epoch}. Use one unit.")
-        for name, own, size in columns:
-            # One huge --as-of is a way to say "after every row".
-            if own not in ("", epoch) or (0 < size < large / 50 and first != "--as-of"):
-                other = f"in {own}" if own else f"numbers up to {size:g}"
-                problem = f"{first!r} holds Unix times in {epoch}, but those of {name!r} are {other}."
-                raise DataError(f"{problem} Convert them to one unit.")
+    first, epoch, large = next((each for each in columns if each[1]), ("", "", 0))
+    if " and " in epoch:
+        raise DataError(f"{first!r} mixes Unix times in {epoch}. Use one unit.")
+    for name, own, size in columns:
+        # One huge --as-of is a way to say "after every row".
+        if own not in ("", epoch) or (0 < size < large / 50 and first != "--as-of"):
+            other = f"in {own}" if own else f"numbers up to {size:g}"
+            problem = f"{first!r} holds Unix times in {epoch}, but those of {name!r} are {other}."
+            raise DataError(f"{problem} Convert them to one unit.")
 
 
 def _dated(columns: Sequence[RawColumn], tables: int, known: Clock | None) -> tuple[list[Clock], list[Ticks]]:
@@ -347,10 +338,6 @@ def _dated(columns: Sequence[RawColumn], tables: int, known: Clock | None) -> tu
 def _only_zone(zones: set[str | None]) -> str:
     named = list(filter(None, zones))
     return named[0] if len(named) == 1 else ""
-
-
-def _times_of_day(dates: Dates) -> Ticks:
-    return wall_clock(dates.ticks, dates.zone or "") % DAY_TICKS
 
 
 def _years(ticks: Any) -> Any:

@@ -89,6 +89,12 @@ def test_dates_are_dates(held, moment, shown):
     assert bags.time.clock.shown(bags.times[0]) == shown
 
 
+def test_intervals_are_categories():
+    frame = FRAME.assign(band=pd.IntervalIndex.from_arrays([0, 0, 1, 1], [1, 1, 2, 2]))
+    for source in frame, CONTAINERS["Parquet"](frame):
+        assert read(source)[0].column("band").categories == ("(0, 1]", "(1, 2]")
+
+
 def test_periods_are_dates():
     bags, _ = read(FRAME.assign(when=pd.period_range("2024-01", periods=4, freq="M")), time="when")
     assert bags.time.clock.shown(bags.times[1]) == "2024-02-01"
