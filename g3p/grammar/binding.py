@@ -15,6 +15,7 @@ from g3p.grammar.templates import COLUMN_PLACEHOLDERS, column_holes, constants_o
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Between, Compare, In, IsMissing, Near, Rule
+from g3p.rules.editing import rewritten
 from g3p.rules.values import Aggregate, Call, Field, table_name
 from g3p.rules.windows import BY_ROWS, Span
 
@@ -61,14 +62,6 @@ def _for_each_table(
             yield number + place * (MAX_PRODUCTIONS + 1), copy
 
 
-def _of_table(value: Any, table: str) -> Any:
-    """A value's template with the table named wherever no column will name it."""
-    if isinstance(value, Call):
-        return replace(value, arguments=tuple(_of_table(each, table) for each in value.arguments))
-    unnamed = isinstance(value, Aggregate) and value.value is None
-    return replace(value, table=table_name(table)) if unnamed else value
-
-
 class _Binder:
     """Binds the productions of one table."""
 
@@ -96,7 +89,13 @@ class _Binder:
             return self._concepts()
         if template is None:
             return None if production.arguments else Sampler([None])
-        return self._predicates(replace(template, value=_of_table(template.value, self._table)), kind)
+        return self._predicates(replace(template, value=rewritten(template.value, self._with_table)), kind)
+
+    def _with_table(self, node: Any) -> Any:
+        """An aggregate with its table named, if no column will name it."""
+        if isinstance(node, Aggregate):
+            return node if node.value else replace(node, table=table_name(self._table))
+        return None
 
     def _concepts(self) -> Sampler:
         own = [each for each in self._candidates.concepts if self._candidates.table_of(each) == self._table]

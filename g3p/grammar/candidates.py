@@ -143,23 +143,14 @@ class Candidates:
 
     @cached_property
     def concepts(self) -> list[Near]:
-        """Each concept at rising radii."""
-        usable = (near for near in self._fit_concepts() if not self.differs_by_case(near))
-        return [each for near in usable for each in self.radii(near)]
-
-    def radii(self, near: Near) -> list[Near]:
-        """A concept at radii halfway between two cases: at even shares, and where the classes part best."""
-        rows, target = table_of(near, self._bags), self._target
-        nearest = rows.reduce(np.fmin, near.distance(rows), empty=np.nan)
-        order = np.argsort(nearest, kind="stable")[: np.isfinite(nearest).sum()]
-        rising = nearest[order]
-        if not len(gaps := np.flatnonzero(np.diff(rising) > 0)):
-            return [near]
-        lead = np.cumsum(np.where(target, 1 / target.sum(), -1 / (~target).sum())[order])[gaps]
-        even = np.searchsorted(gaps, np.linspace(0, len(rising), self.settings.radii + 2)[1:-1])
-        chosen = gaps[np.unique([*even.clip(max=len(gaps) - 1), np.abs(lead).argmax()])]
-        squared = ((rising[chosen] + rising[chosen + 1]) / 2).tolist()
-        return [Near(tuple(_widened(term, each) for term in near.terms)) for each in squared]
+        """Each concept at rising radii: its own, and others halfway between two cases."""
+        found = []
+        for near in (each for each in self._fit_concepts() if not self.differs_by_case(each)):
+            rows = table_of(near, self._bags)
+            nearest = np.unique(_sorted(rows.reduce(np.fmin, near.distance(rows), empty=np.nan)))
+            halfway = _quantiles((nearest[1:] + nearest[:-1]) / 2, self.settings.radii + 2)[1:-1].tolist()
+            found += [Near(tuple(_widened(x, each) for x in near.terms)) for each in sorted({1, *halfway})]
+        return found
 
     def landmarks(self, value: Value) -> list[float]:
         """Round thresholds near the median, the upper and lower tenths, and the quartiles."""

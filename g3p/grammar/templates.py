@@ -13,24 +13,14 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, v_args
+from msgspec.structs import astuple
 
 from g3p.data.columns import Kind
 from g3p.errors import GrammarError, suggestion
-from g3p.grammar.notation import MAX_NESTING, Item, Reference, Source, Word
+from g3p.grammar.notation import Item, Reference, Source, Word
 from g3p.records import replace
-from g3p.rules.conditions import (
-    INEQUALITIES,
-    And,
-    Between,
-    Compare,
-    Contains,
-    In,
-    IsMissing,
-    Near,
-    Node,
-    Predicate,
-    Quantified,
-)
+from g3p.rules import conditions
+from g3p.rules.conditions import INEQUALITIES, Between, Compare, Contains, In, IsMissing, Node, Predicate
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.parsing import Builder, expected, make_parser
 from g3p.rules.values import Aggregate, Call, Constant, Field
@@ -73,9 +63,8 @@ _KEYWORDS = (
 )
 _KEYWORD = "|".join(re.escape(each).replace(r"\{unit\}", "[A-Z]+") for each in _KEYWORDS)
 _SYNTAX = re.compile(rf"(?:{_KEYWORD})(?: (?:{_KEYWORD}|rows?))*")
-_WITH_OF = {
-    each.words.removesuffix(" OF"): each for each in AGGREGATORS.values() if each.words.endswith(" OF")
-}
+_WITH_OF = {x.words.removesuffix(" OF"): x for x in AGGREGATORS.values() if x.words.endswith(" OF")}
+_parser = cache(make_parser)
 
 
 class Symbol(Node):
@@ -87,11 +76,9 @@ class Symbol(Node):
 class Own(Node):
     """A condition on the features of a case."""
 
-    condition: Any
+    aggregated = True
 
-    @property
-    def aggregated(self) -> bool:
-        return True
+    condition: Any
 
 
 class AnyOf(Node):
@@ -111,7 +98,7 @@ class ColumnHole(NamedTuple):
 
 
 def read_template(source: Source, items: tuple[Item, ...], line: int) -> Any:
-    return _TemplateBuilder(source, items, line).build(_parser()).condition
+    return _TemplateBuilder(source, items, line).build(_parser(_SHORT_FORMS)).condition
 
 
 def is_value(word: Word) -> bool:
@@ -131,20 +118,22 @@ def is_exact_amount(amount: Any) -> bool:
     return isinstance(amount, float | int) and 0 <= amount <= 1e9 and round(amount, 4) == amount
 
 
-def spans_of(template: Span) -> list[Span]:
-    """The lengths that a template spells out, such as "30 DAYS", or "20" where time is a plain number."""
-    word: Any = template.length
-    found = (re.fullmatch(r"(\d{1,18}(?:\.\d+)?)(?: ([a-z]+?)s?)?", text.lower()) for text in word.literals)
-    spans = (Span(float(each[1]), f"{each[2]}s" if each[2] else template.unit) for each in found if each)
-    return [span for span in spans if not span.fault()]
+def spans_of(template: Any) -> list[Span]:
+    """The lengths that a template spells out."""
+    return [span for text in template.length.literals if (span := _span(text, template.unit))]
 
 
-def constants_of(template: Any) -> tuple[Word, ...]:
+def _span(text: str, unit: str | None = None) -> Span | None:
+    """From text such as "30 DAYS", or "20" where time is a plain number."""
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)(?: ([a-z]+?)s?)?", text.lower())
+    span = found and Span(float(found[1]), f"{found[2]}s" if found[2] else unit)
+    return span if span and not span.fault() else None
+
+
+def constants_of(template: Any) -> list[Word]:
     """The holes that a predicate compares its value with."""
-    fields = [
-        getattr(template, name) for name in template.__struct_fields__ if name not in ("value", "operator")
-    ]
-    return tuple(word for each in fields for word in (each if isinstance(each, tuple) else [each]))
+    fields = template.categories if isinstance(template, In) else astuple(template)
+    return [each for each in fields if isinstance(each, Word)]
 
 
 def column_holes(template: Any) -> Iterator[ColumnHole]:
@@ -174,11 +163,6 @@ def _kinds_compared(template: Any) -> tuple[Kind, ...]:
     return ("number",)
 
 
-@cache
-def _parser() -> Lark:
-    return make_parser(_SHORT_FORMS)
-
-
 def _written(items: tuple[Item, ...]) -> list[str]:
     """Each item as rule text, or as a numbered hole."""
     words = [item if isinstance(item, Word) else Word() for item in (*items, Word(), Word())]
@@ -199,15 +183,12 @@ def _written(items: tuple[Item, ...]) -> list[str]:
 
 def _is_name(before: list[str], word: Word, after: Word, next_after: Word) -> bool:
     """Whether a word that may be a keyword stands for a column or a category, as NO or SUM can."""
-
-    def is_sign(word: Word) -> bool:
-        return any(text in (*_SIGNS, *INEQUALITIES) for text in word.literals)
-
     if before[-1] == "," and after.text in (",", "}"):
         return True
     if word.text in ("ROW", "ROWS") and re.search(r"(OF|FIRST|LAST|BETWEEN)( ⟦\d+⟧)?$", " ".join(before)):
         return False
-    compared = is_sign(after) and not (after.text == "CONTAINS" and is_sign(next_after))
+    sign, next_sign = ({*_SIGNS, *INEQUALITIES}.intersection(x.literals) for x in (after, next_after))
+    compared = bool(sign) and not (after.text == "CONTAINS" and next_sign)
     return compared and (word.text or "").isalpha() and word.text != "COUNT"
 
 
@@ -222,16 +203,12 @@ def _completed(text: str, after: str) -> str:
 
 @v_args(inline=True)
 class _TemplateBuilder(Builder):
+    """Puts each item of an alternative where its hole stands, and reports faults by the items' lines."""
+
     def __init__(self, source: Source, items: tuple[Item, ...], line: int) -> None:
-        pieces = _written(items)
-        super().__init__(" ".join(pieces))
+        super().__init__(" ".join(pieces := _written(items)))
         self._source, self._items, self._line = source, items, line
         self._ends = list(accumulate(len(piece) + 1 for piece in pieces))
-        depths = accumulate(
-            (piece == "(") - (piece == ")") + piece.startswith("FOLLOWED") for piece in pieces
-        )
-        if max(depths, default=0) > MAX_NESTING:
-            raise source.error(line, f"conditions may nest at most {MAX_NESTING} deep.")
 
     def symbol(self, token: Token) -> Symbol:
         return Symbol(self._word(token).symbol)
@@ -241,18 +218,16 @@ class _TemplateBuilder(Builder):
             raise self.error(0, '"OWN" takes a condition that begins with its column.')
         return Own(condition)
 
-    def concept(self, _: Token, hole: Token) -> Near:
-        self._hole(hole, "CONCEPT")
-        return Near(())
+    def concept(self, _: Token, hole: Token) -> Any:
+        return self._hole(hole, "CONCEPT") and conditions.Near(())
 
     def short_where(self, *parts: Any) -> dict[str, Any]:
-        return self.where(self._join(And, list(parts[::2]), 0))
+        return self.where(self._join(conditions.And, list(parts[::2]), 0))
 
     def span(self, length: Token, unit: Token | None) -> Span:
         if unit is not None:
             return Span(self._hole(length, "NUMBER", str.isdecimal, "number of rows"), BY_ROWS)
-        wanted = 'length such as "30 DAYS"'
-        return Span(self._hole(length, "SPAN", lambda text: spans_of(Span(Word((text,)))), wanted))  # type: ignore[arg-type]
+        return Span(self._hole(length, "SPAN", _span, 'length such as "30 DAYS"'))
 
     def threshold(self, number: Token, percent: Token | None) -> Any:
         word = self._number(number)
@@ -262,20 +237,18 @@ class _TemplateBuilder(Builder):
         return self._sound(Compare(value, self._word(sign).literals, threshold), sign.start_pos)
 
     def equal(self, value: Any, sign: Token, literal: Token, percent: Token | None) -> Compare:
-        word = self._word(literal)
-        if word.placeholders not in ((), ("LEVEL",)):
+        if (word := self._word(literal)).placeholders not in ((), ("LEVEL",)):
             cure = 'LEVEL, a quoted category or a fixed number such as "0" (NUMBER goes with <=, <, > or >=)'
             raise self._expected(cure, literal.start_pos)
-        return self._sound(Compare(value, (self._sign(sign),), word), sign.start_pos)
+        signs: Any = (self._sign(sign),)
+        return self._sound(Compare(value, signs, word), sign.start_pos)
 
     def among(self, value: Any, *categories: Token) -> In:
-        sets = "LEVELS" if self.text[(categories[0].start_pos or 0) - 2] != "{" else ""
-        return self._sound(
-            In(
-                value, tuple(self._hole(each, sets, None if sets else len, "category") for each in categories)
-            ),
-            0,
+        listed = self.text[(categories[0].start_pos or 0) - 2] == "{"
+        words = (
+            self._hole(x, "", len, "category") if listed else self._hole(x, "LEVELS") for x in categories
         )
+        return self._sound(In(value, tuple(words)), 0)
 
     def is_missing(self, value: Any) -> IsMissing:
         return self._sound(IsMissing(value), 0)
@@ -285,54 +258,44 @@ class _TemplateBuilder(Builder):
 
     def infix(self, left: Any, sign: Token, right: Any) -> Call:
         def operand(value: Any) -> Any:
-            word: Any = value.name if isinstance(value, Field) else None
-            return Constant(float(word.text)) if word and is_number(word.text or "") else value
+            text = getattr(getattr(value, "name", None), "text", None) or ""
+            return Constant(float(text)) if is_number(text) else value
 
         return super().infix(operand(left), sign, operand(right))
 
     def aggregate(self, words: Token, argument: Any, filters: dict[str, Any] | None) -> Aggregate:
-        if isinstance(argument, Field):
-            of_rows = self._record(words, AGGREGATORS.values())[0].takes in ("rows", "times")
-            if of_rows != isinstance(argument.name, str):
-                raise self._expected('"ROWS"' if of_rows else "a column", (words.end_pos or 0) + 1)
+        of_rows = self._record(words, AGGREGATORS.values())[0].takes in ("rows", "times")
+        if isinstance(argument, Field) and of_rows != isinstance(argument.name, str):
+            raise self._expected('"ROWS"' if of_rows else "a column", (words.end_pos or 0) + 1)
         return super().aggregate(words, argument, filters)
 
     def error(self, position: int | None, message: str) -> GrammarError:
-        item = (
-            self._items[min(bisect_right(self._ends, position or 0), len(self._items) - 1)]
-            if self._items
-            else None
-        )
-        return self._source.error((item and item.line) or self._line, message)
+        lines = [
+            self._line,
+            *(item.line for item in self._items[: bisect_right(self._ends, position or 0) + 1]),
+        ]
+        return self._source.error(lines[-1], message)
 
-    def unexpected(
-        self, position: int, previous: Token | None, accepted: set[str], parser: Lark
-    ) -> Exception:
+    def unexpected(self, position: int, previous: Any, accepted: set[str], parser: Lark) -> Exception:
         if "HOLE" in accepted and "AGGREGATE" not in accepted:
             return self._expected("a placeholder or a quoted value", position)
-        wanted = expected(
-            accepted - {"ORDER", "THEN", "_THEN", "_ELSE", "WORD"}
-            | ({"INEQUALITY"} if "ORDER" in accepted else set()),
-            parser,
-        )
+        own = {"INEQUALITY" if each == "ORDER" else each for each in accepted - {"_THEN", "_ELSE", "WORD"}}
+        wanted = expected(own, parser)
         return self._expected(wanted[0] if len(wanted) == 1 else f"one of {', '.join(wanted)}", position)
 
     def _expected(self, what: str, position: int | None) -> GrammarError:
         if (position or 0) >= len(self.text):
             return self.error(position, f"expected {what}, but the alternative ends.")
-        found = self._items[bisect_right(self._ends, position or 0)]
-        text = found.text if isinstance(found, Word) else None
+        text = getattr(found := self._items[bisect_right(self._ends, position or 0)], "text", None)
         hint = suggestion(text, _KEYWORDS) if text and text not in _KEYWORDS else ""
         return self.error(position, f"expected {what}, but found {found}.{hint}")
 
     def _hole(self, token: Token, placeholder: str, fits: Any = None, quoted: str = "") -> Any:
         """A word that is the placeholder, or else has only literals that fit."""
-        word = self._word(token)
-        if word.placeholders == (placeholder,) or (fits and word.only(fits)):
+        if (word := self._word(token)).placeholders == (placeholder,) or (fits and word.only(fits)):
             return word
-        raise self._expected(
-            " or ".join(filter(None, [placeholder, fits and f"a quoted {quoted}"])), token.start_pos
-        )
+        wanted = " or ".join(filter(None, [placeholder, fits and f"a quoted {quoted}"]))
+        raise self._expected(wanted, token.start_pos)
 
     def _number(self, token: Token) -> Any:
         return self._hole(token, "NUMBER", is_number, "number")
@@ -347,11 +310,9 @@ class _TemplateBuilder(Builder):
     def _sound(self, node: Any, position: int | None) -> Any:
         if isinstance(node, Predicate):
             self._check_types(node, position)
-        elif isinstance(node, Quantified):
-            word: Any = node.amount
-            for amount in (word.numbers or [1]) if word else [None]:
-                super()._sound(replace(node, amount=amount), position)
-                if amount is not None and not is_exact_amount(amount):
+        elif word := getattr(node, "amount", None):
+            for amount in word.numbers or [1]:
+                if not is_exact_amount(super()._sound(replace(node, amount=amount), position).amount):
                     raise self.error(position, "an amount may be up to 10⁹, with 4 decimals at most.")
         else:
             super()._sound(node, position)
@@ -364,15 +325,11 @@ class _TemplateBuilder(Builder):
                 wanted = " or ".join(name for name in fitting if name != "COLUMN")
                 raise self._source.error(word.line, f"expected a {wanted} column, but found {word}.")
         gives = template.value.record.gives if isinstance(template.value, Aggregate) else "number"
-        if (
-            not isinstance(template.value, Field)
-            and gives != "any"
-            and gives not in _kinds_compared(template)
-        ):
+        if not isinstance(template.value, Field) and gives not in ("any", *_kinds_compared(template)):
             raise self.error(position, f"this value is a {gives}, and cannot be compared in this way.")
         if isinstance(template, Between):
             low, high = constants_of(template)
-            if low.placeholders != high.placeholders:
-                raise self.error(position, "BETWEEN takes NUMBER twice, or two quoted numbers.")
-            if any(one > other for one in low.numbers for other in high.numbers):
-                raise self.error(position, "BETWEEN takes the lower number first.")
+            if low.placeholders != high.placeholders or any(x > y for x in low.numbers for y in high.numbers):
+                raise self.error(
+                    position, "BETWEEN takes NUMBER twice, or two quoted numbers, the lower first."
+                )

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import effective_count
 from g3p.rules.conditions import Condition, Rule
+from g3p.rules.rounding import Floats
+from g3p.rules.windows import Mask
 
 Progress = Callable[[int, int], bool | None]
 """Called with the steps done and the steps planned. Returning True ends the fit with the best so far."""
@@ -39,8 +40,8 @@ def part_of(progress: Progress, part: int, parts: int) -> Progress:
 @dataclass(frozen=True)
 class Problem:
     bags: Bags
-    target: NDArray[np.bool_]  # per case, whether it is positive; both kinds occur
-    weights: NDArray[np.float64] | None  # per case, above zero and with mean 1; None when all are equal
+    target: Mask  # per case, whether it is positive; both kinds occur
+    weights: Floats | None  # per case, above zero and with mean 1; None when all are equal
     classes: tuple[Label, Label]  # the negative, then the positive
     seed: int
     progress: Progress
@@ -48,22 +49,12 @@ class Problem:
     special: Mapping[str, Sequence[float]] = field(default_factory=dict)  # that the user declared, by column
 
     @classmethod
-    def of(
-        cls,
-        bags: Bags,
-        target: NDArray[np.bool_],
-        weights: NDArray[np.float64],
-        classes: tuple[Label, Label],
-        seed: int,
-        progress: Progress,
-        part: int | None = None,
-    ) -> Self:
+    def of(cls, bags: Bags, target: Mask, weights: Floats, *others: Any) -> Self:
         """A problem with weights of any scale."""
-        scaled = weights / weights.mean() if np.ptp(weights) else None
-        return cls(bags, target, scaled, classes, seed, progress, part)
+        return cls(bags, target, weights / weights.mean() if np.ptp(weights) else None, *others)
 
     @property
-    def evidence(self) -> NDArray[np.float64]:
+    def evidence(self) -> Floats:
         """The weights, scaled to add up to the effective number of cases."""
         if self.weights is None:
             return np.ones(len(self.target))

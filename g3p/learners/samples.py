@@ -25,13 +25,7 @@ from g3p.settings import MAX_DEPTH, MAX_SIZE, SearchSettings
 _MOST_SPARE = 4  # comparisons beyond the fewest, so that a sample is quick to read
 _CASES, _ROWS = 100, 10
 _CONCEPT = Near((NumericTerm("x1", 4.0, 1.5), NumericTerm("x2", 12.0, 3.0)))
-_KINDS: dict[str, Kind] = {
-    "x1": "number",
-    "x2": "number",
-    "x3": "number",
-    "colour": "level",
-    "message": "text",
-}
+_KINDS: dict[str, Kind] = {"x1": "number", "x2": "number", "colour": "level", "message": "text"}
 _FEATURES: dict[str, Kind] = {"age": "number", "income": "number", "badge": "level", "born": "date"}
 _MESSAGES = ("disk full", "login denied", "backup done", "login done")
 
@@ -54,9 +48,7 @@ def sample_rules(grammar: Grammar, data: tuple[Bags, Any] | None, count: int, se
     language = space.language
     language.check_fits(MAX_DEPTH, MAX_SIZE)
     grower = Grower(language, Random(seed), MAX_DEPTH, language.sizes[language.pset.ret] + _MOST_SPARE)
-    return [
-        Rule(plainly(tree.condition(), bags), pair[1], pair[0]) for tree in grower.ramped_half_and_half(count)
-    ]
+    return [Rule(plainly(x.condition(), bags), pair[1], pair[0]) for x in grower.ramped_half_and_half(count)]
 
 
 def _spelt_out(part: Any) -> Any:
@@ -73,17 +65,14 @@ def _spelt_out(part: Any) -> Any:
 def _synthetic_bags(grammar: Grammar) -> Bags:
     """With a few columns of each kind, and each column and category that the grammar names."""
     spans = [each.template for each in grammar.productions if isinstance(each.template, Span)]
-    spans += [
-        node.window for each in grammar.productions for node in each.nodes if getattr(node, "window", None)
-    ]
+    spans += [x.window for each in grammar.productions for x in each.nodes if getattr(x, "window", None)]
     units = {span.unit for each in spans for span in spans_of(each)} - {BY_ROWS, *SECONDS}
     clock = Clock(dated=not units, unit=next(filter(None, units), ""))
     step, random = clock.ticks(SECONDS["hours"] * 23 if clock.dated else 1), np.random.default_rng(0)
     columns, values = _columns(grammar, clock), {}
     for column in columns:
-        codes = random.integers(
-            -1, len(column.codes) or 20, _CASES * (1 if column.scope == "bag" else _ROWS), np.int32
-        )
+        count = _CASES * (1 if column.scope == "bag" else _ROWS)
+        codes = random.integers(-1, len(column.codes) or 20, count, np.int32)
         numbers = np.where(codes < 0, np.nan, codes) * (-1000.0 * step if column.kind == "date" else 1)
         values[column.name] = codes if column.codes else numbers
         if column.kind == "time":
@@ -94,15 +83,17 @@ def _synthetic_bags(grammar: Grammar) -> Bags:
 
 def _columns(grammar: Grammar, clock: Clock) -> tuple[Column, ...]:
     kinds, features, categories = dict(_KINDS), set[str](), dict.fromkeys(("red", "green", "blue", "grey"))
-    of_cases = [each.template for each in grammar.productions if each.kind == "case"]
-    for template in (
-        node for each in grammar.productions for node in each.nodes if isinstance(node, Predicate)
-    ):
+    predicates = ((each, x) for each in grammar.productions for x in each.nodes if isinstance(x, Predicate))
+    for production, template in predicates:
         for word, fitting, within in column_holes(template):
             for name in word.literals:
                 if name not in kinds or (word.text and kinds[name] not in fitting):
                     kinds[name] = fitting[0]
-            if template in of_cases and not isinstance(within, Aggregate):
+            if (
+                production.kind == "case"
+                and template is production.template
+                and not isinstance(within, Aggregate)
+            ):
                 kinds, features = _FEATURES | kinds, features | {*_FEATURES, *word.literals}
             if "level" in fitting and isinstance(template, Compare | In):
                 categories |= dict.fromkeys(text for each in constants_of(template) for text in each.literals)

@@ -16,7 +16,7 @@ from g3p.data.ranges import Integers, positions
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
-from g3p.rules.conditions import Between, Compare, Condition, IsMissing
+from g3p.rules.conditions import Between, Condition
 from g3p.rules.rounding import Floats
 from g3p.rules.special import guarded
 from g3p.rules.values import Call, Value
@@ -74,11 +74,14 @@ class Bitmaps:
         self._bins, self._windows = Slots(1, len(bags), np.uint8), Slots(1, len(bags), np.int64)
         self._runs, self._times, self._delays = (firsts, lengths), ones[:0], ones[:0]
         self._ladder, self._further = cache(self._ladder_of_cuts), cache(self.ladder)
-        self._mask, self.window, self.delay = cache(self._add_mask), cache(self._window), cache(self._delay)
-        self._windows.table[0] = self.layout.starts
-        pack_mask(np.ones(lengths.sum(), bool), *self._runs, self.bits.table[op.ALL])
-        pack_mask(ones > 0, self.layout.verdicts, ones, self.bits.table[op.VERDICTS])
-        pack_mask(target[self.layout.cases], self.layout.verdicts, ones, self.bits.table[op.POSITIVES])
+        self.condition, self.window, self.delay = map(cache, (self._condition, self._window, self._delay))
+        self._windows.table[0], verdicts = self.layout.starts, (self.layout.verdicts, ones)
+        for slot, fails, runs in [
+            (op.ALL, np.zeros(lengths.sum()), self._runs),
+            (op.VERDICTS, np.zeros(len(bags)), verdicts),
+            (op.POSITIVES, 1.0 - target[self.layout.cases], verdicts),
+        ]:
+            pack_cuts(fails, np.zeros(1), *runs, self.bits.table[slot : slot + 1])
 
     @property
     def tables(self) -> Tables:
@@ -96,32 +99,12 @@ class Bitmaps:
             ladder = self._further(leaf.value, of_case, (low, high))
         return ladder.within(low, high)
 
-    def condition(self, leaf: Any, of_case: bool) -> int:
-        """The instruction of a leaf that has no threshold."""
-        if (opcode := self._opcode(leaf, of_case)) != op.LEAF:
-            return op.instruction(opcode, self._mask(leaf, False), 1 << 8 | 1)
-        if isinstance(leaf, Compare) and leaf.operator == "!=":  # which then needs no bitset of its own
-            present = self._mask(IsMissing(leaf.value), True, False)
-            return op.instruction(op.LEAF, present, self._mask(replace(leaf, operator="="), True))
-        return op.instruction(op.LEAF, self._mask(leaf, True))
-
     def ladder(self, value: Value, of_case: bool, limits: Sequence[float], *, trial: bool = False) -> Ladder:
         """For these rising limits. One on `trial` lasts only until the next."""
-        limits, found = [limit for limit in limits if limit > -math.inf], self._candidates.evaluate(value)
-        if (opcode := self._opcode(value, of_case)) != op.LEAF:
-            slot = 0 if trial else self._bins.allocate(1)
-            bins = np.where(np.isnan(found), op.MISSING_BIN, np.searchsorted(limits, found))
-            self._bins.table[slot] = bins[self.layout.cases]
-            return Ladder(
-                opcode, {limit: place for place, limit in enumerate([-math.inf, *limits], -1)}, slot
-            )
-        slot = op.SCRATCH if trial else self.bits.allocate(len(limits))
-        rows = found if self._candidates.per_row(value) else found[self._bags.holders]
-        pack_cuts(rows, np.array(limits, float), *self._runs, self.bits.table[slot : slot + len(limits)])
-        steps = {-math.inf: op.NOTHING} | {limit: place for place, limit in enumerate(limits, slot)}
-        if np.array_equal(self.bits.table[steps[limits[-1]]], self.bits.table[op.ALL]):
-            steps[limits[-1]] = op.ALL  # which is always in the processor's cache
-        return Ladder(op.LEAF, steps)
+        opcode, found = self._opcode(value, of_case), self._candidates.evaluate(value)
+        if opcode == op.LEAF and not self._candidates.per_row(value):
+            found = found[self._bags.holders]
+        return self._packed(opcode, found, [limit for limit in limits if limit > -math.inf], trial)
 
     def lay_out_times(self) -> None:
         if not len(self._times):
@@ -140,14 +123,24 @@ class Bitmaps:
             ladder.steps.setdefault(math.nextafter(below, -math.inf), ladder.steps[cut])
         return ladder
 
-    def _add_mask(self, leaf: Condition, per_row: bool, truth: bool = True) -> int:
-        mask = guarded(leaf, self._candidates.specials).truth(self._bags, per_row) == truth
-        slot = (self.bits if per_row else self._bins).allocate(1)
-        if per_row:
-            pack_mask(mask, *self._runs, self.bits.table[slot])
-        else:
-            self._bins.table[slot] = mask[self.layout.cases]
-        return slot
+    def _condition(self, leaf: Condition, of_case: bool) -> int:
+        """The instruction of a leaf that has no threshold."""
+        opcode = self._opcode(leaf, of_case)
+        fails = ~guarded(leaf, self._candidates.specials).truth(self._bags, opcode == op.LEAF)
+        return self._packed(opcode, fails.astype(float), [0], False).within(-math.inf, 0)
+
+    def _packed(self, opcode: int, found: Floats, limits: list[float], trial: bool) -> Ladder:
+        if opcode != op.LEAF:
+            slot = 0 if trial else self._bins.allocate(1)
+            bins = np.where(np.isnan(found), op.MISSING_BIN, np.searchsorted(limits, found))
+            self._bins.table[slot] = bins[self.layout.cases]
+            return Ladder(opcode, {x: place for place, x in enumerate([-math.inf, *limits], -1)}, slot)
+        slot = op.SCRATCH if trial else self.bits.allocate(len(limits))
+        pack_cuts(found, np.array(limits, float), *self._runs, self.bits.table[slot : slot + len(limits)])
+        steps = {-math.inf: op.NOTHING} | {limit: place for place, limit in enumerate(limits, slot)}
+        if np.array_equal(self.bits.table[steps[limits[-1]]], self.bits.table[op.ALL]):
+            steps[limits[-1]] = op.ALL  # which is always in the processor's cache
+        return Ladder(op.LEAF, steps)
 
     def _window(self, span: Span) -> int:
         skipped, slot = window_starts(span, self._bags) - self._bags.starts, self._windows.allocate(1)
@@ -176,7 +169,7 @@ def within_budget(settings: SearchSettings, bags: Bags, grammar: Grammar) -> Sea
         numeric = min(sum(each.kind == "number" for each in own), settings.columns)
         numeric += min(numeric * (numeric - 1), settings.row_values) * grammar.has(Call)
         coded = (len(each.categories) for each in own if each.categories and not each.identifier)
-        categories = sum(min(count, settings.categories) + 1 for count in coded)
+        categories = sum(2 * min(count, settings.categories) for count in coded)  # for = and for !=
         bits += ((settings.cuts + 1) * numeric + categories) * (rows.n_rows + len(rows))
     cuts = max((settings.cuts + 1) * 8 * INDEX_BYTES // max(bits, 1) - 1, _FEWEST_CUTS)
     if cuts >= settings.cuts:
@@ -203,13 +196,3 @@ def pack_cuts(values: Floats, cuts: Floats, firsts: Integers, lengths: Integers,
     for cut in range(1, len(cuts)):
         for word in range(bits.shape[1]):
             bits[cut, word] |= bits[cut - 1, word]
-
-
-@kernel()
-def pack_mask(mask: Mask, firsts: Integers, lengths: Integers, bits: Words) -> None:
-    """Set in the zeroed `bits` the rows of a mask."""
-    row = 0
-    for history in range(len(firsts)):
-        for bit in range(firsts[history], firsts[history] + lengths[history]):
-            bits[bit >> 6] |= uint64(mask[row]) << uint64(bit & 63)
-            row += 1

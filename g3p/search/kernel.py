@@ -7,7 +7,8 @@ ones would stop them from vectorising.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import boolean, uint64
+from numba import uint64
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -49,15 +50,7 @@ def _ctpop(typing_context: Any, word: Any) -> Any:
     return uint64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-def _ctlz(typing_context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctlz(arguments[0], context.get_constant(boolean, False))
-
-    return uint64(uint64), generate
-
-
 _popcount: Any = intrinsic(_ctpop)
-_leading_zeros: Any = intrinsic(_ctlz)
 
 
 @kernel()
@@ -323,7 +316,7 @@ def _count_bursts(work: _Work, line: int, words: int, times: Integers, count: in
     for word in range(words):
         rows = work.stack[line, word]
         while rows:
-            work.times[seen] = time = times[(word << uint64(6)) + _lowest(rows)]
+            work.times[seen] = time = times[(word << uint64(6)) + trailing_zeros(rows)]
             rows, seen = rows & rows - _ONE, seen + 1
             work.bursts[seen] = work.bursts[seen - 1] + (
                 seen >= count and time - work.times[seen - count] <= delay
@@ -339,13 +332,14 @@ def _stop_at_last(
     for word in range(words):
         stack[line, word] &= bits[op.ALL, uint64(base >> 6) + word]
         work.by_word[word] = last
-        last = 64 * _signed(word) + _highest(stack[line, word]) if stack[line, word] else last
+        last = (
+            64 * _signed(word) + 63 - _signed(leading_zeros(stack[line, word])) if stack[line, word] else last
+        )
     for case in range(layout.block_cases[block], layout.block_cases[block + 1]):
         bit = max(stops[case] - base, 0)
         earlier = stack[line, bit >> 6] & ((_ONE << uint64(bit & 63)) - _ONE)
-        work.stops[case] = base + (
-            bit - (bit & 63) + _highest(earlier) if earlier else work.by_word[bit >> 6]
-        )
+        last = (bit | 63) - _signed(leading_zeros(earlier)) if earlier else work.by_word[bit >> 6]
+        work.stops[case] = base + last
 
 
 @_uncounted
@@ -366,11 +360,11 @@ def _followed(stack: Words, top: int, words: int, tables: Tables, first: int, de
             row = rows & (~rows + _ONE)
             rows ^= row
             later = stops & ~(row | (row - _ONE))
-            time = times[base + _lowest(later)] if later else coming
-            found |= row * uint64(time <= times[base + _lowest(row)] + delay)
+            time = times[base + trailing_zeros(later)] if later else coming
+            found |= row * uint64(time <= times[base + trailing_zeros(row)] + delay)
         stack[top - 1, word] = found
         if stops:
-            coming = times[base + _lowest(stops)]
+            coming = times[base + trailing_zeros(stops)]
 
 
 @kernel(inline="always")
@@ -389,15 +383,3 @@ def _rank(stack: Words, line: int, before: Integers, bit: int) -> int:
 @kernel(inline="always")
 def _bit(stack: Words, line: int, bit: int) -> np.uint64:
     return stack[line, uint64(bit >> 6)] >> uint64(bit & 63) & _ONE
-
-
-@kernel(inline="always")
-def _highest(word: np.uint64) -> int:
-    """The place of the highest bit that is set."""
-    return 63 - _signed(_leading_zeros(word))
-
-
-@kernel(inline="always")
-def _lowest(word: np.uint64) -> np.uint64:
-    """The place of the lowest bit that is set."""
-    return _popcount(~word & (word - _ONE))

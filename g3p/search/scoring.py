@@ -26,7 +26,7 @@ from g3p.settings import SearchSettings
 # The columns of a table of points. Brevity is minus the complexity, and plainness minus the ornate nodes.
 SENSITIVITY, SPECIFICITY, BREVITY, PLAINNESS = range(4)
 _WORDS_WORTH_A_THREAD = 2_000_000
-_VERDICTS_AT_ONCE = 2**25  # of programs that are run by clause
+_VERDICTS_AT_ONCE = 2**26  # of the clauses of programs that are run by clause
 _UNWEIGHTED, _UNLISTED = np.empty((0, 2)), np.empty((0, 0), bool)
 
 
@@ -115,7 +115,7 @@ class Scorer:
         cases, depth = self._index.cases, int(programs.sizes.max(initial=0))
         if not self._index.by_clause:
             return self._on(cases, cases.layout, programs.codes, programs.spans, depth, weights, fired)
-        step, totals = _VERDICTS_AT_ONCE // sum(self._class_sizes) + 1, []
+        step, totals = _VERDICTS_AT_ONCE // (sum(self._class_sizes) * max(depth, 1)) + 1, []
         for start in range(0, len(programs.spans) or 1, step):
             spans, own = programs.spans[start : start + step], fired[start : start + step]
             codes = self._joined(programs.codes, spans, depth)

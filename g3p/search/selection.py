@@ -86,10 +86,10 @@ def cases_gained(space: Space, price: float, programs: Programs) -> Floats:
 
 def _leaders(space: Space, points: Floats) -> list[int]:
     """The rules that are more accurate, or nearer to the minimum rates, than all that are shorter."""
-    ranks = list(zip(-shortfalls(space.settings, points), space.scorer.accuracy(points), strict=True))
-    leaders, places = list[int](), range(len(points))
-    for place in sorted(places, key=lambda each: (points[each, BREVITY], ranks[each]), reverse=True):
-        if not leaders or ranks[place] > ranks[leaders[-1]]:
+    ranks = np.column_stack([shortfalls(space.settings, points), -space.scorer.accuracy(points)])
+    leaders = list[int]()
+    for place in np.lexsort([ranks[:, 1], ranks[:, 0], -points[:, BREVITY]]).tolist():
+        if not leaders or tuple(ranks[place]) < tuple(ranks[leaders[-1]]):
             leaders.append(place)
     return leaders
 

@@ -65,7 +65,7 @@ def test_a_path_elsewhere_is_never_taken_for_a_shipped_grammar():
         ('start: /(/ "<=" NUMBER', 1, "cannot be read"),
         ("start: test\n// @default size = 3\n" + TEST, 2, "@default takes"),
         ("start: " + "(" * 500 + "test" + " test)" * 500 + "\n" + TEST, 1, "nest at most"),
-        ("start: " + '"(" ' * 500 + "test" + ' ")"' * 500 + "\n" + TEST, 1, "nest at most"),
+        ("start: " + '"(" test "AND" ' * 500 + "test" + ' ")"' * 500 + "\n" + TEST, 1, "nested more than"),
         ("start: test" + ' ("AND" test)?' * 40 + "\n" + TEST, 1, "multiplies out"),
     ],
     ids=lambda value: str(value)[:20],
