@@ -187,12 +187,15 @@ class Predicates(Sampler):
         useful = [
             each for each in usable if _is_sensible(each) and (self.spelt or candidates.relevance(each))
         ]
-        self.things = useful or usable
+        self.things = (
+            useful if self.spelt else sorted(useful, key=candidates.relevance, reverse=True)
+        ) or usable
+        self._skew = 1 + (0 if self.spelt else candidates.settings.relevance)
         columns = {each for value in self.things for each in _choices(value) if isinstance(each, str)}
         self.width = len(columns) * (1 if useful else 1e-6)
 
     def draw(self, rng: Random) -> Any:
-        return any_of(self._on(any_of(self.things, rng)), rng)
+        return any_of(self._on(self._any_value(rng)), rng)
 
     def nudge(self, leaf: Any, rng: Random) -> Any:
         return any_of(self._on(self._values.nudge(leaf.value, rng)) or [leaf], rng)
@@ -204,6 +207,9 @@ class Predicates(Sampler):
         if isinstance(self.template, Contains) or getattr(self.template, "operator", None) == ("=",):
             return (pair for value in self.things for pair in enumerate(self._on(value)))
         return super().events(rare)
+
+    def _any_value(self, rng: Random) -> Value:
+        return self.things[int(rng.random() ** self._skew * len(self.things))]
 
     def _admits(self, leaf: Any) -> bool:
         """In a threshold that the search tunes, `<` serves for `<=`, and `>=` for `>`."""
@@ -254,7 +260,7 @@ class Thresholds(Predicates):
 
     def draw(self, rng: Random) -> Any:
         cuts, sign = (
-            self._candidates.cuts(value := any_of(self.things, rng)),
+            self._candidates.cuts(value := self._any_value(rng)),
             any_of(self.template.operator, rng),
         )
         return Compare(value, sign, cuts.of(sign)[any_of(cuts.draws, rng)])
@@ -274,12 +280,9 @@ class Thresholds(Predicates):
             for cut in spread(self._candidates.cuts(value).of(sign), detail.cuts)
         ]
 
-    def best(self, count: int) -> list[Value]:
-        return sorted(self.things, key=self._candidates.relevance, reverse=True)[:count]
-
     def events(self, rare: int) -> Events:
         """The medians of the best values come first, and any that is computed comes late."""
-        best = self.best(2 * rare)
+        best = self.things[: 2 * rare]
         for place, value in enumerate(best):
             rarity = rare if isinstance(value, Field) else rare**3
             for stage, cut in enumerate(self._candidates.landmarks(value)):
@@ -291,7 +294,7 @@ class Intervals(Predicates):
     """Ranges whose ends the search tunes."""
 
     def draw(self, rng: Random) -> Any:
-        places = range(len(self._candidates.cuts(value := any_of(self.things, rng)).below))
+        places = range(len(self._candidates.cuts(value := self._any_value(rng)).below))
         return self._between(value, any_of(places, rng), any_of(places, rng))
 
     def nudge(self, leaf: Any, rng: Random) -> Any:

@@ -63,7 +63,7 @@ def _values(space: Space) -> Iterator[list[Condition]]:
     candidates = space.candidates
     for sampler in (maker.sampler for maker in space.language.makers):
         if isinstance(sampler, Thresholds) and not isinstance(sampler.template.value, Field):
-            leaves = sampler.listed(Detail(), sampler.best(space.settings.leads))
+            leaves = sampler.listed(Detail(), sampler.things[: space.settings.leads])
             yield leaves if candidates.tabular else [explicit(each, candidates.features) for each in leaves]
 
 
