@@ -47,6 +47,11 @@ _THREE_TABLES = f"{_TWO_TABLES} AND (SOME doses HAS amount > 30)"
 _SHORT = {"population": 300, "generations": 20}  # for the jobs on a database
 _JOBS: dict[str, tuple[str, str, Callable[[int], Examples]]] = {
     "extreme_cuts": ("one spike among 500 rows", "mi", lambda seed: g3p.read(planted.spikes(seed))),
+    "relevance": (
+        "two columns among 6,000, in 50 bags",
+        "mi",
+        lambda seed: g3p.read(planted.sparse(seed, 500)),
+    ),
     "leads": ("days since the last fuel", "rich", partial(_by_rule, next(iter(planted.VALUE_RULES)))),
     "events": ("a timeout soon after a retry", "rich", _in_order),
     "paired": ("two tables, in a short search", "rich", partial(_of_clinic, _TWO_TABLES)),
