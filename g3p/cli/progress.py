@@ -27,8 +27,9 @@ def progress_bar(label: str, stop: object = False) -> Iterator[Callable[[int, in
 
         def advance(done: int, planned: int) -> bool:
             nonlocal drawn
+            moved = done != bar.tasks[0].completed
             bar.update(task, completed=done, total=planned, visible=True)
-            if planned < _FEW_STEPS or time.monotonic() - drawn > _PAUSE:
+            if (moved and planned < _FEW_STEPS) or time.monotonic() - drawn > _PAUSE:
                 drawn = time.monotonic()
                 bar.refresh()
             return bool(stop)

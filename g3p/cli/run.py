@@ -16,7 +16,7 @@ from g3p.cli.shared_options import RunOptions, in_parts, is_large, test_source
 from g3p.cli.terminal import print_json, print_result
 from g3p.data.passwords import without_password
 from g3p.errors import G3PError, G3PWarning
-from g3p.export.formats import export
+from g3p.export.documents import to_text
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
 from g3p.models.front import front_columns, parse_pick, pick_by_text
@@ -172,7 +172,7 @@ class Run:
             plots[title] = partial(draw_size, each, front) if front else partial(plot_front, each)
         saved = self._painter.start(save_grid, plots, folder / str(self._plot)) if plots else None
         save_model(model, folder / MODEL)
-        write_text(folder / RULES, export(model, "text"))
+        write_text(folder / RULES, to_text(model))
         if members:
             write_text(folder / FRONT, safe_csv(front_columns(model)))
         facts = {

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from g3p.errors import G3PError, ModelError
-from g3p.export.formats import export
+from g3p.export.documents import to_text
 from g3p.files import check_replaceable, free_name, is_ours, keep_earlier
 from g3p.models.storage import load_model, was_edited
 
@@ -130,7 +130,7 @@ def _stopped_search(folder: Path) -> bool:
 def _is_as_written(folder: Path) -> bool:
     """Whether rules.txt is the text of the model beside it, with not even a comment added."""
     try:
-        return (folder / RULES).read_text("utf-8") == export(load_model(folder / MODEL), "text")
+        return (folder / RULES).read_text("utf-8") == to_text(load_model(folder / MODEL))
     except (OSError, ValueError):
         return False
 

@@ -106,7 +106,7 @@ budget_options = gathered(
     "budget",
     _budget,
     option("--jobs N", "Cores to use; -1 for all. The result is the same.", -1),
-    option("--memory SIZE", "The most to use, such as 2GB; by default half. Larger data is read in parts."),
+    option("--memory SIZE", "A limit such as 2GB, or else half the machine's. More data is read in parts."),
     option("--scheduler ADDRESS", "A Dask cluster, for large data and for restarts."),
 )
 
@@ -154,12 +154,8 @@ split_options = gathered(
     "splitting",
     Splitting,
     option("--group COLUMN", "Keep the cases that share this column's value in one fold. It is no feature."),
-    option(
-        "--fold-column COLUMN", "Your own split: each value of this column is a test fold. It is no feature."
-    ),
-    option(
-        "--split-by-time", "Hold out the latest fifth of the cases, and train on earlier ones. Needs --time."
-    ),
+    option("--fold-column COLUMN", "Your own split: each of its values is a test fold. It is no feature."),
+    option("--split-by-time", "Test on the latest fifth of the cases, after the earlier ones. Needs --time."),
 )
 
 
@@ -227,9 +223,7 @@ run_options = gathered(
     "options",
     RunOptions,
     click.argument("data", required=False),
-    option(
-        "--class-weight WEIGHTS", "'balanced', or a weight for each, as in 'fail=5,ok=1'.", type=_class_weight
-    ),
+    option("--class-weight WEIGHTS", "'balanced', or each class's, as in 'fail=5,ok=1'.", type=_class_weight),
     option("--seed N", "The random seed, which fixes the result.", 0, type=click.IntRange(0, 2**32 - 1)),
     budget_options,
     option("--cv K", "Folds for the held-out estimate; 0 skips it. By default 5, but large data needs none."),

@@ -23,7 +23,7 @@ def _reduced(way: int, values: Floats, starts: Integers, stops: Integers, empty:
     count, nodes, found = len(values), np.concatenate((values, values)), np.full(len(starts), empty)
     for node in range(count - 1, 0, -1):
         nodes[node] = _joined(way, nodes[2 * node], nodes[2 * node + 1])
-    for case in np.flatnonzero(starts < stops):
+    for case in np.arange(len(starts))[starts < stops]:  # np.flatnonzero would import scipy.linalg
         total, low, high = values[starts[case]], starts[case] + count + 1, stops[case] + count
         while low < high:
             total = _joined(way, total, nodes[low]) if low & 1 else total

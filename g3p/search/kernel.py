@@ -110,7 +110,9 @@ def run(
     With `weights` (cases × 2, in the layout's order), it is their sums over those cases instead. Or, if
     `fired` (programs × cases) is not empty, the verdicts are set there.
     """
-    widest, totals = np.diff(layout.block_words).max(), np.zeros((len(spans), 2))
+    widest, totals = 0, np.zeros((len(spans), 2))
+    for block in range(len(layout.block_words) - 1):  # with np.diff, loading this would import scipy.linalg
+        widest = max(widest, layout.block_words[block + 1] - layout.block_words[block])
     stack, by_row = np.zeros((depth + 5, widest + 1), np.uint64), np.empty((3, 64 * widest + 1), np.int64)
     work = _Work(stack, by_row[0], by_row[1], by_row[2], np.empty_like(layout.stops))
     for block in range(len(layout.block_words) - 1):

@@ -80,7 +80,7 @@ def test_ctrl_c_keeps_a_scorecard_even_when_it_has_ended_the_reader_of_the_outpu
         process.signal(signal.SIGINT)
         process.process.join(PATIENCE)
     model = load_model(tmp_path)
-    assert names(tmp_path) >= RESULT and model.origin.interrupted and model.items
+    assert names(tmp_path) >= RESULT and model.origin.interrupted and model.variables
 
 
 def test_a_signal_during_the_estimate_keeps_the_whole_search(data, finished, tmp_path):
@@ -205,19 +205,21 @@ print(sorted({"pandas", "scipy", "sklearn", "numba", "joblib", "lark", "rich", "
     assert printed.count("prediction") == 2 and printed.endswith("\n[]\n")
 
 
-def test_a_second_run_compiles_nothing(data, tmp_path):
+def test_a_second_run_compiles_nothing_and_evolve_loads_only_what_it_needs(data, tmp_path):
     script = """
 import sys
 from numba.core.event import install_recorder
 from g3p.cli.main import main
 with install_recorder("numba:compile") as compilations:
-    for command in ("evolve --generations 2", "dd --rounds 2", "scorecard --max-rules 2"):
+    for command in ("evolve --generations 2", "dd --rounds 2 --cv 0", "scorecard --max-rules 2 --cv 0"):
         main([*command.split(), *sys.argv[1:]], standalone_mode=False)
-print(sorted({event.data["dispatcher"].__name__ for _, event in compilations.buffer}))
+        if command.startswith("evolve"):
+            libraries = {"sklearn", "pandas", "scipy.linalg", "scipy.stats"} & set(sys.modules)
+print(sorted({event.data["dispatcher"].__name__ for _, event in compilations.buffer} | libraries))
 """
 
     def compiled():
-        return python("-c", script, data, "--cv", 0, "--out", tmp_path).stdout.splitlines()[-1]
+        return python("-c", script, data, "--out", tmp_path).stdout.splitlines()[-1]
 
     if compiled() != "[]":  # that was a first run
         assert compiled() == "[]"
