@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, assert_never
+from typing import Any, assert_never
 
 import numpy as np
 from msgspec.structs import asdict, astuple
@@ -26,7 +26,7 @@ from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Member, Model, RuleModel, members_of
 from g3p.models.predictions import Known
 from g3p.models.wording import NAMES, aligned, amount, figure_text, percent
-from g3p.records import Record, replace
+from g3p.records import Record, encode, replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Near, Or, Rule, explicit, features_of
 from g3p.rules.printing import condition_text, label_text, name_text
@@ -149,16 +149,13 @@ def _without(node: Condition, bags: Bags, per_row: bool) -> Iterator[tuple[Condi
             yield dropped, node.with_parts(kept).truth(bags, per_row) if kept else None
 
 
-class Contribution(NamedTuple):
+class Contribution(Record):
     part: str  # a comparison, or one of a larger model's variables or concepts
     without: Any  # the `Counts` or `Errors` of the model without this part
     gain: float  # how much the part raises the AUC, or lowers the mean absolute error
 
-    def to_dict(self) -> dict[str, Any]:
-        return {"part": self.part, "without": asdict(self.without), "gain": _known(self.gain)}
 
-
-class ClassScore(NamedTuple):
+class ClassScore(Record):
     """One class against the rest."""
 
     positive: Label
@@ -167,13 +164,9 @@ class ClassScore(NamedTuple):
     contributions: tuple[Contribution, ...]  # to this class's own model
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "positive": self.positive,
-            **asdict(self.counts),
-            **{rate: _known(getattr(self.counts, rate)) for rate in self.intervals},
-            "intervals": {rate: list(map(_known, ends)) for rate, ends in self.intervals.items()},
-            "contributions": [each.to_dict() for each in self.contributions],
-        }
+        rates = {rate: getattr(self.counts, rate) for rate in self.intervals}
+        more = {"intervals": self.intervals, "contributions": self.contributions}
+        return {"positive": self.positive} | asdict(self.counts) | rates | more
 
     def __str__(self) -> str:
         counts = ", ".join(f"{name} {_count(count)}" for name, count in asdict(self.counts).items())
@@ -182,7 +175,7 @@ class ClassScore(NamedTuple):
         lines += aligned(rates, ragged=True)
         rows = [
             ["n/a" if math.isnan(gain) else f"{gain:+z.3f}", _count(without.tp), _count(without.fp), part]
-            for part, without, gain in self.contributions
+            for part, without, gain in map(astuple, self.contributions)
         ]
         if rows:
             lines += ["", "What each part adds to the AUC, and what its model flags without it:"]
@@ -209,7 +202,8 @@ class Score:
         self.counts = self.by_class[0].counts if len(places) == 1 else None
         figures = tally.metrics.figures
         self.accuracy, self.balanced_accuracy = figures["accuracy"], tally.confusion.mean_recall
-        self.auc, self.log_loss = _known(figures.get("auc", math.nan)), figures.get("log_loss")
+        self.auc = None if math.isnan(auc := figures.get("auc", math.nan)) else auc
+        self.log_loss = figures.get("log_loss")
         self._interval = wilson(tally.confusion.right, tally.confusion.cases, tally.squares.cases)
 
     def _of_class(self, place: int, trials: tuple[_Trial, ...]) -> ClassScore:
@@ -226,11 +220,11 @@ class Score:
     def to_dict(self) -> dict[str, Any]:
         """What `g3p score --json` prints. A rate over no cases is None."""
         each = [one.to_dict() for one in self.by_class]
-        overall = {"accuracy": self.accuracy, "intervals": {"accuracy": list(self._interval)}}
+        overall = {"accuracy": self.accuracy, "intervals": {"accuracy": self._interval}}
         figures = each[0] if self.counts else dict.fromkeys(each[0]) | overall | {"by_class": each}
-        head = {"rule": self.rule and str(self.rule), "size": self.size, "classes": list(self.classes)}
-        tail = {"balanced_accuracy": self.balanced_accuracy, "confusion": list(map(list, self.confusion))}
-        return head | figures | tail | {"auc": self.auc, "log_loss": self.log_loss}
+        head = {"rule": self.rule and str(self.rule), "size": self.size, "classes": self.classes}
+        tail = {"balanced_accuracy": self.balanced_accuracy, "confusion": self.confusion}
+        return encode(head | figures | tail | {"auc": self.auc, "log_loss": self.log_loss})
 
     def __repr__(self) -> str:
         names, paragraphs = list(map(label_text, self.classes)), [str(self.rule)] if self.rule else []
@@ -271,14 +265,14 @@ class NumericScore:
     def to_dict(self) -> dict[str, Any]:
         """What `g3p score --json` prints."""
         figures = {"size": self.size, **asdict(self._tally.errors), "coverage": self.coverage}
-        return figures | {"contributions": [each.to_dict() for each in self.contributions]}
+        return encode(figures | {"contributions": self.contributions})
 
     def __repr__(self) -> str:
         found = self._tally.errors.metrics.figures
         found |= {"coverage": self.coverage} if self._card.interval else {}
         rows = [[NAMES[name][0], figure_text(name, found)] for name in found]
         lines = [f"On {counted(self.cases, 'case')}:", *aligned(rows, ragged=False, texts=1)]
-        if parts := [[amount(gain, "+"), amount(left.mae), part] for part, left, gain in self.contributions]:
+        if parts := [[amount(x.gain, "+"), amount(x.without.mae), x.part] for x in self.contributions]:
             lines += ["", "What each variable takes off the error, and the error with its mean instead:"]
             lines += aligned([["gain", "error", "variable left out"], *parts], ragged=True)
         return "\n".join(lines)
@@ -315,10 +309,6 @@ def _spelt(label: Label | None, present: list[Label]) -> Label | None:
 
 def _count(count: float) -> str:
     return f"{count:.0f}" if count >= 1e5 else f"{count:.6g}"
-
-
-def _known(rate: float) -> float | None:
-    return None if math.isnan(rate) else rate
 
 
 def _span(ends: Interval) -> str:

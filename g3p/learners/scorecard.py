@@ -53,6 +53,8 @@ from g3p.tasks.task import Objective
 _MOST_COMPARISONS = 1000
 _MOST = {"max_rules": 500, "max_size": _MOST_COMPARISONS, "max_variables": 500}
 
+logger = logging.getLogger(__name__)
+
 
 @dataclass(eq=False, repr=False)
 class CardEstimator(Estimator):
@@ -127,9 +129,8 @@ def _concepts(settings: CardSettings, seed: int, bags: Bags, target: Mask, weigh
 
 def _check_room(request: Request) -> None:
     settings, count = request.settings, len(request.keep)
-    if (
-        size := sum(max(each.variable.size, each.variable.condition.size) for each in request.keep)
-    ) > settings.max_size:
+    size = sum(max(each.variable.size, each.variable.condition.size) for each in request.keep)
+    if size > settings.max_size:
         raise RuleError(f"The kept variables have {size} comparisons, but max_size is {settings.max_size}.")
     for name in ("max_variables", "max_rules"):
         if count > getattr(settings, name):
@@ -185,20 +186,11 @@ class ScorecardClassifier(Learner, CardEstimator):
         own = None if problem.part is None else problem.classes[1]
         front = self._front(problem.bags, objective, problem.target, problem.seed, problem.progress, own)
         training = Training(problem.bags, problem.target, problem.weights)
-        cards = [
-            Card.of(
-                found.variables,
-                float(f"{found.intercept:.4g}"),
-                float(f"{found.step:.4g}"),
-                training,
-                alone=own is None,
-            )
-            for found in front.cards
-        ]
+        cards = []
+        for found in front.cards:
+            intercept, slope = (float(f"{each:.4g}") for each in (found.intercept, found.step))
+            cards.append(Card.of(found.variables, intercept, slope, training, alone=own is None))
         return ScorecardModel.of(problem.classes, cards, front.chosen, weighted=self.class_weight is not None)
-
-
-logger = logging.getLogger(__name__)
 
 
 class ScorecardRegressor(RegressorMixin, CardEstimator):

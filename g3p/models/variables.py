@@ -194,11 +194,8 @@ class Variable(Record, omit_defaults=True):
             return "A value is in two bands."
         if self.is_categorical and (self.edges or not all(isinstance(each, str) for each in named)):
             return "A variable's bands hold either numbers or categories."
-        used = {
-            *range(len(self.edges) + 1),
-            *dict(self.listed).values(),
-            0 if self.is_count else self.missing,
-        }
+        used = {*range(len(self.edges) + 1), *dict(self.listed).values()}
+        used |= set() if self.is_count else {self.missing}
         sound = count > 1 and used == set(range(count)) and self.missing in used
         return None if sound else "A variable needs at least two bands, and none may be empty."
 

@@ -96,10 +96,13 @@ class Labelled:
     @cached_property
     def independent(self) -> NDArray[np.intp]:
         """The cases of one id are alike, so one at random stands for all of them with the same outcome."""
-        order = np.random.default_rng(0).permutation(len(self.actual))
-        order = order if self.weights is None else order[self.weights[order] > 0]
-        pairs = factorize(self.bags.ids)[0] + np.int64(len(self.actual)) * self.task.outcomes(self.actual)
-        return np.sort(order[np.unique(pairs[order], return_index=True)[1]])
+        codes, ids = factorize(self.bags.ids)
+        counted = np.arange(len(codes)) if self.weights is None else np.flatnonzero(self.weights)
+        if len(ids) == len(codes):
+            return counted
+        order = np.random.default_rng(0).permutation(counted)
+        pairs = codes + np.int64(len(ids)) * self.task.outcomes(self.actual)
+        return order[np.unique(pairs[order], return_index=True)[1]]
 
     def _evaluated(self, subject: Any) -> Known | KnownValue:
         if subject not in self._truths:
