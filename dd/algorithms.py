@@ -296,7 +296,8 @@ def _scale_range(task: DensityTask) -> tuple[float, float]:
         # A copy of the row is at distance 0 whatever the scale, so it says nothing about which is right.
         nearest = np.minimum.reduceat(np.where(distances > 0, distances, np.inf), task.offsets[:-1])
         if len(nearest := nearest[np.isfinite(nearest)]):
-            cap = SETTINGS.distance_cap * np.median(distances[distances > 0])
+            apart = distances[distances > 0]
+            cap = SETTINGS.distance_cap * np.median(apart[:: len(apart) // SETTINGS.probe_distances + 1])
             to_rows.append(np.minimum(distances, cap).mean())
             to_bags.append(np.median(nearest))
     if not to_bags:

@@ -31,6 +31,7 @@ class DensitySettings:
 
     # The automatic initial scale. These were developed on the eight public sets of the accuracy report.
     probe_rows: int = 64  # a budget of evenly spaced rows from which distances are measured
+    probe_distances: int = 2000  # and of each one's distances, for their median
     distance_cap: float = 100  # times the median distance, so that an outlier cannot dominate the mean
     row_distance: float = 2.0  # of a typical row at the broadest scale, where most rows still count
     bag_distance: float = 5.0  # of a typical bag at the most local scale, where its probability is under 1%

@@ -149,19 +149,8 @@ def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: A
     times = _local(np.concatenate([rows.times for rows in map(whole.on, whole.tables) if rows.time]), clock)
     dates = sorted({_ticks(each, clock) for each in listed})
     stated = None if until is None else _ticks(until, clock)
-    shown, day = replace(clock, zoned=False).shown, _DAY if clock.dated else clock.per_unit
-    grain = day if np.ptp(times) >= 10 * day else 1  # of the default as-of: a whole day, or a whole number
-    limits = []  # for each horizon: the latest as-of that it allows, the same with no overrun, and the end
-    for node in ahead:
-        length = node.window.on(clock)
-        end = _end(_local(table_of(node, whole).times, clock), length, day) if stated is None else stated
-        limits.append((end - length + int(_OVERRUN * length) * (stated is None), end - length, end))
-    if limits:
-        last, whole_horizon, end = map(min, zip(*limits, strict=True))
-        latest = (last if grain > 1 else whole_horizon) // grain * grain
-    else:  # every row counts
-        end = _end(times, 30 * day, day) if stated is None else stated
-        last, latest = math.inf, (end + (stated is None and end in times) + grain - 1) // grain * grain
+    end, last, latest = _limits(whole, ahead, times, stated)
+    shown = replace(clock, zoned=False).shown
     if every is not None:
         dates = _series(dates, str(every), whole, int(times.min()), latest)
     if late := [each for each in dates if each > last]:
@@ -174,6 +163,27 @@ def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: A
         log.info("The as-of is %s, the latest that the data allows.", shown(latest))
     kept = np.array([each for each in dates if each <= last] or [latest], np.int64)
     return in_utc(kept, clock.zone) if clock.zone else kept
+
+
+def _limits(whole: Bags, ahead: list[Any], times: Integers, stated: int | None) -> tuple[int, float, int]:
+    """The end of the data, the last as-of whose horizons it covers, and the default as-of.
+
+    The default is a whole day, or a whole number, unless the data spans fewer than ten.
+    """
+    clock = clock_of(whole)
+    day = _DAY if clock.dated else clock.per_unit
+    grain = day if np.ptp(times) >= 10 * day else 1
+    if not ahead:  # then the default comes after every row
+        end = _end(times, 30 * day, day) if stated is None else stated
+        after = end + (stated is None and end in times)
+        return end, math.inf, (after + grain - 1) // grain * grain
+    ends, lasts = [], []
+    for node in ahead:
+        length, own = node.window.on(clock), _local(table_of(node, whole).times, clock)
+        ends.append(_end(own, length, day) if stated is None else stated)
+        lasts.append(ends[-1] - length + (int(_OVERRUN * length) if stated is None else 0))
+    exact = min(end - node.window.on(clock) for end, node in zip(ends, ahead, strict=True))
+    return min(ends), min(lasts), min(lasts) // grain * grain if grain > 1 else exact
 
 
 def _end(times: Integers, horizon: int, grain: int) -> int:

@@ -143,6 +143,30 @@ def test_the_exports_agree_with_predict(engine, as_of):
         assert_agreement(engine, telling_card(conditions, bags), bags, tables, cases)
 
 
+def test_the_exports_agree_where_windows_leave_out_most_rows(duckdb):
+    tables, cases = shop()
+    bags, _ = read(tables, cases)
+    texts = [
+        "MEAN OF weather.wind (IN THE LAST 3 ROWS) > 25",
+        "COUNT OF weather (IN THE LAST 4 DAYS) > 0",
+        "SOME order IN THE LAST 9 DAYS HAS price > 20 FOLLOWED BY price < 20",
+        "SOME refunds IN THE LAST 9 DAYS",
+    ]
+    conditions = [bound(text, bags) for text in texts]
+    assert all(0 < each.holds(bags).mean() < 1 for each in conditions)
+    assert_agreement(duckdb, telling_card(conditions, bags), bags, tables, cases)
+
+
+def test_a_table_may_be_called_rows():
+    tables = {
+        "rows": pd.DataFrame({"id": [1, 1, 2], "x": [1.0, 5.0, 2.0]}),
+        "ids": pd.DataFrame({"id": [1, 2]}),
+    }
+    schema = {"links": ["cases.id -> ids.id", "rows.id -> ids.id"]}
+    bags, _ = g3p.read(tables, schema=schema, bag_table=tables["ids"], label="none")
+    assert re.search(r'JOIN "?rows', export(telling_card([bound("MAX OF rows.x > 3", bags)], bags), "sql"))
+
+
 @pytest.mark.parametrize("estimator", ["one", "boosted"])
 def test_concepts_are_exported_with_their_table(duckdb, estimator):
     import dd

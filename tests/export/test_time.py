@@ -147,6 +147,15 @@ def test_the_training_date_is_never_built_in(engine):
     assert engine.query(query, "2020-02-02").sort_values("bag")["prediction"].tolist() == predicted
 
 
+def test_python_does_not_even_read_the_values_of_a_later_row():
+    rows = pd.DataFrame({"id": 1, "time": [1, 9], "x": [1.0, 2.0]})
+    predict = python_module(rule_on("SOME row HAS x > 0", rows, time="time", as_of="7")[0])["predict"]
+    garbled = [{"time": 1, "x": 1}, {"time": 9, "x": "?!"}]
+    assert predict(garbled, as_of=7) == 1
+    with pytest.raises(ValueError, match="not a number"):
+        predict(garbled, as_of=10)
+
+
 def test_python_asks_for_an_as_of_that_training_was_given():
     rows = [{"id": 1, "time": 5, "x": 1.0}]
     model, _ = rule_on("SOME row", pd.DataFrame(rows), time="time", as_of="7")
