@@ -138,14 +138,14 @@ def _plain(value: Any) -> Any:
     match value:
         case dict():
             return {str(key): _plain(each) for key, each in value.items()}
+        case (_, Variable() as kept):  # as `refit` gives one, after its class
+            return kept.name
         case list() | tuple() | np.ndarray():
             return [_plain(each) for each in value]
         case np.generic():
             return _plain(value.item())
         case float() if not math.isfinite(value):
             return str(value)  # JSON has no such number
-        case Variable():
-            return value.name
         case Rule() | os.PathLike():
             return str(value)
         case str() | int() | float():

@@ -2,6 +2,7 @@ import re
 
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import g3p
 from tests.cli.runs import invoke, machines
@@ -21,6 +22,7 @@ def test_an_edited_line_stays_as_written_and_gets_the_risk_that_the_data_shows(t
     model, (bags, y) = g3p.load(tmp_path / "again"), g3p.read(data, ignore=["site"])
     assert "has been edited" not in result.output
     assert list(map(str, model.rules_)) == ["IF NO row HAS heat > 85 THEN ok ELSE fail"]
+    assert clone(model).fit(bags, y).rules_ == model.rules_
     assert (model.points_, model.model_.origin.held_out) == ([-1], None)
     for chance, fails in pd.Series(y == "fail").groupby(model.predict_proba(bags)[:, 0]):
         assert chance == pytest.approx(fails.mean(), abs=0.01)
