@@ -49,14 +49,15 @@ class RunFolder:
         files = sorted(filter(Path.is_file, self.work.rglob("*")), key=lambda file: file.name != MODEL)
         moves = {file: self.path / file.relative_to(self.work) for file in files}
         check_replaceable(*moves.values())
-        for stranger in sorted(set(filter(Path.exists, moves.values())) - set(_results(self.path))):
+        old = _results(self.path)
+        for stranger in sorted(set(filter(Path.exists, moves.values())) - set(old)):
             keep_earlier(stranger)
-        _clear(self.path, keep=self.path / MODEL)
+        _clear(self.path, [file for file in old if file != self.path / MODEL])
         for file, target in moves.items():
             target.parent.mkdir(exist_ok=True)
             file.replace(target)
         for each in (self.work, *self.unfinished):
-            _clear(each)
+            _clear(each, _results(each))
             _remove_if_empty(each)
         return self.path
 
@@ -135,10 +136,9 @@ def _is_as_written(folder: Path) -> bool:
         return False
 
 
-def _clear(folder: Path, keep: Path | None = None) -> None:
-    for file in reversed(_results(folder)):
-        if file != keep:
-            file.unlink()
+def _clear(folder: Path, files: list[Path]) -> None:
+    for file in reversed(files):
+        file.unlink()
     _remove_if_empty(folder / FIGURES, folder / CHECKPOINT)
 
 
