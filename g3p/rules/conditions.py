@@ -22,7 +22,6 @@ from g3p.rules.functions import Direction
 from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Expression, Field, Use, Value, among, chained, numbers, table_of
 from g3p.rules.windows import Mask, Span, burst_lengths, in_window, next_row, window_starts
-from g3p.runtime import pd
 
 Operator = Literal["<=", "<", ">", ">=", "=", "!="]
 Quantifier = Literal["some", "every", "no", "count", "percent", "most"]
@@ -512,6 +511,6 @@ def folded(text: str) -> bytes:
 @lru_cache(maxsize=16)
 def shapes_of(column: Column) -> tuple[NDArray[np.intp], list[bytes]]:
     """Each code's place among the texts with every digit as 0. A million log lines have few such shapes."""
-    shapes = [folded(text).translate(_ZEROS) for text in column.categories or ()]
-    places, distinct = pd.factorize(np.array(shapes, object))
-    return np.append(places, -1), distinct.tolist()
+    shapes, texts = dict[bytes, int](), column.categories or ()
+    places = [shapes.setdefault(folded(text).translate(_ZEROS), len(shapes)) for text in texts]
+    return np.array([*places, -1]), list(shapes)

@@ -22,7 +22,8 @@ import numpy as np
 
 from g3p.data.ranges import Integers, offsets_of
 from g3p.rules.rounding import PRODUCT_DIGITS, Floats, significant
-from g3p.runtime import pd
+
+_JANUARY, _ONE_MONTH = np.datetime64("1970-01"), np.timedelta64(1, "M")
 
 Type = Literal["number", "date", "any"]
 Direction = Literal["up", "down", "none", "mixed"]  # in which a result moves as an input rises
@@ -233,7 +234,7 @@ _FUNCTIONS = (
     _part_of_date(
         name="month",
         words="MONTH OF",
-        compute=lambda ticks: pd.DatetimeIndex(ticks.astype("M8[us]")).month.to_numpy(float),
+        compute=lambda ticks: (ticks.astype("M8[us]").astype("M8[M]") - _JANUARY) / _ONE_MONTH % 12 + 1,
         sql={"default": "EXTRACT(MONTH FROM {0})", "sqlite": "CAST(STRFTIME('%m', {0}) AS INTEGER)"},
         python="{0}.month",
     ),
