@@ -100,7 +100,7 @@ def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
     if model and model.tabular and options.bag is None:
         bag = None
     if heads is not rows:
-        bag = _shared_id(rows, heads, bag)
+        bag = _shared_id(rows, heads, bag, options)
     elif model and bag is None and options.bag is None and not model.tabular and rows.sizes is None:
         name = before.get("bag") or BAG_NAMES[0]
         raise DataError(
@@ -165,12 +165,12 @@ def takes_all_rows(options: Options) -> bool:
     return options.as_of == NONE or (options.as_of is None and bool(options.remembered.get("all_rows")))
 
 
-def _shared_id(rows: Table, cases: Table, bag: str | None) -> str:
+def _shared_id(rows: Table, cases: Table, bag: str | None, options: Options) -> str:
     """The id of the rows, which the bag table is given the same name for."""
     if not cases.named:
         raise DataError(f"{cases.source} needs a header, since its columns are known by name.")
     shared = [name for name in rows.names if cases.match(name)]
-    if bag is None and len(shared) != 1:
+    if bag is None and (len(shared) != 1 or options.bag is not None):
         raise DataError("Rows are matched to the cases of a bag table by their id. Name it with --bag.")
     if not cases.match(bag := bag or shared[0]):
         likely = [name for name in cases.names if re.search(r"(?i)(^|[\W_])id$", name)] or cases.names

@@ -137,6 +137,7 @@ def test_a_row_without_a_time_is_left_out_with_a_warning(files, saved):
     ("table", "options", "message"),
     [
         (CASES, {"time": None}, "Name it with --time"),
+        (CASES, {"bag": "none"}, "by their id. Name it with --bag"),
         (CASES, {"as_of": "cutof"}, "Did you mean 'cutoff'"),
         (CASES, {"ignore": "agee"}, "Did you mean 'age'"),
         (CASES, {"as_of": "2024-13-01"}, "--as-of names no column, .* not a date"),
