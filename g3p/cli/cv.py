@@ -120,7 +120,7 @@ def _studies(
 ) -> dict[str, dict[str, Any]]:
     """Each data set's arguments for `compare`. A fault in the last is found before the first is run."""
     from g3p.evaluation.splits import make_splits
-    from g3p.tasks.lookup import task_of_labels
+    from g3p.tasks import task_of_labels
 
     if len(set(data)) < len(data):
         raise click.UsageError(f"{max(data, key=data.count)} is given twice.")

@@ -31,7 +31,7 @@ from g3p.report.plots import draw_size, plot_front
 from g3p.report.results import Results, columns_shown, front_of, labelled, warn_if_training_data
 from g3p.report.validation import column_of
 from g3p.rules.printing import visible
-from g3p.tasks.lookup import task_of_labels
+from g3p.tasks import task_of_labels
 
 _USUAL_FOLDS = 5
 

@@ -24,7 +24,7 @@ from g3p.report.results import Results
 from g3p.report.tables import headline, performance_table
 from g3p.report.validation import leaks
 from g3p.rules.printing import rule_lines
-from g3p.tasks.lookup import task_of
+from g3p.tasks import task_of
 
 _FRONT_ROWS, _SHORT_RULES, _MOST_CONCEPTS, _MOST_LEAKS = 7, 2, 5, 3
 _WIDTH = 100  # of prose, and of tables in a file or a pipe

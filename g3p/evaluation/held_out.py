@@ -19,15 +19,14 @@ from g3p.data.table import counted
 from g3p.errors import G3PError
 from g3p.evaluation.cross_validation import Examples, Running, Trial, cross_validate, until_stopped
 from g3p.evaluation.splits import Split, make_splits, units_of
-from g3p.metrics.estimates import Estimate
-from g3p.metrics.tallies import added
+from g3p.metrics.tallies import Estimate, added
 from g3p.models.card_model import Cutoff, ScorecardModel
 from g3p.models.front import pick, pick_nearest
 from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.parallel import cores
 from g3p.records import replace
 from g3p.report.results import Scored
-from g3p.tasks.lookup import task_of, task_of_labels
+from g3p.tasks import task_of, task_of_labels
 from g3p.tasks.task import Labelled
 
 Choice = int | dict[str, float] | None  # what --pick asks for: an index, or constraints

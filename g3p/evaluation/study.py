@@ -32,8 +32,8 @@ from g3p.evaluation.learner_names import labelled_learners, parse_learner
 from g3p.evaluation.saved_folds import SavedFolds, package_of
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
+from g3p.tasks import classifier_task
 from g3p.tasks.classification import case_weights, checked_classes
-from g3p.tasks.lookup import classifier_task
 from g3p.tasks.numeric import Numeric
 from g3p.tasks.task import Labelled, Task
 

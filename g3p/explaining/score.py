@@ -17,9 +17,8 @@ from g3p.data.stored import factorize
 from g3p.data.table import counted
 from g3p.errors import G3PError, RuleError, suggestion
 from g3p.metrics.counts import CONFIDENCE, Counts, Interval, wilson
-from g3p.metrics.estimates import Errors
 from g3p.metrics.histograms import Histogram, Ranking
-from g3p.metrics.tallies import added
+from g3p.metrics.tallies import Errors, added
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.card_text import is_card
 from g3p.models.concept_model import ConceptModel
@@ -31,8 +30,8 @@ from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Near, Or, Rule, explicit, features_of
 from g3p.rules.printing import condition_text, label_text, name_text
 from g3p.rules.values import table_of
+from g3p.tasks import task_of
 from g3p.tasks.binary import Binary
-from g3p.tasks.lookup import task_of
 from g3p.tasks.task import Labelled, checked_weights, one_label_each
 
 

@@ -33,7 +33,7 @@ from g3p.models.wording import unit
 from g3p.records import replace
 from g3p.report.results import columns_shown, labelled
 from g3p.runtime import pd
-from g3p.tasks.lookup import task_of, task_of_labels
+from g3p.tasks import task_of, task_of_labels
 from g3p.tasks.task import Labelled
 
 _ALL = ""  # the one stratum of labels that have no classes

@@ -24,8 +24,8 @@ from g3p.models.model import Model
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Rule
+from g3p.tasks import classifier_task
 from g3p.tasks.classification import case_weights, checked_classes
-from g3p.tasks.lookup import classifier_task
 from g3p.tasks.multiclass import Multiclass, combined
 from g3p.tasks.numeric import Numeric
 from g3p.tasks.task import checked_weights, training_labels

@@ -11,7 +11,7 @@ from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.errors import ModelError
 from g3p.metrics.counts import Metrics
-from g3p.metrics.estimates import Estimate
+from g3p.metrics.tallies import Estimate
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
 from g3p.rules.values import Use

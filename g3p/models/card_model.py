@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import Errors, HeldOut
 from g3p.metrics.histograms import Floats, Ranking
+from g3p.metrics.tallies import Errors, HeldOut
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
 from g3p.models.variables import Points, Variable, decimals_of
 from g3p.records import Record, replace

@@ -6,7 +6,7 @@ from typing import assert_never
 
 from g3p.data.table import counted
 from g3p.metrics.counts import Metrics
-from g3p.metrics.estimates import COVERAGE
+from g3p.metrics.tallies import COVERAGE
 from g3p.models import card_text
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import Concept, ConceptModel

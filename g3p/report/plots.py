@@ -8,8 +8,8 @@ import numpy as np
 
 from g3p.data.bags import Label
 from g3p.errors import DataError, ModelError
-from g3p.metrics.estimates import COVERAGE
 from g3p.metrics.histograms import Ranking
+from g3p.metrics.tallies import COVERAGE
 from g3p.models.card_model import NumericCardModel
 from g3p.models.model import Model, RuleModel
 from g3p.models.wording import NAMES, percent

@@ -23,7 +23,7 @@ from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
-from g3p.tasks.lookup import task_of
+from g3p.tasks import task_of
 from g3p.tasks.task import Labelled
 
 Kind = Literal["test", "held-out", "training"]  # the fairest first

@@ -12,8 +12,8 @@ from g3p.data.ids import entities, keys_of
 from g3p.data.options import LABEL_END
 from g3p.metrics.bootstrap import Outcomes
 from g3p.metrics.counts import Confusion
-from g3p.metrics.estimates import Errors
 from g3p.metrics.histograms import Floats, Ranking
+from g3p.metrics.tallies import Errors
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import CardModel, ScorecardModel
 from g3p.models.model import Model, RuleModel, members_of
@@ -23,7 +23,7 @@ from g3p.report.results import Results, outcomes_of
 from g3p.report.tables import units
 from g3p.rules.printing import name_text, visible
 from g3p.runtime import pd
-from g3p.tasks.lookup import task_of
+from g3p.tasks import task_of
 from g3p.tasks.task import Labelled
 
 _MOST_LISTED = 12  # of columns with missing values, of concepts, and of the groups of one column

@@ -15,7 +15,7 @@ from g3p.export.documents import latex, markdown
 from g3p.export.formats import export
 from g3p.export.spreadsheet import safe_csv
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.tallies import HeldOut
 from g3p.models.base import Origin
 from g3p.models.card_text import totals_table
 from g3p.models.model import Candidate, RuleModel, members_of

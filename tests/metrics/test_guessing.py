@@ -3,8 +3,7 @@ import pytest
 from scipy.stats import fisher_exact
 
 from g3p.metrics.counts import Counts, auc_interval, fisher_p_value
-from g3p.metrics.estimates import GUESSING_LEVEL
-from g3p.metrics.tallies import ClassTally, NumberTally
+from g3p.metrics.tallies import GUESSING_LEVEL, ClassTally, NumberTally
 
 
 def decisions(*counts):

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from g3p.errors import RuleError
 from g3p.learners.fitting import schema_of
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.tallies import HeldOut
 from g3p.models.card_text import possible_totals, totals_table
 from g3p.models.description import describe
 from g3p.models.front import front_columns, front_table, pick, pick_by_text, pick_nearest

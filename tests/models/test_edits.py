@@ -8,7 +8,7 @@ import pytest
 
 from g3p.errors import G3PWarning
 from g3p.export.formats import export
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.tallies import HeldOut
 from g3p.models.card_parser import parse_card
 from g3p.models.front import pick
 from g3p.models.model import members_of

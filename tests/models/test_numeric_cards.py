@@ -13,7 +13,7 @@ from g3p.errors import DataError, RuleError
 from g3p.explaining.explanations import explain
 from g3p.explaining.score import score
 from g3p.export.formats import export
-from g3p.metrics.estimates import HeldOutErrors
+from g3p.metrics.tallies import HeldOutErrors
 from g3p.models.front import front_table, pick
 from g3p.models.predictions import prediction_table
 from g3p.models.storage import load_model, model_json, model_schema, save_model

@@ -2,7 +2,7 @@ import pytest
 
 from g3p.errors import RuleError
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.tallies import HeldOut
 from g3p.models.base import Origin
 from g3p.models.front import front_table, pick, pick_by_text
 from g3p.models.model import Candidate, OneVsRestModel, RuleModel

@@ -10,7 +10,7 @@ from g3p.errors import ModelError
 from g3p.export.formats import FORMATS, export
 from g3p.learners.classifier import RuleClassifier
 from g3p.learners.fitting import settings_of
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.tallies import HeldOut
 from g3p.models import storage
 from g3p.models.base import Origin
 from g3p.models.model import RuleModel

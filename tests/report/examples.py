@@ -5,7 +5,7 @@ import numpy as np
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
 from g3p.metrics.counts import Counts
-from g3p.metrics.estimates import HeldOut
+from g3p.metrics.tallies import HeldOut
 from g3p.models.base import Origin
 from g3p.models.card_model import ScorecardModel, Training
 from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxis

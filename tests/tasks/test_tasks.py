@@ -4,10 +4,10 @@ import pytest
 
 import g3p
 from g3p.errors import DataError
-from g3p.metrics.estimates import GUESSING_LEVEL
+from g3p.metrics.tallies import GUESSING_LEVEL
 from g3p.models.model import RuleModel
+from g3p.tasks import task_of, task_of_labels
 from g3p.tasks.binary import Binary
-from g3p.tasks.lookup import task_of, task_of_labels
 from g3p.tasks.multiclass import Multiclass
 from g3p.tasks.numeric import Numeric
 from tests.models import cards
