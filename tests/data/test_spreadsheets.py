@@ -57,6 +57,15 @@ def test_the_sheet_is_the_one_with_the_columns_asked_for(saved, options):
     assert read(path, **options)[0].values("age").tolist() == [20, 21]
 
 
+def test_the_choice_of_a_sheet_is_said_only_if_no_option_settles_it(saved, caplog):
+    caplog.set_level("INFO", "g3p")
+    path = saved(workbook(a=[["age", "sold"], [1, 0], [2, 1]], b=[["age", "bought"], [20, 0], [21, 1]]))
+    read(path, label="bought")
+    assert "--sheet" not in caplog.text
+    read(path)
+    assert "Read the sheet 'a', of 'a', 'b'" in caplog.text
+
+
 def test_a_label_on_a_later_sheet_does_not_draw_the_choice(saved):
     data = [["age", "bought"], [20, 0], [21, 1]]
     assert read(saved(workbook(data=data, notes=[["column", "label"], ["age", "years"]])))[1].tolist() == [

@@ -122,9 +122,10 @@ def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:
     tables = [title for title in visible if sum(record.filled > 1 for record in heads[title]) > 1]
     if not tables:
         raise DataError(f"No sheet of {name} holds a table. Name one with --sheet: {listing(sheets)}.")
-    before = options.remembered.get("sheet")
-    title = max(tables, key=lambda title: (_names_found(heads[title], options), title == before))
-    notice(f"Read the sheet {title!r}, of {listing(visible)}. --sheet names another.")
+    found = {title: _names_found(heads[title], options) for title in tables}
+    title = max(tables, key=lambda title: (found[title], title == options.remembered.get("sheet")))
+    if not found[title] or list(found.values()).count(found[title]) > 1:  # no option singles it out
+        notice(f"Read the sheet {title!r}, of {listing(visible)}. --sheet names another.")
     return sheets[title]
 
 
