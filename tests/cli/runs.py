@@ -7,6 +7,9 @@ import pandas as pd
 from click.testing import CliRunner
 
 from g3p.cli.main import main
+from g3p.report.figures import warm_up
+
+warm_up()  # or the process that draws each run's figures would load matplotlib anew
 
 SMALL = ("--population", 40, "--archive", 10, "--generations", 4)
 RESULT = {"model.json", "rules.txt", "report.html"}

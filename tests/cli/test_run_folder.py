@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from g3p.cli.run_folder import run_folder
 from g3p.errors import G3PError
 from g3p.files import write_text
-from g3p.learners.classifier import RuleClassifier
+from g3p.learners.rule import RuleSearch
 from g3p.models.storage import load_model
 from g3p.report import save_figure
 from tests.cli.runs import EVOLVED, SMALL, invoke, machines, names, snapshot
@@ -34,13 +34,13 @@ def earlier(finished, tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_pages(monkeypatch):
-    monkeypatch.setattr("g3p.report.page.page_html", lambda *_: '<main class="g3p">')
+    monkeypatch.setattr("g3p.cli.run.page_html", lambda *_: '<main class="g3p">')
 
 
 @pytest.fixture
 def evolve(data, tmp_path, monkeypatch):
     """Run into one folder. The search gets a Ctrl-C at the generation `stop`, or dies at `crash`."""
-    fit = RuleClassifier.fit
+    fit = RuleSearch.fit
 
     def command(*flags, stop=None, crash=None):
         def troubled(self, *arguments, progress, **options):
@@ -53,7 +53,7 @@ def evolve(data, tmp_path, monkeypatch):
 
             return fit(self, *arguments, progress=watch, **options)
 
-        monkeypatch.setattr(RuleClassifier, "fit", troubled)
+        monkeypatch.setattr(RuleSearch, "fit", troubled)
         flags = [*SMALL, "--cv", 0, "--checkpoint-every", 1, *flags, "--out", tmp_path / "run"]
         return invoke("evolve", data, *flags, status=130 if stop else 1 if crash else 0).stderr
 
@@ -76,9 +76,9 @@ def test_a_rerun_that_is_cut_short_leaves_a_finished_result(earlier, evolve, fla
     assert names(earlier) == EVOLVED
 
 
-@pytest.mark.parametrize("end", ["stop", "crash"])
+@pytest.mark.parametrize("end", [{"stop": 3}, {"crash": 4}])  # a crash loses the generation under way
 def test_mistaken_reruns_leave_an_unfinished_search_to_be_resumed(evolve, end, tmp_path):
-    evolve(**{end: 3})
+    evolve(**end)
     evolve(stop=1)
     evolve(crash=2)
     assert "after generation 3" in evolve("--resume")
@@ -93,7 +93,7 @@ def test_a_stopped_search_that_is_resumed_and_stopped_again_moves_on(evolve, tmp
 
 def test_a_signal_after_the_fit_leaves_the_earlier_result_too(earlier, data, monkeypatch):
     before = snapshot(earlier)
-    monkeypatch.setattr("g3p.report.page.page_html", lambda *_: signal.raise_signal(signal.SIGTERM) or "")
+    monkeypatch.setattr("g3p.cli.run.page_html", lambda *_: signal.raise_signal(signal.SIGTERM) or "")
     invoke("dd", data, "--cv", 0, "--out", earlier, status=143)
     assert snapshot(earlier, without="unfinished-run") == before
 
