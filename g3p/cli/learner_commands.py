@@ -10,7 +10,7 @@ import click
 
 from g3p.cli import shared_options
 from g3p.cli.data_options import Dataset, load_for_model
-from g3p.cli.shared_options import Command, is_large, open_model, option, pick_option, run_options, stacked
+from g3p.cli.shared_options import Command, open_model, option, pick_option, run_options, stacked
 from g3p.errors import ModelError
 from g3p.records import replace
 
@@ -48,12 +48,8 @@ def _by_name(context: click.Context, parameter: click.Parameter, given: tuple[st
 
 
 monotonic_options = stacked(
-    _repeatable(
-        "--increasing COLUMNS", "Monotonic constraint: these columns (a,b,c) make positive more likely."
-    ),
-    _repeatable(
-        "--decreasing COLUMNS", "Monotonic constraint: these columns (a,b,c) make positive less likely."
-    ),
+    _repeatable("--increasing COLUMNS", "Monotonic: higher values of these make positive more likely."),
+    _repeatable("--decreasing COLUMNS", "Monotonic: higher values of these make positive less likely."),
 )
 _special_option = option(
     "--special '[COLUMN:] A, B'",
@@ -95,9 +91,7 @@ def evolve(run: "Run", seed_rule: Any, checkpoint_every: int, resume: bool, **pa
     from g3p.search.checkpoint import Checkpoint, data_searched
 
     options, (own, earlier) = run.options, run.folder.checkpoints(resume=resume)
-    # A lone search would gain nothing on a cluster that is there to read large data.
-    stays = parameters["restarts"] == 1 and is_large(options.data, options.reading, options.budget)
-    scheduler = None if stays else options.budget.scheduler
+    scheduler = options.budget.scheduler if parameters["restarts"] > 1 else None  # one search gains nothing
     search = RuleSearch(seed_rules=seed_rule, scheduler=scheduler, **parameters, **options.parameters)
     data = run.read(search, data_searched(earlier))
     run.learn(search, data, "Generations", checkpoint=Checkpoint(own, checkpoint_every, resume, earlier))

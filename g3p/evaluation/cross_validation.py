@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core import event
+from numba.core.event import install_timer
 from numpy.typing import NDArray
 
 from g3p.data.bags import Bags
@@ -80,27 +80,11 @@ def _run(examples: Examples, assess: Assess, trial: Trial) -> Outcome:
     return Outcome(result, tuple(dict.fromkeys(str(each.message) for each in caught)))
 
 
-class _Compiling(event.Listener):
-    """Adds up the CPU time that the present thread spends under numba's lock, which is re-entrant."""
-
-    def __init__(self) -> None:
-        self.seconds, self._starts, self._thread = 0.0, list[float](), threading.current_thread()
-
-    def on_start(self, _: event.Event) -> None:
-        if threading.current_thread() is self._thread:
-            self._starts.append(time.thread_time())
-
-    def on_end(self, _: event.Event) -> None:
-        if threading.current_thread() is self._thread:
-            start = self._starts.pop()
-            self.seconds += 0 if self._starts else time.thread_time() - start
-
-
 def cpu_seconds(work: Callable[[], object]) -> float:
     """Run `work` and time it, less numba's compiling and loading, which only a process's first fit pays."""
     # A Dask worker runs several tasks on the threads of one process.
     clock = time.process_time if threading.current_thread() is threading.main_thread() else time.thread_time
-    with event.install_listener("numba:compiler_lock", _Compiling()) as compiling:
-        start = clock()
+    start, compiling = clock(), list[float]()
+    with install_timer("numba:compiler_lock", compiling.append):
         work()
-        return max(clock() - start - compiling.seconds, 0.0)
+    return max(clock() - start - sum(compiling), 0.0)

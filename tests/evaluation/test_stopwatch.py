@@ -8,7 +8,7 @@ from g3p.evaluation.cross_validation import cpu_seconds
 def test_time_spent_compiling_is_left_out(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(time, "process_time", lambda: now[0])
-    monkeypatch.setattr(time, "thread_time", lambda: now[0])
+    monkeypatch.setattr("numba.core.event.timer", lambda: now[0])
 
     def work():
         now[0] += 1
