@@ -18,12 +18,12 @@ _UNITS: Any = ("D", "s", "ms", "us", "ns")
 
 def safe_csv(table: Any, *, header: bool = True) -> str:
     """The table without its index. Text that could start a formula gets an apostrophe before it."""
-    return _csv([_escaped([name] * header + _cells(column)) for name, column in table.items()])
+    return _csv([_escaped([name] * header + csv_values(column)) for name, column in table.items()])
 
 
 def verbatim_csv(table: Any, *, header: bool = True) -> str:
     """The table without its index, with every value as it is."""
-    return _csv([[name] * header + _cells(column) for name, column in table.items()])
+    return _csv([[name] * header + csv_values(column) for name, column in table.items()])
 
 
 def _csv(columns: list[list[Any]]) -> str:
@@ -34,7 +34,7 @@ def _csv(columns: list[list[Any]]) -> str:
     return "".join([f"{line[:-2]}\n" for line in lines])
 
 
-def _cells(column: Any) -> list[Any]:
+def csv_values(column: Any) -> list[Any]:
     """Python's own values, with None for a missing one. Dates have no more digits than they need."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
         missing = np.isnat(dates := np.asarray(column))

@@ -25,6 +25,7 @@ from g3p.data.table import Table, notice
 from g3p.data.training import Training
 from g3p.errors import DataError
 from g3p.explaining.score import rule_model, score
+from g3p.export.spreadsheet import csv_values
 from g3p.large.budget import Workers
 from g3p.large.parts import Parts
 from g3p.large.sample import strata_of_part
@@ -43,23 +44,29 @@ SMALLEST_SAMPLE = 2**24  # bytes; a process takes far more than this when idle
 def answer_parts(parts: Parts, workers: Workers, model: Model, answer: Answer) -> Iterator[pd.DataFrame]:
     """Consecutive tables of results. Each part leaves its lines in a scratch file, cut into stretches."""
     read = partial(_read_for, model, False)
-    files = _each_part(parts, workers, "Answering", read, partial(_answered, parts, model, answer))
+    found = _each_part(parts, workers, "Answering", read, partial(_answered, parts, model, answer))
+    examples = pd.concat(each for _, each in found)
     for stretch in map(str, parts.all):
-        tables = []
-        for path in files:
+        tables = [examples]  # beside which a column has the type and the digits that it has in the whole
+        for path, _ in found:
             with ZipFile(path) as file, suppress(KeyError):
                 tables.append(pickle.loads(file.read(stretch)))
-        if tables:
-            yield pd.concat(tables).sort_index(kind="stable")
+        table = pd.concat(tables)
+        for name in table.select_dtypes("datetime"):
+            table[name] = csv_values(table[name])
+        yield table.iloc[len(examples) :].sort_index(kind="stable")
 
 
-def _answered(parts: Parts, model: Model, answer: Answer, found: Understood, part: int) -> Path:
+def _answered(parts: Parts, model: Model, answer: Answer, found: Understood, part: int) -> tuple[Path, Any]:
+    """The file of a part's lines; and as examples the first, and those whose dates have most digits."""
     table = pd.DataFrame(answer(model, found.bags))
     table = table.set_axis(_lines(found.bags, parts.first_lines(part), table))
     with ZipFile(path := parts.folder / uuid.uuid4().hex, "w") as file:
         for stretch, lines in table.groupby(table.index * len(parts.all) // len(parts.cases)):
             file.writestr(str(stretch), pickle.dumps(lines))
-    return path
+    dates = (each.fillna(pd.Timestamp(0)).dt for _, each in table.select_dtypes("datetime").items())
+    finest = ((each.floor("us") - each.floor(unit)).argmax() for each in dates for unit in ("D", "s", "ms"))
+    return path, table.iloc[[0, *finest]] if len(table) else table
 
 
 def _lines(bags: Bags, firsts: NDArray[np.int64], table: pd.DataFrame) -> NDArray[np.int64]:

@@ -76,13 +76,18 @@ def a_case_with_no_label(rows, cases, at):
     cases.loc[at % 48, "label"] = ""
 
 
+def digits_that_others_lack(rows, cases, at):
+    cases["as_of"], cases["note"] = "2024-03-10 00:00:00", "3"
+    cases.loc[at % 48, ["as_of", "note"]] = "2024-03-10 00:00:00.5", "2.5"
+
+
 def a_stale_feed(rows, cases, at):
     cases["as_of"] = "2024-09-01 06:00:00"
 
 
 TIMES = [month_first, a_time_of_day, a_zone]
 OTHERS = [rows_with_no_time, a_decimal_comma, a_code, drift, a_rare_category, ids_spelt_otherwise]
-OTHERS += [few_cases, a_case_with_no_label, a_stale_feed]
+OTHERS += [few_cases, a_case_with_no_label, a_stale_feed, digits_that_others_lack]
 
 
 @pytest.fixture(scope="module")
@@ -122,7 +127,8 @@ def test_parts_give_the_results_and_messages_of_the_whole(
     apart = "rows.csv", "--bag-table", "cases.csv"
     commands = [("predict", model, *apart), ("explain", model, "both.csv"), ("score", model, *apart)]
     commands += [("score", RULE, *apart), ("inspect", "--json", *apart)]
-    for command in commands[seed % 3], commands[3 + seed % 2]:
+    commands += [("explain", model, *apart)]
+    for command in commands[seed % 3], commands[3 + seed % 2 if seed < len(OTHERS) - 1 else 5]:
         arguments = *command, *ROLES
         for of_parts, of_whole in zip(
             printed(*arguments, "--memory", "10kB"), printed(*arguments), strict=True
