@@ -45,8 +45,12 @@ def encode(value: Any) -> Any:
         field.encode_name: encode(getattr(value, field.name))
         for field in _fields(type(value))
         # msgspec would omit only the very object that is the default, and not a copy of it.
-        if field.required or not config.omit_defaults or getattr(value, field.name) not in (field.default, {})
+        if not (config.omit_defaults and getattr(value, field.name) == _default(field))
     }
+
+
+def _default(field: msgspec.structs.FieldInfo) -> Any:
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
 
 
 def sound(record: _Stored, error: type[Exception]) -> _Stored:

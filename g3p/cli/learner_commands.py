@@ -188,6 +188,8 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
     if getattr(model, "weighted", False) and "class_weight" not in settings:
         logger.info("The card does not record its class weights, so they are 'balanced'.")
         settings["class_weight"] = "balanced"
+    for way in sorted(settings.keys() & {"increasing", "decreasing"} - given.keys()):
+        logger.info(f"The card keeps its constraint {way}={settings[way]}.")
     if options.cv:
         logger.info("The folds refit only the points. If this data chose the bands, they are optimistic.")
     run.options = replace(options, cv=options.cv or 0, question=options.question or model.origin.question)

@@ -24,7 +24,7 @@ from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, IsMissing, Or, Rule
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import NUMERAL, number_text, visible
-from g3p.rules.values import Aggregate, Call, Field, Use, Value
+from g3p.rules.values import Aggregate, Call, Field, Use, Value, chained, together
 from g3p.rules.windows import BY_ROWS, SECONDS
 
 _QUOTED = r'"(?:\\.|[^"\\])*"'
@@ -66,7 +66,7 @@ def parse_card(text: str) -> Model:
     """The model in a card's text. It has no front and no figures, since those are in comments."""
     sections, data = _sections(text)
     variables = [each for section in sections for each in section.variables.values()]
-    origin = sound(Origin(reading=data.reading, settings=data.respected), RuleError)
+    origin = sound(Origin(reading=data.reading), RuleError)
     schema = _schema(data, variables)
     time = next(({"time": column.name} for column in schema if column.kind == "time"), {})
     plain = not time and not any(each.condition.aggregated for each in variables)
@@ -77,7 +77,8 @@ def parse_card(text: str) -> Model:
         if not all(each.against_rest and "Cut-off" not in each.said for each in sections):
             raise RuleError("Several cards must each be for one class against the rest, with no cut-off.")
         model = OneVsRestModel(classes=tuple(card.classes[1] for card in cards), members=tuple(cards))
-    origin = replace(origin, reading=time | data.reading)
+    respected = _directions(variables, schema) if data.columns and data.respected is None else data.respected
+    origin = replace(origin, reading=time | data.reading, settings=respected or {})
     model = sound(replace(model, schema=schema, tabular=tabular, origin=origin), RuleError)
     if (written := re.search(r"(?m)^#.*\(check ([0-9a-f]{8})\)", text)) and written[1] != check(model):
         message = (
@@ -293,6 +294,16 @@ def _on_line(number: int) -> Iterator[None]:
         yield
     except (ValueError, RecursionError) as error:  # ours, and those of JSON
         raise RuleError(f"Line {number}: {error}") from None
+
+
+def _directions(variables: list[Variable], schema: tuple[Column, ...]) -> dict[str, Any]:
+    """The monotonic constraints that a card meets, which include any that it was fitted under."""
+    steps, found = [step for each in variables for step in each.steps()], dict[str, Any]()
+    for name in (column.name for column in schema if column.kind == "number"):
+        way = together(chained(rule.direction(name), "up" if n > 0 else "down") for rule, n in steps)
+        if way in ("up", "down"):
+            found.setdefault("increasing" if way == "up" else "decreasing", []).append(name)
+    return found
 
 
 def _schema(data: DataLine, variables: list[Variable]) -> tuple[Column, ...]:

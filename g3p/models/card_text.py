@@ -35,7 +35,7 @@ class DataLine(Record, omit_defaults=True):
     tabular: bool | None = None
     reading: dict[str, Any] = {}  # noqa: RUF012  # msgspec copies it
     columns: tuple[str | Column, ...] = ()  # a bare name is a column of numbers
-    respected: dict[str, Any] = {}  # noqa: RUF012
+    respected: dict[str, Any] | None = None  # None: the release that wrote the card did not record it
     usual_cutoff: int | None = None  # any other is the user's choice
     picked: tuple[int, dict[str, float]] | None = None
 

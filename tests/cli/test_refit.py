@@ -79,3 +79,14 @@ def test_a_refit_of_the_text_keeps_the_bands_the_constraints_and_the_class_weigh
     )
     assert (after.variables[0].edges, after.weighted) == (before.variables[0].edges, True)
     assert sorted(after.variables[0].points) == list(after.variables[0].points)
+
+
+@pytest.mark.parametrize(("recorded", "reverses"), [("", False), (', "respected": {}', True)])
+def test_a_text_that_does_not_record_its_constraints_keeps_its_directions(tmp_path, recorded, reverses):
+    data = pd.DataFrame({"x": [0, 1] * 40, "z": [0, 0, 1, 1] * 20, "label": [*"ynyy"] * 20})
+    data.to_csv(tmp_path / "data.csv", index=False)
+    lines = "Scorecard for y, against n\n+1 IF x > 0.5\n+1 IF z > 0.5\nLog-odds: 0 + 1 x total\n"
+    (tmp_path / "card.txt").write_text(f'{lines}Data: {{"tabular": true, "columns": ["x", "z"]{recorded}}}')
+    invoke("refit", tmp_path / "card.txt", tmp_path / "data.csv", "--out", tmp_path / "again")
+    points = {each.name: each.points[1] for each in g3p.load(tmp_path / "again").model_.variables}
+    assert (points["x > 0.5"] < 0) == reverses and points["z > 0.5"] > 0
