@@ -146,7 +146,8 @@ def _whole(source: Any, options: Options) -> Bags:
 def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: Any) -> Integers:
     """Those that were asked for, less any whose horizon runs past the data. Days are those of its zone."""
     clock, listed = clock_of(whole), list(given) if np.ndim(given) else [given] * (given is not None)
-    times = _local(np.concatenate([rows.times for rows in map(whole.on, whole.tables) if rows.time]), clock)
+    stamps = [rows.times for rows in map(whole.on, whole.tables) if rows.time]
+    times = wall_clock(np.concatenate(stamps), clock.zone)
     dates = sorted({_ticks(each, clock) for each in listed})
     stated = None if until is None else _ticks(until, clock)
     end, last, latest = _limits(whole, ahead, times, stated)
@@ -162,7 +163,7 @@ def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: A
     if not dates:
         log.info("The as-of is %s, the latest that the data allows.", shown(latest))
     kept = np.array([each for each in dates if each <= last] or [latest], np.int64)
-    return in_utc(kept, clock.zone) if clock.zone else kept
+    return in_utc(kept, clock.zone)
 
 
 def _limits(whole: Bags, ahead: list[Any], times: Integers, stated: int | None) -> tuple[int, float, int]:
@@ -179,7 +180,7 @@ def _limits(whole: Bags, ahead: list[Any], times: Integers, stated: int | None) 
         return end, math.inf, (after + grain - 1) // grain * grain
     ends, lasts = [], []
     for node in ahead:
-        length, own = node.window.on(clock), _local(table_of(node, whole).times, clock)
+        length, own = node.window.on(clock), wall_clock(table_of(node, whole).times, clock.zone)
         ends.append(_end(own, length, day) if stated is None else stated)
         lasts.append(ends[-1] - length + (int(_OVERRUN * length) if stated is None else 0))
     exact = min(end - node.window.on(clock) for end, node in zip(ends, ahead, strict=True))
@@ -227,11 +228,7 @@ def _ticks(time: Any, clock: Clock) -> int:
     given = AsOfOption(Options(as_of=time, time_zone=clock.zone or None))
     if (ticks := int(read_times([], given, clock, plain=False)[1][0][0])) == NO_TIME:
         raise DataError(f"{time!r} is not a time.")
-    return int(_local(np.array([ticks]), clock)[0])
-
-
-def _local(ticks: Integers, clock: Clock) -> Integers:
-    return wall_clock(ticks, clock.zone) if clock.zone else ticks
+    return int(wall_clock(np.array([ticks]), clock.zone)[0])
 
 
 def _is_known(cases: Bags) -> Any:
