@@ -138,6 +138,8 @@ class CardSettings:
     least_share: float = 0.0007  # of all the loss
     cut_luck: tuple[float, float] = (0.8, 2.5)
     latest_share: float = 0.2
+    discount: float = 0.3
+    attempts: int = 2
     persistence: int = 10
     luck: float = 0.33  # of a detail, as a share of what the best plain condition may gain by chance
     rivalry: float = 0.25  # of what the best new comparison would gain

@@ -165,7 +165,7 @@ def _best_bands(
     for code in range(BINS):
         weight, labels = weight + bins[code, WEIGHT], labels + bins[code, LABELS]
         pull, curvature = pull + bins[code, PULL], curvature + bins[code, CURVATURE]
-        apart |= ORDERED <= code < MISSING_BIN and bins[code, CASES] >= limits.support
+        apart |= code >= ORDERED and bins[code, CASES] >= limits.support
     for code in range(BINS):
         bins[code, PULL] -= bins[code, CURVATURE] * pull / curvature
     mean, order, rates = labels / weight, np.arange(ordered), np.zeros(ordered)

@@ -1,16 +1,18 @@
 """Generating the candidates for a card: every value that the grammar lists, and evolved rules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from typing import Any, cast
 
 import numpy as np
 
 from g3p.cards.pool import Pool
+from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar
 from g3p.grammar.samplers import Detail
+from g3p.models.variables import missing_without_rows
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,
@@ -18,6 +20,7 @@ from g3p.rules.conditions import (
     Compare,
     Condition,
     In,
+    IsMissing,
     Near,
     NumericTerm,
     Quantified,
@@ -67,7 +70,7 @@ class Generator:
         self.pool, self.settings, self._space, self._specials = pool, settings, space, specials
         banded, pool.luck = _banded(space), luck(space.candidates.n_conditions)
         self._search = LocalSearch(space, unlisted=() if space.candidates.tabular else banded)
-        self._seeds = (f"{seed}/{number}" for number in count())
+        self._seed, self._searches, self._paid = seed, 0, False  # whether an evolved rule has been on a card
         self._corners: list[Condition] = []
         self._settled: set[int] = set()
         self._evolved: set[int] = set()  # the places of what only evolution found
@@ -95,47 +98,56 @@ class Generator:
 
     def search(self, objective: Objective, scores: Floats, ridge: float) -> None:
         """Add rules for what these scores get wrong: the best of the simplest, and evolved ones."""
-        statistics, space = np.column_stack(objective.derivatives(scores)), self._space
-        total = statistics.sum(axis=0)
+        gain = partial(self._gains, np.column_stack(objective.derivatives(scores)), ridge)
+        gains = gain(self._programs) * (1 - 2 * self.settings.ornament_share * self._programs.embellishments)
+        leads = [self._trees[number] for number in np.argsort(-gains, kind="stable")[: self.settings.leads]]
+        for lead in leads:
+            self._add(lead.condition())
+        self._searches += 1
+        if self._searches > self.settings.attempts and not self._paid:
+            return
+        known = len(self.pool)
+        for each in dict.fromkeys(self._evolved_rules(leads, gain)):
+            if self._interacts(each, gain) and self._space.language.derive(each):
+                self._add(each)
+        self._evolved |= set(range(known, len(self.pool)))
 
-        def gain(programs: Programs) -> Floats:
-            inside = space.scorer.sums(programs, statistics)
-            rising = inside[:, 0] * total[1] > total[0] * inside[:, 1]
-            return _gains(inside, total, ridge) * ~np.where(rising, programs.opposes, programs.agrees)
+    def _gains(self, derivatives: Floats, ridge: float, programs: Programs) -> Floats:
+        """What a Newton step on each side of each rule would save, unless a constraint forbids it."""
+        inside, total = self._space.scorer.sums(programs, derivatives), derivatives.sum(axis=0)
+        savings = [
+            each.T[0] ** 2 / (each.T[1].clip(0) + ridge) / 2 for each in (inside, total - inside, total)
+        ]
+        rising = inside[:, 0] * total[1] > total[0] * inside[:, 1]
+        return (savings[0] + savings[1] - savings[2]) * ~np.where(rising, programs.opposes, programs.agrees)
+
+    def _evolved_rules(self, leads: list[Tree], gain: Merit) -> Iterator[Condition]:
+        """The best of each size, and what local search makes of the most promising."""
 
         def points(programs: Programs) -> Floats:
             gains = gain(programs).clip(0)
             return np.column_stack([gains, np.ones(len(gains)), -programs.complexities, -programs.ornaments])
 
-        gains = gain(self._programs) * (1 - 2 * self.settings.ornament_share * self._programs.embellishments)
-        leads = [self._trees[number] for number in np.argsort(-gains, kind="stable")[: self.settings.leads]]
-        found = [tree.condition() for tree in leads]
-        for each in found:
-            self._add(each)
-        evolution = Evolution(space, next(self._seeds), leads, points)
-        while not evolution.finished and space.settings.generations:
+        if self._paid:
+            self._space.settings = replace(self._space.settings, patience=self.settings.persistence)
+        evolution = Evolution(self._space, f"{self._seed}/{self._searches}", leads, points)
+        while not evolution.finished and self._space.settings.generations:
             evolution.step()
-        # On the search's few cuts, a rule with several thresholds looks worse than it is.
         hall = evolution.hall_of_fame
         merits = hall.points[:, 0] + luck(len(self.pool) + len(self._trees)) * hall.points[:, BREVITY]
-        evolved = [hall.trees[place].condition() for place in np.argsort(-merits)]
+        yield from (evolved := [hall.trees[place].condition() for place in np.argsort(-merits)])
         # A count of loosely chosen rows may stand in for one row that meets several conditions.
         counted = (
             Quantified("some", each.condition, table=each.table)
-            for each in found
+            for each in map(Tree.condition, leads)
             if isinstance(each, Quantified) and each.parts and _is_plain(each)
         )
-        corners = [self._tuned(each, gain, 0) for each in self._corners if not np.ptp(scores)]
+        corners = [self._tuned(each, gain, 0) for each in self._corners if self._searches == 1]
         for start in [*islice(filter(_is_plain, evolved), 1), *(corners or islice(counted, 1))]:
-            best: Condition | None = start
-            while best := best and self._search.extended(best, gain):
-                evolved.append(best := self._tuned(best, gain, 0))
-            evolved.append(self._tuned(start, gain, 0))
-        known = len(self.pool)
-        for each in dict.fromkeys(evolved):
-            if self._interacts(each, gain) and space.language.derive(each):
-                self._add(each)
-        self._evolved |= set(range(known, len(self.pool)))
+            if start.size > 1:  # on the search's few cuts, several thresholds look worse than they are
+                yield self._tuned(start, gain, 0)
+            while longer := self._search.extended(start, gain):
+                yield (start := self._tuned(longer, gain, 0))
 
     def is_evolved(self, candidate: int) -> bool:
         return candidate in self._evolved
@@ -148,6 +160,15 @@ class Generator:
             return True
         whole, *parts = gain(self._space.scorer.compile([rule, *rule.parts]))
         return bool(whole > self.settings.synergy * sum(parts))
+
+    def absence(self, candidate: int) -> int:
+        """The place of a rule that says that a value is missing, if the grammar has one."""
+        value, candidates = self.pool.candidates[candidate].subject, self._space.candidates
+        rule: Condition = IsMissing(value)
+        if rows := missing_without_rows(value):
+            table = table_name(candidates.table_of(rows))
+            rule = Quantified("some", rows.where, window=rows.window, table=table)
+        return self._add(rule) if self._space.language.derive(rule) else candidate
 
     def settle(self, candidate: int, gains: Floats, price: float) -> int:
         """The place of what a rule becomes once it is simplified and its numbers are rounded.
@@ -164,9 +185,9 @@ class Generator:
         simplest = self._search.simplified(condition, merit, price)
         rounded = self._tuned(simplest, merit, 2 * self.settings.digit * price)
         self._settled.add(place := self._add(map_leaves(rounded, self._inclusive)))
-        if candidate in self._evolved:  # evolution has paid, so it is worth more patience
+        if candidate in self._evolved:
             self._evolved.add(place)
-            self._space.settings = replace(self._space.settings, patience=self.settings.persistence)
+            self._paid = True
         return place
 
     def _add(self, condition: Condition) -> int:
@@ -265,12 +286,3 @@ class Generator:
 
 def _is_plain(condition: Condition) -> bool:
     return not any(isinstance(node, Near | Call) for node in condition.descendants())
-
-
-def _gains(inside: np.ndarray, total: Floats, ridge: float) -> Floats:
-    """The loss that a Newton step on each side of a rule would save, from the sums of the derivatives."""
-
-    def saving(sums: np.ndarray) -> Floats:
-        return sums[..., 0] ** 2 / (np.maximum(sums[..., 1], 0) + ridge) / 2
-
-    return saving(inside) + saving(total - inside) - saving(total)

@@ -1,7 +1,7 @@
 """The complexity penalty: what variables cost, and the bands of each that are worth their price."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,21 +83,21 @@ class Pricing:
         return self._settings.max_size - self.size(terms), self._settings.max_rules - steps
 
     def merits(
-        self, chosen: Integers, sums: Floats, room: Room, cuts: int | None = None, steps: Floats = _NO_STEPS
+        self, chosen: Integers, sums: Floats, room: Room, steps: Floats = _NO_STEPS, **changed: Any
     ) -> Floats:
-        """What each candidate could save, less all its costs."""
+        """What each candidate could save, less all its costs, with any limits `changed`."""
         if len(self._labels) <= chosen.max(initial=-1):
             new = self.pool.sums(range(len(self._labels), len(self.pool)), self._statistics)
             self._labels = np.concatenate([self._labels, new])
-        traits, limits = self.pool.traits, self.limits._replace(cuts=cuts or self.limits.cuts)
+        traits, limits = self.pool.traits, self.limits._replace(**changed)
         most = np.minimum(room[0] - traits.conditions[chosen], min(room[1], MOST_STEPS)).clip(0)
         found = best_bands(chosen, sums, self._labels, traits.shapes, traits.digits, most, limits, steps)
         share = traits.shares[chosen].clip(max=0.99) * (found + limits.price).clip(0)
         return found - share - self.detail * traits.costs[chosen]
 
-    def term(self, candidate: int, sums: Floats, room: Room) -> Term:
+    def term(self, candidate: int, sums: Floats, room: Room, discount: float = 1) -> Term:
         steps = np.zeros((BINS, MOST_STEPS))
-        self.merits(np.array([candidate]), sums[None], room, steps=steps)
+        self.merits(np.array([candidate]), sums[None], room, steps, price=discount * self.limits.price)
         return Term(candidate, steps[:, steps.any(axis=0)])
 
     def of_details(self, terms: Sequence[Term]) -> float:

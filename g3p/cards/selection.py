@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from g3p.cards.bands import MISSING_BIN, MOST_STEPS
 from g3p.cards.pool import Pool
 from g3p.cards.pricing import Pricing, Term
 from g3p.cards.regression import Fit, regress
@@ -40,6 +41,8 @@ class RuleSource(Protocol):
 
     def is_evolved(self, candidate: int) -> bool: ...
 
+    def absence(self, candidate: int) -> int: ...
+
     def settle(self, candidate: int, gains: Floats, price: float) -> int: ...
 
 
@@ -68,7 +71,7 @@ class Selection:
         for place, term in enumerate(kept):
             if not term.fixed:  # a kept value starts with no steps, and each that waits needs room for one
                 waiting = sum(not each.fixed for each in kept[place + 1 :])
-                draft = self._fitted(self._recut(draft, place, waiting))
+                draft = self._fitted(self._recut(draft, place, waiting=waiting))
         self.drafts = [draft]
 
     def grow(self, count: int) -> bool:
@@ -155,10 +158,10 @@ class Selection:
         return [terms[place] for place in np.argsort(-merits, kind="stable")[:3]]
 
     def _settled(self, draft: Draft, source: RuleSource) -> int:
-        """What the last term becomes, if it is a rule, once it has been simplified and rounded."""
+        """What the last term becomes once it is said plainly, with round numbers."""
         term, coefficient = draft.terms[-1], draft.fit.coefficients[-1]
         if not self.pool.candidates[term.candidate].is_rule:
-            return term.candidate
+            return term.candidate if term.steps[:MISSING_BIN].any() else source.absence(term.candidate)
         effect = coefficient * term.steps[1, 0]
         without = draft.fit.scores - effect * self.pool.codes[term.candidate]
         gains = self.objective.losses(without) - self.objective.losses(without + effect)
@@ -171,24 +174,33 @@ class Selection:
         else:
             self.prices.update(draft.fit.scores)
         for place, term in enumerate(draft.terms):
-            if term.fixed or self.pool.candidates[term.candidate].is_rule:
-                continue
-            new = (terms := self._recut(draft, place))[place]
-            if not new.count or np.array_equal(new.steps, term.steps):
-                continue
-            recut = self._fitted(terms, draft)
-            least = self.prices.of_bands(new) - self.prices.of_bands(term) + self.prices.limits.digit / 10
-            if draft.fit.loss - recut.fit.loss > least and not self._turned(recut).any():
-                draft = recut
+            if not (term.fixed or self.pool.candidates[term.candidate].is_rule):
+                while better := self._improved(draft, place):
+                    draft = better
         return draft
 
-    def _recut(self, draft: Draft, place: int, waiting: int = 0) -> list[Term]:
+    def _improved(self, draft: Draft, place: int) -> Draft | None:
+        """The card with one term cut anew, into at most one more band, if that pays."""
+        old, prices = draft.terms[place], self.prices
+        new = (terms := self._recut(draft, place, most=old.count + 1))[place]
+        if not new.count or np.array_equal(new.steps, old.steps):
+            return None
+        recut = self._fitted(terms, draft)
+        least = prices.of_bands(new) - prices.of_bands(old) + prices.limits.digit / 10
+        return recut if draft.fit.loss - recut.fit.loss > least and not self._turned(recut).any() else None
+
+    def _recut(self, draft: Draft, place: int, *, most: int = MOST_STEPS, waiting: int = 0) -> list[Term]:
         """The terms, with the best bands for one of them while the others stay as they are."""
         terms, term = list(draft.terms), draft.terms[place]
         (sums,) = self._sums([term.candidate], draft)
         sums[:, 0] += sums[:, 1] * (term.steps @ draft.fit.coefficients[draft.owners == place])
         size, steps = self.prices.room(terms[:place] + terms[place + 1 :])
-        terms[place] = self.prices.term(term.candidate, sums, (size - waiting, steps - waiting))
+        # A further cut gains more than it seems to here, once the other terms are refitted.
+        room, discount = (
+            (size - waiting, min(steps - waiting, most)),
+            self._settings.discount if term.count else 1,
+        )
+        terms[place] = self.prices.term(term.candidate, sums, room, discount)
         return terms
 
     def _turned(self, draft: Draft) -> np.ndarray:
