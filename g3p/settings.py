@@ -102,6 +102,7 @@ class CardSettings:
     cases: int = 30_000  # learnt from at most; more would refine the figures, but not change the variables
     simplest: int = 4000  # rules of one comparison that each search tries
     leads: int = 30  # the best of those, which become candidates and start the evolution
+    set_starts: int = 3  # leads on one category that are grown into sets of categories
     longest: int = 4  # comparisons in an evolved rule
     search: SearchSettings = SearchSettings(
         population=120,
@@ -116,6 +117,8 @@ class CardSettings:
         events=24,
     )
     search_every: int = 4  # variables, since one search brings several rules
+    attempts: int = 2  # searches that evolve rules, unless one of those gets on the card
+    persistence: int = 10  # the evolution's patience from then on
     shortlist: int = 150  # candidates that are tried between searches
     proposals: int = 8  # the best by their histograms, which are compared with all coefficients refitted
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
@@ -134,32 +137,33 @@ class CardSettings:
     tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
     wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
 
-    # The price of a cut or a detail is `least_share` and its luck together, or `rivalry` if that is more.
-    least_share: float = 0.0007  # of all the loss
-    cut_luck: tuple[float, float] = (0.8, 2.5)
+    # The price of a cut is a share of what the latest variable gained, or of what the best next one would.
     latest_share: float = 0.2
-    discount: float = 0.3
-    attempts: int = 2
-    persistence: int = 10
-    luck: float = 0.33  # of a detail, as a share of what the best plain condition may gain by chance
-    rivalry: float = 0.25  # of what the best new comparison would gain
+    cut_luck: tuple[float, float] = (0.8, 2.5)  # the bounds on the first of those
+    rivalry: float = 0.25
+    discount: float = 0.3  # of that price, what a further cut must seem to gain before the card is refitted
+    digit: float = 0.1  # of that price, for an edge that is ten times less round
+
+    # The price of a detail is a share of all the loss and of luck, or of what the best next variable gains.
+    least_share: float = 0.0007
+    luck: float = 0.33  # of what the best plain condition may gain by chance
     detail_rivalry: float = 0.1
-    regret: float = 0.1
-    least_gain: float = 0.1  # of a new variable, which validation then judges
     # These are in such prices.
     turn: float = 3.0  # for bands that are not monotonic
     condition: float = 2.0  # for each comparison of a rule or a filter, which is picked from thousands
     term: float = 0.15  # for each further term of a concept
     ornament: float = 0.8  # for each window, filter, denial, further category or operand
     category: float = 0.25  # for each category that is sorted into groups
-    digit: float = 0.1  # for an edge that is ten times less round
     coarseness: float = 0.3  # that it is worth to have points e times smaller
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
     operand_share: float = 0.25  # and for each further operand, as of a ratio
 
+    least_gain: float = 0.1  # of a new variable, which validation then judges
+    regret: float = 0.1  # the share of that gain that may be given up to drop older steps
     prior: float = 14  # the ridge on a step, in cases at even odds
-    degrees: float = 8  # of freedom in that prior
     refit_prior: float = 2  # the same where nothing was selected
+    degrees: float = 8  # of freedom in that prior
+
     folds: int = 5
     held_out: int = 300  # cases of the rarer class, beyond which no further fold is run
     patience: tuple[int, int] = (3, 8)  # variables tried beyond the chosen, if clearly worse and if not

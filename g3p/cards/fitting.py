@@ -11,6 +11,7 @@ import numpy as np
 
 from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
+from g3p.cards.rule_search import RuleSearch
 from g3p.cards.selection import Selection
 from g3p.cards.terms import Found, Kept, finished, kept_term
 from g3p.cards.validation import Validation, held_out_cases
@@ -79,13 +80,16 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         longest = max(search.max_size, language.sizes[language.pset.ret])
         space.settings = replace(space.settings, max_depth=MAX_DEPTH, max_size=longest)
         kept = [kept_term(each, pool) for each in request.keep]
-        generator = Generator(space, pool, specials, settings, request.seed)
-        generator.offer(concepts)
-        whole, folds = Selection(pool, objective, kept, source=generator), []
+        generator = Generator(space, pool, specials)
+        generator.add_concepts(concepts)
+        whole, folds = (
+            Selection(pool, objective, kept, source=RuleSearch(generator, concepts, request.seed)),
+            [],
+        )
         for number, test in enumerate(tests := held_out_cases(bags, guide, settings, random), 1):
             weights = objective.weights * ~test
             # A concept has so many free numbers that a fold could not judge one that has seen its cases.
-            generator.offer(_concepts(bags, guide, weights, request, find), number)
+            generator.add_concepts(_concepts(bags, guide, weights, request, find), number)
             folds.append(Selection(pool, replace(objective, weights=weights), kept, fold=number))
         validation = Validation(whole, folds, tests)
         validation.run(lambda done: request.progress(done, settings.max_size + 1))

@@ -1,17 +1,12 @@
-"""Generating the candidates for a card: every value that the grammar lists, and evolved rules."""
+"""Generating the candidates for a card: every value that the grammar lists, and rules said plainly."""
 
-import math
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from g3p.cards.pool import Pool
-from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar
-from g3p.grammar.samplers import Detail
 from g3p.models.variables import missing_without_rows
 from g3p.records import replace
 from g3p.rules.conditions import (
@@ -22,21 +17,15 @@ from g3p.rules.conditions import (
     In,
     IsMissing,
     Near,
-    NumericTerm,
     Quantified,
-    join,
     thresholds_of,
 )
 from g3p.rules.editing import map_leaves
-from g3p.rules.rounding import Floats, shortest_between
+from g3p.rules.rounding import shortest_between
 from g3p.rules.special import Specials, guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_name
-from g3p.search.evolution import Evolution
-from g3p.search.local_search import LocalSearch, Merit, luck
-from g3p.search.scoring import BREVITY, Programs, Space
-from g3p.search.starts import starting_rules
-from g3p.settings import CardSettings
-from g3p.tasks.task import Objective
+from g3p.search.local_search import luck
+from g3p.search.scoring import Space
 
 
 def one_idea(grammar: Grammar) -> Grammar:
@@ -46,10 +35,10 @@ def one_idea(grammar: Grammar) -> Grammar:
 
 
 def banded_values(space: Space) -> list[Value]:
-    return list(dict.fromkeys(value for maker in _banded(space) for value in maker.sampler.things))
+    return list(dict.fromkeys(value for maker in banded_leaves(space) for value in maker.sampler.things))
 
 
-def _banded(space: Space) -> list[Any]:
+def banded_leaves(space: Space) -> list[Any]:
     """The grammar's leaves that compare a value of the case with any constant, and can be a whole rule."""
     whole: list[Any] = [option for _, option in space.language.choices(space.language.pset.ret)]
     return [
@@ -62,144 +51,41 @@ def _banded(space: Space) -> list[Any]:
 
 
 class Generator:
-    """Its pool begins with the values, and grows by searches for what a card gets wrong."""
+    """Fills a pool with the grammar's values, and adds each rule that is found in its plainest form."""
 
-    def __init__(
-        self, space: Space, pool: Pool, specials: Specials, settings: CardSettings, seed: int
-    ) -> None:
-        self.pool, self.settings, self._space, self._specials = pool, settings, space, specials
-        banded, pool.luck = _banded(space), luck(space.candidates.n_conditions)
-        self._search = LocalSearch(space, unlisted=() if space.candidates.tabular else banded)
-        self._seed, self._searches, self._paid = seed, 0, False  # whether an evolved rule has been on a card
-        self._corners: list[Condition] = []
-        self._settled: set[int] = set()
-        self._evolved: set[int] = set()  # the places of what only evolution found
+    def __init__(self, space: Space, pool: Pool, specials: Specials) -> None:
+        self.space, self.pool, self._specials = space, pool, specials
+        pool.luck = luck(space.candidates.n_conditions)
         for value in banded_values(space):
             self._add_value(value)
-        listed = space.language.simplest(Detail(12, 4, 4), settings.simplest, without=banded)
-        self._trees = listed + starting_rules(space)
-        self._programs = Programs.of_trees(self._trees)
 
-    def offer(self, concepts: Sequence[Near], fold: int = 0) -> None:
-        """Add those that the grammar allows, for one fold or for the whole run."""
-        candidates, derive = self._space.candidates, self._space.language.derive
+    def add_concepts(self, concepts: Sequence[Near], fold: int = 0) -> None:
+        """Those that the grammar allows, for one fold or for the whole run."""
+        candidates = self.space.candidates
         for near in (each for each in concepts if not candidates.differs_by_case(each)):
-            some = partial(Quantified, "some", table=table_name(candidates.table_of(near)))
-            if derive(rule := near if candidates.tabular else some(near)):
+            some = Quantified("some", near, table=table_name(candidates.table_of(near)))
+            if self.space.language.derive(rule := near if candidates.tabular else some):
                 self.pool.add(guarded(rule, self._specials), fold=fold)
-            # A corner that holds the concept may be the plainer rule, and is hard to find one test at a time.
-            sides = [self._side(term) for term in near.terms[:2] if isinstance(term, NumericTerm)]
-            if sides and not (fold or candidates.tabular) and derive(corner := some(join(And, sides))):
-                self._corners = [corner]
-
-    def _side(self, term: NumericTerm) -> Condition:
-        median = self._space.candidates.landmarks(Field(term.column))[0]
-        return Compare(Field(term.column), ">" if term.centre > median else "<=", median)
-
-    def search(self, objective: Objective, scores: Floats, ridge: float) -> None:
-        """Add rules for what these scores get wrong: the best of the simplest, and evolved ones."""
-        gain = partial(self._gains, np.column_stack(objective.derivatives(scores)), ridge)
-        gains = gain(self._programs) * (1 - 2 * self.settings.ornament_share * self._programs.embellishments)
-        leads = [self._trees[number] for number in np.argsort(-gains, kind="stable")[: self.settings.leads]]
-        for lead in leads:
-            self._add(lead.condition())
-        self._searches += 1
-        if self._searches > self.settings.attempts and not self._paid:
-            return
-        known = len(self.pool)
-        for each in dict.fromkeys(self._evolved_rules(leads, gain)):
-            if self._interacts(each, gain) and self._space.language.derive(each):
-                self._add(each)
-        self._evolved |= set(range(known, len(self.pool)))
-
-    def _gains(self, derivatives: Floats, ridge: float, programs: Programs) -> Floats:
-        """What a Newton step on each side of each rule would save, unless a constraint forbids it."""
-        inside, total = self._space.scorer.sums(programs, derivatives), derivatives.sum(axis=0)
-        savings = [
-            each.T[0] ** 2 / (each.T[1].clip(0) + ridge) / 2 for each in (inside, total - inside, total)
-        ]
-        rising = inside[:, 0] * total[1] > total[0] * inside[:, 1]
-        return (savings[0] + savings[1] - savings[2]) * ~np.where(rising, programs.opposes, programs.agrees)
-
-    def _evolved_rules(self, leads: list[Tree], gain: Merit) -> Iterator[Condition]:
-        """The best of each size, and what local search makes of the most promising."""
-
-        def points(programs: Programs) -> Floats:
-            gains = gain(programs).clip(0)
-            return np.column_stack([gains, np.ones(len(gains)), -programs.complexities, -programs.ornaments])
-
-        if self._paid:
-            self._space.settings = replace(self._space.settings, patience=self.settings.persistence)
-        evolution = Evolution(self._space, f"{self._seed}/{self._searches}", leads, points)
-        while not evolution.finished and self._space.settings.generations:
-            evolution.step()
-        hall = evolution.hall_of_fame
-        merits = hall.points[:, 0] + luck(len(self.pool) + len(self._trees)) * hall.points[:, BREVITY]
-        yield from (evolved := [hall.trees[place].condition() for place in np.argsort(-merits)])
-        # A count of loosely chosen rows may stand in for one row that meets several conditions.
-        counted = (
-            Quantified("some", each.condition, table=each.table)
-            for each in map(Tree.condition, leads)
-            if isinstance(each, Quantified) and each.parts and _is_plain(each)
-        )
-        corners = [self._tuned(each, gain, 0) for each in self._corners if self._searches == 1]
-        for start in [*islice(filter(_is_plain, evolved), 1), *(corners or islice(counted, 1))]:
-            if start.size > 1:  # on the search's few cuts, several thresholds look worse than they are
-                yield self._tuned(start, gain, 0)
-            while longer := self._search.extended(start, gain):
-                yield (start := self._tuned(longer, gain, 0))
-
-    def is_evolved(self, candidate: int) -> bool:
-        return candidate in self._evolved
-
-    def _interacts(self, rule: Condition, gain: Merit) -> bool:
-        """Clauses that say no more together than apart are better as variables. A list of NOs is one idea."""
-        if not (isinstance(rule, And) and rule.aggregated) or all(
-            getattr(x, "kind", "") == "no" for x in rule.parts
-        ):
-            return True
-        whole, *parts = gain(self._space.scorer.compile([rule, *rule.parts]))
-        return bool(whole > self.settings.synergy * sum(parts))
 
     def absence(self, candidate: int) -> int:
         """The place of a rule that says that a value is missing, if the grammar has one."""
-        value, candidates = self.pool.candidates[candidate].subject, self._space.candidates
+        value, candidates = self.pool.candidates[candidate].subject, self.space.candidates
         rule: Condition = IsMissing(value)
         if rows := missing_without_rows(value):
             table = table_name(candidates.table_of(rows))
             rule = Quantified("some", rows.where, window=rows.window, table=table)
-        return self._add(rule) if self._space.language.derive(rule) else candidate
+        return self.add(rule) if self.space.language.derive(rule) else candidate
 
-    def settle(self, candidate: int, gains: Floats, price: float) -> int:
-        """The place of what a rule becomes once it is simplified and its numbers are rounded.
-
-        `gains` has what each case gains where the rule holds. Each detail must save the price of a cut.
-        """
-        condition, both = self.pool.candidates[candidate].subject, np.column_stack([gains, gains])
-        if candidate in self._settled:
-            return candidate
-
-        def merit(programs: Programs) -> Floats:
-            return self._space.scorer.sums(programs, both)[:, 0]
-
-        simplest = self._search.simplified(condition, merit, price)
-        rounded = self._tuned(simplest, merit, 2 * self.settings.digit * price)
-        self._settled.add(place := self._add(map_leaves(rounded, self._inclusive)))
-        if candidate in self._evolved:
-            self._evolved.add(place)
-            self._paid = True
-        return place
-
-    def _add(self, condition: Condition) -> int:
+    def add(self, condition: Condition) -> int:
         """A rule that only cuts a value, or counts rows, stands for that value. NO stands for SOME."""
         if isinstance(condition, Quantified) and condition.kind == "no":
             some = replace(condition, kind="some")
-            condition = some if self._space.language.derive(some) else condition
+            condition = some if self.space.language.derive(some) else condition
         if condition.parts and any(map(self._tests_for_missing, condition.leaves())):
             return -1
         if value := self._value_of(condition):
             return self._add_value(value)
-        safe, scorer = guarded(condition, self._specials), self._space.scorer
+        safe, scorer = guarded(condition, self._specials), self.space.scorer
         known = safe is not condition or safe in self.pool
         return self.pool.add(safe, None if known else scorer.verdicts(scorer.compile([safe]))[0])
 
@@ -208,12 +94,12 @@ class Generator:
         denial = isinstance(leaf, Compare) and leaf.operator == "!=" and isinstance(leaf.value, Field)
         return (
             denial
-            and self._space.candidates.has_missing(leaf.value.name)
-            and not self._space.language.spells(leaf)
+            and self.space.candidates.has_missing(leaf.value.name)
+            and not self.space.language.spells(leaf)
         )
 
     def _value_of(self, condition: Any) -> Any:
-        language = self._space.language
+        language = self.space.language
         if isinstance(condition, Compare | Between | In):
             return None if language.spells(condition) else condition.value
         if isinstance(condition, And) and all(
@@ -237,7 +123,7 @@ class Generator:
 
     def _add_value(self, value: Any) -> int:
         """A sum that follows the number of its rows is a count in disguise."""
-        candidates, safe = self._space.candidates, guarded(value, self._specials)
+        candidates, safe = self.space.candidates, guarded(value, self._specials)
         if isinstance(value, Call) and guards(value, self._specials):
             return -1
         if safe is value and value.aggregated and value not in self.pool:
@@ -248,41 +134,13 @@ class Generator:
                 return -1
         return self.pool.add(safe)
 
-    def _tuned(self, condition: Condition, merit: Merit, slack: float) -> Condition:
-        """Thresholds hem each other in, so several take several passes."""
-        several = sum(len(thresholds_of(leaf)) for leaf in condition.leaves()) > 1
-        for _ in range(self._space.settings.refinements if several else 1):
-            before, condition = condition, self._search.tuned(condition, merit, slack)
-            if condition == before:
-                break
-        return condition
-
     def _rounded(self, leaf: Any) -> Condition:
         """A filter's threshold, as the roundest number between the cuts on either side of it."""
-        if not (isinstance(leaf, Compare) and thresholds_of(leaf)) or self._space.language.spells(leaf):
+        if not (isinstance(leaf, Compare) and thresholds_of(leaf)) or self.space.language.spells(leaf):
             return leaf
-        cuts = self._space.candidates.cuts(leaf.value)
+        cuts = self.space.candidates.cuts(leaf.value)
         place, constant = int(np.searchsorted(cuts.at_most, leaf.constant)), cast(float, leaf.constant)
         if cuts.whole or not 0 < place < len(cuts.at_most) - 1:
             return leaf
         reach = min(constant - cuts.at_most[place - 1], cuts.at_most[place + 1] - constant)
         return replace(leaf, constant=float(shortest_between(constant - 2 * reach, constant + 2 * reach)))
-
-    def _inclusive(self, leaf: Any) -> Condition:
-        """`>= 2` for `> 1`, where the values are whole."""
-        if (
-            not thresholds_of(leaf)
-            or getattr(leaf, "operator", None) != ">"
-            or self._space.language.spells(leaf)
-        ):
-            return leaf
-        least = float(math.floor(leaf.constant) + 1)  # a huge float has no next
-        return (
-            Compare(leaf.value, ">=", least)
-            if self._space.candidates.cuts(leaf.value).whole and least > leaf.constant
-            else leaf
-        )
-
-
-def _is_plain(condition: Condition) -> bool:
-    return not any(isinstance(node, Near | Call) for node in condition.descendants())

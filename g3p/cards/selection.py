@@ -1,7 +1,7 @@
 """Forward selection: add the best variable, cut the others anew, and drop what has become useless."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from g3p.cards.bands import MISSING_BIN, MOST_STEPS
 from g3p.cards.pool import Pool
 from g3p.cards.pricing import Pricing, Term
 from g3p.cards.regression import Fit, regress
+from g3p.cards.rule_search import RuleSearch
 from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
@@ -34,18 +35,6 @@ class Draft(NamedTuple):
         return terms
 
 
-class RuleSource(Protocol):
-    """What adds rules to the pool while a card grows."""
-
-    def search(self, objective: Objective, scores: Floats, ridge: float) -> None: ...
-
-    def is_evolved(self, candidate: int) -> bool: ...
-
-    def absence(self, candidate: int) -> int: ...
-
-    def settle(self, candidate: int, gains: Floats, price: float) -> int: ...
-
-
 class Selection:
     """One run, on the cases that have weight. Every card has the `kept` terms, and has them first.
 
@@ -59,7 +48,7 @@ class Selection:
         objective: Objective,
         kept: Sequence[Term],
         *,
-        source: RuleSource | None = None,
+        source: RuleSearch | None = None,
         fold: int = 0,
     ) -> None:
         self.pool, self.objective, self.prices = pool, objective, Pricing(pool, objective)
@@ -93,7 +82,7 @@ class Selection:
         if added is None:
             return None
         self.prices.latest = draft.fit.loss - added.fit.loss
-        evolved = self._source and self._source.is_evolved(added.terms[-1].candidate)
+        evolved = self._source and added.terms[-1].candidate in self._source.evolved
         self._due = 0 if evolved else self._due - 1  # where one rule has paid, there may well be more
         return self._refined(added)
 
@@ -157,11 +146,13 @@ class Selection:
         merits = merits[best] + extra * (1 - self.pool.traits.shares[chosen[best]])
         return [terms[place] for place in np.argsort(-merits, kind="stable")[:3]]
 
-    def _settled(self, draft: Draft, source: RuleSource) -> int:
+    def _settled(self, draft: Draft, source: RuleSearch) -> int:
         """What the last term becomes once it is said plainly, with round numbers."""
         term, coefficient = draft.terms[-1], draft.fit.coefficients[-1]
         if not self.pool.candidates[term.candidate].is_rule:
-            return term.candidate if term.steps[:MISSING_BIN].any() else source.absence(term.candidate)
+            return (
+                term.candidate if term.steps[:MISSING_BIN].any() else source.generator.absence(term.candidate)
+            )
         effect = coefficient * term.steps[1, 0]
         without = draft.fit.scores - effect * self.pool.codes[term.candidate]
         gains = self.objective.losses(without) - self.objective.losses(without + effect)
