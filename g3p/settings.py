@@ -103,6 +103,9 @@ class CardSettings:
     simplest: int = 4000  # rules of one comparison that each search tries
     leads: int = 30  # the best of those, which become candidates and start the evolution
     set_starts: int = 3  # leads on one category that are grown into sets of categories
+    main_effects: int = (
+        12  # on a plain table, the best conditions, to each of which every search tries to add
+    )
     longest: int = 4  # comparisons in an evolved rule
     search: SearchSettings = SearchSettings(
         population=120,
@@ -117,8 +120,7 @@ class CardSettings:
         events=24,
     )
     search_every: int = 4  # variables, since one search brings several rules
-    attempts: int = 2  # searches that evolve rules, unless one of those gets on the card
-    persistence: int = 10  # the evolution's patience from then on
+    persistence: int = 10  # the evolution's patience, once one of its rules is on the card
     shortlist: int = 150  # candidates that are tried between searches
     proposals: int = 8  # the best by their histograms, which are compared with all coefficients refitted
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
@@ -139,7 +141,7 @@ class CardSettings:
 
     # The price of a cut is a share of what the latest variable gained, or of what the best next one would.
     latest_share: float = 0.2
-    cut_luck: tuple[float, float] = (0.8, 2.5)  # the bounds on the first of those
+    cut_luck: tuple[float, float] = (0.8, 3.5)  # the bounds on the first of those
     rivalry: float = 0.25
     discount: float = 0.3  # of that price, what a further cut must seem to gain before the card is refitted
     digit: float = 0.1  # of that price, for an edge that is ten times less round

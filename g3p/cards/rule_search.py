@@ -39,8 +39,10 @@ class RuleSearch:
     def __init__(self, generator: Generator, concepts: Sequence[Near], seed: int) -> None:
         self.generator, self._space, self._seed = generator, generator.space, seed
         self.pool, self.settings = generator.pool, generator.pool.settings
-        space, banded = generator.space, banded_leaves(generator.space)
-        self._search = LocalSearch(space, unlisted=() if space.candidates.tabular else banded)
+        space = generator.space
+        banded = () if space.candidates.tabular else banded_leaves(space)
+        self._search = LocalSearch(space, unlisted=banded)
+        self._main_effects: list[Condition] = []
         self._searches, self._paid = 0, False  # whether an evolved rule has been on the card
         self._corners = [corner for corner in map(self._corner, concepts) if corner][-1:]
         self._settled: set[int] = set()
@@ -69,8 +71,12 @@ class RuleSearch:
         for each in [*found, *filter(self._space.language.derive, self._category_sets(found, gain))]:
             self.generator.add(each)
         self._searches += 1
-        if self._searches > self.settings.attempts and not self._paid:
-            return
+        if self._space.candidates.tabular and self._searches == 1:
+            # Columns that interact mostly tell something alone too, but no longer once they are on the card.
+            distinct = dict[Any, Condition]()
+            for each in found:
+                distinct.setdefault((each.columns, getattr(each, "operator", None)), each)
+            self._main_effects = list(distinct.values())[: self.settings.main_effects]
         known = len(self.pool)
         for each in dict.fromkeys(self._evolved_rules(leads, gain)):
             if self._interacts(each, gain) and self._space.language.derive(each):
@@ -108,7 +114,11 @@ class RuleSearch:
             if isinstance(each, Quantified) and each.parts and _is_plain(each)
         )
         corners = [self._tuned(each, gain, 0) for each in self._corners if self._searches == 1]
-        for start in [*islice(filter(_is_plain, evolved), 1), *(corners or islice(counted, 1))]:
+        for start in [
+            *islice(filter(_is_plain, evolved), 1),
+            *(corners or islice(counted, 1)),
+            *self._main_effects,
+        ]:
             if start.size > 1:  # on the search's few cuts, several thresholds look worse than they are
                 yield self._tuned(start, gain, 0)
             while longer := self._search.extended(start, gain):
@@ -135,12 +145,13 @@ class RuleSearch:
                 yield trials[0]
 
     def _interacts(self, rule: Condition, gain: Merit) -> bool:
-        """Clauses that say no more together than apart are better as variables. A list of NOs is one idea."""
-        if not (isinstance(rule, And) and rule.aggregated) or all(
-            getattr(x, "kind", "") == "no" for x in rule.parts
-        ):
+        """Parts that say no more together than apart are better as variables. A list of NOs is one idea."""
+        if not isinstance(rule, And) or all(getattr(each, "kind", "") == "no" for each in rule.parts):
             return True
-        whole, *parts = gain(self._space.scorer.compile([rule, *rule.parts]))
+        groups: dict[Any, list[Condition]] = {}  # the two ends of a range are one part
+        for part in rule.parts:
+            groups.setdefault(getattr(part, "value", part), []).append(part)
+        whole, *parts = gain(self._space.scorer.compile([rule, *(join(And, x) for x in groups.values())]))
         return bool(whole > self.settings.synergy * sum(parts))
 
     def settle(self, candidate: int, gains: Floats, price: float) -> int:

@@ -14,13 +14,14 @@ from sklearn.metrics import roc_auc_score
 import g3p
 from g3p.evaluation.splits import Split, make_splits
 from g3p.parallel import run_all
+from reports.cards import ablation
 from reports.harness import HERE, Study, calibration_slope
 from reports.sets import FOLDS, TABLES, THE_EIGHT, examples, path_of
 
 REPEATS = 5
 SIZES = (16, 32)
 PEERS = ("CART", "FIGS", "optbinning", "EBM")
-NAMES = ("bags", "tables", *PEERS, "time")
+NAMES = ("bags", "tables", *PEERS, "ablation", "time")
 
 Fold = dict[str, Any]  # by size: the test bags' chances of the positive class, and the model's size
 Repeats = list[list[Fold]]
@@ -32,10 +33,12 @@ def run(study: Study) -> None:
         for learner in study.chosen:
             if learner == "bags":
                 _fill_bags(study, count)
-            elif learner != "time":
+            elif learner not in ("ablation", "time"):
                 _fill_tables(study, learner, count)
             if learner in ("bags", "tables"):
                 _fill_calibration(study, learner, count)
+    if "ablation" in study.chosen:
+        ablation.run(study)
     if "time" in study.chosen:
         _fill_times(study)
 
