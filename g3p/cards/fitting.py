@@ -11,7 +11,7 @@ import numpy as np
 
 from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
-from g3p.cards.rule_search import RuleSearch
+from g3p.cards.rule_search import RuleFinder
 from g3p.cards.selection import Selection
 from g3p.cards.terms import Found, Kept, finished, kept_term
 from g3p.cards.validation import Validation, held_out_cases
@@ -83,7 +83,7 @@ def fit_cards(bags: Bags, objective: Objective, guide: Mask, request: Request, f
         generator = Generator(space, pool, specials)
         generator.add_concepts(concepts)
         whole, folds = (
-            Selection(pool, objective, kept, source=RuleSearch(generator, concepts, request.seed)),
+            Selection(pool, objective, kept, source=RuleFinder(generator, concepts, request.seed)),
             [],
         )
         for number, test in enumerate(tests := held_out_cases(bags, guide, settings, random), 1):

@@ -33,7 +33,7 @@ from g3p.search.starts import starting_rules
 from g3p.tasks.task import Objective
 
 
-class RuleSearch:
+class RuleFinder:
     """Finds what enumeration cannot reach: filters, conjunctions, sequences, sets of categories and words."""
 
     def __init__(self, generator: Generator, concepts: Sequence[Near], seed: int) -> None:

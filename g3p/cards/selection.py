@@ -9,7 +9,7 @@ from g3p.cards.bands import MISSING_BIN, MOST_STEPS
 from g3p.cards.pool import Pool
 from g3p.cards.pricing import Pricing, Term
 from g3p.cards.regression import Fit, regress
-from g3p.cards.rule_search import RuleSearch
+from g3p.cards.rule_search import RuleFinder
 from g3p.data.ranges import Integers
 from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
@@ -48,7 +48,7 @@ class Selection:
         objective: Objective,
         kept: Sequence[Term],
         *,
-        source: RuleSearch | None = None,
+        source: RuleFinder | None = None,
         fold: int = 0,
     ) -> None:
         self.pool, self.objective, self.prices = pool, objective, Pricing(pool, objective)
@@ -146,7 +146,7 @@ class Selection:
         merits = merits[best] + extra * (1 - self.pool.traits.shares[chosen[best]])
         return [terms[place] for place in np.argsort(-merits, kind="stable")[:3]]
 
-    def _settled(self, draft: Draft, source: RuleSearch) -> int:
+    def _settled(self, draft: Draft, source: RuleFinder) -> int:
         """What the last term becomes once it is said plainly, with round numbers."""
         term, coefficient = draft.terms[-1], draft.fit.coefficients[-1]
         if not self.pool.candidates[term.candidate].is_rule:

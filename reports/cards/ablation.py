@@ -37,7 +37,7 @@ _GROUPS = {
     "histories": ("churn", "turbofan", "berka", "f1/top3"),
     "molecules and words": ("factor_xa", "thrombin", "tweets"),
     "tables": ("german", "pima", "sick", "tictactoe"),
-    "bags": ("musk1", "mutagenesis3_bonds", "tiger"),
+    "bags": ("musk1", "bonds", "tiger"),
 }
 _FOLDS = 3
 
