@@ -35,7 +35,7 @@ _CAPTIONS = {
     "size": "What length buys. Where the held-out line levels off, more comparisons add little.",
     "roc": "ROC curve. An area (AUC) of 0.5 is chance, and 1 is perfect.",
     "calibration": "Calibration. Each point is a band of cases. On the diagonal, a probability is right.",
-    **{f"predictions-{x}": f"Predicted against actual, {x} cases. Each dot is one." for x in get_args(Kind)},
+    **{f"predictions-{x}": f"Predicted against actual, {x}. Each dot is a case." for x in get_args(Kind)},
     "hypervolume": "Progress. If the area under the front is still rising, more generations may help.",
     "rounds": "Accuracy by boosting round. Round 0 knows only the classes' shares.",
 }
@@ -144,13 +144,17 @@ class _Part:
         scored = self.results.scored.get("test") or self.results.scored.get("training")
         if not scored or isinstance(self.member, CardModel | OneVsRestModel):
             return
-        sample = Sample.of(scored.data, self.member)
+        sample, rules = Sample.of(scored.data, self.member), self.member.rules
         most = max(_MOST_STRIPS // len(members_of(self.results.model)), 1)
         for name, title, strips_of, note in (
             ("thresholds", "Where the thresholds fall", threshold_strips, "Each comparison on its own"),
             ("concept", "Concepts against the spread of the data", term_strips, "The strongest terms"),
         ):
-            found = chain.from_iterable(strips_of(rule.condition, sample) for rule in self.member.rules)
+            found = (
+                strip._replace(title=f"{number}. {strip.title}") if len(rules) > 1 else strip
+                for number, rule in enumerate(rules, 1)
+                for strip in strips_of(rule.condition, sample)
+            )
             strips, panels = list(islice(found, most)), list[Panel]()
             for start in range(0, len(strips), size := min(_STRIPS_PER_FIGURE, len(strips) // 2 + 1)):
                 own, number = strips[start : start + size], len(panels) + 1

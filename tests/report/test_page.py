@@ -70,7 +70,7 @@ def test_a_page_stands_alone_and_keeps_the_users_text_as_text(kind):
     [
         ("rule", ["Pareto front", "against test", "Hypervolume", "thresholds fall"]),
         ("concept", ["is a summary", "agree on 90.0%", "training row 12", "against the spread of the data"]),
-        ("boosted", ["3 concepts", "Votes for", "Accuracy by boosting round", "ROC curve"]),
+        ("boosted", ["3 concepts", "Votes for", "2. NEAR", "Accuracy by boosting round", "ROC curve"]),
         ("scorecard", ["A total of 3 or more", "ROC curve", "Gains and lift"]),
     ],
 )
