@@ -86,8 +86,9 @@ RECORDS = [
 
 
 @pytest.mark.parametrize("text", ["\r\n\n".join(map(json.dumps, RECORDS)), json.dumps(RECORDS, indent=1)])
-def test_json_records(saved, text):
-    found = content(*read(saved(text, "events.jsonl")))
+@pytest.mark.parametrize("comment", ["", "# Exported on Monday\n"])
+def test_json_records(saved, text, comment):
+    found = content(*read(saved(comment + text, "events.jsonl")))
     assert found == {"ids": [2**60 + 1, 2**60 + 2], "sizes": [1, 1], "y": ["yes", "no"], "x": [0.1, None]}
 
 

@@ -14,10 +14,11 @@ def json_table(source: Source) -> Table | None:
     """The table, or None if the text is not JSON."""
     name, records, line = source.name, [], 0
     with source.open() as file:
-        if not (start := re.match(r'\s*(\[\s*)?\{\s*"', file.read(1000))):
+        if not (start := re.match(r'(?:\s|(?:#|//).*\n)*+(\[\s*)?\{\s*"', file.read(1000))):
             return None
     try:
-        for each in ["".join(source.lines())] if start[1] else source.lines():
+        lines = ("\n" if each.startswith(("#", "//")) else each for each in source.lines())  # no comments
+        for each in ["".join(lines)] if start[1] else lines:
             records += json.loads(each if start[1] else f"[{each.strip()}]")
             line += 1
     except (json.JSONDecodeError, RecursionError) as error:
