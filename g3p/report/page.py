@@ -119,7 +119,8 @@ class _Part:
             yield "The price of readability", [peers_table(peers, fairest)]
 
     def checks(self) -> Iterator[Section]:
-        results, shifts = self.results, validation.stability_tables(self.results)
+        results = self.results
+        shifts: list[Any] = validation.stability_tables(results)
         hint = "To measure the shift to later cases (PSI), give them with --test." if results.scored else ""
         yield "Stability", [*recurrence(self.member), *(shifts or [hint]), *validation.group_tables(results)]
         if results.scored:
