@@ -4,6 +4,7 @@ import ast
 import inspect
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from typing import Any
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -40,6 +41,9 @@ _OPTION = re.compile(
 _WORDS = {"none": None, "true": True, "false": False}
 _ALIASES = {"seed": "random_state", "seed_rule": "seed_rules", "trees": "n_estimators"}
 _SWITCHES = ("prune", "size_objective")  # besides those whose default is true or false
+_NAMING = ("grammar", "method", "scaling")  # their values are words, even `none` or `1`
+# The types of the options that an estimator would not check before its fit.
+_UNCHECKED: dict[str, Any] = {"random_state": int, "n_jobs": int, "edges": dict, "initial_scale": Real | str}
 _OF_THE_STUDY = ("positive", "scheduler")
 
 
@@ -79,13 +83,13 @@ def parse_learner(text: str, task: Task | None = None) -> Any:
 
 def _built(build: Any, options: dict[str, Any]) -> Any:
     """The options that `build` does not take are parameters of the estimator, or of the one inside it."""
-    defaults = {name: each.default for name, each in inspect.signature(build).parameters.items()}
-    estimator = build(**{name: value for name, value in options.items() if name in defaults})
+    own = {x.name: x.default for x in inspect.signature(build).parameters.values() if x.kind != x.VAR_KEYWORD}
+    estimator = build(**{name: value for name, value in options.items() if name in own})
     settings = estimator.get_params()
     inner = {name.removeprefix("estimator__"): name for name in settings if name.startswith("estimator__")}
     paths = inner | {name: name for name in settings if "__" not in name}
-    defaults = {name: settings[path] for name, path in paths.items()} | defaults
-    known = [name for name in defaults if name not in (*_OF_THE_STUDY, "estimator", "shared")]
+    defaults = {name: settings[path] for name, path in paths.items()} | own
+    known = [name for name in defaults if name not in (*_OF_THE_STUDY, "estimator")]
     for name, value in options.items():
         if name not in known:
             hint = suggestion(name, known) or f" Its options are {', '.join(known)}."
@@ -93,7 +97,7 @@ def _built(build: Any, options: dict[str, Any]) -> Any:
         is_switch = name in _SWITCHES or isinstance(defaults[name], bool)
         if value is not None and is_switch != isinstance(value, bool) and name != "normalize":  # it is both
             raise G3PError(f"The option {name!r} takes {'true or false' if is_switch else 'a value'}.")
-        if name not in inspect.signature(build).parameters:
+        if name not in own:
             estimator.set_params(**{paths[name]: value})
     getattr(estimator, "_check_parameters", estimator._validate_params)()
     return estimator
@@ -108,7 +112,9 @@ def _options(text: str) -> dict[str, Any]:
         if raw is None:
             key, raw = key.removeprefix("no_"), str(not key.startswith("no_"))
         key = _ALIASES.get(key, key)
-        value = raw if (key, raw) == ("scaling", "none") else _literal(raw)  # there it names a method
+        value = raw.strip("'\"") if key in _NAMING else _literal(raw)
+        if not isinstance(value, _UNCHECKED.get(key, object) | None):
+            raise G3PError(f"The option {key!r} cannot be {raw!r}.")
         if key in ("seed_rules", "keep"):
             options.setdefault(key, []).append(str(value))
         elif key in ("increasing", "decreasing"):
