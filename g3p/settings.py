@@ -131,6 +131,7 @@ class CardSettings:
     categories: int = 40  # the commonest of a column, which can be told from the others
     support: int = 10  # cases in a band
     least_band: float = 0.02  # the same, as a share of the rarer class
+    evidence: float = 1.0  # the standard errors by which neighbouring bands' own rates must differ
     likeness: float = 0.85  # the rank correlation above which two variables repeat each other
     synergy: float = 1.2  # times what its clauses gain apart, that a conjunction must gain
     disguise: float = 0.95  # the correlation with a count, above which an aggregate is one

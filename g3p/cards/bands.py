@@ -15,9 +15,8 @@ BINS = 64
 ORDERED = 58  # the bins of ranges or categories. Special values follow, and the last is for missing values
 MISSING_BIN = BINS - 1
 MOST_STEPS = 16
-CASES, WEIGHT, LABELS, PULL, CURVATURE = range(
-    5
-)  # a bin's sums: of the labels, and of the loss's derivatives
+# A bin's sums: of the labels and their squares, and of the loss's derivatives.
+CASES, WEIGHT, LABELS, SQUARES, PULL, CURVATURE = range(SUMS := 6)
 
 
 class Limits(NamedTuple):
@@ -29,6 +28,7 @@ class Limits(NamedTuple):
     digit: float  # of an edge that is ten times less round
     category: float  # for each beyond two, since sorting them by their labels gains by chance
     support: float  # the fewest cases in a band
+    evidence: float  # the standard errors by which neighbouring bands' own rates must differ
     cuts: int  # the most between ranges
 
 
@@ -100,12 +100,23 @@ def _saving(pull: float, curvature: float, ridge: float) -> float:
 
 
 @kernel()
+def _variance(sums: Floats, low: int, middle: int, high: int) -> float:
+    """That of the difference between two neighbouring bands' rates, if they were really alike."""
+    weight = sums[high, WEIGHT] - sums[low, WEIGHT]
+    mean = (sums[high, LABELS] - sums[low, LABELS]) / weight
+    spread = (sums[high, SQUARES] - sums[low, SQUARES]) / weight - mean**2
+    return spread * (
+        1 / (sums[middle, CASES] - sums[low, CASES]) + 1 / (sums[high, CASES] - sums[middle, CASES])
+    )
+
+
+@kernel()
 def _merit(sums: Floats, bounds: Integers, count: int, digits: Floats, sign: int, limits: Limits) -> float:
     """What the ranges between `count` cuts and the two ends gain, less their costs. `sums` are cumulative.
 
     Points must move as the labels' own rates do, in the way that `sign` asks, and turn at most once.
     """
-    merit, way, turns, level, rate = 0.0, 0, 0, 0.0, 0.0
+    merit, way, turns, level, rate, before = 0.0, 0, 0, 0.0, 0.0, 0
     for band in range(count + 1):
         low, high = bounds[band], bounds[band + 1]
         if sums[high, CASES] - sums[low, CASES] < limits.support:
@@ -119,8 +130,10 @@ def _merit(sums: Floats, bounds: Integers, count: int, digits: Floats, sign: int
             turns += step == -way
             if step * (own - rate) <= 1e-12 or step == -sign or turns > 1:
                 return -np.inf
+            if (own - rate) ** 2 < limits.evidence**2 * _variance(sums, before, low, high):
+                return -np.inf
             merit, way = merit - limits.price - limits.digit * digits[low - 1], step
-        level, rate = height, own
+        level, rate, before = height, own, low
     return merit - limits.turn * turns
 
 
@@ -157,7 +170,7 @@ def _best_bands(
 ) -> float:
     """What one candidate's best bands save, less their costs. They are written to `steps`, if it has rows.
 
-    `bins` has the five sums of each bin. `shape` has the number of ordered bins, whether those are
+    `bins` has the sums of each bin. `shape` has the number of ordered bins, whether those are
     categories, and the sign that it must have. There may be `most` steps.
     """
     ordered, categorical, sign = shape[0], shape[1], shape[2]
@@ -175,9 +188,9 @@ def _best_bands(
         while place and rates[place - 1] > rate:
             rates[place], order[place], place = rates[place - 1], order[place - 1], place - 1
         rates[place], order[place] = rate, code
-    sums, bounds = np.zeros((ordered + 1, 5)), np.zeros(MOST_STEPS + 2, np.int64)
+    sums, bounds = np.zeros((ordered + 1, SUMS)), np.zeros(MOST_STEPS + 2, np.int64)
     for place in range(ordered):
-        for column in range(5):
+        for column in range(SUMS):
             sums[place + 1, column] = sums[place, column] + bins[order[place], column]
     bounds[1] = ordered
     uncut = _merit(sums, bounds, bounds[0], digits, sign, limits)
@@ -189,9 +202,9 @@ def _best_bands(
         cuts, merit, bounds[1] = 0, uncut, ordered
     if merit == -np.inf or not (cuts or apart):
         return -np.inf
-    bands, ways, neutral = np.zeros((cuts + 1, 5)), np.zeros(cuts + 1), 0
+    bands, ways, neutral = np.zeros((cuts + 1, SUMS)), np.zeros(cuts + 1), 0
     for band in range(cuts + 1):
-        for column in range(5):
+        for column in range(SUMS):
             bands[band, column] = sums[bounds[band + 1], column] - sums[bounds[band], column]
         rates[band] = bands[band, LABELS] / bands[band, WEIGHT]
         ways[band] = 1 if rates[band] > rates[max(band - 1, 0)] else -1
@@ -247,10 +260,10 @@ def best_bands(
     For one candidate, `steps` may be zeros of bins × MOST_STEPS. A step is then left at 0 on one side, and on
     the other set to 1 if the points should be higher there, or else to -1.
     """
-    found, bins = np.zeros(len(chosen)), np.zeros((BINS, 5))
+    found, bins = np.zeros(len(chosen)), np.zeros((BINS, SUMS))
     for place, own in enumerate(chosen):
         for code in range(BINS):
-            for column in range(3):
+            for column in range(PULL):
                 bins[code, column] = labels[own, code, column]
             bins[code, PULL], bins[code, CURVATURE] = sums[place, code, 0], sums[place, code, 1]
         found[place] = _best_bands(bins, shapes[own], digits[own], most[place], limits, steps)

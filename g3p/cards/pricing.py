@@ -35,13 +35,17 @@ class Pricing:
     def __init__(self, pool: Pool, objective: Objective) -> None:
         self.pool, self.objective, self._settings = pool, objective, pool.settings
         weights, upper, settings = objective.weights, objective.target > objective.mean, pool.settings
-        self._statistics = np.column_stack([weights > 0, weights, weights * objective.target])
-        self._labels = np.zeros((0, BINS, 3))  # the sums of those, by candidate and bin
+        self._statistics = np.column_stack(
+            [weights > 0, weights, weights * objective.target, weights * objective.target**2]
+        )
+        self._labels = np.zeros((0, BINS, 4))  # the sums of those, by candidate and bin
         self.rarer = min(int(np.count_nonzero(weights[side])) for side in (upper, ~upper))
         support = max(min(settings.support, self.rarer // 2), settings.least_band * self.rarer, 1)
         self.latest = np.inf  # what the card's latest variable gained; beside a weak one, cuts are cheaper
         self.ridge = settings.prior * np.average(objective.derivatives(0 * weights)[1]) / weights.mean()
-        self.limits = Limits(self.ridge, 0.0, 0.0, 0.0, 0.0, float(support), settings.bands - 1)
+        self.limits = Limits(
+            self.ridge, 0.0, 0.0, 0.0, 0.0, float(support), settings.evidence, settings.bands - 1
+        )
 
     def update(
         self, scores: Floats, rivals: Integers | None = None, sums: Floats = _NO_STEPS, room: Room = (0, 0)
@@ -95,9 +99,9 @@ class Pricing:
         share = traits.shares[chosen].clip(max=0.99) * (found + limits.price).clip(0)
         return found - share - self.detail * traits.costs[chosen]
 
-    def term(self, candidate: int, sums: Floats, room: Room, discount: float = 1) -> Term:
+    def term(self, candidate: int, sums: Floats, room: Room, **changed: Any) -> Term:
         steps = np.zeros((BINS, MOST_STEPS))
-        self.merits(np.array([candidate]), sums[None], room, steps, price=discount * self.limits.price)
+        self.merits(np.array([candidate]), sums[None], room, steps, **changed)
         return Term(candidate, steps[:, steps.any(axis=0)])
 
     def of_details(self, terms: Sequence[Term]) -> float:

@@ -187,11 +187,12 @@ class Selection:
         sums[:, 0] += sums[:, 1] * (term.steps @ draft.fit.coefficients[draft.owners == place])
         size, steps = self.prices.room(terms[:place] + terms[place + 1 :])
         # A further cut gains more than it seems to here, once the other terms are refitted.
-        room, discount = (
-            (size - waiting, min(steps - waiting, most)),
-            self._settings.discount if term.count else 1,
+        changed = (
+            {"price": self._settings.discount * self.prices.limits.price} if term.count else {"evidence": 0.0}
         )
-        terms[place] = self.prices.term(term.candidate, sums, room, discount)
+        terms[place] = self.prices.term(
+            term.candidate, sums, (size - waiting, min(steps - waiting, most)), **changed
+        )
         return terms
 
     def _turned(self, draft: Draft) -> np.ndarray:

@@ -27,6 +27,7 @@ _OFF: dict[str, dict[str, Any]] = {
     "`rivalry`, `detail_rivalry`": {"rivalry": 0, "detail_rivalry": 0},
     "the price of a detail": {"condition": 0, "term": 0, "ornament": 0, "category": 0},
     "`ornament_share`, `operand_share`": {"ornament_share": 0, "operand_share": 0},
+    "`evidence`, `likeness`": {"evidence": 0.0, "likeness": 0.999},
     "`drift`": {"drift": 0},
     "`regret`": {"regret": 0},
     "`prior`": {"prior": 1},

@@ -9,7 +9,7 @@ import pytest
 
 from g3p.cards.bands import BINS, MISSING_BIN, MOST_STEPS, Limits, best_bands, binned, histograms, round_edges
 
-LIMITS = Limits(ridge=2.0, price=1.0, turn=1e9, digit=0.0, category=0.0, support=10.0, cuts=4)
+LIMITS = Limits(ridge=2.0, price=1.0, turn=1e9, digit=0.0, category=0.0, support=10.0, evidence=0.0, cuts=4)
 
 
 def roundest(low, high):
@@ -41,9 +41,9 @@ def test_histograms_are_sums_by_bin(width):
 def cut(codes, y, limits=LIMITS, *, categorical=False, sign=0):
     """The merit, and each bin's level: the sum of its steps."""
     ordered, ones = codes[codes != MISSING_BIN].max() + 1, np.ones(len(y))
-    sums = np.eye(BINS)[codes].T @ np.column_stack([ones, ones, y, y - y.mean(), ones / 4])
+    sums = np.eye(BINS)[codes].T @ np.column_stack([ones, ones, y, y**2, y - y.mean(), ones / 4])
     shapes, steps = np.array([[ordered, categorical, sign]]), np.zeros((BINS, MOST_STEPS))
-    pulls, labels = sums[None, :, 3:].copy(), sums[None, :, :3].copy()
+    pulls, labels = sums[None, :, 4:].copy(), sums[None, :, :4].copy()
     first, digits, most = np.array([0]), np.zeros((1, BINS)), np.array([MOST_STEPS])
     return best_bands(first, pulls, labels, shapes, digits, most, limits, steps).item(), steps.sum(axis=1)
 
@@ -76,6 +76,13 @@ def test_bands_turn_only_if_that_pays_and_is_allowed():
     assert cut(codes, y, cheap)[1][:4].tolist() == [0, 1, 1, 0]
     assert cut(codes, y, cheap._replace(turn=500.0))[1][:4].tolist() == [0, 1, 1, 1]
     assert cut(codes, y, cheap, sign=-1)[1][:4].tolist() == [0, 0, 0, -1]
+
+
+def test_neighbouring_bands_differ_by_so_many_standard_errors():
+    codes, y = drawn([0.3, 0.36])
+    counts, rates = np.bincount(codes), np.bincount(codes, y) / np.bincount(codes)
+    z = (rates[1] - rates[0]) / np.sqrt(y.var() * (1 / counts).sum())
+    assert [cut(codes, y, LIMITS._replace(evidence=z * each))[1][1] for each in (0.99, 1.01)] == [1, 0]
 
 
 def test_categories_of_one_rate_are_grouped():

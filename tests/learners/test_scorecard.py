@@ -236,3 +236,26 @@ def test_a_score_has_the_cards_auc_and_log_loss(card, weighted):
     assert [found.to_dict()["auc"], found.to_dict()["log_loss"]] == pytest.approx(expected)
     assert f"AUC {expected[0]:.3f}" in str(found)
     assert g3p.score(card, bags[y == 0], y[y == 0]).auc is None
+
+
+def test_a_set_of_many_categories_is_one_rule():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": np.repeat(range(1500), 4), "code": random.integers(0, 60, 6000)})
+    held = rows.code.isin([3, 17, 41]).groupby(rows.id).transform("max")
+    rows = rows.assign(code="c" + rows.code.astype(str), label=held ^ (random.random(1500) < 0.05)[rows.id])
+    (rule,) = fitted(*g3p.read(rows, bag="id")).rules_
+    assert "SOME row HAS code IN {c17, c3, c41}" in str(rule)
+
+
+def test_a_column_that_matters_only_by_being_missing_says_so():
+    table, _ = patients(count=1000)
+    random = np.random.default_rng(1)
+    table["plan"] = pd.Series(random.choice(list("abcde"), 1000)).mask(absent := random.random(1000) < 0.4)
+    model = fitted(table, (random.random(1000) < np.where(absent, 0.7, 0.2)).astype(int))
+    assert [each.name for each in model.model_.variables] == ["plan IS MISSING"]
+
+
+def test_an_interaction_is_found_once_its_columns_have_said_all_that_they_can_alone():
+    table = pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (1500, 8)), columns=list("pqrstuvw"))
+    labels = ((table[["p", "q", "r"]] == "a").all(axis=1) | (table[["s", "t", "u"]] == "b").all(axis=1)) * 1
+    assert fitted(table, labels).score(table, labels) == 1
