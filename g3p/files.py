@@ -1,7 +1,6 @@
 """Writing files safely: a crash never leaves half of one, and no command destroys a file of the user's."""
 
 import filecmp
-import logging
 import os
 import re
 import tempfile
@@ -11,7 +10,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from g3p.errors import G3PError
+from g3p.errors import G3PError, notice
 
 FIGURE_MARK = "a g3p command"  # the creator named in a figure's file, by which a later command recognises it
 
@@ -28,8 +27,6 @@ _MARKS = {
     r"\.[0-9a-f]{8}\.g3p\..*": b"",  # a write that was killed
 }
 _MOST_BYTES = 2**24  # a PDF names its creator at its end
-
-logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -98,7 +95,7 @@ def free_name(path: Path) -> Path:
 def keep_earlier(file: Path) -> None:
     """Move a file that may be someone else's out of the way."""
     kept = file.rename(free_name(_tagged(file, "earlier")))
-    logger.info("What %s held before is kept in %s.", file, kept)
+    notice(f"What {file} held before is kept in {kept}.")
 
 
 def _tagged(path: Path, tag: str) -> Path:

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from g3p.errors import G3PError
+from g3p.errors import G3PError, notice
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -30,8 +30,6 @@ CONNECT_SECONDS = 5
 _DIE_WITH_PARENT = 1  # prctl's PR_SET_PDEATHSIG
 _inherited: Any = None  # in a forked process, its work and the tasks
 
-logger = logging.getLogger(__name__)
-
 
 def cores(jobs: int | None) -> int:
     """The number of processes or threads that `jobs` stands for, where -1 is one for each core."""
@@ -40,6 +38,21 @@ def cores(jobs: int | None) -> int:
     if jobs == 0:
         raise G3PError("The number of jobs cannot be 0: give 1 or more, or -1 for one per core.")
     return effective_n_jobs(jobs)
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the cycle collector, for work that makes many small objects and no cycles.
+
+    A full collection walks every object of every library, which would take a fifth of a search's time.
+    """
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _refuse() -> Any:
@@ -207,7 +220,7 @@ def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable
         if not (all(found.values()) and client.run_on_scheduler(lambda: bool(find_spec("g3p")))):
             raise G3PError(f"The Dask scheduler at {address}, or one of its workers, cannot import g3p.")
         if not client.nthreads():
-            logger.info("The Dask scheduler at %s has no workers yet; waiting for one.", address)
+            notice(f"The Dask scheduler at {address} has no workers yet; waiting for one.")
         # The function carries the data, so it travels once. As a task's result, unlike scattered data, it
         # outlives the worker that holds it. The lambdas keep Dask from looking for tasks in our values.
         warnings.filterwarnings("ignore", "Sending large graph")

@@ -11,7 +11,7 @@ import g3p
 ROOT = Path(g3p.__file__).parents[1]
 # From the bottom up. A part may import from the lines before its own, and from none beside it.
 STACK = [
-    ["errors", "runtime"],
+    ["arrays", "errors"],
     ["files", "parallel", "records", "settings"],
     ["data"],
     ["metrics", "rules"],

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dd import kernel
-from g3p.data.ranges import Integers
-from g3p.rules.rounding import Floats
+from g3p.arrays import Floats, Integers
 
 Bytes = NDArray[np.uint8]
 

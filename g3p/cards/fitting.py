@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Floats, Mask
 from g3p.cards.generator import Generator, banded_values, one_idea
 from g3p.cards.pool import Pool
 from g3p.cards.rule_search import RuleFinder
@@ -20,10 +21,8 @@ from g3p.grammar.productions import Grammar
 from g3p.records import replace
 from g3p.rules.conditions import Near, Predicate
 from g3p.rules.functions import Direction
-from g3p.rules.rounding import Floats
 from g3p.rules.special import special_values
 from g3p.rules.values import Value
-from g3p.rules.windows import Mask
 from g3p.search.scoring import Space
 from g3p.settings import MAX_DEPTH, CardSettings, SearchSettings
 from g3p.tasks.task import Objective

@@ -5,16 +5,14 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers
 from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, binned, histograms, round_edges
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Between, Compare, Followed, In, IsMissing, Near, Node, Quantified
 from g3p.rules.functions import Direction
-from g3p.rules.rounding import Floats
 from g3p.rules.special import Specials
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.settings import CardSettings
@@ -73,14 +71,14 @@ class Pool:
     def __contains__(self, subject: Any) -> bool:
         return subject in self._prepared
 
-    def prepare(self, subject: Any, values: NDArray[Any] | None = None) -> tuple[Candidate, Bytes]:
+    def prepare(self, subject: Any, values: Array | None = None) -> tuple[Candidate, Bytes]:
         """Bin a value that may be added later, while it is at hand."""
         if subject not in self._prepared:
             values = Variable(subject, ()).values(self.bags) if values is None else values
             self._prepared[subject] = self._binned(subject, values)
         return self._prepared[subject]
 
-    def add(self, subject: Any, values: NDArray[Any] | None = None, fold: int = 0) -> int:
+    def add(self, subject: Any, values: Array | None = None, fold: int = 0) -> int:
         """Its place, or -1 if it is the same for all cases or cannot be monotonic as asked."""
         if subject not in self._places:
             sign, (candidate, codes) = sign_of(subject, self.constraints), self.prepare(subject, values)
@@ -168,7 +166,7 @@ class Pool:
         cost = settings.condition * (conditions - terms) + settings.term * terms + settings.ornament * ornate
         return cost, settings.ornament_share * ornate + settings.operand_share * operands
 
-    def _binned(self, subject: Any, values: NDArray[Any]) -> tuple[Candidate, Bytes]:
+    def _binned(self, subject: Any, values: Array) -> tuple[Candidate, Bytes]:
         own = subject.size if isinstance(subject, Node) else IsMissing(subject).size
         plain = Candidate(
             subject, np.zeros(0), (), own - 1, *self._costs(subject, own - 1), (2, 0, 0), np.zeros(BINS)

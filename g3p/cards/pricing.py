@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Floats, Integers
 from g3p.cards.bands import BINS, MOST_STEPS, Limits, best_bands
 from g3p.cards.pool import Pool
-from g3p.data.ranges import Integers
 from g3p.models.variables import Variable
-from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
 
 Room = tuple[int, int]  # the comparisons and the steps that a variable may have

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from g3p.data.ranges import Integers
-from g3p.rules.rounding import Floats
+from g3p.arrays import Floats, Integers
 from g3p.settings import CardSettings
 from g3p.tasks.task import Objective
 

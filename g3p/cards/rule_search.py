@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Floats
 from g3p.cards.generator import Generator, banded_leaves
 from g3p.grammar.primitives import Tree
 from g3p.grammar.samplers import Detail
@@ -24,7 +25,6 @@ from g3p.rules.conditions import (
     thresholds_of,
 )
 from g3p.rules.editing import map_leaves
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Call, Field, table_name
 from g3p.search.evolution import Evolution
 from g3p.search.local_search import LocalSearch, Merit, luck

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Floats, Integers
 from g3p.cards.bands import MISSING_BIN, MOST_STEPS
 from g3p.cards.pool import Pool
 from g3p.cards.pricing import Pricing, Term
 from g3p.cards.regression import Fit, regress
 from g3p.cards.rule_search import RuleFinder
-from g3p.data.ranges import Integers
-from g3p.rules.rounding import Floats
 from g3p.tasks.task import Objective
 
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Floats
 from g3p.cards.bands import BINS, MISSING_BIN, ORDERED
 from g3p.cards.pool import Candidate, Pool, sign_of
 from g3p.cards.pricing import Term
@@ -13,7 +14,6 @@ from g3p.errors import RuleError
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.editing import denied, plainly
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Call
 from g3p.settings import CardSettings
 

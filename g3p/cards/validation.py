@@ -6,13 +6,11 @@ from operator import is_not
 
 import numpy as np
 
+from g3p.arrays import Floats, Integers, Mask
 from g3p.cards.regression import regress, with_intercept
 from g3p.cards.selection import Draft, Selection
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers
 from g3p.records import replace
-from g3p.rules.rounding import Floats
-from g3p.rules.windows import Mask
 from g3p.settings import CardSettings
 
 

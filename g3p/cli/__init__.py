@@ -1,3 +1,1 @@
 """Thin commands over the Python interface."""
-
-__all__: list[str] = []

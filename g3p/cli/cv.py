@@ -1,6 +1,5 @@
 """`g3p cv`: compare learners on the same folds."""
 
-import logging
 import os
 import re
 import shutil
@@ -12,10 +11,8 @@ import click
 
 from g3p.cli.data_options import Reading, data_options, load_training
 from g3p.cli.shared_options import Splitting, option, split_options
-from g3p.errors import DataError
+from g3p.errors import DataError, notice
 from g3p.files import check_replaceable, is_ours, keep_earlier
-
-logger = logging.getLogger(__name__)
 
 _METRICS = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "auc", "r2", "mae")
 _TYPO = 0.85  # how like one of the command's own options a word must be, to be left for click to correct
@@ -98,7 +95,7 @@ def command(
             with progress_bar(name, stop) as progress:
                 parts.append(compare(learner, **study, **design, name=name, store=saved, progress=progress))
     if stop:
-        logger.info("The finished folds are saved in %s. The same command resumes the study.", saved)
+        notice(f"The finished folds are saved in {saved}. The same command resumes the study.")
         stop.exit_if_signalled()
     summary = (comparison := Comparison.concat(parts)).summary(metric)
     if not summary["folds"].any():
@@ -110,7 +107,7 @@ def command(
     for stranger in (file for file in files if file.exists() and not is_ours(file)):
         keep_earlier(stranger)
     comparison.save(out, metric)
-    logger.info("Wrote folds.csv, summary.md, summary.tex and comparison.png and .pdf to %s.", out)
+    notice(f"Wrote folds.csv, summary.md, summary.tex and comparison.png and .pdf to {out}.")
     if not summary["folds"].all():
         raise click.ClickException(f"{summary.set_index('learner')['folds'].idxmin()} failed on every fold.")
 

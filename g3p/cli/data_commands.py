@@ -13,6 +13,7 @@ import click
 from g3p.cli.data_options import DATA_OPTIONS, Reading, data_options
 from g3p.cli.shared_options import budget_options, in_parts, is_large, option, stacked, write_out
 from g3p.data.options import LAYOUT, Options
+from g3p.errors import notice
 from g3p.large.budget import Budget
 
 SHOWN_CATEGORIES = 6
@@ -20,7 +21,6 @@ SHOWN_CHARACTERS = 50
 _FOR_CASES = ("bag", "time", "time_unit", "schema", "date_order", "nominal", "numeric", "text", "missing")
 
 Line = tuple[str, ...]
-log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -104,7 +104,7 @@ def _share(part: int, whole: int) -> str:
 
 
 def _columns(about: dict[str, Any]) -> Iterator[Line]:
-    from g3p.data.table import listing
+    from g3p.errors import listing
 
     yield "Column", "Type", "Missing", "Values"
     for column in about["columns"]:
@@ -172,11 +172,11 @@ def cases(data: str, as_of: tuple[str, ...], output: str | None, **options: Any)
     for time, group in made.groupby("as_of"):
         numeric = "label" in made and made["label"].dtype.kind in "if"
         mean = f", with a mean label of {group['label'].mean():.4g}" if numeric else ""
-        log.info("%s: %s cases%s", str(time).removesuffix(" 00:00:00"), f"{len(group):,}", mean)
+        notice(f"{str(time).removesuffix(' 00:00:00')}: {f'{len(group):,}'} cases{mean}")
     if output is None:
         return write_out(verbatim_csv(made))
     write_frame(made, output, format)
-    return log.info("Wrote %s. Give it as the --bag-table, with --as-of as_of.", output)
+    return notice(f"Wrote {output}. Give it as the --bag-table, with --as-of as_of.")
 
 
 @click.command()
@@ -217,7 +217,7 @@ def convert(data: str, output: str, format: str | None, reading: Reading, **type
         for frame, target, chosen in zip(frames, outputs, formats, strict=True):
             write_frame(frame, target, chosen)
     if files := [each for each in outputs if each != "-"]:
-        log.info("Wrote %s.", " and ".join(files))
+        notice(f"Wrote {' and '.join(files)}.")
 
 
 def _refuse_losses(outputs: list[str], inputs: dict[str, str | None]) -> None:

@@ -1,7 +1,6 @@
 """The options of every command that reads data, and the loading that they share."""
 
 import functools
-import logging
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from g3p.data.options import Options
-from g3p.errors import DataError, G3PWarning
+from g3p.errors import DataError, G3PWarning, notice
 from g3p.records import replace
 
 if TYPE_CHECKING:
@@ -118,7 +117,7 @@ def load_training(data: str | None, reading: Reading, *, aside: Iterable[str | N
 
     if data is None:
         credit = "Dietterich, Lathrop & Lozano-Pérez; UCI"
-        logging.getLogger(__name__).info("No DATA was given, so this is the bundled Musk1 (%s).", credit)
+        notice(f"No DATA was given, so this is the bundled Musk1 ({credit}).")
     data = data or str(MUSK1)
     return for_training(data, reading.understand(data, ignore=reading.ignoring(aside)), reading)
 

@@ -1,7 +1,6 @@
 """The commands that fit a model: `evolve`, `dd`, `scorecard` and `refit`."""
 
 import functools
-import logging
 import warnings
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
@@ -11,13 +10,11 @@ import click
 from g3p.cli import shared_options
 from g3p.cli.data_options import Dataset, load_for_model
 from g3p.cli.shared_options import Command, open_model, option, pick_option, run_options, stacked
-from g3p.errors import ModelError
+from g3p.errors import ModelError, notice
 from g3p.records import replace
 
 if TYPE_CHECKING:
     from g3p.cli.run import Run
-
-logger = logging.getLogger(__name__)
 
 
 def _running(command: Command) -> Command:
@@ -186,12 +183,12 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
     given = {name: value for name, value in (monotonic | options.parameters).items() if value is not None}
     settings, positive = model.origin.respected | given, model.classes[1] if len(model.classes) == 2 else None
     if getattr(model, "weighted", False) and "class_weight" not in settings:
-        logger.info("The card does not record its class weights, so they are 'balanced'.")
+        notice("The card does not record its class weights, so they are 'balanced'.")
         settings["class_weight"] = "balanced"
     for way in sorted(settings.keys() & {"increasing", "decreasing"} - given.keys()):
-        logger.info(f"The card keeps its constraint {way}={settings[way]}.")
+        notice(f"The card keeps its constraint {way}={settings[way]}.")
     if options.cv:
-        logger.info("The folds refit only the points. If this data chose the bands, they are optimistic.")
+        notice("The folds refit only the points. If this data chose the bands, they are optimistic.")
     run.options = replace(options, cv=options.cv or 0, question=options.question or model.origin.question)
     keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
     data = load_for_model(options.data, model, options.reading, need_labels=True, whole=True)

@@ -1,7 +1,6 @@
 """The commands that apply a saved model to data: `predict`, `explain`, `score` and `report`."""
 
 import json
-import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -27,17 +26,14 @@ from g3p.cli.shared_options import (
     test_source,
     write_out,
 )
-from g3p.errors import DataError
+from g3p.errors import DataError, notice
 from g3p.files import check_replaceable, write_text
 from g3p.large.budget import Budget
 from g3p.records import replace
-from g3p.runtime import pd
 
 # Of text that names no file, these tell a rule from a mistyped path, so that each gets the right error.
 _LIKE_A_RULE = re.compile(r"[<>=≤≥≠]|\S\s+\S+\s+\S")
 _LIKE_A_PATH = re.compile(r"[^\s\"']*[/\\]\S*|[^<>=]*\.(json|txt)")
-
-logger = logging.getLogger(__name__)
 
 
 def _top(text: str) -> int | float:
@@ -59,6 +55,7 @@ def _top(text: str) -> int | float:
 @data_options
 def predict(model: str, top: Any, rows: bool, reasons: int, points: bool, **given: Any) -> None:
     """Write MODEL's prediction for each case of DATA to stdout, as CSV. DATA needs no labels."""
+    from g3p.arrays import pd
     from g3p.models.predictions import check_ranks, predict_rows, predictions, top_of
 
     if rows and (reasons or points):
@@ -195,14 +192,14 @@ def report(model_path: str, data: Any, test: Any, out: Path, reading: Reading, *
             with suppress(DataError):
                 dataset = read(need_labels=True)
         if dataset.y is None:
-            logger.info("%s has no labels that the model knows, so this reports on drift.", bag_table or rows)
+            notice(f"{bag_table or rows} has no labels that the model knows, so this reports on drift.")
         return dataset.bags, dataset.y
 
     source = test_source(data, test, more["test_rows"], reading)
     first = None if data is None else load(data, reading.options.bag_table)
     results = results_on(model, first, source and load(*source), by, more["question"])
     if results.training and test is None:
-        logger.info("The data gives exactly the stored training counts, so it is shown as training data.")
+        notice("The data gives exactly the stored training counts, so it is shown as training data.")
     page.parent.mkdir(parents=True, exist_ok=True)
     named = {"Model": model_path, "Data": data, "Test data": test}
     facts = {name: visible(source) for name, source in named.items() if source}

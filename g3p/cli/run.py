@@ -1,9 +1,7 @@
 """What a learner's command does: read, fit, estimate, save and print."""
 
-import logging
 import shlex
 import sys
-import warnings
 from collections.abc import Collection
 from contextlib import ExitStack, closing
 from functools import partial
@@ -15,7 +13,7 @@ from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZ
 from g3p.cli.shared_options import RunOptions, in_parts, is_large, test_source
 from g3p.cli.terminal import print_json, print_result
 from g3p.data.passwords import without_password
-from g3p.errors import G3PError, G3PWarning
+from g3p.errors import G3PError, notice, warn
 from g3p.export.documents import to_text
 from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
@@ -34,8 +32,6 @@ from g3p.rules.printing import visible
 from g3p.tasks import task_of_labels
 
 _USUAL_FOLDS = 5
-
-logger = logging.getLogger(__name__)
 
 
 class Run:
@@ -109,7 +105,7 @@ class Run:
             print_json(results, out)
         else:
             print_result(results)
-        logger.info("\nSaved in %s. Open %s to see more.", out, out / REPORT)
+        notice(f"\nSaved in {out}. Open {out / REPORT} to see more.")
         self._stack.close()  # the run has ended well, whatever its exit status
         stop.exit_if_signalled()
 
@@ -146,7 +142,7 @@ class Run:
                     held_out = self._sample.test(fitted, choice)
         except G3PError as error:
             what = "a fold failed" if fits.splits else "the cases outside the sample could not be scored"
-            warnings.warn(f"There is no held-out estimate, since {what}. {error}", G3PWarning, stacklevel=1)
+            warn(f"There is no held-out estimate, since {what}. {error}")
         if held_out is None:
             return results
         model, scored = held_out.assess(fitted, choice)

@@ -1,6 +1,5 @@
 """A run's folder. A run works in a folder of its own inside it, and moves in only with a whole result."""
 
-import logging
 import os
 import re
 import sys
@@ -8,12 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from g3p.errors import G3PError, ModelError
+from g3p.errors import G3PError, ModelError, notice
 from g3p.export.documents import to_text
 from g3p.files import check_replaceable, free_name, is_ours, keep_earlier
 from g3p.models.storage import load_model, was_edited
-
-logger = logging.getLogger(__name__)
 
 MODEL, RULES, REPORT = "model.json", "rules.txt", "report.html"
 FRONT, PARETO, SIZES = "front.csv", "pareto.png", "size.png"
@@ -44,7 +41,7 @@ class RunFolder:
         folders = (self.path, *self.unfinished) if cut_short else ()
         earlier = [each for each in folders if _results(each) or (each / MODEL).exists()]
         if earlier and not (self._resumed and len(earlier) == 1 and _stopped_search(earlier[0])):
-            logger.info("This run was cut short, so the earlier work in %s stays as it is.", self.path)
+            notice(f"This run was cut short, so the earlier work in {self.path} stays as it is.")
             return self.work
         files = sorted(filter(Path.is_file, self.work.rglob("*")), key=lambda file: file.name != MODEL)
         moves = {file: self.path / file.relative_to(self.work) for file in files}
@@ -66,7 +63,7 @@ class RunFolder:
         for scratch in list(self.work.rglob(".*.g3p.*")):  # of a writer that was killed when another failed
             scratch.unlink(missing_ok=True)
         if (self.work / MODEL).exists():
-            logger.info("The run did not finish. The model that it fitted is kept in %s.", self.work / MODEL)
+            notice(f"The run did not finish. The model that it fitted is kept in {self.work / MODEL}.")
         _remove_if_empty(self.work / CHECKPOINT, self.work)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from g3p.cli.data_options import Reading, data_options
+from g3p.errors import notice
 from g3p.large.budget import Budget, Workers, parse_size
 from g3p.records import replace
 
@@ -87,7 +87,7 @@ def open_model(path: str, pick: str | None, scale: tuple[float, ...] | None = No
     if pick is not None:
         model = pick_by_text(model, pick)
         if isinstance(model, RuleModel):
-            logging.getLogger(__name__).info("Picked: %s", model.rule)
+            notice(f"Picked: {model.rule}")
     return scaled(model, *scale) if scale else model
 
 

@@ -7,20 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, gathered
 from g3p.data.clock import NO_TIME
 from g3p.data.columns import MISSING_CATEGORY, ROWS, Column
 from g3p.data.grouping import Grouping
 from g3p.data.ids import key_text
 from g3p.data.options import Options
-from g3p.data.ranges import gathered
 from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Dates, Stored, Text, TextKind, factorize
-from g3p.data.table import Table, listing, notice
+from g3p.data.table import Table
 from g3p.data.times import DATE, Calendar, holds_dates, holds_other_times, read_dates
 from g3p.data.training import Training
-from g3p.errors import DataError
+from g3p.errors import DataError, listing, notice
 from g3p.records import replace
 
 NEARLY_ALL = 0.9
@@ -36,7 +35,7 @@ _ROW_NUMBER_NAME = re.compile(r"(?i)index|row|unnamed: \d+")
 # The types of a database's ids: a declared one, a foreign key, one that is referred to, and one by its name.
 _ID_TYPES = ("identifier", "key", "own key", "id")
 
-Typed = list[tuple[Column, NDArray[Any]]]  # one column; or two, of a source that has numbers and words
+Typed = list[tuple[Column, Array]]  # one column; or two, of a source that has numbers and words
 
 
 @dataclass
@@ -51,7 +50,7 @@ class Attributes:
     rows_of: str | None = ROWS  # the table of rows that its columns belong to; None for features
     prefix: str = ""  # of their names there
     shadowed: Collection[str] = ()  # the columns whose names a bag table has too
-    places: NDArray[Any] | None = None  # of a lookup: per case or stored row, its row here or -1
+    places: Array | None = None  # of a lookup: per case or stored row, its row here or -1
     special: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     identifiers: set[str] | None = None  # in a database, what any path to its table has found to be so
 
@@ -125,7 +124,7 @@ class Attributes:
             return IDENTIFIER
         return reason
 
-    def _placed(self, values: NDArray[Any], missing: float) -> NDArray[Any]:
+    def _placed(self, values: Array, missing: float) -> Array:
         return values if self.places is None else gathered(values, self.places, missing)
 
 
@@ -173,7 +172,7 @@ def follow_types(sides: Sequence[Attributes], calendar: Calendar, model: Trainin
             side.keep(raw, "unreadable")
 
 
-def read_as(raw: RawColumn, known: Column, calendar: Calendar) -> tuple[Column, NDArray[Any]]:
+def read_as(raw: RawColumn, known: Column, calendar: Calendar) -> tuple[Column, Array]:
     """Read a column as a model's was."""
     raw = replace(raw, known=known.spelling)
     if known.kind == "date":
@@ -182,7 +181,7 @@ def read_as(raw: RawColumn, known: Column, calendar: Calendar) -> tuple[Column, 
     return replace(column, identifier=known.identifier), values
 
 
-def as_stored(column: Column, values: NDArray[Any], kind: TextKind = "words") -> Stored:
+def as_stored(column: Column, values: Array, kind: TextKind = "words") -> Stored:
     """A column of `Bags` as a source would hold it, so that it can be read again."""
     if column.categories is not None:
         return Text(values, list(column.categories), kind)[:]
@@ -192,7 +191,7 @@ def as_stored(column: Column, values: NDArray[Any], kind: TextKind = "words") ->
     return Dates(np.nan_to_num(values, nan=NO_TIME).astype(np.int64), zone, column.clock.precision)
 
 
-def _as_it_stands(raw: RawColumn) -> tuple[Column, NDArray[Any]]:
+def _as_it_stands(raw: RawColumn) -> tuple[Column, Array]:
     if raw.stored_as in ("integers", "floats"):
         return Column(raw.name), np.array(raw.values)
     return Column(raw.name, tuple(raw.text.categories)), raw.text.codes

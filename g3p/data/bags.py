@@ -9,13 +9,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dd import label_key
+from g3p.arrays import Array, Floats, Integers, Mask, offsets_of, pd, positions, reduce_ranges
 from g3p.data.columns import ROWS, Column, Kind
-from g3p.data.ranges import Integers, offsets_of, positions, reduce_ranges
 from g3p.errors import DataError, suggestion
-from g3p.runtime import pd
 
 Label = str | int | float | bool
 
@@ -42,18 +40,18 @@ class Store:
     """A whole data set, column by column. Nothing is stored for each pair of case and row."""
 
     columns: tuple[Column, ...]  # of the cases and of every table; no two have one name
-    values: Mapping[str, NDArray[Any]]  # one per row of the column's table; for a feature, one per case
+    values: Mapping[str, Array]  # one per row of the column's table; for a feature, one per case
     tables: Mapping[str, Histories]
-    ids: NDArray[Any]  # one per case, as in the source; several cases may share one
+    ids: Array  # one per case, as in the source; several cases may share one
     source_names: tuple[str, ...] = ()  # every column of the source, in its order
     named: bool = True  # False: the source had no column names, and these are x1, x2, ...
-    weights: NDArray[np.float64] | None = None  # per case, as the source gave them
+    weights: Floats | None = None  # per case, as the source gave them
     positive: Label | None = None  # settled on the whole data set, so that no fold flips it
     tabular: bool = False  # the source had no bags: each row stands alone
     reading: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready options that read such data again
     as_of: Integers | None = None  # per case, in ticks; all its rows are earlier
     excluded: Mapping[Column, str] = field(default_factory=dict)  # shown but never learnt from, and why
-    labels: NDArray[Any] | None = None  # as `read` gave them; only ever compared with those given to a fit
+    labels: Array | None = None  # as `read` gave them; only ever compared with those given to a fit
     checked: frozenset[Column] = frozenset()  # the columns of a schema that it has been compared with
 
 
@@ -75,10 +73,10 @@ class Bags:
         self.positive, self.tabular, self.named = store.positive, store.tabular, store.named
         self.reading, self.exclusions = store.reading, store.excluded
         self._histories = store.tables[self.table]
-        self.ids: NDArray[Any] = store.ids[chosen]
+        self.ids: Array = store.ids[chosen]
         self.sizes: Integers = self._histories.sizes[chosen]
         self.as_of: Integers | None = None if store.as_of is None else store.as_of[chosen]
-        self.weights: NDArray[np.float64] | None = None if store.weights is None else store.weights[chosen]
+        self.weights: Floats | None = None if store.weights is None else store.weights[chosen]
         self.numeric_label = store.labels is not None and store.labels.dtype.kind == "f"
 
     def __len__(self) -> int:
@@ -101,7 +99,7 @@ class Bags:
     def __repr__(self) -> str:
         return f"<Bags: {len(self)} bags, {self.n_rows} rows, {len(self.columns)} attributes>"
 
-    def positive_in(self, y: NDArray[Any], given: Any = None) -> Any:
+    def positive_in(self, y: Array, given: Any = None) -> Any:
         """The class given, or else the data's positive one, as the labels `y` of these bags have it.
 
         scikit-learn's ensembles number the classes in sorted order before they call `fit`.
@@ -209,7 +207,7 @@ class Bags:
             return self.as_of
         return np.where(self.sizes > 0, np.append(self.times, 0)[self.stops - 1], 0) + 1
 
-    def per_bag(self, key: str) -> NDArray[Any]:
+    def per_bag(self, key: str) -> Array:
         """Each case's id, as-of, or value in a column such as its site or fold, as a user names it."""
         if key.isdecimal() and key not in self._by_name:
             key = dict(enumerate(self._store.source_names, 1)).get(int(key), key)
@@ -231,14 +229,14 @@ class Bags:
             raise DataError(f"The data has no column {name!r}.{suggestion(name, self._by_name)}")
         return self._by_name[name]
 
-    def values(self, name: str) -> NDArray[Any]:
+    def values(self, name: str) -> Array:
         """One column over its table's rows: floats with NaN where missing, or category codes with -1."""
         if (column := self.column(name)).scope == "bag":
             assert not self.varies_within_history(name)
             return np.repeat(self._by_history(name), self._layout[1])
         return self._store.values[name][self.on(column.table)._rows]
 
-    def feature(self, name: str) -> NDArray[Any]:
+    def feature(self, name: str) -> Array:
         """One column over all cases, in each of which it must be constant."""
         if (column := self.column(name)).scope == "bag":
             return self._store.values[name][self._chosen]
@@ -248,9 +246,7 @@ class Bags:
         self._refuse(varies, name, "has several values")
         return rows.reduce(np.maximum, values, empty=column.missing)
 
-    def reduce(
-        self, ufunc: np.ufunc, per_row: NDArray[Any], *, empty: Any, dtype: Any = None
-    ) -> NDArray[Any]:
+    def reduce(self, ufunc: np.ufunc, per_row: Array, *, empty: Any, dtype: Any = None) -> Array:
         """Per bag, `ufunc` over the entries of its rows, or `empty` if it has none."""
         return reduce_ranges(ufunc, per_row, self.starts, self.stops, empty, dtype)
 
@@ -313,13 +309,13 @@ class Bags:
         store = replace(store, ids=store.ids[chosen], weights=weights, as_of=as_of, labels=None)
         return Bags(replace(store, values={**store.values, **own}, tables=tables), table=self.table)
 
-    def _by_history(self, name: str) -> NDArray[Any]:
+    def _by_history(self, name: str) -> Array:
         """A feature of one case of each history."""
         cases = np.empty(len(self.histories) - 1, np.intp)
         cases[self.history] = np.arange(len(self))
         return self.feature(name)[cases]
 
-    def _refuse(self, wrong: NDArray[np.bool_], name: str, problem: str) -> None:
+    def _refuse(self, wrong: Mask, name: str, problem: str) -> None:
         if wrong.any():
             bag = str(self.ids[wrong.argmax()])
             raise DataError(f"Column {name!r} must have one value per bag, but bag {bag!r} {problem}.")
@@ -329,7 +325,7 @@ class Bags:
         return {column.name: column for column in (*self.exclusions, *self.columns)}
 
     @cached_property
-    def _places(self) -> NDArray[np.intp]:
+    def _places(self) -> Integers:
         return np.arange(len(self._store.ids))[self._chosen]
 
     @cached_property
@@ -352,6 +348,6 @@ class Bags:
         return slice(self.n_rows) if np.array_equal(heads, self.histories[:-1]) else positions(heads, lengths)
 
 
-def differ(values: NDArray[Any], others: NDArray[Any]) -> NDArray[np.bool_]:
+def differ(values: Array, others: Array) -> Mask:
     """Where two arrays differ. One missing value is the same as another."""
     return (values != others) & ~(np.isnan(values) & np.isnan(others))

@@ -4,27 +4,25 @@ import logging
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers, Mask
 from g3p.data.attributes import IGNORED, IN_BAG_TABLE, Attributes, follow_types, infer_types
 from g3p.data.bags import Bags, Histories, Store, differ
 from g3p.data.clock import NO_TIME, Clock
 from g3p.data.columns import ROWS, Column, Spelling
 from g3p.data.drift import ENOUGH_BAGS, warn_of_stale_rows
-from g3p.data.findings import Findings, tell
 from g3p.data.formats.frames import table_of
 from g3p.data.grouping import REASONS, Grouping, cut_rows
 from g3p.data.ids import places_of
 from g3p.data.labels import Labels, labels_in, separate_labels
 from g3p.data.options import Options
-from g3p.data.ranges import Integers
 from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import Roles, to_remember
 from g3p.data.stored import Text
-from g3p.data.table import Table, counted, listing, notice, warn
+from g3p.data.table import Table
 from g3p.data.times import Calendar, read_times
 from g3p.data.training import Training, lacks_as_of
-from g3p.errors import DataError
+from g3p.errors import DataError, Findings, counted, listing, notice, tell, warn
 from g3p.records import replace
 
 
@@ -132,13 +130,13 @@ class Cases:
                 + (" If that should be several, give --delimiter." if len(names) == 1 else "")
             )
 
-    def _weights(self) -> NDArray[np.float64] | None:
+    def _weights(self) -> Floats | None:
         if self.roles.weight is None:
             return None
         per_line = self.take(self.roles.weight).as_numbers()
         return self._agreed(per_line, per_line >= 0, f"weight of zero or more in {self.roles.weight!r}.")
 
-    def _agreed(self, per_line: NDArray[Any], usable: NDArray[np.bool_], what: str) -> NDArray[Any]:
+    def _agreed(self, per_line: Array, usable: Mask, what: str) -> Array:
         """Each case's value, which some of its lines must have and none may contradict."""
         found, codes = self.by_case.largest(per_line), self.by_case.codes
         wrong = (np.bincount(codes, usable)[codes] == 0) | ((per_line < found[codes]) & (per_line != NO_TIME))
@@ -243,7 +241,7 @@ def _with_features(bags: Bags) -> Bags:
     """Give the bags those columns that vary among them but within none."""
     later = np.delete(np.arange(bags.n_rows + 1), bags.offsets)  # the rows that follow another of their bag
 
-    def is_feature(values: NDArray[Any]) -> bool:
+    def is_feature(values: Array) -> bool:
         varies = (differ(values[some], values[some - 1]).any() for some in (later[:100], later))
         return not any(varies) and bool(differ(values, values[0]).any())
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 import dd
 from dd import label_key
+from g3p.arrays import Array
 from g3p.data.bags import Label
 from g3p.data.numerals import parse_number
-from g3p.data.table import listing
-from g3p.errors import DataError, suggestion
+from g3p.errors import DataError, listing, suggestion
 
 _CUT = re.compile(r"\s*([<>]=?)\s*(\S+)\s*")
 _OPPOSITE = {">=": "<", ">": "<=", "<=": ">", "<": ">="}
@@ -46,7 +46,7 @@ def is_numeric(y: Any) -> bool:
     return np.asarray(y).dtype.kind == "f"
 
 
-def as_classes(y: NDArray[Any], positive: Any) -> NDArray[Any]:
+def as_classes(y: Array, positive: Any) -> Array:
     """Numbers as two classes, if `positive` is a cut such as `>=8`; any other labels as they are."""
     cut = Cut.named(positive)
     if cut is None or y.ndim != 1 or (numbers := np.array(y.tolist())).dtype.kind not in "iuf":

@@ -4,19 +4,18 @@ from datetime import timedelta, timezone
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Integers, pd
 from g3p.data.dates import PERIODS, zone_named
 from g3p.data.options import Order
 from g3p.records import Record
-from g3p.runtime import pd
 
 MICROSECONDS = 1_000_000
 _DAY = 86_400 * MICROSECONDS
 NO_TIME = np.iinfo(np.int64).min  # a missing value, while a file is being read
 
 Precision = Literal["instant", "day", "week", "month", "quarter", "year"]
-Ticks = NDArray[np.int64]
+Ticks = Integers
 
 
 class Clock(Record, omit_defaults=True):

@@ -7,13 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import field
 from msgspec.structs import force_setattr
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Mask, pd
 from g3p.data.clock import NO_TIME, Clock
 from g3p.data.meaning import aliases_of, numerals_of
 from g3p.data.numerals import parse_number
 from g3p.records import Record, replace
-from g3p.runtime import pd
 
 Kind = Literal["number", "level", "text", "time", "date"]  # "level" is categorical
 Scope = Literal["row", "bag"]
@@ -128,10 +127,10 @@ class Column(Record, dict=True, omit_defaults=True, cache_hash=True):
         """What stands for a missing value."""
         return np.nan if self.categories is None else MISSING_CATEGORY
 
-    def is_missing(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+    def is_missing(self, values: Array) -> Mask:
         return np.isnan(values) if self.categories is None else values == MISSING_CATEGORY
 
-    def decoded(self, values: NDArray[Any]) -> Any:
+    def decoded(self, values: Array) -> Any:
         """The values as a DataFrame holds them."""
         if self.categories is not None:
             return pd.Categorical.from_codes(values, self.categories)

@@ -8,15 +8,14 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array
 from g3p.data.bags import Bags
 from g3p.data.clock import NO_TIME, Clock, Ticks
 from g3p.data.columns import Column, Phrase, Profile, Spelling
-from g3p.data.findings import Findings, tell
 from g3p.data.meaning import read_level
 from g3p.data.stored import factorize
-from g3p.data.table import listing, warn
+from g3p.errors import Findings, listing, tell, warn
 from g3p.records import replace
 
 LISTED_CATEGORIES = 30  # up to this many are all listed in a spelling
@@ -49,7 +48,7 @@ def described(column: Column, bags: Bags, categories: Collection[str], phrases: 
     return replace(column.bare(), spelling=spelling, profile=profile)
 
 
-def cells_of(column: Column, bags: Bags) -> tuple[NDArray[Any], NDArray[Any]]:
+def cells_of(column: Column, bags: Bags) -> tuple[Array, Array]:
     """A column's values, each with a case that has it. A row that cases share is there once."""
     if column.scope == "bag":
         return bags.feature(column.name), np.arange(len(bags))
@@ -84,7 +83,7 @@ def _measured(column: Column, bags: Bags, phrases: Collection[str], profile: Pro
     return found
 
 
-def _numbers(values: NDArray[Any], low: float, high: float) -> Findings:
+def _numbers(values: Array, low: float, high: float) -> Findings:
     beyond = np.maximum(low - values, values - high) / (high - low or abs(high) or 1)
     wild = (beyond > WILD) | ((beyond > 1) & (values < 0) & (low >= 0))
     masks = {"outside": beyond > 0, "far": beyond > 1, "wild": wild, "fractions": values % 1 > 0}
@@ -135,7 +134,7 @@ def _commonest(counts: Mapping[str, int]) -> list[str]:
     return sorted(counts, key=lambda each: (-counts[each], each))
 
 
-def _counted(column: Column, codes: NDArray[Any]) -> Counter[str]:
+def _counted(column: Column, codes: Array) -> Counter[str]:
     counts, categories = np.bincount(codes + 1)[1:], column.categories or ()
     return Counter({categories[code]: int(counts[code]) for code in np.flatnonzero(counts)})
 

@@ -1,15 +1,14 @@
 """Which rows belong to which case: those of its id, from before its as-of."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers, bisect_ranges, offsets_of
 from g3p.data.bags import Histories
 from g3p.data.clock import NO_TIME
 from g3p.data.ids import read_ids
 from g3p.data.options import Options
-from g3p.data.ranges import Integers, bisect_ranges, offsets_of
 from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import factorize
 from g3p.data.table import Table
@@ -25,8 +24,8 @@ REASONS = {
 class Grouping(NamedTuple):
     """The rows of a table, by id."""
 
-    codes: NDArray[Any]  # per row, a place in `ids`, or -1 if it has none
-    ids: NDArray[Any]  # in order of first appearance
+    codes: Array  # per row, a place in `ids`, or -1 if it has none
+    ids: Array  # in order of first appearance
     tabular: bool = False  # each row stands alone, and its id is its number
 
     @classmethod
@@ -53,18 +52,18 @@ class Grouping(NamedTuple):
         lengths = np.diff(starts, append=(histories.starts + histories.sizes).max(initial=0))
         return cls(np.repeat(np.arange(len(starts), dtype=np.int32), lengths), starts)
 
-    def largest(self, per_row: NDArray[Any]) -> NDArray[Any]:
+    def largest(self, per_row: Array) -> Array:
         """Per id, the largest value among its rows, passing over NaN."""
         np.fmax.at(found := self.last(per_row), self.codes, per_row)
         return found
 
-    def last(self, per_row: NDArray[Any]) -> NDArray[Any]:
+    def last(self, per_row: Array) -> Array:
         """Per id, the value of its last row."""
         found = np.zeros(len(self.ids), per_row.dtype)
         found[self.codes] = per_row
         return found
 
-    def determines(self, per_row: NDArray[Any]) -> bool:
+    def determines(self, per_row: Array) -> bool:
         """Whether the rows of each id have one value."""
         return bool((self.last(per_row)[self.codes] == per_row).all())
 
@@ -104,7 +103,7 @@ def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: In
     return Cut(rows, starts, stops - starts, {reason: int(mask.sum()) for reason, mask in unwanted.items()})
 
 
-def joint_codes(parts: list[NDArray[Any]]) -> Integers:
+def joint_codes(parts: list[Array]) -> Integers:
     """A code for each combination of the arrays' values. A missing value is one more value."""
     codes = np.zeros(len(parts[0]), np.int64)
     for own, distinct in map(factorize, parts):

@@ -9,23 +9,22 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Mask
 from g3p.data.attributes import ENOUGH_ROWS, ID_NAME, NEARLY_ALL, as_stored
 from g3p.data.bags import Bags
 from g3p.data.cases import Cases
 from g3p.data.clock import NO_TIME, Clock
 from g3p.data.columns import Column
-from g3p.data.findings import Findings, tell
 from g3p.data.grouping import Grouping, joint_codes
 from g3p.data.labels import Labels
 from g3p.data.meaning import are_truths
 from g3p.data.options import LABEL_END, LABEL_NAMES
-from g3p.data.raw_columns import FEW_CATEGORIES, Numbers
+from g3p.data.raw_columns import FEW_CATEGORIES
 from g3p.data.stored import factorize, spell
-from g3p.data.table import Table, listing, warn
+from g3p.data.table import Table
 from g3p.data.times import ticks_on
-from g3p.errors import DataError
+from g3p.errors import DataError, Findings, listing, tell, warn
 
 UNLIKELY = math.log(1e-3)
 SCREENED_ROWS = 2000  # a look at this many clears almost every column
@@ -80,7 +79,7 @@ def warn_of_spellings(bags: Bags) -> None:
             )
 
 
-def _refuse_unnoticed_bags(bags: Bags, labels: NDArray[Any], source: str) -> None:
+def _refuse_unnoticed_bags(bags: Bags, labels: Array, source: str) -> None:
     """Stop if a plain table seems to hold bags, whose rows would land on both sides of a split."""
     for column in sorted(bags.of_kind("number", "level"), key=lambda each: not ID_NAME.search(each.name)):
         if _is_bag_id(column, bags.values(column.name), labels):
@@ -131,7 +130,7 @@ def _refuse_rival_label(bags: Bags, label: str, classes: list[Any], table: Table
             )
 
 
-def _refuse_contradictions(bags: Bags, labels: NDArray[Any], label: str) -> None:
+def _refuse_contradictions(bags: Bags, labels: Array, label: str) -> None:
     """Stop if a bag table gives one case two labels, unless its features show that ids do not name cases."""
     cases = joint_codes([bags.ids] if bags.as_of is None else [bags.ids, bags.as_of])
     if not (odd := Grouping(cases, bags.ids).last(labels)[cases] != labels).any():
@@ -144,13 +143,13 @@ def _refuse_contradictions(bags: Bags, labels: NDArray[Any], label: str) -> None
         )
 
 
-def _leaks(bags: Bags, labels: NDArray[Any]) -> list[Column]:
+def _leaks(bags: Bags, labels: Array) -> list[Column]:
     """The columns that tell the class of every row, beyond what chance explains."""
     columns = [each for each in bags.of_kind("number", "level", "date") if not each.identifier]
     counts, unlikely = np.bincount(labels), UNLIKELY - math.log(len(columns) or 1)
     # The chance that random values put the classes in separate ranges.
     ordered = math.lgamma(len(counts) + 1) + sum(map(math.lgamma, counts + 1)) - math.lgamma(len(labels) + 1)
-    told: dict[str | None, NDArray[Any]] = {None: labels}
+    told: dict[str | None, Array] = {None: labels}
     for rows in map(bags.on, bags.tables):
         # A row that is in cases of different classes cannot tell the label of both.
         per_row = labels[rows.holders]
@@ -175,7 +174,7 @@ def _leaks(bags: Bags, labels: NDArray[Any]) -> list[Column]:
     return list(filter(tells, columns))
 
 
-def _copies(bags: Bags, y: Numbers) -> list[Column]:
+def _copies(bags: Bags, y: Floats) -> list[Column]:
     """The columns that put the cases in the order of a numeric label, as a change of unit does."""
     step = slice(None, None, len(bags) // SCREENED_ROWS + 1)
     some = bags[step]
@@ -189,7 +188,7 @@ def _copies(bags: Bags, y: Numbers) -> list[Column]:
     return [each for each in bags.of_kind("number") if (each.scope == "bag" or bags.tabular) and copies(each)]
 
 
-def _is_bag_id(column: Column, values: NDArray[Any], labels: NDArray[Any]) -> bool:
+def _is_bag_id(column: Column, values: Array, labels: Array) -> bool:
     """Whether its values repeat, each with one label, in a way that a measurement's would not."""
     if column.kind == "number" and not (_is_whole(values[:SCREENED_ROWS]) and _is_whole(values)):
         return False
@@ -211,7 +210,7 @@ def _is_bag_id(column: Column, values: NDArray[Any], labels: NDArray[Any]) -> bo
     return repeats >= count and (in_runs or changes > labels.max() + 2)
 
 
-def _separates(numbers: Numbers, labels: NDArray[Any]) -> bool:
+def _separates(numbers: Floats, labels: Array) -> bool:
     """Whether each class has a range to itself, where being missing counts as a range."""
     numbers = np.where(np.isnan(numbers), np.inf, numbers)
     parts = (numbers[labels == label] for label in np.flatnonzero(np.bincount(labels)))
@@ -219,12 +218,12 @@ def _separates(numbers: Numbers, labels: NDArray[Any]) -> bool:
     return bool((highs[:-1] < lows[1:]).all())
 
 
-def _chance_of_agreeing(labels: NDArray[Any], pairs: int) -> float:
+def _chance_of_agreeing(labels: Array, pairs: int) -> float:
     """The log probability that so many pairs of random bags each share a label."""
     return pairs * math.log(((np.bincount(labels) / len(labels)) ** 2).sum())
 
 
-def _is_whole(numbers: Numbers) -> bool:
+def _is_whole(numbers: Floats) -> bool:
     return bool((numbers == np.round(numbers)).all())
 
 
@@ -271,7 +270,7 @@ def _say_run_past(name: str, time: str | None, found: Findings) -> None:
         )
 
 
-def _refuse_telling_as_of(bags: Bags, labels: NDArray[Any], name: str) -> None:
+def _refuse_telling_as_of(bags: Bags, labels: Array, name: str) -> None:
     """Stop if the as-of seems to have been chosen by the label. `labels` are class codes, or numbers.
 
     Where ids have many cases each, it comes from a schedule. A plain number, such as an engine's cycle, may
@@ -293,7 +292,7 @@ def _refuse_telling_as_of(bags: Bags, labels: NDArray[Any], name: str) -> None:
         )
 
 
-def _check_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None:
+def _check_telling_times(bags: Bags, time: Column, labels: Array) -> None:
     """Warn, or stop, if having a row in some stretch of time tells the label."""
     rows = None if time.scope == "bag" else bags.on(time.table)
     ticks = bags.feature(time.name) if rows is None else bags.values(time.name)
@@ -310,7 +309,7 @@ def _check_telling_times(bags: Bags, time: Column, labels: NDArray[Any]) -> None
         warn(problem)
 
 
-def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: NDArray[Any]) -> tuple[float, str]:
+def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: Array) -> tuple[float, str]:
     """The balanced accuracy of the most telling period, and words for it. `ticks` may be of `rows`."""
     if not (known := ~np.isnan(ticks)).any():
         return 0, ""
@@ -323,7 +322,7 @@ def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: NDArray
     return accuracy, f"is from {clock.shown(bounds[first])} to {clock.shown(bounds[last + 1])}"
 
 
-def _telling(active: NDArray[np.bool_], labels: NDArray[Any]) -> tuple[float, int, int]:
+def _telling(active: Mask, labels: Array) -> tuple[float, int, int]:
     """The best balanced accuracy of a run of periods, or 0 if chance explains it; and the run's ends."""
     numeric, best = labels.dtype.kind == "f", (0.0, 0, 0)
     for side in [labels > np.median(labels)] if numeric else labels == np.unique(labels)[1:, None]:

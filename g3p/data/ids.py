@@ -7,17 +7,14 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, pd
 from g3p.data import numerals
 from g3p.data.bags import Bags
-from g3p.data.findings import Findings, tell
 from g3p.data.meaning import id_key
 from g3p.data.options import BAG_NAMES
 from g3p.data.stored import Text, factorize
-from g3p.data.table import counted, warn
-from g3p.errors import DataError
-from g3p.runtime import pd
+from g3p.errors import DataError, Findings, counted, tell, warn
 
 if TYPE_CHECKING:
     from g3p.data.raw_columns import RawColumn
@@ -34,7 +31,7 @@ def key_text(raw: RawColumn) -> Text:
     return raw.filled if numbers else raw.without_missing(raw.text, {"NULL", "\\N"})
 
 
-def read_ids(raw: RawColumn) -> tuple[NDArray[Any], NDArray[Any]]:
+def read_ids(raw: RawColumn) -> tuple[Array, Array]:
     """Each row's place among the distinct ids, or -1; and those ids."""
     if raw.integers is not None and not raw.spelling.missing:
         return factorize(raw.integers)
@@ -48,19 +45,19 @@ def read_ids(raw: RawColumn) -> tuple[NDArray[Any], NDArray[Any]]:
     return text.codes, np.array(text.categories, object)
 
 
-def keys_of(ids: NDArray[Any]) -> list[str]:
+def keys_of(ids: Array) -> list[str]:
     texts = list(map(str, ids.tolist()))
     return list(map(id_key, texts)) if _AS_FLOAT.search(" ".join(texts)) else texts
 
 
-def entities(ids: NDArray[Any]) -> NDArray[Any]:
+def entities(ids: Array) -> Array:
     """The ids as they were before `g3p convert` numbered their cases."""
     if ids.dtype.kind != "O" or not _NUMBERED.search(str(ids[0] if len(ids) else "")):
         return ids
     return np.array([_NUMBERED.sub("", each) for each in ids.tolist()], object)
 
 
-def places_of(wanted: NDArray[Any], listed: NDArray[Any], tables: str | None = "The two tables") -> Any:
+def places_of(wanted: Array, listed: Array, tables: str | None = "The two tables") -> Any:
     """Each wanted id's place among the distinct `listed` ones, or -1.
 
     Near misses are reported as those of the `tables`, unless that is None.

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers
 from g3p.data.bags import Bags
 from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.columns import Column
 from g3p.data.drift import cells_of, ends_of
-from g3p.data.findings import Findings, tell
 from g3p.data.grouping import REASONS
 from g3p.data.options import WEIGHT_NAME
 from g3p.data.reading import Understood
-from g3p.data.table import counted, notice
+from g3p.errors import Findings, counted, notice, tell
 
 SHOWN_TEXTS = 3
 _TYPES = {"number": "numeric", "level": "nominal"}
@@ -26,7 +25,7 @@ def short_name(source: str) -> str:
     return Path("stdin" if source == "-" else re.sub(r"\.(gz|bz2|xz|zip)$", "", source)).stem
 
 
-def announce(source: str, bags: Bags, y: NDArray[Any] | None) -> None:
+def announce(source: str, bags: Bags, y: Array | None) -> None:
     """Say what was read: the size of the data, the columns that were chosen, and the positive class."""
     bag = None if bags.tabular else bags.reading.get("bag") or "bag"
     found = _counts(bags, y) + Findings(columns=len(bags.columns), label=bags.reading.get("label"))
@@ -36,7 +35,7 @@ def announce(source: str, bags: Bags, y: NDArray[Any] | None) -> None:
         notice(f"The cases are weighted by {weight!r}. --weight-column none overrides that.")
 
 
-def _counts(bags: Bags, y: NDArray[Any] | None) -> Findings:
+def _counts(bags: Bags, y: Array | None) -> Findings:
     rows, empty = sum(bags.on(name).n_rows for name in bags.tables), int((_sizes(bags) == 0).sum())
     counts: Any = {"bags": len(bags), "instances": rows, "empty_bags": empty}
     counts["unlabelled"] = len(bags) if y is None else 0
@@ -122,7 +121,7 @@ def _describe_column(column: Column, bags: Bags, counts: Any) -> dict[str, Any]:
     return about | _span(column, values) | ({"unit": column.clock.unit} if column.clock.unit else {})
 
 
-def _sizes(bags: Bags) -> NDArray[np.int64]:
+def _sizes(bags: Bags) -> Integers:
     return np.sum([bags.on(name).sizes for name in bags.tables], axis=0)
 
 

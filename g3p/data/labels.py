@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dd import label_key
+from g3p.arrays import Array
 from g3p.data import numerals
 from g3p.data.attributes import NEARLY_ALL
 from g3p.data.bags import Label
 from g3p.data.class_names import Cut, find_label, named_class, positive_class
 from g3p.data.columns import Kind
-from g3p.data.findings import Findings, tell
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import is_frame, table_of
 from g3p.data.grouping import Grouping
@@ -24,8 +23,7 @@ from g3p.data.meaning import are_truths
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Text, factorize, spell
-from g3p.data.table import counted, listing, notice, warn
-from g3p.errors import DataError
+from g3p.errors import DataError, Findings, counted, listing, notice, tell, warn
 from g3p.records import replace
 
 MANY_CLASSES = 20
@@ -37,12 +35,12 @@ _NINES = [-99, -999, -999.9, *(sign * (10**digits - 1) for digits in range(4, 11
 @dataclass(frozen=True)
 class Labels:
     name: str  # of their column
-    codes: NDArray[Any]  # per case, a place in `classes`, or -1 if it has no label
+    codes: Array  # per case, a place in `classes`, or -1 if it has no label
     classes: list[Any]  # or the distinct numbers
     positive: Label | None = None
 
     @property
-    def y(self) -> NDArray[Any]:
+    def y(self) -> Array:
         return np.array(self.classes or [np.nan])[self.codes]
 
     def known(self) -> tuple[Any, "Labels"]:
@@ -96,7 +94,7 @@ def labels_in(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequ
     return Labels(raw.name, codes, classes, positive)
 
 
-def _agreed(raw: RawColumn, per_row: NDArray[Any], labels: list[Any], grouping: Grouping, cure: str) -> Any:
+def _agreed(raw: RawColumn, per_row: Array, labels: list[Any], grouping: Grouping, cure: str) -> Any:
     """Each case's place in `labels`. One row is enough to carry it, and no other may disagree."""
     codes = grouping.largest(per_row)
     if (odd := (per_row >= 0) & (per_row != codes[grouping.codes])).any():

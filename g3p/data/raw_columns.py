@@ -7,18 +7,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats
 from g3p.data import numerals
 from g3p.data.columns import WORDS, Column, Kind, Spelling
 from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
 from g3p.data.stored import Dates, Stored, Text, from_arrow, joined, to_arrow
-from g3p.data.table import Table, notice
-from g3p.errors import DataError
+from g3p.data.table import Table
+from g3p.errors import DataError, notice
 from g3p.records import replace
 
-Numbers = NDArray[np.float64]
 FEW_CATEGORIES = 10
 _BAND = re.compile(r"([<>≤≥]=? ?)?\d+( ?\+| ?(-|–|to) ?\d+| or (more|less|fewer))?")
 _ARRAYS = {"i": "integers", "u": "integers", "f": "floats", "m": "durations"}
@@ -83,7 +82,7 @@ class RawColumn:
             return self
         return replace(self, values=joined(self.values, others), own=len(self))
 
-    def as_kind(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
+    def as_kind(self, kind: Kind) -> tuple[Column, Array]:
         if kind == "number":
             return self.stored(self.as_numbers(), kind)
         text = self.text
@@ -91,7 +90,7 @@ class RawColumn:
             text = text.renamed([respelt(category, self.known) for category in text.categories])
         return self.stored(text, kind)
 
-    def as_mixed(self, kind: Kind) -> tuple[Column, NDArray[Any]]:
+    def as_mixed(self, kind: Kind) -> tuple[Column, Array]:
         """Its plain numbers, with all else missing; or all its values as categories."""
         if kind == "number":
             plain = [each if numerals.is_plain_number(each, ".") else "nan" for each in self.text.categories]
@@ -116,13 +115,13 @@ class RawColumn:
         common = readings >= rows / 10 and 2 * wordy >= rows - readings
         return varied and common and not any(map(numerals.is_code, numbers))
 
-    def stored(self, typed: Numbers | Text, kind_of_words: Kind) -> tuple[Column, NDArray[Any]]:
+    def stored(self, typed: Floats | Text, kind_of_words: Kind) -> tuple[Column, Array]:
         if not isinstance(typed, Text):
             return Column(self.name, spelling=self.spelling), typed
         codes, categories = typed.sorted()
         return Column(self.name, categories, kind_of_words, spelling=self.spelling), codes
 
-    def as_numbers(self) -> Numbers:
+    def as_numbers(self) -> Floats:
         """A duration is its seconds."""
         if not isinstance(values := self.values, np.ndarray):
             return self._checked(self._seconds() if self.holds_durations else self._parsed())
@@ -136,7 +135,7 @@ class RawColumn:
             self.spelling = replace(self.spelling, decimal=",", plain=not (numbers % 1 > 0).any())
         return numbers
 
-    def inferred(self) -> Numbers | Text:
+    def inferred(self) -> Floats | Text:
         kind = self.stored_as
         if kind == "objects":
             problem = "Each value of an argument must be a string or a number"
@@ -183,13 +182,13 @@ class RawColumn:
         notice(f"Column {self.name!r} is categorical, since {reason}. --numeric overrides that.")
         return False
 
-    def _seconds(self) -> Numbers:
+    def _seconds(self) -> Floats:
         text, self.spelling = self.filled, replace(self.spelling, plain=False)
         if None in (seconds := list(map(numerals.parse_duration, text.categories))):
             raise self.error(text, seconds.index(None), "which is not a duration. Name it with --missing.")
         return text.spread(np.array(seconds, np.float64), np.nan)
 
-    def _parsed(self) -> Numbers:
+    def _parsed(self) -> Floats:
         text, word = self.filled, self._unit_word()
         if self.known or self.stored_as == "truths":
             text = text.renamed([TRUTH_NUMBERS.get(each.lower(), each) for each in text.categories])
@@ -236,7 +235,7 @@ class RawColumn:
             raise self.error(text, text.categories.index(doubtful), f"{problem} {cure}")
         return "."
 
-    def _checked(self, values: NDArray[Any]) -> Numbers:
+    def _checked(self, values: Array) -> Floats:
         # One layout for every column, so that each kernel compiles once.
         numbers = np.require(values, np.float64, ["C", "W", "O"])
         for marker in self.spelling.missing_numbers:

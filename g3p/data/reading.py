@@ -5,8 +5,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from numpy.typing import NDArray
-
+from g3p.arrays import Array
 from g3p.data.attributes import as_stored, read_as
 from g3p.data.bags import Bags, Label
 from g3p.data.cases import Cases, TableCases
@@ -31,7 +30,7 @@ class Understood(NamedTuple):
     """Bags and their labels, with the choices that were made on the way, for `g3p inspect`."""
 
     bags: Bags
-    y: NDArray[Any] | None
+    y: Array | None
     choices: Mapping[str, Any]
 
 
@@ -108,7 +107,7 @@ def read(
     return read_like(Training.behind(like.model_), source, options, like.model_.columns, need_labels=False)
 
 
-def musk1() -> tuple[Bags, NDArray[Any]]:
+def musk1() -> tuple[Bags, Array]:
     """92 molecules, each a bag of its conformations with 166 shape features, labelled musk or non-musk."""
     return read(MUSK1)
 
@@ -132,7 +131,7 @@ def understand(source: Any, options: Options, sample: Training | None = None) ->
 
 def read_like(
     model: Training, source: Any, options: Options, needed: Collection[str], need_labels: bool
-) -> tuple[Bags, NDArray[Any] | None]:
+) -> tuple[Bags, Array | None]:
     """Read new data as a model's training data was read. Only the `needed` columns must be there.
 
     Labels are spelt as the model's classes. Unless `need_labels`, they are None where they are absent,
@@ -156,7 +155,7 @@ def read_like(
     return bags[kept], labels.y
 
 
-def read_labels(source: Any, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:
+def read_labels(source: Any, options: Options) -> tuple[Array, Array]:
     """Each case's id and label, without the work of reading its attributes."""
     with _cases(source, options) as cases:
         if (labels := cases.labels()) is None:

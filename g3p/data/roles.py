@@ -8,9 +8,9 @@ from typing import Any
 from g3p.data.columns import Kind
 from g3p.data.numerals import is_plain_number
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
-from g3p.data.table import Table, listing, notice
+from g3p.data.table import Table
 from g3p.data.training import Training
-from g3p.errors import DataError, suggestion
+from g3p.errors import DataError, listing, notice, suggestion
 from g3p.records import replace
 
 _KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}

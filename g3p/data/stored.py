@@ -17,14 +17,13 @@ from typing import Any, Literal, cast
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers, pd
 from g3p.data.clock import NO_TIME, Precision, Ticks, written
 from g3p.data.columns import MISSING_CATEGORY
 from g3p.data.dates import zone_named
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.errors import DataError
-from g3p.runtime import pd
 
 # "categories" were declared to be so, and "objects" are a mixture of lists and other values.
 TextKind = Literal["words", "categories", "truths", "lists", "objects"]
@@ -36,7 +35,7 @@ _PERIODS: dict[str, Precision] = {"D": "day", "W": "week", "M": "month", "Q": "q
 
 @dataclass(frozen=True)
 class Text:
-    codes: NDArray[np.int32]  # per row, a place in `categories`, or MISSING_CATEGORY
+    codes: Array  # per row, a place in `categories`, or MISSING_CATEGORY
     categories: list[str]  # each occurs
     kind: TextKind = "words"
 
@@ -65,17 +64,17 @@ class Text:
         places, categories = factorize(np.array(names, object))
         return Text(np.append(places, np.int32(MISSING_CATEGORY))[self.codes], categories.tolist(), self.kind)
 
-    def sorted(self) -> tuple[NDArray[Any], tuple[str, ...]]:
+    def sorted(self) -> tuple[Array, tuple[str, ...]]:
         """The codes, with the categories in order, so that the order of rows leaves no trace in the codes."""
         order = sorted(range(len(self.categories)), key=self.categories.__getitem__)
         ranks = np.argsort(order).astype(np.int32)
         return self.spread(ranks, MISSING_CATEGORY), tuple(self.categories[place] for place in order)
 
-    def spread(self, per_category: NDArray[Any], missing: Any) -> NDArray[Any]:
+    def spread(self, per_category: Array, missing: Any) -> Array:
         """Per row, the value of its category."""
         return np.append(per_category, np.array(missing, dtype=per_category.dtype))[self.codes]
 
-    def counts(self) -> NDArray[np.int64]:
+    def counts(self) -> Integers:
         return np.bincount(self.codes + 1, minlength=len(self.categories) + 1)[1:]
 
     def first_row(self, category: int) -> int:
@@ -100,7 +99,7 @@ class Dates:
         return replace(self, ticks=self.ticks[rows])
 
 
-Stored = NDArray[Any] | Text | Dates
+Stored = Array | Text | Dates
 
 
 def stored(values: Any, as_text: bool = True) -> Stored:
@@ -133,7 +132,7 @@ def joined(first: Any, second: Any) -> Stored:
     return replace(first, codes=np.append(first.codes, later)).renamed(first.categories + second.categories)
 
 
-def factorize(values: NDArray[Any]) -> tuple[NDArray[np.int32], NDArray[Any]]:
+def factorize(values: Array) -> tuple[Array, Array]:
     """Each value's code, or -1 if it is missing; and the distinct values, in order of first appearance."""
     if values.dtype.kind not in "iuf":
         items = values.tolist()
@@ -155,7 +154,7 @@ def spell(value: Any) -> str:
     return str(value).strip()
 
 
-def from_arrow(column: Any, missing: Any = np.nan) -> NDArray[Any]:
+def from_arrow(column: Any, missing: Any = np.nan) -> Array:
     """Arrow's numbers in a new array, with `missing` for each null."""
     parts, dtype = [], column.type.to_pandas_dtype()
     for chunk in filter(len, getattr(column, "chunks", [column])):
@@ -164,7 +163,7 @@ def from_arrow(column: Any, missing: Any = np.nan) -> NDArray[Any]:
     return np.where(from_arrow(column.is_null().cast("u1")), missing, values) if column.null_count else values
 
 
-def to_arrow(numbers: NDArray[Any]) -> pa.Array:
+def to_arrow(numbers: Array) -> pa.Array:
     """With NaN as null, and -0.0 as 0.0."""
     buffers = map(pa.py_buffer, (np.packbits(numbers == numbers, bitorder="little"), numbers + 0))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), list(buffers))
@@ -191,11 +190,11 @@ def _is_missing(value: Any) -> bool:
     return type(value).__name__ in ("NoneType", "NAType") or bool(value != value)
 
 
-def _coded(codes: NDArray[Any], distinct: Any, kind: TextKind = "words") -> Text:
+def _coded(codes: Array, distinct: Any, kind: TextKind = "words") -> Text:
     return Text(codes, [], kind).renamed([None if each is None else spell(each) for each in distinct])
 
 
-def _as_text(values: NDArray[Any] | Dates) -> Text:
+def _as_text(values: Array | Dates) -> Text:
     if not isinstance(values, Dates):
         codes, distinct = factorize(values)
         if values.dtype.kind in "iu":

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import logging
 import re
-import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +11,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from g3p.data.findings import tell
-from g3p.errors import DataError, G3PWarning, suggestion
+from g3p.arrays import Integers
+from g3p.errors import DataError, listing, suggestion
 
 if TYPE_CHECKING:  # commands that read no data need not wait for pyarrow
     from g3p.data.stored import Stored
@@ -47,8 +44,8 @@ class Table:
     keyed: bool = True  # whether each row has an id or a label. If not, a row of blank values is a row
     spelt: Collection[str | None] = ()  # columns that keep their spelling, even if they look like numbers
     unwanted: Collection[str] = ()  # columns that will not be taken, which a reader may skip
-    sizes: NDArray[np.int64] | None = None  # rows per bag, where the source is a list of bags
-    numbers: NDArray[np.int64] | None = None  # for a part of a source, each row's place in the whole, from 0
+    sizes: Integers | None = None  # rows per bag, where the source is a list of bags
+    numbers: Integers | None = None  # for a part of a source, each row's place in the whole, from 0
     locate: Callable[[int], str] | None = None  # for a source of several files, where a row is
     witnesses: int = 0  # in such a part, how many last rows are not its own. See `RawColumn.witnessed`
     unfinished: bool = False  # the last line has no end, so its last value may have been cut
@@ -59,7 +56,7 @@ class Table:
         used = set(given)
         spare = (unnamed(place) + "_" * (unnamed(place) in used) for place in range(len(given)))
         self.rename([name or other for name, other in zip(given, spare, strict=True)])
-        self._rows: NDArray[np.int64] | None = None  # see `only`
+        self._rows: Integers | None = None  # see `only`
         self.witnessed: dict[str, Stored] = {}  # the witnesses' values, in the columns that were taken
         self.blank = set(self.names) - used  # the columns whose header value is empty
 
@@ -116,7 +113,7 @@ class Table:
         self.fetch, self.ignored = with_time, self.ignored.union(map(str, names[1:]))
         self.rename([str(key) if name == names[0] else name for name in self.names])
 
-    def only(self, rows: NDArray[np.int64] | None) -> Table:
+    def only(self, rows: Integers | None) -> Table:
         """Some of the rows, or with None all. Messages still give their places in the source."""
         part = copy.copy(self)
         part._rows = rows
@@ -172,27 +169,6 @@ def unnamed(place: int) -> str:
 
 def are_unnamed(names: Iterable[str]) -> bool:
     return all(re.fullmatch(r"x\d+", name) for name in names)
-
-
-def listing(items: Iterable[object], most: int = 8) -> str:
-    shown = [repr(item) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
-
-
-def warn(message: str) -> None:
-    tell(warnings.warn, message, G3PWarning, 4)
-
-
-def notice(message: str) -> None:
-    tell(_log, message)
-
-
-def _log(message: str) -> None:
-    logging.getLogger(__name__).info("%s", message)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _folded(name: str) -> str:

@@ -9,18 +9,17 @@ from itertools import islice
 from typing import Any, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Floats, Integers
 from g3p.data import numerals
 from g3p.data.clock import MICROSECONDS, NO_TIME, Clock, Precision, Ticks, in_utc, moved, time_of_day
 from g3p.data.columns import Column
 from g3p.data.dates import ISO, microseconds, parse_date, read_date, zone_named
-from g3p.data.findings import holding
 from g3p.data.options import Options, Order
-from g3p.data.raw_columns import Numbers, RawColumn
+from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Dates, Stored, Text, factorize, stored, zone_name
-from g3p.data.table import Table, notice
-from g3p.errors import DataError
+from g3p.data.table import Table
+from g3p.errors import DataError, holding, notice
 from g3p.records import replace
 
 EXACT = 2**51  # a double holds a tick of this size with room to round in
@@ -126,7 +125,7 @@ def read_times(
     return [replace(clock, cut=as_of is not None) for clock in clocks], own
 
 
-def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, NDArray[np.float64]]:
+def read_dates(raw: RawColumn, calendar: Calendar) -> tuple[Column, Floats]:
     """A column of dates other than the time and the as-of. `calendar` settles what its values leave open."""
     whole, main, spelling = raw.witnessed(), calendar.clock, raw.spelling
     if not raw.known and raw.stored_as != "dates" and (markers := _markers(whole)):
@@ -252,7 +251,7 @@ def _markers(raw: RawColumn) -> list[str]:
     return found if len(found) < 3 else []
 
 
-def _plain_numbers(raw: RawColumn, plain: bool, unit: str) -> Numbers | None:
+def _plain_numbers(raw: RawColumn, plain: bool, unit: str) -> Floats | None:
     """A column of times as plain numbers, or None if it holds dates."""
     if raw.stored_as == "dates":
         return None
@@ -283,13 +282,13 @@ def _counted(
     return [clock] * len(held), [each.astype(np.int64) for each in ticks]
 
 
-def _epochs(numbers: Numbers) -> NDArray[np.intp]:
+def _epochs(numbers: Floats) -> Integers:
     """Per number, its place in `_EPOCHS`; or -1 if it is missing, or 0 as a missing Unix time often is."""
     bands = np.searchsorted(_EPOCH_BOUNDS, numbers)
     return np.where(np.isnan(numbers) | (numbers == 0), -1, (bands + 1) // 2 * (bands % 2))
 
 
-def _epoch(numbers: Numbers) -> str:
+def _epoch(numbers: Floats) -> str:
     """What Unix times of this size would count. A counter that only passes through such sizes is not one."""
     found = np.flatnonzero(np.bincount(_epochs(numbers) + 1)[1:])
     return "" if 0 in found else " and ".join(_EPOCHS[place] for place in found)

@@ -4,15 +4,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from numpy.typing import NDArray
-
+from g3p.arrays import Array
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import class_counts, is_numeric, named_class
 from g3p.data.columns import Column
 from g3p.data.database.schema import Plan
 from g3p.data.options import NONE, Options
-from g3p.data.table import Table, are_unnamed, listing, unnamed
-from g3p.errors import DataError
+from g3p.data.table import Table, are_unnamed, unnamed
+from g3p.errors import DataError, listing
 from g3p.records import encode, replace
 
 
@@ -29,7 +28,7 @@ class Training:
         return next((column for column in self.schema if column.kind == "time"), None)
 
     @classmethod
-    def of(cls, bags: Bags, y: NDArray[Any] | None) -> "Training":
+    def of(cls, bags: Bags, y: Array | None) -> "Training":
         found = {} if y is None or is_numeric(y) else class_counts(y)
         classes = sorted(found, key=lambda label: label == bags.positive)
         return cls([column.bare() for column in bags.columns], classes, bags.tabular, bags.reading)

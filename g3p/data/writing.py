@@ -13,8 +13,8 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from g3p.arrays import Array
 from g3p.data.attributes import Attributes, follow_types, infer_types
 from g3p.data.bags import Bags
 from g3p.data.cases import group_rows
@@ -28,10 +28,10 @@ from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
 from g3p.data.reading import open_tables, settle_roles
 from g3p.data.roles import Roles
 from g3p.data.stored import spell
-from g3p.data.table import are_unnamed, counted, listing, notice, warn
+from g3p.data.table import are_unnamed
 from g3p.data.times import Calendar, read_times
 from g3p.data.training import Training, as_remembered
-from g3p.errors import DataError
+from g3p.errors import DataError, counted, listing, notice, warn
 from g3p.files import replacing
 from g3p.records import replace
 
@@ -149,7 +149,7 @@ def _ids_and_times(sides: list[Attributes], roles: Roles, schema: Sequence[Colum
     return typed, Calendar.of(clock, ticks)
 
 
-def _with_rows(bags: Bags, y: NDArray[Any] | None, format: str) -> tuple[Bags, NDArray[Any] | None]:
+def _with_rows(bags: Bags, y: Array | None, format: str) -> tuple[Bags, Array | None]:
     """A line with no time can stand for a case with no rows, though not for its features."""
     has_features = any(column.scope == "bag" for column in bags.columns)
     if (filled := bags.sizes > 0).all() or (bags.time and format != "arff" and not has_features):
@@ -215,7 +215,7 @@ def _listed(categories: Iterable[Any]) -> str:
     return "{" + ",".join(quote(str(category)) for category in categories) + "}"
 
 
-def _arff_type(column: Column, values: NDArray[Any]) -> str:
+def _arff_type(column: Column, values: Array) -> str:
     if column.categories is not None:
         return _listed(column.categories) if column.kind == "level" else "string"
     if column.kind == "number" or not column.clock.dated:

@@ -1,3 +1,1 @@
 """Cross-validation and the comparison of learners."""
-
-__all__: list[str] = []

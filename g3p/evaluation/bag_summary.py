@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from g3p.arrays import Array, Integers
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.data.drift import cells_of
@@ -47,7 +47,7 @@ class BagSummary(TransformerMixin, BaseEstimator):
         table = self._table(conform(X, self.schema_, [column.name for column in self.schema_]))
         return table.mask(table.isna(), np.broadcast_to(self.medians_, table.shape))
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
         return self.medians_.index.to_numpy(dtype=object)
 
@@ -58,12 +58,12 @@ class BagSummary(TransformerMixin, BaseEstimator):
         return tags
 
     def _table(self, bags: Bags) -> pd.DataFrame:
-        table: dict[str, NDArray[Any]] = {} if self.tabular_ else {"size": bags.sizes}
+        table: dict[str, Array] = {} if self.tabular_ else {"size": bags.sizes}
         for column in (bags.column(each.name) for each in self.schema_):
             table.update(self._columns(column, bags.on(column.table) if column.scope == "row" else bags))
         return pd.DataFrame(np.column_stack(list(table.values())).astype(float), columns=list(table))
 
-    def _columns(self, column: Column, bags: Bags) -> Iterator[tuple[str, NDArray[Any]]]:
+    def _columns(self, column: Column, bags: Bags) -> Iterator[tuple[str, Array]]:
         name, field = column.name, Field(column.name)
         kept = self.tabular_ or name in self.features_
         single = name in self.features_ or (self.tabular_ and (bags.sizes == 1).all())
@@ -91,7 +91,7 @@ class BagSummary(TransformerMixin, BaseEstimator):
                 yield f"rows({name} has {word})", counts
 
 
-def _texts(column: Column, bags: Bags) -> tuple[NDArray[np.intp], list[str]]:
+def _texts(column: Column, bags: Bags) -> tuple[Integers, list[str]]:
     """Each entry's place among the distinct texts, and those. A text is split once, however many have it."""
     codes, places = np.unique(cells_of(column, bags)[0], return_inverse=True)
     return places, ["" if code == MISSING_CATEGORY else (column.categories or ())[code] for code in codes]

@@ -9,23 +9,21 @@ from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba.core.event import install_timer
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats
 from g3p.data.bags import Bags
-from g3p.errors import G3PError
+from g3p.errors import G3PError, muted
 from g3p.evaluation.splits import Split
 from g3p.parallel import run_all
-from g3p.runtime import muted
 
 
 class Examples(NamedTuple):
     """What `fit` is given. The weights have no part in the metrics."""
 
     bags: Bags
-    y: NDArray[Any]
-    weights: NDArray[np.float64] | None = None
+    y: Array
+    weights: Floats | None = None
 
 
 class Trial(NamedTuple):

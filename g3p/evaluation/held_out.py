@@ -5,7 +5,6 @@ the fold's training metrics decide what the same choice is.
 """
 
 import copy
-import logging
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from g3p.data.table import counted
-from g3p.errors import G3PError
+from g3p.errors import G3PError, counted, notice
 from g3p.evaluation.cross_validation import Examples, Running, Trial, cross_validate, until_stopped
 from g3p.evaluation.splits import Split, make_splits, units_of
 from g3p.metrics.tallies import Estimate, added
@@ -30,8 +28,6 @@ from g3p.tasks import task_of, task_of_labels
 from g3p.tasks.task import Labelled
 
 Choice = int | dict[str, float] | None  # what --pick asks for: an index, or constraints
-
-logger = logging.getLogger(__name__)
 
 
 class FoldFits:
@@ -87,16 +83,16 @@ def _splits(examples: Examples, folds: int, design: dict[str, Any]) -> list[Spli
     limits = {f"cases of the class {str(label)!r}": size for label, size in task.class_sizes(actual).items()}
     scarce, limit = min([*limits.items(), (unit_name, int(units.max() + 1))], key=lambda pair: pair[1])
     if limit < 2:
-        logger.info("There is no held-out estimate: that needs at least 2 %s.", scarce)
+        notice(f"There is no held-out estimate: that needs at least 2 {scarce}.")
         return []
     if limit < folds and design.get("fold_ids") is None and not design.get("by_time"):
-        logger.info("The held-out estimate uses %d folds, as there are only %d %s.", limit, limit, scarce)
+        notice(f"The held-out estimate uses {limit} folds, as there are only {limit} {scarce}.")
     splits = make_splits(task.strata(actual), folds=min(folds, limit), bags=examples.bags, **design)
     if any(len(np.unique(actual[split.train])) < max(len(task.classes), 2) for split in splits):
-        logger.info("There is no held-out estimate: all the cases of one class lie in the same fold.")
+        notice("There is no held-out estimate: all the cases of one class lie in the same fold.")
         return []
     if not np.ptp(actual[np.concatenate([split.test for split in splits])]):
-        logger.info("There is no held-out estimate: the cases to be held out all have the same label.")
+        notice("There is no held-out estimate: the cases to be held out all have the same label.")
         return []
     return splits
 

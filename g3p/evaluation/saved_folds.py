@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import io
-import logging
 import math
 import pickle
 import sys
@@ -11,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from g3p.errors import G3PError, LaterVersionError, ModelError
+from g3p.errors import G3PError, LaterVersionError, ModelError, notice
 from g3p.evaluation.cross_validation import Examples, Outcome
 from g3p.evaluation.splits import Split
 from g3p.files import check_replaceable, write_text
@@ -20,8 +19,6 @@ from g3p.learners.fitting import versions
 from g3p.records import Format, Record, decode, encode
 
 FORMAT = Format("g3p-fold")
-
-logger = logging.getLogger(__name__)
 
 
 class _SavedFold(Record):
@@ -41,7 +38,7 @@ class SavedFolds:
         self._data = digest([data.bags.fingerprint(), data.y.tolist(), data.weights, classes, versions()])
         self._digests = {name: digest(learner) for name, learner in learners.items()}
         for name in (name for name in learners if not self._digests[name]):
-            logger.info("The folds of %s are not saved, as a change to its code could not be seen.", name)
+            notice(f"The folds of {name} are not saved, as a change to its code could not be seen.")
 
     def get(self, learner: str, split: Split, measures: list[str]) -> Outcome | None:
         return read_fold(path, measures) if (path := self._path(learner, split)).exists() else None
@@ -71,7 +68,7 @@ def read_fold(path: Path, measures: list[str]) -> Outcome | None:
     except ModelError:
         saved = None
     if saved is None or saved.key != path.stem or not set(measures) <= set(saved.measures):
-        logger.info("The saved fold %s is damaged, and will be run again.", path)
+        notice(f"The saved fold {path} is damaged, and will be run again.")
         return None
     found = {name: math.nan if value is None else value for name, value in saved.measures.items()}
     return Outcome(found, saved.warnings)

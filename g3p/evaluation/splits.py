@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers, Mask, pd
 from g3p.data.bags import Bags
 from g3p.data.clock import NO_TIME
 from g3p.data.ids import entities
@@ -15,13 +16,11 @@ from g3p.data.options import LABEL_END
 from g3p.data.stored import factorize
 from g3p.data.times import ticks_on
 from g3p.errors import DataError, G3PError
-from g3p.runtime import pd
 
 _NEVER_TESTED = -1
 _LATEST_SHARE = 0.2
 
 Codes = NDArray[np.signedinteger]
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,7 @@ class Split:
 
 
 def make_splits(
-    y: NDArray[Any],
+    y: Array,
     *,
     folds: int,
     repeats: int = 1,
@@ -87,7 +86,7 @@ def make_splits(
     ]
 
 
-def units_of(ids: NDArray[Any], groups: Any) -> tuple[Codes, str]:
+def units_of(ids: Array, groups: Any) -> tuple[Codes, str]:
     """For each case, a number that it shares with those that must stay with it; and what those are called."""
     owners = factorize(entities(ids))[0]
     if groups is None:
@@ -124,7 +123,7 @@ def periods(bags: Any, later_shares: Any) -> Iterator[tuple[Mask, Mask]]:
         yield known, (start <= bags.ends) & (bags.ends < stop)
 
 
-def _label_ends(bags: Any) -> NDArray[np.int64]:
+def _label_ends(bags: Any) -> Integers:
     """When each case's label was known, as far as the bag table says. One with no such time never was."""
     for column in (each for each in bags.exclusions if each.name.casefold() == LABEL_END):
         values = column.decoded(bags.feature(column.name))
@@ -165,7 +164,7 @@ def _grouped(classes: Codes, groups: Codes, folds: int, rng: np.random.Generator
     return fold_of[groups]
 
 
-def _as_given(fold_ids: Any, ids: NDArray[Any]) -> Codes:
+def _as_given(fold_ids: Any, ids: Array) -> Codes:
     """Each value is a test fold in turn; but the pair `train` and `test` is a single split."""
     codes = _codes(fold_ids, len(ids), "fold")
     if (parted := pd.Series(codes).groupby(ids).nunique() > 1).any():

@@ -1,9 +1,7 @@
 """`compare`: repeated cross-validation of several learners on the same folds."""
 
-import logging
 import math
 import os
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -13,18 +11,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
+from g3p.arrays import Array
 from g3p.data.bags import Bags
 from g3p.data.class_names import is_numeric
 from g3p.data.ids import by_id
 from g3p.data.reading import as_bags
-from g3p.errors import DataError, G3PError, G3PWarning
+from g3p.errors import DataError, G3PError, notice, warn
 from g3p.evaluation.bag_summary import BagSummary
 from g3p.evaluation.comparison import COSTS, FOLD_COLUMNS, Comparison
 from g3p.evaluation.cross_validation import Examples, Outcome, Trial, cross_validate, until_stopped
@@ -37,14 +35,12 @@ from g3p.tasks.classification import case_weights, checked_classes
 from g3p.tasks.numeric import Numeric
 from g3p.tasks.task import Labelled, Task
 
-Scorer = Callable[[Any, Bags, NDArray[Any]], float]
+Scorer = Callable[[Any, Bags, Array], float]
 Fold = tuple[str, Split]  # a learner's name, and a split
 
 # No tag tells an estimator of tables from one of bags: scikit-learn marks them all as taking a 2-D array.
 _TABLE_PACKAGES = {"sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "scipy", "numpy", "builtins"}
 _OUR_PACKAGES = {"g3p", "dd"}
-
-logger = logging.getLogger(__name__)
 
 
 def compare(
@@ -90,7 +86,7 @@ def compare(
     design = {"seed": seed, "groups": groups, "fold_ids": fold_ids, "by_time": by_time}
     splits = make_splits(task.strata(cases.actual), folds=folds, repeats=repeats, bags=bags, **design)
     if splits[-1].repeat and len({split.test.tobytes() for split in splits}) <= splits[-1].fold + 1:
-        logger.info("%s: every repeat would have the same folds, so only one is run.", name)
+        notice(f"{name}: every repeat would have the same folds, so only one is run.")
         splits = [split for split in splits if not split.repeat]  # the t-test would take more for evidence
 
     # They run fold by fold, so that the learners of an unfinished study can still be paired.
@@ -99,7 +95,7 @@ def compare(
         saved = SavedFolds(Path(store), examples, task.classes, {x: (estimators[x], scorers) for x in given})
         outcomes = {fold: outcome for fold in planned if (outcome := saved.get(*fold, measures))}
     if outcomes:
-        logger.info("%s: %d of the %d folds were saved earlier.", name, len(outcomes), len(planned))
+        notice(f"{name}: {len(outcomes)} of the {len(planned)} folds were saved earlier.")
     waiting = [fold for fold in planned if fold not in outcomes]
     trials = [_trial(estimators[label], split) for label, split in waiting]
     measure = partial(_measured, cases, labels, scorers)
@@ -115,7 +111,7 @@ def compare(
     return Comparison(table.astype(dict.fromkeys(measures, float)))
 
 
-def _task_and_labels(learners: list[Any], bags: Bags, y: Any, positive: Any) -> tuple[Task, NDArray[Any]]:
+def _task_and_labels(learners: list[Any], bags: Bags, y: Any, positive: Any) -> tuple[Task, Array]:
     """Estimators say what they predict, and a learner's name serves whichever the labels are."""
     regressors = {is_regressor(each) for each in learners if isinstance(each, BaseEstimator)}
     if len(regressors) > 1:
@@ -181,7 +177,7 @@ def _measures(task: Task, scorers: Mapping[str, Scorer]) -> list[str]:
 
 
 def _measured(
-    cases: Labelled, y: NDArray[Any], scorers: Mapping[str, Scorer], fitted: Any, split: Split, seconds: float
+    cases: Labelled, y: Array, scorers: Mapping[str, Scorer], fitted: Any, split: Split, seconds: float
 ) -> dict[str, float]:
     task, train = cases.task, cases.subset(split.train)
     test = cases.subset(split.test).after(train)
@@ -222,4 +218,4 @@ def _warn_of_troubles(name: str, outcomes: Mapping[Fold, Outcome], folds: int) -
             troubles[learner, "failed", outcome.error] += 1
     for (learner, verb, text), count in troubles.items():
         message = f"{name}: {learner} {verb} on {count} of {folds} folds. {text}"
-        warnings.warn(message, G3PWarning, stacklevel=3)
+        warn(message)

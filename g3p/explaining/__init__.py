@@ -1,3 +1,1 @@
 """Why a model predicts what it does for a case, and what each of its parts contributes."""
-
-__all__: list[str] = []

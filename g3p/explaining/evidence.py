@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Floats, Mask
 from g3p.data.bags import Bags
 from g3p.data.columns import ROWS
-from g3p.data.table import counted
+from g3p.errors import counted
 from g3p.models.concept_model import Concept, ConceptModel, NumericAxis, distance
 from g3p.rules import printing
 from g3p.rules.conditions import And, Followed, Near, Or, Predicate, Quantified, explicit, features_of
 from g3p.rules.printing import condition_text, name_text, number_text, span_text, value_text
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, table_of
-from g3p.rules.windows import Mask, burst_lengths, in_window
+from g3p.rules.windows import burst_lengths, in_window
 
 _TIE_BREAK = 1e-3  # distance only orders the rows that fail equally many comparisons
 

@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from g3p.arrays import Integers, offsets_of
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers, offsets_of
 from g3p.explaining.evidence import Finding, Spread, concept_finder, finder, statements
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.predictions import beside, context, prediction_table
 from g3p.models.reasons import ranked_reasons
-from g3p.parallel import in_order
+from g3p.parallel import in_order, uncollected
 from g3p.rules.conditions import And, Condition, Or
 from g3p.rules.printing import label_text
 from g3p.rules.values import Field, Value, table_of, tables_in
-from g3p.runtime import uncollected
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
 _LEADING = 3  # the variables or concepts whose rows a one-line explanation shows

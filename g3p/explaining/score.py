@@ -7,15 +7,14 @@ from typing import Any, assert_never
 
 import numpy as np
 from msgspec.structs import asdict, astuple
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Mask
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes, find_label, positive_class
 from g3p.data.ids import by_id
 from g3p.data.reading import as_bags, conform
 from g3p.data.stored import factorize
-from g3p.data.table import counted
-from g3p.errors import G3PError, RuleError, suggestion
+from g3p.errors import G3PError, RuleError, counted, suggestion
 from g3p.metrics.counts import CONFIDENCE, Counts, Interval, wilson
 from g3p.metrics.histograms import Histogram, Ranking
 from g3p.metrics.tallies import Errors, added
@@ -85,7 +84,7 @@ class _Trial(Record):
         return _Trial(self.part, self.counts + other.counts, self.ranking + other.ranking)
 
 
-def _trials(model: Any, side: int, actual: NDArray[np.bool_], cases: Labelled) -> tuple[_Trial, ...]:
+def _trials(model: Any, side: int, actual: Mask, cases: Labelled) -> tuple[_Trial, ...]:
     """Of the whole model, and then without each part. `side` is the place of the class that is scored."""
     found = []
     for part, margins in chain([("", model.margins(cases.bags))], without_each_part(model, cases.bags)):
@@ -94,7 +93,7 @@ def _trials(model: Any, side: int, actual: NDArray[np.bool_], cases: Labelled) -
     return tuple(found)
 
 
-def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, NDArray[Any]]]:
+def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, Array]]:
     """Each part in words, and the model's `margins` without it.
 
     The parts are a rule's comparisons, a scorecard's variables, a boosted model's concepts, and the columns
@@ -277,7 +276,7 @@ class NumericScore:
         return "\n".join(lines)
 
 
-def rule_model(rule: Rule, bags: Bags, labels: NDArray[Any], positive: Label | None) -> RuleModel:
+def rule_model(rule: Rule, bags: Bags, labels: Array, positive: Label | None) -> RuleModel:
     """The rule as a model that tells its THEN class from all the others."""
     present = factorize(labels)[1].tolist()
     then, otherwise = (_spelt(label, present) for label in (rule.then, rule.otherwise))

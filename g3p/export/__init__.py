@@ -1,3 +1,1 @@
 """A model as a document, a SQL query or a Python module."""
-
-__all__: list[str] = []

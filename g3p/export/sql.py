@@ -1,7 +1,6 @@
 """A model as one SELECT over typed tables: its variables, then the points, the total and the prediction."""
 
 import textwrap
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 from sqlglot import exp
 
 from g3p.data.columns import Column
-from g3p.errors import G3PError, G3PWarning, suggestion
+from g3p.errors import G3PError, suggestion, warn
 from g3p.export.dialects import DIALECTS, case
 from g3p.export.expressions import SqlTranslator
 from g3p.export.inputs import Inputs
@@ -67,7 +66,7 @@ def to_sql(
     if name == "spark" and "${" in text:
         raise G3PError("Spark would take the ${ in one of the model's names or values for a variable.")
     for notice in (notices := list(_notices(query))):
-        warnings.warn(notice, G3PWarning, stacklevel=4)
+        warn(notice)
     return "".join(f"-- {line}\n" for line in _header(query, notices)) + text
 
 

@@ -1,3 +1,1 @@
 """From a .lark file to typed productions."""
-
-__all__: list[str] = []

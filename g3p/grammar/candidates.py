@@ -6,19 +6,18 @@ from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers, Mask, bisect_ranges
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers, bisect_ranges
 from g3p.grammar.range_trees import reduce_by_tree
 from g3p.grammar.relevance import FAINT, Presence, separation
 from g3p.grammar.vocabulary import vocabulary
 from g3p.records import replace
 from g3p.rules.conditions import And, CategoricalTerm, Compare, Near, NumericTerm, features_of, join
-from g3p.rules.rounding import Floats, shortest_between
+from g3p.rules.rounding import shortest_between
 from g3p.rules.special import Specials, guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, KnownValue, Places, Value, table_of
-from g3p.rules.windows import BY_ROWS, SECONDS, Mask, Span, clock_of, time_of, window_starts
+from g3p.rules.windows import BY_ROWS, SECONDS, Span, clock_of, time_of, window_starts
 from g3p.settings import SearchSettings
 
 ConceptSource = Callable[[], Sequence[Near]]
@@ -83,7 +82,7 @@ class Candidates:
         self._selected = lru_cache(kept // 2)(self._select)
         self._date_unit = cache(self._unit_of_date)
 
-    def evaluate(self, value: Value) -> NDArray[Any]:
+    def evaluate(self, value: Value) -> Array:
         return (self._by_row if self.per_row(value) else self._by_case)(value)
 
     def close(self) -> None:
@@ -161,7 +160,7 @@ class Candidates:
         cuts = shortest_between(np.minimum(lows, self.cuts(value).at_most[-1]), highs)
         return list(dict.fromkeys((np.floor(cuts) if self.cuts(value).whole else cuts).tolist()))
 
-    def _evaluate(self, value: Value) -> NDArray[Any]:
+    def _evaluate(self, value: Value) -> Array:
         """For each row or for each case, whichever it has. A special value counts as missing."""
         found = self._computed(guarded(value, self.specials))
         if tests := guards(value, self.specials):
@@ -170,7 +169,7 @@ class Candidates:
             return np.where(ordinary, found, np.nan)
         return found
 
-    def _computed(self, value: Value) -> NDArray[Any]:
+    def _computed(self, value: Value) -> Array:
         """Aggregates share their windows and inputs."""
         if isinstance(value, Call) and value.aggregated and not any(map(self.per_row, value.arguments)):
             return value.applied(list(map(self.evaluate, value.arguments)), self._bags)
@@ -321,7 +320,7 @@ def _sorted(values: Floats) -> Floats:
     return np.sort(values[np.isfinite(values)])
 
 
-def _quantiles(rising: NDArray[Any], count: int) -> NDArray[Any]:
+def _quantiles(rising: Array, count: int) -> Array:
     """Evenly spaced, from the first to the last."""
     return rising[_ranks(len(rising), count)]
 

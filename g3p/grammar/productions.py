@@ -6,14 +6,13 @@ Nothing here depends on the data.
 import graphlib
 import os
 import re
-import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, get_args
 
 from g3p.data.columns import ROWS
-from g3p.errors import G3PWarning, GrammarError, suggestion
+from g3p.errors import GrammarError, suggestion, warn
 from g3p.grammar.notation import Alternative, Expander, Source, definitions, read_source, references
 from g3p.grammar.templates import PLACEHOLDERS, AnyOf, Own, Symbol, is_value, read_template
 from g3p.records import Record, replace
@@ -144,7 +143,7 @@ def _uses(source: Source, defined: dict[str, Any]) -> dict[str, list[str]]:
     used = {"start", *_reached("start", uses)}
     for name in (name for name in defined if name not in used):
         unused = source.error(defined[name].meta.line, f"{name} is never used.")
-        warnings.warn(str(unused), G3PWarning, stacklevel=2)
+        warn(str(unused))
     return {name: named for name, named in uses.items() if name in used}
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from dd import kernel
-from g3p.data.ranges import Integers
-from g3p.rules.rounding import Floats
+from g3p.arrays import Floats, Integers
 
 
 def reduce_by_tree(way: np.ufunc, values: Floats, starts: Integers, stops: Integers, empty: float) -> Floats:

@@ -6,10 +6,8 @@ import numpy as np
 import scipy
 
 from dd import kernel
+from g3p.arrays import Floats, Integers, Mask
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers
-from g3p.rules.rounding import Floats
-from g3p.rules.windows import Mask
 
 FAINT = 1e-9  # the relevance of what varies, but alike in both classes
 

@@ -11,15 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Floats, Integers, Mask, pd
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, Column
-from g3p.data.ranges import Integers
 from g3p.grammar.relevance import Presence, incidence
 from g3p.rules.conditions import Contains, folded, shapes_of
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Field
-from g3p.rules.windows import Mask
-from g3p.runtime import pd
 from g3p.settings import SearchSettings
 
 _SHORTEST_WORD = 3  # letters

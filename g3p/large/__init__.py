@@ -1,3 +1,1 @@
 """Data that is larger than memory, or too plentiful to need folds."""
-
-__all__: list[str] = []

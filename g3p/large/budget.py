@@ -2,7 +2,6 @@
 
 import importlib.util
 import re
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -10,9 +9,7 @@ from functools import partial
 from typing import Any
 
 from dd import memory_limit
-from g3p.data.findings import Held, add_to, holding
-from g3p.errors import G3PError, G3PWarning
-from g3p.runtime import muted
+from g3p.errors import G3PError, Held, add_to, holding, muted, warn
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _LEAST, _ANY_MACHINE = 10_000, 2**24  # bytes; for less than the second, its memory need not be looked up
@@ -67,7 +64,7 @@ class Budget:
         )
         if self.given or size > memory_limit():
             raise G3PError(problem)
-        warnings.warn(f"{problem}. Meanwhile it is read whole.", G3PWarning, stacklevel=2)
+        warn(f"{problem}. Meanwhile it is read whole.")
         return False
 
 

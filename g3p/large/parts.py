@@ -15,22 +15,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers, pd
 from g3p.data.database.schema import CASES, Facts, Join, Link
 from g3p.data.database.sources import Database, open_database, settled_schema, sources_read
 from g3p.data.database.tables import Tables
-from g3p.data.findings import Held, holding
 from g3p.data.formats.folders import Heading, size_of
 from g3p.data.options import Options
 from g3p.data.reading import Understood, read_labels, settle_roles, understand
 from g3p.data.roles import Roles
 from g3p.data.training import Training, as_remembered
-from g3p.errors import DataError
+from g3p.errors import DataError, Held, holding
 from g3p.large.budget import Budget, Workers
 from g3p.large.scratch import Hashes, Keep, Keys, Scattered, among, places
 from g3p.records import replace
-from g3p.runtime import pd
 
 _KEY_BYTES = 16  # of a part's size, for each parent whose children are counted at one time
 
@@ -58,7 +56,7 @@ class Parts:
         cases, *rows = (side.table(side.rows(chosen, keep)) for side in self.sides)
         return (rows[0], replace(self.options, bag_table=cases)) if rows else (cases, self.options)
 
-    def labels(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def labels(self, part: int) -> tuple[Array, Array]:
         """The ids and the labels of a part's cases."""
         return read_labels(*self.open(part))
 
@@ -69,7 +67,7 @@ class Parts:
         pa.default_memory_pool().release_unused()
         return found, held
 
-    def first_lines(self, part: int) -> NDArray[np.int64]:
+    def first_lines(self, part: int) -> Integers:
         """Where each of a part's cases is in the bag table, or else first comes among the rows."""
         rows = list(self.cases.rows([part]))
         listed = self.rows is not None or isinstance(self, DatabaseParts)
@@ -102,7 +100,7 @@ class DatabaseParts(Parts):
         database = Database(self.source, "folder", tables, ExitStack(), facts=self.facts)
         return database, replace(self.options, bag_table=listed)
 
-    def labels(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def labels(self, part: int) -> tuple[Array, Array]:
         return read_labels(*replace(self, joins=()).open(part))
 
 

@@ -13,17 +13,16 @@ from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from dd import positive_class
+from g3p.arrays import Integers
 from g3p.data.bags import Bags
-from g3p.data.findings import Findings, Held, holding, release
 from g3p.data.inspection import announce, census, describe
 from g3p.data.options import Options
 from g3p.data.reading import Understood, conform, read_like, understand
-from g3p.data.table import Table, notice
+from g3p.data.table import Table
 from g3p.data.training import Training
-from g3p.errors import DataError
+from g3p.errors import DataError, Findings, Held, holding, notice, release
 from g3p.explaining.score import rule_model, score
 from g3p.export.spreadsheet import csv_values
 from g3p.large.budget import Workers
@@ -69,7 +68,7 @@ def _answered(parts: Parts, model: Model, answer: Answer, found: Understood, par
     return path, table.iloc[[0, *finest]] if len(table) else table
 
 
-def _lines(bags: Bags, firsts: NDArray[np.int64], table: pd.DataFrame) -> NDArray[np.int64]:
+def _lines(bags: Bags, firsts: Integers, table: pd.DataFrame) -> Integers:
     """For each line of the table, where its case first comes in the source."""
     if len(table) == len(bags) and (table["bag"].to_numpy() == bags.ids).all():
         return firsts

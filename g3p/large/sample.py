@@ -12,15 +12,14 @@ from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dd import label_key
+from g3p.arrays import Array, Floats, Integers, Mask, pd
 from g3p.data.bags import Bags
-from g3p.data.findings import Held, release
 from g3p.data.ids import entities
 from g3p.data.reading import Understood, read_like
-from g3p.data.table import notice
 from g3p.data.training import Training
+from g3p.errors import Held, notice, release
 from g3p.evaluation.held_out import Choice, Folds
 from g3p.large.budget import Workers
 from g3p.large.parts import Parts
@@ -32,7 +31,6 @@ from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
 from g3p.records import replace
 from g3p.report.results import columns_shown, labelled
-from g3p.runtime import pd
 from g3p.tasks import task_of, task_of_labels
 from g3p.tasks.task import Labelled
 
@@ -43,7 +41,7 @@ _ENOUGH_HELD_OUT = 1000  # of a class, to give its rate to within 3 points at wo
 _RARE_ROOM = 0.25  # of the sample, which is shared among the classes whatever their sizes
 
 
-def strata_of(y: NDArray[Any]) -> Counter[str]:
+def strata_of(y: Array) -> Counter[str]:
     """The number of cases in each class."""
     task, counts = task_of_labels(y), Counter[str]()
     for label, size in task.class_sizes(task.encode(y)).items():
@@ -74,18 +72,18 @@ class Plan:
         top = max(shares.values())
         return cls(top, {key: round(top / share) for key, share in shares.items()}, seed)
 
-    def weights(self, ids: NDArray[Any], y: NDArray[Any]) -> NDArray[np.int64]:
+    def weights(self, ids: Array, y: Array) -> Integers:
         """How many cases each stands for in the sample, or 0. The cases of one id go together."""
         codes, labels = pd.factorize(y if max(self.thinning.values()) > 1 else np.zeros(len(y)))
         own = np.array([self.thinning.get(label_key(label), 1) for label in labels.tolist()], np.int64)
         thinning = pd.Series(own[codes]).groupby(ids).transform("min").to_numpy()
         return np.where(self._draws(ids) * thinning < self.share, thinning, 0)
 
-    def held_out(self, ids: NDArray[Any]) -> NDArray[np.bool_]:
+    def held_out(self, ids: Array) -> Mask:
         """These have the classes in their true proportions, whatever the sample has."""
         return self._draws(ids) >= self.share
 
-    def _draws(self, ids: NDArray[Any]) -> NDArray[np.float64]:
+    def _draws(self, ids: Array) -> Floats:
         return pd.util.hash_array(hashed(entities(ids)) ^ np.uint64(self.seed)) / 2.0**64
 
 
@@ -93,11 +91,11 @@ class Plan:
 class Sample:
     """What goes with the cases that a search is given."""
 
-    counts: NDArray[np.int64] | None  # per case, how many it stands for; None if all stand for as many
+    counts: Integers | None  # per case, how many it stands for; None if all stand for as many
     test: Callable[[Model, Choice], Folds | None]  # on the cases that are held out
 
 
-def sample_in_memory(bags: Bags, y: NDArray[Any], seed: int) -> tuple[NDArray[np.intp], Sample] | None:
+def sample_in_memory(bags: Bags, y: Array, seed: int) -> tuple[Integers, Sample] | None:
     """The positions of a sample, if the cases are so many that the others can take the place of folds."""
     if not is_plentiful(strata := strata_of(y)):
         return None
@@ -138,7 +136,7 @@ def sample_of_parts(parts: Parts, workers: Workers, seed: int) -> tuple[Understo
     return found, Sample(_uneven(weights), test)
 
 
-def announce(taken: int, total: int, counts: NDArray[np.int64] | None, why: str) -> None:
+def announce(taken: int, total: int, counts: Integers | None, why: str) -> None:
     favour = "" if counts is None else f" It favours the rare class, up to {counts.max():,} times."
     notice(f"{why}, so the search has a sample of {taken:,} of its {total:,} cases.{favour}")
 
@@ -170,7 +168,7 @@ def _taken(parts: Parts, plan: Plan, part: int) -> Hashes:
     return parts.cases.hashes_of(ids[plan.weights(ids, y) > 0])
 
 
-def _uneven(weights: NDArray[np.int64]) -> NDArray[np.int64] | None:
+def _uneven(weights: Integers) -> Integers | None:
     return weights if np.ptp(weights) else None
 
 

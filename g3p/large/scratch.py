@@ -21,6 +21,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers, Mask, pd
 from g3p.data.formats.folders import File, Heading, tables_of, whereabouts
 from g3p.data.ids import key_text, keys_of
 from g3p.data.numerals import is_number
@@ -32,11 +33,10 @@ from g3p.data.times import holds_dates, time_witnesses
 from g3p.errors import DataError, G3PError
 from g3p.large.budget import Workers
 from g3p.records import replace
-from g3p.runtime import pd
 
 Hashes = NDArray[np.uint64]
 Keys = tuple[str, ...]  # the columns of one key. With none, it is the row's number
-Keep = Callable[[Hashes], NDArray[np.bool_]]
+Keep = Callable[[Hashes], Mask]
 _MOST_WITNESSES = 60  # of each kind, in a column
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # so that the columns of a key cannot cancel out
 
@@ -94,7 +94,7 @@ class Scattered:
         columns = (each[len(self.names) + self.keys.index(keys)].to_numpy() for each in rows)
         return np.concatenate([np.zeros(0, np.uint64), *columns])
 
-    def hashes_of(self, ids: NDArray[Any]) -> Hashes:
+    def hashes_of(self, ids: Array) -> Hashes:
         return hashed(ids) if self.keys[0] else pd.util.hash_array(ids)
 
     def table(self, rows: Iterable[pa.Table]) -> Table:
@@ -155,7 +155,7 @@ class Scattered:
         return [piece.take(own) for piece, own in zip(pieces, chosen, strict=True) if len(own)]
 
 
-def hashed(ids: NDArray[Any]) -> Hashes:
+def hashed(ids: Array) -> Hashes:
     """The same for all spellings that the readers take for one id."""
     texts = [unicodedata.normalize("NFC", each) for each in keys_of(ids)]
     return pd.util.hash_array(np.array(texts, object), categorize=False)
@@ -166,7 +166,7 @@ def among(hashes: Hashes) -> Keep:
     return lambda others: index.get_indexer(others) >= 0
 
 
-def places(rows: Iterable[pa.Table]) -> NDArray[np.int64]:
+def places(rows: Iterable[pa.Table]) -> Integers:
     return np.concatenate([np.zeros(0, np.int64), *(each[-1].to_numpy() for each in rows)])
 
 

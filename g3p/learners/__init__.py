@@ -1,3 +1,1 @@
 """The scikit-learn estimators."""
-
-__all__: list[str] = []

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
+from g3p.arrays import Array, Floats
 from g3p.data.class_names import as_classes
 from g3p.data.ids import by_id, warn_of_training_ids
 from g3p.learners.estimator import Estimator
@@ -21,7 +21,7 @@ from g3p.rules.conditions import Rule
 
 class Learner(ClassifierMixin, Estimator, ClassFitter):
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> Array:
         return np.unique(self._fitted().classes)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -31,13 +31,13 @@ class Learner(ClassifierMixin, Estimator, ClassFitter):
         return super().score(X, labels, by_id(X, sample_weight))
 
     @available_if(lambda self: self._has_probabilities())
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any) -> Floats:
         """Cases × `classes_`."""
         probabilities: Any = self._fitted().probabilities(self._conformed(X))
         return probabilities[:, np.argsort(self.model_.classes)]
 
     @available_if(lambda self: self._has_probabilities())
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
+    def decision_function(self, X: Any) -> Floats:
         """Above zero where `classes_[1]` is predicted. For a card, it is the points beyond the cut-off.
 
         With more than two classes, it has the log of each one's probability.

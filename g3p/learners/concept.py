@@ -1,6 +1,5 @@
 """Diverse Density on named and categorical columns with missing values, read as NEAR rules."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
@@ -11,8 +10,9 @@ import numpy as np
 from sklearn.base import clone
 
 import dd
+from g3p.arrays import Floats
 from g3p.data.columns import Column
-from g3p.errors import DataError, G3PError, suggestion
+from g3p.errors import DataError, G3PError, notice, suggestion
 from g3p.learners.classifier import Learner
 from g3p.learners.constraints import Special, special_of
 from g3p.learners.near import ConceptPool, category_of, one_table, with_special
@@ -23,11 +23,8 @@ from g3p.models.model import Model, RuleModel
 from g3p.records import replace
 from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import plainly
-from g3p.rules.rounding import Floats
 from g3p.rules.special import guarded
 from g3p.rules.values import table_name
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
@@ -84,7 +81,7 @@ class ConceptClassifier(Learner):
         problem = replace(problem, special=special_of(self.special, problem.bags))
         bags = with_special(one_table(problem.bags, self.table), problem)
         if len(problem.bags.tables) > 1:
-            logger.info(f"Concepts take one table, which is {bags.table!r}. --concept-table names another.")
+            notice(f"Concepts take one table, which is {bags.table!r}. --concept-table names another.")
         estimator, problem = self._estimator(), replace(problem, bags=bags)
         estimator.set_params(positive=True, random_state=problem.seed % 2**32)
         if self.n_jobs not in (None, 1):

@@ -1,6 +1,5 @@
 """What users ask a model to respect: monotonic constraints, kept variables, edges and special values."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from g3p.cards.terms import Kept
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import find_label
-from g3p.errors import G3PError, G3PWarning, RuleError, suggestion
+from g3p.errors import G3PError, RuleError, suggestion, warn
 from g3p.models.card_parser import bound_variable, parse_value
 from g3p.models.variables import Variable
 from g3p.records import replace
@@ -72,7 +71,7 @@ def kept_of(typed: list[tuple[Label | None, Kept]], bags: Bags, own: Label | Non
         if min(held, len(bags) - held) < min(CardSettings.support, len(bags) / 10):
             share = f"{held:,} of the {len(bags):,} training {'rows' if bags.tabular else 'cases'}"
             message = f"The kept rule {variable.name!r} holds of {share}, so its points mean little."
-            warnings.warn(message, G3PWarning, stacklevel=2)
+            warn(message)
     return kept
 
 

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from g3p.arrays import Array
 from g3p.data.bags import Bags
 from g3p.data.reading import conform
 from g3p.explaining.explanations import explain
@@ -36,14 +36,14 @@ class Estimator(BaseEstimator, Fitter):
         return len(self._fitted().schema)
 
     @property
-    def feature_names_in_(self) -> NDArray[np.object_]:
+    def feature_names_in_(self) -> Array:
         """The training columns, if they had names."""
         names = [column.name for column in self._fitted().schema]
         if names == [f"x{number}" for number in range(1, len(names) + 1)]:
             raise AttributeError("The training columns had no names.")
         return np.array(names, object)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Array:
         return self._fitted().predict(self._conformed(X))
 
     def predict_frame(

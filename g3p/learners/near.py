@@ -9,6 +9,7 @@ import numpy as np
 
 import dd
 from dd import ShortConcept
+from g3p.arrays import Floats
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.errors import DataError
@@ -16,7 +17,6 @@ from g3p.grammar.candidates import Candidates
 from g3p.learners.problem import Problem
 from g3p.records import replace
 from g3p.rules.conditions import CategoricalTerm, IsMissing, Near, NumericTerm
-from g3p.rules.rounding import Floats
 from g3p.rules.special import special_values
 from g3p.rules.values import Field
 from g3p.settings import ConceptSettings, SearchSettings

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from g3p.arrays import Floats, Mask
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import effective_count
 from g3p.rules.conditions import Condition, Rule
-from g3p.rules.rounding import Floats
-from g3p.rules.windows import Mask
 
 Progress = Callable[[int, int], bool | None]
 """Called with the steps done and the steps planned. Returning True ends the fit with the best so far."""

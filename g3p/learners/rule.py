@@ -1,6 +1,5 @@
 """Fitting one rule by MOG3P-MI: from a learner's parameters to its model."""
 
-import logging
 import os
 from collections.abc import Container, Sequence
 from contextlib import closing
@@ -12,7 +11,7 @@ import numpy as np
 
 from g3p.data.bags import Bags
 from g3p.data.class_names import find_label
-from g3p.errors import G3PError, RuleError
+from g3p.errors import G3PError, RuleError, notice
 from g3p.grammar.productions import Grammar, load_grammar
 from g3p.learners.constraints import Special, constraints_of, special_of
 from g3p.learners.fitting import ClassFitter
@@ -20,21 +19,18 @@ from g3p.learners.problem import Problem
 from g3p.learners.restarts import Search
 from g3p.metrics.counts import Counts
 from g3p.models.model import Candidate, RuleModel
-from g3p.parallel import cores
+from g3p.parallel import cores, uncollected
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Contains, Or, Quantified, Rule, join
 from g3p.rules.editing import alternatives, plainly, without_part
 from g3p.rules.parsing import parse_rule
 from g3p.rules.special import guarded
-from g3p.runtime import uncollected
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution, seed_tree
 from g3p.search.scoring import Space
 from g3p.search.selection import select_rules
 from g3p.settings import SearchSettings, check_range
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
@@ -158,4 +154,4 @@ def _notice_unused(grammar: Grammar, bags: Bags) -> None:
         unused.insert(0, f"the time in {bags.time.name!r}")
     if unused:
         what = " and ".join(unused)
-        logger.info(f"The grammar {grammar.source.name} leaves {what} unused. --grammar rich would not.")
+        notice(f"The grammar {grammar.source.name} leaves {what} unused. --grammar rich would not.")

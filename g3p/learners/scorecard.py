@@ -1,6 +1,5 @@
 """The scorecards for classes and for numbers, as scikit-learn estimators."""
 
-import logging
 import math
 import os
 from dataclasses import KW_ONLY, dataclass
@@ -14,12 +13,12 @@ from joblib import effective_n_jobs
 from sklearn.base import RegressorMixin
 from threadpoolctl import threadpool_limits
 
+from g3p.arrays import Floats, Mask
 from g3p.cards.fitting import Front, Request, fit_cards, refit
 from g3p.cards.terms import Found
 from g3p.data.bags import Bags, Label
 from g3p.data.ids import by_id, warn_of_training_ids
-from g3p.data.table import counted
-from g3p.errors import G3PError, RuleError
+from g3p.errors import G3PError, RuleError, counted, muted, notice
 from g3p.grammar.productions import load_grammar
 from g3p.learners.classifier import Learner
 from g3p.learners.constraints import (
@@ -40,11 +39,9 @@ from g3p.models.card_model import Card, NumericCard, NumericCardModel, Scorecard
 from g3p.models.card_text import bands_frame
 from g3p.models.front import front_table, scaled
 from g3p.models.model import members_of
+from g3p.parallel import uncollected
 from g3p.records import replace
 from g3p.rules.conditions import Near
-from g3p.rules.rounding import Floats
-from g3p.rules.windows import Mask
-from g3p.runtime import muted, uncollected
 from g3p.settings import CardSettings, check_range
 from g3p.tasks.binary import Logistic
 from g3p.tasks.numeric import Squared
@@ -52,8 +49,6 @@ from g3p.tasks.task import Objective
 
 _MOST_COMPARISONS = 1000
 _MOST = {"max_rules": 500, "max_size": _MOST_COMPARISONS, "max_variables": 500}
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(eq=False, repr=False)
@@ -241,7 +236,7 @@ def _tamed(labels: Floats) -> tuple[Floats, Mask]:
         "left out as too far from the rest to be real": ~sane,
     }
     for what, count in ((what, int(which.sum())) for what, which in said.items() if which.any()):
-        logger.info(f"For the fit, {counted(count, 'label')} {what}. The errors reported count all in full.")
+        notice(f"For the fit, {counted(count, 'label')} {what}. The errors reported count all in full.")
     return tamed, sane
 
 

@@ -1,3 +1,1 @@
 """Metrics, from tallies that add up over folds and over parts of large data. None needs scikit-learn."""
-
-__all__: list[str] = []

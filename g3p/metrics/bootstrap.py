@@ -5,11 +5,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, special
 from g3p.metrics.counts import CONFIDENCE, Confusion, Interval
-from g3p.metrics.histograms import Floats, Ranking
-from g3p.runtime import special
+from g3p.metrics.histograms import Ranking
 
 REPLICATES = 200
 _MOST_GROUPS = 500  # entities are pooled into so many, which are just as independent and far quicker to draw
@@ -18,11 +17,11 @@ _MOST_GROUPS = 500  # entities are pooled into so many, which are just as indepe
 class Outcomes(NamedTuple):
     """What a model said of each case, and what was so. Classes are given by their positions."""
 
-    actual: NDArray[Any]
-    predicted: NDArray[Any]
+    actual: Array
+    predicted: Array
     scores: Floats  # what ranks the cases: the probability of the positive class, or else the prediction
     weights: Floats
-    ids: NDArray[Any]
+    ids: Array
 
     def among(self, cases: Any) -> "Outcomes":
         return Outcomes(*(each[cases] for each in self))

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Mask
 from g3p.records import Record
 
 CONFIDENCE = 0.95
@@ -37,7 +37,7 @@ class Counts(Record):
     fn: int | float
 
     @staticmethod
-    def of(predicted: NDArray[np.bool_], actual: NDArray[np.bool_], weights: Any = None) -> "Counts":
+    def of(predicted: Mask, actual: Mask, weights: Any = None) -> "Counts":
         return Confusion.of(actual, predicted, 2, weights).against_rest(1)
 
     def __add__(self, other: "Counts") -> "Counts":
@@ -96,7 +96,7 @@ class Confusion(Record):
     cells: tuple[tuple[Any, ...], ...]  # whole numbers, unless the cases have weights
 
     @classmethod
-    def of(cls, actual: NDArray[Any], predicted: NDArray[Any], n_classes: int, weights: Any = None) -> Self:
+    def of(cls, actual: Array, predicted: Array, n_classes: int, weights: Any = None) -> Self:
         """Classes are given by their positions."""
         cells = np.bincount(n_classes * actual + predicted, weights, minlength=n_classes**2)
         cells = cells.astype(np.int64) if np.asarray(weights).dtype.kind == "i" else cells
@@ -157,7 +157,7 @@ def _share(right: float, wrong: float) -> float:
     return right / (right + wrong) if right + wrong else math.nan
 
 
-def effective_count(weights: NDArray[np.float64]) -> float:
+def effective_count(weights: Floats) -> float:
     """The number of cases of equal weight that would give a mean as precise as these do (Kish)."""
     return float(weights.sum() ** 2 / (weights**2).sum())
 

@@ -4,13 +4,10 @@ import math
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Mask, special
 from g3p.metrics.counts import Counts
 from g3p.records import Record
-from g3p.runtime import special
-
-Floats = NDArray[np.float64]
 
 MAX_VALUES = 2**16
 TOP, FEWEST_IN_BAND = 0.1, 20
@@ -23,7 +20,7 @@ class Histogram(Record, eq=False):
     weights: Floats  # groups of cases × values
 
     @classmethod
-    def of(cls, values: NDArray[Any], *weights: NDArray[Any]) -> Self:
+    def of(cls, values: Array, *weights: Array) -> Self:
         """Give the cases' weights once for each group."""
         kept = np.any(weights, axis=0)
         distinct, places = np.unique(values[kept], return_inverse=True)
@@ -40,7 +37,7 @@ class Histogram(Record, eq=False):
     def __add__(self, other: Self) -> Self:
         return self.of(np.append(self.values, other.values), *np.hstack([self.weights, other.weights]))
 
-    def mean(self, per_value: NDArray[Any] | None = None) -> float:
+    def mean(self, per_value: Array | None = None) -> float:
         """The mean over the cases of the values, or of some function of them."""
         return float(np.average(self.values if per_value is None else per_value, weights=self.totals))
 
@@ -56,7 +53,7 @@ class Ranking(Histogram):
     """The negative and the positive cases at each score."""
 
     @classmethod
-    def by(cls, scores: NDArray[Any], positive: NDArray[np.bool_], weights: Any = None) -> Self:
+    def by(cls, scores: Array, positive: Mask, weights: Any = None) -> Self:
         weights = 1 if weights is None else weights
         return cls.of(scores, weights * ~positive, weights * positive)
 

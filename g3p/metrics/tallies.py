@@ -11,12 +11,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 from msgspec.structs import astuple
-from numpy.typing import NDArray
 
+from g3p.arrays import Floats, Integers, Mask, special
 from g3p.metrics.counts import CONFIDENCE, Confusion, Counts, Interval, Metrics, fisher_p_value, known_mean
-from g3p.metrics.histograms import Floats, Histogram, Ranking
+from g3p.metrics.histograms import Histogram, Ranking
 from g3p.records import Record
-from g3p.runtime import special
 
 Addend = TypeVar("Addend")
 
@@ -156,8 +155,8 @@ class ClassTally(Record):
 
     @staticmethod
     def of(
-        actual: NDArray[np.intp],
-        predicted: NDArray[np.intp],
+        actual: Integers,
+        predicted: Integers,
         n_classes: int,
         probabilities: Floats | None = None,
         weights: Any = None,
@@ -279,7 +278,7 @@ def positives(n_classes: int) -> Sequence[int]:
     return [1] if n_classes == 2 else range(n_classes)
 
 
-def upper_half(labels: Floats) -> NDArray[np.bool_]:
+def upper_half(labels: Floats) -> Mask:
     """Which labels are above the median. Those that equal it join the smaller side."""
     above, below = labels > (median := np.median(labels)), labels < median
     return above if above.sum() >= below.sum() else ~below

@@ -1,3 +1,1 @@
 """The kinds of fitted model, their fronts, and `model.json`."""
-
-__all__: list[str] = []

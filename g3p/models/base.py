@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.errors import ModelError
@@ -105,22 +105,22 @@ class BaseModel(_Predictor, kw_only=True):
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(use.column for use in self.uses))
 
-    def margins(self, bags: Bags) -> NDArray[Any]:
+    def margins(self, bags: Bags) -> Array:
         """Per case, a score that ranks it, and is above zero where the positive class is predicted."""
         raise ModelError("This model does not choose between two classes.")
 
-    def decide(self, bags: Bags) -> NDArray[np.intp]:
+    def decide(self, bags: Bags) -> Integers:
         """Per case, the place of its predicted class in `classes`."""
         return (self.margins(bags) > 0).astype(np.intp)
 
-    def probabilities(self, bags: Bags) -> NDArray[np.float64] | None:
+    def probabilities(self, bags: Bags) -> Floats | None:
         """Cases × classes, or None for a model that gives none."""
         return None
 
-    def predict(self, bags: Bags) -> NDArray[Any]:
+    def predict(self, bags: Bags) -> Array:
         return np.array(self.classes)[self.decide(bags)]
 
-    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+    def answers(self, bags: Bags) -> dict[str, Array]:
         """Per case: the `prediction`, and then any probabilities, total or interval."""
         return {"prediction": self.predict(bags)}
 
@@ -199,16 +199,16 @@ class ScoringModel(BaseModel):
     """A two-class model with a probability."""
 
     @abstractmethod
-    def probability(self, bags: Bags) -> NDArray[np.float64]:
+    def probability(self, bags: Bags) -> Floats:
         """Per case, the probability of the positive class."""
 
-    def margins(self, bags: Bags) -> NDArray[Any]:
+    def margins(self, bags: Bags) -> Array:
         return self.probability(bags) - 0.5
 
-    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+    def answers(self, bags: Bags) -> dict[str, Array]:
         return super().answers(bags) | {"probability": self.probability(bags)}
 
-    def probabilities(self, bags: Bags) -> NDArray[np.float64]:
+    def probabilities(self, bags: Bags) -> Floats:
         positive = self.probability(bags)
         return np.column_stack([1 - positive, positive])
 

@@ -6,11 +6,11 @@ from functools import cache
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import Counts
-from g3p.metrics.histograms import Floats, Ranking
+from g3p.metrics.histograms import Ranking
 from g3p.metrics.tallies import Errors, HeldOut
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
 from g3p.models.variables import Points, Variable, decimals_of
@@ -23,14 +23,14 @@ MAX_POINTS = 100_000
 class Training:
     """The cases on which cards get their figures. Cards share values, so each is evaluated only once."""
 
-    def __init__(self, bags: Bags, y: NDArray[Any], weights: Floats | None = None) -> None:
+    def __init__(self, bags: Bags, y: Array, weights: Floats | None = None) -> None:
         self.y, self.weights, self._bags = y, weights, bags
         self._values = cache(lambda subject: Variable(subject, ()).values(bags))
 
-    def bands(self, variable: Variable) -> NDArray[np.intp]:
+    def bands(self, variable: Variable) -> Integers:
         return variable.bands(self._bags, self._values(variable.subject))
 
-    def totals(self, variables: Sequence[Variable]) -> NDArray[Any]:
+    def totals(self, variables: Sequence[Variable]) -> Array:
         earned = (np.array(each.points)[self.bands(each)] for each in variables)
         return sum(earned, np.zeros(len(self.y), np.int64))
 
@@ -68,7 +68,7 @@ class CardModel(BaseModel, kw_only=True):
         changed = (replace(each, subject=change(each.subject)) for each in self.variables)
         return replace(self, variables=tuple(changed))
 
-    def totals(self, bags: Bags) -> NDArray[Any]:
+    def totals(self, bags: Bags) -> Array:
         """Per case, the points of its bands."""
         return sum((each.earned(bags) for each in self.variables), np.zeros(len(bags), np.int64))
 
@@ -202,7 +202,7 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     def margins(self, bags: Bags) -> Floats:
         return self.totals(bags) - self.cutoff + 0.5
 
-    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+    def answers(self, bags: Bags) -> dict[str, Array]:
         totals = self.totals(bags)
         predicted = np.array(self.classes)[(totals >= self.cutoff).astype(np.intp)]
         scaled = {"score": self.score_at(totals)} if self.scale else {}
@@ -296,7 +296,7 @@ class NumericCardModel(CardModel, kw_only=True, tag="numeric-card"):
     def predict(self, bags: Bags) -> Floats:
         return self._sum(self.totals(bags), self.base)
 
-    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+    def answers(self, bags: Bags) -> dict[str, Array]:
         predicted, ends = self.predict(bags), zip(("low", "high"), self.interval or (), strict=False)
         return {"prediction": predicted} | {name: self._sum(predicted, end) for name, end in ends}
 

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
@@ -13,7 +12,7 @@ from g3p.data.bags import Label
 from g3p.data.clock import Clock
 from g3p.data.columns import Column
 from g3p.data.meaning import read_level
-from g3p.errors import G3PWarning, RuleError
+from g3p.errors import RuleError, warn
 from g3p.models.base import Origin
 from g3p.models.card_model import AnyCard, NumericCardModel, Scale, ScorecardModel
 from g3p.models.card_text import REST, DataLine, check
@@ -85,7 +84,7 @@ def parse_card(text: str) -> Model:
             "This card has been edited, so the figures in its comments no longer apply, and nothing has "
             "checked its totals against the labels. `g3p refit` fits it to data again."
         )
-        warnings.warn(message, G3PWarning, stacklevel=2)
+        warn(message)
     return model
 
 

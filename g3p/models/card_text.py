@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import astuple
 
+from g3p.arrays import pd
 from g3p.data.columns import Column
-from g3p.data.table import counted
+from g3p.errors import counted
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.model import Model, members_of
 from g3p.models.variables import Band, Points, Variable
 from g3p.models.wording import Table, aligned, amount, class_text, figures_text, percent, unit
 from g3p.records import Record, encode, replace
 from g3p.rules.printing import label_text, name_text, number_text, visible
-from g3p.runtime import pd
 
 REST = "the rest"
 _WEIGHTED = (

@@ -3,15 +3,14 @@
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Floats, special
 from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
 from g3p.models.base import ScoringModel
 from g3p.records import Record, replace
 from g3p.rules.conditions import Rule
 from g3p.rules.values import Field, Use, numbers, table_of
-from g3p.runtime import special
 
 
 class NumericAxis(Record, tag="numeric", omit_defaults=True):
@@ -27,7 +26,7 @@ class NumericAxis(Record, tag="numeric", omit_defaults=True):
     def use(self) -> Use:
         return Use(self.column, "number")
 
-    def distance(self, bags: Bags) -> NDArray[np.float64]:
+    def distance(self, bags: Bags) -> Floats:
         values = numbers(Field(self.column), bags, True)
         missing = np.isnan(values) | np.isin(values, self.special)
         with np.errstate(over="ignore"):
@@ -50,7 +49,7 @@ class NominalAxis(Record, tag="nominal"):
         least = min(self.other, self.missing, *dict(self.costs).values())
         return "A cost is negative." if least < 0 else None
 
-    def distance(self, bags: Bags) -> NDArray[np.float64]:
+    def distance(self, bags: Bags) -> Floats:
         costs = dict(self.costs)
         by_code = [costs.get(each, self.other) for each in bags.column(self.column).categories or ()]
         return np.array([*by_code, self.missing])[bags.values(self.column)]
@@ -127,18 +126,18 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         merged = (replace(same[0], weight=round(sum(c.weight for c in same), 12)) for same in groups.values())
         return tuple(sorted(merged, key=lambda concept: -concept.weight))
 
-    def merged_log_odds(self, bags: Bags) -> list[NDArray[np.float64]]:
+    def merged_log_odds(self, bags: Bags) -> list[Floats]:
         """For each `merged` concept, what it adds to each case's log-odds over all its rounds."""
         added = {concept.summary: np.zeros(len(bags)) for concept in self.merged()}
         for concept in self.concepts:
             added[concept.summary] += self._log_odds(concept, bags)
         return list(added.values())
 
-    def presence(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
+    def presence(self, concept: Concept, bags: Bags) -> Floats:
         """Per case, the probability that the concept is in it."""
         return presence(concept.axes, table_of(concept.summary.condition, bags), self.combine)
 
-    def _log_odds(self, concept: Concept, bags: Bags) -> NDArray[np.float64]:
+    def _log_odds(self, concept: Concept, bags: Bags) -> Floats:
         """Per case, what a boosted concept adds for the positive class."""
         assert self.boosting is not None
         p, n = self.presence(concept, bags), self.boosting.n_bags
@@ -146,7 +145,7 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
             p = (1 + p) / 2
         return concept.signed_weight * special.logit((n * p + 1) / (n + 2))
 
-    def probability(self, bags: Bags) -> NDArray[np.float64]:
+    def probability(self, bags: Bags) -> Floats:
         if self.boosting is None:
             return self.presence(self.concepts[0], bags)
         votes = (self._log_odds(concept, bags) for concept in self.concepts)
@@ -157,7 +156,7 @@ class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):
         return super().fault() if sound else "A model without boosting has exactly one concept."
 
 
-def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np.float64]:
+def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> Floats:
     """Per case, the probability that the concept with these axes is in it."""
     if bags.shared and any(Field(axis.column).depends_on_case(bags) for axis in axes):
         return np.concatenate([presence(axes, batch, combine) for batch in bags.batches()])
@@ -167,5 +166,5 @@ def presence(axes: tuple[Axis, ...], bags: Bags, combine: Combine) -> NDArray[np
     return 1 - bags.reduce(np.multiply, 1 - belongs, empty=1)
 
 
-def distance(axes: tuple[Axis, ...], bags: Bags) -> NDArray[np.float64]:
+def distance(axes: tuple[Axis, ...], bags: Bags) -> Floats:
     return sum((axis.distance(bags) for axis in axes), np.zeros(bags.n_rows))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import assert_never
 
-from g3p.data.table import counted
+from g3p.errors import counted
 from g3p.metrics.counts import Metrics
 from g3p.metrics.tallies import COVERAGE
 from g3p.models import card_text

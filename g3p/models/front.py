@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import asdict
 
+from g3p.arrays import pd
 from g3p.data.bags import Bags
 from g3p.errors import RuleError, suggestion
 from g3p.models.card_model import CardModel, Scale, ScorecardModel
 from g3p.models.model import Candidate, Model, OneVsRestModel, members_of
 from g3p.records import replace, sound
 from g3p.rules.printing import condition_text, number_text
-from g3p.runtime import pd
 
 _RATES = ("sensitivity", "specificity", "accuracy", "precision")
 _SIZES, _COSTS = {"max_size", "max_variables"}, {"cost_fp", "cost_fn"}

@@ -4,8 +4,8 @@ import sys
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers, Mask
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import Counts
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
@@ -60,7 +60,7 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     def with_conditions(self, change: Change) -> Self:
         return replace(self, rule=replace(self.rule, condition=change(self.rule.condition)))
 
-    def margins(self, bags: Bags) -> NDArray[np.bool_]:
+    def margins(self, bags: Bags) -> Mask:
         return self.rule.condition.holds(bags)
 
     def fault(self) -> str | None:
@@ -109,24 +109,24 @@ class OneVsRestModel(BaseModel, kw_only=True, tag="one-vs-rest"):
     def with_conditions(self, change: Change) -> Self:
         return replace(self, members=tuple(member.with_conditions(change) for member in self.members))
 
-    def decide(self, bags: Bags) -> NDArray[np.intp]:
+    def decide(self, bags: Bags) -> Integers:
         if self.default is None:
             return self._claims(bags).argmax(axis=1)
         fired = np.column_stack([member.decide(bags) for member in self.members])
         return np.where(fired.any(axis=1), fired.argmax(axis=1), self.classes.index(self.default))
 
-    def probabilities(self, bags: Bags) -> NDArray[np.float64] | None:
+    def probabilities(self, bags: Bags) -> Floats | None:
         if self.default is not None:
             return None
         claims = self._claims(bags) + np.finfo(float).tiny  # no member may claim the case at all
         return claims / claims.sum(axis=1, keepdims=True)
 
-    def answers(self, bags: Bags) -> dict[str, NDArray[Any]]:
+    def answers(self, bags: Bags) -> dict[str, Array]:
         found = self.probabilities(bags)
         columns = {} if found is None else dict(zip(self.classes, found.T, strict=True))
         return super().answers(bags) | {f"probability_{label}": each for label, each in columns.items()}
 
-    def _claims(self, bags: Bags) -> NDArray[np.float64]:
+    def _claims(self, bags: Bags) -> Floats:
         return np.column_stack([member.probability(bags) for member in members_of(self)])
 
     def fault(self) -> str | None:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 import math
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Mask, pd
 from g3p.data.bags import Bags
 from g3p.data.columns import Scope
-from g3p.data.table import counted, listing
-from g3p.errors import DataError, G3PError
+from g3p.errors import DataError, G3PError, counted, listing, notice
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import NumericCardModel
 from g3p.models.model import Model
@@ -20,10 +19,7 @@ from g3p.models.reasons import card_of, ranked_reasons
 from g3p.records import replace
 from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
 from g3p.rules.values import Aggregate, Call, KnownValue, Value, table_of, tables_in
-from g3p.rules.windows import Mask, in_window, time_of
-from g3p.runtime import pd
-
-logger = logging.getLogger(__name__)
+from g3p.rules.windows import in_window, time_of
 
 
 def predictions(model: Model, bags: Bags, *, reasons: int = 0, points: bool = False) -> dict[str, Any]:
@@ -61,7 +57,7 @@ def top_of(columns: Any, top: int | float) -> dict[str, Any]:
     count = int(top) if isinstance(top, Integral) else math.floor(round(top * len(scores), 6))
     listed, others = np.split(np.argsort(-scores, kind="stable"), [count])
     if tied := int(np.isin(scores[others], scores[listed[-1:]]).sum()):
-        logger.info(f"The list ends in a tie with {counted(tied, 'other case')}. Earlier cases go first.")
+        notice(f"The list ends in a tie with {counted(tied, 'other case')}. Earlier cases go first.")
     ranked = {name: column.take(listed) for name, column in columns.items()}
     return {"rank": np.arange(1, len(listed) + 1)} | ranked
 

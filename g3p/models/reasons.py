@@ -5,8 +5,8 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers
 from g3p.data.bags import Bags
 from g3p.errors import ModelError
 from g3p.models.card_model import AnyCard
@@ -78,7 +78,7 @@ def check_count(count: int) -> None:
         raise ModelError(f"The number of reasons must be from 1 to {_MOST_REASONS}, not {count}.")
 
 
-def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[NDArray[np.intp], NDArray[np.object_]]:
+def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[Integers, Array]:
     """Cases × `count`: the places of the variables that cost each case most, and the reasons in words.
 
     A tie goes to the earlier variable. One that costs nothing has the place -1 and no words, unless it is
@@ -101,7 +101,7 @@ def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[NDArray[np.in
     return places, texts
 
 
-def _said(card: AnyCard, variable: Variable, bags: Bags, values: NDArray[Any]) -> NDArray[np.object_]:
+def _said(card: AnyCard, variable: Variable, bags: Bags, values: Array) -> Array:
     """The reason for each of some values of a variable."""
     subject: Any = variable.subject
     distinct, places = np.unique(values, return_inverse=True)

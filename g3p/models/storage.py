@@ -10,7 +10,7 @@ from typing import get_args
 
 import msgspec
 
-from g3p.errors import G3PError, G3PWarning, ModelError
+from g3p.errors import G3PError, ModelError, warn
 from g3p.files import write_text
 from g3p.models.card_model import AnyCard
 from g3p.models.card_text import is_card, paragraphs
@@ -121,7 +121,7 @@ def _model_from(content: bytes, may_be_text: bool) -> Model:
         "The model's file was edited after it was saved, so the held-out and training figures of what "
         "changed are dropped. Score it on data that had no part in the edit."
     )
-    warnings.warn(message, G3PWarning, stacklevel=4)
+    warn(message)
     return decode(_without_stale_figures(encode(model), edited), Model)
 
 

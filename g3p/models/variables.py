@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Integers
 from g3p.data.bags import Bags
 from g3p.errors import DataError
 from g3p.records import Record, replace
@@ -78,7 +78,7 @@ class Variable(Record, omit_defaults=True):
         subject: Any = self.subject
         return condition_text(subject) if self.is_rule else value_text(subject)
 
-    def values(self, bags: Bags) -> NDArray[Any]:
+    def values(self, bags: Bags) -> Array:
         """Per case: whether its rule holds, or its value, as `Field.evaluate` gives one."""
         subject: Any = self.subject
         if self.is_rule:
@@ -91,7 +91,7 @@ class Variable(Record, omit_defaults=True):
             )
         return subject.evaluate(bags, True)[bags.starts] if of_rows else subject.evaluate(bags)
 
-    def bands(self, bags: Bags, values: NDArray[Any] | None = None) -> NDArray[np.intp]:
+    def bands(self, bags: Bags, values: Array | None = None) -> Integers:
         """Per case, its band. `values` are this variable's, if they are at hand."""
         values, subject = self.values(bags) if values is None else values, self.subject
         if isinstance(subject, Node):
@@ -105,11 +105,11 @@ class Variable(Record, omit_defaults=True):
         found[column.is_missing(values)] = self.missing
         return found
 
-    def earned(self, bags: Bags) -> NDArray[Any]:
+    def earned(self, bags: Bags) -> Array:
         """Per case, its points."""
         return np.array(self.points)[self.bands(bags)]
 
-    def described(self, bands: NDArray[np.intp], labels: NDArray[Any]) -> Self:
+    def described(self, bands: Integers, labels: Array) -> Self:
         """The variable with the figures of the training cases, which are in these bands."""
         cases, sums = (np.bincount(bands, each, len(self.points)).tolist() for each in (None, labels))
         rates = (float(f"{total / n:.9g}") if n else None for total, n in zip(sums, cases, strict=True))

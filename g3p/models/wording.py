@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from g3p.data.bags import Label
-from g3p.data.table import counted
+from g3p.errors import counted
 from g3p.models.model import Model, RuleModel
 from g3p.rules.printing import label_text
 

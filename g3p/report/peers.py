@@ -8,9 +8,9 @@ import numpy as np
 import scipy
 from threadpoolctl import threadpool_limits
 
+from g3p.arrays import Floats, pd
 from g3p.data.bags import Bags
-from g3p.errors import G3PError
-from g3p.metrics.histograms import Floats
+from g3p.errors import G3PError, muted
 from g3p.metrics.tallies import upper_half
 from g3p.models.card_model import AnyCard
 from g3p.models.model import Model
@@ -18,7 +18,6 @@ from g3p.models.variables import Variable
 from g3p.models.wording import NAMES, Table, figure_text
 from g3p.report.tables import table_of
 from g3p.report.validation import figures_of
-from g3p.runtime import muted, pd
 from g3p.tasks.task import Labelled
 
 _ENOUGH_CASES = 500  # to test on, beyond which no further fold is used

@@ -1,6 +1,5 @@
 """How a model did on its training, held-out and test cases, worked out once for every table and figure."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 from g3p.data.bags import Bags, Label
 from g3p.data.ids import entities
 from g3p.data.reading import conform
-from g3p.errors import G3PWarning, ModelError
+from g3p.errors import ModelError, warn
 from g3p.metrics import bootstrap
 from g3p.metrics.bootstrap import Outcomes
 from g3p.metrics.counts import Counts, Interval, Metrics
@@ -193,7 +192,7 @@ def results_on(model: Model, data: Any, test: Any = None, by: Any = (), question
 def warn_if_training_data(model: Model, test: Labelled | None) -> None:
     if test and _is_training_data(model, test):
         message = "The test data gives exactly the training counts. If it is that data, it is no fair test."
-        warnings.warn(message, G3PWarning, stacklevel=3)
+        warn(message)
 
 
 def _is_training_data(model: Model, data: Labelled) -> bool:

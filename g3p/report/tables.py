@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from g3p.data.table import counted
+from g3p.errors import counted
 from g3p.metrics.histograms import TOP
 from g3p.models.card_model import ScorecardModel
 from g3p.models.description import interval_sentence

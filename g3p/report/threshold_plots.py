@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Floats, Mask, reduce_ranges
 from g3p.data.bags import Bags, Label
-from g3p.data.ranges import reduce_ranges
 from g3p.errors import ModelError
 from g3p.metrics.tallies import upper_half
 from g3p.models.model import Model
@@ -19,9 +19,8 @@ from g3p.report.results import labelled, member_of
 from g3p.rules import conditions
 from g3p.rules.conditions import Between, CategoricalTerm, Compare, Condition, Near, Predicate, Quantified
 from g3p.rules.printing import condition_text, term_text
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Field, table_of
-from g3p.rules.windows import Mask, in_window, window_starts
+from g3p.rules.windows import in_window, window_starts
 from g3p.tasks.task import Labelled
 
 STRIP_INCHES = 1.1

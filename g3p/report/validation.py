@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Floats, pd
 from g3p.data.bags import Bags
 from g3p.data.drift import cells_of
 from g3p.data.ids import entities, keys_of
 from g3p.data.options import LABEL_END
 from g3p.metrics.bootstrap import Outcomes
 from g3p.metrics.counts import Confusion
-from g3p.metrics.histograms import Floats, Ranking
+from g3p.metrics.histograms import Ranking
 from g3p.metrics.tallies import Errors
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import CardModel, ScorecardModel
@@ -22,7 +23,6 @@ from g3p.models.wording import MAIN, NAMES, Table, amount, class_text, figure_te
 from g3p.report.results import Results, outcomes_of
 from g3p.report.tables import units
 from g3p.rules.printing import name_text, visible
-from g3p.runtime import pd
 from g3p.tasks import task_of
 from g3p.tasks.task import Labelled
 

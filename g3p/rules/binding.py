@@ -6,9 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from g3p.data.columns import ROWS, Column
-from g3p.data.findings import Findings, tell
-from g3p.data.table import listing, warn
-from g3p.errors import RuleError, suggestion
+from g3p.errors import Findings, RuleError, listing, suggestion, tell, warn
 from g3p.records import replace
 from g3p.rules.conditions import (
     INEQUALITIES,

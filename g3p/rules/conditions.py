@@ -10,18 +10,16 @@ from functools import lru_cache, reduce
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers, Mask, offsets_of
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
-from g3p.data.ranges import Integers, offsets_of
 from g3p.errors import DataError
 from g3p.records import Record, replace
 from g3p.rules import values
 from g3p.rules.functions import Direction
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Expression, Field, Use, Value, among, chained, numbers, table_of
-from g3p.rules.windows import Mask, Span, burst_lengths, in_window, next_row, window_starts
+from g3p.rules.windows import Span, burst_lengths, in_window, next_row, window_starts
 
 Operator = Literal["<=", "<", ">", ">=", "=", "!="]
 Quantifier = Literal["some", "every", "no", "count", "percent", "most"]
@@ -132,7 +130,7 @@ class Predicate(Node):
             raise DataError(f"Column {column.name!r} is not of the kind that the rule takes it for.")
         return self.passes(self.value.evaluate(bags, per_row), column)
 
-    def passes(self, found: NDArray[Any], column: Column) -> Mask:
+    def passes(self, found: Array, column: Column) -> Mask:
         """Which of the value's results meet it. `column` says what they mean."""
         raise NotImplementedError
 
@@ -153,7 +151,7 @@ class Compare(Predicate, tag="compare"):
         ways: dict[str, Direction] = {"<": "down", ">": "up"}
         return chained(self.value.direction(column), ways.get(self.operator[0], "mixed"))
 
-    def passes(self, found: NDArray[Any], column: Column) -> Mask:
+    def passes(self, found: Array, column: Column) -> Mask:
         constant: Any = self.constant
         code = column.codes.get(constant, np.nan) if isinstance(constant, str) else constant
         return OPERATORS[self.operator](found, code) & ~column.is_missing(found)
@@ -174,7 +172,7 @@ class Between(Predicate, tag="between"):
     def fault(self) -> str | None:
         return "BETWEEN takes the lower number first." if self.low > self.high else None
 
-    def passes(self, found: NDArray[Any], column: Column) -> Mask:
+    def passes(self, found: Array, column: Column) -> Mask:
         return (self.low <= found) & (found <= self.high)
 
 
@@ -184,7 +182,7 @@ class In(Predicate, tag="in"):
     def fault(self) -> str | None:
         return None if self.categories else "The list is empty."
 
-    def passes(self, found: NDArray[Any], column: Column) -> Mask:
+    def passes(self, found: Array, column: Column) -> Mask:
         return np.isin(found, [column.codes[each] for each in self.categories if each in column.codes])
 
     @property
@@ -198,7 +196,7 @@ class IsMissing(Predicate, tag="is-missing"):
     def direction(self, column: str) -> Direction:
         return "none" if isinstance(self.value, Field) else super().direction(column)
 
-    def passes(self, found: NDArray[Any], column: Column) -> Mask:
+    def passes(self, found: Array, column: Column) -> Mask:
         return column.is_missing(found)
 
 
@@ -210,7 +208,7 @@ class Contains(Predicate, tag="contains"):
     def fault(self) -> str | None:
         return None if self.text else "CONTAINS needs some text."
 
-    def passes(self, found: NDArray[Any], column: Column) -> Mask:
+    def passes(self, found: Array, column: Column) -> Mask:
         (places, shapes), wanted = shapes_of(column), folded(self.text)
         shape = wanted.translate(_ZEROS)
         passing = np.array([*(shape in each for each in shapes), False])[places[found]]
@@ -509,7 +507,7 @@ def folded(text: str) -> bytes:
 
 
 @lru_cache(maxsize=16)
-def shapes_of(column: Column) -> tuple[NDArray[np.intp], list[bytes]]:
+def shapes_of(column: Column) -> tuple[Integers, list[bytes]]:
     """Each code's place among the texts with every digit as 0. A million log lines have few such shapes."""
     shapes, texts = dict[bytes, int](), column.categories or ()
     places = [shapes.setdefault(folded(text).translate(_ZEROS), len(shapes)) for text in texts]

@@ -20,8 +20,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from g3p.data.ranges import Integers, offsets_of
-from g3p.rules.rounding import PRODUCT_DIGITS, Floats, significant
+from g3p.arrays import Floats, Integers, offsets_of
+from g3p.rules.rounding import PRODUCT_DIGITS, significant
 
 _JANUARY, _ONE_MONTH = np.datetime64("1970-01"), np.timedelta64(1, "M")
 

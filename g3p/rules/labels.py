@@ -1,6 +1,5 @@
 """Making a bag table from raw rows: who is a case at each as-of, and the label that the future gives them."""
 
-import logging
 import math
 import re
 from itertools import count, islice, takewhile
@@ -9,17 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from g3p.arrays import Integers
 from g3p.data.bags import Bags
 from g3p.data.cases import AsOfOption
 from g3p.data.clock import NO_TIME, Clock, in_utc, moved, wall_clock
 from g3p.data.columns import Column
 from g3p.data.database.schema import CASES, Plan
 from g3p.data.options import NONE, Options
-from g3p.data.ranges import Integers
 from g3p.data.reading import understand
-from g3p.data.table import counted, listing
 from g3p.data.times import read_times
-from g3p.errors import DataError, RuleError
+from g3p.errors import DataError, RuleError, counted, listing, muted, notice
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Compare, IsMissing, Quantified, Rule
@@ -27,9 +25,6 @@ from g3p.rules.editing import rewritten
 from g3p.rules.parsing import parse_rule
 from g3p.rules.values import Field, KnownValue, table_of
 from g3p.rules.windows import Horizon, Span, clock_of, time_of
-from g3p.runtime import muted
-
-log = logging.getLogger(__name__)
 
 _DAY = 86_400_000_000
 _MOST_DATES = 5000
@@ -101,7 +96,7 @@ def make_cases(
         labels = np.array([no, yes])[condition.holds(cases).astype(int)]
     frame["label"], frame["label_end"] = labels, clock.decoded(ticks + lengths[-1])
     if lacking := int(frame["label"][kept].isna().sum()):
-        log.info("Left out %s whose label is missing.", counted(lacking, "case"))
+        notice(f"Left out {counted(lacking, 'case')} whose label is missing.")
     return frame[kept].dropna().reset_index(drop=True)
 
 
@@ -159,9 +154,9 @@ def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: A
         problem += f" {listing(map(shown, late), 3)}"
         if late == dates:
             raise DataError(f"{problem}. The latest as-of with a whole horizon is {shown(latest)}.")
-        log.info("%s, which is left out. If the data is complete for longer, say so with --until.", problem)
+        notice(f"{problem}, which is left out. If the data is complete for longer, say so with --until.")
     if not dates:
-        log.info("The as-of is %s, the latest that the data allows.", shown(latest))
+        notice(f"The as-of is {shown(latest)}, the latest that the data allows.")
     kept = np.array([each for each in dates if each <= last] or [latest], np.int64)
     return in_utc(kept, clock.zone)
 

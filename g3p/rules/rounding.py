@@ -1,9 +1,9 @@
 """Rounding: of computed values, so that every program agrees on them, and of thresholds, for the reader."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from g3p.arrays import Floats
 
 DIGITS = 13  # of a double's 16, which leaves room for the errors of a long sum
 PRODUCT_DIGITS = 11  # fewer than its operands have, so that a mean of 1/6 times 3 is 0.5

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Floats
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.errors import G3PError
 from g3p.records import replace
 from g3p.rules.conditions import And, Compare, Condition, Near, Predicate, join, thresholds_of
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Aggregate, Call, Field
 
 MOST_SPECIAL = 5  # of one column. A scorecard has a bin for each

@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers, Mask, offsets_of, reduce_ranges
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, ROWS, Column, Kind
-from g3p.data.ranges import Integers, offsets_of, reduce_ranges
 from g3p.errors import DataError
 from g3p.records import Record
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Direction, Function, Groups
-from g3p.rules.rounding import Floats, significant
-from g3p.rules.windows import Mask, Span, clock_of, in_window, time_of, unit_misfit, unit_ticks, window_starts
+from g3p.rules.rounding import significant
+from g3p.rules.windows import Span, clock_of, in_window, time_of, unit_misfit, unit_ticks, window_starts
 
 if TYPE_CHECKING:
     from g3p.rules.conditions import Condition
@@ -118,7 +117,7 @@ class Field(Expression, tag="column"):
         column = bags.column(self.name)
         return column.kind == "date" or (column.scope == "bag" and bags.varies_within_history(self.name))
 
-    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
+    def evaluate(self, bags: Bags, per_row: bool = False) -> Array:
         """Floats with NaN where missing, or category codes with -1; for each case, or for each row."""
         column = bags.column(self.name)
         values = bags.values(self.name) if per_row else bags.feature(self.name)
@@ -245,7 +244,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
         """Per row of cases that share none, whether it goes into the aggregate."""
         return self.inputs(bags)[1] & in_window(self.window, bags)
 
-    def inputs(self, bags: Bags) -> tuple[NDArray[Any], Mask]:
+    def inputs(self, bags: Bags) -> tuple[Array, Mask]:
         """Per row, what is aggregated, and whether that is present and meets the WHERE."""
         mask = np.ones(bags.n_rows, bool) if self.where is None else self.where.matches(bags)
         if self.value is None:
@@ -258,7 +257,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
         values, mask = self.inputs(bags)
         return (values if mask.all() else values[mask]).astype(float, copy=False), among(mask)
 
-    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
+    def evaluate(self, bags: Bags, per_row: bool = False) -> Array:
         rows = table_of(self, bags)
         if rows.shared and self.depends_on_case(rows):
             return np.concatenate([self.evaluate(batch) for batch in rows.batches()])
@@ -266,7 +265,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
 
     def reduce(
         self, values: Floats, places: Places, firsts: Integers, bags: Bags, reducer: Any = reduce_ranges
-    ) -> NDArray[Any]:
+    ) -> Array:
         """The result for what is `selected` and the starts of its windows, which aggregates can share."""
         starts, stops = places(firsts), places(bags.stops)
         found, rows = np.full(len(bags), float(self.empty)), bags.stops - firsts
@@ -288,13 +287,13 @@ class KnownValue(Expression):
 
     aggregated = True
 
-    results: NDArray[Any]
+    results: Array
     column: Column
 
     def result(self, schema: Schema) -> Column:
         return self.column
 
-    def evaluate(self, bags: Bags, per_row: bool = False) -> NDArray[Any]:
+    def evaluate(self, bags: Bags, per_row: bool = False) -> Array:
         return self.results
 
 
@@ -353,7 +352,7 @@ def chained(inner: Direction, outer: Direction) -> Direction:
     return "none" if outer == "none" else "mixed"
 
 
-def numbers(value: Value, bags: Bags, per_row: bool, wanted: str = "number") -> NDArray[Any]:
+def numbers(value: Value, bags: Bags, per_row: bool, wanted: str = "number") -> Array:
     """A value's results, which must be of the type that is `wanted`."""
     if wanted not in ("any", (column := value.result(bags.column)).kind):
         raise DataError(f"The rule takes column {column.name!r} for {wanted}s, but it holds something else.")

@@ -3,16 +3,13 @@
 from fractions import Fraction
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Integers, Mask, bisect_ranges, offsets_of
 from g3p.data.bags import Bags
 from g3p.data.clock import Clock
 from g3p.data.columns import Column
-from g3p.data.ranges import Integers, bisect_ranges, offsets_of
 from g3p.errors import DataError, suggestion
 from g3p.records import Record
-
-Mask = NDArray[np.bool_]
 
 SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86_400, "weeks": 604_800, "years": 31_557_600}
 BY_ROWS = "rows"  # the unit of a window that counts rows

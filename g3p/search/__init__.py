@@ -1,3 +1,1 @@
 """MOG3P-MI: grammar-guided genetic programming under SPEA2, on a bitset kernel."""
-
-__all__: list[str] = []

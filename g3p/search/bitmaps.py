@@ -1,6 +1,5 @@
 """The bitmap index of one table: a bitset for each threshold, category and word, made on first use."""
 
-import logging
 import math
 from collections.abc import Sequence
 from functools import cache
@@ -8,24 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
-from numpy.typing import NDArray
 
 from dd import kernel
+from g3p.arrays import Array, Floats, Integers, Mask, positions
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers, positions
+from g3p.errors import notice
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import Grammar
 from g3p.records import replace
 from g3p.rules.conditions import Between, Condition
-from g3p.rules.rounding import Floats
 from g3p.rules.special import guarded
 from g3p.rules.values import Call, Value
-from g3p.rules.windows import Mask, Span, window_starts
+from g3p.rules.windows import Span, window_starts
 from g3p.search import instructions as op
 from g3p.search.kernel import Tables, Words
 from g3p.settings import SearchSettings
-
-logger = logging.getLogger(__name__)
 
 INDEX_BYTES = 2 * 2**30
 _FEWEST_CUTS = 6
@@ -49,7 +45,7 @@ class Slots:
     """A table that grows by rows in place, so that it is never held twice."""
 
     def __init__(self, reserved: int, width: int, dtype: Any) -> None:
-        self.table: NDArray[Any] = np.zeros((reserved, width), dtype)
+        self.table: Array = np.zeros((reserved, width), dtype)
         self.used = reserved
 
     def allocate(self, count: int) -> int:
@@ -174,7 +170,7 @@ def within_budget(settings: SearchSettings, bags: Bags, grammar: Grammar) -> Sea
     cuts = max((settings.cuts + 1) * 8 * INDEX_BYTES // max(bits, 1) - 1, _FEWEST_CUTS)
     if cuts >= settings.cuts:
         return settings
-    logger.info(
+    notice(
         f"To keep its index near {INDEX_BYTES / 2**30:g} GiB, the search tries {cuts} cuts per column "
         f"instead of {settings.cuts}. The best rules' thresholds are still refined."
     )

@@ -1,6 +1,5 @@
 """Saving a search as it goes, and taking it up again exactly where it was."""
 
-import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from g3p.data.bags import Bags
-from g3p.errors import LaterVersionError, ModelError
+from g3p.errors import LaterVersionError, ModelError, notice
 from g3p.files import write_text
 from g3p.grammar.notation import Source, shipped_name
 from g3p.grammar.primitives import Node, Operator, Tree
@@ -27,8 +26,6 @@ from g3p.search.checkpoint_migration import (
 )
 from g3p.search.evolution import Evolution
 from g3p.search.scoring import Space
-
-logger = logging.getLogger(__name__)
 
 FORMAT = Format("g3p-checkpoint", (from_version_1,))
 State = dict[str, Any]  # a search's, ready for JSON
@@ -80,13 +77,13 @@ class SavedSearches:
     def load(self, restart: int) -> State | None:
         found, refusals = self._found(restart)
         for state in (each["state"] for each in found if each["grammar"] in (None, self.grammar.source.text)):
-            logger.info(f"Resuming after generation {len(state['hypervolume']) - 1}.")
+            notice(f"Resuming after generation {len(state['hypervolume']) - 1}.")
             self.save(restart, state)  # the fit may end before this search's turn
             return state
         if refusals:
             raise refusals[0]
         if self._checkpoint.resume and restart == self._part == 0:
-            logger.info("There is no checkpoint to resume, so the search starts afresh.")
+            notice("There is no checkpoint to resume, so the search starts afresh.")
         return None
 
     def _found(self, restart: int) -> tuple[list[State], list[ModelError]]:

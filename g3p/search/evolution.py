@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from g3p.data.ranges import Integers
+from g3p.arrays import Floats, Integers
 from g3p.errors import RuleError
 from g3p.grammar.primitives import Tree
 from g3p.rules.conditions import Condition, Quantified, explicit
 from g3p.rules.printing import condition_text
-from g3p.rules.rounding import Floats
 from g3p.search import spea2
 from g3p.search.scoring import BREVITY, PLAINNESS, Programs, Space
 from g3p.search.variation import breed, make_toolbox

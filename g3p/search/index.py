@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Integers, Mask, offsets_of
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers, offsets_of
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import operation_of
 from g3p.records import replace
@@ -26,7 +26,6 @@ from g3p.rules.conditions import (
 from g3p.rules.functions import Direction
 from g3p.rules.special import guarded
 from g3p.rules.values import Call, Field
-from g3p.rules.windows import Mask
 from g3p.search import instructions as op
 from g3p.search.bitmaps import Bitmaps, interval
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from g3p.data.ranges import Integers, offsets_of
+from g3p.arrays import Integers, offsets_of
 
 # A FEATURE is a condition on the case that stands within a row condition. Operations come after SAME.
 LEAF, FEATURE, CASE_LEAF, AMOUNT, WINDOW, WITHIN = range(6)

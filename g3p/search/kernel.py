@@ -13,9 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from dd import kernel
-from g3p.data.ranges import Integers
-from g3p.rules.rounding import Floats
-from g3p.rules.windows import Mask
+from g3p.arrays import Floats, Integers, Mask
 from g3p.search import instructions as op
 from g3p.search.instructions import Layout
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Floats
 from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import SETTINGS
 from g3p.grammar.samplers import Detail, spread
@@ -29,7 +30,7 @@ from g3p.rules.conditions import (
     thresholds_of,
 )
 from g3p.rules.editing import Path, part_at, with_part, without_part
-from g3p.rules.rounding import Floats, shortest_between
+from g3p.rules.rounding import shortest_between
 from g3p.rules.values import Aggregate, table_name
 from g3p.rules.windows import BY_ROWS
 from g3p.search import instructions as op

@@ -6,17 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Floats, Integers, Mask, offsets_of, positions
 from g3p.data.bags import Bags
-from g3p.data.ranges import Integers, offsets_of, positions
 from g3p.grammar.candidates import Candidates, ConceptSource, Observer
 from g3p.grammar.primitives import Language, Tree
 from g3p.grammar.productions import Grammar
 from g3p.metrics.counts import Counts, effective_count
 from g3p.rules.conditions import Condition
 from g3p.rules.functions import Direction
-from g3p.rules.rounding import Floats
 from g3p.rules.special import Specials
-from g3p.rules.windows import Mask
 from g3p.search import instructions as op
 from g3p.search import kernel
 from g3p.search.bitmaps import Bitmaps, within_budget

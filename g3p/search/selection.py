@@ -1,18 +1,16 @@
 """From a search's hall of fame to the rules that a model keeps, and the choice of one."""
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from g3p.data.ranges import Integers
-from g3p.errors import G3PWarning
+from g3p.arrays import Floats, Integers
+from g3p.errors import warn
 from g3p.grammar.productions import SETTINGS
 from g3p.metrics.counts import Counts
 from g3p.rules.conditions import Condition, Near
-from g3p.rules.rounding import Floats
 from g3p.search import instructions as op
 from g3p.search.evolution import shortfalls
 from g3p.search.local_search import LocalSearch, luck
@@ -110,7 +108,7 @@ def _wanted(space: Space, points: Floats, seed_points: Floats) -> Integers:
     shortfall = shortfalls(space.settings, points)
     if shortfall.min() > 0:
         message = "No rule that was found reaches the minimum sensitivity or specificity."
-        warnings.warn(f"{message} The nearest is chosen.", G3PWarning, stacklevel=2)
+        warn(f"{message} The nearest is chosen.")
     meeting = (shortfall == 0) | (shortfall.min() > 0)
     constant = np.abs(points[:, SENSITIVITY] - points[:, SPECIFICITY]) == 1
     wanted = meeting & ~constant if (meeting & ~constant).any() else meeting

@@ -9,8 +9,7 @@ import moocore
 import numpy as np
 
 from dd import kernel
-from g3p.data.ranges import Integers
-from g3p.rules.rounding import Floats
+from g3p.arrays import Floats, Integers
 from g3p.search.scoring import BREVITY, PLAINNESS, SENSITIVITY, SPECIFICITY
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from g3p.arrays import Floats
 from g3p.grammar.primitives import Tree
 from g3p.grammar.samplers import Detail, Thresholds, events, mostly_small
 from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, explicit, join, thresholds_of
 from g3p.rules.editing import denied
-from g3p.rules.rounding import Floats
 from g3p.rules.values import Field, table_name
 from g3p.search.local_search import LocalSearch
 from g3p.search.scoring import BREVITY, Programs, Space

@@ -1,10 +1,8 @@
 """What is predicted: two classes, many classes or a number. Each is a `Task` in a file of its own."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import is_numeric, positive_class
 from g3p.data.stored import factorize
@@ -20,12 +18,12 @@ def task_of(model: Model) -> Task:
     return _with_classes(model.classes)
 
 
-def task_of_labels(y: NDArray[Any]) -> Task:
+def task_of_labels(y: Array) -> Task:
     """The task for labels as `read` gives them. Its classes are in no particular order."""
     return _with_classes(() if is_numeric(y) else tuple(factorize(y)[1].tolist()))
 
 
-def classifier_task(bags: Bags, labels: NDArray[Any], positive: Label | None) -> Binary | Multiclass:
+def classifier_task(bags: Bags, labels: Array, positive: Label | None) -> Binary | Multiclass:
     """The positive one of two classes is the one given, or else the one that `read` settled on."""
     if len(classes := np.unique(labels).tolist()) > 2:
         if positive is not None:

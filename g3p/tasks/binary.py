@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from g3p.metrics.histograms import Floats, Ranking
+from g3p.arrays import Floats, special
+from g3p.metrics.histograms import Ranking
 from g3p.metrics.tallies import ClassTally
 from g3p.models.card_model import ScorecardModel
 from g3p.records import replace
-from g3p.runtime import special
 from g3p.tasks.classification import Classification
 from g3p.tasks.task import Labelled, Objective
 

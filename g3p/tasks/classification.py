@@ -4,14 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers
 from g3p.data.bags import Bags, Label
 from g3p.data.class_names import as_classes, find_label, is_numeric
 from g3p.data.stored import factorize
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.metrics.counts import known_mean
-from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import ClassTally, positives
 from g3p.tasks.task import Labelled, Task, checked_weights, training_labels
 
@@ -26,7 +25,7 @@ class Classification(Task):
     HEADLINE = ("accuracy",)
     COMPARED = ("accuracy", "balanced_accuracy", *_RATES, "auc")
 
-    def encode(self, labels: NDArray[Any]) -> NDArray[np.intp]:
+    def encode(self, labels: Array) -> Integers:
         codes, present = factorize(labels)
         places = {label: place for place, label in enumerate(self.classes)}
         found = [places[each] if each in places else self.place_of(each) for each in present.tolist()]
@@ -40,12 +39,12 @@ class Classification(Task):
             raise DataError(f"The label {label!r} is none of the model's classes: {', '.join(names)}.{hint}")
         return self.classes.index(found)
 
-    def strata(self, actual: NDArray[np.intp]) -> NDArray[np.intp]:
+    def strata(self, actual: Integers) -> Integers:
         return actual
 
     outcomes = strata
 
-    def class_sizes(self, actual: NDArray[np.intp]) -> dict[Label, int]:
+    def class_sizes(self, actual: Integers) -> dict[Label, int]:
         return dict(zip(self.classes, np.bincount(actual, minlength=len(self.classes)).tolist(), strict=True))
 
     def compared(self, fitted: Any, cases: Labelled) -> dict[str, float]:
@@ -69,7 +68,7 @@ class Classification(Task):
         return scores
 
 
-def checked_classes(y: Any, bags: Bags, positive: Any = None) -> NDArray[Any]:
+def checked_classes(y: Any, bags: Bags, positive: Any = None) -> Array:
     """The class of each training case. A `positive` such as ">=8" makes two classes of numbers."""
     labels = as_classes(training_labels(y, len(bags)), positive)
     codes, classes = factorize(labels)
@@ -92,7 +91,7 @@ def checked_classes(y: Any, bags: Bags, positive: Any = None) -> NDArray[Any]:
     return labels
 
 
-def case_weights(labels: NDArray[Any], sample_weight: Any, class_weight: Any) -> Floats:
+def case_weights(labels: Array, sample_weight: Any, class_weight: Any) -> Floats:
     """Each case's own weight times that of its class. At least two classes are left with some weight."""
     weights = checked_weights(sample_weight, len(labels))
     classes, places = np.unique(labels, return_inverse=True)
@@ -103,7 +102,7 @@ def case_weights(labels: NDArray[Any], sample_weight: Any, class_weight: Any) ->
     return weights
 
 
-def _class_weights(classes: NDArray[Any], totals: NDArray[Any], class_weight: Any) -> Floats:
+def _class_weights(classes: Array, totals: Array, class_weight: Any) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))
     if class_weight == "balanced":

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array
 from g3p.data.bags import Bags
 from g3p.metrics.tallies import ClassTally
 from g3p.models.base import ScoringModel
@@ -26,7 +26,7 @@ class Multiclass(Classification):
         return ClassTally.of(cases.actual, predicted, len(places), chances, cases.weights, cases.independent)
 
 
-def combined(members: list[Any], bags: Bags, labels: NDArray[Any], weights: NDArray[Any]) -> OneVsRestModel:
+def combined(members: list[Any], bags: Bags, labels: Array, weights: Array) -> OneVsRestModel:
     """Rules are tried from the most precise. A case that none matches gets the commonest class of those."""
     default = None
     if not isinstance(members[0], ScoringModel):

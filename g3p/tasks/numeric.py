@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers, Mask, pd
 from g3p.errors import DataError
-from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import NumberTally, upper_half
-from g3p.runtime import pd
 from g3p.tasks.task import Labelled, Objective, Task
 
 _STRATA = 5
@@ -53,17 +51,17 @@ class Numeric(Task):
     HEADLINE = ("r2", "mae")
     COMPARED = ("r2", "mae", "baseline_mae")
 
-    def encode(self, labels: NDArray[Any]) -> Floats:
+    def encode(self, labels: Array) -> Floats:
         numbers = (labels if labels.dtype.kind in "iuf" else pd.to_numeric(labels, "coerce")).astype(float)
         if (odd := ~np.isfinite(numbers)).any():
             raise DataError(f"The label at position {odd.argmax()} is {labels[odd][0]}, not a finite number.")
         return numbers
 
-    def strata(self, actual: Floats) -> NDArray[np.intp]:
+    def strata(self, actual: Floats) -> Integers:
         """Bands of equal size, from the lowest labels to the highest."""
         return np.argsort(np.argsort(actual, kind="stable")) * _STRATA // len(actual)
 
-    def outcomes(self, actual: Floats) -> NDArray[np.bool_]:
+    def outcomes(self, actual: Floats) -> Mask:
         return upper_half(actual)
 
     def baseline(self, actual: Floats) -> float:

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats, Integers, Mask
 from g3p.data.bags import Bags, Label
 from g3p.data.ids import by_id
 from g3p.data.stored import factorize
 from g3p.errors import DataError
-from g3p.metrics.histograms import Floats
 from g3p.metrics.tallies import Tally
 from g3p.models.model import Model
 from g3p.models.predictions import Known, KnownValue
@@ -35,22 +34,22 @@ class Task(ABC):
         return Labelled(bags, self.encode(one_label_each(by_id(bags, y), len(bags))), self)
 
     @abstractmethod
-    def encode(self, labels: NDArray[Any]) -> NDArray[Any]:
+    def encode(self, labels: Array) -> Array:
         """The labels as this task computes with them, or a `DataError` for one that does not belong."""
 
     @abstractmethod
-    def strata(self, actual: NDArray[Any]) -> NDArray[Any]:
+    def strata(self, actual: Array) -> Array:
         """For each case, a group that the folds should share evenly."""
 
     @abstractmethod
-    def outcomes(self, actual: NDArray[Any]) -> NDArray[Any]:
+    def outcomes(self, actual: Array) -> Array:
         """For each case, the side of the label that the test against guessing asks a model to tell."""
 
-    def class_sizes(self, actual: NDArray[Any]) -> dict[Label, int]:
+    def class_sizes(self, actual: Array) -> dict[Label, int]:
         """The number of cases in each class, if there are classes."""
         return {}
 
-    def baseline(self, actual: NDArray[Any]) -> Any:
+    def baseline(self, actual: Array) -> Any:
         """What the training labels alone predict, if the metrics compare a model with that."""
         return None
 
@@ -68,13 +67,13 @@ class Labelled:
     """Cases with their labels, on which a model and all of its candidates can be tested."""
 
     bags: Bags
-    actual: NDArray[Any]  # as the task encodes them
+    actual: Array  # as the task encodes them
     task: Task
-    weights: NDArray[Any] | None = None  # integers count the cases that each stands for
+    weights: Array | None = None  # integers count the cases that each stands for
     baseline: Any = None  # the task's, from the training labels
     _truths: dict[Any, Known | KnownValue] = field(default_factory=dict, repr=False)
 
-    def subset(self, places: NDArray[np.intp]) -> "Labelled":
+    def subset(self, places: Integers) -> "Labelled":
         weights = None if self.weights is None else self.weights[places]
         return Labelled(self.bags[places], self.actual[places], self.task, weights, self.baseline)
 
@@ -82,7 +81,7 @@ class Labelled:
         """The same cases, as the test set of a model that was fitted to `training`."""
         return replace(self, baseline=self.task.baseline(training.actual))
 
-    def target(self, member: Model) -> NDArray[np.bool_]:
+    def target(self, member: Model) -> Mask:
         """Which cases have the positive class of a two-class model."""
         return self.actual == self.task.classes.index(member.classes[1])
 
@@ -94,7 +93,7 @@ class Labelled:
         return model.with_conditions(self._evaluated)
 
     @cached_property
-    def independent(self) -> NDArray[np.intp]:
+    def independent(self) -> Integers:
         """The cases of one id are alike, so one at random stands for all of them with the same outcome."""
         codes, ids = factorize(self.bags.ids)
         counted = np.arange(len(codes)) if self.weights is None else np.flatnonzero(self.weights)
@@ -113,7 +112,7 @@ class Labelled:
         return self._truths[subject]
 
 
-def one_label_each(y: Any, n_cases: int) -> NDArray[Any]:
+def one_label_each(y: Any, n_cases: int) -> Array:
     labels = np.asarray([] if y is None else y)
     if labels.shape != (n_cases,):
         raise DataError(f"Expected one label for each of the {n_cases} cases, but got {labels.size}.")
@@ -122,7 +121,7 @@ def one_label_each(y: Any, n_cases: int) -> NDArray[Any]:
     return labels
 
 
-def training_labels(y: Any, n_cases: int) -> NDArray[Any]:
+def training_labels(y: Any, n_cases: int) -> Array:
     """The labels of a fit, which may come in any form that scikit-learn accepts."""
     if y is None:
         raise DataError("Fitting requires y to be passed, but the target y is None.")

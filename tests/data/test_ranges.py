@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from g3p.data.ranges import bisect_ranges, offsets_of, positions, reduce_ranges
+from g3p.arrays import bisect_ranges, offsets_of, positions, reduce_ranges
 
 
 def some_ranges(random, length, layout):

@@ -21,7 +21,7 @@ PLAIN_EVALUATION = {"holds", "matches", "truth", "evaluate", "distance", "bags",
 def test_the_search_reaches_the_data_only_through_its_scorer_and_index(path):
     nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
     imported = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    assert not [name for name in imported if name.startswith("g3p.data") and name != "g3p.data.ranges"]
+    assert not [name for name in imported if name.startswith("g3p.data")]
     used = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     assert not used & PLAIN_EVALUATION
 

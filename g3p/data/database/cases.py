@@ -18,9 +18,8 @@ from g3p.data.drift import warn_of_stale_rows
 from g3p.data.grouping import Grouping
 from g3p.data.roles import to_remember
 from g3p.data.stored import factorize
-from g3p.data.table import listing, notice, warn
 from g3p.data.training import Training
-from g3p.errors import DataError
+from g3p.errors import DataError, listing, notice, warn
 from g3p.records import encode, replace
 
 KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_])|[a-z](Id|ID|Key)$")

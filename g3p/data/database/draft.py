@@ -20,10 +20,9 @@ from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import AS_OF_NAME
 from g3p.data.stored import Text
-from g3p.data.table import Table, notice
+from g3p.data.table import Table
 from g3p.data.times import Calendar, holds_dates, read_dates
-from g3p.errors import DataError
-from g3p.runtime import muted
+from g3p.errors import DataError, muted, notice
 
 SAMPLED_ROWS = 1_000_000  # of each table behind a connection
 BY_NAME, BY_VALUE = 0.5, 0.9  # the least share of a key's values that its parent must have

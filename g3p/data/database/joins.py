@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Integers, gathered, offsets_of, positions, reduce_ranges
 from g3p.data.bags import Histories
 from g3p.data.cases import Dated
 from g3p.data.clock import NO_TIME
@@ -12,7 +13,6 @@ from g3p.data.database.schema import CASES, Join, Plan
 from g3p.data.database.tables import Tables
 from g3p.data.grouping import Grouping, cut_rows
 from g3p.data.ids import places_of
-from g3p.data.ranges import Integers, gathered, offsets_of, positions, reduce_ranges
 from g3p.data.stored import factorize
 from g3p.errors import DataError
 

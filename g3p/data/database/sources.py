@@ -11,15 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from g3p.data.database.schema import CASES, Facts, Link, Plan, Schema, plan_joins
-from g3p.data.findings import holding
 from g3p.data.formats import open_table
 from g3p.data.formats.excel import open_workbook
 from g3p.data.formats.frames import SOURCE
 from g3p.data.formats.source import ZIP, is_workbook, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
-from g3p.data.table import Table, listing, notice
-from g3p.errors import DataError, suggestion
+from g3p.data.table import Table
+from g3p.errors import DataError, holding, listing, notice, suggestion
 from g3p.records import replace
 
 _FILE = re.compile(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from g3p.arrays import Integers
 from g3p.data.columns import Column
 from g3p.data.database.schema import CASES, Facts, Link, Plan, plan_joins
 from g3p.data.database.sources import Database, settled_schema
@@ -12,12 +13,11 @@ from g3p.data.formats.frames import table_of
 from g3p.data.grouping import Grouping, joint_codes
 from g3p.data.ids import places_of, read_ids
 from g3p.data.options import BAG_NAMES, NONE, Options
-from g3p.data.ranges import Integers
 from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import Names, Roles, find_roles, with_markers
-from g3p.data.table import Table, listing
+from g3p.data.table import Table
 from g3p.data.training import Training
-from g3p.errors import DataError, suggestion
+from g3p.errors import DataError, listing, suggestion
 from g3p.records import replace
 
 FEW_MATCH = 0.05  # of a child's keys; unless most parents are found, as when those are a sample

@@ -15,8 +15,8 @@ import numpy as np
 from g3p.data.formats.source import Source
 from g3p.data.options import WEIGHT_NAME
 from g3p.data.stored import Stored, Text
-from g3p.data.table import Table, check_shape, listing, notice
-from g3p.errors import DataError, suggestion
+from g3p.data.table import Table, check_shape
+from g3p.errors import DataError, listing, notice, suggestion
 
 Field = str | None  # None is a missing value
 Lines = Iterator[tuple[int, str]]

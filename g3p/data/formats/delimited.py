@@ -23,8 +23,8 @@ from g3p.data.formats.source import BLOCK, Source
 from g3p.data.numerals import MISSING_NUMBERS, decimal_mark, is_number
 from g3p.data.options import Options
 from g3p.data.stored import arrow_text
-from g3p.data.table import MAX_LINE, NoRowsError, check_shape, counted, notice, unnamed
-from g3p.errors import DataError
+from g3p.data.table import MAX_LINE, NoRowsError, check_shape, unnamed
+from g3p.errors import DataError, counted, notice
 
 DELIMITERS = ",;\t|"
 LARGE_BLOCK = 2**24

@@ -12,14 +12,13 @@ from itertools import islice, product
 from string import digits
 from typing import Any
 
-from g3p.data.findings import holding
 from g3p.data.formats.delimited import MAX_TITLES, TextRow, find_header, first_records
 from g3p.data.formats.source import Source, damaged
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.stored import Stored, spell, stored
-from g3p.data.table import Table, check_shape, check_unpacked, listing, notice
-from g3p.errors import DataError
+from g3p.data.table import Table, check_shape, check_unpacked
+from g3p.errors import DataError, holding, listing, notice
 
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # the parts of a number format that change no value
 _ESCAPE = re.compile(r"_x(00[0-9A-Fa-f]{2})_")  # of a character that XML cannot hold

@@ -14,14 +14,13 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from g3p.data.findings import holding
 from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.parquet import is_parquet, parquet_size, parquet_table
 from g3p.data.formats.pieces import PiecedTable
 from g3p.data.formats.source import Source, unpacked
 from g3p.data.options import Options
-from g3p.data.table import NoRowsError, Table, listing, notice
-from g3p.errors import DataError
+from g3p.data.table import NoRowsError, Table
+from g3p.errors import DataError, holding, listing, notice
 from g3p.records import replace
 
 _PACKED, _UNPACKED = r"\.(gz|bz2|xz|zip)", 5  # and how many times larger such text usually is

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from g3p.arrays import pd
 from g3p.data.stored import stored
-from g3p.data.table import NoRowsError, Table, check_shape, listing, unnamed
-from g3p.errors import DataError
+from g3p.data.table import NoRowsError, Table, check_shape, unnamed
+from g3p.errors import DataError, listing
 from g3p.records import replace
-from g3p.runtime import pd
 
 SOURCE = "The data"
 

@@ -11,8 +11,8 @@ import numpy as np
 from g3p.data.formats.frames import bags_table, is_sparse, matrix_table
 from g3p.data.formats.source import Source, damaged
 from g3p.data.stored import stored
-from g3p.data.table import Table, check_shape, listing, notice
-from g3p.errors import DataError
+from g3p.data.table import Table, check_shape
+from g3p.errors import DataError, listing, notice
 
 # Version 4 has no signature. It begins with a matrix's type, rows, columns and whether it is complex.
 MATLAB = re.compile(rb"MATLAB 5\.0 MAT|[\x00-\x34]\0{3}.{8}[\0\1]\0{3}|\0\0[\3\4].{9}\0{3}[\0\1]", re.S)

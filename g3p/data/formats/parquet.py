@@ -7,11 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from g3p.arrays import pd
 from g3p.data.formats.pieces import PiecedTable
 from g3p.data.formats.source import Source, damaged
 from g3p.data.table import check_shape
 from g3p.errors import DataError
-from g3p.runtime import pd
 
 
 def is_parquet(source: Source) -> bool:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from g3p.arrays import Array, Floats
 from g3p.data import numerals
 from g3p.data.stored import Stored, from_arrow, stored, without
-from g3p.data.table import Table, check_shape, listing
-from g3p.errors import DataError
+from g3p.data.table import Table, check_shape
+from g3p.errors import DataError, listing
 
 DELIMITED = "delimited text"
 _LARGE = 2**16  # rows, from which it pays to return a column's memory at once
@@ -51,7 +51,7 @@ class PiecedTable(Table):
         with ThreadPoolExecutor(pa.cpu_count() if rows > _LARGE else 1) as pool:
             return dict(enumerate(pool.map(converted, range(len(self.names)))))
 
-    def _numbers(self, column: pa.ChunkedArray) -> NDArray[Any] | None:
+    def _numbers(self, column: pa.ChunkedArray) -> Array | None:
         """Text as numbers, unless a value is neither a plain number nor missing, or would lose digits."""
         mark, first = str(self.layout["decimal"] or "."), {each or "" for each in column[:10].to_pylist()}
         odd = {each.strip() for each in first if not numerals.is_plain_number(each.strip(), mark)}
@@ -78,7 +78,7 @@ def _handed_over(values: Any, as_text: bool) -> Stored:
     return stored(values, as_text)
 
 
-def _floats(column: pa.ChunkedArray) -> NDArray[np.float64] | None:
+def _floats(column: pa.ChunkedArray) -> Floats | None:
     with suppress(pa.ArrowInvalid):
         return from_arrow(column.cast(pa.float64()))
     return None

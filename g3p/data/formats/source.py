@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from g3p.data.table import MAX_LINE, check_unpacked, listing
-from g3p.errors import DataError, suggestion
+from g3p.data.table import MAX_LINE, check_unpacked
+from g3p.errors import DataError, listing, suggestion
 
 BLOCK = 2**20
 ZIP = b"PK\x03\x04"

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from g3p.data.passwords import is_url, split_url
 from g3p.data.stored import Stored, stored
-from g3p.data.table import Table, check_shape, listing
-from g3p.errors import DataError, suggestion
+from g3p.data.table import Table, check_shape
+from g3p.errors import DataError, listing, suggestion
 
 _QUERY = re.compile(r"(?i)[\s(]*(select|with)\s")
 _HEADING = "SELECT * FROM {} LIMIT 0"

@@ -1,14 +1,38 @@
-"""Arithmetic on ranges of an array, such as each case's rows. Ranges may be empty, and may overlap."""
+"""Arrays: their types, the libraries for them that load late, and arithmetic on ranges of them.
 
-from typing import Any
+A range, such as a case's rows, may be empty, and may overlap others.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 
-def offsets_of(sizes: NDArray[Any]) -> Integers:
+class _Late:
+    """A module that is imported on first use, since that takes longer than all that a quick command does."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module(self._module), name)
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy import special
+else:
+    pd, special = _Late("pandas"), _Late("scipy.special")
+
+
+def offsets_of(sizes: Array) -> Integers:
     """The running totals, from 0."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
@@ -20,13 +44,13 @@ def positions(starts: Integers, sizes: Integers) -> Integers:
     return np.repeat(starts - offsets_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
 
 
-def gathered(values: NDArray[Any], rows: Integers, missing: float) -> NDArray[Any]:
+def gathered(values: Array, rows: Integers, missing: float) -> Array:
     """The values at some rows, where -1 is no row."""
     found = values.take(rows) if len(values) else np.empty(len(rows), values.dtype)
     return np.where(rows < 0, missing, found)
 
 
-def bisect_ranges(rising: NDArray[Any], starts: Integers, stops: Integers, least: NDArray[Any]) -> Integers:
+def bisect_ranges(rising: Array, starts: Integers, stops: Integers, least: Array) -> Integers:
     """Per sorted range, its first position with a value of `least` or more; or else its stop."""
     low, high = starts, stops
     for _ in range(int((stops - starts).max(initial=0)).bit_length()):
@@ -37,8 +61,8 @@ def bisect_ranges(rising: NDArray[Any], starts: Integers, stops: Integers, least
 
 
 def reduce_ranges(
-    ufunc: np.ufunc, values: NDArray[Any], starts: Integers, stops: Integers, empty: Any, dtype: Any = None
-) -> NDArray[Any]:
+    ufunc: np.ufunc, values: Array, starts: Integers, stops: Integers, empty: Any, dtype: Any = None
+) -> Array:
     """Per range, `ufunc` over its values, or `empty`. The time hardly grows with the overlap."""
     filled = starts < stops
     if filled.all():
@@ -49,9 +73,7 @@ def reduce_ranges(
     return result
 
 
-def _reduce_filled(
-    ufunc: np.ufunc, values: NDArray[Any], starts: Integers, stops: Integers, dtype: Any
-) -> NDArray[Any]:
+def _reduce_filled(ufunc: np.ufunc, values: Array, starts: Integers, stops: Integers, dtype: Any) -> Array:
     if np.array_equal(stops[:-1], starts[1:]):
         return ufunc.reduceat(values[: stops.max(initial=0)], starts, dtype=dtype)
     values = values.astype(ufunc.reduce(values[:1], dtype=dtype).dtype, copy=False)
