@@ -187,7 +187,7 @@ class SqlTranslator(Translator):
         weight = table.add("weight", [each.signed_weight for each in concepts])
         terms = list(self._distances(concepts, table)) or [self._dialect.double("0")]
         distances = query.step(f"distances {suffix}", query.key, number, weight)
-        distances.source, distances.materialized = f"{rows.step.name} CROSS JOIN {table.name}", True
+        distances.source, distances.hint = f"{rows.step.name} CROSS JOIN {table.name}", "MATERIALIZED"
         distance = distances.add("distance", chained("+", terms))
         presences = query.step(f"presences {suffix}", *distances.kept, grouped=True)
         if model.combine == "most-likely-cause":

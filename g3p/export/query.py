@@ -47,7 +47,7 @@ class Step:
     comments: dict[str, str] = field(default_factory=dict)
     select: str = "SELECT"
     grouped: bool = False  # whether it is grouped by what it keeps
-    materialized: bool = False
+    hint: str = ""  # MATERIALIZED or NOT MATERIALIZED
 
     def add(self, name: str, sql: str, comment: str = "") -> str:
         """Add a column, unless the step has that value already, and return the column's name."""
@@ -209,7 +209,7 @@ class Query:
         """Return the query that gives these columns. Call it once, when nothing more will be asked of it."""
         dialect, parts, before = self.dialect, [each.text(self.dialect) for each in self._constants], ""
         for step in [*self._steps(), *(self.stages[name] for name in _STAGES if self.stages[name].columns)]:
-            head = f"{step.name} AS {'MATERIALIZED ' * (step.materialized and dialect.has_materialized)}("
+            head = " ".join(filter(None, [step.name, "AS", step.hint * dialect.has_materialized, "("]))
             parts, before = [*parts, "\n  ".join([head, *step.lines(before)])], step.name
         keys = {"bag": self.id, "as_of": self.as_of}.items()
         kept = [column if column == name else f"{column} AS {name}" for name, column in keys if column]
@@ -225,6 +225,8 @@ class Query:
         if self.starts.columns:
             self.starts.source = f"{self.parameters[0].name} AS p"
             self.parameters.append(self.starts)
+        for step in self.parameters[-1:]:  # PostgreSQL would store it, and then read no table in parallel
+            step.hint = "NOT MATERIALIZED"
         for table, history in self.histories.items():
             history.step.source = self._rows(table, history)
             branches = history.branches or [[*history.row_steps, history.aggregates]]
@@ -241,7 +243,7 @@ class Query:
             population.columns[self.key] = f"ROW_NUMBER() OVER (ORDER BY {keys})"
         elif lookups:  # which may change the order of the cases
             population.columns[self.key] = "c.g3p_row"
-        population.materialized = bool(steps and self.tables.cases)
+        population.hint = "MATERIALIZED" * bool(steps and self.tables.cases)
         # With neither a bag table nor a time, every case has rows, and so is among the aggregates.
         needed = bool(self.tables.cases or self.inputs.time or not steps)
         first, *rest = sources if needed else sources[1:]

@@ -101,7 +101,7 @@ def _reasons(writer: SqlTranslator, card: AnyCard, count: int) -> dict[str, str]
     if not card.variables:
         return {f"reason_{n + 1}": "NULL" if n else writer.literal(NO_VARIABLES) for n in range(count)}
     first, ranks, choices = writer.query.stages["costs"], writer.query.stages["ranks"], defaultdict(list)
-    first.materialized = True  # or an engine would copy each cost into every rank
+    first.hint = "MATERIALIZED"  # or an engine would copy each cost into every rank
     values = [(each, writer.variable(each, "rule")) for each in card.variables]
     lost = [first.add(f"cost {value}", writer.by_band(each, value, costs(each))) for each, value in values]
     for n, ((variable, value), own) in enumerate(zip(values, lost, strict=True)):

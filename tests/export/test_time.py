@@ -1,5 +1,6 @@
 """The exports see the rows that `predict` sees: as-of times, windows, zones and ties."""
 
+import re
 import warnings
 from datetime import date
 
@@ -172,6 +173,13 @@ def test_an_as_of_that_is_a_plain_number_is_a_parameter(engine):
     found = engine.query(export(model, "sql", dialect=engine.dialect), 10)
     assert found.sort_values("bag")["prediction"].tolist() == [0, 0, 1]
     assert engine.predict(model, as_of=7) == [0, 1, 0]
+
+
+@pytest.mark.parametrize("text", ["SOME row", "SOME row IN THE LAST 3"])
+def test_one_as_of_is_not_stored_since_postgresql_would_then_read_no_table_in_parallel(text):
+    model, _ = rule_on(text, pd.DataFrame({"id": [1], "time": [5], "x": 1.0}), time="time", as_of="7")
+    (step,) = set(re.findall(r"CROSS JOIN (\w+)", query := export(model, "sql")))
+    assert f"{step} AS NOT MATERIALIZED (" in query
 
 
 def test_a_feature_in_the_rows_is_unknown_until_the_first_row(engine):
