@@ -71,7 +71,6 @@ class SearchSettings:
     relevance: float = 0.5  # how far draws lean to the values that tell the classes apart on their own
     leads: int = 4  # computed values of each alternative that are tried for the first population
     events: int = 48  # tried in every pair and in bursts, for the first population
-    paired: int = 48  # the best of both kinds, which are also tried in pairs with AND and OR
     refinements: int = 3  # passes of local search over the best rule of each size
     additions: int = 3000  # conditions that are tried as one more part of a rule
     penalty: float = 0.16  # with `prune`, the cases that a comparison must put right for each nat of luck

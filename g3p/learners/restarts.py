@@ -19,7 +19,7 @@ from g3p.rules.special import special_values
 from g3p.search.checkpoint import Checkpoint, SavedSearches, State, restore, state_of
 from g3p.search.evolution import Evolution, seed_tree
 from g3p.search.scoring import Space
-from g3p.search.starts import first_generation
+from g3p.search.starts import starting_rules
 from g3p.settings import SearchSettings
 
 # The other settings that users give only end a search, or follow it.
@@ -78,7 +78,7 @@ class Search:
         """The searches that had begun when all ended, or when `progress` stopped them."""
         states = [saved.load(restart) if saved else None for restart in range(restarts)]
         elsewhere = scheduler is not None or min(jobs, restarts) > 1
-        starting = [] if elsewhere or all(states) else first_generation(space)
+        starting = [] if elsewhere or all(states) else starting_rules(space)
         evolutions = [self._begin(space, restart, state, starting) for restart, state in enumerate(states)]
         steps = self._in_legs(space, evolutions, jobs, scheduler) if elsewhere else _in_turn(evolutions)
         with closing(steps):
@@ -113,7 +113,7 @@ class Search:
     def _run_leg(self, leg: _Leg) -> _Leg:
         started = time.monotonic()
         with closing(self.space()) as space:
-            starting = [] if leg.state["hypervolume"] else first_generation(space)
+            starting = [] if leg.state["hypervolume"] else starting_rules(space)
             evolution = self._begin(space, leg.restart, leg.state, starting)
             length = max(_LEG_SECONDS, 4 * (time.monotonic() - started))  # each leg builds its index anew
             evolution.seconds = leg.seconds

@@ -11,7 +11,7 @@ import numpy as np
 from g3p.arrays import Floats
 from g3p.grammar.primitives import Tree
 from g3p.grammar.samplers import Detail, Thresholds, events, mostly_small
-from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, explicit, join, thresholds_of
+from g3p.rules.conditions import And, Condition, Followed, Quantified, explicit, thresholds_of
 from g3p.rules.editing import denied
 from g3p.rules.values import Field, table_name
 from g3p.search.local_search import LocalSearch
@@ -28,17 +28,6 @@ def starting_rules(space: Space) -> list[Tree]:
     best = (each.condition() for each in sequences[: space.settings.extended])
     tuned = (space.language.derive(LocalSearch(space).tuned(each, partial(_lead, space))) for each in best)
     return [*_best_of_each(space, _values(space)), *sequences, *filter(None, tuned)]
-
-
-def first_generation(space: Space) -> list[Tree]:
-    """The starting rules, and the best pairs of them. Alone, half of a rule may not survive."""
-    trees = starting_rules(space)
-    ranked = np.argsort(-_lead(space, Programs.of_trees(trees)), kind="stable")[: space.settings.paired]
-    pairs = combinations((trees[place].condition() for place in ranked), 2)
-    groups = (
-        [join(how, pair)] for pair, how in product(pairs, (And, Or)) if space.language.grammar.joins_clauses
-    )
-    return [*trees, *islice(_best_of_each(space, groups), space.settings.shortlist)]
 
 
 def _lead(space: Space, programs: Programs) -> Floats:

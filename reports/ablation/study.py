@@ -31,6 +31,12 @@ def _by_rule(rule: str, seed: int, noise: float = 0) -> Examples:
     return bags, g3p.parse_rule(rule).condition.holds(bags) ^ flipped
 
 
+def _three_of_many(seed: int) -> Examples:
+    rows = planted.sparse(seed, 750)
+    marked = (rows["w99"] > 0).groupby(rows["bag"]).transform("any")
+    return g3p.read(rows.assign(label=rows["label"] | marked))
+
+
 def _in_order(seed: int) -> Examples:
     rows, cases = planted.order(300, seed, timed=True)
     return g3p.read(rows, bag="id", bag_table=cases, time="time")
@@ -42,19 +48,15 @@ def _of_clinic(rule: str, seed: int) -> Examples:
     return bags, bind_rule(g3p.parse_rule(rule), bags.columns).condition.holds(bags)
 
 
-_TWO_TABLES = "MEAN OF pulse > 80 AND MAX OF labs.value (WHERE test = urea) > 9"
-_THREE_TABLES = f"{_TWO_TABLES} AND (SOME doses HAS amount > 30)"
-_SHORT = {"population": 300, "generations": 20}  # for the jobs on a database
+_THREE_TABLES = (
+    "MEAN OF pulse > 80 AND MAX OF labs.value (WHERE test = urea) > 9 AND SOME doses HAS amount > 30"
+)
+_SHORT = {"population": 300, "generations": 20}  # for the job on a database
 _JOBS: dict[str, tuple[str, str, Callable[[int], Examples]]] = {
     "extreme_cuts": ("one spike among 500 rows", "mi", lambda seed: g3p.read(planted.spikes(seed))),
-    "relevance": (
-        "two columns among 6,000, in 50 bags",
-        "mi",
-        lambda seed: g3p.read(planted.sparse(seed, 500)),
-    ),
+    "relevance": ("three columns among 6,000, in 75 bags", "mi", _three_of_many),
     "leads": ("days since the last fuel", "rich", partial(_by_rule, next(iter(planted.VALUE_RULES)))),
     "events": ("a timeout soon after a retry", "rich", _in_order),
-    "paired": ("two tables, in a short search", "rich", partial(_of_clinic, _TWO_TABLES)),
     "refinements": (
         "three thresholds, on 2,500 bags",
         "mi",

@@ -95,7 +95,7 @@ def test_each_alternative_has_the_bags_that_it_alone_catches():
     ],
 )
 def test_a_pruned_search_adds_the_clause_that_evolution_missed(seed, truth, monkeypatch):
-    monkeypatch.setattr("g3p.learners.restarts.first_generation", lambda _: [])
+    monkeypatch.setattr("g3p.learners.restarts.starting_rules", lambda _: [])
     clauses = {"warned": '(SOME row HAS message CONTAINS "full")', "erred": "(SOME row HAS level = ERROR)"}
     data = labelled(truth.format(**clauses))
     idle = {"population": 2, "generations": 0, "seed_rules": [seed.format(**clauses)]}
