@@ -62,6 +62,13 @@ def _for_each_table(
             yield number + place * (MAX_PRODUCTIONS + 1), copy
 
 
+def _context(node: Call | Aggregate | None) -> str:
+    """All that the choice of a column needs to know of the function or the aggregate that it is in."""
+    if isinstance(node, Aggregate):
+        return "distinct" if node.function == "distinct" else "aggregate"
+    return "function" if node else ""
+
+
 class _Binder:
     """Binds the productions of one table."""
 
@@ -118,7 +125,7 @@ class _Binder:
         candidates, words = self._candidates, constants_of(template)
         tuned = {name for word in words for name in word.placeholders}
         columns = (
-            self._columns(word, kinds, getattr(within, "function", None), type(within), role, *sorted(tuned))
+            self._columns(word, kinds, _context(within), role, *sorted(tuned))
             for word, kinds, within in column_holes(template)
         )
         values = Values(template.value, list(self._slots(template.value, columns)), candidates)
@@ -162,26 +169,27 @@ class _Binder:
         return Sampler(found, lambda test: any(each.admits(test) for each in samplers))
 
     def _columns_of_hole(
-        self, word: Word, kinds: tuple[Kind, ...], function: str | None, within: type, role: str, *tuned: str
+        self, word: Word, kinds: tuple[Kind, ...], within: str, role: str, *tuned: str
     ) -> Sampler:
-        """The names that may fill a hole `within` a function or an aggregate, the most relevant first."""
-        candidates, feature = self._candidates, role == "case" and within is not Aggregate
+        """The names that may fill a hole `within` its `_context`, the most relevant first."""
+        candidates, aggregated = self._candidates, within in ("aggregate", "distinct")
+        feature = role == "case" and not aggregated
         named = self._named(word, kinds, feature)
         wanted = {kind for placeholder in word.placeholders for kind in COLUMN_PLACEHOLDERS[placeholder]}
-        takes_codes = "level" in wanted and "LEVEL" in tuned and not function
+        takes_codes = "level" in wanted and "LEVEL" in tuned and not within
 
         def is_in_reach(column: Column) -> bool:
             """In a database, an aggregate's columns are what names its table."""
             if column.scope == "row":
                 return not feature and column.table == self._table
-            return feature or self._table == ROWS or not (role == "filter" or within is Aggregate)
+            return feature or self._table == ROWS or not (role == "filter" or aggregated)
 
         def is_offered(column: Column) -> bool:
             if column.kind not in wanted or column.kind not in kinds:
                 return takes_codes and bool(candidates.specials(column.name))
             if column.kind == "text" and "LEVEL" in tuned and not candidates.repeats(column.name):
                 return False
-            return function == "distinct" or not column.identifier
+            return not column.identifier or within == "distinct"
 
         def is_apt(column: Column) -> bool:
             """A grammar that can compare the features plainly leaves them out of the rows' placeholders."""
@@ -189,7 +197,7 @@ class _Binder:
                 return not tuned or candidates.relevance(Field(column.name)) > 0
             if self._has_own and column.scope == "bag" and not candidates.tabular:
                 return False
-            computed = role == "filter" or function
+            computed = role == "filter" or within
             return not (computed and candidates.differs_by_case(Field(column.name), self._table))
 
         names = [

@@ -167,7 +167,7 @@ class Language:
         nodes = self._derived(condition, self.pset.ret)
         return Tree.of(nodes) if nodes else None
 
-    def _find_choices(self, type_: type) -> list[tuple[Nodes, Operator | Ephemeral]]:
+    def _find_choices(self, type_: type) -> list[tuple[Nodes, Any]]:
         """All that can make a type, each after the `same` nodes that lead to it."""
         routes: list[tuple[Nodes, type]] = [((), type_)]
         choices = []

@@ -70,7 +70,8 @@ class Bitmaps:
         self._bins, self._windows = Slots(1, len(bags), np.uint8), Slots(1, len(bags), np.int64)
         self._runs, self._times, self._delays = (firsts, lengths), ones[:0], ones[:0]
         self._ladder, self._further = cache(self._ladder_of_cuts), cache(self.ladder)
-        self.condition, self.window, self.delay = map(cache, (self._condition, self._window, self._delay))
+        self.condition = cache(self._condition)
+        self.window, self.delay = cache(self._window), cache(self._delay)
         self._windows.table[0], verdicts = self.layout.starts, (self.layout.verdicts, ones)
         for slot, fails, runs in [
             (op.ALL, np.zeros(lengths.sum()), self._runs),

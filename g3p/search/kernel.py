@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import uint64
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -49,6 +49,8 @@ def _ctpop(typing_context: Any, word: Any) -> Any:
 
 
 _popcount: Any = intrinsic(_ctpop)
+_leading_zeros: Any = numbers.leading_zeros
+_trailing_zeros: Any = numbers.trailing_zeros
 
 
 @kernel()
@@ -316,7 +318,7 @@ def _count_bursts(work: _Work, line: int, words: int, times: Integers, count: in
     for word in range(words):
         rows = work.stack[line, word]
         while rows:
-            work.times[seen] = time = times[(word << uint64(6)) + trailing_zeros(rows)]
+            work.times[seen] = time = times[(word << uint64(6)) + _trailing_zeros(rows)]
             rows, seen = rows & rows - _ONE, seen + 1
             work.bursts[seen] = work.bursts[seen - 1] + (
                 seen >= count and time - work.times[seen - count] <= delay
@@ -333,12 +335,14 @@ def _stop_at_last(
         stack[line, word] &= bits[op.ALL, uint64(base >> 6) + word]
         work.by_word[word] = last
         last = (
-            64 * _signed(word) + 63 - _signed(leading_zeros(stack[line, word])) if stack[line, word] else last
+            64 * _signed(word) + 63 - _signed(_leading_zeros(stack[line, word]))
+            if stack[line, word]
+            else last
         )
     for case in range(layout.block_cases[block], layout.block_cases[block + 1]):
         bit = max(stops[case] - base, 0)
         earlier = stack[line, bit >> 6] & ((_ONE << uint64(bit & 63)) - _ONE)
-        last = (bit | 63) - _signed(leading_zeros(earlier)) if earlier else work.by_word[bit >> 6]
+        last = (bit | 63) - _signed(_leading_zeros(earlier)) if earlier else work.by_word[bit >> 6]
         work.stops[case] = base + last
 
 
@@ -360,11 +364,11 @@ def _followed(stack: Words, top: int, words: int, tables: Tables, first: int, de
             row = rows & (~rows + _ONE)
             rows ^= row
             later = stops & ~(row | (row - _ONE))
-            time = times[base + trailing_zeros(later)] if later else coming
-            found |= row * uint64(time <= times[base + trailing_zeros(row)] + delay)
+            time = times[base + _trailing_zeros(later)] if later else coming
+            found |= row * uint64(time <= times[base + _trailing_zeros(row)] + delay)
         stack[top - 1, word] = found
         if stops:
-            coming = times[base + trailing_zeros(stops)]
+            coming = times[base + _trailing_zeros(stops)]
 
 
 @kernel(inline="always")

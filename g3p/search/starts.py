@@ -56,7 +56,7 @@ def _values(space: Space) -> Iterator[list[Condition]]:
             yield leaves if candidates.tabular else [explicit(each, candidates.features) for each in leaves]
 
 
-def _sequences(space: Space, table: str) -> Iterator[list[Condition]]:
+def _sequences(space: Space, table: str) -> Iterator[list[Any]]:
     """For each pair of events its delays, and for each event its bursts, where the grammar has them."""
     settings, some = space.settings, partial(Quantified, "some", table=table_name(table))
     options: list[Any] = [each for each in space.language.options.values() if each.table == table]
@@ -75,11 +75,11 @@ def _sequences(space: Space, table: str) -> Iterator[list[Condition]]:
 
     if any(each.kind == "followed" for each in options):
         tried = [None, *delays(3)]
-        yield from ([some(Followed(*pair, delay)) for delay in tried] for pair in product(common, repeat=2))
+        yield from ([some(Followed(x, y, each)) for each in tried] for x, y in product(common, repeat=2))
     yield from (
         [some(And(pair))] for pair in combinations(common, 2)
     )  # or a sequence would be taken for that
     if any(each.kind in ("count", "most") and "within" in each.settings for each in options):
-        bursts = list(product(mostly_small(space.candidates.amounts("count", table), 8), [None], delays(6)))
+        bursts = list(product(mostly_small(space.candidates.amounts("count", table), 8), delays(6)))
         for event in [None, *common]:
-            yield [Quantified("count", event, *burst, table_name(table)) for burst in bursts]
+            yield [Quantified("count", event, n, None, delay, table_name(table)) for n, delay in bursts]

@@ -31,6 +31,12 @@ def test_a_rule_says_that_it_leaves_the_code_out(grammar, bag_size, text):
         assert Counts.of(each.rule.condition.holds(bags), y == 1) == each.counts and each.rule.size <= 2
 
 
+def test_a_rule_tells_one_code_from_another():
+    dose = np.resize([-9, -8, -7, *range(0, 50, 3)], 200)
+    bags, y = g3p.read(pd.DataFrame({"dose": dose, "label": (dose == -8) * 1}))
+    assert str(quick().fit(bags, y).rule_).startswith("IF dose = -8")
+
+
 def test_an_empty_list_turns_recognition_off():
     assert "-999" not in str(quick(special=[]).fit(*g3p.read(coded())).rule_)
 
