@@ -13,6 +13,7 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+Ticks = Integers  # times, as a `Clock` counts them
 
 
 class _Late:

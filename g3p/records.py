@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar, dataclass_transform
+from typing import Annotated, Any, TypeVar, dataclass_transform
 
 import msgspec
 
 from g3p.errors import LaterVersionError, ModelError
 
 Document = dict[str, Any]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]  # such limits are checked as a file is read
 _Frozen = TypeVar("_Frozen")
 _Stored = TypeVar("_Stored", bound="Record")
 _fields = cache(msgspec.structs.fields)

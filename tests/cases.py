@@ -5,8 +5,7 @@ import pandas as pd
 
 from g3p.arrays import offsets_of
 from g3p.data.bags import Bags, Histories, Store
-from g3p.data.clock import Clock
-from g3p.data.columns import ROWS, Column
+from g3p.data.columns import ROWS, Clock, Column
 from g3p.records import replace
 
 MESSAGES = (

@@ -9,8 +9,7 @@ from typing import Any
 
 import click
 
-from g3p.cli.data_options import Reading, data_options, load_training
-from g3p.cli.shared_options import Splitting, option, split_options
+from g3p.cli.options import Reading, Splitting, data_options, option, split_options
 from g3p.errors import DataError, notice
 from g3p.files import check_replaceable, is_ours, keep_earlier
 
@@ -121,7 +120,7 @@ def _studies(
 
     if len(set(data)) < len(data):
         raise click.UsageError(f"{max(data, key=data.count)} is given twice.")
-    datasets = {source: load_training(source, reading, aside=splitting.excluded) for source in data or [None]}
+    datasets = {source: reading.but(splitting.excluded).training(source) for source in data or [None]}
     names, studies, kinds = [each.name for each in datasets.values()], {}, set[str]()
     for source, dataset in datasets.items():
         name = dataset.name if names.count(dataset.name) == 1 else str(source)

@@ -10,8 +10,7 @@ from typing import Any
 
 import click
 
-from g3p.cli.data_options import DATA_OPTIONS, Reading, data_options
-from g3p.cli.shared_options import budget_options, in_parts, is_large, option, stacked, write_out
+from g3p.cli.options import DATA_OPTIONS, Reading, budget_options, data_options, option, stacked, write_out
 from g3p.data.options import LAYOUT, Options
 from g3p.errors import notice
 from g3p.large.budget import Budget
@@ -37,10 +36,10 @@ def inspect(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
     from g3p.data.inspection import describe
 
     logging.getLogger("g3p").setLevel(logging.DEBUG)  # other commands keep quiet about what is routine
-    if is_large(data, reading, budget):
+    if reading.is_large(data, budget):
         from g3p.large.passes import describe_parts
 
-        with reading.watching(), in_parts(data, reading, budget) as found:
+        with reading.watching(), reading.in_parts(data, budget) as found:
             about = describe_parts(*found)
     else:
         about = describe(reading.understand(data))
@@ -50,7 +49,7 @@ def inspect(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
 
 
 def _facts(about: dict[str, Any]) -> Iterator[Line]:
-    from g3p.data.grouping import REASONS
+    from g3p.data.ids import REASONS
 
     for choice, value in about["layout"].items():
         shown = value if choice in ("format", "encoding") else repr(value)
@@ -162,7 +161,6 @@ def schema(data: str, **options: Any) -> None:
 def cases(data: str, as_of: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Make a bag table from raw rows: a case for each id and as-of, with a label from its future."""
     from g3p.data.writing import format_of, write_frame
-    from g3p.export.spreadsheet import verbatim_csv
     from g3p.rules.labels import make_cases
 
     if (format := format_of(output or "-")) == "arff":
@@ -173,10 +171,9 @@ def cases(data: str, as_of: tuple[str, ...], output: str | None, **options: Any)
         numeric = "label" in made and made["label"].dtype.kind in "if"
         mean = f", with a mean label of {group['label'].mean():.4g}" if numeric else ""
         notice(f"{str(time).removesuffix(' 00:00:00')}: {f'{len(group):,}'} cases{mean}")
-    if output is None:
-        return write_out(verbatim_csv(made))
-    write_frame(made, output, format)
-    return notice(f"Wrote {output}. Give it as the --bag-table, with --as-of as_of.")
+    write_frame(made, output or "-", format)
+    if output:
+        notice(f"Wrote {output}. Give it as the --bag-table, with --as-of as_of.")
 
 
 @click.command()

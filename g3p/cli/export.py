@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from g3p.cli.shared_options import open_model, option, pick_option, scale_option, write_out
+from g3p.cli.options import open_model, option, pick_option, scale_option, write_out
 
 
 @click.command("export", short_help="Write a model as text, JSON, Python, SQL, LaTeX or Markdown.")

@@ -2,7 +2,7 @@
 
 import click
 
-from g3p.cli.data_options import Reading, data_options, load_training
+from g3p.cli.options import Reading, data_options
 
 
 @click.command("grammar")
@@ -20,7 +20,7 @@ def command(grammar: str, data: str | None, samples: int, seed: int, reading: Re
     from g3p.learners.samples import sample_rules
 
     loaded = load_grammar(grammar)
-    dataset = None if data is None else load_training(data, reading)
+    dataset = None if data is None else reading.training(data)
     rules = sample_rules(loaded, None if dataset is None else (dataset.bags, dataset.y), samples, seed)
     where = "synthetic columns" if dataset is None else dataset.name
     click.echo(f"{grammar} is a valid grammar. Random rules on {where}:", err=True)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from g3p.cli import shared_options
-from g3p.cli.data_options import Dataset, load_for_model
-from g3p.cli.shared_options import Command, open_model, option, pick_option, run_options, stacked
+from g3p.cli import options as shared
+from g3p.cli.options import Command, Dataset, RunOptions, open_model, option, stacked
 from g3p.errors import ModelError, notice
 from g3p.records import replace
 
@@ -21,13 +20,13 @@ def _running(command: Command) -> Command:
     """Add the shared options, and give the command a `Run` of them."""
 
     @functools.wraps(command)
-    def started(options: shared_options.RunOptions, pick: str | None = None, **given: Any) -> None:
+    def started(options: RunOptions, pick: str | None = None, **given: Any) -> None:
         from g3p.cli.run import Run
 
         with ExitStack() as stack:
             command(Run(command.__name__, options, pick, stack), **given)
 
-    return run_options(started)
+    return shared.run_options(started)
 
 
 def _repeatable(spelling: str, text: str) -> Any:
@@ -75,7 +74,7 @@ _special_option = option(
 @monotonic_options
 @_special_option
 @option("--restarts N", "Independent searches, whose fronts are merged.", 1)
-@pick_option
+@shared.pick_option
 @option("--checkpoint-every N", "Save the search every N generations.", 10, type=click.IntRange(min=1))
 @option("--resume", "Continue the run in --out. More --generations extend a finished one.")
 @_running
@@ -130,8 +129,8 @@ def dd(run: "Run", concept_table: str | None, **parameters: Any) -> None:
 @_repeatable("--keep RULE", "A rule or a value that the card must have. Repeatable.")
 @option("--edges 'VALUE: A, B'", "A value to keep, with its bands' edges.", multiple=True, callback=_by_name)
 @_special_option
-@pick_option
-@shared_options.scale_option
+@shared.pick_option
+@shared.scale_option
 @_running
 def scorecard(run: "Run", scale: tuple[float, ...] | None, **parameters: Any) -> None:
     """Learn a scorecard of a few variables in bands from DATA, for classes or for a number.
@@ -160,7 +159,7 @@ def _card_learner(data: Dataset, class_weight: Any = None, positive: Any = None,
 @click.command("refit", short_help="Fit new points and probabilities to the bands of a card.")
 @click.argument("card")
 @monotonic_options
-@pick_option
+@shared.pick_option
 @_running
 def refit(run: "Run", card: str, **monotonic: Any) -> None:
     """Keep the bands of CARD as they are written, and fit their points and the probabilities to DATA.
@@ -191,6 +190,6 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
         notice("The folds refit only the points. If this data chose the bands, they are optimistic.")
     run.options = replace(options, cv=options.cv or 0, question=options.question or model.origin.question)
     keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
-    data = load_for_model(options.data, model, options.reading, need_labels=True, whole=True)
+    data = options.reading.for_model(options.data, model, need_labels=True, whole=True)
     learner = _card_learner(data, positive=positive, keep=keep, only_keep=True, **settings)
     run.learn(learner, data, "Points", functools.partial(deciding_like, model, data.bags))

@@ -12,24 +12,11 @@ from typing import Any
 
 import click
 
-from g3p.cli.data_options import Reading, data_options, load_for_model, load_labelled
-from g3p.cli.shared_options import (
-    budget_options,
-    in_parts,
-    is_large,
-    open_model,
-    option,
-    pick_option,
-    report_options,
-    scale_option,
-    test_rows_option,
-    test_source,
-    write_out,
-)
+from g3p.cli import options as shared
+from g3p.cli.options import Reading, budget_options, data_options, open_model, option, write_out
 from g3p.errors import DataError, notice
 from g3p.files import check_replaceable, write_text
 from g3p.large.budget import Budget
-from g3p.records import replace
 
 # Of text that names no file, these tell a rule from a mistyped path, so that each gets the right error.
 _LIKE_A_RULE = re.compile(r"[<>=≤≥≠]|\S\s+\S+\s+\S")
@@ -49,8 +36,8 @@ def _top(text: str) -> int | float:
 @option("--reasons N", "Add a card's top N reasons for each case.", 0)
 @option("--points", "Add the value and the points of each of a card's variables.")
 @option("--rows", "Predict each row on its own instead.")
-@pick_option
-@scale_option
+@shared.pick_option
+@shared.scale_option
 @budget_options
 @data_options
 def predict(model: str, top: Any, rows: bool, reasons: int, points: bool, **given: Any) -> None:
@@ -74,7 +61,7 @@ def predict(model: str, top: Any, rows: bool, reasons: int, points: bool, **give
 @click.argument("model")
 @click.argument("data")
 @option("--detail", "One line for each row and each rule that it counts for.")
-@pick_option
+@shared.pick_option
 @budget_options
 @data_options
 def explain(model: str, data: str, detail: bool, pick: str | None, budget: Budget, reading: Reading) -> None:
@@ -86,18 +73,18 @@ def explain(model: str, data: str, detail: bool, pick: str | None, budget: Budge
     from g3p.explaining.explanations import explain
 
     opened = open_model(model, pick)
-    jobs = 1 if is_large(data, reading, budget, opened) else budget.jobs
+    jobs = 1 if reading.is_large(data, budget, opened) else budget.jobs
     _write_csv(_answers(opened, partial(explain, detail=detail, jobs=jobs), data, reading, budget))
 
 
 def _answers(model: Any, answer: Any, data: str, reading: Reading, budget: Budget) -> Iterator[Any]:
     """Consecutive tables, each of which `answer` makes from the model and some cases."""
-    if not is_large(data, reading, budget, model):
-        yield answer(model, load_for_model(data, model, reading).bags)
+    if not reading.is_large(data, budget, model):
+        yield answer(model, reading.for_model(data, model).bags)
         return
     from g3p.large.passes import answer_parts
 
-    with in_parts(data, reading, budget, model) as found:
+    with reading.in_parts(data, budget, model) as found:
         with reading.watching():  # all parts are answered before the first line is written
             first = list(islice(tables := answer_parts(*found, model, answer), 1))
         yield from chain(first, tables)
@@ -114,7 +101,7 @@ def _write_csv(tables: Iterable[Any]) -> None:
 @click.argument("model_or_rule")
 @click.argument("data")
 @option("--json", "Print the figures as JSON.")
-@pick_option
+@shared.pick_option
 @budget_options
 @data_options
 def score(model_or_rule: str, data: str, pick: Any, budget: Budget, reading: Reading, **form: bool) -> None:
@@ -131,17 +118,15 @@ def score(model_or_rule: str, data: str, pick: Any, budget: Budget, reading: Rea
     if (rule := _typed_rule(model_or_rule)) and pick is not None:
         raise click.UsageError("--pick chooses among a model's rules, so it cannot go with a typed rule.")
     model: Any = None if rule else open_model(model_or_rule, pick)
-    implied: dict[str, Any] = {}
     if rule:
-        implied = {"nominal": (*reading.options.nominal, *coded_columns(rule)), "preferred": rule.then}
-    if is_large(data, reading, budget, model):
+        reading = reading.but(nominal=(*reading.options.nominal, *coded_columns(rule)), preferred=rule.then)
+    if reading.is_large(data, budget, model):
         from g3p.large.passes import score_parts
 
-        with reading.watching(), in_parts(data, reading, budget, model, **implied) as found:
-            result = score_parts(*found, rule or model, weighted=reading.weights)
+        with reading.watching(), reading.in_parts(data, budget, model) as found:
+            result = score_parts(*found, rule or model)
     else:
-        for_model = partial(load_for_model, data, model, reading, need_labels=True)
-        given = load_labelled(data, reading, **implied) if rule else for_model()
+        given = reading.labelled(data) if rule else reading.for_model(data, model, need_labels=True)
         result = score(rule or model, given.bags, given.y, positive=reading.options.positive)
     write_out(f"{json.dumps(result.to_dict(), indent=1) if form['json'] else result}\n")
 
@@ -164,10 +149,10 @@ def _typed_rule(argument: str) -> Any:
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data", required=False)
 @option("--test FILE", "Unseen labelled data, when DATA is the training data; or a second bag table.")
-@test_rows_option
-@pick_option
+@shared.test_rows_option
+@shared.pick_option
 @option("--out PATH", "The page to write, or a folder for report.html.", "report.html")
-@report_options
+@shared.report_options
 @data_options
 def report(model_path: str, data: Any, test: Any, out: Path, reading: Reading, **more: Any) -> None:
     """Write one HTML page on how MODEL does on DATA, or on its drift if it has no labels.
@@ -185,8 +170,7 @@ def report(model_path: str, data: Any, test: Any, out: Path, reading: Reading, *
 
     def load(rows: str, bag_table: Any) -> tuple[object, object]:
         extra = [name for name in by if name not in {each.name for each in model.schema}]
-        keywords = {**reading.keywords, "bag_table": bag_table, "ignore": reading.ignoring(extra)}
-        read = partial(load_for_model, rows, model, replace(reading, keywords=keywords))
+        read = partial(reading.but(extra, bag_table=bag_table).for_model, rows, model)
         dataset = read()
         if dataset.y is None and dataset.bags.reading.get("label"):  # some cases lack one, and are left out
             with suppress(DataError):
@@ -195,7 +179,7 @@ def report(model_path: str, data: Any, test: Any, out: Path, reading: Reading, *
             notice(f"{bag_table or rows} has no labels that the model knows, so this reports on drift.")
         return dataset.bags, dataset.y
 
-    source = test_source(data, test, more["test_rows"], reading)
+    source = reading.test_source(data, test, more["test_rows"])
     first = None if data is None else load(data, reading.options.bag_table)
     results = results_on(model, first, source and load(*source), by, more["question"])
     if results.training and test is None:

@@ -7,10 +7,9 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
-from g3p.cli.data_options import Dataset, for_training, load_test, load_training
+from g3p.cli.options import Dataset, RunOptions
 from g3p.cli.progress import Interruption, interruptible, progress_bar
 from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
-from g3p.cli.shared_options import RunOptions, in_parts, is_large, test_source
 from g3p.cli.terminal import print_json, print_result
 from g3p.data.passwords import without_password
 from g3p.errors import G3PError, notice, warn
@@ -53,16 +52,15 @@ class Run:
         from g3p.large.sample import announce, sample_in_memory, sample_of_parts
 
         learner._check_parameters()  # before a long read
-        options, excluded = self.options, self.options.splitting.excluded
-        source, reading, budget = options.data, options.reading, options.budget
-        ignored = reading.ignoring(excluded)
-        if source is not None and is_large(source, reading, budget):
-            parts = self._stack.enter_context(in_parts(source, reading, budget, ignore=ignored))
+        options, source, budget = self.options, self.options.data, self.options.budget
+        reading = options.reading.but(options.splitting.excluded)
+        if source is not None and reading.is_large(source, budget):
+            parts = self._stack.enter_context(reading.in_parts(source, budget))
             with reading.watching():
                 understood, self._sample = sample_of_parts(*parts, options.seed)
-            data = for_training(source, understood, reading)
+            data = reading.training(source, understood)
         else:
-            data = load_training(source, reading, aside=excluded)
+            data = reading.training(source)
             drawn = sample_in_memory(data.bags, data.y, options.seed) if options.may_sample or begun else None
             if drawn is None or (begun and data.bags[drawn[0]].fingerprint() not in begun):
                 return data
@@ -151,8 +149,8 @@ class Run:
     def _test_data(self, data: Dataset) -> Dataset | None:
         """Any test data. An unknown label in it, or a wrong name after --by, is refused before the fit."""
         options, test = self.options, None
-        if source := test_source(options.data, options.test, options.test_rows, options.reading):
-            test = load_test(*source, data, options.reading)
+        if source := options.reading.test_source(options.data, options.test, options.test_rows):
+            test = options.reading.test(*source, data)
             task_of_labels(data.y).labelled(test.bags, test.y)
         for name in options.by:
             for cases in filter(None, (data, test)):

@@ -9,20 +9,17 @@ from typing import Any
 import numpy as np
 
 from g3p.arrays import Array, gathered
-from g3p.data.clock import NO_TIME
-from g3p.data.columns import MISSING_CATEGORY, ROWS, Column
-from g3p.data.grouping import Grouping
-from g3p.data.ids import key_text
+from g3p.data.columns import MISSING_CATEGORY, NO_TIME, ROWS, Column
+from g3p.data.ids import Grouping, key_text
 from g3p.data.options import Options
-from g3p.data.raw_columns import RawColumn
+from g3p.data.raw_columns import NEARLY_ALL, RawColumn
+from g3p.data.roles import Training
 from g3p.data.stored import Dates, Stored, Text, TextKind, factorize
 from g3p.data.table import Table
 from g3p.data.times import DATE, Calendar, holds_dates, holds_other_times, read_dates
-from g3p.data.training import Training
 from g3p.errors import DataError, listing, notice
 from g3p.records import replace
 
-NEARLY_ALL = 0.9
 ENOUGH_ROWS = 8  # fewer all differ by chance
 MANY_SENTENCES = 50  # fewer, repeated, are categories
 MANY_KEYS = 30  # an id with no more values than this is a category, such as a type of vote

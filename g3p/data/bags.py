@@ -207,8 +207,8 @@ class Bags:
             return self.as_of
         return np.where(self.sizes > 0, np.append(self.times, 0)[self.stops - 1], 0) + 1
 
-    def per_bag(self, key: str) -> Array:
-        """Each case's id, as-of, or value in a column such as its site or fold, as a user names it."""
+    def per_bag(self, key: str, *, complete: bool = True) -> Array:
+        """Each case's id, as-of, or value in a column as a user names it. If `complete`, none may lack it."""
         if key.isdecimal() and key not in self._by_name:
             key = dict(enumerate(self._store.source_names, 1)).get(int(key), key)
         if key.casefold() == str(self.reading.get("bag")).casefold():
@@ -218,7 +218,7 @@ class Bags:
         alike = (each for each in self._by_name if f".{each}".casefold().endswith(f".{key}".casefold()))
         column = self.column(key if key in self._by_name else min(alike, key=len, default=key))
         values = self.feature(column.name)
-        self._refuse(column.is_missing(values), column.name, "lacks a value")
+        self._refuse(column.is_missing(values) & complete, column.name, "lacks a value")
         return np.asarray(column.decoded(values))
 
     def of_kind(self, *kinds: Kind) -> tuple[Column, ...]:

@@ -8,20 +8,17 @@ import numpy as np
 from g3p.arrays import Array, Floats, Integers, Mask
 from g3p.data.attributes import IGNORED, IN_BAG_TABLE, Attributes, follow_types, infer_types
 from g3p.data.bags import Bags, Histories, Store, differ
-from g3p.data.clock import NO_TIME, Clock
-from g3p.data.columns import ROWS, Column, Spelling
+from g3p.data.columns import NO_TIME, ROWS, Clock, Column, Spelling
 from g3p.data.drift import ENOUGH_BAGS, warn_of_stale_rows
 from g3p.data.formats.frames import table_of
-from g3p.data.grouping import REASONS, Grouping, cut_rows
-from g3p.data.ids import places_of
+from g3p.data.ids import REASONS, Grouping, cut_rows, places_of
 from g3p.data.labels import Labels, labels_in, separate_labels
 from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
-from g3p.data.roles import Roles, to_remember
+from g3p.data.roles import Roles, Training, lacks_as_of, to_remember
 from g3p.data.stored import Text
 from g3p.data.table import Table
 from g3p.data.times import Calendar, read_times
-from g3p.data.training import Training, lacks_as_of
 from g3p.errors import DataError, Findings, counted, listing, notice, tell, warn
 from g3p.records import replace
 
@@ -132,6 +129,10 @@ class Cases:
 
     def _weights(self) -> Floats | None:
         if self.roles.weight is None:
+            if self.options.weights:
+                raise DataError(
+                    f"{self.table.source} has no weights. Name their column with --weight-column."
+                )
             return None
         per_line = self.take(self.roles.weight).as_numbers()
         return self._agreed(per_line, per_line >= 0, f"weight of zero or more in {self.roles.weight!r}.")

@@ -9,10 +9,9 @@ from zlib import crc32
 
 import numpy as np
 
-from g3p.arrays import Array
+from g3p.arrays import Array, Ticks
 from g3p.data.bags import Bags
-from g3p.data.clock import NO_TIME, Clock, Ticks
-from g3p.data.columns import Column, Phrase, Profile, Spelling
+from g3p.data.columns import NO_TIME, Clock, Column, Phrase, Profile, Spelling
 from g3p.data.meaning import read_level
 from g3p.data.stored import factorize
 from g3p.errors import Findings, listing, tell, warn

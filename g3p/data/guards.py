@@ -11,16 +11,15 @@ from typing import Any
 import numpy as np
 
 from g3p.arrays import Array, Floats, Mask
-from g3p.data.attributes import ENOUGH_ROWS, ID_NAME, NEARLY_ALL, as_stored
+from g3p.data.attributes import ENOUGH_ROWS, ID_NAME, as_stored
 from g3p.data.bags import Bags
 from g3p.data.cases import Cases
-from g3p.data.clock import NO_TIME, Clock
-from g3p.data.columns import Column
-from g3p.data.grouping import Grouping, joint_codes
+from g3p.data.columns import NO_TIME, Clock, Column
+from g3p.data.ids import Grouping, joint_codes
 from g3p.data.labels import Labels
 from g3p.data.meaning import are_truths
 from g3p.data.options import LABEL_END, LABEL_NAMES
-from g3p.data.raw_columns import FEW_CATEGORIES
+from g3p.data.raw_columns import FEW_CATEGORIES, NEARLY_ALL
 from g3p.data.stored import factorize, spell
 from g3p.data.table import Table
 from g3p.data.times import ticks_on

@@ -9,10 +9,10 @@ import numpy as np
 
 from g3p.arrays import Array, Integers
 from g3p.data.bags import Bags
-from g3p.data.class_names import class_counts, is_numeric
 from g3p.data.columns import Column
 from g3p.data.drift import cells_of, ends_of
-from g3p.data.grouping import REASONS
+from g3p.data.ids import REASONS
+from g3p.data.labels import class_counts, is_numeric
 from g3p.data.options import WEIGHT_NAME
 from g3p.data.reading import Understood
 from g3p.errors import Findings, counted, notice, tell

@@ -34,6 +34,7 @@ class Options:
     labels: Any = None
     bag_label: str | None = None
     weight_column: ColumnKey | None = None
+    weights: bool = False
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None

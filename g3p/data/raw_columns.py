@@ -19,6 +19,7 @@ from g3p.errors import DataError, notice
 from g3p.records import replace
 
 FEW_CATEGORIES = 10
+NEARLY_ALL = 0.9
 _BAND = re.compile(r"([<>≤≥]=? ?)?\d+( ?\+| ?(-|–|to) ?\d+| or (more|less|fewer))?")
 _ARRAYS = {"i": "integers", "u": "integers", "f": "floats", "m": "durations"}
 

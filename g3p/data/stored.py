@@ -18,9 +18,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from g3p.arrays import Array, Integers, pd
-from g3p.data.clock import NO_TIME, Precision, Ticks, written
-from g3p.data.columns import MISSING_CATEGORY
+from g3p.arrays import Array, Integers, Ticks, pd
+from g3p.data.columns import MISSING_CATEGORY, NO_TIME, Precision, written
 from g3p.data.dates import zone_named
 from g3p.data.numerals import MISSING_NUMBERS
 from g3p.errors import DataError

@@ -10,10 +10,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from g3p.arrays import Floats, Integers
+from g3p.arrays import Floats, Integers, Ticks
 from g3p.data import numerals
-from g3p.data.clock import MICROSECONDS, NO_TIME, Clock, Precision, Ticks, in_utc, moved, time_of_day
-from g3p.data.columns import Column
+from g3p.data.columns import MICROSECONDS, NO_TIME, Clock, Column, Precision, in_utc, moved, time_of_day
 from g3p.data.dates import ISO, microseconds, parse_date, read_date, zone_named
 from g3p.data.options import Options, Order
 from g3p.data.raw_columns import RawColumn

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,19 +18,17 @@ from g3p.arrays import Array
 from g3p.data.attributes import Attributes, follow_types, infer_types
 from g3p.data.bags import Bags
 from g3p.data.cases import group_rows
-from g3p.data.class_names import class_counts, is_numeric
-from g3p.data.clock import MICROSECONDS, NO_TIME
-from g3p.data.columns import Column
+from g3p.data.columns import MICROSECONDS, NO_TIME, Column
 from g3p.data.formats.declared import quote
 from g3p.data.ids import CASE_MARK, keys_of
+from g3p.data.labels import class_counts, is_numeric
 from g3p.data.numerals import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
 from g3p.data.reading import open_tables, settle_roles
-from g3p.data.roles import Roles
+from g3p.data.roles import Roles, Training, as_remembered
 from g3p.data.stored import spell
 from g3p.data.table import are_unnamed
 from g3p.data.times import Calendar, read_times
-from g3p.data.training import Training, as_remembered
 from g3p.errors import DataError, counted, listing, notice, warn
 from g3p.files import replacing
 from g3p.records import replace
@@ -183,6 +181,7 @@ def _free_name(candidates: list[Any], taken: set[str]) -> str:
 @contextmanager
 def _text_output(target: str) -> Iterator[IO[str]]:
     if target == "-":
+        cast(Any, sys.stdout).reconfigure(encoding="utf-8", newline="")  # whatever the locale
         yield sys.stdout
         return
     opener = _PACKERS.get(Path(target).suffix.lower(), open)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from g3p.arrays import Array, Integers, Mask, pd
 from g3p.data.bags import Bags
-from g3p.data.clock import NO_TIME
+from g3p.data.columns import NO_TIME
 from g3p.data.ids import entities
 from g3p.data.options import LABEL_END
 from g3p.data.stored import factorize

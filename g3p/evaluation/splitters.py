@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from g3p.data.bags import Bags
-from g3p.data.class_names import is_numeric
+from g3p.data.labels import is_numeric
 from g3p.errors import DataError, G3PError
 from g3p.evaluation.splits import Codes, make_splits, periods
 

@@ -19,8 +19,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from g3p.arrays import Array
 from g3p.data.bags import Bags
-from g3p.data.class_names import is_numeric
 from g3p.data.ids import by_id
+from g3p.data.labels import is_numeric
 from g3p.data.reading import as_bags
 from g3p.errors import DataError, G3PError, notice, warn
 from g3p.evaluation.bag_summary import BagSummary

@@ -10,8 +10,8 @@ from msgspec.structs import asdict, astuple
 
 from g3p.arrays import Array, Mask
 from g3p.data.bags import Bags, Label
-from g3p.data.class_names import as_classes, find_label, positive_class
 from g3p.data.ids import by_id
+from g3p.data.labels import as_classes, find_label, positive_class
 from g3p.data.reading import as_bags, conform
 from g3p.data.stored import factorize
 from g3p.errors import G3PError, RuleError, counted, suggestion

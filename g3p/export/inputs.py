@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from g3p.data.clock import Clock
-from g3p.data.columns import ROWS, Column, Kind, Spelling
+from g3p.data.columns import ROWS, Clock, Column, Kind, Spelling
 from g3p.data.database.schema import CASES, Join, Plan, Schema
 from g3p.data.dates import microseconds, parse_date, zone_named
 from g3p.data.numerals import parse_number

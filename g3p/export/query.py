@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from g3p.data.clock import Clock
-from g3p.data.columns import ROWS, Column
+from g3p.data.columns import ROWS, Clock, Column
 from g3p.data.database.schema import CASES, Join
 from g3p.data.dates import PERIODS, zone_named
 from g3p.errors import G3PError

@@ -18,13 +18,11 @@ import pyarrow as pa
 
 from g3p.arrays import Array, Integers, pd
 from g3p.data.database.schema import CASES, Facts, Join, Link
-from g3p.data.database.sources import Database, open_database, settled_schema, sources_read
-from g3p.data.database.tables import Tables
+from g3p.data.database.tables import Database, Tables, open_database, settled_schema, sources_read
 from g3p.data.formats.folders import Heading, size_of
 from g3p.data.options import Options
 from g3p.data.reading import Understood, read_labels, settle_roles, understand
-from g3p.data.roles import Roles
-from g3p.data.training import Training, as_remembered
+from g3p.data.roles import Roles, Training, as_remembered
 from g3p.errors import DataError, Held, holding
 from g3p.large.budget import Budget, Workers
 from g3p.large.scratch import Hashes, Keep, Keys, Scattered, among, places

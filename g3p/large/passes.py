@@ -20,8 +20,8 @@ from g3p.data.bags import Bags
 from g3p.data.inspection import announce, census, describe
 from g3p.data.options import Options
 from g3p.data.reading import Understood, conform, read_like, understand
+from g3p.data.roles import Training
 from g3p.data.table import Table
-from g3p.data.training import Training
 from g3p.errors import DataError, Findings, Held, holding, notice, release
 from g3p.explaining.score import rule_model, score
 from g3p.export.spreadsheet import csv_values
@@ -77,7 +77,7 @@ def _lines(bags: Bags, firsts: Integers, table: pd.DataFrame) -> Integers:
     return table[names].merge(listed, how="left")["first"].to_numpy()
 
 
-def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weighted: bool) -> Any:
+def score_parts(parts: Parts, workers: Workers, subject: Model | Rule) -> Any:
     read: Read = partial(_read_for, subject, True)
     said = Held()
     if isinstance(subject, Rule):
@@ -89,13 +89,11 @@ def score_parts(parts: Parts, workers: Workers, subject: Model | Rule, *, weight
         like = Training.of(sample.bags, sample.y)
         subject = replace(subject, then=positive, otherwise=negative if negative in like.classes else None)
         read = partial(understand, sample=like)
-    work = partial(_scored, subject, weighted, parts.options.positive)
+    work = partial(_scored, subject, parts.options.positive)
     return added(_each_part(parts, workers, "Scoring", read, work, said))
 
 
-def _scored(subject: Model | Rule, weighted: bool, positive: Any, found: Understood, _: int) -> Any:
-    if weighted and found.bags.weights is None:
-        raise DataError("--weights was given, but the data has none. Name their column with --weight-column.")
+def _scored(subject: Model | Rule, positive: Any, found: Understood, _: int) -> Any:
     return score(subject, found.bags, found.y, positive=positive)
 
 

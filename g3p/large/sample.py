@@ -18,7 +18,7 @@ from g3p.arrays import Array, Floats, Integers, Mask, pd
 from g3p.data.bags import Bags
 from g3p.data.ids import entities
 from g3p.data.reading import Understood, read_like
-from g3p.data.training import Training
+from g3p.data.roles import Training
 from g3p.errors import Held, notice, release
 from g3p.evaluation.held_out import Choice, Folds
 from g3p.large.budget import Workers

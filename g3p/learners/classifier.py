@@ -8,8 +8,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from g3p.arrays import Array, Floats
-from g3p.data.class_names import as_classes
 from g3p.data.ids import by_id, warn_of_training_ids
+from g3p.data.labels import as_classes
 from g3p.learners.estimator import Estimator
 from g3p.learners.fitting import ClassFitter
 from g3p.learners.rule import RuleSearch

@@ -8,7 +8,7 @@ import numpy as np
 
 from g3p.cards.terms import Kept
 from g3p.data.bags import Bags, Label
-from g3p.data.class_names import find_label
+from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError, suggestion, warn
 from g3p.models.card_parser import bound_variable, parse_value
 from g3p.models.variables import Variable

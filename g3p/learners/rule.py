@@ -10,7 +10,7 @@ from numbers import Integral
 import numpy as np
 
 from g3p.data.bags import Bags
-from g3p.data.class_names import find_label
+from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError, notice
 from g3p.grammar.productions import Grammar, load_grammar
 from g3p.learners.constraints import Special, constraints_of, special_of

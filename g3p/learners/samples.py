@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from g3p.data.bags import Bags, Store, one_table
-from g3p.data.clock import Clock
-from g3p.data.columns import Column, Kind
+from g3p.data.columns import Clock, Column, Kind
 from g3p.grammar.notation import Word
 from g3p.grammar.productions import Grammar
 from g3p.grammar.templates import column_holes, constants_of, spans_of

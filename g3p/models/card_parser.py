@@ -9,8 +9,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from g3p.data.bags import Label
-from g3p.data.clock import Clock
-from g3p.data.columns import Column
+from g3p.data.columns import Clock, Column
 from g3p.data.meaning import read_level
 from g3p.errors import RuleError, warn
 from g3p.models.base import Origin

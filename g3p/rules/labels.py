@@ -11,8 +11,7 @@ import pandas as pd
 from g3p.arrays import Integers
 from g3p.data.bags import Bags
 from g3p.data.cases import AsOfOption
-from g3p.data.clock import NO_TIME, Clock, in_utc, moved, wall_clock
-from g3p.data.columns import Column
+from g3p.data.columns import NO_TIME, Clock, Column, in_utc, moved, wall_clock
 from g3p.data.database.schema import CASES, Plan
 from g3p.data.options import NONE, Options
 from g3p.data.reading import understand

@@ -6,8 +6,7 @@ import numpy as np
 
 from g3p.arrays import Integers, Mask, bisect_ranges, offsets_of
 from g3p.data.bags import Bags
-from g3p.data.clock import Clock
-from g3p.data.columns import Column
+from g3p.data.columns import Clock, Column
 from g3p.errors import DataError, suggestion
 from g3p.records import Record
 

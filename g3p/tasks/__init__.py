@@ -4,7 +4,7 @@ import numpy as np
 
 from g3p.arrays import Array
 from g3p.data.bags import Bags, Label
-from g3p.data.class_names import is_numeric, positive_class
+from g3p.data.labels import is_numeric, positive_class
 from g3p.data.stored import factorize
 from g3p.errors import DataError
 from g3p.models.model import Model

@@ -7,7 +7,7 @@ import numpy as np
 
 from g3p.arrays import Array, Floats, Integers
 from g3p.data.bags import Bags, Label
-from g3p.data.class_names import as_classes, find_label, is_numeric
+from g3p.data.labels import as_classes, find_label, is_numeric
 from g3p.data.stored import factorize
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.metrics.counts import known_mean

@@ -74,7 +74,7 @@ def test_sigterm_keeps_and_reports_the_concepts_boosted_so_far(tmp_path):
 
 def test_ctrl_c_keeps_a_scorecard_even_when_it_has_ended_the_reader_of_the_output(tmp_path):
     with running("scorecard", "--jobs", 1, "--out", tmp_path) as process:
-        process.wait_for_text("/64")
+        process.wait_for_text("/33")
         process.stdout.close()
         process.stderr.close()
         process.signal(signal.SIGINT)

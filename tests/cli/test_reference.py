@@ -5,10 +5,9 @@ from pathlib import Path
 
 import click
 
-from g3p.cli.data_options import data_options
 from g3p.cli.learner_commands import monotonic_options
 from g3p.cli.main import COMMANDS, main
-from g3p.cli.shared_options import budget_options, pick_option, run_options, split_options
+from g3p.cli.options import budget_options, data_options, pick_option, run_options, split_options
 
 PAGE = Path(__file__).parents[2] / "docs/cli.md"
 BLOCK = re.compile(r"(<!-- options: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from g3p.cli.data_options import Reading, load_test, load_training
 from g3p.cli.main import main
+from g3p.cli.options import Reading
 from g3p.data.reading import Options, Training, conform, read, read_like
 from g3p.errors import DataError, G3PWarning
 from tests.cases import cases, raw_tables
@@ -206,14 +206,14 @@ def test_inspect_shows_the_cases(files):
 
 
 def test_a_second_bag_table_is_a_test_set(files, saved):
-    rows, reading = str(files[0]), Reading(OPTIONS | {"bag_table": files[1]})
-    training = load_training(rows, reading)
-    test = load_test(rows, str(saved("id,cutoff,age,label\na,2024-04-01,old,YES\n")), training, reading)
+    rows, reading = str(files[0]), Reading(**OPTIONS | {"bag_table": files[1]})
+    training = reading.training(rows)
+    test = reading.test(rows, str(saved("id,cutoff,age,label\na,2024-04-01,old,YES\n")), training)
     assert (spends(test.bags), test.y.tolist(), test.bags.positive) == ([[3, 4, 2, 9]], ["yes"], "yes")
     with pytest.raises(DataError, match="'age' holds 'old'"):
         conform(test.bags, training.bags.columns, ["age"])
     with pytest.raises(DataError, match="no label column"):
-        load_test(rows, str(saved("id,cutoff\na,2024-04-01\n")), training, reading)
+        reading.test(rows, str(saved("id,cutoff\na,2024-04-01\n")), training)
 
 
 class TestNewData:

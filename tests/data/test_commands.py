@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
-from g3p.cli.data_options import Reading, load_training
 from g3p.cli.main import main
+from g3p.cli.options import Reading
 from g3p.data.columns import Spelling
 from g3p.data.reading import read
 from g3p.errors import DataError
@@ -54,23 +54,23 @@ def test_convert_says_what_it_chose(saved, tmp_path):
 
 
 def test_without_data_musk1_is_loaded():
-    musk = load_training(None, Reading())
+    musk = Reading().training(None)
     assert (musk.name, musk.bags.shape, musk.bags.n_rows) == ("musk1", (92, 166), 476)
     assert (musk.bags.positive, (musk.y == "musk").sum(), (musk.y == "non-musk").sum()) == ("musk", 47, 45)
 
 
 def test_weights_count_unless_they_are_turned_off(saved):
     path = str(saved(WEIGHTED))
-    unweighted = load_training(path, Reading({"weight_column": "none"}))
+    unweighted = Reading(weight_column="none").training(path)
     assert unweighted.weights is None and len(unweighted.bags.columns) == 1
-    assert load_training(path, Reading()).weights.tolist() == [2.5, 1]
-    with pytest.raises(DataError, match="has none"):
-        load_training(None, Reading(weights=True))
+    assert Reading().training(path).weights.tolist() == [2.5, 1]
+    with pytest.raises(DataError, match="has no weights"):
+        Reading(weights=True).training(None)
 
 
 def test_training_needs_two_classes(saved):
     with pytest.raises(DataError, match="only one class, 'no'"):
-        load_training(str(saved(CLEAN.replace("yes", "no"))), Reading())
+        Reading().training(str(saved(CLEAN.replace("yes", "no"))))
 
 
 class TestTypedTables:

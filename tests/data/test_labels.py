@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import g3p
-from g3p.data.class_names import is_numeric, positive_class
+from g3p.data.labels import is_numeric, positive_class
 from g3p.data.reading import read
 from g3p.errors import DataError, G3PWarning
 from tests.data.tables import excluded

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from g3p import DataError, RuleClassifier, ScorecardClassifier, load
-from g3p.data.database import joins
 from g3p.data.database.schema import Plan
 from g3p.data.reading import Options, Training, read, read_like
 from g3p.models.predictions import predict_rows
@@ -120,8 +119,8 @@ def test_a_shared_history_is_stored_once():
 
 
 def test_copies_for_late_lookups_are_limited(monkeypatch):
-    monkeypatch.setattr(joins, "ALWAYS_COPIED", 0)
-    monkeypatch.setattr(joins, "MAX_COPIES", 1)
+    monkeypatch.setattr("g3p.data.database.cases.ALWAYS_COPIED", 0)
+    monkeypatch.setattr("g3p.data.database.cases.MAX_COPIES", 1)
     with pytest.raises(DataError, match="each case would need a copy"):
         read_shop(*shop())
 

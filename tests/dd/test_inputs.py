@@ -6,7 +6,7 @@ from sklearn.exceptions import NotFittedError
 
 import dd
 import g3p
-from g3p.data.class_names import positive_class
+from g3p.data.labels import positive_class
 from tests.dd import plain
 
 BAGS, Y = plain.planted()

@@ -10,8 +10,7 @@ import pytest
 
 from g3p.data import bags as containers
 from g3p.data.bags import Bags, Histories, Store
-from g3p.data.clock import Clock
-from g3p.data.columns import Column
+from g3p.data.columns import Clock, Column
 from g3p.data.reading import read
 from g3p.errors import DataError
 from g3p.explaining import explanations

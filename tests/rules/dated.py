@@ -6,8 +6,7 @@ import numpy as np
 
 from g3p.arrays import offsets_of
 from g3p.data.bags import Bags, Store, one_table
-from g3p.data.clock import Clock
-from g3p.data.columns import Column
+from g3p.data.columns import Clock, Column
 from g3p.records import replace
 from g3p.rules.conditions import (
     And,

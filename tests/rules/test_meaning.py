@@ -9,8 +9,7 @@ import pytest
 import g3p.data.bags
 from g3p.arrays import offsets_of
 from g3p.data.bags import Bags, Histories, Store, one_table
-from g3p.data.clock import Clock
-from g3p.data.columns import ROWS, Column
+from g3p.data.columns import ROWS, Clock, Column
 from g3p.errors import DataError, RuleError
 from g3p.records import decode, encode, replace
 from g3p.rules.binding import bind_rule

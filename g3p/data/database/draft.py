@@ -14,7 +14,7 @@ import numpy as np
 from g3p.data import numerals
 from g3p.data.database.cases import KEY_NAME, TIME_NAME
 from g3p.data.database.schema import CASES, Link
-from g3p.data.database.sources import open_database
+from g3p.data.database.tables import open_database
 from g3p.data.ids import key_text
 from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import filterfalse
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from g3p.data.clock import Precision
+from g3p.data.columns import Precision
 from g3p.errors import DataError, suggestion
 from g3p.records import Record, decode, replace
 
@@ -64,7 +64,7 @@ class Schema(Record, omit_defaults=True, dict=True):
 
     links: tuple[str, ...]
     times: Mapping[str, str] = {}  # each dated table's time column
-    depth: int = 3  # the most links from the cases to a table of rows; a row's lookups take one fewer
+    depth: Annotated[int, msgspec.Meta(ge=1)] = 3  # the most links to a table of rows; its lookups, one fewer
     time_unit: str | None = None
     ignore: tuple[str, ...] = ()  # tables, paths and columns
     types: Mapping[str, Type] = {}
@@ -80,14 +80,11 @@ class Schema(Record, omit_defaults=True, dict=True):
             if not isinstance(given, Mapping):
                 given = tomllib.loads(Path(given).expanduser().read_text("utf-8-sig"))
             flat = {key: dict(_flat(given[key])) for key in given if isinstance(given[key], Mapping)}
-            schema = msgspec.convert({**given, **flat}, cls)
+            return msgspec.convert({**given, **flat}, cls)
         except (OSError, TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
             unknown = re.search("unknown field `(.*)`", str(error))
             hint = suggestion(unknown[1], cls.__struct_fields__) if unknown else ""
             raise DataError(f"{name} cannot be read as a schema: {error}.{hint}") from None
-        if schema.depth < 1:
-            raise DataError(f"{name} must have a depth of 1 or more.")
-        return schema
 
     @cached_property
     def parsed(self) -> list[Link]:
