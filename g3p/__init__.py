@@ -17,10 +17,9 @@ if TYPE_CHECKING:
     from g3p.evaluation.splitters import EntityKFold, TimeSplit
     from g3p.evaluation.study import compare
     from g3p.explaining.score import Score, score
-    from g3p.learners.classifier import RuleClassifier
     from g3p.learners.concept import ConceptClassifier
+    from g3p.learners.estimators import RuleClassifier, ScorecardClassifier, ScorecardRegressor
     from g3p.learners.saved_models import load
-    from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
     from g3p.rules.conditions import Rule
     from g3p.rules.labels import make_cases
     from g3p.rules.parsing import parse_rule
@@ -36,9 +35,8 @@ _NAMES = {
     "evaluation.study": ["compare"],
     "explaining.score": ["Score", "score"],
     "learners.concept": ["ConceptClassifier"],
-    "learners.classifier": ["RuleClassifier"],
+    "learners.estimators": ["RuleClassifier", "ScorecardClassifier", "ScorecardRegressor"],
     "learners.saved_models": ["load"],
-    "learners.scorecard": ["ScorecardClassifier", "ScorecardRegressor"],
     "rules.conditions": ["Rule"],
     "rules.labels": ["make_cases"],
     "rules.parsing": ["parse_rule"],

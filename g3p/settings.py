@@ -102,9 +102,7 @@ class CardSettings:
     simplest: int = 4000  # rules of one comparison that each search tries
     leads: int = 30  # the best of those, which become candidates and start the evolution
     set_starts: int = 3  # leads on one category that are grown into sets of categories
-    main_effects: int = (
-        12  # on a plain table, the best conditions, to each of which every search tries to add
-    )
+    main_effects: int = 12  # on a plain table, the best conditions, to which every search tries to add
     longest: int = 4  # comparisons in an evolved rule
     search: SearchSettings = SearchSettings(
         population=120,
@@ -180,11 +178,5 @@ class ConceptSettings:
     """How a Diverse Density concept is rounded to a NEAR condition. `dd.settings` has those of the fit."""
 
     digits: tuple[int, ...] = (2, 3, 4, 6)  # tried in turn, until rounding does no harm
-    nudges: tuple[float, ...] = (
-        1.0,
-        1.03,
-        0.97,
-        1.07,
-        0.93,
-    )  # of the radius, so that widths round other ways
+    nudges: tuple[float, ...] = (1.0, 1.03, 0.97, 1.07, 0.93)  # of the radius, to round widths other ways
     harmless: float = 0.005  # the share of the cases' weight that rounding may put in the wrong

@@ -1,11 +1,15 @@
 """Generating the candidates for a card: every value that the grammar lists, and rules said plainly."""
 
+import math
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any, cast
 
 import numpy as np
 
+from g3p.arrays import Mask
 from g3p.cards.pool import Pool
+from g3p.data.bags import Bags
 from g3p.grammar.productions import Grammar
 from g3p.models.variables import missing_without_rows
 from g3p.records import replace
@@ -22,16 +26,31 @@ from g3p.rules.conditions import (
 )
 from g3p.rules.editing import map_leaves
 from g3p.rules.rounding import shortest_between
-from g3p.rules.special import Specials, guarded, guards
+from g3p.rules.special import guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_name
 from g3p.search.local_search import luck
 from g3p.search.scoring import Space
+from g3p.settings import CardSettings, SearchSettings
 
 
 def one_idea(grammar: Grammar) -> Grammar:
     """The grammar without its open-ended chains of OR. On a card, each alternative is a variable."""
     kept = (each for each in grammar.productions if not (each.kind == "or" and each.symbol in each.arguments))
     return replace(grammar, productions=tuple(kept))
+
+
+def search_settings(settings: CardSettings, bags: Bags) -> SearchSettings:
+    """The tables share the budget of values."""
+    search, shares = settings.search, math.sqrt(len(bags.tables))
+    values, ornate = (round(each / shares) for each in (search.values, search.ornate_values))
+    return replace(search, values=values, ornate_values=ornate)
+
+
+def candidate_values(bags: Bags, guide: Mask, grammar: Grammar, observe: Any) -> list[Value]:
+    """The values that a card of these training cases could have, before any search."""
+    settings = search_settings(CardSettings(), bags)
+    with closing(Space(one_idea(grammar), bags, guide, settings, observe=observe)) as space:
+        return banded_values(space)
 
 
 def banded_values(space: Space) -> list[Value]:
@@ -53,8 +72,8 @@ def banded_leaves(space: Space) -> list[Any]:
 class Generator:
     """Fills a pool with the grammar's values, and adds each rule that is found in its plainest form."""
 
-    def __init__(self, space: Space, pool: Pool, specials: Specials) -> None:
-        self.space, self.pool, self._specials = space, pool, specials
+    def __init__(self, space: Space, pool: Pool) -> None:
+        self.space, self.pool, self._specials = space, pool, pool.specials
         pool.luck = luck(space.candidates.n_conditions)
         for value in banded_values(space):
             self._add_value(value)
@@ -91,20 +110,15 @@ class Generator:
 
     def _tests_for_missing(self, leaf: Any) -> bool:
         """A missing value fails `!=`, so a rule with one may mean only that the value is there."""
-        denial = isinstance(leaf, Compare) and leaf.operator == "!=" and isinstance(leaf.value, Field)
-        return (
-            denial
-            and self.space.candidates.has_missing(leaf.value.name)
-            and not self.space.language.spells(leaf)
-        )
+        if not (isinstance(leaf, Compare) and leaf.operator == "!=" and isinstance(leaf.value, Field)):
+            return False
+        return self.space.candidates.has_missing(leaf.value.name) and not self.space.language.spells(leaf)
 
     def _value_of(self, condition: Any) -> Any:
         language = self.space.language
         if isinstance(condition, Compare | Between | In):
             return None if language.spells(condition) else condition.value
-        if isinstance(condition, And) and all(
-            isinstance(each, Compare | Between) for each in condition.parts
-        ):
+        if isinstance(condition, And) and all(isinstance(x, Compare | Between) for x in condition.parts):
             values = set(map(self._value_of, condition.parts))
             return None if len(values) > 1 else values.pop()
         if not isinstance(condition, Quantified) or condition.within:

@@ -23,13 +23,13 @@ _EVEN = 40  # bins of equal shares; the others go to the tails, where rare class
 
 class Candidate(NamedTuple):
     subject: Any  # a value or a condition
-    edges: Floats
-    listed: tuple[Any, ...]  # special values, whose bins start at ORDERED; or categories, from 1
     conditions: int  # its own comparisons, beside the cuts
-    cost: float  # of those and of its ornaments, in prices of a detail
-    share: float  # of its gain, that it also pays
-    shape: tuple[int, int, int]  # as `best_bands` takes it
-    digits: Floats  # by edge, the powers of ten by which it is finer than the value's spread
+    cost: float = 0  # of those and of its ornaments, in prices of a detail
+    share: float = 0  # of its gain, that it also pays
+    shape: tuple[int, int, int] = (2, 0, 0)  # as `best_bands` takes it
+    edges: Floats = np.zeros(0)
+    listed: tuple[Any, ...] = ()  # special values, whose bins start at ORDERED; or categories, from 1
+    digits: Floats = np.zeros(BINS)  # by edge, the powers of ten by which it is finer than the value's spread
 
     @property
     def is_rule(self) -> bool:
@@ -55,7 +55,7 @@ class Pool:
     ) -> None:
         self.candidates: list[Candidate] = []
         self.codes = np.zeros((256, len(bags)), np.uint8)  # candidates × cases, with room to grow
-        self.bags, self._specials, self.constraints, self.settings = bags, specials, constraints, settings
+        self.bags, self.specials, self.constraints, self.settings = bags, specials, constraints, settings
         self.luck = 0.0  # the nats that the best of all the plain conditions may gain by chance
         self.concept_folds: dict[int, set[int]] = {}  # by place, those that may use it; 0 is the whole run
         self._calendars: set[str] = set()  # columns that tell the as-of, such as a year
@@ -63,7 +63,10 @@ class Pool:
         self._prepared: dict[Any, tuple[Candidate, Bytes]] = {}
         self._likeness: dict[int, dict[int, float]] = {}
         self._traits: Traits | None = None
-        self._times, self._dated = _standardised_times(bags), _is_dated(bags)
+        # Where time is a plain number, it is an age and not a calendar.
+        self._dated = bags.as_of is not None and any(each.clock.dated for each in bags.of_kind("time"))
+        times: Any = bags.as_of if self._dated else np.zeros(len(bags))
+        self._times = (times - times.mean()) / (times.std() or 1)
 
     def __len__(self) -> int:
         return len(self.candidates)
@@ -108,7 +111,7 @@ class Pool:
             return bool(abs(np.corrcoef(values)[0, 1]) > self.settings.disguise)
 
     def specials_of(self, subject: Any) -> tuple[float, ...]:
-        return tuple(self._specials(subject.name)) if isinstance(subject, Field) else ()
+        return tuple(self.specials(subject.name)) if isinstance(subject, Field) else ()
 
     def sums(self, chosen: Any, statistics: Floats) -> Floats:
         """Chosen candidates × bins × statistics."""
@@ -167,10 +170,8 @@ class Pool:
         return cost, settings.ornament_share * ornate + settings.operand_share * operands
 
     def _binned(self, subject: Any, values: Array) -> tuple[Candidate, Bytes]:
-        own = subject.size if isinstance(subject, Node) else IsMissing(subject).size
-        plain = Candidate(
-            subject, np.zeros(0), (), own - 1, *self._costs(subject, own - 1), (2, 0, 0), np.zeros(BINS)
-        )
+        own = (subject if isinstance(subject, Node) else IsMissing(subject)).size - 1
+        plain = Candidate(subject, own, *self._costs(subject, own))
         if isinstance(subject, Node):
             return plain, values.astype(np.uint8)
         if (names := subject.result(self.bags.column).categories) is not None:
@@ -179,23 +180,21 @@ class Pool:
             common = sorted(common, key=lambda code: (-counts[code], names[code]))[: self.settings.categories]
             bins = np.zeros(len(names) + 1, np.uint8)
             bins[common], bins[-1] = np.arange(1, len(common) + 1), MISSING_BIN
-            return plain._replace(
-                listed=tuple(names[code] for code in common), shape=(len(common) + 1, 1, 0)
-            ), bins[values]
+            listed = tuple(names[code] for code in common)
+            return plain._replace(listed=listed, shape=(len(listed) + 1, 1, 0)), bins[values]
         special = self.specials_of(subject)
         rising = np.sort(values[~np.isin(values, special)] if special else values)
         rising = rising[np.searchsorted(rising, -np.inf, "right") : np.searchsorted(rising, np.inf)]
         below = int(np.searchsorted(rising, rising[-1])) if len(rising) else 0  # a tie at the top is one bin
-        edges, powers = round_edges(
-            rising, np.unique(_places(len(rising)).clip(max=below - 1))[: ORDERED * below]
-        )
+        places = np.unique(_places(len(rising)).clip(max=below - 1))[: ORDERED * below]
+        (edges, powers), digits = round_edges(rising, places), np.zeros(BINS)
         codes = binned(values, edges)
         for place, each in enumerate(special):
             codes[values == each] = ORDERED + place
         if len(edges):
             spread = np.log10(max(edges[-1 - len(edges) // 4] / 2 - edges[len(edges) // 4] / 2, 1e-300))
-            plain.digits[: len(edges)] = (spread - powers).clip(0)
-        return plain._replace(edges=edges, listed=special, shape=(len(edges) + 1, 0, 0)), codes
+            digits[: len(edges)] = (spread - powers).clip(0)
+        return plain._replace(edges=edges, listed=special, shape=(len(edges) + 1, 0, 0), digits=digits), codes
 
 
 @cache
@@ -209,16 +208,6 @@ def _places(count: int) -> Integers:
 @lru_cache(2**14)
 def _without_window(subject: Any) -> Any:
     return replace(subject, window=None) if isinstance(subject, Aggregate) and subject.window else subject
-
-
-def _is_dated(bags: Bags) -> bool:
-    """Whether the cases have as-of dates. Where time is a plain number, it is an age and not a calendar."""
-    return bags.as_of is not None and any(each.clock.dated for each in bags.of_kind("time"))
-
-
-def _standardised_times(bags: Bags) -> Floats:
-    times: Any = bags.as_of if _is_dated(bags) else np.zeros(len(bags))
-    return (times - times.mean()) / (times.std() or 1)
 
 
 def _ornaments(node: Any, bags: Bags, dated: bool) -> int:

@@ -34,9 +34,8 @@ class Pricing:
     def __init__(self, pool: Pool, objective: Objective) -> None:
         self.pool, self.objective, self._settings = pool, objective, pool.settings
         weights, upper, settings = objective.weights, objective.target > objective.mean, pool.settings
-        self._statistics = np.column_stack(
-            [weights > 0, weights, weights * objective.target, weights * objective.target**2]
-        )
+        target = objective.target
+        self._statistics = np.column_stack([weights > 0, weights, weights * target, weights * target**2])
         self._labels = np.zeros((0, BINS, 4))  # the sums of those, by candidate and bin
         self.rarer = min(int(np.count_nonzero(weights[side])) for side in (upper, ~upper))
         support = max(min(settings.support, self.rarer // 2), settings.least_band * self.rarer, 1)
@@ -66,8 +65,8 @@ class Pricing:
     def _set(self, best: float) -> None:
         """A cut or a detail must gain more than luck, and a share of what the `best` new comparison would."""
         settings, floor = self._settings, self._settings.least_share * self.objective.null_loss
-        luck = np.clip(settings.latest_share * self.latest, *(each * self.nat for each in settings.cut_luck))
-        price = max(float(luck), settings.rivalry * best)
+        least, most = (each * self.nat for each in settings.cut_luck)
+        price = max(float(np.clip(settings.latest_share * self.latest, least, most)), settings.rivalry * best)
         luck = max(settings.luck * self.pool.luck, 1) * self.nat
         self.detail = max(floor + luck, settings.detail_rivalry * best)
         self.limits = self.limits._replace(

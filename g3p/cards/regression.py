@@ -38,22 +38,15 @@ class Fit:
 
 
 def regress(
-    design: Floats,
-    objective: Objective,
-    ridge: float,
-    near: Fit | None = None,
-    *,
-    within: float = 0.02,
+    design: Floats, objective: Objective, ridge: float, near: Fit | None = None, *, within: float = 0.02
 ) -> Fit:
     """The best coefficients for cases × features, to `within` so many nats. The first feature is all ones.
 
     The prior is Student's t: a ridge that eases for a large coefficient, so a strong rule needs no copies.
     Newton's method starts from the scores of a fit that is `near`, which may have had other features.
     """
-    degrees, priors = (
-        CardSettings.degrees,
-        np.append(1e-9 * objective.curvature, [ridge] * (design.shape[1] - 1)),
-    )
+    degrees = CardSettings.degrees
+    priors = np.append(1e-9 * objective.curvature, [ridge] * (design.shape[1] - 1))
     tried = start = np.append(objective.start, np.zeros(len(priors) - 1))
     fit = Fit(start, design @ start, objective.null_loss + 1e-6, design, np.diag(priors))
     if near:
@@ -93,10 +86,8 @@ def whole_points(
     coefficients, most = fit.coefficients[1:], objective.MOST_POINTS
     if not len(coefficients):
         return np.zeros(0, np.int64), 1.0
-    shared = fit.hessian[0, 1:]
-    curvature = (
-        fit.hessian[1:, 1:] - np.outer(shared, shared) / fit.hessian[0, 0]
-    )  # with the intercept refitted
+    shared = fit.hessian[0, 1:]  # with the intercept, which is refitted
+    curvature = fit.hessian[1:, 1:] - np.outer(shared, shared) / fit.hessian[0, 0]
     steps = objective.steps(max(coefficients.max(), 1e-4 / np.sqrt(objective.curvature)))
     exact = coefficients / steps[:, None]
     points = _descended(np.clip(np.round(exact), least, most), exact, curvature, least, most)

@@ -86,9 +86,8 @@ class RuleFinder:
     def _gains(self, derivatives: Floats, ridge: float, programs: Programs) -> Floats:
         """What a Newton step on each side of each rule would save, unless a constraint forbids it."""
         inside, total = self._space.scorer.sums(programs, derivatives), derivatives.sum(axis=0)
-        savings = [
-            each.T[0] ** 2 / (each.T[1].clip(0) + ridge) / 2 for each in (inside, total - inside, total)
-        ]
+        sides = inside.T, (total - inside).T, total
+        savings = [pull**2 / (curvature.clip(0) + ridge) / 2 for pull, curvature in sides]
         rising = inside[:, 0] * total[1] > total[0] * inside[:, 1]
         return (savings[0] + savings[1] - savings[2]) * ~np.where(rising, programs.opposes, programs.agrees)
 
@@ -114,11 +113,8 @@ class RuleFinder:
             if isinstance(each, Quantified) and each.parts and _is_plain(each)
         )
         corners = [self._tuned(each, gain, 0) for each in self._corners if self._searches == 1]
-        for start in [
-            *islice(filter(_is_plain, evolved), 1),
-            *(corners or islice(counted, 1)),
-            *self._main_effects,
-        ]:
+        plain = islice(filter(_is_plain, evolved), 1)
+        for start in [*plain, *(corners or islice(counted, 1)), *self._main_effects]:
             if start.size > 1:  # on the search's few cuts, several thresholds look worse than they are
                 yield self._tuned(start, gain, 0)
             while longer := self._search.extended(start, gain):
@@ -137,9 +133,7 @@ class RuleFinder:
             names = space.candidates.categories(rule.condition.value.name)
             listed, others = {rule.condition.constant}, list(names)
             while len(listed) < min(space.settings.set_size, len(names) - 1):
-                trials = ranked(
-                    rule, [tuple(sorted({*listed, each})) for each in others if each not in listed]
-                )
+                trials = ranked(rule, [tuple(sorted({*listed, x})) for x in others if x not in listed])
                 listed = set(trials[0].condition.categories)
                 others = sorted({x for each in trials[: settings.leads] for x in each.condition.categories})
                 yield trials[0]
@@ -185,18 +179,11 @@ class RuleFinder:
 
     def _inclusive(self, leaf: Any) -> Condition:
         """`>= 2` for `> 1`, where the values are whole."""
-        if (
-            not thresholds_of(leaf)
-            or getattr(leaf, "operator", None) != ">"
-            or self._space.language.spells(leaf)
-        ):
+        if getattr(leaf, "operator", None) != ">" or self._space.language.spells(leaf):
             return leaf
         least = float(math.floor(leaf.constant) + 1)  # a huge float has no next
-        return (
-            Compare(leaf.value, ">=", least)
-            if self._space.candidates.cuts(leaf.value).whole and least > leaf.constant
-            else leaf
-        )
+        whole = self._space.candidates.cuts(leaf.value).whole and least > leaf.constant
+        return Compare(leaf.value, ">=", least) if whole else leaf
 
 
 def _seeks_category(rule: Condition) -> bool:

@@ -42,13 +42,7 @@ class Selection:
     """
 
     def __init__(
-        self,
-        pool: Pool,
-        objective: Objective,
-        kept: Sequence[Term],
-        *,
-        source: RuleFinder | None = None,
-        fold: int = 0,
+        self, pool: Pool, objective: Objective, kept: Sequence[Term], source: RuleFinder | None, fold: int = 0
     ) -> None:
         self.pool, self.objective, self.prices = pool, objective, Pricing(pool, objective)
         self._settings, self._source, self._fold, self._kept = pool.settings, source, fold, len(kept)
@@ -110,11 +104,8 @@ class Selection:
 
     def _rivals(self, draft: Draft) -> tuple[Integers, Floats]:
         """The candidates that may join the card, and their sums. Prices are set by the best of them."""
-        barred = [
-            self._replaced,
-            *(self.pool.repeats(each.candidate, self._shortlist) for each in draft.terms),
-        ]
-        chosen = self._shortlist[~np.isin(self._shortlist, list(set().union(*barred)))]
+        repeats = (self.pool.repeats(each.candidate, self._shortlist) for each in draft.terms)
+        chosen = self._shortlist[~np.isin(self._shortlist, list(self._replaced.union(*repeats)))]
         sums = self._sums(chosen, draft)
         worthy = self.prices.update(draft.fit.scores, chosen, sums, self.prices.room(draft.terms))
         return chosen[worthy], sums[worthy]
@@ -139,9 +130,8 @@ class Selection:
         merits = self.prices.merits(chosen, sums, room)
         best = np.argsort(-merits, kind="stable")[: min(self._settings.proposals, np.isfinite(merits).sum())]
         terms = [self.prices.term(int(chosen[place]), sums[place], room) for place in best]
-        extra = draft.fit.gains_from_refitting(
-            draft.design, list(map(self._columns, terms)), self.prices.ridge
-        )
+        columns = list(map(self._columns, terms))
+        extra = draft.fit.gains_from_refitting(draft.design, columns, self.prices.ridge)
         merits = merits[best] + extra * (1 - self.pool.traits.shares[chosen[best]])
         return [terms[place] for place in np.argsort(-merits, kind="stable")[:3]]
 
@@ -149,9 +139,8 @@ class Selection:
         """What the last term becomes once it is said plainly, with round numbers."""
         term, coefficient = draft.terms[-1], draft.fit.coefficients[-1]
         if not self.pool.candidates[term.candidate].is_rule:
-            return (
-                term.candidate if term.steps[:MISSING_BIN].any() else source.generator.absence(term.candidate)
-            )
+            is_cut = term.steps[:MISSING_BIN].any()
+            return term.candidate if is_cut else source.generator.absence(term.candidate)
         effect = coefficient * term.steps[1, 0]
         without = draft.fit.scores - effect * self.pool.codes[term.candidate]
         gains = self.objective.losses(without) - self.objective.losses(without + effect)
@@ -186,12 +175,10 @@ class Selection:
         sums[:, 0] += sums[:, 1] * (term.steps @ draft.fit.coefficients[draft.owners == place])
         size, steps = self.prices.room(terms[:place] + terms[place + 1 :])
         # A further cut gains more than it seems to here, once the other terms are refitted.
-        changed = (
-            {"price": self._settings.discount * self.prices.limits.price} if term.count else {"evidence": 0.0}
-        )
-        terms[place] = self.prices.term(
-            term.candidate, sums, (size - waiting, min(steps - waiting, most)), **changed
-        )
+        discounted = self._settings.discount * self.prices.limits.price
+        changed = {"price": discounted} if term.count else {"evidence": 0.0}
+        room = size - waiting, min(steps - waiting, most)
+        terms[place] = self.prices.term(term.candidate, sums, room, **changed)
         return terms
 
     def _turned(self, draft: Draft) -> np.ndarray:
@@ -217,9 +204,8 @@ class Selection:
 
     def _refund(self, term: Term) -> float:
         """What is saved with a term's last step. A concept was fitted whole, so it is not judged again."""
-        return self.prices.of_details([term]) * (
-            term.count == 1 and term.candidate not in self.pool.concept_folds
-        )
+        goes_whole = term.count == 1 and term.candidate not in self.pool.concept_folds
+        return self.prices.of_details([term]) * goes_whole
 
     def _columns(self, term: Term) -> Floats:
         return term.steps.T.take(self.pool.codes[term.candidate], axis=1)

@@ -30,6 +30,11 @@ class Found(NamedTuple):
     step: float  # the coefficient of a point
     intercept: float
 
+    @property
+    def n_rules(self) -> int:
+        """Special values take further rules, beside those of the cuts."""
+        return sum(len(each.steps()) for each in self.variables)
+
 
 def kept_term(kept: Kept, pool: Pool) -> Term:
     variable, bags = kept.variable, pool.bags
@@ -46,9 +51,7 @@ def kept_term(kept: Kept, pool: Pool) -> Term:
     steps, host = np.zeros((BINS, count - 1)), np.bincount(bands, minlength=count)[:ranges].argmax()
     steps[:ranges, : ranges - 1] = np.tri(ranges, ranges - 1, -1) * (sign or 1)
     steps[ranges:count] = steps[host] + np.eye(count - ranges, count - 1, ranges - 1)
-    own = Candidate(
-        variable.subject, np.zeros(0), (), variable.size - count + 1, 0, 0, (ranges, 0, sign), np.zeros(BINS)
-    )
+    own = Candidate(variable.subject, variable.size - count + 1, shape=(ranges, 0, sign))
     return Term(pool.append(own, bands.astype(np.uint8)), steps, variable)
 
 
@@ -71,10 +74,8 @@ def finished(draft: Draft, selection: Selection, slope: float) -> Found:
         if term.fixed:  # the labels decide the signs that no constraint does
             ranges, _, sign = pool.candidates[term.candidate].shape
             free = np.s_[start + (ranges - 1) * abs(sign) : end]
-            ways[free], least[start:end] = (
-                np.where(draft.fit.coefficients[1:][free] < 0, -1, 1),
-                term.fixed.is_rule,
-            )
+            ways[free] = np.where(draft.fit.coefficients[1:][free] < 0, -1, 1)
+            least[start:end] = term.fixed.is_rule
     design = design * np.append(1, ways)
     fit = regress(design, objective, selection.prices.ridge, draft.fit, within=1e-4)
     fit = replace(fit, coefficients=fit.coefficients * slope)
@@ -105,12 +106,10 @@ def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]
             host = end % own.shape[0]
             steps[MISSING_BIN], points[MISSING_BIN] = steps[host], points[host]
         variable, firsts = _banded(term._replace(steps=steps), own, points, pool.settings.search.set_size)
-    ordinary = (
-        firsts if variable.is_categorical else firsts[: 1 if variable.is_rule else len(variable.edges) + 1]
-    )
-    sparing = (
-        pool.settings.max_rules < CardSettings.max_rules and not variable.is_rule
-    )  # of a rule for missing
+    ranges = 1 if variable.is_rule else len(variable.edges) + 1
+    ordinary = firsts if variable.is_categorical else firsts[:ranges]
+    # Where rules are limited, the missing band gets no points, and so needs no rule.
+    sparing = pool.settings.max_rules < CardSettings.max_rules and not variable.is_rule
     points = points - (points[firsts[variable.missing]] if sparing else points[ordinary].min())
     return replace(variable, points=tuple(int(each) for each in points[firsts])), points
 
@@ -130,18 +129,13 @@ def _banded(term: Term, own: Candidate, points: Floats, few: int) -> tuple[Varia
     ordered, categorical, _ = own.shape
     bins = [0, *sorted(range(1, ordered), key=lambda each: -points[each])] if categorical else range(ordered)
     listed = range(1, ordered) if categorical else range(ORDERED, ORDERED + len(own.listed))
-    firsts: dict[bytes, int] = {}
-    for code in (*bins, *listed, MISSING_BIN):
-        firsts.setdefault((term.steps[code] + 0.0).tobytes(), code)
-    bands = {
-        code: list(firsts).index((term.steps[code] + 0.0).tobytes()) for code in (*bins, *listed, MISSING_BIN)
-    }
-    members = sorted(
-        ((each, bands[code]) for each, code in zip(own.listed, listed, strict=True)),
-        key=lambda each: each[::-1],
-    )
+    steps = {code: (term.steps[code] + 0.0).tobytes() for code in (*bins, *listed, MISSING_BIN)}
+    distinct = list(dict.fromkeys(steps.values()))
+    bands = {code: distinct.index(each) for code, each in steps.items()}
+    firsts = [next(code for code in bands if bands[code] == band) for band in range(len(distinct))]
+    members = sorted(zip(own.listed, map(bands.__getitem__, listed), strict=True), key=lambda x: x[::-1])
     if categorical and sum(band == 0 for _, band in members) > few and members[-1][1]:
         members = [each for each in members if each[1]]
-    edges = [float(own.edges[code - 1]) for code in firsts.values() if 0 < code < ordered and not categorical]
+    edges = [float(own.edges[code - 1]) for code in firsts if 0 < code < ordered and not categorical]
     variable = Variable(own.subject, (), tuple(edges), tuple(members))
-    return replace(variable, missing=0 if variable.is_count else bands[MISSING_BIN]), list(firsts.values())
+    return replace(variable, missing=0 if variable.is_count else bands[MISSING_BIN]), firsts

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from operator import is_not
 
 import numpy as np
+from numpy.random import Generator
 
 from g3p.arrays import Floats, Integers, Mask
 from g3p.cards.regression import regress, with_intercept
@@ -14,9 +15,21 @@ from g3p.records import replace
 from g3p.settings import CardSettings
 
 
-def held_out_cases(
-    bags: Bags, guide: Mask, settings: CardSettings, random: np.random.Generator
-) -> list[Mask]:
+def fair_shares(guide: Mask, most: int, random: Generator) -> Floats:
+    """Per case, how many it stands for in a sample of at most `most`: 0 if left out, and 1 if all fit.
+
+    The rarer side of `guide` may fill half of the sample, so that it is not thinned before the other is.
+    """
+    shares, room = np.zeros(len(guide)), most
+    sides = sorted((np.flatnonzero(guide == side) for side in (True, False)), key=len)
+    for sides_left, members in zip((2, 1), sides, strict=True):
+        if count := min(len(members), room // sides_left):
+            shares[random.permutation(members)[:count]] = len(members) / count
+        room -= count
+    return shares
+
+
+def held_out_cases(bags: Bags, guide: Mask, settings: CardSettings, random: Generator) -> list[Mask]:
     """Those of each fold. Only as many folds are run as it takes to hold out enough cases."""
     units = _units(bags, settings)
     shares = np.bincount(units, guide) / np.bincount(units)
@@ -36,7 +49,7 @@ class Validation:
 
     def __init__(self, whole: Selection, folds: Sequence[Selection], tests: Sequence[Mask]) -> None:
         self.slopes: list[float] = []  # by which the scores must be multiplied to be calibrated
-        self._losses: list[Floats] = []  # per held-out id, once calibrated
+        self._losses: list[np.ndarray] = []  # per held-out id, once calibrated
         self._whole, self._folds, self._tests, self._settings = whole, folds, tests, whole.pool.settings
         objective, held = whole.objective, np.concatenate([np.flatnonzero(test) for test in tests])
         self._objective = replace(objective, target=objective.target[held], weights=objective.weights[held])
@@ -60,13 +73,9 @@ class Validation:
 
     def _judge(self, count: int, drafts: list[Draft]) -> None:
         # Each fold's scores are centred, or its own rate would count against it.
-        scores = np.concatenate(
-            [
-                draft.fit.scores[test] - np.average(draft.fit.scores, weights=fold.objective.weights)
-                for draft, fold, test in zip(drafts, self._folds, self._tests, strict=True)
-            ]
-        )
-        objective = self._objective
+        runs, objective = zip(drafts, self._folds, self._tests, strict=True), self._objective
+        own = ((draft.fit.scores, fold.objective.weights, test) for draft, fold, test in runs)
+        scores = np.concatenate([each[test] - np.average(each, weights=w) for each, w, test in own])
         fit = regress(with_intercept(scores), objective, objective.curvature, within=1e-4)
         slope = max(float(fit.coefficients[1]), 0) if np.ptp(scores) > 1e-9 else 1.0
         losses = objective.losses(fit.scores if slope else objective.start)
@@ -89,7 +98,7 @@ class Validation:
         least, most = self._settings.patience
         return len(excess) - 1 - self.chosen < (least if excess[-1] > errors[-1] else most)
 
-    def _excess(self, charge: float) -> tuple[Floats, Floats]:
+    def _excess(self, charge: float) -> tuple[np.ndarray, Floats]:
         """How far the logarithm of each card's loss is above the best's, and the standard error of that.
 
         A card twice as long is charged a share of what the best gains.

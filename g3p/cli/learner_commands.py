@@ -137,23 +137,23 @@ def scorecard(run: "Run", scale: tuple[float, ...] | None, **parameters: Any) ->
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
-    from g3p.learners.scorecard import ScorecardClassifier
+    from g3p.learners.scorecard import ClassCardSearch
     from g3p.models.front import scaled
 
     settings = parameters | run.options.parameters
-    data = run.read(ScorecardClassifier(**settings))
+    data = run.read(ClassCardSearch(**settings))
     adjust = (lambda card: scaled(card, *scale)) if scale else None
     run.learn(_card_learner(data, **settings), data, "Cards", adjust)
 
 
 def _card_learner(data: Dataset, class_weight: Any = None, positive: Any = None, **settings: Any) -> Any:
-    from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
+    from g3p.learners.scorecard import ClassCardSearch, NumberCardSearch
 
     if not data.bags.numeric_label:
-        return ScorecardClassifier(class_weight=class_weight, positive=positive, **settings)
+        return ClassCardSearch(class_weight=class_weight, positive=positive, **settings)
     if class_weight is not None:
         raise click.UsageError("--class-weight needs classes, and the label is a number. See --positive.")
-    return ScorecardRegressor(**settings)
+    return NumberCardSearch(**settings)
 
 
 @click.command("refit", short_help="Fit new points and probabilities to the bands of a card.")

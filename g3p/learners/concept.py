@@ -13,8 +13,8 @@ import dd
 from g3p.arrays import Floats
 from g3p.data.columns import Column
 from g3p.errors import DataError, G3PError, notice, suggestion
-from g3p.learners.classifier import Learner
 from g3p.learners.constraints import Special, special_of
+from g3p.learners.estimators import Learner
 from g3p.learners.near import ConceptPool, category_of, one_table, with_special
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts

@@ -27,10 +27,7 @@ Special = Sequence[float] | Mapping[str, Sequence[float]] | None
 def constraints_of(increasing: Names, decreasing: Names, bags: Bags) -> dict[str, Direction]:
     """The way in which each of the named columns must count towards the positive class."""
     kinds, constraints = {column.name: column.kind for column in bags.columns}, dict[str, Direction]()
-    asked: list[tuple[str, Names, Direction]] = [
-        ("increasing", increasing, "up"),
-        ("decreasing", decreasing, "down"),
-    ]
+    asked: Any = ("increasing", increasing, "up"), ("decreasing", decreasing, "down")
     for option, names, direction in asked:
         given = map(str, [names] if isinstance(names, str) else () if names is None else names)
         for name in (name for each in given for name in ([each] if each in kinds else each.split(","))):
@@ -55,17 +52,11 @@ def typed_keep(keep: Keep, edges: Edges) -> list[tuple[Label | None, Kept]]:
     return found
 
 
-def kept_of(typed: list[tuple[Label | None, Kept]], bags: Bags, own: Label | None) -> list[Kept]:
+def kept_of(typed: list[tuple[Label | None, Kept]], bags: Bags, own: Any) -> list[Kept]:
     """Those for the card of one class, or for the only card, fitted to the data's columns."""
-    wanted = (
-        each for label, each in typed if own is None or label is None or find_label(label, [own]) is not None
-    )
-    kept = list(
-        dict.fromkeys(
-            each._replace(variable=bound_variable(each.variable, bags.columns, bags.tabular))
-            for each in wanted
-        )
-    )
+    wanted = (x for label, x in typed if None in (own, label) or find_label(label, [own]) is not None)
+    bound = (x._replace(variable=bound_variable(x.variable, bags.columns, bags.tabular)) for x in wanted)
+    kept = list(dict.fromkeys(bound))
     for variable in (each.variable for each in kept if each.variable.is_rule):
         held = int(variable.values(bags).sum())
         if min(held, len(bags) - held) < min(CardSettings.support, len(bags) / 10):
@@ -78,13 +69,9 @@ def kept_of(typed: list[tuple[Label | None, Kept]], bags: Bags, own: Label | Non
 def special_of(special: Special, bags: Bags) -> dict[str, Sequence[float]]:
     """By column. A plain list is for every numeric column, so an empty one turns recognition off."""
     numeric = [column.name for column in bags.of_kind("number")]
-    given = (
-        special
-        if isinstance(special, Mapping)
-        else {}
-        if special is None
-        else dict.fromkeys(numeric, special)
-    )
+    if special is None:
+        return {}
+    given = special if isinstance(special, Mapping) else dict.fromkeys(numeric, special)
     for name in given.keys() - numeric:
         raise G3PError(f"special names {name!r}, which is no numeric column.{suggestion(name, numeric)}")
     return {name: _numbers(codes, "Special values") for name, codes in given.items()}

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import dd
-from g3p.learners.classifier import RuleClassifier
 from g3p.learners.concept import METHODS, ConceptClassifier
-from g3p.learners.scorecard import ScorecardClassifier, ScorecardRegressor
+from g3p.learners.estimators import RuleClassifier, ScorecardClassifier, ScorecardRegressor
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import RuleModel, members_of

@@ -1,81 +1,64 @@
-"""The scorecards for classes and for numbers, as scikit-learn estimators."""
+"""Learning a front of scorecards, for classes or for a number."""
 
 import math
 import os
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from itertools import takewhile
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from joblib import effective_n_jobs
-from sklearn.base import RegressorMixin
 from threadpoolctl import threadpool_limits
 
 from g3p.arrays import Floats, Mask
-from g3p.cards.fitting import Front, Request, fit_cards, refit
-from g3p.cards.terms import Found
-from g3p.data.bags import Bags, Label
-from g3p.data.ids import by_id, warn_of_training_ids
+from g3p.cards.generator import Generator, one_idea, search_settings
+from g3p.cards.pool import Pool
+from g3p.cards.rule_search import RuleFinder
+from g3p.cards.selection import Selection
+from g3p.cards.terms import Found, Kept, finished, kept_term
+from g3p.cards.validation import Validation, fair_shares, held_out_cases
+from g3p.data.bags import Bags
 from g3p.errors import G3PError, RuleError, counted, muted, notice
-from g3p.grammar.productions import load_grammar
-from g3p.learners.classifier import Learner
-from g3p.learners.constraints import (
-    Edges,
-    Keep,
-    Names,
-    Special,
-    constraints_of,
-    kept_of,
-    special_of,
-    typed_keep,
-)
-from g3p.learners.estimator import Estimator
+from g3p.grammar.productions import Grammar, load_grammar
+from g3p.learners import constraints
+from g3p.learners.constraints import constraints_of, kept_of, special_of, typed_keep
+from g3p.learners.fitting import ClassFitter, Fitter
 from g3p.learners.near import ConceptPool
 from g3p.learners.problem import Problem, Progress, go_on
 from g3p.metrics.counts import effective_count
 from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training
-from g3p.models.card_text import bands_frame
-from g3p.models.front import front_table, scaled
-from g3p.models.model import members_of
-from g3p.parallel import uncollected
+from g3p.parallel import cores, uncollected
 from g3p.records import replace
-from g3p.rules.conditions import Near
-from g3p.settings import CardSettings, check_range
+from g3p.rules.conditions import Near, Predicate
+from g3p.rules.special import special_values
+from g3p.search.scoring import Space
+from g3p.settings import MAX_DEPTH, CardSettings, check_range
 from g3p.tasks.binary import Logistic
 from g3p.tasks.numeric import Squared
 from g3p.tasks.task import Objective
 
-_MOST_COMPARISONS = 1000
-_MOST = {"max_rules": 500, "max_size": _MOST_COMPARISONS, "max_variables": 500}
+_MOST = {"max_rules": 500, "max_size": 1000, "max_variables": 500}
+_Front = tuple[list[Found], int]  # by rising number of variables, and the place of the chosen card
 
 
 @dataclass(eq=False, repr=False)
-class CardEstimator(Estimator):
+class _CardSearch(Fitter):
+    """The parameters and the search of both scorecards. `ScorecardClassifier` describes them."""
+
     max_rules: int | None = None
     _: KW_ONLY
     max_variables: int | None = None
     max_size: int | None = None
     grammar: str | os.PathLike[str] = "rich"
-    increasing: Names = None
-    decreasing: Names = None
-    keep: Keep = None
-    edges: Edges = None
-    special: Special = None
+    increasing: constraints.Names = None
+    decreasing: constraints.Names = None
+    keep: constraints.Keep = None
+    edges: constraints.Edges = None
+    special: constraints.Special = None
     only_keep: bool = False
-
-    @property
-    def points_(self) -> list[int | float]:
-        return [points for card in members_of(self._fitted()) for _, points in card.steps]
-
-    @property
-    def bands_(self) -> pd.DataFrame:
-        return bands_frame(self._fitted())
-
-    @property
-    def front_(self) -> pd.DataFrame:
-        return front_table(self._fitted())
 
     def _check_parameters(self) -> None:
         for name, most in _MOST.items():
@@ -83,143 +66,115 @@ class CardEstimator(Estimator):
         load_grammar(self.grammar)
         typed_keep(self.keep, self.edges)
 
-    def _front(
-        self,
-        bags: Bags,
-        objective: Objective,
-        guide: Mask,
-        seed: int,
-        progress: Progress,
-        own: Label | None = None,
-    ) -> Front:
-        """`own` is the class that the card is for, if each has one."""
-        keep = kept_of(typed_keep(self.keep, self.edges), bags, own)
-        constraints, settings = constraints_of(self.increasing, self.decreasing, bags), CardSettings()
+    def _front(self, problem: Problem, objective: Objective) -> _Front:
+        """The problem's `target` marks the cases with a high label, from which the search takes its cuts."""
+        own = None if problem.part is None else problem.classes[1]
+        keep, settings = kept_of(typed_keep(self.keep, self.edges), problem.bags, own), CardSettings()
         if count := self.max_variables or self.max_rules:
-            settings = replace(
-                settings, max_size=min(count * settings.concept_lengths[-1], _MOST_COMPARISONS)
-            )
-        given = {
-            name: limit
-            for name in ("max_size", "max_variables", "max_rules")
-            if (limit := getattr(self, name))
-        }
-        grammar, special = load_grammar(self.grammar), special_of(self.special, bags)
-        settings, threads = replace(settings, **given), effective_n_jobs(self.n_jobs)
-        request = Request(grammar, settings, keep, constraints, special, seed, threads, progress)
+            size = min(count * settings.concept_lengths[-1], _MOST["max_size"])
+            settings = replace(settings, max_size=size)
+        settings = replace(settings, **{name: getattr(self, name) for name in _MOST if getattr(self, name)})
         # A threaded BLAS sums in an order that varies with its thread count.
         with threadpool_limits(1), uncollected():
-            if self.only_keep:
-                return refit(bags, objective, request)
-            _check_room(request)
-            return fit_cards(bags, objective, guide, request, partial(_concepts, settings, seed))
+            if not self.only_keep:
+                _check_room(keep, settings)
+                return self._searched(problem, objective, keep, settings)
+            pool = self._pool(problem.bags, replace(settings, prior=settings.refit_prior))
+            selection = Selection(pool, objective, [kept_term(each, pool) for each in keep], None)
+            return [finished(selection.drafts[0], selection, 1)], 0
+
+    def _pool(self, bags: Bags, settings: CardSettings) -> Pool:
+        specials = special_values(bags, special_of(self.special, bags))
+        return Pool(bags, specials, constraints_of(self.increasing, self.decreasing, bags), settings)
+
+    def _searched(self, problem: Problem, objective: Objective, keep: Any, settings: CardSettings) -> _Front:
+        """Select variables on a sample of the cases, and again in each of its folds."""
+        random, grammar = np.random.default_rng(problem.seed), load_grammar(self.grammar)
+        shares = fair_shares(problem.target, settings.cases, random)
+        bags, guide = problem.bags[places := np.flatnonzero(shares)], problem.target[places]
+        weights = (objective.weights * shares)[places]
+        objective = replace(objective, target=objective.target[places], weights=weights)
+        find = partial(_concepts, bags, guide, grammar, settings, problem.seed)
+        pool, concepts = self._pool(bags, settings), find(weights)
+        with closing(self._space(one_idea(grammar), pool, guide, concepts)) as space:
+            kept, generator = [kept_term(each, pool) for each in keep], Generator(space, pool)
+            generator.add_concepts(concepts)
+            whole = Selection(pool, objective, kept, RuleFinder(generator, concepts, problem.seed))
+            folds, tests = [], held_out_cases(bags, guide, settings, random)
+            for number, test in enumerate(tests, 1):
+                # A concept has so many free numbers that a fold could not judge one that has seen its cases.
+                generator.add_concepts(find(weights * ~test), number)
+                folds.append(Selection(pool, replace(objective, weights=weights * ~test), kept, None, number))
+            validation = Validation(whole, folds, tests)
+            validation.run(lambda done: problem.progress(done, settings.max_size + 1))
+        drafts = zip(whole.drafts[: validation.longest + 1], validation.slopes, strict=False)
+        first, *others = (finished(draft, whole, slope) for draft, slope in drafts)
+        problem.progress(1, 1)
+        cards = [first, *takewhile(lambda card: card.n_rules <= settings.max_rules, others)]
+        return cards, min(validation.chosen, len(cards) - 1)
+
+    def _space(self, grammar: Grammar, pool: Pool, guide: Mask, concepts: list[Near]) -> Space:
+        """Where short rules are evolved. The pool bins each value as the space works it out."""
+        settings, threads = pool.settings, cores(self.n_jobs)
+        longest = min(settings.longest, settings.max_size)
+        search = replace(search_settings(settings, pool.bags), max_size=longest)
+        more: Any = {"threads": threads, "constraints": pool.constraints, "observe": pool.prepare}
+        space = Space(grammar, pool.bags, guide, search, concepts=lambda: concepts[:1], **more)
+        space.language.check_fits(MAX_DEPTH, min(settings.max_size, settings.concept_lengths[-1]))
+        longest = max(longest, space.language.sizes[space.language.pset.ret])
+        space.settings = replace(space.settings, max_depth=MAX_DEPTH, max_size=longest)
+        return space
 
 
-def _concepts(settings: CardSettings, seed: int, bags: Bags, target: Mask, weights: Floats) -> list[Near]:
-    with muted():  # the card's other variables read the columns that concepts leave out
-        return ConceptPool(Problem.of(bags, target, weights, (0, 1), seed, go_on)).best(
-            settings.concept_lengths
-        )
-
-
-def _check_room(request: Request) -> None:
-    settings, count = request.settings, len(request.keep)
-    size = sum(max(each.variable.size, each.variable.condition.size) for each in request.keep)
+def _check_room(keep: Sequence[Kept], settings: CardSettings) -> None:
+    size = sum(max(each.variable.size, each.variable.condition.size) for each in keep)
     if size > settings.max_size:
         raise RuleError(f"The kept variables have {size} comparisons, but max_size is {settings.max_size}.")
     for name in ("max_variables", "max_rules"):
-        if count > getattr(settings, name):
-            raise G3PError(f"There are {count} kept variables, but {name} is {getattr(settings, name)}.")
+        if len(keep) > getattr(settings, name):
+            raise G3PError(f"There are {len(keep)} kept variables, but {name} is {getattr(settings, name)}.")
+
+
+@muted()  # the card's other variables read the columns that concepts leave out
+def _concepts(bags: Bags, guide: Mask, grammar: Grammar, settings: Any, seed: int, weights: Floats) -> Any:
+    """A concept needs a calculator, and adds little except on plain bags. Elsewhere it is a last resort."""
+    suited = not (bags.tabular or bags.tables[1:] or bags.as_of is not None)
+    if not grammar.has(Near) or (grammar.has(Predicate) and not suited):
+        return []
+    most = max(settings.concept_rows * len(bags) // max(int(bags.sizes.sum()), 1), 10 * settings.support)
+    weights = weights * fair_shares(guide, most, np.random.default_rng(seed))
+    if not np.ptp(1 * guide[used := weights > 0]):
+        return []
+    pool = ConceptPool(Problem.of(bags[used], guide[used], weights[used], (0, 1), seed, go_on))
+    return [near for near in pool.best(settings.concept_lengths) if near.size > grammar.has(Predicate)]
 
 
 @dataclass(eq=False, repr=False)
-class ScorecardClassifier(Learner, CardEstimator):
-    """A few variables in bands, each band worth whole points, whose total gives a probability.
-
-    One fit gives a card for each number of variables, and chooses the shortest that validation cannot tell
-    from the best.
-
-    Parameters
-    ----------
-    max_variables, max_size, max_rules
-        The most variables, the most comparisons, and the most entries in `rules_`. The limit is 32
-        comparisons unless one is given. With more than two classes, they are for each class's card.
-    grammar
-        What a variable may be: a path or a shipped name. On bags, concepts join in if it allows NEAR.
-    increasing, decreasing
-        Columns in which the probability of the positive class may only rise, or only fall.
-    keep, only_keep
-        Rules, or values such as "MEAN OF spend", that every card must have; and whether to add no others.
-        With more than two classes, a rule that ends with THEN and a class is for that class's card.
-    edges
-        For values that every card must have, the edges of their bands, as in {"age": [40, 60]}.
-    special
-        Codes that are not quantities: a list, or a list by column. By default they are recognised.
-    class_weight
-        None, "balanced", or a weight for each label. The probabilities are then for the weighted cases.
-    positive
-        The class that points count towards.
-    n_jobs
-        Threads that score rules on large data. The result does not depend on it.
-
-    Attributes
-    ----------
-    bands_
-        A DataFrame with each band's variable, points, training cases and rate.
-    rules_, points_
-        The same card as overlapping rules, about one for each cut, and the points of each.
-    front_
-        A DataFrame of the card for each number of variables, with training figures. `pick` takes its index.
-    """
-
-    def scaled(self, score: float, odds: float, double: float) -> Self:
-        """A copy on a lender's scale: `score` at `odds` against positive, which `double` points double."""
-        return self._with(scaled(self._fitted(), score, odds, double))
+class ClassCardSearch(_CardSearch, ClassFitter):
+    ESTIMATOR = "ScorecardClassifier"
 
     def _fit_binary(self, problem: Problem) -> ScorecardModel:
-        objective = Logistic(problem.target.astype(float), problem.evidence)
-        own = None if problem.part is None else problem.classes[1]
-        front = self._front(problem.bags, objective, problem.target, problem.seed, problem.progress, own)
-        training = Training(problem.bags, problem.target, problem.weights)
-        cards = []
-        for found in front.cards:
+        front, chosen = self._front(problem, Logistic(problem.target.astype(float), problem.evidence))
+        training, cards = Training(problem.bags, problem.target, problem.weights), []
+        for found in front:
             intercept, slope = (float(f"{each:.4g}") for each in (found.intercept, found.step))
-            cards.append(Card.of(found.variables, intercept, slope, training, alone=own is None))
-        return ScorecardModel.of(problem.classes, cards, front.chosen, weighted=self.class_weight is not None)
+            cards.append(Card.of(found.variables, intercept, slope, training, alone=problem.part is None))
+        return ScorecardModel.of(problem.classes, cards, chosen, weighted=self.class_weight is not None)
 
 
-class ScorecardRegressor(RegressorMixin, CardEstimator):
-    """A base value, and a round amount in the label's units for each band of a few variables.
-
-    The parameters are those of `ScorecardClassifier`, less the ones about classes. `increasing` and
-    `decreasing` name the columns in which the prediction may only rise, or only fall.
-
-    Attributes
-    ----------
-    base_
-        What the amounts are added to. The other attributes are those of `ScorecardClassifier`.
-    """
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², the share of the label's variance that the card explains."""
-        warn_of_training_ids(self._cases, X)
-        return super().score(X, by_id(X, y), by_id(X, sample_weight))
+class NumberCardSearch(_CardSearch):
+    ESTIMATOR = "ScorecardRegressor"
 
     def _fit_model(self, bags: Bags, labels: Floats, weights: Floats, seed: int, progress: Progress) -> Any:
         training, (tamed, sane) = Training(bags, labels, weights), _tamed(labels)
         if not np.ptp(tamed):
             return NumericCardModel.of([NumericCard.of([], tamed[0], training)], 0)
-        objective, unit = _objective(tamed[sane], weights[sane])
-        seen = bags if sane.all() else bags[sane]
-        front = self._front(seen, objective, _upper_half(tamed[sane]), seed, progress)
-        cards = [_card(found, unit, tamed, weights * sane, training) for found in front.cards]
-        return NumericCardModel.of(cards, front.chosen)
-
-    @property
-    def base_(self) -> float:
-        model = self._fitted()
-        assert isinstance(model, NumericCardModel)
-        return model.base
+        (objective, unit), seen = _objective(tamed[sane], weights[sane]), tamed[sane]
+        high = seen > np.median(seen) if np.median(seen) < seen.max() else seen == seen.max()
+        problem = Problem(bags if sane.all() else bags[sane], high, None, (0, 1), seed, progress)
+        front, chosen = self._front(problem, objective)
+        cards = [_card(each, unit, tamed, weights * sane, training) for each in front]
+        return NumericCardModel.of(cards, chosen)
 
 
 def _tamed(labels: Floats) -> tuple[Floats, Mask]:
@@ -249,11 +204,6 @@ def _objective(labels: Floats, weights: Floats) -> tuple[Squared, float]:
     return Squared(scaled, evidence, variance), unit
 
 
-def _upper_half(labels: Floats) -> Mask:
-    upper = labels > np.median(labels)
-    return upper if upper.any() else labels == labels.max()
-
-
 def _card(found: Found, unit: float, labels: Floats, weights: Floats, training: Training) -> NumericCard:
     """The base is as precise as the amounts, and at least to a twentieth of the labels' deviation."""
     variables = [
@@ -262,7 +212,5 @@ def _card(found: Found, unit: float, labels: Floats, weights: Floats, training: 
     ]
     base = np.average(labels - training.totals(variables), weights=weights)
     finest = min(float(np.std(labels / unit)) / 10, *[found.step] * bool(variables), 10) * unit
-    limits = float(training.y.min()), float(training.y.max())
-    return NumericCard.of(
-        variables, round(float(base), -math.floor(math.log10(finest) + 1e-9)), training, limits
-    )
+    base = round(float(base), -math.floor(math.log10(finest) + 1e-9))
+    return NumericCard.of(variables, base, training, (float(training.y.min()), float(training.y.max())))

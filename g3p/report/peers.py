@@ -69,7 +69,8 @@ def peers_table(peers: Peers, scored: Any) -> Table:
 def _fitted(model: Model, training: Labelled, test: Bags) -> Peers:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-    from g3p.cards.fitting import candidate_values, fair_shares
+    from g3p.cards.generator import candidate_values
+    from g3p.cards.validation import fair_shares
     from g3p.grammar.productions import load_grammar
 
     high = training.actual == 1 if model.classes else upper_half(training.actual)

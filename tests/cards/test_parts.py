@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from g3p.cards.fitting import fair_shares
 from g3p.cards.regression import regress, whole_points, with_intercept
+from g3p.cards.validation import fair_shares
 from g3p.models.card_parser import parse_value
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, value_text

@@ -13,8 +13,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 import g3p
 from g3p.cli import terminal
 from g3p.cli.learner_commands import evolve, scorecard
-from g3p.learners.classifier import RuleClassifier
-from g3p.learners.scorecard import ScorecardClassifier
+from g3p.learners.estimators import RuleClassifier, ScorecardClassifier
 from g3p.models.front import pick
 from g3p.models.storage import load_model
 from g3p.records import replace

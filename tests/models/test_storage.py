@@ -8,7 +8,7 @@ import pytest
 
 from g3p.errors import ModelError
 from g3p.export.formats import FORMATS, export
-from g3p.learners.classifier import RuleClassifier
+from g3p.learners.estimators import RuleClassifier
 from g3p.learners.fitting import settings_of
 from g3p.metrics.tallies import HeldOut
 from g3p.models import storage
