@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from g3p.errors import DataError, G3PError, G3PWarning, GrammarError, ModelError, RuleError
     from g3p.evaluation.bag_summary import BagSummary
     from g3p.evaluation.comparison import Comparison
-    from g3p.evaluation.splitters import EntityKFold, TimeSplit
+    from g3p.evaluation.splits import EntityKFold, TimeSplit
     from g3p.evaluation.study import compare
     from g3p.explaining.score import Score, score
     from g3p.learners.concept import ConceptClassifier
@@ -31,7 +31,7 @@ _NAMES = {
     "errors": ["DataError", "G3PError", "G3PWarning", "GrammarError", "ModelError", "RuleError"],
     "evaluation.bag_summary": ["BagSummary"],
     "evaluation.comparison": ["Comparison"],
-    "evaluation.splitters": ["EntityKFold", "TimeSplit"],
+    "evaluation.splits": ["EntityKFold", "TimeSplit"],
     "evaluation.study": ["compare"],
     "explaining.score": ["Score", "score"],
     "learners.concept": ["ConceptClassifier"],

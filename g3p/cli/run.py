@@ -78,8 +78,7 @@ class Run:
         `steps` names what the progress bar counts, `adjust` makes a last change to the model, and `more` goes
         to `fit`.
         """
-        from g3p.evaluation.cross_validation import Examples
-        from g3p.evaluation.held_out import FoldFits
+        from g3p.evaluation.cross_validation import Examples, FoldFits
 
         options, test = self.options, self._test_data(data)
         usual = 0 if self._sample and options.may_sample else _USUAL_FOLDS  # the other cases then serve

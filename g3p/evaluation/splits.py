@@ -16,6 +16,7 @@ from g3p.data.options import LABEL_END
 from g3p.data.stored import factorize
 from g3p.data.times import ticks_on
 from g3p.errors import DataError, G3PError
+from g3p.tasks import task_of_labels
 
 _NEVER_TESTED = -1
 _LATEST_SHARE = 0.2
@@ -72,7 +73,7 @@ def make_splits(
     if fold_ids is not None:
         assignments = [_as_given(fold_ids, ids)]
     elif by_time:
-        ((early, late),) = periods(bags, [_LATEST_SHARE])
+        ((early, late),) = _periods(bags, [_LATEST_SHARE])
         assignments = [_latest(classes, units, late, folds, streams[0])]
     elif (found := units.max() + 1) < folds:
         raise DataError(f"{folds} folds need at least {folds} {unit_name}, and the data has {found}.")
@@ -84,6 +85,49 @@ def make_splits(
         for repeat, assignment in enumerate(assignments)
         for fold in range(assignment.max() + 1)
     ]
+
+
+@dataclass
+class EntityKFold:
+    """Stratified folds for scikit-learn's `cv=`, in which the cases of one id stay together.
+
+    So do those of one group, if `split` is given `groups`. A numeric label is stratified by its fifths.
+    """
+
+    n_splits: int = 5
+    random_state: int = 0
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Bags, y: Any = None, groups: Any = None) -> Iterator[tuple[Codes, Codes]]:
+        if not isinstance(X, Bags):
+            raise DataError("EntityKFold takes the ids from Bags, which g3p.read gives.")
+        labels = np.zeros(len(X), bool) if y is None else np.asarray(y)
+        strata = (task := task_of_labels(labels)).strata(task.encode(labels))
+        for split in make_splits(strata, folds=self.n_splits, seed=self.random_state, bags=X, groups=groups):
+            yield split.train, split.test
+
+
+@dataclass
+class TimeSplit:
+    """Folds for scikit-learn's `cv=`, which each test on one period and train on earlier cases.
+
+    The cases are divided by their as-of, or else their last row, into `n_splits` + 1 periods of about equal
+    size. A case is not trained on if its label was still open when the test period began. That is told by
+    a column `label_end` in the bag table.
+    """
+
+    n_splits: int = 3
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return self.n_splits
+
+    def split(self, X: Bags, y: Any = None, groups: Any = None) -> Iterator[tuple[Codes, Codes]]:
+        if self.n_splits < 1:
+            raise G3PError(f"n_splits must be 1 or more, not {self.n_splits}.")
+        for train, test in _periods(X, np.arange(self.n_splits, 0, -1) / (self.n_splits + 1)):
+            yield np.flatnonzero(train), np.flatnonzero(test)
 
 
 def units_of(ids: Array, groups: Any) -> tuple[Codes, str]:
@@ -98,7 +142,7 @@ def units_of(ids: Array, groups: Any) -> tuple[Codes, str]:
     return joined.astype(np.intp)[members], "groups" if count == size else "groups that share no id"
 
 
-def periods(bags: Any, later_shares: Any) -> Iterator[tuple[Mask, Mask]]:
+def _periods(bags: Any, later_shares: Any) -> Iterator[tuple[Mask, Mask]]:
     """For each period, the cases whose labels were known when it began, and its own cases.
 
     The periods begin where about these falling shares of the cases follow. One time is never parted.

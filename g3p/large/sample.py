@@ -20,7 +20,7 @@ from g3p.data.ids import entities
 from g3p.data.reading import Understood, read_like
 from g3p.data.roles import Training
 from g3p.errors import Held, notice, release
-from g3p.evaluation.held_out import Choice, Folds
+from g3p.evaluation.cross_validation import Choice, Folds
 from g3p.large.budget import Workers
 from g3p.large.parts import Parts
 from g3p.large.scratch import Hashes, among, hashed

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error, r2_score
 
-from g3p.evaluation.held_out import Folds
+from g3p.evaluation.cross_validation import Folds
 from g3p.metrics.counts import Counts
 from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training
 from g3p.models.front import pick
