@@ -62,7 +62,7 @@ def _quoted(value: str) -> str:
 @option("--out DIR", "The folder for the tables, the figure and the saved folds.", "g3p-cv")
 @option("--json", "Print JSON instead of the table.")
 @data_options
-def command(
+def cv(
     data: tuple[str, ...],
     learner: tuple[str, ...],
     splitting: Splitting,

@@ -1,4 +1,4 @@
-"""The commands that fit a model: `evolve`, `dd`, `scorecard` and `refit`."""
+"""The commands that fit a model: `evolve`, `dd`, `scorecard` and `refit`. `grammar` tries out a grammar."""
 
 import functools
 import warnings
@@ -193,3 +193,26 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
     data = options.reading.for_model(options.data, model, need_labels=True, whole=True)
     learner = _card_learner(data, positive=positive, keep=keep, only_keep=True, **settings)
     run.learn(learner, data, "Points", functools.partial(deciding_like, model, data.bags))
+
+
+@click.command("grammar")
+@click.argument("grammar", metavar="G")
+@click.argument("data", required=False)
+@click.option("--samples", type=click.IntRange(0, 10_000), default=10, help="How many rules to print.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="The seed of the samples.")
+@shared.data_options
+def grammar(grammar: str, data: str | None, samples: int, seed: int, reading: shared.Reading) -> None:
+    """Check the grammar G, a path or a shipped name, and print sample rules.
+
+    With DATA the grammar is checked against its columns too. Without, the samples speak of synthetic ones.
+    """
+    from g3p.grammar.productions import load_grammar
+    from g3p.learners.samples import sample_rules
+
+    loaded = load_grammar(grammar)
+    dataset = None if data is None else reading.training(data)
+    rules = sample_rules(loaded, None if dataset is None else (dataset.bags, dataset.y), samples, seed)
+    where = "synthetic columns" if dataset is None else dataset.name
+    click.echo(f"{grammar} is a valid grammar. Random rules on {where}:", err=True)
+    for rule in rules:
+        click.echo(str(rule))

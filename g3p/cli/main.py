@@ -15,12 +15,12 @@ import click
 from g3p.data.passwords import without_password
 from g3p.errors import G3PError
 
-# Each command's module and function, in the order of the help.
+# Each command's module, in the order of the help.
 COMMANDS = {
-    **{name: ("learner_commands", name) for name in ("evolve", "dd", "scorecard", "refit")},
-    **{name: ("data_commands", name) for name in ("inspect", "schema", "cases", "convert")},
-    **{name: ("model_commands", name) for name in ("predict", "explain", "score", "report")},
-    **{name: (name, "command") for name in ("export", "cv", "grammar")},
+    **dict.fromkeys(["evolve", "dd", "scorecard", "refit", "grammar"], "learner_commands"),
+    **dict.fromkeys(["inspect", "schema", "cases", "convert"], "data_commands"),
+    **dict.fromkeys(["predict", "explain", "score", "report", "export"], "model_commands"),
+    "cv": "cv",
 }
 
 
@@ -38,8 +38,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module, function = COMMANDS[cmd_name]
-        return getattr(importlib.import_module(f"g3p.cli.{module}"), function)
+        return getattr(importlib.import_module(f"g3p.cli.{COMMANDS[cmd_name]}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,4 +1,4 @@
-"""The commands that apply a saved model to data: `predict`, `explain`, `score` and `report`."""
+"""The commands that use a saved model: `predict`, `explain`, `score`, `report` and `export`."""
 
 import json
 import os
@@ -190,3 +190,31 @@ def report(model_path: str, data: Any, test: Any, out: Path, reading: Reading, *
     painter = Painter(folder=page.with_name(f"{page.stem}-figures"), suffix=more["figures"])
     write_text(page, page_html(results, facts, painter))
     click.echo(page)
+
+
+@click.command("export", short_help="Write a model as text, JSON, Python, SQL, LaTeX or Markdown.")
+@click.argument("model")
+@option("--format FORMAT", "text, json, schema, python, sql, latex or markdown.", "text")
+@option(
+    "--dialect NAME",
+    "For SQL: postgres, duckdb, sqlite, mysql, spark, bigquery or snowflake.  "
+    "[default: SQL for both DuckDB and PostgreSQL]",
+)
+@option("--table NAME", "For SQL: the table of rows.  [default: data]")
+@option("--bag-table NAME", "For SQL: the table of cases.  [default: cases, if training had one]")
+@option("--bag COLUMN", "The column of ids.  [default: as in training]")
+@option(
+    "--as-of COLUMN|TIME",
+    "Where each history ends. In SQL, ? makes it a parameter.  [default: the column of training, or today]",
+)
+@option("--order COLUMN", "For SQL: a column that orders the rows of one time, or none.")
+@option("--float32 COLUMN", "For SQL: a 32-bit column that was none in training. Repeatable.", multiple=True)
+@option("--scores", "For SQL: add a card's total, and any probabilities.")
+@option("--reasons N", "For SQL: add a card's top N reasons.", 0)
+@shared.pick_option
+@shared.scale_option
+def export(model: str, format: str, pick: str | None, scale: tuple[float, ...], **options: Any) -> None:
+    """Write MODEL, a run's folder or its model.json, to stdout in another form."""
+    from g3p.export import formats
+
+    write_out(formats.export(open_model(model, pick, scale), format.lower(), **options))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from g3p.cli.cv import command
+from g3p.cli.cv import cv as command
 from g3p.cli.main import main
 from tests.evaluation.toys import planted_table, without_times
 
