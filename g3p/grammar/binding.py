@@ -219,10 +219,8 @@ class _Binder:
             if feature and name not in self._candidates.features:
                 raise self._error(word.line, f"{name!r} is a column of the rows, not a case's feature.")
             if word.text and (kind := self._candidates.column(name).kind) not in kinds:
-                cause = (
-                    f"{name!r} is a {_KIND_NAMES[kind]} column, but a {_KIND_NAMES[kinds[0]]} one is needed."
-                )
-                raise self._error(word.line, cause)
+                found, needed = _KIND_NAMES[kind], _KIND_NAMES[kinds[0]]
+                raise self._error(word.line, f"{name!r} is a {found} column, but a {needed} one is needed.")
         named = set(filter(word.spells, names if word.regexes else word.literals))
         if not named and not word.placeholders:
             raise self._error(word.line, f"no column's whole name matches {word}.")

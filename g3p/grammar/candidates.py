@@ -10,8 +10,7 @@ import numpy as np
 from g3p.arrays import Array, Floats, Integers, Mask, bisect_ranges
 from g3p.data.bags import Bags
 from g3p.grammar.range_trees import reduce_by_tree
-from g3p.grammar.relevance import FAINT, Presence, separation
-from g3p.grammar.vocabulary import vocabulary
+from g3p.grammar.relevance import FAINT, Presence, separation, vocabulary
 from g3p.records import replace
 from g3p.rules.conditions import And, CategoricalTerm, Compare, Near, NumericTerm, features_of, join
 from g3p.rules.rounding import shortest_between

@@ -128,9 +128,8 @@ class Language:
         self.operators = [each for each in self.options.values() if isinstance(each, Operator)]
         self.makers = [each for each in self.options.values() if isinstance(each, Ephemeral)]
         for each in self.options.values():
-            (self.pset.primitives if isinstance(each, Operator) else self.pset.terminals)[each.ret].append(
-                each
-            )
+            listed = self.pset.primitives if isinstance(each, Operator) else self.pset.terminals
+            listed[each.ret].append(each)
         for makers in self.pset.terminals.values():
             _share_by_width([maker for maker in makers if maker.sampler.width])
         self.choices, self._derived = cache(self._find_choices), cache(self._derive)
@@ -181,10 +180,8 @@ class Language:
 
     def _derive(self, part: Any, type_: type) -> Nodes | None:
         if isinstance(part, And | Or):
-            kind = operation_of(part)[0]
-            return next(
-                filter(None, (self._grouped(kind, each, type_) for each in _orders(part.parts))), None
-            )
+            tried = (self._grouped(operation_of(part)[0], order, type_) for order in _orders(part.parts))
+            return next(filter(None, tried), None)
         if isinstance(part, Quantified | Followed):
             kind, settings, parts = operation_of(part)
             table = self._table_of(part) if isinstance(part, Quantified) else None

@@ -217,9 +217,8 @@ class _NormalForm:
         return Production(kind, tuple(symbols), tuple(settings))
 
     def _symbol(self, part: Production, line: int) -> str:
-        return self._parts.setdefault(
-            part, replace(part, symbol=f"part {len(self._parts)}", line=line)
-        ).symbol
+        named = replace(part, symbol=f"part {len(self._parts)}", line=line)
+        return self._parts.setdefault(part, named).symbol
 
     def _with_filters(self, value: Any, line: int) -> Any:
         """The value with each condition of a WHERE as the single ones that it may stand for."""

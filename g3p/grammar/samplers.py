@@ -181,16 +181,11 @@ class Predicates(Sampler):
         self.spelt = not any(word.placeholders for word in constants_of(template))
         self._is_named = not any(hole.word.placeholders for hole in column_holes(template))
         self._on, self.admits = cache(self._leaves_on), self._admits
-        usable = [
-            each for each in values.listed if isinstance(self, Thresholds | Intervals) or self._on(each)
-        ]
-        useful = [
-            each for each in usable if _is_sensible(each) and (self.spelt or candidates.relevance(each))
-        ]
-        self.things = (
-            useful if self.spelt else sorted(useful, key=candidates.relevance, reverse=True)
-        ) or usable
-        self._skew = 1 + (0 if self.spelt else candidates.settings.relevance)
+        always = isinstance(self, Thresholds | Intervals)  # every value has cuts, which are dear to find
+        usable = [value for value in values.listed if always or self._on(value)]
+        merit: Any = bool if self.spelt else candidates.relevance
+        useful = sorted(filter(merit, filter(_is_sensible, usable)), key=merit, reverse=True)
+        self.things, self._skew = useful or usable, 1 + candidates.settings.relevance * (not self.spelt)
         columns = {each for value in self.things for each in _choices(value) if isinstance(each, str)}
         self.width = len(columns) * (1 if useful else 1e-6)
 
@@ -209,6 +204,7 @@ class Predicates(Sampler):
         return super().events(rare)
 
     def _any_value(self, rng: Random) -> Value:
+        """The most relevant come first, and the skew leans towards them."""
         return self.things[int(rng.random() ** self._skew * len(self.things))]
 
     def _admits(self, leaf: Any) -> bool:

@@ -245,10 +245,8 @@ class _TemplateBuilder(Builder):
 
     def among(self, value: Any, *categories: Token) -> In:
         listed = self.text[(categories[0].start_pos or 0) - 2] == "{"
-        words = (
-            self._hole(x, "", len, "category") if listed else self._hole(x, "LEVELS") for x in categories
-        )
-        return self._sound(In(value, tuple(words)), 0)
+        wanted: Any = ("", len, "category") if listed else ["LEVELS"]
+        return self._sound(In(value, tuple(self._hole(each, *wanted) for each in categories)), 0)
 
     def is_missing(self, value: Any) -> IsMissing:
         return self._sound(IsMissing(value), 0)

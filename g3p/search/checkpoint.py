@@ -1,5 +1,12 @@
-"""Saving a search as it goes, and taking it up again exactly where it was."""
+"""Saving a search as it goes, and taking it up again exactly where it was.
 
+A checkpoint of format 1 keeps its rules. It has only a digest of its grammar, and numbers each production by
+its place among those that fit the data, so the last steps of its migration wait until the data is at hand.
+"""
+
+import hashlib
+import json
+import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,28 +14,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from g3p.data.bags import Bags
 from g3p.errors import LaterVersionError, ModelError, notice
 from g3p.files import write_text
-from g3p.grammar.notation import Source, shipped_name
+from g3p.grammar.notation import Source, shipped, shipped_name
 from g3p.grammar.primitives import Node, Operator, Tree
 from g3p.grammar.productions import SETTINGS, Grammar, compile_grammar
-from g3p.records import Format, decode, encode
-from g3p.rules.conditions import Condition, Predicate
+from g3p.models.migrations import migrated_conditions
+from g3p.records import Document, Format, decode, encode, replace
+from g3p.rules.conditions import Condition, Predicate, thresholds_of
+from g3p.rules.rounding import shortest_between
 from g3p.rules.windows import Span
-from g3p.search.checkpoint_migration import (
-    LEGACY,
-    digest,
-    from_version_1,
-    legacy_fingerprint,
-    rounded,
-    signed,
-)
 from g3p.search.evolution import Evolution
 from g3p.search.scoring import Space
 
-FORMAT = Format("g3p-checkpoint", (from_version_1,))
 State = dict[str, Any]  # a search's, ready for JSON
+_LEGACY = "from_version_1"  # marks a state whose rules are still as format 1 stored them
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,8 @@ class SavedSearches:
         self, checkpoint: Checkpoint, part: int, bags: Bags, grammar: Grammar, identity: State
     ) -> None:
         self._checkpoint, self._part, self._bags, text = checkpoint, part, bags, grammar.source.text
-        self._identity = {
-            "data": bags.fingerprint(),
-            "grammar": shipped_name(text) or digest(text),
-            **identity,
-        }
+        name = shipped_name(text) or _digest(text)
+        self._identity = {"data": bags.fingerprint(), "grammar": name, **identity}
         self.grammar, self.legacy = grammar, False
         for content in self._found(0)[0][:1]:
             self.grammar = compile_grammar(Source(grammar.source.name, content["grammar"] or text))
@@ -72,7 +72,7 @@ class SavedSearches:
     def save(self, restart: int, state: State) -> None:
         (path := self._paths(restart)[0]).parent.mkdir(parents=True, exist_ok=True)
         content = {"identity": self._identity, "grammar": self.grammar.source.text, "legacy": self.legacy}
-        write_text(path, FORMAT.text(signed(content | {"state": state}), indent=None))
+        write_text(path, FORMAT.text(_signed(content | {"state": state}), indent=None))
 
     def load(self, restart: int) -> State | None:
         found, refusals = self._found(restart)
@@ -98,8 +98,10 @@ class SavedSearches:
 
     def _matching(self, path: Path) -> State:
         identity = (content := _read(path))["identity"]
-        if content["legacy"] and identity["data"] == legacy_fingerprint(self._bags):
-            identity["data"] = self._identity["data"]
+        if content["legacy"]:  # format 1 knew no date but the time
+            undated = self._bags.with_store(columns=tuple(x for x in self._bags.columns if x.kind != "date"))
+            if identity["data"] == undated.unshared().fingerprint():
+                identity["data"] = self._identity["data"]
         if changed := [name for name, value in self._identity.items() if identity.get(name) != value]:
             raise ModelError(f"Cannot resume from {path}: it was made with other {' and '.join(changed)}.")
         return content
@@ -132,7 +134,7 @@ def restore(evolution: Evolution, space: Space, state: State) -> None:
     version, words, gauss = state["random"]
     evolution.rng.setstate((version, tuple(words), gauss))
     for name in ("archive", "hall_of_fame"):
-        trees = [Tree.of(_node(each, space, LEGACY in state) for each in tree) for tree in state[name]]
+        trees = [Tree.of(_node(each, space, _LEGACY in state) for each in tree) for tree in state[name]]
         setattr(evolution, name, evolution.score(trees))
     evolution.hypervolume, evolution.cloud = list(state["hypervolume"]), list(state["cloud"])
 
@@ -150,7 +152,7 @@ def _node(stored: Any, space: Space, legacy: bool) -> Any:
     maker, value = options[stored[0]], stored[1]
     if isinstance(value, dict):
         value = decode(value, Span if maker.kind in SETTINGS else Condition)
-    return maker.leaf(rounded(value, space) if legacy and isinstance(value, Predicate) else value)
+    return maker.leaf(_rounded(value, space) if legacy and isinstance(value, Predicate) else value)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -160,6 +162,83 @@ def _read(path: Path) -> dict[str, Any]:
         raise ModelError(f"{path} needs a later g3p. {error}") from None
     except ModelError:
         content = {}
-    if content != signed({key: content.get(key) for key in ("identity", "grammar", "legacy", "state")}):
+    if content != _signed({key: content.get(key) for key in ("identity", "grammar", "legacy", "state")}):
         raise ModelError(f"{path} is damaged, or is no checkpoint. Run again without resuming.")
     return content
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _signed(content: Document) -> Document:
+    return {"sha256": _digest(json.dumps(content, sort_keys=True)), **content}
+
+
+# What rich.lark said when format 1 was written, by the digest of the whole file.
+_RICH = {
+    "180505558ea02457f4510b4b744e387ed70be67bc3a9414f60e6f516205550f8": """
+start: clauses
+clauses: clause | clause "AND" clauses | clause "OR" clauses
+clause: "SOME" condition | "EVERY" condition | "NO" condition | "AT LEAST" NUMBER condition
+  | "AT LEAST" NUMBER "%" condition | summary
+summary: "COUNT" inequality NUMBER | "MEAN" NUMERIC inequality NUMBER | "SUM" NUMERIC inequality NUMBER
+condition: test | test "AND" condition | test "OR" condition
+test: NUMERIC "<=" NUMBER | NUMERIC ">" NUMBER | NUMERIC "BETWEEN" NUMBER "AND" NUMBER | NOMINAL "=" LEVEL
+  | NOMINAL "!=" LEVEL | NOMINAL "IN" LEVELS | COLUMN "IS MISSING" | "NEAR" CONCEPT
+inequality: "<=" | ">"
+""",
+    "b2f912a92bd72436ad799c7cdb1231794da4da9866f10616a797ed0b16c976ff": """
+start: clauses
+clauses: clause | clause "AND" clauses | clause "OR" clauses
+clause: "SOME" condition | "EVERY" condition | "NO" condition | ("AT LEAST" | "AT MOST") NUMBER condition
+  | "AT LEAST" NUMBER "%" condition | summary | own | recent | lately | timing
+summary: "COUNT" inequality NUMBER | "MEAN" NUMERIC inequality NUMBER | "SUM" NUMERIC inequality NUMBER
+  | ("MEAN" | "SUM") NUMERIC "WHERE" test inequality NUMBER
+own: "OWN" NUMERIC inequality NUMBER | "OWN" NUMERIC "BETWEEN" NUMBER "AND" NUMBER
+  | "OWN" NOMINAL ("=" | "!=") LEVEL | "OWN" NOMINAL "IN" LEVELS | "OWN" TEXT "CONTAINS" WORD
+  | "OWN" COLUMN "IS MISSING"
+recent: ("SOME" | "EVERY" | "NO") window condition | ("AT LEAST" | "AT MOST") NUMBER window condition
+  | "AT LEAST" NUMBER "%" window condition
+  | ("SOME" | "NO" | ("AT LEAST" | "AT MOST") NUMBER) "ROWS" window
+lately: "COUNT" window inequality NUMBER | ("MEAN" | "SUM") NUMERIC window inequality NUMBER
+  | ("MEAN" | "SUM") NUMERIC window "WHERE" test inequality NUMBER
+  | "CHANGE" NUMERIC [window] inequality NUMBER | "LAST" NUMERIC inequality NUMBER
+  | "LAST" NOMINAL ("=" | "!=") LEVEL
+timing: ("SOME" | "NO") condition ("FOLLOWED BY" | "FOLLOWED WITHIN" SPAN "BY") condition
+  | ("AT LEAST" | "AT MOST") NUMBER ("WITHIN" SPAN condition | "ROWS" "WITHIN" SPAN)
+condition: test | test "AND" condition | test "OR" condition
+test: NUMERIC "<=" NUMBER | NUMERIC ">" NUMBER | NUMERIC "BETWEEN" NUMBER "AND" NUMBER | NOMINAL "=" LEVEL
+  | NOMINAL "!=" LEVEL | NOMINAL "IN" LEVELS | TEXT "CONTAINS" WORD | COLUMN "IS MISSING" | "NEAR" CONCEPT
+window: "IN THE LAST" SPAN
+inequality: "<=" | ">"
+""",
+}
+
+
+def _from_version_1(document: Document) -> Document:
+    """Where the grammar is null, it is the one that the user gives, whose digest must match."""
+    if document.pop("sha256") != _signed(document)["sha256"]:
+        return {}
+    identity, state = document["identity"], migrated_conditions(document["state"]) | {_LEGACY: True}
+    names = {_digest(path.read_text("utf-8")): name for name, path in shipped().items()}
+    grammar, seeds = _RICH.get(identity["grammar"]), migrated_conditions(identity["seed rules"])
+    identity["grammar"] = "rich" if grammar else names.get(identity["grammar"], identity["grammar"])
+    identity["seed rules"] = encode(decode(seeds, tuple[Condition, ...]))
+    return _signed({"identity": identity, "grammar": grammar, "legacy": True, "state": state})
+
+
+def _rounded(leaf: Any, space: Space) -> Any:
+    """The leaf with thresholds as short as all now are when made, which part the training values alike."""
+    for field in () if space.language.spells(leaf) else thresholds_of(leaf):
+        found, now = space.candidates.evaluate(leaf.value), getattr(leaf, field)
+        ties_below = field == "high" or getattr(leaf, "operator", None) in ("<=", ">")
+        below, above = (found <= now, found > now) if ties_below else (found < now, found >= now)
+        low, high = found[below].max(initial=-np.inf), found[above].min(initial=np.inf)
+        if math.isfinite(high - low) and low < (cut := shortest_between(low, high)):
+            whole = math.floor(cut) + (not ties_below)
+            leaf = replace(leaf, **{field: float(whole if space.candidates.cuts(leaf.value).whole else cut)})
+    return leaf
+
+
+FORMAT = Format("g3p-checkpoint", (_from_version_1,))

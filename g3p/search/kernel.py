@@ -320,9 +320,8 @@ def _count_bursts(work: _Work, line: int, words: int, times: Integers, count: in
         while rows:
             work.times[seen] = time = times[(word << uint64(6)) + _trailing_zeros(rows)]
             rows, seen = rows & rows - _ONE, seen + 1
-            work.bursts[seen] = work.bursts[seen - 1] + (
-                seen >= count and time - work.times[seen - count] <= delay
-            )
+            ends_burst = seen >= count and time - work.times[seen - count] <= delay
+            work.bursts[seen] = work.bursts[seen - 1] + ends_burst
 
 
 @_uncounted

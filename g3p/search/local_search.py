@@ -140,9 +140,8 @@ class LocalSearch:
                     yield In(value, fewer) if fewer[1:] else Compare(value, "=", fewer[0])
             case Compare(value, "!=", str()):
                 others = candidates.categories(value.result(candidates.column).name)
-                yield from (
-                    Compare(value, "=", x) for x in others if len(others) <= candidates.settings.set_size
-                )
+                if len(others) <= candidates.settings.set_size:
+                    yield from (Compare(value, "=", each) for each in others)
             case Followed(first, then):
                 yield from [first, then] if then.is_sequence else [first, then, join(And, part.parts)]
             case Quantified(amount=float() | int(), within=None):

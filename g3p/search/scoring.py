@@ -17,8 +17,7 @@ from g3p.rules.functions import Direction
 from g3p.rules.special import Specials
 from g3p.search import instructions as op
 from g3p.search import kernel
-from g3p.search.bitmaps import Bitmaps, within_budget
-from g3p.search.index import Index
+from g3p.search.index import Bitmaps, Index, within_budget
 from g3p.settings import SearchSettings
 
 # The columns of a table of points. Brevity is minus the complexity, and plainness minus the ornate nodes.
@@ -104,9 +103,8 @@ class Scorer:
 
     def verdicts(self, programs: Programs) -> Mask:
         """Programs × cases: whether each holds of each."""
-        self._run(
-            programs, _UNWEIGHTED, fired := np.empty((len(programs.spans), sum(self._class_sizes)), bool)
-        )
+        fired = np.empty((len(programs.spans), sum(self._class_sizes)), bool)
+        self._run(programs, _UNWEIGHTED, fired)
         return fired
 
     def _run(self, programs: Programs, weights: Floats, fired: Mask = _UNLISTED) -> Floats:

@@ -81,9 +81,7 @@ def truncation(distances: Floats, nearest: Floats, capacity: int) -> Integers:
 
 def shortest_at_each_point(points: Floats) -> Integers:
     """One row for each pair of rates: the shortest, then the plainest, then the first."""
-    order = np.lexsort(
-        [-points[:, PLAINNESS], -points[:, BREVITY], points[:, SPECIFICITY], points[:, SENSITIVITY]]
-    )
+    order = np.lexsort([-points[:, PLAINNESS], -points[:, BREVITY], *points.T[[SPECIFICITY, SENSITIVITY]]])
     rates = points[order, :BREVITY]
     return order[np.append(True, (rates[1:] != rates[:-1]).any(axis=1))[: len(order)]]
 

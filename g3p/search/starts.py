@@ -69,16 +69,14 @@ def _sequences(space: Space, table: str) -> Iterator[list[Any]]:
     common = [each for each in common if each not in spare]
 
     def delays(count: int) -> list[Any]:
-        return [
-            x for each in options if each.kind == "within" for x in each.sampler.listed(Detail(spans=count))
-        ]
+        samplers = (each.sampler for each in options if each.kind == "within")
+        return [delay for sampler in samplers for delay in sampler.listed(Detail(spans=count))]
 
     if any(each.kind == "followed" for each in options):
         tried = [None, *delays(3)]
         yield from ([some(Followed(x, y, each)) for each in tried] for x, y in product(common, repeat=2))
-    yield from (
-        [some(And(pair))] for pair in combinations(common, 2)
-    )  # or a sequence would be taken for that
+    # Two events on one row are tried too, or a sequence would be taken for that.
+    yield from ([some(And(pair))] for pair in combinations(common, 2))
     if any(each.kind in ("count", "most") and "within" in each.settings for each in options):
         bursts = list(product(mostly_small(space.candidates.amounts("count", table), 8), delays(6)))
         for event in [None, *common]:

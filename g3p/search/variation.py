@@ -5,6 +5,7 @@ found when the generation is scored, and give way to their parents, who are in t
 """
 
 from bisect import bisect_right
+from collections import defaultdict
 from functools import cache
 from itertools import accumulate
 from math import sqrt
@@ -70,22 +71,17 @@ class Grower:
     def __init__(self, language: Language, rng: Random, max_depth: int, max_size: int) -> None:
         self._language, self._rng, self._max_depth, start = language, rng, max_depth, language.pset.ret
         self._most_spare = min(max_depth - language.depths[start], max_size - language.sizes[start])
-        self._steps, operators = cache(self._find_steps), language.operators
-        self._alike = cache(
-            lambda ret, *args: [x for x in language.pset.primitives[ret] if x.args == [*args]]
-        )
-        self._elastic = {each.ret for each in operators if self._cost(each)}  # have trees of several sizes
-        while (
-            more := {each.ret for each in operators if self._elastic.intersection(each.args)} - self._elastic
-        ):
-            self._elastic |= more
+        self._steps, self._alike, operators = cache(self._find_steps), defaultdict(list), language.operators
+        for each in operators:
+            self._alike[each.ret, *each.args].append(each)
+        self._elastic = elastic = {x.ret for x in operators if self._cost(x)}  # have trees of several sizes
+        while more := {each.ret for each in operators if elastic.intersection(each.args)} - elastic:
+            elastic.update(more)
 
     def ramped_half_and_half(self, count: int) -> list[Tree]:
         """Trees of each depth in turn, half of them full and half grown freely."""
-        start, ramp = self._language.pset.ret, self._most_spare + 1
-        return [
-            Tree.of(self._grow([], start, self._max_depth, n // 2 % ramp, n % 2 == 0)) for n in range(count)
-        ]
+        start, depth, ramp = self._language.pset.ret, self._max_depth, self._most_spare + 1
+        return [Tree.of(self._grow([], start, depth, n // 2 % ramp, n % 2 == 0)) for n in range(count)]
 
     def mutate(self, tree: Tree) -> Tree:
         """At a random node: another terminal, another function of the same arguments, or a new subtree."""
@@ -93,11 +89,10 @@ class Grower:
         node = tree[place := int(rng.random() * len(tree))]
         if isinstance(node, Leaf):  # the paper's attribute and value in one, so the value alone may move
             if rng.random() < 0.5:
-                return tree.regrown(
-                    place, place + 1, [node.maker.leaf(node.maker.sampler.nudge(node.value, rng))]
-                )
+                nudged = node.maker.sampler.nudge(node.value, rng)
+                return tree.regrown(place, place + 1, [node.maker.leaf(nudged)])
             return tree.regrown(place, place + 1, self._grow([], node.ret, 0, 0, False))
-        others = [each for each in self._alike(node.ret, *node.args) if each is not node]
+        others = [each for each in self._alike[node.ret, *node.args] if each is not node]
         if others and rng.random() < 0.5:
             return tree.regrown(place, place + 1, [any_of(others, rng)])
         end, wanted = place, 1
@@ -127,9 +122,8 @@ class Grower:
         if full and spare:
             options = [each for each in options if each[1] or elastic.intersection(each[2])] or options
         *bounds, total = accumulate(option.share for option, _, _ in options)
-        return [bound / total for bound in bounds], [
-            (option, max(spare - cost, 0), self._takers(arguments)) for option, cost, arguments in options
-        ]
+        steps = [(each, max(spare - cost, 0), self._takers(arguments)) for each, cost, arguments in options]
+        return [bound / total for bound in bounds], steps
 
     def _takers(self, arguments: list[type]) -> list[tuple[type, int]]:
         growing = [each in self._elastic for each in arguments]

@@ -6,13 +6,7 @@ import pytest
 import g3p.search
 from tests.generated import space_of
 
-GATES = {
-    "bitmaps",
-    "index",
-    "scoring",
-    "checkpoint",
-    "checkpoint_migration",
-}  # but for the bitmaps, they only hand bags on
+GATES = {"index", "scoring", "checkpoint"}  # but for the index, they only hand bags on
 MODULES = [path for path in Path(g3p.search.__file__).parent.glob("*.py") if path.stem not in GATES]
 PLAIN_EVALUATION = {"holds", "matches", "truth", "evaluate", "distance", "bags", "_bags"}
 

@@ -8,7 +8,7 @@ from g3p.grammar.relevance import separation
 from g3p.metrics.counts import Counts
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import explicit
-from g3p.search import bitmaps, instructions, scoring
+from g3p.search import index, instructions, scoring
 from g3p.search.scoring import Programs
 from g3p.search.starts import starting_rules
 from g3p.search.variation import Grower
@@ -136,7 +136,7 @@ def test_separation_equals_its_plain_twin():
 
 
 def test_the_index_keeps_to_its_budget_and_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(bitmaps, "INDEX_BYTES", 8000)
+    monkeypatch.setattr(index, "INDEX_BYTES", 8000)
     monkeypatch.setattr(instructions, "BLOCK_BITS", 2**15)
     with caplog.at_level("INFO", "g3p"):
         space = space_of("mi")
