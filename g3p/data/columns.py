@@ -14,8 +14,7 @@ from msgspec.structs import force_setattr
 
 from g3p.arrays import Array, Mask, Ticks, pd
 from g3p.data.dates import PERIODS, zone_named
-from g3p.data.meaning import aliases_of, numerals_of
-from g3p.data.numerals import parse_number
+from g3p.data.meaning import aliases_of, numerals_of, parse_number
 from g3p.data.options import Order
 from g3p.records import Record, Share, replace
 

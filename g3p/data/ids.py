@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from g3p.arrays import Array, Integers, bisect_ranges, offsets_of, pd
-from g3p.data import numerals
+from g3p.data import meaning
 from g3p.data.bags import Bags, Histories
 from g3p.data.columns import NO_TIME
-from g3p.data.meaning import id_key
 from g3p.data.options import BAG_NAMES, Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Text, factorize
@@ -33,7 +32,7 @@ REASONS = {
 
 def key_text(raw: RawColumn) -> Text:
     """`NA` and `NULL` are missing among numbers, but `NA` may well be a key among words."""
-    numbers = all(map(numerals.is_number, raw.filled.categories[:100]))
+    numbers = all(map(meaning.is_number, raw.filled.categories[:100]))
     return raw.filled if numbers else raw.without_missing(raw.text, {"NULL", "\\N"})
 
 
@@ -47,13 +46,13 @@ def read_ids(raw: RawColumn) -> tuple[Array, Array]:
             problem = "an id that has lost its last digits. Save the ids as text or as integers."
             raise raw.error(text, text.categories.index(rounded), problem)
         first: dict[str, str] = {}
-        text = text.renamed([first.setdefault(id_key(each), each) for each in text.categories])
+        text = text.renamed([first.setdefault(meaning.id_key(each), each) for each in text.categories])
     return text.codes, np.array(text.categories, object)
 
 
 def keys_of(ids: Array) -> list[str]:
     texts = list(map(str, ids.tolist()))
-    return list(map(id_key, texts)) if _AS_FLOAT.search(" ".join(texts)) else texts
+    return list(map(meaning.id_key, texts)) if _AS_FLOAT.search(" ".join(texts)) else texts
 
 
 def entities(ids: Array) -> Array:

@@ -12,14 +12,12 @@ from numpy.typing import ArrayLike
 import dd
 from dd import label_key
 from g3p.arrays import Array
-from g3p.data import numerals
+from g3p.data import meaning
 from g3p.data.bags import Label
 from g3p.data.columns import Kind
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import is_frame, table_of
 from g3p.data.ids import Grouping, places_of
-from g3p.data.meaning import are_truths
-from g3p.data.numerals import parse_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import NEARLY_ALL, RawColumn
 from g3p.data.stored import Text, factorize, spell
@@ -43,7 +41,7 @@ class Cut(NamedTuple):
     @classmethod
     def named(cls, label: Any) -> "Cut | None":
         found = _CUT.fullmatch(str(label).replace("≥", ">=").replace("≤", "<="))
-        limit = parse_number(found[2], ".") if found else None
+        limit = meaning.parse_number(found[2], ".") if found else None
         return None if found is None or limit is None else cls(found[1], limit)
 
     @property
@@ -76,7 +74,7 @@ def find_label(label: Any, classes: Iterable[Label]) -> Label | None:
     alike = [known for known in classes if label_key(known) == label_key(label)]
     if not alike:
         cuts = {known: cut for known in classes if (cut := Cut.named(known))}
-        number = parse_number(str(label), ".") if len(cuts) == len(classes) else None
+        number = meaning.parse_number(str(label), ".") if len(cuts) == len(classes) else None
         alike = [
             known
             for known, cut in cuts.items()
@@ -189,7 +187,7 @@ def _cut(text: Text, positive: Any) -> Cut | None:
     """The cut that `positive` makes in numbers. It may instead be a class's name, as `>50` is."""
     cut = Cut.named(positive)
     named = any(Cut.named(category) == cut for category in text.categories[:SCREENED_LABELS])
-    return cut if not named and any(map(numerals.is_number, text.categories)) else None
+    return cut if not named and any(map(meaning.is_number, text.categories)) else None
 
 
 def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
@@ -215,9 +213,9 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
 def _without_missing(raw: RawColumn, known: Sequence[Label] | None, kind: Kind | None) -> Text:
     """`None` and a dash may be grades among words, and `NA` may be North America among codes."""
     text = raw.text
-    markers = numerals.MISSING_NUMBERS.intersection(text.categories).difference(known or ())
+    markers = meaning.MISSING_NUMBERS.intersection(text.categories).difference(known or ())
     others = [each for each in text.categories if each not in markers]
-    if known is None and not all(map(numerals.is_number, others)) and not are_truths(others):
+    if known is None and not all(map(meaning.is_number, others)) and not meaning.are_truths(others):
         markers = frozenset(each for each in markers if each.lower() not in ("none", "-") and kind != "level")
         if "NA" in markers and all(each.isupper() and len(each) <= 4 for each in others):
             if len(others) == 1:  # or there would be only one class
@@ -253,7 +251,7 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
         return kind in (None, "number")
     some = text.categories[:SCREENED_LABELS]
     distinct = len(text.categories) - len(some) + len(set(map(label_key, some)))
-    numbers = list(filter(numerals.is_number, some))
+    numbers = list(filter(meaning.is_number, some))
     if len(numbers) >= NEARLY_ALL * len(some) and raw.stored_as != "categories":
         whole = all(label_key(category).lstrip("-").isdecimal() for category in numbers)
         return distinct > (min(MANY_CLASSES, max(MANY_FRACTIONS, 0.75 * bags)) if whole else MANY_FRACTIONS)

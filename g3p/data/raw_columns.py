@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from g3p.arrays import Array, Floats
-from g3p.data import numerals
+from g3p.data import meaning
 from g3p.data.columns import WORDS, Column, Kind, Spelling
-from g3p.data.meaning import TRUTH_NUMBERS, read_level
 from g3p.data.options import Options
 from g3p.data.stored import Dates, Stored, Text, from_arrow, joined, to_arrow
 from g3p.data.table import Table
@@ -74,7 +73,7 @@ class RawColumn:
     def holds_durations(self) -> bool:
         """Whether it holds lengths of time, or times of day."""
         some = self.filled.categories[:20] if isinstance(self.values, Text) else []
-        found = sum(numerals.parse_duration(each) is not None for each in some)
+        found = sum(meaning.parse_duration(each) is not None for each in some)
         return self.stored_as == "durations" or found > len(some) / 2
 
     def witnessed(self) -> "RawColumn":
@@ -94,7 +93,7 @@ class RawColumn:
     def as_mixed(self, kind: Kind) -> tuple[Column, Array]:
         """Its plain numbers, with all else missing; or all its values as categories."""
         if kind == "number":
-            plain = [each if numerals.is_plain_number(each, ".") else "nan" for each in self.text.categories]
+            plain = [each if meaning.is_plain_number(each, ".") else "nan" for each in self.text.categories]
             numbers = np.nan_to_num(np.array(plain, float), nan=np.nan, posinf=np.nan, neginf=np.nan)
             column, values = self.stored(self._checked(self.text.spread(numbers, np.nan)), kind)
         else:
@@ -106,15 +105,15 @@ class RawColumn:
 
         A word or two are likelier errors, and words with digits in them are likelier codes.
         """
-        if self.stored_as != "words" or not any(map(numerals.is_number, self.filled.sample())):
+        if self.stored_as != "words" or not any(map(meaning.is_number, self.filled.sample())):
             return False
         counts = dict(zip(self.filled.categories, self.filled.counts().tolist(), strict=True))
-        numbers = [each for each in counts if numerals.is_plain_number(each, ".")]
+        numbers = [each for each in counts if meaning.is_plain_number(each, ".")]
         words = [each for each in counts if not re.search(r"\d", each)]
         readings, wordy, rows = (sum(counts[each] for each in some) for some in (numbers, words, counts))
         varied = len(words) > 2 and len(numbers) > FEW_CATEGORIES
         common = readings >= rows / 10 and 2 * wordy >= rows - readings
-        return varied and common and not any(map(numerals.is_code, numbers))
+        return varied and common and not any(map(meaning.is_code, numbers))
 
     def stored(self, typed: Floats | Text, kind_of_words: Kind) -> tuple[Column, Array]:
         if not isinstance(typed, Text):
@@ -148,7 +147,7 @@ class RawColumn:
             return self.as_numbers()
         return self.text
 
-    def without_missing(self, text: Text, markers: Collection[str] = numerals.MISSING_NUMBERS) -> Text:
+    def without_missing(self, text: Text, markers: Collection[str] = meaning.MISSING_NUMBERS) -> Text:
         found = set(markers).intersection(text.categories)
         return text.renamed([None if each in found else each for each in text.categories]) if found else text
 
@@ -159,20 +158,20 @@ class RawColumn:
 
     def _unit_word(self) -> str:
         """The word after every number, as in `89.3 kg`."""
-        if self.known and not numerals.unit_of(self.known.unit):
+        if self.known and not meaning.unit_of(self.known.unit):
             return self.known.unit
-        return numerals.common_unit(self.filled.sample()) or ""
+        return meaning.common_unit(self.filled.sample()) or ""
 
     def _is_numeric(self, text: Text) -> bool:
         """Whether the column is meant as numbers, even if a few values spoil it."""
-        if not any(map(numerals.is_number, text.sample())):
+        if not any(map(meaning.is_number, text.sample())):
             return not text.categories
-        is_number = np.array([numerals.is_number(category) for category in text.categories])
+        is_number = np.array([meaning.is_number(category) for category in text.categories])
         numbers, words = (text.counts()[some].sum() for some in (is_number, ~is_number))
         few, word = is_number.sum() <= FEW_CATEGORIES, text.categories[np.argmin(is_number)]
         if numbers < words:  # many readings beside a common word, such as `<LOD`, are still readings
             return bool(is_number.sum() > FEW_CATEGORIES * (~is_number).sum())
-        if code := next(filter(numerals.is_code, text.categories), None) or _dotted_code(text.categories):
+        if code := next(filter(meaning.is_code, text.categories), None) or _dotted_code(text.categories):
             reason = f"it holds codes such as {code!r}"
         elif few and words > max(1, numbers / 10):
             reason = f"{word!r} is common among its numbers"
@@ -185,26 +184,26 @@ class RawColumn:
 
     def _seconds(self) -> Floats:
         text, self.spelling = self.filled, replace(self.spelling, plain=False)
-        if None in (seconds := list(map(numerals.parse_duration, text.categories))):
+        if None in (seconds := list(map(meaning.parse_duration, text.categories))):
             raise self.error(text, seconds.index(None), "which is not a duration. Name it with --missing.")
         return text.spread(np.array(seconds, np.float64), np.nan)
 
     def _parsed(self) -> Floats:
         text, word = self.filled, self._unit_word()
         if self.known or self.stored_as == "truths":
-            text = text.renamed([TRUTH_NUMBERS.get(each.lower(), each) for each in text.categories])
+            text = text.renamed([meaning.TRUTH_NUMBERS.get(each.lower(), each) for each in text.categories])
         text = text.renamed([each.removesuffix(word).rstrip() or each for each in text.categories])
         mark: Any = self._decimal_mark(text)
-        if None in (numbers := [numerals.parse_number(category, mark) for category in text.categories]):
+        if None in (numbers := [meaning.parse_number(category, mark) for category in text.categories]):
             problem = "which is not a number. Mend the value, or name it with --missing"
-            if numerals.is_number(text.categories[stray := numbers.index(None)]):
+            if meaning.is_number(text.categories[stray := numbers.index(None)]):
                 problem = f"but the decimal mark is {mark!r}. Mend the value, or give --decimal"
             raise self.error(text, stray, f"{problem}. If the column holds categories, give --nominal.")
-        units = [numerals.unit_of(category) for category in text.categories]
+        units = [meaning.unit_of(category) for category in text.categories]
         if len(set(units) - {""}) > 1 or {"%", ""} <= set(units):
             odd = next(place for place, unit in enumerate(units) if unit != units[0])
             raise self.error(text, odd, f"but {text.categories[0]!r} has another unit. Make them the same.")
-        plain = all(numerals.is_plain_number(each, ".") for each in text.categories) and mark == "."
+        plain = all(meaning.is_plain_number(each, ".") for each in text.categories) and mark == "."
         unit = word or max(units, default="")
         self.spelling = replace(self.spelling, decimal=mark, plain=plain and not word, unit=unit)
         return text.spread(np.array(numbers, np.float64), np.nan)
@@ -212,7 +211,7 @@ class RawColumn:
     def _decimal_mark(self, text: Text) -> str:
         others = self.witnessed().filled.categories if self.name in self.table.witnessed else ()
         settled = self.options.decimal or self.table.layout.get("decimal")
-        mark = str(settled or numerals.decimal_mark([*text.categories, *others]) or self._likely_mark(text))
+        mark = str(settled or meaning.decimal_mark([*text.categories, *others]) or self._likely_mark(text))
         if "decimal" in self.table.layout and any(mark in category for category in text.categories):
             self.table.layout["decimal"] = mark
         return mark
@@ -222,7 +221,7 @@ class RawColumn:
         if remembered := self.options.remembered.get("decimal"):
             return str(remembered)
         commas, points = ([each for each in text.categories if mark in each] for mark in ",.")
-        comma, point = (next(filter(numerals.is_number, some), None) for some in (commas, points))
+        comma, point = (next(filter(meaning.is_number, some), None) for some in (commas, points))
         semicolons = self.table.layout.get("delimiter") == ";"
         if comma and semicolons:
             return ","  # spreadsheets write semicolons where the comma is taken
@@ -251,7 +250,7 @@ class RawColumn:
 
 def respelt(category: str, known: Spelling) -> str | None:
     """A `?` that is still a category was declared as one."""
-    return category if category == "?" else read_level(category, known.description)
+    return category if category == "?" else meaning.read_level(category, known.description)
 
 
 def _dotted_code(values: Sequence[str]) -> str | None:

@@ -10,7 +10,7 @@ from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column, Kind
 from g3p.data.database.schema import Plan
 from g3p.data.labels import class_counts, is_numeric, named_class
-from g3p.data.numerals import is_plain_number
+from g3p.data.meaning import is_plain_number
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
 from g3p.data.table import Table, are_unnamed, unnamed
 from g3p.errors import DataError, listing, notice, suggestion

@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from g3p.arrays import Array, Integers, Ticks, pd
 from g3p.data.columns import MISSING_CATEGORY, NO_TIME, Precision, written
 from g3p.data.dates import zone_named
-from g3p.data.numerals import MISSING_NUMBERS
+from g3p.data.meaning import MISSING_NUMBERS
 from g3p.errors import DataError
 
 # "categories" were declared to be so, and "objects" are a mixture of lists and other values.

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from g3p.arrays import Floats, Integers, Ticks
-from g3p.data import numerals
+from g3p.data import meaning
 from g3p.data.columns import MICROSECONDS, NO_TIME, Clock, Column, Precision, in_utc, moved, time_of_day
 from g3p.data.dates import ISO, microseconds, parse_date, read_date, zone_named
 from g3p.data.options import Options, Order
@@ -164,7 +164,7 @@ def ticks_on(clock: Clock, name: str, values: Any, *, sure: bool = False) -> Tic
 
 def joined_time(columns: Sequence[Stored]) -> Text:
     """One column from a day and a time of day, or from a year, a month, a day and so on."""
-    whole, *others = (Text.of(each, numerals.MISSING_NUMBERS) for each in columns)
+    whole, *others = (Text.of(each, meaning.MISSING_NUMBERS) for each in columns)
     whole = whole.renamed([each.removesuffix(" 00:00:00") for each in whole.categories])  # a typed day
     for mark, other in zip("-- ::" if len(others) > 1 else " ", others, strict=False):
         ends = ["", *(mark + each.removeprefix("0 days ") for each in other.categories)]
@@ -190,16 +190,16 @@ def holds_dates(raw: RawColumn) -> bool:
     if not named and _has_small_numbers(raw):
         return False
     text = raw.without_missing(raw.filled, _markers(raw))
-    if not all(map(numerals.is_number, some := text.sample())):
+    if not all(map(meaning.is_number, some := text.sample())):
         dates = sum(DATE.fullmatch(each) is not None for each in some)
-        serials = sum(parse_date(each, None) is not None for each in filter(numerals.is_number, some))
+        serials = sum(parse_date(each, None) is not None for each in filter(meaning.is_number, some))
         return dates > 0 and dates + serials >= 0.9 * len(some)
     if not some or raw.stored_as == "categories":
         return False
     for form in [_COMPACT, _COMPACT_MONTH] if named else [_COMPACT]:
         if all(form.fullmatch(each) and parse_date(each, None) for each in text.categories):
             return True
-    days = [numerals.parse_number(each, ".") or 0 for each in some]
+    days = [meaning.parse_number(each, ".") or 0 for each in some]
     return bool(_DATE_NAME.search(raw.name)) and min(days) >= _IN_1927 and _IN_1970 <= max(days) <= _IN_2099
 
 
@@ -260,7 +260,7 @@ def _plain_numbers(raw: RawColumn, plain: bool, unit: str) -> Floats | None:
         return raw.as_numbers() / _SECONDS.get(unit, 1)
     values = [] if _has_small_numbers(raw) else raw.filled.categories
     compact = values and not plain and all(map(_COMPACT.fullmatch, values))
-    return None if compact or not all(map(numerals.is_number, values[:3])) else raw.as_numbers()
+    return None if compact or not all(map(meaning.is_number, values[:3])) else raw.as_numbers()
 
 
 def _counted(

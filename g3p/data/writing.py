@@ -22,7 +22,7 @@ from g3p.data.columns import MICROSECONDS, NO_TIME, Column
 from g3p.data.formats.declared import quote
 from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.labels import class_counts, is_numeric
-from g3p.data.numerals import is_number
+from g3p.data.meaning import is_number
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
 from g3p.data.reading import open_tables, settle_roles
 from g3p.data.roles import Roles, Training, as_remembered

@@ -10,7 +10,7 @@ from typing import Any
 from g3p.data.columns import ROWS, Clock, Column, Kind, Spelling
 from g3p.data.database.schema import CASES, Join, Plan, Schema
 from g3p.data.dates import microseconds, parse_date, zone_named
-from g3p.data.numerals import parse_number
+from g3p.data.meaning import parse_number
 from g3p.errors import G3PError
 from g3p.models.model import Model, members_of
 from g3p.records import replace

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, get_args
 
 from msgspec.structs import asdict
 
-from g3p.data import dates, meaning, numerals
+from g3p.data import dates, meaning
 from g3p.data.columns import Column
 from g3p.data.database.schema import CASES, Join
 from g3p.errors import G3PError
@@ -288,7 +288,7 @@ def _needed(code: str) -> list[str]:
 @cache
 def _statements() -> list[_Statement]:
     found = []
-    for source in map(inspect.getsource, (runtime, numerals, dates, meaning)):
+    for source in map(inspect.getsource, (runtime, dates, meaning)):
         for node in ast.parse(source).body:
             if not isinstance(node, ast.Import | ast.ImportFrom):
                 first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])

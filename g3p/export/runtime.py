@@ -13,8 +13,7 @@ from numbers import Number
 from typing import Any, SupportsFloat
 
 from g3p.data.dates import PERIODS, microseconds, read_date, zone_named
-from g3p.data.meaning import id_key, read_level, read_number
-from g3p.data.numerals import MISSING_NUMBERS, is_plain_number
+from g3p.data.meaning import MISSING_NUMBERS, id_key, is_plain_number, read_level, read_number
 
 
 class Row(dict[str, Any]):

@@ -26,9 +26,8 @@ from g3p.errors import DataError, Findings, Held, holding, notice, release
 from g3p.explaining.score import rule_model, score
 from g3p.export.spreadsheet import csv_values
 from g3p.large.budget import Workers
-from g3p.large.parts import Parts
+from g3p.large.parts import Parts, among
 from g3p.large.sample import strata_of_part
-from g3p.large.scratch import among
 from g3p.metrics.tallies import added
 from g3p.models.model import Model
 from g3p.models.predictions import case_keys

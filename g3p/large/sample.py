@@ -22,8 +22,7 @@ from g3p.data.roles import Training
 from g3p.errors import Held, notice, release
 from g3p.evaluation.cross_validation import Choice, Folds
 from g3p.large.budget import Workers
-from g3p.large.parts import Parts
-from g3p.large.scratch import Hashes, among, hashed
+from g3p.large.parts import Hashes, Parts, among, hashed
 from g3p.metrics.counts import Counts
 from g3p.models.card_model import Card
 from g3p.models.front import pick_nearest

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p.data.numerals import parse_number
+from g3p.data.meaning import parse_number
 from g3p.data.reading import read
 from g3p.errors import DataError
 

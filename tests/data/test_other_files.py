@@ -14,7 +14,7 @@ import scipy.io
 
 import g3p
 from g3p import DataError, read
-from g3p.data.formats.parquet import parquet_size
+from g3p.data.formats.pieces import parquet_size
 from g3p.data.formats.source import Source
 from g3p.data.meaning import read_number
 from g3p.data.reading import conform

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from g3p.data import numerals
+from g3p.data import meaning
 from g3p.data.database.cases import KEY_NAME, TIME_NAME
 from g3p.data.database.schema import CASES, Link
 from g3p.data.database.tables import open_database
@@ -76,7 +76,7 @@ class _Sample:
 
     def is_words(self, column: str) -> bool:
         some = self.raws[column].filled.categories[:100] if isinstance(self.raws[column].values, Text) else []
-        return not all(map(numerals.is_number, some))
+        return not all(map(meaning.is_number, some))
 
     def times(self, *, dated: bool) -> list[str]:
         """Dates that are nearly always filled. The latest comes first, since no later one can then leak."""

@@ -12,7 +12,7 @@ from g3p.data.formats.folders import folder_table, is_several
 from g3p.data.formats.frames import frame_table, is_frame, memory_table
 from g3p.data.formats.json_records import json_table
 from g3p.data.formats.matlab import MATLAB, matlab_table
-from g3p.data.formats.parquet import is_parquet, parquet_table
+from g3p.data.formats.pieces import is_parquet, parquet_table
 from g3p.data.formats.source import ZIP, Source, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options

@@ -20,7 +20,7 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from g3p.data.formats.pieces import DELIMITED, PiecedTable
 from g3p.data.formats.source import BLOCK, Source
-from g3p.data.numerals import MISSING_NUMBERS, decimal_mark, is_number
+from g3p.data.meaning import MISSING_NUMBERS, decimal_mark, is_number
 from g3p.data.options import Options
 from g3p.data.stored import arrow_text
 from g3p.data.table import MAX_LINE, NoRowsError, check_shape, unnamed

@@ -14,7 +14,7 @@ from typing import Any
 
 from g3p.data.formats.delimited import MAX_TITLES, TextRow, find_header, first_records
 from g3p.data.formats.source import Source, damaged
-from g3p.data.numerals import MISSING_NUMBERS
+from g3p.data.meaning import MISSING_NUMBERS
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.stored import Stored, spell, stored
 from g3p.data.table import Table, check_shape, check_unpacked

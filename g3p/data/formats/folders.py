@@ -15,8 +15,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from g3p.data.formats.delimited import DelimitedFile
-from g3p.data.formats.parquet import is_parquet, parquet_size, parquet_table
-from g3p.data.formats.pieces import PiecedTable
+from g3p.data.formats.pieces import PiecedTable, is_parquet, parquet_size, parquet_table
 from g3p.data.formats.source import Source, unpacked
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table
@@ -85,12 +84,6 @@ def _listing(root: Path) -> set[Path]:
     return {root / Path(each.path).relative_to(root.absolute()) for each in found if each.is_file}
 
 
-def tables_of(given: Any) -> list[File]:
-    """The same, with no notice."""
-    with holding():
-        return files_of(given)
-
-
 def size_of(given: Any) -> int:
     """About the bytes that a table takes in memory, or 0 if it cannot be read piece by piece."""
 
@@ -99,7 +92,8 @@ def size_of(given: Any) -> int:
             return parquet_size(source)
         return 1 + path.stat().st_size * (_UNPACKED if re.fullmatch(_PACKED, path.suffix.lower()) else 1)
 
-    return sum(size(file.path) for file in tables_of(given))
+    with holding():
+        return sum(size(file.path) for file in files_of(given))
 
 
 @dataclass(frozen=True)
@@ -107,7 +101,7 @@ class Heading:
     """The columns of the first file, which all must have, and how they are to be loaded."""
 
     source: str
-    first: str  # that file
+    files: Sequence[File]
     options: Options
     names: Sequence[str]
     about: Mapping[str, Any]  # other fields of `Table`
@@ -115,14 +109,14 @@ class Heading:
 
     @classmethod
     def of(cls, source: str, options: Options) -> "Heading":
-        for file in files_of(source):
+        for file in (files := files_of(source)):
             with suppress(NoRowsError), unpacked(file.path, options.encoding) as opened:
                 table = _table(opened, options)
                 own = ["" if name in table.blank else name for name in table.names]
                 # The keys come first, since the last column may be taken for the label.
                 names = [*(key for key in file.keys if key not in own), *own]
                 about = {name: getattr(table, name) for name in ("layout", "named", "ignored")}
-                return cls(source, table.source, options, names, about)
+                return cls(source, files, options, names, about)
         raise DataError(f"{source} has no rows of data.")
 
     def table(self, pieces: Callable[[Any], Iterable[pa.Table]] = lambda _: [], **about: Any) -> Table:
@@ -149,7 +143,7 @@ class Heading:
         if odd := lacking or sorted(own.difference(found)):
             raise DataError(
                 f"The files of {self.source} must have the same columns, but {table.source} "
-                f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.first}. "
+                f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.files[0].path}. "
                 "If they are the tables of a database, give --schema, which `g3p schema` drafts."
             )
         return found
@@ -169,11 +163,11 @@ def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:
 
 
 def folder_table(source: str, options: Options) -> Table:
-    heading, files = Heading.of(source, options), tables_of(source)
+    heading = Heading.of(source, options)
 
     def pieces(_: int | None) -> list[pa.Table]:
         settled = replace(heading, keyed=table.keyed)
-        found = [(file, piece) for file in files for piece in settled.pieces(file)]
+        found = [(file, piece) for file in heading.files for piece in settled.pieces(file)]
         table.locate = partial(whereabouts, [(file, len(piece)) for file, piece in found])
         return [piece for _, piece in found]
 
