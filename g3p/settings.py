@@ -156,7 +156,7 @@ class CardSettings:
     category: float = 0.25  # for each category that is sorted into groups
     coarseness: float = 0.3  # that it is worth to have points e times smaller
     ornament_share: float = 0.03  # of its gain that a variable also loses for each ornament
-    operand_share: float = 0.25  # and for each further operand, as of a ratio
+    operand_share: float = 0.4  # and for each further operand, as of a ratio
 
     least_gain: float = 0.1  # of a new variable, which validation then judges
     regret: float = 0.1  # the share of that gain that may be given up to drop older steps

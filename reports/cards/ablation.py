@@ -10,7 +10,6 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import g3p
 from g3p.evaluation.splits import make_splits
-from g3p.records import replace
 from g3p.settings import CardSettings
 from reports.cases.jobs import folder_of, read
 from reports.harness import Study
@@ -48,7 +47,9 @@ def run(study: Study) -> None:
         cells = []
         for group, jobs in _GROUPS.items():
             measure = _in_folds if group in ("tables", "bags") else _on_test
-            with patch("g3p.learners.scorecard.CardSettings", partial(replace, CardSettings(), **changes)):
+            with patch.object(
+                CardSettings.__init__, "__defaults__", tuple(vars(CardSettings(**changes)).values())
+            ):
                 found = [
                     study.saved("ablation", f"{name} {job}", partial(measure, study, job)) for job in jobs
                 ]
