@@ -12,11 +12,12 @@ import click
 
 from g3p.cli.options import DATA_OPTIONS, Reading, budget_options, data_options, option, stacked, write_out
 from g3p.data.options import LAYOUT, Options
-from g3p.errors import notice
+from g3p.errors import listing, notice
 from g3p.large.budget import Budget
 
 SHOWN_CATEGORIES = 6
 SHOWN_CHARACTERS = 50
+_FORMATS = click.Choice(["csv", "tsv", "parquet", "arff"])
 _FOR_CASES = ("bag", "time", "time_unit", "schema", "date_order", "nominal", "numeric", "text", "missing")
 
 Line = tuple[str, ...]
@@ -103,8 +104,6 @@ def _share(part: int, whole: int) -> str:
 
 
 def _columns(about: dict[str, Any]) -> Iterator[Line]:
-    from g3p.errors import listing
-
     yield "Column", "Type", "Missing", "Values"
     for column in about["columns"]:
         name, kind, values = column["name"], column["type"], ""
@@ -118,12 +117,8 @@ def _columns(about: dict[str, Any]) -> Iterator[Line]:
         elif column["min"] is not None:
             form = "{min:.6g} to {max:.6g}" if kind == "numeric" else "{min} to {max}"
             values = f"{form.format(**column)} {column.get('unit', '')}"
-        yield (
-            name,
-            f"{kind}, feature" if name in about["own_columns"] else kind,
-            f"{column['missing']:,}",
-            values,
-        )
+        kind += ", feature" if name in about["own_columns"] else ""
+        yield name, kind, f"{column['missing']:,}", values
     for name, reason in about["set_aside"].items():
         yield name, "excluded", "", reason
 
@@ -179,9 +174,7 @@ def cases(data: str, as_of: tuple[str, ...], output: str | None, **options: Any)
 @click.command()
 @click.argument("data")
 @click.argument("output")
-@option(
-    "--format", "If OUTPUT's suffix does not tell it.", type=click.Choice(["csv", "tsv", "parquet", "arff"])
-)
+@option("--format", "If OUTPUT's suffix does not tell it.", type=_FORMATS)
 @option("--typed", "Write a table for a database: every row once, with its own names and real types.")
 @option("--bag-table-output FILE", "Write the bag table here, in the same way. Implies --typed.")
 @option("--like MODEL", "Read the data as this saved model does. Implies --typed.")

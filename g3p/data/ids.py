@@ -117,9 +117,8 @@ def by_id(bags: Any, given: Any) -> Any:
         return given
     if keys.is_unique and (places := keys.get_indexer(ids)).min() >= 0:
         return given.iloc[places]
-    odd = (
-        f"lacks {min({*ids} - {*keys})!r}" if keys.is_unique else f"has {keys[keys.duplicated()][0]!r} twice"
-    )
+    twice = keys[keys.duplicated()]
+    odd = f"has {twice[0]!r} twice" if len(twice) else f"lacks {min({*ids} - {*keys})!r}"
     raise DataError(
         f"The labels or weights are indexed by id, but the index {odd}. Put them in the order of the cases, "
         "as with y.loc[bags.ids], or pass y.to_numpy() if they are in it already."
@@ -199,7 +198,7 @@ class Grouping(NamedTuple):
         return "the row" if self.tabular else f"bag {str(self.ids[self.codes[row]])!r}"
 
 
-class Cut(NamedTuple):
+class CaseRows(NamedTuple):
     """The rows of one table that the cases have."""
 
     rows: Integers  # their places in the table, by key and then by time
@@ -212,7 +211,7 @@ class Cut(NamedTuple):
         return Histories(self.starts, self.sizes, int(self.sizes.sum()) > len(places), places)
 
 
-def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: Integers | None) -> Cut:
+def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: Integers | None) -> CaseRows:
     """Give each case the rows of its id that are before its end. `of_row` are places in the ids, or -1."""
     unwanted = {"no_case": of_row < 0}
     if times is not None:
@@ -227,7 +226,9 @@ def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: In
     else:
         rows = rows[np.lexsort((times[rows], of_row[rows]))]
         stops = stops if ends is None else bisect_ranges(times[rows], starts, stops, ends)
-    return Cut(rows, starts, stops - starts, {reason: int(mask.sum()) for reason, mask in unwanted.items()})
+    return CaseRows(
+        rows, starts, stops - starts, {reason: int(mask.sum()) for reason, mask in unwanted.items()}
+    )
 
 
 def joint_codes(parts: list[Array]) -> Integers:

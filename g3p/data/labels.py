@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 import dd
 from dd import label_key
-from g3p.arrays import Array
+from g3p.arrays import Array, pd
 from g3p.data import meaning
 from g3p.data.bags import Label
 from g3p.data.columns import Kind
@@ -75,11 +75,8 @@ def find_label(label: Any, classes: Iterable[Label]) -> Label | None:
     if not alike:
         cuts = {known: cut for known in classes if (cut := Cut.named(known))}
         number = meaning.parse_number(str(label), ".") if len(cuts) == len(classes) else None
-        alike = [
-            known
-            for known, cut in cuts.items()
-            if (cut.holds(number) if number is not None else cut == Cut.named(label))
-        ]
+        alike = [known for known, cut in cuts.items() if cut == Cut.named(label)]
+        alike = alike if number is None else [known for known, cut in cuts.items() if cut.holds(number)]
     return next((known for known in alike if str(known) == str(label)), alike[0] if alike else None)
 
 
@@ -143,9 +140,7 @@ def labels_in(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequ
     elif not known and (known is not None or _is_measurement(raw, text, len(grouping.ids), kind)):
         return _numeric_labels(raw, grouping)
     text = _merge_spellings(text)
-    classes: list[Any] = (
-        [find_label(name, known) for name in text.categories] if known else _new_classes(raw, text)
-    )
+    classes: Any = [find_label(name, known) for name in text.categories] if known else _new_classes(raw, text)
     if known and None in classes:
         raise raw.error(text, classes.index(None), f"which is none of the model's classes, {listing(known)}.")
     if given is None and len(classes) == 2 and options.preferred is not None:
@@ -267,7 +262,8 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
 def separate_labels(options: Options, cases: Grouping, bag: str | None, known: Any) -> Labels:
     """Those of `options.labels`, in the order of the cases."""
     source = options.labels
-    if isinstance(source, Mapping) or _has_own_index(source):
+    is_series = hasattr(source, "iloc") and source.ndim == 1
+    if isinstance(source, Mapping) or (is_series and not isinstance(source.index, pd.RangeIndex)):
         source = table_of({"bag": list(source.keys()), "label": [each for _, each in source.items()]})
     elif not (isinstance(source, str | os.PathLike) or is_frame(source)):
         if np.shape(source) != cases.ids.shape:
@@ -296,8 +292,3 @@ def separate_labels(options: Options, cases: Grouping, bag: str | None, known: A
         problem = f"{table.source} has a label for bag {empty}, but the data has no such rows: left out."
         warn(f"{problem} --bag-table keeps a case without rows.")
     return replace(labels, codes=np.append(labels.codes, -1)[places])
-
-
-def _has_own_index(labels: Any) -> bool:
-    """Whether they are a pandas Series whose index is not a range."""
-    return hasattr(labels, "iloc") and labels.ndim == 1 and not hasattr(labels.index, "step")

@@ -54,10 +54,6 @@ class Facts(NamedTuple):
     parents: int
     found: int  # of those, with a child
 
-    @property
-    def one_to_one(self) -> bool:
-        return self.found == self.matched > 0
-
 
 class Schema(Record, omit_defaults=True, dict=True):
     """What a schema file holds. A column is written `table.column`."""
@@ -281,7 +277,8 @@ def _next_steps(path: _Steps, schema: Schema, facts: Callable[[Link], Facts]) ->
             if dated:
                 yield down
             elif not (path and down.undoes(path[-1])):  # a row's siblings, such as other orders, need a time
-                yield down._replace(many=bool(rows) or not facts(link).one_to_one)
+                one_to_one = not rows and facts(link).found == facts(link).matched > 0
+                yield down._replace(many=not one_to_one)
 
 
 def _returns_to_case(path: _Steps) -> bool:
