@@ -5,7 +5,6 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, TypeVar, dataclass_transform
 
@@ -22,7 +21,7 @@ _fields = cache(msgspec.structs.fields)
 
 @dataclass_transform(frozen_default=True, field_specifiers=(msgspec.field,))
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A frozen value that can be stored. One of a union names itself: `class And(Record, tag="and")`."""
+    """A frozen value, which may be stored. One of a union names itself: `class And(Record, tag="and")`."""
 
     def fault(self) -> str | None:
         """What is wrong with it beyond the types of its fields. Its parts are taken to be sound."""
@@ -94,8 +93,7 @@ def _error(place: str, problem: str) -> ModelError:
     return ModelError(problem if place == "$" else f"At {place}: {problem}")
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(Record):
     """A kind of file. The first migration takes a document from version 1 to 2, and so on."""
 
     name: str

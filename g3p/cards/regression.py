@@ -1,19 +1,18 @@
 """The coefficient of each step of a card, and the whole points that it is rounded to."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from g3p.arrays import Floats, Integers
+from g3p.records import Record
 from g3p.settings import CardSettings
 from g3p.tasks.task import Objective
 
 _MOST_STEPS = 60
 
 
-@dataclass(frozen=True)
-class Fit:
+class Fit(Record):
     coefficients: Floats  # the intercept first
     scores: Floats
     loss: float  # with the prior's

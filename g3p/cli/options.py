@@ -14,7 +14,7 @@ import click
 from g3p.data.options import Options
 from g3p.errors import DataError, G3PWarning, notice
 from g3p.large.budget import Budget, Workers, parse_size
-from g3p.records import replace
+from g3p.records import Record, replace
 
 if TYPE_CHECKING:
     from g3p.data.bags import Bags
@@ -141,8 +141,7 @@ budget_options = gathered(
 )
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(Record):
     name: str
     bags: "Bags"
     y: Any  # one label per bag; None only where labels were not needed
@@ -266,8 +265,7 @@ DATA_OPTIONS = {  # by keyword
 data_options = gathered("reading", Reading, *DATA_OPTIONS.values(), keys=DATA_OPTIONS)
 
 
-@dataclass(frozen=True)
-class Splitting:
+class Splitting(Record):
     group: str | None
     fold_column: str | None
     split_by_time: bool

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,14 +13,14 @@ from dd import label_key
 from g3p.arrays import Array, Floats, Integers, Mask, offsets_of, pd, positions, reduce_ranges
 from g3p.data.columns import ROWS, Column, Kind
 from g3p.errors import DataError, suggestion
+from g3p.records import Record, replace
 
 Label = str | int | float | bool
 
 BATCH_ROWS = 2**21
 
 
-@dataclass(frozen=True, eq=False)
-class Histories:
+class Histories(Record, eq=False):
     """Each case's range in one table of rows, which is sorted by key and then by time."""
 
     starts: Integers
@@ -35,8 +34,7 @@ def one_table(offsets: Integers) -> dict[str, Histories]:
     return {ROWS: Histories(offsets[:-1], np.diff(offsets))}
 
 
-@dataclass(frozen=True, eq=False)
-class Store:
+class Store(Record, eq=False):
     """A whole data set, column by column. Nothing is stored for each pair of case and row."""
 
     columns: tuple[Column, ...]  # of the cases and of every table; no two have one name
@@ -48,9 +46,9 @@ class Store:
     weights: Floats | None = None  # per case, as the source gave them
     positive: Label | None = None  # settled on the whole data set, so that no fold flips it
     tabular: bool = False  # the source had no bags: each row stands alone
-    reading: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready options that read such data again
+    reading: Mapping[str, Any] = {}  # JSON-ready options that read such data again
     as_of: Integers | None = None  # per case, in ticks; all its rows are earlier
-    excluded: Mapping[Column, str] = field(default_factory=dict)  # shown but never learnt from, and why
+    excluded: Mapping[Column, str] = {}  # shown but never learnt from, and why
     labels: Array | None = None  # as `read` gave them; only ever compared with those given to a fit
     checked: frozenset[Column] = frozenset()  # the columns of a schema that it has been compared with
 

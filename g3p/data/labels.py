@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import NEARLY_ALL, RawColumn
 from g3p.data.stored import Text, factorize, spell
 from g3p.errors import DataError, Findings, counted, listing, notice, suggestion, tell, warn
-from g3p.records import replace
+from g3p.records import Record, replace
 
 _CUT = re.compile(r"\s*([<>]=?)\s*(\S+)\s*")
 _OPPOSITE = {">=": "<", ">": "<=", "<=": ">", "<": ">="}
@@ -105,8 +104,7 @@ def named_class(given: Any, classes: Iterable[Label]) -> Label:
     return found
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Record):
     name: str  # of their column
     codes: Array  # per case, a place in `classes`, or -1 if it has no label
     classes: list[Any]  # or the distinct numbers

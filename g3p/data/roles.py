@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from g3p.arrays import Array
@@ -14,19 +13,18 @@ from g3p.data.meaning import is_plain_number
 from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, LAYOUT, NONE, WEIGHT_NAME, ColumnKey, Options
 from g3p.data.table import Table, are_unnamed, unnamed
 from g3p.errors import DataError, listing, notice, suggestion
-from g3p.records import encode, replace
+from g3p.records import Record, encode, replace
 
 _KIND_OPTIONS: dict[str, Kind] = {"nominal": "level", "numeric": "number", "text": "text"}
 _AS_GIVEN = ("bag_label", *LAYOUT, "date_order", "time_unit", "time_zone")  # a model keeps these options
 AS_OF_NAME = re.compile(r"(?i)(as[\W_]?of|cut[\W_]?off[\W_]?(?=date|time))[\W_]?(date|time)?")
 
 
-@dataclass(frozen=True)
-class Training:
+class Training(Record):
     schema: Sequence[Column]
     classes: Sequence[Label] = ()  # with two: the negative, then the positive; none for a numeric label
     tabular: bool = False
-    reading: Mapping[str, Any] = field(default_factory=dict)
+    reading: Mapping[str, Any] = {}
     needed: Collection[str] = ()  # the columns that new data must have, without a fault
 
     @property
@@ -142,8 +140,7 @@ def _by_position(table: Table, attributes: list[str], options: Options) -> list[
     return [kept.get(name) or next(remaining) for name in table.names]
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(Record):
     """Where there is a bag table, the label, the weight and the as-of are among its columns."""
 
     bag: str | None = None
@@ -151,7 +148,7 @@ class Roles:
     weight: str | None = None
     time: str | None = None
     as_of: str | None = None
-    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the columns that are not left to inference
+    kinds: Mapping[str, Kind] = {}  # of the columns that are not left to inference
     ignore: frozenset[str] = frozenset()
     trust: frozenset[str] = frozenset()
 
@@ -171,8 +168,7 @@ class Roles:
         return any(map(table.match, (self.bag, self.label, self.time)))
 
 
-@dataclass(frozen=True)
-class Names:
+class Names(Record):
     """The columns that an option may name."""
 
     tables: Sequence[Table]  # the rows and any bag table; of a database, only the bag table

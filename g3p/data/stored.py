@@ -9,7 +9,6 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Real
 from typing import Any, Literal, cast
@@ -23,6 +22,7 @@ from g3p.data.columns import MISSING_CATEGORY, NO_TIME, Precision, written
 from g3p.data.dates import zone_named
 from g3p.data.meaning import MISSING_NUMBERS
 from g3p.errors import DataError
+from g3p.records import Record, replace
 
 # "categories" were declared to be so, and "objects" are a mixture of lists and other values.
 TextKind = Literal["words", "categories", "truths", "lists", "objects"]
@@ -32,8 +32,7 @@ _LISTS = (list, tuple, dict, set, np.ndarray)
 _PERIODS: dict[str, Precision] = {"D": "day", "W": "week", "M": "month", "Q": "quarter", "Y": "year"}
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(Record):
     codes: Array  # per row, a place in `categories`, or MISSING_CATEGORY
     categories: list[str]  # each occurs
     kind: TextKind = "words"
@@ -84,8 +83,7 @@ class Text:
         return self.categories[:: len(self.categories) // 1000 + 1]
 
 
-@dataclass(frozen=True)
-class Dates:
+class Dates(Record):
     ticks: Ticks  # microseconds since 1970, in UTC if there is a zone; or NO_TIME
     zone: str | None = None
     precision: Precision = "instant"

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, get_args
 
@@ -19,7 +18,7 @@ from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Dates, Stored, Text, factorize, stored, zone_name
 from g3p.data.table import Table
 from g3p.errors import DataError, holding, notice
-from g3p.records import replace
+from g3p.records import Record, replace
 
 EXACT = 2**51  # a double holds a tick of this size with room to round in
 
@@ -83,13 +82,12 @@ class _DateColumn:
         return ticks
 
 
-@dataclass(frozen=True)
-class Calendar:
+class Calendar(Record):
     """What the time and the as-of settle for the other columns of dates."""
 
     order: Order | None = None
     last_year: int | None = None  # the latest that two digits can stand for
-    clock: Clock = field(default_factory=Clock)
+    clock: Clock = Clock()
 
     @classmethod
     def of(cls, clock: Clock, ticks: Sequence[Ticks]) -> "Calendar":

@@ -8,7 +8,6 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -169,7 +168,6 @@ def _splits(examples: Examples, folds: int, design: dict[str, Any]) -> list[Spli
     return splits
 
 
-@dataclass(frozen=True)
 class Folds(Scored):
     """Each fold's model, and the cases that it never saw.
 

@@ -16,6 +16,7 @@ from g3p.data.options import LABEL_END
 from g3p.data.stored import factorize
 from g3p.data.times import ticks_on
 from g3p.errors import DataError, G3PError
+from g3p.records import Record
 from g3p.tasks import task_of_labels
 
 _NEVER_TESTED = -1
@@ -24,8 +25,7 @@ _LATEST_SHARE = 0.2
 Codes = NDArray[np.signedinteger]
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
+class Split(Record, eq=False):
     """One fold of one repeat, both counted from 0."""
 
     repeat: int

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cache
 
@@ -11,6 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 from g3p.errors import G3PError
+from g3p.records import Record, replace
 
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.AtTimeZone)
 _MORE_KEYWORDS = (
@@ -25,8 +25,7 @@ class _Arithmetic(str):
     """SQL that needs parentheses where it is the operand of more arithmetic."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
+class Dialect(Record, kw_only=True):
     title: str
     syntax: str  # sqlglot's name for it, by which a function's record may also give it its own SQL
     portable: bool = False  # whether it takes each record's default SQL instead
@@ -34,7 +33,7 @@ class Dialect:
     # Times with a zone are read as UTC, so that a day has 24 hours whatever the session's zone. A 32-bit
     # float is read as its shortest decimal, since engines would widen 0.3 to 0.30000001.
     types: Mapping[str, str]
-    readers: Mapping[str, str] = field(default_factory=dict)
+    readers: Mapping[str, str] = {}
     in_utc: str | None = None  # where times keep their zone when they are read, as that is quicker
     # Text that may hold a plain number, as that number or else NULL.
     try_number: str = f"CASE WHEN REGEXP_LIKE({{0}}, '{_NUMERAL}') THEN {_AS_DOUBLE} END"

@@ -7,7 +7,6 @@ import graphlib
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, get_args
 
@@ -60,8 +59,7 @@ class Production(Record):
         return self.kind in ("followed", "window", "within") or any(map(_speaks_of_time, self.nodes))
 
 
-@dataclass(frozen=True)
-class Grammar:
+class Grammar(Record):
     source: Source
     productions: tuple[Production, ...]  # the start symbol's come first
     of_rows: frozenset[str]  # the symbols that stand within a quantifier: row conditions and settings

@@ -4,12 +4,12 @@ import importlib.util
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from dd import memory_limit
 from g3p.errors import G3PError, Held, add_to, holding, muted, warn
+from g3p.records import Record
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _LEAST, _ANY_MACHINE = 10_000, 2**24  # bytes; for less than the second, its memory need not be looked up
@@ -28,8 +28,7 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(Record):
     given: int | None = None  # bytes
     jobs: int = -1
     scheduler: str | None = None

@@ -17,7 +17,6 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
@@ -43,7 +42,7 @@ from g3p.data.table import Table
 from g3p.data.times import holds_dates, time_witnesses
 from g3p.errors import DataError, G3PError, Held, holding
 from g3p.large.budget import Budget, Workers
-from g3p.records import replace
+from g3p.records import Record, replace
 
 Hashes = NDArray[np.uint64]
 Keys = tuple[str, ...]  # the columns of one key. With none, it is the row's number
@@ -61,14 +60,13 @@ class Piece(NamedTuple):
     rows: int
 
 
-@dataclass(frozen=True)
-class Scattered:
+class Scattered(Record):
     """Its rows have a further column for the hash of each key, and last one for their place in the source."""
 
     heading: Heading
     names: Sequence[str]  # of its columns, as `keys` and `roles` have them
     keys: Sequence[Keys] = ((),)  # the first decides a row's part
-    roles: Roles = Roles()  # noqa: RUF009
+    roles: Roles = Roles()
     linked: bool = False  # whether it is in a database, where the likes of NULL are no keys
     count: int = 1  # of parts
     pieces: Sequence[Piece] = ()
@@ -210,8 +208,7 @@ def _in_order(rows: pa.Table) -> pa.Table:
     return rows if rising else rows.take(np.unique(own, return_index=True)[1])
 
 
-@dataclass(frozen=True)
-class Parts:
+class Parts(Record):
     source: str
     options: Options
     size: int  # about the bytes of all
@@ -251,12 +248,11 @@ class Parts:
         return places(rows) if listed else places(rows)[~pd.Index(self.cases.hashes(rows)).duplicated()]
 
 
-@dataclass(frozen=True, kw_only=True)
-class DatabaseParts(Parts):
+class DatabaseParts(Parts, kw_only=True):
     tables: Mapping[str, Scattered]  # with the cases
     own: str | None  # the table that is the bag table
     joins: Sequence[Join] = ()
-    facts: Mapping[Link, Facts] = field(default_factory=dict)
+    facts: Mapping[Link, Facts] = {}
 
     def open(self, part: int | None, keep: Keep | None = None) -> tuple[Any, Options]:
         cases = list(self.cases.rows(None if part is None else [part], keep))

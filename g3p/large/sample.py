@@ -6,7 +6,6 @@ A hash of the id decides which cases are sampled and which are held out, so all 
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, Self
@@ -28,7 +27,7 @@ from g3p.models.card_model import Card
 from g3p.models.front import pick_nearest
 from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
-from g3p.records import replace
+from g3p.records import Record, replace
 from g3p.report.results import columns_shown, labelled
 from g3p.tasks import task_of, task_of_labels
 from g3p.tasks.task import Labelled
@@ -54,8 +53,7 @@ def is_plentiful(strata: Mapping[str, int]) -> bool:
     return round(fewest * (1 - _MOST_SHARE)) >= _ENOUGH_HELD_OUT
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     share: float  # of the ids, from which the sample comes; all the others are held out
     thinning: Mapping[str, int]  # of those, one in so many is taken of each class
     seed: int
@@ -86,8 +84,7 @@ class Plan:
         return pd.util.hash_array(hashed(entities(ids)) ^ np.uint64(self.seed)) / 2.0**64
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Record):
     """What goes with the cases that a search is given."""
 
     counts: Integers | None  # per case, how many it stands for; None if all stand for as many

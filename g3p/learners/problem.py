@@ -1,7 +1,6 @@
 """The two-class problem that a learner is given, and how it reports its progress."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from g3p.arrays import Floats, Mask
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import effective_count
+from g3p.records import Record
 from g3p.rules.conditions import Condition, Rule
 
 Progress = Callable[[int, int], bool | None]
@@ -36,8 +36,7 @@ def part_of(progress: Progress, part: int, parts: int) -> Progress:
     return lambda done, planned: progress(part * planned + done, parts * planned)
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Record):
     bags: Bags
     target: Mask  # per case, whether it is positive; both kinds occur
     weights: Floats | None  # per case, above zero and with mean 1; None when all are equal
@@ -45,7 +44,7 @@ class Problem:
     seed: int
     progress: Progress
     part: int | None = None  # with more than two classes, which of them this problem tells from the rest
-    special: Mapping[str, Sequence[float]] = field(default_factory=dict)  # that the user declared, by column
+    special: Mapping[str, Sequence[float]] = {}  # that the user declared, by column
 
     @classmethod
     def of(cls, bags: Bags, target: Mask, weights: Floats, *others: Any) -> Self:

@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Generator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from g3p.errors import ModelError
@@ -12,7 +11,7 @@ from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar
 from g3p.learners.problem import Problem, go_on
 from g3p.parallel import run_all
-from g3p.records import encode, replace
+from g3p.records import Record, encode, replace
 from g3p.rules.conditions import Condition, Near
 from g3p.rules.functions import Direction
 from g3p.rules.special import special_values
@@ -34,8 +33,7 @@ class _Leg(NamedTuple):
     seconds: float  # of search so far
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Record):
     """All that a search depends on. It pickles, so that a restart can run elsewhere."""
 
     problem: Problem

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from g3p.data.bags import Label
 from g3p.errors import counted
 from g3p.models.model import Model, RuleModel
+from g3p.records import Record
 from g3p.rules.printing import label_text
 
 # Each metric's name in full, and at the head of a narrow column.
@@ -32,8 +32,7 @@ NAMES = {
 MAIN = ("auc", "accuracy", "flagged", "sensitivity", "specificity", "precision", "r2", "mae", "baseline_mae")
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Record):
     title: str
     header: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]

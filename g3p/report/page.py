@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain, islice
 from typing import Any, get_args
@@ -16,7 +15,7 @@ from g3p.models.card_model import CardModel, NumericCardModel
 from g3p.models.description import describe, front_listing, recurrence, warnings_of
 from g3p.models.model import Model, OneVsRestModel, RuleModel, members_of
 from g3p.models.wording import Table, alone_notes, class_text, percent, unit
-from g3p.records import replace
+from g3p.records import Record, replace
 from g3p.report import plots, tables, validation
 from g3p.report.figures import HEIGHT, Draw, Painter
 from g3p.report.peers import peers_of, peers_table
@@ -78,8 +77,7 @@ def _classes(results: Results, painter: Painter) -> list["_Part"]:
     return [_Part(results, each, painter, f"class-{place}-") for place, each in enumerate(members, 1)]
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Part(Record):
     """The sections about the whole model, or about the member for one of its classes."""
 
     results: Results

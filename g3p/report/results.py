@@ -1,7 +1,6 @@
 """How a model did on its training, held-out and test cases, worked out once for every table and figure."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
@@ -21,7 +20,7 @@ from g3p.models.card_model import CardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, members_of
 from g3p.models.wording import unit
-from g3p.records import replace
+from g3p.records import Record, replace
 from g3p.tasks import task_of
 from g3p.tasks.task import Labelled
 
@@ -70,8 +69,7 @@ def front_of(member: Model, test: Labelled | None) -> Front:
     return member.front_metrics | {"test": tested}
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(Record, dict=True):
     """Labelled cases, in parts that each have their own model, as the folds do."""
 
     models: Sequence[Any]
@@ -130,8 +128,7 @@ def outcomes_of(model: Any, cases: Labelled) -> Outcomes:
     return Outcomes(cases.actual, predicted, scores, weights, entities(bags.ids))
 
 
-@dataclass(frozen=True)
-class Results:
+class Results(Record, dict=True):
     """A model with whatever data there is."""
 
     model: Model

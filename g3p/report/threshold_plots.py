@@ -1,7 +1,6 @@
 """Figures of where the two classes lie relative to each threshold, tolerance or category of a rule."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from math import inf, nextafter
@@ -14,6 +13,7 @@ from g3p.data.bags import Bags, Label
 from g3p.errors import ModelError
 from g3p.metrics.tallies import upper_half
 from g3p.models.model import Model
+from g3p.records import Record
 from g3p.report.figures import BLUE, GREY, INK, LITERAL, ORANGE, YELLOW, Axes, canvas, clipped
 from g3p.report.results import labelled, member_of
 from g3p.rules import conditions
@@ -31,8 +31,7 @@ _MOST_ROWS, _MOST_CASES, _FEWEST_CASES = 50_000, 5_000, 20  # of each side
 _TITLE, _LINE, _REACH = 0.17, 0.5, 0.27  # from the top of a strip, whose height is 1; and the tallest bar
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Record, dict=True):
     """Few enough cases to draw quickly, in random order, each on one of two sides."""
 
     bags: Bags

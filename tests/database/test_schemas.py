@@ -146,7 +146,7 @@ def test_keys_match_whatever_their_types():
         ({"types": {"labs.result": "float"}}, "Invalid enum value 'float'"),
         ({"ignore": ["labs.results"]}, "ignores 'labs.results', which is no table, path or column"),
         ({"time": {}}, "unknown field `time`. Did you mean 'times'"),
-        ({"depth": 0}, "depth of 1 or more"),
+        ({"depth": 0}, ">= 1 .*depth"),
     ],
 )
 def test_a_wrong_schema_is_a_clear_error(change, message):

@@ -5,7 +5,7 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 from unicodedata import normalize
@@ -17,6 +17,7 @@ from g3p.data.options import WEIGHT_NAME
 from g3p.data.stored import Stored, Text
 from g3p.data.table import Table, check_shape
 from g3p.errors import DataError, listing, notice, suggestion
+from g3p.records import replace
 
 Field = str | None  # None is a missing value
 Lines = Iterator[tuple[int, str]]

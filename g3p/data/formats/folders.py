@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, product
 from pathlib import Path
@@ -20,7 +19,7 @@ from g3p.data.formats.source import Source, unpacked
 from g3p.data.options import Options
 from g3p.data.table import NoRowsError, Table
 from g3p.errors import DataError, holding, listing, notice
-from g3p.records import replace
+from g3p.records import Record, replace
 
 _PACKED, _UNPACKED = r"\.(gz|bz2|xz|zip)", 5  # and how many times larger such text usually is
 # Hive and Athena number their files, and give them no suffix.
@@ -96,8 +95,7 @@ def size_of(given: Any) -> int:
         return sum(size(file.path) for file in files_of(given))
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Record):
     """The columns of the first file, which all must have, and how they are to be loaded."""
 
     source: str

@@ -11,12 +11,12 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from g3p.data.table import MAX_LINE, check_unpacked
 from g3p.errors import DataError, listing, suggestion
+from g3p.records import Record
 
 BLOCK = 2**20
 ZIP = b"PK\x03\x04"
@@ -28,8 +28,7 @@ _EXCEL_ENCODINGS = (
 )
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Record):
     name: str  # how messages name it
     path: Path  # the unpacked bytes
     origin: Path | None = None  # the file that the user named

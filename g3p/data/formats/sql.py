@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +15,7 @@ from g3p.data.passwords import is_url, split_url
 from g3p.data.stored import Stored, stored
 from g3p.data.table import Table, check_shape
 from g3p.errors import DataError, listing, suggestion
+from g3p.records import Record
 
 _QUERY = re.compile(r"(?i)[\s(]*(select|with)\s")
 _HEADING = "SELECT * FROM {} LIMIT 0"
@@ -71,8 +71,7 @@ _POSTGRES = _Engine(
 )
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(Record):
     """A database, and after any `#` one of its tables or a query."""
 
     name: str  # which holds no password
