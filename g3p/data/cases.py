@@ -130,9 +130,7 @@ class Cases:
     def _weights(self) -> Floats | None:
         if self.roles.weight is None:
             if self.options.weights:
-                raise DataError(
-                    f"{self.table.source} has no weights. Name their column with --weight-column."
-                )
+                raise DataError(f"{self.table.source} has no weights. Name them with --weight-column.")
             return None
         per_line = self.take(self.roles.weight).as_numbers()
         return self._agreed(per_line, per_line >= 0, f"weight of zero or more in {self.roles.weight!r}.")

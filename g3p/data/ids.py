@@ -226,9 +226,8 @@ def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: In
     else:
         rows = rows[np.lexsort((times[rows], of_row[rows]))]
         stops = stops if ends is None else bisect_ranges(times[rows], starts, stops, ends)
-    return CaseRows(
-        rows, starts, stops - starts, {reason: int(mask.sum()) for reason, mask in unwanted.items()}
-    )
+    left_out = {reason: int(mask.sum()) for reason, mask in unwanted.items()}
+    return CaseRows(rows, starts, stops - starts, left_out)
 
 
 def joint_codes(parts: list[Array]) -> Integers:

@@ -247,9 +247,7 @@ def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
         ignore |= others
     together = [bag, label, weight, as_of, time if heads is rows or time == bag else None]
     if twice := [name for name in together if name and together.count(name) > 1]:
-        raise DataError(
-            f"Column {twice[0]!r} can only be one of the id, the label, the weight, the time and the as-of."
-        )
+        raise DataError(f"Column {twice[0]!r} can only be one of the id, label, weight, time and as-of.")
     kinds = known if model else _kinds(names, options)
     return Roles(bag, label, weight, time, as_of, kinds, frozenset(ignore - {as_of}), trust)
 
