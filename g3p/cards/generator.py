@@ -1,16 +1,20 @@
-"""Generating the candidates for a card: every value that the grammar lists, and rules said plainly."""
+"""The candidates for a card: every value that the grammar lists, and rules for what the card gets wrong."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from functools import partial
+from itertools import islice
 from typing import Any, cast
 
 import numpy as np
 
-from g3p.arrays import Mask
+from g3p.arrays import Floats, Mask
 from g3p.cards.pool import Pool
 from g3p.data.bags import Bags
+from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import Grammar
+from g3p.grammar.samplers import Detail
 from g3p.models.variables import missing_without_rows
 from g3p.records import replace
 from g3p.rules.conditions import (
@@ -21,16 +25,21 @@ from g3p.rules.conditions import (
     In,
     IsMissing,
     Near,
+    NumericTerm,
     Quantified,
+    join,
     thresholds_of,
 )
 from g3p.rules.editing import map_leaves
 from g3p.rules.rounding import shortest_between
 from g3p.rules.special import guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_name
-from g3p.search.local_search import luck
-from g3p.search.scoring import Space
+from g3p.search.evolution import Evolution
+from g3p.search.local_search import LocalSearch, Merit, luck
+from g3p.search.scoring import BREVITY, Programs, Space
+from g3p.search.starts import starting_rules
 from g3p.settings import CardSettings, SearchSettings
+from g3p.tasks.task import Objective
 
 
 def one_idea(grammar: Grammar) -> Grammar:
@@ -158,3 +167,167 @@ class Generator:
             return leaf
         reach = min(constant - cuts.at_most[place - 1], cuts.at_most[place + 1] - constant)
         return replace(leaf, constant=float(shortest_between(constant - 2 * reach, constant + 2 * reach)))
+
+
+class RuleFinder:
+    """Finds what enumeration cannot reach: filters, conjunctions, sequences, sets of categories and words."""
+
+    def __init__(self, generator: Generator, concepts: Sequence[Near], seed: int) -> None:
+        self.generator, self._space, self._seed = generator, generator.space, seed
+        self.pool, self.settings = generator.pool, generator.pool.settings
+        space = generator.space
+        banded = () if space.candidates.tabular else banded_leaves(space)
+        self._search = LocalSearch(space, unlisted=banded)
+        self._main_effects: list[Condition] = []
+        self._searches, self._paid = 0, False  # whether an evolved rule has been on the card
+        self._corners = [corner for corner in map(self._corner, concepts) if corner][-1:]
+        self._settled: set[int] = set()
+        self.evolved: set[int] = set()  # the places of what only evolution found
+        listed = space.language.simplest(Detail(12, 4, 4), self.settings.simplest, without=banded)
+        self._trees = listed + starting_rules(space)
+        self._programs = Programs.of_trees(self._trees)
+
+    def _corner(self, near: Near) -> Condition | None:
+        """A corner that holds a concept may be the plainer rule, and is hard to find one test at a time."""
+        candidates, sides = self._space.candidates, list[Condition]()
+        if candidates.tabular or candidates.differs_by_case(near):
+            return None
+        for term in (each for each in near.terms[:2] if isinstance(each, NumericTerm)):
+            median = candidates.landmarks(Field(term.column))[0]
+            sides.append(Compare(Field(term.column), ">" if term.centre > median else "<=", median))
+        corner = sides and Quantified("some", join(And, sides), table=table_name(candidates.table_of(near)))
+        return corner if corner and self._space.language.derive(corner) else None
+
+    def search(self, objective: Objective, scores: Floats, ridge: float) -> None:
+        """Add rules for what these scores get wrong: the best of the simplest, and evolved ones."""
+        gain = partial(self._gains, np.column_stack(objective.derivatives(scores)), ridge)
+        gains = gain(self._programs) * (1 - 2 * self.settings.ornament_share * self._programs.embellishments)
+        leads = [self._trees[number] for number in np.argsort(-gains, kind="stable")[: self.settings.leads]]
+        found = [lead.condition() for lead in leads]
+        for each in [*found, *filter(self._space.language.derive, self._category_sets(found, gain))]:
+            self.generator.add(each)
+        self._searches += 1
+        if self._space.candidates.tabular and self._searches == 1:
+            # Columns that interact mostly tell something alone too, but no longer once they are on the card.
+            distinct = dict[Any, Condition]()
+            for each in found:
+                distinct.setdefault((each.columns, getattr(each, "operator", None)), each)
+            self._main_effects = list(distinct.values())[: self.settings.main_effects]
+        known = len(self.pool)
+        for each in dict.fromkeys(self._evolved_rules(leads, gain)):
+            if self._interacts(each, gain) and self._space.language.derive(each):
+                self.generator.add(each)
+        self.evolved |= set(range(known, len(self.pool)))
+
+    def _gains(self, derivatives: Floats, ridge: float, programs: Programs) -> Floats:
+        """What a Newton step on each side of each rule would save, unless a constraint forbids it."""
+        inside, total = self._space.scorer.sums(programs, derivatives), derivatives.sum(axis=0)
+        sides = inside.T, (total - inside).T, total
+        savings = [pull**2 / (curvature.clip(0) + ridge) / 2 for pull, curvature in sides]
+        rising = inside[:, 0] * total[1] > total[0] * inside[:, 1]
+        return (savings[0] + savings[1] - savings[2]) * ~np.where(rising, programs.opposes, programs.agrees)
+
+    def _evolved_rules(self, leads: list[Tree], gain: Merit) -> Iterator[Condition]:
+        """The best of each size, and what local search makes of the most promising."""
+
+        def points(programs: Programs) -> Floats:
+            gains = gain(programs).clip(0)
+            return np.column_stack([gains, np.ones(len(gains)), -programs.complexities, -programs.ornaments])
+
+        if self._paid:
+            self._space.settings = replace(self._space.settings, patience=self.settings.persistence)
+        evolution = Evolution(self._space, f"{self._seed}/{self._searches}", leads, points)
+        while not evolution.finished and self._space.settings.generations:
+            evolution.step()
+        hall = evolution.hall_of_fame
+        merits = hall.points[:, 0] + luck(len(self.pool) + len(self._trees)) * hall.points[:, BREVITY]
+        yield from (evolved := [hall.trees[place].condition() for place in np.argsort(-merits)])
+        # A count of loosely chosen rows may stand in for one row that meets several conditions.
+        counted = (
+            Quantified("some", each.condition, table=each.table)
+            for each in map(Tree.condition, leads)
+            if isinstance(each, Quantified) and each.parts and _is_plain(each)
+        )
+        corners = [self._tuned(each, gain, 0) for each in self._corners if self._searches == 1]
+        plain = islice(filter(_is_plain, evolved), 1)
+        for start in [*plain, *(corners or islice(counted, 1)), *self._main_effects]:
+            if start.size > 1:  # on the search's few cuts, several thresholds look worse than they are
+                yield self._tuned(start, gain, 0)
+            while longer := self._search.extended(start, gain):
+                yield (start := self._tuned(longer, gain, 0))
+
+    def _category_sets(self, leads: list[Condition], gain: Merit) -> Iterator[Condition]:
+        """The best leads that look for one category, each with the further categories that add the most."""
+        space, settings = self._space, self.settings
+
+        def ranked(rule: Any, sets: list[tuple[str, ...]]) -> list[Any]:
+            trials = [replace(rule, condition=In(rule.condition.value, each)) for each in sets]
+            return [trials[place] for place in np.argsort(-gain(space.scorer.compile(trials)), kind="stable")]
+
+        singles: list[Any] = [each for each in leads if _seeks_category(each)]
+        for rule in singles[: settings.set_starts]:
+            names = space.candidates.categories(rule.condition.value.name)
+            listed, others = {rule.condition.constant}, list(names)
+            while len(listed) < min(space.settings.set_size, len(names) - 1):
+                trials = ranked(rule, [tuple(sorted({*listed, x})) for x in others if x not in listed])
+                listed = set(trials[0].condition.categories)
+                others = sorted({x for each in trials[: settings.leads] for x in each.condition.categories})
+                yield trials[0]
+
+    def _interacts(self, rule: Condition, gain: Merit) -> bool:
+        """Parts that say no more together than apart are better as variables. A list of NOs is one idea."""
+        if not isinstance(rule, And) or all(getattr(each, "kind", "") == "no" for each in rule.parts):
+            return True
+        groups: dict[Any, list[Condition]] = {}  # the two ends of a range are one part
+        for part in rule.parts:
+            groups.setdefault(getattr(part, "value", part), []).append(part)
+        whole, *parts = gain(self._space.scorer.compile([rule, *(join(And, x) for x in groups.values())]))
+        return bool(whole > self.settings.synergy * sum(parts))
+
+    def settle(self, candidate: int, gains: Floats, price: float) -> int:
+        """The place of what a rule becomes once it is simplified and its numbers are rounded.
+
+        `gains` has what each case gains where the rule holds. Each detail must save the price of a cut.
+        """
+        condition, both = self.pool.candidates[candidate].subject, np.column_stack([gains, gains])
+        if candidate in self._settled:
+            return candidate
+
+        def merit(programs: Programs) -> Floats:
+            return self._space.scorer.sums(programs, both)[:, 0]
+
+        simplest = self._search.simplified(condition, merit, price)
+        rounded = self._tuned(simplest, merit, 2 * self.settings.digit * price)
+        self._settled.add(place := self.generator.add(map_leaves(rounded, self._inclusive)))
+        if candidate in self.evolved:
+            self.evolved.add(place)
+            self._paid = True
+        return place
+
+    def _tuned(self, condition: Condition, merit: Merit, slack: float) -> Condition:
+        """Thresholds hem each other in, so several take several passes."""
+        several = sum(len(thresholds_of(leaf)) for leaf in condition.leaves()) > 1
+        for _ in range(self._space.settings.refinements if several else 1):
+            before, condition = condition, self._search.tuned(condition, merit, slack)
+            if condition == before:
+                break
+        return condition
+
+    def _inclusive(self, leaf: Any) -> Condition:
+        """`>= 2` for `> 1`, where the values are whole."""
+        if getattr(leaf, "operator", None) != ">" or self._space.language.spells(leaf):
+            return leaf
+        least = float(math.floor(leaf.constant) + 1)  # a huge float has no next
+        whole = self._space.candidates.cuts(leaf.value).whole and least > leaf.constant
+        return Compare(leaf.value, ">=", least) if whole else leaf
+
+
+def _seeks_category(rule: Condition) -> bool:
+    match rule:
+        case Quantified(kind="some", condition=Compare(Field(), "=", str())):
+            return True
+    return False
+
+
+def _is_plain(condition: Condition) -> bool:
+    return not any(isinstance(node, Near | Call) for node in condition.descendants())

@@ -7,10 +7,10 @@ import numpy as np
 
 from g3p.arrays import Floats, Integers
 from g3p.cards.bands import MISSING_BIN, MOST_STEPS
+from g3p.cards.generator import RuleFinder
 from g3p.cards.pool import Pool
 from g3p.cards.pricing import Pricing, Term
 from g3p.cards.regression import Fit, regress
-from g3p.cards.rule_search import RuleFinder
 from g3p.tasks.task import Objective
 
 

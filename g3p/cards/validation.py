@@ -11,6 +11,7 @@ from g3p.arrays import Floats, Integers, Mask
 from g3p.cards.regression import regress, with_intercept
 from g3p.cards.selection import Draft, Selection
 from g3p.data.bags import Bags
+from g3p.data.ids import entities
 from g3p.records import replace
 from g3p.settings import CardSettings
 
@@ -40,7 +41,7 @@ def held_out_cases(bags: Bags, guide: Mask, settings: CardSettings, random: Gene
 
 def _units(bags: Bags, settings: CardSettings) -> Integers:
     """The cases of one id stay together, unless there are too few ids."""
-    units = np.unique(bags.ids, return_inverse=True)[1]
+    units = np.unique(entities(bags.ids), return_inverse=True)[1]
     return units if units.max() >= 2 * settings.folds else np.arange(len(units))
 
 

@@ -14,9 +14,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from g3p.arrays import Floats, Mask
-from g3p.cards.generator import Generator, one_idea, search_settings
+from g3p.cards.generator import Generator, RuleFinder, one_idea, search_settings
 from g3p.cards.pool import Pool
-from g3p.cards.rule_search import RuleFinder
 from g3p.cards.selection import Selection
 from g3p.cards.terms import Found, Kept, finished, kept_term
 from g3p.cards.validation import Validation, fair_shares, held_out_cases

@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 from g3p.arrays import Floats, Integers, Mask, special
 from g3p.metrics.counts import CONFIDENCE, Confusion, Counts, Interval, Metrics, fisher_p_value, known_mean
 from g3p.metrics.histograms import Histogram, Ranking
-from g3p.records import Record
+from g3p.records import Record, Share
 
 Addend = TypeVar("Addend")
 
@@ -76,20 +76,18 @@ class HeldOut(_Estimate, tag="classes"):
     """An estimate for classes."""
 
     folds: int
-    accuracy: float
-    balanced_accuracy: float
+    accuracy: Share
+    balanced_accuracy: Share
     confusion: tuple[tuple[int, ...], ...]  # [actual][predicted], in the order of the model's classes
-    auc: float | None = None  # these two need probabilities
+    auc: Share | None = None  # these two need probabilities
     log_loss: float | None = None
 
     def fault(self) -> str | None:
         size = len(self.confusion)
         if not all(len(row) == size and 0 <= min(row) <= max(row) < 2**53 for row in self.confusion):
             return "The confusion matrix is not a square of counts."
-        if self.auc is not None and self.log_loss is None:
-            return "There is an AUC, but no log loss."
-        rates = (self.accuracy, self.balanced_accuracy, self.auc or 0)
-        return None if all(0 <= rate <= 1 for rate in rates) else "A rate is not from 0 to 1."
+        lacking = self.auc is not None and self.log_loss is None
+        return "There is an AUC, but no log loss." if lacking else None
 
     @property
     def counts(self) -> Counts:

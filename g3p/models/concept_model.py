@@ -1,16 +1,19 @@
 """Fitted Diverse Density models, exactly, in the user's columns and units."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from g3p.arrays import Floats, special
 from g3p.data.bags import Bags
 from g3p.metrics.counts import Counts
 from g3p.models.base import ScoringModel
-from g3p.records import Record, replace
+from g3p.records import Record, Share, replace
 from g3p.rules.conditions import Rule
 from g3p.rules.values import Field, Use, numbers, table_of
+
+_Amount = Annotated[float, Meta(ge=0)]
 
 
 class NumericAxis(Record, tag="numeric", omit_defaults=True):
@@ -37,17 +40,13 @@ class NominalAxis(Record, tag="nominal"):
     """Adds the cost of the row's category: `other` if it is not listed, and `missing` if it has none."""
 
     column: str
-    costs: tuple[tuple[str, float], ...]
-    other: float
-    missing: float
+    costs: tuple[tuple[str, _Amount], ...]
+    other: _Amount
+    missing: _Amount
 
     @property
     def use(self) -> Use:
         return Use(self.column, "level", tuple(dict(self.costs)))
-
-    def fault(self) -> str | None:
-        least = min(self.other, self.missing, *dict(self.costs).values())
-        return "A cost is negative." if least < 0 else None
 
     def distance(self, bags: Bags) -> Floats:
         costs = dict(self.costs)
@@ -64,10 +63,10 @@ class Concept(Record):
 
     axes: tuple[Axis, ...]
     positive: bool  # whether it votes for the positive class
-    weight: float  # its share of a boosted sum: the shrinkage; once merged, times the rounds that found it
+    weight: _Amount  # its share of a boosted sum: the shrinkage; once merged, times the rounds that found it
     summary: Rule  # the short NEAR rule that describes it; `then` is the class that it votes for
     counts: Counts | None  # the summary's in training, taking the class that it votes for as positive
-    agreement: float | None  # the share of training cases on which the summary and the concept agree
+    agreement: Share | None  # the share of training cases on which the summary and the concept agree
     bag: str | None = None  # the training case and source row (from 0) that it is centred on, if any
     row: int | None = None
 
@@ -75,21 +74,14 @@ class Concept(Record):
     def signed_weight(self) -> float:
         return self.weight if self.positive else -self.weight
 
-    def fault(self) -> str | None:
-        sound = self.weight >= 0 and 0 <= (self.agreement or 0) <= 1
-        return None if sound else "The concept's weight or agreement is out of range."
-
 
 class Boosting(Record):
     """How Real AdaBoost adds concepts up."""
 
     prior: float  # half the log-odds of round 0
-    n_bags: int  # the N by which a concept's probability p is smoothed to (Np + 1) / (N + 2)
+    n_bags: Annotated[int, Meta(ge=1, lt=2**50)]  # N: a probability p is smoothed to (Np + 1) / (N + 2)
     one_sided: bool  # whether p is first raised to (1 + p) / 2
     accuracy: tuple[float, ...] = ()  # on the training cases, from round 0
-
-    def fault(self) -> str | None:
-        return None if 1 <= self.n_bags < 2**50 else "The number of cases is out of range."
 
 
 class ConceptModel(ScoringModel, kw_only=True, tag="concepts"):

@@ -22,7 +22,7 @@ from g3p.files import write_text
 from g3p.grammar.notation import Source, shipped, shipped_name
 from g3p.grammar.primitives import Node, Operator, Tree
 from g3p.grammar.productions import SETTINGS, Grammar, compile_grammar
-from g3p.models.migrations import migrated_conditions
+from g3p.models.storage import migrated_conditions
 from g3p.records import Document, Format, decode, encode, replace
 from g3p.rules.conditions import Condition, Predicate, thresholds_of
 from g3p.rules.rounding import shortest_between

@@ -9,7 +9,7 @@ import numpy as np
 
 from g3p.arrays import Array, Floats, Integers, Mask
 from g3p.data.bags import Bags, Label
-from g3p.data.ids import by_id
+from g3p.data.ids import by_id, entities
 from g3p.data.stored import factorize
 from g3p.errors import DataError
 from g3p.metrics.tallies import Tally
@@ -95,7 +95,7 @@ class Labelled:
     @cached_property
     def independent(self) -> Integers:
         """The cases of one id are alike, so one at random stands for all of them with the same outcome."""
-        codes, ids = factorize(self.bags.ids)
+        codes, ids = factorize(entities(self.bags.ids))
         counted = np.arange(len(codes)) if self.weights is None else np.flatnonzero(self.weights)
         if len(ids) == len(codes):
             return counted

@@ -73,3 +73,11 @@ def test_the_cases_of_one_id_are_no_further_evidence_against_guessing():
         return task_of(model).labelled(bags, y).tally(model).estimate(1).p_value
 
     assert p_value(20, ids=400) < GUESSING_LEVEL < p_value(20, ids=20) == p_value(1, ids=20)
+
+
+def test_the_numbered_cases_of_a_converted_id_count_as_one_id():
+    rows = pd.DataFrame(
+        {"bag": [f"{n // 4}#case{n % 4}" for n in range(12)], "x": 1.0, "label": [*"yynn"] * 3}
+    )
+    bags, y = g3p.read(rows)
+    assert len(task_of_labels(y).labelled(bags, y).independent) == 6
