@@ -209,7 +209,7 @@ def _card(found: Found, unit: float, labels: Floats, weights: Floats, training: 
         replace(each, points=tuple(float(f"{points * found.step * unit:.12g}") for points in each.points))
         for each in found.variables
     ]
-    base = np.average(labels - training.totals(variables), weights=weights)
+    base = float(np.average(labels - training.totals(variables), weights=weights))
     finest = min(float(np.std(labels / unit)) / 10, *[found.step] * bool(variables), 10) * unit
-    base = round(float(base), -math.floor(math.log10(finest) + 1e-9))
+    base = round(base, -math.floor(math.log10(finest) + 1e-9))
     return NumericCard.of(variables, base, training, (float(training.y.min()), float(training.y.max())))
