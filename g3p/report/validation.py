@@ -187,9 +187,7 @@ def _score_shift(model: Model, before: Labelled | None, after: Labelled) -> list
 
 def column_of(bags: Bags, name: str) -> Any:
     """Each case's value in a column, whether it is learnt from or excluded."""
-    if name in {each.name for each in (*bags.columns, *bags.exclusions)}:
-        return pd.Series(np.asarray(bags.column(name).decoded(bags.feature(name))))
-    return pd.Series(bags.per_bag(name))  # it knows other spellings, but allows no missing value
+    return pd.Series(bags.per_bag(name, complete=False))
 
 
 def figures_of(model: Model, cases: Outcomes) -> dict[str, float]:

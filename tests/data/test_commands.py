@@ -133,3 +133,16 @@ nobody,,$4,North,x
         command = "convert", saved(self.ROWS), tmp_path / "out.csv", "--bag-table", cases
         assert "is the bag table itself" in run(*command, "--bag-table-output", cases).stderr
         assert "--bag-table-output together" in run(*command, "--typed").stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["convert", "-", "--time", "time"],
+        ["cases", "--bag", "bag", "--time", "time", "--as-of", "2024-02-01"],
+    ],
+)
+def test_a_table_on_stdout_is_utf_8_whatever_the_locale(saved, words):
+    path = saved("bag,time,x,label\nŁódź,2024-01-01,1,yes\nBern,2024-01-02,2,no\n")
+    result = CliRunner(charset="cp1252").invoke(main, [words[0], str(path), *words[1:]])
+    assert "\nŁódź,".encode() in result.stdout_bytes
