@@ -137,17 +137,15 @@ class CardSettings:
     tail: float = 0.01  # of numeric labels at each end, which are drawn in if they lie far beyond the others
     wild: float = 10  # times the others' range, beyond which a label is taken for an error and left out
 
-    # The price of a cut is a share of what the latest variable gained, or of what the best next one would.
+    # The price of a cut is a share of what the latest variable gained, within bounds.
     latest_share: float = 0.2
-    cut_luck: tuple[float, float] = (0.8, 3.5)  # the bounds on the first of those
-    rivalry: float = 0.25
+    cut_luck: tuple[float, float] = (0.8, 3.5)
     discount: float = 0.3  # of that price, what a further cut must seem to gain before the card is refitted
     digit: float = 0.1  # of that price, for an edge that is ten times less round
 
-    # The price of a detail is a share of all the loss and of luck, or of what the best next variable gains.
+    # The price of a detail is a share of all the loss and of luck.
     least_share: float = 0.0007
     luck: float = 0.33  # of what the best plain condition may gain by chance
-    detail_rivalry: float = 0.1
     # These are in such prices.
     turn: float = 3.0  # for bands that are not monotonic
     condition: float = 2.0  # for each comparison of a rule or a filter, which is picked from thousands

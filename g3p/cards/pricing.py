@@ -45,30 +45,14 @@ class Pricing:
             self.ridge, 0.0, 0.0, 0.0, 0.0, float(support), settings.evidence, settings.bands - 1
         )
 
-    def update(
-        self, scores: Floats, rivals: Integers | None = None, sums: Floats = _NO_STEPS, room: Room = (0, 0)
-    ) -> np.ndarray:
-        """Set the prices for a card with these scores, and tell which of its possible additions are worthy.
-
-        Validation may yet find use in a weak plain variable, but an ornate one must pay its way.
-        """
-        self.nat = self.objective.dispersion(scores)
-        self._set(0)
-        if rivals is None or not len(rivals):
-            return np.zeros(0, bool)
-        costs = self.pool.traits.costs[rivals]
-        gains = self.merits(rivals, sums, room, cuts=1) + self.limits.price + self.detail * costs
-        worthy = (costs == 0) | (gains > self.detail * costs)
-        self._set(float((gains / (1 + costs)).max()))
-        return worthy
-
-    def _set(self, best: float) -> None:
-        """A cut or a detail must gain more than luck, and a share of what the `best` new comparison would."""
-        settings, floor = self._settings, self._settings.least_share * self.objective.null_loss
+    def update(self, scores: Floats) -> None:
+        """Set the prices for a card with these scores. A cut or a detail must gain more than luck would."""
+        settings, objective = self._settings, self.objective
+        self.nat = objective.dispersion(scores)
         least, most = (each * self.nat for each in settings.cut_luck)
-        price = max(float(np.clip(settings.latest_share * self.latest, least, most)), settings.rivalry * best)
+        price = float(np.clip(settings.latest_share * self.latest, least, most))
         luck = max(settings.luck * self.pool.luck, 1) * self.nat
-        self.detail = max(floor + luck, settings.detail_rivalry * best)
+        self.detail = settings.least_share * objective.null_loss + luck
         self.limits = self.limits._replace(
             price=price,
             turn=settings.turn * self.detail,

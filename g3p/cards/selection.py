@@ -102,14 +102,6 @@ class Selection:
     def _sums(self, chosen: Sequence[int] | Integers, draft: Draft) -> Floats:
         return self.pool.sums(chosen, draft.fit.derivatives)
 
-    def _rivals(self, draft: Draft) -> tuple[Integers, Floats]:
-        """The candidates that may join the card, and their sums. Prices are set by the best of them."""
-        repeats = (self.pool.repeats(each.candidate, self._shortlist) for each in draft.terms)
-        chosen = self._shortlist[~np.isin(self._shortlist, list(self._replaced.union(*repeats)))]
-        sums = self._sums(chosen, draft)
-        worthy = self.prices.update(draft.fit.scores, chosen, sums, self.prices.room(draft.terms))
-        return chosen[worthy], sums[worthy]
-
     def _added(self, draft: Draft) -> Draft | None:
         """The card with the best new variable, if any gains."""
         for term in self._proposals(draft):
@@ -126,8 +118,12 @@ class Selection:
 
     def _proposals(self, draft: Draft) -> list[Term]:
         """The best new terms by their histograms, in the order of what they gain with all else refitted."""
-        (chosen, sums), room = self._rivals(draft), self.prices.room(draft.terms)
+        repeats = (self.pool.repeats(each.candidate, self._shortlist) for each in draft.terms)
+        chosen = self._shortlist[~np.isin(self._shortlist, list(self._replaced.union(*repeats)))]
+        sums, room = self._sums(chosen, draft), self.prices.room(draft.terms)
         merits = self.prices.merits(chosen, sums, room)
+        # Validation may yet find use in a weak plain variable, but an ornate one must pay for its details.
+        merits[(self.pool.traits.costs[chosen] > 0) & (merits < -self.prices.limits.price)] = -np.inf
         best = np.argsort(-merits, kind="stable")[: min(self._settings.proposals, np.isfinite(merits).sum())]
         terms = [self.prices.term(int(chosen[place]), sums[place], room) for place in best]
         columns = list(map(self._columns, terms))
@@ -147,11 +143,8 @@ class Selection:
         return source.settle(term.candidate, gains, self.prices.detail)
 
     def _refined(self, draft: Draft) -> Draft:
-        """Each variable gets the bands that pay now, since a cut is cheaper once its rivals are weaker."""
-        if len(draft.terms) < self._settings.max_variables:
-            self._rivals(draft)
-        else:
-            self.prices.update(draft.fit.scores)
+        """Each variable gets the bands that pay now, since a cut is cheaper on a card of weaker variables."""
+        self.prices.update(draft.fit.scores)
         for place, term in enumerate(draft.terms):
             if not (term.fixed or self.pool.candidates[term.candidate].is_rule):
                 while better := self._improved(draft, place):

@@ -23,7 +23,6 @@ _OFF: dict[str, dict[str, Any]] = {
     "`main_effects`, `persistence`": {"main_effects": 0, "persistence": CardSettings.search.patience},
     "`proposals`": {"proposals": 1},
     "`latest_share`, `discount`": {"latest_share": 1e9, "discount": 1},
-    "`rivalry`, `detail_rivalry`": {"rivalry": 0, "detail_rivalry": 0},
     "the price of a detail": {"condition": 0, "term": 0, "ornament": 0, "category": 0},
     "`ornament_share`, `operand_share`": {"ornament_share": 0, "operand_share": 0},
     "`evidence`, `likeness`": {"evidence": 0.0, "likeness": 0.999},
