@@ -353,9 +353,8 @@ class BoostedDD(DiverseDensity):
         votes_for = (1, -1) if self.symmetric else (1,)
         sides = [task._replace(target=task.target == (vote > 0)) for vote in votes_for]
         candidates = self._candidates(*sides, random=self._random(), kept=True)
-        learners = list(
-            map(partial(WeakLearner, scale=self.initial_scale_, spread=spread), sides, candidates)
-        )
+        weak = partial(WeakLearner, scale=self.initial_scale_, spread=spread)
+        learners = list(map(weak, sides, candidates))
         score = np.full(self.n_bags_, self.prior_)
         weights, loss = reweighted(task, score)
         found, votes, accuracy = [], [], [np.mean(task.target == (score > 0))]

@@ -29,14 +29,8 @@ _LATEX_COMMANDS = {char: f"\\{char}" for char in "#$%&_{}"} | {
     "*": "{*}",
     '"': r"\texttt{\char34}",
 }
-_LATEX_TEXT = {
-    "\\": "backslash",
-    "^": "asciicircum",
-    "~": "asciitilde",
-    "`": "asciigrave",
-    "'": "quotesingle",
-}
-_LATEX_TEXT |= {"<": "less", ">": "greater", "|": "bar"}
+_LATEX_TEXT = {"\\": "backslash", "^": "asciicircum", "~": "asciitilde", "`": "asciigrave"}
+_LATEX_TEXT |= {"'": "quotesingle", "<": "less", ">": "greater", "|": "bar"}
 _LATEX_MATHS = {"±": r"\pm", "×": r"\times", "−": "-", "≤": r"\le", "≥": r"\ge"}
 _LATEX_COMMANDS |= {char: rf"\text{name}{{}}" for char, name in _LATEX_TEXT.items()}
 _LATEX_COMMANDS |= {char: rf"\ensuremath{{{sign}}}" for char, sign in _LATEX_MATHS.items()}

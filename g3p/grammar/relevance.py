@@ -55,9 +55,8 @@ class Presence:
         self._owners = np.repeat(np.arange(len(lengths)), lengths)
         cases = np.flatnonzero(bags.sizes) if of_rows else self._owners
         histories = self._owners[bags.starts[cases]] if of_rows else cases
-        self._cases = np.array(
-            [np.bincount(histories, side[cases], len(lengths)) for side in (target, ~target)]
-        )
+        sides = target[cases], ~target[cases]
+        self._cases = np.array([np.bincount(histories, side, len(lengths)) for side in sides])
         self._classes = np.array([[target.sum()], [(~target).sum()]])
 
     def leanings(self, codes: Integers, count: int, parts: Any = None) -> tuple[Floats, Floats]:

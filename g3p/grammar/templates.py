@@ -4,7 +4,6 @@ An alternative is written out as text and read by the parser of rules, so that a
 rule can. A hole is a `Word` in the place of a name, a number, a category or an inequality.
 """
 
-import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from g3p.errors import GrammarError, suggestion
 from g3p.grammar.notation import Item, Reference, Source, Word
 from g3p.records import replace
 from g3p.rules import conditions
+from g3p.rules.binding import is_number
 from g3p.rules.conditions import INEQUALITIES, Between, Compare, Contains, In, IsMissing, Node, Predicate
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.parsing import Builder, expected, make_parser
@@ -104,13 +104,6 @@ def read_template(source: Source, items: tuple[Item, ...], line: int) -> Any:
 def is_value(word: Word) -> bool:
     """Whether it names columns, constants or inequalities, of which a choice can stand as one word."""
     return not _SYNTAX.fullmatch(word.text or "") and set(word.placeholders) <= set(COLUMN_PLACEHOLDERS)
-
-
-def is_number(text: str) -> bool:
-    try:
-        return math.isfinite(float(text))
-    except ValueError:
-        return False
 
 
 def is_exact_amount(amount: Any) -> bool:

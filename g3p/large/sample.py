@@ -170,10 +170,8 @@ def _uneven(weights: Integers) -> Integers | None:
 
 def _as_folds(model: Model, test: Any) -> Folds:
     """One fold, whose model is the model itself."""
-    cases = test.tally(model).metrics.cases
-    return Folds(
-        [model], [test], very_model=True, split=f"{cases:,} {unit(model)}s that the search never saw"
-    )
+    split = f"{test.tally(model).metrics.cases:,} {unit(model)}s that the search never saw"
+    return Folds([model], [test], very_model=True, split=split)
 
 
 def _tally_part(parts: Parts, plan: Plan, model: Model, choice: Choice, baseline: Any, part: int) -> Any:

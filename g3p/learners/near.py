@@ -153,9 +153,8 @@ class ConceptPool:
     def __init__(self, problem: Problem) -> None:
         bags, settings = one_table(problem.bags), SearchSettings()
         if len(usable := bags.of_kind("number", "level")) > settings.columns:
-            kept = set(
-                Candidates(bags, problem.target, settings, tuple).screened(each.name for each in usable)
-            )
+            candidates = Candidates(bags, problem.target, settings, tuple)
+            kept = set(candidates.screened(each.name for each in usable))
             bags = bags.only(tuple(each for each in bags.columns if each.name in kept or each.kind == "time"))
         bags = with_special(bags, problem)
         try:

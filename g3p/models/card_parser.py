@@ -190,9 +190,8 @@ def _card(section: _Section, schema: tuple[Column, ...], tabular: bool, data: Da
     if _classes(positive, negative) != classes:
         raise RuleError("The cut-off must name the classes of the title, in the same order.")
     card = sound(replace(card, usual_cutoff=data.usual_cutoff, picked=data.picked), RuleError)
-    return (
-        card if (cutoff := math.ceil(_number(total))) == card.cutoff else replace(card, moved_cutoff=cutoff)
-    )
+    cutoff = math.ceil(_number(total))
+    return card if cutoff == card.cutoff else replace(card, moved_cutoff=cutoff)
 
 
 def _classes(positive: str, negative: str | None) -> tuple[Any, ...]:

@@ -111,9 +111,8 @@ def _one_vs_rest(model: OneVsRestModel) -> Description:
     first, members = model.members[0], {label_text(each.classes[1]): each for each in model.members}
     sentence = "The class with the highest probability wins. A tie goes to the one listed first."
     if model.default is not None:
-        sentence = (
-            f"The first rule that holds decides. If none holds, the class is {label_text(model.default)}."
-        )
+        default = label_text(model.default)
+        sentence = f"The first rule that holds decides. If none holds, the class is {default}."
     if isinstance(first, ScorecardModel):
         sentence += " Each class has a card of its own, and max_size applies to each."
     if rules := {name: rule for name, each in members.items() if (rule := describe(each).rule)}:

@@ -182,8 +182,8 @@ class _Binder:
 
     def _constant(self, column: Column, constant: float | str) -> Any:
         text = constant if isinstance(constant, str) else number_text(constant)
-        if column.kind == "number" and (number := _as_number(text)) is not None:
-            return number
+        if column.kind == "number" and is_number(text):
+            return float(text)
         if column.kind == "number":
             subject = f"Column {column.name!r} holds numbers" if column.name else "This value is a number"
             raise self._error(column.name or text, f"{subject}, but {text!r} is not a number.")
@@ -231,12 +231,11 @@ def _spells(category: str, constant: float | str) -> bool:
     """Whether a category is this number. A typed 7 may stand for the category `7.0`, but never for `007`."""
     if isinstance(constant, str):
         return category == f"{constant}.0"
-    return _as_number(category) == constant
+    return is_number(category) and float(category) == constant
 
 
-def _as_number(constant: float | str) -> float | None:
+def is_number(text: str) -> bool:
     try:
-        number = float(constant)
+        return math.isfinite(float(text))
     except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+        return False
