@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from g3p.arrays import Array
 from g3p.data.attributes import as_stored, read_as
-from g3p.data.bags import Bags
+from g3p.data.bags import Bags, Label
 from g3p.data.cases import Cases, TableCases
 from g3p.data.columns import Column
 from g3p.data.drift import warn_of_changes
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import SOURCE, memory_table, table_of
 from g3p.data.guards import check_labels, refuse_unnoticed_as_of, warn_of_spellings
-from g3p.data.options import BAG_NAMES, Options
+from g3p.data.options import BAG_NAMES, ColumnKey, Options, Order
 from g3p.data.raw_columns import RawColumn, respelt
 from g3p.data.roles import Names, Roles, Training, align, as_remembered, find_roles, lacks_as_of, with_markers
 from g3p.data.table import Table
@@ -33,7 +33,35 @@ class Understood(NamedTuple):
     choices: Mapping[str, Any]
 
 
-def read(source: Any, *, like: Any = None, **options: Any) -> tuple[Bags, Any]:
+def read(
+    source: Any,
+    *,
+    bag: ColumnKey | None = None,
+    label: ColumnKey | None = None,
+    positive: Label | None = None,
+    nominal: Sequence[ColumnKey] = (),
+    numeric: Sequence[ColumnKey] = (),
+    ignore: Sequence[ColumnKey] = (),
+    missing: Sequence[str] | Mapping[str, Any] = (),
+    labels: Any = None,
+    bag_label: str | None = None,
+    weight_column: ColumnKey | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: int | str | None = None,
+    sheet: str | None = None,
+    bag_table: Any = None,
+    time: ColumnKey | None = None,
+    as_of: Any = None,
+    text: Sequence[ColumnKey] = (),
+    date_order: Order | None = None,
+    time_unit: str | None = None,
+    time_zone: str | None = None,
+    trust: Sequence[ColumnKey] = (),
+    schema: Any = None,
+    like: Any = None,
+) -> tuple[Bags, Any]:
     """Read bags, in order of first appearance or in the bag table's, and an array with one label for each.
 
     A numeric label comes as floats, and classes never do.
@@ -53,7 +81,6 @@ def read(source: Any, *, like: Any = None, **options: Any) -> tuple[Bags, Any]:
         labels: A path or DataFrame keyed by bag id, a mapping from id to label, or one label per bag.
         bag_label: "same" if the rows of a bag must agree; "any" if one positive row makes it positive.
         weight_column: Each bag's weight, kept as `bags.weights`; by default `bag_weight`.
-        weights: Whether data without weights is an error.
         encoding: The encoding of text files that are not UTF-8.
         delimiter: The character between fields.
         decimal: The decimal mark, "." or ",".
@@ -71,6 +98,7 @@ def read(source: Any, *, like: Any = None, **options: Any) -> tuple[Bags, Any]:
             then a folder, a workbook, a SQLite or DuckDB file, a PostgreSQL URL or a dict of frames.
         like: A fitted estimator, whose training data this is to be read like. It then needs no labels.
     """
+    options = {name: given for name, given in locals().items() if name not in ("source", "like")}
     if like is None:
         return understand(source, Options(**options))[:2]
     if (model := getattr(like, "model_", None)) is None:

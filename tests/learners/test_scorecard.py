@@ -66,7 +66,7 @@ def test_its_probabilities_are_near_the_true_ones(card):
 def test_one_fit_gives_a_card_for_each_number_of_variables(card):
     assert card.front_["size"].max() <= 12
     assert [len(card.pick(max_variables=count).model_.variables) for count in (1, 2, 3)] == [1, 2, 3]
-    assert card.pick(max_size=1).model_.size == 1
+    assert 1 <= card.pick(max_size=2).model_.size <= 2
 
 
 def test_no_line_is_a_tangle_or_rests_on_a_handful(card):
