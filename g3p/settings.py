@@ -68,7 +68,7 @@ class SearchSettings:
 
     # Heuristics. Zero turns each off.
     extreme_cuts: float = 2 / 3  # the share of cuts that come from the bags' minima and maxima
-    relevance: float = 0.5  # how far draws lean to the values that tell the classes apart on their own
+    relevance: float = 1  # the odds of a draw that favours what tells the classes apart, against a fair one
     leads: int = 4  # computed values of each alternative that are tried for the first population
     events: int = 48  # tried in every pair and in bursts, for the first population
     refinements: int = 3  # passes of local search over the best rule of each size

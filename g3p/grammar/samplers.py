@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import combinations, product
+from itertools import accumulate, combinations, product
 from operator import itemgetter
 from random import Random
 from typing import Any, NamedTuple
@@ -185,7 +185,10 @@ class Predicates(Sampler):
         usable = [value for value in values.listed if always or self._on(value)]
         merit: Any = bool if self.spelt else candidates.relevance
         useful = sorted(filter(merit, filter(_is_sensible, usable)), key=merit, reverse=True)
-        self.things, self._skew = useful or usable, 1 + candidates.settings.relevance * (not self.spelt)
+        self.things, lean = useful or usable, candidates.settings.relevance
+        squares = [merit(each) ** 2 for each in self.things]
+        extra = lean * len(squares) / (sum(squares) or 1)
+        self._odds = list(accumulate(1 + extra * each for each in squares))
         columns = {each for value in self.things for each in _choices(value) if isinstance(each, str)}
         self.width = len(columns) * (1 if useful else 1e-6)
 
@@ -204,8 +207,8 @@ class Predicates(Sampler):
         return super().events(rare)
 
     def _any_value(self, rng: Random) -> Value:
-        """The most relevant come first, and the skew leans towards them."""
-        return self.things[int(rng.random() ** self._skew * len(self.things))]
+        """Some draws are fair, and the others favour what tells the classes apart on its own."""
+        return self.things[bisect_right(self._odds, rng.random() * self._odds[-1])]
 
     def _admits(self, leaf: Any) -> bool:
         """In a threshold that the search tunes, `<` serves for `<=`, and `>=` for `>`."""
