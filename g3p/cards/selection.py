@@ -46,7 +46,8 @@ class Selection:
     ) -> None:
         self.pool, self.objective, self.prices = pool, objective, Pricing(pool, objective)
         self._settings, self._source, self._fold, self._kept = pool.settings, source, fold, len(kept)
-        self._shortlist, self._ranked, self._due, self._ended = np.zeros(0, np.int64), 0, 0, False
+        self._shortlist, self._ranked, self._due = np.zeros(0, np.int64), 0, 0
+        self._turns = 4 * pool.settings.max_size  # or variables might displace each other for ever
         self._replaced: set[int] = set()  # rules that gave way to their simpler or rounder forms
         draft = self._fitted(kept)
         self.prices.update(draft.fit.scores)
@@ -58,10 +59,10 @@ class Selection:
 
     def grow(self, count: int) -> bool:
         """Go on until there is a card with so many variables beyond the kept ones, if there can be."""
-        while len(self.drafts) <= count and not self._ended:
+        while len(self.drafts) <= count and self._turns:
             if draft := self._next(self.drafts[-1]):
                 self.drafts[len(draft.terms) - self._kept :] = [draft]
-            self._ended = not draft
+            self._turns = self._turns - 1 if draft else 0
         return len(self.drafts) > count
 
     def _next(self, draft: Draft) -> Draft | None:
