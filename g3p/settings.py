@@ -119,6 +119,7 @@ class CardSettings:
     search_every: int = 4  # variables, since one search brings several rules
     persistence: int = 10  # the evolution's patience, once one of its rules is on the card
     shortlist: int = 150  # candidates that are tried between searches
+    early: int = 4  # variables that are each chosen from all, since the first ones change the ranking most
     proposals: int = 8  # the best by their histograms, which are compared with all coefficients refitted
     concept_lengths: tuple[int, ...] = (3, 5, 8, 12, 16)
     concept_rows: int = 7000  # that a concept is fitted to, since its cost grows with them

@@ -68,6 +68,8 @@ class Selection:
     def _next(self, draft: Draft) -> Draft | None:
         if len(draft.terms) >= self._settings.max_variables or self._is_perfect(draft):
             return None
+        if len(self.drafts) <= self._settings.early:
+            self._shortlist, self._ranked = self._shortlist[:0], 0
         if (fresh := self._due <= 0) or self._ranked < len(self.pool):
             self._rank(draft, search=fresh)
         if (added := self._added(draft)) is None and not fresh:

@@ -259,3 +259,15 @@ def test_an_interaction_is_found_once_its_columns_have_said_all_that_they_can_al
     table = pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (1500, 8)), columns=list("pqrstuvw"))
     labels = ((table[["p", "q", "r"]] == "a").all(axis=1) | (table[["s", "t", "u"]] == "b").all(axis=1)) * 1
     assert fitted(table, labels).score(table, labels) == 1
+
+
+def test_many_copies_of_the_best_column_do_not_hide_the_second():
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(2, 1000))
+    table = (
+        pd.DataFrame(first[:, None] + random.normal(0, 0.7, (1000, 200)))
+        .add_prefix("copy")
+        .assign(second=second)
+    )
+    labels = (random.random(1000) < expit(3 * (first > 0) + 2 * (second > 0) - 2.5)).astype(int)
+    assert "second" in fitted(table, labels, max_variables=2, grammar="mi").model_.columns
