@@ -8,7 +8,7 @@ from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Column
 from g3p.grammar.notation import Source
 from g3p.grammar.productions import compile_grammar, load_grammar
-from g3p.rules.conditions import CategoricalTerm, Near, NumericTerm
+from g3p.rules.predicates import CategoricalTerm, Near, NumericTerm
 from g3p.search.scoring import Space
 from g3p.settings import SearchSettings
 

@@ -17,20 +17,9 @@ from g3p.grammar.productions import Grammar
 from g3p.grammar.samplers import Detail
 from g3p.models.variables import missing_without_rows
 from g3p.records import replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    Compare,
-    Condition,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Quantified,
-    join,
-    thresholds_of,
-)
+from g3p.rules.conditions import And, Condition, Quantified, join
 from g3p.rules.editing import map_leaves
+from g3p.rules.predicates import Between, Compare, In, IsMissing, Near, NumericTerm
 from g3p.rules.rounding import shortest_between
 from g3p.rules.special import guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_name
@@ -138,7 +127,7 @@ class Generator:
                 return None
             where = inner and map_leaves(inner, self._rounded)
             return Aggregate("share" if kind == "percent" else "count", None, where, window, table)
-        if isinstance(inner, Compare) and thresholds_of(inner):
+        if isinstance(inner, Compare) and inner.thresholds:
             function = "max" if (inner.operator[0] == ">") != (kind == "every") else "min"
             extreme = Aggregate(function, inner.value, None, window)
             return extreme if language.derive(Compare(extreme, ">", inner.constant)) else None
@@ -159,7 +148,7 @@ class Generator:
 
     def _rounded(self, leaf: Any) -> Condition:
         """A filter's threshold, as the roundest number between the cuts on either side of it."""
-        if not (isinstance(leaf, Compare) and thresholds_of(leaf)) or self.space.language.spells(leaf):
+        if not (isinstance(leaf, Compare) and leaf.thresholds) or self.space.language.spells(leaf):
             return leaf
         cuts = self.space.candidates.cuts(leaf.value)
         place, constant = int(np.searchsorted(cuts.at_most, leaf.constant)), cast(float, leaf.constant)
@@ -306,7 +295,7 @@ class RuleFinder:
 
     def _tuned(self, condition: Condition, merit: Merit, slack: float) -> Condition:
         """Thresholds hem each other in, so several take several passes."""
-        several = sum(len(thresholds_of(leaf)) for leaf in condition.leaves()) > 1
+        several = sum(len(leaf.thresholds) for leaf in condition.leaves()) > 1
         for _ in range(self._space.settings.refinements if several else 1):
             before, condition = condition, self._search.tuned(condition, merit, slack)
             if condition == before:

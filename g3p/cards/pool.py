@@ -11,8 +11,9 @@ from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, binned, histogram
 from g3p.data.bags import Bags
 from g3p.models.variables import Variable
 from g3p.records import replace
-from g3p.rules.conditions import Between, Compare, Followed, In, IsMissing, Near, Node, Quantified
+from g3p.rules.conditions import Followed, Quantified
 from g3p.rules.functions import Direction
+from g3p.rules.predicates import Between, Compare, In, IsMissing, Near, Node
 from g3p.rules.special import Specials
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.settings import CardSettings

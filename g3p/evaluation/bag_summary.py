@@ -15,7 +15,8 @@ from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, Column
 from g3p.data.drift import cells_of
 from g3p.data.reading import as_bags, conform
-from g3p.rules.conditions import Compare, features_of
+from g3p.rules.conditions import features_of
+from g3p.rules.predicates import Compare
 from g3p.rules.values import Aggregate, Field
 
 MAX_CATEGORIES, MAX_WORDS = 100, 500

@@ -16,7 +16,8 @@ from g3p.data.columns import ROWS
 from g3p.errors import counted
 from g3p.models.concept_model import Concept, ConceptModel, NumericAxis, distance
 from g3p.rules import printing
-from g3p.rules.conditions import And, Followed, Near, Or, Predicate, Quantified, explicit, features_of
+from g3p.rules.conditions import And, Followed, Or, Quantified, explicit, features_of
+from g3p.rules.predicates import Compare, Near, Predicate
 from g3p.rules.printing import condition_text, name_text, number_text, span_text, value_text
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, table_of
 from g3p.rules.windows import burst_lengths, in_window
@@ -181,7 +182,8 @@ def _misses(condition: Any, bags: Bags, per_row: bool, spread: Spread) -> tuple[
     if isinstance(condition, Near):
         terms = np.array([term.distance(bags, per_row) for term in condition.terms])
         return _shortfalls(truth, np.sqrt(terms.sum(axis=0))), partial(_too_far, condition, terms)
-    limits, far = [getattr(condition, each) for each in condition.thresholds], np.ones(1)
+    fields = ("constant",) if isinstance(condition, Compare) else condition.thresholds
+    limits, far = [getattr(condition, each) for each in fields], np.ones(1)
     if limits and not isinstance(limits[0], str):
         found = condition.value.evaluate(bags, per_row)
         far = np.abs(found - found.clip(limits[0], limits[-1])) / spread(condition.value)

@@ -26,7 +26,8 @@ from g3p.models.predictions import Known
 from g3p.models.wording import NAMES, aligned, amount, figure_text, percent
 from g3p.records import Record, encode, replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import And, Condition, Near, Or, Rule, explicit, features_of
+from g3p.rules.conditions import And, Condition, Or, Rule, explicit, features_of
+from g3p.rules.predicates import Near
 from g3p.rules.printing import condition_text, label_text, name_text
 from g3p.rules.values import table_of
 from g3p.tasks import task_of

@@ -15,22 +15,8 @@ from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Member, Model, OneVsRestModel, RuleModel
 from g3p.models.variables import Variable
 from g3p.records import replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    Compare,
-    Condition,
-    Contains,
-    Followed,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-    explicit,
-    folded,
-)
+from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, explicit
+from g3p.rules.predicates import Between, Compare, Contains, In, IsMissing, Near, NumericTerm, folded
 from g3p.rules.printing import condition_text
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, table_name
 

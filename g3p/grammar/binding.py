@@ -14,8 +14,9 @@ from g3p.grammar.samplers import Intervals, Predicates, Rising, Sampler, Thresho
 from g3p.grammar.templates import COLUMN_PLACEHOLDERS, column_holes, constants_of, is_exact_amount, spans_of
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import Between, Compare, In, IsMissing, Near, Rule
+from g3p.rules.conditions import Rule
 from g3p.rules.editing import rewritten
+from g3p.rules.predicates import Between, Compare, In, IsMissing, Near
 from g3p.rules.values import Aggregate, Call, Field, table_name
 from g3p.rules.windows import BY_ROWS, Span
 

@@ -12,7 +12,8 @@ from g3p.data.bags import Bags
 from g3p.grammar.range_trees import reduce_by_tree
 from g3p.grammar.relevance import FAINT, Presence, separation, vocabulary
 from g3p.records import replace
-from g3p.rules.conditions import And, CategoricalTerm, Compare, Near, NumericTerm, features_of, join
+from g3p.rules.conditions import And, features_of, join
+from g3p.rules.predicates import CategoricalTerm, Compare, Near, NumericTerm
 from g3p.rules.rounding import shortest_between
 from g3p.rules.special import Specials, guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, KnownValue, Places, Value, table_of

@@ -15,7 +15,8 @@ from g3p.errors import GrammarError, suggestion, warn
 from g3p.grammar.notation import Alternative, Expander, Source, definitions, read_source, references
 from g3p.grammar.templates import PLACEHOLDERS, AnyOf, Own, Symbol, is_value, read_template
 from g3p.records import Record, replace
-from g3p.rules.conditions import And, Near, Predicate, Quantified, Quantifier
+from g3p.rules.conditions import And, Quantified, Quantifier
+from g3p.rules.predicates import Near, Predicate
 from g3p.rules.values import Aggregate, Call
 
 MAX_SYMBOLS = 500

@@ -12,7 +12,7 @@ from dd import kernel
 from g3p.arrays import Floats, Integers, Mask, pd
 from g3p.data.bags import Bags
 from g3p.data.columns import MISSING_CATEGORY, Column
-from g3p.rules.conditions import Contains, folded, shapes_of
+from g3p.rules.predicates import Contains, folded, shapes_of
 from g3p.rules.values import Field
 from g3p.settings import SearchSettings
 

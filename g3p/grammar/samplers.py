@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.templates import AnyOf, column_holes, constants_of
 from g3p.records import replace
-from g3p.rules.conditions import And, Between, Compare, Contains, In, IsMissing, Near, join
+from g3p.rules.conditions import And, join
+from g3p.rules.predicates import Between, Compare, Contains, In, IsMissing, Near
 from g3p.rules.values import Aggregate, Call, Field, Value
 
 _STEPS = (-4, -2, -2, -1, -1, -1, 1, 1, 1, 2, 2, 4)  # of a nudge, among cuts or lengths

@@ -18,11 +18,12 @@ from g3p.data.columns import Kind
 from g3p.errors import GrammarError, suggestion
 from g3p.grammar.notation import Item, Reference, Source, Word
 from g3p.records import replace
-from g3p.rules import conditions
+from g3p.rules import predicates
 from g3p.rules.binding import is_number
-from g3p.rules.conditions import INEQUALITIES, Between, Compare, Contains, In, IsMissing, Node, Predicate
+from g3p.rules.conditions import And
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.parsing import Builder, expected, make_parser
+from g3p.rules.predicates import INEQUALITIES, Between, Compare, Contains, In, IsMissing, Node, Predicate
 from g3p.rules.values import Aggregate, Call, Constant, Field
 from g3p.rules.windows import BY_ROWS, Span
 
@@ -212,10 +213,10 @@ class _TemplateBuilder(Builder):
         return Own(condition)
 
     def concept(self, _: Token, hole: Token) -> Any:
-        return self._hole(hole, "CONCEPT") and conditions.Near(())
+        return self._hole(hole, "CONCEPT") and predicates.Near(())
 
     def short_where(self, *parts: Any) -> dict[str, Any]:
-        return self.where(self._join(conditions.And, list(parts[::2]), 0))
+        return self.where(self._join(And, list(parts[::2]), 0))
 
     def span(self, length: Token, unit: Token | None) -> Span:
         if unit is not None:

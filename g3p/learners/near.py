@@ -16,7 +16,7 @@ from g3p.errors import DataError
 from g3p.grammar.candidates import Candidates
 from g3p.learners.problem import Problem
 from g3p.records import replace
-from g3p.rules.conditions import CategoricalTerm, IsMissing, Near, NumericTerm
+from g3p.rules.predicates import CategoricalTerm, IsMissing, Near, NumericTerm
 from g3p.rules.special import special_values
 from g3p.rules.values import Field
 from g3p.settings import ConceptSettings, SearchSettings

@@ -12,8 +12,9 @@ from g3p.grammar.productions import Grammar
 from g3p.learners.problem import Problem, go_on
 from g3p.parallel import run_all
 from g3p.records import Record, encode, replace
-from g3p.rules.conditions import Condition, Near
+from g3p.rules.conditions import Condition
 from g3p.rules.functions import Direction
+from g3p.rules.predicates import Near
 from g3p.rules.special import special_values
 from g3p.search.checkpoint import Checkpoint, SavedSearches, State, restore, state_of
 from g3p.search.evolution import Evolution, seed_tree

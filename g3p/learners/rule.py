@@ -22,9 +22,10 @@ from g3p.models.model import Candidate, RuleModel
 from g3p.parallel import cores, uncollected
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import And, Condition, Contains, Or, Quantified, Rule, join
+from g3p.rules.conditions import And, Condition, Or, Quantified, Rule, join
 from g3p.rules.editing import alternatives, plainly, without_part
 from g3p.rules.parsing import parse_rule
+from g3p.rules.predicates import Contains
 from g3p.rules.special import guarded
 from g3p.search.checkpoint import Checkpoint
 from g3p.search.evolution import Evolution, seed_tree

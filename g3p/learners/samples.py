@@ -13,8 +13,9 @@ from g3p.grammar.templates import column_holes, constants_of, spans_of
 from g3p.learners.problem import Problem, go_on
 from g3p.learners.restarts import Search
 from g3p.records import Record, replace
-from g3p.rules.conditions import Compare, In, Near, NumericTerm, Predicate, Rule
+from g3p.rules.conditions import Rule
 from g3p.rules.editing import plainly
+from g3p.rules.predicates import Compare, In, Near, NumericTerm, Predicate
 from g3p.rules.values import Aggregate
 from g3p.rules.windows import BY_ROWS, SECONDS, Span
 from g3p.search.scoring import Space

@@ -31,7 +31,7 @@ from g3p.metrics.counts import effective_count
 from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training
 from g3p.parallel import cores, uncollected
 from g3p.records import replace
-from g3p.rules.conditions import Near, Predicate
+from g3p.rules.predicates import Near, Predicate
 from g3p.rules.special import special_values
 from g3p.search.scoring import Space
 from g3p.settings import MAX_DEPTH, CardSettings, check_range

@@ -19,8 +19,9 @@ from g3p.models.model import Model, OneVsRestModel
 from g3p.models.variables import MISSING, OTHER, Variable
 from g3p.records import decode, replace, sound
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import And, IsMissing, Or, Rule
+from g3p.rules.conditions import And, Or, Rule
 from g3p.rules.parsing import parse_rule
+from g3p.rules.predicates import IsMissing
 from g3p.rules.printing import NUMERAL, number_text, visible
 from g3p.rules.values import Aggregate, Call, Field, Use, Value, chained, together
 from g3p.rules.windows import BY_ROWS, SECONDS

@@ -13,7 +13,8 @@ from g3p.models.concept_model import Concept, ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
 from g3p.models.wording import Table, amount, class_text, figure_text, figures_text, percent, unit
 from g3p.records import Record
-from g3p.rules.conditions import And, Near, Or, Quantified, Rule
+from g3p.rules.conditions import And, Or, Quantified, Rule
+from g3p.rules.predicates import Near
 from g3p.rules.printing import condition_text, label_text, name_text, visible
 
 _FRONT_FIGURES = {  # with their headings

@@ -17,7 +17,8 @@ from g3p.models.card_model import NumericCardModel
 from g3p.models.model import Model
 from g3p.models.reasons import card_of, ranked_reasons
 from g3p.records import replace
-from g3p.rules.conditions import Node, Predicate, Quantified, explicit, features_of
+from g3p.rules.conditions import Quantified, explicit, features_of
+from g3p.rules.predicates import Node, Predicate
 from g3p.rules.values import Aggregate, Call, KnownValue, Value, table_of, tables_in
 from g3p.rules.windows import in_window, time_of
 

@@ -11,7 +11,8 @@ from g3p.arrays import Array, Integers
 from g3p.data.bags import Bags
 from g3p.errors import DataError
 from g3p.records import Record, replace
-from g3p.rules.conditions import Compare, Condition, In, IsMissing, Node
+from g3p.rules.conditions import Condition
+from g3p.rules.predicates import Compare, In, IsMissing, Node
 from g3p.rules.printing import category_text, condition_text, threshold_text, value_text
 from g3p.rules.values import Aggregate, Call, Value
 

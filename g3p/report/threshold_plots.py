@@ -16,8 +16,8 @@ from g3p.models.model import Model
 from g3p.records import Record
 from g3p.report.figures import BLUE, GREY, INK, LITERAL, ORANGE, YELLOW, Axes, canvas, clipped
 from g3p.report.results import labelled, member_of
-from g3p.rules import conditions
-from g3p.rules.conditions import Between, CategoricalTerm, Compare, Condition, Near, Predicate, Quantified
+from g3p.rules.conditions import Condition, Quantified, features_of
+from g3p.rules.predicates import Between, CategoricalTerm, Compare, Near, Predicate
 from g3p.rules.printing import condition_text, term_text
 from g3p.rules.values import Aggregate, Field, table_of
 from g3p.rules.windows import in_window, window_starts
@@ -113,7 +113,7 @@ def term_strips(condition: Condition, sample: Sample) -> Iterator[Strip]:
 
 def _strip(title: str, leaf: Condition, sample: Sample, clause: Any = None, kind: str = "") -> Strip:
     """Where a single row decides a case, as under SOME, the case's entry is that row's."""
-    per_row = not leaf.aggregated and not leaf.only_reads(conditions.features_of(sample.bags.columns))
+    per_row = not leaf.aggregated and not leaf.only_reads(features_of(sample.bags.columns))
     drawn, window = sample.unshared if per_row else sample, clause.window if clause and per_row else None
     bags, target, measure = table_of(clause or leaf, drawn.bags), drawn.target, "cases"
     values, limits = _measured(leaf, bags, per_row)
@@ -142,7 +142,7 @@ def _measured(leaf: Condition, bags: Bags, per_row: bool) -> tuple[Any, tuple[fl
             return np.minimum(np.sqrt(leaf.distance(bags, per_row)), _FAR), (-inf, nextafter(1, inf))
         case Between(value, low, high):
             return value.evaluate(bags, per_row), (low, nextafter(high, inf))
-        case Compare(value, operator, constant) if conditions.thresholds_of(leaf):
+        case Compare(value, operator, constant) if leaf.thresholds:
             limit = nextafter(float(constant), inf) if operator in ("<=", ">") else float(constant)
             return value.evaluate(bags, per_row), (-inf, limit) if operator[0] == "<" else (limit, inf)
     return leaf.truth(bags, per_row), None

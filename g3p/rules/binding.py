@@ -8,25 +8,9 @@ from typing import Any
 from g3p.data.columns import ROWS, Column
 from g3p.errors import Findings, RuleError, listing, suggestion, tell, warn
 from g3p.records import replace
-from g3p.rules.conditions import (
-    INEQUALITIES,
-    And,
-    CategoricalTerm,
-    Compare,
-    Contains,
-    In,
-    IsMissing,
-    Near,
-    Or,
-    Predicate,
-    Quantified,
-    Rule,
-    explicit,
-    features_of,
-    join,
-    thresholds_of,
-)
+from g3p.rules.conditions import And, Or, Quantified, Rule, explicit, features_of, join
 from g3p.rules.editing import OF_CASE, renamed, rewritten, with_names
+from g3p.rules.predicates import CategoricalTerm, Compare, Contains, In, IsMissing, Near, Predicate
 from g3p.rules.printing import NUMERAL, condition_text, name_text, number_text, value_text
 from g3p.rules.values import Aggregate, Call, Value, table_name, time_misfit
 
@@ -94,7 +78,7 @@ class _Binder:
                 cure = "give its term a width, as in 7 ± 2, or read it with --nominal"
                 raise self._error(node.column, f"Column {node.column!r} holds numbers: {cure}.")
             return replace(node, category=self._constant(column, node.category))
-        if not (isinstance(node, In) or (isinstance(node, Compare) and node.operator not in INEQUALITIES)):
+        if not (isinstance(node, In) or (isinstance(node, Compare) and not node.thresholds)):
             return None
         value = rewritten(node.value, self.typed)
         column = value.result(self._column)
@@ -138,7 +122,7 @@ class _Binder:
                 yield "This is a date. Compare the DAYS SINCE it."
             if kind == "number" and isinstance(node, Contains):
                 yield "CONTAINS takes text, but this is a number."
-            if share and any(getattr(node, name) > 1 for name in thresholds_of(node)):
+            if share and any(getattr(node, name) > 1 for name in node.thresholds):
                 yield "A share is at most 1. Write a percentage with %, as in 25%."
         if not isinstance(node, Call):
             return

@@ -9,20 +9,8 @@ from msgspec.structs import asdict
 
 from g3p.data.bags import Bags
 from g3p.records import Record, replace
-from g3p.rules.conditions import (
-    OPERATORS,
-    And,
-    Between,
-    CategoricalTerm,
-    Compare,
-    Condition,
-    Near,
-    NumericTerm,
-    Or,
-    Predicate,
-    Quantified,
-    join,
-)
+from g3p.rules.conditions import And, Condition, Or, Quantified, join
+from g3p.rules.predicates import OPERATORS, Between, CategoricalTerm, Compare, Near, NumericTerm, Predicate
 from g3p.rules.values import Aggregate, Field, table_of
 
 Path = tuple[int, ...]  # the part to take at each depth

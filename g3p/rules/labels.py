@@ -19,9 +19,10 @@ from g3p.data.times import read_times
 from g3p.errors import DataError, RuleError, counted, listing, muted, notice
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
-from g3p.rules.conditions import Compare, IsMissing, Quantified, Rule
+from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import rewritten
 from g3p.rules.parsing import parse_rule
+from g3p.rules.predicates import Compare, IsMissing
 from g3p.rules.values import Field, KnownValue, table_of
 from g3p.rules.windows import Horizon, Span, clock_of, time_of
 

@@ -17,25 +17,10 @@ from lark.exceptions import VisitError
 from g3p.data.bags import Label
 from g3p.errors import RuleError, suggestion
 from g3p.records import Record, replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    CategoricalTerm,
-    Compare,
-    Condition,
-    Contains,
-    Followed,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-    Rule,
-    join,
-)
+from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, Rule, join
 from g3p.rules.editing import as_meant
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS, Aggregator, Function
+from g3p.rules.predicates import Between, CategoricalTerm, Compare, Contains, In, IsMissing, Near, NumericTerm
 from g3p.rules.printing import WHOLE_NUMBER, visible
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, may_be_categorical
 from g3p.rules.windows import BY_ROWS, SECONDS, Horizon, Span

@@ -8,24 +8,9 @@ from typing import Any, assert_never
 
 from g3p.data.bags import Label
 from g3p.data.columns import Column
-from g3p.rules.conditions import (
-    INEQUALITIES,
-    And,
-    Between,
-    CategoricalTerm,
-    Compare,
-    Condition,
-    Contains,
-    Followed,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-    Rule,
-)
+from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, Rule
 from g3p.rules.editing import Path, alternatives, as_written
+from g3p.rules.predicates import Between, CategoricalTerm, Compare, Contains, In, IsMissing, Near, NumericTerm
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, may_be_categorical
 from g3p.rules.windows import Horizon, Span
 
@@ -247,5 +232,5 @@ def _constant_text(compare: Compare) -> str:
         return category_text(compare.constant)
     text = threshold_text(compare.value, compare.constant)
     # A whole number would read back as a category.
-    ambiguous = compare.operator not in INEQUALITIES and may_be_categorical(compare.value)
+    ambiguous = not compare.thresholds and may_be_categorical(compare.value)
     return f"{text}.0" if ambiguous and WHOLE_NUMBER.fullmatch(text) else text

@@ -12,7 +12,8 @@ from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.errors import G3PError
 from g3p.records import replace
-from g3p.rules.conditions import And, Compare, Condition, Near, Predicate, join, thresholds_of
+from g3p.rules.conditions import And, Condition, join
+from g3p.rules.predicates import Compare, Near, Predicate
 from g3p.rules.values import Aggregate, Call, Field
 
 MOST_SPECIAL = 5  # of one column. A scorecard has a bin for each
@@ -89,7 +90,7 @@ def guarded(node: Any, specials: Specials) -> Any:
         return _all_of(parts) if isinstance(node, And) else node.with_parts(parts)
     needed: list[Any] = guards(node.value, specials)
     if isinstance(node.value, Field):  # only the codes that a threshold would let through
-        needed = [x for x in needed if thresholds_of(node) and node.passes(np.array(x.constant), Column(""))]
+        needed = [x for x in needed if node.thresholds and node.passes(np.array(x.constant), Column(""))]
     return _all_of([replace(node, value=guarded(node.value, specials)), *needed])
 
 

@@ -24,7 +24,8 @@ from g3p.grammar.primitives import Node, Operator, Tree
 from g3p.grammar.productions import SETTINGS, Grammar, compile_grammar
 from g3p.models.storage import migrated_conditions
 from g3p.records import Document, Format, decode, encode, replace
-from g3p.rules.conditions import Condition, Predicate, thresholds_of
+from g3p.rules.conditions import Condition
+from g3p.rules.predicates import Predicate
 from g3p.rules.rounding import shortest_between
 from g3p.rules.windows import Span
 from g3p.search.evolution import Evolution
@@ -230,7 +231,7 @@ def _from_version_1(document: Document) -> Document:
 
 def _rounded(leaf: Any, space: Space) -> Any:
     """The leaf with thresholds as short as all now are when made, which part the training values alike."""
-    for field in () if space.language.spells(leaf) else thresholds_of(leaf):
+    for field in () if space.language.spells(leaf) else leaf.thresholds:
         found, now = space.candidates.evaluate(leaf.value), getattr(leaf, field)
         ties_below = field == "high" or getattr(leaf, "operator", None) in ("<=", ">")
         below, above = (found <= now, found > now) if ties_below else (found < now, found >= now)

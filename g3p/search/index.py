@@ -15,19 +15,9 @@ from g3p.errors import notice
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import Grammar, operation_of
 from g3p.records import replace
-from g3p.rules.conditions import (
-    Between,
-    Compare,
-    Condition,
-    In,
-    IsMissing,
-    Near,
-    Node,
-    Predicate,
-    Quantified,
-    thresholds_of,
-)
+from g3p.rules.conditions import Condition, Quantified
 from g3p.rules.functions import Direction
+from g3p.rules.predicates import Between, Compare, In, IsMissing, Near, Node, Predicate
 from g3p.rules.special import guarded
 from g3p.rules.values import Call, Field, Value
 from g3p.rules.windows import Span, window_starts
@@ -76,7 +66,7 @@ class Index:
         match kind:
             case "row" if content is None:
                 code = op.instruction(op.LEAF | op.price(1, 0, False), op.ALL)
-            case "row" | "case" if thresholds_of(content):
+            case "row" | "case" if content.thresholds:
                 code = bitmaps.threshold(content, kind == "case") | self._threshold_price(content)
             case "row" | "case":
                 code = bitmaps.condition(content, kind == "case") | self._price(content)

@@ -17,19 +17,9 @@ from g3p.grammar.primitives import Tree
 from g3p.grammar.productions import SETTINGS
 from g3p.grammar.samplers import Detail, spread
 from g3p.records import replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    Compare,
-    Condition,
-    Followed,
-    In,
-    Or,
-    Quantified,
-    join,
-    thresholds_of,
-)
+from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
 from g3p.rules.editing import Path, part_at, with_part, without_part
+from g3p.rules.predicates import Between, Compare, In
 from g3p.rules.rounding import shortest_between
 from g3p.rules.values import Aggregate, table_name
 from g3p.rules.windows import BY_ROWS
@@ -66,7 +56,7 @@ class LocalSearch:
     def tuned(self, condition: Condition, merit: Merit, slack: float = 0) -> Condition:
         """One pass over its numbers. A threshold may give up `slack` of the merit to be rounder."""
         for path, part, table in self._parts(condition):
-            for field in thresholds_of(part) if thresholds_of(part) and not self._is_fixed(part) else ():
+            for field in part.thresholds if part.thresholds and not self._is_fixed(part) else ():
                 condition = self._with_best_threshold(condition, path, table, field, merit, slack)
             for name in reversed(SETTINGS):
                 if table and (now := getattr(part, name, None)) is not None and not self._is_fixed(now):

@@ -10,7 +10,8 @@ from g3p.arrays import Floats, Integers
 from g3p.errors import warn
 from g3p.grammar.productions import SETTINGS
 from g3p.metrics.counts import Counts
-from g3p.rules.conditions import Condition, Near
+from g3p.rules.conditions import Condition
+from g3p.rules.predicates import Near
 from g3p.search import instructions as op
 from g3p.search.evolution import shortfalls
 from g3p.search.local_search import LocalSearch, luck

@@ -11,7 +11,7 @@ import numpy as np
 from g3p.arrays import Floats
 from g3p.grammar.primitives import Tree
 from g3p.grammar.samplers import Detail, Thresholds, events, mostly_small
-from g3p.rules.conditions import And, Condition, Followed, Quantified, explicit, thresholds_of
+from g3p.rules.conditions import And, Condition, Followed, Quantified, explicit
 from g3p.rules.editing import denied
 from g3p.rules.values import Field, table_name
 from g3p.search.local_search import LocalSearch
@@ -65,7 +65,7 @@ def _sequences(space: Space, table: str) -> Iterator[list[Any]]:
         return
     common = events((each.sampler for each in options if each.kind == "row"), count, settings.rarity)
     # A threshold holds of many rows, so it is slow to try, and it seldom marks an event.
-    spare = [each for each in common if thresholds_of(each)][count // 3 :]
+    spare = [each for each in common if each.thresholds][count // 3 :]
     common = [each for each in common if each not in spare]
 
     def delays(count: int) -> list[Any]:

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from g3p.explaining.evidence import finder
-from g3p.rules.conditions import Compare
 from g3p.rules.functions import AGGREGATORS
 from g3p.rules.parsing import parse_rule
+from g3p.rules.predicates import Compare
 from g3p.rules.values import Aggregate, Field
 from tests.rules.dated import by_hand, conditions_and_cases
 

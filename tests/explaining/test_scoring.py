@@ -12,7 +12,8 @@ from g3p.metrics.counts import Counts
 from g3p.models.model import RuleModel
 from g3p.models.wording import fraction, percent
 from g3p.records import replace
-from g3p.rules.conditions import Compare, Near, Rule, explicit, features_of
+from g3p.rules.conditions import Rule, explicit, features_of
+from g3p.rules.predicates import Compare, Near
 from g3p.rules.printing import condition_text
 from tests.models.cards import BAGS as CARD_BAGS
 from tests.models.cards import FRAME, LABELS, scorecard

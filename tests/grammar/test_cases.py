@@ -10,8 +10,8 @@ import pytest
 import g3p
 from g3p.errors import GrammarError
 from g3p.learners.samples import sample_rules
-from g3p.rules.conditions import Compare, In
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
+from g3p.rules.predicates import Compare, In
 from g3p.rules.printing import condition_text
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.rules.windows import Span

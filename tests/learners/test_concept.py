@@ -16,7 +16,7 @@ from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.model import RuleModel
 from g3p.models.storage import load_model
-from g3p.rules.conditions import Compare, Near, NumericTerm
+from g3p.rules.predicates import Compare, Near, NumericTerm
 from g3p.rules.values import Field
 from tests.cases import cases
 from tests.dd import plain

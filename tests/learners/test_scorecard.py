@@ -7,7 +7,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 import g3p
 from g3p.cards.pool import Pool
 from g3p.models.card_parser import parse_value
-from g3p.rules.conditions import Near, Or
+from g3p.rules.conditions import Or
+from g3p.rules.predicates import Near
 from g3p.settings import CardSettings
 from reports.planted import DENSE_COLUMNS, dense
 from tests.generated import mixed_bags, planted

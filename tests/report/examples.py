@@ -12,19 +12,8 @@ from g3p.models.concept_model import Boosting, Concept, ConceptModel, NumericAxi
 from g3p.models.model import Candidate, OneVsRestModel, RuleModel
 from g3p.models.variables import Variable
 from g3p.records import replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    CategoricalTerm,
-    Compare,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-    Rule,
-)
+from g3p.rules.conditions import And, Or, Quantified, Rule
+from g3p.rules.predicates import Between, CategoricalTerm, Compare, In, IsMissing, Near, NumericTerm
 from g3p.rules.values import Aggregate, Field
 
 PLAIN = ("heat", "load", "shift", "night", "ok", "fail")

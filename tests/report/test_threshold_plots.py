@@ -6,16 +6,9 @@ from g3p.data.columns import Column
 from g3p.report import threshold_plots
 from g3p.report.results import labelled
 from g3p.report.threshold_plots import Sample, threshold_strips
-from g3p.rules.conditions import (
-    Between,
-    Compare,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Quantified,
-)
+from g3p.rules.conditions import Quantified
 from g3p.rules.parsing import parse_rule
+from g3p.rules.predicates import Between, Compare, In, IsMissing, Near, NumericTerm
 from g3p.rules.values import Aggregate, Field
 from tests.cases import cases
 from tests.report.examples import Example

@@ -14,22 +14,9 @@ from g3p.models.concept_model import Boosting, Concept, ConceptModel, NominalAxi
 from g3p.models.model import Candidate, OneVsRestModel, RuleModel
 from g3p.models.variables import Variable
 from g3p.records import replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    CategoricalTerm,
-    Compare,
-    Contains,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-    Rule,
-    join,
-)
+from g3p.rules.conditions import And, Or, Quantified, Rule, join
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
+from g3p.rules.predicates import Between, CategoricalTerm, Compare, Contains, In, IsMissing, Near, NumericTerm
 from g3p.rules.values import Aggregate, Call, Constant, Field
 
 ODD = [

@@ -8,22 +8,9 @@ from g3p.arrays import offsets_of
 from g3p.data.bags import Bags, Store, one_table
 from g3p.data.columns import Clock, Column
 from g3p.records import replace
-from g3p.rules.conditions import (
-    And,
-    Between,
-    CategoricalTerm,
-    Compare,
-    Contains,
-    Followed,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-    join,
-)
+from g3p.rules.conditions import And, Followed, Or, Quantified, join
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
+from g3p.rules.predicates import Between, CategoricalTerm, Compare, Contains, In, IsMissing, Near, NumericTerm
 from g3p.rules.values import Aggregate, Call, Constant, Field
 from g3p.rules.windows import BY_ROWS, SECONDS, Span
 from tests.cases import LEVELS, PLANS, START, STEP, cases

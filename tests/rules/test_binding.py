@@ -6,9 +6,10 @@ from g3p.data.columns import Column
 from g3p.errors import G3PWarning, RuleError
 from g3p.records import replace
 from g3p.rules.binding import bind_rule, coded_columns
-from g3p.rules.conditions import Compare, In, Or
+from g3p.rules.conditions import Or
 from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.parsing import parse_rule
+from g3p.rules.predicates import Compare, In
 from g3p.rules.values import Aggregate, Field
 from tests.cases import cases
 from tests.rules.awkward import Awkward

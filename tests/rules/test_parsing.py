@@ -6,21 +6,9 @@ import numpy as np
 import pytest
 
 from g3p.errors import RuleError
-from g3p.rules.conditions import (
-    And,
-    Between,
-    Compare,
-    Contains,
-    In,
-    IsMissing,
-    Leaf,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-    Rule,
-)
+from g3p.rules.conditions import And, Leaf, Or, Quantified, Rule
 from g3p.rules.parsing import MAX_CHARACTERS, keywords, parse_rule, read_rule
+from g3p.rules.predicates import Between, Compare, Contains, In, IsMissing, Near, NumericTerm
 from g3p.rules.values import MAX_NESTING, Aggregate, Call, Constant, Field
 from tests.cases import cases
 from tests.rules.awkward import LABELS, LEVELS, Awkward, nested

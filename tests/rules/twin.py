@@ -7,19 +7,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
 
-from g3p.rules.conditions import (
-    And,
-    Between,
-    Compare,
-    Contains,
-    Followed,
-    In,
-    IsMissing,
-    Near,
-    NumericTerm,
-    Or,
-    Quantified,
-)
+from g3p.rules.conditions import And, Followed, Or, Quantified
+from g3p.rules.predicates import Between, Compare, Contains, In, IsMissing, Near, NumericTerm
 from g3p.rules.values import Aggregate, Constant, Field
 
 SECONDS = {

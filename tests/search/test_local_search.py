@@ -7,7 +7,6 @@ import pytest
 
 import g3p
 from g3p.records import replace
-from g3p.rules.conditions import thresholds_of
 from g3p.rules.editing import with_part
 from g3p.rules.printing import condition_text
 from g3p.rules.values import Aggregate, Field
@@ -124,7 +123,7 @@ def test_refining_finds_a_threshold_between_the_cuts(shape, start):
 @SPACES
 def test_thresholds_are_short_when_they_are_made(grammar, bags):
     leaves = [leaf for each in random_conditions(space_of(grammar, bags)) for leaf in each.leaves()]
-    assert max(len(repr(getattr(leaf, field))) for leaf in leaves for field in thresholds_of(leaf)) < 12
+    assert max(len(repr(getattr(leaf, field))) for leaf in leaves for field in leaf.thresholds) < 12
 
 
 @pytest.mark.parametrize(
@@ -149,7 +148,7 @@ def test_thresholds_on_trial_equal_plain_evaluation(grammar, bags):
     space = space_of(grammar, bags)
     for whole in random_conditions(space)[:40]:
         for path, leaf, in_table in LocalSearch(space)._parts(whole):
-            for field in thresholds_of(leaf):
+            for field in leaf.thresholds:
                 thresholds = np.linspace(*space.candidates.cuts(leaf.value).extent, 5).tolist()
                 frame = space.index.codes(with_part(whole, path, Hole()))
                 programs = [
