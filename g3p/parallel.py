@@ -16,6 +16,7 @@ from importlib.util import find_spec
 from itertools import islice
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from g3p.errors import G3PError, notice
@@ -93,6 +94,14 @@ def in_order(function: Callable[[Job], Result], tasks: Sequence[Job], jobs: int)
     """The results of a command's tasks, which are too short to be worth any processes but forked ones."""
     found = dict(run_all(function, tasks, jobs=jobs if CAN_FORK and len(tasks) > 1 else 1, fork=True))
     return [found[index] for index in range(len(tasks))]
+
+
+def shared_out(kernel: Callable[..., Any], threads: int, *arrays: Any) -> Any:
+    """What a kernel gives for these arrays, of which each thread takes one stretch."""
+    if threads == 1:
+        return kernel(*arrays)
+    with futures.ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(kernel, *(np.array_split(each, threads) for each in arrays))))
 
 
 @contextmanager

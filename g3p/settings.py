@@ -131,6 +131,7 @@ class CardSettings:
     least_band: float = 0.02  # the same, as a share of the rarer class
     evidence: float = 1.0  # the standard errors by which neighbouring bands' own rates must differ
     likeness: float = 0.85  # the rank correlation above which two variables repeat each other
+    cancelling: float = 0.6  # the negative correlation of their points, beyond which they cancel each other
     synergy: float = 1.2  # times what its clauses gain apart, that a conjunction must gain
     disguise: float = 0.95  # the correlation with a count, above which an aggregate is one
     drift: float = 2.0  # of its gain, what a variable loses for each share of the as-of's variance

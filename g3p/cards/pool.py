@@ -1,7 +1,7 @@
 """The candidates for a card's variables, each with the bin of every case."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from g3p.arrays import Array, Floats, Integers
 from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, binned, histograms, round_edges
 from g3p.data.bags import Bags
 from g3p.models.variables import Variable
+from g3p.parallel import shared_out
 from g3p.records import replace
 from g3p.rules.conditions import Followed, Quantified
 from g3p.rules.functions import Direction
@@ -18,7 +19,10 @@ from g3p.rules.special import Specials
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.settings import CardSettings
 
+Constraints = Mapping[str, Direction]
+
 _TOTALS = ("count", "sum", "distinct")
+_CODES_WORTH_A_THREAD = 2_000_000
 _EVEN = 40  # bins of equal shares; the others go to the tails, where rare classes lie
 
 
@@ -52,11 +56,17 @@ class Pool:
     """Binning looks at no label, so that all folds can share it."""
 
     def __init__(
-        self, bags: Bags, specials: Specials, constraints: Mapping[str, Direction], settings: CardSettings
+        self,
+        bags: Bags,
+        specials: Specials,
+        constraints: Constraints,
+        settings: CardSettings,
+        threads: int = 1,
     ) -> None:
         self.candidates: list[Candidate] = []
         self.codes = np.zeros((256, len(bags)), np.uint8)  # candidates × cases, with room to grow
         self.bags, self.specials, self.constraints, self.settings = bags, specials, constraints, settings
+        self.threads = threads
         self.luck = 0.0  # the nats that the best of all the plain conditions may gain by chance
         self.concept_folds: dict[int, set[int]] = {}  # by place, those that may use it; 0 is the whole run
         self._calendars: set[str] = set()  # columns that tell the as-of, such as a year
@@ -116,7 +126,9 @@ class Pool:
 
     def sums(self, chosen: Any, statistics: Floats) -> Floats:
         """Chosen candidates × bins × statistics."""
-        return histograms(self.codes, np.asarray(chosen, np.int64), np.ascontiguousarray(statistics))
+        run = partial(histograms, self.codes, statistics=np.ascontiguousarray(statistics))
+        threads = self.threads if len(chosen) * len(self.bags) > _CODES_WORTH_A_THREAD else 1
+        return shared_out(run, threads, np.asarray(chosen, np.int64))
 
     def repeats(self, candidate: int, others: Integers) -> set[int]:
         """Those of the others that nearly repeat it: by their rank correlation, or in another window."""
@@ -232,7 +244,7 @@ def _ornaments(node: Any, bags: Bags, dated: bool) -> int:
     return count
 
 
-def sign_of(subject: Any, constraints: Mapping[str, Direction]) -> int | None:
+def sign_of(subject: Any, constraints: Constraints) -> int | None:
     """1 if points must rise with a value or where a rule holds, -1 if fall, 0 if either; None if neither."""
     moving = ((subject.direction(name), wanted) for name, wanted in constraints.items())
     signs = {0 if own == "mixed" else 1 if own == wanted else -1 for own, wanted in moving if own != "none"}

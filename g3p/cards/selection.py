@@ -45,10 +45,10 @@ class Selection:
         self, pool: Pool, objective: Objective, kept: Sequence[Term], source: RuleFinder | None, fold: int = 0
     ) -> None:
         self.pool, self.objective, self.prices = pool, objective, Pricing(pool, objective)
-        self._settings, self._source, self._fold, self._kept = pool.settings, source, fold, len(kept)
+        self._settings, self._source, self._fold, self.kept = pool.settings, source, fold, len(kept)
         self._shortlist, self._ranked, self._due = np.zeros(0, np.int64), 0, 0
         self._turns = 4 * pool.settings.max_size  # or variables might displace each other for ever
-        self._replaced: set[int] = set()  # rules that gave way to their simpler or rounder forms
+        self._barred: set[int] = set()  # what gave way to a plainer form, or would cancel another variable
         draft = self._fitted(kept)
         self.prices.update(draft.fit.scores)
         for place, term in enumerate(kept):
@@ -61,17 +61,14 @@ class Selection:
         """Go on until there is a card with so many variables beyond the kept ones, if there can be."""
         while len(self.drafts) <= count and self._turns:
             if draft := self._next(self.drafts[-1]):
-                self.drafts[len(draft.terms) - self._kept :] = [draft]
+                self.drafts[len(draft.terms) - self.kept :] = [draft]
             self._turns = self._turns - 1 if draft else 0
         return len(self.drafts) > count
 
     def _next(self, draft: Draft) -> Draft | None:
         if len(draft.terms) >= self._settings.max_variables or self._is_perfect(draft):
             return None
-        if len(self.drafts) <= self._settings.early:
-            self._shortlist, self._ranked = self._shortlist[:0], 0
-        if (fresh := self._due <= 0) or self._ranked < len(self.pool):
-            self._rank(draft, search=fresh)
+        self._rank(draft, search=(fresh := self._due <= 0))
         if (added := self._added(draft)) is None and not fresh:
             self._rank(draft, search=True)
             added = self._added(draft)
@@ -90,12 +87,16 @@ class Selection:
         return short and len(low) + len(high) == used.sum() and bool(high.min() > low.max())
 
     def _rank(self, draft: Draft, *, search: bool) -> None:
-        """Shortlist the best of all the candidates after a search, and otherwise admit only newcomers."""
-        if search:
-            self._shortlist, self._ranked, self._due = self._shortlist[:0], 0, self._settings.search_every
-            if self._source:
-                self._source.search(self.objective, draft.fit.scores, self.prices.ridge)
-        chosen = np.append(self._shortlist, np.arange(self._ranked, len(self.pool)))
+        """Shortlist the best of all the candidates early on and after a search; else admit only newcomers."""
+        self._due = self._settings.search_every if search else self._due
+        if search and self._source:
+            self._source.search(self.objective, draft.fit.scores, self.prices.ridge)
+        if search or len(self.drafts) <= self._settings.early:
+            chosen = np.arange(len(self.pool))
+        elif self._ranked < len(self.pool):
+            chosen = np.append(self._shortlist, np.arange(self._ranked, len(self.pool)))
+        else:
+            return
         foreign = [place for place, folds in self.pool.concept_folds.items() if self._fold not in folds]
         chosen = chosen[(self.pool.traits.shares[chosen] < 1) & ~np.isin(chosen, foreign)]
         merits = self.prices.merits(chosen, self._sums(chosen, draft), self.prices.room(draft.terms), cuts=1)
@@ -110,19 +111,30 @@ class Selection:
         for term in self._proposals(draft):
             added = self._fitted([*draft.terms, term], draft)
             if self._source and (settled := self._settled(added, self._source)) != term.candidate:
-                self._replaced.add(term.candidate)
+                self._barred.add(term.candidate)
                 self._shortlist = np.union1d(self._shortlist, [settled] * (settled >= 0)).astype(np.int64)
                 return self._added(draft)
             added = self._pruned(added, self._settings.regret * (draft.fit.loss - added.fit.loss))
+            if self._cancels(added, term.candidate):
+                self._barred.add(term.candidate)
+                return self._added(draft)
             saved = self.prices.of_details(draft.terms) - self.prices.of_details(added.terms)
             if draft.fit.loss - added.fit.loss + saved > self._settings.least_gain * self.prices.nat:
                 return added
         return None
 
+    def _cancels(self, draft: Draft, candidate: int) -> bool:
+        """Whether the new term, if it is still there, mostly takes back the points that another gives."""
+        if len(draft.terms) < 2 or draft.terms[-1].candidate != candidate:
+            return False
+        by_term = draft.fit.coefficients[:, None] * (draft.owners[:, None] == range(len(draft.terms)))
+        spread = np.cov(draft.design @ by_term, rowvar=False, aweights=self.objective.weights)
+        return any(spread[-1] < -self._settings.cancelling * np.sqrt(spread[-1, -1] * np.diag(spread)))
+
     def _proposals(self, draft: Draft) -> list[Term]:
         """The best new terms by their histograms, in the order of what they gain with all else refitted."""
         repeats = (self.pool.repeats(each.candidate, self._shortlist) for each in draft.terms)
-        chosen = self._shortlist[~np.isin(self._shortlist, list(self._replaced.union(*repeats)))]
+        chosen = self._shortlist[~np.isin(self._shortlist, list(self._barred.union(*repeats)))]
         sums, room = self._sums(chosen, draft), self.prices.room(draft.terms)
         merits = self.prices.merits(chosen, sums, room)
         # Validation may yet find use in a weak plain variable, but an ornate one must pay for its details.
@@ -179,14 +191,14 @@ class Selection:
 
     def _turned(self, draft: Draft) -> np.ndarray:
         """Per coefficient, whether it now goes against its variable's own rates."""
-        return (draft.fit.coefficients <= 0) & (draft.owners >= self._kept)
+        return (draft.fit.coefficients <= 0) & (draft.owners >= self.kept)
 
     def _pruned(self, draft: Draft, allowance: float) -> Draft:
         """Drop the steps that have turned or no longer pay, and weak ones as far as the allowance goes."""
-        while len(draft.terms) > self._kept:
+        while len(draft.terms) > self.kept:
             owners, turned = draft.owners, self._turned(draft)
             refunds = np.array([0, *map(self._refund, draft.terms)])[owners + 1]
-            losses = np.where(owners < self._kept, np.inf, draft.fit.losses_without() - refunds)
+            losses = np.where(owners < self.kept, np.inf, draft.fit.losses_without() - refunds)
             weakest = int(np.where(turned, -np.inf, losses).argmin())
             if not turned.any() and losses[weakest] > allowance:
                 break

@@ -13,6 +13,7 @@ from g3p.cards.selection import Draft, Selection
 from g3p.errors import RuleError
 from g3p.models.variables import Variable
 from g3p.records import replace
+from g3p.rules.conditions import Quantified
 from g3p.rules.editing import denied, plainly
 from g3p.rules.values import Aggregate, Call
 from g3p.settings import CardSettings
@@ -84,13 +85,13 @@ def finished(draft: Draft, selection: Selection, slope: float) -> Found:
     variables, totals = [], np.zeros(len(design))
     for number, term in enumerate(terms):
         own = np.s_[ends[number] : ends[number + 1]]
-        variable, by_bin = _variable(term, term.steps @ (points * ways)[own], pool)
+        variable, by_bin = _variable(term, term.steps @ (points * ways)[own], pool, number < selection.kept)
         totals += (earned := by_bin[pool.codes[term.candidate]])
         variables.append((-earned.std(), number, variable))
     return Found([each for *_, each in sorted(variables)], step, objective.intercept(step * totals))
 
 
-def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]:
+def _variable(term: Term, points: Floats, pool: Pool, kept: bool) -> tuple[Variable, Floats]:
     """The variable that has these points by bin, once its lowest band has none; and those points."""
     own: Any = pool.candidates[term.candidate]
     if term.fixed:
@@ -106,6 +107,7 @@ def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]
             host = end % own.shape[0]
             steps[MISSING_BIN], points[MISSING_BIN] = steps[host], points[host]
         variable, firsts = _banded(term._replace(steps=steps), own, points, pool.settings.search.set_size)
+        variable = variable if kept or len(firsts) > 2 else _as_rule(variable)
     ranges = 1 if variable.is_rule else len(variable.edges) + 1
     ordinary = firsts if variable.is_categorical else firsts[:ranges]
     # Where rules are limited, the missing band gets no points, and so needs no rule.
@@ -114,10 +116,18 @@ def _variable(term: Term, points: Floats, pool: Pool) -> tuple[Variable, Floats]
     return replace(variable, points=tuple(int(each) for each in points[firsts])), points
 
 
+def _as_rule(variable: Variable) -> Variable:
+    """A count or a share of some rows that is cut only at zero asks whether there is such a row."""
+    match variable:
+        case Variable(Aggregate("count" | "share", _, where, window, table), edges=(0,), missing=0) if where:
+            return Variable(Quantified("some", where, window=window, table=table), ())
+    return variable
+
+
 def _empty_end(value: Any) -> int | None:
     """The range that suits a case with no rows, if training had none: the first, the last, or none."""
     match value:
-        case Aggregate("max"):
+        case Aggregate("max" | "share"):
             return 0
         case Aggregate("min") | Call("since", [Aggregate("last_time")]):
             return -1

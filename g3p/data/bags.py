@@ -110,6 +110,14 @@ class Bags:
         numbered = label_key(label) in names and np.array_equal(codes[self._chosen], y)
         return names.index(label_key(label)) if numbered else label
 
+    def places_in(self, other: Bags) -> Integers | None:
+        """Where these cases are among the others, if both are views of one data set and it has them all."""
+        if self._store is not other._store:
+            return None
+        places = np.full(len(self._store.ids), -1)
+        places[other._places] = np.arange(len(other))
+        return None if (places[self._places] < 0).any() else places[self._places]
+
     def on(self, table: str | None) -> Bags:
         """The same cases, with the rows of another table."""
         if table is None or table == self.table:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 
@@ -40,6 +41,7 @@ _WINDOWS: _Lengths = {
     None: [float(f"{lead}e{power}") for power in range(-6, 16) for lead in (1, 2, 5)],
 }
 _CACHED_NUMBERS = 2**23
+_OPEN: WeakSet[Any] = WeakSet()  # a forked fold finds here the `Candidates` of the fit to all the cases
 
 
 class Cuts(NamedTuple):
@@ -81,11 +83,14 @@ class Candidates:
         self._window_starts = cache(lambda window, table: window_starts(window, bags.on(table)))
         self._selected = lru_cache(kept // 2)(self._select)
         self._date_unit = cache(self._unit_of_date)
+        self._wider = [(each, places) for each in _OPEN if (places := bags.places_in(each._bags)) is not None]
+        _OPEN.add(self)
 
     def evaluate(self, value: Value) -> Array:
         return (self._by_row if self.per_row(value) else self._by_case)(value)
 
     def close(self) -> None:
+        _OPEN.discard(self)
         for cached in (self._by_row, self._by_case, self._selected):
             cached.cache_clear()
 
@@ -162,6 +167,9 @@ class Candidates:
 
     def _evaluate(self, value: Value) -> Array:
         """For each row or for each case, whichever it has. A special value counts as missing."""
+        for wider, places in self._wider if value.aggregated else ():  # no aggregate looks at other cases
+            if all(self.specials(x) == wider.specials(x) for x in value.columns):
+                return wider.evaluate(value)[places]
         found = self._computed(guarded(value, self.specials))
         if tests := guards(value, self.specials):
             per_row = self.per_row(value)

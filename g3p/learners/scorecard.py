@@ -84,7 +84,8 @@ class _CardSearch(Fitter):
 
     def _pool(self, bags: Bags, settings: CardSettings) -> Pool:
         specials = special_values(bags, special_of(self.special, bags))
-        return Pool(bags, specials, constraints_of(self.increasing, self.decreasing, bags), settings)
+        directions = constraints_of(self.increasing, self.decreasing, bags)
+        return Pool(bags, specials, directions, settings, cores(self.n_jobs))
 
     def _searched(self, problem: Problem, objective: Objective, keep: Any, settings: CardSettings) -> _Front:
         """Select variables on a sample of the cases, and again in each of its folds."""
@@ -114,7 +115,7 @@ class _CardSearch(Fitter):
 
     def _space(self, grammar: Grammar, pool: Pool, guide: Mask, concepts: list[Near]) -> Space:
         """Where short rules are evolved. The pool bins each value as the space works it out."""
-        settings, threads = pool.settings, cores(self.n_jobs)
+        settings, threads = pool.settings, pool.threads
         longest = min(settings.longest, settings.max_size)
         search = replace(search_settings(settings, pool.bags), max_size=longest)
         more: Any = {"threads": threads, "constraints": pool.constraints, "observe": pool.prepare}

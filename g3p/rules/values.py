@@ -255,7 +255,7 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
     def selected(self, bags: Bags) -> tuple[Floats, Places]:
         """Just the values that are aggregated, and where each row stands among them."""
         values, mask = self.inputs(bags)
-        return (values if mask.all() else values[mask]).astype(float, copy=False), among(mask)
+        return (values if mask.all() else values.compress(mask)).astype(float, copy=False), among(mask)
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> Array:
         rows = table_of(self, bags)

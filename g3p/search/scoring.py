@@ -1,7 +1,6 @@
 """Scoring many rules at once on the training bags."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from g3p.grammar.candidates import Candidates, ConceptSource, Observer
 from g3p.grammar.primitives import Language, Tree
 from g3p.grammar.productions import Grammar
 from g3p.metrics.counts import Counts, effective_count
+from g3p.parallel import shared_out
 from g3p.rules.conditions import Condition
 from g3p.rules.functions import Direction
 from g3p.rules.special import Specials
@@ -149,11 +149,8 @@ class Scorer:
         def run(spans: Integers, fired: Mask) -> Floats:
             return kernel.run(codes, spans, table.tables, layout, depth, weights, fired)
 
-        if self._threads == 1 or np.diff(spans).sum() * layout.block_words[-1] < _WORDS_WORTH_A_THREAD:
-            return run(spans, fired)
-        with ThreadPoolExecutor(self._threads) as pool:
-            shares = (np.array_split(each, self._threads) for each in (spans, fired))
-            return np.concatenate(list(pool.map(run, *shares)))
+        brief = self._threads == 1 or np.diff(spans).sum() * layout.block_words[-1] < _WORDS_WORTH_A_THREAD
+        return shared_out(run, 1 if brief else self._threads, spans, fired)
 
 
 class Space:

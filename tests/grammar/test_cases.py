@@ -222,3 +222,15 @@ def test_a_date_in_rows_that_cases_share_is_passed_over():
     assert bags.shared and space_of("rich", bags).candidates.n_conditions == 12
     with pytest.raises(GrammarError, match="several cases share each row"):
         space_of('start: "SOME" "WEEKDAY OF" "due" ">" NUMBER', bags)
+
+
+def test_a_fold_takes_its_aggregates_from_an_open_search_of_all_the_cases(monkeypatch):
+    bags = cases()
+    fold, whole = bags[np.arange(len(bags))[::-2]], space_of("rich", bags).candidates
+    values = [Aggregate(name, Field("spend"), window=Span(7, "days")) for name in ("sum", "max", "last")]
+    expected = [(whole.evaluate(each), each.evaluate(fold))[1] for each in values]
+    shared, unrelated = (space_of(WORDS, each).candidates for each in (fold, cases()[::2]))
+    monkeypatch.setattr(Aggregate, "reduce", None)
+    np.testing.assert_array_equal(list(map(shared.evaluate, values)), expected)
+    with pytest.raises(TypeError):
+        unrelated.evaluate(values[0])

@@ -6,6 +6,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import g3p
 from g3p.cards.pool import Pool
+from g3p.data.reading import as_bags
 from g3p.models.card_parser import parse_value
 from g3p.rules.conditions import Or
 from g3p.rules.predicates import Near
@@ -272,3 +273,22 @@ def test_many_copies_of_the_best_column_do_not_hide_the_second():
     )
     labels = (random.random(1000) < expit(3 * (first > 0) + 2 * (second > 0) - 2.5)).astype(int)
     assert "second" in fitted(table, labels, max_variables=2, grammar="mi").model_.columns
+
+
+def test_no_variable_mostly_takes_back_the_points_of_another():
+    random = np.random.default_rng(0)
+    day = random.random(4000) < 0.5
+    table = pd.DataFrame({"day": day, "night": day == (random.random(4000) < 0.1)}).astype(int)
+    table["age"] = random.integers(20, 80, 4000)
+    y = random.random(4000) < expit(2 * table.day + 2 * table.night + table.age / 20 - 4.5)
+    longest = fitted(table, y).pick(max_size=32).model_
+    earned = [each.earned(as_bags(table)) for each in longest.variables]
+    assert np.corrcoef(earned).min() > -0.6
+
+
+def test_a_share_that_is_cut_only_at_zero_is_said_as_a_rule(tmp_path):
+    (grammar := tmp_path / "shares.lark").write_text('start: "SHARE" "WHERE" NOMINAL "=" LEVEL ">" NUMBER')
+    bags = mixed_bags(0, np.random.default_rng(0).integers(2, 5, 600))
+    card = fitted(bags, y := holds("SOME row HAS colour = red", bags), grammar=grammar)
+    assert [each.name for each in card.model_.variables] == ["SOME row HAS colour = red"]
+    assert np.array_equal(card.predict(bags), y)
