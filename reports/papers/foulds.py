@@ -17,7 +17,7 @@ from reports.sets import FOLDS, Cell, percent
 
 REPEATS = 10
 FAR = 4  # points from the published accuracy
-EXHAUSTIVE_SECONDS = 3600
+EXHAUSTIVE_SECONDS = 1200
 
 _CHEAP = {
     "QuickDD No Scaling": dd.QuickDD("none"),
