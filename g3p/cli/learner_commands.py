@@ -9,7 +9,7 @@ import click
 
 from g3p.cli import options as shared
 from g3p.cli.options import Command, Dataset, RunOptions, open_model, option, stacked
-from g3p.errors import ModelError, notice
+from g3p.errors import DataError, ModelError, notice
 from g3p.records import replace
 
 if TYPE_CHECKING:
@@ -179,20 +179,34 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
         cards = members_of(model := open_model(card, None))
     if not isinstance(cards[0], CardModel):
         raise ModelError(f"{card} is not a scorecard, so it has no points to fit.")
-    given = {name: value for name, value in (monotonic | options.parameters).items() if value is not None}
-    settings, positive = model.origin.respected | given, model.classes[1] if len(model.classes) == 2 else None
-    if getattr(model, "weighted", False) and "class_weight" not in settings:
-        notice("The card does not record its class weights, so they are 'balanced'.")
-        settings["class_weight"] = "balanced"
-    for way in sorted(settings.keys() & {"increasing", "decreasing"} - given.keys()):
-        notice(f"The card keeps its constraint {way}={settings[way]}.")
     if options.cv:
         notice("The folds refit only the points. If this data chose the bands, they are optimistic.")
     run.options = replace(options, cv=options.cv or 0, question=options.question or model.origin.question)
     keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
     data = options.reading.for_model(options.data, model, need_labels=True, whole=True)
-    learner = _card_learner(data, positive=positive, keep=keep, only_keep=True, **settings)
+    learner = _card_learner(data, keep=keep, only_keep=True, **_respected(model, data, options, monotonic))
     run.learn(learner, data, "Points", functools.partial(deciding_like, model, data.bags))
+
+
+def _respected(model: Any, data: Dataset, options: RunOptions, monotonic: dict[str, Any]) -> dict[str, Any]:
+    """What the card's fit was asked to respect, and then what is asked now."""
+    from g3p.learners.constraints import constraints_of
+
+    settings = model.origin.respected | {name: x for name, x in options.parameters.items() if x is not None}
+    weights = model.origin.reading.get("weight_column")
+    if weights and data.weights is None and options.reading.options.weight_column is None:
+        raise DataError(f"The card was weighted by {weights!r}. Add that column, or --weight-column none.")
+    if getattr(model, "weighted", False) and "class_weight" not in settings:
+        notice("The card does not record its class weights, so they are 'balanced'.")
+        settings["class_weight"] = "balanced"
+    before = constraints_of(settings.get("increasing"), settings.get("decreasing"), model.schema)
+    now = constraints_of(monotonic["increasing"], monotonic["decreasing"], data.bags.columns)
+    for setting, way in ("increasing", "up"), ("decreasing", "down"):
+        names = [each.name for each in data.bags.columns if (before | now).get(each.name) == way]
+        if kept := [name for name in names if name not in now]:
+            notice(f"The card keeps its constraint {setting}={kept}.")
+        settings[setting] = names or None
+    return settings | {"positive": model.classes[1] if len(model.classes) == 2 else None}
 
 
 @click.command("grammar")

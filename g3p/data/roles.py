@@ -227,7 +227,8 @@ def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
             f"The model judges bags, but {rows.source} has no bag column {name!r}.{rows.hint(name)} "
             "Name it with --bag, or give --bag none to judge each row alone."
         )
-    weight, time = role(heads, "weight_column", WEIGHT_NAME), role(rows, "time")
+    unweighted = () if options.weights else before.get("ignore", ())  # as after --weight-column none
+    weight, time = role(heads, "weight_column", WEIGHT_NAME, besides=unweighted), role(rows, "time")
     ignore.update(filter(None, [heads.match(LABEL_END), heads.match(WEIGHT_NAME), rows.bag]))
     ignore -= {bag, weight, time}
     as_of = role(heads, "as_of") if options.as_of is None else _given_as_of(heads, options)
@@ -254,28 +255,28 @@ def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
 
 def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
     """For `Bags.reading`, ready for JSON: columns by name, and only what was given or settled."""
-    cases = {
+    before, given = options.remembered, {name: getattr(options, name) for name in _AS_GIVEN}
+    trained = {
+        **{option: roles.of_kind(kind) for option, kind in _KIND_OPTIONS.items()},
+        "ignore": sorted(roles.ignore),
+        "positive": None if options.positive is None else str(options.positive),
+        "width": None if rows.named else len(rows.names),
+    }
+    settled = {
+        **(before or trained),
+        **{name: each for name, each in given.items() if each is not None},
+        "trust": sorted(roles.trust),
+        "missing": list(options.missing),
+        "missing_in": [f"{column}={marker}" for column, marker in options.missing_in],
+        "weight_column": roles.weight,
         "bag_table": options.bag_table is not None or None,
         "time": roles.time,
         "as_of": roles.as_of,
         "as_of_time": str(options.as_of) if roles.has_as_of(options) and not roles.as_of else None,
         "all_rows": takes_all_rows(options) or None,
     }
-    if options.remembered:
-        return {**options.remembered, **cases, "bag": roles.bag}
-    given = {
-        **{option: roles.of_kind(kind) for option, kind in _KIND_OPTIONS.items()},
-        "ignore": sorted(roles.ignore),
-        "trust": sorted(roles.trust),
-        "missing": list(options.missing),
-        "missing_in": [f"{column}={marker}" for column, marker in options.missing_in],
-        "positive": None if options.positive is None else str(options.positive),
-        "weight_column": roles.weight,
-        "width": None if rows.named else len(rows.names),
-    }
-    given |= {name: getattr(options, name) for name in _AS_GIVEN}
     bag = roles.bag or (None if rows.sizes is None else BAG_NAMES[0])
-    return {"bag": bag} | {name: each for name, each in (given | cases).items() if each not in (None, [])}
+    return {"bag": bag} | {name: x for name, x in settled.items() if name != "bag" and x not in (None, [])}
 
 
 def takes_all_rows(options: Options) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from g3p.cards.terms import Kept
 from g3p.data.bags import Bags, Label
+from g3p.data.columns import Column
 from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError, suggestion, warn
 from g3p.models.card_parser import bound_variable, parse_value
@@ -24,9 +25,9 @@ Edges = Mapping[str, Sequence[float]] | None
 Special = Sequence[float] | Mapping[str, Sequence[float]] | None
 
 
-def constraints_of(increasing: Names, decreasing: Names, bags: Bags) -> dict[str, Direction]:
+def constraints_of(increasing: Names, decreasing: Names, columns: Sequence[Column]) -> dict[str, Direction]:
     """The way in which each of the named columns must count towards the positive class."""
-    kinds, constraints = {column.name: column.kind for column in bags.columns}, dict[str, Direction]()
+    kinds, constraints = {column.name: column.kind for column in columns}, dict[str, Direction]()
     asked: Any = ("increasing", increasing, "up"), ("decreasing", decreasing, "down")
     for option, names, direction in asked:
         given = map(str, [names] if isinstance(names, str) else () if names is None else names)

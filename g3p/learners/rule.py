@@ -71,7 +71,7 @@ class RuleSearch(ClassFitter):
     def _fit_binary(self, problem: Problem, checkpoint: Checkpoint | None = None) -> RuleModel:
         grammar = load_grammar(self.grammar)
         problem = replace(problem, special=special_of(self.special, problem.bags))
-        constraints = constraints_of(self.increasing, self.decreasing, problem.bags)
+        constraints = constraints_of(self.increasing, self.decreasing, problem.bags.columns)
         if constraints and problem.part is not None:
             raise G3PError("increasing and decreasing need two classes: no column can speak for all of more.")
         search = Search(problem, grammar, self._settings(grammar), self._seeds(problem), constraints)

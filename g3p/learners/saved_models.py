@@ -26,7 +26,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     kind = _ESTIMATORS[type(members_of(model)[0])]
     if kind is RuleClassifier and model.origin.learner == ConceptClassifier.__name__:
         kind = ConceptClassifier
-    return _built(kind, model.origin.settings)._with(model)
+    # A card's text has no settings for its classes, and its constraints mean nothing without them.
+    typed = {"positive": model.classes[1]} if len(model.classes) == 2 and not model.origin.learner else {}
+    return _built(kind, {**model.origin.settings, **typed})._with(model)
 
 
 def _built(kind: Any, settings: Mapping[str, Any]) -> Any:

@@ -84,7 +84,7 @@ class _CardSearch(Fitter):
 
     def _pool(self, bags: Bags, settings: CardSettings) -> Pool:
         specials = special_values(bags, special_of(self.special, bags))
-        directions = constraints_of(self.increasing, self.decreasing, bags)
+        directions = constraints_of(self.increasing, self.decreasing, bags.columns)
         return Pool(bags, specials, directions, settings, cores(self.n_jobs))
 
     def _searched(self, problem: Problem, objective: Objective, keep: Any, settings: CardSettings) -> _Front:

@@ -151,7 +151,7 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
     slope: float  # the log-odds per point; above zero
     usual_cutoff: int | None = None  # as on a `Card`
     moved_cutoff: int | None = None  # a cut-off that was picked or typed
-    picked: tuple[int, dict[str, float]] | None = None  # a cut-off, and the constraints that gave it
+    picked: tuple[int, dict[str, float]] | None = None  # a cut-off, and any constraints that gave it
     weighted: bool = False  # whether class weights moved the probabilities
     scale: Scale | None = None
     front: tuple[Card, ...] = ()  # by rising size
@@ -175,7 +175,7 @@ class ScorecardModel(CardModel, ScoringModel, kw_only=True, tag="scorecard"):
 
     def cut_at(self, total: int, **constraints: float) -> Self:
         """The model that flags the cases from this total upwards, with the estimate for that."""
-        picked = (total, constraints) if constraints and "cutoff" not in constraints else None
+        picked = total, {} if "cutoff" in constraints else constraints
         moved, estimate = replace(self, moved_cutoff=total, picked=picked), None
         if total == self.cutoff:
             return moved

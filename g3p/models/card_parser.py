@@ -65,7 +65,7 @@ def parse_card(text: str) -> Model:
     """The model in a card's text. It has no front and no figures, since those are in comments."""
     sections, data = _sections(text)
     variables = [each for section in sections for each in section.variables.values()]
-    origin = sound(Origin(reading=data.reading), RuleError)
+    origin = sound(Origin(reading=data.reading, question=data.question), RuleError)
     schema = _schema(data, variables)
     time = next(({"time": column.name} for column in schema if column.kind == "time"), {})
     plain = not time and not any(each.condition.aggregated for each in variables)
@@ -192,7 +192,7 @@ def _card(section: _Section, schema: tuple[Column, ...], tabular: bool, data: Da
         raise RuleError("The cut-off must name the classes of the title, in the same order.")
     card = sound(replace(card, usual_cutoff=data.usual_cutoff, picked=data.picked), RuleError)
     cutoff = math.ceil(_number(total))
-    return card if cutoff == card.cutoff else replace(card, moved_cutoff=cutoff)
+    return card if cutoff == card.cutoff and not card.picked else replace(card, moved_cutoff=cutoff)
 
 
 def _classes(positive: str, negative: str | None) -> tuple[Any, ...]:

@@ -38,6 +38,7 @@ class DataLine(Record, omit_defaults=True):
     respected: dict[str, Any] | None = None  # None: the release that wrote the card did not record it
     usual_cutoff: int | None = None  # any other is the user's choice
     picked: tuple[int, dict[str, float]] | None = None
+    question: str = ""
 
 
 def is_card(text: str) -> bool:
@@ -217,9 +218,9 @@ def _rows(card: AnyCard) -> Iterator[tuple[str, ...]]:
 def data_line(model: Model) -> str:
     schema = (replace(each, profile=None) for each in model.schema)
     columns = tuple(each.name if each == Column(each.name) else each for each in schema)
-    cutoffs = {name: getattr(model, name, None) for name in ("usual_cutoff", "picked")}
-    data = DataLine(model.tabular, dict(model.origin.reading), columns, model.origin.respected, **cutoffs)
-    return f"Data: {visible(json.dumps(encode(data), ensure_ascii=False))}"
+    origin, cutoffs = model.origin, (getattr(model, name, None) for name in ("usual_cutoff", "picked"))
+    data: Any = model.tabular, dict(origin.reading), columns, origin.respected, *cutoffs, origin.question
+    return f"Data: {visible(json.dumps(encode(DataLine(*data)), ensure_ascii=False))}"
 
 
 def check(model: Model) -> str:

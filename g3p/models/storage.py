@@ -16,8 +16,8 @@ import msgspec
 from g3p.errors import G3PError, ModelError, warn
 from g3p.files import write_text
 from g3p.models.card_model import AnyCard
-from g3p.models.card_text import is_card, paragraphs
-from g3p.models.model import Model, RuleModel, members_of
+from g3p.models.card_text import data_line, is_card, paragraphs
+from g3p.models.model import Model, members_of
 from g3p.records import Document, Format, decode, encode
 
 _FRONT_KEYS = ("front", "shorter", "hypervolume", "cloud")
@@ -60,24 +60,26 @@ def was_edited(file: Path) -> bool:
 
 
 def _says(file: Path, model: Model) -> bool:
-    """Whether a text is this rule or card, or is of a model that cannot be read from text."""
-    text, is_rule = file.read_text("utf-8-sig", errors="replace"), isinstance(model, RuleModel)
-    only_comments = "# Scorecard for " in text and not is_card(text)  # as release 1.0 wrote a card
-    if only_comments or not (is_rule or isinstance(members_of(model)[0], AnyCard)):
+    """Whether a text is this model's, however it is laid out and whatever its comments."""
+    text = file.read_text("utf-8-sig", errors="replace")
+    if "# Scorecard for " in text and not is_card(text):  # release 1.0 wrote a card as comments
         return True
+    if '"respected":' in text and data_line(model) not in text:  # earlier releases wrote another line
+        return False
     if _words(text) == (said := _words(_statements(model))):  # which spares the wait for the parser
         return True
     from g3p.models.card_parser import parse_card
     from g3p.rules.parsing import parse_rule
 
     with suppress(G3PError), warnings.catch_warnings(action="ignore"):
-        return _words(str(parse_rule(text)) if is_rule else _statements(parse_card(text))) == said
+        rules = (str(parse_rule(each)) for each in re.split(r"(?m)^(?=IF )", text) if _words(each))
+        return _words(_statements(parse_card(text)) if is_card(text) else "\n".join(rules)) == said
     return False
 
 
 def _statements(model: Model) -> str:
-    if isinstance(model, RuleModel):
-        return str(model.rule)
+    if not isinstance(members_of(model)[0], AnyCard):
+        return "\n".join(map(str, model.rules))
     lines = (each for card in members_of(model) for each in paragraphs(card, card is not model))
     return "\n".join(map("\n".join, lines))
 

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pandas as pd
@@ -90,3 +91,29 @@ def test_a_text_that_does_not_record_its_constraints_keeps_its_directions(tmp_pa
     invoke("refit", tmp_path / "card.txt", tmp_path / "data.csv", "--out", tmp_path / "again")
     points = {each.name: each.points[1] for each in g3p.load(tmp_path / "again").model_.variables}
     assert (points["x > 0.5"] < 0) == reverses and points["z > 0.5"] > 0
+
+
+def refitted(folder, data, *options, reading=None, status=0, **more):
+    """Refit a card of `x` and `z` whose Data line has these entries."""
+    entries = {
+        "columns": ["x", "z"],
+        "reading": {"label": "label", **(reading or {})},
+        "respected": {},
+    } | more
+    lines = "Scorecard for y, against n\n+1 IF x > 0.5\n+1 IF z > 0.5\nLog-odds: 0 + 1 x total\n"
+    (folder / "card.txt").write_text(f"{lines}Data: {json.dumps(entries)}")
+    data.to_csv(folder / "data.csv", index=False)
+    paths = folder / "card.txt", folder / "data.csv", "--out", folder / "again"
+    result = invoke("refit", *paths, *options, status=status)
+    return result.output if status else g3p.load(folder / "again" / "rules.txt").model_
+
+
+def test_a_refit_adds_what_it_is_asked_to_what_the_card_was_asked(tmp_path):
+    data = pd.DataFrame({"x": [0, 1] * 40, "z": [0, "lost", 1, 1] * 20, "label": [*"ynyy"] * 20})
+    reading = {"ignore": ["bag_weight"]}  # as --weight-column none leaves it
+    before = {"reading": reading, "respected": {"increasing": ["x"]}, "question": "Will it fail?"}
+    options = "--increasing", "z", "--missing", "lost"
+    origin = refitted(tmp_path, data.assign(bag_weight=2), *options, **before).origin
+    assert (origin.respected, origin.question) == ({"increasing": ["x", "z"]}, "Will it fail?")
+    assert origin.reading == {"bag": None, "label": "label", "missing": ["lost"], **reading}
+    assert "weighted by 'w'" in refitted(tmp_path, data, *options, reading={"weight_column": "w"}, status=1)

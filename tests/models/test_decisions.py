@@ -9,6 +9,7 @@ import pytest
 
 import g3p
 from g3p.errors import G3PError, RuleError
+from g3p.export.documents import to_text
 from g3p.export.formats import export
 from g3p.metrics.counts import Counts
 from g3p.models.card_model import Card, Scale, Training
@@ -167,3 +168,9 @@ def test_refit_meets_the_constraint_that_gave_the_cutoff(run, name, form):
     invoke("refit", run / name, "other.csv", "--out", "again")
     again = g3p.load("again").model_
     assert again.constraints == {"min_sensitivity": 0.9} and again.decide(BAGS)[ill].mean() >= 0.9
+
+
+def test_a_text_remembers_that_its_cutoff_was_picked_even_where_it_is_the_usual_one():
+    picked = pick(MODEL, cutoff=MODEL.cutoff)
+    assert parse_card(to_text(picked)).moved_cutoff == MODEL.cutoff
+    assert parse_card(to_text(MODEL)).moved_cutoff is None

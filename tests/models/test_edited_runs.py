@@ -10,6 +10,8 @@ import g3p
 from g3p.models.storage import load_model
 from tests.cli.runs import SMALL, invoke, machines
 
+STORED = Path(__file__).parents[1] / "stored"
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
@@ -47,8 +49,29 @@ def test_nor_is_one_whose_card_was(tmp_path, old, new):
         load_model(tmp_path)
 
 
+def test_nor_is_one_whose_line_of_options_was(tmp_path):
+    (tmp_path / "card.txt").write_text("Scorecard for yes, against no\n+2 IF x > 1\nLog-odds: -1 + 1 x total")
+    (card := g3p.load(tmp_path / "card.txt")).save(tmp_path)
+    (tmp_path / "rules.txt").write_text(card.export(), "utf-8")
+    assert load_model(tmp_path) == card.model_ and card.positive == "yes"
+    edited = card.export().replace('"respected": {}', '"respected": {"increasing": ["x"]}')
+    (tmp_path / "rules.txt").write_text(edited, "utf-8")
+    with pytest.raises(g3p.ModelError, match="no longer the model"):
+        load_model(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["rules_vs_rest", "concept", "boosted", "concepts_vs_rest"])
+def test_nor_is_one_of_any_other_kind(tmp_path, kind):
+    model = g3p.load(shutil.copy(STORED / f"models_v1/{kind}.json", tmp_path / "model.json"))
+    (tmp_path / "rules.txt").write_text(model.export().replace(" THEN ", " then "), "utf-8")
+    assert load_model(tmp_path) == model.model_
+    (tmp_path / "rules.txt").write_text(model.export().replace("IF ", "IF extra > 1 OR ", 1), "utf-8")
+    with pytest.raises(g3p.ModelError, match="no longer the model"):
+        load_model(tmp_path)
+
+
 def test_the_folder_of_a_card_from_the_first_release_opens(tmp_path):
-    shutil.copy(Path(__file__).parents[1] / "stored/models_v1/scorecard.json", tmp_path / "model.json")
+    shutil.copy(STORED / "models_v1/scorecard.json", tmp_path / "model.json")
     (tmp_path / "rules.txt").write_text(
         "# Scorecard for ill\n1  +5  IF dose > 9 THEN ill ELSE well\n", "utf-8"
     )
