@@ -131,6 +131,11 @@ def spikes(seed: int = 0, bags: int = 100, size: int = 500) -> pd.DataFrame:
     return _labelled(frame, frame["x1"] > 6, size)
 
 
+def one_large_bag(seed: int = 0, rows: int = 50_000) -> pd.DataFrame:
+    """200 bags of `dense`, and a positive one of so many rows."""
+    return pd.concat([dense(4000, seed), dense(rows, seed + 1).assign(bag=-1, label=1)])
+
+
 def _labelled(frame: pd.DataFrame, fires: Any, bag_size: int, first_bag: int = 0) -> pd.DataFrame:
     bag = first_bag + np.arange(len(frame)) // bag_size
     label = np.repeat(np.asarray(fires).reshape(-1, bag_size).any(axis=1), bag_size).astype(int)

@@ -9,6 +9,7 @@ from dd import kernel
 from g3p.arrays import Floats, Integers
 
 Bytes = NDArray[np.uint8]
+Pairs = NDArray[np.complex128]  # two numbers that are added in one instruction
 
 BINS = 64
 ORDERED = 58  # the bins of ranges or categories. Special values follow, and the last is for missing values
@@ -75,22 +76,22 @@ def binned(values: Floats, edges: Floats) -> Bytes:
     return codes
 
 
-@kernel(fastmath=True)
-def histograms(codes: Bytes, chosen: Integers, statistics: Floats) -> Floats:
-    """Chosen candidates × bins × statistics, from candidates × cases and cases × statistics."""
-    width = np.uint64(statistics.shape[1])
-    sums = np.zeros((len(chosen), BINS, statistics.shape[1]))
-    for place, candidate in enumerate(chosen):
-        row, own = codes[candidate], sums[place]
-        if width == 2:
-            for case in range(np.uint64(len(row))):
-                own[row[case], 0] += statistics[case, 0]
-                own[row[case], 1] += statistics[case, 1]
-            continue
-        for case in range(np.uint64(len(row))):
-            for column in range(width):
-                own[row[case], column] += statistics[case, column]
-    return sums
+@kernel()
+def histograms(codes: Bytes, chosen: Integers, pairs: Pairs) -> Pairs:
+    """Chosen candidates × bins, from candidates × cases and two statistics of each case.
+
+    Four candidates go together, since in one alone each addition would wait for the last to the same bin.
+    """
+    sums, last = np.zeros((len(chosen) + 3, BINS), np.complex128), len(chosen) - 1
+    for place in range(0, len(chosen), 4):
+        a, b = codes[chosen[place]], codes[chosen[min(place + 1, last)]]
+        c, d = codes[chosen[min(place + 2, last)]], codes[chosen[min(place + 3, last)]]
+        own = sums[place : place + 4]
+        for case in range(np.uint64(len(pairs))):
+            pair = pairs[case]
+            for lane, code in enumerate((a[case], b[case], c[case], d[case])):
+                own[lane, code] += pair
+    return sums[: len(chosen)]
 
 
 @kernel()

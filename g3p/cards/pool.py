@@ -125,10 +125,11 @@ class Pool:
         return tuple(self.specials(subject.name)) if isinstance(subject, Field) else ()
 
     def sums(self, chosen: Any, statistics: Floats) -> Floats:
-        """Chosen candidates × bins × statistics."""
-        run = partial(histograms, self.codes, statistics=np.ascontiguousarray(statistics))
+        """Chosen candidates × bins × statistics, of which there is an even number."""
+        chosen, pairs = np.asarray(chosen, np.int64), np.ascontiguousarray(statistics).view(complex).T.copy()
         threads = self.threads if len(chosen) * len(self.bags) > _CODES_WORTH_A_THREAD else 1
-        return shared_out(run, threads, np.asarray(chosen, np.int64))
+        sums = [shared_out(partial(histograms, self.codes, pairs=each), threads, chosen) for each in pairs]
+        return np.stack(sums, axis=2).view(float)
 
     def repeats(self, candidate: int, others: Integers) -> set[int]:
         """Those of the others that nearly repeat it: by their rank correlation, or in another window."""

@@ -24,9 +24,19 @@ def folder_of(study: Study, job: str) -> Path:
 
 def read(folder: Path, like: Any = None) -> tuple[Any, Any]:
     """The training cases; or for a model, the test cases."""
-    home = folder if folder.name in JOBS else folder.parent
-    rows = home / "rows.csv.gz" if home.name in CASES else home
+    rows, options = _source(folder)
     if like is not None:
         return g3p.read(rows, bag_table=folder / "test.csv", like=like)
+    return g3p.read(rows, **options)
+
+
+def options_of(folder: Path) -> list[Any]:
+    """What gives a command the training cases."""
+    rows, options = _source(folder)
+    return [rows, *(f"--{name.replace('_', '-')}={value}" for name, value in options.items())]
+
+
+def _source(folder: Path) -> tuple[Path, dict[str, Any]]:
+    home = folder if folder.name in JOBS else folder.parent
     options = CASES.get(home.name, {"schema": home / "schema.toml", "as_of": "as_of"})
-    return g3p.read(rows, bag_table=folder / "train.csv", **options)
+    return home / "rows.csv.gz" if home.name in CASES else home, options | {"bag_table": folder / "train.csv"}

@@ -2,52 +2,44 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from reports.baselines import aggregates
-from reports.cases.jobs import CASES, folder_of
+from reports.baselines import aggregates, relational
+from reports.cases.jobs import CASES, JOBS, folder_of, options_of
 from reports.harness import Study, in_new_process, timed
 
 COPIES = 10
-_RUNS = {  # and the run that each is compared with
-    "`aggregates.py`": None,
-    "g3p": "`aggregates.py`",
-    "g3p, ten times the rows": "g3p",
-    "g3p, ten times the cases": "g3p",
-}
 
 
 def run(study: Study) -> None:
     _card(folder_of(study, "churn"))  # so that no timed run compiles
-    for job in ("churn", "hdfs"):
-        found = {}
-        for row, other in _RUNS.items():
-            found[row] = study.saved("time", f"{job} {row}", partial(_measured, row, folder_of(study, job)))
-            ratios = (
-                [f"{a / b:.1f}" for a, b in zip(found[row], found[other], strict=True)] if other else ["", ""]
-            )
-            study.fill(
-                "Time and memory", [job, row], [f"{found[row][0]:.1f}", f"{found[row][1]:.2f}", *ratios]
-            )
+    for job in JOBS:
+        folder = folder_of(study, job)
+        script = aggregates if job in CASES else relational
+        theirs = study.saved("time", f"{job} script", partial(timed, script.__file__, folder))
+        ours = study.saved("time", f"{job} card", partial(_card, folder))
+        study.fill("Time and memory", job, [f"{theirs[0]:.1f}", f"{theirs[1]:.2f}", *_cells(ours, theirs)])
+        for more in ("rows", "cases") if job in ("churn", "hdfs") else ():
+            larger = study.saved("time", f"{job} {more}", partial(_on_more, folder, more == "cases"))
+            study.fill("Ten times the data", [job, more], _cells(larger, ours))
 
 
-def _measured(row: str, folder: Path) -> tuple[float, float]:
-    if "aggregates" in row:
-        return timed(aggregates.__file__, folder)
-    if row == "g3p":
-        return _card(folder)
+def _cells(run: Sequence[float], other: Sequence[float]) -> list[str]:
+    return [f"{run[0]:.1f}", f"{run[1]:.2f}", *(f"{a / b:.1f}" for a, b in zip(run, other, strict=True))]
+
+
+def _on_more(folder: Path, cases: bool) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
-        return _card(in_new_process(_enlarged, folder, Path(scratch, folder.name), row.endswith("cases")))
+        return _card(in_new_process(_enlarged, folder, Path(scratch, folder.name), cases))
 
 
 def _card(folder: Path) -> tuple[float, float]:
-    options = [f"--{name.replace('_', '-')}={value}" for name, value in CASES[folder.name].items()]
-    tables = folder / "rows.csv.gz", f"--bag-table={folder / 'train.csv'}"
     with tempfile.TemporaryDirectory() as out:
-        return timed("-m", "g3p", "scorecard", *tables, *options, "--cv=0", f"--out={out}")
+        return timed("-m", "g3p", "scorecard", *options_of(folder), "--cv=0", f"--out={out}")
 
 
 def _enlarged(folder: Path, target: Path, more_cases: bool) -> Path:

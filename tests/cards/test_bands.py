@@ -30,12 +30,12 @@ def test_a_bin_counts_the_edges_below_a_value():
     assert binned(np.array([np.nan]), edges).tolist() == [MISSING_BIN]
 
 
-@pytest.mark.parametrize("width", [2, 3])
-def test_histograms_are_sums_by_bin(width):
+@pytest.mark.parametrize("count", range(7))
+def test_histograms_are_sums_by_bin(count):
     random = np.random.default_rng(0)
-    codes, statistics = random.integers(BINS, size=(3, 300), dtype=np.uint8), random.random((300, width))
-    expected = [np.eye(BINS)[row].T @ statistics for row in codes[[2, 0]]]
-    np.testing.assert_allclose(histograms(codes, np.array([2, 0]), statistics), expected)
+    codes, pairs = random.integers(BINS, size=(8, 300), dtype=np.uint8), random.random((300, 2)) @ [1, 1j]
+    chosen = random.permutation(8)[:count]
+    np.testing.assert_allclose(histograms(codes, chosen, pairs), pairs @ np.eye(BINS)[codes[chosen]])
 
 
 def cut(codes, y, limits=LIMITS, *, categorical=False, sign=0):
