@@ -1,6 +1,7 @@
 """Building `Bags`: the cases first, then the rows that each has, and only then the other columns."""
 
 import logging
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -111,21 +112,7 @@ class Cases:
             excluded=excluded,
             labels=y,
         )
-        bags = Bags(store) if self.listed else _with_features(Bags(store))
-        if not like:
-            self.check(bags)
-        return bags
-
-    def check(self, bags: Bags) -> None:
-        """Say what there is to say of the attributes of training data."""
-        names = self.source.names
-        if both := [column.source for column in bags.columns if column.shadowed]:
-            notice(f"Both tables have {listing(both)}, so rules call that of the rows '{ROWS}.{both[0]}'.")
-        if not bags.columns:
-            raise DataError(
-                f"{self.source.source} has no attribute to learn from; its columns are {listing(names)}."
-                + (" If that should be several, give --delimiter." if len(names) == 1 else "")
-            )
+        return Bags(store)
 
     def _weights(self) -> Floats | None:
         if self.roles.weight is None:
@@ -164,12 +151,17 @@ class TableCases(Cases):
         clock, times, ends = dated[0] if dated else (Clock(), None, None)
         if by_id.tabular and times is not None and (times == NO_TIME).any():
             raise DataError(f"{rows.where(int(times.argmin()))} has no time in {roles.time!r}.")
+        self._bare = np.zeros(len(self.by_case.ids), bool)  # per case, whether its only line has no time
         if self.listed:
             places = places_of(by_id.ids, self.by_id.ids, None if trusted else "The two tables")
             cut = cut_rows(np.append(places, -1)[by_id.codes], self.by_id, times, ends)
         else:
-            cut = cut_rows(by_id.codes, Grouping(np.arange(len(by_id.ids)), by_id.ids), times, ends)
-        counts = cut.left_out | {"cases": len(cut.sizes), "filled": np.count_nonzero(cut.sizes)}
+            ticks = times
+            if times is not None:  # as a left join writes a case with no rows. The line is read for features
+                self._bare = (np.bincount(by_id.codes) == 1) & (by_id.last(times) == NO_TIME)
+                ticks = times + self._bare[by_id.codes]
+            cut = cut_rows(by_id.codes, Grouping(np.arange(len(by_id.ids)), by_id.ids), ticks, ends)
+        counts = cut.left_out | {"cases": len(cut.sizes), "filled": np.count_nonzero(cut.sizes - self._bare)}
         ids = {} if counts["filled"] else {"rows": by_id.ids, "cases": self.by_id.ids}
         found = Findings(counts, **{side: min(map(str, each), default=None) for side, each in ids.items()})
         tell(_say_join, rows.source, model is not None, trusted, found=found)
@@ -182,6 +174,22 @@ class TableCases(Cases):
                 warn_of_stale_rows(clock, times, len(by_id.ids), self.as_of, "The rows")
         in_order = np.array_equal(cut.rows, np.arange(len(by_id.codes)))  # then no column need be copied
         self._add_sides(rows.only(None if in_order else cut.rows), options)
+
+    def bags(self, labels: Labels | None = None, like: Training | None = None) -> Bags:
+        bags, names = super().bags(labels, like), self.source.names
+        if not (like or bags.columns):
+            raise DataError(
+                f"{self.source.source} has no attribute to learn from; its columns are {listing(names)}."
+                + (" If that should be several, give --delimiter." if len(names) == 1 else "")
+            )
+        if not like and (both := [column.source for column in bags.columns if column.shadowed]):
+            notice(f"Both tables have {listing(both)}, so rules call that of the rows '{ROWS}.{both[0]}'.")
+        if self.listed:
+            return bags
+        bags = _with_features(
+            bags, {each.name for each in like.schema if each.scope == "bag"} if like else ()
+        )
+        return bags.with_store(tables={ROWS: replace(self.histories[ROWS], sizes=bags.sizes - self._bare)})
 
     def _add_sides(self, rows: Table, options: Options) -> None:
         """Settle which columns of the rows, and of any bag table, are attributes."""
@@ -236,15 +244,16 @@ class AsOfOption(RawColumn):
         return DataError(f"--as-of names no column, and as a time it is {text.categories[0]!r}, {problem}")
 
 
-def _with_features(bags: Bags) -> Bags:
-    """Give the bags those columns that vary among them but within none."""
+def _with_features(bags: Bags, known: Collection[str]) -> Bags:
+    """Give the bags those columns that vary within none, and are `known` as features or vary among them."""
     later = np.delete(np.arange(bags.n_rows + 1), bags.offsets)  # the rows that follow another of their bag
 
-    def is_feature(values: Array) -> bool:
+    def is_feature(name: str) -> bool:
+        values = bags.values(name)
         varies = (differ(values[some], values[some - 1]).any() for some in (later[:100], later))
-        return not any(varies) and bool(differ(values, values[0]).any())
+        return not any(varies) and (name in known or bool(differ(values, values[0]).any()))
 
-    names = (each.name for each in bags.columns if each.kind != "time" and len(later))
-    own = {name: bags.feature(name) for name in names if is_feature(bags.values(name))}
+    names = (each.name for each in bags.columns if each.kind != "time" and (len(later) or each.name in known))
+    own = {name: bags.feature(name) for name in filter(is_feature, names)}
     columns = tuple(replace(each, scope="bag") if each.name in own else each for each in bags.columns)
     return bags.with_store(columns=columns, values={**bags._store.values, **own})

@@ -18,7 +18,7 @@ from g3p.arrays import Array
 from g3p.data.attributes import Attributes, follow_types, infer_types
 from g3p.data.bags import Bags
 from g3p.data.cases import group_rows
-from g3p.data.columns import MICROSECONDS, NO_TIME, Column
+from g3p.data.columns import NO_TIME, Column
 from g3p.data.formats.declared import quote
 from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.labels import class_counts, is_numeric
@@ -56,19 +56,27 @@ def write(bags: Bags, y: Any, target: str, format: str | None = None) -> None:
     """One table holds all: a case's features and its as-of are repeated on each of its rows."""
     format, reading = format_of(target, format), bags.reading
     bags, y = _with_rows(bags.unshared(), y, format)
-    values = {column: bags.values(column.name) for column in bags.columns}
+    lines = np.repeat(np.arange(len(bags)), np.maximum(bags.sizes, 1))  # each one's case
+    rows = np.where(bags.sizes[lines], np.cumsum(bags.sizes[lines] > 0) - 1, -1)  # and its row, if it has one
+
+    def per_line(column: Column) -> Any:
+        if column.scope == "bag":
+            return column.decoded(bags.feature(column.name))[lines]
+        return pd.Series(column.decoded(bags.values(column.name))).reindex(rows).array
+
+    values = {column: per_line(column) for column in bags.columns}
     # Columns that the user ignored would come back as attributes; the others are excluded again.
     unwanted = {*reading.get("ignore", []), *(column.name for column in values)}
-    excluded = {each: bags.values(each.name) for each in bags.exclusions if each.name not in unwanted}
+    excluded = {each: per_line(each) for each in bags.exclusions if each.name not in unwanted}
     taken = {column.name.casefold() for column in (*values, *excluded)}
     # The label keeps its name, unless it had none or another column would be taken for it.
     keeps = not are_unnamed([reading.get("label") or "x1"]) and taken.isdisjoint(LABEL_NAMES)
     told = {"--label": LABEL_NAMES[0] in taken, "--numeric": y is not None and is_numeric(y)}
     label = _free_name([keeps and reading["label"], LABEL_NAMES[0], reading.get("label")], taken)
-    options, as_of = [(option, label) for option in told if told[option]], None
+    options = [(option, label) for option in told if told[option]]
     if bags.time and bags.as_of is not None:
         as_of = replace(bags.time, name=_free_name([reading.get("as_of"), "as_of"], taken))
-        values[as_of], options = bags.as_of[bags.owners], [("--as-of", as_of.name), *options]
+        values[as_of], options = as_of.decoded(bags.as_of)[lines], [("--as-of", as_of.name), *options]
     if format == "arff":
         if excluded:
             notice(f"Left out {listing(each.name for each in excluded)}, which Weka would learn from.")
@@ -78,11 +86,8 @@ def write(bags: Bags, y: Any, target: str, format: str | None = None) -> None:
             file.writelines(f"{line}\n" for line in text)
     else:
         bag = "" if bags.tabular else _free_name([*BAG_NAMES, reading.get("bag")], taken)
-        lines = np.repeat(np.arange(len(bags)), np.maximum(bags.sizes, 1))  # each one's case
-        columns = {column.name: column.decoded(each) for column, each in (excluded | values).items()}
-        frame = pd.DataFrame(columns, np.flatnonzero(bags.sizes[lines])).reindex(range(len(lines)))
-        last: Any = {as_of.name: as_of.decoded(bags.as_of)} if as_of and bags.as_of is not None else {}
-        for name, each in (last | {WEIGHT_NAME: bags.weights, label: y}).items():
+        frame = pd.DataFrame({column.name: each for column, each in (excluded | values).items()})
+        for name, each in {WEIGHT_NAME: bags.weights, label: y}.items():
             if each is not None:
                 frame[name] = each[lines]
         if bag:
@@ -148,11 +153,10 @@ def _ids_and_times(sides: list[Attributes], roles: Roles, schema: Sequence[Colum
 
 
 def _with_rows(bags: Bags, y: Array | None, format: str) -> tuple[Bags, Array | None]:
-    """A line with no time can stand for a case with no rows, though not for its features."""
-    has_features = any(column.scope == "bag" for column in bags.columns)
-    if (filled := bags.sizes > 0).all() or (bags.time and format != "arff" and not has_features):
+    """A line with no time stands for a case with no rows, so without a time nothing can."""
+    if (filled := bags.sizes > 0).all() or bags.time:
         return bags, y
-    problem = f"A table of rows cannot hold a case that has none: {listing(bags.ids[~filled].tolist(), 3)}."
+    problem = f"With no time, a table cannot hold a case with no rows: {listing(bags.ids[~filled].tolist())}."
     cure = "To keep every case, write the bag table apart with --bag-table-output."
     if format != "arff" or not filled.any():  # Weka has no other way
         raise DataError(f"{problem} {cure}")
@@ -202,9 +206,9 @@ def _arff_lines(
         classes = () if is_numeric(y) else sorted(class_counts(y), key=lambda each: each == bags.positive)
         declared.append(f"@attribute {quote(label)} {_listed(classes) if classes else 'numeric'}")
     yield from (f"@relation {quote(relation)}", "", *declared, "", "@data")
-    rows = map(",".join, zip(*(_spelt(column.decoded(each)) for column, each in values.items()), strict=True))
+    rows = map(",".join, zip(*map(_spelt, values.values()), strict=True))
     for place, size in enumerate(bags.sizes):
-        content = "\n".join(islice(rows, size))
+        content = "\n".join(islice(rows, max(size, 1)))
         fields = [content] if bags.tabular else [quote(str(ids[place])), quote(content, always=True)]
         fields += [] if y is None else [quote(str(y[place]))]
         yield ",".join(fields if weights is None else [*fields, f"{{{spell(weights[place])}}}"])
@@ -214,14 +218,14 @@ def _listed(categories: Iterable[Any]) -> str:
     return "{" + ",".join(quote(str(category)) for category in categories) + "}"
 
 
-def _arff_type(column: Column, values: Array) -> str:
+def _arff_type(column: Column, values: Any) -> str:
     if column.categories is not None:
         return _listed(column.categories) if column.kind == "level" else "string"
     if column.kind == "number" or not column.clock.dated:
         return "numeric"
     pattern = "yyyy-MM-dd HH:mm:ss" + "XXX" * column.clock.zoned
     # Java's patterns end at milliseconds, and would misread six digits.
-    return "string" if (values % MICROSECONDS > 0).any() else f"date {quote(pattern)}"
+    return "string" if (pd.Series(values).dt.microsecond > 0).any() else f"date {quote(pattern)}"
 
 
 def _spelt(values: Any) -> Iterator[str]:

@@ -8,7 +8,7 @@ import scipy.io.arff
 from g3p.data.reading import read
 from g3p.data.writing import write
 from g3p.errors import DataError, G3PWarning
-from tests.data.tables import awkward_frame, content
+from tests.data.tables import awkward_frame, content, model_of, read_for
 
 FRAME = pd.DataFrame(
     {"mol": list("aab"), "x": [1, 2.5, np.nan], "y": [3.0, 4, 5], "smell": ["yes", "yes", "no"]}
@@ -73,22 +73,30 @@ def test_a_bag_table_keeps_its_columns_times_and_text(tmp_path, caplog, suffix, 
     assert again.column("born").kind == "date"
 
 
-def test_what_one_table_cannot_hold_is_said(tmp_path):
-    cases = pd.DataFrame({"id": list("aac"), "cut": [1, 2, 2], "label": list("yny")})
-    bags, y = read(ROWS.assign(when=range(4)), bag="id", bag_table=cases, time="when", as_of="cut")
-    write(bags, y, str(path := tmp_path / "out.csv"))
-    with pytest.warns(G3PWarning, match="1 row .* with no time"):
-        again, labels = read(path, time="when", as_of="cut")
-    assert (again.sizes.tolist(), again.as_of.tolist()) == ([1, 2, 0], bags.as_of.tolist())
-    assert labels.tolist() == y.tolist()
-    featured, _ = read(ROWS.assign(when=range(4)), bag="id", bag_table=cases, time="when")  # `cut` is one
-    with pytest.raises(DataError, match=r"none: 'c'.* --bag-table-output"):
-        write(featured, y, str(path))
-    with pytest.warns(G3PWarning, match="none: 'c'. Left out 1 case"):
-        write(bags, y, str(path := tmp_path / "out.arff"))
+@pytest.mark.filterwarnings("error::g3p.errors.G3PWarning")
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "arff"])
+@pytest.mark.parametrize("times", TIMES)
+def test_a_case_with_no_rows_keeps_its_features(tmp_path, suffix, times):
+    cases = pd.DataFrame({"id": list("caa"), "age": [7, 40, 41], "sex": list("mff"), "label": list("yny")})
+    rows, cases = ROWS.assign(when=TIMES[times][:4]), cases.assign(cut=TIMES[times][[5, 1, 4]])
+    bags, y = read(rows, bag="id", bag_table=cases, time="when", as_of="cut")
+    write(bags, y, str(path := tmp_path / f"out.{suffix}"))
     again, labels = read(path, time="when", as_of="cut")
-    assert (again.ids.tolist(), again.sizes.tolist(), labels.tolist()) == (
-        ["a#case1", "a#case2"],
-        [1, 2],
-        ["y", "n"],
-    )
+    assert (again.ids.tolist(), again.sizes.tolist()) == (["c#case1", "a#case1", "a#case2"], [0, 1, 2])
+    assert (again.as_of.tolist(), labels.tolist()) == (bags.as_of.tolist(), y.tolist())
+    assert (again.per_bag("age").tolist(), again.per_bag("sex").tolist()) == ([7, 40, 41], list("mff"))
+
+
+def test_a_model_finds_the_features_of_a_lone_case_with_no_rows():
+    joined = pd.DataFrame({"bag": list("aab"), "when": [1, 2, None], "age": [40, 40, 7], "label": [0, 0, 1]})
+    bags, _ = read_for(model_of(joined, ["age"], time="when"), joined[2:])
+    assert (bags.sizes.tolist(), bags.feature("age").tolist()) == ([0], [7])
+
+
+def test_without_a_time_one_table_cannot_hold_a_case_with_no_rows(tmp_path):
+    bags, y = read(ROWS, bag="id", bag_table=pd.DataFrame({"id": list("abc"), "label": list("yny")}))
+    with pytest.raises(DataError, match=r"no rows: 'c'.* --bag-table-output"):
+        write(bags, y, str(tmp_path / "out.csv"))
+    with pytest.warns(G3PWarning, match="no rows: 'c'. Left out 1 case"):
+        write(bags, y, str(path := tmp_path / "out.arff"))
+    assert read(path)[0].ids.tolist() == ["a", "b"]

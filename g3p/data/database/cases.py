@@ -17,6 +17,7 @@ from g3p.data.database.tables import Tables
 from g3p.data.dates import PERIODS
 from g3p.data.drift import warn_of_stale_rows
 from g3p.data.ids import Grouping, cut_rows, places_of
+from g3p.data.labels import Labels
 from g3p.data.roles import Training, to_remember
 from g3p.data.stored import factorize
 from g3p.errors import DataError, listing, notice, warn
@@ -243,7 +244,11 @@ class DatabaseCases(Cases):
         about |= {"time": join.time or next(others, None), "mean": float(sizes.sum() / max(len(sizes), 1))}
         return about | {"cases": int((sizes > 0).sum()), "rows": len(rows), "from_as_of": late}
 
-    def check(self, bags: Bags) -> None:
+    def bags(self, labels: Labels | None = None, like: Training | None = None) -> Bags:
+        bags = super().bags(labels, like)
+        return bags if like else self._checked(bags)
+
+    def _checked(self, bags: Bags) -> Bags:
         plan, schema = self.plan, self.plan.schema
         if unreached := sorted(schema.tables - {CASES, *(join.table for join in plan.joins), *schema.ignore}):
             depth = f"within a depth of {schema.depth}"
@@ -259,6 +264,7 @@ class DatabaseCases(Cases):
         undated = [join.name for join in plan.joins if join.many and not plan.timed(join.name)]
         if undated and bags.as_of is not None:
             notice(f"The schema gives no time for {listing(undated)}, so all their rows count at any as-of.")
+        return bags
 
     def _is_late(self, column: Column, path: str, bags: Bags) -> bool:
         """Whether a column of an undated table is a time in nearly every row, and passes some as-of.
