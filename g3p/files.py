@@ -56,6 +56,11 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
         scratch.write_text(text, encoding="utf-8", newline="")
 
 
+def cache_file(module: str, name: str) -> str:
+    """Where a module keeps what is slow to build: with its bytecode, and not where others may write."""
+    return str(Path(module).with_name("__pycache__") / f"{name}.pickle")
+
+
 def is_ours(file: Path) -> bool:
     """Whether a command wrote the file, and so may replace it."""
     mark = next((mark for name, mark in _MARKS.items() if re.fullmatch(name, file.name)), None)

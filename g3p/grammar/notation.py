@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from g3p.errors import GrammarError, suggestion
+from g3p.files import cache_file
 
 MAX_BYTES = 200_000
 MAX_BLANK = 500
@@ -138,9 +139,12 @@ def references(definition: Any) -> list[Reference]:
 
 @cache
 def _parser() -> Lark:
-    return Lark.open_from_package(
-        "lark", "lark.lark", ["grammars"], parser="lalr", propagate_positions=True, maybe_placeholders=False
-    )
+    options = {
+        "propagate_positions": True,
+        "maybe_placeholders": False,
+        "cache": cache_file(__file__, "lark"),
+    }
+    return Lark.open_from_package("lark", "lark.lark", ["grammars"], parser="lalr", **options)
 
 
 class Expander:

@@ -16,6 +16,7 @@ from lark.exceptions import VisitError
 
 from g3p.data.bags import Label
 from g3p.errors import RuleError, suggestion
+from g3p.files import cache_file
 from g3p.records import Record, replace
 from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, Rule, join
 from g3p.rules.editing import as_meant
@@ -95,7 +96,8 @@ def make_parser(additions: str = "") -> Lark:
     syntax = Path(__file__).with_name("syntax.lark").read_text("utf-8")
     for name, records in (("CALL", FUNCTIONS), ("AGGREGATE", AGGREGATORS)):
         syntax += f"{name}.4: /{'|'.join(_spelling(each) for each in _worded(records.values()))}/i\n"
-    return Lark(syntax + additions, start="rule", parser="lalr", propagate_positions=True)
+    saved = cache_file(__file__, "templates" if additions else "rules")
+    return Lark(syntax + additions, start="rule", parser="lalr", propagate_positions=True, cache=saved)
 
 
 _parser = cache(make_parser)
