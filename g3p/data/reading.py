@@ -179,7 +179,7 @@ def _cases(source: Any, options: Options, model: Training | None = None) -> Iter
 @contextmanager
 def open_tables(source: Any, options: Options) -> Iterator[list[Table]]:
     """The rows, and then the bag table if there is one."""
-    with open_table(source, options, may_be_empty=options.bag_table is not None) as rows:
+    with open_table(source, options) as rows:
         if options.bag_table is None:
             yield [rows]
             return

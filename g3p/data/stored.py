@@ -108,14 +108,10 @@ def stored(values: Any, as_text: bool = True) -> Stored:
         return _of_arrow(values) if dates is None else dates
     if isinstance(values, list):
         return _of_objects(values)
-    if not isinstance(values, np.ndarray):
-        return _of_series(pd.Series(values).infer_objects(), as_text)
+    if not isinstance(values, np.ndarray) or values.dtype.kind in "Mm":
+        return _of_series(pd.Series(values), as_text)
     if values.dtype.kind == "c":
         raise DataError("Complex data not supported.")
-    if values.dtype.kind == "M":
-        return Dates(values.astype("M8[us]").view(np.int64))
-    if values.dtype.kind == "m":
-        return values.astype("m8[us]")
     return values if values.dtype.kind in "iuf" and values.itemsize <= 8 else _of_objects(values.tolist())
 
 
@@ -127,6 +123,19 @@ def joined(first: Any, second: Any) -> Stored:
         return np.append(first, second)
     later = np.where(second.codes < 0, second.codes, second.codes + len(first.categories))
     return replace(first, codes=np.append(first.codes, later)).renamed(first.categories + second.categories)
+
+
+def joined_time(columns: Sequence[Stored]) -> Text:
+    """One column from a day and a time of day, or from a year, a month, a day and so on."""
+    whole, *others = (Text.of(each, MISSING_NUMBERS) for each in columns)
+    whole = whole.renamed([each.removesuffix(" 00:00:00") for each in whole.categories])  # a typed day
+    for mark, other in zip("-- ::" if len(others) > 1 else " ", others, strict=False):
+        ends = ["", *(mark + each.removeprefix("0 days ") for each in other.categories)]
+        codes, pairs = factorize(whole.codes.astype(np.int64) * len(ends) + other.codes + 1)
+        places = (divmod(pair, len(ends)) for pair in pairs.tolist())
+        names = [None if start < 0 else whole.categories[start] + ends[end] for start, end in places]
+        whole = Text(codes, []).renamed(names)
+    return whole
 
 
 def factorize(values: Array) -> tuple[Array, Array]:
@@ -144,11 +153,14 @@ def factorize(values: Array) -> tuple[Array, Array]:
 
 def spell(value: Any) -> str:
     """A value as CSV would hold it. Whole floats lose their point, as a blank makes integers floats."""
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace").strip()
     if isinstance(value, float | np.floating) and float(value).is_integer() and abs(float(value)) < 2**53:
         return str(int(value))
-    return str(value).strip()
+    return escaped(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value))
+
+
+def escaped(text: str) -> str:
+    """Without the spaces around it, and with an escape for each lone surrogate, which no file can hold."""
+    return text.encode(errors="backslashreplace").decode().strip()
 
 
 def from_arrow(column: Any, missing: Any = np.nan) -> Array:
@@ -171,6 +183,11 @@ def arrow_text(values: Collection[str]) -> pa.Array:
     encoded = [each.encode() for each in values]
     ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
+
+
+def piece_of(columns: Sequence[Any]) -> pa.Table:
+    """Some rows of a table, whose columns go by their places."""
+    return pa.table(list(columns), list(map(str, range(len(columns)))))
 
 
 def without(text: Any, markers: Collection[str]) -> Any:
@@ -209,10 +226,12 @@ def _of_series(series: Any, as_text: bool) -> Stored:
     if isinstance(series.dtype, pd.PeriodDtype):
         precision = _PERIODS.get(series.array.freqstr.partition("-")[0], "instant")
         return Dates(series.dt.start_time.to_numpy("M8[us]").view(np.int64), precision=precision)
-    if series.dtype == object and pd.api.types.infer_dtype(series) == "string":
-        series = series.astype("string")
-    in_arrow = series.dtype.kind == "M" or hasattr(series.array, "__arrow_array__")
-    return stored(pa.array(series) if in_arrow else np.asarray(series), as_text)
+    is_text = series.dtype == object and pd.api.types.infer_dtype(series) == "string"
+    with suppress(UnicodeEncodeError):
+        series = series.astype("string") if is_text else series.infer_objects()
+        if series.dtype.kind in "Mm" or hasattr(series.array, "__arrow_array__"):
+            return stored(pa.array(series), as_text)
+    return stored(np.asarray(series))
 
 
 def _iso_dates(column: Any) -> Stored | None:

@@ -1,22 +1,18 @@
 """What every format's reader gives: named columns with no role or type yet, within limits of size."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 
 from g3p.arrays import Integers
+from g3p.data.stored import Stored, escaped, joined_time
 from g3p.errors import DataError, listing, suggestion
-
-if TYPE_CHECKING:  # commands that read no data need not wait for pyarrow
-    from g3p.data.stored import Stored
 
 MAX_VALUES = 2_000_000_000
 MAX_COLUMNS = 100_000
@@ -32,7 +28,7 @@ class Table:
     names: list[str]
     # A column by position, asked for once, and whether it must keep its spelling.
     fetch: Callable[[int, bool], Stored] = lambda *_: np.zeros(0)
-    line_of: Callable[[int], int] | None = None  # a row's line in the file, from 1
+    line_of: Callable[[int], int | None] = lambda _: None  # a row's line in a text file, from 1
     layout: dict[str, str | int | None] = field(default_factory=dict)  # the format, and each choice made
     named: bool = True  # False: the source has no column names, and these are x1, x2, ...
     bag: str | None = None  # the bag and label columns, where the format declares them
@@ -46,13 +42,13 @@ class Table:
     unwanted: Collection[str] = ()  # columns that will not be taken, which a reader may skip
     sizes: Integers | None = None  # rows per bag, where the source is a list of bags
     numbers: Integers | None = None  # for a part of a source, each row's place in the whole, from 0
-    locate: Callable[[int], str] | None = None  # for a source of several files, where a row is
+    locate: Callable[[int], tuple[str, int]] | None = None  # of several files: a row's own, and its row there
     witnesses: int = 0  # in such a part, how many last rows are not its own. See `RawColumn.witnessed`
     unfinished: bool = False  # the last line has no end, so its last value may have been cut
 
     def __post_init__(self) -> None:
         check_shape(self.source, 0, len(self.names))
-        given = [name.strip() for name in self.names]
+        given = list(map(escaped, self.names))
         used = set(given)
         spare = (unnamed(place) + "_" * (unnamed(place) in used) for place in range(len(given)))
         self.rename([name or other for name, other in zip(given, spare, strict=True)])
@@ -97,8 +93,6 @@ class Table:
 
     def join_time(self, key: str | int | None) -> None:
         """Make the one column that `--time Date,Time` or `--time year,month,day,hour` names."""
-        from g3p.data.times import joined_time
-
         names = [self.match(part.strip()) for part in str(key).split(",")]
         if self.match(str(key)) or len(names) < 2 or None in names:
             return
@@ -113,7 +107,7 @@ class Table:
         self.fetch, self.ignored = with_time, self.ignored.union(map(str, names[1:]))
         self.rename([str(key) if name == names[0] else name for name in self.names])
 
-    def only(self, rows: Integers | None) -> Table:
+    def only(self, rows: Integers | None) -> Self:
         """Some of the rows, or with None all. Messages still give their places in the source."""
         part = copy.copy(self)
         part._rows = rows
@@ -147,19 +141,8 @@ class Table:
     def where(self, row: int) -> str:
         """A data row, counted from 0, as the user would find it. The witnesses count from -1."""
         row = row if self._rows is None or row < 0 else int(self._rows[row])
-        if self.locate is not None:
-            return self.locate(row)
-        if self.line_of is None:
-            return f"{self.source}, row {row + 1}"
-        return f"{self.source}, line {self.line_of(row)} (row {row + 1})"
-
-
-class NoRowsError(DataError):
-    """A source with column names and nothing else. Beside a bag table, that is a table too."""
-
-    def __init__(self, message: str, source: str = "", names: Sequence[str] = ()) -> None:
-        super().__init__(message)
-        self.source, self.names = source, names
+        line, (file, row) = self.line_of(row), self.locate(row) if self.locate else (self.source, row)
+        return f"{file}, line {line} (row {row + 1})" if line else f"{file}, row {row + 1}"
 
 
 def unnamed(place: int) -> str:

@@ -15,7 +15,7 @@ from g3p.data.columns import MICROSECONDS, NO_TIME, Clock, Column, Precision, in
 from g3p.data.dates import ISO, microseconds, parse_date, read_date, zone_named
 from g3p.data.options import Options, Order
 from g3p.data.raw_columns import RawColumn
-from g3p.data.stored import Dates, Stored, Text, factorize, stored, zone_name
+from g3p.data.stored import Dates, Text, stored, zone_name
 from g3p.data.table import Table
 from g3p.errors import DataError, holding, notice
 from g3p.records import Record, replace
@@ -158,19 +158,6 @@ def ticks_on(clock: Clock, name: str, values: Any, *, sure: bool = False) -> Tic
         if holds_dates(raw) if clock.dated else clock.epoch and _epoch(raw.as_numbers()) == clock.epoch:
             return read_times([], raw, replace(clock, order=clock.order or "dmy"), plain=False)[1][0]
     return None
-
-
-def joined_time(columns: Sequence[Stored]) -> Text:
-    """One column from a day and a time of day, or from a year, a month, a day and so on."""
-    whole, *others = (Text.of(each, meaning.MISSING_NUMBERS) for each in columns)
-    whole = whole.renamed([each.removesuffix(" 00:00:00") for each in whole.categories])  # a typed day
-    for mark, other in zip("-- ::" if len(others) > 1 else " ", others, strict=False):
-        ends = ["", *(mark + each.removeprefix("0 days ") for each in other.categories)]
-        codes, pairs = factorize(whole.codes.astype(np.int64) * len(ends) + other.codes + 1)
-        places = (divmod(pair, len(ends)) for pair in pairs.tolist())
-        names = [None if start < 0 else whole.categories[start] + ends[end] for start, end in places]
-        whole = Text(codes, []).renamed(names)
-    return whole
 
 
 def time_unit(given: str, known: Clock | None) -> str:

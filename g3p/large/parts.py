@@ -37,7 +37,7 @@ from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.reading import Understood, read_labels, settle_roles, understand
 from g3p.data.roles import Roles, Training, as_remembered
-from g3p.data.stored import Text, stored
+from g3p.data.stored import Text, piece_of, stored
 from g3p.data.table import Table
 from g3p.data.times import holds_dates, time_witnesses
 from g3p.errors import DataError, G3PError, Held, holding
@@ -56,12 +56,12 @@ class Piece(NamedTuple):
     """A scratch file, with a batch of rows for each part."""
 
     path: Path
-    file: File
+    file: str  # that they came from
     rows: int
 
 
 class Scattered(Record):
-    """Its rows have a further column for the hash of each key, and last one for their place in the source."""
+    """After a piece's columns, its rows have the hash of each key, and last their place in the source."""
 
     heading: Heading
     names: Sequence[str]  # of its columns, as `keys` and `roles` have them
@@ -78,9 +78,8 @@ class Scattered(Record):
     def copied(self, total: int, folder: Path, workers: Workers) -> Self:
         """With its rows, in as many parts as data of `total` bytes needs."""
         blank = replace(self, count=total // workers.budget.part + 1)
-        # A worker has its own current folder.
-        files = [file._replace(path=file.path.absolute()) for file in self.heading.files]
-        found = list(chain(*workers.run("Reading", partial(blank._copy, workers.budget.part, folder), files)))
+        copy = partial(blank._copy, workers.budget.part, folder)
+        found = list(chain(*workers.run("Reading", copy, self.heading.files)))
         starts = accumulate((piece.rows for piece, _ in found), initial=0)
         witnesses = self._witnesses(list(map(_moved, (rows for _, rows in found), starts)))
         return replace(blank, pieces=[piece for piece, _ in found], witnesses=witnesses)
@@ -101,7 +100,7 @@ class Scattered(Record):
         """Of each row's key, by default the first; or 0 if some column of it is missing."""
         if not (keys := keys or self.keys[0]):
             return self.hashes_of(places(rows) + 1)
-        columns = (each[len(self.names) + self.keys.index(keys)].to_numpy() for each in rows)
+        columns = (each[len(self.names) + 1 + self.keys.index(keys)].to_numpy() for each in rows)
         return np.concatenate([np.zeros(0, np.uint64), *columns])
 
     def hashes_of(self, ids: Array) -> Hashes:
@@ -127,8 +126,7 @@ class Scattered(Record):
         found = []
         for piece in filter(len, self.heading.pieces(file, size)):
             hashes, numbers = [self._hashed(piece, keys) for keys in self.keys], np.arange(len(piece))
-            columns = [*piece.columns, *hashes, numbers]
-            rows = pa.table(columns, list(map(str, range(len(columns)))))
+            rows = piece_of([*piece.columns, *hashes, numbers])
             parts = (hashes[0] if self.keys[0] else numbers) % self.count
             sizes, path = np.bincount(parts.astype(int), minlength=self.count), folder / uuid.uuid4().hex
             (ordered,) = rows.combine_chunks().take(np.argsort(parts, kind="stable")).to_batches()
@@ -138,7 +136,7 @@ class Scattered(Record):
                         writer.write_batch(ordered.slice(start, length))
             except OSError as error:
                 raise G3PError(f"Cannot write to {folder}: {error}. TMPDIR names another folder.") from error
-            found.append((Piece(path, file, len(rows)), self._witnesses([rows])[0]))
+            found.append((Piece(path, file.name, len(rows)), self._witnesses([rows])[0]))
         return found
 
     def _hashed(self, rows: pa.Table, keys: Keys) -> Hashes:

@@ -80,7 +80,7 @@ def test_a_bag_column_that_is_not_used_is_an_error():
     [
         (np.arange(3), "Reshape your data"),
         ([], "2-D"),
-        (np.empty((0, 2)), r"0 sample\(s\)"),
+        (np.empty((0, 2)), "has no rows"),
         (np.empty((2, 0)), r"0 feature\(s\)"),
         ([[1, 2], [3]], "different lengths"),
         ([MATRIX, MATRIX[:0]], "bag 2 .* is empty"),

@@ -241,6 +241,8 @@ def test_a_value_may_be_very_long(saved, before):
     note = "many, many words\n" * 9000 + "end"
     bags, _ = read(saved("note,label\n" + "short,a\n" * before + f'"{note}",b\nshort,a\n'), text="note")
     assert bags.column("note").categories == (note, "short")
+    with pytest.raises(csv.Error, match="field limit"):  # the caller's own limit stands
+        next(csv.reader([f'"{note}"']))
 
 
 def test_columns_may_be_aligned_with_spaces(saved):
@@ -291,13 +293,15 @@ def test_pieces_of_any_size_hold_the_records_of_a_plain_parser(saved, delimiter)
         path = saved(f"a{delimiter}b\n{body}")
         file = delimited.DelimitedFile(Source("t", path), Options(delimiter=delimiter, header=1))
         pieces = file.table.pieces(int(random.integers(1, 60)))
-        found = [[each.strip() for each in row.values()] for piece in pieces for row in piece.to_pylist()]
-        assert found == [[each.strip() for each in row] for row in wanted]
+        found = [list(row.values()) for piece in pieces for row in piece.to_pylist()]
+        assert [[a.strip(), b.strip()] for a, b, _ in found] == [[*map(str.strip, row)] for row in wanted]
+        heights = [1 + "".join(row).count("\n") for row in wanted]
+        assert [line for *_, line in found] == np.cumsum([2, *heights[:-1]]).tolist()
 
 
 @pytest.mark.parametrize("text", [CLEAN, GERMAN, "Title\n" + CLEAN.replace("\n", ",\r\n")])
 def test_tidy_rows_are_not_taken_apart_one_by_one(saved, monkeypatch, text):
     with unpacked(saved(text)) as source:
         file = delimited.DelimitedFile(source, Options())
-        monkeypatch.delattr(delimited, "_split")
+        monkeypatch.delattr(delimited, "_records")
         assert content(*read(file.table)) == CLEAN_CONTENT

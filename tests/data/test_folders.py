@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from g3p import DataError, read
-from g3p.data.formats.folders import File, Heading
+from g3p.data.formats.folders import Heading
 from g3p.data.options import Options
 
 ROWS = pd.DataFrame(
@@ -32,6 +32,8 @@ def test_a_folder_of_unlike_files_reads_as_one_table(tmp_path):
     ROWS[2:4].iloc[:, ::-1].to_parquet(tmp_path / "part11.parquet", index=False)
     ROWS[4:].rename(columns=str.upper).to_csv(tmp_path / "part12.csv", index=False, encoding="utf-8-sig")
     (tmp_path / "_SUCCESS").touch()
+    (tmp_path / "part8.csv").touch()
+    ROWS[:0].to_csv(tmp_path / "part7.csv", index=False)
     same(tmp_path)
     same(str(tmp_path / "part*"))
 
@@ -66,7 +68,7 @@ def test_files_need_no_suffix(tmp_path):
     [
         (ROWS.drop(columns="dose"), "b.csv lacks 'dose', unlike .*a.csv"),
         (ROWS.assign(extra=1), "b.csv has 'extra', unlike"),
-        (ROWS.assign(bag=["1", "2", "", "3", "4", "5"]), "b.csv, row 3: the bag id"),
+        (ROWS.assign(bag=["1", "2", "", "3", "4", "5"]), r"b.csv, line 4 \(row 3\): the bag id"),
     ],
 )
 def test_a_fault_names_its_file(tmp_path, other, message):
@@ -88,9 +90,9 @@ def test_pieces_of_a_csv_end_outside_quotes_and_name_the_lines_of_the_whole(tmp_
     text = "A title\n\n" + pd.DataFrame({"bag": range(300), "note": notes, "label": 1}).to_csv(index=False)
     (path := tmp_path / "rows.csv").write_text(text)
     heading = Heading.of(str(path), Options())
-    pieces = list(heading.pieces(File(path), 500))
+    pieces = list(heading.pieces(heading.files[0], 500))
     assert len(pieces) > 10
     assert [note for piece in pieces for note in piece[1].to_pylist()] == notes
     path.write_text(text + "5,x,1\n" * 2000 + "6\n")
     with pytest.raises(DataError, match="line 2604 has 1 field"):
-        list(heading.pieces(File(path), 500))
+        list(heading.pieces(heading.files[0], 500))

@@ -69,7 +69,7 @@ class Database:
 
     def load(self, given: Any, options: Options, name: str) -> Table:
         """A table whose columns can be taken more than once, until the database is closed."""
-        table = self.stack.enter_context(open_table(given, options, may_be_empty=True))
+        table = self.stack.enter_context(open_table(given, options))
         table.fetch = cache(table.fetch)
         table.source = f"The table {name!r}" if table.source == SOURCE else table.source
         return table

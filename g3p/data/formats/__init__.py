@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 from g3p.data.formats.declared import arff_table, c45_table, is_arff
@@ -16,7 +16,7 @@ from g3p.data.formats.pieces import is_parquet, parquet_table
 from g3p.data.formats.source import ZIP, Source, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.options import Options
-from g3p.data.table import NoRowsError, Table
+from g3p.data.table import Table
 from g3p.errors import DataError
 
 _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
@@ -30,30 +30,20 @@ _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
 
 
 @contextmanager
-def open_table(given: Any, options: Options, *, may_be_empty: bool = False) -> Iterator[Table]:
+def open_table(given: Any, options: Options) -> Iterator[Table]:
     """The table in a file, a folder, a stream or memory. Its columns can be taken within the block."""
-    with ExitStack() as stack:
-        try:
-            table = _opened(given, options, stack)
-        except NoRowsError as empty:
-            if not (may_be_empty and empty.names):
-                raise
-            table = Table(source=empty.source, names=list(empty.names))
-        yield table
-
-
-def _opened(given: Any, options: Options, stack: ExitStack) -> Table:
     if isinstance(given, Table):
-        return given
-    if address := Address.of(given):
-        return stack.enter_context(closing(Connection(address, given))).table(address.part)
-    if is_several(given):
-        return folder_table(str(given), options)
-    if is_frame(given):
-        return frame_table(given, indexed=True)
-    if isinstance(given, str | os.PathLike) or hasattr(type(given), "read"):
-        return _file_table(stack.enter_context(unpacked(given, options.encoding)), options)
-    return memory_table(given)
+        yield given
+    elif address := Address.of(given):
+        with closing(Connection(address, given)) as connection:
+            yield connection.table(address.part)
+    elif is_several(given):
+        yield folder_table(str(given), options)
+    elif isinstance(given, str | os.PathLike) or hasattr(type(given), "read"):
+        with unpacked(given, options.encoding) as source:
+            yield _file_table(source, options)
+    else:
+        yield frame_table(given, indexed=True) if is_frame(given) else memory_table(given)
 
 
 def _file_table(source: Source, options: Options) -> Table:

@@ -1,19 +1,20 @@
 """CSV, TSV and their like. pyarrow parses them as text, so that a whole column decides its type.
 
-It knows no line numbers, so the `csv` module reads the first rows, and any block whose rows are uneven.
+It knows neither titles nor line numbers, so `csv` reads the first rows and any block that is not tidy.
 The search for the header among the first rows serves worksheets too.
 """
 
-import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
+from importlib.util import find_spec, module_from_spec
 from itertools import chain, islice, pairwise, takewhile, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
@@ -22,22 +23,27 @@ from g3p.data.formats.pieces import DELIMITED, PiecedTable
 from g3p.data.formats.source import BLOCK, Source
 from g3p.data.meaning import MISSING_NUMBERS, decimal_mark, is_number
 from g3p.data.options import Options
-from g3p.data.stored import arrow_text
-from g3p.data.table import MAX_LINE, NoRowsError, check_shape, unnamed
+from g3p.data.stored import arrow_text, piece_of, to_arrow
+from g3p.data.table import MAX_LINE, check_shape, unnamed
 from g3p.errors import DataError, counted, notice
 
 DELIMITERS = ",;\t|"
 LARGE_BLOCK = 2**24
-# Both parsers accept a quote that never closes. It shows by swallowing a last line of ours, which holds this.
-END = "\0"
+END = "\0"  # a last line of ours. Both parsers accept a quote that never closes, but it swallows this
 SAMPLE_ROWS = 1000
 SAMPLE_VALUES = 20_000
 MAX_TITLES = 50
+
+# Our own copy of the parser behind `csv`, whose limit on a value's length is otherwise the whole process's.
+_spec: Any = find_spec("_csv")
+_spec.loader.exec_module(_csv := module_from_spec(_spec))
+_csv.field_size_limit(MAX_LINE)
 
 
 class TextRow(NamedTuple):
     line: int  # where it starts, from 1
     values: list[str]  # without the spaces around them
+    end: int  # the line after it
 
     @property
     def filled(self) -> int:
@@ -52,38 +58,44 @@ class TextRow(NamedTuple):
 class Header(NamedTuple):
     names: list[str]
     line: int | None  # None: the names are made up
-    rows: list[TextRow]  # the first rows of data
+    start: int  # the line from which the rest is data
+    rows: list[TextRow]  # the first rows of that
 
 
-def first_records(records: Iterable[TextRow], options: Options) -> list[TextRow]:
-    """Enough of the records that are not blank to judge the layout by, from the header on if it is given."""
+def find_header(records: Iterable[TextRow], options: Options, source: str) -> Header:
+    """Judge the layout by the first records that are not blank."""
     filled = (each for each in records if each.filled and each.line >= int(options.header or 0))
-    first = list(islice(filled, 10))
-    width = max((len(each.values) for each in first), default=1)
-    return first + list(islice(filled, min(SAMPLE_ROWS, SAMPLE_VALUES // width)))
-
-
-def find_header(sample: list[TextRow], options: Options, source: str) -> Header:
+    sample = list(islice(filled, 10))
+    fields = max((len(each.values) for each in sample), default=1)
+    sample += islice(filled, min(SAMPLE_ROWS, SAMPLE_VALUES // fields))
     if options.header and (not sample or sample[0].line != options.header):
         raise DataError(f"{source} has nothing on line {options.header}, which --header names.")
     if not sample:
         raise DataError(f"{source} is empty.")
-    check_shape(source, 0, max(len(record.values) for record in sample))
+    check_shape(source, 0, fields)
+    if _has_row_names(sample):
+        sample[0].values.insert(0, "")
     if options.header is None and (start := _after_titles(sample, options)):
         notice(f"Skipped the text above line {sample[start].line} of {source}. --header overrides that.")
         sample = sample[start:]
     first, *rest = sample
-    named = _is_header(first, rest, options, source) if options.header is None else bool(options.header)
-    if named and not rest:
-        raise NoRowsError(f"{source} has a header but no rows of data.", source, first.values)
     # An empty value at the end of the first row is a column only if another row fills it.
     width = min(len(first.values), max(record.reach for record in sample))
-    if named:
+    if _is_header(first, rest, options, source) if options.header is None else options.header:
         names = [first.values[0].removeprefix("# "), *first.values[1:width]]  # numpy writes it as a comment
-        return Header(names, first.line, rest)
+        return Header(names, first.line, first.end, rest)
     if options.header is None:
         notice(f"{source} has no header, so its columns are x1, x2 and so on. --header overrides that.")
-    return Header([unnamed(place) for place in range(width)], None, sample)
+    return Header([unnamed(place) for place in range(width)], None, first.line, sample)
+
+
+def _has_row_names(sample: list[TextRow]) -> bool:
+    """R's header has no entry for the first column, whose values name the rows or count them."""
+    names, widths = [each.values[0] for each in sample[1:]], {len(each.values) for each in sample[1:]}
+    short = any(each.values[-1] for each in sample[1:]) and widths == {len(sample[0].values) + 1}
+    # Among few rows, whole numbers may be distinct by chance, and be the halves of decimal commas.
+    numbered = all(map(str.isdecimal, names)) and (len(names) >= 20 or names[:3] == ["1", "2", "3"])
+    return short and len(set(names)) == len(names) > 2 and (numbered or not any(map(is_number, names)))
 
 
 def _after_titles(sample: list[TextRow], options: Options) -> int:
@@ -158,25 +170,15 @@ class DelimitedFile:
     """The first records settle the layout. The others are read once the table's columns are asked for."""
 
     def __init__(self, source: Source, options: Options) -> None:
-        self.source = source
-        self.delimiter = options.delimiter or _delimiter(source, options)
-        sample = first_records(_records(source, self.delimiter), options)
-        header = find_header(_with_row_names(sample), options, self.source.name)
-        above = header.line or header.rows[0].line - 1
-        self.start = next(record.line for record in _records(source, self.delimiter) if record.line > above)
-        self.width = len(header.names)
-        self.fields = max(self.width, *(len(record.values) for record in header.rows))
+        self.source, self.delimiter = source, options.delimiter or _delimiter(source, options)
+        header = find_header(_records(source.lines(), self.delimiter, 1, source.name), options, source.name)
+        self.start, self.width = header.start, len(header.names)
+        self.fields = max([self.width, *(len(record.values) for record in header.rows)])
         decimal = options.decimal or decimal_mark(dict.fromkeys(chain(*map(self._values, header.rows))))
-        layout = {"format": DELIMITED, "encoding": source.encoding, "delimiter": self.delimiter}
-        self.table = PiecedTable(
-            self._pieces,
-            options.missing,
-            source=self.source.name,
-            names=header.names,
-            named=header.line is not None,
-            line_of=self._line_of,
-            layout=layout | {"decimal": decimal, "header": header.line},
-        )
+        layout: Any = {"format": DELIMITED, "encoding": source.encoding, "delimiter": self.delimiter}
+        layout |= {"decimal": decimal, "header": header.line}
+        about = {"source": source.name, "names": header.names, "named": header.line is not None}
+        self.table = PiecedTable(self._pieces, options.missing, layout=layout, **about)
 
     def _pieces(self, size: int | None) -> Iterator[pa.Table]:
         line = self.start
@@ -184,44 +186,45 @@ class DelimitedFile:
             while block := self.source.read(file, min(size or LARGE_BLOCK, LARGE_BLOCK)):
                 self.table.unfinished = not block.endswith("\n")
                 end = line + block.count("\n") + self.table.unfinished
-                if (piece := self._parsed(block.encode())) is None:
+                if (piece := self._tidy(f"{block}\n".encode(), line)) is None:
                     lines = chain(io.StringIO(block), iter(partial(self.source.read, file), ""))
-                    piece, end = self._mended(lines, line, end)
+                    piece, end = self._untidy(lines, line, end)
                 line = end
-                yield _without_blank_rows(piece) if self.table.keyed else piece
+                if self.table.keyed and _filled(piece.columns[:1]).false_count:
+                    piece = piece.filter(_filled(piece.columns[:-1]))
+                yield piece
 
-    def _parsed(self, content: bytes) -> pa.Table | None:
-        """None if the rows are uneven, if a quote is left open, or if spaces come before a quote."""
+    def _tidy(self, content: bytes, first: int) -> pa.Table | None:
+        """None unless each line that is not empty is one row, with no spaces before its quotes."""
         quoted, spaced = b'"' in content, self.delimiter == " "
         padding = rb"(?<![^ \n]) " if spaced else rb'(?<![^%s\n]) +"' % re.escape(self.delimiter.encode())
         if (spaced or (quoted and b' "' in content)) and re.search(padding, content):
             return None
-        names, last = list(map(str, range(self.fields))), self.delimiter.join([END] * self.fields)
+        breaks = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+        lines = first + np.flatnonzero(np.diff(breaks, prepend=-1) > 1)
+        names = list(map(str, range(self.fields)))
         with suppress(pa.ArrowInvalid):
-            piece = read_csv(
-                pa.BufferReader(content + f"\n{last}\n".encode()),
+            columns = read_csv(
+                pa.BufferReader(content + self.delimiter.join(END * self.fields).encode()),
                 ReadOptions(column_names=names, block_size=min(self.fields // 16 + 1, 8) * BLOCK),
                 ParseOptions(delimiter=self.delimiter, newlines_in_values=quoted),
                 ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-            )
-            surplus = any(pc.any(_is_filled(extra[:-1])).as_py() for extra in piece.columns[self.width :])
-            if piece[-1][-1].as_py() == END and not surplus:
-                return piece[:-1].select(range(self.width))
+            )[:-1].columns
+            surplus = self.fields > self.width and _filled(columns[self.width :]).true_count
+            if len(columns[0]) == len(lines) and not surplus:
+                return piece_of([*columns[: self.width], to_arrow(lines.astype(np.uint32))])
         return None
 
-    def _mended(self, lines: Iterator[str], first: int, stop: int) -> tuple[pa.Table, int]:
-        """The records that start before the line `stop`, and the line after them."""
-        rows, end = [], first
-        for record, end in _split(lines, self.delimiter, first, self.source.name):
-            rows += [self._values(record)] if record.values else []
-            if end >= stop:
+    def _untidy(self, lines: Iterator[str], first: int, stop: int) -> tuple[pa.Table, int]:
+        """The records up to the one that reaches the line `stop`, and the line after them."""
+        rows, starts, end = [], [], first
+        for record in _records(lines, self.delimiter, first, self.source.name):
+            rows.append(self._values(record))
+            starts.append(record.line)
+            if (end := record.end) >= stop:
                 break
         columns = [arrow_text([row[place] for row in rows]) for place in range(self.width)]
-        return pa.Table.from_arrays(columns, self.table.names), end
-
-    def _line_of(self, row: int) -> int:
-        records = _records(self.source, self.delimiter, self.start)
-        return next(islice((each for each in records if each.filled or not self.table.keyed), row, None)).line
+        return piece_of([*columns, to_arrow(np.array(starts, np.uint32))]), end
 
     def _values(self, record: TextRow) -> list[str]:
         """One value for each column. A ragged row is refused."""
@@ -233,30 +236,14 @@ class DelimitedFile:
         return record.values[: self.width] + [""] * (self.width - count)
 
 
-def _with_row_names(sample: list[TextRow]) -> list[TextRow]:
-    """R's header has no entry for the first column, whose values name the rows or count them."""
-    names, widths = [each.values[0] for each in sample[1:]], {len(each.values) for each in sample[1:]}
-    short = any(each.values[-1] for each in sample[1:]) and widths == {len(sample[0].values) + 1}
-    # Among few rows, whole numbers may be distinct by chance, and be the halves of decimal commas.
-    numbered = all(map(str.isdecimal, names)) and (len(names) >= 20 or names[:3] == ["1", "2", "3"])
-    if short and len(set(names)) == len(names) > 2 and (numbered or not any(map(is_number, names))):
-        return [sample[0]._replace(values=["", *sample[0].values]), *sample[1:]]
-    return sample
-
-
-def _records(source: Source, delimiter: str, line: int = 1) -> Iterator[TextRow]:
-    """The records from a line onwards, with blank ones such as `,,` but without empty lines."""
-    return (each for each, _ in _split(source.lines(line), delimiter, line, source.name) if each.values)
-
-
-def _split(lines: Iterable[str], delimiter: str, first: int, source: str) -> Iterator[tuple[TextRow, int]]:
-    """Each record of the lines, which count from `first`, and the line after it."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))  # the whole process shares it
-    reader, line = csv.reader(chain(lines, [END]), delimiter=delimiter, skipinitialspace=True), first
-    with suppress(csv.Error):
+def _records(lines: Iterable[str], delimiter: str, first: int, source: str) -> Iterator[TextRow]:
+    """The records of lines that count from `first`, with blank ones such as `,,` but without empty lines."""
+    reader, line = _csv.reader(chain(lines, [END]), delimiter=delimiter, skipinitialspace=True), first
+    with suppress(_csv.Error):
         for values in takewhile(lambda each: not (each and each[-1].endswith(END)), reader):
-            empty = len(values) == 1 and not values[0].strip(" \t")
-            yield TextRow(line, [] if empty else [*map(str.strip, values)]), (line := first + reader.line_num)
+            record = TextRow(line, [*map(str.strip, values)], line := first + reader.line_num)
+            if len(values) > 1 or record.filled:
+                yield record
         if line == first + reader.line_num - 1:  # our last line stood alone
             return
     raise DataError(f"{source}, line {line}: a quote opens and never closes. Is the file truncated?")
@@ -270,7 +257,7 @@ def _delimiter(source: Source, options: Options) -> str:
     def fit(delimiter: str) -> tuple[int, float]:
         rows: list[list[str]] = []
         with suppress(DataError):  # a wrong delimiter may leave a quote open
-            records = islice(_records(source, delimiter, start), 100)
+            records = islice(_records(source.lines(start), delimiter, start, source.name), 100)
             rows.extend(record.values for record in records if len(record.values) > 1)
         values = list(islice(chain.from_iterable(reversed(rows)), 500))
         plain = sum(set(each).isdisjoint(DELIMITERS + '"') or is_number(each) for each in values)
@@ -280,14 +267,7 @@ def _delimiter(source: Source, options: Options) -> str:
     return max(candidates, key=fit) if len(candidates) > 1 else next(iter(candidates), ",")
 
 
-def _is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.binary_length(pc.utf8_trim_whitespace(column)).cast(pa.bool_())
-
-
-def _without_blank_rows(piece: pa.Table) -> pa.Table:
-    filled = _is_filled(piece[0])
-    for column in piece.columns[1:]:
-        if pc.all(filled).as_py() is not False:
-            return piece
-        filled = pc.or_(filled, _is_filled(column))
-    return piece.filter(filled)
+def _filled(columns: Sequence[pa.ChunkedArray]) -> pa.BooleanArray:
+    """Per row, whether any of the columns has more than spaces."""
+    filled = (pc.binary_length(pc.utf8_trim_whitespace(each)).cast(pa.bool_()) for each in columns)
+    return reduce(pc.or_, filled).combine_chunks()

@@ -12,7 +12,7 @@ from itertools import islice, product
 from string import digits
 from typing import Any
 
-from g3p.data.formats.delimited import MAX_TITLES, TextRow, find_header, first_records
+from g3p.data.formats.delimited import MAX_TITLES, TextRow, find_header
 from g3p.data.formats.source import Source, damaged
 from g3p.data.meaning import MISSING_NUMBERS
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
@@ -65,11 +65,11 @@ def _table(
 
     margin = min((next(place for place, cell in enumerate(r.values) if cell) for r in records), default=0)
     width = max((record.reach for record in records), default=0)
-    records = [TextRow(line, (cells + [""] * width)[margin:width]) for line, cells in records]
-    header = find_header(first_records(records, options), options, source)
-    lines = range(header.line + 1 if header.line else header.rows[0].line, records[-1].line + 1)
+    records = [each._replace(values=(each.values + [""] * width)[margin:width]) for each in records]
+    header = find_header(records, options, source)
+    lines = range(header.start, records[-1].end)
     check_shape(source, len(lines), width - margin)
-    rows = {line: cells for line, cells in records if line in lines}
+    rows = {line: cells for line, cells, _ in records if line in lines}
     if beyond := next((line for line, cells in rows.items() if any(cells[len(header.names) :])), None):
         raise DataError(f"{source}, line {beyond} has a cell to the right of the table.")
     ignored = {name.strip().casefold() for key in options.ignore for name in str(key).split(",")}
@@ -133,7 +133,7 @@ def _names_found(records: list[TextRow], options: Options) -> int:
     asked = options.expected_names - {*BAG_NAMES, *LABEL_NAMES}
     asked |= {str(key).casefold() for key in (options.bag, options.label) if key}
     with suppress(DataError), holding():
-        names = {name.casefold() for name in find_header(first_records(records, options), options, "").names}
+        names = {name.casefold() for name in find_header(records, options, "").names}
         labelled = options.bag_table is None and options.labels is None and not names.isdisjoint(LABEL_NAMES)
         return len(names & asked) and len(names & asked) + labelled
     return 0
@@ -141,7 +141,7 @@ def _names_found(records: list[TextRow], options: Options) -> int:
 
 def _records(sheet: Any) -> Iterator[TextRow]:
     sheet.reset_dimensions()  # some programs state them wrongly, and rows would be lost
-    records = (TextRow(line, list(map(_spelt, row))) for line, row in enumerate(sheet.iter_rows(), 1))
+    records = (TextRow(line, [*map(_spelt, row)], line + 1) for line, row in enumerate(sheet.rows, 1))
     return (record for record in records if record.filled)
 
 

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import groupby, product
 from pathlib import Path
@@ -17,7 +17,8 @@ from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.pieces import PiecedTable, is_parquet, parquet_size, parquet_table
 from g3p.data.formats.source import Source, unpacked
 from g3p.data.options import Options
-from g3p.data.table import NoRowsError, Table
+from g3p.data.stored import piece_of
+from g3p.data.table import Table
 from g3p.errors import DataError, holding, listing, notice
 from g3p.records import Record, replace
 
@@ -29,8 +30,15 @@ _LOGS = {"a Delta Lake": "_delta_log", "a Hudi": ".hoodie", "an Iceberg": "metad
 
 
 class File(NamedTuple):
-    path: Path
+    name: str  # how messages name it
+    path: Path  # absolute, since a worker has its own current folder
     keys: Mapping[str, str | None] = {}  # the columns that its folders give, as in site=north/part.csv
+
+    @contextmanager
+    def opened(self, options: Options) -> Iterator[PiecedTable]:
+        with unpacked(self.path, options.encoding) as found:
+            source = replace(found, name=self.name)
+            yield parquet_table(source) if is_parquet(source) else DelimitedFile(source, options).table
 
 
 def is_several(given: Any) -> bool:
@@ -44,7 +52,7 @@ def files_of(given: Any) -> list[File]:
     if not isinstance(given, str | os.PathLike):
         return []
     if not is_several(path := Path(given).expanduser()):
-        return [File(path)] if path.is_file() and TABULAR.fullmatch(path.name) else []
+        return [File(str(given), path.absolute())] if path.is_file() and TABULAR.fullmatch(path.name) else []
     if path.is_dir():
         root, found = path, _listing(path)
         paths = {each for each in found if TABULAR.fullmatch(each.name)}
@@ -59,9 +67,9 @@ def files_of(given: Any) -> list[File]:
         rule = "a table is Parquet or CSV, and no part of its path starts with _ or a dot"
         notice(f"Left out {names} in {given}: {rule}.")
     _refuse_versioned({folder for each in paths for folder in each.absolute().parents})
-    if not paths:
+    if not (filled := sorted((each for each in paths if each.stat().st_size), key=_naturally)):
         raise DataError(f"There is no Parquet or CSV file in {given}.")
-    return [File(each, _keys(each.relative_to(root))) for each in sorted(paths, key=_naturally)]
+    return [File(str(each), each.absolute(), _keys(each.relative_to(root))) for each in filled]
 
 
 def _refuse_versioned(folders: set[Path]) -> None:
@@ -107,15 +115,13 @@ class Heading(Record):
 
     @classmethod
     def of(cls, source: str, options: Options) -> "Heading":
-        for file in (files := files_of(source)):
-            with suppress(NoRowsError), unpacked(file.path, options.encoding) as opened:
-                table = _table(opened, options)
-                own = ["" if name in table.blank else name for name in table.names]
-                # The keys come first, since the last column may be taken for the label.
-                names = [*(key for key in file.keys if key not in own), *own]
-                about = {name: getattr(table, name) for name in ("layout", "named", "ignored")}
-                return cls(source, files, options, names, about)
-        raise DataError(f"{source} has no rows of data.")
+        files = files_of(source)
+        with files[0].opened(options) as table:
+            own = ["" if name in table.blank else name for name in table.names]
+        # The keys come first, since the last column may be taken for the label.
+        names = [*(key for key in files[0].keys if key not in own), *own]
+        about = {name: getattr(table, name) for name in ("layout", "named", "ignored")}
+        return cls(source, files, options, names, about)
 
     def table(self, pieces: Callable[[Any], Iterable[pa.Table]] = lambda _: [], **about: Any) -> Table:
         about = {"source": self.source, "names": list(self.names), **self.about, **about}
@@ -124,14 +130,14 @@ class Heading(Record):
     def pieces(self, file: File, size: int | None = None) -> Iterator[pa.Table]:
         """A file's rows, in pieces of about `size` bytes that have these columns in this order."""
         options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
-        with suppress(NoRowsError), unpacked(file.path, options.encoding) as opened:
+        with ExitStack() as stack:
             with holding():  # the first file has said how it is laid out
-                table = _table(opened, options)
+                table = stack.enter_context(file.opened(options))
             names, table.keyed = self._arranged(table, file), self.keyed
             for piece in table.pieces(size):
                 columns = {key: pa.repeat(value, len(piece)) for key, value in file.keys.items()}
-                columns.update(zip(table.names, piece.columns, strict=True))
-                yield pa.table([columns[name] for name in names], list(map(str, range(len(names)))))
+                columns.update(zip(table.names, piece.columns, strict=False))
+                yield piece_of([*(columns[name] for name in names), piece[-1]])
 
     def _arranged(self, table: Table, file: File) -> list[str]:
         """A file's columns and keys, in the order of these."""
@@ -141,35 +147,31 @@ class Heading(Record):
         if odd := lacking or sorted(own.difference(found)):
             raise DataError(
                 f"The files of {self.source} must have the same columns, but {table.source} "
-                f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.files[0].path}. "
+                f"{'lacks' if lacking else 'has'} {listing(odd)}, unlike {self.files[0].name}. "
                 "If they are the tables of a database, give --schema, which `g3p schema` drafts."
             )
         return found
 
 
-def _table(source: Source, options: Options) -> PiecedTable:
-    return parquet_table(source) if is_parquet(source) else DelimitedFile(source, options).table
-
-
-def whereabouts(pieces: Sequence[tuple[File, int]], row: int) -> str:
-    """Finds a row of the whole source in its file, from each piece's file and number of rows."""
-    for path, run in groupby(pieces, lambda piece: piece[0].path):
+def whereabouts(pieces: Sequence[tuple[str, int]], row: int) -> tuple[str, int]:
+    """The file that has a row of the whole, and its row there, from each piece's file and number of rows."""
+    for file, run in groupby(pieces, lambda piece: piece[0]):
         if row < (rows := sum(rows for _, rows in run)):
-            return f"{path}, row {row + 1}"
+            return file, row
         row -= rows
     raise IndexError(row)
 
 
 def folder_table(source: str, options: Options) -> Table:
-    heading = Heading.of(source, options)
+    heading, sizes = Heading.of(source, options), list[tuple[str, int]]()
 
-    def pieces(_: int | None) -> list[pa.Table]:
-        settled = replace(heading, keyed=table.keyed)
-        found = [(file, piece) for file in heading.files for piece in settled.pieces(file)]
-        table.locate = partial(whereabouts, [(file, len(piece)) for file, piece in found])
-        return [piece for _, piece in found]
+    def pieces(_: int | None) -> Iterator[pa.Table]:
+        for file in heading.files:
+            for piece in replace(heading, keyed=table.keyed).pieces(file):
+                sizes.append((file.name, len(piece)))
+                yield piece
 
-    table = heading.table(pieces)
+    table = heading.table(pieces, locate=partial(whereabouts, sizes))
     return table
 
 

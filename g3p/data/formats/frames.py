@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from g3p.arrays import pd
 from g3p.data.stored import stored
-from g3p.data.table import NoRowsError, Table, check_shape, unnamed
+from g3p.data.table import Table, check_shape, unnamed
 from g3p.errors import DataError, listing
 from g3p.records import replace
 
@@ -99,10 +99,8 @@ def _table(
     source: str, format: str, shape: Any, column: Callable[[int], Any], names: list[str] | None = None
 ) -> Table:
     check_shape(source, *shape)
-    if 0 in shape:
-        what = "feature(s)" if shape[0] else "sample(s)"  # as scikit-learn words it
-        message = f"{source} is empty: 0 {what} (shape={shape}) while a minimum of 1 is required."
-        raise NoRowsError(message, source, names or ())
+    if not shape[1]:  # as scikit-learn words it
+        raise DataError(f"{source} is empty: 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
     return Table(
         source=source,
         names=names or list(map(unnamed, range(shape[1]))),

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from g3p.arrays import Array, Floats, pd
 from g3p.data import meaning
 from g3p.data.formats.source import Source, damaged
-from g3p.data.stored import Stored, from_arrow, stored, without
+from g3p.data.stored import Stored, from_arrow, piece_of, stored, without
 from g3p.data.table import Table, check_shape
 from g3p.errors import DataError, listing
 
@@ -25,7 +25,8 @@ _LARGE = 2**16  # rows, from which it pays to return a column's memory at once
 class PiecedTable(Table):
     """Its pieces are read when a column is first taken, once roles are settled.
 
-    `pieces` takes about the bytes that each may have, or None for any size.
+    `pieces` takes about the bytes that each may have, or None for any size. After the table's own columns, a
+    piece has one with each row's line in its file, which is null for Parquet.
     """
 
     def __init__(
@@ -34,24 +35,25 @@ class PiecedTable(Table):
         columns = cache(self._columns)
         super().__init__(fetch=lambda place, as_text: _handed_over(columns().pop(place), as_text), **about)
         self.pieces, self._missing = pieces, {*meaning.MISSING_NUMBERS, *missing}
+        self.line_of = lambda row: columns()[len(self.names)][row].as_py()
 
     def _columns(self) -> dict[int, Any]:
-        parts, rows = {place: list[pa.ChunkedArray]() for place in range(len(self.names))}, 0
+        parts, rows = {place: list[pa.ChunkedArray]() for place in range(len(self.names) + 1)}, 0
         for piece in self.pieces(None):
-            check_shape(self.source, rows := rows + len(piece), len(parts))
+            check_shape(self.source, rows := rows + len(piece), len(self.names))
             for place in parts:
                 parts[place].append(piece[place])
         piece = None  # so that each column's memory is free once it is converted
 
         def converted(place: int) -> Any:
             column = _joined(parts.pop(place))
-            if self.layout["format"] != DELIMITED or column.type != pa.string():
+            if self.layout["format"] != DELIMITED or column.type != pa.string() or not rows:
                 return column
             numbers = None if (as_text := self.names[place] in self.spelt) else self._numbers(column)
             return _handed_over(column if numbers is None else numbers, as_text)
 
         with ThreadPoolExecutor(pa.cpu_count() if rows > _LARGE else 1) as pool:
-            return dict(enumerate(pool.map(converted, range(len(self.names)))))
+            return dict(enumerate(pool.map(converted, list(parts))))
 
     def _numbers(self, column: pa.ChunkedArray) -> Array | None:
         """Text as numbers, unless a value is neither a plain number nor missing, or would lose digits."""
@@ -124,7 +126,7 @@ def parquet_table(source: Source) -> PiecedTable:
                 batch.validate(full=True)
                 pairs = zip(names, batch.columns, strict=True)
                 columns = [each.dictionary_encode() if name in declared else each for name, each in pairs]
-                yield pa.table(columns, names)
+                yield piece_of([*columns, pa.nulls(len(batch))])
 
     # pandas stores its index last, where it would pass for the label.
     indices = frozenset(name for name in names if name in about.get("index_columns", []))
