@@ -17,9 +17,13 @@ if TYPE_CHECKING:
     from g3p.evaluation.splits import EntityKFold, TimeSplit
     from g3p.evaluation.study import compare
     from g3p.explaining.score import Score, score
-    from g3p.learners.concept import ConceptClassifier
-    from g3p.learners.estimators import RuleClassifier, ScorecardClassifier, ScorecardRegressor
-    from g3p.learners.saved_models import load
+    from g3p.learners.estimators import (
+        ConceptClassifier,
+        RuleClassifier,
+        ScorecardClassifier,
+        ScorecardRegressor,
+        load,
+    )
     from g3p.rules.conditions import Rule
     from g3p.rules.labels import make_cases
     from g3p.rules.parsing import parse_rule
@@ -34,9 +38,13 @@ _NAMES = {
     "evaluation.splits": ["EntityKFold", "TimeSplit"],
     "evaluation.study": ["compare"],
     "explaining.score": ["Score", "score"],
-    "learners.concept": ["ConceptClassifier"],
-    "learners.estimators": ["RuleClassifier", "ScorecardClassifier", "ScorecardRegressor"],
-    "learners.saved_models": ["load"],
+    "learners.estimators": [
+        "ConceptClassifier",
+        "RuleClassifier",
+        "ScorecardClassifier",
+        "ScorecardRegressor",
+        "load",
+    ],
     "rules.conditions": ["Rule"],
     "rules.labels": ["make_cases"],
     "rules.parsing": ["parse_rule"],

@@ -43,6 +43,15 @@ class G3PWarning(UserWarning):
     """The work goes on, but its result may mislead."""
 
 
+@contextmanager
+def raised_as(kind: type[G3PError], prefix: str = "") -> Iterator[None]:
+    """Turn any `ValueError`, which is all that `dd` and other libraries know, into one of ours."""
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise kind(f"{prefix}{error}") from error
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the choice nearest to a misspelt word, with a leading space; or nothing."""
     by_folded = {choice.casefold(): choice for choice in choices}
@@ -64,11 +73,7 @@ def warn(message: str) -> None:
 
 
 def notice(message: str) -> None:
-    tell(_log, message)
-
-
-def _log(message: str) -> None:
-    logging.getLogger("g3p").info("%s", message)
+    tell(logging.getLogger("g3p").info, "%s", message)
 
 
 @contextmanager

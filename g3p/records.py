@@ -111,9 +111,7 @@ class Format(Record):
         """A file's keys, other than `format` and `version`, as today's version has them."""
         try:
             document = json.loads(content, object_pairs_hook=_without_repeats)
-        except RecursionError:
-            raise ModelError("It is nested too deeply.") from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise ModelError(f"It is damaged, or is not JSON: {error}.") from None
         if not isinstance(document, dict) or document.pop("format", None) != self.name:
             raise ModelError(f'It is not a {self.name.replace("-", " ")}: it lacks "format": "{self.name}".')
@@ -126,9 +124,7 @@ class Format(Record):
         try:
             for migrate in self.migrations[version - 1 :]:
                 document = migrate(document)
-        except RecursionError:
-            raise ModelError("It is nested too deeply.") from None
-        except (LookupError, TypeError, AttributeError, ValueError):
+        except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
             raise ModelError(f"It is damaged: it is not laid out as version {version} is.") from None
         return document
 

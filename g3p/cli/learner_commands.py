@@ -114,7 +114,7 @@ def dd(run: "Run", concept_table: str | None, **parameters: Any) -> None:
 
     Without DATA, this runs on the bundled Musk1. Ctrl-C keeps the best so far.
     """
-    from g3p.learners.concept import concept_learner
+    from g3p.learners.estimators import concept_learner
 
     learner = concept_learner(table=concept_table, **parameters, **run.options.parameters)
     run.learn(learner, run.read(learner), "Concept" if parameters["rounds"] is None else "Rounds")

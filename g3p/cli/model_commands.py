@@ -43,7 +43,7 @@ def _top(text: str) -> int | float:
 def predict(model: str, top: Any, rows: bool, reasons: int, points: bool, **given: Any) -> None:
     """Write MODEL's prediction for each case of DATA to stdout, as CSV. DATA needs no labels."""
     from g3p.arrays import pd
-    from g3p.models.predictions import check_ranks, predict_rows, predictions, top_of
+    from g3p.models.predictions import predict_rows, predictions, top_of
 
     if rows and (reasons or points):
         raise click.UsageError("--reasons and --points are for cases, so they cannot go with --rows.")
@@ -51,9 +51,8 @@ def predict(model: str, top: Any, rows: bool, reasons: int, points: bool, **give
     answer = predict_rows if rows else partial(predictions, reasons=reasons, points=points)
     tables: Any = _answers(opened, answer, **given)
     if top is not None:
-        check_ranks(opened)
         first, *others = tables
-        tables = [top_of(pd.concat([first, *others]) if others else first, top)]
+        tables = [top_of(opened, pd.concat([first, *others]) if others else first, top)]
     _write_csv(tables)
 
 

@@ -11,8 +11,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import dd
 from g3p.errors import G3PError, suggestion
-from g3p.learners.concept import concept_learner
-from g3p.learners.estimators import RuleClassifier, ScorecardClassifier, ScorecardRegressor
+from g3p.learners.estimators import RuleClassifier, ScorecardClassifier, ScorecardRegressor, concept_learner
 from g3p.tasks.numeric import Numeric
 from g3p.tasks.task import Task
 

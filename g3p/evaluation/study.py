@@ -33,7 +33,7 @@ from g3p.learners.problem import Progress
 from g3p.tasks import classifier_task
 from g3p.tasks.classification import case_weights, checked_classes
 from g3p.tasks.numeric import Numeric
-from g3p.tasks.task import Labelled, Task
+from g3p.tasks.task import Labelled, Task, checked_weights
 
 Scorer = Callable[[Any, Bags, Array], float]
 Fold = tuple[str, Split]  # a learner's name, and a split
@@ -79,8 +79,9 @@ def compare(
     given, bags, scorers = labelled_learners(learners), as_bags(X), dict(scoring or {})
     y, sample_weight, groups, fold_ids = (by_id(bags, each) for each in (y, sample_weight, groups, fold_ids))
     task, labels = _task_and_labels(list(given.values()), bags, y, positive)
-    examples = Examples(bags, labels, None if sample_weight is None else np.asarray(sample_weight, float))
-    case_weights(labels, examples.weights, None)  # bad weights are refused once, and not in every fold
+    weights = checked_weights(sample_weight, bags)
+    case_weights(labels, weights, None)  # bad weights are refused once, and not in every fold
+    examples = Examples(bags, labels, None if sample_weight is None else weights)
     cases, measures = task.labelled(bags, labels), _measures(task, scorers)
     estimators = {label: _prepared(label, each, examples, task) for label, each in given.items()}
     design = {"seed": seed, "groups": groups, "fold_ids": fold_ids, "by_time": by_time}

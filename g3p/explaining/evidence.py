@@ -4,7 +4,7 @@ Everything here takes cases that share no rows. It evaluates them all at once, a
 words the findings on one of them.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from g3p.errors import counted
 from g3p.models.concept_model import Concept, ConceptModel, NumericAxis, distance
 from g3p.rules import printing
 from g3p.rules.conditions import And, Followed, Or, Quantified, explicit, features_of
-from g3p.rules.predicates import Compare, Near, Predicate
+from g3p.rules.predicates import Near, Predicate
 from g3p.rules.printing import condition_text, name_text, number_text, span_text, value_text
 from g3p.rules.values import Aggregate, Call, Constant, Field, Value, table_of
 from g3p.rules.windows import burst_lengths, in_window
@@ -45,22 +45,22 @@ class Finding(NamedTuple):
 
 
 Finder = Callable[[int], list[Finding]]  # takes the place of a case
-Spread = Callable[[Value], float]  # a value's standard deviation, by which misses on any scale are compared
+Units = Mapping[Value, float]  # in which misses on any scale are compared
 
 
-def finder(condition: Any, bags: Bags, spread: Spread) -> Finder:
+def finder(condition: Any, bags: Bags, units: Units) -> Finder:
     """A case gets a finding for each clause that has the same outcome as the whole condition."""
     meant = explicit(condition, () if bags.tabular else features_of(bags.columns))
     if isinstance(meant, Quantified):
-        return _of_quantifier(meant, condition_text(condition), table_of(meant, bags).unshared(), spread)
+        return _of_quantifier(meant, condition_text(condition), table_of(meant, bags).unshared(), units)
     if isinstance(meant, Predicate) or not meant.aggregated:
-        return _of_values(meant, bags, spread)
+        return _of_values(meant, bags, units)
     outcomes = meant.holds(bags)
-    parts = [((part.holds(bags) == outcomes).tolist(), finder(part, bags, spread)) for part in meant.parts]
+    parts = [((part.holds(bags) == outcomes).tolist(), finder(part, bags, units)) for part in meant.parts]
     return lambda case: [each for agrees, find in parts if agrees[case] for each in find(case)]
 
 
-def _of_values(condition: Any, bags: Bags, spread: Spread) -> Finder:
+def _of_values(condition: Any, bags: Bags, units: Units) -> Finder:
     """For a condition on features and aggregates: each value that it compares, followed by its parts."""
     compared = dict.fromkeys(value for leaf in condition.leaves() for value in leaf.children)
     parts = dict.fromkeys(part for value in compared for part in _arguments(value) if part not in compared)
@@ -68,7 +68,7 @@ def _of_values(condition: Any, bags: Bags, spread: Spread) -> Finder:
     # The date of a row is shown with that row anyway.
     undated = (each for each in parts if not each.aggregated or each.result(bags.column).kind != "date")
     stated, further = ([statements(each, bags, per_row=False) for each in of] for of in (compared, undated))
-    text, (shortfalls, failure) = condition_text(condition), _misses(condition, bags, False, spread)
+    text, (shortfalls, failure) = condition_text(condition), _misses(condition, bags, False, units)
 
     def find(case: int) -> list[Finding]:
         note, shortfall = ", ".join([state(case) for state in stated]), shortfalls.item(case)
@@ -101,7 +101,7 @@ def _sources(aggregate: Aggregate, cases: Bags) -> Callable[[int], Rows]:
     return sources
 
 
-def _of_quantifier(clause: Quantified, text: str, bags: Bags, spread: Spread) -> Finder:
+def _of_quantifier(clause: Quantified, text: str, bags: Bags, units: Units) -> Finder:
     mask, inside, shown = clause.counted(bags), in_window(clause.window, bags), _shown(clause, bags)
     sizes = bags.reduce(np.add, inside, empty=0, dtype=np.int64)
     figures = np.column_stack([clause.holds(bags), sizes, clause.needed(sizes)]).tolist()
@@ -110,7 +110,7 @@ def _of_quantifier(clause: Quantified, text: str, bags: Bags, spread: Spread) ->
     if clause.within:
         bursts = burst_lengths(mask, clause.within, bags)
     elif clause.condition:
-        shortfalls, failure = _misses(clause.condition, bags, True, spread)
+        shortfalls, failure = _misses(clause.condition, bags, True, units)
         misses = _among(inside & ~mask, bags, shortfalls)
 
     def find(case: int) -> list[Finding]:
@@ -163,12 +163,12 @@ def _shown(node: Quantified | Aggregate, bags: Bags) -> tuple[Value, ...]:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _misses(condition: Any, bags: Bags, per_row: bool, spread: Spread) -> tuple[Floats, Callable[[int], str]]:
+def _misses(condition: Any, bags: Bags, per_row: bool, units: Units) -> tuple[Floats, Callable[[int], str]]:
     """Per row or case, the fewest comparisons that it would have to pass as well.
 
     They come as a number, with a little added for their distance, and in words for one that fails any.
     """
-    parts = [_misses(part, bags, per_row, spread) for part in condition.parts]
+    parts = [_misses(part, bags, per_row, units) for part in condition.parts]
     counts = np.array([each for each, _ in parts])
     if isinstance(condition, And):
         return counts.sum(axis=0), lambda at: " AND ".join([say(at) for fails, say in parts if fails[at]])
@@ -179,19 +179,15 @@ def _misses(condition: Any, bags: Bags, per_row: bool, spread: Spread) -> tuple[
     if isinstance(condition, Followed):
         (first, say), text = parts[0], f"{printing.followed_text(condition)} {condition_text(condition.then)}"
         return np.where(truth, 0, first + 1), lambda at: say(at) if first[at] else text
+    limits, far = [getattr(condition, each) for each in condition.thresholds], np.ones(1)
     if isinstance(condition, Near):
         terms = np.array([term.distance(bags, per_row) for term in condition.terms])
-        return _shortfalls(truth, np.sqrt(terms.sum(axis=0))), partial(_too_far, condition, terms)
-    fields = ("constant",) if isinstance(condition, Compare) else condition.thresholds
-    limits, far = [getattr(condition, each) for each in fields], np.ones(1)
-    if limits and not isinstance(limits[0], str):
+        far = np.sqrt(terms.sum(axis=0))
+    elif limits and not isinstance(limits[0], str):
         found = condition.value.evaluate(bags, per_row)
-        far = np.abs(found - found.clip(limits[0], limits[-1])) / spread(condition.value)
-    return _shortfalls(truth, far), lambda _: text
-
-
-def _shortfalls(truth: Mask, distances: Floats) -> Floats:
-    return np.where(truth, 0, 1 + _TIE_BREAK * (1 - np.nan_to_num(1 / (1 + distances))))
+        far = np.abs(found - found.clip(limits[0], limits[-1])) / (units.get(condition.value) or 1)
+    shortfalls = np.where(truth, 0, 1 + _TIE_BREAK * (1 - np.nan_to_num(1 / (1 + far))))
+    return shortfalls, partial(_too_far, condition, terms) if isinstance(condition, Near) else lambda _: text
 
 
 def _too_far(near: Near, distances: Floats, at: int) -> str:

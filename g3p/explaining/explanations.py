@@ -1,9 +1,9 @@
 """`explain`: for each case, a model's prediction, the reason for it, and the rows behind it."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 
 from g3p.arrays import Integers, offsets_of
 from g3p.data.bags import Bags
-from g3p.explaining.evidence import Finding, Spread, concept_finder, finder, statements
+from g3p.explaining.evidence import Finding, concept_finder, finder, statements
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, OneVsRestModel, RuleModel
@@ -20,7 +20,7 @@ from g3p.models.reasons import ranked_reasons
 from g3p.parallel import in_order, uncollected
 from g3p.rules.conditions import And, Condition, Or
 from g3p.rules.printing import label_text
-from g3p.rules.values import Field, Value, table_of, tables_in
+from g3p.rules.values import Field, Value, tables_in
 
 _BATCH_ROWS = 50_000  # evidence holds a number per row for every node of every rule
 _LEADING = 3  # the variables or concepts whose rows a one-line explanation shows
@@ -51,14 +51,13 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
     bags, sizes = bags.on(tables[0]), sum(bags.on(table).sizes for table in set(tables))
     starts = np.unique(offsets_of(np.asarray(sizes))[:-1] // _BATCH_ROWS, return_index=True)[1].tolist()
     batches = [slice(*ends) for ends in pairwise([0, *starts[1:], len(bags)])]
-    spread = cache(partial(_spread, model, bags))
-    explained = in_order(lambda batch: _table(model, bags[batch].unshared(), spread, detail), batches, jobs)
+    explained = in_order(lambda batch: _table(model, bags[batch].unshared(), detail), batches, jobs)
     return pd.concat(explained, ignore_index=True)
 
 
 @uncollected()
-def _table(model: Model, bags: Bags, spread: Spread, detail: bool) -> pd.DataFrame:
-    explainer, writer, cases, lines = _explainer(model, bags, spread, detail), _Writer(bags), [], []
+def _table(model: Model, bags: Bags, detail: bool) -> pd.DataFrame:
+    explainer, writer, cases, lines = _explainer(model, bags, detail), _Writer(bags), [], []
     for case in range(len(bags)):
         for line in writer.detailed(*explainer(case)) if detail else [writer.brief(*explainer(case))]:
             cases.append(case)
@@ -84,29 +83,30 @@ def _first_held(condition: Condition, bags: Bags) -> Integers:
     return np.minimum(ticks, since)
 
 
-def _spread(model: Model, bags: Bags, value: Value) -> float:
-    """A column's is that of training, so that a case's nearest miss does not depend on the other cases."""
-    for profile in (each.profile for each in model.schema if value == Field(each.name)):
-        if profile and profile.low is not None and profile.high is not None and profile.low < profile.high:
-            return (profile.high - profile.low) / 4
-    deviation = pd.Series(value.evaluate(next(table_of(value, bags).batches()), not value.aggregated)).std()
-    return deviation if 0 < deviation < np.inf else 1.0
+def _units(model: Model) -> dict[Value, float]:
+    """A column's spread in training, or else a value's largest threshold. No other case bears on them."""
+    leaves: Any = [leaf for term in model.terms for leaf in term.condition.leaves()]
+    limits = [(leaf.value, getattr(leaf, name)) for leaf in leaves for name in leaf.thresholds]
+    sizes = sorted(((value, abs(x)) for value, x in limits if not isinstance(x, str)), key=itemgetter(1))
+    known = ((Field(each.name), each.profile) for each in model.schema if each.profile)
+    return dict(sizes) | {column: ((x.high or 0) - (x.low or 0)) / 4 for column, x in known}
 
 
-def _explainer(model: Model, bags: Bags, spread: Spread, detail: bool) -> _Explainer:
+def _explainer(model: Model, bags: Bags, detail: bool) -> _Explainer:
     match model:
         case RuleModel():
-            return _rule_explainer(model.rule.condition, bags, spread)
+            return _rule_explainer(model, bags)
         case ScorecardModel() | NumericCardModel():
-            return _card_explainer(model, bags, spread, detail)
+            return _card_explainer(model, bags, detail)
         case ConceptModel():
             return _concept_explainer(model, bags, detail)
         case OneVsRestModel():
-            return _one_vs_rest_explainer(model, bags, spread, detail)
+            return _one_vs_rest_explainer(model, bags, detail)
 
 
-def _rule_explainer(condition: Condition, bags: Bags, spread: Spread) -> _Explainer:
-    find, joined = finder(condition, bags, spread), isinstance(condition, And | Or) and condition.aggregated
+def _rule_explainer(model: RuleModel, bags: Bags) -> _Explainer:
+    find = finder(condition := model.rule.condition, bags, _units(model))
+    joined = isinstance(condition, And | Or) and condition.aggregated
 
     def explainer(case: int) -> tuple[str, list[Finding]]:
         if len(findings := find(case)) == 1 and not joined:
@@ -117,9 +117,10 @@ def _rule_explainer(condition: Condition, bags: Bags, spread: Spread) -> _Explai
     return explainer
 
 
-def _card_explainer(card: AnyCard, bags: Bags, spread: Spread, detail: bool) -> _Explainer:
+def _card_explainer(card: AnyCard, bags: Bags, detail: bool) -> _Explainer:
     leading, reasons = (each.tolist() for each in ranked_reasons(card, bags, _LEADING))
-    finders = [finder(each.condition, bags, spread) for each in card.variables]
+    units = _units(card)
+    finders = [finder(each.condition, bags, units) for each in card.variables]
     titles: list[Any] = [  # a value in bands is only measured, and so fails nothing
         {"title": f"variable {number}: "} | ({} if each.is_rule else {"subject": each.name, "failed": ""})
         for number, each in enumerate(card.variables, 1)
@@ -160,8 +161,8 @@ def _concept_explainer(model: ConceptModel, bags: Bags, detail: bool) -> _Explai
     return explainer
 
 
-def _one_vs_rest_explainer(model: OneVsRestModel, bags: Bags, spread: Spread, detail: bool) -> _Explainer:
-    explainers = [_explainer(each, bags, spread, detail) for each in model.members]
+def _one_vs_rest_explainer(model: OneVsRestModel, bags: Bags, detail: bool) -> _Explainer:
+    explainers = [_explainer(each, bags, detail) for each in model.standing_alone]
     winners, claimed = model.decide(bags), np.any([each.decide(bags) for each in model.members], axis=0)
     why = "the most probable class" if model.default is None else "the first rule that holds"
 

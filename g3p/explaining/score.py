@@ -1,23 +1,23 @@
 """How a rule or a model does on labelled cases. The scores of two parts of some data add up with `+`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
-from typing import Any, assert_never
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict, astuple
 
 from g3p.arrays import Array, Mask
 from g3p.data.bags import Bags, Label
-from g3p.data.ids import by_id
+from g3p.data.ids import warn_of_training_ids
 from g3p.data.labels import as_classes, find_label, positive_class
 from g3p.data.reading import as_bags, conform
 from g3p.data.stored import factorize
 from g3p.errors import G3PError, RuleError, counted, suggestion
 from g3p.metrics.counts import CONFIDENCE, Counts, Interval, wilson
 from g3p.metrics.histograms import Histogram, Ranking
-from g3p.metrics.tallies import Errors, added
+from g3p.metrics.tallies import added
 from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.card_text import is_card
 from g3p.models.concept_model import ConceptModel
@@ -32,7 +32,7 @@ from g3p.rules.printing import condition_text, label_text, name_text
 from g3p.rules.values import table_of
 from g3p.tasks import task_of
 from g3p.tasks.binary import Binary
-from g3p.tasks.task import Labelled, checked_weights, one_label_each
+from g3p.tasks.task import Labelled, checked_labels, checked_weights
 
 
 def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample_weight: Any = None) -> Any:
@@ -50,8 +50,7 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
     model = getattr(subject, "model_", subject)
     if isinstance(model, Rule):
         bags = as_bags(X)
-        y = one_label_each(by_id(bags, y), len(bags))
-        y = as_classes(y, model.then if positive is None else positive)
+        y = as_classes(checked_labels(y, bags), model.then if positive is None else positive)
         model = rule_model(model, bags, y, positive)
         y = np.array(model.classes, object)[(y == model.classes[1]) * 1]
     elif isinstance(model, Model):
@@ -60,37 +59,31 @@ def score(subject: Any, X: Any, y: Any, *, positive: Label | None = None, sample
             bind_rule(rule, bags.columns)  # in a card's text, a category that no row has may be a typo
     else:
         raise G3PError(f"Expected a rule, its text or a fitted estimator, not {type(model).__name__}.")
-    cases = task_of(model).labelled(bags, y)
-    if (weights := bags.weights if sample_weight is None else sample_weight) is not None:
-        cases = replace(cases, weights=checked_weights(by_id(bags, weights), len(bags)))
+    warn_of_training_ids(getattr(subject, "_cases", None), bags)
+    cases, weights = task_of(model).labelled(bags, y), checked_weights(sample_weight, bags)
+    if sample_weight is not None or bags.weights is not None:
+        cases = replace(cases, weights=weights)
     if isinstance(model, NumericCardModel):
-        residuals, weights = cases.actual - model.predict(bags), checked_weights(cases.weights, len(bags))
+        residuals = cases.actual - model.predict(bags)
         without = tuple(Histogram.of(residuals + each.earned(bags), weights) for each in model.variables)
         return NumericScore(model, cases.tally(model), without)
     if len(model.classes) > 2:
-        trials = [_trials(each, 1, cases.actual == n, cases) for n, each in enumerate(members_of(model))]
-        return Score(model, cases.tally(model), range(len(trials)), tuple(trials))
-    place = 1 if positive is None else Binary(model.classes).place_of(positive)
-    return Score(model, cases.tally(model), [place], (_trials(model, place, cases.actual == place, cases),))
+        trials = {n: _trials(each, 1, cases.actual == n, cases) for n, each in enumerate(members_of(model))}
+    else:
+        place = 1 if positive is None else Binary(model.classes).place_of(positive)
+        trials = {place: _trials(model, place, cases.actual == place, cases)}
+    return Score(model, cases.tally(model), trials)
 
 
-class _Trial(Record):
-    """How a two-class model does without one of its parts."""
-
-    part: str
-    counts: Counts
-    ranking: Ranking
-
-    def __add__(self, other: "_Trial") -> "_Trial":
-        return _Trial(self.part, self.counts + other.counts, self.ranking + other.ranking)
+_Trials = tuple[tuple[str, Counts, Ranking], ...]  # of a two-class model, and then without each named part
 
 
-def _trials(model: Any, side: int, actual: Mask, cases: Labelled) -> tuple[_Trial, ...]:
-    """Of the whole model, and then without each part. `side` is the place of the class that is scored."""
+def _trials(model: Any, side: int, actual: Mask, cases: Labelled) -> _Trials:
+    """`side` is the place of the class that is scored."""
     found = []
     for part, margins in chain([("", model.margins(cases.bags))], without_each_part(model, cases.bags)):
         ranking = Ranking.by(margins * (1.0 if side else -1.0), actual, cases.weights)
-        found.append(_Trial(part, Counts.of((margins > 0) == side, actual, cases.weights), ranking))
+        found.append((part, Counts.of((margins > 0) == side, actual, cases.weights), ranking))
     return tuple(found)
 
 
@@ -118,8 +111,6 @@ def without_each_part(model: Member, bags: Bags) -> Iterator[tuple[str, Array]]:
             total = model.prior_log_odds + sum(votes)
             for number, (rule, vote) in enumerate(zip(model.rules, votes, strict=True), 1):
                 yield f"concept {number}: {rule}", (total - vote).round(12)  # ties must stay ties
-        case _:
-            assert_never(model)
 
 
 def _without(node: Condition, bags: Bags, per_row: bool) -> Iterator[tuple[Condition, Any]]:
@@ -193,28 +184,28 @@ class Score:
     by_class: one entry for two classes, and otherwise one for each.
     """
 
-    def __init__(self, model: Model, tally: Any, places: Sequence[int], trials: tuple[Any, ...]) -> None:
-        self._model, self._tally, self._places, self._trials = model, tally, places, trials
+    def __init__(self, model: Model, tally: Any, trials: dict[int, _Trials]) -> None:
+        self._model, self._tally, self._trials = model, tally, trials
         self.rule = model.rule if isinstance(model, RuleModel) else None
         self.size, self.classes, self.confusion = model.size, model.classes, tally.confusion.cells
-        self.by_class = tuple(map(self._of_class, places, trials))
-        self.counts = self.by_class[0].counts if len(places) == 1 else None
+        self.by_class = tuple(map(self._of_class, trials))
+        self.counts = self.by_class[0].counts if len(trials) == 1 else None
         figures = tally.metrics.figures
         self.accuracy, self.balanced_accuracy = figures["accuracy"], tally.confusion.mean_recall
         self.auc = None if math.isnan(auc := figures.get("auc", math.nan)) else auc
         self.log_loss = figures.get("log_loss")
         self._interval = wilson(tally.confusion.right, tally.confusion.cases, tally.squares.cases)
 
-    def _of_class(self, place: int, trials: tuple[_Trial, ...]) -> ClassScore:
+    def _of_class(self, place: int) -> ClassScore:
         counts, squares = (each.against_rest(place) for each in (self._tally.confusion, self._tally.squares))
-        whole, others = trials[0].ranking.auc, map(astuple, trials[1:])
-        parts = (Contribution(part, left, round(whole - ranking.auc, 12)) for part, left, ranking in others)
+        (_, _, whole), *others = self._trials[place]
+        parts = (Contribution(part, left, round(whole.auc - rest.auc, 12)) for part, left, rest in others)
         return ClassScore(self.classes[place], counts, counts.intervals(squares), tuple(parts))
 
     def __add__(self, other: "Score") -> "Score":
         """A typed rule takes the names of its classes from the data, and one part may lack a class."""
         model = max(self, other, key=lambda each: sum(map(any, each.confusion)))._model
-        return Score(model, self._tally + other._tally, self._places, added([self._trials, other._trials]))
+        return Score(model, self._tally + other._tally, added([self._trials, other._trials]))
 
     def to_dict(self) -> dict[str, Any]:
         """What `g3p score --json` prints. A rate over no cases is None."""
@@ -255,7 +246,7 @@ class NumericScore:
 
     def _contribution(self, variable: Any, residuals: Histogram) -> Contribution:
         centred = residuals.shifted(self._tally.residuals.mean() - residuals.mean())
-        without = Errors.summarising(self.cases, self._tally.labels, centred)
+        without = replace(self._tally, residuals=centred).errors
         return Contribution(variable.name, without, without.mae - self.mae)
 
     def __add__(self, other: "NumericScore") -> "NumericScore":

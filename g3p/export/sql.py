@@ -18,7 +18,7 @@ from g3p.export.translator import chained
 from g3p.models.card_model import AnyCard
 from g3p.models.concept_model import ConceptModel
 from g3p.models.model import Model, members_of
-from g3p.models.reasons import NO_VARIABLES, card_of, check_count, costs, wording
+from g3p.models.reasons import NO_VARIABLES, card_of, costs, wording
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.printing import visible
@@ -62,7 +62,7 @@ def to_sql(
 
     writer = SqlTranslator(query := Query(inputs, tables, engine))
     result = {name: sql for name, sql in writer.answers(model).items() if scores or name == "prediction"}
-    text = query.written(result | (_reasons(writer, card_of(model), reasons) if reasons else {}))
+    text = query.written(result | (_reasons(writer, card_of(model, reasons), reasons) if reasons else {}))
     if name == "spark" and "${" in text:
         raise G3PError("Spark would take the ${ in one of the model's names or values for a variable.")
     for notice in (notices := list(_notices(query))):
@@ -97,7 +97,6 @@ def _check_columns(model: Model, inputs: Inputs, tables: Tables, dialect: str) -
 
 def _reasons(writer: SqlTranslator, card: AnyCard, count: int) -> dict[str, str]:
     """Return the columns of each case's top reasons, in the words of `predict`."""
-    check_count(count)
     if not card.variables:
         return {f"reason_{n + 1}": "NULL" if n else writer.literal(NO_VARIABLES) for n in range(count)}
     first, ranks, choices = writer.query.stages["costs"], writer.query.stages["ranks"], defaultdict(list)

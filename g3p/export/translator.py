@@ -117,7 +117,9 @@ class Translator(ABC):
         if variable.missing != last and not variable.is_count:
             tests.append((self.write(_IS_MISSING, value), variable.missing))
         for band in dict.fromkeys(band for _, band in variable.listed):
-            tests.append((self._among(value, variable.members(band)), band))
+            tests.append(
+                (self._among(value, tuple(x for x, place in variable.listed if place == band)), band)
+            )
         tests += [(f"{value} <= {self.literal(edge)}", band) for band, edge in enumerate(variable.edges)]
         return self.choice([(test, results[band]) for test, band in tests], results[last])
 

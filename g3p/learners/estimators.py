@@ -1,35 +1,45 @@
-"""The learners as scikit-learn estimators: its conventions around a fit and its model."""
+"""The learners as scikit-learn estimators: its conventions around a fit, and `load` for a saved model."""
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+import dd
 from g3p.arrays import Array, Floats
 from g3p.data.bags import Bags
 from g3p.data.ids import by_id, warn_of_training_ids
 from g3p.data.labels import as_classes
 from g3p.data.reading import conform
+from g3p.errors import G3PError, raised_as, suggestion
 from g3p.explaining.explanations import explain
 from g3p.export.formats import export
 from g3p.files import write_text
+from g3p.learners.concepts import fit_concepts
+from g3p.learners.constraints import Special, special_of
 from g3p.learners.fitting import ClassFitter, Fitter
+from g3p.learners.problem import Problem
 from g3p.learners.rule import RuleSearch
 from g3p.learners.scorecard import ClassCardSearch, NumberCardSearch
-from g3p.models.card_model import ScorecardModel
+from g3p.models.card_model import NumericCardModel, ScorecardModel
 from g3p.models.card_text import bands_frame
 from g3p.models.front import front_table, pick, scaled
 from g3p.models.model import Model, RuleModel, members_of
-from g3p.models.predictions import check_ranks, predict_rows, predictions, top_of
-from g3p.models.storage import save_model
+from g3p.models.predictions import predict_rows, predictions, top_of
+from g3p.models.storage import load_model, save_model
+from g3p.records import replace
 from g3p.rules.conditions import Rule
+
+METHODS = {"quickdd": dd.QuickDD, "maxdd": dd.MaxDD, "emdd": dd.EMDD, "pwdd": dd.PWDD}
 
 
 class Estimator(BaseEstimator, Fitter):
@@ -37,6 +47,20 @@ class Estimator(BaseEstimator, Fitter):
     def rules_(self) -> list[Rule]:
         """The model's rules, in the order in which they are printed."""
         return list(self._fitted().rules)
+
+    @property
+    def rule_(self) -> Rule:
+        """The rule of a model that has just one."""
+        if len(rules := self.rules_) != 1:
+            raise AttributeError(f"This model has {len(rules)} rules, so it has rules_ but no rule_.")
+        return rules[0]
+
+    @property
+    def front_(self) -> pd.DataFrame:
+        """The rules or cards that `pick` chooses among."""
+        if not members_of(model := self._fitted())[0].candidates:
+            raise AttributeError("This model has no front. Only a fitted rule or scorecard keeps one.")
+        return front_table(model)
 
     @property
     def n_features_in_(self) -> int:
@@ -61,10 +85,8 @@ class Estimator(BaseEstimator, Fitter):
         `top` keeps a count or a share of the cases, ranked. A card can add so many `reasons`, and each
         variable's value and `points`.
         """
-        if top is not None:
-            check_ranks(self._fitted())
         columns = predictions(self._fitted(), self._conformed(X), reasons=reasons, points=points)
-        return pd.DataFrame(columns if top is None else top_of(columns, top))
+        return pd.DataFrame(columns if top is None else top_of(self.model_, columns, top))
 
     def predict_rows(self, X: Any) -> pd.DataFrame:
         """What the model says of each row on its own."""
@@ -126,7 +148,7 @@ class Estimator(BaseEstimator, Fitter):
         other.model_ = model
         return other
 
-    def _fitted(self) -> Model:
+    def _fitted(self) -> Any:
         check_is_fitted(self)
         return self.model_
 
@@ -136,6 +158,8 @@ class Estimator(BaseEstimator, Fitter):
 
 
 class Learner(ClassifierMixin, Estimator, ClassFitter):
+    as_rule = False  # whether its models are rules, which give no probabilities
+
     @property
     def classes_(self) -> Array:
         return np.unique(self._fitted().classes)
@@ -146,13 +170,12 @@ class Learner(ClassifierMixin, Estimator, ClassFitter):
         labels = as_classes(np.asarray(by_id(X, y)), self._fitted().classes[-1])
         return super().score(X, labels, by_id(X, sample_weight))
 
-    @available_if(lambda self: self._has_probabilities())
+    @available_if(lambda self: not self.as_rule)
     def predict_proba(self, X: Any) -> Floats:
         """Cases × `classes_`."""
-        probabilities: Any = self._fitted().probabilities(self._conformed(X))
-        return probabilities[:, np.argsort(self.model_.classes)]
+        return self._fitted().probabilities(self._conformed(X))[:, np.argsort(self.model_.classes)]
 
-    @available_if(lambda self: self._has_probabilities())
+    @available_if(lambda self: not self.as_rule)
     def decision_function(self, X: Any) -> Floats:
         """Above zero where `classes_[1]` is predicted. For a card, it is the points beyond the cut-off.
 
@@ -162,9 +185,6 @@ class Learner(ClassifierMixin, Estimator, ClassFitter):
             return card.margins(self._conformed(X)) * (1 if card.classes[1] == self.classes_[1] else -1)
         logs = np.log(self.predict_proba(X).clip(np.finfo(float).tiny))
         return logs if len(self.classes_) > 2 else logs[:, 1] - logs[:, 0]
-
-    def _has_probabilities(self) -> bool:
-        return True
 
 
 class RuleClassifier(Learner, RuleSearch):
@@ -210,22 +230,11 @@ class RuleClassifier(Learner, RuleSearch):
         The front, and after it the rules that no other of their size or less dominates.
     """
 
-    @property
-    def rule_(self) -> Rule:
-        if not isinstance(model := self._fitted(), RuleModel):
-            raise AttributeError("With more than two classes there is a rule for each: see rules_.")
-        return model.rule
-
-    @property
-    def front_(self) -> pd.DataFrame:
-        return front_table(self._fitted())
+    as_rule = True
 
     @property
     def candidates_(self) -> pd.DataFrame:
         return front_table(self._fitted(), shorter=True)
-
-    def _has_probabilities(self) -> bool:
-        return False
 
 
 class _CardEstimator(Estimator):
@@ -236,10 +245,6 @@ class _CardEstimator(Estimator):
     @property
     def bands_(self) -> pd.DataFrame:
         return bands_frame(self._fitted())
-
-    @property
-    def front_(self) -> pd.DataFrame:
-        return front_table(self._fitted())
 
 
 class ScorecardClassifier(Learner, _CardEstimator, ClassCardSearch):
@@ -300,10 +305,116 @@ class ScorecardRegressor(RegressorMixin, _CardEstimator, NumberCardSearch):
 
     @property
     def base_(self) -> float:
-        card: Any = self._fitted()
-        return card.base
+        return self._fitted().base
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², the share of the label's variance that the card explains."""
         warn_of_training_ids(self._cases, X)
         return super().score(X, by_id(X, y), by_id(X, sample_weight))
+
+
+@dataclass(eq=False, repr=False)
+class ConceptClassifier(Learner):
+    """Fits one of `dd`'s estimators, and sums up each of its concepts in a short NEAR rule.
+
+    estimator: a `dd` estimator; None is `dd.QuickDD(initial_scale="auto")`. Its `random_state` gives
+        way to the one here.
+    max_terms: the most terms in a short rule.
+    as_rule: make the short rule the model, in place of the probabilistic concept. Not for boosting.
+    table: of a database, the one table whose rows the concepts lie in. By default, that with most numbers.
+    special: codes that are not quantities, and count as missing. None recognises them.
+    class_weight: None, "balanced", or a weight for each class.
+    positive: the class that a single concept stands for.
+    random_state: draws the starting bags, and the samples that are taken of large data.
+    n_jobs: the number of threads. The result is the same for any number.
+    """
+
+    estimator: dd.DiverseDensity | None = None
+    max_terms: int = 16
+    _: KW_ONLY
+    as_rule: bool = False
+    table: str | None = None
+    special: Special = None
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.estimator, dd.DiverseDensity | None):
+            raise G3PError(f"estimator must be one of dd's, such as dd.QuickDD(), not {self.estimator!r}.")
+        if self.estimator is not None and self.estimator.positive is not None:
+            raise G3PError("Give `positive` to the ConceptClassifier, not to its estimator.")
+        if not isinstance(self.max_terms, Integral) or self.max_terms < 1:
+            raise G3PError(f"max_terms must be a whole number of at least 1, not {self.max_terms!r}.")
+        if self.as_rule and isinstance(self.estimator, dd.BoostedDD):
+            raise G3PError("A boosted model is no single rule. For a short list of rules, fit a scorecard.")
+        with raised_as(G3PError):
+            self._estimator().check_parameters()
+
+    def _estimator(self) -> dd.DiverseDensity:
+        return dd.QuickDD(initial_scale="auto") if self.estimator is None else clone(self.estimator)
+
+    def _fit_binary(self, problem: Problem) -> Model:
+        estimator = self._estimator().set_params(positive=True, random_state=problem.seed % 2**32)
+        if self.n_jobs not in (None, 1):
+            estimator.set_params(n_jobs=self.n_jobs)
+        problem = replace(problem, special=special_of(self.special, problem.bags))
+        model = fit_concepts(estimator, problem, self.table, int(self.max_terms))
+        return RuleModel(classes=problem.classes, rule=model.concepts[0].summary) if self.as_rule else model
+
+
+def concept_learner(
+    method: str = "quickdd",
+    scaling: str | None = None,
+    rounds: int | None = None,
+    shrinkage: float | None = None,
+    initial_scale: float | str | None = None,
+    min_max: bool = False,
+    **parameters: Any,
+) -> ConceptClassifier:
+    """From a command's options. None leaves one at its default, and `rounds` asks for boosting."""
+    if method not in METHODS:
+        known = ", ".join(METHODS)
+        raise G3PError(f"The method is one of {known}, not {method!r}.{suggestion(method, METHODS)}")
+    if rounds is None:
+        if shrinkage is not None:
+            raise G3PError("Shrinkage applies to boosting: give the number of rounds too.")
+        if method == "maxdd" and scaling is not None:
+            raise G3PError("maxdd takes no scaling: it always fits the point and the scale together.")
+        estimator = METHODS[method]() if scaling is None else METHODS[method](scaling)
+    elif method != "quickdd" or scaling not in (None, "once"):
+        raise G3PError("Boosting uses QuickDD Scaling Once: leave out the method and scaling, or the rounds.")
+    else:
+        estimator = dd.BoostedDD(rounds) if shrinkage is None else dd.BoostedDD(rounds, shrinkage)
+    with raised_as(G3PError, "The initial scale is a number or auto: "):
+        scale = "auto" if initial_scale is None or initial_scale == "auto" else float(initial_scale)
+    estimator.set_params(initial_scale=scale, normalize=min_max or "robust")
+    learner = ConceptClassifier(estimator, **parameters)
+    learner._check_parameters()
+    return learner
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator in a `model.json`, the run folder around one, or a card's text. No code is run."""
+    model = load_model(path)
+    kinds = {
+        RuleModel: RuleClassifier,
+        ScorecardModel: ScorecardClassifier,
+        NumericCardModel: ScorecardRegressor,
+    }
+    of_concepts = model.origin.learner == ConceptClassifier.__name__  # which may have given a rule
+    kind = ConceptClassifier if of_concepts else kinds.get(type(members_of(model)[0]), ConceptClassifier)
+    # A card's text has no settings for its classes, and its constraints mean nothing without them.
+    typed = {"positive": model.classes[1]} if len(model.classes) == 2 and not model.origin.learner else {}
+    return _built(kind, {**model.origin.settings, **typed})._with(model)
+
+
+def _built(kind: Any, settings: Mapping[str, Any]) -> Any:
+    known = kind().get_params(deep=False)
+    return kind(**{name: _revived(value) for name, value in settings.items() if name in known})
+
+
+def _revived(value: Any) -> Any:
+    """A setting that was one of `dd`'s estimators, as that estimator."""
+    name = value.get("estimator") if isinstance(value, Mapping) else None
+    for kind in (*METHODS.values(), dd.BoostedDD):
+        if name == kind.__name__ and isinstance(value.get("settings"), Mapping):
+            return _built(kind, value["settings"])
+    return value

@@ -15,7 +15,7 @@ import numpy as np
 from g3p.data.bags import Bags, Label
 from g3p.data.columns import Column
 from g3p.data.drift import cells_of, described
-from g3p.data.ids import by_id, case_hashes
+from g3p.data.ids import case_hashes
 from g3p.data.reading import as_bags
 from g3p.errors import DataError, G3PError
 from g3p.learners.problem import Problem, Progress, StopLatch, part_of
@@ -28,7 +28,7 @@ from g3p.tasks import classifier_task
 from g3p.tasks.classification import case_weights, checked_classes
 from g3p.tasks.multiclass import Multiclass, combined
 from g3p.tasks.numeric import Numeric
-from g3p.tasks.task import checked_weights, training_labels
+from g3p.tasks.task import checked_labels, checked_weights
 
 _PACKAGES = ("g3p", "deap", "numpy", "numba", "scikit-learn", "pandas")
 
@@ -56,8 +56,7 @@ class Fitter:
         self._cases = case_hashes(bags)
         if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
             raise DataError("Every value of every feature is missing, so there is nothing to learn from.")
-        given = bags.weights if sample_weight is None else by_id(bags, sample_weight)
-        labels, weights = self._labels_and_weights(bags, by_id(bags, y), given)
+        labels, weights = self._labels_and_weights(bags, y, checked_weights(sample_weight, bags))
         if not weights.all():
             bags, labels, weights = bags[weights > 0], labels[weights > 0], weights[weights > 0]
         model = self._fit_model(bags, labels, weights, seed, latch, **more)
@@ -69,8 +68,8 @@ class Fitter:
     def _check_parameters(self) -> None:
         """Raise for a setting that no data could make right."""
 
-    def _labels_and_weights(self, bags: Bags, y: Any, sample_weight: Any) -> tuple[Any, Any]:
-        return Numeric().encode(training_labels(y, len(bags))), checked_weights(sample_weight, len(bags))
+    def _labels_and_weights(self, bags: Bags, y: Any, weights: Any) -> tuple[Any, Any]:
+        return Numeric().encode(checked_labels(y, bags)), weights
 
     def _fit_model(self, bags: Bags, labels: Any, weights: Any, seed: int, progress: Progress) -> Model:
         raise NotImplementedError
@@ -96,9 +95,9 @@ class ClassFitter(Fitter):
     def _fit_binary(self, problem: Problem) -> Model:
         raise NotImplementedError
 
-    def _labels_and_weights(self, bags: Bags, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    def _labels_and_weights(self, bags: Bags, y: Any, weights: Any) -> tuple[Any, Any]:
         labels = checked_classes(y, bags, self.positive)
-        return labels, case_weights(labels, sample_weight, self.class_weight)
+        return labels, case_weights(labels, weights, self.class_weight)
 
     def _fit_model(
         self, bags: Bags, labels: Any, weights: Any, seed: int, progress: Any, **more: Any

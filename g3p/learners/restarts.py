@@ -91,7 +91,7 @@ class Search(Record):
         return [evolution for evolution in evolutions if evolution.hypervolume]
 
     def _concepts(self) -> list[Near]:
-        from g3p.learners.near import ConceptPool  # only a grammar with NEAR needs it
+        from g3p.learners.concepts import ConceptPool  # only a grammar with NEAR needs it
 
         return ConceptPool(self.problem).for_grammar(self.settings)
 

@@ -12,9 +12,9 @@ from g3p.grammar.productions import Grammar
 from g3p.grammar.templates import column_holes, constants_of, spans_of
 from g3p.learners.problem import Problem, go_on
 from g3p.learners.restarts import Search
-from g3p.records import Record, replace
+from g3p.records import replace
 from g3p.rules.conditions import Rule
-from g3p.rules.editing import plainly
+from g3p.rules.editing import plainly, rewritten
 from g3p.rules.predicates import Compare, In, Near, NumericTerm, Predicate
 from g3p.rules.values import Aggregate
 from g3p.rules.windows import BY_ROWS, SECONDS, Span
@@ -34,7 +34,7 @@ def sample_rules(grammar: Grammar, data: tuple[Bags, Any] | None, count: int, se
     settings = SearchSettings(max_size=_MOST_SPARE)
     pair: Any = "no", "yes"
     if data is None:
-        grammar = replace(grammar, productions=_spelt_out(grammar.productions))
+        grammar = replace(grammar, productions=rewritten(grammar.productions, _spelt_out))
         bags = _synthetic_bags(grammar)
         space = Space(grammar, bags, np.arange(len(bags)) % 2 == 0, settings, concepts=lambda: [_CONCEPT])
     else:
@@ -51,15 +51,11 @@ def sample_rules(grammar: Grammar, data: tuple[Bags, Any] | None, count: int, se
     return [Rule(plainly(x.condition(), bags), pair[1], pair[0]) for x in grower.ramped_half_and_half(count)]
 
 
-def _spelt_out(part: Any) -> Any:
-    """A part of a production with each regular expression as a name of its own, having nothing to match."""
-    match part:
-        case Word():
-            names = (f"/{regex}/" for regex in part.regexes)
-            return replace(part, literals=(*part.literals, *names), regexes=())
-        case Record():
-            return replace(part, **{name: _spelt_out(getattr(part, name)) for name in part.__struct_fields__})
-    return tuple(map(_spelt_out, part)) if isinstance(part, tuple) else part
+def _spelt_out(part: Any) -> Word | None:
+    """A word with each regular expression as a name of its own, since there is nothing to match."""
+    if not isinstance(part, Word):
+        return None
+    return replace(part, literals=(*part.literals, *(f"/{regex}/" for regex in part.regexes)), regexes=())
 
 
 def _synthetic_bags(grammar: Grammar) -> Bags:
@@ -89,11 +85,8 @@ def _columns(grammar: Grammar, clock: Clock) -> tuple[Column, ...]:
             for name in word.literals:
                 if name not in kinds or (word.text and kinds[name] not in fitting):
                     kinds[name] = fitting[0]
-            if (
-                production.kind == "case"
-                and template is production.template
-                and not isinstance(within, Aggregate)
-            ):
+            of_case = production.kind == "case" and template is production.template
+            if of_case and not isinstance(within, Aggregate):
                 kinds, features = _FEATURES | kinds, features | {*_FEATURES, *word.literals}
             if "level" in fitting and isinstance(template, Compare | In):
                 categories |= dict.fromkeys(text for each in constants_of(template) for text in each.literals)

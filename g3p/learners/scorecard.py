@@ -23,9 +23,9 @@ from g3p.data.bags import Bags
 from g3p.errors import G3PError, RuleError, counted, muted, notice
 from g3p.grammar.productions import Grammar, load_grammar
 from g3p.learners import constraints
+from g3p.learners.concepts import ConceptPool
 from g3p.learners.constraints import constraints_of, kept_of, special_of, typed_keep
 from g3p.learners.fitting import ClassFitter, Fitter
-from g3p.learners.near import ConceptPool
 from g3p.learners.problem import Problem, Progress, go_on
 from g3p.metrics.counts import effective_count
 from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training

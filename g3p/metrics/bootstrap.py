@@ -37,7 +37,11 @@ def intervals(outcomes: Outcomes, n_classes: int, *, probabilities: bool) -> dic
     def replicated(cells: Any, size: int, weights: Any = outcomes.weights) -> Any:
         return draws @ np.bincount(groups * size + cells, weights, count * size).reshape(count, size)
 
-    found = _of_classes(outcomes, replicated, n_classes) if n_classes else _of_numbers(outcomes, replicated)
+    if n_classes:
+        cells = replicated(n_classes * outcomes.actual + outcomes.predicted, n_classes**2)
+        found = [Confusion(each).figures for each in cells.reshape(-1, n_classes, n_classes).tolist()]
+    else:
+        found = _of_numbers(outcomes, replicated)
     if probabilities:
         logits = special.logit(outcomes.scores).clip(-30, 30).round(2)
         values, places = np.unique(special.expit(logits), return_inverse=True)
@@ -52,11 +56,6 @@ def intervals(outcomes: Outcomes, n_classes: int, *, probabilities: bool) -> dic
     ends = {name: np.quantile(each[np.isfinite(each)], tails).tolist() for name, each in known.items()}
     # Where no case was wrong, every replicate agrees, and that is no sign of certainty.
     return {name: (low, high) for name, (low, high) in ends.items() if low < high}
-
-
-def _of_classes(outcomes: Outcomes, replicated: Callable[..., Floats], count: int) -> list[dict[str, float]]:
-    cells = replicated(count * outcomes.actual + outcomes.predicted, count**2).reshape(-1, count, count)
-    return [Confusion(tuple(map(tuple, each))).figures for each in cells.tolist()]
 
 
 def _of_numbers(outcomes: Outcomes, replicated: Callable[..., Floats]) -> list[dict[str, float]]:

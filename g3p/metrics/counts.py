@@ -119,11 +119,6 @@ class Confusion(Record):
         return sum(row[place] for place, row in enumerate(self.cells))
 
     @property
-    def commonest(self) -> float:
-        """The accuracy of always predicting the commonest class."""
-        return max(map(sum, self.cells)) / self.cases
-
-    @property
     def mean_recall(self) -> float:
         """Over the classes present."""
         return known_mean(self.against_rest(place).sensitivity for place in range(len(self.cells)))

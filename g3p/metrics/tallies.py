@@ -35,22 +35,6 @@ class Errors(Record):
     mae: float  # the mean absolute error
     baseline_mae: float  # that of always predicting the mean
 
-    @staticmethod
-    def of(predicted: Floats, actual: Floats, weights: Any = None) -> "Errors":
-        weights = np.ones(len(actual)) if weights is None else weights
-        labels, residuals = (Histogram.of(each, weights) for each in (actual, actual - predicted))
-        return Errors.summarising(len(actual), labels, residuals)
-
-    @staticmethod
-    def summarising(
-        cases: int, labels: Histogram, residuals: Histogram, baseline: Histogram | None = None
-    ) -> "Errors":
-        """`baseline` has the residuals of the training mean. Without it, the labels' own mean is used."""
-        centred = labels.shifted(-labels.mean())
-        left, spread = (each.mean(each.values**2) for each in (residuals, centred))
-        mae, baseline_mae = (each.mean(np.abs(each.values)) for each in (residuals, baseline or centred))
-        return Errors(cases, 1 - left / spread if len(labels.values) > 1 else None, mae, baseline_mae)
-
     @property
     def metrics(self) -> Metrics:
         return self.metrics_with(math.nan)
@@ -88,11 +72,6 @@ class HeldOut(_Estimate, tag="classes"):
             return "The confusion matrix is not a square of counts."
         lacking = self.auc is not None and self.log_loss is None
         return "There is an AUC, but no log loss." if lacking else None
-
-    @property
-    def counts(self) -> Counts:
-        """Of the positive class, where there are two."""
-        return Confusion(self.confusion).against_rest(1)
 
     @staticmethod
     def decisions(confusion: Confusion) -> dict[str, Any]:
@@ -132,12 +111,14 @@ Estimate = HeldOut | HeldOutErrors
 
 
 def added(addends: Iterable[Addend]) -> Addend:
-    """The sum of some tallies. Tuples add up place by place, and what one of them lacks, the sum lacks."""
+    """The sum of some tallies. Tuples and dicts add up part by part. Names stay, and so does None."""
 
     def plus(one: Any, other: Any) -> Any:
         if isinstance(one, tuple):
             return tuple(map(plus, one, other))
-        return None if one is None or other is None else one + other
+        if isinstance(one, dict):
+            return {key: plus(each, other[key]) for key, each in one.items()}
+        return None if one is None or other is None else one if isinstance(one, str) else one + other
 
     return reduce(plus, addends)
 
@@ -237,7 +218,13 @@ class NumberTally(Record):
 
     @property
     def errors(self) -> Errors:
-        return Errors.summarising(self.cases, self.labels, self.residuals, self.baseline)
+        """Without the mean of the training labels, the baseline is the mean of these."""
+        centred = self.labels.shifted(-self.labels.mean())
+        left, spread = (each.mean(each.values**2) for each in (self.residuals, centred))
+        mae, baseline = (
+            each.mean(np.abs(each.values)) for each in (self.residuals, self.baseline or centred)
+        )
+        return Errors(self.cases, 1 - left / spread if len(centred.values) > 1 else None, mae, baseline)
 
     @property
     def mae_margin(self) -> float:

@@ -55,9 +55,9 @@ class _Predictor(Record):
     """What a model shares with the entries of its front."""
 
     @property
-    @abstractmethod
-    def terms(self) -> Sequence[Any]:
-        """Its rules, or a card's variables. Each has a `size` and a `condition`."""
+    def terms(self: Any) -> Sequence[Any]:
+        """A card's variables, or its rule. Each has a `size` and a `condition`."""
+        return self.variables if hasattr(self, "variables") else (self.rule,)
 
     @property
     def size(self) -> int:

@@ -11,7 +11,7 @@ from g3p.arrays import Array, Floats, Integers
 from g3p.data.bags import Bags, Label
 from g3p.metrics.counts import Counts
 from g3p.metrics.histograms import Ranking
-from g3p.metrics.tallies import Errors, HeldOut
+from g3p.metrics.tallies import Errors, HeldOut, NumberTally
 from g3p.models.base import BaseModel, Change, FrontEntry, ScoringModel
 from g3p.models.variables import Points, Variable, decimals_of
 from g3p.records import Record, replace
@@ -38,22 +38,10 @@ class Training:
         return tuple(each.described(self.bands(each), self.y) for each in variables)
 
 
-class _CardEntry(FrontEntry):
-    variables: tuple[Variable, ...]
-
-    @property
-    def terms(self) -> tuple[Variable, ...]:
-        return self.variables
-
-
 class CardModel(BaseModel, kw_only=True):
     """What the cards for classes and for numbers share."""
 
     variables: tuple[Variable, ...]
-
-    @property
-    def terms(self) -> tuple[Variable, ...]:
-        return self.variables
 
     @property
     def steps(self) -> list[tuple[Condition, Points]]:
@@ -93,10 +81,11 @@ class Scale(Record):
         return None if sound else "A scale's odds, and the points that double them, must be above zero."
 
 
-class Card(_CardEntry):
+class Card(FrontEntry):
     """A scorecard on a front, with its training figures."""
 
     PREDICTOR = ("variables", "intercept", "slope", "usual_cutoff")
+    variables: tuple[Variable, ...]
     intercept: float
     slope: float
     counts: Counts  # at its cut-off
@@ -255,10 +244,11 @@ def _card_fault(card: Card | ScorecardModel) -> str | None:
     return f"The points come to more than {MAX_POINTS:,}." if too_many else None
 
 
-class NumericCard(_CardEntry):
+class NumericCard(FrontEntry):
     """A numeric card on a front, with its training figures."""
 
     PREDICTOR = ("variables", "base", "limits")
+    variables: tuple[Variable, ...]
     base: float
     counts: Errors
     limits: tuple[float, float] | None = None
@@ -266,7 +256,7 @@ class NumericCard(_CardEntry):
     @classmethod
     def of(cls, variables: Sequence[Variable], base: float, training: Training, limits: Any = None) -> Self:
         predicted = np.clip(base + training.totals(variables), *(limits or (-np.inf, np.inf)))
-        errors = Errors.of(predicted, training.y, training.weights)
+        errors = NumberTally.of(training.y, predicted, weights=training.weights).errors
         return cls(variables=training.described(variables), base=float(base), counts=errors, limits=limits)
 
 

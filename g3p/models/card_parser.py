@@ -3,15 +3,14 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 from g3p.data.bags import Label
 from g3p.data.columns import Clock, Column
 from g3p.data.meaning import read_level
-from g3p.errors import RuleError, warn
+from g3p.errors import RuleError, raised_as, warn
 from g3p.models.base import Origin
 from g3p.models.card_model import AnyCard, NumericCardModel, Scale, ScorecardModel
 from g3p.models.card_text import REST, DataLine, check
@@ -80,11 +79,10 @@ def parse_card(text: str) -> Model:
     origin = replace(origin, reading=time | data.reading, settings=respected or {})
     model = sound(replace(model, schema=schema, tabular=tabular, origin=origin), RuleError)
     if (written := re.search(r"(?m)^#.*\(check ([0-9a-f]{8})\)", text)) and written[1] != check(model):
-        message = (
+        warn(
             "This card has been edited, so the figures in its comments no longer apply, and nothing has "
             "checked its totals against the labels. `g3p refit` fits it to data again."
         )
-        warn(message)
     return model
 
 
@@ -114,7 +112,7 @@ def bound_variable(variable: Variable, columns: Sequence[Column], tabular: bool)
 def _sections(text: str) -> tuple[list[_Section], DataLine]:
     sections, data = list[_Section](), DataLine()
     for number, line, bands in _lines(text):
-        with _on_line(number):
+        with raised_as(RuleError, f"Line {number}: "):
             kind, parts = _statement(line)
             if kind == "Data":
                 data = decode(json.loads(parts[0]), DataLine)
@@ -167,7 +165,7 @@ def _card(section: _Section, schema: tuple[Column, ...], tabular: bool, data: Da
     if needed not in said:
         raise RuleError(f"A card lacks its line '{needed}: ...'.")
     for number, each in section.variables.items():
-        with _on_line(number):
+        with raised_as(RuleError, f"Line {number}: "):
             if classes and (odd := [points for points in each.points if points % 1]):
                 raise RuleError(f"Points are whole numbers, and {number_text(odd[0])} is not.")
             whole = replace(each, points=tuple(map(int, each.points)))
@@ -284,14 +282,6 @@ def _uncommented(text: str) -> str:
 
 def _matched(shape: str, text: str) -> re.Match[str] | None:
     return re.fullmatch(shape, text, re.IGNORECASE)
-
-
-@contextmanager
-def _on_line(number: int) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, RecursionError) as error:  # ours, and those of JSON
-        raise RuleError(f"Line {number}: {error}") from None
 
 
 def _directions(variables: list[Variable], schema: tuple[Column, ...]) -> dict[str, Any]:

@@ -24,6 +24,7 @@ REST = "the rest"
 _WEIGHTED = (
     "Class weights have moved the probabilities: they are not the risks in data like the training data."
 )
+_EXTREMES = {"0.000": "< 0.001", "1.000": "> 0.999"}
 _MARGIN = 70  # the figures of shorter lines stand in a column
 _MOST_TOTALS = 20  # more are listed in ranges, which end at these probabilities
 _PROBABILITIES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -162,7 +163,8 @@ def totals_table(card: ScorecardModel) -> Table:
     """The totals that can occur, with their probabilities. No range of totals crosses the cut-off."""
     totals, rows = possible_totals(card), []
     chances = card.probability_at(totals)
-    texts = {total: _chance(each) for total, each in zip(totals, chances.tolist(), strict=True)}
+    shown = (_EXTREMES.get(text := f"{each:.3f}", text) for each in chances.tolist())
+    texts = dict(zip(totals, shown, strict=True))
     ranges = dict(zip(totals, np.searchsorted(_PROBABILITIES, chances), strict=True))
     groups = ranges if len(totals) > _MOST_TOTALS else texts
     for _, (first, *others) in groupby(totals, lambda total: (total >= card.cutoff, groups[total])):
@@ -170,10 +172,6 @@ def totals_table(card: ScorecardModel) -> Table:
         rows.append((" to ".join(map(str, ends)), " to ".join(dict.fromkeys(texts[end] for end in ends))))
     title = f"From the total to the probability of {subject(card)}"
     return Table(title, ("Total", "Probability"), rows, f"The log-odds are {_link(card)}.")
-
-
-def _chance(probability: float) -> str:
-    return {"0.000": "< 0.001", "1.000": "> 0.999"}.get(text := f"{probability:.3f}", text)
 
 
 def paragraphs(card: AnyCard, member: bool) -> list[list[str]]:

@@ -22,10 +22,6 @@ class Candidate(FrontEntry):
     counts: Counts  # on the training cases
     alone: tuple[int, ...] = ()  # for each of its alternatives, the training cases that only that one catches
 
-    @property
-    def terms(self) -> tuple[Rule]:
-        return (self.rule,)
-
 
 class RuleModel(BaseModel, kw_only=True, tag="rule"):
     """Positive where `rule` holds. A rule typed by hand has no front."""
@@ -35,10 +31,6 @@ class RuleModel(BaseModel, kw_only=True, tag="rule"):
     shorter: tuple[Candidate, ...] = ()  # off the front, but beaten by no rule of their size or less
     hypervolume: tuple[float, ...] = ()  # of the training front, by generation
     cloud: tuple[tuple[float, float], ...] = ()  # sensitivity and specificity of a sample of all rules tried
-
-    @property
-    def terms(self) -> tuple[Rule]:
-        return (self.rule,)
 
     @property
     def candidates(self) -> tuple[Candidate, ...]:

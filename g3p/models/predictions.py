@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -16,10 +17,10 @@ from g3p.models.base import ScoringModel
 from g3p.models.card_model import NumericCardModel
 from g3p.models.model import Model
 from g3p.models.reasons import card_of, ranked_reasons
-from g3p.records import replace
 from g3p.rules.conditions import Quantified, explicit, features_of
-from g3p.rules.predicates import Node, Predicate
-from g3p.rules.values import Aggregate, Call, KnownValue, Value, table_of, tables_in
+from g3p.rules.editing import rewritten
+from g3p.rules.predicates import Node
+from g3p.rules.values import Aggregate, KnownValue, Value, table_of, tables_in
 from g3p.rules.windows import in_window, time_of
 
 
@@ -30,12 +31,11 @@ def predictions(model: Model, bags: Bags, *, reasons: int = 0, points: bool = Fa
     """
     columns = case_keys(bags) | model.answers(bags)
     if reasons:
-        texts = ranked_reasons(card_of(model), bags, reasons)[1].T
+        texts = ranked_reasons(card_of(model, reasons), bags, reasons)[1].T
         columns |= {f"reason_{rank}": each for rank, each in enumerate(texts, 1)}
     for variable in card_of(model).variables if points else ():
-        subject: Any = variable.subject
         name, values = variable.name + " (data)" * (variable.name in columns), variable.values(bags)
-        columns[name] = values if variable.is_rule else subject.result(bags.column).decoded(values)
+        columns[name] = values if variable.is_rule else variable.subject.result(bags.column).decoded(values)
         columns[f"{name}: points"] = np.take(variable.points, variable.bands(bags, values))
     return columns
 
@@ -50,8 +50,10 @@ def prediction_table(model: Model, bags: Bags, **added: Any) -> pd.DataFrame:
     return pd.DataFrame(predictions(model, bags, **added))
 
 
-def top_of(columns: Any, top: int | float) -> dict[str, Any]:
+def top_of(model: Model, columns: Any, top: int | float) -> dict[str, Any]:
     """The cases that rank highest: a count of them, or a share, rounded down. Ties keep the data's order."""
+    if not isinstance(model, ScoringModel | NumericCardModel):
+        raise G3PError("Only one probability or number can rank cases. For a rule, use --pick 'top<=10%'.")
     if isinstance(top, bool) or not (top >= 1 if isinstance(top, Integral) else 0 < top <= 1):
         raise G3PError(f"The top is a number of cases, such as 500, or a share, such as 10%; not {top}.")
     scores = np.asarray(columns.get("total", columns.get("probability", columns["prediction"])))
@@ -61,11 +63,6 @@ def top_of(columns: Any, top: int | float) -> dict[str, Any]:
         notice(f"The list ends in a tie with {counted(tied, 'other case')}. Earlier cases go first.")
     ranked = {name: column.take(listed) for name, column in columns.items()}
     return {"rank": np.arange(1, len(listed) + 1)} | ranked
-
-
-def check_ranks(model: Model) -> None:
-    if not isinstance(model, ScoringModel | NumericCardModel):
-        raise G3PError("Only one probability or number can rank cases. For a rule, use --pick 'top<=10%'.")
 
 
 def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
@@ -85,8 +82,9 @@ def predict_rows(model: Model, bags: Bags) -> pd.DataFrame:
 def _row_predictions(model: Model, bags: Bags) -> pd.DataFrame:
     rows, features = bags.single_rows(), features_of(bags.columns)
 
-    def for_one_row(each: Any) -> Any:
-        return _for_one_row(each if isinstance(each, Value) else explicit(each, features), bags, rows)
+    def for_one_row(subject: Any) -> Any:
+        meant = subject if isinstance(subject, Value) else explicit(subject, features)
+        return rewritten(meant, partial(_for_one_row, bags, rows))
 
     table = prediction_table(model.with_conditions(for_one_row), rows)
     table.insert(table.columns.get_loc("prediction") + 1, "row", bags.source_rows + 1)
@@ -115,8 +113,8 @@ class Known(Node):
         return self.outcomes
 
 
-def _for_one_row(node: Any, bags: Bags, rows: Bags) -> Any:
-    """A condition or a value as it applies to `rows`, which are the single rows of `bags`."""
+def _for_one_row(bags: Bags, rows: Bags, node: Any) -> Any:
+    """A quantifier or an aggregate as it applies to `rows`, which are the single rows of `bags`."""
     match node:
         case Quantified() | Aggregate() if table_of(node, bags).table != bags.table:
             return node
@@ -126,10 +124,3 @@ def _for_one_row(node: Any, bags: Bags, rows: Bags) -> Any:
         case Aggregate():
             firsts = rows.starts + ~in_window(node.window, bags)
             return KnownValue(node.reduce(*node.selected(bags), firsts, rows), node.result(bags.column))
-        case Predicate():
-            return replace(node, value=_for_one_row(node.value, bags, rows))
-        case Call():
-            return replace(node, arguments=tuple(_for_one_row(each, bags, rows) for each in node.arguments))
-        case Node():
-            return node.with_parts([_for_one_row(part, bags, rows) for part in node.parts])
-    return node

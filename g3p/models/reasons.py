@@ -2,7 +2,7 @@
 
 import re
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,8 +49,7 @@ def costs(variable: Variable) -> list[Points]:
 
 def wording(card: AnyCard, variable: Variable, band: int, *, missing: bool = False) -> Wording:
     """`missing` says whether the case's value is, since that may share a band with other values."""
-    subject: Any = variable.subject
-    cost = f" ({points_text(card, costs(variable)[band])})"
+    subject, cost = variable.subject, f" ({points_text(card, costs(variable)[band])})"
     if variable.is_rule:
         return Wording((variable.name if band else _denial(subject)) + cost)
     if missing:
@@ -67,15 +66,13 @@ def wording(card: AnyCard, variable: Variable, band: int, *, missing: bool = Fal
     return Wording(f"{_words(subject)} is ", cost, None, decimals)
 
 
-def card_of(model: Model) -> AnyCard:
+def card_of(model: Model, reasons: int = 1) -> AnyCard:
+    """The model, if it can give its points and so many reasons."""
     if not isinstance(model, AnyCard):
         raise ModelError("Reasons and points need a single scorecard. `explain` gives any model's reasons.")
+    if not 1 <= reasons <= _MOST_REASONS:
+        raise ModelError(f"The number of reasons must be from 1 to {_MOST_REASONS}, not {reasons}.")
     return model
-
-
-def check_count(count: int) -> None:
-    if not 1 <= count <= _MOST_REASONS:
-        raise ModelError(f"The number of reasons must be from 1 to {_MOST_REASONS}, not {count}.")
 
 
 def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[Integers, Array]:
@@ -84,7 +81,6 @@ def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[Integers, Arr
     A tie goes to the earlier variable. One that costs nothing has the place -1 and no words, unless it is
     the first, so that there is always a reason.
     """
-    check_count(count)
     places, texts = np.full((len(bags), count), -1), np.full((len(bags), count), "", object)
     if not card.variables:
         texts[:, 0] = NO_VARIABLES
@@ -103,12 +99,11 @@ def ranked_reasons(card: AnyCard, bags: Bags, count: int) -> tuple[Integers, Arr
 
 def _said(card: AnyCard, variable: Variable, bags: Bags, values: Array) -> Array:
     """The reason for each of some values of a variable."""
-    subject: Any = variable.subject
     distinct, places = np.unique(values, return_inverse=True)
     worded = cache(partial(wording, card, variable))
     bands, missing = variable.bands(bags, distinct), np.zeros(len(distinct), bool)
     if not variable.is_rule:
-        missing = (column := subject.result(bags.column)).is_missing(distinct)
+        missing = (column := variable.subject.result(bags.column)).is_missing(distinct)
         distinct = distinct if column.categories is None else np.take([*column.categories, ""], distinct)
     found = zip(distinct.tolist(), bands.tolist(), missing.tolist(), strict=True)
     return np.array([worded(band, missing=lacks).said(value) for value, band, lacks in found], object)[places]

@@ -122,11 +122,10 @@ def _model_from(content: bytes, may_be_text: bool) -> Model:
         edited = {"model"} if strayed and model.origin.held_out else set()
     if not edited:
         return model
-    message = (
+    warn(
         "The model's file was edited after it was saved, so the held-out and training figures of what "
         "changed are dropped. Score it on data that had no part in the edit."
     )
-    warn(message)
     return decode(_without_stale_figures(encode(model), edited), Model)
 
 
@@ -174,15 +173,14 @@ def _from_version_1(document: Document) -> Document:
     A column's spelling is what the file shows of it: the missing markers, and the categories that are named.
     The thresholds of version 1 take a workbook's 12% for 0.12, so its reading options now say so.
     """
-    document.setdefault("origin", {}).setdefault("reading", {})["percent"] = "fraction"
-    if estimate := document.get("origin", {}).get("held_out"):
+    origin = document.setdefault("origin", {})
+    origin.setdefault("reading", {})["percent"] = "fraction"
+    if estimate := origin.get("held_out"):
         estimate["type"] = "classes"
-    weighted = document.get("origin", {}).get("settings", {}).get("class_weight") is not None
     for member in document.get("members", [document]):
         if member.get("type") == "scorecard":
-            member["weighted"] = weighted
-    missing = document.get("origin", {}).get("reading", {}).get("missing", [])
-    named = list(_categories_in(document))
+            member["weighted"] = origin.get("settings", {}).get("class_weight") is not None
+    missing, named = origin["reading"].get("missing", []), list(_categories_in(document))
     for column in document.get("schema", []):
         categories = sorted({category for name, category in named if name == column["name"]})
         column["spelling"] = {"missing": missing, "levels": categories}
@@ -233,11 +231,10 @@ def _variable(item: Document) -> Document:
 
 def migrated_conditions(document: Any) -> Any:
     """A copy of any JSON in which the conditions of model formats 1 and 2 have become today's nodes."""
-    if isinstance(document, list):
-        return list(map(migrated_conditions, document))
-    if not isinstance(document, dict):
-        return document
-    node = {key: migrated_conditions(part) for key, part in document.items()}
+    return json.loads(json.dumps(document), object_hook=_migrated_node)
+
+
+def _migrated_node(node: Document) -> Document:
     match node:
         case {"type": "comparison", "column": name, "value": constant, **rest}:
             return rest | {"type": "compare", "value": _field(name), "constant": constant}
@@ -251,7 +248,7 @@ def migrated_conditions(document: Any) -> Any:
             value = {
                 "type": "aggregate",
                 "function": function,
-                "value": None if name is None else _field(name),
+                "value": name if name is None else _field(name),
             }
             value |= {key: rest.pop(key) for key in ("where", "window") if key in rest}
             return rest | {"type": "compare", "value": value, "constant": constant}

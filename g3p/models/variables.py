@@ -17,6 +17,7 @@ from g3p.rules.printing import category_text, condition_text, threshold_text, va
 from g3p.rules.values import Aggregate, Call, Value
 
 Points = int | float  # whole for classes; an amount of the label for a number
+Subject: Any = Value | Condition  # which of them it is, `is_rule` says
 OTHER, MISSING = "any other", "missing"
 
 
@@ -34,7 +35,7 @@ class Variable(Record, omit_defaults=True):
     one for any that is not listed. Any further bands hold only what is `listed` or `missing`.
     """
 
-    subject: Value | Condition
+    subject: Subject
     points: tuple[Points, ...]  # by band
     edges: tuple[float, ...] = ()  # rising; each is the top of its range
     listed: tuple[tuple[float | str, int], ...] = ()  # special values or categories, each with its band
@@ -67,37 +68,35 @@ class Variable(Record, omit_defaults=True):
     @property
     def condition(self) -> Condition:
         """Its rule, or else a comparison that reads all that it does."""
-        subject: Any = self.subject
         if self.is_categorical:
-            return In(subject, tuple(str(each) for each, _ in self.listed))
+            return In(self.subject, tuple(str(each) for each, _ in self.listed))
         if self.edges or self.listed:
-            return Compare(subject, ">", 0.0)
-        return subject if self.is_rule else IsMissing(subject)
+            return Compare(self.subject, ">", 0.0)
+        return self.subject if self.is_rule else IsMissing(self.subject)
 
     @property
     def name(self) -> str:
-        subject: Any = self.subject
-        return condition_text(subject) if self.is_rule else value_text(subject)
+        return condition_text(self.subject) if self.is_rule else value_text(self.subject)
 
     def values(self, bags: Bags) -> Array:
         """Per case: whether its rule holds, or its value, as `Field.evaluate` gives one."""
-        subject: Any = self.subject
         if self.is_rule:
-            return subject.holds(bags)
-        of_rows = not subject.aggregated and any(bags.column(each).scope == "row" for each in subject.columns)
+            return self.subject.holds(bags)
+        value = self.subject
+        of_rows = not value.aggregated and any(bags.column(each).scope == "row" for each in value.columns)
         if of_rows and (bags.sizes != 1).any():
             raise DataError(
                 f"The card's variable {self.name} needs one value for each case, and these cases have "
                 "several rows. Predict from a plain table, or use an aggregate such as MEAN OF."
             )
-        return subject.evaluate(bags, True)[bags.starts] if of_rows else subject.evaluate(bags)
+        return value.evaluate(bags, True)[bags.starts] if of_rows else value.evaluate(bags)
 
     def bands(self, bags: Bags, values: Array | None = None) -> Integers:
         """Per case, its band. `values` are this variable's, if they are at hand."""
-        values, subject = self.values(bags) if values is None else values, self.subject
-        if isinstance(subject, Node):
+        values = self.values(bags) if values is None else values
+        if self.is_rule:
             return values.astype(np.intp)
-        column = subject.result(bags.column)
+        column = self.subject.result(bags.column)
         if (self.edges or self.listed) and self.is_categorical != (column.categories is not None):
             raise DataError(f"Column {column.name!r} is not of the kind that the card takes it for.")
         found = np.searchsorted(self.edges, values)
@@ -116,10 +115,6 @@ class Variable(Record, omit_defaults=True):
         rates = (float(f"{total / n:.9g}") if n else None for total, n in zip(sums, cases, strict=True))
         return replace(self, cases=tuple(cases), rates=tuple(rates))
 
-    def members(self, band: int) -> tuple[Any, ...]:
-        """The special values or categories in a band."""
-        return tuple(each for each, place in self.listed if place == band)
-
     def listing(self) -> list[Band]:
         """The bands in reading order, where the one for any other category follows the listed ones."""
         unknown = (None,) * len(self.points)
@@ -128,36 +123,33 @@ class Variable(Record, omit_defaults=True):
         return [*bands[1:last], bands[0], *bands[last:]]
 
     def band_texts(self) -> list[str]:
-        subject: Any = self.subject
         if self.is_rule:
             return ["no", "yes"]
         parts: list[list[str]] = [[] for _ in self.points]
         for band, text in enumerate(self._ranges()):
             parts[band].append(text)
         for each, band in self.listed:
-            text = _category_text(each) if isinstance(each, str) else threshold_text(subject, each)
+            text = _category_text(each) if isinstance(each, str) else threshold_text(self.subject, each)
             parts[band].append(text)
         if not self.is_count:
-            parts[self.missing].append("no rows" if missing_without_rows(subject) else MISSING)
+            parts[self.missing].append("no rows" if missing_without_rows(self.subject) else MISSING)
         return [", or ".join(filter(None, [", ".join(most), last])) for *most, last in parts]
 
     def _ranges(self) -> list[str]:
-        subject: Any = self.subject
         if not self.edges:
             return [OTHER if self.listed else "any value"]
         if self.is_count and not self.listed and all(each >= 0 and each % 1 == 0 for each in self.edges):
             spans = [(low + 1, high) for low, high in pairwise([-1, *map(int, self.edges)])]
             return [*(f"{a} to {b}" if a < b else str(b) for a, b in spans), f"{spans[-1][1] + 1} or more"]
-        edges = [threshold_text(subject, each) for each in self.edges]
+        edges = [threshold_text(self.subject, each) for each in self.edges]
         return [f"up to {edges[0]}", *(f"over {a} to {b}" for a, b in pairwise(edges)), f"over {edges[-1]}"]
 
     def steps(self) -> list[tuple[Condition, Points]]:
         """The same points as overlapping rules, which add up: one for each cut, as far as that can be."""
-        subject: Any = self.subject
         if self.is_rule:
-            return [(subject, self.points[1])]
-        found = self._category_steps(subject) if self.is_categorical else self._number_steps(subject)
-        found.append((IsMissing(subject), 0 if self.is_count else self.points[self.missing]))
+            return [(self.subject, self.points[1])]
+        found = (self._category_steps if self.is_categorical else self._number_steps)(self.subject)
+        found.append((IsMissing(self.subject), 0 if self.is_count else self.points[self.missing]))
         return [(each, type(points)(f"{points:.12g}")) for each, points in found if points]
 
     def _category_steps(self, value: Value) -> list[tuple[Condition, Points]]:

@@ -34,7 +34,8 @@ def headline(results: Results) -> str:
         errors = f"{amount(figures['mae'])} on average, against {amount(figures['baseline_mae'])}"
         return f"On {cases}, it is off by {errors} for always predicting the mean."
     if len(model.classes) > 2:
-        usual = f"{found.confusion.commonest:.0%} for always predicting the commonest class"
+        commonest = max(map(sum, found.confusion.cells)) / found.confusion.cases
+        usual = f"{commonest:.0%} for always predicting the commonest class"
         return f"Of {cases}, it gets {figures['accuracy']:.0%} right, against {usual}."
     counts, those = found.confusion.against_rest(1), f"those that are {class_text(model.classes[1])}"
     if not 0 < (rate := (counts.tp + counts.fn) / found.confusion.cases) < 1:

@@ -14,7 +14,7 @@ from g3p.data.options import LABEL_END
 from g3p.metrics.bootstrap import Outcomes
 from g3p.metrics.counts import Confusion
 from g3p.metrics.histograms import Ranking
-from g3p.metrics.tallies import Errors
+from g3p.metrics.tallies import NumberTally
 from g3p.models.base import ScoringModel
 from g3p.models.card_model import CardModel, ScorecardModel
 from g3p.models.model import Model, RuleModel, members_of
@@ -194,7 +194,7 @@ def figures_of(model: Model, cases: Outcomes) -> dict[str, float]:
     """The metrics of some of the cases, or of other scores for them."""
     actual, predicted, scores, weights, _ = cases
     if not model.classes:
-        return dict(Errors.of(scores, actual, weights).metrics.figures)
+        return dict(NumberTally.of(actual, scores, weights=weights).errors.metrics.figures)
     ranked = Ranking.by(scores, actual == 1, weights).figures if isinstance(model, ScoringModel) else {}
     return Confusion.of(actual, predicted, len(model.classes), weights).figures | ranked
 

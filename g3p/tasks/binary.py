@@ -43,8 +43,7 @@ class Binary(Classification):
     def tally(self, model: Any, cases: Labelled) -> ClassTally:
         """The cases may have more classes, of which the model tells one from the rest."""
         positive, chances = cases.target(model), model.probabilities(cases.bags)
-        is_card = isinstance(model, ScorecardModel)  # its cut-off may not be at a probability of one half
-        predicted = model.decide(cases.bags) if is_card or chances is None else chances.argmax(axis=1)
+        predicted, is_card = model.decide(cases.bags), isinstance(model, ScorecardModel)
         tally = ClassTally.of(positive * 1, predicted, 2, chances, cases.weights, cases.independent)
         totals = Ranking.by(model.totals(cases.bags), positive, cases.weights) if is_card else None
         return replace(tally, totals=totals)

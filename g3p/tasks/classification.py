@@ -12,7 +12,7 @@ from g3p.data.stored import factorize
 from g3p.errors import DataError, G3PError, suggestion
 from g3p.metrics.counts import known_mean
 from g3p.metrics.tallies import ClassTally, positives
-from g3p.tasks.task import Labelled, Task, checked_weights, training_labels
+from g3p.tasks.task import Labelled, Task, checked_labels
 
 MANY_CLASSES, FEW_CASES = 50, 5  # each class takes a whole fit, and so few cases teach nothing
 _RATES = ("sensitivity", "specificity")  # with more than two classes, the mean of each against the rest
@@ -38,11 +38,6 @@ class Classification(Task):
             hint = suggestion(str(label), names)
             raise DataError(f"The label {label!r} is none of the model's classes: {', '.join(names)}.{hint}")
         return self.classes.index(found)
-
-    def strata(self, actual: Integers) -> Integers:
-        return actual
-
-    outcomes = strata
 
     def class_sizes(self, actual: Integers) -> dict[Label, int]:
         return dict(zip(self.classes, np.bincount(actual, minlength=len(self.classes)).tolist(), strict=True))
@@ -70,7 +65,7 @@ class Classification(Task):
 
 def checked_classes(y: Any, bags: Bags, positive: Any = None) -> Array:
     """The class of each training case. A `positive` such as ">=8" makes two classes of numbers."""
-    labels = as_classes(training_labels(y, len(bags)), positive)
+    labels = as_classes(checked_labels(y, bags), positive)
     codes, classes = factorize(labels)
     may_be_codes = len(classes) <= 2 or not bags.numeric_label
     if is_numeric(labels) and not (may_be_codes and all(each.is_integer() for each in classes.tolist())):
@@ -91,12 +86,15 @@ def checked_classes(y: Any, bags: Bags, positive: Any = None) -> Array:
     return labels
 
 
-def case_weights(labels: Array, sample_weight: Any, class_weight: Any) -> Floats:
+def case_weights(labels: Array, weights: Floats, class_weight: Any) -> Floats:
     """Each case's own weight times that of its class. At least two classes are left with some weight."""
-    weights = checked_weights(sample_weight, len(labels))
     classes, places = np.unique(labels, return_inverse=True)
     by_class = _class_weights(classes, np.bincount(places, weights), class_weight)
-    weights = checked_weights(weights * by_class[places], len(labels))
+    if (
+        not ((by_class >= 0) & np.isfinite(by_class)).all()
+        or not (weights := weights * by_class[places]).any()
+    ):
+        raise DataError("Class weights must be finite and not negative, and not every one can be zero.")
     if len(left := np.unique(labels[weights > 0]).tolist()) < 2:
         raise DataError(f"The training cases have only one class, {left[0]!r}, and learning needs two.")
     return weights

@@ -20,8 +20,7 @@ class Multiclass(Classification):
         if not isinstance(model, OneVsRestModel):
             return Binary(model.classes).tally(model, cases)
         places = np.array([self.classes.index(label) for label in model.classes])  # a fold has its own order
-        given = model.probabilities(cases.bags)
-        predicted = places[model.decide(cases.bags) if given is None else given.argmax(axis=1)]
+        predicted, given = places[model.decide(cases.bags)], model.probabilities(cases.bags)
         chances = None if given is None else given[:, places.argsort()]
         return ClassTally.of(cases.actual, predicted, len(places), chances, cases.weights, cases.independent)
 

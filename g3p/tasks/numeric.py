@@ -29,18 +29,11 @@ class Squared(Objective):
     def derivatives(self, scores: Floats) -> tuple[Floats, Floats]:
         return self.weights * (self.target - scores) / self.variance, self.weights / self.variance
 
-    @property
-    def start(self) -> float:
-        return self.mean
-
     def steps(self, largest: float) -> Floats:
         """Round amounts: 1, 2 or 5 times a power of ten."""
         top = math.ceil(math.log10(largest))
         amounts = np.outer(10.0 ** np.arange(top - 3, top + 1), [1, 2, 5]).ravel()
         return amounts[(amounts >= largest / self.MOST_POINTS) & (amounts <= 2 * largest)]
-
-    def settled_steps(self, tried: Floats, best: Floats) -> Floats:
-        return tried
 
     def dispersion(self, scores: Floats) -> float:
         return max(float(self.losses(scores).sum()) / (self.null_loss or 1), _LEAST_NOISE)
@@ -63,9 +56,6 @@ class Numeric(Task):
 
     def outcomes(self, actual: Floats) -> Mask:
         return upper_half(actual)
-
-    def baseline(self, actual: Floats) -> float:
-        return float(actual.mean())
 
     def tally(self, model: Any, cases: Labelled) -> NumberTally:
         predicted = np.ravel(model.predict(cases.bags))

@@ -31,27 +31,23 @@ class Task(ABC):
 
     def labelled(self, bags: Bags, y: Any) -> "Labelled":
         """The cases with their labels, checked and encoded."""
-        return Labelled(bags, self.encode(one_label_each(by_id(bags, y), len(bags))), self)
+        return Labelled(bags, self.encode(checked_labels(y, bags)), self)
 
     @abstractmethod
     def encode(self, labels: Array) -> Array:
         """The labels as this task computes with them, or a `DataError` for one that does not belong."""
 
-    @abstractmethod
     def strata(self, actual: Array) -> Array:
         """For each case, a group that the folds should share evenly."""
+        return actual
 
-    @abstractmethod
     def outcomes(self, actual: Array) -> Array:
         """For each case, the side of the label that the test against guessing asks a model to tell."""
+        return actual
 
     def class_sizes(self, actual: Array) -> dict[Label, int]:
         """The number of cases in each class, if there are classes."""
         return {}
-
-    def baseline(self, actual: Array) -> Any:
-        """What the training labels alone predict, if the metrics compare a model with that."""
-        return None
 
     @abstractmethod
     def tally(self, model: Any, cases: "Labelled") -> Tally:
@@ -70,7 +66,7 @@ class Labelled:
     actual: Array  # as the task encodes them
     task: Task
     weights: Array | None = None  # integers count the cases that each stands for
-    baseline: Any = None  # the task's, from the training labels
+    baseline: float | None = None  # the mean of the training labels, for a number
     _truths: dict[Any, Known | KnownValue] = field(default_factory=dict, repr=False)
 
     def subset(self, places: Integers) -> "Labelled":
@@ -79,7 +75,7 @@ class Labelled:
 
     def after(self, training: "Labelled") -> "Labelled":
         """The same cases, as the test set of a model that was fitted to `training`."""
-        return replace(self, baseline=self.task.baseline(training.actual))
+        return replace(self, baseline=float(training.actual.mean()))
 
     def target(self, member: Model) -> Mask:
         """Which cases have the positive class of a two-class model."""
@@ -112,30 +108,27 @@ class Labelled:
         return self._truths[subject]
 
 
-def one_label_each(y: Any, n_cases: int) -> Array:
-    labels = np.asarray([] if y is None else y)
-    if labels.shape != (n_cases,):
-        raise DataError(f"Expected one label for each of the {n_cases} cases, but got {labels.size}.")
+def checked_labels(y: Any, bags: Bags) -> Array:
+    """One for each case, from any form that scikit-learn accepts, or from a Series by id."""
+    if y is None:
+        raise DataError("This requires y to be passed, but the target y is None.")
+    if (labels := np.asarray(by_id(bags, y))).shape[1:] == (1,):
+        from sklearn.utils.validation import column_or_1d  # for its own warning
+
+        labels = column_or_1d(labels, warn=True)
+    if labels.shape != (len(bags),):
+        raise DataError(f"Expected one label for each of the {len(bags)} cases, but got {labels.size}.")
     if (missing := factorize(labels)[0] < 0).any():
         raise DataError(f"The label at position {missing.argmax()} is missing (NaN).")
     return labels
 
 
-def training_labels(y: Any, n_cases: int) -> Array:
-    """The labels of a fit, which may come in any form that scikit-learn accepts."""
-    if y is None:
-        raise DataError("Fitting requires y to be passed, but the target y is None.")
-    if (labels := np.asarray(y)).ndim != 1:
-        from sklearn.utils.validation import column_or_1d  # for its own warning
-
-        labels = column_or_1d(y, warn=True)
-    return one_label_each(labels, n_cases)
-
-
-def checked_weights(sample_weight: Any, n_cases: int) -> Floats:
-    weights = np.ones(n_cases) if sample_weight is None else np.array(sample_weight, dtype=float)
-    if weights.shape != (n_cases,):
-        raise DataError(f"There are {n_cases} cases, but sample_weight has the shape {weights.shape}.")
+def checked_weights(sample_weight: Any, bags: Bags) -> Floats:
+    """One for each case: those that are given, or else the data's own, or else ones."""
+    given = bags.weights if sample_weight is None else by_id(bags, sample_weight)
+    weights = np.ones(len(bags)) if given is None else np.array(given, dtype=float)
+    if weights.shape != (len(bags),):
+        raise DataError(f"There are {len(bags)} cases, but sample_weight has the shape {weights.shape}.")
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise DataError("Weights must be finite and not negative.")
     if not weights.any():
@@ -160,17 +153,17 @@ class Objective(ABC):
         """For each case, how fast the loss falls as the score rises, and its curvature."""
 
     @property
-    @abstractmethod
     def start(self) -> float:
         """The best score for a card with no variables."""
+        return self.mean
 
     @abstractmethod
     def steps(self, largest: float) -> Floats:
         """What one point might be worth, on a card whose largest coefficient is this."""
 
-    @abstractmethod
     def settled_steps(self, tried: Floats, best: Floats) -> Floats:
         """What a point is worth once the points are whole, given what would fit them best."""
+        return tried
 
     def dispersion(self, scores: Floats) -> float:
         """What one nat of evidence comes to in this loss, once scores can come this near."""

@@ -76,3 +76,5 @@ def test_scoring_on_other_cases_of_the_training_ids_draws_a_warning(recwarn):
     assert not [each for each in recwarn if "training" in str(each.message)]
     with pytest.warns(g3p.G3PWarning, match="ids that were in training.*EntityKFold"):
         cross_val_score(learner, bags, y, cv=KFold(2, shuffle=True, random_state=0))
+    with pytest.warns(g3p.G3PWarning, match="ids that were in training"):
+        g3p.score(learner.fit(bags[::2], y[::2]), bags[1::2], y[1::2])

@@ -47,7 +47,7 @@ def places(finding):
     ],
 )
 def test_what_is_found(text, note, rows, failed):
-    (found,) = finder(parse_rule(text).condition, by_hand(15), lambda _: 1)(0)
+    (found,) = finder(parse_rule(text).condition, by_hand(15), {})(0)
     assert (found.note, places(found), found.failed) == (note, rows, text if failed is None else failed)
 
 
@@ -55,7 +55,7 @@ def test_every_verdict_has_findings_that_go_its_way_and_name_only_the_case_s_row
     for conditions, bags in conditions_and_cases(25, ids=8):
         bags = bags.unshared()
         for condition in conditions:
-            find = finder(condition, bags, lambda _: 1)
+            find = finder(condition, bags, {})
             for bag, holds in enumerate(condition.holds(bags)):
                 found = find(bag)
                 assert {not each.failed for each in found} == {holds}
@@ -70,5 +70,5 @@ def test_a_new_aggregate_is_explained_through_its_record(monkeypatch):
     condition = Compare(Aggregate("range", Field("x")), ">", 3)
     for sources, rows in [(None, (0, 2, 3)), (lambda values: [values.argmax(), values.argmin()], (0, 2))]:
         monkeypatch.setitem(AGGREGATORS, "range", dataclasses.replace(record, sources=sources))
-        (found,) = finder(condition, by_hand(15), lambda _: 1)(0)
+        (found,) = finder(condition, by_hand(15), {})(0)
         assert (found.note, places(found)) == ("RANGE OF x is 4", rows)

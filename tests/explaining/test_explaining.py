@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+import g3p
 from g3p.explaining import explanations
 from g3p.explaining.explanations import explain
 from g3p.metrics.counts import Counts
@@ -139,3 +141,9 @@ def test_predictions_per_row(text):
     assert table.columns.tolist() == ["bag", "prediction", "row", "time"]
     assert table[table.prediction == "ill"]["time"].tolist() == ["t1", "t5", "t8"]
     assert table["row"].tolist() == [1, 3, 5, 2, 4, 6, 7, 8]
+
+
+def test_a_case_is_explained_alike_whatever_other_cases_there_are():
+    rows = pd.DataFrame({"bag": range(4), "dose": [1, 2, 1, 900], "age": [30, 50, 10, 31]})
+    model, bags = model_of("MAX OF dose > 3 OR MAX OF age > 40"), g3p.read(rows, label="none")[0]
+    assert explain(model, bags[:3]).equals(explain(model, bags)[:3])

@@ -96,7 +96,11 @@ def test_every_kept_rule_is_counted_on_the_bags_outside_the_sample(folder, tight
     assert found["training"]["bags"] + found["held_out"]["bags"] == 2000
     assert found["held_out_accuracy"] > 0.95
     for each in model.candidates:
-        whole, sampled, held = g3p.score(each.rule, bags, y).counts, each.counts, each.held_out.counts
+        whole, sampled, held = (
+            g3p.score(each.rule, bags, y).counts,
+            each.counts,
+            each.held_out.metrics.confusion.against_rest(1),
+        )
         assert (sampled.tp + held.tp, sampled.fp + held.fp) == (whole.tp, whole.fp)
 
 

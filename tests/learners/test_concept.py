@@ -10,8 +10,8 @@ import g3p
 from dd.algorithms import sample_shares
 from dd.settings import SETTINGS
 from g3p.data.reading import as_bags
-from g3p.learners.concept import concept_learner
-from g3p.learners.near import ConceptPool
+from g3p.learners.concepts import ConceptPool
+from g3p.learners.estimators import concept_learner
 from g3p.learners.problem import Problem
 from g3p.metrics.counts import Counts
 from g3p.models.model import RuleModel
@@ -182,7 +182,7 @@ def test_constant_data_is_refused_and_has_an_empty_pool():
     with pytest.raises(g3p.DataError, match="Every column is constant"):
         g3p.ConceptClassifier().fit(bags, y)
     pool = ConceptPool(problem_of(bags, y))
-    assert pool.best([16]) == pool.local(3, [16]) == []
+    assert pool.best([16]) == pool.finder.local(count=3) == []
 
 
 def test_a_term_that_decides_no_row_is_dropped():

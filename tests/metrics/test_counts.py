@@ -21,11 +21,7 @@ def test_two_classes_take_the_second_as_positive():
     assert found.cells == ((4, 2), (1, 3))
     assert found.against_rest(1) == Counts(tp=3, fp=2, tn=4, fn=1)
     assert found.against_rest(1).confusion == found
-    assert (found.figures["sensitivity"], found.figures["specificity"], found.commonest) == (
-        3 / 4,
-        4 / 6,
-        0.6,
-    )
+    assert (found.figures["sensitivity"], found.figures["specificity"]) == (3 / 4, 4 / 6)
     assert (found.figures["accuracy"], found.figures["balanced_accuracy"]) == (0.7, (3 / 4 + 4 / 6) / 2)
 
 

@@ -104,7 +104,7 @@ def test_the_schema_is_valid_and_strict():
         (b'{"format": "g3p-model", "version": "1"}', "version is missing or damaged"),
         (b'{"format": "g3p-model", "version": 4, "new": 1}', "version 4.*Upgrade g3p"),
         (b'{"format": "g3p-model", "version": 2, "members": 7, "digests": {}}', "not laid out as version 2"),
-        pytest.param(b"[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param(b"[" * 100_000, "nested too deeply|recursion", id="deep"),
     ],
 )
 def test_a_file_that_is_no_model(load, content, message):

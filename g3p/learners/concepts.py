@@ -1,7 +1,8 @@
-"""Diverse Density concepts as short NEAR conditions, with round numbers in the user's units."""
+"""Diverse Density on named columns: its concepts as models, and as short NEAR conditions in round numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import product
 from typing import Any
 
@@ -12,13 +13,17 @@ from dd import ShortConcept
 from g3p.arrays import Floats
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
-from g3p.errors import DataError
+from g3p.errors import DataError, notice, raised_as
 from g3p.grammar.candidates import Candidates
 from g3p.learners.problem import Problem
+from g3p.metrics.counts import Counts
+from g3p.models.concept_model import Axis, Boosting, Concept, ConceptModel, NominalAxis, NumericAxis, presence
 from g3p.records import replace
+from g3p.rules.conditions import Quantified
+from g3p.rules.editing import plainly
 from g3p.rules.predicates import CategoricalTerm, IsMissing, Near, NumericTerm
-from g3p.rules.special import special_values
-from g3p.rules.values import Field
+from g3p.rules.special import guarded, special_values
+from g3p.rules.values import Field, table_name
 from g3p.settings import ConceptSettings, SearchSettings
 
 Term = NumericTerm | CategoricalTerm
@@ -31,22 +36,22 @@ MAX_PENALTY = 2.0  # any penalty above 1 rules the other categories out
 EVEN_ODDS = math.log(2)  # the distance at which a row's probability is one half
 
 
-def near_of(concept: ShortConcept, bags: Bags) -> Near:
+def _near(concept: ShortConcept, bags: Bags) -> Near:
     """The concept at the radius that best tells apart the bags that it was fitted to."""
     columns = [bags.columns[place] for place in concept.columns]
     terms = list(map(_term, columns, concept.centres, concept.scales, concept.spans))
     rounded = _in_round_numbers(_without_harmful_terms(terms, concept, bags), concept, bags)
-    return _without_idle_terms(Near(tuple(rounded)), bags)
-
-
-def category_of(column: Column, centre: float) -> str:
-    return (column.categories or ())[round(centre)]
+    near = Near(tuple(rounded))
+    matches = near.matches(bags)  # the weakest term goes for as long as every row is judged as before
+    while len(near.terms) > 1 and np.array_equal(Near(near.terms[:-1]).matches(bags), matches):
+        near = Near(near.terms[:-1])
+    return near
 
 
 def _term(column: Column, centre: float, scale: float, span: float) -> Term:
     scale = float(np.clip(scale, *SCALES))
     if column.kind == "level":
-        return CategoricalTerm(column.name, category_of(column, centre), scale**2)
+        return CategoricalTerm(column.name, list(column.codes)[round(centre)], scale**2)
     return NumericTerm(column.name, centre, _finite(span / scale))
 
 
@@ -59,14 +64,6 @@ def _in_round_numbers(terms: list[Term], concept: ShortConcept, bags: Bags) -> l
         if np.average(wrong, weights=concept.weights) <= error + _SETTINGS.harmless:
             return rounded
     return [_rounded(term, radius, EXACT, spans[term.column]) for term in terms]
-
-
-def _without_idle_terms(near: Near, bags: Bags) -> Near:
-    """Drop the weakest term for as long as every row is judged as before."""
-    before = near.matches(bags)
-    while len(near.terms) > 1 and np.array_equal(Near(near.terms[:-1]).matches(bags), before):
-        near = Near(near.terms[:-1])
-    return near
 
 
 def _without_harmful_terms(terms: list[Term], concept: ShortConcept, bags: Bags) -> list[Term]:
@@ -141,7 +138,7 @@ def one_table(bags: Bags, table: str | None = None) -> Bags:
     return rows.only(columns(rows))
 
 
-def with_special(bags: Bags, problem: Problem) -> Bags:
+def _with_special(bags: Bags, problem: Problem) -> Bags:
     """The cases with each column's special values declared, so that `dd` takes them for missing."""
     specials = special_values(bags, problem.special)
     return bags.with_store(columns=tuple(replace(x, special=tuple(specials(x.name))) for x in bags.columns))
@@ -156,29 +153,74 @@ class ConceptPool:
             candidates = Candidates(bags, problem.target, settings, tuple)
             kept = set(candidates.screened(each.name for each in usable))
             bags = bags.only(tuple(each for each in bags.columns if each.name in kept or each.kind == "time"))
-        bags = with_special(bags, problem)
-        try:
+        bags = _with_special(bags, problem)
+        with raised_as(DataError):
             self.finder = dd.ConceptFinder(bags, problem.target, problem.weights, seed=problem.seed)
-        except ValueError as error:  # dd knows only the plain kind
-            raise DataError(str(error)) from error
         self._bags = bags[self.finder.sample].unshared()
 
     def best(self, lengths: Sequence[int]) -> list[Near]:
         """The one concept that accounts for the whole positive class, at each of these numbers of terms."""
         return self.nears(self.finder.best(lengths=lengths))
 
-    def local(self, count: int, lengths: Sequence[int]) -> list[Near]:
-        """So many concepts for parts of each class."""
-        found = (self.finder.local(count=count, lengths=lengths, positive=side) for side in (True, False))
-        return self.nears([concept for concepts in found for concept in concepts])
-
     def for_grammar(self, settings: SearchSettings) -> list[Near]:
-        """What a grammar's CONCEPT stands for: each concept at its lengths."""
+        """What a grammar's CONCEPT stands for: the best concept, and some for parts of each class."""
         lengths = sorted({min(length, settings.max_size) for length in settings.concept_lengths})
-        local = self.local(settings.local_concepts, [min(settings.local_length, settings.max_size)])
-        return self.best(lengths) + local
+        count, short = settings.local_concepts, [min(settings.local_length, settings.max_size)]
+        local = [
+            x for side in (True, False) for x in self.finder.local(count=count, lengths=short, positive=side)
+        ]
+        return self.best(lengths) + self.nears(local)
 
     def nears(self, concepts: Sequence[dd.ShortConcept]) -> list[Near]:
-        found = dict.fromkeys(near_of(concept, self._bags) for concept in concepts)
+        found = dict.fromkeys(_near(concept, self._bags) for concept in concepts)
         # One that no category can leave would only say, obscurely, that its columns are not missing.
         return [near for near in found if sum(getattr(term, "penalty", math.inf) for term in near.terms) > 1]
+
+
+@raised_as(DataError)
+def fit_concepts(estimator: Any, problem: Problem, table: str | None, max_terms: int) -> ConceptModel:
+    bags = _with_special(one_table(problem.bags, table), problem)
+    if len(problem.bags.tables) > 1:
+        notice(f"Concepts take one table, which is {bags.table!r}. --concept-table names another.")
+    estimator.fit(bags, problem.target, problem.weights, progress=problem.progress)
+    return _model(estimator, replace(problem, bags=bags), max_terms)
+
+
+def _model(estimator: Any, problem: Problem, max_terms: int) -> ConceptModel:
+    """A fitted estimator as a model. Concepts for one class that lie on one row share a summary."""
+    bags, pool, boosting = problem.bags.unshared(), ConceptPool(problem), None
+    if isinstance(estimator, dd.BoostedDD):
+        points, scales, weight = estimator.points_, estimator.scales_, float(estimator.shrinkage)
+        keys = list(zip((estimator.votes_ > 0).tolist(), estimator.rows_.tolist(), strict=True))
+        accuracy = tuple(estimator.accuracy_.tolist())
+        boosting = Boosting(estimator.prior_, estimator.n_bags_, bool(estimator.one_sided), accuracy)
+    else:
+        points, scales, weight = estimator.point_[None], estimator.scale_[None], 1.0
+        keys = [(True, estimator.row_)]
+    axes = [tuple(_axes(bags.columns, *each, estimator.fill_)) for each in zip(points, scales, strict=True)]
+
+    @cache
+    def summarised(positive: bool, row: int | None) -> Concept:
+        same, own = [n for n, key in enumerate(keys) if key == (positive, row)], problem.target == positive
+        present = np.mean([presence(axes[place], bags, estimator.model) for place in same], axis=0) > 0.5
+        # A boosted concept answers only to its round's weights, so its rule imitates it, not the labels.
+        goal = (present, None) if boosting else (own, problem.weights)
+        short = pool.finder.shorten(points[same[0]], scales[same].mean(axis=0), *goal, length=max_terms)
+        plain = guarded(plainly(pool.nears([short])[0], bags), lambda name: bags.column(name).special)
+        condition = plain if bags.tabular else Quantified("some", plain, table=table_name(bags.table))
+        summary, fires = problem.rule(condition, positive=positive), condition.holds(bags)
+        centre: Any = () if row is None else (str(bags.ids[bags.owners[row]]), int(bags.source_rows[row]))
+        agreement = float(np.mean(fires == present))
+        return Concept((), positive, weight, summary, Counts.of(fires, own), agreement, *centre)
+
+    found = tuple(replace(summarised(*key), axes=each) for key, each in zip(keys, axes, strict=True))
+    return ConceptModel(classes=problem.classes, concepts=found, combine=estimator.model, boosting=boosting)
+
+
+def _axes(columns: tuple[Column, ...], point: Floats, scales: Floats, fills: Floats) -> Iterator[Axis]:
+    for column, (centre, scale, fill) in zip(columns, np.c_[point, scales, fills].tolist(), strict=True):
+        if scale and column.kind == "number":
+            yield NumericAxis(column.name, centre, scale, fill, column.special)
+        elif scale:
+            costs = ((list(column.codes)[round(centre)], 0.0),)
+            yield NominalAxis(column.name, costs, scale**2, scale**2 * (fill != centre))
