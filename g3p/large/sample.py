@@ -122,7 +122,7 @@ def sample_of_parts(parts: Parts, workers: Workers, seed: int) -> tuple[Understo
     announce(len(weights), strata.total(), _uneven(weights), "The data does not fit in memory")
 
     def test(model: Model, choice: Choice) -> Folds | None:
-        baseline = task_of(model).baseline(task_of(model).labelled(found.bags, found.y).actual)
+        baseline = float(task_of(model).labelled(found.bags, found.y).actual.mean())
         count, total = partial(_tally_part, parts, plan, model, choice, baseline), dict[Hashable, Any]()
         for tallies in workers.run("Testing", count, parts.all):
             total |= {key: total[key] + each if key in total else each for key, each in tallies.items()}

@@ -394,7 +394,7 @@ def concept_learner(
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator in a `model.json`, the run folder around one, or a card's text. No code is run."""
     model = load_model(path)
-    kinds = {
+    kinds: Any = {
         RuleModel: RuleClassifier,
         ScorecardModel: ScorecardClassifier,
         NumericCardModel: ScorecardRegressor,

@@ -73,6 +73,11 @@ class HeldOut(_Estimate, tag="classes"):
         lacking = self.auc is not None and self.log_loss is None
         return "There is an AUC, but no log loss." if lacking else None
 
+    @property
+    def counts(self) -> Counts:
+        """Of the positive class, where there are two."""
+        return Confusion(self.confusion).against_rest(1)
+
     @staticmethod
     def decisions(confusion: Confusion) -> dict[str, Any]:
         """The fields that depend on the cut-off."""

@@ -57,7 +57,7 @@ def _found(run: Path) -> list[str]:
     from g3p.rules.printing import condition_text
 
     model = g3p.load(run).model_
-    counts = model.origin.held_out.metrics.confusion.against_rest(1)
+    counts = model.origin.held_out.counts
     lines = "; ".join(f"`{condition_text(rule.condition)}`" for rule in model.rules)
     return [
         f"{counts.tp:,} of {counts.tp + counts.fn:,}",

@@ -247,7 +247,7 @@ def test_a_model_of_noise_says_first_and_everywhere_that_it_does_not_beat_guessi
 def test_front_csv_and_a_later_pick_have_the_same_held_out_figures(evolved):
     model = load_model(evolved[0])
     for row in pd.read_csv(evolved[0] / "front.csv")[: len(model.front)].itertuples():
-        counts = pick(model, row.Index).origin.held_out.metrics.confusion.against_rest(1)
+        counts = pick(model, row.Index).origin.held_out.counts
         assert (row.held_out_sensitivity, row.held_out_specificity) == pytest.approx(
             (counts.sensitivity, counts.specificity)
         )

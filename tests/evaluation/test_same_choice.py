@@ -62,11 +62,7 @@ def test_a_rule_stands_for_each_folds_nearest_that_is_no_longer():
     )
     model, _ = folds.assess(search(slice(None), ["dose > 8", "dose > 4", "dose > 4 AND age > 1"]))
     own, short, long = (each.held_out for each in model.front)
-    assert (
-        own == model.origin.held_out
-        and own.metrics.confusion.against_rest(1) == counts_of("age > 70")
-        and own.columns == {"dose": 0}
-    )
+    assert own == model.origin.held_out and own.counts == counts_of("age > 70") and own.columns == {"dose": 0}
     assert short.counts == counts_of("dose > 3") and short.columns == {"dose": 2}
     assert long.counts == counts_of("dose > 4")
     assert pick(model, 1).origin.held_out == short
@@ -76,7 +72,7 @@ def test_a_constraint_is_met_anew_in_each_fold_as_well_as_it_can_be():
     folds = folds_of(lambda bags: search(bags, ["dose > 8", "dose > 6"]), LABELS)
     model, _ = folds.assess(search(slice(None), ["dose > 8", "dose >= 0"]), {"min_sensitivity": 1})
     assert model.origin.held_out == model.front[1].held_out
-    assert model.origin.held_out.metrics.confusion.against_rest(1) == counts_of("dose > 6")
+    assert model.origin.held_out.counts == counts_of("dose > 6")
 
 
 def test_a_card_stands_for_each_folds_longest_that_fits_and_survives_saving(tmp_path):
@@ -84,7 +80,7 @@ def test_a_card_stands_for_each_folds_longest_that_fits_and_survives_saving(tmp_
     whole = card(slice(None)).front  # of 1, 2 and 3 variables, where the model's have 1, 3 and its chosen 4
     for entry, index in zip(model.front, (0, 2, 1), strict=True):
         said = [fold.at(index).decide(BAGS[half]) for fold, half in zip(folds.models, HALVES, strict=True)]
-        assert entry.held_out.metrics.confusion.against_rest(1) == Counts.of(np.concatenate(said), ILL)
+        assert entry.held_out.counts == Counts.of(np.concatenate(said), ILL)
     assert model.front[0].held_out.auc == pytest.approx(whole[0].auc)
     save_model(model, tmp_path)
     assert load_model(tmp_path) == model
@@ -100,11 +96,7 @@ def test_a_moved_cut_off_stands_for_each_folds_nearest():
             for each in fold.candidate.cutoffs
         }
         said += list(fold.totals(BAGS[half]) >= min(gaps, key=gaps.get))
-    assert (
-        model.origin.held_out.metrics.confusion.against_rest(1)
-        == Counts.of(np.array(said), ILL)
-        != model.candidate.held_out.metrics.confusion.against_rest(1)
-    )
+    assert model.origin.held_out.counts == Counts.of(np.array(said), ILL) != model.candidate.held_out.counts
 
 
 def test_a_numeric_card_gets_errors_an_interval_and_a_page():

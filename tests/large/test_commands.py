@@ -99,7 +99,7 @@ def test_every_kept_rule_is_counted_on_the_bags_outside_the_sample(folder, tight
         whole, sampled, held = (
             g3p.score(each.rule, bags, y).counts,
             each.counts,
-            each.held_out.metrics.confusion.against_rest(1),
+            each.held_out.counts,
         )
         assert (sampled.tp + held.tp, sampled.fp + held.fp) == (whole.tp, whole.fp)
 

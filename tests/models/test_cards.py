@@ -71,7 +71,7 @@ def test_a_picked_card_carries_its_own_estimate(tmp_path):
     )
     assert pick(model, max_size=1).origin.held_out.auc == 0.1
     moved = pick(model, max_size=3, min_sensitivity=1)
-    assert (moved.origin.held_out.auc, moved.origin.held_out.metrics.confusion.against_rest(1)) == (
+    assert (moved.origin.held_out.auc, moved.origin.held_out.counts) == (
         0.3,
         counts,
     )
