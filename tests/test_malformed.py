@@ -42,12 +42,17 @@ def test_cards(line, message):
 
 @pytest.mark.parametrize(
     "text",
-    ["links = " + "[" * 5000, "depth = " + "9" * 5000, f"{LINKS}types.{'a.' * 2000}b = 1"],
-    ids=["nested lists", "long number", "nested keys"],
+    [
+        "links = " + "[" * 5000,
+        "depth = " + "9" * 5000,
+        f"{LINKS}types.{'a.' * 2000}b = 1",
+        "links = [" + "9" * 15_000_000,
+    ],
+    ids=["nested lists", "long number", "nested keys", "huge number"],
 )
 def test_schemas(tmp_path, text):
     (tmp_path / "schema.toml").write_text(text)
-    with pytest.raises(G3PError, match="cannot be read as a schema"):
+    with pytest.raises(G3PError, match="cannot be read as a schema" + ": it is larger" * (len(text) > 10**6)):
         Schema.load(tmp_path / "schema.toml")
 
 

@@ -18,6 +18,8 @@ _MORE_KEYWORDS = (
     "current_role deferrable indexed nothing raise regexp session_user system_user transaction"
 )
 _AS_DOUBLE = "CAST({0} AS DOUBLE)"
+_UNLESS = "CASE WHEN %s THEN %s ELSE {0} END"  # a test for the wrong type, and what then raises an error
+_SQLITE_ERROR = "JSON_EXTRACT('0', {message})"  # which quotes it as a bad path
 _NUMERAL = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
 
 
@@ -35,6 +37,10 @@ class Dialect(Record, kw_only=True):
     types: Mapping[str, str]
     readers: Mapping[str, str] = {}
     in_utc: str | None = None  # where times keep their zone when they are read, as that is quicker
+    # A column that stops the query unless it has its type, and any other form for one kind. Engines that
+    # never convert text silently refuse to mix it with another type.
+    check: str = "COALESCE({0}, CAST(NULL AS {type}))"
+    checks: Mapping[str, str] = {}
     # Text that may hold a plain number, as that number or else NULL.
     try_number: str = f"CASE WHEN REGEXP_LIKE({{0}}, '{_NUMERAL}') THEN {_AS_DOUBLE} END"
     earlier: str = "{0} - INTERVAL '{amount}' {unit}"
@@ -85,6 +91,11 @@ class Dialect(Record, kw_only=True):
         # DuckDB would take a long fraction for a DECIMAL, and convert that inexactly.
         return text + "e0" * (len(text) > 15 and "." in text and "e" not in text)
 
+    def checked(self, value: str, kind: str, wanted: str) -> str:
+        """Return a column that raises an error unless it is of the `wanted` type."""
+        message = self.literal(f"{value} must be {wanted}")
+        return self.checks.get(kind, self.check).format(value, type=wanted, message=message)
+
     def double(self, value: str) -> str:
         return self.sql(_AS_DOUBLE, value)
 
@@ -113,8 +124,10 @@ _POSTGRES = Dialect(
     types={"number": "DOUBLE PRECISION", "text": "TEXT", "time": "TIMESTAMP", "zoned": "TIMESTAMPTZ"},
     readers={
         "float32": "CAST(CAST(CAST({0} AS REAL) AS TEXT) AS DOUBLE)",
-        "duration": "CAST(EXTRACT(EPOCH FROM CAST(CAST({0} AS TEXT) AS INTERVAL)) AS DOUBLE)",  # or seconds
+        "duration": "CAST(EXTRACT(EPOCH FROM CAST({0} AS INTERVAL)) AS DOUBLE)",  # the text of seconds is one
     },
+    # Parquet's durations are loaded as whole numbers of a smaller unit.
+    checks={"duration": "CASE WHEN PG_TYPEOF({0})::TEXT = 'bigint' THEN {message} ELSE '' END || {0}"},
     in_utc="{0} AT TIME ZONE 'UTC'",
     earlier="{0} - INTERVAL '{amount} {units}'",
     seconds="EXTRACT(EPOCH FROM CAST({1} AS TIMESTAMP) - {0})",
@@ -133,6 +146,11 @@ DIALECTS = {
         syntax="sqlite",
         types={"number": "REAL", "text": "TEXT", "time": "TEXT in ISO 8601", "zoned": "TEXT in ISO 8601"},
         readers={"time": "JULIANDAY({0})", "zoned": "JULIANDAY({0})"},  # as text, times would sort wrongly
+        check=_UNLESS % ("{0} NOT GLOB '????-??-??*'", _SQLITE_ERROR),
+        checks={
+            "number": _UNLESS % ("TYPEOF({0}) = 'text'", _SQLITE_ERROR),
+            "duration": _UNLESS % ("TYPEOF({0}) IN ('text', 'integer')", _SQLITE_ERROR),
+        },
         try_number="CASE WHEN {0} = CAST({0} AS REAL) THEN CAST({0} AS REAL) END",
         earlier="JULIANDAY({0}, '{negated} {units}')",
         midnight="JULIANDAY({0}, 'start of day')",
@@ -151,6 +169,7 @@ DIALECTS = {
             "float32": "CAST(CAST(CAST({0} AS FLOAT) AS CHAR) AS DOUBLE)",
             "text": "CONVERT({0} USING utf8mb4) COLLATE utf8mb4_bin",  # the default ignores case and accents
         },
+        check=_UNLESS % ("COLLATION({0}) <> 'binary'", "(SELECT {0} UNION ALL SELECT {0})"),
         seconds="TIMESTAMPDIFF(MICROSECOND, {0}, {1}) / 1e6",
         parameter="?",
         try_number=f"CASE WHEN REGEXP_INSTR({{0}}, '{_NUMERAL}') > 0 THEN {_AS_DOUBLE} END",  # for MariaDB
@@ -164,6 +183,7 @@ DIALECTS = {
             "float32": "CAST(CAST(CAST({0} AS FLOAT) AS STRING) AS DOUBLE)",
             "zoned": "TIMESTAMP_NTZ '1970-01-01' + MAKE_DT_INTERVAL(0, 0, 0, UNIX_MICROS({0}) / 1000000.0)",
         },
+        check=_UNLESS % ("TYPEOF({0}) = 'string'", "RAISE_ERROR({message})"),
         seconds="TIMESTAMPDIFF(MICROSECOND, {0}, {1}) / 1e6",
         has_values=True,
     ),
@@ -181,6 +201,7 @@ DIALECTS = {
         syntax="snowflake",
         types={"number": "DOUBLE", "text": "VARCHAR", "time": "TIMESTAMP_NTZ", "zoned": "TIMESTAMP_TZ"},
         readers={"number": _AS_DOUBLE, "zoned": "CAST(CONVERT_TIMEZONE('UTC', {0}) AS TIMESTAMP_NTZ)"},
+        check=_UNLESS % ("IS_VARCHAR(TO_VARIANT({0}))", "CAST({message} || {0} AS {type})"),
         earlier="DATEADD({unit}, {negated}, {0})",
         seconds="CAST(DATEDIFF(MICROSECOND, {0}, {1}) AS DOUBLE) / 1e6",
         parameter="?",

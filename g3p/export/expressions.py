@@ -66,7 +66,7 @@ class SqlTranslator(Translator):
         among = ", ".join([self.query.key, *[" AND ".join(counted)] * bool(counted)])
         lag = f"LAG({rows.time}, {min(least, 2**31) - 1}) OVER (PARTITION BY {among} ORDER BY {rows.time})"
         counted.append(f"{rows.over('burst_start', lag)} >= {self.query.earlier(rows.time, clause.within)}")
-        bursts = rows.aggregates.add(variable_name(clause), f"COUNT({_only(counted)})")
+        bursts = rows.aggregates.add(f"bursts {table}", f"COUNT({_only(counted)})")
         return f"COALESCE({bursts}, 0) {'=' if clause.forbids else '>'} 0"
 
     def contains(self, value: str, wanted: str) -> str:

@@ -15,14 +15,13 @@ from g3p.errors import G3PError
 from g3p.models.model import Model, members_of
 from g3p.records import replace
 from g3p.rules.conditions import Quantified, explicit, features_of
-from g3p.rules.printing import number_text
-from g3p.rules.values import Aggregate, Call, Field, time_misfit
-from g3p.rules.windows import SECONDS, Span
+from g3p.rules.printing import value_text
+from g3p.rules.values import Aggregate, Field, Value, time_misfit
+from g3p.rules.windows import Span
 
 PARAMETER = "?"  # the as-of that is bound when a query runs
 _LONGEST_NAME = 40
-_WORDS = {"add": "plus", "subtract": "minus", "multiply": "times", "divide": "per"}
-_WORDS |= {"first_time": "first", "last_time": "last"}
+_SIGNS = {"+": "plus", "-": "minus", "*": "times", "/": "per"}
 
 
 class Inputs:
@@ -60,6 +59,11 @@ class Inputs:
         """Return the table whose rows an aggregate or a quantifier looks at, or else the first."""
         own = (self.columns[name].table for name in set(node.columns) & set(self.columns) - self.features)
         return getattr(node, "table", None) or next(own, self.time.table if self.time else ROWS)
+
+    def time_of(self, table: str) -> Column | None:
+        return next(
+            (each for each in self.columns.values() if (each.kind, each.table) == ("time", table)), None
+        )
 
     def is_of_cases(self, name: str) -> bool:
         """Without a bag table, a feature is repeated on each of its case's rows."""
@@ -114,25 +118,18 @@ class Names:
         return found
 
 
-def variable_name(node: Any) -> str:
-    """Return words that tell what a value or a burst of rows measures, such as `sum spend 90d`."""
-    match node:
-        case Field(name):
-            return name
-        case Call(function, arguments, unit):
-            *first, last = map(variable_name, arguments)
-            return " ".join([unit or "", *first, _WORDS.get(function, function), last])
-        case Aggregate() | Quantified():
-            function, window = getattr(node, "function", "bursts"), node.window
-            uses = node.where.uses if isinstance(node, Aggregate) and node.where else ()
-            words = {use.column: each for use in uses for each in use.categories if each[:3].isalpha()}
-            subject = [words.get(name, name) for name in node.columns[:2]]
-            subject = subject or [node.table or ("row" if function in _WORDS else "rows")]
-            if window:
-                unit = window.unit or ""
-                subject.append(number_text(window.length) + (unit[0] if unit in SECONDS else f" {unit}"))
-            return " ".join([_WORDS.get(function, function), *subject])
-    return number_text(node.number)
+def variable_name(value: Value) -> str:
+    """Return words that tell what a value measures, such as `sum spend 90 days`."""
+    if isinstance(value, Field):
+        return value.name
+    words = re.sub(r"\b(OF|IN THE LAST|WHERE)\b", "", value_text(value)).split()
+    return " ".join(_SIGNS.get(word, word) for word in words)
+
+
+def was_interpreted(column: Column) -> bool:
+    """Return whether training read it from another form than a typed table has, such as `$1,200`."""
+    spelling = column.spelling
+    return not (spelling.plain and column.clock.iso) or bool(spelling.unit) or spelling.duration
 
 
 def ticks(text: str, clock: Clock) -> int | None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cache
 from pprint import pformat
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from msgspec.structs import asdict
 
@@ -70,9 +70,8 @@ class _Writer(Translator):
 
     def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
-        helpers = (name for statement in _statements() for name in statement.defines)
         functions = (f"{name}_of" for name in FUNCTIONS)
-        self._names = Names([*keyword.kwlist, *dir(builtins), *helpers, *functions, *_OWN_NAMES.split()])
+        self._names = Names([*keyword.kwlist, *dir(builtins), *_helpers(), *functions, *_OWN_NAMES.split()])
         self.stages: dict[str, list[str]] = defaultdict(list)
         self.functions: dict[str, str] = {}  # those of the rule language that the model calls
         self._calls: dict[str, str] = {}  # by its code, the call of each step
@@ -191,7 +190,7 @@ class _Writer(Translator):
             given["as_of"] = "bag.as_of" if self.inputs.has_as_of else f"now(bag, {self._rows(own)})"
         missing = " or ".join(f"is_missing({name})" for name in given)
         given |= {"unit": self._unit(call)} if "{unit}" in record.python else {}
-        name, result = f"{record.name}_of", record.python.format(*"xyz", as_of="as_of", unit="unit")
+        name, result = f"{call.function}_of", record.python.format(*"xyz", as_of="as_of", unit="unit")
         body = self.choice([(missing, "math.nan")], result)
         self.functions[name] = _function(f"{name}({', '.join(given)})", body)
         return f"{name}({', '.join(given.values())})"
@@ -260,43 +259,37 @@ def _constant(name: str, value: Any) -> str:
 def _column(column: Column, source: str | None) -> dict[str, Any]:
     """Return the function that reads a column, and what that needs to know."""
     spelling, clock = column.spelling, column.clock
-    about: dict[str, Any] = {"float32": spelling.float32}
+    about: dict[str, Any] = {"float32": spelling.float32, "mixed": column.mixed}
     if column.categories is not None or column.kind == "number":
-        reader = "as_category" if column.kind != "number" else "as_mixed" if column.mixed else "as_number"
+        reader = "as_number" if column.kind == "number" else "as_category"
     else:
         reader = "as_date" if clock.dated else "as_plain_time"
         about |= asdict(clock) | {"last year": spelling.last_year, "seconds": SECONDS.get(clock.unit, 1)}
     return {"name": source, "reader": _Code(reader), **spelling.description, **about}
 
 
-class _Statement(NamedTuple):
-    """An import or a definition that can be copied into an export."""
-
-    code: str
-    defines: set[str]
-    uses: set[str]
-
-
 def _needed(code: str) -> list[str]:
-    """Return the statements that some code needs, directly or not."""
-    wanted, needed = _names(ast.parse(code), ast.Load), list[_Statement]()
-    while (more := [each for each in _statements() if each.defines & wanted]) != needed:
-        needed, wanted = more, wanted.union(*(each.uses for each in more))
-    return [each.code for each in needed]
+    """Return the helpers that some code needs, directly or not."""
+    helpers, needed = _helpers(), set[str]()
+    while more := (_names(ast.parse(code), ast.Load) & helpers.keys()) - needed:
+        code, needed = "\n".join(helpers[name] for name in more), needed | more
+    return list(dict.fromkeys(code for name, code in helpers.items() if name in needed))
 
 
 @cache
-def _statements() -> list[_Statement]:
-    found = []
+def _helpers() -> dict[str, str]:
+    """Return, by name, each import and definition that can be copied into an export."""
+    found: dict[str, str] = {}
     for source in map(inspect.getsource, (runtime, dates, meaning)):
         for node in ast.parse(source).body:
             if not isinstance(node, ast.Import | ast.ImportFrom):
                 first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
                 code = "\n".join(source.splitlines()[first - 1 : node.end_lineno])
-                named = isinstance(node, ast.FunctionDef | ast.ClassDef) and {node.name}
-                found.append(_Statement(code, named or _names(node, ast.Store), _names(node, ast.Load)))
+                target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", node)
+                for name in [node.name] if hasattr(node, "name") else _names(target, ast.Store):
+                    found[name] = f"{found[name]}\n{code}" if isinstance(node, ast.AugAssign) else code
             elif not (start := ast.unparse(node).partition("import ")[0]).startswith("from g3p"):
-                found += [_Statement(f"{start}import {each.name}", {each.name}, set()) for each in node.names]
+                found |= {each.name: f"{start}import {each.name}" for each in node.names}
     return found
 
 

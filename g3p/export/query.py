@@ -15,7 +15,7 @@ from g3p.data.database.schema import CASES, Join
 from g3p.data.dates import PERIODS, zone_named
 from g3p.errors import G3PError
 from g3p.export.dialects import Dialect, case, table_parts
-from g3p.export.inputs import PARAMETER, Inputs, Names, ticks
+from g3p.export.inputs import PARAMETER, Inputs, Names, ticks, was_interpreted
 from g3p.records import replace
 from g3p.rules.printing import span_text, visible
 from g3p.rules.windows import SECONDS, Span
@@ -99,7 +99,6 @@ class Query:
         self.expected: dict[str, dict[str, str]] = defaultdict(dict)  # by table, its columns and their types
         self.histories: dict[str, History] = {}
         self.numbered: set[str] = set()  # the tables whose rows are taken in their stored order
-        self.order_is_unsure = not tables.order and dialect.syntax == "postgres"  # which moves updated rows
         self._constants: list[Constants] = []
         # By the name of each join, its table and the alias of that.
         self._sources = {ROWS: dialect.table(tables.rows), CASES: dialect.table(tables.cases or tables.rows)}
@@ -150,6 +149,8 @@ class Query:
         """Return a column of a join's table, which the query then expects. Without `like`, it is a key."""
         known, name = self.expected[self._sources[join]], self.dialect.name(name)
         known[name] = self._type(like) if like else known.get(name, "")
+        if like and like.spelling.duration:
+            known[name] += f" in {like.clock.unit or 'seconds'}"
         return f"{self._aliases[join]}.{name}"
 
     def read_columns(self, table: str, step: Step, end: str) -> dict[str, str]:
@@ -192,13 +193,16 @@ class Query:
 
     def tie_breaker(self, table: str) -> str:
         """Return the column that orders a table's rows of one time: the user's, or else their numbers."""
-        order, title = self.tables.order, self.dialect.title
+        order, dialect = self.tables.order, self.dialect
         if order not in (None, STORED_ORDER):
             return self.stored(table, str(order))
-        if not self.dialect.keeps_order or (self.order_is_unsure and not self.inputs.plan.timed(table)):
-            cure = ", or give --order none to take them as they are stored" * self.dialect.keeps_order
+        time = self.inputs.time_of(table)
+        may_move = dialect.syntax == "postgres" and not (order or (time and time.spelling.distinct))
+        if may_move or not dialect.keeps_order:
+            cure = ", or give --order none to take them as they are stored" * dialect.keeps_order
             raise G3PError(
-                f"The model depends on the order of the rows, which a table in {title} does not keep. "
+                f"The model depends on the order of the rows{' that share a time' * bool(time)}, which "
+                f"{'PostgreSQL' if may_move else dialect.title} does not keep. "
                 f"Name a column that holds it with --order{cure}."
             )
         self.numbered.add(table)
@@ -302,26 +306,28 @@ class Query:
         return [step]
 
     def _kind(self, column: Column) -> str:
-        """Return the key of its type and its reader in a dialect."""
+        """Return the key of its type, its check and its reader in a dialect."""
         if column.categories is not None or column.mixed:
             return "text"
         if column.kind != "number" and column.clock.dated:
             return "zoned" if column.clock.zoned else "time"
         if column.spelling.duration and column.clock.unit in ("", "seconds"):
-            return "duration" if "duration" in self.dialect.readers else "number"
+            return "duration"
         return "float32" if column.spelling.float32 or column.name in self.tables.float32 else "number"
 
     def _type(self, column: Column) -> str:
         types = {"float32": "FLOAT(24)", "duration": self.dialect.types["number"], **self.dialect.types}
-        found = types[kind := self._kind(column)]
-        if column.spelling.duration:
-            found += f" in {column.clock.unit or 'seconds'}" + " or INTERVAL" * (kind == "duration")
-        return found
+        return types[self._kind(column)]
 
     def _read(self, column: Column, stored: str) -> str:
-        mixed = column.mixed and column.kind == "number"
-        reader = self.dialect.try_number if mixed else self.dialect.readers.get(self._kind(column))
-        return self.dialect.sql(reader, stored) if reader else stored
+        dialect, kind = self.dialect, self._kind(column)
+        if column.mixed and column.kind == "number":
+            return dialect.sql(dialect.try_number, stored)
+        # SQLite lets text into any column, and takes it to be above every number.
+        if was_interpreted(column) or (dialect.syntax == "sqlite" and kind == "number"):
+            stored = dialect.checked(stored, kind, self._type(column))
+        reader = dialect.readers.get(kind, dialect.readers.get("number") if kind == "duration" else None)
+        return dialect.sql(reader, stored) if reader else stored
 
     def _has_passed(self, join: Join, end: str) -> str:
         """Return the part of a join that keeps the future out."""

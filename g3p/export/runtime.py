@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from fractions import Fraction
-from functools import lru_cache  # noqa: F401  # for the model's steps
+from functools import cache, cached_property, lru_cache  # noqa: F401  # for the model's steps
 from numbers import Number
 from typing import Any, SupportsFloat
 
@@ -134,22 +134,22 @@ class Source:
         self.row, self.join, self.place = row, join, place
         moments: Any = read_value(row, join["time"]) if join.get("time") else (0, 0)
         self.time, self.last_moment = moments
-        self._values: dict[str, Any] | None = None
+
+    @cached_property
+    def _undated(self) -> dict[str, Any]:
+        return {name: read_value(self.row, each) for name, each in self.join["columns"].items()}
 
     def values(self, as_of: Any) -> dict[str, Any]:
-        if self._values is None:
-            self._values = {name: read_value(self.row, each) for name, each in self.join["columns"].items()}
         dates = self.join["dates"].items()
-        return self._values | {name: known_date(self.row, column, as_of) for name, column in dates}
+        return self._undated | {name: known_date(self.row, column, as_of) for name, column in dates}
 
 
 class Database:
-    """Tables of rows by name. Each is indexed by its keys and its time when it is first joined."""
+    """Tables of rows by name. A table is indexed when it is first joined, and a row read when it joins."""
 
     def __init__(self, tables: Any, *, one_id: bool = False) -> None:
-        self._tables, self._one_id = tables, one_id
-        self._rows: dict[str, list[Any]] = {}
-        self._indexes: dict[int, dict[Any, list[Source]]] = {}
+        self._one_id, self._histories = one_id, dict[Any, list[Source]]()
+        self._rows, self._index = cache(lambda table: list(look_up(tables, table))), cache(self._indexed)
 
     def follow(self, joins: list[dict[str, Any]], start: dict[str, Source], as_of: Any) -> list[Any]:
         """Return each way through the joins, as the row that it takes from each."""
@@ -162,7 +162,7 @@ class Database:
     def _matches(self, join: dict[str, Any], parent: Any, as_of: Any) -> list[Source]:
         """A row counts only if its time, or the whole day or month that it names, is before the as-of."""
         key = () if self._one_id else key_of(parent, join["parent_keys"])
-        found = [] if key is None else self._index(join)[key]
+        found = [] if key is None else self._history(join, key)
         if as_of is not None and join["time"]:
             start, stop = 0, bisect_left(found, as_of, key=lambda each: each.last_moment)
             if "windows" in join:  # earlier rows are in none
@@ -172,16 +172,18 @@ class Database:
             found = found[start:stop]
         return (found[:1] or [Source(None, join)]) if join["lookup"] else found
 
-    def _index(self, join: dict[str, Any]) -> dict[Any, list[Source]]:
-        if id(join) not in self._indexes:
-            if join["table"] not in self._rows:
-                self._rows[join["table"]] = list(look_up(self._tables, join["table"]))
-            sources = (Source(row, join, place) for place, row in enumerate(self._rows[join["table"]]))
-            dated, index = (each for each in sources if each.time is not None), defaultdict(list)
-            for each in sorted(dated, key=lambda each: (each.last_moment, each.time)):
-                index[() if self._one_id else key_of(each.row, join["keys"])].append(each)
-            self._indexes[id(join)] = index
-        return self._indexes[id(join)]
+    def _history(self, join: dict[str, Any], key: tuple[str, ...]) -> list[Source]:
+        if (id(join), key) not in self._histories:
+            rows, places = self._rows(join["table"]), self._index(join["table"], *join["keys"])[key]
+            dated = [each for place in places if (each := Source(rows[place], join, place)).time is not None]
+            self._histories[id(join), key] = sorted(dated, key=lambda each: (each.last_moment, each.time))
+        return self._histories[id(join), key]
+
+    def _indexed(self, table: str, *keys: str) -> dict[Any, list[int]]:
+        places = defaultdict(list)
+        for place, row in enumerate(self._rows(table)):
+            places[() if self._one_id else key_of(row, keys)].append(place)
+        return places
 
 
 def read_bag(rows: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag:
@@ -217,7 +219,7 @@ def read_case(tables: Any, case: Any, as_of: Any, schema: dict[str, Any]) -> Bag
 
 def key_of(row: Any, names: Iterable[str]) -> tuple[str, ...] | None:
     """7, 7.0 and "7" are one key. One with a missing part is None."""
-    parts = ["" if is_missing(each := look_up(row, name)) else str(each).strip() for name in names]
+    parts = [as_text(look_up(row, name)) for name in names]
     return tuple(map(id_key, parts)) if all(parts) else None
 
 
@@ -241,16 +243,27 @@ def look_up(row: Any, name: str) -> Any:
     for found in [name, *(key for key in tidy if key.casefold() == name.casefold())]:
         if found in tidy:
             return tidy[found]
-    raise KeyError(name)
+    if "," not in name:
+        raise KeyError(name)
+    first, *rest = (as_text(look_up(row, part.strip())) for part in name.split(","))  # as in --time Date,Time
+    ends = zip("-- ::" if rest[1:] else " ", rest, strict=False)
+    end = "".join(mark + part.removeprefix("0 days ") for mark, part in ends if part not in MISSING_NUMBERS)
+    return None if first in MISSING_NUMBERS else first.removesuffix(" 00:00:00") + end
+
+
+def as_text(value: Any) -> str:
+    """One missing value makes a frame's integers floats, so 7.0 is `7`."""
+    text = "" if is_missing(value) else str(value).strip()
+    return text.removesuffix(".0") if isinstance(value, Number) else text
 
 
 def as_category(value: Any, spelling: dict[str, Any]) -> str | None:
-    whole = isinstance(value, Number) and str(value).endswith(".0")  # one missing value makes integers floats
-    return None if is_missing(value) else read_level(str(value)[: -2 if whole else None], spelling)
+    return None if is_missing(value) else read_level(as_text(value), spelling)
 
 
 def as_number(value: Any, spelling: dict[str, Any]) -> float:
-    if is_missing(value):
+    """In a column of numbers and words, whatever is not a plain number is missing."""
+    if is_missing(value) or (spelling["mixed"] and not is_plain_number(str(value).strip(), ".")):
         return math.nan
     if isinstance(value, timedelta):
         return value.total_seconds()
@@ -261,11 +274,6 @@ def as_number(value: Any, spelling: dict[str, Any]) -> float:
         shorter = (float(f"{number:.{digits}g}") for digits in range(1, 10))
         number = next(each for each in shorter if array("f", [each])[0] == number)
     return math.nan if number in spelling["missing numbers"] else number
-
-
-def as_mixed(value: Any, spelling: dict[str, Any]) -> float:
-    """Among numbers and words, whatever is not a plain number is missing."""
-    return as_number(value, spelling) if is_plain_number(str(value).strip(), ".") else math.nan
 
 
 def as_date(value: Any, spelling: dict[str, Any]) -> tuple[Any, Any]:

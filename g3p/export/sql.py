@@ -8,11 +8,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from g3p.data.columns import Column
 from g3p.errors import G3PError, suggestion, warn
 from g3p.export.dialects import DIALECTS, case
 from g3p.export.expressions import SqlTranslator
-from g3p.export.inputs import Inputs
+from g3p.export.inputs import Inputs, was_interpreted
 from g3p.export.query import WIDTH, Query, Tables
 from g3p.export.translator import chained
 from g3p.models.card_model import AnyCard
@@ -23,6 +22,10 @@ from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.printing import visible
 
+_NEEDS_TYPES = (
+    "Training had to interpret the values in {}. The query does not, and stops if they are still text. "
+    "Load the typed tables that `g3p convert --like MODEL` writes."
+)
 _NUMBER_AS_TEXT = (  # engines differ on whether a whole double ends in `.0`
     "CASE WHEN {0} = FLOOR({0}) AND ABS({0}) < 1e15 THEN CAST(CAST({0} AS BIGINT) AS TEXT) "
     "ELSE CAST({0} AS TEXT) END"
@@ -65,9 +68,10 @@ def to_sql(
     text = query.written(result | (_reasons(writer, card_of(model, reasons), reasons) if reasons else {}))
     if name == "spark" and "${" in text:
         raise G3PError("Spark would take the ${ in one of the model's names or values for a variable.")
-    for notice in (notices := list(_notices(query))):
-        warn(notice)
-    return "".join(f"-- {line}\n" for line in _header(query, notices)) + text
+    notice = ""
+    if written := [repr(name) for name, column in inputs.columns.items() if was_interpreted(column)]:
+        warn(notice := _NEEDS_TYPES.format(", ".join(written)))
+    return "".join(f"-- {line}\n" for line in _header(query, notice)) + text
 
 
 def _scores_single_rows(model: Model, inputs: Inputs, table: str | None, bag_table: str | None) -> bool:
@@ -133,7 +137,7 @@ def _words(writer: SqlTranslator, card: AnyCard, variable: Variable, value: str)
     return said if variable.is_count else case([(f"{value} IS NULL", missing)], said)
 
 
-def _header(query: Query, notices: list[str]) -> Iterator[str]:
+def _header(query: Query, notice: str) -> Iterator[str]:
     """Yield the lines of the comment that says what the query expects."""
     inputs, tables, dialect = query.inputs, query.tables, query.dialect
     each = f"row of the table {dialect.table(tables.cases or tables.rows)}"
@@ -150,26 +154,12 @@ def _header(query: Query, notices: list[str]) -> Iterator[str]:
     if any(column.kind == "number" for column in inputs.columns.values()):
         sentences.append("Numbers may also be integers or DECIMAL, but 32-bit floats need --float32.")
     if query.numbered:
-        sentences.append(f"Rows{' of one time' * bool(inputs.time)} count in their stored order.")
-    yield from _wrapped(" ".join(sentences + notices))
+        rows = "Rows of one time" if inputs.time else "Rows"
+        sentences.append(f"{rows} count in their stored order, unless the export is given --order.")
+    yield from _wrapped(" ".join([*sentences, notice]))
 
 
 def _wrapped(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(
         visible(text), WIDTH, initial_indent=indent, subsequent_indent=2 * indent, break_long_words=False
     )
-
-
-def _notices(query: Query) -> Iterator[str]:
-    if written := [repr(name) for name, column in query.inputs.columns.items() if _was_interpreted(column)]:
-        yield (
-            f"Training had to interpret the values in {', '.join(written)}, which the query does not do. "
-            "Load the typed tables that `g3p convert --like MODEL` writes."
-        )
-    if query.numbered and query.order_is_unsure:
-        yield "PostgreSQL moves rows that are updated. If a column orders those of one time, give --order."
-
-
-def _was_interpreted(column: Column) -> bool:
-    spelling = column.spelling
-    return not (spelling.plain and column.clock.iso) or bool(spelling.unit) or spelling.duration

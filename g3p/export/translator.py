@@ -7,7 +7,7 @@ one row of that table, or of the case if that is None.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple, assert_never
+from typing import Any, Literal, NamedTuple
 
 from g3p.export.inputs import Inputs, variable_name
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
@@ -95,8 +95,6 @@ class Translator(ABC):
                 return self._number(model)
             case OneVsRestModel():
                 return self._many_classes(model)
-            case _:
-                assert_never(model)
 
     def labels(self, model: Model) -> Sequence[Any]:
         return model.classes
@@ -147,8 +145,6 @@ class Translator(ABC):
                 return self.contains(self.value(value, table), folded(text).decode())
             case Near(terms):
                 return chained("+", [self._term(term, table) for term in terms]) + " <= 1"
-            case _:
-                assert_never(condition)
 
     def operand(self, condition: Condition, table: str | None, enclosed: Any = Or) -> str:
         code = self.condition(condition, table)
@@ -181,8 +177,6 @@ class Translator(ABC):
             case ConceptModel():
                 probability = self.probability(model, suffix)
                 return f"{probability} > 0.5", {"probability": probability}
-            case _:
-                assert_never(model)
 
     def _total(self, card: AnyCard, suffix: str, base: float = 0) -> str:
         parts = [self.literal(base)] if base or not card.variables else []

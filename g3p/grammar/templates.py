@@ -256,7 +256,7 @@ class _TemplateBuilder(Builder):
         return super().infix(operand(left), sign, operand(right))
 
     def aggregate(self, words: Token, argument: Any, filters: dict[str, Any] | None) -> Aggregate:
-        of_rows = self._record(words, AGGREGATORS.values())[0].takes in ("rows", "times")
+        of_rows = AGGREGATORS[self._named(words, AGGREGATORS)[0]].takes in ("rows", "times")
         if isinstance(argument, Field) and of_rows != isinstance(argument.name, str):
             raise self._expected('"ROWS"' if of_rows else "a column", (words.end_pos or 0) + 1)
         return super().aggregate(words, argument, filters)

@@ -14,13 +14,13 @@ defines or imports. An aggregate has the list of its `values`, and if it `needs_
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from g3p.arrays import Floats, Integers, offsets_of
+from g3p.records import Record
 from g3p.rules.rounding import PRODUCT_DIGITS, significant
 
 _JANUARY, _ONE_MONTH = np.datetime64("1970-01"), np.timedelta64(1, "M")
@@ -29,11 +29,9 @@ Type = Literal["number", "date", "any"]
 Direction = Literal["up", "down", "none", "mixed"]  # in which a result moves as an input rises
 
 
-@dataclass(frozen=True, kw_only=True)
-class Function:
+class Function(Record, kw_only=True):
     """A function of values of one row or of one case. A missing argument gives a missing result."""
 
-    name: str  # as it is stored
     words: str  # as it is written: a sign between two arguments, or words before one. {unit} is such as DAYS
     takes: tuple[Type, ...] = ("number",)
     compute: Callable[..., Floats]  # dates come as ticks, and a result that has a unit is in ticks too
@@ -73,15 +71,11 @@ class Groups(NamedTuple):
         return self.reducer(ufunc, self.values if values is None else values, self.starts, self.stops, np.nan)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Aggregator:
+class Aggregator(Record, kw_only=True):
     """A function of a case's rows. It passes over missing values."""
 
-    name: str
     words: str  # as it is written before its value, or else before the name of its table
-    takes: Type | Literal["rows", "times"] = (
-        "number"  # the last two have no value, but the rows' times or none
-    )
+    takes: Type | Literal["rows", "times"] = "number"  # with the last two, it is given no value
     gives: Type = "number"  # "any": what it takes
     compute: Callable[[Groups], Any]  # what it gives for a case with no values is not used
     empty: float = np.nan  # its result on no rows
@@ -168,40 +162,35 @@ _last = partial(Aggregator, compute=lambda groups: groups.last, sources=lambda _
 _OF_VALUES: Any = {"takes": "any", "gives": "any", "monotonic": "up", "ordered": True, "exact": True}
 _OF_TIMES: Any = {"takes": "times", "gives": "date", "exact": True}
 
-_FUNCTIONS = (
-    _term(
-        name="add",
+FUNCTIONS = {  # by the name under which each is stored
+    "add": _term(
         words="+",
         compute=lambda left, right: _difference(left, -right),
         monotonic=("up", "up"),
         sql="{0} + {1}",
         python="add_up([{0}, {1}])",
     ),
-    _term(
-        name="subtract",
+    "subtract": _term(
         words="-",
         compute=_difference,
         monotonic=("up", "down"),
         sql="{0} - {1}",
         python="add_up([{0}, -{1}])",
     ),
-    _factor(
-        name="multiply",
+    "multiply": _factor(
         words="*",
         compute=lambda left, right: significant(left * right, digits=PRODUCT_DIGITS),
         sql="CAST({0} AS DOUBLE) * {1}",
         python=f"rounded({{0}} * {{1}}, digits={PRODUCT_DIGITS})",
     ),
-    _factor(
-        name="divide",
+    "divide": _factor(
         words="/",
         compute=_ratio,
         sql="CAST({0} AS DOUBLE) / {divisor}",
         python=f"rounded({{0}} / {{1}}, digits={PRODUCT_DIGITS}) if {{1}} else math.nan",
     ),
-    Function(name="abs", words="ABS OF", compute=np.abs, exact=True, sql="ABS({0})", python="abs({0})"),
-    Function(
-        name="since",
+    "abs": Function(words="ABS OF", compute=np.abs, exact=True, sql="ABS({0})", python="abs({0})"),
+    "since": Function(
         words="{unit} SINCE",
         takes=("date",),
         compute=np.subtract,
@@ -210,15 +199,13 @@ _FUNCTIONS = (
         sql="ELAPSED({0}, {as_of})",
         python="rounded(({as_of} - {0}) / {unit})",
     ),
-    _part_of_date(
-        name="hour",
+    "hour": _part_of_date(
         words="HOUR OF",
         compute=lambda ticks: ticks // 3_600_000_000 % 24,
         sql={"default": "EXTRACT(HOUR FROM {0})", "sqlite": "CAST(STRFTIME('%H', {0}) AS INTEGER)"},
         python="{0}.hour",
     ),
-    _part_of_date(
-        name="weekday",  # 1 is Monday, as in ISO 8601
+    "weekday": _part_of_date(  # 1 is Monday, as in ISO 8601
         words="WEEKDAY OF",
         compute=lambda ticks: (ticks // 86_400_000_000 + 3) % 7 + 1,
         sql={
@@ -231,14 +218,13 @@ _FUNCTIONS = (
         },
         python="{0}.isoweekday()",
     ),
-    _part_of_date(
-        name="month",
+    "month": _part_of_date(
         words="MONTH OF",
         compute=lambda ticks: (ticks.astype("M8[us]").astype("M8[M]") - _JANUARY) / _ONE_MONTH % 12 + 1,
         sql={"default": "EXTRACT(MONTH FROM {0})", "sqlite": "CAST(STRFTIME('%m', {0}) AS INTEGER)"},
         python="{0}.month",
     ),
-)
+}
 
 _FIRST = {
     "default": "MAX(FIRST_VALUE({0}) OVER (PARTITION BY {case} ORDER BY {0} IS NULL, {order}))",
@@ -247,9 +233,8 @@ _FIRST = {
 }
 _LAST = {dialect: sql.replace("{order}", "{backwards}") for dialect, sql in _FIRST.items()}
 
-_AGGREGATORS = (
-    _counting(
-        name="count",
+AGGREGATORS = {
+    "count": _counting(
         words="COUNT OF",
         takes="rows",
         compute=lambda groups: groups.counts,
@@ -257,8 +242,7 @@ _AGGREGATORS = (
         sql="COUNT({0})",
         python="len(values)",
     ),
-    _counting(
-        name="share",
+    "share": _counting(
         words="SHARE OF",
         takes="rows",
         compute=lambda groups: significant(groups.counts / groups.rows),
@@ -267,8 +251,7 @@ _AGGREGATORS = (
         sql="CAST(COUNT({0}) AS DOUBLE) / NULLIF({rows}, 0)",
         python="rounded(len(values) / len(rows))",
     ),
-    _counting(
-        name="distinct",
+    "distinct": _counting(
         words="COUNT OF DISTINCT",
         takes="any",
         compute=_distinct,
@@ -276,8 +259,7 @@ _AGGREGATORS = (
         sql="COUNT(DISTINCT {0})",
         python="len(set(values))",
     ),
-    Aggregator(
-        name="sum",
+    "sum": Aggregator(
         words="SUM OF",
         compute=_sum,
         filtered_empty=0,
@@ -285,32 +267,28 @@ _AGGREGATORS = (
         sql="SUM({0})",
         python="add_up(values)",
     ),
-    Aggregator(
-        name="mean",
+    "mean": Aggregator(
         words="MEAN OF",
         compute=lambda groups: significant(_sum(groups) / groups.counts),
         monotonic="up",
         sql="AVG({0})",
         python="rounded(add_up(values) / len(values))",
     ),
-    _extreme(
-        name="min",
+    "min": _extreme(
         words="MIN OF",
         compute=lambda groups: groups.reduce(np.minimum),
         sources=lambda values: [values.argmin()],
         sql="MIN({0})",
         python="min(values)",
     ),
-    _extreme(
-        name="max",
+    "max": _extreme(
         words="MAX OF",
         compute=lambda groups: groups.reduce(np.maximum),
         sources=lambda values: [values.argmax()],
         sql="MAX({0})",
         python="max(values)",
     ),
-    Aggregator(
-        name="std",
+    "std": Aggregator(
         words="STD OF",
         compute=_deviation,
         sql={
@@ -319,10 +297,9 @@ _AGGREGATORS = (
         },
         python="rounded(statistics.stdev(values)) if len(values) > 1 else math.nan",
     ),
-    _first(name="first", words="FIRST OF", sql=_FIRST, **_OF_VALUES),
-    _last(name="last", words="LAST OF", sql=_LAST, **_OF_VALUES),
-    Aggregator(
-        name="change",
+    "first": _first(words="FIRST OF", sql=_FIRST, **_OF_VALUES),
+    "last": _last(words="LAST OF", sql=_LAST, **_OF_VALUES),
+    "change": Aggregator(
         words="CHANGE OF",
         compute=lambda groups: _difference(groups.last, groups.first),
         sources=lambda values: [0, -1],
@@ -330,17 +307,13 @@ _AGGREGATORS = (
         sql={dialect: f"{_LAST[dialect]} - {_FIRST[dialect]}" for dialect in _FIRST},
         python="add_up([values[-1], -values[0]])",
     ),
-    _first(name="first_time", words="FIRST", sql="MIN({0})", **_OF_TIMES),
-    _last(name="last_time", words="LAST", sql="MAX({0})", **_OF_TIMES),
-    Aggregator(
-        name="gap",
+    "first_time": _first(words="FIRST", sql="MIN({0})", **_OF_TIMES),
+    "last_time": _last(words="LAST", sql="MAX({0})", **_OF_TIMES),
+    "gap": Aggregator(
         words="MEAN {unit} BETWEEN",
         takes="times",
         compute=lambda groups: (groups.last - groups.first) / (groups.counts - 1),
         sql="ELAPSED(MIN({0}), MAX({0})) / NULLIF(COUNT({0}) - 1, 0)",
         python="rounded((values[-1] - values[0]) / {unit} / (len(values) - 1)) if values[1:] else math.nan",
     ),
-)
-
-FUNCTIONS = {function.name: function for function in _FUNCTIONS}
-AGGREGATORS = {aggregator.name: aggregator for aggregator in _AGGREGATORS}
+}

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from functools import cache
 from itertools import pairwise
@@ -28,7 +28,7 @@ from g3p.rules.windows import BY_ROWS, SECONDS, Horizon, Span
 
 MAX_CHARACTERS = 500_000
 _RULING_OUT = 2.0  # the penalty of a categorical NEAR term typed without one: any above 1 rules a row out
-_SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!=", "−": "-", "×": "*", "÷": "/"}
+_SIGNS = {"≤": "<=", "≥": ">=", "==": "=", "<>": "!=", "≠": "!=", "−": "-", "×": "*", "÷": "/"}
 _GLUED = re.compile(r"\w\w")
 # A function's words count only before an argument, so that a column may be called max or last.
 _WORD_ENDS = r"(?![\w.-])"
@@ -95,7 +95,7 @@ def make_parser(additions: str = "") -> Lark:
     """A parser of the rule syntax, with any more that is written in lark's notation."""
     syntax = Path(__file__).with_name("syntax.lark").read_text("utf-8")
     for name, records in (("CALL", FUNCTIONS), ("AGGREGATE", AGGREGATORS)):
-        syntax += f"{name}.4: /{'|'.join(_spelling(each) for each in _worded(records.values()))}/i\n"
+        syntax += f"{name}.4: /{'|'.join(_spellings(records).values())}/i\n"
     saved = cache_file(__file__, "templates" if additions else "rules")
     return Lark(syntax + additions, start="rule", parser="lalr", propagate_positions=True, cache=saved)
 
@@ -122,9 +122,10 @@ def pointing_at(text: str, position: int, message: str) -> RuleError:
     return RuleError(f"{message}\n  {before}{after}\n  {' ' * len(before)}^")
 
 
-def _worded(records: Collection[Any]) -> list[Any]:
-    """Those that are written in words. The longest come first, so that COUNT OF DISTINCT beats COUNT OF."""
-    return sorted((each for each in records if each.words[-1].isalpha()), key=lambda each: -len(each.words))
+def _spellings(records: Mapping[str, Any]) -> dict[str, str]:
+    """Of those that are written in words. The longest come first, so COUNT OF DISTINCT beats COUNT OF."""
+    names = sorted(records, key=lambda name: -len(records[name].words))
+    return {name: _spelling(records[name]) for name in names if records[name].words[-1].isalpha()}
 
 
 def _spelling(record: Function | Aggregator) -> str:
@@ -269,19 +270,19 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
         return Constant(self._number(number))
 
     def infix(self, left: Value, sign: Token, right: Value) -> Call:
-        name = next(each.name for each in FUNCTIONS.values() if each.words == self._sign(sign))
+        name = next(name for name, each in FUNCTIONS.items() if each.words == self._sign(sign))
         return self._sound(Call(name, (left, right)), sign.start_pos)
 
     def call(self, words: Token, argument: Value) -> Call:
-        record, unit = self._record(words, FUNCTIONS.values())
-        return self._sound(Call(record.name, (argument,), unit), words.start_pos)
+        name, unit = self._named(words, FUNCTIONS)
+        return self._sound(Call(name, (argument,), unit), words.start_pos)
 
     def aggregate(self, words: Token, argument: Value, filters: _Fields | None) -> Aggregate:
-        record, unit = self._record(words, AGGREGATORS.values())
-        if record.takes not in ("rows", "times"):
-            made = Aggregate(record.name, argument, unit=unit, **filters or {})
+        name, unit = self._named(words, AGGREGATORS)
+        if AGGREGATORS[name].takes not in ("rows", "times"):
+            made = Aggregate(name, argument, unit=unit, **filters or {})
         elif isinstance(argument, Field):
-            made = Aggregate(record.name, table=_table(argument.name), unit=unit, **filters or {})
+            made = Aggregate(name, table=_table(argument.name), unit=unit, **filters or {})
             made = replace(made, where=as_meant(made.where, made.table))
         else:
             raise self.error(words.start_pos, f"{words} takes the name of a table, such as rows.")
@@ -365,16 +366,16 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
             raise self.error(position, fault)
         return node
 
-    def _record(self, words: Token, records: Collection[Any]) -> tuple[Any, str | None]:
-        """The function or aggregate that is written here, and the unit among its words."""
-        patterns = ((each, re.compile(_spelling(each), re.I)) for each in _worded(records))
-        tried = ((each, pattern.match(self.text, words.start_pos or 0)) for each, pattern in patterns)
-        record, found = next((each, found) for each, found in tried if found)
+    def _named(self, words: Token, records: Mapping[str, Any]) -> tuple[str, str | None]:
+        """The name of the function or aggregate that is written here, and the unit among its words."""
+        patterns = {name: re.compile(each, re.I) for name, each in _spellings(records).items()}
+        tried = ((name, each.match(self.text, words.start_pos or 0)) for name, each in patterns.items())
+        name, found = next((name, found) for name, found in tried if found)
         unit = found[1].lower() if found.groups() else "time"
-        return record, None if unit == "time" else unit
+        return name, None if unit == "time" else unit
 
     def _sign(self, token: Token) -> Any:
-        return _SPELLINGS.get(token, str(token))
+        return _SIGNS.get(token, str(token))
 
     def _number(self, token: Token) -> float:
         if token.type != "NUMBER":

@@ -16,7 +16,7 @@ from g3p.data.columns import Column
 from g3p.errors import DataError
 from g3p.records import Record
 from g3p.rules.functions import Direction
-from g3p.rules.values import Aggregate, Expression, Field, Use, Value, chained, numbers
+from g3p.rules.values import Aggregate, Call, Expression, Field, Use, Value, chained, numbers
 
 if TYPE_CHECKING:
     from g3p.rules.conditions import Condition
@@ -74,7 +74,7 @@ class Node(Expression):
 
     @property
     def uses(self) -> tuple[Use, ...]:
-        return tuple(use for part in self.parts for use in part.uses)
+        return tuple(_uses(self))
 
     def truth(self, bags: Bags, per_row: bool) -> Mask:
         """For each row or for each case, taking the condition to be of that grain."""
@@ -108,10 +108,6 @@ class Predicate(Node):
     def wants(self) -> tuple[Any, ...]:
         """The kind that its value must be of, and then any categories and phrases that it looks for."""
         return ("number",)
-
-    @property
-    def uses(self) -> tuple[Use, ...]:
-        return self.value.uses(*self.wants)
 
     @property
     def comparisons(self) -> int:
@@ -275,10 +271,6 @@ class Near(Node, tag="near"):
     def comparisons(self) -> int:
         return len(self.terms)
 
-    @property
-    def uses(self) -> tuple[Use, ...]:
-        return tuple(term.use for term in self.terms)
-
     def fault(self) -> str | None:
         return None if self.terms else "The list is empty."
 
@@ -291,6 +283,23 @@ class Near(Node, tag="near"):
 
     def truth(self, bags: Bags, per_row: bool) -> Mask:
         return self.distance(bags, per_row) <= 1
+
+
+def _uses(node: Any, kind: Any = None, *sought: tuple[str, ...]) -> list[Use]:
+    """What a node reads, if its result must be of that kind and is searched for categories or phrases."""
+    match node:
+        case Field(name):
+            return [Use(name, None if kind == "any" else kind, *sought)]
+        case Call(_, arguments):
+            return [use for each in map(_uses, arguments, node.record.takes) for use in each]
+        case Aggregate(_, value, where):
+            wanted = (kind, *sought) if node.record.gives == "any" else (node.record.takes,)
+            return _uses(value, *wanted) + _uses(where)
+        case Predicate(value):
+            return _uses(value, *node.wants)
+        case Near(terms):
+            return [term.use for term in terms]
+    return [use for part in getattr(node, "parts", ()) for use in _uses(part)]
 
 
 def folded(text: str) -> bytes:

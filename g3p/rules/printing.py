@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, assert_never
+from typing import Any
 
 from g3p.data.bags import Label
 from g3p.data.columns import Column
@@ -57,8 +57,6 @@ def condition_text(condition: Condition) -> str:
             return f"{value_text(value)} CONTAINS {quoted(text)}"
         case Near(terms):
             return f"NEAR ({', '.join(map(term_text, terms))})"
-        case _:
-            assert_never(condition)
 
 
 def value_text(value: Value) -> str:
@@ -79,8 +77,6 @@ def value_text(value: Value) -> str:
             if value.where:
                 filters.append(f"WHERE {condition_text(as_written(value.where, value.table))}")
             return f"{_words(value)} {subject}" + f" ({', '.join(filters)})" * bool(filters)
-        case _:
-            assert_never(value)
 
 
 def threshold_text(value: Value, number: float) -> str:

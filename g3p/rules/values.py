@@ -87,7 +87,10 @@ class Expression(Record):
 
     def depends_on_case(self, bags: Bags) -> bool:
         """Whether, on a row that several of these cases share, it can differ between them."""
-        return any(child.depends_on_case(bags) for child in self.children)
+        columns = list(map(bags.column, self.columns))
+        ages = (each for each in self.descendants() if isinstance(each, Call) and each.record.from_as_of)
+        varying = (each.scope == "bag" and bags.varies_within_history(each.name) for each in columns)
+        return any(ages) or any(each.kind == "date" for each in columns) or any(varying)
 
 
 class Field(Expression, tag="column"):
@@ -101,10 +104,6 @@ class Field(Expression, tag="column"):
     def columns(self) -> tuple[str, ...]:
         return (self.name,)
 
-    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
-        """What it reads, if its result must be of that kind and is searched for categories or phrases."""
-        return (Use(self.name, kind, *sought),)
-
     def result(self, schema: Schema) -> Column:
         """A column of the kind that it gives."""
         column = schema(self.name)
@@ -112,10 +111,6 @@ class Field(Expression, tag="column"):
 
     def direction(self, column: str) -> Direction:
         return "up" if column == self.name else "none"
-
-    def depends_on_case(self, bags: Bags) -> bool:
-        column = bags.column(self.name)
-        return column.kind == "date" or (column.scope == "bag" and bags.varies_within_history(self.name))
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> Array:
         """Floats with NaN where missing, or category codes with -1; for each case, or for each row."""
@@ -129,9 +124,6 @@ class Field(Expression, tag="column"):
 
 class Constant(Expression, tag="constant"):
     number: float
-
-    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
-        return ()
 
     def result(self, schema: Schema) -> Column:
         return _NUMBER
@@ -158,19 +150,12 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
             return f"There is no function {self.function!r} of {len(self.arguments)} values."
         return self.too_deep()
 
-    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
-        pairs = zip(self.arguments, self.record.takes, strict=True)
-        return tuple(use for each, wanted in pairs for use in each.uses(None if wanted == "any" else wanted))
-
     def result(self, schema: Schema) -> Column:
         return _NUMBER
 
     def direction(self, column: str) -> Direction:
         pairs = zip(self.arguments, self.record.monotonic, strict=True)
         return together(chained(each.direction(column), outer) for each, outer in pairs)
-
-    def depends_on_case(self, bags: Bags) -> bool:
-        return self.record.from_as_of or super().depends_on_case(bags)
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> Floats:
         pairs = zip(self.arguments, self.record.takes, strict=True)
@@ -221,13 +206,6 @@ class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True
         if self.where is not None and (self.where.aggregated or self.where.is_sequence):
             return f"WHERE {ONE_ROW}" if self.where.aggregated else PLACE_OF_FOLLOWED
         return self.too_deep()
-
-    def uses(self, kind: Kind | None, *sought: tuple[str, ...]) -> tuple[Use, ...]:
-        own: tuple[Use, ...] = ()
-        if self.value is not None:
-            wanted: Any = None if self.record.takes == "any" else self.record.takes
-            own = self.value.uses(kind, *sought) if self.record.gives == "any" else self.value.uses(wanted)
-        return (*own, *(self.where.uses if self.where else ()))
 
     def result(self, schema: Schema) -> Column:
         if self.record.gives == "any" and self.value is not None:

@@ -1,9 +1,8 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
 from g3p.explaining.evidence import finder
+from g3p.records import replace
 from g3p.rules.functions import AGGREGATORS
 from g3p.rules.parsing import parse_rule
 from g3p.rules.predicates import Compare
@@ -66,9 +65,9 @@ def test_a_new_aggregate_is_explained_through_its_record(monkeypatch):
     def compute(groups):
         return groups.reduce(np.maximum) - groups.reduce(np.minimum)
 
-    record = dataclasses.replace(AGGREGATORS["std"], name="range", words="RANGE OF", compute=compute)
+    record = replace(AGGREGATORS["std"], words="RANGE OF", compute=compute)
     condition = Compare(Aggregate("range", Field("x")), ">", 3)
     for sources, rows in [(None, (0, 2, 3)), (lambda values: [values.argmax(), values.argmin()], (0, 2))]:
-        monkeypatch.setitem(AGGREGATORS, "range", dataclasses.replace(record, sources=sources))
+        monkeypatch.setitem(AGGREGATORS, "range", replace(record, sources=sources))
         (found,) = finder(condition, by_hand(15), {})(0)
         assert (found.note, places(found)) == ("RANGE OF x is 4", rows)

@@ -157,6 +157,15 @@ def test_the_exports_agree_where_windows_leave_out_most_rows(duckdb):
     assert_agreement(duckdb, telling_card(conditions, bags), bags, tables, cases)
 
 
+def test_python_reads_only_the_rows_that_its_cases_have():
+    tables, cases = shop()
+    bags, _ = read(tables, cases)
+    model = telling_card([bound("COUNT OF labs > 4", bags)], bags)
+    rows = {name: plain_rows(frame) for name, frame in tables.items()}
+    rows["labs"].append({"user": 999, "at": "no date"})
+    assert python_module(model)["predict_all"](rows, plain_rows(cases)) == model.predict(bags).tolist()
+
+
 def test_a_table_may_be_called_rows():
     tables = {
         "rows": pd.DataFrame({"id": [1, 1, 2], "x": [1.0, 5.0, 2.0]}),

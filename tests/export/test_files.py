@@ -97,6 +97,41 @@ def test_day_first_dates_and_ids_of_two_types(engine, tmp_path):
         assert "`g3p" in export(model, "sql").partition("WITH")[0]
 
 
+@pytest.mark.parametrize(
+    ("text", "x", "times", "untyped"),
+    [
+        ("SOME row HAS x > 5", ["1.200,5", "1.200"], ["2024-01-13", "2024-02-03"], "x"),
+        ("SOME row", ["1", "2"], ["13/01/2024", "03/04/2024"], "time"),
+    ],
+)
+def test_a_table_that_is_still_text_stops_the_query(engine, text, x, times, untyped):
+    raw = pd.DataFrame({"id": [1, 2], "time": times, "as_of": times[::-1], "x": x})
+    model, _ = rule_on(text, raw, time="time", as_of="as_of")
+    typed = raw.assign(time=pd.Timestamp("2024-01-01"), as_of=pd.Timestamp("2024-02-01"), x=9.0)
+    with pytest.warns(G3PWarning, match="g3p convert"):
+        assert engine.predict(model, typed) == [1, 1]
+        with pytest.raises(Exception, match=r"COALESCE|must be|more than 1 row"):
+            engine.predict(
+                model,
+                typed.assign(**{name: raw[name] for name in {"time": ["time", "as_of"], "x": "x"}[untyped]}),
+            )
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"Date": ["15/03/2024", "15/03/2024"], "Time": ["05.00.00", "07.00.00"]},
+        {"year": 2024, "month": 3, "day": 15, "hour": [5.0, 7.0]},
+    ],
+)
+def test_python_makes_one_time_from_several_columns(parts):
+    rows = pd.DataFrame({"id": [1, 2], **parts, "x": [1.0, 2.0]})
+    cases = pd.DataFrame({"id": [1, 2], "as_of": "2024-03-15 06:00"})
+    model, predicted = rule_on("SOME row", rows, bag_table=cases, time=",".join(parts), as_of="as_of")
+    tables = (each.to_dict("records") for each in (rows, cases))
+    assert python_module(model)["predict_all"](*tables) == predicted == [1, 0]
+
+
 def test_python_takes_padded_names_and_a_byte_order_mark(tmp_path):
     path, labels = two_classes(tmp_path / "padded.csv", [" 5"], [" 1"], header=("\ufeffdose ", " label"))
     assert list(map(python_module(trained(path, "dose > 2"))["predict"], records_of(path))) == labels

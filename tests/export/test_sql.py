@@ -18,7 +18,16 @@ from g3p.rules.parsing import parse_rule
 from g3p.rules.values import MAX_NESTING
 from tests.cases import cases
 from tests.cli.runs import invoke
-from tests.export.engines import DuckDb, Postgres, connected, plain_rows, python_module, rule_on, telling_card
+from tests.export.engines import (
+    DuckDb,
+    Postgres,
+    Sqlite,
+    connected,
+    plain_rows,
+    python_module,
+    rule_on,
+    telling_card,
+)
 from tests.rules.awkward import nested
 
 CHURN = [
@@ -117,6 +126,14 @@ def test_a_duration_is_its_seconds_whether_it_is_stored_as_an_interval_or_a_numb
         if engine.dialect == "default":
             engine.load("data", pd.DataFrame({"x": waits}), x="INTERVAL")
             assert engine.predict(model) == predicted
+        if engine.dialect in ("default", "sqlite"):  # Parquet's durations are loaded as nanoseconds
+            with pytest.raises(Exception, match="x must be"):
+                engine.predict(model, pd.DataFrame({"x": waits.astype("int64")}))
+
+
+def test_sqlite_stops_at_text_among_numbers():
+    with pytest.raises(Exception, match="x must be REAL"):
+        connected(Sqlite, "sqlite").predict(model_of("x > 5"), pd.DataFrame({"x": ["10", ""]}))
 
 
 def test_the_training_data_s_missing_markers_hold(engine):
@@ -227,7 +244,7 @@ def test_a_card_of_eight_lines_reads_as_a_person_would_write_it(tmp_path):
     assert "--   households (id, as_of TIMESTAMP, plan TEXT)\n" in query
     assert '--   trips (id, "time" TIMESTAMP, spend DOUBLE PRECISION)\n' in query
     assert 'JOIN trips AS r ON r.id = c.id AND r."time" < c.as_of\n' in query
-    assert """"time" >= as_of - INTERVAL '14 DAYS' THEN 1 END) AS count_rows_14d""" in query
+    assert """"time" >= as_of - INTERVAL '14 DAYS' THEN 1 END) AS count_rows_14_days""" in query
     assert all(f"-- {text}\n" in query for text in CHURN)
     assert re.findall(r"(\w+) AS (?:MATERIALIZED )?\(", query) == [
         "population",

@@ -87,14 +87,16 @@ def test_a_grammar_can_name_each_form(words, text):
 
 def words_of(record):
     said = record.words.format(unit="TIME")
-    if record.name in AGGREGATORS:
+    if record in AGGREGATORS.values():
         words = f'"{said}" ' + ('"ROWS"' if record.takes in ("rows", "times") else '"spend"')
         return f'"TIME SINCE" {words}' if record.gives == "date" else words
     arguments = ['"LAST ROW"' if wanted == "date" else '"MEAN" "spend"' for wanted in record.takes]
     return f'{arguments[0]} "{said}" "age"' if arguments[1:] else f'"{said}" {arguments[0]}'
 
 
-@pytest.mark.parametrize("record", [*FUNCTIONS.values(), *AGGREGATORS.values()], ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    "record", [*FUNCTIONS.values(), *AGGREGATORS.values()], ids=[*FUNCTIONS, *AGGREGATORS]
+)
 def test_a_grammar_can_name_every_record_and_the_kernel_runs_it(record):
     space = space_of(f'start: {words_of(record)} ">" NUMBER', bags := cases())
     found = samples(space, 5)

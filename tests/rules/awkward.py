@@ -138,19 +138,21 @@ class Awkward:
         )
 
     def call(self, operand):
-        function = self.random.choice([each for each in FUNCTIONS.values() if "date" not in each.takes])
+        name, function = self.random.choice(
+            [each for each in FUNCTIONS.items() if "date" not in each[1].takes]
+        )
         others = [Constant(self.random.choice([-2, 0, 0.5, 3])), operand()]
-        return Call(function.name, (operand(), *self.random.choices(others, k=len(function.takes) - 1)))
+        return Call(name, (operand(), *self.random.choices(others, k=len(function.takes) - 1)))
 
     def aggregate(self):
         """Any that needs neither a time nor an order of the rows."""
         rng = self.random
-        record = rng.choice(
-            [each for each in AGGREGATORS.values() if each.takes != "times" and not each.ordered]
+        function, record = rng.choice(
+            [(name, each) for name, each in AGGREGATORS.items() if each.takes != "times" and not each.ordered]
         )
         names = [self.summed, *self.categories] if record.takes == "any" else [self.summed]
         value = None if record.takes == "rows" else Field(rng.choice(names))
-        return Aggregate(record.name, value, self.test() if rng.random() < 0.3 else None)
+        return Aggregate(function, value, self.test() if rng.random() < 0.3 else None)
 
     def compared(self, value):
         rng = self.random

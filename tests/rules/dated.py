@@ -64,7 +64,7 @@ class DatedRules:
 
     def call(self, grain, depth=2):
         rng = self.random
-        record = rng.choice(list(FUNCTIONS.values()))
+        function, record = rng.choice(list(FUNCTIONS.items()))
         if "date" in record.takes and grain != "case" and not self.fields("date", grain):
             return self.call(grain, depth)
         arguments = [self.value(kind, grain, depth - 1) for kind in record.takes]
@@ -76,19 +76,23 @@ class DatedRules:
             of_time = not any(self.bags.column(name).kind == "date" for name in _sources(arguments[0]))
             if of_time != record.from_as_of:
                 return self.call(grain, depth)
-        return Call(record.name, tuple(arguments), self.unit(record))
+        return Call(function, tuple(arguments), self.unit(record))
 
     def aggregate(self, kind="any"):
         rng = self.random
-        record = rng.choice(
-            [each for each in AGGREGATORS.values() if kind == "any" or each.gives in (kind, "any")]
+        function, record = rng.choice(
+            [
+                (name, each)
+                for name, each in AGGREGATORS.items()
+                if kind == "any" or each.gives in (kind, "any")
+            ]
         )
         taken = kind if record.gives == "any" else record.takes
         value = None if taken in ("rows", "times") else self.value(taken, "row", 1)
         if value == Field(self.bags.time.name):
             return self.aggregate(kind)
         where = self.joined(self.test, 1) if rng.random() < 0.4 else None
-        return Aggregate(record.name, value, where, self.window(), unit=self.unit(record))
+        return Aggregate(function, value, where, self.window(), unit=self.unit(record))
 
     def compared(self, value, grain):
         """A predicate whose thresholds are among the value's results, to two decimals."""

@@ -39,8 +39,8 @@ def condition_of(text, bags):
 def test_the_tables_have_every_function_and_aggregate(bags):
     examples = [example for example, _ in table("Function") + table("Aggregate")]
     nodes = [node for each in examples for node in condition_of(f"{each} IS MISSING", bags).descendants()]
-    shown = {node.record.name for node in nodes if isinstance(node, Call | Aggregate)}
-    assert shown == {record.name for record in RECORDS}
+    shown = {node.function for node in nodes if isinstance(node, Call | Aggregate)}
+    assert shown == {*FUNCTIONS, *AGGREGATORS}
 
 
 @pytest.mark.parametrize(("example", "stated"), table("Aggregate"))
@@ -59,7 +59,7 @@ def test_a_condition_prints_as_shown(example):
     assert example in str(g3p.parse_rule(example))
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda record: record.name)
+@pytest.mark.parametrize("record", RECORDS, ids=[*FUNCTIONS, *AGGREGATORS])
 def test_the_page_on_grammars_names_each_value(record):
     words = record.words.format(unit="TIME").removesuffix(" OF")
     rows = " ROWS?" if getattr(record, "takes", None) == "times" else "( OF)?"

@@ -16,6 +16,7 @@ from g3p.records import Record, decode, replace
 
 CASES = "cases"  # what a schema calls the bag table
 MAX_JOINS = 1000
+MAX_BYTES = 2**20
 NEARLY_ALWAYS = 0.9
 Type = Literal["number", "category", "text", "date", "identifier", "mixed", "excluded"]
 
@@ -74,7 +75,9 @@ class Schema(Record, omit_defaults=True, dict=True):
         name = "The schema" if isinstance(given, Mapping) else str(given)
         try:
             if not isinstance(given, Mapping):
-                given = tomllib.loads(Path(given).expanduser().read_text("utf-8-sig"))
+                if (path := Path(given).expanduser()).stat().st_size > MAX_BYTES:
+                    raise ValueError("it is larger than 1 MiB")
+                given = tomllib.loads(path.read_text("utf-8-sig"))
             flat = {key: dict(_flat(given[key])) for key in given if isinstance(given[key], Mapping)}
             return msgspec.convert({**given, **flat}, cls)
         except (OSError, TypeError, ValueError, RecursionError, msgspec.ValidationError) as error:
