@@ -146,9 +146,9 @@ DIALECTS = {
         syntax="sqlite",
         types={"number": "REAL", "text": "TEXT", "time": "TEXT in ISO 8601", "zoned": "TEXT in ISO 8601"},
         readers={"time": "JULIANDAY({0})", "zoned": "JULIANDAY({0})"},  # as text, times would sort wrongly
-        check=_UNLESS % ("{0} NOT GLOB '????-??-??*'", _SQLITE_ERROR),
+        check=_UNLESS % ("TYPEOF({0}) = 'text'", _SQLITE_ERROR),
         checks={
-            "number": _UNLESS % ("TYPEOF({0}) = 'text'", _SQLITE_ERROR),
+            **dict.fromkeys(["time", "zoned"], _UNLESS % ("{0} NOT GLOB '????-??-??*'", _SQLITE_ERROR)),
             "duration": _UNLESS % ("TYPEOF({0}) IN ('text', 'integer')", _SQLITE_ERROR),
         },
         try_number="CASE WHEN {0} = CAST({0} AS REAL) THEN CAST({0} AS REAL) END",

@@ -218,6 +218,8 @@ class Query:
         kept = [column if column == name else f"{column} AS {name}" for name, column in keys if column]
         last = Step("", str, kept, columns={dialect.name(name): sql for name, sql in result.items()})
         lines = ["WITH " + "\n), ".join(parts), ")", *last.lines(before)]
+        if self.as_of:  # a case without one has no rows, and would pass for a case that never had any
+            lines.append(f"WHERE {self.as_of} IS NOT NULL")
         if dialect.keeps_order and self.key in self.variables.kept:
             lines.append(f"ORDER BY {self.key if self.tables.cases else 'bag'}")
         return "\n".join([*lines, ""])
@@ -324,7 +326,7 @@ class Query:
         if column.mixed and column.kind == "number":
             return dialect.sql(dialect.try_number, stored)
         # SQLite lets text into any column, and takes it to be above every number.
-        if was_interpreted(column) or (dialect.syntax == "sqlite" and kind == "number"):
+        if was_interpreted(column) or (dialect.syntax == "sqlite" and kind in ("number", "float32")):
             stored = dialect.checked(stored, kind, self._type(column))
         reader = dialect.readers.get(kind, dialect.readers.get("number") if kind == "duration" else None)
         return dialect.sql(reader, stored) if reader else stored

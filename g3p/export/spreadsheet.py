@@ -18,7 +18,7 @@ _UNITS: Any = ("D", "s", "ms", "us", "ns")
 
 def safe_csv(table: Any, *, header: bool = True) -> str:
     """The table without its index. Text that could start a formula gets an apostrophe before it."""
-    columns = [_escaped([name] * header + csv_values(column)) for name, column in table.items()]
+    columns = [map(_escaped, [name] * header + csv_values(column)) for name, column in table.items()]
     lines: list[str] = []
     # The writer quotes a value with a carriage return only if its own line ending has one.
     writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n")
@@ -37,9 +37,6 @@ def csv_values(column: Any) -> list[Any]:
     return np.where(missing, np.array(None), np.asarray(column.astype(object))).tolist()
 
 
-def _escaped(cells: list[Any]) -> list[Any]:
-    texts = (each for each in cells if isinstance(each, str) and not each[:1].isalnum())
-    risky = {each for each in texts if _FORMULA.match(each) and not NUMERAL.fullmatch(each)}
-    if not risky:
-        return cells
-    return [f"'{each}" if isinstance(each, str) and each in risky else each for each in cells]
+def _escaped(cell: Any) -> Any:
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not NUMERAL.fullmatch(cell)
+    return f"'{cell}" if risky else cell

@@ -147,8 +147,7 @@ def _header(query: Query, notice: str) -> Iterator[str]:
         keys_first = sorted(columns.items(), key=lambda pair: bool(pair[1]))
         listed = ", ".join(f"{name} {kind}".rstrip() for name, kind in keys_first)
         yield from _wrapped(f"{table} ({listed})", "  ")
-    keys = " or ".join(dialect.name(name) for name in (inputs.bag, inputs.as_of_column) if name)
-    sentences = [f"A missing value is NULL{f', and no {keys} is missing' * bool(keys)}."]
+    sentences = ["A missing value is NULL."] + ["A case with no as-of gets no result."] * bool(query.as_of)
     if len(query.expected) > 1:
         sentences.append("The keys of a join are integers on both sides, or text on both.")
     if any(column.kind == "number" for column in inputs.columns.values()):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from g3p.data.columns import ROWS, Column
+from g3p.data.meaning import is_plain_number
 from g3p.errors import Findings, RuleError, listing, suggestion, tell, warn
 from g3p.records import replace
 from g3p.rules.conditions import And, Or, Quantified, Rule, explicit, features_of, join
@@ -219,7 +220,4 @@ def _spells(category: str, constant: float | str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    try:
-        return math.isfinite(float(text))
-    except ValueError:
-        return False
+    return is_plain_number(text, ".") and math.isfinite(float(text))

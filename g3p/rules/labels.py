@@ -23,12 +23,14 @@ from g3p.rules.conditions import Quantified, Rule
 from g3p.rules.editing import rewritten
 from g3p.rules.parsing import parse_rule
 from g3p.rules.predicates import Compare, IsMissing
+from g3p.rules.printing import span_text
 from g3p.rules.values import Field, KnownValue, table_of
 from g3p.rules.windows import Horizon, Span, clock_of, time_of
 
 _DAY = 86_400_000_000
 _MOST_DATES = 5000
 _OVERRUN = 0.01  # of a horizon, which may lie past the last row, since data seldom ends on the very last tick
+_LEAST_COVERED = 0.9  # of a horizon, by the whole days or months that rows are dated by
 _STRAYS = 0.001  # of the rows, which may be misdated far beyond the others
 
 
@@ -158,7 +160,24 @@ def _as_of_dates(whole: Bags, ahead: list[Any], given: Any, every: Any, until: A
     if not dates:
         notice(f"The as-of is {shown(latest)}, the latest that the data allows.")
     kept = np.array([each for each in dates if each <= last] or [latest], np.int64)
+    for node in ahead:
+        _check_periods(node.window, table_of(node, whole).time, kept)
     return in_utc(kept, clock.zone)
+
+
+def _check_periods(horizon: Span, time: Any, dates: Integers) -> None:
+    """A row counts only if its whole day or month is in the horizon, so 30 days hold no row of January."""
+    if (period := time.clock.precision) == "instant":
+        return
+    length = np.timedelta64(horizon.on(time.clock), "us")
+    starts = pd.DatetimeIndex(dates.view("M8[us]"))
+    first = (starts - np.timedelta64(1, "us")).to_period(period[0].upper()) + 1
+    covered = (starts + length).to_period(first.freq).start_time - first.start_time
+    if covered.min() < _LEAST_COVERED * length:
+        raise DataError(
+            f"The rows are dated by {period}, and the horizon of {span_text(horizon)} covers part of one. "
+            f"Start each as-of with a {period}, and give a horizon of whole ones: a month takes 31 DAYS."
+        )
 
 
 def _limits(whole: Bags, ahead: list[Any], times: Integers, stated: int | None) -> tuple[int, float, int]:

@@ -227,10 +227,6 @@ class NumericTerm(Record, tag="numeric"):
     centre: float
     width: float
 
-    @property
-    def use(self) -> Use:
-        return Use(self.column, "number")
-
     def fault(self) -> str | None:
         return "The width after ± must be above zero." if self.width <= 0 else None
 
@@ -245,10 +241,6 @@ class CategoricalTerm(Record, tag="categorical"):
     column: str
     category: str
     penalty: float
-
-    @property
-    def use(self) -> Use:
-        return Use(self.column, "level", (self.category,))
 
     def fault(self) -> str | None:
         return "A penalty cannot be negative." if self.penalty < 0 else None
@@ -288,7 +280,7 @@ class Near(Node, tag="near"):
 def _uses(node: Any, kind: Any = None, *sought: tuple[str, ...]) -> list[Use]:
     """What a node reads, if its result must be of that kind and is searched for categories or phrases."""
     match node:
-        case Field(name):
+        case Field(name) | NumericTerm(name):
             return [Use(name, None if kind == "any" else kind, *sought)]
         case Call(_, arguments):
             return [use for each in map(_uses, arguments, node.record.takes) for use in each]
@@ -298,7 +290,9 @@ def _uses(node: Any, kind: Any = None, *sought: tuple[str, ...]) -> list[Use]:
         case Predicate(value):
             return _uses(value, *node.wants)
         case Near(terms):
-            return [term.use for term in terms]
+            return [use for term in terms for use in _uses(term, "number")]
+        case CategoricalTerm(name, category):
+            return [Use(name, "level", (category,))]
     return [use for part in getattr(node, "parts", ()) for use in _uses(part)]
 
 

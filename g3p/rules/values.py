@@ -81,6 +81,10 @@ class Expression(Record):
     def needs_time(self) -> bool:
         return any(time_misfit(node, None) for node in self.descendants())
 
+    def result(self, schema: Schema) -> Column:
+        """Of a value: a column of the kind that it gives."""
+        return _NUMBER
+
     def direction(self, column: str) -> Direction:
         """The way in which it can move as the column's values rise. For a condition, "up" is towards true."""
         return together(child.direction(column) for child in self.children)
@@ -105,7 +109,6 @@ class Field(Expression, tag="column"):
         return (self.name,)
 
     def result(self, schema: Schema) -> Column:
-        """A column of the kind that it gives."""
         column = schema(self.name)
         return Column(self.name, kind="date", clock=column.clock) if column.kind == "time" else column
 
@@ -124,9 +127,6 @@ class Field(Expression, tag="column"):
 
 class Constant(Expression, tag="constant"):
     number: float
-
-    def result(self, schema: Schema) -> Column:
-        return _NUMBER
 
     def evaluate(self, bags: Bags, per_row: bool = False) -> Floats:
         return np.full(bags.n_rows if per_row else len(bags), float(self.number))
@@ -149,9 +149,6 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
         if self.function not in FUNCTIONS or len(self.arguments) != len(self.record.takes):
             return f"There is no function {self.function!r} of {len(self.arguments)} values."
         return self.too_deep()
-
-    def result(self, schema: Schema) -> Column:
-        return _NUMBER
 
     def direction(self, column: str) -> Direction:
         pairs = zip(self.arguments, self.record.monotonic, strict=True)

@@ -197,6 +197,15 @@ def test_a_case_that_is_listed_twice_is_scored_twice_and_counts_its_rows_once(en
     assert engine.predict(model, rows, cases) == by_python(model, rows, cases) == [0, 1, 1, 0]
 
 
+def test_a_case_with_no_as_of_gets_no_result(engine):
+    rows, cases = (
+        pd.DataFrame({"id": [1, 2], "time": 1, "x": 1.0}),
+        pd.DataFrame({"id": [1, 2], "as_of": 5.0}),
+    )
+    model, _ = rule_on("NO row", rows, bag_table=cases, **TIMED)
+    assert engine.score(model, rows, cases.assign(as_of=[None, 5.0]))["bag"].tolist() == [2]
+
+
 def test_a_column_may_order_the_rows_of_one_time(engine):
     rows = pd.DataFrame({"id": 7, "time": 1, "step": [2, 1], "x": [1.0, 2.0]})
     model, _ = rule_on("LAST OF x < 1.5", rows, time="time")

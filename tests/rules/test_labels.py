@@ -102,6 +102,15 @@ def test_the_as_of_times(options, expected):
     assert ("label" in cases) == ("label" in options)
 
 
+def test_a_horizon_must_cover_the_months_that_rows_are_dated_by():
+    rows = pd.DataFrame({"id": [1, 1, 2, 2], "time": ["2024-02", "2024-03", "2024-02", "2024-06"]})
+    cases = g3p.make_cases(rows, **NAMES, label="NO row IN THE NEXT 31 DAYS", as_of="2024-03-01")
+    assert cases["label"].tolist() == [0, 1]
+    for days, as_of in [(30, "2024-03-01"), (60, "2024-03-01"), (31, "2024-03-15")]:
+        with pytest.raises(DataError, match="dated by month"):
+            g3p.make_cases(rows, **NAMES, label=f"NO row IN THE NEXT {days} DAYS", as_of=as_of)
+
+
 def test_as_of_times_are_midnights_of_the_rows_zone():
     rows = trips().assign(time=lambda rows: rows["time"].dt.tz_localize("Europe/Berlin"))
     cases = g3p.make_cases(
