@@ -56,10 +56,6 @@ def uncollected() -> Iterator[None]:
             gc.enable()
 
 
-def _refuse() -> Any:
-    raise G3PError("A worker process died on the same task again and again; it may be out of memory.")
-
-
 def run_all(
     function: Callable[[Job], Result],
     tasks: Iterable[Job],
@@ -67,7 +63,7 @@ def run_all(
     jobs: int | None = 1,
     scheduler: str | None = None,
     fork: bool = False,
-    if_fatal: Callable[[], Result] = _refuse,
+    if_fatal: Result | None = None,
 ) -> Generator[tuple[int, Result], None, None]:
     """Start the tasks, and give a generator of each one's index and `function(task)` as they finish.
 
@@ -76,14 +72,14 @@ def run_all(
     data and libraries, begin at once, and yield the cores to it.
 
     Tasks bring their own seeds. The work of a process that dies is done again. A task that keeps killing its
-    process gets `if_fatal()` as its result, by default an error. Closing the generator cancels the rest.
+    process gets `if_fatal` as its result, or is an error. Closing the generator cancels the rest.
     """
     pending, work = dict(enumerate(tasks)), partial(_on_one_thread, function)
+    pool, fewest = (_forked, 1) if fork and CAN_FORK else (_spawned, 2)  # tasks that are worth a process
     if scheduler is not None and pending:
         running = _on_dask(work, pending, scheduler, if_fatal)
-    elif jobs != 1 and (processes := min(cores(jobs), len(pending))) > 1:
-        pool = _forked if fork and CAN_FORK else _spawned
-        running = _in_processes(partial(pool, work, processes), pending, if_fatal)
+    elif jobs != 1 and cores(jobs) > 1 and len(pending) >= fewest:
+        running = _in_processes(partial(pool, work, min(cores(jobs), len(pending))), pending, if_fatal)
     else:
         return (work(index, task) for index, task in pending.items())
     next(running)
@@ -112,7 +108,6 @@ def beside(jobs: int) -> Iterator[Callable[..., Callable[[], Any]]]:
         return
     try:
         with _fork_pool(1) as pool:
-            pool.submit(signal.signal, signal.SIGTERM, signal.SIG_IGN)  # the caller may still need it then
             yield lambda function, *arguments: pool.submit(function, *arguments).result
     except futures.BrokenExecutor:
         raise G3PError("A worker process died; it may be out of memory.") from None
@@ -141,7 +136,13 @@ def _on_one_thread(function: Callable[[Job], Result], index: int, task: Job) -> 
         return index, function(task)
 
 
-def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Callable[[], Any]) -> _Running:
+def _given_up(result: Any) -> Any:
+    if result is None:
+        raise G3PError("A worker process died on the same task again and again; it may be out of memory.")
+    return result
+
+
+def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], if_fatal: Any) -> _Running:
     begun = alone = False  # one death breaks the whole pool, so the oldest task is then tried by itself
     while pending:
         batch = dict(islice(pending.items(), 1 if alone else None))
@@ -153,13 +154,12 @@ def _in_processes(pool: Callable[..., Any], pending: dict[int, Any], fatal: Call
                 for index, result in finished:
                     del pending[index]
                     yield index, result
+            alone = False
         except futures.BrokenExecutor:
             if alone:
                 del pending[index := next(iter(batch))]
-                yield index, fatal()
+                yield index, _given_up(if_fatal)
             alone = not alone
-        else:
-            alone = False
 
 
 @contextmanager
@@ -190,8 +190,6 @@ def _forked(work: _Work, processes: int, batch: dict[int, Any]) -> Iterator[Iter
 @contextmanager
 def _fork_pool(processes: int, *inherited: Any) -> Iterator[futures.Executor]:
     """Its processes are killed at the end of the block, with whatever they are still doing."""
-    for stream in sys.stdout, sys.stderr:
-        stream.flush()
     others, context = set(multiprocessing.active_children()), multiprocessing.get_context("fork")
     with futures.ProcessPoolExecutor(processes, context, _begin_child, inherited) as pool:
         pool.submit(int)  # the first task forks them all
@@ -207,8 +205,8 @@ def _begin_child(*inherited: Any) -> None:
     global _inherited
     _inherited = inherited
     ctypes.CDLL(None).prctl(_DIE_WITH_PARENT, signal.SIGKILL)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in signal.SIGINT, signal.SIGTERM:  # only the parent acts on these, and it may still need us
+        signal.signal(number, signal.SIG_IGN)
     sys.stderr = sys.__stderr__
     os.nice(10 if inherited else 0)  # tasks yield the cores to the caller, but a call that it awaits does not
     gc.freeze()  # a collection would write to every inherited page, and so copy it
@@ -220,7 +218,7 @@ def _run_inherited(index: int) -> Any:
     return work(index, batch[index])
 
 
-def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable[[], Any]) -> _Running:
+def _on_dask(work: _Work, pending: dict[int, Any], address: str, if_fatal: Any) -> _Running:
     with _connect(address) as client:
         from distributed import KilledWorker, as_completed
 
@@ -243,11 +241,8 @@ def _on_dask(work: _Work, pending: dict[int, Any], address: str, fatal: Callable
             index = submitted.pop(future)
             if future.cancelled():
                 raise G3PError(f"The connection to the Dask scheduler at {address} was lost.")
-            try:
-                finished = future.result()
-            except KilledWorker:
-                finished = index, fatal()
-            yield finished
+            killed = isinstance(future.exception(), KilledWorker)
+            yield (index, _given_up(if_fatal)) if killed else future.result()
 
 
 def _connect(address: str) -> Any:

@@ -71,7 +71,7 @@ def test_a_task_that_kills_its_process_loses_no_other(fork):
     def die_on_two(task):  # local, so that a new worker need not import this module
         return os._exit(1) if task == 2 else -task
 
-    results = dict(run_all(die_on_two, range(5), jobs=2, fork=fork, if_fatal=lambda: "died"))
+    results = dict(run_all(die_on_two, range(5), jobs=2, fork=fork, if_fatal="died"))
     assert results == {0: 0, 1: -1, 2: "died", 3: -3, 4: -4}
     with pytest.raises(G3PError, match="worker process died"):
         list(run_all(die_on_two, [2, 2], jobs=2, fork=fork))

@@ -8,6 +8,7 @@ import logging
 import os
 import sys
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -59,7 +60,8 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._said:
             self._said.add(message)
-            print(message, file=sys.stderr)
+            with suppress(OSError):  # a reader that has gone is no reason to lose the work
+                print(message, file=sys.stderr)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -73,10 +75,8 @@ def main(context: click.Context) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and we have our own
-    handler = _Notices()
-    for name in ("g3p", "dd"):
-        logger = logging.getLogger(name)
+    for logger in map(logging.getLogger, ("g3p", "dd")):
         logger.setLevel(logging.INFO)
-        logger.handlers = [handler]
+        logger.handlers = [_Notices()]
     context.with_resource(warnings.catch_warnings())
-    warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+    warnings.showwarning = lambda message, *_, **__: logging.getLogger("g3p").warning("Warning: %s", message)

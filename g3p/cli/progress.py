@@ -6,8 +6,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stderr, suppress
-from typing import Any, TextIO, cast
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
@@ -16,11 +16,17 @@ _PAUSE, _FEW_STEPS = 0.2, 50  # seconds between drawings, unless the steps are s
 _ECHO_SECONDS = 1.0  # wrappers such as `timeout` and `uv run` can deliver one signal twice
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """In `g3p evolve 2>&1 | tee log`, Ctrl-C ends `tee` first, and the work must still be saved."""
+        self.quiet = True
+
+
 @contextmanager
 def progress_bar(label: str, stop: object = False) -> Iterator[Callable[[int, int], bool]]:
     """A callable that takes the steps done and planned, and answers whether `stop` has become true."""
     columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(compact=True, elapsed_when_finished=True)
-    name, console = TextColumn("{task.description:<15}", markup=False), Console(stderr=True)
+    name, console = TextColumn("{task.description:<15}", markup=False), _Console(stderr=True)
     # With no thread of its own to draw it, a command can fork while the bar is up.
     with Progress(name, *columns, console=console, redirect_stdout=False, auto_refresh=False) as bar:
         task, drawn = bar.add_task(label, total=None, visible=console.is_terminal), 0.0
@@ -86,8 +92,8 @@ class Interruption:
 
 @contextmanager
 def interruptible() -> Iterator[Interruption]:
-    stop, stderr = Interruption(), cast(TextIO, _Forgiving(sys.stderr))
-    with redirect_stderr(stderr), _handled(signal.SIGINT, stop.handle), _handled(signal.SIGTERM, stop.handle):
+    stop = Interruption()
+    with _handled(signal.SIGINT, stop.handle), _handled(signal.SIGTERM, stop.handle):
         yield stop
 
 
@@ -102,22 +108,3 @@ def _handled(number: int, handler: Callable[[int, Any], None]) -> Iterator[None]
         if threading.current_thread() is threading.main_thread():  # no other may set a handler
             stack.callback(signal.signal, number, signal.signal(number, handler))
         yield
-
-
-class _Forgiving:
-    """A stream that outlives its reader: in `g3p evolve 2>&1 | tee log`, Ctrl-C ends `tee` first."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        with suppress(OSError):
-            self._stream.write(text)
-        return len(text)
-
-    def flush(self) -> None:
-        with suppress(OSError):
-            self._stream.flush()

@@ -19,7 +19,7 @@ from g3p.files import write_text
 from g3p.models.front import front_columns, parse_pick, pick_by_text
 from g3p.models.model import members_of
 from g3p.models.storage import save_model
-from g3p.parallel import beside
+from g3p.parallel import beside, run_all
 from g3p.records import replace
 from g3p.report.figures import Painter, clipped, save_grid, warm_up
 from g3p.report.page import begin_figures, page_html
@@ -28,7 +28,8 @@ from g3p.report.plots import draw_size, plot_front
 from g3p.report.results import Results, columns_shown, front_of, labelled, warn_if_training_data
 from g3p.report.validation import column_of
 from g3p.rules.printing import visible
-from g3p.tasks import task_of_labels
+from g3p.tasks import classifier_task, task_of_labels
+from g3p.tasks.numeric import Numeric
 
 _USUAL_FOLDS = 5
 
@@ -86,16 +87,19 @@ class Run:
         examples, design = Examples(data.bags, data.y, data.weights), options.splitting.of(data.bags)
         fits = FoldFits(learner, examples, options.budget.jobs, folds, seed=options.seed, **design)
         stop = self._stack.enter_context(interruptible())
-        with closing(fits):
+        with closing(fits), closing(self._begin_peers(learner, data, test, fits)) as peers:
             with progress_bar(steps, stop) as bar:
 
                 def progress(done: int, planned: int) -> bool:
-                    fits.begin()  # by the first step the kernels are loaded, so the folds inherit them
+                    if not stop:
+                        fits.begin()  # by the first step the kernels are loaded, so the folds inherit them
                     return bar(done, planned)
 
                 fitted = learner.fit(*examples, progress=progress, **more).model_
             save_model(fitted, self.folder.work / MODEL)  # whatever happens next, the fit is kept
             results = self._assessed(self._unassessed(fitted, adjust, data, test), fits, stop)
+            with stop.abandoning():
+                results = results if stop else replace(results, peers=dict(peers).get(0))
         self._write(results)
         out = self.folder.publish(cut_short=bool(stop))
         if options.json:
@@ -105,6 +109,17 @@ class Run:
         notice(f"\nSaved in {out}. Open {out / REPORT} to see more.")
         self._stack.close()  # the run has ended well, whatever its exit status
         stop.exit_if_signalled()
+
+    def _begin_peers(self, learner: Any, data: Dataset, test: Dataset | None, fits: Any) -> Any:
+        """A card's peers need no card, so they take the core that is idle until the folds begin."""
+        is_number, counts = data.bags.numeric_label, self._sample and self._sample.counts
+        tasks: list[Any] = []
+        if self._plot == SIZES and (test or fits.splits):
+            task = Numeric() if is_number else classifier_task(data.bags, data.y, learner.positive)
+            training = replace(task.labelled(data.bags, data.y), weights=counts)
+            tasks = [[(training, task.labelled(test.bags, test.y))] if test else fits.cases(task, counts)]
+        jobs = self.options.budget.jobs
+        return run_all(lambda x: peers_of(learner.grammar, x), tasks, jobs=jobs, fork=True, if_fatal=())
 
     def _unassessed(self, model: Any, adjust: Any, data: Dataset, test: Dataset | None) -> Results:
         """The fitted model, before any pick, with its training and test cases."""
@@ -126,10 +141,6 @@ class Run:
         elif getattr(fitted, "moved_cutoff", None) is not None:
             choice = fitted.constraints or {"cutoff": fitted.moved_cutoff}
         begin_figures(results, self._painter)
-        if stop:
-            return results
-        splits = [(results.training, results.test)] if results.test else fits.cases(fitted, counts)
-        results = replace(results, peers=peers_of(fitted, splits))  # while the folds are still at work
         try:
             with stop.abandoning():
                 if fits.splits and not stop:

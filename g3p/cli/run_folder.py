@@ -75,7 +75,7 @@ def run_folder(path: Path, names: Iterable[str] = ()) -> Iterator[RunFolder]:
             for new in reversed([each for each in (path, *path.parents) if not each.exists()]):
                 new.mkdir(exist_ok=True)
                 stack.callback(_remove_if_empty, new)
-            stack.enter_context(_locked(path))
+            _lock(path, stack)
             check_replaceable(*(path / name for name in (MODEL, RULES, REPORT, *names)))
             folder = RunFolder(path)
             folder.work.mkdir()
@@ -88,23 +88,19 @@ def run_folder(path: Path, names: Iterable[str] = ()) -> Iterator[RunFolder]:
             raise
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _lock(folder: Path, stack: ExitStack) -> None:
     """The system drops the lock when the process dies, so a killed run leaves none behind."""
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
+    if sys.platform != "win32":
+        import fcntl
 
-    with ExitStack() as lock:
+        lock = stack.enter_context(ExitStack())
         lock.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
         os.register_at_fork(after_in_child=lock.close)  # or a worker could hold it a moment longer
-        with suppress(OSError):  # some network file systems have no locks
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # any other kind means that a network file system has no locks
+            if isinstance(error, BlockingIOError):
                 raise G3PError(f"Another run is writing to {folder}. Choose another --out.") from None
-        yield
 
 
 def _results(folder: Path) -> list[Path]:

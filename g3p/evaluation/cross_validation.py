@@ -26,7 +26,7 @@ from g3p.parallel import cores, run_all
 from g3p.records import replace
 from g3p.report.results import Scored
 from g3p.tasks import task_of, task_of_labels
-from g3p.tasks.task import Labelled
+from g3p.tasks.task import Labelled, Task
 
 Choice = int | dict[str, float] | None  # what --pick asks for: an index, or constraints
 
@@ -62,7 +62,7 @@ Running = Generator[tuple[int, Outcome], None, None]
 def cross_validate(examples: Examples, trials: Sequence[Trial], assess: Assess, **workers: Any) -> Running:
     """Start the trials, and give each one's index and outcome as it finishes. `workers` go to `run_all`."""
     died = Outcome(error="Its worker process died every time; it may be out of memory.")
-    return run_all(partial(_run, examples, assess), trials, if_fatal=lambda: died, **workers)
+    return run_all(partial(_run, examples, assess), trials, if_fatal=died, **workers)
 
 
 def until_stopped(running: Running, progress: Any, done: int, planned: int) -> Iterator[tuple[int, Outcome]]:
@@ -118,18 +118,17 @@ class FoldFits:
         if self._running is None:
             trials = [Trial(self._learner, split) for split in self.splits]
             # Five folds on two cores go as three and two, where two, two and one would leave a core idle.
-            jobs = math.ceil(len(trials) / max(len(trials) // self._cores, 1)) or 1
-            workers = {"jobs": jobs, "fork": True}
-            self._running = cross_validate(self._data, trials, lambda fitted, *_: fitted.model_, **workers)
+            jobs = max(math.ceil(len(trials) / max(len(trials) // self._cores, 1)), self._cores)
+            self._running = cross_validate(self._data, trials, lambda x, *_: x.model_, jobs=jobs, fork=True)
         return self._running
 
     def close(self) -> None:
         if self._running:
             self._running.close()
 
-    def cases(self, model: Model, counts: Any = None) -> Iterator[tuple[Labelled, Labelled]]:
+    def cases(self, task: Task, counts: Any = None) -> Iterator[tuple[Labelled, Labelled]]:
         """Each fold's training and test cases. In an uneven sample, each case stands for its `counts`."""
-        cases = replace(task_of(model).labelled(self._data.bags, self._data.y), weights=counts)
+        cases = replace(task.labelled(self._data.bags, self._data.y), weights=counts)
         for split in self.splits:
             training = cases.subset(split.train)
             yield training, cases.subset(split.test).after(training)
@@ -143,7 +142,7 @@ class FoldFits:
             models[index] = outcome.result
         if not models or len(models) < len(self.splits):
             return None
-        tests, late = [test for _, test in self.cases(model, counts)], self.splits[0].late
+        tests, late = [test for _, test in self.cases(task_of(model), counts)], self.splits[0].late
         split = "" if late is None else f"the latest {counted(int(late.sum()), 'case')}"
         return Folds([models[index] for index in sorted(models)], tests, split=split)
 

@@ -78,6 +78,7 @@ def compare(
     """
     given, bags, scorers = labelled_learners(learners), as_bags(X), dict(scoring or {})
     y, sample_weight, groups, fold_ids = (by_id(bags, each) for each in (y, sample_weight, groups, fold_ids))
+    sample_weight = bags.weights if sample_weight is None else sample_weight
     task, labels = _task_and_labels(list(given.values()), bags, y, positive)
     weights = checked_weights(sample_weight, bags)
     case_weights(labels, weights, None)  # bad weights are refused once, and not in every fold
@@ -218,5 +219,4 @@ def _warn_of_troubles(name: str, outcomes: Mapping[Fold, Outcome], folds: int) -
         if outcome.error:
             troubles[learner, "failed", outcome.error] += 1
     for (learner, verb, text), count in troubles.items():
-        message = f"{name}: {learner} {verb} on {count} of {folds} folds. {text}"
-        warn(message)
+        warn(f"{name}: {learner} {verb} on {count} of {folds} folds. {text}")

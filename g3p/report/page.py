@@ -112,8 +112,10 @@ class _Part(Record):
             panels.append(self.panel("calibration", plots.draw_calibration, banded))
         found = [tables.metrics_table(results), tables.confusion_table(results)]
         yield "Results", [*found, fairest and tables.gains_table(fairest), tables.cutoff_table(model), panels]
-        splits = [(results.training, results.apart.data)] if results.training and results.apart else []
-        if fairest and fairest.kind != "training" and (peers := results.peers or peers_of(model, splits)):
+        peers, grammar = results.peers, model.origin.settings.get("grammar", "rich")
+        if not peers and isinstance(model, CardModel) and results.training and results.apart:
+            peers = peers_of(grammar, [(results.training, results.apart.data)])
+        if peers and fairest and fairest.kind != "training":
             yield "The price of readability", [peers_table(peers, fairest)]
 
     def checks(self) -> Iterator[Section]:

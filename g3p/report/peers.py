@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +13,6 @@ from g3p.arrays import Floats, pd
 from g3p.data.bags import Bags
 from g3p.errors import G3PError, muted
 from g3p.metrics.tallies import upper_half
-from g3p.models.card_model import AnyCard
-from g3p.models.model import Model
 from g3p.models.variables import Variable
 from g3p.models.wording import NAMES, Table, figure_text
 from g3p.report.tables import table_of
@@ -35,13 +34,13 @@ class Peers(NamedTuple):
     boosted: Floats
 
 
-def peers_of(model: Model, splits: Iterable[tuple[Labelled, Labelled]]) -> Peers | None:
+def peers_of(grammar: str, splits: Iterable[tuple[Labelled, Labelled]]) -> Peers | None:
     """Fit them to each split's training cases, in turn, until enough cases have been tested."""
     found = list[Peers]()
     with suppress(G3PError), muted():  # the grammar's file may be gone
-        for training, test in splits if isinstance(model, AnyCard) else ():
-            if sum(len(each.single) for each in found) < _ENOUGH_CASES:
-                found.append(_fitted(model, training, test.bags[:_MOST_CASES]))
+        for training, test in splits:
+            if sum(len(each.single) for each in found) < _ENOUGH_CASES and len(training.task.classes) <= 2:
+                found.append(_fitted(grammar, training, test.bags[:_MOST_CASES]))
     if not found:
         return None
     *_, single, boosted = zip(*found, strict=True)
@@ -66,59 +65,53 @@ def peers_table(peers: Peers, scored: Any) -> Table:
     return table_of("", columns, note, texts=1)
 
 
-def _fitted(model: Model, training: Labelled, test: Bags) -> Peers:
+def _fitted(grammar: str, training: Labelled, test: Bags) -> Peers:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     from g3p.cards.generator import candidate_values
     from g3p.cards.validation import fair_shares
     from g3p.grammar.productions import load_grammar
 
-    high = training.actual == 1 if model.classes else upper_half(training.actual)
-    shares = fair_shares(high, _MOST_CASES, np.random.default_rng(0))
-    kept, grammar = np.flatnonzero(shares), load_grammar(model.origin.settings.get("grammar", "rich"))
-    bags, y = training.bags[kept], training.actual[kept]
-    weights, binned = (shares if training.weights is None else shares * training.weights)[kept], {}
+    classes = training.task.classes
+    high = training.actual == 1 if classes else upper_half(training.actual)
+    kept = np.flatnonzero(shares := fair_shares(high, _MOST_CASES, np.random.default_rng(0)))
+    bags, y, binned = training.bags[kept], training.actual[kept], {}
+    weights = (shares if training.weights is None else shares * training.weights)[kept]
 
-    def note(value: Any, results: Any) -> None:
+    def note(value: Any, results: Any) -> Any:
         """Bin a value while it is at hand, since working them all out again would double the time."""
-        binned[value] = (bins := _bins(value, results, bags)), _in_bins(value, results, bags, bins)
+        variable = _in_even_bands(value, results, bags)
+        return binned.setdefault(value, (variable, variable.bands(bags, results).astype(np.uint8)))
 
     known = {column.name for column in test.columns}  # the test data needs only those that the model reads
-    values = [each for each in candidate_values(bags, high[kept], grammar, note) if known >= {*each.columns}]
-    for value in (each for each in values if each not in binned):
-        note(value, Variable(value, ()).values(bags))
-    tested = {}
-    for place in _screened(np.column_stack([binned[x][1] for x in values]), y, weights) if values else ():
+    values = candidate_values(bags, high[kept], load_grammar(grammar), note)
+    found = [binned.get(x) or note(x, Variable(x, ()).values(bags)) for x in values if known >= {*x.columns}]
+    usable = []
+    for place in _screened(np.column_stack([bands for _, bands in found]), y, weights) if found else ():
+        variable, bands = found[place]
         with suppress(G3PError):
-            value = values[place]
-            tested[value] = _in_bins(value, Variable(value, ()).values(test), test, binned[value][0])
-    if not tested:
+            usable.append((variable.name, bands, variable.bands(test)))
+    if not usable:
         raise G3PError("The grammar has no values.")
-    X, new = np.column_stack([binned[each][1] for each in tested]), np.column_stack([*tested.values()])
+    names, X, new = map(np.transpose, zip(*usable, strict=True))
     sums, sizes = (np.bincount(X[:, 0], each, _BINS + 1) for each in (weights * y, weights))
     single = ((sums + np.average(y, weights=weights)) / (sizes + 1))[new[:, 0]]
-    learner = HistGradientBoostingClassifier if model.classes else HistGradientBoostingRegressor
+    learner = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
     trees = learner(**_BOOSTING, min_samples_leaf=min(20, 1 + len(y) // 20), random_state=0)
-    with threadpool_limits(1):  # the folds have the other cores
+    with threadpool_limits(1):  # the fit has the other cores
         trees.fit(X, y, sample_weight=weights if np.ptp(weights) else None)
-        boosted = trees.predict_proba(new)[:, 1] if model.classes else trees.predict(new)
-    return Peers(len(values), Variable(next(iter(tested)), ()).name, single, boosted)
+        boosted = trees.predict_proba(new)[:, 1] if classes else trees.predict(new)
+    return Peers(len(found), str(names[0]), single, boosted)
 
 
-def _bins(value: Any, results: Any, bags: Bags) -> Any:
-    """The commonest categories, or else the edges of bins of equal size."""
+def _in_even_bands(value: Any, results: Any, bags: Bags) -> Variable:
+    """With a band for each of the commonest categories, or for each of some ranges with as many cases."""
     if (column := value.result(bags.column)).categories is not None:
-        return pd.Series(column.decoded(results)).value_counts().index[: _BINS - 1].astype(object)
+        commonest = pd.Series(column.decoded(results)).value_counts().index[: _BINS - 1]
+        return Variable(value, (), listed=tuple(zip(commonest, count(1))), missing=_BINS)
     known = np.sort(results[~np.isnan(results)])
-    return np.unique(known[np.arange(1, _BINS) * len(known) // _BINS]) if len(known) else known
-
-
-def _in_bins(value: Any, results: Any, bags: Bags, bins: Any) -> Any:
-    """Each result's bin, from 1. A missing value is 0, and the rarer categories share a bin."""
-    if isinstance(bins, np.ndarray):
-        return np.where(np.isnan(results), 0, 1 + np.searchsorted(bins, results)).astype(np.uint8)
-    names = value.result(bags.column).decoded(results)
-    return ((bins.get_indexer(names) + 2) * ~names.isna()).astype(np.uint8)
+    edges = np.unique(known[np.arange(1, _BINS) * len(known) // _BINS]) if len(known) else ()
+    return Variable(value, (), tuple(edges), missing=_BINS)
 
 
 def _screened(X: Any, y: Floats, weights: Floats) -> list[int]:

@@ -188,8 +188,7 @@ def results_on(model: Model, data: Any, test: Any = None, by: Any = (), question
 
 def warn_if_training_data(model: Model, test: Labelled | None) -> None:
     if test and _is_training_data(model, test):
-        message = "The test data gives exactly the training counts. If it is that data, it is no fair test."
-        warn(message)
+        warn("The test data gives exactly the training counts. If it is that data, it is no fair test.")
 
 
 def _is_training_data(model: Model, data: Labelled) -> bool:

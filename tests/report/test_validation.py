@@ -129,11 +129,11 @@ def test_a_value_that_is_missing_for_just_one_class_is_suspected():
 
 def test_the_peers_learn_only_from_the_training_cases():
     results = results_on(CARD, table(1, 1500), table(2))
-    peers = peers_of(CARD, [(results.training, test := results.test)])
+    peers = peers_of("rich", [(results.training, test := results.test)])
     single, boosted = (roc_auc_score(test.actual, each) for each in (peers.single, peers.boosted))
     assert peers.variable == "x" and 0.65 < single < boosted
     relabelled = test.task.labelled(test.bags, np.resize(["yes", "no"], 600))
-    assert (peers_of(CARD, [(results.training, relabelled)]).boosted == peers.boosted).all()
+    assert (peers_of("rich", [(results.training, relabelled)]).boosted == peers.boosted).all()
 
 
 def test_the_command_breaks_results_down_by_a_column_that_the_model_never_saw(tmp_path):
