@@ -115,23 +115,24 @@ def _studies(
     data: tuple[str, ...], reading: Reading, splitting: Splitting, metric: str | None, folds: int
 ) -> dict[str, dict[str, Any]]:
     """Each data set's arguments for `compare`. A fault in the last is found before the first is run."""
+    from g3p.data.inspection import short_name
     from g3p.evaluation.splits import make_splits
     from g3p.tasks import task_of_labels
 
     if len(set(data)) < len(data):
         raise click.UsageError(f"{max(data, key=data.count)} is given twice.")
-    datasets = {source: reading.but(splitting.excluded).training(source) for source in data or [None]}
-    names, studies, kinds = [each.name for each in datasets.values()], {}, set[str]()
-    for source, dataset in datasets.items():
-        name = dataset.name if names.count(dataset.name) == 1 else str(source)
-        task, design = task_of_labels(dataset.y), splitting.of(dataset.bags)
+    names, studies, kinds = {each: short_name(each or "musk1") for each in data or [None]}, {}, set[str]()
+    for source, short in names.items():
+        bags, y, _ = reading.but(splitting.excluded).training(source)
+        name = short if [*names.values()].count(short) == 1 else str(source)
+        task, design = task_of_labels(y), splitting.of(bags)
         if len(kinds := kinds | {task.NAME}) > 1:
             raise DataError(f"Some data sets have {min(kinds)}, and some {max(kinds)}. Compare them apart.")
         if metric and metric not in task.COMPARED:
             raise click.UsageError(f"--metric {metric} is not for {task.NAME}.")
         try:
-            make_splits(task.strata(task.encode(dataset.y)), folds=folds, bags=dataset.bags, **design)
+            make_splits(task.strata(task.encode(y)), folds=folds, bags=bags, **design)
         except DataError as error:
             raise DataError(f"{name}: {error}") from error
-        studies[name] = {"X": dataset.bags, "y": dataset.y, "sample_weight": dataset.weights, **design}
+        studies[name] = {"X": bags, "y": y, **design}
     return studies

@@ -3,28 +3,30 @@
 import functools
 import warnings
 from contextlib import ExitStack
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from g3p.cli import options as shared
-from g3p.cli.options import Command, Dataset, RunOptions, open_model, option, stacked
+from g3p.cli.options import Command, open_model, option, stacked
 from g3p.errors import DataError, ModelError, notice
-from g3p.records import replace
 
 if TYPE_CHECKING:
     from g3p.cli.run import Run
+    from g3p.data.bags import Examples
 
 
 def _running(command: Command) -> Command:
     """Add the shared options, and give the command a `Run` of them."""
 
     @functools.wraps(command)
-    def started(options: RunOptions, pick: str | None = None, **given: Any) -> None:
+    def started(**given: Any) -> None:
         from g3p.cli.run import Run
 
         with ExitStack() as stack:
-            command(Run(command.__name__, options, pick, stack), **given)
+            given |= {"command": command.__name__, "stack": stack}
+            command(Run(**{each.name: given.pop(each.name, None) for each in fields(Run)}), **given)
 
     return shared.run_options(started)
 
@@ -86,9 +88,9 @@ def evolve(run: "Run", seed_rule: Any, checkpoint_every: int, resume: bool, **pa
     from g3p.learners.rule import RuleSearch
     from g3p.search.checkpoint import Checkpoint, data_searched
 
-    options, (own, earlier) = run.options, run.folder.checkpoints(resume=resume)
-    scheduler = options.budget.scheduler if parameters["restarts"] > 1 else None  # one search gains nothing
-    search = RuleSearch(seed_rules=seed_rule, scheduler=scheduler, **parameters, **options.parameters)
+    own, earlier = run.folder.checkpoints(resume=resume)
+    scheduler = run.budget.scheduler if parameters["restarts"] > 1 else None  # one search gains nothing
+    search = RuleSearch(seed_rules=seed_rule, scheduler=scheduler, **parameters, **run.parameters)
     data = run.read(search, data_searched(earlier))
     run.learn(search, data, "Generations", checkpoint=Checkpoint(own, checkpoint_every, resume, earlier))
 
@@ -116,7 +118,7 @@ def dd(run: "Run", concept_table: str | None, **parameters: Any) -> None:
     """
     from g3p.learners.estimators import concept_learner
 
-    learner = concept_learner(table=concept_table, **parameters, **run.options.parameters)
+    learner = concept_learner(table=concept_table, **parameters, **run.parameters)
     run.learn(learner, run.read(learner), "Concept" if parameters["rounds"] is None else "Rounds")
 
 
@@ -140,13 +142,13 @@ def scorecard(run: "Run", scale: tuple[float, ...] | None, **parameters: Any) ->
     from g3p.learners.scorecard import ClassCardSearch
     from g3p.models.front import scaled
 
-    settings = parameters | run.options.parameters
+    settings = parameters | run.parameters
     data = run.read(ClassCardSearch(**settings))
     adjust = (lambda card: scaled(card, *scale)) if scale else None
     run.learn(_card_learner(data, **settings), data, "Cards", adjust)
 
 
-def _card_learner(data: Dataset, class_weight: Any = None, positive: Any = None, **settings: Any) -> Any:
+def _card_learner(data: "Examples", class_weight: Any = None, positive: Any = None, **settings: Any) -> Any:
     from g3p.learners.scorecard import ClassCardSearch, NumberCardSearch
 
     if not data.bags.numeric_label:
@@ -172,29 +174,29 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
     from g3p.models.front import deciding_like
     from g3p.models.model import members_of
 
-    if (options := run.options).data is None:
+    if run.data is None:
         raise click.UsageError("Missing argument 'DATA'.")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This card has been edited")
         cards = members_of(model := open_model(card, None))
     if not isinstance(cards[0], CardModel):
         raise ModelError(f"{card} is not a scorecard, so it has no points to fit.")
-    if options.cv:
+    if run.cv:
         notice("The folds refit only the points. If this data chose the bands, they are optimistic.")
-    run.options = replace(options, cv=options.cv or 0, question=options.question or model.origin.question)
+    run.cv, run.question = run.cv or 0, run.question or model.origin.question
     keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
-    data = options.reading.for_model(options.data, model, need_labels=True, whole=True)
-    learner = _card_learner(data, keep=keep, only_keep=True, **_respected(model, data, options, monotonic))
+    data = run.reading.for_model(run.data, model, need_labels=True, whole=True)
+    learner = _card_learner(data, keep=keep, only_keep=True, **_respected(model, data, run, monotonic))
     run.learn(learner, data, "Points", functools.partial(deciding_like, model, data.bags))
 
 
-def _respected(model: Any, data: Dataset, options: RunOptions, monotonic: dict[str, Any]) -> dict[str, Any]:
+def _respected(model: Any, data: "Examples", run: "Run", monotonic: dict[str, Any]) -> dict[str, Any]:
     """What the card's fit was asked to respect, and then what is asked now."""
     from g3p.learners.constraints import constraints_of
 
-    settings = model.origin.respected | {name: x for name, x in options.parameters.items() if x is not None}
+    settings = model.origin.respected | {name: x for name, x in run.parameters.items() if x is not None}
     weights = model.origin.reading.get("weight_column")
-    if weights and data.weights is None and options.reading.options.weight_column is None:
+    if weights and data.weights is None and run.reading.options.weight_column is None:
         raise DataError(f"The card was weighted by {weights!r}. Add that column, or --weight-column none.")
     if getattr(model, "weighted", False) and "class_weight" not in settings:
         notice("The card does not record its class weights, so they are 'balanced'.")
@@ -224,9 +226,7 @@ def grammar(grammar: str, data: str | None, samples: int, seed: int, reading: sh
     from g3p.learners.samples import sample_rules
 
     loaded = load_grammar(grammar)
-    dataset = None if data is None else reading.training(data)
-    rules = sample_rules(loaded, None if dataset is None else (dataset.bags, dataset.y), samples, seed)
-    where = "synthetic columns" if dataset is None else dataset.name
-    click.echo(f"{grammar} is a valid grammar. Random rules on {where}:", err=True)
+    rules = sample_rules(loaded, None if data is None else reading.training(data)[:2], samples, seed)
+    click.echo(f"{grammar} is a valid grammar. Random rules on {data or 'synthetic columns'}:", err=True)
     for rule in rules:
         click.echo(str(rule))

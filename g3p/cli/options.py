@@ -5,7 +5,6 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,7 @@ from g3p.large.budget import Budget, Workers, parse_size
 from g3p.records import Record, replace
 
 if TYPE_CHECKING:
-    from g3p.data.bags import Bags
+    from g3p.data.bags import Bags, Examples
     from g3p.data.reading import Understood
     from g3p.large.parts import Parts
     from g3p.models.model import Model
@@ -141,19 +140,12 @@ budget_options = gathered(
 )
 
 
-class Dataset(Record):
-    name: str
-    bags: "Bags"
-    y: Any  # one label per bag; None only where labels were not needed
-    weights: Any  # one per bag, or None
+def _announced(data: str, bags: "Bags", y: Any) -> "Examples":
+    from g3p.data.bags import Examples
+    from g3p.data.inspection import announce
 
-    @classmethod
-    def of(cls, data: str, bags: "Bags", y: Any) -> "Dataset":
-        """Also say what was read."""
-        from g3p.data.inspection import announce, short_name
-
-        announce(data, bags, y)
-        return cls(short_name(data), bags, y, bags.weights)
+    announce(data, bags, y)
+    return Examples(bags, y, bags.weights)
 
 
 class Reading:
@@ -184,14 +176,14 @@ class Reading:
         with self.watching():
             return understand(data, self.options)
 
-    def labelled(self, data: str, understood: "Understood | None" = None) -> Dataset:
+    def labelled(self, data: str, understood: "Understood | None" = None) -> "Examples":
         """Data with labels, which may have been `understood` already."""
         bags, y, _ = understood or self.understand(data)
         if y is None:
             raise DataError(f"{data} has no labels. Give --label or --labels.")
-        return Dataset.of(data, bags, y)
+        return _announced(data, bags, y)
 
-    def training(self, data: str | None, understood: "Understood | None" = None) -> Dataset:
+    def training(self, data: str | None, understood: "Understood | None" = None) -> "Examples":
         """Data to learn from; without any, the bundled Musk1."""
         from g3p.data.reading import MUSK1
 
@@ -204,7 +196,9 @@ class Reading:
             raise DataError(f"{data} has only one {kind}, {str(found.y[0])!r}, and learning needs two.")
         return found
 
-    def for_model(self, data: str, model: Any, *, need_labels: bool = False, whole: bool = False) -> Dataset:
+    def for_model(
+        self, data: str, model: Any, *, need_labels: bool = False, whole: bool = False
+    ) -> "Examples":
         """Unless `whole`, only what the model needs of a database is read."""
         from g3p.data.reading import conform, read_like
         from g3p.data.roles import Training
@@ -213,7 +207,7 @@ class Reading:
         with self.watching():
             bags, y = read_like(training, data, self.options, model.columns, need_labels)
             bags = conform(bags, model.schema, model.columns)
-        return Dataset.of(data, bags, y)
+        return _announced(data, bags, y)
 
     def test_source(self, data: Any, test: Any, test_rows: str | None) -> tuple[str, Any] | None:
         """The files of the test set, if there is one: its rows, and any bag table."""
@@ -225,7 +219,7 @@ class Reading:
             raise click.UsageError("The second bag table needs its rows in a file. Name it with --test-rows.")
         return str(rows), test
 
-    def test(self, data: str, bag_table: str | None, training: Dataset) -> Dataset:
+    def test(self, data: str, bag_table: str | None, training: "Examples") -> "Examples":
         """Labelled test data, read as the training data was, before any fit. It has no weights.
 
         A column that is lacking or faulty is refused only later, if the model turns out to need it.
@@ -236,7 +230,7 @@ class Reading:
         options = replace(self.options, bag_table=bag_table, weights=False)
         with self.watching():
             bags, y = read_like(Training.of(training.bags, training.y), data, options, (), need_labels=True)
-        return Dataset.of(bag_table or data, bags.with_store(weights=None), y)
+        return _announced(bag_table or data, bags.with_store(weights=None), y)
 
     def is_large(self, data: str, budget: Budget, model: Any = None) -> bool:
         options = replace(self.options, remembered=model.origin.reading if model else {})
@@ -298,38 +292,6 @@ report_options = stacked(
 )
 
 
-@dataclass(frozen=True)
-class RunOptions:
-    data: str | None
-    reading: Reading
-    class_weight: str | dict[str, float] | None
-    seed: int
-    budget: Budget
-    cv: int | None
-    splitting: Splitting
-    test: str | None
-    test_rows: str | None
-    out: Path
-    question: str | None
-    by: tuple[str, ...]
-    figures: str | None
-    json: bool
-
-    def __post_init__(self) -> None:
-        if self.cv is not None and (self.cv < 0 or self.cv == 1):
-            raise click.BadParameter("give 2 folds or more, or 0 for no estimate.", param_hint="'--cv'")
-
-    @property
-    def may_sample(self) -> bool:
-        """Whether no option asks for folds, so that the cases outside a sample can give the estimate."""
-        return self.cv is None and self.splitting == Splitting(None, None, False)
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        """Those that every learner takes."""
-        return {"class_weight": self.class_weight, "random_state": self.seed, "n_jobs": self.budget.jobs}
-
-
 def _class_weight(text: str) -> Any:
     try:
         pairs = [] if text == "balanced" else [part.rsplit("=", 1) for part in text.split(",")]
@@ -338,9 +300,7 @@ def _class_weight(text: str) -> Any:
         raise click.BadParameter(f"{text!r} is neither 'balanced' nor like 'fail=5,ok=1'.") from None
 
 
-run_options = gathered(
-    "options",
-    RunOptions,
+run_options = stacked(
     click.argument("data", required=False),
     option("--class-weight WEIGHTS", "'balanced', or each class's, as in 'fail=5,ok=1'.", type=_class_weight),
     option("--seed N", "The random seed, which fixes the result.", 0, type=click.IntRange(0, 2**32 - 1)),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -357,3 +357,11 @@ class Bags:
 def differ(values: Array, others: Array) -> Mask:
     """Where two arrays differ. One missing value is the same as another."""
     return (values != others) & ~(np.isnan(values) & np.isnan(others))
+
+
+class Examples(NamedTuple):
+    """What `fit` is given. The weights have no part in the metrics."""
+
+    bags: Bags
+    y: Any  # None only where no labels were needed
+    weights: Any = None

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core.event import install_timer
 
-from g3p.arrays import Array, Floats
-from g3p.data.bags import Bags
+from g3p.data.bags import Examples
 from g3p.errors import G3PError, counted, muted, notice
 from g3p.evaluation.splits import Split, make_splits, units_of
 from g3p.metrics.tallies import Estimate, added
@@ -29,14 +28,6 @@ from g3p.tasks import task_of, task_of_labels
 from g3p.tasks.task import Labelled, Task
 
 Choice = int | dict[str, float] | None  # what --pick asks for: an index, or constraints
-
-
-class Examples(NamedTuple):
-    """What `fit` is given. The weights have no part in the metrics."""
-
-    bags: Bags
-    y: Array
-    weights: Floats | None = None
 
 
 class Trial(NamedTuple):

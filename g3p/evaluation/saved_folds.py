@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from g3p.data.bags import Examples
 from g3p.errors import G3PError, LaterVersionError, ModelError, notice
-from g3p.evaluation.cross_validation import Examples, Outcome
+from g3p.evaluation.cross_validation import Outcome
 from g3p.evaluation.splits import Split
 from g3p.files import check_replaceable, write_text
 from g3p.grammar.notation import read_source

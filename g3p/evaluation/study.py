@@ -18,14 +18,14 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from g3p.arrays import Array
-from g3p.data.bags import Bags
+from g3p.data.bags import Bags, Examples
 from g3p.data.ids import by_id
 from g3p.data.labels import is_numeric
 from g3p.data.reading import as_bags
 from g3p.errors import DataError, G3PError, notice, warn
 from g3p.evaluation.bag_summary import BagSummary
 from g3p.evaluation.comparison import COSTS, FOLD_COLUMNS, Comparison
-from g3p.evaluation.cross_validation import Examples, Outcome, Trial, cross_validate, until_stopped
+from g3p.evaluation.cross_validation import Outcome, Trial, cross_validate, until_stopped
 from g3p.evaluation.learner_names import labelled_learners, parse_learner
 from g3p.evaluation.saved_folds import SavedFolds, package_of
 from g3p.evaluation.splits import Split, make_splits

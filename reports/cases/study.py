@@ -15,7 +15,8 @@ from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
 import g3p
-from g3p.evaluation.cross_validation import Examples, FoldFits
+from g3p.data.bags import Examples
+from g3p.evaluation.cross_validation import FoldFits
 from g3p.files import write_text
 from g3p.models.card_text import variable_lines
 from g3p.rules.printing import condition_text

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from g3p.data.bags import Examples
 from g3p.data.reading import musk1
-from g3p.evaluation.cross_validation import Examples, FoldFits
+from g3p.evaluation.cross_validation import FoldFits
 from g3p.learners.estimators import RuleClassifier
 from g3p.report import plot_front, plot_size, save_figure
 from g3p.report.figures import house_style

@@ -5,8 +5,9 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import log_loss, roc_auc_score
 
+from g3p.data.bags import Examples
 from g3p.data.reading import as_bags
-from g3p.evaluation.cross_validation import Examples, FoldFits
+from g3p.evaluation.cross_validation import FoldFits
 from g3p.evaluation.learner_names import parse_learner
 from g3p.evaluation.splits import make_splits
 from tests.evaluation.toys import planted
