@@ -16,10 +16,10 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import dd
-from g3p.data.reading import as_bags
+from g3p.data.reading import as_bags, read
 from g3p.errors import G3PError, G3PWarning
 from g3p.evaluation.study import compare
-from tests.evaluation.toys import Spy, planted, without_times
+from tests.evaluation.toys import Spy, planted, planted_table, without_times
 
 X, Y = planted()
 SMALL = {"folds": 4, "repeats": 1}
@@ -161,3 +161,9 @@ def test_refusals_come_before_any_fit(learners, options, message, fits):
     with pytest.raises(G3PError, match=message):
         compare(learners, X, Y, **options)
     assert not fits
+
+
+def test_the_weights_in_the_data_reach_every_learner(fits):
+    bags, y = read(planted_table().assign(bag_weight=lambda table: table.groupby("bag").ngroup() + 1))
+    compare([Spy()], bags, y, folds=2, repeats=1)
+    assert sorted(np.concatenate([spy.weights_ for spy in fits])) == list(range(1, 41))
