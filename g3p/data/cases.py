@@ -1,12 +1,10 @@
 """Building `Bags`: the cases first, then the rows that each has, and only then the other columns."""
 
-import logging
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from g3p.arrays import Array, Floats, Integers, Mask
+from g3p.arrays import Array, Floats, Integers
 from g3p.data.attributes import IGNORED, IN_BAG_TABLE, Attributes, follow_types, infer_types
 from g3p.data.bags import Bags, Histories, Store, differ
 from g3p.data.columns import NO_TIME, ROWS, Clock, Column, Spelling
@@ -77,18 +75,21 @@ class Cases:
         clocks, ticks = read_times(times, given, clock, plain=plain)
         self.calendar = Calendar.of(clocks[0], ticks)
         if given is not None:
-            cure = "" if self.listed else " To judge one id at several times, use a --bag-table."
             per_line = np.broadcast_to(ticks[-1], self.by_case.codes.shape)
-            self.as_of = self._agreed(per_line, per_line != NO_TIME, f"as-of time in {given.name!r}.{cure}")
+            cure = "To judge one id at several times, use a --bag-table."
+            self.as_of = self._per_case(given, per_line, NO_TIME + 1, "an as-of time", cure)
         ends = (None if self.as_of is None else each.cut_at(self.as_of) for each in clocks)
         return list(map(Dated, clocks, ticks, ends))
 
-    def bags(self, labels: Labels | None = None, like: Training | None = None) -> Bags:
+    def settle_types(self, like: Training | None) -> None:
         """Read the attributes: with the types that they show, or `like` those of other data."""
         if like:
             follow_types(self.sides, self.calendar, like)
         else:
             infer_types(self.sides, self.calendar)
+
+    def bags(self, labels: Labels | None = None, like: Training | None = None) -> Bags:
+        self.settle_types(like)
         typed = [pair for side in self.sides for each in side.found.values() for pair in each]
         typed, order = [*self.times.items(), *typed], list(self.histories)
         typed.sort(key=lambda pair: len(order) if pair[0].scope == "bag" else order.index(pair[0].table))
@@ -119,16 +120,16 @@ class Cases:
             if self.options.weights:
                 raise DataError(f"{self.table.source} has no weights. Name them with --weight-column.")
             return None
-        per_line = self.take(self.roles.weight).as_numbers()
-        return self._agreed(per_line, per_line >= 0, f"weight of zero or more in {self.roles.weight!r}.")
+        per_line = (raw := self.take(self.roles.weight)).as_numbers()
+        return self._per_case(raw, per_line, 0, "a weight of zero or more")
 
-    def _agreed(self, per_line: Array, usable: Mask, what: str) -> Array:
-        """Each case's value, which some of its lines must have and none may contradict."""
-        found, codes = self.by_case.largest(per_line), self.by_case.codes
-        wrong = (np.bincount(codes, usable)[codes] == 0) | ((per_line < found[codes]) & (per_line != NO_TIME))
-        if wrong.any():
-            line = int(wrong.argmax())
-            raise DataError(f"{self.table.where(line)}: {self.by_case.name(line)} needs one {what}")
+    def _per_case(self, raw: RawColumn, per_line: Array, least: int, what: str, cure: str = "") -> Array:
+        """Each case's value, which must be there and at the `least`."""
+        found = self.by_case.agreed(raw, per_line, per_line > NO_TIME, cure)
+        if not (sound := (found >= least)[self.by_case.codes]).all():
+            raise DataError(
+                f"{self.table.where(int(sound.argmin()))}: the case needs {what} in {raw.name!r}."
+            )
         return found
 
 
@@ -151,29 +152,31 @@ class TableCases(Cases):
         clock, times, ends = dated[0] if dated else (Clock(), None, None)
         if by_id.tabular and times is not None and (times == NO_TIME).any():
             raise DataError(f"{rows.where(int(times.argmin()))} has no time in {roles.time!r}.")
-        self._bare = np.zeros(len(self.by_case.ids), bool)  # per case, whether its only line has no time
+        # A left join writes a case with no rows as one line with no time, which is read for its features.
+        self._bare = np.zeros(len(self.by_case.ids), bool)
+        if times is not None and not self.listed:
+            self._bare = (np.bincount(by_id.codes) == 1) & (by_id.last(times) == NO_TIME)
+            times = times + self._bare[by_id.codes]
         if self.listed:
             places = places_of(by_id.ids, self.by_id.ids, None if trusted else "The two tables")
-            cut = cut_rows(np.append(places, -1)[by_id.codes], self.by_id, times, ends)
+            cut, left_out = cut_rows(np.append(places, -1)[by_id.codes], self.by_id, times, ends)
         else:
-            ticks = times
-            if times is not None:  # as a left join writes a case with no rows. The line is read for features
-                self._bare = (np.bincount(by_id.codes) == 1) & (by_id.last(times) == NO_TIME)
-                ticks = times + self._bare[by_id.codes]
-            cut = cut_rows(by_id.codes, Grouping(np.arange(len(by_id.ids)), by_id.ids), ticks, ends)
-        counts = cut.left_out | {"cases": len(cut.sizes), "filled": np.count_nonzero(cut.sizes - self._bare)}
+            cut, left_out = cut_rows(by_id.codes, Grouping(np.arange(len(by_id.ids)), by_id.ids), times, ends)
+        counts = left_out | {"cases": len(cut.sizes), "filled": np.count_nonzero(cut.sizes - self._bare)}
         ids = {} if counts["filled"] else {"rows": by_id.ids, "cases": self.by_id.ids}
         found = Findings(counts, **{side: min(map(str, each), default=None) for side, each in ids.items()})
         tell(_say_join, rows.source, model is not None, trusted, found=found)
-        self.histories[ROWS] = cut.histories(rows)
-        self.choices = {"layout": rows.layout, "rows_left_out": cut.left_out}
+        self.histories[ROWS] = in_source(cut, rows)
+        self.choices = {"layout": rows.layout, "rows_left_out": left_out}
         if roles.time and times is not None:
             spelling = Spelling(duration=raws[0].holds_durations)
-            self.times[Column(roles.time, kind="time", clock=clock, spelling=spelling)] = times[cut.rows]
+            self.times[Column(roles.time, kind="time", clock=clock, spelling=spelling)] = times[
+                cut.source_rows
+            ]
             if model and self.as_of is not None:
-                warn_of_stale_rows(clock, times, len(by_id.ids), self.as_of, "The rows")
-        in_order = np.array_equal(cut.rows, np.arange(len(by_id.codes)))  # then no column need be copied
-        self._add_sides(rows.only(None if in_order else cut.rows), options)
+                warn_of_stale_rows(clock, dated[0].ticks, len(by_id.ids), self.as_of, "The rows")
+        in_order = np.array_equal(cut.source_rows, np.arange(len(by_id.codes)))  # then no column is copied
+        self._add_sides(rows.only(None if in_order else cut.source_rows), options)
 
     def bags(self, labels: Labels | None = None, like: Training | None = None) -> Bags:
         bags, names = super().bags(labels, like), self.source.names
@@ -186,10 +189,9 @@ class TableCases(Cases):
             notice(f"Both tables have {listing(both)}, so rules call that of the rows '{ROWS}.{both[0]}'.")
         if self.listed:
             return bags
-        bags = _with_features(
-            bags, {each.name for each in like.schema if each.scope == "bag"} if like else ()
-        )
-        return bags.with_store(tables={ROWS: replace(self.histories[ROWS], sizes=bags.sizes - self._bare)})
+        known = {each.name for each in like.schema if each.scope == "bag"} if like else set()
+        histories = replace(self.histories[ROWS], sizes=bags.sizes - self._bare)
+        return _with_features(bags, known).with_store(tables={ROWS: histories})
 
     def _add_sides(self, rows: Table, options: Options) -> None:
         """Settle which columns of the rows, and of any bag table, are attributes."""
@@ -197,7 +199,8 @@ class TableCases(Cases):
         of_cases = dict.fromkeys(filter(None, [roles.label, roles.weight, roles.as_of]), IN_BAG_TABLE)
         taken = {roles.bag, roles.time, *(() if self.listed else of_cases)}
         names = [name for name in rows.names if name not in taken]
-        types = {**roles.kinds, **dict.fromkeys(roles.ignore, IGNORED), **of_cases}
+        repeated = {rows.match(name) or name: reason for name, reason in of_cases.items()}
+        types = {**roles.kinds, **dict.fromkeys(roles.ignore, IGNORED), **repeated}
         self.sides = [Attributes(rows, options, names, types, Grouping.of_histories(self.histories[ROWS]))]
         if self.listed:
             taken |= {each.name for each in known if each.scope == "row"}.intersection(names).union(of_cases)
@@ -212,18 +215,23 @@ def group_rows(table: Table, roles: Roles, *, complete: bool = True) -> Grouping
     return Grouping.of(table, roles.bag, complete=complete)
 
 
+def in_source(histories: Histories, table: Table) -> Histories:
+    """For a part of large data, with the places that its rows have in the whole."""
+    numbers = table.numbers
+    return histories if numbers is None else replace(histories, source_rows=numbers[histories.source_rows])
+
+
 def _say_join(rows: str, predicting: bool, trusted: bool, found: Findings) -> None:
     """A few new cases may well have no history, but many of them have been given the wrong rows."""
-    left_out = {reason: count for reason in REASONS if (count := found.counts[reason])}
-    for reason, count in left_out.items():
-        say = {"no_time": warn, "no_case": notice}.get(reason, logging.getLogger(__name__).debug)
-        say(f"Left out {counted(count, 'row')} of {rows} {REASONS[reason]}.")
+    for reason, say in ("no_case", notice), ("no_time", warn):
+        if count := found.counts[reason]:
+            say(f"Left out {counted(count, 'row')} of {rows} {REASONS[reason]}.")
     if found.counts["filled"]:
         return
-    problem = f"No row of {rows} has a time before the as-of of its case."
-    if not left_out:
-        problem = f"{rows} has no rows, so no case has any."
-    elif left_out.keys() == {"no_case"}:
+    problem = f"No case has any rows in {rows}."
+    if found.counts["no_time"] or found.counts["from_as_of"]:
+        problem = f"No row of {rows} has a time before the as-of of its case."
+    elif found.counts["no_case"]:
         own, other = found.least.get("rows", ""), found.least["cases"]
         problem = f"No row of {rows} belongs to a case: its ids are like {own!r}, and the cases' {other!r}."
         if predicting and not trusted and found.counts["cases"] >= ENOUGH_BAGS:
@@ -244,7 +252,7 @@ class AsOfOption(RawColumn):
         return DataError(f"--as-of names no column, and as a time it is {text.categories[0]!r}, {problem}")
 
 
-def _with_features(bags: Bags, known: Collection[str]) -> Bags:
+def _with_features(bags: Bags, known: set[str]) -> Bags:
     """Give the bags those columns that vary within none, and are `known` as features or vary among them."""
     later = np.delete(np.arange(bags.n_rows + 1), bags.offsets)  # the rows that follow another of their bag
 

@@ -14,7 +14,7 @@ from g3p.data.bags import Bags
 from g3p.data.columns import NO_TIME, Clock, Column, Phrase, Profile, Spelling
 from g3p.data.meaning import read_level
 from g3p.data.stored import factorize
-from g3p.errors import Findings, listing, tell, warn
+from g3p.errors import DataError, Findings, listing, tell, warn
 from g3p.records import replace
 
 LISTED_CATEGORIES = 30  # up to this many are all listed in a spelling
@@ -189,6 +189,11 @@ def _say_stale(clock: Clock, rows: str, found: Findings) -> None:
 
 
 def _say_changes(known: Column, case: str, found: Findings) -> None:
+    if (before := known.spelling.unit) and (now := found.least.get("unit", before)) != before:
+        raise DataError(
+            f"Column {known.name!r} is in {now!r}, but in training it was in {before!r}. Convert its "
+            "numbers or, if the two are the same, leave out the unit."
+        )
     changes = _changes(known, known.profile, case, found) if known.profile else _unprofiled(known, found)
     for change in changes if found.counts["values"] else ():
         warn(f"Column {known.name!r} has changed since training: {change}.")
@@ -215,9 +220,7 @@ def _changes(known: Column, profile: Profile, case: str, found: Findings) -> Ite
 
 def _new_numbers(before: str, low: float, high: float, bags: int, found: Findings) -> Iterator[str]:
     counts, ends, now = found.counts, found.counts["ends"], found.least.get("unit")
-    if now and before and now != before:
-        yield f"its numbers are in {now!r}, and in training they were in {before!r}"
-    elif before == "%" and not now and counts["fractions"] and max(map(abs, ends)) <= 1 < high:
+    if before == "%" and not now and counts["fractions"] and max(map(abs, ends)) <= 1 < high:
         yield f"it holds fractions such as {max(ends):g}, and in training it held percentages"
     far, outside = (counts[each] / (counts["values"] - counts["blank"]) for each in ("far", "outside"))
     ids, chance = counts["ids"], 2 / (bags + 1)  # that an ordinary bag sets a new record

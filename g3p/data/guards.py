@@ -4,8 +4,7 @@ import math
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from itertools import product
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ TELLING = 0.8  # the balanced accuracy from which dates alone are taken to give 
 DAMNING = 0.95  # recent activity may well predict a label, but hardly this well
 PERIODS = 32
 
+_MOMENT = re.compile(r"(?i)snapshot|cut.?off|as.?of|(predict|index|reference)[a-z]*.?(da[yt]|time)")
 _SPOKEN = re.compile(r"no|(?=.*[^\W\d_]{3})[\w '’-]+")
 _OUTCOME_NAME = re.compile(
     r"(?i)(^|[\W_])(y|label|class|target|outcome|result|response|diagnosis|status|churn\w*|default\w*|fraud\w*"
@@ -43,19 +43,16 @@ def check_labels(bags: Bags, labels: Labels, cases: Cases) -> None:
     table, options, roles, name = cases.table, cases.options, cases.roles, labels.name
     told, plain = labels.y if bags.numeric_label else labels.codes, bags.tabular and options.bag is None
     declared = name == table.label or table.layout.get("format") == "ARFF"  # whose label is the last
-    named = options.label is not None or options.labels is not None or name.casefold() in LABEL_NAMES
-    if plain and not (named or declared):
-        _refuse_doubtful_label(bags, name, table)
+    if not (declared or name.casefold() in LABEL_NAMES) and options.label is None and options.labels is None:
+        _refuse_doubtful_label(bags, labels, table, table.names[:2] if plain else [])
     if plain:
         _refuse_unnoticed_bags(bags, labels.codes, table.source)
-    if not (named or declared):
-        _refuse_rival_label(bags, name, labels.classes, table)
     if cases.listed and name not in roles.trust:
         _refuse_contradictions(bags, labels.codes, name)
     if roles.as_of and roles.as_of not in roles.trust and not table.match(LABEL_END):
         _refuse_telling_as_of(bags, told, roles.as_of)
-    leaks = _copies(bags, told) if bags.numeric_label else _leaks(bags, told)
-    if names := [column.name for column in leaks if column.name not in roles.trust]:
+    classes = np.quantile(told, [0.25, 0.5, 0.75]).searchsorted(told) if bags.numeric_label else told
+    if names := [column.name for column in _leaks(bags, classes) if column.name not in roles.trust]:
         warn(
             f"Column {listing(names)} alone gives away the label. "
             "If it would not be known before the label is, exclude it with --ignore; otherwise, --trust it."
@@ -89,44 +86,36 @@ def _refuse_unnoticed_bags(bags: Bags, labels: Array, source: str) -> None:
             )
 
 
-def _refuse_doubtful_label(bags: Bags, label: str, table: Table) -> None:
-    """Stop if the last column of a plain table was taken for the label, but one at the front is likelier."""
-    front = [each for each in bags.of_kind("number", "level") if each.name in table.names[:2]]
-    codes = {each.name: factorize(bags.values(each.name))[0] for each in front}
-    few = [name for name, each in codes.items() if each.min() == 0 and 0 < each.max() < FEW_CATEGORIES]
-    guess = f"{table.source} names no label, and the last column, {label!r}, may not be it:"
-    for classes, ids in product(few, front):
-        # Under a header, `patient` and then `sex` are usual, and so are `country` and then `town`.
-        suspect = classes == table.names[0] and (ids.kind == "number" or ID_NAME.search(ids.name))
-        finer = codes[ids.name].max() > 2 * codes[classes].max()
-        if finer and (suspect or not bags.named) and _is_bag_id(ids, bags.values(ids.name), codes[classes]):
-            raise DataError(
-                f"{guess} {ids.name!r} looks like a bag id, and {classes!r} like each bag's label. Give "
-                f"{shlex.join(['--label', classes, '--bag', ids.name])}, or --label {shlex.quote(label)}."
-            )
-    if bags.numeric_label and not bags.named and table.names[0] in few:
-        raise DataError(f"{guess} {few[0]!r} looks like classes. Name the label with --label.")
+def _refuse_doubtful_label(bags: Bags, labels: Labels, table: Table, front: list[str]) -> None:
+    """Stop if the last column was taken for the label, but another is as like one.
 
-
-def _refuse_rival_label(bags: Bags, label: str, classes: list[Any], table: Table) -> None:
-    """Stop if the last column was taken for the label, but another is as like one in its name and values."""
-
-    def likeness(name: str, values: Any) -> int:
-        return 2 * bool(_OUTCOME_NAME.search(name)) + are_truths(map(spell, values))
-
+    In a plain table, the two columns at the `front` may be a bag id and each bag's label.
+    """
     own = [each for each in bags.of_kind("number", "level") if each.scope == "bag" or bags.tabular]
-    screened = bags[:SCREENED_ROWS]
-    for column in own if bags.named and len(bags) >= ENOUGH_ROWS else ():
-        some = np.unique(screened.feature(column.name))
-        if not 1 < len(some) <= FEW_CATEGORIES or column.is_missing(some).any():
+    screened, last = bags[:: len(bags) // SCREENED_ROWS + 1], _likeness(labels.name, labels.classes[:3])
+    for column in own if len(bags) >= ENOUGH_ROWS else ():
+        values, first = np.unique(screened.feature(column.name)), column.name == table.names[0]
+        if not 1 < len(values) <= FEW_CATEGORIES or column.is_missing(values).any():
             continue
-        score = likeness(column.name, np.array(column.categories)[some] if column.categories else some)
-        like_classes = column.kind == "level" and (len(some) == 2 or column.name == table.names[0])
-        if (score or like_classes) and score >= likeness(label, classes[:3]):
+        score = _likeness(column.name, np.array(column.categories)[values] if column.categories else values)
+        like_classes = score or (column.kind == "level" and (len(values) == 2 or first))
+        doubtful, cure = like_classes and score >= last if bags.named else first and bags.numeric_label, ""
+        for ids in (each for each in own if {each.name, column.name} == set(front)):
+            # Under a header, `patient` and then `sex` are usual, and so are `country` and then `town`.
+            suspect = not bags.named or (first and (ids.kind == "number" or ID_NAME.search(ids.name)))
+            held, classes = bags.values(ids.name), factorize(bags.values(column.name))[0]
+            if suspect and len(factorize(held)[1]) >= 2 * len(values) and _is_bag_id(ids, held, classes + 1):
+                cure = f", as in {shlex.join(['--label', column.name, '--bag', ids.name])}"
+        if doubtful or cure:
             raise DataError(
                 f"{table.source} names no label, and it could be {column.name!r} as well as the last column, "
-                f"{label!r}. Name it with --label."
+                f"{labels.name!r}. Name it with --label{cure}."
             )
+
+
+def _likeness(name: str, values: Any) -> int:
+    """How much a column is like a label. Its name counts for more than its values."""
+    return 2 * bool(_OUTCOME_NAME.search(name)) + are_truths(map(spell, values))
 
 
 def _refuse_contradictions(bags: Bags, labels: Array, label: str) -> None:
@@ -173,23 +162,9 @@ def _leaks(bags: Bags, labels: Array) -> list[Column]:
     return list(filter(tells, columns))
 
 
-def _copies(bags: Bags, y: Floats) -> list[Column]:
-    """The columns that put the cases in the order of a numeric label, as a change of unit does."""
-    step = slice(None, None, len(bags) // SCREENED_ROWS + 1)
-    some = bags[step]
-
-    def copies(column: Column) -> bool:
-        known = ~np.isnan(values := some.feature(column.name))
-        ranks = [np.sort(each[known]).searchsorted(each[known]) for each in (values, y[step])]
-        varied = known.sum() >= ENOUGH_ROWS and all(map(np.any, ranks))
-        return varied and abs(np.corrcoef(ranks)[0, 1]) > 0.9999
-
-    return [each for each in bags.of_kind("number") if (each.scope == "bag" or bags.tabular) and copies(each)]
-
-
 def _is_bag_id(column: Column, values: Array, labels: Array) -> bool:
     """Whether its values repeat, each with one label, in a way that a measurement's would not."""
-    if column.kind == "number" and not (_is_whole(values[:SCREENED_ROWS]) and _is_whole(values)):
+    if column.kind == "number" and any((some % 1 != 0).any() for some in (values[:SCREENED_ROWS], values)):
         return False
     codes, distinct, _ = ids = Grouping(*factorize(values))
     count, repeats = len(distinct), len(codes) - len(distinct)
@@ -206,7 +181,7 @@ def _is_bag_id(column: Column, values: Array, labels: Array) -> bool:
         return in_runs or count >= 10 or all(re.search(r"\d", category) for category in column.codes)
     # A measurement that decides the label does so at a threshold or two; an id does so haphazardly.
     changes = np.count_nonzero(np.diff(ids.last(labels)[np.argsort(distinct)]))
-    return repeats >= count and (in_runs or changes > labels.max() + 2)
+    return repeats >= count and (in_runs or changes > np.ptp(labels) + 2)
 
 
 def _separates(numbers: Floats, labels: Array) -> bool:
@@ -222,10 +197,6 @@ def _chance_of_agreeing(labels: Array, pairs: int) -> float:
     return pairs * math.log(((np.bincount(labels) / len(labels)) ** 2).sum())
 
 
-def _is_whole(numbers: Floats) -> bool:
-    return bool((numbers == np.round(numbers)).all())
-
-
 def _lacks_as_of(bags: Bags) -> bool:
     return bags.as_of is None and not bags.tabular and not bags.reading.get("all_rows")
 
@@ -236,26 +207,34 @@ def refuse_unnoticed_as_of(bags: Bags, explained: Collection[str]) -> None:
     for time in times if _lacks_as_of(bags) else ():
         rows, ticks, day = bags.on(time.table), bags.values(time.name).astype(float), time.clock.ticks(86400)
         first, last = (rows.reduce(end, ticks, empty=np.nan) for end in (np.fmin, np.fmax))
-        for name, dates in _dates_of_cases(bags, time.clock, {*explained, LABEL_END}):
+        for column in (*bags.of_kind("date", "number"), *bags.exclusions):
+            if column.name in (*explained, LABEL_END) or (dates := _dates_of(column, bags, time)) is None:
+                continue
             by_day = time.clock.dated and not (dates % day > 0).any()  # then a row of that day is not past it
             marks = {"cases": ~np.isnan(first + dates), "before": first < dates}
             marks["past"] = last > dates + by_day * (day - 1)
             found = Findings({key: each.sum() for key, each in marks.items()})
-            tell(_say_run_past, name, None if time.kind == "time" else time.name, found=found)
+            tell(_say_run_past, column.name, None if time.kind == "time" else time.name, found=found)
 
 
-def _dates_of_cases(bags: Bags, clock: Clock, besides: Collection[str]) -> Iterator[tuple[str, Any]]:
-    """The name and the ticks of each feature that is a time, and of any that all rows have in common."""
-    for column in (*bags.of_kind("date" if clock.dated else "number"), *bags.exclusions):
-        if column.scope == "bag":
-            values = bags.feature(column.name)
-        elif column not in bags.exclusions and len(rows := bags.values(column.name)) and not np.ptp(rows):
-            values = np.full(len(bags), rows[0])
-        else:
-            continue
-        ticks = None if column.name in besides else ticks_on(clock, column.name, as_stored(column, values))
-        if ticks is not None:
-            yield column.name, np.where(ticks == NO_TIME, np.nan, ticks)
+def _dates_of(column: Column, bags: Bags, time: Column) -> Floats | None:
+    """Per case, in the ticks of the rows' time: a feature that is a time, or one that all rows share."""
+    if column.scope == "bag":
+        values = bags.feature(column.name)
+    elif column not in bags.exclusions and len(rows := bags.values(column.name)) and not np.ptp(rows):
+        values = np.full(len(bags), rows[0])
+    else:
+        return None
+    if (ticks := ticks_on(time.clock, column.name, as_stored(column, values))) is not None:
+        return np.where(ticks == NO_TIME, np.nan, ticks)
+    if column.kind != "date" and not (column.kind == "number" and _MOMENT.search(column.name)):
+        return None
+    if not (time.clock.dated or time.clock.epoch):
+        return values * time.clock.per_unit if column.kind == "number" else None
+    if not len(unix := values[values > 3e8]):
+        return None
+    # Unix times, in any unit, and the ticks of dates differ by a power of 1,000.
+    return values * 1000.0 ** round(math.log(np.nanmax(bags.values(time.name), initial=1) / unix.min(), 1000))
 
 
 def _say_run_past(name: str, time: str | None, found: Findings) -> None:
@@ -272,10 +251,15 @@ def _say_run_past(name: str, time: str | None, found: Findings) -> None:
 def _refuse_telling_as_of(bags: Bags, labels: Array, name: str) -> None:
     """Stop if the as-of seems to have been chosen by the label. `labels` are class codes, or numbers.
 
-    Where ids have many cases each, it comes from a schedule. A plain number, such as an engine's cycle, may
-    be an age that rightly predicts the label, so there only one value that marks a class is suspect.
+    Where ids have many cases whose labels change, it comes from a schedule. A plain number, such as a cycle,
+    may be an age that rightly predicts the label, so there only one value that marks a class is suspect.
     """
-    if bags.as_of is None or bags.time is None or len(factorize(bags.ids)[1]) < 0.75 * len(bags):
+    ids = Grouping(*factorize(bags.ids))
+    if (
+        bags.as_of is None
+        or bags.time is None
+        or not (len(ids.ids) > 0.75 * len(bags) or ids.determines(labels))
+    ):
         return
     clock, (values, counts) = bags.time.clock, np.unique(bags.as_of, return_counts=True)
     commonest = values[counts.argmax()]
@@ -323,8 +307,9 @@ def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: Array) 
 
 def _telling(active: Mask, labels: Array) -> tuple[float, int, int]:
     """The best balanced accuracy of a run of periods, or 0 if chance explains it; and the run's ends."""
-    numeric, best = labels.dtype.kind == "f", (0.0, 0, 0)
-    for side in [labels > np.median(labels)] if numeric else labels == np.unique(labels)[1:, None]:
+    labels, best = labels > np.median(labels) if labels.dtype.kind == "f" else labels, (0.0, 0, 0)
+    classes = np.unique(labels)
+    for side in labels == (classes if len(classes) > 2 else classes[1:])[:, None]:
         inside, outside = active[:, side], active[:, ~side]
         for first in range(len(active) if inside.size and outside.size else 0):
             shares = [np.logical_or.accumulate(each[first:]).mean(axis=1) for each in (inside, outside)]

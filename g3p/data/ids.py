@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from g3p.arrays import Array, Integers, bisect_ranges, offsets_of, pd
+from g3p.arrays import Array, Integers, Mask, bisect_ranges, offsets_of, pd
 from g3p.data import meaning
 from g3p.data.bags import Bags, Histories
 from g3p.data.columns import NO_TIME
@@ -17,7 +17,7 @@ from g3p.data.options import BAG_NAMES, Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.stored import Text, factorize
 from g3p.data.table import Table
-from g3p.errors import DataError, Findings, counted, tell, warn
+from g3p.errors import DataError, Findings, counted, listing, tell, warn
 
 CASE_MARK = "#case"  # a table of rows can only hold an id's cases as id#case1, id#case2 and so on
 _NUMBERED = re.compile(rf"{CASE_MARK}\d+$")
@@ -65,7 +65,7 @@ def entities(ids: Array) -> Array:
 def places_of(wanted: Array, listed: Array, tables: str | None = "The two tables") -> Any:
     """Each wanted id's place among the distinct `listed` ones, or -1.
 
-    Near misses are reported as those of the `tables`, unless that is None.
+    Ids that nearly match are an error about the `tables`, unless that is None.
     """
     if wanted.dtype == listed.dtype != object:
         places = factorize(np.concatenate([listed, wanted]))[0][len(listed) :]
@@ -74,7 +74,9 @@ def places_of(wanted: Array, listed: Array, tables: str | None = "The two tables
     places = np.fromiter(map(others.get, keys_of(wanted), repeat(-1)), np.int64, len(wanted))
     if tables:
         lost, unfound = wanted[places < 0], np.delete(listed, places[places >= 0])
-        tell(_say_near_misses, tables, found=Findings({"lost": keys_of(lost), "unfound": keys_of(unfound)}))
+        tell(
+            _refuse_near_misses, tables, found=Findings({"lost": keys_of(lost), "unfound": keys_of(unfound)})
+        )
     return places
 
 
@@ -87,7 +89,7 @@ def _plain(key: str) -> str:
     return re.sub(r"[\W_]", "", _NUMBERED.sub("", key).casefold())
 
 
-def _say_near_misses(tables: str, found: Findings) -> None:
+def _refuse_near_misses(tables: str, found: Findings) -> None:
     lost, unfound = set(found.counts["lost"]), set(found.counts["unfound"])
     by_loose = {_loose_key(key): key for key in sorted(unfound)} if lost else {}
     pairs = [(key, other) for key in lost if by_loose and (other := by_loose.get(_loose_key(key)))]
@@ -95,10 +97,10 @@ def _say_near_misses(tables: str, found: Findings) -> None:
     alike = [pair for pair in pairs if len({_plain(key).rstrip("0123456789") for key in pair} - {""}) < 2]
     if alike:
         one, other = min(alike)
-        problem = f"{tables} spell {counted(len(alike), 'id')} differently, such as {one!r} and {other!r}."
-        if 2 * len(alike) >= min(len(lost), len(unfound)):
-            raise DataError(f"{problem} Spell them alike or, if they differ, name their column with --trust.")
-        warn(f"{problem} These do not match: if they are the same, spell them alike.")
+        raise DataError(
+            f"{tables} spell {counted(len(alike), 'id')} differently, such as {one!r} and {other!r}. Spell "
+            "them alike or, if they differ, name their column with --trust."
+        )
 
 
 def by_id(bags: Any, given: Any) -> Any:
@@ -193,30 +195,27 @@ class Grouping(NamedTuple):
         """Whether the rows of each id have one value."""
         return bool((self.last(per_row)[self.codes] == per_row).all())
 
-    def name(self, row: int) -> str:
-        """How a message names the bag that holds a row."""
-        return "the row" if self.tabular else f"bag {str(self.ids[self.codes[row]])!r}"
+    def agreed(self, raw: RawColumn, per_row: Array, known: Mask, cure: str = "") -> Array:
+        """Per id, its value in a column. One row is enough to carry it, and no other may disagree."""
+        found = self.largest(per_row)
+        if (odd := known & (per_row != found[self.codes])).any():
+            own = self.codes[row := int(odd.argmax())]
+            other = np.argmax((self.codes == own) & (per_row == found[own]))
+            values = listing(raw.text.categories[raw.text.codes[each]] for each in sorted([row, other]))
+            where = f"{raw.table.where(max(row, other))}: the rows of bag {str(self.ids[own])!r}"
+            raise DataError(f"{where} disagree on {raw.name!r}: {values}. {cure}".rstrip())
+        return found
 
 
-class CaseRows(NamedTuple):
-    """The rows of one table that the cases have."""
+def cut_rows(of_row: Integers, cases: Grouping, times: Any, ends: Any) -> tuple[Histories, dict[str, int]]:
+    """Give each case the rows of its id that are before its end, and count the others by their REASONS.
 
-    rows: Integers  # their places in the table, by key and then by time
-    starts: Integers  # per case, among those
-    sizes: Integers
-    left_out: dict[str, int]  # how many rows, by the keys of REASONS
-
-    def histories(self, table: Table) -> Histories:
-        places = self.rows if table.numbers is None else table.numbers[self.rows]
-        return Histories(self.starts, self.sizes, int(self.sizes.sum()) > len(places), places)
-
-
-def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: Integers | None) -> CaseRows:
-    """Give each case the rows of its id that are before its end. `of_row` are places in the ids, or -1."""
+    `of_row` are places in the ids, or -1. The rows' `times` and the cases' `ends` are ticks, or None.
+    """
     unwanted = {"no_case": of_row < 0}
     if times is not None:
         unwanted["no_time"] = (times == NO_TIME) & (of_row >= 0)
-    if times is not None and ends is not None:
+    if ends is not None:
         unwanted["from_as_of"] = (times >= np.append(cases.largest(ends), 0)[of_row]) & (of_row >= 0)
     rows = np.flatnonzero(~np.any(list(unwanted.values()), axis=0))
     offsets = offsets_of(np.bincount(of_row[rows], minlength=len(cases.ids)))
@@ -226,8 +225,8 @@ def cut_rows(of_row: Integers, cases: Grouping, times: Integers | None, ends: In
     else:
         rows = rows[np.lexsort((times[rows], of_row[rows]))]
         stops = stops if ends is None else bisect_ranges(times[rows], starts, stops, ends)
-    left_out = {reason: int(mask.sum()) for reason, mask in unwanted.items()}
-    return CaseRows(rows, starts, stops - starts, left_out)
+    histories = Histories(starts, stops - starts, int((stops - starts).sum()) > len(rows), rows)
+    return histories, {reason: int(mask.sum()) for reason, mask in unwanted.items()}
 
 
 def joint_codes(parts: list[Array]) -> Integers:

@@ -16,10 +16,10 @@ from g3p.data.bags import Label
 from g3p.data.columns import Kind
 from g3p.data.formats import open_table
 from g3p.data.formats.frames import is_frame, table_of
-from g3p.data.ids import Grouping, places_of
+from g3p.data.ids import Grouping, keys_of, places_of
 from g3p.data.options import BAG_NAMES, LABEL_NAMES, Options
 from g3p.data.raw_columns import NEARLY_ALL, RawColumn
-from g3p.data.stored import Text, factorize, spell
+from g3p.data.stored import Text, factorize
 from g3p.errors import DataError, Findings, counted, listing, notice, suggestion, tell, warn
 from g3p.records import Record, replace
 
@@ -148,32 +148,18 @@ def labels_in(raw: RawColumn, grouping: Grouping, kind: Kind | None, known: Sequ
         if (mixed := grouping.largest(text.codes == 0) & (codes == 1)).any():
             given = positive_class(np.array(classes)[text.codes[text.codes >= 0]], given)
             codes[mixed] = classes.index(given)
-            return Labels(raw.name, codes, classes, given)
     else:
         cure = "With --bag-label any, a bag is positive if any of its rows is. That needs two classes."
-        codes = _agreed(raw, text.codes, text.categories, grouping, cure)
-    if known:
-        return Labels(raw.name, codes, classes, given if len(known) == 2 else None)
-    if given is not None and len(classes) > 2:
+        codes = grouping.agreed(raw, text.codes, text.codes >= 0, cure)
+    if given is not None and len(classes) > 2 and not known:
         raise DataError(
             f"--positive {named_class(given, classes)} needs two classes, but there are {len(classes)}: "
             f"{listing(classes)}. Without it, each class is learnt against the rest."
         )
-    positive = positive_class(np.array(classes)[codes[codes >= 0]], given) if len(classes) == 2 else None
-    return Labels(raw.name, codes, classes, positive)
-
-
-def _agreed(raw: RawColumn, per_row: Array, labels: list[Any], grouping: Grouping, cure: str) -> Any:
-    """Each case's place in `labels`. One row is enough to carry it, and no other may disagree."""
-    codes = grouping.largest(per_row)
-    if (odd := (per_row >= 0) & (per_row != codes[grouping.codes])).any():
-        rows = np.flatnonzero((grouping.codes == grouping.codes[odd.argmax()]) & (per_row >= 0))
-        first, other = rows[0], int(rows[np.argmax(per_row[rows] != per_row[rows[0]])])
-        raise DataError(
-            f"{raw.table.where(other)}: the rows of {grouping.name(other)} disagree on the label "
-            f"{raw.name!r}: {spell(labels[per_row[first]])!r} and {spell(labels[per_row[other]])!r}. {cure}"
-        )
-    return codes
+    if len(classes) != 2 or known:
+        return Labels(raw.name, codes, classes)
+    given = positive_class(np.array(classes)[codes[codes >= 0]]) if given is None else given
+    return Labels(raw.name, codes, classes, named_class(given, classes))
 
 
 def _cut(text: Text, positive: Any) -> Cut | None:
@@ -199,8 +185,7 @@ def _numeric_labels(raw: RawColumn, grouping: Grouping) -> Labels:
             notice(f"Took {code:.10g} in {raw.name!r} as a code for no label. --trust keeps it as a number.")
             numbers[numbers == code] = np.nan
     per_row, distinct = factorize(numbers[: len(raw)])
-    codes = _agreed(raw, per_row, distinct.tolist(), grouping, "A bag has one number as its label.")
-    return Labels(raw.name, codes, distinct.tolist())
+    return Labels(raw.name, grouping.agreed(raw, per_row, per_row >= 0), distinct.tolist())
 
 
 def _without_missing(raw: RawColumn, known: Sequence[Label] | None, kind: Kind | None) -> Text:
@@ -257,11 +242,18 @@ def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) ->
     return False
 
 
+def _is_indexed_by(ids: Array, labels: Any) -> bool:
+    """Whether a Series has ids for its index. pandas stores evenly spaced ids as a range, like positions."""
+    if not hasattr(labels, "iloc") or labels.ndim != 1:
+        return False
+    counts = isinstance(index := labels.index, pd.RangeIndex) and index.name is None
+    return not counts or (index.start != 0 and {*keys_of(ids)} <= {*map(str, index)})
+
+
 def separate_labels(options: Options, cases: Grouping, bag: str | None, known: Any) -> Labels:
     """Those of `options.labels`, in the order of the cases."""
     source = options.labels
-    is_series = hasattr(source, "iloc") and source.ndim == 1
-    if isinstance(source, Mapping) or (is_series and not isinstance(source.index, pd.RangeIndex)):
+    if isinstance(source, Mapping) or (bag and _is_indexed_by(cases.ids, source)):
         source = table_of({"bag": list(source.keys()), "label": [each for _, each in source.items()]})
     elif not (isinstance(source, str | os.PathLike) or is_frame(source)):
         if np.shape(source) != cases.ids.shape:

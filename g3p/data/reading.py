@@ -120,7 +120,7 @@ def understand(source: Any, options: Options, sample: Training | None = None) ->
     if labels:
         kept, labels = labels.known()
         bags = bags[kept]
-    refuse_unnoticed_as_of(bags, cases.roles.ignore | cases.roles.trust)
+    refuse_unnoticed_as_of(bags, {*cases.roles.ignore, *cases.roles.trust, *cases.roles.kinds})
     if not sample:
         warn_of_spellings(bags)
     if labels and not sample:

@@ -66,6 +66,7 @@ def as_remembered(options: Options, model: Training) -> Options:
     return replace(
         options,
         positive=None,
+        as_of=NONE if options.as_of is None and before.get("all_rows") else options.as_of,
         missing=(*options.missing, *before.get("missing", ())),
         bag_label=options.bag_label or before.get("bag_label"),
         time_zone=options.time_zone or before.get("time_zone"),
@@ -273,15 +274,10 @@ def to_remember(rows: Table, options: Options, roles: Roles) -> dict[str, Any]:
         "time": roles.time,
         "as_of": roles.as_of,
         "as_of_time": str(options.as_of) if roles.has_as_of(options) and not roles.as_of else None,
-        "all_rows": takes_all_rows(options) or None,
+        "all_rows": options.as_of == NONE or None,
     }
     bag = roles.bag or (None if rows.sizes is None else BAG_NAMES[0])
     return {"bag": bag} | {name: x for name, x in settled.items() if name != "bag" and x not in (None, [])}
-
-
-def takes_all_rows(options: Options) -> bool:
-    """Whether the user has said that there is no as-of."""
-    return options.as_of == NONE or (options.as_of is None and bool(options.remembered.get("all_rows")))
 
 
 def _shared_id(rows: Table, cases: Table, bag: str | None, options: Options) -> str:
@@ -311,7 +307,7 @@ def _given_as_of(heads: Table, options: Options) -> str | None:
 
 def _obvious_as_of(heads: Table, options: Options, taken: Collection[Any], *, timed: bool) -> str | None:
     names = [name for name in filter(AS_OF_NAME.fullmatch, heads.names) if name not in taken]
-    if options.as_of is not None or takes_all_rows(options) or not names:
+    if options.as_of is not None or not names:
         return None
     if not timed or len(names) > 1:
         raise DataError(

@@ -1,17 +1,21 @@
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from g3p.cards.regression import regress, whole_points, with_intercept
-from g3p.cards.validation import fair_shares
+from g3p.cards.validation import fair_shares, held_out_cases
+from g3p.data.reading import read
+from g3p.data.writing import write
 from g3p.models.card_parser import parse_value
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import condition_text, value_text
 from g3p.rules.special import guarded, recognised
+from g3p.settings import CardSettings
 from g3p.tasks.binary import Logistic
 from g3p.tasks.numeric import Squared
 
@@ -91,3 +95,14 @@ def test_a_sample_keeps_the_rare_side_and_each_sides_weight():
     shares = fair_shares(guide, 100, np.random.default_rng(0))
     assert (np.count_nonzero(shares), shares[guide].tolist()) == (100, [1] * 30)
     assert shares[~guide].sum() == pytest.approx(970)
+
+
+def test_the_cases_of_an_id_stay_in_one_fold_after_they_are_converted(tmp_path):
+    random, ids = np.random.default_rng(0), np.repeat(np.arange(30), 3)
+    rows = pd.DataFrame({"id": ids, "time": 0, "x": random.random(90)})
+    cases = pd.DataFrame({"id": ids, "as_of": [1, 2, 3] * 30, "label": random.integers(0, 2, 90)})
+    write(*read(rows, bag_table=cases, time="time"), str(path := tmp_path / "cases.csv"))
+    bags, y = read(path, time="time")
+    folds = held_out_cases(bags, y == 1, CardSettings(), random)
+    assert len(set(bags.ids)) == 90 and len(folds) > 1
+    assert all(held.any() and set(ids[held]).isdisjoint(ids[~held]) for held in folds)

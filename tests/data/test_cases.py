@@ -43,7 +43,7 @@ def spends(bags):
 
 
 def test_a_case_has_its_own_columns_and_its_earlier_rows_in_order(files, caplog):
-    caplog.set_level(logging.DEBUG, "g3p")
+    caplog.set_level(logging.INFO, "g3p")
     bags, y = read(files[0], bag_table=files[1], **OPTIONS)
     assert (bags.ids.tolist(), y.tolist()) == (list("caba"), ["no", "yes", "no", "no"])
     assert spends(bags) == [[], [3, 4, 2], [1], [3, 4]]
@@ -51,7 +51,7 @@ def test_a_case_has_its_own_columns_and_its_earlier_rows_in_order(files, caplog)
     assert bags.feature("age").tolist() == [30, 41, 52, 40]
     assert bags.column("shop").categories == ("north", "south")
     assert bags.n_rows == 4
-    assert "1 row of" in caplog.text and "in no case" in caplog.text and "as-of time onwards" in caplog.text
+    assert "1 row of" in caplog.text and "in no case" in caplog.text
 
 
 @pytest.mark.parametrize("dated", [True, False])
@@ -79,7 +79,7 @@ def test_a_single_file_may_hold_the_as_of():
     rows = pd.DataFrame({"bag": list("aabb"), "t": [1, 5, 5, 6], "spend": [1, 2, 3, 4], "end": 5})
     bags, y = read(rows.assign(label=[None, "yes", "no", "no"]), time="t", as_of="end")
     assert (spends(bags), y.tolist()) == ([[1], []], ["yes", "no"])
-    with pytest.raises(DataError, match=r"bag 'a' needs one as-of.*--bag-table"):
+    with pytest.raises(DataError, match=r"bag 'a' disagree.*--bag-table"):
         read(rows.assign(end=[4, 5, 5, 5]), time="t", as_of="end", label="none")
 
 
@@ -144,7 +144,7 @@ def test_a_row_without_a_time_is_left_out_with_a_warning(files, saved):
         (CASES, {"as_of": "17"}, "plain numbers, but the times in 'day' are dates"),
         (CASES, {"as_of": "2020-01-01"}, "No row .* before the as-of"),
         (CASES, {"labels": [1, 0]}, "--labels cannot go with --bag-table"),
-        (CASES.replace("b,2024-02-01", "b,"), {}, r"line 4 .*'b' needs one as-of"),
+        (CASES.replace("b,2024-02-01", "b,"), {}, r"line 4 .*needs an as-of"),
         (CASES.replace("id,", "who,"), {}, "no column 'id' for --bag. If its id is 'who'"),
         ("id,cutoff,label\nq,2024-01-01,no\n", {}, "belongs to a case: its ids are like 'a', and .* 'q'"),
     ],
@@ -239,7 +239,7 @@ class TestNewData:
 
     def test_there_may_be_no_rows_at_all(self, model, files, saved):
         for rows in (saved("id,day,spend\n"), pd.read_csv(files[0])[:0]):
-            with pytest.warns(G3PWarning, match="has no rows"):
+            with pytest.warns(G3PWarning, match="No case has any rows"):
                 bags, _ = read_for(model, rows, bag_table=files[1])
             assert (spends(bags), bags.feature("age").tolist()) == ([[]] * 4, [30, 41, 52, 40])
 

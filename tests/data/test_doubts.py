@@ -27,7 +27,7 @@ BAGS = pd.DataFrame(
         (BAGS, True, "--label active --bag mol"),
         (BAGS.drop(columns="last"), False, "--label x1 --bag x2"),
         (BAGS[["mol", "active", "x", "last"]], False, "--label x2 --bag x1"),
-        (BAGS[["active", "last", "x"]], False, "'x1' looks like classes"),
+        (BAGS[["active", "last", "x"]], False, "could be 'x1'"),
     ],
 )
 def test_a_likelier_label_at_the_front_stops_the_guess(saved, frame, header, cure):

@@ -114,7 +114,7 @@ def test_a_label_that_could_be_either_is_classes_unless_told():
 def test_a_numeric_label_is_read_like_any_number(saved):
     text = "bag;x;label\na;1;1.200,5\na;2;\nb;1;7\n"
     assert read(saved(text), numeric="label")[1].tolist() == [1200.5, 7]
-    with pytest.raises(DataError, match=r"line 5 .*bag 'b' disagree.*'7' and '8'"):
+    with pytest.raises(DataError, match=r"line 5 .*bag 'b' disagree.*'7', '8'"):
         read(saved(text + "b;3;8\n"), numeric="label")
     with pytest.raises(DataError, match="row 31: column 'label' holds 'unknown'"):
         read(frame([*map(str, range(30)), "unknown"]))

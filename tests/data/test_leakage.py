@@ -164,10 +164,20 @@ class TestAForgottenAsOf:
             with pytest.raises(DataError, match=r"60 of the cases run past .*--as-of snapshot.*--as-of none"):
                 reader()
 
-    def test_so_does_a_unix_time(self):
-        rows, table = ROWS.assign(time=EPOCH + np.tile([-9, -5, -1, 5], 60)), CASES[["id", "label"]]
+    @pytest.mark.parametrize(
+        ("origin", "snapshot"),
+        [(EPOCH, EPOCH), (EPOCH, 1000 * EPOCH), (EPOCH, pd.Timestamp(EPOCH, unit="s")), (40, 40)],
+    )
+    def test_so_does_one_beside_plain_numbers_in_any_unit(self, origin, snapshot):
+        rows = ROWS.assign(time=origin + np.tile([-9, -5, -1, 5], 60) * (1 if origin < 99 else 86400))
+        table = CASES[["id", "label"]].assign(snapshot=snapshot)
         with pytest.raises(DataError, match="run past their 'snapshot'"):
-            read(rows, bag_table=table.assign(snapshot=EPOCH), time="time")
+            read(rows, bag_table=table, time="time")
+
+    def test_so_does_a_unix_time_beside_dates(self):
+        table = CASES[["id", "label"]].assign(cutoff_ms=CASES["as_of"].astype("M8[ms]").astype(int))
+        with pytest.raises(DataError, match="run past their 'cutoff_ms'"):
+            read(ROWS, bag_table=table, time="time")
 
     def test_a_birth_is_no_as_of_and_the_model_remembers_that_there_is_none(self):
         table = CASES.drop(columns="as_of").assign(born=CASES["as_of"] - 9000 * DAY)
@@ -182,6 +192,21 @@ def test_an_as_of_that_gives_the_label_away_stops_the_run(ends):
     with pytest.raises(DataError, match=r"The as-of gives the label away.*--trust as_of"):
         read(ROWS, bag_table=table, time="time")
     assert len(read(ROWS, bag_table=table, time="time", trust="as_of")[0]) == 60
+
+
+@pytest.mark.parametrize(("classes", "copies"), [(3, 1), (2, 2)])
+def test_so_does_one_among_more_classes_or_more_cases_of_each_id(classes, copies):
+    table = CASES.assign(label=CASES["id"] % classes)
+    table["as_of"] = table["as_of"].where(table["label"] > 0, pd.Timestamp("2024-12-01"))
+    table = pd.concat(table.assign(as_of=table["as_of"] - copy * DAY) for copy in range(copies))
+    with pytest.raises(DataError, match="The as-of gives the label away"):
+        read(ROWS, bag_table=table, time="time")
+
+
+def test_the_label_among_the_rows_is_not_learnt_from_in_any_letter_case():
+    assert list(
+        excluded(read(ROWS.assign(Label=ROWS["id"] % 2), bag_table=CASES, bag="id", time="time")[0])
+    ) == ["Label"]
 
 
 def test_an_age_may_predict_the_label():
@@ -230,6 +255,14 @@ def test_a_whole_number_is_one_id_however_it_is_stored(ids):
     assert read(rows, bag="id", label="none")[0].sizes.tolist() == [2]
 
 
+def test_one_id_that_is_spelt_another_way_is_an_error_among_many_that_do_not_match():
+    rows = pd.DataFrame({"id": ["1", "002", *"abcde"], "x": 1.0})
+    table = pd.DataFrame({"id": range(1, 9), "label": [0, 1] * 4})
+    with pytest.raises(DataError, match="spell 1 id differently, such as '002' and '2'"):
+        read(rows, bag_table=table)
+    assert read(rows, bag_table=table, trust="id")[0].n_rows == 1
+
+
 @pytest.mark.parametrize("rounded", ["4.00012E+15", 2.0**60])
 def test_an_id_that_has_lost_digits_is_an_error(rounded):
     with pytest.raises(DataError, match="has lost its last digits"):
@@ -248,6 +281,16 @@ class TestLabelsIndexedById:
         model = g3p.RuleClassifier(population=20, generations=2, random_state=0).fit(bags, shuffled)
         assert model.score(bags, shuffled) == model.score(bags[5:], shuffled) == model.score(bags, y) == 1
         assert g3p.score("SOME row HAS x > 0", bags, shuffled).to_dict()["accuracy"] == 1
+
+    def test_read_aligns_them_too_even_if_pandas_holds_the_ids_as_a_range(self):
+        rows = pd.DataFrame({"bag": np.arange(100, 120)[::-1], "x": 1.0})
+        bags, y = read(rows, labels=pd.Series([0, 1] * 10, pd.RangeIndex(100, 120)))
+        assert (bags.ids % 2 == y).all()
+
+    def test_where_there_are_no_ids_they_go_by_position(self):
+        table = pd.DataFrame({"x": np.arange(20.0)}).sample(frac=1, random_state=0)
+        bags, y = read(table, labels=table["x"].astype(int) % 2)
+        assert len(bags) == 20 and (bags.values("x") % 2 == y).all()
 
     def test_the_id_may_be_one_level_of_the_index(self, cases):
         bags, y = cases

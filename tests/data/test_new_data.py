@@ -114,9 +114,9 @@ def test_training_settles_how_a_number_is_written(trained, new, meant):
     assert seen_as(schema, column([new])) == [read_number(new, schema[0].spelling.description)] == [meant]
 
 
-def test_another_unit_draws_a_warning():
+def test_another_unit_is_an_error_and_fractions_for_percentages_draw_a_warning():
     assert seen_as(schema_of(column([0, 97])), column(["12%"])) == [12]
-    with pytest.warns(G3PWarning, match="in '€', and in training they were in '[$]'"):
+    with pytest.raises(DataError, match=r"in '€', but in training it was in '[$]'"):
         conform(column(["€12"]), schema_of(column(["$1", "$20"])), ["v"])
     with pytest.warns(G3PWarning, match=r"fractions such as 0\.12"):
         conform(column([0.12]), schema_of(column(["0%", "97%"])), ["v"])

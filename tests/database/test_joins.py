@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from g3p import DataError, RuleClassifier, ScorecardClassifier, load
+from g3p import DataError, G3PWarning, RuleClassifier, ScorecardClassifier, load
 from g3p.data.database.schema import Plan
 from g3p.data.reading import Options, Training, read, read_like
 from g3p.models.predictions import predict_rows
@@ -71,14 +71,15 @@ def test_undated_rows_take_the_time_of_the_row_that_they_belong_to():
 
 
 @pytest.mark.parametrize("name", ["orders", "profiles"])
-def test_a_case_s_own_rows_with_later_dates_need_a_time_or_trust(name):
+@pytest.mark.parametrize("kind", ["date", "number"])
+def test_a_case_s_own_rows_with_later_times_need_a_time_or_trust(name, kind):
     tables, cases = shop()
-    tables[name]["day"] = pd.Timestamp(0) + pd.to_timedelta(tables[name].id, "D")
-    cases["as_of"] = pd.Timestamp("1970-01-05")
+    times = (lambda days: pd.to_datetime(days, unit="D")) if kind == "date" else lambda days: days
+    tables[name]["day"], cases["as_of"] = times(tables[name].id), times(4)
     schema = {"links": [SCHEMA["links"][0], f"{name}.customer_id -> customers.id"]}
     with pytest.raises(DataError, match=f"no time for {name}, .* its 'day' .* after the as-of"):
         read_shop(tables, cases, schema=schema)
-    assert read_shop(tables, cases, schema=schema, trust=f"{name}.day").column(f"{name}.day").kind == "date"
+    assert read_shop(tables, cases, schema=schema, trust=f"{name}.day").column(f"{name}.day").kind == kind
 
 
 @pytest.mark.parametrize("origin", [0, 1_700_000_000, pd.Timestamp("2024-01-01")])
@@ -92,12 +93,47 @@ def test_a_time_that_the_schema_forgets_stops_the_run(name, origin):
         read_shop(tables, cases.assign(as_of=origin + cases.as_of * unit), schema=schema)
 
 
-def test_a_schedule_that_other_rows_refer_to_is_known_in_advance():
+@pytest.mark.parametrize("origin", [0, pd.Timestamp("2024-01-01")])
+def test_an_undated_schedule_serves_only_the_dated_rows_that_refer_to_it(origin, caplog):
     tables, cases = shop()
+    unit = pd.Timedelta(days=1) if origin else 1
+    tables |= {each: tables[each].assign(day=origin + tables[each].day * unit) for each in SCHEMA["times"]}
+    tables["customers"] = tables["customers"].drop(columns="day")
     tables["messages"]["weather_id"] = tables["messages"].id % 30
     links = [SCHEMA["links"][place] for place in (0, 2, 9, 10)] + ["messages.weather_id -> weather.id"]
-    bags = read_shop(tables, cases, schema={"links": links, "times": {"messages": "day"}})
-    assert bags.values("towns.weather.day").max() > cases.as_of.min()
+    cases, schema = (
+        cases.assign(as_of=origin + cases.as_of * unit),
+        {"links": links, "times": {"messages": "day"}},
+    )
+    with caplog.at_level(logging.INFO):
+        bags = read_shop(tables, cases, schema=schema)
+    assert "Left out 'towns.weather'" in caplog.text and "--trust weather.day" in caplog.text
+    assert bags.tables == ("messages",) and bags.column("messages.weather.value").table == "messages"
+    assert "towns.weather" not in Plan.of(bags.reading).by_name
+    assert "towns.weather" in read_shop(tables, cases, schema=schema, trust="weather.day").tables
+
+
+def test_a_forgotten_time_stops_the_run_whatever_refers_to_its_table_and_however_full_it_is():
+    tables, cases = shop()
+    tables["weather"]["day"] = tables["weather"].day.mask(tables["weather"].id % 3 == 0)
+    tables["alerts"] = pd.DataFrame({"weather_id": range(30), "level": 1})
+    links = [SCHEMA["links"][place] for place in (0, 2, 9)] + ["alerts.weather_id -> weather.id"]
+    with pytest.raises(DataError, match="no time for weather"):
+        read_shop(tables, cases, schema={"links": links})
+
+
+def test_new_cases_whose_keys_match_nothing_are_an_error():
+    tables, cases = shop(size=30)
+    schema = {"links": [SCHEMA["links"][0], SCHEMA["links"][3]], "times": {"orders": "day"}}
+    training = Training.of(read_shop(tables, cases, schema=schema), None)
+    strangers = cases.assign(customer=cases.customer + 1000)
+    with pytest.raises(DataError, match=r"matches 0 of 90 rows.*--trust cases.customer"):
+        read_like(training, tables, Options(bag_table=strangers), (), False)
+    assert not read_like(training, tables, Options(bag_table=strangers, trust="customer"), (), False)[
+        0
+    ].n_rows
+    with pytest.warns(G3PWarning, match="matches 0 of 3 rows"):
+        read_like(training, tables, Options(bag_table=strangers[:3]), (), False)
 
 
 def test_rows_are_predicted_in_the_one_table_that_a_model_looks_at():

@@ -2,22 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from g3p.arrays import Integers, gathered, offsets_of, positions, reduce_ranges
 from g3p.data.attributes import IGNORED, OTHER_TIMES, UNREADABLE_DATES, Attributes
-from g3p.data.bags import Bags, Histories
-from g3p.data.cases import Cases, Dated
+from g3p.data.bags import Histories
+from g3p.data.cases import Cases, Dated, in_source
 from g3p.data.columns import NO_TIME, ROWS, Column
 from g3p.data.database.schema import CASES, NEARLY_ALWAYS, Join, Plan
 from g3p.data.database.tables import Tables
 from g3p.data.dates import PERIODS
 from g3p.data.drift import warn_of_stale_rows
 from g3p.data.ids import Grouping, cut_rows, places_of
-from g3p.data.labels import Labels
 from g3p.data.roles import Training, to_remember
 from g3p.data.stored import factorize
 from g3p.errors import DataError, listing, notice, warn
@@ -83,8 +83,8 @@ class Joined:
         below = self._below[join.name] = self._descend(join)
         cases = Grouping(*factorize(below.anchors))
         owners = np.where(below.owners < 0, -1, places_of(below.owners, cases.ids))
-        cut = cut_rows(owners, cases, below.times, below.ends)
-        self.rows[join.name], self.left_out[join.name] = cut.rows, cut.left_out
+        cut, self.left_out[join.name] = cut_rows(owners, cases, below.times, below.ends)
+        self.rows[join.name] = cut.source_rows
         lookups = [each for each in self.plan.joins if self.plan.grain(each.name) == join.name][1:]
         for lookup in lookups:
             self._look_up(lookup)
@@ -92,7 +92,8 @@ class Joined:
         for lookup in lookups:
             self._hide_later(lookup, judges)
         rows = self.rows[join.name]
-        self.histories[join.name] = cut._replace(rows=rows, starts=starts).histories(self._tables[join.table])
+        histories = Histories(starts, cut.sizes, int(cut.sizes.sum()) > len(rows), rows)
+        self.histories[join.name] = in_source(histories, self._tables[join.table])
         if below.times is not None:
             self.times[join.name] = below.times[rows]
 
@@ -159,18 +160,23 @@ class DatabaseCases(Cases):
         self._dated = dict(zip(timed, read, strict=False))
         self.plan = plan = replace(plan, joins=tuple(map(self._with_precision, plan.joins)))
         self._joined = joined = Joined(plan, tables, self._dated, len(self.by_case.ids))
-        for problem in filter(None, map(tables.mismatch, tables.matches)):
-            if not model:
-                raise DataError(problem)
-            warn(problem)
-        self._add_times(clocked=bool(read))
+        for link in tables.matches:
+            tables.check_match(link)
         owners = {name: Grouping.of_histories(each) for name, each in joined.histories.items()}
         identifiers = defaultdict[str, set[str]](set)
         for join in (Join(CASES, CASES, CASES, (), ()), *plan.joins):
             self._add_side(join, owners | {CASES: self.by_id}, identifiers[join.table])
+
+    def settle_types(self, like: Training | None) -> None:
+        """Only the types show whether a table lacks its time, and so which paths are used in the end."""
+        super().settle_types(like)
+        tables, sides = self.tables, dict(zip([CASES, *self.plan.by_name], self.sides, strict=True))
+        self.plan = plan = self.plan if like else self._sound_plan(sides)
+        self.sides = [sides[name] for name in (CASES, *plan.by_name)]
+        self._add_tables()
         self.reading = {"database": encode(plan)} | to_remember(self.table, tables.options, tables.roles)
         self.reading |= {"time": next(iter(self.times)).name} if self.times else {}
-        facts = {str(link): tables.facts(link) for link in schema.followed if link in tables.matches}
+        facts = {str(link): tables.facts(link) for link in plan.schema.followed if link in tables.matches}
         links = [{"link": link, "rows": each.keyed, "matched": each.matched} for link, each in facts.items()]
         paths = [self._brought(join) for join in plan.joins if join.many or plan.grain(join.name) == CASES]
         self.choices = {"layout": {"format": tables.database.format}, "links": links, "tables": paths}
@@ -180,24 +186,25 @@ class DatabaseCases(Cases):
         found = (self._dated[each.table].clock.precision for each in timed)
         return replace(join, precision=max(found, key=["instant", *PERIODS].index, default=join.precision))
 
-    def _add_times(self, *, clocked: bool) -> None:
+    def _add_tables(self) -> None:
         """The dated tables come first, since `Bags` take their clock from their first table."""
         clock, joined = replace(self.calendar.clock, precision="instant"), self._joined
-        self.histories = dict(sorted(joined.histories.items(), key=lambda pair: pair[0] not in joined.times))
-        for name, times in joined.times.items():
-            join = self.plan.by_name[name]
-            own = self._dated[join.table].clock if join.time else clock
+        many = [join for join in self.plan.joins if join.many]
+        dated = [join for join in many if join.name in joined.times]
+        for join in dated:
+            own, name = self._dated[join.table].clock if join.time else clock, join.name
             called = join.time or f"{self.plan.timed(name)[-1].table}_time"  # if another table dates it
-            self.times[Column(join.prefix + called, kind="time", clock=own, table=name)] = times
+            self.times[Column(join.prefix + called, kind="time", clock=own, table=name)] = joined.times[name]
             if joined.left_out[name]["no_time"]:
                 warn(f"Left out the rows of {name} that have no time.")
             if self.model and join.time and self.as_of is not None and not self.tables.database.facts:
                 ticks, ids = self._dated[join.table].ticks, self.tables.facts(self.plan.link(join)).found
                 warn_of_stale_rows(own, ticks, ids, self.as_of, f"The rows of {join.table}")
-        if not self.histories or (clocked and not self.times):  # an empty table then carries the clock
-            none = Histories(*np.zeros((2, len(self.by_case.ids)), np.int64))
-            self.histories = {ROWS: none} | self.histories
+        clocked = bool(self._dated) or self.as_of is not None
+        if not many or (clocked and not dated):  # an empty table then carries the clock
+            self.histories[ROWS] = none = Histories(*np.zeros((2, len(self.by_case.ids)), np.int64))
             self.times = {Column(f"{ROWS}.time", kind="time", clock=clock): none.sizes[:0]} if clocked else {}
+        self.histories |= {join.name: joined.histories[join.name] for join in (*dated, *many)}
 
     def _types(self, table: str) -> dict[str, str]:
         """What the schema declares of a table's columns, or else what their links and names show."""
@@ -244,50 +251,56 @@ class DatabaseCases(Cases):
         about |= {"time": join.time or next(others, None), "mean": float(sizes.sum() / max(len(sizes), 1))}
         return about | {"cases": int((sizes > 0).sum()), "rows": len(rows), "from_as_of": late}
 
-    def bags(self, labels: Labels | None = None, like: Training | None = None) -> Bags:
-        bags = super().bags(labels, like)
-        return bags if like else self._checked(bags)
+    def _sound_plan(self, sides: Mapping[str, Attributes]) -> Plan:
+        """Stop at an undated table whose rows may come after an as-of, unless dated rows look them up.
 
-    def _checked(self, bags: Bags) -> Bags:
+        A row is known once a dated row refers to it, so such a table can still serve as their lookup.
+        """
         plan, schema = self.plan, self.plan.schema
         if unreached := sorted(schema.tables - {CASES, *(join.table for join in plan.joins), *schema.ignore}):
             depth = f"within a depth of {schema.depth}"
             notice(f"No path of lookups and then tables of rows, {depth}, leads to {listing(unreached)}.")
-        for column in (*bags.columns, *bags.exclusions) if bags.as_of is not None else ():
-            path, name = plan.source(column.source)
-            if path != CASES and column.name not in self.roles.trust and self._is_late(column, path, bags):
-                raise DataError(
-                    f"The schema gives no time for {plan.table(path)}, but its {name!r} is like one and may "
-                    "lie after the as-of. Name that column under [times] to leave later rows out. If the "
-                    f"rows are known in advance, give --trust {plan.table(path)}.{name}."
-                )
-        undated = [join.name for join in plan.joins if join.many and not plan.timed(join.name)]
-        if undated and bags.as_of is not None:
+        if self.as_of is None:
+            return plan
+        late = {join: name for join in plan.joins for name in self._late_columns(join, sides[join.name])}
+        plan = plan.without({join.name for join in late})
+        for join, name in late.items():
+            problem = (
+                f"The schema gives no time for {join.table}, but its {name!r} is like one and may lie after "
+                "the as-of. Name that column under [times] to leave later rows out. If the rows are known "
+                f"in advance, give --trust {join.table}.{name}."
+            )
+            if not any(
+                each.table == join.table and not each.many and plan.timed(each.name) for each in plan.joins
+            ):
+                raise DataError(problem)
+            notice(f"Left out {join.name!r}, and kept only its rows that dated rows refer to. {problem}")
+        if undated := [join.name for join in plan.joins if join.many and not plan.timed(join.name)]:
             notice(f"The schema gives no time for {listing(undated)}, so all their rows count at any as-of.")
-        return bags
+        return plan
 
-    def _is_late(self, column: Column, path: str, bags: Bags) -> bool:
-        """Whether a column of an undated table is a time in nearly every row, and passes some as-of.
+    def _late_columns(self, join: Join, side: Attributes) -> Iterator[str]:
+        """Those of an undated table that are like its time, and pass an as-of.
 
-        Rows that are referred to, such as products, are taken to exist in advance. So is a schedule in plain
-        numbers, such as a course's assessments: a table beyond two lookups, to which others refer.
+        Rows that are referred to, such as products, are taken to exist in advance. Of a table that is one to
+        one with the cases, a date that is often missing, such as a day of closing, is no time either.
         """
-        plan, clock, reason = self.plan, self.calendar.clock, bags.exclusions.get(column)
-        *above, join = plan.path(path)
-        if join.time or reason == IGNORED or plan.link(join)[:2] != (join.table, join.keys):
-            return False
-        if clock.dated and column.kind != "date":
-            return join.many and reason in (UNREADABLE_DATES, OTHER_TIMES)
-        if not clock.dated:
-            referred_to = any(link.parent == join.table for link in plan.schema.followed)
-            is_schedule = referred_to and len(above) > 1 and not above[-1].many
-            named = reason == OTHER_TIMES or TIME_NAME.search(plan.source(column.name)[1])
-            if column.kind != "number" or is_schedule or not (named and join.many):
-                return False
-        if join.many:
-            values = bags.values(column.name)
-            latest = bags.on(path).reduce(np.fmax, values, empty=np.nan)
-        else:
-            values = (latest := bags.feature(column.name))[self._joined.rows[path] >= 0]
-        filled = np.isnan(values).sum() <= (1 - NEARLY_ALWAYS) * len(values)
-        return bool(filled and (latest * (1 if clock.dated else clock.per_unit) > bags.as_of).any())
+        if join.time or self.plan.link(join)[:2] != (join.table, join.keys):
+            return
+        clock, rows = self.calendar.clock, self._joined.histories.get(join.name)
+        for column, values in chain(*side.found.values()):
+            name, reason = column.source.removeprefix(join.prefix), side.excluded.get(column)
+            if reason == IGNORED or column.name in self.roles.trust:
+                continue
+            if clock.dated and join.many and reason in (UNREADABLE_DATES, OTHER_TIMES):
+                yield name
+            named = column.kind == "number" and (reason == OTHER_TIMES or TIME_NAME.search(name))
+            if not (column.kind == "date" if clock.dated else named):
+                continue
+            if rows:
+                values = reduce_ranges(np.fmax, values, rows.starts, rows.starts + rows.sizes, np.nan)
+            filled = rows or np.sum(~np.isnan(values)) >= NEARLY_ALWAYS * np.sum(
+                self._joined.rows[join.name] >= 0
+            )
+            if filled and (values * (1 if clock.dated else clock.per_unit) > self.as_of).any():
+                yield name

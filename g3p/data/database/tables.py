@@ -15,6 +15,7 @@ import numpy as np
 from g3p.arrays import Integers
 from g3p.data.columns import Column
 from g3p.data.database.schema import CASES, Facts, Link, Plan, Schema, plan_joins
+from g3p.data.drift import ENOUGH_BAGS
 from g3p.data.formats import open_table
 from g3p.data.formats.excel import open_workbook
 from g3p.data.formats.frames import SOURCE, table_of
@@ -25,7 +26,7 @@ from g3p.data.options import BAG_NAMES, NONE, Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import Names, Roles, Training, find_roles, with_markers
 from g3p.data.table import Table
-from g3p.errors import DataError, holding, listing, notice, suggestion
+from g3p.errors import DataError, holding, listing, suggestion, warn
 from g3p.records import replace
 
 _FILE = re.compile(
@@ -131,17 +132,15 @@ def open_database(given: Any) -> Iterator[Database]:
 
 
 def settled_schema(database: Database, options: Options) -> tuple[Schema, Any]:
-    """A model's schema or the one given, and any bag table. That is then read in no other way."""
-    stored = Plan.of(options.remembered)
+    """A model's schema or else the one given, and any bag table. That is then read in no other way."""
     listed = database.match(CASES) if options.bag_table is None else options.bag_table
-    if options.schema is None and stored:
+    if stored := Plan.of(options.remembered):
         return stored.schema, listed
     schema = Schema.load(database.beside(options.schema))
     own = listed is not None and database.table_at(listed)
-    schema = schema.for_cases(next((each for each in schema.tables if database.match(each) == own), CASES))
-    if stored and set(schema.links) != set(stored.schema.links):
-        notice("The model keeps the schema that it was trained with, so --schema is not used.")
-    return stored.schema if stored else schema, listed
+    return schema.for_cases(
+        next((each for each in schema.tables if database.match(each) == own), CASES)
+    ), listed
 
 
 def sources_read(source: Any, options: Options) -> list[Any]:
@@ -319,22 +318,31 @@ class Tables:
     def facts(self, link: Link) -> Facts:
         return self.database.facts.get(link) or self.match(link).facts
 
-    def mismatch(self, link: Link) -> str | None:
-        """What to say of a link that matches almost nothing."""
+    def check_match(self, link: Link) -> None:
+        """Stop if a link matches almost nothing. In new data, a few keys or some of them may well be new."""
         facts = self.facts(link)
         if facts.matched >= FEW_MATCH * facts.keyed or 2 * facts.found > facts.parents:
-            return None
+            return
         own, others = (self.ids(name, keys[-1]).ids.tolist() for name, keys in (link[:2], link[2:]))
-        return (
+        problem = (
             f"The link {link} matches {facts.matched:,} of {facts.keyed:,} rows. The keys of {link.child} "
             f"are {listing(own, 3) or 'none'}, and those of {link.parent} are {listing(others, 3) or 'none'}."
         )
+        if self._is_trusted(link):
+            return
+        if not self.stored or (not facts.matched and min(facts.keyed, facts.parents) >= ENOUGH_BAGS):
+            raise DataError(f"{problem} If that is right, give --trust {link.child}.{link.keys[0]}.")
+        warn(problem)
+
+    def _is_trusted(self, link: Link) -> bool:
+        keys = (f"{name}.{key}" for name, keys in (link[:2], link[2:]) for key in keys)
+        return not set(keys).isdisjoint(self.schema.trust)
 
     def _codes(self, link: Link, own: str, other: str) -> Integers:
         """One column of the parent's key and then of the child's, as codes, or -1 where it is missing."""
         child, parent = self.ids(link.child, own), self.ids(link.parent, other)
-        trusted = {f"{link.child}.{own}", f"{link.parent}.{other}"}.intersection(self.schema.trust)
-        places = places_of(child.ids, parent.ids, None if trusted else f"The two sides of the link {link}")
+        sides = None if self._is_trusted(link) else f"The two sides of the link {link}"
+        places = places_of(child.ids, parent.ids, sides)
         places = np.append(np.where(places < 0, len(parent.ids), places), -1)
         return np.append(parent.codes, places[child.codes])
 
