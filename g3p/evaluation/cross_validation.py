@@ -216,7 +216,8 @@ class Folds(Scored):
         for card, test in zip(self.models, self.parts, strict=True):
             own = card.candidate.cutoffs
             nearest = np.linalg.norm(_rates(cutoffs)[:, None] - _rates(own), axis=2).argmin(axis=1)
-            by_fold.append(test.tally(card).totals.counts_at([own[index].total for index in nearest]))
+            chances = card.probability_at([own[index].total for index in nearest])
+            by_fold.append(test.tally(card).rankings[1].counts_at(chances))
         return tuple(replace(x, held_out=added(found)) for x, *found in zip(cutoffs, *by_fold, strict=True))
 
     def _with_estimate(self, model: Any) -> Model:

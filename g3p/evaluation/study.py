@@ -31,9 +31,8 @@ from g3p.evaluation.saved_folds import SavedFolds, package_of
 from g3p.evaluation.splits import Split, make_splits
 from g3p.learners.problem import Progress
 from g3p.tasks import classifier_task
-from g3p.tasks.classification import case_weights, checked_classes
 from g3p.tasks.numeric import Numeric
-from g3p.tasks.task import Labelled, Task, checked_weights
+from g3p.tasks.task import Labelled, Task, case_weights, checked_classes, checked_weights
 
 Scorer = Callable[[Any, Bags, Array], float]
 Fold = tuple[str, Split]  # a learner's name, and a split

@@ -1,6 +1,7 @@
 """A model as a document for people to read: plain text, Markdown or LaTeX."""
 
 import html
+import json
 import re
 import textwrap
 import unicodedata
@@ -101,7 +102,7 @@ def _paragraphs(model: Model) -> Iterator[list[str]]:
         yield [
             f"# Comments describe the card as written (check {check}). Edits make them stale.",
             "# `g3p score` tests an edited card, and `g3p refit` fits it again. They read data by this line:",
-            card_text.data_line(model),
+            f"Data: {visible(json.dumps(card_text.data_of(model), ensure_ascii=False))}",
         ]
 
 

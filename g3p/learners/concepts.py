@@ -166,10 +166,8 @@ class ConceptPool:
         """What a grammar's CONCEPT stands for: the best concept, and some for parts of each class."""
         lengths = sorted({min(length, settings.max_size) for length in settings.concept_lengths})
         count, short = settings.local_concepts, [min(settings.local_length, settings.max_size)]
-        local = [
-            x for side in (True, False) for x in self.finder.local(count=count, lengths=short, positive=side)
-        ]
-        return self.best(lengths) + self.nears(local)
+        found = (self.finder.local(count=count, lengths=short, positive=side) for side in (True, False))
+        return self.best(lengths) + self.nears([concept for concepts in found for concept in concepts])
 
     def nears(self, concepts: Sequence[dd.ShortConcept]) -> list[Near]:
         found = dict.fromkeys(_near(concept, self._bags) for concept in concepts)
@@ -179,16 +177,12 @@ class ConceptPool:
 
 @raised_as(DataError)
 def fit_concepts(estimator: Any, problem: Problem, table: str | None, max_terms: int) -> ConceptModel:
+    """Fit one of `dd`'s estimators. Concepts for one class that lie on one row share a summary."""
     bags = _with_special(one_table(problem.bags, table), problem)
     if len(problem.bags.tables) > 1:
         notice(f"Concepts take one table, which is {bags.table!r}. --concept-table names another.")
     estimator.fit(bags, problem.target, problem.weights, progress=problem.progress)
-    return _model(estimator, replace(problem, bags=bags), max_terms)
-
-
-def _model(estimator: Any, problem: Problem, max_terms: int) -> ConceptModel:
-    """A fitted estimator as a model. Concepts for one class that lie on one row share a summary."""
-    bags, pool, boosting = problem.bags.unshared(), ConceptPool(problem), None
+    bags, pool, boosting = bags.unshared(), ConceptPool(replace(problem, bags=bags)), None
     if isinstance(estimator, dd.BoostedDD):
         points, scales, weight = estimator.points_, estimator.scales_, float(estimator.shrinkage)
         keys = list(zip((estimator.votes_ > 0).tolist(), estimator.rows_.tolist(), strict=True))

@@ -30,7 +30,7 @@ def constraints_of(increasing: Names, decreasing: Names, columns: Sequence[Colum
     kinds, constraints = {column.name: column.kind for column in columns}, dict[str, Direction]()
     asked: Any = ("increasing", increasing, "up"), ("decreasing", decreasing, "down")
     for option, names, direction in asked:
-        given = map(str, [names] if isinstance(names, str) else () if names is None else names)
+        given = map(str, [names] if np.isscalar(names) else () if names is None else names)
         for name in (name for each in given for name in ([each] if each in kinds else each.split(","))):
             if name not in kinds:
                 raise G3PError(f"{option} names {name!r}, which is no column.{suggestion(name, kinds)}")

@@ -18,9 +18,10 @@ import dd
 from g3p.arrays import Array, Floats
 from g3p.data.bags import Bags
 from g3p.data.ids import by_id, warn_of_training_ids
-from g3p.data.labels import as_classes
+from g3p.data.labels import as_classes, find_label
 from g3p.data.reading import conform
-from g3p.errors import G3PError, raised_as, suggestion
+from g3p.data.stored import factorize
+from g3p.errors import DataError, G3PError, listing, raised_as, suggestion
 from g3p.explaining.explanations import explain
 from g3p.export.formats import export
 from g3p.files import write_text
@@ -30,7 +31,7 @@ from g3p.learners.fitting import ClassFitter, Fitter
 from g3p.learners.problem import Problem
 from g3p.learners.rule import RuleSearch
 from g3p.learners.scorecard import ClassCardSearch, NumberCardSearch
-from g3p.models.card_model import NumericCardModel, ScorecardModel
+from g3p.models.card_model import CardModel, ScorecardModel
 from g3p.models.card_text import bands_frame
 from g3p.models.front import front_table, pick, scaled
 from g3p.models.model import Model, RuleModel, members_of
@@ -38,6 +39,7 @@ from g3p.models.predictions import predict_rows, predictions, top_of
 from g3p.models.storage import load_model, save_model
 from g3p.records import replace
 from g3p.rules.conditions import Rule
+from g3p.tasks.task import checked_labels
 
 METHODS = {"quickdd": dd.QuickDD, "maxdd": dd.MaxDD, "emdd": dd.EMDD, "pwdd": dd.PWDD}
 
@@ -167,8 +169,15 @@ class Learner(ClassifierMixin, Estimator, ClassFitter):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. If the classes were cut from a number, `y` may hold the numbers."""
         warn_of_training_ids(self._cases, X)
-        labels = as_classes(np.asarray(by_id(X, y)), self._fitted().classes[-1])
-        return super().score(X, labels, by_id(X, sample_weight))
+        model, bags = self._fitted(), self._conformed(X)
+        codes, labels = factorize(as_classes(checked_labels(y, bags), model.classes[-1]))
+        known = [find_label(each, model.classes) for each in labels.tolist()]  # a fold may lack a class
+        if known[1:] and known.count(None) == len(known):
+            raise DataError(
+                f"The labels are {listing(labels.tolist())}, but the classes {listing(model.classes)}."
+            )
+        right = np.array(known, object)[codes] == np.array(model.classes, object)[model.decide(bags)]
+        return float(np.average(right, weights=by_id(bags, sample_weight)))
 
     @available_if(lambda self: not self.as_rule)
     def predict_proba(self, X: Any) -> Floats:
@@ -394,13 +403,10 @@ def concept_learner(
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator in a `model.json`, the run folder around one, or a card's text. No code is run."""
     model = load_model(path)
-    kinds: Any = {
-        RuleModel: RuleClassifier,
-        ScorecardModel: ScorecardClassifier,
-        NumericCardModel: ScorecardRegressor,
-    }
-    of_concepts = model.origin.learner == ConceptClassifier.__name__  # which may have given a rule
-    kind = ConceptClassifier if of_concepts else kinds.get(type(members_of(model)[0]), ConceptClassifier)
+    first, of_concepts = members_of(model)[0], model.origin.learner == ConceptClassifier.__name__
+    kind: Any = ScorecardClassifier if model.classes else ScorecardRegressor
+    if not isinstance(first, CardModel):
+        kind = RuleClassifier if isinstance(first, RuleModel) and not of_concepts else ConceptClassifier
     # A card's text has no settings for its classes, and its constraints mean nothing without them.
     typed = {"positive": model.classes[1]} if len(model.classes) == 2 and not model.origin.learner else {}
     return _built(kind, {**model.origin.settings, **typed})._with(model)

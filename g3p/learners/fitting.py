@@ -25,10 +25,9 @@ from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Rule
 from g3p.tasks import classifier_task
-from g3p.tasks.classification import case_weights, checked_classes
 from g3p.tasks.multiclass import Multiclass, combined
 from g3p.tasks.numeric import Numeric
-from g3p.tasks.task import checked_labels, checked_weights
+from g3p.tasks.task import case_weights, checked_classes, checked_labels, checked_weights
 
 _PACKAGES = ("g3p", "deap", "numpy", "numba", "scikit-learn", "pandas")
 

@@ -135,7 +135,6 @@ class ClassTally(Record):
     squares: Confusion  # the sums of the squared weights, which give the effective numbers of cases
     rankings: tuple[Ranking, ...]  # of each class by its probability; empty if the model gives none
     leanings: tuple[Counts, ...]  # for the test against guessing, of each class that is told from the rest
-    totals: Ranking | None = None  # of the positive class by a card's points
 
     @staticmethod
     def of(

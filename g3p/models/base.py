@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from g3p.rules.conditions import Rule
 from g3p.rules.values import Use
 
 Change = Callable[[Any], Any]  # of a condition, or of the value that a card cuts into bands
+Respected = Literal["increasing", "decreasing", "special", "class_weight"]
 
-_RESPECTED = ("increasing", "decreasing", "special", "class_weight")
 _MAX_WIDTH = 10_000_000
 _TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
 _TIME_OPTIONS = ("time", "as_of", "as_of_time", "date_order", "time_zone")
@@ -40,7 +40,7 @@ class Origin(Record):
     @property
     def respected(self) -> dict[str, Any]:
         """The settings that any later fit of the same model must keep to."""
-        return {name: self.settings[name] for name in _RESPECTED if self.settings.get(name) is not None}
+        return {name: x for name in get_args(Respected) if (x := self.settings.get(name)) is not None}
 
     def fault(self) -> str | None:
         texts = _TEXT_OPTIONS + _TIME_OPTIONS

@@ -13,12 +13,13 @@ from msgspec.structs import astuple
 from g3p.arrays import pd
 from g3p.data.columns import Column
 from g3p.errors import counted
+from g3p.models.base import Respected
 from g3p.models.card_model import AnyCard, NumericCardModel, ScorecardModel
 from g3p.models.model import Model, members_of
 from g3p.models.variables import Band, Points, Variable
 from g3p.models.wording import Table, aligned, amount, class_text, figures_text, percent, unit
 from g3p.records import Record, encode, replace
-from g3p.rules.printing import label_text, name_text, number_text, visible
+from g3p.rules.printing import label_text, name_text, number_text
 
 REST = "the rest"
 _WEIGHTED = (
@@ -36,7 +37,7 @@ class DataLine(Record, omit_defaults=True):
     tabular: bool | None = None
     reading: dict[str, Any] = {}  # noqa: RUF012  # msgspec copies it
     columns: tuple[str | Column, ...] = ()  # a bare name is a column of numbers
-    respected: dict[str, Any] | None = None  # None: the release that wrote the card did not record it
+    respected: dict[Respected, Any] | None = None  # None: the release that wrote it did not record them
     usual_cutoff: int | None = None  # any other is the user's choice
     picked: tuple[int, dict[str, float]] | None = None
     question: str = ""
@@ -213,12 +214,13 @@ def _rows(card: AnyCard) -> Iterator[tuple[str, ...]]:
             yield *said, *figures
 
 
-def data_line(model: Model) -> str:
+def data_of(model: Model) -> Any:
+    """Its `DataLine`, as JSON."""
     schema = (replace(each, profile=None) for each in model.schema)
     columns = tuple(each.name if each == Column(each.name) else each for each in schema)
     origin, cutoffs = model.origin, (getattr(model, name, None) for name in ("usual_cutoff", "picked"))
     data: Any = model.tabular, dict(origin.reading), columns, origin.respected, *cutoffs, origin.question
-    return f"Data: {visible(json.dumps(encode(DataLine(*data)), ensure_ascii=False))}"
+    return encode(DataLine(*data))
 
 
 def check(model: Model) -> str:

@@ -16,7 +16,7 @@ import msgspec
 from g3p.errors import G3PError, ModelError, warn
 from g3p.files import write_text
 from g3p.models.card_model import AnyCard
-from g3p.models.card_text import data_line, is_card, paragraphs
+from g3p.models.card_text import data_of, is_card, paragraphs
 from g3p.models.model import Model, members_of
 from g3p.records import Document, Format, decode, encode
 
@@ -64,14 +64,16 @@ def _says(file: Path, model: Model) -> bool:
     text = file.read_text("utf-8-sig", errors="replace")
     if "# Scorecard for " in text and not is_card(text):  # release 1.0 wrote a card as comments
         return True
-    if '"respected":' in text and data_line(model) not in text:  # earlier releases wrote another line
-        return False
-    if _words(text) == (said := _words(_statements(model))):  # which spares the wait for the parser
-        return True
-    from g3p.models.card_parser import parse_card
-    from g3p.rules.parsing import parse_rule
+    said = _words(_statements(model))
+    with suppress(ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+        data = re.search(r'(?m)^Data:(.*"respected":.*)', text)  # earlier releases wrote another line
+        if data and json.loads(data[1]) != data_of(model):
+            return False
+        if _words(text) == said:  # which spares the wait for the parser
+            return True
+        from g3p.models.card_parser import parse_card
+        from g3p.rules.parsing import parse_rule
 
-    with suppress(G3PError), warnings.catch_warnings(action="ignore"):
         rules = (str(parse_rule(each)) for each in re.split(r"(?m)^(?=IF )", text) if _words(each))
         return _words(_statements(parse_card(text)) if is_card(text) else "\n".join(rules)) == said
     return False

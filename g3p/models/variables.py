@@ -129,8 +129,8 @@ class Variable(Record, omit_defaults=True):
         for band, text in enumerate(self._ranges()):
             parts[band].append(text)
         for each, band in self.listed:
-            text = _category_text(each) if isinstance(each, str) else threshold_text(self.subject, each)
-            parts[band].append(text)
+            text = category_text(each) if isinstance(each, str) else threshold_text(self.subject, each)
+            parts[band].append(f'"{text}"' if text.lower() in (MISSING, "or") else text)
         if not self.is_count:
             parts[self.missing].append("no rows" if missing_without_rows(self.subject) else MISSING)
         return [", or ".join(filter(None, [", ".join(most), last])) for *most, last in parts]
@@ -204,7 +204,3 @@ def missing_without_rows(value: Value) -> Aggregate | None:
 def decimals_of(*numbers: float) -> int:
     """The decimal places that it takes to write them all."""
     return max([0, *(-int(Decimal(repr(float(each))).normalize().as_tuple().exponent) for each in numbers)])
-
-
-def _category_text(category: str) -> str:
-    return f'"{category}"' if category.lower() in (MISSING, "or") else category_text(category)

@@ -23,7 +23,7 @@ def task_of_labels(y: Array) -> Task:
     return _with_classes(() if is_numeric(y) else tuple(factorize(y)[1].tolist()))
 
 
-def classifier_task(bags: Bags, labels: Array, positive: Label | None) -> Binary | Multiclass:
+def classifier_task(bags: Bags, labels: Array, positive: Label | None) -> Binary:
     """The positive one of two classes is the one given, or else the one that `read` settled on."""
     if len(classes := np.unique(labels).tolist()) > 2:
         if positive is not None:

@@ -10,15 +10,16 @@ from g3p.metrics.tallies import ClassTally
 from g3p.models.base import ScoringModel
 from g3p.models.model import OneVsRestModel
 from g3p.tasks.binary import Binary
-from g3p.tasks.classification import Classification
 from g3p.tasks.task import Labelled
 
 
-class Multiclass(Classification):
+class Multiclass(Binary):
+    """Labels are encoded, and learners compared, as for two classes."""
+
     def tally(self, model: Any, cases: Labelled) -> ClassTally:
         """The model is the whole one, or the member for one class."""
         if not isinstance(model, OneVsRestModel):
-            return Binary(model.classes).tally(model, cases)
+            return super().tally(model, cases)
         places = np.array([self.classes.index(label) for label in model.classes])  # a fold has its own order
         predicted, given = places[model.decide(cases.bags)], model.probabilities(cases.bags)
         chances = None if given is None else given[:, places.argsort()]

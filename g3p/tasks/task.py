@@ -1,4 +1,4 @@
-"""The interface of a task and of its loss, and cases with their labels."""
+"""The interface of a task and of its loss, and cases with their labels and weights."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -10,13 +10,16 @@ import numpy as np
 from g3p.arrays import Array, Floats, Integers, Mask
 from g3p.data.bags import Bags, Label
 from g3p.data.ids import by_id, entities
+from g3p.data.labels import as_classes, is_numeric
 from g3p.data.stored import factorize
-from g3p.errors import DataError
+from g3p.errors import DataError, G3PError
 from g3p.metrics.tallies import Tally
 from g3p.models.model import Model
 from g3p.models.predictions import Known, KnownValue
 from g3p.models.variables import Variable
 from g3p.records import replace
+
+MANY_CLASSES, FEW_CASES = 50, 5  # each class takes a whole fit, and so few cases teach nothing
 
 
 @dataclass(frozen=True)
@@ -134,6 +137,59 @@ def checked_weights(sample_weight: Any, bags: Bags) -> Floats:
     if not weights.any():
         raise DataError("Every weight is zero.")
     return weights
+
+
+def checked_classes(y: Any, bags: Bags, positive: Any = None) -> Array:
+    """The class of each training case. A `positive` such as ">=8" makes two classes of numbers."""
+    labels = as_classes(checked_labels(y, bags), positive)
+    codes, classes = factorize(labels)
+    may_be_codes = len(classes) <= 2 or not bags.numeric_label
+    if is_numeric(labels) and not (may_be_codes and all(each.is_integer() for each in classes.tolist())):
+        cut = f">={np.median(labels):.3g}"
+        raise DataError(
+            f"The label is a continuous number, from {labels.min():g} to {labels.max():g}, and this learner "
+            "needs classes. To predict the number, use g3p scorecard, or ScorecardRegressor. To make two "
+            f"classes of it, give a cut such as --positive '{cut}', or positive=\"{cut}\". If its values are "
+            "classes, name the label with --nominal."
+        )
+    if labels.dtype.kind not in "biufU" and not all(isinstance(each, str) for each in classes):
+        raise DataError("Unknown label type. Labels must be classes: texts or whole numbers.")
+    if len(classes) > MANY_CLASSES and np.median(np.bincount(codes)) < FEW_CASES:
+        raise DataError(
+            f"The label has {len(classes):,} classes, most of them with fewer than {FEW_CASES} cases, as an "
+            "id or free text would. Name the label with --label, or merge its classes."
+        )
+    return labels
+
+
+def case_weights(labels: Array, weights: Floats, class_weight: Any) -> Floats:
+    """Each case's own weight times that of its class. At least two classes are left with some weight."""
+    classes, places = np.unique(labels, return_inverse=True)
+    by_class = _class_weights(classes, np.bincount(places, weights), class_weight)
+    if (
+        not ((by_class >= 0) & np.isfinite(by_class)).all()
+        or not (weights := weights * by_class[places]).any()
+    ):
+        raise DataError("Class weights must be finite and not negative, and not every one can be zero.")
+    if len(left := np.unique(labels[weights > 0]).tolist()) < 2:
+        raise DataError(f"The training cases have only one class, {left[0]!r}, and learning needs two.")
+    return weights
+
+
+def _class_weights(classes: Array, totals: Array, class_weight: Any) -> Floats:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if class_weight == "balanced":
+        return 1 / np.where(totals > 0, totals, 1)
+    if not isinstance(class_weight, dict):
+        raise G3PError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    # By text, since the command line and model.json have no other kind of key.
+    given, names = {str(label): weight for label, weight in class_weight.items()}, list(map(str, classes))
+    weights = [class_weight.get(label, given.get(str(label))) for label in classes.tolist()]
+    if None in weights and sum(weight is not None for weight in weights) < len(given):
+        stray = next(label for label in given if label not in names)
+        raise G3PError(f"class_weight names {stray!r}, but the classes are {', '.join(names)}.")
+    return np.array([1 if weight is None else weight for weight in weights], dtype=float)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ import json
 import warnings
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import g3p
 from g3p.errors import G3PWarning
 from g3p.export.formats import export
 from g3p.metrics.tallies import HeldOut
@@ -113,3 +115,26 @@ def test_an_edit_to_a_released_card_text_is_noticed():
         parse_card(text)
     with pytest.warns(G3PWarning, match="has been edited"):
         parse_card(text.replace("IF MEAN OF", "IF SUM OF", 1))
+
+
+CARD = "Scorecard for ill, against well\n+2 IF x > 1\nLog-odds: -1 + 1 x total\n"
+
+
+def test_a_misspelt_constraint_in_a_text_is_not_dropped():
+    with pytest.raises(g3p.RuleError, match=r"Line 4: .*'increase'"):
+        parse_card(CARD + 'Data: {"respected": {"increase": ["x"]}}')
+
+
+def test_an_estimator_scores_labels_in_any_spelling_and_refuses_those_of_another_job(tmp_path):
+    (tmp_path / "card.txt").write_text(CARD)
+    card, X = g3p.load(tmp_path / "card.txt"), pd.DataFrame({"x": [0, 0, 2, 2]})
+    assert card.score(X, ["WELL", "unseen", "ILL", "ILL"]) == 0.75
+    with pytest.raises(g3p.DataError, match="the classes"):
+        card.score(X, ["no", "no", "yes", "yes"])
+
+
+def test_a_folder_opens_whose_pick_was_given_in_whole_numbers(tmp_path):
+    (tmp_path / "card.txt").write_text(CARD)
+    (card := g3p.load(tmp_path / "card.txt").pick(cost_fn=5)).save(tmp_path)
+    (tmp_path / "rules.txt").write_text(card.export(), "utf-8")
+    assert g3p.load(tmp_path).model_ == card.model_
