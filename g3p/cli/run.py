@@ -14,18 +14,16 @@ import click
 
 from g3p.cli.options import Reading, Splitting
 from g3p.cli.progress import Interruption, interruptible, progress_bar
-from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, RULES, SIZES, run_folder
+from g3p.cli.run_folder import FIGURES, FRONT, MODEL, PARETO, REPORT, SIZES, run_folder, texts_of
 from g3p.cli.terminal import print_json, print_result
 from g3p.data.bags import Examples
 from g3p.data.passwords import without_password
 from g3p.errors import G3PError, notice, warn
 from g3p.evaluation.cross_validation import FoldFits
-from g3p.export.documents import to_text
-from g3p.export.spreadsheet import safe_csv
 from g3p.files import write_text
 from g3p.large.budget import Budget
 from g3p.large.sample import announce, in_proportion, sample_in_memory, sample_of_parts
-from g3p.models.front import front_columns, parse_pick, pick_by_text
+from g3p.models.front import parse_pick, pick_by_text
 from g3p.models.model import members_of
 from g3p.models.storage import save_model
 from g3p.parallel import beside, run_all
@@ -207,9 +205,8 @@ class Run:
             plots[title] = partial(draw_size, each, front) if front else partial(plot_front, each)
         saved = self._painter.start(save_grid, plots, folder / str(self._plot)) if plots else None
         save_model(model, folder / MODEL)
-        write_text(folder / RULES, to_text(model))
-        if members:
-            write_text(folder / FRONT, safe_csv(front_columns(model)))
+        for name, text in texts_of(model).items():
+            write_text(folder / name, text)
         command = shlex.join(["g3p", *map(without_password, sys.argv[1:])])
         facts = {"Data": visible(self.data or "the bundled Musk1"), "Command": visible(command)}
         write_text(folder / REPORT, page_html(results, facts, self._painter))

@@ -9,7 +9,10 @@ from pathlib import Path
 
 from g3p.errors import G3PError, ModelError, notice
 from g3p.export.documents import to_text
+from g3p.export.spreadsheet import safe_csv
 from g3p.files import check_replaceable, free_name, is_ours, keep_earlier
+from g3p.models.front import front_columns
+from g3p.models.model import Model, members_of
 from g3p.models.storage import load_model, was_edited
 
 MODEL, RULES, REPORT = "model.json", "rules.txt", "report.html"
@@ -103,14 +106,24 @@ def _lock(folder: Path, stack: ExitStack) -> None:
                 raise G3PError(f"Another run is writing to {folder}. Choose another --out.") from None
 
 
+def texts_of(model: Model) -> dict[str, str]:
+    """The files that follow from the model alone, by name."""
+    front = {FRONT: safe_csv(front_columns(model))} if members_of(model)[0].candidates else {}
+    return {RULES: to_text(model), **front}
+
+
 def _results(folder: Path) -> list[Path]:
-    """The files that a run wrote there, its model first. Anything else is the user's."""
-    files = [folder / name for name in (MODEL, REPORT, FRONT, PARETO, SIZES)]
+    """The files that a run wrote there, its model first. Anything else, or anything edited, is the user's."""
+    files = [folder / name for name in (REPORT, PARETO, SIZES)]
     inner = (file for name in (FIGURES, CHECKPOINT) for file in sorted((folder / name).glob("*")))
     found = [file for file in (*files, *inner, *folder.glob(".*.g3p.*")) if is_ours(file)]
     if was_edited(folder / MODEL):
-        return [file for file in found if file != folder / MODEL]
-    return [*found, folder / RULES] if _is_as_written(folder) else found
+        return found
+    with suppress(ModelError):
+        for name, text in texts_of(load_model(folder / MODEL)).items():
+            if (file := folder / name).is_file() and file.read_bytes() == text.encode():
+                found.append(file)
+    return [folder / MODEL, *found]
 
 
 def _stopped_search(folder: Path) -> bool:
@@ -119,14 +132,6 @@ def _stopped_search(folder: Path) -> bool:
         return load_model(folder / MODEL).origin.interrupted and (folder / CHECKPOINT).exists()
     except ModelError:
         return not (folder / MODEL).exists()
-
-
-def _is_as_written(folder: Path) -> bool:
-    """Whether rules.txt is the text of the model beside it, with not even a comment added."""
-    try:
-        return (folder / RULES).read_text("utf-8") == to_text(load_model(folder / MODEL))
-    except (OSError, ValueError):
-        return False
 
 
 def _clear(folder: Path, files: list[Path]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from g3p.arrays import Array, Integers, Mask, pd
 from g3p.data.bags import Bags
 from g3p.data.columns import NO_TIME
-from g3p.data.ids import entities
+from g3p.data.ids import by_id, entities
 from g3p.data.options import LABEL_END
 from g3p.data.stored import factorize
 from g3p.data.times import ticks_on
@@ -103,7 +103,7 @@ class EntityKFold:
     def split(self, X: Bags, y: Any = None, groups: Any = None) -> Iterator[tuple[Codes, Codes]]:
         if not isinstance(X, Bags):
             raise DataError("EntityKFold takes the ids from Bags, which g3p.read gives.")
-        labels = np.zeros(len(X), bool) if y is None else np.asarray(y)
+        labels, groups = _by_position(X, y), by_id(X, groups)
         strata = (task := task_of_labels(labels)).strata(task.encode(labels))
         for split in make_splits(strata, folds=self.n_splits, seed=self.random_state, bags=X, groups=groups):
             yield split.train, split.test
@@ -126,8 +126,15 @@ class TimeSplit:
     def split(self, X: Bags, y: Any = None, groups: Any = None) -> Iterator[tuple[Codes, Codes]]:
         if self.n_splits < 1:
             raise G3PError(f"n_splits must be 1 or more, not {self.n_splits}.")
+        _by_position(X, y)
         for train, test in _periods(X, np.arange(self.n_splits, 0, -1) / (self.n_splits + 1)):
             yield np.flatnonzero(train), np.flatnonzero(test)
+
+
+def _by_position(bags: Bags, y: Any) -> Array:
+    if by_id(bags, y) is not y:
+        raise DataError("scikit-learn takes labels by position, and these are by id. Pass y.loc[bags.ids].")
+    return np.zeros(len(bags), bool) if y is None else np.asarray(y)
 
 
 def units_of(ids: Array, groups: Any) -> tuple[Codes, str]:

@@ -156,10 +156,12 @@ def test_an_unknown_figure_in_an_earlier_runs_folder_is_kept(earlier, evolve):
     assert names(earlier / "report-figures") == {"thresholds-1.svg"}
 
 
-def test_rules_that_were_edited_are_kept(earlier, evolve):
-    (earlier / "rules.txt").write_text("IF SOME row HAS heat > 1")
+@pytest.mark.parametrize("name", ["rules.txt", "front.csv"])
+def test_a_text_that_was_edited_is_kept(earlier, evolve, name):
+    (earlier / name).write_bytes(edited := (earlier / name).read_bytes() + b"# Checked with the lab.\n")
     assert "is kept in" in evolve()
-    assert (earlier / "rules-earlier.txt").read_text() == "IF SOME row HAS heat > 1"
+    assert names(earlier) - EVOLVED == {kept := name.replace(".", "-earlier.")}
+    assert (earlier / kept).read_bytes() == edited
 
 
 def test_cv_and_report_run_again_into_their_own_files(data, finished, tmp_path):

@@ -78,3 +78,14 @@ def test_scoring_on_other_cases_of_the_training_ids_draws_a_warning(recwarn):
         cross_val_score(learner, bags, y, cv=KFold(2, shuffle=True, random_state=0))
     with pytest.warns(g3p.G3PWarning, match="ids that were in training"):
         g3p.score(learner.fit(bags[::2], y[::2]), bags[1::2], y[1::2])
+
+
+def test_what_is_indexed_by_id_is_never_taken_by_position():
+    bags, y = read(CASES.drop_duplicates("id").assign(as_of=np.resize(MONTHS, 60)))
+    by_id = pd.DataFrame({"y": y, "site": bags.ids // 10}, pd.Index(bags.ids, name="id"))
+    shuffled = by_id.sample(frac=1, random_state=0)
+    for train, test in g3p.EntityKFold(3).split(bags, by_id.y, shuffled.site):
+        assert not set(bags.ids[train] // 10) & set(bags.ids[test] // 10)
+    for splitter in g3p.EntityKFold(3), g3p.TimeSplit(2):
+        with pytest.raises(g3p.DataError, match="takes labels by position"):
+            list(splitter.split(bags, shuffled.y))
