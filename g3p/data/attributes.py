@@ -92,7 +92,7 @@ class Attributes:
 
     def _as_id(self, raw: RawColumn, kind: str) -> Typed | str:
         """One with many values can only be counted, which takes rows and values that repeat among them."""
-        count = len(raw.text.categories if raw.integers is None else factorize(raw.integers)[1])
+        count = len(factorize(raw.values)[1] if isinstance(raw.values, np.ndarray) else raw.text.categories)
         many = count > MANY_KEYS or kind == "identifier"
         unique = kind in ("id", "own key") and count >= NEARLY_ALL * max(len(self.owners.codes), ENOUGH_ROWS)
         if unique or (many and self.rows_of is None):

@@ -33,13 +33,13 @@ REASONS = {
 def key_text(raw: RawColumn) -> Text:
     """`NA` and `NULL` are missing among numbers, but `NA` may well be a key among words."""
     numbers = all(map(meaning.is_number, raw.filled.categories[:100]))
-    return raw.filled if numbers else raw.without_missing(raw.text, {"NULL", "\\N"})
+    return raw.filled if numbers else raw.text.without({"NULL", "\\N"})
 
 
 def read_ids(raw: RawColumn) -> tuple[Array, Array]:
     """Each row's place among the distinct ids, or -1; and those ids."""
-    if raw.integers is not None and not raw.spelling.missing:
-        return factorize(raw.integers)
+    if raw.stored_as == "integers" and not raw.spelling.missing:
+        return factorize(np.asarray(raw.values))
     text = key_text(raw)
     if _AS_FLOAT.search(" ".join(text.categories)):
         if rounded := next(filter(_ROUNDED.fullmatch, text.categories), None):

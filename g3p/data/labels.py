@@ -200,7 +200,7 @@ def _without_missing(raw: RawColumn, known: Sequence[Label] | None, kind: Kind |
                 return text
             cure = f"Give --missing NA if it means no label, or --nominal {raw.name!r} if it is a class."
             raise raw.error(text, text.categories.index("NA"), f"which is ambiguous. {cure}")
-    return raw.without_missing(text, markers)
+    return text.without(markers)
 
 
 def _merge_spellings(text: Text) -> Text:

@@ -18,7 +18,7 @@ MISSING_NUMBERS = frozenset(
     spelling
     for marker in ("", "?", "-", "--", "–", "—", ".", "NA", "N/A", "#N/A", "<NA>", "NaN", "Null", "None")
     for spelling in (marker, marker.lower(), marker.upper())
-) | {"NaT", "#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
+) | {"NaT", "\\N", "#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
 OTHER_MARK = {".": ",", ",": "."}
 
 _UNIT = re.compile(r"[%$€£¥]")

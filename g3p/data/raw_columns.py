@@ -1,7 +1,7 @@
 """Reading one column of a table as numbers, categories or text."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -54,11 +54,6 @@ class RawColumn:
             return _ARRAYS[self.values.dtype.kind]
         return "dates" if isinstance(self.values, Dates) else self.values.kind
 
-    @property
-    def integers(self) -> Any:
-        """Its array, if it is stored as whole numbers with none missing; and otherwise None."""
-        return self.values if self.stored_as == "integers" else None
-
     @cached_property
     def text(self) -> Text:
         """`NA` and its like are categories here. An empty value is missing, and so is an undeclared `?`."""
@@ -67,7 +62,7 @@ class RawColumn:
     @cached_property
     def filled(self) -> Text:
         """Its text, without what means a missing value among numbers or dates."""
-        return self.without_missing(self.text)
+        return self.text.without(meaning.MISSING_NUMBERS)
 
     @cached_property
     def holds_durations(self) -> bool:
@@ -92,12 +87,8 @@ class RawColumn:
 
     def as_mixed(self, kind: Kind) -> tuple[Column, Array]:
         """Its plain numbers, with all else missing; or all its values as categories."""
-        if kind == "number":
-            plain = [each if meaning.is_plain_number(each, ".") else "nan" for each in self.text.categories]
-            numbers = np.nan_to_num(np.array(plain, float), nan=np.nan, posinf=np.nan, neginf=np.nan)
-            column, values = self.stored(self._checked(self.text.spread(numbers, np.nan)), kind)
-        else:
-            column, values = self.as_kind(kind)
+        readings = kind == "number" and isinstance(self.values, Text)
+        column, values = self.stored(self._readings(), kind) if readings else self.as_kind(kind)
         return replace(column, name=self.name + WORDS * (kind != "number"), mixed=True), values
 
     def is_mixed(self) -> bool:
@@ -108,7 +99,7 @@ class RawColumn:
         if self.stored_as != "words" or not any(map(meaning.is_number, self.filled.sample())):
             return False
         counts = dict(zip(self.filled.categories, self.filled.counts().tolist(), strict=True))
-        numbers = [each for each in counts if meaning.is_plain_number(each, ".")]
+        numbers = [each for each in counts if meaning.is_plain_number(each.replace(",", "."), ".")]
         words = [each for each in counts if not re.search(r"\d", each)]
         readings, wordy, rows = (sum(counts[each] for each in some) for some in (numbers, words, counts))
         varied = len(words) > 2 and len(numbers) > FEW_CATEGORIES
@@ -140,16 +131,12 @@ class RawColumn:
         if kind == "objects":
             problem = "Each value of an argument must be a string or a number"
             raise ValueTypeError(f"{problem}, but column {self.name!r} also holds lists or records.")
-        long = kind == "integers" and (np.abs(self.integers) >= 9 * 10**15).any()  # these may be codes
+        long = kind == "integers" and (np.abs(np.asarray(self.values)) >= 9 * 10**15).any()  # maybe codes
         if self.holds_durations or kind == "floats" or (kind == "integers" and not long):
             return self.as_numbers()
         if (long or kind == "words") and (self._unit_word() or self._is_numeric(self.witnessed().filled)):
             return self.as_numbers()
         return self.text
-
-    def without_missing(self, text: Text, markers: Collection[str] = meaning.MISSING_NUMBERS) -> Text:
-        found = set(markers).intersection(text.categories)
-        return text.renamed([None if each in found else each for each in text.categories]) if found else text
 
     def error(self, text: Text, category: int, problem: str) -> DataError:
         row = text.first_row(category)
@@ -188,12 +175,23 @@ class RawColumn:
             raise self.error(text, seconds.index(None), "which is not a duration. Name it with --missing.")
         return text.spread(np.array(seconds, np.float64), np.nan)
 
+    def _readings(self) -> Floats:
+        """The plain numbers among words, which SQL can read too."""
+        text, mark = self.text, self._decimal_mark(self.text)
+        self.spelling, other = replace(self.spelling, decimal=mark), meaning.OTHER_MARK[mark]
+        for place, each in enumerate(text.categories):
+            if other in each and meaning.is_number(each) and not meaning.unit_of(each):
+                raise self.error(text, place, f"but numbers among words must be plain, as in 1234{mark}5.")
+        plain = [each if meaning.is_plain_number(each, mark) else "nan" for each in text.categories]
+        numbers = np.array([each.replace(mark, ".") for each in plain], float)
+        return self._checked(text.spread(np.where(np.isinf(numbers), np.nan, numbers), np.nan))
+
     def _parsed(self) -> Floats:
         text, word = self.filled, self._unit_word()
         if self.known or self.stored_as == "truths":
             text = text.renamed([meaning.TRUTH_NUMBERS.get(each.lower(), each) for each in text.categories])
         text = text.renamed([each.removesuffix(word).rstrip() or each for each in text.categories])
-        mark: Any = self._decimal_mark(text)
+        mark = self._decimal_mark(text)
         if None in (numbers := [meaning.parse_number(category, mark) for category in text.categories]):
             problem = "which is not a number. Mend the value, or name it with --missing"
             if meaning.is_number(text.categories[stray := numbers.index(None)]):
@@ -208,7 +206,7 @@ class RawColumn:
         self.spelling = replace(self.spelling, decimal=mark, plain=plain and not word, unit=unit)
         return text.spread(np.array(numbers, np.float64), np.nan)
 
-    def _decimal_mark(self, text: Text) -> str:
+    def _decimal_mark(self, text: Text) -> Any:
         others = self.witnessed().filled.categories if self.name in self.table.witnessed else ()
         settled = self.options.decimal or self.table.layout.get("decimal")
         mark = str(settled or meaning.decimal_mark([*text.categories, *others]) or self._likely_mark(text))

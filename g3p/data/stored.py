@@ -62,6 +62,11 @@ class Text(Record):
         places, categories = factorize(np.array(names, object))
         return Text(np.append(places, np.int32(MISSING_CATEGORY))[self.codes], categories.tolist(), self.kind)
 
+    def without(self, markers: Collection[str]) -> "Text":
+        """With some categories missing."""
+        found = set(markers).intersection(self.categories)
+        return self.renamed([None if each in found else each for each in self.categories]) if found else self
+
     def sorted(self) -> tuple[Array, tuple[str, ...]]:
         """The codes, with the categories in order, so that the order of rows leaves no trace in the codes."""
         order = sorted(range(len(self.categories)), key=self.categories.__getitem__)
@@ -130,7 +135,9 @@ def joined_time(columns: Sequence[Stored]) -> Text:
     whole, *others = (Text.of(each, MISSING_NUMBERS) for each in columns)
     whole = whole.renamed([each.removesuffix(" 00:00:00") for each in whole.categories])  # a typed day
     for mark, other in zip("-- ::" if len(others) > 1 else " ", others, strict=False):
-        ends = ["", *(mark + each.removeprefix("0 days ") for each in other.categories)]
+        longest = max(map(len, other.categories), default=0)  # as a number, the time 0005 has lost its zeros
+        digits = longest + longest % 2 if all(map(str.isdecimal, other.categories)) else 0
+        ends = ["", *(mark + each.removeprefix("0 days ").zfill(digits) for each in other.categories)]
         codes, pairs = factorize(whole.codes.astype(np.int64) * len(ends) + other.codes + 1)
         places = (divmod(pair, len(ends)) for pair in pairs.tolist())
         names = [None if start < 0 else whole.categories[start] + ends[end] for start, end in places]
@@ -180,7 +187,7 @@ def to_arrow(numbers: Array) -> pa.Array:
 
 def arrow_text(values: Collection[str]) -> pa.Array:
     """What `pyarrow.array` would give."""
-    encoded = [each.encode() for each in values]
+    encoded = [each.encode(errors="backslashreplace") for each in values]
     ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
 
@@ -224,8 +231,10 @@ def _of_series(series: Any, as_text: bool) -> Stored:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return _coded(series.cat.codes.to_numpy(), series.cat.categories.tolist(), "categories")[:]
     if isinstance(series.dtype, pd.PeriodDtype):
+        # A period of any other length, such as an hour, stands at its end, since only then is it over.
         precision = _PERIODS.get(series.array.freqstr.partition("-")[0], "instant")
-        return Dates(series.dt.start_time.to_numpy("M8[us]").view(np.int64), precision=precision)
+        moments = series.dt.end_time if precision == "instant" else series.dt.start_time
+        return Dates(moments.to_numpy("M8[us]").view(np.int64), precision=precision)
     is_text = series.dtype == object and pd.api.types.infer_dtype(series) == "string"
     with suppress(UnicodeEncodeError):
         series = series.astype("string") if is_text else series.infer_objects()

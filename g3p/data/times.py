@@ -174,7 +174,7 @@ def holds_dates(raw: RawColumn) -> bool:
     named = _DATE_NAME.search(raw.name) or re.search(r"(?i)month|period|yyyymm", raw.name)
     if not named and _has_small_numbers(raw):
         return False
-    text = raw.without_missing(raw.filled, _markers(raw))
+    text = raw.filled.without(_markers(raw))
     if not all(map(meaning.is_number, some := text.sample())):
         dates = sum(DATE.fullmatch(each) is not None for each in some)
         serials = sum(parse_date(each, None) is not None for each in filter(meaning.is_number, some))

@@ -324,7 +324,8 @@ class Query:
     def _read(self, column: Column, stored: str) -> str:
         dialect, kind = self.dialect, self._kind(column)
         if column.mixed and column.kind == "number":
-            return dialect.sql(dialect.try_number, stored)
+            commas = column.spelling.decimal == ","
+            return dialect.sql(dialect.try_number, f"REPLACE({stored}, ',', '.')" if commas else stored)
         # SQLite lets text into any column, and takes it to be above every number.
         if was_interpreted(column) or (dialect.syntax == "sqlite" and kind in ("number", "float32")):
             stored = dialect.checked(stored, kind, self._type(column))

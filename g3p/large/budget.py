@@ -4,7 +4,6 @@ import importlib.util
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from functools import partial
 from typing import Any
 
 from dd import memory_limit
@@ -80,12 +79,20 @@ class Workers:
         self, name: str, work: Callable[[Any], Any], tasks: Sequence[Any], told: Held | None = None
     ) -> Iterator[Any]:
         """The results, in order. What the tasks have to say is added up in `told`, if that is wanted."""
+        import pyarrow as pa
+
         from g3p.parallel import cores, local_cluster, run_all
+
+        def quietly(task: Any) -> tuple[Any, Held]:
+            with muted(), holding() as held:
+                result = work(task)
+            pa.default_memory_pool().release_unused()
+            return result, held
 
         room = self.budget.memory // (_WORKER_BYTES + _PARTS_IN_HAND * self.budget.part)
         workers = max(min(cores(self.budget.jobs), room), 1)
         self._address = self._address or self._cluster.enter_context(local_cluster(workers))
-        early, running = dict[int, Any](), run_all(partial(_quietly, work), tasks, scheduler=self._address)
+        early, running = dict[int, Any](), run_all(quietly, tasks, scheduler=self._address)
         with closing(running), self._bar(name) as progress:
             for place in range(len(tasks)):
                 while place not in early:
@@ -98,12 +105,3 @@ class Workers:
     def close(self) -> None:
         self._cluster.close()
         self._address = self.budget.scheduler
-
-
-def _quietly(work: Callable[[Any], Any], task: Any) -> tuple[Any, Held]:
-    import pyarrow as pa
-
-    with muted(), holding() as held:
-        result = work(task)
-    pa.default_memory_pool().release_unused()
-    return result, held

@@ -18,7 +18,7 @@ from g3p.data.bags import Bags
 from g3p.data.ids import entities
 from g3p.data.reading import Understood, read_like
 from g3p.data.roles import Training
-from g3p.errors import Held, notice, release
+from g3p.errors import Findings, Held, notice, release
 from g3p.evaluation.cross_validation import Choice, Folds
 from g3p.large.budget import Workers
 from g3p.large.parts import Hashes, Parts, among, hashed
@@ -45,6 +45,11 @@ def strata_of(y: Array) -> Counter[str]:
     for label, size in task.class_sizes(task.encode(y)).items():
         counts[label_key(label)] += size
     return counts or Counter({_ALL: len(y)})
+
+
+def strata_of_parts(parts: Parts, workers: Workers, told: Held | None = None) -> Counter[str]:
+    counts = workers.run("Counting", lambda part: strata_of(parts.labels(part)[1]), parts.all, told)
+    return sum(counts, Counter[str]())
 
 
 def is_plentiful(strata: Mapping[str, int]) -> bool:
@@ -109,11 +114,15 @@ def sample_in_memory(bags: Bags, y: Array, seed: int) -> tuple[Integers, Sample]
 
 
 def sample_of_parts(parts: Parts, workers: Workers, seed: int) -> tuple[Understood, Sample]:
-    told = Held()
-    strata = sum(workers.run("Counting", partial(strata_of_part, parts), parts.all, told), Counter[str]())
+    strata = strata_of_parts(parts, workers, told := Held())
     release({key: each for key, each in told.items() if each})  # no sample can mend a fault of the whole
     plan = Plan.of(strata, seed, workers.budget.sample / parts.size * strata.total())
-    taken = np.concatenate(list(workers.run("Sampling", partial(_taken, parts, plan), parts.all)))
+
+    def sampled(part: int) -> Hashes:
+        ids, y = parts.labels(part)
+        return parts.cases.hashes_of(ids[plan.weights(ids, y) > 0])
+
+    taken = np.concatenate(list(workers.run("Sampling", sampled, parts.all)))
     workers.close()  # the search needs their memory
     found, held = parts.sample(among(taken))
     release({key: each for key, each in held.items() if not (each and key in told)})
@@ -123,9 +132,8 @@ def sample_of_parts(parts: Parts, workers: Workers, seed: int) -> tuple[Understo
 
     def test(model: Model, choice: Choice) -> Folds | None:
         baseline = float(task_of(model).labelled(found.bags, found.y).actual.mean())
-        count, total = partial(_tally_part, parts, plan, model, choice, baseline), dict[Hashable, Any]()
-        for tallies in workers.run("Testing", count, parts.all):
-            total |= {key: total[key] + each if key in total else each for key, each in tallies.items()}
+        count = partial(_tally_part, parts, plan, model, choice, baseline)
+        total = sum(workers.run("Testing", count, parts.all), Findings()).counts
         workers.close()
         return _as_folds(model, SimpleNamespace(tally=lambda each: total[_key(each)])) if total else None
 
@@ -155,15 +163,6 @@ def in_proportion(model: Any, data: Labelled) -> Model:
     return model.with_candidates(tuple(map(scaled, model.candidates)))
 
 
-def strata_of_part(parts: Parts, part: int) -> Counter[str]:
-    return strata_of(y) if len(y := parts.labels(part)[1]) else Counter()
-
-
-def _taken(parts: Parts, plan: Plan, part: int) -> Hashes:
-    ids, y = parts.labels(part)
-    return parts.cases.hashes_of(ids[plan.weights(ids, y) > 0])
-
-
 def _uneven(weights: Integers) -> Integers | None:
     return weights if np.ptp(weights) else None
 
@@ -179,12 +178,12 @@ def _tally_part(parts: Parts, plan: Plan, model: Model, choice: Choice, baseline
     needed = columns_shown(model)
     bags, y = read_like(Training.needed_by(model, needed), *parts.open(part), needed, need_labels=True)
     if y is None or not (held := plan.held_out(bags.ids)).any():
-        return {}
+        return Findings()
     # Predicting for them all, and then counting only some, is quicker than gathering those.
     cases = replace(task_of(model).labelled(bags, y), weights=held.astype(np.int64), baseline=baseline)
     models = [model, *([pick_nearest(model, choice)] if isinstance(choice, dict) else [])]
     models += [member.at(index) for member in members_of(model) for index in range(len(member.candidates))]
-    return {_key(each): cases.tally(each) for each in models}
+    return Findings({_key(each): cases.tally(each) for each in models})
 
 
 def _key(model: Model) -> Hashable:

@@ -1,7 +1,7 @@
-import pickle
 from contextlib import chdir, nullcontext
 from types import SimpleNamespace
 
+import cloudpickle as pickle
 import pytest
 
 from g3p import parallel

@@ -19,7 +19,7 @@ from g3p.data.drift import ENOUGH_BAGS
 from g3p.data.formats import open_table
 from g3p.data.formats.excel import open_workbook
 from g3p.data.formats.frames import SOURCE, table_of
-from g3p.data.formats.source import ZIP, is_workbook, unpacked
+from g3p.data.formats.source import ZIP, unpacked
 from g3p.data.formats.sql import Address, Connection
 from g3p.data.ids import Grouping, joint_codes, places_of, read_ids
 from g3p.data.options import BAG_NAMES, NONE, Options
@@ -166,7 +166,7 @@ def _files_by_table(folder: Path) -> dict[str, list[Path]]:
 
 def _sheets(given: Any) -> list[str]:
     with unpacked(given) as source:
-        if not (source.head().startswith(ZIP) and is_workbook(source)):
+        if not source.head().startswith(ZIP):
             return []
         with open_workbook(source) as book:
             return book.sheetnames

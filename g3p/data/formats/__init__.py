@@ -9,8 +9,7 @@ from g3p.data.formats.declared import arff_table, c45_table, is_arff
 from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.excel import excel_table
 from g3p.data.formats.folders import folder_table, is_several
-from g3p.data.formats.frames import frame_table, is_frame, memory_table
-from g3p.data.formats.json_records import json_table
+from g3p.data.formats.frames import frame_table, is_frame, json_table, memory_table
 from g3p.data.formats.matlab import MATLAB, matlab_table
 from g3p.data.formats.pieces import is_parquet, parquet_table
 from g3p.data.formats.source import ZIP, Source, unpacked

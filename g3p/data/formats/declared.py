@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 from unicodedata import normalize
 
@@ -103,9 +104,9 @@ def arff_table(source: Source) -> Table:
 
 def c45_table(source: Source) -> Table | None:
     """The rows of a `.data` or `.test` file, or None if no `.names` file beside it declares them."""
-    path = source.origin
-    found = path and re.fullmatch(r"(.+)\.(?:data|test)(?:\.gz|\.bz2|\.xz|\.zip)?", path.name, re.I)
-    beside = [path.with_name(found[1] + suffix) for suffix in (".names", ".NAMES")] if path and found else []
+    path = Path(source.name).expanduser()
+    found = re.fullmatch(r"(.+)\.(?:data|test)(?:\.gz|\.bz2|\.xz|\.zip)?", path.name, re.I)
+    beside = [path.with_name(found[1] + suffix) for suffix in (".names", ".NAMES")] if found else []
     if not (names := next((each for each in beside if each.is_file()), None)):
         return None
     content = "\n".join(map(_c45_line, replace(source, name=str(names), path=names).lines()))
@@ -148,8 +149,6 @@ class _Rows:
         self.values.fromlist(row)
 
     def table(self, format: str, **about: Any) -> Table:
-        if not self.lines:
-            raise DataError(f"{self.source} has no rows of data.")
         about |= {"names": [each.name for each in self.attributes], "line_of": self.lines.__getitem__}
         about["layout"] = {"format": format, "encoding": self.encoding}
         return Table(source=self.source, fetch=self._column, **about)

@@ -27,7 +27,7 @@ from g3p.data.stored import arrow_text, piece_of, to_arrow
 from g3p.data.table import MAX_LINE, check_shape, unnamed
 from g3p.errors import DataError, counted, notice
 
-DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t|\x01"  # the last is that of Hive and Athena
 LARGE_BLOCK = 2**24
 END = "\0"  # a last line of ours. Both parsers accept a quote that never closes, but it swallows this
 SAMPLE_ROWS = 1000

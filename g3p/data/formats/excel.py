@@ -11,6 +11,7 @@ from decimal import Decimal
 from itertools import islice, product
 from string import digits
 from typing import Any
+from xml.etree.ElementTree import iterparse
 
 from g3p.data.formats.delimited import MAX_TITLES, TextRow, find_header
 from g3p.data.formats.source import Source, damaged
@@ -55,31 +56,23 @@ def excel_table(source: Source, options: Options) -> Table:
     with open_workbook(source) as book:
         sheet = _chosen({sheet.title: sheet for sheet in book.worksheets}, options, source.name)
         records, (merged, unsaved) = list(_records(sheet)), _hidden_from_openpyxl(sheet)
-    return _table(source.name, sheet.title, records, merged, unsaved, options)
-
-
-def _table(
-    source: str, sheet: str, records: list[TextRow], merged: list[str], unsaved: list[str], options: Options
-) -> Table:
-    from openpyxl.utils import coordinate_to_tuple, range_boundaries
-
     margin = min((next(place for place, cell in enumerate(r.values) if cell) for r in records), default=0)
     width = max((record.reach for record in records), default=0)
     records = [each._replace(values=(each.values + [""] * width)[margin:width]) for each in records]
-    header = find_header(records, options, source)
+    header = find_header(records, options, source.name)
     lines = range(header.start, records[-1].end)
-    check_shape(source, len(lines), width - margin)
+    check_shape(source.name, len(lines), width - margin)
     rows = {line: cells for line, cells, _ in records if line in lines}
     if beyond := next((line for line, cells in rows.items() if any(cells[len(header.names) :])), None):
-        raise DataError(f"{source}, line {beyond} has a cell to the right of the table.")
+        raise DataError(f"{source.name}, line {beyond} has a cell to the right of the table.")
     ignored = {name.strip().casefold() for key in options.ignore for name in str(key).split(",")}
     used = {margin + place for place, name in enumerate(header.names, 1) if name.casefold() not in ignored}
-    if lost := [cell for cell in unsaved if (at := coordinate_to_tuple(cell))[0] in lines and at[1] in used]:
+    if lost := [cell for cell, (line, column) in unsaved.items() if line in lines and column in used]:
         raise DataError(
-            f"{source} has formulas that were never calculated, in {listing(lost, 3)}. Open the workbook in "
-            "a spreadsheet program and save it again, or name their columns with --ignore."
+            f"{source.name} has formulas that were never calculated, in {listing(lost, 3)}. Open it in a "
+            "spreadsheet program and save it again, or name their columns with --ignore."
         )
-    for left, top, right, bottom in map(range_boundaries, merged):
+    for left, top, right, bottom in merged:
         places = range(left - 1 - margin, min(right - margin, len(header.names)))
         if top in rows and places.start >= 0:
             for line, place in product(range(top, min(bottom + 1, lines.stop)), places):
@@ -98,8 +91,8 @@ def _table(
             return stored(cells)
         return stored([json.loads(each) if isinstance(each, _Number) else None for each in cells])
 
-    layout: Any = {"format": "Excel", "sheet": sheet, "header": header.line}
-    table = Table(source=source, names=header.names, named=bool(header.line), fetch=fetch, layout=layout)
+    layout: Any = {"format": "Excel", "sheet": sheet.title, "header": header.line}
+    table = Table(source=source.name, names=header.names, named=bool(header.line), fetch=fetch, layout=layout)
     table.line_of = lambda row: kept()[row]
     return table
 
@@ -114,29 +107,24 @@ def _chosen(sheets: dict[str, Any], options: Options, name: str) -> Any:
         if options.sheet not in sheets:
             raise DataError(f"{name} has no sheet {options.sheet!r}. Its sheets are {listing(sheets)}.")
         return sheets[options.sheet]
-    visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"]
-    if len(visible) == 1:
-        return sheets[visible[0]]
-    heads = {title: list(islice(_records(sheets[title]), 2 * MAX_TITLES)) for title in visible}
-    tables = [title for title in visible if sum(record.filled > 1 for record in heads[title]) > 1]
-    if not tables:
-        raise DataError(f"No sheet of {name} holds a table. Name one with --sheet: {listing(sheets)}.")
-    found = {title: _names_found(heads[title], options) for title in tables}
-    title = max(tables, key=lambda title: (found[title], title == options.remembered.get("sheet")))
-    if not found[title] or list(found.values()).count(found[title]) > 1:  # no option singles it out
+    visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"] or list(sheets)
+    merits = {title: _merit(sheets[title], options) for title in visible}
+    title = max(visible, key=lambda title: (merits[title], title == options.remembered.get("sheet")))
+    if list(merits.values()).count(merits[title]) > 1:
         notice(f"Read the sheet {title!r}, of {listing(visible)}. --sheet names another.")
     return sheets[title]
 
 
-def _names_found(records: list[TextRow], options: Options) -> int:
-    """The usual names count only beside one that was asked for: a sheet of notes may well have a `label`."""
-    asked = options.expected_names - {*BAG_NAMES, *LABEL_NAMES}
-    asked |= {str(key).casefold() for key in (options.bag, options.label) if key}
+def _merit(sheet: Any, options: Options) -> tuple[bool, int]:
+    """Whether a sheet holds a table, and how many of the columns that were asked for."""
+    records, names = list(islice(_records(sheet), 2 * MAX_TITLES)), set[str]()
     with suppress(DataError), holding():
         names = {name.casefold() for name in find_header(records, options, "").names}
-        labelled = options.bag_table is None and options.labels is None and not names.isdisjoint(LABEL_NAMES)
-        return len(names & asked) and len(names & asked) + labelled
-    return 0
+    asked = options.expected_names - {*BAG_NAMES, *LABEL_NAMES}
+    found = len(names & {*asked, *(str(key).casefold() for key in (options.bag, options.label) if key)})
+    # The usual names count only beside one that was asked for: a sheet of notes may well have a `label`.
+    labelled = options.bag_table is None and options.labels is None and not names.isdisjoint(LABEL_NAMES)
+    return sum(record.filled > 1 for record in records) > 1, found and found + labelled
 
 
 def _records(sheet: Any) -> Iterator[TextRow]:
@@ -155,15 +143,15 @@ def _spelt(cell: Any) -> str:
     return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), str(cell.value)).strip()
 
 
-def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], list[str]]:
+def _hidden_from_openpyxl(sheet: Any) -> tuple[list[Any], dict[str, Any]]:
     """Merged ranges, and formulas that were never calculated. To tell of them, it would load every cell."""
-    from xml.etree.ElementTree import iterparse
+    from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
     merged, values = [], dict[str, str]()
     with sheet._get_source() as xml:
         for _, element in iterparse(xml):
             if element.tag.endswith("}mergeCell"):
-                merged.append(element.attrib["ref"])
+                merged.append(range_boundaries(element.attrib["ref"]))
             elif element.tag.endswith("}row"):
                 formulas = (cell for cell in element.iterfind("{*}c/{*}f/..") if cell.get("t") != "str")
                 values |= {cell.get("r", "A1"): cell.findtext("{*}v", "") for cell in formulas}
@@ -171,4 +159,5 @@ def _hidden_from_openpyxl(sheet: Any) -> tuple[list[str], list[str]]:
     # A library that cannot calculate saves no value, or saves 0 and asks for everything to be calculated.
     stale = re.search(rb'fullCalcOnLoad="(1|true)"', sheet.parent._archive.read("xl/workbook.xml"))
     valued = {cell.rstrip(digits) for cell, value in values.items() if value != "0" or not stale}
-    return merged, [cell for cell, value in values.items() if not value or cell.rstrip(digits) not in valued]
+    unsaved = (cell for cell, value in values.items() if not value or cell.rstrip(digits) not in valued)
+    return merged, {cell: coordinate_to_tuple(cell) for cell in unsaved}

@@ -67,7 +67,9 @@ def files_of(given: Any) -> list[File]:
         rule = "a table is Parquet or CSV, and no part of its path starts with _ or a dot"
         notice(f"Left out {names} in {given}: {rule}.")
     _refuse_versioned({folder for each in paths for folder in each.absolute().parents})
-    if not (filled := sorted((each for each in paths if each.stat().st_size), key=_naturally)):
+    # Links may lead to a file more than once, and Spark leaves an empty one for a task that had no rows.
+    once = {each.resolve(): each for each in sorted(paths, key=lambda each: (-len(each.parts), each))}
+    if not (filled := sorted((each for each in once.values() if each.stat().st_size), key=_naturally)):
         raise DataError(f"There is no Parquet or CSV file in {given}.")
     return [File(str(each), each.absolute(), _keys(each.relative_to(root))) for each in filled]
 

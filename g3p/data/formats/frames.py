@@ -1,13 +1,17 @@
-"""Data in memory: pandas, Arrow and Polars tables, matrices and lists of bags."""
+"""Tables of Python objects: pandas, Arrow and Polars frames, matrices, lists of bags, and JSON records."""
 
+import json
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from g3p.arrays import pd
+from g3p.data.formats.source import Source
 from g3p.data.stored import stored
 from g3p.data.table import Table, check_shape, unnamed
 from g3p.errors import DataError, listing
@@ -62,9 +66,8 @@ def matrix_table(matrix: Any, source: str = SOURCE) -> Table:
         )
     if not is_sparse(matrix):
         return _table(source, "array", matrix.shape, lambda place: matrix[:, place])
-    check_shape(source, *matrix.shape)
-    columns = matrix.tocsc()
-    return _table(source, "array", matrix.shape, lambda place: columns[:, [place]].toarray()[:, 0])
+    columns = cache(matrix.tocsc)  # once its shape has been checked
+    return _table(source, "array", matrix.shape, lambda place: columns()[:, [place]].toarray()[:, 0])
 
 
 def bags_table(bags: Sequence[Any], source: str = SOURCE) -> Table:
@@ -82,6 +85,32 @@ def bags_table(bags: Sequence[Any], source: str = SOURCE) -> Table:
     else:
         table = matrix_table(np.concatenate(bags), source)
     return replace(table, sizes=np.array(list(map(len, bags)), np.int64), label_last=False)
+
+
+def json_table(source: Source) -> Table | None:
+    """From a record on each line, or one list of records. None if the text is not JSON."""
+    name, records, line = source.name, [], 0
+    with source.open() as file:
+        if not (start := re.match(r'(?:\s|(?:#|//).*\n)*+(\[\s*)?\{\s*"', file.read(1000))):
+            return None
+    try:
+        lines = ("\n" if each.startswith(("#", "//")) else each for each in source.lines())  # no comments
+        for each in ["".join(lines)] if start[1] else lines:
+            records += json.loads(each if start[1] else f"[{each.strip()}]")
+            line += 1
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise DataError(
+            f"{name}, line {line + getattr(error, 'lineno', 1)} is not a JSON record such as "
+            '{"age": 40}. Give one record on each line, or one list of them.'
+        ) from error
+    if odd := [each for each in records if not isinstance(each, dict)]:
+        raise DataError(f"{name} holds {str(odd[0])[:60]!r}, which is not a JSON record.")
+    if len(records) == 1 and all(isinstance(each, dict | list) for each in records[0].values()):
+        raise DataError(f"{name} is one JSON object. Save a list of records, as with orient='records'.")
+    keys = dict.fromkeys(key for each in records for key in each)
+    check_shape(name, len(records), len(keys))
+    columns = {key: [each.get(key) for each in records] for key in keys}
+    return replace(table_of(columns, name), layout={"format": "JSON", "encoding": source.encoding})
 
 
 def is_sparse(data: Any) -> bool:

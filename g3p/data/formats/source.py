@@ -31,7 +31,6 @@ _EXCEL_ENCODINGS = (
 class Source(Record):
     name: str  # how messages name it
     path: Path  # the unpacked bytes
-    origin: Path | None = None  # the file that the user named
     encoding: str = "utf-8"  # if it is text
 
     def head(self) -> bytes:
@@ -86,7 +85,7 @@ def unpacked(given: Any, encoding: str | None = None) -> Iterator[Source]:
             with path.open("wb") as copy:
                 while block := stream.read(BLOCK):
                     check_unpacked(name, packed, copy.tell() + len(block) if packed else 0)
-                    copy.write(block.encode() if isinstance(block, str) else block)
+                    copy.write(block.encode(errors="backslashreplace") if isinstance(block, str) else block)
             return path
 
         if origin is None:
@@ -98,12 +97,7 @@ def unpacked(given: Any, encoding: str | None = None) -> Iterator[Source]:
                 path = copied(stack.enter_context(stream), path.stat().st_size)
         except DAMAGE as error:
             raise damaged(source, error) from error
-        yield Source(name, path, origin, (encoding or "utf-8").lower())
-
-
-def is_workbook(source: Source) -> bool:
-    with zipfile.ZipFile(source.path) as archive:
-        return any(name.startswith("xl/") for name in archive.namelist())
+        yield Source(name, path, (encoding or "utf-8").lower())
 
 
 def damaged(source: Source, error: Exception | str) -> DataError:
@@ -111,12 +105,13 @@ def damaged(source: Source, error: Exception | str) -> DataError:
 
 
 def _unpacking(source: Source) -> IO[bytes] | None:
-    """The content of a packed file, or None for any other."""
-    if not (head := source.head()).startswith(ZIP) or is_workbook(source):
-        openers = (opener for magic, opener in _PACKERS.items() if re.match(magic, head))
-        return next((opener(source.path) for opener in openers), None)
+    """The content of a packed file. None for any other, and for a workbook, which is the only zip to stay."""
+    if not (head := source.head()).startswith(ZIP):
+        return next((read(source.path) for magic, read in _PACKERS.items() if re.match(magic, head)), None)
     with zipfile.ZipFile(source.path) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if any(name.startswith("xl/") for name in names):
+            return None
         if len(names) != 1:
             raise DataError(f"{source.name} holds {len(names)} files: {listing(names)}. Unpack one of them.")
         return archive.open(names[0])
