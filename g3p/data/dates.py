@@ -39,8 +39,8 @@ def read_date(value: str, order: str | None, last_year: int | None = None) -> tu
         return None
 
 
-def parse_date(value: str, order: str | None, last_year: int | None = None) -> datetime | None:
-    return found[0] if (found := read_date(value, order, last_year)) else None
+def parse_date(value: str, order: str | None) -> datetime | None:
+    return found[0] if (found := read_date(value, order)) else None
 
 
 def microseconds(moment: datetime) -> int:

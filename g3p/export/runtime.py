@@ -263,7 +263,8 @@ def as_category(value: Any, spelling: dict[str, Any]) -> str | None:
 
 def as_number(value: Any, spelling: dict[str, Any]) -> float:
     """In a column of numbers and words, whatever is not a plain number is missing."""
-    if is_missing(value) or (spelling["mixed"] and not is_plain_number(str(value).strip(), ".")):
+    is_word = spelling["mixed"] and not is_plain_number(str(value).strip().replace(",", "."), ".")
+    if is_missing(value) or is_word:
         return math.nan
     if isinstance(value, timedelta):
         return value.total_seconds()

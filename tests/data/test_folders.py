@@ -56,6 +56,14 @@ def test_files_are_those_that_pyarrow_lists(tmp_path, caplog, pattern):
     assert "Left out '_temporary/part.csv'" in caplog.text
 
 
+def test_a_file_is_read_once_however_many_links_lead_to_it(tmp_path):
+    (tmp_path / "2024").mkdir()
+    ROWS.to_csv(tmp_path / "2024" / "part.csv", index=False)
+    (tmp_path / "latest").symlink_to("2024")
+    same(tmp_path)
+    same(str(tmp_path / "*" / "*.csv"))
+
+
 def test_files_need_no_suffix(tmp_path):
     ROWS[:3].to_parquet(tmp_path / "20240131_101500_00042_x7k2p_0b1c-4d", index=False)
     ROWS[3:].to_csv(tmp_path / "20240131_101500_00042_x7k2p_9e8f-1a.gz", index=False)

@@ -1,6 +1,7 @@
 """Ordinary files from other programs, each with the one right reading."""
 
 import datetime
+import io
 import json
 import logging
 import re
@@ -30,6 +31,7 @@ DAYS = ["2024-02-29", "2024-03-01", "2024-03-01"]
         {"Date": pd.to_datetime(DAYS), "Time": [datetime.time(23), datetime.time(8, 30), datetime.time(14)]},
         {"Date": pd.to_datetime(DAYS).date, "Time": pd.to_timedelta([23, 8.5, 14], "h")},
         {"day": ["29/02/2024", "01/03/2024", "01/03/2024"], "clock": ["11:00 PM", "8:30 AM", "2:00 PM"]},
+        {"day": DAYS, "hhmm": [2300, 830, 1400]},
         {"year": 2024, "month": [2, 3, 3], "day": [29, 1, 1], "hour": [23, 8, 14], "minute": [0, 30, 0]},
     ],
 )
@@ -176,3 +178,36 @@ def test_the_weights_of_a_file_are_used():
     assert g3p.score("x > 0", bags, y).to_dict()["tp"] == 1000
     model = g3p.RuleClassifier(population=20, generations=2, random_state=0).fit(bags, y)
     assert model.predict(bags[:4]).tolist() == ["yes", "yes", "yes", "no"]
+
+
+def test_a_time_of_day_that_is_a_number_has_lost_its_zeros():
+    rows = pd.DataFrame({"bag": 1, "day": "2024-01-05", "hhmm": [5, 30, 130, 1430]})
+    times = read(rows, time="day,hhmm", label="none")[0][0]["day,hhmm"]
+    assert times.dt.strftime("%H:%M").tolist() == ["00:05", "00:30", "01:30", "14:30"]
+
+
+@pytest.mark.parametrize(("length", "as_of"), [("h", "2024-01-01 01:30"), ("2M", "2024-04-15")])
+def test_a_period_of_any_length_counts_once_it_is_over(length, as_of):
+    rows = pd.DataFrame(
+        {"bag": 1, "time": pd.period_range("2024-01-01", periods=2, freq=length), "x": [1, 2]}
+    )
+    assert read(rows, time="time", as_of=as_of, label="none")[0][0]["x"].tolist() == [1]
+
+
+def test_lone_surrogates_are_kept_as_escapes(saved):
+    odd = "caf\udce9"
+    frame = pd.DataFrame([[odd, "a"], ["tea", "b"]], columns=pd.Index([odd, "label"], object), dtype=object)
+    records = saved(json.dumps(frame.to_dict("records")))
+    for source in frame, records, io.StringIO(f"{odd},label\n{odd},a\ntea,b\n"):
+        assert read(source, header=1)[0].column(r"caf\udce9").categories == (r"caf\udce9", "tea")
+
+
+def test_hives_own_delimiter_and_null(tmp_path):
+    (tmp_path / "000000_0").write_text("1.5\x01a\n\\N\x01b\n3\x01a\n")
+    assert content(*read(tmp_path))["x1"] == [1.5, None, 3]
+
+
+def test_a_reading_among_words_is_never_dropped_for_its_digit_groups():
+    results = [*map(str, np.arange(20) / 4), "low", "high", "trace", "1,200"]
+    with pytest.raises(DataError, match="row 24: column 'result' holds '1,200', but numbers among words"):
+        read(pd.DataFrame({"result": results}), label="none")

@@ -256,3 +256,12 @@ def test_a_card_of_eight_lines_reads_as_a_person_would_write_it(tmp_path):
         "totals",
     ]
     assert "JULIANDAY" in invoke("export", tmp_path, *options, "--dialect", "SQLite").stdout
+
+
+def test_readings_among_words_may_have_decimal_commas(engine):
+    results = [*map(str, range(12)), "4,25", "11,5", "low", "high", "trace"]
+    rows = pd.DataFrame({"id": range(len(results)), "result": results})
+    model, expected = rule_on("SOME row HAS result > 10.5", rows)
+    assert np.flatnonzero(expected).tolist() == [11, 13]
+    assert engine.predict(model, rows) == expected
+    assert [python_module(model)["predict"]([row]) for row in plain_rows(rows)] == expected

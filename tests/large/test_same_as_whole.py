@@ -143,3 +143,17 @@ def test_a_worker_in_another_folder_reads_the_same_files(model, tmp_path, in_thi
     in_this_process.folder = model.parent
     arguments = "predict", model, "rows.csv", "--bag-table", "cases.csv"
     assert printed(*arguments, "--memory", "10kB")[:2] == (0, printed(*arguments)[1])
+
+
+@pytest.mark.parametrize("fault", [{"x": "high"}, {"time": "soon"}])
+def test_an_error_names_the_same_line(fault, model, tmp_path, in_this_process, monkeypatch):
+    rows, cases = tidy(np.random.default_rng(0))
+    for name, value in ({"id": "3", "time": "2024-03-01"} | fault).items():
+        rows.loc[250, name] = value
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.csv").write_text("A title\n\n" + rows.to_csv(index=False).replace("red", '"red\n"', 2))
+    cases.to_csv("cases.csv", index=False)
+    arguments = "predict", model, "rows.csv", "--bag-table", "cases.csv"
+    status, _, said = printed(*arguments, "--memory", "10kB")
+    assert (status, said[-1]) == (1, printed(*arguments)[2][-1])
+    assert "rows.csv, line 256 (row 251)" in said[-1]

@@ -252,7 +252,6 @@ def _records(lines: Iterable[str], delimiter: str, first: int, source: str) -> I
 def _delimiter(source: Source, options: Options) -> str:
     """The one that cuts most lines alike; and of equals, the one that leaves the plainest values."""
     start = int(options.header or 1)
-    head = "".join(islice(source.lines(start), 200))
 
     def fit(delimiter: str) -> tuple[int, float]:
         rows: list[list[str]] = []
@@ -263,8 +262,7 @@ def _delimiter(source: Source, options: Options) -> str:
         plain = sum(set(each).isdisjoint(DELIMITERS + '"') or is_number(each) for each in values)
         return max(Counter(map(len, rows)).values(), default=0), plain / max(len(values), 1)
 
-    candidates = [each for each in DELIMITERS + options.remembered.get("delimiter", "") if each in head]
-    return max(candidates, key=fit) if len(candidates) > 1 else next(iter(candidates), ",")
+    return max(DELIMITERS + options.remembered.get("delimiter", ""), key=fit)
 
 
 def _filled(columns: Sequence[pa.ChunkedArray]) -> pa.BooleanArray:
