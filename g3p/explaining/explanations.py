@@ -1,6 +1,6 @@
 """`explain`: for each case, a model's prediction, the reason for it, and the rows behind it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 from operator import attrgetter, itemgetter
@@ -32,9 +32,9 @@ _NEVER = np.iinfo(np.int64).max
 _BRIEF = ["reason", "rows", "values", "failed"]
 _DETAILED = ["subject", "note", "table", "row", "values", "failed"]
 
-# For the place of a case, the reason and the findings: what most caused the prediction, or the nearest miss,
-# and then, in detail, all else that counted.
-_Explainer = Callable[[int], tuple[str, list[Finding]]]
+# For each case asked about, the reason and the findings: what most caused the prediction, or the nearest
+# miss, and then, in detail, all else that counted.
+_Explanations = Iterator[tuple[str, list[Finding]]]
 _Row = tuple[str, int]  # its table, and its place there
 
 
@@ -57,9 +57,9 @@ def explain(model: Model, bags: Bags, *, detail: bool = False, jobs: int = 1) ->
 
 @uncollected()
 def _table(model: Model, bags: Bags, detail: bool) -> pd.DataFrame:
-    explainer, writer, cases, lines = _explainer(model, bags, detail), _Writer(bags), [], []
-    for case in range(len(bags)):
-        for line in writer.detailed(*explainer(case)) if detail else [writer.brief(*explainer(case))]:
+    writer, cases, lines = _Writer(bags), [], []
+    for case, explanation in enumerate(_explained(model, bags, range(len(bags)), detail)):
+        for line in writer.detailed(*explanation) if detail else [writer.brief(*explanation)]:
             cases.append(case)
             lines.append([_clipped(each, _CELL_LENGTH) if type(each) is str else each for each in line])
     names = _DETAILED if detail else _BRIEF
@@ -92,32 +92,28 @@ def _units(model: Model) -> dict[Value, float]:
     return dict(sizes) | {column: ((x.high or 0) - (x.low or 0)) / 4 for column, x in known}
 
 
-def _explainer(model: Model, bags: Bags, detail: bool) -> _Explainer:
+def _explained(model: Model, bags: Bags, cases: Iterable[int], detail: bool) -> _Explanations:
     match model:
         case RuleModel():
-            return _rule_explainer(model, bags)
+            return _by_rule(model, bags, cases)
         case ScorecardModel() | NumericCardModel():
-            return _card_explainer(model, bags, detail)
+            return _by_card(model, bags, cases, detail)
         case ConceptModel():
-            return _concept_explainer(model, bags, detail)
+            return _by_concepts(model, bags, cases, detail)
         case OneVsRestModel():
-            return _one_vs_rest_explainer(model, bags, detail)
+            return _by_class(model, bags, detail)
 
 
-def _rule_explainer(model: RuleModel, bags: Bags) -> _Explainer:
-    find = finder(condition := model.rule.condition, bags, _units(model))
+def _by_rule(model: RuleModel, bags: Bags, cases: Iterable[int]) -> _Explanations:
+    condition = model.rule.condition
     joined = isinstance(condition, And | Or) and condition.aggregated
-
-    def explainer(case: int) -> tuple[str, list[Finding]]:
-        if len(findings := find(case)) == 1 and not joined:
-            return findings[0].note, findings
+    for findings in map(finder(condition, bags, _units(model)), cases):
         findings.sort(key=attrgetter("shortfall"))
-        return "; ".join([f"{each.subject}: {each.note}" for each in findings]), findings
+        notes = [f"{each.subject}: {each.note}" if joined or findings[1:] else each.note for each in findings]
+        yield "; ".join(notes), findings
 
-    return explainer
 
-
-def _card_explainer(card: AnyCard, bags: Bags, detail: bool) -> _Explainer:
+def _by_card(card: AnyCard, bags: Bags, cases: Iterable[int], detail: bool) -> _Explanations:
     leading, reasons = (each.tolist() for each in ranked_reasons(card, bags, _LEADING))
     units = _units(card)
     finders = [finder(each.condition, bags, units) for each in card.variables]
@@ -125,24 +121,21 @@ def _card_explainer(card: AnyCard, bags: Bags, detail: bool) -> _Explainer:
         {"title": f"variable {number}: "} | ({} if each.is_rule else {"subject": each.name, "failed": ""})
         for number, each in enumerate(card.variables, 1)
     ]
-
-    def explainer(case: int) -> tuple[str, list[Finding]]:
+    for case in cases:
         places = dict.fromkeys([*leading[case], *range(len(finders) * detail)])
         findings = [each._replace(**titles[n]) for n in places if n >= 0 for each in finders[n](case)]
-        return "; ".join(filter(None, reasons[case])), findings
-
-    return explainer
+        yield "; ".join(filter(None, reasons[case])), findings
 
 
-def _concept_explainer(model: ConceptModel, bags: Bags, detail: bool) -> _Explainer:
+def _by_concepts(model: ConceptModel, bags: Bags, cases: Iterable[int], detail: bool) -> _Explanations:
     concepts, positive = model.merged(), model.decide(bags)
     finders = [concept_finder(model, each, bags) for each in concepts]
     if model.boosting is None:
-        return lambda case: ((finding := finders[0](case, not positive[case])).note, [finding])
+        yield from ((each.note, [each]) for each in (finders[0](case, not positive[case]) for case in cases))
+        return
     log_odds = model.merged_log_odds(bags)
     presence = {n: model.presence(each, bags) for n, each in enumerate(concepts) if each.positive}
-
-    def explainer(case: int) -> tuple[str, list[Finding]]:
+    for case in cases:
         votes, side = [each[case] for each in log_odds], 1 if positive[case] else -1
         ranked = [n for n, vote in enumerate(votes) if abs(vote) >= _FAINT]
         ranked.sort(key=lambda n: -side * votes[n])
@@ -156,28 +149,26 @@ def _concept_explainer(model: ConceptModel, bags: Bags, detail: bool) -> _Explai
         total = model.prior_log_odds + sum(votes)
         parts = [f"{votes[n]:+.2f} from concept {n + 1}" for n in top]
         parts.append(f"{total - sum(votes[n] for n in top):+.2f} from the prior and the rest")
-        return f"log-odds {total:+.2f}: {', '.join(parts)}", findings
-
-    return explainer
+        yield f"log-odds {total:+.2f}: {', '.join(parts)}", findings
 
 
-def _one_vs_rest_explainer(model: OneVsRestModel, bags: Bags, detail: bool) -> _Explainer:
-    explainers = [_explainer(each, bags, detail) for each in model.standing_alone]
-    winners, claimed = model.decide(bags), np.any([each.decide(bags) for each in model.members], axis=0)
+def _by_class(model: OneVsRestModel, bags: Bags, detail: bool) -> _Explanations:
+    """The winning class explains a case. One that no rule claims gets the nearest miss of any."""
+    claimed = np.any([each.decide(bags) for each in model.members], axis=0) | (model.default is None)
+    asked = (model.decide(bags) == np.arange(len(model.members))[:, None]) | ~claimed  # classes × cases
+    members = zip(model.standing_alone, asked, strict=True)
+    by_class = [_explained(each, bags, np.flatnonzero(own).tolist(), detail) for each, own in members]
     why = "the most probable class" if model.default is None else "the first rule that holds"
-
-    def of_class(place: int, case: int) -> tuple[str, list[Finding]]:
-        (reason, findings), title = explainers[place](case), f"for {label_text(model.classes[place])}: "
-        return f"{why}: {reason}", [each._replace(title=title + each.title) for each in findings]
-
-    def explainer(case: int) -> tuple[str, list[Finding]]:
-        if model.default is None or claimed[case]:
-            return of_class(winners[case], case)
-        misses = [each for place in range(len(explainers)) for each in of_class(place, case)[1]]
-        misses.sort(key=attrgetter("shortfall"))
-        return "no rule holds, so this is the default class", misses if detail else misses[:1]
-
-    return explainer
+    for case in range(len(bags)):
+        findings = []
+        for place in np.flatnonzero(asked[:, case]):
+            (reason, own), title = next(by_class[place]), f"for {label_text(model.classes[place])}: "
+            findings += [each._replace(title=title + each.title) for each in own]
+        if claimed[case]:
+            yield f"{why}: {reason}", findings
+        else:
+            findings.sort(key=attrgetter("shortfall"))
+            yield "no rule holds, so this is the default class", findings if detail else findings[:1]
 
 
 class _Writer:

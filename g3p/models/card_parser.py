@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any, NamedTuple
 
 from g3p.data.bags import Label
@@ -25,6 +26,7 @@ from g3p.rules.printing import NUMERAL, number_text, visible
 from g3p.rules.values import Aggregate, Call, Field, Use, Value, chained, together
 from g3p.rules.windows import BY_ROWS, SECONDS
 
+_matched = partial(re.fullmatch, flags=re.IGNORECASE)
 _QUOTED = r'"(?:\\.|[^"\\])*"'
 _LABEL = rf'{_QUOTED}|[^\s,"#]+?'
 _NUMBER = r"(?:[-+−–]\s*)?(?:[0-9]++\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
@@ -278,10 +280,6 @@ def _number(text: str) -> float:
 def _uncommented(text: str) -> str:
     found = re.match(rf'((?:{_QUOTED}|[^"#])*+)#', text)
     return found[1].strip() if found else text
-
-
-def _matched(shape: str, text: str) -> re.Match[str] | None:
-    return re.fullmatch(shape, text, re.IGNORECASE)
 
 
 def _directions(variables: list[Variable], schema: tuple[Column, ...]) -> dict[str, Any]:
