@@ -71,7 +71,7 @@ class Candidates:
         self.columns, self.column, self.time, self.rows = bags.columns, bags.column, time_of(bags), bags.on
         self.tabular, self.features, self.settings = bags.tabular, features_of(bags.columns), settings
         self.tables = [table for table in bags.tables if bags.on(table).n_rows] or [bags.table]
-        self._bags, self._target, self._fit_concepts = bags, target, concepts
+        self.bags, self.target, self._fit_concepts = bags, target, concepts
         kept = max(_CACHED_NUMBERS // max(bags.on(table).n_rows + 1 for table in self.tables), 4)
         self._by_row = lru_cache(kept)(self._evaluate)
         self._by_case = lru_cache(max(2 * _CACHED_NUMBERS // len(bags), 4))(self._evaluate)
@@ -83,7 +83,7 @@ class Candidates:
         self._window_starts = cache(lambda window, table: window_starts(window, bags.on(table)))
         self._selected = lru_cache(kept // 2)(self._select)
         self._date_unit = cache(self._unit_of_date)
-        self._wider = [(each, places) for each in _OPEN if (places := bags.places_in(each._bags)) is not None]
+        self._wider = [(each, places) for each in _OPEN if (places := bags.places_in(each.bags)) is not None]
         _OPEN.add(self)
 
     def evaluate(self, value: Value) -> Array:
@@ -96,7 +96,7 @@ class Candidates:
 
     def table_of(self, node: Any) -> str:
         """The table of a quantifier, an aggregate, or a value or condition of one row."""
-        return table_of(node, self._bags).table
+        return table_of(node, self.bags).table
 
     def per_row(self, value: Value) -> bool:
         """Whether it has a result for each row, and not one for each case."""
@@ -127,7 +127,7 @@ class Candidates:
             value = replace(value, arguments=tuple(map(self.with_units, value.arguments)))
         if not isinstance(value, Call | Aggregate) or "{unit}" not in value.record.words or value.unit:
             return value
-        if not (clock := clock_of(self._bags)).dated:
+        if not (clock := clock_of(self.bags)).dated:
             return replace(value, unit=clock.unit or None)
         if isinstance(value, Call) and isinstance(value.arguments[0], Field):
             return replace(value, unit=self._date_unit(value))
@@ -137,7 +137,7 @@ class Candidates:
     @cached_property
     def n_conditions(self) -> int:
         """The plain conditions to choose from: each cut, category and word, for and against."""
-        columns = self._bags.of_kind("number", "level", "text")
+        columns = self.bags.of_kind("number", "level", "text")
         useful = [each for each in columns if not each.identifier and self.relevance(Field(each.name))]
         numeric = [each.name for each in useful if each.kind == "number"]
         tried = self.screened(numeric)  # the others were tried too, when they were screened out
@@ -150,7 +150,7 @@ class Candidates:
         """Each concept at rising radii: its own, and others halfway between two cases."""
         found = []
         for near in (each for each in self._fit_concepts() if not self.differs_by_case(each)):
-            rows = table_of(near, self._bags)
+            rows = table_of(near, self.bags)
             nearest = np.unique(_sorted(rows.reduce(np.fmin, near.distance(rows), empty=np.nan)))
             halfway = _quantiles((nearest[1:] + nearest[:-1]) / 2, self.settings.radii + 2)[1:-1].tolist()
             found += [Near(tuple(_widened(x, each) for x in near.terms)) for each in sorted({1, *halfway})]
@@ -173,17 +173,17 @@ class Candidates:
         found = self._computed(guarded(value, self.specials))
         if tests := guards(value, self.specials):
             per_row = self.per_row(value)
-            ordinary = join(And, tests).truth(table_of(value, self._bags) if per_row else self._bags, per_row)
+            ordinary = join(And, tests).truth(table_of(value, self.bags) if per_row else self.bags, per_row)
             return np.where(ordinary, found, np.nan)
         return found
 
     def _computed(self, value: Value) -> Array:
         """Aggregates share their windows and inputs."""
         if isinstance(value, Call) and value.aggregated and not any(map(self.per_row, value.arguments)):
-            return value.applied(list(map(self.evaluate, value.arguments)), self._bags)
+            return value.applied(list(map(self.evaluate, value.arguments)), self.bags)
         if not isinstance(value, Aggregate) and not self.per_row(value):
-            return value.evaluate(self._bags)
-        rows = table_of(value, self._bags)
+            return value.evaluate(self.bags)
+        rows = table_of(value, self.bags)
         if not isinstance(value, Aggregate) or self.differs_by_case(value):
             return value.evaluate(rows, self.per_row(value))
         function = "sum" if value.record.takes == "number" else value.function  # any such selects alike
@@ -192,7 +192,7 @@ class Candidates:
 
     def _select(self, aggregate: Aggregate) -> tuple[Floats, Places]:
         """Many filters cut one computed value, such as a ratio."""
-        rows, test = table_of(aggregate, self._bags), aggregate.where
+        rows, test = table_of(aggregate, self.bags), aggregate.where
         if isinstance(test, Compare) and isinstance(test.value, Call) and self.per_row(test.value):
             known = KnownValue(self.evaluate(test.value), test.value.result(self.column))
             aggregate = replace(aggregate, where=replace(test, value=known))
@@ -206,13 +206,13 @@ class Candidates:
         found = self.evaluate(value)
         if self.tabular or not self.per_row(value):
             return found, found
-        rows = table_of(value, self._bags)
+        rows = table_of(value, self.bags)
         ranges = found.astype(float, copy=False), rows.starts, rows.stops, np.nan
         return reduce_by_tree(np.minimum, *ranges), reduce_by_tree(np.maximum, *ranges)
 
     def _cuts(self, value: Value) -> Cuts:
         """SOME and EVERY depend on a bag's extremes, which the rows' quantiles miss when bags are large."""
-        rising, count, target = _sorted(self.evaluate(value)), self.settings.cuts, self._target
+        rising, count, target = _sorted(self.evaluate(value)), self.settings.cuts, self.target
         distinct = rising[np.append(True, rising[1:] != rising[:-1])[: len(rising)]]
         if len(distinct) < 2:
             only = float(rising[0]) if len(rising) else 0.0
@@ -254,7 +254,7 @@ class Candidates:
             return 0.0
         if self._observe and value.aggregated:
             self._observe(guarded(value, self.specials), lows)
-        return max(separation(lows, self._target), separation(highs, self._target)) + FAINT
+        return max(separation(lows, self.target), separation(highs, self.target)) + FAINT
 
     def _is_idle(self, node: Any) -> bool:
         """Whether it only counts rows in disguise: an aggregate of a constant, or distinct measurements."""
@@ -311,7 +311,7 @@ class Candidates:
         """
         if not short.any():
             return []
-        clock = clock_of(self._bags)
+        clock = clock_of(self.bags)
         shortest, longest = np.quantile(short[short > 0], low), np.quantile(long[long > 0], high)
         by_units = clock.dated or clock.unit in lengths
         units = [unit for unit in lengths if (unit is not None) == by_units]

@@ -259,10 +259,8 @@ class Thresholds(Predicates):
     """Inequalities whose threshold the search tunes."""
 
     def draw(self, rng: Random) -> Any:
-        cuts, sign = (
-            self._candidates.cuts(value := self._any_value(rng)),
-            any_of(self.template.operator, rng),
-        )
+        value, sign = self._any_value(rng), any_of(self.template.operator, rng)
+        cuts = self._candidates.cuts(value)
         return Compare(value, sign, cuts.of(sign)[any_of(cuts.draws, rng)])
 
     def nudge(self, leaf: Any, rng: Random) -> Any:

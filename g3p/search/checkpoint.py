@@ -6,7 +6,6 @@ its place among those that fit the data, so the last steps of its migration wait
 
 import hashlib
 import json
-import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,19 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from g3p.data.bags import Bags
 from g3p.errors import LaterVersionError, ModelError, notice
 from g3p.files import write_text
 from g3p.grammar.notation import Source, shipped, shipped_name
-from g3p.grammar.primitives import Node, Operator, Tree
+from g3p.grammar.primitives import Leaf, Node, Operator, Tree
 from g3p.grammar.productions import SETTINGS, Grammar, compile_grammar
 from g3p.models.storage import migrated_conditions
-from g3p.records import Document, Format, decode, encode, replace
+from g3p.records import Document, Format, decode, encode
 from g3p.rules.conditions import Condition
-from g3p.rules.predicates import Predicate
-from g3p.rules.rounding import shortest_between
 from g3p.rules.windows import Span
 from g3p.search.evolution import Evolution
 from g3p.search.scoring import Space
@@ -146,14 +141,14 @@ def _stored(node: Node) -> Any:
 
 
 def _node(stored: Any, space: Space, legacy: bool) -> Any:
-    """Format 1 numbered only the productions that fit the data, and rounded its thresholds at the end."""
+    """Format 1 numbered only the productions that fit the data."""
     options: Any = list(space.language.options.values()) if legacy else space.language.options
     if isinstance(stored, int):
         return options[stored]
     maker, value = options[stored[0]], stored[1]
     if isinstance(value, dict):
         value = decode(value, Span if maker.kind in SETTINGS else Condition)
-    return maker.leaf(_rounded(value, space) if legacy and isinstance(value, Predicate) else value)
+    return Leaf(maker, value)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -227,19 +222,6 @@ def _from_version_1(document: Document) -> Document:
     identity["grammar"] = "rich" if grammar else names.get(identity["grammar"], identity["grammar"])
     identity["seed rules"] = encode(decode(seeds, tuple[Condition, ...]))
     return _signed({"identity": identity, "grammar": grammar, "legacy": True, "state": state})
-
-
-def _rounded(leaf: Any, space: Space) -> Any:
-    """The leaf with thresholds as short as all now are when made, which part the training values alike."""
-    for field in () if space.language.spells(leaf) else leaf.thresholds:
-        found, now = space.candidates.evaluate(leaf.value), getattr(leaf, field)
-        ties_below = field == "high" or getattr(leaf, "operator", None) in ("<=", ">")
-        below, above = (found <= now, found > now) if ties_below else (found < now, found >= now)
-        low, high = found[below].max(initial=-np.inf), found[above].min(initial=np.inf)
-        if math.isfinite(high - low) and low < (cut := shortest_between(low, high)):
-            whole = math.floor(cut) + (not ties_below)
-            leaf = replace(leaf, **{field: float(whole if space.candidates.cuts(leaf.value).whole else cut)})
-    return leaf
 
 
 FORMAT = Format("g3p-checkpoint", (_from_version_1,))

@@ -2,9 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,14 +37,8 @@ class Scored(NamedTuple):
 class Evolution:
     """One search. Its public attributes are all of its state."""
 
-    def __init__(
-        self,
-        space: Space,
-        seed: str,
-        seeds: Sequence[Tree] = (),
-        points: Callable[[Programs], Floats] | None = None,
-    ) -> None:
-        """`points` gives the objectives, if they are not the scorer's. It then sees to any constraints."""
+    def __init__(self, space: Space, seed: str, seeds: Sequence[Tree] = (), points: Any = None) -> None:
+        """`points` may stand in for `Scorer.points`. It then sees to any monotonic constraints."""
         settings, self._points = space.settings, points or space.scorer.points
         self.rng, self.seconds = Random(seed), 0.0
         self.archive = Scored([], np.empty((0, 4)))  # best first
@@ -72,7 +66,7 @@ class Evolution:
             trees = breed(toolbox, self.rng, parents, settings.crossover, settings.mutation)
         else:
             trees = self._seeds + toolbox.population(settings.population)
-        population = self.score(list({tree.codes: tree for tree in trees}.values()))  # many are twins
+        population = self.score(trees)
         # Offspring come first, so that they replace an equal in the archive and the search can drift.
         union = population.plus(self.archive)
         union = union.take(spea2.shortest_at_each_point(union.points))
@@ -85,10 +79,11 @@ class Evolution:
         self.seconds += time.perf_counter() - started
 
     def score(self, trees: list[Tree]) -> Scored:
-        """Those that keep to the limits and the monotonic constraints, with their points."""
+        """The first of any twins, if it keeps to the limits and the monotonic constraints, with its point."""
         programs, settings = Programs.of_trees(trees), self._settings
         small = (programs.heights <= settings.max_depth) & (programs.sizes <= settings.max_size)
-        fitting = np.flatnonzero(small & ~(programs.opposes & self._constrained))
+        firsts = np.sort(np.unique(programs.digests, return_index=True)[1])
+        fitting = firsts[(small & ~(programs.opposes & self._constrained))[firsts]]
         return Scored([trees[place] for place in fitting.tolist()], self._points(programs.take(fitting)))
 
     def _objectives(self, points: Floats) -> Floats:

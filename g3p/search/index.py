@@ -9,7 +9,7 @@ import numpy as np
 from numba import uint64
 
 from dd import kernel
-from g3p.arrays import Array, Floats, Integers, Mask, offsets_of, positions
+from g3p.arrays import Array, Floats, Integers, offsets_of, positions
 from g3p.data.bags import Bags
 from g3p.errors import notice
 from g3p.grammar.candidates import Candidates
@@ -22,7 +22,7 @@ from g3p.rules.special import guarded
 from g3p.rules.values import Call, Field, Value
 from g3p.rules.windows import Span, window_starts
 from g3p.search import instructions as op
-from g3p.search.kernel import Tables, Words
+from g3p.search.instructions import Tables, Words
 from g3p.settings import SearchSettings
 
 _CLAUSE_BYTES = 2**26  # of the verdicts that are kept, since most clauses come again
@@ -41,24 +41,14 @@ HOLE = b"\xff" * 8  # its instruction, which no others can spell
 class Index:
     """With `by_clause`, each clause is run only once, on its own table, and rules join their verdicts."""
 
-    def __init__(
-        self,
-        bags: Bags,
-        candidates: Candidates,
-        target: Mask,
-        constraints: Mapping[str, Direction],
-        by_clause: bool,
-    ) -> None:
+    def __init__(self, candidates: Candidates, constraints: Mapping[str, Direction], by_clause: bool) -> None:
         self._candidates, self._constraints, self.by_clause = candidates, constraints, by_clause
-        self.rows = {table: Bitmaps(bags.on(table), candidates, target) for table in bags.tables}
-        self.cases = Bitmaps(bags, candidates, target, by_case=True) if by_clause else self.rows[bags.table]
+        bags = candidates.bags
+        self.rows = {table: Bitmaps(bags.on(table), candidates) for table in bags.tables}
+        self.cases = Bitmaps(bags, candidates, by_case=True) if by_clause else self.rows[bags.table]
         self._top = bags.table if bags.tabular else None  # the table of a leaf outside any quantifier
         self._codes, self._prices = lru_cache(_PARTS_KEPT)(self._compile), dict[Any, int]()
         self._clauses, self._on_trial, self._trials = dict[tuple[bytes, int], int](), list[int](), 0
-
-    def close(self) -> None:
-        for bitmaps in (self.cases, *self.rows.values()):
-            bitmaps.close()
 
     def encode(self, kind: str, table: str, content: Any) -> bytes:
         """The instruction of a production of this kind, with its leaf, its setting or its arity."""
@@ -66,10 +56,9 @@ class Index:
         match kind:
             case "row" if content is None:
                 code = op.instruction(op.LEAF | op.price(1, 0, False), op.ALL)
-            case "row" | "case" if content.thresholds:
-                code = bitmaps.threshold(content, kind == "case") | self._threshold_price(content)
             case "row" | "case":
-                code = bitmaps.condition(content, kind == "case") | self._price(content)
+                make = bitmaps.threshold if content.thresholds else bitmaps.condition
+                code = make(content, kind == "case") | self._price(content)
             case "amount":
                 code = op.instruction(op.AMOUNT | op.ORNATE, round(content * op.AMOUNT_UNIT))
             case "window":
@@ -91,7 +80,7 @@ class Index:
         bitmaps = self.rows[table] if (table := table or self._top) else self.cases
         intervals = [interval(replace(leaf, **{field: each})) for each in thresholds]
         ladder = bitmaps.ladder(leaf.value, not table, sorted({math.inf}.union(*intervals)), trial=True)
-        price = self._threshold_price(leaf)
+        price = self._price(leaf)
         self._on_trial, self._trials = [ladder.within(*each) | price for each in intervals], self._trials + 1
         return list(map(op.packed, self._on_trial))
 
@@ -122,21 +111,20 @@ class Index:
         ]
         return b"".join(head + [self._codes(each, table) for each in parts])
 
-    def _threshold_price(self, leaf: Any) -> int:
-        """Thresholds are many, and their number changes the price only where it lets a special value pass."""
-        special = isinstance(leaf.value, Field) and self._candidates.specials(leaf.value.name)
-        if (alike := leaf if special else (leaf.value, getattr(leaf, "operator", None))) not in self._prices:
-            self._prices[alike] = self._price(leaf)
-        return self._prices[alike]
-
     def _price(self, leaf: Any) -> int:
+        """Thresholds are many, and their number changes the price only where it lets a special value pass."""
+        alike = (leaf.value, getattr(leaf, "operator", None)) if leaf.thresholds else leaf
+        if not (price := self._prices.get(alike) or self._prices.get(leaf)):
+            plain = isinstance(getattr(leaf, "value", None), Field)
+            special = plain and self._candidates.specials(leaf.value.name)
+            price = self._prices[leaf if special else alike] = self._new_price(leaf)
+        return price
+
+    def _new_price(self, leaf: Any) -> int:
         """Its size, its further complexity, whether it is ornate, and how it moves with the constraints."""
         plain = isinstance(leaf, Compare | IsMissing) and getattr(leaf, "operator", "") != "!="
-        lists = (
-            x.categories if isinstance(x, In) else x.arguments
-            for x in leaf.descendants()
-            if isinstance(x, In | Call)
-        )
+        lists = [each.arguments for each in leaf.descendants() if isinstance(each, Call)]
+        lists += [each.categories for each in leaf.descendants() if isinstance(each, In)]
         size, extra = guarded(leaf, self._candidates.specials).size, sum(len(each) - 1 for each in lists)
         flags = op.price(size, extra, not (plain and isinstance(leaf.value, Field)))
         for column in self._constraints.keys() & leaf.columns:
@@ -179,7 +167,7 @@ class Bitmaps:
     With `by_case`, it has one bit for each case in place of the rows, as for a plain table.
     """
 
-    def __init__(self, bags: Bags, candidates: Candidates, target: Mask, *, by_case: bool = False) -> None:
+    def __init__(self, bags: Bags, candidates: Candidates, *, by_case: bool = False) -> None:
         self._bags, self._candidates, ones = bags, candidates, np.ones(len(bags), np.int64)
         lengths = ones if by_case else np.diff(bags.histories)
         cases = (np.arange(len(bags)), ones) if by_case else (bags.history, bags.sizes)
@@ -194,18 +182,13 @@ class Bitmaps:
         for slot, fails, runs in [
             (op.ALL, np.zeros(lengths.sum()), self._runs),
             (op.VERDICTS, np.zeros(len(bags)), verdicts),
-            (op.POSITIVES, 1.0 - target[self.layout.cases], verdicts),
+            (op.POSITIVES, 1.0 - candidates.target[self.layout.cases], verdicts),
         ]:
             pack_cuts(fails, np.zeros(1), *runs, self.bits.table[slot : slot + 1])
 
     @property
     def tables(self) -> Tables:
         return Tables(self.bits.table, self._bins.table, self._windows.table, self._times, self._delays)
-
-    def close(self) -> None:
-        for slots in (self.bits, self._bins, self._windows):
-            slots.table = slots.table[:0].copy()
-        self._times = self._times[:0].copy()
 
     def threshold(self, leaf: Any, of_case: bool) -> int:
         """A value's first ladder has all its cuts. Any further threshold gets one of its own."""

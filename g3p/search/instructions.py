@@ -6,12 +6,15 @@ than a plain threshold or SOME; of two equally good rules, that with fewer is ke
 if it can move with or against a monotonic constraint.
 """
 
-import sys
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from g3p.arrays import Integers, offsets_of
+
+Words = NDArray[np.uint64]
 
 # A FEATURE is a condition on the case that stands within a row condition. Operations come after SAME.
 LEAF, FEATURE, CASE_LEAF, AMOUNT, WINDOW, WITHIN = range(6)
@@ -34,6 +37,8 @@ TRIAL_CUTS = 32
 RESERVED = SCRATCH + TRIAL_CUTS + 2
 BLOCK_BITS = 512 * 64
 
+packed = Struct("q").pack  # an instruction as part of a program, which is cut and joined as bytes
+
 
 def instruction(opcode: int, first: int, second: int = 0) -> int:
     """The arguments depend on the opcode.
@@ -55,9 +60,14 @@ def price(size: int, extra: int, ornate: bool) -> int:
     return min(size, SIZE_MASK) << SIZE_SHIFT | min(extra, EXTRA_MASK) << EXTRA_SHIFT | ORNATE * ornate
 
 
-def packed(code: int) -> bytes:
-    """An instruction as part of a program, which is cut and joined as bytes."""
-    return code.to_bytes(8, sys.byteorder)
+class Tables(NamedTuple):
+    """All that instructions refer to."""
+
+    bits: Words  # slots × words, laid out by rows
+    bins: NDArray[np.uint8]  # slots × cases
+    windows: Integers  # windows × cases: the first bit in each; window 0 holds all rows
+    times: Integers  # of each bit of a row
+    delays: Integers
 
 
 class Layout(NamedTuple):

@@ -15,28 +15,23 @@ from numpy.typing import NDArray
 from dd import kernel
 from g3p.arrays import Floats, Integers, Mask
 from g3p.search import instructions as op
-from g3p.search.instructions import Layout
-
-Words = NDArray[np.uint64]
+from g3p.search.instructions import Layout, Tables, Words
 
 _ONE = np.uint64(1)
+_SCRAMBLER = 6364136223846793005  # the multiplier of Knuth's 64-bit generator
 _signed: Any = np.int64
 _uncounted = kernel(_nrt=False)  # counts no references to its arrays, which would double a short call's time
 
 
-class Tables(NamedTuple):
-    """All that instructions refer to."""
+class _Block(NamedTuple):
+    """One block of cases, with room for running programs on it."""
 
-    bits: Words  # slots × words, laid out by rows
-    bins: NDArray[np.uint8]  # slots × cases
-    windows: Integers  # windows × cases: the first bit in each; window 0 holds all rows
-    times: Integers  # of each bit of a row
-    delays: Integers
-
-
-class _Work(NamedTuple):
-    """Room for running programs on one block."""
-
+    tables: Tables
+    layout: Layout
+    cases: range
+    first: np.uint64  # its first word
+    words: int
+    base: int  # its first bit
     stack: Words  # the last three lines serve `_run_by_features`
     by_word: Integers
     times: Integers  # of the rows that meet a condition
@@ -55,13 +50,12 @@ _trailing_zeros: Any = numbers.trailing_zeros
 
 @kernel()
 def measure(codes: Integers, bounds: Integers) -> Integers:
-    """Five rows: each program's height as DEAP counts it, size, complexity, ornate nodes and flags."""
-    measures = np.zeros((5, len(bounds) - 1), np.int64)
+    """Six rows: each program's digest, height as DEAP counts it, size, complexity, ornate nodes and flags."""
+    measures = np.empty((6, len(bounds) - 1), np.int64)
     heights, flags = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     for program in range(len(bounds) - 1):
-        top = 0
-        for place in range(bounds[program + 1] - 1, bounds[program] - 1, -1):
-            code = codes[place]
+        top = digest = size = extra = ornate = 0
+        for code in codes[bounds[program] : bounds[program + 1]][::-1]:
             opcode, height, flag = code & op.OPCODE_MASK, 0, code & (op.AGREES | op.OPPOSES)
             for _ in range(_arity(code)):
                 top -= 1
@@ -70,11 +64,11 @@ def measure(codes: Integers, bounds: Integers) -> Integers:
                 flag = (flag & op.AGREES) << 1 | (flag & op.OPPOSES) >> 1
             heights[top], flags[top] = height, flag
             top += 1
-            measures[1, program] += code >> op.SIZE_SHIFT & op.SIZE_MASK
-            measures[2, program] += code >> op.EXTRA_SHIFT & op.EXTRA_MASK
-            measures[3, program] += code & op.ORNATE > 0
-        measures[2, program] += measures[1, program]
-        measures[0, program], measures[4, program] = heights[0], flags[0]
+            digest = (digest + (digest >> 32) + code) * _SCRAMBLER
+            size += code >> op.SIZE_SHIFT & op.SIZE_MASK
+            extra += code >> op.EXTRA_SHIFT & op.EXTRA_MASK
+            ornate += code & op.ORNATE > 0
+        measures[:, program] = digest, heights[0], size, size + extra, ornate, flags[0]
     return measures
 
 
@@ -102,28 +96,29 @@ def _arity(code: int) -> int:
 
 
 @kernel()
-def run(
-    codes: Integers, spans: Integers, tables: Tables, layout: Layout, depth: int, weights: Floats, fired: Mask
-) -> Floats:
+def run(codes: Integers, spans: Any, tables: Tables, layout: Layout, weights: Floats, fired: Mask) -> Floats:
     """Programs × 2: how many positive and negative cases each holds of.
 
     With `weights` (cases × 2, in the layout's order), it is their sums over those cases instead. Or, if
     `fired` (programs × cases) is not empty, the verdicts are set there.
     """
-    widest, totals = 0, np.zeros((len(spans), 2))
-    for block in range(len(layout.block_words) - 1):  # with np.diff, loading this would import scipy.linalg
-        widest = max(widest, layout.block_words[block + 1] - layout.block_words[block])
-    stack, by_row = np.zeros((depth + 5, widest + 1), np.uint64), np.empty((3, 64 * widest + 1), np.int64)
-    work = _Work(stack, by_row[0], by_row[1], by_row[2], np.empty_like(layout.stops))
-    for block in range(len(layout.block_words) - 1):
-        first, base = uint64(layout.block_words[block]), 64 * layout.block_words[block]
-        cases = range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1]))
+    bounds, depth, totals = layout.block_words, 0, np.zeros((len(spans), 2))
+    widest = (bounds[1:] - bounds[:-1]).max()  # with np.diff, loading this would import scipy.linalg
+    for start, end in spans:
+        depth = max(depth, end - start)
+    stack, by_row = np.zeros((depth + 4, widest + 1), np.uint64), np.empty((3, 64 * widest + 1), np.int64)
+    by_word, times, bursts, stops = by_row[0], by_row[1], by_row[2], np.empty_like(layout.stops)
+    for number in range(len(bounds) - 1):
+        first, words = uint64(bounds[number]), uint64(bounds[number + 1] - bounds[number])
+        cases = range(uint64(layout.block_cases[number]), uint64(layout.block_cases[number + 1]))
+        base = 64 * bounds[number]
+        block = _Block(tables, layout, cases, first, words, base, stack, by_word, times, bursts, stops)
         for program in range(len(spans)):
-            start, end = spans[program, 0], spans[program, 1]
-            if layout.shared and _has_features(codes, start, end):
-                words = _run_by_features(codes, start, end, tables, layout, block, work)
+            nodes = codes[spans[program, 0] : spans[program, 1]]
+            if layout.shared and (nodes & op.OPCODE_MASK == op.FEATURE).any():
+                _run_by_features(nodes, block)
             else:
-                words = _run(codes, start, end, tables, layout, block, work, 0)
+                _run(nodes, block, uint64(0))
             if len(fired):
                 for case in cases:
                     fired[program, uint64(layout.cases[case])] = _bit(stack, 0, layout.verdicts[case] - base)
@@ -143,59 +138,44 @@ def run(
     return totals
 
 
-@kernel(inline="always")
-def _has_features(codes: Integers, start: int, end: int) -> bool:
-    found = False
-    for place in range(start, end):
-        found |= codes[place] & op.OPCODE_MASK == op.FEATURE
-    return found
-
-
 @_uncounted
-def _run_by_features(
-    codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work
-) -> int:
+def _run_by_features(codes: Integers, block: _Block) -> None:
     """A row has one bit however many cases share it. So run once for each way that the features turn out."""
-    first, stack = layout.block_words[block], work.stack
-    words, pending, alike, found = uint64(layout.block_words[block + 1] - first), -1, -2, -3
+    stack, words, pending, alike, found = block.stack, block.words, -1, -2, -3
     for word in range(words):
-        stack[pending, word], stack[found, word] = tables.bits[op.VERDICTS, uint64(first) + word], 0
-    for case in range(layout.block_cases[block], layout.block_cases[block + 1]):
-        if _bit(stack, pending, layout.verdicts[case] - 64 * first):
+        stack[pending, word], stack[found, word] = block.tables.bits[op.VERDICTS, block.first + word], 0
+    for case in block.cases:
+        if _bit(stack, pending, block.layout.verdicts[case] - block.base):
             for word in range(words):
                 stack[alike, word] = stack[pending, word]
-            for place in range(start, end):
-                code = codes[place]
+            for code in codes:
                 if code & op.OPCODE_MASK == op.FEATURE:
-                    _scatter(stack, 0, words, tables.bins, layout, block, code)
-                    flip = _in_bins(tables.bins, code, case) - _ONE
+                    _scatter(block, 0, code)
+                    flip = _in_bins(block.tables.bins, code, case) - _ONE
                     for word in range(words):
                         stack[alike, word] &= stack[0, word] ^ flip
-            _run(codes, start, end, tables, layout, block, work, case)
+            _run(codes, block, case)
             for word in range(words):
                 stack[found, word] |= stack[0, word] & stack[alike, word]
                 stack[pending, word] &= ~stack[alike, word]
     for word in range(words):
         stack[0, word] = stack[found, word]
-    return words
 
 
 @_uncounted
-def _run(
-    codes: Integers, start: int, end: int, tables: Tables, layout: Layout, block: int, work: _Work, case: int
-) -> int:
-    """Leave a program's verdicts on a block in stack[0], with the features of `case`. Gives their words."""
-    bits, stack, first = tables.bits, work.stack, uint64(layout.block_words[block])
-    words = uint64(layout.block_words[block + 1]) - first
+def _run(codes: Integers, block: _Block, case: int) -> None:
+    """Leave a program's verdicts on a block in the stack's first line, with the features of `case`."""
+    tables, layout, stack = block.tables, block.layout, block.stack
+    bits, first, words = tables.bits, block.first, block.words
     top, pushed, amount, window, delay, stops = -1, True, 0.0, 0, -1, layout.stops
-    for place in range(end - 1, start - 1, -1):
+    for place in range(len(codes) - 1, -1, -1):
         code = codes[place]
         opcode = code & op.OPCODE_MASK
         if opcode <= op.FEATURE:
             within, without = code >> op.FIRST_SHIFT & op.ARGUMENT_MASK, code >> op.SECOND_SHIFT
             if opcode == op.FEATURE:
                 within, without = op.ALL if _in_bins(tables.bins, code, case) else op.NOTHING, op.NOTHING
-            parent = codes[place - 1] & op.OPCODE_MASK if place > start else op.SAME
+            parent = codes[place - 1] & op.OPCODE_MASK if place else op.SAME
             pushed = parent != op.AND and parent != op.OR  # else it is joined at once, which saves a pass
             if parent == op.AND:
                 for word in range(words):
@@ -216,7 +196,7 @@ def _run(
                     stack[top, word] = left & right if opcode == op.AND else left | right
         elif opcode == op.CASE_LEAF:
             top += 1
-            _scatter(stack, top, words, tables.bins, layout, block, code)
+            _scatter(block, top, code)
         elif opcode == op.AMOUNT:
             amount = (code >> op.FIRST_SHIFT) / op.AMOUNT_UNIT
         elif opcode == op.WINDOW:
@@ -225,47 +205,43 @@ def _run(
             delay = tables.delays[code >> op.FIRST_SHIFT]
         elif opcode == op.FOLLOWED:
             if layout.shared:
-                _stop_at_last(work, top - 1, words, bits, layout, block, stops)
-            _followed(stack, top, words, tables, first, op.ANY_DELAY if delay < 0 else delay)
-            top, delay, stops = top - 1, -1, work.stops if layout.shared else stops
+                _stop_at_last(block, top - 1, stops)
+            _followed(block, top, op.ANY_DELAY if delay < 0 else delay)
+            top, delay, stops = top - 1, -1, block.stops if layout.shared else stops
         elif opcode != op.SAME:
             if opcode >= op.COUNT or window or layout.shared:
-                _count(work, top, words, tables, layout, block, window, stops, amount, opcode, delay)
+                _count(block, top, opcode, amount, window, delay, stops)
             else:
-                _some(stack, top, words, bits, first, opcode, layout.long_bags)
+                _some(block, top, opcode)
             window, delay, stops = 0, -1, layout.stops
         pushed = True
-    return words
 
 
 @kernel(inline="always")
-def _scatter(
-    stack: Words, top: int, words: int, bins: NDArray[np.uint8], layout: Layout, block: int, code: int
-) -> None:
+def _scatter(block: _Block, top: int, code: int) -> None:
     """Put what a leaf says of each case in the bit of its verdict."""
-    base = 64 * layout.block_words[block]
-    for word in range(words):
-        stack[top, word] = 0
-    for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
-        bit = layout.verdicts[case] - base
-        stack[top, uint64(bit >> 6)] |= _in_bins(bins, code, case) << uint64(bit & 63)
+    for word in range(block.words):
+        block.stack[top, word] = 0
+    for case in block.cases:
+        bit = block.layout.verdicts[case] - block.base
+        block.stack[top, uint64(bit >> 6)] |= _in_bins(block.tables.bins, code, case) << uint64(bit & 63)
 
 
 @kernel(inline="always")
-def _some(stack: Words, top: int, words: int, bits: Words, first: int, opcode: int, long_bags: bool) -> None:
+def _some(block: _Block, top: int, opcode: int) -> None:
     """SOME; NO, as its opposite; or EVERY, as no row failing.
 
     Adding a run of ones to a bag's rows carries into its spare bit exactly when one of them is set. The
     carries between words go through the stack's next line, so that the loops vectorise.
     """
     flip_rows, flip_verdicts = uint64(0) - uint64(opcode == op.EVERY), uint64(0) - uint64(opcode != op.SOME)
-    carries = top + 1
+    stack, bits, first, words, carries = block.stack, block.tables.bits, block.first, block.words, top + 1
     stack[carries, 0] = 0
     for word in range(words):
         rows = bits[op.ALL, first + word]
         total = ((stack[top, word] ^ flip_rows) & rows) + rows
         stack[top, word], stack[carries, word + _ONE] = total, total < rows
-    if long_bags:  # only a word that lies wholly within a bag can pass a carry on
+    if block.layout.long_bags:  # only a word that lies wholly within a bag can pass a carry on
         for word in range(words):
             stack[carries, word + _ONE] |= stack[carries, word] & uint64(stack[top, word] == ~uint64(0))
     for word in range(words):
@@ -274,35 +250,23 @@ def _some(stack: Words, top: int, words: int, bits: Words, first: int, opcode: i
 
 
 @_uncounted
-def _count(
-    work: _Work,
-    top: int,
-    words: int,
-    tables: Tables,
-    layout: Layout,
-    block: int,
-    window: int,
-    stops: Integers,
-    amount: float,
-    opcode: int,
-    delay: int,
-) -> None:
+def _count(block: _Block, top: int, opcode: int, amount: float, window: int, delay: int, stops: Any) -> None:
     """Any quantifier, on each case's own range of bits, as a difference of running counts."""
-    stack, before, first = work.stack, work.by_word, uint64(layout.block_words[block])
-    base, forbids, total = 64 * layout.block_words[block], opcode == op.NO or opcode == op.MOST, 0
-    for word in range(words):
-        stack[top + 1, word], stack[top, word] = stack[top, word] & tables.bits[op.ALL, first + word], 0
+    tables, layout, stack, before, base = block.tables, block.layout, block.stack, block.by_word, block.base
+    forbids, total = opcode == op.NO or opcode == op.MOST, 0
+    for word in range(block.words):
+        stack[top + 1, word], stack[top, word] = stack[top, word] & tables.bits[op.ALL, block.first + word], 0
         before[word] = total
         total += _signed(_popcount(stack[top + 1, word]))
     least = _signed(amount) + forbids if opcode >= op.COUNT else 1
     if delay >= 0:
-        _count_bursts(work, top + 1, words, tables.times[base:], least, delay)
-    for case in range(uint64(layout.block_cases[block]), uint64(layout.block_cases[block + 1])):
+        _count_bursts(block, top + 1, least, delay)
+    for case in block.cases:
         start = tables.windows[window, case]
         low = _rank(stack, top + 1, before, start - base)
         high = _rank(stack, top + 1, before, max(stops[case], start) - base)
         if delay >= 0:
-            held = work.bursts[high] > work.bursts[min(low + least - 1, high)]
+            held = block.bursts[high] > block.bursts[min(low + least - 1, high)]
         elif opcode == op.PERCENT:
             held = high - low >= max(amount * (layout.stops[case] - start) / 100, 1.0)
         else:
@@ -312,46 +276,43 @@ def _count(
 
 
 @_uncounted
-def _count_bursts(work: _Work, line: int, words: int, times: Integers, count: int, delay: int) -> None:
-    """Fill `work.bursts`, for runs of `count` of a line's rows within the delay."""
-    work.bursts[0] = seen = 0
-    for word in range(words):
-        rows = work.stack[line, word]
+def _count_bursts(block: _Block, line: int, count: int, delay: int) -> None:
+    """Fill `block.bursts`, for runs of `count` of a line's rows within the delay."""
+    times = block.tables.times[block.base :]
+    block.bursts[0] = seen = 0
+    for word in range(block.words):
+        rows = block.stack[line, word]
         while rows:
-            work.times[seen] = time = times[(word << uint64(6)) + _trailing_zeros(rows)]
+            block.times[seen] = time = times[(word << uint64(6)) + _trailing_zeros(rows)]
             rows, seen = rows & rows - _ONE, seen + 1
-            ends_burst = seen >= count and time - work.times[seen - count] <= delay
-            work.bursts[seen] = work.bursts[seen - 1] + ends_burst
+            ends_burst = seen >= count and time - block.times[seen - count] <= delay
+            block.bursts[seen] = block.bursts[seen - 1] + ends_burst
 
 
 @_uncounted
-def _stop_at_last(
-    work: _Work, line: int, words: int, bits: Words, layout: Layout, block: int, stops: Integers
-) -> None:
+def _stop_at_last(block: _Block, line: int, stops: Integers) -> None:
     """Move each case's stop back to the last of a line's rows before it. No later row is followed in time."""
-    stack, last, base = work.stack, -1, 64 * layout.block_words[block]
-    for word in range(words):
-        stack[line, word] &= bits[op.ALL, uint64(base >> 6) + word]
-        work.by_word[word] = last
-        last = (
-            64 * _signed(word) + 63 - _signed(_leading_zeros(stack[line, word]))
-            if stack[line, word]
-            else last
-        )
-    for case in range(layout.block_cases[block], layout.block_cases[block + 1]):
-        bit = max(stops[case] - base, 0)
+    stack, last = block.stack, -1
+    for word in range(block.words):
+        stack[line, word] &= block.tables.bits[op.ALL, block.first + word]
+        block.by_word[word] = last
+        if stack[line, word]:
+            last = 64 * _signed(word) + 63 - _signed(_leading_zeros(stack[line, word]))
+    for case in block.cases:
+        bit = max(stops[case] - block.base, 0)
         earlier = stack[line, bit >> 6] & ((_ONE << uint64(bit & 63)) - _ONE)
-        last = (bit | 63) - _signed(_leading_zeros(earlier)) if earlier else work.by_word[bit >> 6]
-        work.stops[case] = base + last
+        last = (bit | 63) - _signed(_leading_zeros(earlier)) if earlier else block.by_word[bit >> 6]
+        block.stops[case] = block.base + last
 
 
 @_uncounted
-def _followed(stack: Words, top: int, words: int, tables: Tables, first: int, delay: int) -> None:
+def _followed(block: _Block, top: int, delay: int) -> None:
     """Leave in stack[top - 1] the rows of stack[top] that one of its own rows follows soon enough.
 
     A verdict's bit stands as such a row that never comes, so that nothing reaches into the next history.
     """
-    bits, times, coming = tables.bits, tables.times, op.NEVER
+    stack, first, words = block.stack, block.first, block.words
+    bits, times, coming = block.tables.bits, block.tables.times, op.NEVER
     for back in range(words):
         word = words - _ONE - back
         base = (first + word) << uint64(6)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from g3p.arrays import Floats
-from g3p.grammar.primitives import Tree
+from g3p.grammar.primitives import Leaf, Tree
 from g3p.grammar.productions import SETTINGS
 from g3p.grammar.samplers import Detail, spread
 from g3p.records import replace
@@ -90,12 +90,7 @@ class LocalSearch:
             yield from self._parts(part, (*path, place), table)
 
     def _best(
-        self,
-        now: Condition,
-        trials: list[bytes],
-        make: Callable[[int], Condition],
-        merit: Merit,
-        least: float,
+        self, now: Condition, trials: list[bytes], make: Callable[[int], Any], merit: Merit, least: float
     ) -> Condition | None:
         """The trial of the most merit that gains at least so much and is allowed; of equals, the plainest."""
         programs, settings = Programs.of([self._codes(now), *trials]), self._space.settings
@@ -216,7 +211,7 @@ class LocalSearch:
             return language.simplest(Detail(4, 2, 3), most, self._unlisted)
         makers = (each for each in language.makers if each.kind == "row" and each.table == table)
         leaves = {leaf: maker for maker in makers for leaf in maker.sampler.listed(Detail(4)) if leaf}
-        return [Tree.of([leaves[leaf].leaf(leaf)]) for leaf in spread(list(leaves), most // 2)]
+        return [Tree.of([Leaf(leaves[leaf], leaf)]) for leaf in spread(list(leaves), most // 2)]
 
 
 def _each_without(node: Any, *fields: str) -> Iterator[Any]:

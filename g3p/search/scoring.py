@@ -17,7 +17,8 @@ from g3p.rules.functions import Direction
 from g3p.rules.special import Specials
 from g3p.search import instructions as op
 from g3p.search import kernel
-from g3p.search.index import Bitmaps, Index, within_budget
+from g3p.search.index import Index, within_budget
+from g3p.search.instructions import Layout, Tables
 from g3p.settings import SearchSettings
 
 # The columns of a table of points. Brevity is minus the complexity, and plainness minus the ornate nodes.
@@ -30,32 +31,25 @@ _UNWEIGHTED, _UNLISTED = np.empty((0, 2)), np.empty((0, 0), bool)
 class Programs(NamedTuple):
     codes: Integers
     spans: Integers  # programs × (start, end)
+    digests: Integers  # 64-bit hashes, by which twins are found
     heights: Integers
     sizes: Integers
     complexities: Integers  # the size, plus the further categories of an IN and operands of a ratio
     ornaments: Integers
-    flags: Integers
+    agrees: Mask  # whether some part can move with a monotonic constraint
+    opposes: Mask  # and against one
 
     @property
     def embellishments(self) -> Integers:
         """What there is to read beyond plain comparisons: ornate nodes, categories and operands."""
         return self.ornaments + self.complexities - self.sizes
 
-    @property
-    def agrees(self) -> Mask:
-        """Whether some part of each can move with a monotonic constraint."""
-        return self.flags & op.AGREES > 0
-
-    @property
-    def opposes(self) -> Mask:
-        """Whether some part of each can move against one."""
-        return self.flags & op.OPPOSES > 0
-
     @staticmethod
     def of(programs: Sequence[bytes]) -> "Programs":
         codes = np.frombuffer(bytearray().join(programs), np.int64)
         bounds = offsets_of(np.fromiter(map(len, programs), np.int64, len(programs))) // 8
-        return Programs(codes, np.column_stack([bounds[:-1], bounds[1:]]), *kernel.measure(codes, bounds))
+        spans, (*counts, flags) = np.column_stack([bounds[:-1], bounds[1:]]), kernel.measure(codes, bounds)
+        return Programs._make([codes, spans, *counts, flags & op.AGREES > 0, flags & op.OPPOSES > 0])
 
     @staticmethod
     def of_trees(trees: Iterable[Tree]) -> "Programs":
@@ -108,17 +102,17 @@ class Scorer:
         return fired
 
     def _run(self, programs: Programs, weights: Floats, fired: Mask = _UNLISTED) -> Floats:
-        cases, depth = self._index.cases, int(programs.sizes.max(initial=0))
+        cases = self._index.cases
         if not self._index.by_clause:
-            return self._on(cases, cases.layout, programs.codes, programs.spans, depth, weights, fired)
-        step, totals = _VERDICTS_AT_ONCE // (sum(self._class_sizes) * max(depth, 1)) + 1, []
+            return self._on(cases.tables, cases.layout, programs.codes, programs.spans, weights, fired)
+        step, totals = _VERDICTS_AT_ONCE // (sum(self._class_sizes) * programs.sizes.max(initial=1)) + 1, []
         for start in range(0, len(programs.spans) or 1, step):
             spans, own = programs.spans[start : start + step], fired[start : start + step]
-            codes = self._joined(programs.codes, spans, depth)
-            totals.append(self._on(cases, cases.layout, codes, spans, depth, weights, own))
+            codes = self._joined(programs.codes, spans)
+            totals.append(self._on(cases.tables, cases.layout, codes, spans, weights, own))
         return np.concatenate(totals)
 
-    def _joined(self, codes: Integers, spans: Integers, depth: int) -> Integers:
+    def _joined(self, codes: Integers, spans: Integers) -> Integers:
         """Run each new clause on its own table, and put in the place of each the bitset of its verdicts."""
         index, codes, spans = self._index, codes.copy(), kernel.find_clauses(codes, spans)
         slots, new = index.clause_slots(codes, spans)
@@ -128,26 +122,19 @@ class Scorer:
             table, own = [*index.rows.values(), index.cases][number], new[numbers == number]
             layout = table.layout._replace(cases=index.cases.layout.verdicts[table.layout.cases])
             fired = np.zeros((len(own), 64 * bits.shape[1]), bool)
-            self._on(table, layout, codes, spans[own], depth, _UNWEIGHTED, fired)
+            self._on(table.tables, layout, codes, spans[own], _UNWEIGHTED, fired)
             bits[slots[own]] = np.packbits(fired, axis=1, bitorder="little").view("<u8")
         codes[positions(spans[:, 0], spans[:, 1] - spans[:, 0])] = op.SAME  # which does nothing
         codes[spans[:, 0]] = op.LEAF | slots << op.FIRST_SHIFT
         return codes
 
     def _on(
-        self,
-        table: Bitmaps,
-        layout: op.Layout,
-        codes: Integers,
-        spans: Integers,
-        depth: int,
-        weights: Floats,
-        fired: Mask,
+        self, tables: Tables, layout: Layout, codes: Integers, spans: Integers, weights: Floats, fired: Mask
     ) -> Floats:
         """Threads share out the programs, so their number changes no sum."""
 
         def run(spans: Integers, fired: Mask) -> Floats:
-            return kernel.run(codes, spans, table.tables, layout, depth, weights, fired)
+            return kernel.run(codes, spans, tables, layout, weights, fired)
 
         brief = self._threads == 1 or np.diff(spans).sum() * layout.block_words[-1] < _WORDS_WORTH_A_THREAD
         return shared_out(run, 1 if brief else self._threads, spans, fired)
@@ -173,11 +160,12 @@ class Space:
         self.settings = within_budget(settings, bags, grammar)
         self.candidates = Candidates(bags, target, self.settings, concepts, observe, specials)
         by_clause = len(bags.tables) > 1 or (grammar.joins_clauses and not bags.tabular)
-        self.index = Index(bags, self.candidates, target, constraints or {}, by_clause)
+        self.index = Index(self.candidates, constraints or {}, by_clause)
         self.language = Language(grammar, self.candidates, self.index.encode)
         self.scorer = Scorer(self.index, target, weights, threads)
 
     def close(self) -> None:
         """Free the index now. Cycles would keep it until a collection, by when the next fold has its own."""
-        self.index.close()
         self.candidates.close()
+        for part in {self.index.cases, *self.index.rows.values(), *self.language.makers}:
+            vars(part).clear()

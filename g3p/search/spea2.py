@@ -81,14 +81,15 @@ def truncation(distances: Floats, nearest: Floats, capacity: int) -> Integers:
 
 def shortest_at_each_point(points: Floats) -> Integers:
     """One row for each pair of rates: the shortest, then the plainest, then the first."""
-    order = np.lexsort([-points[:, PLAINNESS], -points[:, BREVITY], *points.T[[SPECIFICITY, SENSITIVITY]]])
+    costs = -points.T[[PLAINNESS, BREVITY]].astype(np.int16)  # which numpy sorts in linear time
+    order = np.lexsort([*costs, points[:, SPECIFICITY], points[:, SENSITIVITY]])
     rates = points[order, :BREVITY]
     return order[np.append(True, (rates[1:] != rates[:-1]).any(axis=1))[: len(order)]]
 
 
 def non_dominated(points: Floats, columns: int = PLAINNESS) -> Integers:
     """The rows that no other equals or beats in the first columns, by rising sensitivity."""
-    best = np.flatnonzero(moocore.is_nondominated(points[:, :columns], maximise=True, keep_weakly=True))
+    best = np.flatnonzero(raw_fitness(points.T[:columns].copy()) == 0)
     return best[shortest_at_each_point(points[best])]
 
 
