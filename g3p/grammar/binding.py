@@ -7,11 +7,12 @@ from typing import Any
 
 from g3p.data.columns import ROWS, Column, Kind
 from g3p.errors import RuleError, suggestion
+from g3p.grammar import templates
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.notation import Word
 from g3p.grammar.productions import JOINS, MAX_PRODUCTIONS, QUANTIFIERS, Grammar, Production, least_depths
 from g3p.grammar.samplers import Intervals, Predicates, Rising, Sampler, Thresholds, Values, events
-from g3p.grammar.templates import COLUMN_PLACEHOLDERS, column_holes, constants_of, is_exact_amount, spans_of
+from g3p.grammar.templates import COLUMN_PLACEHOLDERS, column_holes, constants_of, filters_of, spans_of
 from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import Rule
@@ -90,7 +91,7 @@ class _Binder:
         if kind == "amount":
             quantifier, word = template
             amounts = candidates.amounts(quantifier, self._table)
-            return Sampler(word.numbers) if word.literals else Rising(amounts, is_exact_amount)
+            return Sampler(word.numbers) if word.literals else Rising(amounts, templates.is_exact_amount)
         if kind in ("window", "within"):
             return self._spans(template, kind)
         if isinstance(template, Near):
@@ -139,14 +140,9 @@ class _Binder:
                 raise _Unfit("its value on a row depends on the case, and several cases share each row")
         if isinstance(template, Compare | In) and not tuned:
             self._check_categories(words, [value.result(candidates.column) for value in values.listed])
-        kind = (
-            Predicates
-            if "NUMBER" not in tuned
-            else Intervals
-            if isinstance(template, Between)
-            else Thresholds
-        )
-        if not (sampler := kind(template, values, candidates)).things:
+        kind = Intervals if isinstance(template, Between) else Thresholds
+        sampler = (kind if "NUMBER" in tuned else Predicates)(template, values, candidates)
+        if not sampler.things:
             raise _Unfit("no column has such categories, words or missing values")
         return sampler
 
@@ -158,7 +154,7 @@ class _Binder:
         elif isinstance(value, Aggregate):
             yield from self._slots(value.value, columns)
             yield from [self._spans(value.window, "window")] if value.window else ()
-            yield from map(self._filter, value.where.parts) if value.where else ()
+            yield from map(self._filter, filters_of(value))
 
     def _conditions_of_filter(self, choice: Any) -> Sampler:
         samplers, settings = list[Any](), self._candidates.settings
@@ -233,6 +229,5 @@ class _Binder:
             unknown = [text for text in word.literals if text not in known]
             if unknown or not any(map(word.spells, known)):
                 name = unknown[0] if unknown else str(word)
-                raise self._error(
-                    word.line, f"the data has no category {name!r} there.{suggestion(name, known)}"
-                )
+                hint = suggestion(name, known)
+                raise self._error(word.line, f"the data has no category {name!r} there.{hint}")

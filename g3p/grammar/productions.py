@@ -13,9 +13,9 @@ from typing import Any, get_args
 from g3p.data.columns import ROWS
 from g3p.errors import GrammarError, suggestion, warn
 from g3p.grammar.notation import Alternative, Expander, Source, definitions, read_source, references
-from g3p.grammar.templates import PLACEHOLDERS, AnyOf, Own, Symbol, is_value, read_template
+from g3p.grammar.templates import PLACEHOLDERS, AnyOf, Own, Symbol, filters_of, is_value, read_template
 from g3p.records import Record, replace
-from g3p.rules.conditions import And, Quantified, Quantifier
+from g3p.rules.conditions import And, Quantified, Quantifier, join
 from g3p.rules.predicates import Near, Predicate
 from g3p.rules.values import Aggregate, Call
 
@@ -225,8 +225,7 @@ class _NormalForm:
             return replace(value, arguments=tuple(self._with_filters(each, line) for each in value.arguments))
         if not isinstance(value, Aggregate) or value.where is None:
             return value
-        tests = value.where.parts if isinstance(value.where, And) else [value.where]
-        return replace(value, where=And(tuple(self._single(each, line) for each in tests)))
+        return replace(value, where=join(And, [self._single(each, line) for each in filters_of(value)]))
 
     def _single(self, first: Any, line: int) -> Any:
         found = [first]

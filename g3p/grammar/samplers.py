@@ -10,7 +10,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from g3p.grammar.candidates import Candidates
-from g3p.grammar.templates import AnyOf, column_holes, constants_of
+from g3p.grammar.templates import AnyOf, column_holes, constants_of, filters_of
 from g3p.records import replace
 from g3p.rules.conditions import And, join
 from g3p.rules.predicates import Between, Compare, Contains, In, IsMissing, Near
@@ -147,7 +147,7 @@ def _fill(template: Any, choices: Iterator[Any]) -> Any:
     if not isinstance(template, Aggregate):
         return template
     value, window = _fill(template.value, choices), template.window and next(choices)
-    where = template.where and join(And, [_fill(each, choices) for each in template.where.parts])
+    where = template.where and join(And, [_fill(each, choices) for each in filters_of(template)])
     return replace(template, value=value, window=window, where=where)
 
 
@@ -156,8 +156,7 @@ def _choices(value: Any) -> Iterator[Any]:
     if isinstance(value, Field):
         yield value.name
     elif isinstance(value, Aggregate):
-        tests = value.where.parts if isinstance(value.where, And) else [value.where]
-        yield from filter(None, [*_choices(value.value), value.window, *tests])
+        yield from filter(None, [*_choices(value.value), value.window, *filters_of(value)])
     elif isinstance(value, Call):
         yield from (choice for each in value.arguments for choice in _choices(each))
 
@@ -180,7 +179,7 @@ class Predicates(Sampler):
     def __init__(self, template: Any, values: Values, candidates: Candidates) -> None:
         self.template, self._values, self._candidates = template, values, candidates
         self.spelt = not any(word.placeholders for word in constants_of(template))
-        self._is_named = not any(hole.word.placeholders for hole in column_holes(template))
+        self._is_named = not any(word.placeholders for word, _, _ in column_holes(template))
         self._on, self.admits = cache(self._leaves_on), self._admits
         always = isinstance(self, Thresholds | Intervals)  # every value has cuts, which are dear to find
         usable = [value for value in values.listed if always or self._on(value)]

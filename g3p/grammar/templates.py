@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 from lark import Lark, Token, v_args
 from msgspec.structs import astuple
@@ -66,6 +66,8 @@ _KEYWORD = "|".join(re.escape(each).replace(r"\{unit\}", "[A-Z]+") for each in _
 _SYNTAX = re.compile(rf"(?:{_KEYWORD})(?: (?:{_KEYWORD}|rows?))*")
 _WITH_OF = {x.words.removesuffix(" OF"): x for x in AGGREGATORS.values() if x.words.endswith(" OF")}
 _parser = cache(make_parser)
+# A column's place, the kinds that it may have, and the aggregate or else the function that it is in.
+ColumnHole = tuple[Any, tuple[Kind, ...], Call | Aggregate | None]
 
 
 class Symbol(Node):
@@ -90,12 +92,6 @@ class AnyOf(Node):
     @property
     def children(self) -> tuple[Any, ...]:
         return self.options
-
-
-class ColumnHole(NamedTuple):
-    word: Word
-    kinds: tuple[Kind, ...]  # that its column may have
-    within: Call | Aggregate | None  # the aggregate that it is in; or else the function, if any
 
 
 def read_template(source: Source, items: tuple[Item, ...], line: int) -> Any:
@@ -124,6 +120,12 @@ def _span(text: str, unit: str | None = None) -> Span | None:
     return span if span and not span.fault() else None
 
 
+def filters_of(aggregate: Any) -> tuple[Any, ...]:
+    """The conditions that its WHERE joins with AND."""
+    where = aggregate.where
+    return where.parts if isinstance(where, And) else (where,) if where else ()
+
+
 def constants_of(template: Any) -> list[Word]:
     """The holes that a predicate compares its value with."""
     fields = template.categories if isinstance(template, In) else astuple(template)
@@ -137,8 +139,7 @@ def column_holes(template: Any) -> Iterator[ColumnHole]:
 
 def _column_holes(value: Any, kinds: tuple[Kind, ...], within: Any) -> Iterator[ColumnHole]:
     if isinstance(value, Field):
-        word: Any = value.name
-        yield ColumnHole(word, kinds, within)
+        yield value.name, kinds, within
     elif isinstance(value, Call):
         for argument, wanted in zip(value.arguments, value.record.takes, strict=True):
             yield from _column_holes(argument, COLUMN_PLACEHOLDERS[_TAKEN[wanted]], within or value)
@@ -262,11 +263,8 @@ class _TemplateBuilder(Builder):
         return super().aggregate(words, argument, filters)
 
     def error(self, position: int | None, message: str) -> GrammarError:
-        lines = [
-            self._line,
-            *(item.line for item in self._items[: bisect_right(self._ends, position or 0) + 1]),
-        ]
-        return self._source.error(lines[-1], message)
+        before = self._items[: bisect_right(self._ends, position or 0) + 1]
+        return self._source.error(before[-1].line if before else self._line, message)
 
     def unexpected(self, position: int, previous: Any, accepted: set[str], parser: Lark) -> Exception:
         if "HOLE" in accepted and "AGGREGATE" not in accepted:
@@ -322,6 +320,4 @@ class _TemplateBuilder(Builder):
         if isinstance(template, Between):
             low, high = constants_of(template)
             if low.placeholders != high.placeholders or any(x > y for x in low.numbers for y in high.numbers):
-                raise self.error(
-                    position, "BETWEEN takes NUMBER twice, or two quoted numbers, the lower first."
-                )
+                raise self.error(position, "BETWEEN takes NUMBER twice, or two quoted numbers, rising.")
