@@ -94,7 +94,7 @@ class RawColumn:
     def is_mixed(self) -> bool:
         """Whether readings share the column with words, as in a long table.
 
-        A word or two are likelier errors, and words with digits in them are likelier codes.
+        One word or two rare ones are likelier errors, and words with digits in them are likelier codes.
         """
         if self.stored_as != "words" or not any(map(meaning.is_number, self.filled.sample())):
             return False
@@ -102,7 +102,7 @@ class RawColumn:
         numbers = [each for each in counts if meaning.is_plain_number(each.replace(",", "."), ".")]
         words = [each for each in counts if not re.search(r"\d", each)]
         readings, wordy, rows = (sum(counts[each] for each in some) for some in (numbers, words, counts))
-        varied = len(words) > 2 and len(numbers) > FEW_CATEGORIES
+        varied = len(words) > (1 if wordy >= rows / 10 else 2) and len(numbers) > FEW_CATEGORIES
         common = readings >= rows / 10 and 2 * wordy >= rows - readings
         return varied and common and not any(map(meaning.is_code, numbers))
 

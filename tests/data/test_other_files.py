@@ -211,3 +211,9 @@ def test_a_reading_among_words_is_never_dropped_for_its_digit_groups():
     results = [*map(str, np.arange(20) / 4), "low", "high", "trace", "1,200"]
     with pytest.raises(DataError, match="row 24: column 'result' holds '1,200', but numbers among words"):
         read(pd.DataFrame({"result": results}), label="none")
+
+
+def test_two_common_words_among_readings_are_results_too():
+    results = pd.DataFrame({"result": [*map(str, np.arange(40) / 4), *["neg", "pos"] * 9, "<30"]})
+    found = content(*read(results, label="none"))
+    assert (found["result"][39:41], found["result.text"][39:41]) == ([9.75, None], ["9.75", "neg"])

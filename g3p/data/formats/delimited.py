@@ -19,11 +19,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
+from g3p.arrays import Integers, offsets_of
 from g3p.data.formats.pieces import DELIMITED, PiecedTable
 from g3p.data.formats.source import BLOCK, Source
 from g3p.data.meaning import MISSING_NUMBERS, decimal_mark, is_number
 from g3p.data.options import Options
-from g3p.data.stored import arrow_text, piece_of, to_arrow
+from g3p.data.stored import arrow_text, from_arrow, piece_of, to_arrow
 from g3p.data.table import MAX_LINE, check_shape, unnamed
 from g3p.errors import DataError, counted, notice
 
@@ -195,13 +196,11 @@ class DelimitedFile:
                 yield piece
 
     def _tidy(self, content: bytes, first: int) -> pa.Table | None:
-        """None unless each line that is not empty is one row, with no spaces before its quotes."""
+        """None if the rows are uneven, if a quote is left open, or if spaces come before a quote."""
         quoted, spaced = b'"' in content, self.delimiter == " "
         padding = rb"(?<![^ \n]) " if spaced else rb'(?<![^%s\n]) +"' % re.escape(self.delimiter.encode())
         if (spaced or (quoted and b' "' in content)) and re.search(padding, content):
             return None
-        breaks = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
-        lines = first + np.flatnonzero(np.diff(breaks, prepend=-1) > 1)
         names = list(map(str, range(self.fields)))
         with suppress(pa.ArrowInvalid):
             columns = read_csv(
@@ -211,8 +210,8 @@ class DelimitedFile:
                 ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
             )[:-1].columns
             surplus = self.fields > self.width and _filled(columns[self.width :]).true_count
-            if len(columns[0]) == len(lines) and not surplus:
-                return piece_of([*columns[: self.width], to_arrow(lines.astype(np.uint32))])
+            if not surplus and (lines := _first_lines(content, columns)) is not None:
+                return piece_of([*columns[: self.width], to_arrow((first + lines).astype(np.uint32))])
         return None
 
     def _untidy(self, lines: Iterator[str], first: int, stop: int) -> tuple[pa.Table, int]:
@@ -263,6 +262,15 @@ def _delimiter(source: Source, options: Options) -> str:
         return max(Counter(map(len, rows)).values(), default=0), plain / max(len(values), 1)
 
     return max(DELIMITERS + options.remembered.get("delimiter", ""), key=fit)
+
+
+def _first_lines(content: bytes, columns: Sequence[pa.ChunkedArray]) -> Integers | None:
+    """Each row's line, from 0; or None if neither empty lines nor breaks in values explain the others."""
+    breaks = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+    if len(filled := np.flatnonzero(np.diff(breaks, prepend=-1) > 1)) == len(columns[0]):
+        return filled
+    lines = offsets_of(sum((from_arrow(pc.count_substring(each, "\n")) for each in columns), np.ones(1, int)))
+    return lines[:-1] if lines[-1] == filled[-1] + 1 else None
 
 
 def _filled(columns: Sequence[pa.ChunkedArray]) -> pa.BooleanArray:
