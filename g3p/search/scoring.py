@@ -167,5 +167,5 @@ class Space:
     def close(self) -> None:
         """Free the index now. Cycles would keep it until a collection, by when the next fold has its own."""
         self.candidates.close()
-        for part in {self.index.cases, *self.index.rows.values(), *self.language.makers}:
+        for part in {self.index.cases, *self.index.rows.values()}:
             vars(part).clear()

@@ -209,12 +209,15 @@ def test_restarts_merge_their_fronts_alike_at_any_job_count(monkeypatch):
 
 
 def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
-    spaces, make = [], restarts.Space
-    monkeypatch.setattr(
-        restarts, "Space", lambda *given, **named: spaces.append(make(*given, **named)) or spaces[-1]
-    )
+    tables, finish = [], rule._model
+
+    def watched(search, space, evolutions):
+        tables.append((space, weakref.ref(space.index.cases.bits.table)))
+        return finish(search, space, evolutions)
+
+    monkeypatch.setattr(rule, "_model", watched)
     quick(generations=1).fit(*noisy())
-    assert [space.index.cases.bits.table.size for space in spaces] == [0]
+    assert [table() for _, table in tables] == [None]
 
 
 def test_the_penalty_lets_eight_clean_bags_keep_a_rule_of_several_conditions():
