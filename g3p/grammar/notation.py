@@ -9,16 +9,17 @@ import math
 import os
 import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedInput
+from msgspec.structs import astuple
 
 from g3p.errors import GrammarError, suggestion
 from g3p.files import cache_file
+from g3p.records import Record
 
 MAX_BYTES = 200_000
 MAX_BLANK = 500
@@ -66,14 +67,19 @@ def shipped_name(text: str) -> str | None:
     return next((name for name, path in shipped().items() if path.read_text("utf-8") == text), None)
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(Record):
     """What may stand at one place of a rule: any of these texts, matches or things from the data."""
 
     literals: tuple[str, ...] = ()
     regexes: tuple[str, ...] = ()
     placeholders: tuple[str, ...] = ()
-    line: int = field(default=0, compare=False)
+    line: int = 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Word) and astuple(self)[:3] == astuple(other)[:3]  # on whichever line
+
+    def __hash__(self) -> int:
+        return hash(astuple(self)[:3])
 
     def spells(self, text: str) -> bool:
         return text in self.literals or any(re.fullmatch(regex, text) for regex in self.regexes)
@@ -96,8 +102,7 @@ class Word:
         return " | ".join([*quoted, *self.placeholders])
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Record):
     symbol: str
     line: int
 
@@ -139,12 +144,9 @@ def references(definition: Any) -> list[Reference]:
 
 @cache
 def _parser() -> Lark:
-    options = {
-        "propagate_positions": True,
-        "maybe_placeholders": False,
-        "cache": cache_file(__file__, "lark"),
-    }
-    return Lark.open_from_package("lark", "lark.lark", ["grammars"], parser="lalr", **options)
+    options = {"parser": "lalr", "propagate_positions": True, "maybe_placeholders": False}
+    tables = cache_file(__file__, "lark")
+    return Lark.open_from_package("lark", "lark.lark", ["grammars"], cache=tables, **options)
 
 
 class Expander:

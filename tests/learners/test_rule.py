@@ -1,4 +1,5 @@
 import random
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import g3p
 from g3p.learners import restarts
+from g3p.learners import rule as rule_learner
 from g3p.metrics.counts import Counts
 from tests.generated import mixed_bags, noisy, planted, quick, table
 
@@ -209,13 +211,13 @@ def test_restarts_merge_their_fronts_alike_at_any_job_count(monkeypatch):
 
 
 def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
-    tables, finish = [], rule._model
+    tables, finish = [], rule_learner._model
 
     def watched(search, space, evolutions):
         tables.append((space, weakref.ref(space.index.cases.bits.table)))
         return finish(search, space, evolutions)
 
-    monkeypatch.setattr(rule, "_model", watched)
+    monkeypatch.setattr(rule_learner, "_model", watched)
     quick(generations=1).fit(*noisy())
     assert [table() for _, table in tables] == [None]
 
