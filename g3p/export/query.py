@@ -326,8 +326,8 @@ class Query:
         if column.mixed and column.kind == "number":
             commas = column.spelling.decimal == ","
             return dialect.sql(dialect.try_number, f"REPLACE({stored}, ',', '.')" if commas else stored)
-        # SQLite lets text into any column, and takes it to be above every number.
-        if was_interpreted(column) or (dialect.syntax == "sqlite" and kind in ("number", "float32")):
+        # SQLite lets any value into any column, and would take text to be above every number.
+        if kind != "text" and (was_interpreted(column) or dialect.syntax == "sqlite"):
             stored = dialect.checked(stored, kind, self._type(column))
         reader = dialect.readers.get(kind, dialect.readers.get("number") if kind == "duration" else None)
         return dialect.sql(reader, stored) if reader else stored

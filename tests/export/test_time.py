@@ -104,6 +104,8 @@ def test_sqlite_compares_times_and_not_their_text():
     cases = pd.DataFrame({"id": [1, 2, 3], "as_of": "2024-02-01 00:00:00"})
     model, _ = rule_on("SOME row", typed(rows[2:]).assign(x=1.0), bag_table=typed(cases), **TIMED)
     assert connected(Sqlite, "sqlite").predict(model, rows, cases) == [0, 1, 1]
+    with pytest.raises(Exception, match="must be TEXT in ISO 8601"):
+        connected(Sqlite, "sqlite").predict(model, rows.assign(time=1_706_000_000), cases)
 
 
 def test_fractions_of_time_fall_on_a_window_s_edge(every_engine):
