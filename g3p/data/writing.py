@@ -1,8 +1,5 @@
 """Writing data: as CSV, TSV, Parquet or ARFF that reads back as it was, or as typed tables."""
 
-import bz2
-import gzip
-import lzma
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,6 +17,7 @@ from g3p.data.bags import Bags
 from g3p.data.cases import group_rows
 from g3p.data.columns import NO_TIME, Column
 from g3p.data.formats.declared import quote
+from g3p.data.formats.source import PACKERS
 from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.labels import class_counts, is_numeric
 from g3p.data.meaning import is_number
@@ -35,13 +33,12 @@ from g3p.records import replace
 
 FORMATS = ("csv", "tsv", "parquet", "arff")
 _DELIMITERS = {"csv": ",", "tsv": "\t"}
-_PACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def format_of(target: str, given: str | None = None) -> str:
     """The format to write: the one given, or the one that the suffix names. "-" is standard output."""
     path = Path(target)
-    packed = path.suffix.lower() in _PACKERS
+    packed = path.suffix.lower() in PACKERS
     chosen = given or ("csv" if target == "-" else Path(path.stem if packed else path).suffix[1:].lower())
     if chosen not in FORMATS:
         raise DataError(f"The name {target} does not tell a format. End it in one of {listing(FORMATS)}.")
@@ -188,7 +185,7 @@ def _text_output(target: str) -> Iterator[IO[str]]:
         cast(Any, sys.stdout).reconfigure(encoding="utf-8", newline="")  # whatever the locale
         yield sys.stdout
         return
-    opener = _PACKERS.get(Path(target).suffix.lower(), open)
+    opener = PACKERS.get(Path(target).suffix.lower(), open)
     with replacing(target, sparing=True) as path, opener(path, "wt", encoding="utf-8", newline="") as file:
         yield file
 

@@ -21,7 +21,8 @@ from g3p.records import Record
 BLOCK = 2**20
 ZIP = b"PK\x03\x04"
 DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
-_PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"\xfd7zXZ": lzma.open, rb"BZh\d1AY": bz2.open}
+PACKERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}
+_PACKED = {".gz": rb"\x1f\x8b", ".xz": rb"\xfd7zXZ", ".bz2": rb"BZh\d1AY"}  # how each begins
 _EXCEL_ENCODINGS = (
     "If Excel saved it, give --encoding cp1252 for Windows in Western Europe and the Americas, cp1250 for "
     "Central Europe, cp1251 for Cyrillic, cp932 for Japanese and so on, or utf-16 for 'Unicode text'."
@@ -107,7 +108,7 @@ def damaged(source: Source, error: Exception | str) -> DataError:
 def _unpacking(source: Source) -> IO[bytes] | None:
     """The content of a packed file. None for any other, and for a workbook, which is the only zip to stay."""
     if not (head := source.head()).startswith(ZIP):
-        return next((read(source.path) for magic, read in _PACKERS.items() if re.match(magic, head)), None)
+        return next((PACKERS[each](source.path) for each in PACKERS if re.match(_PACKED[each], head)), None)
     with zipfile.ZipFile(source.path) as archive:
         names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
         if any(name.startswith("xl/") for name in names):
