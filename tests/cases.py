@@ -20,6 +20,11 @@ START = 1_704_067_200  # 2024-01-01, in seconds
 STEP = 6 * 3600  # few distinct times, so that rows tie and fall on the edges of windows
 
 
+def until(bags, sizes, as_of=None):
+    """Each case as it was when it had only its first `sizes` rows. The cases must be all of their data."""
+    return bags.with_store(tables={ROWS: replace(bags._histories, sizes=sizes)}, as_of=as_of)
+
+
 def cases(seed=0, ids=60, *, dated=True, as_of=True, most_rows=12):
     """Rows have `time`, `spend`, `level` and `message`, and bags `age` and `plan`; all but time have gaps.
 

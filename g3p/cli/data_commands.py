@@ -1,7 +1,6 @@
 """The commands that work on data alone: `inspect`, `schema`, `cases` and `convert`."""
 
 import json
-import logging
 import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -20,6 +19,20 @@ SHOWN_CHARACTERS = 50
 _FORMATS = click.Choice(["csv", "tsv", "parquet", "arff"])
 _FOR_CASES = ("bag", "time", "time_unit", "schema", "date_order", "nominal", "numeric", "text", "missing")
 
+_FACTS = {  # by the key in `inspect`'s JSON: its title, and how its value is written
+    "bag_column": ("Bag column", "{}"),
+    "label_column": ("Label column", "{}"),
+    "time_column": ("Time column", "{}"),
+    "as_of": ("As of", "{0[min]} to {0[max]}"),
+    "bags": ("Cases", "{:,}"),
+    "ids": ("Ids", "{:,}"),
+    "empty_bags": ("Cases with no rows", "{:,}"),
+    "weighted": ("Weights", "yes"),
+    "instances": ("Rows", "{:,}"),
+    "bag_sizes": ("Rows per case", "{0[min]:,} to {0[max]:,}, median {0[median]:,g}"),
+    "numeric_label": ("Numeric label", "{0[min]:g} to {0[max]:g}, median {0[median]:g}"),
+}
+
 Line = tuple[str, ...]
 
 
@@ -36,7 +49,6 @@ def inspect(data: str, as_json: bool, budget: Budget, reading: Reading) -> None:
     """
     from g3p.data.inspection import describe
 
-    logging.getLogger("g3p").setLevel(logging.DEBUG)  # other commands keep quiet about what is routine
     if reading.is_large(data, budget):
         from g3p.large.passes import describe_parts
 
@@ -55,32 +67,12 @@ def _facts(about: dict[str, Any]) -> Iterator[Line]:
     for choice, value in about["layout"].items():
         shown = value if choice in ("format", "encoding") else repr(value)
         yield choice.capitalize(), (f"line {value}" if value else "none") if choice == "header" else shown
-    yield "Bag column", about["bag_column"] or "none: each row stands alone"
-    yield "Label column", about["label_column"] or "none"
-    if about["time_column"] and "tables" not in about:
-        yield "Time column", about["time_column"]
-    if as_of := about["as_of"]:
-        span = " to ".join(dict.fromkeys([as_of["min"], as_of["max"]]))
-        yield "As of", f"{as_of['column']}: {span}" if as_of["column"] else span
-    elif about["time_column"]:
-        yield "As of", "none: every row counts"
-    remarks = f", of {about['ids']:,} ids" if about["ids"] < about["bags"] else ""
-    remarks += f", {about['empty_bags']:,} with no rows" if about["empty_bags"] else ""
-    yield "Cases", f"{about['bags']:,}{remarks}{', with weights' if about['weighted'] else ''}"
-    yield "Rows", f"{about['instances']:,}"
-    for place, (reason, count) in enumerate(about["rows_left_out"].items()):
-        yield "" if place else "Rows left out", f"{count:,} {REASONS[reason]}"
-    yield "Rows per case", "{min:,} to {max:,}, median {median:,g}".format(**about["bag_sizes"])
-    yield "Columns of the rows", f"{about['attributes'] - len(about['own_columns']):,}"
-    if about["own_columns"]:
-        yield "Features of the cases", f"{len(about['own_columns']):,}"
-    if about["numeric_label"]:
-        yield "Label", "a number from {min:g} to {max:g}, median {median:g}".format(**about["numeric_label"])
-    for place, (label, count) in enumerate(about["classes"].items()):
-        role = " (positive)" if label == about["positive"] else ""
-        yield "" if place else "Cases per class", f"{label}: {count:,}{role}"
-    if len(about["classes"]) == 1:
-        yield "", "only one class, and learning needs two"
+    for key, (title, form) in _FACTS.items():
+        yield title, form.format(about[key]) if about[key] else "none"
+    for reason, count in about["rows_left_out"].items():
+        yield "Rows left out", f"{count:,} {REASONS[reason]}"
+    for label, count in about["classes"].items():
+        yield "Class", f"{label}: {count:,}{' (positive)' * (label == about['positive'])}"
 
 
 def _links(about: dict[str, Any]) -> Iterator[Line]:
@@ -106,19 +98,17 @@ def _share(part: int, whole: int) -> str:
 def _columns(about: dict[str, Any]) -> Iterator[Line]:
     yield "Column", "Type", "Missing", "Values"
     for column in about["columns"]:
-        name, kind, values = column["name"], column["type"], ""
+        kind, values = column["type"], ""
         if kind == "nominal":
             kind = "identifier" if column.get("identifier") else "categorical"
             values = listing(column["levels"], SHOWN_CATEGORIES)
         elif kind == "text":
-            first = (textwrap.shorten(each, SHOWN_CHARACTERS, placeholder="…") for each in column["examples"])
-            more = " or more" if column.get("at_least") else ""
-            values = f"{column['distinct']:,}{more} distinct, such as {listing(list(first)[:1])}"
+            values = listing(textwrap.shorten(each, SHOWN_CHARACTERS) for each in column["examples"][:1])
         elif column["min"] is not None:
             form = "{min:.6g} to {max:.6g}" if kind == "numeric" else "{min} to {max}"
             values = f"{form.format(**column)} {column.get('unit', '')}"
-        kind += ", feature" if name in about["own_columns"] else ""
-        yield name, kind, f"{column['missing']:,}", values
+        kind += ", feature" if column["name"] in about["own_columns"] else ""
+        yield column["name"], kind, f"{column['missing']:,}", values
     for name, reason in about["set_aside"].items():
         yield name, "excluded", "", reason
 
@@ -165,7 +155,7 @@ def cases(data: str, as_of: tuple[str, ...], output: str | None, **options: Any)
     for time, group in made.groupby("as_of"):
         numeric = "label" in made and made["label"].dtype.kind in "if"
         mean = f", with a mean label of {group['label'].mean():.4g}" if numeric else ""
-        notice(f"{str(time).removesuffix(' 00:00:00')}: {f'{len(group):,}'} cases{mean}")
+        notice(f"{str(time).removesuffix(' 00:00:00')}: {len(group):,} cases{mean}")
     write_frame(made, output or "-", format)
     if output:
         notice(f"Wrote {output}. Give it as the --bag-table, with --as-of as_of.")

@@ -287,23 +287,19 @@ class Bags:
         """The same cases, with no other table than this one and no other columns than these."""
         return self.with_store(columns=columns, tables={self.table: self._histories})
 
-    def until(self, sizes: Integers, as_of: Integers | None = None) -> Bags:
-        """Each case as it was when it had only its first `sizes` rows, which are all before `as_of`."""
-        return self._derived(np.arange(len(self)), as_of, sizes=sizes, shared=self._histories.shared)
-
     def prefixes(self) -> Bags:
         """For each row, its case as it was when that row arrived. Any as-of becomes that row's time."""
         as_of = None if self.as_of is None else self.times  # a date must stay unknown until it has passed
-        return self._derived(self.owners, as_of, sizes=positions(np.ones_like(self.sizes), self.sizes))
+        return self._per_row(as_of, sizes=positions(np.ones_like(self.sizes), self.sizes))
 
     def single_rows(self) -> Bags:
         """Each row as a case, with the id, as-of and features of the case that it is in."""
         as_of, starts = None if self.as_of is None else self.as_of[self.owners], positions(*self._layout[:2])
-        return self._derived(self.owners, as_of, starts=starts, sizes=np.ones_like(starts), shared=False)
+        return self._per_row(as_of, starts=starts, sizes=np.ones_like(starts), shared=False)
 
-    def _derived(self, parents: Integers, as_of: Integers | None, **histories: Any) -> Bags:
-        """New cases that are like their parents, but for their as-of and these fields of `Histories`."""
-        store, chosen = self._store, self._places[parents]
+    def _per_row(self, as_of: Integers | None, **histories: Any) -> Bags:
+        """For each row, a case that is like its own, but for its as-of and these fields of `Histories`."""
+        store, chosen = self._store, self._places[self.owners]
         tables = {
             name: replace(each, starts=each.starts[chosen], sizes=each.sizes[chosen], shared=True)
             for name, each in store.tables.items()

@@ -127,9 +127,7 @@ class Cases:
         """Each case's value, which must be there and at the `least`."""
         found = self.by_case.agreed(raw, per_line, per_line > NO_TIME, cure)
         if not (sound := (found >= least)[self.by_case.codes]).all():
-            raise DataError(
-                f"{self.table.where(int(sound.argmin()))}: the case needs {what} in {raw.name!r}."
-            )
+            raise DataError(f"{self.table.where(int(sound.argmin()))}: {raw.name!r} needs {what}.")
         return found
 
 
@@ -138,10 +136,10 @@ class TableCases(Cases):
 
     def __init__(self, tables: list[Table], options: Options, roles: Roles, model: Training | None) -> None:
         rows, cut_off, trusted = tables[0], roles.has_as_of(options), roles.bag in roles.trust
-        if options.time_unit and roles.time is None:
-            raise DataError("--time-unit says what the rows' time counts. Name that column with --time.")
-        if cut_off and roles.time is None:
-            raise DataError("--as-of leaves out the later rows, so it needs their time. Name it with --time.")
+        if (cut_off or options.time_unit) and roles.time is None:
+            raise DataError(
+                f"{'--as-of' if cut_off else '--time-unit'} needs the rows' time. Name it with --time."
+            )
         if cut_off and roles.bag is None and rows.sizes is None:
             raise DataError("--as-of leaves out a bag's later rows, but there are no bags. Give --bag.")
         super().__init__(tables[-1], options, roles, model)
@@ -170,9 +168,8 @@ class TableCases(Cases):
         self.choices = {"layout": rows.layout, "rows_left_out": left_out}
         if roles.time and times is not None:
             spelling = Spelling(duration=raws[0].holds_durations)
-            self.times[Column(roles.time, kind="time", clock=clock, spelling=spelling)] = times[
-                cut.source_rows
-            ]
+            column = Column(roles.time, kind="time", clock=clock, spelling=spelling)
+            self.times[column] = times[cut.source_rows]
             if model and self.as_of is not None:
                 warn_of_stale_rows(clock, dated[0].ticks, len(by_id.ids), self.as_of, "The rows")
         in_order = np.array_equal(cut.source_rows, np.arange(len(by_id.codes)))  # then no column is copied

@@ -11,11 +11,10 @@ from g3p.arrays import Array, Integers
 from g3p.data.bags import Bags
 from g3p.data.columns import Column
 from g3p.data.drift import cells_of, ends_of
-from g3p.data.ids import REASONS
 from g3p.data.labels import class_counts, is_numeric
 from g3p.data.options import WEIGHT_NAME
 from g3p.data.reading import Understood
-from g3p.errors import Findings, counted, notice, tell
+from g3p.errors import Findings, counted, listing, notice, tell
 
 SHOWN_TEXTS = 3
 _TYPES = {"number": "numeric", "level": "nominal"}
@@ -46,23 +45,20 @@ def _counts(bags: Bags, y: Array | None) -> Findings:
 def _say_summary(name: str, bag: str | None, positive: Any, tables: int, found: Findings) -> None:
     counts, columns, label = found.counts, counted(found.least["columns"], "column"), found.least.get("label")
     rows = counted(counts["instances"], "row") + (f" in {tables} tables," if tables > 1 else "")
-    said = [f"{rows} and {columns}, with no bag column."]
+    said = f"{rows} and {columns}, with no bag column."
     if bag is not None:
-        said = [f"{counted(counts['bags'], 'case')} by {bag!r}, with {rows} and {columns}."]
+        said = f"{counted(counts['bags'], 'case')} by {bag!r}, with {rows} and {columns}."
     if empty := counts["empty_bags"]:
-        said.append(f"{empty:,} of the cases {'has' if empty == 1 else 'have'} no rows.")
+        said += f" {empty:,} of the cases {'has' if empty == 1 else 'have'} no rows."
     classes, numbers = ({}, {}) if counts["unlabelled"] else (counts["classes"], counts["label ends"])
-    if numbers or classes:
-        span = f", a number from {min(numbers):g} to {max(numbers):g}" if numbers else ""
-        said.append(f"The label is {label!r}{span}.")
-    if positive is not None:
-        share = f" ({classes.get(positive, 0):,} of {counts['bags']:,})" if classes else ""
-        said.append(f"The positive class is {positive!r}{share}.")
-    elif len(classes) > 2:
-        said.append(f"Each of its {len(classes)} classes is positive in turn, against the rest.")
+    if numbers:
+        said += f" The label is {label!r}, a number from {min(numbers):g} to {max(numbers):g}."
+    elif classes and positive is not None:
+        share = f"{classes[positive]:,} of {counts['bags']:,}"
+        said += f" The label is {label!r}. The positive class is {positive!r} ({share})."
     elif classes:
-        said.append(f"It has only one class, {next(iter(classes))!r}.")
-    notice(f"{name}: {' '.join(said)}")
+        said += f" The label is {label!r}, with the classes {listing(sorted(classes))}."
+    notice(f"{name}: {said}")
 
 
 def census(understood: Understood) -> Findings:
@@ -77,9 +73,9 @@ def census(understood: Understood) -> Findings:
         values = cells_of(column, bags)[0] if bags.reading.get("bag_table") else bags.values(column.name)
         present = values[~column.is_missing(values)]
         counts[column.name, "missing"] = len(values) - len(present)
-        summary = Counter(column.categories) if column.kind == "level" else ends_of(present)
-        # The texts themselves would not fit.
-        counts[column.name, "values"] = [len(column.codes)] if column.kind == "text" else summary
+        counts[column.name, "values"] = (
+            Counter(column.codes.keys()) if column.kind == "level" else ends_of(present)
+        )
     return _counts(bags, y) + Findings(counts)
 
 
@@ -103,7 +99,7 @@ def describe(understood: Understood, found: Findings | None = None) -> dict[str,
         "own_columns": [column.name for column in bags.columns if column.scope == "bag"],
         "set_aside": {column.name: reason for column, reason in bags.exclusions.items()},
         **choices,
-        "rows_left_out": {reason: count for reason in REASONS if (count := counts["rows_left_out"][reason])},
+        "rows_left_out": dict(sorted((+counts["rows_left_out"]).items())),
         "layout": layout | ({"decimal": layout["decimal"] or "."} if "decimal" in layout else {}),
     }
 
@@ -115,9 +111,9 @@ def _describe_column(column: Column, bags: Bags, counts: Any) -> dict[str, Any]:
         return about | ({"identifier": True} if column.identifier else {}) | {"levels": sorted(values)}
     if column.kind == "text":
         codes, texts = cells_of(column, bags)[0], column.categories or ()
-        examples = list(dict.fromkeys(texts[code] for code in codes[codes >= 0][:SHOWN_TEXTS]))
-        about |= {"distinct": max(values), "examples": examples}
-        return about | ({"at_least": True} if values[1:] else {})
+        return about | {
+            "examples": list(dict.fromkeys(texts[code] for code in codes[codes >= 0][:SHOWN_TEXTS]))
+        }
     return about | _span(column, values) | ({"unit": column.clock.unit} if column.clock.unit else {})
 
 
@@ -131,7 +127,5 @@ def _span(column: Column, ends: list[Any]) -> dict[str, Any]:
 
 
 def _spread(counts: Counter[Any]) -> dict[str, Any]:
-    rising = sorted(counts)
-    ends = np.cumsum([counts[each] for each in rising])
-    middles = np.array(rising)[np.searchsorted(ends, [(ends[-1] + 1) // 2, ends[-1] // 2 + 1])]
-    return {"min": rising[0], "median": float(middles.mean()), "max": rising[-1]}
+    values = np.repeat(list(counts), list(counts.values()))
+    return {"min": min(counts), "median": float(np.median(values)), "max": max(counts)}

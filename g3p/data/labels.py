@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,9 +67,8 @@ def as_classes(y: Array, positive: Any) -> Array:
     return np.array(cut.classes)[cut.holds(numbers).astype(np.intp)]
 
 
-def find_label(label: Any, classes: Iterable[Label]) -> Label | None:
+def find_label(label: Any, classes: Collection[Label]) -> Label | None:
     """The class that a label names, however it is spelt, or that a number falls in; or None."""
-    classes = list(classes)
     alike = [known for known in classes if label_key(known) == label_key(label)]
     if not alike:
         cuts = {known: cut for known in classes if (cut := Cut.named(known))}
@@ -87,20 +86,15 @@ def class_counts(y: ArrayLike) -> dict[Label, int]:
 
 def positive_class(y: ArrayLike, given: Any = None) -> Label:
     """The class given; else the conventional one; else `X` of `X` and `non-X`; else the rarer."""
-    counts = class_counts(y)
-    if len(counts) < 2:
+    if len(counts := class_counts(y)) < 2:
         raise DataError(f"The labels hold only one class, {listing(counts)}, and learning needs two.")
     return dd.positive_class(counts) if given is None else named_class(given, counts)
 
 
-def named_class(given: Any, classes: Iterable[Label]) -> Label:
-    classes = list(classes)
-    found = find_label(given, classes)
-    if found is None:
-        raise DataError(
-            f"The positive class {given!r} is not among the labels, which are {listing(classes)}."
-            + suggestion(str(given), map(str, classes))
-        )
+def named_class(given: Any, classes: Collection[Label]) -> Label:
+    if (found := find_label(given, classes)) is None:
+        problem = f"The positive class {given!r} is not among the labels, which are {listing(classes)}."
+        raise DataError(problem + suggestion(str(given), map(str, classes)))
     return found
 
 

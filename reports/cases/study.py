@@ -129,11 +129,7 @@ def _rule(folder: Path, settings: dict[str, Any]) -> list[str]:
 
 def _verdicts(condition: Any, bags: Any) -> tuple[Any, Any]:
     """Per bag, whether the condition holds at its end, and whether it held after any one of its rows."""
-    ever = np.zeros(len(bags), bool)
-    for seen in range(1, bags.sizes.max() + 1):
-        going = np.flatnonzero((bags.sizes >= seen) & ~ever)
-        if len(going):
-            ever[going] = condition.holds(bags[going].until(np.full(len(going), seen)))
+    ever = bags.reduce(np.logical_or, condition.holds(bags.prefixes()), empty=False)
     return condition.holds(bags), ever
 
 

@@ -37,9 +37,3 @@ def test_without_an_as_of_windows_end_just_after_the_last_row():
     bags = cases(dated=False, as_of=False)
     bags = bags[bags.sizes > 0]
     assert (bags.ends - 1).tolist() == [bags.time.clock.ticks(bag["time"].max()) for bag in bags]
-
-
-def test_a_bag_can_be_replayed():
-    view = BAGS[::3]
-    for early, whole in zip(view.until(view.sizes // 2), view, strict=True):
-        pd.testing.assert_frame_equal(early, whole.head(len(whole) // 2))

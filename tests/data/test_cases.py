@@ -201,7 +201,7 @@ def test_a_few_numbers_and_a_band_are_levels():
 def test_inspect_shows_the_cases(files):
     options = ["--bag-table", str(files[1]), "--time", "day", "--as-of", "cutoff"]
     shown = " ".join(CliRunner().invoke(main, ["inspect", str(files[0]), *options]).stdout.split())
-    assert "As of cutoff: 2024-02-01 to 2024-03-01 Cases 4, of 3 ids, 1 with no rows" in shown
+    assert "As of 2024-02-01 to 2024-03-01 Cases 4 Ids 3 Cases with no rows 1" in shown
     assert "day time 0 2024-01-15 to 2024-02-01" in shown and "age numeric, feature" in shown
 
 

@@ -16,7 +16,7 @@ from g3p.rules.printing import condition_text
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.rules.windows import Span
 from g3p.search.variation import Grower
-from tests.cases import cases
+from tests.cases import cases, until
 from tests.generated import grammar_of, space_of, table
 
 WORDS = 'start: TEXT "CONTAINS" WORD'
@@ -164,7 +164,7 @@ def test_rich_tests_features_plainly_and_what_it_grows_is_sound():
 
 def test_an_alert_stays_true_as_its_bag_grows():
     bags = cases(as_of=False)
-    stages = [bags.until(np.minimum(bags.sizes, size)) for size in range(0, 13, 3)]
+    stages = [until(bags, np.minimum(bags.sizes, size)) for size in range(0, 13, 3)]
     for each in samples(space_of("alert", bags), 100):
         assert (np.diff([each.holds(stage).astype(int) for stage in stages], axis=0) >= 0).all()
 

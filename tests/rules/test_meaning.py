@@ -18,7 +18,7 @@ from g3p.rules.functions import AGGREGATORS, FUNCTIONS
 from g3p.rules.parsing import parse_rule
 from g3p.rules.printing import rule_lines, value_text
 from g3p.rules.values import Aggregate, Call
-from tests.cases import START, STEP, cases
+from tests.cases import START, STEP, cases, until
 from tests.rules import twin
 from tests.rules.awkward import Awkward
 from tests.rules.dated import DatedRules, by_hand, conditions_and_cases, with_dates
@@ -326,9 +326,9 @@ def test_a_condition_on_prefixes_says_what_it_said_as_each_row_arrived():
     changed = 0
     for conditions, bags in conditions_and_cases(15):
         bags = bags.unshared()
-        stages = [bags.until(bags.sizes.clip(max=size)) for size in range(1, bags.sizes.max() + 1)]
+        stages = [until(bags, bags.sizes.clip(max=size)) for size in range(1, bags.sizes.max() + 1)]
         if bags.as_of is not None:  # a date is unknown until it has passed, as of the newest row
-            stages = [each.until(each.sizes, each.ends - 1) for each in stages]
+            stages = [until(each, each.sizes, each.ends - 1) for each in stages]
         places, prefixes = np.arange(bags.n_rows) - bags.starts[bags.owners], bags.prefixes()
         for condition in conditions:
             held = np.array([condition.holds(stage) for stage in stages])
