@@ -127,19 +127,12 @@ class Attributes:
 
 def infer_types(sides: Sequence[Attributes], calendar: Calendar) -> None:
     """Settle every column's type from its values, unless it is declared, and say which are excluded."""
-    order, waiting = calendar.order, []
     for side, raw in ((each, each.take(name)) for each in sides for name in each.names):
         if (kind := side.types.get(raw.name) or _evident_type(raw, cut=calendar.clock.cut)) != "date":
             side.keep(raw, side.typed(raw, kind))
             continue
         try:
-            side.keep(raw, [dates := read_dates(raw, calendar)])
-            order = order or dates[0].clock.order
-        except DataError:  # another column may yet settle the order of day and month
-            waiting.append((side, raw))
-    for side, raw in waiting:
-        try:
-            side.keep(raw, [read_dates(raw, replace(calendar, order=order))])
+            side.keep(raw, [read_dates(raw, calendar)])
         except DataError as error:
             notice(f"Excluded {raw.name!r}, whose dates cannot be read. {error}")
             side.keep(raw, UNREADABLE_DATES)

@@ -71,11 +71,19 @@ class Bags:
         self.positive, self.tabular, self.named = store.positive, store.tabular, store.named
         self.reading, self.exclusions = store.reading, store.excluded
         self._histories = store.tables[self.table]
+        self._places = np.arange(len(store.ids)) if isinstance(chosen, slice) else chosen
         self.ids: Array = store.ids[chosen]
         self.sizes: Integers = self._histories.sizes[chosen]
         self.as_of: Integers | None = None if store.as_of is None else store.as_of[chosen]
         self.weights: Floats | None = None if store.weights is None else store.weights[chosen]
         self.numeric_label = store.labels is not None and store.labels.dtype.kind == "f"
+        # `history` is each case's place among the distinct histories.
+        self._heads, self._lengths, self.history = self._distinct_histories()
+        self.histories = offsets_of(self._lengths)  # where each starts among the rows, and then their number
+        self.starts: Integers = self.histories[self.history]
+        self.stops: Integers = self.starts + self.sizes
+        self.n_rows = int(self.histories[-1])
+        self.shared = self.n_rows < int(self.sizes.sum())  # whether some row is in several of these cases
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -128,33 +136,6 @@ class Bags:
             self._views[table] = Bags(self._store, self._chosen, table)
         return self._views[table]
 
-    @cached_property
-    def histories(self) -> Integers:
-        """Where each distinct history starts among the rows, and then the number of rows."""
-        return offsets_of(self._layout[1])
-
-    @property
-    def history(self) -> Integers:
-        """Per case, the place of its history among `histories`."""
-        return self._layout[2]
-
-    @cached_property
-    def starts(self) -> Integers:
-        return self.histories[self.history]
-
-    @cached_property
-    def stops(self) -> Integers:
-        return self.starts + self.sizes
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.histories[-1])
-
-    @cached_property
-    def shared(self) -> bool:
-        """Whether some row is in several of these cases."""
-        return self.n_rows < int(self.sizes.sum())
-
     def varies_within_history(self, name: str) -> bool:
         """Whether a feature differs between cases that share rows."""
         return self.shared and bool(differ(self._by_history(name)[self.history], self.feature(name)).any())
@@ -193,7 +174,7 @@ class Bags:
     def source_rows(self) -> Integers:
         """Each row's place among the source's data rows, from 0."""
         places = self._histories.source_rows
-        return positions(*self._layout[:2]) if places is None else places[self._rows]
+        return positions(self._heads, self._lengths) if places is None else places[self._rows]
 
     @cached_property
     def time(self) -> Column | None:
@@ -239,7 +220,7 @@ class Bags:
         """One column over its table's rows: floats with NaN where missing, or category codes with -1."""
         if (column := self.column(name)).scope == "bag":
             assert not self.varies_within_history(name)
-            return np.repeat(self._by_history(name), self._layout[1])
+            return np.repeat(self._by_history(name), self._lengths)
         return self._store.values[name][self.on(column.table)._rows]
 
     def feature(self, name: str) -> Array:
@@ -294,7 +275,8 @@ class Bags:
 
     def single_rows(self) -> Bags:
         """Each row as a case, with the id, as-of and features of the case that it is in."""
-        as_of, starts = None if self.as_of is None else self.as_of[self.owners], positions(*self._layout[:2])
+        as_of = None if self.as_of is None else self.as_of[self.owners]
+        starts = positions(self._heads, self._lengths)
         return self._per_row(as_of, starts=starts, sizes=np.ones_like(starts), shared=False)
 
     def _per_row(self, as_of: Integers | None, **histories: Any) -> Bags:
@@ -313,7 +295,7 @@ class Bags:
 
     def _by_history(self, name: str) -> Array:
         """A feature of one case of each history."""
-        cases = np.empty(len(self.histories) - 1, np.intp)
+        cases = np.empty(len(self._lengths), np.intp)
         cases[self.history] = np.arange(len(self))
         return self.feature(name)[cases]
 
@@ -326,12 +308,7 @@ class Bags:
     def _by_name(self) -> dict[str, Column]:
         return {column.name: column for column in (*self.exclusions, *self.columns)}
 
-    @cached_property
-    def _places(self) -> Integers:
-        return np.arange(len(self._store.ids))[self._chosen]
-
-    @cached_property
-    def _layout(self) -> tuple[Integers, Integers, Integers]:
+    def _distinct_histories(self) -> tuple[Integers, Integers, Integers]:
         """Each distinct history's start among the stored rows, and its length; and each case's history."""
         starts = self._histories.starts[self._chosen]
         if self._histories.shared:
@@ -346,8 +323,8 @@ class Bags:
     @cached_property
     def _rows(self) -> slice | Integers:
         """The stored rows that these cases have: a slice where that will do, since it costs no copy."""
-        heads, lengths, _ = self._layout
-        return slice(self.n_rows) if np.array_equal(heads, self.histories[:-1]) else positions(heads, lengths)
+        in_place = np.array_equal(self._heads, self.histories[:-1])
+        return slice(self.n_rows) if in_place else positions(self._heads, self._lengths)
 
 
 def differ(values: Array, others: Array) -> Mask:

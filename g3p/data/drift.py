@@ -12,6 +12,7 @@ import numpy as np
 from g3p.arrays import Array, Ticks
 from g3p.data.bags import Bags
 from g3p.data.columns import NO_TIME, Clock, Column, Phrase, Profile, Spelling
+from g3p.data.ids import letters
 from g3p.data.meaning import read_level
 from g3p.data.stored import factorize
 from g3p.errors import DataError, Findings, listing, tell, warn
@@ -101,10 +102,10 @@ def _texts(column: Column, bags: Bags, phrases: Collection[str], seen: set[int])
         own = set(re.findall(r"[^\W\d_]{2,}", shape) if column.kind == "text" else ())
         words.update(dict.fromkeys(own, sum(texts[each] for each in alike)))
         new += [] if own and seen.issuperset(map(checksum, own)) else alike
-    marked, letters = {"new": new}, {shape: _letters(shape) for shape in by_shape if phrases}
+    marked, squeezed = {"new": new}, {shape: letters(shape) for shape in by_shape if phrases}
     for phrase in phrases:
-        wanted, bare = _shape(phrase), _letters(_shape(phrase))
-        near = (shape for shape in by_shape if bare and bare in letters[shape] and wanted not in shape)
+        wanted, bare = _shape(phrase), letters(_shape(phrase))
+        near = (shape for shape in by_shape if bare and bare in squeezed[shape] and wanted not in shape)
         marked[f"with {phrase}"] = [text for shape in by_shape if wanted in shape for text in by_shape[shape]]
         marked[f"near {phrase}"] = [text for shape in near for text in by_shape[shape]]
     found = Findings({"sampled": len(sample), "words": words})
@@ -123,10 +124,6 @@ def _shares(found: Findings, phrase: str) -> list[float]:
 def _shape(text: str) -> str:
     """Without their digits and capitals, a log has few distinct texts."""
     return text.lower().encode(errors="replace").translate(None, b"0123456789").decode()
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text)
 
 
 def _commonest(counts: Mapping[str, int]) -> list[str]:
@@ -243,9 +240,9 @@ def _new_categories(named: Sequence[str], seen: set[int], profile: Profile, foun
         return
     # A category that a rule names may have been respelt, however rare it is. In formulas, punctuation counts.
     gone = (each for each in named if each not in held and (" " in each or not profile.novel))
-    likes = {_letters(each).lower(): each for each in gone}
+    likes = {letters(each): each for each in gone}
     for each in unseen:
-        if like := likes.get(_letters(each).lower()):
+        if like := likes.get(letters(each)):
             yield f"{_percent(held[each] / held.total())} of its values are {each!r}, and were {like!r}"
 
 

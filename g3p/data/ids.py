@@ -82,11 +82,12 @@ def places_of(wanted: Array, listed: Array, tables: str | None = "The two tables
 
 def _loose_key(key: str) -> str:
     """The same for ids that may be one: without letter case, punctuation, a prefix or leading zeros."""
-    return key.lstrip("0") if key.isdecimal() else re.sub(r"^\D*0*(?=\d+$)", "", _plain(key)).lstrip("0")
+    return key.lstrip("0") if key.isdecimal() else re.sub(r"^\D*0*(?=\d+$)", "", letters(key)).lstrip("0")
 
 
-def _plain(key: str) -> str:
-    return re.sub(r"[\W_]", "", _NUMBERED.sub("", key).casefold())
+def letters(text: str) -> str:
+    """A name or an id without its letter case, spaces, punctuation and any number of its case."""
+    return re.sub(r"[\W_]+", "", _NUMBERED.sub("", text).casefold())
 
 
 def _refuse_near_misses(tables: str, found: Findings) -> None:
@@ -94,7 +95,7 @@ def _refuse_near_misses(tables: str, found: Findings) -> None:
     by_loose = {_loose_key(key): key for key in sorted(unfound)} if lost else {}
     pairs = [(key, other) for key in lost if by_loose and (other := by_loose.get(_loose_key(key)))]
     # A12 and B12 are two ids, but A12 may well be 12.
-    alike = [pair for pair in pairs if len({_plain(key).rstrip("0123456789") for key in pair} - {""}) < 2]
+    alike = [pair for pair in pairs if len({letters(key).rstrip("0123456789") for key in pair} - {""}) < 2]
     if alike:
         one, other = min(alike)
         raise DataError(

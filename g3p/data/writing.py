@@ -21,7 +21,7 @@ from g3p.data.formats.source import PACKERS
 from g3p.data.ids import CASE_MARK, keys_of
 from g3p.data.labels import class_counts, is_numeric
 from g3p.data.meaning import is_number
-from g3p.data.options import BAG_NAMES, LABEL_NAMES, WEIGHT_NAME, Options
+from g3p.data.options import BAG_NAMES, LABEL_END, LABEL_NAMES, WEIGHT_NAME, Options
 from g3p.data.reading import open_tables, settle_roles
 from g3p.data.roles import Roles, Training, as_remembered
 from g3p.data.stored import spell
@@ -63,7 +63,7 @@ def write(bags: Bags, y: Any, target: str, format: str | None = None) -> None:
 
     values = {column: per_line(column) for column in bags.columns}
     # Columns that the user ignored would come back as attributes; the others are excluded again.
-    unwanted = {*reading.get("ignore", []), *(column.name for column in values)}
+    unwanted = {*reading.get("ignore", []), *(column.name for column in values)} - {LABEL_END}
     excluded = {each: per_line(each) for each in bags.exclusions if each.name not in unwanted}
     taken = {column.name.casefold() for column in (*values, *excluded)}
     # The label keeps its name, unless it had none or another column would be taken for it.

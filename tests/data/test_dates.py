@@ -61,8 +61,7 @@ def test_an_ambiguous_date_is_excluded_unless_something_settles_it(caplog):
     frame = FRAME.assign(due=OPEN)
     assert list(excluded(read(frame)[0])) == ["due"] and "--date-order dmy" in caplog.text
     assert days(read(frame, date_order="mdy")[0], "due")[0] == "2024-01-02"
-    for options in {}, {"time": "sent"}:
-        assert days(read(frame.assign(sent="13/01/2024"), **options)[0], "due")[0] == "2024-02-01"
+    assert days(read(frame.assign(sent="13/01/2024"), time="sent")[0], "due")[0] == "2024-02-01"
 
 
 def test_new_dates_follow_the_model_and_stop_it_only_if_it_needs_them():

@@ -87,6 +87,16 @@ def test_a_case_with_no_rows_keeps_its_features(tmp_path, suffix, times):
     assert (again.per_bag("age").tolist(), again.per_bag("sex").tolist()) == ([7, 40, 41], list("mff"))
 
 
+def test_the_end_of_each_label_is_kept_for_a_split_by_time(tmp_path):
+    cases = CASES.assign(as_of=5, label_end=[8, 9])
+    write(
+        *read(ROWS.assign(when=range(4)), bag="id", bag_table=cases, time="when", label="cost"),
+        str(path := tmp_path / "out.csv"),
+    )
+    again, _ = read(path, time="when", label="cost")
+    assert again.per_bag("label_end").tolist() == [8, 9] and "label_end" not in again.to_frame()
+
+
 def test_a_model_finds_the_features_of_a_lone_case_with_no_rows():
     joined = pd.DataFrame({"bag": list("aab"), "when": [1, 2, None], "age": [40, 40, 7], "label": [0, 0, 1]})
     bags, _ = read_for(model_of(joined, ["age"], time="when"), joined[2:])

@@ -264,15 +264,14 @@ class DatabaseCases(Cases):
             return plan
         late = {join: name for join in plan.joins for name in self._late_columns(join, sides[join.name])}
         plan = plan.without({join.name for join in late})
+        looked_up = {join.table for join in plan.joins if not join.many and plan.timed(join.name)}
         for join, name in late.items():
             problem = (
                 f"The schema gives no time for {join.table}, but its {name!r} is like one and may lie after "
                 "the as-of. Name that column under [times] to leave later rows out. If the rows are known "
                 f"in advance, give --trust {join.table}.{name}."
             )
-            if not any(
-                each.table == join.table and not each.many and plan.timed(each.name) for each in plan.joins
-            ):
+            if join.table not in looked_up:
                 raise DataError(problem)
             notice(f"Left out {join.name!r}, and kept only its rows that dated rows refer to. {problem}")
         if undated := [join.name for join in plan.joins if join.many and not plan.timed(join.name)]:
@@ -288,19 +287,17 @@ class DatabaseCases(Cases):
         if join.time or self.plan.link(join)[:2] != (join.table, join.keys):
             return
         clock, rows = self.calendar.clock, self._joined.histories.get(join.name)
+        joins = self._joined.rows[join.name] >= 0
         for column, values in chain(*side.found.values()):
             name, reason = column.source.removeprefix(join.prefix), side.excluded.get(column)
-            if reason == IGNORED or column.name in self.roles.trust:
-                continue
-            if clock.dated and join.many and reason in (UNREADABLE_DATES, OTHER_TIMES):
-                yield name
             named = column.kind == "number" and (reason == OTHER_TIMES or TIME_NAME.search(name))
-            if not (column.kind == "date" if clock.dated else named):
-                continue
-            if rows:
-                values = reduce_ranges(np.fmax, values, rows.starts, rows.starts + rows.sizes, np.nan)
-            filled = rows or np.sum(~np.isnan(values)) >= NEARLY_ALWAYS * np.sum(
-                self._joined.rows[join.name] >= 0
-            )
-            if filled and (values * (1 if clock.dated else clock.per_unit) > self.as_of).any():
+            if column.kind == "date" if clock.dated else named:
+                ticks = values * (1 if clock.dated else clock.per_unit)
+                if rows:
+                    ticks = reduce_ranges(np.fmax, ticks, rows.starts, rows.starts + rows.sizes, np.nan)
+                filled = join.many or np.sum(~np.isnan(ticks)) >= NEARLY_ALWAYS * joins.sum()
+                late = filled and (ticks > self.as_of).any()
+            else:
+                late = clock.dated and join.many and reason in (UNREADABLE_DATES, OTHER_TIMES)
+            if late and reason != IGNORED and column.name not in self.roles.trust:
                 yield name

@@ -15,7 +15,7 @@ from g3p.data import meaning
 from g3p.data.database.cases import KEY_NAME, TIME_NAME
 from g3p.data.database.schema import CASES, Link
 from g3p.data.database.tables import open_database
-from g3p.data.ids import key_text
+from g3p.data.ids import key_text, letters
 from g3p.data.options import Options
 from g3p.data.raw_columns import RawColumn
 from g3p.data.roles import AS_OF_NAME
@@ -129,9 +129,9 @@ def _find_links(tables: dict[str, _Sample], links: Links) -> None:
 
 
 def _single_links(tables: dict[str, _Sample], child: str, column: str) -> Iterator[tuple[Link, Any, float]]:
-    own, words = _plain(column), tables[child].is_words(column)
+    own, words = letters(column), tables[child].is_words(column)
     for parent, key in ((name, key) for name, table in tables.items() if name != CASES for key in table.keys):
-        other, stem = _plain(key), _stem(parent)
+        other, stem = letters(key), _stem(parent)
         is_its_id = other in ("id", f"{stem}id")
         if child == parent:
             named = is_its_id and column != key and own.endswith(("parentid", f"{stem}id", "managerid"))
@@ -173,13 +173,9 @@ def _text(tables: dict[str, _Sample], links: Links) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def _stem(table: str) -> str:
     """A table's name in the singular, roughly."""
-    return re.sub(r"(?<=ss)es$|(?<![su])s$", "", re.sub("ies$", "y", _plain(table.rpartition(".")[2])))
+    return re.sub(r"(?<=ss)es$|(?<![su])s$", "", re.sub("ies$", "y", letters(table.rpartition(".")[2])))
 
 
 def _quoted(text: str) -> str:

@@ -4,7 +4,6 @@ import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import filterfalse
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -116,7 +115,7 @@ class Schema(Record, omit_defaults=True, dict=True):
         return sorted(self.keys(table).union(declared, filter(None, [self.times.get(table)])))
 
     def for_cases(self, own: str = CASES) -> "Schema":
-        """Checked, and with the table that holds the cases called CASES."""
+        """With the table that holds the cases called CASES."""
         renamed = partial(re.compile(rf"(^\s*|->\s*){re.escape(own)}(?=\.|$)").sub, rf"\1{CASES}")
         changes: dict[str, Any] = {}
         for name, section in msgspec.structs.asdict(self).items():
@@ -124,16 +123,11 @@ class Schema(Record, omit_defaults=True, dict=True):
                 changes[name] = {renamed(key): each for key, each in section.items()}
             elif isinstance(section, tuple):
                 changes[name] = tuple(map(renamed, section))
-        schema = replace(self, **changes)
-        if not schema.keys(CASES):
+        if not (schema := replace(self, **changes)).keys(CASES):
             raise DataError(
                 "No link of the schema starts from the cases. Add one, such as 'cases.id -> customers.id', "
                 "or give --bag-table the name of a table that it links."
             )
-        strays = filterfalse(schema.table_of, [*schema.types, *schema.missing, *schema.special])
-        for key in [*(schema.times.keys() - schema.tables), *strays]:
-            hint = suggestion(key.rpartition(".")[0] or key, schema.tables)
-            raise DataError(f"The schema names {key!r}, but no link has such a table.{hint}")
         return schema
 
 

@@ -199,7 +199,7 @@ class Tables:
             )
         self.opened: dict[str, Table] = {}
         self.matches: dict[Link, Match] = {}
-        self._ids: dict[tuple[str, str], Grouping] = {}
+        self.ids = cache(lambda name, column: Grouping(*read_ids(self.raw(name, column))))
         self._known: dict[str, dict[str, Column]] = defaultdict(dict)  # a model's columns, by table and name
         stored = self._for_model(self.stored, model) if self.stored and model else None
         own = self._every_entity() if listed is None else database.bag_table(listed, self.options_of(CASES))
@@ -217,15 +217,13 @@ class Tables:
         return self.opened[name]
 
     def _add(self, name: str, table: Table) -> None:
-        """Check the columns that the schema names, spell them as it does, and say which are wanted."""
+        """Check its keys and its time, spell its columns as the schema does, and say which are wanted."""
         schema, time, known = self.schema, self.schema.times.get(name), self._known[name]
         if not table.named:
             raise DataError(f"{table.source} needs a header, since its columns are known by name.")
         joined = schema.keys(name) | ({time} if name != CASES else set())
-        for each in schema.columns(name):
-            if not table.match(each) and (each in joined or not self.stored):
-                problem = f"The schema names {name}.{each}, but {table.source} has no such column."
-                raise DataError(problem + table.hint(each))
+        for each in sorted(each for each in joined if each and not table.match(each)):
+            raise DataError(f"{table.source} lacks the schema's column {each!r}.{table.hint(each)}")
         table.respell([*schema.columns(name), *known])
         unused = table.names - known.keys() if self.stored and name != CASES else ()
         table.unwanted = {*unused, *schema.about(name, schema.ignore)} - joined
@@ -286,14 +284,14 @@ class Tables:
         return roles
 
     def _new_plan(self) -> Plan:
-        """Less the paths that the schema ignores."""
+        """Less the paths that the schema ignores. All that it names must be there."""
         schema, plan = self.schema, plan_joins(self.schema, self.facts)
         known = [f"{name}.{column}" for name, table in self.opened.items() for column in table.names]
         known += [*schema.tables, *plan.by_name]
-        for key in schema.ignore:
+        for key in (*schema.times, *schema.types, *schema.missing, *schema.special, *schema.ignore):
             if key not in known and schema.table_of(key) not in schema.ignore:
                 hint = suggestion(key, known)
-                raise DataError(f"The schema ignores {key!r}, which is no table, path or column.{hint}")
+                raise DataError(f"The schema names {key!r}, which is no table, path or column.{hint}")
         return plan.without(schema.ignore)
 
     def options_of(self, name: str) -> Options:
@@ -304,16 +302,6 @@ class Tables:
 
     def raw(self, name: str, column: str) -> RawColumn:
         return RawColumn(self[name], column, self[name].take(column), self.options_of(name))
-
-    def ids(self, name: str, column: str) -> Grouping:
-        if (name, column) not in self._ids:
-            self._ids[name, column] = Grouping(*read_ids(self.raw(name, column)))
-        return self._ids[name, column]
-
-    def match(self, link: Link) -> Match:
-        if link not in self.matches:
-            self.matches[link] = self._matched(link)
-        return self.matches[link]
 
     def facts(self, link: Link) -> Facts:
         return self.database.facts.get(link) or self.match(link).facts
@@ -346,7 +334,9 @@ class Tables:
         places = np.append(np.where(places < 0, len(parent.ids), places), -1)
         return np.append(parent.codes, places[child.codes])
 
-    def _matched(self, link: Link) -> Match:
+    def match(self, link: Link) -> Match:
+        if link in self.matches:
+            return self.matches[link]
         parts = [self._codes(link, *each) for each in zip(link.keys, link.parent_keys, strict=True)]
         codes = parts[0] if len(parts) == 1 else np.where(np.min(parts, axis=0) < 0, -1, joint_codes(parts))
         keys = [self.ids(link.parent, column) for column in link.parent_keys]
@@ -364,4 +354,4 @@ class Tables:
             )
         children = np.bincount(parents + 1)[1:]
         counts = np.sum(codes[len(own) :] >= 0), children.sum(), np.sum(first == own), np.sum(children > 0)
-        return Match(parents, first, Facts(len(parents), *map(int, counts)))
+        return self.matches.setdefault(link, Match(parents, first, Facts(len(parents), *map(int, counts))))
