@@ -225,7 +225,7 @@ def _say_join(rows: str, predicting: bool, trusted: bool, found: Findings) -> No
             say(f"Left out {counted(count, 'row')} of {rows} {REASONS[reason]}.")
     if found.counts["filled"]:
         return
-    problem = f"No case has any rows in {rows}."
+    problem = f"{rows} has no rows for any case."
     if found.counts["no_time"] or found.counts["from_as_of"]:
         problem = f"No row of {rows} has a time before the as-of of its case."
     elif found.counts["no_case"]:

@@ -239,7 +239,7 @@ class TestNewData:
 
     def test_there_may_be_no_rows_at_all(self, model, files, saved):
         for rows in (saved("id,day,spend\n"), pd.read_csv(files[0])[:0]):
-            with pytest.warns(G3PWarning, match="No case has any rows"):
+            with pytest.warns(G3PWarning, match="has no rows"):
                 bags, _ = read_for(model, rows, bag_table=files[1])
             assert (spends(bags), bags.feature("age").tolist()) == ([[]] * 4, [30, 41, 52, 40])
 

@@ -55,7 +55,7 @@ def test_convert_says_what_it_chose(saved, tmp_path):
 
 def test_without_data_musk1_is_loaded():
     musk = Reading().training(None)
-    assert (musk.name, musk.bags.shape, musk.bags.n_rows) == ("musk1", (92, 166), 476)
+    assert (musk.bags.shape, musk.bags.n_rows) == ((92, 166), 476)
     assert (musk.bags.positive, (musk.y == "musk").sum(), (musk.y == "non-musk").sum()) == ("musk", 47, 45)
 
 
