@@ -1,6 +1,7 @@
 """The commands that fit a model: `evolve`, `dd`, `scorecard` and `refit`. `grammar` tries out a grammar."""
 
 import functools
+import gc
 import warnings
 from contextlib import ExitStack
 from dataclasses import fields
@@ -22,8 +23,11 @@ def _running(command: Command) -> Command:
 
     @functools.wraps(command)
     def started(**given: Any) -> None:
+        gc.disable()  # the libraries make many objects and no garbage
         from g3p.cli.run import Run
 
+        gc.freeze()
+        gc.enable()
         with ExitStack() as stack:
             given |= {"command": command.__name__, "stack": stack}
             command(Run(**{each.name: given.pop(each.name, None) for each in fields(Run)}), **given)

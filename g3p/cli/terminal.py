@@ -116,7 +116,7 @@ def _table(table: Table, *, cut: bool = False) -> None:
         else:  # a long heading takes two lines
             width = max(map(len, [*name.split(), *(row[place] for row in table.rows)]))
             grid.add_column(Text(name), justify="right", width=width + 2 * (not place))
-    for place, (first, *rest) in enumerate(_grouped(table)):
+    for place, (first, *rest) in enumerate(table.rows):
         chosen = place == table.marked
         grid.add_row(*map(Text, ("* " * chosen + first, *rest)), style="bold" if chosen else None)
     console = Console(width=shutil.get_terminal_size((_WIDTH, 0)).columns)
@@ -125,17 +125,6 @@ def _table(table: Table, *, cut: bool = False) -> None:
     click.echo("\n".join(map(str.rstrip, captured.get().splitlines())))
     if table.texts < 2:  # a card's columns speak for themselves
         _prose(table.note)
-
-
-def _grouped(table: Table) -> list[tuple[str, ...]]:
-    """A variable's bands as one row, so that its name can run on beside them."""
-    rows = list[tuple[str, ...]]()
-    for first, *rest in table.rows:
-        if first or not rows or len(rows[-1][1].rpartition("\n")[2]) > _width() // 4:  # that band may wrap
-            rows.append((first, *rest))
-        else:
-            rows[-1] = (rows[-1][0], *map("{}\n{}".format, rows[-1][1:], rest))
-    return rows
 
 
 def _prose(text: str, *, bold: bool | None = None, gap: bool = False) -> None:

@@ -3,6 +3,7 @@
 matplotlib is imported only where a figure is made, so that a run can leave that to another process.
 """
 
+import gc
 import io
 import math
 import os
@@ -123,6 +124,7 @@ class Painter:
 def warm_up() -> None:
     """Load matplotlib and its fonts, before there is anything to draw."""
     _inline_svg("", canvas, HEIGHT, None)
+    gc.freeze()  # or a figure would wait while the collector walks all that was loaded
 
 
 def save_grid(draws: Mapping[str, Draw], path: Path) -> None:

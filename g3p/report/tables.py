@@ -116,6 +116,8 @@ def cutoff_table(card: Model) -> Table | None:
     shown = [each for place, each in enumerate(cutoffs) if each is in_use or not place % step][::-1]
     kind = "held-out" if all(each.held_out for each in shown) else "training"
     figures = [(each.counts if kind == "training" else each.held_out).confusion.figures for each in shown]
+    if in_use and kind == "held-out" and card.origin.held_out:  # the others have each fold's nearest cut-off
+        figures[shown.index(in_use)] = card.origin.held_out.metrics.figures
     columns = {
         "From a total of": [str(each.total) for each in shown],
         "Probability": [percent(card.probability_at(each.total).item()) for each in shown],
