@@ -108,7 +108,7 @@ def _lock(folder: Path, stack: ExitStack) -> None:
 
 def texts_of(model: Model) -> dict[str, str]:
     """The files that follow from the model alone, by name."""
-    front = {FRONT: safe_csv(front_columns(model))} if members_of(model)[0].candidates else {}
+    front = {FRONT: safe_csv(front_columns(model))} if getattr(members_of(model)[0], "front", ()) else {}
     return {RULES: to_text(model), **front}
 
 

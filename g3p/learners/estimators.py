@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -31,10 +31,11 @@ from g3p.learners.fitting import ClassFitter, Fitter
 from g3p.learners.problem import Problem
 from g3p.learners.rule import RuleSearch
 from g3p.learners.scorecard import ClassCardSearch, NumberCardSearch
+from g3p.metrics.counts import Counts
 from g3p.models.card_model import CardModel, ScorecardModel
 from g3p.models.card_text import bands_frame
 from g3p.models.front import front_table, pick, scaled
-from g3p.models.model import Model, RuleModel, members_of
+from g3p.models.model import Candidate, Model, RuleModel, members_of
 from g3p.models.predictions import predict_rows, predictions, top_of
 from g3p.models.storage import load_model, save_model
 from g3p.records import replace
@@ -366,7 +367,10 @@ class ConceptClassifier(Learner):
             estimator.set_params(n_jobs=self.n_jobs)
         problem = replace(problem, special=special_of(self.special, problem.bags))
         model = fit_concepts(estimator, problem, self.table, int(self.max_terms))
-        return RuleModel(classes=problem.classes, rule=model.concepts[0].summary) if self.as_rule else model
+        if not self.as_rule:
+            return model
+        rule = Candidate(model.concepts[0].summary, cast(Counts, model.concepts[0].counts))
+        return RuleModel(classes=problem.classes, rule=rule.rule, shorter=(rule,))
 
 
 def concept_learner(

@@ -68,7 +68,7 @@ def begin_figures(results: Results, painter: Painter) -> None:
 
 def model_html(model: Model) -> str:
     """An HTML fragment with the model in words and its stored results. Its style stays inside it."""
-    results, front = Results(model), front_listing(model) if model.candidates else None
+    results, front = Results(model), front_listing(model) if getattr(model, "front", ()) else None
     return _render("notebook.html", results, front=front, performance=tables.performance_table(results))
 
 

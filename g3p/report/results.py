@@ -193,7 +193,8 @@ def warn_if_training_data(model: Model, test: Labelled | None) -> None:
 
 def _is_training_data(model: Model, data: Labelled) -> bool:
     """Whether the cases give the very counts that the model stored, which others all but never do."""
-    member = members_of(model)[0]
+    member, weights = members_of(model)[0], data.bags.weights
+    data = data if weights is None else data.subset(np.flatnonzero(weights))  # as the fit took them
     if isinstance(member, CardModel):
         if not member.variables:
             return bool(member.candidate) and member.candidate.counts.metrics.cases == len(data.bags)

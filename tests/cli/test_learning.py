@@ -212,6 +212,14 @@ def test_report_scores_new_data_and_leaves_the_run_alone(evolved, unseen, tmp_pa
     assert snapshot(out) == before
 
 
+@pytest.mark.parametrize("command", [["evolve", *SMALL], ["dd", "--as-rule"]])
+def test_training_data_with_cases_of_no_weight_is_not_taken_for_test_data(command, data, tmp_path):
+    table = pd.read_csv(data)
+    table.assign(bag_weight=table["bag"] % 3).to_csv(weighted := tmp_path / "weighted.csv", index=False)
+    invoke(*command, weighted, "--cv", 0, "--out", tmp_path)
+    assert "shown as training data" in invoke("report", tmp_path, weighted, "--out", tmp_path).stderr
+
+
 def test_report_knows_the_training_data_and_reports_drift_without_labels(evolved, data, tmp_path):
     assert "shown as training data" in invoke("report", evolved[0], data, "--out", tmp_path).stderr
     pd.read_csv(data).drop(columns="label").to_csv(tmp_path / "bare.csv", index=False)

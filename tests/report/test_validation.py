@@ -11,13 +11,14 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import g3p
 from g3p.metrics.bootstrap import Outcomes, intervals
 from g3p.metrics.histograms import FEWEST_IN_BAND, Ranking
+from g3p.metrics.tallies import HeldOut
 from g3p.models.card_parser import parse_card
 from g3p.models.storage import save_model
 from g3p.records import replace
 from g3p.report import validation
 from g3p.report.peers import peers_of
 from g3p.report.results import results_on
-from g3p.report.tables import gains_table, headline
+from g3p.report.tables import cutoff_table, gains_table, headline
 from tests.cli.runs import invoke
 from tests.models import cards
 
@@ -79,6 +80,15 @@ def test_the_headline_and_the_gains_agree_with_the_cases():
     first, _ = gains_table(results.scored["test"]).rows
     lift = np.mean(y[high] == "yes") / np.mean(y == "yes")
     assert (first[1], first[4]) == (str(high.sum()), f"{lift:.2f}")
+
+
+def test_the_cut_off_in_use_has_the_figures_of_the_estimate():
+    card = cards.scorecard()
+    other = HeldOut(5, 0.5, 0.5, ((5, 5), (5, 5)))
+    cutoffs = tuple(replace(each, held_out=each.counts) for each in card.candidate.cutoffs)
+    card = card.with_candidates(tuple(replace(each, cutoffs=cutoffs) for each in card.candidates))
+    found = cutoff_table(replace(card, origin=replace(card.origin, held_out=other)))
+    assert found.rows[found.marked][2:] == ("50.0%",) * 4
 
 
 def test_a_shift_is_measured_with_or_without_labels():
