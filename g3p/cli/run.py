@@ -66,11 +66,6 @@ class Run:
     def __post_init__(self) -> None:
         if self.cv is not None and (self.cv < 0 or self.cv == 1):
             raise click.BadParameter("give 2 folds or more, or 0 for no estimate.", param_hint="'--cv'")
-        self.parameters = {
-            "class_weight": self.class_weight,
-            "random_state": self.seed,
-            "n_jobs": self.budget.jobs,
-        }
         self._choice = None if self.pick is None else parse_pick(self.pick)
         self._plot = {"evolve": PARETO, "dd": None}.get(self.command, SIZES)  # the figure of its front
         # If no option asks for folds, the cases outside a sample can give the estimate.
@@ -84,6 +79,11 @@ class Run:
         start = self.stack.enter_context(beside(self.budget.jobs))
         start(warm_up)
         self._painter = Painter(start, self.folder.work / FIGURES, self.figures)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those that every learner takes."""
+        return {"class_weight": self.class_weight, "random_state": self.seed, "n_jobs": self.budget.jobs}
 
     def read(self, learner: Any, begun: Collection[str] = ()) -> Examples:
         """All of DATA, or a sample. A search that was `begun` keeps its cases, known by their fingerprint."""

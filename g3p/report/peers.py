@@ -75,7 +75,7 @@ def _fitted(grammar: str, training: Labelled, test: Bags) -> Peers:
     classes = training.task.classes
     high = training.actual == 1 if classes else upper_half(training.actual)
     kept = np.flatnonzero(shares := fair_shares(high, _MOST_CASES, np.random.default_rng(0)))
-    bags, y, binned = training.bags[kept], training.actual[kept], {}
+    bags, y, binned = training.bags[kept], training.actual[kept], dict[Any, Any]()
     weights = (shares if training.weights is None else shares * training.weights)[kept]
 
     def note(value: Any, results: Any) -> Any:
