@@ -63,10 +63,6 @@ def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.lark"))}
 
 
-def shipped_name(text: str) -> str | None:
-    return next((name for name, path in shipped().items() if path.read_text("utf-8") == text), None)
-
-
 class Word(Record):
     """What may stand at one place of a rule: any of these texts, matches or things from the data."""
 
@@ -136,10 +132,6 @@ def definitions(source: Source) -> dict[str, Any]:
             raise source.error(node.meta.line, f"{name} is already defined on line {found[name].meta.line}.")
         found[name] = node
     return found
-
-
-def references(definition: Any) -> list[Reference]:
-    return [Reference(str(node.children[0]), node.meta.line) for node in definition.find_data("name")]
 
 
 @cache

@@ -12,7 +12,7 @@ from typing import Any, get_args
 
 from g3p.data.columns import ROWS
 from g3p.errors import GrammarError, suggestion, warn
-from g3p.grammar.notation import Alternative, Expander, Source, definitions, read_source, references
+from g3p.grammar.notation import Alternative, Expander, Source, definitions, read_source
 from g3p.grammar.templates import PLACEHOLDERS, AnyOf, Own, Symbol, filters_of, is_value, read_template
 from g3p.records import Record, replace
 from g3p.rules.conditions import And, Quantified, Quantifier, join
@@ -133,16 +133,15 @@ def _uses(source: Source, defined: dict[str, Any]) -> dict[str, list[str]]:
         raise source.error(1, "the grammar has no rule called start.")
     uses: dict[str, list[str]] = {name: [] for name in defined}
     for name, definition in defined.items():
-        for reference in references(definition):
-            if reference.symbol in defined:
-                uses[name].append(reference.symbol)
-            elif reference.symbol not in PLACEHOLDERS:
-                hint = suggestion(reference.symbol, defined) or suggestion(reference.symbol, PLACEHOLDERS)
-                raise source.error(reference.line, f"{reference.symbol} is not defined.{hint}")
+        for node in definition.find_data("name"):
+            if (symbol := str(node.children[0])) in defined:
+                uses[name].append(symbol)
+            elif symbol not in PLACEHOLDERS:
+                hint = suggestion(symbol, defined) or suggestion(symbol, PLACEHOLDERS)
+                raise source.error(node.meta.line, f"{symbol} is not defined.{hint}")
     used = {"start", *_reached("start", uses)}
     for name in (name for name in defined if name not in used):
-        unused = source.error(defined[name].meta.line, f"{name} is never used.")
-        warn(str(unused))
+        warn(str(source.error(defined[name].meta.line, f"{name} is never used.")))
     return {name: named for name, named in uses.items() if name in used}
 
 
@@ -258,9 +257,8 @@ def _row_symbols(source: Source, productions: tuple[Production, ...]) -> frozens
             what = "FOLLOWED BY" if each.kind == "followed" else "a quantifier"
             raise source.error(each.line, f"{what} needs {_ROW}, but what it is given is already {_BAG}.")
         if is_of_rows(each, arguments) > of_rows[each.symbol]:
-            raise source.error(
-                each.line, f"this alternative is {_ROW}, but another of {each.symbol} is {_BAG}."
-            )
+            cause = f"this alternative is {_ROW}, but another of {each.symbol} is {_BAG}."
+            raise source.error(each.line, cause)
     return frozenset(filter(of_rows.get, of_rows))
 
 

@@ -130,22 +130,14 @@ def _distinct(phrases: list[str], within: Any, scores: Floats, frequent: Mask) -
 
     That is the one of fewest words and then the longest, which is least apt to turn up inside another word.
     """
-    strength = {phrases[each]: abs(scores[each]) for each in np.flatnonzero(frequent).tolist()}
+    places = {phrases[each]: each for each in np.flatnonzero(frequent).tolist()}
     signatures = np.random.default_rng(0).integers(2**40, size=within.shape[0]) @ within
-    best: dict[int, int] = {}
-    for each in sorted(np.flatnonzero(frequent).tolist(), key=lambda each: _plainness(phrases[each])):
-        phrase = phrases[each]
-        if all(
-            strength.get(part, 0) < strength[phrase]
-            for part in _phrases(phrase, phrase.count(" "))
-            if part != phrase
-        ):
-            best.setdefault(signatures[each], each)
+    strength, best = {phrase: abs(scores[place]) for phrase, place in places.items()}, dict[int, int]()
+    for phrase in sorted(places, key=lambda phrase: (phrase.count(" "), -len(phrase), phrase)):
+        parts = set(_phrases(phrase, phrase.count(" "))) - {phrase}
+        if all(strength.get(part, 0) < strength[phrase] for part in parts):
+            best.setdefault(signatures[places[phrase]], places[phrase])
     return list(best.values())
-
-
-def _plainness(phrase: str) -> tuple[int, int, str]:
-    return phrase.count(" "), -len(phrase), phrase
 
 
 def _codes(column: Column, codes: Integers, settings: SearchSettings) -> list[str]:

@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Generator, Mapping
 from contextlib import closing
-from typing import NamedTuple
 
 from g3p.errors import ModelError
 from g3p.grammar.primitives import Tree
@@ -26,12 +25,7 @@ from g3p.settings import SearchSettings
 _OF_BREEDING = ("population", "archive", "crossover", "mutation", "max_depth", "max_size")
 _SAME_ON_RESUMING = (*_OF_BREEDING, "size_objective", "min_sensitivity", "min_specificity")
 _LEG_SECONDS = 5
-
-
-class _Leg(NamedTuple):
-    restart: int
-    state: State
-    seconds: float  # of search so far
+_Leg = tuple[int, State, float]  # a restart, its state and its seconds of search so far
 
 
 class Search(Record):
@@ -67,12 +61,7 @@ class Search(Record):
         return replace(self, problem=problem, grammar=saved.grammar), saved
 
     def run(
-        self,
-        space: Space,
-        restarts: int,
-        saved: SavedSearches | None = None,
-        jobs: int = 1,
-        scheduler: str | None = None,
+        self, space: Space, restarts: int, saved: SavedSearches | None, jobs: int, scheduler: str | None
     ) -> list[Evolution]:
         """The searches that had begun when all ended, or when `progress` stopped them."""
         states = [saved.load(restart) if saved else None for restart in range(restarts)]
@@ -100,9 +89,7 @@ class Search(Record):
     ) -> Generator[int, None, None]:
         """Restarts run elsewhere in legs of some seconds, between which they are saved and can be stopped."""
         run_leg = replace(self, problem=replace(self.problem, progress=go_on))._run_leg
-        while legs := [
-            _Leg(n, state_of(each), each.seconds) for n, each in enumerate(evolutions) if not each.finished
-        ]:
+        while legs := [(n, state_of(x), x.seconds) for n, x in enumerate(evolutions) if not x.finished]:
             with closing(run_all(run_leg, legs, jobs=jobs, scheduler=scheduler)) as ended:
                 for _, (restart, state, seconds) in ended:
                     restore(evolutions[restart], space, state)
@@ -110,15 +97,15 @@ class Search(Record):
                     yield restart
 
     def _run_leg(self, leg: _Leg) -> _Leg:
-        started = time.monotonic()
+        (restart, state, seconds), started = leg, time.monotonic()
         with closing(self.space()) as space:
-            starting = [] if leg.state["hypervolume"] else starting_rules(space)
-            evolution = self._begin(space, leg.restart, leg.state, starting)
+            starting = [] if state["hypervolume"] else starting_rules(space)
+            evolution = self._begin(space, restart, state, starting)
             length = max(_LEG_SECONDS, 4 * (time.monotonic() - started))  # each leg builds its index anew
-            evolution.seconds = leg.seconds
-            while not evolution.finished and evolution.seconds <= leg.seconds + length:
+            evolution.seconds = seconds
+            while not evolution.finished and evolution.seconds <= seconds + length:
                 evolution.step()
-        return _Leg(leg.restart, state_of(evolution), evolution.seconds)
+        return restart, state_of(evolution), evolution.seconds
 
     def _begin(self, space: Space, restart: int, state: State | None, starting: list[Tree]) -> Evolution:
         seeds = [seed_tree(space, seed) for seed in self.seeds] + starting

@@ -16,7 +16,7 @@ from typing import Any
 from g3p.data.bags import Bags
 from g3p.errors import LaterVersionError, ModelError, notice
 from g3p.files import write_text
-from g3p.grammar.notation import Source, shipped, shipped_name
+from g3p.grammar.notation import Source, shipped
 from g3p.grammar.primitives import Leaf, Node, Operator, Tree
 from g3p.grammar.productions import SETTINGS, Grammar, compile_grammar
 from g3p.models.storage import migrated_conditions
@@ -55,8 +55,7 @@ class SavedSearches:
         self, checkpoint: Checkpoint, part: int, bags: Bags, grammar: Grammar, identity: State
     ) -> None:
         self._checkpoint, self._part, self._bags, text = checkpoint, part, bags, grammar.source.text
-        name = shipped_name(text) or _digest(text)
-        self._identity = {"data": bags.fingerprint(), "grammar": name, **identity}
+        self._identity = {"data": bags.fingerprint(), "grammar": _name_or(_digest(text)), **identity}
         self.grammar, self.legacy = grammar, False
         for content in self._found(0)[0][:1]:
             self.grammar = compile_grammar(Source(grammar.source.name, content["grammar"] or text))
@@ -167,6 +166,11 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
+def _name_or(digest: str) -> str:
+    """A shipped grammar's name, or any other's digest."""
+    return {_digest(path.read_text("utf-8")): name for name, path in shipped().items()}.get(digest, digest)
+
+
 def _signed(content: Document) -> Document:
     return {"sha256": _digest(json.dumps(content, sort_keys=True)), **content}
 
@@ -217,9 +221,8 @@ def _from_version_1(document: Document) -> Document:
     if document.pop("sha256") != _signed(document)["sha256"]:
         return {}
     identity, state = document["identity"], migrated_conditions(document["state"]) | {_LEGACY: True}
-    names = {_digest(path.read_text("utf-8")): name for name, path in shipped().items()}
     grammar, seeds = _RICH.get(identity["grammar"]), migrated_conditions(identity["seed rules"])
-    identity["grammar"] = "rich" if grammar else names.get(identity["grammar"], identity["grammar"])
+    identity["grammar"] = "rich" if grammar else _name_or(identity["grammar"])
     identity["seed rules"] = encode(decode(seeds, tuple[Condition, ...]))
     return _signed({"identity": identity, "grammar": grammar, "legacy": True, "state": state})
 

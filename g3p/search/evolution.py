@@ -70,7 +70,8 @@ class Evolution:
         # Offspring come first, so that they replace an equal in the archive and the search can drift.
         union = population.plus(self.archive)
         union = union.take(spea2.shortest_at_each_point(union.points))
-        self.archive = union.take(spea2.select(self._objectives(union.points), settings.archive))
+        if union.trees:  # the constraints may have forbidden every one
+            self.archive = union.take(spea2.select(self._objectives(union.points), settings.archive))
         everyone = self.hall_of_fame.plus(union)
         self.hall_of_fame = everyone.take(spea2.non_dominated(everyone.points))
         self.hypervolume.append(spea2.hypervolume(self.hall_of_fame.points))

@@ -93,15 +93,13 @@ def _leaders(space: Space, points: Floats) -> list[int]:
     return leaders
 
 
-def _sifted(
-    space: Space, conditions: list[Condition], by_size: bool = False
-) -> tuple[list[Condition], Floats]:
+def _sifted(space: Space, rules: list[Condition], by_size: bool = False) -> tuple[list[Condition], Floats]:
     """Those that none dominates. The search goes by complexity, but whoever picks a rule goes by its size."""
-    points = space.scorer.points_of(conditions)
+    points = space.scorer.points(programs := space.scorer.compile(rules))
     if by_size:
-        points[:, BREVITY] = -space.scorer.compile(conditions).sizes
+        points[:, BREVITY] = -programs.sizes
     kept = non_dominated(points)
-    return [conditions[place] for place in kept], points[kept]
+    return [rules[place] for place in kept], points[kept]
 
 
 def _wanted(space: Space, points: Floats, seed_points: Floats) -> Integers:

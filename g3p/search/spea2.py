@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import Any
 
 import moocore
 import numpy as np
@@ -19,7 +20,8 @@ def select(points: Floats, capacity: int) -> Integers:
     raw = raw_fitness(objectives)
     # Density is below 1, so it only matters to those whose raw fitness gives them a chance.
     hopeful = np.flatnonzero(raw <= np.sort(raw)[:capacity][-1])
-    distances, k = squared_distances(points[hopeful], objectives), min(math.isqrt(len(raw)), len(raw) - 1)
+    distances: Any = sum((each[hopeful, None] - each) ** 2 for each in objectives)  # squared
+    k = min(math.isqrt(len(raw)), len(raw) - 1)
     fitness = raw[hopeful] + 1 / (2 + np.sqrt(np.partition(distances, k, axis=1)[:, k]))
     if len(hopeful) > capacity and not raw[hopeful].any():
         among = distances.take(hopeful, axis=1)
@@ -45,17 +47,6 @@ def raw_fitness(objectives: Floats) -> Integers:
         for other in range(count):
             raw[other] += strength * (ahead[other] & ~behind[other])
     return raw
-
-
-@kernel()
-def squared_distances(points: Floats, objectives: Floats) -> Floats:
-    """From each of some points to all individuals, given as objectives × individuals."""
-    distances = np.zeros((len(points), objectives.shape[1]))
-    for one in range(len(points)):
-        for objective in range(len(objectives)):
-            for other in range(objectives.shape[1]):
-                distances[one, other] += (points[one, objective] - objectives[objective, other]) ** 2
-    return distances
 
 
 @kernel()

@@ -99,7 +99,7 @@ def _rules(
     short = _SHORT if len(bags.tables) > 1 else {}
     search = Search(problem, loaded, SearchSettings(**{**loaded.defaults, **short, **off}), (), {})
     with closing(search.space()) as space:
-        found = [tree.condition() for tree in search.run(space, 1)[0].hall_of_fame.trees]
+        found = [tree.condition() for tree in search.run(space, 1, None, 1, None)[0].hall_of_fame.trees]
         whole = space.settings
         for changes in [{}, *({name: 0} for name in later)]:
             space.settings = replace(whole, **changes)

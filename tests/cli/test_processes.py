@@ -151,12 +151,12 @@ import pkgutil, importlib, numpy, dd, g3p
 for package in dd, g3p:  # a kernel looks for its cache when it is defined
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)
-print(g3p.__file__, g3p.search.spea2.squared_distances(numpy.zeros((1, 2)), numpy.ones((1, 2))))
+print(g3p.__file__, g3p.search.spea2.raw_fitness(numpy.array([[1.0, 0.0]])))
 g3p.cli.main.main()
 """
     command = "report", finished, "--out", tmp_path / "page.html"
     printed = python("-c", script, *command, cwd=install, env=environment).stdout
-    assert printed.startswith(str(install)) and "[[1. 1.]]" in printed
+    assert printed.startswith(str(install)) and "[0 1]" in printed
     assert "<svg" in (tmp_path / "page.html").read_text("utf-8")
     assert snapshot(install) == before
 

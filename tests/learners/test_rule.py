@@ -210,6 +210,12 @@ def test_restarts_merge_their_fronts_alike_at_any_job_count(monkeypatch):
     assert quick(restarts=3, n_jobs=2).fit(*noisy()).model_.candidates == merged.candidates
 
 
+def test_constraints_that_forbid_every_rule_of_a_grammar_are_named(tmp_path):
+    (grammar := tmp_path / "falling.lark").write_text('start: "SOME" "a" "<=" NUMBER')
+    with pytest.raises(g3p.G3PError, match=r"no rule .* that keeps to increasing and decreasing"):
+        quick(grammar, increasing=["a"], min_sensitivity=0.5, generations=2).fit(*noisy())
+
+
 def test_a_fit_frees_its_index_without_waiting_for_the_collector(monkeypatch):
     tables, finish = [], rule_learner._model
 

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import g3p
-from g3p.grammar import notation
 from g3p.grammar.notation import shipped
 from g3p.learners import rule
 from g3p.rules.binding import bind_rule
@@ -122,7 +121,8 @@ def test_a_search_goes_on_with_the_text_that_a_shipped_grammar_had(tmp_path, mon
     unbroken = quick("dnf", generations=4).fit(*noisy())
     resumed(tmp_path, quick("dnf", generations=2))
     later = shipped() | {"dnf": shipped()["conjunctive"]}
-    monkeypatch.setattr(notation, "shipped", lambda: {"dnf": later["dnf"]})
+    for module in ("grammar.notation", "search.checkpoint"):
+        monkeypatch.setattr(f"g3p.{module}.shipped", lambda: {"dnf": later["dnf"]})
     assert resumed(tmp_path, quick("dnf", generations=4)).front_.equals(unbroken.front_)
 
 
