@@ -104,11 +104,8 @@ class Index:
             return self.encode("row", table, part) if table else self.encode("case", "", part)
         kind, settings, parts = operation_of(part)
         table = self._candidates.table_of(part) if isinstance(part, Quantified) else table
-        own = table or next(iter(self.rows))
-        head = [
-            self.encode(name, own, each)
-            for name, each in {kind: len(settings) + len(parts), **settings}.items()
-        ]
+        own, nodes = table or next(iter(self.rows)), {kind: len(settings) + len(parts), **settings}
+        head = [self.encode(name, own, each) for name, each in nodes.items()]
         return b"".join(head + [self._codes(each, table) for each in parts])
 
     def _price(self, leaf: Any) -> int:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from g3p.grammar.range_trees import reduce_by_tree
+from g3p.grammar.candidates import reduce_by_tree
 
 
 def test_extremes_pass_over_missing_values():
