@@ -26,7 +26,7 @@ class Histories(Record, eq=False):
     starts: Integers
     sizes: Integers
     shared: bool = False  # whether several cases may have one key; their ranges then have one start
-    source_rows: Integers | None = None  # each stored row's place in the source, from 0; None: unmoved
+    source_rows: Any = None  # each stored row's place in the source, from 0; None: unmoved
 
 
 def one_table(offsets: Integers) -> dict[str, Histories]:

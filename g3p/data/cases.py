@@ -137,9 +137,7 @@ class TableCases(Cases):
     def __init__(self, tables: list[Table], options: Options, roles: Roles, model: Training | None) -> None:
         rows, cut_off, trusted = tables[0], roles.has_as_of(options), roles.bag in roles.trust
         if (cut_off or options.time_unit) and roles.time is None:
-            raise DataError(
-                f"{'--as-of' if cut_off else '--time-unit'} needs the rows' time. Name it with --time."
-            )
+            raise DataError("--as-of and --time-unit are about the rows' time. Name that column with --time.")
         if cut_off and roles.bag is None and rows.sizes is None:
             raise DataError("--as-of leaves out a bag's later rows, but there are no bags. Give --bag.")
         super().__init__(tables[-1], options, roles, model)

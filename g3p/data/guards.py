@@ -99,12 +99,13 @@ def _refuse_doubtful_label(bags: Bags, labels: Labels, table: Table, front: list
             continue
         score = _likeness(column.name, np.array(column.categories)[values] if column.categories else values)
         like_classes = score or (column.kind == "level" and (len(values) == 2 or first))
-        doubtful, cure = like_classes and score >= last if bags.named else first and bags.numeric_label, ""
+        doubtful = (like_classes and score >= last) if bags.named else (first and bags.numeric_label)
+        cure = ""
         for ids in (each for each in own if {each.name, column.name} == set(front)):
             # Under a header, `patient` and then `sex` are usual, and so are `country` and then `town`.
             suspect = not bags.named or (first and (ids.kind == "number" or ID_NAME.search(ids.name)))
-            held, classes = bags.values(ids.name), factorize(bags.values(column.name))[0]
-            if suspect and len(factorize(held)[1]) >= 2 * len(values) and _is_bag_id(ids, held, classes + 1):
+            held, classes = bags.values(ids.name), factorize(bags.values(column.name))[0] + 1
+            if suspect and len(factorize(held)[1]) >= 2 * len(values) and _is_bag_id(ids, held, classes):
                 cure = f", as in {shlex.join(['--label', column.name, '--bag', ids.name])}"
         if doubtful or cure:
             raise DataError(
@@ -255,11 +256,8 @@ def _refuse_telling_as_of(bags: Bags, labels: Array, name: str) -> None:
     may be an age that rightly predicts the label, so there only one value that marks a class is suspect.
     """
     ids = Grouping(*factorize(bags.ids))
-    if (
-        bags.as_of is None
-        or bags.time is None
-        or not (len(ids.ids) > 0.75 * len(bags) or ids.determines(labels))
-    ):
+    scheduled = len(ids.ids) < 0.75 * len(bags) and not ids.determines(labels)
+    if scheduled or bags.as_of is None or bags.time is None:
         return
     clock, (values, counts) = bags.time.clock, np.unique(bags.as_of, return_counts=True)
     commonest = values[counts.argmax()]
@@ -307,8 +305,8 @@ def _telling_period(clock: Clock, ticks: Any, rows: Bags | None, labels: Array) 
 
 def _telling(active: Mask, labels: Array) -> tuple[float, int, int]:
     """The best balanced accuracy of a run of periods, or 0 if chance explains it; and the run's ends."""
-    labels, best = labels > np.median(labels) if labels.dtype.kind == "f" else labels, (0.0, 0, 0)
-    classes = np.unique(labels)
+    labels = labels > np.median(labels) if labels.dtype.kind == "f" else labels
+    classes, best = np.unique(labels), (0.0, 0, 0)
     for side in labels == (classes if len(classes) > 2 else classes[1:])[:, None]:
         inside, outside = active[:, side], active[:, ~side]
         for first in range(len(active) if inside.size and outside.size else 0):

@@ -74,9 +74,7 @@ def places_of(wanted: Array, listed: Array, tables: str | None = "The two tables
     places = np.fromiter(map(others.get, keys_of(wanted), repeat(-1)), np.int64, len(wanted))
     if tables:
         lost, unfound = wanted[places < 0], np.delete(listed, places[places >= 0])
-        tell(
-            _refuse_near_misses, tables, found=Findings({"lost": keys_of(lost), "unfound": keys_of(unfound)})
-        )
+        tell(_refuse_alike, tables, found=Findings({"lost": keys_of(lost), "unfound": keys_of(unfound)}))
     return places
 
 
@@ -90,18 +88,15 @@ def letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", _NUMBERED.sub("", text).casefold())
 
 
-def _refuse_near_misses(tables: str, found: Findings) -> None:
+def _refuse_alike(tables: str, found: Findings) -> None:
     lost, unfound = set(found.counts["lost"]), set(found.counts["unfound"])
     by_loose = {_loose_key(key): key for key in sorted(unfound)} if lost else {}
     pairs = [(key, other) for key in lost if by_loose and (other := by_loose.get(_loose_key(key)))]
     # A12 and B12 are two ids, but A12 may well be 12.
     alike = [pair for pair in pairs if len({letters(key).rstrip("0123456789") for key in pair} - {""}) < 2]
     if alike:
-        one, other = min(alike)
-        raise DataError(
-            f"{tables} spell {counted(len(alike), 'id')} differently, such as {one!r} and {other!r}. Spell "
-            "them alike or, if they differ, name their column with --trust."
-        )
+        problem = f"{tables} spell {counted(len(alike), 'id')} differently, such as {listing(min(alike))}."
+        raise DataError(f"{problem} Spell them alike or, if they differ, name their column with --trust.")
 
 
 def by_id(bags: Any, given: Any) -> Any:
@@ -201,7 +196,7 @@ class Grouping(NamedTuple):
         found = self.largest(per_row)
         if (odd := known & (per_row != found[self.codes])).any():
             own = self.codes[row := int(odd.argmax())]
-            other = np.argmax((self.codes == own) & (per_row == found[own]))
+            other = int(np.argmax((self.codes == own) & (per_row == found[own])))
             values = listing(raw.text.categories[raw.text.codes[each]] for each in sorted([row, other]))
             where = f"{raw.table.where(max(row, other))}: the rows of bag {str(self.ids[own])!r}"
             raise DataError(f"{where} disagree on {raw.name!r}: {values}. {cure}".rstrip())

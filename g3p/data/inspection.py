@@ -73,9 +73,8 @@ def census(understood: Understood) -> Findings:
         values = cells_of(column, bags)[0] if bags.reading.get("bag_table") else bags.values(column.name)
         present = values[~column.is_missing(values)]
         counts[column.name, "missing"] = len(values) - len(present)
-        counts[column.name, "values"] = (
-            Counter(column.codes.keys()) if column.kind == "level" else ends_of(present)
-        )
+        summary = Counter(column.categories) if column.kind == "level" else ends_of(present)
+        counts[column.name, "values"] = summary
     return _counts(bags, y) + Findings(counts)
 
 
@@ -111,9 +110,7 @@ def _describe_column(column: Column, bags: Bags, counts: Any) -> dict[str, Any]:
         return about | ({"identifier": True} if column.identifier else {}) | {"levels": sorted(values)}
     if column.kind == "text":
         codes, texts = cells_of(column, bags)[0], column.categories or ()
-        return about | {
-            "examples": list(dict.fromkeys(texts[code] for code in codes[codes >= 0][:SHOWN_TEXTS]))
-        }
+        return about | {"examples": [texts[code] for code in dict.fromkeys(codes[codes >= 0][:SHOWN_TEXTS])]}
     return about | _span(column, values) | ({"unit": column.clock.unit} if column.clock.unit else {})
 
 

@@ -258,7 +258,7 @@ def test_a_whole_number_is_one_id_however_it_is_stored(ids):
 def test_one_id_that_is_spelt_another_way_is_an_error_among_many_that_do_not_match():
     rows = pd.DataFrame({"id": ["1", "002", *"abcde"], "x": 1.0})
     table = pd.DataFrame({"id": range(1, 9), "label": [0, 1] * 4})
-    with pytest.raises(DataError, match="spell 1 id differently, such as '002' and '2'"):
+    with pytest.raises(DataError, match="spell 1 id differently, such as '002', '2'"):
         read(rows, bag_table=table)
     assert read(rows, bag_table=table, trust="id")[0].n_rows == 1
 

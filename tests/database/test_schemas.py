@@ -136,7 +136,7 @@ def test_keys_match_whatever_their_types():
         ),
         (
             {"links": [*LINKS[:2], "stays.ref -> wards.ward_id"]},
-            "stays.ref -> wards.ward_id spell 10 ids differently, such as 'r0' and '0'",
+            "stays.ref -> wards.ward_id spell 10 ids differently, such as 'r0', '0'",
         ),
         ({"links": [*LINKS, "labs.a+b -> stays.a"]}, "as many columns on each side"),
         ({"links": LINKS[1:]}, "No link of the schema starts from the cases"),

@@ -138,9 +138,8 @@ def settled_schema(database: Database, options: Options) -> tuple[Schema, Any]:
         return stored.schema, listed
     schema = Schema.load(database.beside(options.schema))
     own = listed is not None and database.table_at(listed)
-    return schema.for_cases(
-        next((each for each in schema.tables if database.match(each) == own), CASES)
-    ), listed
+    name = next((each for each in schema.tables if database.match(each) == own), CASES)
+    return schema.for_cases(name), listed
 
 
 def sources_read(source: Any, options: Options) -> list[Any]:
@@ -309,28 +308,25 @@ class Tables:
     def check_match(self, link: Link) -> None:
         """Stop if a link matches almost nothing. In new data, a few keys or some of them may well be new."""
         facts = self.facts(link)
-        if facts.matched >= FEW_MATCH * facts.keyed or 2 * facts.found > facts.parents:
+        if facts.matched >= FEW_MATCH * facts.keyed or 2 * facts.found > facts.parents or self._trusts(link):
             return
         own, others = (self.ids(name, keys[-1]).ids.tolist() for name, keys in (link[:2], link[2:]))
         problem = (
             f"The link {link} matches {facts.matched:,} of {facts.keyed:,} rows. The keys of {link.child} "
             f"are {listing(own, 3) or 'none'}, and those of {link.parent} are {listing(others, 3) or 'none'}."
         )
-        if self._is_trusted(link):
-            return
         if not self.stored or (not facts.matched and min(facts.keyed, facts.parents) >= ENOUGH_BAGS):
             raise DataError(f"{problem} If that is right, give --trust {link.child}.{link.keys[0]}.")
         warn(problem)
 
-    def _is_trusted(self, link: Link) -> bool:
+    def _trusts(self, link: Link) -> bool:
         keys = (f"{name}.{key}" for name, keys in (link[:2], link[2:]) for key in keys)
         return not set(keys).isdisjoint(self.schema.trust)
 
     def _codes(self, link: Link, own: str, other: str) -> Integers:
         """One column of the parent's key and then of the child's, as codes, or -1 where it is missing."""
         child, parent = self.ids(link.child, own), self.ids(link.parent, other)
-        sides = None if self._is_trusted(link) else f"The two sides of the link {link}"
-        places = places_of(child.ids, parent.ids, sides)
+        places = places_of(child.ids, parent.ids, None if self._trusts(link) else f"The sides of {link}")
         places = np.append(np.where(places < 0, len(parent.ids), places), -1)
         return np.append(parent.codes, places[child.codes])
 
