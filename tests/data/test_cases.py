@@ -121,7 +121,7 @@ def test_a_name_that_both_tables_have_gives_two_columns():
 def test_ids_match_however_they_are_stored(saved):
     rows = saved("id,x\n7.0,1\n,2\n8.0,3\n009,4\n")
     table = pd.DataFrame({"id": [8, 7, 9], "label": [0, 1, 0]})
-    with pytest.raises(DataError, match=r"such as '009' and '9'.*--trust"):
+    with pytest.raises(DataError, match=r"such as '009', '9'.*--trust"):
         read(rows, bag_table=table)
     bags, _ = read(rows, bag_table=table, trust="id")
     assert (bags.values("x").tolist(), bags.sizes.tolist()) == ([3, 1], [1, 1, 0])
@@ -136,7 +136,7 @@ def test_a_row_without_a_time_is_left_out_with_a_warning(files, saved):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (CASES, {"time": None}, "Name it with --time"),
+        (CASES, {"time": None}, "Name that column with --time"),
         (CASES, {"bag": "none"}, "by their id. Name it with --bag"),
         (CASES, {"as_of": "cutof"}, "Did you mean 'cutoff'"),
         (CASES, {"ignore": "agee"}, "Did you mean 'age'"),
