@@ -124,7 +124,6 @@ class Spelling(Record, dict=True, omit_defaults=True):
     last_year: int | None = None  # the latest that a date's two-digit year stood for
     duration: bool = False  # whether it was stored as lengths of time, and is read as their seconds
     float32: bool = False  # whether it was stored in 32 bits, which SQL must read as the same decimals
-    distinct: bool = False  # of the rows' time: whether no two rows of a case had the same in training
 
     @property
     def missing_numbers(self) -> list[float]:

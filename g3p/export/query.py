@@ -99,6 +99,7 @@ class Query:
         self.expected: dict[str, dict[str, str]] = defaultdict(dict)  # by table, its columns and their types
         self.histories: dict[str, History] = {}
         self.numbered: set[str] = set()  # the tables whose rows are taken in their stored order
+        self.rows_may_move = not tables.order and dialect.syntax == "postgres"  # when they are updated
         self._constants: list[Constants] = []
         # By the name of each join, its table and the alias of that.
         self._sources = {ROWS: dialect.table(tables.rows), CASES: dialect.table(tables.cases or tables.rows)}
@@ -197,12 +198,11 @@ class Query:
         if order not in (None, STORED_ORDER):
             return self.stored(table, str(order))
         time = self.inputs.time_of(table)
-        may_move = dialect.syntax == "postgres" and not (order or (time and time.spelling.distinct))
-        if may_move or not dialect.keeps_order:
+        if (self.rows_may_move and not time) or not dialect.keeps_order:
             cure = ", or give --order none to take them as they are stored" * dialect.keeps_order
             raise G3PError(
                 f"The model depends on the order of the rows{' that share a time' * bool(time)}, which "
-                f"{'PostgreSQL' if may_move else dialect.title} does not keep. "
+                f"{'PostgreSQL' if self.rows_may_move else dialect.title} does not keep. "
                 f"Name a column that holds it with --order{cure}."
             )
         self.numbered.add(table)

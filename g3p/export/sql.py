@@ -68,6 +68,8 @@ def to_sql(
     text = query.written(result | (_reasons(writer, card_of(model, reasons), reasons) if reasons else {}))
     if name == "spark" and "${" in text:
         raise G3PError("Spark would take the ${ in one of the model's names or values for a variable.")
+    if query.numbered and query.rows_may_move:
+        warn("PostgreSQL moves rows that are updated. If a column orders those of one time, give --order.")
     notice = ""
     if written := [repr(name) for name, column in inputs.columns.items() if was_interpreted(column)]:
         warn(notice := _NEEDS_TYPES.format(", ".join(written)))

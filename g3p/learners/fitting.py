@@ -118,16 +118,7 @@ def schema_of(model: Model, bags: Bags) -> tuple[Column, ...]:
     for use in (use for each in model.kept for use in each.uses):
         sought[use.column][0].update(use.categories)
         sought[use.column][1].update(use.phrases)
-    columns = (described(c, bags, *sought[c.name]) if c.name in sought else c.bare() for c in bags.columns)
-    return tuple(_with_ties(each, bags.on(each.table)) if each.kind == "time" else each for each in columns)
-
-
-def _with_ties(time: Column, rows: Bags) -> Column:
-    """SQL needs to know whether the time alone puts a case's rows in order."""
-    repeats = np.flatnonzero(np.diff(rows.times) == 0) + 1
-    return replace(
-        time, spelling=replace(time.spelling, distinct=bool(np.isin(repeats, rows.histories).all()))
-    )
+    return tuple(described(c, bags, *sought[c.name]) if c.name in sought else c.bare() for c in bags.columns)
 
 
 def settings_of(learner: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The exports see the rows that `predict` sees: as-of times, windows, zones and ties."""
 
 import re
+import warnings
 from datetime import date
 
 import pandas as pd
@@ -214,17 +215,12 @@ def test_a_column_may_order_the_rows_of_one_time(engine):
     assert engine.predict(model, rows, order="step") == [1]
     if engine.keeps_order:
         assert engine.predict(model, order="none") == [0]
-    if engine.dialect == "sqlite":
-        assert engine.predict(model, order=None) == [0]
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert engine.predict(model, order=None) == [0]
+        assert len(caught) == (engine.dialect == "default")  # which may be run on PostgreSQL
     else:
         with pytest.raises(G3PError, match=r"share a time.*does not keep.*--order"):
             export(model, "sql", dialect=engine.dialect)
-
-
-def test_times_that_never_tied_within_a_case_need_no_order(duckdb):
-    rows = pd.DataFrame({"id": [1, 1, 2, 2], "time": [2, 1, 2, 3], "x": [1.0, 2.0, 1.0, 2.0]})
-    model, predicted = rule_on("LAST OF x < 1.5", rows, time="time")
-    assert duckdb.predict(model, rows, order=None) == predicted == [1, 0]
 
 
 def test_sqlite_joins_the_tables_through_an_index():
