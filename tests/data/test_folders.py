@@ -38,6 +38,14 @@ def test_a_folder_of_unlike_files_reads_as_one_table(tmp_path):
     same(str(tmp_path / "part*"))
 
 
+@pytest.mark.parametrize("number", ['"1,500"', "1.500"])
+def test_a_decimal_comma_in_one_file_is_not_assumed_of_another(tmp_path, number):
+    (tmp_path / "a.csv").write_text("bag;x;label\n1;2,5;a\n2;3,25;b\n")
+    (tmp_path / "b.csv").write_text(f"bag,x,label\n3,{number},a\n4,3,b\n")
+    with pytest.raises(DataError, match=r"Only one of .* has semicolons.*--decimal"):
+        read(tmp_path)
+
+
 def test_the_names_of_partitions_are_columns(tmp_path):
     ROWS.to_parquet(tmp_path / "rows", partition_cols=["site"], index=False)
     same(tmp_path / "rows")

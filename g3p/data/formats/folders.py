@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from g3p.data.formats.delimited import DelimitedFile
 from g3p.data.formats.pieces import PiecedTable, is_parquet, parquet_size, parquet_table
@@ -25,6 +26,7 @@ from g3p.records import Record, replace
 _PACKED, _UNPACKED = r"\.(gz|bz2|xz|zip)", 5  # and how many times larger such text usually is
 # Hive and Athena number their files, and give them no suffix.
 TABULAR = re.compile(rf"(?i)(.*\.(parquet|parq|pq|csv|tsv|txt)|[^.]*\d[^.]*)({_PACKED})?")
+_GROUPED = r"^\W*[1-9]\d{0,2}[.,]\d{3}\W*$"
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _LOGS = {"a Delta Lake": "_delta_log", "a Hudi": ".hoodie", "an Iceberg": "metadata/*.metadata.json"}
 
@@ -136,7 +138,13 @@ class Heading(Record):
             with holding():  # the first file has said how it is laid out
                 table = stack.enter_context(file.opened(options))
             names, table.keyed = self._arranged(table, file), self.keyed
+            delimiters = {each.get("delimiter") for each in (table.layout, self.about["layout"])} - {None}
             for piece in table.pieces(size):
+                if delimiters > {";"} and not options.decimal and any(map(_reads_both_ways, piece.columns)):
+                    raise DataError(
+                        f"Only one of {self.files[0].name} and {file.name} has semicolons, so numbers such "
+                        "as 1,500 and 1.500 are ambiguous. Save the files alike, or give --decimal."
+                    )
                 columns = {key: pa.repeat(value, len(piece)) for key, value in file.keys.items()}
                 columns.update(zip(table.names, piece.columns, strict=False))
                 yield piece_of([*(columns[name] for name in names), piece[-1]])
@@ -153,6 +161,10 @@ class Heading(Record):
                 "If they are the tables of a database, give --schema, which `g3p schema` drafts."
             )
         return found
+
+
+def _reads_both_ways(column: pa.ChunkedArray) -> bool:
+    return column.type == pa.string() and bool(pc.any(pc.match_substring_regex(column, _GROUPED)).as_py())
 
 
 def whereabouts(pieces: Sequence[tuple[str, int]], row: int) -> tuple[str, int]:
