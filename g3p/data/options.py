@@ -1,5 +1,6 @@
 """What a user can say about how to read a source."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
@@ -17,10 +18,11 @@ DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": 
 
 Order = Literal["dmy", "mdy", "ymd"]
 ColumnKey = str | int  # a column's name, or its position from 1
+_HEADERS = {NONE: "0", "no": "0", "false": "0", "yes": "1", "true": "1"}
 _CHOICES = {"decimal": (".", ","), "bag_label": ("same", "any"), "date_order": get_args(Order)}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Options:
     """The keywords of `g3p.read`, which describes them. None leaves the choice to the reader."""
 
@@ -56,11 +58,25 @@ class Options:
     remembered: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        tidiers = dict.fromkeys(("nominal", "numeric", "text", "ignore", "trust"), _several)
-        others = {"missing": _markers, "delimiter": _delimiter, "header": _header_line, "time_unit": _plural}
-        for name, tidy in (tidiers | others).items():
-            if (given := getattr(self, name)) is not None or tidy in (_several, _markers):
-                object.__setattr__(self, name, tidy(given))
+        for name in ("nominal", "numeric", "text", "ignore", "trust"):
+            setattr(self, name, _several(getattr(self, name)))
+        if isinstance(self.missing, Mapping):
+            self.missing = [
+                f"{name}={each}" for name, some in self.missing.items() for each in _several(some)
+            ]
+        self.missing = tuple(str(marker).strip() for marker in _several(self.missing))
+        if (unit := self.time_unit) is not None:
+            if not re.fullmatch("[A-Za-z]+", str(unit)):
+                raise DataError(f"--time-unit takes one word, such as minutes or cycles, not {unit!r}.")
+            self.time_unit = str(unit).lower().removesuffix("s") + "s"
+        if (mark := self.delimiter) is not None:
+            self.delimiter = DELIMITERS.get(mark.lower(), mark)
+            if len(self.delimiter) != 1 or not mark.isascii() or mark in '"\r\n':
+                raise DataError(f"--delimiter takes one character, or 'tab' or 'space', not {mark!r}.")
+        if self.header is not None:  # becomes its line from 1, or 0 for no header
+            if not (line := _HEADERS.get(str(self.header).lower(), str(self.header))).isdecimal():
+                raise DataError(f"--header takes the header's line number, or 'none', not {self.header!r}.")
+            self.header = int(line)
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, ValueError) as error:
@@ -95,30 +111,3 @@ class Options:
 
 def _several(given: Any) -> Any:
     return () if given is None else (given,) if isinstance(given, str | int | float) else tuple(given)
-
-
-def _markers(given: Any) -> Any:
-    if isinstance(given, Mapping):
-        given = [f"{column}={marker}" for column, markers in given.items() for marker in _several(markers)]
-    return tuple(str(marker).strip() for marker in _several(given))
-
-
-def _plural(unit: Any) -> Any:
-    if not (isinstance(unit, str) and unit.isascii() and unit.isalpha()):
-        raise DataError(f"--time-unit takes one word in the plural, such as minutes or cycles, not {unit!r}.")
-    return unit.lower().removesuffix("s") + "s"
-
-
-def _delimiter(given: Any) -> Any:
-    delimiter = DELIMITERS.get(given.lower(), given)
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
-        raise DataError(f"--delimiter takes one character, or 'tab' or 'space', not {given!r}.")
-    return delimiter
-
-
-def _header_line(given: Any) -> Any:
-    """The header's line from 1, or 0 for no header."""
-    text = {NONE: "0", "no": "0", "false": "0", "yes": "1", "true": "1"}.get(str(given).lower(), str(given))
-    if not text.isdecimal():
-        raise DataError(f"--header takes the header's line number, or 'none', not {given!r}.")
-    return int(text)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import permutations
 from typing import Any
 
@@ -28,6 +28,8 @@ SAMPLED_ROWS = 1_000_000  # of each table behind a connection
 BY_NAME, BY_VALUE = 0.5, 0.9  # the least share of a key's values that its parent must have
 
 _BAG_TABLES = (CASES, "train", "test")
+
+_quoted = partial(json.dumps, ensure_ascii=False)  # as TOML writes a string
 
 Links = dict[Link, str]  # each with the evidence for it
 
@@ -176,7 +178,3 @@ def _text(tables: dict[str, _Sample], links: Links) -> str:
 def _stem(table: str) -> str:
     """A table's name in the singular, roughly."""
     return re.sub(r"(?<=ss)es$|(?<![su])s$", "", re.sub("ies$", "y", letters(table.rpartition(".")[2])))
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
