@@ -230,6 +230,8 @@ def find_roles(names: Names, options: Options, model: Training | None) -> Roles:
         )
     unweighted = () if options.weights else before.get("ignore", ())  # as after --weight-column none
     weight, time = role(heads, "weight_column", WEIGHT_NAME, besides=unweighted), role(rows, "time")
+    if not (model or options.weight_column or weight) and rows.match(WEIGHT_NAME) not in (None, *ignore):
+        raise DataError(f"Weights belong in the bag table. Move {WEIGHT_NAME!r} there, or --ignore it.")
     ignore.update(filter(None, [heads.match(LABEL_END), heads.match(WEIGHT_NAME), rows.bag]))
     ignore -= {bag, weight, time}
     as_of = role(heads, "as_of") if options.as_of is None else _given_as_of(heads, options)

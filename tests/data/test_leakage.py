@@ -209,6 +209,13 @@ def test_the_label_among_the_rows_is_not_learnt_from_in_any_letter_case():
     ) == ["Label"]
 
 
+def test_weights_among_the_rows_are_neither_overlooked_nor_learnt_from():
+    rows = ROWS.assign(bag_weight=ROWS["id"] % 3)
+    with pytest.raises(DataError, match="Weights belong in the bag table"):
+        read(rows, bag_table=CASES, time="time")
+    assert read(rows, bag_table=CASES, time="time", ignore="bag_weight")[0].weights is None
+
+
 def test_an_age_may_predict_the_label():
     rows, table = ROWS.assign(time=0), CASES.assign(as_of=CASES["id"] + 1, label=CASES["id"] > 30)
     assert len(read(rows, bag_table=table, time="time")[0]) == 60
