@@ -42,7 +42,7 @@ class Clock(Record, omit_defaults=True):
     unit: str = ""  # what plain numbers count, if the user has said: a plural in lower case, such as "cycles"
     precision: Precision = "instant"  # a date is the start of such a period
     zone: str = ""  # of the dates that are written without one, such as "+09:00" or "Asia/Tokyo"
-    epoch: str = ""  # what plain numbers count, if their size shows them to be Unix times
+    epoch: str | None = None  # what Unix times count, going by their size; "" for other plain numbers
 
     def fault(self) -> str | None:
         if self.zone and zone_named(self.zone) is None:

@@ -43,8 +43,10 @@ _DATE_NAME = re.compile(
 )
 _BIRTH_NAME = re.compile(r"(?i)birth|born|dob|geb")
 _END_NAME = re.compile(r"(?i)expir|matur|renew|until|(^|[\W_])(exp|due|end|to|next)($|[\W_])")
+_ENDING = r"(end|clos|cancel|churn|death|[a-z]*discharg|expir|terminat|unregist|withdr)[a-z]*"
+_WHEN = r"(time|da[yt]e?|month|year|offset)"
 _END_TIME_NAME = re.compile(
-    r"(?i)(^|[\W_])(valid[\W_]?to|(end|clos|cancel|churn|death|discharg|expir)[a-z]*[\W_]?(time|da[yt]e?|month|year))$"
+    rf"(?i)(^|[\W_])(valid[\W_]?to|{_ENDING}[\W_]?{_WHEN}|{_WHEN}(.of)?[\W_]{_ENDING})$"
 )
 _YEARS_AHEAD = 40
 _IN_1927, _IN_1970, _IN_2099 = 10_000, 25_569, 73_050  # a spreadsheet's serial numbers
@@ -203,10 +205,11 @@ def holds_other_times(raw: RawColumn) -> bool:
 
 def refuse_other_epoch(clock: Clock, known: Clock) -> None:
     """A model's windows are lengths in its own unit. If it does not record that, its ticks show the size."""
-    before = known.epoch or {MICROSECONDS: "seconds", 1000: "milliseconds"}.get(known.per_unit, clock.epoch)
+    guess = {MICROSECONDS: "seconds", 1000: "milliseconds"}.get(known.per_unit, clock.epoch)
+    before = guess if known.epoch is None else known.epoch
     if clock.epoch != before and (known.epoch or clock.epoch not in ("", clock.unit)):
         now = f"Unix times in {clock.epoch}" if clock.epoch else "not Unix times"
-        then = f"in {before}" if known.epoch or before != "seconds" else "in seconds, or smaller numbers"
+        then = f"in {before}" if before else "other numbers"
         raise DataError(f"The times are {now}, but the model's were {then}. Convert them first.")
 
 

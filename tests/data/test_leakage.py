@@ -244,6 +244,11 @@ class TestNewData:
         with pytest.raises(DataError, match=now):
             conform(read(rows, bag_table=table, time="time")[0], model.schema, ["x"])
 
+    def test_unix_times_are_an_error_after_training_on_days(self):
+        rows, table = self.ROWS.eval("time = time / 86400"), self.CASES.eval("as_of = as_of / 86400")
+        with pytest.raises(DataError, match="Unix times in seconds, but the model's were other numbers"):
+            read_for(model_of(rows, ["x"], bag_table=table, time="time"), self.ROWS, bag_table=self.CASES)
+
     @pytest.mark.parametrize("form", ["C{}", "{:04}", "cust-{:03}", "x{}y"])
     def test_ids_that_do_not_match_are_an_error(self, model, form):
         with pytest.raises(DataError, match="--trust"):
@@ -341,6 +346,9 @@ def test_a_date_is_unknown_until_it_has_passed_however_it_is_written(name, value
         ("closed", [1716968800, 0, 1726968900], False),
         ("cancel_year", [2024, 2025, 2026], False),
         ("valid_to", [3, 40, 500], False),
+        ("date_unregistration", [3, 40, 500], False),
+        ("day_of_death", [3, 40, 500], False),
+        ("hospitaldischargeoffset", [3, 40, 500], False),
         ("revenue", [1716968800, 400000000, 3726968900], True),
         ("birth_year", [1960, 1975, 2001], True),
     ],
