@@ -17,7 +17,7 @@ from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
 from g3p.rules.values import table_name
 
 Encoder = Callable[[str, str, Any], bytes]  # from a kind, a table and a leaf or an arity, to its instruction
-_LEAVES_KEPT = 2**10  # of each maker. On wide data few come again, and more would only crowd the memory
+_LEAVES_KEPT = 2**15
 
 
 class Operator(gp.Primitive):
@@ -53,7 +53,7 @@ class Leaf(gp.Terminal):
 
 Node = Operator | Leaf
 Nodes = tuple[Node, ...]
-Subtree = tuple[type, slice, int, int]  # its type, its nodes, and where their codes start and end
+Subtree = tuple[type, int, int]  # its type, and where its nodes start and end
 
 
 class Tree(gp.PrimitiveTree):
@@ -77,19 +77,18 @@ class Tree(gp.PrimitiveTree):
         return child
 
     @cached_property
-    def anatomy(self) -> tuple[Nodes, list[Subtree], dict[type, list[Subtree]]]:
-        """For a parent's many crossovers: its nodes, its subtrees but for the whole, and all by type."""
-        nodes = tuple(self[:])  # which is copied far faster than a subclass of list
+    def subtrees(self) -> tuple[list[Subtree], dict[type, list[Subtree]]]:
+        """Each but the whole, and all of them by type. A parent has many children, so they are kept."""
         found, by_type, ends, start = [], defaultdict(list), list[int](), len(self)
-        for node in reversed(nodes):
+        for node in reversed(self):
             if not node.arity:
                 ends.append(start)
             elif node.arity > 1:  # it ends where its last argument does
                 del ends[1 - node.arity :]
             start -= 1
-            found.append(subtree := (node.ret, slice(start, ends[-1]), 8 * start, 8 * ends[-1]))
+            found.append(subtree := (node.ret, start, ends[-1]))
             by_type[node.ret].append(subtree)
-        return nodes, found[:-1] or found, by_type
+        return found[:-1] or found, by_type
 
     def condition(self) -> Condition:
         return _condition(iter(self))

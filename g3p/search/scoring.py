@@ -167,5 +167,7 @@ class Space:
     def close(self) -> None:
         """Free the index now. Cycles would keep it until a collection, by when the next fold has its own."""
         self.candidates.close()
+        for maker in self.language.makers:
+            maker.leaf.cache_clear()
         for part in {self.index.cases, *self.index.rows.values()}:
             vars(part).clear()

@@ -49,15 +49,15 @@ def binary_tournament(rng: Random, best_first: list[Tree], count: int) -> list[T
 
 def crossover(rng: Random, mother: Tree, father: Tree) -> tuple[Tree, Tree]:
     """Swap a random subtree of the one with a random subtree of the same type in the other."""
-    (her_nodes, subtrees, _), (his_nodes, _, by_type) = mother.anatomy, father.anatomy
-    type_, her_part, start, end = subtrees[int(rng.random() * len(subtrees))]
-    if not (compatible := by_type.get(type_)):
+    subtrees = mother.subtrees[0]
+    type_, start, end = subtrees[int(rng.random() * len(subtrees))]
+    if not (compatible := father.subtrees[1].get(type_)):
         return mother, father
-    _, his_part, his_start, his_end = compatible[int(rng.random() * len(compatible))]
-    daughter, son, hers, his = Tree(her_nodes), Tree(his_nodes), mother.codes, father.codes
-    daughter[her_part], son[his_part] = his_nodes[his_part], her_nodes[her_part]
-    daughter.codes = hers[:start] + his[his_start:his_end] + hers[end:]
-    son.codes = his[:his_start] + hers[start:end] + his[his_end:]
+    _, his_start, his_end = compatible[int(rng.random() * len(compatible))]
+    daughter, son, hers, his = Tree(mother), Tree(father), mother.codes, father.codes
+    daughter[start:end], son[his_start:his_end] = father[his_start:his_end], mother[start:end]
+    daughter.codes = hers[: 8 * start] + his[8 * his_start : 8 * his_end] + hers[8 * end :]
+    son.codes = his[: 8 * his_start] + hers[8 * start : 8 * end] + his[8 * his_end :]
     return daughter, son
 
 
