@@ -120,7 +120,7 @@ class Index:
     def _new_price(self, leaf: Any) -> int:
         """Its size, its further complexity, whether it is ornate, and how it moves with the constraints."""
         plain = isinstance(leaf, Compare | IsMissing) and getattr(leaf, "operator", "") != "!="
-        lists = [each.arguments for each in leaf.descendants() if isinstance(each, Call)]
+        lists: list[Any] = [each.arguments for each in leaf.descendants() if isinstance(each, Call)]
         lists += [each.categories for each in leaf.descendants() if isinstance(each, In)]
         size, extra = guarded(leaf, self._candidates.specials).size, sum(len(each) - 1 for each in lists)
         flags = op.price(size, extra, not (plain and isinstance(leaf.value, Field)))

@@ -163,7 +163,7 @@ def _run_by_features(codes: Integers, block: _Block) -> None:
 
 
 @_uncounted
-def _run(codes: Integers, block: _Block, case: int) -> None:
+def _run(codes: Integers, block: _Block, case: Any) -> None:
     """Leave a program's verdicts on a block in the stack's first line, with the features of `case`."""
     tables, layout, stack = block.tables, block.layout, block.stack
     bits, first, words = tables.bits, block.first, block.words

@@ -52,7 +52,7 @@ def _against_plain_deap(folder: Path, name: str) -> list[str]:
 
 class _Recording(Evolution):
     def score(self, trees: list[Tree]) -> Scored:
-        self.population = trees
+        self.population = list({tree.codes: tree for tree in trees}.values())
         return super().score(trees)
 
 

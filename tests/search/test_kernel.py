@@ -119,6 +119,12 @@ def test_the_kernel_finds_the_same_directions_as_the_nodes():
     assert programs.opposes.tolist() == [a in ("down", "mixed") or n in ("up", "mixed") for a, n in trends]
 
 
+def test_digests_are_equal_only_for_twins():
+    trees = random_trees(space_of("mi"), 2000)
+    digests, codes = Programs.of_trees(trees).digests.tolist(), [tree.codes for tree in trees]
+    assert len(set(zip(digests, codes, strict=True))) == len(set(digests)) == len(set(codes)) < len(trees)
+
+
 def test_threads_change_no_sum(monkeypatch):
     monkeypatch.setattr(scoring, "_WORDS_WORTH_A_THREAD", 0)
     spaces = [space_of("rich", weights=np.linspace(0.1, 2, 120), threads=threads) for threads in (1, 3)]
