@@ -102,9 +102,8 @@ class _Binder:
 
     def _with_table(self, node: Any) -> Any:
         """An aggregate with its table named, if no column will name it."""
-        if isinstance(node, Aggregate):
-            return node if node.value else replace(node, table=table_name(self._table))
-        return None
+        unnamed = isinstance(node, Aggregate) and not node.value
+        return replace(node, table=table_name(self._table)) if unnamed else None
 
     def _concepts(self) -> Sampler:
         own = [each for each in self._candidates.concepts if self._candidates.table_of(each) == self._table]

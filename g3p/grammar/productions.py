@@ -115,7 +115,7 @@ def compile_grammar(source: Source) -> Grammar:
     defined = definitions(source)
     uses = _uses(source, defined)
     recursive = [name for name in uses if name in _reached(name, uses)]
-    productions = _NormalForm(source, _conditions(source, defined, uses, {"start", *recursive})).productions()
+    productions = _NormalForm(source, _conditions(source, defined, uses, {"start", *recursive})).productions
     if len(productions) > MAX_PRODUCTIONS:
         raise source.error(None, f"a grammar may multiply out to at most {MAX_PRODUCTIONS:,} alternatives.")
     ending = least_depths(productions)
@@ -185,14 +185,12 @@ class _NormalForm:
     def __init__(self, source: Source, conditions: dict[str, list[_Line]]) -> None:
         self._source, self._conditions = source, conditions
         self._parts: dict[Production, Production] = {}  # each with its symbol and line
-
-    def productions(self) -> tuple[Production, ...]:
         written = [
             replace(self._production(template, line), symbol=name, share=share, line=line)
-            for name, lines in self._conditions.items()
+            for name, lines in conditions.items()
             for template, share, line in lines
         ]
-        return (*written, *self._parts.values())
+        self.productions = (*written, *self._parts.values())
 
     def _production(self, node: Any, line: int) -> Production:
         match node:

@@ -108,10 +108,8 @@ def _templates(column: Column, codes: Integers, most: int) -> tuple[list[str], I
 
 def _phrases_in(templates: list[str], longest: int) -> tuple[list[str], Any]:
     """The phrases, and templates × phrases: whether each holds each."""
-    numbers: dict[str, int] = {}
-    found = [
-        [numbers.setdefault(each, len(numbers)) for each in _phrases(text, longest)] for text in templates
-    ]
+    numbers = dict[str, int]()
+    found = [[numbers.setdefault(x, len(numbers)) for x in _phrases(text, longest)] for text in templates]
     owners = np.repeat(np.arange(len(found)), [len(each) for each in found])
     held = np.array([number for each in found for number in each], np.int64)
     return list(numbers), incidence(owners, held, (len(templates), len(numbers)))

@@ -132,20 +132,18 @@ def constants_of(template: Any) -> list[Word]:
     return [each for each in fields if isinstance(each, Word)]
 
 
-def column_holes(template: Any) -> Iterator[ColumnHole]:
-    """Those of a predicate's value from left to right, without those of a WHERE."""
-    return _column_holes(template.value, _kinds_compared(template), None)
-
-
-def _column_holes(value: Any, kinds: tuple[Kind, ...], within: Any) -> Iterator[ColumnHole]:
-    if isinstance(value, Field):
+def column_holes(value: Any, kinds: tuple[Kind, ...] = (), within: Any = None) -> Iterator[ColumnHole]:
+    """Those of a predicate or a value from left to right, without those of a WHERE."""
+    if isinstance(value, Predicate):
+        yield from column_holes(value.value, _kinds_compared(value))
+    elif isinstance(value, Field):
         yield value.name, kinds, within
     elif isinstance(value, Call):
         for argument, wanted in zip(value.arguments, value.record.takes, strict=True):
-            yield from _column_holes(argument, COLUMN_PLACEHOLDERS[_TAKEN[wanted]], within or value)
+            yield from column_holes(argument, COLUMN_PLACEHOLDERS[_TAKEN[wanted]], within or value)
     elif isinstance(value, Aggregate) and value.value is not None:
         passed = kinds if value.record.gives == "any" else COLUMN_PLACEHOLDERS[_TAKEN[value.record.takes]]
-        yield from _column_holes(value.value, passed, value)
+        yield from column_holes(value.value, passed, value)
 
 
 def _kinds_compared(template: Any) -> tuple[Kind, ...]:

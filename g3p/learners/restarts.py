@@ -73,7 +73,8 @@ class Search(Record):
             for restart in steps:
                 evolution, done = evolutions[restart], sum(max(each.generation, 0) for each in evolutions)
                 stopped = self.problem.progress(done, restarts * self.settings.generations)
-                if saved and (stopped or elsewhere or evolution.finished or saved.is_due(evolution)):
+                due = saved and saved.every and evolution.generation % saved.every == 0
+                if saved and (stopped or elsewhere or evolution.finished or due):
                     saved.save(restart, state_of(evolution))
                 if stopped:
                     break

@@ -56,13 +56,10 @@ class SavedSearches:
     ) -> None:
         self._checkpoint, self._part, self._bags, text = checkpoint, part, bags, grammar.source.text
         self._identity = {"data": bags.fingerprint(), "grammar": _name_or(_digest(text)), **identity}
-        self.grammar, self.legacy = grammar, False
+        self.grammar, self.legacy, self.every = grammar, False, checkpoint.every
         for content in self._found(0)[0][:1]:
             self.grammar = compile_grammar(Source(grammar.source.name, content["grammar"] or text))
             self.legacy = content["legacy"]
-
-    def is_due(self, evolution: Evolution) -> bool:
-        return bool(self._checkpoint.every) and evolution.generation % self._checkpoint.every == 0
 
     def save(self, restart: int, state: State) -> None:
         (path := self._paths(restart)[0]).parent.mkdir(parents=True, exist_ok=True)

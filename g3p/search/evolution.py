@@ -1,6 +1,5 @@
 """The generation loop of MOG3P-MI."""
 
-import math
 import time
 from collections.abc import Sequence
 from random import Random
@@ -56,7 +55,7 @@ class Evolution:
     def finished(self) -> bool:
         patience, budget, history = self._settings.patience, self._settings.time_budget, self.hypervolume
         stalled = patience is not None and len(history) > patience and history[-1] <= history[-1 - patience]
-        late = self.seconds > (math.inf if budget is None else budget)
+        late = budget is not None and self.seconds > budget
         return stalled or late or self.generation >= self._settings.generations
 
     def step(self) -> None:

@@ -29,13 +29,11 @@ _CLAUSE_BYTES = 2**26  # of the verdicts that are kept, since most clauses come 
 _PARTS_KEPT = 2**15
 INDEX_BYTES = 2 * 2**30
 _FEWEST_CUTS = 6
+HOLE = b"\xff" * 8  # the instruction of a `Hole`, which no others can spell
 
 
 class Hole(Node):
     """The place in a condition where many alternatives are to be tried."""
-
-
-HOLE = b"\xff" * 8  # its instruction, which no others can spell
 
 
 class Index:
