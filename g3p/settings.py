@@ -102,6 +102,7 @@ class CardSettings:
     simplest: int = 4000  # rules of one comparison that each search tries
     leads: int = 30  # the best of those, which become candidates and start the evolution
     set_starts: int = 3  # leads on one category that are grown into sets of categories
+    row_starts: int = 3  # leads' filters that the first search tries to extend as SOME row HAS; later, one
     main_effects: int = 12  # on a plain table, the best conditions, to which every search tries to add
     longest: int = 4  # comparisons in an evolved rule
     search: SearchSettings = SearchSettings(

@@ -131,6 +131,15 @@ def spikes(seed: int = 0, bags: int = 100, size: int = 500) -> pd.DataFrame:
     return _labelled(frame, frame["x1"] > 6, size)
 
 
+def two_tests(seed: int = 0, bags: int = 1500) -> pd.DataFrame:
+    """A bag of about ten is positive if some row has a > 1.2 AND b < 0, but every tenth label is flipped."""
+    random = np.random.default_rng(seed)
+    rows = pd.DataFrame(random.normal(size=(10 * bags, 4)).round(3), columns=[*"abcd"])
+    rows["bag"] = np.sort(random.integers(0, bags, len(rows)))
+    fires = rows.eval("a > 1.2 and b < 0").groupby(rows["bag"]).transform("any")
+    return rows.assign(label=fires ^ (rows["bag"] % 10 == 0))
+
+
 def one_large_bag(seed: int = 0, rows: int = 50_000) -> pd.DataFrame:
     """200 bags of `dense`, and a positive one of so many rows."""
     return pd.concat([dense(4000, seed), dense(rows, seed + 1).assign(bag=-1, label=1)])

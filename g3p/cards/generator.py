@@ -19,7 +19,7 @@ from g3p.models.variables import missing_without_rows
 from g3p.records import replace
 from g3p.rules.conditions import And, Condition, Quantified, join
 from g3p.rules.editing import map_leaves
-from g3p.rules.predicates import Between, Compare, In, IsMissing, Near, NumericTerm
+from g3p.rules.predicates import Between, Compare, In, IsMissing, Near
 from g3p.rules.rounding import shortest_between
 from g3p.rules.special import guarded, guards
 from g3p.rules.values import Aggregate, Call, Field, Value, table_name
@@ -161,7 +161,7 @@ class Generator:
 class RuleFinder:
     """Finds what enumeration cannot reach: filters, conjunctions, sequences, sets of categories and words."""
 
-    def __init__(self, generator: Generator, concepts: Sequence[Near], seed: int) -> None:
+    def __init__(self, generator: Generator, seed: int) -> None:
         self.generator, self._space, self._seed = generator, generator.space, seed
         self.pool, self.settings = generator.pool, generator.pool.settings
         space = generator.space
@@ -169,23 +169,11 @@ class RuleFinder:
         self._search = LocalSearch(space, unlisted=banded)
         self._main_effects: list[Condition] = []
         self._searches, self._paid = 0, False  # whether an evolved rule has been on the card
-        self._corners = [corner for corner in map(self._corner, concepts) if corner][-1:]
         self._settled: set[int] = set()
         self.evolved: set[int] = set()  # the places of what only evolution found
         listed = space.language.simplest(Detail(12, 4, 4), self.settings.simplest, without=banded)
         self._trees = listed + starting_rules(space)
         self._programs = Programs.of_trees(self._trees)
-
-    def _corner(self, near: Near) -> Condition | None:
-        """A corner that holds a concept may be the plainer rule, and is hard to find one test at a time."""
-        candidates, sides = self._space.candidates, list[Condition]()
-        if candidates.tabular or candidates.differs_by_case(near):
-            return None
-        for term in (each for each in near.terms[:2] if isinstance(each, NumericTerm)):
-            median = candidates.landmarks(Field(term.column))[0]
-            sides.append(Compare(Field(term.column), ">" if term.centre > median else "<=", median))
-        corner = sides and Quantified("some", join(And, sides), table=table_name(candidates.table_of(near)))
-        return corner if corner and self._space.language.derive(corner) else None
 
     def search(self, objective: Objective, scores: Floats, ridge: float) -> None:
         """Add rules for what these scores get wrong: the best of the simplest, and evolved ones."""
@@ -231,19 +219,21 @@ class RuleFinder:
         hall = evolution.hall_of_fame
         merits = hall.points[:, 0] + luck(len(self.pool) + len(self._trees)) * hall.points[:, BREVITY]
         yield from (evolved := [hall.trees[place].condition() for place in np.argsort(-merits)])
-        # A count of loosely chosen rows may stand in for one row that meets several conditions.
-        counted = (
-            Quantified("some", each.condition, table=each.table)
-            for each in map(Tree.condition, leads)
-            if isinstance(each, Quantified) and each.parts and _is_plain(each)
-        )
-        corners = [self._tuned(each, gain, 0) for each in self._corners if self._searches == 1]
+        count = self.settings.row_starts if self._searches == 1 else 1
+        rows = list(dict.fromkeys(self._some_rows(leads)))[:count]
         plain = islice(filter(_is_plain, evolved), 1)
-        for start in [*plain, *(corners or islice(counted, 1)), *self._main_effects]:
+        for start in [*plain, *rows, *self._main_effects]:
             if start.size > 1:  # on the search's few cuts, several thresholds look worse than they are
                 yield self._tuned(start, gain, 0)
             while longer := self._search.extended(start, gain):
                 yield (start := self._tuned(longer, gain, 0))
+
+    def _some_rows(self, leads: list[Tree]) -> Iterator[Condition]:
+        """An aggregate of loosely chosen rows may stand in for one row that meets several conditions."""
+        for lead in filter(_is_plain, map(Tree.condition, leads)):
+            clause = getattr(lead, "value", lead)
+            if rows := getattr(clause, "where", None) or getattr(clause, "condition", None):
+                yield Quantified("some", rows, table=table_name(self._space.candidates.table_of(clause)))
 
     def _category_sets(self, leads: list[Condition], gain: Merit) -> Iterator[Condition]:
         """The best leads that look for one category, each with the further categories that add the most."""

@@ -99,7 +99,7 @@ class _CardSearch(Fitter):
         with closing(self._space(one_idea(grammar), pool, guide, concepts)) as space:
             kept, generator = [kept_term(each, pool) for each in keep], Generator(space, pool)
             generator.add_concepts(concepts)
-            whole = Selection(pool, objective, kept, RuleFinder(generator, concepts, problem.seed))
+            whole = Selection(pool, objective, kept, RuleFinder(generator, problem.seed))
             folds, tests = [], held_out_cases(bags, guide, settings, random)
             for number, test in enumerate(tests, 1):
                 # A concept has so many free numbers that a fold could not judge one that has seen its cases.

@@ -13,6 +13,7 @@ from g3p.evaluation.splits import make_splits
 from g3p.settings import CardSettings
 from reports.cases.jobs import folder_of, read
 from reports.harness import Study
+from reports.planted import two_tests
 from reports.sets import examples
 
 _OFF: dict[str, dict[str, Any]] = {
@@ -21,6 +22,7 @@ _OFF: dict[str, dict[str, Any]] = {
     "concepts": {"term": 1e9},
     "`set_starts`": {"set_starts": 0},
     "`main_effects`, `persistence`": {"main_effects": 0, "persistence": CardSettings.search.patience},
+    "`row_starts`": {"row_starts": 0},
     "`proposals`": {"proposals": 1},
     "`latest_share`, `discount`": {"latest_share": 1e9, "discount": 1},
     "the price of a detail": {"condition": 0, "term": 0, "ornament": 0, "category": 0},
@@ -36,6 +38,7 @@ _GROUPS = {
     "molecules and words": ("factor_xa", "thrombin", "tweets"),
     "tables": ("german", "pima", "sick", "tictactoe"),
     "bags": ("musk1", "bonds", "tiger"),
+    "planted": ("0", "1", "2", "3"),  # seeds
 }
 _FOLDS = 3
 
@@ -44,7 +47,7 @@ def run(study: Study) -> None:
     for name, changes in _OFF.items():
         cells = []
         for group, jobs in _GROUPS.items():
-            measure = _in_folds if group in ("tables", "bags") else _on_test
+            measure = {"tables": _in_folds, "bags": _in_folds, "planted": _on_planted}.get(group, _on_test)
             with patch.object(
                 CardSettings.__init__, "__defaults__", tuple(vars(CardSettings(**changes)).values())
             ):
@@ -75,6 +78,11 @@ def _in_folds(study: Study, data: str) -> list[float]:
         card = g3p.ScorecardClassifier(random_state=split.seed).fit(bags[split.train], y[split.train])
         found.append(_figures(card, bags[split.test], y[split.test]))
     return np.mean(found, axis=0).tolist()
+
+
+def _on_planted(_: Study, seed: str) -> list[float]:
+    card = g3p.ScorecardClassifier(random_state=0).fit(*g3p.read(two_tests(int(seed))))
+    return _figures(card, *g3p.read(two_tests(999)))
 
 
 def _figures(card: Any, bags: Any, y: Any) -> list[float]:

@@ -11,7 +11,7 @@ from g3p.models.card_parser import parse_value
 from g3p.rules.conditions import Or
 from g3p.rules.predicates import Near
 from g3p.settings import CardSettings
-from reports.planted import DENSE_COLUMNS, dense
+from reports.planted import DENSE_COLUMNS, dense, two_tests
 from tests.generated import mixed_bags, planted
 
 SIGNS = {"SOME row HAS a > 0.85": 3, "NO row HAS colour = red": -2.5, "MEAN OF b > 0.5": -2}
@@ -92,6 +92,11 @@ def test_three_tests_of_one_row_are_found_among_fifty_columns():
     data = g3p.read(dense(12_000))
     model = fitted(*data, max_size=4)
     assert (set(model.model_.columns), model.model_.size, model.score(*data)) == (DENSE_COLUMNS, 3, 1)
+
+
+def test_two_tests_of_one_row_are_not_taken_for_a_filtered_mean():
+    models = [fitted(*g3p.read(two_tests(seed))).model_ for seed in range(3)]
+    assert [(set(each.columns), each.size) for each in models] == [({"a", "b"}, 2)] * 3
 
 
 def test_noise_gets_a_card_with_no_lines():
