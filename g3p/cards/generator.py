@@ -227,13 +227,17 @@ class RuleFinder:
                 yield self._tuned(start, gain, 0)
             while longer := self._search.extended(start, gain):
                 yield (start := self._tuned(longer, gain, 0))
+            if isinstance(start, Quantified) and isinstance(start.condition, And):  # how many may say more
+                counted = replace(start, kind="count", amount=2, within=None)
+                yield self._tuned(counted, gain, 0) if self._space.language.derive(counted) else start
 
     def _some_rows(self, leads: list[Tree]) -> Iterator[Condition]:
         """An aggregate of loosely chosen rows may stand in for one row that meets several conditions."""
         for lead in filter(_is_plain, map(Tree.condition, leads)):
             clause = getattr(lead, "value", lead)
             if rows := getattr(clause, "where", None) or getattr(clause, "condition", None):
-                yield Quantified("some", rows, table=table_name(self._space.candidates.table_of(clause)))
+                table = table_name(self._space.candidates.table_of(clause))
+                yield Quantified("some", rows, window=clause.window, table=table)
 
     def _category_sets(self, leads: list[Condition], gain: Merit) -> Iterator[Condition]:
         """The best leads that look for one category, each with the further categories that add the most."""
