@@ -20,7 +20,7 @@ def run(study: Study) -> None:
     for job in JOBS:
         folder = folder_of(study, job)
         script = aggregates if job in CASES else relational
-        theirs = study.saved("time", f"{job} script", partial(timed, script.__file__, folder))
+        theirs = study.saved("time", f"{job} script", partial(timed, str(script.__file__), folder))
         ours = study.saved("time", f"{job} card", partial(_card, folder))
         study.fill("Time and memory", job, [f"{theirs[0]:.1f}", f"{theirs[1]:.2f}", *_cells(ours, theirs)])
         for more in ("rows", "cases") if job in ("churn", "hdfs") else ():

@@ -56,7 +56,7 @@ def _runs(name: str, musk: Path, scratch: Path, study: Study) -> dict[str, list[
         return {"`evolve`, 1M rows × 50": ["evolve", data, out]}
     in_new_process(_write_table, data, _MILLION)
     in_new_process(_write_table, few := scratch / "few.parquet", 20_000)
-    timed("-m", "g3p", "evolve", few, "--cv=0", f"--out={scratch / 'table'}", python=study.release)
+    timed("-m", "g3p", "evolve", few, "--cv=0", f"--out={scratch / 'table'}", python=str(study.release))
     return {"`explain`, 1M bags of one row": ["explain", scratch / "table", data]}
 
 
