@@ -168,6 +168,7 @@ class CardSettings:
     folds: int = 5
     held_out: int = 300  # cases of the rarer class, beyond which no further fold is run
     patience: tuple[int, int] = (3, 8)  # variables tried beyond the chosen, if clearly worse and if not
+    smoothing: float = 0.45  # of the losses, in the logarithm of the number of variables
     doubling: float = 0.05  # the share of what the best card gains, that doubling the variables must add
     negligible: float = 0.05  # the share of the loss, below which a smaller one hardly counts as better
     least_slope: float = 0.1

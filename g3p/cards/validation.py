@@ -105,11 +105,23 @@ class Validation:
         A card twice as long is charged a share of what the best gains.
         """
         losses, counts, objective = np.array(self._losses), np.arange(len(self._losses)), self._objective
-        sums = losses.sum(axis=1)
+        sums = _smoothed(losses, self._settings.smoothing)
         if sums[0] - sums.min() <= objective.dispersion(np.full(len(self._units), objective.start)):
             return counts * 1.0, np.zeros(len(counts))  # calibration alone may gain a nat
         sums += self._settings.negligible * sums[0]
         logs = np.log(sums) + charge * np.log(sums[0] / sums.min()) * np.log2(2 + counts)
         best = logs.argmin()
-        errors = (losses - losses[best]).std(axis=1) * np.sqrt(losses.shape[1])
-        return logs - logs[best], errors / sums[best] * (counts > 0)
+        return logs - logs[best], _errors(losses - losses[best]) / sums[best] * (counts > 0)
+
+
+def _smoothed(losses: Floats, width: float) -> Floats:
+    """A dip may be luck, so each card's total moves towards those of like length, as far as noise allows."""
+    lengths = np.arange(len(losses)) + 1e-3
+    weights = np.exp(-((np.log(lengths[:, None] / lengths) / width) ** 2) / 2) / lengths
+    moves = weights @ losses / weights.sum(axis=1, keepdims=True) - losses
+    return losses.sum(axis=1) + moves.sum(axis=1).clip(-2 * _errors(moves), 2 * _errors(moves))
+
+
+def _errors(differences: Floats) -> Floats:
+    """The standard error of each row's sum."""
+    return differences.std(axis=1) * np.sqrt(differences.shape[1])

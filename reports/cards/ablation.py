@@ -31,6 +31,7 @@ _OFF: dict[str, dict[str, Any]] = {
     "`drift`": {"drift": 0},
     "`regret`": {"regret": 0},
     "`prior`": {"prior": 1},
+    "`smoothing`": {"smoothing": 1e-3},
     "`doubling`": {"doubling": 0},
 }
 _GROUPS = {
