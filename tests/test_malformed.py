@@ -11,6 +11,7 @@ from g3p.errors import suggestion
 from g3p.grammar.notation import Source
 from g3p.grammar.productions import compile_grammar
 from g3p.models.card_parser import parse_card
+from g3p.models.card_text import possible_totals
 from g3p.models.storage import load_model
 
 CARD = "Scorecard for yes, against no\n+1 IF x > 1\nLog-odds: 0 + 1 × total\n"
@@ -86,3 +87,9 @@ def test_grammars():
 
 def test_a_suggestion_looks_only_at_the_start_of_a_huge_word():
     assert suggestion("depth" * 6_000_000, ["depth" * 200]).startswith(" Did you mean")
+
+
+def test_a_card_of_thousands_of_lines_has_its_totals():
+    lines = [f"-{2**power} IF x > {power}" for power in range(3)] + ["+16 IF x > 9"] * 2000
+    card = parse_card("\n".join(["Scorecard for a, against b", *lines, "Log-odds: 0 + 1 * total"]))
+    assert possible_totals(card) == [16 * high + low for high in range(2001) for low in range(-7, 1)]

@@ -4,7 +4,9 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from functools import reduce
 from itertools import groupby
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -154,10 +156,11 @@ def bands_frame(model: Model) -> "pd.DataFrame":
 
 def possible_totals(card: ScorecardModel) -> list[int]:
     """In rising order, if the variables vary freely."""
-    totals = {0}
-    for variable in card.variables:
-        totals = {total + int(each) for total in totals for each in variable.points}
-    return sorted(totals)
+    lowest, reached = 0, 1  # a bit for each total from the lowest; a set would be slow on a huge card
+    for points in ([*map(int, variable.points)] for variable in card.variables):
+        lowest += (least := min(points))
+        reached = reduce(or_, (reached << (each - least) for each in set(points)))
+    return [lowest + place for place, bit in enumerate(reversed(f"{reached:b}")) if bit == "1"]
 
 
 def totals_table(card: ScorecardModel) -> Table:
