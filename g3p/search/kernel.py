@@ -75,7 +75,7 @@ def measure(codes: Integers, bounds: Integers) -> Integers:
 @kernel()
 def find_clauses(codes: Integers, spans: Integers) -> Integers:
     """The span of each statement about a case: a leaf, or a quantifier with its settings and condition."""
-    found, count = np.empty(((spans[:, 1] - spans[:, 0]).sum(), 2), np.int64), 0
+    found, count = np.empty((sum(spans[:, 1] - spans[:, 0]), 2), np.int64), 0
     for program in range(len(spans)):
         end = spans[program, 0]
         while end < spans[program, 1]:
@@ -103,7 +103,7 @@ def run(codes: Integers, spans: Any, tables: Tables, layout: Layout, weights: Fl
     `fired` (programs × cases) is not empty, the verdicts are set there.
     """
     bounds, depth, totals = layout.block_words, 0, np.zeros((len(spans), 2))
-    widest = (bounds[1:] - bounds[:-1]).max()  # with np.diff, loading this would import scipy.linalg
+    widest = max(bounds[1:] - bounds[:-1])  # with numpy's diff, max or sum, loading this would import scipy
     for start, end in spans:
         depth = max(depth, end - start)
     stack, by_row = np.zeros((depth + 4, widest + 1), np.uint64), np.empty((3, 64 * widest + 1), np.int64)
@@ -115,7 +115,7 @@ def run(codes: Integers, spans: Any, tables: Tables, layout: Layout, weights: Fl
         block = _Block(tables, layout, cases, first, words, base, stack, by_word, times, bursts, stops)
         for program in range(len(spans)):
             nodes = codes[spans[program, 0] : spans[program, 1]]
-            if layout.shared and (nodes & op.OPCODE_MASK == op.FEATURE).any():
+            if layout.shared and sum(nodes & op.OPCODE_MASK == op.FEATURE):
                 _run_by_features(nodes, block)
             else:
                 _run(nodes, block, uint64(0))
