@@ -1,8 +1,6 @@
 """Learn from a table of cases and its raw rows, beside what an analyst and other tools get from them."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
 import time
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 from sklearn.metrics import mean_absolute_error, r2_score, roc_auc_score
 from threadpoolctl import threadpool_limits
 
@@ -144,9 +143,10 @@ def _planted(make: Any) -> list[str]:
 def _peer(study: Study, name: str, job: str) -> list[Any]:
     python, folder = study.peers or sys.executable, folder_of(study, job)
     command = [str(python), "-m", "reports.baselines.case_peers", name, str(folder)]
-    with subprocess.Popen(command, cwd=HERE.parent, stdout=subprocess.PIPE, start_new_session=True) as peer:
+    with psutil.Popen(command, cwd=HERE.parent, stdout=subprocess.PIPE) as peer:
         try:
             return json.loads(peer.communicate(timeout=_PEER_SECONDS)[0])
         except subprocess.TimeoutExpired:
-            os.killpg(peer.pid, signal.SIGKILL)  # with the engine that it started
+            for each in [*peer.children(recursive=True), peer]:  # an engine may have left its process group
+                each.kill()
             return []
