@@ -1,5 +1,6 @@
 """The memory and the cores that a command may use, whether some data fits, and workers within them."""
 
+import gc
 import importlib.util
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ _LEAST, _ANY_MACHINE = 10_000, 2**24  # bytes; for less than the second, its mem
 _WORKING_ROOM = 2  # reading and fitting take this many times the data's own size, or more
 _PARTS_IN_MEMORY, _LARGEST_PART = 20, 2**28
 _SAMPLES_IN_MEMORY = 10
+_MOST_GARBAGE = 2**25  # bytes that a worker may keep from its finished tasks
 _WORKER_BYTES, _PARTS_IN_HAND = 250_000_000, 5  # what a worker takes when idle, and then at work
 
 
@@ -86,6 +88,8 @@ class Workers:
         def quietly(task: Any) -> tuple[Any, Held]:
             with muted(), holding() as held:
                 result = work(task)
+            if pa.total_allocated_bytes() > _MOST_GARBAGE:
+                gc.collect()  # tables hold cycles, and a task makes too few objects to start a collection
             pa.default_memory_pool().release_unused()
             return result, held
 
