@@ -2,14 +2,18 @@
 
 import json
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import g3p
 from g3p.large import sample
+from g3p.large.budget import Budget, Workers
 from g3p.models.storage import load_model
+from g3p.parallel import uncollected
 from tests.cli.runs import SMALL, invoke, machines, summary
 
 SEARCH = ("--population", 100, "--generations", 10)
@@ -160,3 +164,15 @@ def test_plentiful_data_in_memory_is_fitted_once_and_resumes_as_it_began(folder,
     assert summary(*command, "--cv", 0, "--out", tmp_path / "whole")["training"]["bags"] == 2000
     for name, bags in ("sampled", found["training"]["bags"]), ("whole", 2000):
         assert summary(*command, "--resume", "--out", tmp_path / name)["training"]["bags"] == bags
+
+
+def test_a_worker_does_not_keep_the_tables_of_its_finished_tasks(in_this_process):
+    def work(_):
+        cycle = [pa.repeat(0.5, 5_000_000)]
+        cycle.append(cycle)
+
+    workers = Workers(Budget(), lambda name: nullcontext(lambda *_: None))
+    with uncollected():
+        before = pa.total_allocated_bytes()
+        list(workers.run("Reading", work, range(3)))
+        assert pa.total_allocated_bytes() < before + 10**6
