@@ -26,7 +26,8 @@ def same(source, expected=ROWS, **options):
     pd.testing.assert_frame_equal(found.to_frame(), wanted.to_frame())
 
 
-def test_a_folder_of_unlike_files_reads_as_one_table(tmp_path):
+def test_a_folder_of_unlike_files_reads_as_one_table(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
     ROWS[:2].astype({"dose": int}).to_csv(tmp_path / "part9.csv.gz", index=False, sep=";")
     ROWS[:0].to_csv(tmp_path / "part10.csv", index=False)
     ROWS[2:4].iloc[:, ::-1].to_parquet(tmp_path / "part11.parquet", index=False)
@@ -36,6 +37,7 @@ def test_a_folder_of_unlike_files_reads_as_one_table(tmp_path):
     ROWS[:0].to_csv(tmp_path / "part7.csv", index=False)
     same(tmp_path)
     same(str(tmp_path / "part*"))
+    assert "Left out 'part8.csv'" in caplog.text
 
 
 @pytest.mark.parametrize("number", ['"1,500"', "1.500"])

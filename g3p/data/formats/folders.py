@@ -73,6 +73,8 @@ def files_of(given: Any) -> list[File]:
     once = {each.resolve(): each for each in sorted(paths, key=lambda each: (-len(each.parts), each))}
     if not (filled := sorted((each for each in once.values() if each.stat().st_size), key=_naturally)):
         raise DataError(f"There is no Parquet or CSV file in {given}.")
+    if empty := sorted(str(each.relative_to(root)) for each in {*once.values()} - {*filled}):
+        notice(f"Left out {listing(empty, 3)} in {given} as empty. Check that no export failed.")
     return [File(str(each), each.absolute(), _keys(each.relative_to(root))) for each in filled]
 
 
