@@ -21,7 +21,7 @@ from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
 from g3p.rules.editing import Path, part_at, with_part, without_part
 from g3p.rules.predicates import Between, Compare, In
 from g3p.rules.rounding import shortest_between
-from g3p.rules.values import Aggregate, table_name
+from g3p.rules.values import Aggregate, Call, table_name
 from g3p.rules.windows import BY_ROWS
 from g3p.search import instructions as op
 from g3p.search.index import HOLE, Hole
@@ -112,7 +112,7 @@ class LocalSearch:
                 yield from (with_part(whole, path, each) for each in plainer)
 
     def _plainer(self, part: Any) -> Iterator[Condition]:
-        """The part less an end of a range, a category, a denial, a filter, a window, an event or a count."""
+        """The part less a range's end, a category, a denial, a filter, a window, an operand or a count."""
         candidates = self._candidates
         match part:
             case Between(value, low, high):
@@ -127,6 +127,10 @@ class LocalSearch:
                 others = candidates.categories(value.result(candidates.column).name)
                 if len(others) <= candidates.settings.set_size:
                     yield from (Compare(value, "=", each) for each in others)
+            case Compare(Call("divide", operands)):  # a cut at zero may only ask for the sign of one
+                for operand in (each for each in operands if each.columns):
+                    for cut in (0.0, *candidates.cuts(operand).at_most):
+                        yield from (Compare(operand, "<=", cut), Compare(operand, ">", cut))
             case Followed(first, then):
                 yield from [first, then] if then.is_sequence else [first, then, join(And, part.parts)]
             case Quantified(amount=float() | int(), within=None):

@@ -82,6 +82,14 @@ def test_an_idle_end_of_a_range_goes():
     ]
 
 
+def test_a_ratio_that_only_asks_for_a_sign_goes():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 2)), columns=["a", "b"])
+    rows["bag"] = np.arange(4000) // 4
+    bags, y = g3p.read(rows.assign(label=rows.eval("a > 1 and b > 0").groupby(rows.bag).transform("any")))
+    (simplest,) = simplify(space_of("rich", bags, target=y), [condition("SOME row HAS a > 1 AND a / b > 0")])
+    assert simplest == condition("SOME row HAS a > 1 AND b > 0")
+
+
 def test_simplifying_never_leaves_the_grammar():
     space = planted_space("a > 0.8", ('start: "SOME" "b" ">" "-1" ("AND" NUMERIC ">" NUMBER)+'))
     (simplest,) = simplify(space, [condition("SOME row HAS b > -1 AND a > 0.1 AND a > 0.8")])
