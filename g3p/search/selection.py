@@ -61,11 +61,13 @@ def _choose(space: Space, points: Floats, conditions: Sequence[Condition]) -> in
     """The most accurate that meets the minimum rates, after a complexity penalty if pruning.
 
     Accuracy alone would ignore a rare class. So, the more uneven the classes are, the more a rule loses for
-    flagging fewer or more cases than are positive. Ties go to the shorter rule, then to balanced accuracy.
+    flagging fewer or more cases than are positive, beyond the standard error of that share. Ties go to the
+    shorter rule, then to balanced accuracy.
     """
     settings, positive = space.settings, space.scorer.prevalence
     flagged = positive * points[:, SENSITIVITY] + (1 - positive) * (1 - points[:, SPECIFICITY])
-    merit = (space.scorer.accuracy(points) - abs(1 - 2 * positive) * np.abs(flagged - positive)).round(12)
+    gap = np.abs(flagged - positive) - np.sqrt(positive * (1 - positive) / space.scorer.evidence)
+    merit = (space.scorer.accuracy(points) - abs(1 - 2 * positive) * gap.clip(0)).round(12)
     if settings.prune:
         penalty = settings.penalty * luck(space.candidates.n_conditions) / space.scorer.evidence
         # Each comparison, category and operand was a choice, but a concept was chosen whole.

@@ -72,6 +72,12 @@ def test_a_rule_for_a_rare_class_flags_about_as_many_as_there_are():
     assert 0.6 < rule.predict(X).mean() / y.mean() < 1.4
 
 
+def test_among_few_cases_a_rule_makes_no_more_errors_just_to_flag_exactly_as_many():
+    X, y = pd.DataFrame({"x": np.repeat([1, 2, 3], [6, 3, 51])}), np.isin(range(60), [*range(7), 9, 10])
+    rule = g3p.RuleClassifier(max_size=1, population=100, generations=3, random_state=0).fit(X, y)
+    assert rule.predict(X).sum() == 6  # with three errors, where flagging nine makes four
+
+
 @pytest.mark.parametrize("share", [0.1, 0.3, 0.55])
 def test_a_share_flags_as_many_as_it_allows(share):
     cutoff = pick_by_text(MODEL, f"top<={share:.0%}").cutoff
