@@ -207,14 +207,23 @@ def _merge_spellings(text: Text) -> Text:
 
 
 def _new_classes(raw: RawColumn, text: Text) -> list[Any]:
-    """A file that is cut inside its last value has all its fields, and a class that occurs nowhere else."""
-    names, last = text.categories, text.codes[-1] if len(text) else -1
-    lone = raw.table.unfinished and raw.name == raw.table.names[-1] and last >= 0 and text.counts()[last] == 1
-    if lone and sum(name.startswith(names[last]) for name in names) > 1:
-        raise raw.error(text, last, "which ends the file and looks truncated. If it is whole, end the line.")
+    names, last = text.categories, text.codes[-1] if len(text) and raw.table.unfinished else -1
+    if raw.name == raw.table.names[-1]:
+        problem = "which ends the file and looks truncated. If it is whole, end the line."
+        end = None if last < 0 else (names[last], str(raw.error(text, last, problem)))
+        tell(
+            _refuse_truncated, found=Findings(dict(zip(names, text.counts().tolist(), strict=True)), end=end)
+        )
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
         return list(map(int, names))
     return [name == "True" for name in names] if raw.stored_as == "truths" else list(names)
+
+
+def _refuse_truncated(found: Findings) -> None:
+    """A file that is cut inside its last value has all its fields, and a class that occurs nowhere else."""
+    last, problem = found.least.get("end", (None, ""))
+    if found.counts[last] == 1 and sum(name.startswith(last) for name in found.counts) > 1:
+        raise DataError(problem)
 
 
 def _is_measurement(raw: RawColumn, text: Text, bags: int, kind: Kind | None) -> bool:

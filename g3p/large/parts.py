@@ -58,6 +58,7 @@ class Piece(NamedTuple):
     path: Path
     file: str  # that they came from
     rows: int
+    unfinished: bool = False  # see `Table`
 
 
 class Scattered(Record):
@@ -115,6 +116,7 @@ class Scattered(Record):
             lambda _: [pieces.pop(0) for _ in range(len(pieces))] + list(self.witnesses),  # to free them
             witnesses=len(others),
             numbers=own,
+            unfinished=len(self) - 1 in own[-1:] and self.pieces[-1].unfinished,
             locate=lambda row: whereabouts(lengths, int(np.append(own, others)[row])),
         )
 
@@ -123,8 +125,8 @@ class Scattered(Record):
         if unseen := [path for path in (folder, file.path) if not path.exists()]:
             cure = "The data and TMPDIR, for scratch files, must be at the same paths for every worker."
             raise G3PError(f"A Dask worker cannot see {unseen[0]}. {cure}")
-        found = []
-        for piece in filter(len, self.heading.pieces(file, size)):
+        found, whole = [], self.heading.table()
+        for piece in filter(len, self.heading.pieces(file, whole, size)):
             hashes, numbers = [self._hashed(piece, keys) for keys in self.keys], np.arange(len(piece))
             rows = piece_of([*piece.columns, *hashes, numbers])
             parts = (hashes[0] if self.keys[0] else numbers) % self.count
@@ -137,7 +139,7 @@ class Scattered(Record):
             except OSError as error:
                 raise G3PError(f"Cannot write to {folder}: {error}. TMPDIR names another folder.") from error
             found.append((Piece(path, file.name, len(rows)), self._witnesses([rows])[0]))
-        return found
+        return [(piece._replace(unfinished=whole.unfinished), rows) for piece, rows in found]
 
     def _hashed(self, rows: pa.Table, keys: Keys) -> Hashes:
         table = Table(source=self.heading.source, names=list(self.names))
@@ -300,7 +302,8 @@ def _table_parts(source: str, options: Options, model: Any, folder: Path, worker
     with holding():  # reading the parts says it again
         roles = settle_roles(tables, options, model)[1]
     for heading, table in zip(headings, tables, strict=True):
-        keyed, keys = replace(heading, keyed=roles.keys(table)), [(roles.bag,) if roles.bag else ()]
+        keyed = replace(heading, about={**heading.about, "keyed": roles.keys(table)})
+        keys = [(roles.bag,) if roles.bag else ()]
         sides.append(Scattered(keyed, table.names, keys, roles).copied(size, folder, workers))
     return Parts(source, options, size, folder, *reversed(sides))
 

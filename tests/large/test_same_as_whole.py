@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -157,3 +158,17 @@ def test_an_error_names_the_same_line(fault, model, tmp_path, in_this_process, m
     status, _, said = printed(*arguments, "--memory", "10kB")
     assert (status, said[-1]) == (1, printed(*arguments)[2][-1])
     assert "rows.csv, line 256 (row 251)" in said[-1]
+
+
+@pytest.mark.parametrize(("end", "status"), [("stay", 1), ("stay\n", 0), ("stayed", 0)])
+@pytest.mark.parametrize("source", ["cases.csv", "folder"])
+def test_a_truncated_last_label_is_refused_alike(end, status, source, tmp_path, in_this_process, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "bag,x,label\n" + "".join(f"{n},{n % 7},{'stayed' if n % 3 else 'left'}\n" for n in range(900))
+    (tmp_path / "folder").mkdir()
+    for file in ("cases.csv", "folder/part.csv"):
+        (tmp_path / file).write_text(f"{text}900,1,{end}")
+    quick = ("--population", 10, "--generations", 1, "--cv", 0)
+    for command, memory in product([("inspect",), ("evolve", *quick)], [(), ("--memory", "20kB")]):
+        code, _, said = printed(command[0], source, *command[1:], *memory)
+        assert (code, "line 902" in "".join(said)) == (status, bool(status))

@@ -117,7 +117,6 @@ class Heading(Record):
     options: Options
     names: Sequence[str]
     about: Mapping[str, Any]  # other fields of `Table`
-    keyed: bool = True
 
     @classmethod
     def of(cls, source: str, options: Options) -> "Heading":
@@ -133,13 +132,13 @@ class Heading(Record):
         about = {"source": self.source, "names": list(self.names), **self.about, **about}
         return PiecedTable(pieces, self.options.missing, **about)
 
-    def pieces(self, file: File, size: int | None = None) -> Iterator[pa.Table]:
-        """A file's rows, in pieces of about `size` bytes that have these columns in this order."""
+    def pieces(self, file: File, whole: Table, size: int | None = None) -> Iterator[pa.Table]:
+        """A file's rows, in pieces of about `size` bytes with these columns. `whole` learns how it ends."""
         options = replace(self.options, remembered={**self.about["layout"], **self.options.remembered})
         with ExitStack() as stack:
             with holding():  # the first file has said how it is laid out
                 table = stack.enter_context(file.opened(options))
-            names, table.keyed = self._arranged(table, file), self.keyed
+            names, table.keyed = self._arranged(table, file), whole.keyed
             delimiters = {each.get("delimiter") for each in (table.layout, self.about["layout"])} - {None}
             for piece in table.pieces(size):
                 if delimiters > {";"} and not options.decimal and any(map(_reads_both_ways, piece.columns)):
@@ -150,6 +149,7 @@ class Heading(Record):
                 columns = {key: pa.repeat(value, len(piece)) for key, value in file.keys.items()}
                 columns.update(zip(table.names, piece.columns, strict=False))
                 yield piece_of([*(columns[name] for name in names), piece[-1]])
+            whole.unfinished = table.unfinished
 
     def _arranged(self, table: Table, file: File) -> list[str]:
         """A file's columns and keys, in the order of these."""
@@ -183,7 +183,7 @@ def folder_table(source: str, options: Options) -> Table:
 
     def pieces(_: int | None) -> Iterator[pa.Table]:
         for file in heading.files:
-            for piece in replace(heading, keyed=table.keyed).pieces(file):
+            for piece in heading.pieces(file, table):
                 sizes.append((file.name, len(piece)))
                 yield piece
 
