@@ -39,7 +39,8 @@ def print_result(results: Results) -> None:
     if said.rule:
         notes, width = alone_notes(model), _width()
         fits = not notes and len(str(said.rule)) + 2 <= width
-        for line in [str(said.rule)] if fits else rule_lines(said.rule, width - 30, notes):
+        room = width - 20 - max(map(len, notes), default=0)  # beside the indents and the comments
+        for line in [str(said.rule)] if fits else rule_lines(said.rule, room, notes):
             wrapped = textwrap.fill(f"  {line}", width, subsequent_indent=" " * 8, break_on_hyphens=False)
             click.secho(wrapped, fg="cyan")
     if table := said.table:
