@@ -1,6 +1,5 @@
 """The candidates for a card's variables, each with the bin of every case."""
 
-from collections.abc import Mapping
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -13,13 +12,11 @@ from g3p.models.variables import Variable
 from g3p.parallel import shared_out
 from g3p.records import replace
 from g3p.rules.conditions import Followed, Quantified
-from g3p.rules.functions import Direction
+from g3p.rules.monotonic import Constraints, sign_of
 from g3p.rules.predicates import Between, Compare, In, IsMissing, Near, Node
 from g3p.rules.special import Specials
 from g3p.rules.values import Aggregate, Call, Field
 from g3p.settings import CardSettings
-
-Constraints = Mapping[str, Direction]
 
 _TOTALS = ("count", "sum", "distinct")
 _CODES_WORTH_A_THREAD = 2_000_000
@@ -243,10 +240,3 @@ def _ornaments(node: Any, bags: Bags, dated: bool) -> int:
         case Near() | Quantified(kind="every") | Followed() | Compare(operator="!="):
             return count + 1
     return count
-
-
-def sign_of(subject: Any, constraints: Constraints) -> int | None:
-    """1 if points must rise with a value or where a rule holds, -1 if fall, 0 if either; None if neither."""
-    moving = ((subject.direction(name), wanted) for name, wanted in constraints.items())
-    signs = {0 if own == "mixed" else 1 if own == wanted else -1 for own, wanted in moving if own != "none"}
-    return None if 0 in signs or len(signs) > 1 else signs.pop() if signs else 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from g3p.arrays import Floats
 from g3p.cards.bands import BINS, MISSING_BIN, ORDERED
-from g3p.cards.pool import Candidate, Pool, sign_of
+from g3p.cards.pool import Candidate, Pool
 from g3p.cards.pricing import Term
 from g3p.cards.regression import regress, whole_points
 from g3p.cards.selection import Draft, Selection
@@ -15,6 +15,7 @@ from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Quantified
 from g3p.rules.editing import denied, plainly
+from g3p.rules.monotonic import sign_of
 from g3p.rules.values import Aggregate, Call
 from g3p.settings import CardSettings
 

@@ -2,7 +2,6 @@
 
 import functools
 import gc
-import warnings
 from contextlib import ExitStack
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,8 @@ import click
 
 from g3p.cli import options as shared
 from g3p.cli.options import Command, open_model, option, stacked
-from g3p.errors import DataError, ModelError, notice
+from g3p.errors import DataError, ModelError, holding, notice
+from g3p.records import replace
 
 if TYPE_CHECKING:
     from g3p.cli.run import Run
@@ -180,13 +180,14 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
 
     if run.data is None:
         raise click.UsageError("Missing argument 'DATA'.")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "This card has been edited")
+    with holding():  # stale figures, and points that break a constraint, are about to be replaced
         cards = members_of(model := open_model(card, None))
     if not isinstance(cards[0], CardModel):
         raise ModelError(f"{card} is not a scorecard, so it has no points to fit.")
     if run.cv:
         notice("The folds refit only the points. If this data chose the bands, they are optimistic.")
+        if not (run.splitting.group or run.splitting.fold_column or run.splitting.split_by_time):
+            run.splitting = replace(run.splitting, group=model.origin.reading.get("group"))
     run.cv, run.question = run.cv or 0, run.question or model.origin.question
     keep = [(own.classes[1] if len(cards) > 1 else None, each) for own in cards for each in own.variables]
     data = run.reading.for_model(run.data, model, need_labels=True, whole=True)
@@ -196,7 +197,7 @@ def refit(run: "Run", card: str, **monotonic: Any) -> None:
 
 def _respected(model: Any, data: "Examples", run: "Run", monotonic: dict[str, Any]) -> dict[str, Any]:
     """What the card's fit was asked to respect, and then what is asked now."""
-    from g3p.learners.constraints import constraints_of
+    from g3p.rules.monotonic import constraints_of
 
     settings = model.origin.respected | {name: x for name, x in run.parameters.items() if x is not None}
     weights = model.origin.reading.get("weight_column")

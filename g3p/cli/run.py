@@ -163,9 +163,9 @@ class Run:
         """The fitted model, before any pick, with its training and test cases."""
         training = replace(labelled(model, data.bags, data.y, columns_shown(model)), weights=self._counts)
         tested = labelled(model, test.bags, test.y, columns_shown(model)) if test else None
-        model = in_proportion(
-            replace(model, origin=replace(model.origin, question=self.question or "")), training
-        )
+        group = {"group": self.splitting.group} if self.splitting.group else {}
+        origin = replace(model.origin, question=self.question or "", reading=model.origin.reading | group)
+        model = in_proportion(replace(model, origin=origin), training)
         warn_if_training_data(model, tested)
         return Results(adjust(model) if adjust else model, training, tested, by=self.by)
 

@@ -1,4 +1,4 @@
-"""What users ask a model to respect: monotonic constraints, kept variables, edges and special values."""
+"""What users ask a model to respect: kept variables, edges and special values."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,37 +8,18 @@ import numpy as np
 
 from g3p.cards.terms import Kept
 from g3p.data.bags import Bags, Label
-from g3p.data.columns import Column
 from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError, suggestion, warn
 from g3p.models.card_parser import bound_variable, parse_value
 from g3p.models.variables import Variable
 from g3p.records import replace
 from g3p.rules.conditions import Rule
-from g3p.rules.functions import Direction
 from g3p.rules.parsing import parse_rule
 from g3p.settings import CardSettings
 
-Names = str | Sequence[str] | None
 Keep = str | Rule | Sequence[Any] | None  # `refit` gives pairs of a class and a card's variable
 Edges = Mapping[str, Sequence[float]] | None
 Special = Sequence[float] | Mapping[str, Sequence[float]] | None
-
-
-def constraints_of(increasing: Names, decreasing: Names, columns: Sequence[Column]) -> dict[str, Direction]:
-    """The way in which each of the named columns must count towards the positive class."""
-    kinds, constraints = {column.name: column.kind for column in columns}, dict[str, Direction]()
-    asked: Any = ("increasing", increasing, "up"), ("decreasing", decreasing, "down")
-    for option, names, direction in asked:
-        given = map(str, [names] if np.isscalar(names) else () if names is None else names)
-        for name in (name for each in given for name in ([each] if each in kinds else each.split(","))):
-            if name not in kinds:
-                raise G3PError(f"{option} names {name!r}, which is no column.{suggestion(name, kinds)}")
-            if kinds[name] != "number":
-                raise G3PError(f"{option} names {name!r}, but only a numeric column can rise or fall.")
-            if constraints.setdefault(name, direction) != direction:
-                raise G3PError(f"{name!r} cannot be both increasing and decreasing.")
-    return constraints
 
 
 def typed_keep(keep: Keep, edges: Edges) -> list[tuple[Label | None, Kept]]:

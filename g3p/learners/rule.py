@@ -13,7 +13,7 @@ from g3p.data.bags import Bags
 from g3p.data.labels import find_label
 from g3p.errors import G3PError, RuleError, notice
 from g3p.grammar.productions import Grammar, load_grammar
-from g3p.learners.constraints import Special, constraints_of, special_of
+from g3p.learners.constraints import Special, special_of
 from g3p.learners.fitting import ClassFitter
 from g3p.learners.problem import Problem
 from g3p.learners.restarts import Search
@@ -24,6 +24,7 @@ from g3p.records import replace
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Condition, Or, Quantified, Rule, join
 from g3p.rules.editing import alternatives, plainly, without_part
+from g3p.rules.monotonic import constraints_of
 from g3p.rules.parsing import parse_rule
 from g3p.rules.predicates import Contains
 from g3p.rules.special import guarded

@@ -24,13 +24,14 @@ from g3p.errors import G3PError, RuleError, counted, muted, notice
 from g3p.grammar.productions import Grammar, load_grammar
 from g3p.learners import constraints
 from g3p.learners.concepts import ConceptPool
-from g3p.learners.constraints import constraints_of, kept_of, special_of, typed_keep
+from g3p.learners.constraints import kept_of, special_of, typed_keep
 from g3p.learners.fitting import ClassFitter, Fitter
 from g3p.learners.problem import Problem, Progress, go_on
 from g3p.metrics.counts import effective_count
 from g3p.models.card_model import Card, NumericCard, NumericCardModel, ScorecardModel, Training
 from g3p.parallel import cores, uncollected
 from g3p.records import replace
+from g3p.rules.monotonic import Names, constraints_of
 from g3p.rules.predicates import Near, Predicate
 from g3p.rules.special import special_values
 from g3p.search.scoring import Space
@@ -52,8 +53,8 @@ class _CardSearch(Fitter):
     max_variables: int | None = None
     max_size: int | None = None
     grammar: str | os.PathLike[str] = "rich"
-    increasing: constraints.Names = None
-    decreasing: constraints.Names = None
+    increasing: Names = None
+    decreasing: Names = None
     keep: constraints.Keep = None
     edges: constraints.Edges = None
     special: constraints.Special = None

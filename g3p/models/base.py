@@ -20,7 +20,7 @@ Change = Callable[[Any], Any]  # of a condition, or of the value that a card cut
 Respected = Literal["increasing", "decreasing", "special", "class_weight"]
 
 _MAX_WIDTH = 10_000_000
-_TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "encoding", "delimiter", "decimal")
+_TEXT_OPTIONS = ("bag", "label", "bag_label", "weight_column", "group", "encoding", "delimiter", "decimal")
 _TIME_OPTIONS = ("time", "as_of", "as_of_time", "date_order", "time_zone")
 _LIST_OPTIONS = ("nominal", "numeric", "text", "ignore", "missing", "missing_in", "trust")
 

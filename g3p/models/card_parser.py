@@ -6,12 +6,13 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
+from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 from g3p.data.bags import Label
 from g3p.data.columns import Clock, Column
 from g3p.data.meaning import read_level
-from g3p.errors import RuleError, raised_as, warn
+from g3p.errors import RuleError, raised_as, tell, warn
 from g3p.models.base import Origin
 from g3p.models.card_model import AnyCard, NumericCardModel, Scale, ScorecardModel
 from g3p.models.card_text import REST, DataLine, check
@@ -20,6 +21,7 @@ from g3p.models.variables import MISSING, OTHER, Variable
 from g3p.records import decode, replace, sound
 from g3p.rules.binding import bind_rule
 from g3p.rules.conditions import And, Or, Rule
+from g3p.rules.monotonic import constraints_of, sign_of
 from g3p.rules.parsing import parse_rule
 from g3p.rules.predicates import IsMissing
 from g3p.rules.printing import NUMERAL, number_text, visible
@@ -80,6 +82,11 @@ def parse_card(text: str) -> Model:
     respected = _directions(variables, schema) if data.columns and data.respected is None else data.respected
     origin = replace(origin, reading=time | data.reading, settings=respected or {})
     model = sound(replace(model, schema=schema, tabular=tabular, origin=origin), RuleError)
+    recorded = data.respected or {}
+    asked = constraints_of(recorded.get("increasing"), recorded.get("decreasing"), schema)
+    for variable, (name, way) in product(cards[0].variables, asked.items()):
+        if _breaks(variable, sign_of(variable.subject, {name: way})):
+            tell(_refuse_broken, variable.name, name)
     if (written := re.search(r"(?m)^#.*\(check ([0-9a-f]{8})\)", text)) and written[1] != check(model):
         warn(
             "This card has been edited, so the figures in its comments no longer apply, and nothing has "
@@ -290,6 +297,20 @@ def _directions(variables: list[Variable], schema: tuple[Column, ...]) -> dict[s
         if way in ("up", "down"):
             found.setdefault("increasing" if way == "up" else "decreasing", []).append(name)
     return found
+
+
+def _breaks(variable: Variable, sign: int | None) -> bool:
+    """Missing and special values are not ranges, and may have any points."""
+    ranges = variable.points[: 2 if variable.is_rule else len(variable.edges) + 1]
+    steps = [after - before for before, after in pairwise(ranges)]
+    return any(steps) if sign is None else any(sign * step < 0 for step in steps)
+
+
+def _refuse_broken(variable: str, column: str) -> None:
+    raise RuleError(
+        f"The points of {variable!r} break the card's monotonic constraint on {column!r}. Mend them, fit "
+        'them with `g3p refit`, or take the column out of "respected" in the Data line.'
+    )
 
 
 def _schema(data: DataLine, variables: list[Variable]) -> tuple[Column, ...]:

@@ -117,3 +117,34 @@ def test_a_refit_adds_what_it_is_asked_to_what_the_card_was_asked(tmp_path):
     assert (origin.respected, origin.question) == ({"increasing": ["x", "z"]}, "Will it fail?")
     assert origin.reading == {"bag": None, "label": "label", "missing": ["lost"], **reading}
     assert "weighted by 'w'" in refitted(tmp_path, data, *options, reading={"weight_column": "w"}, status=1)
+
+
+@pytest.mark.parametrize(
+    ("lines", "breaks"),
+    [
+        ("-1 IF x > 0.5", True),
+        ("+1 IF x BETWEEN 0.2 AND 0.7", True),
+        ("BY x\n0 up to 0.2, or missing\n+2 over 0.2 to 0.7\n+1 over 0.7", True),
+        ("BY x\n0 up to 0.5\n+2 over 0.5\n-3 missing\n+5 -9", False),
+        ("-1 IF x <= 0.5 AND z > 0.5", False),
+    ],
+)
+def test_an_edit_must_keep_to_the_constraints_until_it_is_refitted(tmp_path, lines, breaks):
+    entries = {"tabular": True, "columns": ["x", "z"], "respected": {"increasing": ["x"]}}
+    text = f"Scorecard for y, against n\n{lines}\nLog-odds: 0 + 1 x total\nData: {json.dumps(entries)}"
+    (card := tmp_path / "card.txt").write_text(text)
+    data = pd.DataFrame({"x": [0, 0.4, 0.6, 1] * 20, "z": [0, 1] * 40, "label": [*"nnyy"] * 20})
+    data.to_csv(path := tmp_path / "data.csv", index=False)
+    assert ("constraint on 'x'" in invoke("predict", card, path, status=int(breaks)).output) == breaks
+    if "BETWEEN" not in lines:
+        invoke("refit", card, path, "--out", tmp_path / "again")
+        assert g3p.load(tmp_path / "again" / "rules.txt").model_.origin.respected == entries["respected"]
+
+
+def test_the_folds_of_a_refit_keep_the_groups_of_the_fit(tmp_path):
+    data, out = machines(tmp_path / "machines.csv", n_bags=120), tmp_path / "run"
+    invoke("scorecard", data, "--group", "site", "--max-size", 1, "--cv", 0, "--out", out)
+    for name, options in {"told": ("--group", "site"), "untold": ()}.items():
+        invoke("refit", out / "rules.txt", data, "--cv", 3, *options, "--out", tmp_path / name)
+    told, untold = (g3p.load(tmp_path / name).model_.origin for name in ("told", "untold"))
+    assert (untold.held_out, untold.reading["group"]) == (told.held_out, "site")
