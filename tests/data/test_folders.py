@@ -108,9 +108,9 @@ def test_pieces_of_a_csv_end_outside_quotes_and_name_the_lines_of_the_whole(tmp_
     text = "A title\n\n" + pd.DataFrame({"bag": range(300), "note": notes, "label": 1}).to_csv(index=False)
     (path := tmp_path / "rows.csv").write_text(text)
     heading = Heading.of(str(path), Options())
-    pieces = list(heading.pieces(heading.files[0], 500))
+    pieces = list(heading.pieces(heading.files[0], heading.table(), 500))
     assert len(pieces) > 10
     assert [note for piece in pieces for note in piece[1].to_pylist()] == notes
     path.write_text(text + "5,x,1\n" * 2000 + "6\n")
     with pytest.raises(DataError, match="line 2604 has 1 field"):
-        list(heading.pieces(heading.files[0], 500))
+        list(heading.pieces(heading.files[0], heading.table(), 500))
