@@ -172,7 +172,7 @@ def escaped(text: str) -> str:
 
 def from_arrow(column: Any, missing: Any = np.nan) -> Array:
     """Arrow's numbers in a new array, with `missing` for each null."""
-    parts, dtype = [], column.type.to_pandas_dtype()
+    parts, dtype = [], {"float": "f4", "halffloat": "f2"}.get(name := str(column.type), name)
     for chunk in filter(len, getattr(column, "chunks", [column])):
         parts.append(np.frombuffer(chunk.buffers()[1], dtype, chunk.offset + len(chunk))[chunk.offset :])
     values = np.concatenate([np.zeros(0, dtype), *parts])

@@ -140,7 +140,7 @@ def test_python_reads_zones_and_takes_another_as_of():
 
 def test_the_training_date_is_never_built_in(engine):
     rows = typed(
-        pd.DataFrame({"id": [1, 2, 3], "time": ["2019-01-01", "2021-01-01", "2999-01-01"], "x": 1.0})
+        pd.DataFrame({"id": [1, 2, 3], "time": ["2019-01-01", "2021-01-01", "2199-01-01"], "x": 1.0})
     )
     model, predicted = rule_on("SOME row IN THE LAST 90000 DAYS", rows, time="time", as_of="2020-02-02")
     assert predicted == [1, 0, 0]
