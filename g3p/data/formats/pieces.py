@@ -120,9 +120,10 @@ def parquet_table(source: Source) -> PiecedTable:
 
     def pieces(size: int | None) -> Iterator[pa.Table]:
         check_shape(source.name, 0 if size else rows, len(names))
-        count = (size or 2**25) * rows // parquet_size(source) + 1
+        count = size and size * rows // parquet_size(source) + 1
         with _opened(source) as file:
-            for batch in file.iter_batches(count, use_threads=False):
+            # Read at once, each column has memory of its own, which can be returned when it is converted.
+            for batch in file.iter_batches(count, use_threads=False) if count else file.read().to_batches():
                 batch.validate(full=True)
                 pairs = zip(names, batch.columns, strict=True)
                 columns = [each.dictionary_encode() if name in declared else each for name, each in pairs]
