@@ -23,7 +23,7 @@ from reports.baselines.plain_deap import seconds_per_generation
 from reports.harness import Study
 from reports.sets import examples
 
-BASELINE_GENERATIONS, FITS = 10, 7
+BASELINE_GENERATIONS, FITS, TURNS = 10, 7, 3
 ROWS, PLAIN_STRIDE = 1_000_000, 37
 NAMES = ("musk1", "musk2", "kernel")
 
@@ -42,11 +42,13 @@ def _against_plain_deap(folder: Path, name: str) -> list[str]:
     bags, y = examples(folder, name)
     g3p.RuleClassifier(generations=2).fit(bags, y)
     fits = [partial(g3p.RuleClassifier(random_state=seed).fit, bags, y) for seed in range(FITS)]
-    ours = median(_seconds(fit, time.process_time) for fit in fits)
-    with warnings.catch_warnings(action="ignore"):  # DEAP objects to its classes being made twice
-        theirs = 100 * sum(
-            seconds_per_generation(folder / "bags" / f"{name}.csv", BASELINE_GENERATIONS).values()
-        )
+
+    def turn() -> tuple[float, float]:
+        with warnings.catch_warnings(action="ignore"):  # DEAP objects to its classes being made twice
+            parts = seconds_per_generation(folder / "bags" / f"{name}.csv", BASELINE_GENERATIONS)
+        return 100 * sum(parts.values()), median(_seconds(fit, time.process_time) for fit in fits)
+
+    theirs, ours = np.median([turn() for _ in range(TURNS)], axis=0)
     return [f"{theirs:.0f}", f"{ours:.2f}", f"{theirs / ours:.0f}"]
 
 
