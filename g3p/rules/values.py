@@ -46,7 +46,7 @@ class Use(NamedTuple):
         return _ALIKE.get(self.kind, self.kind) == _ALIKE.get(column.kind, column.kind)
 
 
-class Expression(Record):
+class Expression(Record, cache_hash=True):
     """What values and conditions share."""
 
     @property
@@ -132,7 +132,7 @@ class Constant(Expression, tag="constant"):
         return np.full(bags.n_rows if per_row else len(bags), float(self.number))
 
 
-class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
+class Call(Expression, tag="call", omit_defaults=True):
     function: str
     arguments: "tuple[Value, ...]"
     unit: str | None = None  # of the result, where that is a length of time
@@ -167,7 +167,7 @@ class Call(Expression, tag="call", omit_defaults=True, cache_hash=True):
             return _in_unit(self, self.record.compute(*arguments), bags)
 
 
-class Aggregate(Expression, tag="aggregate", omit_defaults=True, cache_hash=True):
+class Aggregate(Expression, tag="aggregate", omit_defaults=True):
     """A function of a case's rows: of all of them, or of those in a `window` that meet `where`."""
 
     aggregated = True

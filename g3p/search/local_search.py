@@ -47,11 +47,16 @@ class LocalSearch:
         self._is_fixed = lambda part: part in written or space.language.spells(part)
         self._unlisted, self._further = unlisted, cache(self._further_comparisons)
 
-    def simplified(self, condition: Condition, merit: Merit, slack: float = 0) -> Condition:
-        """The condition without the operands and other details that each add at most `slack` to the merit."""
-        trials = list(self._simplifications(condition))
+    def simplified(
+        self, condition: Condition, merit: Merit, slack: float = 0, *, brief: bool = False
+    ) -> Condition:
+        """The condition without the operands and other details that each add at most `slack` to the merit.
+
+        A ratio is tried against every cut of its operands, or if `brief` against only their signs.
+        """
+        trials = list(self._simplifications(condition, brief))
         simpler = self._best(condition, list(map(self._codes, trials)), trials.__getitem__, merit, -slack)
-        return self.simplified(simpler, merit, slack) if simpler else condition
+        return self.simplified(simpler, merit, slack, brief=brief) if simpler else condition
 
     def tuned(self, condition: Condition, merit: Merit, slack: float = 0) -> Condition:
         """One pass over its numbers. A threshold may give up `slack` of the merit to be rounder."""
@@ -103,15 +108,15 @@ class LocalSearch:
                 return found
         return None
 
-    def _simplifications(self, whole: Condition) -> Iterator[Condition]:
+    def _simplifications(self, whole: Condition, brief: bool) -> Iterator[Condition]:
         for path, part, _ in self._parts(whole):
             if isinstance(part, And | Or):
                 yield from (without_part(whole, (*path, place)) for place in range(len(part.parts)))
             else:
-                plainer = [*self._plainer(part), *self._bare_counts(part)]
+                plainer = [*self._plainer(part, brief), *self._bare_counts(part)]
                 yield from (with_part(whole, path, each) for each in plainer)
 
-    def _plainer(self, part: Any) -> Iterator[Condition]:
+    def _plainer(self, part: Any, brief: bool) -> Iterator[Condition]:
         """The part less a range's end, a category, a denial, a filter, a window, an operand or a count."""
         candidates = self._candidates
         match part:
@@ -129,7 +134,7 @@ class LocalSearch:
                     yield from (Compare(value, "=", each) for each in others)
             case Compare(Call("divide", operands)):  # a cut at zero may only ask for the sign of one
                 for operand in (each for each in operands if each.columns):
-                    for cut in (0.0, *candidates.cuts(operand).at_most):
+                    for cut in [0.0] if brief else [0.0, *candidates.cuts(operand).at_most]:
                         yield from (Compare(operand, "<=", cut), Compare(operand, ">", cut))
             case Followed(first, then):
                 yield from [first, then] if then.is_sequence else [first, then, join(And, part.parts)]

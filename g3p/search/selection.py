@@ -31,7 +31,7 @@ def select_rules(space: Space, found: Sequence[Condition], seeds: Sequence[Condi
     nodes = {node for seed in seeds for node in seed.walk()}
     search = LocalSearch(space, nodes | {getattr(node, name, None) for node in nodes for name in SETTINGS})
     simplified = partial(search.simplified, merit=partial(cases_gained, space, np.inf))
-    conditions, points = _sifted(space, list(map(simplified, found)))
+    conditions, points = _sifted(space, [simplified(each, brief=True) for each in found])
     # Trading some of one rate for accuracy is a choice among thresholds, which luck can win.
     merit, settled = partial(cases_gained, space, luck(op.TRIAL_CUTS)), set[Condition]()
     for _ in range(space.settings.refinements):

@@ -90,6 +90,15 @@ def test_a_ratio_that_only_asks_for_a_sign_goes():
     assert simplest == condition("SOME row HAS a > 1 AND b > 0")
 
 
+def test_a_brief_simplifying_tries_few_cuts_of_a_ratios_operands():
+    rows = pd.DataFrame(np.random.default_rng(0).integers(1, 10, (4000, 2)), columns=["a", "b"])
+    bags, _ = g3p.read(rows.assign(bag=rows.index // 2, b=rows.b / 1000 + 1), label="none")
+    y = (rows.a > 7).groupby(rows.index // 2).any().to_numpy()
+    space, ratio = space_of("rich", bags, target=y), condition("SOME row HAS a / b > 7.5")
+    simplified = partial(LocalSearch(space).simplified, ratio, partial(cases_gained, space, np.inf))
+    assert (simplified(), simplified(brief=True)) == (condition("SOME row HAS a > 7"), ratio)
+
+
 def test_simplifying_never_leaves_the_grammar():
     space = planted_space("a > 0.8", ('start: "SOME" "b" ">" "-1" ("AND" NUMERIC ">" NUMBER)+'))
     (simplest,) = simplify(space, [condition("SOME row HAS b > -1 AND a > 0.1 AND a > 0.8")])
