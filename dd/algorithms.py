@@ -140,13 +140,17 @@ def log_densities(blocks: Iterable[Singles], weights: Doubles) -> Doubles:
 
 
 def sample_shares(sizes: NDArray[np.int64], target: Mask, random: np.random.RandomState) -> Doubles:
-    """Per bag, how many of its class it stands for in a sample: 0 if left out or empty, 1 on small data."""
+    """Per bag, how many of its class it stands for in a sample: 0 if left out or empty, 1 on small data.
+
+    A bag that would alone exceed the sample, among far smaller ones, is left out: it has only one label.
+    """
     shares = np.zeros(len(target))
-    for members in (np.flatnonzero(side & (sizes > 0)) for side in (target, ~target)):
-        drawn = random.permutation(members)
+    for members in filter(len, (np.flatnonzero(side & (sizes > 0)) for side in (target, ~target))):
+        most = max(SETTINGS.sample_rows, SETTINGS.min_sample_bags * np.median(sizes[members]))
+        drawn = random.permutation(members[sizes[members] <= most])
         fitting = int(np.searchsorted(np.cumsum(sizes[drawn]), SETTINGS.sample_rows, "right"))
-        count = max(fitting, SETTINGS.min_sample_bags)
-        shares[drawn[:count]] = max(len(members) / count, 1)
+        drawn = drawn[: max(fitting, SETTINGS.min_sample_bags)]
+        shares[drawn] = len(members) / len(drawn)
     return shares
 
 

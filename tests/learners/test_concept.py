@@ -281,6 +281,14 @@ def test_a_sample_keeps_a_rare_class_whole_and_each_classs_total_weight():
     assert shares[~target].sum() == pytest.approx(99_500)
 
 
+@pytest.mark.parametrize(("usual", "left_out"), [(20, [0]), (30_000, [])])
+def test_a_sample_leaves_out_a_huge_bag_only_among_small_ones(usual, left_out):
+    sizes, target = np.array([50_000, *[usual] * 59]), np.arange(60) < 30
+    shares = sample_shares(sizes, target, np.random.RandomState(0))
+    assert np.flatnonzero(shares == 0).tolist() == left_out
+    assert shares[target].sum() == pytest.approx(30)
+
+
 def gold_and_lavish(seed):
     bags = cases(seed, ids=150, most_rows=5)
     lavish = bags.reduce(np.logical_or, np.abs(bags.values("spend") - 80) < 15, empty=False)
