@@ -10,7 +10,7 @@ import psutil
 from numpy.typing import NDArray
 
 from dd import memory_limit
-from dd.kernels import LARGEST, DensityTask, Doubles, Singles
+from dd.kernels import LARGEST, DensityTask, Doubles, Singles, aligned
 from dd.settings import SETTINGS
 
 Categories = tuple[str, ...] | None
@@ -250,7 +250,9 @@ class FeatureSpace:
 
 def padded(values: Singles, rows: NDArray[np.integer]) -> Singles:
     """The given rows, repeated from the start up to a multiple of `LANES`."""
-    return values.take(np.resize(rows, -(-len(rows) // LANES) * LANES), axis=1)
+    rows = np.resize(rows, -(-len(rows) // LANES) * LANES)
+    room = aligned(len(values) * len(rows)).reshape(len(values), len(rows))
+    return values.take(rows, axis=1, out=room, mode="clip")  # the default mode would fill a copy first
 
 
 def _without_outliers(column: Doubles, offsets: NDArray[np.int64], target: Mask) -> Doubles:

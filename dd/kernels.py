@@ -39,6 +39,13 @@ class DensityTask(NamedTuple):
     one_sided: bool  # a bag's probability p is raised to (1 + p) / 2
 
 
+@kernel()
+def aligned(count: int) -> Singles:
+    """Room that starts on a cache line of 64 bytes. A vector that straddles two is loaded twice."""
+    room = np.empty(count + 16, np.float32)
+    return room[-np.int64(room.ctypes.data) % 64 // 4 :][:count]
+
+
 @_vectorised
 def _square(difference: np.float32, cap: np.float32) -> np.float32:
     square = difference * difference
@@ -148,7 +155,7 @@ def loss_and_gradient(
     n_columns, n_rows = values.shape
     moving = len(free) > n_columns
     centre = (free[n_columns:] if moving else point).astype(np.float32)
-    factors, slopes = _factors(free[:n_columns]), np.empty(n_rows, np.float32)
+    factors, slopes = _factors(free[:n_columns]), aligned(n_rows)
     distances(values, caps, centre, factors, slopes)
     loss = _loss_and_slopes(task, slopes)
     if not loss < wanted:
@@ -192,7 +199,7 @@ def scan(task: DensityTask, candidates: Singles, scale: Doubles) -> Singles:
     n_columns, count = candidates.shape
     gains = np.zeros((len(target), count), np.float32)
     factors, point = _factors(scale), np.empty(n_columns, np.float32)
-    distance, absent = np.empty(count, np.float32), np.empty(count)
+    distance, absent = aligned(count), np.empty(count)
     ceiling = 0.5 if task.one_sided else 1.0
     for bag in range(len(target)):
         absent[:] = 1
@@ -290,7 +297,7 @@ def _line_search(
 def minimise(task: DensityTask, point: Doubles, free: Doubles, max_steps: int) -> tuple[Doubles, float]:
     """Lower the loss by L-BFGS, from `free` as in `loss_and_gradient`. The loss never rises."""
     gradient = np.zeros(len(free))
-    loss = loss_and_gradient(task, point, free, gradient, np.inf)
+    loss = loss_and_gradient(task, point, free, gradient, np.inf if max_steps else -np.inf)
     moves, changes = np.empty((MEMORY, len(free))), np.empty((MEMORY, len(free)))
     curvatures, remembered = np.empty(MEMORY), np.int64(0)
     for _ in range(max_steps):
