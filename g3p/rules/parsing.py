@@ -95,7 +95,11 @@ def make_parser(additions: str = "") -> Lark:
     """A parser of the rule syntax, with any more that is written in lark's notation."""
     syntax = Path(__file__).with_name("syntax.lark").read_text("utf-8")
     for name, records in (("CALL", FUNCTIONS), ("AGGREGATE", AGGREGATORS)):
-        syntax += f"{name}.4: /{'|'.join(_spellings(records).values())}/i\n"
+        alike: dict[tuple[int, str], list[str]] = {}  # each ending is slow to compile, so it stands once
+        for key, (words, ending) in _spellings(records).items():
+            alike.setdefault((records[key].words.count(" "), ending), []).append(words)
+        options = (f"(?:{'|'.join(words)}){ending}" for (_, ending), words in alike.items())
+        syntax += f"{name}.4: /{'|'.join(options)}/i\n"
     saved = cache_file(__file__, "templates" if additions else "rules")
     return Lark(syntax + additions, start="rule", parser="lalr", propagate_positions=True, cache=saved)
 
@@ -122,21 +126,21 @@ def pointing_at(text: str, position: int, message: str) -> RuleError:
     return RuleError(f"{message}\n  {before}{after}\n  {' ' * len(before)}^")
 
 
-def _spellings(records: Mapping[str, Any]) -> dict[str, str]:
+def _spellings(records: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
     """Of those that are written in words. The longest come first, so COUNT OF DISTINCT beats COUNT OF."""
     names = sorted(records, key=lambda name: -len(records[name].words))
     return {name: _spelling(records[name]) for name in names if records[name].words[-1].isalpha()}
 
 
-def _spelling(record: Function | Aggregator) -> str:
-    """A regular expression for its words. A closing OF may be left out."""
+def _spelling(record: Function | Aggregator) -> tuple[str, str]:
+    """Regular expressions for its words and for what must follow them. A closing OF may be left out."""
     words = record.words.replace(" ", r"\s+").replace("{unit}", r"(TIME|[^\W\d_]+S)")
     before_argument = f"{_BEFORE_NAME}|{_BEFORE_PARENTHESIS}"
     if not record.words.endswith(" OF"):
-        return f"{words}(?:{before_argument})"
+        return words, f"(?:{before_argument})"
     if any(each.words == record.words.removesuffix(" OF") for each in _RECORDS):
         before_argument = _BEFORE_PARENTHESIS  # LAST row is another aggregate than LAST OF x
-    return words.removesuffix(r"\s+OF") + rf"(?:\s+OF{_WORD_ENDS}|{before_argument})"
+    return words.removesuffix(r"\s+OF"), rf"(?:\s+OF{_WORD_ENDS}|{before_argument})"
 
 
 class _Link(NamedTuple):
@@ -368,8 +372,8 @@ class Builder(Transformer_NonRecursive[Token, Rule]):
 
     def _named(self, words: Token, records: Mapping[str, Any]) -> tuple[str, str | None]:
         """The name of the function or aggregate that is written here, and the unit among its words."""
-        patterns = {name: re.compile(each, re.I) for name, each in _spellings(records).items()}
-        tried = ((name, each.match(self.text, words.start_pos or 0)) for name, each in patterns.items())
+        patterns = ((name, re.compile("".join(each), re.I)) for name, each in _spellings(records).items())
+        tried = ((name, each.match(self.text, words.start_pos or 0)) for name, each in patterns)
         name, found = next((name, found) for name, found in tried if found)
         unit = found[1].lower() if found.groups() else "time"
         return name, None if unit == "time" else unit
