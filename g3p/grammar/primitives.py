@@ -13,6 +13,7 @@ from g3p.grammar.binding import bind
 from g3p.grammar.candidates import Candidates
 from g3p.grammar.productions import Grammar, Production, least, least_depths, operation_of
 from g3p.grammar.samplers import Detail, Sampler, spread
+from g3p.records import Record
 from g3p.rules.conditions import And, Condition, Followed, Or, Quantified, join
 from g3p.rules.values import table_name
 
@@ -69,12 +70,12 @@ class Tree(gp.PrimitiveTree):
         tree.codes = b"".join([node.code for node in tree])
         return tree
 
-    def regrown(self, start: int, end: int, subtree: list[Node]) -> "Tree":
-        """A copy with `subtree` in the place of these nodes."""
-        child = Tree(self)
-        child[start:end] = subtree
-        child.codes = b"".join([self.codes[: 8 * start], *[x.code for x in subtree], self.codes[8 * end :]])
-        return child
+    def regrown(self, start: int, end: int, subtree: list[Node]) -> "Graft":
+        codes = b"".join([self.codes[: 8 * start], *[x.code for x in subtree], self.codes[8 * end :]])
+        return Graft(codes, self, start, end, subtree)
+
+    def grown(self) -> "Tree":
+        return self
 
     @cached_property
     def subtrees(self) -> tuple[list[Subtree], dict[type, list[Subtree]]]:
@@ -92,6 +93,23 @@ class Tree(gp.PrimitiveTree):
 
     def condition(self) -> Condition:
         return _condition(iter(self))
+
+
+class Graft(Record, gc=False):
+    """A child: `stock` with donor[first:last] for [start:end]. Few survive, and only those become trees."""
+
+    codes: bytes
+    stock: Tree
+    start: int
+    end: int
+    donor: list[Node]
+    first: int = 0
+    last: int | None = None
+
+    def grown(self) -> Tree:
+        child = Tree(self.stock)
+        child[self.start : self.end], child.codes = self.donor[self.first : self.last], self.codes
+        return child
 
 
 def _condition(nodes: Iterator[Node]) -> Any:

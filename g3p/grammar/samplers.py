@@ -30,7 +30,7 @@ class Detail(NamedTuple):
 
 def any_of(things: Sequence[Any], rng: Random) -> Any:
     """Some times faster than `Random.choice`."""
-    return things[int(rng.random() * len(things))]
+    return things[math.floor(rng.random() * len(things))]
 
 
 def spread(things: Sequence[Any], count: int) -> list[Any]:

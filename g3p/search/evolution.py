@@ -9,7 +9,7 @@ import numpy as np
 
 from g3p.arrays import Floats, Integers
 from g3p.errors import RuleError
-from g3p.grammar.primitives import Tree
+from g3p.grammar.primitives import Graft, Tree
 from g3p.rules.conditions import Condition, Quantified, explicit
 from g3p.rules.printing import condition_text
 from g3p.search import spea2
@@ -21,9 +21,9 @@ _CLOUD_PER_GENERATION, _MOST_CLOUD = 20, 4000
 
 
 class Scored(NamedTuple):
-    """Trees with their table of points."""
+    """Trees, or grafts until they are `grown`, with their table of points."""
 
-    trees: list[Tree]
+    trees: list[Any]
     points: Floats
 
     def plus(self, other: "Scored") -> "Scored":
@@ -31,6 +31,9 @@ class Scored(NamedTuple):
 
     def take(self, chosen: Integers) -> "Scored":
         return Scored([self.trees[place] for place in chosen.tolist()], self.points[chosen])
+
+    def grown(self) -> "Scored":
+        return Scored([tree.grown() for tree in self.trees], self.points)
 
 
 class Evolution:
@@ -70,15 +73,15 @@ class Evolution:
         union = population.plus(self.archive)
         union = union.take(spea2.shortest_at_each_point(union.points))
         if union.trees:  # the constraints may have forbidden every one
-            self.archive = union.take(spea2.select(self._objectives(union.points), settings.archive))
+            self.archive = union.take(spea2.select(self._objectives(union.points), settings.archive)).grown()
         everyone = self.hall_of_fame.plus(union)
-        self.hall_of_fame = everyone.take(spea2.non_dominated(everyone.points))
+        self.hall_of_fame = everyone.take(spea2.non_dominated(everyone.points)).grown()
         self.hypervolume.append(spea2.hypervolume(self.hall_of_fame.points))
         self.cloud += population.points[-_CLOUD_PER_GENERATION:, :BREVITY].tolist()
         self.cloud = self.cloud[::2] if len(self.cloud) > _MOST_CLOUD else self.cloud
         self.seconds += time.perf_counter() - started
 
-    def score(self, trees: list[Tree]) -> Scored:
+    def score(self, trees: Sequence[Tree | Graft]) -> Scored:
         """The first of any twins, if it keeps to the limits and the monotonic constraints, with its point."""
         programs, settings = Programs.of_trees(trees), self._settings
         small = (programs.heights <= settings.max_depth) & (programs.sizes <= settings.max_size)

@@ -8,13 +8,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from functools import cache
 from itertools import accumulate
-from math import sqrt
+from math import floor, sqrt
 from random import Random
 from typing import Any
 
 from deap import base
 
-from g3p.grammar.primitives import Language, Leaf, Node, Operator, Tree
+from g3p.grammar.primitives import Graft, Language, Leaf, Node, Operator, Tree
 from g3p.grammar.samplers import any_of
 
 # An option; the spare comparisons that it leaves; and each argument, with how many from it on can take some.
@@ -32,33 +32,35 @@ def make_toolbox(language: Language, rng: Random, max_depth: int, max_size: int)
 
 def breed(
     toolbox: base.Toolbox, rng: Random, parents: list[Tree], mating: float, mutating: float
-) -> list[Tree]:
+) -> list[Tree | Graft]:
     random, mate, mutate = rng.random, toolbox.mate, toolbox.mutate
-    offspring = parents.copy()
+    offspring = list[Tree | Graft](parents)
     for second in range(1, len(parents), 2):
         if random() < mating:
             offspring[second - 1], offspring[second] = mate(parents[second - 1], parents[second])
-    return [mutate(tree) if random() < mutating else tree for tree in offspring]
+    return [mutate(tree.grown()) if random() < mutating else tree for tree in offspring]
 
 
 def binary_tournament(rng: Random, best_first: list[Tree], count: int) -> list[Tree]:
     """The larger of two uniform draws is distributed as the square root of one."""
     random, best_last, entrants = rng.random, best_first[::-1], len(best_first)
-    return [best_last[int(entrants * sqrt(random()))] for _ in range(count)]
+    return [best_last[floor(entrants * sqrt(random()))] for _ in range(count)]
 
 
-def crossover(rng: Random, mother: Tree, father: Tree) -> tuple[Tree, Tree]:
+def crossover(rng: Random, mother: Tree, father: Tree) -> tuple[Tree | Graft, Tree | Graft]:
     """Swap a random subtree of the one with a random subtree of the same type in the other."""
     subtrees = mother.subtrees[0]
-    type_, start, end = subtrees[int(rng.random() * len(subtrees))]
+    type_, start, end = subtrees[floor(rng.random() * len(subtrees))]
     if not (compatible := father.subtrees[1].get(type_)):
         return mother, father
-    _, his_start, his_end = compatible[int(rng.random() * len(compatible))]
-    daughter, son, hers, his = Tree(mother), Tree(father), mother.codes, father.codes
-    daughter[start:end], son[his_start:his_end] = father[his_start:his_end], mother[start:end]
-    daughter.codes = hers[: 8 * start] + his[8 * his_start : 8 * his_end] + hers[8 * end :]
-    son.codes = his[: 8 * his_start] + hers[8 * start : 8 * end] + his[8 * his_end :]
-    return daughter, son
+    _, his_start, his_end = compatible[floor(rng.random() * len(compatible))]
+    hers, his = mother.codes, father.codes
+    daughter = hers[: 8 * start] + his[8 * his_start : 8 * his_end] + hers[8 * end :]
+    son = his[: 8 * his_start] + hers[8 * start : 8 * end] + his[8 * his_end :]
+    return (
+        Graft(daughter, mother, start, end, father, his_start, his_end),
+        Graft(son, father, his_start, his_end, mother, start, end),
+    )
 
 
 class Grower:
@@ -83,10 +85,10 @@ class Grower:
         start, depth, ramp = self._language.pset.ret, self._max_depth, self._most_spare + 1
         return [Tree.of(self._grow([], start, depth, n // 2 % ramp, n % 2 == 0)) for n in range(count)]
 
-    def mutate(self, tree: Tree) -> Tree:
+    def mutate(self, tree: Tree) -> Graft:
         """At a random node: another terminal, another function of the same arguments, or a new subtree."""
         rng = self._rng
-        node = tree[place := int(rng.random() * len(tree))]
+        node = tree[place := floor(rng.random() * len(tree))]
         if isinstance(node, Leaf):  # the paper's attribute and value in one, so the value alone may move
             if rng.random() < 0.5:
                 nudged = node.maker.sampler.nudge(node.value, rng)
@@ -104,7 +106,7 @@ class Grower:
         option, spare, branches = steps[bisect_right(bounds, rng.random())]
         nodes.append(option if branches else option.leaf(option.sampler.draw(rng)))
         for argument, takers in branches:
-            share = round(2 * spare * rng.random() / takers) if takers > 1 else spare * takers
+            share = floor(2 * spare * rng.random() / takers + 0.5) if takers > 1 else spare * takers
             self._grow(nodes, argument, depth - 1, share, full)
             spare -= share
         return nodes

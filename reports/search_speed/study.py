@@ -53,8 +53,8 @@ def _against_plain_deap(folder: Path, name: str) -> list[str]:
 
 
 class _Recording(Evolution):
-    def score(self, trees: list[Tree]) -> Scored:
-        self.population = list({tree.codes: tree for tree in trees}.values())
+    def score(self, trees: Any) -> Scored:
+        self.population = list({tree.codes: tree.grown() for tree in trees}.values())
         return super().score(trees)
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 from deap import gp
 
+from g3p.grammar.primitives import Tree
 from g3p.search.evolution import Evolution
 from g3p.search.variation import binary_tournament, breed, make_toolbox
 from tests.generated import space_of
@@ -24,7 +25,8 @@ def test_offspring_stay_within_the_grammar_and_leave_their_parents_alone(grammar
     toolbox = make_toolbox(space.language, rng, 8, 100)
     parents = toolbox.population(200)
     before = [tree.condition() for tree in parents]
-    offspring = breed(toolbox, rng, parents, 0.95, 0.5)
+    offspring = [child.grown() for child in breed(toolbox, rng, parents, 0.95, 0.5)]
+    assert all(tree.codes == Tree.of(tree).codes for tree in offspring)
     assert all(
         isinstance(tree, gp.PrimitiveTree) and well_typed(tree, space.language.pset.ret) for tree in offspring
     )
