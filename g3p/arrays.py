@@ -36,8 +36,8 @@ else:
 def offsets_of(sizes: Array) -> Integers:
     """The running totals, from 0."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
-    return offsets
+    offsets[1:] = sizes  # a sum that converts as it goes is ten times slower
+    return np.cumsum(offsets, out=offsets)
 
 
 def positions(starts: Integers, sizes: Integers) -> Integers:

@@ -96,8 +96,10 @@ def shared_out(kernel: Callable[..., Any], threads: int, *arrays: Any) -> Any:
     """What a kernel gives for these arrays, of which each thread takes one stretch."""
     if threads == 1:
         return kernel(*arrays)
-    with futures.ThreadPoolExecutor(threads) as pool:
-        return np.concatenate(list(pool.map(kernel, *(np.array_split(each, threads) for each in arrays))))
+    own, *others = zip(*(np.array_split(each, threads) for each in arrays), strict=True)
+    with futures.ThreadPoolExecutor(threads - 1) as pool:
+        begun = [pool.submit(kernel, *each) for each in others]
+        return np.concatenate([kernel(*own), *(each.result() for each in begun)])
 
 
 @contextmanager

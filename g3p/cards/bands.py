@@ -63,20 +63,6 @@ def round_edges(rising: Floats, places: Integers) -> tuple[Floats, Floats]:
 
 
 @kernel()
-def binned(values: Floats, edges: Floats) -> Bytes:
-    """Per value, the edges below it. The search has no branches, since their outcomes are random."""
-    padded, codes = np.full(BINS, np.inf), np.empty(len(values), np.uint8)
-    for place, edge in enumerate(edges):
-        padded[place] = edge
-    for case, value in enumerate(values):
-        code = 0
-        for step in (32, 16, 8, 4, 2, 1):
-            code += step * (padded[code + step - 1] < value)
-        codes[case] = MISSING_BIN if np.isnan(value) else code
-    return codes
-
-
-@kernel()
 def histograms(codes: Bytes, chosen: Integers, pairs: Pairs) -> Pairs:
     """Chosen candidates × bins, from candidates × cases and two statistics of each case.
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from g3p.arrays import Array, Floats, Integers
-from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, binned, histograms, round_edges
+from g3p.cards.bands import BINS, MISSING_BIN, ORDERED, Bytes, histograms, round_edges
 from g3p.data.bags import Bags
 from g3p.models.variables import Variable
 from g3p.parallel import shared_out
@@ -16,10 +16,11 @@ from g3p.rules.monotonic import Constraints, sign_of
 from g3p.rules.predicates import Between, Compare, In, IsMissing, Near, Node
 from g3p.rules.special import Specials
 from g3p.rules.values import Aggregate, Call, Field
+from g3p.search.index import binned
 from g3p.settings import CardSettings
 
 _TOTALS = ("count", "sum", "distinct")
-_CODES_WORTH_A_THREAD = 2_000_000
+_CODES_WORTH_A_THREAD = 1_000_000
 _EVEN = 40  # bins of equal shares; the others go to the tails, where rare classes lie
 
 
@@ -199,7 +200,7 @@ class Pool:
         below = int(np.searchsorted(rising, rising[-1])) if len(rising) else 0  # a tie at the top is one bin
         places = np.unique(_places(len(rising)).clip(max=below - 1))[: ORDERED * below]
         (edges, powers), digits = round_edges(rising, places), np.zeros(BINS)
-        codes = binned(values, edges)
+        codes = binned(values, edges, MISSING_BIN)
         for place, each in enumerate(special):
             codes[values == each] = ORDERED + place
         if len(edges):

@@ -254,7 +254,7 @@ class Candidates:
             return 0.0
         if self._observe and value.aggregated:
             self._observe(guarded(value, self.specials), lows)
-        return max(separation(lows, self.target), separation(highs, self.target)) + FAINT
+        return max(separation(each, self.target) for each in (lows, highs)[lows is highs :]) + FAINT
 
     def _is_idle(self, node: Any) -> bool:
         """Whether it only counts rows in disguise: an aggregate of a constant, or distinct measurements."""
@@ -359,8 +359,12 @@ def _joined(way: int, left: float, right: float) -> float:
 def _reduced(way: int, values: Floats, starts: Integers, stops: Integers, empty: float) -> Floats:
     """By a segment tree, whose sums are pairwise. Node k joins 2k and 2k + 1, down to the values."""
     count, nodes, found = len(values), np.concatenate((values, values)), np.full(len(starts), empty)
-    for node in range(count - 1, 0, -1):
-        nodes[node] = _joined(way, nodes[2 * node], nodes[2 * node + 1])
+    end = count
+    while end > 1:  # level by level, so that the loop vectorises
+        start = (end + 1) // 2
+        parents, children, end = nodes[start:end], nodes[2 * start :], start
+        for node in range(np.uint64(len(parents))):
+            parents[node] = _joined(way, children[node + node], children[node + node + np.uint64(1)])
     for case in np.arange(len(starts))[starts < stops]:  # np.flatnonzero would import scipy.linalg
         total, low, high = values[starts[case]], starts[case] + count + 1, stops[case] + count
         while low < high:

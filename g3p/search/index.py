@@ -225,8 +225,7 @@ class Bitmaps:
     def _packed(self, opcode: int, found: Floats, limits: list[float], trial: bool) -> Ladder:
         if opcode != op.LEAF:
             slot = 0 if trial else self._bins.allocate(1)
-            bins = np.where(np.isnan(found), op.MISSING_BIN, np.searchsorted(limits, found))
-            self._bins.table[slot] = bins[self.layout.cases]
+            self._bins.table[slot] = binned(found, np.array(limits, float), op.MISSING_BIN)[self.layout.cases]
             return Ladder(opcode, {x: place for place, x in enumerate([-math.inf, *limits], -1)}, slot)
         slot = op.SCRATCH if trial else self.bits.allocate(len(limits))
         pack_cuts(found, np.array(limits, float), *self._runs, self.bits.table[slot : slot + len(limits)])
@@ -275,17 +274,27 @@ def within_budget(settings: SearchSettings, bags: Bags, grammar: Grammar) -> Sea
 
 
 @kernel()
+def binned(values: Floats, edges: Floats, missing: int) -> Array:
+    """Per value, the edges below it. Counting vectorises, and so beats bisection."""
+    codes = np.zeros(len(values), np.uint8)
+    for start in range(0, len(values), 1024):  # which stay in the processor's cache
+        some, own = values[start : start + 1024], codes[start:]
+        for edge in edges:
+            for case in range(uint64(len(some))):
+                own[case] += edge < some[case]
+        for case in range(uint64(len(some))):
+            own[case] = missing if np.isnan(some[case]) else own[case]
+    return codes
+
+
+@kernel()
 def pack_cuts(values: Floats, cuts: Floats, firsts: Integers, lengths: Integers, bits: Words) -> None:
     """Leave in bits[i] the rows that are at most cuts[i], which rise. Histories start at `firsts`."""
-    bits[:], row = 0, 0
+    bits[:], codes, row = 0, binned(values, cuts, len(cuts)), 0
     for history in range(len(firsts)):
         for bit in range(firsts[history], firsts[history] + lengths[history]):
-            reached = 0
-            for cut in range(len(cuts)):  # with no branch to mispredict, this beats bisection
-                reached += values[row] <= cuts[cut]
-            if reached:
-                bits[len(cuts) - reached, bit >> 6] |= uint64(1) << uint64(bit & 63)
-            row += 1
+            code, row = codes[uint64(row)], row + 1
+            bits[min(code, len(cuts) - 1), uint64(bit >> 6)] |= uint64(code < len(cuts)) << uint64(bit & 63)
     for cut in range(1, len(cuts)):
         for word in range(bits.shape[1]):
             bits[cut, word] |= bits[cut - 1, word]

@@ -20,7 +20,9 @@ from g3p.search.instructions import Layout, Tables, Words
 _ONE = np.uint64(1)
 _SCRAMBLER = 6364136223846793005  # the multiplier of Knuth's 64-bit generator
 _signed: Any = np.int64
-_uncounted = kernel(_nrt=False)  # counts no references to its arrays, which would double a short call's time
+_uncounted = kernel(
+    _nrt=False, error_model="numpy"
+)  # counts no references to its arrays, which would double a short call's time
 
 
 class _Block(NamedTuple):
@@ -120,14 +122,9 @@ def run(codes: Integers, spans: Any, tables: Tables, layout: Layout, weights: Fl
             else:
                 _run(nodes, block, uint64(0))
             if len(fired):
-                for case in cases:
-                    fired[program, uint64(layout.cases[case])] = _bit(stack, 0, layout.verdicts[case] - base)
+                _list(block, fired[program])
             elif len(weights):
-                left = right = 0.0
-                for case in cases:
-                    held = _signed(_bit(stack, 0, layout.verdicts[case] - base))
-                    left, right = left + held * weights[case, 0], right + held * weights[case, 1]
-                totals[program, 0], totals[program, 1] = totals[program, 0] + left, totals[program, 1] + right
+                _weigh(block, weights, totals[program])
             else:
                 count = positive = uint64(0)
                 for word in range(words):
@@ -139,13 +136,34 @@ def run(codes: Integers, spans: Any, tables: Tables, layout: Layout, weights: Fl
 
 
 @_uncounted
+def _list(block: _Block, fired: Mask) -> None:
+    line, places, verdicts, base = block.stack[0], block.layout.cases, block.layout.verdicts, block.base
+    for case in block.cases:
+        fired[uint64(places[case])] = _bit(line, verdicts[case] - base)
+
+
+@_uncounted
+def _weigh(block: _Block, weights: Floats, totals: Floats) -> None:
+    """Only the verdicts that are set are visited. A case's number is that of the verdicts before its own."""
+    line, verdicts = block.stack[0], block.tables.bits[op.VERDICTS, block.first :]
+    before, left, right = uint64(block.cases.start), 0.0, 0.0
+    for word in range(block.words):
+        held, every = line[word], verdicts[word]
+        while held:
+            case = before + _popcount(every & ~held & (held - _ONE))
+            held, left, right = held & held - _ONE, left + weights[case, 0], right + weights[case, 1]
+        before += _popcount(every)
+    totals[0], totals[1] = totals[0] + left, totals[1] + right
+
+
+@_uncounted
 def _run_by_features(codes: Integers, block: _Block) -> None:
     """A row has one bit however many cases share it. So run once for each way that the features turn out."""
     stack, words, pending, alike, found = block.stack, block.words, -1, -2, -3
     for word in range(words):
         stack[pending, word], stack[found, word] = block.tables.bits[op.VERDICTS, block.first + word], 0
     for case in block.cases:
-        if _bit(stack, pending, block.layout.verdicts[case] - block.base):
+        if _bit(stack[pending], block.layout.verdicts[case] - block.base):
             for word in range(words):
                 stack[alike, word] = stack[pending, word]
             for code in codes:
@@ -217,14 +235,14 @@ def _run(codes: Integers, block: _Block, case: Any) -> None:
         pushed = True
 
 
-@kernel(inline="always")
+@_uncounted
 def _scatter(block: _Block, top: int, code: int) -> None:
     """Put what a leaf says of each case in the bit of its verdict."""
+    line, bins, verdicts, base = block.stack[top], block.tables.bins, block.layout.verdicts, block.base
     for word in range(block.words):
-        block.stack[top, word] = 0
+        line[word] = 0
     for case in block.cases:
-        bit = block.layout.verdicts[case] - block.base
-        block.stack[top, uint64(bit >> 6)] |= _in_bins(block.tables.bins, code, case) << uint64(bit & 63)
+        _set(line, verdicts[case] - base, _in_bins(bins, code, case))
 
 
 @kernel(inline="always")
@@ -252,41 +270,42 @@ def _some(block: _Block, top: int, opcode: int) -> None:
 @_uncounted
 def _count(block: _Block, top: int, opcode: int, amount: float, window: int, delay: int, stops: Any) -> None:
     """Any quantifier, on each case's own range of bits, as a difference of running counts."""
-    tables, layout, stack, before, base = block.tables, block.layout, block.stack, block.by_word, block.base
-    forbids, total = opcode == op.NO or opcode == op.MOST, 0
+    layout, before, bursts, base = block.layout, block.by_word, block.bursts, block.base
+    line, rows, every = block.stack[top], block.stack[top + 1], block.tables.bits[op.ALL, block.first :]
+    forbids, total, starts = opcode == op.NO or opcode == op.MOST, 0, block.tables.windows[window]
     for word in range(block.words):
-        stack[top + 1, word], stack[top, word] = stack[top, word] & tables.bits[op.ALL, block.first + word], 0
-        before[word] = total
-        total += _signed(_popcount(stack[top + 1, word]))
+        rows[word], line[word], before[word] = line[word] & every[word], 0, total
+        total += _signed(_popcount(rows[word]))
     least = _signed(amount) + forbids if opcode >= op.COUNT else 1
     if delay >= 0:
-        _count_bursts(block, top + 1, least, delay)
+        _count_bursts(block, rows, least, delay)
     for case in block.cases:
-        start = tables.windows[window, case]
-        low = _rank(stack, top + 1, before, start - base)
-        high = _rank(stack, top + 1, before, max(stops[case], start) - base)
+        start = starts[case]
+        low, high = _rank(rows, before, start - base), _rank(rows, before, max(stops[case], start) - base)
         if delay >= 0:
-            held = block.bursts[high] > block.bursts[min(low + least - 1, high)]
+            held = bursts[uint64(high)] > bursts[uint64(min(low + least - 1, high))]
         elif opcode == op.PERCENT:
             held = high - low >= max(amount * (layout.stops[case] - start) / 100, 1.0)
         else:
             held = high - low >= (layout.stops[case] - start if opcode == op.EVERY else least)
-        bit = layout.verdicts[case] - base
-        stack[top, uint64(bit >> 6)] |= uint64(held != forbids) << uint64(bit & 63)
+        _set(line, layout.verdicts[case] - base, held != forbids)
 
 
 @_uncounted
-def _count_bursts(block: _Block, line: int, count: int, delay: int) -> None:
+def _count_bursts(block: _Block, line: Words, count: int, delay: int) -> None:
     """Fill `block.bursts`, for runs of `count` of a line's rows within the delay."""
-    times = block.tables.times[block.base :]
-    block.bursts[0] = seen = 0
+    times, met, bursts, seen = block.tables.times[block.base :], block.times, block.bursts, uint64(0)
     for word in range(block.words):
-        rows = block.stack[line, word]
+        rows = line[word]
         while rows:
-            block.times[seen] = time = times[(word << uint64(6)) + _trailing_zeros(rows)]
-            rows, seen = rows & rows - _ONE, seen + 1
-            ends_burst = seen >= count and time - block.times[seen - count] <= delay
-            block.bursts[seen] = block.bursts[seen - 1] + ends_burst
+            met[seen] = times[(word << uint64(6)) + _trailing_zeros(rows)]
+            rows, seen = rows & rows - _ONE, seen + _ONE
+    back, total = uint64(max(count - 1, 0)), 0
+    for row in range(min(back, seen) + _ONE):
+        bursts[row] = 0
+    for row in range(back, seen):
+        total += met[row] - met[row - back] <= delay
+        bursts[row + _ONE] = total
 
 
 @_uncounted
@@ -338,12 +357,17 @@ def _in_bins(bins: NDArray[np.uint8], code: int, case: int) -> np.uint64:
 
 
 @kernel(inline="always")
-def _rank(stack: Words, line: int, before: Integers, bit: int) -> int:
+def _rank(line: Words, before: Integers, bit: int) -> int:
     """How many of a line's bits are set before this one."""
     word = uint64(bit >> 6)
-    return before[word] + _signed(_popcount(stack[line, word] & ((_ONE << uint64(bit & 63)) - _ONE)))
+    return before[word] + _signed(_popcount(line[word] & ((_ONE << uint64(bit & 63)) - _ONE)))
 
 
 @kernel(inline="always")
-def _bit(stack: Words, line: int, bit: int) -> np.uint64:
-    return stack[line, uint64(bit >> 6)] >> uint64(bit & 63) & _ONE
+def _bit(line: Words, bit: int) -> np.uint64:
+    return line[uint64(bit >> 6)] >> uint64(bit & 63) & _ONE
+
+
+@kernel(inline="always")
+def _set(line: Words, bit: int, value: Any) -> None:
+    line[uint64(bit >> 6)] |= uint64(value) << uint64(bit & 63)

@@ -8,7 +8,7 @@ import numpy as np
 from g3p.arrays import Floats, Integers, Mask, offsets_of, positions
 from g3p.data.bags import Bags
 from g3p.grammar.candidates import Candidates, ConceptSource, Observer
-from g3p.grammar.primitives import Language, Tree
+from g3p.grammar.primitives import Graft, Language, Tree
 from g3p.grammar.productions import Grammar
 from g3p.metrics.counts import Counts, effective_count
 from g3p.parallel import shared_out
@@ -52,7 +52,7 @@ class Programs(NamedTuple):
         return Programs._make([codes, spans, *counts, flags & op.AGREES > 0, flags & op.OPPOSES > 0])
 
     @staticmethod
-    def of_trees(trees: Iterable[Tree]) -> "Programs":
+    def of_trees(trees: Iterable[Tree | Graft]) -> "Programs":
         return Programs.of([tree.codes for tree in trees])
 
     def take(self, chosen: Any) -> "Programs":
@@ -136,8 +136,9 @@ class Scorer:
         def run(spans: Integers, fired: Mask) -> Floats:
             return kernel.run(codes, spans, tables, layout, weights, fired)
 
-        brief = self._threads == 1 or np.diff(spans).sum() * layout.block_words[-1] < _WORDS_WORTH_A_THREAD
-        return shared_out(run, 1 if brief else self._threads, spans, fired)
+        visits = len(spans) * (8 * fired.shape[1] + len(weights))  # to cases, in the time of a word
+        work = self._threads > 1 and np.diff(spans).sum() * layout.block_words[-1] + visits
+        return shared_out(run, self._threads if work > _WORDS_WORTH_A_THREAD else 1, spans, fired)
 
 
 class Space:

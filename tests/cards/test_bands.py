@@ -7,7 +7,8 @@ from math import ceil
 import numpy as np
 import pytest
 
-from g3p.cards.bands import BINS, MISSING_BIN, MOST_STEPS, Limits, best_bands, binned, histograms, round_edges
+from g3p.cards.bands import BINS, MISSING_BIN, MOST_STEPS, Limits, best_bands, histograms, round_edges
+from g3p.search.index import binned
 
 LIMITS = Limits(ridge=2.0, price=1.0, turn=1e9, digit=0.0, category=0.0, support=10.0, evidence=0.0, cuts=4)
 
@@ -26,8 +27,8 @@ def test_an_edge_is_the_roundest_number_before_the_next_bin(scale):
 
 def test_a_bin_counts_the_edges_below_a_value():
     edges, values = np.arange(57.0), np.append(np.arange(-1, 58, 0.5), [np.inf, -np.inf])
-    assert binned(values, edges).tolist() == np.searchsorted(edges, values).tolist()
-    assert binned(np.array([np.nan]), edges).tolist() == [MISSING_BIN]
+    assert binned(values, edges, MISSING_BIN).tolist() == np.searchsorted(edges, values).tolist()
+    assert binned(np.array([np.nan]), edges, MISSING_BIN).tolist() == [MISSING_BIN]
 
 
 @pytest.mark.parametrize("count", range(7))
