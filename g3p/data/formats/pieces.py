@@ -52,8 +52,8 @@ class PiecedTable(Table):
             numbers = None if (as_text := self.names[place] in self.spelt) else self._numbers(column)
             return _handed_over(column if numbers is None else numbers, as_text)
 
-        with ThreadPoolExecutor(pa.cpu_count() if rows > _LARGE else 1) as pool:
-            return dict(enumerate(pool.map(converted, list(parts))))
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return dict(enumerate((pool.map if rows > _LARGE else map)(converted, list(parts))))
 
     def _numbers(self, column: pa.ChunkedArray) -> Array | None:
         """Text as numbers, unless a value is neither a plain number nor missing, or would lose digits."""
@@ -67,7 +67,8 @@ class PiecedTable(Table):
             column = without(pc.ascii_trim_whitespace(column), self._missing)
             if (numbers := _floats(column)) is None:
                 return None
-        zeros = column.filter(pc.and_not(pc.starts_with(column, "0"), pc.starts_with(column, "0."))).unique()
+        zeros = column.filter(pc.starts_with(column, "0"))
+        zeros = zeros.filter(pc.invert(pc.starts_with(zeros, "0."))).unique()
         padded = any(each[1:2].isdigit() for each in zeros.to_pylist())
         large = np.fmax.reduce(np.abs(numbers), initial=0) >= 1e15
         if padded or (large and pc.any(pc.match_substring_regex(column, r"^-?\d{16,}$")).as_py()):
@@ -139,7 +140,7 @@ def parquet_size(source: Source) -> int:
     with _opened(source) as file:
         groups = range(file.num_row_groups)
         # The file states its sizes as encoded, and a long text that repeats is stored only once.
-        ends = {*groups[:1], *groups[-1:]}
+        ends = () if all(map(pa.types.is_primitive, file.schema_arrow.types)) else {*groups[:1], *groups[-1:]}
         heads = (head for group in ends for head in islice(file.iter_batches(1000, [group]), 1))
         row = max([8 * len(file.schema), *(head.nbytes // len(head) for head in heads)])
         stated = sum(file.metadata.row_group(group).total_byte_size for group in groups)
