@@ -31,7 +31,7 @@ class ConceptFinder:
 
     `target` says which bags are positive. Weights are per bag and of any scale, and those given to a method
     replace those given here. `sample` has the places of the bags in use: those that have rows, or a sample
-    of each class if they are many.
+    of each class if they are many. A lone huge bag is left out, as `sample_shares` says.
     """
 
     def __init__(self, bags: Any, target: Any, weights: Weights = None, *, seed: int = 0) -> None:

@@ -36,7 +36,7 @@ def described(column: Column, bags: Bags, categories: Collection[str], phrases: 
     shares = tuple(Phrase(each, *map(_rounded, _shares(found, each))) for each in sorted(phrases))
     profile = Profile(counts["ids"], _rounded(counts["blank"] / counts["values"]), low, high, phrases=shares)
     if column.kind == "level" or (column.kind == "text" and categories):
-        values, owners = cells_of(column, bags)
+        values, owners = cells_of(column, bags), _owners(column, bags)
         held = _counted(column, values)
         spelling = _with_categories(spelling, list(held), categories)
     if column.kind == "level":
@@ -48,11 +48,14 @@ def described(column: Column, bags: Bags, categories: Collection[str], phrases: 
     return replace(column.bare(), spelling=spelling, profile=profile)
 
 
-def cells_of(column: Column, bags: Bags) -> tuple[Array, Array]:
-    """A column's values, each with a case that has it. A row that cases share is there once."""
-    if column.scope == "bag":
-        return bags.feature(column.name), np.arange(len(bags))
-    return bags.values(column.name), bags.on(column.table).holders
+def cells_of(column: Column, bags: Bags) -> Array:
+    """A column's values. A row that cases share is there once."""
+    return (bags.feature if column.scope == "bag" else bags.values)(column.name)
+
+
+def _owners(column: Column, bags: Bags) -> Array:
+    """For each of its cells, a case that has it."""
+    return np.arange(len(bags)) if column.scope == "bag" else bags.on(column.table).holders
 
 
 def checksum(text: str | int) -> int:
@@ -67,7 +70,7 @@ def ends_of(values: Any) -> list[Any]:
 
 def _measured(column: Column, bags: Bags, phrases: Collection[str], profile: Profile | None) -> Findings:
     """What a column holds, and how much of that lies beyond a profile."""
-    values, owners = cells_of(column, bags)
+    values, owners = cells_of(column, bags), _owners(column, bags)
     blank = column.is_missing(values)
     ids, example = (bags.ids[np.flatnonzero(np.bincount(each))].tolist() for each in (owners, owners[blank]))
     counts: dict[str, Any] = {"values": len(values), "blank": int(blank.sum()), "ids": len(set(ids))}
@@ -86,7 +89,7 @@ def _measured(column: Column, bags: Bags, phrases: Collection[str], profile: Pro
 def _numbers(values: Array, low: float, high: float) -> Findings:
     beyond = np.maximum(low - values, values - high) / (high - low or abs(high) or 1)
     wild = (beyond > WILD) | ((beyond > 1) & (values < 0) & (low >= 0))
-    masks = {"outside": beyond > 0, "far": beyond > 1, "wild": wild, "fractions": values % 1 > 0}
+    masks = {"outside": beyond > 0, "far": beyond > 1, "wild": wild, "fractions": values > np.floor(values)}
     return Findings({name: mask.sum() for name, mask in masks.items()})
 
 
@@ -94,7 +97,7 @@ def _texts(column: Column, bags: Bags, phrases: Collection[str], seen: set[int])
     """In an even sample: the words, and the bags that have each phrase, nearly have it, or have new words."""
     rows = bags.on(column.table if column.scope == "row" else None)
     sample = rows[:: rows.n_rows // SAMPLED_ROWS + 1]
-    values = cells_of(column, sample)[0]
+    values = cells_of(column, sample)
     texts, by_shape, words, new = _counted(column, values), defaultdict(list), Counter[str](), []
     for text in texts:
         by_shape[_shape(text)].append(text)

@@ -70,7 +70,7 @@ def census(understood: Understood) -> Findings:
     counts["numbers"] = Counter(y.tolist() if y is not None and is_numeric(y) else ())
     for column in bags.columns:
         # Missing values are counted in rows, but those of a bag table in cases.
-        values = cells_of(column, bags)[0] if bags.reading.get("bag_table") else bags.values(column.name)
+        values = cells_of(column, bags) if bags.reading.get("bag_table") else bags.values(column.name)
         present = values[~column.is_missing(values)]
         counts[column.name, "missing"] = len(values) - len(present)
         summary = Counter(column.categories) if column.kind == "level" else ends_of(present)
@@ -109,7 +109,7 @@ def _describe_column(column: Column, bags: Bags, counts: Any) -> dict[str, Any]:
     if column.kind == "level":
         return about | ({"identifier": True} if column.identifier else {}) | {"levels": sorted(values)}
     if column.kind == "text":
-        codes, texts = cells_of(column, bags)[0], column.categories or ()
+        codes, texts = cells_of(column, bags), column.categories or ()
         return about | {"examples": [texts[code] for code in dict.fromkeys(codes[codes >= 0][:SHOWN_TEXTS])]}
     return about | _span(column, values) | ({"unit": column.clock.unit} if column.clock.unit else {})
 

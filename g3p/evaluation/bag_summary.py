@@ -94,7 +94,7 @@ class BagSummary(TransformerMixin, BaseEstimator):
 
 def _texts(column: Column, bags: Bags) -> tuple[Integers, list[str]]:
     """Each entry's place among the distinct texts, and those. A text is split once, however many have it."""
-    codes, places = np.unique(cells_of(column, bags)[0], return_inverse=True)
+    codes, places = np.unique(cells_of(column, bags), return_inverse=True)
     return places, ["" if code == MISSING_CATEGORY else (column.categories or ())[code] for code in codes]
 
 

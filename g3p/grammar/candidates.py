@@ -228,7 +228,7 @@ class Candidates:
         places = np.array(sorted({min(rank, len(distinct) - 2) for rank in set(ranks)}))
         draws = np.searchsorted(places[:-1], ranks)
         lows, highs = distinct[places], distinct[places + 1]
-        whole, cuts = not (distinct % 1).any(), shortest_between(lows, highs)
+        whole, cuts = not (distinct > np.floor(distinct)).any(), shortest_between(lows, highs)
         below = np.minimum(np.floor(cuts) + 1, highs) if whole else cuts
         at_most, below = np.floor(cuts) if whole else cuts, np.where(below > lows, below, highs)
         extent = float(distinct[0]), float(distinct[-1])
@@ -358,14 +358,22 @@ def _joined(way: int, left: float, right: float) -> float:
 @kernel()
 def _reduced(way: int, values: Floats, starts: Integers, stops: Integers, empty: float) -> Floats:
     """By a segment tree, whose sums are pairwise. Node k joins 2k and 2k + 1, down to the values."""
-    count, nodes, found = len(values), np.concatenate((values, values)), np.full(len(starts), empty)
-    end = count
+    count, found = len(values), np.full(len(starts), empty)
+    filled = np.arange(len(starts))[starts < stops]  # np.flatnonzero would import scipy.linalg
+    if way and sum(stops - starts) <= 2 * count:  # the tree would cost more, and an extreme needs no order
+        for case in filled:
+            total = np.nan
+            for value in values[starts[case] : stops[case]]:
+                total = _joined(way, total, value)
+            found[case] = total
+        return found
+    nodes, end = np.concatenate((values, values)), count
     while end > 1:  # level by level, so that the loop vectorises
         start = (end + 1) // 2
         parents, children, end = nodes[start:end], nodes[2 * start :], start
         for node in range(np.uint64(len(parents))):
             parents[node] = _joined(way, children[node + node], children[node + node + np.uint64(1)])
-    for case in np.arange(len(starts))[starts < stops]:  # np.flatnonzero would import scipy.linalg
+    for case in filled:
         total, low, high = values[starts[case]], starts[case] + count + 1, stops[case] + count
         while low < high:
             total = _joined(way, total, nodes[low]) if low & 1 else total

@@ -53,7 +53,7 @@ class Fitter:
             raise G3PError("n_jobs cannot be 0: give 1 or more, or -1 for one per core.")
         bags, seed, latch = as_bags(X), self._seed(), StopLatch(progress)
         self._cases = case_hashes(bags)
-        if all(each.is_missing(cells_of(each, bags)[0]).all() for each in bags.columns):
+        if all(each.is_missing(cells_of(each, bags)).all() for each in bags.columns):
             raise DataError("Every value of every feature is missing, so there is nothing to learn from.")
         labels, weights = self._labels_and_weights(bags, y, checked_weights(sample_weight, bags))
         if not weights.all():

@@ -62,7 +62,7 @@ def data_table(results: Results) -> Table | None:
 
 def _missing(bags: Bags, name: str) -> Any:
     """For each row or case, whether it lacks a value in the column."""
-    return bags.column(name).is_missing(cells_of(bags.column(name), bags)[0])
+    return bags.column(name).is_missing(cells_of(bags.column(name), bags))
 
 
 def _facts(model: Model, cases: Labelled, has_labels: bool) -> Iterator[tuple[str, str]]:

@@ -131,7 +131,8 @@ def _distinct(groups: Groups) -> Integers:
 
     With the cases in order, those are a run from `first` to `end`, so the counts are a running total.
     """
-    by_value = np.argsort(groups.values, kind="stable")
+    count = len(groups.values)  # two plain sorts vectorise, and so beat one stable sort
+    by_value = np.sort(np.unique(groups.values, return_inverse=True)[1] * count + np.arange(count)) % count
     repeats = np.flatnonzero(groups.values[by_value[1:]] == groups.values[by_value[:-1]])
     previous, places = np.full(len(by_value), -1), np.arange(len(by_value))
     previous[by_value[repeats + 1]] = by_value[repeats]

@@ -17,4 +17,6 @@ def test_every_range_is_reduced_as_its_slice_is(ufunc):
         expected = [
             ufunc.reduce(values[a:b]) if a < b else np.nan for a, b in zip(starts, stops, strict=True)
         ]
-        np.testing.assert_array_equal(reduce_by_tree(ufunc, values, starts, stops, np.nan), expected)
+        for some in (np.s_[:], np.s_[count - 1 : count + 2]):  # a few ranges need no tree
+            found = reduce_by_tree(ufunc, values, starts[some], stops[some], np.nan)
+            np.testing.assert_array_equal(found, expected[some])
