@@ -148,7 +148,7 @@ def _weigh(block: _Block, weights: Floats, totals: Floats) -> None:
     line, verdicts = block.stack[0], block.tables.bits[op.VERDICTS, block.first :]
     before, left, right = uint64(block.cases.start), 0.0, 0.0
     for word in range(block.words):
-        held, every = line[word], verdicts[word]
+        held, every = line[word] & verdicts[word], verdicts[word]
         while held:
             case = before + _popcount(every & ~held & (held - _ONE))
             held, left, right = held & held - _ONE, left + weights[case, 0], right + weights[case, 1]
