@@ -254,7 +254,8 @@ class Candidates:
             return 0.0
         if self._observe and value.aggregated:
             self._observe(guarded(value, self.specials), lows)
-        return max(separation(each, self.target) for each in (lows, highs)[lows is highs :]) + FAINT
+        ends = [lows] if lows is highs else [lows, highs]
+        return max(separation(each, self.target) for each in ends) + FAINT
 
     def _is_idle(self, node: Any) -> bool:
         """Whether it only counts rows in disguise: an aggregate of a constant, or distinct measurements."""

@@ -20,9 +20,8 @@ from g3p.search.instructions import Layout, Tables, Words
 _ONE = np.uint64(1)
 _SCRAMBLER = 6364136223846793005  # the multiplier of Knuth's 64-bit generator
 _signed: Any = np.int64
-_uncounted = kernel(
-    _nrt=False, error_model="numpy"
-)  # counts no references to its arrays, which would double a short call's time
+# It counts no references to its arrays, which would double a short call's time.
+_uncounted = kernel(_nrt=False, error_model="numpy")
 
 
 class _Block(NamedTuple):

@@ -29,6 +29,8 @@ def test_a_bin_counts_the_edges_below_a_value():
     edges, values = np.arange(57.0), np.append(np.arange(-1, 58, 0.5), [np.inf, -np.inf])
     assert binned(values, edges, MISSING_BIN).tolist() == np.searchsorted(edges, values).tolist()
     assert binned(np.array([np.nan]), edges, MISSING_BIN).tolist() == [MISSING_BIN]
+    many = np.tile(values, 20)  # several of the kernel's stretches
+    assert binned(many, edges, MISSING_BIN).tolist() == np.searchsorted(edges, many).tolist()
 
 
 @pytest.mark.parametrize("count", range(7))

@@ -93,3 +93,9 @@ def test_the_optimiser_never_climbs_and_ends_where_scipy_gains_nothing(noisy_or,
     assert losses[-1] < losses[0] - 1
     polished = minimize(lambda scale: plain.loss(task, point, scale), fits[-1][0], options={"maxiter": 10})
     assert losses[-1] == pytest.approx(polished.fun, abs=0.05)
+
+
+@pytest.mark.parametrize("count", [1, 17, 100_000])
+def test_aligned_room_starts_on_a_cache_line(count):
+    rooms = [kernels.aligned(count) for _ in range(8)]
+    assert {(room.shape, room.ctypes.data % 64) for room in rooms} == {((count,), 0)}
